@@ -10,6 +10,7 @@ from longwatch.backends.contract import PassingFault, Query
 from longwatch.backends.endpoint import Endpoint
 from longwatch.backends.local.engine import Engine
 from longwatch.backends.local.models import LocalModels
+from longwatch.backends.outside.agents import Agents
 from longwatch.core.config import Config, Provider
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.messages import Delta, Reply
@@ -33,6 +34,7 @@ class Models:
         self._config = config
         self._keys = keys
         self._silence_seconds = silence_seconds
+        self.agents = Agents(config)
         self._engine = Engine(children, silence_seconds)
         self._local = LocalModels(lambda: config().local, self._engine)
         self._endpoints: dict[str, tuple[Provider, Endpoint]] = {}
@@ -43,7 +45,7 @@ class Models:
         provider, name = split_model(model)
         if self._is_built_in(provider, name):
             self._local.path(name)
-        else:
+        elif not self.agents.serves(model):
             self._provider(provider)
 
     def has_price(self, model: str) -> bool:
@@ -52,6 +54,8 @@ class Models:
         provider, name = split_model(model)
         if self._is_built_in(provider, name):
             return True
+        if self.agents.serves(model):
+            return self.agents.capabilities(provider).cost
         endpoint = Endpoint.of(provider, self._provider(provider), None)
         return endpoint.is_preset("openrouter") or listing(endpoint, name) is not None
 
@@ -63,6 +67,8 @@ class Models:
         provider, name = split_model(model)
         if self._is_built_in(provider, name):
             return await self._local.describe(name)
+        if self.agents.serves(model):
+            return self.agents.describe(model)
         speaker = await (await self._connection(provider)).speaker(name)
         info = speaker.abilities.as_info(model)
         return info.but(context_window=self._provider(provider).context_window or info.context_window)
@@ -71,6 +77,8 @@ class Models:
         provider, name = split_model(query.model)
         if self._is_built_in(provider, name):
             return await self._local.reply(name, query, on_delta)
+        if self.agents.serves(query.model):
+            raise UserError(f"{query.model} is an outside agent, which answers only in a chat that chose it.")
         try:
             return await (await self._connection(provider)).reply(query, on_delta)
         except UserError as error:
@@ -79,6 +87,8 @@ class Models:
             raise
 
     async def list_models(self, provider: str) -> tuple[ModelInfo, ...]:
+        if provider in self._config().agents:
+            return self.agents.list_models(provider)
         files = await self._local.list_models() if provider == LOCAL else ()
         if provider == LOCAL and LOCAL not in self._config().providers:
             return files
@@ -114,8 +124,9 @@ class Models:
     def _provider(self, name: str) -> Provider:
         providers = self._config().providers
         if name not in providers:
+            known = [*providers, *self._config().agents, LOCAL]
             raise UserError(
-                f"There is no provider named {name}.{did_you_mean(name, [*providers, LOCAL])} "
+                f"There is no provider named {name}.{did_you_mean(name, known)} "
                 "Add it in Settings, or choose another model."
             )
         return providers[name]

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from longwatch.core.models import Api, Effort
+from longwatch.core.models import LOCAL, AgentKind, Api, Effort
 from longwatch.core.permissions import Mode, Rule
 from longwatch.core.record import JsonObject, Record
 from longwatch.core.sandbox import Package
@@ -70,6 +70,26 @@ class Local(Record):
     """The path of a GGUF file for each name."""
     context_window: int = Field(default=16384, ge=512)
     """The most that a local model is given. One that was trained on less gets less."""
+
+
+class Agent(Record):
+    """Another program that does a whole turn by itself. It is chosen like a model: `NAME/default`."""
+
+    kind: AgentKind
+    command: str | None = None
+    """Left out for Claude Code, it is `claude`."""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = Field(default_factory=dict)
+    sandbox: bool = True
+    """Whether it runs in the folder's sandbox, where there is one. It has the network there."""
+    login: tuple[str, ...] | None = None
+    """Where it keeps its login and its sessions, which it may change from inside the sandbox."""
+
+    @model_validator(mode="after")
+    def _has_a_command(self) -> Self:
+        if self.kind == "acp" and not self.command:
+            raise ValueError("needs a command")
+        return self
 
 
 class OAuth(Record):
@@ -148,6 +168,9 @@ class Config(Record):
     effort: Effort = Effort.DEFAULT
     providers: dict[Name, Provider] = Field(default_factory=dict)
     local: Local = Local()
+    agents: dict[Name, Agent] = Field(default_factory=dict)
+    trusted_folders: tuple[str, ...] = ()
+    """Those, with all that is in them, whose own settings and hooks an outside agent may load."""
     mcp: dict[Name, McpServer] = Field(default_factory=dict)
     permissions: Permissions = Permissions()
     runs: Runs = Runs()
@@ -156,3 +179,9 @@ class Config(Record):
     changes: Changes = Changes()
     plugins: dict[str, JsonObject] = Field(default_factory=dict)
     """`enabled`, and whatever settings each plugin declares."""
+
+    @model_validator(mode="after")
+    def _names_are_distinct(self) -> Self:
+        if shared := self.agents.keys() & {*self.providers, LOCAL}:
+            raise ValueError(f"agents.{min(shared)}: a provider has that name")
+        return self

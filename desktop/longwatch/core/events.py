@@ -88,6 +88,32 @@ class Withheld(Record):
     cause: str
 
 
+class AgentSession(Record):
+    """How an outside agent finds its own record of a chat again. The newest one for an agent counts."""
+
+    type: Literal["session"] = "session"
+    agent: str
+    chat: str
+    """A fork has a copy of this event, but must not go on with the same session."""
+    token: str
+    messages: int
+    """How many of the model's messages that record is sure to hold."""
+    cost: float = 0.0
+    """What the agent last said that the session had cost."""
+
+
+class PlanStep(Record):
+    text: str
+    status: Literal["pending", "in_progress", "completed"] = "pending"
+
+
+class Planned(Record):
+    """An outside agent's whole plan as it stands now. It replaces the one before."""
+
+    type: Literal["plan"] = "plan"
+    steps: tuple[PlanStep, ...]
+
+
 class Note(Record):
     """Something that the user should know. The model does not see it."""
 
@@ -122,6 +148,8 @@ Event: TypeAlias = Annotated[
     | IterationEnded
     | Compacted
     | Withheld
+    | AgentSession
+    | Planned
     | Note
     | CommandRan,
     Field(discriminator="type"),

@@ -124,6 +124,8 @@ class Reply(Record):
     parts: tuple[Part, ...]
     usage: Usage = Usage()
     cut: Literal["stopped", "length", "filtered"] | None = None
+    joins: bool = False
+    """Whether it adds to the reply before it. An outside agent goes on while its calls are still open."""
 
     @property
     def text(self) -> str:

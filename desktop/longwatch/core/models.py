@@ -7,6 +7,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.record import Record
 
 Api: TypeAlias = Literal["openai", "openai-responses", "anthropic", "google"]
+AgentKind: TypeAlias = Literal["claude-code", "acp"]
 
 LOCAL: Final = "local"
 """The provider name of the built-in llama.cpp engine."""
@@ -21,6 +22,27 @@ class Effort(StrEnum):
     MAX = "max"
 
 
+class Capabilities(Record):
+    """What an outside agent can do."""
+
+    resume: bool = False
+    """Whether it goes on from its own record of a chat. If not, it is told the transcript at each turn."""
+    mcp: bool = False
+    steering: bool = False
+    """Whether it takes a message in mid-turn. If not, the message waits for the end of the turn."""
+    images: bool = False
+    cost: bool = False
+    """Whether it says what a turn cost."""
+    efforts: tuple[Effort, ...] = ()
+
+
+class AgentInfo(Record):
+    kind: AgentKind
+    capabilities: Capabilities
+    grants: tuple[str, ...] | None = None
+    """What it gets in a sandbox beyond what the folder has, in words. None if it is kept out of any."""
+
+
 class ModelInfo(Record):
     id: str
     """`provider/name`."""
@@ -31,6 +53,8 @@ class ModelInfo(Record):
     images: bool = True
     pdfs: bool = False
     """Whether it takes a PDF as it is."""
+    agent: AgentInfo | None = None
+    """Set if it is an outside agent."""
 
 
 class Preset(Record):

@@ -6,12 +6,14 @@ from operator import attrgetter
 from typing import assert_never
 
 from longwatch.core.events import (
+    AgentSession,
     CommandRan,
     Compacted,
     Entry,
     InputRequested,
     IterationEnded,
     Note,
+    Planned,
     PromptChanged,
     Retrying,
     RunMoved,
@@ -160,6 +162,8 @@ class TranscriptModel:
                 self._outdate()
                 self._summaries[number] = event
                 self._rows += self._fold_rows(number)
+            case AgentSession() | Planned():
+                pass
             case Note() | Withheld():
                 self._rows.append(NoticeRow(Key(number), event, entry.at))
             case CommandRan(terminal=True):

@@ -1,0 +1,64 @@
+"""The configured outside agents, and what each can do."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Final
+
+from longwatch.backends.outside.contract import Driver
+from longwatch.core.config import Agent, Config
+from longwatch.core.errors import UserError
+from longwatch.core.models import AgentInfo, AgentKind, Capabilities, ModelInfo, split_model
+from longwatch.core.sandbox import Grants
+
+DEFAULT: Final = "default"
+"""The model that an agent would pick by itself."""
+
+_DRIVERS: Final[Mapping[AgentKind, Driver]] = {}
+
+
+class Agents:
+    def __init__(self, config: Callable[[], Config]) -> None:
+        self._config = config
+        self._learnt: dict[str, tuple[Agent, Capabilities]] = {}
+
+    def serves(self, model: str) -> bool:
+        return model.partition("/")[0] in self._config().agents
+
+    def get(self, name: str) -> Agent:
+        if (agent := self._config().agents.get(name)) is None:
+            raise UserError(f"The agent {name} is no longer in the config. Choose another model.")
+        return agent
+
+    def capabilities(self, name: str) -> Capabilities:
+        agent = self.get(name)
+        settings, learnt = self._learnt.get(name, (None, None))
+        return learnt if learnt and settings == agent else driver_of(agent).capabilities
+
+    def learn(self, name: str, capabilities: Capabilities) -> None:
+        self._learnt[name] = self.get(name), capabilities
+
+    def describe(self, model: str) -> ModelInfo:
+        name, _ = split_model(model)
+        agent, can = self.get(name), self.capabilities(name)
+        info = AgentInfo(kind=agent.kind, capabilities=can, grants=_grants(agent, can))
+        return ModelInfo(id=model, efforts=can.efforts, images=can.images, agent=info)
+
+    def list_models(self, name: str) -> tuple[ModelInfo, ...]:
+        return tuple(self.describe(f"{name}/{each}") for each in (DEFAULT, *driver_of(self.get(name)).models))
+
+
+def driver_of(agent: Agent) -> Driver:
+    return _DRIVERS[agent.kind]
+
+
+def login_of(agent: Agent) -> Sequence[str]:
+    return driver_of(agent).login(agent) if agent.login is None else agent.login
+
+
+def _grants(agent: Agent, can: Capabilities) -> tuple[str, ...] | None:
+    if not agent.sandbox:
+        return None
+    return (
+        *Grants(network=True).lines,
+        *(f"Its login and settings, which it can change: {place}" for place in login_of(agent)),
+        *["The MCP bridge: this run's MCP servers and other tools, each call through the gate"] * can.mcp,
+    )

@@ -1,0 +1,174 @@
+"""What an outside agent is asked for, and how its driver tells what the agent does: a turn in, events out."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final, NamedTuple, Protocol
+
+from longwatch.core.config import Agent
+from longwatch.core.errors import UserError
+from longwatch.core.events import PlanStep
+from longwatch.core.messages import Delta
+from longwatch.core.models import Capabilities, Effort
+from longwatch.core.record import JsonObject
+from longwatch.core.usage import Usage
+from longwatch.mcp.answers import Content
+
+BRIDGE: Final = "longwatch"
+"""The name by which an agent knows our MCP server."""
+
+
+class Image(NamedTuple):
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Input:
+    """What is said to the agent."""
+
+    text: str
+    images: Sequence[Image] = ()
+
+
+@dataclass(frozen=True)
+class Bridge:
+    """A stdio MCP server with the tools that we lend. Their calls pass the gate when they arrive there.
+
+    So a driver allows them at once, and tells its host nothing of them.
+    """
+
+    command: Sequence[str]
+    tools: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Brief:
+    agent: Agent
+    folder: Path
+    model: str | None
+    """The agent's own name for it, or None for its default."""
+    effort: Effort
+    instructions: str
+    """To add to its system prompt. Where that cannot be done, they go before a session's first input."""
+    token: str | None
+    """Of the session to go on with."""
+    bridge: Bridge | None
+    trusted: bool
+    """Whether the folder's own settings, hooks and servers may be loaded."""
+    dollars: float | None = None
+    """What is left of the run's cost budget."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call of one of the agent's own tools, in our terms where we have a tool like it.
+
+    Those are `shell` (command), `read`, `write` and `edit` (path), `grep` and `find` (pattern, path) and
+    `fetch` (url), with any further arguments. Any other name is taken for an action that may do anything.
+    """
+
+    id: str
+    """The agent's own."""
+    name: str
+    arguments: JsonObject
+    diff: str | None = None
+    """What it would change, as a unified diff."""
+    revisable: bool = False
+    """Whether it can be run with other arguments than the agent's."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    text: str
+    failed: bool = False
+    diff: str | None = None
+    images: Sequence[Content] = ()
+
+
+class Refused(UserError):
+    """The call may not run. The message is for the agent, and the call's result is recorded already."""
+
+
+class Stale(UserError):
+    """The agent knows no session by that token, and has done nothing. It will be started again with none."""
+
+
+class Process(Protocol):
+    stdin: asyncio.StreamWriter
+    stdout: asyncio.StreamReader
+
+    async def read_line(self) -> bytes:
+        """However long it is. Once the output has ended, it raises the `failure`."""
+
+    async def failure(self) -> UserError:
+        """How the program ended, with the last of its stderr."""
+
+
+class Host(Protocol):
+    """Whatever these raise, but for Refused, must end the turn: a driver lets it through."""
+
+    def spawn(
+        self, arguments: Sequence[str] = (), environment: Mapping[str, str] | None = None
+    ) -> AbstractAsyncContextManager[Process]:
+        """The agent's command, with these after its own arguments and beneath its own variables.
+
+        It runs in the sandbox if it should. Leaving the block ends all that it started.
+        """
+
+    def learn(self, capabilities: Capabilities) -> None:
+        """What the running program says that it can do."""
+
+    def opening(self, *, resumed: bool) -> Input:
+        """What begins the turn. For a new session, that includes the chat so far."""
+
+    def steering(self) -> Input | None:
+        """What the user has said since, to be passed on at once. Ask between the agent's steps."""
+
+    def remember(self, token: str) -> None:
+        """As soon as the session has one."""
+
+    def write(self, delta: Delta) -> None:
+        """Text or reasoning, each piece once."""
+
+    def announce(self, call: Call) -> None:
+        """A call whose arguments are known, and that may run without asking. It may still ask."""
+
+    async def permit(self, call: Call) -> JsonObject:
+        """The arguments that it may run with, or Refused. It may take days, and several may wait at once."""
+
+    async def report(self, call: str, outcome: Outcome) -> None:
+        """The end of a call that was announced or permitted. Any other is ignored."""
+
+    def plan(self, steps: Sequence[PlanStep]) -> None: ...
+
+    def spend(self, usage: Usage, *, context: int | None = None, window: int | None = None) -> None:
+        """What was used since the last time, and how many tokens the context now holds, and can hold."""
+
+    def total_cost(self, dollars: float) -> None:
+        """What the session has cost since it began. What `spend` has not counted of that is added."""
+
+    def warn(self, text: str) -> None:
+        """For the user."""
+
+
+class Driver(Protocol):
+    """How to talk to one kind of agent. It keeps nothing from turn to turn."""
+
+    capabilities: Capabilities
+    """What is assumed until the program says otherwise."""
+    models: Sequence[str]
+    """Those to offer beside `default`."""
+
+    def program(self, agent: Agent) -> str: ...
+
+    def login(self, agent: Agent) -> Sequence[str]:
+        """Where it keeps its login and its sessions, unless the config says."""
+
+    async def turn(self, brief: Brief, host: Host) -> None:
+        """Return once the agent has answered and its program has ended. A stop is a cancellation.
+
+        Whatever fails is a UserError.
+        """
