@@ -180,6 +180,11 @@ class Config(Record):
     plugins: dict[str, JsonObject] = Field(default_factory=dict)
     """`enabled`, and whatever settings each plugin declares."""
 
+    @property
+    def sources(self) -> list[str]:
+        """All that can stand before the slash in a model's name."""
+        return [*self.providers, *self.agents, *[LOCAL] * bool(self.local.models)]
+
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:
         if shared := self.agents.keys() & {*self.providers, LOCAL}:

@@ -11,6 +11,8 @@ AgentKind: TypeAlias = Literal["claude-code", "acp"]
 
 LOCAL: Final = "local"
 """The provider name of the built-in llama.cpp engine."""
+DEFAULT: Final = "default"
+"""The model that an outside agent would pick by itself."""
 
 
 class Effort(StrEnum):
@@ -34,6 +36,8 @@ class Capabilities(Record):
     cost: bool = False
     """Whether it says what a turn cost."""
     efforts: tuple[Effort, ...] = ()
+    models: tuple[str, ...] = ()
+    """Those that it named when it last ran."""
 
 
 class AgentInfo(Record):

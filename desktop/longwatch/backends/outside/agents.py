@@ -3,16 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Final
 
+from longwatch.backends.outside.acp.driver import Acp
 from longwatch.backends.outside.contract import Driver
 from longwatch.core.config import Agent, Config
 from longwatch.core.errors import UserError
-from longwatch.core.models import AgentInfo, AgentKind, Capabilities, ModelInfo, split_model
+from longwatch.core.models import DEFAULT, AgentInfo, AgentKind, Capabilities, ModelInfo, split_model
 from longwatch.core.sandbox import Grants
 
-DEFAULT: Final = "default"
-"""The model that an agent would pick by itself."""
-
-_DRIVERS: Final[Mapping[AgentKind, Driver]] = {}
+_DRIVERS: Final[Mapping[AgentKind, Driver]] = {"acp": Acp()}
 
 
 class Agents:
@@ -43,7 +41,8 @@ class Agents:
         return ModelInfo(id=model, efforts=can.efforts, images=can.images, agent=info)
 
     def list_models(self, name: str) -> tuple[ModelInfo, ...]:
-        return tuple(self.describe(f"{name}/{each}") for each in (DEFAULT, *driver_of(self.get(name)).models))
+        names = dict.fromkeys([DEFAULT, *driver_of(self.get(name)).models, *self.capabilities(name).models])
+        return tuple(self.describe(f"{name}/{each}") for each in names)
 
 
 def driver_of(agent: Agent) -> Driver:

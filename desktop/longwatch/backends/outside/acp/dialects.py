@@ -1,0 +1,75 @@
+"""What the protocol leaves open, for the agents that we know: how to make each ask, and distrust a folder."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Final
+
+from longwatch.core.agent_presets import preset_of
+from longwatch.core.config import Agent
+
+
+@dataclass(frozen=True)
+class Dialect:
+    arguments: Sequence[str] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+    trusting: Mapping[str, str] = field(default_factory=dict)
+    distrusting: Mapping[str, str] = field(default_factory=dict)
+    """Further variables, by whether the folder is trusted."""
+    always_loads: str | None = None
+    """What it loads from a folder, and cannot be told not to."""
+    servers_need_trust: bool = False
+    tells_cost: bool = False
+    title_is_command: bool = False
+    asks_early: bool = False
+    """Whether it may ask about a call before it has told the arguments."""
+    plan_tool: str | None = None
+    """The tool by which it keeps its plan, if it sends none."""
+
+
+_OPENCODE: Final = {
+    # The rules of an agent come after all others, and so beat whatever the user's own config allows.
+    "default_agent": "longwatch",
+    "agent": {
+        "longwatch": {
+            "mode": "primary",
+            "permission": {
+                "*": "ask",
+                "todowrite": "allow",
+                # These are second questions about a call that is asked about anyway.
+                "external_directory": "allow",
+                "doom_loop": "allow",
+                # Version 1.19 does not pass on the questions of these, and waits for the answers for ever.
+                "task": "deny",
+                "question": "deny",
+                "plan_enter": "deny",
+                "plan_exit": "deny",
+            },
+        }
+    },
+    # A call through the bridge may wait for a person. No timer of JavaScript's runs longer than this.
+    "experimental": {"continue_loop_on_deny": True, "mcp_timeout": 2**31 - 1},
+}
+
+_DIALECTS: Final[Mapping[str, Dialect]] = {
+    "opencode": Dialect(
+        environment={"OPENCODE_CONFIG_CONTENT": json.dumps(_OPENCODE)},
+        distrusting={"OPENCODE_DISABLE_PROJECT_CONFIG": "1"},
+        tells_cost=True,
+        asks_early=True,
+        plan_tool="todowrite",
+    ),
+    "gemini": Dialect(
+        arguments=("--approval-mode", "default"),
+        trusting={"GEMINI_CLI_TRUST_WORKSPACE": "true"},
+        distrusting={"GEMINI_CLI_TRUST_WORKSPACE": "false"},
+        servers_need_trust=True,
+        title_is_command=True,
+    ),
+    "codex": Dialect(environment={"INITIAL_AGENT_MODE": "read-only"}, always_loads=".codex"),
+}
+
+
+def dialect_of(agent: Agent) -> Dialect:
+    preset = preset_of(agent)
+    return _DIALECTS[preset.name] if preset else Dialect()

@@ -1,0 +1,56 @@
+"""Starts an ACP agent for one turn."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from longwatch.backends.outside.acp.dialects import Dialect, dialect_of
+from longwatch.backends.outside.contract import Brief, Host
+from longwatch.core.agent_presets import preset_of
+from longwatch.core.config import Agent
+from longwatch.core.errors import UserError
+from longwatch.core.models import Capabilities
+from longwatch.system.imports import load_module
+
+
+class Acp:
+    capabilities = Capabilities(resume=True, mcp=True, images=True)
+    models: Sequence[str] = ()
+
+    def program(self, agent: Agent) -> str:
+        assert agent.command
+        return agent.command
+
+    def login(self, agent: Agent) -> Sequence[str]:
+        preset = preset_of(agent)
+        return preset.login if preset else ()
+
+    async def turn(self, brief: Brief, host: Host) -> None:
+        dialect = dialect_of(brief.agent)
+        _check_folder(brief, dialect)
+        async with host.spawn(dialect.arguments, _environment(brief, dialect)) as process:
+            await load_module("longwatch.backends.outside.acp.turn")
+            from longwatch.backends.outside.acp.turn import take_turn
+
+            await take_turn(process, brief, dialect, host)
+
+
+def _environment(brief: Brief, dialect: Dialect) -> Mapping[str, str]:
+    ours = {**dialect.environment, **(dialect.trusting if brief.trusted else dialect.distrusting)}
+    if taken := ours.keys() & brief.agent.env:
+        raise UserError(
+            f"Longwatch sets {min(taken)} itself, to keep the agent within your permissions. "
+            "Remove that variable from the agent in Settings."
+        )
+    return ours
+
+
+def _check_folder(brief: Brief, dialect: Dialect) -> None:
+    if brief.trusted or not dialect.always_loads:
+        return
+    for folder in (brief.folder, *brief.folder.parents):
+        if not Path.home().is_relative_to(folder) and os.path.lexists(found := folder / dialect.always_loads):
+            raise UserError(
+                f"This agent would load {found}, which can run commands, and the folder is not trusted. "
+                "Trust it under Agents in Settings, or choose another model."
+            )

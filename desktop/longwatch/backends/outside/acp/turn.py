@@ -1,0 +1,246 @@
+"""One prompt: what the agent then says and asks goes to the host, in the order in which it was said."""
+
+import asyncio
+import base64
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Final, Literal
+
+from acp import schema
+
+from longwatch.backends.outside.acp.calls import AgentCall, Update
+from longwatch.backends.outside.acp.channel import Channel, Question, Rejected
+from longwatch.backends.outside.acp.dialects import Dialect
+from longwatch.backends.outside.acp.session import Session, open_session
+from longwatch.backends.outside.contract import Brief, Call, Host, Outcome, Process, Refused
+from longwatch.core.agent_presets import preset_of
+from longwatch.core.errors import UserError
+from longwatch.core.events import PlanStep
+from longwatch.core.messages import Delta
+from longwatch.core.usage import Usage
+
+_ARGUMENTS_SECONDS: Final = 5
+_CANCEL_SECONDS: Final = 1
+_EARLY_ENDS: Final[Mapping[str, str]] = {
+    "max_tokens": "The agent stopped at its limit on tokens.",
+    "max_turn_requests": "The agent stopped at its limit on steps.",
+    "refusal": "The agent refused to go on.",
+    "cancelled": "The agent ended the turn early.",
+}
+
+
+async def take_turn(process: Process, brief: Brief, dialect: Dialect, host: Host) -> None:
+    async with contextlib.aclosing(Channel(process)) as channel:
+        try:
+            session = await open_session(channel, brief, dialect, host)
+            await _Turn(channel, session, brief, dialect, host).take()
+        except Rejected as error:
+            if not error.needs_login:
+                raise
+            preset = preset_of(brief.agent)
+            way = f"Run `{preset.sign_in}` in a terminal" if preset else "Sign in with its own program"
+            raise UserError(f"The agent needs a login: {error.words}. {way}, then try again.") from None
+
+
+@dataclass
+class _Open:
+    call: AgentCall
+    described: asyncio.Event = field(default_factory=asyncio.Event)
+    told: dict[str, Call] = field(default_factory=dict)
+    """What the host has been told of it, by id."""
+    permitted: list[Call] = field(default_factory=list)
+    asked: bool = False
+    over: bool = False
+
+
+class _Turn:
+    def __init__(
+        self, channel: Channel, session: Session, brief: Brief, dialect: Dialect, host: Host
+    ) -> None:
+        self._channel, self._session, self._host = channel, session, host
+        self._brief, self._dialect = brief, dialect
+        self._calls: dict[str, _Open] = {}
+        self._deciding: set[asyncio.Task[None]] = set()
+        self._last_piece: tuple[str, str | None] | None = None
+        self._priced = False
+
+    async def take(self) -> None:
+        if self._session.capabilities.resume:
+            self._host.remember(self._session.id)
+        request = self._prompt()
+        self._channel.listening = True
+        answer = asyncio.create_task(self._channel.ask("session/prompt", request, schema.PromptResponse))
+        answer.add_done_callback(self._channel.news.put_nowait)
+        try:
+            while (news := await self._channel.news.get()) is not answer:
+                match news:
+                    case schema.SessionNotification():
+                        await self._hear(news)
+                    case Question():
+                        self._consider(news)
+                    case _:
+                        self._deciding.discard(news)
+                        if not news.cancelled():
+                            news.result()
+        finally:
+            await self._wind_up(answer)
+        self._count(answer.result().usage)
+        if warning := _EARLY_ENDS.get(answer.result().stop_reason):
+            self._host.warn(warning)
+
+    def _prompt(self) -> schema.PromptRequest:
+        session = self._session
+        opening = self._host.opening(resumed=session.resumed)
+        texts = ["" if session.resumed else self._brief.instructions, opening.text]
+        images = opening.images if session.capabilities.images else ()
+        if opening.images and not images:
+            self._host.warn("The agent takes no images, so it got the message without them.")
+        return schema.PromptRequest(
+            session_id=session.id,
+            prompt=[
+                schema.TextContentBlock(type="text", text="\n\n".join(filter(None, texts))),
+                *(
+                    schema.ImageContentBlock(
+                        type="image", mime_type=kind, data=base64.b64encode(data).decode()
+                    )
+                    for kind, data in images
+                ),
+            ],
+        )
+
+    async def _wind_up(self, answer: asyncio.Task[schema.PromptResponse]) -> None:
+        """An agent that is stopped gets a moment to put its own record in order."""
+        try:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_CANCEL_SECONDS):
+                    if not answer.done():
+                        await self._channel.tell(
+                            "session/cancel", schema.CancelNotification(session_id=self._session.id)
+                        )
+                    for task in self._deciding:
+                        task.cancel()
+                    await asyncio.wait([answer])
+        finally:
+            for each in (tasks := [answer, *self._deciding]):
+                each.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _hear(self, notice: schema.SessionNotification) -> None:
+        match update := notice.update:
+            case schema.ToolCallStart() | schema.ToolCallProgress():
+                await self._follow(self._note(update))
+            case _ if notice.session_id != self._session.id:
+                pass  # Of a subagent, only the calls matter.
+            case schema.AgentMessageChunk():
+                self._write("text", update)
+            case schema.AgentThoughtChunk():
+                self._write("reasoning", update)
+            case schema.AgentPlanUpdate():
+                self._host.plan([PlanStep(text=each.content, status=each.status) for each in update.entries])
+            case schema.UsageUpdate():
+                self._host.spend(Usage(), context=update.used or None, window=update.size or None)
+                if update.cost and update.cost.currency == "USD":
+                    self._priced = True
+                    self._host.total_cost(update.cost.amount)
+
+    def _write(
+        self, kind: Literal["text", "reasoning"], chunk: schema.AgentMessageChunk | schema.AgentThoughtChunk
+    ) -> None:
+        match block := chunk.content:
+            case schema.TextContentBlock():
+                text = block.text
+            case schema.ResourceContentBlock():
+                text = f"[{block.name}]({block.uri})"
+            case _:
+                text = f"({block.type} not shown)"
+        last, self._last_piece = self._last_piece, (kind, chunk.message_id)
+        is_another_message = last is not None and last[0] == kind and last != self._last_piece
+        self._host.write(Delta(kind=kind, text="\n\n" * is_another_message + text))
+
+    def _note(self, update: Update) -> _Open:
+        known = self._calls.get(update.tool_call_id)
+        # Some models give every call the same id.
+        if known is None or (known.over and not isinstance(update, schema.ToolCallProgress)):
+            own = update.tool_call_id if known is None else f"{known.call.id}+"
+            known = self._calls[update.tool_call_id] = _Open(
+                AgentCall(own, self._brief.folder, self._dialect)
+            )
+        if not known.over:
+            known.call.take(update)
+            self._last_piece = None
+        return known
+
+    async def _follow(self, known: _Open) -> None:
+        call = known.call
+        if known.over or call.status == "pending":
+            return
+        known.described.set()
+        known.over = call.status in ("completed", "failed")
+        if call.keeps_plan:
+            if call.status == "completed":
+                self._host.plan(call.plan())
+        elif not (known.told or known.asked or call.goes_through(self._brief.bridge)):
+            for each in call.in_our_terms() if call.is_described or known.over else ():
+                known.told[each.id] = each
+                self._host.announce(each)
+        if known.over:
+            for each in [*known.told.values()]:
+                await self._host.report(each.id, call.outcome(each))
+
+    def _consider(self, question: Question) -> None:
+        known = self._note(question.request.tool_call)
+        known.asked = True
+        self._deciding.add(task := asyncio.create_task(self._decide(question, known)))
+        task.add_done_callback(self._channel.news.put_nowait)
+        task.add_done_callback(lambda _: question.answer(None))
+
+    async def _decide(self, question: Question, known: _Open) -> None:
+        """Never "always": the agent would stop asking, and our rules would no longer hold."""
+        options = {option.kind: option.option_id for option in reversed(question.request.options)}
+        if self._dialect.asks_early:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(known.described.wait(), _ARGUMENTS_SECONDS)
+        if "allow_once" not in options:
+            self._host.warn(
+                "The agent asked for a permission that cannot be given just once, and was refused."
+            )
+        allowed = "allow_once" in options and await self._permit(known)
+        question.answer(options.get("allow_once" if allowed else "reject_once"))
+
+    async def _permit(self, known: _Open) -> bool:
+        if known.call.goes_through(self._brief.bridge):
+            return True
+        for call in known.call.in_our_terms():
+            if call in known.permitted:
+                continue
+            # A second question about one call may be about something else.
+            again = any(each.id == call.id for each in known.permitted)
+            asked = replace(call, id=f"{call.id} {len(known.permitted)}") if again else call
+            known.told[asked.id] = asked
+            try:
+                await self._host.permit(asked)
+            except Refused:
+                del known.told[asked.id]
+                while known.told:
+                    other, _ = known.told.popitem()
+                    await self._host.report(
+                        other, Outcome("Another part of this call was denied.", failed=True)
+                    )
+                return False
+            known.permitted.append(call)
+        return True
+
+    def _count(self, used: schema.Usage | None) -> None:
+        usage = Usage(cost=0.0 if self._priced else None)
+        if used:
+            read, written = used.cached_read_tokens or 0, used.cached_write_tokens or 0
+            # Agents differ on whether the input includes the cache, and the output the reasoning.
+            sent = max(0, min(used.input_tokens + read + written, used.total_tokens - used.output_tokens))
+            usage = usage.but(
+                input_tokens=sent,
+                output_tokens=used.total_tokens - sent,
+                cache_read_tokens=read,
+                cache_write_tokens=written,
+            )
+        self._host.spend(usage)

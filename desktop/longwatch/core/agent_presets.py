@@ -1,0 +1,81 @@
+"""The outside agents that Longwatch knows by name."""
+
+import re
+from dataclasses import dataclass
+from typing import Final
+
+from longwatch.core.config import Agent
+
+
+@dataclass(frozen=True, eq=False)
+class AgentPreset:
+    name: str
+    label: str
+    agent: Agent
+    programs: tuple[str, ...]
+    """The names of its program and its package, by which it is known in any command."""
+    package: str
+    """On npm."""
+    sign_in: str
+    """The command that signs in."""
+    login: tuple[str, ...] = ()
+
+
+AGENT_PRESETS: Final = (
+    AgentPreset(
+        name="claude",
+        label="Claude Code",
+        agent=Agent(kind="claude-code", command="claude"),
+        programs=(),
+        package="@anthropic-ai/claude-code",
+        sign_in="claude",
+        login=("~/.claude", "~/.claude.json"),
+    ),
+    AgentPreset(
+        name="opencode",
+        label="opencode",
+        agent=Agent(kind="acp", command="opencode", args=("acp",)),
+        programs=("opencode", "opencode-ai"),
+        package="opencode-ai",
+        sign_in="opencode auth login",
+        login=(
+            "~/.config/opencode",
+            "~/.local/share/opencode",
+            "~/.local/state/opencode",
+            "~/.cache/opencode",
+        ),
+    ),
+    AgentPreset(
+        name="gemini",
+        label="Gemini CLI",
+        agent=Agent(kind="acp", command="gemini", args=("--acp",)),
+        programs=("gemini", "gemini-cli"),
+        package="@google/gemini-cli",
+        sign_in="gemini",
+        login=("~/.gemini",),
+    ),
+    AgentPreset(
+        name="codex",
+        label="Codex",
+        agent=Agent(kind="acp", command="codex-acp"),
+        programs=("codex-acp",),
+        package="@agentclientprotocol/codex-acp",
+        sign_in="codex login",
+        login=("~/.codex",),
+    ),
+)
+
+_RUNNERS: Final = frozenset({"npx", "bunx", "pnpx", "node", "bun"})
+
+
+def preset_of(agent: Agent) -> AgentPreset | None:
+    if agent.kind == "claude-code":
+        return AGENT_PRESETS[0]
+    words = (_bare(word) for word in (agent.command or "", *agent.args) if not word.startswith("-"))
+    program = next((word for word in words if word not in _RUNNERS), "")
+    return next((preset for preset in AGENT_PRESETS if program in preset.programs), None)
+
+
+def _bare(word: str) -> str:
+    """Without its folder or scope, and its version or extension."""
+    return re.split(r"[@.]", re.split(r"[/\\]", word)[-1])[0].lower()
