@@ -1,6 +1,6 @@
 """The settings in force, kept in step with config.toml."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -72,6 +72,11 @@ class Configuration:
         config_file.change(self._path, changes)
         return self.settings()
 
+    def rewrite(self, place: Place, old: JsonObject, new: JsonObject) -> Settings:
+        """Only what differs is written, so the user's comments stay, also inside inner tables."""
+        changes = list(_differences(place, old, new))
+        return self.change(*changes) if changes else self.settings()
+
     def save_table(self, place: Place, table: JsonObject) -> Settings:
         """Key by key, so that the user's comments stay. An empty value removes its key."""
         kept = {key: None if value in ([], {}) else value for key, value in table.items()}
@@ -126,3 +131,12 @@ def _stamp(path: Path) -> object:
     except OSError:
         return None
     return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+def _differences(place: Place, old: JsonObject, new: JsonObject) -> Iterator[tuple[Place, JsonValue]]:
+    for key in new | old:
+        was, now = old.get(key), new.get(key)
+        if isinstance(was, dict) and isinstance(now, dict):
+            yield from _differences((*place, key), was, now)
+        elif was != now:
+            yield (*place, key), now

@@ -1,9 +1,7 @@
 """The methods that change which MCP servers there are, and their secrets."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, Set
-
-from pydantic import JsonValue
+from collections.abc import Mapping, Set
 
 from longwatch.core.config import Config, McpServer
 from longwatch.core.errors import UserError
@@ -17,7 +15,6 @@ from longwatch.rpc.import_methods import ImportServers, PreviewImport
 from longwatch.rpc.mcp_methods import RemoveServer, SaveServer, SetSecret
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.mcp_imports import as_imported, planned
-from longwatch.system.config_file import Place
 from longwatch.system.keys import KeyChain
 
 
@@ -80,8 +77,7 @@ class McpSetup:
                 await asyncio.to_thread(self._keys.remove_secret, secret)
         old: JsonObject = {name: _table(before.mcp[name]) for name in servers if name in before.mcp}
         new: JsonObject = {name: _table(each.server) for name, each in servers.items()}
-        changes = list(_differences(("mcp",), old, new))
-        settings = self._configuration.change(*changes) if changes else self._configuration.settings()
+        settings = self._configuration.rewrite(("mcp",), old, new)
         # A new value under the old name changes nothing in the config, so nothing else would notice it.
         self._restart_users({secret for each in servers.values() for secret in each.values} & in_use)
         await self._drop_unused(before, settings.config)
@@ -106,13 +102,3 @@ def _table(server: McpServer) -> JsonObject:
     table = server.model_dump(mode="json", exclude_defaults=True)
     whole = (key for key, each in table.items() if isinstance(each, float) and str(each).endswith(".0"))
     return table | {key: int(table[key]) for key in whole}
-
-
-def _differences(place: Place, old: JsonObject, new: JsonObject) -> Iterator[tuple[Place, JsonValue]]:
-    """Only what differs is written, so the user's comments stay, also inside `env`."""
-    for key in new | old:
-        was, now = old.get(key), new.get(key)
-        if isinstance(was, dict) and isinstance(now, dict):
-            yield from _differences((*place, key), was, now)
-        elif was != now:
-            yield (*place, key), now

@@ -27,6 +27,7 @@ from longwatch.rpc.notices import (
     ServersNotice,
     SettingsNotice,
 )
+from longwatch.runtime.agent_setup import AgentSetup, parted_variables
 from longwatch.runtime.attachments import Attachments
 from longwatch.runtime.changes.isolation import Isolation
 from longwatch.runtime.changes.methods import ChangeMethods
@@ -204,6 +205,7 @@ class Runtime:
             McpMethods(configuration, servers, desk),
             Completion(services, commands),
             McpSetup(configuration, servers, keys),
+            AgentSetup(configuration, keys),
         )
 
     async def run(self) -> None:
@@ -259,6 +261,9 @@ class Runtime:
         for name, server in settings.config.mcp.items():
             # One that was written by hand is in the settings, and so in the receipt of each change to them.
             for value in parted(server, name).values.values():
+                self._keys.conceal(value)
+        for name, agent in settings.config.agents.items():
+            for value in parted_variables(agent, name).values.values():
                 self._keys.conceal(value)
         self._servers.configure(settings.config.mcp)
         self._plugins.configure(settings.config.plugins)

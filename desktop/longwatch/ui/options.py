@@ -4,6 +4,7 @@ from longwatch.core.chats import Chat, ChatOptions
 from longwatch.core.config import Config
 from longwatch.core.models import LOCAL, Effort
 from longwatch.core.permissions import Mode
+from longwatch.ui.known_models import KnownModels
 from longwatch.ui.memory import Memory, Tab
 from longwatch.ui.plugins.answerer import Answerer
 from longwatch.ui.state import State
@@ -12,6 +13,7 @@ from longwatch.ui.state import State
 class Options:
     def __init__(self, memory: Memory, state: State) -> None:
         self._memory, self._state = memory, state
+        self.models = KnownModels(state)
 
     @property
     def chat(self) -> Chat | None:
@@ -90,7 +92,7 @@ class Options:
         settings = self._state.settings
         if settings is None or settings.problem or self.answerer():
             return False
-        return not (self.shown().model and (settings.config.providers or settings.config.local.models))
+        return not (self.shown().model and settings.config.sources)
 
     def _config(self) -> Config:
         return self._state.settings.config if self._state.settings else Config()
@@ -98,4 +100,6 @@ class Options:
     def _exists(self, model: str) -> bool:
         provider, _, name = model.partition("/")
         config = self._config()
-        return provider in config.providers or (provider == LOCAL and name in config.local.models)
+        return provider in (*config.providers, *config.agents) or (
+            provider == LOCAL and name in config.local.models
+        )

@@ -41,7 +41,7 @@ class Turns(QObject):
         composer.submitted.connect(self._send)
         composer.stop_wanted.connect(self.stop)
         tabs.changed.connect(composer.show_tab)
-        for signal in (tabs.changed, state.runs_changed, state.plugins_changed):
+        for signal in (tabs.changed, state.runs_changed, state.plugins_changed, options.models.changed):
             signal.connect(self._show_turn)
         for signal in (state.link_changed, state.settings_changed, state.plugins_changed):
             signal.connect(self.drop_stale_refusals)
@@ -82,8 +82,14 @@ class Turns(QObject):
         turn = self._state.turn_of(tab.chat)
         if turn and turn.routine and turn.routine.kind != "chat":
             return False
-        answerer = self._options.answerer(tab)
-        return answerer is None or answerer.type.steering
+        if answerer := self._options.answerer(tab):
+            return answerer.type.steering
+        # Any agent takes a message between the turns of a loop, and when its run resumes.
+        if turn and turn.kind != "loop" and turn.status is not Status.SUSPENDED:
+            chat = self._state.chats.get(turn.chat)
+            about = self._options.models.about(chat.model if chat else None)
+            return not (about and about.agent) or about.agent.capabilities.steering
+        return True
 
     def _situation(self) -> Situation:
         turn, answerer = self.turn, self._options.answerer()

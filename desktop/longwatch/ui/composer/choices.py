@@ -9,13 +9,10 @@ from PySide6.QtGui import QGuiApplication, QResizeEvent
 from PySide6.QtWidgets import QMenu, QSizePolicy, QWidget
 
 from longwatch.core.chats import ChatOptions
-from longwatch.core.errors import UserError
-from longwatch.core.models import Effort
+from longwatch.core.models import DEFAULT, AgentInfo, Effort
 from longwatch.core.permissions import Mode
 from longwatch.core.wording import one_line
-from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods import UpdateChat
-from longwatch.rpc.setup_methods import GetModel
 from longwatch.ui.composer.chip import Chip, ContextMeter, share_room
 from longwatch.ui.composer.model_list import ModelList
 from longwatch.ui.controls import literal, row
@@ -44,7 +41,6 @@ class Choices(QWidget):
         super().__init__()
         self._theme, self._state, self._options = theme, state, options
         self._tasks = Tasks(self, show_error)
-        self._efforts: dict[str, tuple[Effort, ...]] = {}
         self._folder = Chip(theme, "Folder", "folder", self.offer_folders)
         self._role = Chip(theme, "Role", "user-round", self._offer_roles)
         self._model = Chip(theme, "Model", "cpu", self.offer_models)
@@ -62,8 +58,7 @@ class Choices(QWidget):
         state.chats_changed.connect(self.refresh)
         state.library_changed.connect(self.refresh)
         state.plugins_changed.connect(self.refresh)
-        state.settings_changed.connect(self._ask_again)
-        state.link_changed.connect(self._ask_again)
+        options.models.changed.connect(self.refresh)
 
     def refresh(self) -> None:
         shown = self._options.shown()
@@ -71,17 +66,14 @@ class Choices(QWidget):
             chip.setVisible(self._state.settings is not None)
         self._show_folder(shown)
         self._show_role(shown.role)
-        model = shown.model or ""
-        self._model.show_value(model.partition("/")[2] or "Choose a model", model)
+        about = self._options.models.about(shown.model)
+        self._show_model(shown.model or "", about.agent if about else None)
         self._mode.show_value(*_MODES[shown.mode or Mode.ASK])
         self._effort.show_value((shown.effort or Effort.DEFAULT).capitalize(), "How hard the model thinks")
-        self._effort.setVisible(bool(self._efforts.get(model)))
+        self._effort.setVisible(bool(about and about.efforts))
         self._meter.show_chat(self._options.chat)
         self._show_answerer()
         share_room(self.width(), self._chips, self._meter)
-        if model and model not in self._efforts and self._state.link_state is LinkState.CONNECTED:
-            self._efforts[model] = ()
-            self._tasks.start(self._learn_efforts(model))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         share_room(self.width(), self._chips, self._meter)
@@ -139,6 +131,15 @@ class Choices(QWidget):
         else:
             self._folder.show_value(folder, f"The agent works in {folder}")
 
+    def _show_model(self, model: str, agent: AgentInfo | None) -> None:
+        source, _, name = model.partition("/")
+        self._model.show_icon("bot" if agent else "cpu")
+        if agent:
+            value = source if name == DEFAULT else f"{source} · {name}"
+            self._model.show_value(value, f"{model}, an outside agent with its own tools and login")
+        else:
+            self._model.show_value(name or "Choose a model", model)
+
     def _show_role(self, name: str | None) -> None:
         role = self._state.library.role(name)
         about = "This role's file is gone" if name else "A prompt, a model and tools for this chat"
@@ -165,8 +166,8 @@ class Choices(QWidget):
 
     def _offer_efforts(self) -> None:
         shown = self._options.shown()
-        menu = QMenu(self)
-        for effort in dict.fromkeys([Effort.DEFAULT, *self._efforts.get(shown.model or "", ())]):
+        about, menu = self._options.models.about(shown.model), QMenu(self)
+        for effort in dict.fromkeys([Effort.DEFAULT, *(about.efforts if about else ())]):
             choose = partial(self._choose, ChatOptions(effort=effort))
             _add(menu, effort.capitalize(), effort is shown.effort, choose)
         self._effort.open_above(menu)
@@ -184,17 +185,6 @@ class Choices(QWidget):
             self._tasks.start(self._state.link.call(UpdateChat(chat=chat.id, options=choice)))
         self.refresh()
         self.changed.emit()
-
-    def _ask_again(self) -> None:
-        self._efforts.clear()
-        self.refresh()
-
-    async def _learn_efforts(self, model: str) -> None:
-        try:
-            self._efforts[model] = (await self._state.link.call(GetModel(model=model))).efforts
-        except UserError:
-            return  # Sending to this model will tell what is wrong with it.
-        self.refresh()
 
 
 def _add(menu: QMenu, text: str, current: bool, choose: Callable[[], None]) -> None:

@@ -5,7 +5,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QListWidget, QListWidgetItem, QWidget
 
 from longwatch.core.errors import UserError
-from longwatch.core.models import LOCAL, ModelInfo
+from longwatch.core.models import ModelInfo
 from longwatch.core.wording import one_line
 from longwatch.rpc.setup_methods import ListModels
 from longwatch.ui.controls import button, column
@@ -24,7 +24,8 @@ class ModelList(QFrame):
         self.setObjectName("popup")
         self._theme, self._link, self._current = theme, state.link, current
         config = state.settings.config if state.settings else None
-        providers = [*config.providers, *[LOCAL] * bool(config.local.models)] if config else []
+        providers = config.sources if config else []
+        self._agents = config.agents if config else {}
         self._found: dict[str, tuple[ModelInfo, ...] | str] = dict.fromkeys(providers, "Loading…")
         """Each provider's models, or what to say in their place."""
 
@@ -73,7 +74,7 @@ class ModelList(QFrame):
         for provider, found in self._found.items():
             models = () if isinstance(found, str) else [each for each in found if _matches(each.id, typed)]
             if models or isinstance(found, str):
-                self._add_note(provider, heading=True)
+                self._add_note(provider + " · outside agent" * (provider in self._agents), heading=True)
             if isinstance(found, str):
                 self._add_note(found)
             for model in models:

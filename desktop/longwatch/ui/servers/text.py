@@ -17,16 +17,20 @@ def command_line(server: McpServer) -> str:
     return shlex.join([server.command, *server.args]) if server.command else ""
 
 
-def read_command(line: str, home: str) -> list[str]:
-    """The words, quoted as for a shell. On Windows a backslash is part of a path and escapes nothing."""
+def read_words(line: str, home: str) -> list[str]:
+    """Quoted as for a shell. On Windows a backslash is part of a path and escapes nothing."""
     lexer = shlex.shlex(line, posix=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     if not home.startswith("/"):
         lexer.escape = ""
     try:
-        words = list(lexer)
+        return list(lexer)
     except ValueError:
-        raise UserError("The command has a quote that is not closed, or ends in a backslash.") from None
+        raise UserError("The line has a quote that is not closed, or ends in a backslash.") from None
+
+
+def read_command(line: str, home: str) -> list[str]:
+    words = read_words(line, home)
     if not words or not words[0]:
         raise UserError("Give the command that starts the server, such as uvx mcp-server-git.")
     if _ASSIGNMENT.match(words[0]):

@@ -7,6 +7,7 @@ from PySide6.QtCore import QEvent, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QFrame, QListWidget, QListWidgetItem, QStackedWidget, QWidget
 
+from longwatch.ui.agents.page import AgentsPage
 from longwatch.ui.controls import button, set_tab_order
 from longwatch.ui.icons import icon
 from longwatch.ui.launch.runs_page import RunsPage
@@ -30,6 +31,7 @@ from longwatch.ui.usage.page import UsagePage
 PageName: TypeAlias = Literal[
     "general",
     "models",
+    "agents",
     "permissions",
     "sandbox",
     "mcp",
@@ -44,6 +46,7 @@ PageName: TypeAlias = Literal[
 _PAGES: Final[Mapping[PageName, tuple[str, str, Callable[[Theme, State], Page]]]] = {
     "general": ("General", "settings", GeneralPage),
     "models": ("Models", "cpu", ModelsPage),
+    "agents": ("Agents", "bot", AgentsPage),
     "permissions": ("Permissions", "shield", PermissionsPage),
     "sandbox": ("Sandbox", "box", SandboxPage),
     "mcp": ("MCP servers", "plug", ServersPage),
@@ -125,6 +128,8 @@ class SettingsDialog(QDialog):
                 first.wrote.connect(self.wrote)
             elif isinstance(first, SandboxPage):
                 first.put_first(self._folder)
+            elif isinstance(first, AgentsPage):
+                first.suggest(self._folder)
             self._made[row] = Trail(first)
             self._trails.addWidget(self._made[row])
         self._trails.setCurrentWidget(self._made[row])

@@ -7,7 +7,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHeaderView, QSizePolicy, QTreeWidget, QTreeWidgetItem
 
 from longwatch.core import wording
-from longwatch.core.config import Config
 from longwatch.core.models import LOCAL, ModelInfo, split_model
 from longwatch.rpc.setup_methods import ListModels, SetDefaults
 from longwatch.ui.controls import button
@@ -18,10 +17,6 @@ from longwatch.ui.state import State
 from longwatch.ui.theme import GRID, Theme
 
 Use: TypeAlias = Callable[[str], Awaitable[object]]
-
-
-def provider_names(config: Config) -> list[str]:
-    return [*config.providers, *([LOCAL] if config.local.models else [])]
 
 
 def connected(models: Sequence[ModelInfo]) -> str:
@@ -47,7 +42,7 @@ class ModelChoice(Page):
         self._theme, self._link, self._current = theme, state.link, current or config.model
         self._take_choice: Use = use or (lambda model: state.link.call(SetDefaults(model=model)))
         self._models: Sequence[ModelInfo] = ()
-        self._providers = Choice({name: name for name in (*provider_names(config), provider)})
+        self._providers = Choice({name: name for name in (*config.sources, provider)})
         self._providers.setAccessibleName("Provider")
         self._providers.select(provider)
         self._providers.activated.connect(self._load)
@@ -130,5 +125,7 @@ class ModelChoice(Page):
 
 
 def _facts(model: ModelInfo) -> str:
+    if model.agent:
+        return "outside agent"
     context = model.context_window and wording.tokens(model.context_window)
     return " · ".join(fact for fact in (not model.tools and "can't call tools", context) if fact)

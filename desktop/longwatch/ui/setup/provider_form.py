@@ -94,7 +94,7 @@ class ProviderForm(Page):
         self._address.setText(preset.base_url if preset else "")
         self._api.select(preset.api if preset else "openai")
         if not self._name.isModified():
-            self._name.setText(free_name(preset.name if preset else "custom", self._config().providers))
+            self._name.setText(free_name(preset.name if preset else "custom", self._config().sources))
         self.activity.cancel()
         self._anyway.hide()
         self._show_rows(everything=False)
@@ -127,7 +127,7 @@ class ProviderForm(Page):
         except ValidationError:
             refuse(self._address, "Give a whole address that starts with http:// or https://.")
         key = self._key.read()
-        name = self._editing or new_name(self._name, {*self._config().providers, LOCAL})
+        name = self._editing or new_name(self._name, {*self._config().sources, LOCAL})
         context = self._context.text().strip().replace(",", "")
         if context and not (context.isdecimal() and int(context)):
             refuse(self._context, "Give the context size as a number of tokens, such as 32768.")

@@ -10,13 +10,15 @@ from longwatch.core.config import Config, Provider
 from longwatch.core.models import ModelInfo, split_model
 from longwatch.core.settings import FoundProvider
 from longwatch.rpc.setup_methods import DiscoverProviders, ListModels, SaveProvider, SetDefaults
+from longwatch.ui.agents.cards import AgentCards
+from longwatch.ui.agents.form import AgentForm, installed
 from longwatch.ui.controls import button, label
 from longwatch.ui.setup.activity import Activity
 from longwatch.ui.setup.cards import Card, Cards
 from longwatch.ui.setup.fields import config_of
 from longwatch.ui.setup.layout import Text, beside, section, stack
 from longwatch.ui.setup.local_models import LocalModels, LocalPage
-from longwatch.ui.setup.model_choice import ModelChoice, Use, provider_names
+from longwatch.ui.setup.model_choice import ModelChoice, Use
 from longwatch.ui.setup.pages import Page, Trail
 from longwatch.ui.setup.problems import Problem
 from longwatch.ui.setup.provider_form import ProviderForm, free_name
@@ -24,7 +26,8 @@ from longwatch.ui.setup.providers import Providers
 from longwatch.ui.state import State
 from longwatch.ui.theme import Theme
 
-_TALLEST: Final = 520
+_TALLEST: Final = 590
+_AGENTS: Final = "Claude Code, opencode, Gemini CLI, Codex or any ACP agent."
 
 
 class Welcome(Trail):
@@ -57,7 +60,12 @@ class Ways(Page):
         self._discovered: Sequence[FoundProvider] | None = None
         self._found = Cards[FoundProvider, Card](self._found_card)
         self._found_section = section("Found on this computer", self._found)
-        self._known = section("Already set up", Providers(theme, state, self), LocalModels(theme, state))
+        self._known = section(
+            "Already set up",
+            Providers(theme, state, self),
+            AgentCards(theme, state, self),
+            LocalModels(theme, state),
+        )
         self._further = label(look="section")
         self._nothing = Text(look="muted")
         self._looking = Activity(theme)
@@ -70,6 +78,8 @@ class Ways(Page):
             "Anthropic, OpenAI, Google, OpenRouter or any compatible URL.",
         )
         remote.offer(button("Set up", lambda: self.opened.emit(ProviderForm(theme, state, self._choose))))
+        self._agent = Card(theme, "bot", "Use an agent that you have", _AGENTS)
+        self._agent.offer(button("Set up", lambda: self.opened.emit(AgentForm(theme, state))))
         problem = Problem(theme, state)
         again = beside(self._nothing, button("Look again", self._look, "quiet"))
         again.setStretch(0, 1)
@@ -77,7 +87,7 @@ class Ways(Page):
             problem,
             self._known,
             self._found_section,
-            stack(self._further, local, remote, again, self._looking),
+            stack(self._further, local, remote, self._agent, again, self._looking),
         )
         problem.check()
         state.settings_changed.connect(self._refresh)
@@ -95,6 +105,8 @@ class Ways(Page):
 
     def _look(self) -> None:
         async def look() -> None:
+            agents = ", ".join(each.label for each in await installed(self._state))
+            self._agent.detail.put(f"Found on this computer: {agents}." if agents else _AGENTS)
             self._discovered = await self._state.link.call(DiscoverProviders())
             self._refresh()
 
@@ -105,9 +117,7 @@ class Ways(Page):
     def _refresh(self) -> None:
         config = self._config()
         found = [each for each in self._discovered or () if each.provider not in config.providers.values()]
-        known = bool(
-            config.providers or config.local.models or any(d.state != "done" for d in self._state.downloads)
-        )
+        known = bool(config.sources or any(d.state != "done" for d in self._state.downloads))
         self._found.keep(found)
         self._found_section.setVisible(bool(found))
         self._known.setVisible(known)
@@ -137,7 +147,7 @@ class Ways(Page):
         link = self._state.link
         # The page reports, since the card goes as soon as its provider is saved.
         if not self.activity.busy:
-            self.activity.run("Asking for its models…", adopt(free_name(wanted, self._config().providers)))
+            self.activity.run("Asking for its models…", adopt(free_name(wanted, self._config().sources)))
 
     def _choose(self, provider: str, models: Sequence[ModelInfo] | None) -> None:
         self.opened.emit(ModelChoice(self._theme, self._state, provider, models))
@@ -146,7 +156,7 @@ class Ways(Page):
 def model_page(theme: Theme, state: State, current: str | None = None, use: Use | None = None) -> Page:
     """The models to choose from, or while there is no provider, the ways to get one."""
     config = config_of(state)
-    if not (names := provider_names(config)):
+    if not (names := config.sources):
         return Ways(theme, state, "Choose a model", back=True)
     model = current or config.model
     provider = split_model(model)[0] if model else None

@@ -37,6 +37,7 @@ from longwatch.ui.transcript.rows import (
     Key,
     NoticeRow,
     Part,
+    PlanRow,
     PromptRow,
     Row,
     TerminalRow,
@@ -58,6 +59,8 @@ class TranscriptModel:
         """The last run that ended with files changed, among those loaded."""
         self._summaries: dict[int, Compacted] = {}
         self._commands: dict[int, CommandRan] = {}
+        self._plans: dict[str | None, Key] = {}
+        """Where each run's newest plan is. The earlier ones are not shown."""
         self._rows = RowList()
         self._calls: dict[str, Key] = {}
         self._about: dict[int, Key] = {}
@@ -111,6 +114,9 @@ class TranscriptModel:
             older._change_call(call)
         for prompt in older.prompts.keys() & self._told:  # A plugin's may stay open for many pages.
             del older._rows[older._rows.find(older.prompts.pop(prompt))]
+        for run in self._plans:
+            older._drop_plan(run)
+        self._plans |= older._plans
         self._rows[:0] = older._rows
         self.prompts |= older.prompts
         self._told |= older._told
@@ -162,7 +168,11 @@ class TranscriptModel:
                 self._outdate()
                 self._summaries[number] = event
                 self._rows += self._fold_rows(number)
-            case AgentSession() | Planned():
+            case Planned():
+                self._drop_plan(entry.run)
+                self._plans[entry.run] = Key(number)
+                self._rows += [PlanRow(Key(number), event.steps)] * bool(event.steps)
+            case AgentSession():
                 pass
             case Note() | Withheld():
                 self._rows.append(NoticeRow(Key(number), event, entry.at))
@@ -253,6 +263,10 @@ class TranscriptModel:
     def _fold_rows(self, number: int) -> list[Row]:
         source = self._summaries.get(number) or self.messages[number]
         return fold_rows(number, source, unfolded=number in self._unfolded)
+
+    def _drop_plan(self, run: str | None) -> None:
+        if key := self._plans.pop(run, None):
+            self._rows.place(key, Key(key.event + 1), [])
 
     def _change_call(self, call: str | None, **changes: object) -> None:
         if call in self._asking:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
-from longwatch.core.events import IterationEnded, Note, Retrying, RunMoved, Withheld
+from longwatch.core.events import IterationEnded, Note, PlanStep, Retrying, RunMoved, Withheld
 from longwatch.core.messages import Attachment, Reply, ToolCall, ToolResult, UserMessage
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run
@@ -77,6 +77,11 @@ class CallRow(Row):
     @property
     def ran(self) -> ToolCall:
         return self.call if self.changed is None else self.call.but(arguments=self.changed)
+
+
+@dataclass(frozen=True)
+class PlanRow(Row):
+    steps: tuple[PlanStep, ...]
 
 
 @dataclass(frozen=True)

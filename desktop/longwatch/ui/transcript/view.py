@@ -27,6 +27,7 @@ from longwatch.ui.transcript.conversation import Conversation
 from longwatch.ui.transcript.find_bar import FindBar
 from longwatch.ui.transcript.finder import Finder
 from longwatch.ui.transcript.message_views import UNDO_SINCE, ActionsView, EditorView, FoldView, usage_line
+from longwatch.ui.transcript.plan_card import PlanCard
 from longwatch.ui.transcript.prompt_cards import PromptCard, card_for
 from longwatch.ui.transcript.row_view import Scene
 from longwatch.ui.transcript.rows import (
@@ -38,6 +39,7 @@ from longwatch.ui.transcript.rows import (
     FoldRow,
     Key,
     NoticeRow,
+    PlanRow,
     PromptRow,
     Row,
     TerminalRow,
@@ -67,6 +69,7 @@ _VIEWS: Final[Mapping[type[Row], type[View]]] = {
     EditorRow: EditorView,
     NoticeRow: NoticeView,
     FoldRow: FoldView,
+    PlanRow: PlanCard,
     TerminalRow: TerminalCard,
     WorkingRow: WorkingView,
 }

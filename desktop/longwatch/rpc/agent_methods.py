@@ -1,0 +1,40 @@
+"""The methods that set up outside agents."""
+
+from longwatch.core.access import Level
+from longwatch.core.config import Agent, Name
+from longwatch.core.settings import Settings
+from longwatch.rpc.requests import Change, Request
+
+
+class FindPrograms(Request[dict[str, str]]):
+    """Say where each of these programs is on the runtime's machine. One that is not there is left out."""
+
+    method = "agents.find"
+    needs = Level.OWNER
+    programs: tuple[str, ...]
+
+
+class SaveAgent(Change[Settings]):
+    """Add or change an outside agent. Keys and tokens among its variables go to the secret store."""
+
+    method = "agents.save"
+    needs = Level.OWNER
+    name: Name
+    agent: Agent
+
+
+class RemoveAgent(Change[Settings]):
+    """Remove an outside agent and its stored secrets. Its own login stays."""
+
+    method = "agents.remove"
+    needs = Level.OWNER
+    name: str
+
+
+class TrustFolder(Change[Settings]):
+    """Let outside agents load a folder's own settings, hooks and plugins, or stop letting them."""
+
+    method = "agents.trust"
+    needs = Level.OWNER
+    folder: str
+    trusted: bool = True

@@ -1,0 +1,90 @@
+"""The `agents.*` methods."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Container
+
+from pydantic import JsonValue
+
+from longwatch.core.config import Agent, Config, McpServer
+from longwatch.core.errors import UserError
+from longwatch.core.models import LOCAL
+from longwatch.core.record import JsonObject
+from longwatch.core.settings import Settings
+from longwatch.mcp.imports.secrets import Parted, parted, secrets_of
+from longwatch.rpc.agent_methods import FindPrograms, RemoveAgent, SaveAgent, TrustFolder
+from longwatch.runtime.configuration import Configuration
+from longwatch.runtime.folders import existing_folder
+from longwatch.system.config_file import Place
+from longwatch.system.keys import KeyChain
+
+
+class AgentSetup:
+    def __init__(self, configuration: Configuration, keys: KeyChain) -> None:
+        self._configuration = configuration
+        self._keys = keys
+        self._changing = asyncio.Lock()
+
+    async def find(self, request: FindPrograms) -> dict[str, str]:
+        def look() -> dict[str, str]:
+            named = (each for each in request.programs if "\0" not in each)
+            return {each: path for each in named if (path := shutil.which(os.path.expanduser(each)))}  # noqa: PTH111 - pathlib's raises for an unknown user
+
+        return await asyncio.to_thread(look)
+
+    async def save(self, request: SaveAgent) -> Settings:
+        async with self._changing:
+            before = self._configuration.sound_config()
+            if request.name in (*before.providers, LOCAL):
+                raise UserError(f"A provider has the name {request.name}. Choose another.")
+            others = {name: each for name, each in before.agents.items() if name != request.name}
+            kept = parted_variables(request.agent, request.name, _secrets_in(before.but(agents=others)))
+            if kept.wanted:
+                raise UserError(f"{min(kept.wanted.values())} only stands in for a value. Give the real one.")
+            for secret, value in kept.values.items():
+                await asyncio.to_thread(self._keys.save_secret, secret, value)
+            agent, old = request.agent.but(env=kept.server.env), before.agents.get(request.name)
+            settings = self._configuration.rewrite(
+                ("agents",), {request.name: _table(old)} if old else {}, {request.name: _table(agent)}
+            )
+            await self._drop_unused(before, settings.config)
+            return settings
+
+    async def remove(self, request: RemoveAgent) -> Settings:
+        async with self._changing:
+            before = self._configuration.sound_config()
+            changes: list[tuple[Place, JsonValue]] = [(("agents", request.name), None)]
+            if request.name in before.agents and (before.model or "").startswith(f"{request.name}/"):
+                changes.append((("model",), None))
+            settings = self._configuration.change(*changes)
+            await self._drop_unused(before, settings.config)
+            return settings
+
+    def trust(self, request: TrustFolder) -> Settings:
+        folder = str(existing_folder(request.folder)) if request.trusted else request.folder
+        others = [each for each in self._configuration.sound_config().trusted_folders if each != folder]
+        folders: list[JsonValue] = [*others, *[folder] * request.trusted]
+        return self._configuration.change((("trusted_folders",), folders or None))
+
+    async def _drop_unused(self, before: Config, after: Config) -> None:
+        for secret in _secrets_in(before) - _secrets_in(after):
+            await asyncio.to_thread(self._keys.remove_secret, secret)
+
+
+def parted_variables(agent: Agent, name: str, taken: Container[str] = ()) -> Parted:
+    """An agent's variables hold secrets in the way that an MCP server's do."""
+    return parted(_as_server(agent), f"agent.{name}", taken)
+
+
+def _as_server(agent: Agent) -> McpServer:
+    return McpServer(command=agent.kind, env=agent.env)
+
+
+def _secrets_in(config: Config) -> set[str]:
+    servers = (*config.mcp.values(), *map(_as_server, config.agents.values()))
+    return {secret for server in servers for secret in secrets_of(server)}
+
+
+def _table(agent: Agent) -> JsonObject:
+    return agent.model_dump(mode="json", exclude_defaults=True)

@@ -1,0 +1,71 @@
+"""An outside agent's plan: its steps, and how far it has come."""
+
+from collections.abc import Mapping
+from typing import Final, NamedTuple
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHBoxLayout, QWidget
+
+from longwatch.core import wording
+from longwatch.core.events import PlanStep
+from longwatch.ui.controls import label, row
+from longwatch.ui.icons import Glyph
+from longwatch.ui.theme import GRID
+from longwatch.ui.transcript.exact import revealed
+from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
+from longwatch.ui.transcript.rows import PlanRow
+
+_PAD: Final = 3 * GRID
+_MARK: Final = 14
+_MOST_STEPS: Final = 30
+
+
+class _Look(NamedTuple):
+    icon: str
+    colour: str
+    words: str
+
+
+_LOOKS: Final[Mapping[str, _Look]] = {
+    "pending": _Look("circle", "muted", "To do"),
+    "in_progress": _Look("circle-dot", "accent", "Under way"),
+    "completed": _Look("circle-check", "good", "Done"),
+}
+
+
+class PlanCard(RowView[PlanRow]):
+    def __init__(self, parent: QWidget, scene: Scene, row: PlanRow) -> None:
+        super().__init__(parent, scene, row)
+        card = frame("toolCard")
+        column(self, top=2 * GRID).addWidget(card)
+        lines = column(card, sides=_PAD - 1, top=2 * GRID, bottom=_PAD, spacing=GRID + 2)
+        steps = row.steps
+        done = sum(step.status == "completed" for step in steps)
+        head = QHBoxLayout()
+        head.addWidget(label("Plan", "strong"), 1)
+        head.addWidget(label(f"{done} of {len(steps)} done", "muted"))
+        lines.addLayout(head)
+        # Of a long plan, the part that is being worked on.
+        current = next((place for place, step in enumerate(steps) if step.status != "completed"), len(steps))
+        start = max(0, min(current - 2, len(steps) - _MOST_STEPS))
+        if start:
+            lines.addWidget(label(wording.count(start, "earlier step"), "muted"))
+        for step in steps[start : start + _MOST_STEPS]:
+            lines.addLayout(self._line(step))
+        if later := len(steps[start + _MOST_STEPS :]):
+            lines.addWidget(label(wording.count(later, "more step"), "muted"))
+
+    def _line(self, step: PlanStep) -> QHBoxLayout:
+        look = _LOOKS[step.status]
+        text = label(revealed(wording.one_line(step.text, 500)), wrap=True)
+        text.setObjectName("planStep")
+        text.setProperty("status", step.status)
+        text.setAccessibleName(f"{look.words}: {text.text()}")
+        text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        text.setMinimumWidth(1)
+        mark = row(margins=(0, max(0, text.fontMetrics().height() - _MARK) // 2, 0, 0))
+        mark.addWidget(Glyph(self.scene.theme, look.icon, look.colour, _MARK), 0, Qt.AlignmentFlag.AlignTop)
+        line = row(spacing=2 * GRID)
+        line.addLayout(mark)
+        line.addWidget(text, 1)
+        return line
