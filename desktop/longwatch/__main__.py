@@ -22,6 +22,10 @@ def main() -> None:
             from longwatch.attachments.child import convert_in
 
             convert_in(folder, name)
+        case ["--bridge", address]:
+            from longwatch.system.relay import relay
+
+            sys.exit(relay(address))
         case ["--local-engine"]:
             from longwatch.backends.local.server import serve_model
 

@@ -26,7 +26,7 @@ from longwatch.core.access import Level
 from longwatch.core.calls import headline
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.events import ToolStarted
-from longwatch.core.messages import CallStatus, ToolCall
+from longwatch.core.messages import CallStatus, ToolCall, ToolResult
 from longwatch.core.permissions import Access, Effect
 from longwatch.core.prompts import Prompt, Question
 from longwatch.core.record import JsonObject, explain, new_id
@@ -69,6 +69,7 @@ class Gate:
         self._log = run_log
         self._permit = Permit(services, run_log)
         self._acting = asyncio.Lock()
+        self._borrowed: set[asyncio.Task[ToolResult]] = set()
 
     async def settle(self) -> None:
         """Give each pending call its result. Those that change nothing run together, the rest in order."""
@@ -76,36 +77,54 @@ class Gate:
             if repeatable:
                 async with asyncio.TaskGroup() as together:
                     for call in calls:
-                        together.create_task(self._pass(call))
+                        together.create_task(self.pass_own(call))
             else:
                 for call in calls:
-                    await self._pass(call)
+                    await self.pass_own(call)
 
     async def shut(self) -> None:
         """Let the call that is changing something finish, and let no other begin."""
         if not self._log.history.paused:
             await self._acting.acquire()
+        if self._borrowed:
+            await asyncio.wait(self._borrowed)
+
+    async def pass_own(self, call: ToolCall) -> ToolResult:
+        return await self._pass(call, None)
+
+    async def pass_borrowed(self, call: ToolCall, tool: Tool[Any]) -> ToolResult:
+        """A call of an outside agent's own tool."""
+        return await self._pass(call, tool)
 
     def _is_repeatable(self, call: ToolCall) -> bool:
         tool = self._services.toolbox.find(call.name)
         return tool is not None and tool.repeatable
 
-    async def _pass(self, call: ToolCall) -> None:
+    async def _pass(self, call: ToolCall, borrowed: Tool[Any] | None) -> ToolResult:
         async with requesting(
             self._services, self._log, self._caller, str(headline(call)), call.id
         ) as requester:
             try:
-                passage = self._admit(call, requester)
+                passage = self._admit(call, requester, borrowed)
                 if call.id not in self._log.history.paused:  # That one was permitted before it first ran.
                     await self._clear(passage)
             except Exception as error:  # noqa: BLE001 - a check that fails blocks the call, not the turn
-                self._finish(call, _failure(call, error, began=False))
-                return
+                return self.finish(call, _failure(call, error, began=False))
+            if borrowed:
+                return await self._run_beside_others(passage)
             async with contextlib.nullcontext() if passage.tool.repeatable else self._acting:
-                await self._run(passage)
+                return await self._run(passage)
 
-    def _admit(self, call: ToolCall, requester: Requester) -> _Passage:
-        toolbox, chat, meant = self._services.toolbox, self._log.chat, self._services.toolbox.bridged(call)
+    async def _run_beside_others(self, passage: _Passage) -> ToolResult:
+        """An outside agent may want all of a step's calls allowed before it runs any."""
+        async with self._acting:
+            self._borrowed.add(running := asyncio.create_task(self._run(passage)))
+        running.add_done_callback(self._borrowed.discard)
+        return await running
+
+    def _admit(self, call: ToolCall, requester: Requester, borrowed: Tool[Any] | None) -> _Passage:
+        toolbox, chat = self._services.toolbox, self._log.chat
+        meant = call if borrowed else toolbox.bridged(call)
         scene = Scene(
             Path(chat.folder),
             self._log.history.seen,
@@ -117,7 +136,7 @@ class Gate:
             self._log.current,
             call.id,
         )
-        tool = toolbox.find(meant.name)
+        tool = borrowed or toolbox.find(meant.name)
         if tool is None:
             specs = toolbox.offered(scene.tools, scene.folder, has_skills=self._has_skills())
             offered = [each.name for each in specs]
@@ -152,7 +171,7 @@ class Gate:
             names = ", ".join(sorted(allowed.names)) or "nothing"
             raise Denied(f"This call was denied: it is not on this run's tool list, which has {names}.")
 
-    async def _run(self, passage: _Passage) -> None:
+    async def _run(self, passage: _Passage) -> ToolResult:
         call, tool = passage.call, passage.tool
         async with self._services.changes.recording(self._log.current, passage.scene.folder, passage.access):
             # Commit first: after a crash, an intent with no result is how we know the call may have run.
@@ -176,9 +195,10 @@ class Gate:
             with contextlib.suppress(asyncio.CancelledError):
                 await asyncio.wait([reviewing], timeout=_REVIEW_SECONDS)
         unseen = Output("[The call ran, but the run was stopped before its result was read.]", output.status)
-        self._finish(call, unseen if reviewing.cancel() else reviewing.result(), seconds)
+        result = self.finish(call, unseen if reviewing.cancel() else reviewing.result(), seconds)
         if (task := asyncio.current_task()) and task.cancelling():
             raise asyncio.CancelledError  # It was held back only to learn how far the call got.
+        return result
 
     async def _reviewed(self, passage: _Passage, output: Output) -> Output:
         proposal = passage.proposal or Proposal(passage.access, passage.tool.shown(passage.arguments))
@@ -191,16 +211,17 @@ class Gate:
         )
         return dataclasses.replace(output, text=(changed or "") + await review(output.text))
 
-    def _finish(self, call: ToolCall, output: Output, seconds: float = 0.0) -> None:
+    def finish(self, call: ToolCall, output: Output, seconds: float = 0.0) -> ToolResult:
         store, mask = self._services.store, self._services.mask
         output = dataclasses.replace(output, text=mask(output.text), diff=output.diff and mask(output.diff))
         with store.transaction():
             for prompt in store.prompts.of_call(self._log.chat_id, call.id):
                 if prompt.state == "open":
                     store.prompts.put(prompt.but(state="expired" if prompt.fleeting else "cancelled"))
-            self._log.record_result(call, output, seconds)
+            result = self._log.record_result(call, output, seconds)
             if self._log.current.crashes:
                 store.runs.update(self._log.run, crashes=0)
+        return result
 
     async def _ask(self, call: ToolCall, questions: Sequence[Question]) -> JsonValue:
         prompt = self._log.prompt_about(call, "question") or Prompt(

@@ -7,6 +7,7 @@ from longwatch.agent.rewrites import estimated_tokens, summary_message, withheld
 from longwatch.attachments.fitting import Fitting
 from longwatch.core.calls import essence
 from longwatch.core.events import (
+    AgentSession,
     Compacted,
     Entry,
     InputRequested,
@@ -55,6 +56,8 @@ class History:
         self.streak: Streak | None = None
         self.folders: set[str] = set()
         """Those that were attached."""
+        self.sessions: dict[str, AgentSession] = {}
+        """Each outside agent's, while its record is still the start of these messages."""
         self._fitting: Fitting | None = None
         self._asked_in: str | None = None
         self._last: _Link | None = None
@@ -115,6 +118,8 @@ class History:
             case Reply(cut="stopped"):
                 # The user may refer to it. But if the turn goes on without them, the model starts afresh.
                 self._broken_off = event
+            case Reply(joins=True) if self.pending:
+                self._join_reply(event)
             case Reply():
                 self._take_reply(event)
             case ToolStarted():
@@ -130,7 +135,11 @@ class History:
                 self.streak = None
             case RunMoved(status=Status.STOPPED):
                 self.streak = None
+            case AgentSession():
+                self.sessions[event.agent] = event
+                self._uncounted = 0  # Its prompt and its tools fill no other model's context.
             case Compacted():
+                self.sessions.clear()
                 self._close_step()
                 summary = summary_message(event.summary, self._doubtful.values())
                 self._replace([summary, *self.stored[event.messages :]])
@@ -144,6 +153,7 @@ class History:
         if self._broken_off:
             self._add(self._broken_off)
         if message.retry_of is not None:
+            self.sessions.clear()
             self._go_back_to(self._before.get(message.retry_of))
         self._before[number] = self._last
         self.folders |= {each.folder for each in message.attachments if each.folder}
@@ -162,6 +172,15 @@ class History:
         self._uncounted = max(reply.usage.tokens - self._estimate, 0)
         if not reply.calls:
             self.streak = None
+
+    def _join_reply(self, more: Reply) -> None:
+        """Providers want a reply's calls at its end."""
+        assert self._last
+        reply, self._last = self.messages.pop(), self._last.previous
+        assert isinstance(reply, Reply)
+        parts = sorted((*reply.parts, *more.parts), key=lambda part: isinstance(part, ToolCall))
+        self._add(reply.but(parts=tuple(parts)))
+        self._calls |= {call.id: call for call in more.calls}
 
     def _take_result(self, result: ToolResult) -> None:
         call = self._calls[result.call]

@@ -133,7 +133,7 @@ class RunLog:
             self.record(compacted)
             self._store.chats.put(self.chat.but(context_tokens=self.history.tokens))
 
-    def record_result(self, call: ToolCall, output: Output, seconds: float = 0.0) -> None:
+    def record_result(self, call: ToolCall, output: Output, seconds: float = 0.0) -> ToolResult:
         text, error = output.text, None
         if output.error:
             told, whole = self.told_of(output.error, known=call.arguments, room=len(text) + bool(text))
@@ -141,7 +141,7 @@ class RunLog:
         with self._store.transaction():
             kept = self.keep(text, output.images, output.files)
             self.record(
-                ToolResult(
+                result := ToolResult(
                     call=call.id,
                     status=output.status,
                     text=kept.text,
@@ -155,6 +155,25 @@ class RunLog:
                     seconds=seconds,
                 )
             )
+        return result
+
+    def give_up(self, call: ToolCall) -> None:
+        """End a call that an outside agent no longer waits for. Its approval must not outlive it."""
+        started = self.history.started.get(call.id)
+        unasked = call.outside == "may_not_ask" and not self.prompt_about(call, "approval")
+        with self._store.transaction():
+            for prompt in self._store.prompts.of_call(self.chat_id, call.id):
+                if prompt.state == "open":
+                    self._store.prompts.put(
+                        prompt.but(state="cancelled", note="The agent's turn was cut off.")
+                    )
+            if not started.repeatable if started else unasked:
+                self.record_result(call, Output.unknown("The turn was cut off while this call was running."))
+            else:
+                text = (
+                    "The turn was cut off, and this call had no effect. Make it again if it is still needed."
+                )
+                self.record_result(call, Output(text, CallStatus.STOPPED))
 
     def keep(self, text: str, images: Sequence[Content], files: Sequence[Content]) -> Kept:
         return keep(self._store.blobs, self.chat_id, text, images, files)
@@ -199,7 +218,9 @@ class RunLog:
             elif prompt.wish and prompt.from_plugin:  # It can still be granted, with nobody waiting.
                 self._store.prompts.put(prompt.but(run=None, call=None))
         for call in self.history.pending:
-            if (started := self.history.started.get(call.id)) and not started.repeatable:
+            if call.outside:
+                self.give_up(call)
+            elif (started := self.history.started.get(call.id)) and not started.repeatable:
                 self.record_result(call, Output.unknown("The run was cut off while this call was running."))
 
     def tidy_for_end(self) -> None:

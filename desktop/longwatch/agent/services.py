@@ -7,6 +7,8 @@ from typing import Protocol
 from longwatch.agent.hooks import Hooks
 from longwatch.attachments.stager import Stager
 from longwatch.backends.contract import Backend
+from longwatch.backends.outside.agents import Agents
+from longwatch.backends.outside.programs import Programs
 from longwatch.changes.changes import Changes
 from longwatch.core.config import Config
 from longwatch.core.prompts import Prompt
@@ -33,6 +35,8 @@ class Asker(Protocol):
 class Services:
     store: Store
     backend: Backend
+    agents: Agents
+    programs: Programs
     toolbox: Toolbox
     library: Library
     servers: Servers

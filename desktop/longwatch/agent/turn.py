@@ -9,6 +9,7 @@ from longwatch.agent.attaching import Attacher
 from longwatch.agent.caller import Caller
 from longwatch.agent.compaction import Compactor
 from longwatch.agent.gate import Gate
+from longwatch.agent.outside.handover import Handover, situation_of
 from longwatch.agent.repetition import check_for_repetition
 from longwatch.agent.requester import requesting
 from longwatch.agent.rewrites import withheld
@@ -18,7 +19,7 @@ from longwatch.agent.system_prompt import system_prompt
 from longwatch.backends.contract import Query, Rejected, TooLong
 from longwatch.core.events import Note, Withheld
 from longwatch.core.library import Role, Skill
-from longwatch.core.messages import Message, Reply
+from longwatch.core.messages import Message, Reply, ToolSpec
 from longwatch.core.models import ModelInfo
 from longwatch.core.tool_lists import ToolList
 from longwatch.mcp.requester import Requester
@@ -58,9 +59,15 @@ class Turn:
                 return answer.text
             await self.attacher.attach()
             await self.attacher.fit()
+            if self._services.agents.serves(self.log.model):
+                await self._hand_over(self._services.agents.describe(self.log.model))
+                continue
             await check_for_repetition(self._services, self.log)
             await self.compactor.keep_room()
             await self._get_reply()
+
+    async def _hand_over(self, agent: ModelInfo) -> None:
+        await Handover(self._services, self.log, self.gate, agent.id).run(*await self._equipment(agent))
 
     async def _get_reply(self) -> None:
         """If the history is too long, summarise its older part, and if that is not enough, all of it."""
@@ -102,14 +109,8 @@ class Turn:
 
     async def _ask(self, messages: Sequence[Message]) -> tuple[Reply, ModelInfo]:
         async def ask(model: ModelInfo) -> tuple[Reply, ModelInfo]:
-            chat, allowed = self.log.chat, self.log.tool_list()
-            folder = Path(chat.folder)
-            skills = await self._skills_in(folder) if allowed.has_tool(LoadSkill.name) else ()
-            system = await self._system(model, allowed, folder, skills)
-            has_background = any(run.parent for run in self._services.store.runs.terminals_in(chat.id))
-            tools = self._services.toolbox.offered(
-                allowed, folder, has_skills=bool(skills), has_background=has_background
-            )
+            chat = self.log.chat
+            system, tools = await self._equipment(model)
             query = Query(
                 chat=chat.id,
                 model=model.id,
@@ -123,6 +124,17 @@ class Turn:
 
         return await self.caller.call("Thinking", ask)
 
+    async def _equipment(self, model: ModelInfo) -> tuple[str, list[ToolSpec]]:
+        chat, allowed = self.log.chat, self.log.tool_list()
+        folder = Path(chat.folder)
+        skills = await self._skills_in(folder) if allowed.has_tool(LoadSkill.name) else ()
+        system = await self._system(model, allowed, folder, skills)
+        has_background = any(run.parent for run in self._services.store.runs.terminals_in(chat.id))
+        tools = self._services.toolbox.offered(
+            allowed, folder, has_skills=bool(skills), has_background=has_background
+        )
+        return system, tools
+
     async def _skills_in(self, folder: Path) -> Sequence[Skill]:
         if self._skills is None:
             self._skills = (await asyncio.to_thread(self._services.library.stock_for, folder)).skills
@@ -132,6 +144,8 @@ class Turn:
         self, model: ModelInfo, allowed: ToolList, folder: Path, skills: Sequence[Skill]
     ) -> str:
         situation = await self._services.sandboxes.situation(folder)
+        if model.agent:
+            situation = situation_of(model.agent, situation)
         key = model.tools, allowed, (role := self.log.role()), situation
         if key not in self._systems:
             if not model.tools and model.id not in self.log.history.models:

@@ -21,16 +21,17 @@ class AgentPreset:
     login: tuple[str, ...] = ()
 
 
+CLAUDE_CODE: Final = AgentPreset(
+    name="claude",
+    label="Claude Code",
+    agent=Agent(kind="claude-code", command="claude"),
+    programs=(),
+    package="@anthropic-ai/claude-code",
+    sign_in="claude",
+    login=("~/.claude", "~/.claude.json"),
+)
 AGENT_PRESETS: Final = (
-    AgentPreset(
-        name="claude",
-        label="Claude Code",
-        agent=Agent(kind="claude-code", command="claude"),
-        programs=(),
-        package="@anthropic-ai/claude-code",
-        sign_in="claude",
-        login=("~/.claude", "~/.claude.json"),
-    ),
+    CLAUDE_CODE,
     AgentPreset(
         name="opencode",
         label="opencode",
@@ -70,7 +71,7 @@ _RUNNERS: Final = frozenset({"npx", "bunx", "pnpx", "node", "bun"})
 
 def preset_of(agent: Agent) -> AgentPreset | None:
     if agent.kind == "claude-code":
-        return AGENT_PRESETS[0]
+        return CLAUDE_CODE
     words = (_bare(word) for word in (agent.command or "", *agent.args) if not word.startswith("-"))
     program = next((word for word in words if word not in _RUNNERS), "")
     return next((preset for preset in AGENT_PRESETS if program in preset.programs), None)

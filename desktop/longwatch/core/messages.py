@@ -111,6 +111,8 @@ class ToolCall(Record):
     arguments: str
     """As the model wrote them, which need not be valid JSON."""
     opaque: JsonObject | None = None
+    outside: Literal["asks", "may_not_ask"] | None = None
+    """Set for an outside agent's own tool: whether it is sure to ask before it has an effect."""
 
 
 Part: TypeAlias = Annotated[Text | Reasoning | ToolCall, Field(discriminator="type")]

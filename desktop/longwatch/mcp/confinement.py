@@ -31,7 +31,7 @@ async def confined(config: McpServer, surroundings: Surroundings) -> tuple[Opene
     try:
         if (await sandboxes.situation(folder)).engine == "none":
             raise UserError("It is to run in the sandbox, and there is none.")
-        named = [*_named(config, folder, sandboxes.paths)]
+        named = [*named_paths(config, folder, sandboxes.paths)]
         return await sandboxes.open(
             folder, also=named, programs=[Path(program).parent] if program else []
         ), folder
@@ -39,7 +39,7 @@ async def confined(config: McpServer, surroundings: Surroundings) -> tuple[Opene
         raise Failure("other", str(error), "Mend the sandbox, or take the server out of it.") from None
 
 
-def _named(config: McpServer, folder: Path, paths: Paths) -> Iterator[Path]:
+def named_paths(config: McpServer, folder: Path, paths: Paths) -> Iterator[Path]:
     """Not one in its own folder, where it could have left a link."""
     for path in map(Path, config.args):
         with contextlib.suppress(OSError, ValueError):

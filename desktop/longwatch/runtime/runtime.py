@@ -9,6 +9,7 @@ from longwatch.agent.services import Services
 from longwatch.attachments.converter import Converter
 from longwatch.attachments.stager import Stager
 from longwatch.backends.models import Models
+from longwatch.backends.outside.programs import Programs
 from longwatch.changes.changes import Changes
 from longwatch.changes.worktrees import Worktrees
 from longwatch.core.errors import UserError
@@ -86,7 +87,7 @@ from longwatch.system.children import Children
 from longwatch.system.keys import KeyChain
 from longwatch.system.login_shell import LoginShell
 from longwatch.system.paths import Paths
-from longwatch.system.sockets import listen
+from longwatch.system.sockets import clear_asides, listen
 from longwatch.tools.background import Background
 from longwatch.tools.shell import Shell
 from longwatch.tools.toolbox import Toolbox
@@ -119,8 +120,9 @@ class Runtime:
         )
         self._upkeep = Upkeep(store, sandboxes)
         hub.listeners.append((restarts := RestartRequests(store, sandboxes)).notice)
+        surroundings = Surroundings(children, login_shell, sandboxes, keys, paths.tokens, desk)
         self._servers = servers = Servers(
-            Surroundings(children, login_shell, sandboxes, keys, paths.tokens, desk),
+            surroundings,
             lambda states: hub.publish(ServersNotice(servers=states)),
         )
         segments = Segments(lambda now: hub.publish(SegmentsNotice(segments=now)))
@@ -145,6 +147,8 @@ class Runtime:
         services = Services(
             store,
             models,
+            models.agents,
+            Programs(surroundings),
             toolbox,
             library,
             servers,
@@ -210,6 +214,7 @@ class Runtime:
 
     async def run(self) -> None:
         await self._children.end_all()
+        clear_asides(self._paths)
         await self._sandboxes.recover()
         await self._changes.recover()
         may_resume = self._configuration.settings().problem is None

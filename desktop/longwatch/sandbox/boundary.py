@@ -54,6 +54,8 @@ class Mount:
     reach: Reach
     source: Path | None = None
     """Left out, it is the same path on this computer."""
+    fresh: bool = False
+    """Whether it is an empty folder in memory instead. Only bubblewrap makes one."""
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,9 @@ def _file_system(layout: Layout) -> Iterator[str | Path]:
         yield from ("--ro-bind-try", resolver, resolver)
     emptied = [Path("/")]
     for mount in layout.mounts:
-        if mount.reach is not Reach.NONE:
+        if mount.fresh:
+            yield from ("--tmpfs", mount.target)
+        elif mount.reach is not Reach.NONE:
             option = "--bind" if mount.reach is Reach.WRITE else "--ro-bind"
             yield from (option, mount.source or mount.target, mount.target)
         elif mount.target.is_dir():

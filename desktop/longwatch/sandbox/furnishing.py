@@ -18,6 +18,7 @@ from longwatch.system.children import Children
 from longwatch.system.paths import real_path
 
 _OURS: Final = Path("/sandbox")
+HOME: Final = _OURS / "home"
 _TMP: Final = Path("/tmp")
 _ACCOUNTS: Final = Path("/etc/passwd")
 _GIT_IGNORE: Final = _OURS / "git-ignore"
@@ -54,7 +55,7 @@ def _arranged(boundary: Boundary, tmp: Path, furniture: tuple[Mount, ...]) -> tu
 def _furniture(
     belongings: Belongings, grants: Grants, ssh_agent: str | None
 ) -> Iterator[tuple[str, str, Reach, Path]]:
-    yield "HOME", "home", Reach.WRITE, belongings.home
+    yield "HOME", HOME.name, Reach.WRITE, belongings.home
     yield "GIT_CONFIG_SYSTEM", "git-identity", Reach.READ, belongings.git_config
     for variable, name, source in _opted_in(grants, ssh_agent):
         yield variable, name, Reach.READ, real_path(source)
@@ -115,7 +116,7 @@ def _accounts() -> bytes:
     ours = b""
     with contextlib.suppress(KeyError):
         user = pwd.getpwuid(os.getuid())
-        fields = (user.pw_name, "x", user.pw_uid, user.pw_gid, user.pw_gecos, _OURS / "home", user.pw_shell)
+        fields = (user.pw_name, "x", user.pw_uid, user.pw_gid, user.pw_gecos, HOME, user.pw_shell)
         ours = os.fsencode(":".join(map(str, fields)) + "\n")
     return ours + _ACCOUNTS.read_bytes()  # The first line for a user counts.
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from longwatch.core.config import Config, Sandbox
 from longwatch.core.errors import UserError
-from longwatch.core.sandbox import CONTAINER_ENGINES, Engine, FolderSandbox, SandboxState
+from longwatch.core.sandbox import CONTAINER_ENGINES, Engine, FolderSandbox, Grants, SandboxState
 from longwatch.sandbox import toolchains
 from longwatch.sandbox.advice import Situation
 from longwatch.sandbox.belongings import Belongings, clear_stale
@@ -20,6 +20,7 @@ from longwatch.sandbox.choice import Choice, Engines
 from longwatch.sandbox.containers.fleet import has_containers
 from longwatch.sandbox.engine import Layout, Place
 from longwatch.sandbox.furnishing import accounts_mount, furnished, introduce
+from longwatch.sandbox.guest import Guest
 from longwatch.sandbox.host import Host
 from longwatch.sandbox.tripwires import Tripwires
 from longwatch.store.sandboxes import SandboxRecords
@@ -139,16 +140,31 @@ class Sandboxes:
         """For file tools, which have no use for the system's programs."""
         return self._boundary(self._records.of(folder), [Mount(Path(each), Reach.READ) for each in attached])
 
-    async def open(self, folder: Path, *, also: Sequence[Path] = (), programs: Sequence[Path] = ()) -> Opened:
+    async def open(
+        self,
+        folder: Path,
+        *,
+        also: Sequence[Path] = (),
+        programs: Sequence[Path] = (),
+        guest: Guest | None = None,
+    ) -> Opened:
         """`also` are to be readable, and `programs` are folders to treat like those on the PATH."""
-        return await self.open_as(self._records.of(folder), also=also, programs=programs)
+        sandbox = self._records.of(folder)
+        if guest:
+            sandbox = sandbox.but(grants=sandbox.grants | Grants(network=True))
+        return await self.open_as(sandbox, also=also, programs=programs, guest=guest)
 
     async def open_host(self) -> Opened:
         """No sandbox at all."""
         return Opened(Host(self._children, await self._login_shell.path()), Tripwires(()))
 
     async def open_as(
-        self, sandbox: FolderSandbox, *, also: Sequence[Path] = (), programs: Sequence[Path] = ()
+        self,
+        sandbox: FolderSandbox,
+        *,
+        also: Sequence[Path] = (),
+        programs: Sequence[Path] = (),
+        guest: Guest | None = None,
     ) -> Opened:
         """With these grants, whether or not they are in force. Builds and starts what that takes."""
         engine, folder, path = (
@@ -164,12 +180,13 @@ class Sandboxes:
         if engine == "bubblewrap":
             readable += toolchains.mounts(":".join([path, *map(str, programs)]), folder, self.paths)
         try:
-            boundary = self._boundary(sandbox, readable)
+            boundary = self._boundary(sandbox, readable + (guest.at_own_paths(self.paths) if guest else []))
             layout, tripwires = await self._layout(sandbox, boundary), Tripwires(boundary.unmountable)
             if engine == "bubblewrap":
+                brought = guest.furniture(self.paths) if guest else ()
                 layout = dataclasses.replace(
                     layout,
-                    mounts=(*layout.mounts, accounts_mount(Belongings(self.paths, folder))),
+                    mounts=(*layout.mounts, accounts_mount(Belongings(self.paths, folder)), *brought),
                     environment={**toolchains.variables(), **layout.environment},
                 )
                 return Opened(Bubblewrap(self.engines.bubblewrap, host, layout), tripwires)

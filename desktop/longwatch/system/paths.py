@@ -8,11 +8,11 @@ from typing import Final
 
 import platformdirs
 
-_PACKAGE: Final = Path(__file__).resolve().parents[1]
+PACKAGE: Final = Path(__file__).resolve().parents[1]
 
 # A wheel carries the resources inside the package; a checkout has them at its top.
 RESOURCES: Final = (
-    _PACKAGE / "resources" if (_PACKAGE / "resources").is_dir() else _PACKAGE.parents[1] / "resources"
+    PACKAGE / "resources" if (PACKAGE / "resources").is_dir() else PACKAGE.parents[1] / "resources"
 )
 
 

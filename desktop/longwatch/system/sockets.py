@@ -1,10 +1,12 @@
 """The runtime's socket, which only its user can open: a Unix socket, or a named pipe on Windows."""
 
 import asyncio
+import contextlib
 import os
+import secrets
 import stat
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Final, TypeAlias
 
@@ -16,6 +18,7 @@ Streams: TypeAlias = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 Accept: TypeAlias = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
 _LONGEST_ADDRESS: Final = 100
+_ASIDE: Final = "+"
 
 if sys.platform == "win32":
 
@@ -30,15 +33,33 @@ if sys.platform == "win32":
 
     async def listen(paths: Paths, accept: Accept) -> Callable[[], None]:
         """Accept clients until the returned function is called."""
+        return await _listen_at(address(paths), accept)
+
+    async def _listen_at(place: str, accept: Accept) -> Callable[[], None]:
         [server] = await _proactor().start_serving_pipe(
-            lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader(), accept), address(paths)
+            lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader(), accept), place
         )
         return server.close
 
+    @contextlib.asynccontextmanager
+    async def listening_aside(paths: Paths, accept: Accept) -> AsyncIterator[str]:
+        place = f"{address(paths)}-{_ASIDE}{secrets.token_hex(4)}"
+        stop = await _listen_at(place, accept)
+        try:
+            yield place
+        finally:
+            stop()
+
+    def clear_asides(paths: Paths) -> None:
+        """A pipe goes with its process."""
+
     async def dial(paths: Paths) -> Streams:
+        return await dial_at(address(paths))
+
+    async def dial_at(place: str) -> Streams:
         reader = asyncio.StreamReader()
         protocol = asyncio.StreamReaderProtocol(reader)
-        transport, _ = await _proactor().create_pipe_connection(lambda: protocol, address(paths))
+        transport, _ = await _proactor().create_pipe_connection(lambda: protocol, place)
         return reader, asyncio.StreamWriter(transport, protocol, reader, _proactor())
 
 else:
@@ -59,7 +80,25 @@ else:
 
     async def listen(paths: Paths, accept: Accept) -> Callable[[], None]:
         """Accept clients until the returned function is called. The caller holds the data folder's lock."""
-        socket = Path(address(paths))
+        return await _listen_at(Path(address(paths)), accept)
+
+    @contextlib.asynccontextmanager
+    async def listening_aside(paths: Paths, accept: Accept) -> AsyncIterator[str]:
+        """The address of one more socket, as private as the runtime's, for the length of the block."""
+        socket = Path(address(paths)).with_name(f"{_ASIDE}{secrets.token_hex(4)}")
+        stop = await _listen_at(socket, accept)
+        try:
+            yield str(socket)
+        finally:
+            stop()
+            socket.unlink(missing_ok=True)
+
+    def clear_asides(paths: Paths) -> None:
+        """Those that a crash left."""
+        for socket in Path(address(paths)).parent.glob(f"{_ASIDE}*"):
+            socket.unlink(missing_ok=True)
+
+    async def _listen_at(socket: Path, accept: Accept) -> Callable[[], None]:
         make_private_folder(socket.parent)
         _check_private(socket.parent)
         socket.unlink(missing_ok=True)
@@ -71,4 +110,7 @@ else:
     async def dial(paths: Paths) -> Streams:
         socket = Path(address(paths))
         _check_private(socket.parent)
-        return await asyncio.open_unix_connection(socket)
+        return await dial_at(str(socket))
+
+    async def dial_at(place: str) -> Streams:
+        return await asyncio.open_unix_connection(place)

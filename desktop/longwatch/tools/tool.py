@@ -135,6 +135,8 @@ class Tool(ABC, Generic[A]):
     arguments: type[A]
     repeatable: bool = False
     """True if it changes nothing, so that it may run beside others and again after a crash."""
+    listed_as: str | None = None
+    """The entry that a tool list must have for it, if that is not its name."""
 
     @cached_property
     def spec(self) -> ToolSpec:

@@ -104,7 +104,7 @@ class Toolbox:
             return allowed.has_server(arguments.server)
         if isinstance(tool, mcp_bridge.Search):
             return any(allowed.has_server(server.name) for server in self._servers.all)
-        return allowed.has_tool(Shell.name if tool is self._background else tool.name)
+        return allowed.has_tool(Shell.name if tool is self._background else tool.listed_as or tool.name)
 
     def _usable(self, allowed: ToolList, folder: Path) -> list[Server]:
         servers = (server for server in self._servers.serving(folder) if allowed.has_server(server.name))

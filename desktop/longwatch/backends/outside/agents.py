@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Final
 
 from longwatch.backends.outside.acp.driver import Acp
+from longwatch.backends.outside.claude.driver import ClaudeCode
 from longwatch.backends.outside.contract import Driver
 from longwatch.core.config import Agent, Config
 from longwatch.core.errors import UserError
 from longwatch.core.models import DEFAULT, AgentInfo, AgentKind, Capabilities, ModelInfo, split_model
 from longwatch.core.sandbox import Grants
 
-_DRIVERS: Final[Mapping[AgentKind, Driver]] = {"acp": Acp()}
+_DRIVERS: Final[Mapping[AgentKind, Driver]] = {"acp": Acp(), "claude-code": ClaudeCode()}
 
 
 class Agents:
@@ -47,6 +48,12 @@ class Agents:
 
 def driver_of(agent: Agent) -> Driver:
     return _DRIVERS[agent.kind]
+
+
+def model_of(model: str) -> str | None:
+    """The agent's own name for it."""
+    name = split_model(model)[1]
+    return None if name == DEFAULT else name
 
 
 def login_of(agent: Agent) -> Sequence[str]:

@@ -60,6 +60,10 @@ class Brief:
     """Whether the folder's own settings, hooks and servers may be loaded."""
     dollars: float | None = None
     """What is left of the run's cost budget."""
+    tools: frozenset[str] = frozenset()
+    """The run's tool list. The gate keeps it, but an agent wastes no steps on what it is not offered."""
+    aside: bool = False
+    """Whether it is one question, such as a judge's, whose session nobody will go on with."""
 
 
 @dataclass(frozen=True)

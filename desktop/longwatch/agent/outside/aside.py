@@ -1,0 +1,82 @@
+"""A question on the side for an outside agent, such as a judge's: a session of its own, and no tools."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+
+from longwatch.agent.outside.telling import told
+from longwatch.agent.services import Services
+from longwatch.backends.contract import Query
+from longwatch.backends.outside.agents import driver_of, model_of
+from longwatch.backends.outside.contract import Brief, Call, Input, Outcome, Process, Refused
+from longwatch.core.events import PlanStep
+from longwatch.core.messages import Delta, Reply, Text
+from longwatch.core.models import Capabilities, split_model
+from longwatch.core.record import JsonObject
+from longwatch.core.usage import Usage
+
+
+async def reply_aside(services: Services, query: Query, folder: Path) -> Reply:
+    agent = services.agents.get(split_model(query.model)[0])
+    brief = Brief(
+        agent,
+        folder,
+        model_of(query.model),
+        query.effort,
+        query.system,
+        None,
+        None,
+        trusted=False,
+        aside=True,
+    )
+    host = _AsideHost(services, query, brief)
+    await driver_of(agent).turn(brief, host)
+    return Reply(model=query.model, parts=(Text(text=host.text),), usage=host.usage)
+
+
+class _AsideHost:
+    """It keeps the answer and its price, and nothing else."""
+
+    def __init__(self, services: Services, query: Query, brief: Brief) -> None:
+        self.text = ""
+        self.usage = Usage()
+        self._services = services
+        self._query = query
+        self._brief = brief
+        self._name = split_model(query.model)[0]
+
+    def spawn(
+        self, arguments: Sequence[str] = (), environment: Mapping[str, str] | None = None
+    ) -> AbstractAsyncContextManager[Process]:
+        agent, folder = self._brief.agent, self._brief.folder
+        return self._services.programs.spawn(self._name, agent, folder, arguments, environment)
+
+    def opening(self, *, resumed: bool) -> Input:
+        return told(self._query.history, self._query.read_blob)
+
+    def write(self, delta: Delta) -> None:
+        self.text += delta.text if delta.kind == "text" else ""
+
+    async def permit(self, call: Call) -> JsonObject:
+        raise Refused("Answer without tools.")
+
+    def spend(self, usage: Usage, *, context: int | None = None, window: int | None = None) -> None:
+        self.usage += usage
+
+    def total_cost(self, dollars: float) -> None:
+        self.usage = self.usage.but(cost=dollars)
+
+    def steering(self) -> Input | None:
+        return None
+
+    def learn(self, capabilities: Capabilities) -> None: ...
+
+    def remember(self, token: str) -> None: ...
+
+    def announce(self, call: Call) -> None: ...
+
+    async def report(self, call: str, outcome: Outcome) -> None: ...
+
+    def plan(self, steps: Sequence[PlanStep]) -> None: ...
+
+    def warn(self, text: str) -> None: ...

@@ -1,0 +1,93 @@
+"""An outside agent's own tool, as the gate sees it: running it is telling the agent that it may."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from typing import Final
+
+from pydantic import ConfigDict
+
+from longwatch.backends.outside.contract import Call, Outcome
+from longwatch.core.errors import UserError
+from longwatch.core.messages import CallStatus
+from longwatch.core.permissions import Access, Effect
+from longwatch.core.record import JsonObject
+from longwatch.tools.fetch import Fetch, FetchArguments
+from longwatch.tools.tool import Arguments, Output, Preview, Scene, Tool
+
+_ON_FILES: Final[Mapping[str, tuple[Effect, str]]] = {
+    "read": (Effect.READ, "Read this file?"),
+    "grep": (Effect.READ, "Search here?"),
+    "find": (Effect.READ, "Search here?"),
+    "write": (Effect.EDIT, "Write this file?"),
+    "edit": (Effect.EDIT, "Change this file?"),
+}
+_SUBJECTS: Final = {"shell": "command", "fetch": "url", "read": "path", "write": "path", "edit": "path"}
+
+
+class AnyArguments(Arguments):
+    model_config = ConfigDict(extra="allow")
+
+
+class Borrowed(Tool[AnyArguments]):
+    arguments = AnyArguments
+
+    def __init__(self, call: Call, *, unconfined: bool) -> None:
+        """`unconfined` is whether the agent runs outside a sandbox that our own commands have."""
+        self.name = call.name
+        self.repeatable = only_reads(call)
+        self.listed_as = call.name if call.name in _ON_FILES or call.name in _SUBJECTS else "shell"
+        self.cleared: asyncio.Future[JsonObject] = asyncio.get_running_loop().create_future()
+        self.ended: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+        self._call = call
+        self._unconfined = unconfined
+
+    def revised(self, arguments: AnyArguments, shown: JsonObject) -> JsonObject:
+        if not self._call.revisable and shown != self.shown(arguments):
+            raise UserError(f"This call did not run: a plugin would have it made with {json.dumps(shown)}.")
+        return shown
+
+    async def access(self, arguments: AnyArguments, scene: Scene) -> Access:
+        subject = self._subject(arguments)
+        if self.name in _ON_FILES:
+            return scene.access(self.name, _ON_FILES[self.name][0], subject)
+        if self.name == "fetch":
+            return await Fetch().access(FetchArguments(url=subject), scene)
+        return Access(self.name, Effect.ACT, command=subject if self.name == "shell" else None)
+
+    async def preview(self, arguments: AnyArguments, scene: Scene) -> Preview:
+        subject, diff = self._subject(arguments), self._call.diff
+        if self.name in _ON_FILES:
+            return Preview(_ON_FILES[self.name][1], scene.name(scene.resolve(subject)), diff)
+        if self.name == "fetch":
+            return Preview("Fetch this address?", subject)
+        if self.name == "shell":
+            return Preview(f"Run this command{' outside the sandbox' * self._unconfined}?", subject)
+        return Preview(f"Use {self.name}?", arguments.model_dump_json(indent=2), diff)
+
+    async def run(self, arguments: AnyArguments, scene: Scene) -> Output:
+        self.cleared.set_result(self.shown(arguments))
+        return output_of(await asyncio.shield(self.ended), self._call)
+
+    def _subject(self, arguments: AnyArguments) -> str:
+        """What the rules are about."""
+        key = _SUBJECTS.get(self.name)
+        subject = self.shown(arguments).get(key or "path")
+        if isinstance(subject, str) and subject:
+            return subject
+        if key:
+            raise UserError(f"This call names no {key}, so it cannot be judged.")
+        return "."
+
+
+def only_reads(call: Call) -> bool:
+    return call.name in _ON_FILES and _ON_FILES[call.name][0] is Effect.READ
+
+
+def output_of(outcome: Outcome, call: Call) -> Output:
+    if outcome.failed:
+        return Output(outcome.text, CallStatus.ERROR)
+    diff = outcome.diff or call.diff
+    signs = [line[:1] for line in (diff or "").splitlines() if not line.startswith(("--- ", "+++ "))]
+    summary = f"+{signs.count('+')} −{signs.count('-')}" if diff else ""
+    return Output(outcome.text, summary=summary, diff=diff, images=outcome.images)

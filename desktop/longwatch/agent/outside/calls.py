@@ -1,0 +1,134 @@
+"""The calls of an outside agent that are on their way through the gate. Any number may be, at once."""
+
+import asyncio
+import json
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from longwatch.agent.gate import Gate
+from longwatch.agent.outside.borrowed import Borrowed, only_reads, output_of
+from longwatch.agent.outside.scribe import Scribe
+from longwatch.agent.run_log import RunLog
+from longwatch.agent.services import Services
+from longwatch.backends.outside.contract import Call, Outcome, Refused
+from longwatch.core.calls import headline
+from longwatch.core.events import Note, ToolStarted
+from longwatch.core.messages import ToolCall, ToolResult
+from longwatch.core.record import JsonObject
+from longwatch.core.runs import Activity
+
+T = TypeVar("T")
+
+
+class Calls:
+    def __init__(
+        self, services: Services, log: RunLog, gate: Gate, scribe: Scribe, *, unconfined: bool
+    ) -> None:
+        self.fault: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
+        """What a call met that is the run's trouble, such as a full disk."""
+        self._services = services
+        self._log = log
+        self._gate = gate
+        self._scribe = scribe
+        self._unconfined = unconfined
+        self._announced: dict[str, tuple[Call, ToolCall]] = {}
+        self._asked: dict[str, tuple[Borrowed, ToolCall, asyncio.Task[ToolResult]]] = {}
+        self._tasks: set[asyncio.Task[object]] = set()
+        self._has_warned = False
+
+    def announce(self, call: Call) -> None:
+        if call.id not in self._announced and call.id not in self._asked:
+            arguments = json.dumps(call.arguments)
+            ours = self._scribe.call(call.name, arguments, "asks" if only_reads(call) else "may_not_ask")
+            self._announced[call.id] = call, ours
+            self._log.doing(Activity.USING_TOOL, str(headline(ours)))
+
+    async def permit(self, call: Call) -> JsonObject:
+        if call.id in self._asked:
+            # One call may ask for several things, and each is judged by itself.
+            await self.report(call.id, Outcome("It was allowed, and then asked for more."))
+        self._log.check_budget(self._scribe.model)
+        arguments = json.dumps(call.arguments)
+        if announced := self._announced.pop(call.id, None):
+            ours = announced[1].but(name=call.name, arguments=arguments)
+        else:
+            ours = self._scribe.call(call.name, arguments, "asks")
+        tool = Borrowed(call, unconfined=self._unconfined)
+        passing = self.start(self._gate.pass_borrowed(ours, tool))
+        self._asked[call.id] = tool, ours, passing
+        await either(tool.cleared, passing)
+        if tool.cleared.done():
+            return tool.cleared.result()
+        self._asked.pop(call.id, None)
+        raise Refused("The call was withdrawn." if passing.cancelled() else passing.result().text)
+
+    async def report(self, call: str, outcome: Outcome) -> None:
+        if announced := self._announced.pop(call, None):
+            self._record_unasked(*announced, outcome)
+        elif asked := self._asked.pop(call, None):
+            tool, ours, passing = asked
+            if tool.cleared.done():
+                tool.ended.set_result(outcome)
+                await asyncio.wait([passing])
+            else:
+                await self._withdraw(ours, passing)
+        self._go_back_to_thinking()
+
+    async def lend(
+        self, name: str, arguments: JsonObject, unwanted: asyncio.Future[None]
+    ) -> ToolResult | None:
+        """A call of one of our own tools. If the turn is cut off, it stays pending as a model's would."""
+        self._log.check_budget(self._scribe.model)
+        call = self._scribe.call(name, json.dumps(arguments), None)
+        passing = self.start(self._gate.pass_own(call))
+        await either(passing, unwanted)
+        if not passing.done():
+            await self._withdraw(call, passing)
+            return None
+        self._go_back_to_thinking()
+        return passing.result()
+
+    async def close(self) -> None:
+        while self._tasks:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.wait(self._tasks, timeout=1)
+
+    def start(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
+        """It ends with the turn, and its failure is the turn's."""
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._notice_end)
+        return task
+
+    async def _withdraw(self, call: ToolCall, passing: asyncio.Task[ToolResult]) -> None:
+        """The agent no longer waits for it."""
+        passing.cancel()
+        await asyncio.wait([passing])
+        if call.id in {each.id for each in self._log.history.pending}:
+            self._log.give_up(call)
+        await self._services.inbox.go_on(self._log.run)
+
+    def _notice_end(self, task: asyncio.Task[object]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()) and not self.fault.done():
+            self.fault.set_result(error)
+
+    def _record_unasked(self, call: Call, ours: ToolCall, outcome: Outcome) -> None:
+        with self._services.store.transaction():
+            self._log.record(ToolStarted(call=ours.id, repeatable=only_reads(call)))
+            self._gate.finish(ours, output_of(outcome, call))
+            if not (only_reads(call) or outcome.failed or self._has_warned):
+                self._has_warned = True
+                text = (
+                    f"The agent used {call.name} without asking, so no mode, rule or snapshot applied to it."
+                )
+                self._log.record(Note(text=text, level="warning"))
+
+    def _go_back_to_thinking(self) -> None:
+        if not self._log.history.pending:
+            self._log.doing(Activity.THINKING, "Thinking")
+
+
+async def either(*futures: asyncio.Future[Any]) -> None:
+    """Wait until one is done. A cancellation of the wait reaches none of them."""
+    await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)

@@ -1,0 +1,131 @@
+"""Handing a turn to an outside agent, and leaving a sound history however it ends."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Final
+
+from longwatch.agent.gate import Gate
+from longwatch.agent.outside.bridge import BridgeServer
+from longwatch.agent.outside.calls import Calls, either
+from longwatch.agent.outside.host import TurnHost
+from longwatch.agent.outside.scribe import Scribe
+from longwatch.agent.run_log import RunLog
+from longwatch.agent.services import Services
+from longwatch.backends.outside.agents import driver_of, model_of
+from longwatch.backends.outside.contract import Bridge, Brief, Stale
+from longwatch.core.errors import UserError
+from longwatch.core.events import Note
+from longwatch.core.limits import KILL_AFTER_SECONDS
+from longwatch.core.messages import ToolSpec
+from longwatch.core.models import AgentInfo, split_model
+from longwatch.core.runs import Activity
+from longwatch.sandbox.advice import Situation
+from longwatch.sandbox.guest import BRIDGE_SOCKET
+from longwatch.store.database import CannotSave
+from longwatch.system.children import to_the_end
+from longwatch.system.launch import own_command
+from longwatch.system.paths import real_path
+
+# Every agent has its own of these. A restart could not reach the sandbox that it is in.
+_NOT_LENT: Final = frozenset({"write", "edit", "shell", "background", "fetch", "request_restart"})
+
+
+def situation_of(agent: AgentInfo, situation: Situation) -> Situation:
+    return replace(situation, engine="none") if agent.grants is None else replace(situation, network=True)
+
+
+class Handover:
+    def __init__(self, services: Services, log: RunLog, gate: Gate, model: str) -> None:
+        self._services = services
+        self._log = log
+        self._gate = gate
+        self._scribe = Scribe(services.store, log, model)
+        self._name = split_model(model)[0]
+        self._agent = services.agents.get(self._name)
+        self._folder = Path(log.chat.folder)
+
+    async def run(self, instructions: str, tools: Sequence[ToolSpec]) -> None:
+        """Return once the agent's answer is the last message."""
+        log = self._log
+        log.check_budget(self._scribe.model)
+        log.deliver_news()
+        log.doing(Activity.THINKING, "Thinking")
+        try:
+            try:
+                await self._attempt(instructions, tools)
+            except Stale:
+                self._scribe.session = None
+                log.record(Note(text=f"{self._name} no longer has this chat, so it is told the transcript."))
+                await self._attempt(instructions, tools)
+        except CannotSave:
+            raise
+        except UserError:
+            await self._give_up_calls()
+            log.tidy_for_pause()
+            log.check_budget(self._scribe.model)  # That may be why it ended.
+            raise
+        await self._give_up_calls()
+        self._scribe.answer()
+
+    async def _attempt(self, instructions: str, tools: Sequence[ToolSpec]) -> None:
+        services, log = self._services, self._log
+        confined = await services.programs.confines(self._name, self._agent, self._folder)
+        unconfined = services.sandboxes.confines and not confined
+        calls = Calls(services, log, self._gate, self._scribe, unconfined=unconfined)
+        # From inside the sandbox, only our `read` reaches attachments and whole results.
+        lent = [each for each in tools if each.name not in _NOT_LENT and (confined or each.name != "read")]
+        server = BridgeServer(lent, calls, log.read_blob)
+        async with contextlib.AsyncExitStack() as stack:
+            socket = bridge = None
+            if lent and services.agents.capabilities(self._name).mcp:
+                socket = Path(await stack.enter_async_context(server.serving(services.paths)))
+                command = own_command("--bridge", str(BRIDGE_SOCKET if confined else socket))
+                bridge = Bridge(command, frozenset(each.name for each in lent))
+            brief = self._brief(instructions, bridge)
+            host = TurnHost(services, log, self._scribe, calls, brief, socket)
+            driving = asyncio.create_task(driver_of(self._agent).turn(brief, host))
+            try:
+                await either(driving, calls.fault)
+            finally:
+                await to_the_end(asyncio.ensure_future(_end(driving, calls)))
+        if calls.fault.done():
+            raise calls.fault.result()
+        driving.result()
+        if bridge and not server.was_listed:
+            host.warn(
+                f"{self._name} did not load Longwatch's MCP server, so it had none of your MCP servers."
+            )
+
+    def _brief(self, instructions: str, bridge: Bridge | None) -> Brief:
+        chat, run, session = self._log.chat, self._log.current, self._scribe.session
+        trusted = (real_path(each, Path.home()) for each in self._services.config().trusted_folders)
+        return Brief(
+            agent=self._agent,
+            folder=self._folder,
+            model=model_of(self._scribe.model),
+            effort=chat.effort,
+            instructions=instructions,
+            token=session.token if session else None,
+            bridge=bridge,
+            trusted=any(map(Path(chat.own_folder).is_relative_to, trusted)),
+            dollars=run.budget.cost - (run.usage.cost or 0) if run.budget.cost else None,
+            tools=self._log.tool_list().names,
+        )
+
+    async def _give_up_calls(self) -> None:
+        if pending := self._log.history.pending:
+            for call in pending:
+                self._log.give_up(call)
+            await self._services.inbox.go_on(self._log.run)
+
+
+async def _end(driving: asyncio.Task[None], calls: Calls) -> None:
+    """The program first, so that the snapshot after a call holds all that the call did."""
+    while driving.cancel():
+        await asyncio.wait([driving], timeout=KILL_AFTER_SECONDS)
+    if not driving.cancelled():
+        driving.exception()  # After a stop, nobody else asks for it.
+    await calls.close()

@@ -1,0 +1,91 @@
+"""What a driver is handed for a turn of a chat."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+
+from longwatch.agent.outside.calls import Calls
+from longwatch.agent.outside.scribe import Scribe
+from longwatch.agent.outside.telling import told, unseen
+from longwatch.agent.run_log import RunLog
+from longwatch.agent.services import Services
+from longwatch.backends.outside.contract import Brief, Call, Input, Outcome, Process
+from longwatch.core.events import Note, Planned, PlanStep
+from longwatch.core.messages import Delta
+from longwatch.core.models import Capabilities, split_model
+from longwatch.core.record import JsonObject
+from longwatch.core.runs import Delivery
+from longwatch.core.usage import Usage
+
+
+class TurnHost:
+    def __init__(
+        self, services: Services, log: RunLog, scribe: Scribe, calls: Calls, brief: Brief, bridge: Path | None
+    ) -> None:
+        self._services = services
+        self._log = log
+        self._scribe = scribe
+        self._calls = calls
+        self._brief = brief
+        self._bridge = bridge
+        self._name = split_model(scribe.model)[0]
+
+    def spawn(
+        self, arguments: Sequence[str] = (), environment: Mapping[str, str] | None = None
+    ) -> AbstractAsyncContextManager[Process]:
+        agent, folder = self._brief.agent, self._brief.folder
+        return self._services.programs.spawn(self._name, agent, folder, arguments, environment, self._bridge)
+
+    def learn(self, capabilities: Capabilities) -> None:
+        self._services.agents.learn(self._name, capabilities)
+
+    def opening(self, *, resumed: bool) -> Input:
+        messages, session = self._log.history.messages, self._scribe.session
+        if resumed and session:
+            messages = unseen(messages[session.messages :], self._name)
+        said = told(messages, self._log.read_blob)
+        if said.images and not self._services.agents.capabilities(self._name).images:
+            self.warn(f"{self._name} takes no images, so it got only the text.")
+            return Input(said.text)
+        return said
+
+    def steering(self) -> Input | None:
+        """A message with files, or that may name some, waits for the turn's end, where they are fetched."""
+        log = self._log
+        log.check_budget(self._scribe.model)
+        if log.history.pending:
+            return None
+        before = len(log.history.messages)
+        waiting = [each.message for each in log.current.queued if each.delivery is Delivery.STEER]
+        if not any(each.attachments or "@" in each.text or each.text.startswith("/") for each in waiting):
+            log.deliver_steering()
+        log.deliver_news()
+        new = log.history.messages[before:]
+        return told(new, log.read_blob) if new else None
+
+    def remember(self, token: str) -> None:
+        self._scribe.remember(token)
+
+    def write(self, delta: Delta) -> None:
+        self._log.stream(delta)
+
+    def announce(self, call: Call) -> None:
+        self._calls.announce(call)
+
+    async def permit(self, call: Call) -> JsonObject:
+        return await self._calls.permit(call)
+
+    async def report(self, call: str, outcome: Outcome) -> None:
+        await self._calls.report(call, outcome)
+
+    def plan(self, steps: Sequence[PlanStep]) -> None:
+        self._log.record(Planned(steps=tuple(steps)))
+
+    def spend(self, usage: Usage, *, context: int | None = None, window: int | None = None) -> None:
+        self._scribe.spend(usage, context, window)
+
+    def total_cost(self, dollars: float) -> None:
+        self._scribe.total_cost(dollars)
+
+    def warn(self, text: str) -> None:
+        self._log.record(Note(text=self._services.mask(text), level="warning"))

@@ -1,0 +1,1 @@
+"""The user's own `claude` program, over stream-json."""

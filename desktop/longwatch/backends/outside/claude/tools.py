@@ -1,0 +1,101 @@
+"""Claude Code's tools in our terms."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Final, NamedTuple
+
+from pydantic import JsonValue, ValidationError
+
+from longwatch.backends.outside.contract import BRIDGE, Call
+from longwatch.core.diffs import diff
+from longwatch.core.events import PlanStep
+from longwatch.core.limits import MIB
+from longwatch.core.record import JsonObject
+from longwatch.system.paths import real_path
+from longwatch.system.unlinked import open_file
+
+
+class _Like(NamedTuple):
+    tool: str
+    names: Mapping[str, str]
+    """Our name for each argument that has another."""
+
+
+_PATH: Final = {"file_path": "path"}
+_LIKE: Final[Mapping[str, _Like]] = {
+    "Bash": _Like("shell", {}),
+    "PowerShell": _Like("shell", {}),
+    "Read": _Like("read", _PATH),
+    "Write": _Like("write", _PATH),
+    "Edit": _Like("edit", {**_PATH, "old_string": "old", "new_string": "new", "replace_all": "all"}),
+    "MultiEdit": _Like("edit", _PATH),
+    "NotebookEdit": _Like("edit", {"notebook_path": "path"}),
+    "Grep": _Like("grep", {}),
+    "Glob": _Like("find", {}),
+    "WebFetch": _Like("fetch", {}),
+}
+_BOOKKEEPING: Final = frozenset(
+    {"ToolSearch", "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate"}
+)
+_SUBAGENTS: Final = ("Agent", "Task")
+# These need its own screen, another folder, or a process that outlives the turn.
+_UNUSABLE: Final = (
+    *("AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "EnterWorktree", "ExitWorktree"),
+    *("CronCreate", "CronDelete", "CronList", "ScheduleWakeup", "Monitor", "Workflow"),
+)
+_PREVIEWED_BYTES: Final = 4 * MIB
+
+
+def withheld(allowed: frozenset[str]) -> list[str]:
+    return [*_UNUSABLE, *(name for name, like in _LIKE.items() if like.tool not in allowed)]
+
+
+def is_free(name: str, given: JsonObject) -> bool:
+    """Whether it does nothing by itself: a subagent's calls and the bridge's each come to the gate."""
+    is_subagent = name in _SUBAGENTS and not given.get("isolation")
+    return is_subagent or name in _BOOKKEEPING or name.startswith(f"mcp__{BRIDGE}__")
+
+
+def as_call(use: str, name: str, given: JsonObject, folder: Path) -> Call:
+    """It may read a file."""
+    if (like := _LIKE.get(name)) is None:
+        return Call(use, name, given, revisable=True)
+    # The description differs each time, and would make the same command pass for another.
+    arguments = {like.names.get(key, key): value for key, value in given.items() if key != "description"}
+    if isinstance(path := arguments.get("path"), str) and Path(path).is_relative_to(folder):
+        arguments["path"] = Path(path).relative_to(folder).as_posix()
+    return Call(use, like.tool, arguments, _change(arguments, folder), revisable=True)
+
+
+def as_input(name: str, arguments: JsonObject, folder: Path) -> JsonObject:
+    if (like := _LIKE.get(name)) is None:
+        return arguments
+    if isinstance(path := arguments.get("path"), str):
+        arguments = arguments | {"path": str(real_path(path, folder))}
+    theirs = {ours: key for key, ours in like.names.items()}
+    return {theirs.get(key, key): value for key, value in arguments.items()}
+
+
+def plan_in(todos: list[JsonValue]) -> Iterator[PlanStep]:
+    for todo in todos:
+        if isinstance(todo, dict):
+            with contextlib.suppress(ValidationError):
+                yield PlanStep.model_validate({"text": todo.get("content"), "status": todo.get("status")})
+
+
+def _change(arguments: JsonObject, folder: Path) -> str | None:
+    match arguments:
+        case {"path": str(path), "content": str(content)}:
+            return diff(path, _text_of(path, folder), content).text
+        case {"path": str(path), "old": str(old), "new": str(new)}:
+            before = text if old and old in (text := _text_of(path, folder)) else old
+            return diff(path, before, before.replace(old, new, -1 if arguments.get("all") else 1)).text
+        case _:
+            return None
+
+
+def _text_of(path: str, folder: Path) -> str:
+    with contextlib.suppress(OSError, ValueError), open_file(real_path(path, folder)) as file:
+        return file.read(_PREVIEWED_BYTES).decode(errors="replace")
+    return ""

@@ -1,0 +1,155 @@
+"""An outside agent's program: finding it, starting it where it should run, and saying how it ended."""
+
+import asyncio
+import contextlib
+import shutil
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Mapping, Sequence
+from pathlib import Path
+from typing import Final
+
+from longwatch.backends.outside.agents import driver_of, login_of
+from longwatch.core import wording
+from longwatch.core.config import Agent, McpServer
+from longwatch.core.errors import UserError
+from longwatch.core.limits import KIB, MIB
+from longwatch.core.sandbox import CONTAINER_ENGINES
+from longwatch.mcp.confinement import named_paths
+from longwatch.mcp.failures import Failure
+from longwatch.mcp.log import Log
+from longwatch.mcp.process import why_silent
+from longwatch.mcp.resolving import resolved
+from longwatch.mcp.surroundings import Surroundings
+from longwatch.rpc.framing import lines
+from longwatch.sandbox.engine import Launch
+from longwatch.sandbox.guest import Guest
+from longwatch.sandbox.sandboxes import Opened
+from longwatch.system.paths import PACKAGE, real_path
+
+_LONGEST_LINE_BYTES: Final = 256 * MIB
+_CHUNK_BYTES: Final = 64 * KIB
+_LAST_LINES: Final = 15
+_LAST_WORDS_SECONDS: Final = 1
+
+
+class Programs:
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._surroundings = surroundings
+        self._sandboxes = surroundings.sandboxes
+
+    async def find(self, name: str, agent: Agent) -> McpServer:
+        """Its command as a whole path, with every variable and secret filled in, as a server's are."""
+        shell = self._surroundings.login_shell
+        written = McpServer(command=driver_of(agent).program(agent), args=agent.args, env=agent.env)
+        try:
+            line = await resolved(written, self._surroundings)
+        except Failure as failure:
+            raise UserError(
+                f"The agent {name} cannot start. {failure.cause} "
+                "Export it in your shell's profile, or enter it under Agents in Settings."
+            ) from None
+        found = shutil.which(line.command or "", path=line.env.get("PATH") or await shell.path())
+        if found is None or not Path(found).is_absolute():
+            raise UserError(
+                f"The agent {name} needs the program {line.command}, which was not found. Install it, "
+                f"or give its whole path under Agents in Settings. {await shell.trouble()}".rstrip()
+            )
+        return line.but(command=found)
+
+    async def confines(self, name: str, agent: Agent, folder: Path) -> bool:
+        if not agent.sandbox:
+            return False
+        engine = (await self._sandboxes.situation(folder)).engine
+        if engine in CONTAINER_ENGINES:
+            raise UserError(
+                f"The agent {name} is a program of this computer, which a {engine} container does not have. "
+                f"Use bubblewrap for this folder, or take the agent out of the sandbox in Settings."
+            )
+        return engine != "none"
+
+    @contextlib.asynccontextmanager
+    async def spawn(
+        self,
+        name: str,
+        agent: Agent,
+        folder: Path,
+        arguments: Sequence[str] = (),
+        environment: Mapping[str, str] | None = None,
+        bridge: Path | None = None,
+    ) -> AsyncIterator["Running"]:
+        line = await self.find(name, agent)
+        assert line.command
+        if await self.confines(name, agent, folder):
+            opened = await self._sandbox(line, folder, Guest(login_of(agent), bridge))
+        else:
+            opened = await self._sandboxes.open_host()
+        launch = Launch(
+            [line.command, *line.args, *arguments],
+            folder,
+            {**(environment or {}), **line.env},
+            stdin=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+        async with contextlib.AsyncExitStack() as stack:
+            stack.callback(opened.tripwires.reset)
+            try:
+                process = await stack.enter_async_context(opened.place.spawn(launch))
+            except (OSError, ValueError) as error:
+                raise UserError(f"The agent {name} cannot be started: {error}.") from None
+            running = Running(name, process, Log(self._surroundings.keys.mask))
+            stack.callback(running.close)
+            yield running
+
+    async def _sandbox(self, line: McpServer, folder: Path, guest: Guest) -> Opened:
+        """It can also read its own program, the paths among its arguments, and ours, for the bridge."""
+        program, ours = Path(line.command or ""), Path(sys.executable).parent
+        readable = [program, *named_paths(line, folder, self._sandboxes.paths)]
+        if guest.bridge:
+            readable += [PACKAGE, ours, Path(sys.prefix)]
+        programs = [program.parent, real_path(program).parent, ours]
+        return await self._sandboxes.open(folder, also=readable, programs=programs, guest=guest)
+
+
+class Running:
+    def __init__(self, name: str, process: asyncio.subprocess.Process, log: Log) -> None:
+        assert process.stdin
+        assert process.stdout
+        assert process.stderr
+        self.stdin, self.stdout = process.stdin, process.stdout
+        self._lines = lines(self.stdout, _LONGEST_LINE_BYTES)
+        self._reading: asyncio.Future[bytes | None] | None = None
+        self._name = name
+        self._process = process
+        self._log = log
+        self._listening = asyncio.create_task(self._keep(process.stderr))
+
+    async def read_line(self) -> bytes:
+        """A wait that is cancelled loses nothing, so that a driver can hear the end of a stopped turn."""
+        self._reading = self._reading or asyncio.ensure_future(anext(self._lines, b""))
+        line, self._reading = await asyncio.shield(self._reading), None
+        if line is None:
+            raise UserError(f"{self._name} sent a message of over {wording.size(_LONGEST_LINE_BYTES)}.")
+        if line:
+            return line
+        raise await self.failure()
+
+    async def failure(self) -> UserError:
+        cause = (await why_silent(self._process)).cause
+        await asyncio.wait([self._listening], timeout=_LAST_WORDS_SECONDS)
+        said = [line[:300] for line in self._log.since(0).splitlines() if line.strip()][-_LAST_LINES:]
+        words = "\n".join([" It said:", *said]) if said else ""
+        return UserError(f"The agent {self._name} ended before it had answered. {cause}{words}")
+
+    def close(self) -> None:
+        self._listening.cancel()
+        if self._reading:
+            self._reading.cancel()
+
+    async def _keep(self, stderr: asyncio.StreamReader) -> None:
+        """By whole lines where it can, since a key that is cut in two would not be masked."""
+        unfinished = b""
+        while chunk := await stderr.read(_CHUNK_BYTES):
+            whole, _, unfinished = (unfinished[-_CHUNK_BYTES:] + chunk).rpartition(b"\n")
+            self._log.add(whole.decode(errors="replace"))
+        self._log.add(unfinished.decode(errors="replace"))
