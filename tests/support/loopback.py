@@ -15,15 +15,16 @@ _INSIDE = "LONGWATCH_TESTS_LOOPBACK_ONLY"
 
 
 def loopback_only(test):
-    """Put this above any other decorator. All cases of the test run in one pytest, in a new namespace."""
+    """Put this above any other decorator. All cases of a test or class run in one pytest, in a namespace."""
     if os.environ.get(_INSIDE):
         return test
 
     def outside(request, tmp_path):
+        node = request.node.parent if isinstance(test, type) else request.node
         prefix = needs(_namespace(), "no network namespace can be made here: that takes unshare and ip")
         options = ["-q", "-p", "no:cacheprovider", f"--basetemp={tmp_path / 'in'}"]
         done = subprocess.run(
-            [*prefix, sys.executable, "-m", "pytest", *options, request.node.nodeid],
+            [*prefix, sys.executable, "-m", "pytest", *options, node.nodeid],
             cwd=request.config.rootpath,
             env=os.environ | {_INSIDE: "1"},
             stdout=subprocess.PIPE,
@@ -36,7 +37,7 @@ def loopback_only(test):
         if skipped := re.search(r"^SKIPPED \S+ \S+ (.*)", done.stdout, re.MULTILINE):
             pytest.skip(skipped[1])
 
-    return outside
+    return type(test.__name__, (), {"test_all": staticmethod(outside)}) if isinstance(test, type) else outside
 
 
 @functools.cache

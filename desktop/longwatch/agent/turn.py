@@ -67,7 +67,8 @@ class Turn:
             await self._get_reply()
 
     async def _hand_over(self, agent: ModelInfo) -> None:
-        await Handover(self._services, self.log, self.gate, agent.id).run(*await self._equipment(agent))
+        handover = Handover(self._services, self.log, self.gate, self.attacher, agent.id)
+        await handover.run(*await self._equipment(agent))
 
     async def _get_reply(self) -> None:
         """If the history is too long, summarise its older part, and if that is not enough, all of it."""

@@ -9,6 +9,7 @@ import asyncio
 import contextlib
 import os
 import subprocess
+import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -76,6 +77,20 @@ class Children:
             yield process
         finally:
             await to_the_end(asyncio.ensure_future(_end(token, process, census)))
+
+    @asynccontextmanager
+    async def leashing(self, child: asyncio.subprocess.Process) -> AsyncIterator[None]:
+        """If this runtime is killed during the block, the child's group is too, at once."""
+        if sys.platform == "win32":
+            yield
+            return
+        watch = ["/bin/sh", "-c", f"read _ || kill -s KILL -- -{child.pid}"]
+        async with self.spawn(watch, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as watcher:
+            assert watcher.stdin
+            try:
+                yield
+            finally:
+                watcher.stdin.write(b"\n")
 
     async def output(
         self,

@@ -66,7 +66,7 @@ class _AsideHost:
     def total_cost(self, dollars: float) -> None:
         self.usage = self.usage.but(cost=dollars)
 
-    def steering(self) -> Input | None:
+    async def steering(self) -> Input | None:
         return None
 
     def learn(self, capabilities: Capabilities) -> None: ...

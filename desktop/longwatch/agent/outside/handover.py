@@ -7,11 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Final
 
+from longwatch.agent.attaching import Attacher
 from longwatch.agent.gate import Gate
 from longwatch.agent.outside.bridge import BridgeServer
 from longwatch.agent.outside.calls import Calls, either
 from longwatch.agent.outside.host import TurnHost
 from longwatch.agent.outside.scribe import Scribe
+from longwatch.agent.repetition import check_for_repetition
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
 from longwatch.backends.outside.agents import driver_of, model_of
@@ -38,10 +40,11 @@ def situation_of(agent: AgentInfo, situation: Situation) -> Situation:
 
 
 class Handover:
-    def __init__(self, services: Services, log: RunLog, gate: Gate, model: str) -> None:
+    def __init__(self, services: Services, log: RunLog, gate: Gate, attacher: Attacher, model: str) -> None:
         self._services = services
         self._log = log
         self._gate = gate
+        self._attacher = attacher
         self._scribe = Scribe(services.store, log, model)
         self._name = split_model(model)[0]
         self._agent = services.agents.get(self._name)
@@ -85,7 +88,7 @@ class Handover:
                 command = own_command("--bridge", str(BRIDGE_SOCKET if confined else socket))
                 bridge = Bridge(command, frozenset(each.name for each in lent))
             brief = self._brief(instructions, bridge)
-            host = TurnHost(services, log, self._scribe, calls, brief, socket)
+            host = TurnHost(services, log, self._scribe, calls, brief, socket, self._catch_up)
             driving = asyncio.create_task(driver_of(self._agent).turn(brief, host))
             try:
                 await either(driving, calls.fault)
@@ -98,6 +101,14 @@ class Handover:
             host.warn(
                 f"{self._name} did not load Longwatch's MCP server, so it had none of your MCP servers."
             )
+
+    async def _catch_up(self) -> None:
+        """What comes between a model's steps."""
+        self._log.deliver_steering()
+        await self._attacher.attach()
+        await self._attacher.fit()
+        await check_for_repetition(self._services, self._log)
+        self._log.deliver_news()
 
     def _brief(self, instructions: str, bridge: Bridge | None) -> Brief:
         chat, run, session = self._log.chat, self._log.current, self._scribe.session

@@ -1,6 +1,6 @@
 """What a driver is handed for a turn of a chat."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
@@ -14,13 +14,19 @@ from longwatch.core.events import Note, Planned, PlanStep
 from longwatch.core.messages import Delta
 from longwatch.core.models import Capabilities, split_model
 from longwatch.core.record import JsonObject
-from longwatch.core.runs import Delivery
 from longwatch.core.usage import Usage
 
 
 class TurnHost:
     def __init__(
-        self, services: Services, log: RunLog, scribe: Scribe, calls: Calls, brief: Brief, bridge: Path | None
+        self,
+        services: Services,
+        log: RunLog,
+        scribe: Scribe,
+        calls: Calls,
+        brief: Brief,
+        bridge: Path | None,
+        catch_up: Callable[[], Awaitable[None]],
     ) -> None:
         self._services = services
         self._log = log
@@ -28,6 +34,7 @@ class TurnHost:
         self._calls = calls
         self._brief = brief
         self._bridge = bridge
+        self._catch_up = catch_up
         self._name = split_model(scribe.model)[0]
 
     def spawn(
@@ -49,17 +56,12 @@ class TurnHost:
             return Input(said.text)
         return said
 
-    def steering(self) -> Input | None:
-        """A message with files, or that may name some, waits for the turn's end, where they are fetched."""
-        log = self._log
+    async def steering(self) -> Input | None:
+        log, before = self._log, len(self._log.history.messages)
         log.check_budget(self._scribe.model)
         if log.history.pending:
             return None
-        before = len(log.history.messages)
-        waiting = [each.message for each in log.current.queued if each.delivery is Delivery.STEER]
-        if not any(each.attachments or "@" in each.text or each.text.startswith("/") for each in waiting):
-            log.deliver_steering()
-        log.deliver_news()
+        await self._catch_up()
         new = log.history.messages[before:]
         return told(new, log.read_blob) if new else None
 

@@ -128,7 +128,7 @@ class Host(Protocol):
     def opening(self, *, resumed: bool) -> Input:
         """What begins the turn. For a new session, that includes the chat so far."""
 
-    def steering(self) -> Input | None:
+    async def steering(self) -> Input | None:
         """What the user has said since, to be passed on at once. Ask between the agent's steps."""
 
     def remember(self, token: str) -> None:

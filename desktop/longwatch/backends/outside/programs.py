@@ -97,6 +97,8 @@ class Programs:
                 process = await stack.enter_async_context(opened.place.spawn(launch))
             except (OSError, ValueError) as error:
                 raise UserError(f"The agent {name} cannot be started: {error}.") from None
+            # Left alone after a crash, it would go on with its turn, with no gate and no budget.
+            await stack.enter_async_context(self._surroundings.children.leashing(process))
             running = Running(name, process, Log(self._surroundings.keys.mask))
             stack.callback(running.close)
             yield running

@@ -15,6 +15,7 @@ from longwatch.mcp.answers import NoAnswer
 from longwatch.rpc.plugin_methods import Diagnose, Fix
 from longwatch.runtime.commands import Commands
 from longwatch.runtime.configuration import Configuration
+from longwatch.runtime.doctor.agent_checks import AgentChecks
 from longwatch.runtime.doctor.check import Check, Finding
 from longwatch.runtime.doctor.config_checks import ConfigChecks
 from longwatch.runtime.doctor.library_checks import LibraryChecks
@@ -47,6 +48,7 @@ class Doctor:
             ConfigChecks(configuration, services.paths, services.sandboxes).checks,
             StorageChecks(services.store, keys, services.paths).checks,
             ModelChecks(configuration, models).checks,
+            AgentChecks(services).checks,
             ServerChecks(services.servers).checks,
             PluginChecks(plugins, configuration).checks,
             LibraryChecks(services).checks,

@@ -14,6 +14,7 @@ from pydantic import JsonValue
 
 from longwatch.backends.outside.claude import tools
 from longwatch.backends.outside.claude.narration import Narration
+from longwatch.backends.outside.claude.sign_in import SIGN_IN
 from longwatch.backends.outside.contract import Brief, Host, Input, Outcome, Process, Refused, Stale
 from longwatch.core.errors import UserError
 from longwatch.core.record import JsonObject, new_id
@@ -27,10 +28,6 @@ _HOOKS: Final = ("PreToolUse", "PostToolBatch")
 _OPENING: Final = "opening"
 _LEAVING_SECONDS: Final = 5
 _INTERRUPT_SECONDS: Final = 1
-_SIGN_IN: Final = (
-    "Claude Code is not signed in. Run `claude` in a terminal and sign in there, "
-    "or give the agent an ANTHROPIC_API_KEY in its `env`."
-)
 
 
 class Session:
@@ -86,7 +83,7 @@ class Session:
                 case {"type": "stream_event", "event": dict(event)} if not message.get("parent_tool_use_id"):
                     self._narration.take_piece(event)
                 case {"type": "assistant", "error": str(error)}:
-                    self._advice = _SIGN_IN if error == "authentication_failed" else ""
+                    self._advice = f" {SIGN_IN}" if error == "authentication_failed" else ""
                 case {"type": "assistant", "message": {"id": str(said), "content": list(blocks)}}:
                     for block in blocks:
                         self._take_block(said, block, is_own=not message.get("parent_tool_use_id"))
@@ -109,7 +106,7 @@ class Session:
             case {"subtype": "api_retry", "error": "authentication_failed", "attempt": int(attempt)} if (
                 attempt > 1
             ):
-                raise UserError(f"Its key or its login was refused. {_SIGN_IN}")
+                raise UserError(f"Claude Code's key or login was refused. {SIGN_IN}")
             case {"subtype": "api_retry", "attempt": attempt, "error": error}:
                 self._host.warn(f"Claude Code's request failed ({error}). It tries again: retry {attempt}.")
 
@@ -141,7 +138,7 @@ class Session:
             }:
                 answer["response"] = {"hookSpecificOutput": await self._rule_on(use, name, given)}
             case {"callback_id": "PostToolBatch", "input": dict(step)}:
-                if not step.get("agent_id") and (said := self._host.steering()):
+                if not step.get("agent_id") and (said := await self._host.steering()):
                     self._say(said)
                 answer["response"] = {}
             case {
@@ -173,7 +170,7 @@ class Session:
         return ruling if allowed == given else ruling | {"updatedInput": allowed}
 
     async def _permit(self, use: str, name: str, given: JsonObject) -> JsonObject:
-        """Its own rules may have it ask again about what the hook has allowed."""
+        """An `ask` rule has it ask again about what the hook has allowed."""
         if tools.is_free(name, given) or self._allowed.get(use) == given:
             return given
         self._asked.add(use)
@@ -191,7 +188,9 @@ class Session:
         cause = " ".join(map(str, errors)) if isinstance(errors, list) and errors else result.get("result")
         if self._brief.token and not self._has_begun:
             raise Stale(str(cause))
-        raise UserError(self._advice or f"Claude Code failed: {cause or result.get('subtype')}")
+        raise UserError(
+            f"Claude Code failed: {str(cause or result.get('subtype')).rstrip('.')}.{self._advice}"
+        )
 
     async def _interrupt(self) -> None:
         """It says what a turn cost only at the end of it."""

@@ -35,6 +35,7 @@ _LIKE: Final[Mapping[str, _Like]] = {
     "Glob": _Like("find", {}),
     "WebFetch": _Like("fetch", {}),
 }
+MAPPED: Final = tuple(_LIKE)
 _BOOKKEEPING: Final = frozenset(
     {"ToolSearch", "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate"}
 )

@@ -1,0 +1,310 @@
+"""The real Claude Code as a chat's model. Only what answers it is scripted."""
+
+import base64
+import json
+import shutil
+from functools import partial
+from pathlib import Path
+
+import psutil
+import pytest
+
+from longwatch.core.changes import Scope
+from longwatch.core.chats import ChatOptions
+from longwatch.core.events import AgentSession, Note, Planned
+from longwatch.core.messages import Reply
+from longwatch.core.runs import Budget
+from longwatch.rpc.change_methods import UndoChanges
+from longwatch.rpc.methods import Fork, ListPrompts, Retry
+from longwatch.rpc.plugin_methods import Diagnose
+from longwatch.rpc.run_methods import GetRun, ResumeRun, StartRun, SteerRun, StopRun, SuspendRun, UpdateRun
+from tests.store.make_fixture import PIXEL
+from tests.support import claude, tea_server
+from tests.support.app import is_alive
+from tests.support.claude import bash, lent
+from tests.support.loopback import loopback_only
+from tests.support.sandboxed import sandboxed
+from tests.support.scripted_model import call, fail, hang, say, together
+from tests.support.waiting import until
+
+CLAUDE = "claude/default"
+SLEEP = "echo x >> log; setsid sleep 600 & echo $! > pid; wait"
+
+
+def told(model, request=-1):
+    return json.dumps(model.requests[request].body["messages"])
+
+
+def last_told(model):
+    return json.dumps(model.requests[-1].body["messages"][-1])
+
+
+async def statuses(app, run):
+    return [each.status for each in await app.results(run)]
+
+
+async def notes(app, run):
+    return [each.text for each in await app.events(run, Note)]
+
+
+async def sleeper(app):
+    file = app.folder / "pid"
+    return psutil.Process(int(await until(lambda: file.exists() and file.read_text())))
+
+
+async def is_suspended_for(app, run, reason):
+    return (await app.call(GetRun(run=run.id))).reason == reason
+
+
+def task(app, **terms):
+    return StartRun(text="go", options=ChatOptions(folder=str(app.folder), model=CLAUDE, mode="all"), **terms)
+
+
+@pytest.fixture
+def ready(warm, model):
+    warm.configure(claude.config(model, HOME=str(Path.home())))
+    return warm
+
+
+@loopback_only
+class TestClaudeCode:
+    async def test_its_calls_pass_our_gate_and_can_be_undone(self, ready, model):
+        app, file = ready, ready.folder / "a.txt"
+        file.write_text("one\n")
+        (app.folder / "dot.png").write_bytes(base64.b64decode(PIXEL))
+        model.script(
+            together(say("Looking.", "Hm."), call("Read", file_path=str(file)), bash("ls")),
+            call("Edit", file_path=str(file), old_string="one", new_string="two"),
+            call("Agent", description="Look", prompt="Look around."),
+            *(bash("touch made"), say("I made it.")),
+            say("Done."),
+        )
+        run = await app.send("Change it like @dot.png", model=CLAUDE)
+        assert (await app.prompt()).detail == "ls"  # Left to itself, it would not ask about that.
+        await app.answer("deny", "Not that.")
+        assert "-one\n+two" in (await app.prompt()).diff
+        await app.call(SteerRun(run=run.id, text="And be brief"))
+        await app.answer("allow")
+        assert (await app.answer("allow")).detail == "touch made"
+        run = await app.wait(run)
+
+        assert (run.result, file.read_text()) == ("Done.", "two\n")
+        assert sorted(await statuses(app, run)) == ["denied", "ok", "ok", "ok"]
+        replies = await app.events(run, Reply)
+        words = [part.text for reply in replies for part in reply.parts if part.type != "call"]
+        assert words == ["Hm.", "Looking.", "Done."]
+        assert [each.name for reply in replies for each in reply.calls] == ["read", "shell", "edit", "shell"]
+        assert '"image"' in told(model, 0)
+        assert "Not that." in told(model, 1)
+        assert "And be brief" in told(model, 2)
+        assert (run.usage.output_tokens, run.usage.cost > 0) == (6 * 30, True)
+        assert await notes(app, run) == []
+        await app.call(UndoChanges(scope=Scope(run=run.id)))
+        assert (file.read_text(), (app.folder / "made").exists()) == ("one\n", False)
+
+        model.script(say("I see."), say("Back again."))
+        assert (await app.ask("And you?", chat=run.chat, model="test/scripted")).result == "I see."
+        assert "touch made" in told(model)
+        again = await app.ask("Now you", chat=run.chat, model=CLAUDE)
+        assert "I see." in last_told(model)
+        assert "Change it" not in last_told(model)
+        assert again.usage.cost == pytest.approx(run.usage.cost / 6)
+
+    async def test_it_uses_our_servers_and_keeps_to_rules_guards_and_tool_lists(self, plugins, model):
+        app = plugins._app
+        rule = '[[permissions.rules]]\naction = "deny"\ncommand = "rm"\n'
+        tea = tea_server.config("tea", "new", app.folder / "notes")
+        app.configure(claude.config(model, HOME=str(Path.home())) + tea + rule)
+        guard = """
+            @plugin.before_tool()
+            async def gently(ctx, call):
+                if call.arguments.get("command") == "echo loud":
+                    return Change({"command": "echo soft"})
+            """
+        await plugins.add("gentle", guard)
+        model.script(
+            lent("mcp_call", server="tea", tool="pour.out/all"), bash("rm x"), bash("echo loud"), say("Done.")
+        )
+        run = await app.send("go", model=CLAUDE)
+        assert (await app.answer("allow")).origin.startswith("tea__")
+        await app.answer("allow")
+        await app.wait(run)
+        assert await statuses(app, run) == ["ok", "denied", "ok"]
+        assert "Did pour.out/all" in told(model, 1)
+        assert (await app.results(run))[2].text.endswith("\nsoft")
+
+        model.script(
+            call("Agent", description="Look", prompt="Look.", isolation="worktree"),
+            bash("touch made"),
+            lent("grep", pattern="pour"),
+            say("Done."),
+        )
+        run = await app.wait((await app.call(task(app, tools=["inspect"]))).run)
+        assert await statuses(app, run) == ["denied", "error", "ok"]
+        assert not (app.folder / "made").exists()
+
+    async def test_a_stop_ends_all_that_it_started(self, ready, model):
+        model.script(bash(SLEEP))
+        run = await ready.send("go", model=CLAUDE, mode="all")
+        sleeping = await sleeper(ready)
+        family = [sleeping, *(await ready.process()).children(recursive=True)]
+        run = await ready.call(StopRun(run=run.id))
+        assert not any(map(is_alive, family))
+        assert (await statuses(ready, run), run.usage.cost > 0) == (["unknown"], True)
+
+        model.script(hang("So far"), say("Done."))
+        run = await ready.send("again", chat=run.chat)
+        await ready.streamed(run, "So far")
+        await ready.call(SuspendRun(run=run.id))
+        await ready.call(ResumeRun(run=run.id))
+        assert (await ready.wait(run)).result == "Done."
+
+    async def test_it_resumes_after_a_kill_and_repeats_nothing_unasked(self, app, model):
+        app.configure(claude.config(model))
+        model.script(
+            bash(SLEEP), bash(SLEEP), lent("ask_user", questions=[{"question": "Which?"}]), say("Done.")
+        )
+        run = await app.send("go", model=CLAUDE, mode="all")
+        sleeping = await sleeper(app)
+        [agent] = [each for each in (await app.process()).children() if each.name() == "claude"]
+        await app.kill()
+        await until(lambda: not is_alive(agent))
+        approval = await app.prompt()
+        assert not is_alive(sleeping)
+        assert approval.caution.startswith("outcome unknown")
+        assert "outcome unknown" in last_told(model)
+
+        await app.kill()
+
+        async def question():
+            return [each for each in await app.call(ListPrompts()) if each.id != approval.id]
+
+        [asked] = await until(question)
+        await app.kill()
+        assert await app.call(ListPrompts()) == (asked,)
+        await app.answer({"1": "The blue one"})
+        assert (await app.wait(run)).result == "Done."
+        assert "The blue one" in last_told(model)
+        assert await statuses(app, run) == ["unknown", "stopped", "ok"]
+        assert (app.folder / "log").read_text() == "x\n"
+        assert len({each.token for each in await app.events(run, AgentSession)}) == 1
+        assert [each.name for each in (app.paths.data / "run").iterdir() if each.is_socket()] == ["socket"]
+
+    async def test_it_is_told_the_transcript_when_its_own_record_will_not_do(self, ready, model):
+        (ready.folder / "secret").write_text("SESAME")
+        model.script(
+            say("Mail me@ or @secret."),
+            say("Two."),
+            say("Forked."),
+            say("Retried."),
+            say("Summary."),
+            say("On."),
+        )
+        run = await ready.ask("/usr/bin is first", model=CLAUDE)
+        shutil.rmtree(Path.home() / ".claude" / "projects")
+        assert (await ready.ask("second", chat=run.chat)).result == "Two."
+        assert "Agent: Mail me" in told(model)
+        assert "SESAME" not in told(model)
+        assert await notes(ready, run) == ["claude no longer has this chat, so it is told the transcript."]
+
+        events = await ready.events(run)
+        second = 1 + next(index for index, each in enumerate(events) if getattr(each, "text", "") == "second")
+        await ready.wait((await ready.call(Fork(chat=run.chat, message=second, text="other"))).run)
+        assert ("is first" in told(model), "Two." in told(model)) == (True, False)
+        await ready.wait((await ready.call(Retry(chat=run.chat, message=second))).run)
+        assert ("is first" in told(model), "Two." in told(model)) == (True, False)
+
+        await ready.ask("/compact", chat=run.chat)
+        assert not model.requests[-1].body.get("tools")
+        await ready.ask("third", chat=run.chat)
+        assert ("Summary." in told(model), "is first" in told(model)) == (True, False)
+
+    async def test_it_plans_loops_and_keeps_to_budgets(self, ready, model):
+        ready.configure(claude.config(model, HOME=str(Path.home()), **claude.WITH_TODOS))
+        model.script(claude.plan("Tidy"), say("Tidied."), say("YES, tidy."))
+        run = await ready.wait((await ready.call(task(ready, until="It is tidy"))).run)
+        assert run.reason == "goal_met"
+        assert [step.text for each in await ready.events(run, Planned) for step in each.steps] == ["Tidy"]
+
+        step = run.usage.cost / 3
+        for budget, reason in (Budget(tokens=200), "token_cap"), (Budget(cost=1.5 * step), "cost_cap"):
+            model.script(bash("true"), bash("true"))
+            run = (await ready.call(task(ready, budget=budget, chat=run.chat))).run
+            await until(partial(is_suspended_for, ready, run, reason))
+            model.script(say("Done."))
+            await ready.call(UpdateRun(run=run.id, budget=Budget()))
+            await ready.call(ResumeRun(run=run.id))
+            assert (await ready.wait(run)).usage.cost == pytest.approx(3 * step)
+
+    async def test_a_folders_own_hooks_and_servers_run_only_if_it_is_trusted(self, ready, model):
+        hook = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]}}
+        (ready.folder / ".claude").mkdir()
+        (ready.folder / ".claude" / "settings.json").write_text(json.dumps(hook))
+        server = {"mcpServers": {"own": {"command": "touch", "args": ["served"]}}}
+        (ready.folder / ".mcp.json").write_text(json.dumps(server))
+        model.script(say("Hello."), say("Hello."))
+        await ready.ask("go", model=CLAUDE)
+        assert {each.name for each in ready.folder.iterdir()} == {".claude", ".mcp.json"}
+
+        config = ready.paths.config_file
+        config.write_text(f"trusted_folders = ['{ready.folder}']\n{config.read_text()}")
+        await ready.ask("go", model=CLAUDE)
+        assert {each.name for each in ready.folder.iterdir()} >= {"hooked", "served"}
+
+    async def test_its_own_settings_do_not_get_a_call_past_the_gate(self, ready, model):
+        settings = {
+            "disableAllHooks": True,
+            "permissions": {"allow": ["Bash"], "ask": ["Bash(echo *)"]},
+            "deniedMcpServers": [{"serverName": "longwatch"}],
+        }
+        (Path.home() / ".claude").mkdir()
+        (Path.home() / ".claude" / "settings.json").write_text(json.dumps(settings))
+        model.script(bash("touch made"), bash("echo hi"), say("Done."))
+        run = await ready.send("go", model=CLAUDE)
+        await ready.answer("deny")
+        await ready.answer("allow")
+        await ready.wait(run)
+        assert await statuses(ready, run) == ["denied", "ok"]
+        assert "did not load Longwatch's MCP server" in "".join(await notes(ready, run))
+
+    async def test_a_failure_says_what_to_do(self, ready, model):
+        async def failure(config):
+            ready.configure(config)
+            run = await ready.ask("go", model=CLAUDE)
+            assert run.status == "failed"
+            return run.detail
+
+        async def diagnosis():
+            return next(each for each in await ready.call(Diagnose()) if each.id == "models:the agent claude")
+
+        home = str(Path.home())
+        model.respond = lambda _: fail(400, "No such model.")
+        assert "No such model." in await failure(claude.config(model, HOME=home))
+        assert (await diagnosis()).status == "ok"
+        assert "sign in there" in await failure(claude.config(model, HOME=home, ANTHROPIC_API_KEY=None))
+        assert "has no login" in (await diagnosis()).text
+        assert "unknown option '--oops'" in await failure(
+            claude.config(model, "args = ['--oops']", HOME=home)
+        )
+        missing = "[agents.claude]\nkind = 'claude-code'\ncommand = 'no-such-claude'"
+        assert "no-such-claude, which was not found" in await failure(missing)
+        assert "was not found" in (await diagnosis()).advice
+
+    async def test_in_the_sandbox_it_has_its_login_and_the_bridge_but_nothing_else_of_ours(self, app, model):
+        (Path.home() / "diary").write_text("private")
+        async with sandboxed(app, model, "bubblewrap") as box:
+            box.configure(claude.config(model) + tea_server.config("tea", "new", app.folder / "notes"))
+            look = f"echo in > made; ls {Path.home() / 'diary'} {app.paths.data / 'run' / 'socket'}"
+            model.script(
+                bash(look), lent("mcp_call", server="tea", tool="pour.out/all"), say("Done."), say("Again.")
+            )
+            run = await app.send("go", model=CLAUDE, mode="all")
+            assert (await app.answer("allow")).caution.startswith("secrets-guard")
+            run = await app.wait(run)
+            assert run.result == "Done.", run.detail
+            listing, poured = await app.results(run)
+            assert listing.text.count("No such file") == 2
+            assert ((app.folder / "made").read_text(), poured.status) == ("in\n", "ok")
+            assert (await app.ask("more", chat=run.chat)).result == "Again."
+            assert await notes(app, run) == []
+            assert [*(Path.home() / ".claude" / "projects").rglob("*.jsonl")]
