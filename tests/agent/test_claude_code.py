@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import shutil
 from functools import partial
 from pathlib import Path
@@ -56,6 +57,11 @@ async def is_suspended_for(app, run, reason):
     return (await app.call(GetRun(run=run.id))).reason == reason
 
 
+def read_the_rest(request):
+    kept = re.search(r"saved to: (\S+\.txt)", json.dumps(request.body["messages"][-1]))
+    return call("Read", file_path=kept[1], offset=50000, limit=1) if kept else hang("Read it.")
+
+
 def task(app, **terms):
     return StartRun(text="go", options=ChatOptions(folder=str(app.folder), model=CLAUDE, mode="all"), **terms)
 
@@ -105,7 +111,9 @@ class TestClaudeCode:
         model.script(say("I see."), say("Back again."))
         assert (await app.ask("And you?", chat=run.chat, model="test/scripted")).result == "I see."
         assert "touch made" in told(model)
+        (app.folder / "AGENTS.md").write_text("Mind the gap.")
         again = await app.ask("Now you", chat=run.chat, model=CLAUDE)
+        assert "says:\\n\\nMind the gap." in json.dumps(model.requests[-1].body)
         assert "I see." in last_told(model)
         assert "Change it" not in last_told(model)
         assert again.usage.cost == pytest.approx(run.usage.cost / 6)
@@ -308,3 +316,11 @@ class TestClaudeCode:
             assert (await app.ask("more", chat=run.chat)).result == "Again."
             assert await notes(app, run) == []
             assert [*(Path.home() / ".claude" / "projects").rglob("*.jsonl")]
+
+            model.script(bash("seq 99999"))
+            model.respond = read_the_rest
+            run = await app.send("long", chat=run.chat)
+            await app.streamed(run, "Read it.")
+            assert "50000" in last_told(model)
+            await app.kill()
+            await until(lambda: model.left)

@@ -40,7 +40,7 @@ class Session:
         self._requests: dict[str, asyncio.Task[None]] = {}
         self._unasked: dict[str, tuple[str, JsonObject]] = {}
         self._asked: set[str] = set()
-        self._allowed: dict[str, JsonObject] = {}
+        self._allowed: dict[str, JsonValue] = {}
         self._has_begun = False
         self._advice = ""
 
@@ -48,10 +48,9 @@ class Session:
         hooks: JsonObject = {
             name: [{"hookCallbackIds": [name], "timeout": LONGEST_WAIT_SECONDS}] for name in _HOOKS
         }
-        self._request(
-            _OPENING,
-            {"subtype": "initialize", "hooks": hooks, "appendSystemPrompt": self._brief.instructions},
-        )
+        # With a snapshot, a resumed session would keep the role and the instructions that it began with.
+        prompt: JsonObject = {"appendSystemPrompt": self._brief.instructions, "systemPromptSnapshot": False}
+        self._request(_OPENING, {"subtype": "initialize", "hooks": hooks, **prompt})
         try:
             async with self._answering:
                 result = await self._listen()
@@ -132,6 +131,10 @@ class Session:
     async def _answer(self, number: str, request: JsonObject) -> None:
         answer: JsonObject = {"subtype": "success", "request_id": number}
         match request:
+            case {"callback_id": "PreToolUse", "input": dict(asked)} if tools.reads_own_output(asked):
+                self._asked.add(use := str(asked.get("tool_use_id")))
+                self._allowed[use] = asked.get("tool_input")
+                answer["response"] = {}
             case {
                 "callback_id": "PreToolUse",
                 "input": {"tool_use_id": str(use), "tool_name": str(name), "tool_input": dict(given)},
@@ -177,8 +180,9 @@ class Session:
         call = await asyncio.to_thread(tools.as_call, use, name, given, self._brief.folder)
         arguments = await self._host.permit(call)
         is_same = all(call.arguments.get(key) == arguments.get(key) for key in {*call.arguments, *arguments})
-        self._allowed[use] = given if is_same else tools.as_input(name, arguments, self._brief.folder)
-        return self._allowed[use]
+        allowed = given if is_same else tools.as_input(name, arguments, self._brief.folder)
+        self._allowed[use] = allowed
+        return allowed
 
     def _check(self, result: JsonObject) -> None:
         was_done = result.get("subtype") == "error_max_budget_usd" and result.get("stop_reason") == "end_turn"

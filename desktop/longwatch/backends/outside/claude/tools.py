@@ -58,6 +58,20 @@ def is_free(name: str, given: JsonObject) -> bool:
     return is_subagent or name in _BOOKKEEPING or name.startswith(f"mcp__{BRIDGE}__")
 
 
+def reads_own_output(asked: JsonObject) -> bool:
+    """It keeps a long result beside its transcript, and shows its model only the start."""
+    match asked:
+        case {
+            "tool_name": "Read",
+            "tool_input": {"file_path": str(path)},
+            "transcript_path": str(transcript),
+        }:
+            kept = real_path(transcript.removesuffix(".jsonl")) / "tool-results"
+            return "\0" not in path and real_path(path).parent == kept
+        case _:
+            return False
+
+
 def as_call(use: str, name: str, given: JsonObject, folder: Path) -> Call:
     """It may read a file."""
     if (like := _LIKE.get(name)) is None:
