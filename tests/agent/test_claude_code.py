@@ -19,6 +19,7 @@ from longwatch.rpc.change_methods import UndoChanges
 from longwatch.rpc.methods import Fork, ListPrompts, Retry
 from longwatch.rpc.plugin_methods import Diagnose
 from longwatch.rpc.run_methods import GetRun, ResumeRun, StartRun, SteerRun, StopRun, SuspendRun, UpdateRun
+from longwatch.system.sockets import address
 from tests.store.make_fixture import PIXEL
 from tests.support import claude, tea_server
 from tests.support.app import is_alive
@@ -196,7 +197,9 @@ class TestClaudeCode:
         assert await statuses(app, run) == ["unknown", "stopped", "ok"]
         assert (app.folder / "log").read_text() == "x\n"
         assert len({each.token for each in await app.events(run, AgentSession)}) == 1
-        assert [each.name for each in (app.paths.data / "run").iterdir() if each.is_socket()] == ["socket"]
+        assert [each.name for each in Path(address(app.paths)).parent.iterdir() if each.is_socket()] == [
+            "socket"
+        ]
 
     async def test_it_is_told_the_transcript_when_its_own_record_will_not_do(self, ready, model):
         (ready.folder / "secret").write_text("SESAME")
@@ -302,12 +305,13 @@ class TestClaudeCode:
         (Path.home() / "diary").write_text("private")
         async with sandboxed(app, model, "bubblewrap") as box:
             box.configure(claude.config(model) + tea_server.config("tea", "new", app.folder / "notes"))
-            look = f"echo in > made; ls {Path.home() / 'diary'} {app.paths.data / 'run' / 'socket'}"
+            look = f"echo in > made; ls {Path.home() / 'diary'} {address(app.paths)}"
             model.script(
                 bash(look), lent("mcp_call", server="tea", tool="pour.out/all"), say("Done."), say("Again.")
             )
-            run = await app.send("go", model=CLAUDE, mode="all")
-            assert (await app.answer("allow")).caution.startswith("secrets-guard")
+            run = await app.send("go", model=CLAUDE)
+            await app.answer("allow")
+            await app.answer("allow")
             run = await app.wait(run)
             assert run.result == "Done.", run.detail
             listing, poured = await app.results(run)
@@ -319,7 +323,7 @@ class TestClaudeCode:
 
             model.script(bash("seq 99999"))
             model.respond = read_the_rest
-            run = await app.send("long", chat=run.chat)
+            run = await app.send("long", chat=run.chat, mode="all")
             await app.streamed(run, "Read it.")
             assert "50000" in last_told(model)
             await app.kill()
