@@ -39,7 +39,7 @@ async def test_the_prompt_has_folder_date_and_instructions_and_its_prefix_is_sta
     assert (third["messages"][0], third["tools"]) == (first["messages"][0], first["tools"])
     names = [tool["function"]["name"] for tool in first["tools"]]
     assert names[:8] == ["read", "write", "edit", "shell", "grep", "find", "fetch", "ask_user"]
-    assert names[8:] == ["memory_save", "memory_search", "memory_forget"]
+    assert names[8:] == ["spawn_agent", "memory_save", "memory_search", "memory_forget"]
 
 
 async def test_usage_adds_up_and_an_unknown_price_stays_unknown(warm, model):

@@ -40,7 +40,7 @@ def read(home, files):
     ],
 )
 def test_a_file_means_the_same_however_it_was_saved(tmp_path, content):
-    [role] = read(tmp_path, {"roles/My Role.MD": content}).roles
+    role = read(tmp_path, {"roles/My Role.MD": content}).role("my-role")
     assert (role.name, role.description) == ("my-role", "Café rules: be brief #1")
     assert (role.tools, role.text) == (("read", "mcp:git"), "One.\n\n---\nTwo.")
 

@@ -27,6 +27,7 @@ MEMBER = """
     inbox.list library.list mcp.list mcp.prompts mcp.read mcp.resources mcp.tools models.get models.list
     changes.diff changes.list chats.search plugins.list sandbox.get sandbox.log sandbox.wait usage.get
     queue.cancel queue.edit runs.again runs.finished runs.get runs.health runs.list runs.resume
+    runs.crew runs.retry_step
     runs.resume_all runs.start runs.steer runs.stop runs.suspend runs.timeline runs.wait schedules.list
     schedules.preview settings.get watch
 """

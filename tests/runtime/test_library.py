@@ -1,5 +1,7 @@
 """Skills, prompt templates and roles, from their files to the model."""
 
+import re
+
 import pytest
 
 from longwatch.core.errors import UserError
@@ -127,12 +129,16 @@ async def test_a_role_sets_the_prompt_model_and_effort_and_only_narrows_the_tool
     assert ("Find faults." in system(model.requests[0]), tools(model.requests[0])) == (True, {"read"})
     shown = await warm.ask("/role", chat=chat.id)
     assert [result.status for result in await warm.results(shown)] == ["denied", "denied"]
-    assert shown.result == "Role: reviewer\nThere are: reviewer, none"
+    assert shown.result.startswith("Role: reviewer\nThere are: reviewer, analyst, critic, ")
 
     (warm.paths.roles / "reviewer.md").unlink()
     await library.reload()
+    write(
+        warm.paths.config, {"roles/reviewer.md": "---\ntool: read\n---\nThe built-in one must not stand in."}
+    )
+    await library.reload()
     failed = await warm.ask("again", chat=chat.id)
-    assert (failed.status, "There is no role reviewer" in failed.detail) == ("failed", True)
+    assert (failed.status, "The role reviewer did not load" in failed.detail) == ("failed", True)
     await warm.ask("/role none", chat=chat.id)
     assert (await warm.ask("again", chat=chat.id)).result == "Free."
     assert ("Find faults." in system(model.requests[-1]), "shell" in tools(model.requests[-1])) == (
@@ -160,7 +166,10 @@ async def test_a_file_that_breaks_is_named_and_keeps_its_last_good_version(warm,
         "reviewer.md: A role has no key tool. Did you mean tools? Its last good version stays."
     )
     stock = await warm.call(ListLibrary())
-    assert (stock.role("reviewer").tools, stock.counts) == (("read", "grep"), "0 skills, 1 template, 2 roles")
+    assert (stock.role("reviewer").tools, stock.counts) == (
+        ("read", "grep"),
+        "0 skills, 1 template, 11 roles, 4 workflows",
+    )
 
     broken, unusable = [
         each for each in await warm.call(Diagnose()) if (each.area, each.status) == ("skills", "warning")
@@ -168,4 +177,4 @@ async def test_a_file_that_breaks_is_named_and_keeps_its_last_good_version(warm,
     assert "odd cannot be used" in unusable.text
     write(warm.paths.config, {"roles/reviewer.md": "Mended."})
     assert "read again" in await warm.call(Fix(id=broken.id))
-    assert "reviewer  Mended." in (await warm.ask("/skills")).result
+    assert re.search("reviewer +Mended.", (await warm.ask("/skills")).result)

@@ -22,6 +22,7 @@ from longwatch.rpc.sandbox_methods import ChangeGrants
 from longwatch.store.migrations import MIGRATIONS
 from tests.support import tea_server
 from tests.support.app import App, throwaway_environment
+from tests.support.cast import spawn, submit
 from tests.support.scripted_model import ScriptedModel, call, fail, say, shell, together
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -71,6 +72,12 @@ async def use(app, model):
     boiled = await app.send("/boil 2")
     await app.answer("full")
     await app.wait(boiled)
+
+    model.script(spawn("explorer", "Find the cups"), call("irc", op="send", to="lead", message="Looking."))
+    model.script(submit("On the shelf.", artifacts=["cups"], data=[2]), say("Found."))
+    await app.ask("Where are the cups?")
+    model.script(submit("Glued."), fail(400, "No more."))
+    await app.wait((await app.call(StartRun(text="Mend the cup", workflow="fast-fix", options=options))).run)
 
     model.script(call("ask_user", questions=[{"question": "Which?", "options": ["Tea", "Coffee"]}]))
     order = StartRun(text="Brew", options=options, tools=["ask_user"], budget=Budget(tokens=9000))

@@ -11,7 +11,7 @@ from typing import Final, TypeVar
 from longwatch.agent.outside.aside import reply_aside
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
-from longwatch.backends.contract import PassingFault, Query, TooLong, ToolsRefused
+from longwatch.backends.contract import PassingFault, Query, Rejected, TooLong, ToolsRefused
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.events import Note, Retrying
@@ -97,8 +97,12 @@ class Caller:
             except PassingFault as fault:
                 faults[model], cause = fault, str(fault)
             except UserError as error:
-                if model == self._log.model or isinstance(error, TooLong | CannotSave):
+                if isinstance(error, TooLong | CannotSave):
                     raise
+                if model == self._log.model:
+                    self._move_on_from(model, error)
+                    faults = {}
+                    continue
                 self._broken.add(model)
                 cause = f"The fallback {model} cannot be used. {error}"
             else:
@@ -120,15 +124,28 @@ class Caller:
         except ToolsRefused:
             return await ask(await self._services.backend.describe(model))
 
+    def _move_on_from(self, model: str, error: UserError) -> None:
+        """Nobody chose a worker's model, so one that cannot be used gives way to its role's next."""
+        role = self._log.role() if self._log.current.assignment else None
+        later = role.fallback_models if role and not isinstance(error, Rejected) else ()
+        later = later[later.index(model) + 1 :] if model in later else later
+        if (other := next(filter(self._may_stand_in, later), None)) is None:
+            raise error
+        with self._services.store.transaction():
+            self._services.store.chats.put(self._log.chat.but(model=other))
+            self._log.void_draft(Retrying(cause=str(error), attempt=1, attempts=1, seconds=0, model=other))
+
     def _next_model(self, failed: dict[str, PassingFault]) -> str | None:
-        fallbacks = [model for model in self._services.config().fallback_models if self._may_stand_in(model)]
+        role = self._log.role()
+        named = (*(role.fallback_models if role else ()), *self._services.config().fallback_models)
+        fallbacks = [model for model in named if self._may_stand_in(model)]
         stand_in, until = self._stand_in
         first = [stand_in] if stand_in in fallbacks and time.monotonic() < until else []
         return next((model for model in (*first, self._log.model, *fallbacks) if model not in failed), None)
 
     def _may_stand_in(self, model: str) -> bool:
         try:
-            affordable = not self._log.current.budget.cost or self._services.backend.has_price(model)
+            affordable = self._log.dollars_left is None or self._services.backend.has_price(model)
         except UserError:
             return False
         return affordable and model not in self._broken

@@ -17,20 +17,21 @@ from pydantic_core import to_json
 from longwatch.agent.caller import Caller
 from longwatch.agent.halt import Halt
 from longwatch.agent.hooks import Proposal
-from longwatch.agent.permit import Denied, Permit
+from longwatch.agent.permit import Permit
 from longwatch.agent.requester import requesting
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
 from longwatch.core import wording
 from longwatch.core.access import Level
 from longwatch.core.calls import headline
-from longwatch.core.errors import UserError, did_you_mean
+from longwatch.core.errors import Denied, UserError, did_you_mean
 from longwatch.core.events import ToolStarted
 from longwatch.core.messages import CallStatus, ToolCall, ToolResult
 from longwatch.core.permissions import Access, Effect
 from longwatch.core.prompts import Prompt, Question
 from longwatch.core.record import JsonObject, explain, new_id
 from longwatch.core.runs import Activity
+from longwatch.core.workers import SUBMIT
 from longwatch.mcp.answers import NoAnswer, ServerError
 from longwatch.mcp.requester import Requester
 from longwatch.store.database import CannotSave
@@ -138,7 +139,7 @@ class Gate:
         )
         tool = borrowed or toolbox.find(meant.name)
         if tool is None:
-            specs = toolbox.offered(scene.tools, scene.folder, has_skills=self._has_skills())
+            specs = self._log.offered_tools(has_skills=self._has_skills())
             offered = [each.name for each in specs]
             raise UserError(
                 f"There is no tool {call.name}.{did_you_mean(call.name, offered)} "
@@ -168,6 +169,8 @@ class Gate:
     def _check_tool_list(self, tool: Tool[Any], arguments: Arguments) -> None:
         allowed = self._log.tool_list()
         if not self._services.toolbox.permits(allowed, tool, arguments):
+            if allowed.names == {SUBMIT}:
+                raise Denied(f"This call was denied: it is time to wrap up. Call {SUBMIT} now.")
             names = ", ".join(sorted(allowed.names)) or "nothing"
             raise Denied(f"This call was denied: it is not on this run's tool list, which has {names}.")
 

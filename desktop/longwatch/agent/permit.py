@@ -13,7 +13,7 @@ from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
 from longwatch.core.access import Level
 from longwatch.core.changes import Worktree
-from longwatch.core.errors import UserError
+from longwatch.core.errors import Denied, UserError
 from longwatch.core.messages import ToolCall
 from longwatch.core.options import Option
 from longwatch.core.permissions import Access, Effect, Mode, Rule, Verdict, judge, narrow_rule, restriction
@@ -23,10 +23,6 @@ from longwatch.mcp.requester import Requester
 from longwatch.sandbox.boundary import Reach, secrets
 from longwatch.system.paths import real_path
 from longwatch.tools.tool import Arguments, Preview, Scene, Tool
-
-
-class Denied(UserError):
-    """The call may not run. The message is for the model."""
 
 
 class Permit:
@@ -71,8 +67,7 @@ class Permit:
 
     def search_filter(self, tool: str) -> Callable[[Path], bool]:
         """What a search may look into unasked. The result can be used on a thread."""
-        chat = self._log.chat
-        return search_filter(self._services, tool, Path(chat.folder), chat.worktree)
+        return search_filter(self._services, tool, Path(self._log.chat.folder), self._worktrees())
 
     async def reads_unasked(self, name: str, path: Path, requester: Requester, *, is_theirs: bool) -> bool:
         """For a path that the user names. Naming it answers a guard's question, if they may approve."""
@@ -143,8 +138,10 @@ class Permit:
         return Mode.ASK if must_ask and chat.mode is not Mode.READ_ONLY else chat.mode
 
     def _rules(self) -> list[Rule]:
-        chat = self._log.chat
-        return _rules_in(self._services, Path(chat.folder), chat.worktree)
+        return _rules_in(self._services, Path(self._log.chat.folder), self._worktrees())
+
+    def _worktrees(self) -> list[Worktree]:
+        return [chat.worktree for chat in self._log.chats if chat.worktree]
 
     async def _preview(self, tool: Tool[Any], arguments: Arguments, scene: Scene, access: Access) -> Preview:
         try:
@@ -185,15 +182,15 @@ class Permit:
             options=(Option(value="allow", label="Allow once"), *always, Option(value="deny", label="Deny")),
             call=call.id,
             binds=_binding(access, preview),
-            rule=rule.but(folder=self._log.chat.own_folder) if always else None,
+            rule=rule.but(folder=self._log.chats[0].own_folder) if always else None,
             opened_at=time.time(),
         )
 
 
 def search_filter(
-    services: Services, tool: str, folder: Path, worktree: Worktree | None = None
+    services: Services, tool: str, folder: Path, worktrees: Sequence[Worktree] = ()
 ) -> Callable[[Path], bool]:
-    rules = [rule for rule in _rules_in(services, folder, worktree) if rule.path]
+    rules = [rule for rule in _rules_in(services, folder, worktrees) if rule.path]
     private = services.paths.private
     hidden = cache(partial(secrets, folder, services.paths)) if services.sandboxes.confines else frozenset
     return lambda path: (
@@ -203,10 +200,12 @@ def search_filter(
     )
 
 
-def _rules_in(services: Services, folder: Path, worktree: Worktree | None) -> list[Rule]:
+def _rules_in(services: Services, folder: Path, worktrees: Sequence[Worktree]) -> list[Rule]:
     """In a worktree, the rules for the files that it was copied from hold too."""
     rules = [each for rule in services.config().permissions.rules for each in _resolved(rule, folder)]
-    return [*rules, *(_carried_over(rule, worktree) for rule in rules)] if worktree else rules
+    for worktree in worktrees:
+        rules += [_carried_over(rule, worktree) for rule in rules]
+    return rules
 
 
 def _carried_over(rule: Rule, worktree: Worktree) -> Rule:

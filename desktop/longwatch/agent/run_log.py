@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Sequence
-from pathlib import PurePath
+from functools import reduce
+from itertools import takewhile
+from pathlib import Path, PurePath
 
 from longwatch.agent.halt import Halt
 from longwatch.agent.history import History
@@ -12,7 +14,7 @@ from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
 from longwatch.core.events import Compacted, Event
 from longwatch.core.library import Role
-from longwatch.core.limits import SERVER_ERROR_CHARACTERS, TOOL_RESULT_BYTES
+from longwatch.core.limits import SERVER_ERROR_CHARACTERS, TOOL_RESULT_BYTES, WORKER_DEPTH
 from longwatch.core.messages import (
     Blob,
     CallStatus,
@@ -22,16 +24,19 @@ from longwatch.core.messages import (
     Text,
     ToolCall,
     ToolResult,
+    ToolSpec,
     UserMessage,
 )
 from longwatch.core.models import ModelInfo
 from longwatch.core.prompts import Prompt
 from longwatch.core.redaction import redacted
-from longwatch.core.runs import Activity, Delivery, QueuedMessage, Reason, Run, Status
+from longwatch.core.runs import Activity, QueuedMessage, Reason, Run, Status
 from longwatch.core.tool_lists import ToolList
 from longwatch.core.usage import Usage
+from longwatch.core.workers import SUBMIT
 from longwatch.mcp.answers import Content
 from longwatch.tools.tool import Output
+from longwatch.tools.toolbox import Standing
 
 
 class RunLog:
@@ -41,12 +46,23 @@ class RunLog:
         self.run = run.id
         self.chat_id = run.chat
         self.history = History(self._store.journal.after(run.chat, 0))
+        if worker := self._store.chats.get(run.chat).worker if run.parent else None:
+            self.history.folders |= {*worker.folders}
         self.active_at = time.time()
 
     @property
     def chat(self) -> Chat:
-        """As it is now: the user may change its model or mode at any step."""
-        return self._store.chats.get(self.chat_id)
+        """As it is now: the user may change its model or mode at any step. A worker has its lead's mode."""
+        chat = self._store.chats.get(self.chat_id)
+        return chat.but(mode=self._store.chats.get(chat.worker.lead).mode) if chat.worker else chat
+
+    @property
+    def chats(self) -> list[Chat]:
+        """From the user's own down to this one."""
+        chats = [self._store.chats.get(self.chat_id)]
+        while worker := chats[0].worker:
+            chats.insert(0, self._store.chats.get(worker.parent))
+        return chats
 
     @property
     def model(self) -> str:
@@ -58,8 +74,11 @@ class RunLog:
         return self._store.runs.get(self.run)
 
     def role(self) -> Role | None:
+        return self._role_of(self.chat_id)
+
+    def _role_of(self, chat: str) -> Role | None:
         """Going on without one that has gone would shed its limits."""
-        name = self.chat.role
+        name = self._store.chats.get(chat).role
         try:
             return self._services.library.role(name) if name else None
         except UserError as error:
@@ -67,7 +86,29 @@ class RunLog:
             raise Halt(Status.FAILED, Reason.ERROR, detail) from None
 
     def tool_list(self) -> ToolList:
-        own, role = self._spelled_out(self.current.tools, "Its tool list"), self.role()
+        """A worker has nothing that a run above it lacks, but its ways to talk and to report."""
+        run = self.current
+        allowed = reduce(ToolList.within, map(self._granted, [run, *self._store.runs.above(run)]))
+        if run.assignment is None:
+            return allowed
+        if run.has_reported or run.assignment.must_report:
+            return ToolList(frozenset([] if run.has_reported else [SUBMIT]))
+        too_deep = {"spawn_agent"} if len(self.chats) > WORKER_DEPTH else set()
+        return ToolList((allowed.names - too_deep) | {SUBMIT, "irc"})
+
+    def offered_tools(self, *, has_skills: bool, for_good: bool = False) -> list[ToolSpec]:
+        """`for_good` is for an outside agent, which is told its tools only once in a turn."""
+        chat, runs = self.chat, self._store.runs
+        standing = Standing(
+            has_skills=has_skills,
+            has_background=any(run.parent for run in runs.terminals_in(chat.id)),
+            has_workers=for_good or runs.has_workers_in(chat.id),
+            is_worker=self.current.assignment is not None,
+        )
+        return self._services.toolbox.offered(self.tool_list(), Path(chat.folder), standing)
+
+    def _granted(self, run: Run) -> ToolList:
+        own, role = self._spelled_out(run.tools, "Its tool list"), self._role_of(run.chat)
         return own.within(self._spelled_out(role.tools, f"The tool list in {role.path}")) if role else own
 
     def _spelled_out(self, entries: Sequence[str] | None, which: str) -> ToolList:
@@ -81,10 +122,25 @@ class RunLog:
         run = self.current
         if overrun := run.overrun(time.time()):
             raise Halt.over_budget(run, overrun)
-        if run.budget.cost and not self._services.backend.has_price(model):
+        for above in self._payers[1:]:
+            if overrun := above.overrun(time.time()):
+                raise Halt(Status.SUSPENDED, overrun.reason, "The budget that it shares is used up.")
+        if self.dollars_left is not None and not self._services.backend.has_price(model):
             raise Halt(
                 Status.SUSPENDED, Reason.COST_CAP, f"It has a cost budget, but {model} has no known price."
             )
+
+    @property
+    def dollars_left(self) -> float | None:
+        """None if no cost budget holds for it."""
+        left = (run.budget.cost - (run.spent.cost or 0) for run in self._payers if run.budget.cost)
+        return min(left, default=None)
+
+    @property
+    def _payers(self) -> list[Run]:
+        """The runs whose budgets hold for this one, from itself upwards."""
+        run = self.current
+        return [run, *takewhile(lambda above: not above.ended, self._store.runs.above(run))]
 
     def prompt_about(self, call: ToolCall, kind: str, origin: str | None = None) -> Prompt | None:
         """After a restart, the prompt that the user may already be looking at is the one that counts."""
@@ -117,9 +173,13 @@ class RunLog:
 
     def spend(self, model: str, usage: Usage, **chat_changes: object) -> None:
         with self._store.transaction():
-            chat = self.chat
+            chat, run = self.chat, self.current
             self._store.chats.put(chat.but(usage=chat.usage + usage, **chat_changes))
-            self._store.runs.update(self.run, usage=self.current.usage + usage, crashes=0)
+            self._store.runs.update(run.id, usage=run.usage + usage, crashes=0)
+            for above in self._store.runs.above(run):
+                self._store.runs.update(above.id, workers_usage=above.workers_usage + usage, crashes=0)
+                chat = self._store.chats.get(above.chat)
+                self._store.chats.put(chat.but(usage=chat.usage + usage))
             self._store.spending.add(model, usage)
 
     def record_reply(self, reply: Reply, model: ModelInfo) -> None:
@@ -127,6 +187,11 @@ class RunLog:
             self.void_draft(reply)
             context = reply.usage.tokens or self.history.tokens
             self.spend(reply.model, reply.usage, context_tokens=context, context_window=model.context_window)
+            self.count_turn()
+
+    def count_turn(self) -> None:
+        if assignment := self.current.assignment:
+            self._store.runs.update(self.run, assignment=assignment.but(turns=assignment.turns + 1))
 
     def record_compaction(self, compacted: Compacted) -> None:
         with self._store.transaction():
@@ -153,6 +218,7 @@ class RunLog:
                     diff=output.diff,
                     seen=dict(output.seen),
                     seconds=seconds,
+                    worker=output.worker,
                 )
             )
         return result
@@ -173,7 +239,7 @@ class RunLog:
                 text = (
                     "The turn was cut off, and this call had no effect. Make it again if it is still needed."
                 )
-                self.record_result(call, Output(text, CallStatus.STOPPED))
+                self.record_result(call, self._begun_by(call) or Output(text, CallStatus.STOPPED))
 
     def keep(self, text: str, images: Sequence[Content], files: Sequence[Content]) -> Kept:
         return keep(self._store.blobs, self.chat_id, text, images, files)
@@ -188,8 +254,21 @@ class RunLog:
         )
         return told, whole if len(whole) <= TOOL_RESULT_BYTES else f"{whole[:TOOL_RESULT_BYTES]}…"
 
+    @property
+    def has_mail(self) -> bool:
+        return bool(self.current.steering or self._store.letters.waiting_for(self.chat_id))
+
     def deliver_steering(self) -> None:
-        self.deliver([message for message in self.current.queued if message.delivery is Delivery.STEER])
+        """What the user and other agents have sent since the last step."""
+        if self.current.has_reported:
+            return
+        if letters := self._store.letters.waiting_for(self.chat_id):
+            with self._store.transaction():
+                for letter in letters:
+                    self.record(letter.message)
+                self._store.letters.take(letters, self.run)
+                self._store.runs.lower_access(self.run, (letter.access for letter in letters))
+        self.deliver(self.current.steering)
 
     def deliver_news(self) -> None:
         if news := "\n".join(filter(None, (self.chat.news, self.current.news))):
@@ -205,6 +284,7 @@ class RunLog:
                     self.record(message.message)
                 rest = tuple(message for message in self.current.queued if message not in messages)
                 self._store.runs.update(self.run, queued=rest)
+                self._store.runs.heard_from_a_person(self.run)
 
     def tidy_for_pause(self) -> None:
         """Save what was streamed, and own up to the calls that were cut off while they ran."""
@@ -230,4 +310,14 @@ class RunLog:
             self._store.prompts.put(prompt.but(state="cancelled"))
         for call in self.history.pending:
             how = "was waiting for input" if call.id in self.history.paused else "had no effect"
-            self.record_result(call, Output(f"The run was stopped, and this call {how}.", CallStatus.STOPPED))
+            idle = Output(f"The run was stopped, and this call {how}.", CallStatus.STOPPED)
+            self.record_result(call, self._begun_by(call) or idle)
+
+    def _begun_by(self, call: ToolCall) -> Output | None:
+        """A crew's call that is broken off has had its effect all the same."""
+        for worker in self._store.runs.assigned(self.run, call.id):
+            text = f"This call was stopped after it had started the worker {worker.id}. See agent_output."
+            return Output(text, CallStatus.STOPPED, worker=worker.chat)
+        if self._store.letters.sent_as(f"{self.run}/{call.id}"):
+            return Output("This call was stopped after its message was sent.", CallStatus.STOPPED)
+        return None

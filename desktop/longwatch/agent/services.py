@@ -31,6 +31,11 @@ class Asker(Protocol):
         """Return once a run that has waited for a person may work again."""
 
 
+class Rests(Protocol):
+    async def until(self, run: str, is_over: Callable[[], object]) -> None:
+        """Wait for other agents, with no slot."""
+
+
 @dataclass(frozen=True)
 class Services:
     store: Store
@@ -45,6 +50,7 @@ class Services:
     isolate: Callable[[str], Awaitable[None]]
     """Gives a chat its worktree, unless it has one."""
     inbox: Asker
+    rests: Rests
     hooks: Hooks
     stager: Stager
     paths: Paths

@@ -18,6 +18,14 @@ from longwatch.system.paths import real_path
 from longwatch.tools.disk import load
 
 _OPENING: Final = "You are an agent in Longwatch, a desktop app. Answer plainly, in Markdown."
+_WORKER: Final = """\
+You are a worker in a crew of agents in Longwatch. Do the task that you are given, and no more.
+End by calling submit_result: its summary is all that is passed on, and nobody reads your other words."""
+_TERSENESS: Final = {
+    "brief": "Be brief: short, whole sentences, with no preamble and no retelling of your steps.",
+    "terse": "Be terse: one line for each fact, in fragments if they are clear, and nothing but the facts.",
+}
+_NEVER_SHORTENED: Final = "Never shorten or reword code, paths, error messages or warnings."
 _TOOL_HABITS: Final = """\
 Use your tools to find things out and to do the work; say only what you have checked.
 Read a file before you change it. Relative paths start in the folder.
@@ -35,10 +43,11 @@ def system_prompt(
     role: Role | None,
     *,
     with_tools: bool,
+    is_worker: bool = False,
 ) -> str:
     folder, now = situation.folder, datetime.now().astimezone()
     sections = [
-        _OPENING,
+        _WORKER if is_worker else _OPENING,
         _TOOL_HABITS if with_tools else "You have no tools in this chat.",
         f"Folder: {folder}\nSystem: {platform.system()}\n"
         f"Date: {now:%A %Y-%m-%d}\nTime zone: {zone_name()} (UTC{now:%z})",
@@ -54,6 +63,10 @@ def system_prompt(
         sections.append(f"The folder's AGENTS.md says:\n\n{instructions}")
     if role and role.text:
         sections.append(f"Your role in this chat is {role.name}:\n\n{role.text}")
+    if role and role.contract:
+        sections.append(f"{'Your summary' if is_worker else 'Your answer'} must hold: {role.contract}")
+    if role and role.terseness in _TERSENESS:
+        sections.append(f"{_TERSENESS[role.terseness]} {_NEVER_SHORTENED}")
     return "\n\n".join(sections)
 
 

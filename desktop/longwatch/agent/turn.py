@@ -16,6 +16,7 @@ from longwatch.agent.rewrites import withheld
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
 from longwatch.agent.system_prompt import system_prompt
+from longwatch.agent.worker import chase, oversee
 from longwatch.backends.contract import Query, Rejected, TooLong
 from longwatch.core.events import Note, Withheld
 from longwatch.core.library import Role, Skill
@@ -49,9 +50,27 @@ class Turn:
             await self._services.hooks.starting(self.log.chat, run, requester, is_first=is_first)
 
     async def run(self) -> str:
-        """Work until the model answers without calling a tool, and return that answer."""
+        """Work until the model has answered and has no worker left, and return that answer."""
+        while True:
+            answer = await self._answer()
+            await self.await_workers(or_mail=True)
+            oversee(self._services, self.log)
+            if self.log.has_mail:
+                continue
+            if not self.log.current.assignment:
+                return answer
+            await chase(self._services, self.log, answer)
+
+    async def await_workers(self, *, or_mail: bool = False) -> None:
+        """No worker outlives the run that it works for."""
+        run, count = self.log.run, self._services.store.runs.count_unended_workers_of
+        await self._services.rests.until(run, lambda: not count(run) or (or_mail and self.log.has_mail))
+
+    async def _answer(self) -> str:
+        """Go on until the model replies without calling a tool."""
         while True:
             await self.gate.settle()
+            oversee(self._services, self.log)
             self.log.deliver_steering()
             if answer := self.log.history.answer:
                 if not answer.text.strip():
@@ -130,11 +149,7 @@ class Turn:
         folder = Path(chat.folder)
         skills = await self._skills_in(folder) if allowed.has_tool(LoadSkill.name) else ()
         system = await self._system(model, allowed, folder, skills)
-        has_background = any(run.parent for run in self._services.store.runs.terminals_in(chat.id))
-        tools = self._services.toolbox.offered(
-            allowed, folder, has_skills=bool(skills), has_background=has_background
-        )
-        return system, tools
+        return system, self.log.offered_tools(has_skills=bool(skills), for_good=bool(model.agent))
 
     async def _skills_in(self, folder: Path) -> Sequence[Skill]:
         if self._skills is None:
@@ -156,7 +171,12 @@ class Turn:
             async with self.requesting("Thinking") as requester:
                 added = await self._services.hooks.instructions(self.log.chat, self.log.current, requester)
             ours = system_prompt(
-                situation, servers, skills, role, with_tools=model.tools and bool(allowed.names)
+                situation,
+                servers,
+                skills,
+                role,
+                with_tools=model.tools and bool(allowed.names),
+                is_worker=bool(self.log.current.assignment),
             )
             self._systems[key] = "\n\n".join(filter(None, [ours, *added, self.log.history.instructions]))
         return self._systems[key]

@@ -62,7 +62,7 @@ class Changes:
         if access.effect is Effect.READ or access.host or (target and access.outside(folder)):
             yield
             return
-        call = _Call(Step(str(folder), run.chat, run.id, self._store.journal.last_number(run.chat), target))
+        call = _Call(self.step_of(run, str(folder))._replace(target=target))
         self._meet(call)
         beginning = self.do(partial(self._begin, call))
         try:
@@ -75,6 +75,18 @@ class Changes:
             # The call has had its effect, so its result must be saved even if the run is being stopped.
             with contextlib.suppress(asyncio.CancelledError):
                 await to_the_end(asyncio.ensure_future(self._finish(call, beginning)))
+
+    def step_of(self, run: Run, folder: str) -> Step:
+        store = self._store
+        step = Step(folder, run.chat, run.id, store.journal.last_number(run.chat))
+        for lead in store.runs.above(run)[-1:]:
+            if store.chats.get(lead.chat).folder == folder:
+                number = store.journal.last_number(lead.chat)
+                return step._replace(lead_chat=lead.chat, lead_run=lead.id, lead_number=number)
+        return step
+
+    async def recount(self, step: Step) -> None:
+        self._count(await self.do(lambda ledger: ledger.count(step)))
 
     def notice(self, notice: Notice) -> None:
         match notice:
@@ -105,7 +117,7 @@ class Changes:
             for step, done in await self.do(lambda ledger: [*ledger.finish_rewrites()]):
                 self._note(step, f"Longwatch was cut off while it rewrote files. {done.words('finish')}")
             for step in await self.do(lambda ledger: [*ledger.recorder.open]):
-                self._count(step, await self.do(partial(self._close, _Call(step, had_company=True))))
+                self._count(await self.do(partial(self._close, _Call(step, had_company=True))))
         except (UserError, OSError) as error:
             log.warning("The snapshots could not be recovered: %s", error)
 
@@ -137,7 +149,7 @@ class Changes:
             await beginning
             if call.step.id:
                 call.had_company &= call.step.target is None
-                self._count(call.step, await self.do(partial(self._close, call)))
+                self._count(await self.do(partial(self._close, call)))
                 self._thread.submit(lambda: self._ledger.prune(limit, call.step))
         except Exception as error:
             if not isinstance(error, UserError | OSError):
@@ -146,15 +158,14 @@ class Changes:
         finally:
             self._calls.remove(call)
 
-    def _close(self, call: _Call, ledger: Ledger) -> int | None:
+    def _close(self, call: _Call, ledger: Ledger) -> dict[str, int]:
         changed = ledger.recorder.finish(call.step, shared=call.had_company)
-        return ledger.count(call.step) if changed else None
+        return ledger.count(call.step) if changed else {}
 
-    def _count(self, step: Step, files: int | None) -> None:
-        if step.run and files is not None:
+    def _count(self, files_by_run: dict[str, int]) -> None:
+        for run, files in files_by_run.items():
             with contextlib.suppress(UserError):
-                self._store.runs.update(step.run, changed=files)
-            self.announce(step.chat, step.run)
+                self.announce(self._store.runs.update(run, changed=files).chat, run)
 
     def _note(self, step: Step, text: str) -> None:
         with contextlib.suppress(UserError):

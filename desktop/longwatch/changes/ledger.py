@@ -31,10 +31,18 @@ class Ledger:
         self.snapshots = Snapshots(file, mask)
         self.recorder = Recorder(self.snapshots, private)
 
-    def count(self, step: Step) -> int:
-        """How many files its run has changed."""
+    def count(self, step: Step) -> dict[str, int]:
+        """How many files its run has changed, and the run that leads that one's crew."""
+        runs = {
+            run: chat
+            for run, chat in ((step.run, step.chat), (step.lead_run, step.lead_chat))
+            if run and chat
+        }
         with self.snapshots.transaction():
-            return len(Review(self.snapshots.edits(step.chat, step.run, 0), step.folder, self.snapshots).rows)
+            return {
+                run: len(Review(self.snapshots.edits(chat, run, 0), step.folder, self.snapshots).rows)
+                for run, chat in runs.items()
+            }
 
     def list(self, chat: Chat, scope: Scope) -> ChangeSet:
         with self._reviewing(chat, scope) as review:

@@ -68,18 +68,22 @@ class Worktrees:
         self._children = children
         self._path = path
 
-    async def create(self, origin: Path, home: Path) -> Worktree:
-        """It begins as the folder is now, with what is not committed. `home` holds nothing else."""
-        git = await Git.at(origin, self._children, await self._path())
+    async def repository_of(self, folder: Path) -> tuple[str, str, str]:
+        """Its root, its git folder and its HEAD."""
+        git = await Git.at(folder, self._children, await self._path())
         try:
-            repository, git_folder, head = (
-                await git.line("rev-parse", "--show-toplevel", "--absolute-git-dir", "--verify", "HEAD")
-            ).split("\n")
+            found = await git.line("rev-parse", "--show-toplevel", "--absolute-git-dir", "--verify", "HEAD")
+            repository, git_folder, head = found.split("\n")
         except (UserError, ValueError):
             raise UserError(
-                f"A worktree needs a git repository with a commit, and {origin} is in none."
+                f"A worktree needs a git repository with a commit, and {folder} is in none."
             ) from None
-        git = await Git.at(Path(repository), self._children, git.path, git_folder)
+        return repository, git_folder, head
+
+    async def create(self, origin: Path, home: Path) -> Worktree:
+        """It begins as the folder is now, with what is not committed. `home` holds nothing else."""
+        repository, git_folder, head = await self.repository_of(origin)
+        git = await Git.at(Path(repository), self._children, await self._path(), git_folder)
         tree = await _tree_of(git, git_folder, new_repositories=False)
         base = await _commit(git, tree, head, "Changes that were not committed")
         top = home / Path(repository).name

@@ -7,7 +7,7 @@ from typing import Any
 import click
 from pydantic import JsonValue
 
-from longwatch.cli import changes
+from longwatch.cli import changes, crews
 from longwatch.cli.options import (
     Work,
     attach_option,
@@ -51,6 +51,9 @@ from longwatch.rpc.terminal_methods import ReadTerminal
 
 @click.command("run")
 @text_argument
+@click.option(
+    "--workflow", metavar="NAME", help="Have a workflow's workers do it. `longwatch skills` lists them."
+)
 @click.option("--until", metavar="GOAL", help="Make it a loop that ends when a judge finds this goal met.")
 @click.option(
     "--iterations",
@@ -65,6 +68,7 @@ from longwatch.rpc.terminal_methods import ReadTerminal
 @asynchronous
 async def start(
     text: str,
+    workflow: str | None,
     until: str | None,
     iterations: int | None,
     chat: str | None,
@@ -72,10 +76,14 @@ async def start(
     **given: Any,
 ) -> None:
     """Start a background run and print its id. A task ends when the model replies with no tool call."""
+    if workflow is not None and (until is not None or iterations is not None):
+        raise click.UsageError("--workflow does not go with --until or --iterations.")
     work = Work.given(given, here=chat is None)
     async with connected() as link:
         await warn_about_config(link)
-        request = rpc.StartRun(text=text, chat=chat, until=until, iterations=iterations, **work._asdict())
+        request = rpc.StartRun(
+            text=text, chat=chat, workflow=workflow, until=until, iterations=iterations, **work._asdict()
+        )
         async with attaching(link, attach, chat, work.options) as ids:
             sent = await link.call(request.but(attachments=ids))
     show(sent.run, sent.run.id)
@@ -88,11 +96,14 @@ async def runs() -> None:
     """List runs, newest first, or act on one."""
     if click.get_current_context().invoked_subcommand is None:
         found = await call(rpc.ListRuns())
-        rows = [(run.id, run.kind, _status(run), moment(run.started_at), run.title) for run in found]
+        rows = [
+            (run.id, run.kind, _status(run), moment(run.started_at), "↳ " * depth + run.title)
+            for depth, run in crews.nested(found)
+        ]
         show_table(found, rows, empty="There are no runs yet. Start one with `longwatch ask`.")
 
 
-for command in (changes.diff, changes.undo, changes.redo):
+for command in (changes.diff, changes.undo, changes.redo, crews.crew, crews.retry):
     runs.add_command(command)
 
 
@@ -197,9 +208,13 @@ async def stop(run: str) -> None:
 @json_option
 @asynchronous
 async def steer(run: str, text: str, delivery: str | None) -> None:
-    """Give a run a message at its next step."""
+    """Give a run a message at its next step, or a worker that has ended a follow-up."""
     request = rpc.SteerRun(run=run, text=text, delivery=Delivery(delivery or Delivery.STEER))
-    show(await call(request), "The message is accepted.")
+    steered = await call(request)
+    show(
+        steered,
+        "The message is accepted." + f" The worker goes on as run {steered.id}." * (steered.id != run),
+    )
 
 
 async def say_if_suspended(run: str) -> None:
@@ -218,6 +233,8 @@ def require_completed(run: Run) -> None:
     if run.status is not Status.COMPLETED:
         cut_off = run.can_run_again and run.status is Status.INTERRUPTED
         way_out = f" To run it again: longwatch runs again {run.id}" if cut_off else ""
+        if run.workflow:
+            way_out = f" To go on from there: longwatch runs retry {run.id}"
         raise UserError((run.detail or f"The run was {run.status}.") + way_out)
 
 
@@ -275,10 +292,14 @@ def _show(run: Run) -> None:
         ("Budget", _in_words(run.budget)),
         ("Resumes", str(run.resumes)),
         ("Started", moment(run.started_at)),
-        ("Usage", f"{wording.tokens(run.usage.tokens)}, {wording.cost(run.usage.cost)}"),
+        ("Usage", f"{wording.tokens(run.spent.tokens)}, {wording.cost(run.spent.cost)}"),
+        *crews.facts(run),
     ]
     if run.terminal:
         facts.append(("Command", f"{wording.one_line(run.terminal.title, 400)} ({run.terminal.place})"))
     if not run.resumable:
         facts = [fact for fact in facts if fact[0] not in ("Tools", "Budget", "Resumes", "Usage")]
-    show(run, "\n\n".join(filter(None, [wording.columns(facts), run.result, as_json(run.data)])))
+    show(
+        run,
+        "\n\n".join(filter(None, [wording.columns(facts), crews.steps(run), run.result, as_json(run.data)])),
+    )

@@ -8,6 +8,7 @@ from longwatch.core.models import Effort
 from longwatch.core.permissions import Mode
 from longwatch.core.record import Record
 from longwatch.core.usage import Usage
+from longwatch.core.workers import LEAD, Worker
 
 
 class ChatOptions(Record):
@@ -45,7 +46,9 @@ class Chat(Record):
     role: str | None = None
     type: str | None = None
     """Set if a plugin answers it, in place of a model."""
+    worker: Worker | None = None
     usage: Usage = Usage()
+    """With that of its workers."""
     context_tokens: int = 0
     context_window: int | None = None
     created_at: float
@@ -55,6 +58,10 @@ class Chat(Record):
     def own_folder(self) -> str:
         """The one that was chosen for it."""
         return self.worktree.origin if self.worktree else self.folder
+
+    @property
+    def name_in_crew(self) -> str:
+        return self.worker.name if self.worker else LEAD
 
 
 class Command(Record):

@@ -8,6 +8,10 @@ class UserError(Exception):
     """A failure whose message names its cause and the way out, in whole sentences."""
 
 
+class Denied(UserError):
+    """A tool call may not run. The message is for the model."""
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append that names the nearest known word, or nothing if none is near."""
     nearest = get_close_matches(word, list(known), n=1)

@@ -19,6 +19,8 @@ def as_markdown(chat: Chat, entries: Iterable[Entry]) -> str:
                 blocks += map(_attached, event.attachments)
             case UserMessage(author="longwatch"):
                 blocks += ["## Longwatch", event.text]
+            case UserMessage(sender=sender) if sender:
+                blocks += [f"## {sender.kind.capitalize()} from {sender.name}", event.text]
             case UserMessage():
                 blocks += ["## You" if event.retry_of is None else "## You (retried)", event.text]
                 blocks += map(_attached, event.attachments)

@@ -1,4 +1,6 @@
-"""Skills, prompt templates and roles, as they were read from their files."""
+"""Skills, prompt templates, roles and workflows, as they were read from their files."""
+
+from typing import Literal, TypeAlias
 
 from pydantic import Field
 
@@ -6,6 +8,9 @@ from longwatch.core import wording
 from longwatch.core.config import Model
 from longwatch.core.models import Effort
 from longwatch.core.record import Record
+from longwatch.core.workflows import WorkflowStep
+
+Terseness: TypeAlias = Literal["full", "brief", "terse"]
 
 
 class Item(Record):
@@ -14,6 +19,7 @@ class Item(Record):
     path: str
     text: str = Field(default="", exclude=True)
     """All that follows the front matter. It stays in the runtime."""
+    built_in: bool = False
 
 
 class Skill(Item):
@@ -27,9 +33,20 @@ class Template(Item):
 
 class Role(Item):
     model: Model | None = None
+    fallback_models: tuple[Model, ...] = ()
     effort: Effort | None = None
     tools: tuple[str, ...] | None = None
     """None leaves a run's own list as it is."""
+    terseness: Terseness = "full"
+    contract: str = ""
+    """What its answer must hold."""
+    max_turns: int | None = Field(default=None, ge=1)
+    max_minutes: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    """These two limit a worker."""
+
+
+class Workflow(Item):
+    steps: tuple[WorkflowStep, ...]
 
 
 class BadFile(Record):
@@ -50,26 +67,38 @@ class Stock(Record):
     """All that is loaded, and what could not be."""
 
     folder: str = ""
-    """The one that holds `skills`, `prompts` and `roles`."""
+    """The one that holds `skills`, `prompts`, `roles` and `workflows`."""
     skills: tuple[Skill, ...] = ()
     templates: tuple[Template, ...] = ()
     roles: tuple[Role, ...] = ()
+    workflows: tuple[Workflow, ...] = ()
     bad_files: tuple[BadFile, ...] = ()
 
     @property
+    def kinds(self) -> dict[str, tuple[Item, ...]]:
+        return {
+            "skill": self.skills,
+            "template": self.templates,
+            "role": self.roles,
+            "workflow": self.workflows,
+        }
+
+    @property
     def counts(self) -> str:
-        kinds = (("skill", self.skills), ("template", self.templates), ("role", self.roles))
-        return ", ".join(wording.count(len(items), noun) for noun, items in kinds)
+        return ", ".join(wording.count(len(items), noun) for noun, items in self.kinds.items())
 
     def role(self, name: str | None) -> Role | None:
         return next((role for role in self.roles if role.name == name), None)
 
     def report(self) -> str:
-        kinds = (("skill", "", self.skills), ("template", "/", self.templates), ("role", "", self.roles))
         rows = [
-            (kind, sign + item.name, wording.one_line(item.description, 100))
-            for kind, sign, items in kinds
+            (
+                f"built-in {kind}" if item.built_in else kind,
+                f"/{item.name}" if kind == "template" else item.name,
+                wording.one_line(item.description, 100),
+            )
+            for kind, items in self.kinds.items()
             for item in items
         ]
-        none = f"Nothing is loaded from skills/, prompts/ or roles/ in {self.folder}."
-        return "\n".join([wording.columns(rows) or none, *map(str, self.bad_files)])
+        where = f"Your own go in skills/, prompts/, roles/ and workflows/ in {self.folder}."
+        return "\n".join([wording.columns(rows), *map(str, self.bad_files), where])

@@ -44,7 +44,7 @@ IMPORT_SERVERS: Final = 200
 SERVER_MESSAGE_BYTES: Final = 128 * MIB
 SERVER_LOG_CHARACTERS: Final = 64 * KIB
 SERVER_ERROR_CHARACTERS: Final = 500
-DIRECT_TOOLS: Final = 110
+DIRECT_TOOLS: Final = 100
 """With our own, that stays within the 128 that OpenAI takes."""
 
 CHARACTERS_A_TOKEN: Final = 4
@@ -74,6 +74,21 @@ TERMINAL_KEPT_BYTES: Final = MIB
 TERMINAL_INPUT_BYTES: Final = MIB
 TERMINAL_COLUMNS: Final = 1000
 TERMINAL_ROWS: Final = 500
+
+WORKER_DEPTH: Final = 2
+UNENDED_WORKERS: Final = 200
+"""Of one run."""
+WORKER_TURNS: Final = 100
+WORKER_MINUTES: Final = 60
+"""These two hold unless the role has its own."""
+REPORT_CHARACTERS: Final = 128 * KIB
+SCHEMA_CHARACTERS: Final = 16 * KIB
+CONTEXT_CHARACTERS: Final = 48 * KIB
+"""Of what a worker is shown of its parent's chat."""
+LETTER_CHARACTERS: Final = 16 * KIB
+UNREAD_LETTERS: Final = 300
+WORKFLOW_CHARACTERS: Final = 64 * KIB
+WORKFLOW_STEPS: Final = 50
 
 DIALOG_BYTES: Final = 16 * KIB
 DIALOG_OPTIONS: Final = 100

@@ -66,13 +66,23 @@ class Attachment(Record):
     """Why it could not be had, in full, for the user."""
 
 
+class Sender(Record):
+    """Another agent of the crew."""
+
+    kind: Literal["task", "message", "report"]
+    name: str
+    chat: str
+
+
 class UserMessage(Record):
     type: Literal["user"] = "user"
     text: str
     attachments: tuple[Attachment, ...] = ()
-    author: Literal["user", "longwatch"] = "user"
+    author: Literal["user", "longwatch", "agent"] = "user"
     """Longwatch speaks in the user's place to begin a loop's iteration, to warn the model, or with no text,
     to add the resources and prompts that the user named."""
+    sender: Sender | None = None
+    """Which agent, if the author is one."""
     instructions: str = ""
     """For the system prompt of the turn that this message starts."""
     retry_of: int | None = None
@@ -84,7 +94,11 @@ class UserMessage(Record):
 
     @property
     def full_text(self) -> str:
-        return "\n\n".join(filter(None, [self.text, *(each.text for each in self.attachments)]))
+        is_chatter = self.sender and self.sender.kind == "message"
+        source = (
+            self.sender and is_chatter and f"[By irc from the agent {self.sender.name}, not from the user]"
+        )
+        return "\n\n".join(filter(None, [source or "", self.text, *(each.text for each in self.attachments)]))
 
     @property
     def images(self) -> tuple[Blob, ...]:
@@ -175,6 +189,8 @@ class ToolResult(Record):
     seen: dict[str, str] = Field(default_factory=dict)
     """The hash of each file that the call read or wrote, by resolved path."""
     seconds: float = 0.0
+    worker: str | None = None
+    """The chat of the worker that it tells of."""
 
 
 Message: TypeAlias = UserMessage | Reply | ToolResult

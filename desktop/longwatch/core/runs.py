@@ -15,8 +15,12 @@ from longwatch.core.plugins import Routine
 from longwatch.core.record import Record
 from longwatch.core.terminals import Terminal
 from longwatch.core.usage import Usage
+from longwatch.core.workers import Assignment, CrewHealth
+from longwatch.core.workflows import Flow
 
-Kind: TypeAlias = Literal["turn", "task", "loop", "compaction", "command", "plugin", "terminal"]
+Kind: TypeAlias = Literal[
+    "turn", "task", "loop", "worker", "workflow", "compaction", "command", "plugin", "terminal"
+]
 
 RUN_TITLE_CHARACTERS: Final = 60
 DEFAULT_ITERATIONS: Final = 10
@@ -72,6 +76,8 @@ class Reason(StrEnum):
     REPEATING = "repeating"
     DISK_FULL = "disk_full"
     SANDBOX_RESTART = "sandbox_restart"
+    PARENT = "parent"
+    WORKER_LIMIT = "worker_limit"
 
 
 BUDGET_REASONS: Final = frozenset({Reason.TIME_CAP, Reason.COST_CAP, Reason.TOKEN_CAP})
@@ -161,6 +167,10 @@ class Run(Record):
     """What a run of the kind `plugin` runs. Such a run cannot be resumed, only run again."""
     terminal: Terminal | None = None
     """What a run of the kind `terminal` runs, beside its chat's turns. With a parent, it is the agent's."""
+    assignment: Assignment | None = None
+    """What a run of the kind `worker` was asked for."""
+    workflow: Flow | None = None
+    """The steps of a run of the kind `workflow`, and how each stands."""
     access: Level = Level.OWNER
     """The lowest of its starter's and of all who have steered it."""
     title: str
@@ -176,7 +186,13 @@ class Run(Record):
     result: str | None = None
     data: JsonValue = None
     """A structured result."""
+    artifacts: tuple[str, ...] = ()
+    """What a worker says that it made."""
+    diagnosis: CrewHealth | None = None
+    """If it failed in a crew, how the crew stood then."""
     usage: Usage = Usage()
+    workers_usage: Usage = Usage()
+    """Of all the workers below it. Its budget holds for the two together."""
     changed: int = 0
     """How many files it changed, whether or not that was undone."""
     loop: Loop | None = None
@@ -212,11 +228,23 @@ class Run(Record):
     @property
     def background(self) -> bool:
         """Whether it needs one of the slots that limit how many runs work at once."""
-        return self.kind in ("task", "loop")
+        return self.kind in ("task", "loop", "worker")
+
+    @property
+    def spent(self) -> Usage:
+        return self.usage + self.workers_usage
+
+    @property
+    def has_reported(self) -> bool:
+        return self.outcome in ("done", "blocked")
 
     @property
     def working(self) -> bool:
         return self.live and self.activity in (Activity.THINKING, Activity.USING_TOOL)
+
+    @property
+    def steering(self) -> list[QueuedMessage]:
+        return [message for message in self.queued if message.delivery is Delivery.STEER]
 
     @property
     def interrupted_by(self) -> QueuedMessage | None:
@@ -226,6 +254,11 @@ class Run(Record):
     def holds_its_chat(self) -> bool:
         """Whether the chat's messages go to it. A chat has at most one such run."""
         return not self.ended and self.kind not in ("command", "terminal")
+
+    @property
+    def is_listed(self) -> bool:
+        """Among the finished runs. A worker is found under its parent."""
+        return self.ended and self.kind != "worker" and (self.kind != "command" or self.schedule is not None)
 
     @property
     def resumable(self) -> bool:
@@ -248,7 +281,7 @@ class Run(Record):
 
     def overrun(self, now: float) -> Overrun | None:
         """The budget that it has reached, if any."""
-        budget, usage = self.budget, self.usage
+        budget, usage = self.budget, self.spent
         if budget.minutes and self.worked(now) >= budget.minutes * 60:
             return Overrun(
                 Reason.TIME_CAP, f"It reached its budget of {wording.duration(budget.minutes * 60)}."

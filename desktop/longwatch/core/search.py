@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Final
 
 from longwatch.core.events import Event
-from longwatch.core.messages import Reply, UserMessage
+from longwatch.core.messages import Reply, Sender, UserMessage
 from longwatch.core.record import Record
 
 # Latin, Greek and Cyrillic accents, Hebrew and Arabic vowels, and the marks that pick a glyph's style.
@@ -88,7 +88,7 @@ _WORDS: Final = _Spelling(lambda character: "".join(map(_spaced, _plain(characte
 def said(event: Event) -> str:
     """The text by which an event is found."""
     match event:
-        case UserMessage(author="user"):
+        case UserMessage(author="user") | UserMessage(sender=Sender(kind="task")):
             return "\n".join([event.text, *(each.name for each in event.attachments)])
         case Reply():
             return event.text

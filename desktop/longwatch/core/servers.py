@@ -55,6 +55,8 @@ class ServerState(Record):
 class ServerTool(ToolSpec):
     title: str = ""
     output_schema: JsonObject | None = None
+    read_only: bool = False
+    """By the server's own word."""
     enabled: bool = True
     tokens: int = 0
     """About what its description and schema cost, each time that a model gets them."""

@@ -1,4 +1,7 @@
-"""Which tools a run may use. A list holds groups, tools, `mcp:<server>`, `mcp:*` and saved lists' names."""
+"""Which tools a run may use. A list holds groups, tools, `mcp:<server>`, `mcp:*` and saved lists' names.
+
+`mcp-read:` in place of `mcp:` gives only the tools that their server says change nothing.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,8 +10,27 @@ from typing import Final
 from longwatch.core.config import Config
 from longwatch.core.errors import UserError, did_you_mean
 
-TOOLS: Final = ("read", "write", "edit", "shell", "grep", "find", "fetch", "ask_user", "request_restart")
+TOOLS: Final = (
+    "read",
+    "write",
+    "edit",
+    "shell",
+    "grep",
+    "find",
+    "fetch",
+    "ask_user",
+    "request_restart",
+    "spawn_agent",
+)
+COMPANIONS: Final[Mapping[str, str]] = {
+    "background": "shell",
+    "agent_output": "spawn_agent",
+    "cancel_agent": "spawn_agent",
+    "irc": "spawn_agent",
+}
+"""Tools that come with another."""
 EVERY_SERVER: Final = "mcp:*"
+EVERY_SERVER_TO_READ: Final = "mcp-read:*"
 GROUPS: Final[Mapping[str, tuple[str, ...]]] = {
     "all": (*TOOLS, EVERY_SERVER),
     "files": ("read", "write", "edit", "grep", "find"),
@@ -29,27 +51,35 @@ class ToolList:
         return cls(frozenset(_spelled_out(["all"] if entries is None else entries, config, added, ())))
 
     def has_tool(self, name: str) -> bool:
-        return name in self.names
+        return name in self.names or COMPANIONS.get(name) in self.names
 
     def has_server(self, name: str) -> bool:
-        return EVERY_SERVER in self.names or f"mcp:{name}" in self.names
+        """All of it, or the part that reads."""
+        return self._has(f"mcp-read:{name}")
+
+    def has_all_of(self, server: str) -> bool:
+        return self._has(f"mcp:{server}")
 
     def within(self, other: "ToolList") -> "ToolList":
         """What is on both lists."""
-        return ToolList(
-            frozenset(name for name in self.names | other.names if self._has(name) and other._has(name))
-        )
+        either = self.names | other.names
+        both = {name for name in either if self._has(name) and other._has(name)}
+        to_read = {name.replace("mcp:", "mcp-read:", 1) for name in either - both}
+        return ToolList(frozenset(both | {name for name in to_read if self._has(name) and other._has(name)}))
 
     def _has(self, name: str) -> bool:
-        return name in self.names or (name.startswith("mcp:") and EVERY_SERVER in self.names)
+        kind, _, server = name.partition(":")
+        wider = {"mcp": (EVERY_SERVER,), "mcp-read": (EVERY_SERVER, EVERY_SERVER_TO_READ, f"mcp:{server}")}
+        return not self.names.isdisjoint((name, *wider.get(kind, ())))
 
 
 def checked(entries: Sequence[str] | None, config: Config, added: Sequence[str]) -> tuple[str, ...] | None:
     """A list that a user gave, if all of its names exist. A server may go later, and is then just absent."""
     if entries is None:
         return None
-    for name in ToolList.of(entries, config, added).names - {*TOOLS, *added, *_servers(config)}:
-        raise _unknown(name, config, added)
+    for name in ToolList.of(entries, config, added).names - {*TOOLS, *added}:
+        if name.replace("mcp-read:", "mcp:", 1) not in _servers(config):
+            raise _unknown(name, config, added)
     return tuple(dict.fromkeys(entries))
 
 
@@ -66,7 +96,7 @@ def _spelled_out(
     entries: Iterable[str], config: Config, added: Sequence[str], within: tuple[str, ...]
 ) -> Iterator[str]:
     for entry in entries:
-        if entry in TOOLS or entry in added or entry.startswith("mcp:"):
+        if entry in TOOLS or entry in added or entry.startswith(("mcp:", "mcp-read:")):
             yield entry
         elif entry in GROUPS:
             yield from GROUPS[entry]

@@ -1,5 +1,6 @@
 """Amounts in words, the same in the window, on the command line and for the model."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -52,6 +53,11 @@ def one_line(text: str, most: int) -> str:
     start = line[: most - 1]
     words = start.rpartition(" ")[0]
     return (words if len(words) > most * 2 // 3 else start) + "…"
+
+
+def opening(text: str, most: int) -> str:
+    """The first sentence or line, within `most` characters."""
+    return one_line(re.split(r"(?<=[.!?])\s|\n\s*\n", text.strip()[: most * 4], maxsplit=1)[0], most)
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:

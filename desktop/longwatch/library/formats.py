@@ -14,24 +14,39 @@ from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.library import Role, Skill, Template
 from longwatch.core.limits import DESCRIPTION_CHARACTERS, ITEM_NAME_CHARACTERS
 from longwatch.core.record import explain
-from longwatch.library.front_matter import Document
+from longwatch.library.front_matter import Document, parse
 
 NO_ROLE: Final = "none"
 
-_ROLE_KEYS: Final = ("name", "description", "model", "effort", "tools")
+_ROLE_KEYS: Final = (
+    "name",
+    "description",
+    "model",
+    "fallback-models",
+    "effort",
+    "tools",
+    "terseness",
+    "contract",
+    "max-turns",
+    "maxturns",
+    "max-minutes",
+)
+"""`maxturns` is how other apps' agent files say it."""
 
 
-def skill(path: Path, document: Document) -> Skill:
+def skill(path: Path, text: str) -> Skill:
+    document = parse(text)
     if not document.body:
         raise UserError("It has no instructions after its front matter.")
-    name = _name(document.text("name").partition(" #")[0] or path.parent.name)
+    name = item_name(document.text("name").partition(" #")[0] or path.parent.name)
     return Skill(name=name, description=_description(document), path=str(path), text=document.body)
 
 
-def template(path: Path, document: Document, *, taken: Collection[str]) -> Template:
+def template(path: Path, text: str, *, taken: Collection[str]) -> Template:
+    document = parse(text)
     if not document.body:
         raise UserError("It has no text to send.")
-    if as_command(f"/{(name := _name(path.stem))}") is None:
+    if as_command(f"/{(name := item_name(path.stem))}") is None:
         raise UserError(f"/{name} cannot be a command. Use a letter, then letters, digits and hyphens.")
     if name in taken:
         raise UserError(f"There is a command /{name} already. Rename the file.")
@@ -45,8 +60,9 @@ def template(path: Path, document: Document, *, taken: Collection[str]) -> Templ
     )
 
 
-def role(path: Path, document: Document) -> Role:
-    if (name := _name(path.stem)) == NO_ROLE:
+def role(path: Path, text: str) -> Role:
+    document = parse(text)
+    if (name := item_name(path.stem)) == NO_ROLE:
         raise UserError(f"The name {NO_ROLE} stands for having no role. Rename the file.")
     if not (document.body or document.fields):
         raise UserError("It is empty.")
@@ -54,15 +70,20 @@ def role(path: Path, document: Document) -> Role:
         # Other apps' keys do no harm, but a slip in one of ours would give the role more than was meant.
         if key not in _ROLE_KEYS and ("tool" in key or get_close_matches(key, _ROLE_KEYS, cutoff=0.75)):
             raise UserError(f"A role has no key {key}.{did_you_mean(key, _ROLE_KEYS)}")
-    model, effort = (" ".join(document.words(key)) for key in ("model", "effort"))
+    said = {key: " ".join(document.words(key)) for key in _ROLE_KEYS}
     given = {
         "name": name,
         "description": _description(document),
         "path": str(path),
         "text": document.body,
-        "model": None if model in ("", "inherit") else model,
-        "effort": effort.lower() or None,
+        "model": None if said["model"] in ("", "inherit") else said["model"],
+        "fallback_models": tuple(dict.fromkeys(document.words("fallback-models"))),
+        "effort": said["effort"].lower() or None,
         "tools": _tools(document),
+        "terseness": said["terseness"].lower() or "full",
+        "contract": document.text("contract"),
+        "max_turns": said["max-turns"] or said["maxturns"] or None,
+        "max_minutes": said["max-minutes"] or None,
     }
     try:
         return Role.model_validate(given)
@@ -79,7 +100,7 @@ def _tools(document: Document) -> tuple[str, ...] | None:
     return tuple(word.lower() if word.lower() in ours else word for word in words)
 
 
-def _name(written: str) -> str:
+def item_name(written: str) -> str:
     name = "-".join(written.lower().split())
     if not re.fullmatch(r"\w[\w.:-]*", name) or len(name) > ITEM_NAME_CHARACTERS:
         raise UserError(

@@ -1,16 +1,19 @@
-"""The skills, templates and roles that are loaded."""
+"""The skills, templates, roles and workflows that are loaded."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Final
+from typing import Final, TypeVar
 
+from longwatch.core import wording
 from longwatch.core.errors import UserError, did_you_mean
-from longwatch.core.library import Role, Stock
-from longwatch.library import formats
+from longwatch.core.library import Item, Role, Stock, Workflow
+from longwatch.library import formats, workflow_files
 from longwatch.library.shelf import Shelf
-from longwatch.system.paths import Paths
+from longwatch.system.paths import RESOURCES, Paths
+
+T = TypeVar("T", bound=Item)
 
 _IN_A_FOLDER: Final = (".agents/skills", ".claude/skills")
 
@@ -43,14 +46,22 @@ class Library:
         return stock.but(skills=tuple(skills.values()), bad_files=tuple(bad_files))
 
     def role(self, name: str) -> Role:
-        if role := self.stock.role(name):
-            return role
+        return self._find(name, self.stock.roles, "role", self._paths.roles)
+
+    def workflow(self, name: str) -> Workflow:
+        return self._find(name, self.stock.workflows, "workflow", self._paths.workflows)
+
+    def _find(self, name: str, items: Sequence[T], noun: str, folder: Path) -> T:
+        for item in items:
+            if item.name == name:
+                return item
         for bad in self.stock.bad_files:
-            if Path(bad.path).parent == self._paths.roles and Path(bad.path).stem.lower() == name:
-                raise UserError(f"The role {name} did not load. {bad}")
+            if Path(bad.path).parent == folder and Path(bad.path).name.lower().partition(".")[0] == name:
+                raise UserError(f"The {noun} {name} did not load. {bad}")
+        names, name = [each.name for each in items], wording.one_line(name, 80)
         raise UserError(
-            f"There is no role {name}.{did_you_mean(name, (each.name for each in self.stock.roles))} "
-            f"Roles are files in {self._paths.roles}, and /reload finds new ones."
+            f"There is no {noun} {name}.{did_you_mean(name, names)} There are: {wording.listed(names, 30)}. "
+            f"Your own are files in {folder}, and /reload finds new ones."
         )
 
     def _read(self, before: Stock, commands: Collection[str]) -> Stock:
@@ -60,10 +71,17 @@ class Library:
         skills.add_folders(self._paths.skills)
         templates.add_files(self._paths.templates)
         roles.add_files(self._paths.roles)
+        roles.add_built_in(RESOURCES / "roles")
+        workflows = Shelf(
+            workflow_files.workflow
+        )  # An old version must not run in the place of a broken one.
+        workflows.add_files(self._paths.workflows, workflow_files.SUFFIXES)
+        workflows.add_built_in(RESOURCES / "workflows")
         return Stock(
             folder=str(self._paths.config),
             skills=tuple(skills.items.values()),
             templates=tuple(templates.items.values()),
             roles=tuple(roles.items.values()),
-            bad_files=(*skills.bad_files, *templates.bad_files, *roles.bad_files),
+            workflows=tuple(workflows.items.values()),
+            bad_files=(*skills.bad_files, *templates.bad_files, *roles.bad_files, *workflows.bad_files),
         )

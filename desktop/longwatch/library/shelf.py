@@ -8,7 +8,6 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.library import BadFile, Item
 from longwatch.core.limits import ITEM_BYTES, ITEMS_IN_A_FOLDER
-from longwatch.library.front_matter import Document, parse
 from longwatch.system.files import TextFile
 from longwatch.system.paths import real_path
 
@@ -18,19 +17,26 @@ _SKILL_FILE: Final = "SKILL.md"
 
 
 class Shelf(Generic[T]):
-    def __init__(self, make: Callable[[Path, Document], T], before: Iterable[T] = ()) -> None:
+    def __init__(self, make: Callable[[Path, str], T], before: Iterable[T] = ()) -> None:
         """What was loaded `before` stands in for a file that has broken since."""
         self.items: dict[str, T] = {}
         self.bad_files: list[BadFile] = []
         self._make = make
-        self._before = {item.path: item for item in before}
+        self._before = {item.path: item for item in before if not item.built_in}
 
-    def add_files(self, folder: Path) -> None:
+    def add_files(self, folder: Path, suffixes: tuple[str, ...] = (".md",)) -> None:
         for path in self._entries(folder):
-            if path.suffix.lower() == ".md":
+            if path.suffix.lower() in suffixes:
                 self._add(path)
-            elif ".md." in path.name.lower() and path.suffix.lower() == ".txt":
-                self._note(path, "Its name should end in .md, with no .txt after it.")
+            elif path.suffix.lower() == ".txt" and path.stem.lower().endswith(suffixes):
+                self._note(path, f"Its name should end in {suffixes[0]}, with no .txt after it.")
+
+    def add_built_in(self, folder: Path) -> None:
+        """Each one that the user has no file for. A broken file may have been meant to allow less."""
+        theirs = {*self.items, *(Path(bad.path).name.partition(".")[0].lower() for bad in self.bad_files)}
+        for path in sorted(folder.iterdir()):
+            if path.stem not in theirs:
+                self.items[path.stem] = self._make(path, _read(path)).but(built_in=True)
 
     def add_folders(self, folder: Path, within: Path | None = None) -> None:
         """With `within`, no link may lead out of that folder."""
@@ -63,7 +69,7 @@ class Shelf(Generic[T]):
     def _add(self, path: Path, within: Path | None = None) -> None:
         try:
             _check_inside(path, within)
-            item = self._make(path, parse(_read(path)))
+            item = self._make(path, _read(path))
             if other := self.items.get(item.name):
                 raise UserError(f"The name {item.name} is taken by {other.path}.")
             self.items[item.name] = item

@@ -31,17 +31,10 @@ class Catalogue:
         return tuple(tool for tool in self.all_tools if tool.enabled)
 
     @cached_property
-    def direct(self) -> tuple[ToolSpec, ...]:
-        """The tools that a model gets beside our own."""
-        return tuple(
-            ToolSpec(
-                name=direct_name(self._server, tool.name),
-                description=tool.description,
-                input_schema=tool.input_schema,
-            )
-            for tool in self.tools
-            if self._config.expose == "direct"
-        )
+    def direct(self) -> tuple[ServerTool, ...]:
+        """The tools that a model gets beside our own, by the names that it knows them by."""
+        exposed = self.tools if self._config.expose == "direct" else ()
+        return tuple(tool.but(name=direct_name(self._server, tool.name)) for tool in exposed)
 
     @cached_property
     def line(self) -> str:

@@ -84,6 +84,7 @@ def _tool(tool: types.Tool) -> ServerTool:
         description=tool.description or "",
         input_schema=tool.input_schema,
         output_schema=tool.output_schema,
+        read_only=bool(tool.annotations and tool.annotations.read_only_hint),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar, overload
 
-from longwatch.plugin.values import Finished, Message, Option, Restarted, Run
+from longwatch.plugin.values import Finished, Message, Option, Report, Restarted, Run
 
 T = TypeVar("T")
 
@@ -133,6 +133,17 @@ class Context(Protocol):
         self, reason: str, *, packages: Sequence[str] = (), mounts: Sequence[str] = (), network: bool = False
     ) -> Restarted:
         """Ask the user to restart the sandbox of the chat's folder with these, and wait for the outcome."""
+
+    async def spawn_agent(
+        self,
+        role: str,
+        task: str,
+        *,
+        background: bool = False,
+        output_schema: Mapping[str, Any] | None = None,
+        share_context: bool = False,
+    ) -> Report:
+        """Start a worker under this run, and wait for its end unless it is in the background."""
 
     async def steering(self) -> list[Message]:
         """In a chat that the plugin answers: the messages sent to steer it since this was last called."""

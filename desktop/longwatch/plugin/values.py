@@ -93,6 +93,20 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Report:
+    """How a worker stands. Only with the status `completed` has it an outcome, a summary and data."""
+
+    id: str
+    status: str
+    detail: str = ""
+    """Why it has that status."""
+    outcome: Literal["done", "blocked"] | None = None
+    summary: str = ""
+    artifacts: tuple[str, ...] = ()
+    data: Any = None
+
+
+@dataclass(frozen=True)
 class Finding:
     """What a check returns when something is wrong."""
 

@@ -6,6 +6,7 @@ from typing import ClassVar, Final, TypeAlias, get_args
 from pydantic import Field
 
 from longwatch.core.chats import Chat
+from longwatch.core.crews import Letter
 from longwatch.core.events import Entry
 from longwatch.core.library import Stock
 from longwatch.core.messages import Delta
@@ -60,6 +61,13 @@ class RunNotice(Record):
 
     method: ClassVar[str] = "run"
     run: Run
+
+
+class LetterNotice(Record):
+    """An agent of a crew sent another a message or a report."""
+
+    method: ClassVar[str] = "letter"
+    letter: Letter
 
 
 class RunsCleared(Record):
@@ -203,6 +211,7 @@ Notice: TypeAlias = (
     | ChatNotice
     | ChatDeleted
     | RunNotice
+    | LetterNotice
     | RunsCleared
     | SchedulesNotice
     | PromptNotice

@@ -12,7 +12,7 @@ from longwatch.rpc.requests import Change, Request
 
 
 class StartRun(Change[Sent]):
-    """Start a task, or with `until` or `iterations` a loop, in a new chat if none is named."""
+    """Start a task, a `workflow`, or with `until` or `iterations` a loop, in a new chat if none is named."""
 
     method = "runs.start"
     needs = Level.MEMBER
@@ -20,6 +20,7 @@ class StartRun(Change[Sent]):
     attachments: tuple[str, ...] = ()
     chat: str | None = None
     options: ChatOptions = Field(default_factory=ChatOptions)
+    workflow: str | None = None
     until: str | None = None
     iterations: int | None = Field(default=None, ge=1, le=MOST_ITERATIONS)
     tools: tuple[str, ...] | None = None
@@ -86,7 +87,7 @@ class WaitForRun(Request[Run]):
 
 
 class StopRun(Change[Run]):
-    """End a run and all that its tools started."""
+    """End a run, its workers and all that their tools started."""
 
     method = "runs.stop"
     needs = Level.MEMBER
@@ -95,7 +96,7 @@ class StopRun(Change[Run]):
 
 
 class SuspendRun(Change[Run]):
-    """Put a run aside. Its open prompts stay open."""
+    """Put a run and its workers aside. Their open prompts stay open."""
 
     method = "runs.suspend"
     needs = Level.MEMBER
@@ -137,7 +138,7 @@ class UpdateRun(Change[Run]):
 
 
 class SteerRun(Change[Run]):
-    """Give a run a message."""
+    """Give a run a message. To a worker that has ended it is a follow-up, whose new run is returned."""
 
     method = "runs.steer"
     needs = Level.MEMBER

@@ -28,6 +28,9 @@ from longwatch.runtime.supervisor import Supervisor
 from longwatch.system.paths import real_path
 
 _SETTLE_FIRST: Final = "This chat has work in a worktree. Apply it, keep it as a branch or discard it first."
+_SETTLE_WORKERS_FIRST: Final = (
+    "A worker of this chat has work in a worktree. Say what should become of it first."
+)
 
 
 class Chats:
@@ -72,6 +75,18 @@ class Chats:
 
     def as_asked(self, chat: Chat, options: ChatOptions, access: Level) -> Chat:
         """The chat with a client's options."""
+        if chat.worker:
+            chat = chat.but(mode=self._store.chats.get(chat.worker.lead).mode)
+            asked = self.with_options(chat, options)
+            if (asked.mode, asked.folder, asked.role, asked.isolated) != (
+                chat.mode,
+                chat.folder,
+                chat.role,
+                chat.isolated,
+            ):
+                raise UserError(
+                    "A worker keeps its role, and has the mode and the folder of the chat that it works for."
+                )
         if options.mode not in (None, chat.mode):
             access.require(Level.OWNER, "Choosing a permission mode")
         if options.role not in (None, chat.role) and chat.role and self._store.runs.unended_in(chat.id):
@@ -128,7 +143,7 @@ class Chats:
         )
 
     def list(self, request: ListChats) -> tuple[Chat, ...]:
-        return self._store.chats.all()
+        return tuple(chat for chat in self._store.chats.all() if not chat.worker)
 
     def read(self, request: ReadChat) -> Page:
         chat = self._store.chats.get(request.chat)
@@ -149,17 +164,28 @@ class Chats:
         return self._store.chats.put(chat)
 
     async def delete(self, request: DeleteChat) -> None:
-        if self._store.chats.get(request.chat).worktree:
-            raise UserError(_SETTLE_FIRST)
-        while runs := [run for run in self._store.runs.unended() if run.chat == request.chat]:
-            await asyncio.gather(*map(self._supervisor.stop, runs))
+        """With its workers."""
         chat = self._store.chats.get(request.chat)
+        if chat.worker:
+            raise UserError("A worker is deleted with the chat that it works for.")
+        if any(each.worktree for each in self._with_crew(chat)):
+            raise UserError(_SETTLE_FIRST if chat.worktree else _SETTLE_WORKERS_FIRST)
+        while runs := self._unended_with_crew(chat):
+            await asyncio.gather(*map(self._supervisor.stop, runs))
         with self._store.transaction():
-            self._store.blobs.release(chat.id)
-            self._store.receipts.blank_about(chat.id)
-            self._store.chats.delete(chat.id)
+            for each in self._with_crew(self._store.chats.get(chat.id))[::-1]:
+                self._store.blobs.release(each.id)
+                self._store.receipts.blank_about(each.id)
+                self._store.chats.delete(each.id)
         with contextlib.suppress(OSError):  # Unless it is empty, it holds the user's work.
             Path(self._scratch_folder(chat.id)).rmdir()
+
+    def _with_crew(self, chat: Chat) -> Sequence[Chat]:
+        return [chat, *self._store.chats.crew_of(chat.id)]
+
+    def _unended_with_crew(self, chat: Chat) -> Sequence[Run]:
+        chats = {each.id for each in self._with_crew(chat)}
+        return [run for run in self._store.runs.unended() if run.chat in chats]
 
     def _check_free_to_move(self, chat: Chat) -> None:
         if self._store.runs.unended_in(chat.id):

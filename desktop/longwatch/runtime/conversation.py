@@ -11,11 +11,14 @@ from longwatch.core.record import new_id
 from longwatch.core.runs import Run, Status
 from longwatch.core.terminals import Wanted, as_terminal
 from longwatch.core.usage import Usage
+from longwatch.library.library import Library
+from longwatch.rpc.crew_methods import RetryStep
 from longwatch.rpc.methods import Fork, Retry, Send, Sent
 from longwatch.rpc.run_methods import ResumeRun, RunAgain, StartRun, SteerRun, UpdateRun
 from longwatch.runtime.chats import Chats
 from longwatch.runtime.commands import Commands, Handler
 from longwatch.runtime.configuration import Configuration
+from longwatch.runtime.crews.methods import CrewMethods
 from longwatch.runtime.launcher import Launcher, Order, Terms
 from longwatch.runtime.router import Then
 from longwatch.runtime.runs import RunMethods
@@ -32,6 +35,8 @@ class Conversation:
         runs: RunMethods,
         chats: Chats,
         commands: Commands,
+        library: Library,
+        crews: CrewMethods,
     ) -> None:
         self._store = store
         self._configuration = configuration
@@ -39,6 +44,8 @@ class Conversation:
         self._runs = runs
         self._chats = chats
         self._commands = commands
+        self._library = library
+        self._crews = crews
 
     async def send(self, request: Send, access: Level) -> Then[Sent]:
         command = await self._prepare(request, access)
@@ -48,7 +55,13 @@ class Conversation:
 
     async def start(self, request: StartRun, access: Level) -> Then[Sent]:
         is_loop = request.until is not None or request.iterations is not None
-        command = await self._prepare(request.but(text=f" {request.text}") if is_loop else request, access)
+        if request.workflow is not None:
+            if is_loop:
+                raise UserError("A run is either a workflow or a loop.")
+            await self._commands.ready()
+            await self._library.reload()
+        is_prose = is_loop or request.workflow is not None
+        command = await self._prepare(request.but(text=f" {request.text}") if is_prose else request, access)
         return Then(lambda: self._start(request, command, Terms(access, request.tools, request.budget)))
 
     async def again(self, request: RunAgain, access: Level) -> Then[Sent]:
@@ -66,8 +79,11 @@ class Conversation:
 
     def retry(self, request: Retry, access: Level) -> Sent:
         chat = self._chat(request.chat)
+        last = self._store.runs.last_work_in(chat.id)
         if request.message is not None:
             order = Order.saying("turn", self._message(chat, request.message).but(retry_of=request.message))
+        elif last and last.workflow:
+            return self._crews.retry_step(RetryStep(run=last.id), access)
         else:
             history = History(self._store.journal.after(chat.id, 0))
             if history.answer or not history.messages:
@@ -77,6 +93,8 @@ class Conversation:
 
     def fork(self, request: Fork, access: Level) -> Sent:
         source = self._chat(request.chat)
+        if source.worker:
+            raise UserError("A worker's chat cannot be forked. Send it a follow-up instead.")
         edited = self._message(source, request.message).but(text=request.text, author="user")
         if request.attachments is not None:
             kept = self._chats.attachments_for(source, request.attachments, edited.attachments)
@@ -153,10 +171,13 @@ class Conversation:
         if command:
             return self._commands.run(chat, request.text, command, terms)
         if chat.type:
-            raise UserError("A plugin answers that chat, so it cannot hold a task or a loop.")
+            raise UserError("A plugin answers that chat, so it cannot hold a background run.")
         self._commands.check_prompt_use(chat, text := self._commands.spelled_out(request.text))
         attachments = self._chats.attachments_for(chat, request.attachments)
-        order = Order.background(text, request.until, request.iterations, attachments)
+        if request.workflow is None:
+            order = Order.background(text, request.until, request.iterations, attachments)
+        else:
+            order = self._launcher.workflow(request.workflow, UserMessage(text=text, attachments=attachments))
         return self._launcher.launch(chat, order, terms)
 
     def _last_terms(self, chat: Chat, access: Level) -> Terms:

@@ -73,6 +73,10 @@ class Inbox:
         if self._slots.step_back_in(run):
             runs.update(run, activity=Activity.IDLE, detail="Waiting for its turn")
             await self._slots.turn(run)
+        if self._slots.is_resting(run):  # Another of its calls began to wait meanwhile, or still does.
+            self._slots.step_aside(run)
+            if runs.get(run).activity is not Activity.WAITING:
+                return
         runs.update(run, activity=Activity.THINKING, detail="Going on", active_at=time.time())
 
     def list(self, request: ListPrompts) -> tuple[Prompt, ...]:

@@ -1,7 +1,7 @@
 """Checking a new run, and making it together with its chat."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final, NamedTuple
 
 from longwatch.agent.loop import first_message
@@ -15,10 +15,13 @@ from longwatch.core.plugins import Routine
 from longwatch.core.record import new_id
 from longwatch.core.runs import DEFAULT_ITERATIONS, RUN_TITLE_CHARACTERS, Budget, Kind, Loop, Run
 from longwatch.core.terminals import Wanted
+from longwatch.core.workflows import Flow
 from longwatch.rpc.methods import Sent
 from longwatch.runtime.configuration import Configuration
+from longwatch.runtime.crews.crews import beside
 from longwatch.runtime.readiness import check_budget, check_chat
 from longwatch.runtime.supervisor import Supervisor
+from longwatch.tools import output_schemas
 
 _PLAIN: Final = {"TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat"}
 
@@ -41,6 +44,7 @@ class Order:
     message: UserMessage | None = None
     loop: Loop | None = None
     routine: Routine | None = None
+    workflow: Flow | None = None
 
     @classmethod
     def saying(cls, kind: Kind, message: UserMessage) -> "Order":
@@ -89,6 +93,10 @@ class Launcher:
         return Sent(chat=chat, run=run, after=after)
 
     def launch(self, chat: Chat, order: Order, terms: Terms) -> Sent:
+        if chat.worker:
+            if order.kind in ("loop", "workflow"):
+                raise UserError(f"This is a worker's chat, so it cannot hold a {order.kind}.")
+            chat = beside(chat, self._store.chats.get(chat.worker.parent))
         # When a schedule fires, nobody is there to be told. What is wrong fails the run, where it is seen.
         if terms.schedule is None:
             self.check(chat, terms, with_model=not (order.routine or (chat.type and order.kind == "turn")))
@@ -109,9 +117,39 @@ class Launcher:
             title=title,
             loop=order.loop,
             routine=order.routine,
+            workflow=order.workflow,
             access=terms.access,
             tools=terms.tools,
             budget=terms.budget or Budget(),
             started_at=now,
         )
-        return Sent(chat=chat, run=self._supervisor.begin(run, order.message), after=after)
+        return Sent(
+            chat=chat, run=self._supervisor.begin(self._in_crew(run, chat), order.message), after=after
+        )
+
+    def workflow(self, name: str, message: UserMessage) -> Order:
+        """What would keep one of its steps from starting is refused now."""
+        services, order = self._services, Order.saying("workflow", message)
+        workflow = services.library.workflow(name.lower())
+        for step in workflow.steps:
+            try:
+                role = services.library.role(step.role)
+                tool_lists.ToolList.of(role.tools, services.config(), [*services.toolbox.added])
+                output_schemas.check(step.output_schema)
+            except UserError as error:
+                raise UserError(f"The step {step.name} in {workflow.path} cannot be done. {error}") from None
+        return replace(order, workflow=Flow.of(workflow.name, message.text, workflow.steps))
+
+    def _in_crew(self, run: Run, chat: Chat) -> Run:
+        """What the user starts in a worker's chat is a follow-up, within the limits that the worker had."""
+        last = self._store.runs.last_work_in(chat.id) if chat.worker else None
+        if not (last and last.assignment and last.parent):
+            return run
+        parent = self._store.runs.get(last.parent)
+        if parent.ended and run.budget == Budget():
+            run = run.but(budget=[parent, *self._store.runs.above(parent)][-1].budget)
+        if run.kind not in ("turn", "task"):
+            return run.but(parent=parent.id)
+        title = wording.one_line(f"{last.assignment.name}: {run.title}", RUN_TITLE_CHARACTERS)
+        assignment = last.assignment.again().but(key=None, output_schema=None)
+        return run.but(kind="worker", parent=parent.id, assignment=assignment, title=title)

@@ -20,7 +20,9 @@ class LibraryMethods:
         self._library = library
 
     def add_to(self, commands: Commands) -> None:
-        commands.add(Command(name="skills", summary="List the skills, templates and roles"), self._command)
+        commands.add(
+            Command(name="skills", summary="List the skills, templates, roles and workflows"), self._command
+        )
         commands.add_source(self._entries)
 
     async def list(self, request: ListLibrary) -> Stock:

@@ -11,7 +11,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.events import Note
 from longwatch.core.messages import UserMessage
 from longwatch.core.runs import Activity, Reason, Run, Status
-from longwatch.runtime.supervisor import RESUME_WITHIN_SECONDS, Supervisor
+from longwatch.runtime.supervisor import ORPHANED, RESUME_WITHIN_SECONDS, Supervisor
 from longwatch.store.database import CannotSave
 from longwatch.store.store import Store
 
@@ -28,12 +28,18 @@ def recover(store: Store, supervisor: Supervisor, *, may_resume: bool) -> None:
         # An intent that cannot be read would pass for a call that never began.
         if not store.journal.is_whole(run.chat, run.id):
             raise UserError("One of its events cannot be read.")
-        if run.status is Status.QUEUED and may_resume and time.time() < deadline and not run.interrupted_by:
+        # The crash may have come between a parent's halt and its workers'.
+        parent = next(iter(store.runs.above(run)), None)
+        if parent and (parent.ended_at or 0) > run.started_at:
+            supervisor.put_down(run, ORPHANED)
+            return
+        may_go_on = may_resume and not (parent and parent.status is Status.SUSPENDED)
+        if run.status is Status.QUEUED and may_go_on and time.time() < deadline and not run.interrupted_by:
             supervisor.start(run)
             return
         if run.live:
-            run = _suspend(supervisor, run, deadline)
-        if may_resume and run.status is Status.SUSPENDED and time.time() < (run.resume_by or 0):
+            run = _suspend(store, supervisor, run, deadline)
+        if may_go_on and run.status is Status.SUSPENDED and time.time() < (run.resume_by or 0):
             supervisor.resume(run)
 
     with contextlib.suppress(CannotSave), store.transaction():
@@ -47,12 +53,14 @@ def recover(store: Store, supervisor: Supervisor, *, may_resume: bool) -> None:
             store.journal.append(run.chat, run.id, note)
     supervisor.terminals.recover()
     for run in sorted(store.runs.unended(), key=lambda run: run.status is Status.QUEUED and not run.resumes):
-        _on_its_own(store, run, take_up)
+        if not store.runs.has_ended(run.id):  # A worker may have ended with its parent.
+            _on_its_own(store, run, take_up)
 
 
-def _suspend(supervisor: Supervisor, run: Run, deadline: float) -> Run:
-    # One that was only waiting, for a person or a slot, did nothing that could have caused the crash.
-    crashes = run.crashes + (run.activity is not Activity.WAITING and run.status is not Status.QUEUED)
+def _suspend(store: Store, supervisor: Supervisor, run: Run, deadline: float) -> Run:
+    # One that was only waiting, for a person, a slot or a worker, cannot have caused the crash.
+    was_waiting = run.activity is Activity.WAITING or run.status is Status.QUEUED
+    crashes = run.crashes + (not (was_waiting or store.runs.count_unended_workers_of(run.id)))
     stuck = crashes >= _MOST_CRASHES
     detail = f"Longwatch was cut off {crashes} times before this run got any further." if stuck else ""
     halt, resume_by = Halt(Status.SUSPENDED, Reason.CRASH, detail), None if stuck else deadline

@@ -7,11 +7,14 @@ from longwatch.core import tool_lists
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat, ChatOptions, Command
 from longwatch.core.errors import UserError
+from longwatch.core.messages import UserMessage
+from longwatch.core.options import Option
 from longwatch.core.runs import DEFAULT_ITERATIONS, MOST_ITERATIONS
+from longwatch.library.library import Library
 from longwatch.rpc.methods import Sent
 from longwatch.rpc.run_methods import SaveSchedule, UpdateRun
 from longwatch.runtime.chats import Chats
-from longwatch.runtime.commands import Commands, Invocation
+from longwatch.runtime.commands import Commands, Entry, Handler, Invocation
 from longwatch.runtime.launcher import Launcher, Order
 from longwatch.runtime.runs import RunMethods
 from longwatch.runtime.schedules import Schedules
@@ -25,13 +28,20 @@ _LOOP_USAGE: Final = "TEXT [--until GOAL] [--iterations N]"
 
 class RunCommands:
     def __init__(
-        self, store: Store, chats: Chats, launcher: Launcher, runs: RunMethods, schedules: Schedules
+        self,
+        store: Store,
+        chats: Chats,
+        launcher: Launcher,
+        runs: RunMethods,
+        schedules: Schedules,
+        library: Library,
     ) -> None:
         self._store = store
         self._chats = chats
         self._launcher = launcher
         self._runs = runs
         self._schedules = schedules
+        self._library = library
 
     def add_to(self, commands: Commands) -> None:
         for name, argument, summary, handler in (
@@ -43,6 +53,30 @@ class RunCommands:
         ):
             needs = Level.TRUSTED if name in ("schedule", "tools") else Level.MEMBER
             commands.add(Command(name=name, argument=argument, summary=summary, needs=needs), handler)
+        workflow = Command(
+            name="workflow", argument="NAME TEXT", summary="Have a workflow do this", completes=True
+        )
+        commands.own[workflow.name] = Entry(
+            workflow, self._workflow, self._complete_workflow, self._after_reading
+        )
+
+    async def _after_reading(self, argument: str) -> Handler:
+        await self._library.reload()
+        return self._workflow
+
+    def _workflow(self, call: Invocation) -> str | Sent:
+        name, *text = call.argument.split(maxsplit=1) or [""]
+        if not text:
+            names = ", ".join(each.name for each in self._library.stock.workflows)
+            raise UserError(f"Say which, and what to do: /workflow NAME TEXT. There are: {names}.")
+        return self._start(call, self._launcher.workflow(name, UserMessage(text=text[0])))
+
+    def _complete_workflow(self, typed: str) -> tuple[int, list[Option], str]:
+        named = (each for each in self._library.stock.workflows if each.name.startswith(typed.lower()))
+        options = [
+            Option(value=f"{each.name} ", label=each.name, description=each.description) for each in named
+        ]
+        return len(typed), options, "NAME TEXT"
 
     def _task(self, call: Invocation) -> str | Sent:
         if not call.argument:

@@ -7,14 +7,17 @@ from longwatch.agent.services import Services
 from longwatch.core import tool_lists
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
-from longwatch.core.messages import checked_text
+from longwatch.core.messages import UserMessage, checked_text
 from longwatch.core.record import new_id
-from longwatch.core.runs import Health, QueuedMessage, Reason, Run, Status
+from longwatch.core.runs import Delivery, Health, QueuedMessage, Reason, Run, Status
 from longwatch.core.timeline import Step, timeline
+from longwatch.core.workers import SUBMIT
 from longwatch.rpc import run_methods as rpc
 from longwatch.runtime.chats import Chats
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.hub import Hub
+from longwatch.runtime.inbox import Inbox
+from longwatch.runtime.launcher import Launcher, Order, Terms
 from longwatch.runtime.readiness import check_budget
 from longwatch.runtime.supervisor import Supervisor
 
@@ -23,7 +26,14 @@ _MOST_QUEUED: Final = 20
 
 class RunMethods:
     def __init__(
-        self, services: Services, supervisor: Supervisor, configuration: Configuration, chats: Chats, hub: Hub
+        self,
+        services: Services,
+        supervisor: Supervisor,
+        configuration: Configuration,
+        chats: Chats,
+        hub: Hub,
+        launcher: Launcher,
+        inbox: Inbox,
     ) -> None:
         self._services = services
         self._runs = services.store.runs
@@ -31,6 +41,8 @@ class RunMethods:
         self._configuration = configuration
         self._chats = chats
         self._hub = hub
+        self._launcher = launcher
+        self._inbox = inbox
 
     def newest(self, request: rpc.ListRuns) -> tuple[Run, ...]:
         return self._runs.newest(request.limit)
@@ -68,16 +80,29 @@ class RunMethods:
         if run.status is Status.SUSPENDED:
             if overrun := run.overrun(time.time()):
                 raise UserError(f"{overrun.detail} Raise its budget to go on.")
+            if payer := self._used_up_above(run):
+                raise UserError(f"It shares the budget of run {payer.id}. Raise that one's, and resume it.")
             run = self._runs.update(run.id, crashes=0)
-        return self._supervisor.resume(run)
+        run = self._supervisor.resume(run)
+        for worker in self._runs.unended_workers_of(run.id):
+            if worker.reason is not Reason.USER and self._can_resume(worker.id):
+                self.resume(rpc.ResumeRun(run=worker.id))
+        return run
 
     def resume_all(self, request: rpc.ResumeAll) -> tuple[Run, ...]:
-        suspended = (run for run in self._runs.unended() if run.status is Status.SUSPENDED)
-        return tuple(
-            self.resume(rpc.ResumeRun(run=run.id))
-            for run in suspended
-            if not (run.over_budget or run.terminal)
+        suspended = [run.id for run in self._runs.unended() if self._can_resume(run.id)]
+        for run in filter(self._can_resume, suspended):  # A worker may have resumed with its parent.
+            self.resume(rpc.ResumeRun(run=run))
+        return tuple(map(self._runs.get, suspended))
+
+    def _can_resume(self, run_id: str) -> bool:
+        run = self._runs.get(run_id)
+        return run.status is Status.SUSPENDED and not (
+            run.over_budget or run.terminal or self._used_up_above(run)
         )
+
+    def _used_up_above(self, run: Run) -> Run | None:
+        return next((above for above in self._runs.above(run) if above.over_budget and not above.ended), None)
 
     def update(self, request: rpc.UpdateRun) -> Run:
         run = self._unended(request.run)
@@ -94,7 +119,10 @@ class RunMethods:
         return run
 
     def steer(self, request: rpc.SteerRun, access: Level) -> Run:
-        run = self._unended(request.run)
+        run = self._runs.get(request.run)
+        if run.assignment and run.ended and (run := self._runs.unended_in(run.chat) or run).ended:
+            return self._follow_up(run, request, access)
+        run = self._unended(run.id)
         if len(run.queued) >= _MOST_QUEUED:
             raise UserError(f"{_MOST_QUEUED} messages are waiting already, which is the limit.")
         store, text = self._services.store, checked_text(request.text, request.attachments)
@@ -102,7 +130,16 @@ class RunMethods:
         store.staged.hand_over(attachments, run.chat)
         delivery = self._chats.delivery_to(run, request.delivery)
         message = QueuedMessage(id=new_id(), text=text, delivery=delivery, attachments=attachments)
+        for prompt in store.prompts.open_for(run.id) if delivery is Delivery.STEER else ():
+            if run.assignment and prompt.origin == SUBMIT and access.covers(prompt.needs):
+                self._inbox.withdraw(prompt.id, "You answered with a message.")
         return self._change(run, queued=(*run.queued, message), access=run.access.at_most(access))
+
+    def _follow_up(self, last: Run, request: rpc.SteerRun, access: Level) -> Run:
+        chat = self._services.store.chats.get(last.chat)
+        attachments = self._chats.attachments_for(chat, request.attachments)
+        order = Order.saying("turn", UserMessage(text=request.text, attachments=attachments))
+        return self._launcher.launch(chat, order, Terms(access)).run
 
     def edit_queued(self, request: rpc.EditQueued, access: Level) -> Run:
         run, old = self._waiting(request.chat, request.message)

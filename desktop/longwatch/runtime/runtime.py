@@ -39,6 +39,11 @@ from longwatch.runtime.completion import Completion
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.connection import serve_client
 from longwatch.runtime.conversation import Conversation
+from longwatch.runtime.crews.crews import Crews
+from longwatch.runtime.crews.mail import Mail
+from longwatch.runtime.crews.methods import CrewMethods
+from longwatch.runtime.crews.rests import Rests
+from longwatch.runtime.crews.workflows import Conductor
 from longwatch.runtime.desk import Desk
 from longwatch.runtime.doctor.doctor import Doctor
 from longwatch.runtime.feeds import Feeds
@@ -80,6 +85,7 @@ from longwatch.runtime.supervisor import Supervisor
 from longwatch.runtime.terminals.methods import TerminalMethods
 from longwatch.runtime.terminals.terminals import Terminals
 from longwatch.runtime.vigil import Vigil
+from longwatch.runtime.work import Performers
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
 from longwatch.store.store import Store
@@ -126,17 +132,22 @@ class Runtime:
             lambda states: hub.publish(ServersNotice(servers=states)),
         )
         segments = Segments(lambda now: hub.publish(SegmentsNotice(segments=now)))
-        lent = Lent(store, inbox, keys, paths, children, sandboxes, restarts, segments, hub.publish)
-        self._plugins = plugins = PluginHost(lent, self._take_plugins)
-        hub.listeners.append((hooks := Hooks(plugins, lent)).notice)
         self._library = library = Library(
             paths,
-            lambda: {*plugins.our_commands, *plugins.index.commands},
+            lambda: {*self._plugins.our_commands, *self._plugins.index.commands},
             lambda stock: hub.publish(LibraryNotice(library=stock)),
         )
+        hub.listeners.append((rests := Rests(store, slots, inbox)).notice)
+        crews = Crews(store, library, models, rests, lambda: self._supervisor)
+        lent = Lent(store, inbox, keys, paths, children, sandboxes, restarts, crews, segments, hub.publish)
+        self._plugins: PluginHost = PluginHost(lent, self._take_plugins)
+        plugins = self._plugins
+        hub.listeners.append((hooks := Hooks(plugins, lent)).notice)
         terminals = Terminals(store, sandboxes, login_shell, hub.publish)
         shell = Shell(sandboxes, Background(terminals), hub.publish, keys.mask)
-        self._toolbox = toolbox = Toolbox(sandboxes, shell, restarts, servers, library)
+        self._toolbox = toolbox = Toolbox(
+            sandboxes, shell, restarts, servers, library, store.runs, crews, Mail(store, crews, rests)
+        )
         stager = Stager(store.staged, Converter(children), paths.uploads, keys.mask)
         self._attachments = Attachments(store.staged, stager, paths)
         self._changes = changes = Changes(store, paths, configuration.config, hub.publish)
@@ -156,21 +167,25 @@ class Runtime:
             changes,
             isolation.enter,
             inbox,
+            rests,
             hooks,
             stager,
             paths,
             configuration.config,
             keys.mask,
         )
-        self._supervisor = supervisor = Supervisor(services, slots, Routines(plugins, lent), terminals)
+        performers = Performers(Routines(plugins, lent), partial(Conductor, services, crews, isolation))
+        self._supervisor: Supervisor = Supervisor(services, slots, performers, terminals)
+        supervisor = self._supervisor
         launcher = Launcher(services, configuration, supervisor)
         chats = Chats(services, configuration, supervisor, plugins)
-        runs = RunMethods(services, supervisor, configuration, chats, hub)
+        runs = RunMethods(services, supervisor, configuration, chats, hub, launcher, inbox)
+        crew_methods = CrewMethods(store, chats, launcher)
         commands = Commands(store, servers, plugins.ready)
         plugins.our_commands = commands.own
         self._scheduler = scheduler = Scheduler(store, configuration, chats, launcher, commands)
         schedules = Schedules(store, configuration, chats, launcher, commands, scheduler.wake)
-        RunCommands(store, chats, launcher, runs, schedules).add_to(commands)
+        RunCommands(store, chats, launcher, runs, schedules, library).add_to(commands)
         ChatCommands(chats, servers, library).add_to(commands)
         commands.add_source(PluginCommands(plugins, store, chats, launcher).entries)
         (library_methods := LibraryMethods(library)).add_to(commands)
@@ -184,7 +199,8 @@ class Runtime:
         self.lifetime = Lifetime(hub, self.router.routes, store.alerts)
         self.router.serve(
             *(self.lifetime, configuration, inbox, chats, runs, schedules, commands, local, Folders()),
-            Conversation(store, configuration, launcher, runs, chats, commands),
+            Conversation(store, configuration, launcher, runs, chats, commands, library, crew_methods),
+            crew_methods,
             Feeds(
                 store,
                 configuration,

@@ -1,8 +1,9 @@
 """The limit on how many background runs work at once."""
 
 import asyncio
-from collections import OrderedDict
-from collections.abc import Callable
+import contextlib
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterator
 
 
 class Slots:
@@ -10,6 +11,7 @@ class Slots:
         self._limit = limit
         self._holding: set[str] = set()
         self._aside: set[str] = set()
+        self._resting: Counter[str] = Counter()
         self._queue: OrderedDict[str, asyncio.Event] = OrderedDict()
 
     def join(self, run: str) -> None:
@@ -27,9 +29,22 @@ class Slots:
             self.leave(run)
             self._aside.add(run)
 
+    @contextlib.contextmanager
+    def resting(self, run: str) -> Iterator[None]:
+        """It stays aside until the last of its calls has stopped waiting for other agents."""
+        self._resting[run] += 1
+        self.step_aside(run)
+        try:
+            yield
+        finally:
+            self._resting -= Counter([run])
+
+    def is_resting(self, run: str) -> bool:
+        return run in self._resting
+
     def step_back_in(self, run: str) -> bool:
         """Someone has just answered it, so it goes to the front. Whether it has to wait there."""
-        if run in self._aside:
+        if run in self._aside and not self.is_resting(run):
             self._aside.remove(run)
             self._queue[run] = asyncio.Event()
             self._queue.move_to_end(run, last=False)

@@ -15,19 +15,31 @@ from longwatch.core.events import CommandRan
 from longwatch.core.messages import UserMessage
 from longwatch.core.plugins import Routine
 from longwatch.core.record import new_id
-from longwatch.core.runs import RUN_TITLE_CHARACTERS, Delivery, QueuedMessage, Reason, Run, Status
-from longwatch.runtime.plugins.routines import Routines
+from longwatch.core.runs import (
+    BUDGET_REASONS,
+    RUN_TITLE_CHARACTERS,
+    Delivery,
+    QueuedMessage,
+    Reason,
+    Run,
+    Status,
+)
+from longwatch.runtime.crews.reports import crew_of, tell_parent
 from longwatch.runtime.readiness import check_chat
 from longwatch.runtime.slots import Slots
 from longwatch.runtime.terminals.terminals import Terminals
-from longwatch.runtime.work import Work
+from longwatch.runtime.work import Performers, Work
 from longwatch.store.database import CannotSave
 
 RESUME_WITHIN_SECONDS: Final = 15 * 60
 INTERRUPTED: Final = Halt(Status.STOPPED, Reason.NEW_MESSAGE, "Your next message interrupted it.")
+ORPHANED: Final = Halt(Status.STOPPED, Reason.PARENT, "The run that it worked for has ended.")
 
+_HELD: Final = frozenset({Reason.USER, Reason.PARENT, *BUDGET_REASONS})
+"""A run that was suspended for one of these goes on only when the user says so."""
 _WHY_SUSPENDED: Final[Mapping[Reason, str]] = {
     Reason.USER: "You suspended it.",
+    Reason.PARENT: "It goes on with the run that it works for.",
     Reason.RUNTIME_STOP: "Longwatch was stopped while it worked.",
     Reason.RUNTIME_RESTART: "Longwatch was shut down while it worked.",
     Reason.SANDBOX_RESTART: "It goes on once the container has restarted.",
@@ -36,9 +48,11 @@ _WHY_SUSPENDED: Final[Mapping[Reason, str]] = {
 
 
 class Supervisor:
-    def __init__(self, services: Services, slots: Slots, routines: Routines, terminals: Terminals) -> None:
+    def __init__(
+        self, services: Services, slots: Slots, performers: Performers, terminals: Terminals
+    ) -> None:
         self.terminals = terminals
-        self._routines = routines
+        self._performers = performers
         self._services = services
         self._store = services.store
         self._slots = slots
@@ -89,31 +103,36 @@ class Supervisor:
 
     def notice_change(self, run: Run) -> None:
         """Act on a run's new budget, or on a message that interrupts it."""
-        work = self._work.get(run.id)
-        if not run.interrupted_by:
-            if work:
-                self._store.after_commit(work.notice_budget)
-        elif work:
-            self._store.after_commit(partial(work.stop, INTERRUPTED))
-        else:
-            self.put_down(run, INTERRUPTED)
+        if run.interrupted_by:
+            self._halt_at_once(run, INTERRUPTED)
+        elif work := self._work.get(run.id):
+            self._store.after_commit(work.notice_budget)
 
-    async def stop(self, run: Run) -> Run:
-        """Return once the run's tools are dead and its status is saved. One that has ended stays so."""
+    async def stop(self, run: Run, reason: Reason = Reason.USER, detail: str = "") -> Run:
+        """Return once it and its workers are at an end, and their tools dead. One that has ended stays so."""
         if run.kind == "terminal":
             return await self.terminals.stop(run.id)
-        halt = Halt(Status.STOPPED, Reason.USER)
+        halt = Halt(Status.STOPPED, reason, detail)
         while work := self._work.get(run.id):
             work.stop(halt)
             await work.halted()
         run = self._store.runs.get(run.id)
-        return run if run.ended else self.put_down(run, halt)
+        if not run.ended:
+            run = self.put_down(run, halt)
+        await self._workers_halted(run)
+        return run
 
     async def suspend(self, run: Run, reason: Reason) -> Run:
         if work := self._work.get(run.id):
             work.wind_down(Halt(Status.SUSPENDED, reason))
             await work.halted()
+            await self._workers_halted(run)
         return self._store.runs.get(run.id)
+
+    async def _workers_halted(self, run: Run) -> None:
+        for worker in self._store.runs.below(run.id):  # Parents come first, and pass the halt on.
+            if (work := self._work.get(worker.id)) and work.is_halting:
+                await work.halted()
 
     async def close(self, reason: Reason) -> None:
         while self._work:  # A run that ends meanwhile may start the next one in its chat.
@@ -135,7 +154,18 @@ class Supervisor:
             changes = {"resume_by": time.time() + RESUME_WITHIN_SECONDS}
         RunLog(self._services, run).tidy_for_pause()
         detail = halt.detail or _WHY_SUSPENDED[halt.reason]
+        if halt.reason in _HELD:
+            self._store.after_commit(partial(self._hold_crew, run))
         return self._store.runs.move(run.id, halt.status, halt.reason, detail, **changes)
+
+    def _hold_crew(self, run: Run) -> None:
+        """Its workers pause with it, and so does a run above it whose budget it has used up."""
+        for worker in self._store.runs.unended_workers_of(run.id):
+            if work := self._work.get(worker.id):
+                work.wind_down(Halt(Status.SUSPENDED, Reason.PARENT))
+        for above in self._store.runs.above(run):
+            if (work := self._work.get(above.id)) and (overrun := above.overrun(time.time())):
+                work.wind_down(Halt.over_budget(above, overrun))
 
     def _end(self, run: Run, halt: Halt) -> Run:
         """Its waiting messages start the next turn. After a failure or a Stop they only join the chat."""
@@ -144,13 +174,27 @@ class Supervisor:
             run_log = RunLog(self._services, run)
             run_log.tidy_for_end()
             run_log.deliver(() if goes_on else run.queued)
-        outcome = "done" if halt.reason in (Reason.FINISHED, Reason.GOAL_MET) else None
+        outcome = (run.outcome or "done") if halt.reason in (Reason.FINISHED, Reason.GOAL_MET) else None
         ended = self._store.runs.move(
-            run.id, halt.status, halt.reason, halt.detail, outcome=outcome, queued=()
+            *(run.id, halt.status, halt.reason, halt.detail),
+            outcome=outcome,
+            queued=(),
+            workflow=run.workflow and run.workflow.cut_off(),
         )
+        if halt.status is Status.FAILED and (health := crew_of(self._store, ended).health).workers:
+            ended = self._store.runs.update(run.id, diagnosis=health)
+        tell_parent(self._store, ended)
+        for worker in self._store.runs.unended_workers_of(run.id):
+            self._halt_at_once(worker, ORPHANED)
         if goes_on and run.queued:
             self._follow_up(run, sorted(run.queued, key=_urgency))
         return ended
+
+    def _halt_at_once(self, run: Run, halt: Halt) -> None:
+        if work := self._work.get(run.id):
+            self._store.after_commit(partial(work.stop, halt))
+        else:
+            self.put_down(run, halt)
 
     def _follow_up(self, last: Run, messages: list[QueuedMessage]) -> None:
         first, *rest = messages
@@ -167,11 +211,15 @@ class Supervisor:
             ),
             started_at=time.time(),
         )
+        if last.assignment:  # Whoever waits for the worker goes on waiting.
+            run = run.but(
+                kind="worker", parent=last.parent, assignment=last.assignment.again(), title=last.title
+            )
         self.begin(run, first.message)
 
     def _launch(self, run: Run) -> None:
         self._work[run.id] = Work(
-            self._services, self._slots, self._routines, run, partial(self._halted, run.id)
+            self._services, self._slots, self._performers, run, partial(self._halted, run.id)
         )
 
     def _halted(self, run_id: str, halt: Halt) -> None:

@@ -6,7 +6,7 @@ import logging
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from longwatch.agent.halt import Halt
 from longwatch.agent.loop import run_loop
@@ -15,6 +15,7 @@ from longwatch.agent.services import Services
 from longwatch.agent.turn import Turn
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Reason, Run, Status
+from longwatch.runtime.crews.workflows import Conductor
 from longwatch.runtime.plugins.routines import Routines
 from longwatch.runtime.readiness import check_chat
 from longwatch.runtime.slots import Slots
@@ -28,14 +29,26 @@ _TICK_SECONDS: Final = 10
 _SHORTEST_TICK_SECONDS: Final = 0.25
 
 
+class Performers(NamedTuple):
+    """Who does the work of the runs that no model leads."""
+
+    routines: Routines
+    conductor: Callable[[RunLog], Conductor]
+
+
 class Work:
     def __init__(
-        self, services: Services, slots: Slots, routines: Routines, run: Run, on_halt: Callable[[Halt], None]
+        self,
+        services: Services,
+        slots: Slots,
+        performers: Performers,
+        run: Run,
+        on_halt: Callable[[Halt], None],
     ) -> None:
         """`on_halt` is called once, when the run's tools are dead."""
         self._services = services
         self._slots = slots
-        self._routines = routines
+        self._performers = performers
         self._run = run
         self._turn: Turn | None = None
         self._halt: Halt | None = None
@@ -47,6 +60,10 @@ class Work:
         self._task = asyncio.create_task(self._work())
         # A callback, not a `finally`: a task that is cancelled before its first step runs none of its code.
         self._task.add_done_callback(lambda _: self._finish(on_halt))
+
+    @property
+    def is_halting(self) -> bool:
+        return self._halt is not None
 
     async def halted(self) -> None:
         await self._halted.wait()
@@ -101,11 +118,14 @@ class Work:
         runs.move(run.id, Status.RUNNING, run.reason)
         self._helpers.append(asyncio.create_task(self._keep_time(turn.log)))
         if run.routine:
-            await self._routines.perform(run.routine, turn)
+            await self._performers.routines.perform(run.routine, turn)
             if turn.log.current.routine:
+                await turn.await_workers()
                 return Halt(Status.COMPLETED, Reason.FINISHED)
             check_chat(services, turn.log.chat)
-        if not run.resumes and run.kind != "compaction":
+        if run.workflow:
+            return await self._performers.conductor(turn.log).conduct()
+        if not run.resumes and run.kind not in ("compaction", "worker"):
             await turn.begin()
         if run.loop:
             return await run_loop(services, turn)
@@ -136,9 +156,9 @@ class Work:
                 async with asyncio.timeout(min(max(left, _SHORTEST_TICK_SECONDS), _TICK_SECONDS)):
                     await self._budget_changed.wait()
             self._budget_changed.clear()
-            if run_log.current.working:
+            if (run := run_log.current).working:
                 with contextlib.suppress(CannotSave):  # The run will meet that itself.
-                    self._services.store.runs.update(run.id, active_at=run_log.active_at)
+                    self._services.store.runs.update(run.id, active_at=max(run.active_at, run_log.active_at))
 
     def _finish(self, on_halt: Callable[[Halt], None]) -> None:
         self._halted.set()

@@ -52,7 +52,7 @@ class Blobs:
 
     def share(self, source: str, target: str) -> None:
         self._database.write(
-            "INSERT INTO blob_owners SELECT ?, hash FROM blob_owners WHERE chat = ?", target, source
+            "INSERT OR IGNORE INTO blob_owners SELECT ?, hash FROM blob_owners WHERE chat = ?", target, source
         )
 
     def release(self, chat: str) -> None:

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from longwatch.core.events import Entry, Event, Note
 from longwatch.core.limits import PAGE_BYTES
+from longwatch.core.messages import Attachment, UserMessage
 from longwatch.core.search import said
 from longwatch.rpc.notices import EventNotice
 from longwatch.store.database import Database
@@ -58,6 +59,14 @@ class Journal:
 
     def of_run(self, chat: str, run: str) -> Iterator[Entry]:
         return _entries(chat, self._database.rows(f"{_SELECT} AND run = ? ORDER BY number", chat, run))
+
+    def attachments_in(self, chat: str) -> Iterator[Attachment]:
+        rows = self._database.rows(
+            f"{_SELECT} AND type = 'user' AND instr(body, '\"attachments\":[{{')", chat
+        )
+        for entry in _entries(chat, rows):
+            if isinstance(entry.event, UserMessage):
+                yield from entry.event.attachments
 
     def is_whole(self, chat: str, run: str) -> bool:
         """Whether all of the run's events can be read."""

@@ -10,8 +10,10 @@ MIGRATIONS: Final = (
     CREATE TABLE chats (
         id TEXT PRIMARY KEY,
         updated_at REAL NOT NULL,
+        lead TEXT,
         body TEXT NOT NULL
     );
+    CREATE INDEX chats_by_lead ON chats (lead) WHERE lead IS NOT NULL;
     CREATE TABLE events (
         chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
         number INTEGER NOT NULL,
@@ -40,6 +42,7 @@ MIGRATIONS: Final = (
         position INTEGER PRIMARY KEY,
         id TEXT NOT NULL UNIQUE,
         chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+        parent TEXT,
         kind TEXT NOT NULL,
         status TEXT NOT NULL,
         title TEXT NOT NULL,
@@ -50,9 +53,22 @@ MIGRATIONS: Final = (
         body TEXT NOT NULL
     );
     CREATE INDEX runs_by_chat ON runs (chat);
+    CREATE INDEX runs_by_parent ON runs (parent) WHERE parent IS NOT NULL;
     CREATE INDEX runs_unended ON runs (position) WHERE ended_at IS NULL;
     CREATE INDEX runs_finished ON runs (ended_at) WHERE listed;
     CREATE INDEX runs_totals ON runs (status, kind, tokens, cost);
+    CREATE TABLE letters (
+        position INTEGER PRIMARY KEY,
+        key TEXT NOT NULL,
+        chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+        crew TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        taken_by TEXT,
+        body TEXT NOT NULL,
+        UNIQUE (key, chat)
+    );
+    CREATE INDEX letters_by_chat ON letters (chat, taken_by);
+    CREATE INDEX letters_by_crew ON letters (crew);
     CREATE TABLE schedules (
         position INTEGER PRIMARY KEY,
         id TEXT NOT NULL UNIQUE,
@@ -143,10 +159,14 @@ SNAPSHOT_MIGRATIONS: Final = (
         run TEXT,
         number INTEGER NOT NULL,
         target BLOB,
+        lead_chat TEXT,
+        lead_run TEXT,
+        lead_number INTEGER,
         state TEXT NOT NULL,
         at REAL NOT NULL
     );
     CREATE INDEX steps_by_chat ON steps (chat);
+    CREATE INDEX steps_by_lead ON steps (lead_chat);
     CREATE TABLE edits (
         id INTEGER PRIMARY KEY,
         step INTEGER NOT NULL REFERENCES steps ON DELETE CASCADE,

@@ -1,8 +1,11 @@
 """The present state of each run. A change of status is saved together with the event that tells of it."""
 
 import time
+from collections.abc import Iterable
+from functools import reduce
 from typing import Final, get_args
 
+from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.core.events import RunMoved
 from longwatch.core.runs import Health, Kind, Reason, Run, Status
@@ -10,7 +13,9 @@ from longwatch.rpc.notices import RunNotice, RunsCleared
 from longwatch.store.database import Database, Value
 from longwatch.store.journal import Journal
 
-_AGENTS_WORK: Final = "kind IN ('turn', 'task', 'loop')"
+_TURNS: Final = "kind IN ('turn', 'task', 'loop')"
+_AGENTS_WORK: Final = "kind IN ('turn', 'task', 'loop', 'worker', 'workflow')"
+_UNENDED_WORKERS: Final = "WHERE parent = ? AND kind = 'worker' AND ended_at IS NULL"
 
 
 class Runs:
@@ -20,9 +25,39 @@ class Runs:
         self._unsaved: dict[str, Run] = {}
 
     def get(self, run: str) -> Run:
-        for found in self._select("WHERE id = ?", run):
+        if found := self.find(run):
             return found
         raise UserError(f"There is no run {run}. `longwatch runs` lists them.")
+
+    def find(self, run: str) -> Run | None:
+        return next(iter(self._select("WHERE id = ?", run)), None)
+
+    def above(self, run: Run) -> list[Run]:
+        """Its parent, that one's parent, and so on."""
+        parent = self.find(run.parent) if run.parent else None
+        return [parent, *self.above(parent)] if parent else []
+
+    def below(self, run: str) -> tuple[Run, ...]:
+        """Its workers' runs at any depth, oldest first."""
+        tree = "SELECT ? UNION SELECT runs.id FROM runs JOIN tree ON parent = tree.id"
+        clause = f"WHERE parent IN (WITH RECURSIVE tree (id) AS ({tree}) SELECT id FROM tree)"
+        return self._select(f"{clause} AND kind = 'worker' ORDER BY position", run)
+
+    def unended_workers_of(self, parent: str) -> tuple[Run, ...]:
+        return self._select(f"{_UNENDED_WORKERS} ORDER BY position", parent)
+
+    def count_unended_workers_of(self, parent: str) -> int:
+        return int(self._database.value(f"SELECT count(*) FROM runs {_UNENDED_WORKERS}", parent))
+
+    def has_workers_in(self, chat: str) -> bool:
+        """Whether any of the chat's runs has started one."""
+        query = "SELECT 1 FROM runs WHERE kind = 'worker' AND parent IN (SELECT id FROM runs WHERE chat = ?)"
+        return bool(self._database.value(query, chat))
+
+    def assigned(self, parent: str, key: str) -> tuple[Run, ...]:
+        """The runs that one call of the parent's began, oldest first."""
+        keyed = "json_valid(body) AND json_extract(body, '$.assignment.key') = ?"
+        return self._select(f"WHERE parent = ? AND {keyed} ORDER BY position", parent, key)
 
     def newest(self, limit: int | None) -> tuple[Run, ...]:
         return self._select("ORDER BY position DESC LIMIT ?", limit or -1)
@@ -45,12 +80,16 @@ class Runs:
         clause = f"WHERE chat = ? AND {_AGENTS_WORK} ORDER BY position DESC LIMIT 1"
         return next(iter(self._select(clause, chat)), None)
 
+    def last_workflow_in(self, chat: str) -> Run | None:
+        clause = "WHERE chat = ? AND kind = 'workflow' ORDER BY position DESC LIMIT 1"
+        return next(iter(self._select(clause, chat)), None)
+
     def last_to_change_files_in(self, chat: str) -> Run | None:
         clause = "WHERE chat = ? AND json_extract(body, '$.changed') ORDER BY position DESC LIMIT 1"
         return next(iter(self._select(clause, chat)), None)
 
     def is_first_work(self, run: Run) -> bool:
-        query = f"SELECT count(*) FROM runs WHERE chat = ? AND {_AGENTS_WORK}"
+        query = f"SELECT count(*) FROM runs WHERE chat = ? AND {_TURNS}"
         return bool(self._database.value(query, run.chat) == 1)
 
     def has_ended(self, run: str) -> bool:
@@ -96,6 +135,18 @@ class Runs:
         with self._database.transaction():
             self._catch_up(run)
             return self._put(self._clocked(run).but(**changes))
+
+    def lower_access(self, run: str, levels: Iterable[Level]) -> None:
+        """To that of the lowest who has had a say in it."""
+        access = self.get(run).access
+        if (lowest := reduce(Level.at_most, levels, access)) is not access:
+            self.update(run, access=lowest)
+
+    def heard_from_a_person(self, run: str) -> None:
+        """A worker then has all of its tools again, and its limits count afresh."""
+        found = self._clocked(run)
+        if found.assignment and not found.has_reported:
+            self.update(run, assignment=found.assignment.renewed(found.worked_seconds), outcome=None)
 
     def move(self, run: str, status: Status, reason: Reason, detail: str = "", **changes: object) -> Run:
         moved = self._clocked(run).moved(status, reason, detail, time.time()).but(**changes)
@@ -147,18 +198,17 @@ class Runs:
 
     def _put(self, run: Run) -> Run:
         run = self._database.masked(run).but(version=run.version + 1, updated_at=time.time())
-        listed = run.ended and (run.kind != "command" or run.schedule is not None)
         self._database.write(
             """
-            INSERT INTO runs (id, chat, kind, title, status, tokens, cost, ended_at, listed, body)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            INSERT INTO runs (id, chat, parent, kind, title, status, tokens, cost, ended_at, listed, body)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (id) DO UPDATE SET
                 kind = excluded.kind, status = excluded.status,
                 tokens = excluded.tokens, cost = excluded.cost,
                 ended_at = excluded.ended_at, listed = excluded.listed, body = excluded.body
             """,
-            *(run.id, run.chat, run.kind, run.title, run.status, run.usage.tokens, run.usage.cost),
-            *(run.ended_at, listed, run.model_dump_json()),
+            *(run.id, run.chat, run.parent, run.kind, run.title, run.status, run.usage.tokens),
+            *(run.usage.cost, run.ended_at, run.is_listed, run.model_dump_json()),
         )
         if run.id in self._unsaved:
             self._database.after_commit(lambda: self._unsaved.pop(run.id, None))

@@ -23,7 +23,7 @@ from longwatch.store.migrations import SNAPSHOT_MIGRATIONS
 State: TypeAlias = Literal["open", "closed", "writing", "pruned"]
 
 _BATCH_BYTES: Final = 32 * MIB
-_STEP: Final = "folder, chat, run, number, target, id"
+_STEP: Final = "folder, chat, run, number, target, lead_chat, lead_run, lead_number, id"
 
 
 class HoldsKey(UserError):
@@ -42,6 +42,10 @@ class Step(NamedTuple):
     """Of the chat's last event before it."""
     target: str | None = None
     """The one file that it can change, if that is known."""
+    lead_chat: str | None = None
+    lead_run: str | None = None
+    lead_number: int | None = None
+    """What a worker changes in its lead's folder is among the lead's changes too."""
     id: int = 0
 
 
@@ -119,8 +123,8 @@ class Snapshots:
         return [(os.fsdecode(path), Kind(kind)) for path, kind in found]
 
     def add_step(self, step: Step, state: State) -> Step:
-        values = (*step[:4], step.target and os.fsencode(step.target), None, state, time.time())
-        added = self._do(f"INSERT INTO steps ({_STEP}, state, at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *values)
+        values = (*step[:4], step.target and os.fsencode(step.target), *step[5:8], None, state, time.time())
+        added = self._do(f"INSERT INTO steps ({_STEP}, state, at) VALUES (?{', ?' * 10})", *values)
         return step._replace(id=added.lastrowid or 0)
 
     def steps(self, state: State) -> list[Step]:
@@ -232,7 +236,10 @@ class Snapshots:
         return self._connection.execute(statement, values)
 
 
-_IN_SCOPE: Final = "chat = ?1 AND (?2 IS NULL OR run = ?2) AND number >= ?3"
+_IN_SCOPE: Final = (
+    "(chat = ?1 AND (?2 IS NULL OR run = ?2) AND number >= ?3"
+    " OR lead_chat = ?1 AND (?2 IS NULL OR lead_run = ?2) AND lead_number >= ?3)"
+)
 
 
 def _text(node: Node | None) -> str | None:

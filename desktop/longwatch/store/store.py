@@ -9,6 +9,7 @@ from longwatch.store.blobs import Blobs
 from longwatch.store.database import Database
 from longwatch.store.drafts import Drafts
 from longwatch.store.journal import Journal
+from longwatch.store.letters import Letters
 from longwatch.store.plugin_values import PluginValues
 from longwatch.store.receipts import Receipts
 from longwatch.store.runs import Runs
@@ -33,6 +34,7 @@ class Store:
         self.drafts = Drafts(database)
         self.chats = Chats(database, self.index)
         self.runs = Runs(database, self.journal)
+        self.letters = Letters(database)
         self.sheets = Sheets(database, mask)
         self.prompts = Prompts(database, self.journal)
         self.blobs = Blobs(database, folder / "blobs")

@@ -34,6 +34,15 @@ class Chats:
     def all(self) -> tuple[Chat, ...]:
         return self._database.records(Chat, "SELECT body FROM chats ORDER BY updated_at DESC")
 
+    def crew_of(self, lead: str) -> tuple[Chat, ...]:
+        """The workers of a user's chat at any depth, oldest first."""
+        return self._database.records(Chat, "SELECT body FROM chats WHERE lead = ? ORDER BY rowid", lead)
+
+    def workers_of(self, parent: str) -> tuple[Chat, ...]:
+        query = "SELECT body FROM chats WHERE lead = (SELECT ifnull(lead, id) FROM chats WHERE id = ?)"
+        crew = self._database.records(Chat, f"{query} ORDER BY rowid", parent)
+        return tuple(chat for chat in crew if chat.worker and chat.worker.parent == parent)
+
     def in_worktrees(self) -> tuple[Chat, ...]:
         return self._database.records(Chat, """SELECT body FROM chats WHERE instr(body, '"worktree":{')""")
 
@@ -41,9 +50,14 @@ class Chats:
         chat = self._database.masked(chat)
         with self._database.transaction():
             self._database.write(
-                "INSERT INTO chats VALUES (?, ?, ?)"
+                "INSERT INTO chats VALUES (?, ?, ?, ?)"
                 " ON CONFLICT (id) DO UPDATE SET updated_at = excluded.updated_at, body = excluded.body",
-                *(chat.id, chat.updated_at, chat.model_dump_json()),
+                *(
+                    chat.id,
+                    chat.updated_at,
+                    chat.worker.lead if chat.worker else None,
+                    chat.model_dump_json(),
+                ),
             )
             self._index.set_title(chat.id, chat.title)
         self._database.announce(ChatNotice(chat=chat))
@@ -51,7 +65,7 @@ class Chats:
 
     def hold_place(self, chat: str) -> None:
         """Events need their chat's row. One that was lost comes back as a record that cannot be read."""
-        self._database.write("INSERT OR IGNORE INTO chats VALUES (?, 0, '')", chat)
+        self._database.write("INSERT OR IGNORE INTO chats VALUES (?, 0, NULL, '')", chat)
 
     def delete(self, chat: str) -> None:
         with self._database.transaction():

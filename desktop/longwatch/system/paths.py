@@ -62,6 +62,10 @@ class Paths:
         return self.config / "roles"
 
     @property
+    def workflows(self) -> Path:
+        return self.config / "workflows"
+
+    @property
     def memory(self) -> Path:
         return self.config / "memory"
 
@@ -106,7 +110,7 @@ class Paths:
     @property
     def ours(self) -> tuple[Path, ...]:
         """Our config and data. Any of them may be a link into a folder of dotfiles."""
-        teaching = (self.skills, self.templates, self.roles, self.memory)
+        teaching = (self.skills, self.templates, self.roles, self.workflows, self.memory)
         return (self.config_file, self.plugins, *teaching, self.data, self.logs)
 
     @property

@@ -2,25 +2,28 @@
 
 import asyncio
 import json
+from collections.abc import Sequence
 from typing import Annotated, Any, Final, TypeVar
 
-from pydantic import AliasChoices, BeforeValidator, Field
-from pydantic_core import from_json
+from pydantic import AliasChoices, Field
 
 from longwatch.core import wording
-from longwatch.core.errors import UserError
+from longwatch.core.errors import Denied, UserError
 from longwatch.core.messages import CallStatus, ToolSpec
 from longwatch.core.permissions import Access, Effect
 from longwatch.core.record import JsonObject
+from longwatch.core.servers import ServerTool
+from longwatch.core.tool_lists import ToolList
 from longwatch.mcp import requests
 from longwatch.mcp.answers import Answer
 from longwatch.mcp.search import ranked
 from longwatch.mcp.server import Server
 from longwatch.mcp.servers import Servers
-from longwatch.tools.tool import Arguments, Output, Preview, Scene, Tool
+from longwatch.tools.tool import AS_OBJECT, Arguments, Output, Preview, Scene, Tool
 
 _MOST_FOUND: Final = 10
 _FOUND_WITH_SCHEMA: Final = 3
+_OPENING_CHARACTERS: Final = 100
 _SCHEMA_CHARACTERS: Final = 2000
 
 
@@ -40,13 +43,8 @@ class ResourceArguments(ServerArguments):
     uri: str
 
 
-def _as_object(value: object) -> object:
-    """Models often send nested JSON as a string."""
-    return from_json(value.strip() or "{}") if isinstance(value, str) else value
-
-
 class CallArguments(ToolArguments):
-    args: Annotated[dict[str, Any], BeforeValidator(_as_object)] = Field(
+    args: Annotated[dict[str, Any], AS_OBJECT] = Field(
         default_factory=dict, validation_alias=AliasChoices("args", "arguments")
     )
 
@@ -74,11 +72,15 @@ class Search(Bridge[SearchArguments]):
 
     async def run(self, arguments: SearchArguments, scene: Scene) -> Output:
         servers = [each for each in self._servers.serving(scene.folder) if scene.tools.has_server(each.name)]
-        tools = [(server.name, tool) for server in servers for tool in server.catalogue.tools]
+        tools = [
+            (server.name, tool)
+            for server in servers
+            for tool in usable(server.name, server.catalogue.tools, scene.tools)
+        ]
         found = await asyncio.to_thread(ranked, arguments.query, tools)
         lines = []
         for rank, (server, tool) in enumerate(found[:_MOST_FOUND]):
-            lines.append(f"{server}__{tool.name}: {wording.one_line(tool.description, 300)}")
+            lines.append(f"{server}__{tool.name}: {_gist(tool, scene)}")
             # With its schema, the likeliest tool can be called at the next step.
             if rank < _FOUND_WITH_SCHEMA and len(schema := _schema(tool)) <= _SCHEMA_CHARACTERS:
                 lines.append(f"  args: {schema}")
@@ -99,8 +101,8 @@ class ListTools(Bridge[ServerArguments]):
     repeatable = True
 
     async def run(self, arguments: ServerArguments, scene: Scene) -> Output:
-        tools = (await self._server(arguments, scene).listed()).tools
-        lines = [f"{tool.name}: {wording.one_line(tool.description, 300)}" for tool in tools]
+        tools = usable(arguments.server, (await self._server(arguments, scene).listed()).tools, scene.tools)
+        lines = [f"{tool.name}: {_gist(tool, scene)}" for tool in tools]
         return Output("\n".join(lines) or "It has no tools.", summary=wording.count(len(tools), "tool"))
 
 
@@ -130,6 +132,8 @@ class Call(Bridge[CallArguments]):
 
     async def access(self, arguments: CallArguments, scene: Scene) -> Access:
         tool = await requests.find_tool(self._server(arguments, scene), arguments.tool)
+        if not usable(arguments.server, [tool], scene.tools):
+            raise Denied(f"This call was denied: this run may only read, and {tool.name} may change things.")
         await asyncio.to_thread(_check, tool, arguments.args)
         return Access(f"{arguments.server}__{tool.name}", Effect.ACT)
 
@@ -171,6 +175,19 @@ class ReadResource(Bridge[ResourceArguments]):
     async def run(self, arguments: ResourceArguments, scene: Scene) -> Output:
         server = self._server(arguments, scene)
         return _output(await requests.read_resource(server, arguments.uri, scene.requester))
+
+
+def usable(server: str, tools: Sequence[ServerTool], allowed: ToolList) -> Sequence[ServerTool]:
+    return tools if allowed.has_all_of(server) else [tool for tool in tools if tool.read_only]
+
+
+def opening(tool: ToolSpec) -> str:
+    """All that a worker is told of a tool until it asks."""
+    return wording.opening(tool.description, _OPENING_CHARACTERS)
+
+
+def _gist(tool: ToolSpec, scene: Scene) -> str:
+    return opening(tool) if scene.run.assignment else wording.one_line(tool.description, 300)
 
 
 def _output(answer: Answer) -> Output:

@@ -9,10 +9,11 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Final, Generic, TypeVar
 
-from pydantic import ConfigDict, JsonValue, model_validator
+from pydantic import BeforeValidator, ConfigDict, JsonValue, model_validator
 from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import from_json
 
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat
@@ -46,6 +47,14 @@ class FromModel(Record):
             for name, value in given.items()
             if name not in cls.ignored and (value is not None or name in required)
         }
+
+
+def _as_object(value: object) -> object:
+    return from_json(value.strip() or "{}") if isinstance(value, str) else value
+
+
+AS_OBJECT: Final = BeforeValidator(_as_object)
+"""Models often send nested JSON as a string."""
 
 
 class Arguments(FromModel):
@@ -115,6 +124,7 @@ class Output:
     error: str = ""
     """What a server said, to go before the text. The model gets it masked and shortened."""
     seen: Mapping[str, str] = field(default_factory=dict)
+    worker: str | None = None
 
     @classmethod
     def unknown(cls, cause: str = "", *, error: str = "") -> "Output":

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from longwatch.core.limits import DIRECT_TOOLS
 from longwatch.core.messages import ToolCall, ToolSpec
@@ -13,7 +13,8 @@ from longwatch.library.library import Library
 from longwatch.mcp.server import Server
 from longwatch.mcp.servers import Servers
 from longwatch.sandbox.sandboxes import Sandboxes
-from longwatch.tools import mcp_bridge
+from longwatch.store.runs import Runs
+from longwatch.tools import crew, mcp_bridge
 from longwatch.tools.ask_user import AskUser
 from longwatch.tools.change import Edit, Write
 from longwatch.tools.fetch import Fetch
@@ -22,12 +23,30 @@ from longwatch.tools.request_restart import RequestRestart, Restarter
 from longwatch.tools.search import Find, Grep
 from longwatch.tools.shell import Shell
 from longwatch.tools.skill import LoadSkill
+from longwatch.tools.submit_result import SubmitResult
 from longwatch.tools.tool import Arguments, Tool
+
+
+class Standing(NamedTuple):
+    """What decides, beside its list, which tools are of use to a run."""
+
+    has_skills: bool = False
+    has_background: bool = False
+    has_workers: bool = False
+    is_worker: bool = False
 
 
 class Toolbox:
     def __init__(
-        self, sandboxes: Sandboxes, shell: Shell, restarter: Restarter, servers: Servers, library: Library
+        self,
+        sandboxes: Sandboxes,
+        shell: Shell,
+        restarter: Restarter,
+        servers: Servers,
+        library: Library,
+        runs: Runs,
+        crews: crew.Crews,
+        mail: crew.Mail,
     ) -> None:
         self._sandboxes = sandboxes
         self._skill = LoadSkill(library)
@@ -43,20 +62,24 @@ class Toolbox:
             Fetch(),
             AskUser(),
             RequestRestart(restarter),
+            crew.SpawnAgent(crews, library),
+            SubmitResult(runs),
         ]
+        self._irc = crew.Irc(mail)
+        self._for_parents: list[Tool[Any]] = [crew.AgentOutput(crews), crew.CancelAgent(crews)]
+        self._describe = mcp_bridge.Describe(servers)
         self._bridge: list[Tool[Any]] = [
             mcp_bridge.Search(servers),
             mcp_bridge.ListTools(servers),
-            mcp_bridge.Describe(servers),
+            self._describe,
             mcp_bridge.Call(servers),
         ]
         self._resources: list[Tool[Any]] = [
             mcp_bridge.ListResources(servers),
             mcp_bridge.ReadResource(servers),
         ]
-        self._built_in = {
-            tool.name: tool for tool in (*self._own, *self._bridge, *self._resources, shell.background)
-        }
+        others = (*self._bridge, *self._resources, *self._for_parents, self._irc, self._background)
+        self._built_in = {tool.name: tool for tool in (*self._own, *others)}
         self.added: dict[str, Tool[Any]] = {self._skill.name: self._skill}
         """The tools that come and go."""
 
@@ -72,19 +95,28 @@ class Toolbox:
         )
         return self._usable(allowed, folder)
 
-    def offered(
-        self, allowed: ToolList, folder: Path, *, has_skills: bool = False, has_background: bool = False
-    ) -> list[ToolSpec]:
+    def offered(self, allowed: ToolList, folder: Path, standing: Standing) -> list[ToolSpec]:
         servers = self._usable(allowed, folder)
-        direct = [spec for server in servers for spec in server.catalogue.direct]
-        tools = [tool for tool in (*self._own, *self.added.values()) if allowed.has_tool(tool.name)]
-        tools = [tool for tool in tools if has_skills or tool is not self._skill]
+        direct = [
+            ToolSpec(
+                name=tool.name,
+                description=mcp_bridge.opening(tool) if standing.is_worker else tool.description,
+                input_schema=tool.input_schema,
+            )
+            for server in servers
+            for tool in mcp_bridge.usable(server.name, server.catalogue.direct, allowed)
+        ]
+        tools = [*self._own, *self.added.values()]
+        tools += [self._background] * standing.has_background + self._for_parents * standing.has_workers
+        tools += [self._irc] * (standing.has_workers or standing.is_worker)
+        tools = [tool for tool in tools if allowed.has_tool(tool.name)]
+        tools = [tool for tool in tools if standing.has_skills or tool is not self._skill]
         if not self._sandboxes.confines:
             tools = [tool for tool in tools if not isinstance(tool, RequestRestart)]
-        if has_background and allowed.has_tool(Shell.name):
-            tools.append(self._background)
         if len(direct) > DIRECT_TOOLS or any(server.config.expose == "search" for server in servers):
             tools += self._bridge
+        elif direct and standing.is_worker:
+            tools.append(self._describe)
         if any(server.state.has_resources for server in servers):
             tools += self._resources
         return [tool.spec for tool in tools] + direct[:DIRECT_TOOLS]
@@ -104,7 +136,7 @@ class Toolbox:
             return allowed.has_server(arguments.server)
         if isinstance(tool, mcp_bridge.Search):
             return any(allowed.has_server(server.name) for server in self._servers.all)
-        return allowed.has_tool(Shell.name if tool is self._background else tool.listed_as or tool.name)
+        return allowed.has_tool(tool.listed_as or tool.name)
 
     def _usable(self, allowed: ToolList, folder: Path) -> list[Server]:
         servers = (server for server in self._servers.serving(folder) if allowed.has_server(server.name))

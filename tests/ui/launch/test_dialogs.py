@@ -66,7 +66,7 @@ async def test_a_loop_starts_as_it_was_filled_in_and_a_refusal_loses_nothing(ope
     await press(dialog, "Save as…")
     fill(dialog, "Name", "careful")
     key(dialog, Qt.Key.Key_Return)
-    await sees(dialog, "inspect, edit, fetch, ask_user, request_restart, mcp:notes")
+    await sees(dialog, "inspect, edit, fetch, ask_user, request_restart, spawn_agent, mcp:notes")
 
     fill(dialog, "Token budget", "200k")
     fill(dialog, "Cost budget", "1,500")

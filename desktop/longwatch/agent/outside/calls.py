@@ -10,6 +10,7 @@ from longwatch.agent.outside.borrowed import Borrowed, only_reads, output_of
 from longwatch.agent.outside.scribe import Scribe
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
+from longwatch.agent.worker import oversee
 from longwatch.backends.outside.contract import Call, Outcome, Refused
 from longwatch.core.calls import headline
 from longwatch.core.events import Note, ToolStarted
@@ -47,7 +48,7 @@ class Calls:
         if call.id in self._asked:
             # One call may ask for several things, and each is judged by itself.
             await self.report(call.id, Outcome("It was allowed, and then asked for more."))
-        self._log.check_budget(self._scribe.model)
+        self._check_limits()
         arguments = json.dumps(call.arguments)
         if announced := self._announced.pop(call.id, None):
             ours = announced[1].but(name=call.name, arguments=arguments)
@@ -78,7 +79,7 @@ class Calls:
         self, name: str, arguments: JsonObject, unwanted: asyncio.Future[None]
     ) -> ToolResult | None:
         """A call of one of our own tools. If the turn is cut off, it stays pending as a model's would."""
-        self._log.check_budget(self._scribe.model)
+        self._check_limits()
         call = self._scribe.call(name, json.dumps(arguments), None)
         passing = self.start(self._gate.pass_own(call))
         await either(passing, unwanted)
@@ -99,6 +100,11 @@ class Calls:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._notice_end)
         return task
+
+    def _check_limits(self) -> None:
+        if not self._log.history.pending:
+            oversee(self._services, self._log)
+        self._log.check_budget(self._scribe.model)
 
     async def _withdraw(self, call: ToolCall, passing: asyncio.Task[ToolResult]) -> None:
         """The agent no longer waits for it."""

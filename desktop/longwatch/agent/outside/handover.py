@@ -16,6 +16,7 @@ from longwatch.agent.outside.scribe import Scribe
 from longwatch.agent.repetition import check_for_repetition
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
+from longwatch.agent.worker import oversee
 from longwatch.backends.outside.agents import driver_of, model_of
 from longwatch.backends.outside.contract import Bridge, Brief, Stale
 from longwatch.core.errors import UserError
@@ -104,6 +105,9 @@ class Handover:
 
     async def _catch_up(self) -> None:
         """What comes between a model's steps."""
+        if self._log.current.has_reported:
+            return  # It is left to end its turn, since only then does it say what that cost.
+        oversee(self._services, self._log)
         self._log.deliver_steering()
         await self._attacher.attach()
         await self._attacher.fit()
@@ -111,7 +115,7 @@ class Handover:
         self._log.deliver_news()
 
     def _brief(self, instructions: str, bridge: Bridge | None) -> Brief:
-        chat, run, session = self._log.chat, self._log.current, self._scribe.session
+        chat, session = self._log.chat, self._scribe.session
         trusted = (real_path(each, Path.home()) for each in self._services.config().trusted_folders)
         return Brief(
             agent=self._agent,
@@ -121,8 +125,8 @@ class Handover:
             instructions=instructions,
             token=session.token if session else None,
             bridge=bridge,
-            trusted=any(map(Path(chat.own_folder).is_relative_to, trusted)),
-            dollars=run.budget.cost - (run.usage.cost or 0) if run.budget.cost else None,
+            trusted=any(map(Path(self._log.chats[0].own_folder).is_relative_to, trusted)),
+            dollars=self._log.dollars_left,
             tools=self._log.tool_list().names,
         )
 

@@ -61,7 +61,10 @@ class Scribe:
         deltas = self._store.drafts.so_far(self._log.chat_id)
         words = [(Text if delta.kind == "text" else Reasoning)(text=delta.text) for delta in deltas]
         joins = bool(self._log.history.pending)
-        self._log.void_draft(
-            Reply(model=self.model, parts=(*words, *calls), usage=self._unshown, joins=joins)
-        )
+        with self._store.transaction():
+            self._log.void_draft(
+                Reply(model=self.model, parts=(*words, *calls), usage=self._unshown, joins=joins)
+            )
+            if not joins:
+                self._log.count_turn()
         self._unshown = Usage()

@@ -12,13 +12,14 @@ from typing import Final
 from longwatch.changes.changes import Changes
 from longwatch.changes.worktrees import Harvest, Worktrees, delete, edits_of
 from longwatch.core import wording
-from longwatch.core.changes import WORKTREE, Worktree
+from longwatch.core.changes import WORKTREE, Rewrite, Worktree
 from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
 from longwatch.core.events import Note
 from longwatch.core.options import Option
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id
+from longwatch.core.runs import Run
 from longwatch.rpc.notices import Notice, RunNotice
 from longwatch.store.snapshots import Step
 from longwatch.store.store import Store
@@ -55,8 +56,18 @@ class Isolation:
     def notice(self, notice: Notice) -> None:
         if isinstance(notice, RunNotice) and notice.run.ended and notice.run.kind != "command":
             with contextlib.suppress(UserError):
-                if self._store.chats.get(notice.run.chat).worktree:
-                    self._soon(self._offer(notice.run.chat))
+                own = self._store.chats.get(notice.run.chat)
+                crew = self._store.chats.crew_of(own.id) if notice.run.workflow else ()
+                lead = [self._store.chats.get(own.worker.lead)] if own.worker else []
+                for chat in (own, *crew, *lead):
+                    if chat.worktree:
+                        self._soon(self._offer(chat.id))
+
+    async def is_possible_in(self, folder: Path) -> bool:
+        try:
+            return bool(await self._worktrees.repository_of(folder))
+        except UserError:
+            return False
 
     async def enter(self, chat_id: str) -> None:
         """Before each stretch of a run."""
@@ -69,7 +80,8 @@ class Isolation:
             with self._store.transaction():
                 sandbox = self._store.sandboxes.of(worktree.origin)
                 self._store.sandboxes.put(sandbox.but(folder=worktree.folder, network_decided=True))
-                said = "This work happens in a worktree. The folder changes only if you apply it."
+                when = "once this step is done" if chat.worker else "only if you apply it"
+                said = f"This work happens in a worktree. The folder changes {when}."
                 self._move(chat, worktree.folder, worktree, said)
 
     async def settle(self, prompt: Prompt) -> None:
@@ -85,13 +97,40 @@ class Isolation:
                 raise UserError("That answer came too late: the worktree has changed.")
             said = "The worktree was discarded."
             if prompt.answer == "apply":
-                said = await self._apply(chat, worktree, await self._worktrees.harvest(worktree))
+                run = self._store.runs.last_to_change_files_in(chat.id) or self._store.runs.last_work_in(
+                    chat.id
+                )
+                number = self._store.journal.last_number(chat.id)
+                step = Step(worktree.origin, chat.id, run.id if run else None, number)
+                result = await self._apply(step, worktree, await self._worktrees.harvest(worktree))
+                said = result.words("apply")
+                if result.outcome == "conflict" or result.left:
+                    raise UserError(f"{said} The worktree is still there, and can be kept as a branch.")
             elif prompt.answer == "branch":
                 name = await self._worktrees.branch(
                     worktree, await self._worktrees.harvest(worktree), chat.title
                 )
                 said = f"The worktree's work is on the branch {name}, and not in the folder."
             await self._leave(chat, worktree, said, news="" if prompt.answer == "apply" else f"[{said}]")
+
+    async def merge(self, chat_id: str, into: Run) -> None:
+        """Apply a step's work as its workflow's. A conflict is raised, once the work is on a branch."""
+        async with self._locks[chat_id]:
+            chat = self._store.chats.get(chat_id)
+            if (worktree := chat.worktree) is None:
+                return
+            self._withdraw(chat, "Its workflow went on.")
+            work, step = await self._worktrees.harvest(worktree), self._changes.step_of(into, worktree.origin)
+            result = await self._apply(step, worktree, work)
+            await self._changes.recount(step)
+            said, fits = result.words("apply"), not (result.outcome == "conflict" or result.left)
+            if not fits:
+                said += (
+                    f" The work is on the branch {await self._worktrees.branch(worktree, work, chat.title)}."
+                )
+            await self._leave(chat, worktree, " ".join([said, *_losses(work)]))
+        if not fits:
+            raise UserError(said)
 
     async def close(self) -> None:
         if tasks := [task for task in self._tasks if task.cancel()]:
@@ -101,7 +140,7 @@ class Isolation:
         """Also as a terminal ends, which may have made an open offer untrue."""
         async with self._locks[chat_id]:
             chat = self._store.chats.get(chat_id)
-            if (worktree := chat.worktree) is None or self._store.runs.unended_in(chat.id):
+            if (worktree := chat.worktree) is None or self._is_in_use(chat):
                 return
             if not Path(worktree.top).exists():
                 self._withdraw(chat, said := "The worktree is gone.")
@@ -121,7 +160,7 @@ class Isolation:
                     return
                 detail = _described(work)
             is_offered = any(each.detail == self._store.masked(detail) for each in self._offers(chat))
-            if not (is_offered or self._store.runs.unended_in(chat.id)):
+            if not (is_offered or self._is_in_use(chat)):
                 with self._store.transaction():
                     self._withdraw(chat, "The worktree has changed.")
                     self._store.prompts.put(_prompt(chat, detail))
@@ -132,21 +171,12 @@ class Isolation:
             if not self._store.chats.get(chat).worktree:
                 await delete(self._home / chat)
 
-    async def _apply(self, chat: Chat, worktree: Worktree, work: Harvest) -> str:
+    async def _apply(self, step: Step, worktree: Worktree, work: Harvest) -> Rewrite:
         changed = await self._worktrees.with_old_contents(worktree, work)
-        run = self._store.runs.last_to_change_files_in(chat.id) or self._store.runs.last_work_in(chat.id)
-        step = Step(
-            worktree.origin, chat.id, run.id if run else None, self._store.journal.last_number(chat.id)
-        )
         self._changes.disturb(worktree.origin, but_there=True)
-        result = await self._changes.do(
+        return await self._changes.do(
             lambda ledger: ledger.apply(step, lambda keep: [*edits_of(worktree, changed, keep)])
         )
-        if result.outcome == "conflict" or result.left:
-            raise UserError(
-                f"{result.words('apply')} The worktree is still there, and can be kept as a branch."
-            )
-        return result.words("apply")
 
     async def _leave(self, chat: Chat, worktree: Worktree, said: str, news: str = "") -> None:
         """The record goes first: half of a worktree must never be taken for work that deleted the rest."""
@@ -164,7 +194,14 @@ class Isolation:
         self._store.journal.append(chat.id, None, Note(text=said))
 
     def _running_in(self, chat: Chat) -> list[str]:
-        return [run.title for run in self._store.runs.unended() if run.chat == chat.id]
+        crew = (each for each in self._store.chats.crew_of(chat.id) if each.own_folder == chat.folder)
+        there = {chat.id, *(each.id for each in crew)}
+        return [run.title for run in self._store.runs.unended() if run.chat in there]
+
+    def _is_in_use(self, chat: Chat) -> bool:
+        """The worktree of a step is its workflow's to deal with, until that has ended."""
+        above = self._store.runs.unended_in(chat.worker.parent) if chat.worker else None
+        return bool(self._store.runs.unended_in(chat.id) or (above and above.workflow))
 
     def _withdraw(self, chat: Chat, why: str) -> None:
         for prompt in self._offers(chat):
@@ -186,15 +223,18 @@ class Isolation:
 
 def _described(work: Harvest) -> str:
     files = f"{wording.count(len(work.files), 'file')} changed: {wording.listed(work.files)}."
+    return "\n".join([files if work.files else "No file changed.", *_losses(work)])
+
+
+def _losses(work: Harvest) -> list[str]:
     going = {
         "Git ignores these, so they": work.ignored,
         "The files in these submodules": work.submodules,
         "These commits are on no branch, so they": work.abandoned,
     }
-    lost = (
+    return [
         f"{what} go with the worktree: {wording.listed(names)}." for what, names in going.items() if names
-    )
-    return "\n".join([files if work.files else "No file changed.", *lost])
+    ]
 
 
 def _prompt(chat: Chat, detail: str) -> Prompt:

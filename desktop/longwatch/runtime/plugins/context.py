@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 from pydantic import ValidationError
 
@@ -16,11 +16,13 @@ from longwatch.core.limits import PLUGIN_VALUE_BYTES
 from longwatch.core.messages import CallStatus
 from longwatch.core.plugins import Segment
 from longwatch.core.record import explain
-from longwatch.plugin import Finished, Message, PluginError, Restarted, Run
+from longwatch.plugin import Finished, Message, PluginError, Report, Restarted, Run
 from longwatch.runtime.plugins.dialogs import Dialogs
 from longwatch.runtime.plugins.stage import Stage
 from longwatch.system import sockets
 from longwatch.system.files import make_private_folder
+from longwatch.tools import output_schemas
+from longwatch.tools.crew import Brief
 from longwatch.tools.request_restart import Asker, RestartArguments
 from longwatch.tools.tool import Output
 
@@ -114,6 +116,36 @@ class Context:
 
         output = await stage.have(request)
         return Restarted(output.status is CallStatus.OK, output.text)
+
+    async def spawn_agent(
+        self,
+        role: str,
+        task: str,
+        *,
+        background: bool = False,
+        output_schema: Mapping[str, Any] | None = None,
+        share_context: bool = False,
+    ) -> Report:
+        stage, parent, crews = self._stage, self._stage.occasion.run, self._stage.lent.crews
+        if parent is None:
+            raise PluginError("A worker needs a run to work for, and this is not part of one.")
+        schema = None if output_schema is None else json.loads(json.dumps(dict(output_schema)))
+
+        async def spawn() -> Report:
+            output_schemas.check(schema)
+            worker = crews.spawn(parent, Brief(str(role), str(task), None, schema, share_context))
+            if not background:
+                with stage.silences.held():
+                    crews.claim(parent, worker := await crews.ended(parent, worker))
+            report = Report(worker.id, worker.status.value, worker.detail)
+            if worker.outcome not in ("done", "blocked"):
+                return report
+            outcome: Literal["done", "blocked"] = "done" if worker.outcome == "done" else "blocked"
+            return Report(
+                worker.id, report.status, "", outcome, worker.result or "", worker.artifacts, worker.data
+            )
+
+        return await stage.have(spawn)
 
     async def steering(self) -> list[Message]:
         return await _at_once(self._stage, self._stage.occasion.steering)

@@ -12,10 +12,9 @@ from pydantic import TypeAdapter
 
 from longwatch import plugin
 from longwatch.agent.hooks import Proposal, Ruling
-from longwatch.agent.permit import Denied
 from longwatch.core import wording
 from longwatch.core.chats import Chat
-from longwatch.core.errors import UserError
+from longwatch.core.errors import Denied, UserError
 from longwatch.core.record import JsonObject
 from longwatch.core.runs import Run
 from longwatch.mcp.requester import Requester

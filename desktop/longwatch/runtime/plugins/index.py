@@ -6,7 +6,8 @@ from typing import Final, Generic, NamedTuple, TypeVar
 
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.plugins import PluginState
-from longwatch.core.tool_lists import GROUPS, TOOLS
+from longwatch.core.tool_lists import COMPANIONS, GROUPS, TOOLS
+from longwatch.core.workers import SUBMIT
 from longwatch.plugin import declarations
 from longwatch.plugin.declarations import Function, Hook
 from longwatch.runtime.plugins.berth import Berth
@@ -15,20 +16,7 @@ from longwatch.runtime.plugins.loaded import Loaded
 
 T = TypeVar("T")
 
-# The last ones are kept for Longwatch's own use.
-_OUR_TOOLS: Final = frozenset(
-    (
-        *TOOLS,
-        *GROUPS,
-        "skill",
-        "spawn_agent",
-        "submit_result",
-        "agent_output",
-        "cancel_agent",
-        "irc",
-        "request_restart",
-    )
-)
+_OUR_TOOLS: Final = frozenset((*TOOLS, *COMPANIONS, *GROUPS, "skill", SUBMIT))
 
 
 class Offered(NamedTuple, Generic[T]):

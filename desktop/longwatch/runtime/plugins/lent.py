@@ -16,6 +16,7 @@ from longwatch.store.store import Store
 from longwatch.system.children import Children
 from longwatch.system.keys import KeyChain
 from longwatch.system.paths import Paths
+from longwatch.tools.crew import Crews
 from longwatch.tools.request_restart import Restarter
 
 
@@ -28,6 +29,7 @@ class Lent:
     children: Children
     sandboxes: Sandboxes
     restarter: Restarter
+    crews: Crews
     segments: Segments
     publish: Callable[[Notice], None]
 

@@ -120,7 +120,7 @@ class FinishedRuns(PaintedList):
 
     def _add(self, run: Run) -> None:
         """The oldest makes room, so that a list left open does not grow."""
-        listed = run.kind != "command" or run.schedule
+        listed = run.is_listed
         if not (self.isVisible() and listed and matches(run, self._query)):
             return
         if self._reloading:  # The page on its way may be older than this news.

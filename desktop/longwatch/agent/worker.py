@@ -1,0 +1,82 @@
+"""A worker's run: a turn that has to end with a report, within its limits."""
+
+import time
+from typing import Final
+
+from longwatch.agent.halt import Halt
+from longwatch.agent.run_log import RunLog
+from longwatch.agent.services import Services
+from longwatch.core import wording
+from longwatch.core.limits import WORKER_MINUTES, WORKER_TURNS
+from longwatch.core.messages import UserMessage
+from longwatch.core.runs import Reason, Run, Status
+from longwatch.core.workers import CORRECTIONS, MOST_REMINDERS, SUBMIT
+from longwatch.tools.submit_result import plea
+
+_TURNS_TO_WRAP_UP: Final = 3
+_REMINDER: Final = f"You stopped without a result, and nobody reads your replies. Call {SUBMIT} now."
+_WRAP_UP: Final = (
+    f"Wrap up: call {SUBMIT} now. Say what is done and what is not, as `blocked` if it is unfinished."
+)
+
+
+def oversee(services: Services, log: RunLog) -> None:
+    """Between two steps. A worker that has reported, or that must not go on, is halted."""
+    run = log.current
+    if (assignment := run.assignment) is None:
+        return
+    if run.has_reported:
+        raise Halt(Status.COMPLETED, Reason.FINISHED)
+    if len(assignment.rejected) > CORRECTIONS:
+        tries = wording.count(len(assignment.rejected), "time")
+        raise Halt(Status.FAILED, Reason.ERROR, f"Its data did not fit the output schema, {tries}.")
+    if (limit := _reached_limit(run, log)) is None:
+        return
+    if assignment.last_turn is None:
+        with services.store.transaction():
+            wrapping_up = assignment.but(last_turn=assignment.turns + _TURNS_TO_WRAP_UP)
+            services.store.runs.update(run.id, assignment=wrapping_up)
+            log.record(
+                UserMessage(text=f"You have reached your limit of {limit}. {_WRAP_UP}", author="longwatch")
+            )
+    elif assignment.turns >= assignment.last_turn:
+        raise Halt(
+            Status.STOPPED, Reason.WORKER_LIMIT, f"It reached its limit of {limit}, and did not wrap up."
+        )
+
+
+async def chase(services: Services, log: RunLog, last_words: str) -> None:
+    """For a worker that has stopped without a result: remind it, and in the end ask the user."""
+    run, store = log.current, services.store
+    assignment = run.assignment
+    assert assignment
+    if assignment.unheeded < MOST_REMINDERS:
+        reminded = assignment.but(reminders=assignment.reminders + 1, unheeded=assignment.unheeded + 1)
+        with store.transaction():
+            store.runs.update(run.id, assignment=reminded)
+            log.record(UserMessage(text=_REMINDER, author="longwatch"))
+        return
+    store.runs.update(run.id, outcome="needs_input")
+    detail = f"It was reminded {MOST_REMINDERS} times. Tell it what to do, or stop it."
+    detail += f"\n\nIt last said: {wording.one_line(last_words, 1000)}" if last_words.strip() else ""
+    prompt = await services.inbox.ask(
+        plea(run, str(assignment.reminders), "stopped without a result", detail)
+    )
+    with store.transaction():
+        store.runs.heard_from_a_person(run.id)
+        if prompt.state == "answered":
+            log.record(UserMessage(text=str(prompt.answer).strip() or "Go on."))
+
+
+def _reached_limit(run: Run, log: RunLog) -> str | None:
+    assert run.assignment
+    role = log.role()
+    turns = (role and role.max_turns) or WORKER_TURNS
+    seconds = ((role and role.max_minutes) or WORKER_MINUTES) * 60
+    if run.assignment.turns >= turns:
+        return wording.count(turns, "turn")
+    return (
+        wording.duration(seconds)
+        if run.worked(time.time()) - run.assignment.since_seconds >= seconds
+        else None
+    )

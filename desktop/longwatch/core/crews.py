@@ -1,0 +1,82 @@
+"""A run together with all the workers below it, and what they say to each other."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from longwatch.core import wording
+from longwatch.core.access import Level
+from longwatch.core.messages import Sender, UserMessage
+from longwatch.core.record import Record
+from longwatch.core.runs import Activity, Run, Status
+from longwatch.core.workers import CrewHealth, WorkerState
+
+
+class Letter(Record):
+    """A message by `irc`, or a worker's report on its way to the parent."""
+
+    key: str
+    """What sent it. The copies of a message to all have the same."""
+    crew: str
+    """The run at the top."""
+    sender: Sender
+    to: str
+    """The name that it was addressed to, which may be `all`."""
+    chat: str
+    """Where this copy goes."""
+    text: str
+    access: Level = Level.OWNER
+    at: float
+
+    @property
+    def message(self) -> UserMessage:
+        return UserMessage(text=self.text, author="agent", sender=self.sender)
+
+
+class Crew(Record):
+    lead: Run
+    runs: tuple[Run, ...]
+    """The workers' runs, oldest first. A worker that took follow-ups has several."""
+    messages: tuple[Letter, ...]
+    health: CrewHealth
+
+
+def state_of(run: Run) -> WorkerState:
+    match run.status:
+        case Status.QUEUED:
+            return WorkerState.QUEUED
+        case Status.STARTING | Status.RUNNING:
+            return WorkerState.NEEDS_YOU if run.activity is Activity.WAITING else WorkerState.WORKING
+        case Status.SUSPENDED:
+            return WorkerState.SUSPENDED
+        case Status.COMPLETED:
+            return WorkerState.RESTING
+        case Status.STOPPED:
+            return WorkerState.STOPPED
+        case Status.FAILED | Status.INTERRUPTED:
+            return WorkerState.FAILED
+
+
+def health_of(lead: Run, runs: Sequence[Run], messages: int, now: float) -> CrewHealth:
+    states = Counter(map(state_of, {run.chat: run for run in runs}.values()))
+    return CrewHealth(
+        workers={state: states[state] for state in WorkerState if states[state]},
+        tokens=lead.spent.tokens,
+        cost=lead.spent.cost,
+        seconds=(lead.ended_at or now) - lead.started_at,
+        reminders=sum(run.assignment.reminders for run in runs if run.assignment),
+        messages=messages,
+    )
+
+
+def in_words(health: CrewHealth) -> str:
+    states = ", ".join(f"{number} {state.words}" for state, number in health.workers.items())
+    return " · ".join(
+        [
+            wording.count(sum(health.workers.values()), "worker") + f" ({states})" * bool(states),
+            wording.tokens(health.tokens),
+            wording.cost(health.cost),
+            wording.duration(health.seconds),
+            wording.count(health.reminders, "reminder"),
+            wording.count(health.messages, "message"),
+        ]
+    )

@@ -1,0 +1,80 @@
+"""What makes a chat a worker's, and a run one of its assignments."""
+
+from enum import StrEnum
+from typing import Final
+
+from longwatch.core.record import JsonObject, Record
+
+LEAD: Final = "lead"
+"""What a crew calls the agent in the chat that it works for."""
+SUBMIT: Final = "submit_result"
+"""The tool that a worker ends with, and the origin of its prompts."""
+MOST_REMINDERS: Final = 3
+CORRECTIONS: Final = 2
+"""How often data that does not fit its schema may be sent again."""
+
+
+class Worker(Record):
+    """A worker is a chat. Its task and each follow-up are runs in it."""
+
+    name: str
+    """Unique in its crew."""
+    parent: str
+    lead: str
+    """Two chats: the one that it was started from, and the user's own at the top."""
+    depth: int
+    folders: tuple[str, ...] = ()
+    """Those that were attached to its parent."""
+
+
+class Assignment(Record):
+    name: str
+    role: str
+    """The worker's."""
+    key: str | None = None
+    """The call or the step by which its parent finds it again."""
+    output_schema: JsonObject | None = None
+    rejected: tuple[str, ...] = ()
+    """The calls whose data did not fit."""
+    reminders: int = 0
+    unheeded: int = 0
+    """How many of the reminders came since a person last spoke to it. So do the next three count."""
+    turns: int = 0
+    since_seconds: float = 0.0
+    last_turn: int | None = None
+    """Set once it has been asked to wrap up."""
+
+    @property
+    def must_report(self) -> bool:
+        return self.unheeded > 0 or self.last_turn is not None
+
+    def renewed(self, worked_seconds: float) -> "Assignment":
+        return self.but(unheeded=0, turns=0, since_seconds=worked_seconds, last_turn=None)
+
+    def again(self) -> "Assignment":
+        return Assignment(name=self.name, role=self.role, key=self.key, output_schema=self.output_schema)
+
+
+class WorkerState(StrEnum):
+    QUEUED = "queued"
+    WORKING = "working"
+    NEEDS_YOU = "needs_you"
+    SUSPENDED = "suspended"
+    RESTING = "resting"
+    """It has reported, and takes follow-ups."""
+    FAILED = "failed"
+    STOPPED = "stopped"
+
+    @property
+    def words(self) -> str:
+        return "waiting for you" if self is WorkerState.NEEDS_YOU else self.value
+
+
+class CrewHealth(Record):
+    workers: dict[WorkerState, int]
+    tokens: int
+    cost: float | None
+    """These two as the providers counted them, for the lead and all of its workers."""
+    seconds: float
+    reminders: int
+    messages: int

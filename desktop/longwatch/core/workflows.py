@@ -1,0 +1,152 @@
+"""Workflows: steps that depend on each other, and which of them comes next."""
+
+from collections.abc import Iterable, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import Final, Literal
+
+from pydantic import Field
+
+from longwatch.core.errors import UserError, did_you_mean
+from longwatch.core.record import JsonObject, Record
+
+MOST_RETURNS: Final = 10
+
+
+class WorkflowStep(Record):
+    name: str
+    role: str
+    task: str = Field(min_length=1)
+    needs: tuple[str, ...] = ()
+    output_schema: JsonObject | None = None
+    verifies: tuple[str, ...] = ()
+    """The steps that get their work back when this one finds fault with it."""
+    max_returns: int = Field(default=2, ge=0, le=MOST_RETURNS)
+
+
+class StepState(WorkflowStep):
+    state: Literal["waiting", "working", "objecting", "done", "failed"] = "waiting"
+    """A step that verifies is objecting from its verdict until the work can be sent back."""
+    run: str | None = None
+    """Its worker's latest."""
+    returns: int = 0
+    """How often it has sent work back."""
+    detail: str = ""
+    """Why it failed or objects, or why it is done again."""
+
+
+class Flow(Record):
+    """A workflow under way. It holds its own copy of the steps, so the file may change."""
+
+    name: str
+    request: str
+    steps: tuple[StepState, ...]
+    """Each comes after those that it needs."""
+
+    @classmethod
+    def of(cls, name: str, request: str, steps: Iterable[WorkflowStep]) -> "Flow":
+        return cls(name=name, request=request, steps=tuple(StepState(**dict(step)) for step in steps))
+
+    def step(self, name: str) -> StepState:
+        for step in self.steps:
+            if step.name == name:
+                return step
+        names = [step.name for step in self.steps]
+        raise UserError(f"There is no step {name}.{did_you_mean(name, names)} There are: {', '.join(names)}.")
+
+    def being(self, state: str) -> list[StepState]:
+        return [step for step in self.steps if step.state == state]
+
+    def changed(self, name: str, **changes: object) -> "Flow":
+        steps = (step.but(**changes) if step.name == name else step for step in self.steps)
+        return self.but(steps=tuple(steps))
+
+    @property
+    def ready(self) -> list[StepState]:
+        """Nothing is begun on work that is about to be sent back."""
+        done, disputed = {step.name for step in self.being("done")}, self._disputed
+        waiting = (step for step in self.being("waiting") if step.name not in disputed)
+        return [step for step in waiting if done.issuperset(step.needs)]
+
+    @property
+    def last(self) -> list[StepState]:
+        """The steps that no other needs."""
+        needed = {name for step in self.steps for name in step.needs}
+        return [step for step in self.steps if step.name not in needed]
+
+    def has_company(self, name: str) -> bool:
+        """Whether another step can be at work at the same time."""
+        before = {step.name for step in self.steps if name in _from(self.steps, [step.name])}
+        return len(before | _from(self.steps, [name])) < len(self.steps)
+
+    def objected(self, name: str, report: str) -> "Flow":
+        step = self.step(name)
+        if step.returns < step.max_returns:
+            return self.changed(name, state="objecting", detail=report)
+        return self.changed(name, state="failed", detail=f"The work did not pass. {report}")
+
+    def sent_back(self) -> "Flow":
+        """Once all that builds on the disputed work is at rest, it is all done again."""
+        flow, objecting, disputed = self, self.being("objecting"), self._disputed
+        if any(step.name in disputed for step in self.being("working")):
+            return self
+        for step in (step for step in self.steps if step.name in disputed and step.run):
+            faults = [f"{by.name} sent it back: {by.detail}" for by in objecting if step.name in by.verifies]
+            flow = flow.changed(
+                step.name,
+                state="waiting",
+                returns=step.returns + (step in objecting),
+                detail="\n\n".join(faults) or "The work before it was done again.",
+            )
+        return flow
+
+    def retried(self, name: str | None) -> "Flow":
+        """With that step to be done again, or else with each one that failed."""
+        if name and (state := self.step(name).state) != "failed":
+            raise UserError(f"The step {name} is {state}. Only one that has failed can be retried.")
+        flow = self
+        for step in self.being("failed"):
+            if name in (None, step.name):
+                flow = flow.changed(step.name, state="waiting", returns=0)
+        return flow
+
+    def cut_off(self) -> "Flow":
+        """For when its run ends before its steps have."""
+        flow = self
+        for step in self.being("working"):
+            flow = flow.changed(step.name, state="failed", detail="It was stopped with the workflow.")
+        return flow
+
+    @property
+    def _disputed(self) -> set[str]:
+        return _from(self.steps, (name for step in self.being("objecting") for name in step.verifies))
+
+
+def in_order(steps: Sequence[WorkflowStep]) -> tuple[WorkflowStep, ...]:
+    """Each after those that it needs. What makes that impossible is raised."""
+    named = {step.name: step for step in steps}
+    for step in steps:
+        if named[step.name] is not step:
+            raise UserError(f"Two steps are called {step.name}.")
+        for name in (*step.needs, *step.verifies):
+            if name not in named:
+                hint = did_you_mean(name, named)
+                raise UserError(f"The step {step.name} names {name}, and there is no such step.{hint}")
+    try:
+        order = TopologicalSorter({step.name: step.needs for step in steps}).static_order()
+        ordered = tuple(named[name] for name in order)
+    except CycleError as error:
+        raise UserError(f"Its steps form a cycle: {' needs '.join(reversed(error.args[1]))}.") from None
+    for step in ordered:
+        for name in step.verifies:
+            if name == step.name or step.name not in _from(ordered, [name]):
+                raise UserError(f"The step {step.name} verifies {name}, so it must come after it.")
+    return ordered
+
+
+def _from(ordered: Sequence[WorkflowStep], names: Iterable[str]) -> set[str]:
+    """Those steps, and all that depend on them."""
+    found = set(names)
+    for step in ordered:
+        if not found.isdisjoint(step.needs):
+            found.add(step.name)
+    return found

@@ -1,0 +1,75 @@
+"""How a worker's run stands, as its parent is told, and how a whole crew does."""
+
+import json
+import time
+from typing import Final
+
+from longwatch.core.crews import Crew, Letter, health_of, state_of
+from longwatch.core.messages import Reply, Sender
+from longwatch.core.runs import Reason, Run, Status
+from longwatch.core.workers import LEAD
+from longwatch.store.store import Store
+
+_NOTICE_CHARACTERS: Final = 4000
+_LAST_WORDS_CHARACTERS: Final = 2000
+
+
+def report_of(store: Store, run: Run) -> str:
+    assert run.assignment
+    who = f"Worker {run.assignment.name} (id {run.id})"
+    if run.status is Status.COMPLETED:
+        return f"{who} reports: {run.outcome}.\n\n{findings_of(run)}"
+    standing = f"ended with no result: {run.status}" if run.ended else f"is {state_of(run).words}"
+    replies = (entry.event for entry in store.journal.of_run(run.chat, run.id))
+    said = [reply.text for reply in replies if isinstance(reply, Reply) and reply.text]
+    lines = [f"{who} {standing}. {run.detail}".rstrip()]
+    lines += ["What it did until then is not undone."] if run.ended else []
+    lines += [f"It last said: {said[-1][:_LAST_WORDS_CHARACTERS]}"] if said else []
+    return "\n".join(lines)
+
+
+def findings_of(run: Run) -> str:
+    parts = [run.result or ""]
+    parts += [f"Artifacts: {', '.join(run.artifacts)}"] if run.artifacts else []
+    parts += [] if run.data is None else [f"Data: {json.dumps(run.data, ensure_ascii=False)}"]
+    return "\n\n".join(parts)
+
+
+def tell_parent(store: Store, run: Run) -> None:
+    """In the transaction that ends a worker's run, so that its parent gets exactly one notice."""
+    above = store.runs.above(run)
+    if not (run.assignment and above) or above[0].workflow or run.reason in _NO_NEWS:
+        return
+    text = report_of(store, run)
+    if len(text) > _NOTICE_CHARACTERS:
+        text = f"{text[:_NOTICE_CHARACTERS]}\n[It goes on. agent_output has all of it.]"
+    store.letters.post(
+        Letter(
+            key=run.id,
+            crew=above[-1].id,
+            sender=Sender(kind="report", name=run.assignment.name, chat=run.chat),
+            to=name_of(above[0]),
+            chat=above[0].chat,
+            text=text,
+            at=time.time(),
+        )
+    )
+
+
+def name_of(run: Run) -> str:
+    return run.assignment.name if run.assignment else LEAD
+
+
+def crew_of(store: Store, run: Run) -> Crew:
+    lead = [run, *store.runs.above(run)][-1]
+    runs, messages = store.runs.below(lead.id), store.letters.messages_of(lead.id)
+    if lead.workflow:  # After a retry, the steps that were done belong to the run before.
+        ids = {step.run for step in lead.workflow.steps if step.run} - {each.id for each in runs}
+        runs = (*sorted(map(store.runs.get, ids), key=lambda each: each.started_at), *runs)
+    return Crew(
+        lead=lead, runs=runs, messages=messages, health=health_of(lead, runs, len(messages), time.time())
+    )
+
+
+_NO_NEWS: Final = (Reason.NEW_MESSAGE, Reason.PARENT)
+"""It goes on as another run, or the parent itself ended it."""

@@ -1,0 +1,196 @@
+"""The tools with which an agent starts workers, follows them and talks to them.
+
+They are all repeatable: a call that comes again after a crash finds what it began, by its id.
+"""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Annotated, Any, Final, Literal, Protocol, TypeVar
+
+from pydantic import AliasChoices, Field
+
+from longwatch.core import wording
+from longwatch.core.errors import UserError
+from longwatch.core.limits import LETTER_CHARACTERS
+from longwatch.core.messages import Attachment, CallStatus, ToolSpec
+from longwatch.core.permissions import Access, Effect
+from longwatch.core.record import JsonObject
+from longwatch.core.runs import Run, Status
+from longwatch.library.library import Library
+from longwatch.tools import output_schemas
+from longwatch.tools.tool import AS_OBJECT, Arguments, Output, Scene, Tool, schema_of
+
+A = TypeVar("A", bound=Arguments)
+
+_LONGEST_WAIT_SECONDS: Final = 3600
+_ROLE_CHARACTERS: Final = 80
+_ROLES_CHARACTERS: Final = 4000
+
+
+@dataclass(frozen=True)
+class Brief:
+    role: str
+    task: str
+    key: str | None = None
+    output_schema: JsonObject | None = None
+    share_context: bool = False
+    attachments: tuple[Attachment, ...] = ()
+
+
+class Crews(Protocol):
+    def spawn(self, parent: Run, brief: Brief) -> Run: ...
+
+    async def ended(self, parent: Run, worker: Run, seconds: float | None = None) -> Run: ...
+
+    def claim(self, parent: Run, worker: Run) -> None: ...
+
+    def find(self, parent: Run, wanted: str) -> Run: ...
+
+    def report(self, worker: Run) -> str: ...
+
+    async def cancel(self, worker: Run) -> Run: ...
+
+
+class Mail(Protocol):
+    def roster(self, asker: Run) -> str: ...
+
+    async def send(self, sender: Run, call: str, to: str, text: str, wait: float) -> str: ...
+
+
+class _CrewTool(Tool[A]):
+    repeatable = True
+
+    def __init__(self, crews: Crews) -> None:
+        self._crews = crews
+
+    async def access(self, arguments: A, scene: Scene) -> Access:
+        return Access(self.name, Effect.READ)  # Each of the worker's own calls goes through the gate.
+
+    def _told_of(self, worker: Run) -> Output:
+        failed = worker.ended and worker.status is not Status.COMPLETED
+        status, summary = (CallStatus.ERROR if failed else CallStatus.OK), worker.outcome or worker.status
+        return Output(self._crews.report(worker), status, summary, worker=worker.chat)
+
+
+class SpawnArguments(Arguments):
+    role: str
+    task: str
+    background: bool = False
+    output_schema: Annotated[dict[str, Any], AS_OBJECT] | None = None
+    share_context: bool = Field(default=False, description="Show it this chat.")
+
+
+class SpawnAgent(_CrewTool[SpawnArguments]):
+    """Give a task to a worker and wait for its report, or with background get a notice later.
+
+    It knows only what you tell it. Calls in one reply run at once. Roles:
+    """
+
+    name = "spawn_agent"
+    arguments = SpawnArguments
+
+    def __init__(self, crews: Crews, library: Library) -> None:
+        super().__init__(crews)
+        self._library = library
+        self._schema = schema_of(self.arguments)
+
+    @property
+    def spec(self) -> ToolSpec:
+        roles = self._library.stock.roles
+        listed = "; ".join(
+            f"{each.name}: {wording.opening(each.description, _ROLE_CHARACTERS)}" for each in roles
+        )
+        if len(listed) > _ROLES_CHARACTERS:
+            listed = wording.one_line(", ".join(each.name for each in roles), _ROLES_CHARACTERS)
+        description = " ".join([*(self.__doc__ or "").split(), listed])
+        return ToolSpec(name=self.name, description=description, input_schema=self._schema)
+
+    async def run(self, arguments: SpawnArguments, scene: Scene) -> Output:
+        if arguments.output_schema is not None:
+            await asyncio.to_thread(output_schemas.check, arguments.output_schema)
+        brief = Brief(
+            arguments.role, arguments.task, scene.call, arguments.output_schema, arguments.share_context
+        )
+        worker = self._crews.spawn(scene.run, brief)
+        if arguments.background:
+            assert worker.assignment
+            text = (
+                f"Worker {worker.assignment.name} (id {worker.id}) has started. You get a notice when it "
+                "ends, also if you have answered by then, so there is no need to poll."
+            )
+            return Output(text, summary="in the background", worker=worker.chat)
+        self._crews.claim(scene.run, worker := await self._crews.ended(scene.run, worker))
+        return self._told_of(worker)
+
+
+class WorkerArguments(Arguments):
+    id: str = Field(description="A worker's id or name.")
+
+
+class OutputArguments(WorkerArguments):
+    wait: float = Field(default=0, ge=0, le=_LONGEST_WAIT_SECONDS, description="Seconds to wait for its end.")
+
+
+class AgentOutput(_CrewTool[OutputArguments]):
+    """Get a worker's report, or how it stands."""
+
+    name = "agent_output"
+    arguments = OutputArguments
+
+    async def run(self, arguments: OutputArguments, scene: Scene) -> Output:
+        worker = self._crews.find(scene.run, arguments.id)
+        return self._told_of(
+            await self._crews.ended(scene.run, worker, arguments.wait) if arguments.wait else worker
+        )
+
+
+class CancelAgent(_CrewTool[WorkerArguments]):
+    """Stop a worker, and its own workers."""
+
+    name = "cancel_agent"
+    arguments = WorkerArguments
+
+    async def run(self, arguments: WorkerArguments, scene: Scene) -> Output:
+        worker = await self._crews.cancel(self._crews.find(scene.run, arguments.id))
+        return Output(self._crews.report(worker), summary=worker.status, worker=worker.chat)
+
+
+class IrcArguments(Arguments):
+    op: Literal["list", "send"]
+    to: str = Field(default="all", description="A name from the list, or all.")
+    message: str = Field(
+        default="", max_length=LETTER_CHARACTERS, validation_alias=AliasChoices("message", "text")
+    )
+    wait: float = Field(
+        default=0,
+        ge=0,
+        le=_LONGEST_WAIT_SECONDS,
+        description="Seconds to wait for a reply.",
+        validation_alias=AliasChoices("wait", "timeout"),
+    )
+
+
+class Irc(Tool[IrcArguments]):
+    """List the agents of your crew, or send one or all a message, which they get at their next step.
+
+    A message to a worker of yours that has reported is a follow-up: it sets to work and reports again.
+    """
+
+    name = "irc"
+    arguments = IrcArguments
+    repeatable = True
+
+    def __init__(self, mail: Mail) -> None:
+        self._mail = mail
+
+    async def access(self, arguments: IrcArguments, scene: Scene) -> Access:
+        return Access(self.name, Effect.READ)
+
+    async def run(self, arguments: IrcArguments, scene: Scene) -> Output:
+        if arguments.op == "list":
+            return Output(self._mail.roster(scene.run))
+        if not arguments.message.strip():
+            raise UserError("The message is empty.")
+        return Output(
+            await self._mail.send(scene.run, scene.call, arguments.to, arguments.message, arguments.wait)
+        )

@@ -1,0 +1,79 @@
+"""The JSON Schema that a worker's data must fit. A model may have written it."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, Final
+
+from pydantic import JsonValue
+
+from longwatch.core import wording
+from longwatch.core.errors import UserError
+from longwatch.core.limits import SCHEMA_CHARACTERS
+from longwatch.core.record import JsonObject
+
+_PATTERN_SECONDS: Final = 1
+_MOST_FAULTS: Final = 5
+
+
+def check(schema: JsonObject | None) -> None:
+    """Refuse a schema before a worker has spent anything on it."""
+    if schema is None:
+        return
+    from jsonschema import SchemaError
+
+    if len(json.dumps(schema)) > SCHEMA_CHARACTERS:
+        raise UserError(f"The output_schema is over the limit of {SCHEMA_CHARACTERS:,} characters.")
+    try:
+        _dialect(schema).check_schema(schema)
+    except SchemaError as error:
+        cause = f"{error.json_path}: {wording.one_line(error.message, 200)}"
+        raise UserError(f"The output_schema is not a JSON Schema. {cause}") from None
+    if outside := [each for each in _references(schema) if not each.startswith("#")]:
+        raise UserError(f"The output_schema refers to {outside[0]}, and nothing is fetched. Put that in it.")
+
+
+def asking_for(schema: JsonObject | None) -> str:
+    return (
+        ""
+        if schema is None
+        else f"The `data` of your result must fit this JSON Schema:\n{json.dumps(schema)}"
+    )
+
+
+def faults(schema: JsonObject, data: JsonValue) -> str:
+    """Empty if the data fits. What cannot be checked does not."""
+    from jsonschema import validators
+    from referencing import Registry
+
+    kind = validators.extend(_dialect(schema), {"pattern": _pattern})  # type: ignore[no-untyped-call]
+    try:
+        found = list(kind(schema, registry=Registry()).iter_errors(data))
+    except Exception as error:  # noqa: BLE001 - a reference that leads nowhere or in a circle, or a slow pattern
+        return f"it could not be checked ({wording.one_line(str(error), 200)})"
+    causes = (f"{each.json_path}: {wording.one_line(each.message, 200)}" for each in found[:_MOST_FAULTS])
+    return "; ".join(causes)
+
+
+def _dialect(schema: JsonObject) -> Any:
+    from jsonschema import Draft202012Validator, validators
+
+    if not isinstance(schema.get("$schema", ""), str):
+        return Draft202012Validator
+    return validators.validator_for(schema, default=Draft202012Validator)
+
+
+def _pattern(validator: object, pattern: str, instance: object, schema: object) -> Iterator[Exception]:
+    """`re` has no time limit, and holds up every thread while it matches."""
+    import regex
+    from jsonschema import ValidationError
+
+    if isinstance(instance, str) and not regex.search(pattern, instance, timeout=_PATTERN_SECONDS):
+        yield ValidationError(f"{instance!r} does not match {pattern!r}")
+
+
+def _references(schema: JsonValue) -> Iterator[str]:
+    if isinstance(schema, dict) and isinstance(target := schema.get("$ref"), str):
+        yield target
+    inner = schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ()
+    for each in inner:
+        yield from _references(each)

@@ -1,0 +1,115 @@
+"""The tool with which a worker ends."""
+
+import asyncio
+import contextlib
+import hashlib
+import time
+from typing import Any, Literal
+
+from pydantic import Field, JsonValue
+from pydantic_core import from_json, to_json
+
+from longwatch.core import wording
+from longwatch.core.access import Level
+from longwatch.core.errors import UserError
+from longwatch.core.limits import REPORT_CHARACTERS
+from longwatch.core.permissions import Access, Effect
+from longwatch.core.prompts import Prompt
+from longwatch.core.record import JsonObject
+from longwatch.core.runs import Run
+from longwatch.core.workers import CORRECTIONS, SUBMIT
+from longwatch.store.runs import Runs
+from longwatch.tools import output_schemas
+from longwatch.tools.tool import Arguments, Output, Scene, Tool
+
+
+class ResultArguments(Arguments):
+    summary: str = Field(
+        min_length=1, max_length=REPORT_CHARACTERS, description="All that your parent will get."
+    )
+    outcome: Literal["done", "blocked", "needs_input"] = "done"
+    artifacts: tuple[str, ...] = Field(default=(), max_length=200, description="Paths of what you made.")
+    data: Any = None
+
+
+class SubmitResult(Tool[ResultArguments]):
+    """Report, and end your work. With needs_input, the user is asked your summary, and you get the answer."""
+
+    name = SUBMIT
+    arguments = ResultArguments
+    repeatable = True
+
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
+
+    async def access(self, arguments: ResultArguments, scene: Scene) -> Access:
+        return Access(self.name, Effect.READ)
+
+    async def run(self, arguments: ResultArguments, scene: Scene) -> Output:
+        if arguments.outcome == "needs_input":
+            return await self._ask(arguments.summary, scene)
+        run = self._runs.get(scene.run.id)
+        assert run.assignment
+        if (workers := self._runs.unended_workers_of(run.id)) and not run.assignment.must_report:
+            names = wording.listed([each.assignment.name for each in workers if each.assignment])
+            raise UserError(f"Your own workers have not ended: {names}. Wait for them, or cancel them.")
+        if len(to_json([arguments.data, arguments.artifacts])) > REPORT_CHARACTERS:
+            raise UserError(
+                f"`data` and `artifacts` may take {REPORT_CHARACTERS:,} bytes. Put more in a file."
+            )
+        data, faults = await asyncio.to_thread(_checked, arguments.data, run.assignment.output_schema)
+        if faults and arguments.outcome == "done":
+            raise self._rejection(run.id, scene.call, faults)
+        if not self._runs.get(run.id).has_reported:  # Of two calls in one reply, the first counts.
+            report = {
+                "result": arguments.summary,
+                "artifacts": arguments.artifacts,
+                "data": None if faults else data,
+            }
+            self._runs.update(run.id, outcome=arguments.outcome, **report)
+        return Output("Your result is recorded. You are finished.", summary=arguments.outcome)
+
+    def _rejection(self, run: str, call: str, faults: str) -> UserError:
+        assignment = self._runs.get(run).assignment
+        assert assignment
+        rejected = tuple(dict.fromkeys((*assignment.rejected, call)))
+        self._runs.update(run, assignment=assignment.but(rejected=rejected))
+        left = CORRECTIONS + 1 - len(rejected)
+        way_out = f" Correct it and call {self.name} again. Tries left: {left}." if left > 0 else ""
+        return UserError(f"`data` does not fit the schema: {faults}.{way_out}")
+
+    async def _ask(self, question: str, scene: Scene) -> Output:
+        self._runs.update(scene.run.id, outcome="needs_input")
+        prompt = await scene.requester.ask(plea(scene.run, scene.call, "needs your input", question))
+        self._runs.heard_from_a_person(scene.run.id)
+        said = (
+            f"The user answers: {prompt.answer}" if prompt.state == "answered" else "The user sent a message."
+        )
+        return Output(f"{said}\nGo on, and call {self.name} again when you are done.", summary="answered")
+
+
+def plea(run: Run, occasion: str, trouble: str, detail: str) -> Prompt:
+    """The prompt of a worker that cannot go on alone. It is the same one after a restart."""
+    assert run.assignment
+    return Prompt(
+        id=hashlib.sha256(f"{run.id}/{occasion}".encode()).hexdigest()[: len(run.id)],
+        run=run.id,
+        chat=run.chat,
+        kind="input",
+        origin=SUBMIT,
+        needs=run.access.at_most(Level.TRUSTED),
+        title=f"The worker {run.assignment.name} {trouble}",
+        detail=detail,
+        multiline=True,
+        opened_at=time.time(),
+    )
+
+
+def _checked(data: JsonValue, schema: JsonObject | None) -> tuple[JsonValue, str]:
+    """Models often send nested JSON as a string."""
+    faults = "" if schema is None else output_schemas.faults(schema, data)
+    if schema is not None and faults and isinstance(data, str):
+        with contextlib.suppress(ValueError):
+            data = from_json(data, allow_inf_nan=False)
+            faults = output_schemas.faults(schema, data)
+    return data, faults
