@@ -12,7 +12,7 @@ from unittest import mock
 
 import pytest
 
-from benchmarks import attachments, changes, recovery, sandbox, search, servers, terminals, window
+from benchmarks import attachments, changes, crews, recovery, sandbox, search, servers, terminals, window
 from benchmarks.screen import virtual_screen
 from tests.support.app import App, throwaway_environment
 from tests.support.scripted_model import ScriptedModel
@@ -24,6 +24,7 @@ BENCHMARKS = [
     search.search,
     servers.call,
     servers.first_request,
+    crews.workers,
     attachments.pages,
     attachments.rows,
     sandbox.bubblewrap_command,

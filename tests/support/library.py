@@ -39,6 +39,6 @@ class Shelves:
 @pytest.fixture
 async def library(warm):
     yield (shelves := Shelves(warm))
-    for folder in (warm.paths.skills, warm.paths.templates, warm.paths.roles):
+    for folder in (warm.paths.skills, warm.paths.templates, warm.paths.roles, warm.paths.workflows):
         shutil.rmtree(folder, ignore_errors=True)
     await shelves.reload()
