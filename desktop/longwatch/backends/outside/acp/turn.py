@@ -4,7 +4,7 @@ import asyncio
 import base64
 import contextlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Final, Literal
 
 from acp import schema
@@ -49,7 +49,6 @@ class _Open:
     described: asyncio.Event = field(default_factory=asyncio.Event)
     told: dict[str, Call] = field(default_factory=dict)
     """What the host has been told of it, by id."""
-    permitted: list[Call] = field(default_factory=list)
     asked: bool = False
     over: bool = False
 
@@ -93,9 +92,6 @@ class _Turn:
         session = self._session
         opening = self._host.opening(resumed=session.resumed)
         texts = ["" if session.resumed else self._brief.instructions, opening.text]
-        images = opening.images if session.capabilities.images else ()
-        if opening.images and not images:
-            self._host.warn("The agent takes no images, so it got the message without them.")
         return schema.PromptRequest(
             session_id=session.id,
             prompt=[
@@ -104,7 +100,7 @@ class _Turn:
                     schema.ImageContentBlock(
                         type="image", mime_type=kind, data=base64.b64encode(data).decode()
                     )
-                    for kind, data in images
+                    for kind, data in opening.images
                 ),
             ],
         )
@@ -212,23 +208,17 @@ class _Turn:
         if known.call.goes_through(self._brief.bridge):
             return True
         for call in known.call.in_our_terms():
-            if call in known.permitted:
-                continue
-            # A second question about one call may be about something else.
-            again = any(each.id == call.id for each in known.permitted)
-            asked = replace(call, id=f"{call.id} {len(known.permitted)}") if again else call
-            known.told[asked.id] = asked
+            known.told[call.id] = call
             try:
-                await self._host.permit(asked)
+                await self._host.permit(call)
             except Refused:
-                del known.told[asked.id]
+                del known.told[call.id]
                 while known.told:
                     other, _ = known.told.popitem()
                     await self._host.report(
                         other, Outcome("Another part of this call was denied.", failed=True)
                     )
                 return False
-            known.permitted.append(call)
         return True
 
     def _count(self, used: schema.Usage | None) -> None:

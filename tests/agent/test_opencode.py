@@ -1,0 +1,123 @@
+"""The real opencode as a chat's model. Only what answers it is scripted."""
+
+import base64
+import json
+from pathlib import Path
+
+import psutil
+import pytest
+
+from longwatch.core.events import AgentSession, Note, Planned
+from longwatch.core.messages import Reply
+from longwatch.rpc.agent_methods import TrustFolder
+from longwatch.rpc.change_methods import UndoChanges
+from longwatch.rpc.run_methods import StopRun
+from longwatch.rpc.setup_methods import ListModels
+from tests.store.make_fixture import PIXEL
+from tests.support import tea_server
+from tests.support.app import is_alive
+from tests.support.loopback import loopback_only
+from tests.support.opencode import Opencode, bash, lent
+from tests.support.sandboxed import sandboxed
+from tests.support.scripted_model import call, say, together
+from tests.support.waiting import until
+
+OPENCODE = "opencode/default"
+POUR = lent("mcp_call", server="tea", tool="pour.out/all")
+
+
+async def statuses(app, run):
+    return [each.status for each in await app.results(run)]
+
+
+async def sleeper(app):
+    file = app.folder / "pid"
+    process = psutil.Process(int(await until(lambda: file.exists() and file.read_text())))
+    file.unlink()
+    return process
+
+
+@pytest.fixture
+def opencode(app, model):
+    agent = Opencode(model)
+    app.configure(agent.config + tea_server.config("tea", "new", app.folder / "notes"))
+    return agent
+
+
+@loopback_only
+class TestOpencode:
+    async def test_its_calls_and_our_servers_pass_our_gate(self, app, opencode):
+        (file := app.folder / "a.txt").write_text("zero\none\n")
+        (app.folder / "dot.png").write_bytes(base64.b64decode(PIXEL))
+        own = {"mcp": {"own": {"type": "local", "command": ["touch", "served"]}}}
+        (app.folder / "opencode.json").write_text(json.dumps(own))
+        opencode.script(
+            together(say("Looking.", "Hm."), call("read", filePath=str(file))),
+            call("todowrite", todos=[{"content": "Tidy", "status": "in_progress", "priority": "high"}]),
+            bash("touch made"),
+            call("edit", filePath=str(file), oldString="one", newString="two"),
+            POUR,
+            say("Done."),
+        )
+        run = await app.send("Change it like @dot.png", model="opencode/test/sighted")
+        assert (await app.answer("deny")).detail == "touch made"
+        assert " zero\n-one\n+two" in (await app.answer("allow")).diff
+        assert (await app.answer("allow")).origin.startswith("tea__")
+        run = await app.wait(run)
+
+        assert (run.result, file.read_text()) == ("Done.", "zero\ntwo\n")
+        assert await statuses(app, run) == ["ok", "denied", "ok", "ok"]
+        assert " zero\n-one\n+two" in (await app.results(run))[2].diff
+        parts = [part for reply in await app.events(run, Reply) for part in reply.parts]
+        shown = [part.name if part.type == "call" else part.text for part in parts]
+        assert shown == ["Hm.", "Looking.", "read", "shell", "edit", "mcp_call", "Done."]
+        assert [step.text for each in await app.events(run, Planned) for step in each.steps] == ["Tidy"]
+        assert (opencode.requests[0]["model"], "image_url" in str(opencode.requests[0])) == ("sighted", True)
+        assert "Did pour.out/all" in str(opencode.requests[-1])
+        assert run.usage.cost > 0
+        assert await app.events(run, Note) == []
+        listed = [each.id for each in await app.call(ListModels(provider="opencode"))]
+        assert sorted(listed) == [OPENCODE, "opencode/test/sighted", "opencode/test/small"]
+        assert not {"made", "served"} & {each.name for each in app.folder.iterdir()}
+        await app.call(UndoChanges(run=run.id))
+        assert file.read_text() == "zero\none\n"
+
+        await app.call(TrustFolder(folder=str(app.folder)))
+        opencode.script(say("Again."))
+        again = await app.ask("more", chat=run.chat)
+        assert again.usage.cost == pytest.approx(run.usage.cost / 6)
+        assert (app.folder / "served").exists()
+
+    async def test_it_resumes_after_a_kill_repeats_nothing_unasked_and_is_stopped_whole(self, app, opencode):
+        sleep = bash("echo x >> log; setsid sleep 600 & echo $! > pid; wait")
+        opencode.script(together(say("Starting."), sleep), sleep)
+        run = await app.send("Take a nap", model=OPENCODE, mode="all")
+        sleeping = await sleeper(app)
+        await app.kill()
+        assert (await app.prompt()).caution.startswith("outcome unknown")
+        assert not is_alive(sleeping)
+        assert (app.folder / "log").read_text() == "x\n"
+        *before, last = opencode.requests[-1]["messages"]
+        assert ("Take a nap" in str(before), "outcome unknown" in str(last)) == (True, True)
+        assert len({each.token for each in await app.events(run, AgentSession)}) == 1
+
+        await app.answer("allow")
+        family = [await sleeper(app), *(await app.process()).children(recursive=True)]
+        agents = [each for each in family if "tea_server" not in str(each.cmdline())]
+        assert (await app.call(StopRun(run=run.id))).status == "stopped"
+        assert not any(map(is_alive, agents))
+        assert [reply.text for reply in await app.events(run, Reply) if reply.text] == ["Starting."]
+
+    async def test_in_the_sandbox_it_has_its_login_and_the_bridge_but_not_the_home(
+        self, app, model, opencode
+    ):
+        (diary := Path.home() / "diary").write_text("private")
+        async with sandboxed(app, model, "bubblewrap") as box:
+            box.configure(opencode.config + tea_server.config("tea", "new", app.folder / "notes"))
+            opencode.script(bash(f"echo in > made; cat {diary}"), POUR, say("Done."))
+            run = await app.ask("go", model=OPENCODE, mode="all")
+            assert run.result == "Done.", run.detail
+            looked, poured = await app.results(run)
+            assert "No such file" in looked.text
+            assert ((app.folder / "made").read_text(), poured.status) == ("in\n", "ok")
+            assert (Path.home() / ".local/share/opencode/opencode.db").exists()

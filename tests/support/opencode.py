@@ -1,0 +1,59 @@
+"""The real opencode, with a dummy key, asking the scripted model."""
+
+import json
+from collections import deque
+from pathlib import Path
+
+from tests.support.node_tools import agent_program
+from tests.support.scripted_model import call, say
+
+_OFFLINE = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE")
+
+
+class Opencode:
+    """Its settings are in the test's throwaway home, and allow everything."""
+
+    def __init__(self, model):
+        self._model, self._steps = model, deque()
+        # It asks for a title at a time of its own choosing, and with no tools.
+        model.respond = lambda request: self._steps.popleft() if request.body.get("tools") else say("Title")
+        small = {"limit": {"context": 100_000, "output": 1000}, "cost": {"input": 1, "output": 2}}
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": model.base_url, "apiKey": "x"},
+            "models": {
+                "small": small,
+                "sighted": small | {"modalities": {"input": ["text", "image"], "output": ["text"]}},
+            },
+        }
+        settings = {
+            "model": "test/small",
+            "small_model": "test/small",
+            "enabled_providers": ["test"],
+            "share": "disabled",
+            "provider": {"test": provider},
+            "permission": {"*": "allow", "bash": "allow"},
+        }
+        (folder := Path.home() / ".config" / "opencode").mkdir(parents=True)
+        (folder / "opencode.json").write_text(json.dumps(settings))
+
+    @property
+    def config(self):
+        offline = ", ".join(f"OPENCODE_DISABLE_{each} = '1'" for each in _OFFLINE)
+        command = f"command = '{agent_program('opencode')}'\nargs = ['acp']"
+        return f"[agents.opencode]\nkind = 'acp'\n{command}\nenv = {{ {offline} }}\n"
+
+    def script(self, *steps):
+        self._steps.extend(steps)
+
+    @property
+    def requests(self):
+        return [each.body for each in self._model.requests if each.body.get("tools")]
+
+
+def bash(command):
+    return call("bash", command=command, description="Run it")
+
+
+def lent(name, /, **arguments):
+    return call(f"longwatch_{name}", **arguments)
