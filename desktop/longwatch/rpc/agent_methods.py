@@ -2,6 +2,7 @@
 
 from longwatch.core.access import Level
 from longwatch.core.config import Agent, Name
+from longwatch.core.models import ModelInfo
 from longwatch.core.settings import Settings
 from longwatch.rpc.requests import Change, Request
 
@@ -12,6 +13,14 @@ class FindPrograms(Request[dict[str, str]]):
     method = "agents.find"
     needs = Level.OWNER
     programs: tuple[str, ...]
+
+
+class CheckAgent(Request[tuple[ModelInfo, ...]]):
+    """Start an ACP agent in an empty folder, open a session, and list its models. No model is asked."""
+
+    method = "agents.check"
+    needs = Level.OWNER
+    name: str
 
 
 class SaveAgent(Change[Settings]):

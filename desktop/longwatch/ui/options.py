@@ -2,7 +2,7 @@
 
 from longwatch.core.chats import Chat, ChatOptions
 from longwatch.core.config import Config
-from longwatch.core.models import LOCAL, Effort
+from longwatch.core.models import LOCAL, AgentInfo, Effort
 from longwatch.core.permissions import Mode
 from longwatch.ui.known_models import KnownModels
 from longwatch.ui.memory import Memory, Tab
@@ -29,6 +29,11 @@ class Options:
         tab = tab or self._memory.current
         name = chat.type if (chat := self._state.chats.get(tab.chat)) else tab.type
         return Answerer.of(name, self._state.plugins) if name else None
+
+    def agent(self) -> AgentInfo | None:
+        """The outside agent that answers in the current tab, once it is known."""
+        about = None if self.answerer() else self.models.about(self.shown().model)
+        return about.agent if about else None
 
     def shown(self) -> ChatOptions:
         """All that holds for the current tab, but for its type. No folder means a scratch one."""

@@ -2,9 +2,10 @@
 
 from PySide6.QtWidgets import QWidget
 
+from longwatch.core import wording
 from longwatch.core.config import Agent
 from longwatch.core.models import DEFAULT, AgentInfo
-from longwatch.rpc.agent_methods import FindPrograms, RemoveAgent
+from longwatch.rpc.agent_methods import CheckAgent, FindPrograms, RemoveAgent
 from longwatch.rpc.setup_methods import GetModel
 from longwatch.ui.agents.form import AgentForm
 from longwatch.ui.agents.words import command_line, missing, program_of
@@ -39,6 +40,7 @@ class AgentCards(QWidget):
         card = _AgentCard(theme, state, name)
         card.offer(
             button("Use…", lambda: opened.emit(ModelChoice(theme, state, name))),
+            card.tester,
             icon_button(
                 icon(theme, "pencil"), f"Edit {name}", lambda: opened.emit(AgentForm(theme, state, name))
             ),
@@ -58,19 +60,30 @@ class _AgentCard(Card):
         super().__init__(theme, "bot", name)
         self._state, self._name = state, name
         self._looking = Tasks(self, self.activity.fail)
-        self._found, self._place, self._grants = Text(look="muted"), Text(), Text(look="muted")
+        self._found, self._place, self._grants = (Text(look="muted") for _ in range(3))
+        self.tester = button("Test", self._test)
         facts = stack(self._found, self._place, self._grants, gap=GRID)
         facts.setContentsMargins(ICON + 3 * GRID, 0, 0, 0)
         self.body.insertLayout(1, facts)
 
     def refresh(self, agent: Agent) -> None:
         self.detail.put(command_line(agent))
+        self.tester.setVisible(agent.kind == "acp")
         self._looking.cancel()
         self._looking.start(self._look(agent))
 
     def remove(self) -> None:
         text = "Its program and its own login stay. Chats that use it will need another model."
         self.ask_then(f"Remove {self._name}?", text, "Remove", self._state.link, RemoveAgent(name=self._name))
+
+    def _test(self) -> None:
+        async def test() -> None:
+            _, *models = await self._state.link.call(CheckAgent(name=self._name))
+            offer = f"offers {wording.count(len(models), 'model')}" if models else "chooses its own model"
+            self.activity.succeed(f"It answers, and {offer}.")
+
+        self.activity.cancel()
+        self.activity.run("Starting it…", test())
 
     async def _look(self, agent: Agent) -> None:
         link, program = self._state.link, program_of(agent)
@@ -90,5 +103,5 @@ class _AgentCard(Card):
             self._place.put("No sandbox is in use, so it can reach all that you can.", "attention")
             grants = None
         else:
-            self._place.put("In the sandbox, where it also gets:", "body")
+            self._place.put("In the sandbox, where it also gets:", "muted")
         self._grants.put("\n".join(f"•  {line}" for line in grants or ()))

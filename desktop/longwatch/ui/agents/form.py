@@ -30,7 +30,7 @@ from longwatch.ui.theme import Theme
 _TYPING_MS: Final = 250
 _ANY: Final = "The program, with the arguments that make it speak the Agent Client Protocol."
 _PLACES: Final[Mapping[bool, str]] = {
-    True: "It gets the chat's folder, the network, its login folders and the bridge to your MCP servers.",
+    True: "It gets the chat's folder, the network, its login and your MCP servers.",
     False: "It can reach all that you can. What it asks for still goes through your permissions.",
 }
 _SECRETS: Final = (

@@ -67,7 +67,7 @@ class Choices(QWidget):
         self._show_folder(shown)
         self._show_role(shown.role)
         about = self._options.models.about(shown.model)
-        self._show_model(shown.model or "", about.agent if about else None)
+        self._show_model(shown.model or "", self._options.agent())
         self._mode.show_value(*_MODES[shown.mode or Mode.ASK])
         self._effort.show_value((shown.effort or Effort.DEFAULT).capitalize(), "How hard the model thinks")
         self._effort.setVisible(bool(about and about.efforts))

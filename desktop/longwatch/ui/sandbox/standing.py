@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Final, Literal, NamedTuple
 
+from longwatch.core.models import AgentInfo
 from longwatch.core.sandbox import CONTAINER_ENGINES, Engine, Restart, SandboxState
 
 ENGINES: Final[Mapping[Engine, str]] = {
@@ -38,6 +39,16 @@ def standing(sandboxes: SandboxState, folder: str = "") -> Standing:
         return Standing(f"{ENGINES[engine]} does not work", sandboxes.problem, "bad")
     where = "a container for their folder" if engine in CONTAINER_ENGINES else "a sandbox with your programs"
     return Standing(ENGINES[engine], f"Commands run in {where}. Your home and your keys are out of sight.")
+
+
+def for_agent(usual: Standing, agent: AgentInfo) -> Standing:
+    """In a chat that an outside agent answers."""
+    if agent.grants is None:
+        meaning = "This agent is set to run directly on this computer, with your rights."
+        return Standing("not for this agent", meaning, "attention")
+    return Standing(
+        usual.name, "\n".join(["This agent runs in the sandbox, where it also gets:", *agent.grants])
+    )
 
 
 def under_way(sandboxes: SandboxState, folder: str) -> list[Restart]:

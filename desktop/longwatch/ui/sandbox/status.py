@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QPushButton, QSizePolicy
 from longwatch.ui.controls import restyle, tooltip
 from longwatch.ui.icons import icon
 from longwatch.ui.options import Options
-from longwatch.ui.sandbox.standing import standing, under_way
+from longwatch.ui.sandbox.standing import for_agent, standing, under_way
 from longwatch.ui.state import State
 from longwatch.ui.theme import Theme
 
@@ -23,16 +23,20 @@ class SandboxStatus(QPushButton):
         self.setIconSize(QSize(13, 13))
         self.clicked.connect(lambda: open_page())
         state.sandboxes_changed.connect(self.refresh)
+        options.models.changed.connect(self.refresh)
         self.hide()
 
     def refresh(self) -> None:
         sandboxes, folder = self._state.sandboxes, self._options.folder
         now, is_busy = standing(sandboxes, folder), folder in sandboxes.builds
+        network = sandboxes.has_network(folder)
+        if now.token == "muted" and sandboxes.engine and (agent := self._options.agent()):
+            now, network = for_agent(now, agent), True
         parts = [now.name]
         if is_busy or under_way(sandboxes, folder):
             parts.append("building…" if is_busy else "restarting…")
         elif now.token == "muted" and sandboxes.engine:
-            parts.append("with network" if sandboxes.has_network(folder) else "no network")
+            parts.append("with network" if network else "no network")
         self.setAccessibleName(text := f"Sandbox: {', '.join(parts)}")
         self.setText(text if now.token == "muted" else f" {text}")  # Qt leaves no gap after an icon.
         self.setIcon(QIcon() if now.token == "muted" else icon(self._theme, now.icon, now.token))

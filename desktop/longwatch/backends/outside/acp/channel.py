@@ -11,6 +11,8 @@ from acp.connection import Connection
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from longwatch.backends.outside.contract import Process
+from longwatch.core.agent_presets import preset_of
+from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
 from longwatch.core.record import explain
 from longwatch.core.wording import one_line
@@ -38,21 +40,27 @@ News: TypeAlias = schema.SessionNotification | Question | asyncio.Task[Any]
 class Rejected(UserError):
     """The agent answered a request with an error."""
 
-    def __init__(self, error: RequestError) -> None:
+    def __init__(self, error: RequestError, agent: Agent) -> None:
         details = (
             error.data.get("details") or error.data.get("message") if isinstance(error.data, dict) else ""
         )
         words = f"{error}: {details}" if details else str(error)
-        self.words = one_line(words.removeprefix("Internal error: "), 1000).rstrip(".")
+        words = one_line(words.removeprefix("Internal error: "), 1000).rstrip(".")
         self.needs_login = error.code == RequestError.auth_required().code
-        super().__init__(f"The agent failed: {self.words}.")
+        if self.needs_login:
+            preset = preset_of(agent)
+            way = f"Run `{preset.sign_in}` in a terminal" if preset else "Sign in with its own program"
+            super().__init__(f"The agent needs a login: {words}. {way}, then try again.")
+        else:
+            super().__init__(f"The agent failed: {words}.")
 
 
 class Channel:
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: Process, agent: Agent) -> None:
         self.news: asyncio.Queue[News] = asyncio.Queue()
         self.listening = False
         """Until it is, updates are dropped: those of a session that is being loaded are its history."""
+        self._agent = agent
         self._lines = _Lines(process)
         self._connection = Connection(self._take, self._lines)
 
@@ -65,7 +73,7 @@ class Channel:
         try:
             return answer.model_validate(await self._connection.send_request(method, _spelled(request)) or {})
         except RequestError as error:
-            raise Rejected(error) from None
+            raise Rejected(error, self._agent) from None
         except ValidationError as error:
             raise UserError(f"The agent's answer to {method} makes no sense: {explain(error)}.") from None
         except ConnectionError:

@@ -1,7 +1,7 @@
 """From a program that has just started to a session that is ready for a prompt."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final
 
@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from longwatch import __version__
 from longwatch.backends.outside.acp.channel import Channel, Rejected
 from longwatch.backends.outside.acp.dialects import Dialect
-from longwatch.backends.outside.contract import BRIDGE, Brief, Host, Stale
+from longwatch.backends.outside.contract import BRIDGE, Brief, Stale
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.models import Capabilities, Effort
 from longwatch.core.wording import listed
@@ -25,7 +25,7 @@ _LEVELS: Final[Mapping[str, Effort]] = {"none": Effort.OFF} | {effort.value: eff
 class Session:
     id: str
     resumed: bool
-    capabilities: Capabilities
+    can_resume: bool
 
 
 class _OlderModel(BaseModel):
@@ -47,7 +47,10 @@ class _Opened(schema.ResumeSessionResponse):
     """How Gemini CLI lists them. The protocol has since replaced this with options."""
 
 
-async def open_session(channel: Channel, brief: Brief, dialect: Dialect, host: Host) -> Session:
+async def open_session(
+    channel: Channel, brief: Brief, dialect: Dialect, learn: Callable[[Capabilities], None]
+) -> Session:
+    """`learn` is told also if the model that was asked for is not there, so that the others can be offered."""
     offered = await _greet(channel)
     can_resume = bool(offered.session_capabilities and offered.session_capabilities.resume)
     capabilities = Capabilities(
@@ -62,14 +65,12 @@ async def open_session(channel: Channel, brief: Brief, dialect: Dialect, host: H
         async with asyncio.timeout(_OPENING_SECONDS):
             opened = await _open(channel, method, token, brief)
             setup = _Setup(channel, token or opened.session_id, opened)
-            host.learn(capabilities.but(models=setup.models, efforts=tuple(setup.efforts)))
+            learn(capabilities.but(models=setup.models, efforts=tuple(setup.efforts)))
             await setup.choose_model(brief.model)
             await setup.choose_effort(brief.effort)
     except TimeoutError:
         raise UserError(f"The agent did not open a session within {_OPENING_SECONDS} s.") from None
-    if brief.bridge and dialect.servers_need_trust and not brief.trusted and not token:
-        host.warn("This agent uses MCP servers only in a trusted folder. See Agents in Settings.")
-    return Session(setup.session, bool(token), capabilities)
+    return Session(setup.session, bool(token), capabilities.resume)
 
 
 async def _greet(channel: Channel) -> schema.AgentCapabilities:

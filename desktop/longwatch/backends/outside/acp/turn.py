@@ -10,12 +10,10 @@ from typing import Final, Literal
 from acp import schema
 
 from longwatch.backends.outside.acp.calls import AgentCall, Update
-from longwatch.backends.outside.acp.channel import Channel, Question, Rejected
+from longwatch.backends.outside.acp.channel import Channel, Question
 from longwatch.backends.outside.acp.dialects import Dialect
 from longwatch.backends.outside.acp.session import Session, open_session
-from longwatch.backends.outside.contract import Brief, Call, Host, Outcome, Process, Refused
-from longwatch.core.agent_presets import preset_of
-from longwatch.core.errors import UserError
+from longwatch.backends.outside.contract import Brief, Call, Host, Outcome, Refused
 from longwatch.core.events import PlanStep
 from longwatch.core.messages import Delta
 from longwatch.core.usage import Usage
@@ -30,17 +28,13 @@ _EARLY_ENDS: Final[Mapping[str, str]] = {
 }
 
 
-async def take_turn(process: Process, brief: Brief, dialect: Dialect, host: Host) -> None:
-    async with contextlib.aclosing(Channel(process)) as channel:
-        try:
-            session = await open_session(channel, brief, dialect, host)
-            await _Turn(channel, session, brief, dialect, host).take()
-        except Rejected as error:
-            if not error.needs_login:
-                raise
-            preset = preset_of(brief.agent)
-            way = f"Run `{preset.sign_in}` in a terminal" if preset else "Sign in with its own program"
-            raise UserError(f"The agent needs a login: {error.words}. {way}, then try again.") from None
+async def take_turn(channel: Channel, brief: Brief, dialect: Dialect, host: Host) -> None:
+    session = await open_session(channel, brief, dialect, host.learn)
+    if session.can_resume:
+        host.remember(session.id)
+    if brief.bridge and dialect.servers_need_trust and not (brief.trusted or session.resumed):
+        host.warn("This agent uses MCP servers only in a trusted folder. See Agents in Settings.")
+    await _Turn(channel, session, brief, dialect, host).take()
 
 
 @dataclass
@@ -65,8 +59,6 @@ class _Turn:
         self._priced = False
 
     async def take(self) -> None:
-        if self._session.capabilities.resume:
-            self._host.remember(self._session.id)
         request = self._prompt()
         self._channel.listening = True
         answer = asyncio.create_task(self._channel.ask("session/prompt", request, schema.PromptResponse))
