@@ -8,6 +8,7 @@ from longwatch.core.agent_presets import preset_of
 from longwatch.core.config import Agent
 from longwatch.core.events import Note, Planned
 from longwatch.core.messages import Reply
+from longwatch.rpc.agent_methods import CheckAgent
 from longwatch.rpc.run_methods import StopRun
 from longwatch.rpc.setup_methods import GetModel
 from tests.store.make_fixture import PIXEL
@@ -127,6 +128,9 @@ async def test_its_models_and_efforts_are_learnt_and_set(warm, agent):
 
     options = [select("model", "small", "large"), select("thought_level", "low", "high", "ultra")]
     agent.script(session_new=[answers(sessionId="s1", configOptions=options)])
+    listed = await warm.call(CheckAgent(name="puppet"))
+    assert [each.id for each in listed] == [PUPPET, "puppet/small", "puppet/large"]
+    assert agent.heard("session/prompt") == []
     await warm.ask("go", model="puppet/large", effort="high")
     chosen = [(each["configId"], each["value"]) for each in agent.heard("session/set_config_option")]
     assert chosen == [("the model", "large"), ("the thought_level", "high")]

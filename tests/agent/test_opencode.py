@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from longwatch.core.changes import Scope
 from longwatch.core.events import AgentSession, Note, Planned
 from longwatch.core.messages import Reply
 from longwatch.rpc.agent_methods import TrustFolder
@@ -79,7 +80,7 @@ class TestOpencode:
         listed = [each.id for each in await app.call(ListModels(provider="opencode"))]
         assert sorted(listed) == [OPENCODE, "opencode/test/sighted", "opencode/test/small"]
         assert not {"made", "served"} & {each.name for each in app.folder.iterdir()}
-        await app.call(UndoChanges(run=run.id))
+        await app.call(UndoChanges(scope=Scope(chat=run.chat, run=run.id)))
         assert file.read_text() == "zero\none\n"
 
         await app.call(TrustFolder(folder=str(app.folder)))

@@ -1,37 +1,51 @@
 """The `agents.*` methods."""
 
 import asyncio
-import os
-import shutil
 from collections.abc import Container
+from functools import partial
 
 from pydantic import JsonValue
 
+from longwatch.backends.outside.acp.driver import survey
+from longwatch.backends.outside.agents import Agents
+from longwatch.backends.outside.programs import Programs
 from longwatch.core.config import Agent, Config, McpServer
 from longwatch.core.errors import UserError
-from longwatch.core.models import LOCAL
+from longwatch.core.models import LOCAL, ModelInfo
 from longwatch.core.record import JsonObject
 from longwatch.core.settings import Settings
 from longwatch.mcp.imports.secrets import Parted, parted, secrets_of
-from longwatch.rpc.agent_methods import FindPrograms, RemoveAgent, SaveAgent, TrustFolder
+from longwatch.rpc.agent_methods import CheckAgent, FindPrograms, RemoveAgent, SaveAgent, TrustFolder
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.folders import existing_folder
 from longwatch.system.config_file import Place
+from longwatch.system.files import make_private_folder
 from longwatch.system.keys import KeyChain
+from longwatch.system.paths import Paths
 
 
 class AgentSetup:
-    def __init__(self, configuration: Configuration, keys: KeyChain) -> None:
+    def __init__(
+        self, configuration: Configuration, agents: Agents, programs: Programs, keys: KeyChain, paths: Paths
+    ) -> None:
         self._configuration = configuration
+        self._agents = agents
+        self._programs = programs
         self._keys = keys
+        self._empty_folder = paths.scratch / "agents"
         self._changing = asyncio.Lock()
 
     async def find(self, request: FindPrograms) -> dict[str, str]:
-        def look() -> dict[str, str]:
-            named = (each for each in request.programs if "\0" not in each)
-            return {each: path for each in named if (path := shutil.which(os.path.expanduser(each)))}  # noqa: PTH111 - pathlib's raises for an unknown user
+        return {each: path for each in request.programs if (path := await self._programs.locate(each))}
 
-        return await asyncio.to_thread(look)
+    async def check(self, request: CheckAgent) -> tuple[ModelInfo, ...]:
+        name, folder = request.name, self._empty_folder
+        if (agent := self._agents.get(name)).kind != "acp":
+            raise UserError(f"{name} does not speak ACP, so only a message can test it.")
+        make_private_folder(folder)
+        spawn = partial(self._programs.spawn, name, agent, folder)
+        await survey(agent, folder, spawn, partial(self._agents.learn, name))
+        return self._agents.list_models(name)
 
     async def save(self, request: SaveAgent) -> Settings:
         async with self._changing:

@@ -225,7 +225,7 @@ class Runtime:
             McpMethods(configuration, servers, desk),
             Completion(services, commands),
             McpSetup(configuration, servers, keys),
-            AgentSetup(configuration, keys),
+            AgentSetup(configuration, models.agents, services.programs, keys, paths),
         )
 
     async def run(self) -> None:

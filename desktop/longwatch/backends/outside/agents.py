@@ -63,8 +63,9 @@ def login_of(agent: Agent) -> Sequence[str]:
 def _grants(agent: Agent, can: Capabilities) -> tuple[str, ...] | None:
     if not agent.sandbox:
         return None
+    login = login_of(agent)
     return (
         *Grants(network=True).lines,
-        *(f"Its login and settings, which it can change: {place}" for place in login_of(agent)),
-        *["The MCP bridge: this run's MCP servers and other tools, each call through the gate"] * can.mcp,
+        *[f"Its login and settings, which it can change: {', '.join(login)}"] * bool(login),
+        *["The MCP bridge: your MCP servers and some of Longwatch's tools, under your permissions"] * can.mcp,
     )

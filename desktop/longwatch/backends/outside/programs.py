@@ -49,13 +49,16 @@ class Programs:
                 f"The agent {name} cannot start. {failure.cause} "
                 "Export it in your shell's profile, or enter it under Agents in Settings."
             ) from None
-        found = shutil.which(line.command or "", path=line.env.get("PATH") or await shell.path())
-        if found is None or not Path(found).is_absolute():
+        if not (found := await self.locate(line.command or "", line.env.get("PATH"))):
             raise UserError(
                 f"The agent {name} needs the program {line.command}, which was not found. Install it, "
                 f"or give its whole path under Agents in Settings. {await shell.trouble()}".rstrip()
             )
         return line.but(command=found)
+
+    async def locate(self, program: str, path: str | None = None) -> str | None:
+        found = shutil.which(program, path=path or await self._surroundings.login_shell.path())
+        return found if found and Path(found).is_absolute() else None
 
     async def confines(self, name: str, agent: Agent, folder: Path) -> bool:
         if not agent.sandbox:

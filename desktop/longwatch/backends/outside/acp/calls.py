@@ -42,7 +42,8 @@ class AgentCall:
 
     def take(self, update: Update) -> None:
         """A question often says less than the updates before it, so what is empty changes nothing."""
-        if not isinstance(update, schema.ToolCallUpdate):
+        is_question = not isinstance(update, schema.ToolCallStart | schema.ToolCallProgress)
+        if not is_question:
             self.status = update.status or self.status
             if update.content is not None:
                 self._content = [*update.content]
@@ -59,7 +60,7 @@ class AgentCall:
             case {"terminal_output_delta": {"data": str(text)}}:
                 self._printed += text
         # The diff that was approved stays. The one in opencode's result has lost its line numbers.
-        if not self._diffs or isinstance(update, schema.ToolCallUpdate):
+        if is_question or not self._diffs:
             self._diffs = self._diffs_in(update) or self._diffs
 
     def goes_through(self, bridge: Bridge | None) -> bool:

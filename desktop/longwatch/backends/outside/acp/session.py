@@ -50,7 +50,7 @@ class _Opened(schema.ResumeSessionResponse):
 async def open_session(
     channel: Channel, brief: Brief, dialect: Dialect, learn: Callable[[Capabilities], None]
 ) -> Session:
-    """`learn` is told also if the model that was asked for is not there, so that the others can be offered."""
+    """`learn` is told even if the wanted model is not there, so that the others can be offered."""
     offered = await _greet(channel)
     can_resume = bool(offered.session_capabilities and offered.session_capabilities.resume)
     capabilities = Capabilities(
