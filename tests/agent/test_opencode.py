@@ -50,8 +50,6 @@ class TestOpencode:
     async def test_its_calls_and_our_servers_pass_our_gate(self, app, opencode):
         (file := app.folder / "a.txt").write_text("zero\none\n")
         (app.folder / "dot.png").write_bytes(base64.b64decode(PIXEL))
-        own = {"mcp": {"own": {"type": "local", "command": ["touch", "served"]}}}
-        (app.folder / "opencode.json").write_text(json.dumps(own))
         opencode.script(
             together(say("Looking.", "Hm."), call("read", filePath=str(file))),
             call("todowrite", todos=[{"content": "Tidy", "status": "in_progress", "priority": "high"}]),
@@ -79,10 +77,13 @@ class TestOpencode:
         assert await app.events(run, Note) == []
         listed = [each.id for each in await app.call(ListModels(provider="opencode"))]
         assert sorted(listed) == [OPENCODE, "opencode/test/sighted", "opencode/test/small"]
-        assert not {"made", "served"} & {each.name for each in app.folder.iterdir()}
-        await app.call(UndoChanges(scope=Scope(chat=run.chat, run=run.id)))
+        assert not (app.folder / "made").exists()
+        await app.call(UndoChanges(scope=Scope(run=run.id)))
         assert file.read_text() == "zero\none\n"
 
+        own = {"mcp": {"own": {"type": "local", "command": ["touch", "served"]}}}
+        (app.folder / "opencode.json").write_text(json.dumps(own))
+        assert "the folder is not trusted" in (await app.ask("more", chat=run.chat)).detail
         await app.call(TrustFolder(folder=str(app.folder)))
         opencode.script(say("Again."))
         again = await app.ask("more", chat=run.chat)

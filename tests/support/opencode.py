@@ -34,13 +34,16 @@ class Opencode:
             "provider": {"test": provider},
             "permission": {"*": "allow", "bash": "allow"},
         }
+        (programs := Path.home() / "bin").mkdir()
+        self._program = programs / "opencode"
+        self._program.symlink_to(agent_program("opencode"))  # As npm installs it.
         (folder := Path.home() / ".config" / "opencode").mkdir(parents=True)
         (folder / "opencode.json").write_text(json.dumps(settings))
 
     @property
     def config(self):
         offline = ", ".join(f"OPENCODE_DISABLE_{each} = '1'" for each in _OFFLINE)
-        command = f"command = '{agent_program('opencode')}'\nargs = ['acp']"
+        command = f"command = '{self._program}'\nargs = ['acp']"
         return f"[agents.opencode]\nkind = 'acp'\n{command}\nenv = {{ {offline} }}\n"
 
     def script(self, *steps):

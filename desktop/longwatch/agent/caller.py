@@ -5,7 +5,6 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Final, TypeVar
 
 from longwatch.agent.outside.aside import reply_aside
@@ -71,9 +70,7 @@ class Caller:
     async def _ask_aside(self, doing: str, query: Query, attempts: int) -> Reply:
         def ask(model: ModelInfo) -> Awaitable[Reply]:
             if model.agent:
-                return reply_aside(
-                    self._services, replace(query, model=model.id), Path(self._log.chat.folder)
-                )
+                return reply_aside(self._services, replace(query, model=model.id), self._log)
             return self._services.backend.reply(
                 replace(query, model=model.id), lambda _: self._log.show_life()
             )

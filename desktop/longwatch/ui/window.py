@@ -221,8 +221,10 @@ class MainWindow(QObject):
             opened.connect(self.open_chat)
         for done in (self.chats.left, self.runs.left, self.header.strip.picked, self.choices.changed):
             done.connect(composer.editor.setFocus)
-        for wanted in (self.choices.models_wanted, self.pages.settings_wanted):
-            wanted.connect(lambda: self.open_settings("models"))
+        self.choices.models_wanted.connect(lambda: self.open_settings("models"))
+        self.pages.settings_wanted.connect(
+            lambda: self.open_settings("agents" if self.options.agent() else "models")
+        )
         for changed in (self.tabs.changed, self.state.runs_changed, self.state.prompts_changed):
             changed.connect(self.actions.refresh)
         for changed in (self.tabs.changed, self.choices.changed, self.state.chats_changed):

@@ -4,6 +4,8 @@ from longwatch.core.events import (
     CommandRan,
     Entry,
     InputRequested,
+    Planned,
+    PlanStep,
     PromptChanged,
     Retrying,
     RunMoved,
@@ -33,6 +35,7 @@ from longwatch.ui.transcript.rows import (
     Key,
     NoticeRow,
     Part,
+    PlanRow,
     PromptRow,
     TextRow,
     WorkingRow,
@@ -156,6 +159,18 @@ def test_pages_add_up_to_the_whole_wherever_they_part():
         paged.take_older(history[:parting])
         assert paged.rows == whole.rows
         assert (paged.first, paged.message_before(6)) == (1, 4)
+
+
+def test_only_a_runs_newest_plan_is_shown_wherever_the_pages_part():
+    first, second = (Planned(steps=[PlanStep(text=text)]) for text in "ab")
+    for last in (second, Planned(steps=())):
+        history = entries(UserMessage(text="go"), first, reply("c"), last)
+        for parting in range(1, len(history)):
+            paged = TranscriptModel()
+            for entry in history[parting:]:
+                paged.take_entry(entry)
+            paged.take_older(history[:parting])
+            assert [step for row in rows(paged, PlanRow) for step in row.steps] == [*last.steps]
 
 
 def test_a_restart_request_has_one_card_however_many_pages_it_stays_open_for():

@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from longwatch.agent.outside.telling import told
+from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
 from longwatch.backends.contract import Query
 from longwatch.backends.outside.agents import driver_of, model_of
@@ -16,17 +17,17 @@ from longwatch.core.record import JsonObject
 from longwatch.core.usage import Usage
 
 
-async def reply_aside(services: Services, query: Query, folder: Path) -> Reply:
+async def reply_aside(services: Services, query: Query, log: RunLog) -> Reply:
     agent = services.agents.get(split_model(query.model)[0])
     brief = Brief(
         agent,
-        folder,
+        Path(log.chat.folder),
         model_of(query.model),
         query.effort,
         query.system,
         None,
         None,
-        trusted=False,
+        trusted=services.agents.trusts(log.chats[0].own_folder),
         aside=True,
     )
     host = _AsideHost(services, query, brief)

@@ -30,7 +30,6 @@ from longwatch.sandbox.guest import BRIDGE_SOCKET
 from longwatch.store.database import CannotSave
 from longwatch.system.children import to_the_end
 from longwatch.system.launch import own_command
-from longwatch.system.paths import real_path
 
 # Every agent has its own of these. A restart could not reach the sandbox that it is in.
 _NOT_LENT: Final = frozenset({"write", "edit", "shell", "background", "fetch", "request_restart"})
@@ -116,7 +115,6 @@ class Handover:
 
     def _brief(self, instructions: str, bridge: Bridge | None) -> Brief:
         chat, session = self._log.chat, self._scribe.session
-        trusted = (real_path(each, Path.home()) for each in self._services.config().trusted_folders)
         return Brief(
             agent=self._agent,
             folder=self._folder,
@@ -125,7 +123,7 @@ class Handover:
             instructions=instructions,
             token=session.token if session else None,
             bridge=bridge,
-            trusted=any(map(Path(self._log.chats[0].own_folder).is_relative_to, trusted)),
+            trusted=self._services.agents.trusts(self._log.chats[0].own_folder),
             dollars=self._log.dollars_left,
             tools=self._log.tool_list().names,
         )

@@ -1,6 +1,7 @@
 """The configured outside agents, and what each can do."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Final
 
 from longwatch.backends.outside.acp.driver import Acp
@@ -10,6 +11,7 @@ from longwatch.core.config import Agent, Config
 from longwatch.core.errors import UserError
 from longwatch.core.models import DEFAULT, AgentInfo, AgentKind, Capabilities, ModelInfo, split_model
 from longwatch.core.sandbox import Grants
+from longwatch.system.paths import real_path
 
 _DRIVERS: Final[Mapping[AgentKind, Driver]] = {"acp": Acp(), "claude-code": ClaudeCode()}
 
@@ -26,6 +28,10 @@ class Agents:
         if (agent := self._config().agents.get(name)) is None:
             raise UserError(f"The agent {name} is no longer in the config. Choose another model.")
         return agent
+
+    def trusts(self, folder: str) -> bool:
+        trusted = (real_path(each, Path.home()) for each in self._config().trusted_folders)
+        return any(map(Path(folder).is_relative_to, trusted))
 
     def capabilities(self, name: str) -> Capabilities:
         agent = self.get(name)

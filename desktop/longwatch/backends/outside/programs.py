@@ -109,7 +109,11 @@ class Programs:
     async def _sandbox(self, line: McpServer, folder: Path, guest: Guest) -> Opened:
         """It can also read its own program, the paths among its arguments, and ours, for the bridge."""
         program, ours = Path(line.command or ""), Path(sys.executable).parent
-        readable = [program, *named_paths(line, folder, self._sandboxes.paths)]
+        # Nothing can be mounted on a link, such as npm makes. That comes with the folder that it is in.
+        readable = [
+            real_path(program) if program.is_symlink() else program,
+            *named_paths(line, folder, self._sandboxes.paths),
+        ]
         if guest.bridge:
             readable += [PACKAGE, ours, Path(sys.prefix)]
         programs = [program.parent, real_path(program).parent, ours]

@@ -16,7 +16,7 @@ from longwatch.ui.theme import GRID
 
 
 class NetworkOffer(QFrame):
-    """Not for a scratch folder, or it would come with every chat."""
+    """Not for a scratch folder, or it would come with every chat. Nor for an outside agent, which has it."""
 
     def __init__(self, frame: Frame, state: State, options: Options) -> None:
         super().__init__()
@@ -35,11 +35,12 @@ class NetworkOffer(QFrame):
             parts.addWidget(each)
         self.hide()
         state.sandboxes_changed.connect(self.refresh)
+        options.models.changed.connect(self.refresh)
 
     def refresh(self) -> None:
         sandboxes, folder = self._state.sandboxes, self._options.shown().folder or ""
         is_coming = any(each.add.network for each in under_way(sandboxes, folder))
-        offered = bool(folder) and sandboxes.offers_network(folder) and not is_coming
+        offered = bool(folder) and sandboxes.offers_network(folder) and not (is_coming or self._options.agent())
         if not offered and self.isAncestorOf(self._frame.focusWidget()):
             self._frame.composer.setFocus()
         self.setVisible(offered)

@@ -47,6 +47,7 @@ class Rejected(UserError):
         words = f"{error}: {details}" if details else str(error)
         words = one_line(words.removeprefix("Internal error: "), 1000).rstrip(".")
         self.needs_login = error.code == RequestError.auth_required().code
+        self.is_unknown = error.code == RequestError.method_not_found("").code
         if self.needs_login:
             preset = preset_of(agent)
             way = f"Run `{preset.sign_in}` in a terminal" if preset else "Sign in with its own program"

@@ -16,8 +16,8 @@ class Dialect:
     trusting: Mapping[str, str] = field(default_factory=dict)
     distrusting: Mapping[str, str] = field(default_factory=dict)
     """Further variables, by whether the folder is trusted."""
-    always_loads: str | None = None
-    """What it loads from a folder, and cannot be told not to."""
+    always_loads: Sequence[str] = ()
+    """What it loads from a folder and from those above it, and cannot be told not to."""
     servers_need_trust: bool = False
     tells_cost: bool = False
     title_is_command: bool = False
@@ -55,6 +55,8 @@ _DIALECTS: Final[Mapping[str, Dialect]] = {
     "opencode": Dialect(
         environment={"OPENCODE_CONFIG_CONTENT": json.dumps(_OPENCODE)},
         distrusting={"OPENCODE_DISABLE_PROJECT_CONFIG": "1"},
+        # In spite of that variable and of --pure, version 1.19 runs the plugins that these hold or name.
+        always_loads=(".opencode", "opencode.json", "opencode.jsonc"),
         tells_cost=True,
         asks_early=True,
         plan_tool="todowrite",
@@ -66,7 +68,7 @@ _DIALECTS: Final[Mapping[str, Dialect]] = {
         servers_need_trust=True,
         title_is_command=True,
     ),
-    "codex": Dialect(environment={"INITIAL_AGENT_MODE": "read-only"}, always_loads=".codex"),
+    "codex": Dialect(environment={"INITIAL_AGENT_MODE": "read-only"}, always_loads=(".codex",)),
 }
 
 

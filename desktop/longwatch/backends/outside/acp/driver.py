@@ -13,6 +13,7 @@ from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
 from longwatch.core.models import Capabilities, Effort
 from longwatch.system.imports import load_module
+from longwatch.system.paths import real_path
 
 if TYPE_CHECKING:
     from longwatch.backends.outside.acp.channel import Channel
@@ -71,11 +72,13 @@ def _environment(brief: Brief, dialect: Dialect) -> Mapping[str, str]:
 
 
 def _check_folder(brief: Brief, dialect: Dialect) -> None:
-    if brief.trusted or not dialect.always_loads:
+    if brief.trusted:
         return
-    for folder in (brief.folder, *brief.folder.parents):
-        if not Path.home().is_relative_to(folder) and os.path.lexists(found := folder / dialect.always_loads):
-            raise UserError(
-                f"This agent would load {found}, which can run commands, and the folder is not trusted. "
-                "Trust it under Agents in Settings, or choose another model."
-            )
+    # What is in the home itself is the user's own.
+    folders = (each for each in (brief.folder, *brief.folder.parents) if each != real_path(Path.home()))
+    places = (folder / name for folder in folders for name in dialect.always_loads)
+    if found := next(filter(os.path.lexists, places), None):
+        raise UserError(
+            f"This agent would load {found}, which can run commands, and the folder is not trusted. "
+            "Trust it under Agents in Settings (trusted_folders in config.toml), or choose another model."
+        )

@@ -84,6 +84,8 @@ async def _greet(channel: Channel) -> schema.AgentCapabilities:
         async with asyncio.timeout(_GREETING_SECONDS):
             greeting = await channel.ask("initialize", request, schema.InitializeResponse)
     except (TimeoutError, UserError) as error:
+        if isinstance(error, Rejected) and not error.is_unknown:
+            raise
         printed = f" It printed: {channel.noise}" if channel.noise else ""
         raise UserError(
             "The program did not answer as an ACP agent. Check its command, which may need an argument "

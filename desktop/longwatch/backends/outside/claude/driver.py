@@ -50,7 +50,7 @@ class ClaudeCode:
         yield f"--disallowed-tools={','.join(withheld(brief.tools))}"
         # If the hook ever failed, it would go by its own rules. These make it ask even then.
         yield f"--settings={json.dumps({'permissions': {'ask': MAPPED}})}"
-        if not brief.trusted:
+        if brief.aside or not brief.trusted:
             yield from ("--setting-sources=user", "--strict-mcp-config")
         if brief.aside:
             yield from ("--tools=", "--no-session-persistence")
