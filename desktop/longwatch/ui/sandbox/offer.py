@@ -40,7 +40,9 @@ class NetworkOffer(QFrame):
     def refresh(self) -> None:
         sandboxes, folder = self._state.sandboxes, self._options.shown().folder or ""
         is_coming = any(each.add.network for each in under_way(sandboxes, folder))
-        offered = bool(folder) and sandboxes.offers_network(folder) and not (is_coming or self._options.agent())
+        offered = (
+            bool(folder) and sandboxes.offers_network(folder) and not (is_coming or self._options.agent())
+        )
         if not offered and self.isAncestorOf(self._frame.focusWidget()):
             self._frame.composer.setFocus()
         self.setVisible(offered)
