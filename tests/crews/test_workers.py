@@ -23,6 +23,7 @@ from longwatch.rpc.run_methods import (
     SuspendRun,
     UpdateRun,
 )
+from tests.cli.test_commands import start
 from tests.support.cast import spawn, submit, workers_of
 from tests.support.scripted_model import call, fail, hang, say, shell, together
 from tests.support.scripted_model_wire import INPUT_TOKENS, OUTPUT_TOKENS
@@ -333,6 +334,18 @@ async def test_a_crew_survives_a_kill_with_no_worker_or_message_doubled(app, cas
     assert ([run.result for run in crew.runs], crew.health.messages) == (["Built.", "Judged."], 2)
     assert ((app.folder / "log").read_text(), cast.heard("Lead").count("Judged.")) == ("x\n", 1)
     assert cast.heard("Judge").count("Fine?") == 1
+
+
+async def test_ask_says_how_to_answer_what_a_worker_asks(warm, cast):
+    cast.script("Lead", spawn("executor", "Build"), say("Done."))
+    cast.script("Build", shell("true"), submit("Sure?", outcome="needs_input"), submit("Built."))
+    asking = await start(warm, "ask", "Lead")
+    for answer in ("allow", "Yes."):
+        prompt = await warm.prompt()
+        await asking.stderr.readuntil(f"longwatch answer {prompt.id}".encode())
+        await warm.answer(answer)
+    out, err = await asking.communicate()
+    assert (out, b"Worker executor: done." in err) == (b"Done.\n", True)
 
 
 async def test_a_plugin_starts_workers_and_its_run_lasts_as_long_as_they_do(warm, cast, plugins):

@@ -115,6 +115,9 @@ async def test_with_no_repository_writers_take_turns_and_a_step_is_retried_while
     await cast.reached("Sum", 1)
     assert all("Paint it red." in cast.heard(each) for each in ("Left", "Right", "Sum"))
     assert states(await warm.call(StopRun(run=run.id)))["sum"] == "failed"
+    cast.script("Mend the cart", say("It was stopped."))
+    await warm.ask("What now?", chat=run.chat)
+    assert "right: done.\nsum: failed." in cast.heard("Mend the cart")
     assert (await warm.wait((await warm.call(RetryStep(run=run.id))).run)).result == "Both."
     cast.script("Mend the cart", say("Red."))
     assert (await warm.ask("What colour?", chat=run.chat)).result == "Red."

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from longwatch.cli.attended import attend
+from longwatch.cli.crew_watch import CrewWatch
 from longwatch.cli.options import (
     Work,
     attach_option,
@@ -39,6 +40,7 @@ from longwatch.core.events import (
 from longwatch.core.messages import CallStatus, Delta, Reply, ToolCall, ToolResult, UserMessage
 from longwatch.core.runs import BUDGET_REASONS, Reason, Run, Status
 from longwatch.core.terminals import as_terminal
+from longwatch.core.tool_lists import TOOLS
 from longwatch.rpc.link import Link
 from longwatch.rpc.methods import ListPrompts, Send, Sent
 from longwatch.rpc.run_methods import GetRun, StopRun, WaitForRun
@@ -76,6 +78,8 @@ async def _narrate(link: Link, sent: Sent) -> Run:
             return await _see_through(link, sent, narrator)
         except asyncio.CancelledError:  # Ctrl+C
             return await link.call(StopRun(run=sent.run.id))
+        finally:
+            await narrator.crew.close()
 
 
 async def _see_through(link: Link, sent: Sent, narrator: "_Narrator") -> Run:
@@ -83,6 +87,8 @@ async def _see_through(link: Link, sent: Sent, narrator: "_Narrator") -> Run:
     await link.follow(sent.chat.id, sent.after, narrator)
     for prompt in waiting:  # The message may have joined a turn that was waiting already.
         narrator.terminal.take(prompt)
+    if sent.run.workflow or sent.run.routine or sent.run.status is Status.RUNNING or sent.run.resumes:
+        narrator.crew.begin()
     ended = asyncio.create_task(link.call(WaitForRun(run=sent.run.id)))
     stuck = asyncio.create_task(narrator.stuck.wait())
     try:
@@ -101,6 +107,7 @@ class _Narrator:
         """Set when the run has reached a budget, so that waiting for its end could take for ever."""
         self._run = run
         self.terminal = Terminal(link)
+        self.crew = CrewWatch(run, self.terminal)
         self._silent = wants_json()
         self._calls: dict[str, ToolCall] = {}
         self._printed = ""
@@ -130,6 +137,10 @@ class _Narrator:
                 self._end_reply()
             case ToolStarted() if event.call in self._calls:
                 call = self._calls[event.call]
+                if (
+                    call.name == "spawn_agent" or call.name not in TOOLS
+                ):  # A plugin's tool may start a worker too.
+                    self.crew.begin()
                 if event.arguments is None:
                     remark(f"• {headline(call)}")
                 else:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.record import JsonObject, Record
+from longwatch.core.wording import one_line
 
 MOST_RETURNS: Final = 10
 
@@ -72,6 +73,14 @@ class Flow(Record):
         """The steps that no other needs."""
         needed = {name for step in self.steps for name in step.needs}
         return [step for step in self.steps if step.name not in needed]
+
+    @property
+    def news(self) -> str:
+        """For a model that takes over the chat of one that did not finish."""
+        states = (f"{step.name}: {step.state}. {one_line(step.detail, 1000)}".rstrip() for step in self.steps)
+        return "\n".join(
+            [f"[The workflow {self.name} worked on the earlier request, and did not finish.]", *states]
+        )
 
     def has_company(self, name: str) -> bool:
         """Whether another step can be at work at the same time."""

@@ -102,6 +102,9 @@ class Launcher:
             self.check(chat, terms, with_model=not (order.routine or (chat.type and order.kind == "turn")))
         if self._store.runs.unended_in(chat.id):
             raise UserError("This chat has a run that has not ended. Wait for it, or stop it first.")
+        last = self._store.runs.last_work_in(chat.id)
+        if last and last.workflow and last.result is None and not order.workflow:
+            chat = chat.but(news=f"{chat.news}\n{last.workflow.news}".strip())
         title, now = wording.one_line(self._store.masked(order.title), RUN_TITLE_CHARACTERS), time.time()
         if order.message and not chat.titled:
             chat = chat.but(title=title, titled=True)
@@ -124,7 +127,7 @@ class Launcher:
             started_at=now,
         )
         return Sent(
-            chat=chat, run=self._supervisor.begin(self._in_crew(run, chat), order.message), after=after
+            chat=chat, run=self._supervisor.begin(self._in_crew(run, last), order.message), after=after
         )
 
     def workflow(self, name: str, message: UserMessage) -> Order:
@@ -140,9 +143,8 @@ class Launcher:
                 raise UserError(f"The step {step.name} in {workflow.path} cannot be done. {error}") from None
         return replace(order, workflow=Flow.of(workflow.name, message.text, workflow.steps))
 
-    def _in_crew(self, run: Run, chat: Chat) -> Run:
+    def _in_crew(self, run: Run, last: Run | None) -> Run:
         """What the user starts in a worker's chat is a follow-up, within the limits that the worker had."""
-        last = self._store.runs.last_work_in(chat.id) if chat.worker else None
         if not (last and last.assignment and last.parent):
             return run
         parent = self._store.runs.get(last.parent)

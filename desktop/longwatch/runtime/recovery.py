@@ -33,7 +33,8 @@ def recover(store: Store, supervisor: Supervisor, *, may_resume: bool) -> None:
         if parent and (parent.ended_at or 0) > run.started_at:
             supervisor.put_down(run, ORPHANED)
             return
-        may_go_on = may_resume and not (parent and parent.status is Status.SUSPENDED)
+        is_held = parent and parent.status is Status.SUSPENDED and parent.reason is not Reason.SANDBOX_RESTART
+        may_go_on = may_resume and not is_held
         if run.status is Status.QUEUED and may_go_on and time.time() < deadline and not run.interrupted_by:
             supervisor.start(run)
             return

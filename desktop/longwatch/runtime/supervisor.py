@@ -225,7 +225,9 @@ class Supervisor:
     def _halted(self, run_id: str, halt: Halt) -> None:
         del self._work[run_id]
         try:
-            self.put_down(self._store.runs.get(run_id), halt)
+            run = self.put_down(self._store.runs.get(run_id), halt)
+            if run.status is Status.SUSPENDED and run.reason is Reason.PARENT and run.parent in self._work:
+                self.start(run)  # Its parent was resumed while it was winding down.
         except CannotSave as error:
             self._store.runs.suspend_unsaved(run_id, Reason.DISK_FULL, str(error))
 

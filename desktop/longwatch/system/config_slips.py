@@ -11,12 +11,19 @@ from longwatch.core.config import Config
 from longwatch.core.errors import did_you_mean
 from longwatch.core.permissions import Verdict
 from longwatch.core.record import Record
-from longwatch.core.tool_lists import TOOLS
+from longwatch.core.tool_lists import COMPANIONS, TOOLS
 
 Place: TypeAlias = Sequence[str | int]
 """The keys that lead to a value, such as `("providers", "work", "api")`."""
 
-_RULED_TOOLS: Final = (*TOOLS, "mcp_search", "mcp_list_tools", "mcp_describe", "mcp_list_resources")
+_RULED_TOOLS: Final = (
+    *TOOLS,
+    *COMPANIONS,
+    "mcp_search",
+    "mcp_list_tools",
+    "mcp_describe",
+    "mcp_list_resources",
+)
 _NAMES_ELSEWHERE: Final = {"bash": "shell", "sh": "shell", "terminal": "shell", "glob": "find"}
 _STRING_OR_COMMENT: Final = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|#.*""")
 

@@ -181,7 +181,11 @@ class Conductor:
         headed = (f"## {run.assignment.name}\n\n{run.result}" for run in last if run.assignment)
         result = (last[0].result or "") if len(last) == 1 else "\n\n".join(headed)
         with self._store.transaction():
-            if isinstance(self._log.history.messages[-1], UserMessage):
+            if self._log.current.result is None:
+                if self._log.history.answer:  # Somebody spoke in the chat before a retry.
+                    self._log.record(
+                        UserMessage(text=f"The workflow {flow.name} went on.", author="longwatch")
+                    )
                 self._log.record(Reply(model=f"workflow {flow.name}", parts=(Text(text=result),)))
             self._store.runs.update(
                 self._log.run, result=result, data=last[0].data if len(last) == 1 else None
