@@ -17,12 +17,13 @@ from longwatch.core.messages import Reply
 from longwatch.core.runs import Budget
 from longwatch.rpc.change_methods import UndoChanges
 from longwatch.rpc.methods import Fork, ListPrompts, Retry
-from longwatch.rpc.plugin_methods import Diagnose
+from longwatch.rpc.plugin_methods import Diagnose, Reload
 from longwatch.rpc.run_methods import GetRun, ResumeRun, StartRun, SteerRun, StopRun, SuspendRun, UpdateRun
 from longwatch.system.sockets import address
 from tests.store.make_fixture import PIXEL
 from tests.support import claude, tea_server
 from tests.support.app import is_alive
+from tests.support.cast import workers_of
 from tests.support.claude import bash, lent
 from tests.support.loopback import loopback_only
 from tests.support.sandboxed import sandboxed
@@ -148,7 +149,7 @@ class TestClaudeCode:
             lent("grep", pattern="pour"),
             say("Done."),
         )
-        run = await app.wait((await app.call(task(app, tools=["inspect"]))).run)
+        run = await app.wait((await app.call(task(app, tools=["inspect", "spawn_agent"]))).run)
         assert await statuses(app, run) == ["denied", "error", "ok"]
         assert not (app.folder / "made").exists()
 
@@ -246,6 +247,39 @@ class TestClaudeCode:
             await ready.call(UpdateRun(run=run.id, budget=Budget()))
             await ready.call(ResumeRun(run=run.id))
             assert (await ready.wait(run)).usage.cost == pytest.approx(3 * step)
+
+    async def test_it_leads_workers_and_is_one(self, ready, model):
+        ready.paths.roles.mkdir(exist_ok=True)
+        role = f"---\ndescription: Looks\nmodel: {CLAUDE}\ntools: inspect\nmax_turns: 2\n---\nLook."
+        (ready.paths.roles / "looker.md").write_text(role)
+        await ready.call(Reload(scope="skills"))
+        write = call("Write", file_path=str(ready.folder / "made"), content="x")
+        scripts = {
+            "TASK-A": [
+                write,
+                lent("find", pattern="*"),
+                lent("submit_result", summary="Saw A."),
+                say("Bye."),
+            ],
+            "TASK-B": [hang("Hm."), lent("submit_result", summary="Saw B."), say("Bye.")],
+            "TASK-LEAD": [
+                together(*(lent("spawn_agent", role="looker", task=each) for each in ("TASK-B", "TASK-A"))),
+                say("Done."),
+            ],
+        }
+        model.respond = lambda asked: scripts[
+            re.search(r"TASK-\w+", json.dumps(asked.body["messages"]))[0]
+        ].pop(0)
+        lead = await ready.send("TASK-LEAD", model=CLAUDE, mode="all")
+        workers = await workers_of(ready, lead, at_least=2)
+        first = await ready.wait(next(each for each in workers if "TASK-A" in each.title))
+        assert (first.result, first.usage.cost > 0) == ("Saw A.", True)
+        assert await statuses(ready, first) == ["error", "ok", "ok"]
+        assert not (ready.folder / "made").exists()
+        assert any("Wrap up" in told(model, index) for index in range(len(model.requests)))
+        model.release()
+        assert (await ready.wait(lead)).result == "Done."
+        assert all(each in last_told(model) for each in ("Saw A.", "Saw B."))
 
     async def test_a_folders_own_hooks_and_servers_run_only_if_it_is_trusted(self, ready, model):
         hook = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]}}

@@ -15,8 +15,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from longwatch.backends.contract import TooLong
+from longwatch.backends.outside.agents import Agents
 from longwatch.changes import changes
 from longwatch.core.chats import ChatOptions
+from longwatch.core.config import Config
 from longwatch.core.errors import UserError
 from longwatch.core.events import IterationEnded, RunMoved
 from longwatch.core.messages import Delta, Reply, Text, ToolCall, ToolResult, UserMessage
@@ -45,6 +47,7 @@ class Puppets:
     """Stands in for both `Models` and the shell."""
 
     def __init__(self):
+        self.agents = Agents(Config)
         self.histories = []
         self.commands = Counter()
         self.replies = []

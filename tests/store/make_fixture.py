@@ -23,6 +23,7 @@ from longwatch.store.migrations import MIGRATIONS
 from tests.support import tea_server
 from tests.support.app import App, throwaway_environment
 from tests.support.cast import spawn, submit
+from tests.support.scripted_agent import ScriptedAgent, answers, tell, update
 from tests.support.scripted_model import ScriptedModel, call, fail, say, shell, together
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -78,6 +79,25 @@ async def use(app, model):
     await app.ask("Where are the cups?")
     model.script(submit("Glued."), fail(400, "No more."))
     await app.wait((await app.call(StartRun(text="Mend the cup", workflow="fast-fix", options=options))).run)
+
+    agent = ScriptedAgent(app.folder)
+    config.write_text(config.read_text() + agent.config)
+    plan = update("plan", entries=[{"content": "Warm the pot", "status": "completed", "priority": "high"}])
+    reads = [
+        update(
+            "tool_call",
+            toolCallId=name,
+            title="Read",
+            kind="read",
+            rawInput={"path": name},
+            status="in_progress",
+        )
+        for name in ("pot", "lid")
+    ]
+    ends = [update("tool_call_update", toolCallId=name, status="completed") for name in ("pot", "lid")]
+    resumable = answers(protocolVersion=1, agentCapabilities={"loadSession": True})
+    agent.script(initialize=[resumable], session_prompt=[plan, *reads, *ends, tell("Warm.")])
+    await app.ask("Warm it", model="puppet/default")
 
     model.script(call("ask_user", questions=[{"question": "Which?", "options": ["Tea", "Coffee"]}]))
     order = StartRun(text="Brew", options=options, tools=["ask_user"], budget=Budget(tokens=9000))

@@ -18,15 +18,19 @@ from longwatch.core.record import JsonObject
 from longwatch.rpc.framing import ErrorCode, encode, lines
 from longwatch.system.paths import Paths
 from longwatch.system.sockets import listening_aside
+from longwatch.tools.toolbox import Toolbox
 
 _REVISION: Final = "2025-06-18"
 _ALIVE_SECONDS: Final = 10
 
 
 class BridgeServer:
-    def __init__(self, tools: Sequence[ToolSpec], calls: Calls, read_blob: Callable[[Blob], bytes]) -> None:
+    def __init__(
+        self, tools: Sequence[ToolSpec], toolbox: Toolbox, calls: Calls, read_blob: Callable[[Blob], bytes]
+    ) -> None:
         self.was_listed = False
         self._tools = {tool.name: tool for tool in tools}
+        self._toolbox = toolbox
         self._calls = calls
         self._read_blob = read_blob
         self._writers: set[asyncio.StreamWriter] = set()
@@ -75,7 +79,7 @@ class BridgeServer:
                 }
             case "tools/list":
                 self.was_listed = True
-                return {"result": {"tools": [_listed(tool) for tool in self._tools.values()]}}
+                return {"result": {"tools": [self._listed(tool) for tool in self._tools.values()]}}
             case "ping":
                 return {"result": {}}
             case _:
@@ -102,16 +106,22 @@ class BridgeServer:
         finally:
             showing.cancel()
 
+    def _listed(self, spec: ToolSpec) -> JsonObject:
+        """Claude Code makes calls side by side, as workers need, only where it has that hint."""
+        tool = self._toolbox.find(spec.name)
+        return {
+            "name": spec.name,
+            "description": spec.description,
+            "inputSchema": spec.input_schema,
+            "annotations": {"readOnlyHint": tool is not None and tool.repeatable},
+        }
+
     def _content(self, result: ToolResult) -> JsonObject:
         content: list[JsonValue] = [{"type": "text", "text": result.text}]
         for image in result.images:
             data = base64.b64encode(self._read_blob(image)).decode()
             content.append({"type": "image", "mimeType": image.media_type, "data": data})
         return {"content": content, "isError": result.status is not CallStatus.OK}
-
-
-def _listed(tool: ToolSpec) -> JsonObject:
-    return {"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema}
 
 
 async def _show_life(writer: asyncio.StreamWriter, meta: JsonValue) -> None:

@@ -9,6 +9,7 @@ from typing import Final
 
 from longwatch.agent.attaching import Attacher
 from longwatch.agent.gate import Gate
+from longwatch.agent.halt import Halt
 from longwatch.agent.outside.bridge import BridgeServer
 from longwatch.agent.outside.calls import Calls, either
 from longwatch.agent.outside.host import TurnHost
@@ -65,6 +66,9 @@ class Handover:
                 await self._attempt(instructions, tools)
         except CannotSave:
             raise
+        except Halt:
+            log.tidy_for_pause()  # A worker that has reported is not tidied up after.
+            raise
         except UserError:
             await self._give_up_calls()
             log.tidy_for_pause()
@@ -80,7 +84,7 @@ class Handover:
         calls = Calls(services, log, self._gate, self._scribe, unconfined=unconfined)
         # From inside the sandbox, only our `read` reaches attachments and whole results.
         lent = [each for each in tools if each.name not in _NOT_LENT and (confined or each.name != "read")]
-        server = BridgeServer(lent, calls, log.read_blob)
+        server = BridgeServer(lent, services.toolbox, calls, log.read_blob)
         async with contextlib.AsyncExitStack() as stack:
             socket = bridge = None
             if lent and services.agents.capabilities(self._name).mcp:

@@ -11,7 +11,7 @@ from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
 from longwatch.backends.outside.contract import Brief, Call, Input, Outcome, Process
 from longwatch.core.events import Note, Planned, PlanStep
-from longwatch.core.messages import Delta
+from longwatch.core.messages import Delta, UserMessage
 from longwatch.core.models import Capabilities, split_model
 from longwatch.core.record import JsonObject
 from longwatch.core.usage import Usage
@@ -35,6 +35,7 @@ class TurnHost:
         self._brief = brief
         self._bridge = bridge
         self._catch_up = catch_up
+        self._told = len(log.history.messages)
         self._name = split_model(scribe.model)[0]
 
     def spawn(
@@ -57,12 +58,13 @@ class TurnHost:
         return said
 
     async def steering(self) -> Input | None:
-        log, before = self._log, len(self._log.history.messages)
+        log = self._log
         log.check_budget(self._scribe.model)
         if log.history.pending:
             return None
         await self._catch_up()
-        new = log.history.messages[before:]
+        new = [each for each in log.history.messages[self._told :] if isinstance(each, UserMessage)]
+        self._told = len(log.history.messages)
         return told(new, log.read_blob) if new else None
 
     def remember(self, token: str) -> None:

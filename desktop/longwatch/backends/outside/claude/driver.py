@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Final
 
 from longwatch.backends.outside.claude.session import LONGEST_WAIT_SECONDS, Session
-from longwatch.backends.outside.claude.tools import MAPPED, withheld
+from longwatch.backends.outside.claude.tools import MAPPED, offering
 from longwatch.backends.outside.contract import BRIDGE, Brief, Host
 from longwatch.core.agent_presets import CLAUDE_CODE
 from longwatch.core.config import Agent
@@ -47,13 +47,13 @@ class ClaudeCode:
 
     def _options(self, brief: Brief) -> Iterator[str]:
         """None holds a secret, so no config file is needed, and none can be left behind."""
-        yield f"--disallowed-tools={','.join(withheld(brief.tools))}"
+        yield offering(brief.tools)
         # If the hook ever failed, it would go by its own rules. These make it ask even then.
         yield f"--settings={json.dumps({'permissions': {'ask': MAPPED}})}"
         if brief.aside or not brief.trusted:
             yield from ("--setting-sources=user", "--strict-mcp-config")
         if brief.aside:
-            yield from ("--tools=", "--no-session-persistence")
+            yield "--no-session-persistence"
         if brief.bridge:
             program, *arguments = brief.bridge.command
             server = {"type": "stdio", "command": program, "args": arguments, "alwaysLoad": True}

@@ -40,16 +40,23 @@ _BOOKKEEPING: Final = frozenset(
     {"ToolSearch", "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate"}
 )
 _SUBAGENTS: Final = ("Agent", "Task")
-# These need its own screen, another folder, or a process that outlives the turn.
-_UNUSABLE: Final = (
+_UNWANTED: Final = (
+    # Ours are lent, which pass over the paths that a rule guards.
+    *("Grep", "Glob"),
+    # These need its own screen, another folder, or a process that outlives the turn.
     *("AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "EnterWorktree", "ExitWorktree"),
     *("CronCreate", "CronDelete", "CronList", "ScheduleWakeup", "Monitor", "Workflow"),
 )
 _PREVIEWED_BYTES: Final = 4 * MIB
 
 
-def withheld(allowed: frozenset[str]) -> list[str]:
-    return [*_UNUSABLE, *(name for name, like in _LIKE.items() if like.tool not in allowed)]
+def offering(allowed: frozenset[str]) -> str:
+    """The option that offers its model only what the gate could let pass. Only `shell` allows the unknown."""
+    known = {name: like.tool for name, like in _LIKE.items()} | dict.fromkeys(_SUBAGENTS, "spawn_agent")
+    offered = [name for name, tool in known.items() if tool in allowed and name not in _UNWANTED]
+    if "shell" in allowed:
+        return f"--disallowed-tools={','.join(sorted({*known, *_UNWANTED} - {*offered}))}"
+    return f"--tools={','.join(offered)}"
 
 
 def is_free(name: str, given: JsonObject) -> bool:
