@@ -5,6 +5,7 @@ Arguments choose among them, by any part of a name such as `sandbox.restart_paus
 
 import asyncio
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -12,14 +13,29 @@ from unittest import mock
 
 import pytest
 
-from benchmarks import attachments, changes, crews, recovery, sandbox, search, servers, terminals, window
+from benchmarks import (
+    attachments,
+    changes,
+    command_line,
+    crews,
+    recovery,
+    sandbox,
+    search,
+    servers,
+    steps,
+    terminals,
+    window,
+)
 from benchmarks.screen import virtual_screen
 from tests.support.app import App, throwaway_environment
+from tests.support.loopback import INSIDE, namespace
 from tests.support.scripted_model import ScriptedModel
 
 BENCHMARKS = [
     window.start,
     window.memory,
+    steps.tool_step,
+    command_line.runs,
     recovery.recovery,
     search.search,
     servers.call,
@@ -34,6 +50,8 @@ BENCHMARKS = [
     terminals.flood_memory,
     terminals.flood_typing,
 ]
+CALL_HOME = [steps.tool_step]
+"""These run a program that is given no network but loopback."""
 
 
 async def measure(benchmark):
@@ -45,14 +63,25 @@ async def measure(benchmark):
     ):
         app = App(Path(root), model.base_url)
         try:
-            ratio = await benchmark(screen, app, model)
+            found = await benchmark(screen, app, model)
         except pytest.skip.Exception as missing:
             print(f"{name_of(benchmark):42}skipped: {missing}", flush=True)
-            return None
+            return True
         finally:
             await app.close()
-    print(ratio, flush=True)
-    return ratio
+    ratios = found if isinstance(found, list) else [found]
+    print(*ratios, sep="\n", flush=True)
+    return all(ratio.holds for ratio in ratios)
+
+
+def holds(benchmark):
+    if benchmark in CALL_HOME and not os.environ.get(INSIDE):
+        if not (prefix := namespace()):
+            print(f"{name_of(benchmark):42}skipped: it needs a network namespace", flush=True)
+            return True
+        command = [*prefix, sys.executable, "-m", "benchmarks", name_of(benchmark)]
+        return subprocess.run(command, env=os.environ | {INSIDE: "1"}).returncode == 0
+    return asyncio.run(measure(benchmark))
 
 
 def name_of(benchmark):
@@ -62,5 +91,4 @@ def name_of(benchmark):
 chosen = [each for each in BENCHMARKS if any(word in name_of(each) for word in sys.argv[1:] or [""])]
 if not chosen:
     sys.exit(f"The benchmarks are: {', '.join(map(name_of, BENCHMARKS))}.")
-ratios = [asyncio.run(measure(benchmark)) for benchmark in chosen]
-sys.exit(not all(ratio.holds for ratio in ratios if ratio))
+sys.exit(not all([*map(holds, chosen)]))

@@ -61,9 +61,9 @@ async def make_past(app, model):
     run = await app.ask("Check the cart's total.", mode="all")
     await app.close()
     copies = {
-        "chats": "chat_id, updated_at, {body}",
+        "chats": "chat_id, updated_at, lead, {body}",
         "events": "chat_id, number, at, run_id, type, body",
-        "runs": "NULL, run_id, chat_id, kind, status, title, tokens, cost, ended_at, listed, {body}",
+        "runs": "NULL, run_id, chat_id, parent, kind, status, title, tokens, cost, ended_at, listed, {body}",
     }
     body = f"replace(replace(body, '{run.chat}', chat_id), '{run.id}', run_id)"
     with contextlib.closing(sqlite3.connect(app.paths.data / "journal.sqlite")) as database, database:

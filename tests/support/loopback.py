@@ -11,22 +11,22 @@ import pytest
 
 from tests.support.needs import needs
 
-_INSIDE = "LONGWATCH_TESTS_LOOPBACK_ONLY"
+INSIDE = "LONGWATCH_TESTS_LOOPBACK_ONLY"
 
 
 def loopback_only(test):
     """Put this above any other decorator. All cases of a test or class run in one pytest, in a namespace."""
-    if os.environ.get(_INSIDE):
+    if os.environ.get(INSIDE):
         return test
 
     def outside(request, tmp_path):
         node = request.node.parent if isinstance(test, type) else request.node
-        prefix = needs(_namespace(), "no network namespace can be made here: that takes unshare and ip")
+        prefix = needs(namespace(), "no network namespace can be made here: that takes unshare and ip")
         options = ["-q", "-p", "no:cacheprovider", f"--basetemp={tmp_path / 'in'}"]
         done = subprocess.run(
             [*prefix, sys.executable, "-m", "pytest", *options, node.nodeid],
             cwd=request.config.rootpath,
-            env=os.environ | {_INSIDE: "1"},
+            env=os.environ | {INSIDE: "1"},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -41,7 +41,7 @@ def loopback_only(test):
 
 
 @functools.cache
-def _namespace():
+def namespace():
     """The words that run a command in a new one, if this machine allows that."""
     unshare, ip = shutil.which("unshare"), shutil.which("ip") or shutil.which("ip", path="/usr/sbin:/sbin")
     if not (unshare and ip):

@@ -7,17 +7,20 @@ from pathlib import Path
 from tests.support.node_tools import agent_program
 from tests.support.scripted_model import call, say
 
-_OFFLINE = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE")
+OFFLINE = {
+    f"OPENCODE_DISABLE_{each}": "1"
+    for each in ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE")
+}
 
 
 class Opencode:
     """Its settings are in the test's throwaway home, and allow everything."""
 
-    def __init__(self, model):
+    def __init__(self, model, context=100_000):
         self._model, self._steps = model, deque()
         # It asks for a title at a time of its own choosing, and with no tools.
         model.respond = lambda request: self._steps.popleft() if request.body.get("tools") else say("Title")
-        small = {"limit": {"context": 100_000, "output": 1000}, "cost": {"input": 1, "output": 2}}
+        small = {"limit": {"context": context, "output": 1000}, "cost": {"input": 1, "output": 2}}
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": model.base_url, "apiKey": "x"},
@@ -42,7 +45,7 @@ class Opencode:
 
     @property
     def config(self):
-        offline = ", ".join(f"OPENCODE_DISABLE_{each} = '1'" for each in _OFFLINE)
+        offline = ", ".join(f"{name} = '1'" for name in OFFLINE)
         command = f"command = '{self._program}'\nargs = ['acp']"
         return f"[agents.opencode]\nkind = 'acp'\n{command}\nenv = {{ {offline} }}\n"
 

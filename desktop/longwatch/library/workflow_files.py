@@ -75,7 +75,9 @@ def _keys(written: object, known: tuple[str, ...], which: str) -> dict[str, obje
 def _loaded(text: str) -> object:
     import yaml
 
-    text = re.sub(r"(?m)^[ \t\xa0]+", lambda indent: " " * len(indent[0].expandtabs(2)), text)
+    text = re.sub(
+        r"(?m)^[ \t\xa0]+", lambda indent: " " * len(indent[0].expandtabs(4)), text.replace(":\xa0", ": ")
+    )
     try:
         loader = yaml.SafeLoader(text)
         if (node := loader.get_single_node()) is None:
