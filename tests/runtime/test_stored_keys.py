@@ -4,6 +4,7 @@ from longwatch.core.chats import ChatOptions
 from longwatch.core.messages import UserMessage
 from longwatch.rpc.methods import Answer, Send
 from longwatch.rpc.run_methods import SaveSchedule
+from tests.support.cast import spawn, submit, workers_of
 from tests.support.scripted_model import say, shell
 
 KEY = 'sk-pasted-by-mistake-"0123456789"-abcdefghijklmnopqrstuvwxyz'
@@ -20,10 +21,14 @@ async def test_a_pasted_key_is_stored_nowhere_and_a_plain_word_as_key_breaks_not
     await app.call(Send(text=f"Again: {KEY}", chat=run.chat, delivery="steer", request_id="2"))
     await app.call(Answer(prompt=prompt.id, value="deny", note=KEY, request_id="3"))
     await app.call(SaveSchedule(text=KEY, cron="@yearly", request_id="4"))
-    await app.send(f"/loop --iterations 1 {KEY}")
+    loop = await app.send(f"/loop --iterations 1 {KEY}")
 
     assert (await app.wait(run)).status == "completed"
+    await app.wait(loop)
     said = [message.text for message in await app.events(run, UserMessage)]
     assert said == ["My key is [key hidden]", "Again: [key hidden]"]
+    model.script(spawn("critic", "Look"), submit("Found.", data={"name": KEY}), say("Done."))
+    [worker] = await workers_of(app, await app.ask("Find it"))
+    assert worker.data == {"name": "[key hidden]"}
     stored = b"".join(path.read_bytes() for path in app.paths.data.glob("journal*"))
     assert (b"sk-pasted" in stored, b"test/scripted" in stored) == (False, True)

@@ -9,8 +9,8 @@ from longwatch.core.record import Record
 # A stand-in key can be a plain word, as `lm-studio` is. Hiding it in these fields would break the record.
 _READ_BY_PROGRAMS: Final = frozenset(
     """
-    access activity author binds call chat cut folder hash id kind model name needs opaque outcome
-    reason run seen state status tools type verdict zone
+    access activity author binds call chat crew cut folder hash id key kind model name needs opaque outcome
+    parent reason rejected role run seen state status tools type verdict verifies worker zone
     """.split()  # noqa: SIM905 - a list of strings would take a screen
 )
 
@@ -21,12 +21,12 @@ def masked(value: Any, mask: Callable[[str], str]) -> Any:
         case str() if not isinstance(value, Enum):
             return mask(value)
         case Record():
-            return value.but(**masked(dict(value), mask))
+            fields = (
+                (name, each) for name, each in vars(value).items() if each and name not in _READ_BY_PROGRAMS
+            )
+            return value.but(**{name: masked(each, mask) for name, each in fields})
         case dict():
-            return {
-                name: each if name in _READ_BY_PROGRAMS else masked(each, mask)
-                for name, each in value.items()
-            }
+            return {name: masked(each, mask) for name, each in value.items()}
         case tuple() | list():
             return type(value)(masked(each, mask) for each in value)
         case _:

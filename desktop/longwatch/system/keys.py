@@ -94,7 +94,7 @@ class KeyChain:
     def conceal(self, value: str | None) -> None:
         """Have `mask` hide this value. Stand-ins such as `ollama` or `not-needed` are left alone."""
         if value and _looks_secret(value):
-            self._seen |= {value}
+            self._seen |= {value, json.dumps(value)[1:-1]}  # A tool call's arguments are JSON.
 
     def conceal_filed_keys(self) -> None:
         """Those in the keyring are known only once they are used: reading one may need the user."""
