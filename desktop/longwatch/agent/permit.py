@@ -191,11 +191,13 @@ def search_filter(
     services: Services, tool: str, folder: Path, worktrees: Sequence[Worktree] = ()
 ) -> Callable[[Path], bool]:
     rules = [rule for rule in _rules_in(services, folder, worktrees) if rule.path]
-    private = services.paths.private
+    private = cache(lambda: services.paths.private)
     hidden = cache(partial(secrets, folder, services.paths)) if services.sandboxes.confines else frozenset
     return lambda path: (
         not (
-            path in private or path in hidden() or restriction(Access(tool, Effect.READ, path), rules, folder)
+            path in private()
+            or path in hidden()
+            or restriction(Access(tool, Effect.READ, path), rules, folder)
         )
     )
 

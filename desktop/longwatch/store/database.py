@@ -4,6 +4,7 @@ import logging
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -29,6 +30,12 @@ class CannotSave(UserError):
             f"Longwatch cannot save to its disk: {cause}. All that was saved before is safe. "
             "Free some space, then go on."
         )
+
+
+@lru_cache(maxsize=64)
+def _parsed(shape: type[Record], body: str) -> Record:
+    """A step reads its run and its chat dozens of times, and records never change."""
+    return shape.model_validate_json(body)
 
 
 class Database:
@@ -97,7 +104,7 @@ class Database:
         found = []
         for (body,) in self.rows(query, *values):
             try:
-                found.append(shape.model_validate_json(body))
+                found.append(cast(T, _parsed(shape, body)))
             except ValidationError as error:
                 if hash(body) not in self._unreadable:
                     self._unreadable.add(hash(body))

@@ -1,16 +1,17 @@
 """OpenAI's chat completions and Responses APIs, and the many servers that speak them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import httpx2
-from openai import AsyncOpenAI
+from openai import AsyncOpenAI, Omit
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel, OpenAIResponsesModelSettings
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers import Provider
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 from pydantic_ai.settings import ModelSettings
+from pydantic_core import to_json
 
 from longwatch.backends.abilities import Abilities
 from longwatch.backends.apis.dialect import STAND_IN_KEY, Dialect
@@ -19,8 +20,17 @@ from longwatch.backends.endpoint import Endpoint
 from longwatch.core.models import Effort
 
 
+class _Client(AsyncOpenAI):
+    async def post(self, path: str, *, body: Any = None, options: Any = None, **rest: Any) -> Any:
+        """With pydantic's encoder. On a long history, Python's own takes a sixth of a step."""
+        options = dict(options or {})
+        fields = {**body, **options.pop("extra_json", {})}
+        content = to_json({name: value for name, value in fields.items() if not isinstance(value, Omit)})
+        return await super().post(path, content=content, options=cast(Any, options), **rest)
+
+
 def dialect(endpoint: Endpoint, client: httpx2.AsyncClient, name: str, abilities: Abilities) -> Dialect:
-    sdk = AsyncOpenAI(
+    sdk = _Client(
         api_key=STAND_IN_KEY, base_url=endpoint.url, http_client=client, timeout=client.timeout, max_retries=0
     )
     profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)

@@ -13,8 +13,9 @@ import httpx2
 from pydantic_ai import exceptions as errors
 from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request_stream
-from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings, ThinkingLevel
+from pydantic_core import PydanticSerializationError
 
 from longwatch.backends.abilities import LEVELS, Abilities
 from longwatch.backends.apis.dialect import Dialect
@@ -71,6 +72,7 @@ class Speaker:
         self._histories: dict[str, History] = {}
         self._tools = Tools(Rules.of(endpoint))
         self.abilities = self._completed(listed)
+        _customise_once(dialect.model)
 
     async def reply(self, query: Query, on_delta: Callable[[Delta], None]) -> Reply:
         """Raises Failure."""
@@ -156,6 +158,19 @@ class Speaker:
         return history.caught_up(query.history, query.read_blob)
 
 
+def _customise_once(model: Model) -> None:
+    """pydantic-ai copies and rewrites each tool's schema for every request, though it seldom changes."""
+    customise = model.customize_request_parameters
+    last: list[ModelRequestParameters] = []
+
+    def remembering(model_request_parameters: ModelRequestParameters) -> ModelRequestParameters:
+        if last[:1] != [model_request_parameters]:
+            last[:] = model_request_parameters, customise(model_request_parameters)
+        return last[1]
+
+    model.customize_request_parameters = remembering  # type: ignore[method-assign]
+
+
 def _check_whole(response: ai.ModelResponse) -> None:
     given = (response.provider_details or {}).get("finish_reason")
     if response.finish_reason == "error":
@@ -176,7 +191,9 @@ def _failure(error: Exception) -> Failure:
         _log.warning(
             "%s in a model call:\n%s", type(error), "".join(traceback.format_tb(error.__traceback__))
         )
-        unsendable = isinstance(error, errors.UserError | NotImplementedError | UnicodeEncodeError)
+        unsendable = isinstance(
+            error, errors.UserError | NotImplementedError | UnicodeEncodeError | PydanticSerializationError
+        )
         return Failure(400 if unsendable else UNREADABLE, f"{type(error).__name__}: {error}")
     status = 400 if isinstance(error, errors.ModelRequestRejectedError) else 500
     if isinstance(error, errors.ModelHTTPError) and error.status_code >= 300:
