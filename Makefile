@@ -21,6 +21,7 @@ test: $(VENV)/dev.stamp
 
 soak: $(VENV)/dev.stamp
 	LONGWATCH_TESTS_KILLS=500 $(BIN)/pytest --capture no --verbose tests/runtime/test_kills.py tests/crews/test_crew_kills.py
+	$(BIN)/python -m benchmarks.soak
 
 conformance: $(VENV)/dev.stamp
 	$(BIN)/python -m tests.support.node_tools
