@@ -12,7 +12,7 @@ from tests.support.scripted_model import say
 RUNS = 20
 PAIRS = 21
 OURS = [Path(sys.executable).with_name("longwatch"), "runs"]
-FLOOR = [sys.executable, "-c", "from pydantic import BaseModel"]
+FLOOR = [sys.executable, "-c", "import pydantic"]
 
 
 async def runs(screen, app, model):

@@ -30,6 +30,8 @@ def main() -> None:
             from longwatch.backends.local.server import serve_model
 
             sys.exit(serve_model())
+        case ["runs"] | ["runs", "--json"] as words if _lists_runs(as_json="--json" in words):
+            pass
         case [first, *_] as files if _is_file(first):
             from longwatch.ui.app import open_window
 
@@ -38,6 +40,12 @@ def main() -> None:
             from longwatch.cli.main import cli
 
             cli(prog_name="longwatch")
+
+
+def _lists_runs(*, as_json: bool) -> bool:
+    from longwatch.cli.run_list import list_at_once
+
+    return list_at_once(as_json=as_json)
 
 
 def _is_file(word: str) -> bool:

@@ -19,7 +19,7 @@ from longwatch.rpc.change_methods import UndoChanges
 from longwatch.rpc.methods import Fork, ListPrompts, Retry
 from longwatch.rpc.plugin_methods import Diagnose, Reload
 from longwatch.rpc.run_methods import GetRun, ResumeRun, StartRun, SteerRun, StopRun, SuspendRun, UpdateRun
-from longwatch.system.sockets import address
+from longwatch.system.addresses import address
 from tests.store.make_fixture import PIXEL
 from tests.support import claude, tea_server
 from tests.support.app import is_alive

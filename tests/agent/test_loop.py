@@ -11,8 +11,8 @@ from longwatch.core.runs import Budget
 from longwatch.rpc.run_methods import GetRun, GetTimeline, ResumeRun, StartRun, SuspendRun
 from longwatch.runtime import work
 from longwatch.runtime.runtime import Runtime
+from longwatch.system.addresses import address
 from longwatch.system.keys import KeyChain
-from longwatch.system.sockets import address
 from tests.support.scripted_model import call, fail, hang, say
 from tests.support.waiting import until
 

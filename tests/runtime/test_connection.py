@@ -21,8 +21,8 @@ from longwatch.runtime.hub import Hub
 from longwatch.runtime.lifetime import Lifetime
 from longwatch.runtime.router import Then
 from longwatch.runtime.runtime import Runtime
+from longwatch.system.addresses import address
 from longwatch.system.keys import KeyChain
-from longwatch.system.sockets import address
 from tests.support.app import App, is_alive
 from tests.support.scripted_model import hang
 from tests.support.waiting import until

@@ -19,7 +19,8 @@ from longwatch.cli.options import (
     warn_about_config,
     work_options,
 )
-from longwatch.cli.plumbing import asynchronous, connected, json_option, remark, show, wants_json, write
+from longwatch.cli.output import remark, write
+from longwatch.cli.plumbing import asynchronous, connected, json_option, show, wants_json
 from longwatch.cli.runs import as_json, require_completed
 from longwatch.cli.terminal import Terminal
 from longwatch.core import wording

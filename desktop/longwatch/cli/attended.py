@@ -7,7 +7,8 @@ import sys
 import threading
 from typing import Final
 
-from longwatch.cli.plumbing import wants_json, write
+from longwatch.cli.output import write
+from longwatch.cli.plumbing import wants_json
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Run
 from longwatch.rpc.link import Link

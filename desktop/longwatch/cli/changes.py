@@ -6,7 +6,8 @@ from typing import Final, Literal
 
 import click
 
-from longwatch.cli.plumbing import asynchronous, call, json_option, remark, show, wants_json, write
+from longwatch.cli.output import remark, write
+from longwatch.cli.plumbing import asynchronous, call, json_option, show, wants_json
 from longwatch.core import wording
 from longwatch.core.changes import OUT_OF_REACH, Rewrite, Scope
 from longwatch.core.errors import UserError

@@ -2,7 +2,8 @@
 
 import click
 
-from longwatch.cli.plumbing import asynchronous, call, connected, json_option, moment, show, show_table
+from longwatch.cli.output import moment
+from longwatch.cli.plumbing import asynchronous, call, connected, json_option, show, show_table
 from longwatch.core.export import as_markdown
 from longwatch.rpc.finding_methods import SearchChats
 from longwatch.rpc.methods import ListChats

@@ -1,6 +1,7 @@
 """What a run's workers ask and how they end, for the command that follows the run."""
 
-from longwatch.cli.plumbing import lowered_access, remark
+from longwatch.cli.output import remark
+from longwatch.cli.plumbing import lowered_access
 from longwatch.cli.terminal import Terminal
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run

@@ -1,11 +1,13 @@
 """What `longwatch runs` says of workers and workflows."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import click
+from pydantic_core import to_jsonable_python
 
-from longwatch.cli.plumbing import asynchronous, call, json_option, moment, show
+from longwatch.cli.output import moment
+from longwatch.cli.plumbing import asynchronous, call, json_option, show
+from longwatch.cli.run_list import nested
 from longwatch.core import wording
 from longwatch.core.crews import in_words, state_of
 from longwatch.core.runs import Run
@@ -19,9 +21,11 @@ from longwatch.rpc.crew_methods import GetCrew, RetryStep
 async def crew(run: str) -> None:
     """Show the health, the workers and the messages of a run's crew."""
     found = await call(GetCrew(run=run))
+    titles = {each["id"]: title for each, title in nested(to_jsonable_python(found.runs))}
+    by_id = {each.id: each for each in found.runs}
     workers = [
-        (each.id, state_of(each).words, wording.tokens(each.usage.tokens), "↳ " * depth + each.title)
-        for depth, each in nested(found.runs)
+        (each, state_of(by_id[each]).words, wording.tokens(by_id[each].usage.tokens), title)
+        for each, title in titles.items()
     ]
     messages = [
         (moment(each.at), f"{each.sender.name} → {each.to}", wording.one_line(each.text, 200))
@@ -44,20 +48,6 @@ async def retry(run: str, step: str | None) -> None:
     """Do a workflow's failed step again, or each one, and print the id of the run that goes on."""
     sent = await call(RetryStep(run=run, step=step))
     show(sent.run, sent.run.id)
-
-
-def nested(runs: Sequence[Run]) -> Iterator[tuple[int, Run]]:
-    """Each with its depth, and each worker after its parent."""
-    known, below = {run.id for run in runs}, defaultdict[str | None, list[Run]](list)
-    for run in runs:
-        below[run.parent if run.assignment and run.parent in known else None].append(run)
-
-    def under(parent: str | None, depth: int) -> Iterator[tuple[int, Run]]:
-        for run in below[parent]:
-            yield depth, run
-            yield from under(run.id, depth + 1)
-
-    return under(None, 0)
 
 
 def facts(run: Run) -> Iterator[tuple[str, str]]:

@@ -7,7 +7,8 @@ from typing import Final
 
 import click
 
-from longwatch.cli.plumbing import asynchronous, connected, json_option, remark, show, wants_json
+from longwatch.cli.output import remark
+from longwatch.cli.plumbing import asynchronous, connected, json_option, show, wants_json
 from longwatch.core.checks import Diagnosis, doctor_report
 from longwatch.core.errors import UserError
 from longwatch.rpc.link import Link

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import click
 
-from longwatch.cli.plumbing import asynchronous, connected, json_option, remark, show
+from longwatch.cli.output import remark
+from longwatch.cli.plumbing import asynchronous, connected, json_option, show
 from longwatch.core import wording
 from longwatch.core.attachments import check_count
 from longwatch.core.errors import UserError

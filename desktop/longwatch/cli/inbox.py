@@ -9,7 +9,8 @@ import time
 
 import click
 
-from longwatch.cli.plumbing import asynchronous, call, connected, json_option, remark, show, wants_json, write
+from longwatch.cli.output import remark, write
+from longwatch.cli.plumbing import asynchronous, call, connected, json_option, show, wants_json
 from longwatch.cli.runs import say_if_suspended
 from longwatch.core import wording
 from longwatch.core.errors import UserError

@@ -10,16 +10,8 @@ import click
 
 from longwatch.cli.mcp_import import add_server, import_servers
 from longwatch.cli.options import json_argument
-from longwatch.cli.plumbing import (
-    asynchronous,
-    call,
-    connected,
-    json_option,
-    remark,
-    show,
-    show_table,
-    wants_json,
-)
+from longwatch.cli.output import remark
+from longwatch.cli.plumbing import asynchronous, call, connected, json_option, show, show_table, wants_json
 from longwatch.cli.terminal import call_attended
 from longwatch.core import wording
 from longwatch.core.errors import UserError

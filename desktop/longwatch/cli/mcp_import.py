@@ -7,7 +7,8 @@ from typing import Final
 
 import click
 
-from longwatch.cli.plumbing import asynchronous, call, json_option, remark, show
+from longwatch.cli.output import remark
+from longwatch.cli.plumbing import asynchronous, call, json_option, show
 from longwatch.core.imports import Candidate
 from longwatch.core.limits import IMPORT_BYTES
 from longwatch.rpc.import_methods import ImportServers, PreviewImport, Where

@@ -11,7 +11,7 @@ import click
 from pydantic_core import from_json
 
 from longwatch.cli.extract import staged
-from longwatch.cli.plumbing import remark
+from longwatch.cli.output import remark
 from longwatch.core import tool_lists
 from longwatch.core.attachments import unseen_by
 from longwatch.core.chats import ChatOptions

@@ -2,16 +2,15 @@
 
 import asyncio
 import functools
-import re
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager
-from datetime import datetime
 from typing import Final, ParamSpec, TypeVar
 
 import click
 from pydantic_core import to_json
 
+from longwatch.cli.output import remark, write
 from longwatch.core import wording
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
@@ -23,7 +22,6 @@ from longwatch.system.paths import Paths
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_CONTROLS: Final = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _ACCESS: Final = "longwatch.access"
 _JSON: Final = "longwatch.json"
 
@@ -96,21 +94,6 @@ async def call(request: Request[R]) -> R:
         return await link.call(request)
 
 
-def write(text: str, *, to_stderr: bool = False) -> None:
-    """On a terminal, control characters are shown and not obeyed: a model's text must not redraw a prompt."""
-    stream = sys.stderr if to_stderr else sys.stdout
-    if stream is None:  # It was closed before we started.
-        return
-    if stream.isatty():
-        text = _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
-    stream.buffer.write(text.encode(stream.encoding, errors="replace"))
-    stream.flush()
-
-
-def remark(text: str) -> None:
-    write(f"{text}\n", to_stderr=True)
-
-
 def show(value: object, text: str) -> None:
     """Print the value for `--json`, and the text otherwise."""
     write(f"{to_json(value, indent=2, ensure_ascii=True).decode() if wants_json() else text}\n")
@@ -121,7 +104,3 @@ def show_table(values: Sequence[object], rows: Sequence[Sequence[str]], *, empty
         show(values, wording.columns(rows))
     else:
         remark(empty)
-
-
-def moment(timestamp: float) -> str:
-    return f"{datetime.fromtimestamp(timestamp).astimezone():%Y-%m-%d %H:%M}"

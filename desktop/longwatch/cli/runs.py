@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 from pydantic import JsonValue
+from pydantic_core import to_jsonable_python
 
 from longwatch.cli import changes, crews
 from longwatch.cli.options import (
@@ -18,17 +19,18 @@ from longwatch.cli.options import (
     warn_about_config,
     work_options,
 )
+from longwatch.cli.output import moment, remark
 from longwatch.cli.plumbing import (
     asynchronous,
     call,
     connected,
     json_option,
     lowered_access,
-    moment,
-    remark,
     show,
     show_table,
+    wants_json,
 )
+from longwatch.cli.run_list import print_runs
 from longwatch.core import tool_lists, wording
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
@@ -36,7 +38,6 @@ from longwatch.core.runs import (
     BUDGET_REASONS,
     DEFAULT_ITERATIONS,
     MOST_ITERATIONS,
-    Activity,
     Budget,
     Delivery,
     Reason,
@@ -95,12 +96,7 @@ async def start(
 async def runs() -> None:
     """List runs, newest first, or act on one."""
     if click.get_current_context().invoked_subcommand is None:
-        found = await call(rpc.ListRuns())
-        rows = [
-            (run.id, run.kind, _status(run), moment(run.started_at), "↳ " * depth + run.title)
-            for depth, run in crews.nested(found)
-        ]
-        show_table(found, rows, empty="There are no runs yet. Start one with `longwatch ask`.")
+        print_runs(to_jsonable_python(await call(rpc.ListRuns())), as_json=wants_json())
 
 
 for command in (changes.diff, changes.undo, changes.redo, crews.crew, crews.retry):
@@ -271,10 +267,6 @@ def _in_words(budget: Budget) -> str:
         wording.duration(budget.minutes * 60) if budget.minutes else "",
     )
     return ", ".join(filter(None, limits)) or "none"
-
-
-def _status(run: Run) -> str:
-    return f"{run.status}, needs you" if run.activity is Activity.WAITING else run.status
 
 
 def _show_status(run: Run) -> None:

@@ -8,7 +8,8 @@ import click
 from pydantic import ValidationError
 
 from longwatch.cli.options import together
-from longwatch.cli.plumbing import asynchronous, call, connected, json_option, remark, show
+from longwatch.cli.output import remark
+from longwatch.cli.plumbing import asynchronous, call, connected, json_option, show
 from longwatch.core.errors import UserError
 from longwatch.core.sandbox import Grants, NamedConfig, Restart
 from longwatch.rpc.notices import Notice, SandboxesNotice

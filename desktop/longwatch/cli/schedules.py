@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from longwatch.cli.options import Work, work_options
-from longwatch.cli.plumbing import asynchronous, call, json_option, moment, show, show_table
+from longwatch.cli.output import moment
+from longwatch.cli.plumbing import asynchronous, call, json_option, show, show_table
 from longwatch.core import wording
 from longwatch.core.schedules import Schedule
 from longwatch.rpc.run_methods import EnableSchedule, ListSchedules, RemoveSchedule, SaveSchedule

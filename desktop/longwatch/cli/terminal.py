@@ -11,7 +11,8 @@ from typing import Final, TypeVar
 from pydantic import JsonValue
 
 from longwatch.cli.inbox import describe, how_to_answer, open_page, terms
-from longwatch.cli.plumbing import connected, remark, write
+from longwatch.cli.output import remark, write
+from longwatch.cli.plumbing import connected
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.form_text import read

@@ -2,29 +2,22 @@
 
 import asyncio
 import contextlib
-import os
 import secrets
-import stat
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Final, TypeAlias
 
-from longwatch.core.errors import UserError
+from longwatch.system.addresses import address
 from longwatch.system.files import make_private_folder
 from longwatch.system.paths import Paths
 
 Streams: TypeAlias = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 Accept: TypeAlias = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
-_LONGEST_ADDRESS: Final = 100
 _ASIDE: Final = "+"
 
 if sys.platform == "win32":
-
-    def address(paths: Paths) -> str:
-        # A pipe's default access list lets only its creator and administrators write to it.
-        return rf"\\.\pipe\longwatch-{paths.identity}"
 
     def _proactor() -> asyncio.ProactorEventLoop:
         loop = asyncio.get_running_loop()
@@ -63,20 +56,7 @@ if sys.platform == "win32":
         return reader, asyncio.StreamWriter(transport, protocol, reader, _proactor())
 
 else:
-
-    def address(paths: Paths) -> str:
-        socket = paths.data / "run" / "socket"
-        if len(os.fsencode(socket)) > _LONGEST_ADDRESS:
-            # Not $TMPDIR: clients with different environments must agree on the place.
-            socket = Path(f"/tmp/longwatch-{os.getuid()}-{paths.identity}") / "socket"
-        return str(socket)
-
-    def _check_private(folder: Path) -> None:
-        found = folder.lstat()
-        if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid():
-            raise UserError(f"{folder} is not a folder of yours, so it cannot hold the socket. Remove it.")
-        if stat.S_IMODE(found.st_mode) != 0o700:
-            folder.chmod(0o700)
+    from longwatch.system.addresses import check_private
 
     async def listen(paths: Paths, accept: Accept) -> Callable[[], None]:
         """Accept clients until the returned function is called. The caller holds the data folder's lock."""
@@ -100,7 +80,7 @@ else:
 
     async def _listen_at(socket: Path, accept: Accept) -> Callable[[], None]:
         make_private_folder(socket.parent)
-        _check_private(socket.parent)
+        check_private(socket.parent)
         socket.unlink(missing_ok=True)
         server = await asyncio.start_unix_server(accept, socket)
 
@@ -109,7 +89,7 @@ else:
 
     async def dial(paths: Paths) -> Streams:
         socket = Path(address(paths))
-        _check_private(socket.parent)
+        check_private(socket.parent)
         return await dial_at(str(socket))
 
     async def dial_at(place: str) -> Streams:

@@ -19,7 +19,7 @@ from longwatch.core.record import explain
 from longwatch.plugin import Finished, Message, PluginError, Report, Restarted, Run
 from longwatch.runtime.plugins.dialogs import Dialogs
 from longwatch.runtime.plugins.stage import Stage
-from longwatch.system import sockets
+from longwatch.system import addresses
 from longwatch.system.files import make_private_folder
 from longwatch.tools import output_schemas
 from longwatch.tools.crew import Brief
@@ -59,7 +59,7 @@ class Context:
 
     @property
     def private_paths(self) -> Sequence[Path]:
-        return Path(sockets.address(self._stage.lent.paths)), self._stage.lent.paths.data
+        return Path(addresses.address(self._stage.lent.paths)), self._stage.lent.paths.data
 
     def config(self, shape: type[T]) -> T:
         if not isinstance(self._owner.config, shape):

@@ -1,0 +1,56 @@
+"""The list that `longwatch runs` prints. People poll it, so it has a way that imports next to nothing."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from longwatch.cli.output import moment, remark, write
+from longwatch.core import wording
+from longwatch.rpc.glance import glance
+from longwatch.system.paths import Paths
+
+RunJson: TypeAlias = Mapping[str, Any]
+
+
+def list_at_once(*, as_json: bool) -> bool:
+    """False if there is anything to start or to explain, which the whole command line then does."""
+    runs = glance(Paths.from_environment(), "runs.list")
+    if runs is None:
+        return False
+    try:
+        print_runs(runs, as_json=as_json)
+    except BrokenPipeError:
+        return False
+    return True
+
+
+def print_runs(runs: Sequence[RunJson], *, as_json: bool) -> None:
+    if as_json:
+        write(f"{json.dumps(runs, indent=2)}\n")
+    elif runs:
+        rows = [
+            (run["id"], run["kind"], _status(run), moment(run["started_at"]), title)
+            for run, title in nested(runs)
+        ]
+        write(f"{wording.columns(rows)}\n")
+    else:
+        remark("There are no runs yet. Start one with `longwatch ask`.")
+
+
+def nested(runs: Sequence[RunJson]) -> Iterator[tuple[RunJson, str]]:
+    """Each worker after its parent, and each with a title that shows its depth."""
+    known, below = {run["id"] for run in runs}, defaultdict[str | None, list[RunJson]](list)
+    for run in runs:
+        below[run["parent"] if run["kind"] == "worker" and run["parent"] in known else None].append(run)
+
+    def under(parent: str | None, depth: int) -> Iterator[tuple[RunJson, str]]:
+        for run in below[parent]:
+            yield run, "↳ " * depth + run["title"]
+            yield from under(run["id"], depth + 1)
+
+    return under(None, 0)
+
+
+def _status(run: RunJson) -> str:
+    return f"{run['status']}{', needs you' * (run['activity'] == 'waiting')}"
