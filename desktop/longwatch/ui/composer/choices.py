@@ -144,14 +144,17 @@ class Choices(QWidget):
         role = self._state.library.role(name)
         about = "This role's file is gone" if name else "A prompt, a model and tools for this chat"
         self._role.show_value(name or "No role", role.description if role else about)
-        self._role.setVisible(bool(name or self._state.library.roles))
+        # The built-in roles are written for workers, so they alone do not earn the chip its room.
+        self._role.setVisible(bool(name) or not all(each.built_in for each in self._state.library.roles))
 
     def _offer_roles(self) -> None:
         current, menu = self._options.shown().role, QMenu(self)
         _add(menu, "No role", current is None, partial(self._choose, ChatOptions(role="")))
-        for role in self._state.library.roles:
-            text = literal(f"{role.name}\t{one_line(role.description, 60)}")
-            _add(menu, text, role.name == current, partial(self._choose, ChatOptions(role=role.name)))
+        for built_in in (False, True):
+            menu.addSeparator()
+            for role in (each for each in self._state.library.roles if each.built_in is built_in):
+                text = literal(f"{role.name}\t{one_line(role.description, 60)}")
+                _add(menu, text, role.name == current, partial(self._choose, ChatOptions(role=role.name)))
         self._role.open_above(menu)
 
     def _show_answerer(self) -> None:
