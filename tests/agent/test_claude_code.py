@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import re
 import shutil
 from functools import partial
@@ -335,9 +336,12 @@ class TestClaudeCode:
         assert "no-such-claude, which was not found" in await failure(missing)
         assert "was not found" in (await diagnosis()).advice
 
-    async def test_in_the_sandbox_it_has_its_login_and_the_bridge_but_nothing_else_of_ours(self, app, model):
+    @pytest.mark.parametrize("engine", ["bubblewrap", "podman"])
+    async def test_in_the_sandbox_it_has_its_login_and_the_bridge_but_nothing_else_of_ours(
+        self, app, model, engine
+    ):
         (Path.home() / "diary").write_text("private")
-        async with sandboxed(app, model, "bubblewrap") as box:
+        async with sandboxed(app, model, engine) as box:
             box.configure(claude.config(model) + tea_server.config("tea", "new", app.folder / "notes"))
             look = f"echo in > made; ls {Path.home() / 'diary'} {address(app.paths)}"
             model.script(
@@ -362,3 +366,29 @@ class TestClaudeCode:
             assert "50000" in last_told(model)
             await app.kill()
             await until(lambda: model.left)
+
+    @pytest.mark.parametrize("engine", ["podman", "docker"])
+    async def test_its_container_ends_with_a_crash_and_with_a_stop(self, app, model, engine):
+        def sleepers():
+            return [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == nap.split()]
+
+        nap = f"sleep 600.{os.getpid()}"
+        sleep = bash(f"echo x >> log; env -i setsid {nap} & wait")
+        async with sandboxed(app, model, engine) as box:
+            box.configure(claude.config(model))
+            model.script(sleep, sleep)
+            run = await app.send("go", model=CLAUDE, mode="all")
+            await until(sleepers)
+            [first] = box.containers()
+            await app.kill()
+            await until(lambda: not sleepers())
+            assert (await app.prompt()).caution.startswith("outcome unknown")
+            assert (app.folder / "log").read_text() == "x\n"
+            assert first not in box.containers()
+            assert len({each.token for each in await app.events(run, AgentSession)}) == 1
+
+            await app.answer("allow")
+            await until(sleepers)
+            await app.call(StopRun(run=run.id))
+            assert (sleepers(), box.containers()) == ([], [])
+            assert [*(app.paths.sandboxes / engine).iterdir()] == []

@@ -55,7 +55,7 @@ class Mount:
     source: Path | None = None
     """Left out, it is the same path on this computer."""
     fresh: bool = False
-    """Whether it is an empty folder in memory instead. Only bubblewrap makes one."""
+    """Whether it is a new, empty folder instead."""
 
 
 @dataclass(frozen=True)

@@ -182,8 +182,9 @@ class Sandboxes:
         try:
             boundary = self._boundary(sandbox, readable + (guest.at_own_paths(self.paths) if guest else []))
             layout, tripwires = await self._layout(sandbox, boundary), Tripwires(boundary.unmountable)
+            layout = guest.moved_into(layout, self.paths) if guest else layout
             if engine == "bubblewrap":
-                brought = guest.furniture(self.paths) if guest else ()
+                brought = guest.socket if guest else ()
                 layout = dataclasses.replace(
                     layout,
                     mounts=(*layout.mounts, accounts_mount(Belongings(self.paths, folder)), *brought),
@@ -191,7 +192,10 @@ class Sandboxes:
                 )
                 return Opened(Bubblewrap(self.engines.bubblewrap, host, layout), tripwires)
             with self.builds.logging(folder) as log:
-                return Opened(await self.engines.fleets[engine].provide(layout, log), tripwires)
+                fleet = self.engines.fleets[engine]
+                if guest:
+                    return Opened(await fleet.visit(layout, guest.bridge, log), tripwires)
+                return Opened(await fleet.provide(layout, log), tripwires)
         except OSError as error:
             raise UserError(f"The sandbox for {folder} could not be set up: {error}.") from error
 

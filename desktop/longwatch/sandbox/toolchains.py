@@ -76,7 +76,7 @@ def _mounts(entries: _Stamped, others: _Stamped, folder: Path, paths: Paths) -> 
 
 
 def _needed_by(entry: Path, paths: Paths) -> Iterator[Path]:
-    yield _install(entry, paths) or entry
+    yield install_of(entry, paths) or entry
     if any(map(real_path(entry).is_relative_to, SYSTEM)) and not entry.is_relative_to("/usr/local"):
         return
     with contextlib.suppress(OSError):
@@ -85,10 +85,10 @@ def _needed_by(entry: Path, paths: Paths) -> Iterator[Path]:
                 if not (program.is_symlink() and program.is_file() and os.access(program, os.X_OK)):
                     break
                 program = Path(os.path.normpath(program.parent / program.readlink()))
-                yield _install(program.parent, paths) or program
+                yield install_of(program.parent, paths) or program
 
 
-def _install(programs: Path, paths: Paths) -> Path | None:
+def install_of(programs: Path, paths: Paths) -> Path | None:
     """The folder that holds both these programs and their libraries, if there is one."""
     if "node_modules" in programs.parts:
         return Path(*programs.parts[: programs.parts.index("node_modules") + 1])

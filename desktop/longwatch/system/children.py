@@ -11,7 +11,7 @@ import os
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -78,14 +78,22 @@ class Children:
         finally:
             await to_the_end(asyncio.ensure_future(_end(token, process, census)))
 
-    @asynccontextmanager
-    async def leashing(self, child: asyncio.subprocess.Process) -> AsyncIterator[None]:
+    def leashing(self, child: asyncio.subprocess.Process) -> AbstractAsyncContextManager[None]:
         """If this runtime is killed during the block, the child's group is too, at once."""
+        return self.if_killed(["kill", "-s", "KILL", "--", f"-{child.pid}"])
+
+    @asynccontextmanager
+    async def if_killed(
+        self, command: Sequence[str], environment: Mapping[str, str] | None = None
+    ) -> AsyncIterator[None]:
+        """Have a shell run this if the runtime is killed during the block."""
         if sys.platform == "win32":
             yield
             return
-        watch = ["/bin/sh", "-c", f"read _ || kill -s KILL -- -{child.pid}"]
-        async with self.spawn(watch, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as watcher:
+        watch = ["/bin/sh", "-c", 'read _ || "$@"', "sh", *command]
+        async with self.spawn(
+            watch, environment=environment, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+        ) as watcher:
             assert watcher.stdin
             try:
                 yield

@@ -27,10 +27,9 @@ from longwatch.core.messages import ToolSpec
 from longwatch.core.models import AgentInfo, split_model
 from longwatch.core.runs import Activity
 from longwatch.sandbox.advice import Situation
-from longwatch.sandbox.guest import BRIDGE_SOCKET
+from longwatch.sandbox.guest import bridge_command
 from longwatch.store.database import CannotSave
 from longwatch.system.children import to_the_end
-from longwatch.system.launch import own_command
 
 # Every agent has its own of these. A restart could not reach the sandbox that it is in.
 _NOT_LENT: Final = frozenset({"write", "edit", "shell", "background", "fetch", "request_restart"})
@@ -79,7 +78,8 @@ class Handover:
 
     async def _attempt(self, instructions: str, tools: Sequence[ToolSpec]) -> None:
         services, log = self._services, self._log
-        confined = await services.programs.confines(self._name, self._agent, self._folder)
+        engine = await services.programs.engine(self._agent, self._folder)
+        confined = engine != "none"
         unconfined = services.sandboxes.confines and not confined
         calls = Calls(services, log, self._gate, self._scribe, unconfined=unconfined)
         # From inside the sandbox, only our `read` reaches attachments and whole results.
@@ -89,8 +89,7 @@ class Handover:
             socket = bridge = None
             if lent and services.agents.capabilities(self._name).mcp:
                 socket = Path(await stack.enter_async_context(server.serving(services.paths)))
-                command = own_command("--bridge", str(BRIDGE_SOCKET if confined else socket))
-                bridge = Bridge(command, frozenset(each.name for each in lent))
+                bridge = Bridge(bridge_command(engine, socket), frozenset(each.name for each in lent))
             brief = self._brief(instructions, bridge)
             host = TurnHost(services, log, self._scribe, calls, brief, socket, self._catch_up)
             driving = asyncio.create_task(driver_of(self._agent).turn(brief, host))

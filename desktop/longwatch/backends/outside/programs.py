@@ -14,7 +14,7 @@ from longwatch.core import wording
 from longwatch.core.config import Agent, McpServer
 from longwatch.core.errors import UserError
 from longwatch.core.limits import KIB, MIB
-from longwatch.core.sandbox import CONTAINER_ENGINES
+from longwatch.core.sandbox import CONTAINER_ENGINES, Engine
 from longwatch.mcp.confinement import named_paths
 from longwatch.mcp.failures import Failure
 from longwatch.mcp.log import Log
@@ -24,6 +24,7 @@ from longwatch.mcp.surroundings import Surroundings
 from longwatch.rpc.framing import lines
 from longwatch.sandbox.engine import Launch
 from longwatch.sandbox.guest import Guest
+from longwatch.sandbox.luggage import packed
 from longwatch.sandbox.sandboxes import Opened
 from longwatch.system.paths import PACKAGE, real_path
 
@@ -31,6 +32,7 @@ _LONGEST_LINE_BYTES: Final = 256 * MIB
 _CHUNK_BYTES: Final = 64 * KIB
 _LAST_LINES: Final = 15
 _LAST_WORDS_SECONDS: Final = 1
+_CANNOT_RUN: Final = (126, 127)
 
 
 class Programs:
@@ -60,16 +62,9 @@ class Programs:
         found = shutil.which(program, path=path or await self._surroundings.login_shell.path())
         return found if found and Path(found).is_absolute() else None
 
-    async def confines(self, name: str, agent: Agent, folder: Path) -> bool:
-        if not agent.sandbox:
-            return False
-        engine = (await self._sandboxes.situation(folder)).engine
-        if engine in CONTAINER_ENGINES:
-            raise UserError(
-                f"The agent {name} is a program of this computer, which a {engine} container does not have. "
-                f"Use bubblewrap for this folder, or take the agent out of the sandbox in Settings."
-            )
-        return engine != "none"
+    async def engine(self, agent: Agent, folder: Path) -> Engine:
+        """What confines it there."""
+        return (await self._sandboxes.situation(folder)).engine if agent.sandbox else "none"
 
     @contextlib.asynccontextmanager
     async def spawn(
@@ -83,12 +78,16 @@ class Programs:
     ) -> AsyncIterator["Running"]:
         line = await self.find(name, agent)
         assert line.command
-        if await self.confines(name, agent, folder):
-            opened = await self._sandbox(line, folder, Guest(login_of(agent), bridge))
+        engine, guest = await self.engine(agent, folder), Guest(login_of(agent), bridge)
+        program: Sequence[str] = [line.command]
+        if engine in CONTAINER_ENGINES:
+            program, opened = await self._container(agent, line, folder, guest)
+        elif engine == "bubblewrap":
+            opened = await self._bubblewrap(line, folder, guest)
         else:
             opened = await self._sandboxes.open_host()
         launch = Launch(
-            [line.command, *line.args, *arguments],
+            [*program, *line.args, *arguments],
             folder,
             {**(environment or {}), **line.env},
             stdin=subprocess.PIPE,
@@ -102,11 +101,21 @@ class Programs:
                 raise UserError(f"The agent {name} cannot be started: {error}.") from None
             # Left alone after a crash, it would go on with its turn, with no gate and no budget.
             await stack.enter_async_context(self._surroundings.children.leashing(process))
-            running = Running(name, process, Log(self._surroundings.keys.mask))
+            running = Running(name, process, Log(self._surroundings.keys.mask), engine)
             stack.callback(running.close)
             yield running
 
-    async def _sandbox(self, line: McpServer, folder: Path, guest: Guest) -> Opened:
+    async def _container(
+        self, agent: Agent, line: McpServer, folder: Path, guest: Guest
+    ) -> tuple[Sequence[str], Opened]:
+        """The command for its program there, and the place."""
+        paths, written = self._sandboxes.paths, driver_of(agent).program(agent)
+        path = line.env.get("PATH") or await self._surroundings.login_shell.path()
+        luggage = packed(written, Path(line.command or ""), path, folder, paths)
+        readable = [*luggage.places, *named_paths(line, folder, paths)]
+        return luggage.command, await self._sandboxes.open(folder, also=readable, guest=guest)
+
+    async def _bubblewrap(self, line: McpServer, folder: Path, guest: Guest) -> Opened:
         """It can also read its own program, the paths among its arguments, and ours, for the bridge."""
         program, ours = Path(line.command or ""), Path(sys.executable).parent
         # Nothing can be mounted on a link, such as npm makes. That comes with the folder that it is in.
@@ -121,7 +130,7 @@ class Programs:
 
 
 class Running:
-    def __init__(self, name: str, process: asyncio.subprocess.Process, log: Log) -> None:
+    def __init__(self, name: str, process: asyncio.subprocess.Process, log: Log, engine: Engine) -> None:
         assert process.stdin
         assert process.stdout
         assert process.stderr
@@ -131,6 +140,7 @@ class Running:
         self._name = name
         self._process = process
         self._log = log
+        self._engine = engine
         self._listening = asyncio.create_task(self._keep(process.stderr))
 
     async def read_line(self) -> bytes:
@@ -145,6 +155,11 @@ class Running:
 
     async def failure(self) -> UserError:
         cause = (await why_silent(self._process)).cause
+        if self._engine in CONTAINER_ENGINES and self._process.returncode in _CANNOT_RUN:
+            cause += (
+                " The folder's container lacks something that it needs. Add that package under Sandbox "
+                "in Settings, use an image that has the agent, or take the agent out of the sandbox."
+            )
         await asyncio.wait([self._listening], timeout=_LAST_WORDS_SECONDS)
         said = [line[:300] for line in self._log.since(0).splitlines() if line.strip()][-_LAST_LINES:]
         words = "\n".join([" It said:", *said]) if said else ""

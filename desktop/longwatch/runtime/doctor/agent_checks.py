@@ -28,7 +28,7 @@ class AgentChecks:
         folder.mkdir(parents=True, exist_ok=True)
         try:
             program = (await programs.find(name, agent)).command
-            where = "in the sandbox" if await programs.confines(name, agent, folder) else "on this computer"
+            where = "on this computer" if await programs.engine(agent, folder) == "none" else "in the sandbox"
             if agent.kind == "claude-code":
                 async with programs.spawn(name, agent, folder, STATUS) as process:
                     if not await is_signed_in(process):

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import Final
 
 import psutil
@@ -45,7 +46,8 @@ class Container:
                 return is_alive(process)
         return self._first_process is None
 
-    def shell(self, line: str) -> Sequence[str]:
+    @staticmethod
+    def shell(line: str) -> Sequence[str]:
         return ["/bin/sh", "-c", scripts.SHELL, "sh", line]
 
     @contextlib.asynccontextmanager
@@ -84,6 +86,24 @@ class Container:
             self.used_at = time.monotonic()
         if status and not await self.is_running():
             raise Died("The container died under this command. The next command gets a new one.")
+
+    def script(
+        self, script: str, *arguments: str, stdio: int = asyncio.subprocess.PIPE
+    ) -> AbstractAsyncContextManager[asyncio.subprocess.Process]:
+        """One of ours, which may be left running until the container goes."""
+        client = self._client
+        return client.children.spawn(
+            [client.program, "exec", "--interactive", self.name, "/bin/sh", "-c", script, "sh", *arguments],
+            environment=client.environment,
+            stdin=stdio,
+            stdout=stdio,
+            stderr=asyncio.subprocess.DEVNULL,
+        )
+
+    def leashed(self) -> AbstractAsyncContextManager[None]:
+        """If this runtime is killed during the block, all in the container is too."""
+        client = self._client
+        return client.children.if_killed([client.program, "kill", self.name], client.environment)
 
     async def end(self, token: str) -> None:
         await self._client.attempt("exec", self.name, "/bin/sh", "-c", scripts.END, "sh", token)

@@ -5,22 +5,26 @@ while the old one finishes what it is doing.
 """
 
 import asyncio
+import contextlib
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection
+from functools import partial
 from pathlib import Path
 from typing import Final
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import IDLE_EXIT_SECONDS
+from longwatch.core.record import new_id
 from longwatch.sandbox.belongings import Belongings
 from longwatch.sandbox.containers import scripts
 from longwatch.sandbox.containers.client import Client
 from longwatch.sandbox.containers.container import Container
 from longwatch.sandbox.containers.images import Images
 from longwatch.sandbox.containers.options import fingerprint, run_options
+from longwatch.sandbox.containers.visit import Visit
 from longwatch.sandbox.engine import Layout
 from longwatch.system.children import to_the_end
 from longwatch.system.paths import Paths
@@ -39,12 +43,15 @@ class Fleet:
         self._paths = paths
         self._notes = paths.sandboxes / client.name
         """A folder for each container, made before the container is."""
+        self._visitors = f"longwatch-{paths.identity[:8]}-agent-"
         self._known: dict[str, Container] = {}
         self._starting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def adopt(self) -> None:
-        """Take over an earlier runtime's containers, without its commands."""
+        """Take over an earlier runtime's containers, without its commands and its agents."""
         self._known = {note.name: self._container(note.name) for note in self._notes.glob("*")}
+        visited = [each for name, each in self._known.items() if name.startswith(self._visitors)]
+        await asyncio.gather(*map(self.remove, visited))
         commands = (each.end(f"{self._paths.identity}.") for each in self._known.values())
         await asyncio.gather(self.images.end_builds(), *commands)
 
@@ -57,6 +64,10 @@ class Fleet:
                 await to_the_end(asyncio.ensure_future(self._start(name, image, layout)))
             self._known[name].used_at = time.monotonic()
             return self._known[name]
+
+    async def visit(self, layout: Layout, bridge: Path | None, log: Callable[[str], None]) -> Visit:
+        image = await self.images.provide(layout.config.image, layout.config.packages, log)
+        return Visit(partial(self._for_once, image, layout), bridge)
 
     async def retire(self, folder: Path, restarts: int) -> None:
         """Remove the folder's containers but for those in use, and those of this many restarts."""
@@ -77,6 +88,18 @@ class Fleet:
                 del self._known[container.name]
                 await container.remove()
                 shutil.rmtree(self._notes / container.name, ignore_errors=True)
+
+    @contextlib.asynccontextmanager
+    async def _for_once(self, image: str, layout: Layout) -> AsyncIterator[Container]:
+        name = f"{self._visitors}{new_id()}"
+        try:
+            await to_the_end(asyncio.ensure_future(self._start(name, image, layout)))
+            async with self._known[name].leashed():
+                yield self._known[name]
+        finally:
+            if container := self._known.get(name):
+                await to_the_end(asyncio.ensure_future(self.remove(container)))
+            self._starting.pop(name, None)
 
     async def _start(self, name: str, image: str, layout: Layout) -> None:
         container = self._container(name)

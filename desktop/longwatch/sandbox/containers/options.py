@@ -18,7 +18,7 @@ def fingerprint(layout: Layout) -> str:
 
 
 def run_options(layout: Layout, blanks: Path) -> Iterator[str]:
-    """`blanks` is a folder for the empty folders that hide others."""
+    """`blanks` is a folder for the empty folders that hide others, and for the fresh ones."""
     config = layout.config
     yield from ("--read-only", "--cap-drop", "ALL", "--security-opt", "no-new-privileges")
     yield from ("--security-opt", "label=disable")  # SELinux would otherwise have the folder relabelled.
@@ -27,19 +27,19 @@ def run_options(layout: Layout, blanks: Path) -> Iterator[str]:
     for name, value in layout.environment.items():
         yield from ("--env", f"{name}={value}")
     for number, mount in enumerate(layout.mounts):
-        is_hidden = mount.reach is Reach.NONE
-        source = _blank(mount, layout, blanks / str(number)) if is_hidden else mount.source or mount.target
+        is_blank = mount.fresh or mount.reach is Reach.NONE
+        source = _blank(mount, layout, blanks / str(number)) if is_blank else mount.source or mount.target
         fields = ["type=bind", f"source={source}", f"target={mount.target.as_posix()}"]
         yield from ("--mount", _csv(fields + ["readonly"] * (mount.reach is not Reach.WRITE)))
 
 
 def _blank(hidden: Mount, layout: Layout, blank: Path) -> Path:
     """With a place for each mount below it. Not a tmpfs, which Podman fills with what it covers."""
-    below = (mount.target for mount in layout.mounts if mount.target.is_relative_to(hidden.target))
-    for target in below:
-        place = blank / target.relative_to(hidden.target)
+    for mount in (each for each in layout.mounts if each.target.is_relative_to(hidden.target)):
+        place = blank / mount.target.relative_to(hidden.target)
         place.parent.mkdir(parents=True, exist_ok=True)
-        place.mkdir(exist_ok=True) if target.is_dir() else place.touch()
+        is_folder = mount.fresh or (mount.source or mount.target).is_dir()
+        place.mkdir(exist_ok=True) if is_folder else place.touch()
     return blank
 
 

@@ -1,4 +1,4 @@
-"""What runs inside a container. Any image has it that has a POSIX shell, grep and sleep."""
+"""What runs inside a container. Any image has it that has a POSIX shell, grep, sleep, cat and mkfifo."""
 
 from typing import Final
 
@@ -53,3 +53,19 @@ end
 exit $status
 """
 """Takes a token and a command. Each variable that $LONGWATCH_PASSED names holds a `NAME=value`."""
+
+VISITOR: Final = """
+PATH=$PATH${1:+:$1}
+program=$(command -v "$2") || program=$3
+shift 3
+exec "$program" "$@"
+"""
+"""Takes folders to search last, a program's name, the program to run if there is none such, and arguments."""
+
+# A socket cannot be mounted from another kernel, and an image may have nothing that can dial one.
+# So a caller makes two pipes and says their name at a third, and we come and fetch what is in them.
+_PIPES: Final = "cd /dev/shm; mkfifo door 2>/dev/null"
+CALL: Final = f"{_PIPES}; mkfifo $$.up $$.down; echo $$ >door; exec 3<&0; cat <&3 >$$.up & exec cat <$$.down"
+LISTEN: Final = f"{_PIPES}; exec cat <>door"
+ANSWER: Final = 'cd /dev/shm; exec 3<&0; cat <&3 >"$1.down" & cat <"$1.up"; kill $!; rm "$1.up" "$1.down"'
+"""Takes a name that LISTEN printed."""
