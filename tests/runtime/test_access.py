@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from docs.reference import declared
+from docs.reference.rpc import declared
 from longwatch.core.access import Level
 from longwatch.core.chats import ChatOptions
 from longwatch.core.errors import UserError

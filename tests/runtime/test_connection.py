@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from docs.reference import declared
+from docs.reference.rpc import declared
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Reason
 from longwatch.rpc import framing

@@ -59,10 +59,13 @@ WebAddress = Annotated[str, AfterValidator(web_address)]
 
 class Provider(Record):
     api: Api = "openai"
+    """The protocol. `openai` is chat completions."""
     base_url: WebAddress | None = None
     """Left out, it is the address of the API's maker."""
     api_key_env: Annotated[str, AfterValidator(_variable_name)] | None = None
+    """The variable that holds the key. Left out, the key is the stored one, if any."""
     context_window: int | None = Field(default=None, gt=0)
+    """In tokens, for all of its models, in place of what is known of them."""
 
 
 class Local(Record):
@@ -76,10 +79,13 @@ class Agent(Record):
     """Another program that does a whole turn by itself. It is chosen like a model: `NAME/default`."""
 
     kind: AgentKind
+    """The protocol."""
     command: str | None = None
-    """Left out for Claude Code, it is `claude`."""
+    """Its program. Left out for Claude Code, it is `claude`."""
     args: tuple[str, ...] = ()
+    """The command's arguments."""
     env: dict[str, str] = Field(default_factory=dict)
+    """Variables that it is given."""
     sandbox: bool = True
     """Whether it runs in the folder's sandbox, where there is one. It has the network there."""
     login: tuple[str, ...] | None = None
@@ -98,29 +104,43 @@ class OAuth(Record):
     client_id: str | None = None
     """The id that you registered, or the https address of a client metadata document."""
     client_secret: str | None = None
+    """The secret that goes with the id."""
     issuer: WebAddress | None = None
     """The only authorization server that is given the id and the secret."""
     scopes: tuple[str, ...] | None = None
+    """What to ask for, in place of what the server suggests."""
     callback_port: int | None = Field(default=None, gt=0, lt=65536)
+    """The port that the browser comes back to, if you had to register one."""
 
 
 class McpServer(Record):
     command: str | None = None
+    """The program of a server that speaks over stdio. Give this or `url`."""
     args: tuple[str, ...] = ()
+    """The command's arguments."""
     env: dict[str, str] = Field(default_factory=dict)
+    """Variables that the command is given."""
     cwd: str | None = None
+    """Where the command starts."""
     url: Annotated[str, AfterValidator(_web_address_to_be)] | None = None
+    """The address of a server that speaks over HTTP."""
     transport: Literal["auto", "http", "sse"] = "auto"
+    """`auto` tries streamable HTTP, and then SSE."""
     headers: dict[str, str] = Field(default_factory=dict)
+    """Sent with each request."""
     oauth: OAuth = OAuth()
     enabled: bool = True
+    """Whether it is started."""
     folder: str | None = None
     """Only chats in this folder get the server. It is also where the command starts, unless `cwd` is set."""
     sandbox: bool = False
     """Whether the command runs in the sandbox of its `folder`, or with none, of an empty one."""
     expose: Literal["search", "direct"] = "search"
+    """Whether the model searches for its tools, or is offered each in every request."""
     disabled_tools: tuple[str, ...] = ()
+    """Tools that the model is not given."""
     connect_timeout: float = Field(default=30, gt=0, allow_inf_nan=False)
+    """In seconds."""
     call_timeout: float = Field(default=60, gt=0, allow_inf_nan=False)
     """In seconds with no progress."""
     imported: str | None = None
@@ -137,6 +157,7 @@ class McpServer(Record):
 
 class Permissions(Record):
     mode: Mode = Mode.ASK
+    """What the agent may do unasked in a new chat."""
     rules: tuple[Rule, ...] = ()
 
 
@@ -154,18 +175,26 @@ class Changes(Record):
 
 class Sandbox(Record):
     engine: Literal["auto", "none", "bubblewrap", "podman", "docker"] = "auto"
+    """What confines commands."""
     network: bool = False
+    """Whether commands have the network in every folder."""
     image: Annotated[str, AfterValidator(_image)] = "debian:stable-slim"
+    """What a container is made from."""
     packages: tuple[Package, ...] = ()
-    """For every folder's container."""
+    """Installed in every folder's container."""
     memory_mib: int = Field(default=4096, ge=16)
+    """The most that a container may use."""
     processes: int = Field(default=2048, ge=16)
+    """The most that may run in a container."""
 
 
 class Config(Record):
     model: Model | None = None
+    """For new chats, as `provider/name`."""
     fallback_models: tuple[Model, ...] = ()
+    """Tried in turn after a rate limit, an overload or a network fault."""
     effort: Effort = Effort.DEFAULT
+    """How hard the model reasons in a new chat."""
     providers: dict[Name, Provider] = Field(default_factory=dict)
     local: Local = Local()
     agents: dict[Name, Agent] = Field(default_factory=dict)
@@ -175,10 +204,11 @@ class Config(Record):
     permissions: Permissions = Permissions()
     runs: Runs = Runs()
     tool_lists: dict[Name, tuple[str, ...]] = Field(default_factory=dict)
+    """Lists of tools by name, which runs and roles can use."""
     sandbox: Sandbox = Sandbox()
     changes: Changes = Changes()
     plugins: dict[str, JsonObject] = Field(default_factory=dict)
-    """`enabled`, and whatever settings each plugin declares."""
+    """For each plugin by name: `enabled`, and whatever settings it declares."""
 
     @property
     def sources(self) -> list[str]:

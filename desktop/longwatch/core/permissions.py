@@ -93,12 +93,17 @@ class Rule(Record):
     """A verdict for the calls that match all of the fields that are set."""
 
     action: Verdict
+    """Deny beats ask, and ask beats allow."""
     tool: str = "*"
+    """A tool's name, with `*` as a wildcard."""
     path: str | None = None
+    """A glob, and all below it."""
     command: str | None = None
+    """A command's first words."""
     exact: bool = False
     """Whether `command` is the whole command line rather than its first words."""
     host: str | None = None
+    """The host that `fetch` would reach."""
     folder: str | None = None
     """Limits the rule to chats in this folder."""
 

@@ -1,0 +1,43 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from docs.reference import PAGES
+
+ROOT = Path(__file__).parents[1]
+MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_a_reference_matches_the_code(path):
+    assert path.read_text(encoding="utf-8") == PAGES[path](), "Run `make docs`."
+
+
+def test_every_link_leads_somewhere():
+    broken = [
+        f"{page.name}: {target}#{anchor}"
+        for page in MANUAL
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+
+    assert broken == []
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(MANUAL[1:]) <= {target for target, _ in links(MANUAL[0])}
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.MULTILINE)
+
+
+def links(page):
+    found = re.findall(r"]\((?!\w+:)([\w./-]*)#?([\w-]*)\)", prose(page))
+    return [((page.parent / name).resolve() if name else page, anchor) for name, anchor in found]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), flags=re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
