@@ -18,11 +18,13 @@ from benchmarks import (
     changes,
     command_line,
     crews,
+    long_chat,
     recovery,
     sandbox,
     search,
     servers,
     steps,
+    streaming,
     terminals,
     window,
 )
@@ -33,7 +35,10 @@ from tests.support.scripted_model import ScriptedModel
 
 BENCHMARKS = [
     window.start,
-    window.memory,
+    window.idle,
+    streaming.delta,
+    streaming.keys,
+    long_chat.handling,
     steps.tool_step,
     command_line.runs,
     recovery.recovery,

@@ -8,7 +8,7 @@ import socket
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Literal, Self
@@ -40,6 +40,8 @@ class Step:
     retry_after: float | str | None = None
     pause: float = 0.0
     """Seconds between the last of the reply's content and its end."""
+    live: Iterable[str] = ()
+    """More text, of which each piece is sent as it comes. Only over the OpenAI chat API."""
 
 
 def say(text: str, reasoning: str | None = None) -> Step:
@@ -223,7 +225,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.model._reached.add(number)
             return
         name = request.body.get("model") or request.path.rpartition("/")[2].partition(":")[0]
-        answer = Answer(number, name, step.text, step.reasoning, [*step.calls], step.ending == "length")
+        too_long = step.ending == "length"
+        answer = Answer(number, name, step.text, step.reasoning, [*step.calls], too_long, step.live)
         self._stream(wire, step, answer)
 
     def _read(self) -> Request:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,7 @@ class Answer:
     calls: list[tuple[str, str]]
     """Each call's tool and its arguments as text."""
     too_long: bool
+    live: Iterable[str] = ()
 
 
 def _pieces(text: str) -> list[str]:
@@ -82,6 +83,7 @@ class OpenAiChat:
         yield chunk(role="assistant")
         yield from (chunk(reasoning_content=piece) for piece in _pieces(answer.reasoning))
         yield from (chunk(content=piece) for piece in _pieces(answer.text))
+        yield from (chunk(content=piece) for piece in answer.live)
         for index, (name, arguments) in enumerate(answer.calls):
             call = {"index": index, "id": f"call_{answer.number}_{index}", "type": "function"}
             yield chunk(tool_calls=[call | {"function": {"name": name, "arguments": ""}}])
