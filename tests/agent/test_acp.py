@@ -120,6 +120,17 @@ async def test_a_stop_is_passed_on_and_calls_off_its_question(warm, agent):
     assert (agent.heard("session/cancel"), agent.choices()) == ([{"sessionId": "s1"}], {"run": None})
 
 
+async def test_a_denials_note_is_told_once_its_turn_has_ended(warm, agent):
+    question = ask(toolCallId="run", kind="execute", rawInput={"command": "make"})
+    agent.script(session_prompt=[question, HEAR])
+    run = await warm.send("go", model=PUPPET)
+    await warm.answer("deny", "Use ninja.")
+    await warm.answer("deny")
+    await warm.wait(run)
+    assert (len(agent.heard("session/prompt")), agent.heard("session/cancel")) == (2, [])
+    assert ("make" in prompted(agent), "Use ninja." in prompted(agent)) == (True, True)
+
+
 async def test_its_models_and_efforts_are_learnt_and_set(warm, agent):
     def select(category, *values):
         options = [{"value": each, "name": each} for each in values]

@@ -2,25 +2,29 @@
 
 import base64
 import json
+from itertools import count
 from pathlib import Path
 
 import psutil
 import pytest
 
 from longwatch.core.changes import Scope
+from longwatch.core.chats import ChatOptions
 from longwatch.core.events import AgentSession, Note, Planned
 from longwatch.core.messages import Reply
+from longwatch.core.runs import Budget
 from longwatch.rpc.agent_methods import TrustFolder
 from longwatch.rpc.change_methods import UndoChanges
-from longwatch.rpc.run_methods import StopRun
+from longwatch.rpc.run_methods import GetRun, StartRun, SteerRun, StopRun
 from longwatch.rpc.setup_methods import ListModels
 from tests.store.make_fixture import PIXEL
 from tests.support import tea_server
 from tests.support.app import is_alive
+from tests.support.cast import workers_of
 from tests.support.loopback import loopback_only
 from tests.support.opencode import Opencode, bash, lent
 from tests.support.sandboxed import sandboxed
-from tests.support.scripted_model import call, say, together
+from tests.support.scripted_model import call, hang, say, together
 from tests.support.waiting import until
 
 OPENCODE = "opencode/default"
@@ -110,16 +114,73 @@ class TestOpencode:
         assert not any(map(is_alive, agents))
         assert [reply.text for reply in await app.events(run, Reply) if reply.text] == ["Starting."]
 
+    async def test_it_hears_a_denials_note_and_steering_and_no_command_goes_unasked(self, app, opencode):
+        (file := app.folder / "a.txt").write_text("one\n")
+        edit = call("edit", filePath=str(file), oldString="one", newString="two")
+        opencode.script(call("bash", command="> a.txt", description="Empty it"), bash("> a.txt"), edit)
+        run = await app.send("go", model=OPENCODE)
+        assert (await app.answer("deny")).detail == "> a.txt"
+        await app.prompt()
+        opencode.script(edit)
+        await app.answer("deny", "Say why first.")
+        await app.prompt()
+        assert "Say why first." in str(opencode.requests[-1]["messages"][-1])
+        assert file.read_text() == "one\n"
+
+        opencode.respond = lambda asked: say("Brief.") if "be brief" in str(asked.body) else hang()
+        await app.call(SteerRun(run=run.id, text="And be brief"))
+        await app.answer("allow")
+        run = await app.wait(run)
+        assert (run.result, file.read_text()) == ("Brief.", "two\n")
+        assert await app.events(run, Note) == []
+
+    async def test_a_cost_budget_stops_it_in_mid_turn(self, app, opencode):
+        turns = count()
+        opencode.respond = lambda _: lent("find", pattern=f"*.{next(turns)}")
+        options = ChatOptions(folder=str(app.folder), model=OPENCODE)
+        run = (await app.call(StartRun(text="go", options=options, budget=Budget(cost=0.0001)))).run
+
+        async def suspended():
+            return (now := await app.call(GetRun(run=run.id))).status == "suspended" and now
+
+        run = await until(suspended)
+        assert (run.reason, run.usage.cost > 0.0001) == ("cost_cap", True)
+        assert len(await app.results(run)) <= 11
+
+    async def test_as_a_worker_it_keeps_to_its_role_and_is_told_to_wrap_up(self, app, model, opencode):
+        app.paths.roles.mkdir(exist_ok=True)
+        role = f"---\ndescription: Looks\nmodel: {OPENCODE}\ntools: inspect\nmax_turns: 2\n---\nLook."
+        (app.paths.roles / "looker.md").write_text(role)
+        steps = [call("write", filePath=str(app.folder / "made"), content="x"), bash("touch made")]
+
+        def respond(asked):
+            if "longwatch_submit_result" not in str(asked.body["tools"]):
+                return say("Done.") if "Saw it." in str(asked.body) else spawn
+            if "Saw it." in str(asked.body["messages"]):
+                return say("Bye.")
+            if "Wrap up" in str(asked.body["messages"]):
+                return lent("submit_result", summary="Saw it.")
+            return steps.pop(0) if steps else lent("find", pattern="*")
+
+        spawn, opencode.respond = call("spawn_agent", role="looker", task="Look around"), respond
+        lead = await app.ask("go", mode="all")
+        [worker] = await workers_of(app, lead, at_least=1)
+        worker = await app.wait(worker)
+        assert (lead.result, worker.result, worker.usage.cost > 0) == ("Done.", "Saw it.", True)
+        assert not (app.folder / "made").exists()
+
+    @pytest.mark.parametrize("engine", ["bubblewrap", "podman"])
     async def test_in_the_sandbox_it_has_its_login_and_the_bridge_but_not_the_home(
-        self, app, model, opencode
+        self, app, model, opencode, engine
     ):
         (diary := Path.home() / "diary").write_text("private")
-        async with sandboxed(app, model, "bubblewrap") as box:
+        async with sandboxed(app, model, engine) as box:
             box.configure(opencode.config + tea_server.config("tea", "new", app.folder / "notes"))
-            opencode.script(bash(f"echo in > made; cat {diary}"), POUR, say("Done."))
+            look = bash(f"echo in > made; ls {diary} ~/.config/opencode")
+            opencode.script(look, call("read", filePath=str(diary)), POUR, say("Done."))
             run = await app.ask("go", model=OPENCODE, mode="all")
             assert run.result == "Done.", run.detail
-            looked, poured = await app.results(run)
-            assert "No such file" in looked.text
+            looked, read, poured = await app.results(run)
+            assert (looked.text.count("No such file"), read.status) == (2, "denied")
             assert ((app.folder / "made").read_text(), poured.status) == ("in\n", "ok")
             assert (Path.home() / ".local/share/opencode/opencode.db").exists()

@@ -19,7 +19,8 @@ class Opencode:
     def __init__(self, model, context=100_000):
         self._model, self._steps = model, deque()
         # It asks for a title at a time of its own choosing, and with no tools.
-        model.respond = lambda request: self._steps.popleft() if request.body.get("tools") else say("Title")
+        model.respond = lambda request: self.respond(request) if request.body.get("tools") else say("Title")
+        self.respond = lambda _: self._steps.popleft()
         small = {"limit": {"context": context, "output": 1000}, "cost": {"input": 1, "output": 2}}
         provider = {
             "npm": "@ai-sdk/openai-compatible",
@@ -58,7 +59,7 @@ class Opencode:
 
 
 def bash(command):
-    return call("bash", command=command, description="Run it")
+    return lent("shell", command=command)
 
 
 def lent(name, /, **arguments):

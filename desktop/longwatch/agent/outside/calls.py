@@ -61,7 +61,10 @@ class Calls:
         if tool.cleared.done():
             return tool.cleared.result()
         self._asked.pop(call.id, None)
-        raise Refused("The call was withdrawn." if passing.cancelled() else passing.result().text)
+        if passing.cancelled():
+            raise Refused("The call was withdrawn.")
+        prompt = self._log.prompt_about(ours, "approval")
+        raise Refused(passing.result().text, has_note=bool(prompt and prompt.note))
 
     async def report(self, call: str, outcome: Outcome) -> None:
         if announced := self._announced.pop(call, None):

@@ -20,23 +20,28 @@ from longwatch.agent.services import Services
 from longwatch.agent.worker import oversee
 from longwatch.backends.outside.agents import driver_of, model_of
 from longwatch.backends.outside.contract import Bridge, Brief, Stale
+from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
 from longwatch.core.events import Note
 from longwatch.core.limits import KILL_AFTER_SECONDS
 from longwatch.core.messages import ToolSpec
-from longwatch.core.models import AgentInfo, split_model
+from longwatch.core.models import split_model
 from longwatch.core.runs import Activity
 from longwatch.sandbox.advice import Situation
 from longwatch.sandbox.guest import bridge_command
 from longwatch.store.database import CannotSave
 from longwatch.system.children import to_the_end
 
-# Every agent has its own of these. A restart could not reach the sandbox that it is in.
-_NOT_LENT: Final = frozenset({"write", "edit", "shell", "background", "fetch", "request_restart"})
+_ITS_OWN: Final = frozenset({"write", "edit", "fetch"})
+# A restart could not reach the sandbox that an agent's own commands are in.
+_FOR_COMMANDS: Final = frozenset({"shell", "background", "request_restart"})
 
 
-def situation_of(agent: AgentInfo, situation: Situation) -> Situation:
-    return replace(situation, engine="none") if agent.grants is None else replace(situation, network=True)
+def situation_of(agent: Agent, situation: Situation) -> Situation:
+    """That of its commands."""
+    if driver_of(agent).borrows_shell(agent):
+        return situation
+    return replace(situation, network=True) if agent.sandbox else replace(situation, engine="none")
 
 
 class Handover:
@@ -82,8 +87,7 @@ class Handover:
         confined = engine != "none"
         unconfined = services.sandboxes.confines and not confined
         calls = Calls(services, log, self._gate, self._scribe, unconfined=unconfined)
-        # From inside the sandbox, only our `read` reaches attachments and whole results.
-        lent = [each for each in tools if each.name not in _NOT_LENT and (confined or each.name != "read")]
+        lent = [each for each in tools if self._lends(each.name, confined=confined)]
         server = BridgeServer(lent, services.toolbox, calls, log.read_blob)
         async with contextlib.AsyncExitStack() as stack:
             socket = bridge = None
@@ -104,6 +108,12 @@ class Handover:
             host.warn(
                 f"{self._name} did not load Longwatch's MCP server, so it had none of your MCP servers."
             )
+
+    def _lends(self, tool: str, *, confined: bool) -> bool:
+        if tool in _FOR_COMMANDS:
+            return driver_of(self._agent).borrows_shell(self._agent)
+        # From inside the sandbox, only our `read` reaches attachments and whole results.
+        return confined if tool == "read" else tool not in _ITS_OWN
 
     async def _catch_up(self) -> None:
         """What comes between a model's steps."""

@@ -36,7 +36,7 @@ class Agents:
     def capabilities(self, name: str) -> Capabilities:
         agent = self.get(name)
         settings, learnt = self._learnt.get(name, (None, None))
-        return learnt if learnt and settings == agent else driver_of(agent).capabilities
+        return learnt if learnt and settings == agent else driver_of(agent).capabilities(agent)
 
     def learn(self, name: str, capabilities: Capabilities) -> None:
         self._learnt[name] = self.get(name), capabilities

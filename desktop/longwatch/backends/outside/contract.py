@@ -95,6 +95,11 @@ class Outcome:
 class Refused(UserError):
     """The call may not run. The message is for the agent, and the call's result is recorded already."""
 
+    def __init__(self, message: str, *, has_note: bool = False) -> None:
+        super().__init__(message)
+        self.has_note = has_note
+        """Whether the user wrote a part of it."""
+
 
 class Stale(UserError):
     """The agent knows no session by that token, and has done nothing. It will be started again with none."""
@@ -161,10 +166,14 @@ class Host(Protocol):
 class Driver(Protocol):
     """How to talk to one kind of agent. It keeps nothing from turn to turn."""
 
-    capabilities: Capabilities
-    """What is assumed until the program says otherwise."""
     models: Sequence[str]
     """Those to offer beside `default`."""
+
+    def capabilities(self, agent: Agent) -> Capabilities:
+        """What is assumed until the program says otherwise."""
+
+    def borrows_shell(self, agent: Agent) -> bool:
+        """Whether its own is switched off, so that ours must be lent."""
 
     def program(self, agent: Agent) -> str: ...
 

@@ -115,7 +115,7 @@ class AgentCall:
             if isinstance(block, schema.ImageContentBlock):
                 with contextlib.suppress(ValueError):
                     images.append(Content(base64.b64decode(block.data), block.mime_type))
-        failed = self.status == "failed"
+        failed = self.status == "failed" or self._title == self._dialect.title_if_invalid
         diff = None if failed else self._diffs.get(str(of.arguments.get("path")))
         return Outcome(text or self._printed or _in_words(self._output), failed, diff, images)
 

@@ -7,6 +7,7 @@ from typing import Final
 
 from longwatch.core.agent_presets import preset_of
 from longwatch.core.config import Agent
+from longwatch.core.models import Capabilities
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,22 @@ class Dialect:
     """What it loads from a folder and from those above it, and cannot be told not to."""
     servers_need_trust: bool = False
     tells_cost: bool = False
+    interruptible: bool = False
+    """Whether it is known to go on from a cancelled prompt, which is the only way to get a word in."""
+    borrows_shell: bool = False
     title_is_command: bool = False
     asks_early: bool = False
     """Whether it may ask about a call before it has told the arguments."""
     plan_tool: str | None = None
     """The tool by which it keeps its plan, if it sends none."""
+    title_if_invalid: str | None = None
+    """Of a call that it reports as completed, though it has no such tool or the arguments did not fit."""
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(
+            resume=True, mcp=True, images=True, steering=self.interruptible, cost=self.tells_cost
+        )
 
 
 _OPENCODE: Final = {
@@ -36,6 +48,8 @@ _OPENCODE: Final = {
             "permission": {
                 "*": "ask",
                 "todowrite": "allow",
+                # Whatever it is told, it runs a line with no command in it unasked, such as `> file`.
+                "bash": "deny",
                 # These are second questions about a call that is asked about anyway.
                 "external_directory": "allow",
                 "doom_loop": "allow",
@@ -58,8 +72,11 @@ _DIALECTS: Final[Mapping[str, Dialect]] = {
         # In spite of that variable and of --pure, version 1.19 runs the plugins that these hold or name.
         always_loads=(".opencode", "opencode.json", "opencode.jsonc"),
         tells_cost=True,
+        interruptible=True,
+        borrows_shell=True,
         asks_early=True,
         plan_tool="todowrite",
+        title_if_invalid="Invalid Tool",
     ),
     "gemini": Dialect(
         arguments=("--approval-mode", "default"),

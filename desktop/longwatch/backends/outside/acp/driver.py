@@ -22,8 +22,13 @@ Spawn: TypeAlias = Callable[[Sequence[str], Mapping[str, str]], AbstractAsyncCon
 
 
 class Acp:
-    capabilities = Capabilities(resume=True, mcp=True, images=True)
     models: Sequence[str] = ()
+
+    def capabilities(self, agent: Agent) -> Capabilities:
+        return dialect_of(agent).capabilities
+
+    def borrows_shell(self, agent: Agent) -> bool:
+        return dialect_of(agent).borrows_shell
 
     def program(self, agent: Agent) -> str:
         assert agent.command

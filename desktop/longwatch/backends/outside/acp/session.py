@@ -53,11 +53,9 @@ async def open_session(
     """`learn` is told even if the wanted model is not there, so that the others can be offered."""
     offered = await _greet(channel)
     can_resume = bool(offered.session_capabilities and offered.session_capabilities.resume)
-    capabilities = Capabilities(
+    capabilities = dialect.capabilities.but(
         resume=can_resume or bool(offered.load_session),
-        mcp=True,
         images=bool(offered.prompt_capabilities and offered.prompt_capabilities.image),
-        cost=dialect.tells_cost,
     )
     token = brief.token if capabilities.resume else None
     method = "session/new" if not token else "session/resume" if can_resume else "session/load"

@@ -1,9 +1,14 @@
-"""One prompt: what the agent then says and asks goes to the host, in the order in which it was said."""
+"""One turn: what the agent says and asks goes to the host, in the order in which it was said.
+
+The protocol has no way to speak during a prompt, or to give a reason with a denial. So a turn may take
+several prompts: when there is something to say, one is cancelled between two steps, or else waited out.
+"""
 
 import asyncio
 import base64
 import contextlib
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Final, Literal
 
@@ -13,13 +18,17 @@ from longwatch.backends.outside.acp.calls import AgentCall, Update
 from longwatch.backends.outside.acp.channel import Channel, Question
 from longwatch.backends.outside.acp.dialects import Dialect
 from longwatch.backends.outside.acp.session import Session, open_session
-from longwatch.backends.outside.contract import Brief, Call, Host, Outcome, Refused
+from longwatch.backends.outside.contract import BRIDGE, Brief, Call, Host, Input, Outcome, Refused
 from longwatch.core.events import PlanStep
 from longwatch.core.messages import Delta
 from longwatch.core.usage import Usage
 
 _ARGUMENTS_SECONDS: Final = 5
 _CANCEL_SECONDS: Final = 1
+_CALLS_PER_RECKONING: Final = 10
+"""An agent tells its cost only when a prompt ends. Under a cost budget, one ends after this many calls."""
+_GO_ON: Final = "Longwatch paused you to count the cost. Go on."
+_OUR_SHELL: Final = f"Your own shell tool is off. Where you have {BRIDGE}_shell, run commands with that."
 _EARLY_ENDS: Final[Mapping[str, str]] = {
     "max_tokens": "The agent stopped at its limit on tokens.",
     "max_turn_requests": "The agent stopped at its limit on steps.",
@@ -44,6 +53,8 @@ class _Open:
     told: dict[str, Call] = field(default_factory=dict)
     """What the host has been told of it, by id."""
     asked: bool = False
+    dropped: bool = False
+    """Whether it will not run, though the agent may not say so."""
     over: bool = False
 
 
@@ -57,10 +68,28 @@ class _Turn:
         self._deciding: set[asyncio.Task[None]] = set()
         self._last_piece: tuple[str, str | None] | None = None
         self._priced = False
+        self._unpriced_calls = 0
+        self._unsaid: list[Input] = []
+        self._interrupted = False
 
     async def take(self) -> None:
-        request = self._prompt()
+        resumed = self._session.resumed
+        said = [self._host.opening(resumed=resumed)]
+        if not resumed:
+            said[:0] = map(Input, [self._brief.instructions, _OUR_SHELL * self._dialect.borrows_shell])
         self._channel.listening = True
+        while said:
+            reason = await self._prompt(said)
+            if self._interrupted:
+                await self._collect_steering()  # That also holds it to its budget.
+            elif warning := _EARLY_ENDS.get(reason):
+                self._host.warn(warning)
+            said = self._unsaid or [Input(_GO_ON)] * self._interrupted
+            self._unsaid, self._interrupted, self._unpriced_calls = [], False, 0
+
+    async def _prompt(self, said: Sequence[Input]) -> str:
+        """Why it ended."""
+        request = _request(self._session.id, said)
         answer = asyncio.create_task(self._channel.ask("session/prompt", request, schema.PromptResponse))
         answer.add_done_callback(self._channel.news.put_nowait)
         try:
@@ -77,25 +106,28 @@ class _Turn:
         finally:
             await self._wind_up(answer)
         self._count(answer.result().usage)
-        if warning := _EARLY_ENDS.get(answer.result().stop_reason):
-            self._host.warn(warning)
+        for each in self._calls.values():
+            each.dropped = True
+        return answer.result().stop_reason
 
-    def _prompt(self) -> schema.PromptRequest:
-        session = self._session
-        opening = self._host.opening(resumed=session.resumed)
-        texts = ["" if session.resumed else self._brief.instructions, opening.text]
-        return schema.PromptRequest(
-            session_id=session.id,
-            prompt=[
-                schema.TextContentBlock(type="text", text="\n\n".join(filter(None, texts))),
-                *(
-                    schema.ImageContentBlock(
-                        type="image", mime_type=kind, data=base64.b64encode(data).decode()
-                    )
-                    for kind, data in opening.images
-                ),
-            ],
-        )
+    @property
+    def _may_interrupt(self) -> bool:
+        is_idle = all(each.over or each.dropped for each in self._calls.values())
+        return self._dialect.interruptible and is_idle and not self._interrupted
+
+    async def _between_steps(self) -> None:
+        if self._may_interrupt:
+            await self._collect_steering()
+            if self._unsaid or (self._brief.dollars and self._unpriced_calls >= _CALLS_PER_RECKONING):
+                await self._cancel()
+
+    async def _collect_steering(self) -> None:
+        if steering := await self._host.steering():
+            self._unsaid.append(steering)
+
+    async def _cancel(self) -> None:
+        self._interrupted = True
+        await self._channel.tell("session/cancel", schema.CancelNotification(session_id=self._session.id))
 
     async def _wind_up(self, answer: asyncio.Task[schema.PromptResponse]) -> None:
         """An agent that is stopped gets a moment to put its own record in order."""
@@ -103,9 +135,7 @@ class _Turn:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_CANCEL_SECONDS):
                     if not answer.done():
-                        await self._channel.tell(
-                            "session/cancel", schema.CancelNotification(session_id=self._session.id)
-                        )
+                        await self._cancel()
                     for task in self._deciding:
                         task.cancel()
                     await asyncio.wait([answer])
@@ -113,6 +143,12 @@ class _Turn:
             for each in (tasks := [answer, *self._deciding]):
                 each.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+        while not self._channel.news.empty():
+            match self._channel.news.get_nowait():
+                case schema.SessionNotification(update=schema.UsageUpdate() as usage):
+                    self._reckon(usage)
+                case Question() as question:
+                    question.answer(None)
 
     async def _hear(self, notice: schema.SessionNotification) -> None:
         match update := notice.update:
@@ -127,10 +163,13 @@ class _Turn:
             case schema.AgentPlanUpdate():
                 self._host.plan([PlanStep(text=each.content, status=each.status) for each in update.entries])
             case schema.UsageUpdate():
-                self._host.spend(Usage(), context=update.used or None, window=update.size or None)
-                if update.cost and update.cost.currency == "USD":
-                    self._priced = True
-                    self._host.total_cost(update.cost.amount)
+                self._reckon(update)
+
+    def _reckon(self, update: schema.UsageUpdate) -> None:
+        self._host.spend(Usage(), context=update.used or None, window=update.size or None)
+        if update.cost and update.cost.currency == "USD":
+            self._priced, self._unpriced_calls = True, 0
+            self._host.total_cost(update.cost.amount)
 
     def _write(
         self, kind: Literal["text", "reasoning"], chunk: schema.AgentMessageChunk | schema.AgentThoughtChunk
@@ -175,8 +214,13 @@ class _Turn:
         if known.over:
             for each in [*known.told.values()]:
                 await self._host.report(each.id, call.outcome(each))
+            self._unpriced_calls += 1
+            await self._between_steps()
 
     def _consider(self, question: Question) -> None:
+        if self._interrupted:
+            question.answer(None)
+            return
         known = self._note(question.request.tool_call)
         known.asked = True
         self._deciding.add(task := asyncio.create_task(self._decide(question, known)))
@@ -194,6 +238,8 @@ class _Turn:
                 "The agent asked for a permission that cannot be given just once, and was refused."
             )
         allowed = "allow_once" in options and await self._permit(known)
+        if known.dropped and self._unsaid and self._may_interrupt:
+            await self._cancel()  # Before the answer, or it would ask its model without the note.
         question.answer(options.get("allow_once" if allowed else "reject_once"))
 
     async def _permit(self, known: _Open) -> bool:
@@ -203,7 +249,10 @@ class _Turn:
             known.told[call.id] = call
             try:
                 await self._host.permit(call)
-            except Refused:
+            except Refused as refusal:
+                known.dropped = True
+                if refusal.has_note:
+                    self._unsaid.append(Input(f"About {call.name} {json.dumps(call.arguments)}: {refusal}"))
                 del known.told[call.id]
                 while known.told:
                     other, _ = known.told.popitem()
@@ -226,3 +275,13 @@ class _Turn:
                 cache_write_tokens=written,
             )
         self._host.spend(usage)
+
+
+def _request(session: str, said: Sequence[Input]) -> schema.PromptRequest:
+    text = schema.TextContentBlock(type="text", text="\n\n".join(each.text for each in said if each.text))
+    images = (
+        schema.ImageContentBlock(type="image", mime_type=kind, data=base64.b64encode(data).decode())
+        for each in said
+        for kind, data in each.images
+    )
+    return schema.PromptRequest(session_id=session, prompt=[text, *images])

@@ -21,18 +21,17 @@ _ENVIRONMENT: Final = {
     "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",  # A command is approved for the folder.
     "MCP_TOOL_TIMEOUT": str(LONGEST_WAIT_SECONDS * 1000),
 }
+_EFFORTS: Final = (Effort.LOW, Effort.MEDIUM, Effort.HIGH, Effort.MAX)
 
 
 class ClaudeCode:
-    capabilities = Capabilities(
-        resume=True,
-        mcp=True,
-        steering=True,
-        images=True,
-        cost=True,
-        efforts=(Effort.LOW, Effort.MEDIUM, Effort.HIGH, Effort.MAX),
-    )
     models: Sequence[str] = ("opus", "sonnet", "haiku")
+
+    def capabilities(self, agent: Agent) -> Capabilities:
+        return Capabilities(resume=True, mcp=True, steering=True, images=True, cost=True, efforts=_EFFORTS)
+
+    def borrows_shell(self, agent: Agent) -> bool:
+        return False
 
     def program(self, agent: Agent) -> str:
         return agent.command or "claude"
@@ -62,7 +61,7 @@ class ClaudeCode:
             yield f"--resume={brief.token}"
         if brief.model:
             yield f"--model={brief.model}"
-        if brief.effort in self.capabilities.efforts:
+        if brief.effort in _EFFORTS:
             yield f"--effort={brief.effort}"
         if brief.dollars:
             yield f"--max-budget-usd={brief.dollars}"
