@@ -60,6 +60,11 @@ def headline(call: ToolCall) -> Headline:
     return Headline(one_line(title, 60), one_line(" ".join(words), 200))
 
 
+def arguments_of(call: ToolCall) -> JsonObject:
+    """Empty if the model sent anything but an object."""
+    return _object(call.arguments)
+
+
 def essence(call: ToolCall) -> str:
     """Equal for two calls that differ only in spacing, time limits or how they name an MCP tool."""
     name, arguments = call.name, _object(call.arguments)

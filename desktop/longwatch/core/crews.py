@@ -68,11 +68,15 @@ def health_of(lead: Run, runs: Sequence[Run], messages: int, now: float) -> Crew
     )
 
 
-def in_words(health: CrewHealth) -> str:
+def workers_in_words(health: CrewHealth) -> str:
     states = ", ".join(f"{number} {state.words}" for state, number in health.workers.items())
+    return wording.count(sum(health.workers.values()), "worker") + f" ({states})" * bool(states)
+
+
+def in_words(health: CrewHealth) -> str:
     return " · ".join(
         [
-            wording.count(sum(health.workers.values()), "worker") + f" ({states})" * bool(states),
+            workers_in_words(health),
             wording.tokens(health.tokens),
             wording.cost(health.cost),
             wording.duration(health.seconds),

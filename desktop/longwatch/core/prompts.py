@@ -14,6 +14,7 @@ from longwatch.core.options import Option
 from longwatch.core.permissions import Rule
 from longwatch.core.record import JsonObject, Record
 from longwatch.core.sandbox import Restart, Wish
+from longwatch.core.workers import SUBMIT
 
 UNSANDBOXED: Final = "runs on this computer"
 """The caution that every command carries unless it has a graver one."""
@@ -91,6 +92,11 @@ class Prompt(Record):
     @property
     def about_worktree(self) -> bool:
         return self.origin == WORKTREE and self.kind == "select" and not self.from_plugin
+
+    @property
+    def is_plea(self) -> bool:
+        """Whether a worker asks, because it cannot go on alone."""
+        return self.origin == SUBMIT and self.kind == "input" and not self.from_plugin
 
     @property
     def takes_note(self) -> bool:

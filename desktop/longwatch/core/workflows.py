@@ -8,7 +8,7 @@ from pydantic import Field
 
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.record import JsonObject, Record
-from longwatch.core.wording import one_line
+from longwatch.core.wording import count, one_line
 
 MOST_RETURNS: Final = 10
 
@@ -73,6 +73,10 @@ class Flow(Record):
         """The steps that no other needs."""
         needed = {name for step in self.steps for name in step.needs}
         return [step for step in self.steps if step.name not in needed]
+
+    @property
+    def standing(self) -> str:
+        return f"{len(self.being('done'))} of {count(len(self.steps), 'step')} done"
 
     @property
     def news(self) -> str:

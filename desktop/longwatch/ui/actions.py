@@ -40,6 +40,22 @@ def _has_chat(window: "MainWindow") -> bool:
     return bool(window.tabs.current.chat)
 
 
+def _is_workers(window: "MainWindow") -> bool:
+    return window.options.worker is not None
+
+
+def _is_own(window: "MainWindow") -> bool:
+    return not _is_workers(window)
+
+
+def _can_delete(window: "MainWindow") -> bool:
+    return _has_chat(window) and _is_own(window)
+
+
+def _has_mode(window: "MainWindow") -> bool:
+    return _has_model(window) and _is_own(window)
+
+
 def _has_limits(window: "MainWindow") -> bool:
     return bool((turn := window.turns.turn) and not turn.routine)
 
@@ -96,10 +112,12 @@ ACTIONS: Final = (
     Action(
         "chat.json", "Export as JSON…", (), lambda w: w.chats.export(w.tabs.current.chat, ".json"), _has_chat
     ),
-    Action("chat.delete", "Delete chat…", (), lambda w: w.chats.delete(w.tabs.current.chat), _has_chat),
+    Action("chat.delete", "Delete chat…", (), lambda w: w.chats.delete(w.tabs.current.chat), _can_delete),
+    Action("chat.parent", "Go to the worker’s parent", (), lambda w: w.open_parent(), _is_workers),
     Action("chat.quick", "Quick ask", (), lambda w: w.errands.quick_ask()),
     Action("chat.copied", "Ask about the clipboard", (), lambda w: w.errands.quick_ask(about_clipboard=True)),
     Action("run.new", "New run…", ("Ctrl+Shift+N",), lambda w: w.new_run()),
+    Action("run.workflow", "Start a workflow…", (), lambda w: w.new_run(workflow=True)),
     Action("run.review", "Review what needs you", ("Ctrl+J",), lambda w: w.review_next(), _has_prompt),
     Action("run.stop", "Stop run", ("Esc",), lambda w: w.turns.stop(), _is_live),
     Action("run.suspend", "Suspend run", ("Ctrl+Shift+S",), lambda w: w.turns.suspend(), _can_suspend),
@@ -111,7 +129,7 @@ ACTIONS: Final = (
     Action("composer.focus", "Write a message", ("Ctrl+L",), lambda w: w.frame.composer.setFocus()),
     Action("composer.attach", "Attach files…", ("Ctrl+Shift+O",), lambda w: w.intake.pick_files()),
     Action("composer.attach_folder", "Attach a folder…", (), lambda w: w.intake.pick_folder()),
-    Action("composer.folder", "Choose a folder", ("Ctrl+O",), lambda w: w.choices.offer_folders()),
+    Action("composer.folder", "Choose a folder", ("Ctrl+O",), lambda w: w.choices.offer_folders(), _is_own),
     Action(
         "composer.model", "Choose a model", ("Ctrl+Shift+M",), lambda w: w.choices.offer_models(), _has_model
     ),
@@ -120,7 +138,7 @@ ACTIONS: Final = (
         "Choose permissions",
         ("Ctrl+Shift+A",),
         lambda w: w.choices.offer_modes(),
-        _has_model,
+        _has_mode,
     ),
     Action("terminal.toggle", "Go to or hide terminal", ("Ctrl+`",), lambda w: w.terminals.toggle()),
     Action("terminal.new", "New terminal", (), lambda w: w.terminals.new_shell()),
@@ -146,7 +164,7 @@ ACTIONS: Final = (
     ),
     Action("app.plugins", "Plugins", (), lambda w: w.open_settings("plugins")),
     Action("app.schedules", "Schedules", (), lambda w: w.open_settings("schedules")),
-    Action("app.skills", "Skills, templates and roles", (), lambda w: w.open_settings("skills")),
+    Action("app.skills", "Skills, roles and workflows", (), lambda w: w.open_settings("skills")),
     Action("app.usage", "Usage", (), lambda w: w.open_settings("usage"), description="Tokens and cost"),
     Action("app.doctor", "Doctor", (), lambda w: w.open_settings("doctor")),
     Action("app.reload", "Reload", (), lambda w: w.reload(), description="Read the set-up again"),

@@ -38,6 +38,7 @@ _BY_STATUS: Final[Mapping[Status, Mark]] = {
     Status.INTERRUPTED: Mark("circle-x", "muted", "Interrupted"),
 }
 
+_BLOCKED: Final = Mark("ban", "attention", "Blocked")
 _CAPPED: Final[Mapping[Reason, Mark]] = {
     Reason.ITERATION_CAP: Mark("flag", "muted", "Ran all iterations"),
     Reason.TIME_CAP: Mark("flag", "muted", "Out of time"),
@@ -54,11 +55,15 @@ def mark_of(run: Run) -> Mark:
         return PAUSED
     if run.status is Status.COMPLETED and run.reason in _CAPPED:
         return _CAPPED[run.reason]
+    if run.status is Status.COMPLETED and run.assignment and run.outcome == "blocked":
+        return _BLOCKED
     return _BY_STATUS[run.status]
 
 
 def chat_marks(state: State) -> dict[str, Mark]:
-    """A mark for each chat with a run that has not ended."""
+    """A mark for each chat with a run that has not ended. A worker's prompt also marks its lead."""
     runs = (run for run in state.runs.values() if run.holds_its_chat)
     marks = {run.chat: mark_of(run) for run in runs}
-    return marks | {prompt.chat: NEEDS_YOU for prompt in state.prompts.values() if prompt.chat}
+    asking = [prompt.chat for prompt in state.prompts.values() if prompt.chat]
+    leads = [chat.id for chat in map(state.lead_of, asking) if chat]
+    return marks | dict.fromkeys(asking + leads, NEEDS_YOU)

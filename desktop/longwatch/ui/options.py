@@ -4,6 +4,7 @@ from longwatch.core.chats import Chat, ChatOptions
 from longwatch.core.config import Config
 from longwatch.core.models import LOCAL, AgentInfo, Effort
 from longwatch.core.permissions import Mode
+from longwatch.core.workers import Worker
 from longwatch.ui.known_models import KnownModels
 from longwatch.ui.memory import Memory, Tab
 from longwatch.ui.plugins.answerer import Answerer
@@ -18,6 +19,10 @@ class Options:
     @property
     def chat(self) -> Chat | None:
         return self._state.chats.get(self._memory.current.chat)
+
+    @property
+    def worker(self) -> Worker | None:
+        return chat.worker if (chat := self.chat) else None
 
     @property
     def folder(self) -> str:

@@ -18,7 +18,7 @@ from longwatch.ui.transcript.view import Transcript
 class Pages(QObject):
     """A transcript is made when its tab first comes to the front, and kept until the tab closes."""
 
-    forked = Signal(str)
+    chat_wanted = Signal(str)
     settings_wanted = Signal()
     import_wanted = Signal()
     limits_wanted = Signal(str)
@@ -99,6 +99,7 @@ class Pages(QObject):
         transcript.dialog_wanted.connect(self.dialog_wanted)
         transcript.changes_wanted.connect(self.changes_wanted)
         transcript.terminal_wanted.connect(self.terminal_wanted)
+        transcript.chat_wanted.connect(self.chat_wanted)
         transcript.scroller.laid_out.connect(self._scrolled)
         self._transcripts[tab.chat] = (tab, transcript)
         self._frame.pages.addWidget(transcript)
@@ -130,7 +131,7 @@ class Pages(QObject):
         return welcome
 
     def _open_fork(self, sent: Sent) -> None:
-        self.forked.emit(sent.chat.id)
+        self.chat_wanted.emit(sent.chat.id)
 
     def _discard(self, page: QWidget) -> None:
         self._give_up_focus(page)

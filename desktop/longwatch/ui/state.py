@@ -57,6 +57,7 @@ class State(QObject):
     settings_changed = Signal()
     usage_changed = Signal()
     link_changed = Signal()
+    letter_came = Signal(object)
     output_came = Signal(object)
     """With an `OutputNotice`."""
 
@@ -89,9 +90,16 @@ class State(QObject):
         return self.link.state
 
     def live_runs(self) -> list[Run]:
-        """Oldest first, and without typed slash commands and terminals."""
-        live = (run for run in self.runs.values() if run.live and run.holds_its_chat)
-        return sorted(live, key=lambda run: run.started_at)
+        """Oldest first, and without typed slash commands, terminals, and workers whose parent is live."""
+        live = {run.id: run for run in self.runs.values() if run.live and run.holds_its_chat}
+        return sorted(
+            (run for run in live.values() if run.parent not in live), key=lambda run: run.started_at
+        )
+
+    def lead_of(self, chat: str | None) -> Chat | None:
+        """The user's own chat that this one works for, if it is a worker's."""
+        known = self.chats.get(chat or "")
+        return self.chats.get(known.worker.lead) if known and known.worker else None
 
     def turn_of(self, chat: str | None) -> Run | None:
         """The chat's turn, task, loop or compaction that has not ended. It has at most one."""
@@ -127,6 +135,8 @@ class State(QObject):
                 self._forget(gone)
             case notices.RunNotice(run=run):
                 self._take_run(run)
+            case notices.LetterNotice():
+                self.letter_came.emit(notice.letter)
             case notices.RunsCleared():
                 self.finished_changed.emit()
             case notices.SchedulesNotice():

@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, Signal
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Delivery, Run, Status
 from longwatch.core.terminals import as_terminal
+from longwatch.core.wording import one_line
 from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods import Hello, Send
 from longwatch.rpc.run_methods import ResumeRun, StopRun, SuspendRun
@@ -96,6 +97,8 @@ class Turns(QObject):
         if turn:
             steering = self._takes_steering(self._tabs.current)
             return Situation(f"{_hint(turn, steering=steering)}, or type / for commands", True, steering)
+        if worker := self._options.worker:
+            return Situation(f"Send {one_line(worker.name, 40)} a follow-up, or type / for commands")
         if answerer is None:
             return Situation()
         usual = f"Write to {answerer.title}, or type / for commands"
@@ -168,4 +171,6 @@ def _hint(run: Run, *, steering: bool) -> str:
         return "Raise this run’s budget to go on" if run.over_budget else "Resume this run with a message"
     if not steering:
         return "Queue a message for when this is done"
+    if run.assignment:
+        return f"Steer {one_line(run.assignment.name, 40)}"
     return "Write what comes after the summary" if run.kind == "compaction" else "Steer this run"

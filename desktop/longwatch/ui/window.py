@@ -22,6 +22,8 @@ from longwatch.ui.chats.panel import ChatList
 from longwatch.ui.composer.choices import Choices
 from longwatch.ui.composer.commands import Commands
 from longwatch.ui.composer.completion import Completion
+from longwatch.ui.crews.strips import CrewStrips
+from longwatch.ui.crews.worker_bar import WorkerBar
 from longwatch.ui.dialogs import answer
 from longwatch.ui.empty_chat import EmptyChat
 from longwatch.ui.folder_offer import FolderOffer
@@ -63,6 +65,7 @@ class MainWindow(QObject):
     header: Header
     chats: ChatList
     timelines: Timelines
+    crews: CrewStrips
     terminals: Terminals
     usher: Usher
     reviews: Reviews
@@ -93,6 +96,7 @@ class MainWindow(QObject):
         self.chats = ChatList(theme, state, self.tabs, self.actions, show_error)
         self.runs = RunsPanel(theme, state, frame.memory, self.actions, show_error)
         self.timelines = Timelines(frame, state, self.tabs)
+        self.crews = CrewStrips(frame, state, self.tabs)
         self.terminals = Terminals(self)
         self.usher = Usher(frame, state, self.tabs)
         self.errands = Errands(self)
@@ -109,6 +113,7 @@ class MainWindow(QObject):
         frame.chats.fill(self.chats)
         frame.header.fill(self.header)
         frame.banner.fill(self.banner)
+        frame.banner.fill(WorkerBar(theme, state, self.tabs, self.open_parent))
         frame.banner.fill(PluginAlarm(theme, state, self.actions["app.plugins"].trigger))
         frame.banner.fill(self.offer)
         frame.banner.fill(self.network_offer)
@@ -127,17 +132,28 @@ class MainWindow(QObject):
         self.tabs.open(chat)
         self.frame.composer.setFocus()
 
+    def open_parent(self) -> None:
+        if worker := self.options.worker:
+            self.open_chat(worker.parent)
+
     def attach(self, paths: Sequence[str]) -> None:
         self.intake.take([Path(path) for path in paths])
 
     def open_run(self, run: Run) -> None:
         self.open_chat(run.chat)
-        (self.terminals if run.terminal else self.timelines).open(run)
+        if run.terminal:
+            self.terminals.open(run)
+            return
+        self.crews.open(run)
+        if not run.workflow:  # Its graph is its timeline.
+            self.timelines.open(run)
 
-    def new_run(self) -> None:
+    def new_run(self, *, workflow: bool = False) -> None:
         from longwatch.ui.launch.new_run import new_run
 
-        self._tasks.start(new_run(self.frame.theme, self.state, self.frame, self.options.shown()))
+        self._tasks.start(
+            new_run(self.frame.theme, self.state, self.frame, self.options.shown(), workflow=workflow)
+        )
 
     def edit_limits(self, run: str | None = None) -> None:
         """Of the current chat's run, unless one is named."""
@@ -217,7 +233,13 @@ class MainWindow(QObject):
 
     def _wire(self) -> None:
         composer = self.frame.composer
-        for opened in (self.chats.opened, self.toasts.chat_wanted, self.pages.forked):
+        for opened in (
+            self.chats.opened,
+            self.toasts.chat_wanted,
+            self.pages.chat_wanted,
+            self.runs.chat_wanted,
+            self.crews.chat_wanted,
+        ):
             opened.connect(self.open_chat)
         for done in (self.chats.left, self.runs.left, self.header.strip.picked, self.choices.changed):
             done.connect(composer.editor.setFocus)

@@ -86,7 +86,8 @@ class ChatList(QWidget):
 
     def refresh(self) -> None:
         if self._found is None:
-            newest = heapq.nlargest(self._most, self._state.chats.values(), key=lambda chat: chat.updated_at)
+            own = (chat for chat in self._state.chats.values() if not chat.worker)
+            newest = heapq.nlargest(self._most, own, key=lambda chat: chat.updated_at)
             rows = group(newest, datetime.now().astimezone().date())
         else:
             rows = results(self._found, self._state.chats)

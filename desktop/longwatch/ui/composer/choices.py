@@ -73,6 +73,9 @@ class Choices(QWidget):
         self._effort.setVisible(bool(about and about.efforts))
         self._meter.show_chat(self._options.chat)
         self._show_answerer()
+        if self._options.worker:  # These are its parent's to choose.
+            for chip in (self._folder, self._role, self._mode):
+                chip.hide()
         share_room(self.width(), self._chips, self._meter)
 
     def resizeEvent(self, event: QResizeEvent) -> None:

@@ -1,4 +1,4 @@
-"""The form for a new task, loop or schedule, and for changing a schedule."""
+"""The form for a new task, loop, workflow or schedule, and for changing a schedule."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -13,6 +13,7 @@ from longwatch.core.runs import DEFAULT_ITERATIONS, MOST_ITERATIONS, Budget
 from longwatch.core.schedules import Schedule
 from longwatch.rpc.run_methods import SaveSchedule, StartRun
 from longwatch.ui.controls import button, label
+from longwatch.ui.crews.workflow_choice import WorkflowChoice
 from longwatch.ui.launch.amounts import read_count
 from longwatch.ui.launch.limit_fields import LimitFields
 from longwatch.ui.launch.option_fields import OptionFields
@@ -28,6 +29,7 @@ from longwatch.ui.theme import GRID, Theme
 class Kind(StrEnum):
     TASK = "Task"
     LOOP = "Loop"
+    WORKFLOW = "Workflow"
     SCHEDULE = "Schedule"
 
 
@@ -42,6 +44,7 @@ _WORDS: Final[Mapping[Kind, _Words]] = {
     Kind.LOOP: _Words(
         "Repeats a prompt until its goal is met.", "What should it do each time?", "Start loop"
     ),
+    Kind.WORKFLOW: _Words("Has workers do it, step by step.", "What should they do?", "Start workflow"),
     Kind.SCHEDULE: _Words("Starts a run by the clock.", "A prompt, or a slash command", "Save schedule"),
 }
 
@@ -53,17 +56,17 @@ class RunForm(Page):
         state: State,
         options: ChatOptions,
         *,
+        kind: Kind = Kind.TASK,
         only_schedule: bool = False,
         old: Schedule | None = None,
     ) -> None:
         title = "Edit schedule" if old else "Add a schedule" if only_schedule else "New run"
         super().__init__(theme, title, back=only_schedule)
         self._link, self._old = state.link, old
-        self._kind = Segments(
-            {kind: kind.value for kind in Kind}, Kind.SCHEDULE if only_schedule else Kind.TASK
-        )
+        self._kind = Segments({each: each.value for each in Kind}, Kind.SCHEDULE if only_schedule else kind)
         self._meaning = Text(look="muted")
         self._prompt = QPlainTextEdit(old.text if old else "", tabChangesFocus=True)
+        self._workflow = WorkflowChoice(state)
         self._goal = QLineEdit(placeholderText="Optional, such as: all tests pass")
         self._iterations = named(QLineEdit(str(DEFAULT_ITERATIONS)), "Iterations")
         self._timing = TimingFields(
@@ -94,6 +97,7 @@ class RunForm(Page):
         kinds = beside(self._kind, self._meaning, gap=3 * GRID)
         kinds.setStretchFactor(self._meaning, 1)
         self._form.add("Kind", self._kind, within=kinds)
+        self._form.add("Workflow", self._workflow.choice, within=self._workflow)
         self._form.add("Prompt", self._prompt)
         self._form.grow(self._prompt)
         self._form.add(
@@ -114,6 +118,7 @@ class RunForm(Page):
         self._prompt.setPlaceholderText(_WORDS[kind].prompt)
         self._start.setText(_WORDS[kind].action)
         self._form.show_row(self._goal, kind is Kind.LOOP)
+        self._form.show_row(self._workflow.choice, kind is Kind.WORKFLOW)
         self._timing.setVisible(kind is Kind.SCHEDULE)
         self._limits.explain(loop=kind is Kind.LOOP)
         if not self.activity.busy:
@@ -145,8 +150,15 @@ class RunForm(Page):
             iterations = read(self._iterations, partial(read_count, most=MOST_ITERATIONS))
         tools, budget = self._limits.limits()
         options = self._options.options
+        workflow = self._workflow.name if self._kind.value is Kind.WORKFLOW else None
         return StartRun(
-            text=text, options=options, until=until, iterations=iterations, tools=tools, budget=budget
+            text=text,
+            options=options,
+            workflow=workflow,
+            until=until,
+            iterations=iterations,
+            tools=tools,
+            budget=budget,
         )
 
     def _schedule(self, text: str) -> SaveSchedule:

@@ -5,7 +5,7 @@ from typing import Final
 
 from PySide6.QtWidgets import QCheckBox, QFrame, QGridLayout
 
-from longwatch.core.tool_lists import EVERY_SERVER, GROUPS, TOOLS
+from longwatch.core.tool_lists import EVERY_SERVER, EVERY_SERVER_TO_READ, GROUPS, TOOLS
 from longwatch.core.wording import one_line
 from longwatch.ui.controls import label, literal, tooltip
 from longwatch.ui.setup.fields import config_of
@@ -26,7 +26,6 @@ class ToolBoxes(QFrame):
         super().__init__()
         self.setProperty("setup", "card")
         ticked = dict.fromkeys(name for entry in entries for name in GROUPS.get(entry, (entry,)))
-        self._servers = [f"mcp:{name}" for name in config_of(state).mcp]
         self._boxes: dict[str, QCheckBox] = {}
         self._rows = stack(gap=3 * GRID)
         self._rows.setContentsMargins(3 * GRID // 2, 3 * GRID, 3 * GRID, 3 * GRID)
@@ -35,13 +34,25 @@ class ToolBoxes(QFrame):
         self._add("Tools", {name: name for name in TOOLS}, ticked)
         if added := state.settings.added_tools if state.settings else ():
             self._add("Added tools", {name: name for name in added}, added if "all" in entries else ticked)
-        servers = {name: name.removeprefix("mcp:") for name in self._servers}
-        self._add("MCP servers", {EVERY_SERVER: "All servers"} | servers, ticked)
+        servers = {f"mcp:{name}": name for name in config_of(state).mcp}
+        to_read = {
+            name: f"{name.removeprefix('mcp-read:')}, to read"
+            for name in ticked
+            if name.startswith("mcp-read:")
+        }
+        every = {EVERY_SERVER: "All servers"}
+        self._add(
+            "MCP servers", every | servers | to_read | {EVERY_SERVER_TO_READ: "All servers, to read"}, ticked
+        )
         if others := {name: name for name in ticked if name not in self._boxes}:
             self._add("Also named", others, ticked)
         for group in _GROUPS:
             self._boxes[group].setToolTip(tooltip(", ".join(GROUPS[group])))
         self._boxes[EVERY_SERVER].setToolTip(tooltip("Also those that are added later"))
+        self._boxes[EVERY_SERVER_TO_READ].setToolTip(
+            tooltip("Only tools that their server says change nothing")
+        )
+        self._boxes["spawn_agent"].setToolTip(tooltip("Starts workers, with no more tools than these"))
         if EVERY_SERVER in ticked:
             self._spread(EVERY_SERVER)
         self._settle()
@@ -75,7 +86,9 @@ class ToolBoxes(QFrame):
         self._rows.addLayout(stack(heading, grid, gap=GRID))
 
     def _members(self, name: str) -> Sequence[str]:
-        return self._servers if name == EVERY_SERVER else GROUPS.get(name, ())
+        if name == EVERY_SERVER:
+            return [each for each in self._boxes if each.startswith(("mcp:", "mcp-read:")) and each != name]
+        return GROUPS.get(name, ())
 
     def _spread(self, name: str) -> None:
         for member in self._members(name):
@@ -85,5 +98,5 @@ class ToolBoxes(QFrame):
     def _settle(self) -> None:
         for group in _GROUPS:
             self._boxes[group].setChecked(all(self._boxes[tool].isChecked() for tool in GROUPS[group]))
-        for server in self._servers:
+        for server in self._members(EVERY_SERVER):
             self._boxes[server].setEnabled(not self._boxes[EVERY_SERVER].isChecked())

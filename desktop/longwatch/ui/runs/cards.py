@@ -29,6 +29,7 @@ class Card(QFrame):
     def __init__(self, theme: Theme, facts: Facts, act: Act) -> None:
         super().__init__()
         self.setObjectName("run")
+        self.setProperty("depth", facts.depth)
         self._facts, self._act = facts, act
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -36,7 +37,7 @@ class Card(QFrame):
         self._mark = Glyph(theme, facts.mark.icon, facts.mark.token, MARK)
         self._title, self._time = Line(look="strong"), label(look="muted")
         # What a live run does changes at every step, and must not move the buttons under the pointer.
-        changing = facts.live and not facts.prompt
+        changing = (facts.live and not facts.prompt) or facts.depth
         self._detail = Line(look="muted") if changing else label(look="muted", wrap=True)
         self._asked, self._warning = Line(look="code"), Text(look="attention", narrow=True)
         self._notes, self._spent = label(look="muted", wrap=True), label(look="muted", wrap=True)
@@ -55,9 +56,13 @@ class Card(QFrame):
         body = column(margins=(INDENT, 0, 0, 0), spacing=2)
         for part in (self._detail, self._asked, self._warning, self._notes, self._spent, self._bar):
             body.addWidget(part)
-        body.addLayout(self._buttons())
+        if facts.depth:
+            head.addWidget(self._more)
+        else:
+            body.addLayout(self._buttons())
         body.addWidget(self._changes, alignment=Qt.AlignmentFlag.AlignLeft)
-        parts = column(self, margins=(2 * GRID, 2 * GRID, 3 * GRID, 2 * GRID), spacing=2)
+        margins = (2 * GRID, GRID, 2 * GRID, 6) if facts.depth else (2 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)
+        parts = column(self, margins=margins, spacing=0 if facts.depth else 2)
         parts.addLayout(head)
         parts.addLayout(body)
         self._more.setVisible(facts.run is not None and not facts.run.terminal)
@@ -106,7 +111,7 @@ class Card(QFrame):
             line.setText(text)
             line.setVisible(bool(text))
         self._warning.put(facts.warning, "bad" if facts.work else "attention")
-        changed = facts.run.changed if facts.run else 0
+        changed = facts.run.changed if facts.run and not facts.depth else 0
         self._changes.setText(f"{wording.count(changed, 'file')} changed")
         self._changes.setVisible(changed > 0)
         self._bar.setValue(facts.percent or 0)
@@ -119,9 +124,10 @@ class Card(QFrame):
     def _offer_more(self, where: QPoint | None = None) -> None:
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        suspend = [Verb.SUSPEND] if self._facts.prompt and self._facts.live else []
-        is_plugins = self._facts.run and self._facts.run.routine
-        for verb in (Verb.OPEN,) if is_plugins else (*suspend, Verb.LIMITS, Verb.OPEN):
+        facts = self._facts
+        suspend = (Verb.SUSPEND,) if facts.prompt and facts.live else ()
+        unseen = (Verb.STEER, *facts.verbs) if facts.depth else suspend
+        for verb in (Verb.OPEN,) if facts.run and facts.run.routine else (*unseen, Verb.LIMITS, Verb.OPEN):
             menu.addAction(verb, partial(self._do, verb))
         menu.popup(where or self._more.mapToGlobal(self._more.rect().bottomLeft()))
 

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Final
+from itertools import starmap
+from typing import Final, NamedTuple
 
 from longwatch.core import wording
 from longwatch.core.prompts import UNSANDBOXED, Prompt
 from longwatch.core.runs import BUDGET_REASONS, SILENT_SECONDS, Health, Run, Status
 from longwatch.core.sandbox import Restart
+from longwatch.ui.crews.words import name_of, nested
 from longwatch.ui.marks import NEEDS_YOU, PAUSED, SILENT, Mark, mark_of
 from longwatch.ui.sandbox.work import Build
 from longwatch.ui.state import State
@@ -34,6 +36,7 @@ class Verb(StrEnum):
     RAISE = "Raise budget…"
     STOP = "Stop"
     AGAIN = "Run again"
+    STEER = "Steer…"
     LIMITS = "Tools and budget…"
     LOG = "Build log"
     CANCEL = "Cancel"
@@ -57,6 +60,8 @@ class Facts:
     asked: str = ""
     """Exactly what the prompt asks for, or the newest line of a build."""
     work: Restart | Build | None = None
+    depth: int = 0
+    """Of a worker that is shown under its parent."""
 
     @property
     def live(self) -> bool:
@@ -69,8 +74,17 @@ class Facts:
         return "\n".join([f"{self.title} · {self.mark.meaning} · {self.time}", *filter(None, lines)])
 
 
-def sections(state: State, query: str) -> dict[Group, list[Run | Prompt]]:
-    """Oldest first, with the queue last. A live run that waits is shown as its prompts."""
+class Placed(NamedTuple):
+    run: Run
+    depth: int
+
+    @property
+    def id(self) -> str:
+        return self.run.id
+
+
+def sections(state: State, query: str) -> dict[Group, list[Placed | Prompt]]:
+    """Oldest first, with the queue last and workers under their parents. One that waits is its prompts."""
     runs = [run for run in state.runs.values() if not run.ended and run.kind != "command"]
     runs.sort(key=lambda run: (run.status is Status.QUEUED, run.started_at))
     shown = {run.id: run for run in runs if matches(run, query, _title(state, run))}
@@ -78,8 +92,10 @@ def sections(state: State, query: str) -> dict[Group, list[Run | Prompt]]:
     waiting = {prompt.run for prompt in prompts}
     return {
         Group.NEEDS_YOU: [*prompts],
-        Group.LIVE: [run for run in shown.values() if run.live and run.id not in waiting],
-        Group.SUSPENDED: [run for run in shown.values() if not run.live],
+        Group.LIVE: [
+            *starmap(Placed, nested(run for run in shown.values() if run.live and run.id not in waiting))
+        ],
+        Group.SUSPENDED: [*starmap(Placed, nested(run for run in shown.values() if not run.live))],
     }
 
 
@@ -87,7 +103,9 @@ def matches(run: Run, query: str, chat_title: str = "") -> bool:
     return query.casefold() in f"{run.title} {run.kind} {run.status} {chat_title}".casefold()
 
 
-def describe(state: State, subject: Run | Prompt, now: float) -> Facts:
+def describe(state: State, subject: Run | Placed | Prompt, now: float) -> Facts:
+    if isinstance(subject, Placed):
+        return _of_placed(state, subject, now)
     if isinstance(subject, Prompt):
         return _of_prompt(state, subject, now)
     if subject.terminal:
@@ -100,7 +118,7 @@ def describe(state: State, subject: Run | Prompt, now: float) -> Facts:
         title=wording.one_line(_title(state, run), 200),
         time=elapsed((now if run.live else run.ended_at or run.updated_at) - run.started_at),
         detail=wording.one_line(_detail(run, mark), 400),
-        notes=" · ".join(_notes(run)),
+        notes=" · ".join(_notes(state, run)),
         spent=" · ".join(_spent(run, now)),
         percent=_percent(run, now),
         verbs=_verbs(run),
@@ -138,6 +156,14 @@ def _asks(state: State, prompt: Prompt, query: str) -> bool:
     if run := state.runs.get(prompt.run or ""):
         return matches(run, query, _title(state, run))
     return query.casefold() in f"{prompt.origin} {prompt.title}".casefold()
+
+
+def _of_placed(state: State, placed: Placed, now: float) -> Facts:
+    """Under its parent a worker is two lines, since a crew can be large."""
+    facts = describe(state, placed.run, now)
+    if not placed.depth:
+        return facts
+    return replace(facts, title=name_of(placed.run), notes="", spent="", percent=None, depth=placed.depth)
 
 
 def _of_prompt(state: State, prompt: Prompt, now: float) -> Facts:
@@ -197,7 +223,12 @@ def _detail(run: Run, mark: Mark) -> str:
     return run.detail or mark.meaning
 
 
-def _notes(run: Run) -> Iterator[str]:
+def _notes(state: State, run: Run) -> Iterator[str]:
+    if lead := state.lead_of(run.chat):
+        yield f"For “{wording.one_line(lead.title, 40)}”"
+    if flow := run.workflow:
+        yield f"Workflow {flow.name}"
+        yield flow.standing
     if run.routine:
         yield _ROUTINES[run.routine.kind]
     if run.loop:
@@ -211,7 +242,7 @@ def _notes(run: Run) -> Iterator[str]:
 
 
 def _spent(run: Run, now: float) -> Iterator[str]:
-    usage, budget = run.usage, run.budget
+    usage, budget = run.spent, run.budget
     if budget.tokens:
         yield f"{wording.tokens(usage.tokens).split()[0]} of {wording.tokens(budget.tokens)}"
     elif usage.tokens:
@@ -228,12 +259,13 @@ def _percent(run: Run, now: float) -> int | None:
     """How far a plugin says that it is, or else how near to the limit that it is nearest to."""
     if run.progress and not run.progress.call:
         return run.progress.percent
-    usage, budget = run.usage, run.budget
+    usage, budget = run.spent, run.budget
     limits = [
         (usage.cost or 0, budget.cost),
         (usage.tokens, budget.tokens),
         (run.worked(now) / 60, budget.minutes),
         (run.loop.iteration - 1, run.loop.iterations) if run.loop else (0, None),
+        (len(run.workflow.being("done")), len(run.workflow.steps)) if run.workflow else (0, None),
     ]
     return max((round(100 * min(used / most, 1)) for used, most in limits if most), default=None)
 

@@ -53,6 +53,7 @@ _NOTHING_RUNS: Final = (
 
 class RunsPanel(QWidget):
     opened = Signal(object)
+    chat_wanted = Signal(str)
     review_wanted = Signal(str)
     limits_wanted = Signal(str)
     changes_wanted = Signal(str, object)
@@ -183,6 +184,8 @@ class RunsPanel(QWidget):
             self.review_wanted.emit(facts.prompt)
         elif verb is Verb.OPEN:
             self.opened.emit(facts.run)
+        elif verb is Verb.STEER:
+            self.chat_wanted.emit(facts.run.chat)
         elif verb is Verb.AGAIN and facts.run.terminal:
             self.terminal_again_wanted.emit(facts.run)
         elif verb is Verb.CHANGES:
@@ -219,7 +222,7 @@ class RunsPanel(QWidget):
         new.setObjectName("link")
         new.setIcon(icon(self._theme, "plus", "accent"))
         new.setIconSize(QSize(12, 12))
-        new.setToolTip(tooltip(f"Start a task, a loop or a schedule ({actions.keys('run.new')})"))
+        new.setToolTip(tooltip(f"Start a task, a loop, a workflow or a schedule ({actions.keys('run.new')})"))
         new.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         content = QWidget()
         parts = row(content, margins=(4 * GRID, 0, 3 * GRID, 0), spacing=GRID)

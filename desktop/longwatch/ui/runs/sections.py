@@ -7,17 +7,16 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtWidgets import QScrollArea, QWidget
 
 from longwatch.core.prompts import Prompt
-from longwatch.core.runs import Run
 from longwatch.core.sandbox import Restart
 from longwatch.ui.controls import button, column, label, restyle, row, set_tab_order, tab_stops
 from longwatch.ui.runs.cards import Act, Card
-from longwatch.ui.runs.facts import Facts, Group, Verb, describe
+from longwatch.ui.runs.facts import Facts, Group, Placed, Verb, describe
 from longwatch.ui.sandbox.facts import describe_work
 from longwatch.ui.sandbox.work import Build
 from longwatch.ui.state import State
 from longwatch.ui.theme import GRID, Theme
 
-Member: TypeAlias = Run | Prompt | Restart | Build
+Member: TypeAlias = Placed | Prompt | Restart | Build
 
 _CARDS_AT_A_TIME: Final = 20
 
@@ -59,7 +58,9 @@ class Sections(QScrollArea):
             order += [self._resume_all] if group is Group.SUSPENDED else []
             order += section.show_members(members[group], now)
         suspended = members[Group.SUSPENDED]
-        self._resume_all.setVisible(any(isinstance(run, Run) and not run.over_budget for run in suspended))
+        self._resume_all.setVisible(
+            any(isinstance(each, Placed) and not (each.depth or each.run.over_budget) for each in suspended)
+        )
         if order != self._order:
             self._order = order
             set_tab_order([self, *(stop for part in order for stop in tab_stops(part))])
@@ -84,7 +85,7 @@ class _Section(QWidget):
     ) -> None:
         super().__init__()
         self._theme, self._state, self._group, self._act, self._refresh = theme, state, group, act, refresh
-        self._cards: dict[tuple[str, bool, tuple[Verb, ...]], Card] = {}
+        self._cards: dict[tuple[str, bool, int, tuple[Verb, ...]], Card] = {}
         self._most = _CARDS_AT_A_TIME
         self._heading = label(look="section")
         self._heading.setMinimumHeight(6 * GRID)
@@ -103,7 +104,7 @@ class _Section(QWidget):
         """Cards that stay are changed in place, so that none loses the focus or a click."""
         self._most = min(self._most, max(len(members), _CARDS_AT_A_TIME))
         described = ((each.id, self._describe(each, now)) for each in members[: self._most])
-        wanted = {(name, facts.live, facts.verbs): facts for name, facts in described}
+        wanted = {(name, facts.live, facts.depth, facts.verbs): facts for name, facts in described}
         for key in self._cards.keys() - wanted.keys():
             gone = self._cards.pop(key)
             self._list.removeWidget(gone)
@@ -125,7 +126,7 @@ class _Section(QWidget):
         return [*(self._cards[key] for key in wanted), self._more]
 
     def _describe(self, member: Member, now: float) -> Facts:
-        if isinstance(member, Run | Prompt):
+        if isinstance(member, Placed | Prompt):
             return describe(self._state, member, now)
         return describe_work(self._state, member, now)
 

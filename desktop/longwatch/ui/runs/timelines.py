@@ -47,19 +47,7 @@ class Timelines(QObject):
             self._tasks.start(self._open_latest(chat))
 
     async def _open_latest(self, chat: str) -> None:
-        self.open(self._state.turn_of(chat) or await self._last_finished(chat))
-
-    async def _last_finished(self, chat: str) -> Run:
-        entries = (await self._state.link.call(ReadChat(chat=chat, limit=_EVENTS_SEARCHED))).entries
-        # A plugin's command, which is a run like any other, has its text and its output in two events.
-        ran = ((entry.run, entry.event) for entry in entries)
-        commands = {
-            run for run, event in ran if isinstance(event, CommandRan) and event.text and event.output
-        }
-        for entry in reversed(entries):
-            if entry.run and entry.run not in commands and isinstance(entry.event, RunMoved):
-                return await self._state.link.call(GetRun(run=entry.run))
-        raise UserError("This chat has no run to show yet. Send a message to start one.")
+        self.open(await latest_run(self._state, chat))
 
     def _move_on(self, run: Run) -> None:
         if run.chat in self._chosen and run.kind not in ("command", "terminal"):
@@ -88,3 +76,16 @@ class Timelines(QObject):
         strip.dismissed.connect(self.toggle)
         self._frame.timeline.fill(strip)
         return strip
+
+
+async def latest_run(state: State, chat: str) -> Run:
+    if turn := state.turn_of(chat):
+        return turn
+    entries = (await state.link.call(ReadChat(chat=chat, limit=_EVENTS_SEARCHED))).entries
+    # A plugin's command, which is a run like any other, has its text and its output in two events.
+    ran = ((entry.run, entry.event) for entry in entries)
+    commands = {run for run, event in ran if isinstance(event, CommandRan) and event.text and event.output}
+    for entry in reversed(entries):
+        if entry.run and entry.run not in commands and isinstance(entry.event, RunMoved):
+            return await state.link.call(GetRun(run=entry.run))
+    raise UserError("This chat has no run to show yet. Send a message to start one.")

@@ -1,4 +1,6 @@
-"""Settings: the skills, prompt templates and roles that are loaded, and the files that are not."""
+"""Settings: the skills, prompt templates, roles and workflows that are loaded, and the files that are not."""
+
+from typing import Final, NamedTuple
 
 from PySide6.QtGui import QGuiApplication
 
@@ -6,16 +8,29 @@ from longwatch.core import tool_lists, wording
 from longwatch.core.library import BadFile, Role, Skill, Template
 from longwatch.rpc.plugin_methods import Reload
 from longwatch.ui.controls import button
+from longwatch.ui.crews.plan import outline
 from longwatch.ui.setup.cards import Card, Cards
 from longwatch.ui.setup.layout import Text, section
 from longwatch.ui.setup.pages import Page
 from longwatch.ui.state import State
 from longwatch.ui.theme import Theme
 
+_OWN_WORKFLOWS: Final = "Steps that workers do, from New run. Save your own as workflows/NAME.yaml."
+_OWN_ROLES: Final = "A prompt, a model and tools for a chat or a worker. Save your own as roles/NAME.md."
+
+
+class _Outline(NamedTuple):
+    """A workflow cannot be a card's key, since its schemas have no hash."""
+
+    name: str
+    description: str
+    steps: str
+    built_in: bool
+
 
 class SkillsPage(Page):
     def __init__(self, theme: Theme, state: State) -> None:
-        super().__init__(theme, "Skills", "Markdown files that teach the agent how you work.")
+        super().__init__(theme, "Skills", "Files that teach the agent how you work.")
         self._theme, self._state = theme, state
         self._folder = Card(theme, "folder", "Read from")
         self._folder.offer(
@@ -32,16 +47,15 @@ class SkillsPage(Page):
             self._template_card,
             "Messages that you send as slash commands.\nSave one as prompts/NAME.md, then reload.",
         )
-        self._roles = Cards[Role, Card](
-            self._role_card,
-            "A prompt, a model and tools to choose for a chat.\nSave one as roles/NAME.md, then reload.",
-        )
+        self._roles = Cards[Role, Card](self._role_card)
+        self._workflows = Cards[_Outline, Card](self._workflow_card)
         self.fill(
             self._folder,
             self._bad_files,
             section("Skills", self._skills),
             section("Prompt templates", self._templates),
-            section("Roles", self._roles),
+            section("Workflows", Text(_OWN_WORKFLOWS, "muted"), self._workflows),
+            section("Roles", Text(_OWN_ROLES, "muted"), self._roles),
         )
         state.library_changed.connect(self._refresh)
         self._refresh()
@@ -53,6 +67,10 @@ class SkillsPage(Page):
         self._skills.keep(stock.skills)
         self._templates.keep(stock.templates)
         self._roles.keep(stock.roles)
+        self._workflows.keep(
+            _Outline(each.name, each.description, outline(each.steps), each.built_in)
+            for each in stock.workflows
+        )
 
     async def _reload(self) -> None:
         (reloaded,) = await self._state.link.call(Reload(scope="skills"))
@@ -88,4 +106,11 @@ class SkillsPage(Page):
             f"tools: {tool_lists.in_words(role.tools)}",
         ]
         card.lines.addWidget(Text(" · ".join(filter(None, facts)), "muted"))
+        card.mark("Built in" if role.built_in else "")
+        return card
+
+    def _workflow_card(self, workflow: _Outline) -> Card:
+        card = Card(self._theme, "workflow", workflow.name, wording.one_line(workflow.description, 300))
+        card.lines.addWidget(Text(workflow.steps, "muted"))
+        card.mark("Built in" if workflow.built_in else "")
         return card

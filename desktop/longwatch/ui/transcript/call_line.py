@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton
 
 from longwatch.core import wording
-from longwatch.core.calls import headline
+from longwatch.core.calls import Headline
 from longwatch.core.messages import CallStatus
 from longwatch.core.runs import Progress
 from longwatch.ui.icons import paint_icon
@@ -50,10 +50,10 @@ class CallLine(QAbstractButton):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
 
-    def show_call(self, row: CallRow, unfolded: bool) -> None:
+    def show_call(self, row: CallRow, words: Headline, unfolded: bool) -> None:
         result = row.result
         self._unfolded = unfolded
-        self._title, self._subject = map(revealed, headline(row.ran))
+        self._title, self._subject = map(revealed, words)
         self._look = _LOOKS[result.status if result else row.stage]
         self._notes = [(self._look.words, self._look.colour)] if self._look.words else []
         if result and result.diff:

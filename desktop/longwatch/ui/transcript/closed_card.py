@@ -36,6 +36,8 @@ class ClosedCard(RowView[PromptRow]):
                 TextBox(f"The {who(prompt)} asked: {question} {reason}".strip(), "Question", "muted")
             )
             said.addWidget(TextBox(changes(prompt.wish), "What changes", "muted"))
+        elif prompt.is_plea:  # The question is on its call.
+            said.addWidget(label("Your answer", "muted"))
         elif prompt.from_plugin:
             said.addWidget(TextBox(f"{prompt.origin}: {question}", "Question", "muted"))
         else:
@@ -45,6 +47,7 @@ class ClosedCard(RowView[PromptRow]):
         else:
             said.addWidget(label(outcome(prompt), "muted", wrap=True))
         shape = "box" if prompt.wish else "puzzle" if prompt.from_plugin else "plug"
+        shape = "user-round" if prompt.is_plea else shape
         line = beside(sign := Glyph(scene.theme, shape, size=14), said)
         line.setAlignment(sign, Qt.AlignmentFlag.AlignTop)
         line.setStretch(1, 1)

@@ -16,6 +16,7 @@ from longwatch.rpc.client import Disconnected
 from longwatch.rpc.link import Link, LinkState
 from longwatch.rpc.methods import Fork, ListPrompts, ReadChat, Retry
 from longwatch.rpc.run_methods import GetRun
+from longwatch.ui.crews.watch import CrewWatch
 from longwatch.ui.tasks import Tasks
 from longwatch.ui.transcript.model import TranscriptModel
 
@@ -41,6 +42,8 @@ class Conversation(QObject):
         self.model = TranscriptModel()
         self.tasks = Tasks(self, self.failed.emit)
         self.loaded = asyncio.Event()
+        self.can_fork = True
+        self._crews: dict[str, CrewWatch] = {}
         self._paging = asyncio.Lock()
         self._following = False
         self._looking_up: asyncio.Task[object] | None = None
@@ -71,6 +74,13 @@ class Conversation(QObject):
         self.model.drop_deltas()
         self._want_run()  # The last look may have been lost with the connection.
         self._streamed()
+
+    def crew_of(self, run: str) -> CrewWatch:
+        """Shared by the cards of that run's calls."""
+        if run not in self._crews:
+            self._crews[run] = CrewWatch(self, self.link, run)
+            self.runs_changed.connect(self._crews[run].look_in)
+        return self._crews[run]
 
     def release(self) -> None:
         self._opening.cancel()
@@ -163,7 +173,9 @@ class Conversation(QObject):
 
     async def _catch_up(self) -> None:
         if not self.model.last:
-            for entry in (await self.link.call(ReadChat(chat=self.chat))).entries:
+            page = await self.link.call(ReadChat(chat=self.chat))
+            self.can_fork = page.chat.worker is None
+            for entry in page.entries:
                 self.model.take_entry(entry)
         self._following = True
         await self.link.follow(self.chat, self.model.last, self)

@@ -1,6 +1,7 @@
 """What goes with a message: its actions, its editor, and the fold over what is said aside."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Final
 
 from PySide6.QtCore import QEvent, QObject, QSize, Qt
@@ -60,11 +61,9 @@ class ActionsView(RowView[ActionsRow]):
             bar.addWidget(usage, 1)
             line.addWidget(self._bar)
         else:
-            self._buttons.append(
-                SmallButton(
-                    theme, "pencil", "Edit into a new chat", lambda: conversation.edit_message(number)
-                )
-            )
+            if conversation.can_fork:
+                edit = partial(conversation.edit_message, number)
+                self._buttons.append(SmallButton(theme, "pencil", "Edit into a new chat", edit))
             self._buttons.append(SmallButton(theme, "undo-2", UNDO_SINCE, lambda: scene.undo_since(number)))
             line.addStretch()
             line.addWidget(self._bar)

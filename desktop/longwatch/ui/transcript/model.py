@@ -26,7 +26,7 @@ from longwatch.core.runs import Reason, Run, Status
 from longwatch.ui.transcript.blocks import Block, split, with_links
 from longwatch.ui.transcript.draft import Draft
 from longwatch.ui.transcript.progress import Progress
-from longwatch.ui.transcript.prose import command_rows, fold_rows, text_rows
+from longwatch.ui.transcript.prose import agent_rows, command_rows, fold_rows, text_rows
 from longwatch.ui.transcript.row_list import RowList
 from longwatch.ui.transcript.rows import (
     ActionsRow,
@@ -144,7 +144,7 @@ class TranscriptModel:
             case Reply():
                 self._outdate()
                 self.drop_deltas()
-                self._add_reply(number, event)
+                self._add_reply(number, event, entry.run or "")
             case ToolStarted():
                 self._running.add(event.call)
                 self._broken_off.discard(event.call)
@@ -232,6 +232,8 @@ class TranscriptModel:
         message, attached = self.messages[number], self._attached.get(number, [])
         if isinstance(message, UserMessage) and message.author == "longwatch":
             rows = [*self._fold_rows(number), *attached]
+        elif isinstance(message, UserMessage) and message.sender:
+            rows = [*agent_rows(number, message.sender, message.text), *attached]
         else:
             bubble = text_rows(number, Part.BODY, split(message.text, Block("plain")))
             rows = [*bubble, *attached, ActionsRow(Key(number, Part.FOOT), message)]
@@ -250,13 +252,13 @@ class TranscriptModel:
             self._attached.setdefault(owner, []).append(row)
             self._rows.add(row)
 
-    def _add_reply(self, number: int, reply: Reply) -> None:
+    def _add_reply(self, number: int, reply: Reply, run: str) -> None:
         self.messages[number], self._unanswered = reply, None
         self._rows += self._fold_rows(number)
         self._rows += text_rows(number, Part.BODY, with_links(split(reply.text)))
         for place, call in enumerate(reply.calls):
             self._calls[call.id] = Key(number, Part.CALLS, place)
-            self._rows.append(CallRow(self._calls[call.id], call))
+            self._rows.append(CallRow(self._calls[call.id], call, run=run))
         if reply.cut or not reply.calls:
             self._rows.append(ActionsRow(Key(number, Part.FOOT), reply))
 
@@ -286,10 +288,12 @@ class TranscriptModel:
             self._rows.append(PromptRow(Key(number), prompt))
             # Other prompts are about a call that is over, or come from one that is running.
             begun = prompt.call in self._running or prompt.call in self._broken_off
-            is_the_call = prompt.kind == ("question" if begun else "approval")
+            is_the_call = prompt.is_plea or prompt.kind == ("question" if begun else "approval")
             if is_the_call and prompt.call in self._calls and prompt.call not in self._asking:
                 self._asking[prompt.call] = self._rows.pop(self._rows.find(self._calls[prompt.call]))
-        elif prompt.state == "expired" or prompt.from_plugin or prompt.wish:
+        elif (
+            prompt.state == "expired" or prompt.from_plugin or prompt.wish or (prompt.is_plea and prompt.call)
+        ):
             self._rows.append(PromptRow(Key(number), prompt))
         if prompt.state != "open" and prompt.call in self._asking:
             self._change_call(prompt.call, stage="queued" if prompt.kind == "approval" else "running")

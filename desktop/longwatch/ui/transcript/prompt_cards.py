@@ -5,7 +5,7 @@ from typing import Final
 
 from pydantic import JsonValue
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
     QBoxLayout,
@@ -23,7 +23,9 @@ from longwatch.ui.asking.consent import DEAF_MILLISECONDS, add_box, is_consent
 from longwatch.ui.asking.countdown import Countdown
 from longwatch.ui.asking.words import has_dialog, heading, who
 from longwatch.ui.controls import button, tooltip
+from longwatch.ui.forms.inputs import Lines, is_submit
 from longwatch.ui.sandbox.wish import WishView, denial_field
+from longwatch.ui.setup.fields import named
 from longwatch.ui.setup.layout import Text, beside
 from longwatch.ui.theme import GRID
 from longwatch.ui.transcript.boxes import DiffBox, TextBox
@@ -241,11 +243,36 @@ class QuestionCard(PromptCard):
         self.answer({form.question.id: form.value() for form in self._forms})
 
 
+class PleaCard(PromptCard):
+    """A worker cannot go on alone."""
+
+    def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
+        super().__init__(parent, scene, row)
+        self.content.addWidget(TextBox(printable(row.prompt.detail).strip(), "Message", "body"))
+        self._words = named(Lines("", least=2), "Your answer")
+        self._words.setPlaceholderText("Your answer")
+        self._submit = button("Answer", lambda: self.answer(self._words.text().strip()), "primary")
+        self._submit.setEnabled(False)
+        self._words.textChanged.connect(lambda: self._submit.setEnabled(bool(self._words.text().strip())))
+        layout = column(self.controls, spacing=2 * GRID)
+        layout.addWidget(self._words)
+        layout.addWidget(self._submit, alignment=Qt.AlignmentFlag.AlignLeft)
+        self.content.addWidget(self.controls)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if self._words.hasFocus() and is_submit(event):
+            self._submit.click()
+        else:
+            super().keyPressEvent(event)
+
+
 def card_for(prompt: Prompt) -> type[RowView[PromptRow]]:
     if prompt.state != "open":
         return ClosedCard
     if prompt.wish:
         return RestartCard
+    if prompt.is_plea:
+        return PleaCard
     if has_dialog(prompt):
         return DialogCard
     return QuestionCard if prompt.kind == "question" else ApprovalCard

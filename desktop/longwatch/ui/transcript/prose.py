@@ -7,10 +7,10 @@ from typing import Final
 
 from longwatch.core import wording
 from longwatch.core.events import CommandRan, Compacted
-from longwatch.core.messages import Reasoning, Reply, UserMessage
-from longwatch.ui.transcript.blocks import Block, Splitter, split
+from longwatch.core.messages import Reasoning, Reply, Sender, UserMessage
+from longwatch.ui.transcript.blocks import Block, Level, Splitter, split
 from longwatch.ui.transcript.exact import printable
-from longwatch.ui.transcript.rows import FoldRow, Key, Part, Row, TextRow
+from longwatch.ui.transcript.rows import FoldRow, Key, Part, Row, SenderRow, TextRow
 
 _TITLE_CHARACTERS: Final = 160
 _COLUMNS: Final = re.compile(r"\S(?: {2,}|\t)\S|^(?: {2,}|\t)\S", re.MULTILINE)
@@ -35,6 +35,12 @@ class Stream:
 
 def text_rows(number: int, part: Part, blocks: Iterable[Block], start: int = 0) -> list[TextRow]:
     return [TextRow(Key(number, part, place), block) for place, block in enumerate(blocks, start)]
+
+
+def agent_rows(number: int, sender: Sender, text: str) -> list[Row]:
+    """Quoted under its sender's name. The user's own words are a bubble on the other side."""
+    quoted = (block._replace(nest=(Level(quote=True), *block.nest)) for block in split(text))
+    return [SenderRow(Key(number), sender), *text_rows(number, Part.BODY, quoted)]
 
 
 def command_rows(number: int, command: CommandRan, *, unfolded: bool) -> list[Row]:

@@ -29,6 +29,7 @@ class Scene(QObject):
     dialog_wanted = Signal(str)
     changes_wanted = Signal(str, object)
     terminal_wanted = Signal(object)
+    chat_wanted = Signal(str)
 
     def __init__(self, parent: QObject, theme: Theme, conversation: Conversation) -> None:
         super().__init__(parent)

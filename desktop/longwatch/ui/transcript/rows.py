@@ -1,11 +1,11 @@
 """The rows of a transcript. Each is small enough to lay out within a frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
 from longwatch.core.events import IterationEnded, Note, PlanStep, Retrying, RunMoved, Withheld
-from longwatch.core.messages import Attachment, Reply, ToolCall, ToolResult, UserMessage
+from longwatch.core.messages import Attachment, Reply, Sender, ToolCall, ToolResult, UserMessage
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run
 from longwatch.ui.transcript.blocks import Block
@@ -49,6 +49,11 @@ class FoldRow(Row):
 
 
 @dataclass(frozen=True)
+class SenderRow(Row):
+    sender: Sender
+
+
+@dataclass(frozen=True)
 class ActionsRow(Row):
     message: UserMessage | Reply
 
@@ -73,6 +78,7 @@ class CallRow(Row):
     """The arguments that a plugin put in place of the model's."""
     output: str = ""
     """The newest lines of a command, while it runs."""
+    run: str = field(default="", compare=False)
 
     @property
     def ran(self) -> ToolCall:

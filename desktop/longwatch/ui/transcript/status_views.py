@@ -68,6 +68,8 @@ class NoticeView(RowView[NoticeRow]):
                 return [button("Raise budget…", lambda: self.scene.limits_wanted.emit(run.id))]
             case Status.SUSPENDED:
                 return [button("Resume", lambda: self._ask(ResumeRun(run=run.id)))]
+            case Status.FAILED if run.workflow:
+                return [self._again(run, "Retry what failed")]
             case Status.STOPPED if run.kind != "compaction":
                 return [self._again(run, "Continue")]
             case Status.FAILED | Status.INTERRUPTED:

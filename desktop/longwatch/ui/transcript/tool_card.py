@@ -10,6 +10,7 @@ from longwatch.core.calls import headline
 from longwatch.core.limits import TOOL_RESULT_BYTES
 from longwatch.core.messages import Blob, CallStatus, ToolResult
 from longwatch.ui.controls import button, label
+from longwatch.ui.crews.call_feet import FEET
 from longwatch.ui.theme import GRID
 from longwatch.ui.transcript.boxes import MOST_LINES, DiffBox, TextBox
 from longwatch.ui.transcript.call_line import CallLine
@@ -35,6 +36,9 @@ class ToolCard(RowView[CallRow]):
         self._body: QWidget | None = None
         self._shelf: QWidget | None = None
         self._output: QLabel | None = None
+        self._foot = FEET[row.call.name](scene, row) if row.call.name in FEET else None
+        if self._foot:
+            self._layout.addWidget(self._foot)
         scene.conversation.progressed.connect(self._show_progress)
         self.adopt(row)
 
@@ -47,7 +51,11 @@ class ToolCard(RowView[CallRow]):
         diff = row.result.diff if row.result else None
         short_diff = bool(diff and diff.count("\n") <= MOST_LINES + 2)
         self._unfolded = self.scene.unfolded.get(row.key, short_diff)
-        self._header.show_call(row, self._unfolded)
+        if self._foot:
+            self._foot.show_row(row)
+        self._header.show_call(
+            row, self._foot.headline() if self._foot else headline(row.ran), self._unfolded
+        )
         self._show_progress()
         if self._body:
             self._body.hide()

@@ -19,6 +19,7 @@ from longwatch.rpc.link import Link
 from longwatch.ui.changes.summary import SummaryView
 from longwatch.ui.changes.worktree_card import WorktreeCard
 from longwatch.ui.controls import icon_button, literal
+from longwatch.ui.crews.sender_line import SenderLine
 from longwatch.ui.icons import icon
 from longwatch.ui.theme import GRID, Theme
 from longwatch.ui.transcript.attachments import AttachmentsView
@@ -42,6 +43,7 @@ from longwatch.ui.transcript.rows import (
     PlanRow,
     PromptRow,
     Row,
+    SenderRow,
     TerminalRow,
     TextRow,
     WorkingRow,
@@ -70,6 +72,7 @@ _VIEWS: Final[Mapping[type[Row], type[View]]] = {
     NoticeRow: NoticeView,
     FoldRow: FoldView,
     PlanRow: PlanCard,
+    SenderRow: SenderLine,
     TerminalRow: TerminalCard,
     WorkingRow: WorkingView,
 }
@@ -86,6 +89,7 @@ class Transcript(QWidget):
     changes_wanted = Signal(str, object)
     """`review`, `undo` or `redo`, and the scope."""
     terminal_wanted = Signal(object)
+    chat_wanted = Signal(str)
 
     def __init__(self, theme: Theme, link: Link, chat: str, position: Position | None = None) -> None:
         super().__init__()
@@ -118,6 +122,7 @@ class Transcript(QWidget):
         self._scene.dialog_wanted.connect(self.dialog_wanted)
         self._scene.changes_wanted.connect(self.changes_wanted)
         self._scene.terminal_wanted.connect(self.terminal_wanted)
+        self._scene.chat_wanted.connect(self.chat_wanted)
         self._scene.unfolding.connect(self.scroller.hold_still)
         self._scene.focus_given.connect(self.scroller.reveal_focus, Qt.ConnectionType.QueuedConnection)
         self.scroller.laid_out.connect(self._laid_out)
@@ -215,7 +220,8 @@ class Transcript(QWidget):
             if isinstance(message, Reply):
                 menu.addAction(literal(usage_line(message))).setEnabled(False)
             elif message.author == "user":
-                menu.addAction("Edit into a new chat", lambda: self.conversation.edit_message(number))
+                if self.conversation.can_fork:
+                    menu.addAction("Edit into a new chat", lambda: self.conversation.edit_message(number))
                 menu.addAction(UNDO_SINCE, lambda: self._scene.undo_since(number))
         menu.popup(event.globalPos())
 

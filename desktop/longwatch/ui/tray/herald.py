@@ -89,8 +89,9 @@ class Herald(QObject):
     def _look_for_stuck_runs(self) -> None:
         runs = self._state.runs
         stuck = {run.id for run in runs.values() if run.status is Status.SUSPENDED and run.reason in _STUCK}
-        for name in stuck - self._stuck:
-            self._announce_run(runs[name], "Needs you", runs[name].detail)
+        for run in (runs[name] for name in stuck - self._stuck):
+            if run.parent not in stuck:
+                self._announce_run(run, "Needs you", run.detail)
         self._stuck = stuck
 
     def _announce_run(self, run: Run, news: str, text: str) -> None:

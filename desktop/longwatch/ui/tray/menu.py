@@ -79,7 +79,9 @@ class TrayMenu(QMenu):
 
     def _prompt(self, prompt: Prompt) -> Entry:
         facts = describe(self._window.state, prompt, 0)
-        text = _plain(f"Needs you: {facts.detail} {facts.asked}")
+        worker = facts.run.assignment if facts.run else None
+        words = f"{worker.name}: {facts.asked or facts.detail}" if worker else f"{facts.detail} {facts.asked}"
+        text = _plain(f"Needs you: {words}")
         return Entry(prompt.id, text, partial(self._window.errands.answer, prompt.id))
 
     def _run(self, run: Run) -> Entry:

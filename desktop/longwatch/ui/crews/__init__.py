@@ -1,0 +1,1 @@
+"""Workers, their crews and workflows, as the window shows them."""

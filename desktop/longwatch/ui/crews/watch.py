@@ -1,0 +1,56 @@
+"""One crew, kept up to date. The window's state lacks the runs that it did not see end."""
+
+from collections.abc import Mapping
+
+from PySide6.QtCore import QObject, Signal
+
+from longwatch.core.crews import Crew
+from longwatch.core.runs import Run
+from longwatch.rpc.crew_methods import GetCrew
+from longwatch.rpc.link import Link
+from longwatch.ui.runs.refetch import Refetch
+from longwatch.ui.tasks import Tasks
+
+
+class CrewWatch(QObject):
+    changed = Signal()
+
+    def __init__(self, parent: QObject, link: Link, run: str) -> None:
+        """Of the crew that this run leads or works in."""
+        super().__init__(parent)
+        self.crew: Crew | None = None
+        self._link, self.run = link, run
+        self._told: Mapping[str, Run] = {}
+        self.refetch = Refetch(Tasks(self, lambda _: None), self._fetch)
+        self.refetch.now()
+
+    def look_in(self, runs: Mapping[str, Run]) -> None:
+        """With all that the window knows."""
+        self._told = runs
+        if self.crew:
+            # One that has not ended is missing only if it ended while there was no connection.
+            if any(not run.ended and run.id not in runs for run in (self.crew.lead, *self.crew.runs)):
+                self.refetch.soon()
+            self._take(self.crew)
+
+    def latest_in(self, chat: str | None) -> Run | None:
+        return latest_runs(self.crew).get(chat or "") if self.crew else None
+
+    async def _fetch(self) -> None:
+        self._take(await self._link.call(GetCrew(run=self.run)))
+
+    def _take(self, crew: Crew) -> None:
+        known = {run.id: run for run in (crew.lead, *crew.runs)}
+        for run in self._told.values():
+            old = known.get(run.id)
+            if run.version > old.version if old else run.assignment and run.parent in known:
+                known[run.id] = run
+        lead, *runs = known.values()
+        if (crew := crew.but(lead=lead, runs=tuple(runs))) != self.crew:
+            self.crew = crew
+            self.changed.emit()
+
+
+def latest_runs(crew: Crew) -> dict[str, Run]:
+    """Of each worker, by its chat."""
+    return {run.chat: run for run in crew.runs}

@@ -1,0 +1,44 @@
+"""The strip above a worker's chat: who it is, and the way back."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QFrame
+
+from longwatch.core.wording import one_line
+from longwatch.ui.controls import Line, button, literal, row, tooltip
+from longwatch.ui.icons import Glyph, icon
+from longwatch.ui.state import State
+from longwatch.ui.tabs import Tabs
+from longwatch.ui.theme import GRID, Theme
+
+
+class WorkerBar(QFrame):
+    def __init__(self, theme: Theme, state: State, tabs: Tabs, open_parent: Callable[[], None]) -> None:
+        super().__init__()
+        self.setObjectName("offer")
+        self._state, self._tabs = state, tabs
+        self._name, self._about = Line(look="strong"), Line(look="muted")
+        self._back = button("", open_parent, "quiet")
+        self._back.setObjectName("link")
+        self._back.setIcon(icon(theme, "arrow-left", "accent"))
+        self._back.setIconSize(QSize(14, 14))
+        self._back.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        parts = row(self, margins=(3 * GRID, GRID, 3 * GRID, GRID), spacing=2 * GRID)
+        for part in (Glyph(theme, "bot"), self._name, self._about, self._back):
+            parts.addWidget(part, int(part is self._about))
+        self.hide()
+        tabs.changed.connect(self._refresh)
+        state.chats_changed.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        chat = self._state.chats.get(self._tabs.current.chat)
+        worker = chat.worker if chat else None
+        self.setVisible(worker is not None)
+        if chat and worker and (parent := self._state.chats.get(worker.parent)):
+            above = parent.worker.name if parent.worker else parent.title
+            self._name.setText(worker.name)
+            self._about.setText(f"A worker in the role {chat.role}")
+            self._back.setText(literal(f" {one_line(above, 32)}"))
+            self._back.setAccessibleName(f"Back to {above}")
+            self._back.setToolTip(tooltip(f"Back to {above}"))

@@ -1,0 +1,157 @@
+"""Workers, crews and workflows in the window, with a script for each agent."""
+
+import pytest
+from PySide6.QtWidgets import QApplication, QFrame
+
+from longwatch.rpc.plugin_methods import Reload
+from longwatch.rpc.run_methods import ListRuns
+from longwatch.ui.runs.cards import Card
+from longwatch.ui.tray.menu import TrayMenu
+from tests.support.cast import Cast, spawn, submit
+from tests.support.library import write
+from tests.support.scripted_model import call, fail, hang, say, together
+from tests.support.waiting import until
+from tests.support.window import buttons, words
+from tests.ui.setup import driving
+
+CHECKED = """
+description: Two writers and a check
+steps:
+  code: {role: explorer, task: Code}
+  manual: {role: explorer, task: Manual, output_schema: {}}
+  check: {role: critic, task: Check, needs: [code, manual], verifies: code}
+"""
+
+
+@pytest.fixture
+def cast(model):
+    return Cast(model)
+
+
+def cards(window):
+    """From the top of the panel down, each with its depth."""
+    shown = [card for card in window.frame.runs.findChildren(Card) if card.isVisible()]
+    shown.sort(key=lambda card: card.mapToGlobal(card.rect().topLeft()).y())
+    return [(card.property("depth"), card.accessibleName()) for card in shown]
+
+
+def steps(window):
+    nodes = window.frame.findChildren(QFrame, "step")
+    return {node.accessibleName(): node for node in nodes if node.isVisible()}
+
+
+async def choose(window, card, entry):
+    await window.click("More", await window.card(card))
+    menu = await until(QApplication.activePopupWidget)
+    next(each for each in menu.actions() if each.text() == entry).trigger()
+    menu.close()
+    await window.in_front()
+
+
+async def test_workers_nest_under_their_lead_and_are_steered_answered_and_followed_up(
+    app, model, cast, launch
+):
+    cast.script("Map", together(spawn("explorer", "Look"), spawn("critic", "Judge")), say("All mapped."))
+    cast.script("Look", call("irc", op="send", to="lead", message="It is <b>big</b>."), hang(), hang())
+    cast.script(
+        "Judge", submit("Which **cart**?", outcome="needs_input"), submit("It wobbles.", artifacts=["a.md"])
+    )
+    window = await launch()
+    window.send("Map it")
+    await cast.reached("Look", 2)
+    crew = [(0, "critic: Judge · Needs you"), (0, "Map it · Working"), (1, "explorer · Working")]
+    await until(lambda: cards(window) == crew)
+    assert "For “Map it”" in words(await window.card("critic: Judge · Needs you"))
+    assert window.chat_list[1:] == window.tabs == ["Map it · Needs you"]
+    tray = TrayMenu(window.main)
+    tray.refresh()
+    listed = [each.text() for each in tray.actions()]
+    tray.deleteLater()
+    assert {"Needs you: critic: Which **cart**?", "Map it"} <= {*listed}
+    assert "explorer: Look" not in listed
+    await window.click("Messages · 1")
+    await window.row("Crew", "explorer → lead · It is <b>big</b>.")
+    await window.sees("2 workers (1 working, 1 waiting for you)")
+
+    await window.click("Open critic")
+    await window.sees("A worker in the role critic")
+    await until(lambda: buttons(window.frame, "Task from lead"))
+    assert not [name for name in ("Folder", "Role", "Permission mode") if buttons(window.frame, name)]
+    assert not window.main.actions["chat.delete"].isEnabled()
+    answer = await until(
+        lambda: (found := driving.field(window.frame, "Your answer")) and found.isEnabled() and found
+    )
+    answer.setFocus()
+    window.send("The red one")
+    await until(lambda: window.editor.placeholderText().startswith("Send critic a follow-up"))
+    assert "The user answers: The red one" in cast.heard("Judge")
+    cast.script("Judge", submit("The left wheel."))
+    window.press("Ctrl+L")
+    window.send("Where?")
+    await cast.reached("Judge", 3)
+    await until(lambda: buttons(window.frame, "Copy message"))
+    assert not buttons(window.frame, "Edit into a new chat")
+    await window.click("Back to Map it")
+    await window.sees("Done: The left wheel.")
+
+    await choose(window, "explorer · Working", "Suspend")
+    await window.click("Resume", await window.card("explorer: Look · Suspended"))
+    await choose(window, "explorer · Working", "Steer…")
+    await until(lambda: window.editor.placeholderText().startswith("Steer explorer"))
+    await choose(window, "explorer · Working", "Stop")
+    await window.click("Back to Map it")
+    await window.reads("All mapped.")
+    await until(lambda: buttons(window.frame, "Message from explorer"))
+    await window.close()
+
+    window = await launch()
+    await window.sees("Done: The left wheel.")
+    await window.click("Workers")
+    await window.click_row("Crew", "explorer · Stopped")
+    await window.sees("A worker in the role explorer")
+
+
+async def test_a_workflow_is_started_drawn_retried_and_sent_back(app, cast, launch):
+    loop = "steps: {a: {role: critic, task: A, needs: [a]}}"
+    stranger = "steps: {a: {role: wizard, task: A}}"
+    write(app.paths.workflows, {"checked.yaml": CHECKED, "loop.yaml": loop, "stranger.yaml": stranger})
+    await app.call(Reload(scope="skills"))
+    cast.script("Code", submit("Coded."), hang())
+    cast.script("Manual", fail(400, "Out of ink."), submit("Written."))
+    cast.script("Check", submit("FAIL A typo."))
+    window = await launch()
+    window.main.actions["run.workflow"].trigger()
+    dialog = await window.dialog()
+    window.type("Mend the cart")
+    await window.sees("explore → plan → execute → verify", dialog)
+    driving.choose(dialog, "Workflow", "loop (did not load)")
+    await driving.sees(dialog, "cycle: a needs a")
+    driving.choose(dialog, "Workflow", "stranger")
+    await driving.press(dialog, "Start workflow")
+    await driving.sees(dialog, "There is no role wizard")
+    assert await app.call(ListRuns()) == ()
+    driving.choose(dialog, "Workflow", "checked")
+    await window.click("Start workflow", dialog)
+    await window.in_front()
+    await until(lambda: window.chat_list[1:] == ["Mend the cart"])
+    window.click_chat("Mend the cart")
+    await until(lambda: [*steps(window)] == ["code · Done", "manual · Failed", "check · Not reached"])
+    await window.sees("When it failed: 2 workers (1 resting, 1 failed)")
+
+    await window.click("Retry manual")
+    await until(lambda: [*steps(window)] == ["code · Working", "manual · Done", "check · Waiting"])
+    code, manual, check = steps(window).values()
+    assert "round 2/3" in words(code)
+    assert "Round 2 of 3\nNeeds code, manual\nVerifies code" in check.accessibleDescription()
+    code.setFocus()
+    for key, node in (("Right", check), ("Right", check), ("Left", code), ("Down", manual)):
+        window.press(key)
+        assert window.focus is node
+    window.press("Return")
+    await window.sees("A worker in the role explorer")
+    await window.reads("You are doing this step again.")
+    assert not steps(window)
+
+    await window.sees("Two writers and a check", settings := window.main.open_settings("skills"))
+    assert ("code + manual → check" in words(settings), words(settings).count("Built in")) == (True, 14)
+    settings.reject()
