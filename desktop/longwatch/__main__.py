@@ -9,15 +9,18 @@ import sys
 def main() -> None:
     # Python's last search for garbage would take a sixth as long as all the imports did, for nothing.
     atexit.register(gc.freeze)
-    match sys.argv[1:]:
+    target, rest = _split_host(sys.argv[1:])
+    match rest:
         case [] | ["--quick"] | ["--tray"] as words:
             from longwatch.ui.app import open_window
 
-            sys.exit(open_window("quick" if "--quick" in words else "tray" if words else "window"))
-        case ["--serve"]:
+            sys.exit(
+                open_window("quick" if "--quick" in words else "tray" if words else "window", (), target)
+            )
+        case ["--serve"] | ["--serve", _]:
             from longwatch.runtime.process import serve
 
-            sys.exit(serve())
+            sys.exit(serve(*map(int, rest[1:])))
         case ["--convert", folder, name]:
             from longwatch.attachments.child import convert_in
 
@@ -26,20 +29,40 @@ def main() -> None:
             from longwatch.system.relay import relay
 
             sys.exit(relay(address))
+        case ["--askpass", address, question]:
+            from longwatch.system.askpass import ask_our_client
+
+            sys.exit(ask_our_client(address, question))
         case ["--local-engine"]:
             from longwatch.backends.local.server import serve_model
 
             sys.exit(serve_model())
-        case ["runs"] | ["runs", "--json"] as words if _lists_runs(as_json="--json" in words):
+        case ["runs"] | ["runs", "--json"] as words if target is None and _lists_runs(
+            as_json="--json" in words
+        ):
             pass
+        case ["rpc", "--start", "always" | "unless-stopped" | "never" as start] if target is None:
+            from longwatch.cli.joining import join_at_once
+
+            join_at_once(start)
         case [first, *_] as files if _is_file(first):
             from longwatch.ui.app import open_window
 
-            sys.exit(open_window("window", files))
+            sys.exit(open_window("window", files, target))
         case _:
             from longwatch.cli.main import cli
 
             cli(prog_name="longwatch")
+
+
+def _split_host(words: list[str]) -> tuple[str | None, list[str]]:
+    """`--host` and what follows it. The window cannot wait for click to be imported."""
+    match words:
+        case ["--host", target, *rest]:
+            return target, rest
+        case [first, *rest] if first.startswith("--host="):
+            return first.partition("=")[2], rest
+    return None, words
 
 
 def _lists_runs(*, as_json: bool) -> bool:

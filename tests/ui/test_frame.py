@@ -103,7 +103,7 @@ async def test_tab_goes_round_every_control_and_each_has_a_name(launch):
         names.append(focus.accessibleName() or (isinstance(focus, QAbstractButton) and focus.text()))
     assert names == [
         *("Folder", "Model", "Permission mode", "Attach files…", "Send"),
-        *("Filter runs", "New run", "No MCP servers", "Sandbox: none"),
+        *("Filter runs", "New run", "Connected", "No MCP servers", "Sandbox: none"),
         *("New chat", "Search chats", "Chats", "MCP servers", "Schedules", "Settings"),
         *("Show or hide chats", "Open chats", "New chat", "Menu", "Show or hide runs"),
         *("Choose a folder…", "See the commands", "Message"),

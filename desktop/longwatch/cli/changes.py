@@ -7,7 +7,7 @@ from typing import Final, Literal
 import click
 
 from longwatch.cli.output import remark, write
-from longwatch.cli.plumbing import asynchronous, call, json_option, show, wants_json
+from longwatch.cli.plumbing import asynchronous, call, host, json_option, show, wants_json
 from longwatch.core import wording
 from longwatch.core.changes import OUT_OF_REACH, Rewrite, Scope
 from longwatch.core.errors import UserError
@@ -80,7 +80,9 @@ async def redo(run: str, paths: tuple[str, ...]) -> None:
 
 def _scope(run: str, paths: tuple[str, ...]) -> Scope:
     whole = (
-        str(Path(path).parent.resolve() / Path(path).name) if Path(path).is_absolute() else path
+        str(Path(path).parent.resolve() / Path(path).name)
+        if Path(path).is_absolute() and not host()
+        else path
         for path in paths
     )
     return Scope(run=run, paths=tuple(whole))

@@ -1,13 +1,12 @@
 """What a run's workers ask and how they end, for the command that follows the run."""
 
 from longwatch.cli.output import remark
-from longwatch.cli.plumbing import lowered_access
+from longwatch.cli.plumbing import new_link
 from longwatch.cli.terminal import Terminal
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run
 from longwatch.rpc.link import Link
 from longwatch.rpc.notices import Notice, PromptNotice, RunNotice, Snapshot
-from longwatch.system.paths import Paths
 
 
 class CrewWatch:
@@ -19,9 +18,7 @@ class CrewWatch:
 
     def begin(self) -> None:
         """Not before there may be a worker, since watching means hearing of everything."""
-        self._link = self._link or Link(
-            Paths.from_environment(), access=lowered_access(), on_notice=self._take
-        )
+        self._link = self._link or new_link(self._take)
 
     async def close(self) -> None:
         if self._link:

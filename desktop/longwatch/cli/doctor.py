@@ -8,7 +8,7 @@ from typing import Final
 import click
 
 from longwatch.cli.output import remark
-from longwatch.cli.plumbing import asynchronous, connected, json_option, show, wants_json
+from longwatch.cli.plumbing import advise, asynchronous, connected, json_option, place, show, wants_json
 from longwatch.core.checks import Diagnosis, doctor_report
 from longwatch.core.errors import UserError
 from longwatch.rpc.link import Link
@@ -27,9 +27,9 @@ _PATIENCE_SECONDS: Final = 30
 @asynchronous
 async def doctor(fix: bool) -> None:
     """Check the set-up. Exits with 1 if it finds an error."""
-    paths = Paths.from_environment()
+    paths = place()
     async with connected() as link:
-        if cause := await _why_unreachable(link, paths):
+        if isinstance(paths, Paths) and (cause := await _why_unreachable(link, paths)):
             found = tuple(_without_a_runtime(paths, cause))
         else:
             found = await link.call(Diagnose())
@@ -37,7 +37,7 @@ async def doctor(fix: bool) -> None:
                 found = await link.call(Diagnose())
     show(found, doctor_report(found))
     if not (fix or wants_json()) and any(each.fix for each in found):
-        remark("`longwatch doctor --fix` applies the fixes.")
+        advise("`longwatch doctor --fix` applies the fixes.")
     if any(each.status == "error" for each in found):
         sys.exit(1)
 

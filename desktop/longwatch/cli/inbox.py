@@ -10,7 +10,17 @@ import time
 import click
 
 from longwatch.cli.output import remark, write
-from longwatch.cli.plumbing import asynchronous, call, connected, json_option, show, wants_json
+from longwatch.cli.plumbing import (
+    advise,
+    asynchronous,
+    call,
+    connected,
+    host,
+    json_option,
+    program,
+    show,
+    wants_json,
+)
 from longwatch.cli.runs import say_if_suspended
 from longwatch.core import wording
 from longwatch.core.errors import UserError
@@ -19,6 +29,7 @@ from longwatch.core.forms import FormField
 from longwatch.core.options import Option
 from longwatch.core.prompts import Prompt
 from longwatch.core.sandbox import Wish
+from longwatch.rpc.link import Link
 from longwatch.rpc.methods import Answer, Dismiss, ListPrompts
 from longwatch.rpc.run_methods import GetRun
 from longwatch.system.keyboard import echo_off
@@ -69,12 +80,19 @@ async def answer(prompt: str, value: str | None, dismiss: bool, note: str) -> No
         await say_if_suspended(answered.run)
 
 
-async def open_page(answered: Prompt) -> None:
-    """To be called only with the user's own answer."""
+async def open_page(answered: Prompt, link: Link | None = None) -> None:
+    """To be called only with the user's own answer. A page on a host needs a link that stays open."""
     if answered.page:
+        from longwatch.rpc.tunnels import loopback_port
         from longwatch.system.browser import open_in_browser
 
         remark(answered.page)
+        if link:
+            await link.bring_near(answered.page)
+        elif (named := host()) and loopback_port(answered.page):
+            way_out = f" To sign in from here, run `longwatch mcp sign-in {shlex.quote(answered.origin)}`."
+            advise(f"That page is on {named.target}.{way_out * answered.sign_in}")
+            return
         opened = await asyncio.to_thread(open_in_browser, answered.page)
         remark("Opened in your browser." if opened else "No browser could be opened. Open it yourself.")
 
@@ -137,7 +155,7 @@ def how_to_answer(prompt: Prompt) -> str:
         shown = [field for field in prompt.fields if field.required] or prompt.fields[:1]
         filled = {field.name: example(field) for field in shown}
         values.insert(0, shlex.quote(json.dumps(filled, ensure_ascii=False)))
-    return "\n".join(f"  longwatch answer {prompt.id} {value}" for value in values)
+    return "\n".join(f"  {program()} answer {prompt.id} {value}" for value in values)
 
 
 def _from_stdin() -> str:

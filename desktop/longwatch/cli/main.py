@@ -13,7 +13,7 @@ from longwatch.cli.extract import extract
 from longwatch.cli.inbox import answer, inbox
 from longwatch.cli.mcp import mcp
 from longwatch.cli.plugins import actions, plugins, reload
-from longwatch.cli.plumbing import access_option
+from longwatch.cli.plumbing import access_option, host_option
 from longwatch.cli.runs import runs, start
 from longwatch.cli.runtime import rpc, runtime
 from longwatch.cli.sandbox import restart, sandbox
@@ -59,6 +59,7 @@ class _Commands(click.Group):
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+@host_option
 @access_option
 @click.version_option(__version__)
 def cli() -> None:

@@ -3,15 +3,24 @@
 import asyncio
 import sys
 import webbrowser
-from pathlib import Path
 from typing import Final
 
 import click
 
+from longwatch.cli import folders
 from longwatch.cli.mcp_import import add_server, import_servers
 from longwatch.cli.options import json_argument
 from longwatch.cli.output import remark
-from longwatch.cli.plumbing import asynchronous, call, connected, json_option, show, show_table, wants_json
+from longwatch.cli.plumbing import (
+    advise,
+    asynchronous,
+    call,
+    connected,
+    json_option,
+    show,
+    show_table,
+    wants_json,
+)
 from longwatch.cli.terminal import call_attended
 from longwatch.core import wording
 from longwatch.core.errors import UserError
@@ -47,7 +56,7 @@ async def list_servers() -> None:
     empty = "No MCP server is set up. Use `longwatch mcp import FILE`, `longwatch mcp add` or the window."
     show_table(servers, [row for server in servers for row in _rows(server)], empty=empty)
     if not wants_json() and any(server.status == "failed" for server in servers):
-        remark("`longwatch mcp log SERVER` shows what one said; `longwatch mcp restart SERVER` tries again.")
+        advise("`longwatch mcp log SERVER` shows what one said; `longwatch mcp restart SERVER` tries again.")
 
 
 def _rows(server: ServerState) -> list[tuple[str, str, str]]:
@@ -85,6 +94,7 @@ async def sign_in(server: str) -> None:
     """Sign in to a server in the browser, and wait until that is done."""
     async with connected() as link:
         address = await link.call(SignIn(name=server))
+        await link.bring_near(address)
         remark(f"Sign in at {address}")
         # The wait begins first: a browser that knows the user is back before `open` has returned.
         await asyncio.gather(
@@ -154,7 +164,7 @@ async def tools(server: str) -> None:
 @asynchronous
 async def call_tool(server: str, tool: str, arguments: JsonObject) -> None:
     """Call a tool with a JSON object of arguments."""
-    request = CallServerTool(server=server, tool=tool, args=arguments, folder=str(Path.cwd()))
+    request = CallServerTool(server=server, tool=tool, args=arguments, folder=folders.here())
     answer = await call_attended(request, server)
     if wants_json() or not answer.is_error:
         files = [each for each in (*answer.images, *answer.files) if not each.link]

@@ -7,8 +7,9 @@ from typing import Final
 
 import click
 
+from longwatch.cli import folders
 from longwatch.cli.output import remark
-from longwatch.cli.plumbing import asynchronous, call, json_option, show
+from longwatch.cli.plumbing import aimed, asynchronous, call, host, json_option, show
 from longwatch.core.imports import Candidate
 from longwatch.core.limits import IMPORT_BYTES
 from longwatch.rpc.import_methods import ImportServers, PreviewImport, Where
@@ -41,7 +42,9 @@ async def import_servers(file: Path, folder: Path | None, dry_run: bool) -> None
     piped = str(file) == "-"
     with click.open_file(str(file), "rb") as stream:
         text = as_text(stream.read(IMPORT_BYTES + 1), "The input" if piped else str(file))
-    where = Where(text=text, path=None if piped else _whole(file), folder=_whole(folder) if folder else None)
+    # The file's path says where the files are that it names, which a host would look for on its own disk.
+    path = None if piped or host() else _whole(file)
+    where = Where(text=text, path=path, folder=_whole(folder) if folder else None)
     await _import(where, dry_run=dry_run)
 
 
@@ -67,7 +70,7 @@ async def _import(where: Where, *, dry_run: bool) -> None:
 
 
 def _whole(path: Path) -> str:
-    return str(path.expanduser().absolute()).encode(errors="replace").decode()
+    return folders.whole(path).encode(errors="replace").decode()
 
 
 def _report(candidate: Candidate) -> list[str]:
@@ -75,6 +78,7 @@ def _report(candidate: Candidate) -> list[str]:
     if candidate.status not in ("present", "repeated"):
         details = [*candidate.lines, *details]
     details += [
-        f"It needs {each.title}. Run `longwatch mcp secret {each.secret}`." for each in candidate.wanted
+        aimed(f"It needs {each.title}. Run `longwatch mcp secret {each.secret}`.")
+        for each in candidate.wanted
     ]
     return [_HEADINGS[candidate.status].format(candidate.name), *(f"  {line}" for line in details)]

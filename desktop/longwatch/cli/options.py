@@ -10,6 +10,7 @@ from typing import Any, Final, NamedTuple, TypeVar
 import click
 from pydantic_core import from_json
 
+from longwatch.cli import folders
 from longwatch.cli.extract import staged
 from longwatch.cli.output import remark
 from longwatch.core import tool_lists
@@ -103,8 +104,8 @@ limit_options: Final = together(
 work_options: Final = together(
     click.option(
         "--folder",
-        type=click.Path(exists=True, file_okay=False, resolve_path=True),
-        help="Where the agent works. Default: here, or the chat's own.",
+        type=folders.Folder(),
+        help="Where the agent works. Default: here, or the chat's own. On a host, a scratch folder.",
     ),
     click.option("--model", metavar="PROVIDER/NAME", help="The model to use."),
     click.option(
@@ -131,12 +132,7 @@ class Work(NamedTuple):
         """From the values of those options. With `here`, the folder defaults to the current one."""
         options, budget = ChatOptions.model_validate(values), Budget.model_validate(values)
         if here and options.folder is None:
-            try:
-                options = options.but(folder=str(Path.cwd()))
-            except FileNotFoundError:
-                raise UserError(
-                    "The current folder has been deleted. Change to another, or give --folder."
-                ) from None
+            options = options.but(folder=folders.here())
         if options.folder and options.folder.encode(errors="replace").decode() != options.folder:
             raise UserError(f"The name of the folder {options.folder} is not valid text. Rename it.")
         tools = None if values["tools"] is None else tool_lists.split(values["tools"])

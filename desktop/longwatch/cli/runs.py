@@ -19,8 +19,9 @@ from longwatch.cli.options import (
     warn_about_config,
     work_options,
 )
-from longwatch.cli.output import moment, remark
+from longwatch.cli.output import moment
 from longwatch.cli.plumbing import (
+    advise,
     asynchronous,
     call,
     connected,
@@ -215,7 +216,7 @@ async def steer(run: str, text: str, delivery: str | None) -> None:
 
 async def say_if_suspended(run: str) -> None:
     if (await call(rpc.GetRun(run=run))).status is Status.SUSPENDED:
-        remark(f"The run is suspended. `longwatch runs resume {run}` goes on with it.")
+        advise(f"The run is suspended. `longwatch runs resume {run}` goes on with it.")
 
 
 def require_completed(run: Run) -> None:

@@ -3,24 +3,25 @@
 import asyncio
 import contextlib
 import json
-import os
 import sys
-import threading
-from concurrent.futures import CancelledError
+import time
+from typing import IO, get_args
 
 import click
 
-from longwatch.cli.plumbing import asynchronous, call, json_option, lowered_access, show
+from longwatch.cli.joining import join
+from longwatch.cli.plumbing import asker, asynchronous, call, host, json_option, lowered_access, place, show
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.rpc import framing
 from longwatch.rpc.client import Client, Disconnected
 from longwatch.rpc.methods import Greeting, Hello, StopRuntime
-from longwatch.rpc.reach import reach, reach_or_start
-from longwatch.system.lock import silent_holder
+from longwatch.rpc.reach import NOT_RUNNING, Start, reach
+from longwatch.system.launch import become_runtime
+from longwatch.system.lock import silent_holder, try_lock
 from longwatch.system.paths import Paths
+from longwatch.system.sockets import Streams
 
-_CHUNK_BYTES = 256 * 1024
 _PATIENCE_SECONDS = 10
 
 
@@ -30,11 +31,22 @@ def runtime() -> None:
 
 
 @runtime.command()
+@click.option(
+    "--foreground", is_flag=True, help="Be the runtime, until it is stopped. For a service manager."
+)
 @json_option
 @asynchronous
-async def start() -> None:
+async def start(foreground: bool) -> None:
     """Start the runtime, unless it is running."""
-    _show(await call(Hello()))
+    if not foreground:
+        _show(await call(Hello()))
+    elif host() or lowered_access() or sys.platform == "win32":
+        raise click.UsageError(
+            "--foreground works on Linux and macOS, and takes neither --host nor --access."
+        )
+    else:
+        paths = Paths.from_environment()
+        become_runtime(paths, try_lock(paths) or await _take_over(paths))
 
 
 @runtime.command()
@@ -60,45 +72,31 @@ async def restart() -> None:
 @asynchronous
 async def status() -> None:
     """Say whether the runtime is running. This starts nothing."""
-    paths, greeting = Paths.from_environment(), None
-    if streams := await reach(paths):
+    greeting = None
+    if streams := await _reach():
         with contextlib.closing(Client(streams)) as client, contextlib.suppress(Disconnected):
             try:
                 greeting = await asyncio.wait_for(client.call(Hello()), _PATIENCE_SECONDS)
             except TimeoutError:
-                raise silent_holder(paths) from None
+                paths = place()
+                raise silent_holder(paths) if isinstance(paths, Paths) else Disconnected() from None
     _show(greeting)
 
 
 @click.command()
+@click.option(
+    "--start",
+    "when",
+    type=click.Choice(get_args(Start)),
+    default="always",
+    help=f"When to start a runtime if there is none. With none to join, it exits with {NOT_RUNNING}.",
+)
 @asynchronous
-async def rpc() -> None:
+async def rpc(when: Start) -> None:
     """Join stdin and stdout to the runtime's socket: JSON-RPC 2.0, one message a line."""
-    reader, writer = await reach_or_start(Paths.from_environment())
-    if access := lowered_access():
-        await _lower(access, reader, writer)
-    loop = asyncio.get_running_loop()
-
-    async def send(chunk: bytes) -> None:
-        if chunk:
-            writer.write(chunk)
-            await writer.drain()
-        else:
-            writer.write_eof()
-
-    def pump_stdin() -> None:
-        # A thread, since stdin may be a plain file, which an event loop cannot watch.
-        with contextlib.suppress(OSError, RuntimeError, CancelledError):
-            chunk = b"start"
-            while chunk:
-                chunk = os.read(sys.stdin.fileno(), _CHUNK_BYTES)
-                asyncio.run_coroutine_threadsafe(send(chunk), loop).result()
-
-    threading.Thread(target=pump_stdin, daemon=True).start()
-    with contextlib.closing(writer), contextlib.suppress(ConnectionResetError):
-        while chunk := await reader.read(_CHUNK_BYTES):
-            sys.stdout.buffer.write(chunk)
-            sys.stdout.flush()
+    if (streams := await _reach(when)) and (access := lowered_access()):
+        await _lower(access, *streams)
+    await join(streams)
 
 
 async def _lower(access: Level, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -108,21 +106,43 @@ async def _lower(access: Level, reader: asyncio.StreamReader, writer: asyncio.St
         raise UserError("The runtime did not take that access. Run `longwatch runtime restart`.")
 
 
+async def _reach(start: Start = "never") -> Streams | None:
+    return await reach(place(), start, asker())
+
+
 async def _stop(*, restart: bool) -> None:
-    """Return once the runtime has gone. It keeps our connection open until then."""
-    paths = Paths.from_environment()
-    if streams := await reach(paths):
+    """Return once the runtime has gone."""
+    if await _ask_to_leave(restart=restart) and (
+        successor := await _reach()
+    ):  # Waits out the old one's lock.
+        successor[1].close()
+
+
+async def _ask_to_leave(*, restart: bool) -> bool:
+    """Whether there was a runtime. It keeps our connection open until its work is put aside."""
+    if streams := await _reach():
         with contextlib.closing(Client(streams)) as client, contextlib.suppress(Disconnected):
             await client.call(Hello(access=lowered_access()))
             await client.call(StopRuntime(restart=restart))
             await client.closed()
-        if successor := await reach(paths):  # Waits out the old one's lock.
-            successor[1].close()
+    return streams is not None
+
+
+async def _take_over(paths: Paths) -> IO[bytes]:
+    """The lock of the runtime that is running, whose runs then resume in ours."""
+    await _ask_to_leave(restart=True)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not (lock := try_lock(paths)):
+        if time.monotonic() > deadline:
+            raise UserError("Another runtime is in the foreground. Run `longwatch runtime stop` first.")
+        await asyncio.sleep(0.005)  # Sooner than any client can start one.
+    return lock
 
 
 def _show(greeting: Greeting | None) -> None:
+    where = f" on {named.target}" if (named := host()) else ""
     if greeting is None:
-        show({"running": False, "pid": None}, "The runtime is not running.")
+        show({"running": False, "pid": None}, f"The runtime is not running{where}.")
     else:
         state = {"running": True, "pid": greeting.pid, "version": greeting.version}
-        show(state, f"The runtime is running, as process {greeting.pid}.")
+        show(state, f"The runtime is running{where}, as process {greeting.pid}.")

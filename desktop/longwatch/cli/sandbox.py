@@ -1,28 +1,36 @@
 """`longwatch sandbox` and `longwatch restart`."""
 
+import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Final, get_args
 
 import click
 from pydantic import ValidationError
 
+from longwatch.cli import folders
 from longwatch.cli.options import together
 from longwatch.cli.output import remark
-from longwatch.cli.plumbing import asynchronous, call, connected, json_option, show
+from longwatch.cli.plumbing import asynchronous, call, connected, host, json_option, show
 from longwatch.core.errors import UserError
 from longwatch.core.sandbox import Grants, NamedConfig, Restart
 from longwatch.rpc.notices import Notice, SandboxesNotice
 from longwatch.rpc.requests import Request
 from longwatch.rpc.sandbox_methods import ChangeGrants, GetSandboxes, RestartSandbox, WaitForRestart
+from longwatch.rpc.setup_methods import ListFolder
 
 
-def _whole(context: click.Context, parameter: click.Parameter, value: str | None) -> str:
+def _given(context: click.Context, parameter: click.Parameter, value: str | None) -> str:
     above = context.parent.params.get("folder") if context.parent else None
-    return str(Path(value or above or ".").expanduser().resolve())
+    return value or above or "."
 
 
-_folder_option: Final = click.option("--folder", metavar="DIR", callback=_whole, help="Default: here.")
+async def _real(folder: str) -> str:
+    """As the runtime names it."""
+    whole = folders.whole(folder)
+    return (await call(ListFolder(path=whole))).path if host() else os.path.realpath(whole)
+
+
+_folder_option: Final = click.option("--folder", metavar="DIR", callback=_given, help="Default: here.")
 
 _grant_options: Final[Callable[[Any], Any]] = together(
     click.option("--network", is_flag=True, help="The internet, and services on this computer."),
@@ -44,6 +52,7 @@ _grant_options: Final[Callable[[Any], Any]] = together(
 @asynchronous
 async def restart(folder: str) -> None:
     """Restart the container that the folder's commands run in."""
+    folder = await _real(folder)
     await _see_through(RestartSandbox(folder=folder), folder)
 
 
@@ -54,7 +63,7 @@ async def restart(folder: str) -> None:
 async def sandbox(folder: str) -> None:
     """Show the folder's sandbox, or change what it is granted."""
     if click.get_current_context().invoked_subcommand is None:
-        state = await call(GetSandboxes())
+        folder, state = await _real(folder), await call(GetSandboxes())
         engine, grants = state.engine_of(folder), state.of(folder).grants | Grants(network=state.network)
         lines = [f"Sandbox: {engine}", state.problem, *(grants.lines or ["Nothing is granted."])]
         shown = {"folder": folder, "engine": engine, "problem": state.problem, "grants": grants}
@@ -66,7 +75,8 @@ async def sandbox(folder: str) -> None:
 @asynchronous
 async def grant(folder: str, **named: Any) -> None:
     """Give the folder's sandbox more."""
-    await _see_through(ChangeGrants(folder=folder, add=_grants(**named)), folder)
+    grants, folder = _grants(**named), await _real(folder)
+    await _see_through(ChangeGrants(folder=folder, add=grants), folder)
 
 
 @sandbox.command()
@@ -74,12 +84,13 @@ async def grant(folder: str, **named: Any) -> None:
 @asynchronous
 async def withdraw(folder: str, **named: Any) -> None:
     """Take grants back."""
-    await _see_through(ChangeGrants(folder=folder, remove=_grants(**named)), folder)
+    grants, folder = _grants(**named), await _real(folder)
+    await _see_through(ChangeGrants(folder=folder, remove=grants), folder)
 
 
 def _grants(mounts: tuple[str, ...], **others: Any) -> Grants:
     try:
-        grants = Grants(mounts=tuple(str(Path(each).expanduser().absolute()) for each in mounts), **others)
+        grants = Grants(mounts=tuple(map(folders.whole, mounts)), **others)
     except ValidationError as error:
         first = error.errors()[0]
         raise click.UsageError(f"{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}.") from None

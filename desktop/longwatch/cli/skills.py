@@ -2,6 +2,7 @@
 
 import click
 
+from longwatch.cli import folders
 from longwatch.cli.plumbing import asynchronous, call, json_option, show
 from longwatch.rpc.plugin_methods import ListLibrary
 
@@ -9,13 +10,12 @@ from longwatch.rpc.plugin_methods import ListLibrary
 @click.command()
 @click.option(
     "--folder",
-    type=click.Path(exists=True, file_okay=False, resolve_path=True),
-    default=".",
+    type=folders.Folder(),
     help="Whose own skills to include. Default: here.",
 )
 @json_option
 @asynchronous
-async def skills(folder: str) -> None:
+async def skills(folder: str | None) -> None:
     """List the skills, prompt templates and roles, and the files that did not load."""
-    stock = await call(ListLibrary(folder=folder))
+    stock = await call(ListLibrary(folder=folder or folders.here()))
     show(stock, stock.report())

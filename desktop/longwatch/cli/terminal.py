@@ -71,7 +71,7 @@ class Terminal:
                 }
                 answer = await ways.get(prompt.kind, self._approval)(prompt)
                 del self._asking[prompt.id]
-                await open_page(await self._link.call(answer))
+                await open_page(await self._link.call(answer), self._link)
             except EOFError:
                 remark(f"\n{how_to_answer(prompt)}")
             except UserError as error:

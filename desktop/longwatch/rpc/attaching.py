@@ -27,8 +27,15 @@ class Pasted(NamedTuple):
     content: bytes
 
 
+class FolderThere(NamedTuple):
+    """On the runtime's disk."""
+
+    name: str
+    path: str
+
+
 async def attach(
-    link: Link, source: Path | Pasted, on_progress: Callable[[Progress], None] = lambda _: None
+    link: Link, source: Path | Pasted | FolderThere, on_progress: Callable[[Progress], None] = lambda _: None
 ) -> Attachment:
     """Stage a file, a folder or pasted content. An error names it. To cancel, cancel the task."""
     path = Path(os.path.abspath(source)) if isinstance(source, Path) else None  # noqa: PTH100 - keeps a link's name
@@ -37,7 +44,14 @@ async def attach(
     try:
         if isinstance(source, Pasted):
             await _upload(link, request, io.BytesIO(source.content), len(source.content), on_progress)
+        elif isinstance(source, FolderThere):
+            request = request.but(path=source.path)
         elif await asyncio.to_thread(os.path.isdir, source):
+            if link.host:
+                raise UserError(
+                    f"{name} is a folder on this computer, which an agent on {link.host.target} cannot read. "
+                    "Attach its files instead."
+                )
             request = request.but(path=str(path))
         else:
             await _upload(link, request, *await asyncio.to_thread(_open, source, name), on_progress)

@@ -7,12 +7,13 @@ import logging
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from pydantic_core import from_json
+from pydantic_core import ValidationError, from_json
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import RPC_MESSAGE_BYTES
 from longwatch.rpc import framing
+from longwatch.rpc.framing import ErrorCode
 from longwatch.rpc.notices import NOTICES, Notice
 from longwatch.rpc.requests import Request, result_adapter
 from longwatch.system.sockets import Streams
@@ -25,6 +26,10 @@ log = logging.getLogger(__name__)
 class Disconnected(UserError):
     def __init__(self) -> None:
         super().__init__("The connection to the runtime was lost. Try again.")
+
+
+class Misunderstood(UserError):
+    """One side does not know what the other sent, as when they are of different releases."""
 
 
 class Client:
@@ -53,8 +58,12 @@ class Client:
         finally:
             del self._waiting[number]
         if "error" in response:
-            raise UserError(response["error"]["message"])
-        result: R = result_adapter(type(request)).validate_python(response["result"])
+            unknown = response["error"]["code"] in (ErrorCode.UNKNOWN_METHOD, ErrorCode.INVALID_PARAMS)
+            raise (Misunderstood if unknown else UserError)(response["error"]["message"])
+        try:
+            result: R = result_adapter(type(request)).validate_python(response["result"])
+        except ValidationError as error:
+            raise Misunderstood(f"The runtime's answer to {request.method} cannot be read.") from error
         return result
 
     async def closed(self) -> None:

@@ -3,34 +3,42 @@
 import asyncio
 import base64
 import contextlib
+import math
+import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Final, Protocol, TypeVar
+from typing import TYPE_CHECKING, Final, Protocol, TypeVar
 
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.core.events import Entry
 from longwatch.core.messages import Blob, Delta
-from longwatch.rpc.client import Client, Disconnected
+from longwatch.rpc.client import Client, Disconnected, Misunderstood
 from longwatch.rpc.methods import Hello, ReadBlob, Subscribe, Unsubscribe, Watch
 from longwatch.rpc.notices import DeltaNotice, EventNotice, Notice, Stopping
-from longwatch.rpc.reach import reach, reach_or_start
+from longwatch.rpc.reach import Start, Unreachable, reach
 from longwatch.rpc.requests import PROTOCOL, Change, Request
-from longwatch.system.paths import Paths
+from longwatch.rpc.versions import mismatch
+from longwatch.system.hosts import Ask, Host, Place
+
+if TYPE_CHECKING:
+    from longwatch.rpc.tunnels import Tunnels
 
 R = TypeVar("R")
 
 _LOOK_AGAIN_SECONDS: Final = 1.0
+_LONGEST_PAUSE_SECONDS: Final = 30.0
 _SENDS: Final = 3
+"""A request that this many runtimes did not live to answer may be what ends them."""
 
 
 class LinkState(Enum):
     CONNECTING = auto()
     CONNECTED = auto()
     DOWN = auto()
-    """The runtime was stopped on purpose or cannot start. `Link.problem` says which."""
+    """The runtime was stopped on purpose, cannot start or cannot be reached. `Link.problem` says which."""
 
 
 class Follower(Protocol):
@@ -53,23 +61,39 @@ class _Followed:
 class Link:
     def __init__(
         self,
-        paths: Paths,
+        place: Place,
         *,
         access: Level | None = None,
         on_notice: Callable[[Notice], None] | None = None,
         on_state: Callable[[LinkState], None] = lambda _: None,
+        ask: Ask | None = None,
+        patience: float = math.inf,
     ) -> None:
-        """With `on_notice`, every connection begins with a snapshot and then tells of changes."""
+        """With `on_notice`, every connection begins with a snapshot and then tells of changes.
+
+        `ask` gets ssh's questions, but only for a connection that the user asked for. After losing a host,
+        requests wait `patience` seconds for it.
+        """
+        self.host = place if isinstance(place, Host) else None
         self.state = LinkState.CONNECTING
         self.problem = ""
         self.alerts: tuple[str, ...] = ()
-        self._paths = paths
+        self.stopped = False
+        """Whether the problem is that the runtime was stopped."""
+        self.mismatch = ""
+        """How the runtime's release differs from ours, if it does."""
+        self._place, self._ask, self._patience = place, ask, patience
         self._access = access
         self._on_notice = on_notice
         self._on_state = on_state
         self._client: Client | None = None
         self._followed: dict[str, _Followed] = {}
-        self._may_start = True
+        self._start: Start = "always"
+        self._attended = True
+        self._pid = 0
+        self._clock_ahead = 0.0
+        self._waits_until = -math.inf
+        self._tunnels: Tunnels | None = None
         self._settled = asyncio.Event()
         self._wake = asyncio.Event()
         self._keeping = asyncio.create_task(self._keep())
@@ -77,12 +101,30 @@ class Link:
     async def call(self, request: Request[R]) -> R:
         if isinstance(request, Change) and request.request_id is None:
             request = request.but(request_id=uuid.uuid4().hex)
-        for _ in range(1 if request.sent_once else _SENDS):
+        sent_to: list[int] = []
+        while len(sent_to) < (1 if request.sent_once else _SENDS):
             client = await self._connected()
-            with contextlib.suppress(Disconnected):
+            if not (self.host and self._pid in sent_to):  # A network may drop any number of times.
+                sent_to.append(self._pid)
+            try:
                 return await client.call(request)
-            self._lost(client)
+            except Disconnected:
+                self._lost(client)
+            except Misunderstood as error:
+                raise UserError(f"{error} {self.mismatch}".rstrip()) from error
         raise Disconnected
+
+    def now(self) -> float:
+        """The time by the runtime's clock."""
+        return time.time() + self._clock_ahead
+
+    async def bring_near(self, address: str) -> None:
+        """Make an address from the runtime lead to the same page in a browser on this computer."""
+        if self.host:
+            from longwatch.rpc.tunnels import Tunnels
+
+            self._tunnels = self._tunnels or Tunnels(self.host, self._ask)
+            await self._tunnels.open_for(address)
 
     async def follow(self, chat: str, after: int, follower: Follower) -> None:
         """Return once the follower has caught up. A chat has one follower at a time."""
@@ -105,13 +147,17 @@ class Link:
                 return bytes(content)
 
     def start_runtime(self) -> None:
-        """Leave the state DOWN by starting a runtime."""
+        """Try again at once. From the state DOWN, that starts a runtime if there is none."""
         if self.state is LinkState.DOWN:
-            self._may_start = True
+            self._start = "always"
+        if self.state is not LinkState.CONNECTED:
+            self._attended = True
             self._enter(LinkState.CONNECTING)
             self._wake.set()
 
     async def close(self) -> None:
+        if self._tunnels:
+            self._tunnels.close()
         self._keeping.cancel()
         await asyncio.wait([self._keeping])
         self.problem = "The connection to the runtime is closed."
@@ -126,23 +172,41 @@ class Link:
         return self._client
 
     async def _keep(self) -> None:
+        pause = _LOOK_AGAIN_SECONDS
         while True:
-            try:
-                streams = await (reach_or_start if self._may_start else reach)(self._paths)
-                if streams:
-                    await self._use(Client(streams, self._take))
-                    continue
-            except UserError as error:
-                self._may_start, self.problem = False, str(error)
-                self._enter(LinkState.DOWN)
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), _LOOK_AGAIN_SECONDS)
             self._wake.clear()
+            try:
+                if await self._connect():
+                    pause = _LOOK_AGAIN_SECONDS
+                    continue
+            except Unreachable as error:
+                waits = self.state is LinkState.CONNECTING and time.monotonic() < self._waits_until
+                self._enter(LinkState.CONNECTING if waits else LinkState.DOWN, str(error))
+            except UserError as error:
+                self._start = "never"
+                self._enter(LinkState.DOWN, str(error))
+                if self.host:  # Logins that fail again and again get a computer banned.
+                    await self._wake.wait()
+                    continue
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._wake.wait(), pause)
+            if self.host:
+                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+    async def _connect(self) -> bool:
+        """Return when the connection has ended, and say whether there was one."""
+        start, ask, self._attended = self._start, self._ask if self._attended else None, False
+        if streams := await reach(self._place, start, ask):
+            await self._use(Client(streams, self._take))
+        elif self._start == start and (self.host or start != "never"):  # Or else the cause is known.
+            self._start = "never"
+            self._enter(LinkState.DOWN, self._stopped_words, stopped=True)
+        return streams is not None
 
     async def _use(self, client: Client) -> None:
         with contextlib.closing(client), contextlib.suppress(Disconnected):
-            self.alerts = (await client.call(Hello(protocol=PROTOCOL, access=self._access))).alerts
-            self._may_start = True
+            await self._greet(client)
+            self._start = "unless-stopped"
             if self._on_notice:
                 await client.call(Watch())
             for chat, followed in list(self._followed.items()):
@@ -154,18 +218,37 @@ class Link:
             await client.closed()
         self._lost(client)
 
+    async def _greet(self, client: Client) -> None:
+        # With no protocol named, a runtime of any release answers, and says which it speaks.
+        greeting = await client.call(Hello(access=self._access))
+        self.mismatch = mismatch(greeting, self.host)
+        if greeting.protocol != PROTOCOL:
+            raise UserError(f"These releases cannot work together. {self.mismatch}")
+        self.alerts, self._pid = greeting.alerts, greeting.pid
+        if self.host and greeting.time:
+            self._clock_ahead = greeting.time - time.time()
+
+    @property
+    def _stopped_words(self) -> str:
+        where = f" on {self.host.target}" if self.host else ""
+        return f"The runtime{where} was stopped. Start it to go on."
+
     def _lost(self, client: Client) -> None:
         if self._client is client:
             self._client = None
-            self._enter(LinkState.CONNECTING if self._may_start else LinkState.DOWN)
+            self._waits_until = time.monotonic() + self._patience
+            if self._start == "never":
+                self._enter(LinkState.DOWN, self._stopped_words, stopped=True)
+            else:
+                self._enter(LinkState.CONNECTING)
 
-    def _enter(self, state: LinkState) -> None:
+    def _enter(self, state: LinkState, problem: str = "", *, stopped: bool = False) -> None:
         if state is LinkState.CONNECTING:
             self._settled.clear()
         else:
             self._settled.set()
-        if state is not self.state:
-            self.state = state
+        if (state, problem) != (self.state, self.problem):
+            self.state, self.problem, self.stopped = state, problem, stopped
             self._on_state(state)
 
     def _take(self, notice: Notice) -> None:
@@ -178,7 +261,6 @@ class Link:
                 if followed := self._followed.get(chat):
                     followed.follower.take_delta(delta)
             case Stopping(restart=restart):
-                self._may_start = restart
-                self.problem = "The runtime was stopped. Start it to go on."
+                self._start = "unless-stopped" if restart else "never"
             case _ if self._on_notice:
                 self._on_notice(notice)

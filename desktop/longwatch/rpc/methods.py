@@ -16,6 +16,8 @@ class Greeting(Record):
     protocol: int
     version: str
     pid: int
+    time: float | None = None
+    """By the runtime's clock, which every other time that it tells is by."""
     access: Level = Level.OWNER
     capabilities: tuple[str, ...]
     """The name of every method that this runtime serves."""

@@ -4,19 +4,42 @@ import asyncio
 import tempfile
 import threading
 import time
-from typing import Final
+from typing import Final, Literal, TypeAlias
 
 from longwatch.core.errors import UserError
+from longwatch.system.hosts import Ask, Host, Place
 from longwatch.system.launch import launch_runtime
-from longwatch.system.lock import is_locked, silent_holder
+from longwatch.system.lock import is_locked, silent_holder, was_stopped
 from longwatch.system.paths import Paths
 from longwatch.system.sockets import Streams, dial
+
+Start: TypeAlias = Literal["always", "unless-stopped", "never"]
+"""When to start a runtime, if there is none."""
+
+NOT_RUNNING: Final = 3
+"""The exit status of `longwatch rpc` when there is no runtime and it was not to start one."""
 
 _PATIENCE_SECONDS: Final = 60.0
 
 
-async def reach(paths: Paths) -> Streams | None:
-    """Connect to the runtime if there is one. One that holds the lock but is silent is waited for."""
+class Unreachable(UserError):
+    """The host cannot be reached now, and may be later."""
+
+
+async def reach(place: Place, start: Start = "never", ask: Ask | None = None) -> Streams | None:
+    """Every client's way to its runtime. None if there is no runtime, and none was to be started."""
+    if isinstance(place, Host):
+        from longwatch.rpc.remote import reach_host
+
+        return await reach_host(place, start, ask)
+    streams = None if start == "always" else await _dial(place)
+    if streams or start == "never" or (start == "unless-stopped" and was_stopped(place)):
+        return streams
+    return await reach_or_start(place)
+
+
+async def _dial(paths: Paths) -> Streams | None:
+    """A runtime that holds the lock but is silent is waited for."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:
@@ -32,7 +55,7 @@ async def reach(paths: Paths) -> Streams | None:
 async def reach_or_start(paths: Paths) -> Streams:
     """Clients may race here: each starts a runtime, and all but the one that gets the lock leave quietly."""
     try:
-        while (streams := await reach(paths)) is None:
+        while (streams := await _dial(paths)) is None:
             await _start(paths)
     except OSError as error:
         raise UserError(f"The runtime cannot start: {error.strerror}: {error.filename}.") from error

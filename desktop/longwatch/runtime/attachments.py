@@ -110,10 +110,13 @@ class Attachments:
 def _write(path: Path, offset: int, piece: bytes) -> None:
     try:
         make_private_folder(path.parent)
-        with path.open("ab") as file:
+        with path.open("a+b") as file:
             if file.tell() < offset:
                 raise UserError("An earlier piece of the file is missing. Attach it again.")
-            file.truncate(offset)  # A piece comes twice when a connection was lost before its answer.
-            file.write(piece)
+            # A piece comes twice when a connection was lost, and the lost one may even come late.
+            file.seek(offset)
+            if file.read(len(piece)) != piece:
+                file.truncate(offset)
+                file.write(piece)
     except OSError as error:
         raise CannotSave(str(error.strerror).lower()) from error

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from collections.abc import Callable, Collection
 
 from longwatch import __version__
@@ -16,6 +17,9 @@ from longwatch.runtime.hub import Hub, Peer
 
 class Lifetime:
     def __init__(self, hub: Hub, methods: Collection[str], alerts: Callable[[], tuple[str, ...]]) -> None:
+        self.may_idle_out = True
+        self.stopped = False
+        """Whether it was told to leave and not come back."""
         self._alerts = alerts
         self._hub = hub
         self._methods = methods
@@ -33,6 +37,7 @@ class Lifetime:
             protocol=PROTOCOL,
             version=__version__,
             pid=os.getpid(),
+            time=time.time(),
             access=peer.access,
             capabilities=capabilities,
             alerts=self._alerts() if peer.access.covers(Level.MEMBER) else (),
@@ -41,11 +46,13 @@ class Lifetime:
     def stop(self, request: StopRuntime, access: Level) -> None:
         if not request.restart:
             access.require(Level.OWNER, "Stopping the runtime")
+        self.stopped |= not request.restart
         self._hub.publish(Stopping(restart=request.restart))
         self._end(Reason.RUNTIME_RESTART if request.restart else Reason.RUNTIME_STOP)
 
     def terminate(self) -> None:
         """The computer may be shutting down: clients start no other runtime, but the next one resumes."""
+        self.stopped = True
         self._hub.publish(Stopping(restart=False))
         self._end(Reason.RUNTIME_RESTART)
 
@@ -54,7 +61,7 @@ class Lifetime:
         loop = asyncio.get_running_loop()
         last_needed = loop.time()
         while not self._reason.done():
-            if attend() or self._hub.peers:
+            if attend() or self._hub.peers or not self.may_idle_out:
                 last_needed = loop.time()
             elif loop.time() - max(last_needed, self._hub.last_left) >= idle_seconds:
                 self._end(Reason.RUNTIME_STOP)

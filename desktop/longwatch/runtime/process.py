@@ -8,32 +8,41 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from logging.handlers import RotatingFileHandler
-from typing import Final
+from typing import IO, Final
 
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
 from longwatch.runtime.runtime import Runtime
 from longwatch.system.files import make_private_folder
 from longwatch.system.keys import KeyChain
-from longwatch.system.lock import note_holder, try_lock
+from longwatch.system.launch import become_runtime
+from longwatch.system.lock import note_holder, note_stopped, try_lock
 from longwatch.system.paths import Paths
 
 _MOST_THREADS: Final = 64
 
 
-def serve() -> int:
-    """Serve until told to stop. Why it could not start is the last line on stderr."""
+def serve(held: int | None = None) -> int:
+    """Serve until told to stop. Why it could not start is the last line on stderr.
+
+    A runtime in the foreground is handed its lock, `held`. It never idles out, and restarts in place.
+    """
     paths = Paths.from_environment()
     try:
-        lock = try_lock(paths)
+        lock = try_lock(paths) if held is None else _inherit(held)
         if lock is None:
             return 0
         with lock:
             note_holder(paths)
+            note_stopped(paths, stopped=False)
             keys = KeyChain(paths)
             keys.conceal_filed_keys()
             _start_log(paths, keys.mask)
-            asyncio.run(_serve(paths, keys)).close()
+            runtime = asyncio.run(_serve(paths, keys, may_idle_out=held is None))
+            note_stopped(paths, stopped=runtime.lifetime.stopped)
+            runtime.close()
+            if held is not None and not runtime.lifetime.stopped:
+                become_runtime(paths, lock)
     except (UserError, OSError) as error:
         print(
             error if isinstance(error, UserError) else f"The runtime cannot start: {error}.", file=sys.stderr
@@ -42,8 +51,14 @@ def serve() -> int:
     return 0
 
 
-async def _serve(paths: Paths, keys: KeyChain) -> Runtime:
+def _inherit(descriptor: int) -> IO[bytes]:
+    os.set_inheritable(descriptor, False)  # A child that outlived us would keep the lock.
+    return os.fdopen(descriptor, "ab")
+
+
+async def _serve(paths: Paths, keys: KeyChain, *, may_idle_out: bool) -> Runtime:
     runtime = Runtime(paths, keys)
+    runtime.lifetime.may_idle_out = may_idle_out
     loop = asyncio.get_running_loop()
     # Ending a child can hold a thread for seconds, and with asyncio's few, all other work would wait for it.
     loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS))

@@ -1,6 +1,8 @@
-"""The terminal on stdin."""
+"""The terminal on stdin, and the one that the process was started from."""
 
+import asyncio
 import contextlib
+import os
 import sys
 from collections.abc import Iterator
 
@@ -24,7 +26,14 @@ if sys.platform == "win32":
         finally:
             ctypes.windll.kernel32.SetConsoleMode(console, mode.value)
 
+    def has_terminal() -> bool:
+        return False
+
+    async def read_from_terminal(prompt: str, *, echo: bool) -> str | None:
+        return None
+
 else:
+    import select
     import termios
 
     def discard_pending_input() -> None:
@@ -32,12 +41,33 @@ else:
             termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
     @contextlib.contextmanager
-    def echo_off() -> Iterator[None]:
-        before, quiet = termios.tcgetattr(sys.stdin), termios.tcgetattr(sys.stdin)
+    def echo_off(terminal: int = 0) -> Iterator[None]:
+        before, quiet = termios.tcgetattr(terminal), termios.tcgetattr(terminal)
         quiet[3] &= ~termios.ECHO
-        termios.tcsetattr(sys.stdin, termios.TCSANOW, quiet)
+        termios.tcsetattr(terminal, termios.TCSANOW, quiet)
         try:
             yield
         finally:
             with contextlib.suppress(termios.error):  # The terminal may have hung up.
-                termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
+                termios.tcsetattr(terminal, termios.TCSANOW, before)
+
+    def has_terminal() -> bool:
+        try:
+            os.close(os.open(os.ctermid(), os.O_RDWR))
+        except OSError:
+            return False
+        return True
+
+    async def read_from_terminal(prompt: str, *, echo: bool) -> str | None:
+        """A line, whatever stdin is. None for Ctrl+D."""
+        with contextlib.ExitStack() as held:
+            held.callback(os.close, terminal := os.open(os.ctermid(), os.O_RDWR))
+            if not echo:
+                held.callback(os.write, terminal, b"\n")
+                held.enter_context(echo_off(terminal))
+            os.write(terminal, prompt.encode(errors="replace"))
+            # Not the loop's own watch, which on macOS does not take this device.
+            while not (await asyncio.to_thread(select.select, [terminal], [], [], 0.2))[0]:
+                pass
+            line = os.read(terminal, 4096)
+        return line.decode(errors="replace").removesuffix("\n") if line else None

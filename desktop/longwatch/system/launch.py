@@ -4,8 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, Final
+from typing import IO, Final, NoReturn
 
 from longwatch.system.paths import Paths
 
@@ -33,17 +35,38 @@ def users_shell(line: str) -> list[str]:
 
 def launch_runtime(paths: Paths, complaints: IO[bytes]) -> subprocess.Popen[bytes]:
     """Start a runtime that outlives this process. Why it could not start goes to `complaints`."""
+    return _launch(paths, ["--serve"], complaints)
+
+
+def launch_window(paths: Paths, arguments: Sequence[str]) -> None:
+    """Open or raise another window, which outlives this one."""
+    threading.Thread(target=_launch(paths, arguments, subprocess.DEVNULL).wait, daemon=True).start()
+
+
+def become_runtime(paths: Paths, lock: IO[bytes]) -> NoReturn:
+    """Replace this process with a runtime that never idles out. The lock is held throughout."""
+    os.set_inheritable(lock.fileno(), True)
+    words = own_command("--serve", str(lock.fileno()))
+    os.chdir(Path(sys.executable).anchor)
+    os.execve(words[0], words, _environment(paths))
+
+
+def _environment(paths: Paths) -> dict[str, str]:
     # With a token, a runtime that an agent's command started would be ended along with that command.
     environment = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
     if paths == Paths.under(paths.config):
         environment["LONGWATCH_HOME"] = str(paths.config)
+    return environment
+
+
+def _launch(paths: Paths, arguments: Sequence[str], complaints: IO[bytes] | int) -> subprocess.Popen[bytes]:
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
     return subprocess.Popen(
-        own_command("--serve"),
+        own_command(*arguments),
         cwd=Path(sys.executable).anchor,
-        env=environment,
+        env=_environment(paths),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=complaints,

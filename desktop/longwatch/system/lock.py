@@ -49,6 +49,19 @@ def note_holder(paths: Paths) -> None:
         (paths.data / "runtime.pid").write_text(str(os.getpid()))
 
 
+def note_stopped(paths: Paths, *, stopped: bool) -> None:
+    """For a client that was out of reach when the runtime was stopped, and must not start it again."""
+    with contextlib.suppress(OSError):
+        if stopped:
+            (paths.data / "runtime.stopped").touch()
+        else:
+            (paths.data / "runtime.stopped").unlink()
+
+
+def was_stopped(paths: Paths) -> bool:
+    return os.path.lexists(paths.data / "runtime.stopped")
+
+
 def silent_holder(paths: Paths) -> UserError:
     try:
         who = f"The runtime, process {int((paths.data / 'runtime.pid').read_text())},"

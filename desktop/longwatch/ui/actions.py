@@ -92,6 +92,10 @@ def _has_closed_tab(window: "MainWindow") -> bool:
     return window.tabs.can_reopen
 
 
+def _is_on_a_host(window: "MainWindow") -> bool:
+    return window.state.link.host is not None
+
+
 ACTIONS: Final = (
     Action("chat.new", "New chat", ("Ctrl+N", "Ctrl+T"), lambda w: w.new_chat()),
     Action("chat.search", "Search chats", ("Ctrl+K",), lambda w: w.search()),
@@ -157,6 +161,10 @@ ACTIONS: Final = (
     Action("view.transcript", "Go to the transcript", ("F6",), lambda w: w.pages.focus(), _has_chat),
     Action("view.menu", "Menu", ("F10",), lambda w: w.header.open_menu()),
     Action("app.palette", "Command palette", ("Ctrl+Shift+P", "Ctrl+P"), lambda w: w.open_palette()),
+    Action(
+        "app.host", "Connect to host…", (), lambda w: w.hosts.choose(), description="Another machine, by SSH"
+    ),
+    Action("app.home", "Go to this computer", (), lambda w: w.hosts.open(None), _is_on_a_host),
     Action("app.servers", "MCP servers", (), lambda w: w.open_settings("mcp")),
     Action("app.import", "Import MCP servers…", (), lambda w: w.import_servers()),
     Action(

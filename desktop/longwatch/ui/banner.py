@@ -73,10 +73,14 @@ class Banner(QFrame):
     def _notice(self) -> _Notice | None:
         link, settings = self._state.link, self._state.settings
         if link.state is LinkState.DOWN:
-            return _Notice("bad", one_line(link.problem, 400), "Start", link.start_runtime)
+            action = "Connect" if link.host and not link.stopped else "Start"
+            return _Notice("bad", one_line(link.problem, 400), action, link.start_runtime)
         if link.state is LinkState.CONNECTING and not self._grace.isActive():
             doing = "Reconnecting" if self._was_connected else "Connecting"
-            return _Notice("attention", f"{doing} to the runtime…")
+            if link.host and link.problem:
+                text = f"{one_line(link.problem, 400)} {doing}…"
+                return _Notice("attention", text, "Try now", link.start_runtime)
+            return _Notice("attention", f"{doing} to {link.host.target if link.host else 'the runtime'}…")
         if settings and settings.problem:
             return _Notice("bad", one_line(settings.problem, 400), "Check again", self.look_at_config)
         if warnings := [each for each in self._warnings() if each not in self._dismissed]:
@@ -87,8 +91,8 @@ class Banner(QFrame):
         return None
 
     def _warnings(self) -> tuple[str, ...]:
-        settings = self._state.settings
-        return (*self._state.link.alerts, *(settings.warnings if settings else ()))
+        link, settings = self._state.link, self._state.settings
+        return (*filter(None, [link.mismatch]), *link.alerts, *(settings.warnings if settings else ()))
 
     def _refresh(self) -> None:
         notice = self._notice()

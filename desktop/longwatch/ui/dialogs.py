@@ -55,6 +55,18 @@ async def ask_text(parent: QWidget, title: str, text: str) -> str | None:
     return field.text().strip() if await answer(dialog) else None
 
 
+async def ask_secret(parent: QWidget, title: str, text: str, action: str) -> str | None:
+    field, body = QLineEdit(echoMode=QLineEdit.EchoMode.Password), QWidget()
+    field.setAccessibleName(text)
+    parts = column(body, spacing=2 * GRID)
+    parts.addWidget(label(text, wrap=True))
+    parts.addWidget(field)
+    dialog = _Question(parent, title, body, action)
+    dialog.proceed.setDefault(True)
+    field.setFocus()
+    return field.text() if await answer(dialog) else None
+
+
 class _Question(QDialog):
     def __init__(
         self, parent: QWidget, title: str, body: QWidget, action: str, *, danger: bool = False

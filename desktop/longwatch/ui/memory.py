@@ -5,13 +5,16 @@ import logging
 import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import Path
 from typing import Final, TypeVar, get_args
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from longwatch.system.hosts import Host, window_paths
 from longwatch.system.paths import Paths
 from longwatch.ui.theme import Appearance
 
+_FILE: Final = "window.json"
 _SAVE_AFTER_MS: Final = 400
 
 log = logging.getLogger(__name__)
@@ -106,10 +109,10 @@ class Memory(QObject):
     saving = Signal()
     """The last moment to write down what is too costly to track as it changes."""
 
-    def __init__(self, paths: Paths) -> None:
+    def __init__(self, paths: Paths, host: Host | None = None) -> None:
         super().__init__()
-        self._file = paths.data / "window.json"
-        saved = self._read()
+        self._file = window_paths(paths, host).data / _FILE
+        saved = _read(self._file) or {"appearance": _read(paths.data / _FILE).get("appearance")}
         self.habits = _restore(Habits(), saved.get("habits"))
         self.chats_panel = _restore(Panel(), saved.get("chats_panel"))
         self.runs_panel = _restore(Panel(), saved.get("runs_panel"))
@@ -137,13 +140,6 @@ class Memory(QObject):
         self._save()
         self._writer.submit(lambda: None).result()
 
-    def _read(self) -> dict[str, object]:
-        try:
-            saved = json.loads(self._file.read_bytes())
-        except (OSError, ValueError, RecursionError):
-            return {}
-        return saved if isinstance(saved, dict) else {}
-
     def _save(self) -> None:
         self.saving.emit()
         self._soon.stop()
@@ -170,6 +166,14 @@ class Memory(QObject):
             self._written = content
         except OSError as error:
             log.warning("Tabs and drafts could not be saved in %s: %s.", self._file, error.strerror)
+
+
+def _read(file: Path) -> dict[str, object]:
+    try:
+        saved = json.loads(file.read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return saved if isinstance(saved, dict) else {}
 
 
 def _at_rest(tab: Tab) -> Tab:

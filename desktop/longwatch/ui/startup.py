@@ -8,6 +8,7 @@ from typing import Final
 from PySide6.QtCore import QEventLoop, QMetaObject, Qt
 from PySide6.QtWidgets import QApplication
 
+from longwatch.system.hosts import Host
 from longwatch.system.instance import Wish
 from longwatch.system.paths import Paths
 from longwatch.ui.frame import Frame
@@ -25,10 +26,10 @@ _SLOW_IMPORTS: Final = (
 )
 
 
-def run(application: QApplication, paths: Paths, wish: Wish) -> None:
+def run(application: QApplication, paths: Paths, host: Host | None, wish: Wish) -> None:
     application.setQuitOnLastWindowClosed(False)
     collect_when_idle(application)
-    memory = Memory(paths)
+    memory = Memory(paths, host)
     frame = Frame(Theme(application, memory.appearance), memory)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: frame.leave())
@@ -38,7 +39,7 @@ def run(application: QApplication, paths: Paths, wish: Wish) -> None:
     if not frame.closed.is_set():
         from longwatch.ui.life import live
 
-        live(application, frame, paths, wish)
+        live(application, frame, paths, host, wish)
 
 
 def _take_keys_while_importing(frame: Frame) -> None:

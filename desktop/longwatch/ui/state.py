@@ -19,6 +19,7 @@ from longwatch.core.usage import Usage
 from longwatch.rpc import notices
 from longwatch.rpc.link import Link, LinkState
 from longwatch.rpc.plugin_methods import ActionResult, CallAction
+from longwatch.system.hosts import Ask, Host
 from longwatch.system.paths import Paths
 from longwatch.ui.places import shorten
 
@@ -61,7 +62,7 @@ class State(QObject):
     output_came = Signal(object)
     """With an `OutputNotice`."""
 
-    def __init__(self, paths: Paths) -> None:
+    def __init__(self, paths: Paths, host: Host | None = None, ask: Ask | None = None) -> None:
         super().__init__()
         self.chats: dict[str, Chat] = {}
         self.runs: dict[str, Run] = {}
@@ -83,11 +84,19 @@ class State(QObject):
         self.last_lines: dict[str, str] = {}
         """Of the terminals that are running."""
         self.paths = paths
-        self.link = Link(paths, on_notice=self._take, on_state=lambda _: self.link_changed.emit())
+        """On this computer, wherever the runtime is."""
+        self.link = Link(
+            host or paths, on_notice=self._take, on_state=lambda _: self.link_changed.emit(), ask=ask
+        )
 
     @property
     def link_state(self) -> LinkState:
         return self.link.state
+
+    @property
+    def title(self) -> str:
+        """Tells this window, and its icon in the tray, from those of other hosts."""
+        return f"Longwatch on {self.link.host.target}" if self.link.host else "Longwatch"
 
     def live_runs(self) -> list[Run]:
         """Oldest first, and without typed slash commands, terminals, and workers whose parent is live."""

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from longwatch.core import wording
 from longwatch.rpc.link import LinkState
 from longwatch.ui.controls import button, label, restyle, row, tooltip
-from longwatch.ui.icons import Glyph
+from longwatch.ui.icons import icon
 from longwatch.ui.segments import SegmentStrip
 from longwatch.ui.servers.standing import standing
 from longwatch.ui.state import State
@@ -24,25 +24,33 @@ _LINK: Final = {
 _LOOKS: Final = {"bad": "danger", "attention": "attention", "accent": "quiet"}
 """For the colour of each standing that is worth a mention, the gravest first."""
 _MOST_TROUBLES: Final = 2
+_LONGEST_HOST: Final = 28
 
 
 class StatusBar(QWidget):
     def __init__(
-        self, theme: Theme, state: State, open_servers: Callable[[], object], sandbox: QWidget
+        self,
+        theme: Theme,
+        state: State,
+        choose_host: Callable[[], object],
+        open_servers: Callable[[], object],
+        sandbox: QWidget,
     ) -> None:
         super().__init__()
-        self._state = state
-        self._dot, self._link = Glyph(theme, "bullet", size=14), label(look="muted")
-        self._link.setToolTip(tooltip("The connection to the runtime, which does the work"))
+        self._theme, self._state = theme, state
+        self._link = button("", choose_host, "quiet")
+        self._link.setToolTip(
+            tooltip("The connection to the runtime, which does the work. Click to choose a host.")
+        )
         self._servers = button("", open_servers, "quiet")
-        self._servers.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self._servers.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
+        for each in (self._link, self._servers):
+            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            each.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
         self._today = label(look="muted")
-        parts = row(self, margins=(3 * GRID, 0, 4 * GRID, 0), spacing=GRID)
-        parts.addWidget(self._dot)
-        for part, gap in ((self._link, 3 * GRID), (self._servers, GRID), (sandbox, GRID)):
+        parts = row(self, margins=(GRID, 0, 4 * GRID, 0), spacing=GRID)
+        for part in (self._link, self._servers, sandbox):
             parts.addWidget(part)
-            parts.addSpacing(gap)
+            parts.addSpacing(GRID)
         parts.addWidget(SegmentStrip(state), 1)
         parts.addWidget(self._today)
         for signal in (state.link_changed, state.servers_changed, state.usage_changed):
@@ -51,8 +59,10 @@ class StatusBar(QWidget):
 
     def _refresh(self) -> None:
         text, token = _LINK[self._state.link_state]
+        if host := self._state.link.host:
+            text = f"{text.rstrip('…')} to {wording.one_line(host.target, _LONGEST_HOST)}"
         self._link.setText(text)
-        self._dot.change("bullet", token)
+        self._link.setIcon(icon(self._theme, "server" if host else "bullet", token))
         self._show_servers()
         today = self._state.today
         used, cost = wording.tokens(today.tokens), wording.cost(today.cost)

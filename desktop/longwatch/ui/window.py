@@ -1,6 +1,7 @@
 """The main window: it makes the parts, puts them in the frame and wires them together."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
@@ -10,6 +11,7 @@ from PySide6.QtWidgets import QApplication
 from longwatch.core.plugins import ChatType, PluginAction
 from longwatch.core.runs import Run
 from longwatch.core.wording import one_line
+from longwatch.system.hosts import Host
 from longwatch.system.paths import Paths
 from longwatch.ui.actions import Actions
 from longwatch.ui.asking.usher import Usher
@@ -29,6 +31,8 @@ from longwatch.ui.empty_chat import EmptyChat
 from longwatch.ui.folder_offer import FolderOffer
 from longwatch.ui.frame import Frame
 from longwatch.ui.header import Header
+from longwatch.ui.hosts.login import ask_for_ssh
+from longwatch.ui.hosts.switch import HostSwitch
 from longwatch.ui.icons import application_icon
 from longwatch.ui.options import Options
 from longwatch.ui.pages import Pages
@@ -71,20 +75,22 @@ class MainWindow(QObject):
     reviews: Reviews
     toasts: Toasts
     errands: Errands
+    hosts: HostSwitch
 
-    def __init__(self, frame: Frame, paths: Paths) -> None:
+    def __init__(self, frame: Frame, paths: Paths, host: Host | None = None) -> None:
         super().__init__(frame)
         theme, composer, show_error = frame.theme, frame.composer, frame.composer.show_error
         self.frame = frame
-        self.state = state = State(paths)
+        self.state = state = State(paths, host, partial(ask_for_ssh, frame))
         state.setParent(self)
         self._tasks = Tasks(self, show_error)
         self._reviewed = ""
         self.options = options = Options(frame.memory, state)
         self.tabs = Tabs(frame.memory, state)
+        self.hosts = HostSwitch(frame, state)
         self.actions = Actions(self)
         self._drafts = Drafts(state, self.tabs, options)
-        self.intake = Intake(frame, self.tabs, self._drafts)
+        self.intake = Intake(frame, state.link, self.tabs, self._drafts)
         self.strip = Strip(frame, state, self.tabs, self._drafts)
         self.turns = Turns(state, self.tabs, options, self._drafts, composer)
         self._commands = Commands(state, show_error)
@@ -103,7 +109,9 @@ class MainWindow(QObject):
         self.toasts = Toasts(frame, state, self.tabs)
         self.network_offer = NetworkOffer(frame, state, options)
         self.sandbox = SandboxStatus(theme, state, options, self.actions["app.sandbox"].trigger)
-        self.status = StatusBar(theme, state, self.actions["app.servers"].trigger, self.sandbox)
+        self.status = StatusBar(
+            theme, state, self.hosts.choose, self.actions["app.servers"].trigger, self.sandbox
+        )
 
         # Tab goes round the parts in the order in which they join the frame.
         composer.add_choices(self.choices)
@@ -277,7 +285,7 @@ class MainWindow(QObject):
     def _show_title(self) -> None:
         tab = self.tabs.current
         title = one_line(tab.title, 80).replace("[*]", "[*][*]")  # Qt's own placeholder, escaped.
-        self.frame.setWindowTitle(f"{title} - Longwatch" if tab.chat else "Longwatch")
+        self.frame.setWindowTitle(f"{title} - {self.state.title}" if tab.chat else self.state.title)
 
     def _scroll_to_end(self) -> None:
         if transcript := self.pages.transcript:

@@ -184,6 +184,8 @@ class PromptDialog(QDialog):
                 raise
             self._end(ending(self._closed))
             return
+        if answered.page:
+            await self._link.bring_near(answered.page)
         if answered.page and not QDesktopServices.openUrl(QUrl(answered.page)):
             self._end("No browser could be opened. Copy the address and open it yourself.")
             self._copy.show()

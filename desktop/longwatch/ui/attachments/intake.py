@@ -4,24 +4,29 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
 
-from PySide6.QtCore import QEvent, QMimeData, QObject, Qt
+from PySide6.QtCore import QDir, QEvent, QMimeData, QObject, Qt
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QFileDialog
 
 from longwatch.core import wording
+from longwatch.rpc.attaching import FolderThere
+from longwatch.rpc.link import Link
 from longwatch.ui.attachments.drafts import Drafts
 from longwatch.ui.attachments.overlay import Overlay
 from longwatch.ui.attachments.sources import Source, can_attach, name_of, sources_in
 from longwatch.ui.frame import Frame
+from longwatch.ui.places import remote
 from longwatch.ui.tabs import Tabs
+from longwatch.ui.tasks import Tasks
 
 _DRAGGING: Final = frozenset({QEvent.Type.DragEnter, QEvent.Type.DragMove, QEvent.Type.Drop})
 
 
 class Intake(QObject):
-    def __init__(self, frame: Frame, tabs: Tabs, drafts: Drafts) -> None:
+    def __init__(self, frame: Frame, link: Link, tabs: Tabs, drafts: Drafts) -> None:
         super().__init__(frame)
         self._frame, self._tabs, self._drafts = frame, tabs, drafts
+        self._link, self._tasks = link, Tasks(self, frame.composer.show_error)
         self._overlay: Overlay | None = None
         self._last_folder = ""
         frame.composer.editor.divert = self._take_data
@@ -88,11 +93,22 @@ class Intake(QObject):
         if refusal := self._drafts.refusal():
             self._frame.composer.show_error(refusal)
             return
-        chooser = QFileDialog(self._frame, title, self._last_folder or self._tabs.current.folder)
+        if self._link.host and mode is QFileDialog.FileMode.Directory:
+            self._tasks.start(self._pick_folder_there())
+            return
+        start = self._last_folder or (QDir.homePath() if self._link.host else self._tabs.current.folder)
+        chooser = QFileDialog(self._frame, title, start)
         chooser.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         chooser.setFileMode(mode)
         chooser.filesSelected.connect(self._picked)
         chooser.open()
+
+    async def _pick_folder_there(self) -> None:
+        """A folder is attached as a listing, for the agent to read on from."""
+        from longwatch.ui.setup.picker import pick_folder
+
+        if path := await pick_folder(self._frame.theme, self._link, self._frame, self._tabs.current.folder):
+            self.take([FolderThere(remote(path).name or path, path)])
 
     def _picked(self, names: list[str]) -> None:
         if paths := [Path(name) for name in names]:

@@ -11,7 +11,7 @@ from PySide6.QtCore import QBuffer, QMimeData
 from PySide6.QtGui import QImage
 
 from longwatch.core.errors import UserError
-from longwatch.rpc.attaching import Pasted
+from longwatch.rpc.attaching import FolderThere, Pasted
 
 
 class Pixels(NamedTuple):
@@ -25,7 +25,7 @@ class Elsewhere(NamedTuple):
     name: str
 
 
-Source: TypeAlias = Path | Pasted | Pixels | Elsewhere
+Source: TypeAlias = Path | Pasted | FolderThere | Pixels | Elsewhere
 
 
 def can_attach(data: QMimeData) -> bool:
@@ -50,7 +50,7 @@ def name_of(source: Source) -> str:
     return os.fsencode(source.name or str(source)).decode(errors="replace")
 
 
-async def readable(source: Source) -> Path | Pasted:
+async def readable(source: Source) -> Path | Pasted | FolderThere:
     if isinstance(source, Elsewhere):
         raise UserError(f"{source.name} is not on this computer. Download it first.")
     if isinstance(source, Pixels):

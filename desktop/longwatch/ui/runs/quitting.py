@@ -19,7 +19,10 @@ _PATIENCE_SECONDS: Final = 5
 
 
 async def quit_longwatch(frame: Frame, state: State) -> None:
-    """With no runtime to be reached, there is only the window to close."""
+    """With no runtime to be reached, there is only the window to close. A host's is left to work on."""
+    if state.link.host:
+        frame.leave()
+        return
     with contextlib.suppress(UserError, TimeoutError):
         await asyncio.wait_for(state.link.call(Hello()), _PATIENCE_SECONDS)
         if effects := _effects(state):

@@ -40,6 +40,7 @@ class SigningIn(QWidget):
 
     async def _open_browser(self) -> None:
         self._address = await self._server.link.call(SignIn(name=self._server.name))
+        await self._server.link.bring_near(self._address)
         self._following.start(self._wait())
         if QDesktopServices.openUrl(QUrl(self._address)):
             self._text.put("Waiting for you to sign in, in your browser.")

@@ -42,10 +42,10 @@ class GeneralPage(Page):
         self._at_login = Switch(theme, "Start at login", self._start_at_login)
         self._at_login.setChecked(starts_at_login(state.paths))
         self._login.offer(self._at_login)
-        self._awake = Card(
-            theme, "activity", "Keep the computer awake", "While a run works, also with the window closed."
-        )
-        self._keeps_awake = Switch(theme, "Keep the computer awake", self._keep_awake)
+        host = state.link.host
+        awake = f"Keep {host.target if host else 'the computer'} awake"
+        self._awake = Card(theme, "activity", awake, "While a run works, also with the window closed.")
+        self._keeps_awake = Switch(theme, awake, self._keep_awake)
         self._awake.offer(self._keeps_awake)
         self._model = Card(theme, "cpu", "Model")
         self._model.offer(button("Choose…", self._choose_model))
@@ -66,6 +66,7 @@ class GeneralPage(Page):
             section("New chats start with", self._model, self._effort),
             section("Settings are saved in", self._file),
         )
+        self._login.setVisible(not host)
         state.settings_changed.connect(self._refresh)
         self._refresh()
 

@@ -102,7 +102,7 @@ class ImportPage(Page):
             path = dialog.selectedFiles()[0]
             text = await asyncio.to_thread(read_text, Path(path))
             self._text.clear()
-            self._look(Where(text=text, path=path))
+            self._look(Where(text=text, path=None if self._state.link.host else path))
 
     def _look(self, where: Where) -> None:
         async def look() -> None:

@@ -95,7 +95,8 @@ class Picker(QDialog):
             self._go(self._typed())
 
     def _lay_out(self, home: QWidget) -> None:
-        self.setWindowTitle(f"Choose a {self._suffix} file" if self._suffix else "Choose a folder")
+        where = f" on {self._link.host.target}" if self._link.host else ""
+        self.setWindowTitle(f"Choose a {f'{self._suffix} file' if self._suffix else 'folder'}{where}")
         self._list.setModel(self._names)
         self._list.setIconSize(QSize(ICON, ICON))
         self._list.setItemDelegate(self._icons)

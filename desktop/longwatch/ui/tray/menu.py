@@ -53,7 +53,7 @@ class TrayMenu(QMenu):
         prompts, runs = list(window.state.prompts.values()), window.state.live_runs()
         return [
             [
-                Entry("show", "Show Longwatch", window.frame.come_forward),
+                Entry("show", f"Show {window.state.title}", window.frame.come_forward),
                 self._action("chat.new", in_window=True),
                 *map(self._action, ("chat.quick", "chat.copied")),
             ],

@@ -129,4 +129,4 @@ class Presence(QObject):
         if (sign := Sign.of(self._window.state)) != self._sign:
             self._sign = sign
             self._icon.setIcon(sign.icon)
-            self._icon.setToolTip(sign.words)
+            self._icon.setToolTip(f"{self._window.state.title}: {sign.words}")

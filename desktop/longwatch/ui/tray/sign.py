@@ -23,14 +23,18 @@ _DOT: Final = QRectF(32, 32, 32, 32)
 class Sign(NamedTuple):
     prompts: int
     working: int
-    stopped: bool
+    trouble: str
 
     @classmethod
     def of(cls, state: State) -> "Sign":
         if state.link_state is LinkState.DOWN:
-            return cls(0, 0, stopped=True)
+            return cls(
+                0,
+                0,
+                "not connected" if state.link.host and not state.link.stopped else "the runtime is stopped",
+            )
         working = sum(mark_of(run) is not NEEDS_YOU for run in state.live_runs())
-        return cls(len(state.prompts), working, stopped=False)
+        return cls(len(state.prompts), working, "")
 
     @property
     def words(self) -> str:
@@ -39,7 +43,7 @@ class Sign(NamedTuple):
             said.append(f"{wording.count(self.prompts, 'prompt')} waiting for you")
         if self.working:
             said.append(f"{wording.count(self.working, 'run')} working")
-        return f"Longwatch: {', '.join(said) or ('the runtime is stopped' if self.stopped else 'idle')}"
+        return ", ".join(said) or self.trouble or "idle"
 
     @property
     def icon(self) -> QIcon:

@@ -1,0 +1,57 @@
+"""The work of `longwatch rpc`. Each connection to a host starts it, so it has no import that is slow."""
+
+import asyncio
+import contextlib
+import os
+import sys
+import threading
+from concurrent.futures import CancelledError
+from typing import Final
+
+from longwatch.cli.output import remark
+from longwatch.core.errors import UserError
+from longwatch.rpc.reach import NOT_RUNNING, Start, reach
+from longwatch.system.paths import Paths
+from longwatch.system.sockets import Streams
+
+_CHUNK_BYTES: Final = 256 * 1024
+
+
+def join_at_once(start: Start) -> None:
+    async def reach_and_join() -> None:
+        await join(await reach(Paths.from_environment(), start))
+
+    try:
+        asyncio.run(reach_and_join())
+    except (UserError, OSError) as error:
+        remark(str(error))
+        sys.exit(1)
+
+
+async def join(streams: Streams | None) -> None:
+    if streams is None:
+        remark("The runtime is not running.")
+        sys.exit(NOT_RUNNING)
+    reader, writer = streams
+    loop = asyncio.get_running_loop()
+
+    async def send(chunk: bytes) -> None:
+        if chunk:
+            writer.write(chunk)
+            await writer.drain()
+        else:
+            writer.write_eof()
+
+    def pump_stdin() -> None:
+        # A thread, since stdin may be a plain file, which an event loop cannot watch.
+        with contextlib.suppress(OSError, RuntimeError, CancelledError):
+            chunk = b"start"
+            while chunk:
+                chunk = os.read(sys.stdin.fileno(), _CHUNK_BYTES)
+                asyncio.run_coroutine_threadsafe(send(chunk), loop).result()
+
+    threading.Thread(target=pump_stdin, daemon=True).start()
+    with contextlib.closing(writer), contextlib.suppress(ConnectionResetError):
+        while chunk := await reader.read(_CHUNK_BYTES):
+            sys.stdout.buffer.write(chunk)
+            sys.stdout.flush()

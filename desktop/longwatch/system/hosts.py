@@ -1,0 +1,49 @@
+"""Another machine, whose runtime a client uses. This is read before the window's first paint."""
+
+import hashlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, TypeAlias
+
+from longwatch.core.errors import UserError
+from longwatch.system.paths import Paths
+
+
+class Question(NamedTuple):
+    """What ssh asks, in its own words or the host's."""
+
+    kind: Literal["secret", "trust"]
+    text: str
+
+
+Ask: TypeAlias = Callable[[Question], Awaitable[str | None]]
+"""Puts it to the user. None if they decline."""
+
+
+@dataclass(frozen=True)
+class Host:
+    target: str
+    """What ssh takes as its destination."""
+    secrets: dict[Question, str] = field(default_factory=dict, compare=False, repr=False)
+    """The passwords and passphrases that were typed for it, for reconnecting. They are never written down."""
+
+    def __post_init__(self) -> None:
+        # Before 9.6, ssh put a host's name unchecked into the shell line of a ProxyCommand.
+        plain = all(each.isalnum() or each in "._-@:/[]%+" for each in self.target)
+        names = self.target.removeprefix("ssh://").split("@")
+        if not (plain and all(names)) or any(name.startswith("-") for name in names):
+            raise UserError(
+                f"{self.target!r} is not an SSH target. Give a name from ~/.ssh/config, USER@HOST, "
+                "or ssh://USER@HOST:PORT."
+            )
+
+
+Place: TypeAlias = Paths | Host
+"""Where a runtime is."""
+
+
+def window_paths(paths: Paths, host: Host | None) -> Paths:
+    """Each host's window has its own lock, tabs and drafts, on this computer."""
+    if host is None:
+        return paths
+    return replace(paths, data=paths.data / "hosts" / hashlib.sha256(host.target.encode()).hexdigest()[:16])

@@ -1,0 +1,136 @@
+"""The system's ssh, as a pair of streams. Keys, host keys and jumps are left to its own config."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import AsyncIterator, Mapping, Sequence
+from typing import IO, Final
+
+from longwatch.core.errors import UserError
+from longwatch.system.askpass import Login
+from longwatch.system.hosts import Ask, Host
+from longwatch.system.sockets import Streams
+
+_PATIENCE_SECONDS: Final = 90
+_CHUNK_BYTES: Final = 256 * 1024
+_LAST_WORDS_BYTES: Final = 8 * 1024
+_OPTIONS: Final = (
+    "ServerAliveInterval=3",
+    "ServerAliveCountMax=3",
+    "ConnectTimeout=15",
+    # What the config says for a login to that host must not turn this into one.
+    "RequestTTY=no",
+    "RemoteCommand=none",
+    "ClearAllForwardings=yes",
+    "ForwardX11=no",
+    "PermitLocalCommand=no",
+    # Through a shared connection, ssh would not notice that the host has fallen silent.
+    "ControlPath=none",
+    # Only a shell script hands the host's questions on to us without running any of their words.
+    *(("BatchMode=yes",) if sys.platform == "win32" else ()),
+)
+# A session that only runs a command seldom has the login's PATH. In these quotes, csh and fish agree with sh.
+LONGWATCH: Final = (
+    """sh -c 'PATH=$PATH:$HOME/.local/bin:$HOME/bin:/usr/local/bin:/opt/homebrew/bin; exec "$0" "$@"' """
+    "longwatch"
+)
+
+
+class Ssh:
+    """One ssh process. It ends when the streams are closed."""
+
+    def __init__(self, host: Host, ask: Ask | None) -> None:
+        self.login = Login(host, ask, self.end)
+        self._host = host
+        self._process: subprocess.Popen[bytes] | None = None
+        self._ended: asyncio.Future[tuple[int, str]] = asyncio.get_running_loop().create_future()
+
+    @contextlib.asynccontextmanager
+    async def starting(self, *, options: Sequence[str] = (), command: str = "") -> AsyncIterator[Streams]:
+        """ssh may ask its questions during the block, which has a time limit. An error in it ends ssh."""
+        words = ["ssh", *(f"-o{each}" for each in _OPTIONS), *options, "--", self._host.target]
+        async with self.login.attended(_PATIENCE_SECONDS) as variables:
+            near = self._start([*words, command] if command else words, variables)
+            with contextlib.ExitStack() as on_error:
+                on_error.callback(self.end)
+                reader, writer = await asyncio.open_connection(sock=near)
+                on_error.callback(writer.close)
+                yield reader, writer
+                on_error.pop_all()
+
+    async def ended(self) -> tuple[int, str]:
+        """Its exit status, and the last of what it and the remote command said on stderr."""
+        return await self._ended
+
+    def end(self) -> None:
+        """With the ssh or the command that leads to the host, if there is one."""
+        if self._process and self._process.returncode is None:
+            with contextlib.suppress(OSError):
+                if sys.platform == "win32":
+                    self._process.terminate()
+                else:
+                    os.killpg(self._process.pid, signal.SIGTERM)
+
+    def _start(self, words: Sequence[str], variables: Mapping[str, str]) -> socket.socket:
+        flags = 0
+        if sys.platform == "win32":
+            flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
+        complaints = tempfile.TemporaryFile()  # noqa: SIM115 - closed when ssh has ended
+        try:
+            self._process = subprocess.Popen(
+                words,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=complaints,
+                env={**os.environ, **variables},
+                # Ctrl+C is for us, who may still have a run to stop through this connection.
+                start_new_session=True,
+                creationflags=flags,
+            )
+        except OSError as error:
+            complaints.close()
+            raise UserError(
+                f"ssh cannot be run: {str(error.strerror).lower()}. Install the OpenSSH client."
+            ) from None
+        # Not asyncio's own subprocess: under Qt's loop that differs by system, and it outlives no loop.
+        near, far = socket.socketpair()
+        threading.Thread(target=self._attend, args=(self._process, far, complaints), daemon=True).start()
+        return near
+
+    def _attend(self, process: subprocess.Popen[bytes], far: socket.socket, complaints: IO[bytes]) -> None:
+        with far, complaints, process:
+            assert process.stdin
+            assert process.stdout
+            sending = threading.Thread(target=_send, args=(far, process.stdin), daemon=True)
+            sending.start()
+            try:
+                while chunk := process.stdout.read(_CHUNK_BYTES):
+                    far.sendall(chunk)
+            except OSError:
+                self.end()
+            with contextlib.suppress(OSError):
+                far.shutdown(socket.SHUT_RDWR)
+            status = process.wait()
+            sending.join()
+            complaints.seek(max(complaints.seek(0, os.SEEK_END) - _LAST_WORDS_BYTES, 0))
+            said = complaints.read().decode(errors="replace")
+        with contextlib.suppress(RuntimeError):  # The loop has closed.
+            self._ended.get_loop().call_soon_threadsafe(self._note_end, status, said)
+
+    def _note_end(self, status: int, said: str) -> None:
+        if not self._ended.done():
+            self._ended.set_result((status, said))
+
+
+def _send(far: socket.socket, stdin: IO[bytes]) -> None:
+    with contextlib.suppress(OSError), stdin:
+        while chunk := far.recv(_CHUNK_BYTES):
+            while chunk:
+                chunk = chunk[stdin.write(chunk) :]

@@ -1,0 +1,85 @@
+"""Connect to host. A host is tried here first, so that a slip of the finger opens no window."""
+
+import contextlib
+from functools import partial
+from typing import Final
+
+from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
+
+from longwatch.rpc.reach import reach
+from longwatch.rpc.remote import LoginWanted
+from longwatch.system.hosts import Host
+from longwatch.ui.controls import button, icon_button, label, set_tab_order
+from longwatch.ui.frame import Frame
+from longwatch.ui.hosts.recent import RecentHosts
+from longwatch.ui.icons import icon
+from longwatch.ui.setup.activity import Activity
+from longwatch.ui.setup.fields import named
+from longwatch.ui.setup.layout import Text, beside, in_reading_order, section, stack
+from longwatch.ui.theme import GRID
+
+_LEAD: Final = (
+    "Its chats open in a window of their own, and its runs go on while this computer is off. "
+    "It needs Longwatch installed, and a login by SSH."
+)
+
+
+class HostDialog(QDialog):
+    def __init__(self, frame: Frame, recent: RecentHosts, current: Host | None) -> None:
+        super().__init__(frame)
+        self.chosen: Host | None = None
+        """None stands for this computer."""
+        self._theme, self._recent = frame.theme, recent
+        self.setWindowTitle("Connect to host")
+        self._activity = Activity(frame.theme)
+        self._target = named(
+            QLineEdit(placeholderText="user@host, or a name from ~/.ssh/config"), "SSH target"
+        )
+        connect = button("Connect", lambda: self._try(self._target.text().strip()), "primary")
+        connect.setDefault(True)
+        connect.setEnabled(False)
+        self._target.textChanged.connect(lambda typed: connect.setEnabled(bool(typed.strip())))
+        self._target.textEdited.connect(self._activity.cancel)
+        places = [self._place(None)] if current else []
+        places += [self._place(host) for host in recent.read() if host != current]
+        layout = stack(label(self.windowTitle(), "strong"), Text(_LEAD, "muted"), self._target, gap=3 * GRID)
+        layout.addWidget(self._activity)
+        if places:
+            layout.addWidget(section("Recent", stack(*places, gap=0)))
+        layout.addStretch()
+        layout.addLayout(beside(None, button("Cancel", self.reject), connect))
+        layout.setContentsMargins(*(5 * GRID,) * 4)
+        self.setLayout(layout)
+        self.setFixedWidth(120 * GRID)
+        set_tab_order(in_reading_order(layout))
+        self._target.setFocus()
+
+    def _place(self, host: Host | None) -> QWidget:
+        place = QWidget()
+        name, do = (host.target, partial(self._try, host.target)) if host else ("This computer", self.accept)
+        go = button(name, do, "quiet")
+        go.setIcon(icon(self._theme, "server" if host else "house"))
+        go.setAutoDefault(True)
+        place.setLayout(line := beside(go, None))
+        if host:
+            forget = partial(self._forget, host, place)
+            line.addWidget(icon_button(icon(self._theme, "x"), f"Forget {name}", forget))
+        return place
+
+    def _forget(self, host: Host, place: QWidget) -> None:
+        self._recent.forget(host)
+        self._target.setFocus()
+        place.hide()
+
+    def _try(self, target: str) -> None:
+        self._target.setText(target)
+        self._activity.cancel()
+        self._activity.run(f"Connecting to {target}…", self._reach(target))
+
+    async def _reach(self, target: str) -> None:
+        host = Host(target)
+        with contextlib.suppress(LoginWanted):  # Its own window asks, and so can reconnect later.
+            if streams := await reach(host):
+                streams[1].close()
+        self.chosen = host
+        self.accept()

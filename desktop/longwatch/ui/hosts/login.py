@@ -1,0 +1,15 @@
+"""ssh's questions, as dialogs."""
+
+from longwatch.system.hosts import Question
+from longwatch.ui.dialogs import ask_secret, confirm
+from longwatch.ui.frame import Frame
+
+
+async def ask_for_ssh(frame: Frame, question: Question) -> str | None:
+    frame.come_forward()
+    if question.kind == "secret":
+        return await ask_secret(frame, "Log in by SSH", question.text, "Log in")
+    facts = question.text.rpartition("\n")[0] or question.text  # Its last line is about typing yes or no.
+    advice = "Trust it only if that is the host’s own fingerprint. ssh will remember the key."
+    trusted = await confirm(frame, "Trust this host?", f"{facts}\n\n{advice}", "Trust", danger=True)
+    return "yes" if trusted else None

@@ -1,0 +1,41 @@
+"""Going from this window to that of another host, or of this computer."""
+
+from PySide6.QtCore import QObject
+
+from longwatch.rpc.link import LinkState
+from longwatch.system.hosts import Host
+from longwatch.system.launch import launch_window
+from longwatch.ui.dialogs import answer
+from longwatch.ui.frame import Frame
+from longwatch.ui.hosts.recent import RecentHosts
+from longwatch.ui.state import State
+from longwatch.ui.tasks import Tasks
+
+
+class HostSwitch(QObject):
+    def __init__(self, frame: Frame, state: State) -> None:
+        super().__init__(frame)
+        self._frame, self._state = frame, state
+        self._recent = RecentHosts(state.paths)
+        self._tasks = Tasks(self, frame.composer.show_error)
+        state.link_changed.connect(self._note_connection)
+
+    def choose(self) -> None:
+        self._tasks.start(self._choose())
+
+    def open(self, host: Host | None) -> None:
+        if host != self._state.link.host:
+            launch_window(self._state.paths, [f"--host={host.target}"] if host else [])
+        elif host:
+            self._state.link.start_runtime()
+
+    async def _choose(self) -> None:
+        from longwatch.ui.hosts.dialog import HostDialog
+
+        dialog = HostDialog(self._frame, self._recent, self._state.link.host)
+        if await answer(dialog):
+            self.open(dialog.chosen)
+
+    def _note_connection(self) -> None:
+        if (host := self._state.link.host) and self._state.link_state is LinkState.CONNECTED:
+            self._recent.add(host)

@@ -1,0 +1,3 @@
+from tests.support.sshd import far
+
+__all__ = ["far"]

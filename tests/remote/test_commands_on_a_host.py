@@ -1,0 +1,193 @@
+"""The command line, with `--host`."""
+
+import asyncio
+import contextlib
+import json
+import os
+import socket
+import subprocess
+
+import pytest
+
+from longwatch import __version__
+from longwatch.core.errors import UserError
+from longwatch.rpc.link import Link
+from longwatch.system.hosts import Host
+from longwatch.system.lock import is_locked
+from tests.support.app import LONGWATCH
+from tests.support.scripted_model import call, hang, say, shell, together
+from tests.support.sshd import LOOPBACK, PASSWORD
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def there(app, far):
+    return lambda *arguments, **options: app.cli("--host", "far", *arguments, **options)
+
+
+@contextlib.contextmanager
+def started(folder, *arguments):
+    """A command whose output can be read while it runs."""
+    out, err = folder / "out", folder / "err"
+    with out.open("w") as stdout, err.open("w") as stderr:
+        words = [*LONGWATCH, "--host=far", *arguments]
+        with subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr) as process:
+            try:
+                yield process, out.read_text, err.read_text
+            finally:
+                process.kill()
+
+
+async def test_work_is_done_on_the_hosts_disk_and_goes_on_with_no_link(app, far, there, model):
+    far.file("project/a.txt").write_text("old\n")
+    (app.folder / "notes.txt").write_text("only on the laptop")
+    model.script(
+        together(call("write", path="b.txt", content="new\n"), shell(f"ls {app.folder}")), hang("done")
+    )
+    run = (
+        await there("run", "go", "--folder", "project", "--mode", "edits", "--attach", "notes.txt")
+    ).out.strip()
+
+    inbox = await until(lambda: _said(there("inbox"), "allow"))
+    [command] = [line.split() for line in inbox.splitlines() if line.endswith(" allow")]
+    assert (await app.cli(*command[1:])).out == "Answered.\n"
+    await until(lambda: not far.wire.connections)
+    await model.reached(step=2)
+    model.release()
+    logins = far.wire.accepted
+    ended = (await there("runs", "wait", run, "--json")).json
+    assert (ended["result"], far.wire.accepted) == ("done", logins + 1)
+    seen = json.dumps(model.requests[1].body)
+    assert ("only on the laptop" in seen, "No such file" in seen) == (True, True)
+
+    assert [each["id"] for each in (await there("runs", "--json")).json] == [run]
+    assert "+new" in (await there("runs", "diff", run)).out
+    assert "done" in (await there("chats", "export", ended["chat"])).out
+    assert (await there("runs", "undo", run, f"{far.home}/project/b.txt")).code == 0
+    assert not far.file("project/b.txt").exists()
+    assert "old" in (await there("ask", "!cat a.txt", "--folder", "~/project")).out
+    assert (await there("sandbox", "--folder", "project", "--json")).json["folder"] == f"{far.home}/project"
+    assert "The current folder is not on far" in (await there("ask", "hi", "--folder", ".")).err
+    assert str(app.folder) in (await there("ask", "hi", "--folder", str(app.folder))).err
+    assert "is a folder on this computer" in (await there("ask", "hi", "--attach", ".")).err
+
+    old = far.runtime().pid
+    assert (await there("runtime", "restart", "--json")).json["pid"] == far.runtime().pid != old
+    await there("runtime", "stop")
+    assert (await there("runtime", "status")).out == "The runtime is not running on far.\n"
+    assert not far.runtime()
+    assert not is_locked(app.paths)
+
+
+async def _said(command, word):
+    return word in (out := (await command).out) and out
+
+
+async def test_ask_sees_a_run_through_an_outage(tmp_path, far, model):
+    far.file("project/log").touch()
+    model.script(together(shell("echo x >> log"), hang("One. ")), hang("Two. "), say("unused"))
+    with started(tmp_path, "ask", "go", "--folder", "project", "--mode", "all") as (ask, said, told):
+        await until(lambda: said() == "One. ")
+        far.wire.is_down = True
+        far.wire.cut()
+        model.release()
+        await model.reached(step=2)
+        far.wire.is_down = False
+        await until(lambda: "Two. " in said())
+        model.release()
+        await until(lambda: ask.poll() is not None)
+        assert (ask.returncode, said()) == (0, "One. \nTwo. \n"), told()
+        lost = "The connection to far was lost. Reconnecting…"
+        assert [line[:7] if "•" in line else line for line in told().splitlines()] == [lost, "• Shell"]
+    assert (far.file("project/log").read_text(), len(model.requests)) == ("x\n", 2)
+
+
+async def test_each_way_of_not_getting_through_is_explained(app, far, there):
+    async def refusal():
+        done = await there("runs")
+        assert (done.code, done.out, done.err.count("\n")) == (1, "", 1), done.err
+        return done.err
+
+    for target in ("-oProxyCommand=touch${IFS}ran", "me@-v", "ssh://-v", "a b", "a`id`", ""):
+        done = await app.cli(f"--host={target}", "runs")
+        assert (done.code, "is not an SSH target" in done.err) == (2, True)
+
+    far.configure_ssh("HostName no..such.name")  # No name server is asked about one with an empty label.
+    assert "The name far is not known" in await refusal()
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        far.configure_ssh(f"Port {deaf.getsockname()[1]}")
+        assert "far refused the connection" in await refusal()
+    other = far.new_key("other_key")
+    far.configure_ssh("PasswordAuthentication no", key="other_key")
+    assert "far refused the login" in await refusal()
+
+    far.configure_ssh()
+    known = far.known_hosts.read_text()
+    far.known_hosts.write_text(f"far {other}")
+    assert "may be another machine" in await refusal()
+    far.known_hosts.write_text(known)
+
+    newer = "import longwatch.rpc.requests as r, longwatch as l; r.PROTOCOL += 1; l.__version__ = '99.0'"
+    far.file("newer/sitecustomize.py").write_text(newer)
+    far.program.write_text(far.program.read_text().replace("env ", f"env PYTHONPATH={far.home}/newer ", 1))
+    assert await refusal() == (
+        f"These releases cannot work together. This computer has Longwatch {__version__}, "
+        "and far runs 99.0. Upgrade it on this computer.\n"
+    )
+    far.program.unlink()
+    assert "Longwatch was not found on far" in await refusal()
+
+
+async def test_ssh_asks_on_the_terminal_and_only_once_for_a_command(tmp_path, far):
+    far.known_hosts.write_text("")
+    far.configure_ssh("PubkeyAuthentication no")
+    unattended = await asyncio.to_thread(
+        subprocess.run, [*LONGWATCH, "--host", "far", "runs"], capture_output=True, start_new_session=True
+    )
+    assert b"ssh does not know the host key of far" in unattended.stderr
+
+    ours, theirs = os.openpty()
+    os.set_blocking(ours, False)
+    screen = bytearray()
+
+    def shows(text):
+        with contextlib.suppress(OSError):
+            screen.extend(os.read(ours, 4096))
+        return text.encode() in screen
+
+    words = ["setsid", "--ctty", "--wait", *LONGWATCH, "--host", "far", "runtime", "restart"]
+    with subprocess.Popen(words, stdin=theirs, stdout=theirs, stderr=theirs) as process:
+        try:
+            for prompt, typed in (("SHA256:", "yes"), ("password: ", "wrong"), ("password: ", PASSWORD)):
+                await until(lambda prompt=prompt: shows(prompt))
+                screen.clear()
+                os.write(ours, f"{typed}\n".encode())
+            await until(lambda: shows("The runtime is running on far"))
+        finally:
+            process.kill()
+            os.close(ours)
+            os.close(theirs)
+    assert PASSWORD.encode() not in screen
+    assert far.known_hosts.read_text().startswith("far ssh-ed25519 ")
+
+
+async def test_a_page_on_the_hosts_loopback_opens_at_the_same_address_here(far):
+    async def serve(reader, writer):
+        writer.write(b"signed in by " + await reader.readline())
+        writer.close()
+
+    link = Link(Host("far"))
+    async with await asyncio.start_server(serve, LOOPBACK, 0) as page:
+        port = page.sockets[0].getsockname()[1]
+        with socket.create_server(("127.0.0.1", port)), pytest.raises(UserError, match="is not free"):
+            await link.bring_near(f"http://127.0.0.1:{port}/callback")
+        await link.bring_near(f"http://127.0.0.1:{port}/callback")
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        writer.write(b"code\n")
+        assert await reader.read() == b"signed in by code\n"
+        writer.close()
+        await until(far.runtime)
+    await link.close()
+    with pytest.raises(ConnectionRefusedError):
+        await asyncio.open_connection("127.0.0.1", port)
