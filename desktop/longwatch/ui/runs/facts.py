@@ -224,7 +224,7 @@ def _detail(run: Run, mark: Mark) -> str:
 
 
 def _notes(state: State, run: Run) -> Iterator[str]:
-    if lead := state.lead_of(run.chat):
+    if run.assignment and (lead := state.lead_of(run.chat)):
         yield f"For “{wording.one_line(lead.title, 40)}”"
     if flow := run.workflow:
         yield f"Workflow {flow.name}"
