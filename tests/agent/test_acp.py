@@ -5,11 +5,13 @@ import base64
 import pytest
 
 from longwatch.core.agent_presets import preset_of
+from longwatch.core.chats import ChatOptions
 from longwatch.core.config import Agent
 from longwatch.core.events import Note, Planned
 from longwatch.core.messages import Reply
+from longwatch.core.runs import Budget
 from longwatch.rpc.agent_methods import CheckAgent
-from longwatch.rpc.run_methods import StopRun
+from longwatch.rpc.run_methods import StartRun, StopRun
 from longwatch.rpc.setup_methods import GetModel
 from tests.store.make_fixture import PIXEL
 from tests.support.scripted_agent import (
@@ -131,6 +133,16 @@ async def test_a_denials_note_is_told_once_its_turn_has_ended(warm, agent):
     assert ("make" in prompted(agent), "Use ninja." in prompted(agent)) == (True, True)
 
 
+async def test_a_token_budget_is_not_passed_off_as_holding(warm, agent):
+    agent.script(session_prompt=[tell("One.")])
+    options = ChatOptions(folder=str(warm.folder), model=PUPPET)
+    run = await warm.wait(
+        (await warm.call(StartRun(text="go", options=options, budget=Budget(tokens=9)))).run
+    )
+    [warning] = await notes(warm, run)
+    assert "token budget" in warning
+
+
 async def test_its_models_and_efforts_are_learnt_and_set(warm, agent):
     def select(category, *values):
         options = [{"value": each, "name": each} for each in values]
@@ -161,6 +173,12 @@ async def test_a_failure_says_what_to_do(warm, agent):
         return run.detail
 
     assert "needs a login: No key. Sign in" in await failure(session_new=[refuses(-32000, "No key.")])
+    refused = refuses(-32603, "Internal error: Incorrect API key")
+    assert "needs a login: Incorrect API key. Sign in" in await failure(session_prompt=[refused])
+    none = {"id": "m", "name": "M", "category": "model", "type": "select", "currentValue": "?", "options": []}
+    assert "has no model to use. Sign in" in await failure(
+        session_new=[answers(sessionId="s1", configOptions=[none])]
+    )
     assert "Out of quota" in await failure(session_prompt=[refuses(-32603, "Out of quota")])
     assert "Segmentation fault" in await failure(session_prompt=[tell("So"), dies("Segmentation fault")])
     assert "makes no sense: stopReason" in await failure(session_prompt=[answers()])

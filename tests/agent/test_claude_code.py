@@ -203,6 +203,15 @@ class TestClaudeCode:
             "socket"
         ]
 
+    async def test_what_a_crashed_turn_cost_is_counted_once(self, app, model):
+        app.configure(claude.config(model))
+        model.script(say("One."), bash("true"), bash(":"), hang("So far"), say("Done."))
+        first = await app.ask("go", model=CLAUDE, mode="all")
+        run = await app.send("more", chat=first.chat)
+        await app.streamed(run, "So far")
+        await app.kill()
+        assert (await app.wait(run)).usage.cost == pytest.approx(3 * first.usage.cost, rel=0.1)
+
     async def test_it_is_told_the_transcript_when_its_own_record_will_not_do(self, ready, model):
         (ready.folder / "secret").write_text("SESAME")
         model.script(
@@ -218,7 +227,7 @@ class TestClaudeCode:
         assert (await ready.ask("second", chat=run.chat)).result == "Two."
         assert "Agent: Mail me" in told(model)
         assert "SESAME" not in told(model)
-        assert await notes(ready, run) == ["claude no longer has this chat, so it is told the transcript."]
+        assert await notes(ready, run) == ["claude cannot resume this chat, so it is told the transcript."]
 
         events = await ready.events(run)
         second = 1 + next(index for index, each in enumerate(events) if getattr(each, "text", "") == "second")

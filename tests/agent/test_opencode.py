@@ -28,6 +28,7 @@ from tests.support.scripted_model import call, hang, say, together
 from tests.support.waiting import until
 
 OPENCODE = "opencode/default"
+STEP_COST = (100 * 1 + 30 * 2) / 1e6
 POUR = lent("mcp_call", server="tea", tool="pour.out/all")
 
 
@@ -113,6 +114,16 @@ class TestOpencode:
         assert (await app.call(StopRun(run=run.id))).status == "stopped"
         assert not any(map(is_alive, agents))
         assert [reply.text for reply in await app.events(run, Reply) if reply.text] == ["Starting."]
+
+    async def test_it_goes_on_after_a_kill_in_mid_sentence(self, app, opencode):
+        """That leaves an empty message in its record, which some providers refuse."""
+        opencode.script(lent("find", pattern="*"), hang("So far"), say("Done."))
+        run = await app.send("Look around", model=OPENCODE)
+        await app.streamed(run, "So far")
+        await app.kill()
+        run = await app.wait(run)
+        assert (run.result, run.usage.cost) == ("Done.", pytest.approx(2 * STEP_COST)), run.detail
+        assert "Look around" in str(opencode.requests[-1])
 
     async def test_it_hears_a_denials_note_and_steering_and_no_command_goes_unasked(self, app, opencode):
         (file := app.folder / "a.txt").write_text("one\n")

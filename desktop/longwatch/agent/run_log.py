@@ -137,6 +137,10 @@ class RunLog:
         return min(left, default=None)
 
     @property
+    def has_token_budget(self) -> bool:
+        return any(run.budget.tokens for run in self._payers)
+
+    @property
     def _payers(self) -> list[Run]:
         """The runs whose budgets hold for this one, from itself upwards."""
         run = self.current

@@ -66,7 +66,7 @@ class Handover:
                 await self._attempt(instructions, tools)
             except Stale:
                 self._scribe.session = None
-                log.record(Note(text=f"{self._name} no longer has this chat, so it is told the transcript."))
+                log.record(Note(text=f"{self._name} cannot resume this chat, so it is told the transcript."))
                 await self._attempt(instructions, tools)
         except CannotSave:
             raise
@@ -138,6 +138,8 @@ class Handover:
             bridge=bridge,
             trusted=self._services.agents.trusts(self._log.chats[0].own_folder),
             dollars=self._log.dollars_left,
+            has_token_budget=self._log.has_token_budget,
+            was_cut_off=self._log.current.resumes > 0,
             tools=self._log.tool_list().names,
         )
 

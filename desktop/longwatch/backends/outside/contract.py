@@ -60,6 +60,9 @@ class Brief:
     """Whether the folder's own settings, hooks and servers may be loaded."""
     dollars: float | None = None
     """What is left of the run's cost budget."""
+    has_token_budget: bool = False
+    was_cut_off: bool = False
+    """Whether the run has been resumed, so that the session may end in the middle of a step."""
     tools: frozenset[str] = frozenset()
     """The run's tool list. The gate keeps it, but an agent wastes no steps on what it is not offered."""
     aside: bool = False
@@ -102,7 +105,7 @@ class Refused(UserError):
 
 
 class Stale(UserError):
-    """The agent knows no session by that token, and has done nothing. It will be started again with none."""
+    """The agent cannot go on from that token, and has done nothing. It will be started again with none."""
 
 
 class Process(Protocol):

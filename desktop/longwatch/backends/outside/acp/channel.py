@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import re
 from dataclasses import dataclass
 from typing import Any, Final, TypeAlias, TypeVar
 
@@ -21,6 +22,8 @@ M = TypeVar("M", bound=BaseModel)
 
 _MOST_NOISE: Final = 1000
 """Lines in a row that are not messages. Programs do print a banner or a warning there."""
+_ABOUT_A_KEY: Final = re.compile(r"api[ _-]?key|unauthori[sz]ed|authenticat", re.IGNORECASE)
+"""A provider's refusal is passed on as any other error is."""
 
 
 @dataclass(frozen=True)
@@ -46,14 +49,18 @@ class Rejected(UserError):
         )
         words = f"{error}: {details}" if details else str(error)
         words = one_line(words.removeprefix("Internal error: "), 1000).rstrip(".")
-        self.needs_login = error.code == RequestError.auth_required().code
+        self.needs_login = error.code == RequestError.auth_required().code or bool(_ABOUT_A_KEY.search(words))
         self.is_unknown = error.code == RequestError.method_not_found("").code
         if self.needs_login:
-            preset = preset_of(agent)
-            way = f"Run `{preset.sign_in}` in a terminal" if preset else "Sign in with its own program"
-            super().__init__(f"The agent needs a login: {words}. {way}, then try again.")
+            super().__init__(f"The agent needs a login: {words}. {how_to_sign_in(agent)}")
         else:
             super().__init__(f"The agent failed: {words}.")
+
+
+def how_to_sign_in(agent: Agent) -> str:
+    preset = preset_of(agent)
+    way = f"Run `{preset.sign_in}` in a terminal" if preset else "Sign in with its own program"
+    return f"{way}, then try again."
 
 
 class Channel:

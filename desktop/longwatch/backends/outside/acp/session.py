@@ -9,7 +9,7 @@ from acp import PROTOCOL_VERSION, schema
 from pydantic import BaseModel, Field
 
 from longwatch import __version__
-from longwatch.backends.outside.acp.channel import Channel, Rejected
+from longwatch.backends.outside.acp.channel import Channel, Rejected, how_to_sign_in
 from longwatch.backends.outside.acp.dialects import Dialect
 from longwatch.backends.outside.contract import BRIDGE, Brief, Stale
 from longwatch.core.errors import UserError, did_you_mean
@@ -64,6 +64,8 @@ async def open_session(
             opened = await _open(channel, method, token, brief)
             setup = _Setup(channel, token or opened.session_id, opened)
             learn(capabilities.but(models=setup.models, efforts=tuple(setup.efforts)))
+            if setup.lacks_models:
+                raise UserError(f"The agent has no model to use. {how_to_sign_in(brief.agent)}")
             await setup.choose_model(brief.model)
             await setup.choose_effort(brief.effort)
     except TimeoutError:
@@ -128,6 +130,10 @@ class _Setup:
     @property
     def models(self) -> tuple[str, ...]:
         return tuple(self._values("model") or self._older_models)
+
+    @property
+    def lacks_models(self) -> bool:
+        return self._option("model") is not None and not self.models
 
     @property
     def efforts(self) -> Mapping[Effort, str]:

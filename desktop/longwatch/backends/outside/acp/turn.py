@@ -15,10 +15,10 @@ from typing import Final, Literal
 from acp import schema
 
 from longwatch.backends.outside.acp.calls import AgentCall, Update
-from longwatch.backends.outside.acp.channel import Channel, Question
+from longwatch.backends.outside.acp.channel import Channel, Question, Rejected
 from longwatch.backends.outside.acp.dialects import Dialect
 from longwatch.backends.outside.acp.session import Session, open_session
-from longwatch.backends.outside.contract import BRIDGE, Brief, Call, Host, Input, Outcome, Refused
+from longwatch.backends.outside.contract import BRIDGE, Brief, Call, Host, Input, Outcome, Refused, Stale
 from longwatch.core.events import PlanStep
 from longwatch.core.messages import Delta
 from longwatch.core.usage import Usage
@@ -43,7 +43,16 @@ async def take_turn(channel: Channel, brief: Brief, dialect: Dialect, host: Host
         host.remember(session.id)
     if brief.bridge and dialect.servers_need_trust and not (brief.trusted or session.resumed):
         host.warn("This agent uses MCP servers only in a trusted folder. See Agents in Settings.")
-    await _Turn(channel, session, brief, dialect, host).take()
+    if brief.has_token_budget:
+        host.warn("This agent tells its tokens late or only in part, so it can overrun a token budget.")
+    turn = _Turn(channel, session, brief, dialect, host)
+    try:
+        await turn.take()
+    except Rejected as error:
+        # A crash can leave half a message in its record, which its provider then refuses at every turn.
+        if session.resumed and brief.was_cut_off and not (turn.has_begun or error.needs_login):
+            raise Stale(str(error)) from None
+        raise
 
 
 @dataclass
@@ -71,6 +80,10 @@ class _Turn:
         self._unpriced_calls = 0
         self._unsaid: list[Input] = []
         self._interrupted = False
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._calls or self._last_piece)
 
     async def take(self) -> None:
         resumed = self._session.resumed

@@ -1,11 +1,16 @@
 """What Claude Code's model writes and uses, which is told twice: in pieces, and then whole."""
 
+import re
+from typing import Final
+
 from pydantic import JsonValue
 
 from longwatch.backends.outside.contract import Host
 from longwatch.core.messages import Delta
 from longwatch.core.record import JsonObject
 from longwatch.core.usage import Usage
+
+_DOLLARS: Final = re.compile(r"cost:\s+\$(\d+\.(\d+))")
 
 
 class Narration:
@@ -15,6 +20,8 @@ class Narration:
         self._model = ""
         self._using: JsonObject = {}
         self._spent = Usage()
+        self._paid: float | None = None
+        """How much of the session's cost has been counted."""
 
     def take_piece(self, event: JsonObject) -> None:
         match event:
@@ -50,6 +57,16 @@ class Narration:
             case {"type": "thinking", "thinking": str(text)} if text:
                 self._host.write(Delta(kind="reasoning", text=text))
 
+    def take_cost(self, summary: str) -> None:
+        """The first is from before the turn. They are rounded, so only what is certain is counted here."""
+        if found := _DOLLARS.search(summary):
+            total, doubt = float(found[1]), 0.5 / 10 ** len(found[2])
+            if self._paid is None:
+                self._paid = total + doubt if total else 0.0
+            elif (more := total - doubt - self._paid) > 0:
+                self._paid += more
+                self._host.spend(Usage(cost=more))
+
     def take_result(self, result: JsonObject) -> None:
         """Only here are its subagents and its own side questions counted."""
         whole, window = Usage(), None
@@ -67,6 +84,7 @@ class Narration:
         self._host.spend(Usage(**rest), window=window)
         self._spent = Usage()
         if isinstance(cost := result.get("total_cost_usd"), int | float) and cost:
+            self._paid = cost
             self._host.total_cost(cost)
 
 

@@ -69,6 +69,8 @@ class Session:
                     self._narration.take_result(message)
                     if message.get("is_error") or not message.get("queued_turn_count"):
                         return message
+                case {"type": "control_response", "response": {"response": {"text": str(summary)}}}:
+                    self._narration.take_cost(summary)
                 case {"type": "control_response", "response": dict(response)}:
                     self._begin(response)
                 case {"type": "control_request", "request_id": str(number), "request": dict(request)}:
@@ -81,6 +83,8 @@ class Session:
                     self._take_news(message)
                 case {"type": "stream_event", "event": dict(event)} if not message.get("parent_tool_use_id"):
                     self._narration.take_piece(event)
+                    if event.get("type") == "message_stop":
+                        self._ask_cost()
                 case {"type": "assistant", "error": str(error)}:
                     self._advice = f" {SIGN_IN}" if error == "authentication_failed" else ""
                 case {"type": "assistant", "message": {"id": str(said), "content": list(blocks)}}:
@@ -95,7 +99,15 @@ class Session:
         if response.get("request_id") == _OPENING:
             if response.get("subtype") != "success":
                 raise UserError(f"Claude Code refused to start: {response.get('error')}. Try updating it.")
+            self._ask_cost()
             self._say(self._host.opening(resumed=self._brief.token is not None))
+
+    def _ask_cost(self) -> None:
+        """Unasked, it tells that only at the end of a turn, and forgets it in a crash.
+
+        `get_usage` has it as a number, but also reads the account's rate limits.
+        """
+        self._request(new_id(), {"subtype": "get_session_cost"})
 
     def _take_news(self, message: JsonObject) -> None:
         match message:
@@ -141,6 +153,7 @@ class Session:
             }:
                 answer["response"] = {"hookSpecificOutput": await self._rule_on(use, name, given)}
             case {"callback_id": "PostToolBatch", "input": dict(step)}:
+                self._ask_cost()
                 if not step.get("agent_id") and (said := await self._host.steering()):
                     self._say(said)
                 answer["response"] = {}
@@ -197,7 +210,7 @@ class Session:
         )
 
     async def _interrupt(self) -> None:
-        """It says what a turn cost only at the end of it."""
+        """It says exactly what a turn cost only at the end of it."""
         if self._has_begun:
             self._request(new_id(), {"subtype": "interrupt"})
             with contextlib.suppress(TimeoutError, UserError):
