@@ -121,20 +121,24 @@ class Crowd:
     @contextlib.asynccontextmanager
     async def at_work(self, screen):
         self._resting.clear()
-        asked = len(self._model.requests)
         for chord in [["Control_L", "Tab"], ["x"], ["Return"]] * RUNS:
             screen.press(*chord)
             time.sleep(PAUSE_SECONDS)
-        await until(lambda: len(self._model.requests) >= asked + RUNS)
+        runs = await until(self._all_live)
+        for run in runs:
+            await self._app.streamed(run, "The")
         written, began = self._written, time.monotonic()
         yield
         rate = (self._written - written) / (time.monotonic() - began)
         assert rate > 0.8 * RUNS * TOKENS_A_SECOND, f"Only {rate:.0f} deltas were sent each second."
-        runs = [run for run in await self._app.call(ListRuns()) if run.live]
-        assert len(runs) == RUNS
+        assert await self._all_live()
         self._resting.set()
         for run in runs:
             await self._app.wait(run)
+
+    async def _all_live(self):
+        runs = [run for run in await self._app.call(ListRuns()) if run.live]
+        return len(runs) == RUNS and runs
 
     def _respond(self, request):
         if self._resting.is_set():
