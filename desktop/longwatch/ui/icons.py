@@ -13,7 +13,9 @@ from longwatch.ui.theme import ICON, Theme
 
 
 def paint_icon(painter: QPainter, area: QRect | QRectF, name: str, colour: str) -> None:
-    _renderer(name, colour).render(painter, QRectF(area))
+    ratio = painter.device().devicePixelRatio()
+    size = round(area.width() * ratio), round(area.height() * ratio)
+    painter.drawPixmap(area.topLeft(), _pixmap(name, colour, *size, ratio))
 
 
 def icon(theme: Theme, name: str, token: str = "muted") -> QIcon:
@@ -29,7 +31,7 @@ def application_icon(mark: Callable[[QPainter], None] = lambda _: None) -> QIcon
         pixmap.fill(Qt.GlobalColor.transparent)
         with QPainter(pixmap) as painter:
             painter.setWindow(0, 0, 64, 64)
-            paint_icon(painter, painter.window(), "longwatch", "white")
+            _renderer("longwatch", "white").render(painter, QRectF(painter.window()))
             mark(painter)
         drawn.addPixmap(pixmap)
     return drawn
@@ -44,8 +46,9 @@ class Glyph(QWidget):
         self.setFixedSize(size, size)
 
     def change(self, name: str, token: str) -> None:
-        self._name, self._token = name, token
-        self.update()
+        if (name, token) != (self._name, self._token):
+            self._name, self._token = name, token
+            self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
@@ -58,6 +61,25 @@ def _renderer(name: str, colour: str) -> QSvgRenderer:
     return QSvgRenderer(drawing.replace(b"currentColor", colour.encode()))
 
 
+@lru_cache(maxsize=512)
+def _pixmap(
+    name: str, colour: str, width: int, height: int, ratio: float = 1.0, opacity: float = 1.0
+) -> QPixmap:
+    if min(width, height) <= 0:
+        return QPixmap()
+    pixmap = QPixmap(width, height)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    with QPainter(pixmap) as painter:
+        painter.setOpacity(opacity)
+        _renderer(name, colour).render(painter, QRectF(pixmap.rect()))
+    pixmap.setDevicePixelRatio(ratio)
+    return pixmap
+
+
+def _opacity(mode: QIcon.Mode) -> float:
+    return 0.4 if mode == QIcon.Mode.Disabled else 1.0
+
+
 class _Engine(QIconEngine):
     def __init__(self, theme: Theme, name: str, token: str) -> None:
         super().__init__()
@@ -68,15 +90,10 @@ class _Engine(QIconEngine):
 
     def paint(self, painter: QPainter, rect: QRect, mode: QIcon.Mode, state: QIcon.State) -> None:
         painter.save()
-        painter.setOpacity(0.4 if mode == QIcon.Mode.Disabled else 1.0)
+        painter.setOpacity(_opacity(mode))
         paint_icon(painter, rect, self._name, vars(self._theme.colours)[self._token])
         painter.restore()
 
     def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
-        if size.isEmpty():
-            return QPixmap()
-        pixmap = QPixmap(size)
-        pixmap.fill(Qt.GlobalColor.transparent)
-        with QPainter(pixmap) as painter:
-            self.paint(painter, pixmap.rect(), mode, state)
-        return pixmap
+        colour = vars(self._theme.colours)[self._token]
+        return _pixmap(self._name, colour, size.width(), size.height(), opacity=_opacity(mode))

@@ -1,6 +1,7 @@
 """The card of a run that has not ended, or of one of its prompts."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Final, TypeAlias
 
@@ -69,9 +70,11 @@ class Card(QFrame):
         self._draw()
 
     def show_facts(self, facts: Facts) -> None:
-        if facts != self._facts:
-            self._facts = facts
+        before, self._facts = self._facts, facts
+        if facts != replace(before, time=facts.time):
             self._draw()
+        elif facts.time != before.time:  # All the cards tick at once, and a key would wait for them.
+            self._show_time()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
@@ -102,7 +105,6 @@ class Card(QFrame):
         self._mark.change(facts.mark.icon, facts.mark.token)
         for line, text in (
             (self._title, facts.title),
-            (self._time, facts.time),
             (self._detail, facts.detail),
             (self._asked, facts.asked),
             (self._notes, facts.notes),
@@ -119,7 +121,12 @@ class Card(QFrame):
         restyle(self._bar, "plain" if facts.live or facts.work else "muted")
         restyle(self, _LOOKS.get(facts.mark, "plain"))
         self.setAccessibleName(f"{facts.title} · {facts.mark.meaning}")
-        self.setToolTip(tooltip(facts.told))
+        self._show_time()
+
+    def _show_time(self) -> None:
+        self._time.setText(self._facts.time)
+        self._time.setVisible(bool(self._facts.time))
+        self.setToolTip(tooltip(self._facts.told))
 
     def _offer_more(self, where: QPoint | None = None) -> None:
         menu = QMenu(self)

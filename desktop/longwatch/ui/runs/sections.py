@@ -44,6 +44,8 @@ class Sections(QScrollArea):
         self._sections[Group.SUSPENDED].head.addWidget(self._resume_all)
         self._content = QWidget()
         self._content.setObjectName("runs")
+        # Or else a card that grows, even out of sight, has all the others painted again.
+        self._content.setAttribute(Qt.WidgetAttribute.WA_StaticContents)
         self._parts = parts = column(self._content, margins=(3 * GRID, 0, 3 * GRID, GRID))
         for section in self._sections.values():
             parts.addWidget(section)
@@ -87,6 +89,7 @@ class _Section(QWidget):
         self._theme, self._state, self._group, self._act, self._refresh = theme, state, group, act, refresh
         self._cards: dict[tuple[str, bool, int, tuple[Verb, ...]], Card] = {}
         self._most = _CARDS_AT_A_TIME
+        self.setAttribute(Qt.WidgetAttribute.WA_StaticContents)
         self._heading = label(look="section")
         self._heading.setMinimumHeight(6 * GRID)
         self._more = button("", self._show_more, "quiet")
