@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 import itertools
 import logging
+import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 from pydantic_core import ValidationError, from_json
 
@@ -19,6 +20,9 @@ from longwatch.rpc.requests import Request, result_adapter
 from longwatch.system.sockets import Streams
 
 R = TypeVar("R")
+
+_SLICE_SECONDS: Final = 0.002
+"""Notices come in bursts. After so much work on them the loop gets a turn, in which a window takes keys."""
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +78,7 @@ class Client:
         self._reading.cancel()
 
     async def _read(self) -> None:
+        busy = 0.0
         try:
             with contextlib.suppress(OSError):
                 async for line in framing.lines(self._reader):
@@ -81,7 +86,11 @@ class Client:
                         message = from_json(line or b"")
                     except ValueError:
                         break  # The runtime died, or dropped us, in the middle of a line.
+                    began = time.perf_counter()
                     self._take(message)
+                    if (busy := busy + time.perf_counter() - began) > _SLICE_SECONDS:
+                        busy = 0.0
+                        await asyncio.sleep(0)
         finally:
             self._writer.close()
             for answer in self._waiting.values():

@@ -12,7 +12,7 @@ from longwatch.ui.actions import Actions
 from longwatch.ui.controls import icon_button, literal, restyle, row, tooltip
 from longwatch.ui.frame import HEADER_HEIGHT, Frame
 from longwatch.ui.icons import icon
-from longwatch.ui.marks import chat_marks
+from longwatch.ui.marks import Mark, chat_marks
 from longwatch.ui.memory import Tab
 from longwatch.ui.state import State
 from longwatch.ui.tabs import Tabs
@@ -64,7 +64,7 @@ class TabStrip(QTabBar):
         self.setAccessibleName("Open chats")
         self._theme, self._state, self._tabs = theme, state, tabs
         self._shown: list[Tab] = []
-        self._looks: list[object] = []
+        self._looks: dict[Tab, tuple[str, Mark | None]] = {}
         self.setMovable(True)
         self.setExpanding(False)
         self.setDrawBase(False)
@@ -100,20 +100,21 @@ class TabStrip(QTabBar):
 
     def _refresh(self) -> None:
         marks = chat_marks(self._state)
-        looks: list[object] = [(tab, tab.title, marks.get(tab.chat)) for tab in self._tabs.all]
+        before, self._looks = self._looks, {tab: (tab.title, marks.get(tab.chat)) for tab in self._tabs.all}
         with QSignalBlocker(self):
             if self._shown != self._tabs.all:
                 self._rebuild()
-            if looks != self._looks:
-                self._looks = looks
-                for index, tab in enumerate(self._shown):
-                    mark = marks.get(tab.chat)
-                    told = f"{tab.title} · {mark.meaning}" if mark else tab.title
-                    self.setTabText(index, literal(one_line(tab.title, 80)))
-                    self.setTabIcon(index, icon(self._theme, mark.icon, mark.token) if mark else QIcon())
-                    self.setTabToolTip(index, tooltip(told))
-                    self.setAccessibleTabName(index, told)
+            for index, tab in enumerate(self._shown):
+                if self._looks[tab] != before.get(tab):  # Qt measures all the tabs again for each change.
+                    self._label(index, *self._looks[tab])
             self.setCurrentIndex(self._shown.index(self._tabs.current))
+
+    def _label(self, index: int, title: str, mark: Mark | None) -> None:
+        told = f"{title} · {mark.meaning}" if mark else title
+        self.setTabText(index, literal(one_line(title, 80)))
+        self.setTabIcon(index, icon(self._theme, mark.icon, mark.token) if mark else QIcon())
+        self.setTabToolTip(index, tooltip(told))
+        self.setAccessibleTabName(index, told)
 
     def _rebuild(self) -> None:
         for index in reversed(range(self.count())):

@@ -1,5 +1,6 @@
 """The window opens in two steps: a frame that can be typed in, and after its first paint all the rest."""
 
+import gc
 import importlib
 import signal
 import threading
@@ -20,9 +21,26 @@ from longwatch.ui.theme import Theme
 _SLOW_IMPORTS: Final = (
     "asyncio",
     "longwatch.rpc.link",
+    "longwatch.rpc.attaching",
+    "longwatch.rpc.change_methods",
+    "longwatch.rpc.crew_methods",
+    "longwatch.rpc.finding_methods",
+    "longwatch.rpc.import_methods",
     "longwatch.rpc.mcp_methods",
+    "longwatch.rpc.plugin_methods",
+    "longwatch.rpc.run_methods",
+    "longwatch.rpc.sandbox_methods",
     "longwatch.rpc.setup_methods",
     "markdown_it",
+)
+# These do, so keys are taken between them.
+_PARTS: Final = (
+    "longwatch.ui.transcript.block_views",
+    "longwatch.ui.transcript.view",
+    "longwatch.ui.chats.panel",
+    "longwatch.ui.runs.panel",
+    "longwatch.ui.window",
+    "longwatch.ui.life",
 )
 
 
@@ -39,6 +57,7 @@ def run(application: QApplication, paths: Paths, host: Host | None, wish: Wish) 
     if not frame.closed.is_set():
         from longwatch.ui.life import live
 
+        gc.freeze()  # What is imported stays to the end, and looking through it would hold up keys.
         live(application, frame, paths, host, wish)
 
 
@@ -56,3 +75,7 @@ def _take_keys_while_importing(frame: Frame) -> None:
     frame.closed.then(loop.quit)
     if not frame.closed.is_set():
         loop.exec()
+    for module in _PARTS:
+        if not frame.closed.is_set():
+            importlib.import_module(module)
+            QApplication.processEvents()

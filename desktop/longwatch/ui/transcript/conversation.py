@@ -21,6 +21,8 @@ from longwatch.ui.tasks import Tasks
 from longwatch.ui.transcript.model import TranscriptModel
 
 _LOOK_AGAIN_SECONDS: Final = 0.25
+_PAGE: Final = 100
+"""Events that fill a screen even if all are about tool calls, and become rows within a frame."""
 
 
 class Conversation(QObject):
@@ -104,7 +106,7 @@ class Conversation(QObject):
         await self.loaded.wait()
         async with self._paging:
             while self.model.first > 1 and not far_enough():
-                page = await self.link.call(ReadChat(chat=self.chat, before=self.model.first))
+                page = await self.link.call(ReadChat(chat=self.chat, before=self.model.first, limit=_PAGE))
                 self.model.take_older(page.entries)
                 self.changed.emit()
 
@@ -173,7 +175,7 @@ class Conversation(QObject):
 
     async def _catch_up(self) -> None:
         if not self.model.last:
-            page = await self.link.call(ReadChat(chat=self.chat))
+            page = await self.link.call(ReadChat(chat=self.chat, limit=_PAGE))
             self.can_fork = page.chat.worker is None
             for entry in page.entries:
                 self.model.take_entry(entry)
