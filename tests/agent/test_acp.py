@@ -179,7 +179,8 @@ async def test_a_failure_says_what_to_do(warm, agent):
     assert "has no model to use. Sign in" in await failure(
         session_new=[answers(sessionId="s1", configOptions=[none])]
     )
-    assert "Out of quota" in await failure(session_prompt=[refuses(-32603, "Out of quota")])
+    spent = await failure(session_prompt=[refuses(-32603, "Your API key is out of quota")])
+    assert spent == "The agent failed: Your API key is out of quota."
     assert "Segmentation fault" in await failure(session_prompt=[tell("So"), dies("Segmentation fault")])
     assert "makes no sense: stopReason" in await failure(session_prompt=[answers()])
     assert "version 7 of ACP" in await failure(initialize=[answers(protocolVersion=7)])

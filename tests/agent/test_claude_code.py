@@ -13,9 +13,11 @@ import pytest
 
 from longwatch.core.changes import Scope
 from longwatch.core.chats import ChatOptions
+from longwatch.core.errors import UserError
 from longwatch.core.events import AgentSession, Note, Planned
 from longwatch.core.messages import Reply
 from longwatch.core.runs import Budget
+from longwatch.rpc.agent_methods import CheckAgent
 from longwatch.rpc.change_methods import UndoChanges
 from longwatch.rpc.methods import Fork, ListPrompts, Retry
 from longwatch.rpc.plugin_methods import Diagnose, Reload
@@ -336,7 +338,11 @@ class TestClaudeCode:
         model.respond = lambda _: fail(400, "No such model.")
         assert "No such model." in await failure(claude.config(model, HOME=home))
         assert (await diagnosis()).status == "ok"
-        assert "sign in there" in await failure(claude.config(model, HOME=home, ANTHROPIC_API_KEY=None))
+        assert len(await ready.call(CheckAgent(name="claude"))) > 1
+        signed_out = await failure(claude.config(model, HOME=home, ANTHROPIC_API_KEY=None))
+        assert ("sign in there" in signed_out, "/login" in signed_out) == (True, False)
+        with pytest.raises(UserError, match="has no login"):
+            await ready.call(CheckAgent(name="claude"))
         assert "has no login" in (await diagnosis()).text
         assert "unknown option '--oops'" in await failure(
             claude.config(model, "args = ['--oops']", HOME=home)

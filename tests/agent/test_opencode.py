@@ -78,6 +78,8 @@ class TestOpencode:
         assert [step.text for each in await app.events(run, Planned) for step in each.steps] == ["Tidy"]
         assert (opencode.requests[0]["model"], "image_url" in str(opencode.requests[0])) == ("sighted", True)
         assert "Did pour.out/all" in str(opencode.requests[-1])
+        offered = {each["function"]["name"] for each in opencode.requests[0]["tools"]}
+        assert offered & {"grep", "glob", "longwatch_grep"} == {"longwatch_grep"}
         assert run.usage.cost > 0
         assert await app.events(run, Note) == []
         listed = [each.id for each in await app.call(ListModels(provider="opencode"))]

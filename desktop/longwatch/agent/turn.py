@@ -21,7 +21,7 @@ from longwatch.backends.contract import Query, Rejected, TooLong
 from longwatch.core.events import Note, Withheld
 from longwatch.core.library import Role, Skill
 from longwatch.core.messages import Message, Reply, ToolSpec
-from longwatch.core.models import ModelInfo, split_model
+from longwatch.core.models import ModelInfo
 from longwatch.core.tool_lists import ToolList
 from longwatch.mcp.requester import Requester
 from longwatch.sandbox.advice import Situation
@@ -161,7 +161,7 @@ class Turn:
     ) -> str:
         situation = await self._services.sandboxes.situation(folder)
         if model.agent:
-            situation = situation_of(self._services.agents.get(split_model(model.id)[0]), situation)
+            situation = situation_of(model.agent, situation)
         key = model.tools, allowed, (role := self.log.role()), situation
         if key not in self._systems:
             if not model.tools and model.id not in self.log.history.models:

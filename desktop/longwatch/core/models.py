@@ -35,6 +35,8 @@ class Capabilities(Record):
     images: bool = False
     cost: bool = False
     """Whether it says what a turn cost."""
+    own_shell: bool = True
+    """If not, it is lent Longwatch's, and its commands get only what the folder is granted."""
     efforts: tuple[Effort, ...] = ()
     models: tuple[str, ...] = ()
     """Those that it named when it last ran."""

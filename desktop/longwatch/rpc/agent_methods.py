@@ -16,7 +16,7 @@ class FindPrograms(Request[dict[str, str]]):
 
 
 class CheckAgent(Request[tuple[ModelInfo, ...]]):
-    """Start an ACP agent in an empty folder, open a session, and list its models. No model is asked."""
+    """Start an agent in an empty folder, see that it is ready, and list its models. No model is asked."""
 
     method = "agents.check"
     needs = Level.OWNER

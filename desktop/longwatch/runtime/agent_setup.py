@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from longwatch.backends.outside.acp.driver import survey
 from longwatch.backends.outside.agents import Agents
+from longwatch.backends.outside.claude.sign_in import SIGN_IN, STATUS, is_signed_in
 from longwatch.backends.outside.programs import Programs
 from longwatch.core.config import Agent, Config, McpServer
 from longwatch.core.errors import UserError
@@ -40,11 +41,15 @@ class AgentSetup:
 
     async def check(self, request: CheckAgent) -> tuple[ModelInfo, ...]:
         name, folder = request.name, self._empty_folder
-        if (agent := self._agents.get(name)).kind != "acp":
-            raise UserError(f"{name} does not speak ACP, so only a message can test it.")
+        agent = self._agents.get(name)
         make_private_folder(folder)
         spawn = partial(self._programs.spawn, name, agent, folder)
-        await survey(agent, folder, spawn, partial(self._agents.learn, name))
+        if agent.kind == "acp":
+            await survey(agent, folder, spawn, partial(self._agents.learn, name))
+        else:
+            async with spawn(STATUS) as process:
+                if not await is_signed_in(process):
+                    raise UserError(f"The agent {name} has no login. {SIGN_IN}")
         return self._agents.list_models(name)
 
     async def save(self, request: SaveAgent) -> Settings:

@@ -28,6 +28,19 @@ async def test_no_sandbox_and_a_broken_one_are_warned_of_with_their_causes(app, 
     await until(lambda: words(window.frame).count("asks for the sandbox bubblewrap") == 2)
 
 
+async def test_the_network_is_offered_for_an_agent_only_if_it_borrows_our_shell(bubblewrap, window_in):
+    bubblewrap.configure("[agents]\nown.kind = 'claude-code'\nours = { kind = 'acp', command = 'opencode' }")
+    window = await window_in(bubblewrap.app.folder)
+    for agent, network in ("own", "with"), ("ours", "no"):
+        await window.click("Model")
+        window.type(f"{agent}/default")
+        window.press("Return")
+        await window.in_front()
+        await until(lambda: window.main.options.agent())
+        await window.sees(f"Sandbox: bubblewrap, {network} network")
+        assert window.main.network_offer.isHidden() == (network == "with")
+
+
 async def test_the_network_is_offered_once_and_grants_are_given_and_withdrawn(
     bubblewrap, window_in, tmp_path
 ):

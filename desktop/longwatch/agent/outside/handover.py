@@ -20,12 +20,11 @@ from longwatch.agent.services import Services
 from longwatch.agent.worker import oversee
 from longwatch.backends.outside.agents import driver_of, model_of
 from longwatch.backends.outside.contract import Bridge, Brief, Stale
-from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
 from longwatch.core.events import Note
 from longwatch.core.limits import KILL_AFTER_SECONDS
 from longwatch.core.messages import ToolSpec
-from longwatch.core.models import split_model
+from longwatch.core.models import AgentInfo, split_model
 from longwatch.core.runs import Activity
 from longwatch.sandbox.advice import Situation
 from longwatch.sandbox.guest import bridge_command
@@ -37,11 +36,11 @@ _ITS_OWN: Final = frozenset({"write", "edit", "fetch"})
 _FOR_COMMANDS: Final = frozenset({"shell", "background", "request_restart"})
 
 
-def situation_of(agent: Agent, situation: Situation) -> Situation:
+def situation_of(agent: AgentInfo, situation: Situation) -> Situation:
     """That of its commands."""
-    if driver_of(agent).borrows_shell(agent):
+    if not agent.capabilities.own_shell:
         return situation
-    return replace(situation, network=True) if agent.sandbox else replace(situation, engine="none")
+    return replace(situation, engine="none") if agent.grants is None else replace(situation, network=True)
 
 
 class Handover:
@@ -111,7 +110,7 @@ class Handover:
 
     def _lends(self, tool: str, *, confined: bool) -> bool:
         if tool in _FOR_COMMANDS:
-            return driver_of(self._agent).borrows_shell(self._agent)
+            return not self._services.agents.capabilities(self._name).own_shell
         # From inside the sandbox, only our `read` reaches attachments and whole results.
         return confined if tool == "read" else tool not in _ITS_OWN
 

@@ -175,9 +175,6 @@ class Driver(Protocol):
     def capabilities(self, agent: Agent) -> Capabilities:
         """What is assumed until the program says otherwise."""
 
-    def borrows_shell(self, agent: Agent) -> bool:
-        """Whether its own is switched off, so that ours must be lent."""
-
     def program(self, agent: Agent) -> str: ...
 
     def login(self, agent: Agent) -> Sequence[str]:

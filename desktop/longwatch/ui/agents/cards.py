@@ -40,7 +40,7 @@ class AgentCards(QWidget):
         card = _AgentCard(theme, state, name)
         card.offer(
             button("Use…", lambda: opened.emit(ModelChoice(theme, state, name))),
-            card.tester,
+            button("Test", card.test),
             icon_button(
                 icon(theme, "pencil"), f"Edit {name}", lambda: opened.emit(AgentForm(theme, state, name))
             ),
@@ -61,14 +61,12 @@ class _AgentCard(Card):
         self._state, self._name = state, name
         self._looking = Tasks(self, self.activity.fail)
         self._found, self._place, self._grants = (Text(look="muted") for _ in range(3))
-        self.tester = button("Test", self._test)
         facts = stack(self._found, self._place, self._grants, gap=GRID)
         facts.setContentsMargins(ICON + 3 * GRID, 0, 0, 0)
         self.body.insertLayout(1, facts)
 
     def refresh(self, agent: Agent) -> None:
         self.detail.put(command_line(agent))
-        self.tester.setVisible(agent.kind == "acp")
         self._looking.cancel()
         self._looking.start(self._look(agent))
 
@@ -76,7 +74,7 @@ class _AgentCard(Card):
         text = "Its program and its own login stay. Chats that use it will need another model."
         self.ask_then(f"Remove {self._name}?", text, "Remove", self._state.link, RemoveAgent(name=self._name))
 
-    def _test(self) -> None:
+    def test(self) -> None:
         async def test() -> None:
             _, *models = await self._state.link.call(CheckAgent(name=self._name))
             offer = f"offers {wording.count(len(models), 'model')}" if models else "chooses its own model"

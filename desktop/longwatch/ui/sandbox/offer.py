@@ -40,9 +40,8 @@ class NetworkOffer(QFrame):
     def refresh(self) -> None:
         sandboxes, folder = self._state.sandboxes, self._options.shown().folder or ""
         is_coming = any(each.add.network for each in under_way(sandboxes, folder))
-        offered = (
-            bool(folder) and sandboxes.offers_network(folder) and not (is_coming or self._options.agent())
-        )
+        has_its_own = (agent := self._options.agent()) and agent.capabilities.own_shell
+        offered = bool(folder) and sandboxes.offers_network(folder) and not (is_coming or has_its_own)
         if not offered and self.isAncestorOf(self._frame.focusWidget()):
             self._frame.composer.setFocus()
         self.setVisible(offered)

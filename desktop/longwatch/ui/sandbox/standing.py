@@ -46,9 +46,10 @@ def for_agent(usual: Standing, agent: AgentInfo) -> Standing:
     if agent.grants is None:
         meaning = "This agent is set to run directly on this computer, with your rights."
         return Standing("not for this agent", meaning, "attention")
-    return Standing(
-        usual.name, "\n".join(["This agent runs in the sandbox, where it also gets:", *agent.grants])
-    )
+    lines = ["This agent runs in the sandbox, where it also gets:", *agent.grants]
+    if not agent.capabilities.own_shell:
+        lines.append("Its commands get only what the folder is granted.")
+    return Standing(usual.name, "\n".join(lines))
 
 
 def under_way(sandboxes: SandboxState, folder: str) -> list[Restart]:

@@ -31,7 +31,7 @@ class SandboxStatus(QPushButton):
         now, is_busy = standing(sandboxes, folder), folder in sandboxes.builds
         network = sandboxes.has_network(folder)
         if now.token == "muted" and sandboxes.engine and (agent := self._options.agent()):
-            now, network = for_agent(now, agent), True
+            now, network = for_agent(now, agent), network or agent.capabilities.own_shell
         parts = [now.name]
         if is_busy or under_way(sandboxes, folder):
             parts.append("building…" if is_busy else "restarting…")

@@ -22,7 +22,11 @@ M = TypeVar("M", bound=BaseModel)
 
 _MOST_NOISE: Final = 1000
 """Lines in a row that are not messages. Programs do print a banner or a warning there."""
-_ABOUT_A_KEY: Final = re.compile(r"api[ _-]?key|unauthori[sz]ed|authenticat", re.IGNORECASE)
+_ABOUT_A_KEY: Final = re.compile(
+    r"(invalid|incorrect|missing).{1,3}api.?key|api.?key.{1,4}(invalid|not valid|missing|expired)"
+    r"|unauthori[sz]ed|authentication",
+    re.IGNORECASE,
+)
 """A provider's refusal is passed on as any other error is."""
 
 

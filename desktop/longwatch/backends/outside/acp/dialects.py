@@ -35,7 +35,12 @@ class Dialect:
     @property
     def capabilities(self) -> Capabilities:
         return Capabilities(
-            resume=True, mcp=True, images=True, steering=self.interruptible, cost=self.tells_cost
+            resume=True,
+            mcp=True,
+            images=True,
+            steering=self.interruptible,
+            cost=self.tells_cost,
+            own_shell=not self.borrows_shell,
         )
 
 
@@ -50,6 +55,9 @@ _OPENCODE: Final = {
                 "todowrite": "allow",
                 # Whatever it is told, it runs a line with no command in it unasked, such as `> file`.
                 "bash": "deny",
+                # Ours are lent, which pass over the paths that a rule guards.
+                "grep": "deny",
+                "glob": "deny",
                 # These are second questions about a call that is asked about anyway.
                 "external_directory": "allow",
                 "doom_loop": "allow",

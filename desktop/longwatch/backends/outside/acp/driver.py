@@ -27,9 +27,6 @@ class Acp:
     def capabilities(self, agent: Agent) -> Capabilities:
         return dialect_of(agent).capabilities
 
-    def borrows_shell(self, agent: Agent) -> bool:
-        return dialect_of(agent).borrows_shell
-
     def program(self, agent: Agent) -> str:
         assert agent.command
         return agent.command

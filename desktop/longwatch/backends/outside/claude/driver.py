@@ -30,9 +30,6 @@ class ClaudeCode:
     def capabilities(self, agent: Agent) -> Capabilities:
         return Capabilities(resume=True, mcp=True, steering=True, images=True, cost=True, efforts=_EFFORTS)
 
-    def borrows_shell(self, agent: Agent) -> bool:
-        return False
-
     def program(self, agent: Agent) -> str:
         return agent.command or "claude"
 

@@ -205,9 +205,9 @@ class Session:
         cause = " ".join(map(str, errors)) if isinstance(errors, list) and errors else result.get("result")
         if self._brief.token and not self._has_begun:
             raise Stale(str(cause))
-        raise UserError(
-            f"Claude Code failed: {str(cause or result.get('subtype')).rstrip('.')}.{self._advice}"
-        )
+        # That is a command of its own screen.
+        words = str(cause or result.get("subtype")).replace(" · Please run /login", "").rstrip(".")
+        raise UserError(f"Claude Code failed: {words}.{self._advice}")
 
     async def _interrupt(self) -> None:
         """It says exactly what a turn cost only at the end of it."""
