@@ -19,6 +19,7 @@ install -m 644 LICENSE "$tree/usr/share/doc/longwatch/copyright"
 install -D -m 644 -t "$tree/usr/share/applications" packaging/linux/*.desktop
 install -D -m 644 -t "$tree/usr/share/metainfo" packaging/linux/*.metainfo.xml
 install -D -m 644 -t "$tree/usr/share/icons/hicolor/scalable/apps" resources/icons/longwatch.svg
+install -D -m 644 -t "$tree/usr/lib/systemd/user" packaging/linux/*.service
 chmod -R u=rwX,go=rX "$tree"
 
 cd build/deb
@@ -33,7 +34,7 @@ Architecture: $(dpkg --print-architecture)
 Maintainer: The Longwatch contributors
 Installed-Size: $(du -sk "$tree/usr" | cut -f1)
 Depends: ${depends#shlibs:Depends=}
-Recommends: bubblewrap, ca-certificates, xdg-utils
+Recommends: bubblewrap, ca-certificates, openssh-client, xdg-utils
 Section: devel
 Priority: optional
 Description: desktop app for working with AI agents

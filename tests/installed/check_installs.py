@@ -187,6 +187,12 @@ async def test_commands_run_in_bubblewrap_by_default_with_no_variable_of_the_bun
     assert (installed.folder / "made").exists()
 
 
+def test_it_comes_with_the_systemd_unit(program):
+    prefix = program.parents[1]
+    unit = prefix / ("lib" if prefix == Path("/usr") else "share") / "systemd/user/longwatch.service"
+    assert unit.read_text() == (ROOT / "packaging/linux/longwatch.service").read_text()
+
+
 def test_the_deb_describes_itself_to_the_desktop_and_names_its_libraries_and_licences(deb):
     run("desktop-file-validate", "/usr/share/applications/longwatch.desktop")
     run("appstreamcli", "validate", "--no-net", "/usr/share/metainfo/app.longwatch.Longwatch.metainfo.xml")

@@ -129,8 +129,7 @@ async def test_each_way_of_not_getting_through_is_explained(app, far, there):
     far.known_hosts.write_text(known)
 
     newer = "import longwatch.rpc.requests as r, longwatch as l; r.PROTOCOL += 1; l.__version__ = '99.0'"
-    far.file("newer/sitecustomize.py").write_text(newer)
-    far.program.write_text(far.program.read_text().replace("env ", f"env PYTHONPATH={far.home}/newer ", 1))
+    far.run_first(newer)
     assert await refusal() == (
         f"These releases cannot work together. This computer has Longwatch {__version__}, "
         "and far runs 99.0. Upgrade it on this computer.\n"

@@ -53,6 +53,10 @@ class Wire:
         """The open connections stay open, and all that is sent on them is lost."""
         self._live.clear()
 
+    def lose_answers(self):
+        """Like that, but what is sent to the host still arrives."""
+        self._live.difference_update(self._all[1::2])
+
     def close(self):
         self._all.append(self._listener)
         self.cut()
@@ -123,6 +127,10 @@ class Far:
         subprocess.run(words, check=True)
         return path.with_suffix(".pub").read_text()
 
+    def run_first(self, code):
+        """In each Python there, to make it another release or give it another clock."""
+        self.file("first/sitecustomize.py").write_text(code)
+
     def runtime(self):
         with contextlib.suppress(OSError, ValueError, psutil.NoSuchProcess):
             process = psutil.Process(int(self.file("longwatch/data/runtime.pid").read_text()))
@@ -134,6 +142,7 @@ class Far:
         config = f'model = "test/scripted"\nsandbox.engine = "none"\n{provider}\n'
         self.file("longwatch/config.toml").write_text(config)
         variables = throwaway_environment(self._root) | {"LONGWATCH_HOME": f"{self.home}/longwatch"}
+        variables["PYTHONPATH"] = f"{self.home}/first"
         words = [f"{name}={value}" for name, value in variables.items() if name not in ("HOME", "PATH")]
         _script(self.program, f'exec env {shlex.join([*words, sys.executable])} -P -m longwatch "$@"')
         self.file(".bashrc").write_text(

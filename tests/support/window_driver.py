@@ -9,6 +9,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFrame, QTableView, QWidget
 
+from longwatch.system.hosts import Host
 from longwatch.system.paths import Paths
 from longwatch.ui.frame import Frame
 from longwatch.ui.memory import Memory
@@ -21,10 +22,12 @@ WIDE = (1360, 820)
 
 
 class Driver:
-    def __init__(self, theme: Theme, paths: Paths, size: tuple[int, int] | None = WIDE) -> None:
+    def __init__(
+        self, theme: Theme, paths: Paths, size: tuple[int, int] | None = WIDE, host: Host | None = None
+    ) -> None:
         """Only the frame, as at the first paint. `ready` does the rest."""
-        self._paths = paths
-        self.frame = Frame(theme, Memory(paths))
+        self._paths, self._host = paths, host
+        self.frame = Frame(theme, Memory(paths, host))
         self.editor = self.frame.composer.editor
         if size:
             self.frame.resize(*size)
@@ -33,9 +36,12 @@ class Driver:
         self.main = None
         self.closed = False
 
-    async def ready(self) -> "Driver":
+    async def complete(self) -> None:
         await self.frame.painted.wait()
-        self.main = MainWindow(self.frame, self._paths)
+        self.main = MainWindow(self.frame, self._paths, self._host)
+
+    async def ready(self) -> "Driver":
+        await self.complete()
         await until(lambda: "Connected" in words(self.frame.status))
         return self
 
@@ -157,8 +163,8 @@ async def launch(theme, app) -> AsyncIterator[Callable[..., Awaitable[Driver]]]:
     """Opens the window on the test's home, and closes it afterwards."""
     drivers: list[Driver] = []
 
-    async def launch(*, ready: bool = True, size: tuple[int, int] | None = WIDE) -> Driver:
-        drivers.append(driver := Driver(theme, app.paths, size))
+    async def launch(*, ready: bool = True, size: tuple[int, int] | None = WIDE, host: str = "") -> Driver:
+        drivers.append(driver := Driver(theme, app.paths, size, Host(host) if host else None))
         await driver.in_front()
         return await driver.ready() if ready else driver
 

@@ -5,7 +5,6 @@ import json
 import shlex
 import sys
 import textwrap
-import time
 
 import click
 
@@ -48,7 +47,7 @@ async def inbox() -> None:
             origin = f"{'Plugin' if prompt.from_plugin else 'MCP server'} {prompt.origin}"
             origin = f"Chat {prompt.chat}" if prompt.about_worktree else origin
             asker = f"Run {run.id}: {run.title}" if run else origin
-            entries.append(f"{asker}\n{describe(prompt)}\n{how_to_answer(prompt)}")
+            entries.append(f"{asker}\n{describe(prompt, link)}\n{how_to_answer(prompt)}")
     if prompts or wants_json():
         show(prompts, "\n\n".join(entries))
     else:
@@ -97,7 +96,7 @@ async def open_page(answered: Prompt, link: Link | None = None) -> None:
         remark("Opened in your browser." if opened else "No browser could be opened. Open it yourself.")
 
 
-def describe(prompt: Prompt) -> str:
+def describe(prompt: Prompt, link: Link) -> str:
     if prompt.wish:
         return _describe_restart(prompt, prompt.wish)
     lines = [prompt.shown, (prompt.diff or "").rstrip(), *map(_listed, prompt.fields)]
@@ -105,12 +104,12 @@ def describe(prompt: Prompt) -> str:
         lines += map(_offered, prompt.options)
     lines += [f"Default: {prompt.default}"] if prompt.default else []
     if prompt.closes_at:
-        lines.append(f"It closes in {wording.duration(max(prompt.closes_at - time.time(), 0))}.")
+        lines.append(f"It closes in {wording.duration(max(prompt.closes_at - link.now(), 0))}.")
     for question in prompt.questions:
         options = " | ".join(option.value for option in question.options)
         lines.append(f"{question.id}: {question.text}" + (f" ({options})" if options else ""))
     lines += [f"always saves the rule: {prompt.rule}"] if prompt.rule else []
-    title = f"{prompt.title} ({prompt.caution})" if prompt.caution else prompt.title
+    title = f"{prompt.title} ({link.placed(prompt.caution)})" if prompt.caution else prompt.title
     asker = f"{prompt.origin} asks: " if prompt.quotes_origin else ""
     # Indented, no line of a server's message can pass for one of ours.
     return asker + textwrap.indent("\n".join(filter(None, [title, *lines])), "    ").lstrip()

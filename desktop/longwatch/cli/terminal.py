@@ -53,7 +53,7 @@ class Terminal:
         elif is_new and sys.stdin and sys.stdin.isatty():
             self._asking[prompt.id] = asyncio.create_task(self._ask(prompt))
         elif is_new:
-            remark(f"{describe(prompt)}\n{how_to_answer(prompt)}")
+            remark(f"{describe(prompt, self._link)}\n{how_to_answer(prompt)}")
 
     def close(self) -> None:
         for task in self._asking.values():
@@ -86,7 +86,7 @@ class Terminal:
                 return
 
     async def _approval(self, prompt: Prompt) -> Answer:
-        remark(describe(prompt))
+        remark(describe(prompt, self._link))
         values = [option.value for option in prompt.options]
         label = ", ".join(values) + (" [note]: " if prompt.takes_note else ": ")
         spellings = {"y": values[0], "yes": values[0], "n": values[-1], "no": values[-1]}
@@ -96,7 +96,7 @@ class Terminal:
                 return Answer(prompt=prompt.id, value=value, note=note.strip())
 
     async def _select(self, prompt: Prompt) -> Answer:
-        remark(describe(prompt.but(options=())))
+        remark(describe(prompt.but(options=()), self._link))
         _list(prompt.options)
         while True:
             line = await self._line("Numbers, or Enter for none: " if prompt.many else "A number or a name: ")
@@ -107,7 +107,7 @@ class Terminal:
                 return Answer(prompt=prompt.id, value=chosen[0])
 
     async def _input(self, prompt: Prompt) -> Answer:
-        remark(describe(prompt))
+        remark(describe(prompt, self._link))
         if prompt.secret:
             with echo_off():
                 text = await self._typed("Not shown as you type: ")
@@ -123,7 +123,7 @@ class Terminal:
         return Answer(prompt=prompt.id, value=text or prompt.default)
 
     async def _form(self, prompt: Prompt) -> Answer:
-        remark(describe(prompt.but(fields=())))
+        remark(describe(prompt.but(fields=()), self._link))
         fields, refusals = prompt.fields, [option.value for option in prompt.options]
         step = await self._word(["fill" if fields else "send", *refusals])
         while step in ("fill", "edit") and fields:

@@ -28,8 +28,10 @@ log = logging.getLogger(__name__)
 
 
 class Disconnected(UserError):
-    def __init__(self) -> None:
-        super().__init__("The connection to the runtime was lost. Try again.")
+    """A request may have arrived, and its answer did not."""
+
+    def __init__(self, message: str = "The connection to the runtime was lost. Try again.") -> None:
+        super().__init__(message)
 
 
 class Misunderstood(UserError):

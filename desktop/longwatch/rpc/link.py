@@ -21,7 +21,7 @@ from longwatch.rpc.notices import DeltaNotice, EventNotice, Notice, Stopping
 from longwatch.rpc.reach import Start, Unreachable, reach
 from longwatch.rpc.requests import PROTOCOL, Change, Request
 from longwatch.rpc.versions import mismatch
-from longwatch.system.hosts import Ask, Host, Place
+from longwatch.system.hosts import Ask, Host, Place, placed
 
 if TYPE_CHECKING:
     from longwatch.rpc.tunnels import Tunnels
@@ -103,7 +103,13 @@ class Link:
             request = request.but(request_id=uuid.uuid4().hex)
         sent_to: list[int] = []
         while len(sent_to) < (1 if request.sent_once else _SENDS):
-            client = await self._connected()
+            try:
+                client = await self._connected()
+            except UserError as error:
+                if sent_to and isinstance(request, Change):
+                    doubt = " What was sent last may have arrived." if self.host else ""
+                    raise Disconnected(f"{error}{doubt}") from error
+                raise
             if not (self.host and self._pid in sent_to):  # A network may drop any number of times.
                 sent_to.append(self._pid)
             try:
@@ -117,6 +123,10 @@ class Link:
     def now(self) -> float:
         """The time by the runtime's clock."""
         return time.time() + self._clock_ahead
+
+    def placed(self, sentence: str) -> str:
+        """With the host's name for "this computer"."""
+        return placed(sentence, self.host)
 
     async def bring_near(self, address: str) -> None:
         """Make an address from the runtime lead to the same page in a browser on this computer."""

@@ -42,6 +42,11 @@ Place: TypeAlias = Paths | Host
 """Where a runtime is."""
 
 
+def placed(sentence: str, host: Host | None) -> str:
+    """One of our own about where the work is done, in which "this computer" is the runtime's."""
+    return sentence.replace("this computer", host.target) if host else sentence
+
+
 def window_paths(paths: Paths, host: Host | None) -> Paths:
     """Each host's window has its own lock, tabs and drafts, on this computer."""
     if host is None:

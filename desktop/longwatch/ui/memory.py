@@ -33,6 +33,8 @@ class Outgoing:
     files: list[DraftFile]
     lost: str = ""
     """The name of a file that failed or was removed while the message waited."""
+    request: str = ""
+    """The id under which it was sent, if it may have arrived."""
 
 
 @dataclass(eq=False)
@@ -48,6 +50,8 @@ class Tab:
     isolated: bool = False
     title: str = "New chat"
     draft: str = ""
+    request: str = ""
+    """That of a message which came back unanswered, for as long as the draft is that message and no more."""
     files: list[DraftFile] = field(default_factory=list)
     file_problems: list[str] = field(default_factory=list)
     outbox: list[Outgoing] = field(default_factory=list)
@@ -77,6 +81,8 @@ class Tab:
 
     def take_back(self) -> None:
         """Make the unsent messages part of the draft again."""
+        if self.outbox:
+            self.request = "" if self.written or self.outbox[1:] else self.outbox[0].request
         self.draft = "\n\n".join(filter(None, [*(message.text for message in self.outbox), self.draft]))
         self.files, self.outbox = self.all_files, []
 
@@ -184,6 +190,9 @@ def _at_rest(tab: Tab) -> Tab:
         for file in resting.files
         if not file.staged
     ]
+    if resting.request or any(message.request for message in tab.outbox):
+        way = "Sent again as it is, it counts once." if resting.request else "Look before you send it again."
+        resting.file_problems.append(f"Your message was not confirmed, and may have arrived. {way}")
     resting.files = [file for file in resting.files if file.staged]
     return resting
 

@@ -1,6 +1,7 @@
 """Between the composer and the runtime: sends each tab's outbox in order, and controls its run."""
 
 import asyncio
+import uuid
 
 from PySide6.QtCore import QObject, Signal
 
@@ -8,13 +9,14 @@ from longwatch.core.errors import UserError
 from longwatch.core.runs import Delivery, Run, Status
 from longwatch.core.terminals import as_terminal
 from longwatch.core.wording import one_line
+from longwatch.rpc.client import Disconnected
 from longwatch.rpc.link import LinkState
-from longwatch.rpc.methods import Hello, Send
+from longwatch.rpc.methods import Hello, Send, Sent
 from longwatch.rpc.run_methods import ResumeRun, StopRun, SuspendRun
 from longwatch.ui.attachments.drafts import Drafts
 from longwatch.ui.composer.box import Composer, Situation
 from longwatch.ui.composer.waiting import WaitingList
-from longwatch.ui.memory import Tab
+from longwatch.ui.memory import Outgoing, Tab
 from longwatch.ui.options import Options
 from longwatch.ui.state import State
 from longwatch.ui.tabs import Tabs
@@ -154,9 +156,9 @@ class Turns(QObject):
         if delivery is Delivery.STEER and not self._takes_steering(tab):
             delivery = Delivery.QUEUE
         if tab.chat:
-            sent = await self._state.link.call(request.but(chat=tab.chat, delivery=delivery))
+            sent = await self._send_once(message, request.but(chat=tab.chat, delivery=delivery))
         else:
-            sent = await self._state.link.call(request.but(options=self._options.to_start(tab)))
+            sent = await self._send_once(message, request.but(options=self._options.to_start(tab)))
             self._tabs.bind(tab, sent.chat.id)
         del tab.outbox[0], self._deliveries[tab][0]
         self._drafts.forget(message.files)
@@ -164,6 +166,16 @@ class Turns(QObject):
             self.terminal_started.emit(sent.run)
         if tab is self._tabs.current:
             self.sent.emit()
+
+    async def _send_once(self, message: Outgoing, request: Send) -> Sent:
+        """A message keeps its id until it is answered, even through the draft and another launch."""
+        earlier, message.request = message.request, message.request or uuid.uuid4().hex
+        try:
+            return await self._state.link.call(request.but(request_id=message.request))
+        except UserError as error:
+            if not isinstance(error, Disconnected):
+                message.request = earlier
+            raise
 
 
 def _hint(run: Run, *, steering: bool) -> str:

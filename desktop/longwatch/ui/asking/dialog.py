@@ -56,7 +56,7 @@ class PromptDialog(QDialog):
         self._deaf = QTimer(self, singleShot=True, interval=DEAF_MILLISECONDS)
         self._deaf.timeout.connect(self._arm)
         self._form = _entry(theme, prompt)
-        self._wish = WishView(prompt) if prompt.wish else None
+        self._wish = WishView(prompt, state.link) if prompt.wish else None
         self._note = denial_field(prompt) if prompt.wish else None
         self._activity = Activity(theme)
         self._later = button("Later", self.reject, "quiet")
@@ -227,7 +227,7 @@ class PromptDialog(QDialog):
         head = asker(theme, state, prompt, self.windowTitle())
         body = self._body(theme)
         if prompt.closes_at:
-            head.addWidget(countdown := Countdown(prompt.closes_at))
+            head.addWidget(countdown := Countdown(prompt.closes_at, self._link.now))
             self._ended.connect(countdown.hide)
         head.setContentsMargins(GUTTER, 5 * GRID, GUTTER, 4 * GRID)
         if self._form and prompt.fields:

@@ -70,6 +70,7 @@ class Drafts(QObject):
         tab, refusal = self._tabs.current, self.refusal()
         room = 0 if refusal else max(MESSAGE_ATTACHMENTS - len(tab.files), 0)
         for source in sources[:room]:
+            tab.request = ""
             tab.files.append(file := DraftFile(name_of(source)))
             self._standings[file] = standing = Standing()
             standing.work = self._tasks.start(self._stage(tab, file, source))

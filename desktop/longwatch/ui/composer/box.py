@@ -89,8 +89,8 @@ class Composer(QWidget):
         tab = self._memory.current
         if not tab.written:
             return
-        tab.outbox.append(Outgoing(tab.draft, tab.files))
-        tab.error, tab.files, tab.file_problems = "", [], []
+        tab.outbox.append(Outgoing(tab.draft, tab.files, request=tab.request))
+        tab.error, tab.request, tab.files, tab.file_problems = "", "", [], []
         self._patience.start()
         self.editor.clear()
         self.refresh()
@@ -139,7 +139,8 @@ class Composer(QWidget):
             self._send.style().polish(self._send)
 
     def _edited(self) -> None:
-        self._memory.current.draft = self.editor.text()
+        if (tab := self._memory.current).draft != (text := self.editor.text()):
+            tab.draft, tab.request = text, ""
         self._memory.changed()
         self.refresh()
 

@@ -1,7 +1,6 @@
 """The strip above a lead's transcript: its workflow, its workers, their messages and their health."""
 
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from functools import partial
 from typing import Final
@@ -43,10 +42,10 @@ class CrewStrip(QFrame):
     retry_wanted = Signal(str, str)
     """With the run and the step."""
 
-    def __init__(self, window: QWidget, theme: Theme, crew: Crew) -> None:
+    def __init__(self, window: QWidget, theme: Theme, crew: Crew, now: Callable[[], float]) -> None:
         super().__init__()
         self.setObjectName("timeline")
-        self._window, self._theme, self.crew = window, theme, crew
+        self._window, self._theme, self.crew, self._now = window, theme, crew, now
         flow = crew.lead.workflow
         self._part = Part.STEPS if flow else Part.WORKERS
         self._rows: Sequence[CrewRow] = ()
@@ -84,7 +83,7 @@ class CrewStrip(QFrame):
 
     def _draw(self) -> None:
         crew, lead, unfolded = self.crew, self.crew.lead, self._fold.isChecked()
-        health, mark = health_of(lead, crew.runs, len(crew.messages), time.time()), mark_of(lead)
+        health, mark = health_of(lead, crew.runs, len(crew.messages), self._now()), mark_of(lead)
         self._fold.setIcon(icon(self._theme, "chevron-down" if unfolded else "chevron-right"))
         self._mark.change(mark.icon, mark.token)
         self._standing.setText(

@@ -105,7 +105,8 @@ class CrewStrips(QObject):
             if current not in self._strips:
                 from longwatch.ui.crews.strip import CrewStrip
 
-                strip = self._strips[current] = CrewStrip(self._frame, self._frame.theme, crew)
+                strip = CrewStrip(self._frame, self._frame.theme, crew, self._state.link.now)
+                self._strips[current] = strip
                 strip.chat_wanted.connect(self.chat_wanted)
                 strip.retry_wanted.connect(self._retry)
                 self._frame.banner.fill(strip)

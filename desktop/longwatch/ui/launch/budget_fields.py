@@ -1,6 +1,5 @@
 """The fields for a run's budget."""
 
-import time
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -38,14 +37,14 @@ class BudgetFields(Form):
             else "Reaching a budget suspends the run until you raise it."
         )
 
-    def show_use(self, run: Run) -> None:
+    def show_use(self, run: Run, now: float) -> None:
         cost = (
             "Cost so far unknown" if run.usage.cost is None else f"Cost {wording.cost(run.usage.cost)} so far"
         )
         uses = (
             cost,
             f"Used {wording.tokens(run.usage.tokens)}",
-            f"Worked {wording.duration(run.worked(time.time()))}",
+            f"Worked {wording.duration(run.worked(now))}",
         )
         for caption, use in zip(self._captions, uses, strict=True):
             caption.put(use)

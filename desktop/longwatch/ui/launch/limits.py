@@ -43,7 +43,7 @@ class _LimitsForm(Page):
 
     def _refresh(self) -> None:
         self._run = self._state.runs.get(self._run.id, self._run)
-        self._budget.show_use(self._run)
+        self._budget.show_use(self._run, self._state.link.now())
 
     def _submit(self) -> None:
         if not self.activity.busy:

@@ -193,7 +193,7 @@ def _of_terminal(state: State, run: Run, now: float) -> Facts:
         title=run.title,
         time=elapsed((run.ended_at or now) - run.started_at),
         detail=run.detail or state.last_lines.get(run.id) or sign.meaning,
-        notes=f"Terminal · {whose(run)}",
+        notes=f"Terminal · {whose(run, state.link)}",
         verbs=_verbs(run),
     )
 

@@ -1,6 +1,5 @@
 """The right panel: what needs you, what works, what rests and what is done."""
 
-import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Final
 
@@ -120,7 +119,7 @@ class RunsPanel(QWidget):
             self._next.start(_GATHER_MS)
 
     def _refresh(self) -> None:
-        state, now = self._state, time.time()
+        state, now = self._state, self._state.link.now()
         work = [] if self._query else self._work.listed(now)
         members: dict[Group, Sequence[Member]] = {**sections(state, self._query), Group.SANDBOX: work}
         self._sections.show_members(members, now)

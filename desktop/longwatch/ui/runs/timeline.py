@@ -1,6 +1,5 @@
 """The strip above a transcript that lists one run's steps."""
 
-import time
 from collections.abc import Callable
 from typing import Final
 
@@ -86,7 +85,7 @@ class Timeline(QFrame):
         self._draw()
 
     def _draw(self) -> None:
-        run, facts = self._run, describe(self._state, self._run, time.time())
+        run, facts = self._run, describe(self._state, self._run, self._state.link.now())
         totals = (facts.mark.meaning, wording.count(len(self._steps), "step"), facts.time, facts.spent)
         self._totals.setText(" · ".join(filter(None, (*totals, facts.notes))))
         self._totals.setToolTip(tooltip(facts.told))

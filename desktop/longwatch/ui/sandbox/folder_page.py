@@ -47,6 +47,7 @@ class FolderPage(Page):
         super().__init__(theme, "Grants", folder_name(state, folder), back=True)
         self._theme, self._state, self._folder = theme, state, folder
         self._asking = Tasks(self, self.activity.fail)
+        self._moving = state.link.placed(_MOVING)
         self._switches: dict[Grants, Switch] = {}
         self._engine = Card(theme, "box", "")
         self._newest = Line(look="code")
@@ -95,7 +96,7 @@ class FolderPage(Page):
         self._packages.keep(each for each in grants.each if each.packages)
         everyones = ", ".join(config_of(self._state).sandbox.packages)
         about = f"config.toml gives every container {everyones}." if everyones else ""
-        self._about_packages.put(_MOVING if self._would_move else about)
+        self._about_packages.put(self._moving if self._would_move else about)
         self._show_engine()
 
     def _show_engine(self) -> None:
@@ -103,7 +104,7 @@ class FolderPage(Page):
         now, restarts = standing(sandboxes, folder), under_way(sandboxes, folder)
         doing = restarts and f"{restarts[0].detail.rstrip('.') or 'Waiting'}…"
         self._engine.title.put("There is no sandbox" if sandboxes.engine == "none" else now.name)
-        self._engine.detail.put(doing or now.meaning, now.token)
+        self._engine.detail.put(doing or self._state.link.placed(now.meaning), now.token)
         self._engine.glyph.change(now.icon, now.token)
         self._newest.setText(printable(sandboxes.builds.get(folder, "")))
         self._newest.setVisible(folder in sandboxes.builds)
@@ -123,7 +124,8 @@ class FolderPage(Page):
         return ChangeGrants(folder=self._folder, remove=grant)
 
     def _switch_card(self, grant: Grants) -> Card:
-        card = Card(self._theme, *_SWITCHES[grant])
+        sign, title, meaning = _SWITCHES[grant]
+        card = Card(self._theme, sign, title, self._state.link.placed(meaning))
         changes = Changes(self._state.link, card.activity)
 
         def flip(wanted: bool) -> None:
@@ -154,7 +156,9 @@ class FolderPage(Page):
             return
         if not wanted:
             self._installing.fail("Name the packages to add, with spaces between them.")
-        elif not self._would_move or await self._confirm("Move this folder to a container?", _MOVING, "Move"):
+        elif not self._would_move or await self._confirm(
+            "Move this folder to a container?", self._moving, "Move"
+        ):
             self._installs.make(self._granting(wanted), lambda: self._clear_names(typed))
 
     def _clear_names(self, typed: str) -> None:

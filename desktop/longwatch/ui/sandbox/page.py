@@ -66,7 +66,7 @@ class SandboxPage(Page):
         now = standing(sandboxes)
         title = f"In use: {now.name}" if now.token == "muted" else now.name
         self._engine.title.put("There is no sandbox" if sandboxes.engine == "none" else title)
-        self._engine.detail.put(now.meaning, now.token)
+        self._engine.detail.put(self._state.link.placed(now.meaning), now.token)
         self._engine.glyph.change(now.icon, now.token)
         self._engines.select(config_of(self._state).sandbox.engine)
         self._again.setVisible(bool(sandboxes.problem))

@@ -40,7 +40,7 @@ class SandboxStatus(QPushButton):
         self.setAccessibleName(text := f"Sandbox: {', '.join(parts)}")
         self.setText(text if now.token == "muted" else f" {text}")  # Qt leaves no gap after an icon.
         self.setIcon(QIcon() if now.token == "muted" else icon(self._theme, now.icon, now.token))
-        self.setToolTip(tooltip(now.meaning))
-        self.setAccessibleDescription(now.meaning)
+        self.setToolTip(tooltip(meaning := self._state.link.placed(now.meaning)))
+        self.setAccessibleDescription(meaning)
         restyle(self, {"muted": "quiet", "attention": "attention", "bad": "danger"}[now.token])
         self.setVisible(self._state.settings is not None)

@@ -59,7 +59,7 @@ class Ways(Page):
         self._model_before = self._config().model
         self._discovered: Sequence[FoundProvider] | None = None
         self._found = Cards[FoundProvider, Card](self._found_card)
-        self._found_section = section("Found on this computer", self._found)
+        self._found_section = section(state.link.placed("Found on this computer"), self._found)
         self._known = section(
             "Already set up",
             Providers(theme, state, self),
@@ -106,7 +106,8 @@ class Ways(Page):
     def _look(self) -> None:
         async def look() -> None:
             agents = ", ".join(each.label for each in await installed(self._state))
-            self._agent.detail.put(f"Found on this computer: {agents}." if agents else _AGENTS)
+            found = self._state.link.placed("Found on this computer")
+            self._agent.detail.put(f"{found}: {agents}." if agents else _AGENTS)
             self._discovered = await self._state.link.call(DiscoverProviders())
             self._refresh()
 
@@ -124,7 +125,7 @@ class Ways(Page):
         self._further.setText("Other ways" if found or known else "Get started")
         looked = "Longwatch looks for keys in the environment and for model servers on this computer."
         none = "No key was found in the environment, and no model server on this computer."
-        self._nothing.put(none if self._discovered == () else looked)
+        self._nothing.put(self._state.link.placed(none if self._discovered == () else looked))
 
     def _found_card(self, found: FoundProvider) -> Card:
         provider = found.provider

@@ -5,6 +5,7 @@ from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from longwatch.core.terminals import Wanted
+from longwatch.rpc.link import Link
 from longwatch.ui.composer.editor import Editor
 from longwatch.ui.controls import Line, row, tooltip
 from longwatch.ui.icons import Glyph
@@ -12,10 +13,10 @@ from longwatch.ui.theme import GRID, Theme
 
 
 class Offer(QWidget):
-    def __init__(self, theme: Theme, editor: Editor) -> None:
+    def __init__(self, theme: Theme, editor: Editor, link: Link) -> None:
         super().__init__()
         self.setObjectName("terminalOffer")
-        self._editor = editor
+        self._editor, self._link = editor, link
         self._words = Line(look="muted")
         self._sandbox = QCheckBox("In the sandbox")
         self._sandbox.setObjectName("choice")
@@ -29,7 +30,7 @@ class Offer(QWidget):
 
     def describe(self, wanted: Wanted) -> None:
         what = "Runs" if wanted.command else "Opens a shell"
-        where = "in the sandbox" if wanted.sandboxed else "on this computer"
+        where = "in the sandbox" if wanted.sandboxed else self._link.placed("on this computer")
         self._words.setText(f"{what} {where}. The model does not see its output.")
         self._sandbox.setChecked(wanted.sandboxed)
 

@@ -74,7 +74,7 @@ class Pane(QWidget):
     def _show_run(self) -> None:
         run, sign = self.run, sign_of(self.run)
         self._mark.change(sign.icon, sign.token)
-        self._about.setText(f"{sign.meaning} · {whose(run)}")
+        self._about.setText(f"{sign.meaning} · {whose(run, self._state.link)}")
         self._why.setText(run.detail)
         self._why.setVisible(bool(run.detail) and run.detail.rstrip(".") != sign.meaning)
         self._stop.setVisible(not run.ended)

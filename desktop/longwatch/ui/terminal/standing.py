@@ -38,9 +38,9 @@ class Standing(QObject):
             self.changed.emit()
 
 
-def whose(run: Run) -> str:
+def whose(run: Run, link: Link) -> str:
     place = run.terminal.place if run.terminal else ""
-    return f"The agent’s, {place}" if run.parent else place.capitalize()
+    return link.placed(f"The agent’s, {place}" if run.parent else place.capitalize())
 
 
 def sign_of(run: Run) -> Mark:

@@ -138,7 +138,7 @@ class Terminals(QObject):
         if wanted and not self._offer:
             from longwatch.ui.terminal.offer import Offer
 
-            self._offer = Offer(self._frame.theme, composer.editor)
+            self._offer = Offer(self._frame.theme, composer.editor, self._state.link)
             composer.add_waiting(self._offer)
         if self._offer:
             self._offer.setVisible(wanted is not None)

@@ -50,11 +50,12 @@ class PromptCard(RowView[PromptRow]):
         self.card.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         title = heading(prompt) if has_dialog(prompt) else prompt.title
         self.card.setAccessibleName(title)
-        self.card.setAccessibleDescription(revealed(f"{prompt.detail}\n{prompt.caution}".strip()))
+        caution = scene.conversation.link.placed(prompt.caution)
+        self.card.setAccessibleDescription(revealed(f"{prompt.detail}\n{caution}".strip()))
         column(self, top=3 * GRID).addWidget(self.card)
         self.content = column(self.card, sides=_PAD - 1, top=3 * GRID, bottom=_PAD - 1, spacing=2 * GRID)
         self._title = TextBox(revealed(title), "Title", "strong")
-        self._caution = Text(revealed(prompt.caution), "attention")
+        self._caution = Text(revealed(caution), "attention")
         self._heading = QBoxLayout(QBoxLayout.Direction.LeftToRight)
         self._heading.addWidget(self._title, 1)
         self._heading.addWidget(self._caution)
@@ -183,7 +184,7 @@ class DialogCard(PromptCard):
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         line = beside(*buttons, None)
         if prompt.closes_at:
-            line.addWidget(Countdown(prompt.closes_at))
+            line.addWidget(Countdown(prompt.closes_at, scene.conversation.link.now))
         column(self.controls, top=GRID).addLayout(line)
         self.content.addWidget(self.controls)
 
@@ -195,7 +196,10 @@ class RestartCard(PromptCard):
         super().__init__(parent, scene, row)
         prompt = row.prompt
         self._caution.put(f"The {who(prompt)} asks", "muted")
-        self._wish, self._note = WishView(prompt, seen_from_below=True), denial_field(prompt)
+        self._wish, self._note = (
+            WishView(prompt, scene.conversation.link, seen_from_below=True),
+            denial_field(prompt),
+        )
         self._note.returnPressed.connect(self._deny)
         accept = next(filter(is_consent, prompt.options))
         buttons = [button(accept.label, partial(self.answer, "yes"), "primary"), button("Deny", self._deny)]

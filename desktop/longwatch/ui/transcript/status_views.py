@@ -103,8 +103,8 @@ class NoticeView(RowView[NoticeRow]):
         event = self.row.event
         if not (self.row.latest and isinstance(event, Retrying)):
             return 0
-        # The runtime's clock need not be ours.
-        return math.ceil(min(max(self.row.at + event.seconds - time.time(), 0), event.seconds))
+        left = self.row.at + event.seconds - self.scene.conversation.link.now()
+        return math.ceil(min(max(left, 0), event.seconds))
 
     def _count_down(self) -> None:
         if self._seconds_left():

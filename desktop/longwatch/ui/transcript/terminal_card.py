@@ -44,5 +44,5 @@ class TerminalCard(RowView[TerminalRow]):
         sign = sign_of(run)
         self._mark.change(sign.icon, sign.token)
         self._mark.show()
-        self._about.setText(f"{sign.meaning} · {whose(run)}")
+        self._about.setText(f"{sign.meaning} · {whose(run, self.scene.conversation.link)}")
         self._open.setEnabled(True)
