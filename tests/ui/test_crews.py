@@ -54,7 +54,9 @@ async def test_workers_nest_under_their_lead_and_are_steered_answered_and_follow
     cast.script("Map", together(spawn("explorer", "Look"), spawn("critic", "Judge")), say("All mapped."))
     cast.script("Look", call("irc", op="send", to="lead", message="It is <b>big</b>."), hang(), hang())
     cast.script(
-        "Judge", submit("Which **cart**?", outcome="needs_input"), submit("It wobbles.", artifacts=["a.md"])
+        "Judge",
+        submit("Which **cart**?", outcome="needs_input"),
+        submit("It **wobbles**.", artifacts=["a.md"]),
     )
     window = await launch()
     window.send("Map it")
@@ -74,7 +76,7 @@ async def test_workers_nest_under_their_lead_and_are_steered_answered_and_follow
     await window.sees("2 workers (1 working, 1 waiting for you)")
 
     await window.click("Open critic")
-    await window.sees("A worker in the role critic")
+    await window.sees("Worker · Finds flaws")
     await until(lambda: buttons(window.frame, "Task from lead"))
     assert not [name for name in ("Folder", "Role", "Permission mode") if buttons(window.frame, name)]
     assert not window.main.actions["chat.delete"].isEnabled()
@@ -84,8 +86,9 @@ async def test_workers_nest_under_their_lead_and_are_steered_answered_and_follow
     answer.setFocus()
     window.send("The red one")
     await until(lambda: window.editor.placeholderText().startswith("Send critic a follow-up"))
+    await window.reads("It wobbles.\n\nArtifacts: a.md")
     assert "The user answers: The red one" in cast.heard("Judge")
-    cast.script("Judge", submit("The left wheel."))
+    cast.script("Judge", submit("The **left** `wheel`."))
     window.press("Ctrl+L")
     window.send("Where?")
     await cast.reached("Judge", 3)
@@ -108,7 +111,26 @@ async def test_workers_nest_under_their_lead_and_are_steered_answered_and_follow
     await window.sees("Done: The left wheel.")
     await window.click("Workers")
     await window.click_row("Crew", "explorer · Stopped")
-    await window.sees("A worker in the role explorer")
+    await window.sees("Worker · ")
+
+
+async def test_a_large_crew_is_folded_and_its_health_is_shown_when_its_lead_fails(app, model, cast, launch):
+    app.configure("[runs]\nat_once = 8")
+    crew = together(*(spawn("explorer", "Look") for _ in range(6)))
+    cast.script("Map", crew, fail(400, "Out of ink."))
+    cast.script("Look", *[together(hang(), submit("Seen."))] * 6)
+    window = await launch()
+    window.send("Map it")
+    await cast.reached("Look", 6)
+    await until(lambda: buttons(window.frame.runs, "Show 2 more workers"))
+    assert [depth for depth, _ in cards(window)] == [0, 1, 1, 1, 1]
+    await window.click("Show 2 more workers")
+    await until(lambda: len(cards(window)) == 7)
+    for _ in range(6):
+        model.release()
+    await until(lambda: buttons(window.frame, "Try again"))
+    health = driving.field(window.frame, "Health of the crew").toPlainText()
+    assert health.startswith("When it failed: 6 workers (6 resting)")
 
 
 async def test_a_workflow_is_started_drawn_retried_and_sent_back(app, cast, launch):
@@ -148,7 +170,7 @@ async def test_a_workflow_is_started_drawn_retried_and_sent_back(app, cast, laun
         window.press(key)
         assert window.focus is node
     window.press("Return")
-    await window.sees("A worker in the role explorer")
+    await window.sees("Worker in the role explorer")
     await window.reads("You are doing this step again.")
     assert not steps(window)
 

@@ -74,9 +74,12 @@ def workers_in_words(health: CrewHealth) -> str:
 
 
 def in_words(health: CrewHealth) -> str:
+    return f"{workers_in_words(health)} · {work_in_words(health)}"
+
+
+def work_in_words(health: CrewHealth) -> str:
     return " · ".join(
         [
-            workers_in_words(health),
             wording.tokens(health.tokens),
             wording.cost(health.cost),
             wording.duration(health.seconds),

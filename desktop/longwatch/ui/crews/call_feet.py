@@ -13,7 +13,7 @@ from longwatch.core.runs import Run
 from longwatch.core.workers import SUBMIT
 from longwatch.ui import controls
 from longwatch.ui.controls import Line, button, label, restyle, tooltip
-from longwatch.ui.crews.words import doing, name_of
+from longwatch.ui.crews.words import doing, name_of, spent_by
 from longwatch.ui.icons import Glyph
 from longwatch.ui.marks import NEEDS_YOU, mark_of
 from longwatch.ui.theme import GRID
@@ -53,6 +53,10 @@ class _WorkerFoot(Foot):
         self._watch = scene.conversation.crew_of(row.run)
         self._watch.changed.connect(self._draw)
 
+    def headline(self) -> Headline:
+        role, task = (_argument(self.row.ran, name) for name in ("role", "task"))
+        return Headline(f"Task for {wording.one_line(role, 40) or 'a worker'}", wording.one_line(task, 200))
+
     def show_row(self, row: CallRow) -> None:
         super().show_row(row)
         self._draw()
@@ -66,14 +70,14 @@ class _WorkerFoot(Foot):
     def _draw(self) -> None:
         worker = self._worker()
         self.setVisible(worker is not None)
-        if worker:
+        if worker and self._watch.crew:
             mark = mark_of(worker)
             self._mark.change(mark.icon, mark.token)
             self._name.setText(name_of(worker))
             self._doing.setText(doing(worker))
             self._doing.setToolTip(tooltip(doing(worker)))
             restyle(self._doing, "attention" if mark is NEEDS_YOU else "muted")
-            self._spent.setText(wording.tokens(worker.spent.tokens) if worker.spent.tokens else "")
+            self._spent.setText(spent_by(self._watch.crew, worker))
             self._open.setAccessibleName(f"Open {name_of(worker)}")
 
     def _open_worker(self) -> None:
@@ -106,13 +110,15 @@ class _WordsFoot(Foot):
 
 class _ResultFoot(_WordsFoot):
     def headline(self) -> Headline:
-        asks = _argument(self.row.ran, "outcome") == "needs_input"
-        return Headline("Question for you" if asks else "Result", "")
+        return Headline("Question for you" if self._asks else "Result", "")
 
     def words(self) -> str:
-        made = arguments_of(self.row.ran).get("artifacts")
-        files = f"Artifacts: {', '.join(map(str, made))}" if made and isinstance(made, list) else ""
-        return f"{_argument(self.row.ran, 'summary')}\n\n{files}"
+        """A report is rows of the transcript. A question is here, since its prompt stands in for the card."""
+        return _argument(self.row.ran, "summary") if self._asks else ""
+
+    @property
+    def _asks(self) -> bool:
+        return _argument(self.row.ran, "outcome") == "needs_input"
 
 
 class _IrcFoot(_WordsFoot):

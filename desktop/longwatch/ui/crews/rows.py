@@ -7,10 +7,9 @@ from typing import Self
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QPainter
 
-from longwatch.core import wording
-from longwatch.core.crews import Letter
+from longwatch.core.crews import Crew, Letter
 from longwatch.core.runs import Run
-from longwatch.ui.crews.words import doing, name_of
+from longwatch.ui.crews.words import doing, gist, name_of, spent_by
 from longwatch.ui.icons import paint_icon
 from longwatch.ui.marks import Mark, mark_of
 from longwatch.ui.runs.cards import INDENT, MARK
@@ -31,15 +30,14 @@ class CrewRow:
     depth: int = 0
 
     @classmethod
-    def of_worker(cls, theme: Theme, run: Run, depth: int) -> Self:
-        spent = wording.tokens(run.usage.tokens) if run.usage.tokens else ""
-        return cls(theme, run.chat, mark_of(run), name_of(run), doing(run), spent, depth)
+    def of_worker(cls, theme: Theme, crew: Crew, run: Run, depth: int) -> Self:
+        return cls(theme, run.chat, mark_of(run), name_of(run), doing(run), spent_by(crew, run), depth)
 
     @classmethod
     def of_letter(cls, theme: Theme, letter: Letter) -> Self:
         mark, title = Mark("message-square", "muted", "Message"), f"{letter.sender.name} → {letter.to}"
         when = f"{datetime.fromtimestamp(letter.at).astimezone():%H:%M:%S}"
-        return cls(theme, letter.sender.chat, mark, title, wording.one_line(letter.text, 600), when)
+        return cls(theme, letter.sender.chat, mark, title, gist(letter.text), when)
 
     @property
     def told(self) -> str:

@@ -10,16 +10,17 @@ from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QFrame, QWidget
 
 from longwatch.core import wording
-from longwatch.core.crews import Crew, health_of, in_words, workers_in_words
+from longwatch.core.crews import Crew, health_of, in_words, work_in_words, workers_in_words
+from longwatch.core.workers import WorkerState
 from longwatch.core.workflows import Flow
 from longwatch.ui.controls import Line, button, column, label, literal, row, set_tab_order, tooltip
 from longwatch.ui.crews.graph import Graph
 from longwatch.ui.crews.rows import CrewRow
 from longwatch.ui.crews.step_facts import steps_of
 from longwatch.ui.crews.watch import latest_runs
-from longwatch.ui.crews.words import nested
+from longwatch.ui.crews.words import diagnosis_of, nested
 from longwatch.ui.icons import Glyph, icon
-from longwatch.ui.marks import mark_of
+from longwatch.ui.marks import NEEDS_YOU, mark_of
 from longwatch.ui.runs.cards import MARK
 from longwatch.ui.runs.painted_list import PaintedList
 from longwatch.ui.theme import GRID, Theme
@@ -83,7 +84,8 @@ class CrewStrip(QFrame):
 
     def _draw(self) -> None:
         crew, lead, unfolded = self.crew, self.crew.lead, self._fold.isChecked()
-        health, mark = health_of(lead, crew.runs, len(crew.messages), self._now()), mark_of(lead)
+        health = health_of(lead, crew.runs, len(crew.messages), self._now())
+        mark = NEEDS_YOU if WorkerState.NEEDS_YOU in health.workers else mark_of(lead)
         self._fold.setIcon(icon(self._theme, "chevron-down" if unfolded else "chevron-right"))
         self._mark.change(mark.icon, mark.token)
         self._standing.setText(
@@ -94,9 +96,10 @@ class CrewStrip(QFrame):
             control.setText(literal(part + counts[part]))
             control.setChecked(unfolded and part is self._part)
         self._parts[Part.MESSAGES].setVisible(bool(crew.messages))
-        self._health.setText(
-            f"When it failed: {in_words(lead.diagnosis)}" if lead.diagnosis else in_words(health)
-        )
+        if lead.workflow:
+            self._health.setText(diagnosis_of(lead) or in_words(health))
+        else:
+            self._health.setText(work_in_words(health))
         self._health.setVisible(unfolded)
         self._draw_graph(lead.workflow, shown=unfolded and self._part is Part.STEPS)
         self._draw_list(shown=unfolded and self._part is not Part.STEPS)
@@ -125,7 +128,8 @@ class CrewStrip(QFrame):
             latest = latest_runs(self.crew)
             depths = {run.chat: depth for run, depth in nested(self.crew.runs)}
             self._rows = [
-                CrewRow.of_worker(self._theme, latest[chat], depth) for chat, depth in depths.items()
+                CrewRow.of_worker(self._theme, self.crew, latest[chat], depth)
+                for chat, depth in depths.items()
             ]
         most = int(self._window.height() * _LISTS_SHARE) // self._row_height
         self._list.show_rows(self._rows)

@@ -92,8 +92,7 @@ class CrewStrips(QObject):
 
     def _letter_came(self, letter: Letter) -> None:
         for watch in self._watches.values():
-            if watch.run == letter.crew and letter.sender.kind == "message":
-                watch.refetch.soon()
+            watch.take_letter(letter)
 
     def _show(self) -> None:
         current = self._tabs.current.chat

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from PySide6.QtCore import QObject, Signal
 
-from longwatch.core.crews import Crew
+from longwatch.core.crews import Crew, Letter
 from longwatch.core.runs import Run
 from longwatch.rpc.crew_methods import GetCrew
 from longwatch.rpc.link import Link
@@ -21,6 +21,7 @@ class CrewWatch(QObject):
         self.crew: Crew | None = None
         self._link, self.run = link, run
         self._told: Mapping[str, Run] = {}
+        self._letters: dict[str, Letter] = {}
         self.refetch = Refetch(Tasks(self, lambda _: None), self._fetch)
         self.refetch.now()
 
@@ -33,11 +34,19 @@ class CrewWatch(QObject):
                 self.refetch.soon()
             self._take(self.crew)
 
+    def take_letter(self, letter: Letter) -> None:
+        if letter.crew == self.run and letter.sender.kind == "message":
+            self._letters.setdefault(letter.key, letter)
+            if self.crew:
+                self._take(self.crew)
+
     def latest_in(self, chat: str | None) -> Run | None:
         return latest_runs(self.crew).get(chat or "") if self.crew else None
 
     async def _fetch(self) -> None:
-        self._take(await self._link.call(GetCrew(run=self.run)))
+        crew = await self._link.call(GetCrew(run=self.run))
+        self._letters = {letter.key: letter for letter in crew.messages} | self._letters
+        self._take(crew)
 
     def _take(self, crew: Crew) -> None:
         known = {run.id: run for run in (crew.lead, *crew.runs)}
@@ -46,7 +55,8 @@ class CrewWatch(QObject):
             if run.version > old.version if old else run.assignment and run.parent in known:
                 known[run.id] = run
         lead, *runs = known.values()
-        if (crew := crew.but(lead=lead, runs=tuple(runs))) != self.crew:
+        crew = crew.but(lead=lead, runs=tuple(runs), messages=tuple(self._letters.values()))
+        if crew != self.crew:
             self.crew = crew
             self.changed.emit()
 

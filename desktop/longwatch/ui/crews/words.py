@@ -1,11 +1,17 @@
 """What the window says of a worker. No widget is here."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import Final
 
 from longwatch.core import wording
+from longwatch.core.crews import Crew, in_words
 from longwatch.core.runs import Run, Status
-from longwatch.ui.marks import NEEDS_YOU, Mark, mark_of
+from longwatch.ui.marks import NEEDS_YOU, mark_of
+
+_MARKUP: Final = re.compile(r"`([^`\n]+)`|(?<!\S)\*\*(\w[^*\n]*)\*\*|^#+ |^```.*", re.MULTILINE)
+_GIST_CHARACTERS: Final = 300
 
 
 def name_of(worker: Run) -> str:
@@ -21,7 +27,24 @@ def doing(worker: Run) -> str:
         return mark.meaning
     if worker.live:
         return wording.one_line(worker.detail, 200) or mark.meaning
-    return _with_cause(mark, (worker.result or "") if worker.status is Status.COMPLETED else worker.detail)
+    cause = gist(worker.result or "") if worker.status is Status.COMPLETED else worker.detail
+    return f"{mark.meaning}: {wording.one_line(cause, _GIST_CHARACTERS)}" if cause.strip() else mark.meaning
+
+
+def gist(markdown: str) -> str:
+    """Its start on one line, without the commonest marks."""
+    bare = _MARKUP.sub(lambda found: found[1] or found[2] or "", markdown[: 4 * _GIST_CHARACTERS])
+    return wording.one_line(bare, _GIST_CHARACTERS)
+
+
+def spent_by(crew: Crew, worker: Run) -> str:
+    """In all of its runs."""
+    tokens = sum(run.spent.tokens for run in crew.runs if run.chat == worker.chat)
+    return wording.tokens(tokens) if tokens else ""
+
+
+def diagnosis_of(run: Run) -> str:
+    return f"When it failed: {in_words(run.diagnosis)}" if run.diagnosis else ""
 
 
 def nested(runs: Iterable[Run]) -> Iterator[tuple[Run, int]]:
@@ -37,7 +60,3 @@ def nested(runs: Iterable[Run]) -> Iterator[tuple[Run, int]]:
             yield from under(run.id, depth + 1)
 
     return under(None, 0)
-
-
-def _with_cause(mark: Mark, cause: str) -> str:
-    return f"{mark.meaning}: {wording.one_line(cause, 300)}" if cause.strip() else mark.meaning

@@ -38,7 +38,12 @@ class WorkerBar(QFrame):
         if chat and worker and (parent := self._state.chats.get(worker.parent)):
             above = parent.worker.name if parent.worker else parent.title
             self._name.setText(worker.name)
-            self._about.setText(f"A worker in the role {chat.role}")
+            self._about.setText(self._describe(chat.role, worker.name))
             self._back.setText(literal(f" {one_line(above, 32)}"))
             self._back.setAccessibleName(f"Back to {above}")
             self._back.setToolTip(tooltip(f"Back to {above}"))
+
+    def _describe(self, role: str | None, name: str) -> str:
+        does = next((each.description for each in self._state.library.roles if each.name == role), "")
+        who = "Worker" if role == name else f"Worker in the role {role}"
+        return " · ".join(filter(None, (who, one_line(does, 200))))

@@ -45,7 +45,7 @@ _REQUESTS: Final[dict[Verb, type[StopRun | SuspendRun | ResumeRun]]] = {
     Verb.STOP: StopRun,
 }
 _NOTHING_RUNS: Final = (
-    "Nothing is running. Send a message, or start a task or a loop with New run. "
+    "Nothing is running. Send a message, or start a task, a loop or a workflow with New run. "
     "Runs go on when you close the window."
 )
 

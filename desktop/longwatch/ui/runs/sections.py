@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Final, TypeAlias
 
 from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtWidgets import QScrollArea, QWidget
+from PySide6.QtWidgets import QPushButton, QScrollArea, QWidget
 
 from longwatch.core.prompts import Prompt
 from longwatch.core.sandbox import Restart
@@ -19,6 +19,7 @@ from longwatch.ui.theme import GRID, Theme
 Member: TypeAlias = Placed | Prompt | Restart | Build
 
 _CARDS_AT_A_TIME: Final = 20
+_WORKERS_AT_FIRST: Final = 4
 
 
 class Sections(QScrollArea):
@@ -89,6 +90,8 @@ class _Section(QWidget):
         self._theme, self._state, self._group, self._act, self._refresh = theme, state, group, act, refresh
         self._cards: dict[tuple[str, bool, int, tuple[Verb, ...]], Card] = {}
         self._most = _CARDS_AT_A_TIME
+        self._folds: dict[str, QPushButton] = {}
+        """For each lead with a large crew, which would otherwise push all other runs out of sight."""
         self.setAttribute(Qt.WidgetAttribute.WA_StaticContents)
         self._heading = label(look="section")
         self._heading.setMinimumHeight(6 * GRID)
@@ -105,28 +108,45 @@ class _Section(QWidget):
 
     def show_members(self, members: Sequence[Member], now: float) -> list[QWidget]:
         """Cards that stay are changed in place, so that none loses the focus or a click."""
-        self._most = min(self._most, max(len(members), _CARDS_AT_A_TIME))
-        described = ((each.id, self._describe(each, now)) for each in members[: self._most])
-        wanted = {(name, facts.live, facts.depth, facts.verbs): facts for name, facts in described}
-        for key in self._cards.keys() - wanted.keys():
-            gone = self._cards.pop(key)
+        crews = _crews(members)
+        self._most = min(self._most, max(len(crews), _CARDS_AT_A_TIME))
+        cards, folds, self._cards, self._folds = self._cards, self._folds, {}, {}
+        shown: list[QWidget] = []
+        for lead, *workers in crews[: self._most]:
+            fold = None
+            if len(workers) > _WORKERS_AT_FIRST + 1:
+                fold = self._folds[lead.id] = folds.pop(lead.id, None) or self._make_fold()
+                more = f"Show {len(workers) - _WORKERS_AT_FIRST:,} more workers"
+                fold.setText("Show fewer workers" if fold.isChecked() else more)
+                workers = workers if fold.isChecked() else workers[:_WORKERS_AT_FIRST]
+            for member in (lead, *workers):
+                facts = self._describe(member, now)
+                key = (member.id, facts.live, facts.depth, facts.verbs)
+                card = self._cards[key] = cards.pop(key, None) or Card(self._theme, facts, self._act)
+                card.show_facts(facts)
+                shown.append(card)
+            shown += [fold] if fold else []
+        for gone in (*cards.values(), *folds.values()):
             self._list.removeWidget(gone)
             gone.hide()
             gone.deleteLater()
-        for index, (key, facts) in enumerate(wanted.items()):
-            if key not in self._cards:
-                self._cards[key] = Card(self._theme, facts, self._act)
-            card = self._cards[key]
-            card.show_facts(facts)
-            if self._list.indexOf(card) != index:
-                self._list.removeWidget(card)
-                self._list.insertWidget(index, card)
-        left = len(members) - len(wanted)
+        for index, part in enumerate(shown):
+            if self._list.indexOf(part) != index:
+                self._list.removeWidget(part)
+                self._list.insertWidget(index, part)
+        left = len(crews[self._most :])
         self._heading.setText(f"{self._group} · {len(members):,}")
         self._more.setText(f"Show more · {left:,} left")
         self._more.setVisible(left > 0)
         self.setVisible(bool(members))
-        return [*(self._cards[key] for key in wanted), self._more]
+        return [*shown, self._more]
+
+    def _make_fold(self) -> QPushButton:
+        fold = button("", self._refresh, "quiet")
+        fold.setObjectName("workers")
+        fold.setCheckable(True)
+        fold.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        return fold
 
     def _describe(self, member: Member, now: float) -> Facts:
         if isinstance(member, Placed | Prompt):
@@ -136,3 +156,14 @@ class _Section(QWidget):
     def _show_more(self) -> None:
         self._most += _CARDS_AT_A_TIME
         self._refresh()
+
+
+def _crews(members: Sequence[Member]) -> list[list[Member]]:
+    """Each card that stands by itself, with those of the workers under it."""
+    crews: list[list[Member]] = []
+    for member in members:
+        if isinstance(member, Placed) and member.depth:
+            crews[-1].append(member)
+        else:
+            crews.append([member])
+    return crews

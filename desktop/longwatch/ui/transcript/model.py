@@ -26,7 +26,7 @@ from longwatch.core.runs import Reason, Run, Status
 from longwatch.ui.transcript.blocks import Block, split, with_links
 from longwatch.ui.transcript.draft import Draft
 from longwatch.ui.transcript.progress import Progress
-from longwatch.ui.transcript.prose import agent_rows, command_rows, fold_rows, text_rows
+from longwatch.ui.transcript.prose import agent_rows, command_rows, fold_rows, report_rows, text_rows
 from longwatch.ui.transcript.row_list import RowList
 from longwatch.ui.transcript.rows import (
     ActionsRow,
@@ -259,6 +259,7 @@ class TranscriptModel:
         for place, call in enumerate(reply.calls):
             self._calls[call.id] = Key(number, Part.CALLS, place)
             self._rows.append(CallRow(self._calls[call.id], call, run=run))
+        self._rows += report_rows(number, reply)
         if reply.cut or not reply.calls:
             self._rows.append(ActionsRow(Key(number, Part.FOOT), reply))
 

@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from typing import Final
 
 from longwatch.core import wording
+from longwatch.core.calls import arguments_of
 from longwatch.core.events import CommandRan, Compacted
 from longwatch.core.messages import Reasoning, Reply, Sender, UserMessage
-from longwatch.ui.transcript.blocks import Block, Level, Splitter, split
+from longwatch.core.workers import SUBMIT
+from longwatch.ui.transcript.blocks import Block, Level, Splitter, split, with_links
 from longwatch.ui.transcript.exact import printable
 from longwatch.ui.transcript.rows import FoldRow, Key, Part, Row, SenderRow, TextRow
 
@@ -39,8 +41,19 @@ def text_rows(number: int, part: Part, blocks: Iterable[Block], start: int = 0) 
 
 def agent_rows(number: int, sender: Sender, text: str) -> list[Row]:
     """Quoted under its sender's name. The user's own words are a bubble on the other side."""
-    quoted = (block._replace(nest=(Level(quote=True), *block.nest)) for block in split(text))
+    quoted = (block._replace(nest=(Level(quote=True), *block.nest)) for block in with_links(split(text)))
     return [SenderRow(Key(number), sender), *text_rows(number, Part.BODY, quoted)]
+
+
+def report_rows(number: int, reply: Reply) -> list[TextRow]:
+    """What a worker hands in is its answer, so it is set like one, under the cards."""
+    blocks: list[Block] = []
+    for given in (arguments_of(call) for call in reply.calls if call.name == SUBMIT):
+        if given.get("outcome") != "needs_input":
+            blocks += with_links(split(str(given.get("summary") or "")))
+            if (made := given.get("artifacts")) and isinstance(made, list):
+                blocks += split(f"Artifacts: {', '.join(map(str, made))}", Block("words"))
+    return text_rows(number, Part.CALLS, blocks, len(reply.calls))
 
 
 def command_rows(number: int, command: CommandRan, *, unfolded: bool) -> list[Row]:

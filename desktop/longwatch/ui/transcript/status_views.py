@@ -14,6 +14,7 @@ from longwatch.rpc.methods import Retry, Send
 from longwatch.rpc.requests import Request
 from longwatch.rpc.run_methods import ResumeRun, RunAgain, StartRun
 from longwatch.ui.controls import button
+from longwatch.ui.crews.words import diagnosis_of
 from longwatch.ui.icons import paint_icon
 from longwatch.ui.theme import GRID, ICON, Theme
 from longwatch.ui.transcript.boxes import TextBox
@@ -41,6 +42,8 @@ class NoticeView(RowView[NoticeRow]):
         beside = QVBoxLayout()
         beside.setSpacing(2 * GRID)
         beside.addWidget(self._text)
+        if row.run and row.run.diagnosis and not row.run.workflow:  # A workflow's is under its graph.
+            beside.addWidget(TextBox(diagnosis_of(row.run), "Health of the crew", "muted"))
         beside.addLayout(self._buttons)
         line = QHBoxLayout()
         line.setSpacing(2 * GRID)
