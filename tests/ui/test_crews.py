@@ -61,7 +61,7 @@ async def test_workers_nest_under_their_lead_and_are_steered_answered_and_follow
     window = await launch()
     window.send("Map it")
     await cast.reached("Look", 2)
-    crew = [(0, "critic: Judge · Needs you"), (0, "Map it · Working"), (1, "explorer · Working")]
+    crew = [(0, "critic: Judge · Needs you"), (0, "Map it · Working"), (1, "explorer: Look · Working")]
     await until(lambda: cards(window) == crew)
     assert "For “Map it”" in words(await window.card("critic: Judge · Needs you"))
     assert window.chat_list[1:] == window.tabs == ["Map it · Needs you"]
@@ -97,11 +97,11 @@ async def test_workers_nest_under_their_lead_and_are_steered_answered_and_follow
     await window.click("Back to Map it")
     await window.sees("Done: The left wheel.")
 
-    await choose(window, "explorer · Working", "Suspend")
+    await choose(window, "explorer: Look · Working", "Suspend")
     await window.click("Resume", await window.card("explorer: Look · Suspended"))
-    await choose(window, "explorer · Working", "Steer…")
+    await choose(window, "explorer: Look · Working", "Steer…")
     await until(lambda: window.editor.placeholderText().startswith("Steer explorer"))
-    await choose(window, "explorer · Working", "Stop")
+    await choose(window, "explorer: Look · Working", "Stop")
     await window.click("Back to Map it")
     await window.reads("All mapped.")
     await until(lambda: buttons(window.frame, "Message from explorer"))
@@ -110,7 +110,7 @@ async def test_workers_nest_under_their_lead_and_are_steered_answered_and_follow
     window = await launch()
     await window.sees("Done: The left wheel.")
     await window.click("Workers")
-    await window.click_row("Crew", "explorer · Stopped")
+    await window.click_row("Crew", "explorer: Look · Stopped")
     await window.sees("Worker · ")
 
 

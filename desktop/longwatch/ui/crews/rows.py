@@ -2,20 +2,23 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Self
+from typing import Final, Self
 
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QPainter
 
+from longwatch.core import wording
 from longwatch.core.crews import Crew, Letter
 from longwatch.core.runs import Run
-from longwatch.ui.crews.words import doing, gist, name_of, spent_by
+from longwatch.ui.crews.words import doing, gist, spent_by
 from longwatch.ui.icons import paint_icon
 from longwatch.ui.marks import Mark, mark_of
 from longwatch.ui.runs.cards import INDENT, MARK
 from longwatch.ui.runs.painted_list import write
 from longwatch.ui.theme import GRID, Theme
 from longwatch.ui.transcript.typeset import weighted
+
+_TITLE_CHARACTERS: Final = 44
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,15 @@ class CrewRow:
 
     @classmethod
     def of_worker(cls, theme: Theme, crew: Crew, run: Run, depth: int) -> Self:
-        return cls(theme, run.chat, mark_of(run), name_of(run), doing(run), spent_by(crew, run), depth)
+        return cls(
+            theme,
+            run.chat,
+            mark_of(run),
+            wording.one_line(run.title, _TITLE_CHARACTERS),
+            doing(run),
+            spent_by(crew, run),
+            depth,
+        )
 
     @classmethod
     def of_letter(cls, theme: Theme, letter: Letter) -> Self:

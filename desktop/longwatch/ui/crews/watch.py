@@ -1,8 +1,9 @@
 """One crew, kept up to date. The window's state lacks the runs that it did not see end."""
 
 from collections.abc import Mapping
+from typing import Final
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from longwatch.core.crews import Crew, Letter
 from longwatch.core.runs import Run
@@ -10,6 +11,8 @@ from longwatch.rpc.crew_methods import GetCrew
 from longwatch.rpc.link import Link
 from longwatch.ui.runs.refetch import Refetch
 from longwatch.ui.tasks import Tasks
+
+_GATHER_MS: Final = 100
 
 
 class CrewWatch(QObject):
@@ -22,6 +25,9 @@ class CrewWatch(QObject):
         self._link, self.run = link, run
         self._told: Mapping[str, Run] = {}
         self._letters: dict[str, Letter] = {}
+        # A large crew brings hundreds of notices a second. They are drawn together.
+        self._gathering = QTimer(self, singleShot=True, interval=_GATHER_MS)
+        self._gathering.timeout.connect(self.changed)
         self.refetch = Refetch(Tasks(self, lambda _: None), self._fetch)
         self.refetch.now()
 
@@ -47,6 +53,7 @@ class CrewWatch(QObject):
         crew = await self._link.call(GetCrew(run=self.run))
         self._letters = {letter.key: letter for letter in crew.messages} | self._letters
         self._take(crew)
+        self.changed.emit()
 
     def _take(self, crew: Crew) -> None:
         known = {run.id: run for run in (crew.lead, *crew.runs)}
@@ -56,9 +63,9 @@ class CrewWatch(QObject):
                 known[run.id] = run
         lead, *runs = known.values()
         crew = crew.but(lead=lead, runs=tuple(runs), messages=tuple(self._letters.values()))
-        if crew != self.crew:
-            self.crew = crew
-            self.changed.emit()
+        if crew != self.crew and not self._gathering.isActive():
+            self._gathering.start()
+        self.crew = crew
 
 
 def latest_runs(crew: Crew) -> dict[str, Run]:

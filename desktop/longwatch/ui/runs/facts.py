@@ -10,7 +10,7 @@ from longwatch.core import wording
 from longwatch.core.prompts import UNSANDBOXED, Prompt
 from longwatch.core.runs import BUDGET_REASONS, SILENT_SECONDS, Health, Run, Status
 from longwatch.core.sandbox import Restart
-from longwatch.ui.crews.words import name_of, nested
+from longwatch.ui.crews.words import nested
 from longwatch.ui.marks import NEEDS_YOU, PAUSED, SILENT, Mark, mark_of
 from longwatch.ui.sandbox.work import Build
 from longwatch.ui.state import State
@@ -163,7 +163,7 @@ def _of_placed(state: State, placed: Placed, now: float) -> Facts:
     facts = describe(state, placed.run, now)
     if not placed.depth:
         return facts
-    return replace(facts, title=name_of(placed.run), notes="", spent="", percent=None, depth=placed.depth)
+    return replace(facts, notes="", spent="", percent=None, depth=placed.depth)
 
 
 def _of_prompt(state: State, prompt: Prompt, now: float) -> Facts:

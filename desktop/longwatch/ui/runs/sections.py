@@ -115,14 +115,15 @@ class _Section(QWidget):
         for lead, *workers in crews[: self._most]:
             fold = None
             if len(workers) > _WORKERS_AT_FIRST + 1:
-                fold = self._folds[lead.id] = folds.pop(lead.id, None) or self._make_fold()
+                fold = self._folds[lead.id] = folds.pop(lead.id) if lead.id in folds else self._make_fold()
                 more = f"Show {len(workers) - _WORKERS_AT_FIRST:,} more workers"
                 fold.setText("Show fewer workers" if fold.isChecked() else more)
                 workers = workers if fold.isChecked() else workers[:_WORKERS_AT_FIRST]
             for member in (lead, *workers):
                 facts = self._describe(member, now)
                 key = (member.id, facts.live, facts.depth, facts.verbs)
-                card = self._cards[key] = cards.pop(key, None) or Card(self._theme, facts, self._act)
+                card = cards.pop(key) if key in cards else Card(self._theme, facts, self._act)
+                self._cards[key] = card
                 card.show_facts(facts)
                 shown.append(card)
             shown += [fold] if fold else []
