@@ -266,10 +266,11 @@ class Actions(QObject):
         return self._menus[group]
 
     def refresh(self) -> None:
-        before = self.possible()
-        for name, each in self._declared.items():
-            self[name].setEnabled(each.enabled(self._window))
-        if before != self.possible():
+        wanted = ((self._actions[name], each.enabled(self._window)) for name, each in self._declared.items())
+        changes = [(action, enabled) for action, enabled in wanted if action.isEnabled() != enabled]
+        for action, enabled in changes:
+            action.setEnabled(enabled)
+        if changes:
             self.changed.emit()
 
     def _make(self, declared: Action) -> QAction:
