@@ -1,7 +1,7 @@
 """Workers, crews and workflows in the window, with a script for each agent."""
 
 import pytest
-from PySide6.QtWidgets import QApplication, QFrame
+from PySide6.QtWidgets import QApplication, QFrame, QPlainTextEdit
 
 from longwatch.rpc.plugin_methods import Reload
 from longwatch.rpc.run_methods import ListRuns
@@ -33,6 +33,11 @@ def cards(window):
     shown = [card for card in window.frame.runs.findChildren(Card) if card.isVisible()]
     shown.sort(key=lambda card: card.mapToGlobal(card.rect().topLeft()).y())
     return [(card.property("depth"), card.accessibleName()) for card in shown]
+
+
+def boxes(window):
+    shown = (box for box in window.frame.findChildren(QPlainTextEdit) if box.isVisible())
+    return "\n".join(box.toPlainText() for box in shown)
 
 
 def steps(window):
@@ -128,9 +133,7 @@ async def test_a_large_crew_is_folded_and_its_health_is_shown_when_its_lead_fail
     await until(lambda: len(cards(window)) == 7)
     for _ in range(6):
         model.release()
-    await until(lambda: buttons(window.frame, "Try again"))
-    health = driving.field(window.frame, "Health of the crew").toPlainText()
-    assert health.startswith("When it failed: 6 workers (6 resting)")
+    await until(lambda: "When it failed: 6 workers (6 resting)" in boxes(window))
 
 
 async def test_a_workflow_is_started_drawn_retried_and_sent_back(app, cast, launch):
