@@ -12,6 +12,7 @@ import pytest
 from longwatch import __version__
 from longwatch.core.errors import UserError
 from longwatch.rpc.link import Link
+from longwatch.rpc.methods import Hello
 from longwatch.system.hosts import Host
 from longwatch.system.lock import is_locked
 from tests.support.app import LONGWATCH
@@ -60,6 +61,8 @@ async def test_work_is_done_on_the_hosts_disk_and_goes_on_with_no_link(app, far,
     seen = json.dumps(model.requests[1].body)
     assert ("only on the laptop" in seen, "No such file" in seen) == (True, True)
 
+    assert not is_locked(app.paths)
+    await app.call(Hello())  # With a runtime here, `runs` has a quick way that leads to the wrong one.
     assert [each["id"] for each in (await there("runs", "--json")).json] == [run]
     assert "+new" in (await there("runs", "diff", run)).out
     assert "done" in (await there("chats", "export", ended["chat"])).out
@@ -70,13 +73,16 @@ async def test_work_is_done_on_the_hosts_disk_and_goes_on_with_no_link(app, far,
     assert "The current folder is not on far" in (await there("ask", "hi", "--folder", ".")).err
     assert str(app.folder) in (await there("ask", "hi", "--folder", str(app.folder))).err
     assert "is a folder on this computer" in (await there("ask", "hi", "--attach", ".")).err
+    (app.folder / "mcp.json").write_text('{"mcpServers": {"tea": {"command": "brew-tea"}}}')
+    assert "Imported tea" in (await there("mcp", "import", "mcp.json")).out
+    assert "brew-tea" in far.file("longwatch/config.toml").read_text()
 
     old = far.runtime().pid
     assert (await there("runtime", "restart", "--json")).json["pid"] == far.runtime().pid != old
     await there("runtime", "stop")
     assert (await there("runtime", "status")).out == "The runtime is not running on far.\n"
     assert not far.runtime()
-    assert not is_locked(app.paths)
+    assert is_locked(app.paths)
 
 
 async def _said(command, word):
@@ -102,15 +108,23 @@ async def test_ask_sees_a_run_through_an_outage(tmp_path, far, model):
     assert (far.file("project/log").read_text(), len(model.requests)) == ("x\n", 2)
 
 
+def test_a_target_is_never_an_option_or_shell_text():
+    for target in ("box", "me@corp.example@box-2.lan", "fe80::1%eth0", "ssh://me@[::1]:22", "ssh://box/"):
+        assert Host(target).target == target
+    options = ("-V", "me@-V", "-V@box", "ssh://-V", "ssh://[-V]", "ssh://%2DV@box")
+    for target in (*options, "a b", "a;b", "a`b`", "$A", "a\n", "[ab]", "ssh://a%3Bb@box", "box:22", ""):
+        with pytest.raises(UserError, match="is not an SSH target"):
+            Host(target)
+
+
 async def test_each_way_of_not_getting_through_is_explained(app, far, there):
     async def refusal():
         done = await there("runs")
         assert (done.code, done.out, done.err.count("\n")) == (1, "", 1), done.err
         return done.err
 
-    for target in ("-oProxyCommand=touch${IFS}ran", "me@-v", "ssh://-v", "a b", "a`id`", ""):
-        done = await app.cli(f"--host={target}", "runs")
-        assert (done.code, "is not an SSH target" in done.err) == (2, True)
+    done = await app.cli("--host=-V", "runs")
+    assert (done.code, "is not an SSH target" in done.err) == (2, True)
 
     far.configure_ssh("HostName no..such.name")  # No name server is asked about one with an empty label.
     assert "The name far is not known" in await refusal()

@@ -45,13 +45,18 @@ async def test_files_go_each_way_and_the_work_is_on_the_hosts_disk(app, far, lau
     await window.in_front()
     await window.sees("project", window.frame.composer)
 
+    window.main.intake.pick_folder()
+    picker = await window.dialog()
+    await until(field(picker, "Path").text)
+    await press(picker, "Choose this folder")
+    await window.in_front()
     drag(window, holding(app.folder / "notes.txt", app.folder), window.editor)
     await window.sees("work is a folder on this computer, which an agent on far cannot read.")
     (pixels := QMimeData()).setImageData(QImage(8, 8, QImage.Format.Format_Mono))
     QApplication.clipboard().setMimeData(pixels)
     window.editor.setFocus()
     window.press("Ctrl+V")
-    await ready(window, "notes.txt", names(window)[1])
+    await ready(window, "project", "notes.txt", names(window)[2])
     QApplication.clipboard().clear()
     model.script(shell("echo new > a.txt"), hang("Done."))
     window.send("Go")
@@ -59,7 +64,7 @@ async def test_files_go_each_way_and_the_work_is_on_the_hosts_disk(app, far, lau
     await window.click("Allow once", window.frame.pages)
     await window.reads("Done.")
     assert "only on the laptop" in json.dumps(model.requests[0].body)
-    assert "2:00:" not in words(window.frame.runs)
+    assert "2 h 0 min" not in words(await window.card("Go · Working"))  # Its clock is that far behind ours.
     model.release()
     await until(lambda: window.main.turns.turn is None)
 
@@ -70,7 +75,8 @@ async def test_files_go_each_way_and_the_work_is_on_the_hosts_disk(app, far, lau
 
     window.press("Ctrl+Shift+D")
     view = await changes_view()
-    assert await window.row("Changed files", "a.txt")
+    await window.row("Changed files", "a.txt")
+    await window.sees("+1", view)
     view.close()
     await window.in_front()
 

@@ -1,12 +1,19 @@
 """Another machine, whose runtime a client uses. This is read before the window's first paint."""
 
 import hashlib
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Final, Literal, NamedTuple, TypeAlias
 
 from longwatch.core.errors import UserError
 from longwatch.system.paths import Paths
+
+_USER: Final = r"(\w[\w.+@-]*@)?"
+_NAME: Final = r"\w[\w.+-]*"
+_IPV6: Final = r"[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*"
+# Before 9.6, ssh put both names unchecked into the shell line of a ProxyCommand, after decoding a URL's `%`.
+_TARGET: Final = rf"{_USER}({_NAME}|{_IPV6}(%{_NAME})?)|ssh://{_USER}({_NAME}|\[{_IPV6}\])(:\d+)?/?"
 
 
 class Question(NamedTuple):
@@ -28,10 +35,7 @@ class Host:
     """The passwords and passphrases that were typed for it, for reconnecting. They are never written down."""
 
     def __post_init__(self) -> None:
-        # Before 9.6, ssh put a host's name unchecked into the shell line of a ProxyCommand.
-        plain = all(each.isalnum() or each in "._-@:/[]%+" for each in self.target)
-        names = self.target.removeprefix("ssh://").split("@")
-        if not (plain and all(names)) or any(name.startswith("-") for name in names):
+        if not re.fullmatch(_TARGET, self.target):
             raise UserError(
                 f"{self.target!r} is not an SSH target. Give a name from ~/.ssh/config, USER@HOST, "
                 "or ssh://USER@HOST:PORT."

@@ -60,7 +60,8 @@ class StatusBar(QWidget):
     def _refresh(self) -> None:
         text, token = _LINK[self._state.link_state]
         if host := self._state.link.host:
-            text = f"{text.rstrip('…')} to {wording.one_line(host.target, _LONGEST_HOST)}"
+            # Qt leaves no gap after an icon.
+            text = f" {text.rstrip('…')} to {wording.one_line(host.target, _LONGEST_HOST)}"
         self._link.setText(text)
         self._link.setIcon(icon(self._theme, "server" if host else "bullet", token))
         self._show_servers()

@@ -4,6 +4,7 @@ import contextlib
 from functools import partial
 from typing import Final
 
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
 
 from longwatch.rpc.reach import reach
@@ -18,6 +19,7 @@ from longwatch.ui.setup.fields import named
 from longwatch.ui.setup.layout import Text, beside, in_reading_order, section, stack
 from longwatch.ui.theme import GRID
 
+_WIDTH: Final = 120 * GRID
 _LEAD: Final = (
     "Its chats open in a window of their own, and its runs go on while this computer is off. "
     "It needs Longwatch installed, and a login by SSH."
@@ -50,14 +52,22 @@ class HostDialog(QDialog):
         layout.addLayout(beside(None, button("Cancel", self.reject), connect))
         layout.setContentsMargins(*(5 * GRID,) * 4)
         self.setLayout(layout)
-        self.setFixedWidth(120 * GRID)
+        self.setFixedWidth(_WIDTH)
         set_tab_order(in_reading_order(layout))
         self._target.setFocus()
+
+    def event(self, event: QEvent) -> bool:
+        # By itself, a window does not grow for text that wraps.
+        if event.type() == QEvent.Type.LayoutRequest and (layout := self.layout()):
+            self.setFixedHeight(layout.totalHeightForWidth(_WIDTH))
+        return super().event(event)
 
     def _place(self, host: Host | None) -> QWidget:
         place = QWidget()
         name, do = (host.target, partial(self._try, host.target)) if host else ("This computer", self.accept)
-        go = button(name, do, "quiet")
+        shown = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, _WIDTH - 32 * GRID)
+        go = button(f" {shown}", do, "quiet")  # Qt leaves no gap after an icon.
+        go.setAccessibleName(name)
         go.setIcon(icon(self._theme, "server" if host else "house"))
         go.setAutoDefault(True)
         place.setLayout(line := beside(go, None))
