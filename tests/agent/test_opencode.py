@@ -134,7 +134,8 @@ class TestOpencode:
         run = await app.send("go", model=OPENCODE)
         assert (await app.answer("deny")).detail == "> a.txt"
         await app.prompt()
-        opencode.script(edit)
+        # It may ask its model once more before it has heard of the pause.
+        opencode.respond = lambda asked: edit if "Say why first." in str(asked.body) else hang()
         await app.answer("deny", "Say why first.")
         await app.prompt()
         assert "Say why first." in str(opencode.requests[-1]["messages"][-1])
