@@ -113,6 +113,7 @@ class Crowd:
 
     def __init__(self, app, model):
         self._app, self._model = app, model
+        self.rates = []
         self._written = 0
         self._resting = threading.Event()
         self._chance = random.Random(0)
@@ -121,16 +122,17 @@ class Crowd:
     @contextlib.asynccontextmanager
     async def at_work(self, screen):
         self._resting.clear()
+        hint_at_rest = screen.settled(FIRST_LETTER)
         for chord in [["Control_L", "Tab"], ["x"], ["Return"]] * RUNS:
             screen.press(*chord)
             time.sleep(PAUSE_SECONDS)
         runs = await until(self._all_live)
         for run in runs:
             await self._app.streamed(run, "The")
+        await until(lambda: screen.picture(FIRST_LETTER) != hint_at_rest)
         written, began = self._written, time.monotonic()
         yield
-        rate = (self._written - written) / (time.monotonic() - began)
-        assert rate > 0.8 * RUNS * TOKENS_A_SECOND, f"Only {rate:.0f} deltas were sent each second."
+        self.rates.append((self._written - written) / (time.monotonic() - began))
         assert await self._all_live()
         self._resting.set()
         for run in runs:
@@ -143,7 +145,8 @@ class Crowd:
     def _respond(self, request):
         if self._resting.is_set():
             return say("Done.")
-        return together(Step(live=self._write(self._chance.uniform(3, 9))), call("find", pattern="*.py"))
+        find = call("find", pattern=f"*{self._written}.py")  # The same call over and over would be stopped.
+        return together(Step(live=self._write(self._chance.uniform(3, 9))), find)
 
     def _write(self, seconds):
         began, text = time.monotonic(), tokens(f"{PROSE}```python\n{CODE}```\n\nNext")
@@ -160,24 +163,38 @@ async def keys(screen, app, model):
     store_a_past(app)
     crowd, ours, floor = Crowd(app, model), [], []
     async with in_use(screen, app):
+        letter = picture_of_a_letter(screen)
         for _ in range(RUNS - 1):
             screen.press("Control_L", "n")
         for _ in range(ROUNDS):
             async with crowd.at_work(screen):
-                ours.append(slow_key(screen))
-            screen.settled(TRANSCRIPT)
-            floor.append(slow_key(screen))
+                ours.append(slow_key(screen, letter))
+            screen.settled(TRANSCRIPT, 1)
+            floor.append(slow_key(screen, letter))
     most = max(3, round(FRAME_MILLISECONDS / median(floor), 2))
-    return Ratio(f"key to paint, p99, while {RUNS} runs stream", median(ours), median(floor), "ms", most)
+    return [
+        Ratio(f"key to paint, p99, while {RUNS} runs stream", median(ours), median(floor), "ms", most),
+        Ratio(
+            "deltas due from each, against those sent",
+            TOKENS_A_SECOND,
+            min(crowd.rates) / RUNS,
+            "a second",
+            1.25,
+        ),
+    ]
 
 
-def slow_key(screen):
-    """The 99th percentile in milliseconds, of typing a letter and rubbing it out."""
-    chance, pictures, seconds = random.Random(0), {}, []
-    for key in ("m", "BackSpace"):
-        screen.seconds_until(FIRST_LETTER, screen.picture(FIRST_LETTER).__ne__, screen.press, key)
-        pictures[key] = screen.settled(FIRST_LETTER, 0.1)
-    for key in [*pictures] * (KEYS // 2):
+def picture_of_a_letter(screen):
+    screen.seconds_until(FIRST_LETTER, screen.picture(FIRST_LETTER).__ne__, screen.press, "m")
+    letter = screen.settled(FIRST_LETTER)
+    screen.seconds_until(FIRST_LETTER, letter.__ne__, screen.press, "BackSpace")
+    return letter
+
+
+def slow_key(screen, letter):
+    """The 99th percentile in milliseconds, of typing that letter and rubbing it out."""
+    chance, seconds = random.Random(0), []
+    for key, is_painted in [("m", letter.__eq__), ("BackSpace", letter.__ne__)] * (KEYS // 2):
         time.sleep(chance.uniform(0.5, 1.5) * PAUSE_SECONDS)
-        seconds.append(screen.seconds_until(FIRST_LETTER, pictures[key].__eq__, screen.press, key))
+        seconds.append(screen.seconds_until(FIRST_LETTER, is_painted, screen.press, key))
     return quantiles(seconds, n=100)[-1] * 1000

@@ -20,12 +20,13 @@ from tests.support.scripted_model import call, say
 from tests.support.waiting import until
 
 BARE = [sys.executable, str(Path(__file__).with_name("bare_window.py"))]
-STARTS = 21
+STARTS = 11
 CHATS = 1000
 SETTLE_SECONDS = 3
 IDLE_SECONDS = 15
 TRANSCRIPT = Area(270, 80, 1020, 675)
 """Without its scroll bar."""
+CHAT_LIST = Area(20, 300, 220, 600)
 REPLY = "Plan:\n\n| step | file |\n|---|---|\n| 1 | `cart.py` |\n\n```python\nawait cart.save()\n```\n"
 
 
@@ -48,9 +49,13 @@ async def in_use(screen, app):
     with opened(screen, LONGWATCH):
         screen.press("BackSpace")
         screen.watch()
-        await until(lambda: len(set(screen.picture(TRANSCRIPT))) > 50)  # It greets us once it is connected.
+        await until(lambda: has_text(screen.picture(TRANSCRIPT)))  # It greets us once it is connected.
         screen.settled(TRANSCRIPT)
         yield
+
+
+def has_text(picture):
+    return len(set(picture)) > 10
 
 
 def store_chats(app, chats):
@@ -68,15 +73,17 @@ def store_a_past(app):
 async def start(screen, app, model):
     """Each start is cold: no runtime is running, so the window also has one to launch."""
     store_a_past(app)
-    ours, floor = [], []
+    ours, floor, listed = [], [], []
     for _ in range(STARTS + 1):
         with opened(screen, BARE) as (_, seconds):
             floor.append(seconds)
         with opened(screen, LONGWATCH) as (_, seconds):
             ours.append(seconds)
+            listed.append(seconds + screen.seconds_until(CHAT_LIST, has_text, screen.watch))
             await until(app.process)
         await app.close()
     # The first pair only fills the disk cache.
+    print(f"The runtime was up and the chats were listed after {median(listed[1:]):.2f} s")
     return Ratio(f"ready for typing, with {CHATS:,} chats", median(ours[1:]), median(floor[1:]), "s", most=2)
 
 

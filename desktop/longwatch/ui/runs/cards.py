@@ -24,6 +24,7 @@ INDENT: Final = MARK + 6
 OPENING_KEYS: Final = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space)
 
 _LOOKS: Final = {NEEDS_YOU: "asking", QUEUED: "resting", RESTING: "resting"}
+_NOTHING_SPENT: Final = "No tokens counted yet"
 
 
 class Card(QFrame):
@@ -108,7 +109,7 @@ class Card(QFrame):
             (self._detail, facts.detail),
             (self._asked, facts.asked),
             (self._notes, facts.notes),
-            (self._spent, facts.spent),
+            (self._spent, facts.spent or _NOTHING_SPENT * _will_spend(facts)),
         ):
             line.setText(text)
             line.setVisible(bool(text))
@@ -140,3 +141,9 @@ class Card(QFrame):
 
     def _do(self, verb: Verb) -> None:
         self._act(verb, self._facts)
+
+
+def _will_spend(facts: Facts) -> bool:
+    """Such a card has its line of usage from the start, or each first step would move all the cards below."""
+    run = facts.run
+    return bool(run and run.live and not (run.terminal or run.routine or facts.prompt or facts.depth))
