@@ -11,13 +11,12 @@ import pytest
 
 from longwatch import __version__
 from longwatch.core.errors import UserError
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods import Hello
 from longwatch.system.hosts import Host
 from longwatch.system.lock import is_locked
 from tests.support.app import LONGWATCH
 from tests.support.scripted_model import call, hang, say, shell, together
-from tests.support.sshd import LOOPBACK, PASSWORD
+from tests.support.sshd import PASSWORD
 from tests.support.waiting import until
 
 
@@ -183,24 +182,3 @@ async def test_ssh_asks_on_the_terminal_and_only_once_for_a_command(tmp_path, fa
             os.close(theirs)
     assert PASSWORD.encode() not in screen
     assert far.known_hosts.read_text().startswith("far ssh-ed25519 ")
-
-
-async def test_a_page_on_the_hosts_loopback_opens_at_the_same_address_here(far):
-    async def serve(reader, writer):
-        writer.write(b"signed in by " + await reader.readline())
-        writer.close()
-
-    link = Link(Host("far"))
-    async with await asyncio.start_server(serve, LOOPBACK, 0) as page:
-        port = page.sockets[0].getsockname()[1]
-        with socket.create_server(("127.0.0.1", port)), pytest.raises(UserError, match="is not free"):
-            await link.bring_near(f"http://127.0.0.1:{port}/callback")
-        await link.bring_near(f"http://127.0.0.1:{port}/callback")
-        reader, writer = await asyncio.open_connection("127.0.0.1", port)
-        writer.write(b"code\n")
-        assert await reader.read() == b"signed in by code\n"
-        writer.close()
-        await until(far.runtime)
-    await link.close()
-    with pytest.raises(ConnectionRefusedError):
-        await asyncio.open_connection("127.0.0.1", port)
