@@ -1,10 +1,11 @@
 """Workers, crews and workflows in the window, with a script for each agent."""
 
 import pytest
-from PySide6.QtWidgets import QApplication, QFrame, QPlainTextEdit
+from PySide6.QtWidgets import QApplication, QCheckBox, QFrame, QPlainTextEdit
 
+from longwatch.core.runs import Budget
 from longwatch.rpc.plugin_methods import Reload
-from longwatch.rpc.run_methods import ListRuns
+from longwatch.rpc.run_methods import ListRuns, StartRun
 from longwatch.ui.runs.cards import Card
 from longwatch.ui.tray.menu import TrayMenu
 from tests.support.cast import Cast, spawn, submit
@@ -134,6 +135,22 @@ async def test_a_large_crew_is_folded_and_its_health_is_shown_when_its_lead_fail
     for _ in range(6):
         model.release()
     await until(lambda: "When it failed: 6 workers (6 resting)" in boxes(window))
+
+
+async def test_the_budget_that_is_offered_to_a_lead_covers_what_its_workers_spent(app, cast, launch):
+    cast.script("Map", spawn("explorer", "Look"), say("All mapped."))
+    cast.script("Look", *(call("find", pattern=name) for name in "ab"), submit("Seen."))
+    window = await launch()
+    tools = ("find", "spawn_agent", "mcp-read:*")
+    lead = (await app.call(StartRun(text="Map it", budget=Budget(tokens=400), tools=tools))).run
+    await window.click("Raise budget…", await window.card("Map it · Suspended"))
+    dialog = await window.dialog()
+    await driving.sees(dialog, "Used 450 tokens")
+    ticked = {box.text() for box in dialog.findChildren(QCheckBox) if box.isChecked()}
+    assert ticked == {"find", "spawn_agent", "All servers, to read"}
+    await driving.press(dialog, "Raise and resume")
+    await cast.reached("Map", 2)
+    assert (await app.wait(lead)).result == "All mapped."
 
 
 async def test_a_workflow_is_started_drawn_retried_and_sent_back(app, cast, launch):

@@ -39,11 +39,11 @@ class BudgetFields(Form):
 
     def show_use(self, run: Run, now: float) -> None:
         cost = (
-            "Cost so far unknown" if run.usage.cost is None else f"Cost {wording.cost(run.usage.cost)} so far"
+            "Cost so far unknown" if run.spent.cost is None else f"Cost {wording.cost(run.spent.cost)} so far"
         )
         uses = (
             cost,
-            f"Used {wording.tokens(run.usage.tokens)}",
+            f"Used {wording.tokens(run.spent.tokens)}",
             f"Worked {wording.duration(run.worked(now))}",
         )
         for caption, use in zip(self._captions, uses, strict=True):

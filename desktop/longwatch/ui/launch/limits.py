@@ -1,6 +1,7 @@
 """The dialog for the tool list and the budget of a run that has not ended."""
 
 import math
+from typing import Final
 
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QWidget
@@ -18,6 +19,8 @@ from longwatch.ui.setup.pages import Page
 from longwatch.ui.state import State
 from longwatch.ui.theme import GRID, Theme
 
+_WORKERS_BOUNDS: Final = "A worker is also held to its role’s tools, and to its parent’s tools and budget."
+
 
 async def edit_limits(theme: Theme, state: State, parent: QWidget, run: Run) -> None:
     await answer(Sheet(parent, _LimitsForm(theme, state, run), QSize(640, 480)))
@@ -34,7 +37,8 @@ class _LimitsForm(Page):
         self._tools_at_first = self._tools.entries
         overrun = run.overrun(run.updated_at) if self._raising else None
         why = Text(f"{overrun.detail} The budget below lets it go on." if overrun else "", "attention")
-        self.fill(stack(why, self._budget, self._tools, gap=4 * GRID))
+        bounds = Text(_WORKERS_BOUNDS if run.assignment else "", "muted")
+        self.fill(stack(why, bounds, self._budget, self._tools, gap=4 * GRID))
         save = button("Raise and resume" if self._raising else "Save", self._submit, "primary")
         self.finish_with(button("Cancel", self.left.emit), save)
         self.first_field = self._budget.field_for(run.reason)
@@ -66,7 +70,7 @@ class _LimitsForm(Page):
 
 def _raised(run: Run) -> Budget:
     """Twice what was used, for each budget that it has reached. A cost that is unknown can have none."""
-    budget, usage = run.budget, run.usage
+    budget, usage = run.budget, run.spent
     tokens = _above(budget.tokens, usage.tokens)
     return Budget(
         cost=None if usage.cost is None else _above(budget.cost, usage.cost),

@@ -55,6 +55,8 @@ class CallLine(QAbstractButton):
         self._unfolded = unfolded
         self._title, self._subject = map(revealed, words)
         self._look = _LOOKS[result.status if result else row.stage]
+        if result and result.worker and result.summary == CallStatus.STOPPED:  # An error only to the model.
+            self._look = _LOOKS[CallStatus.STOPPED]
         self._notes = [(self._look.words, self._look.colour)] if self._look.words else []
         if result and result.diff:
             added, removed = diff_counts(result.diff)
