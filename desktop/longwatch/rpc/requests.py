@@ -1,15 +1,18 @@
 """How a method is declared. Dispatch, the typed client and the reference page all read the declaration."""
 
+from collections.abc import Iterator
 from functools import cache
-from typing import Any, ClassVar, Final, Generic, TypeVar
+from typing import Any, ClassVar, Final, Generic, Self, TypeVar
 
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import ConfigDict, TypeAdapter, model_validator
 
 from longwatch.core.access import Level
 from longwatch.core.record import Record
 
 PROTOCOL: Final = 1
 """Rises only when an old client could no longer work. Additions show up as capabilities."""
+
+_LARGEST: Final = 2**53
 
 R = TypeVar("R")
 
@@ -24,6 +27,20 @@ class Request(Record, Generic[R]):
     """The least access that may call it. Some arguments need more."""
     sent_once: ClassVar[bool] = False
     """True if it has an effect and no receipt, so that a client must not send it again."""
+
+    @model_validator(mode="after")
+    def _has_numbers_that_can_be_stored(self) -> Self:
+        if name := next(_too_large(self), None):
+            raise ValueError(f"{name}: the number is too large")
+        return self
+
+
+def _too_large(record: Record) -> Iterator[str]:
+    for name, value in vars(record).items():
+        if isinstance(value, Record):
+            yield from _too_large(value)
+        elif isinstance(value, int) and abs(value) > _LARGEST:
+            yield name
 
 
 class Change(Request[R], Generic[R]):
