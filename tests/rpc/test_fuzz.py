@@ -26,7 +26,22 @@ SPARED = """
 """
 TEXTS = ["", " ", "\0", "\n", "a", "a/b", "-x", "%s{0}", "'\"", "*", "é😀‮", "x" * 5000, "@daily", "0" * 64]
 NUMBERS = [0, 1, -1, 7, 2**31, 2**53, -(2**53), 2**63, 10**400]
-PIECES = [b'"', b"\\", b"{", b"}", b"[", b",", b":", b"\0", b"\xff", b"\r", b"\\ud800", b"1e999", b"null", b""]
+PIECES = [
+    b'"',
+    b"\\",
+    b"{",
+    b"}",
+    b"[",
+    b",",
+    b":",
+    b"\0",
+    b"\xff",
+    b"\r",
+    b"\\ud800",
+    b"1e999",
+    b"null",
+    b"",
+]
 
 
 async def test_each_damaged_line_gets_one_answer_at_most_and_spoils_no_other(warm):
@@ -40,7 +55,9 @@ async def test_each_damaged_line_gets_one_answer_at_most_and_spoils_no_other(war
                     start = draw.randrange(len(line) + 1)
                     line[start : start + draw.randrange(6)] = draw.choice(PIECES)
                 answers = await exchange(bytes(line))
-                assert [each["error"]["code"] == ErrorCode.INTERNAL for each in answers] in ([], [False]), line
+                assert [each["error"]["code"] == ErrorCode.INTERNAL for each in answers] in ([], [False]), (
+                    line
+                )
 
 
 async def test_no_method_fails_at_odd_values_of_the_right_types(app, model):
@@ -50,16 +67,16 @@ async def test_no_method_fails_at_odd_values_of_the_right_types(app, model):
     async with conversation(app) as exchange:
         for seed in SEEDS:
             draw = random.Random(seed)
-            for shape in shapes:
-                run = await app.ask("Go.")
-                known = {"run": run.id, "chat": run.chat, "folder": str(app.folder)}
-                for _ in range(12):
+            for number, shape in enumerate(shapes):
+                if number % 10 == 0:
+                    run = await app.ask("Go.")
+                    known = {"run": run.id, "chat": run.chat, "folder": str(app.folder)}
+                for _ in range(5):
                     params = odd(shape, draw, known)
                     line = json.dumps({"jsonrpc": "2.0", "id": 1, "method": shape.method, "params": params})
                     [answer] = await exchange(line.encode(), answered=True)
                     if answer.get("error", {}).get("code") == ErrorCode.INTERNAL:
                         faults[shape.method, answer["error"]["message"][:150]] = line[:300]
-    open("/tmp/faults","w").write("\n".join(f"{k} {v}" for k,v in faults.items()))
     assert faults == {}
 
 

@@ -1,29 +1,21 @@
 """The slash commands that start and control runs."""
 
-import re
-from typing import Final
-
 from longwatch.core import tool_lists
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat, ChatOptions, Command
 from longwatch.core.errors import UserError
 from longwatch.core.messages import UserMessage
 from longwatch.core.options import Option
-from longwatch.core.runs import DEFAULT_ITERATIONS, MOST_ITERATIONS
 from longwatch.library.library import Library
 from longwatch.rpc.methods import Sent
 from longwatch.rpc.run_methods import SaveSchedule, UpdateRun
 from longwatch.runtime.chats import Chats
 from longwatch.runtime.commands import Commands, Entry, Handler, Invocation
 from longwatch.runtime.launcher import Launcher, Order
+from longwatch.runtime.run_arguments import LOOP_USAGE, read_loop, read_schedule
 from longwatch.runtime.runs import RunMethods
 from longwatch.runtime.schedules import Schedules
 from longwatch.store.store import Store
-
-# Not shell quoting: a prompt is prose, full of apostrophes.
-_LOOP_OPTION: Final = re.compile(r"(?:^|\s)--(until|iterations)(?:[\s=]+|$)")
-_SCHEDULE: Final = re.compile(r"""(?:(@\w+)|"([^"]+)"|'([^']+)'|(\S+(?:\s+\S+){4}))\s+(\S.*)""", re.DOTALL)
-_LOOP_USAGE: Final = "TEXT [--until GOAL] [--iterations N]"
 
 
 class RunCommands:
@@ -46,7 +38,7 @@ class RunCommands:
     def add_to(self, commands: Commands) -> None:
         for name, argument, summary, handler in (
             ("task", "TEXT", "Do this in the background", self._task),
-            ("loop", _LOOP_USAGE, "Repeat this in the background", self._loop),
+            ("loop", LOOP_USAGE, "Repeat this in the background", self._loop),
             ("schedule", "CRON TEXT", "Do this at set times", self._schedule),
             ("tools", "LIST", "Show or change the run's tools", self._tools),
             ("compact", "", "Summarise the history for the model", self._compact),
@@ -84,16 +76,7 @@ class RunCommands:
         return self._start(call, Order.background(call.argument))
 
     def _loop(self, call: Invocation) -> str | Sent:
-        text, *rest = (piece.strip() for piece in _LOOP_OPTION.split(call.argument))
-        options = dict(zip(rest[::2], rest[1::2], strict=True))
-        number, _, more = options.get("iterations", str(DEFAULT_ITERATIONS)).partition(" ")
-        goal = options.get("until")
-        if goal and (quoted := re.fullmatch(r"""(["'])(.+?)\1(?:\s+(.*))?""", goal, re.DOTALL)):
-            goal, more = quoted[2], f"{more} {quoted[3] or ''}"
-        text = f"{text} {more.strip()}".strip()
-        if not (text and re.fullmatch("[0-9]{1,5}", number) and 1 <= int(number) <= MOST_ITERATIONS):
-            raise UserError(f"Write it as /loop {_LOOP_USAGE}, with N from 1 to {MOST_ITERATIONS:,}.")
-        return self._start(call, Order.background(text, goal, int(number)))
+        return self._start(call, Order.background(*read_loop(call.argument)))
 
     def _start(self, call: Invocation, order: Order) -> str | Sent:
         """In a chat of its own, which is this one if nothing has been said here yet."""
@@ -103,14 +86,9 @@ class RunCommands:
         return f"Started the {run.kind} {run.id}, in a chat of its own."
 
     def _schedule(self, call: Invocation) -> str:
-        found = _SCHEDULE.fullmatch(call.argument)
-        if found is None:
-            raise UserError(
-                "Write it as /schedule CRON TEXT, as in: /schedule 30 9 * * mon-fri Triage the tickets"
-            )
-        cron = next(filter(None, found.groups()))
+        cron, text = read_schedule(call.argument)
         options, (access, tools, budget, _) = _options(call.chat), call.terms
-        request = SaveSchedule(text=found[5], cron=cron, options=options, tools=tools, budget=budget)
+        request = SaveSchedule(text=text, cron=cron, options=options, tools=tools, budget=budget)
         schedule = self._schedules.add(request, access)
         return f"Scheduled as {schedule.id}: {schedule.when} ({schedule.zone})."
 
