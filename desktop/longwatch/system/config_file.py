@@ -1,6 +1,8 @@
 """Reading config.toml, and changing it without disturbing what the user wrote."""
 
+import contextlib
 import tomllib
+from bisect import bisect_left
 from collections.abc import Iterator, MutableMapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -171,16 +173,14 @@ def _line_of(text: str, place: Place) -> int:
     """
     lines = text.split("\n")
     wanted = _depth(tomllib.loads(text), place)
-    complete = 0
-    for end in range(1, len(lines) + 1):
-        try:
-            table = tomllib.loads("\n".join(lines[:end]))
-        except tomllib.TOMLDecodeError:
-            continue
-        if _depth(table, place) == wanted:
-            break
-        complete = end
-    return complete + 1
+
+    def is_defined_by(line: int) -> bool:
+        for end in range(line, len(lines)):
+            with contextlib.suppress(tomllib.TOMLDecodeError):  # A value may go on in the next line.
+                return _depth(tomllib.loads("\n".join(lines[:end])), place) == wanted
+        return True
+
+    return 1 + bisect_left(range(1, len(lines)), True, key=is_defined_by)
 
 
 def _depth(value: Any, place: Place) -> int:
