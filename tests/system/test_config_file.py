@@ -145,3 +145,10 @@ def test_a_rule_for_a_tool_that_does_not_exist_gets_a_warning(path):
     warnings = config_file.load(path).warnings
     assert "line 3" in warnings[0]
     assert [each.partition("Did you mean ")[2] for each in warnings] == ["shell?", "read?", "git__log?"]
+
+
+def test_a_value_that_no_path_or_command_could_hold_is_not_saved(path):
+    path.write_text(TEXT)
+    with pytest.raises(UserError, match=r"permissions.rules.0.path: holds a NUL"):
+        config_file.change(path, [(("permissions", "rules", 0), {"action": "deny", "path": "a\0"})])
+    assert path.read_text() == TEXT

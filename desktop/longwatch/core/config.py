@@ -1,6 +1,7 @@
 """The shape of config.toml."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
@@ -215,8 +216,24 @@ class Config(Record):
         """All that can stand before the slash in a model's name."""
         return [*self.providers, *self.agents, *[LOCAL] * bool(self.local.models)]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_all_text(cls, table: object) -> object:
+        """No path, command or header can hold a NUL."""
+        if place := next(_with_nul(table), None):
+            raise ValueError(f"{'.'.join(place)}: holds a NUL character")
+        return table
+
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:
         if shared := self.agents.keys() & {*self.providers, LOCAL}:
             raise ValueError(f"agents.{min(shared)}: a provider has that name")
         return self
+
+
+def _with_nul(value: object, *place: str) -> Iterator[tuple[str, ...]]:
+    if isinstance(value, dict | list | tuple):
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _with_nul(each, *place, str(key))
+    elif isinstance(value, str) and "\0" in value:
+        yield place
