@@ -193,6 +193,9 @@ async def test_a_workflow_is_started_drawn_retried_and_sent_back(app, cast, laun
     await window.sees("Worker in the role explorer")
     await window.reads("You are doing this step again.")
     assert not steps(window)
+    await choose(window, "code: Code · Working", "Stop")
+    await window.click("Back to Mend the cart")
+    await until(lambda: "code · Stopped" in steps(window))
 
     await window.sees("Two writers and a check", settings := window.main.open_settings("skills"))
     assert ("code + manual → check" in words(settings), words(settings).count("Built in")) == (True, 14)

@@ -6,7 +6,7 @@ from typing import Final
 
 from longwatch.core import wording
 from longwatch.core.crews import Crew
-from longwatch.core.runs import Run
+from longwatch.core.runs import Run, Status
 from longwatch.core.workflows import Flow, StepState
 from longwatch.ui.crews.watch import latest_runs
 from longwatch.ui.crews.words import doing
@@ -59,6 +59,9 @@ def _describe(lead: Run, flow: Flow, step: StepState, worker: Run | None) -> Ste
     status = mark.meaning
     if worker and step.state == "working" and not worker.ended:
         mark, status = mark_of(worker), doing(worker)
+    elif worker and step.state == "failed" and worker.status is Status.STOPPED:
+        mark = mark_of(worker)
+        status = mark.meaning
     elif worker and worker.ended_at and step.state == "done":
         status = f"{status} · {elapsed(worker.ended_at - worker.started_at)}"
     judges = (each for each in flow.steps if each.returns and (each is step or step.name in each.verifies))
