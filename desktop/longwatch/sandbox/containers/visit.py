@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import socket
+import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
@@ -44,6 +45,8 @@ class Visit:
                     calls.create_task(self._answer(container, line.strip().decode()))
 
     async def _answer(self, container: Container, caller: str) -> None:
+        if sys.platform == "win32":  # It has no such socket to lead to.
+            return
         with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as line:
             line.connect(str(self._bridge))
             async with container.script(scripts.ANSWER, caller, stdio=line.fileno()) as carrier:
