@@ -213,6 +213,7 @@ async def test_the_command_line_shows_grants_and_withdraws(bubblewrap, tmp_path)
     assert "Added" in (await cli("sandbox", "grant", "--network", "--mount", "../manual")).out
     assert (await cli("sandbox", "withdraw", "--network")).code == 0
     shown = (await cli("sandbox", "--json")).json["grants"]
+    assert "There is no folder" in (await cli("sandbox", "--folder", "nope")).err
     assert (shown["mounts"], shown["network"]) == ([str(manual)], False)
     assert (await cli("sandbox", "--folder", str(manual), "grant", "--ssh-agent")).code == 0
     assert "SSH agent" in (await cli("sandbox", "--folder", "../manual")).out

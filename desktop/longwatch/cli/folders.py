@@ -17,6 +17,7 @@ class Folder(click.Path):
 
     def __init__(self) -> None:
         super().__init__(exists=True, file_okay=False, resolve_path=True)
+        self.name = "dir"
 
     def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> str:
         return whole(str(value)) if host() else str(super().convert(str(value), param, ctx))

@@ -63,7 +63,8 @@ async def restart(folder: str) -> None:
 async def sandbox(folder: str) -> None:
     """Show the folder's sandbox, or change what it is granted."""
     if click.get_current_context().invoked_subcommand is None:
-        folder, state = await _real(folder), await call(GetSandboxes())
+        folder = (await call(ListFolder(path=await _real(folder)))).path  # It has to exist.
+        state = await call(GetSandboxes())
         engine, grants = state.engine_of(folder), state.of(folder).grants | Grants(network=state.network)
         lines = [f"Sandbox: {engine}", state.problem, *(grants.lines or ["Nothing is granted."])]
         shown = {"folder": folder, "engine": engine, "problem": state.problem, "grants": grants}

@@ -16,6 +16,6 @@ from longwatch.rpc.plugin_methods import ListLibrary
 @json_option
 @asynchronous
 async def skills(folder: str | None) -> None:
-    """List the skills, prompt templates and roles, and the files that did not load."""
+    """List the skills, prompt templates, roles and workflows, and the files that did not load."""
     stock = await call(ListLibrary(folder=folder or folders.here()))
     show(stock, stock.report())

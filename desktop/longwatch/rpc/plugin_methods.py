@@ -59,7 +59,7 @@ class CallAction(Change[ActionResult]):
 
 
 class ListLibrary(Request[Stock]):
-    """List the skills, prompt templates and roles, and the files that did not load."""
+    """List the skills, prompt templates, roles and workflows, and the files that did not load."""
 
     method = "library.list"
     needs = Level.MEMBER

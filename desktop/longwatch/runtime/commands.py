@@ -101,8 +101,8 @@ class Commands:
         if name not in (table := self.table):
             hint = did_you_mean(f"/{name}", (f"/{known}" for known in table))
             raise UserError(
-                f"There is no command /{name}.{hint} /help lists them, and /reload finds new plugins. "
-                "To send this as a message, start it with a space."
+                f"There is no command /{name}.{hint} /help lists them. A plugin's commands need it to be on, "
+                "and /reload finds new ones. To send this as a message, start it with a space."
             )
         access.require(table[name].command.needs, f"/{name}")
         return table[name]

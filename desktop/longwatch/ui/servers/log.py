@@ -3,15 +3,15 @@
 import asyncio
 from typing import Final
 
-from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent, QTextCursor, QTextOption
-from PySide6.QtWidgets import QPlainTextEdit, QWidget
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QWidget
 
 from longwatch.rpc.link import LinkState
 from longwatch.rpc.mcp_methods import ReadServerLog
 from longwatch.ui.controls import button
 from longwatch.ui.servers.server import Server
-from longwatch.ui.setup.fields import named
 from longwatch.ui.setup.layout import Text, beside, stack
+from longwatch.ui.setup.log_view import LogView
 from longwatch.ui.setup.pages import Page
 from longwatch.ui.tasks import Tasks
 from longwatch.ui.theme import Theme
@@ -30,20 +30,11 @@ class Log(QWidget):
         self._server, self._activity = server, page.activity
         self._tasks = Tasks(self, page.activity.fail)
         self._end: int | None = None
-        self._text = named(
-            QPlainTextEdit(readOnly=True, tabChangesFocus=True, undoRedoEnabled=False), "Server log"
-        )
-        self._text.setProperty("setup", "code")
-        self._text.setPlaceholderText("The server has written nothing yet.")
-        self._text.setWordWrapMode(QTextOption.WrapMode.WrapAnywhere)
-        self._bar = self._text.verticalScrollBar()
-        self._latest = button("Go to the end", self._go_to_end, "quiet")
-        self._latest.hide()
+        self._text = LogView("Server log", "The server has written nothing yet.")
         about = Text("Its stderr and log messages, live.", "muted")
-        top = beside(about, self._latest, button("Copy", self._copy))
+        top = beside(about, self._text.latest, button("Copy", self._copy))
         top.setStretchFactor(about, 1)
         self.setLayout(stack(top, self._text))
-        self._bar.valueChanged.connect(self._scrolled)
         server.changed.connect(self._listen)
         server.state.link_changed.connect(self._begin_again)
 
@@ -69,30 +60,9 @@ class Log(QWidget):
             if self._end is None:
                 self._text.clear()
             self._end = log.end
-            self._append(printable(log.text))
+            self._text.add(printable(log.text), _MOST_CHARACTERS)
             await asyncio.sleep(_PAUSE_SECONDS)
 
-    def _append(self, text: str) -> None:
-        following, cursor = self._at_end(), QTextCursor(self._text.document())
-        cursor.movePosition(QTextCursor.MoveOperation.End)
-        cursor.insertText(text)
-        # What someone is reading stays for as long as it can.
-        if cursor.position() > _MOST_CHARACTERS * (1 if following else 10):
-            cursor.setPosition(cursor.position() - _MOST_CHARACTERS // 2)
-            cursor.setPosition(0, QTextCursor.MoveMode.KeepAnchor)
-            cursor.removeSelectedText()
-        if following:
-            self._go_to_end()
-
-    def _at_end(self) -> bool:
-        return self._bar.value() == self._bar.maximum()
-
-    def _go_to_end(self) -> None:
-        self._bar.setValue(self._bar.maximum())
-
-    def _scrolled(self) -> None:
-        self._latest.setVisible(not self._at_end())
-
     def _copy(self) -> None:
-        QGuiApplication.clipboard().setText(self._text.toPlainText())
+        self._text.copy_all()
         self._activity.succeed("Copied.")
