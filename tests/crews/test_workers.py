@@ -362,3 +362,22 @@ async def test_a_plugin_starts_workers_and_its_run_lasts_as_long_as_they_do(warm
     run = await warm.ask("/survey")
     assert run.result == "done: There are 7"
     assert [each.status for each in await workers_of(warm, run)] == ["completed"] * 2
+
+
+async def test_a_plugin_hears_of_a_turns_end_once_though_its_worker_goes_on(warm, cast, plugins, tmp_path):
+    diary = tmp_path / "diary"
+    body = f"""
+        for event in ("turn_end", "chat_end"):
+            @plugin.on(event)
+            def note(ctx, event=event):
+                print(event, file=open({str(diary)!r}, "a"))
+    """
+    await plugins.add("diary", body)
+    cast.script("Lead", spawn("explorer", "Look"), say("Done."))
+    cast.script("Look", submit("Cups found."), submit("Spoons found."))
+    lead = await warm.ask("Lead")
+    [worker] = await workers_of(warm, lead)
+    await warm.ask("And the spoons?", chat=worker.chat)
+    await warm.call(DeleteChat(chat=lead.chat))
+    await until(lambda: "chat_end" in diary.read_text())
+    assert diary.read_text().split().count("turn_end") == 1

@@ -15,12 +15,13 @@ from longwatch.agent.hooks import Proposal, Ruling
 from longwatch.core import wording
 from longwatch.core.chats import Chat
 from longwatch.core.errors import Denied, UserError
+from longwatch.core.events import Entry, RunMoved
 from longwatch.core.record import JsonObject
-from longwatch.core.runs import Run
+from longwatch.core.runs import NEXT, Run
 from longwatch.mcp.requester import Requester
 from longwatch.plugin import Allow, Ask, Change, Context, Deny
 from longwatch.plugin.declarations import Event, Function
-from longwatch.rpc.notices import ChatDeleted, Notice, RunNotice
+from longwatch.rpc.notices import ChatDeleted, EventNotice, Notice, RunNotice
 from longwatch.runtime.plugins.host import PluginHost
 from longwatch.runtime.plugins.index import Offered
 from longwatch.runtime.plugins.lent import Lent, Occasion
@@ -126,10 +127,12 @@ class Hooks:
         match notice:
             case ChatDeleted():
                 self._fire("chat_end", Occasion(gone=notice.chat))
-            case RunNotice(run=run):
-                if run.ended and run.kind in ("turn", "task", "loop") and self._host.index.hooks["turn_end"]:
-                    with contextlib.suppress(UserError):
+            # The event comes once. A run that has ended is still announced, as when its worker spends more.
+            case EventNotice(entry=Entry(event=RunMoved(status=status), run=str(ended))) if not NEXT[status]:
+                with contextlib.suppress(UserError):
+                    if (run := self._store.runs.get(ended)).kind in ("turn", "task", "loop"):
                         self._fire("turn_end", Occasion(self._store.chats.get(run.chat), run))
+            case RunNotice(run=run):
                 self._watch_for_idle(run)
             case _:
                 pass
