@@ -5,6 +5,7 @@ import pytest
 
 from longwatch.core.changes import Scope
 from longwatch.core.errors import UserError
+from longwatch.core.limits import MESSAGE_CHARACTERS
 from longwatch.core.messages import UserMessage
 from longwatch.rpc.change_methods import RedoChanges, UndoChanges
 from longwatch.rpc.methods import Answer, DeleteChat, Fork, ListPrompts, ReadChat, Send
@@ -48,7 +49,10 @@ async def test_what_is_applied_belongs_to_the_last_run_that_changed_files(app, m
     async def second():
         return next((each for each in await app.call(ListPrompts()) if each.id != first.id), None)
 
-    await app.call(Answer(prompt=(await until(second)).id, value="apply"))
+    offer = await until(second)
+    with pytest.raises(UserError, match="An answer may hold up to"):
+        await app.call(Answer(prompt=offer.id, value="discard", note="x" * MESSAGE_CHARACTERS))
+    await app.call(Answer(prompt=offer.id, value="apply"))
     undone = await app.call(UndoChanges(scope=Scope(run=run.id)))
     assert (undone.deleted, (app.folder / "new").exists()) == (("new",), False)
     redone = await app.call(RedoChanges(scope=Scope(run=run.id), trial=True))

@@ -83,13 +83,13 @@ class Inbox:
         return self._store.prompts.open()
 
     async def answer(self, request: Answer, access: Level) -> Then[Prompt]:
+        if len(str(request.value)) + len(request.note) > MESSAGE_CHARACTERS:
+            raise UserError(f"An answer may hold up to {MESSAGE_CHARACTERS:,} characters.")
         if self.settle_worktree and (prompt := self._for(access, request.prompt)).about_worktree:
             await self.settle_worktree(prompt.answered(request.value, request.note))
         return Then(partial(self._answer, request, access))
 
     def _answer(self, request: Answer, access: Level) -> Prompt:
-        if len(str(request.value)) + len(request.note) > MESSAGE_CHARACTERS:
-            raise UserError(f"An answer may hold up to {MESSAGE_CHARACTERS:,} characters.")
         prompt = self._for(access, request.prompt).answered(request.value, request.note)
         if prompt.rule and prompt.answer == "always":
             access.require(Level.OWNER, "Saving a rule")
