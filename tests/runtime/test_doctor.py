@@ -58,6 +58,12 @@ async def test_mistakes_in_the_config_its_models_and_its_sandbox_are_each_named(
     assert about(await warm.call(Diagnose()), "line 1").status == "error"
 
 
+async def test_a_config_file_with_an_agents_key_in_it_must_be_private(warm):
+    warm.configure("[agents.mine]\nkind = 'acp'\ncommand = 'gone'\nenv.API_TOKEN = 'sk-1234567890abcdefgh'")
+    warm.paths.config_file.chmod(0o644)
+    assert about(await warm.call(Diagnose()), "644").fix == "Restrict"
+
+
 async def test_fix_restricts_a_file_and_restarts_a_server_and_says_what_did_not_help(warm, pytestconfig):
     late = warm.folder / "late"
     warm.configure(

@@ -1,7 +1,6 @@
 """The `agents.*` methods."""
 
 import asyncio
-from collections.abc import Container
 from functools import partial
 
 from pydantic import JsonValue
@@ -10,15 +9,15 @@ from longwatch.backends.outside.acp.driver import survey
 from longwatch.backends.outside.agents import Agents
 from longwatch.backends.outside.claude.sign_in import SIGN_IN, STATUS, is_signed_in
 from longwatch.backends.outside.programs import Programs
-from longwatch.core.config import Agent, Config, McpServer
+from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
 from longwatch.core.models import LOCAL, ModelInfo
 from longwatch.core.record import JsonObject
 from longwatch.core.settings import Settings
-from longwatch.mcp.imports.secrets import Parted, parted, secrets_of
 from longwatch.rpc.agent_methods import CheckAgent, FindPrograms, RemoveAgent, SaveAgent, TrustFolder
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.folders import existing_folder
+from longwatch.runtime.secrets import drop_unused, parted_variables, secrets_in
 from longwatch.system.config_file import Place
 from longwatch.system.files import make_private_folder
 from longwatch.system.keys import KeyChain
@@ -58,7 +57,7 @@ class AgentSetup:
             if request.name in (*before.providers, LOCAL):
                 raise UserError(f"A provider has the name {request.name}. Choose another.")
             others = {name: each for name, each in before.agents.items() if name != request.name}
-            kept = parted_variables(request.agent, request.name, _secrets_in(before.but(agents=others)))
+            kept = parted_variables(request.agent, request.name, secrets_in(before.but(agents=others)))
             if kept.wanted:
                 raise UserError(f"{min(kept.wanted.values())} only stands in for a value. Give the real one.")
             for secret, value in kept.values.items():
@@ -67,7 +66,7 @@ class AgentSetup:
             settings = self._configuration.rewrite(
                 ("agents",), {request.name: _table(old)} if old else {}, {request.name: _table(agent)}
             )
-            await self._drop_unused(before, settings.config)
+            await drop_unused(self._keys, before, settings.config)
             return settings
 
     async def remove(self, request: RemoveAgent) -> Settings:
@@ -77,7 +76,7 @@ class AgentSetup:
             if request.name in before.agents and (before.model or "").startswith(f"{request.name}/"):
                 changes.append((("model",), None))
             settings = self._configuration.change(*changes)
-            await self._drop_unused(before, settings.config)
+            await drop_unused(self._keys, before, settings.config)
             return settings
 
     def trust(self, request: TrustFolder) -> Settings:
@@ -85,24 +84,6 @@ class AgentSetup:
         others = [each for each in self._configuration.sound_config().trusted_folders if each != folder]
         folders: list[JsonValue] = [*others, *[folder] * request.trusted]
         return self._configuration.change((("trusted_folders",), folders or None))
-
-    async def _drop_unused(self, before: Config, after: Config) -> None:
-        for secret in _secrets_in(before) - _secrets_in(after):
-            await asyncio.to_thread(self._keys.remove_secret, secret)
-
-
-def parted_variables(agent: Agent, name: str, taken: Container[str] = ()) -> Parted:
-    """An agent's variables hold secrets in the way that an MCP server's do."""
-    return parted(_as_server(agent), f"agent.{name}", taken)
-
-
-def _as_server(agent: Agent) -> McpServer:
-    return McpServer(command=agent.kind, env=agent.env)
-
-
-def _secrets_in(config: Config) -> set[str]:
-    servers = (*config.mcp.values(), *map(_as_server, config.agents.values()))
-    return {secret for server in servers for secret in secrets_of(server)}
 
 
 def _table(agent: Agent) -> JsonObject:

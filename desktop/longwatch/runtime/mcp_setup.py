@@ -3,18 +3,19 @@
 import asyncio
 from collections.abc import Mapping, Set
 
-from longwatch.core.config import Config, McpServer
+from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError
 from longwatch.core.imports import Source
 from longwatch.core.record import JsonObject
 from longwatch.core.settings import Settings
 from longwatch.core.variables import variables_of
-from longwatch.mcp.imports.secrets import Parted, parted, secrets_of
+from longwatch.mcp.imports.secrets import Parted, parted
 from longwatch.mcp.servers import Servers
 from longwatch.rpc.import_methods import ImportServers, PreviewImport
 from longwatch.rpc.mcp_methods import RemoveServer, SaveServer, SetSecret
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.mcp_imports import as_imported, planned
+from longwatch.runtime.secrets import drop_unused, secrets_in
 from longwatch.system.keys import KeyChain
 
 
@@ -28,8 +29,9 @@ class McpSetup:
 
     async def save(self, request: SaveServer) -> Settings:
         async with self._changing:
-            servers = self._configuration.sound_config().mcp
-            taken = _secrets_in({name: each for name, each in servers.items() if name != request.name})
+            config = self._configuration.sound_config()
+            others = {name: each for name, each in config.mcp.items() if name != request.name}
+            taken = secrets_in(config.but(mcp=others))
             return await self._put({request.name: parted(request.server, request.name, taken)})
 
     async def remove(self, request: RemoveServer) -> Settings:
@@ -38,7 +40,7 @@ class McpSetup:
             if request.name in before.mcp:
                 await self._servers.sign_out(request.name)
             settings = self._configuration.change((("mcp", request.name), None))
-            await self._drop_unused(before, settings.config)
+            await drop_unused(self._keys, before, settings.config)
             return settings
 
     async def set_secret(self, request: SetSecret) -> None:
@@ -68,7 +70,7 @@ class McpSetup:
     async def _put(self, servers: Mapping[str, Parted]) -> Settings:
         """Secrets first: a server starts as soon as the config has it."""
         before = self._configuration.sound_config()
-        in_use = _secrets_in(before.mcp)
+        in_use = secrets_in(before)
         for each in servers.values():
             for secret, value in each.values.items():
                 await asyncio.to_thread(self._keys.save_secret, secret, value)
@@ -80,7 +82,7 @@ class McpSetup:
         settings = self._configuration.rewrite(("mcp",), old, new)
         # A new value under the old name changes nothing in the config, so nothing else would notice it.
         self._restart_users({secret for each in servers.values() for secret in each.values} & in_use)
-        await self._drop_unused(before, settings.config)
+        await drop_unused(self._keys, before, settings.config)
         return settings
 
     def _restart_users(self, secrets: Set[str]) -> None:
@@ -88,14 +90,6 @@ class McpSetup:
             # Not only `${secret:NAME}`: a variable that is not set is looked for among the secrets too.
             if server.enabled and any(each.name in secrets for each in variables_of(server)):
                 self._servers.restart(name)
-
-    async def _drop_unused(self, before: Config, after: Config) -> None:
-        for secret in _secrets_in(before.mcp) - _secrets_in(after.mcp):
-            await asyncio.to_thread(self._keys.remove_secret, secret)
-
-
-def _secrets_in(servers: Mapping[str, McpServer]) -> set[str]:
-    return {secret for server in servers.values() for secret in secrets_of(server)}
 
 
 def _table(server: McpServer) -> JsonObject:

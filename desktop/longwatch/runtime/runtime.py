@@ -16,7 +16,6 @@ from longwatch.core.errors import UserError
 from longwatch.core.limits import IDLE_EXIT_SECONDS
 from longwatch.core.settings import Settings
 from longwatch.library.library import Library
-from longwatch.mcp.imports.secrets import parted
 from longwatch.mcp.servers import Servers
 from longwatch.mcp.surroundings import Surroundings
 from longwatch.rpc.notices import (
@@ -28,7 +27,7 @@ from longwatch.rpc.notices import (
     ServersNotice,
     SettingsNotice,
 )
-from longwatch.runtime.agent_setup import AgentSetup, parted_variables
+from longwatch.runtime.agent_setup import AgentSetup
 from longwatch.runtime.attachments import Attachments
 from longwatch.runtime.changes.isolation import Isolation
 from longwatch.runtime.changes.methods import ChangeMethods
@@ -80,6 +79,7 @@ from longwatch.runtime.run_commands import RunCommands
 from longwatch.runtime.runs import RunMethods
 from longwatch.runtime.scheduler import Scheduler
 from longwatch.runtime.schedules import Schedules
+from longwatch.runtime.secrets import written_out
 from longwatch.runtime.slots import Slots
 from longwatch.runtime.supervisor import Supervisor
 from longwatch.runtime.terminals.methods import TerminalMethods
@@ -279,13 +279,9 @@ class Runtime:
     def _reconfigure(self, settings: Settings) -> None:
         for provider in settings.config.providers.values():
             self._keys.conceal(os.environ.get(provider.api_key_env or "", "").strip())
-        for name, server in settings.config.mcp.items():
-            # One that was written by hand is in the settings, and so in the receipt of each change to them.
-            for value in parted(server, name).values.values():
-                self._keys.conceal(value)
-        for name, agent in settings.config.agents.items():
-            for value in parted_variables(agent, name).values.values():
-                self._keys.conceal(value)
+        # They are in the settings, and so in the receipt of each change to them.
+        for value in written_out(settings.config):
+            self._keys.conceal(value)
         self._servers.configure(settings.config.mcp)
         self._plugins.configure(settings.config.plugins)
         self._slots.admit()

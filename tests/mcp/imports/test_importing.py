@@ -8,6 +8,7 @@ import pytest
 
 from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError
+from longwatch.rpc.agent_methods import RemoveAgent
 from longwatch.rpc.import_methods import ImportServers, PreviewImport, Where
 from longwatch.rpc.mcp_methods import RemoveServer, SaveServer
 from tests.support.waiting import until
@@ -92,10 +93,13 @@ async def test_saving_moves_secrets_and_keeps_comments_and_removing_drops_them(a
     assert "# Why" in text
     assert await save(KEY) == text
 
-    app.paths.config_file.write_text(f"{text}\n{other}")
+    agent = '[agents.mine]\nkind = "claude-code"\nenv.API_KEY = "${secret:a.API_KEY}"\n'
+    app.paths.config_file.write_text(f"{text}\n{other}{agent}")
     await app.call(RemoveServer(name="a"))
     assert holders(app, KEY) == ["keys.json"]
     await app.call(RemoveServer(name="other"))
+    assert holders(app, KEY) == ["keys.json"]
+    await app.call(RemoveAgent(name="mine"))
     assert holders(app, KEY) == []
 
 

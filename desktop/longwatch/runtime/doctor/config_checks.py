@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.core.errors import UserError
-from longwatch.mcp.imports.secrets import parted
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.doctor.check import Check, Finding, Remedy
+from longwatch.runtime.secrets import written_out
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.system.files import mode_of
 from longwatch.system.paths import Paths
@@ -28,8 +28,7 @@ class ConfigChecks:
     def checks(self) -> Iterator[Check]:
         yield Check("config", "config.toml", self._file)
         yield Check("sandbox", "the sandbox", self._sandbox)
-        paths, servers = self._paths, self._configuration.config().mcp
-        has_secrets = any(parted(server, name).values for name, server in servers.items())
+        paths, has_secrets = self._paths, bool(written_out(self._configuration.config()))
         for subject, path, is_secret in (
             ("the config folder", paths.config, False),
             ("the config file", paths.config_file, has_secrets),
