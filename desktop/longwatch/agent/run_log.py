@@ -113,7 +113,7 @@ class RunLog:
 
     def _spelled_out(self, entries: Sequence[str] | None, which: str) -> ToolList:
         try:
-            return ToolList.of(entries, self._services.config(), [*self._services.toolbox.added])
+            return self._services.tool_list(entries)
         except UserError as error:
             raise Halt(Status.FAILED, Reason.TOOLS_INVALID, f"{which} is no longer valid. {error}") from None
 

@@ -1,6 +1,6 @@
 """What the runtime lends to every turn."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,6 +12,7 @@ from longwatch.backends.outside.programs import Programs
 from longwatch.changes.changes import Changes
 from longwatch.core.config import Config
 from longwatch.core.prompts import Prompt
+from longwatch.core.tool_lists import ToolList
 from longwatch.library.library import Library
 from longwatch.mcp.servers import Servers
 from longwatch.sandbox.sandboxes import Sandboxes
@@ -57,3 +58,6 @@ class Services:
     config: Callable[[], Config]
     mask: Callable[[str], str]
     """Hides the keys in a text."""
+
+    def tool_list(self, entries: Sequence[str] | None) -> ToolList:
+        return ToolList.of(entries, self.config(), [*self.toolbox.added])

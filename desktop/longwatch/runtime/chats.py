@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.agent.services import Services
-from longwatch.core import tool_lists, wording
+from longwatch.core import wording
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat, ChatOptions
 from longwatch.core.errors import UserError
@@ -24,6 +24,7 @@ from longwatch.rpc.methods import Chunk, DeleteChat, ListChats, Page, ReadBlob, 
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.folders import existing_folder
 from longwatch.runtime.plugins.host import PluginHost
+from longwatch.runtime.readiness import check_role
 from longwatch.runtime.supervisor import Supervisor
 from longwatch.system.paths import real_path
 
@@ -201,9 +202,7 @@ class Chats:
             return chat.but(role=None)
         role = self._services.library.role(name.lower())
         try:
-            tool_lists.checked(role.tools, self._configuration.config(), [*self._services.toolbox.added])
-            if role.model and not has_model:
-                self._backend.check(role.model)
+            check_role(self._services, role, with_model=not has_model)
         except UserError as error:
             raise UserError(f"The role in {role.path} cannot be used. {error}") from None
         return chat.but(role=role.name, model=role.model or chat.model, effort=role.effort or chat.effort)

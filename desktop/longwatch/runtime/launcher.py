@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 
 from longwatch.agent.loop import first_message
 from longwatch.agent.services import Services
-from longwatch.core import tool_lists, wording
+from longwatch.core import wording
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
@@ -19,7 +19,7 @@ from longwatch.core.workflows import Flow
 from longwatch.rpc.methods import Sent
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.crews.crews import beside
-from longwatch.runtime.readiness import check_budget, check_chat
+from longwatch.runtime.readiness import check_budget, check_chat, checked_tools
 from longwatch.runtime.supervisor import Supervisor
 from longwatch.tools import output_schemas
 
@@ -76,7 +76,8 @@ class Launcher:
         self._supervisor = supervisor
 
     def check(self, chat: Chat, terms: Terms, *, with_model: bool = True) -> None:
-        tool_lists.checked(terms.tools, self._configuration.sound_config(), [*self._services.toolbox.added])
+        self._configuration.sound_config()
+        checked_tools(self._services, terms.tools)
         if with_model:
             check_chat(self._services, chat)
         check_budget(self._services, chat, terms.budget or Budget())
@@ -136,8 +137,7 @@ class Launcher:
         workflow = services.library.workflow(name.lower())
         for step in workflow.steps:
             try:
-                role = services.library.role(step.role)
-                tool_lists.ToolList.of(role.tools, services.config(), [*services.toolbox.added])
+                services.tool_list(services.library.role(step.role).tools)
                 output_schemas.check(step.output_schema)
             except UserError as error:
                 raise UserError(f"The step {step.name} in {workflow.path} cannot be done. {error}") from None

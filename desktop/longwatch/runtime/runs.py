@@ -4,7 +4,6 @@ import time
 from typing import Final
 
 from longwatch.agent.services import Services
-from longwatch.core import tool_lists
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.core.messages import UserMessage, checked_text
@@ -18,7 +17,7 @@ from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.hub import Hub
 from longwatch.runtime.inbox import Inbox
 from longwatch.runtime.launcher import Launcher, Order, Terms
-from longwatch.runtime.readiness import check_budget
+from longwatch.runtime.readiness import check_budget, checked_tools
 from longwatch.runtime.supervisor import Supervisor
 
 _MOST_QUEUED: Final = 20
@@ -107,12 +106,8 @@ class RunMethods:
     def update(self, request: rpc.UpdateRun) -> Run:
         run = self._unended(request.run)
         if request.tools is not None:
-            run = self._change(
-                run,
-                tools=tool_lists.checked(
-                    request.tools, self._configuration.sound_config(), [*self._services.toolbox.added]
-                ),
-            )
+            self._configuration.sound_config()
+            run = self._change(run, tools=checked_tools(self._services, request.tools))
         if request.budget is not None:
             check_budget(self._services, self._services.store.chats.get(run.chat), request.budget)
             run = self._change(run, budget=request.budget)

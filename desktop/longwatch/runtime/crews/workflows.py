@@ -12,7 +12,6 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.messages import Reply, Text, UserMessage
 from longwatch.core.runs import Reason, Run, Status
-from longwatch.core.tool_lists import ToolList
 from longwatch.core.workflows import Flow, StepState
 from longwatch.runtime.changes.isolation import Isolation
 from longwatch.runtime.crews.crews import Crews
@@ -106,11 +105,8 @@ class Conductor:
         return self._writes(step) and any(map(self._writes, self._flow.being("working")))
 
     def _writes(self, step: StepState) -> bool:
-        services = self._services
         try:
-            tools = ToolList.of(
-                services.library.role(step.role).tools, services.config(), [*services.toolbox.added]
-            )
+            tools = self._services.tool_list(self._services.library.role(step.role).tools)
         except UserError:
             return False  # It will fail at its start.
         return tools.has_tool("write") or tools.has_tool("edit")

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 
 from longwatch.agent.services import Services
-from longwatch.core import tool_lists
 from longwatch.core.errors import UserError
 from longwatch.core.library import BadFile, Role
 from longwatch.runtime.doctor.check import Check, Finding, Remedy
+from longwatch.runtime.readiness import check_role
 
 
 class LibraryChecks:
@@ -29,11 +29,8 @@ class LibraryChecks:
         return Finding("warning", str(bad), remedy=Remedy("Reload", partial(self._reload, bad.path)))
 
     async def _role(self, role: Role) -> Finding | None:
-        services = self._services
         try:
-            tool_lists.checked(role.tools, services.config(), [*services.toolbox.added])
-            if role.model:
-                services.backend.check(role.model)
+            check_role(self._services, role)
         except UserError as error:
             return Finding("warning", f"The role {role.name} cannot be used. {error}", f"Mend {role.path}.")
         return None
