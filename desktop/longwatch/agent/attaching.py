@@ -56,7 +56,7 @@ class Attacher:
             return
         model = await self._services.backend.describe(self._log.model)
         room = int((model.context_window or ASSUMED_WINDOW) * self._share)
-        can_read = model.tools and "read" in self._log.tool_list().names
+        can_read = model.tools and "read" in self._log.allowance.tool_list().names
         fitting = Fitting(self._services.store.blobs, room, can_read, model.images, model.pdfs)
         history.fit(fitting)
         for message in filter(has_files, takewhile(_is_users, reversed(history.stored))):

@@ -87,7 +87,7 @@ class Caller:
         while True:
             model = self._next_model(faults)
             assert model, "the chat's own model is never ruled out"
-            self._log.check_budget(model)
+            self._log.allowance.check_budget(model)
             self._log.doing(Activity.THINKING, doing)
             try:
                 answer = await self._ask(model, ask)
@@ -123,7 +123,7 @@ class Caller:
 
     def _move_on_from(self, model: str, error: UserError) -> None:
         """Nobody chose a worker's model, so one that cannot be used gives way to its role's next."""
-        role = self._log.role() if self._log.current.assignment else None
+        role = self._log.allowance.role() if self._log.current.assignment else None
         later = role.fallback_models if role and not isinstance(error, Rejected) else ()
         later = later[later.index(model) + 1 :] if model in later else later
         if (other := next(filter(self._may_stand_in, later), None)) is None:
@@ -133,7 +133,7 @@ class Caller:
             self._log.void_draft(Retrying(cause=str(error), attempt=1, attempts=1, seconds=0, model=other))
 
     def _next_model(self, failed: dict[str, PassingFault]) -> str | None:
-        role = self._log.role()
+        role = self._log.allowance.role()
         named = (*(role.fallback_models if role else ()), *self._services.config().fallback_models)
         fallbacks = [model for model in named if self._may_stand_in(model)]
         stand_in, until = self._stand_in
@@ -142,7 +142,7 @@ class Caller:
 
     def _may_stand_in(self, model: str) -> bool:
         try:
-            affordable = self._log.dollars_left is None or self._services.backend.has_price(model)
+            affordable = self._log.allowance.dollars_left is None or self._services.backend.has_price(model)
         except UserError:
             return False
         return affordable and model not in self._broken

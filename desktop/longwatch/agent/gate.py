@@ -131,7 +131,7 @@ class Gate:
             self._log.history.seen,
             self._permit.search_filter(call.name),
             lambda questions: self._ask(call, questions),
-            self._log.tool_list(),
+            self._log.allowance.tool_list(),
             requester,
             chat,
             self._log.current,
@@ -139,7 +139,7 @@ class Gate:
         )
         tool = borrowed or toolbox.find(meant.name)
         if tool is None:
-            specs = self._log.offered_tools(has_skills=self._has_skills())
+            specs = self._log.allowance.offered_tools(has_skills=self._has_skills())
             offered = [each.name for each in specs]
             raise UserError(
                 f"There is no tool {call.name}.{did_you_mean(call.name, offered)} "
@@ -167,7 +167,7 @@ class Gate:
         passage.scene = dataclasses.replace(passage.scene, environment=ruling.environment)
 
     def _check_tool_list(self, tool: Tool[Any], arguments: Arguments) -> None:
-        allowed = self._log.tool_list()
+        allowed = self._log.allowance.tool_list()
         if not self._services.toolbox.permits(allowed, tool, arguments):
             if allowed.names == {SUBMIT}:
                 raise Denied(f"This call was denied: it is time to wrap up. Call {SUBMIT} now.")

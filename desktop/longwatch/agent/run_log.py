@@ -2,19 +2,15 @@
 
 import time
 from collections.abc import Sequence
-from functools import reduce
-from itertools import takewhile
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
-from longwatch.agent.halt import Halt
+from longwatch.agent.allowance import Allowance
 from longwatch.agent.history import History
 from longwatch.agent.keeping import Kept, keep
 from longwatch.agent.services import Services
 from longwatch.core.chats import Chat
-from longwatch.core.errors import UserError
 from longwatch.core.events import Compacted, Event
-from longwatch.core.library import Role
-from longwatch.core.limits import SERVER_ERROR_CHARACTERS, TOOL_RESULT_BYTES, WORKER_DEPTH
+from longwatch.core.limits import SERVER_ERROR_CHARACTERS, TOOL_RESULT_BYTES
 from longwatch.core.messages import (
     Blob,
     CallStatus,
@@ -24,19 +20,15 @@ from longwatch.core.messages import (
     Text,
     ToolCall,
     ToolResult,
-    ToolSpec,
     UserMessage,
 )
 from longwatch.core.models import ModelInfo
 from longwatch.core.prompts import Prompt
 from longwatch.core.redaction import redacted
-from longwatch.core.runs import Activity, QueuedMessage, Reason, Run, Status
-from longwatch.core.tool_lists import ToolList
+from longwatch.core.runs import Activity, QueuedMessage, Run
 from longwatch.core.usage import Usage
-from longwatch.core.workers import SUBMIT
 from longwatch.mcp.answers import Content
 from longwatch.tools.tool import Output
-from longwatch.tools.toolbox import Standing
 
 
 class RunLog:
@@ -45,6 +37,7 @@ class RunLog:
         self._store = services.store
         self.run = run.id
         self.chat_id = run.chat
+        self.allowance = Allowance(services, run)
         self.history = History(self._store.journal.after(run.chat, 0))
         if worker := self._store.chats.get(run.chat).worker if run.parent else None:
             self.history.folders |= {*worker.folders}
@@ -72,79 +65,6 @@ class RunLog:
     def current(self) -> Run:
         """As it is now: the user may change its tools or its budget at any step."""
         return self._store.runs.get(self.run)
-
-    def role(self) -> Role | None:
-        return self._role_of(self.chat_id)
-
-    def _role_of(self, chat: str) -> Role | None:
-        """Going on without one that has gone would shed its limits."""
-        name = self._store.chats.get(chat).role
-        try:
-            return self._services.library.role(name) if name else None
-        except UserError as error:
-            detail = f"This chat's role is gone. {error} Put it back, or choose another with /role."
-            raise Halt(Status.FAILED, Reason.ERROR, detail) from None
-
-    def tool_list(self) -> ToolList:
-        """A worker has nothing that a run above it lacks, but its ways to talk and to report."""
-        run = self.current
-        allowed = reduce(ToolList.within, map(self._granted, [run, *self._store.runs.above(run)]))
-        if run.assignment is None:
-            return allowed
-        if run.has_reported or run.assignment.must_report:
-            return ToolList(frozenset([] if run.has_reported else [SUBMIT]))
-        too_deep = {"spawn_agent"} if len(self.chats) > WORKER_DEPTH else set()
-        return ToolList((allowed.names - too_deep) | {SUBMIT, "irc"})
-
-    def offered_tools(self, *, has_skills: bool, for_good: bool = False) -> list[ToolSpec]:
-        """`for_good` is for an outside agent, which is told its tools only once in a turn."""
-        chat, runs = self.chat, self._store.runs
-        standing = Standing(
-            has_skills=has_skills,
-            has_background=any(run.parent for run in runs.terminals_in(chat.id)),
-            has_workers=for_good or runs.has_workers_in(chat.id),
-            is_worker=self.current.assignment is not None,
-        )
-        return self._services.toolbox.offered(self.tool_list(), Path(chat.folder), standing)
-
-    def _granted(self, run: Run) -> ToolList:
-        own, role = self._spelled_out(run.tools, "Its tool list"), self._role_of(run.chat)
-        return own.within(self._spelled_out(role.tools, f"The tool list in {role.path}")) if role else own
-
-    def _spelled_out(self, entries: Sequence[str] | None, which: str) -> ToolList:
-        try:
-            return self._services.tool_list(entries)
-        except UserError as error:
-            raise Halt(Status.FAILED, Reason.TOOLS_INVALID, f"{which} is no longer valid. {error}") from None
-
-    def check_budget(self, model: str) -> None:
-        """Raise a Halt if the run may not pay for another call to this model."""
-        run = self.current
-        if overrun := run.overrun(time.time()):
-            raise Halt.over_budget(run, overrun)
-        for above in self._payers[1:]:
-            if overrun := above.overrun(time.time()):
-                raise Halt(Status.SUSPENDED, overrun.reason, "The budget that it shares is used up.")
-        if self.dollars_left is not None and not self._services.backend.has_price(model):
-            raise Halt(
-                Status.SUSPENDED, Reason.COST_CAP, f"It has a cost budget, but {model} has no known price."
-            )
-
-    @property
-    def dollars_left(self) -> float | None:
-        """None if no cost budget holds for it."""
-        left = (run.budget.cost - (run.spent.cost or 0) for run in self._payers if run.budget.cost)
-        return min(left, default=None)
-
-    @property
-    def has_token_budget(self) -> bool:
-        return any(run.budget.tokens for run in self._payers)
-
-    @property
-    def _payers(self) -> list[Run]:
-        """The runs whose budgets hold for this one, from itself upwards."""
-        run = self.current
-        return [run, *takewhile(lambda above: not above.ended, self._store.runs.above(run))]
 
     def prompt_about(self, call: ToolCall, kind: str, origin: str | None = None) -> Prompt | None:
         """After a restart, the prompt that the user may already be looking at is the one that counts."""

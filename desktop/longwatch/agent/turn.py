@@ -145,11 +145,11 @@ class Turn:
         return await self.caller.call("Thinking", ask)
 
     async def _equipment(self, model: ModelInfo) -> tuple[str, list[ToolSpec]]:
-        chat, allowed = self.log.chat, self.log.tool_list()
+        chat, allowed = self.log.chat, self.log.allowance.tool_list()
         folder = Path(chat.folder)
         skills = await self._skills_in(folder) if allowed.has_tool(LoadSkill.name) else ()
         system = await self._system(model, allowed, folder, skills)
-        return system, self.log.offered_tools(has_skills=bool(skills), for_good=bool(model.agent))
+        return system, self.log.allowance.offered_tools(has_skills=bool(skills), for_good=bool(model.agent))
 
     async def _skills_in(self, folder: Path) -> Sequence[Skill]:
         if self._skills is None:
@@ -162,7 +162,7 @@ class Turn:
         situation = await self._services.sandboxes.situation(folder)
         if model.agent:
             situation = situation_of(model.agent, situation)
-        key = model.tools, allowed, (role := self.log.role()), situation
+        key = model.tools, allowed, (role := self.log.allowance.role()), situation
         if key not in self._systems:
             if not model.tools and model.id not in self.log.history.models:
                 text = f"{model.id} can't call tools, so this chat goes on without them."

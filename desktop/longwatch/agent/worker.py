@@ -70,7 +70,7 @@ async def chase(services: Services, log: RunLog, last_words: str) -> None:
 
 def _reached_limit(run: Run, log: RunLog) -> str | None:
     assert run.assignment
-    role = log.role()
+    role = log.allowance.role()
     turns = (role and role.max_turns) or WORKER_TURNS
     seconds = ((role and role.max_minutes) or WORKER_MINUTES) * 60
     if run.assignment.turns >= turns:

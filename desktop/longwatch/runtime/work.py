@@ -112,7 +112,7 @@ class Work:
             await services.sandboxes.situation(Path(chat.folder))  # An engine that is missing fails it here.
         if chat.scratch:
             Path(chat.folder).mkdir(parents=True, exist_ok=True)
-        turn.log.tool_list()
+        turn.log.allowance.tool_list()
         if run.loop:
             await self._start_backend(turn.log.model)
         runs.move(run.id, Status.RUNNING, run.reason)

@@ -107,7 +107,7 @@ class Calls:
     def _check_limits(self) -> None:
         if not self._log.history.pending:
             oversee(self._services, self._log)
-        self._log.check_budget(self._scribe.model)
+        self._log.allowance.check_budget(self._scribe.model)
 
     async def _withdraw(self, call: ToolCall, passing: asyncio.Task[ToolResult]) -> None:
         """The agent no longer waits for it."""

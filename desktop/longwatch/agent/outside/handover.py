@@ -57,7 +57,7 @@ class Handover:
     async def run(self, instructions: str, tools: Sequence[ToolSpec]) -> None:
         """Return once the agent's answer is the last message."""
         log = self._log
-        log.check_budget(self._scribe.model)
+        log.allowance.check_budget(self._scribe.model)
         log.deliver_news()
         log.doing(Activity.THINKING, "Thinking")
         try:
@@ -75,7 +75,7 @@ class Handover:
         except UserError:
             await self._give_up_calls()
             log.tidy_for_pause()
-            log.check_budget(self._scribe.model)  # That may be why it ended.
+            log.allowance.check_budget(self._scribe.model)  # That may be why it ended.
             raise
         await self._give_up_calls()
         self._scribe.answer()
@@ -136,10 +136,10 @@ class Handover:
             token=session.token if session else None,
             bridge=bridge,
             trusted=self._services.agents.trusts(self._log.chats[0].own_folder),
-            dollars=self._log.dollars_left,
-            has_token_budget=self._log.has_token_budget,
+            dollars=self._log.allowance.dollars_left,
+            has_token_budget=self._log.allowance.has_token_budget,
             was_cut_off=self._log.current.resumes > 0,
-            tools=self._log.tool_list().names,
+            tools=self._log.allowance.tool_list().names,
         )
 
     async def _give_up_calls(self) -> None:

@@ -59,7 +59,7 @@ class TurnHost:
 
     async def steering(self) -> Input | None:
         log = self._log
-        log.check_budget(self._scribe.model)
+        log.allowance.check_budget(self._scribe.model)
         if log.history.pending:
             return None
         await self._catch_up()
