@@ -149,7 +149,7 @@ class Launcher:
             return run
         parent = self._store.runs.get(last.parent)
         if parent.ended and run.budget == Budget():
-            run = run.but(budget=[parent, *self._store.runs.above(parent)][-1].budget)
+            run = run.but(budget=self._store.runs.top_of(parent).budget)
         if run.kind not in ("turn", "task"):
             return run.but(parent=parent.id)
         title = wording.one_line(f"{last.assignment.name}: {run.title}", RUN_TITLE_CHARACTERS)

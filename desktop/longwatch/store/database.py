@@ -111,6 +111,10 @@ class Database:
                     log.warning("A stored %s cannot be read: %s", shape.__name__, explain(error))
         return tuple(found)
 
+    def record(self, shape: type[T], query: str, *values: Value) -> T | None:
+        """The first that can be read."""
+        return next(iter(self.records(shape, query, *values)), None)
+
     def empty_log(self) -> None:
         """The write-ahead log holds old copies of pages, with what was deleted from them."""
         with suppress(sqlite3.OperationalError):  # Later commits overwrite them in any case.

@@ -8,10 +8,9 @@ class PluginValues:
         self._database = database
 
     def get(self, plugin: str, key: str) -> str | None:
-        rows = self._database.rows(
-            "SELECT value FROM plugin_values WHERE plugin = ? AND key = ?", plugin, key
-        )
-        return next((value for (value,) in rows), None)
+        query = "SELECT value FROM plugin_values WHERE plugin = ? AND key = ?"
+        value: str | None = self._database.value(query, plugin, key)
+        return value
 
     def put(self, plugin: str, key: str, value: str | None) -> None:
         if value is None:

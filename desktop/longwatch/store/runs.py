@@ -30,12 +30,16 @@ class Runs:
         raise UserError(f"There is no run {run}. `longwatch runs` lists them.")
 
     def find(self, run: str) -> Run | None:
-        return next(iter(self._select("WHERE id = ?", run)), None)
+        return self._first("WHERE id = ?", run)
 
     def above(self, run: Run) -> list[Run]:
         """Its parent, that one's parent, and so on."""
         parent = self.find(run.parent) if run.parent else None
         return [parent, *self.above(parent)] if parent else []
+
+    def top_of(self, run: Run) -> Run:
+        """The lead of its crew, which may be itself."""
+        return [run, *self.above(run)][-1]
 
     def below(self, run: str) -> tuple[Run, ...]:
         """Its workers' runs at any depth, oldest first."""
@@ -69,7 +73,7 @@ class Runs:
     def unended_in(self, chat: str) -> Run | None:
         """A chat has at most one, beside its terminals."""
         clause = "WHERE chat = ? AND ended_at IS NULL AND kind != 'terminal'"
-        return next(iter(self._select(clause, chat)), None)
+        return self._first(clause, chat)
 
     def terminals_in(self, chat: str) -> tuple[Run, ...]:
         """Those that have ended too."""
@@ -78,15 +82,15 @@ class Runs:
     def last_work_in(self, chat: str) -> Run | None:
         """The chat's newest run that the agent worked in."""
         clause = f"WHERE chat = ? AND {_AGENTS_WORK} ORDER BY position DESC LIMIT 1"
-        return next(iter(self._select(clause, chat)), None)
+        return self._first(clause, chat)
 
     def last_workflow_in(self, chat: str) -> Run | None:
         clause = "WHERE chat = ? AND kind = 'workflow' ORDER BY position DESC LIMIT 1"
-        return next(iter(self._select(clause, chat)), None)
+        return self._first(clause, chat)
 
     def last_to_change_files_in(self, chat: str) -> Run | None:
         clause = "WHERE chat = ? AND json_extract(body, '$.changed') ORDER BY position DESC LIMIT 1"
-        return next(iter(self._select(clause, chat)), None)
+        return self._first(clause, chat)
 
     def is_first_work(self, run: Run) -> bool:
         query = f"SELECT count(*) FROM runs WHERE chat = ? AND {_TURNS}"
@@ -214,6 +218,9 @@ class Runs:
             self._database.after_commit(lambda: self._unsaved.pop(run.id, None))
         self._database.announce(RunNotice(run=run))
         return run
+
+    def _first(self, clause: str, *values: Value) -> Run | None:
+        return next(iter(self._select(clause, *values)), None)
 
     def _select(self, clause: str, *values: Value) -> tuple[Run, ...]:
         saved = self._database.records(Run, f"SELECT body FROM runs {clause}", *values)

@@ -16,8 +16,7 @@ class SandboxRecords:
 
     def of(self, folder: Path | str) -> FolderSandbox:
         query = "SELECT body FROM sandboxes WHERE folder = ?"
-        found = self._database.records(FolderSandbox, query, str(folder))
-        return found[0] if found else FolderSandbox(folder=str(folder))
+        return self._database.record(FolderSandbox, query, str(folder)) or FolderSandbox(folder=str(folder))
 
     def folders(self) -> tuple[FolderSandbox, ...]:
         return self._database.records(FolderSandbox, "SELECT body FROM sandboxes ORDER BY folder")

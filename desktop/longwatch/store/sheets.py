@@ -12,9 +12,7 @@ class Sheets:
         self._mask = mask
 
     def get(self, run: str) -> Sheet:
-        return next(
-            iter(self._database.records(Sheet, "SELECT body FROM sheets WHERE run = ?", run)), Sheet()
-        )
+        return self._database.record(Sheet, "SELECT body FROM sheets WHERE run = ?", run) or Sheet()
 
     def masked(self, sheet: Sheet) -> Sheet:
         return sheet.masked(self._mask)

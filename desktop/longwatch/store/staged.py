@@ -30,8 +30,7 @@ class Staged:
             self._blobs.move_in(files)
 
     def find(self, staged: str) -> Attachment | None:
-        found = self._database.records(Attachment, "SELECT body FROM staged WHERE id = ?", staged)
-        return found[0] if found else None
+        return self._database.record(Attachment, "SELECT body FROM staged WHERE id = ?", staged)
 
     def get(self, staged: str) -> Attachment:
         if attachment := self.find(staged):

@@ -17,7 +17,7 @@ from longwatch.store.sandboxes import SandboxRecords
 from longwatch.store.search import Index
 from longwatch.store.sheets import Sheets
 from longwatch.store.staged import Staged
-from longwatch.store.tables import Chats, Ledger, Prompts, Schedules
+from longwatch.store.tables import Chats, Prompts, Schedules, SpendingRecords
 
 
 class Store:
@@ -41,7 +41,7 @@ class Store:
         self.staged = Staged(database, self.blobs)
         self.schedules = Schedules(database)
         self.sandboxes = SandboxRecords(database)
-        self.spending = Ledger(database)
+        self.spending = SpendingRecords(database)
         self.plugin_values = PluginValues(database)
         self.receipts = Receipts(database)
 

@@ -22,7 +22,7 @@ class Chats:
         self._index = index
 
     def get(self, chat: str) -> Chat:
-        for found in self._database.records(Chat, "SELECT body FROM chats WHERE id = ?", chat):
+        if found := self._database.record(Chat, "SELECT body FROM chats WHERE id = ?", chat):
             return found
         raise UserError(f"There is no chat {chat}. `longwatch chats` lists them.")
 
@@ -88,9 +88,7 @@ class Prompts:
         raise UserError(f"There is no prompt {prompt}. `longwatch inbox` lists the open ones.")
 
     def find(self, prompt: str) -> Prompt | None:
-        return next(
-            iter(self._database.records(Prompt, "SELECT body FROM prompts WHERE id = ?", prompt)), None
-        )
+        return self._database.record(Prompt, "SELECT body FROM prompts WHERE id = ?", prompt)
 
     def open(self) -> tuple[Prompt, ...]:
         return self._database.records(Prompt, "SELECT body FROM prompts WHERE open ORDER BY position")
@@ -139,7 +137,7 @@ class Schedules:
         self._database = database
 
     def get(self, schedule: str) -> Schedule:
-        for found in self._database.records(Schedule, "SELECT body FROM schedules WHERE id = ?", schedule):
+        if found := self._database.record(Schedule, "SELECT body FROM schedules WHERE id = ?", schedule):
             return found
         raise UserError(f"There is no schedule {schedule}. `longwatch schedules` lists them.")
 
@@ -161,7 +159,7 @@ class Schedules:
         self._database.announce(SchedulesNotice(schedules=self.all()))
 
 
-class Ledger:
+class SpendingRecords:
     """Usage by day and model. Deleting a chat does not take back what it cost."""
 
     def __init__(self, database: Database) -> None:

@@ -79,7 +79,7 @@ class Mail:
             self._store.letters.post(
                 Letter(
                     key=key,
-                    crew=[sender, *self._store.runs.above(sender)][-1].id,
+                    crew=self._store.runs.top_of(sender).id,
                     sender=Sender(kind="message", name=name, chat=sender.chat),
                     to=to,
                     chat=chat.id,

@@ -61,7 +61,7 @@ def name_of(run: Run) -> str:
 
 
 def crew_of(store: Store, run: Run) -> Crew:
-    lead = [run, *store.runs.above(run)][-1]
+    lead = store.runs.top_of(run)
     runs, messages = store.runs.below(lead.id), store.letters.messages_of(lead.id)
     if lead.workflow:  # After a retry, the steps that were done belong to the run before.
         ids = {step.run for step in lead.workflow.steps if step.run} - {each.id for each in runs}
