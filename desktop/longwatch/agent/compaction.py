@@ -50,9 +50,9 @@ class Compactor:
             return
         try:
             await self._compact(count, window)
+        except CannotSave:
+            raise
         except UserError as error:
-            if isinstance(error, CannotSave):
-                raise
             self._given_up = True
             self._log.record(
                 Note(text=f"The older history could not be summarised. {error}", level="warning")

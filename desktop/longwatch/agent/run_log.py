@@ -15,9 +15,7 @@ from longwatch.core.messages import (
     Blob,
     CallStatus,
     Delta,
-    Reasoning,
     Reply,
-    Text,
     ToolCall,
     ToolResult,
     UserMessage,
@@ -213,7 +211,7 @@ class RunLog:
     def tidy_for_pause(self) -> None:
         """Save what was streamed, and own up to the calls that were cut off while they ran."""
         if deltas := self._store.drafts.so_far(self.chat_id):
-            parts = tuple((Text if delta.kind == "text" else Reasoning)(text=delta.text) for delta in deltas)
+            parts = tuple(delta.part for delta in deltas)
             self.record(Reply(model=self.chat.type or self.model, parts=parts, cut="stopped"))
             self._store.drafts.clear(self.chat_id)
         for prompt in self._store.prompts.open_for(self.run):

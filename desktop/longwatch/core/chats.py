@@ -63,6 +63,9 @@ class Chat(Record):
     def name_in_crew(self) -> str:
         return self.worker.name if self.worker else LEAD
 
+    def with_news(self, news: str) -> "Chat":
+        return self.but(news=f"{self.news}\n{news}".strip())
+
 
 class Command(Record):
     """A slash command."""

@@ -158,6 +158,10 @@ class Delta(Record):
     kind: Literal["text", "reasoning"]
     text: str
 
+    @property
+    def part(self) -> Text | Reasoning:
+        return (Text if self.kind == "text" else Reasoning)(text=self.text)
+
 
 class CallStatus(StrEnum):
     OK = "ok"

@@ -7,6 +7,8 @@ from longwatch.core.record import JsonObject, Record
 
 LEAD: Final = "lead"
 """What a crew calls the agent in the chat that it works for."""
+EVERYONE: Final = "all"
+"""The name by which a message goes to all of a crew."""
 SUBMIT: Final = "submit_result"
 """The tool that a worker ends with, and the origin of its prompts."""
 MOST_REMINDERS: Final = 3

@@ -15,6 +15,7 @@ from longwatch.core.plugins import Routine
 from longwatch.core.record import new_id
 from longwatch.core.runs import DEFAULT_ITERATIONS, RUN_TITLE_CHARACTERS, Budget, Kind, Loop, Run
 from longwatch.core.terminals import Wanted
+from longwatch.core.workers import Assignment
 from longwatch.core.workflows import Flow
 from longwatch.rpc.methods import Sent
 from longwatch.runtime.configuration import Configuration
@@ -105,7 +106,7 @@ class Launcher:
             raise UserError("This chat has a run that has not ended. Wait for it, or stop it first.")
         last = self._store.runs.last_work_in(chat.id)
         if last and last.workflow and last.result is None and not order.workflow:
-            chat = chat.but(news=f"{chat.news}\n{last.workflow.news}".strip())
+            chat = chat.with_news(last.workflow.news)
         title, now = wording.one_line(self._store.masked(order.title), RUN_TITLE_CHARACTERS), time.time()
         if order.message and not chat.titled:
             chat = chat.but(title=title, titled=True)
@@ -153,5 +154,5 @@ class Launcher:
         if run.kind not in ("turn", "task"):
             return run.but(parent=parent.id)
         title = wording.one_line(f"{last.assignment.name}: {run.title}", RUN_TITLE_CHARACTERS)
-        assignment = last.assignment.again().but(key=None, output_schema=None)
+        assignment = Assignment(name=last.assignment.name, role=last.assignment.role)
         return run.but(kind="worker", parent=parent.id, assignment=assignment, title=title)

@@ -10,7 +10,6 @@ from longwatch.core.messages import UserMessage, checked_text
 from longwatch.core.record import new_id
 from longwatch.core.runs import Delivery, Health, QueuedMessage, Reason, Run, Status
 from longwatch.core.timeline import Step, timeline
-from longwatch.core.workers import SUBMIT
 from longwatch.rpc import run_methods as rpc
 from longwatch.runtime.chats import Chats
 from longwatch.runtime.configuration import Configuration
@@ -126,7 +125,7 @@ class RunMethods:
         delivery = self._chats.delivery_to(run, request.delivery)
         message = QueuedMessage(id=new_id(), text=text, delivery=delivery, attachments=attachments)
         for prompt in store.prompts.open_for(run.id) if delivery is Delivery.STEER else ():
-            if run.assignment and prompt.origin == SUBMIT and access.covers(prompt.needs):
+            if prompt.is_plea and access.covers(prompt.needs):
                 self._inbox.withdraw(prompt.id, "You answered with a message.")
         return self._change(run, queued=(*run.queued, message), access=run.access.at_most(access))
 

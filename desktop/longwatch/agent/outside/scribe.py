@@ -4,7 +4,7 @@ from typing import Literal
 
 from longwatch.agent.run_log import RunLog
 from longwatch.core.events import AgentSession
-from longwatch.core.messages import Reasoning, Reply, Text, ToolCall
+from longwatch.core.messages import Reply, ToolCall
 from longwatch.core.models import split_model
 from longwatch.core.record import new_id
 from longwatch.core.usage import Usage
@@ -59,7 +59,7 @@ class Scribe:
 
     def _reply(self, *calls: ToolCall) -> None:
         deltas = self._store.drafts.so_far(self._log.chat_id)
-        words = [(Text if delta.kind == "text" else Reasoning)(text=delta.text) for delta in deltas]
+        words = [delta.part for delta in deltas]
         joins = bool(self._log.history.pending)
         with self._store.transaction():
             self._log.void_draft(

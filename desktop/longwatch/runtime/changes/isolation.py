@@ -190,7 +190,7 @@ class Isolation:
 
     def _move(self, chat: Chat, folder: str, worktree: Worktree | None, said: str, news: str = "") -> None:
         chat = self._store.chats.get(chat.id)
-        self._store.chats.put(chat.but(folder=folder, worktree=worktree, news=f"{chat.news}\n{news}".strip()))
+        self._store.chats.put(chat.but(folder=folder, worktree=worktree).with_news(news))
         self._store.journal.append(chat.id, None, Note(text=said))
 
     def _running_in(self, chat: Chat) -> list[str]:

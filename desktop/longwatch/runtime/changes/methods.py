@@ -54,7 +54,7 @@ class ChangeMethods:
         news = f"[The user {did} your changes to {wording.listed(result.paths, 30)}.]"
         with self._store.transaction():
             self._store.journal.append(chat.id, None, Note(text=result.words(verb)))
-            self._store.chats.put(chat.but(news=f"{chat.news}\n{news}".strip()))
+            self._store.chats.put(chat.with_news(news))
 
     async def _about(self, scope: Scope, work: Callable[[Ledger, Chat, Scope], T]) -> T:
         chat = self._chat_of(scope)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from itertools import count
-from typing import Final
 
 from longwatch.agent.history import History
 from longwatch.agent.rewrites import as_text
@@ -16,7 +15,7 @@ from longwatch.core.limits import CONTEXT_CHARACTERS, UNENDED_WORKERS, WORKER_DE
 from longwatch.core.messages import Attachment, Sender, UserMessage, checked_text
 from longwatch.core.record import new_id
 from longwatch.core.runs import RUN_TITLE_CHARACTERS, Reason, Run, Status
-from longwatch.core.workers import LEAD, Assignment, Worker
+from longwatch.core.workers import EVERYONE, LEAD, Assignment, Worker
 from longwatch.library.library import Library
 from longwatch.runtime.crews.reports import name_of, report_of
 from longwatch.runtime.crews.rests import Rests
@@ -24,8 +23,6 @@ from longwatch.runtime.crews.starter import Starter
 from longwatch.store.store import Store
 from longwatch.tools.crew import Brief
 from longwatch.tools.output_schemas import asking_for
-
-_RESERVED_NAMES: Final = (LEAD, "all")
 
 
 class Crews:
@@ -156,7 +153,7 @@ class Crews:
         )
 
     def _free_name(self, lead: str, stem: str) -> str:
-        taken = {*_RESERVED_NAMES, *(chat.name_in_crew for chat in self._store.chats.crew_of(lead))}
+        taken = {LEAD, EVERYONE, *(chat.name_in_crew for chat in self._store.chats.crew_of(lead))}
         names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         return next(name for name in names if name not in taken)
 

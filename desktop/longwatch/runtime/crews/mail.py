@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from typing import Final
 
 from longwatch.core import wording
 from longwatch.core.chats import Chat
@@ -11,11 +10,10 @@ from longwatch.core.errors import UserError
 from longwatch.core.limits import UNREAD_LETTERS
 from longwatch.core.messages import Sender
 from longwatch.core.runs import Run
+from longwatch.core.workers import EVERYONE
 from longwatch.runtime.crews.crews import Crews
 from longwatch.runtime.crews.rests import Rests
 from longwatch.store.store import Store
-
-_EVERYONE: Final = "all"
 
 
 class Mail:
@@ -63,8 +61,8 @@ class Mail:
 
     def _post(self, sender: Run, key: str, to: str, text: str) -> tuple[Letter, ...]:
         others = self._others(sender)
-        if to.lower() == _EVERYONE:
-            to, chats = _EVERYONE, [chat for chat in others if self._store.runs.unended_in(chat.id)]
+        if to.lower() == EVERYONE:
+            to, chats = EVERYONE, [chat for chat in others if self._store.runs.unended_in(chat.id)]
             if not chats:
                 raise UserError("Nobody else in your crew is at work.")
         else:
