@@ -24,6 +24,12 @@ def as_text(message: Message) -> str:
             assert_never(message)
 
 
+def as_record(messages: Iterable[Message], most: int) -> str:
+    """All of them as one text. If that is too long, its start stays, and more of its end."""
+    text, head = "\n\n".join(map(as_text, messages)), most // 4
+    return text if len(text) <= most else f"{text[:head]}\n[The middle is left out.]\n{text[head - most :]}"
+
+
 def estimated_tokens(message: Message) -> int:
     images = 0 if isinstance(message, Reply) else len(message.images)
     if isinstance(message, UserMessage):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import Final
 
-from longwatch.agent.rewrites import as_text
+from longwatch.agent.rewrites import as_record
 from longwatch.backends.outside.contract import Image, Input
 from longwatch.core.messages import Blob, Message, Reply, ToolResult, UserMessage
 
@@ -24,7 +24,8 @@ def told(messages: Sequence[Message], read_blob: Callable[[Blob], bytes]) -> Inp
     asking = len([*takewhile(lambda each: isinstance(each, UserMessage), reversed(messages))])
     earlier = messages[: len(messages) - asking]
     users = [each for each in messages if isinstance(each, UserMessage)]
-    record = [_RECORD, f"<record>\n{_record(earlier)}\n</record>"] if earlier else []
+    shown = as_record(map(_shortened, earlier), _RECORD_CHARACTERS)
+    record = [_RECORD, f"<record>\n{shown}\n</record>"] if earlier else []
     newest = [each.full_text for each in users[len(users) - asking :]] or [_GO_ON]
     images = [image for each in users for image in each.images][-_MOST_IMAGES:]
     return Input(
@@ -45,14 +46,6 @@ def unseen(messages: Sequence[Message], agent: str) -> list[Message]:
 
 def _calls_in(message: Message) -> int:
     return len(message.calls) if isinstance(message, Reply) else 0
-
-
-def _record(messages: Sequence[Message]) -> str:
-    text = "\n\n".join(as_text(_shortened(each)) for each in messages)
-    if len(text) <= _RECORD_CHARACTERS:
-        return text
-    head = _RECORD_CHARACTERS // 4
-    return f"{text[:head]}\n[The middle is left out.]\n{text[head - _RECORD_CHARACTERS :]}"
 
 
 def _shortened(message: Message) -> Message:

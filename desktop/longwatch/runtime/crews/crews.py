@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import count
 
 from longwatch.agent.history import History
-from longwatch.agent.rewrites import as_text
+from longwatch.agent.rewrites import as_record
 from longwatch.backends.contract import Backend
 from longwatch.core import wording
 from longwatch.core.chats import Chat
@@ -169,10 +169,7 @@ class Crews:
 
     def _context_of(self, parent: Run) -> Attachment:
         messages = History(self._store.journal.after(parent.chat, 0)).messages
-        record = "\n\n".join(map(as_text, messages))
-        if len(record) > CONTEXT_CHARACTERS:
-            head = CONTEXT_CHARACTERS // 4
-            record = f"{record[:head]}\n[Some is left out here.]\n{record[head - CONTEXT_CHARACTERS :]}"
+        record = as_record(messages, CONTEXT_CHARACTERS)
         return Attachment(name="Context", text=f"The chat that you were started from, so far:\n\n{record}")
 
 
