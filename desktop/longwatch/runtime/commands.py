@@ -36,10 +36,14 @@ Handler: TypeAlias = Callable[[Invocation], str | Sent]
 """Returns what to tell the user, or the run that it started in the same chat."""
 
 
+Completer: TypeAlias = Callable[[str], tuple[int, list[Option], str]]
+"""Returns how many of the argument's last characters an option replaces, the options, and a hint."""
+
+
 class Entry(NamedTuple):
     command: Command
     handler: Handler | None = None
-    complete: Callable[[str], tuple[int, list[Option], str]] | None = None
+    complete: Completer | None = None
     slow: Callable[[str], Awaitable[Handler]] | None = None
     """Gives the handler. It runs before anything is saved, so it must be harmless to run twice."""
     message: Callable[[str], str] | None = None
@@ -66,8 +70,13 @@ class Commands:
 
         self.add_prepared(command, prepare)
 
-    def add_prepared(self, command: Command, prepare: Callable[[str], Awaitable[Handler]]) -> None:
-        self.own[command.name] = Entry(command, slow=prepare)
+    def add_prepared(
+        self,
+        command: Command,
+        prepare: Callable[[str], Awaitable[Handler]],
+        complete: Completer | None = None,
+    ) -> None:
+        self.own[command.name] = Entry(command, complete=complete, slow=prepare)
 
     def add_source(self, source: Callable[[], Iterable[Entry]]) -> None:
         """Commands that come and go. Of two with one name, the one that was added first counts."""

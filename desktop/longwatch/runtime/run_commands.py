@@ -10,7 +10,7 @@ from longwatch.library.library import Library
 from longwatch.rpc.methods import Sent
 from longwatch.rpc.run_methods import SaveSchedule, UpdateRun
 from longwatch.runtime.chats import Chats
-from longwatch.runtime.commands import Commands, Entry, Handler, Invocation
+from longwatch.runtime.commands import Commands, Handler, Invocation
 from longwatch.runtime.launcher import Launcher, Order
 from longwatch.runtime.run_arguments import LOOP_USAGE, read_loop, read_schedule
 from longwatch.runtime.runs import RunMethods
@@ -48,9 +48,7 @@ class RunCommands:
         workflow = Command(
             name="workflow", argument="NAME TEXT", summary="Have a workflow do this", completes=True
         )
-        commands.own[workflow.name] = Entry(
-            workflow, self._workflow, self._complete_workflow, self._after_reading
-        )
+        commands.add_prepared(workflow, self._after_reading, self._complete_workflow)
 
     async def _after_reading(self, argument: str) -> Handler:
         await self._library.reload()
