@@ -43,7 +43,7 @@ def system_prompt(
     role: Role | None,
     *,
     with_tools: bool,
-    is_worker: bool = False,
+    is_worker: bool,
 ) -> str:
     folder, now = situation.folder, datetime.now().astimezone()
     sections = [

@@ -37,7 +37,7 @@ class Staged:
             return attachment
         raise UserError("An attachment is no longer there: it was sent, removed or too old. Attach it again.")
 
-    def get_all(self, ids: Sequence[str], known: Sequence[Attachment] = ()) -> tuple[Attachment, ...]:
+    def get_all(self, ids: Sequence[str], known: Sequence[Attachment]) -> tuple[Attachment, ...]:
         """Those of one message. An id may also be that of one that is `known`."""
         check_count(len(unique := dict.fromkeys(ids)))
         by_id = {each.id: each for each in known}

@@ -30,10 +30,10 @@ from longwatch.tools.tool import Arguments, Tool
 class Standing(NamedTuple):
     """What decides, beside its list, which tools are of use to a run."""
 
-    has_skills: bool = False
-    has_background: bool = False
-    has_workers: bool = False
-    is_worker: bool = False
+    has_skills: bool
+    has_background: bool
+    has_workers: bool
+    is_worker: bool
 
 
 class Toolbox:

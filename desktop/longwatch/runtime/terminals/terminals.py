@@ -56,13 +56,7 @@ class Terminals:
     def session(self, run: str) -> Session | None:
         return job.session if (job := self._jobs.get(run)) else None
 
-    def start(
-        self,
-        chat: Chat,
-        wanted: Wanted,
-        parent: Run | None = None,
-        environment: Mapping[str, str] | None = None,
-    ) -> Run:
+    def start(self, chat: Chat, wanted: Wanted, parent: Run | None, environment: Mapping[str, str]) -> Run:
         """With a parent it is the agent's. It sets to work once the caller's transaction has committed."""
         self._check(chat, wanted, parent)
         terminal = Terminal(command=wanted.command, sandboxed=wanted.sandboxed, folder=chat.folder)
@@ -81,10 +75,10 @@ class Terminals:
             self._store.journal.append(
                 chat.id, run.id, CommandRan(text=terminal.typed, output="", terminal=True)
             )
-            self._store.after_commit(partial(self._launch, run, chat, environment or {}))
+            self._store.after_commit(partial(self._launch, run, chat, environment))
         return stored
 
-    def read(self, run: str, start: Point | None = None) -> Reading:
+    def read(self, run: str, start: Point | None) -> Reading:
         session = self.session(run)
         sheet = self._store.sheets.masked(session.screen.sheet()) if session else self.saved(run)
         text = sheet.text(start)
