@@ -110,6 +110,18 @@ async def test_tab_goes_round_every_control_and_each_has_a_name(launch):
     ]
 
 
+async def test_the_menu_holds_every_action_once_and_fits_the_smallest_window(launch):
+    window = await launch()
+    top = window.main.actions.menu()
+    menus = [top, *(each.menu() for each in top.actions() if each.menu())]
+    entries = [each for menu in menus for each in menu.actions() if not (each.menu() or each.isSeparator())]
+    assert sorted(each.text() for each in entries) == sorted(
+        window.main.actions[each.name].text() for each in window.main.actions._declared.values()
+    )
+    for menu in menus:
+        assert menu.sizeHint().height() <= window.frame.minimumHeight() - window.main.header.height()
+
+
 def test_no_two_actions_share_keys_and_the_guide_lists_them_all():
     guide = (Path(__file__).parents[2] / "docs" / "window.md").read_text(encoding="utf-8")
     keys = Counter(keys for action in ACTIONS for keys in action.keys)

@@ -183,17 +183,25 @@ ACTIONS: Final = (
 )
 
 _GROUPS: Final = {
-    "chat": "",
+    "chat": "Chat",
     "type": "New chat with a plugin",
-    "run": "",
+    "run": "Run",
     "plugin": "Plugin actions",
     "composer": "Composer",
     "terminal": "Terminal",
     "tab": "Tabs",
     "view": "View",
-    "app": "",
+    "app": "Manage",
 }
-"""In the order of the menu, with the titles of those that are submenus."""
+"""In the order of the palette, with the titles of their submenus."""
+
+_MENU: Final = (
+    ("chat.new", "type", "run.new", "app.palette"),
+    ("chat", "run", "composer", "terminal", "tab", "view", "plugin"),
+    ("app", "app.settings"),
+    ("app.close", "app.quit"),
+)
+"""Its sections, of actions and groups. An action that is not named here is in its group's submenu."""
 
 
 def _added_by(plugin: PluginState) -> Iterator[Action]:
@@ -232,7 +240,7 @@ class Actions(QObject):
         return self._actions[name]
 
     def possible(self) -> list[Action]:
-        """Those that are enabled, in the order of the menu."""
+        """Those that are enabled, by group."""
         enabled = (each for each in self._declared.values() if self[each.name].isEnabled())
         return sorted(enabled, key=lambda each: list(_GROUPS).index(each.group))
 
@@ -248,14 +256,11 @@ class Actions(QObject):
 
     def menu(self) -> QMenu:
         menu = QMenu(self._window.frame)
-        for group, title in _GROUPS.items():
-            if title:
-                menu.addMenu(self.submenu(group))
-            else:
-                menu.addSeparator()
-                menu.addActions(self._members(group))
-                if group != "chat":  # The plugins' types of chat belong with it.
-                    menu.addSeparator()
+        for section in _MENU:
+            menu.addSeparator()
+            menu.addActions(
+                [self.submenu(name).menuAction() if name in _GROUPS else self[name] for name in section]
+            )
         return menu
 
     def submenu(self, group: str) -> QMenu:
@@ -300,7 +305,8 @@ class Actions(QObject):
         self.changed.emit()
 
     def _members(self, group: str) -> list[QAction]:
-        return [self[name] for name, each in self._declared.items() if each.group == group]
+        names = (name for name, each in self._declared.items() if each.group == group)
+        return [self[name] for name in names if not any(name in section for section in _MENU)]
 
     def _fill(self, group: str) -> None:
         menu, members = self._menus[group], self._members(group)
