@@ -20,7 +20,7 @@ from tests.support.scripted_model import call, say
 from tests.support.waiting import until
 
 BARE = [sys.executable, str(Path(__file__).with_name("bare_window.py"))]
-STARTS = 11
+STARTS = 15
 CHATS = 1000
 SETTLE_SECONDS = 3
 IDLE_SECONDS = 15

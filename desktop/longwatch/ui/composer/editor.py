@@ -100,6 +100,8 @@ class Editor(QPlainTextEdit):
             self.recall_wanted.emit()
         else:
             super().keyPressEvent(event)
+            if event.text():
+                self.repaint()  # Left to Qt, the letter would wait for every timer that is due.
 
     def _fit(self) -> None:
         lines = self.document().lineCount()
