@@ -76,6 +76,7 @@ async def test_messages_to_a_task_wait_and_can_be_changed_and_no_edit_is_lost(wa
     await window.click("Steer", waiting(window)["Steer: mind the tests and docs"])
     await choose(window, "Queue")
     await until(lambda: "Queue: mind the tests and docs" in waiting(window))
+    await model.reached(step=2)  # Interrupted sooner, it would leave its step to the next message.
     model.script(say("All done."))
     window.type("urgent")
     window.press("Ctrl+Return")
