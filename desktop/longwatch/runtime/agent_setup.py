@@ -18,7 +18,6 @@ from longwatch.rpc.agent_methods import CheckAgent, FindPrograms, RemoveAgent, S
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.folders import existing_folder
 from longwatch.runtime.secrets import drop_unused, parted_variables, secrets_in
-from longwatch.system.config_file import Place
 from longwatch.system.files import make_private_folder
 from longwatch.system.keys import KeyChain
 from longwatch.system.paths import Paths
@@ -72,10 +71,7 @@ class AgentSetup:
     async def remove(self, request: RemoveAgent) -> Settings:
         async with self._changing:
             before = self._configuration.sound_config()
-            changes: list[tuple[Place, JsonValue]] = [(("agents", request.name), None)]
-            if request.name in before.agents and (before.model or "").startswith(f"{request.name}/"):
-                changes.append((("model",), None))
-            settings = self._configuration.change(*changes)
+            settings = self._configuration.remove_source("agents", request.name)
             await drop_unused(self._keys, before, settings.config)
             return settings
 

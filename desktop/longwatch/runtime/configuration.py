@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Literal
 
 from pydantic import JsonValue
 
@@ -81,6 +82,15 @@ class Configuration:
         """Key by key, so that the user's comments stay. An empty value removes its key."""
         kept = {key: None if value in ([], {}) else value for key, value in table.items()}
         return self.change(*(((*place, key), value) for key, value in kept.items()))
+
+    def remove_source(self, table: Literal["providers", "agents"], name: str) -> Settings:
+        """With the default model, if that is one of its own."""
+        config = self.sound_config()
+        changes: list[tuple[Place, JsonValue]] = [((table, name), None)]
+        is_there = name in (config.providers if table == "providers" else config.agents)
+        if is_there and (config.model or "").startswith(f"{name}/"):
+            changes.append((("model",), None))
+        return self.change(*changes)
 
     def save_rule(self, rule: Rule) -> Settings:
         rules = self.sound_config().permissions.rules

@@ -3,8 +3,6 @@
 import asyncio
 import os
 
-from pydantic import JsonValue
-
 from longwatch.backends.discovery import discover
 from longwatch.backends.models import Models
 from longwatch.core.models import ModelInfo
@@ -19,7 +17,6 @@ from longwatch.rpc.setup_methods import (
     SaveProvider,
 )
 from longwatch.runtime.configuration import Configuration
-from longwatch.system.config_file import Place
 from longwatch.system.keys import KeyChain
 from longwatch.system.paths import Paths
 
@@ -57,10 +54,7 @@ class Providers:
         )
 
     async def remove(self, request: RemoveProvider) -> Settings:
-        changes: list[tuple[Place, JsonValue]] = [(("providers", request.name), None)]
-        if (self._configuration.sound_config().model or "").startswith(f"{request.name}/"):
-            changes.append((("model",), None))
-        settings = self._configuration.change(*changes)
+        settings = self._configuration.remove_source("providers", request.name)
         await asyncio.to_thread(self._keys.remove, request.name)
         self._models.forget(request.name)
         return settings
