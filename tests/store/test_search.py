@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from longwatch.core.messages import UserMessage
 from longwatch.core.search import Snipper, occurrences, phrases, words
 from longwatch.rpc.finding_methods import SearchChats
-from longwatch.runtime.finding import Finding
+from longwatch.runtime.finding import FindingMethods
 from longwatch.store.store import Store
 from tests.support.past import write_chat
 
@@ -26,7 +26,7 @@ def taken_back(store):
 
 
 def marked(store, query, **more):
-    found = Finding(store).search(SearchChats(query=query, **more))
+    found = FindingMethods(store).search(SearchChats(query=query, **more))
     return [snippet.match for chat in found for snippet in chat.snippets]
 
 
@@ -91,14 +91,16 @@ def test_chats_come_newest_first_with_a_few_snippets_and_a_title_is_found_as_it_
     with taken_back(store):
         write_chat(store, "old", ["word " * 50 + "tea" + " word" * 50], "Kettle")
         write_chat(store, "new", ["tea"] * 9)
-        new, old = Finding(store).search(SearchChats(query="tea"))
+        new, old = FindingMethods(store).search(SearchChats(query="tea"))
         assert ([each.number for each in new.snippets], old.title) == ([9, 8, 7], "Kettle")
         assert old.snippets[0].text == f"…{'word ' * 8}tea{' word' * 20}…"
         assert len(marked(store, "tea", limit=1)) == 3
 
         store.journal.append("old", None, UserMessage(text="unseen", author="longwatch"))
         store.chats.put(store.chats.get("old").but(title="Pot"))
-        found = [len(Finding(store).search(SearchChats(query=each))) for each in ("pot", "kettle", "unseen")]
+        found = [
+            len(FindingMethods(store).search(SearchChats(query=each))) for each in ("pot", "kettle", "unseen")
+        ]
         assert found == [1, 0, 0]
 
 

@@ -12,7 +12,7 @@ _SNIPPETS_A_CHAT: Final = 3
 _QUERY_CHARACTERS: Final = 1000
 
 
-class Finding:
+class FindingMethods:
     def __init__(self, store: Store) -> None:
         self._store = store
 

@@ -14,13 +14,13 @@ _COUNT: Final = re.compile(r"([0-9]{1,5})(?:\s+(.*))?", re.DOTALL)
 _SCHEDULE: Final = re.compile(r"""(?:(@\w+)|"([^"]+)"|'([^']+)'|(\S+(?:\s+\S+){4}))\s+(\S.*)""", re.DOTALL)
 
 
-class Loop(NamedTuple):
+class LoopArguments(NamedTuple):
     text: str
     until: str | None
     iterations: int
 
 
-def read_loop(argument: str) -> Loop:
+def read_loop(argument: str) -> LoopArguments:
     """Words after a number, or after a goal in quotes, belong to the text."""
     misspelt = UserError(f"Write it as /loop {LOOP_USAGE}, with N from 1 to {MOST_ITERATIONS:,}.")
     first, *rest = (piece.strip() for piece in _LOOP_OPTION.split(argument))
@@ -40,7 +40,7 @@ def read_loop(argument: str) -> Loop:
     text = " ".join(filter(None, pieces))
     if not (text and 1 <= iterations <= MOST_ITERATIONS):
         raise misspelt
-    return Loop(text, goal, iterations)
+    return LoopArguments(text, goal, iterations)
 
 
 def read_schedule(argument: str) -> tuple[str, str]:

@@ -46,7 +46,7 @@ from longwatch.runtime.crews.workflows import Conductor
 from longwatch.runtime.desk import Desk
 from longwatch.runtime.doctor.doctor import Doctor
 from longwatch.runtime.feeds import Feeds
-from longwatch.runtime.finding import Finding
+from longwatch.runtime.finding import FindingMethods
 from longwatch.runtime.folders import Folders
 from longwatch.runtime.hub import Hub
 from longwatch.runtime.inbox import Inbox
@@ -214,7 +214,7 @@ class Runtime:
             ),
             TerminalMethods(terminals),
             PluginMethods(plugins, configuration, store),
-            Finding(store),
+            FindingMethods(store),
             ChangeMethods(store, changes),
             reloading,
             self._attachments,
