@@ -73,7 +73,7 @@ class Gate:
         self._borrowed: set[asyncio.Task[ToolResult]] = set()
 
     async def settle(self) -> None:
-        """Give each pending call its result. Those that change nothing run together, the rest in order."""
+        """Give each pending call its result. The repeatable ones run together, the rest in order."""
         for repeatable, calls in groupby(self._log.history.pending, self._is_repeatable):
             if repeatable:
                 async with asyncio.TaskGroup() as together:

@@ -20,7 +20,7 @@ class ToolStarted(Record):
     arguments: str | None = None
     """Those that it runs with, if a plugin changed the model's."""
     repeatable: bool = False
-    """True for our own tools that change nothing. They alone run again after a crash."""
+    """True for a call that only reads, or that finds what it began. No other runs again after a crash."""
 
 
 class InputRequested(Record):

@@ -1,4 +1,4 @@
-"""Every limit that a user or a model can run into."""
+"""The limits that a user or a model can run into. A few that one module alone keeps are named there."""
 
 from typing import Final
 

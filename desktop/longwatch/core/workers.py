@@ -40,7 +40,7 @@ class Assignment(Record):
     """The calls whose data did not fit."""
     reminders: int = 0
     unheeded: int = 0
-    """How many of the reminders came since a person last spoke to it. So do the next three count."""
+    """How many of the reminders came since a person last spoke to it. The next three start afresh too."""
     turns: int = 0
     since_seconds: float = 0.0
     last_turn: int | None = None

@@ -1,1 +1,1 @@
-"""Skills, prompt templates and roles: the Markdown files that teach an agent."""
+"""Skills, prompt templates, roles and workflows: the files that teach an agent."""

@@ -72,9 +72,8 @@ class Library:
         templates.add_files(self._paths.templates)
         roles.add_files(self._paths.roles)
         roles.add_built_in(RESOURCES / "roles")
-        workflows = Shelf(
-            workflow_files.workflow
-        )  # An old version must not run in the place of a broken one.
+        # With none from before: an old version must not run in the place of a broken one.
+        workflows = Shelf(workflow_files.workflow)
         workflows.add_files(self._paths.workflows, workflow_files.SUFFIXES)
         workflows.add_built_in(RESOURCES / "workflows")
         return Stock(

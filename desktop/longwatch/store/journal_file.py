@@ -1,4 +1,4 @@
-"""Opening the database's file: a newer one is refused, a damaged one set aside, an older one migrated."""
+"""Opening a database's file: a newer one is refused, a damaged one set aside, an older one migrated."""
 
 import contextlib
 import shutil

@@ -144,7 +144,7 @@ class Tool(ABC, Generic[A]):
     name: str
     arguments: type[A]
     repeatable: bool = False
-    """True if it changes nothing, so that it may run beside others and again after a crash."""
+    """Whether it may run beside others, and again after a crash: it only reads, or finds what it began."""
     listed_as: str | None = None
     """The entry that a tool list must have for it, if that is not its name."""
 

@@ -1,4 +1,4 @@
-"""Checks of the skills, templates and roles."""
+"""Checks of the skills, templates, roles and workflows."""
 
 from collections.abc import Iterator
 from functools import partial
