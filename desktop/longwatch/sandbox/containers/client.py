@@ -43,9 +43,10 @@ class Client:
         """The options by which what a container creates belongs to the user."""
         if sys.platform == "win32":
             return []
-        if self.rootless:
-            return ["--userns", "keep-id"] if self.name == "podman" else ["--user", "0:0"]
-        return ["--user", f"{os.getuid()}:{os.getgid()}"]
+        if self.rootless and self.name == "docker":
+            return ["--user", "0:0"]
+        # keep-id alone leaves an image's USER in force, who could not write to the folder.
+        return [*["--userns", "keep-id"] * self.rootless, "--user", f"{os.getuid()}:{os.getgid()}"]
 
     async def attempt(self, *arguments: str) -> Said:
         return await self.children.output(
@@ -53,7 +54,8 @@ class Client:
         )
 
     async def remove(self, *containers: str) -> None:
-        await self.attempt("rm", "--force", *["--time", "0"] * (self.name == "podman"), *containers)
+        """With the nameless volumes that an image's VOLUME lines gave them."""
+        await self.attempt("rm", "--force", "--volumes", *containers)
 
     async def call(self, *arguments: str, doing: str) -> str:
         said = await self.attempt(*arguments)

@@ -24,6 +24,7 @@ def run_options(layout: Layout, blanks: Path) -> Iterator[str]:
     yield from ("--security-opt", "label=disable")  # SELinux would otherwise have the folder relabelled.
     yield from ("--network", "host" if config.network else "none")
     yield from ("--memory", f"{config.memory_mib}m", "--pids-limit", str(config.processes))
+    yield from ("--stop-timeout", "0")  # Podman's `rm` would wait, and has no `--time` before version 4.
     for name, value in layout.environment.items():
         yield from ("--env", f"{name}={value}")
     for number, mount in enumerate(layout.mounts):
