@@ -49,6 +49,7 @@ def user_files() -> list[AppFile]:
         "Cursor": [home / ".cursor/mcp.json"],
         "VS Code": _profiles(apps / "Code/User"),
         "VS Code Insiders": _profiles(apps / "Code - Insiders/User"),
+        "GitHub Copilot": [_folder("COPILOT_HOME", home / ".copilot") / "mcp-config.json"],
         "Zed": [zed / "settings.json"],
         "Codex": [_folder("CODEX_HOME", home / ".codex") / "config.toml"],
         "opencode": [xdg / "opencode/opencode.json", xdg / "opencode/opencode.jsonc"],

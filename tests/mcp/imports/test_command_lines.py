@@ -13,6 +13,7 @@ WEB = "https://tracker.example/mcp"
     [
         "claude mcp add git uvx mcp-server-git",
         "$ claude mcp add --scope user --transport=stdio git -- uvx mcp-server-git  # Once",
+        "opencode mcp add git --global -- uvx mcp-server-git",
         "codex mcp add git \\\r\n  -- uvx \\\r\n  mcp-server-git",
         f"claude mcp add-json git '{json.dumps(GIT, indent=2)}' -s user",
         f"code --add-mcp '{json.dumps({'name': 'git', **GIT})}'",
@@ -32,6 +33,7 @@ def test_options_keep_their_meaning_wherever_they_stand():
         claude mcp add -e A=1 B=$HOME db --env API_KEY=made-up -- npx -y db -e '$B' "$C/it's" -- -s
         claude mcp add -t sse web {WEB} -H "Authorization: Bearer $TOKEN" --client-id me --client-secret
         codex mcp add web2 --url {WEB}2 --bearer-token-env-var T
+        claude mcp add --web web3 -H "X-Team: a" "X-Zone: b" {WEB}3
         claude mcp add plain npx -y plain -t 5
     """)
     assert tables(made) == {
@@ -47,6 +49,7 @@ def test_options_keep_their_meaning_wherever_they_stand():
             "oauth": {"client_id": "me"},
         },
         "web2": {"url": f"{WEB}2", "headers": {"Authorization": "Bearer ${T}"}},
+        "web3": {"url": f"{WEB}3", "headers": {"X-Team": "a", "X-Zone": "b"}},
         "plain": {"command": "npx", "args": ["-y", "plain", "-t", "5"]},
     }
     assert "Left out: --client-secret." in remarks(made)

@@ -29,6 +29,9 @@ _KEYS: Final[Mapping[str, str | None]] = {
 }
 """The options that take a value, and the key that a config has for each."""
 _SWITCHES: Final = ("--client-secret", "--trust")
+_WHERE_TO_KEEP_IT: Final = ("--global", "--web")
+_FURTHER: Final = {"env": _ASSIGNMENT, "headers": re.compile(r"[\w-]+:(?!//)")}
+"""Options that take several values, and how one of those begins."""
 
 
 def added_in(text: str) -> tuple[list[Listed], list[BadEntry]]:
@@ -74,6 +77,8 @@ def _options(words: Sequence[str]) -> tuple[dict[str, object], list[str]]:
             return _fields(given), [*(others or [""]), *left]
         if not word.startswith("-") or _is_the_commands(others[1:], option, value or "".join(left[:1])):
             others.append(word)
+        elif option in _WHERE_TO_KEEP_IT:
+            continue
         elif option in _SWITCHES:
             given[option] = ["on"]
         elif option not in _KEYS:
@@ -82,7 +87,7 @@ def _options(words: Sequence[str]) -> tuple[dict[str, object], list[str]]:
             raise UserError(f"Its option {word} lacks its value.")
         elif key := _KEYS[option]:
             given.setdefault(key, []).append(value if joined else left.pop(0))
-            while key == "env" and left and _ASSIGNMENT.match(left[0]):
+            while key in _FURTHER and left and _FURTHER[key].match(left[0]):
                 given[key].append(left.pop(0))
         elif not joined:
             del left[0]

@@ -28,7 +28,7 @@ _KINDS: Final = {
     "remote": "auto",
 }
 _OF_NO_EFFECT: Final = ("name", "display_name", "description", "source", "bundled", "gallery", "version")
-_ALLOW_LISTS: Final = ("enabled_tools", "available_tools", "includeTools")
+_ALLOW_LISTS: Final = ("enabled_tools", "available_tools", "includeTools", "tools")
 _MOST_SECONDS: Final = 3600
 """A plain `timeout` is in seconds in some apps and in milliseconds in others. Past this, it is the latter."""
 _USUAL: Final = McpServer.model_fields
@@ -87,7 +87,7 @@ class _Reader:
         if len(server.model_dump_json()) > LONGEST:
             raise UserError(f"It is over the limit of {LONGEST:,} characters.")
         server = self._secrets.hide(server)
-        if fields.take(*_ALLOW_LISTS):
+        if fields.take(*_ALLOW_LISTS) not in (None, "*", ["*"]):
             self._notes.append("Its list of allowed tools was left out, so all its tools are on.")
         if fields.take("sandboxEnabled") is True and server.command:
             server = server.but(sandbox=True)
