@@ -32,9 +32,9 @@ class Rig:
     def add(self, name, **settings):
         self.config = self.config.but(providers=self.config.providers | {name: Provider(**settings)})
 
-    async def reply(self, model, *history, effort=Effort.DEFAULT, tools=(READ,)):
+    async def reply(self, model, *history, effort=Effort.DEFAULT, tools=(READ,), max_tokens=None):
         history = history or [UserMessage(text="Hello")]
-        query = Query("chat1", model, effort, "Be brief.", history, tools, lambda _: b"pixels")
+        query = Query("chat1", model, effort, "Be brief.", history, tools, lambda _: b"pixels", max_tokens)
         return await self.models.reply(query, self.deltas.append)
 
     def streamed(self, kind="text"):

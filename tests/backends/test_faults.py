@@ -3,7 +3,7 @@ from email.utils import formatdate
 
 import pytest
 
-from longwatch.backends.contract import PassingFault
+from longwatch.backends.contract import PassingFault, TooLong
 from longwatch.backends.models import Models
 from longwatch.core.errors import UserError
 from tests.support.scripted_model import APIS, ScriptedModel, drop, fail, hang, say, together
@@ -54,6 +54,9 @@ async def test_what_waiting_cannot_mend_says_the_way_out(rig, model, api):
         (fail(400, "prompt is too long: 250000 tokens > 200000 maximum"), "a larger context"),
         (fail(400, "This model's maximum context length is 8192 tokens."), "a larger context"),
         (fail(429, "Request too large for this model on tokens per min"), "a larger context"),
+        (fail(400, "This model's maximum prompt length is 131072 but"), "a larger context"),
+        (fail(400, "Your request exceeded model token limit: 262144"), "a larger context"),
+        (fail(400, "Range of input length should be [1, 129024]"), "a larger context"),
         (fail(400, "Something odd \ud83d"), "It said: Something odd"),
     ]
     for step, words in cases:
@@ -69,6 +72,18 @@ async def test_the_same_words_mean_no_credit_at_openai_and_a_rate_limit_at_googl
     )
     assert "no credit" in str(await fault_of(rig, "via-openai/scripted"))
     assert isinstance(await fault_of(rig, "via-google/scripted"), PassingFault)
+
+
+async def test_llama_cpps_full_context_is_not_taken_for_a_passing_failure(rig, model):
+    model.script(fail(500, "Context size has been exceeded."))
+    assert isinstance(await fault_of(rig, "via-openai/scripted"), TooLong)
+
+
+async def test_a_model_that_needs_the_responses_api_names_the_setting(rig, model):
+    rig.add("openai", base_url=model.base_url)
+    model.script(fail(404, "This model is only supported in v1/responses and not in v1/chat/completions."))
+    for name in ("scripted", "gpt-6.2-sol"):  # pydantic-ai refuses the second without asking.
+        assert 'api = "openai-responses"' in str(await fault_of(rig, f"openai/{name}"))
 
 
 @each_api

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from longwatch.backends.contract import TooLong
 from longwatch.core.errors import UserError
 from tests.support.scripted_model_wire import Answer, Anthropic, OpenAiChat
 
@@ -62,6 +63,12 @@ async def test_an_anthropic_stream_needs_no_usage_and_no_event_names(answered):
     body = stream(Anthropic().stream(ANSWER))
     check(await answered("anthropic", body))
     check(await answered("anthropic", body.replace('"usage"', '"other"')))
+
+
+async def test_a_chat_that_is_too_long_is_known_by_an_error_with_no_status(answered):
+    words = "The number of tokens to keep from the initial prompt is greater than the context length."
+    with pytest.raises(TooLong):
+        await answered("openai", "event: error\n" + stream([{"error": {"message": words}}]))
 
 
 async def test_a_whole_answer_in_place_of_a_stream_is_accepted(answered):

@@ -136,7 +136,25 @@ async def test_what_a_provider_says_of_a_model_describes_it(rig, model):
 
     assert listed == ModelInfo(id="via-openai/a/b", context_window=4096, tools=False)
     assert (shown.context_window, shown.tools, Effort.OFF in shown.efforts) == (8192, False, True)
-    assert len(model.lookups) == 2
+    assert [each.path for each in model.lookups] == ["/v1/models", "/api/show", "/api/ps"]
+
+
+@pytest.mark.parametrize("name", ["ollama", "lmstudio"])
+async def test_the_window_is_the_one_that_a_server_has_loaded_the_model_with(rig, model, name):
+    async def window_once_loaded_with(size):
+        instances = [{"id": "scripted", "config": {"context_length": size}}]
+        model.pages["/api/v1/models"] = {"models": [{"loaded_instances": instances if size else []}]}
+        running = [
+            {"name": "other:8b", "context_length": 1},
+            {"name": "scripted:latest", "context_length": size},
+        ]
+        model.pages["/api/ps"] = {"models": running if size else []}
+        model.script(say("Hi"))
+        await rig.reply(f"{name}/scripted")
+        return (await rig.models.describe(f"{name}/scripted")).context_window
+
+    rig.add(name, base_url=model.base_url)
+    assert [await window_once_loaded_with(size) for size in (0, 4096, 32768, 0)] == [None, 4096, 32768, 32768]
 
 
 async def test_a_server_that_was_not_ready_is_asked_about_its_model_again(rig, model):
@@ -167,6 +185,18 @@ async def test_discovery_finds_keys_and_the_servers_that_list_models(model):
         ("running", None),
     ]
     assert KEY not in f"{found} {model.lookups}"
+
+
+async def test_a_key_that_the_environment_means_for_a_gateway_is_offered_there():
+    environment = {
+        "ANTHROPIC_API_KEY": KEY,
+        "ANTHROPIC_BASE_URL": "https://api.anthropic.com/",
+        "OPENAI_API_KEY": KEY,
+        "OPENAI_BASE_URL": "https://gateway.example/v1",
+    }
+    maker, gateway = await discover(environment, [preset for preset in PRESETS if preset.key_variables])
+    assert (maker.label, gateway.label) == ("Anthropic", "Gateway at gateway.example")
+    assert gateway.provider == Provider(base_url="https://gateway.example/v1", api_key_env="OPENAI_API_KEY")
 
 
 async def test_variables_say_where_discovery_looks(model):

@@ -20,7 +20,7 @@ from longwatch.core.messages import (
 from longwatch.core.models import Effort
 from longwatch.core.usage import Usage
 from tests.support.scripted_model import APIS, call, fail, hang, raw_call, run_out, say, together
-from tests.support.scripted_model_wire import SIGNATURE
+from tests.support.scripted_model_wire import SIGNATURE, Anthropic
 from tests.support.waiting import until
 
 each_api = pytest.mark.parametrize("api", APIS)
@@ -158,6 +158,45 @@ async def test_a_step_only_appends_to_the_request_before_it(rig, model, api):
     model.script(say("Hi"))
     await rig.reply(name, UserMessage(text="Edited"))
     assert "Hello" not in sent(model)
+
+
+async def test_a_limit_on_the_answer_is_sent_as_each_provider_reads_it(rig, model):
+    for name in ("ollama", "lmstudio"):
+        rig.add(name, base_url=model.base_url)
+    for provider, field, sent_limit in [
+        ("ollama", "max_tokens", 5),
+        ("lmstudio", "max_tokens", 5),
+        ("via-openai", "max_completion_tokens", 5),
+        ("via-openai-responses", "max_output_tokens", 16),
+    ]:
+        model.script(say("Hi"))
+        await rig.reply(f"{provider}/scripted", max_tokens=5)
+        assert model.requests[-1].body.get(field) == sent_limit, provider
+
+
+@pytest.mark.filterwarnings("ignore:.*rejected a replayed thinking block")
+async def test_reasoning_that_anthropic_found_stale_costs_only_one_refused_request(rig, model, monkeypatch):
+    name, usual = "via-anthropic/claude-fable-5-2", Anthropic.stream
+    model.script(say("One", reasoning="Hm"))
+    history = [HELLO, stored(await rig.reply(name)), HELLO]
+
+    def with_a_drop(wire, answer):
+        start, *rest = usual(wire, answer)
+        drop = {
+            "type": "thinking_dropped",
+            "path": "messages.1.content.0",
+            "reason": "prefix_binding_mismatch",
+        }
+        start["message"]["input_transformations"] = [drop]
+        return [start, *rest]
+
+    monkeypatch.setattr(Anthropic, "stream", with_a_drop)
+    stale = fail(400, "Invalid `signature`. The block is bound to a different conversation.")
+    model.respond = lambda request: say("More") if "drop_block" in str(request.body) else stale
+    for _ in range(3):
+        history += [stored(await rig.reply(name, *history)), HELLO]
+
+    assert ["drop_block" in str(each.body) for each in model.requests[1:]] == [False, True, True, True]
 
 
 async def test_caching_is_asked_for_where_it_must_be(rig, model):

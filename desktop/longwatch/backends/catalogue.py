@@ -38,6 +38,7 @@ class Catalogue:
     def __init__(self, endpoint: Endpoint, client: "httpx2.AsyncClient") -> None:
         self._endpoint = endpoint
         self._client = client
+        self._root = endpoint.url.removesuffix("/v1")
 
     async def chat_models(self) -> dict[str, Abilities]:
         paths = {"anthropic": "/v1/models?limit=1000", "google": "/v1beta/models?pageSize=1000"}
@@ -52,9 +53,21 @@ class Catalogue:
 
     async def abilities(self, model: str) -> Abilities:
         if self._endpoint.is_preset("ollama"):
-            root = self._endpoint.url.removesuffix("/v1")
-            return _ollama_abilities(await self.ask(f"{root}/api/show", {"model": model}))
+            return _ollama_abilities(await self.ask(f"{self._root}/api/show", {"model": model}))
         return (await self.chat_models()).get(model, Abilities())
+
+    async def loaded_window(self, model: str) -> int | None:
+        """Ollama and LM Studio choose a window as they load a model, often far below what it can take."""
+        if self._endpoint.is_preset("ollama"):
+            for running in _objects(await self.ask(f"{self._root}/api/ps"), "models"):
+                if running.get("name") in (model, f"{model}:latest"):
+                    return _abilities(running).context_window
+        elif self._endpoint.is_preset("lmstudio"):
+            for entry in _objects(await self.ask(f"{self._root}/api/v1/models"), "models"):
+                for instance in _objects(entry, "loaded_instances"):
+                    if instance.get("id") == model and isinstance(config := instance.get("config"), dict):
+                        return _abilities(config).context_window
+        return None
 
     async def prove_key(self) -> None:
         """Many compatible servers list their models for anyone, so ask for something that needs the key."""
@@ -83,6 +96,11 @@ class Catalogue:
             wait = seconds_to_wait(response.headers.get("retry-after"))
             raise Failure(response.status_code, message_in(answer), retry_after=wait)
         return answer
+
+
+def _objects(answer: JsonValue, key: str) -> list[JsonObject]:
+    listed = answer.get(key) if isinstance(answer, dict) else None
+    return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
 
 
 def _chat_model_name(entry: JsonObject) -> str | None:

@@ -1,6 +1,7 @@
 """One provider in use: its HTTP client, and what is known so far about each of its models."""
 
 import asyncio
+import contextlib
 import logging
 from collections import Counter
 from collections.abc import Callable
@@ -64,7 +65,9 @@ class Connection:
         async with self._preparing:
             if name not in self._speakers:
                 abilities = abilities or await self._look_up(name)
-                self._speakers[name] = await asyncio.to_thread(self._load, name, abilities)
+                speaker = await asyncio.to_thread(self._load, name, abilities)
+                await self._follow_window(speaker, name)
+                self._speakers[name] = speaker
             return self._speakers[name]
 
     async def reply(self, query: Query, on_delta: Callable[[Delta], None]) -> Reply:
@@ -76,6 +79,7 @@ class Connection:
             self._failed_lookups[name] += 1
             window = (await self._look_up(name)).context_window or speaker.abilities.context_window
             speaker.abilities = replace(speaker.abilities, context_window=window)
+        await self._follow_window(speaker, name)
         return reply
 
     async def _adapting(
@@ -101,6 +105,13 @@ class Connection:
             # A server with no list may still answer, and if it cannot, the reply will say why.
             self._failed_lookups[name] += 1
             return Abilities()
+
+    async def _follow_window(self, speaker: "Speaker", name: str) -> None:
+        """Any reply may have made the server load the model, or load it anew with another window."""
+        with contextlib.suppress(Failure, TimeoutError):
+            async with asyncio.timeout(_LOOKUP_SECONDS):
+                if window := await self.catalogue.loaded_window(name):
+                    speaker.abilities = replace(speaker.abilities, context_window=window)
 
     def _load(self, name: str, abilities: Abilities) -> "Speaker":
         """Importing an SDK takes seconds and tens of megabytes, so only the one in use is, on a thread."""

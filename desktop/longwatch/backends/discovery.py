@@ -9,10 +9,16 @@ from longwatch.backends.connection import Connection
 from longwatch.backends.endpoint import Endpoint, base_url
 from longwatch.core.config import Provider
 from longwatch.core.errors import UserError
-from longwatch.core.models import PRESETS, Preset
+from longwatch.core.models import PRESETS, Api, Preset
 from longwatch.core.settings import FoundProvider
 
 _PROBE_SECONDS: Final = 2.0
+_ADDRESS_VARIABLES: Final = {
+    "anthropic": "ANTHROPIC_BASE_URL",
+    "openai": "OPENAI_BASE_URL",
+    "google": "GOOGLE_GEMINI_BASE_URL",
+}
+"""With one of these set, the maker's SDK takes the key there, so it may not be the maker's key at all."""
 
 
 async def discover(
@@ -32,7 +38,20 @@ def _found(preset: Preset, variable: str | None = None) -> FoundProvider:
 def _with_keys(environment: Mapping[str, str], presets: Sequence[Preset]) -> Iterator[FoundProvider]:
     for preset in presets:
         if variables := [name for name in preset.key_variables if environment.get(name, "").strip()]:
-            yield _found(preset, variables[0])
+            yield _found(_as_redirected(preset, environment), variables[0])
+
+
+def _as_redirected(preset: Preset, environment: Mapping[str, str]) -> Preset:
+    written = environment.get(_ADDRESS_VARIABLES.get(preset.name, ""), "")
+    url = _address(written, api=preset.api)
+    if url is None or url == preset.base_url:
+        return preset
+    return preset.but(
+        name=f"{preset.name}-gateway",
+        label=f"Gateway at {urlsplit(url).netloc}",
+        api=preset.api.removesuffix("-responses"),  # Far more servers have chat completions.
+        base_url=url,
+    )
 
 
 def _servers(environment: Mapping[str, str], usual: Sequence[Preset]) -> Iterator[Preset]:
@@ -50,7 +69,7 @@ def _servers(environment: Mapping[str, str], usual: Sequence[Preset]) -> Iterato
         yield preset.but(base_url=moved) if moved else preset
 
 
-def _address(written: str, default_port: int = 80) -> str | None:
+def _address(written: str, default_port: int = 80, api: Api = "openai") -> str | None:
     """A base URL from a URL, `host`, `host:port` or `:port`. None if it is none of those."""
     if not (written := written.strip()):
         return None
@@ -64,7 +83,7 @@ def _address(written: str, default_port: int = 80) -> str | None:
     # A server that is told to listen everywhere is reached on loopback.
     host = "127.0.0.1" if parts.hostname in (None, "0.0.0.0", "::") else str(parts.hostname)
     place = (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
-    return base_url("openai", f"{parts.scheme or 'http'}://{place}{parts.path}")
+    return base_url(api, f"{parts.scheme or 'http'}://{place}{parts.path}")
 
 
 async def _answers(server: Preset) -> bool:

@@ -24,8 +24,11 @@ _BAD_KEY: Final = r"api[ _-]key (is )?(not valid|invalid|expired)|(invalid|incor
 _TOO_LARGE: Final = "request too large"
 _TOO_LONG: Final = (
     r"context[ _](length|window|size|limit)|prompt is too long|exceeds the maximum number of tokens"
-    rf"|{_TOO_LARGE}"
+    r"|maximum (prompt|allowed input) length|exceeded model token limit|range of input length"
+    rf"|input is too long|{_TOO_LARGE}"
 )
+# OpenAI's words, and pydantic-ai's where it knows beforehand.
+_NEEDS_RESPONSES: Final = r"(use|only supported in) /?v1/responses|OpenAIResponsesModel"
 _NO_MODEL: Final = (
     r"model_not_found|not a valid model|(unknown|invalid|no such) model|model.* (not found|not exist)"
 )
@@ -53,9 +56,15 @@ class Failure(Exception):
                 "Check its address and API in Settings."
             )
         quote = f" It said: {said}" if said else ""
+        if endpoint.api == "openai" and self._says(_NEEDS_RESPONSES):
+            return UserError(
+                f"{who} takes this request only over the Responses API. "
+                'Choose that API in Settings, or set api = "openai-responses" for it in config.toml.'
+            )
         if problem := self._lasting_problem(endpoint, model):
             return UserError(f"{who} {problem}{quote}")
-        if self.status < 500 and (
+        # llama.cpp gives a full context the status 500, and LM Studio reports it in a stream, with none.
+        if self.status <= 500 and (
             self.status == 413 or self._says(_TOO_LARGE if self.status == 429 else _TOO_LONG)
         ):
             way_out = "Shorten the message, or choose a model with a larger context."

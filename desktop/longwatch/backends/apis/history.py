@@ -103,7 +103,9 @@ class History:
         if parts:
             ours = any(part.provider_name for part in parts)
             system = self._audience.system if ours else None
-            self._messages.append(ai.ModelResponse(parts, provider_name=system))
+            first = Opaque.for_origin(reply.parts[0], self._audience.origin)
+            details = first.reply_details if first else None
+            self._messages.append(ai.ModelResponse(parts, provider_name=system, provider_details=details))
 
     def _part(self, part: Part) -> ai.TextPart | ai.ThinkingPart | ai.ToolCallPart | None:
         opaque = Opaque.for_origin(part, self._audience.origin)

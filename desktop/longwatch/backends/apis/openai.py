@@ -1,7 +1,7 @@
 """OpenAI's chat completions and Responses APIs, and the many servers that speak them."""
 
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any, Final, cast
 
 import httpx2
 from openai import AsyncOpenAI, Omit
@@ -18,6 +18,9 @@ from longwatch.backends.apis.dialect import STAND_IN_KEY, Dialect
 from longwatch.backends.contract import Query
 from longwatch.backends.endpoint import Endpoint
 from longwatch.core.models import Effort
+
+_LEAST_OUTPUT_TOKENS: Final = 16
+"""The Responses API refuses a lower limit."""
 
 
 class _Client(AsyncOpenAI):
@@ -36,6 +39,8 @@ def dialect(endpoint: Endpoint, client: httpx2.AsyncClient, name: str, abilities
     profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
     if abilities.efforts is not None:
         profile["supports_thinking"] = bool(abilities.efforts) and not endpoint.built_in
+    if endpoint.is_preset("ollama") or endpoint.is_preset("lmstudio"):
+        profile["openai_chat_supports_max_completion_tokens"] = False  # They read the older `max_tokens`.
     provider: Provider[AsyncOpenAI] = OpenAICompatibleProvider("compatible", openai_client=sdk)
     if endpoint.is_preset("openai"):
         provider = OpenAIProvider(openai_client=sdk)
@@ -82,6 +87,8 @@ def _stateless(query: Query) -> ModelSettings:
     settings = _cached(query)
     settings["openai_store"] = False
     settings["openai_send_reasoning_ids"] = True
+    if query.max_tokens:
+        settings["max_tokens"] = max(query.max_tokens, _LEAST_OUTPUT_TOKENS)
     return settings
 
 

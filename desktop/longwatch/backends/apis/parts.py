@@ -2,12 +2,16 @@
 
 import json
 from collections.abc import Iterator
-from typing import Self
+from typing import Final, Self
 
 from pydantic_ai import messages as ai
 
 from longwatch.core.messages import Delta, Part, Reasoning, Text, ToolCall
 from longwatch.core.record import JsonObject, Record, new_id
+
+# Once a change to the prompt has made Anthropic drop some reasoning, every later request must ask for that,
+# or be refused and sent again. pydantic-ai asks if it finds this on a reply.
+_KEPT_OF_A_REPLY: Final = "input_transformations"
 
 
 class Opaque(Record):
@@ -19,6 +23,8 @@ class Opaque(Record):
     call: str | None = None
     signature: str | None = None
     details: JsonObject | None = None
+    reply_details: JsonObject | None = None
+    """Those of the whole reply, on its first part."""
 
     @classmethod
     def for_origin(cls, part: Part, origin: str) -> Self | None:
@@ -28,6 +34,14 @@ class Opaque(Record):
 
 
 def our_parts(response: ai.ModelResponse, origin: str) -> Iterator[Part]:
+    parts = _parts(response, origin)
+    if (kept := (response.provider_details or {}).get(_KEPT_OF_A_REPLY)) and (first := next(parts, None)):
+        opaque = first.opaque or {"origin": origin}
+        yield first.but(opaque={**opaque, "reply_details": {_KEPT_OF_A_REPLY: kept}})
+    yield from parts
+
+
+def _parts(response: ai.ModelResponse, origin: str) -> Iterator[Part]:
     for part in response.parts:
         match part:
             case ai.TextPart() if part.content:

@@ -136,7 +136,7 @@ class Speaker:
         # Left alone, pydantic-ai puts a notice before the system prompt midway, which spoils the cache.
         settings = self._dialect.settings(query) | ModelSettings(framing_announcement="never")
         if query.max_tokens:
-            settings["max_tokens"] = query.max_tokens
+            settings.setdefault("max_tokens", query.max_tokens)
         if self._dialect.model.profile.get("supports_thinking") and self.abilities.efforts:
             if query.effort in self.abilities.efforts:
                 settings["thinking"] = _THINKING[query.effort]
