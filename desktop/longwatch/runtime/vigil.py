@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Activity
-from longwatch.rpc.notices import ChatDeleted, Notice, Notification, RunNotice, SettingsNotice
+from longwatch.rpc.notices import Notice, Notification, RunNotice, SettingsNotice
 from longwatch.system.awake import stay_awake
 from longwatch.system.children import Children
 
@@ -17,19 +17,17 @@ class Vigil:
     def __init__(self, children: Children, publish: Callable[[Notice], None]) -> None:
         self._children, self._publish = children, publish
         self._wanted = False
-        self._working: dict[str, str] = {}
-        """The chat of each run that can get on without a person, be it after a pause for a retry."""
+        self._working: set[str] = set()
+        """The runs that can get on without a person, be it after a pause for a retry."""
         self._holding: asyncio.Task[None] | None = None
         self._warned = False
 
     def notice(self, notice: Notice) -> None:
         match notice:
             case RunNotice(run=run) if run.live and not run.terminal and run.activity is not Activity.WAITING:
-                self._working[run.id] = run.chat
+                self._working.add(run.id)
             case RunNotice(run=run):
-                self._working.pop(run.id, None)
-            case ChatDeleted(chat=gone):
-                self._working = {run: chat for run, chat in self._working.items() if chat != gone}
+                self._working.discard(run.id)
             case SettingsNotice(settings=settings):
                 self._wanted = settings.config.runs.keep_awake
                 self._warned &= self._wanted
