@@ -1,14 +1,15 @@
 """Workers, crews and workflows in the window, with a script for each agent."""
 
 import pytest
-from PySide6.QtWidgets import QApplication, QCheckBox, QFrame, QPlainTextEdit
+from PySide6.QtWidgets import QApplication, QCheckBox, QFrame, QPlainTextEdit, QSystemTrayIcon
 
 from longwatch.core.runs import Budget
 from longwatch.rpc.plugin_methods import Reload
 from longwatch.rpc.run_methods import ListRuns, StartRun
 from longwatch.ui.runs.cards import Card
+from longwatch.ui.tray.herald import Herald
 from longwatch.ui.tray.menu import TrayMenu
-from tests.support.cast import Cast, spawn, submit
+from tests.support.cast import Cast, spawn, submit, workers_of
 from tests.support.library import write
 from tests.support.scripted_model import call, fail, hang, say, together
 from tests.support.waiting import until
@@ -200,3 +201,15 @@ async def test_a_workflow_is_started_drawn_retried_and_sent_back(app, cast, laun
     await window.sees("Two writers and a check", settings := window.main.open_settings("skills"))
     assert ("code + manual → check" in words(settings), words(settings).count("Built in")) == (True, 14)
     settings.reject()
+
+
+async def test_a_crews_end_is_announced_once_and_for_its_lead_alone(launch, app, cast):
+    window, titles = await launch(), []
+    herald = Herald(window.main, QSystemTrayIcon(window.frame))
+    herald.announce = lambda subject, title, *_: titles.append(title)
+    cast.script("Lead", spawn("explorer", "Look"), say("Done."))
+    cast.script("Look", submit("Cups found."), submit("Spoons found."))
+    [worker] = await workers_of(app, await app.ask("Lead"))
+    await app.ask("And the spoons?", chat=worker.chat)
+    await until(lambda: not window.main.state.live_runs())
+    assert [title.partition(": ")[2] for title in titles] == ["Lead"]

@@ -18,6 +18,7 @@ from longwatch.system.display import take_focus_with
 from longwatch.system.notifications import NoNotifications, notify
 from longwatch.ui.marks import mark_of
 from longwatch.ui.runs.facts import describe
+from longwatch.ui.state import State
 from longwatch.ui.tasks import Tasks
 from longwatch.ui.window import MainWindow
 
@@ -35,10 +36,12 @@ class Herald(QObject):
         self._shown: dict[str, asyncio.Task[object]] = {}
         """By subject, oldest first."""
         self._stuck: set[str] = set()
+        self._going = _unended(self._state)
+        """A run that has ended is told of again whenever one of its workers spends more."""
         self._on_balloon_click: Callable[[], object] = window.frame.come_forward
         tray.messageClicked.connect(lambda: self._on_balloon_click())
         self._state.run_ended.connect(self._run_ended)
-        self._state.runs_changed.connect(self._look_for_stuck_runs)
+        self._state.runs_changed.connect(self._runs_changed)
         self._state.prompt_opened.connect(self._prompt_opened)
         self._state.prompt_closed.connect(lambda prompt: self._withdraw(prompt.id))
         self._state.restart_ended.connect(self._restart_ended)
@@ -82,12 +85,13 @@ class Herald(QObject):
             self._withdraw(subject)
 
     def _run_ended(self, run: Run) -> None:
-        if run.kind not in ("command", "terminal") and not run.parent and run.status is not Status.STOPPED:
+        is_news = run.id in self._going and not run.parent and run.status is not Status.STOPPED
+        if is_news and run.kind not in ("command", "terminal"):
             said = run.result if run.status is Status.COMPLETED else run.detail
             self._announce_run(run, mark_of(run).meaning, said or run.detail)
 
-    def _look_for_stuck_runs(self) -> None:
-        runs = self._state.runs
+    def _runs_changed(self) -> None:
+        runs, self._going = self._state.runs, _unended(self._state)
         stuck = {run.id for run in runs.values() if run.status is Status.SUSPENDED and run.reason in _STUCK}
         for run in (runs[name] for name in stuck - self._stuck):
             if run.parent not in stuck:
@@ -115,3 +119,7 @@ class Herald(QObject):
         self._window.frame.come_forward()
         if chat:
             self._window.open_chat(chat)
+
+
+def _unended(state: State) -> set[str]:
+    return {run.id for run in state.runs.values() if not run.ended}
