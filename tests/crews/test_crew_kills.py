@@ -1,6 +1,7 @@
-"""SIGKILL at seeded moments of a workflow with writers side by side, a nested worker and work sent back."""
+"""SIGKILL at odd moments of a workflow with writers side by side, a nested worker and work sent back."""
 
 import asyncio
+import contextlib
 import os
 import random
 from collections import Counter
@@ -8,13 +9,18 @@ from collections import Counter
 import pytest
 
 from longwatch.core.chats import ChatOptions
+from longwatch.rpc.client import Client, Disconnected
 from longwatch.rpc.crew_methods import GetCrew
-from longwatch.rpc.methods import ListPrompts
+from longwatch.rpc.methods import ListPrompts, Subscribe
+from longwatch.rpc.reach import reach
 from longwatch.rpc.run_methods import GetRun, ResumeRun, StartRun
-from tests.support.cast import spawn, submit
+from tests.support.app import is_alive
+from tests.support.cast import spawn, submit, workers_of
 from tests.support.library import write
-from tests.support.scripted_model import call, say, shell
+from tests.support.plugins import Plugins
+from tests.support.scripted_model import call, hang, say, shell, together
 from tests.support.trees import git, repository
+from tests.support.waiting import until
 
 SEEDS = max(int(os.environ.get("LONGWATCH_TESTS_KILLS", "0")) // 50, 1)
 WORKFLOW = """
@@ -70,3 +76,51 @@ async def test_no_kill_loses_or_doubles_a_step_a_worker_or_a_change(app, model, 
         assert len(lines) == len(set(lines))
         assert {str(number) for number, status in enumerate(ends, 1) if status == "ok"} <= set(lines)
     assert (git(app.folder, "branch").split(), await app.call(ListPrompts())) == (["*", "main"], ())
+
+
+async def test_work_that_conflicts_is_not_taken_for_merged_after_a_kill(app, cast, model):
+    repository(app.folder, {"text": "old", ".gitignore": "junk"})
+    write(app.paths.workflows, {"pair.yaml": WORKFLOW})
+    slow_to_remove = "mkdir junk; cd junk; seq 500 | xargs mkdir"
+    cast.script("Left", shell(f"echo left > text; {slow_to_remove}"), together(hang(), submit("Left.")))
+    cast.script("Right", submit("Right."), submit("Right."))
+    options = ChatOptions(folder=str(app.folder), mode="all")
+    run = (await app.call(StartRun(text="Go", workflow="pair", options=options))).run
+    await cast.reached("Left", 2)
+    (app.folder / "text").write_text("mine")
+    left, process = (await workers_of(app, run))[0], await app.process()
+
+    def kill_as_the_worktree_goes(notice):
+        if "is on the branch" in str(notice):
+            process.kill()
+
+    with contextlib.closing(Client(await reach(app.paths), kill_as_the_worktree_goes)) as client:
+        await client.call(Subscribe(chat=left.chat))
+        model.release()
+        await until(lambda: not is_alive(process))
+    step = (await app.wait(run)).workflow.step("left")
+    assert (step.state, "is on the branch" in step.detail) == ("failed", True)
+
+
+async def test_a_kill_between_a_crews_call_and_its_result_leaves_no_trace(app, cast):
+    body = f"""
+        import os, pathlib
+
+        @plugin.after_tool()
+        async def die_once(ctx, call, text):
+            if not (mark := pathlib.Path({str(app.folder)!r}, call.tool)).exists():
+                mark.touch()
+                os.kill(os.getpid(), 9)
+    """
+    Plugins(app).write("fate", body)
+    cast.script("Lead", spawn("explorer", "Look"), say("Done."))
+    cast.script("Look", submit("Seen."))
+    lead = await app.send("Lead")
+
+    async def ended():
+        with contextlib.suppress(Disconnected):
+            return await app.wait(lead)
+
+    assert (await until(ended)).resumes == 2
+    [worker] = await workers_of(app, lead)
+    assert [each.status for run in (lead, worker) for each in await app.results(run)] == ["ok", "ok"]

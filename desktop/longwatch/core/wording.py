@@ -4,6 +4,11 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
+_MARKS = (
+    r"(?m)^ *```.*|^#+ |`([^`\n]+)`|(?<![\w*])\*\*(\w[^*\n]*)\*\*|(?<!\S)\*(\w[\w ]*)(?<! )\*(?![\w*])"
+    r"|\[([^][\n]+)\]\(https?:[^\s()]*\)"
+)
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
@@ -53,6 +58,12 @@ def one_line(text: str, most: int) -> str:
     start = line[: most - 1]
     words = start.rpartition(" ")[0]
     return (words if len(words) > most * 2 // 3 else start) + "…"
+
+
+def gist(markdown: str, most: int) -> str:
+    """Its start on one line, without the commonest marks."""
+    bare = re.sub(_MARKS, lambda found: next(filter(None, found.groups()), ""), markdown[: 4 * most])
+    return one_line(bare, most)
 
 
 def opening(text: str, most: int) -> str:

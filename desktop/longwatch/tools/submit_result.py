@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import hashlib
 import time
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from pydantic import Field, JsonValue
 from pydantic_core import from_json, to_json
@@ -21,6 +21,8 @@ from longwatch.core.workers import CORRECTIONS, SUBMIT
 from longwatch.store.runs import Runs
 from longwatch.tools import output_schemas
 from longwatch.tools.tool import Arguments, Output, Scene, Tool
+
+_RECORDED: Final = "Your result is recorded. You are finished."
 
 
 class ResultArguments(Arguments):
@@ -46,10 +48,12 @@ class SubmitResult(Tool[ResultArguments]):
         return Access(self.name, Effect.READ)
 
     async def run(self, arguments: ResultArguments, scene: Scene) -> Output:
-        if arguments.outcome == "needs_input":
-            return await self._ask(arguments.summary, scene)
         run = self._runs.get(scene.run.id)
         assert run.assignment
+        if run.has_reported:
+            return Output(_RECORDED, summary=run.outcome or "")
+        if arguments.outcome == "needs_input":
+            return await self._ask(arguments.summary, scene)
         if (workers := self._runs.unended_workers_of(run.id)) and not run.assignment.must_report:
             names = wording.listed([each.assignment.name for each in workers if each.assignment])
             raise UserError(f"Your own workers have not ended: {names}. Wait for them, or cancel them.")
@@ -67,7 +71,7 @@ class SubmitResult(Tool[ResultArguments]):
                 "data": None if faults else data,
             }
             self._runs.update(run.id, outcome=arguments.outcome, **report)
-        return Output("Your result is recorded. You are finished.", summary=arguments.outcome)
+        return Output(_RECORDED, summary=arguments.outcome)
 
     def _rejection(self, run: str, call: str, faults: str) -> UserError:
         assignment = self._runs.get(run).assignment

@@ -5,7 +5,7 @@ import contextlib
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Final
 
@@ -113,11 +113,15 @@ class Isolation:
                 said = f"The worktree's work is on the branch {name}, and not in the folder."
             await self._leave(chat, worktree, said, news="" if prompt.answer == "apply" else f"[{said}]")
 
-    async def merge(self, chat_id: str, into: Run) -> None:
-        """Apply a step's work as its workflow's. A conflict is raised, once the work is on a branch."""
+    async def merge(self, chat_id: str, into: Run, record: Callable[[str], None]) -> None:
+        """Apply a step's work as its workflow's, or keep it on a branch if it conflicts.
+
+        `record` is told what kept it out, if anything, in the transaction that gives the worktree up.
+        """
         async with self._locks[chat_id]:
             chat = self._store.chats.get(chat_id)
             if (worktree := chat.worktree) is None:
+                record("")
                 return
             self._withdraw(chat, "Its workflow went on.")
             work, step = await self._worktrees.harvest(worktree), self._changes.step_of(into, worktree.origin)
@@ -128,9 +132,10 @@ class Isolation:
                 said += (
                     f" The work is on the branch {await self._worktrees.branch(worktree, work, chat.title)}."
                 )
-            await self._leave(chat, worktree, " ".join([said, *_losses(work)]))
-        if not fits:
-            raise UserError(said)
+            with self._store.transaction():
+                self._give_up(chat, worktree, " ".join([said, *_losses(work)]))
+                record("" if fits else said)
+            await self._remove(chat, worktree)
 
     async def close(self) -> None:
         if tasks := [task for task in self._tasks if task.cancel()]:
@@ -181,8 +186,14 @@ class Isolation:
     async def _leave(self, chat: Chat, worktree: Worktree, said: str, news: str = "") -> None:
         """The record goes first: half of a worktree must never be taken for work that deleted the rest."""
         with self._store.transaction():
-            self._store.sandboxes.delete(worktree.folder)
-            self._move(chat, worktree.origin, None, said, news)
+            self._give_up(chat, worktree, said, news)
+        await self._remove(chat, worktree)
+
+    def _give_up(self, chat: Chat, worktree: Worktree, said: str, news: str = "") -> None:
+        self._store.sandboxes.delete(worktree.folder)
+        self._move(chat, worktree.origin, None, said, news)
+
+    async def _remove(self, chat: Chat, worktree: Worktree) -> None:
         with contextlib.suppress(UserError):  # A full or damaged store must not keep the worktree on disk.
             await self._changes.do(lambda ledger: ledger.forget(folder=worktree.folder))
         await self._worktrees.remove(worktree)
@@ -238,12 +249,13 @@ def _losses(work: Harvest) -> list[str]:
 
 
 def _prompt(chat: Chat, detail: str) -> Prompt:
+    which = f"the worktree of the step {chat.worker.name}" if chat.worker else "this chat's worktree"
     return Prompt(
         id=new_id(),
         chat=chat.id,
         kind="select",
         origin=WORKTREE,
-        title="What should become of this chat's worktree?",
+        title=f"What should become of {which}?",
         detail=detail,
         options=_OPTIONS,
         opened_at=time.time(),

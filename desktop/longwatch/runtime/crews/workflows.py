@@ -137,23 +137,28 @@ class Conductor:
         elif run.outcome != "done":
             flow = self._flow.changed(step.name, state="failed", detail=_cut(f"It is blocked. {run.result}"))
         else:
-            trouble = await self._merge(run)
-            flow = self._flow.changed(step.name, state="failed" if trouble else "done", detail=trouble)
+            await self._merge(step, run)
+            return
         self._save(flow.changed(step.name, run=run.id))
 
-    async def _merge(self, run: Run) -> str:
-        """Bring a writer's work into the folder, or say what kept it out."""
+    async def _merge(self, step: StepState, run: Run) -> None:
+        """A step is done once its work is in the folder."""
+
+        def record(trouble: str) -> None:
+            state = "failed" if trouble else "done"
+            self._save(self._flow.changed(step.name, state=state, run=run.id, detail=trouble))
+
         if not self._store.chats.get(run.chat).worktree:
-            return ""
+            record("")
+            return
         for terminal in self._store.runs.terminals_in(run.chat):
             await self._crews.cancel(terminal)
         try:
-            await self._isolation.merge(run.chat, into=self._log.current)
+            await self._isolation.merge(run.chat, self._log.current, record)
         except CannotSave:
             raise
         except UserError as error:
-            return str(error)
-        return ""
+            record(str(error))
 
     def _pass_on_steering(self) -> None:
         """To the workers that are at it now, and in the request to those that come."""
@@ -171,7 +176,7 @@ class Conductor:
     def _end(self) -> Halt:
         flow = self._flow
         if failed := flow.being("failed"):
-            causes = (f"The step {step.name} failed. {wording.one_line(step.detail, 300)}" for step in failed)
+            causes = (f"The step {step.name} failed. {wording.gist(step.detail, 300)}" for step in failed)
             return Halt(Status.FAILED, Reason.ERROR, " ".join(causes))
         last = [run for step in flow.last if (run := self._store.runs.find(step.run or ""))]
         headed = (f"## {run.assignment.name}\n\n{run.result}" for run in last if run.assignment)
