@@ -33,7 +33,9 @@ from tests.support.waiting import until
 CALL = INPUT_TOKENS + OUTPUT_TOKENS
 COUNTED = {
     "type": "object",
-    "properties": {"n": {"type": "integer"}, "id": {"pattern": "^a"}},
+    "properties": {"n": {"$ref": "#/$defs/count"}, "id": {"pattern": "^a"}, "more": {"$ref": "#"}},
+    "$defs": {"count": {"type": "integer"}},
+    "examples": [{"n": 1, "$ref": "only data"}],
     "required": ["n"],
 }
 
@@ -62,7 +64,7 @@ async def test_workers_report_to_a_parent_that_holds_no_slot_and_nest_two_deep(w
     lead = await warm.wait(await task(warm, "Lead, and mind the gap"))
 
     unknown, looked, built = sorted(await warm.results(lead), key=lambda result: result.summary)
-    assert (lead.result, "Built.\n\nArtifacts: a.txt" in built.text, looked.summary) == (
+    assert (lead.result, "Built.\n\nArtifacts: `a.txt`" in built.text, looked.summary) == (
         "All done.",
         True,
         "blocked",
@@ -237,6 +239,7 @@ async def test_a_background_worker_sends_one_notice_and_then_rests_and_takes_fol
     model.release()
     assert (await warm.wait(lead)).result == "Both."
     assert [cast.heard("Lead").count(each) for each in ("Cups found.", "Saucers found.")] == [1, 1]
+    assert cast.heard("Lead").count(") reports: done.\n\n") == 2
     assert ["agent_output" in cast.tools("Lead", step) for step in (0, 1)] == [False, True]
 
     first, _ = await workers_of(warm, lead)

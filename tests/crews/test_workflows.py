@@ -82,7 +82,11 @@ async def test_writers_work_side_by_side_in_worktrees_and_a_conflict_is_kept_and
         "runs", "wait", (await warm.cli("runs", "retry", run.id, "right")).out.strip(), "--json"
     )
     assert (again.json["result"], (warm.folder / "text").read_text()) == ("Both.", "left\nright\n")
-    assert (len(cast.requests["Left"]), "Data: 41" in cast.heard("Sum"), "R again." in cast.heard("Sum")) == (
+    assert (
+        len(cast.requests["Left"]),
+        "Data: `41`" in cast.heard("Sum"),
+        "R again." in cast.heard("Sum"),
+    ) == (
         2,
         True,
         True,
@@ -130,7 +134,12 @@ async def test_a_failed_verification_sends_the_work_back_a_bounded_number_of_tim
     run = await warm.ask("/workflow fast-fix Mend the cart")
     assert (run.kind, run.status, states(run)) == ("workflow", "failed", {"fix": "done", "verify": "failed"})
     assert "verify sent it back: The wheel is off." in cast.heard("Find the cause")
-    assert ("Mended again." in cast.heard("Check that"), "It squeaks." in run.detail) == (True, True)
+    assert ("Mended again." in cast.heard("Check that"), "FAIL It squeaks." in run.detail) == (True, True)
+    health, _, *rows = (await warm.cli("runs", "crew", run.id)).out.splitlines()
+    assert (health[:9], [row.split()[1:5] for row in rows]) == (
+        "2 workers",
+        [["resting", "300", "tokens", name] for name in ("fix:", "verify:")],
+    )
 
 
 async def test_what_could_not_finish_is_refused_before_anything_starts(warm, library):
@@ -145,6 +154,9 @@ async def test_what_could_not_finish_is_refused_before_anything_starts(warm, lib
         f"steps:\n a: {step}}}\n a: {step}}}": "Line 3 gives a a second time",
         f"steps:\n a: {step}}}\n b: {step}}}\n c: {step}, needs: a, verifies: b}}": "must come after it",
         f"steps:\n a: {step}, output_schema: {{type: 5}}}}": "not a JSON Schema",
+        f"steps:\n a: {step}, output_schema: {{items: {{$ref: '#/$defs/x'}}}}}}": "x, which is not in it",
+        f"steps:\n a: {step}, output_schema: {{$dynamicRef: b.json}}}}": "b.json, and nothing is fetched",
+        f"steps:\n a: {step}, output_schema: {{$ref: '#'}}}}": "in a circle",
         "steps:\n a:\n  role: critic\n  task: Mind: this": "Line 4: mapping values",
         "steps:\n a: {role: critic}": "The step a: task: Field required",
         f"a0: &a0 x\n{bomb}": "over the limit",

@@ -76,7 +76,7 @@ async def test_workers_nest_under_their_lead_and_are_steered_answered_and_follow
     tray.refresh()
     listed = [each.text() for each in tray.actions()]
     tray.deleteLater()
-    assert {"Needs you: critic: Which **cart**?", "Map it"} <= {*listed}
+    assert {"Needs you: critic: Which cart?", "Map it"} <= {*listed}
     assert "explorer: Look" not in listed
     await window.click("Messages · 1")
     await window.row("Crew", "explorer → lead · It is <b>big</b>.")
@@ -87,6 +87,8 @@ async def test_workers_nest_under_their_lead_and_are_steered_answered_and_follow
     await until(lambda: buttons(window.frame, "Task from lead"))
     assert not [name for name in ("Folder", "Role", "Permission mode") if buttons(window.frame, name)]
     assert not window.main.actions["chat.delete"].isEnabled()
+    await window.reads("Which cart?")
+    assert "**" not in boxes(window) + words(window.frame)
     answer = await until(
         lambda: (found := driving.field(window.frame, "Your answer")) and found.isEnabled() and found
     )
@@ -94,6 +96,7 @@ async def test_workers_nest_under_their_lead_and_are_steered_answered_and_follow
     window.send("The red one")
     await until(lambda: window.editor.placeholderText().startswith("Send critic a follow-up"))
     await window.reads("It wobbles.\n\nArtifacts: a.md")
+    assert (window.transcript().count("Which cart?"), "**" in boxes(window)) == (1, False)
     assert "The user answers: The red one" in cast.heard("Judge")
     cast.script("Judge", submit("The **left** `wheel`."))
     window.press("Ctrl+L")
@@ -119,6 +122,16 @@ async def test_workers_nest_under_their_lead_and_are_steered_answered_and_follow
     await window.click("Workers")
     await window.click_row("Crew", "explorer: Look · Stopped")
     await window.sees("Worker · ")
+
+
+async def test_a_background_workers_report_is_shown_without_what_only_the_model_needs(cast, launch):
+    cast.script("Map", spawn("analyst", "Look", background=True), say("Waiting."), say("Heard."))
+    cast.script("Look", submit("No **key**.", outcome="blocked", artifacts=["__init__.py"]))
+    window = await launch()
+    window.send("Map it")
+    await until(lambda: buttons(window.frame, "Report from analyst · blocked"))
+    await window.reads("No key.\n\nArtifacts: __init__.py")
+    assert "reports:" not in window.transcript()
 
 
 async def test_a_large_crew_is_folded_and_its_health_is_shown_when_its_lead_fails(app, model, cast, launch):

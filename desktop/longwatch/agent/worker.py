@@ -58,7 +58,7 @@ async def chase(services: Services, log: RunLog, last_words: str) -> None:
         return
     store.runs.update(run.id, outcome="needs_input")
     detail = f"It was reminded {MOST_REMINDERS} times. Tell it what to do, or stop it."
-    detail += f"\n\nIt last said: {wording.one_line(last_words, 1000)}" if last_words.strip() else ""
+    detail += f"\n\nIt last said: {wording.gist(last_words, 1000)}" if last_words.strip() else ""
     prompt = await services.inbox.ask(
         plea(run, str(assignment.reminders), "stopped without a result", detail)
     )

@@ -9,7 +9,7 @@ from longwatch.cli.output import moment
 from longwatch.cli.plumbing import asynchronous, call, json_option, show
 from longwatch.cli.run_list import nested
 from longwatch.core import wording
-from longwatch.core.crews import in_words, state_of
+from longwatch.core.crews import in_words, latest_runs, state_of
 from longwatch.core.runs import Run
 from longwatch.rpc.crew_methods import GetCrew, RetryStep
 
@@ -21,11 +21,12 @@ from longwatch.rpc.crew_methods import GetCrew, RetryStep
 async def crew(run: str) -> None:
     """Show the health, the workers and the messages of a run's crew."""
     found = await call(GetCrew(run=run))
-    titles = {each["id"]: title for each, title in nested(to_jsonable_python(found.runs))}
-    by_id = {each.id: each for each in found.runs}
+    latest, titles = latest_runs(found.runs), dict[str, str]()
+    for each, title in nested(to_jsonable_python(found.runs)):
+        titles.setdefault(each["chat"], title)
     workers = [
-        (each, state_of(by_id[each]).words, wording.tokens(by_id[each].usage.tokens), title)
-        for each, title in titles.items()
+        (latest[chat].id, state_of(latest[chat]).words, wording.tokens(found.tokens_of(chat)), title)
+        for chat, title in titles.items()
     ]
     messages = [
         (moment(each.at), f"{each.sender.name} → {each.to}", wording.one_line(each.text, 200))
@@ -62,7 +63,7 @@ def facts(run: Run) -> Iterator[tuple[str, str]]:
 
 def steps(run: Run) -> str:
     rows = [
-        (step.name, step.role, step.state, step.run or "", wording.one_line(step.detail, 100))
+        (step.name, step.role, step.state, step.run or "", wording.gist(step.detail, 100))
         for step in (run.workflow.steps if run.workflow else ())
     ]
     return wording.columns(rows)

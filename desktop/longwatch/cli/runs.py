@@ -231,7 +231,7 @@ def require_completed(run: Run) -> None:
         cut_off = run.can_run_again and run.status is Status.INTERRUPTED
         way_out = f" To run it again: longwatch runs again {run.id}" if cut_off else ""
         if run.workflow:
-            way_out = f" To go on from there: longwatch runs retry {run.id}"
+            way_out = f"\nTo go on from there: longwatch runs retry {run.id}"
         raise UserError((run.detail or f"The run was {run.status}.") + way_out)
 
 

@@ -39,6 +39,10 @@ class Crew(Record):
     messages: tuple[Letter, ...]
     health: CrewHealth
 
+    def tokens_of(self, chat: str) -> int:
+        """In all of that worker's runs, with its own workers'."""
+        return sum(run.spent.tokens for run in self.runs if run.chat == chat)
+
 
 def state_of(run: Run) -> WorkerState:
     match run.status:
@@ -56,8 +60,13 @@ def state_of(run: Run) -> WorkerState:
             return WorkerState.FAILED
 
 
+def latest_runs(runs: Sequence[Run]) -> dict[str, Run]:
+    """Of each worker, by its chat."""
+    return {run.chat: run for run in runs}
+
+
 def health_of(lead: Run, runs: Sequence[Run], messages: int, now: float) -> CrewHealth:
-    states = Counter(map(state_of, {run.chat: run for run in runs}.values()))
+    states = Counter(map(state_of, latest_runs(runs).values()))
     return CrewHealth(
         workers={state: states[state] for state in WorkerState if states[state]},
         tokens=lead.spent.tokens,

@@ -20,7 +20,7 @@ def as_markdown(chat: Chat, entries: Iterable[Entry]) -> str:
             case UserMessage(author="longwatch"):
                 blocks += ["## Longwatch", event.text]
             case UserMessage(sender=sender) if sender:
-                blocks += [f"## {sender.kind.capitalize()} from {sender.name}", event.text]
+                blocks += [f"## {sender.title}", event.text]
             case UserMessage():
                 blocks += ["## You" if event.retry_of is None else "## You (retried)", event.text]
                 blocks += map(_attached, event.attachments)

@@ -72,6 +72,23 @@ class Sender(Record):
     kind: Literal["task", "message", "report"]
     name: str
     chat: str
+    run: str = ""
+    ending: str = ""
+    """These two are a report's. The ending is its run's outcome, or the status of one that has none."""
+
+    @property
+    def title(self) -> str:
+        """For people."""
+        remark = f" · {self.ending}" if self.ending not in ("", "done") else ""
+        return f"{self.kind.capitalize()} from {self.name}{remark}"
+
+    @property
+    def preface(self) -> str:
+        """For the model, which has only the text to tell who speaks."""
+        if self.kind == "report":
+            how = "reports" if self.ending in ("done", "blocked") else "ended with no result"
+            return f"Worker {self.name} (id {self.run}) {how}: {self.ending}."
+        return f"[By irc from the agent {self.name}, not from the user]" if self.kind == "message" else ""
 
 
 class UserMessage(Record):
@@ -94,11 +111,8 @@ class UserMessage(Record):
 
     @property
     def full_text(self) -> str:
-        is_chatter = self.sender and self.sender.kind == "message"
-        source = (
-            self.sender and is_chatter and f"[By irc from the agent {self.sender.name}, not from the user]"
-        )
-        return "\n\n".join(filter(None, [source or "", self.text, *(each.text for each in self.attachments)]))
+        source = self.sender.preface if self.sender else ""
+        return "\n\n".join(filter(None, [source, self.text, *(each.text for each in self.attachments)]))
 
     @property
     def images(self) -> tuple[Blob, ...]:

@@ -99,6 +99,11 @@ class Prompt(Record):
         return self.origin == SUBMIT and self.kind == "input" and not self.from_plugin
 
     @property
+    def is_workers_question(self) -> bool:
+        """Whether it is a plea in the worker's own words, which are Markdown."""
+        return self.is_plea and self.call is not None
+
+    @property
     def takes_note(self) -> bool:
         """Whether a refusal has an asker to tell why."""
         return self.binds is not None or self.wish is not None

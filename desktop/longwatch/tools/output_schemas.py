@@ -28,8 +28,7 @@ def check(schema: JsonObject | None) -> None:
     except SchemaError as error:
         cause = f"{error.json_path}: {wording.one_line(error.message, 200)}"
         raise UserError(f"The output_schema is not a JSON Schema. {cause}") from None
-    if outside := [each for each in _references(schema) if not each.startswith("#")]:
-        raise UserError(f"The output_schema refers to {outside[0]}, and nothing is fetched. Put that in it.")
+    _follow_references(schema)
 
 
 def asking_for(schema: JsonObject | None) -> str:
@@ -71,9 +70,23 @@ def _pattern(validator: object, pattern: str, instance: object, schema: object) 
         yield ValidationError(f"{instance!r} does not match {pattern!r}")
 
 
-def _references(schema: JsonValue) -> Iterator[str]:
-    if isinstance(schema, dict) and isinstance(target := schema.get("$ref"), str):
-        yield target
-    inner = schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ()
-    for each in inner:
-        yield from _references(each)
+def _follow_references(schema: JsonObject) -> None:
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012, specification_with
+
+    root = specification_with(str(schema.get("$schema")), DRAFT202012).create_resource(schema)
+    parts = [(root, Registry().resolver_with_root(root))]
+    for part, resolver in parts:
+        parts += [(inner, resolver.in_subresource(inner)) for inner in part.subresources()]
+        contents, passed = part.contents, set()
+        while isinstance(contents, dict) and (target := contents.get("$ref") or contents.get("$dynamicRef")):
+            if id(contents) in passed:
+                raise UserError(f"The output_schema refers to {target} in a circle.")
+            passed.add(id(contents))
+            try:
+                found = resolver.lookup(target := str(target))
+            except (Unresolvable, ValueError, TypeError):
+                why = "which is not in it." if target[0] == "#" else "and nothing is fetched. Put that in it."
+                raise UserError(f"The output_schema refers to {target}, {why}") from None
+            contents, resolver = found.contents, found.resolver

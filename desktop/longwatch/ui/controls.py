@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QHBoxLayout, QLabel, QPushButton, QToolButton, QVB
 from longwatch.ui.theme import ICON
 
 LabelLook: TypeAlias = Literal[
-    "body", "strong", "heading", "muted", "section", "code", "good", "attention", "bad"
+    "body", "small", "strong", "heading", "muted", "section", "code", "good", "attention", "bad"
 ]
 ButtonLook: TypeAlias = Literal["plain", "primary", "quiet", "danger"]
 Margins: TypeAlias = tuple[int, int, int, int]

@@ -39,6 +39,8 @@ class Crews:
         """Asked again with the same key, as it is after a crash, it gives the worker that it started."""
         if brief.key and (earlier := self._store.runs.assigned(parent.id, brief.key)):
             return earlier[0]
+        if not brief.task.strip():
+            raise UserError("The task is empty.")
         checked_text(brief.task)
         with self._store.transaction():
             return self.assign(parent, self.hire(parent, brief.role), brief)

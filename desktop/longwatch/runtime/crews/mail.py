@@ -54,7 +54,7 @@ class Mail:
             letters.take(got := replies(), key)
             self._store.runs.lower_access(sender.id, (each.access for each in got))
         if got:
-            return "\n\n".join([said, *(f"{each.sender.name} replies: {each.text}" for each in got)])
+            return "\n\n".join([said, *map(_as_reply, got)])
         if is_unanswerable():
             return f"{said} No reply will come: the work there has ended."
         return f"{said} No reply came within {wording.duration(wait)}. A later one will reach you."
@@ -103,3 +103,8 @@ class Mail:
         leading = self._store.runs.unended_in(lead.id)
         reads = leading is not None and not (leading.workflow or leading.routine)
         return tuple(chat for chat in (*[lead] * reads, *chats.crew_of(lead.id)) if chat.id != own.id)
+
+
+def _as_reply(letter: Letter) -> str:
+    is_report = letter.sender.kind == "report"
+    return letter.message.full_text if is_report else f"{letter.sender.name} replies: {letter.text}"

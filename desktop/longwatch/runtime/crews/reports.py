@@ -1,6 +1,7 @@
 """How a worker's run stands, as its parent is told, and how a whole crew does."""
 
 import json
+import re
 import time
 from typing import Final
 
@@ -15,24 +16,37 @@ _LAST_WORDS_CHARACTERS: Final = 2000
 
 
 def report_of(store: Store, run: Run) -> str:
-    assert run.assignment
-    who = f"Worker {run.assignment.name} (id {run.id})"
+    standing = f"Worker {name_of(run)} (id {run.id}) is {state_of(run).words}."
+    return f"{_sender(run).preface if run.ended else standing}\n\n{_account(store, run)}".rstrip()
+
+
+def _sender(run: Run) -> Sender:
+    return Sender(
+        kind="report", name=name_of(run), chat=run.chat, run=run.id, ending=run.outcome or run.status
+    )
+
+
+def _account(store: Store, run: Run) -> str:
     if run.status is Status.COMPLETED:
-        return f"{who} reports: {run.outcome}.\n\n{findings_of(run)}"
-    standing = f"ended with no result: {run.status}" if run.ended else f"is {state_of(run).words}"
+        return findings_of(run)
     replies = (entry.event for entry in store.journal.of_run(run.chat, run.id))
     said = [reply.text for reply in replies if isinstance(reply, Reply) and reply.text]
-    lines = [f"{who} {standing}. {run.detail}".rstrip()]
-    lines += ["What it did until then is not undone."] if run.ended else []
-    lines += [f"It last said: {said[-1][:_LAST_WORDS_CHARACTERS]}"] if said else []
-    return "\n".join(lines)
+    parts = [run.detail, "What it did until then is not undone." * run.ended]
+    parts += [f"It last said: {said[-1][:_LAST_WORDS_CHARACTERS]}"] if said else []
+    return "\n\n".join(filter(None, parts))
 
 
 def findings_of(run: Run) -> str:
     parts = [run.result or ""]
-    parts += [f"Artifacts: {', '.join(run.artifacts)}"] if run.artifacts else []
-    parts += [] if run.data is None else [f"Data: {json.dumps(run.data, ensure_ascii=False)}"]
+    parts += [f"Artifacts: {', '.join(map(_as_code, run.artifacts))}"] if run.artifacts else []
+    parts += [] if run.data is None else [f"Data: {_as_code(json.dumps(run.data, ensure_ascii=False))}"]
     return "\n\n".join(parts)
+
+
+def _as_code(text: str) -> str:
+    """Findings are Markdown, where `__init__.py` would lose its underscores."""
+    ticks = "`" * max(map(len, re.findall("`+", text)), default=0)
+    return f"`{ticks} {text} {ticks}`" if ticks else f"`{text}`"
 
 
 def tell_parent(store: Store, run: Run) -> None:
@@ -40,14 +54,14 @@ def tell_parent(store: Store, run: Run) -> None:
     above = store.runs.above(run)
     if not (run.assignment and above) or above[0].workflow or run.reason in _NO_NEWS:
         return
-    text = report_of(store, run)
+    text = _account(store, run)
     if len(text) > _NOTICE_CHARACTERS:
         text = f"{text[:_NOTICE_CHARACTERS]}\n[It goes on. agent_output has all of it.]"
     store.letters.post(
         Letter(
             key=run.id,
             crew=above[-1].id,
-            sender=Sender(kind="report", name=run.assignment.name, chat=run.chat),
+            sender=_sender(run),
             to=name_of(above[0]),
             chat=above[0].chat,
             text=text,

@@ -85,7 +85,7 @@ class _WorkerFoot(Foot):
             self.scene.chat_wanted.emit(worker.chat)
 
 
-class _WordsFoot(Foot):
+class _IrcFoot(Foot):
     """What one agent says to another is prose, and worth more than the end of a line."""
 
     def __init__(self, scene: Scene, row: CallRow) -> None:
@@ -94,12 +94,20 @@ class _WordsFoot(Foot):
         self._box: TextBox | None = None
         self._column = column(self, sides=_PAD, top=2 * GRID, bottom=2 * GRID - 2)
 
-    def words(self) -> str:
-        raise NotImplementedError
+    def headline(self) -> Headline:
+        if _argument(self.row.ran, "op") == "list":
+            return Headline("List the crew", "")
+        return Headline(f"Message to {wording.one_line(_argument(self.row.ran, 'to'), 60) or 'all'}", "")
+
+    def _words(self) -> str:
+        call, result = self.row.ran, self.row.result
+        said = _argument(call, "message") or _argument(call, "text")
+        waited = _argument(call, "wait") or _argument(call, "timeout")
+        return f"{said}\n\n{result.text}" if waited and result and result.status is CallStatus.OK else said
 
     def show_row(self, row: CallRow) -> None:
         super().show_row(row)
-        said = printable(self.words()).strip()
+        said = printable(self._words()).strip()
         if said != self._said:
             if self._box:
                 self._box.deleteLater()
@@ -108,30 +116,16 @@ class _WordsFoot(Foot):
         self.setVisible(bool(said))
 
 
-class _ResultFoot(_WordsFoot):
+class _ResultFoot(Foot):
+    """It has only a headline: a report or a question is rows of the transcript."""
+
     def headline(self) -> Headline:
-        return Headline("Question for you" if self._asks else "Result", "")
+        asks = _argument(self.row.ran, "outcome") == "needs_input"
+        return Headline("Question for you" if asks else "Result", "")
 
-    def words(self) -> str:
-        """A report is rows of the transcript. A question is here, since its prompt stands in for the card."""
-        return _argument(self.row.ran, "summary") if self._asks else ""
-
-    @property
-    def _asks(self) -> bool:
-        return _argument(self.row.ran, "outcome") == "needs_input"
-
-
-class _IrcFoot(_WordsFoot):
-    def headline(self) -> Headline:
-        if _argument(self.row.ran, "op") == "list":
-            return Headline("List the crew", "")
-        return Headline(f"Message to {wording.one_line(_argument(self.row.ran, 'to'), 60) or 'all'}", "")
-
-    def words(self) -> str:
-        call, result = self.row.ran, self.row.result
-        said = _argument(call, "message") or _argument(call, "text")
-        waited = _argument(call, "wait") or _argument(call, "timeout")
-        return f"{said}\n\n{result.text}" if waited and result and result.status is CallStatus.OK else said
+    def show_row(self, row: CallRow) -> None:
+        super().show_row(row)
+        self.hide()
 
 
 FEET: Final[Mapping[str, type[Foot]]] = {"spawn_agent": _WorkerFoot, SUBMIT: _ResultFoot, "irc": _IrcFoot}

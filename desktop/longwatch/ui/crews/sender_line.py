@@ -19,7 +19,7 @@ class SenderLine(RowView[SenderRow]):
     def __init__(self, parent: QWidget, scene: Scene, row: SenderRow) -> None:
         super().__init__(parent, scene, row)
         sender, name = row.sender, one_line(row.sender.name, 40)
-        words = f"{sender.kind.capitalize()} from {name}"
+        words = sender.but(name=name).title
         # Qt has no setting for the gap after an icon.
         line = button(f" {words}", lambda: scene.chat_wanted.emit(sender.chat), "quiet")
         line.setObjectName("sender")

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Final
 
 from longwatch.core import wording
-from longwatch.core.crews import Crew
+from longwatch.core.crews import Crew, latest_runs
 from longwatch.core.runs import Run, Status
 from longwatch.core.workflows import Flow, StepState
-from longwatch.ui.crews.watch import latest_runs
 from longwatch.ui.crews.words import doing
 from longwatch.ui.marks import Mark, mark_of
 from longwatch.ui.runs.facts import elapsed
@@ -42,13 +41,13 @@ class StepFacts:
             self.round and f"Round {self.round.replace('/', ' of ')}",
             step.needs and f"Needs {', '.join(step.needs)}",
             step.verifies and f"Verifies {', '.join(step.verifies)}",
-            wording.one_line(step.detail, 600),
+            wording.gist(step.detail, 600),
         ]
         return "\n".join(line for line in lines if line)
 
 
 def steps_of(crew: Crew, flow: Flow) -> list[StepFacts]:
-    chats, latest = {run.id: run.chat for run in crew.runs}, latest_runs(crew)
+    chats, latest = {run.id: run.chat for run in crew.runs}, latest_runs(crew.runs)
     return [
         _describe(crew.lead, flow, step, latest.get(chats.get(step.run or "", ""))) for step in flow.steps
     ]

@@ -10,14 +10,13 @@ from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QFrame, QWidget
 
 from longwatch.core import wording
-from longwatch.core.crews import Crew, health_of, in_words, work_in_words, workers_in_words
+from longwatch.core.crews import Crew, health_of, in_words, latest_runs, work_in_words, workers_in_words
 from longwatch.core.workers import WorkerState
 from longwatch.core.workflows import Flow
 from longwatch.ui.controls import Line, button, column, label, literal, row, set_tab_order, tooltip
 from longwatch.ui.crews.graph import Graph
 from longwatch.ui.crews.rows import CrewRow
 from longwatch.ui.crews.step_facts import steps_of
-from longwatch.ui.crews.watch import latest_runs
 from longwatch.ui.crews.words import diagnosis_of, nested
 from longwatch.ui.icons import Glyph, icon
 from longwatch.ui.marks import NEEDS_YOU, mark_of
@@ -125,7 +124,7 @@ class CrewStrip(QFrame):
         if self._part is Part.MESSAGES:
             self._rows = [CrewRow.of_letter(self._theme, each) for each in reversed(self.crew.messages)]
         else:
-            latest = latest_runs(self.crew)
+            latest = latest_runs(self.crew.runs)
             depths = {run.chat: depth for run, depth in nested(self.crew.runs)}
             self._rows = [
                 CrewRow.of_worker(self._theme, self.crew, latest[chat], depth)

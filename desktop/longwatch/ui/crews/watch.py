@@ -5,7 +5,7 @@ from typing import Final
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from longwatch.core.crews import Crew, Letter
+from longwatch.core.crews import Crew, Letter, latest_runs
 from longwatch.core.runs import Run
 from longwatch.rpc.crew_methods import GetCrew
 from longwatch.rpc.link import Link
@@ -47,7 +47,7 @@ class CrewWatch(QObject):
                 self._take(self.crew)
 
     def latest_in(self, chat: str | None) -> Run | None:
-        return latest_runs(self.crew).get(chat or "") if self.crew else None
+        return latest_runs(self.crew.runs).get(chat or "") if self.crew else None
 
     async def _fetch(self) -> None:
         crew = await self._link.call(GetCrew(run=self.run))
@@ -66,8 +66,3 @@ class CrewWatch(QObject):
         if crew != self.crew and not self._gathering.isActive():
             self._gathering.start()
         self.crew = crew
-
-
-def latest_runs(crew: Crew) -> dict[str, Run]:
-    """Of each worker, by its chat."""
-    return {run.chat: run for run in crew.runs}

@@ -1,6 +1,5 @@
 """What the window says of a worker. No widget is here."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Final
@@ -10,7 +9,6 @@ from longwatch.core.crews import Crew, in_words
 from longwatch.core.runs import Run, Status
 from longwatch.ui.marks import NEEDS_YOU, mark_of
 
-_MARKUP: Final = re.compile(r"`([^`\n]+)`|(?<!\S)\*\*(\w[^*\n]*)\*\*|^#+ |^```.*", re.MULTILINE)
 _GIST_CHARACTERS: Final = 300
 
 
@@ -32,14 +30,11 @@ def doing(worker: Run) -> str:
 
 
 def gist(markdown: str) -> str:
-    """Its start on one line, without the commonest marks."""
-    bare = _MARKUP.sub(lambda found: found[1] or found[2] or "", markdown[: 4 * _GIST_CHARACTERS])
-    return wording.one_line(bare, _GIST_CHARACTERS)
+    return wording.gist(markdown, _GIST_CHARACTERS)
 
 
 def spent_by(crew: Crew, worker: Run) -> str:
-    """In all of its runs."""
-    tokens = sum(run.spent.tokens for run in crew.runs if run.chat == worker.chat)
+    tokens = crew.tokens_of(worker.chat)
     return wording.tokens(tokens) if tokens else ""
 
 

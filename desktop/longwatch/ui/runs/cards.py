@@ -113,6 +113,7 @@ class Card(QFrame):
         ):
             line.setText(text)
             line.setVisible(bool(text))
+        restyle(self._asked, "small" if facts.is_prose else "code")
         self._warning.put(facts.warning, "bad" if facts.work else "attention")
         changed = facts.run.changed if facts.run and not facts.depth else 0
         self._changes.setText(f"{wording.count(changed, 'file')} changed")

@@ -59,6 +59,8 @@ class Facts:
     prompt: str = ""
     asked: str = ""
     """Exactly what the prompt asks for, or the newest line of a build."""
+    is_prose: bool = False
+    """Whether `asked` is a worker's question, and no command or path."""
     work: Restart | Build | None = None
     depth: int = 0
     """Of a worker that is shown under its parent."""
@@ -181,6 +183,7 @@ def _of_prompt(state: State, prompt: Prompt, now: float) -> Facts:
         verbs=(Verb.REVIEW, Verb.STOP) if run else (Verb.REVIEW,),
         warning="" if prompt.caution == UNSANDBOXED else prompt.caution,
         prompt=prompt.id,
+        is_prose=prompt.is_plea,
         asked=wording.one_line(_asked(prompt), 200),
     )
 
@@ -201,6 +204,8 @@ def _of_terminal(state: State, run: Run, now: float) -> Facts:
 def _asked(prompt: Prompt) -> str:
     if prompt.wish:
         return " · ".join(prompt.wish.add.lines)
+    if prompt.is_plea:
+        return wording.gist(prompt.detail, 200)
     return "" if prompt.from_plugin else prompt.detail
 
 

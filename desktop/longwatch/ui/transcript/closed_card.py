@@ -36,7 +36,7 @@ class ClosedCard(RowView[PromptRow]):
                 TextBox(f"The {who(prompt)} asked: {question} {reason}".strip(), "Question", "muted")
             )
             said.addWidget(TextBox(changes(prompt.wish, scene.conversation.link), "What changes", "muted"))
-        elif prompt.is_plea:  # The question is on its call.
+        elif prompt.is_plea:  # The question is above.
             said.addWidget(label("Your answer", "muted"))
         elif prompt.from_plugin:
             said.addWidget(TextBox(f"{prompt.origin}: {question}", "Question", "muted"))

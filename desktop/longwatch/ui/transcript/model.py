@@ -26,7 +26,14 @@ from longwatch.core.runs import Reason, Run, Status
 from longwatch.ui.transcript.blocks import Block, split, with_links
 from longwatch.ui.transcript.draft import Draft
 from longwatch.ui.transcript.progress import Progress
-from longwatch.ui.transcript.prose import agent_rows, command_rows, fold_rows, report_rows, text_rows
+from longwatch.ui.transcript.prose import (
+    agent_rows,
+    command_rows,
+    fold_rows,
+    question_rows,
+    report_rows,
+    text_rows,
+)
 from longwatch.ui.transcript.row_list import RowList
 from longwatch.ui.transcript.rows import (
     ActionsRow,
@@ -285,16 +292,17 @@ class TranscriptModel:
         if key := self.prompts.pop(prompt.id, None):
             del self._rows[self._rows.find(key)]
         if prompt.state == "open":
-            self.prompts[prompt.id] = Key(number)
-            self._rows.append(PromptRow(Key(number), prompt))
+            self._rows += question_rows(number, prompt)
+            self.prompts[prompt.id] = key = Key(
+                number, Part.FOOT if prompt.is_workers_question else Part.HEAD
+            )
+            self._rows.append(PromptRow(key, prompt))
             # Other prompts are about a call that is over, or come from one that is running.
             begun = prompt.call in self._running or prompt.call in self._broken_off
             is_the_call = prompt.is_plea or prompt.kind == ("question" if begun else "approval")
             if is_the_call and prompt.call in self._calls and prompt.call not in self._asking:
                 self._asking[prompt.call] = self._rows.pop(self._rows.find(self._calls[prompt.call]))
-        elif (
-            prompt.state == "expired" or prompt.from_plugin or prompt.wish or (prompt.is_plea and prompt.call)
-        ):
+        elif prompt.state == "expired" or prompt.from_plugin or prompt.wish or prompt.is_workers_question:
             self._rows.append(PromptRow(Key(number), prompt))
         if prompt.state != "open" and prompt.call in self._asking:
             self._change_call(prompt.call, stage="queued" if prompt.kind == "approval" else "running")

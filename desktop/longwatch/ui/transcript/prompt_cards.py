@@ -252,7 +252,8 @@ class PleaCard(PromptCard):
 
     def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
         super().__init__(parent, scene, row)
-        self.content.addWidget(TextBox(printable(row.prompt.detail).strip(), "Message", "body"))
+        if not row.prompt.is_workers_question:
+            self.content.addWidget(TextBox(printable(row.prompt.detail).strip(), "Message", "body"))
         self._words = named(Lines("", least=2), "Your answer")
         self._words.setPlaceholderText("Your answer")
         self._submit = button("Answer", lambda: self.answer(self._words.text().strip()), "primary")

@@ -9,6 +9,7 @@ from longwatch.core import wording
 from longwatch.core.calls import arguments_of
 from longwatch.core.events import CommandRan, Compacted
 from longwatch.core.messages import Reasoning, Reply, Sender, UserMessage
+from longwatch.core.prompts import Prompt
 from longwatch.core.workers import SUBMIT
 from longwatch.ui.transcript.blocks import Block, Level, Splitter, split, with_links
 from longwatch.ui.transcript.exact import printable
@@ -54,6 +55,13 @@ def report_rows(number: int, reply: Reply) -> list[TextRow]:
             if (made := given.get("artifacts")) and isinstance(made, list):
                 blocks += split(f"Artifacts: {', '.join(map(str, made))}", Block("words"))
     return text_rows(number, Part.CALLS, blocks, len(reply.calls))
+
+
+def question_rows(number: int, prompt: Prompt) -> list[TextRow]:
+    """A worker's question is set like its report, above the card that takes the answer, and stays."""
+    return text_rows(
+        number, Part.BODY, with_links(split(prompt.detail)) if prompt.is_workers_question else ()
+    )
 
 
 def command_rows(number: int, command: CommandRan, *, unfolded: bool) -> list[Row]:

@@ -263,7 +263,7 @@ class Transcript(QWidget):
     async def _show_prompt(self, prompt: str) -> None:
         await self.conversation.find_prompt(prompt)
         if key := self._model.prompts.get(prompt):
-            self.scroller.scroll_to(key, -_LINE)
+            self.scroller.scroll_to(self._model.rows[self._model.index(Key(key.event))].key, -_LINE)
             self.scroller.lay_out()
             if isinstance(view := self.scroller.view_of(key), PromptCard):
                 view.card.setFocus()
