@@ -73,7 +73,7 @@ def test_a_query_is_text_whatever_its_punctuation_case_accents_or_script(store):
     assert marked(store, "foo") == [], "The index is taken back with the events."
 
 
-ODD = st.text(st.sampled_from("ab \"'*-+#:^(){}.,\n\0ßİé\u0301猫がｶﾞ🎉…½") | st.characters(codec="utf-8"))
+ODD = st.text(st.sampled_from("ab \"'*-+#:^(){}.,_`[]|\n\0ßİé\u0301猫がｶﾞ🎉…½") | st.characters(codec="utf-8"))
 
 
 @settings(max_examples=150)
@@ -81,9 +81,9 @@ ODD = st.text(st.sampled_from("ab \"'*-+#:^(){}.,\n\0ßİé\u0301猫がｶﾞ�
 def test_no_query_fails_and_a_message_is_found_by_any_run_of_its_words(store, text, query, ends):
     run = " ".join(text.split()[ends[0] :][: ends[1]])
     with taken_back(store):
-        write_chat(store, "a", [text])
-        assert len(marked(store, query)) <= 1
-        assert [bool(match) for match in marked(store, run)] == [True] * bool(words(run))
+        write_chat(store, "a", [text, text])
+        assert len(marked(store, query)) <= 2
+        assert [bool(match) for match in marked(store, run)] == [True, True] * bool(words(run))
     assert all(0 <= at.start < at.stop <= len(text) for at in occurrences(run, text))
 
 
@@ -102,6 +102,23 @@ def test_chats_come_newest_first_with_a_few_snippets_and_a_title_is_found_as_it_
             len(FindingMethods(store).search(SearchChats(query=each))) for each in ("pot", "kettle", "unseen")
         ]
         assert found == [1, 0, 0]
+
+
+def test_a_reply_is_quoted_as_it_is_shown_and_the_users_words_as_they_were_typed(store):
+    shown = {
+        "## Tea\n\n> - **Hot** _or_ ***very*** ~~cold~~\n\n---\n* [x] done": "Tea Hot or very cold done",
+        "[**Tea**](https://a.example/x_(y) 'z') and ![a `pot`](p.png)": "Tea and a pot",
+        "| Tea | Cups |\n|:--|--:|\n| **green** | 2 |": "Tea · Cups · green · 2",
+        "Tea `a*b*` ``c`d`` \\*e\\*": "Tea a*b* c`d *e*",
+        "Tea\n```sh\nls **/*.py # _x_\n- y\n```\n**end**": "Tea ls **/*.py # _x_ - y end",
+        "Tea a_b_c 2 * 3 * 4 x[0] a | b #1 **open": "Tea a_b_c 2 * 3 * 4 x[0] a | b #1 **open",
+        "See [this](https://tea.example)": "See [this](https://tea.example)",
+    }
+    for written, expected in shown.items():
+        with taken_back(store):
+            write_chat(store, "a", ["**Tea**?", written])
+            [chat] = FindingMethods(store).search(SearchChats(query="tea"))
+            assert [each.text for each in chat.snippets] == [expected, "**Tea**?"]
 
 
 def test_a_match_is_marked_wherever_it_stands_in_a_long_message():

@@ -10,6 +10,7 @@ from typing import Final
 from longwatch.core.events import Event
 from longwatch.core.messages import Reply, Sender, UserMessage
 from longwatch.core.record import Record
+from longwatch.core.unmarking import unmarked
 
 # Latin, Greek and Cyrillic accents, Hebrew and Arabic vowels, and the marks that pick a glyph's style.
 _ACCENTS: Final = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u0652\ufe00-\ufe0f]")
@@ -116,7 +117,10 @@ class Snipper:
         )
         self._overlap = 2 * len(" ".join(sought))
 
-    def snippet(self, number: int, text: str) -> Snippet:
+    def snippet(self, number: int, text: str, *, is_markdown: bool = False) -> Snippet:
+        """Markdown keeps its marks only if the match is in what is not shown, such as a link's address."""
+        if is_markdown and (as_read := self.snippet(number, unmarked(text))).match:
+            return as_read
         if "  " in text or not text.isprintable():
             text = " ".join(text.split())
         text = " " + unicodedata.normalize("NFC", text.strip())

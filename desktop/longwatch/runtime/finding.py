@@ -22,8 +22,8 @@ class FindingMethods:
             return ()
         matches = self._store.index.find(sought, chats=request.limit, each=_SNIPPETS_A_CHAT)
         snipper, snippets = Snipper(sought), defaultdict(list)
-        for chat, number, text in self._store.journal.said_in(matches):
-            snippets[chat].append(snipper.snippet(number, text))
+        for chat, number, text, is_markdown in self._store.journal.said_in(matches):
+            snippets[chat].append(snipper.snippet(number, text, is_markdown=is_markdown))
         return tuple(
             Found(id=chat.id, title=chat.title, updated_at=chat.updated_at, snippets=tuple(snippets[chat.id]))
             for chat in self._store.chats.among(matches)

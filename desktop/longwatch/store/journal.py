@@ -44,8 +44,8 @@ class Journal:
         query = f"{_SELECT} AND number > ? ORDER BY number LIMIT ?"
         return list(_entries(chat, self._database.rows(query, chat, number, limit)))
 
-    def said_in(self, numbers: Mapping[str, Sequence[int]]) -> Iterator[tuple[str, int, str]]:
-        """The chat, the number and the text of those messages of each chat, in the order given."""
+    def said_in(self, numbers: Mapping[str, Sequence[int]]) -> Iterator[tuple[str, int, str, bool]]:
+        """The chat, number and text of those messages, in the order given, and whether it is Markdown."""
         query = (
             "SELECT chat, number, body FROM json_each(?) AS chats"
             " CROSS JOIN json_each(chats.value) AS numbers"
@@ -53,9 +53,11 @@ class Journal:
         )
         for chat, number, body in self._database.rows(query, json.dumps(numbers)):
             try:
-                yield chat, number, said(_EVENT.validate_json(body))
+                event = _EVENT.validate_json(body)
             except ValidationError:
-                yield chat, number, _DAMAGED
+                yield chat, number, _DAMAGED, False
+            else:
+                yield chat, number, said(event), not isinstance(event, UserMessage) or bool(event.sender)
 
     def of_run(self, chat: str, run: str) -> Iterator[Entry]:
         return _entries(chat, self._database.rows(f"{_SELECT} AND run = ? ORDER BY number", chat, run))

@@ -1,5 +1,6 @@
 """The rows of the chat list: a model and a painter, so that thousands of chats cost no widgets."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 from typing import Final, NamedTuple, TypeAlias
@@ -23,6 +24,7 @@ MORE_WIDTH: Final = 7 * GRID
 
 _AGES: Final = ((0, "Today"), (1, "Yesterday"), (7, "Last 7 days"), (30, "Last 30 days"))
 _ICON: Final = 14
+_CUT_WORD: Final = re.compile(r"^…\S* ")
 
 
 class Row(NamedTuple):
@@ -149,12 +151,9 @@ class RowPainter(QStyledItemDelegate):
         plain = QFontMetrics(theme.small)
         spare = area.width() - QFontMetrics(strong).horizontalAdvance(snippet.match)
         room = max(spare // 3, spare - plain.horizontalAdvance(snippet.after) - 2)
+        before = plain.elidedText(snippet.before, Qt.TextElideMode.ElideLeft, room)
         for text, font, colour in (
-            (
-                plain.elidedText(snippet.before, Qt.TextElideMode.ElideLeft, room),
-                theme.small,
-                theme.colours.muted,
-            ),
+            (_CUT_WORD.sub("…", before), theme.small, theme.colours.muted),
             (snippet.match, strong, theme.colours.attention),
             (snippet.after, theme.small, theme.colours.muted),
         ):
