@@ -2,6 +2,7 @@ import contextlib
 import json
 import sqlite3
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import pytest
 from PySide6.QtWidgets import QFileDialog, QLineEdit
@@ -43,8 +44,8 @@ async def test_text_far_back_in_a_long_chat_is_searched_found_and_exported(app, 
 
     window.press("Ctrl+K")
     window.type("blu")
-    await until(lambda: window.chat_list == ["Results", "Birds", texts[1]])
-    window.click_chat(texts[1])
+    await until(lambda: window.chat_list == ["Results", "Birds", "A blue heron, and a <b>Héron</b>."])
+    window.click_chat(window.chat_list[-1])
     await until(lambda: selected_in_sight(window) == (2, "blu"))
 
     window.press("Ctrl+W", "Ctrl+K", "Esc")
@@ -75,9 +76,10 @@ async def test_text_far_back_in_a_long_chat_is_searched_found_and_exported(app, 
         chooser = await window.dialog()
         assert isinstance(chooser, QFileDialog)
         assert chooser.findChild(QLineEdit).text() == f"Birds.{kind}"
+        assert chooser.directory().path() == str(Path.home() if kind == "md" else app.folder)
         chooser.findChild(QLineEdit).setText(str(app.folder / f"birds.{kind}"))
         chooser.accept()
-        await until((app.folder / f"birds.{kind}").exists)
+        await window.sees(f"Saved as birds.{kind}")
         await window.in_front()
     markdown = (app.folder / "birds.md").read_text()
     assert markdown.startswith(f"# Birds\n\n## You\n\nMessage 1\n\n## work/m\n\n{texts[1]}\n")

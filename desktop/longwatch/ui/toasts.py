@@ -8,6 +8,7 @@ from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QKeyEvent, 
 from PySide6.QtWidgets import QFrame, QWidget
 
 from longwatch.core import wording
+from longwatch.core.plugins import Tone
 from longwatch.rpc.notices import Notification
 from longwatch.ui.controls import Line, button, icon_button, tooltip
 from longwatch.ui.frame import Frame
@@ -55,6 +56,10 @@ class Toasts(QObject):
             errors = [each for each in notices[:-_MOST_SHOWN] if each.level == "error"]
             self._notices = [*errors, *notices[-_MOST_SHOWN:]][-_MOST_KEPT:]
             self._drawing.start()
+
+    def tell(self, text: str, level: Tone = "info") -> None:
+        """Something of Longwatch's own."""
+        self.add(Notification(plugin="Longwatch", text=text, level=level))
 
     def add_result(self, notice: Notification, view: Callable[[], object]) -> None:
         """With a button that shows the rest. It stays until it is closed or pushed out."""

@@ -107,6 +107,7 @@ class MainWindow(QObject):
         self.usher = Usher(frame, state, self.tabs)
         self.errands = Errands(self)
         self.toasts = Toasts(frame, state, self.tabs)
+        self.chats.exported.connect(self.toasts.tell)
         self.network_offer = NetworkOffer(frame, state, options)
         self.sandbox = SandboxStatus(theme, state, options, self.actions["app.sandbox"].trigger)
         self.status = StatusBar(

@@ -1,5 +1,6 @@
 """Saving a chat as a file."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Final, Literal, TypeAlias
 
@@ -18,11 +19,14 @@ Ending: TypeAlias = Literal[".md", ".json"]
 _NAME_CHARACTERS: Final = 50
 
 
-def export(parent: QWidget, tasks: Tasks, link: Link, chat: Chat, ending: Ending) -> None:
+def export(
+    parent: QWidget, tasks: Tasks, link: Link, chat: Chat, ending: Ending, tell: Callable[[str], object]
+) -> None:
     async def write(path: Path) -> None:
         whole = await read_whole(link, chat.id)
         text = as_markdown(whole.chat, whole.entries) if ending == ".md" else whole.model_dump_json(indent=2)
         await save(path, f"{text}\n".encode())
+        tell(f"Saved as {path.name} in {path.parent}")
 
     name = file_name(one_line(chat.title.replace("/", " "), _NAME_CHARACTERS).rstrip(".?!…") + ending, "")
     choose_place(parent, name, lambda path: tasks.start(write(path)))

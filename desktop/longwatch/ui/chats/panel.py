@@ -37,6 +37,8 @@ class ChatList(QWidget):
     opened = Signal(str)
     pointed_out = Signal(int, str)
     """The number of a message in the chat that was just opened, and the text that was found in it."""
+    exported = Signal(str)
+    """What to tell of it."""
     left = Signal()
     """Esc was pressed here."""
 
@@ -77,7 +79,7 @@ class ChatList(QWidget):
 
     def export(self, chat: str, ending: Ending) -> None:
         if known := self._state.chats.get(chat):
-            export(self.window(), self._tasks, self._state.link, known, ending)
+            export(self.window(), self._tasks, self._state.link, known, ending, self.exported.emit)
 
     def open(self, row: Row) -> None:
         self.opened.emit(row.chat)

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Final
 
-from PySide6.QtCore import Qt, QUrl
+from PySide6.QtCore import QDir, QStandardPaths, Qt, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QFileDialog, QWidget
 
@@ -31,6 +31,7 @@ _HARMLESS: Final = {
     ".webm": rb"\x1a\x45\xdf\xa3",
 }
 _NAME_CHARACTERS: Final = 60
+_LAST_FOLDER: Final = "lastSavedIn"
 
 
 def file_name(name: str, media_type: str) -> str:
@@ -55,7 +56,13 @@ async def open_elsewhere(name: str, content: bytes, ending: str) -> None:
 
 
 def choose_place(parent: QWidget, name: str, chosen: Callable[[Path], object]) -> None:
-    chooser = QFileDialog(parent, "Save as")
+    """It starts where the last file went. Qt would start in the folder that the window was launched from."""
+    window = parent.window()
+    downloads = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DownloadLocation)
+    usual = (window.property(_LAST_FOLDER), downloads)
+    start = next((each for each in usual if each and Path(each).is_dir()), QDir.homePath())
+    chooser = QFileDialog(parent, "Save as", start)
+    chooser.fileSelected.connect(lambda path: window.setProperty(_LAST_FOLDER, str(Path(path).parent)))
     chooser.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     chooser.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     chooser.selectFile(name)

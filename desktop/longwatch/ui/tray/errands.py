@@ -7,7 +7,6 @@ from PySide6.QtGui import QGuiApplication
 
 from longwatch.core.plugins import Tone
 from longwatch.core.runs import Status
-from longwatch.rpc.notices import Notification
 from longwatch.rpc.requests import Request
 from longwatch.rpc.run_methods import SuspendRun
 from longwatch.rpc.sandbox_methods import RestartSandbox, WaitForRestart
@@ -95,4 +94,4 @@ class Errands(QObject):
             self._window.tabs.close(before)
 
     def _tell(self, text: str, level: Tone = "info") -> None:
-        self._window.toasts.add(Notification(plugin="Longwatch", text=text, level=level))
+        self._window.toasts.tell(text, level)
