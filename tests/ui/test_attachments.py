@@ -1,12 +1,13 @@
 import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDragLeaveEvent, QDragMoveEvent, QDropEvent, QImage
-from PySide6.QtWidgets import QApplication, QLineEdit, QPlainTextEdit, QProgressBar
+from PySide6.QtWidgets import QApplication, QLineEdit, QPlainTextEdit, QProgressBar, QPushButton
 
 from longwatch.core.chats import ChatOptions
 from longwatch.core.messages import UserMessage
 from longwatch.rpc.run_methods import ListRuns
 from longwatch.ui.attachments.draft_chip import DraftChip
+from longwatch.ui.attachments.file_name import FileName
 from longwatch.ui.controls import Line
 from longwatch.ui.transcript.viewers import Picture
 from tests.support import documents
@@ -173,6 +174,30 @@ async def test_a_hundred_chips_fit_a_small_window_and_the_rest_are_named(launch,
     await window.click("Remove all")
     await window.click("Dismiss")
     assert not window.main.strip.isVisible()
+
+
+async def test_many_files_of_like_names_can_be_told_apart_and_do_not_bury_the_chat(model, launch, write):
+    window = await launch()
+    files = [write(f"Invoice of the year 2026-{n:03} for the Harbour Tea Company.txt") for n in range(1, 13)]
+    window.main.attach(files)
+    assert "0 of 12 attachments ready" in words(window.frame)
+    await ready(window, *(each.name for each in files))
+    for number, chip in enumerate(chips(window), 1):
+        assert f"{number:03}" in chip.findChild(FileName).shown()
+
+    def sent():
+        return [
+            each for each in window.frame.pages.findChildren(QPushButton, "attachment") if each.isVisible()
+        ]
+
+    model.script(say("Totalled."))
+    window.send("Total these")
+    await window.reads("Totalled.")
+    await until(lambda: len(sent()) == 4)
+    await window.click("Show 8 more", window.frame.pages)
+    assert len(sent()) == 12
+    await window.click("Show fewer", window.frame.pages)
+    assert len(sent()) == 4
 
 
 async def test_a_small_window_shows_each_files_state_and_what_the_model_will_really_get(launch, write):

@@ -33,11 +33,12 @@ class Line(QLabel):
     def minimumSizeHint(self) -> QSize:
         return QSize(0, super().minimumSizeHint().height())
 
+    def shown(self) -> str:
+        return self.fontMetrics().elidedText(self.text(), self._cut, self.contentsRect().width() + 1)
+
     def paintEvent(self, event: QPaintEvent) -> None:
-        area = self.contentsRect()
-        text = self.fontMetrics().elidedText(self.text(), self._cut, area.width() + 1)
         with QPainter(self) as painter:
-            painter.drawText(area, self.alignment(), text)
+            painter.drawText(self.contentsRect(), self.alignment(), self.shown())
 
 
 def label(text: str = "", look: LabelLook = "body", *, wrap: bool = False) -> QLabel:

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QAbstractButton, QProgressBar, QSizePolicy, QStyle
 from longwatch.core.messages import Attachment
 from longwatch.rpc.link import Link
 from longwatch.ui.attachments.drafts import Standing
+from longwatch.ui.attachments.file_name import FileName
 from longwatch.ui.attachments.looks import amount, show_picture
 from longwatch.ui.controls import Line, column, row, tooltip
 from longwatch.ui.icons import icon
@@ -35,6 +36,7 @@ class DraftChip(QAbstractButton):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAccessibleDescription("Enter previews it and Delete removes it")
         self.setIcon(icon(theme, "hourglass"))
+        self.title = FileName(self._name)
         self._detail = Line(look="muted")
         self._remove = SmallButton(theme, "x", f"Cancel {self._name}", self.remove_wanted.emit)
         self._remove.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -44,7 +46,7 @@ class DraftChip(QAbstractButton):
         foot.addWidget(self._detail)
         foot.addWidget(self._bar, 1)
         words = column()
-        words.addWidget(Line(self._name, cut=Qt.TextElideMode.ElideMiddle))
+        words.addWidget(self.title)
         words.addLayout(foot)
         whole = row(self, margins=(_PICTURE + 3 * GRID, GRID, GRID, GRID))
         whole.addLayout(words, 1)

@@ -3,7 +3,7 @@
 from typing import Final
 
 from PySide6.QtCore import QRect, Qt
-from PySide6.QtGui import QImage, QPainter, QPainterPath, QPixmap, QPixmapCache
+from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath, QPen, QPixmap, QPixmapCache
 from PySide6.QtWidgets import QAbstractButton
 
 from longwatch.core import wording
@@ -26,6 +26,8 @@ _PICTURES: Final = {
     "folder": "folder",
 }
 _SQUARE: Final = QRect(0, 0, 96, 96)
+_EDGE: Final = QColor(128, 128, 128, 110)
+"""Without it, a white page is lost on a white chip."""
 
 
 def amount(attachment: Attachment) -> str:
@@ -73,4 +75,6 @@ def _squared(image: QImage) -> QPixmap:
         painter.fillPath(
             outline, middle.scaled(_SQUARE.size(), mode=Qt.TransformationMode.SmoothTransformation)
         )
+        painter.setClipPath(outline)
+        painter.strokePath(outline, QPen(_EDGE, 8))
     return square

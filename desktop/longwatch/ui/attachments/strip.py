@@ -10,6 +10,7 @@ from longwatch.core import wording
 from longwatch.ui.attachments.bounded import Bounded
 from longwatch.ui.attachments.draft_chip import DraftChip
 from longwatch.ui.attachments.drafts import Drafts, Misgivings
+from longwatch.ui.attachments.file_name import tell_apart
 from longwatch.ui.attachments.preview import preview
 from longwatch.ui.controls import Line, button, column, label, row, set_tab_order
 from longwatch.ui.frame import Frame
@@ -80,14 +81,15 @@ class Strip(QWidget):
         for file in files:
             self._advance(file)
         if added:
+            tell_apart(chip.title for chip in self._chips.values())
             # Qt can only put a widget after another, so the editor goes first, and then last.
             editor = self._composer.editor
             set_tab_order([editor, self._dismiss, self._clear, *self._chips.values(), editor])
             QTimer.singleShot(0, added[-1], partial(self._reveal, added[-1]))
-        tokens = sum(chip.attachment.tokens for chip in self._chips.values() if chip.attachment)
-        self._sum.setText(
-            wording.count(len(files), "attachment") + f" · {wording.tokens(tokens)}" * bool(tokens)
-        )
+        ready = [chip.attachment.tokens for chip in self._chips.values() if chip.attachment]
+        count, tokens = wording.count(len(files), "attachment"), sum(ready)
+        count = count if len(ready) == len(files) else f"{len(ready)} of {count} ready"
+        self._sum.setText(count + f" · {wording.tokens(tokens)}" * bool(tokens))
         self._total.setVisible(len(files) > _FEW)
         self._problems.setText("\n".join(tab.file_problems))
         self._trouble.setVisible(bool(tab.file_problems))

@@ -1,5 +1,7 @@
 """What came with a message: a chip for each attachment, which shows what the model got."""
 
+from typing import Final
+
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QWidget
 
@@ -14,21 +16,45 @@ from longwatch.ui.transcript.flow import Flow
 from longwatch.ui.transcript.row_view import RowView, Scene, column
 from longwatch.ui.transcript.rows import AttachmentsRow
 
+_AT_FIRST: Final = 4
+
 
 class AttachmentsView(RowView[AttachmentsRow]):
     def __init__(self, parent: QWidget, scene: Scene, row: AttachmentsRow) -> None:
         super().__init__(parent, scene, row)
         layout, chips = column(self, top=GRID, spacing=GRID), QWidget()
         layout.addWidget(chips)
-        flow = Flow(chips, at_the_right=True)
-        flow.setSpacing(GRID)
+        self._flow = Flow(chips, at_the_right=True)
+        self._flow.setSpacing(GRID)
+        self._chips: list[QWidget] = []
+        self._fold = button("", self._toggle, "quiet")
+        self._fold.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        layout.addWidget(self._fold, alignment=Qt.AlignmentFlag.AlignRight)
+        self._show_chips()
         for attachment in row.attachments:
-            flow.addWidget(self._make_chip(attachment))
             if attachment.error:
                 which = f"{shown_name(attachment.name)}: " if len(row.attachments) > 1 else ""
                 cause = label(which + wording.one_line(attachment.error, 300), "bad", wrap=True)
                 cause.setAlignment(Qt.AlignmentFlag.AlignRight)
                 layout.addWidget(cause)
+
+    def _toggle(self) -> None:
+        self.scene.unfolding.emit()
+        self.scene.unfolded[self.row.key] = not self.scene.unfolded.get(self.row.key)
+        self._show_chips()
+
+    def _show_chips(self) -> None:
+        every = self.row.attachments
+        folds = len(every) > _AT_FIRST + 2  # The button takes a chip's room itself.
+        wanted = every[:_AT_FIRST] if folds and not self.scene.unfolded.get(self.row.key) else every
+        for attachment in wanted[len(self._chips) :]:
+            self._chips.append(chip := self._make_chip(attachment))
+            self._flow.addWidget(chip)
+        for place, chip in enumerate(self._chips):
+            chip.setVisible(place < len(wanted))
+        more = len(every) - len(wanted)
+        self._fold.setText(f"Show {more} more" if more else "Show fewer")
+        self._fold.setVisible(folds)
 
     def _make_chip(self, attachment: Attachment) -> QWidget:
         words = f"{shown_name(attachment.name)} · {amount(attachment)}"
