@@ -5,6 +5,7 @@ from typing import Final
 from pydantic import ValidationError
 from PySide6.QtWidgets import QLineEdit
 
+from longwatch.core import wording
 from longwatch.core.config import McpServer
 from longwatch.rpc.mcp_methods import SaveServer
 from longwatch.rpc.setup_methods import GetSettings
@@ -19,7 +20,9 @@ from longwatch.ui.setup.pages import Page
 from longwatch.ui.setup.switch import Switch
 from longwatch.ui.state import State
 from longwatch.ui.theme import Theme
+from longwatch.ui.transcript.exact import printable
 
+_LINE_CHARACTERS: Final = 200
 _SECRETS: Final = "Keys and tokens go to the secret store. ${NAME} takes a variable from your environment."
 _SANDBOX: Final = "It gets its folder (under Advanced) with that folder's grants, or else an empty one."
 
@@ -63,6 +66,7 @@ class ServerForm(Page):
         if editing:
             self.first_field = self._url if old.url else self._command
             editing.removed.connect(self.left)
+            self.lead.put(_in_brief(editing.now.error or ""), "bad")
         self._remote.changed.connect(self._show_rows)
         self._show_rows()
 
@@ -105,3 +109,9 @@ class ServerForm(Page):
             return McpServer(url=self._url.text().strip()).url
         except ValidationError:
             refuse(self._url, "Give a whole address that starts with http:// or https://.")
+
+
+def _in_brief(error: str) -> str:
+    """What is to be mended: the cause, and the program's last line."""
+    cause, *output = printable(error).strip().split("\n")
+    return " ".join(wording.one_line(line, _LINE_CHARACTERS) for line in (cause, *output[-1:]))

@@ -55,9 +55,11 @@ class ImportReport(Page):
         if isinstance(focus, QLineEdit) and not focus.visibleRegion().isEmpty():
             reveal(focus)  # The cards above it grow as their servers fail.
         states = {each.name: each for each in self._state.servers}
-        for card in self._cards:
-            name = card.candidate.name
-            card.refresh(states.get(name) or ServerState(name=name, status="connecting"))
+        names = (card.candidate.name for card in self._cards)
+        ours = [states.get(name) or ServerState(name=name, status="connecting") for name in names]
+        for card, now in zip(self._cards, ours, strict=True):
+            card.refresh(now)
+        self.lead.put(_summary(ours), "attention" if any(each.error for each in ours) else "muted")
 
     def _finish(self) -> None:
         async def finish() -> None:
@@ -117,6 +119,17 @@ class _Outcome(CandidateCard):
 
     def _save_typed(self) -> None:
         self.activity.run("Saving…", self.save())
+
+
+def _summary(servers: Sequence[ServerState]) -> str:
+    """The one that failed may be far down the list."""
+    connected = sum(each.status == "connected" for each in servers)
+    if connected == len(servers):
+        return "It is connected." if connected == 1 else "All are connected."
+    said = f"{connected} of {len(servers)} connected." if len(servers) > 1 else ""
+    if troubled := [each.name for each in servers if each.error]:
+        said += f" {wording.listed(troubled)} need{'s' * (len(troubled) == 1)} your attention."
+    return said.strip()
 
 
 def _imported(source: Source) -> list[Candidate]:
