@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Final
 
 from pydantic import ValidationError
@@ -34,8 +35,17 @@ def not_found(command: str, looked_in: str, trouble: str = "") -> Failure:
         fix = (
             f"Install {_PART_OF.get(command, 'it')} and restart the server, or give the command's whole path."
         )
-    cause = f"The command {command} was not found. Longwatch looked in: {places}. {trouble}"
-    return Failure("not_found", cause.rstrip(), fix)
+    where = "" if Path(command).is_absolute() else f"Longwatch looked in: {places}. {trouble}"
+    return Failure("not_found", f"The command {command} was not found. {where}".rstrip(), fix)
+
+
+def not_in_the_sandbox(command: str, *, exists_outside: bool) -> Failure:
+    lacking = f"The sandbox lacks the command {command}, or the interpreter that its first line names."
+    return Failure(
+        "not_found",
+        lacking if exists_outside else f"The command {command} was not found in the container.",
+        "Grant the sandbox a package or a reference folder that has it, or take the server out of it.",
+    )
 
 
 def timed_out(seconds: float) -> Failure:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -27,6 +28,8 @@ _GULP_BYTES: Final = 4 * MIB
 _GULP_SECONDS: Final = 0.02
 _KEPT_BYTES: Final = 2 * SERVER_LOG_CHARACTERS
 _LAST_WORDS_SECONDS: Final = 1
+_NO_PROGRAM: Final = r"(bwrap: execvp|sh: .*:) %s: (not found|No such file or directory)"
+"""What bubblewrap says, or the shell that starts a command in a container."""
 
 
 @contextlib.asynccontextmanager
@@ -48,8 +51,10 @@ async def running(
     except Failure as failure:
         if readers:
             await asyncio.wait(readers, timeout=_LAST_WORDS_SECONDS)
-        if said := [line[:300] for line in log.since(began).splitlines() if line.strip()]:
-            failure.cause += " It said:\n" + "\n".join(said[-_LAST_LINES:])
+        if said := [line for line in log.since(began).splitlines() if line.strip()]:
+            if config.sandbox and re.fullmatch(_NO_PROGRAM % re.escape(config.command or ""), said[-1]):
+                raise await _why_missing(config, surroundings, said[-1]) from None
+            failure.cause += " It said:\n" + "\n".join(line[:300] for line in said[-_LAST_LINES:])
         raise
     finally:
         for reader in readers:
@@ -98,6 +103,20 @@ async def _spawn(
     except (OSError, ValueError) as error:
         cause = f"The command {config.command} cannot be run: {error}."
         raise Failure("other", cause, "Check that it is a program and that you may run it.") from None
+
+
+async def _why_missing(config: McpServer, surroundings: Surroundings, said: str) -> Failure:
+    """Bubblewrap has the programs that are outside it, so one that is not there either needs installing."""
+    shell, command = surroundings.login_shell, config.command or ""
+    try:
+        _program(command, config.env.get("PATH") or await shell.path(), _start(config), await shell.trouble())
+    except Failure as outside:
+        return (
+            outside
+            if said.startswith("bwrap")
+            else failures.not_in_the_sandbox(command, exists_outside=False)
+        )
+    return failures.not_in_the_sandbox(command, exists_outside=True)
 
 
 def _start(config: McpServer) -> Path:
