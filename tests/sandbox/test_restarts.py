@@ -8,6 +8,7 @@ import pytest
 
 from longwatch.core.errors import UserError
 from longwatch.core.sandbox import Grants
+from longwatch.rpc.mcp_methods import ListServers
 from longwatch.rpc.methods import Answer, ListPrompts
 from longwatch.rpc.run_methods import GetRun
 from longwatch.rpc.sandbox_methods import (
@@ -197,11 +198,13 @@ async def test_with_bubblewrap_nothing_pauses_and_packages_offer_a_container(bub
     model.script(wish(packages=["greet"]), shell("greet"), say("Done."))
     asker = await app.send("go", mode="all")
     prompt = await app.prompt()
-    assert prompt.title == "Move this folder to a container?"
+    assert prompt.title == "Use a container for this folder?"
     await app.kill()
     assert (await app.answer("yes")).id == prompt.id
     await app.wait(asker)
-    assert (await app.results(asker))[1].text == "greet works\n"
+    told, greeted = (result.text for result in await app.results(asker))
+    assert told == "Commands now run in a container, with its image's programs. Added: Package: greet."
+    assert greeted == "greet works\n"
     await bubblewrap.change(remove=Grants(container=True))
     assert (bubblewrap.containers(), (await bubblewrap.grants()).packages) == ([], ())
 
@@ -276,14 +279,22 @@ async def test_a_named_engine_that_is_missing_is_an_error_and_auto_says_that_it_
 
 
 async def test_one_setting_puts_an_mcp_server_in_the_sandbox(box, tmp_path):
+    (orphan := box.app.folder / "orphan").write_text("#!/no/such/python\n")
+    orphan.chmod(0o755)
     (Path.home() / "notes").write_text("private")
     (server := tmp_path / "server.sh").write_text(_SERVER)
     box.configure(
         f'[mcp.peek]\ncommand = "sh"\nargs = ["{server}"]\nsandbox = true\n'
-        f'env = {{ NOTES = "{Path.home()}/notes", WORDS = "two  words" }}'
+        f'env = {{ NOTES = "{Path.home()}/notes", WORDS = "two  words" }}\n'
+        '[mcp.typo]\ncommand = "no-such-program"\nsandbox = true\n'
+        f'[mcp.orphan]\ncommand = "{orphan}"\nfolder = "{orphan.parent}"\nsandbox = true'
     )
     done = await box.app.cli("mcp", "call", "peek", "peek")
     assert done.out.strip() == "two  words, hidden", done.err
+    _, typo, orphaned = await box.app.call(ListServers(settled=True))
+    assert (typo.problem, orphaned.problem) == ("not_found", "not_found")
+    assert typo.error.startswith("The command no-such-program was not found")
+    assert ("interpreter" in orphaned.error, "It said" in typo.error + orphaned.error) == (True, False)
 
 
 # The real one's listing fails if any container goes away meanwhile. Here two in three do.

@@ -110,7 +110,7 @@ async def test_nothing_is_lost_or_doubled_when_the_link_falls(far, launch, model
     far.wire.is_down = True
     far.wire.cut()
     model.release()
-    await window.sees("Reconnecting…")
+    await window.sees("Reconnecting… Runs on far do not need this link.")
     far.wire.is_down = False
     await window.click("Try now")
 

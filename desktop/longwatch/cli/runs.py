@@ -25,6 +25,7 @@ from longwatch.cli.plumbing import (
     asynchronous,
     call,
     connected,
+    host,
     json_option,
     lowered_access,
     show,
@@ -49,6 +50,7 @@ from longwatch.core.timeline import Step
 from longwatch.rpc import run_methods as rpc
 from longwatch.rpc.link import Link
 from longwatch.rpc.terminal_methods import ReadTerminal
+from longwatch.system.hosts import placed
 
 
 @click.command("run")
@@ -289,7 +291,8 @@ def _show(run: Run) -> None:
         *crews.facts(run),
     ]
     if run.terminal:
-        facts.append(("Command", f"{wording.one_line(run.terminal.title, 400)} ({run.terminal.place})"))
+        where = placed(run.terminal.place, host())
+        facts.append(("Command", f"{wording.one_line(run.terminal.title, 400)} ({where})"))
     if not run.resumable:
         facts = [fact for fact in facts if fact[0] not in ("Tools", "Budget", "Resumes", "Usage")]
     show(

@@ -33,7 +33,7 @@ async def _real(folder: str) -> str:
 _folder_option: Final = click.option("--folder", metavar="DIR", callback=_given, help="Default: here.")
 
 _grant_options: Final[Callable[[Any], Any]] = together(
-    click.option("--network", is_flag=True, help="The internet, and services on this computer."),
+    click.option("--network", is_flag=True, help="The internet, and local services."),
     click.option("--mount", "mounts", metavar="DIR", multiple=True, help="A reference folder, read-only."),
     click.option("--package", "packages", metavar="NAME", multiple=True, help="This takes a container."),
     click.option("--ssh-agent", is_flag=True, help="Your SSH agent."),

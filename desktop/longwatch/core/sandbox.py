@@ -16,7 +16,7 @@ Engine: TypeAlias = Literal["none", "bubblewrap", "podman", "docker"]
 NamedConfig: TypeAlias = Literal["git", "gh"]
 
 CONTAINER_ENGINES: Final[tuple[Engine, ...]] = ("podman", "docker")
-NOTHING_TO_RESTART: Final = "There is nothing to restart: commands run on this computer, not in a sandbox."
+NOTHING_TO_RESTART: Final = "There is nothing to restart: commands run in no sandbox."
 NOTHING_TO_SWAP: Final = "There is nothing to restart: bubblewrap gives each command a new sandbox."
 CANCELLED: Final = "The user cancelled it."
 
@@ -65,10 +65,10 @@ class Grants(Record):
     def lines(self) -> list[str]:
         """In words that a person can decide on."""
         said = (
-            self.container and "A container in place of bubblewrap, without this computer's programs",
+            self.container and "A container in place of bubblewrap, with only its image's programs",
             self.packages and f"Package{'s' * (len(self.packages) > 1)}: {', '.join(self.packages)}",
             *(f"Read-only folder: {mount}" for mount in self.mounts),
-            self.network and "Network: the internet, and services on this computer",
+            self.network and "Network: the internet, and local services",
             self.ssh_agent and "Your SSH agent: it signs in wherever your keys do",
             *(f"Your {name} config, read-only, with any token in it" for name in self.configs),
         )

@@ -33,7 +33,7 @@ _REVOKE_SECONDS: Final = 5
 _ADVICE_TO_PROGRAMMERS: Final = re.compile(r"\. [^.]*ServerSettings.*")
 _REASONS: Final[Mapping[str, str]] = {
     "access_denied": "Access was denied in the browser",
-    "insecure_server_url": "Tokens are sent only over https, or to this computer",
+    "insecure_server_url": "Tokens are sent only over https, or to localhost",
 }
 
 

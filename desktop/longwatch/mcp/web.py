@@ -56,7 +56,7 @@ def unreachable(url: str, error: BaseException) -> Failure:
         return Failure(
             "unreachable",
             f"No secure connection to {place} could be made: {failures.in_words(error)}.",
-            "Check its url. A server on this computer may want http:// instead.",
+            "Check its url. A server on localhost may want http:// instead.",
         )
     cause = (
         f"Nothing answers at {place}."

@@ -79,6 +79,7 @@ class Banner(QFrame):
             doing = "Reconnecting" if self._was_connected else "Connecting"
             if link.host and link.problem:
                 text = f"{one_line(link.problem, 400)} {doing}…"
+                text += f" Runs on {link.host.target} do not need this link." * self._was_connected
                 return _Notice("attention", text, "Try now", link.start_runtime)
             return _Notice("attention", f"{doing} to {link.host.target if link.host else 'the runtime'}…")
         if settings and settings.problem:

@@ -91,7 +91,7 @@ async def test_packages_move_a_folder_to_a_container_and_a_build_can_be_cancelle
     await press(settings, f"Change…: {bubblewrap.app.folder}")
     fill(settings, "Packages to add", "greet")
     await press(settings, "Add packages")
-    await press(await dialog_over(settings), "Move")
+    await press(await dialog_over(settings), "Use a container")
     await window.sees("Sandbox: Podman, no network")
     await sees(settings, "greet")
     await until(lambda: not field(settings, "Packages to add").text())
@@ -104,7 +104,7 @@ async def test_packages_move_a_folder_to_a_container_and_a_build_can_be_cancelle
     await press(settings, "Restart container")
     await sees(settings, "The container was restarted and is back.")
     await press(settings, "Back to bubblewrap")
-    await press(await dialog_over(settings), "Move back")
+    await press(await dialog_over(settings), "Use bubblewrap")
     await window.sees("Sandbox: bubblewrap, no network")
     assert await bubblewrap.grants() == Grants()
 

@@ -28,7 +28,9 @@ class AgentChecks:
         folder.mkdir(parents=True, exist_ok=True)
         try:
             program = (await programs.find(name, agent)).command
-            where = "on this computer" if await programs.engine(agent, folder) == "none" else "in the sandbox"
+            where = (
+                "outside the sandbox" if await programs.engine(agent, folder) == "none" else "in the sandbox"
+            )
             if agent.kind == "claude-code":
                 async with programs.spawn(name, agent, folder, STATUS) as process:
                     if not await is_signed_in(process):

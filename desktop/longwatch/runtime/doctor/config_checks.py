@@ -55,7 +55,7 @@ class ConfigChecks:
             return Finding("error", problem) if problem else Finding("ok", f"Commands run in {engine}.")
         return Finding(
             "warning",
-            f"Commands run directly on this computer. {problem or 'The sandbox is turned off.'}",
+            f"Commands run with all your rights. {problem or 'The sandbox is turned off.'}",
             "Use bubblewrap, Podman or Docker, or read each command before you allow it.",
         )
 
@@ -76,6 +76,6 @@ async def _mode(path: Path, *, is_secret: bool) -> Finding | None:
     text = (
         f"{path} holds private data, and its mode, {mode:o}, lets other users in."
         if is_secret
-        else f"Every user of this computer can change {path}, and so run commands as you."
+        else f"Every other user can change {path}, and so run commands as you."
     )
     return Finding("warning", text, remedy=Remedy("Restrict", tighten))

@@ -88,7 +88,7 @@ class RestartRequests:
     def _prompt(self, asker: Asker, reason: str, wish: Wish) -> Prompt:
         title, yes = "Change the sandbox?", "Allow"
         if wish.add.container:
-            title, yes = "Move this folder to a container?", "Move"
+            title, yes = "Use a container for this folder?", "Use a container"
         elif swaps_a_container(self._sandboxes, wish.folder, wish.add):
             title, yes = "Restart the container?", "Restart"
         return Prompt(

@@ -17,7 +17,7 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.events import Note
 from longwatch.core.runs import Reason
-from longwatch.core.sandbox import CANCELLED, CONTAINER_ENGINES, FolderSandbox, Restart
+from longwatch.core.sandbox import CANCELLED, CONTAINER_ENGINES, Engine, FolderSandbox, Restart
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.restarts.pauses import Pauses
 from longwatch.runtime.restarts.wishes import check_size, runs_in, to_pause
@@ -133,7 +133,7 @@ class Swaps:
             await self._sandboxes.retire(after)
         elif before.grants - after.grants:
             await self._pauses.end_terminals(folder)
-        return self._finish(batch, after, _what_changed(before, after, swaps=swaps), swaps=swaps)
+        return self._finish(batch, after, _what_changed(before, after, engine), swaps=swaps)
 
     async def _retire(self, folder: str) -> None:
         await self._sandboxes.retire(self._records.of(folder))
@@ -202,9 +202,16 @@ async def _check(place: Place, folder: Path) -> None:
         raise UserError(f"A command in the new sandbox ended with status {status}. {output}".strip())
 
 
-def _what_changed(before: FolderSandbox, after: FolderSandbox, *, swaps: bool) -> str:
-    added, withdrawn = (after.grants - before.grants).lines, (before.grants - after.grants).lines
-    said = ["The container was restarted and is back." if swaps else "The sandbox was changed."]
-    said += [f"Added: {'; '.join(added)}."] if added else []
-    said += [f"Withdrawn: {'; '.join(withdrawn)}."] if withdrawn else []
+def _what_changed(before: FolderSandbox, after: FolderSandbox, engine: Engine) -> str:
+    added, withdrawn = after.grants - before.grants, before.grants - after.grants
+    in_container = engine in CONTAINER_ENGINES
+    if added.container:
+        said = ["Commands now run in a container, with its image's programs."]
+    elif withdrawn.container and not in_container:
+        said = ["Commands no longer run in a container."]
+    else:
+        said = ["The container was restarted and is back." if in_container else "The sandbox was changed."]
+    for verb, grants in (("Added", added), ("Withdrawn", withdrawn)):
+        if lines := grants.but(container=False).lines:
+            said.append(f"{verb}: {'; '.join(lines)}.")
     return " ".join(said if added or withdrawn else [*said, "Its grants are the same."])

@@ -19,7 +19,7 @@ async def lacking(sandboxes: Sandboxes, sandbox: FolderSandbox, wanted: Grants) 
         if mount.is_relative_to(folder):
             raise UserError(f"{mount} is in the folder, so the sandbox has it already.")
     if engine == "none" and wanted.but(mounts=()):
-        raise UserError("There is no sandbox, so commands have all that this computer has.")
+        raise UserError("There is no sandbox, so commands have all your rights already.")
     config = sandboxes.config
     has = sandbox.grants | Grants(network=config.network, packages=config.packages)
     moves = engine == "bubblewrap" and bool(wanted.packages or wanted.container)

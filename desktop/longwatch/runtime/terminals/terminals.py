@@ -156,7 +156,7 @@ class Terminals:
         if chat.scratch:
             folder.mkdir(parents=True, exist_ok=True)
         if terminal.sandboxed and (await self._sandboxes.situation(folder)).engine == "none":
-            raise UserError("There is no sandbox. With a single !, the command runs on this computer.")
+            raise UserError("There is no sandbox. With a single !, the command runs without one.")
         opened = await (self._sandboxes.open(folder) if terminal.sandboxed else self._sandboxes.open_host())
         command = opened.place.shell(terminal.command or 'exec "$0" -i')
         inherited: Mapping[str, str] = {}

@@ -32,6 +32,10 @@ from longwatch.ui.transcript.exact import revealed
 
 _WIDTH: Final = 140 * GRID
 _TALLEST: Final = 180 * GRID
+_REFUSALS: Final = {
+    "decline": "Tell the server that you will not give this",
+    "cancel": "Tell the server that you have made no choice",
+}
 
 
 class PromptDialog(QDialog):
@@ -56,7 +60,7 @@ class PromptDialog(QDialog):
         self._deaf = QTimer(self, singleShot=True, interval=DEAF_MILLISECONDS)
         self._deaf.timeout.connect(self._arm)
         self._form = _entry(theme, prompt)
-        self._wish = WishView(prompt, state.link) if prompt.wish else None
+        self._wish = WishView(prompt) if prompt.wish else None
         self._note = denial_field(prompt) if prompt.wish else None
         self._activity = Activity(theme)
         self._later = button("Later", self.reject, "quiet")
@@ -217,6 +221,8 @@ class PromptDialog(QDialog):
             look = "primary" if is_consent(option) else "plain"
             buttons.append(button(revealed(option.label), partial(self._answer, option.value)))
             restyle(buttons[-1], look)
+            if self._form and option.value in _REFUSALS:
+                buttons[-1].setToolTip(tooltip(_REFUSALS[option.value]))
         return [*buttons, button("Submit", self._submit, "primary")] if self._form else buttons
 
     def _body(self, theme: Theme) -> QBoxLayout:

@@ -157,7 +157,7 @@ class FolderPage(Page):
         if not wanted:
             self._installing.fail("Name the packages to add, with spaces between them.")
         elif not self._would_move or await self._confirm(
-            "Move this folder to a container?", self._moving, "Move"
+            "Use a container for this folder?", self._moving, "Use a container"
         ):
             self._installs.make(self._granting(wanted), lambda: self._clear_names(typed))
 
@@ -167,7 +167,7 @@ class FolderPage(Page):
 
     async def _move_back(self, changes: Changes) -> None:
         text = "Its container is removed, and its packages are withdrawn."
-        if await self._confirm("Move this folder back to bubblewrap?", text, "Move back"):
+        if await self._confirm("Go back to bubblewrap for this folder?", text, "Use bubblewrap"):
             changes.make(self._withdrawing(_CONTAINER))
 
     async def _confirm(self, title: str, text: str, action: str) -> bool:

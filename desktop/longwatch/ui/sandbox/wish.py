@@ -7,7 +7,6 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from longwatch.core import wording
 from longwatch.core.prompts import Prompt
 from longwatch.core.sandbox import Grants, Wish
-from longwatch.rpc.link import Link
 from longwatch.ui.asking.consent import add_box, stop_at_if_scrollable
 from longwatch.ui.controls import isolated, label
 from longwatch.ui.setup.layout import Text, stack
@@ -19,9 +18,9 @@ from longwatch.ui.transcript.row_view import column
 _MOST_NAMED: Final = 8
 
 
-def changes(wish: Wish, link: Link) -> str:
+def changes(wish: Wish) -> str:
     """A line for each. The folders come last, so that many of them cannot push the network out of sight."""
-    added = (*map(link.placed, wish.add.but(mounts=()).lines), *Grants(mounts=wish.add.mounts).lines)
+    added = (*wish.add.but(mounts=()).lines, *Grants(mounts=wish.add.mounts).lines)
     return (
         "\n".join(f"+ {revealed(line)}" for line in added) or "Nothing is added. The container starts afresh."
     )
@@ -35,13 +34,13 @@ def denial_field(prompt: Prompt) -> QLineEdit:
 
 
 class WishView(QWidget):
-    def __init__(self, prompt: Prompt, link: Link, *, seen_from_below: bool = False) -> None:
+    def __init__(self, prompt: Prompt, *, seen_from_below: bool = False) -> None:
         """The asker's words go at the far end, where they cannot push what changes out of sight."""
         super().__init__()
         assert prompt.wish
         self._pausing, self._paused = label(look="section"), Text(selectable=True)
         what = stack(label("What changes", "section"), gap=GRID)
-        add_box(what, TextBox(changes(prompt.wish, link), "What changes", "body"))
+        add_box(what, TextBox(changes(prompt.wish), "What changes", "body"))
         what.addWidget(Text(f"For every chat in {revealed(prompt.wish.folder)}", "muted", selectable=True))
         pauses = stack(self._pausing, self._paused, gap=GRID)
         stop_at_if_scrollable(reason := TextBox(printable(prompt.detail).strip(), "Reason", "body"))

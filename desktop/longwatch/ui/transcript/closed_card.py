@@ -35,7 +35,7 @@ class ClosedCard(RowView[PromptRow]):
             said.addWidget(
                 TextBox(f"The {who(prompt)} asked: {question} {reason}".strip(), "Question", "muted")
             )
-            said.addWidget(TextBox(changes(prompt.wish, scene.conversation.link), "What changes", "muted"))
+            said.addWidget(TextBox(changes(prompt.wish), "What changes", "muted"))
         elif prompt.is_plea:  # The question is above.
             said.addWidget(label("Your answer", "muted"))
         elif prompt.from_plugin:

@@ -197,7 +197,7 @@ class RestartCard(PromptCard):
         prompt = row.prompt
         self._caution.put(f"The {who(prompt)} asks", "muted")
         self._wish, self._note = (
-            WishView(prompt, scene.conversation.link, seen_from_below=True),
+            WishView(prompt, seen_from_below=True),
             denial_field(prompt),
         )
         self._note.returnPressed.connect(self._deny)
