@@ -111,12 +111,12 @@ async def test_parallel_work_is_applied_kept_or_discarded_and_git_runs_nothing(a
 
     await app.kill()
     for prompt in (to_apply, to_merge):
-        assert (await app.cli("answer", prompt.id, "apply")).code == 0
+        assert (await app.cli("answer", prompt.id, "apply")).out.startswith("Applied ")
     assert (folder / "text").read_bytes() == b"ONE\r\nunsaved\r\nthree\r\nFOUR\r\n"
     assert [(folder / name).exists() for name in ("old", "new/untracked")] == [False, True]
     assert (os.access(folder / "tool", os.X_OK), (await chat_of(app, first)).folder) == (True, str(folder))
     assert "conflict with this in text" in (await app.cli("answer", to_keep.id, "apply")).err
-    await app.call(Answer(prompt=to_keep.id, value="branch"))
+    assert "on the branch longwatch-mend-the-cart" in (await app.cli("answer", to_keep.id, "branch")).out
     await app.call(Answer(prompt=to_discard.id, value="discard"))
     assert ((tmp_path / "ran").exists(), (folder / ".git/index").read_bytes()) == (False, index)
     assert git(folder, "show", "longwatch-mend-the-cart:text").startswith("uno\nunsaved\n")

@@ -73,7 +73,7 @@ async def answer(prompt: str, value: str | None, dismiss: bool, note: str) -> No
         show(await call(Dismiss(prompt=prompt)), "Dismissed.")
         return
     answered = await call(Answer(prompt=prompt, value=_from_stdin() if value == "-" else value, note=note))
-    show(answered, "Answered.")
+    show(answered, answered.note if answered.about_worktree else "Answered.")
     await open_page(answered)
     if answered.run:
         await say_if_suspended(answered.run)

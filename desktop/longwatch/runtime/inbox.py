@@ -24,7 +24,7 @@ class Inbox:
     def __init__(
         self, store: Store, configuration: Configuration, slots: Slots, conceal: Callable[[str], None]
     ) -> None:
-        self.settle_worktree: Callable[[Prompt], Awaitable[None]] | None = None
+        self.settle_worktree: Callable[[Prompt], Awaitable[str]] | None = None
         self._conceal = conceal
         self._store = store
         self._configuration = configuration
@@ -86,7 +86,7 @@ class Inbox:
         if len(str(request.value)) + len(request.note) > MESSAGE_CHARACTERS:
             raise UserError(f"An answer may hold up to {MESSAGE_CHARACTERS:,} characters.")
         if self.settle_worktree and (prompt := self._for(access, request.prompt)).about_worktree:
-            await self.settle_worktree(prompt.answered(request.value, request.note))
+            request = request.but(note=await self.settle_worktree(prompt.answered(request.value, "")))
         return Then(partial(self._answer, request, access))
 
     def _answer(self, request: Answer, access: Level) -> Prompt:

@@ -84,8 +84,8 @@ class Isolation:
                 said = f"This work happens in a worktree. The folder changes {when}."
                 self._move(chat, worktree.folder, worktree, said)
 
-    async def settle(self, prompt: Prompt) -> None:
-        """Carry out an answer, before it is saved. If that fails, the prompt stays open."""
+    async def settle(self, prompt: Prompt) -> str:
+        """Carry out an answer before it is saved, and say what came of it. If that fails, the prompt stays open."""
         assert prompt.chat
         async with self._locks[prompt.chat]:
             chat = self._store.chats.get(prompt.chat)
@@ -112,6 +112,7 @@ class Isolation:
                 )
                 said = f"The worktree's work is on the branch {name}, and not in the folder."
             await self._leave(chat, worktree, said, news="" if prompt.answer == "apply" else f"[{said}]")
+            return said
 
     async def merge(self, chat_id: str, into: Run, record: Callable[[str], None]) -> None:
         """Apply a step's work as its workflow's, or keep it on a branch if it conflicts.
