@@ -92,7 +92,10 @@ async def test_a_call_that_a_crash_cut_off_is_recorded_and_undone_only_when_conf
 
     await app.kill()
     app.paths.snapshots.write_text("damaged")
-    assert "no longer kept" in (await app.cli("runs", "diff", run.id)).err
+    said = (await app.cli("runs", "diff", run.id)).err
+    assert "no longer kept" in said
+    [aside] = app.paths.data.glob("snapshots.damaged-*.sqlite")
+    assert f"can no longer be reviewed or undone. Delete {aside} " in said
 
 
 async def test_an_undo_is_finished_after_the_runtime_is_killed_in_the_middle(app, model):

@@ -88,6 +88,7 @@ from longwatch.runtime.vigil import Vigil
 from longwatch.runtime.work import Performers
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
+from longwatch.store.snapshots import snapshot_alerts
 from longwatch.store.store import Store
 from longwatch.system.children import Children
 from longwatch.system.keys import KeyChain
@@ -196,7 +197,9 @@ class Runtime:
         self._swaps = Swaps(store, sandboxes, pauses, configuration, servers.restart_confined_in)
         (sandbox_methods := SandboxMethods(store, sandboxes, restarts, self._swaps)).add_to(commands)
         self.router = Router(store)
-        self.lifetime = Lifetime(hub, self.router.routes, store.alerts)
+        self.lifetime = Lifetime(
+            hub, self.router.routes, lambda: store.alerts() + snapshot_alerts(paths.snapshots)
+        )
         self.router.serve(
             *(self.lifetime, configuration, inbox, chats, runs, schedules, commands, local, Folders()),
             Conversation(store, configuration, launcher, runs, chats, commands, library, crew_methods),

@@ -51,7 +51,7 @@ class JournalFile:
         return tuple(
             "The journal was damaged, so it was set aside and a new one begun. "
             f"Your earlier chats are in {path}. Move or delete that file to end this notice."
-            for path in sorted(self._path.parent.glob(f"{self._path.stem}.damaged-*{self._path.suffix}"))
+            for path in damaged_ones(self._path)
         )
 
     def verify(self, given_up: Callable[[], bool]) -> None:
@@ -127,6 +127,11 @@ class JournalFile:
 
     def _beside(self, label: str) -> Path:
         return self._path.with_suffix(f".{label}{self._path.suffix}")
+
+
+def damaged_ones(path: Path) -> list[Path]:
+    """Those that were set aside from that place, oldest first."""
+    return sorted(path.parent.glob(f"{path.stem}.damaged-*{path.suffix}"))
 
 
 def _version(connection: sqlite3.Connection) -> int:

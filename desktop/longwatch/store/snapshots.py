@@ -17,7 +17,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
 from longwatch.core.snapshots import Edit, Kind, Node, Stamp
 from longwatch.store.database import CannotSave
-from longwatch.store.journal_file import JournalFile
+from longwatch.store.journal_file import JournalFile, damaged_ones
 from longwatch.store.migrations import SNAPSHOT_MIGRATIONS
 
 State: TypeAlias = Literal["open", "closed", "writing", "pruned"]
@@ -54,6 +54,15 @@ class Seen(NamedTuple):
     stamp: Stamp | None
     rules: str = ""
     """For a folder, a digest of the .gitignore files by which it was listed."""
+
+
+def snapshot_alerts(path: Path) -> tuple[str, ...]:
+    """One for each damaged store, for as long as it lies there."""
+    return tuple(
+        "The snapshot store was damaged, so it was set aside and a new one begun. Your files are untouched, "
+        f"but earlier changes can no longer be reviewed or undone. Delete {aside} to end this notice."
+        for aside in damaged_ones(path)
+    )
 
 
 class Snapshots:

@@ -9,6 +9,7 @@ from typing import Final
 from longwatch.core import wording
 from longwatch.core.limits import MIB
 from longwatch.runtime.doctor.check import Check, Finding
+from longwatch.store.snapshots import snapshot_alerts
 from longwatch.store.store import Store
 from longwatch.system.keys import KeyChain
 from longwatch.system.paths import Paths
@@ -28,7 +29,7 @@ class StorageChecks:
         yield Check("keyring", "the keyring", lambda: asyncio.to_thread(self._keyring))
         yield Check("database", "the journal", self._journal, _READING_SECONDS)
         yield Check("database", "free space", lambda: asyncio.to_thread(self._space))
-        yield Check("database", "earlier journals", self._set_aside)
+        yield Check("database", "damaged files", self._set_aside)
 
     def _keyring(self) -> Finding:
         kept = self._keys.in_keyring()
@@ -65,5 +66,5 @@ class StorageChecks:
         )
 
     async def _set_aside(self) -> Finding | None:
-        alerts = self._store.alerts()
+        alerts = self._store.alerts() + snapshot_alerts(self._paths.snapshots)
         return Finding("warning", " ".join(alerts)) if alerts else None
