@@ -1,5 +1,6 @@
 """What clients know of plugins."""
 
+from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 from longwatch.core.access import Level
@@ -58,6 +59,10 @@ class PluginState(Record):
         """Its error, and what became of it."""
         kept = self.error and self.status == "loaded"
         return f"{self.error}\nIts last good version is still at work." if kept else self.error or ""
+
+    def is_second(self, among: Iterable["PluginState"]) -> bool:
+        """Whether an earlier one has its name, so that the name means that one."""
+        return next(each for each in among if each.name == self.name).path != self.path
 
     def naming(self, words: str) -> str:
         """Words about it, for a list in which they must say whom they are about."""

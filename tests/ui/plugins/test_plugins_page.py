@@ -75,6 +75,17 @@ async def test_a_plugin_is_added_configured_broken_and_switched_off(app, plugins
     assert "did not load" not in words(window.frame.banner)
 
 
+async def test_a_second_plugin_of_one_name_is_told_by_its_file(app, plugins, launch):
+    first = await plugins.add("deploy", DEPLOY)
+    first.with_name("second.py").write_text(first.read_text())
+    window = await launch()
+    await app.ask("/reload")
+    await window.sees("second.py did not load: another plugin is named deploy.", window.frame.banner)
+    settings = window.main.open_settings("plugins")
+    await sees(settings, f"The name deploy is taken by {first}.")
+    assert len(buttons(settings, "Reload deploy")) == len(buttons(settings, "Enable deploy")) == 1
+
+
 async def test_its_tools_can_be_listed_and_its_jobs_only_switched_off(app, plugins, launch):
     await plugins.add("deploy", DEPLOY + '@plugin.job("0 3 * * *")\ndef tidy(ctx): ...')
     window = await launch()

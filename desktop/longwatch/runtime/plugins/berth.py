@@ -60,7 +60,7 @@ class Berth:
         return state.but(version=plugin.version, description=plugin.description, fields=contents.fields)
 
     async def load(
-        self, tables: Callable[[], Mapping[str, JsonObject]], taken: Callable[[str], bool]
+        self, tables: Callable[[], Mapping[str, JsonObject]], holder: Callable[[str], Source | None]
     ) -> None:
         async with self._loading:
             candidate = Loaded(self.source, self._lent, self._note)
@@ -72,8 +72,12 @@ class Berth:
                     self.name, self._contents = candidate.name, candidate.contents
                 table = tables().get(self.name, {})
                 if self._contents and is_enabled(table, by_default=self._contents.plugin.enabled):
-                    if taken(self.name):
-                        raise UserError(f"Another plugin is named {self.name}. Rename or remove one of them.")
+                    if other := holder(self.name):
+                        whom = "a bundled plugin" if other.kind == "bundled" else other.shown
+                        raise UserError(
+                            f"The name {self.name} is taken by {whom}. "
+                            "Give this one another in its Plugin(…), or remove it."
+                        )
                     candidate.config = await candidate.checked(table)
                     self.unload()
                     self.loaded = candidate

@@ -81,12 +81,12 @@ class PluginHost:
             await asyncio.wait(tasks, timeout=_LEAVE_SECONDS)
 
     async def _load(self, berth: Berth) -> None:
-        await berth.load(lambda: self._tables, partial(self._is_taken, berth))
+        await berth.load(lambda: self._tables, partial(self._holder, berth))
         self.configure(self._tables)  # They may have changed meanwhile.
 
-    def _is_taken(self, asking: Berth, name: str) -> bool:
+    def _holder(self, asking: Berth, name: str) -> sources.Source | None:
         earlier = self._berths[: self._berths.index(asking)] if asking in self._berths else [asking]
-        return any(berth.name == name for berth in earlier)
+        return next((berth.source for berth in earlier if berth.name == name), None)
 
     def _hold_back_for(self, loading: Coroutine[object, object, None]) -> None:
         def done(task: asyncio.Task[None]) -> None:

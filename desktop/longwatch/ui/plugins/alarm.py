@@ -1,6 +1,7 @@
 """The strip that says that a plugin did not load."""
 
 from collections.abc import Callable
+from pathlib import PureWindowsPath
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame
@@ -34,11 +35,26 @@ class PluginAlarm(QFrame):
     def _troubles(self) -> list[tuple[str, str]]:
         return [(each.name, each.trouble) for each in self._state.plugins if each.trouble]
 
+    def _summary(self) -> str:
+        """A plugin whose name is taken is told by its file, since the one of that name works.
+
+        The path is the runtime's, and a Windows path splits at either slash.
+        """
+        plugins = self._state.plugins
+        failed = [each for each in plugins if each.trouble]
+        names = [each.name for each in failed if not each.is_second(plugins)]
+        said = f"The plugin{'s' * (len(names) > 1)} {one_line(', '.join(names), 200)} did not load."
+        seconds = (
+            f"{PureWindowsPath(each.path).name} did not load: another plugin is named {each.name}."
+            for each in failed
+            if each.is_second(plugins)
+        )
+        return " ".join([*[said] * bool(names), *seconds])
+
     def _refresh(self) -> None:
         troubles = self._troubles()
         self._dismissed.intersection_update(troubles)
-        names = ", ".join(name for name, _ in troubles)
-        self._text.setText(f"The plugin{'s' * (len(troubles) > 1)} {one_line(names, 200)} did not load.")
+        self._text.setText(self._summary())
         self._text.setToolTip(tooltip("\n".join(f"{name}: {trouble}" for name, trouble in troubles)))
         self.setVisible(not self._dismissed.issuperset(troubles))
 

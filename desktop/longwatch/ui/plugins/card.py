@@ -66,8 +66,10 @@ class PluginCard(Card):
             (self._switch, "Enable"),
         ):
             control.setAccessibleName(f"{verb} {name}")
-        self._settings.setVisible(bool(plugin.fields))
-        self._again.setVisible(plugin.status != "disabled")
+        own_name = not plugin.is_second(self._state.plugins)  # Else these would act on the other plugin.
+        self._settings.setVisible(own_name and bool(plugin.fields))
+        self._again.setVisible(own_name and plugin.status != "disabled")
+        self._switch.setVisible(own_name)
         self._switch.setChecked(plugin.status != "disabled")
         self._switch.setToolTip(tooltip("On" if self._switch.isChecked() else "Off"))
 
