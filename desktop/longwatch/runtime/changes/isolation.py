@@ -85,7 +85,7 @@ class Isolation:
                 self._move(chat, worktree.folder, worktree, said)
 
     async def settle(self, prompt: Prompt) -> str:
-        """Carry out an answer before it is saved, and say what came of it. If that fails, the prompt stays open."""
+        """Carry out an answer before it is saved, and say how it went. A failure leaves the prompt open."""
         assert prompt.chat
         async with self._locks[prompt.chat]:
             chat = self._store.chats.get(prompt.chat)
