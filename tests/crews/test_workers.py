@@ -265,13 +265,33 @@ async def test_workers_message_each_other_and_may_wait_for_a_reply(warm, cast):
     slip, roster, reply, unanswered, late, _ = (each.text for each in await warm.results(asker))
     assert ("Did you mean analyst?" in slip, roster.startswith("You are executor.\nlead")) == (True, True)
     assert reply.endswith("analyst replies: 8080")
-    assert "No reply came" in unanswered
+    assert "No reply can come" in unanswered
     assert "only its parent can give it more" in late
     assert "from the agent executor, not from the user]\n\nWhich port?" in cast.heard("Answer")
     assert ("root:" in cast.heard("Answer"), "Anyone?" in cast.heard("Lead")) == (False, True)
     shown = [(each.sender.name, each.to) for each in crew.messages]
     assert shown == [("executor", "analyst"), ("analyst", "executor"), ("executor", "all")]
     assert "analyst → executor" in (await warm.cli("runs", "crew", lead.id)).out
+
+
+async def test_a_wait_for_a_reply_ends_if_none_can_come_or_the_user_speaks(warm, cast):
+    asks = [call("irc", op="send", to=name, message="Which?", wait=3600) for name in ("lead", "critic")]
+    cast.script("Lead", spawn("critic", "Judge", background=True), spawn("executor", "Build"), hang())
+    cast.script("Judge", hang())
+    cast.script("Build", spawn("explorer", "Deep"), submit("Built."))
+    cast.script("Deep", *asks, call("irc", op="send", message="?", wait=0.05), submit("Guessed."))
+    lead = await warm.send("Lead")
+    await cast.reached("Deep", 2)
+    assert "No reply can come until you have reported" in cast.heard("Deep")
+    deep = await once(warm, (await warm.call(GetCrew(run=lead.id))).runs[2], detail="Waiting for a reply")
+    await warm.call(SteerRun(run=deep.id, text="Just guess."))
+    await cast.reached("Lead", 3)
+    assert ("Just guess." in cast.heard("Deep"), cast.heard("Deep").count("No reply came")) == (True, 1)
+
+    await warm.call(StopRun(run=lead.id))
+    cast.script("Lead", say("So be it."))
+    await warm.ask("And now?", chat=lead.chat)
+    assert "so no notice will come: critic." in cast.heard("Lead")
 
 
 async def test_suspending_resuming_and_stopping_a_parent_reach_its_workers(warm, cast):

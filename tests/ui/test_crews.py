@@ -3,10 +3,12 @@
 import pytest
 from PySide6.QtWidgets import QApplication, QCheckBox, QFrame, QPlainTextEdit, QSystemTrayIcon
 
+from longwatch.core.events import ToolStarted
 from longwatch.core.runs import Budget
 from longwatch.rpc.plugin_methods import Reload
 from longwatch.rpc.run_methods import ListRuns, StartRun
 from longwatch.ui.runs.cards import Card
+from longwatch.ui.transcript.rows import CallRow
 from longwatch.ui.tray.herald import Herald
 from longwatch.ui.tray.menu import TrayMenu
 from tests.support.cast import Cast, spawn, submit, workers_of
@@ -132,6 +134,24 @@ async def test_a_background_workers_report_is_shown_without_what_only_the_model_
     await until(lambda: buttons(window.frame, "Report from analyst · blocked"))
     await window.reads("No key.\n\nArtifacts: __init__.py")
     assert "reports:" not in window.transcript()
+
+
+async def test_after_a_restart_a_workers_question_is_still_shown_once(app, cast, launch):
+    cast.script("Map", spawn("critic", "Judge"))
+    cast.script("Judge", submit("Which?", outcome="needs_input"))
+    await app.send("Map it")
+    prompt = await app.prompt()
+    await app.kill()
+
+    async def asks_again():
+        return len(await app.events(prompt, ToolStarted)) == 2
+
+    await until(asks_again)
+    window = await launch()
+    await window.click("Review")
+    await window.reads("Which?")
+    rows = window.main.pages.transcript.conversation.model.rows
+    assert (window.transcript().count("Which?"), CallRow in map(type, rows)) == (1, False)
 
 
 async def test_a_large_crew_is_folded_and_its_health_is_shown_when_its_lead_fails(app, model, cast, launch):

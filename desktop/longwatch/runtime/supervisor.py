@@ -24,7 +24,7 @@ from longwatch.core.runs import (
     Run,
     Status,
 )
-from longwatch.runtime.crews.reports import crew_of, tell_parent
+from longwatch.runtime.crews.reports import crew_of, tell_of_orphans, tell_parent
 from longwatch.runtime.readiness import check_chat
 from longwatch.runtime.slots import Slots
 from longwatch.runtime.terminals.terminals import Terminals
@@ -184,7 +184,8 @@ class Supervisor:
         if halt.status is Status.FAILED and (health := crew_of(self._store, ended).health).workers:
             ended = self._store.runs.update(run.id, diagnosis=health)
         tell_parent(self._store, ended)
-        for worker in self._store.runs.unended_workers_of(run.id):
+        tell_of_orphans(self._store, ended, orphans := self._store.runs.unended_workers_of(run.id))
+        for worker in orphans:
             self._halt_at_once(worker, ORPHANED)
         if goes_on and run.queued:
             self._follow_up(run, sorted(run.queued, key=_urgency))

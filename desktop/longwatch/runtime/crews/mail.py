@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Sequence
+from itertools import pairwise
 
 from longwatch.core import wording
 from longwatch.core.chats import Chat
 from longwatch.core.crews import Letter, state_of
 from longwatch.core.errors import UserError
 from longwatch.core.limits import UNREAD_LETTERS
-from longwatch.core.messages import Sender
+from longwatch.core.messages import Sender, ToolResult
 from longwatch.core.runs import Run
-from longwatch.core.workers import EVERYONE
+from longwatch.core.workers import EVERYONE, SUBMIT
 from longwatch.runtime.crews.crews import Crews
 from longwatch.runtime.crews.rests import Rests
 from longwatch.store.store import Store
@@ -39,25 +40,47 @@ class Mail:
         said = f"Sent to {sent[0].to if len(sent) == 1 else wording.count(len(sent), 'agent')}."
         if not wait:
             return said
-        asked = {letter.chat for letter in sent}
+        runs, asked = self._store.runs, {letter.chat for letter in sent}
+        waiting_for_it = asked & self._waiting_for(sender)
 
         def replies() -> Sequence[Letter]:
             waiting = (each for each in letters.waiting_for(sender.chat) if each.sender.chat in asked)
             return letters.taken_by(sender.chat, key) or [*waiting]
 
         def is_unanswerable() -> bool:
-            return not any(map(self._store.runs.unended_in, asked))
+            return not any(map(runs.unended_in, asked - waiting_for_it))
+
+        def is_steered() -> bool:
+            return bool(runs.get(sender.id).steering)
 
         left = sent[0].at + wait - time.time()
-        await self._rests.until(sender.id, lambda: replies() or is_unanswerable(), left)
+        await self._rests.until(sender.id, lambda: replies() or is_unanswerable() or is_steered(), left)
         with self._store.transaction():
             letters.take(got := replies(), key)
-            self._store.runs.lower_access(sender.id, (each.access for each in got))
+            runs.lower_access(sender.id, (each.access for each in got))
         if got:
             return "\n\n".join([said, *map(_as_reply, got)])
+        if is_steered():
+            return f"{said} A message from the user ended the wait. A later reply will reach you."
+        if is_unanswerable() and waiting_for_it:
+            return (
+                f"{said} No reply can come until you have reported: it is read only then. Decide for "
+                f"yourself, or ask the user with {SUBMIT} and needs_input."
+            )
         if is_unanswerable():
             return f"{said} No reply will come: the work there has ended."
         return f"{said} No reply came within {wording.duration(wait)}. A later one will reach you."
+
+    def _waiting_for(self, worker: Run) -> set[str]:
+        """The chats above it that take no step before it ends, since the call that started it is open."""
+        chats = set[str]()
+        for run, parent in pairwise([worker, *self._store.runs.above(worker)]):
+            key = run.assignment and run.assignment.key
+            events = (entry.event for entry in self._store.journal.of_run(parent.chat, parent.id))
+            if not key or any(isinstance(event, ToolResult) and event.call == key for event in events):
+                break
+            chats.add(parent.chat)
+        return chats
 
     def _post(self, sender: Run, key: str, to: str, text: str) -> tuple[Letter, ...]:
         others = self._others(sender)

@@ -3,8 +3,10 @@
 import json
 import re
 import time
+from collections.abc import Sequence
 from typing import Final
 
+from longwatch.core import wording
 from longwatch.core.crews import Crew, Letter, health_of, state_of
 from longwatch.core.messages import Reply, Sender
 from longwatch.core.runs import Reason, Run, Status
@@ -68,6 +70,14 @@ def tell_parent(store: Store, run: Run) -> None:
             at=time.time(),
         )
     )
+
+
+def tell_of_orphans(store: Store, parent: Run, workers: Sequence[Run]) -> None:
+    """They are stopped with its run, and in its next one it would go on waiting for their notices."""
+    if workers and not (parent.workflow or parent.routine):
+        names = wording.listed([*map(name_of, workers)], 30)
+        news = f"[These workers were stopped with your last turn, so no notice will come: {names}.]"
+        store.chats.put(store.chats.get(parent.chat).with_news(news))
 
 
 def name_of(run: Run) -> str:

@@ -108,7 +108,7 @@ class CrewStrip(QFrame):
     def _draw_graph(self, flow: Flow | None, *, shown: bool) -> None:
         # Once it has ended, the transcript says why.
         failed = flow.being("failed") if flow and shown and not self.crew.lead.ended else []
-        causes = [f"{step.name} failed: {wording.one_line(step.detail, 300)}" for step in failed]
+        causes = [f"{step.name} failed: {wording.gist(step.detail, 300)}" for step in failed]
         self._trouble.setText(" ".join(causes))
         self._trouble.setToolTip(tooltip("\n".join(causes)))
         self._trouble.setVisible(bool(causes))

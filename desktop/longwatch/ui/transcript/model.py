@@ -152,6 +152,8 @@ class TranscriptModel:
                 self._outdate()
                 self.drop_deltas()
                 self._add_reply(number, event, entry.run or "")
+            case ToolStarted() if event.call in self._running and event.call in self._asking:
+                pass  # After a restart it asks again, and its prompt still stands in for it.
             case ToolStarted():
                 self._running.add(event.call)
                 self._broken_off.discard(event.call)
