@@ -113,6 +113,7 @@ async def warm(tmp_path, model, shared_home, shortcut):
     """
     os.environ["LONGWATCH_HOME"] = str(shared_home)
     app = App(tmp_path, model.base_url, shortcut)
+    (app.paths.data / "window.json").unlink(missing_ok=True)  # The tabs of the last test.
     await app.call(Hello())  # One that a command started would not be forked.
     yield app
     for run in await app.call(ListRuns()):

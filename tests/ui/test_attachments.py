@@ -19,7 +19,6 @@ from tests.ui.test_composer import offered
 
 @pytest.fixture
 def app(warm):
-    (warm.paths.data / "window.json").unlink(missing_ok=True)
     return warm
 
 

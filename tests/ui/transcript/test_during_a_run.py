@@ -25,7 +25,6 @@ async def window(theme, warm):
     await driver.ready()
     yield driver
     await driver.close()
-    (warm.paths.data / "window.json").unlink()  # The next test on this home starts without our tabs.
 
 
 def waiting(window):
