@@ -14,6 +14,7 @@ from longwatch.rpc.crew_methods import GetCrew
 from longwatch.rpc.methods import ListPrompts, Subscribe
 from longwatch.rpc.reach import reach
 from longwatch.rpc.run_methods import GetRun, ResumeRun, StartRun
+from longwatch.system.lock import is_locked
 from tests.support.app import is_alive
 from tests.support.cast import spawn, submit, workers_of
 from tests.support.library import write
@@ -60,6 +61,7 @@ async def test_no_kill_loses_or_doubles_a_step_a_worker_or_a_change(app, model, 
             await asyncio.sleep(0.01)
         await asyncio.sleep(dice.uniform(0, 0.15))
         await app.kill()
+        await until(lambda: not is_locked(app.paths))  # A child holds the socket too, until its exec.
 
     assert (run.status, run.result, run.resumes > 0) == ("completed", "PASS", True), run.detail
     crew = await app.call(GetCrew(run=run.id))
