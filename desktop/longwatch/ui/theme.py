@@ -82,6 +82,7 @@ class Theme(QObject):
                 small=f"{self.small.pointSizeF():.1f}pt",
                 large=f"{self.body.pointSizeF() * 1.5:.1f}pt",
                 code=f'"{self.code.family()}"',
+                shade="dark" if self.dark else "light",
                 themes=_THEMES.as_posix(),
             )
         )
