@@ -195,8 +195,7 @@ async def test_many_files_of_like_names_can_be_told_apart_and_do_not_bury_the_ch
     await until(lambda: len(sent()) == 4)
     await window.click("Show 8 more", window.frame.pages)
     assert len(sent()) == 12
-    await window.click("Show fewer", window.frame.pages)
-    assert len(sent()) == 4
+    assert not buttons(window.frame.pages, "Show 8 more")
 
 
 async def test_a_small_window_shows_each_files_state_and_what_the_model_will_really_get(launch, write):

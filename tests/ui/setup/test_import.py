@@ -92,7 +92,7 @@ async def test_an_import_that_fails_is_mended_in_its_report_and_esc_goes_back_on
     fill(dialog, "Config to import", "claude mcp add git -- sh -c 'echo Out of tea >&2; exit 3'")
     await press(dialog, "Import 1 server")
     await sees(dialog, "Out of tea")
-    await sees(dialog, "git needs your attention.")
+    await sees(dialog, "“git” needs your attention.")
     await press(dialog, "Edit: git")
     await sees(dialog, "Edit git")
     assert "Out of tea" in words(dialog)

@@ -114,4 +114,5 @@ class ServerForm(Page):
 def _in_brief(error: str) -> str:
     """What is to be mended: the cause, and the program's last line."""
     cause, *output = printable(error).strip().split("\n")
-    return " ".join(wording.one_line(line, _LINE_CHARACTERS) for line in (cause, *output[-1:]))
+    last = (wording.one_line(line, _LINE_CHARACTERS) for line in output[-1:])
+    return "\n".join([wording.opening(cause, _LINE_CHARACTERS), *last])

@@ -127,7 +127,7 @@ def _summary(servers: Sequence[ServerState]) -> str:
     if connected == len(servers):
         return "It is connected." if connected == 1 else "All are connected."
     said = f"{connected} of {len(servers)} connected." if len(servers) > 1 else ""
-    if troubled := [each.name for each in servers if each.error]:
+    if troubled := [f"“{each.name}”" for each in servers if each.error]:
         said += f" {wording.listed(troubled)} need{'s' * (len(troubled) == 1)} your attention."
     return said.strip()
 

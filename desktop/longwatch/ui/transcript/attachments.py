@@ -1,5 +1,6 @@
 """What came with a message: a chip for each attachment, which shows what the model got."""
 
+from collections.abc import Sequence
 from typing import Final
 
 from PySide6.QtCore import QSize, Qt
@@ -26,35 +27,33 @@ class AttachmentsView(RowView[AttachmentsRow]):
         layout.addWidget(chips)
         self._flow = Flow(chips, at_the_right=True)
         self._flow.setSpacing(GRID)
-        self._chips: list[QWidget] = []
-        self._fold = button("", self._toggle, "quiet")
-        self._fold.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        layout.addWidget(self._fold, alignment=Qt.AlignmentFlag.AlignRight)
-        self._show_chips()
-        for attachment in row.attachments:
+        every = row.attachments
+        # The button takes a chip's room itself.
+        folded = len(every) > _AT_FIRST + 2 and not scene.unfolded.get(row.key)
+        self._add(every[:_AT_FIRST] if folded else every)
+        if folded:
+            self._more = button(f"Show {len(every) - _AT_FIRST} more", self._unfold, "quiet")
+            self._more.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            layout.addWidget(self._more, alignment=Qt.AlignmentFlag.AlignRight)
+        for attachment in every:
             if attachment.error:
-                which = f"{shown_name(attachment.name)}: " if len(row.attachments) > 1 else ""
+                which = f"{shown_name(attachment.name)}: " if len(every) > 1 else ""
                 cause = label(which + wording.one_line(attachment.error, 300), "bad", wrap=True)
                 cause.setAlignment(Qt.AlignmentFlag.AlignRight)
                 layout.addWidget(cause)
 
-    def _toggle(self) -> None:
-        self.scene.unfolding.emit()
-        self.scene.unfolded[self.row.key] = not self.scene.unfolded.get(self.row.key)
-        self._show_chips()
-
-    def _show_chips(self) -> None:
-        every = self.row.attachments
-        folds = len(every) > _AT_FIRST + 2  # The button takes a chip's room itself.
-        wanted = every[:_AT_FIRST] if folds and not self.scene.unfolded.get(self.row.key) else every
-        for attachment in wanted[len(self._chips) :]:
-            self._chips.append(chip := self._make_chip(attachment))
+    def _add(self, attachments: Sequence[Attachment]) -> None:
+        for chip in map(self._make_chip, attachments):
             self._flow.addWidget(chip)
-        for place, chip in enumerate(self._chips):
-            chip.setVisible(place < len(wanted))
-        more = len(every) - len(wanted)
-        self._fold.setText(f"Show {more} more" if more else "Show fewer")
-        self._fold.setVisible(folds)
+            chip.show()
+
+    def _unfold(self) -> None:
+        self.scene.unfolding.emit()
+        self.scene.unfolded[self.row.key] = True
+        self._add(self.row.attachments[_AT_FIRST:])
+        if self._more.hasFocus():
+            self.focusPreviousChild()  # Qt would pass it to the next widget, which may be an Allow button.
+        self._more.hide()
 
     def _make_chip(self, attachment: Attachment) -> QWidget:
         words = f"{shown_name(attachment.name)} · {amount(attachment)}"
