@@ -105,6 +105,18 @@ async def test_with_the_window_closed_the_tray_and_notifications_do_its_work(des
     await becomes(app, run, Status.SUSPENDED)
 
 
+async def test_the_menu_opens_over_a_balloon_and_quit_ends_a_closed_window(desktop, app):
+    await desktop.add_tray()
+    window = desktop.launch()
+    await desktop.in_front("^Longwatch$")
+    await desktop.click_icon()
+    xdotool("key", "alt+F4")
+    balloon = await until(desktop.popup)
+    await desktop.click_icon(3)
+    desktop.choose_last(await until(lambda: (shown := desktop.popup()) != balloon and shown))  # Quit
+    await desktop.left(window)
+
+
 async def test_with_no_tray_later_launches_reach_the_one_window_and_closing_ends_it(desktop, app):
     killed = desktop.launch()
     await desktop.in_front("^Longwatch$")

@@ -94,6 +94,9 @@ class Desktop:
     def find(self, title):
         return xdotool("search", "--onlyvisible", "--name", title).split()
 
+    def popup(self):
+        return _newest_menu()
+
     async def in_front(self, title):
         await until(lambda: re.search(title, xdotool("getactivewindow", "getwindowname")))
 
@@ -107,7 +110,7 @@ class Desktop:
     async def click_icon(self, button=1):
         [tray] = await until(lambda: self.find("^panel$"))
         await until(lambda: _size(tray)[0] > 16)
-        xdotool("mousemove", "--window", tray, _size(tray)[0] // 2, 16, "click", button)
+        xdotool("mousemove", "--window", tray, _size(tray)[0] // 2, 8, "click", button)
 
     async def drop(self, *files):
         """Drag them from another program to the window in front."""
@@ -152,6 +155,10 @@ class Desktop:
             down = _MENU_EDGE + ("Open", "Suspend", "Stop").index(path[1]) * height + height // 2
             xdotool("mousemove", "--window", submenu, 30, down, "mousemove_relative", 10, 0, "click", 1)
         await until(lambda: not _newest_menu())
+
+    def choose_last(self, menu):
+        down = _size(menu)[1] - 3 * _MENU_EDGE
+        xdotool("mousemove", "--window", menu, 30, down, "mousemove_relative", 10, 0, "click", 1)
 
     async def _on_the_bus(self, name):
         ask = (

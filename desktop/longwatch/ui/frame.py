@@ -102,6 +102,7 @@ class Frame(QWidget):
         """Close for good, even from under a dialog."""
         self.stays = lambda: False
         self.close_with_dialogs()
+        self.closed.set()  # Qt sends no close event to a window that was closed to the tray before.
 
     def close_with_dialogs(self) -> None:
         for dialog in self.findChildren(QDialog):

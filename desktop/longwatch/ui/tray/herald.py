@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Qt
 from PySide6.QtWidgets import QApplication, QSystemTrayIcon
 
 from longwatch.core.prompts import Prompt
@@ -39,7 +39,7 @@ class Herald(QObject):
         self._going = _unended(self._state)
         """A run that has ended is told of again whenever one of its workers spends more."""
         self._on_balloon_click: Callable[[], object] = window.frame.come_forward
-        tray.messageClicked.connect(lambda: self._on_balloon_click())
+        tray.messageClicked.connect(self._balloon_clicked)
         self._state.run_ended.connect(self._run_ended)
         self._state.runs_changed.connect(self._runs_changed)
         self._state.prompt_opened.connect(self._prompt_opened)
@@ -75,6 +75,11 @@ class Herald(QObject):
         except NoNotifications:
             self._on_balloon_click = on_click
             self._tray.showMessage(title, text, QApplication.windowIcon())
+
+    def _balloon_clicked(self) -> None:
+        # On X11, Qt counts any press on the icon as a click on its balloon, also one that opens the menu.
+        if not QApplication.mouseButtons() & Qt.MouseButton.RightButton:
+            self._on_balloon_click()
 
     def _withdraw(self, subject: str) -> None:
         if shown := self._shown.pop(subject, None):
