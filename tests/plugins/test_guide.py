@@ -10,7 +10,7 @@ import pytest
 from longwatch.core.errors import UserError
 from longwatch.core.messages import Reply
 from longwatch.rpc.plugin_methods import CallAction, ConfigurePlugin, Diagnose, ListPlugins
-from longwatch.rpc.run_methods import ListSchedules
+from longwatch.rpc.run_methods import ListSchedules, SaveSchedule
 from tests.support.needs import needs
 from tests.support.scripted_model import call, say, shell, together
 
@@ -24,6 +24,8 @@ async def try_deploy(app, model):
     for value in ("staging", "yes", "Faster"):
         await app.answer(value)
     assert (await app.wait(run)).result == "api x3 to staging: Faster"
+    with pytest.raises(UserError, match="SERVICE must be given"):  # Now, and not when nobody is there.
+        await app.call(SaveSchedule(cron="0 9 * * *", text="/deploy"))
 
 
 async def try_review(app, model):

@@ -42,6 +42,9 @@ async def test_firings_that_were_missed_run_once_and_what_is_wrong_fails_a_visib
     await app.call(SaveToolList(name="careful", tools=["read"]))
     with pytest.raises(UserError, match="Did you mean /usage"):
         await app.call(rpc.SaveSchedule(text="/usgae", cron="@yearly"))
+    for unfinished in ("/task", "/loop"):
+        with pytest.raises(UserError, match="TEXT"):
+            await app.call(rpc.SaveSchedule(text=unfinished, cron="@yearly"))
     command = (await app.cli("schedules", "add", "@yearly", "/usage", "--zone", "Asia/Tokyo", "--json")).json[
         "id"
     ]

@@ -48,6 +48,8 @@ class Entry(NamedTuple):
     """Gives the handler. It runs before anything is saved, so it must be harmless to run twice."""
     message: Callable[[str], str] | None = None
     """In place of a handler, for a command that only stands for a message."""
+    check: Callable[[str], object] | None = None
+    """Raises for an argument that could never work, and does nothing else."""
 
 
 class Commands:
@@ -60,8 +62,8 @@ class Commands:
         self._sources: list[Callable[[], Iterable[Entry]]] = []
         self.add(Command(name="help", summary="List the commands"), self._help)
 
-    def add(self, command: Command, handler: Handler) -> None:
-        self.own[command.name] = Entry(command, handler)
+    def add(self, command: Command, handler: Handler, check: Callable[[str], object] | None = None) -> None:
+        self.own[command.name] = Entry(command, handler, check=check)
 
     def add_slow(self, command: Command, work: Callable[[str], Awaitable[str]]) -> None:
         async def prepare(argument: str) -> Handler:
@@ -115,6 +117,14 @@ class Commands:
             )
         access.require(table[name].command.needs, f"/{name}")
         return table[name]
+
+    def checked(self, text: str, access: Level) -> Entry | None:
+        """As `find`, for a command that is to run later, when nobody is there to mend a mistake."""
+        entry = self.find(text, access)
+        self.spelled_out(text)
+        if entry and entry.check:
+            entry.check(_argument(text))
+        return entry
 
     async def prepare(self, text: str, access: Level) -> Handler | None:
         """Do whatever has to be waited for. What is left can share a transaction."""

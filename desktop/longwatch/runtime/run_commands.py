@@ -36,6 +36,7 @@ class RunCommands:
         self._library = library
 
     def add_to(self, commands: Commands) -> None:
+        checks = {"task": _read_task, "loop": read_loop}
         for name, argument, summary, handler in (
             ("task", "TEXT", "Do this in the background", self._task),
             ("loop", LOOP_USAGE, "Repeat this in the background", self._loop),
@@ -44,7 +45,8 @@ class RunCommands:
             ("compact", "", "Summarise the history for the model", self._compact),
         ):
             needs = Level.TRUSTED if name in ("schedule", "tools") else Level.MEMBER
-            commands.add(Command(name=name, argument=argument, summary=summary, needs=needs), handler)
+            command = Command(name=name, argument=argument, summary=summary, needs=needs)
+            commands.add(command, handler, checks.get(name))
         workflow = Command(
             name="workflow", argument="NAME TEXT", summary="Have a workflow do this", completes=True
         )
@@ -69,9 +71,7 @@ class RunCommands:
         return len(typed), options, "NAME TEXT"
 
     def _task(self, call: Invocation) -> str | Sent:
-        if not call.argument:
-            raise UserError("Say what to do: /task TEXT")
-        return self._start(call, Order.background(call.argument))
+        return self._start(call, Order.background(_read_task(call.argument)))
 
     def _loop(self, call: Invocation) -> str | Sent:
         return self._start(call, Order.background(*read_loop(call.argument)))
@@ -103,6 +103,12 @@ class RunCommands:
         return self._launcher.launch(
             call.chat, Order("compaction", f"Summarise {call.chat.title}"), call.terms
         )
+
+
+def _read_task(argument: str) -> str:
+    if not argument:
+        raise UserError("Say what to do: /task TEXT")
+    return argument
 
 
 def _options(chat: Chat) -> ChatOptions:

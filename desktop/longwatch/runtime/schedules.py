@@ -57,7 +57,7 @@ class Schedules:
         forecast = self.preview(PreviewSchedule(cron=wanted.cron, zone=wanted.zone))
         chat = self._chats.with_options(self._chats.blank(), wanted.options)
         budget = wanted.budget or Budget()
-        if self._commands.find(checked_text(wanted.text), access) is None:
+        if self._commands.checked(checked_text(wanted.text), access) is None:
             self._launcher.check(chat, Terms(access, wanted.tools, budget))
         options = wanted.options.but(model=chat.model, effort=chat.effort) if chat.role else wanted.options
         schedule = Schedule(

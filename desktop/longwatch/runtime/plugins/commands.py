@@ -23,9 +23,8 @@ class PluginCommands:
 
     def entries(self) -> Iterator[Entry]:
         for _, command in self._host.index.commands.values():
-            yield Entry(
-                command.shown, partial(self._start, command), command.line.complete if command.line else None
-            )
+            complete = command.line.complete if command.line else None
+            yield Entry(command.shown, partial(self._start, command), complete, check=command.arguments)
 
     def _start(self, command: ReadyCommand, call: Invocation) -> str | Sent:
         if command.line and command.line.wants_help(call.argument):
