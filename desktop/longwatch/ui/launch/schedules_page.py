@@ -3,8 +3,6 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from PySide6.QtWidgets import QCheckBox
-
 from longwatch.core import wording
 from longwatch.core.chats import ChatOptions
 from longwatch.core.errors import UserError
@@ -21,6 +19,7 @@ from longwatch.ui.setup.cards import Card, Cards
 from longwatch.ui.setup.layout import Text, section
 from longwatch.ui.setup.pages import Page
 from longwatch.ui.setup.permissions_page import MODES
+from longwatch.ui.setup.switch import Switch
 from longwatch.ui.state import State
 from longwatch.ui.tasks import Tasks
 from longwatch.ui.theme import Theme
@@ -62,11 +61,10 @@ class _ScheduleCard(Card):
         self._skipped = Text(look="attention")
         for line in (self._next, self._where, self._last, self._skipped):
             self.lines.addWidget(line)
-        self._on = QCheckBox("Enabled")
-        self._on.clicked.connect(lambda: self.activity.run("Saving…", self._switch(self._on.isChecked())))
+        self._on = Switch(theme, "Enable", self._turn)
         self._edit = icon_button(icon(theme, "pencil"), "Edit", self._open)
         self._remove = icon_button(icon(theme, "trash-2"), "Remove", self._ask_to_remove)
-        self.offer(self._on, self._edit, self._remove)
+        self.offer(self._edit, self._remove, self._on)
 
     def refresh(self, schedule: Schedule) -> None:
         self._schedule, options = schedule, schedule.options
@@ -86,8 +84,7 @@ class _ScheduleCard(Card):
             control.setVisible(not schedule.plugin)
         skipped = wording.count(schedule.skipped, "firing")
         self._skipped.put(f"{skipped} skipped, as the last run had not ended" if schedule.skipped else "")
-        if not self.activity.busy:
-            self._on.setChecked(schedule.enabled)
+        self._on.setChecked(schedule.enabled)
         self._find_last_run()
 
     def _find_last_run(self) -> None:
@@ -120,12 +117,9 @@ class _ScheduleCard(Card):
             parts.append(wording.one_line(run.detail, 200))
         self._last.put(" · ".join(parts), "bad" if failed else "muted")
 
-    async def _switch(self, on: bool) -> None:
-        try:
-            await self._state.link.call(EnableSchedule(schedule=self._schedule.id, enabled=on))
-        except UserError:
-            self._on.setChecked(self._schedule.enabled)
-            raise
+    def _turn(self, on: bool) -> None:
+        request = EnableSchedule(schedule=self._schedule.id, enabled=on)
+        self.activity.run("Saving…", self._state.link.call(request))
 
     def _open(self) -> None:
         old = self._schedule

@@ -1,4 +1,4 @@
-"""Settings: the plugins, in the order of their hooks."""
+"""Settings: the plugins, the user's own first."""
 
 import re
 from typing import Final
@@ -17,9 +17,11 @@ from longwatch.ui.transcript.buttons import CopyButton
 
 _TRUST: Final = (
     "A plugin is trusted code: it runs with all your rights, outside any sandbox. "
-    "Add only those that you have read, or whose authors you trust. Their hooks run in the order below."
+    "Add only those that you have read, or whose authors you trust. The hooks of bundled plugins run first."
 )
-_FIRST_STEP: Final = "Save this as hello.py in that folder, press Reload all, and type /hello in a chat."
+_FIRST_STEP: Final = (
+    "Make that folder, save this in it as hello.py, press Reload all, and type /hello in a chat."
+)
 _EXAMPLE: Final = '''from longwatch.plugin import Context, Plugin
 
 plugin = Plugin("hello")
@@ -52,7 +54,7 @@ class PluginsPage(Page):
             "package": section("From packages", self._cards["package"]),
         }
         own = section("Your own", place, self._start, self._cards["file"])
-        self.fill(self._others["bundled"], own, self._others["package"])
+        self.fill(own, self._others["package"], self._others["bundled"])
         self.finish_with(button("Reload all", lambda: self.activity.run("Reloading…", self._reload())))
         for signal in (state.plugins_changed, state.settings_changed):
             signal.connect(self._refresh)
