@@ -176,7 +176,8 @@ def _as_argument(value: str) -> str:
 
 
 def _offered(option: Option) -> str:
-    said = filter(None, ["" if option.label == option.value else option.label, option.description])
+    repeats = option.label.casefold() == option.value.casefold()
+    said = filter(None, ["" if repeats else option.label, option.description])
     return wording.one_line(": ".join([f"- {option.value}", *said]), 400)
 
 
