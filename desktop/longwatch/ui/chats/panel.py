@@ -15,6 +15,7 @@ from longwatch.rpc.finding_methods import SearchChats
 from longwatch.rpc.methods import DeleteChat, UpdateChat
 from longwatch.ui.actions import Actions
 from longwatch.ui.chats.export import Ending, export
+from longwatch.ui.chats.keys_hint import KeysHint
 from longwatch.ui.chats.rows import ChatRows, Row, group, results
 from longwatch.ui.chats.view import ChatView
 from longwatch.ui.controls import button, column, icon_button, isolated, label, row
@@ -178,9 +179,7 @@ class ChatList(QWidget):
     def _lay_out(self, actions: Actions) -> None:
         new = self._entry(actions, "chat.new", "plus")
         new.setObjectName("new")
-        keys = row(new, margins=(0, 0, 3 * GRID, 0))
-        keys.addStretch()
-        keys.addWidget(label(actions.keys("chat.new"), "muted"))
+        KeysHint(new, actions.keys("chat.new"))
         parts = column(self, margins=(3 * GRID,) * 4)
         top = row(spacing=GRID)
         top.addWidget(new, 1)
