@@ -93,6 +93,7 @@ async def test_files_go_each_way_and_the_work_is_on_the_hosts_disk(app, far, lau
     (config := app.folder / "mcp.json").write_text('{"mcpServers": {"tea": {"command": "brew-tea"}}}')
     window.main.import_servers()
     settings = await dialog_over(window.frame)
+    assert settings.windowTitle() == "Settings on far"
     await press(settings, "Choose a file…")
     await choose_file(settings, config)
     await press(settings, "Import 1 server")

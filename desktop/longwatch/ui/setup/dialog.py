@@ -70,7 +70,7 @@ class SettingsDialog(QDialog):
     ) -> None:
         """`folder` is the current chat's."""
         super().__init__(parent)
-        self.setWindowTitle("Settings")
+        self.setWindowTitle(f"Settings on {state.link.host.target}" if state.link.host else "Settings")
         self._theme, self._state, self._folder = theme, state, folder
         self._made: dict[int, Trail] = {}
         self._names = names = named(QListWidget(), "Settings pages")
