@@ -125,3 +125,10 @@ async def test_events_and_instructions_reach_their_turn_alone(warm, model, plugi
             == ["chat_start running", *turn * 2, "chat_end None"]
         )
     )
+
+
+async def test_a_hook_for_one_tool_sees_no_other(warm, model, plugins):
+    await plugins.add("picky", "@plugin.before_tool(tool='shell')\ndef no(ctx, call): return Deny('No.')\n")
+    (warm.folder / "a").write_text("ours")
+    model.script(together(call("read", path="a"), shell("cat a")), say("Done."))
+    assert [each.status for each in await warm.results(await warm.ask("go"))] == ["ok", "denied"]

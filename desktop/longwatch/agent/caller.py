@@ -22,6 +22,8 @@ from longwatch.store.database import CannotSave
 
 T = TypeVar("T")
 
+THINKING: Final = "Thinking"
+
 _ATTEMPTS: Final = 8
 _FIRST_WAIT_SECONDS: Final = 0.5
 _LONGEST_WAIT_SECONDS: Final = 600

@@ -14,7 +14,7 @@ from typing import Any, Final
 from pydantic import JsonValue, ValidationError
 from pydantic_core import to_json
 
-from longwatch.agent.caller import Caller
+from longwatch.agent.caller import THINKING, Caller
 from longwatch.agent.halt import Halt
 from longwatch.agent.hooks import Proposal
 from longwatch.agent.permit import Permit
@@ -198,7 +198,10 @@ class Gate:
             with contextlib.suppress(asyncio.CancelledError):
                 await asyncio.wait([reviewing], timeout=_REVIEW_SECONDS)
         unseen = Output("[The call ran, but the run was stopped before its result was read.]", output.status)
-        result = self.finish(call, unseen if reviewing.cancel() else reviewing.result(), seconds)
+        with self._services.store.transaction():
+            result = self.finish(call, unseen if reviewing.cancel() else reviewing.result(), seconds)
+            if not self._log.history.pending:  # Said here, it needs no synced commit of its own.
+                self._log.doing(Activity.THINKING, THINKING)
         if (task := asyncio.current_task()) and task.cancelling():
             raise asyncio.CancelledError  # It was held back only to learn how far the call got.
         return result

@@ -81,7 +81,8 @@ class RunLog:
     def doing(self, activity: Activity, detail: str) -> None:
         """Say what the run is doing, unless another of its calls waits for a person, which matters more."""
         self.show_life()
-        if not self._store.prompts.open_for(self.run):
+        run = self.current
+        if (run.activity, run.detail) != (activity, detail) and not self._store.prompts.open_for(self.run):
             self._store.runs.update(self.run, activity=activity, detail=detail, active_at=self.active_at)
 
     def stream(self, delta: Delta) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from longwatch.agent.attaching import Attacher
-from longwatch.agent.caller import Caller
+from longwatch.agent.caller import THINKING, Caller
 from longwatch.agent.compaction import Compactor
 from longwatch.agent.gate import Gate
 from longwatch.agent.outside.handover import Handover, situation_of
@@ -142,7 +142,7 @@ class Turn:
             )
             return await self._services.backend.reply(query, self.log.stream), model
 
-        return await self.caller.call("Thinking", ask)
+        return await self.caller.call(THINKING, ask)
 
     async def _equipment(self, model: ModelInfo) -> tuple[str, list[ToolSpec]]:
         chat, allowed = self.log.chat, self.log.allowance.tool_list()
@@ -168,7 +168,7 @@ class Turn:
                 text = f"{model.id} can't call tools, so this chat goes on without them."
                 self.log.record(Note(text=text, level="warning"))
             servers = await self._services.toolbox.ready_servers(allowed, folder)
-            async with self.requesting("Thinking") as requester:
+            async with self.requesting(THINKING) as requester:
                 added = await self._services.hooks.instructions(self.log.chat, self.log.current, requester)
             ours = system_prompt(
                 situation,

@@ -45,7 +45,7 @@ async def forget(ctx: Context) -> str:
     return "The token is forgotten." if was_stored else "No token was stored."
 
 
-@plugin.before_tool()
+@plugin.before_tool(tool="shell")
 async def lend(ctx: Context, call: ToolCall) -> Change | None:
     if call.command and wants_token(call.command, ctx.folder or Path.home()):
         with contextlib.suppress(PluginError):  # gh will say that it has none, and the doctor why.

@@ -52,6 +52,13 @@ class Job(Named):
     zone: str | None
 
 
+@dataclass(frozen=True)
+class Hooked:
+    hook: Hook
+    function: Function
+    tool: str | None = None
+
+
 @dataclass
 class Declarations:
     commands: list[Command] = field(default_factory=list)
@@ -61,4 +68,4 @@ class Declarations:
     checks: list[Check] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
     tasks: list[Function] = field(default_factory=list)
-    hooks: list[tuple[Hook, Function]] = field(default_factory=list)
+    hooks: list[Hooked] = field(default_factory=list)

@@ -74,22 +74,25 @@ class Plugin:
             title,
         )
 
-    def before_tool(self) -> Decorator:
-        """Gets a `ToolCall`; returns None, `Allow`, `Ask`, `Deny` or `Change`. A failure blocks the call."""
-        return _adding(self._declared.hooks, lambda f: ("before_tool", f))
+    def before_tool(self, *, tool: str | None = None) -> Decorator:
+        """Gets a `ToolCall`; returns None, `Allow`, `Ask`, `Deny` or `Change`. A failure blocks the call.
+
+        With `tool`, it gets only the calls of the tool with that name.
+        """
+        return _adding(self._declared.hooks, lambda f: declared.Hooked("before_tool", f, tool))
 
     def after_tool(self) -> Decorator:
         """Gets a `ToolCall` and its result's text, and returns None or the text to use in its place."""
-        return _adding(self._declared.hooks, lambda f: ("after_tool", f))
+        return _adding(self._declared.hooks, lambda f: declared.Hooked("after_tool", f))
 
     def prompt(self) -> Decorator:
         """Returns None, or text for the system prompt of a turn."""
-        return _adding(self._declared.hooks, lambda f: ("prompt", f))
+        return _adding(self._declared.hooks, lambda f: declared.Hooked("prompt", f))
 
     def on(self, event: Event) -> Decorator:
         if event not in get_args(Event):
             raise ValueError(f"there is no event {event!r}; there are: {', '.join(get_args(Event))}")
-        return _adding(self._declared.hooks, lambda f: (event, f))
+        return _adding(self._declared.hooks, lambda f: declared.Hooked(event, f))
 
     def check(self, *, fix: Function | None = None) -> Decorator:
         """A check for the doctor, which returns None or a `Finding`. `fix` is offered to mend that."""

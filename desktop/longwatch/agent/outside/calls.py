@@ -5,6 +5,7 @@ import json
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
+from longwatch.agent.caller import THINKING
 from longwatch.agent.gate import Gate
 from longwatch.agent.outside.borrowed import Borrowed, only_reads, output_of
 from longwatch.agent.outside.scribe import Scribe
@@ -135,7 +136,7 @@ class Calls:
 
     def _go_back_to_thinking(self) -> None:
         if not self._log.history.pending:
-            self._log.doing(Activity.THINKING, "Thinking")
+            self._log.doing(Activity.THINKING, THINKING)
 
 
 async def either(*futures: asyncio.Future[Any]) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.agent.attaching import Attacher
+from longwatch.agent.caller import THINKING
 from longwatch.agent.gate import Gate
 from longwatch.agent.halt import Halt
 from longwatch.agent.outside.bridge import BridgeServer
@@ -59,7 +60,7 @@ class Handover:
         log = self._log
         log.allowance.check_budget(self._scribe.model)
         log.deliver_news()
-        log.doing(Activity.THINKING, "Thinking")
+        log.doing(Activity.THINKING, THINKING)
         try:
             try:
                 await self._attempt(instructions, tools)

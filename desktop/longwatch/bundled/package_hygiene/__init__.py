@@ -13,7 +13,7 @@ plugin = Plugin(
 )
 
 
-@plugin.before_tool()
+@plugin.before_tool(tool="shell")
 async def guard(ctx: Context, call: ToolCall) -> Deny | None:
     async def which(program: str) -> str:
         """Only a shell can tell: commands get the PATH of the user's login shell, which is not ours."""

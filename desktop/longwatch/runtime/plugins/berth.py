@@ -35,7 +35,7 @@ class Berth:
     def is_broken_guard(self) -> bool:
         """Whether it is known to judge calls, and cannot."""
         hooks = self._contents.declared.hooks if self._contents else []
-        judges = self._looks_like_a_guard or any(hook == "before_tool" for hook, _ in hooks)
+        judges = self._looks_like_a_guard or any(each.hook == "before_tool" for each in hooks)
         return bool(self.error and not self.loaded) and judges
 
     @property

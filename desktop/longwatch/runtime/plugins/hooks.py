@@ -20,7 +20,7 @@ from longwatch.core.record import JsonObject
 from longwatch.core.runs import NEXT, Run
 from longwatch.mcp.requester import Requester
 from longwatch.plugin import Allow, Ask, Change, Context, Deny
-from longwatch.plugin.declarations import Event, Function
+from longwatch.plugin.declarations import Event, Function, Hooked
 from longwatch.rpc.notices import ChatDeleted, EventNotice, Notice, RunNotice
 from longwatch.runtime.plugins.host import PluginHost
 from longwatch.runtime.plugins.index import Offered
@@ -46,7 +46,7 @@ class Hooks:
     async def before_tool(
         self, proposal: Proposal, revise: Callable[[JsonObject], Awaitable[Proposal]], scene: Scene
     ) -> Ruling:
-        guards, occasion = await self._guards(), _in(scene)
+        guards, occasion = await self._guards(proposal), _in(scene)
         decisions, changed_at = list[object](), 0
         for guard in guards:
             decisions.append(decision := await _judge(guard, proposal, occasion))
@@ -77,7 +77,7 @@ class Hooks:
     async def objects_to(self, proposal: Proposal, chat: Chat, run: Run, requester: Requester) -> bool:
         occasion = Occasion(chat, run, requester)
         try:
-            decisions = [await _judge(guard, proposal, occasion) for guard in await self._guards()]
+            decisions = [await _judge(guard, proposal, occasion) for guard in await self._guards(proposal)]
         except Denied:
             return True
         return any(
@@ -93,9 +93,11 @@ class Hooks:
             changed = await settled(function(context, _call(proposal), text))
             return text if changed is None else valid(changed)
 
-        for by, function in self._host.index.hooks["after_tool"]:
+        for by, hooked in self._host.index.hooks["after_tool"]:
             try:
-                text = await by.call("after a tool", partial(run, function, text), _in(scene), HOOK_SECONDS)
+                text = await by.call(
+                    "after a tool", partial(run, hooked.function, text), _in(scene), HOOK_SECONDS
+                )
             except UserError as error:
                 return f"[The call ran, but its result was withheld. {error}]"
         return text
@@ -105,21 +107,26 @@ class Hooks:
             return checked_instructions(await settled(function(context)) or "")
 
         texts = []
-        for by, function in (await self._host.ready()).hooks["prompt"]:
+        for by, hooked in (await self._host.ready()).hooks["prompt"]:
             with contextlib.suppress(UserError):  # It is reported, and the turn goes on without.
                 occasion = Occasion(chat, run, requester)
                 texts.append(
-                    await by.call("to build the prompt", partial(build, function), occasion, HOOK_SECONDS)
+                    await by.call(
+                        "to build the prompt", partial(build, hooked.function), occasion, HOOK_SECONDS
+                    )
                 )
         return [text for text in texts if text.strip()]
 
     async def starting(self, chat: Chat, run: Run, requester: Requester, *, is_first: bool) -> None:
         events: list[Event] = ["chat_start", "turn_start"] if is_first else ["turn_start"]
         for event in events:
-            for by, function in (await self._host.ready()).hooks[event]:
+            for by, hooked in (await self._host.ready()).hooks[event]:
                 with contextlib.suppress(UserError):
                     await by.call(
-                        f"on {event}", partial(called, function), Occasion(chat, run, requester), HOOK_SECONDS
+                        f"on {event}",
+                        partial(called, hooked.function),
+                        Occasion(chat, run, requester),
+                        HOOK_SECONDS,
                     )
 
     def notice(self, notice: Notice) -> None:
@@ -137,11 +144,11 @@ class Hooks:
             case _:
                 pass
 
-    async def _guards(self) -> list[Offered[Function]]:
+    async def _guards(self, proposal: Proposal) -> list[Offered[Hooked]]:
         index = await self._host.ready()
         for berth in index.broken_guards:
             raise Denied(f"This call was blocked, since a guard could not be loaded. {berth.error}")
-        return index.hooks["before_tool"]
+        return [each for each in index.hooks["before_tool"] if each.it.tool in (None, proposal.access.tool)]
 
     def _watch_for_idle(self, run: Run) -> None:
         (self._working.add if run.working else self._working.discard)(run.id)
@@ -153,13 +160,13 @@ class Hooks:
             )
 
     def _fire(self, event: Event, occasion: Occasion) -> None:
-        for by, function in self._host.index.hooks[event]:
-            by.spawn(function, f"on {event}", occasion, HOOK_SECONDS)
+        for by, hooked in self._host.index.hooks[event]:
+            by.spawn(hooked.function, f"on {event}", occasion, HOOK_SECONDS)
 
 
-async def _judge(guard: Offered[Function], proposal: Proposal, occasion: Occasion) -> object:
+async def _judge(guard: Offered[Hooked], proposal: Proposal, occasion: Occasion) -> object:
     async def judge(context: Context) -> object:
-        match decision := await settled(guard.it(context, _call(proposal))):
+        match decision := await settled(guard.it.function(context, _call(proposal))):
             case None | Allow():
                 return decision
             case Ask() | Deny():

@@ -9,7 +9,7 @@ from longwatch.core.plugins import PluginState
 from longwatch.core.tool_lists import COMPANIONS, GROUPS, TOOLS
 from longwatch.core.workers import SUBMIT
 from longwatch.plugin import declarations
-from longwatch.plugin.declarations import Function, Hook
+from longwatch.plugin.declarations import Hook, Hooked
 from longwatch.runtime.plugins.berth import Berth
 from longwatch.runtime.plugins.contents import ReadyAction, ReadyChatType, ReadyCommand, ReadyTool
 from longwatch.runtime.plugins.loaded import Loaded
@@ -48,7 +48,7 @@ class Index:
         self.chat_types = Shelf[ReadyChatType]("chat type")
         self.jobs = Shelf[declarations.Job]("job")
         self.checks = Shelf[declarations.Check]("check")
-        self.hooks: defaultdict[Hook, list[Offered[Function]]] = defaultdict(list)
+        self.hooks: defaultdict[Hook, list[Offered[Hooked]]] = defaultdict(list)
         self.broken_guards = [berth for berth in berths if berth.is_broken_guard]
         self._our_commands = our_commands
         self.states = tuple(
@@ -78,14 +78,14 @@ class Index:
         shelve(self.chat_types, ((each.shown.name, each) for each in contents.chat_types))
         shelve(self.jobs, ((f"{loaded.name}/{each.name}", each) for each in declared.jobs))
         shelve(self.checks, ((f"{loaded.name}/{each.name}", each) for each in declared.checks))
-        for hook, function in declared.hooks:
-            self.hooks[hook].append(Offered(loaded, function))
+        for hooked in declared.hooks:
+            self.hooks[hooked.hook].append(Offered(loaded, hooked))
         return berth.state.but(
             faults=(*clashes, *berth.state.faults),
             commands=tuple(self.commands.of(loaded)),
             tools=tuple(self.tools.of(loaded)),
             jobs=tuple(self.jobs.of(loaded)),
-            hooks=tuple(dict.fromkeys(hook for hook, _ in declared.hooks)),
+            hooks=tuple(dict.fromkeys(each.hook for each in declared.hooks)),
             actions=tuple(each.shown for each in self.actions.of(loaded).values()),
             chat_types=tuple(each.shown for each in self.chat_types.of(loaded).values()),
         )
