@@ -3,6 +3,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,8 @@ from longwatch.runtime.router import Then
 from longwatch.runtime.runtime import Runtime
 from longwatch.system.addresses import address
 from longwatch.system.keys import KeyChain
+from longwatch.system.launch import launch_runtime
+from longwatch.system.lock import was_stopped
 from tests.support.app import App, is_alive
 from tests.support.scripted_model import hang
 from tests.support.waiting import until
@@ -50,6 +53,20 @@ async def test_clients_that_start_at_once_get_one_runtime_behind_a_private_socke
         assert Path(address(app.paths)).parent.stat().st_mode & 0o777 == 0o700
     finally:
         await app.close()
+
+
+async def test_a_runtime_that_lost_the_race_to_start_does_not_undo_a_stop(app, tmp_path):
+    with (tmp_path / "complaints").open("wb") as complaints:
+        slow = launch_runtime(app.paths, complaints)
+    slow.send_signal(signal.SIGSTOP)
+    try:
+        assert (await app.cli("runtime", "start", "--json")).json["pid"] != slow.pid
+        await app.cli("runtime", "stop")
+    finally:
+        slow.send_signal(signal.SIGCONT)
+    await until(lambda: slow.poll() is not None or not was_stopped(app.paths))
+    assert (slow.poll(), was_stopped(app.paths)) == (0, True)
+    assert (await app.cli("runtime", "start")).code == 0
 
 
 async def test_the_handshake_lists_every_declared_method_and_explains_a_mismatch(warm):

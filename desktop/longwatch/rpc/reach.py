@@ -9,7 +9,7 @@ from typing import Final, Literal, TypeAlias
 from longwatch.core.errors import UserError
 from longwatch.system.hosts import Ask, Host, Place
 from longwatch.system.launch import launch_runtime
-from longwatch.system.lock import is_locked, silent_holder, was_stopped
+from longwatch.system.lock import forget_stop, is_locked, silent_holder, was_stopped
 from longwatch.system.paths import Paths
 from longwatch.system.sockets import Streams, dial
 
@@ -64,6 +64,7 @@ async def reach_or_start(paths: Paths) -> Streams:
 
 async def _start(paths: Paths) -> None:
     """Return once the new runtime listens or has left."""
+    forget_stop(paths)
     with tempfile.TemporaryFile() as complaints:
         process = launch_runtime(paths, complaints)
         # Reap it, or it would look alive for as long as this process runs.

@@ -16,7 +16,7 @@ from longwatch.runtime.runtime import Runtime
 from longwatch.system.files import make_private_folder
 from longwatch.system.keys import KeyChain
 from longwatch.system.launch import become_runtime
-from longwatch.system.lock import note_holder, note_stopped, try_lock
+from longwatch.system.lock import forget_stop, note_holder, note_stopped, try_lock, was_stopped
 from longwatch.system.paths import Paths
 
 _MOST_THREADS: Final = 64
@@ -33,13 +33,17 @@ def serve(held: int | None = None) -> int:
         if lock is None:
             return 0
         with lock:
+            if held is not None:
+                forget_stop(paths)
+            elif was_stopped(paths):  # Another won the race to start, and was stopped while we loaded.
+                return 0
             note_holder(paths)
-            note_stopped(paths, stopped=False)
             keys = KeyChain(paths)
             keys.conceal_filed_keys()
             _start_log(paths, keys.mask)
             runtime = asyncio.run(_serve(paths, keys, may_idle_out=held is None))
-            note_stopped(paths, stopped=runtime.lifetime.stopped)
+            if runtime.lifetime.stopped:
+                note_stopped(paths)
             runtime.close()
             if held is not None and not runtime.lifetime.stopped:
                 become_runtime(paths, lock)

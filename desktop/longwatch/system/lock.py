@@ -49,13 +49,16 @@ def note_holder(paths: Paths) -> None:
         (paths.data / "runtime.pid").write_text(str(os.getpid()))
 
 
-def note_stopped(paths: Paths, *, stopped: bool) -> None:
-    """For a client that was out of reach when the runtime was stopped, and must not start it again."""
+def note_stopped(paths: Paths) -> None:
+    """For those who missed the stop and must not undo it: a client out of reach, a runtime still loading."""
     with contextlib.suppress(OSError):
-        if stopped:
-            (paths.data / "runtime.stopped").touch()
-        else:
-            (paths.data / "runtime.stopped").unlink()
+        (paths.data / "runtime.stopped").touch()
+
+
+def forget_stop(paths: Paths) -> None:
+    """For whoever decides to start a runtime."""
+    if was_stopped(paths):
+        (paths.data / "runtime.stopped").unlink(missing_ok=True)
 
 
 def was_stopped(paths: Paths) -> bool:
