@@ -137,6 +137,12 @@ async def test_a_command_leaves_nothing_running_when_it_ends_or_is_stopped(box):
     assert (await box.app.results(run))[0].text.startswith("begun\n[The command was stopped")
 
 
+@WITH_DOCKER
+async def test_output_and_errors_come_in_the_order_in_which_they_were_written(box):
+    output = await box.output("for n in $(seq 200); do printf $n.; echo $n >&2; done")
+    assert output.split() == [f"{n}.{n}" for n in range(1, 201)]
+
+
 async def test_after_a_crash_the_command_is_dead_before_the_run_goes_on(box):
     seconds = f"601.{os.getpid()}"
     box.model.script(shell(f"sleep {seconds}"), shell("echo again"), say("Done."))

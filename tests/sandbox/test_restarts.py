@@ -105,6 +105,22 @@ async def test_a_denial_a_failed_build_and_a_failed_check_leave_the_container_an
     assert await container.grants() == Grants()
 
 
+async def test_a_builds_output_and_errors_come_in_the_order_in_which_they_were_written(container, tmp_path):
+    (context := tmp_path / "image").mkdir()
+    (context / "apt-get").write_text(
+        "#!/bin/sh\nfor n in $(seq 200); do echo $n; echo E: $n >&2; done; false"
+    )
+    (context / "apt-get").chmod(0o755)
+    (context / "Dockerfile").write_text(f"FROM {containers.IMAGE}\nCOPY apt-get /usr/local/bin/\n")
+    await container.grants()
+    image = f"localhost/longwatch-{container.app.paths.identity}:base"
+    containers.podman("build", "--layers=false", "--tag", image, str(context))
+    container.configure(image=image)
+    assert "\n199\nE: 199\n200\nE: 200\n" in (await container.change(packages=("greet",))).detail
+    log = await container.app.call(ReadBuildLog(folder=str(container.app.folder)))
+    assert "".join(f"{n}\nE: {n}\n" for n in range(1, 201)) in log
+
+
 async def test_a_request_and_a_restart_under_way_both_survive_a_kill(container):
     app, model = container.app, container.model
     model.script(shell("touch begun; until [ -e go ]; do sleep 0.1; done"), hang(), wish(packages=["wave"]))

@@ -12,11 +12,12 @@ from typing import Final
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import BUILD_SECONDS
+from longwatch.sandbox.containers import scripts
 from longwatch.sandbox.containers.client import Client
 from longwatch.system.children import to_the_end
 
 # The names arrive as arguments, so no shell reads them.
-_INSTALL: Final = """
+_INSTALL: Final = f"""{scripts.MERGED}
 if command -v apt-get >/dev/null; then
     export DEBIAN_FRONTEND=noninteractive
     apt-get update && apt-get install --yes --no-install-recommends "$@" && apt-get clean

@@ -54,6 +54,9 @@ exit $status
 """
 """Takes a token and a command. Each variable that $LONGWATCH_PASSED names holds a `NAME=value`."""
 
+MERGED: Final = "exec 2>&1"
+"""To begin a script with. An engine carries output and errors apart, and so loses their order."""
+
 VISITOR: Final = """
 PATH=$PATH${1:+:$1}
 program=$(command -v "$2") || program=$3
