@@ -7,12 +7,12 @@ import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import psutil
 import pytest
 
 from longwatch.core.sandbox import Grants
 from longwatch.rpc.run_methods import StopRun
 from longwatch.system import addresses
+from tests.support.sandboxed import sleepers
 from tests.support.scripted_model import call, say, shell
 from tests.support.waiting import until
 
@@ -40,10 +40,6 @@ async def which_work(box, lines, **options):
 
 def knock(box):
     return f"echo >/dev/tcp/127.0.0.1/{urlsplit(box.model.base_url).port}"
-
-
-def sleepers(seconds):
-    return [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", seconds]]
 
 
 @WITH_DOCKER

@@ -21,7 +21,7 @@ from longwatch.rpc.sandbox_methods import (
 )
 from tests.support import containers
 from tests.support.plugins import Plugins
-from tests.support.sandboxed import sandboxed
+from tests.support.sandboxed import sandboxed, sleepers
 from tests.support.scripted_model import call, hang, say, shell
 from tests.support.waiting import until
 
@@ -170,6 +170,21 @@ async def test_a_long_step_finishes_in_the_old_container_and_a_build_can_be_canc
     await until(lambda: len(container.containers()) == 1)
     assert await container.grants() == Grants(network=True)
     assert f"{app.paths.identity}-" not in containers.podman("ps", "--all", "--external", "--no-trunc")
+
+
+async def test_a_container_is_removed_after_a_server_that_was_slow_to_leave_it(container):
+    app, seconds = container.app, f"602.{os.getpid()}"
+    container.configure(
+        f'[mcp.deaf]\ncommand = "sh"\nargs = ["-c", "trap \'\' TERM; exec sleep {seconds}"]\n'
+        f'folder = "{app.folder}"\nsandbox = true'
+    )
+    await app.call(ListServers())
+    await until(lambda: sleepers(seconds))
+    container.configure()
+    assert await app.call(ListServers()) == ()
+    await until(lambda: not sleepers(seconds))
+    assert (await container.change(network=True)).stage == "done"
+    assert len(container.containers()) == 1
 
 
 async def test_a_container_that_dies_is_replaced(container):

@@ -3,11 +3,17 @@
 import contextlib
 import os
 
+import psutil
+
 from longwatch.core.sandbox import Grants
 from longwatch.rpc.sandbox_methods import ChangeGrants, GetSandboxes, WaitForRestart
 from tests.support import containers
 from tests.support.needs import needs
 from tests.support.scripted_model import say, shell
+
+
+def sleepers(seconds):
+    return [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", seconds]]
 
 
 class Sandboxed:

@@ -80,11 +80,13 @@ class Container:
                 yield process
                 status = process.returncode
         finally:
-            if status is None or status < 0 or status in _KILLED:
-                # The command does not end with its client.
-                await to_the_end(asyncio.ensure_future(self.end(token)))
-            self.users -= 1
-            self.used_at = time.monotonic()
+            try:
+                if status is None or status < 0 or status in _KILLED:
+                    # The command does not end with its client.
+                    await to_the_end(asyncio.ensure_future(self.end(token)))
+            finally:
+                self.users -= 1
+                self.used_at = time.monotonic()
         if status and not await self.is_running():
             raise Died("The container died under this command. The next command gets a new one.")
 
