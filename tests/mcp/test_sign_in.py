@@ -15,6 +15,27 @@ from tests.mcp.guarded_server import GuardedServer
 from tests.support.scripted_model import call, say
 from tests.support.waiting import until
 
+KEYRING = """
+from pathlib import Path
+from keyring.backend import KeyringBackend
+from keyring.errors import KeyringLocked
+
+def file():
+    if (lock := Path(__file__).with_name("locked")).exists():
+        lock.write_text(lock.read_text() + "asked\\n")
+        raise KeyringLocked
+    return lock.with_name("password")
+
+class Keyring(KeyringBackend):
+    priority = 1
+
+    def set_password(self, service, name, value):
+        file().write_text(value)
+
+    def get_password(self, service, name):
+        return file().read_text()
+"""
+
 
 @pytest.fixture
 def web():
@@ -120,6 +141,28 @@ async def test_the_command_line_signs_in_and_out_and_tokens_outlive_a_crash_encr
     assert (await app.cli("mcp", "sign-out", "web")).err == "Signed out of web.\n"
     assert ((await state_of(app)).problem, web.refresh) == ("needs_sign_in", {})
     assert not list(app.paths.data.rglob("oauth*"))
+
+
+async def test_a_sign_in_outlasts_a_time_when_the_keyring_was_locked(app, web, tmp_path):
+    (tmp_path / "lockable.py").write_text(KEYRING)
+    os.environ.update(PYTHONPATH=str(tmp_path), PYTHON_KEYRING_BACKEND="lockable.Keyring")
+    await app.cli("runtime", "start")  # A forked one would not heed PYTHONPATH.
+    await add(app, web.config())
+    await sign_in(app)
+    assert await use(app) == "done"
+
+    (lock := tmp_path / "locked").touch()
+    await app.call(RestartServer(name="web"))
+    assert (await state_of(app)).problem == "needs_sign_in"
+    asked = lock.read_text()
+    lock.unlink()
+    await app.call(RestartServer(name="web"))
+    assert ((await state_of(app)).signed_in, asked) == (True, "asked\n")
+
+    lock.touch()
+    await app.call(RestartServer(name="web"))
+    await sign_in(app)
+    assert await use(app) == "done"
 
 
 async def test_a_denial_is_explained_and_a_later_sign_in_lasts(warm, web):

@@ -19,28 +19,38 @@ class Vault:
         self._folder = surroundings.token_folder / server
         self._key_name = f"{{tokens}}{server}"  # No ${secret:NAME} can name this.
         self._store: OAuthStore | None = None
+        self._lacks_key = False
+        """Each look for it may ask the user to unlock the keyring."""
         self._opening = asyncio.Lock()
 
     async def get(self, key: "StoreKey", /) -> str | None:
-        return await (await self._opened()).get(key) if self._folder.exists() else None
+        """It makes no key: the keyring may only be locked, and a new one would lose the tokens for good."""
+        if not self._folder.exists():
+            return None
+        async with self._opening:
+            if not (self._store or self._lacks_key):
+                if known := await asyncio.to_thread(self._keys.secret, self._key_name):
+                    self._store = self._opened(known)
+                self._lacks_key = not known
+        return await self._store.get(key) if self._store else None
 
     async def compare_and_set(
         self, key: "StoreKey", expected: str | None, value: str | None, ttl: int | None, /
     ) -> bool:
-        return await (await self._opened()).compare_and_set(key, expected, value, ttl)
+        async with self._opening:
+            if self._store is None or not self._folder.exists():  # A sign-out takes the key with it.
+                self._store = self._opened(await asyncio.to_thread(self._key))
+        return await self._store.compare_and_set(key, expected, value, ttl)
 
     async def wipe(self) -> None:
         if self._folder.exists():
             shutil.rmtree(self._folder, ignore_errors=True)
             await asyncio.to_thread(self._keys.remove_secret, self._key_name)
 
-    async def _opened(self) -> "OAuthStore":
+    def _opened(self, key: str) -> "OAuthStore":
         from mcp.client.oauth import FileOAuthStore
 
-        async with self._opening:
-            if self._store is None or not self._folder.exists():  # A sign-out takes the key with it.
-                self._store = FileOAuthStore(self._folder, encryption_key=await asyncio.to_thread(self._key))
-            return self._store
+        return FileOAuthStore(self._folder, encryption_key=key)
 
     def _key(self) -> str:
         if key := self._keys.secret(self._key_name):
