@@ -16,12 +16,13 @@ from itertools import count
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from longwatch.changes.disk import look, read_content, set_mode
+from longwatch.changes.disk import look, read_content
 from longwatch.changes.git import Git
 from longwatch.core import wording
 from longwatch.core.changes import Worktree
 from longwatch.core.errors import UserError
 from longwatch.core.snapshots import KEPT, Edit, Kind, Node, is_a
+from longwatch.sandbox.removal import remove_tree
 from longwatch.system.children import Children
 from longwatch.system.files import showing_strays
 from longwatch.system.paths import real_path
@@ -170,16 +171,7 @@ def edits_of(worktree: Worktree, changed: list[Changed], keep: Callable[[bytes],
 
 
 async def delete(folder: Path) -> None:
-    """With the read-only folders in it, such as Go's cache has."""
-
-    def deleting() -> None:
-        for above, names, _ in os.walk(folder):
-            for inner in (Path(above, name) for name in names):
-                with contextlib.suppress(OSError):
-                    set_mode(inner, 0o700)
-        shutil.rmtree(folder, ignore_errors=True)
-
-    await asyncio.to_thread(deleting)
+    await asyncio.to_thread(remove_tree, folder)
 
 
 def _with_line_ends_of(file: Path, old: bytes, new: bytes) -> tuple[bytes, bytes]:

@@ -3,12 +3,12 @@
 import contextlib
 import hashlib
 import os
-import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Final
 
+from longwatch.sandbox.removal import remove_tree
 from longwatch.system.files import make_private_folder
 from longwatch.system.paths import Paths
 
@@ -53,11 +53,11 @@ def clear_stale(paths: Paths) -> None:
     """The note of the folder stays while the folder does, for `without_writable`."""
     for note, folder in _owners(paths):
         if not folder.exists():
-            shutil.rmtree(note.parent, ignore_errors=True)
+            remove_tree(note.parent)
         elif time.time() - note.stat().st_mtime > _KEPT_SECONDS:
             kept = Belongings(paths, folder)
             for place in (kept.home, kept.tmp):
-                shutil.rmtree(place, ignore_errors=True)
+                remove_tree(place)
                 make_private_folder(place)
 
 

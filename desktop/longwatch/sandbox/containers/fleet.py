@@ -6,7 +6,6 @@ while the old one finishes what it is doing.
 
 import asyncio
 import contextlib
-import shutil
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Collection
@@ -26,6 +25,7 @@ from longwatch.sandbox.containers.images import Images
 from longwatch.sandbox.containers.options import fingerprint, run_options
 from longwatch.sandbox.containers.visit import Visit
 from longwatch.sandbox.engine import Layout
+from longwatch.sandbox.removal import remove_tree
 from longwatch.system.children import to_the_end
 from longwatch.system.paths import Paths
 
@@ -87,7 +87,7 @@ class Fleet:
             if self._known.get(container.name) is container:
                 del self._known[container.name]
                 await container.remove()
-                shutil.rmtree(self._notes / container.name, ignore_errors=True)
+                await asyncio.to_thread(remove_tree, self._notes / container.name)
 
     @contextlib.asynccontextmanager
     async def _for_once(self, image: str, layout: Layout) -> AsyncIterator[Container]:
@@ -126,7 +126,7 @@ class Fleet:
                 raise UserError(f"The container of {image} ended as soon as it started. {said}".strip())
         except UserError:
             await self._known.pop(name).remove()
-            shutil.rmtree(self._notes / name, ignore_errors=True)
+            remove_tree(self._notes / name)
             raise
 
     def _of(self, folder: Path) -> list[Container]:
