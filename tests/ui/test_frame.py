@@ -1,3 +1,4 @@
+import asyncio
 import json
 from collections import Counter
 from pathlib import Path
@@ -11,8 +12,9 @@ from longwatch.ui.memory import Memory
 from longwatch.ui.setup.dialog import SettingsDialog
 from longwatch.ui.setup.welcome import Welcome
 from longwatch.ui.state import State
+from longwatch.ui.theme import GRID
 from tests.support.waiting import until
-from tests.support.window import words
+from tests.support.window import buttons, words
 
 
 async def test_tabs_drafts_sizes_and_positions_come_back(app, theme, launch):
@@ -161,3 +163,32 @@ async def test_set_up_and_its_faults_are_shown_where_they_can_be_mended(app, lau
     dialog = await window.dialog()
     assert isinstance(dialog, SettingsDialog)
     await window.sees("broken", dialog)
+
+
+async def test_tabs_that_overflow_are_shown_whole_or_not_at_all(app, launch):
+    window = await launch(size=(800, 560))
+    strip = window.main.header.strip
+    for number in range(8):
+        run = await app.ask(f"/title {'A long title of a chat' if number % 3 else 'Short'} {number}")
+        await until(lambda run=run: run.chat in window.main.state.chats)
+        window.main.open_chat(run.chat)
+
+    async def shows_whole_tabs():
+        await asyncio.sleep(0.001)
+        end = min(arrow.x() for arrow in buttons(strip, "Scroll Left"))
+        tabs = [strip.tabRect(index) for index in range(strip.count())]
+        # A few pixels of padding may go either way.
+        inner = [tab.adjusted(GRID, 0, -GRID, 0) for tab in tabs]
+        assert not [tab for tab in inner for edge in (0, end) if tab.left() < edge < tab.right()]
+        assert 0 <= inner[strip.currentIndex()].left() < end
+
+    await shows_whole_tabs()
+    for keys in (*["Ctrl+Shift+Tab"] * 5, "Ctrl+W", "Ctrl+Shift+B", "Ctrl+Shift+B", "Ctrl+N", "Ctrl+W"):
+        window.press(keys)
+        await shows_whole_tabs()
+    window.press("Ctrl+Shift+Tab")
+    for width in (830, 810, 900):
+        window.frame.resize(width, 560)
+        await shows_whole_tabs()
+    await window.click("Scroll Left", strip)
+    await shows_whole_tabs()

@@ -4,8 +4,8 @@ from functools import partial
 from typing import Final
 
 from PySide6.QtCore import QPoint, QSignalBlocker, QSize, Qt, Signal
-from PySide6.QtGui import QIcon, QMouseEvent
-from PySide6.QtWidgets import QSizePolicy, QTabBar, QWidget
+from PySide6.QtGui import QIcon, QMouseEvent, QResizeEvent
+from PySide6.QtWidgets import QSizePolicy, QStyle, QTabBar, QWidget
 
 from longwatch.core.wording import one_line
 from longwatch.ui.actions import Actions
@@ -79,13 +79,23 @@ class TabStrip(QTabBar):
         self._refresh()
 
     def tabSizeHint(self, index: int) -> QSize:
-        return QSize(min(super().tabSizeHint(index).width(), _WIDEST_TAB), HEADER_HEIGHT - 1)
+        natural = min(max(super().tabSizeHint(index).width(), _NARROWEST_TAB), _WIDEST_TAB)
+        return QSize(self._scrolling_width() or natural, HEADER_HEIGHT - 1)
 
     def minimumTabSizeHint(self, index: int) -> QSize:
-        return self.tabSizeHint(index).boundedTo(QSize(_NARROWEST_TAB, HEADER_HEIGHT))
+        return QSize(self._scrolling_width() or _NARROWEST_TAB, HEADER_HEIGHT - 1)
 
     def minimumSizeHint(self) -> QSize:
         return super().minimumSizeHint().boundedTo(self.sizeHint())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if self._scrolling_width():
+            # Qt keeps how many pixels it had scrolled, which is no longer a number of whole tabs.
+            with QSignalBlocker(self):
+                current = self.currentIndex()
+                for index in (0, self.count() - 1, current):
+                    self.setCurrentIndex(index)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         index = self.tabAt(event.position().toPoint())
@@ -93,6 +103,14 @@ class TabStrip(QTabBar):
             self._tabs.close(self._shown[index])
         super().mouseReleaseEvent(event)
         self.picked.emit()
+
+    def _scrolling_width(self) -> int:
+        """Tabs that must scroll share the room beside the arrows evenly, so that none is cut. Else 0."""
+        if self.count() * _NARROWEST_TAB <= self.width():
+            return 0
+        arrow = self.style().pixelMetric(QStyle.PixelMetric.PM_TabBarScrollButtonWidth, None, self)
+        room = max(self.width() - 2 * arrow, _NARROWEST_TAB)
+        return room // (room // _NARROWEST_TAB)
 
     def _moved(self, origin: int, to: int) -> None:
         self._shown.insert(to, self._shown.pop(origin))
