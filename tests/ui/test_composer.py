@@ -1,3 +1,5 @@
+import threading
+
 from PySide6.QtCore import QEvent, QObject
 from PySide6.QtGui import QInputMethodEvent
 from PySide6.QtWidgets import QApplication, QListWidget, QTreeWidget
@@ -5,7 +7,7 @@ from PySide6.QtWidgets import QApplication, QListWidget, QTreeWidget
 from longwatch.core.messages import UserMessage
 from longwatch.rpc.methods import ListChats
 from longwatch.rpc.run_methods import ListRuns
-from tests.support.scripted_model import call, hang, say
+from tests.support.scripted_model import ScriptedModel, call, hang, say
 from tests.support.waiting import until
 from tests.support.window import buttons, words
 
@@ -143,6 +145,28 @@ async def test_the_chips_set_up_a_new_chat_change_it_later_and_carry_over(app, m
     app.paths.config_file.write_text(app.paths.config_file.read_text().replace("test/scripted", "test/newer"))
     window.frame.activated.emit()
     await window.sees("newer", window.frame.composer)
+
+
+async def test_a_slow_provider_does_not_put_another_model_under_enter(app, model, launch):
+    answers = threading.Event()
+
+    class SlowNames(list):
+        def __iter__(self):
+            answers.wait(60)
+            return super().__iter__()
+
+    model.names = ["other", "scripted"]
+    with ScriptedModel() as slow:
+        slow.names = SlowNames(["late"])
+        app.configure(f'[providers.slow]\nbase_url = "{slow.base_url}"')
+        window = await launch()
+        window.press("Ctrl+Shift+M")
+        await until(lambda: "other" in listed_models())
+        window.press("Up")
+        answers.set()
+        await until(lambda: "late" in listed_models())
+        window.press("Return")
+        assert buttons(window.frame, "Model")[0].text() == "other"
 
 
 class Painted(QObject):

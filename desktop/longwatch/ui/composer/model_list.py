@@ -28,6 +28,7 @@ class ModelList(QFrame):
         self._agents = config.agents if config else {}
         self._found: dict[str, tuple[ModelInfo, ...] | str] = dict.fromkeys(providers, "Loading…")
         """Each provider's models, or what to say in their place."""
+        self._moved = False
 
         self._filter = QLineEdit(placeholderText="Filter, or type provider/name")
         self._filter.setAccessibleName("Filter models")
@@ -44,7 +45,7 @@ class ModelList(QFrame):
             parts.addWidget(part)
         self.setFixedSize(QSize(90 * GRID, 85 * GRID))
 
-        self._filter.textChanged.connect(self._fill)
+        self._filter.textChanged.connect(lambda: self._fill())
         self._filter.returnPressed.connect(lambda: self._choose(self._list.currentItem()))
         self._list.itemClicked.connect(self._choose)
         self._filter.setFocus()
@@ -55,6 +56,7 @@ class ModelList(QFrame):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown):
+            self._moved = True
             self._list.keyPressEvent(event)
             event.accept()
         else:
@@ -65,10 +67,13 @@ class ModelList(QFrame):
             self._found[provider] = await self._link.call(ListModels(provider=provider)) or "No models."
         except UserError as error:
             self._found[provider] = str(error)
-        self._fill()
+        chosen = self._list.currentItem()
+        self._fill(keep=chosen.data(Qt.ItemDataRole.UserRole) if chosen and self._moved else "")
 
-    def _fill(self) -> None:
+    def _fill(self, *, keep: str = "") -> None:
+        """The model to `keep` stays chosen, so that a slow provider cannot put another under Enter."""
         typed = self._filter.text().strip()
+        self._moved = bool(keep)
         self._list.clear()
         items: dict[str, QListWidgetItem] = {}
         for provider, found in self._found.items():
@@ -85,7 +90,7 @@ class ModelList(QFrame):
             items[typed] = self._add_model(typed, f"Use {typed}")
         elif not self._list.count():
             self._add_note("No model matches." if self._found else "No provider is set up yet.")
-        if best := items.get(typed or self._current or "") or next(iter(items.values()), None):
+        if best := items.get(keep or typed or self._current or "") or next(iter(items.values()), None):
             self._list.setCurrentItem(best)
 
     def _add_model(self, model: str, text: str) -> QListWidgetItem:
