@@ -1,7 +1,7 @@
 import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDragLeaveEvent, QDragMoveEvent, QDropEvent, QImage
-from PySide6.QtWidgets import QApplication, QLineEdit, QPlainTextEdit, QProgressBar, QPushButton
+from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QPlainTextEdit, QProgressBar, QPushButton
 
 from longwatch.core.chats import ChatOptions
 from longwatch.core.messages import UserMessage
@@ -161,6 +161,16 @@ async def test_pasted_and_picked_files_stay_with_their_tab_over_a_restart(launch
     assert (pasted[:5], window.editor.text()) == ("Image", "1\t2")
     window.press("Ctrl+Tab")
     await ready(window, "picked.txt")
+
+
+async def test_files_are_picked_from_the_folder_of_a_chat_that_was_opened_from_the_list(app, launch):
+    await app.ask("/title Earlier")
+    window = await launch()
+    await until(lambda: "Earlier" in window.chat_list)
+    window.click_chat("Earlier")
+    window.press("Ctrl+Shift+O")
+    await window.dialog()
+    assert window.frame.findChild(QFileDialog).directory().path() == str(app.folder)
 
 
 async def test_a_hundred_chips_fit_a_small_window_and_the_rest_are_named(launch, write):

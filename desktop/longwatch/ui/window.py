@@ -90,7 +90,7 @@ class MainWindow(QObject):
         self.hosts = HostSwitch(frame, state)
         self.actions = Actions(self)
         self._drafts = Drafts(state, self.tabs, options)
-        self.intake = Intake(frame, state.link, self.tabs, self._drafts)
+        self.intake = Intake(frame, state.link, self.tabs, options, self._drafts)
         self.strip = Strip(frame, state, self.tabs, self._drafts)
         self.turns = Turns(state, self.tabs, options, self._drafts, composer)
         self._commands = Commands(state, show_error)

@@ -15,6 +15,7 @@ from longwatch.ui.attachments.drafts import Drafts
 from longwatch.ui.attachments.overlay import Overlay
 from longwatch.ui.attachments.sources import Source, can_attach, name_of, sources_in
 from longwatch.ui.frame import Frame
+from longwatch.ui.options import Options
 from longwatch.ui.places import remote
 from longwatch.ui.tabs import Tabs
 from longwatch.ui.tasks import Tasks
@@ -23,9 +24,9 @@ _DRAGGING: Final = frozenset({QEvent.Type.DragEnter, QEvent.Type.DragMove, QEven
 
 
 class Intake(QObject):
-    def __init__(self, frame: Frame, link: Link, tabs: Tabs, drafts: Drafts) -> None:
+    def __init__(self, frame: Frame, link: Link, tabs: Tabs, options: Options, drafts: Drafts) -> None:
         super().__init__(frame)
-        self._frame, self._tabs, self._drafts = frame, tabs, drafts
+        self._frame, self._tabs, self._options, self._drafts = frame, tabs, options, drafts
         self._link, self._tasks = link, Tasks(self, frame.composer.show_error)
         self._overlay: Overlay | None = None
         self._last_folder = ""
@@ -63,6 +64,11 @@ class Intake(QObject):
             self._frame.activateWindow()
         return True
 
+    @property
+    def _folder(self) -> str | None:
+        """Where the chat in front works, unless that is a scratch folder."""
+        return self._options.shown().folder and self._options.folder
+
     def _take_data(self, data: QMimeData) -> bool:
         if taken := can_attach(data):
             self.take(sources_in(data))
@@ -96,7 +102,7 @@ class Intake(QObject):
         if self._link.host and mode is QFileDialog.FileMode.Directory:
             self._tasks.start(self._pick_folder_there())
             return
-        start = self._last_folder or (QDir.homePath() if self._link.host else self._tabs.current.folder)
+        start = self._last_folder or (None if self._link.host else self._folder) or QDir.homePath()
         chooser = QFileDialog(self._frame, title, start)
         chooser.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         chooser.setFileMode(mode)
@@ -107,7 +113,7 @@ class Intake(QObject):
         """A folder is attached as a listing, for the agent to read on from."""
         from longwatch.ui.setup.picker import pick_folder
 
-        if path := await pick_folder(self._frame.theme, self._link, self._frame, self._tabs.current.folder):
+        if path := await pick_folder(self._frame.theme, self._link, self._frame, self._folder):
             self.take([FolderThere(remote(path).name or path, path)])
 
     def _picked(self, names: list[str]) -> None:
