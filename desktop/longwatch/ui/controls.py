@@ -7,7 +7,15 @@ from typing import Final, Literal, TypeAlias
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QIcon, QPainter, QPaintEvent
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QPushButton, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QHBoxLayout,
+    QLabel,
+    QPlainTextEdit,
+    QPushButton,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 from longwatch.ui.theme import ICON
 
@@ -96,6 +104,12 @@ def set_tab_order(stops: Iterable[QWidget]) -> None:
     """Left alone, Tab visits widgets in the order in which they joined the window."""
     for first, second in pairwise(stops):
         QWidget.setTabOrder(first, second)
+
+
+def typed_in(field: QPlainTextEdit) -> str:
+    """Its text. `toPlainText` would turn no-break spaces into plain ones."""
+    text = field.document().toRawText()
+    return text.replace("\N{PARAGRAPH SEPARATOR}", "\n").replace("\N{LINE SEPARATOR}", "\n")
 
 
 def literal(text: str) -> str:

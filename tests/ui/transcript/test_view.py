@@ -206,6 +206,19 @@ async def test_an_opened_card_shows_the_arguments_and_the_image(app, model, open
     assert "path: shot.png" in said(transcript)
 
 
+async def test_an_edited_message_keeps_its_no_break_spaces(app, model, open_chat):
+    model.script(say("One"), say("Two"))
+    transcript, forks = open_chat((await app.ask("10\N{NO-BREAK SPACE}km")).chat), []
+    transcript.forked.connect(forks.append)
+    await until(lambda: buttons(transcript, "Edit into a new chat"))
+    buttons(transcript, "Edit into a new chat")[0].click()
+    editor = await until(lambda: transcript.findChild(QPlainTextEdit))
+    QTest.keyClick(editor, Qt.Key.Key_Return, Qt.KeyboardModifier.ShiftModifier)
+    QTest.keyClicks(editor, "far\r")
+    (sent,) = await until(lambda: forks)
+    assert (await app.events(sent.run, UserMessage))[-1].text == "10\N{NO-BREAK SPACE}km\nfar"
+
+
 async def test_tab_walks_down_the_transcript_and_scrolls_as_it_goes(app, open_chat):
     chat = (await app.ask("/mode")).chat
     for _ in range(11):

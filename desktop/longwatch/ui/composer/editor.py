@@ -7,6 +7,8 @@ from PySide6.QtCore import QMimeData, Qt, Signal
 from PySide6.QtGui import QInputMethodEvent, QKeyEvent, QShowEvent, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit
 
+from longwatch.ui.controls import typed_in
+
 _LEAST_LINES: Final = 2
 _MOST_LINES: Final = 10
 _QT_UNITS: Final = ("utf-16-le", "surrogatepass")
@@ -32,8 +34,7 @@ class Editor(QPlainTextEdit):
         self._fit()
 
     def text(self) -> str:
-        # toPlainText() would turn a no-break space into a plain one.
-        return self.document().toRawText().replace("\N{PARAGRAPH SEPARATOR}", "\n")
+        return typed_in(self)
 
     def set_text(self, text: str) -> None:
         self.setPlainText(text)

@@ -20,6 +20,7 @@ from PySide6.QtWidgets import (
 
 from longwatch.core.form_text import read, spelt
 from longwatch.core.forms import FORMATS, FormField
+from longwatch.ui.controls import typed_in
 from longwatch.ui.icons import icon
 from longwatch.ui.setup.fields import Choice, Segments
 from longwatch.ui.setup.layout import stack
@@ -138,8 +139,7 @@ class Lines(QPlainTextEdit):
         self._fit()
 
     def text(self) -> str:
-        # toPlainText would turn no-break spaces into spaces.
-        return self.document().toRawText().replace("\u2029", "\n").replace("\u2028", "\n")
+        return typed_in(self)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if is_submit(event):

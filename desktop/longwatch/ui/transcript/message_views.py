@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QGraphicsOpacityEffect, QHBoxLayout, QPlainTextEdi
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.messages import Reply
-from longwatch.ui.controls import LabelLook, button, label, literal
+from longwatch.ui.controls import LabelLook, button, label, literal, typed_in
 from longwatch.ui.icons import icon
 from longwatch.ui.theme import GRID
 from longwatch.ui.transcript.buttons import CopyButton, SmallButton
@@ -125,7 +125,7 @@ class EditorView(RowView[EditorRow]):
         return True
 
     def _check(self) -> None:
-        self._send.setEnabled(bool(self._editor.toPlainText().strip()) or self.row.has_files)
+        self._send.setEnabled(bool(typed_in(self._editor).strip()) or self.row.has_files)
 
     def _cancel(self) -> None:
         self.scene.conversation.show_message(self.row.key.event)
@@ -137,7 +137,7 @@ class EditorView(RowView[EditorRow]):
 
     async def _send_fork(self) -> None:
         try:
-            await self.scene.conversation.fork(self.row.key.event, self._editor.toPlainText())
+            await self.scene.conversation.fork(self.row.key.event, typed_in(self._editor))
         except UserError:
             self._check()
             raise
