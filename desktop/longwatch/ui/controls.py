@@ -25,6 +25,8 @@ LabelLook: TypeAlias = Literal[
 ButtonLook: TypeAlias = Literal["plain", "primary", "quiet", "danger"]
 Margins: TypeAlias = tuple[int, int, int, int]
 
+LONGEST_LINE: Final = 1 << 20
+"""For a one-line field that takes an answer. Left alone, Qt silently cuts a paste at 32,767 characters."""
 _TOOLTIP_COLUMNS: Final = 80
 
 

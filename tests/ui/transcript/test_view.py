@@ -219,6 +219,19 @@ async def test_an_edited_message_keeps_its_no_break_spaces(app, model, open_chat
     assert (await app.events(sent.run, UserMessage))[-1].text == "10\N{NO-BREAK SPACE}km\nfar"
 
 
+async def test_a_long_paste_into_an_answer_is_not_cut_short(app, model, open_chat):
+    model.script(call("ask_user", questions=[{"question": "The log?"}]), say("Done"))
+    run, log = await app.send("go"), "line " * 7000 + "end"
+    transcript = open_chat(run.chat)
+    (card,) = await until(lambda: shown(transcript, QuestionCard))
+    await until(card.controls.isEnabled)
+    QGuiApplication.clipboard().setText(log)
+    QTest.keyClick(card.findChild(QLineEdit), Qt.Key.Key_V, CONTROL)
+    await press(card, "Answer")
+    await app.wait(run)
+    assert "line end" in (await app.results(run))[0].text
+
+
 async def test_tab_walks_down_the_transcript_and_scrolls_as_it_goes(app, open_chat):
     chat = (await app.ask("/mode")).chat
     for _ in range(11):

@@ -1,20 +1,15 @@
 """Typing a prompt's answer: one line, many, or a secret."""
 
-from typing import Final
-
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from longwatch.core import wording
 from longwatch.core.prompts import Prompt
-from longwatch.ui.controls import label
+from longwatch.ui.controls import LONGEST_LINE, label
 from longwatch.ui.forms.inputs import Lines
 from longwatch.ui.icons import icon
 from longwatch.ui.setup.layout import stack
 from longwatch.ui.theme import GRID, Theme
-
-_LONGEST_LINE: Final = 1 << 20
-"""Far more than an answer may be, so that too long a paste is refused and not cut short."""
 
 
 class TextEntry(QWidget):
@@ -27,7 +22,7 @@ class TextEntry(QWidget):
         elif prompt.secret:
             self._field, hint = _Secret(theme), "It goes to the plugin alone, and is not kept in the chat"
         else:
-            self._field, hint = QLineEdit(prompt.default, maxLength=_LONGEST_LINE), ""
+            self._field, hint = QLineEdit(prompt.default, maxLength=LONGEST_LINE), ""
             self._field.selectAll()
         self._field.setAccessibleName(wording.one_line(prompt.title, 200))
         self.setLayout(stack(self._field, *([label(hint, "muted")] if hint else []), gap=GRID))
@@ -45,7 +40,7 @@ class TextEntry(QWidget):
 
 class _Secret(QLineEdit):
     def __init__(self, theme: Theme) -> None:
-        super().__init__(maxLength=_LONGEST_LINE)
+        super().__init__(maxLength=LONGEST_LINE)
         self._theme = theme
         self._reveal = self.addAction(icon(theme, "eye"), QLineEdit.ActionPosition.TrailingPosition)
         self._reveal.setCheckable(True)

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 
 from longwatch.core.form_text import read, spelt
 from longwatch.core.forms import FORMATS, FormField
-from longwatch.ui.controls import typed_in
+from longwatch.ui.controls import LONGEST_LINE, typed_in
 from longwatch.ui.icons import icon
 from longwatch.ui.setup.fields import Choice, Segments
 from longwatch.ui.setup.layout import stack
@@ -53,7 +53,8 @@ def input_for(theme: Theme, field: FormField) -> Input:
             lines.setPlaceholderText(_placeholder(field))
             return Input(lines, lambda: _typed(field, lines.text()), lines.textChanged)
         case _:
-            line = QLineEdit(spelt(field, field.default), placeholderText=_placeholder(field))
+            line = QLineEdit(placeholderText=_placeholder(field), maxLength=LONGEST_LINE)
+            line.setText(spelt(field, field.default))
             if field.format == "password":
                 line.setEchoMode(QLineEdit.EchoMode.Password)
             elif field.format in ("date", "date-time"):

@@ -22,7 +22,7 @@ from longwatch.ui.asking.address import AddressBox
 from longwatch.ui.asking.consent import DEAF_MILLISECONDS, add_box, is_consent
 from longwatch.ui.asking.countdown import Countdown
 from longwatch.ui.asking.words import has_dialog, heading, who
-from longwatch.ui.controls import button, tooltip
+from longwatch.ui.controls import LONGEST_LINE, button, tooltip
 from longwatch.ui.forms.inputs import Lines, is_submit
 from longwatch.ui.sandbox.wish import WishView, denial_field
 from longwatch.ui.setup.fields import named
@@ -127,7 +127,7 @@ class ApprovalCard(PromptCard):
         if prompt.diff:
             add_box(self.content, DiffBox(scene.theme, prompt.diff), sides=0, ends=GRID)
         self._buttons = ButtonRow([self._button(option) for option in prompt.options])
-        self._note = QLineEdit(placeholderText="Tell the model why (optional)")
+        self._note = QLineEdit(placeholderText="Tell the model why (optional)", maxLength=LONGEST_LINE)
         self._note.setAccessibleName("Note for the model")
         self._note.returnPressed.connect(self._deny)
         self._denial = QWidget()

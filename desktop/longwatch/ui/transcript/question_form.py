@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QAbstractButton, QButtonGroup, QCheckBox, QLineEdi
 
 from longwatch.core.options import Option
 from longwatch.core.prompts import Question
-from longwatch.ui.controls import label
+from longwatch.ui.controls import LONGEST_LINE, label
 from longwatch.ui.theme import GRID
 from longwatch.ui.transcript.boxes import TextBox
 from longwatch.ui.transcript.buttons import wrap_text
@@ -36,6 +36,7 @@ class QuestionForm(QWidget):
                 description.setContentsMargins(6 * GRID, 0, 0, 0)
                 layout.addWidget(description)
         self.own_words = QLineEdit(placeholderText="In your own words" if question.options else "Your answer")
+        self.own_words.setMaxLength(LONGEST_LINE)
         self.own_words.setAccessibleName(f"Your own answer to: {question.text}")
         layout.addSpacing(GRID)
         layout.addWidget(self.own_words)
