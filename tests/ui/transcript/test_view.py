@@ -14,6 +14,7 @@ from longwatch.rpc.run_methods import StopRun, SuspendRun
 from longwatch.ui.transcript.output_dialog import OutputDialog
 from longwatch.ui.transcript.prompt_cards import ApprovalCard, QuestionCard
 from longwatch.ui.transcript.text_view import TextView
+from longwatch.ui.transcript.tool_card import ToolCard
 from longwatch.ui.transcript.view import Transcript
 from tests.support.scripted_model import call, drop, fail, hang, say, shell, together
 from tests.support.waiting import until
@@ -230,6 +231,18 @@ async def test_a_long_paste_into_an_answer_is_not_cut_short(app, model, open_cha
     await press(card, "Answer")
     await app.wait(run)
     assert "line end" in (await app.results(run))[0].text
+
+
+async def test_the_focus_stays_on_a_card_when_its_result_comes(app, model, open_chat):
+    model.script(shell("until [ -e go ]; do sleep 0.05; done"), say("Done"))
+    transcript = open_chat((await app.send("go", mode="all")).chat)
+    await until(lambda: "running" in said(transcript))
+    (card,) = shown(transcript, ToolCard)
+    card.findChild(QAbstractButton).click()
+    card.findChild(QPlainTextEdit).setFocus()
+    (app.folder / "go").touch()
+    await text_view(transcript, "Done")
+    assert card.isAncestorOf(transcript.focusWidget())
 
 
 async def test_tab_walks_down_the_transcript_and_scrolls_as_it_goes(app, open_chat):

@@ -58,6 +58,8 @@ class ToolCard(RowView[CallRow]):
         )
         self._show_progress()
         if self._body:
+            if self._body.isAncestorOf(self.window().focusWidget()):
+                self._header.setFocus()  # Qt would pass it to the next widget, which may be an Allow button.
             self._body.hide()
             self._body.deleteLater()
         self._body = self._make_body() if self._unfolded else None
