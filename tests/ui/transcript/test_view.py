@@ -245,6 +245,18 @@ async def test_the_focus_stays_on_a_card_when_its_result_comes(app, model, open_
     assert card.isAncestorOf(transcript.focusWidget())
 
 
+async def test_a_double_click_on_an_offer_asks_once(app, model, open_chat):
+    model.script(fail(401, "Bad key"), say("Two"), say("Three"))
+    run = await app.ask("go")
+    transcript = open_chat(run.chat)
+    (again,) = await until(lambda: buttons(transcript, "Try again"))
+    again.click()
+    again.click()
+    await text_view(transcript, "Two")
+    await app.wait(await app.send("more", chat=run.chat))
+    assert len(model.requests) == 3
+
+
 async def test_tab_walks_down_the_transcript_and_scrolls_as_it_goes(app, open_chat):
     chat = (await app.ask("/mode")).chat
     for _ in range(11):

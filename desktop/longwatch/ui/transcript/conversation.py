@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 import sys
-from collections.abc import Callable
-from typing import Final
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import Final, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
@@ -15,10 +16,13 @@ from longwatch.core.runs import Run
 from longwatch.rpc.client import Disconnected
 from longwatch.rpc.link import Link, LinkState
 from longwatch.rpc.methods import Fork, ListPrompts, ReadChat, Retry
+from longwatch.rpc.requests import Request
 from longwatch.rpc.run_methods import GetRun
 from longwatch.ui.crews.watch import CrewWatch
 from longwatch.ui.tasks import Tasks
 from longwatch.ui.transcript.model import TranscriptModel
+
+R = TypeVar("R")
 
 _LOOK_AGAIN_SECONDS: Final = 0.25
 _PAGE: Final = 100
@@ -49,6 +53,7 @@ class Conversation(QObject):
         self._paging = asyncio.Lock()
         self._following = False
         self._looking_up: asyncio.Task[object] | None = None
+        self._starting: asyncio.Task[object] | None = None
         self._opening = self.tasks.start(self._open())
         self._reading_older: asyncio.Task[object] | None = None
 
@@ -119,7 +124,11 @@ class Conversation(QObject):
 
     def retry(self, number: int) -> None:
         """Send again the message with that number, or the one that led to that reply."""
-        self.tasks.start(self._retry(number))
+        self._start_run(partial(self._retry, number))
+
+    def go_on(self, request: Request[R]) -> None:
+        """Ask for a run to begin or resume."""
+        self._start_run(partial(self.link.call, request))
 
     async def fork(self, number: int, text: str) -> None:
         sent = await self.link.call(Fork(chat=self.chat, message=number, text=text))
@@ -137,6 +146,11 @@ class Conversation(QObject):
     def toggle_fold(self, number: int) -> None:
         self.model.toggle_fold(number)
         self.changed.emit()
+
+    def _start_run(self, ask: Callable[[], Coroutine[object, object, object]]) -> None:
+        """A second click before the answer is not a wish for a second run."""
+        if self._starting is None or self._starting.done():
+            self._starting = self.tasks.start(ask())
 
     def _streamed(self) -> None:
         # Notices can still come between `release` and the link's letting go, when the widget may be gone.

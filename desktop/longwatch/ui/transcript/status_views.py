@@ -99,8 +99,7 @@ class NoticeView(RowView[NoticeRow]):
         return button(words, lambda: self._ask(Retry(chat=run.chat)))
 
     def _ask(self, request: Request[R]) -> None:
-        conversation = self.scene.conversation
-        conversation.tasks.start(conversation.link.call(request))
+        self.scene.conversation.go_on(request)
 
     def _seconds_left(self) -> int:
         event = self.row.event
