@@ -8,6 +8,7 @@ from PySide6.QtGui import QColor, QFont, QTextCharFormat, QTextCursor
 from longwatch.ui.theme import Theme
 from longwatch.ui.transcript.boxes import TextBox
 from longwatch.ui.transcript.exact import revealed
+from longwatch.ui.transcript.typeset import qt_length
 
 _HOST: Final = re.compile(r"[A-Za-z][\w+.-]*://(?:[^/?#]*@)?([^/?#]*)")
 """What stands before an `@` only looks like a host."""
@@ -26,13 +27,8 @@ class AddressBox(TextBox):
         if host := _HOST.match(text := self.toPlainText()):
             cursor, look = QTextCursor(self.document()), QTextCharFormat()
             start, end = host.span(1)
-            cursor.setPosition(_units(text[:start]))
-            cursor.setPosition(_units(text[:end]), QTextCursor.MoveMode.KeepAnchor)
+            cursor.setPosition(qt_length(text[:start]))
+            cursor.setPosition(qt_length(text[:end]), QTextCursor.MoveMode.KeepAnchor)
             look.setFontWeight(QFont.Weight.Bold)
             look.setBackground(QColor(self._theme.colours.selection))
             cursor.setCharFormat(look)
-
-
-def _units(text: str) -> int:
-    """Qt counts in UTF-16."""
-    return len(text.encode("utf-16-le")) // 2

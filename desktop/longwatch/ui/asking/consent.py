@@ -3,9 +3,7 @@
 from typing import Final
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import (
-    QBoxLayout,
-)
+from PySide6.QtWidgets import QBoxLayout
 
 from longwatch.core.options import Option
 from longwatch.ui.controls import label

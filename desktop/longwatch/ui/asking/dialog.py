@@ -18,7 +18,7 @@ from longwatch.ui.asking.picker import Picker
 from longwatch.ui.asking.question import asker, question
 from longwatch.ui.asking.text_entry import TextEntry
 from longwatch.ui.asking.words import ending, heading, is_plugins_question
-from longwatch.ui.controls import button, restyle, tooltip
+from longwatch.ui.controls import ButtonLook, button, restyle, tooltip
 from longwatch.ui.forms import FormView
 from longwatch.ui.forms.inputs import is_submit
 from longwatch.ui.forms.scroll import SnugScroll
@@ -218,9 +218,8 @@ class PromptDialog(QDialog):
             return [button("Cancel", self._dismiss), button("OK", self._submit, "primary")]
         buttons = []
         for option in sorted(self.prompt.options, key=is_consent):
-            look = "primary" if is_consent(option) else "plain"
-            buttons.append(button(revealed(option.label), partial(self._answer, option.value)))
-            restyle(buttons[-1], look)
+            look: ButtonLook = "primary" if is_consent(option) else "plain"
+            buttons.append(button(revealed(option.label), partial(self._answer, option.value), look))
             if self._form and option.value in _REFUSALS:
                 buttons[-1].setToolTip(tooltip(_REFUSALS[option.value]))
         return [*buttons, button("Submit", self._submit, "primary")] if self._form else buttons
@@ -248,9 +247,8 @@ class PromptDialog(QDialog):
         def make_room_for_bar(_least: int, most: int) -> None:
             bar = scroll.verticalScrollBar().sizeHint().width() if most else 0
             body.setContentsMargins(GUTTER, 4 * GRID, GUTTER - bar, (3 if pinned else 5) * GRID)
-            if (
-                prompt.from_plugin or prompt.wish
-            ):  # Its text may be long, with no field in it that Tab would scroll to.
+            # Its text may be long, with no field in it that Tab would scroll to.
+            if prompt.from_plugin or prompt.wish:
                 scroll.setFocusPolicy(Qt.FocusPolicy.TabFocus if most else Qt.FocusPolicy.NoFocus)
             if pinned:
                 restyle(scroll, "plain" if most else "open")

@@ -1,9 +1,7 @@
 """The card of a prompt that takes no answer any more."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import (
-    QWidget,
-)
+from PySide6.QtWidgets import QWidget
 
 from longwatch.core.wording import one_line
 from longwatch.ui import controls
