@@ -9,6 +9,7 @@ from longwatch.rpc.run_methods import ListRuns
 from longwatch.ui.attachments.draft_chip import DraftChip
 from longwatch.ui.attachments.file_name import FileName
 from longwatch.ui.controls import Line
+from longwatch.ui.transcript.block_views import BubbleView
 from longwatch.ui.transcript.viewers import Picture
 from tests.support import documents
 from tests.support.scripted_model import hang, say
@@ -171,6 +172,17 @@ async def test_files_are_picked_from_the_folder_of_a_chat_that_was_opened_from_t
     window.press("Ctrl+Shift+O")
     await window.dialog()
     assert window.frame.findChild(QFileDialog).directory().path() == str(app.folder)
+
+
+async def test_a_message_of_files_alone_has_no_empty_bubble(model, launch, write):
+    model.script(say("Read it"))
+    window = await launch()
+    window.main.attach([write("notes.txt")])
+    await ready(window, "notes.txt")
+    window.press("Return")
+    await window.reads("Read it")
+    await window.sees("notes.txt", window.main.pages.transcript)
+    assert not window.frame.findChildren(BubbleView)
 
 
 async def test_a_hundred_chips_fit_a_small_window_and_the_rest_are_named(launch, write):

@@ -244,7 +244,8 @@ class TranscriptModel:
         elif isinstance(message, UserMessage) and message.sender:
             rows = [*agent_rows(number, message.sender, message.text), *attached]
         else:
-            bubble = text_rows(number, Part.BODY, split(message.text, Block("plain")))
+            words = split(message.text, Block("plain")) if message.text.strip() else ()
+            bubble = text_rows(number, Part.BODY, words)
             rows = [*bubble, *attached, ActionsRow(Key(number, Part.FOOT), message)]
         self._rows.place(Key(number), Key(number + 1), rows)
 
