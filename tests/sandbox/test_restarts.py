@@ -8,7 +8,7 @@ import pytest
 
 from longwatch.core.errors import UserError
 from longwatch.core.sandbox import Grants
-from longwatch.rpc.mcp_methods import ListServers
+from longwatch.rpc.mcp_methods import ListServers, ReadServerLog
 from longwatch.rpc.methods import Answer, ListPrompts
 from longwatch.rpc.run_methods import GetRun
 from longwatch.rpc.sandbox_methods import (
@@ -335,6 +335,18 @@ case "$*" in *"--external --format"*)
 esac
 exec {real} "$@"
 """
+
+
+async def test_a_servers_log_says_what_was_moved_aside_when_it_ended(bubblewrap):
+    app = bubblewrap.app
+    (app.folder / ".git").mkdir()
+    bubblewrap.configure(
+        f'[mcp.maker]\ncommand = "mkdir"\nargs = [".git/hooks"]\nfolder = "{app.folder}"\nsandbox = true'
+    )
+    await app.call(ListServers(settled=True))
+    log = await app.call(ReadServerLog(server="maker"))
+    assert f"It was moved to {app.folder}/.git/hooks.from-sandbox-" in log.text
+
 
 # In the shell, since the image has no Python.
 _SERVER = r"""

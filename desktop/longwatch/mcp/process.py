@@ -21,6 +21,7 @@ from longwatch.mcp.log import Log
 from longwatch.mcp.surroundings import Surroundings
 from longwatch.sandbox.engine import Launch, Place
 from longwatch.sandbox.host import Host
+from longwatch.sandbox.tripwires import Tripwires
 from longwatch.system.paths import real_path
 
 _LAST_LINES: Final = 15
@@ -40,7 +41,7 @@ async def running(
     began, readers = log.end, []
     try:
         async with contextlib.AsyncExitStack() as stack:
-            process = await _spawn(config, surroundings, stack)
+            process = await _spawn(config, surroundings, log, stack)
             assert process.stdout
             assert process.stderr
             readers.append(asyncio.create_task(_keep(process.stderr, log)))
@@ -85,7 +86,7 @@ def named_folders(config: McpServer) -> list[Path]:
 
 
 async def _spawn(
-    config: McpServer, surroundings: Surroundings, stack: contextlib.AsyncExitStack
+    config: McpServer, surroundings: Surroundings, log: Log, stack: contextlib.AsyncExitStack
 ) -> asyncio.subprocess.Process:
     shell, command = surroundings.login_shell, config.command or ""
     path = config.env.get("PATH") or await shell.path()
@@ -94,7 +95,7 @@ async def _spawn(
         folder = _folder(config)
         if config.sandbox:
             opened, own = await confined(config, surroundings)
-            stack.callback(opened.tripwires.reset)
+            stack.callback(_reset, opened.tripwires, log)
             place, folder = opened.place, folder if folder.is_relative_to(own) else own
         else:
             command = _program(command, path, folder, await shell.trouble())
@@ -103,6 +104,11 @@ async def _spawn(
     except (OSError, ValueError) as error:
         cause = f"The command {config.command} cannot be run: {error}."
         raise Failure("other", cause, "Check that it is a program and that you may run it.") from None
+
+
+def _reset(tripwires: Tripwires, log: Log) -> None:
+    for remark in tripwires.reset():
+        log.add(f"[{remark}]")
 
 
 async def _why_missing(config: McpServer, surroundings: Surroundings, said: str) -> Failure:
