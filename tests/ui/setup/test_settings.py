@@ -1,8 +1,8 @@
 import os
 import socket
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QScrollArea, QWidget
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
 from longwatch.core.models import Effort
 from longwatch.core.permissions import Mode, Rule, Verdict
@@ -194,3 +194,19 @@ async def test_the_mode_is_chosen_and_rules_are_added_and_removed(open_settings,
         "Close",
         "Settings pages",
     ]
+
+
+async def test_no_page_opens_a_window_of_its_own_while_it_is_built(open_settings):
+    class Spy(QObject):
+        def eventFilter(self, watched, event):
+            if event.type() == QEvent.Type.Show and watched.isWidgetType() and watched.isWindow():
+                opened.append(type(watched).__name__)
+            return False
+
+    dialog, _ = await open_settings("general")
+    names, opened = field(dialog, "Settings pages"), []
+    QApplication.instance().installEventFilter(spy := Spy())
+    for row in range(names.count() - 1):  # The last is the doctor, which would look around this computer.
+        names.setCurrentRow(row)
+    QApplication.instance().removeEventFilter(spy)
+    assert not opened

@@ -14,7 +14,7 @@ from longwatch.ui.servers.sign_in import SigningIn
 from longwatch.ui.servers.standing import standing
 from longwatch.ui.setup.activity import Activity
 from longwatch.ui.setup.fields import named, refuse
-from longwatch.ui.setup.layout import Text, beside, stack
+from longwatch.ui.setup.layout import Text, beside, show_part, stack
 from longwatch.ui.setup.pages import Page
 from longwatch.ui.theme import GRID, Theme
 from longwatch.ui.transcript.exact import printable
@@ -42,9 +42,7 @@ class Trouble(QWidget):
                 self._remedy = _Remedy(self._theme, self._server, self._page)
                 self.setLayout(stack(self._remedy))
             self._remedy.refresh()
-        # Showing a widget that has no parent yet opens a window.
-        if self.parentWidget() or not shown:
-            self.setVisible(shown)
+        show_part(self, shown)
 
 
 class _Remedy(QFrame):

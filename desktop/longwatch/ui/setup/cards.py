@@ -12,7 +12,7 @@ from longwatch.ui.controls import label
 from longwatch.ui.dialogs import confirm
 from longwatch.ui.icons import Glyph
 from longwatch.ui.setup.activity import Activity
-from longwatch.ui.setup.layout import Text, beside, stack
+from longwatch.ui.setup.layout import Text, beside, show_part, stack
 from longwatch.ui.tasks import Tasks
 from longwatch.ui.theme import GRID, Theme
 
@@ -88,5 +88,5 @@ class Cards(QWidget, Generic[K, C]):
                 self._column.removeWidget(card)
                 self._column.insertWidget(index, card)
         self._empty.setVisible(not self._cards and bool(self._empty.text()))
-        self.setVisible(bool(self._cards or self._empty.text()))
+        show_part(self, bool(self._cards or self._empty.text()))
         return self._cards

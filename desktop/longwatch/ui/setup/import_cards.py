@@ -10,7 +10,7 @@ from longwatch.core.imports import BadEntry, Candidate, Source
 from longwatch.ui.controls import Line, label, tooltip
 from longwatch.ui.setup.cards import Card
 from longwatch.ui.setup.fields import named
-from longwatch.ui.setup.layout import Text, beside, stack
+from longwatch.ui.setup.layout import Text, beside, show_part, stack
 from longwatch.ui.state import State
 from longwatch.ui.theme import GRID, Theme
 
@@ -68,8 +68,7 @@ class SourceList(QWidget):
         self._sections = [self._section(source) for source in sources]
         for section in self._sections:
             self._column.addWidget(section)
-        if self.parentWidget():
-            self.setVisible(bool(sources))
+        show_part(self, bool(sources))
 
     def _section(self, source: Source) -> QWidget:
         path = Line(self._state.short_path(source.path or ""), "muted")

@@ -47,8 +47,13 @@ class Text(QLabel):
         self.setText(self._unbreakable.sub("\\g<0>\N{ZERO WIDTH SPACE}", text))
         if look:
             restyle(self, look)
-        if self.parentWidget() or not text:  # Showing a widget that has no parent yet opens a window.
-            self.setVisible(bool(text))
+        show_part(self, bool(text))
+
+
+def show_part(widget: QWidget, shown: bool) -> None:
+    """For a widget that may have no parent yet: to show it then would open a window."""
+    if widget.parentWidget() or not shown:
+        widget.setVisible(shown)
 
 
 def beside(*parts: Part, gap: int = 2 * GRID) -> QBoxLayout:
