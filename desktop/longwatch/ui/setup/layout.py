@@ -85,16 +85,23 @@ def reveal(widget: QWidget) -> None:
 
 def in_reading_order(layout: QLayout) -> Iterator[QWidget]:
     """The widgets of a layout that Tab can stop at."""
-    for index in range(layout.count()):
-        item = layout.itemAt(index)
-        assert item
-        widget = item.widget()
-        if isinstance(widget, QScrollArea):
-            widget = widget.widget()
-        if widget and widget.focusPolicy() & Qt.FocusPolicy.TabFocus:
-            yield widget
-        elif inner := (widget.layout() if widget else item.layout()):
-            yield from in_reading_order(inner)
+    for part in _parts_of(layout):
+        if isinstance(part, QLayout):
+            yield from in_reading_order(part)
+        elif widget := part.widget() if isinstance(part, QScrollArea) else part:
+            if widget.focusPolicy() & Qt.FocusPolicy.TabFocus:
+                yield widget
+            elif inner := widget.layout():
+                yield from in_reading_order(inner)
+
+
+def _parts_of(layout: QLayout) -> list[QWidget | QLayout]:
+    """Not by `itemAt`: PySide keeps an item's wrapper after Qt frees it, and takes another object for it."""
+    owner = layout.parentWidget()
+    assert owner
+    near = (each for each in (*owner.children(), *layout.children()) if isinstance(each, QWidget | QLayout))
+    places = {layout.indexOf(each): each for each in near}
+    return [places[place] for place in sorted(places) if place >= 0]
 
 
 def _fill(box: QBoxLayout, parts: tuple[Part, ...]) -> QBoxLayout:
