@@ -3,11 +3,12 @@ import os
 from pathlib import Path
 
 import pytest
+import shiboken6
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QWidget
 
-from longwatch.ui.setup.picker import pick_folder
+from longwatch.ui.setup.picker import Picker, pick_folder
 from tests.support.waiting import until
 from tests.support.window import buttons
 from tests.ui.setup.driving import dialog_over, field, fill, key, press, rows, sees
@@ -71,4 +72,15 @@ async def test_a_folder_is_found_by_keys_by_typing_and_among_thousands(pick, app
     await shows(picker, home)
     buttons(picker, "Cancel")[0].setFocus()
     key(picker, Qt.Key.Key_Return)
+    assert await picking is None
+
+
+async def test_it_can_be_closed_before_the_first_folder_has_been_read(connect, theme, show):
+    state, window = await connect(), show(QWidget())
+    picking = asyncio.ensure_future(pick_folder(theme, state.link, window, None))
+    while not (picker := window.findChild(Picker)):
+        await asyncio.sleep(0)
+    await asyncio.sleep(0)  # Its request is on the way.
+    assert not field(picker, "Path").text()
+    shiboken6.delete(picker)
     assert await picking is None

@@ -124,10 +124,13 @@ class Picker(QDialog):
             await self._enter(start)
         except UserError:
             await self._enter("~")
+            self._select_untouched_path()
             raise
-        finally:
-            if not self._path.isModified():
-                self._path.selectAll()
+        self._select_untouched_path()
+
+    def _select_untouched_path(self) -> None:
+        if not self._path.isModified():
+            self._path.selectAll()
 
     def _go(self, path: str, *, choose: bool = False) -> None:
         self._path.setModified(False)
