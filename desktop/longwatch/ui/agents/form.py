@@ -18,10 +18,9 @@ from longwatch.ui.controls import button, label
 from longwatch.ui.places import expand
 from longwatch.ui.servers.pairs import Pairs
 from longwatch.ui.servers.text import read_words
-from longwatch.ui.setup.fields import Choice, Form, config_of, new_name, read
+from longwatch.ui.setup.fields import Choice, Form, config_of, free_name, new_name, read
 from longwatch.ui.setup.layout import beside
 from longwatch.ui.setup.pages import Page
-from longwatch.ui.setup.provider_form import free_name
 from longwatch.ui.setup.switch import Switch
 from longwatch.ui.state import State
 from longwatch.ui.tasks import Tasks

@@ -12,9 +12,8 @@ from longwatch.rpc.mcp_methods import SaveServer
 from longwatch.ui.controls import button
 from longwatch.ui.servers.text import command_line
 from longwatch.ui.setup.cards import Card, Cards
-from longwatch.ui.setup.fields import config_of
+from longwatch.ui.setup.fields import config_of, free_name
 from longwatch.ui.setup.layout import Text
-from longwatch.ui.setup.provider_form import free_name
 from longwatch.ui.state import State
 from longwatch.ui.theme import GRID, Theme
 

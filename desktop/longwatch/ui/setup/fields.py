@@ -1,6 +1,7 @@
 """The inputs of forms."""
 
 from collections.abc import Callable, Container, Mapping
+from itertools import count
 from typing import Generic, NoReturn, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -170,6 +171,11 @@ def read(field: QLineEdit, parse: Callable[[str], T]) -> T:
 
 def config_of(state: State) -> Config:
     return state.settings.config if state.settings else Config()
+
+
+def free_name(wanted: str, taken: Container[str]) -> str:
+    names = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
+    return next(name for name in names if name not in taken)
 
 
 def new_name(field: QLineEdit, taken: Container[str]) -> str:

@@ -1,20 +1,19 @@
 """Adding or changing a provider, with a test of the connection."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
-from itertools import count
+from collections.abc import Callable, Mapping, Sequence
 from typing import Final
 
 from pydantic import ValidationError
 from PySide6.QtWidgets import QLineEdit
 
-from longwatch.core.config import Config, Provider
+from longwatch.core.config import Provider
 from longwatch.core.errors import UserError
 from longwatch.core.models import LOCAL, PRESETS, Api, ModelInfo, Preset
 from longwatch.rpc.setup_methods import CheckProvider, GetKeys, SaveProvider
 from longwatch.ui.controls import button
 from longwatch.ui.icons import icon
 from longwatch.ui.setup.activity import Activity
-from longwatch.ui.setup.fields import Choice, Form, new_name, refuse
+from longwatch.ui.setup.fields import Choice, Form, config_of, free_name, new_name, refuse
 from longwatch.ui.setup.key_fields import KeyFields
 from longwatch.ui.setup.layout import beside
 from longwatch.ui.setup.model_choice import connected
@@ -30,11 +29,6 @@ APIS: Final[Mapping[Api, str]] = {
 }
 
 
-def free_name(wanted: str, taken: Container[str]) -> str:
-    names = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
-    return next(name for name in names if name not in taken)
-
-
 class ProviderForm(Page):
     def __init__(
         self,
@@ -46,7 +40,7 @@ class ProviderForm(Page):
         """`on_saved` gets the name, and the models unless the test was passed over."""
         super().__init__(theme, f"Edit {editing}" if editing else "Connect a provider", back=True)
         self._state, self._on_saved, self._editing = state, on_saved, editing
-        self._before = old = self._config().providers[editing] if editing else Provider()
+        self._before = old = config_of(self._state).providers[editing] if editing else Provider()
         presets: dict[Preset | None, str] = {preset: preset.label for preset in PRESETS}
         self._preset = Choice(presets | {None: "Any compatible URL"})
         self._address = QLineEdit(old.base_url or "", placeholderText="https://example.com/v1")
@@ -82,9 +76,6 @@ class ProviderForm(Page):
             self._follow_preset()
         self._looking.run("Looking for a keyring…", self._learn_keys())
 
-    def _config(self) -> Config:
-        return self._state.settings.config if self._state.settings else Config()
-
     async def _learn_keys(self) -> None:
         keys = await self._state.link.call(GetKeys())
         self._key.learn(keys, keys.sources.get(self._editing or "", "none"))
@@ -94,7 +85,7 @@ class ProviderForm(Page):
         self._address.setText(preset.base_url if preset else "")
         self._api.select(preset.api if preset else "openai")
         if not self._name.isModified():
-            self._name.setText(free_name(preset.name if preset else "custom", self._config().sources))
+            self._name.setText(free_name(preset.name if preset else "custom", config_of(self._state).sources))
         self.activity.cancel()
         self._anyway.hide()
         self._show_rows(everything=False)
@@ -127,7 +118,7 @@ class ProviderForm(Page):
         except ValidationError:
             refuse(self._address, "Give a whole address that starts with http:// or https://.")
         key = self._key.read()
-        name = self._editing or new_name(self._name, {*self._config().sources, LOCAL})
+        name = self._editing or new_name(self._name, {*config_of(self._state).sources, LOCAL})
         context = self._context.text().strip().replace(",", "")
         if context and not (context.isdecimal() and int(context)):
             refuse(self._context, "Give the context size as a number of tokens, such as 32768.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QWidget
 
-from longwatch.core.config import Config, Provider
+from longwatch.core.config import Provider
 from longwatch.core.models import ModelInfo
 from longwatch.core.settings import Keys, KeySource
 from longwatch.rpc.setup_methods import CheckProvider, GetKeys, RemoveProvider
@@ -12,6 +12,7 @@ from longwatch.ui.controls import button, icon_button
 from longwatch.ui.icons import icon
 from longwatch.ui.setup.activity import Activity
 from longwatch.ui.setup.cards import Card, Cards
+from longwatch.ui.setup.fields import config_of
 from longwatch.ui.setup.key_fields import key_in_words
 from longwatch.ui.setup.layout import Text, stack
 from longwatch.ui.setup.model_choice import ModelChoice, connected
@@ -64,11 +65,11 @@ class Providers(QWidget):
 
         self._refresh()
         self._looking.cancel()
-        if self._state.settings and self._state.settings.config.providers:
+        if config_of(self._state).providers:
             self._looking.run("Looking for the keys…", load())
 
     def _refresh(self) -> None:
-        config = self._state.settings.config if self._state.settings else Config()
+        config = config_of(self._state)
         for name, card in self._cards.keep(config.providers).items():
             card.mark("Default" if (config.model or "").startswith(f"{name}/") else "")
             card.refresh(config.providers[name], self._keys.sources.get(name) if self._keys else None)

@@ -6,7 +6,7 @@ from typing import Final
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QResizeEvent
 
-from longwatch.core.config import Config, Provider
+from longwatch.core.config import Provider
 from longwatch.core.models import ModelInfo, split_model
 from longwatch.core.settings import FoundProvider
 from longwatch.rpc.setup_methods import DiscoverProviders, ListModels, SaveProvider, SetDefaults
@@ -15,13 +15,13 @@ from longwatch.ui.agents.form import AgentForm, installed
 from longwatch.ui.controls import button, label
 from longwatch.ui.setup.activity import Activity
 from longwatch.ui.setup.cards import Card, Cards
-from longwatch.ui.setup.fields import config_of
+from longwatch.ui.setup.fields import config_of, free_name
 from longwatch.ui.setup.layout import Text, beside, section, stack
 from longwatch.ui.setup.local_models import LocalModels, LocalPage
 from longwatch.ui.setup.model_choice import ModelChoice, Use
 from longwatch.ui.setup.pages import Page, Trail
 from longwatch.ui.setup.problems import Problem
-from longwatch.ui.setup.provider_form import ProviderForm, free_name
+from longwatch.ui.setup.provider_form import ProviderForm
 from longwatch.ui.setup.providers import Providers
 from longwatch.ui.state import State
 from longwatch.ui.theme import Theme
@@ -56,7 +56,7 @@ class Ways(Page):
         lead = "Choose a model to work with. You can add others in Settings at any time."
         super().__init__(theme, title, lead, back=back)
         self._theme, self._state = theme, state
-        self._model_before = self._config().model
+        self._model_before = config_of(self._state).model
         self._discovered: Sequence[FoundProvider] | None = None
         self._found = Cards[FoundProvider, Card](self._found_card)
         self._found_section = section(state.link.placed("Found on this computer"), self._found)
@@ -96,11 +96,8 @@ class Ways(Page):
             state.settings_changed.connect(self._leave_if_chosen)
         self._look()
 
-    def _config(self) -> Config:
-        return self._state.settings.config if self._state.settings else Config()
-
     def _leave_if_chosen(self) -> None:
-        if self._config().model != self._model_before:
+        if config_of(self._state).model != self._model_before:
             self.left.emit()
 
     def _look(self) -> None:
@@ -116,7 +113,7 @@ class Ways(Page):
         self._looking.run("Looking for keys and model servers…", look())
 
     def _refresh(self) -> None:
-        config = self._config()
+        config = config_of(self._state)
         found = [each for each in self._discovered or () if each.provider not in config.providers.values()]
         known = bool(config.sources or any(d.state != "done" for d in self._state.downloads))
         self._found.keep(found)
@@ -148,7 +145,9 @@ class Ways(Page):
         link = self._state.link
         # The page reports, since the card goes as soon as its provider is saved.
         if not self.activity.busy:
-            self.activity.run("Asking for its models…", adopt(free_name(wanted, self._config().sources)))
+            self.activity.run(
+                "Asking for its models…", adopt(free_name(wanted, config_of(self._state).sources))
+            )
 
     def _choose(self, provider: str, models: Sequence[ModelInfo] | None) -> None:
         self.opened.emit(ModelChoice(self._theme, self._state, provider, models))
