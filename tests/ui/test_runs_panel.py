@@ -1,8 +1,9 @@
 from types import SimpleNamespace
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QPoint, Qt, QTimer
+from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QDialog
+from PySide6.QtWidgets import QApplication, QDialog, QMenu
 
 from longwatch.core.chats import Chat, ChatOptions
 from longwatch.core.prompts import UNSANDBOXED, Prompt
@@ -150,6 +151,17 @@ async def test_finished_runs_are_paged_filtered_and_cleared_and_a_schedule_outla
     await window.click_row("Finished runs", "Job 7 ")
     assert window.tabs == ["Old"]
     await window.sees("Failed · 0 steps", window.frame.timeline)
+    window.press("Ctrl+Shift+F")
+    window.type("Job 77")
+    await window.sees("Finished · 1 of 120", panel)
+    finished = window.main.runs.finished
+    finished.setCurrentIndex(finished.model().index(0, 0))
+    for place, menus in ((finished.viewport().rect().bottomLeft(), 0), (QPoint(9, 9), 1)):
+        asking = QContextMenuEvent(QContextMenuEvent.Reason.Mouse, place, finished.mapToGlobal(place))
+        QApplication.sendEvent(finished.viewport(), asking)
+        assert len(finished.findChildren(QMenu)) == menus
+    finished.findChild(QMenu).close()
+    await window.in_front()
 
     window.press("Ctrl+Shift+F", "Esc")
     await window.click("Clear finished", panel)

@@ -82,7 +82,8 @@ class FinishedRuns(PaintedList):
             super().mouseReleaseEvent(event)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        if (index := self.currentIndex()).isValid():
+        by_mouse = event.reason() == QContextMenuEvent.Reason.Mouse
+        if (index := self.indexAt(event.pos()) if by_mouse else self.currentIndex()).isValid():
             facts, menu = self._cards[index.row()].facts, QMenu(self)
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             for verb in (*facts.verbs, Verb.OPEN):
