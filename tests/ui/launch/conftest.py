@@ -28,6 +28,7 @@ def open_dialog(theme, state, show):
 
     async def open_dialog(opener, subject):
         parent = show(QWidget())
+        parent.resize(1000, 800)
         closed = asyncio.ensure_future(opener(theme, state, parent, subject))
         dialog = await dialog_over(parent)
         dialog.activateWindow()

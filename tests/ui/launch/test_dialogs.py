@@ -1,5 +1,6 @@
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QScrollArea
 
 from longwatch.core.chats import ChatOptions
 from longwatch.core.permissions import Mode
@@ -14,8 +15,13 @@ from tests.ui.setup.driving import choose, dialog_over, field, fill, key, press,
 
 
 def tick(dialog, name):
-
     QTest.keyClick(field(dialog, name), Qt.Key.Key_Space)
+
+
+def fits(dialog):
+    """Whether its form neither scrolls nor leaves room empty."""
+    scroll = dialog.findChild(QScrollArea)
+    return 0 <= scroll.viewport().height() - scroll.widget().heightForWidth(scroll.widget().width()) < 16
 
 
 async def test_a_loop_starts_as_it_was_filled_in_and_a_refusal_loses_nothing(open_dialog, state, warm, model):
@@ -102,6 +108,7 @@ async def test_a_run_that_reached_its_budget_is_offered_a_higher_one_and_goes_on
     proposed = tokens.text()
     assert tokens.hasFocus()
     assert "It reached its budget of 1 token." in words(dialog)
+    await until(lambda: fits(dialog))
     fill(dialog, "Token budget", "2")
     key(dialog, Qt.Key.Key_Return)
     await sees(dialog, "That is not enough")
@@ -113,6 +120,14 @@ async def test_a_run_that_reached_its_budget_is_offered_a_higher_one_and_goes_on
     assert (run.status, run.tools, run.budget.minutes) == (Status.RUNNING, ("find",), 30)
 
     dialog, closed = await open_dialog(edit_limits, run)
+    await until(lambda: fits(dialog))
+    with_boxes = dialog.height()
+    choose(dialog, "Tools", "All tools")
+    await until(lambda: dialog.height() < with_boxes and fits(dialog))
+    dialog.move(0, dialog.screen().availableGeometry().bottom() - dialog.frameGeometry().height())
+    choose(dialog, "Tools", "Only those I choose")
+    await until(lambda: dialog.height() == with_boxes)
+    assert dialog.screen().availableGeometry().contains(dialog.frameGeometry())
     choose(dialog, "Tools", "All tools")
     fill(dialog, "Token budget", "")
     await press(dialog, "Save")

@@ -3,7 +3,6 @@
 import math
 from typing import Final
 
-from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QWidget
 
 from longwatch.core.runs import Budget, Run, Status
@@ -23,7 +22,7 @@ _WORKERS_BOUNDS: Final = "A worker is also held to its role’s tools, and to it
 
 
 async def edit_limits(theme: Theme, state: State, parent: QWidget, run: Run) -> None:
-    await answer(Sheet(parent, _LimitsForm(theme, state, run), QSize(640, 480)))
+    await answer(Sheet(parent, _LimitsForm(theme, state, run)))
 
 
 class _LimitsForm(Page):

@@ -1,31 +1,53 @@
 """A dialog around one form."""
 
 from collections.abc import Callable
+from typing import Final
 
-from PySide6.QtCore import QSize
+from PySide6.QtCore import QEvent, QObject, QSize
 from PySide6.QtWidgets import QDialog, QWidget
 
 from longwatch.ui.dialogs import confirm
 from longwatch.ui.setup.layout import stack
 from longwatch.ui.setup.pages import Page, Trail
 from longwatch.ui.tasks import Tasks
+from longwatch.ui.theme import GUTTER
+
+_LEAST: Final = QSize(640, 200)
 
 
 class Sheet(QDialog):
-    """It closes when its page is left. While there is `typing` to lose, Esc asks first."""
+    """It closes when its page is left. While there is `typing` to lose, Esc asks first.
+
+    With no size, it is as tall as its page, as far as the window beneath has room.
+    """
 
     def __init__(
-        self, parent: QWidget, page: Page, size: QSize, typing: Callable[[], bool] | None = None
+        self, parent: QWidget, page: Page, size: QSize | None = None, typing: Callable[[], bool] | None = None
     ) -> None:
         super().__init__(parent)
-        self._typing = typing
+        self._page, self._typing = page, typing
+        self._fitted = 0
         self._questions = Tasks(self, page.activity.fail)
         self.setWindowTitle(page.accessibleName())
         self.setLayout(stack(Trail(page)))
-        self.setMinimumSize(640, 320)
-        self.resize(size)
+        self.setMinimumSize(_LEAST)
+        self.resize(size or _LEAST)
+        if not size:
+            for part in (page, page.content):
+                part.installEventFilter(self)
         page.left.connect(self.accept)
         page.take_focus()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.Show, QEvent.Type.LayoutRequest) and (beneath := self.parentWidget()):
+            height = min(self._page.whole_height(), beneath.height() - 2 * GUTTER)
+            if height != self._fitted:  # Until then, a height that the user chose stays.
+                self._fitted = height
+                self.resize(self.width(), height)
+                below = self.frameGeometry().bottom() - self.screen().availableGeometry().bottom()
+                if below > 0 and self.isVisible():
+                    self.move(self.x(), self.y() - below)
+        return False
 
     def reject(self) -> None:
         if not (self._typing and self._typing()):

@@ -3,7 +3,6 @@
 from functools import partial
 
 from pydantic_core import to_json
-from PySide6.QtCore import QSize
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
@@ -52,8 +51,7 @@ async def _result(
     if not action.fields:
         return await state.call_action(request)
     page = _ActionForm(theme, state, action, request)
-    height = min(200 + 84 * len(action.fields), parent.height() - 40)
-    await answer(Sheet(parent, page, QSize(640, height), lambda: page.form.edited))
+    await answer(Sheet(parent, page, typing=lambda: page.form.edited))
     return page.result
 
 

@@ -42,13 +42,14 @@ class Page(QWidget):
         if back:
             top.insertWidget(0, icon_button(icon(theme, "arrow-left"), "Back", self.left.emit))
         self.body = stack(stack(top, self.lead, gap=GRID), gap=5 * GRID)
-        content = QWidget()
-        content.setLayout(self.body)
+        self.content = QWidget()
+        """What scrolls."""
+        self.content.setLayout(self.body)
         self._scroll = QScrollArea(widgetResizable=True)
         self._scroll.setProperty("setup", "page")
         self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._scroll.setWidget(content)
+        self._scroll.setWidget(self.content)
         self._scroll.verticalScrollBar().rangeChanged.connect(self._centre)
         self._foot = stack(self.activity, gap=0)
         self._frame = stack(self._scroll, self._foot, gap=0)
@@ -66,6 +67,11 @@ class Page(QWidget):
         self._foot.addLayout(line)
         self.activity.setContentsMargins(0, 2 * GRID, 0, GRID)
         self._primary = buttons[-1]
+
+    def whole_height(self) -> int:
+        """At which it does not scroll, and has a gap above its buttons."""
+        foot = max(self._foot.heightForWidth(self.width()), self._foot.minimumSize().height())
+        return self.content.heightForWidth(self._scroll.viewport().width()) + 2 * GRID + foot
 
     def scroll_to_top(self) -> None:
         self._scroll.verticalScrollBar().setValue(0)
