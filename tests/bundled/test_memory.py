@@ -48,6 +48,15 @@ async def test_a_note_is_saved_found_in_another_chat_and_forgotten(warm, model, 
     )
 
 
+async def test_a_note_does_not_replace_one_whose_name_differs_by_a_sign(warm, model, notes):
+    names = ["C", "C#", "C++", "# Tea"]
+    model.script(*(call("memory_save", name=name, text=name) for name in names), say("Saved."))
+    await warm.ask("go", mode="all")
+    assert {path.stem: path.read_text().strip() for path in notes.iterdir()} == dict(
+        zip(["c", "c#", "c++", "tea"], names, strict=True)
+    )
+
+
 async def test_notes_are_read_as_editors_save_them_and_too_many_become_an_index(warm, model, notes):
     for encoding in ("utf-8-sig", "utf-16", "cp1252"):
         (notes / f"In {encoding}.MD").write_bytes(f"Café\r\n{TOKEN}\r\n".encode(encoding))

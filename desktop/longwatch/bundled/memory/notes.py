@@ -99,8 +99,8 @@ class Notes:
 
 def _slug(name: str) -> str:
     name = unicodedata.normalize("NFC", name[:200]).lower().removesuffix(".md")
-    kept = "".join(each if unicodedata.category(each)[0] in "LMN" or each == "+" else " " for each in name)
-    slug = "-".join(kept.split())[:60].strip("-")
+    kept = "".join(each if unicodedata.category(each)[0] in "LMN" or each in "+#" else " " for each in name)
+    slug = "-".join(re.sub(r"(?<!\w)#", " ", kept).split())[:60].strip("-")  # As in C#, not as in a heading.
     return f"{slug}-note" if re.fullmatch(r"con|prn|aux|nul|(com|lpt)\d", slug) else slug  # Windows' devices.
 
 
