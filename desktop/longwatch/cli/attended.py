@@ -7,6 +7,7 @@ import sys
 import threading
 from typing import Final
 
+from longwatch.cli import stdin
 from longwatch.cli.output import write
 from longwatch.cli.plumbing import wants_json
 from longwatch.core.errors import UserError
@@ -23,7 +24,7 @@ _END_OF_INPUT: Final = "\x04"
 
 async def attend(link: Link, run: str) -> Run:
     with contextlib.ExitStack() as stack:
-        if sys.stdin and sys.stdin.isatty():
+        if stdin.is_terminal():
             stack.enter_context(echo_off())  # The terminal echoes what it should.
             stack.callback(asyncio.create_task(_type(link, run)).cancel)
         else:

@@ -1,11 +1,11 @@
 """`longwatch runs diff`, `undo` and `redo`."""
 
-import sys
 from pathlib import Path
 from typing import Final, Literal
 
 import click
 
+from longwatch.cli import stdin
 from longwatch.cli.output import remark, write
 from longwatch.cli.plumbing import asynchronous, call, host, json_option, show, wants_json
 from longwatch.core import wording
@@ -60,9 +60,10 @@ async def undo(run: str, paths: tuple[str, ...], yes: bool) -> None:
     """Take back a run's changes, and keep later edits."""
     request = UndoChanges(scope=_scope(run, paths), confirmed=yes)
     result = await call(request)
-    if result.outcome == "shared" and sys.stdin and sys.stdin.isatty() and not wants_json():
+    if result.outcome == "shared" and stdin.is_terminal() and not wants_json():
         remark(result.words("undo"))
-        click.confirm("Undo all the same?", abort=True, err=True)
+        with stdin.interruptible():
+            click.confirm("Undo all the same?", abort=True, err=True)
         result = await call(request.but(confirmed=True))
     _report(result, "undo")
     remark(OUT_OF_REACH)

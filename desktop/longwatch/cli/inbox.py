@@ -3,12 +3,12 @@
 import asyncio
 import json
 import shlex
-import sys
 import textwrap
 
 import click
 
-from longwatch.cli.output import remark, write
+from longwatch.cli import stdin
+from longwatch.cli.output import remark
 from longwatch.cli.plumbing import (
     advise,
     asynchronous,
@@ -22,7 +22,6 @@ from longwatch.cli.plumbing import (
 )
 from longwatch.cli.runs import say_if_suspended
 from longwatch.core import wording
-from longwatch.core.errors import UserError
 from longwatch.core.form_text import example, wanted
 from longwatch.core.forms import FormField
 from longwatch.core.options import Option
@@ -31,7 +30,6 @@ from longwatch.core.sandbox import Wish
 from longwatch.rpc.link import Link
 from longwatch.rpc.methods import Answer, Dismiss, ListPrompts
 from longwatch.rpc.run_methods import GetRun
-from longwatch.system.keyboard import echo_off
 
 
 @click.command()
@@ -72,7 +70,9 @@ async def answer(prompt: str, value: str | None, dismiss: bool, note: str) -> No
     if value is None:
         show(await call(Dismiss(prompt=prompt)), "Dismissed.")
         return
-    answered = await call(Answer(prompt=prompt, value=_from_stdin() if value == "-" else value, note=note))
+    if value == "-":
+        value = stdin.read_secret("Not shown as you type: ")
+    answered = await call(Answer(prompt=prompt, value=value, note=note))
     show(answered, answered.note if answered.about_worktree else "Answered.")
     await open_page(answered)
     if answered.run:
@@ -155,20 +155,6 @@ def how_to_answer(prompt: Prompt) -> str:
         filled = {field.name: example(field) for field in shown}
         values.insert(0, shlex.quote(json.dumps(filled, ensure_ascii=False)))
     return "\n".join(f"  {program()} answer {prompt.id} {value}" for value in values)
-
-
-def _from_stdin() -> str:
-    """All of it but the last line end. On a terminal it is one line, which is not shown."""
-    if sys.stdin is None:
-        raise UserError("There is no stdin to read the answer from.")
-    if sys.stdin.isatty():
-        with echo_off():
-            write("Not shown as you type: ", to_stderr=True)
-            given = sys.stdin.buffer.readline()
-        remark("")
-    else:
-        given = sys.stdin.buffer.read()
-    return given.decode(sys.stdin.encoding, errors="replace").removesuffix("\n").removesuffix("\r")
 
 
 def _as_argument(value: str) -> str:

@@ -1,13 +1,12 @@
 """`longwatch mcp`."""
 
 import asyncio
-import sys
 import webbrowser
 from typing import Final
 
 import click
 
-from longwatch.cli import folders
+from longwatch.cli import folders, stdin
 from longwatch.cli.mcp_import import add_server, import_servers
 from longwatch.cli.options import json_argument
 from longwatch.cli.output import remark
@@ -119,7 +118,7 @@ async def sign_out(server: str) -> None:
 @asynchronous
 async def secret(name: str) -> None:
     """Store the value of ${secret:NAME}. It is read from stdin."""
-    value = click.prompt(name, hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.read().strip()
+    value = stdin.read_secret(f"{name} (not shown as you type): ").strip()
     if not (value and name) or "}" in name:
         raise click.UsageError("A secret needs a name with no } in it, and a value on stdin.")
     await call(SetSecret(name=name, value=value))

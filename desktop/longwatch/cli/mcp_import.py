@@ -7,7 +7,7 @@ from typing import Final
 
 import click
 
-from longwatch.cli import folders
+from longwatch.cli import folders, stdin
 from longwatch.cli.output import remark
 from longwatch.cli.plumbing import aimed, asynchronous, call, host, json_option, show
 from longwatch.core.imports import Candidate
@@ -40,8 +40,11 @@ _HEADINGS: Final = {
 async def import_servers(file: Path, folder: Path | None, dry_run: bool) -> None:
     """Import the servers in another app's config. With - for FILE, read stdin."""
     piped = str(file) == "-"
-    with click.open_file(str(file), "rb") as stream:
-        text = as_text(stream.read(IMPORT_BYTES + 1), "The input" if piped else str(file))
+    if piped:
+        text = as_text(stdin.read_all(IMPORT_BYTES + 1), "The input")
+    else:
+        with stdin.interruptible(), file.open("rb") as stream:  # It may be a pipe too.
+            text = as_text(stream.read(IMPORT_BYTES + 1), str(file))
     # The file's path says where the files are that it names, which a host would look for on its own disk.
     path = None if piped or host() else _whole(file)
     where = Where(text=text, path=path, folder=_whole(folder) if folder else None)

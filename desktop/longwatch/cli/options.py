@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 from typing import Any, Final, NamedTuple, TypeVar
@@ -10,7 +9,7 @@ from typing import Any, Final, NamedTuple, TypeVar
 import click
 from pydantic_core import from_json
 
-from longwatch.cli import folders
+from longwatch.cli import folders, stdin
 from longwatch.cli.extract import staged
 from longwatch.cli.output import remark
 from longwatch.core import tool_lists
@@ -48,7 +47,10 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 def _text(context: click.Context, parameter: click.Parameter, value: str) -> str:
     if value != "-":
         return value
-    file = TextFile.decode(sys.stdin.buffer.read())
+    try:
+        file = TextFile.decode(stdin.read_all())
+    except UserError as error:
+        raise click.UsageError(str(error)) from None
     if file is None:
         raise click.BadParameter("what came on stdin is not text.")
     # What is piped in may be anybody's text, so it never runs as a command.

@@ -10,6 +10,7 @@ from typing import Final, TypeVar
 
 from pydantic import JsonValue
 
+from longwatch.cli import stdin
 from longwatch.cli.inbox import describe, how_to_answer, open_page, terms
 from longwatch.cli.output import remark, write
 from longwatch.cli.plumbing import connected
@@ -50,7 +51,7 @@ class Terminal:
             if task := self._asking.pop(prompt.id, None):
                 task.cancel()
                 remark(f"\n{_WITHDRAWN.get(prompt.state, prompt.note)}".rstrip())
-        elif is_new and sys.stdin and sys.stdin.isatty():
+        elif is_new and stdin.is_terminal():
             self._asking[prompt.id] = asyncio.create_task(self._ask(prompt))
         elif is_new:
             remark(f"{describe(prompt, self._link)}\n{how_to_answer(prompt)}")
