@@ -11,6 +11,7 @@ import pytest
 from longwatch.core.errors import UserError
 from longwatch.rpc.mcp_methods import CallServerTool, ListServers, RestartServer, SignIn, SignOut
 from longwatch.rpc.methods import ListPrompts
+from tests.cli.test_commands import start
 from tests.mcp.guarded_server import GuardedServer
 from tests.support.scripted_model import call, say
 from tests.support.waiting import until
@@ -163,6 +164,18 @@ async def test_a_sign_in_outlasts_a_time_when_the_keyring_was_locked(app, web, t
     await app.call(RestartServer(name="web"))
     await sign_in(app)
     assert await use(app) == "done"
+
+
+async def test_with_no_display_the_command_line_starts_no_text_browser(warm, web, tmp_path):
+    await add(warm, web.config())
+    (browser := tmp_path / "bin" / "www-browser").parent.mkdir()
+    browser.write_text(f"#!/bin/sh\ntouch {tmp_path}/started\n")
+    browser.chmod(0o700)
+    os.environ.update(TERM="xterm", PATH=f"{browser.parent}{os.pathsep}{os.environ['PATH']}")
+    signing_in = await start(warm, "mcp", "sign-in", "web")
+    await browse((await signing_in.stderr.readline()).split()[-1].decode())
+    assert (await signing_in.communicate())[0] == b"web is connected, with 8 tools.\n"
+    assert not (tmp_path / "started").exists()
 
 
 async def test_a_denial_is_explained_and_a_later_sign_in_lasts(warm, web):

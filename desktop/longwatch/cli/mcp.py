@@ -1,7 +1,6 @@
 """`longwatch mcp`."""
 
 import asyncio
-import webbrowser
 from typing import Final
 
 import click
@@ -37,6 +36,7 @@ from longwatch.rpc.mcp_methods import (
     SignOut,
 )
 from longwatch.rpc.setup_methods import GetSettings
+from longwatch.system.browser import open_in_browser
 
 _LAST_LINES: Final = 3
 
@@ -97,7 +97,7 @@ async def sign_in(server: str) -> None:
         remark(f"Sign in at {address}")
         # The wait begins first: a browser that knows the user is back before `open` has returned.
         await asyncio.gather(
-            link.call(SignIn(name=server, wait=True)), asyncio.to_thread(webbrowser.open, address)
+            link.call(SignIn(name=server, wait=True)), asyncio.to_thread(open_in_browser, address)
         )
     await _show_once_connected(server)
 
