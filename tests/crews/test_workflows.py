@@ -6,7 +6,7 @@ from longwatch.core.chats import ChatOptions
 from longwatch.core.errors import UserError
 from longwatch.rpc.crew_methods import GetCrew, RetryStep
 from longwatch.rpc.methods import ListPrompts
-from longwatch.rpc.run_methods import GetRun, ListRuns, StartRun, SteerRun, StopRun
+from longwatch.rpc.run_methods import GetRun, ListRuns, StartRun, SteerRun, StopRun, SuspendRun
 from tests.support.cast import submit
 from tests.support.library import write
 from tests.support.scripted_model import call, fail, hang, say, shell, together
@@ -168,3 +168,17 @@ async def test_what_could_not_finish_is_refused_before_anything_starts(warm, lib
     with pytest.raises(UserError, match="Did you mean research"):
         await start(warm, "reserch")
     assert await warm.call(ListRuns()) == before
+
+
+async def test_the_command_line_says_of_a_step_under_way_what_its_worker_does(warm, cast):
+    cast.script(DEFAULT[0], hang())
+    run = await start(warm, "default")
+
+    async def shown():
+        rows = (await warm.cli("runs", "show", run.id)).out.split("\n\n")[1]
+        return [row.split()[2] for row in rows.splitlines()]
+
+    await cast.reached(DEFAULT[0], 1)
+    assert await shown() == ["working", "waiting", "waiting", "waiting"]
+    await warm.call(SuspendRun(run=run.id))
+    assert await shown() == ["suspended", "waiting", "waiting", "waiting"]

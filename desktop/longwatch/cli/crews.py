@@ -1,6 +1,6 @@
 """What `longwatch runs` says of workers and workflows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import click
 from pydantic_core import to_jsonable_python
@@ -11,6 +11,7 @@ from longwatch.cli.run_list import nested
 from longwatch.core import wording
 from longwatch.core.crews import in_words, latest_runs, state_of
 from longwatch.core.runs import Run
+from longwatch.core.workflows import StepState
 from longwatch.rpc.crew_methods import GetCrew, RetryStep
 
 
@@ -61,9 +62,19 @@ def facts(run: Run) -> Iterator[tuple[str, str]]:
         yield "Diagnosis", in_words(run.diagnosis)
 
 
-def steps(run: Run) -> str:
+async def steps(run: Run) -> str:
+    if run.workflow is None:
+        return ""
+    workers = (await call(GetCrew(run=run.id))).runs if run.workflow.being("working") else ()
     rows = [
-        (step.name, step.role, step.state, step.run or "", wording.gist(step.detail, 100))
-        for step in (run.workflow.steps if run.workflow else ())
+        (step.name, step.role, _state(step, workers), step.run or "", wording.gist(step.detail, 100))
+        for step in run.workflow.steps
     ]
     return wording.columns(rows)
+
+
+def _state(step: StepState, workers: Sequence[Run]) -> str:
+    """A step counts as working until its worker reports, even while that is queued, suspended or asking."""
+    chat = next((each.chat for each in workers if each.id == step.run), "")
+    worker = latest_runs(workers).get(chat)
+    return state_of(worker).words if worker and step.state == "working" and not worker.ended else step.state

@@ -112,7 +112,7 @@ for command in (changes.diff, changes.undo, changes.redo, crews.crew, crews.retr
 @asynchronous
 async def show_run(run: str) -> None:
     """Show a run, and of a terminal the output that is kept."""
-    _show(await _with_output(await call(rpc.GetRun(run=run))))
+    await _show(await _with_output(await call(rpc.GetRun(run=run))))
 
 
 @runs.command()
@@ -123,7 +123,7 @@ async def wait(run: str) -> None:
     """Wait until a run has ended, and show it. The exit code is 0 if it completed."""
     await say_if_suspended(run)
     ended = await call(rpc.WaitForRun(run=run))
-    _show(await _with_output(ended))
+    await _show(await _with_output(ended))
     require_completed(ended)
 
 
@@ -177,7 +177,7 @@ async def again(run: str) -> None:
 async def set_limits(run: str, **given: Any) -> None:
     """Change the tool list or a budget of a run that has not ended."""
     async with connected() as link:
-        _show(await _set_limits(link, run, given))
+        await _show(await _set_limits(link, run, given))
 
 
 @runs.command()
@@ -276,7 +276,7 @@ def _show_status(run: Run) -> None:
     show(run, f"Run {run.id} is {run.status}.")
 
 
-def _show(run: Run) -> None:
+async def _show(run: Run) -> None:
     facts = [
         ("Run", run.id),
         ("Title", run.title),
@@ -295,7 +295,5 @@ def _show(run: Run) -> None:
         facts.append(("Command", f"{wording.one_line(run.terminal.title, 400)} ({where})"))
     if not run.resumable:
         facts = [fact for fact in facts if fact[0] not in ("Tools", "Budget", "Resumes", "Usage")]
-    show(
-        run,
-        "\n\n".join(filter(None, [wording.columns(facts), crews.steps(run), run.result, as_json(run.data)])),
-    )
+    parts = [wording.columns(facts), await crews.steps(run), run.result, as_json(run.data)]
+    show(run, "\n\n".join(filter(None, parts)))
