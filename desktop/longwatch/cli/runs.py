@@ -146,6 +146,8 @@ async def resume(run: str | None, every: bool, **given: Any) -> None:
     """Go on with a suspended run, with a higher budget if it needs one."""
     if every == (run is not None):
         raise click.UsageError("Give either a run's id or --all.")
+    if every and any(value is not None for value in given.values()):
+        raise click.UsageError("A budget or a tool list is for one run. Give its id in place of --all.")
     async with connected() as link:
         if run is None:
             all_resumed = await link.call(rpc.ResumeAll())
