@@ -102,6 +102,13 @@ async def test_a_file_that_is_cut_short_says_so(rig, tmp_path, length, words):
     assert not engines()
 
 
+async def test_a_file_in_the_home_of_no_user_is_missing_like_any_other(rig):
+    use(rig, lost="~no-such-user/model.gguf")
+    assert await rig.models.list_models("local") == (ModelInfo(id="local/lost"),)
+    with pytest.raises(UserError, match="There is no file at"):
+        await rig.reply("local/lost")
+
+
 def test_only_a_gguf_file_passes_the_check(tmp_path):
     (tmp_path / "page.gguf").write_text("<html>")
     with pytest.raises(UserError, match="not a GGUF file"):

@@ -111,6 +111,7 @@ async def test_errors_are_sentences_with_the_documented_exit_codes(warm, model):
         (["ask", b"\xff"], 1, "not valid text"),
         (["runs", "show", "nothing"], 1, "no run nothing"),
         (["runs", "resume", "--all", "--max-cost", "5"], 2, "one run"),
+        (["sandbox", "--folder", "~no-such-user/work"], 1, "~no-such-user"),
         (["rnus"], 2, "runs"),
     ]
     for arguments, code, words in cases:

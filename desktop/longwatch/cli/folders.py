@@ -8,6 +8,7 @@ import click
 
 from longwatch.cli.plumbing import host
 from longwatch.core.errors import UserError
+from longwatch.system.paths import expanded
 
 _WHOLE: Final = re.compile(r"[/~\\]|[A-Za-z]:[/\\]")
 
@@ -26,7 +27,7 @@ class Folder(click.Path):
 def whole(path: str | Path) -> str:
     """On a host, a relative path starts from the home there, as it does for scp."""
     if not (named := host()):
-        return str(Path(path).expanduser().absolute())
+        return str(expanded(path).absolute())
     if str(path).partition("/")[0] in ("", ".", "..") and not str(path).startswith("/"):
         raise click.UsageError(
             f"The current folder is not on {named.target}. Name one there with --folder: "

@@ -25,7 +25,7 @@ class Paths:
 
     @classmethod
     def under(cls, home: Path) -> "Paths":
-        home = home.expanduser().resolve()
+        home = expanded(home).resolve()
         return cls(home, home / "data", home / "logs", home / "scratch")
 
     @classmethod
@@ -117,6 +117,11 @@ class Paths:
     def private(self) -> frozenset[Path]:
         """Where `ours` really are."""
         return frozenset(map(real_path, self.ours))
+
+
+def expanded(path: str | Path) -> Path:
+    """With `~` resolved. Unlike pathlib's way, it leaves the `~name` of an unknown user as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def real_path(path: str | Path, base: Path = Path()) -> Path:
