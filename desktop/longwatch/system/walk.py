@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Final, TypeAlias
 
 from pathspec import GitIgnoreSpec
 
@@ -14,6 +14,8 @@ from longwatch.system.files import TextFile
 from longwatch.system.unlinked import list_folder, open_file
 
 _Ignores: TypeAlias = Sequence[tuple[Path, GitIgnoreSpec]]
+_CHOICES: Final = re.compile(r"\{([^{}]*)\}")
+_MOST_CHOICES: Final = 1000
 
 
 def files_below(start: Path, top: Path, allowed: Callable[[Path], bool]) -> Iterator[Path]:
@@ -34,13 +36,22 @@ def entries_of(folder: Path, top: Path, allowed: Callable[[Path], bool]) -> Iter
 
 def glob_matcher(pattern: str) -> Callable[[str], bool]:
     """Matches relative paths as a .gitignore line does, and knows `{a,b}`."""
-    start, brace, rest = pattern.partition("{")
-    choices, closed, end = rest.partition("}")
-    patterns = [start + choice + end for choice in choices.split(",")] if brace and closed else [pattern]
+    patterns = [pattern]
+    while any(map(_CHOICES.search, patterns)):
+        patterns = [*dict.fromkeys(each for braced in patterns for each in _spelled_out(braced))]
+        if len(patterns) > _MOST_CHOICES:
+            raise UserError(f"The braces in that glob give over {_MOST_CHOICES} patterns. Use a simpler one.")
     try:
         return GitIgnoreSpec.from_lines(each.removeprefix("./") for each in patterns).match_file
-    except ValueError as error:
+    except (ValueError, re.error) as error:
         raise UserError(f"{pattern!r} is not a valid glob: {error}") from None
+
+
+def _spelled_out(pattern: str) -> list[str]:
+    """One for each choice in the first pair of braces that holds no other."""
+    if not (found := _CHOICES.search(pattern)):
+        return [pattern]
+    return [pattern[: found.start()] + choice + pattern[found.end() :] for choice in found[1].split(",")]
 
 
 def _walk(folder: Path, ignores: _Ignores, allowed: Callable[[Path], bool]) -> Iterator[Path]:
