@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -72,3 +73,23 @@ def test_a_stand_in_for_a_key_is_not_masked():
     for value in values:
         keys.conceal(value)
     assert [value for value in values if keys.mask(value) == value] == values[:4]
+
+
+def test_a_secret_that_holds_another_is_hidden_whole():
+    keys = KeyChain(Paths.from_environment())
+    secrets = [f"sk-the-same-start{'-and-more' * times}" for times in (3, 0, 5, 1, 7, 2, 6, 4)]
+    for secret in secrets:
+        keys.conceal(secret)
+    assert [*map(keys.mask, secrets)] == ["[key hidden]"] * len(secrets)
+
+
+def test_secrets_that_threads_come_upon_at_once_are_all_hidden():
+    keys, interval = KeyChain(Paths.from_environment()), sys.getswitchinterval()
+    secrets = [f"sk-number-{number:04}" for number in range(2000)]
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as threads:
+            list(threads.map(keys.conceal, secrets))
+    finally:
+        sys.setswitchinterval(interval)
+    assert "sk-" not in keys.mask(" ".join(secrets))

@@ -28,7 +28,9 @@ class KeyChain:
     def __init__(self, paths: Paths) -> None:
         self._file = paths.key_file
         self._service = f"longwatch-{paths.identity}"
-        self._seen: frozenset[str] = frozenset()
+        self._seen: tuple[str, ...] = ()
+        """The longest first, or hiding one would leave the rest of another that holds it."""
+        self._concealing = threading.Lock()
         self._changing = threading.Lock()
 
     def find(self, name: str, provider: Provider) -> Key:
@@ -93,8 +95,10 @@ class KeyChain:
 
     def conceal(self, value: str | None) -> None:
         """Have `mask` hide this value. Stand-ins such as `ollama` or `not-needed` are left alone."""
-        if value and _looks_secret(value):
-            self._seen |= {value, json.dumps(value)[1:-1]}  # A tool call's arguments are JSON.
+        if value and value not in self._seen and _looks_secret(value):
+            forms = {value, json.dumps(value)[1:-1]}  # A tool call's arguments are JSON.
+            with self._concealing:
+                self._seen = tuple(sorted(forms.union(self._seen), key=len, reverse=True))
 
     def conceal_filed_keys(self) -> None:
         """Those in the keyring are known only once they are used: reading one may need the user."""
