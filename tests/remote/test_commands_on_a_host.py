@@ -6,6 +6,7 @@ import json
 import os
 import socket
 import subprocess
+import tempfile
 
 import pytest
 
@@ -182,3 +183,11 @@ async def test_ssh_asks_on_the_terminal_and_only_once_for_a_command(tmp_path, fa
             os.close(theirs)
     assert PASSWORD.encode() not in screen
     assert far.known_hosts.read_text().startswith("far ssh-ed25519 ")
+
+
+async def test_a_home_that_cannot_be_written_to_is_an_error_and_no_endless_wait(app, far):
+    with tempfile.NamedTemporaryFile(dir="/tmp") as file:  # With a long path, the socket would be elsewhere.
+        os.environ["LONGWATCH_HOME"] = file.name
+        with started(app.folder, "runs") as (process, _, err):
+            await until(lambda: process.poll() is not None, 30)
+    assert (process.returncode, "Not a directory" in err(), "Traceback" in err()) == (1, True, False)

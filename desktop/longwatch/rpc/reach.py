@@ -28,6 +28,14 @@ class Unreachable(UserError):
 
 async def reach(place: Place, start: Start = "never", ask: Ask | None = None) -> Streams | None:
     """Every client's way to its runtime. None if there is no runtime, and none was to be started."""
+    try:
+        return await _reach(place, start, ask)
+    except OSError as error:
+        about = f": {error.filename}" if error.filename else ""
+        raise UserError(f"The runtime cannot be reached: {error.strerror or error}{about}.") from error
+
+
+async def _reach(place: Place, start: Start, ask: Ask | None) -> Streams | None:
     if isinstance(place, Host):
         from longwatch.rpc.remote import reach_host
 
