@@ -149,3 +149,16 @@ async def test_a_key_reaches_the_provider_but_not_the_journal_the_logs_or_the_mo
     assert model.key not in asked.err
     files = [path for path in app.paths.config.rglob("*") if path.is_file()]
     assert [path for path in files if model.key.encode() in path.read_bytes()] == []
+
+
+async def test_a_frozen_runtime_is_named_rather_than_waited_for(app):
+    await app.cli("runtime", "start")
+    process = await app.process()
+    process.suspend()
+    try:
+        asking = asyncio.gather(*(app.cli("runtime", verb) for verb in ("status", "stop", "restart")))
+        finished = await asyncio.wait_for(asking, 40)
+    finally:
+        process.resume()
+    for each in finished:
+        assert (each.code, f"process {process.pid}, does not answer" in each.err) == (1, True)

@@ -5,7 +5,7 @@ import contextlib
 import json
 import sys
 import time
-from typing import IO, get_args
+from typing import IO, Final, get_args
 
 import click
 
@@ -22,7 +22,7 @@ from longwatch.system.lock import silent_holder, try_lock
 from longwatch.system.paths import Paths
 from longwatch.system.sockets import Streams
 
-_PATIENCE_SECONDS = 10
+_PATIENCE_SECONDS: Final = 10
 
 
 @click.group()
@@ -75,11 +75,7 @@ async def status() -> None:
     greeting = None
     if streams := await _reach():
         with contextlib.closing(Client(streams)) as client, contextlib.suppress(Disconnected):
-            try:
-                greeting = await asyncio.wait_for(client.call(Hello()), _PATIENCE_SECONDS)
-            except TimeoutError:
-                paths = place()
-                raise silent_holder(paths) if isinstance(paths, Paths) else Disconnected() from None
+            greeting = await _greet(client)
     _show(greeting)
 
 
@@ -110,11 +106,20 @@ async def _reach(start: Start = "never") -> Streams | None:
     return await reach(place(), start, asker())
 
 
+async def _greet(client: Client) -> Greeting:
+    """The system accepts connections even for a runtime that is frozen."""
+    try:
+        return await asyncio.wait_for(client.call(Hello(access=lowered_access())), _PATIENCE_SECONDS)
+    except TimeoutError:
+        if named := host():
+            raise UserError(f"The runtime on {named.target} does not answer. Try again.") from None
+        raise silent_holder(Paths.from_environment()) from None
+
+
 async def _stop(*, restart: bool) -> None:
     """Return once the runtime has gone."""
-    if await _ask_to_leave(restart=restart) and (
-        successor := await _reach()
-    ):  # Waits out the old one's lock.
+    # Reaching for another waits out the old one's lock.
+    if await _ask_to_leave(restart=restart) and (successor := await _reach()):
         successor[1].close()
 
 
@@ -122,7 +127,7 @@ async def _ask_to_leave(*, restart: bool) -> bool:
     """Whether there was a runtime. It keeps our connection open until its work is put aside."""
     if streams := await _reach():
         with contextlib.closing(Client(streams)) as client, contextlib.suppress(Disconnected):
-            await client.call(Hello(access=lowered_access()))
+            await _greet(client)
             await client.call(StopRuntime(restart=restart))
             await client.closed()
     return streams is not None
