@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Final, TypeAlias
 
 from acp import schema
-from pydantic import JsonValue, ValidationError
+from pydantic import JsonValue
 
 from longwatch.backends.outside.acp.dialects import Dialect
 from longwatch.backends.outside.contract import BRIDGE, Bridge, Call, Outcome
+from longwatch.backends.outside.plans import plan_in
 from longwatch.core import diffs
 from longwatch.core.events import PlanStep
 from longwatch.core.record import JsonObject
@@ -76,14 +77,7 @@ class AgentCall:
         return self._tool == self._dialect.plan_tool
 
     def plan(self) -> Sequence[PlanStep]:
-        steps, listed = [], self._input.get("todos")
-        for each in listed if isinstance(listed, list) else ():
-            if isinstance(each, dict):
-                with contextlib.suppress(ValidationError):  # As for one that was cancelled.
-                    steps.append(
-                        PlanStep.model_validate({"text": each.get("content"), "status": each.get("status")})
-                    )
-        return steps
+        return plan_in(self._input.get("todos"))
 
     @property
     def is_described(self) -> bool:

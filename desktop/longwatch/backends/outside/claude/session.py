@@ -16,6 +16,7 @@ from longwatch.backends.outside.claude import tools
 from longwatch.backends.outside.claude.narration import Narration
 from longwatch.backends.outside.claude.sign_in import SIGN_IN
 from longwatch.backends.outside.contract import Brief, Host, Input, Outcome, Process, Refused, Stale
+from longwatch.backends.outside.plans import plan_in
 from longwatch.core.errors import UserError
 from longwatch.core.record import JsonObject, new_id
 from longwatch.mcp.answers import Content
@@ -124,7 +125,7 @@ class Session:
     def _take_block(self, message: str, block: JsonValue, *, is_own: bool) -> None:
         match block:
             case {"type": "tool_use", "name": "TodoWrite", "input": {"todos": list(todos)}} if is_own:
-                self._host.plan([*tools.plan_in(todos)])
+                self._host.plan(plan_in(todos))
             case {"type": "tool_use", "id": str(use), "name": str(name), "input": dict(given)}:
                 if not tools.is_free(name, given):
                     self._unasked[use] = name, given

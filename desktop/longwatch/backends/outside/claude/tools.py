@@ -1,15 +1,12 @@
 """Claude Code's tools in our terms."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from pydantic import JsonValue, ValidationError
-
 from longwatch.backends.outside.contract import BRIDGE, Call
 from longwatch.core.diffs import diff
-from longwatch.core.events import PlanStep
 from longwatch.core.limits import MIB
 from longwatch.core.record import JsonObject
 from longwatch.system.paths import real_path
@@ -97,13 +94,6 @@ def as_input(name: str, arguments: JsonObject, folder: Path) -> JsonObject:
         arguments = arguments | {"path": str(real_path(path, folder))}
     theirs = {ours: key for key, ours in like.names.items()}
     return {theirs.get(key, key): value for key, value in arguments.items()}
-
-
-def plan_in(todos: list[JsonValue]) -> Iterator[PlanStep]:
-    for todo in todos:
-        if isinstance(todo, dict):
-            with contextlib.suppress(ValidationError):
-                yield PlanStep.model_validate({"text": todo.get("content"), "status": todo.get("status")})
 
 
 def _change(arguments: JsonObject, folder: Path) -> str | None:
