@@ -1,1 +1,1 @@
-"""Who answers: model APIs and the local engine."""
+"""Who answers: model APIs, the local engine and outside agents."""

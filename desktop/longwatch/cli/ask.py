@@ -138,9 +138,8 @@ class _Narrator:
                 self._end_reply()
             case ToolStarted() if event.call in self._calls:
                 call = self._calls[event.call]
-                if (
-                    call.name == "spawn_agent" or call.name not in TOOLS
-                ):  # A plugin's tool may start a worker too.
+                # A plugin's tool may start a worker too.
+                if call.name == "spawn_agent" or call.name not in TOOLS:
                     self.crew.begin()
                 if event.arguments is None:
                     remark(f"• {headline(call)}")

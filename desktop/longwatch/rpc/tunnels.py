@@ -45,9 +45,8 @@ class Tunnels:
 
     async def _carry(self, port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer), contextlib.suppress(UserError, OSError, asyncio.CancelledError):
-            if not (
-                first := await reader.read(_CHUNK_BYTES)
-            ):  # Browsers open connections that they never use.
+            # Browsers open connections that they never use.
+            if not (first := await reader.read(_CHUNK_BYTES)):
                 return
             ssh = Ssh(self._host, self._ask)
             async with ssh.starting(options=("-W", f"localhost:{port}")) as (far_reader, far_writer):

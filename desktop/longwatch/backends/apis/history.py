@@ -146,9 +146,8 @@ class History:
             return
         part = ai.ToolReturnPart(name, [text, *images] if images else text, sent_id)
         if result.status is CallStatus.ERROR and self._audience.system in ("anthropic", "google"):
-            part.outcome = (
-                "failed"  # The other APIs have no such flag, and would get the text wrapped in JSON.
-            )
+            # The other APIs have no such flag, and would get the text wrapped in JSON.
+            part.outcome = "failed"
         self._messages.append(ai.ModelRequest([*self._reopen_request(), part]))
 
     def _with_images(

@@ -83,9 +83,8 @@ class Transfer:
                     try:
                         await self._fetch_rest(client, version.size, on_progress)
                     except httpx2.TransportError:
-                        if (
-                            self.received <= before
-                        ):  # A drop is no failure while each attempt gains something.
+                        # A drop is no failure while each attempt gains something.
+                        if self.received <= before:
                             raise
             await self._verify(version)
             self._partial.replace(self.target)
