@@ -43,7 +43,8 @@ async def test_a_loop_starts_as_it_was_filled_in_and_a_refusal_loses_nothing(ope
     fill(dialog, "Prompt", "/loop tidy")
     await press(dialog, "Start task")
     await sees(dialog, "Only a schedule or a chat takes a slash command")
-    fill(dialog, "Prompt", "Tidy up\nthe notes")
+    fill(dialog, "Prompt", "Tidy up\nthe")
+    field(dialog, "Prompt").insertPlainText("\N{NO-BREAK SPACE}notes")
     key(dialog, Qt.Key.Key_Escape)
     await press(await dialog_over(dialog), "Cancel")
     dialog.activateWindow()
@@ -89,7 +90,7 @@ async def test_a_loop_starts_as_it_was_filled_in_and_a_refusal_loses_nothing(ope
     await closed
 
     (run,) = await until(lambda: [run for run in state.runs.values() if not run.ended])
-    assert (run.loop.prompt, run.loop.goal, run.loop.iterations) == ("Tidy up\nthe notes", "It is tidy", 3)
+    assert (run.loop.prompt, run.loop.goal, run.loop.iterations) == ("Tidy up\nthe\xa0notes", "It is tidy", 3)
     assert (run.tools, run.budget) == (("careful",), Budget(tokens=200_000))
     chat = await until(lambda: state.chats.get(run.chat))
     assert (chat.folder, chat.model, chat.mode) == (str(warm.folder), "test/other", Mode.EDITS)

@@ -94,6 +94,7 @@ async def test_a_denial_a_failed_build_and_a_cancelled_one_say_why(container, wi
     chat = window.main.pages.transcript
     await until(lambda: buttons(chat, "Deny") and buttons(chat, "Deny")[0].isEnabled())
     fill(chat, "Note for the model", "Use Python.")
+    field(chat, "Note for the model").insert(" Please." * 5000 + " Thanks.")
     await app.send("Bystander")
     await window.sees("Pauses 1 run", chat)
     await model.reached(2)
@@ -101,6 +102,7 @@ async def test_a_denial_a_failed_build_and_a_cancelled_one_say_why(container, wi
 
     await window.click("Restart", await window.dialog())
     assert "They say: Use Python." in said(model.requests[2])
+    assert "Please. Thanks." in said(model.requests[2])
     await window.in_front()
     await window.sees("Unpacking slowly", window.frame.runs)
     await window.click("Build log", card := await window.card("Container restart · Under way"))

@@ -12,7 +12,7 @@ from longwatch.core.chats import ChatOptions, as_command
 from longwatch.core.runs import DEFAULT_ITERATIONS, MOST_ITERATIONS, Budget
 from longwatch.core.schedules import Schedule
 from longwatch.rpc.run_methods import SaveSchedule, StartRun
-from longwatch.ui.controls import button, label
+from longwatch.ui.controls import button, label, typed_in
 from longwatch.ui.crews.workflow_choice import WorkflowChoice
 from longwatch.ui.launch.amounts import read_count
 from longwatch.ui.launch.limit_fields import LimitFields
@@ -129,7 +129,7 @@ class RunForm(Page):
             self.activity.run("Saving…" if self._kind.value is Kind.SCHEDULE else "Starting…", self._send())
 
     async def _send(self) -> None:
-        text = self._prompt.toPlainText().rstrip()  # A space in front keeps it from being a command.
+        text = typed_in(self._prompt).rstrip()  # A space in front keeps it from being a command.
         if not text:
             refuse(self._prompt, "Write a prompt: what should it do?")
         if self._kind.value is Kind.SCHEDULE:

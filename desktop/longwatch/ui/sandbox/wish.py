@@ -8,7 +8,7 @@ from longwatch.core import wording
 from longwatch.core.prompts import Prompt
 from longwatch.core.sandbox import Grants, Wish
 from longwatch.ui.asking.consent import add_box, stop_at_if_scrollable
-from longwatch.ui.controls import isolated, label
+from longwatch.ui.controls import LONGEST_LINE, isolated, label
 from longwatch.ui.setup.layout import Text, stack
 from longwatch.ui.theme import GRID
 from longwatch.ui.transcript.boxes import TextBox
@@ -28,7 +28,9 @@ def changes(wish: Wish) -> str:
 
 def denial_field(prompt: Prompt) -> QLineEdit:
     asker = "plugin" if prompt.from_plugin else "model"
-    field = QLineEdit(placeholderText=f"If you deny it, tell the {asker} why (optional)")
+    field = QLineEdit(
+        placeholderText=f"If you deny it, tell the {asker} why (optional)", maxLength=LONGEST_LINE
+    )
     field.setAccessibleName(f"Note for the {asker}")
     return field
 
