@@ -126,4 +126,4 @@ def expanded(path: str | Path) -> Path:
 
 def real_path(path: str | Path, base: Path = Path()) -> Path:
     """A path with `~` and every symlink resolved. Unlike pathlib's ways, it fails on no name and no loop."""
-    return Path(os.path.realpath(base / os.path.expanduser(path)))  # noqa: PTH111
+    return Path(os.path.realpath(base / expanded(path)))

@@ -26,7 +26,7 @@ from longwatch.core.runs import Run
 from longwatch.core.tool_lists import ToolList
 from longwatch.mcp.answers import Content
 from longwatch.mcp.requester import Requester
-from longwatch.system.paths import real_path
+from longwatch.system.paths import expanded, real_path
 
 
 class FromModel(Record):
@@ -93,7 +93,7 @@ class Scene:
     def access(self, tool: str, effect: Effect, path: str) -> Access:
         self._judged.pop(path, None)
         resolved = self._judged[path] = self.resolve(path)
-        written = Path(os.path.normpath(self.folder / os.path.expanduser(path)))  # noqa: PTH111 - as in real_path
+        written = Path(os.path.normpath(self.folder / expanded(path)))
         return Access(tool, effect, path=resolved, link=None if written == resolved else written)
 
     def name(self, path: Path) -> str:

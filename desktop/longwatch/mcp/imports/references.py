@@ -11,6 +11,7 @@ from longwatch.core.variables import variables_in
 from longwatch.mcp.imports.fields import as_text
 from longwatch.mcp.imports.secrets import Secrets
 from longwatch.system.other_apps import read_text
+from longwatch.system.paths import expanded
 
 _REFERENCE: Final = re.compile(r"(?<!\$)\$\{(?P<inner>[^{}]+)\}|(?<!\$)\{(?P<bare>(?:env|file):[^{}]+)\}")
 _WORKSPACE: Final = ("workspaceFolder", "workspaceRoot", "workspaceFolderBasename", "CLAUDE_PROJECT_DIR")
@@ -99,4 +100,4 @@ class References:
         return self._secrets.keep(path.name, value)
 
     def _file(self, name: str) -> Path:
-        return self._base / os.path.expanduser(name)  # noqa: PTH111 - pathlib's raises for an unknown user
+        return self._base / expanded(name)
