@@ -382,6 +382,16 @@ class TestClaudeCode:
             await app.kill()
             await until(lambda: model.left)
 
+    async def test_the_chat_says_what_was_moved_aside_after_its_turn(self, app, model):
+        (app.folder / ".git").mkdir()
+        async with sandboxed(app, model, "bubblewrap") as box:
+            box.configure(claude.config(model))
+            model.script(bash("mkdir .git/hooks"), say("Done."))
+            run = await app.ask("go", model=CLAUDE, mode="all")
+            [aside] = (app.folder / ".git").glob("hooks*")
+            [note] = await notes(app, run)
+            assert (run.result, f"It was moved to {aside}." in note) == ("Done.", True)
+
     @pytest.mark.parametrize("engine", ["podman", "docker"])
     async def test_its_container_ends_with_a_crash_and_with_a_stop(self, app, model, engine):
         def sleepers():

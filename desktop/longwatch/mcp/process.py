@@ -21,7 +21,6 @@ from longwatch.mcp.log import Log
 from longwatch.mcp.surroundings import Surroundings
 from longwatch.sandbox.engine import Launch, Place
 from longwatch.sandbox.host import Host
-from longwatch.sandbox.tripwires import Tripwires
 from longwatch.system.paths import real_path
 
 _LAST_LINES: Final = 15
@@ -95,7 +94,7 @@ async def _spawn(
         folder = _folder(config)
         if config.sandbox:
             opened, own = await confined(config, surroundings)
-            stack.callback(_reset, opened.tripwires, log)
+            stack.callback(opened.tripwires.reset_and_tell, lambda remark: log.add(f"[{remark}]"))
             place, folder = opened.place, folder if folder.is_relative_to(own) else own
         else:
             command = _program(command, path, folder, await shell.trouble())
@@ -104,11 +103,6 @@ async def _spawn(
     except (OSError, ValueError) as error:
         cause = f"The command {config.command} cannot be run: {error}."
         raise Failure("other", cause, "Check that it is a program and that you may run it.") from None
-
-
-def _reset(tripwires: Tripwires, log: Log) -> None:
-    for remark in tripwires.reset():
-        log.add(f"[{remark}]")
 
 
 async def _why_missing(config: McpServer, surroundings: Surroundings, said: str) -> Failure:

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from longwatch.core.record import new_id
@@ -26,6 +26,10 @@ class Tripwires:
                 if link:
                     path.symlink_to(link)
         return said
+
+    def reset_and_tell(self, tell: Callable[[str], None]) -> None:
+        for remark in self.reset():
+            tell(remark)
 
 
 def _link(path: Path) -> Path | None:

@@ -42,7 +42,9 @@ class TurnHost:
         self, arguments: Sequence[str] = (), environment: Mapping[str, str] | None = None
     ) -> AbstractAsyncContextManager[Process]:
         agent, folder = self._brief.agent, self._brief.folder
-        return self._services.programs.spawn(self._name, agent, folder, arguments, environment, self._bridge)
+        return self._services.programs.spawn(
+            self._name, agent, folder, arguments, environment, self._bridge, self.warn
+        )
 
     def learn(self, capabilities: Capabilities) -> None:
         self._services.agents.learn(self._name, capabilities)

@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+import logging
 import shutil
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Final
 
@@ -28,6 +29,7 @@ from longwatch.sandbox.luggage import packed
 from longwatch.sandbox.sandboxes import Opened
 from longwatch.system.paths import PACKAGE, real_path
 
+_log: Final = logging.getLogger(__name__)
 _LONGEST_LINE_BYTES: Final = 256 * MIB
 _CHUNK_BYTES: Final = 64 * KIB
 _LAST_LINES: Final = 15
@@ -75,6 +77,7 @@ class Programs:
         arguments: Sequence[str] = (),
         environment: Mapping[str, str] | None = None,
         bridge: Path | None = None,
+        warn: Callable[[str], None] = _log.warning,
     ) -> AsyncIterator["Running"]:
         line = await self.find(name, agent)
         assert line.command
@@ -94,7 +97,7 @@ class Programs:
             stderr=subprocess.PIPE,
         )
         async with contextlib.AsyncExitStack() as stack:
-            stack.callback(opened.tripwires.reset)
+            stack.callback(opened.tripwires.reset_and_tell, warn)
             try:
                 process = await stack.enter_async_context(opened.place.spawn(launch))
             except (OSError, ValueError) as error:
