@@ -59,13 +59,17 @@ class Container:
             for number, (name, value) in enumerate(launch.environment.items())
         }
         passed[scripts.PASSED] = " ".join(passed)
-        merging = scripts.MERGED if launch.stderr == asyncio.subprocess.STDOUT else ""
+        script = [
+            *([scripts.MERGED] if launch.stderr == asyncio.subprocess.STDOUT else []),
+            *([scripts.LINGERING] if launch.stdin == asyncio.subprocess.PIPE else []),
+            scripts.RUN,
+        ]
         command = [
             *(client.program, "exec", "--workdir", str(launch.folder)),
             *(["--interactive"] if launch.stdin != asyncio.subprocess.DEVNULL else []),
             *(["--tty", "--detach-keys", _NEVER_TYPED] if launch.tty else []),
             *(word for name in passed for word in ("--env", name)),
-            *(self.name, "/bin/sh", "-c", f"{merging}\n{scripts.RUN}", "sh", token, *launch.command),
+            *(self.name, "/bin/sh", "-c", "\n".join(script), "sh", token, *launch.command),
         ]
         status = None
         self.users += 1

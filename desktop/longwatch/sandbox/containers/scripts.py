@@ -57,6 +57,9 @@ exit $status
 MERGED: Final = "exec 2>&1"
 """To begin a script with. An engine carries output and errors apart, and so loses their order."""
 
+LINGERING: Final = "trap '[ $? = 0 ] || sleep 0.5' EXIT"
+"""To begin a script with. Podman 4.3 drops the output of a command that ends with input still on its way."""
+
 VISITOR: Final = """
 PATH=$PATH${1:+:$1}
 program=$(command -v "$2") || program=$3
