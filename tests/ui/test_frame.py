@@ -165,6 +165,16 @@ async def test_set_up_and_its_faults_are_shown_where_they_can_be_mended(app, lau
     await window.sees("broken", dialog)
 
 
+async def test_tabs_with_room_keep_their_own_widths(app, launch):
+    window = await launch(size=(1360, 820))
+    strip = window.main.header.strip
+    for title in ("Fix the flaky checkout test", "Upgrade to SQLAlchemy 2", "Short"):
+        run = await app.ask(f"/title {title}")
+        await until(lambda run=run: run.chat in window.main.state.chats)
+        window.main.open_chat(run.chat)
+    await until(lambda: strip.tabRect(strip.count() - 2).width() > 50 * GRID)
+
+
 async def test_tabs_that_overflow_are_shown_whole_or_not_at_all(app, launch):
     window = await launch(size=(800, 560))
     strip = window.main.header.strip

@@ -78,9 +78,12 @@ class TabStrip(QTabBar):
             signal.connect(self._refresh)
         self._refresh()
 
+    def sizeHint(self) -> QSize:
+        """Qt's own adds up the tabs as they are, so a strip that was once narrow would never grow."""
+        return QSize(sum(map(self._natural_width, range(self.count()))), HEADER_HEIGHT - 1)
+
     def tabSizeHint(self, index: int) -> QSize:
-        natural = min(max(super().tabSizeHint(index).width(), _NARROWEST_TAB), _WIDEST_TAB)
-        return QSize(self._scrolling_width() or natural, HEADER_HEIGHT - 1)
+        return QSize(self._scrolling_width() or self._natural_width(index), HEADER_HEIGHT - 1)
 
     def minimumTabSizeHint(self, index: int) -> QSize:
         return QSize(self._scrolling_width() or _NARROWEST_TAB, HEADER_HEIGHT - 1)
@@ -103,6 +106,9 @@ class TabStrip(QTabBar):
             self._tabs.close(self._shown[index])
         super().mouseReleaseEvent(event)
         self.picked.emit()
+
+    def _natural_width(self, index: int) -> int:
+        return min(max(super().tabSizeHint(index).width(), _NARROWEST_TAB), _WIDEST_TAB)
 
     def _scrolling_width(self) -> int:
         """Tabs that must scroll share the room beside the arrows evenly, so that none is cut. Else 0."""
