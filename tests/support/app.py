@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from longwatch.core.chats import ChatOptions
-from longwatch.core.messages import ToolResult
+from longwatch.core.messages import Reply, ToolCall, ToolResult
 from longwatch.rpc.client import Client
 from longwatch.rpc.methods import Answer, Hello, ListPrompts, ReadChat, Send, Subscribe
 from longwatch.rpc.reach import reach, reach_or_start
@@ -115,7 +115,12 @@ class App:
         return [entry.event for entry in page.entries if isinstance(entry.event, kind)]
 
     async def results(self, run):
-        return await self.events(run, ToolResult)
+        """In the order of their calls: those that run together may end in any."""
+        events = await self.events(run)
+        parts = (part for event in events if isinstance(event, Reply) for part in event.parts)
+        calls = [part.id for part in parts if isinstance(part, ToolCall)]
+        results = (event for event in events if isinstance(event, ToolResult))
+        return sorted(results, key=lambda result: calls.index(result.call))
 
     async def cli(self, *arguments, stdin=b""):
         if self._forker:

@@ -19,6 +19,7 @@ def loopback_only(test):
     if os.environ.get(INSIDE):
         return test
 
+    @pytest.mark.timeout(1200)  # Each case inside has the usual limit to itself.
     def outside(request, tmp_path):
         node = request.node.parent if isinstance(test, type) else request.node
         prefix = needs(namespace(), "no network namespace can be made here: that takes unshare and ip")
