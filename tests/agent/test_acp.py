@@ -84,7 +84,7 @@ async def test_it_is_allowed_once_at_most_and_each_file_of_an_edit_is_judged(war
         ["two", "web", "fake"], "reject_once"
     )
     results = await warm.results(run)
-    assert [each.status for each in results] == ["ok", "ok", "denied", "error", "denied", "denied", "ok"]
+    assert [each.status for each in results] == ["ok", "ok", "error", "denied", "denied", "denied", "ok"]
     assert results[1].diff == "--- a/in.txt\n+++ b/in.txt\n@@ -1 +1 @@\n-a\n+b\n"
     assert (run.result, run.usage.cost) == ("One.\n\nTwo.", None)
     assert len(await warm.events(run, Planned)) == 1

@@ -66,7 +66,7 @@ async def test_a_page_on_the_hosts_loopback_opens_at_the_same_address_here(far):
         writer.write(b"code\n")
         assert await reader.read() == b"signed in by code\n"
         writer.close()
-        await until(far.runtime)
+        await link.call(Hello())  # A runtime that is ended before it answers would be started again.
     await link.close()
     with pytest.raises(ConnectionRefusedError):
         await asyncio.open_connection("127.0.0.1", port)
