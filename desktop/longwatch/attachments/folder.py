@@ -19,8 +19,7 @@ def listed(folder: Path, allowed: Callable[[Path], bool]) -> Converted:
     if not os.access(folder, os.R_OK | os.X_OK):
         raise Unreadable("cannot be listed: permission denied.")
     deadline = time.monotonic() + _SECONDS
-    top = next((each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")), folder)
-    files = files_below(folder, top, lambda path: time.monotonic() < deadline and allowed(path))
+    files = files_below(folder, folder, lambda path: time.monotonic() < deadline and allowed(path))
     names = [file.relative_to(folder).as_posix() for file in islice(files, _MOST_FILES + 1)]
     if not names:
         raise Unreadable("is empty, or holds only files that .gitignore rules out.")

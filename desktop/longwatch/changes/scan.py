@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import hashlib
 import os
 import re
 import threading
@@ -12,11 +13,11 @@ from pathlib import Path
 from typing import Final, TypeAlias
 
 from longwatch.changes.disk import kind_of, mode_of, read_content
-from longwatch.changes.ignoring import Rules
 from longwatch.changes.listing import Listing, Weight
 from longwatch.core.limits import SNAPSHOT_BYTES, SNAPSHOT_FILES
 from longwatch.core.snapshots import KEPT, Kind, Node, Stamp, is_a
 from longwatch.store.snapshots import HoldsKey
+from longwatch.system.gitignore import GitIgnore
 
 Only: TypeAlias = dict[str, "Only"]
 """The names to look at, each with those below it."""
@@ -55,6 +56,7 @@ class Scan:
         self._sticky = sticky
         self._given_up = given_up or threading.Event()
         self._began = time.time_ns()
+        self._ignore = GitIgnore(Path(self._folder or "/"))
 
     def of(self, old: Listing, paths: Iterable[str] | None = None) -> Listing:
         """First all is measured, and only then is that copied which fits."""
@@ -63,21 +65,19 @@ class Scan:
         except FileNotFoundError:
             return Listing()
         only = None if paths is None else _tree(Path(path).relative_to(self._folder).parts for path in paths)
-        new = self._survey(self._folder, found, old, Rules.above(self._folder), only)
+        new = self._survey(self._folder, found, old, only)
         assert new
         self._copy(self._folder, old, new)
         return new
 
-    def _survey(
-        self, folder: str, found: os.stat_result, old: Listing, above: Rules, only: Only | None
-    ) -> Listing | None:
+    def _survey(self, folder: str, found: os.stat_result, old: Listing, only: Only | None) -> Listing | None:
         """None if it is too large."""
         self._go_on()
-        if only is None and old.stamp == _stamp(found) and (quick := self._if_same(folder, old, above)):
+        if only is None and old.stamp == _stamp(found) and (quick := self._if_same(folder, old)):
             return quick
         names = os.listdir(folder or "/") if only is None else [*only]  # noqa: PTH208 - speed counts here
-        rules = above.within(folder) if only is not None or ".gitignore" in names else above
-        new = Listing(stamp=self._settled(found), rules=rules.digest) if only is None else old.without(only)
+        rules = self._rules(folder)
+        new = Listing(stamp=self._settled(found), rules=rules) if only is None else old.without(only)
         files = size = 0
         for name in names:
             if self._add(new, old, folder, name, rules, None if only is None else only[name]):
@@ -87,17 +87,17 @@ class Scan:
                     return None
         return _trimmed(new, folder) if _excess(Weight(files, size)) > 1 else new
 
-    def _if_same(self, folder: str, old: Listing, above: Rules) -> Listing | None:
+    def _if_same(self, folder: str, old: Listing) -> Listing | None:
         """The way that nearly every folder takes: it has the same names, and no file has changed."""
-        rules = above.within(folder) if ".gitignore" in old.nodes else above
+        rules = self._rules(folder)
         try:
             stamps = [*map(_stamp, map(os.lstat, map(f"{folder}/".__add__, old.stamps)))]
-            if rules.digest != old.rules or stamps != [*old.stamps.values()]:
+            if rules != old.rules or stamps != [*old.stamps.values()]:
                 return None
             new = old
             for name, inner in old.folders.items():
                 found = os.lstat(path := f"{folder}/{name}")
-                if (now := self._survey(path, found, inner, rules, None)) is not inner:
+                if (now := self._survey(path, found, inner, None)) is not inner:
                     if new is old:
                         new = dataclasses.replace(old.without(()), stamp=old.stamp, rules=old.rules)
                     _put(new, name, now, found)
@@ -105,9 +105,7 @@ class Scan:
             return None
         return new if new is old or _excess(new.weight) <= 1 else None
 
-    def _add(
-        self, new: Listing, old: Listing, folder: str, name: str, rules: Rules, only: Only | None
-    ) -> bool:
+    def _add(self, new: Listing, old: Listing, folder: str, name: str, rules: str, only: Only | None) -> bool:
         """Whether there is such a thing."""
         path, known = f"{folder}/{name}", old.nodes.get(name)
         try:
@@ -116,7 +114,7 @@ class Scan:
             return False
         if _DRAFT.fullmatch(name):
             return False
-        kind = self._kind(path, found, known if old.rules == rules.digest else None, rules)
+        kind = self._kind(path, found, known if old.rules == rules else None)
         if kind is Kind.IGNORED and self._sticky and known and known.kind in KEPT:
             kind, new.rules = kind_of(found), ""
         if kind in (Kind.REPOSITORY, Kind.PRIVATE):
@@ -127,7 +125,7 @@ class Scan:
             # If a part were listed now, a call under way would later seem to have made the rest.
             new.nodes[name], new.stamps[name] = known, _stamp(found)
         elif kind is Kind.FOLDER:
-            self._add_folder(new, old.folders.get(name) or Listing(), path, found, rules, only)
+            self._add_folder(new, old.folders.get(name) or Listing(), path, found, only)
         elif kind in KEPT:
             new.nodes[name] = Node(kind, mode_of(found), size=found.st_size)
             new.stamps[name] = self._settled(found)
@@ -136,15 +134,15 @@ class Scan:
         return True
 
     def _add_folder(
-        self, new: Listing, inner: Listing, path: str, found: os.stat_result, rules: Rules, only: Only | None
+        self, new: Listing, inner: Listing, path: str, found: os.stat_result, only: Only | None
     ) -> None:
         name, is_too_deep = path.rpartition("/")[2], path.count("/") > _DEEPEST
         try:
-            _put(new, name, None if is_too_deep else self._survey(path, found, inner, rules, only), found)
+            _put(new, name, None if is_too_deep else self._survey(path, found, inner, only), found)
         except OSError:
             new.nodes[name], new.stamps[name] = Node(Kind.UNREADABLE), _stamp(found)
 
-    def _kind(self, path: str, found: os.stat_result, known: Node | None, rules: Rules) -> Kind:
+    def _kind(self, path: str, found: os.stat_result, known: Node | None) -> Kind:
         """`known` is what it was under the same rules. Matching them is what a first scan spends on."""
         kind = kind_of(found)
         if path == f"{self._folder}/.git":
@@ -154,7 +152,16 @@ class Scan:
         if path in self._private():
             return Kind.PRIVATE
         is_gits = "/.git/" in f"{path.removeprefix(self._folder)}/"
-        return Kind.IGNORED if not is_gits and rules.ignore(path, is_folder=kind is Kind.FOLDER) else kind
+        return (
+            Kind.IGNORED
+            if not is_gits and self._ignore.ignores(path, is_folder=kind is Kind.FOLDER)
+            else kind
+        )
+
+    def _rules(self, folder: str) -> str:
+        """A digest of the ignore files that apply in the folder."""
+        files = self._ignore.files_in(folder or "/")
+        return hashlib.sha256(ascii(files).encode()).hexdigest()[:16] if files else "none"
 
     def _settled(self, found: os.stat_result) -> Stamp | None:
         """Clocks of file systems tick every few milliseconds, and some every two seconds."""

@@ -7,6 +7,7 @@ from typing import Final
 
 from longwatch.core.mentions import path_mention
 from longwatch.core.options import Option
+from longwatch.system.gitignore import GitIgnore
 from longwatch.system.paths import real_path
 from longwatch.system.walk import entries_of
 
@@ -23,8 +24,9 @@ def path_options(folder: Path, typed: str, allowed: Callable[[Path], bool]) -> l
     if not all(allowed(each) for each in (start, *start.parents) if folder in each.parents):
         return []
     deadline, waiting, found = time.monotonic() + _SECONDS, [start], list[tuple[bool, str]]()
+    rules = GitIgnore(start, folder)
     for current in waiting:
-        for path, is_folder in entries_of(current, folder, allowed):
+        for path, is_folder in entries_of(current, rules, allowed):
             name = PurePosixPath(path.relative_to(folder).as_posix())
             if begun in name.name.casefold() and str(name).isprintable() and '"' not in str(name):
                 found.append((not name.name.casefold().startswith(begun), f"{name}{'/' * is_folder}"))

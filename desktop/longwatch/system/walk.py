@@ -1,37 +1,42 @@
 """Walking a folder as git sees it."""
 
-import contextlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Final, TypeAlias
+from typing import Final
 
 from pathspec import GitIgnoreSpec
 
 from longwatch.core.errors import UserError
-from longwatch.core.limits import MIB
-from longwatch.system.files import TextFile
-from longwatch.system.unlinked import list_folder, open_file
+from longwatch.system.gitignore import GitIgnore
+from longwatch.system.unlinked import list_folder
 
-_Ignores: TypeAlias = Sequence[tuple[Path, GitIgnoreSpec]]
 _CHOICES: Final = re.compile(r"\{([^{}]*)\}")
 _MOST_CHOICES: Final = 1000
 
 
 def files_below(start: Path, top: Path, allowed: Callable[[Path], bool]) -> Iterator[Path]:
-    """The files at or below `start`, by name, less those that a .gitignore from `top` down rules out.
+    """The files at or below `start` that git does not ignore, by name. `top` is as for `GitIgnore`.
 
     Links are listed and never followed: they may lead out of the folder.
     """
     if start.is_dir():
-        yield from _walk(start, _ignores_above(start, top), allowed)
+        yield from _walk(start, GitIgnore(start, top), allowed)
     else:
         yield start
 
 
-def entries_of(folder: Path, top: Path, allowed: Callable[[Path], bool]) -> Iterator[tuple[Path, bool]]:
-    """What is directly in the folder, by the same rules, each with whether it is a folder."""
-    return _entries(folder, [*_ignores_above(folder, top), *_ignores(folder)], allowed)
+def entries_of(
+    folder: Path, rules: GitIgnore, allowed: Callable[[Path], bool]
+) -> Iterator[tuple[Path, bool]]:
+    """What is directly in the folder and not ignored, each with whether it is a folder."""
+    try:
+        entries = sorted(list_folder(folder))
+    except (OSError, ValueError):
+        return
+    for name, is_folder in entries:
+        if name != ".git" and not rules.ignores(path := folder / name, is_folder=is_folder) and allowed(path):
+            yield path, is_folder
 
 
 def glob_matcher(pattern: str) -> Callable[[str], bool]:
@@ -54,57 +59,9 @@ def _spelled_out(pattern: str) -> list[str]:
     return [pattern[: found.start()] + choice + pattern[found.end() :] for choice in found[1].split(",")]
 
 
-def _walk(folder: Path, ignores: _Ignores, allowed: Callable[[Path], bool]) -> Iterator[Path]:
-    ignores = [*ignores, *_ignores(folder)]
-    for path, is_folder in _entries(folder, ignores, allowed):
+def _walk(folder: Path, rules: GitIgnore, allowed: Callable[[Path], bool]) -> Iterator[Path]:
+    for path, is_folder in entries_of(folder, rules, allowed):
         if is_folder:
-            yield from _walk(path, ignores, allowed)
+            yield from _walk(path, rules, allowed)
         else:
             yield path
-
-
-def _entries(folder: Path, ignores: _Ignores, allowed: Callable[[Path], bool]) -> Iterator[tuple[Path, bool]]:
-    try:
-        entries = sorted(list_folder(folder))
-    except (OSError, ValueError):
-        return
-    for name, is_folder in entries:
-        if name != ".git" and not _ignored(path := folder / name, is_folder, ignores) and allowed(path):
-            yield path, is_folder
-
-
-def _ignores_above(start: Path, top: Path) -> _Ignores:
-    above = [folder for folder in reversed(start.parents) if folder.is_relative_to(top)]
-    return [ignore for folder in above for ignore in _ignores(folder)]
-
-
-def ignore_text(folder: Path) -> str:
-    with contextlib.suppress(OSError, ValueError), open_file(folder / ".gitignore") as source:
-        if file := TextFile.decode(source.read(MIB)):
-            return file.text
-    return ""
-
-
-def ignore_spec(text: str) -> GitIgnoreSpec:
-    """Like git, it passes over a line that is no pattern."""
-    return GitIgnoreSpec.from_lines(filter(_is_a_pattern, text.splitlines()))
-
-
-def _is_a_pattern(line: str) -> bool:
-    try:
-        GitIgnoreSpec.from_lines([line])
-    except (ValueError, re.error):
-        return False
-    return True
-
-
-def _ignores(folder: Path) -> _Ignores:
-    return [(folder, ignore_spec(text))] if (text := ignore_text(folder)) else []
-
-
-def _ignored(path: Path, is_folder: bool, ignores: _Ignores) -> bool:
-    for folder, spec in reversed(ignores):
-        verdict = spec.check_file(path.relative_to(folder).as_posix() + "/" * is_folder).include
-        if verdict is not None:
-            return verdict
-    return False
