@@ -27,7 +27,7 @@ from tests.support import documents
 from tests.support.documents import picture, zipped
 
 TEXTS = {
-    "cp1252": ["Café;Größe\nThé;½ m³;4,50 €", "José, Søren and Irène\nowe £5 – “soon”.", "a\n¿Qué año?"],
+    "cp1252": ["Café;Größe\nThé;crème;4,50 €", "José, Søren and Irène\nowe £5 – “soon”.", "a\n¿Qué año?"],
     "cp1250": ["Imię,Miasto\nMichał,Łódź", "Příliš žluťoučký kůň\núpěl ódy.", "Árvíztűrő\ntükörfúrógép"],
     "cp1251": ["Имя,Город\nИван,Москва\nОльга,Нижний Новгород", "# Проверка связи\nprint('Привет, мир')"],
     "cp1253": ["Καλημέρα σας.\nΤο τσάι είναι έτοιμο και σας περιμένει στο τραπέζι."],

@@ -1,4 +1,5 @@
 import os
+import random
 
 import pytest
 from hypothesis import given
@@ -67,7 +68,7 @@ async def test_a_file_that_changed_since_it_was_read_is_refused_until_it_is_read
     [
         ({"old": "x", "new": "y"}, "not found"),
         ({"old": "a", "new": "y"}, "matches 2 places"),
-        ({"old": "é", "new": "語"}, "saved as cp1252"),
+        ({"old": "a ", "new": "語"}, "not valid UTF-8"),
     ],
 )
 async def test_an_edit_that_cannot_be_made_exactly_changes_nothing(use, folder, arguments, message):
@@ -166,17 +167,61 @@ async def test_the_mask_of_a_key_is_never_written_over_the_key(use, folder):
     await use(Write(), path="notes", content="It shows [key hidden] there.")
 
 
-@pytest.mark.parametrize("mark", [b"", b"\xef\xbb\xbf"])
-async def test_utf8_with_a_stray_byte_is_read_as_utf8_and_keeps_that_byte(use, folder, mark):
-    path = folder / "a"
-    path.write_bytes(mark + "café\n".encode() + b"bad \xff byte\nold\n")
-    assert (await use(Read(), path="a")).text == "1\tcafé\n2\tbad \ufffd byte\n3\told"
-    await use(Edit(), path="a", old="old", new="né")
-    edited = await use(Edit(), path="a", old="bad \ufffd", new="odd \ufffd")
-    assert "+odd \ufffd byte" in edited.diff
-    assert path.read_bytes() == mark + "café\n".encode() + b"odd \xff byte\n" + "né\n".encode()
-    await use(Write(), path="a", content="é \ufffd")
-    assert path.read_bytes() == mark + "é ".encode() + b"\xff"
+SAVED = [
+    *((each, WESTERN + JAPANESE + "🙂") for each in ["utf-8", "utf-16-le", "utf-16-be", "utf-32-be"]),
+    ("utf-8", "x = 1\n\x1b[31mred\x1b[0m\f\n"),
+    ("cp1252", WESTERN),
+    ("cp1251", RUSSIAN),
+    ("cp932", JAPANESE),
+]
+# The last is a character that cp932 has twice, and writes with the other bytes.
+DAMAGE = [b"", b"", b"\xe9", b"\x92", b"\xff", b"\xc3", b"\0", b"\x81\x8d", b"\x87\x90"]
+
+
+async def test_an_edit_leaves_every_byte_outside_its_span_as_it_was_or_refuses(use, folder):
+    chance, path, made = random.Random(14), folder / "a", []
+    for _ in range(400):
+        encoding, text = chance.choice(SAVED)
+        mark = "\ufeff" * (encoding.startswith("utf") and chance.random() < 0.5)
+        head, tail = (text.replace("\n", chance.choice(["\n", "\r\n", "\r"])) for _ in range(2))
+        damage, new = chance.choice(DAMAGE), chance.choice(["new", "né", "語 →", ""])
+        head = (mark + head * chance.randint(1, 3)).encode(encoding)
+        tail = tail.encode(encoding)
+        head, tail = chance.choice([(head + damage, tail), (head, damage + tail), (head, tail + damage)])
+        path.write_bytes(before := head + " SPAN ".encode(encoding) + tail)
+        try:
+            await use(Read(), path="a")
+            await use(Edit(), path="a", old="SPAN", new=new)
+        except UserError:
+            assert path.read_bytes() == before
+            assert damage or not (new.isascii() or encoding.startswith("utf")), (encoding, before)
+        else:
+            assert path.read_bytes() == head + f" {new} ".encode(encoding) + tail
+            made.append(damage)
+    assert set(made) == set(DAMAGE)
+
+
+async def test_a_stray_byte_never_makes_an_edit_write_a_code_page(use, folder):
+    (folder / "a.py").write_bytes(b"# caf\xe9\nname = 'old'\n")
+    with pytest.raises(UserError, match="not valid UTF-8"):
+        await use(Edit(), path="a.py", old="old", new="né")
+    await use(Edit(), path="a.py", old="old", new="new")
+    assert (folder / "a.py").read_bytes() == b"# caf\xe9\nname = 'new'\n"
+
+
+async def test_a_declared_encoding_takes_what_it_can_hold(use, folder):
+    (folder / "a.py").write_bytes(b"# coding: latin-1\n# caf\xe9\nold\n")
+    with pytest.raises(UserError, match="lacks '語'"):
+        await use(Edit(), path="a.py", old="old", new="語")
+    await use(Edit(), path="a.py", old="old", new="né")
+    assert (folder / "a.py").read_bytes() == b"# coding: latin-1\n# caf\xe9\nn\xe9\n"
+
+
+async def test_a_coloured_log_and_late_utf8_are_read_as_they_are(use, folder):
+    (folder / "log").write_text("\x1b[31mFAILED\x1b(B\x1b[m\n")
+    assert (await use(Read(), path="log")).text == "1\t\x1b[31mFAILED\x1b(B\x1b[m"
+    (folder / "long").write_text("plain\n" * 50_000 + "café\n")
+    assert (await use(Read(), path="long", offset=50_001)).text == "50001\tcafé"
 
 
 async def test_arguments_are_taken_as_models_mean_them(use, folder):

@@ -8,7 +8,6 @@ from longwatch.core import wording
 from longwatch.system.files import TextFile
 
 _CONTROLS: Final = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f\ufffd]")
-_SAMPLE_CHARACTERS: Final = 64_000
 _PAGE: Final = re.compile(r"\s*(<\?xml[^>]*>\s*)?(<!--[^>]*>\s*)*<(!doctype\s+html|html)[\s>]", re.IGNORECASE)
 _TEMPLATE: Final = re.compile(r"\{%|<%|<\?php")
 _SUPPORTED: Final = "Images, PDF, DOCX, XLSX, XLS, ODS, PPTX and text can be attached."
@@ -20,16 +19,14 @@ def is_plain_utf8(content: bytes, job: Job) -> bool:
 
 
 def convert(job: Job) -> Converted:
-    content = job.source.read_bytes()
-    file = TextFile.decode(content) or _with_stray_nuls(content)
-    sample = file.text[:_SAMPLE_CHARACTERS] if file else ""
-    if file is None or len(_CONTROLS.findall(sample)) > len(sample) // 20 + 1:
+    file = TextFile.decode(job.source.read_bytes())
+    if file is None:
         raise Unreadable(f"is a binary file of a kind that is not supported, or is damaged. {_SUPPORTED}")
     # Windows doubles the CR when a program writes CRLF in text mode, and DOS ended a file with Ctrl+Z.
-    text = re.sub(r"\r\r\n|\r\n?", "\n", file.text).lstrip("\ufeff").rstrip("\n\x1a")
-    warning = (
-        "" if file.text == file.exact else "Some of its bytes are not valid text, and are shown as \ufffd."
-    )
+    # Exports of fixed width leave NULs, and so does a log whose writer crashed.
+    text = re.sub(r"\r\r\n|\r\n?", "\n", file.text.replace("\0", "")).lstrip("\ufeff").rstrip("\n\x1a")
+    is_damaged = "\ufffd" in text and not file.is_exact
+    warning = "Some of its bytes are not valid text, and are shown as \ufffd." if is_damaged else ""
     if _is_page(text, job):
         from longwatch.attachments.html import page_as_markdown
 
@@ -37,16 +34,9 @@ def convert(job: Job) -> Converted:
         if markdown := page_as_markdown(text):
             return Converted("document", "web page", markdown, media_type="text/html", warning=warning)
     lines = wording.count(text.count("\n") + 1, "line")
-    if not file.encoding.startswith("utf"):  # It is a guess, which the user should be able to see.
+    if file.is_guess:
         lines += f", read as {file.encoding}"
     return Converted("text", lines, text, media_type="text/plain", warning=warning)
-
-
-def _with_stray_nuls(content: bytes) -> TextFile | None:
-    """Exports of fixed width leave a few, and so does a log whose writer crashed."""
-    return (
-        TextFile.decode(content.replace(b"\0", b"")) if content.count(0) <= len(content) // 50 + 1 else None
-    )
 
 
 def _is_page(text: str, job: Job) -> bool:

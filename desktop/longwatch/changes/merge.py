@@ -1,12 +1,13 @@
 """Making one change in a text that has had others since."""
 
-import codecs
+import re
 from itertools import pairwise
 from typing import Final, NamedTuple
 
 from longwatch.core.diffs import changes
+from longwatch.system.files import TextFile
 
-_WIDE: Final = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_LINE: Final = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
 class _Patch(NamedTuple):
@@ -17,15 +18,16 @@ class _Patch(NamedTuple):
 
 def merged(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     """The base with the changes of both. None if they touch the same lines, or if it is not text."""
-    # In Latin-1 every byte is a character, so any encoding that has ASCII's line ends comes through whole.
-    encoding = _WIDE.get(base[:2], "latin-1")
+    if (file := TextFile.decode(base)) is None:
+        return None
+    versions, codec = [base, ours, theirs], (file.encoding, "surrogateescape")
     try:
-        texts = [each.decode(encoding) for each in (base, ours, theirs)]
+        texts = [each.decode(*codec) for each in versions]
+        if [text.encode(*codec) for text in texts] != versions or any("\0" in text for text in texts):
+            return None
     except UnicodeError:
         return None
-    if any("\0" in text for text in texts):
-        return None
-    old, *sides = map(_lines, texts)
+    old, *sides = map(_LINE.findall, texts)
     patches = sorted({patch for side in sides for patch in _patches(old, side)})
     if any(_collide(first, second) for first, second in pairwise(patches)):
         return None
@@ -33,11 +35,7 @@ def merged(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
         old[patch.start : patch.stop] = patch.lines
     if not all(line.endswith(("\n", "\r")) for line in old[:-1]):
         return None  # One side added lines after what the other made the last.
-    return "".join(old).encode(encoding)
-
-
-def _lines(text: str) -> list[str]:
-    return [line.decode() for line in text.encode().splitlines(keepends=True)]
+    return "".join(old).encode(*codec)
 
 
 def _patches(old: list[str], new: list[str]) -> list[_Patch]:

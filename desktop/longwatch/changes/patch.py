@@ -18,7 +18,7 @@ def hunks(before: Node | None, after: Node | None, content: Content) -> list[str
     if any(each and each.size > COMPARED_BYTES for each in (before, after)):
         return "binary" if b"\0" in content(after or before) else "long"
     old, new = (TextFile.decode(content(each)) for each in (before, after))
-    return [*patch(_with_mark(old), _with_mark(new))] if old and new else "binary"
+    return [*patch(old.mark + old.text, new.mark + new.text)] if old and new else "binary"
 
 
 def lines(old: str, new: str, before: Node | None, after: Node | None, content: Content) -> Iterator[str]:
@@ -42,10 +42,6 @@ def lines(old: str, new: str, before: Node | None, after: Node | None, content: 
     elif body:
         tab = "\t" * (" " in old + new)
         yield from (f"--- {a}{tab}", f"+++ {b}{tab}", *body)
-
-
-def _with_mark(file: TextFile) -> str:
-    return "\ufeff" * bool(file.mark) + file.text
 
 
 def _modes(before: Node | None, after: Node | None) -> list[str]:

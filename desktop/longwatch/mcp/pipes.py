@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 import re
 from collections.abc import AsyncIterator
 from typing import Final
@@ -24,7 +23,8 @@ from longwatch.system.waiting import first_of
 
 _PROBE_SECONDS: Final = 3
 _EXIT_SECONDS: Final = 1
-_SURROGATE: Final = re.compile(r"[\ud800-\udfff]")
+# The group is what must stay: an escaped backslash, or a whole pair.
+_HALF_A_PAIR: Final = re.compile(r"\\(?:(\\|ud[89ab]\w\w\\ud[c-f]\w\w)|ud[89a-f]\w\w)", re.IGNORECASE)
 
 
 class Pipes(Wire):
@@ -113,11 +113,8 @@ class Pipes(Wire):
 
 
 def _message(line: bytes) -> types.JSONRPCMessage:
-    try:
-        parsed = from_json(line)
-    except ValueError:
-        # A file's name or content can put a stray byte or half a surrogate pair in a sound answer.
-        text = json.dumps(json.loads(line.decode(errors="replace")), ensure_ascii=False)
-        parsed = from_json(_SURROGATE.sub("\ufffd", text))
+    # A file's name or content can put a stray byte or half a surrogate pair in a sound answer.
+    text = _HALF_A_PAIR.sub(lambda found: found[0] if found[1] else "\ufffd", line.decode(errors="replace"))
+    parsed = from_json(text)
     # In two steps: `validate_json` copies a large message for each kind that it might be.
     return types.jsonrpc_message_adapter.validate_python(parsed, by_name=False)

@@ -50,13 +50,9 @@ def change(path: Path, changes: Changes) -> None:
     if edited is None:
         raise UserError(f"That does not fit the way {path} is laid out. Change it there by hand.")
     try:
-        write_atomically(path, file.encode(file.with_own_newlines(edited)))
+        write_atomically(path, file.encode(file.with_own_newlines(edited), str(path)))
     except OSError as error:
         raise UserError(f"{path} could not be saved: {error.strerror}.") from error
-    except UnicodeEncodeError:
-        raise UserError(
-            f"{path} is saved as {file.encoding}, which cannot hold that. Save it as UTF-8."
-        ) from None
 
 
 def _edits(text: str, changes: Changes) -> Iterator[str]:

@@ -6,25 +6,22 @@ import os
 import re
 import stat
 import sys
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Final
 
 from longwatch.core.attachments import check_size
 from longwatch.core.errors import UserError
-from longwatch.system.code_pages import likely_encodings
 from longwatch.system.unlinked import beside, open_file
 
-_MARKS: Final = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 _STRAY: Final = re.compile(r"[\udc80-\udcff]")
-STRAY_OR_ITS_SIGN: Final = re.compile(r"[\udc80-\udcff\ufffd]")
+_MARK: Final = "\ufeff"
+# chardet takes these for signs of binary data, but terminal logs and data exports are full of them.
+_TEXT_CONTROLS: Final = bytes.maketrans(b"\x01\a\b\v\f\x0e\x0f\x1a\x1b\x1c\x1d\x1e\x1f\x7f", b"\t" * 14)
+# chardet is at least this sure of Unicode and of an encoding that a file declares.
+_CERTAIN: Final = 0.8
 
 
 def make_private_folder(folder: Path) -> None:
@@ -97,54 +94,37 @@ def sync_folder(folder: Path) -> None:
 class TextFile:
     """A file's text, with what it takes to write other text in the same way."""
 
-    exact: str
-    """With a lone surrogate for each stray byte of a UTF-8 file, so it must not be stored or sent."""
+    text: str
     encoding: str = "utf-8"
-    mark: bytes = b""
-
-    @cached_property
-    def text(self) -> str:
-        return showing_strays(self.exact)
+    mark: str = ""
+    """The byte order mark, if the file has one."""
+    is_guess: bool = False
+    """Whether the encoding was only inferred from how often each byte occurs."""
+    content: bytes = field(default=b"", repr=False)
 
     @classmethod
     def decode(cls, content: bytes) -> "TextFile | None":
-        """None if the content is not text. Otherwise `encode(text)` gives the same bytes again."""
-        for mark, encoding in _MARKS:
-            if content.startswith(mark):
-                return cls._exactly(content, encoding, mark)
-        if b"\0" in content:
-            return cls._unmarked_utf16(content)
-        return cls._mostly_utf8(content) or cls._legacy(content)
+        """Decode the bytes in the encoding that chardet finds. None if they are not text."""
+        import chardet
 
-    @classmethod
-    def _mostly_utf8(cls, content: bytes) -> "TextFile | None":
-        """Other encodings seldom form a valid sequence by chance, so a few outweigh as many stray bytes."""
-        valid = content.decode(errors="ignore")
-        strays = len(content) - len(valid.encode())
-        sequences = len(valid) - len(valid.encode("ascii", errors="ignore"))
-        return cls._exactly(content, "utf-8") if sequences >= strays else None
-
-    @classmethod
-    def _exactly(cls, content: bytes, encoding: str, mark: bytes = b"") -> "TextFile | None":
-        try:
-            file = cls(content[len(mark) :].decode(encoding, _on_error(encoding)), encoding, mark)
-            return file if file.encode(file.exact) == content else None
-        except (UnicodeError, LookupError):
+        found = chardet.detect(
+            content.translate(_TEXT_CONTROLS),
+            encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
+            max_bytes=len(content) + 1,
+            prefer_superset=False,
+            compat_names=False,
+        )
+        if found["encoding"] is None:
             return None
+        encoding = _writing_codec(found["encoding"], content)
+        text = content.decode(encoding, errors="replace")
+        mark = _MARK if text.startswith(_MARK) else ""
+        return cls(text.removeprefix(mark), encoding, mark, found["confidence"] < _CERTAIN, content)
 
-    @classmethod
-    def _unmarked_utf16(cls, content: bytes) -> "TextFile | None":
-        """ASCII has a zero as its high byte, and text in any script has some, if only spaces and digits."""
-        odd, even = content[1::2].count(0), content[::2].count(0)
-        for encoding, high, low in (("utf-16-le", odd, even), ("utf-16-be", even, odd)):
-            file = cls._exactly(content, encoding) if high > max(low * 2, len(content) / 40, 1) else None
-            if file and "".join(file.text.split()).isprintable():
-                return file
-        return None
-
-    @classmethod
-    def _legacy(cls, content: bytes) -> "TextFile | None":
-        return next(filter(None, (cls._exactly(content, each) for each in likely_encodings(content))), None)
+    @property
+    def is_exact(self) -> bool:
+        """Whether encoding the text gives the file's bytes again."""
+        return (self.mark + self.text).encode(self.encoding, errors="replace") == self.content
 
     @property
     def newline(self) -> str:
@@ -156,23 +136,35 @@ class TextFile:
     def with_own_newlines(self, text: str) -> str:
         return text.replace("\r\n", "\n").replace("\n", self.newline)
 
-    def encode(self, text: str) -> bytes:
-        return self.mark + keeping_strays(text, self.exact).encode(self.encoding, _on_error(self.encoding))
+    def encode(self, text: str, name: str) -> bytes:
+        """The file's bytes with `text` as its text. Raises UserError if that could damage the file."""
+        way_out = "Nothing was written. Convert the file to UTF-8 first"
+        if not self.is_exact:
+            raise UserError(f"{name} has bytes that saving it as {self.encoding} would change. {way_out}.")
+        # One damaged byte makes a UTF-8 file look like a code page, so a guess never encodes anything new.
+        added = Counter(text) - Counter(self.text) if self.is_guess else ()
+        if new := next((each for each in added if not each.isascii()), None):
+            raise UserError(
+                f"{name} is not valid UTF-8. It may be saved as {self.encoding}, but that is a guess, so "
+                f"{new!r} cannot be added safely. {way_out}, or add only ASCII."
+            )
+        try:
+            return (self.mark + text).encode(self.encoding)
+        except UnicodeEncodeError as error:
+            lacking = error.object[error.start]
+            raise UserError(
+                f"{name} is saved as {self.encoding}, which lacks {lacking!r}. {way_out}."
+            ) from None
+
+
+def _writing_codec(encoding: str, content: bytes) -> str:
+    """Name the codec so that it keeps the byte order and the mark as they are. ASCII grows into UTF-8."""
+    if encoding in ("utf-16", "utf-32"):
+        is_big_endian = content.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
+        return f"{encoding}-{'be' if is_big_endian else 'le'}"
+    return "utf-8" if encoding in ("ascii", "utf-8-sig") else encoding
 
 
 def showing_strays(text: str) -> str:
-    """The text with the replacement sign for each stray byte."""
+    """A file name, or text with names in it, with the replacement sign for each byte that is not UTF-8."""
     return text if text.isascii() else _STRAY.sub("\ufffd", text)
-
-
-def keeping_strays(text: str, original: str) -> str:
-    """The text with the original's stray bytes back in place, if it kept the sign of every one."""
-    strays = [] if text.isascii() else STRAY_OR_ITS_SIGN.findall(original)
-    if not strays or len(strays) != len(STRAY_OR_ITS_SIGN.findall(text)):
-        return text
-    remaining = iter(strays)
-    return STRAY_OR_ITS_SIGN.sub(lambda _: next(remaining), text)
-
-
-def _on_error(encoding: str) -> str:
-    return "surrogateescape" if encoding == "utf-8" else "strict"

@@ -13,13 +13,7 @@ from pydantic import Field
 from longwatch.core.diffs import Diff, diff
 from longwatch.core.errors import UserError
 from longwatch.core.permissions import Access, Effect
-from longwatch.system.files import (
-    STRAY_OR_ITS_SIGN,
-    TextFile,
-    keeping_strays,
-    replace_file,
-    showing_strays,
-)
+from longwatch.system.files import TextFile, replace_file
 from longwatch.system.keys import KEY_MASK
 from longwatch.tools.disk import digest, load
 from longwatch.tools.tool import Arguments, Output, Preview, Scene, Tool
@@ -86,13 +80,7 @@ class FileChange(Tool[A]):
         file = file or TextFile("")
         if text.count(KEY_MASK) > file.text.count(KEY_MASK):
             raise _masked()
-        try:
-            after = file.encode(text)
-        except UnicodeEncodeError as error:
-            raise UserError(
-                f"{name} is saved as {file.encoding}, which lacks {text[error.start]!r}. Nothing changed."
-            ) from None
-        return _Plan(path, name, before, after, diff(name, file.text, showing_strays(text)))
+        return _Plan(path, name, before, file.encode(text, name), diff(name, file.text, text))
 
 
 def _changed(name: str) -> UserError:
@@ -137,9 +125,8 @@ class Edit(FileChange[EditArguments]):
             raise UserError(f"There is no file {name}. Use write to create it.")
         # The model never sees which line ends a file has, so one in `old` stands for any.
         pattern = r"(?:\r\n|\r(?!\n)|\n)".join(map(re.escape, re.split(r"\r\n|\r|\n", arguments.old)))
-        pattern = pattern.replace("\ufffd", STRAY_OR_ITS_SIGN.pattern)
         new = file.with_own_newlines(arguments.new)
-        text, matches = re.subn(pattern, lambda old: keeping_strays(new, old[0]), file.exact)
+        text, matches = re.subn(pattern, lambda _: new, file.text)
         if matches == 0 and KEY_MASK in arguments.old:
             raise _masked()
         if matches == 0:

@@ -45,11 +45,10 @@ def take(ctx: Context) -> Snapshot:
     snapshot = Snapshot({}, [])
     for path in _paths(ctx.config_folder):
         name = path.relative_to(ctx.config_folder)
-        if (text := _text(path, ctx)) is None:
+        if (content := _clean_content(path, ctx, strictly=name == Path(CONFIG))) is None:
             snapshot.left_out.append(name)
         else:
-            clean = scrubbed(masked(ctx, text), strictly=name == Path(CONFIG))
-            snapshot.files[name] = File(clean.encode(*_encoding(path)), bool(path.stat().st_mode & 0o100))
+            snapshot.files[name] = File(content, bool(path.stat().st_mode & 0o100))
     return snapshot
 
 
@@ -88,22 +87,19 @@ def _paths(top: Path) -> Iterator[Path]:
             yield from (Path(folder, each) for each in sorted(files) if each[0] != ".")
 
 
-def _text(path: Path, ctx: Context) -> str | None:
-    """None for what is secret as a whole, or cannot be searched for secrets."""
+def _clean_content(path: Path, ctx: Context, *, strictly: bool) -> bytes | None:
+    """The file less its secrets. None for what is secret as a whole, or cannot be searched for secrets."""
+    import chardet
+
     real = Path(os.path.realpath(path))
     private = [*ctx.private_paths, ctx.config_folder / "logs"]
     if holds_secrets(path) or holds_secrets(real) or any(map(real.is_relative_to, private)):
         return None
     if not real.is_file() or real.stat().st_size > _LARGEST:
         return None
-    try:
-        text = real.read_bytes().decode(*_encoding(path))
-    except UnicodeError:
+    content = real.read_bytes()
+    found = chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_LARGEST)
+    if found["encoding"] is None or "\0" in (text := content.decode(found["encoding"], errors="replace")):
         return None
-    return None if "\0" in text else text
-
-
-def _encoding(path: Path) -> tuple[str, str]:
-    """One in which the text can be searched, and written back as it was."""
-    with path.open("rb") as file:
-        return ("utf-16", "strict") if file.read(2) == b"\xff\xfe" else ("utf-8", "surrogateescape")
+    clean = scrubbed(masked(ctx, text), strictly=strictly)
+    return content if clean == text else clean.encode(found["encoding"], errors="replace")

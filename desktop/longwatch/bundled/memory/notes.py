@@ -1,6 +1,5 @@
 """A folder of Markdown notes, which the user may also edit by hand."""
 
-import codecs
 import contextlib
 import os
 import re
@@ -105,16 +104,12 @@ def _slug(name: str) -> str:
 
 
 def _read(path: Path) -> Note:
-    """Editors also save UTF-16, a byte order mark, Windows' own encoding and other line ends."""
+    import chardet
+
     with path.open("rb") as file:
         content = file.read(_READ_BYTES)
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = codecs.getincrementaldecoder("utf-8-sig")().decode(content, len(content) < _READ_BYTES)
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", errors="replace")
+    found = chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_READ_BYTES)
+    text = content.decode(found["encoding"] or "utf-8", errors="replace")
     return Note(path, re.sub(r"\r\n?", "\n", text).replace("\0", "").strip())
 
 
