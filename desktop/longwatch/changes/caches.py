@@ -1,0 +1,39 @@
+"""Recognises folders that a tool can rebuild, which are the only ones that Undo keeps no copy of.
+
+Names such as `build`, `dist` and `out` are not here: people keep their own files in those too.
+"""
+
+import os
+from pathlib import Path
+from typing import Final
+
+from longwatch.system.unlinked import open_file
+
+CACHE_NAMES: Final = frozenset(
+    {
+        *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".nox"),
+        *("node_modules", ".next", ".nuxt", ".svelte-kit", ".parcel-cache", ".turbo", ".dart_tool"),
+    }
+)
+_TAG: Final = "CACHEDIR.TAG"
+_SIGNATURE: Final = b"Signature: 8a477f597d28d172789f06886806bc55"
+_IN_A_VIRTUAL_ENVIRONMENT: Final = frozenset(
+    {"pyvenv.cfg", "bin", "scripts", "include", "lib", "lib64", "share", "etc", "man"}
+    | {".gitignore", ".lock", _TAG.lower()}
+)
+
+
+def is_cache(folder: str) -> bool:
+    """Whether a folder has a cache's name or a CACHEDIR.TAG, or is a Python virtual environment."""
+    if folder.replace(os.sep, "/").rpartition("/")[2] in CACHE_NAMES:
+        return True
+    try:
+        if os.access(f"{folder}/pyvenv.cfg", os.F_OK):
+            # `python -m venv .` makes one around whatever is there.
+            return {each.name.lower() for each in Path(folder).iterdir()} <= _IN_A_VIRTUAL_ENVIRONMENT
+        if os.access(f"{folder}/{_TAG}", os.F_OK):
+            with open_file(Path(folder, _TAG)) as tag:
+                return tag.read(len(_SIGNATURE)) == _SIGNATURE
+    except OSError:
+        pass
+    return False
