@@ -13,6 +13,7 @@ from longwatch.bundled.secrets_guard import addresses, calls, searches
 from longwatch.bundled.secrets_guard.places import Places
 from longwatch.bundled.shell import commands_in
 from longwatch.plugin import ToolCall
+from longwatch.system.network import Lookup
 
 ASKED = {
     "may hold secrets": r"""
@@ -182,27 +183,23 @@ def test_any_other_tool_is_judged_by_the_files_that_its_arguments_name(folder):
     assert found == [True] * len(asked) + [False] * len(free)
 
 
-async def test_a_private_address_is_known_in_any_spelling_and_behind_a_name():
+def test_a_private_address_is_known_in_any_spelling_and_behind_a_name():
     names = {"intranet.test": ["93.184.216.34", "10.0.0.7"], "public.test": ["93.184.216.34", "2606:2800::1"]}
-
-    def resolve(host):
-        if host not in names:
-            raise OSError("no such name")
-        return names[host]
 
     private = """127.0.0.1 127.1 2130706433 0x7f000001 0177.0.0.1 0 10.1.2.3 172.16.0.1 192.168.1.1
         169.254.1.1 100.64.0.1 ::1 :: fe80::1%25eth0 fd00::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::
         localhost app.localhost printer.local intranet.test"""
     public = "93.184.216.34 172.32.0.1 2606:2800::1 ::ffff:93.184.216.34 public.test unknown.test"
-    asked = [host for host in f"{private} {public}".split() if await addresses.worry(host, resolve)]
+    asked = [host for host in f"{private} {public}".split() if addresses.worry(host, names.get(host, ()))]
     assert asked == private.split()
 
 
-async def test_a_lookup_that_hangs_is_asked_about():
+async def test_a_lookup_that_hangs_is_asked_about(monkeypatch):
     released = threading.Event()
-    found = await addresses.worry("slow.test", lambda _: released.wait() and [], seconds=0.01)
+    monkeypatch.setattr("socket.getaddrinfo", lambda *_, **__: released.wait() and [])
+    found = await Lookup("slow.test").in_time(0.01)
     released.set()
-    assert "could not be looked up in time" in found
+    assert "could not be looked up in time" in addresses.worry("slow.test", found)
 
 
 WORDS = "cd env sudo bash -c eval curl python -m pip npm install gh uv run"

@@ -256,7 +256,8 @@ def _parsed(tool: Tool[Any], text: str) -> Arguments:
 
 async def _propose(passage: _Passage) -> Proposal:
     access = await passage.tool.access(passage.arguments, passage.scene)
-    passage.proposal = Proposal(access, passage.tool.shown(passage.arguments))
+    addresses = await passage.scene.lookup(access.host).in_time() if access.host else ()
+    passage.proposal = Proposal(access, passage.tool.shown(passage.arguments), addresses)
     return passage.proposal
 
 

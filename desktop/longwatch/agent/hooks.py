@@ -16,6 +16,8 @@ class Proposal(NamedTuple):
 
     access: Access
     arguments: JsonObject
+    addresses: tuple[str, ...] | None = ()
+    """What its host resolves to, or None if the look-up is taking too long."""
 
 
 class Ruling(NamedTuple):

@@ -61,7 +61,9 @@ class Permit:
             ) from error
         if not unchanged:
             raise UserError(
-                "The file changed since this call was previewed, so it did not run. Read it again."
+                f"{access.host} leads to another address since this call was previewed, so it did not run."
+                if access.host
+                else "The file changed since this call was previewed, so it did not run. Read it again."
             )
         self._judge(access, scene.folder)
 

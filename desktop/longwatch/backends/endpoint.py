@@ -1,6 +1,5 @@
 """Where a provider is reached, and the HTTP client that takes its key there and nowhere else."""
 
-import ipaddress
 import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Final, Self
@@ -8,6 +7,7 @@ from urllib.parse import urlsplit
 
 from longwatch.core.config import Provider
 from longwatch.core.models import PRESETS, Api
+from longwatch.system.network import is_loopback
 
 if TYPE_CHECKING:
     import httpx2
@@ -41,7 +41,7 @@ class Endpoint:
 
     @property
     def on_this_computer(self) -> bool:
-        return is_loopback(self.url)
+        return is_loopback(urlsplit(self.url).hostname or "")
 
     @property
     def needs_key(self) -> bool:
@@ -60,6 +60,7 @@ class Endpoint:
         import httpx2
 
         from longwatch.backends.mending import mend
+        from longwatch.system.http import Transport
 
         near = self.on_this_computer
         origin = httpx2.URL(self.url).netloc
@@ -71,12 +72,15 @@ class Endpoint:
             if request.url.netloc == origin:
                 request.headers.update(self._headers())
 
-        return httpx2.AsyncClient(
-            timeout=httpx2.Timeout(silence_seconds, connect=_CONNECT_SECONDS),
+        transport = Transport(
+            verify=not (near and self.url.startswith("http:")),  # With no TLS, certificates only cost time.
             # llama.cpp drops some requests that reuse a connection, and on loopback a new one is free.
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0 if near else 8),
-            trust_env=not near,
-            verify=not (near and self.url.startswith("http:")),  # With no TLS, certificates only cost time.
+        )
+        transport.pool(transport.proxy_for(httpx2.URL(self.url)))  # A bad proxy is said now, and not retried.
+        return httpx2.AsyncClient(
+            timeout=httpx2.Timeout(silence_seconds, connect=_CONNECT_SECONDS),
+            transport=transport,
             event_hooks={"request": [sign], "response": [mend]},
         )
 
@@ -103,11 +107,3 @@ def base_url(api: Api, pasted: str) -> str:
     elif not whole:
         path = "/v1"
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{path}"
-
-
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

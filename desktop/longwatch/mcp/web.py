@@ -11,6 +11,7 @@ import httpx2
 from longwatch import __version__
 from longwatch.mcp import failures
 from longwatch.mcp.failures import Failure
+from longwatch.system.http import Transport
 
 DENIALS: Final[Mapping[int, str]] = {
     HTTPStatus.UNAUTHORIZED: "Check the token in its headers, and that it has not expired.",
@@ -23,7 +24,9 @@ class WebClient(httpx2.AsyncClient):
     def __init__(self, on_cut: Callable[[], None] = lambda: None, **options: Any) -> None:
         """`on_cut` hears of each request that got no response."""
         super().__init__(
-            verify=_certificates(), headers={"User-Agent": f"Longwatch/{__version__}"}, **options
+            transport=Transport(_certificates()),
+            headers={"User-Agent": f"Longwatch/{__version__}"},
+            **options,
         )
         self._on_cut = on_cut
 

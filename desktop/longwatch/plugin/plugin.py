@@ -7,7 +7,7 @@ from typing import Final, Protocol, TypeVar, get_args
 from longwatch.plugin import declarations as declared
 from longwatch.plugin.declarations import Access, Event, Function
 
-API_VERSION: Final = 1
+API_VERSION: Final = 2
 """Rises when this package gains something. What an earlier version offered keeps working."""
 
 F = TypeVar("F", bound=Function)

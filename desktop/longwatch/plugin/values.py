@@ -40,6 +40,8 @@ class ToolCall:
     """For a file tool, where its path really leads."""
     command: str | None = None
     host: str | None = None
+    addresses: tuple[str, ...] | None = ()
+    """The IP addresses that `fetch` will use for `host`. None if the look-up is taking too long."""
 
 
 @dataclass(frozen=True)

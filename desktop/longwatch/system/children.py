@@ -19,6 +19,7 @@ from longwatch.core.limits import KILL_AFTER_SECONDS, MIB
 from longwatch.core.record import new_id
 from longwatch.system.families import Census, end_family
 from longwatch.system.launch import TOKEN_VARIABLE
+from longwatch.system.network import bypassing_proxy
 
 _INHERITED: Final = frozenset(
     """
@@ -67,7 +68,9 @@ class Children:
             process = await asyncio.create_subprocess_exec(
                 *command,
                 cwd=folder,
-                env={**inherited, **(environment or {}), TOKEN_VARIABLE: token if adopt else ""},
+                env=bypassing_proxy(
+                    {**inherited, **(environment or {}), TOKEN_VARIABLE: token if adopt else ""}
+                ),
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,

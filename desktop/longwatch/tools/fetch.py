@@ -1,6 +1,7 @@
 """The `fetch` tool."""
 
 import asyncio
+from ipaddress import ip_address
 from typing import Final
 
 from longwatch.core.errors import UserError
@@ -28,13 +29,18 @@ class Fetch(Tool[FetchArguments]):
         return Access(self.name, Effect.ACT, host=host_of(arguments.url), port=port_of(arguments.url))
 
     async def preview(self, arguments: FetchArguments, scene: Scene) -> Preview:
-        return Preview("Fetch this address?", arguments.url)
+        from longwatch.tools.web import host_of
+
+        # A restart looks the name up again, and an approval must not carry over to a private address.
+        found = await scene.lookup(host_of(arguments.url)).in_time() or ()
+        private = sorted(address for address in found if not ip_address(address).is_global)
+        return Preview("Fetch this address?", arguments.url, basis=" ".join(private))
 
     async def run(self, arguments: FetchArguments, scene: Scene) -> Output:
-        from longwatch.tools.web import get
+        from longwatch.tools.web import get, host_of
 
         try:
             async with asyncio.timeout(_SECONDS):
-                return await get(arguments.url)
+                return await get(arguments.url, scene.lookup(host_of(arguments.url)))
         except TimeoutError:
             raise UserError(f"{arguments.url} did not finish within {_SECONDS} s.") from None

@@ -26,6 +26,7 @@ from longwatch.core.runs import Run
 from longwatch.core.tool_lists import ToolList
 from longwatch.mcp.answers import Content
 from longwatch.mcp.requester import Requester
+from longwatch.system.network import Lookup
 from longwatch.system.paths import expanded, real_path
 
 
@@ -79,6 +80,7 @@ class Scene:
     environment: Mapping[str, str] = field(default_factory=dict)
     """What plugins add for a command."""
     _judged: dict[str, Path] = field(default_factory=dict)
+    _lookups: dict[str, Lookup] = field(default_factory=dict)
 
     @property
     def may_restart(self) -> bool:
@@ -95,6 +97,12 @@ class Scene:
         resolved = self._judged[path] = self.resolve(path)
         written = Path(os.path.normpath(self.folder / expanded(path)))
         return Access(tool, effect, path=resolved, link=None if written == resolved else written)
+
+    def lookup(self, host: str) -> Lookup:
+        """Return this call's only look-up of the host, so that it connects to what the guards checked."""
+        if host not in self._lookups:
+            self._lookups[host] = Lookup(host)
+        return self._lookups[host]
 
     def name(self, path: Path) -> str:
         """A resolved path as the model and the user know it."""

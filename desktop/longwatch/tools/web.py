@@ -15,6 +15,8 @@ from longwatch.core.limits import FETCH_BYTES
 from longwatch.core.messages import CallStatus
 from longwatch.mcp.answers import Content
 from longwatch.system.files import TextFile
+from longwatch.system.http import PinnedTransport
+from longwatch.system.network import Lookup
 from longwatch.tools.tool import Output
 
 _MOST_REDIRECTS: Final = 10
@@ -40,11 +42,12 @@ def _same_site(url: str, other: str) -> bool:
     return host_of(url) == host_of(other) and (len(ports) == 1 or ports == {80, 443})
 
 
-async def get(url: str) -> Output:
+async def get(url: str, lookup: Lookup) -> Output:
     """Follows redirects on the same host. Another host needs a call, and a permission, of its own."""
     headers = {"User-Agent": f"Longwatch/{__version__}"}
+    transport = await asyncio.to_thread(PinnedTransport, lookup)
     try:
-        async with httpx2.AsyncClient(headers=headers, timeout=None) as client:
+        async with httpx2.AsyncClient(headers=headers, timeout=None, transport=transport) as client:
             for _ in range(_MOST_REDIRECTS):
                 async with client.stream("GET", url) as response:
                     if response.next_request is None:

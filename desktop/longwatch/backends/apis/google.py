@@ -23,6 +23,7 @@ def dialect(endpoint: Endpoint, client: httpx2.AsyncClient, name: str, abilities
         base_url=endpoint.url,
         api_version="v1beta",
         httpx_async_client=client,
+        client_args={"trust_env": False},  # Its unused blocking client would fail on a proxy that it lacks.
         timeout=round((client.timeout.read or 0) * 1000),
         retry_options=HttpRetryOptions(attempts=1),
     )

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Final, Self
 from urllib.parse import quote
 
-from longwatch.backends.endpoint import is_loopback
 from longwatch.backends.faults import connection_trouble
 from longwatch.core import wording
 from longwatch.core.errors import UserError
@@ -167,6 +166,8 @@ class Transfer:
 def _open_client() -> "httpx2.AsyncClient":
     import httpx2
 
+    from longwatch.system.http import Transport
+
     hub = os.environ.get("HF_ENDPOINT") or "https://huggingface.co"
     headers = {"Accept-Encoding": "identity"}
     if token := os.environ.get("HF_TOKEN", "").strip():
@@ -176,7 +177,7 @@ def _open_client() -> "httpx2.AsyncClient":
         headers=headers,
         follow_redirects=True,
         timeout=_SILENCE_SECONDS,
-        trust_env=not is_loopback(hub),
+        transport=Transport(),
     )
 
 

@@ -24,13 +24,13 @@ plugin = Plugin(
 
 
 @plugin.before_tool()
-async def guard(ctx: Context, call: ToolCall) -> Ask | None:
+def guard(ctx: Context, call: ToolCall) -> Ask | None:
     if call.host is None:
         worry = calls.worry(call, ctx.folder or Path.home(), Places(ctx.private_paths))
     elif call.host in map(str.lower, ctx.config(Settings).trusted_hosts):
         worry = None
     else:
-        worry = await addresses.worry(call.host)
+        worry = addresses.worry(call.host, call.addresses)
     return Ask(worry) if worry else None
 
 

@@ -1,11 +1,8 @@
 """Whether a host is on this computer or its own network."""
 
-import asyncio
 import contextlib
 import socket
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Final
 from urllib.parse import unquote
@@ -14,18 +11,13 @@ _LOCAL_NAMES: Final = (".localhost", ".local", ".internal", ".home.arpa")
 _CARRY_IPV4: Final = ip_network("64:ff9b::/96"), ip_network("::ffff:0:0/96"), ip_network("::/96")
 
 
-def _resolve(host: str) -> list[str]:
-    return [str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
-
-
-async def worry(host: str, resolve: Callable[[str], list[str]] = _resolve, seconds: float = 4) -> str | None:
+def worry(host: str, found: Sequence[str] | None) -> str | None:
+    """Say why to ask about a host that resolved to `found`, which is None if that took too long."""
     if address := _address(host):
         return f"{address} is a private address" if _is_private(address) else None
     if f".{host}".endswith(_LOCAL_NAMES):
         return f"{host} is a private address"
-    try:
-        found = await asyncio.wait_for(_looked_up(host, resolve), seconds)
-    except TimeoutError:
+    if found is None:
         return f"{host} could not be looked up in time, so it may be a private address"
     for address in filter(None, map(_address, found)):
         if _is_private(address):
@@ -49,18 +41,3 @@ def _is_private(address: IPv4Address | IPv6Address) -> bool:
         if address.sixtofour or address.is_site_local:
             return address.sixtofour is None or _is_private(address.sixtofour)
     return not address.is_global or address.is_multicast
-
-
-def _looked_up(host: str, resolve: Callable[[str], list[str]]) -> asyncio.Future[list[str]]:
-    """Not in a pool: a lookup cannot be stopped, and would hold up the runtime's exit there."""
-    found: Future[list[str]] = Future()
-    found.set_running_or_notify_cancel()
-
-    def look_up() -> None:
-        try:
-            found.set_result(resolve(host))
-        except (OSError, ValueError):  # The fetch will fail too, and say why.
-            found.set_result([])
-
-    threading.Thread(target=look_up, daemon=True).start()
-    return asyncio.wrap_future(found)

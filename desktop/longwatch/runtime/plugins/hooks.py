@@ -187,7 +187,8 @@ async def _judge(guard: Offered[Hooked], proposal: Proposal, occasion: Occasion)
 def _call(proposal: Proposal) -> plugin.ToolCall:
     access = proposal.access
     path = Path(access.path) if access.path else None
-    return plugin.ToolCall(access.tool, copy.deepcopy(proposal.arguments), path, access.command, access.host)
+    arguments = copy.deepcopy(proposal.arguments)
+    return plugin.ToolCall(access.tool, arguments, path, access.command, access.host, proposal.addresses)
 
 
 def _in(scene: Scene) -> Occasion:
