@@ -111,7 +111,7 @@ class TextFile:
             content.translate(_TEXT_CONTROLS),
             encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
             max_bytes=len(content) + 1,
-            prefer_superset=False,
+            prefer_superset=not content.isascii(),  # Its superset of ASCII is cp1252.
             compat_names=False,
         )
         if found["encoding"] is None:
