@@ -196,3 +196,24 @@ async def test_a_rule_guards_a_link_by_its_name_and_by_where_it_leads(warm, mode
     paths = (".env", "api/.env", "real", "private")
     model.script(together(*(call("read", path=path) for path in paths)), say("Done."))
     assert [result.status for result in await warm.results(await warm.ask("go"))] == ["denied"] * 4
+
+
+async def test_always_for_a_file_does_not_follow_a_link_that_later_takes_its_name(warm, model):
+    model.script(call("write", path="notes", content="a"), say("Done."))
+    run = await warm.send("go")
+    await warm.answer("always")
+    await warm.wait(run)
+    (warm.folder / "notes").unlink()
+    (warm.folder / "notes").symlink_to(".")
+    model.script(call("write", path="Makefile", content="a"), say("Done."))
+    run = await warm.send("go")
+    await warm.answer("deny")
+    assert [result.status for result in await warm.results(await warm.wait(run))] == ["denied"]
+
+
+async def test_a_deny_rule_closes_a_name_in_another_unicode_form_to_reads_and_searches(warm, model):
+    warm.configure('[[permissions.rules]]\naction = "deny"\ntool = "read"\npath = "caf\\u00e9"')
+    (warm.folder / "cafe\u0301").write_text("hush")
+    model.script(call("read", path="cafe\u0301"), call("grep", pattern="hu.h"), say("Done."))
+    read, searched = await warm.results(await warm.ask("go"))
+    assert (read.status, "hush" in searched.text) == ("denied", False)

@@ -1,4 +1,5 @@
 import subprocess
+from dataclasses import replace
 from pathlib import PurePosixPath as Path
 
 import pytest
@@ -204,19 +205,110 @@ def test_in_a_rule_that_allows_only_two_stars_cross_folders():
         assert [verdict(file(path), rule) for path in ("docs/c.md", "docs/a/b/c.md")] == ["allow", deep]
 
 
+def always(*lines):
+    return [narrow_rule(command(line), FOLDER)[0] for line in lines]
+
+
+OTHER_THINGS = {
+    "git diff": "--output=x; --outp x; --ext-diff; --no-index; /etc/hosts a; ../a b; *; -U --output=x",
+    "git commit": "--amend; -n -m x; -anm x; --no-verify; -F /etc/hosts; -m x --author=y; -m *",
+    "git add": "-f .env; -Af; --chmod=+x a; ~/a; .*/a",
+    "pytest": "--basetemp=/x; -p evil; -c /x; -o a=b; --rootdir x; /tmp/a.py; @more; --pdb; -k -p x; -k a* /x",
+    "npm test": "--prefix /x; --prefix=x; -C x; --script-shell=x; -g; -- --outputFile=x; -- -u",
+    "cargo test": "--config x; --manifest-path x; -Zx; --target-dir=x",
+    "go build": "-o x; -toolexec=x; -ldflags=x; -vx; -C x",
+    "ruff check": "--fix; --config x; --add-noqa",
+    "mypy": "--install-types; --python-executable x",
+}
+THE_SAME_THING = {
+    "git diff": "--stat HEAD~2 -- src/*.py; -U5 -w main..next; /code/shop/a; -- '*.py'",
+    "git commit": "-am '/etc is not read'; -m '- one' -m two; --message=x",
+    "git add": "-A; .; .gitignore",
+    "pytest": "-xvs 'tests/a.py::b[c]'; -k 'a or b' --tb=short -ra",
+    "npm test": "-- -t 'a b' --runInBand src/a.test.js",
+    "cargo test": "-p core -- --nocapture",
+    "go build": "-v -tags x ./...",
+    "ruff check": "--select E .",
+    "mypy": "--strict src",
+}
+
+
+@pytest.mark.parametrize("routine", OTHER_THINGS)
+def test_always_for_a_routine_command_covers_only_what_leaves_it_routine(routine):
+    other, same = (
+        [f"{routine} {more}" for more in table[routine].split("; ")]
+        for table in (OTHER_THINGS, THE_SAME_THING)
+    )
+    assert [line for line in other + same if verdict(command(line), *always(routine)) == "allow"] == same
+    for line in other:
+        assert (always(line)[0].exact, verdict(command(line), *always(line))) == (True, "allow")
+
+
 @pytest.mark.parametrize(
-    ("routine", "more"),
+    ("approved", "other"),
     [
-        ("git diff", "--output=/x"),
-        ("git log", "--output /x"),
-        ("pytest", "--basetemp=/x"),
-        ("go build", "-o /x"),
+        (["rm '*'"], "rm *"),
+        (["rm *"], "rm '*'"),
+        (["rm -r '~'"], "rm -r ~"),
+        (["rm 'a?'*"], "rm a?*"),
+        (["echo '$(x)'"], 'echo "$(x)"'),
+        (["'A=1' x"], "A=1 x"),
+        (["'git diff'"], "git diff"),
+        (["rm x\\ "], "rm x\\"),
+        (["rm x\u00a0"], "rm x"),
+        (["cd /tmp", "rm -r build"], "cd /tmp && rm -r build"),
+        (["cd /tmp", "git commit"], "cd /tmp && git commit"),
+        (["cat a", "sh"], "cat a | sh"),
     ],
 )
-def test_a_routine_command_that_is_told_where_to_write_needs_its_own_approval(routine, more):
-    writing = command(f"{routine} {more}")
-    assert verdict(writing, narrow_rule(command(routine), FOLDER)[0]) == "ask"
-    assert verdict(writing, narrow_rule(writing, FOLDER)[0]) == "allow"
+def test_always_for_a_command_covers_nothing_that_the_shell_reads_differently(approved, other):
+    rules = always(*approved)
+    assert {verdict(command(line), *rules) for line in approved} == {"allow"}
+    assert verdict(command(other), *rules) == "ask"
+
+
+def test_commands_that_are_each_allowed_may_follow_one_another_in_any_harmless_quoting():
+    assert verdict(command("make \"a b\" && make 'c'"), *always("make 'a b'", "make c")) == "allow"
+
+
+@pytest.mark.parametrize(
+    ("words", "covered", "other"),
+    [
+        ("find", "find . -name '*.o'", "find . -delete"),
+        ("sed", "sed -n 1p a", "sed -ni 1p a"),
+        ("sed -i", "sed -i 1d a", "sed 1d a"),
+        ("git", "git switch -c x", "git -c core.pager=x log"),
+        ("git", "git --no-pager log -3", "git --no-pager log --output=x"),
+        ("git commit --amend", "git commit --amend -m x", "git commit --amend -n"),
+        ("ls '*'", "ls '*' -l", "ls x"),
+        ("make test-*", "make test-a", "make clean"),
+    ],
+)
+def test_a_rule_written_by_hand_covers_a_surprising_option_only_by_naming_it(words, covered, other):
+    rule = Rule(action="allow", command=words)
+    assert [verdict(command(line), rule) for line in (covered, other)] == ["allow", "ask"]
+
+
+def test_only_a_rule_that_names_the_place_covers_a_tools_paths_outside_the_folder():
+    call = Access("files__move", Effect.ACT, mentioned=(FOLDER / "a", Path("/notes/a")))
+    paths = [None, "a", "/other", "/notes"]
+    rules = [Rule(action="allow", tool="files__*", path=path) for path in paths]
+    assert [verdict(call, rule) for rule in rules] == ["ask", "ask", "ask", "allow"]
+    assert verdict(call, mode=Mode.ALL) == "allow"
+    assert verdict(call, Rule(action="deny", path="/notes"), mode=Mode.ALL) == "deny"
+
+
+def test_a_deny_rule_matches_any_unicode_form_and_any_case_that_the_disk_ignores():
+    composed, decomposed = "caf\u00e9", "cafe\u0301"
+    for written, used in [(composed, decomposed), (decomposed, composed)]:
+        assert verdict(file(f"{used}/a"), Rule(action="deny", path=f"{written}/*")) == "deny"
+        assert verdict(command(f"rm {used}"), Rule(action="deny", command=f"rm {written}")) == "deny"
+    for ignore_case, expected in [(True, "deny"), (False, "ask")]:
+        shouted = replace(file("CAFE\u0301"), ignore_case=ignore_case)
+        assert verdict(shouted, Rule(action="deny", path=f"/code/shop/{composed}")) == expected
+        shouted = replace(command("GIT branch -D x"), ignore_case=ignore_case)
+        assert verdict(shouted, Rule(action="deny", command="git branch -D")) == expected
+        assert verdict(shouted, Rule(action="deny", command="git branch -d")) == "ask"
 
 
 def test_edits_mode_asks_before_changing_what_git_would_run():

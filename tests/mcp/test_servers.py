@@ -99,3 +99,22 @@ async def test_broken_servers_say_why_and_no_server_outlives_the_runtime(app):
     assert (greeting, all(map(is_alive, family))) == ("hi", True)
     await app.cli("runtime", "stop")
     assert not any(map(is_alive, family))
+
+
+async def test_always_for_a_tool_does_not_cover_paths_outside_the_folder(warm, model, tmp_path):
+    needs(shutil.which("git"), "needs git")
+    warm.configure(GIT)
+    for folder in (warm.folder, warm.folder / "lib", other := tmp_path / "other"):
+        subprocess.run(["git", "init", "-q", folder], check=True)
+    (warm.folder / "link").symlink_to(other)
+    inside = [warm.folder, warm.folder / "lib"]
+    outside = [other, warm.folder / "link", "../other", "~", other.as_uri(), "."]  # The server starts in ~.
+    calls = (call("git__git_status", repo_path=str(path)) for path in inside + outside)
+    model.script(together(*calls), say("Done."))
+    run = await warm.send("go")
+    await warm.answer("always")
+    for _ in outside:
+        prompt = await warm.answer("deny")
+        assert (prompt.caution, prompt.rule) == ("outside the folder", None)
+    results = await warm.results(await warm.wait(run))
+    assert [result.status for result in results] == ["ok"] * 2 + ["denied"] * len(outside)

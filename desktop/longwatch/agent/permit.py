@@ -1,9 +1,11 @@
 """The gate's permission step: judging a call, and asking a person where that is the verdict."""
 
+import glob
 import hashlib
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -21,7 +23,7 @@ from longwatch.core.prompts import UNSANDBOXED, Prompt
 from longwatch.core.record import new_id
 from longwatch.mcp.requester import Requester
 from longwatch.sandbox.boundary import Reach, secrets
-from longwatch.system.paths import real_path
+from longwatch.system.paths import ignores_case, real_path
 from longwatch.tools.tool import Arguments, Preview, Scene, Tool
 
 
@@ -100,6 +102,9 @@ class Permit:
                     f"{path} is part of Longwatch's own config or data, which file tools leave alone."
                 )
         mode = self._mode(access)
+        if any(rule.action is not Verdict.ALLOW for rule in self._rules()):
+            places = {folder, *(Path(name).parent for name in access.names)}
+            access = replace(access, ignore_case=any(map(ignores_case, places)))
         verdict = judge(access, mode, [*self._rules(), *more], folder)
         is_shared = path is not None and not is_ours and self._is_shared(path, folder)
         if path and self._services.sandboxes.confines:
@@ -158,7 +163,7 @@ class Permit:
         caution = UNSANDBOXED if access.command and not self._services.sandboxes.confines else ""
         if access.host and not self._services.sandboxes.has_network(scene.folder):
             caution = "this folder has no network grant"
-        if access.outside(scene.folder):
+        if access.outside(scene.folder) or access.mentioned_outside(scene.folder):
             caution = "outside the folder"
         caution = guarded or caution
         if doubtful := self._log.history.may_have_run(call):
@@ -192,16 +197,20 @@ class Permit:
 def search_filter(
     services: Services, tool: str, folder: Path, worktrees: Sequence[Worktree] = ()
 ) -> Callable[[Path], bool]:
-    rules = [rule for rule in _rules_in(services, folder, worktrees) if rule.path]
+    rules = [
+        rule
+        for rule in _rules_in(services, folder, worktrees)
+        if rule.path and rule.action is not Verdict.ALLOW
+    ]
     private = cache(lambda: services.paths.private)
     hidden = cache(partial(secrets, folder, services.paths)) if services.sandboxes.confines else frozenset
-    return lambda path: (
-        not (
-            path in private()
-            or path in hidden()
-            or restriction(Access(tool, Effect.READ, path), rules, folder)
-        )
-    )
+    folds = cache(ignores_case)
+
+    def is_restricted(path: Path) -> bool:
+        access = Access(tool, Effect.READ, path, ignore_case=folds(folder) or folds(path.parent))
+        return restriction(access, rules, folder) is not None
+
+    return lambda path: not (path in private() or path in hidden() or (rules and is_restricted(path)))
 
 
 def _rules_in(services: Services, folder: Path, worktrees: Sequence[Worktree]) -> list[Rule]:
@@ -227,7 +236,8 @@ def _binding(access: Access, preview: Preview) -> str:
 def _resolved(rule: Rule, folder: Path) -> Iterator[Rule]:
     """Calls are judged by resolved paths, so a rule's own must be resolved too.
 
-    One that restricts holds both as it is written and where its links lead.
+    One that restricts holds both as it is written and where its links lead. One that allows follows no link
+    in the folder, where the agent could have made it.
     """
     if rule.folder and _is_whole(rule.folder):
         rule = rule.but(folder=real_path(rule.folder).as_posix())
@@ -237,7 +247,8 @@ def _resolved(rule: Rule, folder: Path) -> Iterator[Rule]:
     target = real_path(rule.path, folder)
     followed = rule.but(path=target.as_posix())
     if rule.action is Verdict.ALLOW:
-        yield followed if _is_whole(rule.path) else rule
+        is_within = Path(rule.path).is_relative_to(glob.escape(rule.folder or str(folder)))
+        yield followed if _is_whole(rule.path) and not is_within else rule
     else:
         yield from [rule] if target == folder / rule.path else [rule, followed]
 

@@ -2,18 +2,18 @@
 
 import glob
 import re
-import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from fnmatch import fnmatchcase
 from itertools import dropwhile
 from pathlib import PurePath
 from typing import Final
 
-from longwatch.core.places import covers_host, covers_path, may_mean_path
+from longwatch.core.places import covers_host, covers_path, folded, may_mean_path
 from longwatch.core.record import Record
-from longwatch.core.shell_words import plain_commands, possible_commands, split_options
+from longwatch.core.routine_commands import covers_rest, routine_start
+from longwatch.core.shell_words import Word, are_independent, plain_commands, possible_commands, split_options
 from longwatch.core.wording import one_line
 
 
@@ -44,20 +44,7 @@ BY_MODE: Final[Mapping[Mode, Mapping[Effect, Verdict]]] = {
 }
 
 _FILE_EFFECTS: Final = {"read": Effect.READ, "write": Effect.EDIT, "edit": Effect.EDIT}
-
-# Commands whose further arguments change what they look at more than what they do. For any other,
-# "always" saves the exact command: allowing `rm build/x` must not allow `rm -rf ~`.
-_ROUTINE: Final = re.compile(
-    r"(pytest|mypy|tsc|eslint|ruff (check|format)|python3? -m (pytest|mypy|unittest)"
-    r"|git (status|log|diff|show|add|commit|blame)|(cargo|go) (test|build|check|clippy|vet|fmt)"
-    r"|(npm|pnpm|yarn) (test|run \w[\w:-]*))(?= |\Z)"
-)
-# The options with which a routine command writes to any place, or runs any program.
-_NOT_ROUTINE: Final = re.compile(
-    r"-o.*|--?(out(put|put-file|-dir|Dir|File)|basetemp|junit-?xml|(log|cache)-(file|dir|location)"
-    r"|target-dir|\w+profile|(tool)?exec)(=.*)?",
-    re.DOTALL,
-)
+_BLANK: Final = " \t\n"
 
 
 @dataclass(frozen=True)
@@ -73,10 +60,15 @@ class Access:
     port: int | None = None
     link: PurePath | None = None
     """The path as it was written, if that leads through a symlink."""
+    # An approval is bound to the repr. These two are worked out anew whenever the call is judged.
+    mentioned: tuple[PurePath, ...] = field(default=(), repr=False)
+    """The resolved paths among the arguments of an MCP or plugin tool."""
+    ignore_case: bool = field(default=False, repr=False)
+    """Whether its disk takes names that differ only in case for the same."""
 
     @property
     def names(self) -> list[PurePath]:
-        return [path for path in (self.path, self.link) if path]
+        return [path for path in (self.path, self.link, *self.mentioned) if path]
 
     def changes_git(self, folder: PurePath) -> bool:
         """Git runs what its config and hooks say, so changing them is as good as running a command."""
@@ -87,6 +79,9 @@ class Access:
 
     def outside(self, folder: PurePath) -> bool:
         return self.path is not None and not self.path.is_relative_to(folder)
+
+    def mentioned_outside(self, folder: PurePath) -> list[PurePath]:
+        return [path for path in self.mentioned if not path.is_relative_to(folder)]
 
 
 class Rule(Record):
@@ -116,7 +111,7 @@ class Rule(Record):
         """Whether all but the command's words match."""
         return (
             (fnmatchcase(access.tool, self.tool) or self._is_about_the_same_files(access))
-            and (self.folder is None or PurePath(self.folder) == folder)
+            and (self.folder is None or self._is_for(self.folder, access, folder))
             and (self.command is None or access.command is not None)
             and (
                 self.host is None
@@ -125,10 +120,22 @@ class Rule(Record):
             and (self.path is None or self._covers(self.path, access, folder))
         )
 
+    def _is_for(self, own: str, access: Access, folder: PurePath) -> bool:
+        if self.action is Verdict.ALLOW:
+            return PurePath(own) == folder
+        return (
+            len({PurePath(folded(each, ignore_case=access.ignore_case)) for each in (own, str(folder))}) == 1
+        )
+
     def _covers(self, pattern: str, access: Access, folder: PurePath) -> bool:
         if self.action is Verdict.ALLOW:
-            return access.path is not None and covers_path(pattern, access.path, folder)
-        return any(may_mean_path(pattern, path, folder) for path in access.names)
+            paths = [access.path] if access.path else access.mentioned_outside(folder) or access.mentioned
+            # A bare name matches at any depth, which is no leave to go outside the folder.
+            reaches = PurePath(pattern).is_absolute() or not access.mentioned_outside(folder)
+            return bool(paths) and reaches and all(covers_path(pattern, path, folder) for path in paths)
+        return any(
+            may_mean_path(pattern, path, folder, ignore_case=access.ignore_case) for path in access.names
+        )
 
     def _is_about_the_same_files(self, access: Access) -> bool:
         """A path that is closed to `read` is closed to `grep`, and one closed to `write` is to `edit`."""
@@ -136,7 +143,7 @@ class Rule(Record):
 
 
 def judge(access: Access, mode: Mode, rules: Sequence[Rule], folder: PurePath) -> Verdict:
-    """Deny beats ask, and ask beats allow. No mode and no rule allows a path outside the folder."""
+    """Deny beats ask, and ask beats allow. Nothing lets a file tool outside the folder unasked."""
     rules = [rule for rule in rules if rule.concerns(access, folder)]
     outside = access.outside(folder)
     by_mode = BY_MODE[mode][Effect.ACT if outside or access.changes_git(folder) else access.effect]
@@ -146,14 +153,16 @@ def judge(access: Access, mode: Mode, rules: Sequence[Rule], folder: PurePath) -
     if outside or strictest is Verdict.ASK:
         return Verdict.ASK
     allowing = [rule for rule in rules if rule.action is Verdict.ALLOW]
-    return Verdict.ALLOW if _allowed(access.command, allowing) else by_mode
+    if access.mentioned_outside(folder):
+        allowing = [rule for rule in allowing if rule.path]
+    return Verdict.ALLOW if _allowed(access.command, allowing, folder) else by_mode
 
 
 def restriction(access: Access, rules: Sequence[Rule], folder: PurePath) -> Verdict | None:
     """The strictest verdict of the rules that deny or ask, if one matches."""
     for verdict in (Verdict.DENY, Verdict.ASK):
         for rule in rules:
-            if rule.action is verdict and rule.concerns(access, folder) and _may_run(rule, access.command):
+            if rule.action is verdict and rule.concerns(access, folder) and _may_run(rule, access):
                 return verdict
     return None
 
@@ -162,11 +171,10 @@ def narrow_rule(access: Access, folder: PurePath) -> tuple[Rule, str]:
     """The rule that "always" saves for this call, and its subject in a few words."""
     rule = Rule(action=Verdict.ALLOW, tool=glob.escape(access.tool), folder=str(folder))
     if access.command is not None:
-        commands = plain_commands(access.command) or []
-        routine = _ROUTINE.match(shlex.join(commands[0])) if len(commands) == 1 else None
-        if routine and not any(map(_NOT_ROUTINE.fullmatch, commands[0])):
-            return rule.but(command=routine[0]), routine[0]
-        return rule.but(command=access.command.strip(), exact=True), "this command"
+        match plain_commands(access.command):
+            case [words] if (start := routine_start(words)) and covers_rest(words, len(start), folder):
+                return rule.but(command=" ".join(start)), " ".join(start)
+        return rule.but(command=_trimmed(access.command), exact=True), "this command"
     if access.path is not None:
         return rule.but(path=glob.escape(access.path.as_posix())), one_line(access.path.name, 30)
     if access.host is not None:
@@ -174,41 +182,67 @@ def narrow_rule(access: Access, folder: PurePath) -> tuple[Rule, str]:
     return rule, access.tool.split("__", 1)[-1]
 
 
-def _allowed(line: str | None, rules: Sequence[Rule]) -> bool:
+def _trimmed(line: str) -> str:
+    """Remove the blanks around a line, unless a backslash makes one part of its last word."""
+    return line.lstrip(_BLANK) if line.rstrip(_BLANK).endswith("\\") else line.strip(_BLANK)
+
+
+def _allowed(line: str | None, rules: Sequence[Rule], folder: PurePath) -> bool:
     """Whether the rules cover every command in the line."""
     if line is None:
         return bool(rules)
-    if any(rule.command is None or rule.command.strip() == line.strip() for rule in rules):
+    if any(rule.command is None or _trimmed(rule.command) == _trimmed(line) for rule in rules):
         return True
     commands = plain_commands(line)
-    return commands is not None and all(any(_begins(rule, words) for rule in rules) for words in commands)
+    if commands is None:
+        return False
+    if not are_independent(line):
+        rules = [rule for rule in rules if not rule.exact]
+    return all(any(_allows(rule, words, folder) for rule in rules) for words in commands)
 
 
-def _begins(rule: Rule, words: list[str]) -> bool:
+def _allows(rule: Rule, words: list[Word], folder: PurePath) -> bool:
     match plain_commands(rule.command or ""):
         case [start] if rule.exact:
-            return words == start
+            return len(words) == len(start) and all(map(Word.means, words, start))
         case [start]:
-            start = _without_last_star(start)
-            if _ROUTINE.match(shlex.join(words)) and any(map(_NOT_ROUTINE.fullmatch, words[len(start) :])):
-                return False
-            return len(words) >= len(start) and all(map(fnmatchcase, words, start))
+            start = start[:-1] if start[-1].unquoted == "*" else start
+            return (
+                len(words) >= len(start)
+                and all(map(_fits, words, start))
+                and (not start or covers_rest(words, len(start), folder))
+            )
         case _:
             return False
 
 
-def _may_run(rule: Rule, line: str | None) -> bool:
+def _fits(word: Word, pattern: Word) -> bool:
+    """Only a wildcard that the rule leaves unquoted is one."""
+    if not any(sign in pattern.unquoted for sign in "*?["):
+        return word.means(pattern)
+    signs = zip(pattern, pattern.unquoted, strict=True)
+    return fnmatchcase(word, "".join(sign if sign == bare else glob.escape(sign) for sign, bare in signs))
+
+
+def _may_run(rule: Rule, access: Access) -> bool:
     """Whether the rule's words appear in order in some command, as in `sudo git -C x push`."""
-    if rule.command is None or line is None:
+    if rule.command is None or access.command is None:
         return True
+    own, line = (_respelled(each, access) for each in (rule.command, access.command))
     if rule.exact:
-        return rule.command.strip() == line.strip() or any(
-            _begins(rule, words) for words in possible_commands(line)
+        return own.strip() == line.strip() or plain_commands(own) in (
+            [words] for words in possible_commands(line)
         )
-    wanted = _without_last_star([word for words in possible_commands(rule.command) for word in words])
+    wanted = _without_last_star([word for words in possible_commands(own) for word in words])
     if any(_holds(words, wanted) for words in possible_commands(line)):
         return True
-    return rule.command in line and plain_commands(rule.command) is None
+    return own in line and plain_commands(own) is None
+
+
+def _respelled(line: str, access: Access) -> str:
+    """Fold the names in a command line. Options keep their case, since `-d` is not `-D`."""
+    words = re.split(r"(\s+)", line)
+    return "".join(folded(word, ignore_case=access.ignore_case and word[:1] != "-") for word in words)
 
 
 def _holds(words: list[str], wanted: list[str]) -> bool:

@@ -1,8 +1,10 @@
 """Matching the paths and hosts that rules name."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import PurePath
 from typing import Final
 
@@ -22,8 +24,15 @@ def covers_path(pattern: str, path: PurePath, folder: PurePath) -> bool:
     return inside and _leads(steps, parts)
 
 
-def may_mean_path(pattern: str, path: PurePath, folder: PurePath) -> bool:
+def folded(name: str, *, ignore_case: bool) -> str:
+    """Return one spelling for all those that can name the same file."""
+    return unicodedata.normalize("NFC", name.casefold() if ignore_case else name)
+
+
+def may_mean_path(pattern: str, path: PurePath, folder: PurePath, *, ignore_case: bool) -> bool:
     """For rules that restrict: `docs/*.md` reaches any depth, and a leading `/` may stand for the folder."""
+    fold = partial(folded, ignore_case=ignore_case)
+    pattern, path, folder = fold(pattern), PurePath(fold(str(path))), PurePath(fold(str(folder)))
     readings = [pattern]
     if "/" in pattern.rstrip("/"):
         readings.append(re.sub(r"(?<![^/])\*(?!\*)", "**/*", pattern))

@@ -5,9 +5,8 @@ A rule that denies or asks needs reach, so `possible_commands` errs towards find
 """
 
 import re
-import shlex
 from collections.abc import Iterator
-from typing import Final
+from typing import Final, Self
 
 _PIECE: Final = re.compile(
     r"""
@@ -17,15 +16,45 @@ _PIECE: Final = re.compile(
     """,
     re.VERBOSE,
 )
+_QUOTED: Final = re.compile(r"'[^']*'" r'|"[^"]*"')
+_CHANGES_SHELL: Final = re.compile(
+    r"cd|pushd|popd|export|declare|typeset|unset|set|shopt|alias|hash|umask|trap|source|\.|eval|builtin|command"
+)
 _BREAK: Final = re.compile(r"[;&|\n(){}`]")
 # No letter comes twice, which tells most long options with one dash, such as `-delete`, from a group.
 _SHORT_OPTIONS: Final = re.compile(r"-(?:([A-Za-z])(?!.*\1)){1,6}")
 _SHORT_FORMS: Final = {"--force": "-f", "--recursive": "-r"}
 
 
-def plain_commands(line: str) -> list[list[str]] | None:
+class Word(str):
+    """A word as the program gets it, which remembers what the shell would still expand in it."""
+
+    unquoted: str
+    """The word with a NUL in place of each character that was quoted."""
+
+    @classmethod
+    def parse(cls, written: str) -> Self:
+        word = cls(_QUOTED.sub(lambda quoted: quoted[0][1:-1], written))
+        word.unquoted = _QUOTED.sub(lambda quoted: "\0" * (len(quoted[0]) - 2), written)
+        return word
+
+    @property
+    def expands(self) -> bool:
+        return bool(re.search(r"[*?\[]|(^|[=:])~", self.unquoted))
+
+    @property
+    def assigns(self) -> bool:
+        return bool(re.match(r"\w+\+?=", self.unquoted))
+
+    def means(self, other: Self) -> bool:
+        """Whether the shell makes the same of both: `'a'` means `a`, but `'*'` does not mean `*`."""
+        is_literal = not (self.expands or other.expands) and self.assigns == other.assigns
+        return self == other and (is_literal or self.unquoted == other.unquoted)
+
+
+def plain_commands(line: str) -> list[list[Word]] | None:
     """The words of each command, or None if the line substitutes, redirects, groups or escapes."""
-    commands: list[list[str]] = [[]]
+    commands: list[list[Word]] = [[]]
     position = 0
     while position < len(line):
         piece = _PIECE.match(line, position)
@@ -34,9 +63,18 @@ def plain_commands(line: str) -> list[list[str]] | None:
         if piece["separator"]:
             commands.append([])
         elif piece["word"]:
-            commands[-1].extend(shlex.split(piece["word"]))
+            commands[-1].append(Word.parse(piece["word"]))
         position = piece.end()
     return [words for words in commands if words] or None
+
+
+def are_independent(line: str) -> bool:
+    """Whether each command of a plain line does what it would alone, with no pipe and no `cd` before it."""
+    earlier = (plain_commands(line) or [])[:-1]
+    return not (
+        any(piece["separator"] == "|" for piece in _PIECE.finditer(line))
+        or any(words[0].assigns or _CHANGES_SHELL.fullmatch(words[0]) for words in earlier)
+    )
 
 
 def possible_commands(line: str) -> Iterator[list[str]]:

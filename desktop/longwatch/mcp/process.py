@@ -79,7 +79,7 @@ def named_folders(config: McpServer) -> list[Path]:
     """The folders that its arguments end with. They are roots too: servers drop them once they have roots."""
     words = takewhile(lambda word: word.startswith(".") or Path(word).is_absolute(), reversed(config.args))
     try:
-        return [folder for word in words if (folder := real_path(word, _start(config))).is_dir()][::-1]
+        return [folder for word in words if (folder := real_path(word, start_folder(config))).is_dir()][::-1]
     except (OSError, ValueError):
         return []
 
@@ -109,7 +109,9 @@ async def _why_missing(config: McpServer, surroundings: Surroundings, said: str)
     """Bubblewrap has the programs that are outside it, so one that is not there either needs installing."""
     shell, command = surroundings.login_shell, config.command or ""
     try:
-        _program(command, config.env.get("PATH") or await shell.path(), _start(config), await shell.trouble())
+        _program(
+            command, config.env.get("PATH") or await shell.path(), start_folder(config), await shell.trouble()
+        )
     except Failure as outside:
         return (
             outside
@@ -119,12 +121,13 @@ async def _why_missing(config: McpServer, surroundings: Surroundings, said: str)
     return failures.not_in_the_sandbox(command, exists_outside=True)
 
 
-def _start(config: McpServer) -> Path:
+def start_folder(config: McpServer) -> Path:
+    """Return the folder in which a server's command starts."""
     return real_path(config.cwd or ".", real_path(config.folder or "~", Path.home()))
 
 
 def _folder(config: McpServer) -> Path:
-    folder = _start(config)
+    folder = start_folder(config)
     if not folder.is_dir():
         raise Failure(
             "other", f"Its folder {folder} does not exist.", "Create it, or change the server's cwd."

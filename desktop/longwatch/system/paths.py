@@ -1,5 +1,6 @@
 """Where Longwatch keeps things."""
 
+import contextlib
 import hashlib
 import os
 from dataclasses import dataclass
@@ -122,6 +123,17 @@ class Paths:
 def expanded(path: str | Path) -> Path:
     """With `~` resolved. Unlike pathlib's way, it leaves the `~name` of an unknown user as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def ignores_case(folder: Path) -> bool:
+    """Whether the nearest folder that can tell takes a name in another case for the same file."""
+    for each in (folder, *folder.parents):
+        with contextlib.suppress(OSError), os.scandir(each) as entries:
+            for entry in entries:
+                other = entry.name.swapcase()
+                if entry.name.isascii() and other != entry.name:
+                    return os.path.lexists(each / other) and other not in os.listdir(each)  # noqa: PTH208
+    return False
 
 
 def real_path(path: str | Path, base: Path = Path()) -> Path:

@@ -16,9 +16,11 @@ from longwatch.core.servers import ServerTool
 from longwatch.core.tool_lists import ToolList
 from longwatch.mcp import requests
 from longwatch.mcp.answers import Answer
+from longwatch.mcp.process import start_folder
 from longwatch.mcp.search import ranked
 from longwatch.mcp.server import Server
 from longwatch.mcp.servers import Servers
+from longwatch.tools.named_paths import named_paths
 from longwatch.tools.tool import AS_OBJECT, Arguments, Output, Preview, Scene, Tool
 
 _MOST_FOUND: Final = 10
@@ -131,11 +133,14 @@ class Call(Bridge[CallArguments]):
         return {"server": arguments.server, "tool": arguments.tool, "args": shown}
 
     async def access(self, arguments: CallArguments, scene: Scene) -> Access:
-        tool = await requests.find_tool(self._server(arguments, scene), arguments.tool)
+        server = self._server(arguments, scene)
+        tool = await requests.find_tool(server, arguments.tool)
         if not usable(arguments.server, [tool], scene.tools):
             raise Denied(f"This call was denied: this run may only read, and {tool.name} may change things.")
         await asyncio.to_thread(_check, tool, arguments.args)
-        return Access(f"{arguments.server}__{tool.name}", Effect.ACT)
+        bases = server.named_folders or ([start_folder(server.config)] if server.config.command else [])
+        paths = await asyncio.to_thread(named_paths, arguments.args, scene.folder, bases)
+        return Access(f"{arguments.server}__{tool.name}", Effect.ACT, mentioned=paths)
 
     async def preview(self, arguments: CallArguments, scene: Scene) -> Preview:
         tool = await requests.find_tool(self._server(arguments, scene), arguments.tool)
@@ -167,7 +172,8 @@ class ReadResource(Bridge[ResourceArguments]):
     arguments = ResourceArguments
 
     async def access(self, arguments: ResourceArguments, scene: Scene) -> Access:
-        return Access(f"{self._server(arguments, scene).name}__resources/read", Effect.ACT)
+        paths = await asyncio.to_thread(named_paths, arguments.uri, scene.folder)
+        return Access(f"{self._server(arguments, scene).name}__resources/read", Effect.ACT, mentioned=paths)
 
     async def preview(self, arguments: ResourceArguments, scene: Scene) -> Preview:
         return Preview(f"Read a resource of {arguments.server}?", arguments.uri)

@@ -1,5 +1,6 @@
 """A plugin's tool, as the gate knows tools."""
 
+import asyncio
 import json
 
 from pydantic_core import to_json
@@ -12,6 +13,7 @@ from longwatch.runtime.plugins.lent import Occasion
 from longwatch.runtime.plugins.loaded import settled
 from longwatch.runtime.plugins.results import valid
 from longwatch.runtime.plugins.signatures import keywords
+from longwatch.tools.named_paths import named_paths
 from longwatch.tools.tool import Arguments, Output, Preview, Scene, Tool
 
 
@@ -23,7 +25,8 @@ class PluginTool(Tool[Arguments]):
         self.arguments = self._tool.arguments
 
     async def access(self, arguments: Arguments, scene: Scene) -> Access:
-        return Access(self.name, Effect.READ if self._tool.read_only else Effect.ACT)
+        paths = await asyncio.to_thread(named_paths, self.shown(arguments), scene.folder)
+        return Access(self.name, Effect.READ if self._tool.read_only else Effect.ACT, mentioned=paths)
 
     async def preview(self, arguments: Arguments, scene: Scene) -> Preview:
         shown = json.dumps(given, indent=2, ensure_ascii=False) if (given := self.shown(arguments)) else ""

@@ -1,0 +1,56 @@
+"""Finds the paths among the arguments of a tool that is not ours, so that rules can judge them."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Final
+from urllib.parse import unquote, urlsplit
+
+from longwatch.system.paths import expanded, real_path
+
+_PATH_KEY: Final = re.compile(r"path|file|dir|folder|cwd|root|source|src|dest|target|output", re.IGNORECASE)
+_TEXT_KEY: Final = re.compile(r"(content|text|body|message)s?\Z", re.IGNORECASE)
+_LONGEST: Final = 4096
+
+
+def named_paths(arguments: object, folder: Path, bases: Sequence[Path] = ()) -> tuple[Path, ...]:
+    """Return where each argument that may be a path leads. This reads the disk, so call it on a thread.
+
+    `bases` are other folders that the tool may take a relative path from.
+    """
+    found = (path for key, text in _texts(arguments) for path in _readings(key, text, folder, bases))
+    return tuple(dict.fromkeys(map(real_path, found)))
+
+
+def _texts(value: object, key: str = "") -> Iterator[tuple[str, str]]:
+    match value:
+        case str() if value and len(value) <= _LONGEST and "\0" not in value and not _TEXT_KEY.search(key):
+            yield key, value
+        case list():
+            for each in value:
+                yield from _texts(each, key)
+        case dict():
+            for name, each in value.items():
+                yield from _texts(name)
+                yield from _texts(each, name)
+
+
+def _readings(key: str, text: str, folder: Path, bases: Sequence[Path]) -> Iterator[Path]:
+    is_path = bool(_PATH_KEY.search(key))
+    if text.lower().startswith("file:"):
+        text, is_path = unquote(urlsplit(re.sub(r"//[^/]*", "//", text, count=1)).path), True
+    if "\0" in text or ("\n" in text and not is_path):
+        return
+    path = expanded(text.strip())
+    if path.anchor:
+        # Under another name, "/users/7" is more likely part of a web address.
+        if is_path or os.path.lexists(Path(*path.parts[:2])):
+            yield path
+    elif is_path or ".." in path.parts or os.path.lexists(folder / path):
+        yield folder / path
+        # Its parent counts too, since a file that is about to be written does not exist yet.
+        known = (path, path.parent) if len(path.parts) > 1 else (path,)
+        yield from (
+            base / path for base in bases if is_path and any(os.path.lexists(base / each) for each in known)
+        )
