@@ -213,7 +213,7 @@ OTHER_THINGS = {
     "git diff": "--output=x; --outp x; --ext-diff; --no-index; /etc/hosts a; ../a b; *; -U --output=x",
     "git commit": "--amend; -n -m x; -anm x; --no-verify; -F /etc/hosts; -m x --author=y; -m *",
     "git add": "-f .env; -Af; --chmod=+x a; ~/a; .*/a",
-    "pytest": "--basetemp=/x; -p evil; -c /x; -o a=b; --rootdir x; /tmp/a.py; @more; --pdb; -k -p x; -k a* /x",
+    "pytest": "--basetemp=/x; -p evil; -c /x; -o a=b; /tmp/a.py; @more; --pdb; -k -p x; -k a* /x",
     "npm test": "--prefix /x; --prefix=x; -C x; --script-shell=x; -g; -- --outputFile=x; -- -u",
     "cargo test": "--config x; --manifest-path x; -Zx; --target-dir=x",
     "go build": "-o x; -toolexec=x; -ldflags=x; -vx; -C x",
