@@ -185,7 +185,7 @@ class _Narrator:
         """After a reconnection the reply comes again from its start, and only what is new is printed."""
         if len(text) > len(self._printed) and not self._silent:
             with contextlib.suppress(BrokenPipeError):
-                write(text[len(self._printed) :])
+                write(text[len(self._printed) :], data=True)
             self._printed = text
 
     def _end_reply(self) -> None:

@@ -45,7 +45,7 @@ async def _print(link: Link, run: str) -> None:
         is_seen = sys.stdout and sys.stdout.isatty()
         text = reading.text if is_seen else reading.text[: reading.settled]
         text += "\n" * bool(text and reading.going_on is None)
-        write(text.removeprefix(begun) if text.startswith(begun) else f"\n{text}")
+        write(text.removeprefix(begun) if text.startswith(begun) else f"\n{text}", data=True)
         if reading.going_on is None:
             return
         start, begun = reading.going_on, text[reading.settled :]

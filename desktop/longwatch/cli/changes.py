@@ -1,5 +1,6 @@
 """`longwatch runs diff`, `undo` and `redo`."""
 
+import sys
 from pathlib import Path
 from typing import Final, Literal
 
@@ -11,6 +12,7 @@ from longwatch.cli.plumbing import asynchronous, call, host, json_option, show, 
 from longwatch.core import wording
 from longwatch.core.changes import OUT_OF_REACH, Rewrite, Scope
 from longwatch.core.errors import UserError
+from longwatch.core.invisible import revealed
 from longwatch.rpc.change_methods import DiffChanges, ListChanges, RedoChanges, UndoChanges
 from longwatch.rpc.run_methods import GetRun
 
@@ -30,7 +32,7 @@ async def diff(run: str, paths: tuple[str, ...]) -> None:
     if wants_json():
         show({**dict(changes), "diff": text}, "")
         return
-    write(text)
+    write(revealed(text) if sys.stdout and sys.stdout.isatty() else text, data=True)
     notes = {
         "Changed, but not recorded": [*map(str, changes.unkept)],
         "Not watched": [*map(str, changes.skipped)],

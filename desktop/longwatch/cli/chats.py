@@ -3,8 +3,7 @@
 import click
 
 from longwatch.cli.output import moment
-from longwatch.cli.plumbing import asynchronous, call, connected, json_option, show, show_table
-from longwatch.core.export import as_markdown
+from longwatch.cli.plumbing import asynchronous, call, connected, json_option, show, show_table, wants_json
 from longwatch.rpc.finding_methods import SearchChats
 from longwatch.rpc.methods import ListChats
 from longwatch.rpc.whole_chat import read_whole
@@ -42,6 +41,8 @@ async def search(text: tuple[str, ...], limit: int) -> None:
 @asynchronous
 async def export(chat: str) -> None:
     """Print a chat as Markdown, or all of its events as JSON."""
+    from longwatch.core.export import as_markdown
+
     async with connected() as link:
         whole = await read_whole(link, chat)
-    show(whole, as_markdown(whole.chat, whole.entries))
+    show(whole, "" if wants_json() else as_markdown(whole.chat, whole.entries), data=True)

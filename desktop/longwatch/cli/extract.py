@@ -27,7 +27,8 @@ async def extract(file: Path) -> None:
     async with connected() as link, staged(link, [file]) as (attachment,):
         text = await whole_text(link, attachment)
     images = wording.count(len(attachment.images), "image")
-    show(attachment.but(text=text), text or f"[{attachment.name} ({attachment.summary}) goes as {images}.]")
+    note = f"[{attachment.name} ({attachment.summary}) goes as {images}.]"
+    show(attachment.but(text=text), text or note, data=bool(text))
 
 
 @contextlib.asynccontextmanager

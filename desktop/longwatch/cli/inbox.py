@@ -2,8 +2,11 @@
 
 import asyncio
 import json
+import re
 import shlex
+import shutil
 import textwrap
+from typing import Final
 
 import click
 
@@ -24,12 +27,19 @@ from longwatch.cli.runs import say_if_suspended
 from longwatch.core import wording
 from longwatch.core.form_text import example, wanted
 from longwatch.core.forms import FormField
+from longwatch.core.invisible import revealed
 from longwatch.core.options import Option
 from longwatch.core.prompts import Prompt
 from longwatch.core.sandbox import Wish
 from longwatch.rpc.link import Link
 from longwatch.rpc.methods import Answer, Dismiss, ListPrompts
 from longwatch.rpc.run_methods import GetRun
+
+_BLANK_LINES: Final = re.compile(r"^(?:[ \t]*\n){4,}", re.MULTILINE)
+_BLANK_DIFF_LINES: Final = re.compile(r"^([-+])[ \t]*\n(?:\1[ \t]*\n){3,}", re.MULTILINE)
+_BLANKS: Final = re.compile(r"[ \t]{65,}")
+_LINES_BELOW: Final = 5
+"""Under a prompt, for how to answer it."""
 
 
 @click.command()
@@ -44,7 +54,7 @@ async def inbox() -> None:
             run = await link.call(GetRun(run=prompt.run)) if prompt.run else None
             origin = f"{'Plugin' if prompt.from_plugin else 'MCP server'} {prompt.origin}"
             origin = f"Chat {prompt.chat}" if prompt.about_worktree else origin
-            asker = f"Run {run.id}: {run.title}" if run else origin
+            asker = revealed(wording.one_line(f"Run {run.id}: {run.title}" if run else origin, 400))
             entries.append(f"{asker}\n{describe(prompt, link)}\n{how_to_answer(prompt)}")
     if prompts or wants_json():
         show(prompts, "\n\n".join(entries))
@@ -97,9 +107,21 @@ async def open_page(answered: Prompt, link: Link | None = None) -> None:
 
 
 def describe(prompt: Prompt, link: Link) -> str:
-    if prompt.wish:
-        return _describe_restart(prompt, prompt.wish)
-    lines = [prompt.shown, (prompt.diff or "").rstrip(), *map(_listed, prompt.fields)]
+    """What a prompt asks, with nothing hidden, and with a notice if its start leaves the screen."""
+    text = _describe_restart(prompt, prompt.wish) if prompt.wish else _describe(prompt, link)
+    text = _BLANKS.sub(lambda run: f" ⟨{len(run[0]):,} blanks⟩ ", revealed(text))
+    screen, lines = shutil.get_terminal_size(), text.split("\n")
+    # A character outside ASCII may be two columns wide.
+    widths = (2 * len(line) - len(line.encode("ascii", "ignore")) for line in map(str.expandtabs, lines))
+    rows = sum(1 + width // screen.columns for width in widths)
+    if rows + _LINES_BELOW > screen.lines:
+        text += f"\nThere is more than fits. Scroll up {rows:,} lines to read it all."
+    return text
+
+
+def _describe(prompt: Prompt, link: Link) -> str:
+    diff = _BLANK_DIFF_LINES.sub(lambda run: run[1] + _counted(run), prompt.diff or "").removesuffix("\n")
+    lines = [prompt.shown, diff, *map(_listed, prompt.fields)]
     if prompt.kind == "select":
         lines += map(_offered, prompt.options)
     lines += [f"Default: {prompt.default}"] if prompt.default else []
@@ -112,7 +134,13 @@ def describe(prompt: Prompt, link: Link) -> str:
     title = f"{prompt.title} ({link.placed(prompt.caution)})" if prompt.caution else prompt.title
     asker = f"{prompt.origin} asks: " if prompt.quotes_origin else ""
     # Indented, no line of a server's message can pass for one of ours.
-    return asker + textwrap.indent("\n".join(filter(None, [title, *lines])), "    ").lstrip()
+    text = _BLANK_LINES.sub(_counted, revealed("\n".join(filter(None, [title, *lines]))) + "\n")
+    return asker + textwrap.indent(text, "    ").strip()
+
+
+def _counted(blank_lines: re.Match[str]) -> str:
+    count = blank_lines[0].count("\n")
+    return f"⟨{count:,} blank lines⟩\n"
 
 
 def _describe_restart(prompt: Prompt, wish: Wish) -> str:
@@ -125,7 +153,7 @@ def _describe_restart(prompt: Prompt, wish: Wish) -> str:
         *(f"Ends the terminal: {title}" for title in wish.ends),
         f"{asker} says: {wording.one_line(prompt.detail, 2000)}",
     ]
-    return "\n    ".join([prompt.title, *lines])
+    return "\n".join([prompt.title, *lines]).replace("\n", "\n    ")
 
 
 def terms(field: FormField) -> str:

@@ -20,6 +20,7 @@ from longwatch.cli.sandbox import restart, sandbox
 from longwatch.cli.schedules import schedules
 from longwatch.cli.skills import skills
 from longwatch.core.errors import did_you_mean
+from longwatch.core.invisible import revealed_prose
 
 
 class _Commands(click.Group):
@@ -29,9 +30,8 @@ class _Commands(click.Group):
         word = args[0]
         if not (word in self.commands or os.path.lexists(word) or ctx.resilient_parsing):
             beside = map(str, Path(word).parent.glob("*"))
-            ctx.fail(
-                f"{word!r} is neither a command nor a file.{did_you_mean(word, [*self.commands, *beside])}"
-            )
+            hint = revealed_prose(did_you_mean(word, [*self.commands, *beside]))
+            ctx.fail(f"{word!r} is neither a command nor a file.{hint}")
         return super().resolve_command(ctx, args)
 
 

@@ -1,26 +1,31 @@
 """Printing, with no import that is slow."""
 
-import re
 import sys
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Final
 
-_CONTROLS: Final = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def harmless(text: str) -> str:
-    """With control characters shown and not obeyed: a model's text must not redraw a prompt."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+from longwatch.core import wording
+from longwatch.core.invisible import revealed_prose
 
 
-def write(text: str, *, to_stderr: bool = False) -> None:
+def write(text: str, *, to_stderr: bool = False, data: bool = False) -> None:
+    """Print with hidden characters named, also into a pipe: its far end is often a terminal.
+
+    `data` is for a program to read, so it stays exact unless it goes straight to a terminal.
+    """
     stream = sys.stderr if to_stderr else sys.stdout
     if stream is None:  # It was closed before we started.
         return
-    if stream.isatty():
-        text = harmless(text)
-    stream.buffer.write(text.encode(stream.encoding, errors="replace"))
+    if data and not stream.isatty():
+        stream.buffer.write(text.encode(stream.encoding, errors="replace"))
+    else:  # A `?` in place of a character would read as a wildcard in a command.
+        stream.buffer.write(revealed_prose(text).encode(stream.encoding, errors="backslashreplace"))
     stream.flush()
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Line up the rows. No cell can begin a row of its own."""
+    return wording.columns([[revealed_prose(cell).replace("\n", " ") for cell in row] for row in rows])
 
 
 def remark(text: str) -> None:

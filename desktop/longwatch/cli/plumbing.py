@@ -12,10 +12,10 @@ from typing import Final, ParamSpec, TypeVar
 import click
 from pydantic_core import to_json
 
-from longwatch.cli.output import harmless, remark, write
-from longwatch.core import wording
+from longwatch.cli.output import remark, table, write
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
+from longwatch.core.invisible import revealed_prose
 from longwatch.rpc.link import Link, LinkState
 from longwatch.rpc.notices import Notice
 from longwatch.rpc.requests import Request
@@ -95,7 +95,7 @@ def asker() -> Ask | None:
 
 
 async def _ask_on_terminal(question: Question) -> str | None:
-    answer = await read_from_terminal(f"{harmless(question.text)} ", echo=question.kind == "trust")
+    answer = await read_from_terminal(f"{revealed_prose(question.text)} ", echo=question.kind == "trust")
     return None if (question.kind, answer) == ("trust", "no") else answer
 
 
@@ -191,13 +191,15 @@ async def call(request: Request[R]) -> R:
         return await link.call(request)
 
 
-def show(value: object, text: str) -> None:
-    """Print the value for `--json`, and the text otherwise."""
-    write(f"{to_json(value, indent=2, ensure_ascii=True).decode() if wants_json() else text}\n")
+def show(value: object, text: str, *, data: bool = False) -> None:
+    """Print the value for `--json`, and the text otherwise. `data` is as for `write`."""
+    if wants_json():
+        text, data = to_json(value, indent=2, ensure_ascii=True).decode(), True
+    write(f"{text}\n", data=data)
 
 
 def show_table(values: Sequence[object], rows: Sequence[Sequence[str]], *, empty: str) -> None:
     if values or wants_json():
-        show(values, wording.columns(rows))
+        show(values, table(rows))
     else:
         advise(empty)

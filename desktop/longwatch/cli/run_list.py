@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from longwatch.cli.output import moment, remark, write
-from longwatch.core import wording
+from longwatch.cli.output import moment, remark, table, write
 from longwatch.rpc.glance import glance
 from longwatch.system.paths import Paths
 
@@ -27,13 +26,13 @@ def list_at_once(*, as_json: bool) -> bool:
 
 def print_runs(runs: Sequence[RunJson], *, as_json: bool) -> None:
     if as_json:
-        write(f"{json.dumps(runs, indent=2)}\n")
+        write(f"{json.dumps(runs, indent=2)}\n", data=True)
     elif runs:
         rows = [
             (run["id"], run["kind"], _status(run), moment(run["started_at"]), title)
             for run, title in nested(runs)
         ]
-        write(f"{wording.columns(rows)}\n")
+        write(f"{table(rows)}\n")
     else:
         remark("There are no runs yet. Start one with `longwatch ask`.")
 

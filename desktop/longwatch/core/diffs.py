@@ -1,5 +1,6 @@
 """Comparing texts line by line."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
@@ -45,12 +46,19 @@ def patch(before: str, after: str) -> Iterator[str]:
 
 def diff(name: str, before: str, after: str) -> Diff:
     """For a card, where line ends do not matter and length does."""
-    body = [*_hunks(split_lines(before), split_lines(after))]
+    split = split_lines if "\r" in before and "\n" not in before else _card_lines
+    body = [*_hunks(split(before), split(after))]
     text = "\n".join([f"--- a/{name}", f"+++ b/{name}", *body])
     if len(text) > DIFF_CHARACTERS:
         text = f"{text[:DIFF_CHARACTERS]}\n\\ The rest of this change is too long to show."
     signs = [line[0] for line in body]
     return Diff(text + "\n", signs.count("+"), signs.count("-"))
+
+
+def _card_lines(text: str) -> list[str]:
+    """Lines that keep a CR where a shell would read them differently: alone, or after a backslash."""
+    lines = re.split(r"(?<!\\)\r\n|\n", text)
+    return lines if lines[-1] else lines[:-1]
 
 
 def _exact_lines(text: str) -> list[str]:

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from longwatch.core.invisible import revealed
 from longwatch.ui.transcript.blocks import SLICE_CHARACTERS, Block, Splitter, split
-from longwatch.ui.transcript.exact import diff_counts, diff_lines, revealed
+from longwatch.ui.transcript.exact import diff_counts, diff_lines
 from longwatch.ui.transcript.inline import shown_text, spans
 from longwatch.ui.transcript.styled import text_of
 from longwatch.ui.transcript.syntax import highlight

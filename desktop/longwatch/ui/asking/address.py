@@ -5,9 +5,9 @@ from typing import Final
 
 from PySide6.QtGui import QColor, QFont, QTextCharFormat, QTextCursor
 
+from longwatch.core.invisible import revealed
 from longwatch.ui.theme import Theme
 from longwatch.ui.transcript.boxes import TextBox
-from longwatch.ui.transcript.exact import revealed
 from longwatch.ui.transcript.typeset import qt_length
 
 _HOST: Final = re.compile(r"[A-Za-z][\w+.-]*://(?:[^/?#]*@)?([^/?#]*)")

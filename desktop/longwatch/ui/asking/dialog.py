@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QBoxLayout, QDialog, QPushButton, QWidget
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
+from longwatch.core.invisible import revealed
 from longwatch.core.prompts import Prompt
 from longwatch.rpc.methods import Answer, Dismiss
 from longwatch.ui.asking.consent import DEAF_MILLISECONDS, is_consent
@@ -28,7 +29,6 @@ from longwatch.ui.setup.activity import Activity
 from longwatch.ui.setup.layout import beside, stack
 from longwatch.ui.state import State
 from longwatch.ui.theme import GRID, GUTTER, Theme
-from longwatch.ui.transcript.exact import revealed
 
 _WIDTH: Final = 140 * GRID
 _TALLEST: Final = 180 * GRID

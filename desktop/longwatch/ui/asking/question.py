@@ -3,6 +3,7 @@
 from PySide6.QtWidgets import QBoxLayout
 
 from longwatch.core import wording
+from longwatch.core.invisible import revealed
 from longwatch.core.prompts import Prompt
 from longwatch.ui.asking.address import AddressBox
 from longwatch.ui.asking.consent import add_box
@@ -13,7 +14,7 @@ from longwatch.ui.setup.layout import Text, beside, stack
 from longwatch.ui.state import State
 from longwatch.ui.theme import GRID, Theme
 from longwatch.ui.transcript.boxes import TextBox
-from longwatch.ui.transcript.exact import printable, revealed
+from longwatch.ui.transcript.exact import printable
 
 
 def asker(theme: Theme, state: State, prompt: Prompt, title: str) -> QBoxLayout:

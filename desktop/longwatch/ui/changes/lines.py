@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 
 from longwatch.core import wording
 from longwatch.core.diffs import common_start
-from longwatch.ui.transcript.exact import revealed
+from longwatch.core.invisible import revealed
 from longwatch.ui.transcript.styled import Span
 from longwatch.ui.transcript.syntax import highlight, left_open
 

@@ -5,8 +5,8 @@ from typing import Final, Literal, NamedTuple, TypeAlias
 
 from longwatch.core import wording
 from longwatch.core.changes import ChangeSet, FileChange, Unkept
+from longwatch.core.invisible import revealed
 from longwatch.core.limits import COMPARED_BYTES
-from longwatch.ui.transcript.exact import revealed
 
 Direction: TypeAlias = Literal["undo", "redo"]
 Item: TypeAlias = FileChange | Unkept

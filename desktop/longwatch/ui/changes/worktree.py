@@ -6,10 +6,10 @@ from typing import Final
 
 from PySide6.QtWidgets import QPushButton, QWidget
 
+from longwatch.core.invisible import revealed
 from longwatch.core.prompts import Prompt
 from longwatch.ui.controls import ButtonLook, button, tooltip
 from longwatch.ui.dialogs import confirm
-from longwatch.ui.transcript.exact import revealed
 
 IN_WORKTREE: Final = (".",)
 """The paths of a scope that leaves out what the chat changed before it had this worktree."""

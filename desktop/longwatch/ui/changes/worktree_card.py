@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from longwatch.core.changes import Scope
+from longwatch.core.invisible import revealed
 from longwatch.rpc.methods import Answer
 from longwatch.ui.changes.worktree import IN_WORKTREE, answer_buttons, is_meant
 from longwatch.ui.controls import button
@@ -13,7 +14,6 @@ from longwatch.ui.setup.activity import Activity
 from longwatch.ui.setup.layout import Text
 from longwatch.ui.theme import GRID
 from longwatch.ui.transcript.buttons import ButtonRow
-from longwatch.ui.transcript.exact import revealed
 from longwatch.ui.transcript.prompt_cards import PromptCard
 from longwatch.ui.transcript.row_view import Scene, column
 from longwatch.ui.transcript.rows import PromptRow

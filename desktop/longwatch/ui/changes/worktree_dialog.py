@@ -3,6 +3,7 @@
 from PySide6.QtWidgets import QBoxLayout, QPushButton, QWidget
 
 from longwatch.core.changes import Scope
+from longwatch.core.invisible import revealed
 from longwatch.core.prompts import Prompt
 from longwatch.ui.asking.dialog import PromptDialog
 from longwatch.ui.changes.view import ChangesView
@@ -13,7 +14,6 @@ from longwatch.ui.setup.layout import Text, beside, stack
 from longwatch.ui.state import State
 from longwatch.ui.tasks import Tasks
 from longwatch.ui.theme import GRID, Theme
-from longwatch.ui.transcript.exact import revealed
 
 
 class WorktreeDialog(PromptDialog):

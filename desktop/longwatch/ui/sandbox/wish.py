@@ -5,6 +5,7 @@ from typing import Final
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from longwatch.core import wording
+from longwatch.core.invisible import revealed
 from longwatch.core.prompts import Prompt
 from longwatch.core.sandbox import Grants, Wish
 from longwatch.ui.asking.consent import add_box, stop_at_if_scrollable
@@ -12,7 +13,7 @@ from longwatch.ui.controls import LONGEST_LINE, isolated, label
 from longwatch.ui.setup.layout import Text, stack
 from longwatch.ui.theme import GRID
 from longwatch.ui.transcript.boxes import TextBox
-from longwatch.ui.transcript.exact import printable, revealed
+from longwatch.ui.transcript.exact import printable
 from longwatch.ui.transcript.row_view import column
 
 _MOST_NAMED: Final = 8

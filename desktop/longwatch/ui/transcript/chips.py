@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QFrame
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
+from longwatch.core.invisible import revealed
 from longwatch.core.limits import MIB
 from longwatch.core.messages import Blob, File
 from longwatch.rpc.link import Link
@@ -21,7 +22,6 @@ from longwatch.ui.tasks import Tasks
 from longwatch.ui.theme import COLUMN, GRID, Theme
 from longwatch.ui.transcript.boxes import TextBox
 from longwatch.ui.transcript.buttons import CopyButton, SmallButton
-from longwatch.ui.transcript.exact import revealed
 from longwatch.ui.transcript.handover import choose_place, file_name, harmless_ending, open_elsewhere, save
 from longwatch.ui.transcript.output_dialog import OutputDialog
 from longwatch.ui.transcript.row_view import column

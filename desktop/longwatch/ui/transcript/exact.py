@@ -2,14 +2,10 @@
 
 import json
 import re
-import unicodedata
 from typing import Final, Literal, NamedTuple
 
-_NOT_PLAIN: Final = re.compile(r"[^\t\n -~]")
-# Letters and marks by category, yet they draw nothing.
-_BLANK: Final = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
-)
+from longwatch.core.invisible import revealed
+
 _HUNK: Final = re.compile(r"@@ -(\d{1,12})(?:,\d+)? \+(\d{1,12})(?:,\d+)? @@")
 _TERMINAL_CODE: Final = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r(?=\n)")
 _CONTROL: Final = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
@@ -20,16 +16,6 @@ class DiffLine(NamedTuple):
     """`@` is no line of the file, but a gap or a remark."""
     number: int | None
     text: str
-
-
-def revealed(text: str) -> str:
-    """The text with a name in place of each character that is invisible or reorders others."""
-
-    def name(found: re.Match[str]) -> str:
-        hidden = unicodedata.category(found[0])[0] in "CZ" or _BLANK.match(found[0])
-        return f"⟨U+{ord(found[0]):04X}⟩" if hidden else found[0]
-
-    return _NOT_PLAIN.sub(name, text)
 
 
 def printable(output: str) -> str:
@@ -57,7 +43,7 @@ def diff_lines(diff: str) -> list[DiffLine]:
     old = new = 0
     in_hunk = False
     for line in diff.removesuffix("\n").split("\n"):
-        text = revealed(line[1:].removesuffix("\r"))
+        text = revealed(line[1:] if line.endswith("\\\r") else line[1:].removesuffix("\r"))
         if hunk := _HUNK.match(line):
             if in_hunk:
                 lines.append(DiffLine("@", None, "⋯"))

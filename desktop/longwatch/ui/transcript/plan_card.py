@@ -8,10 +8,10 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from longwatch.core import wording
 from longwatch.core.events import PlanStep
+from longwatch.core.invisible import revealed
 from longwatch.ui.controls import label, row
 from longwatch.ui.icons import Glyph
 from longwatch.ui.theme import GRID
-from longwatch.ui.transcript.exact import revealed
 from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
 from longwatch.ui.transcript.rows import PlanRow
 

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
 )
 
 from longwatch.core.errors import UserError
+from longwatch.core.invisible import revealed
 from longwatch.core.options import Option
 from longwatch.core.prompts import Prompt
 from longwatch.rpc.methods import Answer, Dismiss
@@ -31,7 +32,7 @@ from longwatch.ui.theme import GRID
 from longwatch.ui.transcript.boxes import DiffBox, TextBox
 from longwatch.ui.transcript.buttons import ButtonRow
 from longwatch.ui.transcript.closed_card import ClosedCard
-from longwatch.ui.transcript.exact import printable, revealed
+from longwatch.ui.transcript.exact import printable
 from longwatch.ui.transcript.question_form import QuestionForm
 from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
 from longwatch.ui.transcript.rows import PromptRow

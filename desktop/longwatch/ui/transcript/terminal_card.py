@@ -4,12 +4,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from longwatch.core import wording
+from longwatch.core.invisible import revealed
 from longwatch.ui import controls
 from longwatch.ui.controls import Line, button, label, tooltip
 from longwatch.ui.icons import Glyph
 from longwatch.ui.terminal.standing import Standing, sign_of, whose
 from longwatch.ui.theme import GRID
-from longwatch.ui.transcript.exact import revealed
 from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
 from longwatch.ui.transcript.rows import TerminalRow
 

@@ -6,10 +6,10 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QToolTip, QWidget
 
+from longwatch.core.invisible import revealed
 from longwatch.ui.controls import tooltip
 from longwatch.ui.theme import GRID
 from longwatch.ui.transcript.blocks import Block, Level
-from longwatch.ui.transcript.exact import revealed
 from longwatch.ui.transcript.inline import may_open
 from longwatch.ui.transcript.row_view import RowView, Scene
 from longwatch.ui.transcript.rows import Part, TextRow
