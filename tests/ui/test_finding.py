@@ -82,7 +82,8 @@ async def test_text_far_back_in_a_long_chat_is_searched_found_and_exported(app, 
         await window.sees(f"Saved as birds.{kind}")
         await window.in_front()
     markdown = (app.folder / "birds.md").read_text()
-    assert markdown.startswith(f"# Birds\n\n## You\n\nMessage 1\n\n## work/m\n\n{texts[1]}\n")
+    reply = texts[1].replace("<", "\\<")
+    assert markdown.startswith(f"# Birds\n\n## You\n\nMessage 1\n\n## work/m\n\n{reply}\n")
     assert len(json.loads((app.folder / "birds.json").read_text())["entries"]) == 420
 
 

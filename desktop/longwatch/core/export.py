@@ -1,41 +1,42 @@
 """A chat as a Markdown document."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from longwatch.core.calls import headline
 from longwatch.core.chats import Chat
 from longwatch.core.events import CommandRan, Entry, RunMoved
+from longwatch.core.markdown import contained, escaped, fenced, paragraphs
 from longwatch.core.messages import Attachment, Reply, ToolCall, ToolResult, UserMessage
 from longwatch.core.runs import Status
 
 
-def as_markdown(chat: Chat, entries: Iterable[Entry]) -> str:
-    blocks = [f"# {chat.title}"]
+def as_markdown(chat: Chat, entries: Sequence[Entry]) -> str:
+    """Only a reply is read as Markdown. All other text is escaped, or in a code block."""
+    blocks = [f"# {escaped(chat.title)}"]
+    replies = contained([each.event.text for each in entries if isinstance(each.event, Reply)])
     calls: dict[str, ToolCall] = {}
     for entry in entries:
         match event := entry.event:
             case UserMessage(text="", author="longwatch"):
                 blocks += map(_attached, event.attachments)
             case UserMessage(author="longwatch"):
-                blocks += ["## Longwatch", event.text]
+                blocks += ["## Longwatch", paragraphs(event.text)]
             case UserMessage(sender=sender) if sender:
-                blocks += [f"## {sender.title}", event.text]
+                blocks += [f"## {escaped(sender.title)}", paragraphs(event.text)]
             case UserMessage():
-                blocks += ["## You" if event.retry_of is None else "## You (retried)", event.text]
+                blocks += ["## You" if event.retry_of is None else "## You (retried)", paragraphs(event.text)]
                 blocks += map(_attached, event.attachments)
             case Reply():
                 calls |= {call.id: call for call in event.calls}
-                blocks += [f"## {event.model}", event.text] if event.text else []
+                if text := next(replies):
+                    blocks += [f"## {escaped(event.model)}", text]
             case ToolResult() if event.call in calls:
                 status = event.status.words
-                blocks.append(
-                    _fenced(f"{headline(calls[event.call])} ({status})\n{event.diff or event.text}")
-                )
+                blocks.append(fenced(f"{headline(calls[event.call])} ({status})\n{event.diff or event.text}"))
             case CommandRan():
-                blocks.append(_fenced(f"{event.text}\n{event.output}".strip("\n")))
+                blocks.append(fenced(f"{event.text}\n{event.output}".strip("\n")))
             case RunMoved(status=Status.FAILED | Status.STOPPED | Status.INTERRUPTED):
-                blocks.append(f"*{event.status.capitalize()}.* {event.detail}".rstrip())
+                blocks.append(f"*{event.status.capitalize()}.* {escaped(event.detail)}".rstrip())
             case _:
                 pass
     return "\n\n".join(filter(None, blocks))
@@ -44,11 +45,6 @@ def as_markdown(chat: Chat, entries: Iterable[Entry]) -> str:
 def _attached(attachment: Attachment) -> str:
     """Of a file, the record holds only the start."""
     if attachment.error is not None:
-        return f"Not attached: {attachment.name}\n\n{_fenced(attachment.error)}"
-    name = f"Attached: {attachment.name}"
-    return name if attachment.kind else f"{name}\n\n{_fenced(attachment.text)}"
-
-
-def _fenced(text: str) -> str:
-    fence = max(re.findall("`{2,}", text), key=len, default="``") + "`"
-    return f"{fence}\n{text.rstrip()}\n{fence}"
+        return f"Not attached: {escaped(attachment.name)}\n\n{fenced(attachment.error)}"
+    name = f"Attached: {escaped(attachment.name)}"
+    return name if attachment.kind else f"{name}\n\n{fenced(attachment.text)}"

@@ -1,5 +1,6 @@
 """Saving a chat as a file."""
 
+import asyncio
 from collections.abc import Callable
 from pathlib import Path
 from typing import Final, Literal, TypeAlias
@@ -24,7 +25,10 @@ def export(
 ) -> None:
     async def write(path: Path) -> None:
         whole = await read_whole(link, chat.id)
-        text = as_markdown(whole.chat, whole.entries) if ending == ".md" else whole.model_dump_json(indent=2)
+        if ending == ".md":
+            text = await asyncio.to_thread(as_markdown, whole.chat, whole.entries)
+        else:
+            text = whole.model_dump_json(indent=2)
         await save(path, f"{text}\n".encode())
         tell(f"Saved as {path.name} in {path.parent}")
 

@@ -1,0 +1,163 @@
+"""Turns other people's text into parts of a Markdown document that cannot affect the rest of it."""
+
+import re
+from collections import Counter
+from collections.abc import Container, Iterator, Sequence
+from functools import cache
+from typing import Final
+
+from markdown_it import MarkdownIt
+from markdown_it.common.normalize_url import validateLink
+from markdown_it.token import Token
+
+_TOP_LEVEL: Final = 3
+"""The highest heading that a reply keeps. Those above it are the title's and the speakers'."""
+_LINE_END: Final = re.compile(r"\r\n?")
+_MARKUP: Final = re.compile(
+    r"[\\`*\[\]<|~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|(?<!\S)#|^[-+=>:]", re.MULTILINE
+)
+_LIST_NUMBER: Final = re.compile(r"^(\d+)([.)])(?!\S)", re.MULTILINE)
+_LAID_OUT: Final = re.compile(r"^[^\S\n]+\S|\t", re.MULTILINE)
+_BRACKETED: Final = re.compile(r"\[([^][]*)\]")
+_LOCAL_PATH: Final = r"(?!//)[\w./-]+"
+_TAG_OR_IMAGE: Final = re.compile(
+    r"\\."  # Matched only to be passed over, as is a link in angle brackets.
+    r"|<(?:https?://|mailto:|[\w.+-]+@)[^\s<>`|\\]+>"
+    rf"|(?P<live><(?=[A-Za-z/!?])|!(?=\[)(?!\[[^][\\`|]*\]\({_LOCAL_PATH}\)))"
+)
+_PROBE: Final = re.compile("\ue000([0-9]+)\ue001")
+_NEXT_TURN: Final = "\n\n# next"
+
+
+def escaped(text: str) -> str:
+    """The text on one line, with a backslash before all that Markdown would read as markup."""
+    return _escape(" ".join(text.split()))
+
+
+def paragraphs(text: str) -> str:
+    """Plain text with its line breaks. Indented text becomes a code block, as no paragraph can hold it."""
+    text = _LINE_END.sub("\n", text)
+    if _LAID_OUT.search(text):
+        return fenced(text)
+    lines = "\n".join(line.rstrip() for line in text.strip().split("\n"))
+    return re.sub(r"(?<=.)\n(?=.)", "  \n", _escape(lines))
+
+
+def fenced(text: str) -> str:
+    """A code block that nothing in the text can close."""
+    fence = max(re.findall("`{2,}", text), key=len, default="``") + "`"
+    return f"{fence}\n{text.rstrip()}\n{fence}"
+
+
+def contained(replies: Sequence[str]) -> Iterator[str]:
+    """Each reply as Markdown with no HTML, remote image, top heading or open block.
+
+    A reply that still has one after the repairs, which takes some contriving, becomes a code block.
+    """
+    uses = Counter(label for reply in replies for label in set(map(_label, _BRACKETED.findall(reply))))
+    shared = {label for label, count in uses.items() if count > 1}
+    for reply in replies:
+        text = _LINE_END.sub("\n", reply).rstrip()
+        if not _is_contained(text, shared):
+            text = _close_fence(_escape_live(_lower_headings(_escape_definitions(text, shared))))
+            text = text if _is_contained(text, shared) else fenced(reply)
+        yield text
+
+
+def _escape(text: str) -> str:
+    return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", text))
+
+
+def _is_contained(text: str, shared: Container[str]) -> bool:
+    for tokens in _readings(text + _NEXT_TURN, html=True):
+        swallows = tokens[-1].type != "heading_close"
+        if swallows or any(_reaches_out(token, shared) for token in _flattened(tokens[:-3])):
+            return False
+    return True
+
+
+def _reaches_out(token: Token, shared: Container[str]) -> bool:
+    match token.type:
+        case "heading_open":
+            return int(token.tag[1]) < _TOP_LEVEL
+        case "image":
+            return not re.fullmatch(_LOCAL_PATH, str(token.attrs["src"]))
+        case "link_open":
+            return not validateLink(str(token.attrs["href"]))
+        case "definition":  # It holds for the whole document, so it would redirect another reply's [1].
+            return _label(token.meta["label"]) in shared or "\\" in token.meta["label"]
+        case kind:
+            return kind in ("html_block", "html_inline")
+
+
+def _label(text: str) -> str:
+    """Equal for all spellings of a link's label, and for some that differ."""
+    return re.sub(r"\W", "", text.lower().upper())
+
+
+def _escape_definitions(text: str, shared: Container[str]) -> str:
+    lines = text.split("\n")
+    for token in _parser(html=False, tables=True).parse(text):
+        if token.type == "definition" and token.map and _reaches_out(token, shared):
+            lines[token.map[0]] = lines[token.map[0]].replace("[", "\\[", 1)
+    return "\n".join(lines)
+
+
+def _lower_headings(text: str) -> str:
+    """Lower all headings by the same amount, so that the reply keeps its outline."""
+    lines, tokens = text.split("\n"), _parser(html=False, tables=True).parse(text)
+    headings = [(each, tokens[n + 1].content) for n, each in enumerate(tokens) if each.type == "heading_open"]
+    shift = _TOP_LEVEL - min([_TOP_LEVEL, *(int(heading.tag[1]) for heading, _ in headings)])
+    for heading, words in reversed(headings):
+        assert heading.map
+        start, end = heading.map
+        marks = "#" * min(int(heading.tag[1]) + shift, 6)
+        if heading.markup.startswith("#"):
+            lines[start] = lines[start].replace(heading.markup, marks, 1)
+        else:  # It is underlined, which only the first two levels can be.
+            indent = lines[start].rstrip().removesuffix(words.partition("\n")[0].rstrip())
+            lines[start:end] = [f"{indent}{marks} {' '.join(words.split())}"]
+    return "\n".join(lines)
+
+
+def _escape_live(text: str) -> str:
+    """Escape what could begin a tag or an image, except in code, where the backslash would show."""
+    # The parser gives no offsets within a line, so each place is numbered, and looked for in the code.
+    probed = _TAG_OR_IMAGE.sub(lambda at: f"\ue000{at.start()}\ue001" if at["live"] else at[0], text)
+    in_code = set.intersection(*map(_probes_in_code, _readings(probed, html=False)))
+    return _TAG_OR_IMAGE.sub(
+        lambda at: f"\\{at[0]}" if at["live"] and str(at.start()) not in in_code else at[0], text
+    )
+
+
+def _probes_in_code(tokens: Sequence[Token]) -> set[str]:
+    code = (each for each in _flattened(tokens) if each.type in ("code_inline", "code_block", "fence"))
+    return {number for each in code for number in _PROBE.findall(each.content)}
+
+
+def _close_fence(text: str) -> str:
+    tokens = _parser(html=False, tables=True).parse(text + _NEXT_TURN)
+    return f"{text}\n{tokens[-1].markup}" if tokens[-1].type == "fence" else text
+
+
+def _flattened(tokens: Sequence[Token]) -> Iterator[Token]:
+    for token in tokens:
+        yield token
+        yield from _flattened(token.children or ())
+
+
+def _readings(text: str, *, html: bool) -> Iterator[list[Token]]:
+    """The tokens with and without tables: a `|` ends a code span in some viewers and not in others."""
+    for tables in (False, True) if "|" in text else (False,):
+        yield _parser(html=html, tables=tables).parse(text)
+
+
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        return True  # Other viewers make a link of `javascript:` too.
+
+
+@cache
+def _parser(*, html: bool, tables: bool) -> MarkdownIt:
+    parser = _Parser("commonmark", {"html": html, "inline_definitions": True})
+    return parser.enable("table") if tables else parser
