@@ -11,31 +11,12 @@ import pytest
 from longwatch.core.errors import UserError
 from longwatch.rpc.mcp_methods import CallServerTool, ListServers, RestartServer, SignIn, SignOut
 from longwatch.rpc.methods import ListPrompts
+from longwatch.rpc.setup_methods import UnlockKeyring
 from tests.cli.test_commands import start
 from tests.mcp.guarded_server import GuardedServer
+from tests.support.lockable_keyring import LockableKeyring
 from tests.support.scripted_model import call, say
 from tests.support.waiting import until
-
-KEYRING = """
-from pathlib import Path
-from keyring.backend import KeyringBackend
-from keyring.errors import KeyringLocked
-
-def file():
-    if (lock := Path(__file__).with_name("locked")).exists():
-        lock.write_text(lock.read_text() + "asked\\n")
-        raise KeyringLocked
-    return lock.with_name("password")
-
-class Keyring(KeyringBackend):
-    priority = 1
-
-    def set_password(self, service, name, value):
-        file().write_text(value)
-
-    def get_password(self, service, name):
-        return file().read_text()
-"""
 
 
 @pytest.fixture
@@ -144,25 +125,18 @@ async def test_the_command_line_signs_in_and_out_and_tokens_outlive_a_crash_encr
     assert not list(app.paths.data.rglob("oauth*"))
 
 
-async def test_a_sign_in_outlasts_a_time_when_the_keyring_was_locked(app, web, tmp_path):
-    (tmp_path / "lockable.py").write_text(KEYRING)
-    os.environ.update(PYTHONPATH=str(tmp_path), PYTHON_KEYRING_BACKEND="lockable.Keyring")
-    await app.cli("runtime", "start")  # A forked one would not heed PYTHONPATH.
+async def test_a_sign_in_outlasts_a_time_when_the_keyring_was_locked(app, web):
+    ring = LockableKeyring.install(app)
     await add(app, web.config())
     await sign_in(app)
     assert await use(app) == "done"
 
-    (lock := tmp_path / "locked").touch()
+    await app.close()
+    ring.lock()
     await app.call(RestartServer(name="web"))
-    assert (await state_of(app)).problem == "needs_sign_in"
-    asked = lock.read_text()
-    lock.unlink()
-    await app.call(RestartServer(name="web"))
-    assert ((await state_of(app)).signed_in, asked) == (True, "asked\n")
-
-    lock.touch()
-    await app.call(RestartServer(name="web"))
-    await sign_in(app)
+    assert ((await state_of(app)).problem, ring.dialogs) == ("keyring_locked", 1)
+    ring.unlock()
+    await app.call(UnlockKeyring())
     assert await use(app) == "done"
 
 

@@ -16,7 +16,7 @@ from tests.support.needs import needs
 def test_with_no_keyring_a_key_can_go_in_a_private_file_and_a_variable_comes_first():
     paths = Paths.from_environment()
     keys, provider = KeyChain(paths), Provider(api_key_env="WORK_KEY")
-    assert not keys.has_keyring()
+    assert keys.keyring.check() == "missing"
     with pytest.raises(UserError, match="environment variable or a private file"):
         keys.save("work", "sk-from-the-file", "keyring")
 
@@ -32,7 +32,8 @@ def test_with_no_keyring_a_key_can_go_in_a_private_file_and_a_variable_comes_fir
 
 
 IN_A_DESKTOP_SESSION = """
-import subprocess, time
+import contextlib, subprocess, time
+import secretstorage
 from longwatch.core.config import Provider
 from longwatch.system.keys import KeyChain
 from longwatch.system.paths import Paths
@@ -50,12 +51,17 @@ try:
     KeyChain(paths).save("work", "sk-was-in-the-file", "file")
     KeyChain(paths).save("work", "sk-in-the-keyring", "keyring")
     print("found", *KeyChain(paths).find("work", Provider()), "sk-" in paths.key_file.read_text())
+    with contextlib.closing(secretstorage.dbus_init()) as bus:
+        secretstorage.Collection(bus).lock()
+    keys = KeyChain(paths)
+    keys.load_keyring()
+    print("state", keys.keyring.check(), "dialog", keys.keyring._dialog_was_cancelled)
 finally:
     daemon.terminate()
 """
 
 
-def test_a_key_goes_in_a_real_keyring_and_leaves_the_file(tmp_path):
+def test_a_key_goes_in_a_real_keyring_and_leaves_the_file_and_a_lock_is_seen_with_no_dialog(tmp_path):
     needs(
         shutil.which("dbus-run-session") and shutil.which("gnome-keyring-daemon"),
         "needs dbus and gnome-keyring",
@@ -65,6 +71,7 @@ def test_a_key_goes_in_a_real_keyring_and_leaves_the_file(tmp_path):
     command = ["dbus-run-session", sys.executable, "-c", IN_A_DESKTOP_SESSION]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert "found sk-in-the-keyring keyring False" in done.stdout, done.stderr
+    assert "state locked dialog False" in done.stdout, done.stderr
 
 
 def test_a_stand_in_for_a_key_is_not_masked():

@@ -58,6 +58,8 @@ class Services:
     config: Callable[[], Config]
     mask: Callable[[str], str]
     """Hides the keys in a text."""
+    keys_loaded: Callable[[], Awaitable[None]]
+    """Returns once `mask` knows the keyring's keys."""
 
     def tool_list(self, entries: Sequence[str] | None) -> ToolList:
         return ToolList.of(entries, self.config(), [*self.toolbox.added])

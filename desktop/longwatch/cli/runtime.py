@@ -17,6 +17,7 @@ from longwatch.rpc import framing
 from longwatch.rpc.client import Client, Disconnected
 from longwatch.rpc.methods import Greeting, Hello, StopRuntime
 from longwatch.rpc.reach import NOT_RUNNING, Start, reach
+from longwatch.rpc.setup_methods import UnlockKeyring
 from longwatch.system.launch import become_runtime
 from longwatch.system.lock import silent_holder, try_lock
 from longwatch.system.paths import Paths
@@ -77,6 +78,14 @@ async def status() -> None:
         with contextlib.closing(Client(streams)) as client, contextlib.suppress(Disconnected):
             greeting = await _greet(client)
     _show(greeting)
+
+
+@runtime.command()
+@asynchronous
+async def unlock() -> None:
+    """Show the dialog that unlocks the system's keyring, and wait for it."""
+    await call(UnlockKeyring())
+    click.echo("The keyring is unlocked.")
 
 
 @click.command()

@@ -12,7 +12,14 @@ from longwatch.core.record import JsonObject, Record
 Status: TypeAlias = Literal["connected", "connecting", "failed", "disabled"]
 Transport: TypeAlias = Literal["stdio", "http", "sse"]
 Problem: TypeAlias = Literal[
-    "not_found", "exited", "timed_out", "unreachable", "needs_sign_in", "needs_value", "other"
+    "not_found",
+    "exited",
+    "timed_out",
+    "unreachable",
+    "needs_sign_in",
+    "needs_value",
+    "keyring_locked",
+    "other",
 ]
 
 _NAME_CHARACTERS: Final = 64

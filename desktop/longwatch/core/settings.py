@@ -7,6 +7,7 @@ from longwatch.core.config import Config, Permissions, Provider
 from longwatch.core.record import Record
 
 KeyStore: TypeAlias = Literal["keyring", "file"]
+KeyringState: TypeAlias = Literal["unlocked", "locked", "missing"]
 KeySource: TypeAlias = Literal["environment", "keyring", "file", "none"]
 
 
@@ -40,7 +41,11 @@ class Keys(Record):
     """Whether this system has a keyring that works."""
     file: str
     sources: dict[str, KeySource]
-    """Where each provider's key is found now."""
+    """Where each provider's key is kept."""
+    locked: bool = False
+    """Whether the system has a keyring that is locked."""
+    undeleted: tuple[str, ...] = ()
+    """Removed keys and secrets that are still in the keyring. They are deleted when it next opens."""
 
 
 class FoundProvider(Record):

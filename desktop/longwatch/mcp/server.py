@@ -19,8 +19,10 @@ from longwatch.mcp.log import Log
 from longwatch.mcp.process import named_folders
 from longwatch.mcp.resolving import resolved
 from longwatch.mcp.surroundings import Surroundings
+from longwatch.mcp.vault import Vault
 from longwatch.system.imports import load_module
 from longwatch.system.paths import real_path
+from longwatch.system.system_keyring import HOW_TO_UNLOCK, KeyringLocked
 
 if TYPE_CHECKING:
     from longwatch.mcp.session import Session
@@ -156,10 +158,13 @@ class Server:
             if config.url is None:
                 await attempt.by_command()
             if self.sign_in is None and "authorization" not in map(str.lower, config.headers):
+                await Vault(self.name, self._surroundings).check_key()
                 self.sign_in = life.enter_context(contextlib.closing(await self._sign_in_for(config)))
             await attempt.by_address(self.sign_in)
         except Failure as failure:
             return failure
+        except KeyringLocked as error:
+            return Failure("keyring_locked", error.cause, HOW_TO_UNLOCK)
         except UserError as error:
             return Failure("other", str(error))
         except Exception as error:  # One server's fault must not reach the others.

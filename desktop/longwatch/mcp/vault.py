@@ -19,19 +19,19 @@ class Vault:
         self._folder = surroundings.token_folder / server
         self._key_name = f"{{tokens}}{server}"  # No ${secret:NAME} can name this.
         self._store: OAuthStore | None = None
-        self._lacks_key = False
-        """Each look for it may ask the user to unlock the keyring."""
         self._opening = asyncio.Lock()
 
+    async def check_key(self) -> None:
+        """Raise if there are tokens whose key is in a keyring that cannot be opened."""
+        if self._folder.exists():
+            await asyncio.to_thread(self._keys.secret, self._key_name)
+
     async def get(self, key: "StoreKey", /) -> str | None:
-        """It makes no key: the keyring may only be locked, and a new one would lose the tokens for good."""
         if not self._folder.exists():
             return None
         async with self._opening:
-            if not (self._store or self._lacks_key):
-                if known := await asyncio.to_thread(self._keys.secret, self._key_name):
-                    self._store = self._opened(known)
-                self._lacks_key = not known
+            if not self._store and (known := await asyncio.to_thread(self._keys.secret, self._key_name)):
+                self._store = self._opened(known)
         return await self._store.get(key) if self._store else None
 
     async def compare_and_set(
@@ -55,5 +55,5 @@ class Vault:
     def _key(self) -> str:
         if key := self._keys.secret(self._key_name):
             return key
-        self._keys.save_secret(self._key_name, key := secrets.token_hex(32))
+        self._keys.save_secret(self._key_name, key := secrets.token_hex(32), "once")
         return key

@@ -69,7 +69,7 @@ class Storage(Protocol):
 
 
 class Secrets(Protocol):
-    """Kept in the keyring, or the private key file. A value that was read or set is masked from then on."""
+    """Kept in the keyring, or with none, the private key file. A locked keyring raises `PluginError`."""
 
     async def get(self, name: str) -> str | None: ...
 

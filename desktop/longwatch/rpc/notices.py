@@ -40,6 +40,7 @@ class Snapshot(Record):
     library: Stock = Stock()
     sandboxes: SandboxState = SandboxState()
     last_lines: dict[str, str] = Field(default_factory=dict)
+    keyring_locked: bool = False
 
 
 class ChatNotice(Record):
@@ -149,6 +150,13 @@ class SettingsNotice(Record):
     settings: Settings
 
 
+class KeyringNotice(Record):
+    """The keyring that holds Longwatch's keys was found locked, or was unlocked."""
+
+    method: ClassVar[str] = "keyring"
+    locked: bool
+
+
 class ChangesNotice(Record):
     """More was changed, undone or redone in a chat."""
 
@@ -223,6 +231,7 @@ Notice: TypeAlias = (
     | Notification
     | DownloadsNotice
     | SettingsNotice
+    | KeyringNotice
     | ChangesNotice
     | UsageNotice
     | EventNotice

@@ -67,9 +67,16 @@ class RemoveRule(Change[Settings]):
 
 
 class GetKeys(Request[Keys]):
-    """Say where each provider's key is kept, and whether there is a keyring."""
+    """Say where each provider's key is kept, and whether the keyring works, is locked or is missing."""
 
     method = "providers.keys"
+    needs = Level.OWNER
+
+
+class UnlockKeyring(Request[None]):
+    """Show the keyring's unlock dialog on the runtime's machine and wait. Fails if it is cancelled."""
+
+    method = "keyring.unlock"
     needs = Level.OWNER
 
 

@@ -14,6 +14,7 @@ from longwatch.rpc.notices import DeltaNotice, EventNotice, Snapshot
 from longwatch.rpc.setup_methods import GetSettings
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.hub import Peer
+from longwatch.runtime.keyring import Keyring
 from longwatch.runtime.plugins.host import PluginHost
 from longwatch.runtime.plugins.segments import Segments
 from longwatch.sandbox.sandboxes import Sandboxes
@@ -34,7 +35,9 @@ class Feeds:
         library: Library,
         sandboxes: Sandboxes,
         last_lines: Mapping[str, str],
+        keyring: Keyring,
     ) -> None:
+        self._keyring = keyring
         self._last_lines = last_lines
         self._sandboxes = sandboxes
         self._library = library
@@ -58,6 +61,7 @@ class Feeds:
                 library=self._library.stock,
                 sandboxes=self._sandboxes.state,
                 last_lines=dict(self._last_lines) if peer.access is Level.OWNER else {},
+                keyring_locked=self._keyring.locked,
                 chats=self._store.chats.all(),
                 runs=self._store.runs.unended(),
                 schedules=self._store.schedules.all(),

@@ -32,8 +32,14 @@ class Providers:
         providers = self._configuration.config().providers
 
         def look() -> Keys:
-            sources = {name: self._keys.find(name, provider).source for name, provider in providers.items()}
-            return Keys(keyring=self._keys.has_keyring(), file=str(self._paths.key_file), sources=sources)
+            state = self._keys.keyring.check()
+            return Keys(
+                keyring=state == "unlocked",
+                locked=state == "locked",
+                file=str(self._paths.key_file),
+                sources={name: self._keys.source(name, provider) for name, provider in providers.items()},
+                undeleted=tuple(self._keys.undeleted()),
+            )
 
         return await asyncio.to_thread(look)
 
@@ -54,10 +60,10 @@ class Providers:
         )
 
     async def remove(self, request: RemoveProvider) -> Settings:
-        settings = self._configuration.remove_source("providers", request.name)
+        self._configuration.sound_config()
         await asyncio.to_thread(self._keys.remove, request.name)
         self._models.forget(request.name)
-        return settings
+        return self._configuration.remove_source("providers", request.name)
 
     async def list_models(self, request: ListModels) -> tuple[ModelInfo, ...]:
         return await self._models.list_models(request.provider)

@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Final, Generic, NamedTuple, TypeVar, get_origin
@@ -12,6 +12,7 @@ from pydantic_core import from_json, to_json
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
 from longwatch.mcp.answers import NoAnswer
+from longwatch.rpc.attachment_methods import AddAttachment
 from longwatch.rpc.requests import Change, Request
 from longwatch.runtime.hub import Peer
 from longwatch.store.database import CannotSave
@@ -37,9 +38,10 @@ class Route:
 
 
 class Router:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, keys_loaded: Callable[[], Awaitable[None]]) -> None:
         self.routes: dict[str, Route] = {}
         self._store = store
+        self._keys_loaded = keys_loaded
         self._under_way: dict[str, asyncio.Task[object]] = {}
 
     def serve(self, *services: object) -> None:
@@ -55,6 +57,8 @@ class Router:
                     self.routes[shape.method] = Route(shape, partial(handler, service), parameters)
 
     async def handle(self, request: Request[Any], peer: Peer) -> object:
+        if isinstance(request, Change | AddAttachment):
+            await self._keys_loaded()  # What it stores may hold one.
         route = self.routes[request.method]
         about = {"peer": peer, "access": peer.access}
         work: Callable[[], Any] = partial(

@@ -50,6 +50,7 @@ from longwatch.runtime.finding import FindingMethods
 from longwatch.runtime.folders import Folders
 from longwatch.runtime.hub import Hub
 from longwatch.runtime.inbox import Inbox
+from longwatch.runtime.keyring import Keyring
 from longwatch.runtime.launcher import Launcher
 from longwatch.runtime.library_methods import LibraryMethods
 from longwatch.runtime.lifetime import Lifetime
@@ -132,6 +133,7 @@ class Runtime:
             surroundings,
             lambda states: hub.publish(ServersNotice(servers=states)),
         )
+        self._keyring = keyring = Keyring(keys, servers, hub.publish)
         segments = Segments(lambda now: hub.publish(SegmentsNotice(segments=now)))
         self._library = library = Library(
             paths,
@@ -174,6 +176,7 @@ class Runtime:
             paths,
             configuration.config,
             keys.mask,
+            keyring.loaded,
         )
         performers = Performers(Routines(plugins, lent), partial(Conductor, services, crews, isolation))
         self._supervisor: Supervisor = Supervisor(services, slots, performers, terminals)
@@ -196,7 +199,7 @@ class Runtime:
         pauses = Pauses(store, supervisor, configuration)
         self._swaps = Swaps(store, sandboxes, pauses, configuration, servers.restart_confined_in)
         (sandbox_methods := SandboxMethods(store, sandboxes, restarts, self._swaps)).add_to(commands)
-        self.router = Router(store)
+        self.router = Router(store, keyring.loaded)
         self.lifetime = Lifetime(
             hub, self.router.routes, lambda: store.alerts() + snapshot_alerts(paths.snapshots)
         )
@@ -214,6 +217,7 @@ class Runtime:
                 library,
                 sandboxes,
                 terminals.last_lines,
+                keyring,
             ),
             TerminalMethods(terminals),
             PluginMethods(plugins, configuration, store),
@@ -224,6 +228,7 @@ class Runtime:
             doctor,
             library_methods,
             sandbox_methods,
+            keyring,
             Providers(configuration, models, keys, paths),
             McpMethods(configuration, servers, desk),
             Completion(services, commands),
@@ -232,6 +237,7 @@ class Runtime:
         )
 
     async def run(self) -> None:
+        self._keyring.start()
         await self._children.end_all()
         clear_asides(self._paths)
         await self._sandboxes.recover()
@@ -259,6 +265,7 @@ class Runtime:
         await self._isolation.close()
         await self._upkeep.close()
         await self._children.end_own()
+        self._keyring.close()
 
     def close(self) -> None:
         self._changes.close()

@@ -108,6 +108,7 @@ class Work:
         if not run.routine:
             check_chat(services, chat)
         await services.hooks.ready()
+        await services.keys_loaded()
         if not run.routine:
             await services.sandboxes.situation(Path(chat.folder))  # An engine that is missing fails it here.
         if chat.scratch:

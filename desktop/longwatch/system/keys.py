@@ -1,7 +1,8 @@
 """Keys and secrets: in the keyring, or where there is none, in a file that only the user can read.
 
 The file also notes, with a null, which keys are in the keyring. So a provider that needs no key never makes
-the keyring ask to be unlocked. That asking blocks: call this from a thread.
+the keyring ask to be unlocked. That asking blocks: call this from a thread. A key that could not be deleted
+from the keyring stays noted, under `_UNDELETED` and its name, until it can be.
 """
 
 import contextlib
@@ -14,9 +15,12 @@ from longwatch.core.config import Provider
 from longwatch.core.errors import UserError
 from longwatch.core.settings import KeySource, KeyStore
 from longwatch.system.files import write_atomically
+from longwatch.system.key_digests import KeyDigests
 from longwatch.system.paths import Paths
+from longwatch.system.system_keyring import Dialog, KeyringLocked, KeyringMissing, SystemKeyring
 
 KEY_MASK: Final = "[key hidden]"
+_UNDELETED: Final = "undeleted:"
 
 
 class Key(NamedTuple):
@@ -27,50 +31,87 @@ class Key(NamedTuple):
 class KeyChain:
     def __init__(self, paths: Paths) -> None:
         self._file = paths.key_file
-        self._service = f"longwatch-{paths.identity}"
+        self.keyring = SystemKeyring(f"longwatch-{paths.identity}")
+        self._from_keyring: dict[str, str] = {}
+        """What was read stays usable if the keyring locks itself while a run works."""
+        self._digests = KeyDigests(paths.key_file.with_name("key-digests.json"))
         self._seen: tuple[str, ...] = ()
         """The longest first, or hiding one would leave the rest of another that holds it."""
         self._concealing = threading.Lock()
         self._changing = threading.Lock()
+        self._writing_keyring = threading.Lock()
+        """A late deletion must not take a new key of the same name."""
 
     def find(self, name: str, provider: Provider) -> Key:
-        """The provider's variable if it names one that is set, then the key file, then the keyring."""
-        if provider.api_key_env and (value := os.environ.get(provider.api_key_env, "").strip()):
-            key = Key(value, "environment")
-        elif stored := (file := self._read_file()).get(name):
-            key = Key(stored, "file")
-        elif name in file and (stored := self._read_keyring(name)):
-            key = Key(stored, "keyring")
-        else:
-            return Key(None, "none")
-        self.conceal(key.value)
-        return key
+        """The provider's variable if it names one that is set, then the key file, then the keyring.
+
+        A key that was put in the keyring and cannot be had from it is an error, never "no key".
+        """
+        match source := self.source(name, provider):
+            case "environment":
+                value = os.environ[provider.api_key_env or ""].strip()
+            case "none":
+                return Key(None, source)
+            case _:
+                if not (stored := self._stored(name, f"the key of {name}")):
+                    raise UserError(
+                        f"The key of {name} is no longer in the system's keyring. Enter it again in Settings."
+                    )
+                value = stored
+        self.conceal(value)
+        return Key(value, source)
+
+    def source(self, name: str, provider: Provider) -> KeySource:
+        """Where `find` would look. This does not touch the keyring."""
+        if provider.api_key_env and os.environ.get(provider.api_key_env, "").strip():
+            return "environment"
+        stored = self._read_file().get(name, "")
+        return "keyring" if stored is None else "file" if stored else "none"
 
     def save(self, name: str, value: str, store: KeyStore) -> None:
-        self._put(name, self.checked(value), store)
+        self._put(name, self.checked(value), store, "asked")
 
     def remove(self, name: str) -> None:
-        self._drop_from_keyring(name)
-        with self._changing:
-            if name in (keys := self._read_file()):
-                self._write_file({other: value for other, value in keys.items() if other != name})
+        """Delete a provider's key. While the keyring that holds it stays locked, nothing is changed."""
+        if self._is_in_keyring(name):
+            try:
+                self.keyring.delete(name, "asked")
+            except KeyringLocked:
+                raise KeyringLocked(f", so {name} and its key were not removed") from None
+            except KeyringMissing:
+                pass  # It may be gone for good, and that must not keep the provider for ever.
+        self._replace(name, {})
 
     def secret(self, name: str) -> str | None:
         """Secrets are kept beside the keys, under names that no provider can have."""
-        return self.find(f"secret:{name}", Provider()).value
+        return self._stored(f"secret:{name}", "a stored secret" if name[:1] == "{" else f"the secret {name}")
 
-    def save_secret(self, name: str, value: str) -> KeyStore:
-        """In the keyring if that works, and otherwise in the file. It may be any text."""
+    def save_secret(self, name: str, value: str, dialog: Dialog = "asked") -> None:
+        """Store any text in the keyring, or if the system has none, in the file."""
         self.conceal(value)
         try:
-            self._put(f"secret:{name}", value, "keyring")
-        except UserError:
-            self._put(f"secret:{name}", value, "file")
-            return "file"
-        return "keyring"
+            self._put(f"secret:{name}", value, "keyring", dialog)
+        except KeyringMissing:
+            self._put(f"secret:{name}", value, "file", dialog)
 
     def remove_secret(self, name: str) -> None:
-        self.remove(f"secret:{name}")
+        self._replace(f"secret:{name}", {})
+
+    def load_keyring(self) -> None:
+        """Read the keyring's keys, so that they are masked, and delete those that are waiting for that."""
+        with contextlib.suppress(UserError):  # The first use of a key will say what is wrong.
+            for name in filter(self._is_in_keyring, self._read_file()):
+                if not name.startswith(_UNDELETED):
+                    self._read_keyring(name, "avoid")
+        self._delete_undeleted()
+
+    def unlock(self) -> None:
+        """Show the keyring's dialog if it is locked, also after one was cancelled."""
+        try:
+            self.keyring.get("-", "asked")
+        except KeyringLocked:
+            raise UserError("The system's keyring is still locked.") from None
+        self.load_keyring()
 
     def checked(self, value: str) -> str:
         """A pasted key without the space around it, if it can be sent in a header."""
@@ -82,16 +123,13 @@ class KeyChain:
 
     def in_keyring(self) -> list[str]:
         """The names of the keys and secrets that were put there."""
-        return [name.removeprefix("secret:") for name, value in self._read_file().items() if value is None]
+        names = (name for name, value in self._read_file().items() if value is None)
+        return [name.removeprefix("secret:") for name in names if not name.startswith(_UNDELETED)]
 
-    def has_keyring(self) -> bool:
-        import keyring
-
-        try:
-            keyring.get_password(self._service, "-")
-        except Exception:  # noqa: BLE001 - each keyring backend fails in its own way
-            return False
-        return True
+    def undeleted(self) -> list[str]:
+        """The names of those that were removed or moved while the keyring could not be opened."""
+        names = (name.removeprefix(_UNDELETED) for name in self._read_file() if name.startswith(_UNDELETED))
+        return [name.removeprefix("secret:") for name in names]
 
     def conceal(self, value: str | None) -> None:
         """Have `mask` hide this value. Stand-ins such as `ollama` or `not-needed` are left alone."""
@@ -101,46 +139,83 @@ class KeyChain:
                 self._seen = tuple(sorted(forms.union(self._seen), key=len, reverse=True))
 
     def conceal_filed_keys(self) -> None:
-        """Those in the keyring are known only once they are used: reading one may need the user."""
+        """Mask the keys that the data folder holds, or has hashes of. `load_keyring` adds the rest."""
+        self._digests.load()
         with contextlib.suppress(UserError):  # The first use of a key will say what is wrong.
             self._read_file()
 
     def mask(self, text: str) -> str:
-        """The text without any key that this process has handled. It never blocks."""
+        """The text without any key that this process knows. It never blocks."""
+        for value in self._digests.unread_keys_in(text):
+            self.conceal(value)
         for value in self._seen:
             text = text.replace(value, KEY_MASK)
         return text
 
-    def _put(self, name: str, value: str, store: KeyStore) -> None:
-        if store == "file":
-            self._drop_from_keyring(name)
-        else:
-            import keyring
+    def _is_in_keyring(self, name: str) -> bool:
+        return self._read_file().get(name, "") is None
 
-            try:
-                keyring.set_password(self._service, name, value)
-            except Exception as error:  # Each keyring backend fails in its own way.
-                raise UserError(
-                    "The system has no keyring, or it is locked. "
-                    "Keep the key in an environment variable or a private file instead."
-                ) from error
-        with self._changing:
-            self._write_file(self._read_file() | {name: value if store == "file" else None})
-
-    def _read_keyring(self, name: str) -> str | None:
-        import keyring
-
+    def _stored(self, name: str, what: str) -> str | None:
+        if (filed := self._read_file().get(name, "")) is not None:
+            return filed or None
         try:
-            return keyring.get_password(self._service, name)
-        except Exception:  # noqa: BLE001 - no keyring means no key in it
-            return None
+            return self._read_keyring(name, "once")
+        except KeyringLocked:
+            raise KeyringLocked(f", so {what} cannot be read") from None
+        except KeyringMissing:
+            raise KeyringMissing(
+                f"The system's keyring holds {what}, but the runtime cannot reach it. "
+                "Run `longwatch runtime restart` in your desktop session, or enter the value again."
+            ) from None
 
-    def _drop_from_keyring(self, name: str) -> None:
-        if self._read_file().get(name, "") is None:
-            import keyring
+    def _read_keyring(self, name: str, dialog: Dialog) -> str | None:
+        if name not in self._from_keyring:
+            self._remember(name, self.keyring.get(name, dialog))
+        return self._from_keyring.get(name)
 
-            with contextlib.suppress(Exception):
-                keyring.delete_password(self._service, name)
+    def _remember(self, name: str, value: str | None) -> None:
+        self.conceal(value)
+        self._digests.note(name, value)
+        if value:
+            self._from_keyring[name] = value
+        else:
+            self._from_keyring.pop(name, None)
+
+    def _put(self, name: str, value: str, store: KeyStore, dialog: Dialog) -> None:
+        if store == "file":
+            self._replace(name, {name: value})
+            return
+        with self._writing_keyring:
+            try:
+                self.keyring.set(name, value, dialog)
+            except KeyringLocked:
+                raise KeyringLocked(", so nothing was saved") from None
+            self._remember(name, value)
+            self._change_file(_UNDELETED + name, {name: None})
+
+    def _replace(self, name: str, entries: dict[str, str | None]) -> None:
+        """Put `entries` in the place of a name, and delete its value from the keyring now or later."""
+        if was_in_keyring := self._is_in_keyring(name):
+            entries = entries | {_UNDELETED + name: None}
+        self._change_file(name, entries)
+        if was_in_keyring:
+            self._remember(name, None)
+            self._delete_undeleted()
+
+    def _delete_undeleted(self) -> None:
+        if self.keyring.state != "locked" or self.keyring.check() != "locked":
+            with self._writing_keyring, contextlib.suppress(UserError):  # Settings and the doctor name them.
+                for name in self._read_file():
+                    if name.startswith(_UNDELETED):
+                        self.keyring.delete(name.removeprefix(_UNDELETED), "avoid")
+                        self._change_file(name, {})
+
+    def _change_file(self, dropped: str, added: dict[str, str | None]) -> None:
+        with self._changing:
+            before = self._read_file()
+            after = {name: value for name, value in before.items() if name != dropped} | added
+            if after != before:
+                write_atomically(self._file, json.dumps(after, indent=2).encode(), private=True)
 
     def _read_file(self) -> dict[str, str | None]:
         try:
@@ -153,9 +228,6 @@ class KeyChain:
         for value in keys.values():
             self.conceal(value)
         return keys
-
-    def _write_file(self, keys: dict[str, str | None]) -> None:
-        write_atomically(self._file, json.dumps(keys, indent=2).encode(), private=True)
 
 
 def _looks_secret(value: str) -> bool:

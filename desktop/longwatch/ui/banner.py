@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFrame
 from longwatch.core.errors import UserError
 from longwatch.core.wording import one_line
 from longwatch.rpc.link import LinkState
-from longwatch.rpc.setup_methods import GetSettings
+from longwatch.rpc.setup_methods import GetSettings, UnlockKeyring
 from longwatch.ui.controls import button, label, restyle, row
 from longwatch.ui.icons import Glyph
 from longwatch.ui.state import State
@@ -54,6 +54,7 @@ class Banner(QFrame):
         self._grace.timeout.connect(self._refresh)
         state.link_changed.connect(self._link_changed)
         state.settings_changed.connect(self._refresh)
+        state.keyring_changed.connect(self._refresh)
 
     def look_at_config(self) -> None:
         """Have the runtime notice an edit by hand."""
@@ -89,6 +90,9 @@ class Banner(QFrame):
             if more := len(warnings) - len(lines):
                 lines.append(f"And {more} more.")
             return _Notice("attention", "\n".join(lines), "Dismiss", self._dismiss)
+        if self._state.keyring_locked:
+            text = "The system's keyring is locked, so Longwatch cannot read the keys in it."
+            return _Notice("attention", text, "Unlock", self._unlock)
         return None
 
     def _warnings(self) -> tuple[str, ...]:
@@ -108,6 +112,9 @@ class Banner(QFrame):
     def _act(self) -> None:
         if notice := self._notice():
             notice.do()
+
+    def _unlock(self) -> None:
+        self._tasks.start(self._state.link.call(UnlockKeyring()))
 
     def _dismiss(self) -> None:
         self._dismissed = set(self._warnings())

@@ -56,6 +56,7 @@ class State(QObject):
     """With the name of its plugin."""
     downloads_changed = Signal()
     settings_changed = Signal()
+    keyring_changed = Signal()
     usage_changed = Signal()
     link_changed = Signal()
     letter_came = Signal(object)
@@ -80,6 +81,7 @@ class State(QObject):
         """The plugin of each action that this window has called, until it returns."""
         self.downloads: tuple[Download, ...] = ()
         self.settings: Settings | None = None
+        self.keyring_locked = False
         self.today = Usage()
         self.last_lines: dict[str, str] = {}
         """Of the terminals that are running."""
@@ -177,6 +179,9 @@ class State(QObject):
             case notices.SettingsNotice():
                 self.settings = notice.settings
                 self.settings_changed.emit()
+            case notices.KeyringNotice():
+                self.keyring_locked = notice.locked
+                self.keyring_changed.emit()
             case notices.OutputNotice():
                 self.output_came.emit(notice)
             case notices.LastLines():
@@ -228,12 +233,13 @@ class State(QObject):
     def _replace(self, snapshot: notices.Snapshot) -> None:
         self.chats = {chat.id: chat for chat in snapshot.chats}
         self.runs = {run.id: run for run in snapshot.runs}
-        self.last_lines = snapshot.last_lines
+        self.last_lines, self.keyring_locked = snapshot.last_lines, snapshot.keyring_locked
         self.servers, self.downloads = snapshot.servers, snapshot.downloads
         self.plugins, self.segments, self.library = snapshot.plugins, snapshot.segments, snapshot.library
         self.settings, self.today, self.schedules = snapshot.settings, snapshot.today, snapshot.schedules
         for signal in (
             self.settings_changed,
+            self.keyring_changed,
             self.chats_changed,
             self.runs_changed,
             self.finished_changed,

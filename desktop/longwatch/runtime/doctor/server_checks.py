@@ -27,7 +27,7 @@ class ServerChecks:
             return Finding("ok", f"{state.name} is connected, with {state.remark}.")
         if state.status != "failed":
             return Finding("warning", f"{state.name} is still connecting. {state.error or ''}", state.fix)
-        needs_the_user = state.problem in ("needs_sign_in", "needs_value")
+        needs_the_user = state.problem in ("needs_sign_in", "needs_value", "keyring_locked")
         remedy = None if needs_the_user else Remedy("Restart", partial(self._restart, server))
         return Finding("error", f"{state.name} failed: {state.error}", state.fix, remedy)
 

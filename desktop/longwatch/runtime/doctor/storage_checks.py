@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from typing import Final
 
 from longwatch.core import wording
+from longwatch.core.checks import Verdict
 from longwatch.core.limits import MIB
-from longwatch.runtime.doctor.check import Check, Finding
+from longwatch.runtime.doctor.check import Check, Finding, Remedy
 from longwatch.store.snapshots import snapshot_alerts
 from longwatch.store.store import Store
 from longwatch.system.keys import KeyChain
 from longwatch.system.paths import Paths
+from longwatch.system.system_keyring import HOW_TO_UNLOCK
 
 _READING_SECONDS: Final = 60
 _LITTLE_BYTES: Final = 500 * MIB
@@ -32,20 +34,30 @@ class StorageChecks:
         yield Check("database", "damaged files", self._set_aside)
 
     def _keyring(self) -> Finding:
-        kept = self._keys.in_keyring()
-        if self._keys.has_keyring():
+        state, kept, undeleted = self._keys.keyring.check(), self._keys.in_keyring(), self._keys.undeleted()
+        holds = f" It holds: {', '.join(kept)}." * bool(kept)
+        holds += f" These are deleted from it when it next opens: {', '.join(undeleted)}." * bool(undeleted)
+        status: Verdict = "error" if kept else "warning"
+        if state == "locked":
+            unlock = Remedy("Unlock", self._unlock)
+            return Finding(status, f"The system's keyring is locked.{holds}", HOW_TO_UNLOCK, unlock)
+        if state == "unlocked":
             return Finding("ok", "The system's keyring works.")
-        if kept:
+        if holds:
             return Finding(
-                "error",
-                f"The keyring is missing or locked, and it holds: {', '.join(kept)}.",
-                "Unlock it, or enter those again in Settings.",
+                status,
+                f"The runtime cannot reach the system's keyring.{holds}",
+                "Run `longwatch runtime restart` in your desktop session, or enter the keys again.",
             )
         return Finding(
             "warning",
-            "The system has no keyring, or it is locked.",
+            "The system has no keyring.",
             f"Keys can come from environment variables, or be saved unencrypted in {self._paths.key_file}.",
         )
+
+    async def _unlock(self) -> str:
+        await asyncio.to_thread(self._keys.unlock)
+        return "The keyring is unlocked."
 
     async def _journal(self) -> Finding:
         given_up = threading.Event()

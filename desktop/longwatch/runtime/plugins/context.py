@@ -172,17 +172,25 @@ class _Storage:
 
 class _Secrets:
     def __init__(self, stage: Stage) -> None:
+        self._stage = stage
         self._keys = stage.lent.keys
         self._prefix = f"{{{stage.plugin}}}/"  # No server's ${secret:NAME} can name these.
 
     async def get(self, name: str) -> str | None:
-        return await asyncio.to_thread(self._keys.secret, self._prefix + name)
+        return await self._call(partial(self._keys.secret, self._prefix + name))
 
     async def set(self, name: str, value: str | None) -> None:
         if value:
-            await asyncio.to_thread(self._keys.save_secret, self._prefix + name, value)
+            await self._call(partial(self._keys.save_secret, self._prefix + name, value, "once"))
         else:
-            await asyncio.to_thread(self._keys.remove_secret, self._prefix + name)
+            await self._call(partial(self._keys.remove_secret, self._prefix + name))
+
+    async def _call(self, work: Callable[[], T]) -> T:
+        async def call() -> T:
+            with self._stage.silences.held():  # The keyring may be asking for its password.
+                return await asyncio.to_thread(work)
+
+        return await self._stage.have(call)
 
     def mask(self, text: str) -> str:
         return self._keys.mask(text)

@@ -24,6 +24,8 @@ def standing(now: ServerState) -> Standing:
             return Standing("Needs sign-in", "key-round", "attention")
         case ServerState(problem="needs_value"):
             return Standing("Needs a value", "key-round", "attention")
+        case ServerState(problem="keyring_locked"):
+            return Standing("Needs the keyring", "key-round", "attention")
         case ServerState(status="failed"):
             return Standing("Failed", "circle-alert", "bad")
         case ServerState(error=None):

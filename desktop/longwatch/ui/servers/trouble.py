@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 
 from longwatch.core import wording
 from longwatch.rpc.mcp_methods import RestartServer, SetSecret
+from longwatch.rpc.setup_methods import UnlockKeyring
 from longwatch.ui.controls import button, restyle
 from longwatch.ui.servers.form import ServerForm
 from longwatch.ui.servers.server import Server
@@ -57,12 +58,13 @@ class _Remedy(QFrame):
         self._fields = stack()
         self._sign_in = button("Sign in", self._signing_in.start, "primary")
         self._save = button("Save and connect", self._submit, "primary")
+        self._unlock = button("Unlock", self._start_unlocking, "primary")
         self._restart = button("Restart", self._start_again)
         edit = button("Edit", lambda: page.opened.emit(ServerForm(theme, server.state, server)))
         self._more = button("Show all", self._toggle, "quiet")
-        for each in (self._sign_in, self._save, self._restart, edit):
+        for each in (self._sign_in, self._save, self._unlock, self._restart, edit):
             each.setAccessibleName(f"{each.text()}: {server.name}")
-        buttons = beside(self._sign_in, self._save, self._restart, edit, None, self._more)
+        buttons = beside(self._sign_in, self._save, self._unlock, self._restart, edit, None, self._more)
         body = stack(self._cause, self._output, self._fix, self._fields, buttons)
         body.addWidget(self._signing_in)
         body.addWidget(self._activity)
@@ -76,12 +78,13 @@ class _Remedy(QFrame):
         now = self._server.now
         restyle(self, standing(now).colour)
         self._show_error(printable(now.error or ""))
-        asking = now.problem == "needs_sign_in" or bool(now.missing)
+        asking = now.problem in ("needs_sign_in", "keyring_locked") or bool(now.missing)
         # The advice would only point to this page, or to a restart that is under way.
         self._fix.put("" if asking or now.status == "connecting" else now.fix)
         self._ask_for(now.missing)
         self._sign_in.setVisible(now.problem == "needs_sign_in")
         self._save.setVisible(bool(now.missing))
+        self._unlock.setVisible(now.problem == "keyring_locked")
         self._restart.setVisible(not asking)
 
     def _show_error(self, error: str) -> None:
@@ -122,6 +125,9 @@ class _Remedy(QFrame):
         values = {name: field.text().strip() for name, (_, field) in self._secrets.items()}
         for name, value in values.items():
             await self._server.link.call(SetSecret(name=name, value=value))
+
+    def _start_unlocking(self) -> None:
+        self._activity.run("Waiting for the keyring's password…", self._server.link.call(UnlockKeyring()))
 
     def _start_again(self) -> None:
         self._activity.run("Restarting…", self._server.link.call(RestartServer(name=self._server.name)))

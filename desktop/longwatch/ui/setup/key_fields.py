@@ -58,7 +58,8 @@ class KeyFields:
         """Take in what the system offers, and where this provider's key is now."""
         chosen = self._place.value
         self._keys, self._source = keys, source
-        self._place.offer({p: words for p, words in _PLACES.items() if keys.keyring or p != "keyring"})
+        has_keyring = keys.keyring or keys.locked or source == "keyring"
+        self._place.offer({p: words for p, words in _PLACES.items() if has_keyring or p != "keyring"})
         self._place.select("file" if (source, chosen) == ("file", "keyring") else chosen)
         self._refresh()
 
@@ -95,11 +96,12 @@ class KeyFields:
             self.key.setPlaceholderText("Leave empty to keep the saved key")
         else:
             self.key.setPlaceholderText("Paste your key" if self._required else "If the server needs one")
+        locked = bool(self._keys and self._keys.locked)
         notes = {
-            "keyring": "",
+            "keyring": "The keyring is locked. It asks for its password when you save a key." * locked,
             "file": f"Only you can read {self._keys.file if self._keys else 'it'} (mode 0600).",
             "environment": "Set it where Longwatch is started. For a new value, "
             "run “longwatch runtime restart” there.",
         }
-        missing = "This system has no keyring. " if self._keys and not self._keys.keyring else ""
+        missing = "This system has no keyring. " if self._keys and not (self._keys.keyring or locked) else ""
         self._note.put(missing + notes[place])

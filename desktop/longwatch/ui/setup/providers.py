@@ -1,20 +1,20 @@
 """The providers that are set up, each with where its key is."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from PySide6.QtWidgets import QWidget
 
 from longwatch.core.config import Provider
 from longwatch.core.models import ModelInfo
 from longwatch.core.settings import Keys, KeySource
-from longwatch.rpc.setup_methods import CheckProvider, GetKeys, RemoveProvider
+from longwatch.rpc.setup_methods import CheckProvider, GetKeys, RemoveProvider, UnlockKeyring
 from longwatch.ui.controls import button, icon_button
 from longwatch.ui.icons import icon
 from longwatch.ui.setup.activity import Activity
 from longwatch.ui.setup.cards import Card, Cards
 from longwatch.ui.setup.fields import config_of
 from longwatch.ui.setup.key_fields import key_in_words
-from longwatch.ui.setup.layout import Text, stack
+from longwatch.ui.setup.layout import Text, show_part, stack
 from longwatch.ui.setup.model_choice import ModelChoice, connected
 from longwatch.ui.setup.pages import Page
 from longwatch.ui.setup.provider_form import APIS, ProviderForm
@@ -30,7 +30,9 @@ class Providers(QWidget):
         self._keys: Keys | None = None
         self._cards = Cards[str, _ProviderCard](self._card, empty)
         self._looking = Activity(theme)
-        self.setLayout(stack(self._cards, self._looking))
+        self._keyring = _KeyringCard(theme, state, self._reload)
+        self.setLayout(stack(self._keyring, self._cards, self._looking))
+        state.keyring_changed.connect(self._reload)
         state.settings_changed.connect(self._reload)
         self._reload()
 
@@ -65,14 +67,41 @@ class Providers(QWidget):
 
         self._refresh()
         self._looking.cancel()
-        if config_of(self._state).providers:
+        if config_of(self._state).providers or self._keys or self._state.keyring_locked:
             self._looking.run("Looking for the keys…", load())
 
     def _refresh(self) -> None:
         config = config_of(self._state)
+        self._keyring.refresh(self._keys)
         for name, card in self._cards.keep(config.providers).items():
             card.mark("Default" if (config.model or "").startswith(f"{name}/") else "")
             card.refresh(config.providers[name], self._keys.sources.get(name) if self._keys else None)
+
+
+class _KeyringCard(Card):
+    """Shown while the keyring holds keys that Longwatch cannot read or delete."""
+
+    def __init__(self, theme: Theme, state: State, on_unlocked: Callable[[], None]) -> None:
+        super().__init__(theme, "key-round", "Keyring")
+        self._link, self._on_unlocked = state.link, on_unlocked
+        self._unlock = button("Unlock", self._start_unlocking, "primary")
+        self.offer(self._unlock)
+
+    def refresh(self, keys: Keys | None) -> None:
+        unread = bool(keys and not keys.keyring and "keyring" in keys.sources.values())
+        show_part(self, unread or bool(keys and keys.undeleted))
+        if keys:
+            self.title.put("The keyring is locked" if keys.locked else "The keyring cannot be reached")
+            undeleted = f"These are deleted from it when it next opens: {', '.join(keys.undeleted)}."
+            self.detail.put(undeleted if keys.undeleted else "Providers whose key is in it cannot be used.")
+            self._unlock.setVisible(keys.locked)
+
+    def _start_unlocking(self) -> None:
+        async def unlock() -> None:
+            await self._link.call(UnlockKeyring())
+            self._on_unlocked()
+
+        self.activity.run("Waiting for the keyring's password…", unlock())
 
 
 class _ProviderCard(Card):

@@ -1,0 +1,68 @@
+"""The keyring in the runtime: reading its keys at the start, announcing its state, and unlocking it."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from typing import Final
+
+from longwatch.core.errors import UserError
+from longwatch.mcp.servers import Servers
+from longwatch.rpc.notices import KeyringNotice, Notice
+from longwatch.rpc.setup_methods import UnlockKeyring
+from longwatch.system.keys import KeyChain
+
+_LOAD_SECONDS: Final = 5
+
+
+class Keyring:
+    def __init__(self, keys: KeyChain, servers: Servers, publish: Callable[[Notice], None]) -> None:
+        self.locked = False
+        """Whether it is locked and holds keys of ours."""
+        self._keys = keys
+        self._servers = servers
+        self._publish = publish
+        self._loading: asyncio.Task[None] | None = None
+
+    def start(self) -> None:
+        loop = asyncio.get_running_loop()
+
+        def changed() -> None:
+            with contextlib.suppress(RuntimeError):  # The runtime is exiting.
+                loop.call_soon_threadsafe(self._take_state)
+
+        self._keys.keyring.on_change = changed
+        if self._holds_keys():
+            self._loading = asyncio.create_task(self._load())
+
+    async def loaded(self) -> None:
+        """Return once the keyring's keys are masked, or it has had a few seconds to give them."""
+        if self._loading and not self._loading.done():
+            await asyncio.wait([self._loading])
+
+    async def unlock(self, request: UnlockKeyring) -> None:
+        await asyncio.to_thread(self._keys.unlock)
+
+    def close(self) -> None:
+        self._keys.keyring.close()
+
+    async def _load(self) -> None:
+        with contextlib.suppress(TimeoutError):  # The thread goes on.
+            await asyncio.wait_for(asyncio.to_thread(self._keys.load_keyring), _LOAD_SECONDS)
+
+    def _holds_keys(self) -> bool:
+        try:
+            return bool(self._keys.in_keyring() or self._keys.undeleted())
+        except UserError:  # The first use of a key will say what is wrong with the key file.
+            return False
+
+    def _take_state(self) -> None:
+        locked = self._keys.keyring.state == "locked" and self._holds_keys()
+        if locked == self.locked:
+            return
+        self.locked = locked
+        self._publish(KeyringNotice(locked=locked))
+        if not locked:
+            self._loading = asyncio.create_task(self._load())
+            for server in self._servers.all:
+                if server.state.problem == "keyring_locked":
+                    server.restart()
