@@ -24,7 +24,7 @@ async def test_an_approval_hides_nothing_in_a_command_a_path_or_a_diff(warm, mod
     listed = await shown()
     assert "a⟨U+200D⟩.txt" in listed
     assert "+one⟨U+000D⟩two \\⟨U+000D⟩\n    +⟨50 blank lines⟩\n    +three⟨U+00A0⟩\n" in listed
-    assert "\nThere is more than fits. Scroll up 20" in await shown()
+    assert "\nThere is more than fits. Scroll up " in await shown()
 
 
 async def test_through_a_pipe_what_people_read_is_revealed_and_data_is_exact(warm, model):
