@@ -60,6 +60,7 @@ async def test_changes_are_committed_without_secrets_or_hooks_and_pushed(app, tm
     settings = f"[plugins.backup]\nenabled = true\nremote = '{remote}'\n"
     app.configure(settings + BY_HAND)
     files = {
+        "memory/projects/shop-1/db.md": "Postgres",
         "memory/tea.md": f"Assam {TOKEN}",
         "skills/a/SKILL.md": "Brew.",
         "skills/a/prod.env": "A=hunter2",
@@ -72,7 +73,13 @@ async def test_changes_are_committed_without_secrets_or_hooks_and_pushed(app, tm
     assert (
         "Left out as secret, too large or not text: skills/a/prod.env." in (await app.ask("/backup")).result
     )
-    kept = [".longwatch-backup", "config.toml", "memory/tea.md", "skills/a/SKILL.md"]
+    kept = [
+        ".longwatch-backup",
+        "config.toml",
+        "memory/projects/shop-1/db.md",
+        "memory/tea.md",
+        "skills/a/SKILL.md",
+    ]
     assert git(remote, "ls-tree", "-r", "--name-only", "main").split() == kept
     history = git(remote, "log", "--patch")
     assert [words in history for words in ("hunter2", TOKEN, "Assam [key hidden]")] == [False, False, True]

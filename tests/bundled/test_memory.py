@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import subprocess
 
 import pytest
 
@@ -16,6 +17,10 @@ def notes(warm):
     (folder := warm.paths.config / "memory").mkdir()
     yield folder
     shutil.rmtree(folder)
+
+
+def in_projects(notes):
+    return {path.name: path.read_text() for path in notes.glob("projects/*/*.md")}
 
 
 def system(model):
@@ -34,17 +39,17 @@ async def test_a_note_is_saved_found_in_another_chat_and_forgotten(warm, model, 
     )
     results = await warm.results(await warm.ask("go", mode="all"))
     assert [result.status for result in results] == ["ok", "ok", "error", "error"]
-    assert {path.name: path.read_text() for path in notes.iterdir()} == {
+    assert in_projects(notes) == {
         "tea-time.md": "Assam, at four.\n",
         "config.md": "Stays inside.\n",
     }
     [found] = await warm.results(await warm.ask("go", mode="read-only"))
-    assert found.text.startswith("## tea-time\nAssam, at four.")
-    assert "## tea-time\nAssam, at four." in system(model)
+    assert found.text.startswith("## tea-time (for the project work)\nAssam, at four.")
+    assert "## tea-time (for the project work)\nAssam, at four." in system(model)
     results = await warm.results(await warm.ask("go", mode="all"))
-    assert ([result.status for result in results], [*notes.iterdir()]) == (
+    assert ([result.status for result in results], [*in_projects(notes)]) == (
         ["ok", "error"],
-        [notes / "config.md"],
+        ["config.md"],
     )
 
 
@@ -52,7 +57,7 @@ async def test_a_note_does_not_replace_one_whose_name_differs_by_a_sign(warm, mo
     names = ["C", "C#", "C++", "# Tea"]
     model.script(*(call("memory_save", name=name, text=name) for name in names), say("Saved."))
     await warm.ask("go", mode="all")
-    assert {path.stem: path.read_text().strip() for path in notes.iterdir()} == dict(
+    assert {path.stem: path.read_text().strip() for path in notes.rglob("*.md")} == dict(
         zip(["c", "c#", "c++", "tea"], names, strict=True)
     )
 
@@ -76,24 +81,63 @@ async def test_notes_are_read_as_editors_save_them_and_too_many_become_an_index(
         1,
         1,
     )
-    assert found.text == "## long\na needle\n[This is only part of the note.]"
+    assert found.text == "## long (for all chats)\na needle\n[This is only part of the note.]"
 
 
 async def test_the_user_sees_edits_and_deletes_notes(warm, notes):
-    run = await warm.send("/memory add Tea")
+    run = await warm.send("/memory add Tea --all-chats")
     await warm.answer(f"Assam. {TOKEN}")
-    assert (await warm.wait(run)).result == "Saved tea. A secret in it was left out."
-    assert (await warm.ask("/memory")).result.startswith("tea: Assam. [key hidden]\n")
+    assert (await warm.wait(run)).result == "Saved tea for all chats. A secret in it was left out."
+    assert (await warm.ask("/memory")).result.startswith("For all chats:\n  tea: Assam. [key hidden]\n")
 
     editing = asyncio.create_task(warm.call(CallAction(action="memory/edit")))
     await warm.answer((await warm.prompt()).options[0].value)
     assert (await warm.prompt()).default == "Assam. [key hidden]"
     (notes / "tea.md").write_text("Sencha.")
     await warm.answer("Oolong.")
-    assert (await editing).message == "Saved tea-2. tea was changed meanwhile, so both are kept."
+    assert (
+        await editing
+    ).message == "Saved tea-2 for all chats. tea was changed meanwhile, so both are kept."
 
     run = await warm.send("/memory delete tea")
     await warm.answer("yes")
     await warm.wait(run)
     assert [path.name for path in notes.iterdir()] == ["tea-2.md"]
     assert (await warm.ask("/memory show tea-2")).result == "Oolong."
+
+
+async def test_a_note_stays_in_its_project_unless_it_is_approved_for_all_chats(warm, model, notes, tmp_path):
+    (other := tmp_path / "other" / "work").mkdir(parents=True)
+    model.script(
+        call("memory_save", name="client", text="ACME"),
+        call("memory_save", name="tone", text="Be brief", all_chats=True),
+        say("Saved."),
+    )
+    run = await warm.send("go")
+    assert (await warm.answer("always")).title == "Save the note “client” for the project work?"
+    approval = await warm.answer("allow")
+    assert (approval.title, approval.rule) == ("Save the note “tone” for all chats?", None)
+    await warm.wait(run)
+
+    for folder in (str(other), ""):
+        model.script(call("memory_search", query="client"), call("memory_forget", name="client"), say("No."))
+        await warm.ask("go", folder=folder, mode="all")
+        sent = repr(model.requests[-1].body)
+        assert ("ACME" in sent, "Be brief" in sent) == (False, True)
+    listed = (await warm.ask("/memory", folder=str(other))).result
+    assert f"For the project {warm.folder}:\n  client: ACME" in listed
+
+    run = await warm.send("/memory move client")
+    await warm.answer("yes")
+    assert (await warm.wait(run)).result == "client is now for all chats."
+    assert (notes / "client.md").read_text() == "ACME\n"
+
+
+async def test_a_note_from_a_worktree_belongs_to_the_folder_of_its_chat(app, model):
+    git = ["git", "-C", app.folder, "-c", "user.name=T", "-c", "user.email=t@example.org"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "Start"], check=True)
+    model.script(call("memory_save", name="client", text="ACME"), say("Saved."), say("Hello."))
+    await app.ask("go", mode="all", isolated=True)
+    await app.ask("go")
+    assert "ACME" in system(model)

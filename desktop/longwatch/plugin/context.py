@@ -99,6 +99,10 @@ class Context(Protocol):
         """That chat's folder."""
 
     @property
+    def project(self) -> Path | None:
+        """The folder that the user chose for the chat, also in a worktree or a worker. None if none was."""
+
+    @property
     def run(self) -> Run | None: ...
 
     @property

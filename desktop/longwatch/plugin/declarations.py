@@ -32,6 +32,7 @@ class Action(Named):
 @dataclass(frozen=True)
 class Tool(Named):
     read_only: bool
+    question: Function | None
 
 
 @dataclass(frozen=True)

@@ -57,13 +57,18 @@ class Plugin:
             self._declared.actions, lambda f: declared.Action(_dashed(name, f), f, title, tray, access), name
         )
 
-    def tool(self, name: str | None = None, *, read_only: bool = False) -> Decorator:
+    def tool(
+        self, name: str | None = None, *, read_only: bool = False, question: Function | None = None
+    ) -> Decorator:
         """A tool for the model. It returns text, or anything that JSON can hold.
 
         `read_only` promises that it changes nothing, and then no mode asks about it.
+        `question` takes the same parameters, and returns the heading of a call's approval.
         """
         return _adding(
-            self._declared.tools, lambda f: declared.Tool(_checked(name or f.__name__), f, read_only), name
+            self._declared.tools,
+            lambda f: declared.Tool(_checked(name or f.__name__), f, read_only, question),
+            name,
         )
 
     def chat_type(self, title: str, *, attachments: bool = False, steering: bool = False) -> Decorator:

@@ -5,7 +5,7 @@ from typing import Final, Literal
 from longwatch.bundled.masking import masked
 from longwatch.bundled.memory import recall
 from longwatch.bundled.memory.notes import NOTE_BYTES, Note, Notes
-from longwatch.plugin import Context, Option, Plugin, PluginError
+from longwatch.plugin import Ask, Context, Option, Plugin, PluginError, ToolCall
 
 _MOST_OPTIONS: Final = 100
 _UNCHANGED: Final = "Nothing was changed."
@@ -17,114 +17,195 @@ plugin = Plugin(
 
 @plugin.prompt()
 def remember(ctx: Context) -> str | None:
-    return recall.for_prompt(notes) if (notes := _shown(ctx)) else None
+    return recall.for_prompt(notes) if (notes := _shown(ctx, _in_use(ctx))) else None
 
 
-@plugin.tool()
-def memory_save(ctx: Context, name: str, text: str) -> str:
-    """Save a lasting fact for later chats. Replaces the note of that name."""
+def _ask_to_save(ctx: Context, name: str, text: str, all_chats: bool = False) -> str:
+    notes = _place(ctx, all_chats=all_chats)
+    return f"{'Replace' if notes.find(name) else 'Save'} the note “{name[:60]}” for {notes.scope}?"
+
+
+@plugin.tool(question=_ask_to_save)
+def memory_save(ctx: Context, name: str, text: str, all_chats: bool = False) -> str:
+    """Save a lasting fact for this project's later chats, or all_chats. Replaces the note of that name."""
     if masked(ctx, f"{name}\n{text}") != f"{name}\n{text}":
         raise PluginError("That holds a secret, so it was not saved. Note where the secret is kept instead.")
-    return f"Saved {_notes(ctx).save(name, text).name}."
+    note = _place(ctx, all_chats=all_chats).save(name, text)
+    return f"Saved {note.name} for {note.scope}."
+
+
+@plugin.before_tool(tool="memory_save")
+def ask_before_all_chats(ctx: Context, call: ToolCall) -> Ask | None:
+    """No mode and no saved rule lets a note leave its project unasked."""
+    return Ask("every chat and its model will see this note") if call.arguments.get("all_chats") else None
 
 
 @plugin.tool(read_only=True)
 def memory_search(ctx: Context, query: str) -> str:
     """Read the saved notes that match."""
-    return recall.search(_shown(ctx), query)
+    return recall.search(_shown(ctx, _in_use(ctx)), query)
 
 
-@plugin.tool()
+def _ask_to_forget(ctx: Context, name: str) -> str:
+    note = _named(ctx, name)[1]
+    return f"Delete the note “{note.name}” for {note.scope}?"
+
+
+@plugin.tool(question=_ask_to_forget)
 def memory_forget(ctx: Context, name: str) -> str:
     """Delete a saved note."""
-    _notes(ctx).delete(note := _notes(ctx).get(name))
-    return f"Deleted {note.name}."
+    notes, note = _named(ctx, name)
+    notes.delete(note)
+    return f"Deleted {note.name} for {note.scope}."
 
 
 @plugin.command()
 async def memory(
-    ctx: Context, action: Literal["list", "show", "add", "edit", "delete"] = "list", name: str = ""
+    ctx: Context,
+    action: Literal["list", "show", "add", "edit", "move", "delete"] = "list",
+    name: str = "",
+    *,
+    all_chats: bool = False,
 ) -> str:
     """See, edit and delete the notes that the agent keeps."""
     match action:
         case "list":
-            notes, folder = _shown(ctx), _notes(ctx).folder
-            lines = [f"{note.name}: {note.gist}" for note in notes[:1000]] or ["There are no notes yet."]
-            return "\n".join([*lines, "", f"Folder: {folder}", "Use /memory show, add, edit or delete."])
+            return _listing(ctx)
         case "add":
-            return await _add(ctx, name)
-    note = _notes(ctx).get(name) if name else await _choose(ctx, f"{action.capitalize()} which note?")
-    if note is None:
+            return await _add(ctx, _place(ctx, all_chats=all_chats), name)
+    if name:
+        found: tuple[Notes, Note] | None = _named(ctx, name, all_chats=all_chats)
+    else:
+        found = await _choose(ctx, f"{action.capitalize()} which note?")
+    if found is None:
         return _UNCHANGED
     if action == "show":
-        return masked(ctx, note.text[:200_000])
-    return await (_edit(ctx, note) if action == "edit" else _delete(ctx, note))
+        return masked(ctx, found[1].text[:200_000])
+    return await {"edit": _edit, "move": _move, "delete": _delete}[action](ctx, *found)
 
 
 @plugin.action(title="See or edit a note")
 async def edit(ctx: Context) -> str:
     """Open one of the notes that the agent keeps."""
-    return await _edit(ctx, note) if (note := await _choose(ctx, "Open which note?")) else _UNCHANGED
+    return await _edit(ctx, *found) if (found := await _choose(ctx, "Open which note?")) else _UNCHANGED
 
 
 @plugin.action(title="Add a note")
 async def add(ctx: Context) -> str:
+    """Write something for the agent to know in this project."""
+    return await _add(ctx, _place(ctx, all_chats=False), "")
+
+
+@plugin.action(title="Add a note for all chats")
+async def add_for_all(ctx: Context) -> str:
     """Write something for the agent to know in every chat."""
-    return await _add(ctx, "")
+    return await _add(ctx, _place(ctx, all_chats=True), "")
+
+
+@plugin.action(title="Move a note")
+async def move(ctx: Context) -> str:
+    """Give a note of this project to all chats, or bring any other note to this project."""
+    return await _move(ctx, *found) if (found := await _choose(ctx, "Move which note?")) else _UNCHANGED
 
 
 @plugin.action(title="Delete a note")
 async def delete(ctx: Context) -> str:
     """Make the agent forget one of its notes."""
-    return await _delete(ctx, note) if (note := await _choose(ctx, "Delete which note?")) else _UNCHANGED
+    return await _delete(ctx, *found) if (found := await _choose(ctx, "Delete which note?")) else _UNCHANGED
 
 
-def _notes(ctx: Context) -> Notes:
-    return Notes(ctx.config_folder / "memory")
+def _place(ctx: Context, *, all_chats: bool) -> Notes:
+    """Return where a new note goes. Outside any chat there is no project to give it to."""
+    top = ctx.config_folder / "memory"
+    return Notes.of_all_chats(top) if all_chats or not ctx.chat else Notes.of_project(top, ctx.project)
 
 
-def _shown(ctx: Context) -> list[Note]:
+def _in_use(ctx: Context) -> list[Notes]:
+    """Return the notes that this chat's model is shown, its project's first."""
+    return [_place(ctx, all_chats=each) for each in ((False, True) if ctx.chat else (True,))]
+
+
+def _everywhere(ctx: Context) -> list[Notes]:
+    here = _in_use(ctx)
+    others = Notes.of_each_project(ctx.config_folder / "memory")
+    return [*here, *(notes for notes in others if notes.folder != here[0].folder)]
+
+
+def _named(ctx: Context, name: str, *, all_chats: bool = False) -> tuple[Notes, Note]:
+    here = _place(ctx, all_chats=all_chats)
+    notes = here if here.find(name) else _place(ctx, all_chats=True)
+    return notes, notes.get(name)
+
+
+def _shown(ctx: Context, places: list[Notes]) -> list[Note]:
     """The user may have typed a secret into a file."""
-    return [note._replace(text=masked(ctx, note.text)) for note in _notes(ctx).all()]
+    return [note._replace(text=masked(ctx, note.text)) for notes in places for note in notes.all()]
 
 
-async def _choose(ctx: Context, title: str) -> Note | None:
-    if not (notes := _shown(ctx)):
+def _listing(ctx: Context) -> str:
+    groups = [
+        "\n".join([f"For {notes.scope}:", *(f"  {note.name}: {note.gist}" for note in shown[:1000])])
+        for notes in _everywhere(ctx)
+        if (shown := _shown(ctx, [notes]))
+    ]
+    ending = f"Folder: {ctx.config_folder / 'memory'}\nUse /memory show, add, edit, move or delete."
+    return "\n\n".join([*(groups or ["There are no notes yet."]), ending])
+
+
+async def _choose(ctx: Context, title: str) -> tuple[Notes, Note] | None:
+    if not (found := [(notes, note) for notes in _everywhere(ctx) for note in _shown(ctx, [notes])]):
         raise PluginError("There are no notes yet.")
-    older = len(notes) - _MOST_OPTIONS
-    detail = f"To reach the {older} older ones, give /memory a note's name." if older > 0 else ""
-    options = [Option(note.name, str(number), note.gist) for number, note in enumerate(notes[:_MOST_OPTIONS])]
-    chosen = await ctx.ui.select(title, options, detail=detail)
-    return None if chosen is None else _notes(ctx).get(notes[int(chosen)].path.name)
+    more = len(found) - _MOST_OPTIONS
+    detail = f"To reach the {more} others, give /memory a note's name in its project." if more > 0 else ""
+    options = [
+        Option(note.name, str(number), f"For {note.scope} · {note.gist}")
+        for number, (_, note) in enumerate(found[:_MOST_OPTIONS])
+    ]
+    if (chosen := await ctx.ui.select(title, options, detail=detail)) is None:
+        return None
+    notes, note = found[int(chosen)]
+    return notes, notes.get(note.path.name)
 
 
-async def _add(ctx: Context, name: str) -> str:
-    if not (name := name or await ctx.ui.input("Name the note") or ""):
+async def _add(ctx: Context, notes: Notes, name: str) -> str:
+    if not (name := name or await ctx.ui.input("Name the note", detail=f"For {notes.scope}") or ""):
         return _UNCHANGED
-    return await _edit(ctx, _notes(ctx).find(name) or Note(_notes(ctx).new_path(masked(ctx, name)), ""))
+    return await _edit(ctx, notes, notes.find(name) or Note(notes.new_path(masked(ctx, name)), ""))
 
 
-async def _edit(ctx: Context, note: Note) -> str:
-    notes, shown, name = _notes(ctx), masked(ctx, note.text), note.path.name
+async def _edit(ctx: Context, notes: Notes, note: Note) -> str:
+    shown, name = masked(ctx, note.text), note.path.name
     if len(shown.encode()) > NOTE_BYTES:
         raise PluginError(f"That note is too long to edit here. Open {note.path} in an editor.")
-    typed = await ctx.ui.input(note.name, default=shown, multiline=True)
+    typed = await ctx.ui.input(note.name, default=shown, multiline=True, detail=f"For {notes.scope}")
     if typed is None or typed.strip() == shown:
         return _UNCHANGED
     if not typed.strip():
-        return await _delete(ctx, note)
+        return await _delete(ctx, notes, note)
     remarks = [] if (text := masked(ctx, typed)) == typed else ["A secret in it was left out."]
     if (now := notes.find(name)) and now.text != note.text:
         name = next(
             each for number in range(2, 10_000) if not notes.find(each := f"{note.name[:50]} {number}")
         )
         remarks.append(f"{note.name} was changed meanwhile, so both are kept.")
-    return " ".join([f"Saved {notes.save(name, text).name}.", *remarks])
+    return " ".join([f"Saved {notes.save(name, text).name} for {notes.scope}.", *remarks])
 
 
-async def _delete(ctx: Context, note: Note) -> str:
-    gist = note._replace(text=masked(ctx, note.text)).gist
-    if not await ctx.ui.confirm(f"Delete the note {note.name}?", detail=gist):
+async def _move(ctx: Context, notes: Notes, note: Note) -> str:
+    target = next((each for each in _in_use(ctx) if each.folder != notes.folder), None)
+    if target is None:
+        raise PluginError("Open a chat in the project that is to have this note, and move it from there.")
+    if not await ctx.ui.confirm(
+        f"Keep the note {note.name} for {target.scope}?", detail=f"Now for {notes.scope}"
+    ):
         return _UNCHANGED
-    _notes(ctx).delete(note)
+    target.take(note)
+    return f"{note.name} is now for {target.scope}."
+
+
+async def _delete(ctx: Context, notes: Notes, note: Note) -> str:
+    gist = note._replace(text=masked(ctx, note.text)).gist
+    if not await ctx.ui.confirm(f"Delete the note {note.name} for {notes.scope}?", detail=gist):
+        return _UNCHANGED
+    notes.delete(note)
     return f"Deleted {note.name}."

@@ -1,23 +1,28 @@
-"""A folder of Markdown notes, which the user may also edit by hand."""
+"""Folders of Markdown notes, for all chats and for each project, which the user may also edit by hand."""
 
 import contextlib
+import hashlib
 import os
 import re
+import shutil
 import tempfile
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, Self
 
 from longwatch.plugin import PluginError
 
 NOTE_BYTES: Final = 16 * 1024
 _READ_BYTES: Final = 1024 * 1024
+_PROJECT_FILE: Final = "project.txt"
+_NO_FOLDER: Final = "no-folder"
 
 
 class Note(NamedTuple):
     path: Path
     text: str
+    scope: str = ""
 
     @property
     def name(self) -> str:
@@ -30,15 +35,43 @@ class Note(NamedTuple):
 
 
 class Notes:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, scope: str, project: Path | None = None) -> None:
+        """`scope` says whose notes they are, in words that follow "for"."""
         self.folder = folder
+        self.scope = scope
+        self._project = project
+
+    @classmethod
+    def of_all_chats(cls, top: Path) -> Self:
+        return cls(top, "all chats")
+
+    @classmethod
+    def of_project(cls, top: Path, project: Path | None) -> Self:
+        """Return a project's notes. The chats that have no folder count as one project."""
+        if project is None:
+            return cls(top / "projects" / _NO_FOLDER, "chats with no folder")
+        name = f"{_slug(project.name) or 'project'}-{hashlib.sha256(os.fsencode(project)).hexdigest()[:12]}"
+        return cls(top / "projects" / name, f"the project {project.name or project}", project)
+
+    @classmethod
+    def of_each_project(cls, top: Path) -> Iterator[Self]:
+        """Yield the notes of every project that has had any, each named by its whole path."""
+        for folder in sorted((top / "projects").glob("*/")):
+            if folder.name == _NO_FOLDER:
+                yield cls.of_project(top, None)
+                continue
+            try:
+                project = (folder / _PROJECT_FILE).read_text("utf-8", "replace").strip()
+            except OSError:
+                project = folder.name
+            yield cls(folder, f"the project {project}")
 
     def all(self) -> list[Note]:
         """The last changed first."""
         found = []
         for path in self._files():
             with contextlib.suppress(OSError):  # One that cannot be read must not hide the others.
-                found.append((-path.stat().st_mtime, _read(path)))
+                found.append((-path.stat().st_mtime, _read(path)._replace(scope=self.scope)))
         return [note for _, note in sorted(found)]
 
     def find(self, name: str) -> Note | None:
@@ -47,7 +80,7 @@ class Notes:
         exact = [path for path in files if name in (path.name, Note(path, "").name)]
         for path in exact or [path for path in files if _slug(path.stem) == _slug(name) != ""]:
             with _explained(path):
-                return _read(path)
+                return _read(path)._replace(scope=self.scope)
         return None
 
     def get(self, name: str) -> Note:
@@ -64,7 +97,7 @@ class Notes:
             raise PluginError(f"A note may be up to {NOTE_BYTES // 1024} KiB. Shorten it, or split it.")
         path = old.path if (old := self.find(name)) else self.new_path(name)
         with _explained(path):
-            self.folder.mkdir(parents=True, exist_ok=True)
+            self._make_folder()
             descriptor, draft = tempfile.mkstemp(dir=self.folder, prefix=".")
             try:
                 with os.fdopen(descriptor, "wb") as file:
@@ -74,7 +107,7 @@ class Notes:
                 Path(draft).replace(path)
             finally:
                 Path(draft).unlink(missing_ok=True)
-        return Note(path, text.strip())
+        return Note(path, text.strip(), self.scope)
 
     def new_path(self, name: str) -> Path:
         if not _slug(name):
@@ -84,6 +117,20 @@ class Notes:
     def delete(self, note: Note) -> None:
         with _explained(note.path):
             note.path.unlink(missing_ok=True)
+
+    def take(self, note: Note) -> None:
+        """Move a note's file here from another folder of notes."""
+        if self.find(note.name):
+            raise PluginError(f"There is already a note {note.name} for {self.scope}. Delete one of them.")
+        with _explained(note.path):
+            self._make_folder()
+            shutil.move(note.path, self.folder / note.path.name)
+
+    def _make_folder(self) -> None:
+        for folder in (*reversed(self.folder.parents[:2]), self.folder):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        if self._project:
+            (self.folder / _PROJECT_FILE).write_text(f"{self._project}\n", "utf-8", "replace")
 
     def _files(self) -> list[Path]:
         if not self.folder.is_dir():

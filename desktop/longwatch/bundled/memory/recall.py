@@ -16,8 +16,10 @@ def for_prompt(notes: Sequence[Note]) -> str:
     whole = "\n\n".join(["Notes saved in earlier chats:", *(_in_full(note) for note in sorted(notes))])
     if len(whole.encode()) <= PROMPT_BYTES:
         return whole
-    head = "Notes saved in earlier chats, newest first. Read one with memory_search:"
-    return _within(PROMPT_BYTES, [head, *(f"- {note.name}: {note.gist}" for note in notes)])
+    head = "Notes saved in earlier chats, this project's first. Read one with memory_search:"
+    return _within(
+        PROMPT_BYTES, [head, *(f"- {note.name} (for {note.scope}): {note.gist}" for note in notes)]
+    )
 
 
 def search(notes: Sequence[Note], query: str) -> str:
@@ -33,7 +35,7 @@ def search(notes: Sequence[Note], query: str) -> str:
 
 
 def _in_full(note: Note) -> str:
-    return f"## {note.name}\n{note.text}"
+    return f"## {note.name} (for {note.scope})\n{note.text}"
 
 
 def _excerpt(note: Note, words: set[str]) -> Note:

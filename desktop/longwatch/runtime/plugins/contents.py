@@ -47,6 +47,7 @@ class ReadyTool:
     function: Function
     arguments: type[Arguments]
     read_only: bool
+    question: Function | None
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ def _tool(declared: declarations.Tool) -> ReadyTool:
     spec = ToolSpec(
         name=declared.name, description=description_of(declared.function), input_schema=schema_of(arguments)
     )
-    return ReadyTool(spec, declared.function, arguments, declared.read_only)
+    return ReadyTool(spec, declared.function, arguments, declared.read_only, declared.question)
 
 
 def _chat_type(plugin: Plugin, declared: declarations.ChatType) -> ReadyChatType:

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from longwatch import plugin
 from longwatch.core import wording
+from longwatch.core.chats import Chat
 from longwatch.core.limits import PLUGIN_VALUE_BYTES
 from longwatch.core.messages import CallStatus
 from longwatch.core.plugins import Segment
@@ -49,6 +50,7 @@ class Context:
         self.secrets = _Secrets(stage)
         self.chat = chat.id if chat else stage.occasion.gone
         self.folder = Path(chat.folder) if chat else None
+        self.project = _project(chat, stage) if chat else None
         self.run = Run(run.id, run.title, run.status.value, run.result) if run else None
         self.config_folder = paths.config
 
@@ -149,6 +151,11 @@ class Context:
 
     async def steering(self) -> list[Message]:
         return await _at_once(self._stage, self._stage.occasion.steering)
+
+
+def _project(chat: Chat, stage: Stage) -> Path | None:
+    leads = stage.lent.store.chats.among([chat.worker.lead]) if chat.worker else [chat]
+    return next((Path(lead.own_folder) for lead in leads if not lead.scratch), None)
 
 
 class _Storage:

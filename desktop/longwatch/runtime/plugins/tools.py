@@ -5,9 +5,11 @@ import json
 
 from pydantic_core import to_json
 
+from longwatch.core import wording
 from longwatch.core.permissions import Access, Effect
 from longwatch.plugin import Context
 from longwatch.runtime.plugins.contents import ReadyTool
+from longwatch.runtime.plugins.hooks import HOOK_SECONDS
 from longwatch.runtime.plugins.index import Offered
 from longwatch.runtime.plugins.lent import Occasion
 from longwatch.runtime.plugins.loaded import settled
@@ -30,7 +32,15 @@ class PluginTool(Tool[Arguments]):
 
     async def preview(self, arguments: Arguments, scene: Scene) -> Preview:
         shown = json.dumps(given, indent=2, ensure_ascii=False) if (given := self.shown(arguments)) else ""
-        return Preview(f"Use {self.name}, from the plugin {self._plugin.name}?", shown)
+        if (question := self._tool.question) is None:
+            return Preview(f"Use {self.name}, from the plugin {self._plugin.name}?", shown)
+
+        async def ask(context: Context) -> str:
+            return valid(await settled(question(context, **keywords(arguments))))
+
+        occasion = Occasion(scene.chat, scene.run, scene.requester)
+        title = await self._plugin.call(f"in the question of {self.name}", ask, occasion, HOOK_SECONDS)
+        return Preview(wording.one_line(title, 300), shown)
 
     async def run(self, arguments: Arguments, scene: Scene) -> Output:
         async def run(context: Context) -> str:
