@@ -7,14 +7,28 @@ import pytest
 
 from docs.reference.rpc import declared
 from longwatch.core.access import Level
+from longwatch.core.changes import Scope
 from longwatch.core.chats import ChatOptions
 from longwatch.core.errors import UserError
 from longwatch.rpc import framing
+from longwatch.rpc.change_methods import DiffChanges
 from longwatch.rpc.client import Client
-from longwatch.rpc.methods import Answer, Hello, Send, StopRuntime, UpdateChat, Watch
+from longwatch.rpc.mcp_methods import ReadResource
+from longwatch.rpc.methods import Answer, Complete, Fork, Hello, Retry, Send, StopRuntime, UpdateChat, Watch
+from longwatch.rpc.plugin_methods import ListLibrary
 from longwatch.rpc.reach import reach_or_start
-from longwatch.rpc.run_methods import GetRun, RemoveSchedule, SaveSchedule, SteerRun, StopRun
-from longwatch.rpc.setup_methods import GetSettings, SetDefaults
+from longwatch.rpc.run_methods import (
+    GetRun,
+    RemoveSchedule,
+    ResumeAll,
+    ResumeRun,
+    SaveSchedule,
+    StartRun,
+    SteerRun,
+    StopRun,
+    SuspendRun,
+)
+from longwatch.rpc.setup_methods import GetSettings, SetDefaults, ShareFolder
 from tests.support.plugins import DEPLOY
 from tests.support.scripted_model import call, hang, say, shell
 from tests.support.waiting import until
@@ -42,6 +56,11 @@ MAY = {
     Level.TRUSTED: {"hello", *MEMBER.split(), *TRUSTED.split()},
     Level.OWNER: {shape.method for shape in declared()},
 }
+
+
+async def share(app, *folders):
+    for folder in folders:
+        await app.call(ShareFolder(folder=str(folder)))
 
 
 @contextlib.asynccontextmanager
@@ -73,6 +92,7 @@ async def test_a_member_chats_but_nothing_runs_unasked_and_it_cannot_approve(war
         "[permissions]\nmode = 'all'\n[mcp.far]\ncommand = 'x'\nenabled = false\nenv.A = 'hush-hush'"
     )
     await plugins.add("deploy", DEPLOY)
+    await share(warm, warm.folder)
     notices, here = [], ChatOptions(folder=str(warm.folder))
     model.script(call("ask_user", questions=["Which?"]), shell("touch made"), say("Done."))
     async with (
@@ -110,6 +130,7 @@ async def test_a_member_chats_but_nothing_runs_unasked_and_it_cannot_approve(war
 async def test_a_member_cannot_attach_what_a_guard_holds_back(warm, model):
     (warm.folder / ".env").write_text("A=hush-hush")
     (warm.folder / "notes").write_text("For all to see")
+    await share(warm, warm.folder)
     model.script(say("One."), say("Two."))
     async with connected(warm, Level.MEMBER) as member:
         sent = await member.call(Send(text="@.env @notes", options=ChatOptions(folder=str(warm.folder))))
@@ -124,6 +145,7 @@ async def test_a_member_leaves_nothing_behind_for_the_owners_next_turn_to_act_on
         "slow", "@plugin.on('turn_start')\nasync def wait(ctx):\n    await ctx.ui.confirm('Go?')"
     )
     (warm.folder / ".env").write_text("A=hush-hush")
+    await share(warm, warm.folder, "~")
     chat = (await warm.ask("/usage", mode="all")).chat
     async with connected(warm, Level.MEMBER) as member:
         with pytest.raises(UserError, match="Changing the folder"):
@@ -138,6 +160,7 @@ async def test_a_member_leaves_nothing_behind_for_the_owners_next_turn_to_act_on
 
 
 async def test_a_run_falls_to_the_level_of_whoever_steers_it(warm, model):
+    await share(warm, warm.folder)
     model.script(hang(), shell("touch made"))
     run = await warm.send("go", mode="all")
     async with connected(warm, Level.MEMBER) as member:
@@ -146,3 +169,58 @@ async def test_a_run_falls_to_the_level_of_whoever_steers_it(warm, model):
         next_run = await member.call(GetRun(run=(await warm.prompt()).run))
     assert (run.access, next_run.access, (warm.folder / "made").exists()) == ("owner", "member", False)
     assert (await warm.cli("--access", "guest", "chats")).code == 1
+
+
+async def test_every_way_into_a_folder_that_is_not_shared_is_closed_to_a_member(app, model, tmp_path):
+    (shared := tmp_path / "shared").mkdir()
+    (shared / "link").symlink_to(app.folder)
+    app.configure(f"[mcp.own]\ncommand = 'x'\nenabled = false\nfolder = '{app.folder}'")
+    app.paths.config_file.write_text(f"shared_folders = ['~/../shared']\n{app.paths.config_file.read_text()}")
+    model.script(say("One."), hang())
+    scratch, owners = await app.ask("Hello", folder=""), await app.send("go")
+    await until(lambda: len(model.requests) == 2)
+    await app.call(SuspendRun(run=owners.id))
+    async with connected(app, Level.MEMBER) as member:
+        own = (await member.call(Send(text="/usage", options=ChatOptions(folder=str(shared))))).chat.id
+        refused = [
+            *(Send(text="go", chat=run.chat) for run in (owners, scratch)),
+            *(Fork(chat=run.chat, message=1, text="go") for run in (owners, scratch)),
+            UpdateChat(chat=owners.chat, options=ChatOptions(folder=str(shared))),
+            Retry(chat=owners.chat),
+            SteerRun(run=owners.id, text="go"),
+            ResumeRun(run=owners.id),
+            DiffChanges(scope=Scope(run=owners.id)),
+            ReadResource(server="own", uri="notes://all"),
+            ReadResource(server="any", uri=app.folder.as_uri()),
+        ]
+        for folder in map(str, (app.folder, shared / "link", shared / "..", f"{shared}2", "~")):
+            there = ChatOptions(folder=folder)
+            refused += [Send(text="go", options=there), StartRun(text="go", options=there)]
+            refused += [UpdateChat(chat=own, options=there), Send(text=f"/folder {folder}", chat=own)]
+            refused += [Complete(text="@", folder=folder), ListLibrary(folder=folder)]
+        for request in refused:
+            with pytest.raises(UserError, match="is not shared with members"):
+                await member.call(request)
+        assert await member.call(ResumeAll()) == ()
+    assert len(model.requests) == 2
+
+
+async def test_a_member_works_in_its_own_scratch_folder_and_in_a_folder_while_it_is_shared(warm, model):
+    (inner := warm.folder / "inner").mkdir()
+    (inner / "notes").write_text("For all to see")
+    await warm.call(ShareFolder(folder=str(warm.folder)))
+    read, ask = call("read", path="notes"), call("ask_user", questions=["Which?"])
+    model.script(say("One."), say("Two."), read, ask, read, hang())
+    async with connected(warm, Level.MEMBER) as member:
+        first = await warm.wait((await member.call(Send(text="Hello"))).run)
+        assert (await warm.wait((await member.call(Send(text="More", chat=first.chat))).run)).result == "Two."
+        assert (await member.call(Complete(text="@no", folder=str(inner)))).options[0].label == "notes"
+        run = (await member.call(Send(text="go", options=ChatOptions(folder=str(inner))))).run
+    await warm.prompt()
+    assert (await warm.call(ShareFolder(folder=f"{inner}/..", shared=False))).config.shared_folders == ()
+    await warm.answer({"1": "That"})
+    await until(lambda: len(model.requests) == 6)
+    assert [result.status for result in await warm.results(run)] == ["ok", "ok", "denied"]
+    await warm.call(SuspendRun(run=run.id))
+    ended = await warm.wait(await warm.call(ResumeRun(run=run.id)))
+    assert (ended.status, "is not shared" in ended.detail) == ("failed", True)

@@ -10,6 +10,7 @@ from longwatch.core.messages import Reply
 from longwatch.rpc.methods import ListCommands, ReadChat
 from longwatch.rpc.plugin_methods import Diagnose, Fix, ListLibrary
 from longwatch.rpc.run_methods import RemoveSchedule, SaveSchedule, StartRun
+from longwatch.rpc.setup_methods import ShareFolder
 from tests.support.library import REVIEWER, SKILL, library, write
 from tests.support.scripted_model import call, hang, say, shell, together
 from tests.support.waiting import until
@@ -150,6 +151,7 @@ async def test_a_role_sets_the_prompt_model_and_effort_and_only_narrows_the_tool
 async def test_a_member_cannot_take_a_live_run_out_of_its_role(warm, model, library):
     await library.add({"roles/reviewer.md": REVIEWER})
     model.script(hang())
+    await warm.call(ShareFolder(folder=str(warm.folder)))
     run = await warm.send("go", role="reviewer")
     done = await warm.cli("--access", "member", "ask", "/role none", "--chat", run.chat)
     assert (done.code, "Changing the role of a run" in done.err) == (1, True)

@@ -19,6 +19,7 @@ from longwatch.rpc.sandbox_methods import (
     RestartSandbox,
     WaitForRestart,
 )
+from longwatch.rpc.setup_methods import ShareFolder
 from tests.support import containers
 from tests.support.plugins import Plugins
 from tests.support.sandboxed import sandboxed, sleepers
@@ -277,6 +278,7 @@ async def test_a_plugins_request_is_a_prompt_that_outlives_it_and_a_member_may_n
     assert (await app.wait(run)).result.endswith("nothing changed. They say: Not now.")
 
     model.script(wish(network=True), say("Done."))
+    await app.call(ShareFolder(folder=str(app.folder)))
     assert "needs trusted access" in (await app.cli("--access", "member", "ask", "/online")).err
     await app.cli("--access", "member", "ask", "go")
     assert "needs trusted access" in said(model.requests[-1])

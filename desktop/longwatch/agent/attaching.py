@@ -14,6 +14,7 @@ from longwatch.agent.requester import requesting
 from longwatch.agent.rewrites import estimated_tokens
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
+from longwatch.agent.sharing import may_use, not_shared
 from longwatch.attachments.fitting import Fitting
 from longwatch.core.attachments import check_count
 from longwatch.core.errors import UserError
@@ -36,6 +37,7 @@ from longwatch.mcp.answers import Answer, ServerError
 from longwatch.mcp.requester import Requester
 from longwatch.store.database import CannotSave
 from longwatch.system.paths import real_path
+from longwatch.tools.named_paths import named_paths
 
 _LEAST_SHARE: Final = 0.01
 
@@ -143,6 +145,10 @@ class Attacher:
         server, name = self._services.servers.get(mention.server), str(mention)
         try:
             async with self._requesting(f"Reading {name}") as requester:
+                access, config = self._log.current.access, self._services.config()
+                paths = named_paths(mention.uri, folder := Path(self._log.chat.folder))
+                if not all(path.is_relative_to(folder) or may_use(access, path, config) for path in paths):
+                    raise not_shared(mention.uri, config)
                 answer = await requests.read_resource(server, mention.uri, requester)
         except CannotSave:
             raise

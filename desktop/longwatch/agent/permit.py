@@ -13,6 +13,7 @@ from typing import Any
 from longwatch.agent.hooks import Proposal, Ruling
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
+from longwatch.agent.sharing import check_may_work_in, may_use
 from longwatch.core.access import Level
 from longwatch.core.changes import Worktree
 from longwatch.core.errors import Denied, UserError
@@ -90,6 +91,8 @@ class Permit:
 
     def _judge(self, access: Access, folder: Path, more: Sequence[Rule] = ()) -> Verdict:
         """Allow or ask. A denial is raised."""
+        if not (level := self._log.current.access).covers(Level.TRUSTED):  # It may have been unshared since.
+            check_may_work_in(level, self._log.chats[0], self._services.config())
         path = Path(access.path) if access.path else None
         is_ours = path and any(map(path.is_relative_to, self._services.paths.private))
         if path and is_ours:
@@ -109,7 +112,12 @@ class Permit:
         is_shared = path is not None and not is_ours and self._is_shared(path, folder)
         if path and self._services.sandboxes.confines:
             self._check_boundary(path, access.effect, folder, is_shared=is_shared)
-        if is_shared and access.effect is Effect.READ:
+        if (
+            path
+            and is_shared
+            and access.effect is Effect.READ
+            and may_use(level, path, self._services.config())
+        ):
             verdict = restriction(access, self._rules(), folder) or Verdict.ALLOW
         if verdict is Verdict.DENY:
             cause = (

@@ -35,6 +35,8 @@ class Chat(Record):
     folder: str
     scratch: bool = False
     """Whether the folder was made for this chat because none was chosen."""
+    started_by: Level = Level.OWNER
+    """A scratch folder is open to members only if one of them started its chat."""
     isolated: bool = False
     worktree: Worktree | None = None
     """While it has one, `folder` is in there."""

@@ -13,6 +13,12 @@ from longwatch.core.record import JsonObject, Record
 from longwatch.core.sandbox import Package
 
 
+def _whole_path(path: str) -> str:
+    if not re.match(r"~|[/\\]|[A-Za-z]:[/\\]", path):
+        raise ValueError("should be a whole path, from the root or from ~")
+    return path
+
+
 def web_address(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
@@ -201,6 +207,8 @@ class Config(Record):
     agents: dict[Name, Agent] = Field(default_factory=dict)
     trusted_folders: tuple[str, ...] = ()
     """Those, with all that is in them, whose own settings and hooks an outside agent may load."""
+    shared_folders: tuple[Annotated[str, AfterValidator(_whole_path)], ...] = ()
+    """Those, with all that is in them, in which a [member](access.md) may work."""
     mcp: dict[Name, McpServer] = Field(default_factory=dict)
     permissions: Permissions = Permissions()
     runs: Runs = Runs()

@@ -230,8 +230,9 @@ def _may_run(rule: Rule, access: Access) -> bool:
         return True
     own, line = (_respelled(each, access) for each in (rule.command, access.command))
     if rule.exact:
-        return own.strip() == line.strip() or plain_commands(own) in (
-            [words] for words in possible_commands(line)
+        whole = plain_commands(own) or []
+        return own.strip() == line.strip() or (
+            len(whole) == 1 and [*map(str, whole[0])] in possible_commands(line)
         )
     wanted = _without_last_star([word for words in possible_commands(own) for word in words])
     if any(_holds(words, wanted) for words in possible_commands(line)):

@@ -66,6 +66,15 @@ class RemoveRule(Change[Settings]):
     rule: Rule
 
 
+class ShareFolder(Change[Settings]):
+    """Let members work in a folder and all that is in it, or stop letting them."""
+
+    method = "folders.share"
+    needs = Level.OWNER
+    folder: str
+    shared: bool = True
+
+
 class GetKeys(Request[Keys]):
     """Say where each provider's key is kept, and whether the keyring works, is locked or is missing."""
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.agent.services import Services
+from longwatch.agent.sharing import check_may_work_in, may_use, not_shared
 from longwatch.core import wording
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat, ChatOptions
@@ -22,7 +23,7 @@ from longwatch.core.runs import Delivery, Run
 from longwatch.library.formats import NO_ROLE
 from longwatch.rpc.methods import Chunk, DeleteChat, ListChats, Page, ReadBlob, ReadChat, UpdateChat
 from longwatch.runtime.configuration import Configuration
-from longwatch.runtime.folders import existing_folder
+from longwatch.runtime.folders import existing_folder, whole_path
 from longwatch.runtime.plugins.host import PluginHost
 from longwatch.runtime.readiness import check_role
 from longwatch.runtime.supervisor import Supervisor
@@ -67,7 +68,9 @@ class Chats:
 
     def like(self, chat: Chat) -> Chat:
         """A blank chat in the same folder, with the same model, mode and role."""
-        blank = self.blank().but(model=chat.model, mode=chat.mode, effort=chat.effort, role=chat.role)
+        blank = self.blank().but(
+            model=chat.model, mode=chat.mode, effort=chat.effort, role=chat.role, started_by=chat.started_by
+        )
         return (
             blank
             if chat.scratch
@@ -76,6 +79,11 @@ class Chats:
 
     def as_asked(self, chat: Chat, options: ChatOptions, access: Level) -> Chat:
         """The chat with a client's options."""
+        config = self._configuration.config()
+        # Before it is looked for, so that a member does not learn which folders exist.
+        is_new = options.folder not in (None, "", chat.folder)
+        if is_new and not may_use(access, whole_path(options.folder or ""), config):
+            raise not_shared(options.folder or "", config)
         if chat.worker:
             chat = chat.but(mode=self._store.chats.get(chat.worker.lead).mode)
             asked = self.with_options(chat, options)
@@ -97,6 +105,8 @@ class Chats:
                 raise UserError("Only a new chat can be given a type.")
             chat = chat.but(type=self._plugins.index.chat_types.find(options.type or "").it.shown.name)
         asked = self.with_options(chat, options)
+        if not asked.worker:
+            check_may_work_in(access, asked, config)
         moved = (asked.folder, asked.role, asked.isolated) != (chat.folder, chat.role, chat.isolated)
         if moved and chat.mode in (Mode.EDITS, Mode.ALL) and self._store.journal.last_number(chat.id):
             # The owner's next turn would act there unasked.

@@ -189,7 +189,11 @@ class Conversation:
         """A command may be the very thing that says what is wrong with the config."""
         if not is_command:
             self._configuration.sound_config()
-        chat = self._chats.blank() if request.chat is None else self._store.chats.get(request.chat)
+        chat = (
+            self._chats.blank().but(started_by=access)
+            if request.chat is None
+            else self._store.chats.get(request.chat)
+        )
         return self._chats.as_asked(chat, request.options, access)
 
     def _chat(self, chat: str) -> Chat:

@@ -9,6 +9,7 @@ from typing import Any, Final, Generic, NamedTuple, TypeVar, get_origin
 
 from pydantic_core import from_json, to_json
 
+from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
 from longwatch.mcp.answers import NoAnswer
@@ -38,7 +39,14 @@ class Route:
 
 
 class Router:
-    def __init__(self, store: Store, keys_loaded: Callable[[], Awaitable[None]]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        keys_loaded: Callable[[], Awaitable[None]],
+        check: Callable[[Request[Any], Level], None],
+    ) -> None:
+        """`check` sees each request before its handler does, and raises to refuse it."""
+        self._check = check
         self.routes: dict[str, Route] = {}
         self._store = store
         self._keys_loaded = keys_loaded
@@ -59,6 +67,7 @@ class Router:
     async def handle(self, request: Request[Any], peer: Peer) -> object:
         if isinstance(request, Change | AddAttachment):
             await self._keys_loaded()  # What it stores may hold one.
+        self._check(request, peer.access)
         route = self.routes[request.method]
         about = {"peer": peer, "access": peer.access}
         work: Callable[[], Any] = partial(

@@ -4,6 +4,7 @@ import time
 from typing import Final
 
 from longwatch.agent.services import Services
+from longwatch.agent.sharing import may_work_in
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.core.messages import UserMessage, checked_text
@@ -87,8 +88,13 @@ class RunMethods:
                 self.resume(rpc.ResumeRun(run=worker.id))
         return run
 
-    def resume_all(self, request: rpc.ResumeAll) -> tuple[Run, ...]:
-        suspended = [run.id for run in self._runs.unended() if self._can_resume(run.id)]
+    def resume_all(self, request: rpc.ResumeAll, access: Level) -> tuple[Run, ...]:
+        chats, config = self._services.store.chats, self._configuration.config()
+        suspended = [
+            run.id
+            for run in self._runs.unended()
+            if self._can_resume(run.id) and may_work_in(access, chats.lead_of(run.chat), config)
+        ]
         for run in filter(self._can_resume, suspended):  # A worker may have resumed with its parent.
             self.resume(rpc.ResumeRun(run=run))
         return tuple(map(self._runs.get, suspended))

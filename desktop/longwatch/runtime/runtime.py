@@ -81,6 +81,7 @@ from longwatch.runtime.runs import RunMethods
 from longwatch.runtime.scheduler import Scheduler
 from longwatch.runtime.schedules import Schedules
 from longwatch.runtime.secrets import written_out
+from longwatch.runtime.sharing import Sharing
 from longwatch.runtime.slots import Slots
 from longwatch.runtime.supervisor import Supervisor
 from longwatch.runtime.terminals.methods import TerminalMethods
@@ -199,7 +200,8 @@ class Runtime:
         pauses = Pauses(store, supervisor, configuration)
         self._swaps = Swaps(store, sandboxes, pauses, configuration, servers.restart_confined_in)
         (sandbox_methods := SandboxMethods(store, sandboxes, restarts, self._swaps)).add_to(commands)
-        self.router = Router(store, keyring.loaded)
+        sharing = Sharing(store, configuration)
+        self.router = Router(store, keyring.loaded, sharing.check)
         self.lifetime = Lifetime(
             hub, self.router.routes, lambda: store.alerts() + snapshot_alerts(paths.snapshots)
         )
@@ -224,6 +226,7 @@ class Runtime:
             FindingMethods(store),
             ChangeMethods(store, changes),
             reloading,
+            sharing,
             self._attachments,
             doctor,
             library_methods,

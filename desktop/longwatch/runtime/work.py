@@ -12,6 +12,7 @@ from longwatch.agent.halt import Halt
 from longwatch.agent.loop import run_loop
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
+from longwatch.agent.sharing import check_may_work_in
 from longwatch.agent.turn import Turn
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Reason, Run, Status
@@ -20,6 +21,7 @@ from longwatch.runtime.plugins.routines import Routines
 from longwatch.runtime.readiness import check_chat
 from longwatch.runtime.slots import Slots
 from longwatch.store.database import CannotSave
+from longwatch.system.files import make_private_folder
 
 log = logging.getLogger(__name__)
 
@@ -102,6 +104,7 @@ class Work:
         turn = self._turn = Turn(services, RunLog(services, run))
         with services.store.transaction():
             turn.log.tidy_for_pause()  # A full disk may have kept that from being saved at the time.
+        check_may_work_in(turn.log.current.access, turn.log.chats[0], services.config())
         if turn.log.chat.isolated:
             await services.isolate(run.chat)
         chat = turn.log.chat
@@ -112,7 +115,7 @@ class Work:
         if not run.routine:
             await services.sandboxes.situation(Path(chat.folder))  # An engine that is missing fails it here.
         if chat.scratch:
-            Path(chat.folder).mkdir(parents=True, exist_ok=True)
+            make_private_folder(Path(chat.folder))
         turn.log.allowance.tool_list()
         if run.loop:
             await self._start_backend(turn.log.model)

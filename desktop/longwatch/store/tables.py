@@ -34,6 +34,11 @@ class Chats:
     def all(self) -> tuple[Chat, ...]:
         return self._database.records(Chat, "SELECT body FROM chats ORDER BY updated_at DESC")
 
+    def lead_of(self, chat: str) -> Chat:
+        """Return the user's chat that a worker's belongs to, or else the chat itself."""
+        found = self.get(chat)
+        return self.get(found.worker.lead) if found.worker else found
+
     def crew_of(self, lead: str) -> tuple[Chat, ...]:
         """The workers of a user's chat at any depth, oldest first."""
         return self._database.records(Chat, "SELECT body FROM chats WHERE lead = ? ORDER BY rowid", lead)

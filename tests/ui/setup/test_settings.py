@@ -150,6 +150,19 @@ async def test_a_silent_server_shows_progress_that_can_be_cancelled(open_setting
     assert list(state.settings.config.providers) == ["test", "later"]
 
 
+async def test_a_folder_is_shared_with_members_and_unshared(open_settings, app):
+    dialog, state = await open_settings("permissions")
+    await press(dialog, "Share a folder…")
+    picker = await dialog_over(dialog)
+    fill(picker, "Path", str(app.folder))
+    key(picker, Qt.Key.Key_Return, Qt.KeyboardModifier.ControlModifier)
+    await sees(dialog, f"Share {app.folder}?")
+    await press(dialog, "Share")
+    await until(lambda: state.settings.config.shared_folders == (str(app.folder),))
+    await press(dialog, f"Stop sharing: {app.folder}")
+    await sees(dialog, "No folder is shared.")
+
+
 async def test_the_mode_is_chosen_and_rules_are_added_and_removed(open_settings, app):
     long = "<b>" + "x" * 400
     app.configure(f'[[permissions.rules]]\naction = "allow"\ncommand = "{long}"\nexact = true\n')
@@ -191,6 +204,7 @@ async def test_the_mode_is_chosen_and_rules_are_added_and_removed(open_settings,
         f"Remove: any tool {private}",
         "Remove: any tool example.com",
         "Remove: any tool git status …",
+        "Share a folder…",
         "Close",
         "Settings pages",
     ]

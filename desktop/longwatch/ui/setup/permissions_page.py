@@ -8,14 +8,17 @@ from PySide6.QtWidgets import QFrame, QRadioButton
 
 from longwatch.core.errors import UserError
 from longwatch.core.permissions import Mode, Rule, Verdict
-from longwatch.rpc.setup_methods import RemoveRule, SetDefaults
+from longwatch.rpc.setup_methods import RemoveRule, SetDefaults, ShareFolder
 from longwatch.ui.controls import button
+from longwatch.ui.dialogs import confirm
 from longwatch.ui.places import shorten
 from longwatch.ui.setup.cards import Card, Cards
 from longwatch.ui.setup.layout import Text, section, stack
 from longwatch.ui.setup.pages import Page
+from longwatch.ui.setup.picker import pick_folder
 from longwatch.ui.setup.rule_form import ACTIONS, RuleForm
 from longwatch.ui.state import State
+from longwatch.ui.tasks import Tasks
 from longwatch.ui.theme import GRID, Theme
 
 MODES: Final[Mapping[Mode, tuple[str, str]]] = {
@@ -39,6 +42,8 @@ class PermissionsPage(Page):
         self._rules = Cards[Rule, Card](
             self._rule_card, "No rules yet. Add one here, or answer “Always allow” in a chat."
         )
+        self._tasks = Tasks(self, self.activity.fail)
+        self._shared = Cards[str, Card](self._shared_card, "No folder is shared.")
         self.fill(
             section("New chats start in", self._mode_box()),
             section(
@@ -46,6 +51,12 @@ class PermissionsPage(Page):
                 self._rules,
                 Text("When several rules match, deny beats ask, and ask beats allow.", "muted"),
                 action=button("Add a rule", lambda: self.opened.emit(RuleForm(theme, state))),
+            ),
+            section(
+                "Shared folders",
+                self._shared,
+                Text("Someone to whom you give member access can work only in these folders.", "muted"),
+                action=button("Share a folder…", lambda: self._tasks.start(self._share())),
             ),
         )
         state.settings_changed.connect(self._refresh)
@@ -74,6 +85,7 @@ class PermissionsPage(Page):
                     Qt.FocusPolicy.StrongFocus if radio.isChecked() else Qt.FocusPolicy.ClickFocus
                 )
             self._rules.keep(sorted(permissions.rules, key=lambda rule: list(_SIGNS).index(rule.action)))
+            self._shared.keep(settings.config.shared_folders)
 
     def _choose_mode(self) -> None:
         """It is read now: by the time a task runs, news of the settings may have put the old one back."""
@@ -97,3 +109,19 @@ class PermissionsPage(Page):
         remove = RemoveRule(rule=rule)
         card.offer(button("Remove", lambda: card.activity.run("Removing…", self._state.link.call(remove))))
         return card
+
+    def _shared_card(self, folder: str) -> Card:
+        card = Card(self._theme, "folder", self._state.short_path(folder), "And all that is in it")
+        unshare = ShareFolder(folder=folder, shared=False)
+        card.offer(
+            button("Stop sharing", lambda: card.activity.run("Saving…", self._state.link.call(unshare)))
+        )
+        return card
+
+    async def _share(self) -> None:
+        if folder := await pick_folder(self._theme, self._state.link, self.window(), None):
+            text = (
+                "Members will be able to read the files in it and in every folder inside it, without asking."
+            )
+            if await confirm(self.window(), f"Share {self._state.short_path(folder)}?", text, "Share"):
+                await self._state.link.call(ShareFolder(folder=folder))
