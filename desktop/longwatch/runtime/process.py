@@ -7,7 +7,9 @@ import signal
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
+from pathlib import Path
 from typing import IO, Final
 
 from longwatch.core.errors import UserError
@@ -18,6 +20,7 @@ from longwatch.system.keys import KeyChain
 from longwatch.system.launch import become_runtime
 from longwatch.system.lock import forget_stop, note_holder, note_stopped, try_lock, was_stopped
 from longwatch.system.paths import Paths
+from longwatch.system.private_folders import make_all_private
 
 _MOST_THREADS: Final = 64
 
@@ -38,6 +41,7 @@ def serve(held: int | None = None) -> int:
             elif was_stopped(paths):  # Another won the race to start, and was stopped while we loaded.
                 return 0
             note_holder(paths)
+            make_all_private(paths)
             keys = KeyChain(paths)
             keys.conceal_filed_keys()
             _start_log(paths, keys.mask)
@@ -73,6 +77,12 @@ async def _serve(paths: Paths, keys: KeyChain, *, may_idle_out: bool) -> Runtime
     return runtime
 
 
+class _PrivateLog(RotatingFileHandler):
+    def _open(self) -> TextIOWrapper:
+        Path(self.baseFilename).touch(0o600)
+        return super()._open()
+
+
 class _Masking(logging.Formatter):
     def __init__(self, mask: Callable[[str], str]) -> None:
         super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
@@ -88,7 +98,7 @@ class _Masking(logging.Formatter):
 
 def _start_log(paths: Paths, mask: Callable[[str], str]) -> None:
     make_private_folder(paths.logs)
-    handler = RotatingFileHandler(paths.log_file, maxBytes=5 * MIB, backupCount=1, encoding="utf-8")
+    handler = _PrivateLog(paths.log_file, maxBytes=5 * MIB, backupCount=1, encoding="utf-8")
     handler.setFormatter(_Masking(mask))
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.getLogger("longwatch").setLevel(logging.INFO)

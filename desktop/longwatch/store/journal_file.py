@@ -103,6 +103,7 @@ class JournalFile:
         """Under another name until it is whole, so that an empty journal is always a damaged one."""
         draft = self._beside("new")
         draft.unlink(missing_ok=True)
+        draft.touch(0o600)  # SQLite gives its log the same mode.
         with contextlib.closing(sqlite3.connect(draft, isolation_level=None)) as connection:
             for version in range(len(self._migrations)):
                 self._apply(connection, version)
@@ -117,7 +118,8 @@ class JournalFile:
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
         for version in range(_version(connection), len(self._migrations)):
-            with contextlib.closing(sqlite3.connect(self._beside(f"backup-{version}"))) as backup:
+            (copy := self._beside(f"backup-{version}")).touch(0o600)
+            with contextlib.closing(sqlite3.connect(copy)) as backup:
                 connection.backup(backup)
             self._apply(connection, version)
 

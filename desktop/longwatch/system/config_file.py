@@ -50,7 +50,9 @@ def change(path: Path, changes: Changes) -> None:
     if edited is None:
         raise UserError(f"That does not fit the way {path} is laid out. Change it there by hand.")
     try:
-        write_atomically(path, file.encode(file.with_own_newlines(edited), str(path)))
+        write_atomically(
+            path, file.encode(file.with_own_newlines(edited), str(path)), private=not path.exists()
+        )
     except OSError as error:
         raise UserError(f"{path} could not be saved: {error.strerror}.") from error
 

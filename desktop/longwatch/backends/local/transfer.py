@@ -16,7 +16,7 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
 from longwatch.core.record import Record
-from longwatch.system.files import write_atomically
+from longwatch.system.files import make_private_folder, write_atomically
 
 if TYPE_CHECKING:
     import httpx2
@@ -136,7 +136,7 @@ class Transfer:
             raise UserError(f"Hugging Face answered with HTTP {status}. Resume the download later.")
 
     def _make_room(self, wanted: int) -> None:
-        self.target.parent.mkdir(parents=True, exist_ok=True)
+        make_private_folder(self.target.parent)
         free = shutil.disk_usage(self.target.parent).free
         if wanted + _SPARE_DISK_BYTES > free:
             raise UserError(

@@ -9,6 +9,7 @@ from longwatch.backends.outside.claude.sign_in import SIGN_IN, STATUS, is_signed
 from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
 from longwatch.runtime.doctor.check import Check, Finding
+from longwatch.system.files import make_private_folder
 from longwatch.system.paths import real_path
 
 _SECONDS: Final = 20
@@ -25,7 +26,7 @@ class AgentChecks:
     async def _agent(self, name: str, agent: Agent) -> Finding:
         """In the sandbox, if that is where it works: a login in the system's keyring does not reach there."""
         programs, folder = self._services.programs, real_path(self._services.paths.scratch / "agents")
-        folder.mkdir(parents=True, exist_ok=True)
+        make_private_folder(folder)
         try:
             program = (await programs.find(name, agent)).command
             where = (

@@ -27,6 +27,7 @@ from longwatch.sandbox.containers.visit import Visit
 from longwatch.sandbox.engine import Layout
 from longwatch.sandbox.removal import remove_tree
 from longwatch.system.children import to_the_end
+from longwatch.system.files import make_private_folder
 from longwatch.system.paths import Paths
 
 _LABEL: Final = "app.longwatch"
@@ -105,7 +106,7 @@ class Fleet:
         container = self._container(name)
         if self._known.pop(name, None):
             await container.remove()
-        (self._notes / name).mkdir(parents=True, exist_ok=True)
+        make_private_folder(self._notes / name)
         self._known[name] = container
         try:
             await self._client.call(
