@@ -15,21 +15,10 @@ from tests.support.scripted_model import call, say, shell
 from tests.support.terminals import Attached
 from tests.support.trees import git, picture, plant, repository
 from tests.support.waiting import until
+from tests.support.worktrees import work
 
 LINES = "one\r\ntwo\r\nthree\r\nfour\r\n"
 COMMIT = "git -c user.name=A -c user.email=a@example.org commit --allow-empty --message Aside"
-
-
-async def work(app, model, *steps, **options):
-    """A turn in a worktree, and the offer that follows it."""
-    model.script(*steps, say("Done."))
-    run = await app.ask("Mend the cart!", **{"mode": "all", "isolated": True} | options)
-    assert run.status == "completed", run.detail
-
-    async def offer():
-        return next((each for each in await app.call(ListPrompts()) if each.chat == run.chat), None)
-
-    return run, await until(offer)
 
 
 async def chat_of(app, run):
@@ -119,7 +108,7 @@ async def test_parallel_work_is_applied_kept_or_discarded_and_git_runs_nothing(a
     assert "on the branch longwatch-mend-the-cart" in (await app.cli("answer", to_keep.id, "branch")).out
     await app.call(Answer(prompt=to_discard.id, value="discard"))
     assert ((tmp_path / "ran").exists(), (folder / ".git/index").read_bytes()) == (False, index)
-    assert git(folder, "show", "longwatch-mend-the-cart:text").startswith("uno\nunsaved\n")
+    assert git(folder, "show", "longwatch-mend-the-cart:text") == "uno\ntwo\nthree\nfour\n"
     assert (len(git(folder, "worktree", "list").splitlines()), [*app.paths.worktrees.iterdir()]) == (1, [])
 
     for run in (first, second):
@@ -136,14 +125,8 @@ async def test_a_worktree_in_the_sandbox_has_its_repository_and_its_folders_rule
         steps = shell(f"{commit}; touch out/x"), call("read", path="private"), shell(f"ls {app.folder}/file")
         run, offer = await work(app, model, *steps)
         assert [each.status for each in await app.results(run)] == ["ok", "denied", "error"]
-        assert "go with the worktree: out/." in offer.detail
-
-        run, again = await work(
-            app, model, shell("git init -q own; cd own; echo >x; git add x"), chat=run.chat
-        )
-        assert ((await app.cli("answer", again.id, "branch")).code, again.id == offer.id) == (1, False)
-        run, again = await work(app, model, shell("rm -rf own"), chat=run.chat)
-        await app.call(Answer(prompt=again.id, value="branch"))
+        assert offer.detail == "1 file changed: file.\nNot tracked by git: out/x.\nThe agent made 1 commit."
+        await app.call(Answer(prompt=offer.id, value="branch"))
         assert git(app.folder, "log", "--format=%s", "longwatch-mend-the-cart") == "Second\nFirst\n"
 
 
@@ -175,14 +158,14 @@ async def test_a_worktree_loses_nothing_to_submodules_sparse_checkouts_or_line_e
         git(folder, "config", key, "true")
 
     run, offer = await work(warm, model, shell(f"echo work >module/new; {COMMIT}; git checkout -q HEAD~"))
-    assert "commits are on no branch" in offer.detail
-    assert "submodules go with the worktree: module." in offer.detail
+    assert offer.detail == "Not tracked by git: module/new.\nIt has earlier commits that are on no branch."
     await warm.ask("/schedule 0 9 1 1 * Tidy up", chat=run.chat)
     [schedule] = await warm.call(ListSchedules())
     await warm.call(RemoveSchedule(schedule=schedule.id))
     assert (schedule.options.folder, schedule.options.isolated) == (str(folder), True)
     await warm.call(Answer(prompt=offer.id, value="branch"))
     assert git(folder, "diff", "--name-only", "main", "longwatch-mend-the-cart") == ""
+    await warm.answer("discard")
 
     untrack = "git rm --cached .env module; echo .env >.gitignore; git update-index --assume-unchanged quiet"
     edit = "printf Q >quiet; sed -i s/1/one/ in/text; mv in/old in/new; ln -s new in/old"

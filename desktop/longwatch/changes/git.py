@@ -1,17 +1,23 @@
 """Running git on this computer so that it runs nothing else."""
 
 import asyncio
+import contextlib
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Final
+from typing import BinaryIO, Final, NamedTuple
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.system.children import Children
+
+TREE: Final = 0o040000
+LINK: Final = 0o120000
+SUBMODULE: Final = 0o160000
 
 _INERT: Final[Mapping[str, str]] = {
     "core.hooksPath": os.devnull,
@@ -20,12 +26,28 @@ _INERT: Final[Mapping[str, str]] = {
     "core.safecrlf": "false",
     "core.splitIndex": "false",
     "commit.gpgSign": "false",
+    "log.showSignature": "false",
     "gc.auto": "0",
-    "protocol.allow": "never",  # A partial clone would fetch what it lacks.
     "submodule.recurse": "false",
 }
 _NO_FILTER: Final[Mapping[str, str]] = {"clean": "", "smudge": "", "process": "", "required": "false"}
 _SECONDS: Final = 600
+
+
+class Entry(NamedTuple):
+    """What a git tree has at a path. The mode is 0 where it has nothing."""
+
+    mode: int
+    id: str
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode not in (0, TREE, LINK, SUBMODULE)
+
+
+class Difference(NamedTuple):
+    old: Entry
+    new: Entry
 
 
 @dataclass(frozen=True)
@@ -34,6 +56,7 @@ class Git:
     path: str
     folder: Path
     environment: Mapping[str, str]
+    settings: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     async def at(cls, folder: Path, children: Children, path: str, git_folder: str = "") -> "Git":
@@ -41,37 +64,115 @@ class Git:
         if not shutil.which("git", path=path):
             raise UserError("A worktree needs git, which is not installed.")
         places = {"GIT_DIR": git_folder, "GIT_WORK_TREE": str(folder)} if git_folder else {}
-        git = cls(children, path, folder, places)
+        # A partial clone would fetch what it lacks, by a program that its config names.
+        git = cls(children, path, folder, {"GIT_ALLOW_PROTOCOL": "none", **places})
         names = await git.names("config", "--list", "--null", "--name-only")
         filters = {name.rpartition(".")[0] for name in names if name.startswith("filter.")}
         settings = {f"{name}.{key}": value for name in filters for key, value in _NO_FILTER.items()}
         if not {"user.name", "user.email"} <= {*names}:
             settings |= {"user.name": "Longwatch", "user.email": "longwatch@localhost"}
-        variables = {"GIT_CONFIG_COUNT": str(len(settings := settings | {**_INERT}))}
-        for number, (key, value) in enumerate(settings.items()):
-            variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        return git.given(**variables)
+        return git.configured(settings | {**_INERT})
 
     def given(self, **variables: str) -> "Git":
         return replace(self, environment={**self.environment, **variables})
 
-    async def names(self, *arguments: str) -> list[str]:
-        return os.fsdecode(await self.output(*arguments)).split("\0")[:-1]
+    def configured(self, settings: Mapping[str, str]) -> "Git":
+        return replace(self, settings={**self.settings, **settings})
 
-    async def line(self, *arguments: str) -> str:
-        return os.fsdecode(await self.output(*arguments)).removesuffix("\n")
+    def within(self, folder: Path) -> "Git":
+        """Use the same repository with the files of another folder."""
+        return replace(self, folder=folder).given(GIT_WORK_TREE=str(folder))
 
-    async def output(self, *arguments: str, stdin: bytes = b"") -> bytes:
+    async def writing_to(self, objects: Path) -> "Git":
+        """Read the repository's objects, but write new ones to `objects` instead."""
+        own = str(self.folder / await self.line("rev-parse", "--git-path", "objects"))
+        quoted = '"' + own.replace("\\", "\\\\").replace('"', '\\"') + '"'  # A colon would divide it.
+        try:
+            (objects / "pack").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UserError(f"{objects} could not be made: {error.strerror}.") from None
+        return self.given(GIT_OBJECT_DIRECTORY=str(objects), GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted)
+
+    @contextlib.contextmanager
+    def scratch_index(self, copy_of: Path | None = None) -> Iterator["Git"]:
+        """Work on an index that lasts for the block, and leave the real one alone."""
+        with tempfile.TemporaryDirectory(prefix="longwatch-index-") as scratch:
+            if copy_of and copy_of.is_file():
+                shutil.copy2(copy_of, Path(scratch, "index"))
+            git = self.given(GIT_INDEX_FILE=str(Path(scratch, "index")))
+            yield git if copy_of else git.configured({"core.sparseCheckout": "false"})
+
+    async def entries(self, tree: str) -> dict[str, Entry]:
+        rows = (each.partition("\t") for each in await self.names("ls-tree", "-z", "-r", tree))
+        return {path: Entry(int(about[:6], 8), about.split()[2]) for about, _, path in rows}
+
+    async def differences(self, *arguments: str, command: str = "diff-tree") -> dict[str, Difference]:
+        """Compare two trees, or a tree with the index. A change of mode or type is a difference too."""
+        options = ("-z", "-r", "--no-renames", "--ignore-submodules=none")
+        fields, found = iter(await self.names(command, *options, *arguments, "--")), {}
+        for about in fields:
+            old_mode, new_mode, old_id, new_id, _ = about.removeprefix(":").split()
+            old, new = Entry(int(old_mode, 8), old_id), Entry(int(new_mode, 8), new_id)
+            # A path that becomes a folder, or ceases to be one, is listed as deleted and as added.
+            other = found.get(path := next(fields), Difference(old, new))
+            found[path] = Difference(old if old.mode else other.old, new if new.mode else other.new)
+        return found
+
+    async def tree_with(self, tree: str, entries: Mapping[str, Entry]) -> str:
+        """Write a tree that is `tree`, or the tree of that commit, with these entries in place of its own."""
+        if not entries:
+            return await self.line("rev-parse", f"{tree}^{{tree}}")
+        with self.scratch_index() as git:
+            await git.output("read-tree", tree)
+            rows = (f"{entry.mode:o} {entry.id}\t{path}" for path, entry in entries.items())
+            await git.output("update-index", "-z", "--index-info", stdin=joined(rows))
+            return await git.line("write-tree", "--missing-ok")  # A partial clone lacks some blobs.
+
+    async def commit(self, tree: str, parent: str, message: str) -> str:
+        """Commit the tree, or return the parent if that has the same tree."""
+        if tree == await self.line("rev-parse", f"{parent}^{{tree}}"):
+            return parent
+        return await self.line("commit-tree", "-p", parent, "-m", message, tree)
+
+    async def filtered(self, paths: Iterable[str]) -> set[str]:
+        """Find the paths whose content git stores only through a filter, such as git-crypt or LFS."""
+        if not (listed := joined(paths)):
+            return set()
+        fields = await self.names("check-attr", "-z", "--stdin", "filter", stdin=listed)
+        pairs = zip(fields[::3], fields[2::3], strict=True)
+        return {path for path, driver in pairs if driver not in ("unspecified", "unset")}
+
+    async def send(self, revisions: Iterable[str], target: "Git") -> None:
+        """Copy the objects of some commits to the target's repository. `^ID` is a commit that it has."""
+        with tempfile.TemporaryDirectory(dir=self.environment["GIT_OBJECT_DIRECTORY"]) as scratch:
+            await self.output("pack-objects", "-q", "--revs", f"{scratch}/new", stdin=joined(revisions, "\n"))
+            for pack in Path(scratch).glob("*.pack"):
+                with pack.open("rb") as file:
+                    await target.output("unpack-objects", "-q", stdin=file)
+
+    async def names(self, *arguments: str, stdin: bytes = b"") -> list[str]:
+        return os.fsdecode(await self.output(*arguments, stdin=stdin)).split("\0")[:-1]
+
+    async def lines(self, *arguments: str, stdin: bytes = b"") -> list[str]:
+        return os.fsdecode(await self.output(*arguments, stdin=stdin)).split("\n")[:-1]
+
+    async def line(self, *arguments: str, stdin: bytes = b"") -> str:
+        return os.fsdecode(await self.output(*arguments, stdin=stdin)).removesuffix("\n")
+
+    async def output(self, *arguments: str, stdin: bytes | BinaryIO = b"") -> bytes:
+        variables = {"PATH": self.path, "GIT_CONFIG_COUNT": str(len(self.settings)), **self.environment}
+        for number, (key, value) in enumerate(self.settings.items()):
+            variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         spawning = self.children.spawn(
             ["git", *arguments],
             folder=self.folder,
-            environment={"PATH": self.path, **self.environment},
-            stdin=subprocess.PIPE,
+            environment=variables,
+            stdin=subprocess.PIPE if isinstance(stdin, bytes) else stdin.fileno(),
             stderr=subprocess.PIPE,
         )
         try:
             async with spawning as process, asyncio.timeout(_SECONDS):
-                output, errors = await process.communicate(stdin)
+                output, errors = await process.communicate(stdin if isinstance(stdin, bytes) else None)
         except OSError as error:
             cause = error.strerror or f"it took over {wording.duration(_SECONDS)}"
             raise UserError(f"git {arguments[0]} failed in {self.folder}: {cause}.") from None
@@ -79,3 +180,8 @@ class Git:
             said = wording.one_line(errors.decode(errors="replace").removeprefix("fatal: "), 500)
             raise UserError(f"git {arguments[0]} failed in {self.folder}: {said}")
         return output
+
+
+def joined(items: Iterable[str], end: str = "\0") -> bytes:
+    """Encode a list for git's standard input."""
+    return os.fsencode("".join(f"{each}{end}" for each in items))

@@ -1,36 +1,29 @@
-"""Making a git worktree, taking its work out, and removing it.
-
-Only plumbing touches files. `git add` and `git status` run git in nested repositories, whose config a
-command can write.
-"""
+"""Making a git worktree, applying its work to the user's folder, and removing it."""
 
 import asyncio
 import contextlib
 import os
 import re
-import shutil
-import tempfile
-from collections.abc import Awaitable, Callable, Iterable, Iterator
-from functools import cache
-from itertools import count
-from pathlib import Path
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from pathlib import Path, PurePosixPath
 from typing import Final, NamedTuple
 
+from longwatch.changes import kept_files
 from longwatch.changes.disk import look, read_content
-from longwatch.changes.git import Git
-from longwatch.core import wording
+from longwatch.changes.git import LINK, SUBMODULE, TREE, Git, joined
+from longwatch.changes.worktree_contents import DATA, Contents, read_contents, tree_of
+from longwatch.changes.worktree_history import UNCOMMITTED
 from longwatch.core.changes import Worktree
 from longwatch.core.errors import UserError
 from longwatch.core.snapshots import KEPT, Edit, Kind, Node, is_a
 from longwatch.sandbox.removal import remove_tree
 from longwatch.system.children import Children
-from longwatch.system.files import showing_strays
 from longwatch.system.paths import real_path
 
+KEPT_FILES: Final = "kept"
+"""The folder, among those of the worktrees, that has the files which were kept from them."""
+
 _ABSENT: Final = 0
-_TREE: Final = 0o040000
-_LINK: Final = 0o120000
-_REPOSITORY: Final = 0o160000
 
 
 class Changed(NamedTuple):
@@ -40,28 +33,6 @@ class Changed(NamedTuple):
     old_mode: int
     new_mode: int
     old_content: bytes = b""
-
-
-class Harvest(NamedTuple):
-    """All that was done in a worktree."""
-
-    tree: str
-    head: str
-    changed: list[Changed]
-    ignored: list[str]
-    submodules: list[str]
-    """Those that are no longer empty. Git sees nothing of what is in them."""
-    abandoned: list[str]
-    """Commits that were made, if HEAD then went back to where it began."""
-
-    def is_empty(self, base: str) -> bool:
-        return self.head == base and not (self.changed or self.ignored or self.submodules or self.abandoned)
-
-    @property
-    def files(self) -> list[str]:
-        return [
-            showing_strays(each.path) for each in self.changed if _TREE not in (each.old_mode, each.new_mode)
-        ]
 
 
 class Worktrees:
@@ -82,81 +53,125 @@ class Worktrees:
         return repository, git_folder, head
 
     async def create(self, origin: Path, home: Path) -> Worktree:
-        """It begins as the folder is now, with what is not committed. `home` holds nothing else."""
+        """Make a worktree in `home` that begins as the folder is now, with what is not committed.
+
+        Changes to tracked files become its first commit, so that `git stash` or `git reset` there does not
+        take them back. Untracked files and those that need a filter are never written to the repository.
+        """
         repository, git_folder, head = await self.repository_of(origin)
-        git = await Git.at(Path(repository), self._children, await self._path(), git_folder)
-        tree = await _tree_of(git, git_folder, new_repositories=False)
-        base = await _commit(git, tree, head, "Changes that were not committed")
+        user = await Git.at(Path(repository), self._children, await self._path(), git_folder)
         top = home / Path(repository).name
-        await delete(home)  # A crash cut its making short.
-        await git.output(
+        await self.clear(home)  # A crash cut its making short.
+        git = await user.writing_to(home / DATA / "objects")
+        snapshot = await tree_of(git, git_folder)
+        changes = {path: each.new for path, each in (await git.differences(head, snapshot)).items()}
+        tracked = changes.keys() & await git.names("ls-files", "-z") if changes else set()
+        plain = tracked - await git.filtered(tracked)
+        committed = {path: entry for path, entry in changes.items() if path in plain or not entry.mode}
+        base = await git.commit(await git.tree_with(head, committed), head, UNCOMMITTED)
+        if base != head:
+            await git.send([base, f"^{head}"], user)
+        branches = await user.output("for-each-ref", "--format=%(refname)", "refs/heads")
+        (home / DATA / "branches").write_bytes(branches)
+        # Only the reflog knows of the commits that HEAD leaves.
+        await user.configured({"core.logAllRefUpdates": "true"}).output(
             "worktree", "add", "--quiet", "--force", "--force", "--detach", "--no-checkout", str(top), base
         )
         own = (top / (top / ".git").read_text().strip().removeprefix("gitdir: ")).resolve()
-        worktree = Worktree(
-            origin=str(origin), top=str(top), repository=repository, git_folder=str(own), base=base
-        )
-        await (await self._git(worktree)).output("read-tree", "-u", "--reset", base)
+        there = await Git.at(top, self._children, await self._path(), str(own))
+        await there.output("read-tree", "-u", "--reset", base)
+        if rest := changes.keys() - committed.keys():
+            with git.within(top).scratch_index() as copying:
+                await copying.output("read-tree", snapshot)
+                await copying.output("checkout-index", "--force", "-z", "--stdin", stdin=joined(rest))
+        places = {"origin": str(origin), "top": str(top), "repository": repository, "git_folder": str(own)}
+        worktree = Worktree(**places, base=base, snapshot=snapshot)
         Path(worktree.folder).mkdir(parents=True, exist_ok=True)
         return worktree
 
-    async def harvest(self, worktree: Worktree) -> Harvest:
-        git = await self._git(worktree)
-        tree, head = await _tree_of(git, worktree.git_folder), await git.line("rev-parse", "HEAD")
-        fields = iter(await git.names("diff-tree", "-z", "-r", "-t", "--no-renames", worktree.base, tree))
-        changed = [Changed(next(fields), int(modes[1:7], 8), int(modes[8:14], 8)) for modes in fields]
-        ignored = await git.names(
-            "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
-        )
-        entries = (each.partition("\t") for each in await git.names("ls-tree", "-z", "-r", tree))
-        submodules = (path for about, _, path in entries if " commit " in about)
-        filled = (path for path in submodules if any(Path(worktree.top, path).glob("*")))
-        abandoned = await _abandoned(git) if head == worktree.base else []
-        return Harvest(
-            tree, head, changed, [*map(showing_strays, ignored)], [*map(showing_strays, filled)], abandoned
-        )
+    async def contents(self, worktree: Worktree) -> Contents:
+        """Find all that is in it. If its files are gone, that is only its commits."""
+        top, git_folder = Path(worktree.top), Path(worktree.git_folder)
+        if not git_folder.is_dir():
+            raise UserError(
+                f"Git's record of the worktree, {git_folder}, is gone. "
+                f"If the repository was moved, put it back. Otherwise copy what you need from {top}."
+            )
+        folder = top if top.exists() else git_folder
+        git = await Git.at(folder, self._children, await self._path(), worktree.git_folder)
+        return await read_contents(worktree, git)
 
-    async def with_old_contents(self, worktree: Worktree, work: Harvest) -> list[Changed]:
-        """As they were checked out, with their line ends."""
-        _refuse_repositories(work)
-        git, filled = await self._git(worktree), []
-        for each in work.changed:
-            is_blob = each.old_mode not in (_ABSENT, _TREE, _REPOSITORY)
-            asking = ("cat-file", "--filters", f"{worktree.base}:{each.path}")
-            filled.append(each._replace(old_content=await git.output(*asking)) if is_blob else each)
-        return filled
-
-    async def branch(self, worktree: Worktree, work: Harvest, title: str) -> str:
-        """The name of a new branch that has all of the work."""
-        _refuse_repositories(work)
-        git = await self._git(worktree)
-        commit = await _commit(git, work.tree, work.head, title)
-        taken = (await git.line("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")).split("\n")
-        words = "-".join(["longwatch", *re.findall(r"\w+", title.lower())[:6]])[:60]
-        name = next(
-            name for number in count(1) if (name := f"{words}-{number}".removesuffix("-1")) not in taken
-        )
-        await git.output("update-ref", f"refs/heads/{name}", commit, "")
-        return name
+    async def gather(self, worktree: Worktree, files: Mapping[str, Path | bytes], name: str) -> None:
+        """Choose the files that `remove` keeps, in a folder of that name. The worktree stays whole."""
+        place = Path(worktree.top).with_name(DATA) / "kept" / name
+        await asyncio.to_thread(kept_files.gather, files, place)
+        git = Git(self._children, await self._path(), Path(worktree.top).parent, {})
+        for config in (place / each / "config" for each in files if each.endswith(".git")):
+            # A submodule's git data says where its checkout was, which would make the kept copy useless.
+            if config == real_path(config):
+                with contextlib.suppress(UserError):  # It has no such setting.
+                    await git.output("config", "--file", str(config), "--unset", "core.worktree")
 
     async def remove(self, worktree: Worktree) -> None:
-        for place in (Path(worktree.git_folder), Path(worktree.top).parent):
-            await delete(place)
+        await delete(Path(worktree.git_folder))
         with contextlib.suppress(OSError):
             Path(worktree.git_folder).parent.rmdir()
+        await self.clear(Path(worktree.top).parent)
 
-    async def _git(self, worktree: Worktree) -> Git:
-        return await Git.at(Path(worktree.top), self._children, await self._path(), worktree.git_folder)
+    async def clear(self, home: Path) -> None:
+        """Delete the folder that held a worktree, once the files that were gathered there are moved out."""
+        await asyncio.to_thread(kept_files.move_out, home / DATA / "kept", home.with_name(KEPT_FILES))
+        await delete(home)
+
+
+async def changes_of(contents: Contents) -> list[Changed]:
+    """List the changes that git sees, with the old contents as they were checked out, line ends and all."""
+    found, still_used = [], _folders_above(contents.unversioned)
+    for checkout in contents.checkouts:
+        for path, (old, new) in checkout.changed.items():
+            each = Changed(checkout.prefix + path, old.mode, new.mode)
+            if old.is_file or old.mode == LINK:
+                content = await checkout.git.output("cat-file", "--filters", f"{checkout.began}:{path}")
+                each = each._replace(old_content=content)
+            if not (old.mode == TREE and each.path in still_used):
+                found.append(each)
+    return found
+
+
+def additions_of(contents: Contents, keep: Callable[[bytes], str]) -> Iterator[Edit]:
+    """Add the files that git does not see to the user's folder, wherever nothing else is in their way."""
+    worktree, changed = contents.worktree, contents.changed
+    top, folder = Path(worktree.top), Path(worktree.repository)
+    submodules = {
+        each.prefix + path
+        for each in contents.checkouts
+        for path, entry in each.entries.items()
+        if entry.mode == SUBMODULE
+    }
+    usable = {"."}
+    for path in sorted(_folders_above(contents.unversioned)):
+        if str(PurePosixPath(path).parent) not in usable:
+            continue
+        if not os.path.lexists(folder / path):
+            usable.add(path)
+            yield Edit(str(folder / path), None, look(top / path, keep))
+        # Git refuses to check a submodule out into a folder that has files.
+        elif path not in submodules or os.path.lexists(folder / path / ".git"):
+            usable |= {path} if (folder / path).is_dir() and not (folder / path).is_symlink() else set()
+    for path in contents.unversioned:
+        is_free = str(PurePosixPath(path).parent) in usable and not os.path.lexists(folder / path)
+        if is_free and path not in changed and (node := look(top / path, keep)) and node.kind in KEPT:
+            yield Edit(str(folder / path), None, node)
 
 
 def edits_of(worktree: Worktree, changed: list[Changed], keep: Callable[[bytes], str]) -> Iterator[Edit]:
     """The same changes, for the files that the worktree was copied from."""
     for each in sorted(changed, key=lambda each: each.new_mode != _ABSENT):
-        if each.old_mode == each.new_mode == _TREE or each.old_mode == _REPOSITORY:
+        if each.old_mode == each.new_mode == TREE or each.old_mode == SUBMODULE:
             continue
         theirs, ours = Path(worktree.top, each.path), Path(worktree.repository, each.path)
         after = look(theirs, keep)
-        if not each.new_mode and (each.old_mode == _TREE or is_a(after, Kind.FOLDER)):
+        if not each.new_mode and (each.old_mode == TREE or is_a(after, Kind.FOLDER)):
             after = None  # A file that is still there was not deleted: git has only ceased to track it.
         if after and after.kind not in KEPT:
             raise UserError(
@@ -187,51 +202,10 @@ def _with_line_ends_of(file: Path, old: bytes, new: bytes) -> tuple[bytes, bytes
 
 
 def _node(mode: int, content: bytes, keep: Callable[[bytes], str]) -> Node | None:
-    if mode in (_ABSENT, _TREE):
+    if mode in (_ABSENT, TREE):
         return Node(Kind.FOLDER) if mode else None
-    return Node(Kind.LINK if mode == _LINK else Kind.FILE, mode & 0o777, keep(content), len(content))
+    return Node(Kind.LINK if mode == LINK else Kind.FILE, mode & 0o777, keep(content), len(content))
 
 
-def _refuse_repositories(work: Harvest) -> None:
-    if nested := [each.path for each in work.changed if each.new_mode == _REPOSITORY]:
-        raise UserError(
-            f"The worktree has a repository of its own in {wording.listed(nested)}, which would be lost. "
-            "Move that out first."
-        )
-
-
-async def _tree_of(git: Git, git_folder: str, *, new_repositories: bool = True) -> str:
-    """Of the files as they are. It goes through a copy of the index, and leaves the real one alone."""
-    with tempfile.TemporaryDirectory(prefix="longwatch-index-") as scratch:
-        with contextlib.suppress(FileNotFoundError):
-            shutil.copy2(Path(git_folder, "index"), scratch)
-        git = git.given(GIT_INDEX_FILE=str(Path(scratch, "index")))
-        tagged = [(each[0], each[2:]) for each in await git.names("ls-files", "-z", "-v")]
-        await _update(git, (name for tag, name in tagged if tag.islower()), "--no-assume-unchanged")
-        # What a sparse checkout leaves out was not deleted.
-        tracked = {name for tag, name in tagged if tag not in "Ss" or os.path.lexists(git.folder / name)}
-        is_real = cache(lambda above: real_path(git.folder / above) == git.folder / above)
-        beyond_links = {name for name in tracked if not is_real(name.rpartition("/")[0])}
-        await _update(git, beyond_links, "--force-remove")
-        await _update(git, sorted(tracked - beyond_links), "--add", "--remove", "--replace")
-        others = await git.names("ls-files", "-z", "--others", "--exclude-standard")
-        new = (name.removesuffix("/") for name in others if new_repositories or not name.endswith("/"))
-        await _update(git, new, "--add", "--remove", "--replace")
-        return await git.line("write-tree")
-
-
-async def _update(git: Git, names: Iterable[str], *options: str) -> None:
-    if listed := os.fsencode("".join(f"{name}\0" for name in names)):
-        await git.output("update-index", *options, "-z", "--stdin", stdin=listed)
-
-
-async def _abandoned(git: Git) -> list[str]:
-    visited = await git.output("rev-list", "--walk-reflogs", "HEAD", "--")
-    asking = ("rev-list", "--abbrev-commit", "--stdin", "--not", "HEAD", "--glob=refs/*", "--")
-    return (await git.output(*asking, stdin=visited)).decode().split()
-
-
-async def _commit(git: Git, tree: str, parent: str, message: str) -> str:
-    if tree == await git.line("rev-parse", f"{parent}^{{tree}}"):
-        return parent
-    return await git.line("commit-tree", "-p", parent, "-m", message, tree)
+def _folders_above(paths: list[str]) -> set[str]:
+    return {str(above) for path in paths for above in PurePosixPath(path).parents[:-1]}

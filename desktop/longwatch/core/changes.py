@@ -105,6 +105,8 @@ class Worktree(Record):
     """Its own, in that repository. The file in the worktree that names it is not trusted."""
     base: str
     """The commit that it began with."""
+    snapshot: str = ""
+    """The git tree of all that it began with, untracked files too. The repository does not have that tree."""
 
     @property
     def folder(self) -> str:

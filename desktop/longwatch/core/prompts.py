@@ -91,7 +91,8 @@ class Prompt(Record):
 
     @property
     def about_worktree(self) -> bool:
-        return self.origin == WORKTREE and self.kind == "select" and not self.from_plugin
+        """A `select` is about a chat's worktree, and a `confirm` about the files that were kept from one."""
+        return self.origin == WORKTREE and self.kind in ("select", "confirm") and not self.from_plugin
 
     @property
     def is_plea(self) -> bool:

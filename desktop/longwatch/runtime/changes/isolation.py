@@ -3,35 +3,37 @@
 import asyncio
 import contextlib
 import logging
-import time
 from collections import defaultdict
 from collections.abc import Callable, Coroutine
 from pathlib import Path
-from typing import Final
+from typing import NamedTuple
 
 from longwatch.changes.changes import Changes
-from longwatch.changes.worktrees import Harvest, Worktrees, delete, edits_of
+from longwatch.changes.kept_files import files_to_keep
+from longwatch.changes.worktree_branches import clean_branches, save_commits
+from longwatch.changes.worktree_contents import Contents
+from longwatch.changes.worktrees import KEPT_FILES, Worktrees, additions_of, changes_of, delete, edits_of
 from longwatch.core import wording
-from longwatch.core.changes import WORKTREE, Rewrite, Worktree
+from longwatch.core.changes import Rewrite, Worktree
 from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
 from longwatch.core.events import Note
-from longwatch.core.options import Option
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id
 from longwatch.core.runs import Run
 from longwatch.rpc.notices import Notice, RunNotice
+from longwatch.runtime.changes import worktree_words as words
 from longwatch.store.snapshots import Step
 from longwatch.store.store import Store
 from longwatch.system.paths import real_path
 
 log = logging.getLogger(__name__)
 
-_OPTIONS: Final = (
-    Option(value="apply", label="Apply", description="Merge it into the folder's files. You can undo that."),
-    Option(value="branch", label="Keep as a branch", description="Commit it to a new branch."),
-    Option(value="discard", label="Discard", description="Delete it for good."),
-)
+
+class _Kept(NamedTuple):
+    said: str
+    prompt: Prompt | None
+    """Asks what becomes of the files that were kept, if any were."""
 
 
 class Isolation:
@@ -86,7 +88,8 @@ class Isolation:
 
     async def settle(self, prompt: Prompt) -> str:
         """Carry out an answer before it is saved, and say how it went. A failure leaves the prompt open."""
-        assert prompt.chat
+        if prompt.chat is None:
+            return await self._settle_kept_files(prompt)
         async with self._locks[prompt.chat]:
             chat = self._store.chats.get(prompt.chat)
             if (worktree := chat.worktree) is None:
@@ -95,23 +98,22 @@ class Isolation:
                 raise UserError(f"Stop what is still running in the worktree: {wording.listed(running)}")
             if prompt.id not in (each.id for each in self._offers(chat)):
                 raise UserError("That answer came too late: the worktree has changed.")
-            said = "The worktree was discarded."
+            if prompt.answer == "discard":
+                return await self._discard(chat, worktree)
+            contents, said = await self._worktrees.contents(worktree), ""
             if prompt.answer == "apply":
                 run = self._store.runs.last_to_change_files_in(chat.id) or self._store.runs.last_work_in(
                     chat.id
                 )
                 number = self._store.journal.last_number(chat.id)
                 step = Step(worktree.origin, chat.id, run.id if run else None, number)
-                result = await self._apply(step, worktree, await self._worktrees.harvest(worktree))
+                result = await self._apply(step, contents)
                 said = result.words("apply")
                 if result.outcome == "conflict" or result.left:
                     raise UserError(f"{said} The worktree is still there, and can be kept as a branch.")
-            elif prompt.answer == "branch":
-                name = await self._worktrees.branch(
-                    worktree, await self._worktrees.harvest(worktree), chat.title
-                )
-                said = f"The worktree's work is on the branch {name}, and not in the folder."
-            await self._leave(chat, worktree, said, news="" if prompt.answer == "apply" else f"[{said}]")
+            rest = await self._keep_the_rest(chat, contents, as_branch=prompt.answer == "branch")
+            said = f"{said} {rest.said}".strip() if said else f"The folder was not changed. {rest.said}"
+            await self._leave(chat, worktree, said, rest.prompt, news=f"[{said}]" if rest.said else "")
             return said
 
     async def merge(self, chat_id: str, into: Run, record: Callable[[str], None]) -> None:
@@ -125,16 +127,17 @@ class Isolation:
                 record("")
                 return
             self._withdraw(chat, "Its workflow went on.")
-            work, step = await self._worktrees.harvest(worktree), self._changes.step_of(into, worktree.origin)
-            result = await self._apply(step, worktree, work)
+            contents = await self._worktrees.contents(worktree)
+            result = await self._apply(step := self._changes.step_of(into, worktree.origin), contents)
             await self._changes.recount(step)
-            said, fits = result.words("apply"), not (result.outcome == "conflict" or result.left)
-            if not fits:
-                said += (
-                    f" The work is on the branch {await self._worktrees.branch(worktree, work, chat.title)}."
-                )
+            fits = not (result.outcome == "conflict" or result.left)
+            rest = await self._keep_the_rest(chat, contents, as_branch=not fits)
+            said = f"{result.words('apply')} {rest.said}".strip()
             with self._store.transaction():
-                self._give_up(chat, worktree, " ".join([said, *_losses(work)]))
+                self._give_up(chat, worktree, said, rest.prompt)
+                if fits and rest.said:  # Few people open a worker's chat.
+                    note = Note(text=f"From the step {chat.name_in_crew}: {rest.said}")
+                    self._store.journal.append(into.chat, into.id, note)
                 record("" if fits else said)
             await self._remove(chat, worktree)
 
@@ -148,51 +151,106 @@ class Isolation:
             chat = self._store.chats.get(chat_id)
             if (worktree := chat.worktree) is None or self._is_in_use(chat):
                 return
-            if not Path(worktree.top).exists():
+            is_gone = not Path(worktree.top).exists()
+            if is_gone and not Path(worktree.git_folder).exists():
                 self._withdraw(chat, said := "The worktree is gone.")
                 await self._leave(chat, worktree, said)
                 return
             try:
-                work = await self._worktrees.harvest(worktree)
+                contents = await self._worktrees.contents(worktree)
+                if is_gone or contents.is_empty:
+                    await self._remove_unasked(chat, contents, is_gone=is_gone)
+                    return
+                detail = words.described(contents)
             except UserError as error:
                 detail = str(error)
-            else:
-                if work.is_empty(worktree.base):
-                    self._withdraw(chat, "Nothing has changed in the worktree.")
-                    if not self._running_in(chat):
-                        await self._leave(
-                            chat, worktree, "Nothing changed in the worktree, so it was removed."
-                        )
-                    return
-                detail = _described(work)
             is_offered = any(each.detail == self._store.masked(detail) for each in self._offers(chat))
             if not (is_offered or self._is_in_use(chat)):
                 with self._store.transaction():
                     self._withdraw(chat, "The worktree has changed.")
-                    self._store.prompts.put(_prompt(chat, detail))
+                    self._store.prompts.put(words.offer(chat, detail))
+
+    async def _remove_unasked(self, chat: Chat, contents: Contents, *, is_gone: bool) -> None:
+        """Remove a worktree that has no changes, or whose files someone has deleted. Its commits are kept."""
+        self._withdraw(chat, "The worktree is gone." if is_gone else "Nothing has changed in the worktree.")
+        if is_gone or not self._running_in(chat):
+            said = (
+                "The worktree is gone." if is_gone else "Nothing changed in the worktree, so it was removed."
+            )
+            rest = await self._keep_the_rest(chat, contents, as_branch=False)
+            await self._leave(chat, contents.worktree, f"{said} {rest.said}".strip(), rest.prompt)
 
     async def _clear(self, chat: str) -> None:
         """What a crash left of one that was being made or removed."""
         async with self._locks[chat]:
             if not self._store.chats.get(chat).worktree:
-                await delete(self._home / chat)
+                await self._worktrees.clear(self._home / chat)
 
-    async def _apply(self, step: Step, worktree: Worktree, work: Harvest) -> Rewrite:
-        changed = await self._worktrees.with_old_contents(worktree, work)
+    async def _apply(self, step: Step, contents: Contents) -> Rewrite:
+        worktree, changed = contents.worktree, await changes_of(contents)
         self._changes.disturb(worktree.origin, but_there=True)
         return await self._changes.do(
-            lambda ledger: ledger.apply(step, lambda keep: [*edits_of(worktree, changed, keep)])
+            lambda ledger: ledger.apply(
+                step, lambda keep: [*edits_of(worktree, changed, keep), *additions_of(contents, keep)]
+            )
         )
 
-    async def _leave(self, chat: Chat, worktree: Worktree, said: str, news: str = "") -> None:
+    async def _keep_the_rest(self, chat: Chat, contents: Contents, *, as_branch: bool) -> _Kept:
+        """Save all that the user's folder does not have: commits on branches, and files in a folder."""
+        worktree, saved = contents.worktree, await save_commits(contents, chat.title, with_files=as_branch)
+        left_out = sorted(prefix + path for prefix, each in saved.items() for path in each.left_out)
+        files: dict[str, Path | bytes] = {
+            f"earlier versions/{name}": content
+            for each in saved.values()
+            for name, content in each.versions.items()
+        }
+        files |= await asyncio.to_thread(files_to_keep, contents, left_out if as_branch else [])
+        place = self._home / KEPT_FILES / f"{Path(worktree.top).name[:50]}-{(prompt := new_id())}"
+        await self._worktrees.gather(worktree, files, place.name)
+        if any(run.live for run in self._store.runs.terminals_in(chat.id)):
+            raise UserError(
+                "A terminal was started in the worktree meanwhile. Answer again once it has ended."
+            )
+        said = words.whereabouts(contents, saved, left_out, as_branch=as_branch)
+        if not files:
+            return _Kept(" ".join(said), None)
+        said.append(words.kept_in(place, [*files]))
+        return _Kept(" ".join(said), words.about_kept_files(prompt, place, [*files], worktree))
+
+    async def _discard(self, chat: Chat, worktree: Worktree) -> str:
+        said = ["The worktree was discarded."]
+        with contextlib.suppress(UserError):  # One that git cannot read can be discarded all the same.
+            root = (await self._worktrees.contents(worktree)).checkouts[0]
+            await clean_branches(root)
+            said += words.still_in_the_repository(root.history)
+        await self._worktrees.gather(worktree, {}, "nothing")  # An answer that failed may have gathered some.
+        await self._leave(chat, worktree, " ".join(said), news=f"[{' '.join(said)}]")
+        return " ".join(said)
+
+    async def _settle_kept_files(self, prompt: Prompt) -> str:
+        place = next((self._home / KEPT_FILES).glob(f"*-{prompt.id}"), None)
+        if place is None:
+            return "The files are no longer there."
+        if prompt.answer == "keep":
+            return f"The files stay in {place}."
+        await delete(place)
+        return "The files were deleted."
+
+    async def _leave(
+        self, chat: Chat, worktree: Worktree, said: str, kept: Prompt | None = None, news: str = ""
+    ) -> None:
         """The record goes first: half of a worktree must never be taken for work that deleted the rest."""
         with self._store.transaction():
-            self._give_up(chat, worktree, said, news)
+            self._give_up(chat, worktree, said, kept, news)
         await self._remove(chat, worktree)
 
-    def _give_up(self, chat: Chat, worktree: Worktree, said: str, news: str = "") -> None:
+    def _give_up(
+        self, chat: Chat, worktree: Worktree, said: str, kept: Prompt | None, news: str = ""
+    ) -> None:
         self._store.sandboxes.delete(worktree.folder)
         self._move(chat, worktree.origin, None, said, news)
+        if kept:
+            self._store.prompts.put(kept)
 
     async def _remove(self, chat: Chat, worktree: Worktree) -> None:
         with contextlib.suppress(UserError):  # A full or damaged store must not keep the worktree on disk.
@@ -231,33 +289,3 @@ class Isolation:
 
         self._tasks.add(task := asyncio.create_task(reporting()))
         task.add_done_callback(self._tasks.discard)
-
-
-def _described(work: Harvest) -> str:
-    files = f"{wording.count(len(work.files), 'file')} changed: {wording.listed(work.files)}."
-    return "\n".join([files if work.files else "No file changed.", *_losses(work)])
-
-
-def _losses(work: Harvest) -> list[str]:
-    going = {
-        "Git ignores these, so they": work.ignored,
-        "The files in these submodules": work.submodules,
-        "These commits are on no branch, so they": work.abandoned,
-    }
-    return [
-        f"{what} go with the worktree: {wording.listed(names)}." for what, names in going.items() if names
-    ]
-
-
-def _prompt(chat: Chat, detail: str) -> Prompt:
-    which = f"the worktree of the step {chat.worker.name}" if chat.worker else "this chat's worktree"
-    return Prompt(
-        id=new_id(),
-        chat=chat.id,
-        kind="select",
-        origin=WORKTREE,
-        title=f"What should become of {which}?",
-        detail=detail,
-        options=_OPTIONS,
-        opened_at=time.time(),
-    )

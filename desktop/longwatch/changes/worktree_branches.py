@@ -1,0 +1,229 @@
+"""Putting a worktree's commits on branches, with nothing in them but the agent's changes.
+
+Two things are taken out of each commit: what the user had not committed when the worktree began, and the
+content of files that need a git filter, which neither Longwatch nor a sandbox is sure to have run.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path, PurePosixPath
+from typing import Final, NamedTuple
+
+from longwatch.changes.git import SUBMODULE, Difference, Entry, Git, joined
+from longwatch.changes.merge import merged
+from longwatch.changes.worktree_contents import Checkout, Contents
+from longwatch.changes.worktree_history import UNCOMMITTED, Commit, log
+
+# The header lines that a copy of a commit cannot keep. A signature goes on in lines that begin with a space.
+_REPLACED: Final = re.compile(rb"^(tree|parent|gpgsig\S*|mergetag) .*\n( .*\n)*", re.MULTILINE)
+
+
+class Saved(NamedTuple):
+    tip: str
+    branch: str
+    """The branch that has HEAD's work, or nothing if there was none to save."""
+    earlier: list[str]
+    """The branches that have the commits which HEAD had left."""
+    left_out: set[str]
+    """The files whose changes could not be committed."""
+    versions: dict[str, bytes]
+    """What those held in commits, where that is not what they hold now, by a name for each."""
+
+
+async def save_commits(contents: Contents, title: str, *, with_files: bool) -> dict[str, Saved]:
+    """Put every commit on a branch in the user's repositories, and say how it went by each checkout's prefix.
+
+    `with_files` commits the files as they are too, to a new branch.
+    """
+    saved: dict[str, Saved] = {}
+    for checkout in reversed(contents.checkouts):
+        inside = {
+            prefix[len(checkout.prefix) : -1]: each
+            for prefix, each in saved.items()
+            if prefix.startswith(checkout.prefix)
+        }
+        submodules = {
+            path: Entry(SUBMODULE, inside[path].tip) for path in inside.keys() & checkout.entries.keys()
+        }
+        if checkout.has_work or submodules or not checkout.prefix:
+            saved[checkout.prefix] = await _save(checkout, title, submodules if with_files else None)
+    return dict(reversed(saved.items()))
+
+
+async def _save(checkout: Checkout, title: str, submodules: Mapping[str, Entry] | None) -> Saved:
+    """Given `submodules`, the commits that those are now at, the files are committed too."""
+    git, history = checkout.git, checkout.history
+    tip, left = history.head, [*history.left]
+    if submodules is not None:
+        tip = await git.commit(await git.tree_with(checkout.tree, submodules), tip, title)
+    if checkout.staged:
+        staged = await git.tree_with(history.head, checkout.staged)
+        left.append(await git.commit(staged, history.head, "Changes that were only staged"))
+    copier = await _copy(checkout, [tip, *left, *history.branches.values()], last=tip)
+    await _move_branches(checkout, copier)
+    stem = "-".join(["longwatch", *re.findall(r"\w+", title.lower())[:6]])[:60]
+    tip, branch = copier.copy_of(tip), ""
+    if submodules is not None:
+        branch = await _new_branch(checkout.target, stem, tip)
+    elif history.commits:
+        branch = await _branch_with(checkout.target, tip) or await _new_branch(checkout.target, stem, tip)
+    earlier = [
+        await _new_branch(checkout.target, f"{stem}-earlier", each)
+        for each in map(copier.copy_of, left)
+        if not await _branch_with(checkout.target, each)
+    ]
+    versions = {
+        f"{entry.id[:8]}-{PurePosixPath(path).name[-50:]}": await git.output("cat-file", "blob", entry.id)
+        for path, entry in copier.left_out
+        if path not in checkout.entries or checkout.entries[path].id != entry.id
+    }
+    return Saved(tip, branch, earlier, {path for path, _ in copier.left_out} & {*checkout.entries}, versions)
+
+
+async def clean_branches(checkout: Checkout) -> None:
+    """Take the user's changes and unfiltered files out of the branches that the agent made itself."""
+    if branches := checkout.history.branches:
+        await _move_branches(checkout, await _copy(checkout, [*branches.values()]))
+
+
+async def _copy(checkout: Checkout, tips: list[str], last: str = "") -> "_Copier":
+    """Copy the agent's commits to the user's repository. Ours, as `last` may be, go if they end up empty."""
+    git, history = checkout.git, checkout.history
+    copier = _Copier(checkout, await git.differences(history.start, checkout.began))
+    for commit in reversed(await log(git, [*tips, *history.others])):
+        await copier.copy(commit, is_ours=commit.subject == UNCOMMITTED or commit.id == last != history.head)
+    # A submodule's clone may have fetched commits that the user's lacks.
+    shared = [f"^{history.start}"] if checkout.prefix else history.others
+    await git.send([*map(copier.copy_of, tips), *shared], checkout.target)
+    return copier
+
+
+async def _move_branches(checkout: Checkout, copier: "_Copier") -> None:
+    for name, tip in checkout.history.branches.items():
+        if (copy := copier.copy_of(tip)) != tip:
+            why = "longwatch: only the agent's changes"
+            await checkout.target.output("update-ref", "-m", why, f"refs/heads/{name}", copy, tip)
+
+
+async def _branch_with(git: Git, commit: str) -> str:
+    asking = ("for-each-ref", "--count=1", "--format=%(refname:lstrip=2)", "--contains", commit)
+    return await git.line(*asking, "refs/heads")
+
+
+async def _new_branch(git: Git, stem: str, commit: str) -> str:
+    branches = await git.lines("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")
+    taken = {each.partition("/")[0].lower() for each in branches}
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    name = next(name for name in names if name not in taken)
+    await git.output("update-ref", f"refs/heads/{name}", commit, "")
+    return name
+
+
+@dataclass
+class _Copier:
+    """Copies commits, parents first. A commit with nothing to take out of it stays the same commit."""
+
+    checkout: Checkout
+    users: dict[str, Difference]
+    """What the user had not committed."""
+    left_out: set[tuple[str, Entry]] = field(default_factory=set)
+    _copies: dict[str, str] = field(default_factory=dict)
+    _replaced: dict[str, dict[str, Entry]] = field(default_factory=dict)
+    """For each commit, the entries that its copy has in place of its own."""
+    _stored: set[str] | None = None
+
+    def copy_of(self, commit: str) -> str:
+        return self._copies.get(commit, commit)
+
+    async def copy(self, commit: Commit, *, is_ours: bool) -> None:
+        git = self.checkout.git
+        replaced = self._replaced[commit.id] = await self._replacements(commit)
+        parents = [*dict.fromkeys(map(self.copy_of, commit.parents))]
+        if not replaced and parents == commit.parents and not is_ours:
+            return
+        tree = await git.tree_with(commit.id, replaced)
+        if is_ours and parents and not await git.differences(parents[0], tree):
+            self._copies[commit.id] = parents[0]
+            return
+        header, _, message = (await git.output("cat-file", "commit", commit.id)).partition(b"\n\n")
+        top = joined([f"tree {tree}", *(f"parent {each}" for each in parents)], "\n")
+        text = top + _REPLACED.sub(b"", header + b"\n") + b"\n" + message
+        self._copies[commit.id] = await git.line("hash-object", "-w", "-t", "commit", "--stdin", stdin=text)
+
+    async def _replacements(self, commit: Commit) -> dict[str, Entry]:
+        git = self.checkout.git
+        first = commit.parents[0] if commit.parents else await git.line("mktree")
+        changes, inherited = await git.differences(first, commit.id), self._replaced.get(first, {})
+        replaced, undecided = {**inherited}, {*inherited, *changes}
+        in_other_parents: set[str] = set()
+        for parent in commit.parents[1:]:  # What a merge took whole from a parent, it takes from its copy.
+            theirs, differing = self._replaced.get(parent, {}), await git.differences(parent, commit.id)
+            taken = undecided - {*differing}
+            replaced = {path: entry for path, entry in replaced.items() if path not in taken}
+            replaced |= {path: theirs[path] for path in taken & {*theirs}}
+            undecided -= taken
+            in_other_parents |= {*theirs}
+        filtered = await self._filtered(undecided & {*changes})
+        for path in undecided & {*changes}:
+            old, new = changes[path]
+            before, user = inherited.get(path, old), self.users.get(path)
+            may_add_users = path in in_other_parents or commit.subject == UNCOMMITTED
+            entry: Entry | None = new
+            if user and new == user.new:
+                entry = before
+            elif not new.is_file:
+                pass
+            elif path in filtered:
+                entry = new if await self._is_stored(new) else None
+            elif before != old:
+                entry = await self._merged(old, before, new)
+            elif user and user.new.is_file and (old == user.old or may_add_users):
+                entry = await self._merged(user.new, user.old, new)
+            if entry is None:
+                self.left_out.add((path, new))
+            replaced[path] = before if entry is None else entry
+            if replaced[path] == new:
+                del replaced[path]
+        return _without_collisions(replaced, {path for path, each in changes.items() if each.new.mode})
+
+    async def _merged(self, base: Entry, ours: Entry, theirs: Entry) -> Entry | None:
+        """Make the change from `base` to `theirs` in `ours`, if it can be made without what `ours` lacks."""
+        if not base.is_file or ours == theirs:
+            return theirs
+        if not ours.is_file:
+            return None
+        git, mode = self.checkout.git, ours.mode if theirs.mode == base.mode else theirs.mode
+        if theirs.id == base.id or ours.id == base.id:
+            return Entry(mode, ours.id if theirs.id == base.id else theirs.id)
+        content = merged(*[await git.output("cat-file", "blob", each.id) for each in (base, ours, theirs)])
+        if content is None:
+            return None
+        return Entry(mode, await git.line("hash-object", "-w", "--no-filters", "--stdin", stdin=content))
+
+    async def _filtered(self, paths: set[str]) -> set[str]:
+        """The user's attributes count too, since the agent can change those in the worktree."""
+        git, folder = self.checkout.git, Path(self.checkout.worktree.repository)
+        return await git.filtered(paths) | (
+            await git.within(folder).filtered(paths) if folder.is_dir() else set()
+        )
+
+    async def _is_stored(self, entry: Entry) -> bool:
+        """Whether the user's last commit has this content already, as it does for a file that was renamed."""
+        if self._stored is None:
+            entries = await self.checkout.git.entries(self.checkout.history.start)
+            self._stored = {each.id for each in entries.values()}
+        return entry.id in self._stored
+
+
+def _without_collisions(replaced: dict[str, Entry], written: set[str]) -> dict[str, Entry]:
+    """Do not bring back a file that the user deleted where the agent now has a folder, or the reverse."""
+    files = {PurePosixPath(path) for path in written if path not in replaced}
+    taken = files.union(*(each.parents for each in files))
+    return {
+        path: entry
+        for path, entry in replaced.items()
+        if not entry.mode
+        or (PurePosixPath(path) not in taken and files.isdisjoint(PurePosixPath(path).parents))
+    }

@@ -1,0 +1,151 @@
+"""Finding the commits, branches and stashes that were made in a worktree."""
+
+import re
+from collections.abc import Iterable
+from itertools import pairwise
+from pathlib import Path
+from typing import Final, NamedTuple
+
+from longwatch.changes.git import Git, joined
+from longwatch.core.changes import Worktree
+
+UNCOMMITTED: Final = "Changes that were not committed"
+"""The subject of the commit that gives a worktree the user's changes to tracked files."""
+
+# The reflog entries of commands that made a commit, as opposed to moving to one that was there.
+_MADE: Final = re.compile(
+    r"(commit|revert|am|cherry-pick)\b(?!: fast-forward)"
+    r"|[^:]*\((pick|continue|reword|squash|fixup|edit|merge)\):|[^:]*: Merge made"
+)
+# Where a rebase or merge that is under way holds the changes that it has put aside.
+_AUTOSTASHES: Final = ("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH")
+_WORKTREE_REFS: Final = ("refs/worktree/", "refs/bisect/", "refs/rewritten/")
+
+
+class Commit(NamedTuple):
+    id: str
+    parents: list[str]
+    subject: str
+
+
+class History(NamedTuple):
+    start: str
+    """The user's last commit before the worktree began."""
+    head: str
+    others: list[str]
+    """The tips of other people's history, as `^ID`. What they do not reach is the agent's."""
+    commits: int
+    """How many commits the agent made on HEAD."""
+    left: list[str]
+    """The tips of commits that nothing outside the worktree reaches, and HEAD does not either."""
+    branches: dict[str, str]
+    """The tips of the branches that the agent made, by name. They are in the user's repository."""
+    stashes: list[str]
+    """The names of the agent's stashes. They are in the user's repository too."""
+
+
+class _Ref(NamedTuple):
+    name: str
+    id: str
+    checkout: str
+
+
+class _Stash(NamedTuple):
+    id: str
+    time: int
+    parent: str
+    branch: str
+
+
+async def read_history(git: Git, worktree: Worktree, old_branches: set[str]) -> History:
+    """Read what was committed in a worktree, whose repository had `old_branches` when it was made."""
+    head, base = await git.line("rev-parse", "--verify", "HEAD"), worktree.base
+    reflog, refs = await _reflog(git), await _refs(git)
+    # In a worktree of a worktree, there may be a second such commit further down.
+    first = [*await log(git, [base], "-1"), *await log(git, [base], "--not", "--branches", "--remotes")]
+    ours = [each for each in first if each.subject == UNCOMMITTED and each.parents]
+    start = ours[-1].parents[0] if ours else base
+    made = {commit for commit, action in reflog if _MADE.match(action)}
+    derived = {ref.id for ref in await _refs(git, "--contains", ours[-1].id)} if ours else set()
+    lasting = {ref.id for ref in refs if not ref.name.startswith((*_WORKTREE_REFS, "refs/stash"))}
+    others = [f"^{each}" for each in {start, *lasting} - made - derived]
+    tips = _tips(reflog, worktree) | {ref.id for ref in refs if ref.name.startswith(_WORKTREE_REFS)}
+    branches = {
+        ref.name.removeprefix("refs/heads/"): ref.id
+        for ref in refs
+        if ref.name.startswith("refs/heads/")
+        and ref.name not in old_branches
+        and ref.checkout in ("", Path(worktree.top).as_posix())
+        and (ref.id in made or (ours and ref.id == base))
+    }
+    born, visited = int(Path(worktree.git_folder, "commondir").stat().st_mtime), dict(reflog)
+    stashes = [
+        f"stash@{{{number}}}"
+        for number, each in enumerate(await _stashes(git, refs))
+        if each.time >= born and each.parent in visited and f"refs/heads/{each.branch}" not in old_branches
+    ]
+    left = await _left(git, tips, head, [f"^{each}" for each in (base, *lasting)])
+    return History(start, head, others, await _count(git, head, others), left, branches, stashes)
+
+
+async def read_submodule_history(git: Git, submodule: Worktree) -> History:
+    """Read what was committed in a submodule's clone, whose refs and stashes end with the worktree."""
+    head, refs = await git.line("rev-parse", "--verify", "HEAD"), await _refs(git)
+    published = (ref.id for ref in refs if ref.name.startswith("refs/remotes/"))
+    others = [f"^{each}" for each in (submodule.base, *published)]
+    tips = _tips(await _reflog(git), submodule) | {each.id for each in (*refs, *await _stashes(git, refs))}
+    left = await _left(git, tips, head, others)
+    return History(submodule.base, head, others, await _count(git, head, others), left, {}, [])
+
+
+async def log(git: Git, revisions: Iterable[str], *options: str) -> list[Commit]:
+    """List commits, each before its parents."""
+    asking = ("log", "--topo-order", "--format=%H %P:%s", "--stdin", *options, "--")
+    rows = (each.split(":", 1) for each in await git.lines(*asking, stdin=joined(revisions, "\n")))
+    return [Commit(ids.split()[0], ids.split()[1:], subject) for ids, subject in rows]
+
+
+async def _refs(git: Git, *options: str) -> list[_Ref]:
+    fields = "%(refname) %(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end) %(worktreepath)"
+    return [
+        _Ref(*each.split(" ", 2)) for each in await git.lines("for-each-ref", f"--format={fields}", *options)
+    ]
+
+
+async def _reflog(git: Git) -> list[tuple[str, str]]:
+    """List each commit that HEAD was at and what took it there, the newest first."""
+    rows = (each.partition(" ") for each in await git.lines("log", "-g", "--format=%H %gs", "HEAD", "--"))
+    return [(commit, action) for commit, _, action in rows]
+
+
+async def _stashes(git: Git, refs: list[_Ref]) -> list[_Stash]:
+    if not any(ref.name == "refs/stash" for ref in refs):
+        return []
+    rows = await git.lines("log", "-g", "--format=%H %ct %P:%s", "refs/stash", "--")
+    found = filter(None, (re.match(r"(\w+) (\d+) (\w*)[^:]*:(?:WIP on |On )?([^:]*)", each) for each in rows))
+    return [_Stash(each[1], int(each[2]), each[3], each[4]) for each in found]
+
+
+def _tips(reflog: list[tuple[str, str]], worktree: Worktree) -> set[str]:
+    """Find the commits that only the worktree's git folder may name. An amended one was replaced."""
+    amended = {old for (_, action), (old, _) in pairwise(reflog) if action.startswith("commit (amend)")}
+    files = (Path(worktree.git_folder, name) for name in _AUTOSTASHES)
+    found = (re.match(rb"[0-9a-f]{40,64}", file.read_bytes()) for file in files if file.is_file())
+    return {commit for commit, _ in reflog} - amended | {each[0].decode() for each in found if each}
+
+
+async def _count(git: Git, head: str, others: list[str]) -> int:
+    return sum(each.subject != UNCOMMITTED for each in await log(git, [head, *others]))
+
+
+async def _left(git: Git, tips: set[str], head: str, kept: list[str]) -> list[str]:
+    """Find the tips that would be lost. One that was rebased or squashed lives on in HEAD."""
+    lost = await log(git, [*tips, f"^{head}", *kept])
+    parents = {parent for each in lost for parent in each.parents}
+    has_moved = bool(lost and await log(git, [head, *kept], "-1"))
+    return [
+        tip
+        for tip in (each.id for each in lost if each.id not in parents)
+        if (not has_moved or await git.differences(head, tip))
+        and await log(git, [f"{head}...{tip}", *kept], "--cherry-pick", "--right-only")
+    ]

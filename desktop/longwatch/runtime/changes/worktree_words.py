@@ -1,0 +1,131 @@
+"""What the user is asked and told about a worktree's work."""
+
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Final
+
+from longwatch.changes.git import SUBMODULE
+from longwatch.changes.worktree_branches import Saved
+from longwatch.changes.worktree_contents import Contents
+from longwatch.changes.worktree_history import History
+from longwatch.core import wording
+from longwatch.core.changes import WORKTREE, Worktree
+from longwatch.core.chats import Chat
+from longwatch.core.options import Option
+from longwatch.core.prompts import Prompt
+from longwatch.core.record import new_id
+from longwatch.system.files import showing_strays
+
+_FOR_A_WORKTREE: Final = (
+    Option(
+        value="apply",
+        label="Apply",
+        description="Merge it into the folder's files, which you can undo. Its commits go on a branch.",
+    ),
+    Option(
+        value="branch",
+        label="Keep as a branch",
+        description="Commit it to a new branch. Files that a branch cannot hold are kept for you.",
+    ),
+    Option(value="discard", label="Discard", description="Delete it for good."),
+)
+_FOR_KEPT_FILES: Final = (
+    Option(value="keep", label="Keep", description="Leave them where they are, and stop asking."),
+    Option(value="discard", label="Discard", description="Delete them for good."),
+)
+
+
+def offer(chat: Chat, detail: str) -> Prompt:
+    which = f"the worktree of the step {chat.worker.name}" if chat.worker else "this chat's worktree"
+    return Prompt(
+        id=new_id(),
+        chat=chat.id,
+        kind="select",
+        origin=WORKTREE,
+        title=f"What should become of {which}?",
+        detail=detail,
+        options=_FOR_A_WORKTREE,
+        opened_at=time.time(),
+    )
+
+
+def about_kept_files(prompt: str, place: Path, names: list[str], worktree: Worktree) -> Prompt:
+    """Ask outside any chat, so that the files stay in sight when their chat is deleted."""
+    return Prompt(
+        id=prompt,
+        kind="confirm",
+        origin=WORKTREE,
+        title=showing_strays(f"Keep the files left from a worktree of {Path(worktree.top).name}?"),
+        detail=showing_strays(f"This is the only copy of {_listed(_by_repository(names))}.\n{place}"),
+        options=_FOR_KEPT_FILES,
+        opened_at=time.time(),
+    )
+
+
+def described(contents: Contents) -> str:
+    """Say what is in a worktree, a line for each kind of thing."""
+    files, histories = contents.files, [each.history for each in contents.checkouts]
+    commits, left = sum(each.commits for each in histories), sum(len(each.left) for each in histories)
+    lists = {
+        "Not tracked by git": _by_repository([*contents.repositories, *contents.unversioned]),
+        "Staged, but not in the files": [
+            each.prefix + path for each in contents.checkouts for path in each.staged
+        ],
+        "Also": [*contents.outside],
+    }
+    lines = [f"{wording.count(len(files), 'file')} changed: {_listed(files)}."] if files else []
+    lines += [f"{what}: {_listed(names)}." for what, names in lists.items() if names]
+    lines += [f"The agent made {wording.count(commits, 'commit')}."] if commits else []
+    lines += ["It has earlier commits that are on no branch."] if left else []
+    return "\n".join(lines) or "No file changed."
+
+
+def whereabouts(
+    contents: Contents, saved: Mapping[str, Saved], left_out: list[str], *, as_branch: bool
+) -> list[str]:
+    """Say where the commits and stashes are now."""
+    said = []
+    for prefix, each in saved.items():
+        where = f" of the submodule {_listed([prefix[:-1]])}" if prefix else ""
+        what = "The work is" if as_branch else "The agent's commits are"
+        said += [f"{what} on the branch {_listed([each.branch])}{where}."] if each.branch else []
+        said += [f"Earlier commits are on {_branches(each.earlier)}{where}."] if each.earlier else []
+    if left_out:
+        said.append(
+            f"The changes to {_listed(left_out)} are on no branch, "
+            "because they need a git filter or build on work that you have not committed."
+        )
+    moved = [path for path, (old, new) in contents.changed.items() if old.mode == new.mode == SUBMODULE]
+    if moved and not as_branch:
+        said.append(f"In your folder, {_listed(moved)} is still at the commit that it was at.")
+    return said + still_in_the_repository(contents.checkouts[0].history, but=saved[""].branch)
+
+
+def still_in_the_repository(history: History, but: str = "") -> list[str]:
+    """Name the agent's own branches and stashes, which outlive a worktree however it ends."""
+    branches = [each for each in history.branches if each != but]
+    said = [f"The agent made {_branches(branches)} in your repository."] if branches else []
+    if history.stashes:
+        said.append(f"What it stashed is in your repository as {_listed(history.stashes)}.")
+    return said
+
+
+def kept_in(place: Path, names: list[str]) -> str:
+    return showing_strays(f"Kept in {place}: {_listed(_by_repository(names))}.")
+
+
+def _by_repository(paths: list[str]) -> list[str]:
+    """Name each repository once, in place of its `.git` and its files."""
+    roots = tuple(each.removesuffix(".git") for each in paths if each.endswith("/.git"))
+    return [f"the repository {each[:-1]}" for each in roots] + [
+        each for each in paths if not each.startswith(roots)
+    ]
+
+
+def _branches(names: list[str]) -> str:
+    return f"the branch{'es' * (len(names) > 1)} {_listed(names)}"
+
+
+def _listed(names: Iterable[str]) -> str:
+    return showing_strays(wording.listed([*names]))
