@@ -109,7 +109,8 @@ class Git:
     async def differences(self, *arguments: str, command: str = "diff-tree") -> dict[str, Difference]:
         """Compare two trees, or a tree with the index. A change of mode or type is a difference too."""
         options = ("-z", "-r", "--no-renames", "--ignore-submodules=none")
-        fields, found = iter(await self.names(command, *options, *arguments, "--")), {}
+        fields = iter(await self.names(command, *options, *arguments, "--"))
+        found: dict[str, Difference] = {}
         for about in fields:
             old_mode, new_mode, old_id, new_id, _ = about.removeprefix(":").split()
             old, new = Entry(int(old_mode, 8), old_id), Entry(int(new_mode, 8), new_id)

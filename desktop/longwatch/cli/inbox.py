@@ -53,7 +53,8 @@ async def inbox() -> None:
         for prompt in prompts:
             run = await link.call(GetRun(run=prompt.run)) if prompt.run else None
             origin = f"{'Plugin' if prompt.from_plugin else 'MCP server'} {prompt.origin}"
-            origin = f"Chat {prompt.chat}" if prompt.about_worktree else origin
+            if prompt.about_worktree:
+                origin = f"Chat {prompt.chat}" if prompt.chat else "Kept files"
             asker = revealed(wording.one_line(f"Run {run.id}: {run.title}" if run else origin, 400))
             entries.append(f"{asker}\n{describe(prompt, link)}\n{how_to_answer(prompt)}")
     if prompts or wants_json():

@@ -46,6 +46,8 @@ def _whose(state: State, prompt: Prompt) -> str:
     chat = state.chats.get(prompt.chat or "")
     if chat and prompt.about_worktree:
         return f"“{wording.one_line(chat.title, 200)}”, in {state.short_path(chat.own_folder)}"
+    if prompt.about_worktree:
+        return "They are neither in your folder nor on a branch"
     if prompt.wish:
         return f"The {who(prompt)} asks" + (f", in “{wording.one_line(chat.title, 200)}”" if chat else "")
     return f"For the run “{wording.one_line(run.title, 200)}”" if run else "Not part of a run"

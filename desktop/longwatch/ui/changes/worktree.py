@@ -15,7 +15,7 @@ IN_WORKTREE: Final = (".",)
 """The paths of a scope that leaves out what the chat changed before it had this worktree."""
 
 _DISCARD: Final = "discard"
-_LOOKS: Final[dict[str, ButtonLook]] = {"apply": "primary", _DISCARD: "danger"}
+_LOOKS: Final[dict[str, ButtonLook]] = {"apply": "primary", "keep": "primary", _DISCARD: "danger"}
 
 
 def answer_buttons(prompt: Prompt, choose: Callable[[str], object]) -> list[QPushButton]:
@@ -29,5 +29,6 @@ def answer_buttons(prompt: Prompt, choose: Callable[[str], object]) -> list[QPus
 
 async def is_meant(parent: QWidget, prompt: Prompt, value: str) -> bool:
     """The one answer that cannot be taken back is asked about again."""
-    text = f"{revealed(prompt.detail)}\n\nAll of its work is deleted for good. This cannot be undone."
-    return value != _DISCARD or await confirm(parent, "Discard the worktree?", text, "Discard", danger=True)
+    title, what = ("worktree", "All of its work is") if prompt.chat else ("files", "They are")
+    text = f"{revealed(prompt.detail)}\n\n{what} deleted for good. This cannot be undone."
+    return value != _DISCARD or await confirm(parent, f"Discard the {title}?", text, "Discard", danger=True)

@@ -1,5 +1,6 @@
-"""The question what becomes of a chat's worktree, in its dialog."""
+"""The question what becomes of a chat's worktree, or of the files kept from one, in its dialog."""
 
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QBoxLayout, QPushButton, QWidget
 
 from longwatch.core.changes import Scope
@@ -30,8 +31,18 @@ class WorktreeDialog(PromptDialog):
             stack(label(each.label, "section"), Text(each.description, "muted"), gap=0)
             for each in self.prompt.options
         )
-        review = beside(button("Review changes", self._review), None)
-        return stack(Text(revealed(self.prompt.detail), selectable=True), review, *meanings, gap=3 * GRID)
+        action = (
+            button("Review changes", self._review)
+            if self.prompt.chat
+            else button("Copy path", self._copy_path)
+        )
+        detail = Text(revealed(self.prompt.detail), selectable=True)
+        return stack(detail, beside(action, None), *meanings, gap=3 * GRID)
+
+    def _copy_path(self) -> None:
+        """The last line of a prompt about kept files is their folder."""
+        QGuiApplication.clipboard().setText(self.prompt.detail.rpartition("\n")[2])
+        self._activity.succeed("Copied.")
 
     def _review(self) -> None:
         scope = Scope(chat=self.prompt.chat, paths=IN_WORKTREE)

@@ -173,7 +173,13 @@ def _of_prompt(state: State, prompt: Prompt, now: float) -> Facts:
     run = None if run and run.ended else run  # A plugin's request for a restart outlives its run.
     asker = f"{prompt.origin}: " if run and prompt.quotes_origin else ""
     chat = state.chats.get(prompt.chat or "") if prompt.about_worktree else None
-    title = wording.one_line(chat.title, 200) if chat else prompt.origin
+    title = (
+        wording.one_line(chat.title, 200)
+        if chat
+        else "Kept files"
+        if prompt.about_worktree
+        else prompt.origin
+    )
     return replace(
         describe(state, run, now) if run else Facts(None, NEEDS_YOU, title, ""),
         mark=NEEDS_YOU,
