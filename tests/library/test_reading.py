@@ -100,10 +100,17 @@ def test_a_folder_with_too_many_files_says_so(tmp_path):
         ("Open $1.", "a and  be quick", "Open a.\n\nand  be quick"),
         ("Review.", "the tests", "Review.\n\nthe tests"),
         (r"$10, $1.50, \$1 and $HOME", "", "$10, $1.50, $1 and $HOME"),
+        ("awk '{print $1}' $ARGUMENTS", "", "awk '{print $1}'"),
+        ("Fix $1. $2", "it", "Fix it."),
     ],
 )
 def test_a_template_takes_all_that_was_typed(text, typed, message):
     assert filled(Template(name="t", path="", text=text), typed) == message
+
+
+def test_a_place_that_the_hint_does_not_name_stays():
+    template = Template(name="t", path="", text="Sum $1$2 with awk '{s += $3}'", argument="FILE [MORE]")
+    assert filled(template, "a") == "Sum a with awk '{s += $3}'"
 
 
 def test_two_tool_lists_leave_the_servers_that_both_have():

@@ -78,6 +78,56 @@ async def test_an_edit_that_cannot_be_made_exactly_changes_nothing(use, folder, 
     assert (folder / "a").read_bytes() == b"a \xe9 a"
 
 
+async def test_write_replaces_only_what_the_model_has_read_or_written(use, folder):
+    async def refused(cause):
+        before = (folder / "a").read_text()
+        with pytest.raises(UserError, match=cause):
+            await use(Write(), path="a", content="new")
+        assert (folder / "a").read_text() == before
+
+    (folder / "a").write_text("one\ntwo\nthree\n")
+    await refused("have not read")
+    await use(Edit(), path="a", old="two", new="2")
+    await refused("have not read")
+    await use(Read(), path="a", limit=1)
+    await use(Read(), path="a", offset=3)
+    await refused("from offset 2")
+    await use(Read(), path="a", offset=2)
+    await use(Read(), path="a", limit=1)
+    await use(Edit(), path="a", old="2", new="two")
+    await use(Write(), path="a", content="mine")
+    await use(Write(), path="a", content="mine again")
+
+    (folder / "a").write_text("a line of a long file\n" * 4000)
+    await use(Read(), path="a")
+    await refused("only the first")
+    (folder / "empty").touch()
+    await use(Write(), path="empty", content="x")
+
+
+@pytest.mark.parametrize("every", [False, True])
+async def test_an_edit_refuses_matches_that_overlap_but_not_those_that_touch(use, folder, every):
+    (folder / "a").write_bytes(b"end\r\nend\r\nend\r\nabab")
+    with pytest.raises(UserError, match="overlap"):
+        await use(Edit(), path="a", old="end\nend", new="x", all=every)
+    await use(Edit(), path="a", old="\nab", new="\nabab")
+    await use(Edit(), path="a", old="ab", new="x", all=True)
+    assert (folder / "a").read_bytes() == b"end\r\nend\r\nend\r\nxxx"
+
+
+@pytest.mark.parametrize("name", ["a", "hard", "soft"])
+async def test_a_change_reaches_all_the_names_of_a_file(use, folder, name):
+    (folder / "a").write_text("old text")
+    (folder / "hard").hardlink_to(folder / "a")
+    (folder / "soft").symlink_to("a")
+    await use(Read(), path=name)
+    await use(Edit(), path=name, old="old", new="much longer")
+    assert {each.read_text() for each in folder.iterdir()} == {"much longer text"}
+    await use(Write(), path=name, content="short")
+    assert {each.read_text() for each in folder.iterdir()} == {"short"}
+    assert ((folder / "a").stat().st_nlink, (folder / "soft").is_symlink()) == (2, True)
+
+
 async def test_what_is_not_a_text_file_is_named_for_what_it_is(use, folder):
     os.mkfifo(folder / "pipe")
     (folder / "binary").write_bytes(bytes(range(256)))
@@ -155,6 +205,7 @@ def test_a_few_changes_far_apart_in_a_large_file_are_shown_as_just_those(lines):
 
 async def test_the_mask_of_a_key_is_never_written_over_the_key(use, folder):
     (folder / ".env").write_text("KEY=sk-123456789\nA=1\n")
+    await use(Read(), path=".env")
     for tool, arguments in [
         (Write(), {"content": "KEY=[key hidden]\nA=2\n"}),
         (Edit(), {"old": "A=1", "new": "COPY=[key hidden]"}),
@@ -164,6 +215,7 @@ async def test_the_mask_of_a_key_is_never_written_over_the_key(use, folder):
             await use(tool, path=".env", **arguments)
     assert (folder / ".env").read_text() == "KEY=sk-123456789\nA=1\n"
     (folder / "notes").write_text("It shows [key hidden].")
+    await use(Read(), path="notes")
     await use(Write(), path="notes", content="It shows [key hidden] there.")
 
 

@@ -23,8 +23,11 @@ def filled(template: Template, typed: str) -> str:
         raise UserError(f"An argument is missing: /{template.name} {template.argument}")
     values = {str(number): "".join(word.groups("")) for number, word in enumerate(words, 1)}
     values["ARGUMENTS"] = typed
+    # A place stays, as in awk '{print $1}', unless the hint names it, or there is none and words were typed.
+    optional = len(hinted) if template.argument or not words else last
+    values = dict.fromkeys(map(str, range(1, optional + 1)), "") | values
     text = _PLACE.sub(
-        lambda place: place[0][1:] if place["escape"] else values.get(place["which"], ""), template.text
+        lambda place: place[0][1:] if place["escape"] else values.get(place["which"], place[0]), template.text
     )
     rest = typed[words[last].start() :] if len(words) > last and "ARGUMENTS" not in places else ""
     return f"{text}\n\n{rest}".strip()

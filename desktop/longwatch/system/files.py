@@ -74,6 +74,30 @@ def replace_file(path: Path, content: bytes, *, private: bool = False) -> None:
     sync_folder(path.parent)
 
 
+def replace_keeping_links(path: Path, content: bytes) -> None:
+    """Like `replace_file`, but a file with several names is written in place, so that all see the change."""
+    if not (path.is_file() and path.lstat().st_nlink > 1):
+        replace_file(path, content)
+        return
+    with open_file(path, "r+b") as file:
+        descriptor, size = file.fileno(), file.seek(0, os.SEEK_END)
+        try:
+            # The new end goes first, so that a full disk leaves the old content whole.
+            _write_at(descriptor, size, content[size:])
+        except OSError:
+            os.ftruncate(descriptor, size)
+            raise
+        _write_at(descriptor, 0, content[:size])
+        os.ftruncate(descriptor, len(content))
+        os.fsync(descriptor)
+
+
+def _write_at(descriptor: int, offset: int, content: bytes) -> None:
+    os.lseek(descriptor, offset, os.SEEK_SET)
+    while content:
+        content = content[os.write(descriptor, content) :]
+
+
 def _inherit(draft: int, before: os.stat_result) -> None:
     if sys.platform != "win32":
         with contextlib.suppress(PermissionError):

@@ -11,7 +11,7 @@ import stat
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 
 @contextlib.contextmanager
@@ -43,15 +43,15 @@ def beside(path: Path, *, create: bool = False) -> Iterator[tuple[int | None, st
         os.close(folder)
 
 
-def open_file(path: Path) -> BinaryIO:
-    """For reading. A device or a pipe is refused unopened, since opening may block or act."""
+def open_file(path: Path, access: Literal["rb", "r+b"] = "rb") -> BinaryIO:
+    """Open a file that exists. A device or a pipe is refused unopened, since opening may block or act."""
     with beside(path) as (folder, name):
         mode = os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode
         if stat.S_ISDIR(mode):
             raise IsADirectoryError(errno.EISDIR, "it is a folder")
         if not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
             raise OSError(errno.ENODEV, "it is a device, pipe or socket, not a file")
-        return open(name, "rb", opener=lambda name, flags: _open(name, flags, folder))
+        return open(name, access, opener=lambda name, flags: _open(name, flags, folder))
 
 
 def list_folder(path: Path) -> list[tuple[str, bool]]:

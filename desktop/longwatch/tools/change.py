@@ -6,16 +6,17 @@ import re
 from abc import abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from pydantic import Field
 
 from longwatch.core.diffs import Diff, diff
 from longwatch.core.errors import UserError
 from longwatch.core.permissions import Access, Effect
-from longwatch.system.files import TextFile, replace_file
+from longwatch.system.files import TextFile, replace_keeping_links
 from longwatch.system.keys import KEY_MASK
 from longwatch.tools.disk import digest, load
+from longwatch.tools.seen import changed, check_read, check_unchanged, seen_after_edit, seen_whole
 from longwatch.tools.tool import Arguments, Output, Preview, Scene, Tool
 
 
@@ -36,6 +37,8 @@ class _Plan:
 
 
 class FileChange(Tool[A]):
+    replaces_all: ClassVar[bool] = False
+
     @abstractmethod
     def new_text(self, arguments: A, file: TextFile | None, name: str) -> str: ...
 
@@ -51,14 +54,19 @@ class FileChange(Tool[A]):
         plan = await asyncio.to_thread(self._plan, arguments, scene)
         # No await from here on, so that Stop cannot come between the write and its result.
         if load(plan.path, plan.name) != plan.before:
-            raise _changed(plan.name)
+            raise changed(plan.name)
         try:
-            replace_file(plan.path, plan.after)
+            replace_keeping_links(plan.path, plan.after)
         except OSError as error:
             raise UserError(f"{plan.name} cannot be written: {error.strerror}.") from error
         summary = f"+{plan.diff.added} −{plan.diff.removed}"
         text = f"{'Created' if plan.before is None else 'Changed'} {plan.name} ({summary})."
-        return Output(text, summary=summary, diff=plan.diff.text, seen={str(plan.path): digest(plan.after)})
+        seen = (
+            seen_whole(plan.path, plan.after)
+            if self.replaces_all
+            else seen_after_edit(scene.seen, plan.path, plan.after)
+        )
+        return Output(text, summary=summary, diff=plan.diff.text, seen=seen)
 
     def _plan(self, arguments: A, scene: Scene) -> _Plan:
         if arguments.path.endswith(("/", "/.", os.sep)):
@@ -70,21 +78,16 @@ class FileChange(Tool[A]):
         before = load(path, name)
         file = None
         if before is not None:
-            if scene.seen.get(str(path)) not in (None, digest(before)):
-                raise _changed(name)
             if not os.access(path, os.W_OK):
                 raise UserError(f"{name} is read-only.")
             if (file := TextFile.decode(before)) is None:
                 raise UserError(f"{name} is a binary file, and this tool changes only text.")
+            (check_read if self.replaces_all else check_unchanged)(scene.seen, path, before, name)
         text = self.new_text(arguments, file, name)
         file = file or TextFile("")
         if text.count(KEY_MASK) > file.text.count(KEY_MASK):
             raise _masked()
         return _Plan(path, name, before, file.encode(text, name), diff(name, file.text, text))
-
-
-def _changed(name: str) -> UserError:
-    return UserError(f"{name} has changed since it was read. Nothing was written. Read it again first.")
 
 
 def _masked() -> UserError:
@@ -99,10 +102,11 @@ class WriteArguments(PathArguments):
 
 
 class Write(FileChange[WriteArguments]):
-    """Create a file, and any folders above it, or replace all of its text."""
+    """Create a file, and any folders above it, or replace all the text of one that you have read."""
 
     name = "write"
     arguments = WriteArguments
+    replaces_all = True
 
     def new_text(self, arguments: WriteArguments, file: TextFile | None, name: str) -> str:
         return file.with_own_newlines(arguments.content) if file and file.text else arguments.content
@@ -124,9 +128,13 @@ class Edit(FileChange[EditArguments]):
         if file is None:
             raise UserError(f"There is no file {name}. Use write to create it.")
         # The model never sees which line ends a file has, so one in `old` stands for any.
-        pattern = r"(?:\r\n|\r(?!\n)|\n)".join(map(re.escape, re.split(r"\r\n|\r|\n", arguments.old)))
+        lines = map(re.escape, re.split(r"\r\n|\r|\n", arguments.old))
+        pattern = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)".join(lines))
+        for match in pattern.finditer(file.text):
+            if (other := pattern.search(file.text, match.start() + 1)) and other.start() < match.end():
+                raise UserError(f"`old` matches places in {name} that overlap. Add lines around it.")
         new = file.with_own_newlines(arguments.new)
-        text, matches = re.subn(pattern, lambda _: new, file.text)
+        text, matches = pattern.subn(lambda _: new, file.text)
         if matches == 0 and KEY_MASK in arguments.old:
             raise _masked()
         if matches == 0:

@@ -14,11 +14,13 @@ from longwatch.core.messages import CallStatus
 from longwatch.core.permissions import Access, Effect
 from longwatch.mcp.answers import Content
 from longwatch.system.files import TextFile
-from longwatch.tools.disk import digest, load
+from longwatch.tools.disk import load
+from longwatch.tools.seen import seen_lines, seen_whole
 from longwatch.tools.tool import Arguments, Output, Preview, Scene, Tool
 
 # A quarter of the result's limit, since a character may take four bytes.
 _LINE_CHARACTERS: Final = TOOL_RESULT_BYTES // 4 - 256
+_HEAD_BYTES: Final = TOOL_RESULT_BYTES // 2 - 1024
 
 
 class ReadArguments(Arguments):
@@ -51,7 +53,7 @@ def _read(arguments: ReadArguments, scene: Scene) -> Output:
     path = scene.resolve(arguments.path)
     name = scene.name(path)
     content = load(path, name)
-    seen = {str(path): digest(content)}
+    seen = seen_whole(path, content)
     if content is None:
         return Output(f"There is no file {name}.", CallStatus.ERROR, seen=seen)
     if media_type := image_type(content):
@@ -66,12 +68,22 @@ def _read(arguments: ReadArguments, scene: Scene) -> Output:
     if first > len(lines):
         raise UserError(f"{name} has only {wording.count(len(lines), 'line')}.")
     if arguments.column:
+        is_last_piece = arguments.column - 1 + _LINE_CHARACTERS >= len(lines[first - 1])
+        seen = seen_lines(scene.seen, path, content, range(first - 1, first - 1 + is_last_piece), len(lines))
         return Output(_piece(lines[first - 1], arguments.column), summary=f"part of line {first}", seen=seen)
     chosen = lines[first - 1 :][: arguments.limit or None]
     text = "\n".join(f"{number}\t{line}" for number, line in enumerate(chosen, first))
     if (left := len(lines) - (first - 1) - len(chosen)) > 0:
         text += f"\n[{wording.count(left, 'more line')}, from offset {first + len(chosen)}]"
+    shown = range(first - 1, first - 1 + _lines_before_cut(text, len(chosen)))
+    seen = seen_lines(scene.seen, path, content, shown, len(lines))
     return Output(text, summary=wording.count(len(chosen), "line"), seen=seen)
+
+
+def _lines_before_cut(text: str, count: int) -> int:
+    """How many of a result's `count` lines reach the model before the middle of a long one is left out."""
+    content = text.encode(errors="replace")
+    return count if len(content) <= TOOL_RESULT_BYTES else content.count(b"\n", 0, _HEAD_BYTES)
 
 
 def _piece(line: str, column: int) -> str:

@@ -33,6 +33,9 @@ def test_a_template_is_filled_in_by_the_rule_of_each_place():
     values = {"owner": "a b/c", "path": "d/e"}
     assert filled_in(template, values) == "repo://a%20b%2Fc/d/e"
     assert filled_in(template, values | {"rest": "f/g", "sort": "&"}) == "repo://a%20b%2Fc/d/e/f/g?sort=%26"
+    assert filled_in("file:///{path*}", {"path": "a b/c"}) == "file:///a%20b/c"
+    assert filled_in("x://{id:2}/{id}", {"id": "abc"}) == "x://ab/abc"
+    assert filled_in("x://{id:path}", {"id": "abc"}) == "x://abc"
 
 
 def test_a_preset_knows_its_own_server_however_that_is_started():

@@ -1,8 +1,11 @@
 """An outside agent's own tool, as the gate sees it: running it is telling the agent that it may."""
 
 import asyncio
+import contextlib
 import json
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Final
 
 from pydantic import ConfigDict
@@ -12,7 +15,10 @@ from longwatch.core.errors import UserError
 from longwatch.core.messages import CallStatus
 from longwatch.core.permissions import Access, Effect
 from longwatch.core.record import JsonObject
+from longwatch.system.paths import real_path
+from longwatch.tools.disk import load
 from longwatch.tools.fetch import Fetch, FetchArguments
+from longwatch.tools.seen import check_read, seen_after_edit, seen_whole
 from longwatch.tools.tool import Arguments, Output, Preview, Scene, Tool
 
 _ON_FILES: Final[Mapping[str, tuple[Effect, str]]] = {
@@ -57,6 +63,7 @@ class Borrowed(Tool[AnyArguments]):
 
     async def preview(self, arguments: AnyArguments, scene: Scene) -> Preview:
         subject, diff = self._subject(arguments), self._call.diff
+        self._check_write(arguments, scene)
         if self.name in _ON_FILES:
             return Preview(_ON_FILES[self.name][1], scene.name(scene.resolve(subject)), diff)
         if self.name == "fetch":
@@ -66,8 +73,16 @@ class Borrowed(Tool[AnyArguments]):
         return Preview(f"Use {self.name}?", arguments.model_dump_json(indent=2), diff)
 
     async def run(self, arguments: AnyArguments, scene: Scene) -> Output:
-        self.cleared.set_result(self.shown(arguments))
-        return output_of(await asyncio.shield(self.ended), self._call)
+        self._check_write(arguments, scene)
+        self.cleared.set_result(shown := self.shown(arguments))
+        outcome = await asyncio.shield(self.ended)
+        return output_of(outcome, replace(self._call, arguments=shown), scene.folder, scene.seen)
+
+    def _check_write(self, arguments: AnyArguments, scene: Scene) -> None:
+        """Not every agent refuses by itself to replace a file that its model has not read."""
+        if self.name == "write":
+            name = scene.name(path := scene.resolve(self._subject(arguments)))
+            check_read(scene.seen, path, load(path, name), name)
 
     def _subject(self, arguments: AnyArguments) -> str:
         """What the rules are about."""
@@ -84,10 +99,21 @@ def only_reads(call: Call) -> bool:
     return call.name in _ON_FILES and _ON_FILES[call.name][0] is Effect.READ
 
 
-def output_of(outcome: Outcome, call: Call) -> Output:
+def output_of(outcome: Outcome, call: Call, folder: Path, seen: Mapping[str, str]) -> Output:
     if outcome.failed:
         return Output(outcome.text, CallStatus.ERROR)
     diff = outcome.diff or call.diff
     signs = [line[:1] for line in (diff or "").splitlines() if not line.startswith(("--- ", "+++ "))]
     summary = f"+{signs.count('+')} −{signs.count('-')}" if diff else ""
-    return Output(outcome.text, summary=summary, diff=diff, images=outcome.images)
+    return Output(
+        outcome.text, summary=summary, diff=diff, images=outcome.images, seen=_seen(call, folder, seen)
+    )
+
+
+def _seen(call: Call, folder: Path, seen: Mapping[str, str]) -> Mapping[str, str]:
+    """What the call taught its model of a file. Agents do not say how much a read showed, so it is all."""
+    if call.name in ("read", "write", "edit") and isinstance(given := call.arguments.get("path"), str):
+        with contextlib.suppress(UserError, ValueError):
+            content = load(path := real_path(given, folder), given)
+            return seen_after_edit(seen, path, content) if call.name == "edit" else seen_whole(path, content)
+    return {}

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Coroutine
+from pathlib import Path
 from typing import Any, TypeVar
 
 from longwatch.agent.caller import THINKING
@@ -126,7 +127,9 @@ class Calls:
     def _record_unasked(self, call: Call, ours: ToolCall, outcome: Outcome) -> None:
         with self._services.store.transaction():
             self._log.record(ToolStarted(call=ours.id, repeatable=only_reads(call)))
-            self._gate.finish(ours, output_of(outcome, call))
+            self._gate.finish(
+                ours, output_of(outcome, call, Path(self._log.chat.folder), self._log.history.seen)
+            )
             if not (only_reads(call) or outcome.failed or self._has_warned):
                 self._has_warned = True
                 text = (
