@@ -101,7 +101,7 @@ async def test_a_link_out_of_the_folder_asks_in_every_mode_and_tells_nothing_bef
 async def test_an_approval_holds_only_for_what_was_previewed(warm, model):
     path = warm.folder / "a"
     path.write_text("one\n")
-    model.script(call("write", path="a", content="two\n"), say("Done."))
+    model.script(call("edit", path="a", old="one", new="two"), say("Done."))
     run = await warm.send("go")
     assert "-one\n+two\n" in (await warm.prompt()).diff
     path.write_text("the user's edit\n")

@@ -16,6 +16,7 @@ def site():
         def do_GET(self):
             status, header, body = {
                 "/page": (200, ("Content-Type", "text/html; charset=latin-1"), PAGE),
+                "/plain": (200, ("Content-Type", "text/plain; charset=none"), "Café".encode("utf-16")),
                 "/moved": (301, ("Location", "/page"), b""),
                 "/away": (302, ("Location", f"http://localhost:{server.server_port}/page"), b""),
                 "/loop": (302, ("Location", "/loop"), b""),
@@ -35,6 +36,7 @@ def site():
 
 async def test_a_page_comes_as_markdown_and_only_redirects_on_the_same_host_are_followed(use, site):
     assert (await use(Fetch(), url=f"{site}/moved")).text == "# Café\n\n[next](/b)"
+    assert (await use(Fetch(), url=f"{site}/plain")).text == "Café"
     assert "redirects to another host" in (await use(Fetch(), url=f"{site}/away")).text
 
 

@@ -74,8 +74,8 @@ def _whole(tag: Tag, name: str, otherwise: int) -> int:
     return int(given) if re.fullmatch("[0-9]{1,9}", given) else otherwise
 
 
-def page_as_markdown(html: str | bytes, charset: str | None = None) -> str:
-    page = BeautifulSoup(html, "lxml", from_encoding=charset)
+def page_as_markdown(html: str) -> str:
+    page = BeautifulSoup(html, "lxml")
     for unseen in page(["script", "style", "template", "svg"]):
         unseen.decompose()
     for series in page("ol"):

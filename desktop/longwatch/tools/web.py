@@ -78,22 +78,16 @@ def _readable(response: httpx2.Response, body: bytes) -> Output:
     if response.is_success and (media_type := image_type(body)):
         return Output(f"The image at {response.url}.", summary=size, images=[Content(body, media_type)])
     kind = response.headers.get("content-type", "data")
-    text = (
-        page_as_markdown(body, response.charset_encoding)
-        if "html" in kind
-        else _text(body, response.charset_encoding)
-    )
-    if text is None:
+    if (file := TextFile.decode(body)) is None:
         raise UserError(f"{response.url} is {size} of {kind}, which is not text.")
+    response.default_encoding = file.encoding  # For a server that names no charset.
+    try:
+        text = body.decode(response.encoding or file.encoding, errors="replace").removeprefix("\ufeff")
+    except (LookupError, UnicodeError):
+        raise UserError(f"{response.url} claims the charset {response.encoding}, which is not one.") from None
+    if "html" in kind:
+        text = page_as_markdown(text)
     if response.is_success:
         return Output(text or "[The answer is empty.]", summary=size)
     status = f"HTTP {response.status_code}"
     return Output(f"{status} {response.reason_phrase}\n{text}", CallStatus.ERROR, status)
-
-
-def _text(body: bytes, charset: str | None) -> str | None:
-    if charset:
-        with contextlib.suppress(LookupError, UnicodeError):
-            return body.decode(charset)
-    file = TextFile.decode(body)
-    return file.text if file else None
