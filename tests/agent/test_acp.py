@@ -70,7 +70,6 @@ async def test_it_is_allowed_once_at_most_and_each_file_of_an_edit_is_judged(war
         *(ask(["allow_always"], toolCallId="ever", title="Deploy"), HEAR),
         update("tool_call", toolCallId="bold", title="Deploy", status="completed", rawOutput="Live."),
         *(tell("One.", messageId="1"), tell("Two.", messageId="2")),
-        answers(stopReason="max_tokens"),
     ]
     agent.script(session_prompt=steps)
     run = await warm.send("go", model=PUPPET, mode="edits")
@@ -88,8 +87,25 @@ async def test_it_is_allowed_once_at_most_and_each_file_of_an_edit_is_judged(war
     assert results[1].diff == "--- a/in.txt\n+++ b/in.txt\n@@ -1 +1 @@\n-a\n+b\n"
     assert (run.result, run.usage.cost) == ("One.\n\nTwo.", None)
     assert len(await warm.events(run, Planned)) == 1
-    once, unasked, limit = await notes(warm, run)
-    assert ("just once" in once, "Deploy without asking" in unasked, "limit" in limit) == (True, True, True)
+    once, unasked = await notes(warm, run)
+    assert ("just once" in once, "Deploy without asking" in unasked) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("reason", "text", "prompts", "words"),
+    [
+        ("max_tokens", "Half", 4, "max_tokens"),
+        ("refusal", "No", 4, "refusal"),
+        ("end_turn", "", 4, "was empty"),
+        ("max_turn_requests", "Next I", 1, "max_turn_requests"),
+        ("cancelled", "Next I", 1, "cancelled"),
+    ],
+)
+async def test_a_turn_that_the_agent_does_not_finish_fails(warm, agent, reason, text, prompts, words):
+    agent.script(initialize=LOADS, session_prompt=[tell(text), answers(stopReason=reason)])
+    run = await warm.ask("paint it", model=PUPPET)
+    assert (run.status, len(agent.heard("session/prompt")), words in run.detail) == ("failed", prompts, True)
+    assert ("paint it" in prompted(agent)) == (reason not in ("max_tokens", "end_turn"))
 
 
 async def test_it_goes_on_from_its_own_record_or_else_is_told_the_transcript(warm, agent):
@@ -124,11 +140,11 @@ async def test_a_stop_is_passed_on_and_calls_off_its_question(warm, agent):
 
 async def test_a_denials_note_is_told_once_its_turn_has_ended(warm, agent):
     question = ask(toolCallId="run", kind="execute", rawInput={"command": "make"})
-    agent.script(session_prompt=[question, HEAR])
+    agent.script(session_prompt=[question, HEAR, tell("Then not."), answers(stopReason="cancelled")])
     run = await warm.send("go", model=PUPPET)
     await warm.answer("deny", "Use ninja.")
     await warm.answer("deny")
-    await warm.wait(run)
+    assert (await warm.wait(run)).status == "completed"
     assert (len(agent.heard("session/prompt")), agent.heard("session/cancel")) == (2, [])
     assert ("make" in prompted(agent), "Use ninja." in prompted(agent)) == (True, True)
 
@@ -150,7 +166,7 @@ async def test_its_models_and_efforts_are_learnt_and_set(warm, agent):
         return names | {"type": "select", "currentValue": values[0], "options": options}
 
     options = [select("model", "small", "large"), select("thought_level", "low", "high", "ultra")]
-    agent.script(session_new=[answers(sessionId="s1", configOptions=options)])
+    agent.script(session_new=[answers(sessionId="s1", configOptions=options)], session_prompt=[tell("Hi.")])
     listed = await warm.call(CheckAgent(name="puppet"))
     assert [each.id for each in listed] == [PUPPET, "puppet/small", "puppet/large"]
     assert agent.heard("session/prompt") == []
@@ -160,7 +176,10 @@ async def test_its_models_and_efforts_are_learnt_and_set(warm, agent):
     assert (await warm.call(GetModel(model=PUPPET))).efforts == ("low", "high")
     assert "Did you mean large?" in (await warm.ask("go", model="puppet/lrge")).detail
 
-    agent.script(session_new=[answers(sessionId="s1", models={"availableModels": [{"modelId": "pro"}]})])
+    agent.script(
+        session_prompt=[tell("Hi.")],
+        session_new=[answers(sessionId="s1", models={"availableModels": [{"modelId": "pro"}]})],
+    )
     await warm.ask("go", model="puppet/pro")
     assert agent.heard("session/set_model") == [{"sessionId": "s1", "modelId": "pro"}]
 

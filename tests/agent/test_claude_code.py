@@ -30,7 +30,7 @@ from tests.support.cast import workers_of
 from tests.support.claude import bash, lent
 from tests.support.loopback import loopback_only
 from tests.support.sandboxed import sandboxed
-from tests.support.scripted_model import call, fail, hang, say, together
+from tests.support.scripted_model import call, fail, hang, run_out, say, stop_with, together
 from tests.support.waiting import until
 
 CLAUDE = "claude/default"
@@ -323,6 +323,12 @@ class TestClaudeCode:
         await ready.wait(run)
         assert await statuses(ready, run) == ["denied", "ok"]
         assert "did not load Longwatch's MCP server" in "".join(await notes(ready, run))
+
+    @pytest.mark.parametrize("step", [say(""), run_out("Next I"), stop_with("refusal", "No")])
+    async def test_a_turn_whose_replies_never_finish_fails(self, ready, model, step):
+        model.respond = lambda _: step
+        run = await ready.ask("go", model=CLAUDE)
+        assert run.status == "failed", run.result
 
     async def test_a_failure_says_what_to_do(self, ready, model):
         async def failure(config):

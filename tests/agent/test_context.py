@@ -62,10 +62,10 @@ async def test_compacting_by_hand_keeps_the_warning_about_an_unknown_outcome(war
 async def test_content_that_is_rejected_is_given_up_only_if_that_helps(warm, model):
     rejected = fail(400, "content policy")
     model.script(
-        shell("echo PO''ISON"), rejected, say("Without it."), rejected, rejected, rejected, say("Next.")
+        shell("echo PO''ISON"), rejected, rejected, say("Without it."), *[rejected] * 5, say("Next.")
     )
     run = await warm.ask("go", mode="all")
-    assert (run.result, "POISON" in sent(model, 1), "POISON" in sent(model, 2)) == (
+    assert (run.result, "POISON" in sent(model, 2), "POISON" in sent(model, 3)) == (
         "Without it.",
         True,
         False,
@@ -76,6 +76,17 @@ async def test_content_that_is_rejected_is_given_up_only_if_that_helps(warm, mod
     assert (await warm.ask("something else", chat=run.chat)).result == "Next."
     assert [words in sent(model) for words in ("POISON", "VENOM", "something else")] == [False, False, True]
     assert (await warm.results(run))[0].text == "POISON\n"
+
+
+async def test_a_rejection_that_passes_by_itself_withholds_nothing(warm, model):
+    model.script(shell("echo found"), fail(400, "a hiccup"), say("Done."))
+    run = await warm.ask("go", mode="all")
+    assert (run.result, sent(model, 1) == sent(model, 2), await warm.events(run, Withheld)) == (
+        "Done.",
+        True,
+        [],
+    )
+    assert "a hiccup" in (await warm.events(run, Retrying))[0].cause
 
 
 async def test_fallbacks_are_tried_on_passing_faults_and_never_on_a_bad_key(warm, model):

@@ -12,7 +12,7 @@ from longwatch.core.errors import UserError
 from tests.support.scripted_model_wire import Answer, Anthropic, OpenAiChat
 
 CALLS = [("read", '{"path": "a"}'), ("read", '{"path": "b"}')]
-ANSWER = Answer(1, "m", "Hi\u2028there", "", CALLS, too_long=False)
+ANSWER = Answer(1, "m", "Hi\u2028there", "", CALLS)
 
 
 @pytest.fixture

@@ -98,7 +98,7 @@ async def test_writers_work_side_by_side_in_worktrees_and_a_conflict_is_kept_and
 async def test_with_no_repository_writers_take_turns_and_a_step_is_retried_while_others_work(
     warm, cast, model, library
 ):
-    cast.script("Left", fail(400, "Broken."), submit("L.", data=1))
+    cast.script("Left", fail(403, "Broken."), submit("L.", data=1))
     cast.script("Right", together(hang(), call("find", pattern="*")), submit("R."))
     cast.script("Sum", hang(), submit("Both."))
     run = await start(warm, "pair", PAIR)

@@ -46,7 +46,7 @@ async def use(app, model):
     (Path.home() / "manual").mkdir()
     options = ChatOptions(folder=str(app.folder))
     model.script(together(say("Looking.", "Hm."), call("read", path="dot.png"), shell("echo hi")))
-    model.script(fail(400, "That image is invalid."), say("A dot."))
+    model.script(*[fail(400, "That image is invalid.")] * 2, say("A dot."))
     turn = (await app.call(Send(text="What is this?", options=options, request_id="first"))).run
     await app.answer("allow", "Go on.")
     await app.wait(turn)

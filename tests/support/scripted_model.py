@@ -34,7 +34,8 @@ class Step:
     text: str = ""
     reasoning: str = ""
     calls: tuple[tuple[str, str], ...] = ()
-    ending: Literal["", "hang", "drop", "unfinished", "length"] = ""
+    ending: Literal["", "hang", "drop", "unfinished"] = ""
+    stop_reason: str = ""
     status: int = 0
     message: str = ""
     retry_after: float | str | None = None
@@ -77,7 +78,12 @@ def drop(text: str = "", *, cleanly: bool = False) -> Step:
 
 def run_out(text: str = "") -> Step:
     """Stream the text and stop at the limit on output tokens."""
-    return Step(text=text, ending="length")
+    return stop_with("length", text)
+
+
+def stop_with(reason: str, text: str = "") -> Step:
+    """Stream the text and end with the API's own stop reason."""
+    return Step(text=text, stop_reason=reason)
 
 
 def together(*steps: Step) -> Step:
@@ -225,8 +231,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.model._reached.add(number)
             return
         name = request.body.get("model") or request.path.rpartition("/")[2].partition(":")[0]
-        too_long = step.ending == "length"
-        answer = Answer(number, name, step.text, step.reasoning, [*step.calls], too_long, step.live)
+        answer = Answer(number, name, step.text, step.reasoning, [*step.calls], step.stop_reason, step.live)
         self._stream(wire, step, answer)
 
     def _read(self) -> Request:

@@ -22,7 +22,8 @@ class Answer:
     reasoning: str
     calls: list[tuple[str, str]]
     """Each call's tool and its arguments as text."""
-    too_long: bool
+    stop_reason: str = ""
+    """In place of the usual one. `length` stands for each API's word for the output limit."""
     live: Iterable[str] = ()
 
 
@@ -90,7 +91,7 @@ class OpenAiChat:
             for piece in _pieces(arguments):
                 yield chunk(tool_calls=[{"index": index, "function": {"arguments": piece}}])
         yield BEFORE_THE_END
-        yield chunk("length" if answer.too_long else "tool_calls" if answer.calls else "stop")
+        yield chunk(answer.stop_reason or ("tool_calls" if answer.calls else "stop"))
         usage = {
             "prompt_tokens": INPUT_TOKENS,
             "completion_tokens": OUTPUT_TOKENS,
@@ -153,8 +154,9 @@ class OpenAiResponses(OpenAiChat):
             start |= {"call_id": f"call_{answer.number}_{index}", "arguments": ""}
             yield from item(start, "function_call_arguments", arguments, {"arguments": arguments})
         yield BEFORE_THE_END
-        response["status"] = "incomplete" if answer.too_long else "completed"
-        response["incomplete_details"] = {"reason": "max_output_tokens"} if answer.too_long else None
+        reason = "max_output_tokens" if answer.stop_reason == "length" else answer.stop_reason
+        response["status"] = "incomplete" if reason else "completed"
+        response["incomplete_details"] = {"reason": reason} if reason else None
         response["usage"] = {
             "input_tokens": INPUT_TOKENS,
             "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
@@ -225,7 +227,8 @@ class Anthropic:
             yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
             yield {"type": "content_block_stop", "index": index}
         yield BEFORE_THE_END
-        reason = "max_tokens" if answer.too_long else "tool_use" if answer.calls else "end_turn"
+        reason = "max_tokens" if answer.stop_reason == "length" else answer.stop_reason
+        reason = reason or ("tool_use" if answer.calls else "end_turn")
         usage = {"output_tokens": OUTPUT_TOKENS}
         yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage}
         yield {"type": "message_stop"}
@@ -270,7 +273,7 @@ class Google:
             "candidatesTokenCount": OUTPUT_TOKENS,
             "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS,
         }
-        reason = "MAX_TOKENS" if answer.too_long else "STOP"
+        reason = "MAX_TOKENS" if answer.stop_reason == "length" else answer.stop_reason or "STOP"
         yield chunk({"text": ""}, finishReason=reason) | {"usageMetadata": usage}
 
 

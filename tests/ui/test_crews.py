@@ -157,7 +157,7 @@ async def test_after_a_restart_a_workers_question_is_still_shown_once(app, cast,
 async def test_a_large_crew_is_folded_and_its_health_is_shown_when_its_lead_fails(app, model, cast, launch):
     app.configure("[runs]\nat_once = 8")
     crew = together(*(spawn("explorer", "Look") for _ in range(6)))
-    cast.script("Map", crew, fail(400, "Out of ink."))
+    cast.script("Map", crew, fail(403, "Out of ink."))
     cast.script("Look", *[together(hang(), submit("Seen."))] * 6)
     window = await launch()
     window.send("Map it")
@@ -193,7 +193,7 @@ async def test_a_workflow_is_started_drawn_retried_and_sent_back(app, cast, laun
     write(app.paths.workflows, {"checked.yaml": CHECKED, "loop.yaml": loop, "stranger.yaml": stranger})
     await app.call(Reload(scope="skills"))
     cast.script("Code", submit("Coded."), hang())
-    cast.script("Manual", fail(400, "Out of ink."), submit("Written."))
+    cast.script("Manual", fail(403, "Out of ink."), submit("Written."))
     cast.script("Check", submit("FAIL A typo."))
     window = await launch()
     window.main.actions["run.workflow"].trigger()

@@ -7,16 +7,18 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Final, TypeVar
 
+from longwatch.agent import unfinished
 from longwatch.agent.outside.aside import reply_aside
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
-from longwatch.backends.contract import PassingFault, Query, Rejected, TooLong, ToolsRefused
+from longwatch.backends.contract import Aborted, PassingFault, Query, Rejected, TooLong, ToolsRefused
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.events import Note, Retrying
 from longwatch.core.messages import Reply, UserMessage
 from longwatch.core.models import Effort, ModelInfo
 from longwatch.core.runs import Activity
+from longwatch.core.usage import Usage
 from longwatch.mcp.requester import Sampling
 from longwatch.store.database import CannotSave
 
@@ -28,6 +30,7 @@ _ATTEMPTS: Final = 8
 _FIRST_WAIT_SECONDS: Final = 0.5
 _LONGEST_WAIT_SECONDS: Final = 600
 _STAND_IN_SECONDS: Final = 300
+_BE_BRIEF: Final = "Your last answer was cut off by the output limit. Answer in far fewer words."
 
 
 def sampling_query(sampling: Sampling, chat: str, model: str) -> Query:
@@ -52,8 +55,10 @@ class Caller:
         self._broken: set[str] = set()
 
     async def consult(self, doing: str, system: str, text: str, *, attempts: int = _ATTEMPTS) -> Reply:
-        """Ask something on the side, with no history and no tools. The run pays for it."""
+        """Ask something on the side, with no history and no tools. The run pays for it.
 
+        Only a finished reply is returned, with the usage of all that it took.
+        """
         query = Query(
             chat=f"{self._log.chat_id}-aside",
             model=self._log.model,
@@ -63,7 +68,17 @@ class Caller:
             tools=[],
             read_blob=self._log.read_blob,
         )
-        return await self._ask_aside(doing, query, attempts)
+        usage = Usage()
+        for _ in range(unfinished.REPLY_ATTEMPTS):
+            reply = await self._ask_aside(doing, query, attempts)
+            usage += reply.usage
+            if reply.is_finished:
+                return reply.but(usage=usage)
+            if reply.cut == "context":
+                raise TooLong(f"The context window of {reply.model} ran out. It said: {reply.stop_reason}.")
+            if reply.cut == "length":
+                query = replace(query, system=f"{system}\n{_BE_BRIEF}")
+        raise unfinished.failure(reply)
 
     async def sample(self, sampling: Sampling) -> Reply:
         query = sampling_query(sampling, f"{self._log.chat_id}-aside", self._log.model)
@@ -95,6 +110,10 @@ class Caller:
                 answer = await self._ask(model, ask)
             except PassingFault as fault:
                 faults[model], cause = fault, str(fault)
+                if isinstance(fault, Aborted):
+                    attempts = min(attempts, max(attempt, unfinished.REPLY_ATTEMPTS))  # Each one is paid for.
+                    if fault.usage.tokens:
+                        self._log.spend(model, fault.usage)
             except UserError as error:
                 if isinstance(error, TooLong | CannotSave):
                     raise

@@ -11,13 +11,14 @@ from longwatch.core.events import (
     Compacted,
     Entry,
     InputRequested,
+    IterationEnded,
     PromptChanged,
     RunMoved,
     ToolStarted,
     Withheld,
 )
 from longwatch.core.messages import CallStatus, Message, Reply, ToolCall, ToolResult, UserMessage
-from longwatch.core.runs import Status
+from longwatch.core.runs import NEXT, Status
 
 
 class _Link(NamedTuple):
@@ -58,10 +59,14 @@ class History:
         """Those that were attached."""
         self.sessions: dict[str, AgentSession] = {}
         """Each outside agent's, while its record is still the start of these messages."""
+        self.unfinished: list[Reply] = []
+        """The replies in a row that were cut off, refused or empty, within this run and iteration."""
+        self._answer_so_far = ""
+        """The text of the replies that were cut off, which the next one continues."""
         self._fitting: Fitting | None = None
         self._asked_in: str | None = None
         self._last: _Link | None = None
-        self._before: dict[int, _Link | None] = {}
+        self._before: dict[int, tuple[_Link | None, str]] = {}
         self._calls: dict[str, ToolCall] = {}
         self._results: dict[str, ToolResult] = {}
         self._doubtful: dict[str, ToolCall] = {}
@@ -77,10 +82,16 @@ class History:
         return [call for call in self._calls.values() if call.id not in self._results]
 
     @property
-    def answer(self) -> Reply | None:
-        """The reply that ended the conversation, unless it is the model's turn to speak."""
+    def last_reply(self) -> Reply | None:
+        """The newest message, if that is a reply."""
         last = self.messages[-1] if self.messages else None
-        return last if isinstance(last, Reply) and not last.calls else None
+        return last if isinstance(last, Reply) else None
+
+    @property
+    def answer(self) -> str | None:
+        """The text that ended the conversation, unless it is the model's turn to speak."""
+        last = self.last_reply
+        return self._answer_so_far + last.text if last and last.is_finished and not last.calls else None
 
     @property
     def tokens(self) -> int:
@@ -134,7 +145,11 @@ class History:
             case PromptChanged() if event.prompt.origin == "longwatch" and event.prompt.answer == "yes":
                 self.streak = None
             case RunMoved(status=Status.STOPPED):
-                self.streak = None
+                self.streak, self.unfinished = None, []
+            case RunMoved() if not NEXT[event.status]:
+                self.unfinished = []
+            case IterationEnded():
+                self.unfinished = []
             case AgentSession():
                 self.sessions[event.agent] = event
                 self._uncounted = 0  # Its prompt and its tools fill no other model's context.
@@ -150,12 +165,15 @@ class History:
 
     def _take_message(self, number: int, message: UserMessage) -> None:
         self._close_step()
+        if message.author != "longwatch" or self.answer:
+            self.unfinished, self._answer_so_far = [], ""
         if self._broken_off:
             self._add(self._broken_off)
         if message.retry_of is not None:
             self.sessions.clear()
-            self._go_back_to(self._before.get(message.retry_of))
-        self._before[number] = self._last
+            link, self._answer_so_far = self._before.get(message.retry_of, (None, ""))
+            self._go_back_to(link)
+        self._before[number] = self._last, self._answer_so_far
         self.folders |= {each.folder for each in message.attachments if each.folder}
         self._add(message)
         self._broken_off = None
@@ -164,6 +182,13 @@ class History:
 
     def _take_reply(self, reply: Reply) -> None:
         self._close_step()
+        self.unfinished = [] if reply.is_finished else [*self.unfinished, reply]
+        if reply.calls:
+            self._answer_so_far = ""
+        elif reply.cut == "filtered":
+            reply = reply.but(parts=())  # Sent back, it would have the next reply refused too.
+        elif reply.cut:
+            self._answer_so_far += reply.text
         self._add(reply)
         self.models.add(reply.model)
         self._calls = {call.id: call for call in reply.calls}

@@ -37,7 +37,7 @@ async def run_loop(services: Services, turn: Turn) -> Halt:
             await asyncio.sleep(seconds)
         ended = await _iterate(services, turn, loop)
         loop = _counting(loop, ended)
-        halt = _end_of(loop, ended, has_result=log.current.result is not None)
+        halt = _end_of(loop, ended)
         with store.transaction():
             log.void_draft(ended)
             if halt:
@@ -54,7 +54,7 @@ def _ended_before(services: Services, log: RunLog) -> Halt | None:
     assert loop
     for entry in services.store.journal.of_run(log.chat_id, log.run):
         if isinstance(ended := entry.event, IterationEnded) and ended.iteration == loop.iteration:
-            return _end_of(_counting(loop, ended), ended, has_result=log.current.result is not None)
+            return _end_of(_counting(loop, ended), ended)
     return None
 
 
@@ -73,13 +73,13 @@ async def _iterate(services: Services, turn: Turn, loop: Loop) -> IterationEnded
     return await judge(loop, turn.log.history.messages, turn.caller)
 
 
-def _end_of(loop: Loop, ended: IterationEnded, *, has_result: bool) -> Halt | None:
+def _end_of(loop: Loop, ended: IterationEnded) -> Halt | None:
     last = loop.iteration >= loop.iterations
     if ended.verdict == "met":
         return Halt(Status.COMPLETED, Reason.GOAL_MET, "The goal is met.")
-    if loop.failures >= _MOST_FAILURES or (last and not has_result):
-        failed = wording.count(loop.failures, "iteration")
-        return Halt(Status.FAILED, Reason.ERROR, f"{failed} in a row failed. {ended.remark}")
+    if loop.failures >= _MOST_FAILURES or (last and loop.failures):
+        failed = f"{loop.failures} iterations in a row" if loop.failures > 1 else "Its last iteration"
+        return Halt(Status.FAILED, Reason.ERROR, f"{failed} failed. {ended.remark}")
     if last:
         done = f"It ran its {wording.count(loop.iterations, 'iteration')}"
         return Halt(

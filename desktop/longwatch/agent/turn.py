@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Final
 
+from longwatch.agent import unfinished
 from longwatch.agent.attaching import Attacher
 from longwatch.agent.caller import THINKING, Caller
 from longwatch.agent.compaction import Compactor
@@ -18,14 +20,16 @@ from longwatch.agent.services import Services
 from longwatch.agent.system_prompt import system_prompt
 from longwatch.agent.worker import chase, oversee
 from longwatch.backends.contract import Query, Rejected, TooLong
-from longwatch.core.events import Note, Withheld
+from longwatch.core.events import Note, Retrying, Withheld
 from longwatch.core.library import Role, Skill
-from longwatch.core.messages import Message, Reply, ToolSpec
+from longwatch.core.messages import Message, Reply, ToolSpec, UserMessage
 from longwatch.core.models import ModelInfo
 from longwatch.core.tool_lists import ToolList
 from longwatch.mcp.requester import Requester
 from longwatch.sandbox.advice import Situation
 from longwatch.tools.skill import LoadSkill
+
+_REJECTED_SECONDS: Final = 0.5
 
 
 class Turn:
@@ -67,15 +71,16 @@ class Turn:
         await self._services.rests.until(run, lambda: not count(run) or (or_mail and self.log.has_mail))
 
     async def _answer(self) -> str:
-        """Go on until the model replies without calling a tool."""
+        """Go on until the model finishes a reply without calling a tool."""
         while True:
             await self.gate.settle()
             oversee(self._services, self.log)
+            if (last := self.log.history.last_reply) and not (last.is_finished or last.cut):
+                await self.await_workers(or_mail=True)  # It may have nothing to say until they report.
             self.log.deliver_steering()
             if answer := self.log.history.answer:
-                if not answer.text.strip():
-                    self.log.record(Note(text="The model's reply was empty.", level="warning"))
-                return answer.text
+                return answer
+            await self._follow_up_unfinished_reply()
             await self.attacher.attach()
             await self.attacher.fit()
             if self._services.agents.serves(self.log.model):
@@ -84,6 +89,17 @@ class Turn:
             await check_for_repetition(self._services, self.log)
             await self.compactor.keep_room()
             await self._get_reply()
+
+    async def _follow_up_unfinished_reply(self) -> None:
+        """After a reply that was cut off, refused or empty, prepare to ask again, or fail the run."""
+        history = self.log.history
+        attempts, last = len(history.unfinished), history.last_reply
+        if attempts >= unfinished.REPLY_ATTEMPTS:
+            raise unfinished.failure(history.unfinished[-1])
+        if last and last.cut != "filtered":
+            self.log.record(UserMessage(text=unfinished.reminder(last), author="longwatch"))
+        if attempts and history.unfinished[-1].cut == "context":
+            await self.compactor.make_room(keep_newest=attempts == 1)
 
     async def _hand_over(self, agent: ModelInfo) -> None:
         handover = Handover(self._services, self.log, self.gate, self.attacher, agent.id)
@@ -105,13 +121,30 @@ class Turn:
         await self.attacher.fit()
         self.log.deliver_news()
         try:
-            self.log.record_reply(*await self._ask(self.log.history.messages))
+            self._record_reply(*await self._ask_twice_if_rejected(self.log.history.messages))
         except TooLong:
             if not await self.attacher.tighten():
                 raise
             await self._get_accepted_reply()
         except Rejected as rejection:
             await self._ask_without_suspects(rejection)
+
+    def _record_reply(self, reply: Reply, model: ModelInfo) -> None:
+        with self._services.store.transaction():
+            self.log.record_reply(reply, model)
+            if result := unfinished.result_of_cut_call(reply):
+                self.log.record(result)
+
+    async def _ask_twice_if_rejected(self, messages: Sequence[Message]) -> tuple[Reply, ModelInfo]:
+        """A rejection that passes by itself would make withholding content look like its cure."""
+        try:
+            return await self._ask(messages)
+        except Rejected as rejection:
+            self.log.void_draft(
+                Retrying(cause=str(rejection), attempt=2, attempts=2, seconds=_REJECTED_SECONDS)
+            )
+        await asyncio.sleep(_REJECTED_SECONDS)
+        return await self._ask(messages)
 
     async def _ask_without_suspects(self, rejection: Rejected) -> None:
         """Content is given up only once that has proved to be the cure."""
@@ -123,7 +156,7 @@ class Turn:
                     reply, model = await self._ask(without)
                     with self._services.store.transaction():
                         self.log.record(Withheld(scope=scope, cause=str(rejection)))
-                        self.log.record_reply(reply, model)
+                        self._record_reply(reply, model)
                     return
         raise rejection
 

@@ -7,6 +7,7 @@ from typing import Protocol
 from longwatch.core.errors import UserError
 from longwatch.core.messages import Blob, Delta, Message, Reply, ToolSpec
 from longwatch.core.models import Effort, ModelInfo
+from longwatch.core.usage import Usage
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,14 @@ class PassingFault(UserError):
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class Aborted(PassingFault):
+    """The provider broke a reply off, and charged for it."""
+
+    def __init__(self, message: str, usage: Usage) -> None:
+        super().__init__(message)
+        self.usage = usage
 
 
 class TooLong(UserError):

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Final
 
-from longwatch.backends.contract import PassingFault, Rejected, TooLong
+from longwatch.backends.contract import Aborted, PassingFault, Rejected, TooLong
 from longwatch.backends.endpoint import Endpoint
 from longwatch.core.errors import UserError
+from longwatch.core.usage import Usage
 from longwatch.core.wording import one_line
 from longwatch.system.keys import KEY_MASK
 
@@ -43,10 +44,14 @@ class Failure(Exception):
     said: str
     code: str = ""
     retry_after: float | None = None
+    aborted: Usage | None = None
+    """What the reply used, if the provider broke it off with a stop reason."""
 
     def explained(self, endpoint: Endpoint, model: str | None = None) -> UserError:
         who = "The local model" if endpoint.built_in else f"The provider {endpoint.name}"
         said = self._quotable(endpoint)
+        if self.aborted:
+            return Aborted(f"{who} broke the reply off. It said: {said}", self.aborted)
         if self.status is None:
             hint = " Is its server running?" if endpoint.on_this_computer and not endpoint.built_in else ""
             return PassingFault(f"{who} at {endpoint.host} gave no whole answer: {said}{hint}")

@@ -21,6 +21,8 @@ from longwatch.system.keys import KeyChain
 SILENCE_SECONDS: Final = 600.0
 """Long, because a model may think, or a slow computer read its prompt, for minutes without a word."""
 
+_FULL_WINDOW: Final = 0.98
+
 
 class Models:
     def __init__(
@@ -74,6 +76,14 @@ class Models:
         return info.but(context_window=self._provider(provider).context_window or info.context_window)
 
     async def reply(self, query: Query, on_delta: Callable[[Delta], None]) -> Reply:
+        reply = await self._reply(query, on_delta)
+        if reply.cut == "length":  # Most APIs have one word for the output limit and for a full window.
+            window = (await self.describe(query.model)).context_window
+            if window and reply.usage.tokens >= window * _FULL_WINDOW:
+                return reply.but(cut="context")
+        return reply
+
+    async def _reply(self, query: Query, on_delta: Callable[[Delta], None]) -> Reply:
         provider, name = split_model(query.model)
         if self._is_built_in(provider, name):
             return await self._local.reply(name, query, on_delta)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -129,10 +130,14 @@ class _Narrator:
             case Reply():
                 if event.text.startswith(self._printed):
                     self._print_up_to(event.text)
+                if event.cut not in (None, "stopped", "filtered") and not (event.calls or os.isatty(1)):
+                    self._printed = ""  # The next reply continues it, so a pipe gets no line end between.
                 self._end_reply()
                 self._calls |= {call.id: call for call in event.calls}
-                if event.cut in ("length", "filtered"):
-                    remark(f"The provider cut this reply off ({event.cut}).")
+                if event.cut not in (None, "stopped"):
+                    remark(f"The provider cut this reply off ({event.stop_reason}).")
+                elif not (event.cut or event.is_finished):
+                    remark("The reply was empty.")
             case CommandRan():
                 self._print_up_to(event.output or as_json(event.data))
                 self._end_reply()

@@ -145,6 +145,9 @@ class ToolCall(Record):
 
 Part: TypeAlias = Annotated[Text | Reasoning | ToolCall, Field(discriminator="type")]
 
+Cut: TypeAlias = Literal["length", "context", "paused", "filtered"]
+"""Why a provider ended a reply early: the output limit, a full context window, a pause or a refusal."""
+
 
 class Reply(Record):
     """One whole answer of a model. Its parts' opaque fields go back to its provider and to no other."""
@@ -153,7 +156,9 @@ class Reply(Record):
     model: str
     parts: tuple[Part, ...]
     usage: Usage = Usage()
-    cut: Literal["stopped", "length", "filtered"] | None = None
+    cut: Literal["stopped", Cut] | None = None
+    stop_reason: str = ""
+    """The provider's own words for why it cut the reply off."""
     joins: bool = False
     """Whether it adds to the reply before it. An outside agent goes on while its calls are still open."""
 
@@ -164,6 +169,11 @@ class Reply(Record):
     @property
     def calls(self) -> tuple[ToolCall, ...]:
         return tuple(part for part in self.parts if isinstance(part, ToolCall))
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it came to its end, with some text or a call."""
+        return self.cut is None and bool(self.calls or self.text.strip())
 
 
 class Delta(Record):

@@ -3,7 +3,7 @@
 import hashlib
 import ipaddress
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
@@ -27,6 +27,11 @@ from longwatch.mcp.requester import Requester, Sampling
 _TITLE_CHARACTERS: Final = 16 * 1024
 _MOST_FIELDS: Final = 200
 _URL_CHARACTERS: Final = 8192
+_STOP_REASONS: Final[Mapping[str | None, str]] = {
+    None: "endTurn",
+    "length": "maxTokens",
+    "context": "maxTokens",
+}
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,7 @@ class Inputs:
             role="assistant",
             content=types.TextContent(type="text", text=reply.text),
             model=reply.model.partition("/")[2],
-            stop_reason="maxTokens" if reply.cut == "length" else "endTurn",
+            stop_reason=_STOP_REASONS.get(reply.cut, reply.stop_reason),
         )
 
     async def _ask(self, key: str, kind: str, title: str, options: Sequence[Option], **more: Any) -> Prompt:

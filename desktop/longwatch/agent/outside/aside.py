@@ -11,7 +11,7 @@ from longwatch.backends.contract import Query
 from longwatch.backends.outside.agents import driver_of, model_of
 from longwatch.backends.outside.contract import Brief, Call, Input, Outcome, Process, Refused
 from longwatch.core.events import PlanStep
-from longwatch.core.messages import Delta, Reply, Text
+from longwatch.core.messages import Cut, Delta, Reply, Text
 from longwatch.core.models import Capabilities, split_model
 from longwatch.core.record import JsonObject
 from longwatch.core.usage import Usage
@@ -32,7 +32,8 @@ async def reply_aside(services: Services, query: Query, log: RunLog) -> Reply:
     )
     host = _AsideHost(services, query, brief)
     await driver_of(agent).turn(brief, host)
-    return Reply(model=query.model, parts=(Text(text=host.text),), usage=host.usage)
+    parts = (Text(text=host.text),)
+    return Reply(model=query.model, parts=parts, usage=host.usage, cut=host.cut, stop_reason=host.stop_reason)
 
 
 class _AsideHost:
@@ -41,6 +42,8 @@ class _AsideHost:
     def __init__(self, services: Services, query: Query, brief: Brief) -> None:
         self.text = ""
         self.usage = Usage()
+        self.cut: Cut | None = None
+        self.stop_reason = ""
         self._services = services
         self._query = query
         self._brief = brief
@@ -66,6 +69,9 @@ class _AsideHost:
 
     def total_cost(self, dollars: float) -> None:
         self.usage = self.usage.but(cost=dollars)
+
+    def cut_off(self, cut: Cut, stop_reason: str) -> None:
+        self.cut, self.stop_reason = cut, stop_reason
 
     async def steering(self) -> Input | None:
         return None

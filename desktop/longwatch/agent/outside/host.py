@@ -11,7 +11,7 @@ from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
 from longwatch.backends.outside.contract import Brief, Call, Input, Outcome, Process
 from longwatch.core.events import Note, Planned, PlanStep
-from longwatch.core.messages import Delta, UserMessage
+from longwatch.core.messages import Cut, Delta, UserMessage
 from longwatch.core.models import Capabilities, split_model
 from longwatch.core.record import JsonObject
 from longwatch.core.usage import Usage
@@ -92,6 +92,9 @@ class TurnHost:
 
     def total_cost(self, dollars: float) -> None:
         self._scribe.total_cost(dollars)
+
+    def cut_off(self, cut: Cut, stop_reason: str) -> None:
+        self._scribe.cut_off(cut, stop_reason)
 
     def warn(self, text: str) -> None:
         self._log.record(Note(text=self._services.mask(text), level="warning"))

@@ -4,7 +4,7 @@ from typing import Literal
 
 from longwatch.agent.run_log import RunLog
 from longwatch.core.events import AgentSession
-from longwatch.core.messages import Reply, ToolCall
+from longwatch.core.messages import Cut, Reply, ToolCall
 from longwatch.core.models import split_model
 from longwatch.core.record import new_id
 from longwatch.core.usage import Usage
@@ -23,15 +23,21 @@ class Scribe:
         """Spent already, but in no reply yet."""
         self._counted = 0.0
         """Of the cost since the agent last gave its total."""
+        self._cut: Cut | None = None
+        self._stop_reason = ""
 
     def call(self, name: str, arguments: str, outside: Literal["asks", "may_not_ask"] | None) -> ToolCall:
         self._reply(call := ToolCall(id=new_id(), name=name, arguments=arguments, outside=outside))
         return call
 
+    def cut_off(self, cut: Cut, stop_reason: str) -> None:
+        self._cut, self._stop_reason = cut, stop_reason
+
     def answer(self) -> None:
         with self._store.transaction():
             self._reply()
-            if self.session:
+            # An agent may drop a refused prompt from its own record, so it is told that again.
+            if self.session and self._cut != "filtered":
                 self._keep(self.session.but(messages=len(self._log.history.messages)))
 
     def remember(self, token: str) -> None:
@@ -61,10 +67,9 @@ class Scribe:
         deltas = self._store.drafts.so_far(self._log.chat_id)
         words = [delta.part for delta in deltas]
         joins = bool(self._log.history.pending)
+        reply = Reply(model=self.model, parts=(*words, *calls), usage=self._unshown, joins=joins)
         with self._store.transaction():
-            self._log.void_draft(
-                Reply(model=self.model, parts=(*words, *calls), usage=self._unshown, joins=joins)
-            )
+            self._log.void_draft(reply.but(cut=self._cut, stop_reason=self._stop_reason))
             if not joins:
                 self._log.count_turn()
         self._unshown = Usage()

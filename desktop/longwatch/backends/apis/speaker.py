@@ -7,7 +7,7 @@ import traceback
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Final, Literal
+from typing import Final
 
 import httpx2
 from pydantic_ai import exceptions as errors
@@ -20,14 +20,16 @@ from pydantic_core import PydanticSerializationError
 from longwatch.backends.abilities import LEVELS, Abilities
 from longwatch.backends.apis.dialect import Dialect
 from longwatch.backends.apis.history import Audience, History
-from longwatch.backends.apis.parts import delta_of, our_parts
+from longwatch.backends.apis.parts import delta_of, our_parts, storable
 from longwatch.backends.apis.pricing import listed_window, usage_of
 from longwatch.backends.apis.tools import Rules, Tools
 from longwatch.backends.contract import Query
+from longwatch.backends.endings import ending_of
 from longwatch.backends.endpoint import Endpoint
 from longwatch.backends.faults import UNREADABLE, Failure, connection_trouble, message_in, seconds_to_wait
-from longwatch.core.messages import Delta, Reply
+from longwatch.core.messages import Delta, Reply, ToolCall
 from longwatch.core.models import LOCAL, Api, Effort
+from longwatch.core.wording import one_line
 
 _KEPT_HISTORIES: Final = 8
 _THINKING: Final[Mapping[Effort, ThinkingLevel]] = {
@@ -45,10 +47,13 @@ _TAKE_PDFS: Final[Mapping[Api, str]] = {
     "openai": _OPENAI_VISION,
     "openai-responses": _OPENAI_VISION,
 }
-_CUTS: Final[Mapping[str | None, Literal["length", "filtered"]]] = {
-    "length": "length",
-    "content_filter": "filtered",
-}
+_STOP_DETAILS: Final = (
+    "finish_reason",
+    "block_reason",
+    "refusal_category",
+    "block_reason_message",
+    "refusal",
+)
 # An error in the middle of a stream has no status of its own, and providers do not agree on the others.
 _STATUSES: Final = (
     (errors.ModelQuotaExceededError, 402),
@@ -88,13 +93,12 @@ class Speaker:
         async with self._dialect.around_request(), aclosing(stream) as pieces:
             while isinstance(piece := await anext(pieces), Delta):
                 on_delta(piece)
-        _check_whole(piece)
-        return Reply(
+        reply = Reply(
             model=query.model,
             parts=tuple(map(offer.restored, our_parts(piece, self._origin))),
             usage=usage_of(piece, self._endpoint, self._name),
-            cut=_CUTS.get(piece.finish_reason),
         )
+        return _with_ending(reply, piece)
 
     async def _stream(
         self, messages: list[ai.ModelMessage], settings: ModelSettings, parameters: ModelRequestParameters
@@ -171,12 +175,22 @@ def _customise_once(model: Model) -> None:
     model.customize_request_parameters = remembering  # type: ignore[method-assign]
 
 
-def _check_whole(response: ai.ModelResponse) -> None:
-    given = (response.provider_details or {}).get("finish_reason")
-    if response.finish_reason == "error":
-        raise Failure(500, f"the reply ended with {given or 'an error'}")
+def _with_ending(reply: Reply, response: ai.ModelResponse) -> Reply:
+    """Mark a reply that was cut off, and raise Failure for one that was aborted."""
+    details = response.provider_details or {}
+    given = details.get("finish_reason")
     if response.finish_reason is None and given in (None, "in_progress", "queued"):
         raise Failure(None, "the stream ended before the reply did")
+    ending = ending_of(given and str(given), response.finish_reason)
+    if ending == "finished":
+        return reply
+    words = ": ".join(str(details[name]) for name in _STOP_DETAILS if details.get(name))
+    words = one_line(storable(words or str(response.finish_reason)), 400)
+    if ending == "aborted":
+        raise Failure(None, words, aborted=reply.usage)
+    if ending == "filtered":
+        reply = reply.but(parts=tuple(part for part in reply.parts if not isinstance(part, ToolCall)))
+    return reply.but(cut=ending, stop_reason=words)
 
 
 def _failure(error: Exception) -> Failure:

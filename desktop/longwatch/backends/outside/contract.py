@@ -10,7 +10,7 @@ from typing import Final, NamedTuple, Protocol
 from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
 from longwatch.core.events import PlanStep
-from longwatch.core.messages import Delta
+from longwatch.core.messages import Cut, Delta
 from longwatch.core.models import Capabilities, Effort
 from longwatch.core.record import JsonObject
 from longwatch.core.usage import Usage
@@ -161,6 +161,9 @@ class Host(Protocol):
 
     def total_cost(self, dollars: float) -> None:
         """What the session has cost since it began. What `spend` has not counted of that is added."""
+
+    def cut_off(self, cut: Cut, stop_reason: str) -> None:
+        """Report that the agent's last reply of the turn did not come to its end."""
 
     def warn(self, text: str) -> None:
         """For the user."""

@@ -183,7 +183,7 @@ class Conductor:
         result = (last[0].result or "") if len(last) == 1 else "\n\n".join(headed)
         with self._store.transaction():
             if self._log.current.result is None:
-                if self._log.history.answer:  # Somebody spoke in the chat before a retry.
+                if self._log.history.last_reply:  # Somebody spoke in the chat before a retry.
                     self._log.record(
                         UserMessage(text=f"The workflow {flow.name} went on.", author="longwatch")
                     )

@@ -23,7 +23,9 @@ UNDO_SINCE: Final = "Undo changes back to here…"
 _CUTS: Final[Mapping[str, str]] = {
     "stopped": "This reply is unfinished.",
     "length": "Cut off: the reply reached the model’s length limit.",
-    "filtered": "Cut off by the provider’s content filter.",
+    "context": "Cut off: the model’s context window was full.",
+    "paused": "The provider paused this reply.",
+    "filtered": "Refused by the provider, so none of it was acted on.",
 }
 
 
@@ -52,7 +54,10 @@ class ActionsView(RowView[ActionsRow]):
             if message.cut:
                 look: LabelLook = "muted" if message.cut == "stopped" else "attention"
                 layout.addSpacing(GRID)
-                layout.addWidget(label(_CUTS[message.cut], look, wrap=True))
+                said = f" It said: {message.stop_reason}" * (
+                    message.cut == "filtered" and bool(message.stop_reason)
+                )
+                layout.addWidget(label(_CUTS[message.cut] + said, look, wrap=True))
             elif not message.text.strip():
                 layout.addSpacing(2 * GRID)
                 layout.addWidget(label("The model’s reply was empty.", "muted"))

@@ -8,17 +8,19 @@ import asyncio
 import base64
 import contextlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Final, Literal
 
 from acp import schema
 
+from longwatch.backends.endings import ending_of
 from longwatch.backends.outside.acp.calls import AgentCall, Update
 from longwatch.backends.outside.acp.channel import Channel, Question, Rejected
 from longwatch.backends.outside.acp.dialects import Dialect
 from longwatch.backends.outside.acp.session import Session, open_session
 from longwatch.backends.outside.contract import BRIDGE, Brief, Call, Host, Input, Outcome, Refused, Stale
+from longwatch.core.errors import UserError
 from longwatch.core.events import PlanStep
 from longwatch.core.messages import Delta
 from longwatch.core.usage import Usage
@@ -29,12 +31,6 @@ _CALLS_PER_RECKONING: Final = 10
 """An agent tells its cost only when a prompt ends. Under a cost budget, one ends after this many calls."""
 _GO_ON: Final = "Longwatch paused you to count the cost. Go on."
 _OUR_SHELL: Final = f"Your own shell tool is off. Where you have {BRIDGE}_shell, run commands with that."
-_EARLY_ENDS: Final[Mapping[str, str]] = {
-    "max_tokens": "The agent stopped at its limit on tokens.",
-    "max_turn_requests": "The agent stopped at its limit on steps.",
-    "refusal": "The agent refused to go on.",
-    "cancelled": "The agent ended the turn early.",
-}
 
 
 async def take_turn(channel: Channel, brief: Brief, dialect: Dialect, host: Host) -> None:
@@ -80,6 +76,7 @@ class _Turn:
         self._unpriced_calls = 0
         self._unsaid: list[Input] = []
         self._interrupted = False
+        self._was_denied = False
 
     @property
     def has_begun(self) -> bool:
@@ -95,10 +92,15 @@ class _Turn:
             reason = await self._prompt(said)
             if self._interrupted:
                 await self._collect_steering()  # That also holds it to its budget.
-            elif warning := _EARLY_ENDS.get(reason):
-                self._host.warn(warning)
             said = self._unsaid or [Input(_GO_ON)] * self._interrupted
             self._unsaid, self._interrupted, self._unpriced_calls = [], False, 0
+        if reason == "cancelled" and self._was_denied:
+            return  # Some agents end their turn at a denial.
+        # Asking again would overrule the agent's own limit on steps, or whoever cancelled it.
+        if (ending := ending_of(reason)) == "aborted":
+            raise UserError(f"The agent stopped before it had finished. It said: {reason}.")
+        if ending != "finished":
+            self._host.cut_off(ending, reason)
 
     async def _prompt(self, said: Sequence[Input]) -> str:
         """Why it ended."""
@@ -263,7 +265,7 @@ class _Turn:
             try:
                 await self._host.permit(call)
             except Refused as refusal:
-                known.dropped = True
+                known.dropped = self._was_denied = True
                 if refusal.has_note:
                     self._unsaid.append(Input(f"About {call.name} {json.dumps(call.arguments)}: {refusal}"))
                 del known.told[call.id]

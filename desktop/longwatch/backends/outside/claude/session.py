@@ -12,6 +12,7 @@ from typing import Final
 
 from pydantic import JsonValue
 
+from longwatch.backends.endings import ending_of
 from longwatch.backends.outside.claude import tools
 from longwatch.backends.outside.claude.narration import Narration
 from longwatch.backends.outside.claude.sign_in import SIGN_IN
@@ -199,15 +200,21 @@ class Session:
         return allowed
 
     def _check(self, result: JsonObject) -> None:
-        was_done = result.get("subtype") == "error_max_budget_usd" and result.get("stop_reason") == "end_turn"
-        if was_done or not result.get("is_error"):
+        subtype, reason = str(result.get("subtype")), str(result.get("stop_reason") or "end_turn")
+        if subtype == "error_max_budget_usd" and result.get("stop_reason") == "end_turn":
+            return
+        if not (result.get("is_error") or subtype.startswith("error")):
+            if (ending := ending_of(reason)) == "aborted":
+                raise UserError(f"Claude Code stopped before it had finished. It said: {reason}.")
+            if ending != "finished":
+                self._host.cut_off(ending, reason)
             return
         errors = result.get("errors")
         cause = " ".join(map(str, errors)) if isinstance(errors, list) and errors else result.get("result")
         if self._brief.token and not self._has_begun:
             raise Stale(str(cause))
         # That is a command of its own screen.
-        words = str(cause or result.get("subtype")).replace(" · Please run /login", "").rstrip(".")
+        words = str(cause or subtype).replace(" · Please run /login", "").rstrip(".")
         raise UserError(f"Claude Code failed: {words}.{self._advice}")
 
     async def _interrupt(self) -> None:

@@ -1,0 +1,63 @@
+"""What the model and the user are told about a reply that was cut off, refused or empty."""
+
+from collections.abc import Mapping
+from typing import Final, NamedTuple
+
+from longwatch.core import wording
+from longwatch.core.errors import UserError
+from longwatch.core.messages import CallStatus, Reply, ToolResult
+
+REPLY_ATTEMPTS: Final = 4
+"""How many such replies in a row fail the run."""
+
+_CONTINUE: Final = "Continue exactly where it stopped, and repeat nothing."
+
+
+class _Words(NamedTuple):
+    problem: str
+    """Completes "The reply ..."."""
+    way_out: str
+
+
+_WORDS: Final[Mapping[str | None, _Words]] = {
+    None: _Words("was empty", "Try again, or choose another model."),
+    "length": _Words(
+        "was cut off by the output limit", "Ask for less at once, lower the effort, or choose another model."
+    ),
+    "context": _Words("was cut off by a full context window", "Choose a model with a larger context."),
+    "paused": _Words("was paused by the provider", "Try again, or choose another model."),
+    "filtered": _Words("was refused by the provider", "Reword the request, or choose another model."),
+}
+
+
+def failure(reply: Reply) -> UserError:
+    """The error for the last of `REPLY_ATTEMPTS` unfinished replies, with the provider's words."""
+    problem, way_out = _WORDS[reply.cut]
+    said = f" It said: {reply.stop_reason.rstrip('.')}." if reply.stop_reason else ""
+    tried = wording.count(REPLY_ATTEMPTS, "time")
+    return UserError(f"The reply of {reply.model} {problem}.{said} It was asked {tried}. {way_out}")
+
+
+def reminder(reply: Reply) -> str:
+    """The message that asks the model to go on after a reply with no calls."""
+    if reply.cut is None:
+        return "Your last reply was empty. Go on with the task, or give your answer."
+    request = (
+        _CONTINUE if reply.text.strip() else "It held no answer yet. Think less, and work in small steps."
+    )
+    return f"Your last reply {_WORDS[reply.cut].problem}. {request}"
+
+
+def result_of_cut_call(reply: Reply) -> ToolResult | None:
+    """The result for the call that a reply broke off in, which must not run.
+
+    Its arguments may look whole: some servers close the JSON of a call that they cut.
+    """
+    if reply.cut not in ("length", "context") or not reply.calls:
+        return None
+    call = reply.calls[-1]
+    text = (
+        f"This call was not run: your reply {_WORDS[reply.cut].problem} before the call was complete. "
+        "Make it again with shorter arguments. Write a long file in several smaller calls."
+    )
+    return ToolResult(call=call.id, status=CallStatus.ERROR, text=text, summary="cut off, and not run")
