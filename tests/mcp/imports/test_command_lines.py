@@ -19,7 +19,7 @@ WEB = "https://tracker.example/mcp"
         f"code --add-mcp '{json.dumps({'name': 'git', **GIT})}'",
         f"code --add-mcp {json.dumps(json.dumps({'name': 'git', **GIT}))}",
         "Here's how:\n```sh\nclaude mcp add git -- uvx mcp-server-git\n```\nThat's all.",
-        f"```sh\nclaude mcp add other -- uvx other\n```\nOr:\n```json\n{{{ONE}}}\n```",
+        f"```sh\nclaude mcp add other -- uvx mcp-server-git\n```\nOr:\n```json\n{{{ONE}}}\n```",
         "uvx mcp-server-git\n",
     ],
 )
@@ -77,9 +77,17 @@ def test_a_bad_line_is_named_and_the_others_are_read(line, reason):
     assert (tables(made), reason in bad.reason, "made-up" in bad.reason) == ({"git": GIT}, True, False)
 
 
+def test_a_command_line_beside_a_config_is_imported_or_named():
+    made = read(f"```sh\nclaude mcp add db -- uvx db\nclaude mcp add git {WEB}\n```\n```json\n{{{ONE}}}\n```")
+    assert tables(made) == {"git": GIT, "db": {"command": "uvx", "args": ["db"]}}
+    assert [each.name for each in made.sources[0].bad] == ["The command line for git"]
+    assert list(tables(read(f"uvx mcp-server-git\nnpx db \\\n  {WEB}\n{WEB}"))) == ["git", "db", "tracker"]
+
+
 def test_prose_is_not_taken_for_a_command():
     with pytest.raises(UserError, match="no MCP server"):
         read("hello world")
+    assert tables(read(f"https://docs.example\n{{{ONE}}}")) == {"git": GIT}
 
 
 async def test_servers_are_added_and_removed_on_the_command_line(forked, app):

@@ -219,6 +219,115 @@ def test_names_are_made_fit_and_each_bad_entry_is_named():
     assert all(cause in each.reason for cause, each in zip(causes, source.bad, strict=True))
 
 
+@pytest.mark.parametrize("wrap", ["{}", "// Mine\n{}", "Use:\n```json\n{}\n```\n"])
+@pytest.mark.parametrize(
+    "word",
+    [
+        "Q:\nA:\t",
+        'say "a:\n" C:\\new',
+        "“curly” … // # /* */",
+        "pa$SWORD$1",
+        "%C3%A9TAT%20",
+        "a\u00a0b",
+        "1.10",
+    ],
+)
+def test_a_valid_json_string_arrives_as_it_was(wrap, word):
+    server = {"command": "a", "args": [word], "env": {"A": word}}
+    assert tables(read(wrap.format(json.dumps({"mcpServers": {"a": server}})))) == {"a": server}
+
+
+def test_valid_json_is_not_repaired_even_where_it_looks_mistaken():
+    made = read(r'{"a": {"command": "a", "args": ["C:\temp\new", 1.10]}}')
+    assert tables(made)["a"]["args"] == ["C:\temp\new", "1.10"]
+    assert "double backslashes" in remarks(made)
+
+
+FAR = '{"mcpServers": {"far": {"serverUrl": "https://far.example"}}}'
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        f"```json\n{FAR}\n```",
+        f"Or:\n\n    {FAR}\n",
+        f"<details><pre>{FAR}</pre></details>",
+        f"- ```json\n  {FAR}\n  ```",
+        f"````md\nSay:\n```json\n{FAR}\n```\n````",
+        "```yaml\nmcpServers:\n  far:\n    httpUrl: https://far.example\n```",
+        f"```\n[{FAR}]\n```",
+        f'```\n{{"customizations": {{"vscode": {{"mcp": {FAR.replace("mcpServers", "servers")}}}}}}}\n```',
+        f"```\n{FAR.replace('mcpServers', 'amp.mcpServers')}\n```",
+        '```\n{"mcpServers": {"serverUrl": "https://far.example"}}\n```',
+        "```\nextensions:\n  far:\n    uri: https://far.example\n```",
+    ],
+)
+def test_every_config_in_a_readme_is_read(more):
+    for text in (f"# Use\n```json\n{{{ONE}}}\n```\n\n{more}\n", f"# Use\n{more}\n\n```\n{{{ONE}}}\n```\n"):
+        made = read(text)
+        assert (sorted(tables(made)), made.sources[0].bad) == (["far", "git"], ())
+
+
+@pytest.mark.parametrize(
+    ("more", "named"),
+    [
+        ('```\n{"mcpServers": {"odd": {"endpoint": "a"}}}\n```', "odd"),
+        ('```\n{"tools": {"mine": {"odd": {"command": "a"}}}}\n```', "odd"),
+        ('```\n{"mcpServers": {"git": {"url": "https://a"}}, "odd": {"command": "a"}}\n```', "odd"),
+        ('```\n{"b": {"command": "b"}, "odd": "npx a"}\n```', "odd"),
+        ('```\n{"mcpServers": "./more.json"}\n```', "./more.json"),
+        ("    [mcp_servers.odd]\n    command = 'a'", "The text from line 4"),
+    ],
+)
+def test_what_may_be_a_server_and_is_not_imported_is_named(more, named):
+    (source,) = read(f"```json\n{{{ONE}}}\n```\n{more}").sources
+    assert [each.name for each in source.bad] == [named]
+
+
+def test_a_code_block_in_a_configs_prompt_and_a_list_of_disabled_servers_hide_nothing():
+    prompt = 'prompt = """\n```\nurl: a\n```\n"""\n'
+    assert tables(read(f'{prompt}[mcp_servers.git]\ncommand = "uvx mcp-server-git"')) == {"git": GIT}
+    made = read({"mcpServers": {"a": {"command": "a"}}, "disabledMcpServers": {"git": GIT}})
+    assert tables(made) == {"a": {"command": "a"}, "git": GIT | {"enabled": False}}
+    assert list(tables(read(f"Use:\n\n    {{{ONE}}}\n\nOr this:\n\n    {FAR}\n"))) == ["git", "far"]
+
+
+@pytest.mark.parametrize(
+    ("written", "ours"),
+    [
+        *((form, "${DB_2}") for form in ["$DB_2", "%DB_2%", "$env:DB_2", "${env.DB_2}", "${env://DB_2}"]),
+        *(
+            (form, "${DB_2}")
+            for form in ["${localEnv:DB_2}", "${{ env.DB_2 }}", "${DB_2:?}", "${DB_2:-${B}}"]
+        ),
+        *((form, "${DB:-x}") for form in ["${DB-x}", "${DB:=x}", "${localEnv:DB:x}", "${env://DB:-x}"]),
+        *((form, "${secret:a.DB}") for form in ["${{ secrets.DB }}", "${user_config.DB}"]),
+        ("$HOME/bin:$PATH", "${HOME}/bin:${PATH}"),
+        ("%APPDATA%\\a", "${APPDATA}\\a"),
+        *(
+            (f"${{{name}}}/a", "FOLDER/a")
+            for name in ["CLAUDE_PLUGIN_ROOT", "__dirname", "workspacePath", "cwd"]
+        ),
+    ],
+)
+def test_each_form_of_reference_is_read_in_each_place(tmp_path, written, ours):
+    def servers(text):
+        return [
+            {"command": "a", "args": [text], "env": {"A": text}},
+            {"url": "https://a.example", "headers": {"X-A": text}},
+        ]
+
+    for theirs, wanted in zip(servers(written), servers(ours.replace("FOLDER", str(tmp_path))), strict=True):
+        assert tables(read({"mcpServers": {"a": theirs}}, tmp_path / "a.json")) == {"a": wanted}
+
+
+def test_a_scripts_variables_are_its_own_and_an_editors_are_named():
+    script = {"command": "sh", "args": ["-c", "$RUN", "awk '{print $NF}'", "$MINE"], "env": {"MINE": "1"}}
+    made = read({"a": script, "b": {"command": "b", "args": ["${fileDirname}"]}})
+    assert tables(made) == {"a": script}
+    assert "only an editor" in made.sources[0].bad[0].reason
+
+
 def test_one_server_for_two_accounts_is_two_servers():
     made = read({"Git": GIT | {"env": {"TOKEN": "work"}}, "git": GIT | {"env": {"TOKEN": "home"}}})
     assert [each.values for each in made.servers.values()] == [{"git.TOKEN": "work"}, {"git-2.TOKEN": "home"}]

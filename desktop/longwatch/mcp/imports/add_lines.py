@@ -13,7 +13,9 @@ from longwatch.mcp.imports.shell_lines import words_from
 
 _PROMPT: Final = r"[ \t]*+(?:[$>%][ \t]+)?"
 _ADDING: Final = re.compile(rf"^{_PROMPT}[\w.-]+ +(?P<verb>mcp add(?:-json)?|--add-mcp)(?!\S)", re.MULTILINE)
-_BARE: Final = re.compile(rf"\s*+{_PROMPT}(?=https?://\S+\s*\Z|(?:npx|bunx|uvx|(?:docker|podman) run) )")
+_BARE: Final = re.compile(
+    rf"^{_PROMPT}(?=https?://\S+[ \t]*$|(?:npx|bunx|uvx|(?:docker|podman) run) )", re.MULTILINE
+)
 _ADDRESS: Final = re.compile(r"(?:https?|wss?)://")
 _ASSIGNMENT: Final = re.compile(r"[A-Za-z_]\w*=")
 _SHORT: Final = {"-e": "--env", "-H": "--header", "-s": "--scope", "-t": "--transport"}
@@ -38,14 +40,23 @@ def added_in(text: str) -> tuple[list[Listed], list[BadEntry]]:
     """The servers, and the lines that add one and cannot be read."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     lines = list(_ADDING.finditer(text))
+    if not lines and _BARE.match(text := text.strip()):
+        lines = list(_BARE.finditer(text))
+        if len(lines) < len(
+            re.findall(r"(?<!\\\n)^.*\S", text, re.MULTILINE)
+        ):  # An address in prose is a link.
+            lines = [line for line in lines if not _ADDRESS.match(text, line.end())]
     if len(lines) > IMPORT_SERVERS:
         raise UserError(f"It adds {len(lines):,} servers, and the limit is {IMPORT_SERVERS} at a time.")
-    if not lines and (bare := _BARE.match(text)):
-        return [Listed("", _target(words_from(text, bare.end())))], []
     listed, bad = [], []
     for line in lines:
+        if text.endswith("\\\n", 0, line.start()):  # It continues the line before.
+            continue
         try:
-            listed.append(_added(line["verb"], words_from(text, line.end())))
+            words = words_from(text, line.end())
+            listed.append(
+                _added(line["verb"], words) if line.re is _ADDING else Listed("", _target(words), "shell")
+            )
         except UserError as error:
             number = text.count("\n", 0, line.end()) + 1
             bad.append(BadEntry(name=f"Line {number}", reason=str(error)))
@@ -55,7 +66,7 @@ def added_in(text: str) -> tuple[list[Listed], list[BadEntry]]:
 def _added(verb: str, words: Sequence[str]) -> Listed:
     fields, (name, *rest) = _options(words)
     if verb == "mcp add":
-        return Listed(name, _target(rest) | fields)
+        return Listed(name, _target(rest) | fields, "shell")
     config = name if verb == "--add-mcp" else " ".join(rest)
     table = values_in(config)[0] if config.lstrip().startswith("{") else None
     if not isinstance(table, dict):

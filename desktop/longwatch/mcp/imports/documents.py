@@ -1,11 +1,12 @@
 """From text to tables: JSON, TOML or YAML, bare or in the code blocks of a README."""
 
-import json
+import contextlib
 import re
 import textwrap
 import tomllib
 from collections.abc import Iterator
-from typing import Final
+from itertools import islice
+from typing import Final, NamedTuple
 
 import yaml
 
@@ -13,15 +14,22 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.imports import BadEntry
 from longwatch.core.limits import IMPORT_SERVERS, LOOSE_IMPORT_CHARACTERS
-from longwatch.mcp.imports.loose_json import values_in
+from longwatch.mcp.imports.layouts import COMMAND_KEYS, URL_KEYS, servers_in
+from longwatch.mcp.imports.loose_json import STRICT, values_in
 
-_FENCE: Final = re.compile(r"(?:\s*>)*\s*(?:```|~~~)[^`]*")
+_KEYS: Final = "|".join((*COMMAND_KEYS, *URL_KEYS))
+_LISTS: Final = r"(?i:(?:mcp|context)[_.-]?servers)"
+_FENCE: Final = re.compile(r"[\s>]*+(?:(?:[-*+]|\d+[.)])\s+)?(?:`{3,}+|~{3,}+)(?P<language>[^`]*)")
 _FILLER: Final = re.compile(r"(?:[\s\ufeff\u200b]+|(?:#|//)[^\n]*|/\*.*?\*/)*+", re.DOTALL)
 _JSON_START: Final = re.compile(r"""\{|\[\s*[{\]]|(?:["'\u201c\u201e\u2018].*|\w+:[ \t]*)[{\[,][ \t]*\n""")
 _JSON_LINE: Final = re.compile(r'^[ \t]*[{"\u201c]', re.MULTILINE)
 _TOML_LINE: Final = re.compile(r"""^[ \t]*(?:\[[\w"'. -]+\][ \t]*(?:#|$)|[\w.-]+[ \t]*=)""", re.MULTILINE)
-_YAML_LINE: Final = re.compile(r"^[ \t-]*(?:cmd|command|uri|url|extensions|[A-Z_]+):", re.MULTILINE)
-_SERVER_KEY: Final = re.compile(r"""\b(?:cmd|command|uri|url)["'\u201d]?\s*[:=]""")
+_YAML_LINE: Final = re.compile(rf"^[ \t-]*(?:{_KEYS}|{_LISTS}|extensions|[A-Z_]+):", re.MULTILINE)
+_SERVER_KEY: Final = re.compile(rf"""\b(?:{_KEYS}|{_LISTS})["'\u201d]?\s*[:=]|\[{_LISTS}\.|"servers"\s*:""")
+_LIST_START: Final = re.compile(
+    rf"""{_LISTS}["'\u201d]?\s*:\s*[{{\[\n]|\[{_LISTS}\.|"servers"\s*:\s*[{{\[]"""
+)
+_OBJECT_START: Final = re.compile(r'\{\s*"')
 _STRAIGHTENED: Final = str.maketrans("\u201c\u201d\u2018\u2019\u00a0", "\"\"'' ")
 
 
@@ -33,55 +41,99 @@ _Yaml.add_implicit_resolver("null", re.compile(r"(null|~|)$"), ["n", "~", ""])
 _Yaml.add_constructor("null", lambda loader, node: None)
 
 
+class _Part(NamedTuple):
+    line: int
+    """How many lines come before it."""
+    text: str
+    is_code: bool
+
+
 def documents_in(text: str) -> tuple[list[object], list[BadEntry]]:
-    """What could be read, and the code blocks that look like configs and could not."""
+    """What could be read, and the parts of a README that look like configs and could not."""
+    text = text.removeprefix("\ufeff")
+    with contextlib.suppress(ValueError, RecursionError):
+        return [STRICT.decode(text)], []
     if len(text) > LOOSE_IMPORT_CHARACTERS:
-        return [_strict_json(text)], []
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
-    # Code blocks with no server are part of a README's prose, or of a prompt in a config's long string.
-    blocks = [(line, block) for line, block in _code_blocks(text) if _SERVER_KEY.search(block)]
-    if not blocks:
+        limit = wording.size(LOOSE_IMPORT_CHARACTERS)
+        raise UserError(f"Over the limit of {limit}, only strict JSON is read. Give just its servers.")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    parts = [part for part in _parts(text) if _SERVER_KEY.search(part.text)]
+    if any(part.is_code for part in parts):
+        return (whole, []) if (whole := _config_with_fences(text)) else _in_readme(parts)
+    try:
         return _read(text), []
-    if len(blocks) > IMPORT_SERVERS:
-        raise UserError(f"It has {len(blocks):,} configs, and the limit is {IMPORT_SERVERS} at a time.")
+    except UserError:
+        documents, bad = ([], []) if _starts_as_json(text) else _in_readme(parts)
+        if not any(each.name for document in documents for each in servers_in(document, fragment=True)):
+            raise
+        return documents, bad
+
+
+def lists_servers(text: str) -> bool:
+    return bool(_LIST_START.search(text))
+
+
+def _parts(text: str) -> Iterator[_Part]:
+    """The text between its fences. One that names a language always opens a block, even if nested."""
+    lines = text.split("\n")
+    fences = {number: found for number, line in enumerate(lines) if (found := _FENCE.fullmatch(line))}
+    start, is_code = 0, len(fences) == 1 and not "".join(lines[min(fences) + 1 :]).strip()  # No opening.
+    for end in (*fences, len(lines)):
+        unquoted = (re.sub(r"^\s*(?:> ?)*>", "", line) for line in lines[start:end])
+        yield _Part(start, textwrap.dedent("\n".join(unquoted)), is_code)
+        start, is_code = end + 1, not is_code or (end in fences and bool(fences[end]["language"].strip()))
+
+
+def _config_with_fences(text: str) -> list[object]:
+    """A TOML or YAML config may have code blocks in a long string, such as a prompt."""
+    with contextlib.suppress(UserError):
+        documents = [_toml(text)] if _TOML_LINE.search(text) else _yaml(text)
+        if any(servers_in(document, fragment=False) for document in documents):
+            return documents
+    return []
+
+
+def _in_readme(parts: list[_Part]) -> tuple[list[object], list[BadEntry]]:
+    if len(parts) > IMPORT_SERVERS:
+        raise UserError(f"It has {len(parts):,} configs, and the limit is {IMPORT_SERVERS} at a time.")
     documents, bad = [], []
-    for line, block in blocks:
+    for line, text, is_code in parts:
         try:
-            documents += _read("\n" * line + block)
+            found, unread = (_read("\n" * line + text), text) if is_code else _objects_in_prose(text)
+            documents += found
+            if not (is_code and found) and lists_servers(unread):
+                raise UserError("It lists servers in a form that cannot be read. Import that config alone.")
         except UserError as error:
-            bad.append(BadEntry(name=f"The block at line {line}", reason=str(error)))
+            name = f"The block at line {line}" if is_code else f"The text from line {line + 1}"
+            bad.append(BadEntry(name=name, reason=str(error)))
     return documents, bad
 
 
-def _code_blocks(text: str) -> Iterator[tuple[int, str]]:
-    lines = text.split("\n")
-    fences = [number for number, line in enumerate(lines, 1) if _FENCE.fullmatch(line)]
-    if len(fences) == 1 and not "".join(lines[fences[0] :]).strip():  # Copied without its opening.
-        fences.insert(0, 0)
-    for start, end in zip(fences[::2], [*fences[1::2], len(lines) + 1], strict=False):
-        block = (re.sub(r"^\s*>", "", line) for line in lines[start : end - 1])
-        yield start, textwrap.dedent("\n".join(block))
+def _objects_in_prose(text: str) -> tuple[list[object], str]:
+    """The JSON objects in indented blocks, HTML or sentences, and the text around them."""
+    objects, around, end = [], "", 0
+    for start in islice(_OBJECT_START.finditer(text), 10 * IMPORT_SERVERS):
+        if start.start() >= end:
+            with contextlib.suppress(ValueError, RecursionError):
+                found, after = STRICT.raw_decode(text, start.start())
+                objects.append(found)
+                around, end = around + text[end : start.start()], after
+    return objects, around + text[end:]
+
+
+def _starts_as_json(text: str) -> bool:
+    filler = _FILLER.match(text)
+    return bool(_JSON_START.match(text, filler.end() if filler else 0))
 
 
 def _read(text: str) -> list[object]:
-    filler = _FILLER.match(text)
-    if _JSON_START.match(text, filler.end() if filler else 0):
+    if _starts_as_json(text):
         return values_in(text)
     if _TOML_LINE.search(text):
         return [_toml(text)]
     if not _YAML_LINE.search(text) and (start := _JSON_LINE.search(text)):
         return values_in("\n" * text.count("\n", 0, start.start()) + text[start.start() :])
     return _yaml(text) if _YAML_LINE.search(text) else []
-
-
-def _strict_json(text: str) -> object:
-    try:
-        return json.loads(text.removeprefix("\ufeff"))
-    except (ValueError, RecursionError):
-        limit = wording.size(LOOSE_IMPORT_CHARACTERS)
-        raise UserError(
-            f"Over the limit of {limit}, only strict JSON is read. Give just its servers."
-        ) from None
 
 
 def _toml(text: str) -> object:

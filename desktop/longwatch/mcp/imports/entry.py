@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Final
 
@@ -29,6 +30,8 @@ _KINDS: Final = {
 }
 _OF_NO_EFFECT: Final = ("name", "display_name", "description", "source", "bundled", "gallery", "version")
 _ALLOW_LISTS: Final = ("enabled_tools", "available_tools", "includeTools", "tools")
+_BEFORE_A_SCRIPT: Final = re.compile(r"-[a-z]*c|/[ck]|-command|--eval", re.IGNORECASE)
+_HEADER: Final = re.compile(r"[\w-]+: ?(?:\w+ )?\S+")
 _MOST_SECONDS: Final = 3600
 """A plain `timeout` is in seconds in some apps and in milliseconds in others. Past this, it is the latter."""
 _USUAL: Final = McpServer.model_fields
@@ -55,6 +58,8 @@ class Entry:
 
 
 def read_entry(listed: Listed, around: Surroundings) -> Entry:
+    if listed.problem:
+        raise UserError(listed.problem)
     try:
         return _Reader(listed, around).entry()
     except ValidationError as error:
@@ -118,7 +123,7 @@ class _Reader:
         raise UserError("It has neither a command nor a url.")
 
     def _command(self) -> dict[str, object]:
-        fields, ours = self._fields, self._references.translated
+        fields, ours = self._fields, self._translated
         fields.lift("command")
         command, args = fields.take(*COMMAND_KEYS, "path"), fields.take("args", "arguments")
         if isinstance(command, list):
@@ -138,11 +143,22 @@ class _Reader:
         if not words or not words[0].strip():
             raise UserError("Its command is empty.")
         own = [name for name, value in env.items() if f"${{{name}" not in value]
+        args = [self._argument(before, word, own) for before, word in pairwise(words)]
+        if any(re.search(r"(?<!\w)[A-Za-z]:[\b\f\n\r\t]\w", word) for word in (*words, *env.values())):
+            self._notes.append("A Windows path in it seems to lack its double backslashes.")
+        return {"command": ours(words[0]), "args": args, "env": env, "cwd": self._cwd()}
+
+    def _argument(self, before: str, word: str, own: list[str]) -> str:
         # A program such as mcp-remote fills these in itself, from the environment that it is given.
-        args = [
-            re.sub(r"(?<!\$)\$\{(\w+)\}", lambda at: "$" * (at[1] in own) + at[0], arg) for arg in words[1:]
-        ]
-        return {"command": ours(words[0]), "args": [*map(ours, args)], "env": env, "cwd": self._cwd()}
+        word = re.sub(r"(?<!\$)\$\{(\w+)\}", lambda at: "$" * (at[1] in own) + at[0], word)
+        is_phrase = len(word.split()) > 1 and not _HEADER.fullmatch(word)
+        uses_own = any(name in own for name in re.findall(r"[$%](\w+)", word))
+        is_script = is_phrase or uses_own or bool(_BEFORE_A_SCRIPT.fullmatch(before))
+        return self._translated(word, is_script=is_script)
+
+    def _translated(self, text: str, *, is_script: bool = False) -> str:
+        """A `$` that is left in the words of a command line was quoted."""
+        return self._references.translated(text, is_script=is_script or self._listed.dialect == "shell")
 
     def _environment(self) -> dict[str, str]:
         fields = self._fields
@@ -150,7 +166,7 @@ class _Reader:
         if file := fields.text("envFile"):
             env |= self._references.variables_of(file)
         written = fields.table("env", "envs", "environment")
-        env |= {name: self._references.translated(value) for name, value in written.items()}
+        env |= {name: self._translated(value) for name, value in written.items()}
         # goose keeps these values in a store of its own.
         return env | {
             name: self._secrets.want(name, name) for name in fields.texts("env_keys") if name not in env
@@ -182,7 +198,7 @@ class _Reader:
 
         def ours(text: str) -> str:
             """No process gets this server's variables, so they can only be meant for its other values."""
-            return re.sub(r"\$\{(\w+)\}|\$(\w+)", filled, self._references.translated(text))
+            return re.sub(r"\$\{(\w+)\}|\$(\w+)", filled, self._translated(text))
 
         url = fields.text(*URL_KEYS)
         server = with_each_text(McpServer(url="${}", headers=headers, oauth=self._oauth()).but(url=url), ours)

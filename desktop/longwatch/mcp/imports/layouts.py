@@ -1,23 +1,23 @@
 """Where in a document each app lists its servers."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Final, Literal, TypeAlias
 
 from longwatch.mcp.imports.loose_json import Table
 
-Dialect: TypeAlias = Literal["usual", "vscode", "opencode", "goose"]
+Dialect: TypeAlias = Literal["usual", "vscode", "opencode", "goose", "shell"]
 
 COMMAND_KEYS: Final = ("command", "cmd")
-URL_KEYS: Final = ("url", "uri", "serverUrl", "httpUrl")
+URL_KEYS: Final = ("url", "uri", "serverUrl", "httpUrl", "serverURL", "server_url", "baseUrl")
 
-_LISTS: Final[Mapping[str, Dialect]] = {
-    "mcpservers": "usual",  # Claude Desktop, Claude Code and Cursor; with an underscore, Codex.
-    "contextservers": "usual",  # Zed.
-    "servers": "vscode",
-    "mcp.servers": "vscode",
-    "extensions": "goose",
-}
+_ANYWHERE: Final = re.compile(r"mcpservers|contextservers|modelcontextprotocolservers")
+"""In the key of a list at any depth, once that is in lower case with only its letters."""
+_AT_THE_TOP: Final[Mapping[str, Dialect]] = {"servers": "vscode", "extensions": "goose"}
+_NOT_SERVERS: Final = re.compile(r"[$_/#].*|author|bugs|description|funding|inputs|name|repository|version")
+"""What stands beside servers in a config or a manifest."""
+_DEEPEST: Final = 16
 _GOOSES_OWN: Final = ("builtin", "platform", "frontend")
 
 
@@ -32,53 +32,94 @@ class Listed:
     """What VS Code asks the user for, by id."""
     project: str | None = None
     switched_off: bool = False
+    problem: str = ""
+    """Why it is only named, and not read."""
 
 
 def servers_in(document: object, *, fragment: bool) -> list[Listed]:
     """With `fragment`, it may also be one server, or several with nothing around them."""
-    listed = list(_in_lists(document, Listed()))
-    if listed or not fragment:
+    listed = list(_in_lists(document, Listed(), 0, at_top=True))
+    if not fragment:
         return listed
+    if listed:  # A misplaced brace leaves a server beside the list.
+        known = {id(each.fields) for each in listed}
+        return [*listed, *(each for each in _unlisted(document, _DEEPEST) if id(each.fields) not in known)]
     if _is_server(document):
         return [Listed(_name_in(document), document)]
-    if any(_is_server(fields) for _, fields in _members(document)):
-        return [Listed(name, fields) for name, fields in _members(document) if isinstance(fields, dict)]
-    return []
+    members = [(name, fields) for name, fields in _members(document) if not _is_metadata(name, fields)]
+    if any(_is_server(fields) for _, fields in members):
+        return [Listed(name, fields) for name, fields in members]
+    return list(_unlisted(document, 0))
 
 
-def _in_lists(document: object, around: Listed) -> Iterator[Listed]:
+def _unlisted(value: object, depth: int) -> Iterator[Listed]:
+    """What looks like a server in no known place. It may be another program's command, so it is not run."""
+    for name, fields in _members(value):
+        if _is_metadata(name, fields):
+            continue
+        if not _is_server(fields):
+            yield from _unlisted(fields, depth + 1) if depth < _DEEPEST else ()
+        elif isinstance(fields, dict) and fields.get("type") != "command":
+            yield Listed(name, fields, problem="It is in no list of servers. If it is one, import it alone.")
+
+
+def _is_metadata(name: str, fields: object) -> bool:
+    has_command = isinstance(fields, dict) and any(key in fields for key in COMMAND_KEYS)
+    is_plain_url = isinstance(fields, dict) and fields.get("type") in ("http", "sse")
+    return bool(_NOT_SERVERS.fullmatch(name)) and not (has_command or is_plain_url)
+
+
+def _in_lists(document: object, around: Listed, depth: int, *, at_top: bool) -> Iterator[Listed]:
+    """`at_top` is whether keys as common as `servers` can be trusted here."""
+    if depth > _DEEPEST:
+        return
+    if isinstance(document, list):
+        for each in document:
+            yield from _in_lists(each, around, depth + 1, at_top=at_top)
     if not isinstance(document, dict):
         return
-    inputs = _members(document.get("inputs") or document.get("mcp.inputs"))
-    around = replace(
-        around, inputs={str(each.get("id")): each for _, each in inputs if isinstance(each, dict)}
-    )
+    if inputs := _members(document.get("inputs") or document.get("mcp.inputs")):
+        by_id = {str(each.get("id")): each for _, each in inputs if isinstance(each, dict)}
+        around = replace(around, inputs=by_id)
+    gemini = document.get("mcp")
+    off = document.get("disabledMcpServers") or (isinstance(gemini, dict) and gemini.get("excluded"))
     for key, value in _members(document):
+        plain = re.sub(r"[^a-z]", "", key.lower())
+        has_servers = any(_is_server(fields) for _, fields in _members(value))
+        is_exact = _ANYWHERE.fullmatch(re.sub(r"[_-]", "", key.lower().rpartition(".")[2]))
         if _is_server(value):
-            continue
-        if dialect := _LISTS.get(key.lower().replace("_", "").replace("-", "")):
-            yield from _listed(value, replace(around, dialect=dialect), document.get("disabledMcpServers"))
+            if is_exact or plain == "mcpconfig":  # The latter is in the manifest of a bundle.
+                yield replace(around, name=_name_in(value), fields=value)
+        elif key == "projects" and at_top and not around.project:
+            for project, settings in _members(value):
+                yield from _in_lists(settings, replace(around, project=project), depth + 1, at_top=True)
+        elif key == "mcp.servers" or (at_top and plain in _AT_THE_TOP):
+            yield from _listed(value, replace(around, dialect=_AT_THE_TOP.get(plain, "vscode")), off)
+        elif is_exact or (has_servers and (_ANYWHERE.search(plain) or plain == "disabledservers")):
+            yield from _listed(value, replace(around, switched_off="disabled" in plain), off)
         elif key == "mcp" and isinstance(value, dict):
             nested = "inputs" in value or ("servers" in value and not _is_server(value["servers"]))
-            yield from _in_lists(value, around) if nested else _listed(value, around)
-        elif key == "settings":  # A VS Code workspace.
-            yield from _in_lists(value, around)
-        elif key == "projects" and not around.project:
-            for project, settings in _members(value):
-                yield from _in_lists(settings, replace(around, project=project))
+            if not nested and (has_servers or (at_top and any(isinstance(v, dict) for v in value.values()))):
+                yield from _listed(value, around)
+            else:
+                yield from _in_lists(value, around, depth + 1, at_top=True)
+        else:  # `settings` is in a VS Code workspace.
+            yield from _in_lists(value, around, depth + 1, at_top=at_top and key == "settings")
 
 
 def _listed(servers: object, around: Listed, switched_off: object = None) -> Iterator[Listed]:
+    if isinstance(servers, str) and servers and around.dialect == "usual":
+        yield replace(around, name=servers, problem="It stands where the servers should. Import that file.")
     for name, fields in _members(servers):
         kind = fields.get("type") if isinstance(fields, dict) else None
-        if around.dialect == "goose" and (kind is None or kind in _GOOSES_OWN):
+        if around.dialect == "goose" and (kind in _GOOSES_OWN or (kind is None and not _is_server(fields))):
             continue
         yield replace(
             around,
             name=name,
             fields=fields,
             dialect="opencode" if kind in ("local", "remote") else around.dialect,
-            switched_off=isinstance(switched_off, list) and name in switched_off,
+            switched_off=around.switched_off or (isinstance(switched_off, list) and name in switched_off),
         )
 
 

@@ -1,12 +1,13 @@
-"""JSON as people write and copy it.
+"""JSON as people write and copy it. Valid JSON is read as it stands, and only other text is repaired.
 
 Beyond comments, bare keys and stray commas, that means curly quotes, `...`, Windows paths with single
 backslashes and missing outer braces, which JSON5 refuses. Numbers stay text, so `1.10` keeps its zero.
 """
 
+import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Final, NamedTuple
 
 from longwatch.core.errors import UserError
@@ -26,7 +27,9 @@ _TOKEN: Final = re.compile(
 )
 _NUMBER: Final = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?")
 _WORDS: Final = {"true": True, "false": False, "null": None, "none": None}
-_BARE_DRIVE_PATH: Final = re.compile(r'(?<!\w)[A-Za-z]:\\[^\\"]')
+_WHOLE_DRIVE_PATH: Final = re.compile(
+    r"(?:[^\\]*[ =])?[A-Za-z]:(?:\\[bfnrt](?:[\w .;()/-]|(?<=[ ;][A-Z]):)++)+"
+)
 _DEEPEST: Final = 64
 
 
@@ -39,12 +42,17 @@ class _Token(NamedTuple):
 class Table(dict[str, object]):
     """An object that also remembers the values which a repeated key replaced."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.pairs: list[tuple[str, object]] = []
+    def __init__(self, pairs: Iterable[tuple[str, object]] = ()) -> None:
+        self.pairs = list(pairs)
+        super().__init__(self.pairs)
+
+
+STRICT: Final = json.JSONDecoder(object_pairs_hook=Table, parse_int=str, parse_float=str, parse_constant=str)
 
 
 def values_in(text: str) -> list[object]:
+    with contextlib.suppress(ValueError, RecursionError):
+        return [STRICT.decode(text)]
     return list(_Parser(text).values())
 
 
@@ -120,7 +128,8 @@ class _Parser:
 def _unescaped(body: str) -> str:
     if "\\" not in body:
         return body
-    if not _BARE_DRIVE_PATH.search(body):
+    # `C:\temp\new` has only valid escapes, but in text that needs repair it is a path.
+    if not _WHOLE_DRIVE_PATH.fullmatch(body):
         quoted = re.sub(r'\\.|"', lambda found: {"\\'": "'", '"': '\\"'}.get(found[0], found[0]), body)
         try:
             return str(json.loads(f'"{quoted}"', strict=False))

@@ -13,8 +13,39 @@ from longwatch.mcp.imports.secrets import Secrets
 from longwatch.system.other_apps import read_text
 from longwatch.system.paths import expanded
 
-_REFERENCE: Final = re.compile(r"(?<!\$)\$\{(?P<inner>[^{}]+)\}|(?<!\$)\{(?P<bare>(?:env|file):[^{}]+)\}")
-_WORKSPACE: Final = ("workspaceFolder", "workspaceRoot", "workspaceFolderBasename", "CLAUDE_PROJECT_DIR")
+_REFERENCE: Final = re.compile(
+    r"""(?<!\$)(?:
+        \$\{\{\s*(?P<workflow>(?:secrets|inputs|vars?|env)\.[\w-]+)\s*\}\}
+      | \$\{(?P<inner>[^{}]+)\}
+      | \{(?P<bare>(?:env|file):[^{}]+)\}
+    )""",
+    re.VERBOSE,
+)
+_IN_ENVIRONMENT: Final = re.compile(r"(?:env://|env\.|(?:env|localEnv|containerEnv):)(\w+)(?::-?(.*))?")
+_NESTED: Final = re.compile(r"(?<!\$)\$\{(\w+):-[^{}]*\$\{[^{}]*\}[^{}]*\}")
+# A shell would fill in the next three itself, so they are not looked for in a script.
+_SHELL_FORM: Final = re.compile(r"(?<!\$)\$\{([A-Z_][A-Z\d_]*)(?:(?:-|:?=)([^{}]*)|:?\?[^{}]*)\}")
+_UNBRACED: Final = re.compile(
+    r"(?<![^ =:/,;@])\$(?:env:(\w+)|([A-Z_][A-Z\d_]+|[a-z]+_[a-z\d_]+))(?![^ :/\\,;@&?.-])"
+)
+_WINDOWS_FORM: Final = re.compile(r"(?<![^ =;])%([A-Za-z_]\w{2,})%(?![^\\/;])")
+_WORKSPACE: Final = (
+    "workspaceFolder",
+    "workspaceRoot",
+    "workspacePath",
+    "localWorkspaceFolder",
+    "CLAUDE_PROJECT_DIR",
+)
+_WORKSPACE_NAME: Final = (
+    "workspaceFolderBasename",
+    "workspaceRootFolderName",
+    "localWorkspaceFolderBasename",
+)
+_BESIDE_THE_FILE: Final = ("CLAUDE_PLUGIN_ROOT", "PLUGIN_ROOT", "extensionPath", "__dirname")
+_IN_THE_EDITOR: Final = re.compile(
+    r"file(?:Basename|Dirname|Extname|Workspace)\w*|relativeFile\w*|selectedText|(?:line|column)Number"
+    r"|execPath|extensionInstallFolder"
+)
 _ASSIGNMENT: Final = re.compile(
     r"""^[ \t]*(?:export[ \t]+)?([A-Za-z_]\w*)[ \t]*=[ \t]*(?:"((?:[^"\\]|\\.)*+)"|'([^']*)'|(.*))""",
     re.MULTILINE,
@@ -32,10 +63,17 @@ class References:
     ) -> None:
         """Relative files are looked for in the workspace, or else `near` the config."""
         self._inputs, self._workspace, self._secrets, self._notes = inputs, workspace, secrets, notes
+        self._near = near
         self._base = workspace or near or Path.home()
 
-    def translated(self, text: str) -> str:
-        return _REFERENCE.sub(self._ours, text)
+    def translated(self, text: str, *, is_script: bool = False) -> str:
+        """The text with our form of each reference. In a script, `$NAME` is left for its interpreter."""
+        if not is_script:
+            text = _SHELL_FORM.sub(lambda found: _variable(found[1], found[2]), text)
+            text = _UNBRACED.sub(self._braced, _WINDOWS_FORM.sub(self._braced, text))
+            if self._workspace:
+                text = re.sub(r"(?<!\$)\$\{(?:cwd|PWD)\}", "${workspaceFolder}", text)
+        return _NESTED.sub(self._outer, _REFERENCE.sub(self._ours, text))
 
     def variables_of(self, file: str) -> dict[str, str]:
         """What an environment file sets."""
@@ -51,31 +89,57 @@ class References:
             for name, double, single, bare in _ASSIGNMENT.findall(text)
         }
 
+    def _braced(self, found: re.Match[str]) -> str:
+        name = next(filter(None, found.groups()))
+        self._notes.append(f"A reference without braces is read as the variable ${{{name}}}.")
+        return _variable(name)
+
+    def _outer(self, found: re.Match[str]) -> str:
+        self._notes.append(f"The default of ${{{found[1]}}} was left out, since it is another variable.")
+        return _variable(found[1])
+
     def _ours(self, found: re.Match[str]) -> str:
-        inner = found["inner"] or found["bare"]
+        inner = found["workflow"] or found["inner"] or found["bare"]
+        if (named := _IN_ENVIRONMENT.fullmatch(inner)) and any(variables_in(_variable(named[1]))):
+            return _variable(named[1], named[2])
+        if found["workflow"] or inner.startswith("user_config."):
+            return self._secrets.want(name := inner.partition(".")[2], name)
         kind, colon, rest = inner.partition(":")
-        if kind in _WORKSPACE and (self._workspace or not rest.startswith("-")):
+        if kind in (*_WORKSPACE, *_WORKSPACE_NAME) and (self._workspace or not rest.startswith("-")):
             return self._in_workspace(kind)
+        if kind in _BESIDE_THE_FILE and (self._near or not rest.startswith("-")):
+            return self._beside_the_file(kind)
+        if _IN_THE_EDITOR.fullmatch(kind):
+            raise UserError(f"It uses ${{{kind}}}, which only an editor can fill in.")
         match kind:
             case "userHome":
                 return str(Path.home())
+            case "DESKTOP" | "DOCUMENTS" | "DOWNLOADS" if not colon:
+                return _variable(kind, str(Path.home() / kind.title()))
             case "pathSeparator" | "/":
                 return os.sep
             case "input" if colon:
                 return self._input(rest)
-            case "file" if colon:
+            case "file" if colon and not rest.startswith("-"):
                 return self._content(rest)
-            case "env" if colon and any(variables_in(f"${{{rest}}}")):
-                return f"${{{rest}}}"
             case "env" | "command" | "config" if colon:
                 return self._secrets.want(rest, rest)
+        if not any(variables_in(found[0])):
+            self._notes.append("It has a ${…} of no known form, which is passed on as it is.")
         return found[0]
 
     def _in_workspace(self, kind: str) -> str:
         if self._workspace is None:
             raise UserError(f"It uses ${{{kind}}}. Import it for one folder, with `mcp import --folder`.")
         self._notes.append(f"${{{kind}}} stands for {self._workspace}.")
-        return self._workspace.name if kind.endswith("Basename") else str(self._workspace)
+        return self._workspace.name if kind in _WORKSPACE_NAME else str(self._workspace)
+
+    def _beside_the_file(self, kind: str) -> str:
+        if self._near is None:
+            raise UserError(f"It uses ${{{kind}}}. Import the file itself, from the folder it came in.")
+        root = self._near.parent if self._near.match(".*-plugin") else self._near
+        self._notes.append(f"${{{kind}}} stands for {root}.")
+        return str(root)
 
     def _input(self, name: str) -> str:
         declared = self._inputs.get(name, {})
@@ -101,3 +165,7 @@ class References:
 
     def _file(self, name: str) -> Path:
         return self._base / expanded(name)
+
+
+def _variable(name: str, default: str | None = None) -> str:
+    return f"${{{name}}}" if default is None else f"${{{name}:-{default}}}"

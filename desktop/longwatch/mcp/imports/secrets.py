@@ -82,7 +82,7 @@ class Secrets:
         if not is_secret_name(name):
             return self.want(name, name) if shapes.BLANK.fullmatch(value) else self._within(value, name)
         # No app fills this in, but it is clear what was meant.
-        return self._whole(name, re.sub(r"^(\w+ )?\$([A-Z][A-Z_]+)$", r"\1${\2}", value))
+        return self._whole(name, re.sub(r"^(\w+ )?\$([A-Z][A-Z\d_]+)$", r"\1${\2}", value))
 
     def _whole(self, label: str, text: str) -> str:
         """A text that its name or its place gives away."""

@@ -8,9 +8,10 @@ from longwatch.core.errors import UserError
 from longwatch.core.imports import BadEntry, Source, visible
 from longwatch.core.limits import IMPORT_SERVERS
 from longwatch.mcp.imports.add_lines import added_in
-from longwatch.mcp.imports.documents import documents_in
+from longwatch.mcp.imports.documents import documents_in, lists_servers
 from longwatch.mcp.imports.entry import Entry, Surroundings, read_entry
 from longwatch.mcp.imports.layouts import Listed, servers_in
+from longwatch.mcp.imports.names import name_for
 from longwatch.system import other_apps
 
 
@@ -55,9 +56,25 @@ def read_found(folder: Path | None) -> list[Reading]:
 
 
 def _read(text: str, source: Source, around: Surroundings, *, fragment: bool) -> Reading:
-    listed, bad = _listed(text, fragment=fragment)
-    if len(listed) > IMPORT_SERVERS:
-        raise UserError(f"It lists {len(listed):,} servers, and the limit is {IMPORT_SERVERS} at a time.")
+    listed, added, bad = _listed(text, fragment=fragment)
+    if (count := len(listed) + len(added)) > IMPORT_SERVERS:
+        raise UserError(f"It lists {count:,} servers, and the limit is {IMPORT_SERVERS} at a time.")
+    entries = _entries(listed, around, bad)
+    # A README gives one server in several ways, and then its config is the one that counts.
+    targets, names = {*map(_target, entries)}, {name_for(each.original, each.server) for each in entries}
+    for entry in _entries(added, around, bad):
+        if _target(entry) in targets:
+            continue
+        if (name := name_for(entry.original, entry.server)) in names:
+            reason = "A config in the same text has that name. To use this line, import it alone."
+            bad.append(BadEntry(name=f"The command line for {name}", reason=reason))
+        else:
+            entries.append(entry)
+    return Reading(source.but(bad=tuple(bad)), entries)
+
+
+def _entries(listed: list[Listed], around: Surroundings, bad: list[BadEntry]) -> list[Entry]:
+    """Read each one, and add those that cannot be used to `bad`."""
     entries = []
     for number, each in enumerate(listed, 1):
         try:
@@ -65,23 +82,26 @@ def _read(text: str, source: Source, around: Surroundings, *, fragment: bool) ->
         except UserError as error:
             name = visible(wording.one_line(each.name, 80)) or f"Server {number}"
             bad.append(BadEntry(name=name, reason=visible(wording.one_line(str(error), 400))))
-    return Reading(source.but(bad=tuple(bad)), entries)
+    return entries
 
 
-def _listed(text: str, *, fragment: bool) -> tuple[list[Listed], list[BadEntry]]:
-    """A README gives one server in several ways, so its command lines count only if it has no config."""
+def _target(entry: Entry) -> tuple[str | None, ...]:
+    return entry.server.url, entry.server.command, *entry.server.args
+
+
+def _listed(text: str, *, fragment: bool) -> tuple[list[Listed], list[Listed], list[BadEntry]]:
+    """The servers in configs, those in command lines, and what cannot be read of either."""
     added, bad_lines = added_in(text) if fragment else ([], [])
     try:
         documents, bad = documents_in(text)
-    except UserError:
+    except UserError as error:
         if not (added or bad_lines):
             raise
-        return added, bad_lines
+        unread = [BadEntry(name="The config in it", reason=str(error))] if lists_servers(text) else []
+        return [], added, [*unread, *bad_lines]
     listed = [each for document in documents for each in servers_in(document, fragment=fragment)]
-    # A server with no name may be only the JSON that one of the lines has in quotes.
-    if (added or bad_lines) and not any(each.name for each in listed):
-        return added, [*bad, *bad_lines]
-    return listed, bad
+    quoted = [each.fields for each in added]  # The JSON that a line has in quotes is no second server.
+    return [each for each in listed if each.fields not in quoted], added, [*bad, *bad_lines]
 
 
 def _shown(path: Path) -> str:
