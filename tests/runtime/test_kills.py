@@ -25,6 +25,7 @@ from longwatch.rpc.run_methods import ListRuns, ResumeRun, StartRun
 from longwatch.system.launch import TOKEN_VARIABLE
 from tests.support.app import is_alive
 from tests.support.chores import STREAM_SECONDS, chore_of, chores_in, next_step
+from tests.support.sandboxed import in_the_default_sandbox
 
 KILLS = int(os.environ.get("LONGWATCH_TESTS_KILLS", "4"))
 KILLS_A_SEED = 20
@@ -48,6 +49,12 @@ TRACES = {
     "waiting": "SELECT 1 FROM prompts WHERE open",
 }
 MUST_LAND = ("tool", "recovery", "streaming", "waiting")
+
+
+@pytest.fixture
+async def app(app):
+    async with in_the_default_sandbox(app):
+        yield app
 
 
 class Killer:

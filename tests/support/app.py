@@ -64,6 +64,7 @@ class App:
         self.paths.config.mkdir(exist_ok=True)
         self._model_url = model_url
         self._forker = forker
+        self.is_sandboxed = False
         self.configure()
 
     @property
@@ -72,7 +73,7 @@ class App:
 
     def configure(self, extra=""):
         provider = f'[providers.test]\napi = "openai"\nbase_url = "{self._model_url}"\ncontext_window = 32768'
-        sandbox = "" if "[sandbox]" in extra else 'sandbox.engine = "none"\n'
+        sandbox = "" if self.is_sandboxed or "[sandbox]" in extra else 'sandbox.engine = "none"\n'
         self.paths.config_file.write_text(f'model = "test/scripted"\n{sandbox}\n{provider}\n\n{extra}')
 
     async def call(self, request):

@@ -10,10 +10,29 @@ from longwatch.rpc.sandbox_methods import ChangeGrants, GetSandboxes, WaitForRes
 from tests.support import containers
 from tests.support.needs import needs
 from tests.support.scripted_model import say, shell
+from tests.support.waiting import until
 
 
 def sleepers(seconds):
     return [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", seconds]]
+
+
+def need_bubblewrap():
+    needs(containers.has_bubblewrap(), "bubblewrap is not installed, or may not make namespaces.")
+
+
+@contextlib.asynccontextmanager
+async def in_the_default_sandbox(app):
+    """Leave the choice of sandbox to the app, as users do, and check afterwards that it chose one."""
+    need_bubblewrap()
+    app.is_sandboxed = True
+    app.configure()
+    yield app
+
+    async def engine():
+        return (await app.call(GetSandboxes())).engine
+
+    assert await until(engine) == "bubblewrap"
 
 
 class Sandboxed:
@@ -55,7 +74,7 @@ async def sandboxed(app, model, engine):
         os.environ.update(containers.ENVIRONMENT)
         del os.environ["CONTAINER_HOST"]
         if engine == "bubblewrap":
-            needs(containers.has_bubblewrap(), "bubblewrap is not installed, or may not make namespaces.")
+            need_bubblewrap()
         else:
             containers.need_podman()
         if engine == "docker":
