@@ -9,6 +9,7 @@ from longwatch.core.messages import Reply
 from longwatch.rpc.methods import Answer, ListPrompts, ReadBlob
 from longwatch.rpc.run_methods import GetRun
 from longwatch.rpc.setup_methods import GetSettings, RemoveRule
+from tests.support.plugins import Plugins
 from tests.support.scripted_model import call, raw_call, say, shell, together
 from tests.support.waiting import until
 
@@ -209,6 +210,27 @@ async def test_always_for_a_file_does_not_follow_a_link_that_later_takes_its_nam
     run = await warm.send("go")
     await warm.answer("deny")
     assert [result.status for result in await warm.results(await warm.wait(run))] == ["denied"]
+
+
+async def test_a_deny_rule_closes_a_name_in_another_case_only_where_the_disk_ignores_case(app, model):
+    app.configure('[[permissions.rules]]\naction = "deny"\npath = "private"')
+    (app.folder / "Private").write_text("hush")
+    script = (call("read", path="Private"), call("grep", pattern="hu.h"), say("Done."))
+    model.script(*script, *script)
+    results = await app.results(await app.ask("go"))
+    assert ["hush" in result.text for result in results] == [not (app.folder / "PRIVATE").exists()] * 2
+
+    # Few Linux systems can mount such a disk, so the runtime is made to find the file in another case.
+    await Plugins(app).add(
+        "disk",
+        """
+        import os
+        real = os.path.lexists
+        os.path.lexists = lambda path: real(path) or str(path).lower().endswith("/private")
+        """,
+    )
+    read, searched = await app.results(await app.ask("go"))
+    assert (read.status, "hush" in searched.text) == ("denied", False)
 
 
 async def test_a_deny_rule_closes_a_name_in_another_unicode_form_to_reads_and_searches(warm, model):

@@ -18,6 +18,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.snapshots import KEPT, Edit, Kind, Node, is_a
 from longwatch.sandbox.removal import remove_tree
 from longwatch.system.children import Children
+from longwatch.system.files import make_private_folder
 from longwatch.system.paths import real_path
 
 KEPT_FILES: Final = "kept"
@@ -62,6 +63,7 @@ class Worktrees:
         user = await Git.at(Path(repository), self._children, await self._path(), git_folder)
         top = home / Path(repository).name
         await self.clear(home)  # A crash cut its making short.
+        make_private_folder(home)
         git = await user.writing_to(home / DATA / "objects")
         snapshot = await tree_of(git, git_folder)
         changes = {path: each.new for path, each in (await git.differences(head, snapshot)).items()}

@@ -1,7 +1,6 @@
 """Answering what a server asks: a form, a web page to visit, a reply from the model, or its roots."""
 
 import hashlib
-import ipaddress
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from longwatch.core.record import JsonObject, new_id
 from longwatch.mcp.answers import Given, ServerError
 from longwatch.mcp.content import Gathering
 from longwatch.mcp.requester import Requester, Sampling
+from longwatch.system.network import is_loopback
 
 _TITLE_CHARACTERS: Final = 16 * 1024
 _MOST_FIELDS: Final = 200
@@ -141,14 +141,7 @@ def _caution(url: str) -> str:
         return f"the real host is {host}"
     if not host.isascii() or "xn--" in host:
         return "its host may imitate another"
-    return "not encrypted" if parts.scheme == "http" and not _is_loopback(host) else ""
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    return "not encrypted" if parts.scheme == "http" and not is_loopback(host) else ""
 
 
 def _sampling(server: str, wanted: types.CreateMessageRequestParams) -> Sampling:

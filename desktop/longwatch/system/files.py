@@ -25,7 +25,14 @@ _CERTAIN: Final = 0.8
 
 
 def make_private_folder(folder: Path) -> None:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    """Make a folder that only its owner can enter, and likewise each missing parent."""
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+    except FileNotFoundError:
+        if folder.parent == folder:
+            raise
+        make_private_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
 
 
 def mode_of(path: Path) -> int | None:
@@ -47,6 +54,8 @@ def open_attachment(path: Path, name: str) -> tuple[BinaryIO, int]:
 
 def write_atomically(path: Path, content: bytes, *, private: bool = False) -> None:
     """Replace the file that `path` leads to, keeping its mode and owner, and sync it."""
+    if private:
+        make_private_folder(path.parent)
     replace_file(Path(os.path.realpath(path)), content, private=private)
 
 

@@ -18,6 +18,7 @@ from longwatch.core.record import JsonObject
 from longwatch.system.paths import real_path
 from longwatch.tools.disk import load
 from longwatch.tools.fetch import Fetch, FetchArguments
+from longwatch.tools.named_paths import named_paths
 from longwatch.tools.seen import check_read, seen_after_edit, seen_whole
 from longwatch.tools.tool import Arguments, Output, Preview, Scene, Tool
 
@@ -59,7 +60,10 @@ class Borrowed(Tool[AnyArguments]):
             return scene.access(self.name, _ON_FILES[self.name][0], subject)
         if self.name == "fetch":
             return await Fetch().access(FetchArguments(url=subject), scene)
-        return Access(self.name, Effect.ACT, command=subject if self.name == "shell" else None)
+        if self.name == "shell":
+            return Access(self.name, Effect.ACT, command=subject)
+        paths = await asyncio.to_thread(named_paths, self.shown(arguments), scene.folder)
+        return Access(self.name, Effect.ACT, mentioned=paths)
 
     async def preview(self, arguments: AnyArguments, scene: Scene) -> Preview:
         subject, diff = self._subject(arguments), self._call.diff
