@@ -6,10 +6,13 @@ from pathlib import Path
 import pytest
 
 from longwatch.core.changes import Scope
+from longwatch.core.chats import ChatOptions
 from longwatch.core.errors import UserError
 from longwatch.core.events import Note
 from longwatch.rpc.change_methods import UndoChanges
 from longwatch.rpc.methods import Answer, DeleteChat, ListPrompts, ReadChat
+from longwatch.rpc.run_methods import StartRun
+from tests.support.cast import Cast, submit
 from tests.support.scripted_model import say, shell
 from tests.support.trees import git, picture, plant, repository
 from tests.support.waiting import until
@@ -80,7 +83,9 @@ async def test_apply_brings_ignored_output_and_keeps_what_would_replace_the_user
         "out/deep/a.csv": "42",
         "old/b.csv": "42",
     }
-    assert said.endswith(f"The agent's commits are on the branch {BRANCH}. Kept in {place}: .env.")
+    assert said.endswith(
+        f"The agent's commits are on the branch {BRANCH}. The rest (.env) is kept in {place}."
+    )
     assert (texts(place), subjects(folder, BRANCH), subjects(folder, "main")) == (
         {".env": "42"},
         ["Tidy", "First"],
@@ -92,7 +97,7 @@ async def test_apply_brings_ignored_output_and_keeps_what_would_replace_the_user
     await app.call(DeleteChat(chat=run.chat))
     await app.kill()
     assert (await kept(app), texts(place)) == ((prompt, place), {".env": "42"})
-    assert (await app.cli("inbox")).out.startswith("Kept files\nKeep the files left from a worktree of work?")
+    assert (await app.cli("inbox")).out.startswith("Kept files\nKeep the files left from a worktree")
     assert (await app.cli("answer", prompt.id, "discard")).out == "The files were deleted.\n"
     assert not place.exists()
 
@@ -261,3 +266,37 @@ async def test_a_worktree_whose_repository_has_moved_says_where_its_files_are(ap
     (app.folder / "moved").rename(app.folder / ".git")
     await app.call(Answer(prompt=offer.id, value="apply"))
     assert (app.folder / "precious").exists()
+
+
+async def test_a_rebased_branch_has_the_users_new_commits_and_no_spare_copy_of_the_agents(app, model):
+    folder = app.folder
+    repository(folder, {"text": LINES, "other": LINES})
+    plant(folder, {"text": LINES.replace("four", "PRIVATE"), "notes": "mine"})
+    run, _ = await work(app, model, run_git("sed -i s/one/ONE/ text; git commit -qam Mine"))
+    plant(folder, {"other": "newer\n"})
+    git(folder, "commit", "--message", "Theirs", "other")
+    _, offer = await work(app, model, run_git("git rebase -q main; git clean -qf"), chat=run.chat)
+    assert "Apply would delete your untracked files: notes." in offer.detail
+    await app.call(Answer(prompt=offer.id, value="branch"))
+    assert (subjects(folder, BRANCH), git(folder, "branch").split()) == (
+        ["Mine", "Theirs", "First"],
+        [BRANCH, "*", "main"],
+    )
+    assert git(folder, "show", f"{BRANCH}:text") == LINES.replace("one", "ONE")
+
+
+async def test_a_steps_output_reaches_the_folder_and_its_workflow_says_where_its_commits_are(app, model):
+    repository(app.folder, {"text": LINES, ".gitignore": "out"})
+    steps = "steps:\n  left: {role: executor, task: Left}\n  right: {role: executor, task: Right}"
+    plant(app.paths.workflows, {"both.yaml": steps})
+    cast = Cast(model)
+    cast.script(
+        "Left", run_git("mkdir out; echo 42 >out/a; echo l >l; git add l; git commit -qm L"), submit("L.")
+    )
+    cast.script("Right", submit("R."))
+    options = ChatOptions(folder=str(app.folder), mode="all")
+    run = await app.wait((await app.call(StartRun(text="Go", workflow="both", options=options))).run)
+    (app.paths.workflows / "both.yaml").unlink()
+    [note] = [each.text for each in await app.events(run, Note) if each.text.startswith("From the step left")]
+    assert (run.status, (app.folder / "out/a").read_text()) == ("completed", "42\n")
+    assert subjects(app.folder, note.split()[-1].removesuffix(".")) == ["L", "First"]

@@ -5,6 +5,7 @@ import contextlib
 import os
 import random
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -78,12 +79,14 @@ async def test_no_kill_loses_or_doubles_a_step_a_worker_or_a_change(app, model, 
         assert len(lines) == len(set(lines))
         assert {str(number) for number, status in enumerate(ends, 1) if status == "ok"} <= set(lines)
     assert (git(app.folder, "branch").split(), await app.call(ListPrompts())) == (["*", "main"], ())
+    await until(lambda: not [*app.paths.worktrees.iterdir()])
+    assert len(git(app.folder, "worktree", "list").splitlines()) == 1
 
 
 async def test_work_that_conflicts_is_not_taken_for_merged_after_a_kill(app, cast, model):
     repository(app.folder, {"text": "old", ".gitignore": "junk"})
     write(app.paths.workflows, {"pair.yaml": WORKFLOW})
-    slow_to_remove = "mkdir junk; cd junk; seq 500 | xargs mkdir"
+    slow_to_remove = "mkdir junk; cd junk; seq 500 | xargs mkdir; echo 42 > report"
     cast.script("Left", shell(f"echo left > text; {slow_to_remove}"), together(hang(), submit("Left.")))
     cast.script("Right", submit("Right."), submit("Right."))
     options = ChatOptions(folder=str(app.folder), mode="all")
@@ -102,6 +105,9 @@ async def test_work_that_conflicts_is_not_taken_for_merged_after_a_kill(app, cas
         await until(lambda: not is_alive(process))
     step = (await app.wait(run)).workflow.step("left")
     assert (step.state, "is on the branch" in step.detail) == ("failed", True)
+    await until(lambda: not (app.paths.worktrees / left.chat).exists())
+    kept = Path((await app.prompt()).detail.splitlines()[-1])
+    assert ((kept / "junk/report").read_text(), (app.folder / ".git/worktrees").exists()) == ("42\n", False)
 
 
 async def test_a_kill_between_a_crews_call_and_its_result_leaves_no_trace(app, cast):

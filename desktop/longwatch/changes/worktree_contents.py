@@ -41,6 +41,8 @@ class Checkout(NamedTuple):
     changed: dict[str, Difference]
     staged: dict[str, Entry]
     """Content that only the index has."""
+    untracked: set[str]
+    """The user's files that it began with, and its first commit does not have."""
     history: History
 
     @property
@@ -142,9 +144,12 @@ async def _read(worktree: Worktree, prefix: str, git: Git, target: Git, history:
     in_files = await git.differences("HEAD", tree) if in_index else {}
     staged = {path: new for path, (_, new) in in_index.items() if new.is_file and path not in in_files}
     entries, changed = await git.entries(tree), await git.differences("-t", began, tree)
+    untracked = {
+        path for path, (old, _) in (await git.differences(worktree.base, began)).items() if not old.mode
+    }
     # The worktree's own copy is deleted next, so the user's must be on the disk by then.
     target = target.configured({"core.fsync": "all"})
-    return Checkout(worktree, prefix, git, target, began, tree, entries, changed, staged, history)
+    return Checkout(worktree, prefix, git, target, began, tree, entries, changed, staged, untracked, history)
 
 
 async def _read_submodule(root: Worktree, parent: Checkout, path: str, entry: Entry) -> Checkout | None:

@@ -75,6 +75,8 @@ class Worktrees:
             await git.send([base, f"^{head}"], user)
         branches = await user.output("for-each-ref", "--format=%(refname)", "refs/heads")
         (home / DATA / "branches").write_bytes(branches)
+        registry = Path(repository, await user.line("rev-parse", "--git-path", "worktrees"))
+        (home / DATA / "registry").write_bytes(os.fsencode(registry / top.name))
         # Only the reflog knows of the commits that HEAD leaves.
         await user.configured({"core.logAllRefUpdates": "true"}).output(
             "worktree", "add", "--quiet", "--force", "--force", "--detach", "--no-checkout", str(top), base
@@ -115,15 +117,32 @@ class Worktrees:
                     await git.output("config", "--file", str(config), "--unset", "core.worktree")
 
     async def remove(self, worktree: Worktree) -> None:
-        await delete(Path(worktree.git_folder))
-        with contextlib.suppress(OSError):
-            Path(worktree.git_folder).parent.rmdir()
+        await _unregister(Path(worktree.git_folder))
         await self.clear(Path(worktree.top).parent)
 
     async def clear(self, home: Path) -> None:
         """Delete the folder that held a worktree, once the files that were gathered there are moved out."""
         await asyncio.to_thread(kept_files.move_out, home / DATA / "kept", home.with_name(KEPT_FILES))
+        for git_folder in _registered(home):
+            await _unregister(git_folder)
         await delete(home)
+
+
+def _registered(home: Path) -> list[Path]:
+    """Find git's record of a worktree that a crash left with no chat. Git may have numbered its name."""
+    found = []
+    with contextlib.suppress(OSError):
+        wanted = Path(os.fsdecode((home / DATA / "registry").read_bytes()))
+        for link in wanted.parent.glob("*/gitdir"):
+            named = os.fsdecode(link.read_bytes()).strip() if link.is_file() else ""
+            found += [link.parent] * (real_path(named, link.parent) == real_path(home / wanted.name / ".git"))
+    return found
+
+
+async def _unregister(git_folder: Path) -> None:
+    await delete(git_folder)
+    with contextlib.suppress(OSError):
+        git_folder.parent.rmdir()
 
 
 async def changes_of(contents: Contents) -> list[Changed]:

@@ -179,10 +179,10 @@ class Chats:
         chat = self._store.chats.get(request.chat)
         if chat.worker:
             raise UserError("A worker is deleted with the chat that it works for.")
-        if any(each.worktree for each in self._with_crew(chat)):
-            raise UserError(_SETTLE_FIRST if chat.worktree else _SETTLE_WORKERS_FIRST)
+        self._check_no_worktree(chat.id)
         while runs := self._unended_with_crew(chat):
             await asyncio.gather(*map(self._supervisor.stop, runs))
+        self._check_no_worktree(chat.id)  # A run may have made one before it stopped.
         with self._store.transaction():
             for each in self._with_crew(self._store.chats.get(chat.id))[::-1]:
                 self._store.blobs.release(each.id)
@@ -190,6 +190,11 @@ class Chats:
                 self._store.chats.delete(each.id)
         with contextlib.suppress(OSError):  # Unless it is empty, it holds the user's work.
             Path(self._scratch_folder(chat.id)).rmdir()
+
+    def _check_no_worktree(self, chat_id: str) -> None:
+        chat = self._store.chats.get(chat_id)
+        if any(each.worktree for each in self._with_crew(chat)):
+            raise UserError(_SETTLE_FIRST if chat.worktree else _SETTLE_WORKERS_FIRST)
 
     def _with_crew(self, chat: Chat) -> Sequence[Chat]:
         return [chat, *self._store.chats.crew_of(chat.id)]

@@ -21,7 +21,7 @@ from longwatch.core.events import Note
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id
 from longwatch.core.runs import Run
-from longwatch.rpc.notices import Notice, RunNotice
+from longwatch.rpc.notices import ChatDeleted, Notice, RunNotice
 from longwatch.runtime.changes import worktree_words as words
 from longwatch.store.snapshots import Step
 from longwatch.store.store import Store
@@ -56,6 +56,8 @@ class Isolation:
             self._soon(self._clear(chat.id))
 
     def notice(self, notice: Notice) -> None:
+        if isinstance(notice, ChatDeleted):  # It may have been stopped while its worktree was being made.
+            self._soon(self._worktrees.clear(self._home / notice.chat))
         if isinstance(notice, RunNotice) and notice.run.ended and notice.run.kind != "command":
             with contextlib.suppress(UserError):
                 own = self._store.chats.get(notice.run.chat)

@@ -56,8 +56,10 @@ def about_kept_files(prompt: str, place: Path, names: list[str], worktree: Workt
         id=prompt,
         kind="confirm",
         origin=WORKTREE,
-        title=showing_strays(f"Keep the files left from a worktree of {Path(worktree.top).name}?"),
-        detail=showing_strays(f"This is the only copy of {_listed(_by_repository(names))}.\n{place}"),
+        title=showing_strays(f"Keep the files left from a worktree of “{Path(worktree.top).name}”?"),
+        detail=showing_strays(
+            f"The only copy of {_listed(_by_repository(names))} is in this folder:\n{place}"
+        ),
         options=_FOR_KEPT_FILES,
         opened_at=time.time(),
     )
@@ -67,7 +69,11 @@ def described(contents: Contents) -> str:
     """Say what is in a worktree, a line for each kind of thing."""
     files, histories = contents.files, [each.history for each in contents.checkouts]
     commits, left = sum(each.commits for each in histories), sum(len(each.left) for each in histories)
+    root = contents.checkouts[0]
     lists = {
+        "Apply would delete your untracked files": sorted(
+            root.untracked - {*root.entries, *contents.unversioned}
+        ),
         "Not tracked by git": _by_repository([*contents.repositories, *contents.unversioned]),
         "Staged, but not in the files": [
             each.prefix + path for each in contents.checkouts for path in each.staged
@@ -112,7 +118,7 @@ def still_in_the_repository(history: History, but: str = "") -> list[str]:
 
 
 def kept_in(place: Path, names: list[str]) -> str:
-    return showing_strays(f"Kept in {place}: {_listed(_by_repository(names))}.")
+    return showing_strays(f"The rest ({_listed(_by_repository(names))}) is kept in {place}.")
 
 
 def _by_repository(paths: list[str]) -> list[str]:
