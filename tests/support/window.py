@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import pytest
 import qasync
-from PySide6.QtCore import QEvent, Qt
+from PySide6.QtCore import QEvent, QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QWidget
 
@@ -124,8 +124,16 @@ def buttons(root: QWidget, name: str) -> list[QAbstractButton]:
 
 
 def click(root: QWidget, name: str) -> None:
+    """Click a button as it would be painted."""
     (button,) = buttons(root, name)
-    QTest.mouseClick(button, Qt.MouseButton.LeftButton)
+    # A new widget has no room until Qt has laid out each of its ancestors, one for each round of events.
+    ancestor = button
+    while button.rect().isEmpty() and (ancestor := ancestor.parentWidget()):
+        QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+    assert not button.rect().isEmpty(), f"{name!r} has no room, so a click would miss it."
+    # A box takes clicks on its mark and its words, but not on the room beside them.
+    x = min(button.width() // 2, button.sizeHint().width() // 2)
+    QTest.mouseClick(button, Qt.MouseButton.LeftButton, pos=QPoint(x, button.rect().center().y()))
 
 
 def words(root: QWidget) -> str:

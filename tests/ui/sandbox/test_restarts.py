@@ -123,6 +123,7 @@ async def test_a_denial_a_failed_build_and_a_cancelled_one_say_why(container, wi
     await window.close()
     window = await launch()
     await window.click("Dismiss", await window.card("Container restart · Failed"))
+    await until(lambda: "Container restart" not in words(window.frame.runs))
     await window.close()
     window = await launch()
     await window.card("Bystander · Working")

@@ -52,8 +52,6 @@ def key(root, which, modifier=Qt.KeyboardModifier.NoModifier):
 
 async def press(root, name):
     await _wait(root, lambda: buttons(root, name), f"a button {name!r}")
-    (button,) = buttons(root, name)
-    await until(lambda: button.height() >= button.minimumSizeHint().height())
     click(root, name)
 
 
