@@ -1,10 +1,12 @@
 """Dialogs that are awaited. `exec()` inside a coroutine would break every other task."""
 
 import asyncio
+from collections.abc import Hashable
 
 from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
 
 from longwatch.ui.controls import button, column, label, row
+from longwatch.ui.form_drafts import FormDraft, FormDrafts
 from longwatch.ui.theme import GRID
 
 
@@ -42,8 +44,10 @@ async def confirm(parent: QWidget, title: str, text: str, action: str, *, danger
     return await answer(dialog)
 
 
-async def ask_text(parent: QWidget, title: str, text: str) -> str | None:
-    """Let the user change `text`. None if they cancel."""
+async def ask_text(
+    parent: QWidget, title: str, text: str, drafts: FormDrafts | None = None, subject: Hashable = None
+) -> str | None:
+    """Let the user change `text`. None if they cancel, or close the dialog, which keeps a draft."""
     field = QLineEdit(text)
     field.setAccessibleName(title)
     field.selectAll()
@@ -51,6 +55,9 @@ async def ask_text(parent: QWidget, title: str, text: str) -> str | None:
     dialog.proceed.setDefault(True)
     dialog.proceed.setEnabled(bool(text.strip()))
     field.textChanged.connect(lambda typed: dialog.proceed.setEnabled(bool(typed.strip())))
+    draft = FormDraft(field, {} if drafts is None else drafts, (title, subject))
+    for ending in (dialog.proceed, dialog.cancel):
+        ending.clicked.connect(draft.forget)
     field.setFocus()
     return field.text().strip() if await answer(dialog) else None
 

@@ -91,7 +91,9 @@ class Pages(QObject):
 
     def _load(self, tab: Tab) -> None:
         position = (tab.position[0], tab.position[1]) if tab.position else None
-        transcript = Transcript(self._frame.theme, self._state.link, tab.chat, position)
+        transcript = Transcript(
+            self._frame.theme, self._state.link, tab.chat, position, self._state.form_drafts
+        )
         transcript.failed.connect(self._frame.composer.show_error)
         transcript.forked.connect(self._open_fork)
         transcript.settings_wanted.connect(self.settings_wanted)

@@ -21,6 +21,7 @@ from longwatch.rpc.link import Link, LinkState
 from longwatch.rpc.plugin_methods import ActionResult, CallAction
 from longwatch.system.hosts import Ask, Host
 from longwatch.system.paths import Paths
+from longwatch.ui.form_drafts import FormDrafts
 from longwatch.ui.places import shorten
 
 _ENDED_RUNS_KEPT: Final = 20
@@ -85,6 +86,7 @@ class State(QObject):
         self.today = Usage()
         self.last_lines: dict[str, str] = {}
         """Of the terminals that are running."""
+        self.form_drafts: FormDrafts = {}
         self.paths = paths
         """On this computer, wherever the runtime is."""
         self.link = Link(

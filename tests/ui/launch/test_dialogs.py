@@ -11,7 +11,7 @@ from longwatch.ui.launch.new_run import new_run
 from tests.support.scripted_model import call, hang
 from tests.support.waiting import until
 from tests.support.window import words
-from tests.ui.setup.driving import choose, dialog_over, field, fill, key, press, sees, tab_stops
+from tests.ui.setup.driving import choose, field, fill, key, press, sees, tab_stops
 
 
 def tick(dialog, name):
@@ -46,9 +46,8 @@ async def test_a_loop_starts_as_it_was_filled_in_and_a_refusal_loses_nothing(ope
     fill(dialog, "Prompt", "Tidy up\nthe")
     field(dialog, "Prompt").insertPlainText("\N{NO-BREAK SPACE}notes")
     key(dialog, Qt.Key.Key_Escape)
-    await press(await dialog_over(dialog), "Cancel")
-    dialog.activateWindow()
-    await until(dialog.isActiveWindow)
+    await closed
+    dialog, closed = await open_dialog(new_run, ChatOptions(folder=str(warm.folder), mode=Mode.EDITS))
 
     field(dialog, "Prompt").setFocus()
     key(dialog, Qt.Key.Key_Backtab)

@@ -57,9 +57,11 @@ async def test_messages_to_a_task_wait_and_can_be_changed_and_no_edit_is_lost(wa
     window.editor.clear()
 
     window.press("Alt+Up")
-    window.type(" thrown away")
-    window.press("Esc", "Alt+Up")
-    window.type(" o")
+    window.type(" ")
+    window.press("Esc")
+    assert window.focus is window.editor
+    window.press("Alt+Up")
+    window.type("o")
     window.press("Ctrl+N", "Ctrl+W")
     await until(lambda: [*waiting(window)] == ["Steer: mind the tests", "Queue: later"])
     window.press("Alt+Up")

@@ -83,8 +83,9 @@ class AgentForm(Page):
         found = await installed(self._state)
         have = [preset_of(agent) for agent in config_of(self._state).agents.values()]
         if not self._command.isModified():
-            self._preset.select(next((each for each in found if each not in have), AGENT_PRESETS[0]))
-            self._fill_in()
+            with self.filling_in():
+                self._preset.select(next((each for each in found if each not in have), AGENT_PRESETS[0]))
+                self._fill_in()
         await self._say_whether_found()
 
     def _follow_preset(self) -> None:

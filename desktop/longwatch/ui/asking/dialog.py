@@ -41,7 +41,7 @@ _REFUSALS: Final = {
 class PromptDialog(QDialog):
     """Later leaves the prompt waiting, and what was typed is there when it opens again.
 
-    So do Esc and closing it, unless the prompt is a plugin's question, which they dismiss.
+    So do Esc and closing it, except that they dismiss a plugin's question in which nothing was entered.
     """
 
     interrupted = Signal(QKeyEvent)
@@ -98,7 +98,7 @@ class PromptDialog(QDialog):
         # It may be our own answer, of which the news comes apart from the result.
         if self._activity.busy or self._answers.isHidden():
             return
-        if (self._form and self._form.edited) or (self._note and self._note.text()):
+        if self._edited:
             self._end(ending(closed))
         else:
             self.reject()
@@ -136,8 +136,12 @@ class PromptDialog(QDialog):
             self._press_enter()
 
     @property
+    def _edited(self) -> bool:
+        return bool((self._form and self._form.edited) or (self._note and self._note.text()))
+
+    @property
     def _can_dismiss(self) -> bool:
-        return self._is_question and self.isVisible() and not self._answers.isHidden()
+        return self._is_question and self.isVisible() and not (self._answers.isHidden() or self._edited)
 
     def _press_enter(self) -> None:
         if isinstance(focus := self.focusWidget(), QPushButton):

@@ -163,7 +163,7 @@ class ChatList(QWidget):
 
     async def _rename(self, chat: str) -> None:
         if known := self._state.chats.get(chat):
-            title = await ask_text(self.window(), "Rename chat", known.title)
+            title = await ask_text(self.window(), "Rename chat", known.title, self._state.form_drafts, chat)
             if title and title != known.title:
                 await self._state.link.call(UpdateChat(chat=chat, title=title))
 

@@ -98,10 +98,12 @@ class WaitingRow(QFrame):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         # Left alone, Esc would go on to stop the run.
-        if event.key() == Qt.Key.Key_Escape:
-            self._close_editor()
-        else:
+        if event.key() != Qt.Key.Key_Escape:
             event.ignore()
+        elif self.editing and self._editor.text() != self.message.text:
+            self.done.emit()  # The focus leaves, and the edit stays open.
+        else:
+            self._close_editor()
 
     def _check(self) -> None:
         self._save.setEnabled(bool(self._editor.text().strip() or (self.waits and self.message.attachments)))

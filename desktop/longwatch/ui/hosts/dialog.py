@@ -11,6 +11,7 @@ from longwatch.rpc.reach import reach
 from longwatch.rpc.remote import LoginWanted
 from longwatch.system.hosts import Host
 from longwatch.ui.controls import button, icon_button, label, set_tab_order
+from longwatch.ui.form_drafts import FormDraft, FormDrafts
 from longwatch.ui.frame import Frame
 from longwatch.ui.hosts.recent import RecentHosts
 from longwatch.ui.icons import icon
@@ -27,7 +28,7 @@ _LEAD: Final = (
 
 
 class HostDialog(QDialog):
-    def __init__(self, frame: Frame, recent: RecentHosts, current: Host | None) -> None:
+    def __init__(self, frame: Frame, recent: RecentHosts, current: Host | None, drafts: FormDrafts) -> None:
         super().__init__(frame)
         self.chosen: Host | None = None
         """None stands for this computer."""
@@ -42,6 +43,7 @@ class HostDialog(QDialog):
         connect.setEnabled(False)
         self._target.textChanged.connect(lambda typed: connect.setEnabled(bool(typed.strip())))
         self._target.textEdited.connect(self._activity.cancel)
+        self._draft = FormDraft(self._target, drafts, "host")
         places = [self._place(None)] if current else []
         places += [self._place(host) for host in recent.read() if host != current]
         layout = stack(label(self.windowTitle(), "strong"), Text(_LEAD, "muted"), self._target, gap=3 * GRID)
@@ -49,7 +51,7 @@ class HostDialog(QDialog):
         if places:
             layout.addWidget(section("Recent", stack(*places, gap=0)))
         layout.addStretch()
-        layout.addLayout(beside(None, button("Cancel", self.reject), connect))
+        layout.addLayout(beside(None, button("Cancel", self._cancel), connect))
         layout.setContentsMargins(*(5 * GRID,) * 4)
         self.setLayout(layout)
         self.setFixedWidth(_WIDTH)
@@ -76,6 +78,10 @@ class HostDialog(QDialog):
             line.addWidget(icon_button(icon(self._theme, "x"), f"Forget {name}", forget))
         return place
 
+    def _cancel(self) -> None:
+        self._draft.forget()
+        self.reject()
+
     def _forget(self, host: Host, place: QWidget) -> None:
         self._recent.forget(host)
         self._target.setFocus()
@@ -92,4 +98,5 @@ class HostDialog(QDialog):
             if streams := await reach(host):
                 streams[1].close()
         self.chosen = host
+        self._draft.forget()
         self.accept()

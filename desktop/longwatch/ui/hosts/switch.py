@@ -32,7 +32,7 @@ class HostSwitch(QObject):
     async def _choose(self) -> None:
         from longwatch.ui.hosts.dialog import HostDialog
 
-        dialog = HostDialog(self._frame, self._recent, self._state.link.host)
+        dialog = HostDialog(self._frame, self._recent, self._state.link.host, self._state.form_drafts)
         if await answer(dialog):
             self.open(dialog.chosen)
 

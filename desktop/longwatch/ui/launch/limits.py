@@ -22,14 +22,14 @@ _WORKERS_BOUNDS: Final = "A worker is also held to its role’s tools, and to it
 
 
 async def edit_limits(theme: Theme, state: State, parent: QWidget, run: Run) -> None:
-    await answer(Sheet(parent, _LimitsForm(theme, state, run)))
+    await answer(Sheet(parent, _LimitsForm(theme, state, run), state.form_drafts))
 
 
 class _LimitsForm(Page):
     def __init__(self, theme: Theme, state: State, run: Run) -> None:
         self._raising = run.status is Status.SUSPENDED and run.over_budget
         super().__init__(theme, "Raise the budget" if self._raising else "Tools and budget", run.title)
-        self._state, self._run = state, run
+        self._state, self._run, self.subject = state, run, run.id
         self._budget = BudgetFields(_raised(run) if self._raising else run.budget)
         self._budget.explain(loop=run.kind == "loop")
         self._tools = ToolFields(theme, state, self, run.tools)

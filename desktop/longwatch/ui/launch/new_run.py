@@ -17,4 +17,4 @@ async def new_run(
     form = RunForm(theme, state, options, kind=Kind.WORKFLOW if workflow else Kind.TASK)
     # Where there is room, tall enough to show a schedule's permission mode without scrolling.
     height = min(max(parent.window().height() - 80, 540), 680)
-    await answer(Sheet(parent, form, QSize(680, height), form.has_text))
+    await answer(Sheet(parent, form, state.form_drafts, QSize(680, height)))

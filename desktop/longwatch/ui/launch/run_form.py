@@ -62,7 +62,7 @@ class RunForm(Page):
     ) -> None:
         title = "Edit schedule" if old else "Add a schedule" if only_schedule else "New run"
         super().__init__(theme, title, back=only_schedule)
-        self._link, self._old = state.link, old
+        self._link, self._old, self.subject = state.link, old, old.id if old else ""
         self._kind = Segments({each: each.value for each in Kind}, Kind.SCHEDULE if only_schedule else kind)
         self._meaning = Text(look="muted")
         self._prompt = QPlainTextEdit(old.text if old else "", tabChangesFocus=True)
@@ -84,9 +84,6 @@ class RunForm(Page):
         self._form.show_row(self._kind, not only_schedule)
         self._kind.changed.connect(self._show_kind)
         self._show_kind()
-
-    def has_text(self) -> bool:
-        return bool(self._prompt.toPlainText().strip())
 
     def _lay_out(self) -> None:
         self._prompt.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

@@ -1,35 +1,30 @@
 """A dialog around one form."""
 
-from collections.abc import Callable
 from typing import Final
 
 from PySide6.QtCore import QEvent, QObject, QSize
 from PySide6.QtWidgets import QDialog, QWidget
 
-from longwatch.ui.dialogs import confirm
+from longwatch.ui.form_drafts import FormDrafts
 from longwatch.ui.setup.layout import stack
 from longwatch.ui.setup.pages import Page, Trail
-from longwatch.ui.tasks import Tasks
 from longwatch.ui.theme import GUTTER
 
 _LEAST: Final = QSize(640, 200)
 
 
 class Sheet(QDialog):
-    """It closes when its page is left. While there is `typing` to lose, Esc asks first.
+    """It closes when its page is left. Esc and closing it keep the page's draft.
 
     With no size, it is as tall as its page, as far as the window beneath has room.
     """
 
-    def __init__(
-        self, parent: QWidget, page: Page, size: QSize | None = None, typing: Callable[[], bool] | None = None
-    ) -> None:
+    def __init__(self, parent: QWidget, page: Page, drafts: FormDrafts, size: QSize | None = None) -> None:
         super().__init__(parent)
-        self._page, self._typing = page, typing
+        self._page = page
         self._fitted = 0
-        self._questions = Tasks(self, page.activity.fail)
         self.setWindowTitle(page.accessibleName())
-        self.setLayout(stack(Trail(page)))
+        self.setLayout(stack(Trail(page, drafts)))
         self.setMinimumSize(_LEAST)
         self.resize(size or _LEAST)
         if not size:
@@ -48,15 +43,3 @@ class Sheet(QDialog):
                 if below > 0 and self.isVisible():
                     self.move(self.x(), self.y() - below)
         return False
-
-    def reject(self) -> None:
-        if not (self._typing and self._typing()):
-            super().reject()
-        elif not self._questions.busy:
-            self._questions.start(self._ask())
-
-    async def _ask(self) -> None:
-        if await confirm(
-            self, "Discard what you wrote?", "Nothing has been started.", "Discard", danger=True
-        ):
-            self.done(QDialog.DialogCode.Rejected)

@@ -51,7 +51,7 @@ async def _result(
     if not action.fields:
         return await state.call_action(request)
     page = _ActionForm(theme, state, action, request)
-    await answer(Sheet(parent, page, typing=lambda: page.form.edited))
+    await answer(Sheet(parent, page, state.form_drafts))
     return page.result
 
 
@@ -79,7 +79,7 @@ class _ActionForm(FormPage):
     def __init__(self, theme: Theme, state: State, action: PluginAction, request: CallAction) -> None:
         lead = f"Plugin {action.plugin} · {one_line(action.description, 400)}".removesuffix(" · ")
         super().__init__(theme, one_line(action.title, 80), lead, action.fields)
-        self._state, self._request = state, request
+        self._state, self._request, self.subject = state, request, action.name
         self.result: ActionResult | None = None
 
     async def take(self, values: JsonObject) -> None:

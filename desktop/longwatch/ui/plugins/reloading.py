@@ -16,7 +16,7 @@ from longwatch.ui.theme import GRID, Theme
 
 
 async def reload(theme: Theme, link: Link, parent: QWidget) -> None:
-    await answer(Sheet(parent, _ReloadPage(theme, link), QSize(640, 380)))
+    await answer(Sheet(parent, _ReloadPage(theme, link), {}, QSize(640, 380)))
 
 
 class _ReloadPage(Page):

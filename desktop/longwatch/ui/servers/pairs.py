@@ -60,6 +60,17 @@ class Pairs(QWidget):
                 pairs[name] = value.strip() if row.value.isModified() else value
         return pairs
 
+    def draft_value(self) -> object:
+        rows = ((row.name.text(), row.value.text(), row.value.isModified()) for row in self._rows)
+        return [(name, value, typed) for name, value, typed in rows if name or value]
+
+    def restore_draft(self, value: object) -> None:
+        assert isinstance(value, list)
+        for row in [*self._rows]:
+            self._remove(row)
+        for name, text, typed in value:
+            self._append(name, text).value.setModified(typed)
+
     def _append(self, name: str, value: str) -> "_Row":
         row = _Row(name, value)
         row.name.textEdited.connect(partial(self._split, row))
@@ -74,6 +85,9 @@ class Pairs(QWidget):
 
     def _drop(self, row: "_Row") -> None:
         self._add.setFocus()
+        self._remove(row)
+
+    def _remove(self, row: "_Row") -> None:
         self._rows.remove(row)
         row.hide()
         row.deleteLater()

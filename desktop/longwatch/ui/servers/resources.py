@@ -32,7 +32,7 @@ class Resources(Catalogue[Resource]):
 class _ResourcePage(Page):
     def __init__(self, theme: Theme, server: Server, resource: Resource) -> None:
         super().__init__(theme, wording.one_line(resource.name, 120), resource.description, back=True)
-        self._server, self._resource = server, resource
+        self._server, self._resource, self.subject = server, resource, (server.name, resource.uri)
         self._answer = AnswerView(theme, "Preview")
         self._places = FormView(theme, places_in(resource.uri)) if resource.template else None
         address = Text(resource.uri, "code", selectable=True)

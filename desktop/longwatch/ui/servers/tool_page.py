@@ -31,7 +31,7 @@ class ToolPage(Page):
     def __init__(self, theme: Theme, server: Server, tool: ServerTool) -> None:
         rule = f"A permission rule names it {server.name}__{tool.name}."
         super().__init__(theme, tool.name, f"About {wording.tokens(tool.tokens)}. {rule}", back=True)
-        self._server, self._tool = server, tool.name
+        self._server, self._tool, self.subject = server, tool.name, server.name
         self._form = FormView(theme, fields_of(tool.input_schema))
         self._folder = named(Choice(_folders(server)), "Folder")
         self._answer = AnswerView(theme, "Result")

@@ -9,6 +9,7 @@ from longwatch.core import wording
 from longwatch.rpc.mcp_methods import RestartServer, SetSecret
 from longwatch.rpc.setup_methods import UnlockKeyring
 from longwatch.ui.controls import button, restyle
+from longwatch.ui.form_drafts import FormDraft
 from longwatch.ui.servers.form import ServerForm
 from longwatch.ui.servers.server import Server
 from longwatch.ui.servers.sign_in import SigningIn
@@ -103,12 +104,14 @@ class _Remedy(QFrame):
 
     def _ask_for(self, missing: tuple[str, ...]) -> None:
         for name in self._secrets.keys() - missing:
-            row, _ = self._secrets.pop(name)
+            row, field = self._secrets.pop(name)
+            field.clear()
             row.hide()
             row.deleteLater()
         for name in missing:
             if name not in self._secrets:
                 row, field = QWidget(), named(QLineEdit(echoMode=QLineEdit.EchoMode.Password), name)
+                FormDraft(field, self._server.state.form_drafts, ("secret", name))
                 field.returnPressed.connect(self._submit)
                 row.setLayout(stack(Text(name, "code"), field, gap=GRID))
                 self._fields.addWidget(row)

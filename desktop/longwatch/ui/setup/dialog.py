@@ -130,7 +130,7 @@ class SettingsDialog(QDialog):
                 first.put_first(self._folder)
             elif isinstance(first, AgentsPage):
                 first.suggest(self._folder)
-            self._made[row] = Trail(first)
+            self._made[row] = Trail(first, self._state.form_drafts)
             self._trails.addWidget(self._made[row])
         self._trails.setCurrentWidget(self._made[row])
 

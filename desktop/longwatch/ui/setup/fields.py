@@ -55,6 +55,24 @@ class Choice(QComboBox, Generic[T]):
         if value in self._values:
             self.setCurrentIndex(self._values.index(value))
 
+    def draft_value(self) -> object:
+        """Its words, with its value if that is text: other values may not outlive the form."""
+        value = self.value if self.count() and not self.isEditable() else None
+        return self.currentText(), value if isinstance(value, str) else None
+
+    def restore_draft(self, value: object) -> None:
+        assert isinstance(value, tuple)
+        words, chosen = value
+        if chosen is not None and chosen not in self._values:  # It came from a picker.
+            self._values.append(chosen)
+            self.addItem(words)
+        index = self.findText(words) if chosen is None else self._values.index(chosen)
+        if self.isEditable():
+            self.setEditText(words)
+        elif index >= 0:
+            self.setCurrentIndex(index)
+            self.activated.emit(index)
+
     def paintEvent(self, event: QPaintEvent) -> None:
         """Qt would cut off the end of a long value, which in a path is the part that tells."""
         option, box = QStyleOptionComboBox(), QStyle.ComplexControl.CC_ComboBox

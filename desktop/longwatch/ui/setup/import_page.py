@@ -43,7 +43,7 @@ class ImportPage(Page):
         """With a folder, it shows that folder's own servers and nothing else."""
         title = "This folder's servers" if folder else "Import MCP servers"
         super().__init__(theme, title, _TRUST if folder else _IMPORT, back=True)
-        self._theme, self._state = theme, state
+        self._theme, self._state, self.subject = theme, state, folder or ""
         self._start = self._where = Where(folder=folder)
         self._shown: tuple[Source, ...] | None = None
         self._cards: list[ChoiceCard] = []
@@ -167,6 +167,7 @@ class ImportPage(Page):
         except UserError:
             self._look(self._where)
             raise
+        self.forget_draft()
         report = ImportReport(self._theme, self._state, sources)
         report.finished.connect(self.left)
         self.opened.emit(report)

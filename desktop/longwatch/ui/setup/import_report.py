@@ -11,6 +11,7 @@ from longwatch.core.imports import Candidate, Source
 from longwatch.core.servers import ServerState
 from longwatch.rpc.mcp_methods import SetSecret
 from longwatch.ui.controls import button
+from longwatch.ui.form_drafts import FormDraft
 from longwatch.ui.servers.server import Server
 from longwatch.ui.servers.standing import standing
 from longwatch.ui.servers.trouble import Trouble
@@ -30,6 +31,7 @@ class ImportReport(Page):
         title = f"Imported {wording.count(sum(len(source.servers) for source in done), 'server')}"
         super().__init__(theme, title, back=True)
         self._theme, self._state = theme, state
+        self.subject = None  # It never opens again. Its secrets are kept for their servers' own cards.
         self._cards: list[_Outcome] = []
         self._list = SourceList(theme, state, self._card)
         self._list.put([source for source in done if source.servers])
@@ -84,6 +86,7 @@ class _Outcome(CandidateCard):
         name = f"{title}: {self.candidate.name}"
         field = self.fields[secret] = named(QLineEdit(placeholderText="Kept in the secret store"), name)
         field.setEchoMode(QLineEdit.EchoMode.Password)
+        FormDraft(field, self._state.form_drafts, ("secret", secret))
         save = named(button("Save", self._save_typed), f"Save {name}")
         question = stack(Text(title), beside(field, save), gap=GRID)
         question.setContentsMargins(0, 2 * GRID, 0, 0)

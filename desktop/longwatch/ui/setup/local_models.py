@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from longwatch.core.models import Suggestion
 from longwatch.rpc.setup_methods import AddLocalModel, StartDownload, SuggestLocalModels
 from longwatch.ui.controls import button
+from longwatch.ui.form_drafts import FormDraft
 from longwatch.ui.places import remote
 from longwatch.ui.setup.activity import Activity
 from longwatch.ui.setup.cards import Card, Cards
@@ -74,6 +75,7 @@ class LocalPage(Page):
         fields.setStretch(0, 3)
         fields.setStretch(1, 2)
         self._hub.body.insertLayout(1, fields)
+        self._typed = FormDraft(self._hub, state.form_drafts, "model to download")
         suggesting = Activity(theme)
         self.fill(stack(self._models, suggesting), section("Other models", self._own, self._hub))
         suggesting.run("Looking at the free memory…", self._suggest())
@@ -93,6 +95,7 @@ class LocalPage(Page):
         async def start() -> None:
             repository, file = locate(self._address.text(), self._file.text())
             await self._link.call(StartDownload(repository=repository, file=file))
+            self._typed.forget()
             self.scroll_to_top()
 
         self._hub.activity.run("Starting…", start())

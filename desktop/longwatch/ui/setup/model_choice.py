@@ -38,6 +38,7 @@ class ModelChoice(Page):
     ) -> None:
         """`models` are the provider's, if they were just listed. With no `use`, it sets the default."""
         super().__init__(theme, "Choose a model", back=True)
+        self.subject = None
         config = config_of(state)
         self._theme, self._link, self._current = theme, state.link, current or config.model
         self._take_choice: Use = use or (lambda model: state.link.call(SetDefaults(model=model)))

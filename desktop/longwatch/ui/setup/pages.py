@@ -1,11 +1,14 @@
 """Pages that scroll under a title, and lead on to further pages in the same place."""
 
+from collections.abc import Hashable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Final
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
+    QFrame,
     QPushButton,
     QScrollArea,
     QStackedWidget,
@@ -13,9 +16,11 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from longwatch.ui.controls import icon_button, restyle, set_tab_order
+from longwatch.ui.controls import button, icon_button, restyle, set_tab_order
+from longwatch.ui.form_drafts import FormDraft, FormDrafts
 from longwatch.ui.icons import icon
 from longwatch.ui.setup.activity import Activity
+from longwatch.ui.setup.fold import Fold
 from longwatch.ui.setup.layout import Part, Text, beside, in_reading_order, stack
 from longwatch.ui.theme import GRID, GUTTER, Theme
 
@@ -26,6 +31,9 @@ class Page(QWidget):
     opened = Signal(QWidget)
     """Another page is to be shown over this one."""
     left = Signal()
+    """It is finished or cancelled, which drops its draft, or `go_back` was called."""
+    restored = Signal()
+    """Its fields have been filled in from a draft."""
 
     def __init__(self, theme: Theme, title: str, lead: str = "", *, back: bool = False) -> None:
         super().__init__()
@@ -35,12 +43,18 @@ class Page(QWidget):
         self.lead = Text(lead, "muted")
         self.first_field: QWidget | None = None
         """Not a focus proxy, since Tab would then skip all that comes before it."""
+        self.subject: Hashable | None = ""
+        """What it edits, where its title does not say. With None, it keeps no draft."""
         self._primary: QPushButton | None = None
+        self._draft: FormDraft | None = None
+        self._notice: QFrame | None = None
+        self._unfinished = False
+        self.left.connect(self.forget_draft)
         heading = Text(title, "heading")
         top = beside(heading)
         top.setStretchFactor(heading, 1)
         if back:
-            top.insertWidget(0, icon_button(icon(theme, "arrow-left"), "Back", self.left.emit))
+            top.insertWidget(0, icon_button(icon(theme, "arrow-left"), "Back", self.go_back))
         self.body = stack(stack(top, self.lead, gap=GRID), gap=5 * GRID)
         self.content = QWidget()
         """What scrolls."""
@@ -67,6 +81,30 @@ class Page(QWidget):
         self._foot.addLayout(line)
         self.activity.setContentsMargins(0, 2 * GRID, 0, GRID)
         self._primary = buttons[-1]
+
+    def keep_draft(self, drafts: FormDrafts) -> None:
+        """Keep a form's unsaved changes. On a page with no closing buttons, changes take effect at once."""
+        if self._primary and self.subject is not None:
+            self._draft = FormDraft(
+                self.content, drafts, (type(self).__name__, self.accessibleName(), self.subject)
+            )
+            self._draft.restored.connect(self._show_restored)
+            self._draft.restore()
+
+    def forget_draft(self) -> None:
+        if self._draft and not self._unfinished:
+            self._draft.forget()
+            if self._notice:
+                self._notice.hide()
+
+    def filling_in(self) -> AbstractContextManager[None]:
+        """For a block that fills in fields after the page has opened, which is no change of the user's."""
+        return self._draft.filling_in() if self._draft else nullcontext()
+
+    def go_back(self) -> None:
+        """Leave the page, and keep its draft."""
+        self._unfinished = True
+        self.left.emit()
 
     def whole_height(self) -> int:
         """At which it does not scroll, and has a gap above its buttons."""
@@ -97,6 +135,32 @@ class Page(QWidget):
         set_tab_order(in_reading_order(self._frame))
         return super().focusNextPrevChild(forward)
 
+    def _show_restored(self) -> None:
+        """Say that the fields hold a draft, which could otherwise pass for what is saved."""
+        assert self._draft
+        changed = self._draft.changed
+        for fold in self.findChildren(Fold):
+            if any(map(fold.isAncestorOf, changed)):
+                fold.unfold()
+        if not self._notice:
+            words = Text("Your unsaved changes were kept.", "muted")
+            line = beside(words, button("Start over", self._start_over, "quiet"))
+            line.setStretchFactor(words, 1)
+            line.setContentsMargins(3 * GRID, GRID // 2, GRID, GRID // 2)
+            self._notice = QFrame()
+            self._notice.setProperty("setup", "forecast")
+            self._notice.setLayout(line)
+            self.body.insertWidget(1, self._notice)
+        self._notice.show()
+        self.restored.emit()
+
+    def _start_over(self) -> None:
+        assert self._draft
+        assert self._notice
+        self._draft.revert()
+        self._notice.hide()
+        self.take_focus()
+
     def _centre(self) -> None:
         side = max(GUTTER, (self.width() - _WIDEST) // 2)
         bar = self._scroll.verticalScrollBar()
@@ -110,8 +174,9 @@ class Page(QWidget):
 class Trail(QStackedWidget):
     """A first page and those that were opened from it. Back or Esc leaves the newest."""
 
-    def __init__(self, first: Page) -> None:
+    def __init__(self, first: Page, drafts: FormDrafts) -> None:
         super().__init__()
+        self._drafts = drafts
         self._pages: list[Page] = []
         self.enter(first)
 
@@ -122,10 +187,11 @@ class Trail(QStackedWidget):
     def go_back(self) -> bool:
         """Whether there was a page to leave."""
         if opened := len(self._pages) > 1:
-            self._pages[-1].left.emit()
+            self._pages[-1].go_back()
         return opened
 
     def enter(self, page: Page) -> None:
+        page.keep_draft(self._drafts)
         page.opened.connect(self.enter)
         if self._pages:
             page.left.connect(self._leave)

@@ -67,6 +67,7 @@ class ProviderForm(Page):
         )
         self._anyway.hide()
         self._preset.activated.connect(self._follow_preset)
+        self.restored.connect(self._show_all)  # The key must not go to an address that is out of sight.
         if editing:
             self._preset.select(None)
             self._api.select(old.api)
@@ -78,7 +79,8 @@ class ProviderForm(Page):
 
     async def _learn_keys(self) -> None:
         keys = await self._state.link.call(GetKeys())
-        self._key.learn(keys, keys.sources.get(self._editing or "", "none"))
+        with self.filling_in():
+            self._key.learn(keys, keys.sources.get(self._editing or "", "none"))
 
     def _follow_preset(self) -> None:
         preset = self._preset.value

@@ -36,7 +36,7 @@ class Welcome(Trail):
     import_wanted = Signal()
 
     def __init__(self, theme: Theme, state: State) -> None:
-        super().__init__(ways := Ways(theme, state, "Welcome to Longwatch"))
+        super().__init__(ways := Ways(theme, state, "Welcome to Longwatch"), state.form_drafts)
         servers = Card(
             theme, "plug", "Bring your MCP servers", "From Claude, Cursor, VS Code and other apps."
         )

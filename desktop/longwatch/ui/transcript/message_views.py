@@ -12,6 +12,7 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.messages import Reply
 from longwatch.ui.controls import LabelLook, button, label, literal, typed_in
+from longwatch.ui.form_drafts import FormDraft
 from longwatch.ui.icons import icon
 from longwatch.ui.theme import GRID
 from longwatch.ui.transcript.buttons import CopyButton, SmallButton
@@ -109,6 +110,7 @@ class EditorView(RowView[EditorRow]):
         self._editor.installEventFilter(self)
         self._editor.textChanged.connect(self._check)
         self._send = button("Send in a new chat", self._fork, "primary")
+        self._draft = FormDraft(self._editor, scene.drafts, (scene.conversation.chat, row.key.event))
         buttons = QHBoxLayout()
         buttons.addStretch()
         buttons.addWidget(button("Cancel", self._cancel))
@@ -126,13 +128,17 @@ class EditorView(RowView[EditorRow]):
             return False
         event.accept()  # Of a shortcut override, this keeps Esc from stopping the turn.
         if event.type() == QEvent.Type.KeyPress:
-            (self._cancel if event.key() == Qt.Key.Key_Escape else self._send.click)()
+            (self._close if event.key() == Qt.Key.Key_Escape else self._send.click)()
         return True
 
     def _check(self) -> None:
         self._send.setEnabled(bool(typed_in(self._editor).strip()) or self.row.has_files)
 
     def _cancel(self) -> None:
+        self._draft.forget()
+        self._close()
+
+    def _close(self) -> None:
         self.scene.conversation.show_message(self.row.key.event)
 
     def _fork(self) -> None:
@@ -146,6 +152,7 @@ class EditorView(RowView[EditorRow]):
         except UserError:
             self._check()
             raise
+        self._draft.forget()
 
 
 class FoldView(RowView[FoldRow]):

@@ -24,6 +24,7 @@ from longwatch.ui.asking.consent import DEAF_MILLISECONDS, add_box, is_consent
 from longwatch.ui.asking.countdown import Countdown
 from longwatch.ui.asking.words import has_dialog, heading, who
 from longwatch.ui.controls import LONGEST_LINE, button, tooltip
+from longwatch.ui.form_drafts import FormDraft
 from longwatch.ui.forms.inputs import Lines, is_submit
 from longwatch.ui.sandbox.wish import WishView, denial_field
 from longwatch.ui.setup.fields import named
@@ -68,6 +69,7 @@ class PromptCard(RowView[PromptRow]):
         self._arming = QTimer(self, singleShot=True, interval=DEAF_MILLISECONDS)
         self._arming.setTimerType(Qt.TimerType.PreciseTimer)
         self._arming.timeout.connect(self._arm)
+        self._draft: FormDraft | None = None
 
     def fit(self, width: int) -> None:
         """Make the content suit that much room."""
@@ -96,8 +98,19 @@ class PromptCard(RowView[PromptRow]):
         self.scene.conversation.tasks.start(self._send(request))
 
     def showEvent(self, event: QShowEvent) -> None:
+        if not self._draft:  # Only by now has each kind of card added its fields.
+            self._draft = FormDraft(self.controls, self.scene.drafts, self.row.prompt.id)
+            self._draft.restore()
         self._disarm()
         self._arming.start()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Esc leaves a field. It must not go on to stop the run, which would take the card away."""
+        in_field = isinstance(self.focusWidget(), QLineEdit | Lines)
+        if event.key() == Qt.Key.Key_Escape and (in_field or (self._draft and self._draft.changed)):
+            self.card.setFocus()
+        else:
+            super().keyPressEvent(event)
 
     async def _send(self, answer: Answer | Dismiss) -> None:
         try:
@@ -139,6 +152,7 @@ class ApprovalCard(PromptCard):
         layout.addLayout(self._buttons)
         layout.addWidget(self._denial)
         self._denial.hide()
+        self._note.textEdited.connect(self._denial.show)  # By a restored draft.
         self.content.addWidget(self.controls)
 
     def fit(self, width: int) -> None:

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFrame, QLayout, QVBoxLayout, QWidget
 
 from longwatch.core.changes import Scope
 from longwatch.ui import controls
+from longwatch.ui.form_drafts import FormDrafts
 from longwatch.ui.theme import Theme
 from longwatch.ui.transcript.conversation import Conversation
 from longwatch.ui.transcript.rows import Key, Row
@@ -31,10 +32,11 @@ class Scene(QObject):
     terminal_wanted = Signal(object)
     chat_wanted = Signal(str)
 
-    def __init__(self, parent: QObject, theme: Theme, conversation: Conversation) -> None:
+    def __init__(self, parent: QObject, theme: Theme, conversation: Conversation, drafts: FormDrafts) -> None:
         super().__init__(parent)
         self.theme = theme
         self.conversation = conversation
+        self.drafts = drafts
         self.selection: Selection | None = None
         self.found: dict[Key, list[range]] = {}
         self.unfolded: dict[Key, bool] = {}

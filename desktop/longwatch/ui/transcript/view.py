@@ -20,6 +20,7 @@ from longwatch.ui.changes.summary import SummaryView
 from longwatch.ui.changes.worktree_card import WorktreeCard
 from longwatch.ui.controls import icon_button, literal
 from longwatch.ui.crews.sender_line import SenderLine
+from longwatch.ui.form_drafts import FormDrafts
 from longwatch.ui.icons import icon
 from longwatch.ui.theme import GRID, Theme
 from longwatch.ui.transcript.attachments import AttachmentsView
@@ -91,11 +92,18 @@ class Transcript(QWidget):
     terminal_wanted = Signal(object)
     chat_wanted = Signal(str)
 
-    def __init__(self, theme: Theme, link: Link, chat: str, position: Position | None = None) -> None:
+    def __init__(
+        self,
+        theme: Theme,
+        link: Link,
+        chat: str,
+        position: Position | None = None,
+        drafts: FormDrafts | None = None,
+    ) -> None:
         super().__init__()
         self.conversation = Conversation(self, link, chat)
         self._model = self.conversation.model
-        self._scene = Scene(self, theme, self.conversation)
+        self._scene = Scene(self, theme, self.conversation, {} if drafts is None else drafts)
         self.scroller = Scroller(self, self._model, self._make_view)
         self.scroller.setAccessibleName("Transcript")
         self.setFocusProxy(self.scroller)
