@@ -93,7 +93,8 @@ async def read_submodule_history(git: Git, submodule: Worktree) -> History:
     head, refs = await git.line("rev-parse", "--verify", "HEAD"), await _refs(git)
     published = (ref.id for ref in refs if ref.name.startswith("refs/remotes/"))
     others = [f"^{each}" for each in (submodule.base, *published)]
-    tips = _tips(await _reflog(git), submodule) | {ref.id for ref in refs}
+    tips = _tips(await _reflog(git), submodule)
+    tips |= {ref.id for ref in refs if not ref.name.startswith("refs/tags/")}  # Those came with the clone.
     tips |= {stash.id for stash in await _stashes(git, refs)}
     left = await _left(git, tips, head, others)
     return History(submodule.base, head, others, await _count(git, head, others), left, {}, [])

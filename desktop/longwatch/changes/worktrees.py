@@ -102,8 +102,13 @@ class Worktrees:
                 f"If the repository was moved, put it back. Otherwise copy what you need from {top}."
             )
         folder = top if top.exists() else git_folder
-        git = await Git.at(folder, self._children, await self._path(), worktree.git_folder)
-        return await read_contents(worktree, git)
+        try:
+            git = await Git.at(folder, self._children, await self._path(), worktree.git_folder)
+            return await read_contents(worktree, git)
+        except UserError as error:
+            raise UserError(
+                f"{error}\nAsk the agent to put that right, or copy what you need from {top}."
+            ) from None
 
     async def gather(self, worktree: Worktree, files: Mapping[str, Path | bytes], name: str) -> None:
         """Choose the files that `remove` keeps, in a folder of that name. The worktree stays whole."""
@@ -116,13 +121,17 @@ class Worktrees:
                 with contextlib.suppress(UserError):  # It has no such setting.
                     await git.output("config", "--file", str(config), "--unset", "core.worktree")
 
+    def move_out(self, home: Path) -> None:
+        """Move the files that were gathered in a worktree's home to where they are kept."""
+        kept_files.move_out(home / DATA / "kept", home.with_name(KEPT_FILES))
+
     async def remove(self, worktree: Worktree) -> None:
         await _unregister(Path(worktree.git_folder))
         await self.clear(Path(worktree.top).parent)
 
     async def clear(self, home: Path) -> None:
         """Delete the folder that held a worktree, once the files that were gathered there are moved out."""
-        await asyncio.to_thread(kept_files.move_out, home / DATA / "kept", home.with_name(KEPT_FILES))
+        self.move_out(home)
         for git_folder in _registered(home):
             await _unregister(git_folder)
         await delete(home)

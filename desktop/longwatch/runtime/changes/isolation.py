@@ -255,6 +255,7 @@ class Isolation:
             self._store.prompts.put(kept)
 
     async def _remove(self, chat: Chat, worktree: Worktree) -> None:
+        self._worktrees.move_out(Path(worktree.top).parent)  # Before their prompt can be answered.
         with contextlib.suppress(UserError):  # A full or damaged store must not keep the worktree on disk.
             await self._changes.do(lambda ledger: ledger.forget(folder=worktree.folder))
         await self._worktrees.remove(worktree)
