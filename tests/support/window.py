@@ -10,7 +10,7 @@ import pytest
 import qasync
 from PySide6.QtCore import QEvent, QPoint, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QWidget
+from PySide6.QtWidgets import QAbstractButton, QApplication, QCheckBox, QLabel, QWidget
 
 from longwatch.ui.garbage import collect_when_idle
 from longwatch.ui.theme import Theme
@@ -131,8 +131,9 @@ def click(root: QWidget, name: str) -> None:
     while button.rect().isEmpty() and (ancestor := ancestor.parentWidget()):
         QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
     assert not button.rect().isEmpty(), f"{name!r} has no room, so a click would miss it."
+    is_box = isinstance(button, QCheckBox)
     # A box takes clicks on its mark and its words, but not on the room beside them.
-    x = min(button.width() // 2, button.sizeHint().width() // 2)
+    x = (min(button.width(), button.sizeHint().width()) if is_box else button.width()) // 2
     QTest.mouseClick(button, Qt.MouseButton.LeftButton, pos=QPoint(x, button.rect().center().y()))
 
 
