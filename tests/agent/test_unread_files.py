@@ -1,6 +1,7 @@
 """No model replaces a file that it has not read, whoever runs it."""
 
-from tests.support.scripted_agent import HEAR, ScriptedAgent, ask, update
+from longwatch.rpc.methods import Retry
+from tests.support.scripted_agent import HEAR, ScriptedAgent, ask, tell, update
 from tests.support.scripted_model import call, say
 
 
@@ -16,7 +17,16 @@ async def test_an_outside_agent_must_read_a_file_before_it_replaces_it(warm, tmp
     warm.configure(agent.config)
     read = update("tool_call", toolCallId="r", title="read", kind="read", locations=[{"path": str(notes)}])
     agent.script(
-        session_prompt=[write("blind"), HEAR, read, ended("r"), write("known"), HEAR, ended("known")]
+        session_prompt=[
+            write("blind"),
+            HEAR,
+            read,
+            ended("r"),
+            write("known"),
+            HEAR,
+            ended("known"),
+            tell("Done."),
+        ]
     )
     run = await warm.ask("go", model="puppet/default", mode="edits")
     assert agent.choices() == {"blind": "reject_once", "known": "allow_once"}
@@ -32,3 +42,13 @@ async def test_a_read_counts_in_later_turns_of_its_chat_and_in_no_other(warm, mo
     assert (warm.folder / "notes").read_text() == "The user's notes."
     await warm.ask("Replace it", chat=reader.chat)
     assert (warm.folder / "notes").read_text() == "New."
+
+
+async def test_a_retry_forgets_what_the_first_attempt_read(warm, model):
+    (warm.folder / "notes").write_text("The user's notes.")
+    model.script(
+        call("read", path="notes"), say("Read."), call("write", path="notes", content=""), say("No.")
+    )
+    first = await warm.ask("go", mode="edits")
+    again = await warm.wait((await warm.call(Retry(chat=first.chat, message=1))).run)
+    assert "have not read" in (await warm.results(again))[-1].text

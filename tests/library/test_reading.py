@@ -104,8 +104,9 @@ def test_a_folder_with_too_many_files_says_so(tmp_path):
         ("Fix $1. $2", "it", "Fix it."),
     ],
 )
-def test_a_template_takes_all_that_was_typed(text, typed, message):
-    assert filled(Template(name="t", path="", text=text), typed) == message
+def test_a_template_takes_all_that_was_typed(tmp_path, text, typed, message):
+    (template,) = read(tmp_path, {"prompts/t.md": text}).templates
+    assert filled(template, typed) == message
 
 
 def test_a_place_that_the_hint_does_not_name_stays():

@@ -173,6 +173,9 @@ class History:
             self.sessions.clear()
             link, self._answer_so_far = self._before.get(message.retry_of, (None, ""))
             self._go_back_to(link)
+            # The model no longer knows what it read or wrote after that point.
+            results = (each for each in self.messages if isinstance(each, ToolResult))
+            self.seen = {path: known for result in results for path, known in result.seen.items()}
         self._before[number] = self._last, self._answer_so_far
         self.folders |= {each.folder for each in message.attachments if each.folder}
         self._add(message)

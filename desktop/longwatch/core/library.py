@@ -29,6 +29,8 @@ class Skill(Item):
 class Template(Item):
     argument: str = ""
     """How its arguments are shown in help."""
+    argument_is_inferred: bool = False
+    """Whether its file gives no hint, so that `argument` only says that it may take some."""
 
 
 class Role(Item):

@@ -18,13 +18,14 @@ def filled(template: Template, typed: str) -> str:
     places = {place["which"] for place in _PLACE.finditer(template.text) if not place["escape"]}
     last = max((int(place) for place in places if place.isdigit()), default=0)
     words = list(_WORD.finditer(typed))
-    hinted = _HINTED.findall(template.argument)[:last]
+    hint = "" if template.argument_is_inferred else template.argument
+    hinted = _HINTED.findall(hint)[:last]
     if len(words) < sum(not word.startswith("[") for word in hinted):
         raise UserError(f"An argument is missing: /{template.name} {template.argument}")
     values = {str(number): "".join(word.groups("")) for number, word in enumerate(words, 1)}
     values["ARGUMENTS"] = typed
     # A place stays, as in awk '{print $1}', unless the hint names it, or there is none and words were typed.
-    optional = len(hinted) if template.argument or not words else last
+    optional = len(hinted) if hint or not words else last
     values = dict.fromkeys(map(str, range(1, optional + 1)), "") | values
     text = _PLACE.sub(
         lambda place: place[0][1:] if place["escape"] else values.get(place["which"], place[0]), template.text

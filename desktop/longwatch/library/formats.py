@@ -55,6 +55,7 @@ def template(path: Path, text: str, *, taken: Collection[str]) -> Template:
         name=name,
         description=_description(document),
         argument=wording.one_line(document.text("argument-hint"), 100) or ("[TEXT]" if takes_some else ""),
+        argument_is_inferred=bool(takes_some) and not document.text("argument-hint"),
         path=str(path),
         text=document.body,
     )
