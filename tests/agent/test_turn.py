@@ -186,13 +186,13 @@ async def test_a_retry_replaces_what_followed_and_a_fork_leaves_the_source_alone
     assert heard(model) == ["one", "A", "three", "E", "four"]
 
 
-async def test_a_chat_with_no_folder_gets_a_scratch_one_whose_files_outlive_it(warm, model):
+async def test_a_chat_with_no_folder_gets_a_scratch_one_whose_files_go_to_the_trash_with_it(warm, model):
     model.script(call("write", path="draft.txt", content="kept"), shell("true"))
     run = await warm.send("go", folder=None, mode="edits")
     await warm.prompt()
     chat = (await warm.call(ReadChat(chat=run.chat))).chat
-    await warm.call(DeleteChat(chat=chat.id))
-    assert chat.scratch
     assert (Path(chat.folder) / "draft.txt").read_text() == "kept"
+    await warm.call(DeleteChat(chat=chat.id))
+    assert (chat.scratch, Path(chat.folder).exists()) == (True, False)
     assert await warm.call(ListPrompts()) == ()
     assert chat.id not in [each.id for each in await warm.call(ListChats())]

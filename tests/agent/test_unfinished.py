@@ -27,10 +27,10 @@ async def finish(app, **order):
 @pytest.mark.parametrize(
     ("step", "words"),
     [
-        (run_out("Next I"), "output limit. It said: length."),
+        (run_out("Next I"), "output limit. The provider said: length."),
         (together(WRITE, run_out()), "output limit"),
         (say(" \n", reasoning="Hm."), "was empty"),
-        (together(WRITE, stop_with("content_filter", "Sure")), "It said: content_filter."),
+        (together(WRITE, stop_with("content_filter", "Sure")), "said: content_filter."),
         (together(WRITE, stop_with("out_of_ink", "Sure")), "It said: out_of_ink."),
     ],
 )

@@ -93,9 +93,9 @@ async def test_runs_resume_after_a_restart_but_wait_after_a_stop_or_a_long_absen
     await app.kill()
     assert await state() == (False, 2)
 
-    app.folder.rmdir()
+    app.paths.config_file.write_text("sandbox.engine = 'none'")
     ended = await app.call(ResumeRun(run=run.id))
-    assert (ended.status, "is gone" in ended.detail) == ("interrupted", True)
+    assert (ended.status, "no provider" in ended.detail) == ("interrupted", True)
 
 
 @pytest.mark.parametrize("ending", ["SIGKILL", "SIGTERM"])
@@ -129,13 +129,13 @@ async def test_a_run_that_crashes_three_times_with_no_progress_waits_and_one_wit
     await app.call(ResumeAll())
     await model.reached(4)
     await app.kill()
-    app.paths.config_file.write_text("")
+    app.paths.config_file.write_text("sandbox.engine = 'none'")
     ended = await app.call(GetRun(run=run.id))
     assert (ended.status, ended.reason, "test" in ended.detail) == ("interrupted", "cannot_resume", True)
 
 
 async def test_a_loop_keeps_its_iteration_usage_and_queued_messages(app, model):
-    model.script(say("One."), hang(), hang(), say("Three."), say("Later."))
+    model.script(say("One."), hang(), hang("Two."), say("Three."), say("Later."))
     run = (await app.call(StartRun(text="go", iterations=3))).run
     await model.reached(2)
     before = await app.call(SteerRun(run=run.id, text="and then", delivery="queue"))

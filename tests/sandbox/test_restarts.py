@@ -211,7 +211,9 @@ async def test_with_bubblewrap_nothing_pauses_and_packages_offer_a_container(bub
     containers.need_podman()
     app, model = bubblewrap.app, bubblewrap.model
     (tmp_path / "manual").mkdir()
-    model.script(hang(), wish(mounts=["../manual"], network=True), shell("ls -d ../manual"), say("Done."))
+    model.script(
+        hang("Idle."), wish(mounts=["../manual"], network=True), shell("ls -d ../manual"), say("Done.")
+    )
     other = await app.send("bystander")
     await model.reached(1)
     asker = await app.send("go", mode="all")

@@ -124,6 +124,7 @@ class Caller:
                 self._broken.add(model)
                 cause = f"The fallback {model} cannot be used. {error}"
             else:
+                await self._services.store.runs.wait_while_locked(self._log.run)
                 if faults:
                     self._stand_in = model, time.monotonic() + _STAND_IN_SECONDS
                 return answer

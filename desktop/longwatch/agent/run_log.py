@@ -1,10 +1,12 @@
 """One run's pen in its chat's journal."""
 
+import os
 import time
 from collections.abc import Sequence
 from pathlib import PurePath
 
 from longwatch.agent.allowance import Allowance
+from longwatch.agent.halt import Halt
 from longwatch.agent.history import History
 from longwatch.agent.keeping import Kept, keep
 from longwatch.agent.services import Services
@@ -23,7 +25,7 @@ from longwatch.core.messages import (
 from longwatch.core.models import ModelInfo
 from longwatch.core.prompts import Prompt
 from longwatch.core.redaction import redacted
-from longwatch.core.runs import Activity, QueuedMessage, Run
+from longwatch.core.runs import Activity, QueuedMessage, Reason, Run, Status
 from longwatch.core.usage import Usage
 from longwatch.mcp.answers import Content
 from longwatch.tools.tool import Output
@@ -63,6 +65,12 @@ class RunLog:
     def current(self) -> Run:
         """As it is now: the user may change its tools or its budget at any step."""
         return self._store.runs.get(self.run)
+
+    def check_folder(self) -> None:
+        """Suspend the run if its folder has gone: a tool would make a new one in its place."""
+        if not os.path.isdir(folder := self.chat.folder):  # noqa: PTH112 - pathlib's raises for a drive that fails
+            detail = f"The folder {folder} is gone. The run goes on when it is back."
+            raise Halt(Status.SUSPENDED, Reason.FOLDER_GONE, detail)
 
     def prompt_about(self, call: ToolCall, kind: str, origin: str | None = None) -> Prompt | None:
         """After a restart, the prompt that the user may already be looking at is the one that counts."""

@@ -80,6 +80,7 @@ class Turn:
             self.log.deliver_steering()
             if answer := self.log.history.answer:
                 return answer
+            self.log.check_folder()
             await self._follow_up_unfinished_reply()
             await self.attacher.attach()
             await self.attacher.fit()

@@ -33,9 +33,9 @@ _WORDS: Final[Mapping[str | None, _Words]] = {
 def failure(reply: Reply) -> UserError:
     """The error for the last of `REPLY_ATTEMPTS` unfinished replies, with the provider's words."""
     problem, way_out = _WORDS[reply.cut]
-    said = f" It said: {reply.stop_reason.rstrip('.')}." if reply.stop_reason else ""
+    said = f" The provider said: {reply.stop_reason.rstrip('.')}." if reply.stop_reason else ""
     tried = wording.count(REPLY_ATTEMPTS, "time")
-    return UserError(f"The reply of {reply.model} {problem}.{said} It was asked {tried}. {way_out}")
+    return UserError(f"The reply of {reply.model} {problem}.{said} The model was asked {tried}. {way_out}")
 
 
 def reminder(reply: Reply) -> str:

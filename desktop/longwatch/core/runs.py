@@ -75,6 +75,8 @@ class Reason(StrEnum):
     TOOLS_INVALID = "tools_invalid"
     REPEATING = "repeating"
     DISK_FULL = "disk_full"
+    JOURNAL_LOCKED = "journal_locked"
+    FOLDER_GONE = "folder_gone"
     SANDBOX_RESTART = "sandbox_restart"
     PARENT = "parent"
     WORKER_LIMIT = "worker_limit"
@@ -173,6 +175,8 @@ class Run(Record):
     """The steps of a run of the kind `workflow`, and how each stands."""
     access: Level = Level.OWNER
     """The lowest of its starter's and of all who have steered it."""
+    folder: str | None = None
+    """Where it works, once it has begun. Its chat may have another folder by now."""
     title: str
     status: Status = Status.QUEUED
     reason: Reason = Reason.REQUESTED

@@ -168,7 +168,10 @@ class UpdateChat(Change[Chat]):
 
 
 class DeleteChat(Change[None]):
-    """Stop the chat's turn and its terminals, and delete the chat. Files in its folder stay."""
+    """Stop the chat's turn and its terminals, and delete the chat with its workers.
+
+    Files in a folder that you chose stay. A scratch folder goes to the trash.
+    """
 
     method = "chats.delete"
     needs = Level.TRUSTED

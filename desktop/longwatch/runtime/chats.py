@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import contextlib
 import os
 import time
 from collections.abc import Sequence
@@ -24,6 +23,7 @@ from longwatch.library.formats import NO_ROLE
 from longwatch.rpc.methods import Chunk, DeleteChat, ListChats, Page, ReadBlob, ReadChat, UpdateChat
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.folders import existing_folder, whole_path
+from longwatch.runtime.leftovers import Leftovers
 from longwatch.runtime.plugins.host import PluginHost
 from longwatch.runtime.readiness import check_role
 from longwatch.runtime.supervisor import Supervisor
@@ -42,7 +42,9 @@ class Chats:
         configuration: Configuration,
         supervisor: Supervisor,
         plugins: PluginHost,
+        leftovers: Leftovers,
     ) -> None:
+        self._leftovers = leftovers
         self._plugins = plugins
         self._services = services
         self._store = services.store
@@ -183,13 +185,17 @@ class Chats:
         while runs := self._unended_with_crew(chat):
             await asyncio.gather(*map(self._supervisor.stop, runs))
         self._check_no_worktree(chat.id)  # A run may have made one before it stopped.
+        chats = self._with_crew(self._store.chats.get(chat.id))
+        periods = self._leftovers.periods_of(chats)
+        periods.setdefault(Path(self._scratch_folder(chat.id)), [])
         with self._store.transaction():
-            for each in self._with_crew(self._store.chats.get(chat.id))[::-1]:
+            for each in chats[::-1]:
+                self._store.sandboxes.forget_restarts_of(each.id)
                 self._store.blobs.release(each.id)
                 self._store.receipts.blank_about(each.id)
                 self._store.chats.delete(each.id)
-        with contextlib.suppress(OSError):  # Unless it is empty, it holds the user's work.
-            Path(self._scratch_folder(chat.id)).rmdir()
+        await self._leftovers.remove(periods)
+        await asyncio.to_thread(self._store.chats.delete_from_backups, [each.id for each in chats])
 
     def _check_no_worktree(self, chat_id: str) -> None:
         chat = self._store.chats.get(chat_id)

@@ -1,8 +1,10 @@
 """The settings in force, kept in step with config.toml."""
 
+import contextlib
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Final, Literal
 
 from pydantic import JsonValue
 
@@ -23,9 +25,19 @@ from longwatch.system import config_file
 from longwatch.system.clock import zone_name
 from longwatch.system.config_file import Place
 
+_SAVING_SECONDS: Final = 5
+"""How long an editor may leave the file empty or missing while it saves."""
+
 
 class Configuration:
-    def __init__(self, path: Path, on_change: Callable[[Settings], None]) -> None:
+    def __init__(
+        self, path: Path, on_change: Callable[[Settings], None], has_work: Callable[[], bool]
+    ) -> None:
+        self._has_work = has_work
+        self._is_blank = True
+        """Whether the settings in force came from no file, or from an empty one."""
+        self._blank_since: float | None = None
+        """Set while the file is empty or missing, and the settings from before still hold."""
         self._path = path
         self._on_change = on_change
         self._settings = Settings(config=Config(), path=str(path), home=str(Path.home()), zone=zone_name())
@@ -49,13 +61,36 @@ class Configuration:
             self._stamp = stamp
             try:
                 loaded = config_file.load(self._path, self._added_tools)
+                if loaded.is_blank and not self._is_blank and self._keeps_last_settings():
+                    self.forget()
+                    return self._settings
+                self._is_blank, self._blank_since = loaded.is_blank, None
                 self._settings = self._settings.but(
                     config=loaded.config, warnings=loaded.warnings, problem=None
                 )
             except UserError as error:
-                self._settings = self._settings.but(problem=str(error))
+                self._settings, self._blank_since = self._settings.but(problem=str(error)), None
             self._on_change(self._settings)
         return self._settings
+
+    def _keeps_last_settings(self) -> bool:
+        """An empty or missing file counts only once it has lasted, and no run is working."""
+        if self._blank_since is None:
+            self._blank_since = time.time()
+            with contextlib.suppress(OSError):
+                changed = (self._path if self._path.exists() else self._path.parent).stat().st_mtime
+                self._blank_since = min(self._blank_since, changed)
+        return time.time() - self._blank_since < _SAVING_SECONDS or self._has_work()
+
+    def read_again(self) -> None:
+        """Have the file read at the next use, and taken as meant even if it has just become empty."""
+        self.forget()
+        self._blank_since = 0.0
+
+    @property
+    def can_resume_runs(self) -> bool:
+        """Whether there is a config to go on with. With none, a run would end for want of its model."""
+        return self.settings().problem is None and not self._is_blank
 
     def config(self) -> Config:
         """The last config that could be read. Work that has begun goes on with it."""
@@ -70,6 +105,11 @@ class Configuration:
 
     def change(self, *changes: tuple[Place, JsonValue]) -> Settings:
         self.sound_config()
+        if self._blank_since is not None:  # A new file would hold this change and nothing else.
+            raise UserError(
+                f"{self._path} is empty or missing, so that was not saved. "
+                "Put it back, or try again in a moment, once no run is working."
+            )
         config_file.change(self._path, changes)
         return self.settings()
 

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Final
 
 from longwatch.agent.halt import Halt
@@ -55,7 +56,7 @@ def recover(store: Store, supervisor: Supervisor, *, may_resume: bool) -> None:
     supervisor.terminals.recover()
     for run in sorted(store.runs.unended(), key=lambda run: run.status is Status.QUEUED and not run.resumes):
         if not store.runs.has_ended(run.id):  # A worker may have ended with its parent.
-            _on_its_own(store, run, take_up)
+            _on_its_own(store, run.id, take_up)
 
 
 def _suspend(store: Store, supervisor: Supervisor, run: Run, deadline: float) -> Run:
@@ -71,18 +72,19 @@ def _suspend(store: Store, supervisor: Supervisor, run: Run, deadline: float) ->
     )
 
 
-def _on_its_own(store: Store, run: Run, take_up: Callable[[Run], None]) -> None:
+def _on_its_own(store: Store, run: str, take_up: Callable[[Run], None]) -> None:
     """One bad record must not keep the runtime from starting, nor its run looking alive."""
+    again = partial(_on_its_own, store, run, take_up)
     try:
-        take_up(run)
+        take_up(store.runs.get(run))
     except CannotSave as error:
-        store.runs.suspend_unsaved(run.id, Reason.DISK_FULL, str(error))
+        store.runs.suspend_unsaved(run, error.reason, str(error), again)
     except Exception as error:  # noqa: BLE001
-        log.warning("Run %s could not be recovered: %r", run.id, error)
+        log.warning("Run %s could not be recovered: %r", run, error)
         try:
-            _give_up(store, run.id, str(error))
+            _give_up(store, run, str(error))
         except CannotSave as full:
-            store.runs.suspend_unsaved(run.id, Reason.DISK_FULL, str(full))
+            store.runs.suspend_unsaved(run, full.reason, str(full), again)
 
 
 def _give_up(store: Store, run_id: str, cause: str) -> None:

@@ -73,7 +73,7 @@ class Reloading:
             return Reloaded(scope=scope, ok=False, detail=wording.one_line(str(error), 2000))
 
     async def _config(self) -> str:
-        self._configuration.forget()
+        self._configuration.read_again()
         self._configuration.sound_config()
         return wording.one_line(" ".join(self._configuration.settings().warnings), 2000) or "read"
 

@@ -1,6 +1,7 @@
 """Finding the handler of a request, and making a change take effect once."""
 
 import asyncio
+import contextlib
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from longwatch.store.store import Store
 R = TypeVar("R")
 
 _KEPT_BYTES: Final = 8 * MIB
+_LOCK_SECONDS: Final = 5
 
 
 class Then(NamedTuple, Generic[R]):
@@ -73,6 +75,10 @@ class Router:
         work: Callable[[], Any] = partial(
             route.handler, request, **{name: about[name] for name in about.keys() & route.parameters}
         )
+        if isinstance(request, Change) and not request.harmless_twice:  # A Stop must not wait.
+            with contextlib.suppress(TimeoutError):  # Its write then fails, and says why.
+                async with asyncio.timeout(_LOCK_SECONDS):
+                    await self._store.journal.unlocked()
         receipt = request.request_id if isinstance(request, Change) else None
         if receipt is not None:
             receipt = f"{request.method} {receipt}"

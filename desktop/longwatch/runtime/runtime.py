@@ -47,11 +47,13 @@ from longwatch.runtime.desk import Desk
 from longwatch.runtime.doctor.doctor import Doctor
 from longwatch.runtime.feeds import Feeds
 from longwatch.runtime.finding import FindingMethods
+from longwatch.runtime.folder_watch import FolderWatch
 from longwatch.runtime.folders import Folders
 from longwatch.runtime.hub import Hub
 from longwatch.runtime.inbox import Inbox
 from longwatch.runtime.keyring import Keyring
 from longwatch.runtime.launcher import Launcher
+from longwatch.runtime.leftovers import Leftovers
 from longwatch.runtime.library_methods import LibraryMethods
 from longwatch.runtime.lifetime import Lifetime
 from longwatch.runtime.local_models import LocalModels
@@ -110,7 +112,9 @@ class Runtime:
         self._store = store = Store(paths.data, hub.publish, keys.mask)
         self._children = children = Children(paths.identity)
         hub.listeners.append(Vigil(children, hub.publish).notice)
-        self._configuration = configuration = Configuration(paths.config_file, self._reconfigure)
+        self._configuration = configuration = Configuration(
+            paths.config_file, self._reconfigure, self._has_working_runs
+        )
         self._models = models = Models(configuration.config, keys, children)
         local = LocalModels(
             configuration, models, paths.models, lambda now: hub.publish(DownloadsNotice(downloads=now))
@@ -183,7 +187,10 @@ class Runtime:
         self._supervisor: Supervisor = Supervisor(services, slots, performers, terminals)
         supervisor = self._supervisor
         launcher = Launcher(services, configuration, supervisor)
-        chats = Chats(services, configuration, supervisor, plugins)
+        self._folder_watch = FolderWatch(store, supervisor, configuration)
+        self._leftovers = Leftovers(store, paths, configuration.config)
+        hub.listeners += [self._folder_watch.notice, self._leftovers.notice]
+        chats = Chats(services, configuration, supervisor, plugins, self._leftovers)
         runs = RunMethods(services, supervisor, configuration, chats, hub, launcher, inbox)
         crew_methods = CrewMethods(store, chats, launcher)
         commands = Commands(store, servers, plugins.ready)
@@ -245,18 +252,21 @@ class Runtime:
         clear_asides(self._paths)
         await self._sandboxes.recover()
         await self._changes.recover()
-        may_resume = self._configuration.settings().problem is None
+        may_resume = self._configuration.can_resume_runs
         await self._library.reload()  # A run that resumes needs its role.
         self._plugins.start()
         recover(self._store, self._supervisor, may_resume=may_resume)
         self._swaps.start()
         self._isolation.start()
         self._attachments.sweep()
-        scheduling = asyncio.create_task(self._scheduler.run())
+        watching = [
+            asyncio.create_task(each.run()) for each in (self._scheduler, self._folder_watch, self._leftovers)
+        ]
         stop_listening = await listen(self._paths, partial(serve_client, self.router, self._hub))
         reason = await self.lifetime.run(self._attend, IDLE_EXIT_SECONDS)
         stop_listening()
-        scheduling.cancel()
+        for task in watching:
+            task.cancel()
         self._attachments.close()
         self._attend()
         await self._swaps.close()
@@ -284,10 +294,15 @@ class Runtime:
         return (
             self._supervisor.busy
             or self._swaps.busy
+            or self._store.journal.is_awaited()
+            or bool(self._folder_watch.waiting)
             or downloading
             or scheduled
             or any(each.run or each.wish for each in self._store.prompts.open())
         )
+
+    def _has_working_runs(self) -> bool:
+        return any(run.live and run.holds_its_chat for run in self._store.runs.unended())
 
     def _reconfigure(self, settings: Settings) -> None:
         for provider in settings.config.providers.values():

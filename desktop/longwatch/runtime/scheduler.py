@@ -45,7 +45,9 @@ class Scheduler:
             now = time.time()
             for schedule in self._store.schedules.all():
                 if schedule.next_at is not None and schedule.next_at <= now:
-                    self._fire(schedule.id, await self._prepared(schedule))
+                    command = await self._prepared(schedule)
+                    await self._store.journal.unlocked()
+                    self._fire(schedule.id, command)
             self._changed.clear()
             times = [each.next_at for each in self._store.schedules.all() if each.next_at]
             # One that is still due could not fire, and is tried again at the next look.

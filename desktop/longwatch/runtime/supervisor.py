@@ -25,7 +25,7 @@ from longwatch.core.runs import (
     Status,
 )
 from longwatch.runtime.crews.reports import crew_of, tell_of_orphans, tell_parent
-from longwatch.runtime.readiness import check_chat
+from longwatch.runtime.readiness import check_model
 from longwatch.runtime.slots import Slots
 from longwatch.runtime.terminals.terminals import Terminals
 from longwatch.runtime.work import Performers, Work
@@ -57,6 +57,7 @@ class Supervisor:
         self._store = services.store
         self._slots = slots
         self._work: dict[str, Work] = {}
+        self._unsaved_halts: dict[str, Halt] = {}
 
     @property
     def busy(self) -> bool:
@@ -96,7 +97,7 @@ class Supervisor:
         if run.routine:
             return self.put_down(run, _cut_off(run))
         try:
-            check_chat(self._services, self._store.chats.get(run.chat))
+            check_model(self._services, self._store.chats.get(run.chat))
         except UserError as error:
             return self.put_down(run, Halt(Status.INTERRUPTED, Reason.CANNOT_RESUME, str(error)))
         return self.start(run)
@@ -117,6 +118,8 @@ class Supervisor:
             work.stop(halt)
             await work.halted()
         run = self._store.runs.get(run.id)
+        if run.id in self._unsaved_halts:
+            self._unsaved_halts[run.id] = halt  # It must not go on when a lock goes.
         if not run.ended:
             run = self.put_down(run, halt)
         await self._workers_halted(run)
@@ -127,6 +130,8 @@ class Supervisor:
             work.wind_down(Halt(Status.SUSPENDED, reason))
             await work.halted()
             await self._workers_halted(run)
+        if (unsaved := self._unsaved_halts.get(run.id)) and unsaved.reason is Reason.JOURNAL_LOCKED:
+            self._unsaved_halts[run.id] = Halt(Status.SUSPENDED, reason)
         return self._store.runs.get(run.id)
 
     async def _workers_halted(self, run: Run) -> None:
@@ -225,12 +230,23 @@ class Supervisor:
 
     def _halted(self, run_id: str, halt: Halt) -> None:
         del self._work[run_id]
+        self._unsaved_halts[run_id] = halt
+        self._save_halt(run_id)
+
+    def _save_halt(self, run_id: str) -> None:
         try:
-            run = self.put_down(self._store.runs.get(run_id), halt)
-            if run.status is Status.SUSPENDED and run.reason is Reason.PARENT and run.parent in self._work:
-                self.start(run)  # Its parent was resumed while it was winding down.
+            with self._store.transaction():
+                run = self.put_down(self._store.runs.get(run_id), self._unsaved_halts[run_id])
+                # Its parent may have been resumed while it was winding down.
+                has_parent = run.reason is Reason.PARENT and run.parent in self._work
+                if run.status is Status.SUSPENDED and (has_parent or run.reason is Reason.JOURNAL_LOCKED):
+                    self.start(run)
         except CannotSave as error:
-            self._store.runs.suspend_unsaved(run_id, Reason.DISK_FULL, str(error))
+            self._store.runs.suspend_unsaved(
+                run_id, error.reason, str(error), partial(self._save_halt, run_id)
+            )
+        else:
+            del self._unsaved_halts[run_id]
 
 
 def _cut_off(run: Run) -> Halt:

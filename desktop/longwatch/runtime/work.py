@@ -18,10 +18,9 @@ from longwatch.core.errors import UserError
 from longwatch.core.runs import Reason, Run, Status
 from longwatch.runtime.crews.workflows import Conductor
 from longwatch.runtime.plugins.routines import Routines
-from longwatch.runtime.readiness import check_chat
+from longwatch.runtime.readiness import check_model, make_scratch_folder
 from longwatch.runtime.slots import Slots
 from longwatch.store.database import CannotSave
-from longwatch.system.files import make_private_folder
 
 log = logging.getLogger(__name__)
 
@@ -105,28 +104,29 @@ class Work:
         with services.store.transaction():
             turn.log.tidy_for_pause()  # A full disk may have kept that from being saved at the time.
         check_may_work_in(turn.log.current.access, turn.log.chats[0], services.config())
+        make_scratch_folder(services.store, turn.log.chat)
+        if not run.routine:
+            turn.log.check_folder()
         if turn.log.chat.isolated:
             await services.isolate(run.chat)
         chat = turn.log.chat
         if not run.routine:
-            check_chat(services, chat)
+            check_model(services, chat)
         await services.hooks.ready()
         await services.keys_loaded()
         if not run.routine:
             await services.sandboxes.situation(Path(chat.folder))  # An engine that is missing fails it here.
-        if chat.scratch:
-            make_private_folder(Path(chat.folder))
         turn.log.allowance.tool_list()
         if run.loop:
             await self._start_backend(turn.log.model)
-        runs.move(run.id, Status.RUNNING, run.reason)
+        runs.move(run.id, Status.RUNNING, run.reason, folder=chat.folder)
         self._helpers.append(asyncio.create_task(self._keep_time(turn.log)))
         if run.routine:
             await self._performers.routines.perform(run.routine, turn)
             if turn.log.current.routine:
                 await turn.await_workers()
                 return Halt(Status.COMPLETED, Reason.FINISHED)
-            check_chat(services, turn.log.chat)
+            check_model(services, turn.log.chat)
         if run.workflow:
             return await self._performers.conductor(turn.log).conduct()
         if not run.resumes and run.kind not in ("compaction", "worker"):
@@ -183,7 +183,7 @@ class Work:
             case Halt():
                 return error
             case CannotSave():
-                return Halt(Status.SUSPENDED, Reason.DISK_FULL, str(error))
+                return Halt(Status.SUSPENDED, error.reason, str(error))
             case UserError():
                 detail = str(error)
             case _:

@@ -2,18 +2,22 @@
 
 import contextlib
 import hashlib
+import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Final
+from typing import Final, TypeAlias
 
-from longwatch.sandbox.removal import remove_tree
-from longwatch.system.files import make_private_folder
+from longwatch.sandbox.removal import remove_files, remove_tree
+from longwatch.system.files import make_private_folder, write_atomically
 from longwatch.system.paths import Paths
 
 _KEPT_SECONDS: Final = 30 * 24 * 3600
 _OWNER: Final = "folder"
+_MARKED: Final = "to-remove.json"
+
+Period: TypeAlias = tuple[float, float]
 
 
 class Belongings:
@@ -36,6 +40,40 @@ class Belongings:
                 make_private_folder(place)
             (self.top / _OWNER).write_bytes(os.fsencode(self._folder))
 
+    def mark_for_removal(self, periods: Sequence[Period]) -> None:
+        """Note that the files which last changed in these periods are to go."""
+        if periods and self.top.exists():
+            write_atomically(
+                self.top / _MARKED, json.dumps([*self._marked(), *periods]).encode(), private=True
+            )
+
+    def remove_marked(self, *, before: float) -> None:
+        """Remove the marked files that last changed before that time. The mark stays for any others."""
+        periods = self._marked()
+
+        def is_marked(changed: float) -> bool:
+            return changed < before and any(start <= changed <= end for start, end in periods)
+
+        # The two folders themselves stay, since a container may have them mounted.
+        for place in (self.home, self.tmp):
+            remove_files(place, is_marked)
+        with contextlib.suppress(OSError):
+            if is_marked(self.build_log.stat().st_ctime):
+                self.build_log.unlink()
+        if all(end < before for _, end in periods):
+            (self.top / _MARKED).unlink(missing_ok=True)
+
+    def _marked(self) -> list[Period]:
+        try:
+            return [(start, end) for start, end in json.loads((self.top / _MARKED).read_bytes())]
+        except (OSError, ValueError):
+            return []
+
+
+def with_files_to_remove(paths: Paths) -> list[Path]:
+    """The folders whose sandboxes hold marked files."""
+    return [folder for note, folder in _owners(paths) if note.with_name(_MARKED).exists()]
+
 
 def without_writable(path: str, paths: Paths) -> str:
     """A PATH less the places where a sandboxed command may have left a program."""
@@ -49,9 +87,14 @@ def without_writable(path: str, paths: Paths) -> str:
     )
 
 
-def clear_stale(paths: Paths) -> None:
-    """The note of the folder stays while the folder does, for `without_writable`."""
+def clear_stale(paths: Paths, awaited: Collection[Path] = ()) -> None:
+    """The note of the folder stays while the folder does, for `without_writable`.
+
+    Nothing is cleared for the `awaited` folders, which have runs that have not ended.
+    """
     for note, folder in _owners(paths):
+        if folder in awaited:
+            continue
         if not folder.exists():
             remove_tree(note.parent)
         elif time.time() - note.stat().st_mtime > _KEPT_SECONDS:

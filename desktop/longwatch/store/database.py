@@ -1,19 +1,20 @@
 """The SQLite connection, its transactions, and what happens once they are safe on disk."""
 
+import asyncio
 import logging
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, Final, TypeAlias, TypeVar, cast
 
 from pydantic import ValidationError
 
-from longwatch.core.errors import UserError
 from longwatch.core.record import Record, explain
 from longwatch.rpc.notices import Notice
-from longwatch.store.journal_file import JournalFile
+from longwatch.store.journal_file import CannotSave as CannotSave
+from longwatch.store.journal_file import JournalFile, Locked, scrub
 from longwatch.store.masking import masked
 from longwatch.store.migrations import MIGRATIONS
 
@@ -23,13 +24,10 @@ Anything = TypeVar("Anything")
 
 log = logging.getLogger(__name__)
 
-
-class CannotSave(UserError):
-    def __init__(self, cause: str) -> None:
-        super().__init__(
-            f"Longwatch cannot save to its disk: {cause}. All that was saved before is safe. "
-            "Free some space, then go on."
-        )
+_BUSY_MILLISECONDS: Final = 100
+"""Enough for another program's ordinary commit. SQLite's wait holds up the event loop."""
+_POLL_SECONDS: Final = 0.05
+_SCRUB_SECONDS: Final = 1.0
 
 
 @lru_cache(maxsize=64)
@@ -46,6 +44,11 @@ class Database:
         self._unreadable: set[int] = set()
         self.file = JournalFile(path, MIGRATIONS, "journal")
         self._connection = self.file.open()
+        self._is_locked = False
+        self._wait_for_locks(_BUSY_MILLISECONDS)
+        self._waiters = asyncio.Lock()
+        self._background: set[asyncio.Task[None]] = set()
+        self._is_scrubbing = False
         self._connection.create_function("folded", 1, str.casefold, deterministic=True)
         # By default, one byte that is not UTF-8 fails every query that meets its row.
         self._connection.text_factory = lambda content: content.decode(errors="replace")
@@ -61,16 +64,58 @@ class Database:
             yield
             return
         try:
-            self._execute("BEGIN IMMEDIATE", ())
+            self._begin()
             yield
             self._execute("COMMIT", ())
         except sqlite3.OperationalError as error:
-            raise CannotSave(str(error)) from error
+            raise self.file.cannot_save(error) from error
         finally:
             effects, self._effects = self._effects, []
             self._connection.rollback()
         for effect in effects:
             effect()
+
+    def _begin(self) -> None:
+        """A lock is waited for once. While it lasts, further writes fail at once."""
+        was_locked, self._is_locked = self._is_locked, True
+        try:
+            self._execute("BEGIN IMMEDIATE", ())
+            self._is_locked = False
+        finally:
+            if self._is_locked != was_locked:
+                self._wait_for_locks(0 if self._is_locked else _BUSY_MILLISECONDS)
+
+    def _wait_for_locks(self, milliseconds: int) -> None:
+        self._connection.execute(f"PRAGMA busy_timeout = {milliseconds}")
+
+    def lock_error(self) -> Locked | None:
+        """The error that a write would meet now because of another program's lock, if any."""
+        try:
+            with self.transaction():
+                return None
+        except CannotSave as error:
+            return error if isinstance(error, Locked) else None
+
+    async def unlocked(self) -> None:
+        """Wait until no other program holds the write lock. Those who wait go on in their order."""
+        async with self._waiters:
+            while self.lock_error():
+                await asyncio.sleep(_POLL_SECONDS)
+
+    def is_awaited(self) -> bool:
+        """Whether some work waits for another program's lock to go."""
+        return self._waiters.locked()
+
+    def when_unlocked(self, effect: Callable[[], object]) -> None:
+        async def wait() -> None:
+            await self.unlocked()
+            effect()
+
+        self._in_background(wait())
+
+    def _in_background(self, work: Coroutine[None, None, None]) -> None:
+        self._background.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._background.discard)
 
     def after_commit(self, effect: Callable[[], object]) -> None:
         if self._connection.in_transaction:
@@ -115,15 +160,19 @@ class Database:
         """The first that can be read."""
         return next(iter(self.records(shape, query, *values)), None)
 
-    def empty_log(self) -> None:
-        """The write-ahead log holds old copies of pages, with what was deleted from them."""
-        with suppress(sqlite3.OperationalError):  # Later commits overwrite them in any case.
-            patience = self.value("PRAGMA busy_timeout")
-            self._connection.execute("PRAGMA busy_timeout = 0")  # A reader must not hold the runtime up.
-            try:
-                self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-            finally:
-                self._connection.execute(f"PRAGMA busy_timeout = {patience}")
+    def scrub(self) -> None:
+        """Remove what was deleted from the files: now, or as soon as no other program is reading them."""
+
+        async def keep_trying() -> None:
+            while not scrub(self._connection):
+                await asyncio.sleep(_SCRUB_SECONDS)
+            self._is_scrubbing = False
+
+        if not (scrub(self._connection) or self._is_scrubbing):
+            self._is_scrubbing = True
+            self._in_background(keep_trying())
 
     def close(self) -> None:
+        for task in self._background:
+            task.cancel()
         self._connection.close()

@@ -1,21 +1,50 @@
 """Opening a database's file: a newer one is refused, a damaged one set aside, an older one migrated."""
 
 import contextlib
+import logging
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Final
+from typing import ClassVar, Final
 
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
+from longwatch.core.runs import Reason
 
 # Checking reads the whole file. A larger one is checked only after a query has met damage.
 _ALWAYS_CHECKED_BYTES: Final = 8 * MIB
 _SMALLEST_PAGE_BYTES: Final = 512
 _STEPS_BETWEEN_LOOKS: Final = 100_000
 _DAMAGE: Final = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+log = logging.getLogger(__name__)
+
+
+class CannotSave(UserError):
+    """A write failed, and the store is as it was before."""
+
+    reason: ClassVar[Reason] = Reason.DISK_FULL
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"Longwatch cannot save to its disk: {cause}. All that was saved before is safe. "
+            "Free some space, then go on."
+        )
+
+
+class Locked(CannotSave):
+    """Another program holds the database's write lock."""
+
+    reason = Reason.JOURNAL_LOCKED
+
+    def __init__(self, name: str) -> None:
+        UserError.__init__(
+            self,
+            f"{name} is locked by another program, such as a database browser or a backup. "
+            "Nothing can be saved until that program lets go. Runs then go on by themselves.",
+        )
 
 
 class JournalFile:
@@ -40,11 +69,30 @@ class JournalFile:
                 "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON"
             )
             self._migrate(connection)
+            if not self._is_disk_full():  # There, the log's space is all that is left to write to.
+                scrub(connection)  # A crash may have cut a deletion short.
         except sqlite3.Error as error:
-            full = shutil.disk_usage(self._path.parent).free < MIB
-            cause = "its disk is full. Free some space, then go on" if full else error
+            cause = "its disk is full. Free some space, then go on" if self._is_disk_full() else error
             raise UserError(f"{self._name} cannot be opened: {cause}. Nothing in it is lost.") from error
         return connection
+
+    def cannot_save(self, error: sqlite3.OperationalError) -> CannotSave:
+        """The error to raise for a write that failed, which names its cause."""
+        return Locked(self._name) if _code(error) == sqlite3.SQLITE_BUSY else CannotSave(str(error))
+
+    def change_backups(self, statements: Sequence[tuple[str, Sequence[str]]]) -> None:
+        """Run statements in the copies that were made before migrations, overwriting what they delete.
+
+        Each copy has a connection of its own, so a thread can do this.
+        """
+        for path in self._path.parent.glob(self._beside("backup-*").name):
+            try:
+                with contextlib.closing(sqlite3.connect(path)) as backup, backup:
+                    backup.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+                    for statement, values in statements:
+                        backup.execute(statement, values)
+            except sqlite3.Error as error:
+                log.warning("%s could not be changed: %s", path, error)
 
     def alerts(self) -> tuple[str, ...]:
         """One for each damaged journal, for as long as it lies there."""
@@ -78,6 +126,9 @@ class JournalFile:
         return UserError(
             f"{self._name} is damaged. `longwatch runtime restart` sets it aside and begins a new one."
         )
+
+    def _is_disk_full(self) -> bool:
+        return shutil.disk_usage(self._path.parent).free < MIB
 
     def _reading(self) -> contextlib.closing[sqlite3.Connection]:
         return contextlib.closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True))
@@ -131,6 +182,23 @@ class JournalFile:
         return self._path.with_suffix(f".{label}{self._path.suffix}")
 
 
+def scrub(connection: sqlite3.Connection) -> bool:
+    """Remove what was deleted from the database's files, and say whether that worked.
+
+    `JournalFile.open` has SQLite overwrite deleted rows and free pages, but the write-ahead log keeps old
+    copies of them until it is truncated. Another connection can prevent that, and is not waited for.
+    """
+    (patience,) = connection.execute("PRAGMA busy_timeout").fetchone()
+    connection.execute("PRAGMA busy_timeout = 0")
+    try:
+        ((is_busy, *_),) = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    except sqlite3.OperationalError:
+        return False
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {patience}")
+    return not is_busy
+
+
 def damaged_ones(path: Path) -> list[Path]:
     """Those that were set aside from that place, oldest first."""
     return sorted(path.parent.glob(f"{path.stem}.damaged-*{path.suffix}"))
@@ -145,5 +213,9 @@ def _passes_check(connection: sqlite3.Connection) -> bool:
 
 
 def _is_damage(error: sqlite3.DatabaseError) -> bool:
+    return _code(error) in _DAMAGE
+
+
+def _code(error: sqlite3.DatabaseError) -> int:
     # Errors that Python raises itself have no code, and an extended code keeps its kind in the low byte.
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF

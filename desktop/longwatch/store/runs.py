@@ -1,14 +1,14 @@
 """The present state of each run. A change of status is saved together with the event that tells of it."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Final, get_args
 
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.core.events import RunMoved
-from longwatch.core.runs import Health, Kind, Reason, Run, Status
+from longwatch.core.runs import Activity, Health, Kind, Reason, Run, Status
 from longwatch.rpc.notices import RunNotice, RunsCleared
 from longwatch.store.database import Database, Value
 from longwatch.store.journal import Journal
@@ -75,6 +75,9 @@ class Runs:
         clause = "WHERE chat = ? AND ended_at IS NULL AND kind != 'terminal'"
         return self._first(clause, chat)
 
+    def all_in(self, chat: str) -> tuple[Run, ...]:
+        return self._select("WHERE chat = ?", chat)
+
     def terminals_in(self, chat: str) -> tuple[Run, ...]:
         """Those that have ended too."""
         return self._select("WHERE chat = ? AND kind = 'terminal'", chat)
@@ -118,7 +121,7 @@ class Runs:
         """
         rows = list(self._database.rows(query))
         statuses = {status: sum(row[1] for row in rows if row[0] == status) for status in Status}
-        for run in self._unsaved:
+        for run in (each.id for each in self._unsaved.values() if not each.live):
             for (saved,) in self._database.rows("SELECT status FROM runs WHERE id = ?", run):
                 statuses[saved] -= 1
                 statuses[Status.SUSPENDED] += 1
@@ -161,14 +164,50 @@ class Runs:
                 self._journal.append(moved.chat, run, event)
             return self._put(moved)
 
-    def suspend_unsaved(self, run: str, reason: Reason, detail: str) -> Run:
-        """For when the disk takes nothing: a run that has stopped working must not look alive."""
-        held = self._clocked(run)
-        if held.live:
-            held = held.moved(Status.SUSPENDED, reason, detail, time.time()).but(version=held.version + 1)
-            self._unsaved[run] = held
-            self._database.announce(RunNotice(run=held))
-        return held
+    def suspend_unsaved(
+        self, run: str, reason: Reason, detail: str, retry: Callable[[], object] = lambda: None
+    ) -> None:
+        """For when the journal takes nothing: a run that has stopped working must not look alive.
+
+        If a lock was the cause, the run is put back as it was once that has gone, and `retry` is called.
+        """
+        before = self._clocked(run)
+        if before.live:
+            self._show_unsaved(before.moved(Status.SUSPENDED, reason, detail, time.time()))
+        shown = self.get(run)
+
+        def try_again() -> None:
+            if self.find(run) == shown:
+                if before.live:
+                    self._unsaved[run] = before.but(version=shown.version + 1)
+                retry()
+
+        if reason is Reason.JOURNAL_LOCKED:
+            self._database.when_unlocked(try_again)
+
+    async def wait_while_locked(self, run: str) -> None:
+        """Have a run wait, and show why, while another program has locked the journal.
+
+        This is for just before it saves what cannot be had again. Elsewhere, a lock suspends it.
+        """
+        if (error := self._database.lock_error()) is None:
+            return
+        before = self._clocked(run)
+        if before.reason is error.reason:  # Another of its calls is waiting already.
+            await self._database.unlocked()
+            return
+        self._show_unsaved(before.but(reason=error.reason, activity=Activity.IDLE, detail=str(error)))
+        try:
+            await self._database.unlocked()
+        finally:
+            if (now := self.find(run)) and now.reason is error.reason:
+                self._show_unsaved(
+                    now.but(reason=before.reason, activity=before.activity, detail=before.detail)
+                )
+
+    def _show_unsaved(self, run: Run) -> None:
+        run = self._unsaved[run.id] = run.but(version=run.version + 1, updated_at=time.time())
+        self._database.announce(RunNotice(run=run))
 
     def unreadable(self) -> list[tuple[Run, str]]:
         """The unended runs that cannot be read: a bare record made from the columns, and the damaged one."""
@@ -192,7 +231,8 @@ class Runs:
 
     def _catch_up(self, run: str) -> None:
         """Write the suspension that a full disk kept out of the journal."""
-        if (held := self._unsaved.get(run)) and self.get(run) is held and held.kind != "terminal":
+        held = self._unsaved.get(run)
+        if held and not held.live and self.get(run) is held and held.kind != "terminal":
             suspension = RunMoved(status=held.status, reason=held.reason, detail=held.detail)
             self._journal.append(held.chat, run, suspension)
 

@@ -55,6 +55,12 @@ class SandboxRecords:
         self._database.after_commit(self._tell)
         return restart
 
+    def forget_restarts_of(self, chat: str) -> None:
+        """Delete the ended restarts that a chat asked for, since they quote its reasons."""
+        for restart in self._restarts("ended AND instr(body, ?)", f'"{chat}"'):
+            self._database.write("DELETE FROM restarts WHERE id = ?", restart.id)
+            self._database.after_commit(self._tell)
+
     def _tell(self) -> None:
         for listener in self.listeners:
             listener()

@@ -8,6 +8,7 @@ from longwatch.store.database import Database
 
 TITLE: Final = 0
 """The number under which a chat's title is kept. Those of events start at 1."""
+PURGE: Final = "INSERT INTO search (search) VALUES ('optimize')"
 
 
 class Index:
@@ -44,7 +45,7 @@ class Index:
 
     def purge(self) -> None:
         """FTS5 only notes what is deleted. The words stay in the file until it merges its segments."""
-        self._database.write("INSERT INTO search (search) VALUES ('optimize')")
+        self._database.write(PURGE)
 
     def find(self, phrases: Sequence[str], *, chats: int, each: int) -> dict[str, list[int]]:
         """By chat, the numbers of the messages that hold all phrases, newest first. The last is a prefix."""

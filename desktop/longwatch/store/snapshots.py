@@ -16,7 +16,6 @@ from typing import Any, Final, Literal, NamedTuple, TypeAlias
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
 from longwatch.core.snapshots import Edit, Kind, Node, Stamp
-from longwatch.store.database import CannotSave
 from longwatch.store.journal_file import JournalFile, damaged_ones
 from longwatch.store.migrations import SNAPSHOT_MIGRATIONS
 
@@ -82,7 +81,7 @@ class Snapshots:
                 yield
                 self._connection.commit()
         except sqlite3.OperationalError as error:
-            raise CannotSave(str(error)) from error
+            raise self._file.cannot_save(error) from error
         finally:
             self._connection.rollback()
 

@@ -13,7 +13,7 @@ from longwatch.core.usage import Spending, Spent, Usage
 from longwatch.rpc.notices import ChatDeleted, ChatNotice, PromptNotice, SchedulesNotice, UsageNotice
 from longwatch.store.database import Database
 from longwatch.store.journal import Journal
-from longwatch.store.search import Index
+from longwatch.store.search import PURGE, Index
 
 
 class Chats:
@@ -76,8 +76,18 @@ class Chats:
         with self._database.transaction():
             self._database.write("DELETE FROM chats WHERE id = ?", chat)
             self._index.purge()
-        self._database.after_commit(self._database.empty_log)
+        self._database.after_commit(self._database.scrub)
         self._database.announce(ChatDeleted(chat=chat))
+
+    def delete_from_backups(self, chats: Iterable[str]) -> None:
+        """Delete chats from the journal's copies in older formats. Call it on a thread."""
+        statements = (
+            "DELETE FROM chats WHERE id = ?",
+            "DELETE FROM receipts WHERE instr(result, json_quote(?))",
+            "DELETE FROM restarts WHERE instr(body, json_quote(?))",
+        )
+        deletions = [(statement, [chat]) for chat in chats for statement in statements]
+        self._database.file.change_backups([*deletions, (PURGE, [])])
 
 
 class Prompts:

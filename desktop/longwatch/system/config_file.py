@@ -4,7 +4,7 @@ import contextlib
 import tomllib
 from bisect import bisect_left
 from collections.abc import Iterator, MutableMapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -24,11 +24,14 @@ Changes: TypeAlias = Sequence[tuple[Place, JsonValue]]
 class Loaded:
     config: Config
     warnings: tuple[str, ...] = ()
+    is_blank: bool = False
+    """Whether the file is empty or missing."""
 
 
 def load(path: Path, added_tools: Sequence[str] | None = ()) -> Loaded:
     """While the tools that plugins add are not known, no rule is said to name none."""
-    return _parse(path, _read(path).text, added_tools)
+    text = _read(path).text
+    return replace(_parse(path, text, added_tools), is_blank=not text.strip())
 
 
 def change(path: Path, changes: Changes) -> None:

@@ -97,6 +97,7 @@ class Doctor:
         return doctor_report(await self.diagnose(Diagnose()))
 
     async def _checks(self) -> list[Check]:
+        self._configuration.read_again()
         self._configuration.settings()
         await self._plugins.ready()
         checks = (check for source in self._sources for check in source())

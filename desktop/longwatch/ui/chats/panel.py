@@ -170,9 +170,8 @@ class ChatList(QWidget):
     async def _delete(self, chat: str) -> None:
         if known := self._state.chats.get(chat):
             stops = " Its run will be stopped." if self._state.turn_of(chat) else ""
-            text = (
-                f"The chat “{isolated(known.title)}” will be gone for good.{stops} Files in its folder stay."
-            )
+            files = "Its scratch folder goes to the trash." if known.scratch else "Files in its folder stay."
+            text = f"The chat “{isolated(known.title)}” will be gone for good.{stops} {files}"
             if await confirm(self.window(), "Delete this chat?", text, "Delete", danger=True):
                 await self._state.link.call(DeleteChat(chat=chat))
 

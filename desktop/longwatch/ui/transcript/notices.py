@@ -38,7 +38,7 @@ _UNSUMMARISED: Final[Mapping[Status, str]] = {
     Status.INTERRUPTED: "The history could not be summarised.",
 }
 
-_NEED_HELP: Final = BUDGET_REASONS | {Reason.DISK_FULL}
+_NEED_HELP: Final = BUDGET_REASONS | {Reason.DISK_FULL, Reason.JOURNAL_LOCKED, Reason.FOLDER_GONE}
 
 _WITHHELD: Final[Mapping[str, str]] = {
     "newest": "what came after its last reply",

@@ -2,11 +2,12 @@
 
 from typing import Final
 
-from longwatch.core.events import CommandRan, Compacted, Entry, RunMoved
+from longwatch.core.events import CommandRan, Compacted, Entry, Note, RunMoved
 from longwatch.core.runs import Reason, Run, Status
 from longwatch.ui.transcript.rows import Key, NoticeRow, Row, WorkingRow
 
 _LIVE: Final = frozenset({Status.QUEUED, Status.STARTING, Status.RUNNING})
+_UNSAVED: Final = frozenset({Reason.DISK_FULL, Reason.JOURNAL_LOCKED})
 
 
 class Progress:
@@ -25,9 +26,9 @@ class Progress:
 
     @property
     def unsaved(self) -> bool:
-        """Whether it is suspended with no event that says so, because the disk took none."""
-        full = self.run is not None and self.run.reason is Reason.DISK_FULL
-        return full and not (self.stale or self.halted)
+        """Whether it is suspended with no event that says so, because the journal took none."""
+        held = self.run is not None and not self.run.live and self.run.reason in _UNSAVED
+        return held and not (self.stale or self.halted)
 
     @property
     def summarised_nothing(self) -> bool:
@@ -47,7 +48,9 @@ class Progress:
     def goes_on(self, run: Run) -> bool:
         """Whether this is only more news of the run that is known to be running."""
         known = None if self.stale or self.halted else self.run
-        return known is not None and known.id == run.id and known.status is run.status is Status.RUNNING
+        if known is None or (known.id, known.reason) != (run.id, run.reason):
+            return False
+        return known.status is run.status is Status.RUNNING
 
     def take_run(self, run: Run) -> bool:
         """Say whether it was the newest run."""
@@ -63,6 +66,8 @@ class Progress:
         if run and self.unsaved:
             move = RunMoved(status=run.status, reason=run.reason, detail=run.detail)
             return [NoticeRow(key, move, run.updated_at, run, latest=True)]
+        if run and run.reason is Reason.JOURNAL_LOCKED:
+            return [NoticeRow(key, Note(text=run.detail, level="warning"), run.updated_at)]
         if busy:
             return []
         # A new run's wait for a slot has no event.

@@ -23,7 +23,12 @@ from longwatch.ui.tasks import Tasks
 from longwatch.ui.window import MainWindow
 
 _MOST_SHOWN: Final = 5
-_STUCK: Final = BUDGET_REASONS | {Reason.TOOLS_INVALID, Reason.REPEATING, Reason.DISK_FULL}
+_STUCK: Final = BUDGET_REASONS | {
+    Reason.TOOLS_INVALID,
+    Reason.REPEATING,
+    Reason.DISK_FULL,
+    Reason.FOLDER_GONE,
+}
 
 log = logging.getLogger(__name__)
 
