@@ -20,6 +20,8 @@ install -D -m 644 -t "$tree/usr/share/applications" packaging/linux/*.desktop
 install -D -m 644 -t "$tree/usr/share/metainfo" packaging/linux/*.metainfo.xml
 install -D -m 644 -t "$tree/usr/share/icons/hicolor/scalable/apps" resources/icons/longwatch.svg
 install -D -m 644 -t "$tree/usr/lib/systemd/user" packaging/linux/*.service
+install -D -m 644 packaging/linux/longwatch.apparmor "$tree/usr/share/longwatch/apparmor/longwatch"
+cp packaging/linux/debian/* "$tree/DEBIAN/"
 chmod -R u=rwX,go=rX "$tree"
 
 cd build/deb
