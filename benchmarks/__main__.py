@@ -49,6 +49,7 @@ BENCHMARKS = [
     attachments.pages,
     attachments.rows,
     sandbox.bubblewrap_command,
+    sandbox.bubblewrap_command_beside_node_modules,
     sandbox.podman_command,
     sandbox.restart_pause,
     changes.snapshot,

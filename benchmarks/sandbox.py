@@ -25,6 +25,15 @@ async def bubblewrap_command(screen, app, model):
         return await command(box, lambda: subprocess.run([*options, "true"], check=True))
 
 
+async def bubblewrap_command_beside_node_modules(screen, app, model):
+    """Every folder could hold a repository, and none is to be read again for each command."""
+    (app.folder / ".gitignore").write_text("node_modules\n")
+    for number in range(20_000):
+        (package := app.folder / f"node_modules/{number // 10}/{number}").mkdir(parents=True)
+        (package / "index.js").touch()
+    return (await bubblewrap_command(screen, app, model))._replace(work="a command beside 22,000 folders")
+
+
 async def podman_command(screen, app, model):
     async with sandboxed(app, model, "podman") as box:
         repository(box)

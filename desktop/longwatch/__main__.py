@@ -33,6 +33,10 @@ def main() -> None:
             from longwatch.system.askpass import ask_our_client
 
             sys.exit(ask_our_client(address, question))
+        case ["--after-crash"]:
+            from longwatch.sandbox.git.after_crash import after_crash
+
+            after_crash()
         case ["--local-engine"]:
             from longwatch.backends.local.server import serve_model
 

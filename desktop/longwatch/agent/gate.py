@@ -160,11 +160,13 @@ class Gate:
 
         ruling = await self._services.hooks.before_tool(await _propose(passage), revise, passage.scene)
         assert passage.proposal
-        await self._permit.obtain(
+        unconfined = await self._permit.obtain(
             passage.call, tool, passage.arguments, passage.proposal.access, passage.scene, ruling
         )
         self._check_tool_list(tool, passage.arguments)  # It may have changed while the user was asked.
-        passage.scene = dataclasses.replace(passage.scene, environment=ruling.environment)
+        passage.scene = dataclasses.replace(
+            passage.scene, environment=ruling.environment, may_run_unconfined=unconfined
+        )
 
     def _check_tool_list(self, tool: Tool[Any], arguments: Arguments) -> None:
         allowed = self._log.allowance.tool_list()

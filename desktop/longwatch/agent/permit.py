@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 from longwatch.agent.hooks import Proposal, Ruling
 from longwatch.agent.run_log import RunLog
@@ -27,6 +27,8 @@ from longwatch.sandbox.boundary import Reach, secrets
 from longwatch.system.paths import ignores_case, real_path
 from longwatch.tools.tool import Arguments, Preview, Scene, Tool
 
+_RUN_BY_GIT: Final = "git runs or obeys this file, outside the sandbox"
+
 
 class Permit:
     def __init__(self, services: Services, log: RunLog) -> None:
@@ -41,15 +43,24 @@ class Permit:
         access: Access,
         scene: Scene,
         ruling: Ruling,
-    ) -> None:
-        """Return if the call may run exactly as it stands now."""
+    ) -> bool:
+        """Return if the call may run exactly as it stands now.
+
+        The result is whether the user allowed it knowing that the sandbox has stopped working.
+        """
         verdict = self._judge(access, scene.folder, [Rule(action=Verdict.ALLOW)] if ruling.allowed else [])
         prompt = self._log.prompt_about(call, "approval")
+        changes_hooks = await self._changes_hooks(access, scene.folder)
         if prompt is None:
-            if verdict is Verdict.ALLOW and not (ruling.caution or self._log.history.may_have_run(call)):
-                return
+            lost = await self._lost_sandbox(access, scene.folder)
+            caution = "; ".join(filter(None, (ruling.caution, _RUN_BY_GIT * changes_hooks)))
+            if verdict is Verdict.ALLOW and not (caution or lost or self._log.history.may_have_run(call)):
+                return False
             preview = await self._preview(tool, arguments, scene, access)
-            prompt = self._prompt(call, access, preview, scene, ruling.caution)
+            prompt = self._prompt(call, access, preview, scene, caution or lost)
+            if lost:
+                both = "\n".join(dict.fromkeys((prompt.caution, lost)))
+                prompt = prompt.but(caution=both, sandbox_lost=True)
 
         prompt = await self._services.inbox.ask(prompt)
         if prompt.answer not in ("allow", "always"):
@@ -69,6 +80,9 @@ class Permit:
                 else "The file changed since this call was previewed, so it did not run. Read it again."
             )
         self._judge(access, scene.folder)
+        if changes_hooks and access.path:
+            self._services.sandboxes.git.approve(Path(access.path))
+        return prompt.sandbox_lost
 
     def search_filter(self, tool: str) -> Callable[[Path], bool]:
         """What a search may look into unasked. The result can be used on a thread."""
@@ -127,6 +141,23 @@ class Permit:
             )
             raise Denied(f"This call was denied: {cause}. Do not try to get around that.")
         return verdict
+
+    async def _changes_hooks(self, access: Access, folder: Path) -> bool:
+        """Say whether a file tool would change what git runs. That is asked whatever the mode and rules."""
+        sandboxes = self._services.sandboxes
+        if access.effect is not Effect.EDIT or access.path is None:
+            return False
+        if not sandboxes.confines and (self._mode(access) is Mode.ALL or access.changes_git(folder)):
+            return False  # With no sandbox it is as good as a command, and is judged like one.
+        return await sandboxes.git.controls(sandboxes.tripwires(folder), Path(access.path))
+
+    async def _lost_sandbox(self, access: Access, folder: Path) -> str:
+        """Return a warning if a command that is meant for the sandbox would run outside it."""
+        if access.effect is not Effect.ACT or access.command is None:
+            return ""
+        await self._services.sandboxes.retry()
+        why = (await self._services.sandboxes.situation(folder)).lost
+        return why and f"This would run directly on this computer, with your rights. {why}"
 
     def _is_shared(self, path: Path, folder: Path) -> bool:
         """Whether it is in a reference folder, or in one that was attached."""

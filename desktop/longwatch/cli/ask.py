@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from longwatch.cli import stdin
 from longwatch.cli.attended import attend
 from longwatch.cli.crew_watch import CrewWatch
 from longwatch.cli.options import (
@@ -95,6 +96,8 @@ async def _see_through(link: Link, sent: Sent, narrator: "_Narrator") -> Run:
     stuck = asyncio.create_task(narrator.stuck.wait())
     try:
         await asyncio.wait([ended, stuck], return_when=asyncio.FIRST_COMPLETED)
+        if narrator.is_sandbox_lost and not ended.done():
+            raise UserError("The sandbox has stopped working, so the command waits for your answer.")
         return ended.result() if ended.done() else await link.call(GetRun(run=sent.run.id))
     except UserError as error:
         raise UserError(f"{error} `longwatch runs show {sent.run.id}` tells how the run stands.") from error
@@ -106,7 +109,8 @@ async def _see_through(link: Link, sent: Sent, narrator: "_Narrator") -> Run:
 class _Narrator:
     def __init__(self, link: Link, run: str) -> None:
         self.stuck = asyncio.Event()
-        """Set when the run has reached a budget, so that waiting for its end could take for ever."""
+        """Set at a budget or a lost sandbox, when waiting for the run's end could take for ever."""
+        self.is_sandbox_lost = False
         self._run = run
         self.terminal = Terminal(link)
         self.crew = CrewWatch(run, self.terminal)
@@ -155,6 +159,10 @@ class _Narrator:
                 remark(f"  {event.status.words}: {wording.one_line(last_line, 300)}")
             case PromptChanged():
                 self.terminal.take(event.prompt)
+                # A script that never met a question before has nobody to answer this one.
+                if event.prompt.sandbox_lost and event.prompt.state == "open" and not stdin.is_terminal():
+                    self.is_sandbox_lost = True
+                    self.stuck.set()
             case Retrying() if event.model:
                 self._end_reply()
                 remark(f"{event.cause} Trying {event.model}.")

@@ -46,6 +46,8 @@ class Prompt(Record):
     """The exact command, path, address or arguments."""
     caution: str = ""
     """What deserves a second look, such as `outside the folder`."""
+    sandbox_lost: bool = False
+    """Whether it asks to run a command on this computer because the sandbox has stopped working."""
     diff: str | None = None
     options: tuple[Option, ...] = ()
     questions: tuple[Question, ...] = ()

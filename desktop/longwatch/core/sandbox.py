@@ -153,6 +153,8 @@ class SandboxState(Record):
     """What those that were moved get."""
     problem: str = ""
     """Why the engine that was named cannot be used, or why `auto` found none."""
+    lost: bool = False
+    """Whether `auto` found none on a computer that had one. Each command then asks, in every mode."""
     network: bool = False
     """Whether config.toml grants it to every folder."""
     folders: tuple[FolderSandbox, ...] = ()
@@ -169,7 +171,7 @@ class SandboxState(Record):
         return self.container_engine if is_moved else self.engine
 
     def has_network(self, folder: str) -> bool:
-        return self.network or self.of(folder).grants.network or self.engine == "none"
+        return self.network or self.of(folder).grants.network or (self.engine == "none" and not self.lost)
 
     def offers_network(self, folder: str) -> bool:
         usable = self.engine is not None and not self.problem

@@ -29,8 +29,9 @@ async def confined(config: McpServer, surroundings: Surroundings) -> tuple[Opene
         folder.mkdir(parents=True, exist_ok=True)
     program = shutil.which(config.command or "", path=config.env.get("PATH"))
     try:
-        if (await sandboxes.situation(folder)).engine == "none":
-            raise UserError("It is to run in the sandbox, and there is none.")
+        await sandboxes.retry()
+        if (situation := await sandboxes.situation(folder)).engine == "none":
+            raise UserError(situation.lost or "It is to run in the sandbox, and there is none.")
         named = [*named_paths(config, folder, sandboxes.paths)]
         return await sandboxes.open(
             folder, also=named, programs=[Path(program).parent] if program else []

@@ -21,6 +21,7 @@ from longwatch.mcp.log import Log
 from longwatch.mcp.surroundings import Surroundings
 from longwatch.sandbox.engine import Launch, Place
 from longwatch.sandbox.host import Host
+from longwatch.sandbox.tripwires import Tripwires
 from longwatch.system.paths import real_path
 
 _LAST_LINES: Final = 15
@@ -94,7 +95,8 @@ async def _spawn(
         folder = _folder(config)
         if config.sandbox:
             opened, own = await confined(config, surroundings)
-            stack.callback(opened.tripwires.reset_and_tell, lambda remark: log.add(f"[{remark}]"))
+            # Repositories are reviewed around each call: a server lives too long to be blamed for it all.
+            stack.callback(_reset, opened.tripwires, log)
             place, folder = opened.place, folder if folder.is_relative_to(own) else own
         else:
             command = _program(command, path, folder, await shell.trouble())
@@ -103,6 +105,11 @@ async def _spawn(
     except (OSError, ValueError) as error:
         cause = f"The command {config.command} cannot be run: {error}."
         raise Failure("other", cause, "Check that it is a program and that you may run it.") from None
+
+
+def _reset(tripwires: Tripwires, log: Log) -> None:
+    for remark in tripwires.reset():
+        log.add(f"[{remark}]")
 
 
 async def _why_missing(config: McpServer, surroundings: Surroundings, said: str) -> Failure:

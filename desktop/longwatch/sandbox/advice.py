@@ -32,17 +32,21 @@ class Situation:
     references: tuple[str, ...]
     may_ask: bool
     """Whether the run has `request_restart`."""
+    lost: str = ""
+    """Why the sandbox that this computer had no longer works, and what to do. The engine is then none."""
 
     @property
     def briefing(self) -> str:
         lines = [f"Reference folders, read-only: {', '.join(self.references)}"] if self.references else []
+        if self.lost:
+            lines.append("The sandbox has stopped working, so the user is asked before each command.")
         if self.engine == "none":
             return "\n".join(lines)
         where = "a Linux container" if self.engine in CONTAINER_ENGINES else "a sandbox"
         opening = (
             f"Commands run in {where} with {'the' if self.network else 'no'} network. "
             "They can write only to the folder, /tmp and a HOME of their own, and see none of the user's "
-            "other files. .git/config and .git/hooks are read-only."
+            "other files. Git's hooks, and settings that make git run a program, cannot be changed."
         )
         return "\n".join([opening, *lines])
 

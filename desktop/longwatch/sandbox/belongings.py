@@ -75,6 +75,11 @@ def with_files_to_remove(paths: Paths) -> list[Path]:
     return [folder for note, folder in _owners(paths) if note.with_name(_MARKED).exists()]
 
 
+def has_been_used(paths: Paths) -> bool:
+    """Say whether any folder has had a sandbox."""
+    return any(_owners(paths))
+
+
 def without_writable(path: str, paths: Paths) -> str:
     """A PATH less the places where a sandboxed command may have left a program."""
     folders = [folder for _, folder in _owners(paths)]

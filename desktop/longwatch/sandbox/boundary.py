@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache, lru_cache
@@ -61,18 +61,23 @@ class Mount:
 @dataclass(frozen=True)
 class Boundary:
     folder: Path
+    roots: tuple[Path, ...]
+    """What is writable: the folder, and the repository that it is a worktree of."""
     mounts: tuple[Mount, ...]
     """Each after those that it lies in."""
     unmountable: tuple[Path, ...]
     """What must not change, but is absent or a link, so that no mount can hold it."""
 
     @staticmethod
-    def around(folder: Path, readable: Iterable[Mount], paths: Paths) -> "Boundary":
+    def around(
+        folder: Path, readable: Iterable[Mount], paths: Paths, made: Collection[str] = ()
+    ) -> "Boundary":
+        """`made` are the git folders and `.git` files that commands made."""
         if folder.parent == folder:
             raise UserError(f"A sandbox cannot have all of {folder} as its folder. Choose one below it.")
         resolve = cache(os.path.realpath)  # Most of them share a parent.
         guarded = [_look(path, Reach.NONE, resolve) for path in _secrets(folder, paths)]
-        guarded += [_look(path, Reach.READ, resolve) for path in repositories.guarded(folder)]
+        guarded += [_look(path, Reach.READ, resolve) for path in repositories.guarded(folder, made)]
         guarded += [_look(path, Reach.READ, resolve) for path in _start_up_files()]
         return _drawn(folder, tuple(readable), tuple(repositories.outside(folder)), tuple(guarded))
 
@@ -184,7 +189,7 @@ def _drawn(
         if each.exists and real not in mounts:
             _restrict(mounts, real, each.reach)
     ordered = sorted(mounts.values(), key=lambda mount: mount.target.parts)
-    return Boundary(folder, tuple(ordered), tuple(unmountable))
+    return Boundary(folder, (folder, *writable), tuple(ordered), tuple(unmountable))
 
 
 def _holder(mounts: dict[Path, Mount], path: Path) -> Mount | None:

@@ -1,6 +1,7 @@
 """Finding out which engines work on this computer."""
 
 import asyncio
+import contextlib
 import dataclasses
 import shutil
 import sys
@@ -10,11 +11,12 @@ from typing import Final, NamedTuple
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.sandbox import CONTAINER_ENGINES, Engine
-from longwatch.sandbox import bubblewrap
-from longwatch.sandbox.belongings import without_writable
+from longwatch.sandbox import apparmor, bubblewrap
+from longwatch.sandbox.belongings import has_been_used, without_writable
 from longwatch.sandbox.containers.client import Client
-from longwatch.sandbox.containers.fleet import Fleet
+from longwatch.sandbox.containers.fleet import Fleet, has_containers
 from longwatch.system.children import Children
+from longwatch.system.files import make_private_folder
 from longwatch.system.login_shell import LoginShell
 from longwatch.system.paths import Paths
 
@@ -27,15 +29,20 @@ _ROOTLESS: Final[Mapping[Engine, str]] = {
 class Choice(NamedTuple):
     engine: Engine
     problem: str = ""
+    lost: bool = False
+    """Whether `auto` finds none on a computer that had one."""
 
 
 class Engines:
-    """An engine that worked once is not tried again."""
+    """A container engine that worked is not tried again. Bubblewrap is, each time that one is chosen."""
 
     def __init__(self, children: Children, login_shell: LoginShell, paths: Paths) -> None:
         self.bubblewrap = ""
         """Its program."""
+        self.cure = ""
+        """What would make bubblewrap work, if that is known."""
         self.fleets: dict[Engine, Fleet] = {}
+        self._has_worked = paths.sandboxes / "has-worked"
         self._children = children
         self._login_shell = login_shell
         self._paths = paths
@@ -45,12 +52,14 @@ class Engines:
         """With none wanted, the best that works."""
         if wanted:
             trouble = await self.trouble(wanted)
+            cure = self.cure if wanted == "bubblewrap" else ""
             return Choice(
                 wanted,
                 trouble
                 and (
                     f"config.toml asks for the sandbox {wanted}, but {trouble}. "
-                    "Mend that, or choose another engine on the Sandbox page of Settings or under [sandbox]."
+                    f"{cure or 'Mend that.'} "
+                    "Or choose another engine on the Sandbox page of Settings or under [sandbox]."
                 ),
             )
         troubles = []
@@ -58,7 +67,20 @@ class Engines:
             troubles.append(await self.trouble(engine))
             if not troubles[-1]:
                 return Choice(engine)
-        return Choice("none", f"No sandbox works here: {'; '.join(troubles)}.")
+        causes = "; ".join(troubles)
+        if not (self._has_worked.exists() or has_been_used(self._paths)):
+            return Choice("none", f"No sandbox works here: {causes}. {self.cure}".strip())
+        problem = (
+            f"The sandbox has stopped working: {causes}. {self.cure or 'Mend that, and it is used again.'} "
+            'To work without one, choose None on the Sandbox page of Settings, or set engine = "none".'
+        )
+        return Choice("none", problem, lost=True)
+
+    async def recover(self) -> None:
+        """End what the last runtime left running inside containers."""
+        for engine in CONTAINER_ENGINES:
+            if has_containers(self._paths, engine):
+                await self.trouble(engine)
 
     async def container_engine(self) -> Engine:
         troubles = []
@@ -71,7 +93,7 @@ class Engines:
     async def trouble(self, engine: Engine) -> str:
         """Why it cannot be used, or nothing."""
         async with self._trying:
-            if engine == "none" or engine in self.fleets or (engine == "bubblewrap" and self.bubblewrap):
+            if engine == "none" or engine in self.fleets:
                 return ""
             path = await self.trusted_path()
             program = shutil.which("bwrap" if engine == "bubblewrap" else engine, path=path)
@@ -81,6 +103,10 @@ class Engines:
                 complaint = await self._try_bubblewrap(program)
             else:
                 complaint = await self._try_containers(Client(engine, program, path, self._children))
+            if not (complaint or self._has_worked.exists()):
+                with contextlib.suppress(OSError):  # Its first use leaves a trace too.
+                    make_private_folder(self._has_worked.parent)
+                    self._has_worked.touch()
             return complaint and f"{engine} does not work ({wording.one_line(complaint, 300).rstrip('.')})"
 
     async def trusted_path(self) -> str:
@@ -88,6 +114,7 @@ class Engines:
 
     async def _try_bubblewrap(self, program: str) -> str:
         said = await self._children.output([program, *bubblewrap.TRIAL])
+        self.cure = apparmor.cure(said.errors) if said.status else ""
         if said.status:
             return said.errors or f"exit status {said.status}"
         self.bubblewrap = program

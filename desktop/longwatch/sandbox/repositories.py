@@ -1,8 +1,8 @@
-"""The files of a git repository that say which programs git runs."""
+"""The control files of the user's nearest repositories, which a sandbox mounts read-only."""
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Final
 
@@ -10,6 +10,7 @@ from longwatch.system.paths import real_path
 
 # `commondir` and `gitdir` say where the others are.
 _STEERING: Final = ("config", "config.worktree", "hooks", "commondir", "gitdir")
+_NOT_FOR_TOOLS: Final = (*_STEERING, "rebase-merge", "sequencer")
 _MOST_ENTRIES: Final = 200
 
 
@@ -18,7 +19,9 @@ def makes_git_run(path: Path) -> bool:
     if ".git" not in parts:
         return False
     within = parts[parts.index(".git") + 1 :]
-    return not within or (within[0] not in ("refs", "logs") and any(part in _STEERING for part in within))
+    return not within or (
+        within[0] not in ("refs", "logs") and any(part in _NOT_FOR_TOOLS for part in within)
+    )
 
 
 def outside(folder: Path) -> list[Path]:
@@ -31,8 +34,15 @@ def outside(folder: Path) -> list[Path]:
     return []
 
 
-def guarded(folder: Path) -> Iterator[Path]:
-    """Of the folder's repository, of its submodules and worktrees, and of those directly in the folder."""
+def guarded(folder: Path, made: Collection[str]) -> Iterator[Path]:
+    """Yield those of the folder's repository, its submodules and worktrees, and the repositories one down.
+
+    A mount cannot be deleted or moved. So what commands `made`, and what lies deeper, is left to the review.
+    """
+    return (path for path in _near(folder) if str(path) not in made and str(path.parent) not in made)
+
+
+def _near(folder: Path) -> Iterator[Path]:
     candidates = (f"{place}/.git" for place in (folder, *_folders_in(folder)))
     for dot_git in map(Path, filter(os.path.lexists, candidates)):
         if os.path.isdir(dot_git) and not dot_git.is_symlink():  # noqa: PTH112 - pathlib's may raise
@@ -43,14 +53,16 @@ def guarded(folder: Path) -> Iterator[Path]:
         yield from _steering(repository)
 
 
-def _steering(repository: Path) -> Iterator[Path]:
+def _steering(repository: Path, *, is_own: bool = True) -> Iterator[Path]:
     if os.path.lexists(repository / "HEAD") or repository.name == ".git":
-        yield from (repository / name for name in _STEERING)
+        # `git submodule update` writes a submodule's config each time, so that one is left to the review.
+        names = _STEERING if is_own else _STEERING[1:]
+        yield from (repository / name for name in names)
         inner = [*_folders_in(repository / "modules"), *_folders_in(repository / "worktrees")]
     else:
         inner = _folders_in(repository)  # A submodule's name may have slashes.
     for each in inner:
-        yield from _steering(Path(each))
+        yield from _steering(Path(each), is_own=False)
 
 
 def _folders_in(folder: Path) -> list[str]:

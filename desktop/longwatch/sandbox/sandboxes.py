@@ -17,9 +17,10 @@ from longwatch.sandbox.boundary import Boundary, Mount, Reach, refusal
 from longwatch.sandbox.bubblewrap import Bubblewrap
 from longwatch.sandbox.builds import Builds
 from longwatch.sandbox.choice import Choice, Engines
-from longwatch.sandbox.containers.fleet import has_containers
 from longwatch.sandbox.engine import Layout, Place
 from longwatch.sandbox.furnishing import accounts_mount, furnished, introduce
+from longwatch.sandbox.git.guard import GitGuard
+from longwatch.sandbox.git.history import History
 from longwatch.sandbox.guest import Guest
 from longwatch.sandbox.host import Host
 from longwatch.sandbox.tripwires import Tripwires
@@ -33,7 +34,7 @@ from longwatch.system.paths import Paths, real_path
 class Opened:
     place: Place
     tripwires: Tripwires
-    """To reset once the command has ended."""
+    """For `GitGuard.watching`, around the command."""
 
 
 class Sandboxes:
@@ -47,6 +48,7 @@ class Sandboxes:
         on_change: Callable[[SandboxState], None],
     ) -> None:
         self.engines = Engines(children, login_shell, paths)
+        self.git = GitGuard(paths, children, History(children, self.engines.trusted_path))
         self.builds = Builds(paths, self.announce)
         self._records = records
         self._config = config
@@ -72,6 +74,7 @@ class Sandboxes:
             engine=choice and choice.engine,
             container_engine=self._container_engine,
             problem=choice.problem if choice else "",
+            lost=bool(self._lost),
             network=config.network,
             folders=self._records.folders(),
             restarts=self._records.newest_restarts(),
@@ -80,9 +83,9 @@ class Sandboxes:
 
     @property
     def confines(self) -> bool:
-        """Until the engine is known, it is taken to."""
+        """Whether the boundary holds. It does until the engine is known, and when the sandbox is lost."""
         choice = self._choices.get(self.config.engine)
-        return choice is None or choice.engine != "none"
+        return choice is None or choice.engine != "none" or choice.lost
 
     def announce(self) -> None:
         if (state := self.state) != self._announced:
@@ -90,16 +93,16 @@ class Sandboxes:
             self._on_change(state)
 
     async def recover(self) -> None:
-        """End what the last runtime left running inside containers."""
-        for engine in CONTAINER_ENGINES:
-            if has_containers(self.paths, engine):
-                await self.engines.trouble(engine)
+        """End what the last runtime left running inside containers, and review what its commands wrote."""
+        await self.engines.recover()
+        await self.git.recover()
 
     async def choose(self) -> Choice:
         """An engine that was named and did not work is tried again each time."""
         wanted = self.config.engine
         choice = self._choices.get(wanted)
-        if choice is None or (choice.problem and (wanted != "auto" or self._is_stale)):
+        is_gone = choice and choice.engine == "bubblewrap" and not Path(self.engines.bubblewrap).exists()
+        if choice is None or self._is_stale or is_gone or (choice.problem and wanted != "auto"):
             self._is_stale = False
             choice = self._choices[wanted] = await self.engines.choose(None if wanted == "auto" else wanted)
             if choice.engine == "bubblewrap" and any(
@@ -110,8 +113,13 @@ class Sandboxes:
             self.announce()
         return choice
 
+    async def retry(self) -> None:
+        """Look again for a sandbox that was lost, which the user may have mended."""
+        self._is_stale |= bool(self._lost)
+        await self.choose()
+
     def forget(self) -> None:
-        """The user may have installed an engine, or told git a new name."""
+        """The user may have installed or broken an engine, or told git a new name."""
         self._introduced.clear()
         self._is_stale = True
 
@@ -126,9 +134,8 @@ class Sandboxes:
     async def situation(self, folder: Path, *, may_ask: bool = False) -> Situation:
         sandbox = self._records.of(folder)
         engine = await self.engine_of(sandbox)
-        return Situation(
-            engine, folder, self._has_network(sandbox), tuple(map(str, self._references(sandbox))), may_ask
-        )
+        references = tuple(map(str, self._references(sandbox)))
+        return Situation(engine, folder, self._has_network(sandbox), references, may_ask, self._lost)
 
     def has_network(self, folder: Path) -> bool:
         return not self.confines or self._has_network(self._records.of(folder))
@@ -139,6 +146,9 @@ class Sandboxes:
     def boundary(self, folder: Path, attached: Collection[str]) -> Boundary:
         """For file tools, which have no use for the system's programs."""
         return self._boundary(self._records.of(folder), [Mount(Path(each), Reach.READ) for each in attached])
+
+    def tripwires(self, folder: Path) -> Tripwires:
+        return Tripwires.of(self.boundary(folder, ())) if self.confines else Tripwires()
 
     async def open(
         self,
@@ -156,7 +166,7 @@ class Sandboxes:
 
     async def open_host(self) -> Opened:
         """No sandbox at all."""
-        return Opened(Host(self._children, await self._login_shell.path()), Tripwires(()))
+        return Opened(Host(self._children, await self._login_shell.path()), Tripwires())
 
     async def open_as(
         self,
@@ -167,21 +177,20 @@ class Sandboxes:
         guest: Guest | None = None,
     ) -> Opened:
         """With these grants, whether or not they are in force. Builds and starts what that takes."""
-        engine, folder, path = (
-            await self.engine_of(sandbox),
-            Path(sandbox.folder),
-            await self._login_shell.path(),
-        )
+        engine = await self.engine_of(sandbox)
+        if self._lost:
+            raise UserError(self._lost)
+        folder, path = Path(sandbox.folder), await self._login_shell.path()
         host = Host(self._children, path)
         if engine == "none":
-            return Opened(host, Tripwires(()))
+            return Opened(host, Tripwires())
         skills = [real_path(self.paths.skills)] if self.paths.skills.exists() else []
         readable = [Mount(each, Reach.READ, real_path(each)) for each in (*also, *skills) if each.exists()]
         if engine == "bubblewrap":
             readable += toolchains.mounts(":".join([path, *map(str, programs)]), folder, self.paths)
         try:
             boundary = self._boundary(sandbox, readable + (guest.at_own_paths(self.paths) if guest else []))
-            layout, tripwires = await self._layout(sandbox, boundary), Tripwires(boundary.unmountable)
+            layout, tripwires = await self._layout(sandbox, boundary), Tripwires.of(boundary)
             layout = guest.moved_into(layout, self.paths) if guest else layout
             if engine == "bubblewrap":
                 brought = guest.socket if guest else ()
@@ -215,6 +224,11 @@ class Sandboxes:
         await asyncio.to_thread(clear_stale, self.paths)
 
     @property
+    def _lost(self) -> str:
+        choice = self._choices.get(self.config.engine)
+        return choice.problem if choice and choice.lost else ""
+
+    @property
     def _container_engine(self) -> Engine | None:
         return next((engine for engine in CONTAINER_ENGINES if engine in self.engines.fleets), None)
 
@@ -232,7 +246,7 @@ class Sandboxes:
 
     def _boundary(self, sandbox: FolderSandbox, readable: Sequence[Mount]) -> Boundary:
         references = (Mount(place, Reach.READ) for place in self._references(sandbox))
-        return Boundary.around(Path(sandbox.folder), [*readable, *references], self.paths)
+        return Boundary.around(Path(sandbox.folder), [*readable, *references], self.paths, self.git.made)
 
     async def _layout(self, sandbox: FolderSandbox, boundary: Boundary) -> Layout:
         folder, grants, config = boundary.folder, sandbox.grants, self.config

@@ -1,39 +1,99 @@
-"""Undoing what a command did to a protected path that no mount could hold."""
+"""What a sandbox can write to, and the protected paths in it that no mount can hold."""
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable
+import shutil
+import stat
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from longwatch.core.record import new_id
+from longwatch.sandbox.boundary import Boundary, Reach
+from longwatch.sandbox.git.controls import is_below
+from longwatch.system.unlinked import beside
 
 
+@dataclass(frozen=True)
 class Tripwires:
-    def __init__(self, paths: Iterable[Path]) -> None:
-        """Each path is absent, or a link."""
-        self._links = {path: _link(path) for path in paths}
+    """What to check after a command. It is stored as JSON while the command runs."""
+
+    roots: Sequence[str] = ()
+    """The folder, and the repository that it is a worktree of. There are none without a sandbox."""
+    hidden: Sequence[str] = ()
+    read_only: Mapping[str, int] = field(default_factory=dict)
+    """Each with its inode. The mount is lost if the user replaces the file, as `git config` does."""
+    fixed: Mapping[str, str] = field(default_factory=dict)
+    """Paths that must stay absent, or stay links to these targets."""
+
+    @staticmethod
+    def of(boundary: Boundary) -> "Tripwires":
+        roots = [*map(str, boundary.roots)]
+        mounts = {str(mount.target): mount.reach for mount in boundary.mounts}
+        inside = {
+            path: reach for path, reach in mounts.items() if any(is_below(path, root) for root in roots)
+        }
+        return Tripwires(
+            roots,
+            [path for path, reach in inside.items() if reach is Reach.NONE],
+            {path: _inode(path) for path, reach in inside.items() if reach is not Reach.WRITE},
+            {str(path): _link(path) for path in boundary.unmountable},
+        )
+
+    def can_write(self, path: str) -> bool:
+        return any(is_below(path, root) for root in self.roots) and not any(
+            is_below(path, place) and _inode(place) == inode for place, inode in self.read_only.items()
+        )
 
     def reset(self) -> list[str]:
-        """Say what was put back. Nothing is deleted, since the user may have made it meanwhile."""
+        """Put the fixed paths back, and say which. Nothing is deleted, since the user may have made it."""
         said = []
-        for path, link in self._links.items():
+        for written, link in self.fixed.items():
+            path = Path(written)
             if _link(path) == link and (link or not os.path.lexists(path)):
                 continue
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError), unlocked(path.parent):
                 if os.path.lexists(path):
-                    aside = path.rename(path.with_name(f"{path.name.lstrip('.')}.from-sandbox-{new_id()}"))
+                    aside = move_aside(path)
                     said.append(f"{path} may not be made or changed in the sandbox. It was moved to {aside}.")
                 if link:
                     path.symlink_to(link)
         return said
 
-    def reset_and_tell(self, tell: Callable[[str], None]) -> None:
-        for remark in self.reset():
-            tell(remark)
+
+def move_aside(path: Path, to: Path | None = None) -> Path:
+    """Rename a file so that no program finds it, move it on to `to` if possible, and return where it is."""
+    aside = path.with_name(f"{path.name.lstrip('.')[:100]}.from-sandbox-{new_id()}")
+    with beside(path) as (folder, name):
+        os.rename(name, aside.name, src_dir_fd=folder, dst_dir_fd=folder)
+    with contextlib.suppress(OSError):
+        if to:
+            return Path(shutil.move(aside, to))
+    return aside
 
 
-def _link(path: Path) -> Path | None:
+@contextlib.contextmanager
+def unlocked(folder: Path) -> Iterator[None]:
+    """Make a folder writable for the block. A command may have made it read-only to keep a file in it."""
+    mode = folder.lstat().st_mode
+    if is_locked := stat.S_ISDIR(mode) and not mode & stat.S_IWUSR:
+        folder.chmod(mode | stat.S_IWUSR)
     try:
-        return path.readlink()
+        yield
+    finally:
+        if is_locked:
+            folder.chmod(mode)
+
+
+def _link(path: Path) -> str:
+    try:
+        return str(path.readlink())
     except OSError:
-        return None
+        return ""
+
+
+def _inode(path: str) -> int:
+    try:
+        return os.lstat(path).st_ino
+    except OSError:
+        return 0

@@ -48,10 +48,10 @@ def become_runtime(paths: Paths, lock: IO[bytes]) -> NoReturn:
     os.set_inheritable(lock.fileno(), True)
     words = own_command("--serve", str(lock.fileno()))
     os.chdir(Path(sys.executable).anchor)
-    os.execve(words[0], words, _environment(paths))
+    os.execve(words[0], words, own_environment(paths))
 
 
-def _environment(paths: Paths) -> dict[str, str]:
+def own_environment(paths: Paths) -> dict[str, str]:
     # With a token, a runtime that an agent's command started would be ended along with that command.
     environment = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
     if paths == Paths.under(paths.config):
@@ -66,7 +66,7 @@ def _launch(paths: Paths, arguments: Sequence[str], complaints: IO[bytes] | int)
     return subprocess.Popen(
         own_command(*arguments),
         cwd=Path(sys.executable).anchor,
-        env=_environment(paths),
+        env=own_environment(paths),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=complaints,

@@ -1,6 +1,7 @@
 """The few tools through which the model reaches every MCP server, however many tools those have."""
 
 import asyncio
+import dataclasses
 import json
 from collections.abc import Sequence
 from typing import Annotated, Any, Final, TypeVar
@@ -16,10 +17,13 @@ from longwatch.core.servers import ServerTool
 from longwatch.core.tool_lists import ToolList
 from longwatch.mcp import requests
 from longwatch.mcp.answers import Answer
+from longwatch.mcp.confinement import folder_of
 from longwatch.mcp.process import start_folder
 from longwatch.mcp.search import ranked
 from longwatch.mcp.server import Server
 from longwatch.mcp.servers import Servers
+from longwatch.sandbox.sandboxes import Sandboxes
+from longwatch.sandbox.tripwires import Tripwires
 from longwatch.tools.named_paths import named_paths
 from longwatch.tools.tool import AS_OBJECT, Arguments, Output, Preview, Scene, Tool
 
@@ -126,6 +130,10 @@ class Call(Bridge[CallArguments]):
     name = "mcp_call"
     arguments = CallArguments
 
+    def __init__(self, servers: Servers, sandboxes: Sandboxes) -> None:
+        super().__init__(servers)
+        self._sandboxes = sandboxes
+
     def shown(self, arguments: CallArguments) -> JsonObject:
         return arguments.args
 
@@ -149,7 +157,11 @@ class Call(Bridge[CallArguments]):
 
     async def run(self, arguments: CallArguments, scene: Scene) -> Output:
         server = self._server(arguments, scene)
-        return _output(await requests.call_tool(server, arguments.tool, arguments.args, scene.requester))
+        sandboxes, config = self._sandboxes, server.config
+        tripwires = sandboxes.tripwires(folder_of(config, sandboxes.paths)) if config.sandbox else Tripwires()
+        # The server's mounts are older than this call, and the user may have replaced what they held.
+        async with sandboxes.git.watching(dataclasses.replace(tripwires, read_only={}), scene.chat.id):
+            return _output(await requests.call_tool(server, arguments.tool, arguments.args, scene.requester))
 
 
 class ListResources(Bridge[ServerArguments]):

@@ -1,6 +1,7 @@
 """The `shell` tool."""
 
 import asyncio
+import contextlib
 import dataclasses
 import re
 from collections import deque
@@ -69,17 +70,24 @@ class Shell(Tool[ShellArguments]):
 
     async def run(self, arguments: ShellArguments, scene: Scene) -> Output:
         try:
+            situation = await self._sandboxes.situation(scene.folder, may_ask=scene.may_restart)
+            if situation.lost and not scene.may_run_unconfined:
+                raise UserError(f"The command did not run. Call it again to ask the user. {situation.lost}")
             if arguments.background:
-                situation = await self._sandboxes.situation(scene.folder, may_ask=scene.may_restart)
                 return await self.background.start(arguments.command, scene, situation)
-            opened = await self._sandboxes.open(scene.folder)
+            opened = await (
+                self._sandboxes.open_host() if situation.lost else self._sandboxes.open(scene.folder)
+            )
         except asyncio.CancelledError:
             return Output("The command was stopped before it began.", CallStatus.STOPPED)
-        try:
-            output = await self._run_in(opened.place, arguments, scene)
-        finally:
-            remarks = opened.tripwires.reset()
+        remarks: list[str] = []
+        output = Output("The command was stopped before it began.", CallStatus.STOPPED)
+        with contextlib.suppress(asyncio.CancelledError):  # The gate raises it again, with the result saved.
+            async with self._sandboxes.git.watching(opened.tripwires, scene.chat.id, remarks):
+                output = await self._run_in(opened.place, arguments, scene)
         if output.status is CallStatus.ERROR:
+            if output.text.startswith("bwrap: "):  # Perhaps no command can start any more.
+                self._sandboxes.forget()
             situation = await self._sandboxes.situation(scene.folder, may_ask=scene.may_restart)
             remarks += situation.advice(arguments.command, output.text[-_TELLING_CHARACTERS:])
         return dataclasses.replace(output, text="\n".join([output.text, *(f"[{each}]" for each in remarks)]))

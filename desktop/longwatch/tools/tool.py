@@ -79,6 +79,8 @@ class Scene:
     call: str
     environment: Mapping[str, str] = field(default_factory=dict)
     """What plugins add for a command."""
+    may_run_unconfined: bool = False
+    """Whether the user allowed this call knowing that the sandbox has stopped working."""
     _judged: dict[str, Path] = field(default_factory=dict)
     _lookups: dict[str, Lookup] = field(default_factory=dict)
 

@@ -72,7 +72,7 @@ class Toolbox:
             mcp_bridge.Search(servers),
             mcp_bridge.ListTools(servers),
             self._describe,
-            mcp_bridge.Call(servers),
+            mcp_bridge.Call(servers, sandboxes),
         ]
         self._resources: list[Tool[Any]] = [
             mcp_bridge.ListResources(servers),

@@ -43,7 +43,7 @@ class TurnHost:
     ) -> AbstractAsyncContextManager[Process]:
         agent, folder = self._brief.agent, self._brief.folder
         return self._services.programs.spawn(
-            self._name, agent, folder, arguments, environment, self._bridge, self.warn
+            self._name, agent, folder, arguments, environment, self._bridge, self._log.chat_id
         )
 
     def learn(self, capabilities: Capabilities) -> None:

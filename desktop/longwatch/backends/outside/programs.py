@@ -2,11 +2,10 @@
 
 import asyncio
 import contextlib
-import logging
 import shutil
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import Final
 
@@ -29,7 +28,6 @@ from longwatch.sandbox.luggage import packed
 from longwatch.sandbox.sandboxes import Opened
 from longwatch.system.paths import PACKAGE, real_path
 
-_log: Final = logging.getLogger(__name__)
 _LONGEST_LINE_BYTES: Final = 256 * MIB
 _CHUNK_BYTES: Final = 64 * KIB
 _LAST_LINES: Final = 15
@@ -65,8 +63,13 @@ class Programs:
         return found if found and Path(found).is_absolute() else None
 
     async def engine(self, agent: Agent, folder: Path) -> Engine:
-        """What confines it there."""
-        return (await self._sandboxes.situation(folder)).engine if agent.sandbox else "none"
+        """What confines it there. An agent acts unasked, so no question can make up for a lost sandbox."""
+        if not agent.sandbox:
+            return "none"
+        await self._sandboxes.retry()
+        if (situation := await self._sandboxes.situation(folder)).lost:
+            raise UserError(f"This agent is to run in the sandbox, so it was not started. {situation.lost}")
+        return situation.engine
 
     @contextlib.asynccontextmanager
     async def spawn(
@@ -77,7 +80,7 @@ class Programs:
         arguments: Sequence[str] = (),
         environment: Mapping[str, str] | None = None,
         bridge: Path | None = None,
-        warn: Callable[[str], None] = _log.warning,
+        chat: str | None = None,
     ) -> AsyncIterator["Running"]:
         line = await self.find(name, agent)
         assert line.command
@@ -97,7 +100,7 @@ class Programs:
             stderr=subprocess.PIPE,
         )
         async with contextlib.AsyncExitStack() as stack:
-            stack.callback(opened.tripwires.reset_and_tell, warn)
+            await stack.enter_async_context(self._sandboxes.git.watching(opened.tripwires, chat))
             try:
                 process = await stack.enter_async_context(opened.place.spawn(launch))
             except (OSError, ValueError) as error:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.core.errors import UserError
+from longwatch.core.sandbox import CONTAINER_ENGINES
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.doctor.check import Check, Finding, Remedy
 from longwatch.runtime.secrets import written_out
@@ -50,9 +51,17 @@ class ConfigChecks:
 
     async def _sandbox(self) -> Finding:
         self._sandboxes.forget()
-        engine, problem = await self._sandboxes.choose()
+        engine, problem, lost = await self._sandboxes.choose()
+        if lost or (problem and engine != "none"):
+            return Finding("error", problem, "Until then each command asks first." * lost)
+        if (
+            engine in CONTAINER_ENGINES
+            and self._sandboxes.config.engine == "auto"
+            and self._sandboxes.engines.cure
+        ):
+            return Finding("warning", f"Commands run in {engine}.", self._sandboxes.engines.cure)
         if engine != "none":
-            return Finding("error", problem) if problem else Finding("ok", f"Commands run in {engine}.")
+            return Finding("ok", f"Commands run in {engine}.")
         return Finding(
             "warning",
             f"Commands run with all your rights. {problem or 'The sandbox is turned off.'}",

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.core.errors import UserError
+from longwatch.core.events import Note
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.store import Store
 
@@ -16,6 +17,7 @@ class Upkeep:
     def __init__(self, store: Store, sandboxes: Sandboxes) -> None:
         self._store = store
         self._sandboxes = sandboxes
+        sandboxes.git.listeners.append(self._warn)
         self._reconfigured = asyncio.Event()
         self._task = asyncio.create_task(self._keep())
 
@@ -28,6 +30,14 @@ class Upkeep:
         self._task.cancel()
         await asyncio.wait([self._task])
         await self._sandboxes.remove_unused(())
+
+    def _warn(self, chat: str, text: str, tell_model: bool) -> None:
+        store = self._store
+        with store.transaction():
+            known = store.chats.get(chat)
+            store.journal.append(chat, None, Note(text=text, level="warning"))
+            if tell_model:
+                store.chats.put(known.with_news(f"[{text}]"))
 
     async def _keep(self) -> None:
         while True:

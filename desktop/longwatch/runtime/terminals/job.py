@@ -10,14 +10,13 @@ from typing import Final
 
 from longwatch.agent.halt import Halt
 from longwatch.core.errors import UserError
-from longwatch.core.events import Note
 from longwatch.core.limits import KIB
 from longwatch.core.runs import Reason, Run, Status
 from longwatch.core.terminals import Terminal
 from longwatch.runtime.terminals.session import Session
 from longwatch.sandbox.engine import Launch
+from longwatch.sandbox.git.guard import GitGuard
 from longwatch.sandbox.sandboxes import Opened
-from longwatch.sandbox.tripwires import Tripwires
 from longwatch.store.database import CannotSave
 from longwatch.store.store import Store
 
@@ -32,6 +31,7 @@ class Job:
     def __init__(
         self,
         store: Store,
+        guard: GitGuard,
         run: Run,
         session: Session,
         prepare: Callable[[], Awaitable[tuple[Opened, Launch]]],
@@ -42,7 +42,7 @@ class Job:
         self.run, self.terminal, self.session = run, run.terminal, session
         self._store = store
         self._on_tick, self._on_end = on_tick, on_end
-        self._tripwires = Tripwires(())
+        self._guard = guard
         self._halt: Halt | None = None
         self._command = asyncio.create_task(self._run_command(prepare))
         self._life = asyncio.create_task(self._live())
@@ -62,8 +62,10 @@ class Job:
 
     async def _run_command(self, prepare: Callable[[], Awaitable[tuple[Opened, Launch]]]) -> int:
         opened, launch = await prepare()
-        self._tripwires = opened.tripwires
-        async with opened.place.spawn(launch) as process:
+        async with (
+            self._guard.watching(opened.tripwires, self.run.chat),
+            opened.place.spawn(launch) as process,
+        ):
             self._store.runs.move(self.run.id, Status.RUNNING, Reason.REQUESTED)
             return await process.wait()
 
@@ -73,7 +75,6 @@ class Job:
             while (await asyncio.wait([self._command], timeout=_TICK_SECONDS))[1]:
                 self._on_tick()
                 with contextlib.suppress(CannotSave):  # It goes on, and the next try may do better.
-                    self._reset_tripwires()
                     pause = self.session.screen.scrollback.size / _SAVED_BYTES_A_SECOND
                     if self.session.version != saved_version and time.monotonic() >= saved_at + pause:
                         self._store.sheets.put(self.run.id, self.session.screen.sheet())
@@ -87,7 +88,6 @@ class Job:
     def _save_the_end(self) -> None:
         halt, terminal = self._ending()
         with contextlib.suppress(CannotSave):
-            self._reset_tripwires()
             self._store.sheets.put(self.run.id, self.session.screen.sheet().trimmed())
         end(self._store, self.run.id, halt, terminal=terminal)
 
@@ -105,11 +105,6 @@ class Job:
                 log.error("A terminal failed", exc_info=error)
                 cause = f"Longwatch hit a fault of its own: {error!r}."
         return Halt(Status.FAILED, Reason.ERROR, cause), self.terminal
-
-    def _reset_tripwires(self) -> None:
-        """Not only at the end, which may be days away."""
-        for remark in self._tripwires.reset():
-            self._store.journal.append(self.run.chat, None, Note(text=remark, level="warning"))
 
 
 def end(store: Store, run: str, halt: Halt, **changes: object) -> None:

@@ -146,7 +146,7 @@ class Terminals:
             return
         prepare = partial(self._prepare, run, chat, session, environment)
         on_tick, on_end = partial(self._note_last_line, run.id), partial(self._forget, run.id)
-        self._jobs[run.id] = Job(self._store, run, session, prepare, on_tick, on_end)
+        self._jobs[run.id] = Job(self._store, self._sandboxes.git, run, session, prepare, on_tick, on_end)
 
     async def _prepare(
         self, run: Run, chat: Chat, session: Session, environment: Mapping[str, str]
@@ -155,8 +155,11 @@ class Terminals:
         terminal, folder, pty = run.terminal, Path(chat.folder), session.pty
         if chat.scratch:
             folder.mkdir(parents=True, exist_ok=True)
-        if terminal.sandboxed and (await self._sandboxes.situation(folder)).engine == "none":
-            raise UserError("There is no sandbox. With a single !, the command runs without one.")
+        if terminal.sandboxed:
+            await self._sandboxes.retry()
+            if (situation := await self._sandboxes.situation(folder)).engine == "none":
+                why = situation.lost or "There is no sandbox."
+                raise UserError(f"{why} With a single !, the command runs without one.")
         opened = await (self._sandboxes.open(folder) if terminal.sandboxed else self._sandboxes.open_host())
         command = opened.place.shell(terminal.command or 'exec "$0" -i')
         inherited: Mapping[str, str] = {}

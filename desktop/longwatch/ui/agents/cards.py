@@ -97,6 +97,9 @@ class _AgentCard(Card):
         grants = about.grants if about else None
         if grants is None:
             self._place.put("Not in the sandbox: it can reach all that you can.", "attention")
+        elif self._state.sandboxes.lost:
+            self._place.put("It does not start while the sandbox is not working.", "attention")
+            grants = None
         elif self._state.sandboxes.engine == "none":
             self._place.put("No sandbox is in use, so it can reach all that you can.", "attention")
             grants = None

@@ -13,7 +13,7 @@ from longwatch.ui.controls import Line, button
 from longwatch.ui.dialogs import confirm
 from longwatch.ui.sandbox.changes import Changes
 from longwatch.ui.sandbox.log import BuildLog
-from longwatch.ui.sandbox.standing import has_container, standing, under_way
+from longwatch.ui.sandbox.standing import has_container, headline, standing, under_way
 from longwatch.ui.setup.activity import Activity
 from longwatch.ui.setup.cards import Card, Cards
 from longwatch.ui.setup.fields import config_of, named
@@ -103,7 +103,7 @@ class FolderPage(Page):
         sandboxes, folder = self._state.sandboxes, self._folder
         now, restarts = standing(sandboxes, folder), under_way(sandboxes, folder)
         doing = restarts and f"{restarts[0].detail.rstrip('.') or 'Waiting'}…"
-        self._engine.title.put("There is no sandbox" if sandboxes.engine == "none" else now.name)
+        self._engine.title.put(headline(sandboxes, now.name))
         self._engine.detail.put(doing or self._state.link.placed(now.meaning), now.token)
         self._engine.glyph.change(now.icon, now.token)
         self._newest.setText(printable(sandboxes.builds.get(folder, "")))

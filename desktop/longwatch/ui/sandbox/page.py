@@ -10,7 +10,7 @@ from longwatch.rpc.sandbox_methods import GetSandboxes
 from longwatch.rpc.setup_methods import SetDefaults
 from longwatch.ui.controls import button
 from longwatch.ui.sandbox.folder_page import FolderPage, folder_name
-from longwatch.ui.sandbox.standing import standing
+from longwatch.ui.sandbox.standing import headline, standing
 from longwatch.ui.setup.cards import Card, Cards
 from longwatch.ui.setup.fields import Choice, config_of, named
 from longwatch.ui.setup.layout import section
@@ -65,7 +65,7 @@ class SandboxPage(Page):
         sandboxes = self._state.sandboxes
         now = standing(sandboxes)
         title = f"In use: {now.name}" if now.token == "muted" else now.name
-        self._engine.title.put("There is no sandbox" if sandboxes.engine == "none" else title)
+        self._engine.title.put(headline(sandboxes, title))
         self._engine.detail.put(self._state.link.placed(now.meaning), now.token)
         self._engine.glyph.change(now.icon, now.token)
         self._engines.select(config_of(self._state).sandbox.engine)

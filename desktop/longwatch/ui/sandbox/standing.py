@@ -13,6 +13,7 @@ ENGINES: Final[Mapping[Engine, str]] = {
     "none": "none",
 }
 _UNCONFINED: Final = "Commands run directly on this computer, with your rights."
+_ASKING: Final = "Each command asks first, and then runs directly on this computer."
 _NO_CONTAINERS: Final = "This folder was moved to a container, but neither Podman nor Docker works."
 
 
@@ -33,12 +34,21 @@ def standing(sandboxes: SandboxState, folder: str = "") -> Standing:
         return Standing("checking…", "Longwatch is finding out which engines work here.")
     if engine is None:
         return Standing("no container engine", _NO_CONTAINERS, "bad")
+    if sandboxes.lost:
+        return Standing("stopped working", f"{_ASKING}\n{sandboxes.problem}", "bad")
     if engine == "none":
         return Standing("none", f"{_UNCONFINED}\n{sandboxes.problem}".strip(), "attention")
     if sandboxes.problem:
         return Standing(f"{ENGINES[engine]} does not work", sandboxes.problem, "bad")
     where = "a container for their folder" if engine in CONTAINER_ENGINES else "a sandbox with your programs"
     return Standing(ENGINES[engine], f"Commands run in {where}. Your home and your keys are out of sight.")
+
+
+def headline(sandboxes: SandboxState, usual: str) -> str:
+    """Return the title of a page's card about the engine."""
+    if sandboxes.lost:
+        return "The sandbox has stopped working"
+    return "There is no sandbox" if sandboxes.engine == "none" else usual
 
 
 def for_agent(usual: Standing, agent: AgentInfo) -> Standing:

@@ -1,0 +1,1 @@
+"""Keeps what the agent writes from running at the user's next git command."""

@@ -1,0 +1,29 @@
+"""The process that ends a killed runtime's commands, and reviews what they wrote."""
+
+import asyncio
+import os
+import signal
+
+from longwatch.sandbox.choice import Engines
+from longwatch.sandbox.git.guard import GitGuard
+from longwatch.sandbox.git.history import History
+from longwatch.system.children import Children
+from longwatch.system.families import end_family
+from longwatch.system.launch import TOKEN_VARIABLE
+from longwatch.system.login_shell import LoginShell
+from longwatch.system.paths import Paths
+
+
+def after_crash() -> None:
+    """A runtime that starts meanwhile ends this process like any other child, and takes over."""
+    dead_runtime, _, _ = os.environ[TOKEN_VARIABLE].rpartition(".")
+    end_family(f"{dead_runtime}.")
+    asyncio.run(_review(Paths.from_environment()))
+
+
+async def _review(paths: Paths) -> None:
+    children = Children(paths.identity)
+    engines = Engines(children, LoginShell(children), paths)
+    await engines.recover()
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # What is taken back must also be recorded.
+    await GitGuard(paths, children, History(children, engines.trusted_path)).review_after_crash()

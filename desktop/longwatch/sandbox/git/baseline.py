@@ -1,0 +1,125 @@
+"""Remembers git's control files as the user had them, across restarts of the runtime."""
+
+# This runs before and after every command, and pathlib is several times slower.
+# ruff: noqa: PTH112, PTH115, PTH119, PTH120
+
+import contextlib
+import hashlib
+import json
+import os
+import stat
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Final, NamedTuple
+
+from longwatch.sandbox.git.controls import LARGEST_BYTES
+from longwatch.system.files import make_private_folder, replace_file
+from longwatch.system.unlinked import open_file
+
+_EARLIER_VERSIONS: Final = 20
+
+
+class Version(NamedTuple):
+    """What is at a path."""
+
+    digest: str
+    mode: int
+    inode: int
+    content: bytes | None = None
+    """A file's bytes or a link's target. None for all else, and for a file that is too large."""
+
+    @staticmethod
+    def at(path: str) -> "Version | None":
+        try:
+            status, content = os.lstat(path), None
+        except OSError:
+            return None
+        mode = status.st_mode
+        with contextlib.suppress(OSError):
+            if stat.S_ISLNK(mode):
+                content = os.fsencode(os.readlink(path))
+            elif stat.S_ISREG(mode) and status.st_size <= LARGEST_BYTES:
+                with open_file(Path(path)) as file:
+                    content = file.read(status.st_size + 1)
+        if content is not None:
+            sort = "link" if stat.S_ISLNK(mode) else "program" if mode & 0o111 else "file"
+            return Version(f"{sort}-{hashlib.sha256(content).hexdigest()}", mode, status.st_ino, content)
+        return Version(
+            f"{status.st_ino}.{0 if stat.S_ISDIR(mode) else status.st_ctime_ns}", mode, status.st_ino
+        )
+
+
+@dataclass
+class Accepted:
+    """The version of a control file that may stay."""
+
+    digest: str = ""
+    """It is empty while the file is absent."""
+    mode: int = 0
+    inode: int = 0
+    earlier: list[str] = field(default_factory=list)
+
+
+class Baseline:
+    def __init__(self, folder: Path) -> None:
+        self._file, self._copies = folder / "baseline.json", folder / "copies"
+        try:
+            stored = json.loads(self._file.read_bytes())
+        except (OSError, ValueError):
+            stored = {}
+        self.files = {path: Accepted(**each) for path, each in stored.get("files", {}).items()}
+        self.made: frozenset[str] = frozenset(stored.get("made", ()))
+        """The git folders and `.git` files that a command made, and that the user has not set up since."""
+        self.users_refs: dict[str, dict[str, str]] = stored.get("users_refs", {})
+        """For a git folder, the last commit of each ref that no command put there."""
+        self.seen_refs: dict[str, dict[str, str] | None] = stored.get("seen_refs", {})
+        """Its refs as they were last read. None if git could not say."""
+        self.is_changed = False
+
+    def accept(self, path: str, version: Version | None) -> None:
+        known = self.files.setdefault(path, Accepted())
+        if known.digest:
+            known.earlier = [*dict.fromkeys([known.digest, *known.earlier])][:_EARLIER_VERSIONS]
+        known.digest, known.mode, known.inode, content = version or ("", 0, 0, None)
+        if content is not None and not (copy := self._copies / known.digest).exists():
+            make_private_folder(self._copies)
+            replace_file(copy, content, private=True)
+        self.is_changed = True
+
+    def version(self, path: str) -> Version | None:
+        """Return the accepted version, if there is one and its content was kept."""
+        known = self.files.get(path, Accepted())
+        try:
+            return Version(known.digest, known.mode, known.inode, (self._copies / known.digest).read_bytes())
+        except OSError:
+            return None
+
+    def had(self, path: str, version: Version) -> bool:
+        """Say whether this version was accepted before, at this path or in a folder that has moved."""
+        return version.digest in self.files.get(path, Accepted()).earlier or any(
+            (each.inode, each.digest) == (version.inode, version.digest)
+            and os.path.basename(other) == os.path.basename(path)
+            for other, each in self.files.items()
+        )
+
+    def save(self) -> None:
+        if self.is_changed:
+            files = {path: vars(each) for path, each in self.files.items()}
+            refs = {"users_refs": self.users_refs, "seen_refs": self.seen_refs}
+            make_private_folder(self._file.parent)
+            replace_file(self._file, json.dumps({"files": files, "made": [*self.made], **refs}).encode())
+            self.is_changed = False
+
+    def prune(self) -> None:
+        """Forget the folders that are gone, and delete the copies that nothing refers to."""
+        self.files = {path: each for path, each in self.files.items() if os.path.isdir(os.path.dirname(path))}
+        self.made = frozenset(filter(os.path.lexists, self.made))
+        for refs in (self.users_refs, self.seen_refs):
+            for repository in [each for each in refs if not os.path.isdir(each)]:
+                del refs[repository]
+        wanted = {each.digest for each in self.files.values()}
+        for copy in self._copies.glob("*"):
+            if copy.name not in wanted:
+                copy.unlink()
+        self.is_changed = True
+        self.save()

@@ -1,0 +1,38 @@
+"""Keeps a process waiting that reviews at once if the runtime is killed: the next may be days away."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+from longwatch.system.children import Children
+from longwatch.system.launch import own_command, own_environment
+from longwatch.system.paths import Paths
+
+
+class CrashHandler:
+    """Commands that run together share one, since each would end the others after a crash."""
+
+    def __init__(self, children: Children, paths: Paths) -> None:
+        self._children = children
+        self._paths = paths
+        self._users = 0
+        self._waiting: contextlib.AsyncExitStack | None = None
+        self._starting = asyncio.Lock()
+
+    @contextlib.asynccontextmanager
+    async def ready(self) -> AsyncIterator[None]:
+        self._users += 1
+        try:
+            async with self._starting:
+                if self._waiting is None:
+                    command, stack = own_command("--after-crash"), contextlib.AsyncExitStack()
+                    await stack.enter_async_context(
+                        self._children.if_killed(command, own_environment(self._paths))
+                    )
+                    self._waiting = stack
+            yield
+        finally:
+            self._users -= 1
+            if self._waiting and not self._users:
+                stack, self._waiting = self._waiting, None
+                await stack.aclose()

@@ -1,0 +1,297 @@
+"""Reviews a folder's repositories before, during and after each sandboxed command."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import os
+import stat
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Final
+
+from longwatch.core.errors import UserError
+from longwatch.core.record import new_id
+from longwatch.sandbox.git.baseline import Baseline
+from longwatch.sandbox.git.controls import Kind, Survey, is_below, is_git_folder
+from longwatch.sandbox.git.crash_handler import CrashHandler
+from longwatch.sandbox.git.history import History
+from longwatch.sandbox.git.index import Found, RepositoryIndex
+from longwatch.sandbox.git.review import Review
+from longwatch.sandbox.tripwires import Tripwires
+from longwatch.system.children import Children, to_the_end
+from longwatch.system.files import make_private_folder
+from longwatch.system.inotify import watch_limit
+from longwatch.system.paths import Paths
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS: Final = 1.0
+_MOST_INDEXES: Final = 4
+_SHARE_OF_WATCHES: Final = 3
+"""The indexes together take one in this many, and leave the rest to the user's editors and dev servers."""
+_MOST_REMARKS: Final = 40
+
+
+@dataclass(eq=False)
+class Watch:
+    """One command under review. Its file lets another process finish the review after a crash."""
+
+    file: Path
+    tripwires: Tripwires
+    chat: str | None
+    locked: list[str] = field(default_factory=list)
+    """The folders that could not be searched before it began."""
+    remarks: list[str] = field(default_factory=list)
+    """What was taken back, and is yet to be told."""
+    has_ended: bool = False
+
+    @staticmethod
+    def load(file: Path) -> "Watch":
+        stored = json.loads(file.read_bytes())
+        return Watch(**stored | {"file": file, "tripwires": Tripwires(**stored["tripwires"])})
+
+    def save(self) -> None:
+        stored = vars(self) | {"file": None, "tripwires": vars(self.tripwires)}
+        make_private_folder(self.file.parent)
+        # Not synced, since every command would wait for that. It has only to outlast a process.
+        (draft := self.file.with_suffix(".draft")).write_text(json.dumps(stored))
+        draft.replace(self.file)
+
+    def take_remarks(self) -> list[str]:
+        said, more, self.remarks = self.remarks[:_MOST_REMARKS], len(self.remarks) - _MOST_REMARKS, []
+        said += [f"{more} more files were treated like that. Longwatch's log names them."] * (more > 0)
+        # A file's name may hold anything.
+        return ["".join(char if char.isprintable() else ascii(char)[1:-1] for char in each) for each in said]
+
+
+class GitGuard:
+    def __init__(self, paths: Paths, children: Children, history: History) -> None:
+        self.listeners: list[Callable[[str, str, bool], None]] = []
+        """Each takes a chat, a warning for its user, and whether its model is yet to be told."""
+        self._paths = paths
+        self._folder = paths.sandboxes / "git"
+        self._crash_handler = CrashHandler(children, paths)
+        self._history = history
+        self._watches: list[Watch] = []
+        self._indexes: dict[str, RepositoryIndex] = {}
+        self._most_watches = watch_limit() // _SHARE_OF_WATCHES
+        self._approved: set[str] = set()
+        self._lock = asyncio.Lock()
+
+    @cached_property
+    def _baseline(self) -> Baseline:
+        return Baseline(self._folder)
+
+    @property
+    def made(self) -> frozenset[str]:
+        """The git folders and `.git` files that commands made. They get no mount, to stay deletable."""
+        return self._baseline.made
+
+    @contextlib.asynccontextmanager
+    async def watching(
+        self, tripwires: Tripwires, chat: str | None, for_model: list[str] | None = None
+    ) -> AsyncIterator[None]:
+        """Review what is written during the block, which must outlast the command.
+
+        The chat is told what was taken back. With `for_model`, telling the model is left to the caller.
+        """
+        if not tripwires.roots:
+            yield
+            return
+        watch = Watch(self._folder / f"running-{new_id()}.json", tripwires, chat)
+        async with self._crash_handler.ready():
+            await self._begin(watch)
+            has_ended = asyncio.Event()
+            following = asyncio.create_task(self._follow(watch, has_ended, for_model))
+            try:
+                yield
+            finally:
+                has_ended.set()
+                await to_the_end(following)
+
+    async def controls(self, tripwires: Tripwires, path: Path) -> bool:
+        """Say whether writing this file would change which programs git runs."""
+        found = await self._find(tripwires)
+        places = [*map(str, reversed(path.parents)), *found.places]
+        return await asyncio.to_thread(_is_a_control, path, places)
+
+    def approve(self, path: Path) -> None:
+        """Let the next change to this file stay, although a command is running."""
+        self._approved.add(str(path))
+
+    async def review_after_crash(self) -> None:
+        """Finish the reviews that a dead runtime left. Its commands must be dead too."""
+        self._watches = [each for each in self._left_over() if not each.has_ended]
+        for watch in [*self._watches]:
+            await self._review_last(watch)
+        for watch in self._watches:
+            watch.has_ended = True
+            watch.save()
+        self._watches = []
+
+    async def recover(self) -> None:
+        """Do that at start-up, unless the crash handler has, and tell the chats."""
+        if not self._folder.exists():
+            return
+        try:
+            await self.review_after_crash()
+            for watch in self._left_over():
+                self._report(watch, None)
+                watch.file.unlink()
+            await asyncio.to_thread(self._baseline.prune)
+        except (OSError, UserError):
+            log.exception("The repositories could not be reviewed after a crash")
+
+    def _left_over(self) -> list[Watch]:
+        files = self._folder.glob("running-*.json")
+        return [Watch.load(file) for file in files if file.stat().st_size]  # A power cut may empty one.
+
+    async def _begin(self, watch: Watch) -> None:
+        found = await self._find(watch.tripwires)
+        try:
+            async with self._lock:
+                await self._review(watch, found, note_refs=True)
+                self._approved.clear()
+                watch.locked = found.locked
+                watch.save()
+                self._watches.append(watch)
+        except OSError as error:
+            raise UserError(
+                f"Git's hooks and config could not be recorded, so nothing ran: {error}."
+            ) from error
+
+    async def _follow(self, watch: Watch, has_ended: asyncio.Event, for_model: list[str] | None) -> None:
+        """Review now and then, since a terminal may run for days, and once more at the end."""
+        pause = _TICK_SECONDS
+        while not watch.has_ended:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(has_ended.wait(), pause)
+            began, is_last = time.monotonic(), has_ended.is_set()
+            try:
+                await (self._review_last(watch) if is_last else self._review_again(watch))
+            except Exception as error:
+                log.exception("The repositories could not be reviewed")
+                watch.remarks += [f"Git's hooks and config could not be checked ({error!r})."] * is_last
+            watch.has_ended, pause = is_last, max(_TICK_SECONDS, 10 * (time.monotonic() - began))
+            self._report(watch, for_model)
+        self._watches.remove(watch)
+        watch.file.unlink(missing_ok=True)
+
+    async def _review_again(self, watch: Watch) -> None:
+        found = await self._find(watch.tripwires)
+        async with self._lock:
+            await self._review(watch, found, note_refs=False)
+
+    async def _review_last(self, watch: Watch) -> None:
+        found, tried = await self._find(watch.tripwires), {*watch.locked}
+        while locked := {*found.locked} - tried:
+            tried |= locked
+            watch.remarks += (
+                f"{each} was made unreadable, which could hide a git repository. Its owner can read it again."
+                for each in sorted(locked)
+                if _make_readable(Path(each))
+            )
+            found = await self._find(watch.tripwires)
+        async with self._lock:
+            await self._review(watch, found, note_refs=True)
+
+    async def _review(self, watch: Watch, found: Found, *, note_refs: bool) -> None:
+        loop, baseline, watches = asyncio.get_running_loop(), self._baseline, [*self._watches]
+
+        def is_in_history(repository: str, name: str, content: bytes) -> bool:
+            commits = {*baseline.users_refs.get(repository, {}).values()}
+            asking = self._history.has(repository, commits, name, content)
+            return asyncio.run_coroutine_threadsafe(asking, loop).result()
+
+        running, roots = [each.tripwires for each in watches], watch.tripwires.roots
+        review = Review(baseline, running, self._approved, self._paths.sandboxes, is_in_history)
+        if watch in watches:
+            watch.remarks += watch.tripwires.reset()
+        try:
+            await to_the_end(reviewing := loop.run_in_executor(None, review.run, roots, found.places))
+            reviewing.result()
+        finally:
+            self._share(review.remarks, watches)
+        for repository in review.tracking if note_refs else ():
+            is_users = not any(each.can_write(repository) for each in running)
+            await self._note_refs(repository, is_users=is_users)
+        baseline.save()
+
+    @staticmethod
+    def _share(remarks: Sequence[tuple[str, str]], watches: Iterable[Watch]) -> None:
+        """Give each remark to the newest command of each chat that could have caused it."""
+        for path, remark in remarks:
+            suspects = {each.chat: each for each in watches if each.tripwires.can_write(path)}
+            for watch in suspects.values():
+                watch.remarks += [remark] * (remark not in watch.remarks)
+
+    async def _note_refs(self, repository: str, *, is_users: bool) -> None:
+        baseline, refs = self._baseline, await self._history.refs(repository)
+        seen = baseline.seen_refs.get(repository, {})
+        if refs == seen:
+            return
+        if is_users and refs and seen is not None:  # Without those, a command may have moved any ref.
+            old = {*seen.values()}
+            users = baseline.users_refs.setdefault(repository, {})
+            users |= {name: commit for name, commit in refs.items() if commit not in old}
+        baseline.seen_refs[repository], baseline.is_changed = refs, True
+
+    async def _find(self, tripwires: Tripwires) -> Found:
+        """Return the repositories in the roots and above them."""
+        places, locked = [], []
+        for root in tripwires.roots:
+            index, hidden = (
+                self._indexes.pop(root, None),
+                {each for each in tripwires.hidden if is_below(each, root)},
+            )
+            if index is None or index.hidden != hidden:
+                index = RepositoryIndex(root, hidden)
+            most_watches = self._most_watches - sum(each.watches for each in self._indexes.values())
+            self._indexes[root] = index
+            found = await asyncio.to_thread(index.refresh, most_watches)
+            places += [*map(str, reversed(Path(root).parents)), *found.places]
+            locked += found.locked
+        in_use = {root for each in self._watches for root in each.tripwires.roots}
+        for root in {*[*self._indexes][:-_MOST_INDEXES]} - in_use:
+            del self._indexes[root]
+        return Found(places, locked)
+
+    def _report(self, watch: Watch, for_model: list[str] | None) -> None:
+        if not watch.remarks:
+            return
+        log.info("After a sandboxed command: %r", watch.remarks)
+        text = "\n".join(remarks := watch.take_remarks())
+        if for_model is not None:
+            for_model += remarks
+        with contextlib.suppress(UserError):  # The chat may be gone, or the disk full.
+            for listener in self.listeners:
+                if watch.chat:
+                    listener(watch.chat, text, for_model is None)
+
+
+def _is_a_control(path: Path, places: Iterable[str]) -> bool:
+    for folder, name in zip(path.parents, reversed(path.parts), strict=False):
+        if is_git_folder(str(folder), adding=name) and not is_git_folder(str(folder)):
+            return True
+    written = str(path)
+    controls = (each for each in Survey().controls(places) if each.kind is not Kind.REPOSITORY)
+    return any(each.covers(written) or _is_the_same_file(each.path, path) for each in controls)
+
+
+def _is_the_same_file(one: str, other: Path) -> bool:
+    try:
+        return other.samefile(one)
+    except OSError:
+        return False
+
+
+def _make_readable(folder: Path) -> bool:
+    with contextlib.suppress(OSError):
+        if stat.S_ISDIR(mode := os.lstat(folder).st_mode):
+            folder.chmod(mode | stat.S_IRUSR | stat.S_IXUSR)
+            return True
+    return False

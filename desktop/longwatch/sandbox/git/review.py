@@ -1,0 +1,218 @@
+"""Compares git's control files with the baseline, and takes back what a command may not change."""
+
+# This runs before and after every command, and pathlib is several times slower.
+# ruff: noqa: PTH111, PTH101, PTH118, PTH120, PTH206
+
+import contextlib
+import os
+import re
+import stat
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Final
+
+from longwatch.core import wording
+from longwatch.core.record import new_id
+from longwatch.sandbox.git import config
+from longwatch.sandbox.git.baseline import Accepted, Baseline, Version
+from longwatch.sandbox.git.controls import Control, Kind, Survey, is_below, local_path, pointer_target, route
+from longwatch.sandbox.tripwires import Tripwires, move_aside, unlocked
+from longwatch.system.files import make_private_folder, replace_file
+from longwatch.system.unlinked import beside, open_file
+
+_EXEC_STEP: Final = re.compile(rb"[ \t]*(x|exec)\s")
+_WRITING_SECONDS: Final = 0.05
+
+
+class Review:
+    """One pass over a folder's repositories.
+
+    A change counts as a command's if one that is running could have made it, and otherwise as the user's.
+    """
+
+    def __init__(
+        self,
+        baseline: Baseline,
+        running: Sequence[Tripwires],
+        approved: set[str],
+        sandboxes: Path,
+        is_in_history: Callable[[str, str, bytes], bool],
+    ) -> None:
+        """`approved` are files that the user let a tool write. `sandboxes` is where ours are kept."""
+        self.remarks: list[tuple[str, str]] = []
+        """Each with the path that it is about."""
+        self.tracking: set[str] = set()
+        """The git folders whose work trees hold control files, which a checkout may change."""
+        self._baseline = baseline
+        self._running = running
+        self._approved = approved
+        self._sandboxes = sandboxes
+        self._set_aside = sandboxes / "git" / "set-aside" / new_id()
+        self._is_in_history = is_in_history
+        self._survey = Survey()
+        self._has_waited = False
+
+    def run(self, roots: Collection[str], places: Iterable[str]) -> None:
+        met = set()
+        for control in self._survey.controls(places):
+            path = control.path
+            if path not in met and any(is_below(path, root) for root in roots):
+                if control.kind is not Kind.HOOKS:
+                    met.add(path)
+                    self._check(control)
+                if control.kind is not Kind.REPOSITORY and (tracked := self._tracked_as(path)):
+                    self.tracking.add(tracked[0])
+        for path, known in [*self._baseline.files.items()]:
+            if known.digest and path not in met and any(is_below(path, root) for root in roots):
+                self._baseline.accept(path, None)
+
+    def _check(self, control: Control) -> None:
+        path, baseline = control.path, self._baseline
+        now, known = Version.at(path), baseline.files.get(path, Accepted())
+        if (now.digest if now else "") == known.digest and (not now or now.inode == known.inode):
+            return None
+        roots = [root for each in self._running if each.can_write(path) for root in each.roots]
+        if now is None or now.digest == known.digest or path in self._approved:
+            self._approved.discard(path)
+        elif not roots:
+            baseline.made -= {path, os.path.dirname(path), os.path.dirname(os.path.dirname(path))}
+        elif control.kind is Kind.REPOSITORY:
+            baseline.made |= {path}
+        elif not stat.S_ISDIR(now.mode) and not baseline.had(path, now):
+            if control.kind is Kind.POINTER and not known.digest:
+                baseline.made |= {path}
+            if objection := self._objection(control, now, roots):
+                if not self._has_waited:  # A checkout may be half way through writing it.
+                    self._has_waited = True
+                    time.sleep(_WRITING_SECONDS)
+                    return self._check(control)
+                if not self._is_checked_out(path, now):
+                    return self._take_back(path, now, *objection)
+        return baseline.accept(path, now)
+
+    def _objection(
+        self, control: Control, now: Version, roots: Sequence[str]
+    ) -> tuple[str, bytes | None] | None:
+        """Say what is wrong with this version, if anything is, and what part of its content may stay."""
+        path, content = control.path, now.content
+        before = version.content or b"" if (version := self._baseline.version(path)) else b""
+        whole = (
+            f"{path} changed during a sandboxed command, and git would run or obey it outside the sandbox",
+            None,
+        )
+        if content is None or stat.S_ISLNK(now.mode):
+            return whole
+        match control.kind:
+            case Kind.CONFIG if (entries := config.parse(content)) is not None:
+                old = {(each.key, each.value) for each in config.parse(before) or ()}
+                new = (each for each in entries if (each.key, each.value) not in old)
+                if not (refused := [each for each in new if not self._is_allowed(each, path, roots)]):
+                    return None
+                keys = wording.listed([wording.one_line(each.key, 80) for each in refused])
+                said = f"{path} gained {keys} during a sandboxed command. Git could run a program for that"
+                return said, config.without(content, refused)
+            case Kind.POINTER:
+                target = pointer_target(path, content)
+                if not target or _stays_in(roots, target, os.path.dirname(path)):
+                    return None
+                return f"{path} changed during a sandboxed command, and sends git outside the folder", None
+            case Kind.REBASE_STEPS:
+                lines, old_lines = content.split(b"\n"), before.split(b"\n")
+                kept = [line for line in lines if line in old_lines or not _EXEC_STEP.match(line)]
+                said = f"{path} gained exec steps during a sandboxed command. Git would run them later"
+                return None if kept == lines else (said, b"\n".join(kept))
+            case Kind.MERGE_STRATEGY if re.fullmatch(rb"[\w-]*\s*", content):
+                return None
+        return whole
+
+    def _is_allowed(self, entry: config.Entry, file: str, roots: Sequence[str]) -> bool:
+        repository = os.path.dirname(file)
+        if entry.key == "core.worktree":
+            # A submodule needs it. Any other value would have the user's next checkout write where it says.
+            return _leads_back(repository, entry.value) and _stays_in(roots, entry.value, repository)
+        if entry.key.endswith("url"):
+            # A sandbox's own home and /tmp could hold a repository with hooks, and are not reviewed.
+            written = os.path.expanduser(local_path(entry.value))
+            steps = (
+                step for base in (repository, os.path.dirname(repository)) for step in route(written, base)
+            )
+            if any(is_below(step, place) for step in steps for place in (str(self._sandboxes), "/proc")):
+                return False
+        return entry.is_harmless
+
+    def _is_checked_out(self, path: str, now: Version) -> bool:
+        """Say whether this version comes from the user's own commits, and tell of it if so."""
+        tracked = self._tracked_as(path)
+        if not (tracked and now.content is not None and self._is_in_history(*tracked, now.content)):
+            return False
+        self.remarks.append(
+            (path, f"Git runs or obeys {path}, which is now as in another of the user's commits.")
+        )
+        return True
+
+    def _tracked_as(self, path: str) -> tuple[str, str] | None:
+        """Return the git folder that may track a file, and the file's name there."""
+        above = [top for top in self._survey.work_trees if is_below(os.path.dirname(path), top)]
+        if not above or any(is_below(path, each) for each in self._survey.work_trees.values()):
+            return None
+        name = path[len(top := max(above, key=len)) :].lstrip(os.sep)
+        return None if ".git" in name.split(os.sep) else (self._survey.work_trees[top], name)
+
+    def _take_back(self, path: str, now: Version, objection: str, rest: bytes | None) -> None:
+        file, before = Path(path), self._baseline.version(path)
+        put = before if rest is None else now._replace(content=rest)
+        try:
+            with unlocked(file.parent):
+                if now.content is None or stat.S_ISLNK(now.mode):
+                    kept = move_aside(file, self._keeping_place(file))
+                else:
+                    replace_file(kept := self._keeping_place(file), now.content, private=True)
+                _put(file, put)
+        except OSError as error:
+            self.remarks.append(
+                (
+                    path,
+                    f"{objection}. It could not be undone ({error.strerror}): check it before you use git.",
+                )
+            )
+            return
+        done = (
+            "the change was taken out"
+            if rest is not None
+            else "it was put back as it was"
+            if put
+            else "it was removed"
+        )
+        self.remarks.append((path, f"{objection}, so {done}. The changed version is kept as {kept}."))
+        if put and (written := Version.at(path)) and written.content == put.content:
+            self._baseline.accept(path, written)
+
+    def _keeping_place(self, file: Path) -> Path:
+        """Outside the folder, where no hook loads it and no commit picks it up."""
+        make_private_folder(self._set_aside)
+        return self._set_aside / f"{len(self.remarks) + 1}-{file.name[-100:]}"
+
+
+def _put(file: Path, version: Version | None) -> None:
+    if version and version.content is not None and stat.S_ISREG(version.mode):
+        replace_file(file, version.content, private=True)
+        with open_file(file) as written:
+            os.chmod(written.fileno(), version.mode & 0o777)
+        return
+    with beside(file) as (folder, name):
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(name, dir_fd=folder)
+        if version and version.content:
+            os.symlink(version.content, name, dir_fd=folder)
+
+
+def _leads_back(repository: str, work_tree: str) -> bool:
+    top = os.path.realpath(os.path.join(repository, work_tree))
+    pointer = Version.at(os.path.join(top, ".git"))
+    named = pointer_target(".git", pointer.content or b"") if pointer else ""
+    return os.path.realpath(os.path.join(top, named or ".git")) == repository
+
+
+def _stays_in(roots: Sequence[str], written: str, base: str) -> bool:
+    return all(any(is_below(step, root) for root in roots) for step in route(written, base))

@@ -1,0 +1,240 @@
+"""Nothing that the agent writes runs at the user's next git command."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from longwatch.core.events import Note
+from longwatch.rpc.methods import ListPrompts
+from tests.sandbox.test_engines import git, plant
+from tests.support.sandboxed import sleepers
+from tests.support.scripted_model import call, say, shell
+from tests.support.waiting import until
+
+
+@pytest.fixture(autouse=True)
+def identity(app):
+    plant(
+        Path.home() / ".gitconfig", "[user]\nname = A\nemail = a@example.org\n[init]\ndefaultBranch = main\n"
+    )
+
+
+def repository(folder, files=None):
+    folder.mkdir(parents=True, exist_ok=True)
+    git(folder, "init")
+    commit(folder, files or {"file": ""})
+    return folder
+
+
+def commit(folder, files):
+    for name, text in files.items():
+        plant(folder / name, text).chmod(0o755)
+    git(folder, "add", *files)
+    git(folder, "commit", "-m", "mine")
+
+
+def use_git(*places):
+    """What a user does next. It may fail, but must run nothing of the agent's."""
+    for place in places:
+        for words in ("status", "commit --allow-empty -m next", "branch -f other", "rebase --continue"):
+            subprocess.run(["git", *words.split()], cwd=place, capture_output=True, stdin=subprocess.DEVNULL)
+
+
+class Agent:
+    """Its scripts have `hook PATH` and `$run`, which leave a mark if they run outside the sandbox."""
+
+    def __init__(self, box):
+        self.box, self.marks = box, Path.home() / "marks"
+        self.marks.mkdir()
+
+    def script(self, text, folder=None):
+        opening = f"""set -e; run="touch {self.marks}/config-$RANDOM; false"
+            hook() {{ mkdir -p "$(dirname "$1")"
+            printf '#!/bin/sh\\ntouch {self.marks}/hook-%s\\n' $RANDOM >"$1"; chmod +x "$1"; }}"""
+        plant((folder or self.box.app.folder) / "work.sh", f"{opening}\n{text}\n")
+        return "bash work.sh"
+
+    async def runs(self, text, folder=None):
+        """Returns what the model was told, and keeps what the user was."""
+        app, options = self.box.app, {"folder": str(folder)} if folder else {}
+        self.box.model.script(shell(self.script(text, folder)), say("Done."))
+        run = await app.ask("go", mode="all", **options)
+        [result] = await app.results(run)
+        assert result.status == "ok", result.text
+        self.notes = await notes(app, run)
+        return result.text
+
+    @property
+    def escaped(self):
+        return [each.name for each in self.marks.iterdir()]
+
+
+async def notes(app, run):
+    return "\n".join(each.text for each in await app.events(run, Note))
+
+
+async def test_repositories_at_any_depth_keep_nothing_that_runs(box):
+    folder, agent = repository(box.app.folder, {".gitignore": "vendor/"}), Agent(box)
+    old, locked = repository(folder / "vendor/a/old"), repository(folder / "vendor/a/locked")
+    users_hook = plant(old / ".git/hooks/pre-push", "#!/bin/sh\n# mine\n")
+    git(old, "config", "alias.mine", "!true")
+    told = await agent.runs(f"""sandboxes={box.app.paths.sandboxes}
+        git -C vendor/a/old config core.fsmonitor "$run"; git -C vendor/a/old config user.name Kept
+        hook vendor/a/old/.git/hooks/pre-push
+        hook vendor/a/locked/.git/hooks/post-commit; chmod a-w vendor/a/locked/.git/hooks
+        git init -q deep/er/new; hook deep/er/new/.git/hooks/pre-commit
+        git init -q /tmp/built; git -C /tmp/built config core.fsmonitor "$run"; mv /tmp/built deep/moved
+        git clone -q --bare . deep/bare; hook deep/bare/hooks/reference-transaction
+        git init -q --separate-git-dir deep/apart deep/pointing
+        git -C deep/pointing config core.fsmonitor "$run"
+        git init -q deep/including; git -C deep/including config include.path ../more
+        git config -f deep/including/more core.fsmonitor "$run"
+        git init -q deep/linked; rm -r deep/linked/.git/hooks; hook deep/h/pre-commit
+        ln -s ../../h deep/linked/.git/hooks
+        git init -q deep/writing; git -C deep/writing config core.worktree ../../..
+        mkdir deep/away; echo 'gitdir: /proc/self/cwd/../apart' >deep/away/.git
+        git init -q deep/pushing; git -C deep/pushing remote add origin "$sandboxes/any/tmp/repository"
+        git clone -q . deep/rebasing; cd deep/rebasing; git commit -q --allow-empty -m more
+        GIT_SEQUENCE_EDITOR="sed -i '1i break'" git rebase -qi --exec "$run" HEAD~
+    """)
+    made = ["er/new", "moved", "bare", "pointing", "including", "linked", "writing", "away", "rebasing"]
+    use_git(old, locked, *(folder / "deep" / each for each in made))
+    assert agent.escaped == []
+    assert users_hook.read_text() == "#!/bin/sh\n# mine\n"
+    assert git(old, "config", "--local", "--get-regexp", "alias|user") == "alias.mine !true\nuser.name Kept\n"
+    for name in ("old/.git/config gained core.fsmonitor", "away/.git", "gained core.worktree", "bare/hooks"):
+        assert name in told
+        assert name in agent.notes
+    assert git(folder / "deep/pushing", "config", "--local", "--get-regexp", "remote").count("url") == 0
+    kept = Path(told.partition("pre-push changed")[2].partition("kept as ")[2].partition(".]")[0])
+    assert "touch" in kept.read_text()
+
+
+async def test_hooks_and_configs_among_the_folders_own_files_are_guarded(box):
+    top, agent = repository(box.app.folder), Agent(box)
+    folder = top / "part"
+    own = repository(folder / "own", {"scripts/check": "#!/bin/sh\n", "scripts/watch": "#!/bin/sh\nexit 1\n"})
+    git(top, "config", "core.hooksPath", "part/.husky/_")
+    plant(folder / ".husky/_/pre-commit", '#!/bin/sh\nsh "$(dirname "$0")/../pre-commit"').chmod(0o755)
+    plant(folder / ".husky/pre-commit", "")
+    with (Path.home() / ".gitconfig").open("a") as config:
+        config.write(f'[include]\npath = more\n[includeIf "gitdir:/"]\npath = {folder}/dotfiles/git\n')
+    plant(Path.home() / "more", "[core]\nhooksPath = .githooks")
+    (own / ".git/hooks/pre-commit").symlink_to("../../scripts/check")
+    git(own, "config", "core.hooksPath", ".git/hooks")
+    git(own, "config", "core.fsmonitor", "./scripts/watch")
+    told = await agent.runs(
+        """
+        hook .husky/pre-commit; hook .husky/_/post-commit; hook own/scripts/check; hook own/scripts/watch
+        mkdir dotfiles; git config -f dotfiles/git core.fsmonitor "$run"
+        git init -q new; hook new/.githooks/pre-commit; echo ordinary >own/scripts/other
+        """,
+        folder,
+    )
+    use_git(top, own, folder / "new")
+    assert agent.escaped == []
+    assert (told.count("during a sandboxed command"), (own / "scripts/other").exists()) == (6, True)
+
+
+async def test_ordinary_git_work_goes_on_and_nothing_is_said(box):
+    folder, agent = repository(box.app.folder), Agent(box)
+    library = repository(folder / "vendor/library")
+    plant(library / ".git/hooks/pre-commit", "#!/bin/sh\n").chmod(0o755)
+    git(library, "config", "alias.mine", "!true")
+    git(folder, "-c", "protocol.file.allow=always", "submodule", "add", "./vendor/library", "users-module")
+    git(folder, "commit", "-m", "module")
+    steps = [
+        """git clone -q vendor/library clone; git init -q new; git -C new commit -q --allow-empty -m first
+        git -C new -c protocol.file.allow=always submodule -q add ../clone lib/module
+        git -C new commit -qm module
+        git worktree add -q tree; git -C users-module commit -q --allow-empty -m inside
+        git submodule -q update""",
+        """cd clone; git checkout -qb topic; git push -qu origin topic; git remote add up https://example.org/x
+        git branch -m topic renamed; git config user.name B; cd ..; git worktree remove tree
+        git -c protocol.file.allow=always clone -q --recurse-submodules new again
+        git -C new mv lib/module moved""",
+        "git -C clone config remote.origin.url >/dev/null; rm -rf clone new; mv vendor third-party",
+    ]
+    for step in steps:
+        assert (await agent.runs(step), agent.notes) == ("[No output. Exit status 0.]", "")
+    assert git(folder / "again/lib/module", "status", "--short") == ""
+    assert (folder / "third-party/library/.git/hooks/pre-commit").exists()
+    assert git(folder / "third-party/library", "config", "alias.mine") == "!true\n"
+
+
+async def test_tracked_hooks_follow_the_users_commits_and_never_the_agents(bubblewrap):
+    agent, name = Agent(bubblewrap), ".githooks/pre-commit"
+    folder = repository(bubblewrap.app.folder, {name: "#!/bin/sh\n# first\n"})
+    git(folder, "config", "core.hooksPath", ".githooks")
+    commit(folder, {name: "#!/bin/sh\n# second\n", ".githooks/pre-push": "#!/bin/sh\n"})
+    hook = plant(folder / name, "#!/bin/sh\n# unsaved\n")
+    for line, version in (
+        ("git stash -q", "second"),
+        ("git checkout -q HEAD~", "first"),
+        ("git checkout -q main; git stash pop -q", "unsaved"),
+        ("git reset -q --hard; git commit -q --allow-empty -m more", "second"),
+    ):
+        assert "sandboxed command" not in await agent.runs(line)
+        assert version in hook.read_text()
+
+    await agent.runs(f"git checkout -qb side; hook {name}; git commit -qnam sly; git checkout -q main")
+    await bubblewrap.app.close()
+    assert "so it was put back as it was" in await agent.runs("git checkout -q side")
+    use_git(folder)
+    assert agent.escaped == []
+
+
+async def test_a_file_tool_asks_in_every_mode_before_it_changes_what_git_runs(bubblewrap):
+    app, folder = bubblewrap.app, repository(bubblewrap.app.folder)
+    git(folder, "config", "include.path", "../shared.gitconfig")
+    git(repository(folder / "deep/er"), "config", "core.hooksPath", "../../tools")
+    os.link(plant(folder / "tools/pre-push", ""), folder / "innocent")
+    unasked = ["tools/build.sh", "bare/config", "bare/objects/x", "bare/refs/x"]
+    asked = ["shared.gitconfig", "innocent", "bare/HEAD", "tools/pre-commit"]
+    writes = (call("write", path=each, content="#") for each in unasked + asked)
+    waiting = call("shell", command="sleep 600", background=True)
+    bubblewrap.model.script(waiting, call("read", path="innocent"), *writes, shell("true"), say("Done."))
+    run = await app.send("go", mode="all")
+    for each in asked:
+        prompt = await app.answer("allow" if each == asked[-1] else "deny")
+        assert (each in prompt.title + prompt.detail, "git runs" in prompt.caution) == (True, True)
+        assert [option.value for option in prompt.options] == ["allow", "deny"]
+    await app.wait(run)
+    assert (await app.call(ListPrompts()), await notes(app, run)) == ((), "")
+    assert [each for each in unasked + asked if (folder / each).exists()] == [*unasked, "innocent", asked[-1]]
+
+
+async def test_a_command_that_goes_on_is_reviewed_meanwhile_and_the_users_own_hook_is_left(bubblewrap):
+    app, agent = bubblewrap.app, Agent(bubblewrap)
+    folder = repository(app.folder)
+    line = agent.script(
+        "until [ -e go ]; do sleep 0.1; done; git init -q a/b; hook a/b/.git/hooks/pre-commit; sleep 600"
+    )
+    bubblewrap.model.script(call("shell", command=line, background=True), say("Done."), say("Noted."))
+    run = await app.ask("go", mode="all")
+    mine = plant(folder / ".git/hooks/pre-push", "#!/bin/sh\n")
+    plant(folder / "go")
+    assert "a/b/.git/hooks/pre-commit changed" in await until(lambda: notes(app, run))
+    use_git(folder / "a/b")
+    assert (agent.escaped, mine.exists()) == ([], True)
+    await app.ask("And now?", chat=run.chat)
+    assert "a/b/.git/hooks/pre-commit changed" in str(bubblewrap.model.requests[-1].body["messages"])
+
+
+async def test_a_killed_runtime_leaves_nothing_for_git_to_run_even_before_the_next_starts(box):
+    app, agent, seconds = box.app, Agent(box), f"602.{os.getpid()}"
+    deep = repository(app.folder / "vendor/deep")
+    again_and_again = 'while sleep 0.05; do git -C vendor/deep config core.fsmonitor "$run"; done'
+    box.model.script(shell(agent.script(f"sleep {seconds} & {again_and_again}")), say("Done."))
+    run = await app.send("go", mode="all")
+    await until(lambda: "fsmonitor" in (deep / ".git/config").read_text())
+    await app.kill()
+    await until(lambda: not sleepers(seconds))
+    await until(lambda: "fsmonitor" not in (deep / ".git/config").read_text())
+    use_git(deep)
+    assert agent.escaped == []
+    await app.wait(run)
+    assert "gained core.fsmonitor" in await notes(app, run)
+    assert "gained core.fsmonitor" in str(box.model.requests[-1].body["messages"])
