@@ -48,7 +48,9 @@ class Permit:
 
         The result is whether the user allowed it knowing that the sandbox has stopped working.
         """
-        verdict = self._judge(access, scene.folder, [Rule(action=Verdict.ALLOW)] if ruling.allowed else [])
+        # A plugin that allows a call has seen its arguments, and so the paths among them.
+        by_plugin = [Rule(action=Verdict.ALLOW, path=path) for path in (None, scene.folder.anchor)]
+        verdict = self._judge(access, scene.folder, by_plugin if ruling.allowed else [])
         prompt = self._log.prompt_about(call, "approval")
         changes_hooks = await self._changes_hooks(access, scene.folder)
         if prompt is None:

@@ -11,6 +11,7 @@ from longwatch.mcp.failures import Failure
 from longwatch.mcp.surroundings import Surroundings
 from longwatch.sandbox.boundary import refusal
 from longwatch.sandbox.sandboxes import Opened
+from longwatch.system.files import make_private_folder
 from longwatch.system.paths import Paths, real_path
 
 
@@ -26,7 +27,7 @@ async def confined(config: McpServer, surroundings: Surroundings) -> tuple[Opene
     sandboxes = surroundings.sandboxes
     folder = folder_of(config, sandboxes.paths)
     if not (config.folder or config.cwd):
-        folder.mkdir(parents=True, exist_ok=True)
+        make_private_folder(folder)
     program = shutil.which(config.command or "", path=config.env.get("PATH"))
     try:
         await sandboxes.retry()
