@@ -11,7 +11,7 @@ from tests.support.needs import needs
 CLEARING = """
 from longwatch.sandbox.belongings import clear_stale
 from longwatch.system.paths import Paths
-clear_stale(Paths.from_environment())
+clear_stale(Paths.from_environment(), ())
 """
 
 

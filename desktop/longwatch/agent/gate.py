@@ -102,6 +102,7 @@ class Gate:
         return tool is not None and tool.repeatable
 
     async def _pass(self, call: ToolCall, borrowed: Tool[Any] | None) -> ToolResult:
+        self._log.check_folder()
         async with requesting(
             self._services, self._log, self._caller, str(headline(call)), call.id
         ) as requester:
@@ -178,6 +179,7 @@ class Gate:
 
     async def _run(self, passage: _Passage) -> ToolResult:
         call, tool = passage.call, passage.tool
+        self._log.check_folder()  # An approval can take days.
         async with self._services.changes.recording(self._log.current, passage.scene.folder, passage.access):
             # Commit first: after a crash, an intent with no result is how we know the call may have run.
             with self._services.store.transaction():
@@ -192,6 +194,8 @@ class Gate:
             except Exception as error:  # noqa: BLE001 - a tool's fault must not take the turn down
                 output = _failure(call, error, began=not tool.repeatable)
             seconds = time.monotonic() - began
+            with contextlib.suppress(asyncio.CancelledError):  # A stop is passed on below.
+                await self._services.store.runs.wait_while_locked(self._log.run)
         reviewing = asyncio.ensure_future(self._reviewed(passage, output))
         # The call has had its effect, so its result is saved even if the run is being stopped.
         with contextlib.suppress(asyncio.CancelledError):
@@ -199,12 +203,14 @@ class Gate:
         if not reviewing.done():
             with contextlib.suppress(asyncio.CancelledError):
                 await asyncio.wait([reviewing], timeout=_REVIEW_SECONDS)
+        if not ((task := asyncio.current_task()) and task.cancelling()):
+            await self._services.store.runs.wait_while_locked(self._log.run)
         unseen = Output("[The call ran, but the run was stopped before its result was read.]", output.status)
         with self._services.store.transaction():
             result = self.finish(call, unseen if reviewing.cancel() else reviewing.result(), seconds)
             if not self._log.history.pending:  # Said here, it needs no synced commit of its own.
                 self._log.doing(Activity.THINKING, THINKING)
-        if (task := asyncio.current_task()) and task.cancelling():
+        if task and task.cancelling():
             raise asyncio.CancelledError  # It was held back only to learn how far the call got.
         return result
 

@@ -92,7 +92,7 @@ def without_writable(path: str, paths: Paths) -> str:
     )
 
 
-def clear_stale(paths: Paths, awaited: Collection[Path] = ()) -> None:
+def clear_stale(paths: Paths, awaited: Collection[Path]) -> None:
     """The note of the folder stays while the folder does, for `without_writable`.
 
     Nothing is cleared for the `awaited` folders, which have runs that have not ended.

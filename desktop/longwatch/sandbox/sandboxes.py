@@ -217,11 +217,11 @@ class Sandboxes:
         for fleet in [*self.engines.fleets.values()]:
             await fleet.remove_unused(at_work)
 
-    async def clear_stale(self) -> None:
+    async def clear_stale(self, awaited: Collection[Path]) -> None:
         granted = [(), *(each.grants.packages for each in self._records.folders())]
         for fleet in [*self.engines.fleets.values()]:
             await fleet.images.keep_only(self.config.image, [self.config.packages + each for each in granted])
-        await asyncio.to_thread(clear_stale, self.paths)
+        await asyncio.to_thread(clear_stale, self.paths, awaited)
 
     @property
     def _lost(self) -> str:

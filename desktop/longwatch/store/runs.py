@@ -164,9 +164,7 @@ class Runs:
                 self._journal.append(moved.chat, run, event)
             return self._put(moved)
 
-    def suspend_unsaved(
-        self, run: str, reason: Reason, detail: str, retry: Callable[[], object] = lambda: None
-    ) -> None:
+    def suspend_unsaved(self, run: str, reason: Reason, detail: str, retry: Callable[[], object]) -> None:
         """For when the journal takes nothing: a run that has stopped working must not look alive.
 
         If a lock was the cause, the run is put back as it was once that has gone, and `retry` is called.

@@ -56,4 +56,5 @@ class Upkeep:
         if not store.sandboxes.unended_restarts():
             live = (run for run in store.runs.unended() if run.live)
             await self._sandboxes.remove_unused({Path(store.chats.get(run.chat).folder) for run in live})
-            await self._sandboxes.clear_stale()
+            unended = {Path(store.chats.get(run.chat).folder) for run in store.runs.unended()}
+            await self._sandboxes.clear_stale(unended)

@@ -115,7 +115,7 @@ def end(store: Store, run: str, halt: Halt, **changes: object) -> None:
             outcome = "done" if halt.status is Status.COMPLETED else None
             store.runs.move(run, halt.status, halt.reason, halt.detail, outcome=outcome, **changes)
     except CannotSave as error:
-        store.runs.suspend_unsaved(run, Reason.DISK_FULL, str(error))
+        store.runs.suspend_unsaved(run, error.reason, str(error), lambda: end(store, run, halt, **changes))
 
 
 def _exit(status: int) -> Halt:

@@ -17,6 +17,7 @@ from longwatch.core.record import new_id
 from longwatch.core.runs import RUN_TITLE_CHARACTERS, Reason, Run, Status
 from longwatch.core.terminals import Point, Reading, Sheet, Terminal, Wanted
 from longwatch.rpc.notices import LastLines, Notice
+from longwatch.runtime.readiness import make_scratch_folder
 from longwatch.runtime.terminals.job import Job, end
 from longwatch.runtime.terminals.session import Session
 from longwatch.sandbox.engine import Launch
@@ -153,8 +154,9 @@ class Terminals:
     ) -> tuple[Opened, Launch]:
         assert run.terminal
         terminal, folder, pty = run.terminal, Path(chat.folder), session.pty
-        if chat.scratch:
-            folder.mkdir(parents=True, exist_ok=True)
+        make_scratch_folder(self._store, chat)
+        if not folder.is_dir():
+            raise UserError(f"The folder {folder} is gone. Run this again when it is back.")
         if terminal.sandboxed:
             await self._sandboxes.retry()
             if (situation := await self._sandboxes.situation(folder)).engine == "none":
