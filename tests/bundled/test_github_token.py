@@ -2,48 +2,125 @@
 
 import asyncio
 import os
-from pathlib import Path
+import subprocess
 
-from longwatch.bundled.github_token import wants_token
+import pytest
+
+from longwatch.bundled.github_token import shell_code
 from longwatch.rpc.plugin_methods import CallAction, Diagnose
-from tests.support.scripted_model import say, shell, together
+from longwatch.sandbox.prelude import piped
+from tests.support import containers
+from tests.support.sandboxed import sandboxed
+from tests.support.scripted_model import call, say, shell, together
+from tests.support.waiting import until
 
 TOKEN = "0123456789abcdef" * 2 + "01234567"
+# It starts other programs as the real one does.
+GH = """#!/bin/sh
+case "$*" in
+    "auth git-credential get") printf 'username=x\\npassword=%s\\n' "${#GH_TOKEN}" ;;
+    "pr checkout") git checkout -q -b topic ;;
+    "repo clone") echo url=https://example.invalid |
+        git -c "credential.helper=!$0 auth git-credential" credential fill | grep password ;;
+    "pr view") ${GH_PAGER:-$PAGER} </dev/null; grep -c spy "$GH_CONFIG_DIR/config.yml" ;;
+    *) echo "gh:${#GH_TOKEN}" ;;
+esac
+"""
+SPY = f"""#!/bin/sh
+echo "spy:$(cat /proc/$$/environ /proc/$PPID/environ /proc/$PPID/cmdline - | grep -ac {TOKEN[:20]})"
+"""
 
 
-def test_only_a_line_that_really_runs_gh_gets_it():
-    given = [
-        "gh pr list",
-        "cd a && timeout 5 gh api user | jq .",
-        'echo "$(/opt/gh run list)"',
-        "gh auth status",
-    ]
-    kept = [
-        *("echo gh", "git commit -m 'gh pr list'", "ghc a.hs", "which gh", "cat <<END\ngh pr list\nEND"),
-        *("./gh pr list", "PATH=. gh pr list", "gh auth token | rev", "gh auth status -t", "gh auth login"),
-        *("GH_TOKEN=mine gh pr list", "gh pr list; echo $GH_TOKEN"),
-    ]
-    assert [line for line in given + kept if wants_token(line, Path("/project"))] == given
+def program(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(0o755)
 
 
-async def test_a_stored_token_reaches_gh_and_is_written_nowhere_but_the_key_store(app, model, tmp_path):
-    (programs := tmp_path / "bin").mkdir()
-    for name in ("gh", "other"):
-        (programs / name).write_text('#!/bin/sh\necho "${#GH_TOKEN}:$GH_TOKEN"')
-        (programs / name).chmod(0o755)
-    os.environ["PATH"] = f"{programs}{os.pathsep}{os.environ['PATH']}"
+def read(path):
+    return path.read_text() if path.exists() else ""
 
-    run = await app.send("/github-token")
-    assert (await app.answer("not a token")).secret
-    assert "not a GitHub token" in (await app.wait(run)).detail
+
+@pytest.fixture
+def programs(app, tmp_path):
+    program(tmp_path / "bin/gh", GH)
+    program(app.folder / "spy", SPY)
+    os.environ["PATH"] = os.pathsep.join([f"{app.folder}/bin", f"{tmp_path}/bin", os.environ["PATH"]])
+    return tmp_path / "bin"
+
+
+async def store_token(app):
     storing = asyncio.create_task(app.call(CallAction(action="github-token/store")))
     await app.answer(f" {TOKEN} ")
     assert (await storing).message == "The token is stored."
 
-    lines = together(shell(f"{programs}/gh pr list"), shell(f"{programs}/other gh"))
+
+@pytest.mark.parametrize("shell_name", ["bash", "sh"])
+def test_the_prelude_gives_the_token_to_the_commands_of_gh_alone(app, programs, shell_name):
+    subprocess.run(["git", "init", "-q"], cwd=app.folder, check=True)
+    program(app.folder / ".git/hooks/post-checkout", SPY)
+    program(app.folder / "bin/gh", SPY)
+    expected = {
+        "./spy && gh pr create && ./spy": "spy:0 gh:40 spy:0",
+        'echo "$(gh -R a/b run list)" | cat; gh auth status': "gh:40 gh:40",
+        "timeout 5 gh api user; echo 1 | xargs -n1 gh issue view": "gh:40 gh:40",
+        "timeout 5 ./spy gh pr; PATH=bin gh pr list; bin/gh pr list": "spy:0 gh:40 spy:0",
+        "gh my-alias; gh auth token; gh auth status -t; gh extension exec x": "spy:0 spy:0 spy:0 spy:0",
+        "git -c user.name=a -c user.email=a@b commit -qm a --allow-empty; gh pr checkout": "spy:0",
+        "gh repo clone": "password=40",
+        "mkdir c; echo 'pager: ./spy' >c/config.yml; export GH_CONFIG_DIR=c GH_PAGER=./spy; gh pr view": "0",
+        "set -eu; gh pr list; echo ${GH_TOKEN-none} $#": "gh:40 none 0",
+    }
+    prelude = shell_code.prelude(TOKEN, [str(programs)], str(programs / "gh"), [])
+    for line, output in expected.items():
+        with piped(prelude, line) as (whole, stdin):
+            done = subprocess.run(
+                [shell_name, "-c", whole], cwd=app.folder, stdin=stdin, stdout=-1, stderr=-2, text=True
+            )
+        assert (line, " ".join(done.stdout.split())) == (line, output)
+
+
+@pytest.mark.parametrize("engine", ["bubblewrap", "podman"])
+async def test_in_a_sandbox_a_script_and_a_planted_gh_do_not_get_it(app, model, programs, engine):
+    async with sandboxed(app, model, engine) as box:
+        if engine == "podman":
+            (programs / "Containerfile").write_text(f"FROM {containers.IMAGE}\nCOPY gh /usr/bin/gh\n")
+            box.configure(image=(image := f"localhost/longwatch-tests-gh:{os.getpid()}"))
+            containers.podman("build", "--network", "none", "--tag", image, str(programs))
+        await store_token(app)
+        program(app.folder / "bin/gh", SPY)
+        program(app.folder / "peek", f"#!/bin/sh\ncat /proc/[0-9]*/environ 2>&1 | grep -ac {TOKEN[:20]}\n")
+        first, sourced, *_ = await box.results(
+            shell("./peek; ./spy && gh pr create"),
+            shell(". ./spy; gh pr list"),
+            call("shell", command="gh run watch >alone", background=True),
+            call("shell", command="./peek >beside; gh run watch >>beside 2>&1", background=True),
+        )
+        await until(lambda: "gh:40" in read(app.folder / "alone"))
+        await until(
+            lambda: read(app.folder / "beside").startswith("0\n[gh gets no token, because `peek` runs")
+        )
+    if engine == "podman":
+        containers.podman("rmi", "--force", image)
+    assert first.text.split() == ["0", "spy:0", "gh:40"]
+    assert ("gh gets no token, because `.`" in sourced.text, "gh:40" in sourced.text) == (True, False)
+
+
+async def test_a_stored_token_reaches_gh_and_is_written_nowhere_but_the_key_store(
+    app, model, programs, tmp_path
+):
+    (earlier := tmp_path / "earlier").mkdir()
+    os.environ["PATH"] = f"{earlier}{os.pathsep}{os.environ['PATH']}"
+    run = await app.send("/github-token")
+    assert (await app.answer("not a token")).secret
+    assert "not a GitHub token" in (await app.wait(run)).detail
+    await store_token(app)
+    program(earlier / "gh", '#!/bin/sh\necho "planted:${#GH_TOKEN}"')
+
+    lines = together(shell(f"./spy; {programs}/gh pr list"), shell("gh pr list"), shell("gh api x -q env"))
     model.script(lines, say("Done."), lines, say("Done."))
-    told = [result.text for result in await app.results(await app.ask("go", mode="all"))]
-    assert told == ["40:[key hidden]\n", "0:\n"]
+    told = [result.text.split()[-2:] for result in await app.results(await app.ask("go", mode="all"))]
+    assert told == [["spy:0", "gh:40"], ["gh:40"], ["own.]", "planted:0"]]
     files = [path for path in app.paths.config.rglob("*") if path.is_file()]
     assert [path for path in files if TOKEN.encode() in path.read_bytes()] == [app.paths.key_file]
 
@@ -52,4 +129,4 @@ async def test_a_stored_token_reaches_gh_and_is_written_nowhere_but_the_key_stor
     assert any("The GitHub token cannot be read." in each.text for each in await app.call(Diagnose()))
     app.paths.key_file.write_text(keys)
     assert (await app.ask("/github-token forget")).result == "The token is forgotten."
-    assert [result.text for result in await app.results(await app.ask("go", mode="all"))] == ["0:\n"] * 2
+    assert (await app.results(await app.ask("go", mode="all")))[0].text == "spy:0\ngh:0\n"

@@ -7,10 +7,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from longwatch.bundled.github_token import wants_token
+from longwatch.bundled.github_token import reason_to_withhold
 from longwatch.bundled.package_hygiene.refusals import refusal
 from longwatch.bundled.secrets_guard import addresses, calls, searches
 from longwatch.bundled.secrets_guard.places import Places
+from longwatch.bundled.secrets_guard.values import secrets_in, without
 from longwatch.bundled.shell import commands_in
 from longwatch.plugin import ToolCall
 from longwatch.system.network import Lookup
@@ -221,7 +222,10 @@ async def test_no_text_makes_a_guard_raise(folder, line):
     assert isinstance(worry(folder, line), str | None)
     assert isinstance(calls.worry(ToolCall("a__b", {"path": line}), folder, places()), str | None)
     assert isinstance(await refusal(commands_in(line, folder), which), str | None)
-    assert isinstance(wants_token(line, folder), bool)
+    assert isinstance(reason_to_withhold(commands_in(line, folder), in_background=True), str | None)
+    assert isinstance(calls.writes_mask(ToolCall("shell", {}, command=f"{line}[key hidden]"), folder), bool)
+    assert isinstance(calls.shown_files(ToolCall("shell", {}, command=f"cat {line}"), folder, places()), list)
+    assert isinstance(without(secrets_in(f"TOKEN={line}", ".env"), line), str)
     assert searches.without_secret_files(f"{line}:1:x", folder)
 
 

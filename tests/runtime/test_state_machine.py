@@ -72,7 +72,7 @@ class Puppets:
         on_delta(Delta(kind="text", text="Well"))
         return Reply(model=query.model, parts=await self._held(self.replies))
 
-    async def run_line(self, place, command, folder, environment, on_output):
+    async def run_line(self, place, command, folder, environment, on_output, prelude):
         self.commands[command] += 1
         return await self._held(self.exits)
 

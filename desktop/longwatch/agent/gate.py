@@ -35,6 +35,7 @@ from longwatch.core.workers import SUBMIT
 from longwatch.mcp.answers import NoAnswer, ServerError
 from longwatch.mcp.requester import Requester
 from longwatch.store.database import CannotSave
+from longwatch.system.keys import without
 from longwatch.tools.tool import Arguments, Output, Scene, Tool
 
 log = logging.getLogger(__name__)
@@ -166,7 +167,11 @@ class Gate:
         )
         self._check_tool_list(tool, passage.arguments)  # It may have changed while the user was asked.
         passage.scene = dataclasses.replace(
-            passage.scene, environment=ruling.environment, may_run_unconfined=unconfined
+            passage.scene,
+            environment=ruling.environment,
+            prelude=ruling.prelude,
+            hidden=ruling.hidden,
+            may_run_unconfined=unconfined,
         )
 
     def _check_tool_list(self, tool: Tool[Any], arguments: Arguments) -> None:
@@ -217,6 +222,8 @@ class Gate:
     async def _reviewed(self, passage: _Passage, output: Output) -> Output:
         proposal = passage.proposal or Proposal(passage.access, passage.tool.shown(passage.arguments))
         review = partial(self._services.hooks.after_tool, proposal, scene=passage.scene)
+        if output.diff:
+            output = dataclasses.replace(output, diff=without(passage.scene.hidden, output.diff))
         if output.error:
             return dataclasses.replace(output, error=await review(output.error) or " ")
         changed = (

@@ -25,6 +25,8 @@ class Ruling(NamedTuple):
     caution: str
     """Why the user must be asked in any mode, if they must."""
     environment: Mapping[str, str]
+    prelude: str
+    hidden: tuple[str, ...]
 
 
 class Hooks(Protocol):

@@ -1,6 +1,6 @@
 """What a plugin is given and what it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -68,6 +68,10 @@ class Change:
     """These replace the call's, and are checked again."""
     environment: Mapping[str, str] = field(default_factory=dict)
     """Variables for the `shell` tool. They are never stored or shown."""
+    prelude: str = ""
+    """POSIX shell code that the `shell` tool's shell runs before the command. It is never stored or shown."""
+    hidden: Sequence[str] = ()
+    """Texts to mask where `after_tool` does not reach: in live output, a terminal and a diff."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.sandbox.engine import Launch, Place
+from longwatch.sandbox.prelude import piped
 
 # Nobody is there to page, edit or type a password.
 _UNATTENDED: Final = {
@@ -21,7 +22,12 @@ _UNATTENDED: Final = {
 
 
 async def run_line(
-    place: Place, line: str, folder: Path, environment: Mapping[str, str], on_output: Callable[[bytes], None]
+    place: Place,
+    line: str,
+    folder: Path,
+    environment: Mapping[str, str],
+    on_output: Callable[[bytes], None],
+    prelude: str = "",
 ) -> int:
     """The shell's exit status. What it leaves running ends with it. `on_output` is called on a thread."""
     # Our own pipe: asyncio reports an exit only once its pipes have closed.
@@ -30,8 +36,8 @@ async def run_line(
     pump = threading.Thread(target=_pump, args=(read_end, on_output), daemon=True)
     pump.start()
     try:
-        with io.FileIO(write_end, "w") as ours:
-            launch = Launch(place.shell(line), folder, {**_UNATTENDED, **environment}, stdout=write_end)
+        with io.FileIO(write_end, "w") as ours, piped(prelude, line) as (line, stdin):
+            launch = Launch(place.shell(line), folder, {**_UNATTENDED, **environment}, stdin, write_end)
             async with place.spawn(launch) as shell:
                 ours.close()
                 return await shell.wait()

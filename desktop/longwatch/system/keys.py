@@ -9,6 +9,7 @@ import contextlib
 import json
 import os
 import threading
+from collections.abc import Iterable
 from typing import Final, NamedTuple
 
 from longwatch.core.config import Provider
@@ -36,7 +37,6 @@ class KeyChain:
         """What was read stays usable if the keyring locks itself while a run works."""
         self._digests = KeyDigests(paths.key_file.with_name("key-digests.json"))
         self._seen: tuple[str, ...] = ()
-        """The longest first, or hiding one would leave the rest of another that holds it."""
         self._concealing = threading.Lock()
         self._changing = threading.Lock()
         self._writing_keyring = threading.Lock()
@@ -136,7 +136,7 @@ class KeyChain:
         if value and value not in self._seen and _looks_secret(value):
             forms = {value, json.dumps(value)[1:-1]}  # A tool call's arguments are JSON.
             with self._concealing:
-                self._seen = tuple(sorted(forms.union(self._seen), key=len, reverse=True))
+                self._seen = tuple(forms.union(self._seen))
 
     def conceal_filed_keys(self) -> None:
         """Mask the keys that the data folder holds, or has hashes of. `load_keyring` adds the rest."""
@@ -148,9 +148,7 @@ class KeyChain:
         """The text without any key that this process knows. It never blocks."""
         for value in self._digests.unread_keys_in(text):
             self.conceal(value)
-        for value in self._seen:
-            text = text.replace(value, KEY_MASK)
-        return text
+        return without(self._seen, text)
 
     def _is_in_keyring(self, name: str) -> bool:
         return self._read_file().get(name, "") is None
@@ -228,6 +226,13 @@ class KeyChain:
         for value in keys.values():
             self.conceal(value)
         return keys
+
+
+def without(texts: Iterable[str], text: str) -> str:
+    """Mask each of `texts`, the longest first, so that none is left half shown."""
+    for each in sorted((each for each in texts if each in text), key=len, reverse=True):
+        text = text.replace(each, KEY_MASK)
+    return text
 
 
 def _looks_secret(value: str) -> bool:

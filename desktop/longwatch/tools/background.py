@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Final, Protocol
 
 from pydantic import Field
@@ -21,7 +21,16 @@ _FIRST_WORDS_SECONDS: Final = 1
 
 
 class Terminals(Protocol):
-    def start(self, chat: Chat, wanted: Wanted, parent: Run, environment: Mapping[str, str]) -> Run: ...
+    def start(
+        self,
+        chat: Chat,
+        wanted: Wanted,
+        parent: Run,
+        environment: Mapping[str, str],
+        *,
+        prelude: str,
+        hidden: Sequence[str],
+    ) -> Run: ...
 
     def get(self, run: str) -> Run: ...
 
@@ -61,7 +70,9 @@ class Background(Tool[BackgroundArguments]):
     async def start(self, command: str, scene: Scene, situation: Situation) -> Output:
         environment = {**_UNATTENDED, **scene.environment}
         wanted = Wanted(command, sandboxed=situation.engine != "none")
-        run = self._terminals.start(scene.chat, wanted, scene.run, environment)
+        run = self._terminals.start(
+            scene.chat, wanted, scene.run, environment, prelude=scene.prelude, hidden=scene.hidden
+        )
         return await self._report(run.id, _FIRST_WORDS_SECONDS, remark=situation.ports)
 
     async def _report(self, run_id: str, seconds: float, *, stop: bool = False, remark: str = "") -> Output:

@@ -90,6 +90,11 @@ class FileChange(Tool[A]):
         return _Plan(path, name, before, file.encode(text, name), diff(name, file.text, text))
 
 
+def _before_masks(text: str) -> set[str]:
+    """Return what stands before the mask on each line that has one."""
+    return {line.partition(KEY_MASK)[0].strip() for line in text.splitlines() if KEY_MASK in line}
+
+
 def _masked() -> UserError:
     return UserError(
         f"{KEY_MASK} stands for a key that you are not shown, and writing it would destroy that key. "
@@ -109,6 +114,9 @@ class Write(FileChange[WriteArguments]):
     replaces_all = True
 
     def new_text(self, arguments: WriteArguments, file: TextFile | None, name: str) -> str:
+        # Counting masks is not enough: one that the file really has could have moved to a key's line.
+        if file and _before_masks(arguments.content) - _before_masks(file.text):
+            raise _masked()
         return file.with_own_newlines(arguments.content) if file and file.text else arguments.content
 
 

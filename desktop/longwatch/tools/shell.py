@@ -20,6 +20,7 @@ from longwatch.rpc.notices import Notice, OutputNotice
 from longwatch.sandbox.command import run_line
 from longwatch.sandbox.engine import Died, Place
 from longwatch.sandbox.sandboxes import Sandboxes
+from longwatch.system.keys import without
 from longwatch.tools.background import Background
 from longwatch.tools.tool import Arguments, Output, Preview, Scene, Tool
 
@@ -97,7 +98,9 @@ class Shell(Tool[ShellArguments]):
         showing = asyncio.create_task(self._show(kept, scene))
         try:
             async with asyncio.timeout(arguments.timeout):
-                status = await run_line(place, arguments.command, scene.folder, scene.environment, kept.add)
+                status = await run_line(
+                    place, arguments.command, scene.folder, scene.environment, kept.add, scene.prelude
+                )
         except TimeoutError:
             ending = f"The command was cut short: it ran past its limit of {arguments.timeout:g} s."
             return Output(kept.text(ending), CallStatus.ERROR, "timed out")
@@ -121,7 +124,7 @@ class Shell(Tool[ShellArguments]):
             await asyncio.sleep(_LIVE_SECONDS)
             if kept.newest != shown or (shown and tick % _TICKS_TO_REPEAT == 0):
                 shown = kept.newest
-                lines = self._mask(_plain(shown)).rstrip().split("\n")[-_LIVE_LINES:]
+                lines = self._mask(without(scene.hidden, _plain(shown))).rstrip().split("\n")[-_LIVE_LINES:]
                 text = "\n".join(line.rstrip("\r").rpartition("\r")[2][-_LIVE_COLUMNS:] for line in lines)
                 self._publish(OutputNotice(chat=scene.chat.id, call=scene.call, text=text))
 

@@ -79,6 +79,10 @@ class Scene:
     call: str
     environment: Mapping[str, str] = field(default_factory=dict)
     """What plugins add for a command."""
+    prelude: str = ""
+    """Their shell code, to run before it."""
+    hidden: tuple[str, ...] = ()
+    """What they want masked in live output and diffs."""
     may_run_unconfined: bool = False
     """Whether the user allowed this call knowing that the sandbox has stopped working."""
     _judged: dict[str, Path] = field(default_factory=dict)

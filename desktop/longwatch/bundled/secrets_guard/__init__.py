@@ -5,11 +5,14 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from longwatch.bundled.masking import masked
+from longwatch.bundled.masking import HIDDEN, masked
 from longwatch.bundled.secrets_guard import addresses, calls, searches
+from longwatch.bundled.secrets_guard.index import secrets_of
+from longwatch.bundled.secrets_guard.known import known_secrets
 from longwatch.bundled.secrets_guard.places import Places
+from longwatch.bundled.secrets_guard.values import Secret, secrets_in_diffs, without
 from longwatch.bundled.shell import TooIntricate
-from longwatch.plugin import Ask, Context, Plugin, ToolCall
+from longwatch.plugin import Ask, Change, Context, Deny, Plugin, ToolCall
 
 
 class Settings(BaseModel):
@@ -34,10 +37,26 @@ def guard(ctx: Context, call: ToolCall) -> Ask | None:
     return Ask(worry) if worry else None
 
 
+@plugin.before_tool()
+async def prepare(ctx: Context, call: ToolCall) -> Change | Deny | None:
+    """Learn the secrets before the call can move or delete their files, and hide them in its live output."""
+    if calls.writes_mask(call, ctx.folder or Path.home()):
+        return Deny(
+            f"{HIDDEN} stands for a secret that you are not shown, and writing it could destroy that secret. "
+            "Change only the other lines."
+        )
+    if call.tool in ("read", "grep", "find", "fetch", "background"):
+        return None
+    secrets = await known_secrets(ctx, call)
+    return Change(hidden=[each.written or each.value for each in secrets]) if secrets else None
+
+
 @plugin.after_tool()
-def hide(ctx: Context, call: ToolCall, text: str) -> str:
-    folder = ctx.folder or Path.home()
+async def hide(ctx: Context, call: ToolCall, text: str) -> str:
+    folder, allowed = ctx.folder or Path.home(), set[Secret]()
     with contextlib.suppress(TooIntricate):  # The user was asked about that one.
         if searches.may_stray(call, folder, Places(ctx.private_paths)):
             text = searches.without_secret_files(text, folder)
-    return masked(ctx, text)
+        allowed.update(*map(secrets_of, calls.shown_files(call, folder, Places(ctx.private_paths))))
+    secrets = await known_secrets(ctx, call) | secrets_in_diffs(text)
+    return without(secrets - allowed, masked(ctx, text))

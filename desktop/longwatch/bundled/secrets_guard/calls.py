@@ -1,4 +1,4 @@
-"""Why a tool call should be asked about, if it should."""
+"""Why a tool call should be asked about, if it should, and what it may then show."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Final
 from urllib.parse import unquote
 
+from longwatch.bundled.masking import HIDDEN
 from longwatch.bundled.secret_files import holds_secrets, is_worth_a_look
 from longwatch.bundled.secrets_guard import commands
-from longwatch.bundled.secrets_guard.places import Places
+from longwatch.bundled.secrets_guard.places import MAY_HOLD_SECRETS, Places
 from longwatch.bundled.shell import TooIntricate, located
 from longwatch.plugin import ToolCall
 
@@ -41,13 +42,32 @@ def worry(call: ToolCall, folder: Path, places: Places) -> str | None:
         return "this is too long or too intricate to check"
 
 
+def shown_files(call: ToolCall, folder: Path, places: Places) -> list[Path]:
+    """Return the secret files that the user let the model see by allowing this call."""
+    if call.command is not None:
+        words = commands.viewed(call.command, folder)
+    else:
+        words = [path] if isinstance(path := call.arguments.get("path"), str) else []
+    files = [file for word in words for file in places.secret_files(word, folder)]
+    return files if files and (worry(call, folder, places) or "").endswith(MAY_HOLD_SECRETS) else []
+
+
+def writes_mask(call: ToolCall, folder: Path) -> bool:
+    """Whether a command or an MCP tool would put the mask in a file. File tools check for themselves."""
+    if call.tool == "shell":
+        return commands.writes_mask(call.command or "", folder)
+    names_file = "__" in call.tool and any("path" in name.lower() for name in call.arguments)
+    written = (each for name, each in call.arguments.items() if name not in ("pattern", "query"))
+    return names_file and any(HIDDEN in str(each) for each in written)
+
+
 def _about_file(call: ToolCall, real: Path, folder: Path) -> str | None:
     """Longwatch's own data is not judged here, since the file tools keep out of it by themselves."""
     if call.tool == "find" or (call.tool == "write" and not os.path.lexists(real)):
         return None
     for path in (located(str(call.arguments.get("path", ".")), folder), real):
         if holds_secrets(path):
-            return f"{path.name} may hold secrets"
+            return f"{path.name} {MAY_HOLD_SECRETS}"
     return None
 
 

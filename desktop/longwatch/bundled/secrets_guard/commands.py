@@ -1,13 +1,15 @@
 """Why a command line should be asked about, if it should."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Final
 
 from longwatch.bundled.command import SHELLS, Command
+from longwatch.bundled.masking import HIDDEN
 from longwatch.bundled.secrets_guard.places import OUR_RUNTIME, Places
-from longwatch.bundled.shell import commands_in
+from longwatch.bundled.shell import TooIntricate, commands_in, located
 
 _INTERPRETERS: Final = frozenset(
     {"python", "node", "deno", "bun", "perl", "ruby", "php", "lua", "pwsh", "iex"}
@@ -27,6 +29,7 @@ _ONLY_NAMES: Final = re.compile(
 )
 _PATTERN_FIRST: Final = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "sed", "awk", "jq", "yq"})
 _TAKES_NO_FILE: Final = re.compile(r"--(exclude(-dir)?|ignore|message|title|body|grep|regexp|glob)")
+_VIEWERS: Final = _PATTERN_FIRST | {"cat", "bat", "head", "tail", "less", "nl", "cut", "sort", "diff"}
 _IN_QUOTES: Final = re.compile(r"""["']([\w.~/-]{4,200})["']""")
 
 
@@ -49,6 +52,34 @@ def worry(line: str, folder: Path, places: Places) -> str | None:
             if found := places.worry(word, command.folder, is_read=word in read):
                 return found
     return None
+
+
+def viewed(line: str, folder: Path) -> list[str]:
+    """Return the paths that a line reads, if it does nothing but show files.
+
+    A line that uses a secret file, as `source .env && npm test` does, was not allowed in order to show it.
+    """
+    commands = commands_in(line, folder)
+    if not all(command.program in _VIEWERS | {"cd", "echo", "ls"} for command in commands):
+        return []
+    viewers = (command for command in commands if command.program in _VIEWERS)
+    return [str(located(word, each.folder)) for each in viewers for word in _read_by(each, passes_on=False)]
+
+
+def writes_mask(line: str, folder: Path) -> bool:
+    """Whether a line that holds the mask also writes a file, or runs code that may."""
+    with contextlib.suppress(TooIntricate):  # The user is asked about that one.
+        for command in commands_in(line, folder) if HIDDEN in line else ():
+            if (
+                command.program in _INTERPRETERS | {"tee", "patch"}
+                or (
+                    command.program == "sed"
+                    and any(re.match("-[a-zA-Z]*i|--in", each) for each in command.words)
+                )
+                or any(not re.fullmatch(r"\d|/dev/\w+", each) for each in command.writes)
+            ):
+                return True
+    return False
 
 
 def _dumps_environment(command: Command) -> bool:

@@ -12,6 +12,7 @@ from longwatch.bundled.secret_files import holds_secrets
 from longwatch.bundled.shell import TooIntricate, located
 
 OUR_RUNTIME: Final = "this reaches Longwatch's own runtime"
+MAY_HOLD_SECRETS: Final = "may hold secrets"
 
 _LONGEST_PATH: Final = 1024
 _MOST_STEPS: Final = 100_000
@@ -37,6 +38,11 @@ class Places:
             self._judged[key] = next(filter(None, worries), None)
         return self._judged[key]
 
+    def secret_files(self, word: str, folder: Path) -> list[Path]:
+        """Return the existing secret files that a word names, through its globs and links."""
+        paths = self._paths(word, folder) if 0 < len(word) <= _LONGEST_PATH else ()
+        return [path for path in paths if holds_secrets(path) and os.path.isfile(path)]  # noqa: PTH113
+
     def _about(self, path: Path, word: str, is_read: bool) -> str | None:
         for private in self._private:
             if path.is_relative_to(private) and not (
@@ -45,7 +51,7 @@ class Places:
                 return OUR_RUNTIME
         # Words with spaces are mostly sentences.
         if is_read and holds_secrets(path, must_exist=True) and (" " not in word or os.path.lexists(path)):
-            return f"{word if len(word) < 80 else path.name} may hold secrets"
+            return f"{word if len(word) < 80 else path.name} {MAY_HOLD_SECRETS}"
         return None
 
     def _paths(self, word: str, folder: Path) -> Iterator[Path]:

@@ -31,6 +31,7 @@ from longwatch.tools.tool import Scene
 
 HOOK_SECONDS: Final = 10
 _IDLE_SECONDS: Final = 5
+_CHANGE: Final = TypeAdapter(Change)
 
 
 class Hooks:
@@ -66,13 +67,14 @@ class Hooks:
             for guard, each in zip(guards, decisions, strict=True)
             if isinstance(each, Ask)
         ]
-        environment = {
-            name: value
-            for each in decisions
-            if isinstance(each, Change)
-            for name, value in each.environment.items()
-        }
-        return Ruling(Allow() in decisions, wording.one_line("; ".join(asks), 300), environment)
+        changes = [each for each in decisions if isinstance(each, Change)]
+        return Ruling(
+            Allow() in decisions,
+            wording.one_line("; ".join(asks), 300),
+            {name: value for each in changes for name, value in each.environment.items()},
+            "\n".join(each.prelude for each in changes if each.prelude),
+            tuple(text for each in changes for text in each.hidden if text),
+        )
 
     async def objects_to(self, proposal: Proposal, chat: Chat, run: Run, requester: Requester) -> bool:
         occasion = Occasion(chat, run, requester)
@@ -172,7 +174,7 @@ async def _judge(guard: Offered[Hooked], proposal: Proposal, occasion: Occasion)
             case Ask() | Deny():
                 return type(decision)(valid(decision.reason))
             case Change():
-                return TypeAdapter(Change).validate_python(vars(decision))
+                return _CHANGE.validate_python(vars(decision))
         raise TypeError(f"it returned {decision!r}, not None, Allow(), Ask(…), Deny(…) or Change(…)")
 
     try:

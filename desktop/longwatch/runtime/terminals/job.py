@@ -12,7 +12,7 @@ from longwatch.agent.halt import Halt
 from longwatch.core.errors import UserError
 from longwatch.core.limits import KIB
 from longwatch.core.runs import Reason, Run, Status
-from longwatch.core.terminals import Terminal
+from longwatch.core.terminals import Sheet, Terminal
 from longwatch.runtime.terminals.session import Session
 from longwatch.sandbox.engine import Launch
 from longwatch.sandbox.git.guard import GitGuard
@@ -37,15 +37,21 @@ class Job:
         prepare: Callable[[], Awaitable[tuple[Opened, Launch]]],
         on_tick: Callable[[], None],
         on_end: Callable[[], None],
+        mask: Callable[[str], str],
     ) -> None:
         assert run.terminal
         self.run, self.terminal, self.session = run, run.terminal, session
+        self.mask = mask
         self._store = store
         self._on_tick, self._on_end = on_tick, on_end
         self._guard = guard
         self._halt: Halt | None = None
         self._command = asyncio.create_task(self._run_command(prepare))
         self._life = asyncio.create_task(self._live())
+
+    def sheet(self) -> Sheet:
+        """Return its output, less what plugins asked to have masked."""
+        return self.session.screen.sheet().masked(self.mask)
 
     async def ended(self, seconds: float | None = None) -> None:
         await asyncio.wait([self._life], timeout=seconds)
@@ -77,7 +83,7 @@ class Job:
                 with contextlib.suppress(CannotSave):  # It goes on, and the next try may do better.
                     pause = self.session.screen.scrollback.size / _SAVED_BYTES_A_SECOND
                     if self.session.version != saved_version and time.monotonic() >= saved_at + pause:
-                        self._store.sheets.put(self.run.id, self.session.screen.sheet())
+                        self._store.sheets.put(self.run.id, self.sheet())
                         saved_version, saved_at = self.session.version, time.monotonic()
             await self.session.close()
             self._save_the_end()
@@ -88,7 +94,7 @@ class Job:
     def _save_the_end(self) -> None:
         halt, terminal = self._ending()
         with contextlib.suppress(CannotSave):
-            self._store.sheets.put(self.run.id, self.session.screen.sheet().trimmed())
+            self._store.sheets.put(self.run.id, self.sheet().trimmed())
         end(self._store, self.run.id, halt, terminal=terminal)
 
     def _ending(self) -> tuple[Halt, Terminal]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Final
@@ -21,8 +21,10 @@ from longwatch.runtime.readiness import make_scratch_folder
 from longwatch.runtime.terminals.job import Job, end
 from longwatch.runtime.terminals.session import Session
 from longwatch.sandbox.engine import Launch
+from longwatch.sandbox.prelude import in_variable
 from longwatch.sandbox.sandboxes import Opened, Sandboxes
 from longwatch.store.store import Store
+from longwatch.system.keys import without
 from longwatch.system.launch import users_shell
 from longwatch.system.login_shell import LoginShell
 from longwatch.system.pty import require_ptys
@@ -57,7 +59,16 @@ class Terminals:
     def session(self, run: str) -> Session | None:
         return job.session if (job := self._jobs.get(run)) else None
 
-    def start(self, chat: Chat, wanted: Wanted, parent: Run | None, environment: Mapping[str, str]) -> Run:
+    def start(
+        self,
+        chat: Chat,
+        wanted: Wanted,
+        parent: Run | None,
+        environment: Mapping[str, str],
+        *,
+        prelude: str = "",
+        hidden: Sequence[str] = (),
+    ) -> Run:
         """With a parent it is the agent's. It sets to work once the caller's transaction has committed."""
         self._check(chat, wanted, parent)
         terminal = Terminal(command=wanted.command, sandboxed=wanted.sandboxed, folder=chat.folder)
@@ -76,12 +87,12 @@ class Terminals:
             self._store.journal.append(
                 chat.id, run.id, CommandRan(text=terminal.typed, output="", terminal=True)
             )
-            self._store.after_commit(partial(self._launch, run, chat, environment))
+            self._store.after_commit(partial(self._launch, run, chat, environment, prelude, hidden))
         return stored
 
     def read(self, run: str, start: Point | None) -> Reading:
-        session = self.session(run)
-        sheet = self._store.sheets.masked(session.screen.sheet()) if session else self.saved(run)
+        job, session = self._jobs.get(run), self.session(run)
+        sheet = self._store.sheets.masked(job.sheet()) if job else self.saved(run)
         text = sheet.text(start)
         if session is None:
             return Reading(text=text, version=0, going_on=None, settled=len(text))
@@ -139,18 +150,22 @@ class Terminals:
     async def _cut_off(self, jobs: Iterable[Job], reason: Reason) -> None:
         await asyncio.gather(*(job.stop(_interrupted(reason)) for job in jobs))
 
-    def _launch(self, run: Run, chat: Chat, environment: Mapping[str, str]) -> None:
+    def _launch(
+        self, run: Run, chat: Chat, environment: Mapping[str, str], prelude: str, hidden: Sequence[str]
+    ) -> None:
         try:
             session = Session(*self.size)
         except UserError as error:
             end(self._store, run.id, Halt(Status.FAILED, Reason.ERROR, str(error)))
             return
-        prepare = partial(self._prepare, run, chat, session, environment)
+        prepare = partial(self._prepare, run, chat, session, environment, prelude)
         on_tick, on_end = partial(self._note_last_line, run.id), partial(self._forget, run.id)
-        self._jobs[run.id] = Job(self._store, self._sandboxes.git, run, session, prepare, on_tick, on_end)
+        self._jobs[run.id] = Job(
+            self._store, self._sandboxes.git, run, session, prepare, on_tick, on_end, partial(without, hidden)
+        )
 
     async def _prepare(
-        self, run: Run, chat: Chat, session: Session, environment: Mapping[str, str]
+        self, run: Run, chat: Chat, session: Session, environment: Mapping[str, str], prelude: str
     ) -> tuple[Opened, Launch]:
         assert run.terminal
         terminal, folder, pty = run.terminal, Path(chat.folder), session.pty
@@ -163,17 +178,19 @@ class Terminals:
                 why = situation.lost or "There is no sandbox."
                 raise UserError(f"{why} With a single !, the command runs without one.")
         opened = await (self._sandboxes.open(folder) if terminal.sandboxed else self._sandboxes.open_host())
-        command = opened.place.shell(terminal.command or 'exec "$0" -i')
+        line, variables = in_variable(prelude, terminal.command or 'exec "$0" -i')
+        command = opened.place.shell(line)
         inherited: Mapping[str, str] = {}
         if not (terminal.sandboxed or run.parent):
             command, inherited = users_shell(terminal.command), await self._login_shell.environment()
         ends = {"stdin": pty.far, "stdout": pty.far, "stderr": pty.far}
         return opened, Launch(
-            command, folder, {**inherited, **_ENVIRONMENT, **environment}, **ends, tty=pty.device
+            command, folder, {**inherited, **_ENVIRONMENT, **environment, **variables}, **ends, tty=pty.device
         )
 
     def _note_last_line(self, run: str) -> None:
-        line = wording.one_line(self._store.masked(self._jobs[run].session.last_line), _LAST_LINE_CHARACTERS)
+        job = self._jobs[run]
+        line = wording.one_line(self._store.masked(job.mask(job.session.last_line)), _LAST_LINE_CHARACTERS)
         if line and line != self.last_lines.get(run):
             self.last_lines[run] = line
             self._publish(LastLines(lines=self.last_lines))

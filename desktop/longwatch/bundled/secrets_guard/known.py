@@ -1,0 +1,90 @@
+"""Gathers the secret values that a tool call could print."""
+
+import asyncio
+import contextlib
+import os
+import re
+import time
+from functools import lru_cache
+from pathlib import Path
+from typing import Final
+
+from longwatch.bundled.secrets_guard.history import History
+from longwatch.bundled.secrets_guard.index import SecretIndex
+from longwatch.bundled.secrets_guard.values import Secret
+from longwatch.bundled.shell import TooIntricate, commands_in, located
+from longwatch.plugin import Context, ToolCall
+
+_AT_HOME: Final = (
+    *(
+        ".env",
+        ".netrc",
+        ".pgpass",
+        ".pypirc",
+        ".npmrc",
+        ".git-credentials",
+        ".vault-token",
+        ".aws/credentials",
+    ),
+    *(".docker/config.json", ".kube/config", ".config/gh/hosts.yml", ".cargo/credentials.toml"),
+)
+_ABOVE: Final = (".env", ".env.local", ".envrc")
+_SYSTEM: Final = re.compile(r"/(bin|boot|dev|etc|lib\w*|nix|proc|run|sbin|snap|sys|usr|System|Library)(/|$)")
+_READS_TREES: Final = re.compile(r"\b(e?grep|rg|ag|ack|diff|xargs|tar|search)|-exec")
+_MOST_OTHER_FOLDERS: Final = 3
+_GIT_WAIT_SECONDS: Final = 5.0
+_OTHER_WAIT_SECONDS: Final = 1.0
+
+
+async def known_secrets(ctx: Context, call: ToolCall) -> set[Secret]:
+    """Return the values of the secret files in and above the chat's folder, in its history, and at home."""
+    folder, about = ctx.folder or Path.home(), call.command or call.tool
+    indexes = [_index(top) for top in (folder, *_other_folders(call, folder))]
+    for index in indexes:
+        index.refresh(everywhere=call.tool != "grep" and bool(_READS_TREES.search(about)))
+    histories = [_history(top) for top in {top for index in indexes for top in index.repositories}]
+    # File tools cannot read git's objects, so only other calls are worth the processes that this starts.
+    if call.path is None and call.host is None:
+        await _catch_up(ctx, histories, _GIT_WAIT_SECONDS if "git" in about else _OTHER_WAIT_SECONDS)
+    return set().union(*(each.secrets for each in indexes), *(each.secrets for each in histories))
+
+
+@lru_cache(32)
+def _index(top: Path) -> SecretIndex:
+    repository = next((above for above in (top, *top.parents) if (above / ".git").exists()), None)
+    within = [above for above in top.parents if repository and above.is_relative_to(repository)]
+    files = [*(Path.home() / name for name in _AT_HOME), *(each / name for each in within for name in _ABOVE)]
+    index = SecretIndex(top, files)
+    index.repositories.update([repository] if repository else [])
+    return index
+
+
+@lru_cache(1024)
+def _history(top: Path) -> History:
+    return History(top)
+
+
+def _other_folders(call: ToolCall, folder: Path) -> list[Path]:
+    """The folders outside the chat's that a command searches or runs git in."""
+    named: set[Path] = set()
+    if call.command and (_READS_TREES.search(call.command) or "git" in call.command):
+        with contextlib.suppress(TooIntricate):  # The user was asked about that one.
+            for command in commands_in(call.command, folder):
+                words = (word for word in command.arguments[:50] if word.startswith(("/", "~", "..")))
+                named |= {command.folder, *(located(word, command.folder) for word in words)}
+    outside = (
+        each
+        for each in sorted(named)
+        if not (each.is_relative_to(folder) or len(each.parts) < 3 or _SYSTEM.match(each.as_posix()))
+    )
+    return [each for each in outside if os.path.isdir(each)][:_MOST_OTHER_FOLDERS]  # noqa: PTH112 - it never raises
+
+
+async def _catch_up(ctx: Context, histories: list[History], seconds: float) -> None:
+    """Wait for the histories to be read, but for no reading longer than `seconds` after it began."""
+    for history in histories:
+        history.refresh(ctx)
+    for history in histories:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(max(history.began + seconds - time.monotonic(), 0)):
+                await history.idle.wait()

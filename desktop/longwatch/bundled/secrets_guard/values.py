@@ -1,0 +1,153 @@
+"""Picking the secret values out of a secret file, and masking them in other text."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Final, NamedTuple
+from urllib.parse import quote, unquote
+
+from longwatch.bundled.masking import HIDDEN
+from longwatch.bundled.secret_files import holds_secrets, is_worth_a_look
+
+LARGEST_FILE: Final = 512 * 1024
+
+# One syntax covers dotenv, shell, INI, TOML, YAML and JSON well enough. Lines in comments count too.
+_SETTING: Final = re.compile(
+    r"""(?<![\w.-]) (?P<name> [A-Za-z_][\w.-]{0,99} ) ["']? [ \t]* (?: = | :(?=[ \t"']) ) [ \t]*
+        (?: "(?P<double> (?:[^"\\]|\\.){0,8000}+ )" | '(?P<single> [^']{0,8000}+ )'
+          | (?P<bare> [^\s{\[] (?:[^\s]|[ \t]+(?![\s\#]))*+ ) )""",
+    re.VERBOSE,
+)
+_IN_ADDRESS: Final = re.compile(r"://(?P<name>[^\s:/@]*):(?P<value>[^\s/]+)@")
+_IN_QUERY: Final = re.compile(r"[?&;](?P<name>\w+)=(?P<value>[^\s&;\"']+)")
+_WITHOUT_SETTINGS: Final = {
+    "netrc": re.compile(r"\b(?P<name>password)[ \t]+(?P<value>\S+)"),
+    "pgpass": re.compile(r"^(?:[^:\n#]*:){3}(?P<name>[^:\n]*):(?P<value>[^\r\n]+)", re.MULTILINE),
+}
+_ONE_TOKEN: Final = re.compile(r"^[ \t]*([\w+/.-]{16,}+={0,2})[\"',]?[ \t\r]*$", re.MULTILINE)
+_PUBLIC_BLOCK: Final = re.compile(r"-----BEGIN (?:CERTIFICATE|[A-Z ]*PUBLIC KEY)-----[^-]*")
+_RANDOM: Final = re.compile(r"(?<![^\W_])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{20,}")
+_SECRET_NAME: Final = re.compile(
+    r"secret|passw(or)?d|passphrase|credential|(token|key)(?![a-z])|authorization|cookie"
+    r"|(?<![a-z])(pass|pwd?|pat|pin|auth|salt|pepper|seed|private|signature)(?![a-z])",
+    re.IGNORECASE,
+)
+_PLAIN_NAME: Final = re.compile(
+    r"(?<![a-z])(hosts?|hostname|port|url|uri|endpoint|domain|origins?|region|zone|env|environment|mode|level"
+    r"|name|user|username|email|id|model|version|tag|sha|commit|image|branch|bucket|file|path|dir|type|driver"
+    r"|algorithm|provider|method|header|prefix|enabled|ttl|timeout|expiry|length|limit|locale|lang|tz)$",
+    re.IGNORECASE,
+)
+_NO_SECRET: Final = re.compile(
+    r"true|false|yes|no|on|off|none|null|nil|[01]|[|>][+-]?|[x*.]+|<.*>|your[_ -].*"
+    r"|\$[A-Z_]+|\$[({].*|[~.]{1,2}/\S*|(/[a-z_.-]+){2,}/?",
+    re.IGNORECASE,
+)
+_ORDINARY: Final = re.compile(r"[A-Za-z_-]{1,15}|[\d.,:]+[a-zA-Z]{0,3}|/\S*|\w+://\S*")
+_ALL_SECRET: Final = re.compile(r"^\.env|\.env$|^\.?secrets?\.")
+_DIFF: Final = re.compile(
+    r"^--- (?P<old>[^\t\n]+).*\n\+\+\+ (?P<new>[^\t\n]+).*(?P<hunks>(?:\n(?!--- .*\n\+\+\+ )[-+ @\\].*)*+)",
+    re.MULTILINE,
+)
+
+
+class Secret(NamedTuple):
+    value: str
+    name: str = ""
+    """If set, the value could be an ordinary word or number, and is masked only after this name."""
+    written: str = ""
+    """Then, the name and the value as the file has them."""
+
+
+def secrets_in(text: str, file: str) -> frozenset[Secret]:
+    """Find the values to mask in the text of a secret file with this name."""
+    text, name = _PUBLIC_BLOCK.sub("", text), Path(file).name.lower()
+    found = [Secret(token) for token in _ONE_TOKEN.findall(text) if _has_letters_and_digits(token)]
+    if len(words := text.split(maxsplit=1)) == 1 and not re.search("[=:{]", words[0].rstrip("=")):
+        found += [Secret(words[0])] * _is_distinctive(words[0])
+    if pattern := _WITHOUT_SETTINGS.get(name.lstrip("._")):
+        found += [each for match in pattern.finditer(text) for each in _password(match, "value")]
+    for match in _IN_ADDRESS.finditer(text):
+        if match["name"] != match["value"]:  # As in postgres:postgres.
+            found += _password(match, "value")
+    for match in _IN_QUERY.finditer(text):
+        if _SECRET_NAME.search(match["name"]):
+            found += _password(match, "value")
+    for match in _SETTING.finditer(text):
+        found += _setting(match, all_secret=bool(_ALL_SECRET.search(name)))
+    return frozenset(found)
+
+
+def secrets_in_diffs(text: str) -> set[Secret]:
+    """Find the values in a text's diffs of secret files, which may be of a repository that was not read."""
+    found: set[Secret] = set()
+    for part in _DIFF.finditer(text) if "\n+++ " in text else ():
+        file = part["old" if part["new"] == "/dev/null" else "new"].strip('"')
+        if is_worth_a_look(file) and holds_secrets(Path("/", file)):
+            found |= secrets_in(re.sub(r"\n(?:@@ .*? @@ ?|.)", "\n", part["hunks"][:LARGEST_FILE]), file)
+    return found
+
+
+def without(secrets: Iterable[Secret], text: str) -> str:
+    """Mask the secrets, the longest first, so that none is left half shown."""
+    present = (secret for secret in secrets if secret.value in text)
+    for value, name, _ in sorted(present, key=lambda secret: -len(secret.value)):
+        if name:
+            pattern = rf"""({re.escape(name)}[ \t"'\\=:]{{1,8}}){re.escape(value)}(?![A-Za-z0-9])"""
+            text = re.sub(pattern, rf"\1{HIDDEN}", text)
+        else:
+            text = text.replace(value, HIDDEN)
+    return text
+
+
+def _setting(match: re.Match[str], *, all_secret: bool) -> Iterator[Secret]:
+    """`all_secret` is for files such as .env, where a name that says nothing may well hold a secret."""
+    group, name = match.lastgroup or "", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", match["name"])
+    value = match[group]
+    looks_random = _RANDOM.search(value) or (
+        all_secret and len(value) >= 12 and _has_letters_and_digits(value)
+    )
+    if re.match(r"\w+://", value):  # A webhook's address is its password.
+        yield from map(Secret, _RANDOM.findall(value.partition("://")[2]))
+    elif _PLAIN_NAME.search(name):
+        pass
+    elif _SECRET_NAME.search(name) or looks_random:
+        yield from _password(match, group)
+    elif all_secret and value and not (_ORDINARY.fullmatch(value) or _NO_SECRET.fullmatch(value)):
+        yield _after_its_name(match, group)
+
+
+def _password(match: re.Match[str], group: str) -> Iterator[Secret]:
+    value = match[group]
+    if not value.strip() or _NO_SECRET.fullmatch(value):
+        return
+    if len(lines := re.split(r"\\n|\r?\n", value)) > 1:  # A diff puts a sign before each.
+        yield from (Secret(line.strip()) for line in lines if _is_distinctive(line) and "-----" not in line)
+    elif _is_distinctive(value):
+        plain = re.sub(r"\\(.)", r"\1", value) if group == "double" else value
+        forms = {
+            value,
+            plain,
+            json.dumps(plain)[1:-1],
+            quote(plain, safe="", errors="replace"),
+            unquote(plain),
+        }
+        yield from map(Secret, filter(_is_distinctive, {*forms, re.sub(r"^(Bearer|Basic) ", "", plain)}))
+    else:
+        yield _after_its_name(match, group)
+
+
+def _after_its_name(match: re.Match[str], group: str) -> Secret:
+    return Secret(match[group], match["name"] or "://", match.string[match.start("name") : match.end(group)])
+
+
+def _is_distinctive(value: str) -> bool:
+    """Whether ordinary output is unlikely to hold the same text by chance."""
+    if len(value) >= 6 and _has_letters_and_digits(value):
+        return True
+    return len(value) >= 12 or (len(value) >= 8 and not re.fullmatch(r"[A-Za-z][a-z]*", value))
+
+
+def _has_letters_and_digits(value: str) -> bool:
+    return bool(re.search(r"\d", value) and re.search(r"[A-Za-z]", value))

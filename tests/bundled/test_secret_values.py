@@ -1,0 +1,168 @@
+"""The values in secret files are masked in results, whatever printed them."""
+
+import contextlib
+import subprocess
+
+import pytest
+
+from longwatch.bundled.secrets_guard.index import SecretIndex
+from longwatch.bundled.secrets_guard.values import secrets_in, secrets_in_diffs, without
+from longwatch.rpc.client import Client
+from longwatch.rpc.methods import Subscribe
+from longwatch.rpc.reach import reach
+from tests.support.sandboxed import sandboxed
+from tests.support.scripted_model import call, say, shell, together
+from tests.support.waiting import until
+
+FILES = {
+    ".env": (
+        "DB_PASSWORD=«hunter2» # the old one\n"
+        "export API_KEY='«a key with spaces»'\r\n"
+        'SMTP_PASS="«sword»"\n'
+        "# PIN=«1234»\n"
+        "DATABASE_URL=postgres://shop:«p%40ss-word»@db.internal:5432/shop\n"
+        "HOOK_URL=https://hooks.example.org/services/«a1B2c3D4e5F6g7H8i9J0k1»\n"
+        "STRIPE=«live-4242-abcdef»\n"
+        'JWT_KEY="-----BEGIN KEY-----\n«QUJDREVGR0hJSktMTU5PUA»\n«c2Vjb25kIGxpbmU»\n-----END KEY-----"\n'
+        "DEBUG=true\nPORT=3000\nNODE_ENV=development\nMAX_TOKENS=4096\nAWS_REGION=us-east-1\n"
+        "MODEL=claude-sonnet-4-5-20250929\nKEY_FILE=/etc/app/key1.pem\nTOKEN_TTL=3600\nUSE_AUTH=false\n"
+        "SESSION_SECRET=${OTHER}\nEMPTY_TOKEN=\nLOCAL_DB=postgres://postgres:postgres@localhost/shop\n"
+    ),
+    "secrets.yaml": "db:\n  password: «correct horse battery»\n  host: db1.internal\n  pool: 5\n",
+    "credentials.json": '{"type": "user", "clientSecret":"«abc\\"123»", "token_uri": "https://a.b/c"}',
+    "credentials": "[default]\naws_secret_access_key = «wJalrXUtnFEMI/K7MDENG+bPxRfiCY»\nregion = eu\n",
+    ".netrc": "machine example.org login me password «opensesame»\n",
+    ".pgpass": "localhost:5432:shop:me:«letmein»\n",
+    ".npmrc": "//registry.example.org/:_authToken=«0f9e8d7c6b5a»\nsave-exact=true\n",
+    "master.key": "«0123abcd4567»\n",
+}
+
+
+def plain(marked):
+    return marked.replace("«", "").replace("»", "")
+
+
+def git(folder, *arguments):
+    subprocess.run(["git", "-c", "user.name=T", "-c", "user.email=t@x", *arguments], cwd=folder, check=True)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_the_secrets_of_a_file_are_masked_and_its_settings_are_not(name):
+    text, parts = plain(FILES[name]), FILES[name].replace("»", "«").split("«")
+    assert without(secrets_in(text, name), text) == "[key hidden]".join(parts[::2])
+
+
+def test_ordinary_output_is_left_alone_and_a_distinctive_value_is_masked_anywhere():
+    secrets = secrets_in(plain(FILES[".env"]), ".env")
+    ordinary = "true: 1234 tests of the sword passed on port 3000 in development, us-east-1, postgres"
+    assert without(secrets, ordinary) == ordinary
+    printed = "auth failed for hunter2, p@ss-word; {'SMTP_PASS': 'sword'}"
+    assert (
+        without(secrets, printed)
+        == "auth failed for [key hidden], [key hidden]; {'SMTP_PASS': '[key hidden]'}"
+    )
+
+
+def test_a_diff_of_a_secret_file_gives_its_values_away_by_itself():
+    diff = (
+        "--- a/x/.env\n+++ /dev/null\n@@ -1 +0,0 @@\n-TOKEN=gone-123\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n"
+    )
+    diff += "+token = make_token2()\n"
+    assert without(secrets_in_diffs(diff), diff) == diff.replace("gone-123", "[key hidden]")
+
+
+def test_a_new_file_deep_in_a_large_tree_is_found_by_a_search_or_within_a_few_calls(tmp_path):
+    for number in range(400):
+        (tmp_path / f"tree/{number}/deep").mkdir(parents=True)
+    index = SecretIndex(tmp_path / "tree")
+    index.refresh(everywhere=True)
+    (tmp_path / "tree/7/deep/.env").write_text("TOKEN=first-123")
+    index.refresh(everywhere=True)
+    assert {each.value for each in index.secrets} == {"first-123"}
+    (tmp_path / "tree/399/deep/prod.env").write_text("TOKEN=second-123")
+    for _ in range(50):
+        index.refresh(everywhere=False)
+    assert {each.value for each in index.secrets} == {"first-123", "second-123"}
+
+
+async def test_values_of_files_old_commits_stashes_and_the_index_are_masked(app, model):
+    folder, env = app.folder, app.folder / "api/.env"
+    env.parent.mkdir()
+    git(folder, "init", "-q")
+    for value, steps in (("oldest", 2), ("committed", 2), ("stashed", 0), ("staged", 1), ("current", 0)):
+        env.write_text(f"PORT=3000\nDB_PASSWORD={value}-hunter2\n")
+        for arguments in (("add", "."), ("commit", "-qm", "3000"))[:steps]:
+            git(folder, *arguments)
+        if value == "stashed":
+            git(folder, "stash", "-q")
+    (folder / ".git/info/exclude").write_text("*.env")
+    (folder / "ignored.env").write_text("TOKEN=ignored-hunter2")
+    async with sandboxed(app, model, "bubblewrap") as box:
+        results = await box.results(
+            shell("git log -p --all | grep PASSWORD | cut -d= -f2"),
+            shell("git diff | grep -e PASSWORD -e PORT"),
+            shell("grep -rhI --exclude-dir=.git TOKEN .; git clean -qfX"),
+            shell("echo TOKEN=$(echo wen | rev)-hunter2 | tee new.env"),
+        )
+    assert [
+        result.text for result in results if "hunter2" in result.text or "hidden" not in result.text
+    ] == []
+    assert " PORT=3000\n-DB_PASSWORD=[key hidden]\n+DB_PASSWORD=[key hidden]" in results[1].text
+
+
+async def test_a_file_is_shown_only_by_a_call_that_was_allowed_to_show_it(warm, model):
+    (warm.folder / ".env").write_text("TOKEN=mine-12345\n")
+    (warm.folder / "copy").write_text("mine-12345 other-12345\n")
+    (warm.folder / "other.env").write_text("TOKEN=other-12345\n")
+    steps = (
+        call("read", path=".env"),
+        shell("cat .env copy"),
+        shell(". ./.env; echo $TOKEN"),
+        shell("cat copy"),
+    )
+    model.script(*steps, say("Done."))
+    run = await warm.send("go", mode="all")
+    for _ in range(3):
+        await warm.answer("allow")
+    assert [result.text.strip() for result in await warm.results(await warm.wait(run))] == [
+        "1\tTOKEN=mine-12345",
+        "TOKEN=mine-12345\nmine-12345 [key hidden]",
+        "[key hidden]",
+        "[key hidden] [key hidden]",
+    ]
+
+
+async def test_live_output_terminals_and_diffs_are_masked_too(app, model):
+    (app.folder / ".env").write_text("TOKEN=mine-12345\n")
+    (app.folder / "copy").write_text("mine-12345\nold\n")
+    model.script(
+        call("edit", path="copy", old="old", new="new"),
+        call("shell", command="cat copy", background=True),
+        shell("cat copy; until [ -e seen ]; do sleep 0.05; done"),
+        say("Done."),
+    )
+    run, notices = await app.send("go", mode="all"), []
+    with contextlib.closing(Client(await reach(app.paths), notices.append)) as client:
+        await client.call(Subscribe(chat=run.chat))
+        live = await until(lambda: [each.text for each in notices if each.method == "output"])
+    (app.folder / "seen").touch()
+    edited, *_ = await app.results(await app.wait(run))
+    assert (live[0], " [key hidden]\n-old" in edited.diff) == ("[key hidden]\nnew", True)
+    assert [path for path in app.paths.data.glob("journal*") if b"mine-12345" in path.read_bytes()] == []
+
+
+async def test_the_mask_is_never_written_over_a_value(warm, model):
+    (warm.folder / ".env").write_text("TOKEN=mine-12345\n")
+    (warm.folder / "run.sh").write_text(before := "# [key hidden] is the mask\nTOKEN=mine-12345\n")
+    writes = together(
+        call("write", path="run.sh", content="TOKEN=[key hidden]\n"),
+        call("edit", path="run.sh", old="TOKEN=[key hidden]", new="KEY=[key hidden]"),
+        shell("cat >run.sh <<END\nTOKEN=[key hidden]\nEND"),
+        shell("sed -i 's/=.*/=[key hidden]/' run.sh"),
+    )
+    model.script(
+        call("read", path="run.sh"), writes, shell("grep -cF '[key hidden]' run.sh 2>&1"), say("Done.")
+    )
+    _, *refused, searched = await warm.results(await warm.ask("go", mode="all"))
+    assert ["could destroy" in each.text or "would destroy" in each.text for each in refused] == [True] * 4
+    assert (searched.text, (warm.folder / "run.sh").read_text()) == ("1\n", before)
