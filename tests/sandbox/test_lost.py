@@ -89,7 +89,9 @@ async def test_an_approval_for_the_sandbox_does_not_hold_once_it_is_lost(bubblew
     assert ("did not run" in result.text, (app.folder / "mark").exists()) == (True, False)
 
 
-async def test_servers_and_agents_that_are_meant_for_the_sandbox_do_not_start(bubblewrap, broken, tmp_path):
+async def test_servers_agents_and_terminals_that_are_meant_for_the_sandbox_do_not_start(
+    bubblewrap, broken, tmp_path
+):
     app, program = bubblewrap.app, plant(tmp_path / "program", f"#!/bin/sh\ntouch {tmp_path}/mark")
     program.chmod(0o755)
     await app.call(GetSandboxes())
@@ -101,6 +103,7 @@ async def test_servers_and_agents_that_are_meant_for_the_sandbox_do_not_start(bu
     [server] = await app.call(ListServers(settled=True))
     run = await app.ask("go", mode="all", model="b/default")
     assert ("stopped working" in server.error, "stopped working" in run.detail) == (True, True)
+    assert "stopped working" in (await app.cli("ask", f"!!{program}")).err
     assert not (tmp_path / "mark").exists()
 
 

@@ -63,7 +63,7 @@ class Entry(NamedTuple):
         )
 
 
-@lru_cache(1024)
+@lru_cache(256)
 def parse(content: bytes) -> tuple[Entry, ...] | None:
     """Return a config file's entries, or None if it is malformed.
 
@@ -89,11 +89,11 @@ def parse(content: bytes) -> tuple[Entry, ...] | None:
 
 def without(content: bytes, entries: Iterable[Entry]) -> bytes:
     """Return the file less these entries, with its comments and its layout kept."""
-    text = os.fsdecode(content)
-    for start, end in sorted((entry.span for entry in entries), reverse=True):
-        before = text[:start].rstrip(" \t")
-        text = before + ("" if before[-1:] in ("", "\n") else "\n") + text[end:]
-    return os.fsencode(text)
+    text, kept, position = os.fsdecode(content), [], 0
+    for start, end in sorted(entry.span for entry in entries):
+        before, position = text[position:start].rstrip(" \t"), end
+        kept.append(before + ("" if before[-1:] in ("", "\n") else "\n"))
+    return os.fsencode("".join(kept) + text[position:])
 
 
 def _unquote(written: str) -> str:

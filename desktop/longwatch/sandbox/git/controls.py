@@ -113,9 +113,9 @@ class Survey:
             if os.path.lexists(os.path.join(own, os.path.dirname(name))):
                 yield Control(kind, (yield from _follow(name, own)))
         tops = [top] if top else []
-        tops += [
-            os.path.realpath(os.path.join(own, each.value)) for each in entries if each.key == "core.worktree"
-        ]
+        for entry in entries:
+            if entry.key == "core.worktree":
+                tops += [(yield from _follow(entry.value, own, expand=False))]
         self.work_trees |= dict.fromkeys(tops, common)
         yield from self._hooks("hooks", common)
         # Every value counts, also one that another overrides: a command could delete the other.
@@ -141,7 +141,7 @@ class Survey:
             for entry in parse(_read(real)) or ():
                 entries.append(entry)
                 if _INCLUDE.fullmatch(entry.key):
-                    beside = os.path.realpath(os.path.dirname(path))
+                    beside = route(os.path.dirname(path), base)[-1]
                     entries += [*(yield from self._config(entry.value, beside, depth + 1))]
         return self._configs.get(path, [])
 
@@ -191,8 +191,12 @@ def local_path(url: str) -> str:
 
 def route(written: str, base: str) -> list[str]:
     """Return each link that a path leads through, and then where it ends."""
-    links = (control.path for control in _follow(written, base, expand=False))
-    return [*links, os.path.realpath(os.path.join(base, written))]
+    links, steps = [], _follow(written, base, expand=False)  # `realpath` fails on a long chain of links.
+    try:
+        while True:
+            links.append(next(steps).path)
+    except StopIteration as end:
+        return [*links, end.value]
 
 
 def _pointed_to(pointer: str, base: str) -> Generator[Control, None, str]:

@@ -118,7 +118,7 @@ class Review:
                     return None
                 return f"{path} changed during a sandboxed command, and sends git outside the folder", None
             case Kind.REBASE_STEPS:
-                lines, old_lines = content.split(b"\n"), before.split(b"\n")
+                lines, old_lines = content.split(b"\n"), {*before.split(b"\n")}
                 kept = [line for line in lines if line in old_lines or not _EXEC_STEP.match(line)]
                 said = f"{path} gained exec steps during a sandboxed command. Git would run them later"
                 return None if kept == lines else (said, b"\n".join(kept))
@@ -208,10 +208,10 @@ def _put(file: Path, version: Version | None) -> None:
 
 
 def _leads_back(repository: str, work_tree: str) -> bool:
-    top = os.path.realpath(os.path.join(repository, work_tree))
+    top = route(work_tree, repository)[-1]
     pointer = Version.at(os.path.join(top, ".git"))
     named = pointer_target(".git", pointer.content or b"") if pointer else ""
-    return os.path.realpath(os.path.join(top, named or ".git")) == repository
+    return route(named or ".git", top)[-1] == repository
 
 
 def _stays_in(roots: Sequence[str], written: str, base: str) -> bool:

@@ -1,0 +1,32 @@
+"""The window says why the sandbox has stopped working, and what to do."""
+
+from longwatch.rpc.sandbox_methods import GetSandboxes
+from tests.sandbox.test_lost import broken
+from tests.support.scripted_model import say, shell
+from tests.support.window import buttons
+from tests.ui.setup.driving import press, sees
+
+__all__ = ["broken"]
+
+
+async def test_the_question_and_the_sandbox_page_give_the_cause_until_it_is_mended(
+    bubblewrap, broken, window_in
+):
+    app = bubblewrap.app
+    await app.call(GetSandboxes())
+    await app.close()
+    broken.touch()
+    bubblewrap.model.script(shell("make test"), say("Done."))
+    window = await window_in(app.folder)
+    window.send("Run the tests.")
+    await window.sees("This would run directly on this computer")
+    await window.sees("setting up uid map")
+    assert buttons(window.main, "Allow once")
+    window.frame.grab().save("/tmp/hooks-aa/1.png")
+    await window.click("Sandbox: stopped working")
+    settings = await window.dialog()
+    await sees(settings, "The sandbox has stopped working")
+    settings.grab().save("/tmp/hooks-aa/2.png")
+    broken.unlink()
+    await press(settings, "Check again")
+    await sees(settings, "In use: bubblewrap")
