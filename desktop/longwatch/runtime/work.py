@@ -59,6 +59,8 @@ class Work:
         if run.background:
             slots.join(run.id)
         self._task = asyncio.create_task(self._work())
+        (crash_handler := services.sandboxes.git.crash_handler).hold()
+        self._task.add_done_callback(lambda _: crash_handler.release())
         # A callback, not a `finally`: a task that is cancelled before its first step runs none of its code.
         self._task.add_done_callback(lambda _: self._finish(on_halt))
 

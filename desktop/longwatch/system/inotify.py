@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import select
 import struct
 import sys
 import weakref
@@ -47,6 +48,13 @@ class Inotify:
     def remove(self, watch: int) -> None:
         if sys.platform == "linux":
             self._libc.inotify_rm_watch(self._descriptor, watch)
+
+    def is_quiet(self) -> bool:
+        """Say whether no watch has fired, without taking any event."""
+        if sys.platform == "linux":
+            (events := select.poll()).register(self._descriptor, select.POLLIN)
+            return not events.poll(0)
+        return False
 
     def fired(self) -> set[int] | None:
         """Return the watches that have fired since the last call, or None if too many did to tell."""

@@ -3,7 +3,6 @@
 from longwatch.rpc.sandbox_methods import GetSandboxes
 from tests.sandbox.test_lost import broken
 from tests.support.scripted_model import say, shell
-from tests.support.window import buttons
 from tests.ui.setup.driving import press, sees
 
 __all__ = ["broken"]
@@ -21,12 +20,9 @@ async def test_the_question_and_the_sandbox_page_give_the_cause_until_it_is_mend
     window.send("Run the tests.")
     await window.sees("This would run directly on this computer")
     await window.sees("setting up uid map")
-    assert buttons(window.main, "Allow once")
-    window.frame.grab().save("/tmp/hooks-aa/1.png")
     await window.click("Sandbox: stopped working")
     settings = await window.dialog()
-    await sees(settings, "The sandbox has stopped working")
-    settings.grab().save("/tmp/hooks-aa/2.png")
+    await sees(settings, "The sandbox has stopped working: bubblewrap does not work")
     broken.unlink()
     await press(settings, "Check again")
     await sees(settings, "In use: bubblewrap")

@@ -18,21 +18,29 @@ class CrashHandler:
         self._users = 0
         self._waiting: contextlib.AsyncExitStack | None = None
         self._starting = asyncio.Lock()
+        self._closing: set[asyncio.Task[None]] = set()
+
+    def hold(self) -> None:
+        """Keep the process until `release`, once it is started. A run does, to spare its commands that."""
+        self._users += 1
+
+    def release(self) -> None:
+        self._users -= 1
+        if self._waiting and not self._users:
+            self._closing.add(closing := asyncio.create_task(self._waiting.aclose()))
+            closing.add_done_callback(self._closing.discard)
+            self._waiting = None
 
     @contextlib.asynccontextmanager
     async def ready(self) -> AsyncIterator[None]:
-        self._users += 1
+        self.hold()
         try:
             async with self._starting:
                 if self._waiting is None:
                     command, stack = own_command("--after-crash"), contextlib.AsyncExitStack()
-                    await stack.enter_async_context(
-                        self._children.if_killed(command, own_environment(self._paths))
-                    )
+                    environment = own_environment(self._paths)
+                    await stack.enter_async_context(self._children.if_killed(command, environment))
                     self._waiting = stack
             yield
         finally:
-            self._users -= 1
-            if self._waiting and not self._users:
-                stack, self._waiting = self._waiting, None
-                await stack.aclose()
+            self.release()

@@ -74,7 +74,7 @@ class GitGuard:
         """Each takes a chat, a warning for its user, and whether its model is yet to be told."""
         self._paths = paths
         self._folder = paths.sandboxes / "git"
-        self._crash_handler = CrashHandler(children, paths)
+        self.crash_handler = CrashHandler(children, paths)
         self._history = history
         self._watches: list[Watch] = []
         self._indexes: dict[str, RepositoryIndex] = {}
@@ -103,7 +103,7 @@ class GitGuard:
             yield
             return
         watch = Watch(self._folder / f"running-{new_id()}.json", tripwires, chat)
-        async with self._crash_handler.ready():
+        async with self.crash_handler.ready():
             await self._begin(watch)
             has_ended = asyncio.Event()
             following = asyncio.create_task(self._follow(watch, has_ended, for_model))
@@ -252,7 +252,7 @@ class GitGuard:
                 index = RepositoryIndex(root, hidden)
             most_watches = self._most_watches - sum(each.watches for each in self._indexes.values())
             self._indexes[root] = index
-            found = await asyncio.to_thread(index.refresh, most_watches)
+            found = index.unchanged() or await asyncio.to_thread(index.refresh, most_watches)
             places += [*map(str, reversed(Path(root).parents)), *found.places]
             locked += found.locked
         in_use = {root for each in self._watches for root in each.tripwires.roots}

@@ -34,6 +34,7 @@ class RepositoryIndex:
         """For each folder, the name and inode of those in it."""
         self._places: set[str] = set()
         self._locked: set[str] = set()
+        self._found = Found([], [])
         self._inotify = Inotify()
         self._watches: dict[str, int] = {}
         self._watched: dict[int, str] = {}
@@ -45,6 +46,16 @@ class RepositoryIndex:
     def watches(self) -> int:
         return len(self._watches)
 
+    def unchanged(self) -> Found | None:
+        """Return the last result if it surely still holds. That is quicker than starting a thread."""
+        if not self._lock.acquire(blocking=False):
+            return None
+        try:
+            is_quiet = self._watches and not self._unwatched and self._inotify.is_quiet()
+            return self._found if is_quiet and _inode(self._root) == self._root_inode else None
+        finally:
+            self._lock.release()
+
     def refresh(self, most_watches: int) -> Found:
         with self._lock:
             self._most_watches = most_watches
@@ -52,14 +63,11 @@ class RepositoryIndex:
             while pending:
                 if (folder := pending.pop()) in self._children:
                     pending += self._list(folder)
-            return Found(sorted(self._places), sorted(self._locked))
+            self._found = Found(sorted(self._places), sorted(self._locked))
+            return self._found
 
     def _stale(self) -> list[str]:
-        fired = self._inotify.fired()
-        try:
-            inode = os.stat(self._root).st_ino
-        except OSError:
-            inode = None
+        fired, inode = self._inotify.fired(), _inode(self._root)
         if fired is None or inode != self._root_inode:
             self._forget(self._root)
             self._root_inode, self._children[self._root] = inode, {}
@@ -119,6 +127,13 @@ class RepositoryIndex:
             self._places.discard(folder)
             self._locked.discard(folder)
             self._unwatch(folder)
+
+
+def _inode(folder: str) -> int | None:
+    try:
+        return os.stat(folder).st_ino
+    except OSError:
+        return None
 
 
 def _changed_at(folder: str) -> int:

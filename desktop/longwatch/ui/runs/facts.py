@@ -187,7 +187,7 @@ def _of_prompt(state: State, prompt: Prompt, now: float) -> Facts:
         detail=wording.one_line(asker + prompt.title, 120),
         percent=None,
         verbs=(Verb.REVIEW, Verb.STOP) if run else (Verb.REVIEW,),
-        warning="" if prompt.caution == UNSANDBOXED else prompt.caution,
+        warning=_warning(prompt),
         prompt=prompt.id,
         is_prose=prompt.is_plea,
         asked=wording.one_line(_asked(prompt), 200),
@@ -287,3 +287,9 @@ def _verbs(run: Run) -> tuple[Verb, ...]:
     if not run.resumable:
         return (Verb.STOP,)
     return (Verb.SUSPEND if run.live else Verb.RAISE if run.over_budget else Verb.RESUME, Verb.STOP)
+
+
+def _warning(prompt: Prompt) -> str:
+    if prompt.sandbox_lost:  # The cause would fill the card.
+        return f"{UNSANDBOXED}: the sandbox has stopped working"
+    return "" if prompt.caution == UNSANDBOXED else prompt.caution

@@ -13,7 +13,7 @@ ENGINES: Final[Mapping[Engine, str]] = {
     "none": "none",
 }
 _UNCONFINED: Final = "Commands run directly on this computer, with your rights."
-_ASKING: Final = "Each command asks first, and then runs directly on this computer."
+_ASKING: Final = "Until then each command asks first, and then runs directly on this computer."
 _NO_CONTAINERS: Final = "This folder was moved to a container, but neither Podman nor Docker works."
 
 
@@ -35,7 +35,7 @@ def standing(sandboxes: SandboxState, folder: str = "") -> Standing:
     if engine is None:
         return Standing("no container engine", _NO_CONTAINERS, "bad")
     if sandboxes.lost:
-        return Standing("stopped working", f"{_ASKING}\n{sandboxes.problem}", "bad")
+        return Standing("stopped working", f"{sandboxes.problem}\n{_ASKING}", "bad")
     if engine == "none":
         return Standing("none", f"{_UNCONFINED}\n{sandboxes.problem}".strip(), "attention")
     if sandboxes.problem:
@@ -47,7 +47,7 @@ def standing(sandboxes: SandboxState, folder: str = "") -> Standing:
 def headline(sandboxes: SandboxState, usual: str) -> str:
     """Return the title of a page's card about the engine."""
     if sandboxes.lost:
-        return "The sandbox has stopped working"
+        return "No sandbox works"
     return "There is no sandbox" if sandboxes.engine == "none" else usual
 
 
