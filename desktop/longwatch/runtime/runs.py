@@ -93,7 +93,9 @@ class RunMethods:
         suspended = [
             run.id
             for run in self._runs.unended()
-            if self._can_resume(run.id) and may_work_in(access, chats.lead_of(run.chat), config)
+            if self._can_resume(run.id)
+            # Not looked up unless needed: one damaged chat must not keep the others from resuming.
+            and (access.covers(Level.TRUSTED) or may_work_in(access, chats.lead_of(run.chat), config))
         ]
         for run in filter(self._can_resume, suspended):  # A worker may have resumed with its parent.
             self.resume(rpc.ResumeRun(run=run))
