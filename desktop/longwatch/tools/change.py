@@ -53,6 +53,8 @@ class FileChange(Tool[A]):
     async def run(self, arguments: A, scene: Scene) -> Output:
         plan = await asyncio.to_thread(self._plan, arguments, scene)
         # No await from here on, so that Stop cannot come between the write and its result.
+        if not scene.folder.is_dir():  # The write would create it along with the file's other parents.
+            raise UserError(f"The folder {scene.folder} is gone. Nothing was written.")
         if load(plan.path, plan.name) != plan.before:
             raise changed(plan.name)
         try:
