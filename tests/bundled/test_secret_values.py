@@ -2,6 +2,7 @@
 
 import contextlib
 import subprocess
+import sys
 
 import pytest
 
@@ -166,3 +167,15 @@ async def test_the_mask_is_never_written_over_a_value(warm, model):
     _, *refused, searched = await warm.results(await warm.ask("go", mode="all"))
     assert ["could destroy" in each.text or "would destroy" in each.text for each in refused] == [True] * 4
     assert (searched.text, (warm.folder / "run.sh").read_text()) == ("1\n", before)
+
+
+async def test_an_mcp_tool_shows_no_value_of_a_file_that_is_only_in_history(app, model):
+    git(app.folder, "init", "-q")
+    (app.folder / ".env").write_text("TOKEN=gone-12345\n")
+    for arguments in (("add", "."), ("commit", "-qm", "Use gone-12345"), ("rm", "-q", ".env")):
+        git(app.folder, *arguments)
+    app.configure(f'[mcp.repo]\ncommand = "{sys.executable}"\nargs = ["-m", "mcp_server_git"]')
+    arguments = {"repo_path": str(app.folder), "revision": "HEAD"}
+    model.script(call("mcp_call", server="repo", tool="git_show", arguments=arguments), say("Done."))
+    (result,) = await app.results(await app.ask("go", mode="all"))
+    assert ("gone-12345" in result.text, result.text.count("[key hidden]")) == (False, 2)
