@@ -14,7 +14,7 @@ from longwatch.core.runs import Reason
 from longwatch.rpc import framing
 from longwatch.rpc.client import Client
 from longwatch.rpc.link import Link, LinkState
-from longwatch.rpc.methods import Hello, ListChats, ReadChat, Send, UpdateChat
+from longwatch.rpc.methods import Hello, ListChats, ReadChat, Send, Subscribe, UpdateChat, Watch
 from longwatch.rpc.reach import reach_or_start
 from longwatch.rpc.requests import Request, result_type
 from longwatch.rpc.run_methods import ListRuns
@@ -27,7 +27,7 @@ from longwatch.system.keys import KeyChain
 from longwatch.system.launch import launch_runtime
 from longwatch.system.lock import was_stopped
 from tests.support.app import App, is_alive
-from tests.support.scripted_model import hang
+from tests.support.scripted_model import hang, say, shell
 from tests.support.waiting import until
 
 BIG = "x" * 1_000_000
@@ -192,3 +192,16 @@ async def test_a_client_that_gives_up_waiting_leaves_no_socket_behind(warm, mode
         writer.close()
     await warm.call(Hello())
     await until(lambda: runtime.num_fds() <= before)
+
+
+async def test_a_client_knows_of_a_prompt_before_its_chat_shows_it(app, model):
+    model.script(say("Hello."), shell("touch made"))
+    chat, notices = (await app.ask("Hi")).chat, []
+    with contextlib.closing(Client(await reach_or_start(app.paths), notices.append)) as client:
+        await client.call(Watch())
+        await client.call(Subscribe(chat=chat))
+        await app.send("Go on", chat=chat, mode="ask")
+        prompt = await app.prompt()
+        await client.call(Hello())  # Its answer comes after both notices.
+    telling = [each.method for each in notices if prompt.id in each.model_dump_json()]
+    assert [method for method in telling if method != "run"] == ["prompt", "event"]

@@ -141,9 +141,10 @@ class Prompts:
                 " ON CONFLICT (id) DO UPDATE SET open = excluded.open, body = excluded.body",
                 *(prompt.id, prompt.chat, prompt.call, prompt.state == "open", prompt.model_dump_json()),
             )
+            # First, so that a client can act on the prompt by the time that its chat shows the card.
+            self._database.announce(PromptNotice(prompt=prompt))
             if prompt.chat:
                 self._journal.append(prompt.chat, prompt.run, PromptChanged(prompt=prompt))
-            self._database.announce(PromptNotice(prompt=prompt))
         return prompt
 
 

@@ -187,6 +187,7 @@ async def test_a_worktree_is_chosen_reviewed_and_settled(app, model, window_in):
     await window.click("Review", await window.card("Make junk · Needs you"))
     await window.click("Allow once")
     await window.sees("1 file changed: junk.")
+    await until(lambda: len(window.main.state.prompts) == 1)  # The first closes once its worktree is gone.
     window.press("Ctrl+J")
     dialog = await window.dialog()
     await window.click("Discard…", dialog)
