@@ -102,6 +102,24 @@ async def test_a_draft_holds_only_changes_and_ends_with_start_over_cancel_or_sav
     assert KEPT not in words(dialog)
 
 
+async def test_a_pasted_config_and_the_secret_that_it_needs_survive_closing(app, launch):
+    window = await launch()
+    config = '{"mcpServers": {"notes": {"command": "true", "env": {"KEY": "${secret:NOTES}"}}}}'
+    fill(dialog := await settings_at(window, "mcp", "Import…"), "Config to import", config)
+    dialog.close()
+    dialog = await settings_at(window, "mcp", "Import…")
+    await window.click("Import 1 server", dialog)
+    await sees(dialog, "Imported 1 server")
+    await until(lambda: buttons(dialog, "Save NOTES: notes"))
+    fill(dialog, "NOTES: notes", "sesame")
+    dialog.close()
+    dialog = await settings_at(window, "mcp", "Import…")
+    assert field(dialog, "Config to import").toPlainText() == ""
+    await press(dialog, "Back")
+    await sees(dialog, "Save and connect")
+    assert field(dialog, "NOTES").text() == "sesame"
+
+
 async def test_a_schedule_is_saved_from_its_draft_and_a_new_title_waits(app, model, launch):
     model.script(say("Hello."))
     window = await launch()

@@ -49,6 +49,8 @@ async def test_a_plugin_is_added_configured_broken_and_switched_off(app, plugins
     await press(settings, "Save")
     await sees(settings, "that is no greeting")
     fill(settings, "Greeting", "Hei")
+    await press(settings, "Back")
+    await press(settings, "Settings of greeter")
     await press(settings, "Save")
     await sees(settings, "trusted code")
     assert tomllib.loads(app.paths.config_file.read_text())["plugins"] == {"greeter": {"greeting": "Hei"}}

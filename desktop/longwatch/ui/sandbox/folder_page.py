@@ -11,6 +11,7 @@ from longwatch.core.sandbox import Grants, Package
 from longwatch.rpc.sandbox_methods import ChangeGrants, RestartSandbox
 from longwatch.ui.controls import Line, button
 from longwatch.ui.dialogs import confirm
+from longwatch.ui.form_drafts import FormDraft
 from longwatch.ui.sandbox.changes import Changes
 from longwatch.ui.sandbox.log import BuildLog
 from longwatch.ui.sandbox.standing import has_container, headline, standing, under_way
@@ -63,6 +64,7 @@ class FolderPage(Page):
         self._packages = Cards[Grants, Card](self._granted_card)
         self._about_packages = Text(look="muted")
         self._names = named(QLineEdit(placeholderText="jq ripgrep"), "Packages to add")
+        FormDraft(self._names, state.form_drafts, ("packages", folder))
         self._installing, mounting = Activity(theme), Activity(theme)
         self._installs, mounts = Changes(state.link, self._installing), Changes(state.link, mounting)
         install = button("Add packages", lambda: self._asking.start(self._install()))

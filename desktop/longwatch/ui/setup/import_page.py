@@ -60,6 +60,7 @@ class ImportPage(Page):
         self._lay_out()
         self._text.textChanged.connect(self._typed)
         self._typing.timeout.connect(self._read_typed)
+        self.restored.connect(self._read_typed)
         self._installed.hide()
         self._count()
 
