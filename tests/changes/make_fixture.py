@@ -1,6 +1,6 @@
 """Has a real ledger write a snapshot store: `python -m tests.changes.make_fixture`.
 
-Run it once for each new format. The stores of released formats stay as they are.
+Run it once for each new format, when that is released. The stores of released formats stay as they are.
 """
 
 import contextlib
@@ -21,20 +21,27 @@ def use(bench):
     with bench.call():
         script = "mv old new; chmod 700 tool; mkdir empty; ln -s text link; mkfifo pipe"
         subprocess.run(["sh", "-ec", script], cwd=bench.folder, check=True)
-        plant(bench.folder, {"text": "two\r\n", "image": b"\0", "a.log": "", "key": "sk-secret", "keys": ""})
-    with bench.call("undone", target="note"):
+        plant(bench.folder, {"text": "two\r\n", "image": b"\0", "a.log": "", "keys": ""})
+    with bench.call("undone"):
         plant(bench.folder, {"note": "n\n"})
     bench.undo("undone")
-    bench.begin("cut off", target="text")
+    bench.begin("cut off")
+
+
+def move(store, old, new):
+    """Make a store speak of another folder."""
+    places = [("folders", "name", "TEXT"), ("steps", "folder", "TEXT")]
+    with contextlib.closing(sqlite3.connect(store, isolation_level=None)) as database:
+        for table, column, kind in (*places, ("steps", "target", "BLOB"), ("edits", "path", "BLOB")):
+            database.execute(
+                f"UPDATE {table} SET {column} = CAST(replace({column}, ?, ?) AS {kind})", [old, new]
+            )
 
 
 def keep(bench, target):
     target.unlink(missing_ok=True)
-    places = [("folders", "name", "TEXT"), ("steps", "folder", "TEXT")]
+    move(bench.file, str(bench.folder), FOLDER)
     with contextlib.closing(sqlite3.connect(bench.file, isolation_level=None)) as database:
-        for table, column, kind in (*places, ("steps", "target", "BLOB"), ("edits", "path", "BLOB")):
-            moving = f"UPDATE {table} SET {column} = CAST(replace({column}, ?, ?) AS {kind})"
-            database.execute(moving, [str(bench.folder), FOLDER])
         database.execute("PRAGMA page_size = 512")
         database.execute("VACUUM INTO ?", [str(target)])
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from longwatch.changes.listing import Listing
 from longwatch.store.migrations import SNAPSHOT_MIGRATIONS
-from tests.changes.make_fixture import FOLDER
+from tests.changes.make_fixture import FOLDER, move
+from tests.support.trees import picture, plant
 
 STORED = Path(__file__).with_name("format-1.sqlite")
 
@@ -41,3 +42,22 @@ def test_its_changes_are_still_listed_and_compared(bench):
     snapshots = bench.ledger.snapshots
     assert snapshots.content(Listing.restored(snapshots.last_seen(FOLDER)).nodes["new"]) == b"moved\n"
     assert [(step.run, step.target) for step in bench.ledger.recorder.open] == [("cut off", f"{FOLDER}/text")]
+
+
+def test_its_changes_can_still_be_undone_and_a_scan_takes_in_what_it_left_out(bench):
+    bench.file = Path(shutil.copy(STORED, bench.folder.parent / "old.sqlite"))
+    move(bench.file, FOLDER, str(bench.folder))
+    bench.reopen()
+    plant(bench.folder, {"text": "two\r\n", "new": "moved\n", "tool": "#!", "image": b"\0", "a.log": "mine"})
+    bench.shell("echo '*.log' | tr -d '\\n' >.gitignore; chmod 700 tool; mkdir empty; ln -s text link")
+    bench.ledger.recorder.finish(bench.ledger.recorder.open[0], shared=True)
+    bench.do("rm a.log", "later")
+    assert (bench.undo("later").paths, bench.undo().outcome) == (("a.log",), "done")
+    contents = {name: content for name, (_, content) in picture(bench.folder).items()}
+    assert contents == {
+        ".gitignore": b"*.log",
+        "a.log": b"mine",
+        "old": b"moved\n",
+        "text": b"one\r\n",
+        "tool": b"#!",
+    }

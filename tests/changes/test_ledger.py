@@ -2,17 +2,22 @@ import os
 import random
 import shutil
 import subprocess
+import sys
+from functools import partial
 
 import pytest
 
-from longwatch.changes import disk, scan
+from longwatch.changes import disk, ledger, scan, watched, writing
 from longwatch.changes.merge import merged
+from longwatch.changes.originals import Originals
 from longwatch.core.errors import UserError
-from longwatch.core.limits import MIB, SNAPSHOT_FILE_BYTES
-from tests.support.trees import git, picture, plant, repository
+from longwatch.core.limits import COMPARED_BYTES, MIB
+from longwatch.system import copies
+from tests.support.trees import git, picture, plant
 
 NAMES = ["a", "b", "c d", "é", os.fsdecode(b"\xff"), "-n\n"]
 CONTENTS = [b"", b"one\n", b"two\n", b"one\r\ntwo\r\n", b"one\rtwo", b"\0\xff\xfe", "é\n".encode("utf-16")]
+LARGE = random.Random(0).randbytes(COMPARED_BYTES + 1)
 LINES = "".join(f"line {number}\n" for number in range(20))
 
 
@@ -27,29 +32,35 @@ def meddle(folder, chance):
     elif act == "move" and there and not os.path.lexists(path):
         if not path.is_relative_to(source := chance.choice(there)):
             source.rename(path)
+    elif act == "move" and path.is_file() and (source := chance.choice(there)).is_file():
+        source.replace(path)
     elif not (act == "file" and path.is_file() and not path.is_symlink()):
         shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
     if act == "file":
-        path.write_bytes(chance.choice(CONTENTS))
+        path.write_bytes(LARGE if chance.random() < 0.05 else chance.choice(CONTENTS))
     elif act == "folder":
         path.mkdir()
     elif act == "link":
         path.symlink_to(chance.choice([*NAMES, "..", "../beside"]))
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_undo_restores_any_tree_byte_for_byte_and_so_does_redo(new_bench, seed):
+def meddle_often(folder, chance, times):
+    for _ in range(times):
+        meddle(folder, chance)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_undo_restores_any_tree_byte_for_byte_and_so_does_redo(new_bench, watches, seed, monkeypatch):
     chance = random.Random(seed)
-    for _ in range(12):
-        bench, pictures = new_bench(), []
+    monkeypatch.setattr(watched, "_NEW_FILES_COPIED", seed)
+    for _ in range(10):
+        bench, pictures = new_bench(watches), []
         for _ in range(25):
             meddle(bench.folder, chance)
         for run in "123":
             pictures.append(picture(bench.folder))
             for _ in range(2):
-                with bench.call(run):
-                    for _ in range(chance.randrange(8)):
-                        meddle(bench.folder, chance)
+                bench.do(partial(meddle_often, bench.folder, chance, chance.randrange(10)), run)
             if chance.random() < 0.3:
                 bench.reopen()
         end = picture(bench.folder)
@@ -64,19 +75,28 @@ def test_undo_restores_any_tree_byte_for_byte_and_so_does_redo(new_bench, seed):
         assert sorted(each.name for each in bench.folder.parent.glob("[!s]*")) == ["folder"]
 
 
+def _unless_over(writes, real, *given, **named):
+    next(writes)
+    return real(*given, **named)
+
+
 def test_an_undo_that_is_cut_off_at_any_write_is_finished_later(new_bench, monkeypatch):
     for survived in range(100):
-        bench, chance, writes = new_bench(), random.Random(5), iter(range(survived))
+        bench, chance, writes = (
+            new_bench(watches=sys.platform == "linux"),
+            random.Random(7),
+            iter(range(survived)),
+        )
         for _ in range(30):
             meddle(bench.folder, chance)
+        plant(bench.folder, {"one": "1", "two": "2", "deep/three": "3"})
         before = picture(bench.folder)
-        with bench.call():
-            for _ in range(15):
-                meddle(bench.folder, chance)
+        bench.do("mv one x; mv two one; mv x two; mv deep deeper; mkdir new; echo >new/file")
+        bench.do(partial(meddle_often, bench.folder, chance, 10))
         with monkeypatch.context() as patch:
-            for name in ("put", "remove", "set_mode"):
-                real = getattr(disk, name)
-                patch.setattr(disk, name, lambda *given, real=real, left=writes: (next(left), real(*given)))
+            steps = [(disk, name) for name in ("put", "remove", "set_mode", "move", "make_folder")]
+            for module, name in (*steps, (writing, "move_to_trash")):
+                patch.setattr(module, name, partial(_unless_over, writes, getattr(module, name)))
             try:
                 bench.undo()
                 break
@@ -133,62 +153,119 @@ def test_a_merge_takes_both_sides_unless_they_touch_the_same_lines(ours, theirs,
     assert merged(b"a\nb\nc", ours.encode(), theirs.encode()) == (both and both.encode())
 
 
-def test_only_what_was_known_to_be_absent_is_deleted(bench):
-    folder = bench.folder
-    plant(folder, {".gitignore": "old/\n*.log\n!\n.env", "old/kept": "k", "a.log": "l", "notes": "n"})
-    plant(folder, {".env": "A=1", "keys/id": "secret", "big": bytes(SNAPSHOT_FILE_BYTES + 1)})
-    os.mkfifo(folder / "pipe")
-    with bench.call():
-        plant(folder, {".gitignore": "notes\n.env\nbuild/", "notes": "hidden", "build/out": "o"})
-        plant(folder, {".env": "A=22", "big": "small now", "token": "sk-secret"})
-    listed = bench.listed()
-    assert [each.path for each in listed.files] == [".gitignore", "notes"]
-    unkept = {each.path: each.why for each in listed.unkept}
-    assert unkept.items() >= {".env": "ignored", "big": "too large", "build": "ignored"}.items()
-    assert unkept["token"] == "holding a key"
+def test_ignored_and_large_files_and_keys_come_back_and_caches_are_only_named(either):
+    folder = either.folder
+    plant(
+        folder, {".gitignore": "data/\n*.log\n.env", "data/rows": "r", "a.log": "l", ".env": "KEY=sk-secret"}
+    )
+    plant(folder, {"big": LARGE, "cut": LARGE[::-1], "node_modules/x/index.js": "x", "keys": "hidden"})
+    plant(folder, {"env/pyvenv.cfg": "", "env/lib/x.py": "x", "mixed/pyvenv.cfg": "", "mixed/mine.py": "m"})
+    before = picture(folder)
+    either.do(
+        "mv data/rows .; gzip a.log big; : >cut; echo >.env; rm -r node_modules env mixed keys; mkfifo pipe"
+    )
+    either.do("mkdir -p new/__pycache__; touch new/a.py new/__pycache__/a.pyc")
+    listed = either.listed()
+    assert [each.path for each in listed.files if each.ignored] == [".env", "a.log"]
+    assert listed.caches == ("env", "new/__pycache__", "node_modules")
+    assert "pipe" in [each.path for each in listed.unkept]
+    either.undo()
+    lost = {name for name in before if name.startswith(("env", "node_modules", "keys"))}
+    assert picture(folder) == {name: before[name] for name in before.keys() - lost} | {
+        "pipe": picture(folder)["pipe"]
+    }
+    assert b"hidden" not in b"".join(each.read_bytes() for each in either.file.parent.glob("snapshots.*"))
+
+
+def test_an_ignored_file_that_has_changed_again_holds_up_nothing(either):
+    plant(either.folder, {".gitignore": "*.log", "a.log": "1", "code": "old"})
+    either.do("echo 2 >a.log; echo new >code")
+    plant(either.folder, {"a.log": "3"})
+    assert [*map(str, either.undo().left)] == ["a.log (it has changed since)"]
+    assert [(either.folder / name).read_text() for name in ("a.log", "code")] == ["3", "old"]
+
+
+def test_files_can_be_left_out_of_an_undo(either):
+    either.do("mkdir new; echo >new/theirs; echo >new/mine; echo >other")
+    assert either.undo(without=("new/mine",)).deleted == ("new/theirs", "other")
+    assert sorted(picture(either.folder)) == ["new", "new/mine"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "mv file moved; echo lost >moved",
+        "mv file moved; touch -c moved; rm moved",
+        "mv folder moved; truncate -s 1 moved/file",
+        "mv file node_modules/; echo lost >node_modules/file",
+        "mkdir __pycache__; mv file folder __pycache__",
+        "mkdir new; mv file new; echo 'Signature: 8a477f597d28d172789f06886806bc55' >new/CACHEDIR.TAG",
+        "ln file other; echo lost >other",
+        "ln -s folder link; echo lost >link/../link/file",
+        "exec 3<file; echo lost >/dev/fd/3",
+        "cd folder; chmod 600 file; dd if=/dev/zero of=file bs=1 count=1 conv=notrunc; sed -i 1d ../file",
+        "cp -p file copy; rm file; : >copy",
+        "mv file swap; mv folder/file file; mv swap folder/file",
+        "rm -r folder; ln -s . folder",
+    ],
+)
+@pytest.mark.parametrize("size", ["small", "large"])
+def test_a_watched_file_is_saved_however_the_command_gets_at_it(new_bench, line, size):
+    bench, content = new_bench(watches=True), LARGE if size == "large" else LINES.encode()
+    plant(bench.folder, {"file": content, "folder/file": content[::-1], "node_modules/x": ""})
+    before = picture(bench.folder)
+    bench.do(line)
+    bench.shell("rm -rf node_modules/file __pycache__")
+    assert bench.undo().outcome == "done"
+    assert before.items() <= picture(bench.folder).items()
+
+
+def test_moving_or_deleting_large_files_and_undoing_that_copies_nothing(new_bench, monkeypatch):
+    bench = new_bench(watches=True)
+    plant(bench.folder, {"videos/one": LARGE, "videos/two": LARGE[::-1]})
+    inode = (bench.folder / "videos/one").stat().st_ino
+    monkeypatch.setattr(copies, "require_room", lambda *_: pytest.fail("It made a copy."))
+    bench.do("mv videos films")
+    assert bench.ledger.snapshots.size < MIB
+    bench.do("rm films/two")
     bench.undo()
-    assert {"old/kept", "a.log", "big", "build/out", "pipe"} < picture(folder).keys()
-    assert (folder / "notes").read_text() == "n"
-    assert b"secret" not in b"".join(each.read_bytes() for each in bench.file.parent.glob("snap*"))
+    assert (bench.folder / "videos/one").stat().st_ino == inode
+    assert (bench.folder / "videos/two").read_bytes() == LARGE[::-1]
 
 
-@pytest.mark.parametrize(("rule", "kept"), [("/folder/built", ["source"]), ("*", ["built/x", "source"])])
-def test_a_part_of_a_repository_has_its_rules_unless_they_ignore_it_all(bench, rule, kept):
-    plant(bench.folder.parent, {".git/HEAD": "", ".gitignore": rule})
-    with bench.call():
-        plant(bench.folder, {"built/x": "x", "source": "s"})
-    assert [each.path for each in bench.listed().files] == kept
+def test_an_undo_keeps_a_files_other_names(new_bench):
+    bench = new_bench(watches=True)
+    bench.shell("echo old >one; ln one two; echo own >three")
+    bench.do("echo new >one; ln -f one three")
+    bench.undo()
+    assert bench.shell("cat one two three; stat -c %h one").split() == ["old", "old", "own", "2"]
 
 
-def test_the_heaviest_folders_are_skipped_and_named(bench, monkeypatch):
+def test_what_a_watched_call_saved_is_recorded_after_a_crash(new_bench):
+    bench = new_bench(watches=True)
+    plant(bench.folder, {"gone": "g", "cut": "c", "folder/big": LARGE})
+    before = picture(bench.folder)
+    cut_off = bench.watch(lambda: bench.shell("rm gone; : >cut; mv folder moved; touch new"))
+    bench.reopen()
+    bench.ledger.recorder.record(watched.Watched(Originals.left_in(cut_off.originals.folder)), final=True)
+    assert (bench.undo().left, picture(bench.folder)) == ((), before)
+    assert not cut_off.originals.folder.exists()
+
+
+def test_a_scan_names_what_does_not_fit_and_a_call_cannot_hide_a_change_by_growing(bench, monkeypatch):
     monkeypatch.setattr(scan, "SNAPSHOT_FILES", 10)
-    sizes = {"src/vendor": 11, "data": 8, "src": 4}
+    sizes, bench.limit = {"src/vendor": 11, "data": 8, "src": 4}, MIB
     plant(bench.folder, {f"{name}/{number}": "x" for name, count in sizes.items() for number in range(count)})
+    plant(bench.folder, {"src/big": LARGE})
     with bench.call():
-        plant(bench.folder, {"src/0": "y", "data/new": "y"})
+        plant(bench.folder, {"src/0": "y", "data/new": "y", "src/1": LARGE[::-1]})
+    assert bench.unsaved == [f"{bench.folder}/{name}" for name in ("data", "src/big", "src/vendor")]
     listed = bench.listed()
-    assert [each.path for each in listed.skipped] == ["data", "src/vendor"]
-    assert ([each.path for each in listed.files], listed.unkept[0].path) == (["src/0"], "data")
-
-
-def test_a_nested_repository_comes_back_whole_and_no_history_is_rewritten(bench):
-    folder = bench.folder
-    repository(folder, {".gitignore": "HEAD\nrefs"})
-    for name in ("doomed", "staying"):
-        repository(folder / name, {"file": "1"})
-    doomed = picture(folder / "doomed")
-    with bench.call():
-        shutil.rmtree(folder / "doomed")
-        repository(folder / "cloned", {"file": "2"})
-    with bench.call():
-        for place in (folder, folder / "staying", folder / "cloned"):
-            git(place, "commit", "--allow-empty", "--message", "Second")
-    histories = [picture(folder / name) for name in (".git", "staying")]
-    rows = {each.path: (each.how, each.kind) for each in bench.listed().files}
-    assert (rows["doomed/.git"], len(rows)) == (("deleted", "repository"), 4)
-    bench.undo()
-    assert (picture(folder / "doomed"), (folder / "cloned").exists()) == (doomed, False)
-    assert [picture(folder / name) for name in (".git", "staying")] == histories
+    assert ([each.path for each in listed.files], listed.unkept[0].path) == (["src/0", "src/1"], "data")
+    assert (bench.undo().paths, (bench.folder / "src/1").read_text()) == (("src/0", "src/1"), "x")
+    bench.limit = 100 * MIB
+    bench.begin()
+    assert f"{bench.folder}/src/big" not in bench.unsaved
 
 
 def test_the_diff_is_a_patch_and_one_file_can_be_undone_by_either_name(bench, tmp_path):
@@ -225,11 +302,11 @@ def test_the_diff_is_a_patch_and_one_file_can_be_undone_by_either_name(bench, tm
     assert [each.path for each in bench.listed().files if each.undone] == ["now/long"]
 
 
-def test_calls_that_overlap_share_only_what_cannot_be_told_apart(bench):
+def test_calls_that_overlap_share_only_what_cannot_be_told_apart(new_bench):
+    bench = new_bench(watches=True)
     with bench.call("first"):
         plant(bench.folder, {"alone": "1"})
-        with bench.call("writer", target="deep/aimed"):
-            plant(bench.folder, {"deep/aimed": "2"})
+        bench.do(lambda: plant(bench.folder, {"deep/aimed": "2", "alone": "2"}), "writer")
         with bench.call("second"):
             plant(bench.folder, {"whose": "3"})
         bench.undo("writer")
@@ -256,27 +333,39 @@ def test_nothing_is_written_through_a_folder_that_became_a_link(bench, tmp_path)
     assert (bench.undo().outcome, picture(outside)) == ("conflict", {})
 
 
-def test_the_oldest_changes_are_pruned_and_their_room_is_given_back(bench):
+def test_only_old_changes_are_pruned_and_their_room_is_given_back(either, monkeypatch):
+    either.limit = 7 * MIB
     for run in "123456":
-        with bench.call(run) as step:
-            plant(bench.folder, {"data": random.Random(run).randbytes(MIB)})
-        bench.ledger.prune(4 * MIB, step)
-    assert (bench.listed("1").pruned, bench.listed("1").files, bench.undo("6").outcome) == (True, (), "done")
+        either.do(partial(plant, either.folder, {"data": random.Random(run).randbytes(3 * MIB)}), run)
+    either.ledger.prune()
+    assert not either.listed("1").pruned
+    monkeypatch.setattr(ledger, "CHANGES_KEPT_DAYS", 0)
+    either.reopen()
+    either.ledger.prune()
+    assert (either.listed("1").pruned, either.listed("1").files) == (True, ())
     with pytest.raises(UserError, match="no longer kept"):
-        bench.undo(None)
-    bench.reopen()
-    assert bench.file.stat().st_size < 4 * MIB
-    bench.ledger.forget(chat="chat")
-    assert bench.ledger.snapshots.size < MIB
+        either.undo(None)
+    assert sum(each.stat().st_size for each in either.ledger.snapshots.large_files.iterdir()) < 7 * MIB
+    either.ledger.forget(chat="chat")
+    assert [*either.ledger.snapshots.large_files.iterdir()] == []
 
 
-def test_what_had_no_copy_is_not_deleted_under_its_new_name(bench):
-    plant(bench.folder, {".gitignore": ".env\ndata", ".env": "A=1", "data/rows": "1", "notes": "n"})
-    with bench.call():
-        for name in (".env", "data", "notes"):
-            (bench.folder / name).rename(bench.folder / f"{name}.old")
-    assert [each.path for each in bench.undo().left] == [".env", ".env.old", "data", "data.old"]
-    assert sorted(picture(bench.folder)) == [".env.old", ".gitignore", "data.old", "data.old/rows", "notes"]
+def test_a_full_store_keeps_only_the_first_of_a_runs_versions_of_a_large_file(either):
+    either.limit = 5 * MIB
+    plant(either.folder, {"database": LARGE})
+    for _ in range(5):
+        either.do("echo row >>database")
+    either.ledger.prune()
+    assert either.ledger.snapshots.size < 5 * MIB
+    assert (either.undo().left, (either.folder / "database").read_bytes()) == ((), LARGE)
+
+
+def test_what_a_scan_could_not_copy_is_not_deleted_under_its_new_name(bench):
+    bench.limit = MIB
+    plant(bench.folder, {"big": LARGE, "notes": "n"})
+    bench.do("mv big big.old; mv notes notes.old")
+    assert [each.path for each in bench.undo().left] == ["big", "big.old"]
+    assert sorted(picture(bench.folder)) == ["big.old", "notes"]
 
 
 def test_an_undo_says_so_and_writes_nothing_if_its_folder_is_gone_or_a_copy_is_damaged(bench):
@@ -299,7 +388,8 @@ def test_an_undo_says_so_and_writes_nothing_if_its_folder_is_gone_or_a_copy_is_d
 def test_a_call_whose_end_was_not_saved_never_seems_to_have_made_the_whole_folder(bench):
     plant(bench.folder, {"mine": "1"})
     step = bench.begin()
-    bench.ledger.recorder.open.remove(step)  # As a full disk leaves it.
-    bench.ledger.prune(0, step._replace(folder="elsewhere"))
+    bench.limit = 0
+    bench.ledger.prune()
+    bench.limit = MIB
     bench.reopen()
     assert not bench.ledger.recorder.finish(step, shared=True)

@@ -36,9 +36,9 @@ async def test_two_runs_edit_one_folder_and_undoing_one_leaves_the_others_work(a
     second = await turn(
         app, model, shell("sed -i s/four/FOUR/ shared"), call("write", path="new/b", content="b")
     )
-    assert (first.changed, second.changed) == (2, 2)
+    assert (first.changed, second.changed) == (3, 2)
     shown = await app.cli("runs", "diff", first.id)
-    assert ("-one\n+ONE\n" in shown.out, "FOUR" in shown.out, "x.log (ignored)" in shown.err) == (
+    assert ("-one\n+ONE\n" in shown.out, "FOUR" in shown.out, "b/x.log" in shown.out) == (
         True,
         False,
         True,

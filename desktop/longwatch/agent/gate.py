@@ -183,9 +183,18 @@ class Gate:
             raise Denied(f"This call was denied: it is not on this run's tool list, which has {names}.")
 
     async def _run(self, passage: _Passage) -> ToolResult:
-        call, tool = passage.call, passage.tool
+        call, tool, folder = passage.call, passage.tool, passage.scene.folder
         self._log.check_folder()  # An approval can take days.
-        async with self._services.changes.recording(self._log.current, passage.scene.folder, passage.access):
+        can_watch = tool.runs_a_command and await self._services.sandboxes.can_watch(folder)
+        async with contextlib.AsyncExitStack() as stack:
+            changes, run = self._services.changes, self._log.current
+            try:
+                recording = await stack.enter_async_context(
+                    changes.recording(run, call.id, folder, passage.access, can_watch=can_watch)
+                )
+            except Denied as refusal:
+                return self.finish(call, _failure(call, refusal, began=False))
+            passage.scene = dataclasses.replace(passage.scene, recording=recording)
             # Commit first: after a crash, an intent with no result is how we know the call may have run.
             with self._services.store.transaction():
                 if call.id not in self._log.history.paused:

@@ -2,59 +2,74 @@
 
 import contextlib
 import errno
+import hashlib
 import os
 import stat
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Final
+from typing import BinaryIO, Final
 
-from longwatch.core.limits import SNAPSHOT_FILE_BYTES
+from longwatch.core.limits import COMPARED_BYTES, KIB
 from longwatch.core.snapshots import Kind, Node
-from longwatch.store.snapshots import HoldsKey
 from longwatch.system.unlinked import beside, open_file
 
 # Always the same, so that the rewrite which is finished after a crash takes it away. Scans pass over it.
 _DRAFT: Final = ".longwatch-000000000000"
+_SAMPLES: Final = 4
+_SAMPLE_BYTES: Final = 16 * KIB
+_KINDS: Final = {stat.S_IFREG: Kind.FILE, stat.S_IFDIR: Kind.FOLDER, stat.S_IFLNK: Kind.LINK}
+ABSENT: Final = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+"""The errors which say that there is nothing at a path. Below anything but a real folder, nothing is."""
+
+
+def look(path: Path, like: Iterable[Node | None] = ()) -> Node | None:
+    """Describe what is there now. A large file is hashed whole only to compare it with a node that was."""
+    try:
+        with beside(path) as (folder, name):
+            found = os.lstat(name, dir_fd=folder)
+        kind, mode = kind_of(found.st_mode), mode_of(found.st_mode)
+        if kind not in (Kind.FILE, Kind.LINK):
+            return Node(kind, mode)
+        hashed = (each.size for each in like if each and each.mtime is None)
+        if found.st_size <= COMPARED_BYTES or found.st_size in hashed:
+            content = read_content(path, kind)
+            return Node(kind, mode, digest(content), len(content))
+        with open_file(path) as file:
+            return Node(kind, mode, fingerprint(file, found.st_size, found.st_mtime_ns), found.st_size)
+    except OSError as error:
+        return None if error.errno in ABSENT else Node(Kind.UNREADABLE)
 
 
 def read_content(path: Path, kind: Kind) -> bytes:
+    """A file's bytes, or a link's target."""
     if kind is Kind.LINK:
         with beside(path) as (folder, name):
             return os.fsencode(os.readlink(name, dir_fd=folder))
     with open_file(path) as file:
-        size = os.fstat(file.fileno()).st_size
-        content = file.read(min(size, SNAPSHOT_FILE_BYTES) + 1)
-    if len(content) > SNAPSHOT_FILE_BYTES:
-        raise OSError(errno.EFBIG, "it is too large")
-    return content
+        return file.read(os.fstat(file.fileno()).st_size + 1)
 
 
-def look(path: Path, keep: Callable[[bytes], str]) -> Node | None:
-    """What is there now. Below anything but a real folder there is nothing."""
-    try:
-        with beside(path) as (folder, name):
-            found = os.lstat(name, dir_fd=folder)
-        kind = kind_of(found)
-        if kind not in (Kind.FILE, Kind.LINK):
-            return Node(kind, mode_of(found))
-        content = read_content(path, kind)
-        return Node(kind, mode_of(found), keep(content), len(content))
-    except HoldsKey as refusal:
-        return refusal.node
-    except OSError as error:
-        return None if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP) else Node(Kind.UNREADABLE)
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
-def kind_of(found: os.stat_result) -> Kind:
-    if stat.S_ISREG(found.st_mode):
-        return Kind.FILE if found.st_size <= SNAPSHOT_FILE_BYTES else Kind.LARGE
-    return {stat.S_IFDIR: Kind.FOLDER, stat.S_IFLNK: Kind.LINK}.get(stat.S_IFMT(found.st_mode), Kind.SPECIAL)
+def fingerprint(file: BinaryIO, size: int, mtime: int) -> str:
+    """Name a large file's content without reading all of it. See `Node.content`."""
+    samples = hashlib.sha256(b"%d" % size)
+    for number in range(_SAMPLES):
+        file.seek((size - _SAMPLE_BYTES) * number // (_SAMPLES - 1))
+        samples.update(file.read(_SAMPLE_BYTES))
+    return f"{samples.hexdigest()[:32]}@{mtime}"
 
 
-def mode_of(found: os.stat_result) -> int:
-    return stat.S_IMODE(found.st_mode) if kind_of(found) in (Kind.FILE, Kind.FOLDER) else 0
+def kind_of(mode: int) -> Kind:
+    return _KINDS.get(stat.S_IFMT(mode), Kind.SPECIAL)
+
+
+def mode_of(mode: int) -> int:
+    return stat.S_IMODE(mode) if stat.S_ISREG(mode) or stat.S_ISDIR(mode) else 0
 
 
 def remove(path: Path, kind: Kind) -> None:
@@ -62,44 +77,74 @@ def remove(path: Path, kind: Kind) -> None:
         (os.rmdir if kind is Kind.FOLDER else os.unlink)(name, dir_fd=folder)
 
 
-def put(path: Path, node: Node, content: bytes) -> None:
-    """A file or link replaces another at a stroke. A folder is private until `set_mode`."""
+def move(source: Path, target: Path) -> None:
+    with beside(source) as (old_folder, old_name), beside(target) as (new_folder, new_name):
+        os.replace(old_name, new_name, src_dir_fd=old_folder, dst_dir_fd=new_folder)
+
+
+def make_folder(path: Path) -> None:
+    """Make a folder that is private until `set_mode`."""
     with beside(path) as (folder, name):
-        if node.kind is Kind.FOLDER:
-            os.mkdir(name, 0o700, dir_fd=folder)
-            return
+        os.mkdir(name, 0o700, dir_fd=folder)
+
+
+def put(path: Path, node: Node, fill: Callable[[BinaryIO], None], *, target: bytes = b"") -> None:
+    """Put a file, which `fill` writes, or a link to `target` in the place of what is there, atomically."""
+    with beside(path) as (folder, name):
         draft = str(Path(name).with_name(_DRAFT))
         with contextlib.suppress(FileNotFoundError):
             os.unlink(draft, dir_fd=folder)
         try:
             if node.kind is Kind.LINK:
-                os.symlink(os.fsdecode(content), draft, dir_fd=folder)
+                os.symlink(os.fsdecode(target), draft, dir_fd=folder)
             else:
                 with open(draft, "xb", opener=partial(os.open, mode=0o600, dir_fd=folder)) as file:
-                    file.write(content)
-                    file.flush()
-                    _take_over(file.fileno(), name, folder, node.mode)
-                    os.fsync(file.fileno())
+                    fill(file)
+                    _copy_owner(file.fileno(), name, folder)
+                    _finish(file, node, draft)
             os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-        except OSError:
+        except BaseException:
             with contextlib.suppress(OSError):
                 os.unlink(draft, dir_fd=folder)
             raise
 
 
-def _take_over(draft: int, name: str, folder: int | None, mode: int) -> None:
-    if sys.platform != "win32":
-        with contextlib.suppress(OSError):
-            old = os.lstat(name, dir_fd=folder)
-            os.fchown(draft, old.st_uid, old.st_gid)
-        os.fchmod(draft, mode)
+def overwrite(path: Path, node: Node, fill: Callable[[BinaryIO], None]) -> None:
+    """Write into the file that is there, so that its other names get the same bytes."""
+    with beside(path) as (folder, name), open(name, "r+b", opener=partial(_open, folder=folder)) as file:
+        fill(file)
+        file.truncate()
+        _finish(file, node, name)
 
 
-def set_mode(folder: Path, mode: int) -> None:
+def set_mode(path: Path, mode: int) -> None:
     if sys.platform != "win32":
-        with beside(folder) as (above, name):
-            opened = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=above)
+        with beside(path) as (folder, name):
+            opened = _open(name, os.O_RDONLY, folder)
         try:
             os.fchmod(opened, mode)
         finally:
             os.close(opened)
+
+
+def _open(name: str, flags: int, folder: int | None) -> int:
+    if sys.platform != "win32":
+        flags |= os.O_NOFOLLOW | os.O_NONBLOCK
+    return os.open(name, flags, dir_fd=folder)
+
+
+def _copy_owner(draft: int, name: str, folder: int | None) -> None:
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            old = os.lstat(name, dir_fd=folder)
+            os.fchown(draft, old.st_uid, old.st_gid)
+
+
+def _finish(file: BinaryIO, node: Node, name: str) -> None:
+    """Give a written file its mode and sync it. A large one gets its time too, which is part of its name."""
+    file.flush()
+    if sys.platform != "win32":
+        os.fchmod(file.fileno(), node.mode)
+    if node.mtime is not None:
+        os.utime(name if sys.platform == "win32" else file.fileno(), ns=(node.mtime, node.mtime))
+    os.fsync(file.fileno())

@@ -1,19 +1,23 @@
-"""All that is done with the snapshots. It waits on the disk, so it has a thread of its own."""
+"""Lists, undoes and prunes recorded changes. It waits on the disk, so it has a thread of its own."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from longwatch.changes.content_store import ContentStore
+from longwatch.changes.git_data import repository_of
 from longwatch.changes.plan import Plan, planned
 from longwatch.changes.recorder import Recorder
 from longwatch.changes.review import Review
-from longwatch.changes.writing import write
+from longwatch.changes.writing import moves_among, write
 from longwatch.core import wording
 from longwatch.core.changes import ChangeSet, Rewrite, Scope, Unkept
 from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
-from longwatch.core.limits import LISTED_CHANGES, PATCH_CHARACTERS
+from longwatch.core.limits import CHANGES_KEPT_DAYS, LISTED_CHANGES, PATCH_CHARACTERS
 from longwatch.core.snapshots import Edit
 from longwatch.store.snapshots import Snapshots, Step
 
@@ -26,10 +30,13 @@ class Terms(NamedTuple):
 
 class Ledger:
     def __init__(
-        self, file: Path, private: Callable[[Path], Iterable[Path]], mask: Callable[[str], str]
+        self, file: Path, private: Callable[[str], Collection[str]], limit: Callable[[], int]
     ) -> None:
-        self.snapshots = Snapshots(file, mask)
-        self.recorder = Recorder(self.snapshots, private)
+        """`private` gives what must not be copied out of a folder, and `limit` the store's size in bytes."""
+        self.snapshots = Snapshots(file)
+        self.recorder = Recorder(self.snapshots, private, limit)
+        self._limit = limit
+        self._size_when_pruned = 0
 
     def count(self, step: Step) -> dict[str, int]:
         """How many files its run has changed, and the run that leads that one's crew."""
@@ -46,11 +53,13 @@ class Ledger:
 
     def list(self, chat: Chat, scope: Scope) -> ChangeSet:
         with self._reviewing(chat, scope) as review:
-            rows, skipped = review.rows_of(scope.paths), self.snapshots.skipped(chat.folder)
+            rows = sorted(review.rows_of(scope), key=lambda row: review.rank(row.edit))
+            skipped = self.snapshots.skipped(chat.folder)
             return ChangeSet(
                 files=tuple(map(review.change, rows[:LISTED_CHANGES])),
                 more=len(rows[LISTED_CHANGES:]),
-                unkept=review.unkept(scope.paths)[:LISTED_CHANGES],
+                unkept=review.unkept(scope)[:LISTED_CHANGES],
+                caches=review.caches(scope)[:LISTED_CHANGES],
                 skipped=tuple(
                     Unkept(path=review.name(path), why=why) for path, why in skipped[:LISTED_CHANGES]
                 ),
@@ -60,7 +69,7 @@ class Ledger:
     def diff(self, chat: Chat, scope: Scope) -> str:
         parts, length = [], 0
         with self._reviewing(chat, scope) as review:
-            for row in review.rows_of(scope.paths):
+            for row in review.rows_of(scope):
                 parts.append(review.diff(row))
                 if (length := length + len(parts[-1])) > PATCH_CHARACTERS:
                     limit = wording.size(PATCH_CHARACTERS)
@@ -77,54 +86,77 @@ class Ledger:
                     "Some of these changes are no longer kept, so they cannot be taken back as a whole. "
                     "Choose files, or a later message. keep_mib under [changes] sets how much is kept."
                 )
-            edits = [each for each in review.narrowed(scope.paths) if each.undone != terms.undo]
-            plan = planned([each.backwards for each in edits[::-1]] if terms.undo else edits, self.snapshots)
-            result = _foreseen(plan, review, review.unkept(scope.paths) if terms.undo else ())
+            edits = [each for each in review.narrowed(scope) if each.undone != terms.undo]
+            ordered = [each.backwards for each in edits[::-1]] if terms.undo else edits
+            # A log or a build's output that has been written to again does not hold up the rest.
+            plan = planned(ordered, review.contents, lambda path: review.is_ignored(Edit(path, None, None)))
+            result = _foreseen(plan, review, review.unkept(scope) if terms.undo else ())
             shared = {each.path for each in edits if each.shared and each.path in plan.writes}
             if terms.undo and shared and not (terms.confirmed or plan.conflicts):
                 return result.but(outcome="shared", paths=review.names(shared))
             if plan.conflicts or terms.trial:
                 return result
+            _save_for(plan, review.contents)
             step = self._commit_to(plan, Step(chat.folder, chat.id, None, 0))
-            self.snapshots.mark((each for each in edits if each.path not in plan.in_use), step)
-        return _with_left(result, self._carry_out(step), review)
+            done = (
+                each for each in edits if plan.left.keys().isdisjoint((each.path, repository_of(each.path)))
+            )
+            self.snapshots.mark(done, step)
+        return _with_left(result, self._carry_out(step, review.contents), review)
 
-    def apply(self, step: Step, edits: Callable[[Callable[[bytes], str]], Sequence[Edit]]) -> Rewrite:
+    def apply(self, step: Step, edits: Callable[[ContentStore], Sequence[Edit]]) -> Rewrite:
         """Make edits that were made elsewhere, and record them as that step's."""
         review = Review((), step.folder, self.snapshots)
         with self.snapshots.transaction():
-            plan = planned(edits(self.snapshots.keep), self.snapshots)
+            plan = planned(edits(review.contents), review.contents)
             if plan.conflicts:
                 return _foreseen(plan, review, ())
+            _save_for(plan, review.contents)
             self.snapshots.add_edits(self.snapshots.add_step(step, "closed"), plan.writes.values())
             writing = self._commit_to(plan, step)
-        plan.in_use.clear()
-        return _with_left(_foreseen(plan, review, ()), self._carry_out(writing), review)
+        plan.left = {path: why for path, why in plan.left.items() if not Path(path).is_dir()}
+        return _with_left(_foreseen(plan, review, ()), self._carry_out(writing, review.contents), review)
 
     def finish_rewrites(self) -> Iterator[tuple[Step, Rewrite]]:
         """Those that a crash cut off."""
         for step in self.snapshots.steps("writing"):
-            review = Review((), step.folder, self.snapshots)
-            paths = review.names(each.path for each in self.snapshots.edits_of(step))
-            yield step, _with_left(Rewrite(outcome="done", paths=paths), self._carry_out(step), review)
+            review = Review(self.snapshots.edits_of(step), step.folder, self.snapshots)
+            result = Rewrite(outcome="done", paths=review.names(each.path for each in review.edits))
+            yield step, _with_left(result, self._carry_out(step, review.contents), review)
 
-    def prune(self, limit: int, newest: Step) -> None:
-        """The calls under way and the newest stay, whatever they take."""
-        if self.snapshots.size > limit:
-            self.recorder.forget()
-            with self.snapshots.transaction():
+    def prune(self, folder_in_use: str = "") -> None:
+        """Bring the store back under its limit, as far as that takes no change of the last days."""
+        limit, size = self._limit(), self.snapshots.size
+        # Pruning again is no use until more has come.
+        if size > limit and size > self._size_when_pruned + limit / 10:
+            in_use = [folder_in_use, *(step.folder for step in self.recorder.open)]
+            before = time.time() - CHANGES_KEPT_DAYS * 24 * 3600
+            with self._dropping():
+                self.snapshots.drop_superseded()
                 self.snapshots.sweep()
-                # To well below it, or each call from now on would sweep.
-                while self.snapshots.size > limit * 0.8 and self.snapshots.drop_oldest(
-                    [*self.snapshots.steps("open"), newest]
-                ):
+                while self.snapshots.size > limit * 0.8 and self.snapshots.drop_oldest(before, in_use):
                     self.snapshots.sweep()
+            self._size_when_pruned = self.snapshots.size
+        self._size_when_pruned = min(self._size_when_pruned, size)
 
-    def forget(self, *, chat: str = "", folder: str = "") -> None:
+    def forget(self, *, chat: str = "", folders: Sequence[str] = ()) -> None:
+        """Drop all that is kept for a chat, or about some folders."""
+        in_use = [step.folder for step in self.recorder.open if step.chat != chat]
+        with self._dropping():
+            if chat:
+                self.snapshots.forget_chat(chat, in_use)
+            for folder in folders:
+                self.snapshots.forget_folder(folder)
+            self.snapshots.sweep()
+        if chat:
+            self.snapshots.scrub(chat)
+
+    @contextlib.contextmanager
+    def _dropping(self) -> Iterator[None]:
         self.recorder.forget()
         with self.snapshots.transaction():
-            self.snapshots.forget_chat(chat)
-            self.snapshots.forget_folder(folder)
+            yield
+        self.snapshots.delete_dropped_files()
 
     @contextlib.contextmanager
     def _reviewing(self, chat: Chat, scope: Scope) -> Iterator[Review]:
@@ -132,34 +164,50 @@ class Ledger:
             yield Review(self.snapshots.edits(chat.id, scope.run, scope.since), chat.folder, self.snapshots)
 
     def _commit_to(self, plan: Plan, step: Step) -> Step:
-        for edit in plan.writes.values():
-            self.snapshots.content(edit.after)  # Damage must show before anything is deleted.
         step = self.snapshots.add_step(step, "writing")
         self.snapshots.add_edits(step, plan.writes.values())
         return step
 
-    def _carry_out(self, step: Step) -> dict[str, str]:
+    def _carry_out(self, step: Step, contents: ContentStore) -> dict[str, str]:
         edits = self.snapshots.edits_of(step)
-        paths = [each.path for each in edits]
-        self.recorder.catch_up(paths, ours=False)
-        left = write(edits, self.snapshots.content)
-        self.recorder.catch_up(paths, ours=True)
+        left = write(edits, contents, Path(step.folder, f".longwatch-{step.id:012x}"))
+        self.recorder.catch_up([each for each in edits if each.path not in left])
         with self.snapshots.transaction():
             self.snapshots.end_rewrite(step, left)
         return left
+
+
+def _save_for(plan: Plan, contents: ContentStore) -> None:
+    """Save what the plan would destroy, so that it can be redone, and the small files that it will need."""
+    edits = [*plan.writes.values()]
+    moves = moves_among(edits)
+    sources = {*moves.values()}
+    copied = Counter(each.after.content for each in edits if each.after and each.path not in moves)
+    for path, before, after, _, in_place, *_ in edits:
+        with contextlib.suppress(OSError):  # What has no copy is deleted only by way of the trash.
+            stays = before and after and before.content == after.content
+            is_moved = before and path in sources and not copied[before.content]
+            if before and not (stays or is_moved or contents.is_saved(before)):
+                contents.save(before, Path(path), may_link=not (in_place or path in sources))
+            if after and after.mtime is None and path not in moves and not contents.is_saved(after):
+                contents.keep(contents.read(after))
 
 
 def _foreseen(plan: Plan, review: Review, unkept: Sequence[Unkept]) -> Rewrite:
     if plan.conflicts:
         return Rewrite(outcome="conflict", paths=review.names(plan.conflicts))
     written = {path for path, edit in plan.writes.items() if edit.before != edit.after}
-    in_use = (Unkept(path=name, why="it holds other files") for name in review.names(plan.in_use))
+    deleted = (
+        path for path in written if plan.writes[path].after is None and repository_of(path) in (None, path)
+    )
+    left = (Unkept(path=review.name(path), why=why) for path, why in sorted(plan.left.items()))
     return Rewrite(
         outcome="done" if written else "nothing",
         paths=review.names(written),
-        deleted=review.names(path for path in written if plan.writes[path].after is None),
+        deleted=review.names(deleted),
         merged=review.names(plan.merged),
-        left=(*unkept, *in_use),
+        refs=tuple(plan.refs[:LISTED_CHANGES]),
+        left=(*unkept, *left),
     )
 
 

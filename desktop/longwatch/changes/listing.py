@@ -29,7 +29,8 @@ class Listing:
     def weight_of(self, name: str) -> "Weight":
         if name in self.folders:
             return Weight(self.folders[name].weight.files + 1, self.folders[name].weight.size)
-        return Weight(self.nodes[name].kind in KEPT, self.nodes[name].size)
+        is_linked = name.startswith("pack-")  # Git's packs are saved as hard links, which take no space.
+        return Weight(self.nodes[name].kind in KEPT, 0 if is_linked else self.nodes[name].size)
 
     def seen(self, name: str) -> Seen | None:
         if inner := self.folders.get(name):
@@ -76,8 +77,10 @@ class Difference(NamedTuple):
         changed = before != after
         if edit.unkept and self.old and self.new:
             kinds = {self.old.node.kind, self.new.node.kind}
-            if Kind.IGNORED in kinds or kinds == {Kind.LARGE}:  # A new .gitignore alone changes no file.
+            if kinds in ({Kind.CACHE}, {Kind.LARGE}):
                 changed = self.old.stamp != self.new.stamp
+            elif kinds & {Kind.IGNORED, Kind.REPOSITORY}:  # Format 1 did not look at these.
+                changed = False
         return edit if changed and self.is_known else None
 
 

@@ -1,31 +1,39 @@
 """One file's change as git writes it, so that `git apply` takes it."""
 
-from collections.abc import Callable, Iterator
-from typing import Final, Literal, TypeAlias
+from collections.abc import Iterator
+from typing import Final, Literal
 
+from longwatch.changes.content_store import ContentStore, NoCopy
 from longwatch.core.diffs import patch
-from longwatch.core.limits import COMPARED_BYTES
+from longwatch.core.limits import COMPARED_BYTES, KIB
 from longwatch.core.snapshots import Kind, Node, is_a
 from longwatch.system.files import TextFile
-
-Content: TypeAlias = Callable[[Node | None], bytes]
 
 _GIT_MODES: Final = {Kind.FILE: 0o100000, Kind.LINK: 0o120000}
 
 
-def hunks(before: Node | None, after: Node | None, content: Content) -> list[str] | Literal["binary", "long"]:
+def hunks(
+    before: Node | None, after: Node | None, contents: ContentStore
+) -> list[str] | Literal["binary", "long", "missing"]:
     """Their lines, or else why the two cannot be compared."""
-    if any(each and each.size > COMPARED_BYTES for each in (before, after)):
-        return "binary" if b"\0" in content(after or before) else "long"
-    old, new = (TextFile.decode(content(each)) for each in (before, after))
+    if before and after and before.content == after.content and before.size <= COMPARED_BYTES:
+        return []
+    try:
+        if any(each and each.size > COMPARED_BYTES for each in (before, after)):
+            return "binary" if b"\0" in contents.read(after or before, 8 * KIB) else "long"
+        old, new = (TextFile.decode(contents.read(each)) for each in (before, after))
+    except NoCopy:
+        return "missing"
     return [*patch(old.mark + old.text, new.mark + new.text)] if old and new else "binary"
 
 
-def lines(old: str, new: str, before: Node | None, after: Node | None, content: Content) -> Iterator[str]:
+def lines(
+    old: str, new: str, before: Node | None, after: Node | None, contents: ContentStore
+) -> Iterator[str]:
     """From its old name and its new. Git has no word for a folder."""
     before, after = (None if is_a(each, Kind.FOLDER) else each for each in (before, after))
     if before and after and before.kind is not after.kind:
-        yield from lines(old, new, before, None, content)
+        yield from lines(old, new, before, None, contents)
         before = None
     if not (before or after):
         return
@@ -37,7 +45,7 @@ def lines(old: str, new: str, before: Node | None, after: Node | None, content: 
     if before and after and before.content == after.content:
         return
     a, b = (a if before else "/dev/null"), (b if after else "/dev/null")
-    if isinstance(body := hunks(before, after, content), str):
+    if isinstance(body := hunks(before, after, contents), str):
         yield f"{'Binary files' if body == 'binary' else 'Files'} {a} and {b} differ"
     elif body:
         tab = "\t" * (" " in old + new)

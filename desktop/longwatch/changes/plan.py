@@ -4,20 +4,17 @@ An undo plans its edits backwards. A redo and the applying of a worktree plan th
 """
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from longwatch.changes.disk import look
-from longwatch.changes.merge import merged
+from longwatch.changes.caches import is_cache
+from longwatch.changes.chains import Conflict, chains, through
+from longwatch.changes.content_store import ContentStore
+from longwatch.changes.git_data import repository_of
+from longwatch.changes.git_plan import plan_repository
 from longwatch.core.snapshots import Edit, Kind, Node, is_a
-from longwatch.store.snapshots import Snapshots
 from longwatch.system.unlinked import list_folder
-
-
-class Conflict(Exception):
-    """An edit and a later one cannot both hold."""
 
 
 @dataclass
@@ -26,85 +23,87 @@ class Plan:
     """From what is there to what is to be."""
     merged: set[str] = field(default_factory=set)
     conflicts: set[str] = field(default_factory=set)
-    in_use: set[str] = field(default_factory=set)
-    """Folders that would go, but for the other things in them."""
+    """While there is one, nothing is written."""
+    left: dict[str, str] = field(default_factory=dict)
+    """What stays as it is without holding up the rest, each with the reason."""
+    refs: list[str] = field(default_factory=list)
+    """What happens to git's refs, in words."""
 
 
-def planned(edits: Sequence[Edit], snapshots: Snapshots) -> Plan:
+def planned(
+    edits: Sequence[Edit], contents: ContentStore, may_stay: Callable[[str], bool] = lambda _: False
+) -> Plan:
+    """A conflict in a path that `may_stay` leaves that path alone, and lets the others be written."""
     plan = Plan()
-    for path, chain in chains(edits).items():
-        now = look(Path(path), snapshots.keep)
-        try:
-            then = through(now, chain, snapshots)
-        except Conflict:
-            plan.conflicts.add(path)
-            continue
-        if then != now:
-            plan.writes[path] = Edit(path, now, then)
-        if then and chain[-1].after and then != now and then.content != chain[-1].after.content:
-            plan.merged.add(path)
+    repositories: dict[str, dict[str, list[Edit]]] = {}
+    found = chains(edits)
+    for path, chain in found.items():
+        if (top := repository_of(path)) and (
+            top != path or is_a(chain[0].before or chain[0].after, Kind.FOLDER)
+        ):
+            repositories.setdefault(top, {})[path] = chain
+        else:
+            _plan_path(plan, path, chain, contents)
+    for top, inside in repositories.items():
+        part = plan_repository(top, inside, contents)
+        plan.writes |= part.writes
+        plan.left |= part.left
+        plan.refs += part.moves
+    _leave_what_has_no_copy(plan, contents)
     _spare_folders_in_use(plan)
-    _check_parents(plan, lambda path: look(Path(path), lambda _: ""))
+    _check_parents(plan, contents)
+    for path in [*filter(may_stay, plan.conflicts)]:
+        plan.conflicts.remove(path)
+        plan.writes.pop(path, None)
+        plan.left[path] = "it has changed since"
     return plan
 
 
-def chains(edits: Iterable[Edit]) -> dict[str, list[Edit]]:
-    """Each path's edits. Those with no other writer's between them become one, which may be none."""
-    found: defaultdict[str, list[Edit]] = defaultdict(list)
-    for edit in edits:
-        chain = found[edit.path]
-        if chain and chain[-1].after == edit.before:
-            last = chain.pop()
-            edit = edit._replace(before=last.before, shared=edit.shared or last.shared)
-        if edit.before != edit.after:
-            chain.append(edit)
-    return {path: chain for path, chain in found.items() if chain}
+def _plan_path(plan: Plan, path: str, chain: Sequence[Edit], contents: ContentStore) -> None:
+    now = contents.look(path, (each.before for each in chain))
+    try:
+        then = through(now, chain, contents)
+    except Conflict:
+        plan.conflicts.add(path)
+        return
+    if then != now:
+        plan.writes[path] = Edit(path, now, then, in_place=all(each.in_place for each in chain))
+        if then and chain[-1].after and then.content != chain[-1].after.content:
+            plan.merged.add(path)
 
 
-def through(node: Node | None, chain: Iterable[Edit], snapshots: Snapshots) -> Node | None:
-    for edit in chain:
-        node = _edited(node, edit.before, edit.after, snapshots)
-    return node
-
-
-def _edited(now: Node | None, before: Node | None, after: Node | None, snapshots: Snapshots) -> Node | None:
-    if now and before and after and now.kind is before.kind is after.kind:
-        mode = (now.mode & ~(before.mode ^ after.mode)) | (after.mode & (before.mode ^ after.mode))
-        if after.content in (before.content, now.content):
-            return now._replace(mode=mode)
-        if now.content == before.content:
-            return after._replace(mode=mode)
-        texts = map(snapshots.content, (before, now, after))
-        if now.kind is Kind.FILE and (content := merged(*texts)) is not None:
-            return Node(Kind.FILE, mode, snapshots.keep(content), len(content))
-    elif _alike(now, before):
-        return after
-    elif _alike(now, after):
-        return now
-    raise Conflict
-
-
-def _alike(one: Node | None, other: Node | None) -> bool:
-    return (one and (one.kind, one.content)) == (other and (other.kind, other.content))
+def _leave_what_has_no_copy(plan: Plan, contents: ContentStore) -> None:
+    """Also finds damage in the store, which must show before anything is deleted."""
+    for path, edit in [*plan.writes.items()]:
+        if edit.after and not contents.is_saved(edit.after) and not contents.place_of(edit.after):
+            del plan.writes[path]
+            plan.left[path] = "no copy of it is left"
 
 
 def _spare_folders_in_use(plan: Plan) -> None:
+    """A folder goes only if all in it goes. Caches go with it."""
     for path in sorted(plan.writes, reverse=True):
         edit = plan.writes[path]
         if is_a(edit.before, Kind.FOLDER) and not is_a(edit.after, Kind.FOLDER):
-            inside = (plan.writes.get(str(Path(path, name))) for name, _ in list_folder(Path(path)))
-            if not all(each and each.after is None for each in inside):
-                del plan.writes[path]
-                (plan.conflicts if edit.after else plan.in_use).add(path)
+            inside = {str(Path(path, name)): is_folder for name, is_folder in list_folder(Path(path))}
+            staying = [each for each in inside if each not in plan.writes or plan.writes[each].after]
+            if all(inside[each] and is_cache(each) for each in staying):
+                plan.writes |= {each: Edit(each, Node(Kind.CACHE), None) for each in staying}
+                continue
+            del plan.writes[path]
+            if edit.after:
+                plan.conflicts.add(path)
+            else:
+                plan.left[path] = "it holds other files"
 
 
-def _check_parents(plan: Plan, there: Callable[[str], Node | None]) -> None:
+def _check_parents(plan: Plan, contents: ContentStore) -> None:
     """A folder that may not be written to is planned too, so that it gets its mode back after a crash."""
     parents: dict[str, Node | None] = {}
     for path, edit in [*plan.writes.items()]:
         above = os.path.dirname(path)  # noqa: PTH120 - there may be 50,000 of these
         if above not in parents:
-            parents[above] = plan.writes[above].after if above in plan.writes else there(above)
+            parents[above] = plan.writes[above].after if above in plan.writes else contents.look(above)
         parent = parents[above]
         if edit.after and not is_a(parent, Kind.FOLDER):
             plan.conflicts.add(path)

@@ -1,54 +1,105 @@
-"""Scanning folders around calls, and giving each change to the calls that could have made it."""
+"""Records what calls change: a watched call by the paths that it touched, any other by scans around it."""
 
 import os
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, partial
-from pathlib import Path
 from typing import Final
 
+from longwatch.changes.content_store import ContentStore
+from longwatch.changes.git_data import by_meaning
 from longwatch.changes.listing import Difference, Listing, differences
 from longwatch.changes.scan import Scan, stamp_of
-from longwatch.core.snapshots import KEPT, Edit
+from longwatch.changes.watched import Watched
+from longwatch.core.snapshots import KEPT, Edit, Kind
 from longwatch.store.snapshots import Snapshots, Step
 
 _FOLDERS_IN_MEMORY: Final = 8
 
 
 class Recorder:
-    def __init__(self, snapshots: Snapshots, private: Callable[[Path], Iterable[Path]]) -> None:
-        """`private` gives what must not be copied out of a folder."""
+    def __init__(
+        self, snapshots: Snapshots, private: Callable[[str], Collection[str]], limit: Callable[[], int]
+    ) -> None:
+        """`private` gives what must not be copied out of a folder, and `limit` the most bytes to copy."""
         self.open = snapshots.steps("open")
+        """The scanned calls that are under way."""
+        self._background: set[int] = set()
         self._snapshots = snapshots
         self._private = private
+        self._limit = limit
         self._listings: dict[str, Listing] = {}
 
-    def begin(self, step: Step, given_up: threading.Event) -> Step:
-        """Once this returns, what the call may destroy is safe on disk."""
+    def record(self, watched: Watched, *, final: bool) -> bool:
+        """Record the changes that a watched call has finished making. Returns whether there were any."""
+        step, contents = watched.originals.step, ContentStore(self._snapshots)
         with self._snapshots.transaction():
-            listing = self._look(step.folder, _paths(step), given_up=given_up)
+            edits, waiting = watched.settle(contents, final=final)
+            by_root: dict[str, list[Edit]] = {}
+            for edit in by_meaning(edits, ContentStore(self._snapshots, edits)):
+                root = (
+                    step.folder
+                    if edit.path.startswith(step.folder + os.sep)
+                    else watched.originals.bounds.roots[-1]
+                )
+                by_root.setdefault(root, []).append(
+                    edit._replace(shared=True) if edit.path in watched.shared else edit
+                )
+            for root, own in by_root.items():
+                self._snapshots.add_edits(self._snapshots.add_step(step._replace(folder=root), "closed"), own)
+        if final:
+            watched.originals.discard()
+        elif edits or len(waiting) < len(watched.originals.paths):
+            watched.originals.release(waiting)
+        self.catch_up(edits)
+        return bool(by_root)
+
+    def prepare(self, folder: str, given_up: threading.Event) -> list[str]:
+        """Copy what a scanned call might destroy. Returns what could not be copied, for want of space."""
+        with self._snapshots.transaction():
+            listing, unsaved = self._look(folder, None, given_up=given_up)
+            too_large = [
+                f"{folder}/{path}" for path, why in self._snapshots.skipped(folder) if why is Kind.LARGE
+            ]
+        self._remember(folder, listing)
+        return sorted([*too_large, *unsaved])
+
+    def begin(self, step: Step, *, in_background: bool = False) -> Step:
+        """Start a scanned call, after `prepare`. One in the background gets what no other call claims."""
+        with self._snapshots.transaction():
+            if step.folder not in self._listings:  # Its copy was dropped since, as when a chat is deleted.
+                self._remember(step.folder, self._look(step.folder, None)[0])
             step = self._snapshots.add_step(step, "open")
-        self._remember(step.folder, listing)
         self.open.append(step)
+        if in_background:
+            self._background.add(step.id)
         return step
 
+    def scan(self, folder: str) -> bool:
+        """Record what the calls under way there have changed so far. Returns whether anything has."""
+        with self._snapshots.transaction():
+            old, (listing, _) = self._listings.get(folder), self._look(folder, None)
+        self._remember(folder, listing)
+        return listing is not old
+
     def finish(self, step: Step, *, shared: bool) -> bool:
-        """Whether it changed anything."""
+        """End a scanned call. Returns whether it changed anything."""
         try:
             with self._snapshots.transaction():
-                listing = self._look(step.folder, _paths(step))
+                listing, _ = self._look(step.folder, [step.target] if step.target else None)
                 changed = self._snapshots.close_step(step, shared=shared)
         finally:
             self.open.remove(step)
+            self._background.discard(step.id)
         self._remember(step.folder, listing)
         return changed
 
-    def catch_up(self, paths: Collection[str], *, ours: bool) -> None:
-        """Before and after a rewrite, so that a call under way is not taken to have made it."""
+    def catch_up(self, edits: Sequence[Edit]) -> None:
+        """Note edits whose maker is known, so that no scanned call is taken to have made them."""
         for folder in {step.folder for step in self.open}:
-            if within := [path for path in paths if Path(path).parent.is_relative_to(folder)]:
+            if within := {each.path: each for each in edits if each.path.startswith(folder + os.sep)}:
                 with self._snapshots.transaction():
-                    listing = self._look(folder, within, by_calls=not ours)
+                    listing, _ = self._look(folder, within, known=within)
                 self._remember(folder, listing)
 
     def forget(self) -> None:
@@ -60,35 +111,30 @@ class Recorder:
         folder: str,
         paths: Iterable[str] | None,
         *,
-        by_calls: bool = True,
+        known: dict[str, Edit] | None = None,
         given_up: threading.Event | None = None,
-    ) -> Listing:
-        calls = [step for step in self.open if step.folder == folder]
+    ) -> tuple[Listing, list[str]]:
+        calls, contents = [step for step in self.open if step.folder == folder], ContentStore(self._snapshots)
         old = self._listings.get(folder) or Listing.restored(self._snapshots.last_seen(folder))
-        private = cache(partial(self._private_in, folder))
-        scan = Scan(folder, private, self._snapshots.keep, sticky=bool(calls), given_up=given_up)
+        private = cache(partial(self._private, folder))
+        scan = Scan(folder, private, contents, self._limit(), sticky=bool(calls), given_up=given_up)
         new = scan.of(old, paths)
         found = [*differences(old, new)]
+        if calls:
+            edits = _less(_edits(found, folder), known or {})
+            makers = [step for step in calls if step.id not in self._background] or calls
+            shared = len(makers) > 1 or makers[0].id in self._background
+            meant = by_meaning((edit._replace(shared=shared) for edit in edits), contents)
+            for step in makers:
+                self._snapshots.add_edits(step, meant)
         self._snapshots.see(folder, {each.path: each.new for each in found})
-        if calls and by_calls:
-            edits = [(edit, _makers(edit, calls)) for edit in _edits(found, folder)]
-            for step in calls:
-                own = (edit._replace(shared=len(makers) > 1) for edit, makers in edits if step in makers)
-                self._snapshots.add_edits(step, own)
-        return new
-
-    def _private_in(self, folder: str) -> set[str]:
-        return set(map(str, self._private(Path(folder))))
+        return new, scan.unsaved
 
     def _remember(self, folder: str, listing: Listing) -> None:
         self._listings.pop(folder, None)
         self._listings[folder] = listing
         if len(self._listings) > _FOLDERS_IN_MEMORY:
             del self._listings[next(iter(self._listings))]
-
-
-def _paths(step: Step) -> list[str] | None:
-    return [step.target] if step.target else None
 
 
 def _edits(found: list[Difference], folder: str) -> Iterator[Edit]:
@@ -103,6 +149,10 @@ def _edits(found: list[Difference], folder: str) -> Iterator[Edit]:
             yield edit
 
 
-def _makers(edit: Edit, calls: list[Step]) -> list[Step]:
-    aimed = [step for step in calls if step.target and Path(step.target).is_relative_to(edit.path)]
-    return aimed or [step for step in calls if not step.target]
+def _less(edits: Iterable[Edit], known: dict[str, Edit]) -> Iterator[Edit]:
+    """What had happened to each path before its known edit."""
+    for edit in edits:
+        if edit.path not in known:
+            yield edit
+        elif edit.before != known[edit.path].before:
+            yield edit._replace(after=known[edit.path].before)

@@ -2,22 +2,33 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import product
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Final, NamedTuple
 
 from longwatch.changes import patch
-from longwatch.changes.plan import Conflict, chains, through
-from longwatch.core.changes import FileChange, Unkept
+from longwatch.changes.chains import Conflict, chains, through
+from longwatch.changes.content_store import ContentStore, NoCopy
+from longwatch.changes.git_data import GIT, Part, classify, matters, repository_of
+from longwatch.changes.git_plan import ref_change
+from longwatch.core.changes import FileChange, Scope, Unkept
 from longwatch.core.limits import COMPARED_BYTES
 from longwatch.core.snapshots import Edit, Kind, Node, is_a
 from longwatch.store.snapshots import Snapshots
 from longwatch.system.files import showing_strays
+from longwatch.system.gitignore import GitIgnore
 
-_GIT: Final = f"{os.sep}.git"
 _MOST_PAIRS_TO_COMPARE: Final = 400
+_MOST_DETAILS: Final = 50
+_FOLDER: Final = Node(Kind.FOLDER)
+_IN_WORDS: Final = {
+    Part.INDEX: "What is staged changed",
+    Part.OBJECT: "Objects were packed or deleted",
+    Part.LOG: "Entries were dropped from the stash or the reflog",
+    Part.REFTABLE: "Refs changed",
+}
 
 
 class Row(NamedTuple):
@@ -28,58 +39,77 @@ class Row(NamedTuple):
 class Review:
     def __init__(self, edits: Sequence[Edit], folder: str, snapshots: Snapshots) -> None:
         self._folder = folder
-        self._snapshots = snapshots
-        self.edits = _without_history([each for each in edits if not each.unkept])
-        """Those that can be undone."""
         self._unkept = {each.path: why for each in edits if (why := each.unkept)}
+        self.edits = [each for each in edits if not each.unkept] if self._unkept else edits
+        """Those that can be undone."""
+        self.contents = ContentStore(snapshots, self.edits)
 
     def name(self, path: str) -> str:
         return showing_strays(path.removeprefix(self._folder + os.sep)).replace(os.sep, "/")
 
     def names(self, paths: Iterable[str]) -> tuple[str, ...]:
-        """A nested repository's `.git` stands for all in it, and a folder is not named beside its files."""
-        paths = {_repository_of(path) or path for path in paths}
+        """A repository's `.git` stands for all in it, and a folder is not named beside its files."""
+        paths = {repository_of(path) or path for path in paths}
         return tuple(map(self.name, sorted(paths - {_parent(path) for path in paths})))
 
-    def unkept(self, wanted: Sequence[str] = ()) -> tuple[Unkept, ...]:
+    def unkept(self, scope: Scope) -> tuple[Unkept, ...]:
         found = (Unkept(path=self.name(path), why=why) for path, why in sorted(self._unkept.items()))
-        return tuple(each for each in found if not wanted or _is_among(each.path, wanted))
+        matches = _matcher(scope)
+        return tuple(each for each in found if each.why != Kind.CACHE and matches(each.path))
 
-    def narrowed(self, wanted: Sequence[str]) -> list[Edit]:
-        """The edits of these paths, and those that made or removed the folders above them."""
-        if not wanted:
+    def caches(self, scope: Scope) -> tuple[str, ...]:
+        names = (self.name(path) for path, why in sorted(self._unkept.items()) if why is Kind.CACHE)
+        return tuple(filter(_matcher(scope), names))
+
+    def is_ignored(self, edit: Edit) -> bool:
+        is_folder = is_a(edit.after or edit.before, Kind.FOLDER)
+        return not repository_of(edit.path) and self._gitignore.ignores(edit.path, is_folder=is_folder)
+
+    def rank(self, edit: Edit) -> int:
+        """Where a row goes in a list: the files first, then repositories, then what git ignores."""
+        return 1 if edit.path.endswith(GIT) else 2 * self.is_ignored(edit)
+
+    def narrowed(self, scope: Scope) -> Sequence[Edit]:
+        """The edits of the scope's paths, and those that made or removed the folders above them."""
+        if not (scope.paths or scope.without):
             return self.edits
-        paths = {each.path for each in self.edits if _is_among(self.name(each.path), wanted)}
-        for row in self.rows:
+        matches = _matcher(scope)
+        paths = {each.path for each in self.edits if matches(self.name(each.path))}
+        for row in self.rows if scope.paths else ():
             paths |= {row.was, row.edit.path} if row.was and paths & {row.was, row.edit.path} else set()
         above = {str(parent) for path in paths for parent in Path(path).parents}
         return [each for each in self.edits if each.path in paths or (each.path in above and _turns(each))]
 
-    def rows_of(self, wanted: Sequence[str]) -> list[Row]:
-        paths = {each.path for each in self.narrowed(wanted)}
+    def rows_of(self, scope: Scope) -> list[Row]:
+        paths = {repository_of(each.path) or each.path for each in self.narrowed(scope)}
         return [row for row in self.rows if row.edit.path in paths]
 
     @cached_property
     def nets(self) -> list[Edit]:
         """One for each path that is worth a row. Its edits that are in force hide those that were undone."""
-        nets = {
-            path: net
-            for undone in (True, False)
-            for path, chain in chains(each for each in self.edits if each.undone == undone).items()
-            if (net := self._net(chain)).before != net.after
-        }
+        nets: dict[str, Edit] = {}
+        for undone in (True, False):
+            in_repositories: list[Edit] = []
+            for path, chain in chains(each for each in self.edits if each.undone == undone).items():
+                if f"{GIT}{os.sep}" in path:
+                    in_repositories += filter(matters, chain)
+                elif (net := self._net(chain)).before != net.after:
+                    nets[path] = net
+            for edit in in_repositories:
+                top = repository_of(edit.path) or edit.path
+                row = nets[top] if top in nets and nets[top].undone == undone else Edit(top, _FOLDER, _FOLDER)
+                nets[top] = row._replace(undone=undone, shared=row.shared or edit.shared)
         above = {_parent(path) for path in nets}
         return [
             net
             for path, net in sorted(nets.items())
-            if _repository_of(path) in (None, path)
-            and not (path in above and not path.endswith(_GIT) and _is_only_a_folder(net) and _turns(net))
+            if not (path in above and not path.endswith(GIT) and _is_only_a_folder(net) and _turns(net))
         ]
 
     @cached_property
     def rows(self) -> list[Row]:
-        gone = [net for net in self.nets if is_a(net.before, Kind.FILE) and net.after is None]
-        new = [net for net in self.nets if is_a(net.after, Kind.FILE) and net.before is None]
+        gone = [net for net in self.nets if net.after is None and is_a(net.before, Kind.FILE)]
+        new = [net for net in self.nets if net.before is None and is_a(net.after, Kind.FILE)] if gone else []
         sources = dict(self._renames(gone, new))
         moved = {each.path for each in sources.values()}
         return [
@@ -102,25 +132,46 @@ class Review:
             modes=_modes(before, after),
             undone=row.edit.undone,
             shared=row.edit.shared,
+            ignored=self.is_ignored(row.edit),
         )
+        if _is_only_a_folder(row.edit) and row.edit.path.endswith(GIT):
+            return change.but(kind="repository", details=self._details(row.edit) if before and after else ())
         if _is_only_a_folder(row.edit):
-            return change.but(kind="repository" if row.edit.path.endswith(_GIT) else "folder")
-        if isinstance(body := patch.hunks(before, after, self._snapshots.content), str):
+            return change.but(kind="folder")
+        if isinstance(body := patch.hunks(before, after, self.contents), str):
             return change.but(kind=body)
         signs, kind = Counter(line[0] for line in body), "link" if node.kind is Kind.LINK else "text"
         return change.but(kind=kind, added=signs["+"], removed=signs["-"])
 
     def diff(self, row: Row) -> str:
         old, new = self.name(row.was or row.edit.path), self.name(row.edit.path)
-        lines = patch.lines(old, new, row.edit.before, row.edit.after, self._snapshots.content)
+        lines = patch.lines(old, new, row.edit.before, row.edit.after, self.contents)
         return "".join(f"{line}\n" for line in lines)
+
+    @cached_property
+    def _gitignore(self) -> GitIgnore:
+        return GitIgnore(Path(self._folder))
+
+    def _details(self, repository: Edit) -> tuple[str, ...]:
+        """Say what changed in a repository."""
+        inside = (each for each in self.edits if each.path.startswith(repository.path + os.sep))
+        refs, others = [], set()
+        for path, chain in chains(each for each in inside if each.undone == repository.undone).items():
+            place, net = classify(path), chain[-1]._replace(before=chain[0].before)
+            if matters(net) and place.part is Part.REF:
+                refs.append(ref_change(place.name, *map(self.contents.read, (net.before, net.after))))
+            elif matters(net):
+                others.add(_IN_WORDS.get(place.part, f"{place.name} changed"))
+        return tuple(map(showing_strays, [*sorted(refs), *sorted(others)][:_MOST_DETAILS]))
 
     def _net(self, chain: list[Edit]) -> Edit:
         """Against the file without these edits, so that another writer's between them do not show."""
+        if len(chain) == 1:
+            return chain[0]
         last = chain[-1]._replace(shared=any(each.shared for each in chain))
         try:
             backwards = (each.backwards for each in reversed(chain))
-            return last._replace(before=through(last.after, backwards, self._snapshots))
+            return last._replace(before=through(last.after, backwards, self.contents))
         except Conflict:
             return last._replace(before=chain[0].before)
 
@@ -145,19 +196,11 @@ class Review:
                     yield other.path, old
 
     def _lines(self, node: Node | None) -> Counter[bytes]:
-        is_short = node and node.size <= COMPARED_BYTES
-        return Counter(filter(bytes.strip, self._snapshots.content(node).splitlines()) if is_short else ())
-
-
-def _without_history(edits: list[Edit]) -> list[Edit]:
-    """What happens inside a nested `.git` counts only where the whole repository came or went."""
-    whole = {each.path for each in edits if each.path.endswith(_GIT) and _turns(each)}
-    return [each for each in edits if _repository_of(each.path) in (None, *whole)]
-
-
-def _repository_of(path: str) -> str | None:
-    above, found, _ = f"{path}{os.sep}".partition(f"{_GIT}{os.sep}")
-    return above + _GIT if found else None
+        try:
+            is_short = node and node.size <= COMPARED_BYTES
+            return Counter(filter(bytes.strip, self.contents.read(node).splitlines()) if is_short else ())
+        except NoCopy:
+            return Counter()
 
 
 def _turns(edit: Edit) -> bool:
@@ -175,8 +218,15 @@ def _modes(before: Node | None, after: Node | None) -> tuple[int, int] | None:
     return None
 
 
-def _is_among(name: str, wanted: Sequence[str]) -> bool:
-    return any(map(Path(name).is_relative_to, wanted))
+def _matcher(scope: Scope) -> Callable[[str], bool]:
+    """Tells whether the scope has the file of some name."""
+    wanted, unwanted = {*scope.paths}, {*scope.without}
+
+    def matches(name: str) -> bool:
+        names = {name, *map(str, PurePosixPath(name).parents)}
+        return (not wanted or not wanted.isdisjoint(names)) and unwanted.isdisjoint(names)
+
+    return matches
 
 
 def _are_similar(one: Counter[bytes] | None, other: Counter[bytes] | None) -> bool:

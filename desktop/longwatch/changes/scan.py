@@ -1,8 +1,11 @@
-"""Bringing a folder's listing up to date with the disk."""
+"""Brings a folder's listing up to date with the disk, and copies each file that is new in it.
+
+Calls whose writes cannot be watched, such as an MCP tool's or a command's in a container, have a scan before
+and after them.
+"""
 
 import contextlib
 import dataclasses
-import hashlib
 import os
 import re
 import threading
@@ -12,17 +15,20 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Final, TypeAlias
 
-from longwatch.changes.disk import kind_of, mode_of, read_content
+from longwatch.changes import disk
+from longwatch.changes.caches import is_cache
+from longwatch.changes.content_store import ContentStore
+from longwatch.changes.git_data import is_object, repository_of
 from longwatch.changes.listing import Listing, Weight
-from longwatch.core.limits import SNAPSHOT_BYTES, SNAPSHOT_FILES
+from longwatch.core.limits import COMPARED_BYTES, SNAPSHOT_FILES
 from longwatch.core.snapshots import KEPT, Kind, Node, Stamp, is_a
-from longwatch.store.snapshots import HoldsKey
-from longwatch.system.gitignore import GitIgnore
+from longwatch.system.copies import require_room
 
 Only: TypeAlias = dict[str, "Only"]
 """The names to look at, each with those below it."""
 
 _DRAFT: Final = re.compile(r"\.longwatch-[0-9a-f]{12}")
+_LOOSE_OBJECTS: Final = re.compile(r".*/\.git/objects/[0-9a-f]{2}")
 _DEEPEST: Final = 100
 _SECOND: Final = 1_000_000_000
 _stamp: Callable[[os.stat_result], Stamp] = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
@@ -44,19 +50,26 @@ class Scan:
         self,
         folder: str,
         private: Callable[[], Collection[str]],
-        keep: Callable[[bytes], str],
+        contents: ContentStore,
+        limit: int,
         *,
         sticky: bool,
         given_up: threading.Event | None = None,
     ) -> None:
-        """If `sticky`, what was kept stays so: a call must not hide a change by ignoring its file."""
+        """`limit` is the most bytes to copy of the folder.
+
+        If `sticky`, what was kept stays so: a call must not hide a change by making its folder too large.
+        """
+        self.unsaved: list[str] = []
+        """The files that are in the listing, but for whose copies there was no room."""
         self._folder = folder.rstrip("/")
         self._private = private
-        self._keep = keep
+        self._contents = contents
+        self._limit = self._allowance = limit
+        self._rules = f"limit {limit}"
         self._sticky = sticky
         self._given_up = given_up or threading.Event()
         self._began = time.time_ns()
-        self._ignore = GitIgnore(Path(self._folder or "/"))
 
     def of(self, old: Listing, paths: Iterable[str] | None = None) -> Listing:
         """First all is measured, and only then is that copied which fits."""
@@ -76,36 +89,41 @@ class Scan:
         if only is None and old.stamp == _stamp(found) and (quick := self._if_same(folder, old)):
             return quick
         names = os.listdir(folder or "/") if only is None else [*only]  # noqa: PTH208 - speed counts here
-        rules = self._rules(folder)
+        rules = "" if self._sticky else self._rules  # The next scan applies the limit and looks for caches.
         new = Listing(stamp=self._settled(found), rules=rules) if only is None else old.without(only)
+        may_be_dropped = not (self._sticky and (old.nodes or folder == self._folder))
         files = size = 0
         for name in names:
-            if self._add(new, old, folder, name, rules, None if only is None else only[name]):
+            if self._add(new, old, folder, name, None if only is None else only[name]):
                 more = new.weight_of(name)
                 files, size = files + more.files, size + more.size
-                if folder != self._folder and _excess(Weight(files, size)) > 1:
+                if may_be_dropped and folder != self._folder and self._excess(Weight(files, size)) > 1:
                     return None
-        return _trimmed(new, folder) if _excess(Weight(files, size)) > 1 else new
+        return self._trimmed(new, folder) if may_be_dropped and self._excess(Weight(files, size)) > 1 else new
 
     def _if_same(self, folder: str, old: Listing) -> Listing | None:
         """The way that nearly every folder takes: it has the same names, and no file has changed."""
-        rules = self._rules(folder)
+        if old.rules != self._rules and not self._sticky:
+            return None
+        if _LOOSE_OBJECTS.fullmatch(folder) and None not in old.stamps.values():
+            return old
         try:
-            stamps = [*map(_stamp, map(os.lstat, map(f"{folder}/".__add__, old.stamps)))]
-            if rules != old.rules or stamps != [*old.stamps.values()]:
+            if [*map(_stamp, map(os.lstat, map(f"{folder}/".__add__, old.stamps)))] != [*old.stamps.values()]:
                 return None
             new = old
             for name, inner in old.folders.items():
                 found = os.lstat(path := f"{folder}/{name}")
+                if not self._sticky and inner.rules != self._rules and self._is_cache(path):
+                    return None
                 if (now := self._survey(path, found, inner, None)) is not inner:
                     if new is old:
                         new = dataclasses.replace(old.without(()), stamp=old.stamp, rules=old.rules)
                     _put(new, name, now, found)
         except OSError:
             return None
-        return new if new is old or _excess(new.weight) <= 1 else None
+        return new if new is old or self._sticky or self._excess(new.weight) <= 1 else None
 
-    def _add(self, new: Listing, old: Listing, folder: str, name: str, rules: str, only: Only | None) -> bool:
+    def _add(self, new: Listing, old: Listing, folder: str, name: str, only: Only | None) -> bool:
         """Whether there is such a thing."""
         path, known = f"{folder}/{name}", old.nodes.get(name)
         try:
@@ -114,20 +132,21 @@ class Scan:
             return False
         if _DRAFT.fullmatch(name):
             return False
-        kind = self._kind(path, found, known if old.rules == rules else None)
-        if kind is Kind.IGNORED and self._sticky and known and known.kind in KEPT:
-            kind, new.rules = kind_of(found), ""
-        if kind in (Kind.REPOSITORY, Kind.PRIVATE):
+        kind, was_kept = self._kind(path, found, known), known is not None and known.kind in KEPT
+        is_same = old.stamps.get(name) == _stamp(found) and (
+            was_kept or self._sticky or old.rules == self._rules
+        )
+        if kind is Kind.PRIVATE:
             new.nodes[name] = Node(kind)
-        elif known and Kind.IGNORED not in (kind, known.kind) and old.stamps.get(name) == _stamp(found):
+        elif known and is_same and (kind in KEPT or known.kind is kind):
             new.nodes[name], new.stamps[name] = known, _stamp(found)
-        elif known and known.kind not in KEPT and kind is Kind.FOLDER and only is not None and self._sticky:
+        elif known and not was_kept and kind is Kind.FOLDER and only is not None and self._sticky:
             # If a part were listed now, a call under way would later seem to have made the rest.
             new.nodes[name], new.stamps[name] = known, _stamp(found)
         elif kind is Kind.FOLDER:
             self._add_folder(new, old.folders.get(name) or Listing(), path, found, only)
         elif kind in KEPT:
-            new.nodes[name] = Node(kind, mode_of(found), size=found.st_size)
+            new.nodes[name] = Node(kind, disk.mode_of(found.st_mode), size=found.st_size)
             new.stamps[name] = self._settled(found)
         else:
             new.nodes[name], new.stamps[name] = Node(kind), _stamp(found)
@@ -143,25 +162,18 @@ class Scan:
             new.nodes[name], new.stamps[name] = Node(Kind.UNREADABLE), _stamp(found)
 
     def _kind(self, path: str, found: os.stat_result, known: Node | None) -> Kind:
-        """`known` is what it was under the same rules. Matching them is what a first scan spends on."""
-        kind = kind_of(found)
-        if path == f"{self._folder}/.git":
-            return Kind.REPOSITORY
-        if is_a(known, kind):
+        kind = disk.kind_of(found.st_mode)
+        if self._sticky and is_a(known, kind):
             return kind
-        if path in self._private():
+        if not is_a(known, kind) and path in self._private():
             return Kind.PRIVATE
-        is_gits = "/.git/" in f"{path.removeprefix(self._folder)}/"
-        return (
-            Kind.IGNORED
-            if not is_gits and self._ignore.ignores(path, is_folder=kind is Kind.FOLDER)
-            else kind
-        )
+        if kind is Kind.FOLDER and self._is_cache(path):
+            return Kind.CACHE
+        is_too_large = kind is Kind.FILE and found.st_size > self._limit and not self._sticky
+        return Kind.LARGE if is_too_large and not is_object(path) else kind
 
-    def _rules(self, folder: str) -> str:
-        """A digest of the ignore files that apply in the folder."""
-        files = self._ignore.files_in(folder or "/")
-        return hashlib.sha256(ascii(files).encode()).hexdigest()[:16] if files else "none"
+    def _is_cache(self, folder: str) -> bool:
+        return not repository_of(folder) and is_cache(folder)
 
     def _settled(self, found: os.stat_result) -> Stamp | None:
         """Clocks of file systems tick every few milliseconds, and some every two seconds."""
@@ -176,43 +188,56 @@ class Scan:
                 self._copy(f"{folder}/{name}", old.folders.get(name) or Listing(), new.folders[name])
             elif node.kind in KEPT and not node.content:
                 self._go_on()
+                path = Path(folder, name)
                 try:
-                    content = read_content(Path(folder, name), node.kind)
-                    new.nodes[name] = node._replace(content=self._keep(content), size=len(content))
-                except HoldsKey as refusal:
-                    new.nodes[name] = refusal.node
+                    new.nodes[name] = self._saved(path, node)
                 except OSError:
-                    new.nodes[name] = Node(Kind.UNREADABLE)
+                    new.nodes[name] = now = disk.look(path) or Node(Kind.UNREADABLE)
+                    if now.kind in KEPT:
+                        new.stamps[name] = None  # So that the next scan tries again.
+                        self.unsaved.append(str(path))
+
+    def _saved(self, path: Path, node: Node) -> Node:
+        if node.size <= COMPARED_BYTES:
+            require_room(self._contents.folder, node.size)
+            content = disk.read_content(path, node.kind)
+            return node._replace(content=self._contents.keep(content), size=len(content))
+        may_link, found = is_object(str(path)), disk.look(path) or Node(Kind.UNREADABLE)
+        if found.kind is Kind.FILE:
+            if not (may_link or self._contents.is_saved(found)):
+                if found.size > self._allowance:
+                    raise OSError("over the limit")
+                self._allowance -= found.size
+            self._contents.save(found, path, may_link=may_link, check=self._go_on)
+        return found
 
     def _go_on(self) -> None:
         if self._given_up.is_set():
             raise GivenUp
 
+    def _excess(self, weight: Weight) -> float:
+        """Over 1, it is too much."""
+        return max(weight.files / SNAPSHOT_FILES, weight.size / max(self._limit, 1))
+
+    def _trimmed(self, top: Listing, folder: str) -> Listing:
+        """The chat's own folder cannot be left out, so the heaviest things in it are."""
+        weights = {name: top.weight_of(name) for name in top.nodes}
+        files, size = map(sum, zip(*weights.values(), strict=True))
+        for name in sorted(weights, key=lambda name: -self._excess(weights[name])):
+            if self._excess(Weight(files, size)) <= 1:
+                break
+            files, size = files - weights[name].files, size - weights[name].size
+            with contextlib.suppress(OSError):
+                _put(top, name, None, os.lstat(f"{folder}/{name}"))
+        return top
+
 
 def _put(into: Listing, name: str, listing: Listing | None, found: os.stat_result) -> None:
     if listing:
-        into.nodes[name], into.folders[name] = Node(Kind.FOLDER, mode_of(found)), listing
+        into.nodes[name], into.folders[name] = Node(Kind.FOLDER, disk.mode_of(found.st_mode)), listing
     else:
         into.folders.pop(name, None)
         into.nodes[name], into.stamps[name] = Node(Kind.LARGE), _stamp(found)
-
-
-def _excess(weight: Weight) -> float:
-    """Over 1, it is too much."""
-    return max(weight.files / SNAPSHOT_FILES, weight.size / SNAPSHOT_BYTES)
-
-
-def _trimmed(top: Listing, folder: str) -> Listing:
-    """The chat's own folder cannot be left out, so the heaviest things in it are."""
-    weights = {name: top.weight_of(name) for name in top.nodes}
-    files, size = map(sum, zip(*weights.values(), strict=True))
-    for name in sorted(weights, key=lambda name: -_excess(weights[name])):
-        if _excess(Weight(files, size)) <= 1:
-            break
-        files, size = files - weights[name].files, size - weights[name].size
-        with contextlib.suppress(OSError):
-            _put(top, name, None, os.lstat(f"{folder}/{name}"))
-    return top
 
 
 def _tree(paths: Iterable[tuple[str, ...]]) -> Only:

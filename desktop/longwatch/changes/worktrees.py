@@ -9,12 +9,14 @@ from pathlib import Path, PurePosixPath
 from typing import Final, NamedTuple
 
 from longwatch.changes import kept_files
-from longwatch.changes.disk import look, read_content
+from longwatch.changes.content_store import ContentStore
+from longwatch.changes.disk import read_content
 from longwatch.changes.git import LINK, SUBMODULE, TREE, Git, joined
 from longwatch.changes.worktree_contents import DATA, Contents, read_contents, tree_of
 from longwatch.changes.worktree_history import UNCOMMITTED
 from longwatch.core.changes import Worktree
 from longwatch.core.errors import UserError
+from longwatch.core.limits import FILE_BYTES
 from longwatch.core.snapshots import KEPT, Edit, Kind, Node, is_a
 from longwatch.sandbox.removal import remove_tree
 from longwatch.system.children import Children
@@ -168,7 +170,7 @@ async def changes_of(contents: Contents) -> list[Changed]:
     return found
 
 
-def additions_of(contents: Contents, keep: Callable[[bytes], str]) -> Iterator[Edit]:
+def additions_of(contents: Contents, store: ContentStore) -> Iterator[Edit]:
     """Add the files that git does not see to the user's folder, wherever nothing else is in their way."""
     worktree, changed = contents.worktree, contents.changed
     top, folder = Path(worktree.top), Path(worktree.repository)
@@ -184,34 +186,34 @@ def additions_of(contents: Contents, keep: Callable[[bytes], str]) -> Iterator[E
             continue
         if not os.path.lexists(folder / path):
             usable.add(path)
-            yield Edit(str(folder / path), None, look(top / path, keep))
+            yield Edit(str(folder / path), None, store.take(top / path))
         # Git refuses to check a submodule out into a folder that has files.
         elif path not in submodules or os.path.lexists(folder / path / ".git"):
             usable |= {path} if (folder / path).is_dir() and not (folder / path).is_symlink() else set()
     for path in contents.unversioned:
         is_free = str(PurePosixPath(path).parent) in usable and not os.path.lexists(folder / path)
-        if is_free and path not in changed and (node := look(top / path, keep)) and node.kind in KEPT:
+        if is_free and path not in changed and (node := store.take(top / path)) and node.kind in KEPT:
             yield Edit(str(folder / path), None, node)
 
 
-def edits_of(worktree: Worktree, changed: list[Changed], keep: Callable[[bytes], str]) -> Iterator[Edit]:
+def edits_of(worktree: Worktree, changed: list[Changed], store: ContentStore) -> Iterator[Edit]:
     """The same changes, for the files that the worktree was copied from."""
     for each in sorted(changed, key=lambda each: each.new_mode != _ABSENT):
         if each.old_mode == each.new_mode == TREE or each.old_mode == SUBMODULE:
             continue
         theirs, ours = Path(worktree.top, each.path), Path(worktree.repository, each.path)
-        after = look(theirs, keep)
+        after = store.take(theirs)
         if not each.new_mode and (each.old_mode == TREE or is_a(after, Kind.FOLDER)):
             after = None  # A file that is still there was not deleted: git has only ceased to track it.
         if after and after.kind not in KEPT:
             raise UserError(
                 f"{each.path} is {after.kind}, so it cannot be applied. Keep the work as a branch."
             )
-        before = _node(each.old_mode, each.old_content, keep)
-        if before and after and before.kind is after.kind is Kind.FILE:
+        before = _node(each.old_mode, each.old_content, store)
+        if before and after and before.kind is after.kind is Kind.FILE and after.size <= FILE_BYTES:
             old, new = _with_line_ends_of(ours, each.old_content, read_content(theirs, Kind.FILE))
             mode = each.new_mode or each.old_mode  # Git knows no other bits.
-            before, after = _node(each.old_mode, old, keep), _node(mode, new, keep)
+            before, after = _node(each.old_mode, old, store), _node(mode, new, store)
         yield Edit(str(ours), before, after)
 
 
@@ -231,10 +233,10 @@ def _with_line_ends_of(file: Path, old: bytes, new: bytes) -> tuple[bytes, bytes
     return re.sub(rb"\r?\n", end, old), re.sub(rb"\r?\n", end, new)
 
 
-def _node(mode: int, content: bytes, keep: Callable[[bytes], str]) -> Node | None:
+def _node(mode: int, content: bytes, store: ContentStore) -> Node | None:
     if mode in (_ABSENT, TREE):
         return Node(Kind.FOLDER) if mode else None
-    return Node(Kind.LINK if mode == LINK else Kind.FILE, mode & 0o777, keep(content), len(content))
+    return Node(Kind.LINK if mode == LINK else Kind.FILE, mode & 0o777, store.keep(content), len(content))
 
 
 def _folders_above(paths: list[str]) -> set[str]:

@@ -36,8 +36,11 @@ async def diff(run: str, paths: tuple[str, ...]) -> None:
     notes = {
         "Changed, but not recorded": [*map(str, changes.unkept)],
         "Not watched": [*map(str, changes.skipped)],
+        "Caches, which are not undone": [*changes.caches],
         "Folders": [
-            f"{each.path} ({each.how})" for each in changes.files if each.kind in ("folder", "repository")
+            f"{each.path} ({'; '.join(each.details) or each.how})"
+            for each in changes.files
+            if each.kind in ("folder", "repository")
         ],
         "Undone since": [each.path for each in changes.files if each.undone],
     }
@@ -48,7 +51,7 @@ async def diff(run: str, paths: tuple[str, ...]) -> None:
         remark("Some of its changes are no longer kept.")
     elif not (changes.files or paths) and (await call(GetRun(run=run))).changed:
         remark("Its changes are no longer kept.")  # They went with a worktree, or with a damaged store.
-    elif not (changes.files or changes.unkept):
+    elif not (changes.files or changes.unkept or changes.caches):
         remark("It changed no such file." if paths else "It changed no file.")
 
 
@@ -56,11 +59,12 @@ async def diff(run: str, paths: tuple[str, ...]) -> None:
 @_run_argument
 @_paths_argument
 @click.option("--yes", is_flag=True, help="Also what changed while something else was writing.")
+@click.option("--keep", metavar="PATH", multiple=True, help="Leave this file or folder as it is.")
 @json_option
 @asynchronous
-async def undo(run: str, paths: tuple[str, ...], yes: bool) -> None:
+async def undo(run: str, paths: tuple[str, ...], yes: bool, keep: tuple[str, ...]) -> None:
     """Take back a run's changes, and keep later edits."""
-    request = UndoChanges(scope=_scope(run, paths), confirmed=yes)
+    request = UndoChanges(scope=_scope(run, paths, keep), confirmed=yes)
     result = await call(request)
     if result.outcome == "shared" and stdin.is_terminal() and not wants_json():
         remark(result.words("undo"))
@@ -81,14 +85,13 @@ async def redo(run: str, paths: tuple[str, ...]) -> None:
     _report(await call(RedoChanges(scope=_scope(run, paths))), "redo")
 
 
-def _scope(run: str, paths: tuple[str, ...]) -> Scope:
-    whole = (
-        str(Path(path).parent.resolve() / Path(path).name)
-        if Path(path).is_absolute() and not host()
-        else path
-        for path in paths
-    )
-    return Scope(run=run, paths=tuple(whole))
+def _scope(run: str, paths: tuple[str, ...], without: tuple[str, ...] = ()) -> Scope:
+    return Scope(run=run, paths=tuple(map(_resolved, paths)), without=tuple(map(_resolved, without)))
+
+
+def _resolved(path: str) -> str:
+    is_here = Path(path).is_absolute() and not host()
+    return str(Path(path).parent.resolve() / Path(path).name) if is_here else path
 
 
 def _report(result: Rewrite, verb: Literal["undo", "redo"]) -> None:

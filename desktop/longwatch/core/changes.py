@@ -7,7 +7,7 @@ from longwatch.core.record import Record
 
 WORKTREE: Final = "longwatch worktree"
 """The origin of the prompt about a worktree. No tool, server or plugin can have such a name."""
-OUT_OF_REACH: Final = "Ignored files, git's history and effects outside the folder cannot be undone."
+OUT_OF_REACH: Final = "Caches and effects outside the folder, such as a push, are not undone."
 
 
 class Scope(Record):
@@ -19,6 +19,8 @@ class Scope(Record):
     """Only those made after the event with this number, such as a message."""
     paths: tuple[str, ...] = ()
     """Only those of these files, or below these folders. A renamed file goes by either name."""
+    without: tuple[str, ...] = ()
+    """Not those of these files, or below these folders."""
 
 
 class FileChange(Record):
@@ -27,8 +29,10 @@ class FileChange(Record):
     how: Literal["added", "deleted", "modified", "renamed"]
     was: str | None = None
     """The path that it was renamed from."""
-    kind: Literal["text", "binary", "long", "link", "folder", "repository"] = "text"
-    """Long is text that is too long to compare. A repository is the `.git` of a nested one."""
+    kind: Literal["text", "binary", "long", "missing", "link", "folder", "repository"] = "text"
+    """Long is text that is too long to compare, and a missing one has no copy. A repository is a `.git`."""
+    details: tuple[str, ...] = ()
+    """For a repository, what changed in it, such as `main: 1a2b3c4 → 5d6e7f8`."""
     added: int = 0
     removed: int = 0
     """Lines."""
@@ -38,6 +42,8 @@ class FileChange(Record):
     undone: bool = False
     shared: bool = False
     """Whether something else was writing at the time, so that the change may not be the run's."""
+    ignored: bool = False
+    """Whether git ignores it. These come last."""
 
 
 class Unkept(Record):
@@ -56,6 +62,8 @@ class ChangeSet(Record):
     """How many files are not listed, for their number."""
     unkept: tuple[Unkept, ...] = ()
     """What was seen to change, but cannot be shown or undone."""
+    caches: tuple[str, ...] = ()
+    """The folders that changed, but that a tool can rebuild. They are not undone."""
     skipped: tuple[Unkept, ...] = ()
     """What is too large or cannot be read, so that changes in it may go unseen."""
     pruned: bool = False
@@ -70,9 +78,11 @@ class Rewrite(Record):
     paths: tuple[str, ...] = ()
     """Those that it writes, or those that conflict, or those that are shared."""
     deleted: tuple[str, ...] = ()
-    """Those of them that go."""
+    """Those of them that go to the trash."""
     merged: tuple[str, ...] = ()
     """Those in which later edits are kept."""
+    refs: tuple[str, ...] = ()
+    """What happens to git's branches, tags and stash, such as `main: 5d6e7f8 → 1a2b3c4`."""
     left: tuple[Unkept, ...] = ()
     """What stays as it is, and why."""
     failed: bool = False
@@ -87,6 +97,7 @@ class Rewrite(Record):
         past = {"undo": "Undid", "redo": "Redid", "apply": "Applied", "finish": "Finished"}[verb]
         nothing = "Nothing was written." if self.failed else f"There is nothing to {verb}."
         said = [f"{past} the changes to {files}: {named}." if self.paths else nothing]
+        said += [f"In git, {wording.listed(self.refs)}."] if self.refs else []
         said += [f"Later edits were kept in {wording.listed(self.merged)}."] if self.merged else []
         said += [f"Left as it is: {wording.listed([*map(str, self.left)])}."] if self.left else []
         return " ".join(said)

@@ -177,7 +177,7 @@ class Runs(Record):
 
 class Changes(Record):
     keep_mib: int = Field(default=2048, ge=1)
-    """The most that snapshots may take. Past it, the oldest go."""
+    """Past this size, changes that are older than 7 days go. Also the most that is copied of a folder."""
 
 
 class Sandbox(Record):

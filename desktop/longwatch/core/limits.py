@@ -59,10 +59,10 @@ PACKAGES: Final = 200
 BUILD_LOG_BYTES: Final = 64 * KIB
 BUILD_SECONDS: Final = 1800
 
-SNAPSHOT_FILE_BYTES: Final = 16 * MIB
-SNAPSHOT_FILES: Final = 50_000
-SNAPSHOT_BYTES: Final = 512 * MIB
-"""These two hold for a chat's folder, and so for each folder in it."""
+SNAPSHOT_FILES: Final = 200_000
+"""Of a folder that is scanned, and so of each folder in it."""
+CHANGES_KEPT_DAYS: Final = 7
+"""For so long no change is dropped, however large the store is."""
 COMPARED_BYTES: Final = 2 * MIB
 LISTED_CHANGES: Final = 2000
 PATCH_CHARACTERS: Final = 8 * MIB

@@ -12,12 +12,14 @@ class Kind(StrEnum):
     LINK = "link"
     FOLDER = "folder"
     # Of the rest, a snapshot knows only that they are there.
-    IGNORED = "ignored"
+    CACHE = "a cache"
     LARGE = "too large"
     UNREADABLE = "unreadable"
     SPECIAL = "a pipe, socket or device"
-    REPOSITORY = "git's own"
     PRIVATE = "private"
+    # These occur only in what format 1 stored.
+    IGNORED = "ignored"
+    REPOSITORY = "git's own"
     SECRET = "holding a key"
 
 
@@ -28,24 +30,39 @@ class Node(NamedTuple):
     kind: Kind
     mode: int = 0
     content: str = ""
-    """The hash of a file's bytes, or of a link's target."""
+    """Names a file's bytes, or a link's target: their SHA-256, or for a large file its fingerprint.
+
+    A fingerprint is `DIGEST@MTIME`, where the digest is of the size and of a few samples. Reading all of a
+    large file would make moving or deleting it slow.
+    """
     size: int = 0
+
+    @property
+    def mtime(self) -> int | None:
+        """In nanoseconds, if the content is named by a fingerprint."""
+        return int(self.content.partition("@")[2]) if "@" in self.content else None
 
 
 class Edit(NamedTuple):
-    """None is a path that is known to be absent."""
+    """One path's change. None is a path that is known to be absent."""
 
     path: str
     before: Node | None
     after: Node | None
     shared: bool = False
+    """Whether another writer may have made it."""
+    in_place: bool = False
+    """Whether the file has other names, hard links, which changed with it."""
     undone: bool = False
     id: int = 0
 
     @property
     def unkept(self) -> Kind | None:
         """Why it cannot be undone, if it cannot."""
-        return next((each.kind for each in (self.after, self.before) if each and each.kind not in KEPT), None)
+        for each in (self.after, self.before):
+            if each and each.kind not in KEPT:
+                return each.kind
+        return None
 
     @property
     def backwards(self) -> "Edit":

@@ -16,6 +16,7 @@ from longwatch.mcp.confinement import folder_of
 from longwatch.rpc.notices import Notice, RunNotice
 from longwatch.sandbox.belongings import Belongings, Period, with_files_to_remove
 from longwatch.store.store import Store
+from longwatch.system.files import move_to_trash
 from longwatch.system.paths import Paths, real_path
 
 log: Final = logging.getLogger(__name__)
@@ -92,12 +93,7 @@ class Leftovers:
 
 def _remove_scratch(folder: Path) -> None:
     """It may hold the only copy of a file, so unless it is empty it goes to the system's trash."""
-    from send2trash import send2trash
-
     with contextlib.suppress(OSError):
         folder.rmdir()
-    try:
-        if folder.exists():
-            send2trash(folder)
-    except OSError as error:
-        log.warning("%s could not be moved to the trash, so it stays: %s", folder, error)
+    if folder.exists() and not move_to_trash(folder):
+        log.warning("%s could not be moved to the trash, so it stays.", folder)

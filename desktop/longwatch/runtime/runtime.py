@@ -151,14 +151,14 @@ class Runtime:
         self._plugins: PluginHost = PluginHost(lent, self._take_plugins)
         plugins = self._plugins
         hub.listeners.append((hooks := Hooks(plugins, lent)).notice)
-        terminals = Terminals(store, sandboxes, login_shell, hub.publish)
+        self._changes = changes = Changes(store, paths, configuration.config, hub.publish, inbox.ask)
+        terminals = Terminals(store, sandboxes, changes, login_shell, hub.publish)
         shell = Shell(sandboxes, Background(terminals), hub.publish, keys.mask)
         self._toolbox = toolbox = Toolbox(
             sandboxes, shell, restarts, servers, library, store.runs, crews, Mail(store, crews, rests)
         )
         stager = Stager(store.staged, Converter(children), paths.uploads, keys.mask)
         self._attachments = Attachments(store.staged, stager, paths)
-        self._changes = changes = Changes(store, paths, configuration.config, hub.publish)
         worktrees = Worktrees(children, sandboxes.engines.trusted_path)
         self._isolation = isolation = Isolation(store, changes, worktrees, paths.worktrees)
         hub.listeners += [changes.notice, isolation.notice]

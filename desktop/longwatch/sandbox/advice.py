@@ -21,6 +21,7 @@ _NO_INTERPRETER: Final = re.compile(r"bad interpreter|required file not found|bi
 _NO_REPOSITORY: Final = re.compile(r"not a git repository", re.IGNORECASE)
 _NO_PATH: Final = re.compile(r"no such file|can't cd|nonexistent|does not exist|\bENOENT\b", re.IGNORECASE)
 _READ_ONLY: Final = re.compile(r"read-only file system|\bEROFS\b|resource busy", re.IGNORECASE)
+_SENDS_HOME: Final = re.compile(r"\b(mv|cp|rsync)\s[^;&|\n]*\s[\"']?(~|\$\{?HOME\b)(?!\}?[\"']?/\.)")
 _LEADS_OUT: Final = re.compile(r"(?<![\w./])(?:/[\w.]|~/|\$\{?HOME|\.\./)")
 
 
@@ -63,6 +64,14 @@ class Situation:
         )
         way = self.way_to("network: true")
         return f"{among_commands} With the network, all share the computer's localhost. {way}"
+
+    def cautions(self, command: str) -> Iterator[str]:
+        """What a command may seem to have done, but has not."""
+        if self.engine != "none" and _SENDS_HOME.search(command):
+            yield (
+                "~ is the sandbox's own home, not the user's. The user cannot see files there, and they are "
+                "deleted later. Keep the user's files in the folder, and say where they should go."
+            )
 
     def advice(self, command: str, output: str) -> Iterator[str]:
         if self.engine == "none":

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import cache
@@ -12,6 +13,9 @@ from longwatch.sandbox.boundary import Reach
 from longwatch.sandbox.engine import Launch, Layout
 from longwatch.sandbox.host import Host
 from longwatch.sandbox.toolchains import SYSTEM
+from longwatch.sandbox.writes import Write, WriteListener
+from longwatch.system import seccomp
+from longwatch.system.children import Children
 
 _APART: Final = ("--unshare-all", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev")
 _OF_THE_HOST: Final = ("TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
@@ -20,6 +24,35 @@ _PROGRAMS: Final = tuple(word for place in map(str, SYSTEM) for word in ("--ro-b
 
 TRIAL: Final = (*_PROGRAMS, *_APART, "/bin/sh", "-c", ":")
 """It fails where the system allows no such namespaces."""
+_TRIAL_FILE: Final = "/dev/shm/trial"
+_TRIAL_SECONDS: Final = 30
+
+
+async def can_watch_writes(program: str, children: Children) -> bool:
+    """Try whether a listener sees a command's writes. It needs Linux 5.5, and to read a child's memory."""
+    if not seccomp.is_supported():
+        return False
+    listener = WriteListener(trial := _Trial())
+    command = [program, *TRIAL[:-1], f": >{_TRIAL_FILE}"]
+    try:
+        async with children.spawn(command, stdout=subprocess.DEVNULL, prepare=listener.attach) as process:
+            return await asyncio.wait_for(process.wait(), _TRIAL_SECONDS) == 0 and _TRIAL_FILE in trial.paths
+    except OSError:
+        return False
+    finally:
+        listener.close()
+
+
+class _Trial:
+    def __init__(self) -> None:
+        self.paths: set[str] = set()
+
+    def before(self, write: Write, path: str) -> bool:
+        self.paths.add(path)
+        return False
+
+    def before_move(self, source: str, target: str, *, exchange: bool) -> bool:
+        return False
 
 
 class Bubblewrap:

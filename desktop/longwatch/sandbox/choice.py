@@ -39,6 +39,8 @@ class Engines:
     def __init__(self, children: Children, login_shell: LoginShell, paths: Paths) -> None:
         self.bubblewrap = ""
         """Its program."""
+        self.sees_writes = False
+        """Whether each write of a command under bubblewrap can be held until its file is saved."""
         self.cure = ""
         """What would make bubblewrap work, if that is known."""
         self.fleets: dict[Engine, Fleet] = {}
@@ -117,6 +119,8 @@ class Engines:
         self.cure = apparmor.cure(said.errors) if said.status else ""
         if said.status:
             return said.errors or f"exit status {said.status}"
+        if program != self.bubblewrap:
+            self.sees_writes = await bubblewrap.can_watch_writes(program, self._children)
         self.bubblewrap = program
         return ""
 

@@ -10,6 +10,7 @@ from typing import Final
 
 from longwatch.sandbox.engine import Launch, Place
 from longwatch.sandbox.prelude import piped
+from longwatch.sandbox.writes import WriteListener
 
 # Nobody is there to page, edit or type a password.
 _UNATTENDED: Final = {
@@ -28,6 +29,7 @@ async def run_line(
     environment: Mapping[str, str],
     on_output: Callable[[bytes], None],
     prelude: str = "",
+    listener: WriteListener | None = None,
 ) -> int:
     """The shell's exit status. What it leaves running ends with it. `on_output` is called on a thread."""
     # Our own pipe: asyncio reports an exit only once its pipes have closed.
@@ -37,7 +39,8 @@ async def run_line(
     pump.start()
     try:
         with io.FileIO(write_end, "w") as ours, piped(prelude, line) as (line, stdin):
-            launch = Launch(place.shell(line), folder, {**_UNATTENDED, **environment}, stdin, write_end)
+            variables = {**_UNATTENDED, **environment}
+            launch = Launch(place.shell(line), folder, variables, stdin, write_end, listener=listener)
             async with place.spawn(launch) as shell:
                 ours.close()
                 return await shell.wait()

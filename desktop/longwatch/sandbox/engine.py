@@ -11,6 +11,7 @@ from typing import Protocol
 from longwatch.core.config import Sandbox
 from longwatch.core.errors import UserError
 from longwatch.sandbox.boundary import Mount
+from longwatch.sandbox.writes import WriteListener
 
 
 class Died(UserError):
@@ -40,6 +41,8 @@ class Launch:
     stderr: int = subprocess.STDOUT
     tty: str | None = None
     """The device behind the three, if they are a terminal. It becomes the command's controlling one."""
+    listener: WriteListener | None = None
+    """What must see each of its writes first. A container cannot have one."""
 
 
 class Place(Protocol):

@@ -26,4 +26,5 @@ class Host:
             stdin=launch.stdin,
             stdout=launch.stdout,
             stderr=launch.stderr,
+            prepare=launch.listener.attach if launch.listener else None,
         )

@@ -137,6 +137,12 @@ class Sandboxes:
         references = tuple(map(str, self._references(sandbox)))
         return Situation(engine, folder, self._has_network(sandbox), references, may_ask, self._lost)
 
+    async def can_watch(self, folder: Path) -> bool:
+        """Whether the folder's commands can be started with a listener for their writes."""
+        with contextlib.suppress(UserError):  # The command itself will say why there is no sandbox.
+            return await self.engine_of(self._records.of(folder)) == "bubblewrap" and self.engines.sees_writes
+        return False
+
     def has_network(self, folder: Path) -> bool:
         return not self.confines or self._has_network(self._records.of(folder))
 

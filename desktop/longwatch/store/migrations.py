@@ -180,4 +180,8 @@ SNAPSHOT_MIGRATIONS: Final = (
     CREATE INDEX edits_by_step ON edits (step);
     CREATE INDEX edits_being_turned ON edits (turned_by) WHERE turned_by IS NOT NULL;
     """,
+    """
+    CREATE TABLE large_files (name TEXT PRIMARY KEY, size INTEGER NOT NULL) WITHOUT ROWID;
+    ALTER TABLE edits ADD COLUMN in_place INTEGER NOT NULL DEFAULT FALSE;
+    """,
 )

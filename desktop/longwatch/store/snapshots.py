@@ -1,6 +1,7 @@
 """The snapshots' own database: file contents, each folder as it was last seen, and what calls changed.
 
-One thread alone uses it. Paths are stored as bytes, since not every name is text.
+Large files lie in a folder beside it. One thread alone uses it.
+Paths are stored as bytes, since not every name is text.
 """
 
 import contextlib
@@ -9,26 +10,21 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
-from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
 from longwatch.core.snapshots import Edit, Kind, Node, Stamp
-from longwatch.store.journal_file import JournalFile, damaged_ones
+from longwatch.store.journal_file import JournalFile, damaged_ones, scrub
 from longwatch.store.migrations import SNAPSHOT_MIGRATIONS
+from longwatch.system.files import make_private_folder
 
 State: TypeAlias = Literal["open", "closed", "writing", "pruned"]
 
+_KINDS: Final = {kind.value: kind for kind in Kind}
 _BATCH_BYTES: Final = 32 * MIB
 _STEP: Final = "folder, chat, run, number, target, lead_chat, lead_run, lead_number, id"
-
-
-class HoldsKey(UserError):
-    def __init__(self, digest: str) -> None:
-        super().__init__("A file would hold one of your keys, and those are never copied.")
-        self.node = Node(Kind.SECRET, content=digest)
 
 
 class Step(NamedTuple):
@@ -40,7 +36,7 @@ class Step(NamedTuple):
     number: int
     """Of the chat's last event before it."""
     target: str | None = None
-    """The one file that it can change, if that is known."""
+    """The one file to scan, in a call that was under way when format 1 was last written."""
     lead_chat: str | None = None
     lead_run: str | None = None
     lead_number: int | None = None
@@ -52,7 +48,16 @@ class Seen(NamedTuple):
     node: Node
     stamp: Stamp | None
     rules: str = ""
-    """For a folder, a digest of the .gitignore files by which it was listed."""
+    """For a folder, the limit under which it was listed."""
+
+
+def calls_folder(path: Path) -> Path:
+    """Where each watched call that is under way has a folder for what it has saved."""
+    return path.with_suffix("") / "calls"
+
+
+def large_files_beside(call: Path) -> Path:
+    return call.parent.with_name("files")
 
 
 def snapshot_alerts(path: Path) -> tuple[str, ...]:
@@ -65,10 +70,17 @@ def snapshot_alerts(path: Path) -> tuple[str, ...]:
 
 
 class Snapshots:
-    def __init__(self, path: Path, mask: Callable[[str], str]) -> None:
-        self._mask = mask
+    def __init__(self, path: Path) -> None:
+        self.large_files = path.with_suffix("") / "files"
+        set_aside = damaged_ones(path)
         self._file = JournalFile(path, SNAPSHOT_MIGRATIONS, "snapshot store")
         self._connection = self._file.open()
+        for damaged in {*damaged_ones(path)} - {*set_aside}:
+            with contextlib.suppress(
+                FileNotFoundError
+            ):  # They may be only copies, and nothing names them now.
+                self.large_files.rename(damaged.with_suffix(".files"))
+        make_private_folder(self.large_files)
         self._connection.execute(f"PRAGMA journal_size_limit = {_BATCH_BYTES}")
         self._unsynced = 0
         self.close = self._connection.close
@@ -87,9 +99,7 @@ class Snapshots:
 
     def keep(self, content: bytes) -> str:
         """Its hash. Much content commits as it goes, so keep it all before any other write."""
-        digest, text = hashlib.sha256(content).hexdigest(), content.decode("latin-1")
-        if self._mask(text) != text:
-            raise HoldsKey(digest)
+        digest = hashlib.sha256(content).hexdigest()
         if self._do("INSERT OR IGNORE INTO contents VALUES (?, ?)", digest, content).rowcount:
             self._unsynced += len(content)
         if self._unsynced > _BATCH_BYTES:
@@ -97,12 +107,16 @@ class Snapshots:
             self._connection.executescript("BEGIN IMMEDIATE")  # A script first commits what is open.
         return digest
 
-    def content(self, node: Node | None) -> bytes:
-        found = node and self._do("SELECT bytes FROM contents WHERE hash = ?", node.content).fetchone()
-        content = bytes(found[0]) if found else b""
-        if node and node.content and hashlib.sha256(content).hexdigest() != node.content:
+    def content(self, node: Node) -> bytes | None:
+        """None if it was not saved."""
+        found = self._do("SELECT bytes FROM contents WHERE hash = ?", node.content).fetchone()
+        if found and hashlib.sha256(found[0]).hexdigest() != node.content:
             raise self._file.damage()
-        return content
+        return bytes(found[0]) if found else None
+
+    def add_file(self, node: Node) -> None:
+        """Count a file that was put among the large ones."""
+        self._do("INSERT OR IGNORE INTO large_files VALUES (?, ?)", node.content, node.size)
 
     def last_seen(self, folder: str) -> Iterator[tuple[str, Seen]]:
         """By path from the folder, each after the folder that holds it."""
@@ -149,10 +163,10 @@ class Snapshots:
 
     def add_edits(self, step: Step, edits: Iterable[Edit]) -> None:
         self._connection.executemany(
-            "INSERT INTO edits (step, path, before, after, shared) VALUES (?, ?, ?, ?, ?)",
+            "INSERT INTO edits (step, path, before, after, shared, in_place) VALUES (?, ?, ?, ?, ?, ?)",
             (
-                (step.id, os.fsencode(each.path), _text(each.before), _text(each.after), each.shared)
-                for each in edits
+                (step.id, os.fsencode(path), _text(before), _text(after), shared, in_place)
+                for path, before, after, shared, in_place, _, _ in edits
             ),
         )
 
@@ -161,7 +175,7 @@ class Snapshots:
 
     def edits(self, chat: str, run: str | None, since: int) -> list[Edit]:
         """Oldest first."""
-        return self._edits(f"state = 'closed' AND {_IN_SCOPE}", chat, run, since)
+        return self._edits(f"state IN ('open', 'closed') AND {_IN_SCOPE}", chat, run, since)
 
     def were_pruned(self, chat: str, run: str | None, since: int) -> bool:
         query = f"SELECT 1 FROM steps WHERE state = 'pruned' AND {_IN_SCOPE}"
@@ -178,36 +192,51 @@ class Snapshots:
         self._do("UPDATE edits SET undone = NOT undone, turned_by = NULL WHERE turned_by = ?", rewrite.id)
         self._drop_step(rewrite)
 
-    def forget_chat(self, chat: str) -> None:
-        """With the copy of each folder that no other chat changed."""
-        self._do(
-            "DELETE FROM folders WHERE name IN (SELECT folder FROM steps WHERE chat = ?1"
-            " EXCEPT SELECT folder FROM steps WHERE chat != ?1)",
-            chat,
-        )
-        if self._do("DELETE FROM steps WHERE chat = ?", chat).rowcount:
-            self.sweep()
+    def forget_chat(self, chat: str, folders_in_use: Sequence[str]) -> None:
+        """Drop its changes, and the copies of folders that it may have caused. A scan makes those again."""
+        self._do(_FORGET_FOLDERS, chat, json.dumps(folders_in_use))
+        self._do(_FORGET_STEPS, chat)
+
+    def scrub(self, chat: str) -> None:
+        """Remove a forgotten chat from the write-ahead log, and from the copies made before migrations."""
+        scrub(self._connection)
+        forgetting = [(_FORGET_FOLDERS, [chat, "[]"]), (_FORGET_STEPS, [chat])]
+        self._file.change_backups([*forgetting, (_sweeping("contents", "hash"), [])])
 
     def forget_folder(self, folder: str) -> None:
+        """Drop all that is kept about it. The contents go at the next sweep."""
         self._do("DELETE FROM steps WHERE folder = ?", folder)
+        self._do("DELETE FROM edits WHERE instr(path, ?) = 1", os.fsencode(folder + os.sep))
         self._do("DELETE FROM folders WHERE name = ?", folder)
 
     @property
     def size(self) -> int:
         [(size,)] = self._do(
-            "SELECT (page_count - freelist_count) * page_size"
+            "SELECT (page_count - freelist_count) * page_size + (SELECT total(size) FROM large_files)"
             " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
         )
         return int(size)
 
-    def drop_oldest(self, spared: Sequence[Step]) -> bool:
-        """A tenth of the calls and folders, but for these calls and their folders. False if there is none."""
+    def drop_superseded(self) -> None:
+        """Drop the large files that a run made and then changed again. No undo goes back to those."""
+        self._do(
+            "WITH versions AS (SELECT run, path, edits.id, json_extract(before, '$[2]') AS old,"
+            " json_extract(after, '$[2]') AS new FROM edits JOIN steps ON step = steps.id"
+            " WHERE instr(before, '@') OR instr(after, '@')),"
+            " own AS (SELECT later.id, later.old FROM versions later JOIN versions earlier USING (run, path)"
+            " WHERE earlier.id < later.id AND earlier.new = later.old AND earlier.old IS NOT earlier.new)"
+            " DELETE FROM large_files WHERE name IN (SELECT old FROM own"
+            " EXCEPT SELECT old FROM versions WHERE id NOT IN (SELECT id FROM own)"
+            " EXCEPT SELECT json_extract(node, '$[2]') FROM seen)"
+        )
+
+    def drop_oldest(self, before: float, folders_in_use: Sequence[str]) -> bool:
+        """A tenth of the calls from before that time and of the other folders. False if there is none."""
         oldest = self._do(
-            "SELECT at, id, TRUE FROM steps WHERE state = 'closed'"
-            " AND id NOT IN (SELECT value FROM json_each(?)) UNION ALL"
+            "SELECT at, id, TRUE FROM steps WHERE state = 'closed' AND at < ? UNION ALL"
             " SELECT at, id, FALSE FROM folders WHERE name NOT IN (SELECT value FROM json_each(?))"
             " ORDER BY 1",
-            *(json.dumps([step.id for step in spared]), json.dumps([step.folder for step in spared])),
+            *(before, json.dumps(folders_in_use)),
         ).fetchall()
         for _, key, is_step in oldest[: len(oldest) // 10 + 1]:
             if is_step:
@@ -219,25 +248,35 @@ class Snapshots:
 
     def sweep(self) -> None:
         """Drop the contents that nothing refers to."""
-        self._do(
-            "DELETE FROM contents WHERE hash IN (SELECT hash FROM contents"
-            " EXCEPT SELECT json_extract(node, '$[2]') FROM seen"
-            " EXCEPT SELECT json_extract(before, '$[2]') FROM edits"
-            " EXCEPT SELECT json_extract(after, '$[2]') FROM edits)"
-        )
+        self._do(_sweeping("contents", "hash"))
+        self._do(_sweeping("large_files", "name"))
+
+    def delete_dropped_files(self) -> None:
+        """Delete the large files that were dropped, once that is committed."""
+        wanted = {name for (name,) in self._do("SELECT name FROM large_files")}
+        for file in self.large_files.iterdir():
+            if file.name not in wanted:
+                file.unlink()
 
     def _drop_step(self, step: Step) -> None:
         self._do("DELETE FROM steps WHERE id = ?", step.id)
 
     def _edits(self, condition: str, *values: object) -> list[Edit]:
         query = (
-            "SELECT path, before, after, shared, undone, edits.id FROM steps JOIN edits ON step = steps.id"
+            "SELECT path, before, after, shared, in_place, undone, edits.id"
+            f" FROM steps JOIN edits ON step = steps.id WHERE {condition} ORDER BY edits.id"
         )
         return [
-            Edit(os.fsdecode(path), old and _node(old), new and _node(new), bool(shared), bool(undone), key)
-            for path, old, new, shared, undone, key in self._do(
-                f"{query} WHERE {condition} ORDER BY edits.id", *values
+            Edit(
+                os.fsdecode(path),
+                old and _node(old),
+                new and _node(new),
+                shared > 0,
+                linked > 0,
+                undone > 0,
+                key,
             )
+            for path, old, new, shared, linked, undone, key in self._do(query, *values)
         ]
 
     def _do(self, statement: str, *values: Any) -> sqlite3.Cursor:
@@ -248,12 +287,28 @@ _IN_SCOPE: Final = (
     "(chat = ?1 AND (?2 IS NULL OR run = ?2) AND number >= ?3"
     " OR lead_chat = ?1 AND (?2 IS NULL OR lead_run = ?2) AND lead_number >= ?3)"
 )
+_FORGET_STEPS: Final = "DELETE FROM steps WHERE chat = ?"
+_FORGET_FOLDERS: Final = (
+    "DELETE FROM folders WHERE name NOT IN (SELECT value FROM json_each(?2)) AND"
+    " (name IN (SELECT folder FROM steps WHERE chat = ?1) OR name NOT IN (SELECT folder FROM steps))"
+)
+
+
+def _sweeping(table: str, name: str) -> str:
+    return (
+        f"DELETE FROM {table} WHERE {name} IN (SELECT {name} FROM {table}"
+        " EXCEPT SELECT json_extract(node, '$[2]') FROM seen"
+        " EXCEPT SELECT json_extract(before, '$[2]') FROM edits"
+        " EXCEPT SELECT json_extract(after, '$[2]') FROM edits)"
+    )
 
 
 def _text(node: Node | None) -> str | None:
-    return node and json.dumps(node)
+    """As JSON. No field needs escaping."""
+    return node and f'["{node.kind}", {node.mode}, "{node.content}", {node.size}]'
 
 
 def _node(text: str) -> Node:
-    kind, *rest = json.loads(text)
-    return Node(Kind(kind), *rest)
+    """Several times faster than a JSON parser, which counts where a command has made 50,000 files."""
+    _, kind, mode, content, size = text.split('"')
+    return Node(_KINDS[kind], int(mode[2:-2]), content, int(size[2:-1]))

@@ -10,10 +10,13 @@ import contextlib
 import os
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
+import threading
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from longwatch.core.limits import KILL_AFTER_SECONDS, MIB
 from longwatch.core.record import new_id
@@ -52,10 +55,13 @@ class Children:
         stdout: int = subprocess.PIPE,
         stderr: int = subprocess.STDOUT,
         adopt: bool = True,
+        prepare: Callable[[], None] | None = None,
     ) -> AsyncIterator[asyncio.subprocess.Process]:
         """Run a command for the length of the block. Leaving it, in any way, ends all that it started.
 
         Without `adopt`, what it leaves in a session of its own lives on, as a container's monitor must.
+        With `prepare`, a new thread calls that and then starts the command, which inherits what it has set
+        for the thread. Such a command has no pipes.
         """
         token = f"{self._own}.{new_id()}"
         inherited = {
@@ -63,20 +69,17 @@ class Children:
             for name, value in os.environ.items()
             if name.upper() in _INHERITED or name.startswith("LC_")
         }
-        process, census = None, Census()
+        process: asyncio.subprocess.Process | None = None
+        census = Census()
         try:
-            process = await asyncio.create_subprocess_exec(
-                *command,
-                cwd=folder,
-                env=bypassing_proxy(
-                    {**inherited, **(environment or {}), TOKEN_VARIABLE: token if adopt else ""}
-                ),
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stderr,
-                limit=MIB,  # A child that writes faster than we read must wait, not fill our memory.
-                start_new_session=True,
-            )
+            variables = {**inherited, **(environment or {}), TOKEN_VARIABLE: token if adopt else ""}
+            options: dict[str, Any] = {"cwd": folder, "env": bypassing_proxy(variables)}
+            options |= {"stdin": stdin, "stdout": stdout, "stderr": stderr, "start_new_session": True}
+            if prepare:
+                process = _StartedOnThread(prepare, partial(subprocess.Popen, command, **options))
+            else:
+                # The limit: a child that writes faster than we read must wait, not fill our memory.
+                process = await asyncio.create_subprocess_exec(*command, limit=MIB, **options)
             yield process
         finally:
             await to_the_end(asyncio.ensure_future(_end(token, process, census)))
@@ -132,6 +135,36 @@ class Children:
     async def end_all(self) -> None:
         """End whatever this runtime or an earlier one of the same data folder started."""
         await asyncio.to_thread(end_family, f"{self._identity}.")
+
+
+class _StartedOnThread(asyncio.subprocess.Process):
+    """A child of a thread of its own. asyncio starts children only from the thread of its loop."""
+
+    def __init__(self, prepare: Callable[[], None], start: Callable[[], subprocess.Popen[Any]]) -> None:
+        started, ended = Future[subprocess.Popen[Any]](), Future[int]()
+
+        def live() -> None:
+            try:
+                prepare()
+                started.set_result(start())
+            except Exception as error:  # noqa: BLE001 - it is raised in the thread that waits
+                started.set_exception(error)
+            else:
+                ended.set_result(started.result().wait())
+
+        threading.Thread(target=live, name="child", daemon=True).start()
+        self._popen, self._ended = started.result(), asyncio.wrap_future(ended)
+        self.pid, self.stdin, self.stdout, self.stderr = self._popen.pid, None, None, None
+
+    def __repr__(self) -> str:
+        return f"<Process {self.pid}>"
+
+    @property
+    def returncode(self) -> int | None:
+        return self._popen.returncode
+
+    async def wait(self) -> int:
+        return await asyncio.shield(self._ended)
 
 
 async def to_the_end(work: asyncio.Future[None]) -> None:

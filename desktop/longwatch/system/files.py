@@ -114,6 +114,17 @@ def _inherit(draft: int, before: os.stat_result) -> None:
         os.fchmod(draft, stat.S_IMODE(before.st_mode))
 
 
+def move_to_trash(path: Path) -> bool:
+    """Move a file or a folder to the system's trash. False if its disk has none that can be used."""
+    from send2trash import send2trash
+
+    try:
+        send2trash(path)
+    except OSError:
+        return False
+    return True
+
+
 def sync_folder(folder: Path) -> None:
     if sys.platform != "win32":
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)

@@ -47,6 +47,7 @@ class Shell(Tool[ShellArguments]):
 
     name = "shell"
     arguments = ShellArguments
+    runs_a_command = True
 
     def __init__(
         self,
@@ -86,6 +87,9 @@ class Shell(Tool[ShellArguments]):
         with contextlib.suppress(asyncio.CancelledError):  # The gate raises it again, with the result saved.
             async with self._sandboxes.git.watching(opened.tripwires, scene.chat.id, remarks):
                 output = await self._run_in(opened.place, arguments, scene)
+        if (question := scene.recording.question) and question.refusal:
+            remarks.append(question.refusal)
+        remarks += situation.cautions(arguments.command)
         if output.status is CallStatus.ERROR:
             if output.text.startswith("bwrap: "):  # Perhaps no command can start any more.
                 self._sandboxes.forget()
@@ -97,9 +101,15 @@ class Shell(Tool[ShellArguments]):
         kept = _Kept()
         showing = asyncio.create_task(self._show(kept, scene))
         try:
-            async with asyncio.timeout(arguments.timeout):
+            async with scene.recording.timeout(arguments.timeout):
                 status = await run_line(
-                    place, arguments.command, scene.folder, scene.environment, kept.add, scene.prelude
+                    place,
+                    arguments.command,
+                    scene.folder,
+                    scene.environment,
+                    kept.add,
+                    scene.prelude,
+                    scene.recording.listener,
                 )
         except TimeoutError:
             ending = f"The command was cut short: it ran past its limit of {arguments.timeout:g} s."

@@ -15,6 +15,7 @@ from pydantic import BeforeValidator, ConfigDict, JsonValue, model_validator
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import from_json
 
+from longwatch.changes.unsaved import Recording
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
@@ -85,6 +86,7 @@ class Scene:
     """What they want masked in live output and diffs."""
     may_run_unconfined: bool = False
     """Whether the user allowed this call knowing that the sandbox has stopped working."""
+    recording: Recording = field(default_factory=Recording)
     _judged: dict[str, Path] = field(default_factory=dict)
     _lookups: dict[str, Lookup] = field(default_factory=dict)
 
@@ -159,6 +161,8 @@ class Tool(ABC, Generic[A]):
     arguments: type[A]
     repeatable: bool = False
     """Whether it may run beside others, and again after a crash: it only reads, or finds what it began."""
+    runs_a_command: bool = False
+    """Whether all that it changes is changed by a command that it starts with `scene.recording.listener`."""
     listed_as: str | None = None
     """The entry that a tool list must have for it, if that is not its name."""
 

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QTreeWidget
 
 from longwatch.core.changes import OUT_OF_REACH
 from longwatch.rpc.methods import ListPrompts
@@ -41,6 +41,18 @@ async def changes_view():
     return await until(lambda: isinstance(view := QApplication.activeWindow(), ChangesView) and view)
 
 
+def choices(dialog):
+    """The rows of an undo's checklist, by what a screen reader is told."""
+    lists = [each for each in dialog.findChildren(QTreeWidget) if each.isVisible()]
+    rows = [each.topLevelItem(number) for each in lists for number in range(each.topLevelItemCount())]
+    return {row.data(0, Qt.ItemDataRole.AccessibleTextRole): row for row in rows}
+
+
+def tick(row):
+    row.treeWidget().setCurrentItem(row)
+    QTest.keyClick(row.treeWidget(), Qt.Key.Key_Space)
+
+
 async def back_in(view):
     await until(lambda: not QApplication.activeModalWidget())
     view.activateWindow()
@@ -62,7 +74,7 @@ async def test_a_run_is_watched_undone_by_file_and_whole_and_redone(app, model, 
     view = await changes_view()
     await window.sees("Files appear here as the agent changes them.", view)
     (folder.parent / "go").touch()
-    await window.sees("7 files changed", view)
+    await window.sees("8 files changed", view)
     assert window.rows(FILES) == [
         "NOTES.md · Renamed file, from notes.md",
         "empty · Added folder",
@@ -71,9 +83,9 @@ async def test_a_run_is_watched_undone_by_file_and_whole_and_redone(app, model, 
         "old.txt · Deleted file · −1",
         "shop/cart.py · Modified file · +1 · −1",
         "tool · Modified file · mode 644 → 755",
-        "debug.log · Changed, but not kept: ignored",
+        "debug.log · Modified file · ignored by git · +1",
     ]
-    await window.sees("7 files changed", await window.card("Mend the cart · Working"))
+    await window.sees("8 files changed", await window.card("Mend the cart · Working"))
     window.press(*["Down"] * 5)
     diff = field(view, "Diff")
     await until(lambda: "await cart.save()" in diff.toPlainText())
@@ -86,15 +98,16 @@ async def test_a_run_is_watched_undone_by_file_and_whole_and_redone(app, model, 
     cart.write_text(cart.read_text().replace("await cart", "await my_cart"))
     await window.click("Undo all…", view)
     dialog = await window.dialog()
-    await window.sees("They conflict with it in\nshop/cart.py", dialog)
-    await window.click("Close", dialog)
+    await window.sees("Left as it is, since later edits conflict\nshop/cart.py", dialog)
+    assert (len(choices(dialog)), len(buttons(dialog, "Undo the rest"))) == (8, 1)
+    await window.click("Cancel", dialog)
     assert not (folder / "old.txt").exists()
 
     await back_in(view)
     cart.write_text(cart.read_text().replace("my_cart", "cart").replace("The cart", "My cart"))
     window.press("Ctrl+Z")
     dialog = await window.dialog()
-    await window.sees("Merged, so that later edits stay\nshop/cart.py", dialog)
+    assert [*await until(lambda: choices(dialog))] == ["shop/cart.py · merged with later edits"]
     assert OUT_OF_REACH in words(dialog)
     await window.click("Undo", dialog)
     await window.row(FILES, "shop/cart.py · Modified file · undone")
@@ -103,19 +116,21 @@ async def test_a_run_is_watched_undone_by_file_and_whole_and_redone(app, model, 
     window.press("Esc")
 
     await window.in_front()
-    await window.sees("7 files changed · 1 undone", window.main.pages.transcript)
+    await window.sees("8 files changed · 1 undone", window.main.pages.transcript)
     await window.click("Undo changes back to here…")
     dialog = await window.dialog()
-    await window.sees("Will be put back · 3\nnotes.md\nold.txt\ntool\nWill be deleted · 4\nNOTES.md", dialog)
-    assert "Left as it is\ndebug.log (ignored)" in words(dialog)
+    listed = await until(lambda: choices(dialog))
+    assert {"old.txt · put back", "debug.log · put back", "logo.png · removed"} < listed.keys()
+    tick(listed["logo.png · removed"])
+    await window.sees("7 of 8 files", dialog)
     await window.click("Undo", dialog)
-    await window.sees("7 files changed · undone")
-    assert {name for name, _ in picture(folder).items() ^ before.items()} == {"shop/cart.py", "debug.log"}
+    await window.sees("8 files changed · 7 undone")
+    assert {name for name, _ in picture(folder).items() ^ before.items()} == {"shop/cart.py", "logo.png"}
 
     await window.in_front()
     await window.click("Redo this run’s changes")
     dialog = await window.dialog()
-    await window.sees("Will be changed again", dialog)
+    assert "old.txt · removed" in await until(lambda: choices(dialog))
     assert (folder / "old.txt").exists()
     await window.click("Redo", dialog)
     await until(lambda: not buttons(window.frame, "Redo this run’s changes"))
@@ -142,10 +157,23 @@ async def test_what_another_writer_may_have_changed_is_asked_about(app, model, w
     await window.in_front()
     window.main.actions["chat.undo"].trigger()
     dialog = await window.dialog()
-    await window.sees("Undo them all the same?", dialog)
-    assert (app.folder / "begun").exists()
-    await window.click("Undo anyway", dialog)
+    await window.sees("1 of 2 files", dialog)
+    assert "Something else was writing" in words(dialog)
+    await window.click("Undo", dialog)
     await until(lambda: not (app.folder / "begun").exists())
+    assert (app.folder / "mine").exists()
+
+
+async def test_delete_says_first_which_files_the_chat_may_hold_the_only_copy_of(app, model, window_in):
+    plant(app.folder, {"survey.csv": "rows", "notes": "old", "moved": "same"})
+    model.script(shell("rm survey.csv; echo new >notes; mv moved there; touch made"), say("Done."))
+    window = await window_in(app.folder)
+    run = await app.ask("Tidy", mode="all")
+    await until(lambda: run.chat in window.main.state.chats)
+    window.main.open_chat(run.chat)
+    window.main.actions["chat.delete"].trigger()
+    said = "only copy of 1 file that it deleted: survey.csv, and of the earlier version of 1 file: notes."
+    await window.sees(said, await window.dialog())
 
 
 async def test_a_worktree_is_chosen_reviewed_and_settled(app, model, window_in):

@@ -193,7 +193,7 @@ class Isolation:
         self._changes.disturb(worktree.origin, but_there=True)
         return await self._changes.do(
             lambda ledger: ledger.apply(
-                step, lambda keep: [*edits_of(worktree, changed, keep), *additions_of(contents, keep)]
+                step, lambda store: [*edits_of(worktree, changed, store), *additions_of(contents, store)]
             )
         )
 
@@ -257,7 +257,9 @@ class Isolation:
     async def _remove(self, chat: Chat, worktree: Worktree) -> None:
         self._worktrees.move_out(Path(worktree.top).parent)  # Before their prompt can be answered.
         with contextlib.suppress(UserError):  # A full or damaged store must not keep the worktree on disk.
-            await self._changes.do(lambda ledger: ledger.forget(folder=worktree.folder))
+            await self._changes.do(
+                lambda ledger: ledger.forget(folders=(worktree.folder, worktree.git_folder))
+            )
         await self._worktrees.remove(worktree)
         self._changes.announce(chat.id)
 

@@ -58,9 +58,10 @@ class ChangeMethods:
 
     async def _about(self, scope: Scope, work: Callable[[Ledger, Chat, Scope], T]) -> T:
         chat = self._chat_of(scope)
-        paths = tuple(os.path.normpath(path).removeprefix(chat.folder + os.sep) for path in scope.paths)
+        scope = scope.but(paths=_names(scope.paths, chat), without=_names(scope.without, chat))
         try:
-            return await self._changes.do(lambda ledger: work(ledger, chat, scope.but(paths=paths)))
+            await self._changes.record_leftovers()
+            return await self._changes.do(lambda ledger: work(ledger, chat, scope))
         except OSError as error:
             raise UserError(f"{error.filename or chat.folder} cannot be read: {error.strerror}.") from None
 
@@ -68,3 +69,8 @@ class ChangeMethods:
         if chat := self._store.runs.get(scope.run).chat if scope.run else scope.chat:
             return self._store.chats.get(chat)
         raise UserError("Name a run or a chat.")
+
+
+def _names(paths: tuple[str, ...], chat: Chat) -> tuple[str, ...]:
+    names = (os.path.normpath(path).removeprefix(chat.folder + os.sep) for path in paths)
+    return tuple(name.replace(os.sep, "/") for name in names)

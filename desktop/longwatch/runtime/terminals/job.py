@@ -5,8 +5,9 @@ import contextlib
 import logging
 import signal
 import time
-from collections.abc import Awaitable, Callable
-from typing import Final
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from typing import Final, TypeAlias
 
 from longwatch.agent.halt import Halt
 from longwatch.core.errors import UserError
@@ -22,6 +23,8 @@ from longwatch.store.store import Store
 
 log = logging.getLogger(__name__)
 
+Prepare: TypeAlias = Callable[[], AbstractAsyncContextManager[tuple[Opened, Launch]]]
+
 _TICK_SECONDS: Final = 1.0
 _SAVED_BYTES_A_SECOND: Final = 64 * KIB
 """The more that is kept, the less often it is written again."""
@@ -34,7 +37,7 @@ class Job:
         guard: GitGuard,
         run: Run,
         session: Session,
-        prepare: Callable[[], Awaitable[tuple[Opened, Launch]]],
+        prepare: Prepare,
         on_tick: Callable[[], None],
         on_end: Callable[[], None],
         mask: Callable[[str], str],
@@ -66,9 +69,9 @@ class Job:
             self._command.cancel()
         await self.ended()
 
-    async def _run_command(self, prepare: Callable[[], Awaitable[tuple[Opened, Launch]]]) -> int:
-        opened, launch = await prepare()
+    async def _run_command(self, prepare: Prepare) -> int:
         async with (
+            prepare() as (opened, launch),
             self._guard.watching(opened.tripwires, self.run.chat),
             opened.place.spawn(launch) as process,
         ):

@@ -1,13 +1,15 @@
 """Starting and ending terminals, the user's and the agent's."""
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Final
 
 from longwatch.agent.halt import Halt
+from longwatch.changes.changes import Changes
 from longwatch.core import wording
 from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
@@ -41,13 +43,19 @@ _WHY_CUT_OFF: Final[Mapping[Reason, str]] = {
 
 class Terminals:
     def __init__(
-        self, store: Store, sandboxes: Sandboxes, login_shell: LoginShell, publish: Callable[[Notice], None]
+        self,
+        store: Store,
+        sandboxes: Sandboxes,
+        changes: Changes,
+        login_shell: LoginShell,
+        publish: Callable[[Notice], None],
     ) -> None:
         self.size = (80, 24)
         """Of the next to start, in columns and rows."""
         self.last_lines: dict[str, str] = {}
         self._store = store
         self._sandboxes = sandboxes
+        self._changes = changes
         self._login_shell = login_shell
         self._publish = publish
         self._jobs: dict[str, Job] = {}
@@ -164,9 +172,10 @@ class Terminals:
             self._store, self._sandboxes.git, run, session, prepare, on_tick, on_end, partial(without, hidden)
         )
 
+    @contextlib.asynccontextmanager
     async def _prepare(
         self, run: Run, chat: Chat, session: Session, environment: Mapping[str, str], prelude: str
-    ) -> tuple[Opened, Launch]:
+    ) -> AsyncIterator[tuple[Opened, Launch]]:
         assert run.terminal
         terminal, folder, pty = run.terminal, Path(chat.folder), session.pty
         make_scratch_folder(self._store, chat)
@@ -183,10 +192,11 @@ class Terminals:
         inherited: Mapping[str, str] = {}
         if not (terminal.sandboxed or run.parent):
             command, inherited = users_shell(terminal.command), await self._login_shell.environment()
-        ends = {"stdin": pty.far, "stdout": pty.far, "stderr": pty.far}
-        return opened, Launch(
-            command, folder, {**inherited, **_ENVIRONMENT, **environment, **variables}, **ends, tty=pty.device
-        )
+        variables = {**inherited, **_ENVIRONMENT, **environment, **variables}
+        can_watch = terminal.sandboxed and await self._sandboxes.can_watch(folder)
+        async with self._changes.recording_terminal(run, folder, can_watch=can_watch) as recording:
+            ends = (pty.far, pty.far, pty.far)
+            yield opened, Launch(command, folder, variables, *ends, pty.device, recording.listener)
 
     def _note_last_line(self, run: str) -> None:
         job = self._jobs[run]

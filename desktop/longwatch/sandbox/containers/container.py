@@ -9,6 +9,7 @@ from typing import Final
 
 import psutil
 
+from longwatch.core.errors import UserError
 from longwatch.core.record import new_id
 from longwatch.sandbox.containers import scripts
 from longwatch.sandbox.containers.client import Client
@@ -52,6 +53,10 @@ class Container:
 
     @contextlib.asynccontextmanager
     async def spawn(self, launch: Launch) -> AsyncIterator[asyncio.subprocess.Process]:
+        if launch.listener:  # Nothing was copied beforehand, and nothing would be saved.
+            raise UserError(
+                "The folder has moved to a container meanwhile, so this did not run. Try it again."
+            )
         client, token = self._client, f"{self._identity}.{new_id()}"
         # Under other names, since the client has a PATH and a HOME of its own to keep.
         passed = {

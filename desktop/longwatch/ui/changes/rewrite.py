@@ -1,19 +1,20 @@
 """The confirmation of an undo or a redo, made from a trial of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Final
 
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
 from longwatch.core import wording
-from longwatch.core.changes import OUT_OF_REACH, Rewrite, Scope, Unkept
+from longwatch.core.changes import OUT_OF_REACH, Rewrite, Scope
 from longwatch.rpc.change_methods import RedoChanges, UndoChanges
 from longwatch.rpc.link import Link
 from longwatch.ui.changes import words
+from longwatch.ui.changes.checklist import Checklist, Choice
 from longwatch.ui.changes.words import Direction
 from longwatch.ui.changes.worktree import IN_WORKTREE
-from longwatch.ui.controls import LabelLook, button, isolated, restyle
+from longwatch.ui.controls import LabelLook, button, isolated
 from longwatch.ui.dialogs import answer
 from longwatch.ui.forms.scroll import SnugScroll
 from longwatch.ui.setup.activity import Activity
@@ -22,6 +23,9 @@ from longwatch.ui.theme import GRID, GUTTER, Theme
 
 _WIDTH: Final = 130 * GRID
 _MOST_NAMED: Final = 100
+_ABOUT_UNDO: Final = (
+    f"Untick a file to keep it as it is. Removed files go to the trash, and you can redo this. {OUT_OF_REACH}"
+)
 
 
 async def rewrite(theme: Theme, link: Link, parent: QWidget, direction: Direction, scope: Scope) -> None:
@@ -31,9 +35,10 @@ async def rewrite(theme: Theme, link: Link, parent: QWidget, direction: Directio
 class _RewriteDialog(QDialog):
     def __init__(self, theme: Theme, link: Link, parent: QWidget, direction: Direction, scope: Scope) -> None:
         super().__init__(parent)
-        self._link, self._direction, self._scope = link, direction, scope
+        self._theme, self._link, self._direction, self._scope = theme, link, direction, scope
         self._asked_about_shared = False
-        self._left: tuple[Unkept, ...] = ()
+        self._conflicts: tuple[str, ...] = ()
+        self._checklist: Checklist | None = None
         self.setWindowTitle(self._verb)
         self._title = Text(f"{self._verb} {_subject(scope)}?", "strong")
         self._lists = stack(gap=3 * GRID)
@@ -44,7 +49,7 @@ class _RewriteDialog(QDialog):
             each.setAutoDefault(True)
         self._proceed.setEnabled(False)
         scroll = SnugScroll(stack(self._lists, None, gap=0))
-        scroll.setAccessibleName("Files")
+        scroll.setAccessibleName("What will happen")
         scroll.verticalScrollBar().rangeChanged.connect(
             lambda _, most: scroll.setFocusPolicy(Qt.FocusPolicy.TabFocus if most else Qt.FocusPolicy.NoFocus)
         )
@@ -67,44 +72,43 @@ class _RewriteDialog(QDialog):
         return super().event(event)
 
     @property
-    def _is_one_file(self) -> bool:
-        return self._scope.paths not in ((), IN_WORKTREE)
-
-    @property
     def _verb(self) -> str:
         return self._direction.capitalize()
 
-    async def _call(self, *, trial: bool, confirmed: bool = False) -> Rewrite:
+    async def _call(self, without: Sequence[str], *, trial: bool, confirmed: bool = False) -> Rewrite:
+        scope = self._scope.but(without=tuple(without))
         if self._direction == "redo":
-            return await self._link.call(RedoChanges(scope=self._scope, trial=trial))
-        return await self._link.call(UndoChanges(scope=self._scope, trial=trial, confirmed=confirmed))
+            return await self._link.call(RedoChanges(scope=scope, trial=trial))
+        return await self._link.call(UndoChanges(scope=scope, trial=trial, confirmed=confirmed))
 
     async def _try(self) -> None:
-        trial, shared = await self._call(trial=True), tuple[str, ...]()
+        """Find out what would happen to each file, leaving out those that conflict."""
+        self._conflicts, shared = (), tuple[str, ...]()
+        trial = await self._call((), trial=True)
+        while trial.outcome == "conflict" and not {*trial.paths} <= {*self._conflicts}:
+            self._conflicts += trial.paths
+            trial = await self._call(self._conflicts, trial=True)
         if trial.outcome == "shared":
-            shared, trial = trial.paths, await self._call(trial=True, confirmed=True)
+            shared, trial = trial.paths, await self._call(self._conflicts, trial=True, confirmed=True)
         if trial.outcome != "done":
-            self._end(trial)
+            self._end(Rewrite(outcome="conflict", paths=self._conflicts) if self._conflicts else trial)
             return
-        self._asked_about_shared, self._left = bool(shared), trial.left
+        self._asked_about_shared = bool(shared)
         self._clear()
-        self._list(
-            "Something else was writing to the folder meanwhile, and may be what changed these. "
-            "Undo them all the same?",
-            shared,
-            "attention",
-        )
-        self._list("Merged, so that later edits stay", trial.merged)
+        if shared:
+            doubt = (
+                "Something else was writing to the folder meanwhile. What it may have changed is unticked."
+            )
+            self._lists.addWidget(Text(doubt, "attention"))
+        checklist = self._checklist = Checklist(self._theme, [*_choices(trial, shared, self._direction)])
+        checklist.changed.connect(lambda: self._proceed.setEnabled(checklist.has_ticks))
+        self._lists.addWidget(checklist)
+        self._list("In git", trial.refs)
+        self._list("Left as it is, since later edits conflict", self._conflicts, "bad")
         self._list("Left as it is", [*map(str, trial.left)])
-        deleted = set(trial.deleted)
-        written = [path for path in trial.paths if path not in deleted]
-        back = "put back" if self._direction == "undo" else "changed again"
-        self._list(f"Will be {back} · {len(written):,}", written)
-        self._list(f"Will be deleted · {len(deleted):,}", trial.deleted)
-        self._small_print.put(f"You can redo this. {OUT_OF_REACH}" if self._direction == "undo" else "")
-        self._proceed.setText("Undo anyway" if shared else self._verb)
-        restyle(self._proceed, "danger" if shared else "primary")
-        self._proceed.setEnabled(True)
+        self._small_print.put(_ABOUT_UNDO if self._direction == "undo" else "")
+        self._proceed.setText(f"{self._verb} the rest" if self._conflicts else self._verb)
+        self._proceed.setEnabled(checklist.has_ticks)
 
     def _go(self) -> None:
         self._cancel.setFocus()
@@ -112,10 +116,13 @@ class _RewriteDialog(QDialog):
         self._activity.run("Writing…", self._write())
 
     async def _write(self) -> None:
-        result = await self._call(trial=False, confirmed=self._asked_about_shared)
-        if result.outcome == "shared":  # The files have moved on since the trial.
+        assert self._checklist
+        self._checklist.setEnabled(False)
+        without = (*self._conflicts, *self._checklist.unticked)
+        result = await self._call(without, trial=False, confirmed=self._asked_about_shared)
+        if result.outcome in ("shared", "conflict"):  # The files have moved on since the trial.
             await self._try()
-        elif result.outcome == "done" and set(result.left) <= set(self._left):
+        elif result.outcome == "done" and not result.failed:
             self.accept()
         else:
             self._end(result)
@@ -125,8 +132,7 @@ class _RewriteDialog(QDialog):
         if result.outcome == "conflict":
             self._title.put(f"Later edits are in the way of this {self._direction}")
             self._list("They conflict with it in", result.paths, "bad")
-            others = f" In the Changes view you can {self._direction} other files one by one."
-            self._small_print.put("Nothing was written." + others * (not self._is_one_file))
+            self._small_print.put("Nothing was written.")
         else:
             some = f"Only {wording.count(len(result.paths), 'file')} could be {self._direction}ne"
             self._title.put(some if result.paths else f"There is nothing to {self._direction}")
@@ -149,6 +155,14 @@ class _RewriteDialog(QDialog):
                 stack(Text(heading, look), Text("\n".join(lines), "code", selectable=True), gap=GRID)
             )
             self._lists.addWidget(part)
+
+
+def _choices(trial: Rewrite, shared: Sequence[str], direction: Direction) -> Iterator[Choice]:
+    fates = dict.fromkeys(trial.merged, "merged with later edits") | dict.fromkeys(trial.deleted, "removed")
+    doubtful = {*shared}
+    for path in trial.paths:
+        fate = fates.get(path, "put back" if direction == "undo" else "changed again")
+        yield Choice(path, fate, path in doubtful)
 
 
 def _subject(scope: Scope) -> str:

@@ -86,7 +86,8 @@ class ChangesView(QDialog):
         self._totals.show_changes(changes, "No changes" if self._changes else "Looking…")
         self._split.setVisible(any_file)
         self._empty.setVisible(self._changes is not None and not any_file)
-        self._gaps.put("\n".join(words.gaps(changes)))
+        has_losses = changes.more or changes.pruned or changes.skipped
+        self._gaps.put("\n".join(words.gaps(changes)), "attention" if has_losses else "muted")
         self._copy.setVisible(bool(changes.files))
         self._undo.setVisible("undo" in words.directions(changes))
         self._redo.setVisible("redo" in words.directions(changes))

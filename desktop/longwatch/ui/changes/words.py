@@ -15,9 +15,10 @@ _KINDS: Final = {
     "text": "file",
     "binary": "binary file",
     "long": "long file",
+    "missing": "file",
     "link": "link",
     "folder": "folder",
-    "repository": "nested repository",
+    "repository": "git repository",
 }
 
 
@@ -51,7 +52,9 @@ def tag(item: Item) -> str:
         return "not kept"
     if item.undone:
         return "undone"
-    return item.kind if item.kind != "text" else "mode" * bool(item.modes)
+    if item.ignored:
+        return "ignored"
+    return item.kind if item.kind not in ("text", "missing") else "mode" * bool(item.modes)
 
 
 def counts(files: Sequence[Item]) -> tuple[str, str]:
@@ -69,6 +72,8 @@ def about(item: Item) -> str:
     parts = [f"{how}, from {name(item.was)}" if item.was else how]
     if item.kind in ("binary", "long"):
         parts.append(wording.size(item.size))
+    if item.ignored:
+        parts.append("ignored by git")
     if item.modes:
         parts.append("mode {:o} → {:o}".format(*item.modes))
     return " · ".join(parts)
@@ -92,7 +97,9 @@ def instead_of_lines(item: Item) -> str:
         "binary": "A binary file has no lines to compare.",
         "long": f"Text over {wording.size(COMPARED_BYTES)} is not compared. It is undone like any other.",
         "folder": "Only the folder itself changed.",
-        "repository": "The repository’s history came or went as a whole.",
+        "missing": "It has changed since, and no copy of this version is kept.",
+        "repository": "\n".join(map(name, item.details))
+        or "The repository’s history came or went as a whole.",
     }.get(item.kind, "Its text is the same." if item.how in ("modified", "renamed") else "The file is empty.")
 
 
@@ -114,6 +121,26 @@ def directions(changes: ChangeSet) -> list[Direction]:
     return [each for each in both if (each == "redo") in undone]
 
 
+def only_copies(changes: ChangeSet) -> str:
+    """Say which files would be beyond recall if a chat were deleted. Empty if there are none."""
+    in_force = [each for each in changes.files if not each.undone and each.kind not in ("folder", "link")]
+    deleted = [name(each.path) for each in in_force if each.how == "deleted"]
+    changed = (each for each in in_force if each.how in ("modified", "renamed"))
+    replaced = [name(each.path) for each in changed if each.removed or (each.kind != "text" and not each.was)]
+    parts = [f"{wording.count(len(deleted), 'file')} that it deleted: {wording.listed(deleted, 5)}"] * bool(
+        deleted
+    )
+    if replaced:
+        parts.append(
+            f"the earlier version of {wording.count(len(replaced), 'file')}: {wording.listed(replaced, 5)}"
+        )
+    if not parts:
+        return ""
+    return (
+        f"It may hold the only copy of {', and of '.join(parts)}. To get them back, undo its changes first."
+    )
+
+
 def gaps(changes: ChangeSet) -> Iterator[str]:
     """What the list does not show."""
     if changes.more:
@@ -121,6 +148,8 @@ def gaps(changes: ChangeSet) -> Iterator[str]:
         yield f"The list and the line counts leave out {rest}, which Undo all includes."
     if changes.pruned:
         yield "Older changes were dropped to save space, and cannot be shown or undone."
+    if changes.caches:
+        yield f"Caches changed too, and are not undone: {wording.listed([*map(name, changes.caches)], 3)}."
     if changes.skipped:
         skipped = wording.listed([name(str(each)) for each in changes.skipped], 3)
         yield f"Skipped, so changes there may go unseen: {skipped}."

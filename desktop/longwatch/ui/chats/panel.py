@@ -10,10 +10,14 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QPushButton, QToolButton, QWidget
 
+from longwatch.core.changes import Scope
+from longwatch.core.errors import UserError
 from longwatch.core.search import Found
+from longwatch.rpc.change_methods import ListChanges
 from longwatch.rpc.finding_methods import SearchChats
 from longwatch.rpc.methods import DeleteChat, UpdateChat
 from longwatch.ui.actions import Actions
+from longwatch.ui.changes.words import only_copies
 from longwatch.ui.chats.export import Ending, export
 from longwatch.ui.chats.keys_hint import KeysHint
 from longwatch.ui.chats.rows import ChatRows, Row, group, results
@@ -172,6 +176,11 @@ class ChatList(QWidget):
             stops = " Its run will be stopped." if self._state.turn_of(chat) else ""
             files = "Its scratch folder goes to the trash." if known.scratch else "Files in its folder stay."
             text = f"The chat “{isolated(known.title)}” will be gone for good.{stops} {files}"
+            try:
+                at_risk = only_copies(await self._state.link.call(ListChanges(scope=Scope(chat=chat))))
+            except UserError as error:
+                at_risk = f"It may hold the only copy of a file that it deleted or changed. {error}"
+            text = f"{text}\n\n{at_risk}".strip()
             if await confirm(self.window(), "Delete this chat?", text, "Delete", danger=True):
                 await self._state.link.call(DeleteChat(chat=chat))
 

@@ -1,0 +1,67 @@
+"""Following one path through several edits, with other writers' changes between them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Final
+
+from longwatch.changes.content_store import ContentStore, NoCopy
+from longwatch.changes.merge import merged
+from longwatch.core.limits import MIB
+from longwatch.core.snapshots import Edit, Kind, Node
+
+_MERGED_BYTES: Final = 16 * MIB
+
+
+class Conflict(Exception):
+    """An edit and a later one cannot both hold."""
+
+
+def chains(edits: Iterable[Edit]) -> dict[str, list[Edit]]:
+    """Each path's edits. Those with no other writer's between them become one, which may be none."""
+    found: defaultdict[str, list[Edit]] = defaultdict(list)
+    for edit in edits:
+        chain = found[edit.path]
+        if chain and chain[-1].after == edit.before:
+            last = chain.pop()
+            shared, in_place = edit.shared or last.shared, edit.in_place and last.in_place
+            edit = edit._replace(before=last.before, shared=shared, in_place=in_place)
+        if edit.before != edit.after:
+            chain.append(edit)
+    return {path: chain for path, chain in found.items() if chain}
+
+
+def through(node: Node | None, chain: Iterable[Edit], contents: ContentStore) -> Node | None:
+    """What `node` becomes when the edits are made to it, by merging where needed. Raises Conflict."""
+    for edit in chain:
+        node = _edited(node, edit.before, edit.after, contents)
+    return node
+
+
+def _edited(now: Node | None, before: Node | None, after: Node | None, contents: ContentStore) -> Node | None:
+    if now and before and after and now.kind is before.kind is after.kind:
+        mode = (now.mode & ~(before.mode ^ after.mode)) | (after.mode & (before.mode ^ after.mode))
+        if after.content in (before.content, now.content):
+            return now._replace(mode=mode)
+        if now.content == before.content:
+            return after._replace(mode=mode)
+        if now.kind is Kind.FILE and (content := _merged(before, now, after, contents)) is not None:
+            return contents.new_file(content, mode)
+    elif _alike(now, before):
+        return after
+    elif _alike(now, after):
+        return now
+    raise Conflict
+
+
+def _merged(before: Node, now: Node, after: Node, contents: ContentStore) -> bytes | None:
+    if max(before.size, now.size, after.size) > _MERGED_BYTES:
+        return None
+    try:
+        base, ours, theirs = map(contents.read, (before, now, after))
+    except NoCopy:
+        return None
+    return theirs if ours == base else merged(base, ours, theirs)
+
+
+def _alike(one: Node | None, other: Node | None) -> bool:
+    return (one and (one.kind, one.content)) == (other and (other.kind, other.content))

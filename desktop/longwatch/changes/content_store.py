@@ -1,0 +1,145 @@
+"""Finding and saving the bytes that a node names.
+
+Small files are saved in the snapshot database, and large ones as files beside it. A file that a command only
+moved, or one of very many that it created, is not copied: it is found in the folder, until something is
+about to destroy it there.
+"""
+
+import contextlib
+import errno
+import io
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO
+
+from longwatch.changes import disk
+from longwatch.core.snapshots import Edit, Kind, Node
+from longwatch.store.snapshots import Snapshots
+from longwatch.system.copies import copy_to
+from longwatch.system.files import move_to_trash
+from longwatch.system.unlinked import beside, open_file
+
+
+class NoCopy(OSError):
+    def __init__(self) -> None:
+        super().__init__(errno.ENODATA, "no copy of it is left")
+
+
+class ContentStore:
+    def __init__(self, snapshots: Snapshots, edits: Iterable[Edit] = ()) -> None:
+        """The paths of `edits` are where content that is not saved is looked for."""
+        self._snapshots = snapshots
+        self._edits = edits
+        self.keep = snapshots.keep
+        self.folder = snapshots.large_files
+
+    def look(self, path: str, like: Iterable[Node | None] = ()) -> Node | None:
+        """Describe what is at the path now, and remember where that content is."""
+        if node := disk.look(Path(path), like):
+            self._places[node.content].append(path)
+        return node
+
+    def take(self, path: Path) -> Node | None:
+        """Describe a file that lies elsewhere, so that it can be copied from there. A small one is saved."""
+        node = self.look(str(path))
+        if node and node.content and node.mtime is None:
+            self.save(node, path, may_link=False)
+        return node
+
+    def new_file(self, content: bytes, mode: int) -> Node:
+        return Node(Kind.FILE, mode, self.keep(content), len(content))
+
+    def read(self, node: Node | None, most: int | None = None) -> bytes:
+        """The node's bytes, or the first `most` of them. Raises NoCopy."""
+        if node is None or not node.content:
+            return b""
+        with self.open(node) as file:
+            return file.read(min(node.size, most or node.size))
+
+    def open(self, node: Node) -> BinaryIO:
+        """Raises NoCopy. A large file may have grown since it was saved, so read only `node.size` bytes."""
+        if node.mtime is None:
+            if (content := self._snapshots.content(node)) is not None:
+                return io.BytesIO(content)
+        elif file := _opened_if_whole(self.folder / node.content, node):
+            return file
+        if (place := self.place_of(node)) is None:
+            raise NoCopy
+        return io.BytesIO(disk.read_content(place, node.kind)) if node.kind is Kind.LINK else open_file(place)
+
+    def is_saved(self, node: Node) -> bool:
+        if node.mtime is None:
+            return not node.content or self._snapshots.content(node) is not None
+        file = _opened_if_whole(self.folder / node.content, node)
+        with file or contextlib.nullcontext():
+            return file is not None
+
+    def place_of(self, node: Node) -> Path | None:
+        """A path in the folder that has this content now."""
+        for path in map(Path, self._places.get(node.content, ())):
+            if (now := disk.look(path, [node])) and (now.kind, now.content) == (node.kind, node.content):
+                return path
+        return None
+
+    def save(
+        self, node: Node, path: Path, *, may_link: bool, check: Callable[[], None] = lambda: None
+    ) -> None:
+        """Save the content that is at `path`. `may_link` says that nothing will write into it again."""
+        if node.mtime is None:
+            self.keep(disk.read_content(path, node.kind))
+            return
+        if not (holds(target := self.folder / node.content, node) or (may_link and link(path, target))):
+            with open_file(path) as source:
+                copy_to(source, target, check)
+        self._snapshots.add_file(node)
+
+    def hand_over(self, node: Node, path: Path) -> None:
+        """Move a large file out of the store, where there is no room for a second one."""
+        disk.move(self.folder / node.content, path)
+        disk.set_mode(path, node.mode)
+
+    @cached_property
+    def _places(self) -> defaultdict[str, list[str]]:
+        places = defaultdict(list)
+        for edit in self._edits:
+            for node in filter(None, (edit.after, edit.before)):
+                places[node.content].append(edit.path)
+        return places
+
+
+def holds(file: Path, node: Node) -> bool:
+    """Whether a saved large file is exactly that content, and has not been written to by another name."""
+    found = disk.look(file)
+    return found is not None and found.content == node.content
+
+
+def rescue(file: Path) -> None:
+    """Put a file that has lost its place where the user can find it: in the trash, or else in their home."""
+    if not move_to_trash(file):
+        with contextlib.suppress(OSError):
+            shutil.move(file, Path.home() / f"Recovered by Longwatch {os.urandom(3).hex()} {file.name}")
+
+
+def _opened_if_whole(path: Path, node: Node) -> BinaryIO | None:
+    with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+        file = stack.enter_context(open_file(path))
+        if disk.fingerprint(file, node.size, node.mtime or 0) == node.content:
+            file.seek(0)
+            stack.pop_all()
+            return file
+    return None
+
+
+def link(path: Path, target: Path) -> bool:
+    """Give a file a second name. False if its file system cannot, or is another one."""
+    try:
+        target.unlink(missing_ok=True)
+        with beside(path) as (folder, name):
+            os.link(name, target, src_dir_fd=folder, follow_symlinks=False)
+    except (OSError, NotImplementedError):
+        return False
+    return True

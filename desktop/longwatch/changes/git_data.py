@@ -1,0 +1,143 @@
+"""Recognises the files of a git repository, and records their changes by what they mean to git.
+
+Git keeps a ref in a file of its own or in `packed-refs`, and moves it between the two at will. So a ref's
+change is recorded as if it always had its own file, and `packed-refs` is never recorded.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
+from pathlib import Path
+from typing import Final, NamedTuple
+
+from longwatch.changes import disk, git_index
+from longwatch.changes.content_store import ContentStore
+from longwatch.core.snapshots import Edit, Kind, is_a
+
+GIT: Final = f"{os.sep}.git"
+REF_MODE: Final = 0o644
+_PARTS: Final = re.compile(
+    r"(?P<common>.*?/\.git(?:/modules/.+?)??)(?P<worktree>/worktrees/[^/]+)?"
+    r"/(?P<name>HEAD|index|packed-refs|(?:refs|logs|objects|lfs/objects|reftable)(?:/.*)?)",
+    re.DOTALL,
+)
+_SCRATCH: Final = re.compile(r"[A-Z_]+_HEAD|[A-Z_]+MSG|AUTO_MERGE|.*\.lock|gc\.pid|gc\.log")
+
+
+class Part(Enum):
+    REF = auto()
+    """HEAD is one too."""
+    PACKED_REFS = auto()
+    REFTABLE = auto()
+    LOG = auto()
+    INDEX = auto()
+    OBJECT = auto()
+    OTHER = auto()
+
+
+_BY_FIRST_NAME: Final = {
+    "HEAD": Part.REF,
+    "refs": Part.REF,
+    "packed-refs": Part.PACKED_REFS,
+    "reftable": Part.REFTABLE,
+    "logs": Part.LOG,
+    "index": Part.INDEX,
+    "objects": Part.OBJECT,
+    "lfs": Part.OBJECT,
+}
+
+
+class GitPath(NamedTuple):
+    part: Part
+    common: str
+    """The folder that has the repository's objects and branches."""
+    own: str
+    """The folder that has this file's HEAD and index. It differs from `common` for a linked worktree."""
+    name: str
+    """From `own`, with slashes."""
+
+
+def repository_of(path: str) -> str | None:
+    """The `.git` that the path is, or lies in."""
+    if GIT not in path:
+        return None
+    above, found, _ = f"{path}{os.sep}".partition(f"{GIT}{os.sep}")
+    return above + GIT if found else None
+
+
+def classify(path: str) -> GitPath:
+    """Say which part of a repository a path in a `.git` is."""
+    if (found := _PARTS.fullmatch(path.replace(os.sep, "/"))) and not path.endswith(".lock"):
+        common, own = path[: found.end("common")], path[: found.start("name") - 1]
+        return GitPath(_BY_FIRST_NAME[found["name"].partition("/")[0]], common, own, found["name"])
+    top = repository_of(path) or path
+    return GitPath(Part.OTHER, top, top, path[len(top) + 1 :].replace(os.sep, "/"))
+
+
+def is_object(path: str) -> bool:
+    """Whether git never writes into the file again, since its name is the hash of its content."""
+    return f"{GIT}{os.sep}" in path and classify(path).part is Part.OBJECT
+
+
+def matters(edit: Edit) -> bool:
+    """Whether a change in a `.git` is worth telling of. New objects and log lines are not."""
+    part = classify(edit.path).part
+    if is_a(edit.before or edit.after, Kind.FOLDER) or _SCRATCH.fullmatch(Path(edit.path).name):
+        return False
+    if part is Part.LOG:
+        return (edit.after.size if edit.after else 0) < (edit.before.size if edit.before else 0)
+    return edit.before is not None or part is not Part.OBJECT
+
+
+def packed_refs(content: bytes) -> dict[str, bytes]:
+    """Each ref in a `packed-refs`, with what its own file would hold."""
+    lines = (line.partition(b" ") for line in content.splitlines() if not line.startswith((b"#", b"^")))
+    return {os.fsdecode(name): value + b"\n" for value, _, name in lines if name}
+
+
+def read_file(path: str) -> bytes:
+    """A file's bytes, or none if there is no such file."""
+    try:
+        return disk.read_content(Path(path), Kind.FILE)
+    except OSError:
+        return b""
+
+
+def by_meaning(edits: Iterable[Edit], contents: ContentStore) -> list[Edit]:
+    """Replace the edits of ref files by those of the refs, and drop an index that stages the same."""
+    others: list[Edit] = []
+    refs: dict[str, dict[str, Edit]] = {}
+    for edit in edits:
+        if not repository_of(edit.path) or any(
+            each and each.kind is not Kind.FILE for each in (edit.before, edit.after)
+        ):
+            others.append(edit)
+        elif (place := classify(edit.path)).part in (Part.REF, Part.PACKED_REFS):
+            refs.setdefault(place.own, {})[place.name] = edit
+        elif not (place.part is Part.INDEX and _stages_the_same(edit, contents)):
+            others.append(edit)
+    return [*others, *(edit for own, files in refs.items() for edit in _ref_edits(own, files, contents))]
+
+
+def _stages_the_same(edit: Edit, contents: ContentStore) -> bool:
+    if not (edit.before and edit.after):
+        return False
+    try:
+        return git_index.is_same(contents.read(edit.before), read_file(edit.path))
+    except OSError:
+        return False
+
+
+def _ref_edits(own: str, files: dict[str, Edit], contents: ContentStore) -> Iterator[Edit]:
+    packing = files.pop("packed-refs", None)
+    packed_now = packed_refs(read_file(os.path.join(own, "packed-refs")))  # noqa: PTH118
+    packed_before = packed_refs(contents.read(packing.before)) if packing else packed_now
+    repacked = {name for name, _ in packed_before.items() ^ packed_now.items()} if packing else set()
+    for name in sorted({*files, *repacked}):
+        edit = files.get(name) or Edit(str(Path(own, name)), None, None, bool(packing and packing.shared))
+        now = read_file(edit.path)
+        before = (contents.read(edit.before) if name in files else now) or packed_before.get(name)
+        if before != (after := now or packed_now.get(name)):
+            old, new = (contents.new_file(each, REF_MODE) if each else None for each in (before, after))
+            yield edit._replace(before=old, after=new, in_place=False)

@@ -1,0 +1,238 @@
+"""Plans the part of an undo or a redo that lies in a git repository.
+
+What the user has done there since always stands, and never blocks the rest. Objects are only ever put back,
+not deleted, since later commits may need them.
+"""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Final
+
+from longwatch.changes import git_index
+from longwatch.changes.chains import Conflict, through
+from longwatch.changes.content_store import ContentStore, NoCopy
+from longwatch.changes.git_data import REF_MODE, Part, classify, packed_refs, read_file
+from longwatch.core.snapshots import Edit, Kind, Node, is_a
+
+_FOLDER: Final = Node(Kind.FOLDER, 0o755)
+_SHORT_NAME: Final = re.compile(r"^(ref: )?refs/(heads/|remotes/)?")
+
+
+@dataclass
+class GitPlan:
+    writes: dict[str, Edit] = field(default_factory=dict)
+    left: dict[str, str] = field(default_factory=dict)
+    """What stays as it is, each with the reason."""
+    moves: list[str] = field(default_factory=list)
+    """What happens to each ref, in words."""
+
+
+def plan_repository(top: str, chains: Mapping[str, Sequence[Edit]], contents: ContentStore) -> GitPlan:
+    """`top` is a `.git` folder, and `chains` are the edits to make at it and below it."""
+    return _Planner(top, chains, contents).plan()
+
+
+def ref_change(name: str, before: bytes, after: bytes) -> str:
+    """Such as `main: 1a2b3c4 → 5d6e7f8`."""
+    change = f"{_value(before)} → {_value(after)}" if before and after else _value(before or after)
+    how = "" if before and after else "created at " if after else "deleted, was "
+    return f"{_SHORT_NAME.sub('', name)}: {how}{change}"
+
+
+def _value(ref: bytes) -> str:
+    text = ref.decode(errors="replace").strip()
+    return _SHORT_NAME.sub("", text) if text.startswith("ref: ") else text[:7]
+
+
+class _Planner:
+    def __init__(self, top: str, chains: Mapping[str, Sequence[Edit]], contents: ContentStore) -> None:
+        self._top, self._chains, self._contents = top, chains, contents
+        self._plan = GitPlan()
+        self._places = {path: classify(path) for path in chains}
+        self._packed = cache(lambda own: packed_refs(read_file(str(Path(own, "packed-refs")))))
+        self._refs: dict[str, tuple[bytes, bytes]] = {}
+        """Each ref to move, with its value now and the one that it gets."""
+        self._used_since: set[str] = set()
+        """The git folders whose HEAD, or its branch, the user has moved."""
+
+    def plan(self) -> GitPlan:
+        goes = self._top in self._chains and self._chains[self._top][-1].after is None
+        self._plan_refs(remote_too=goes)
+        if goes:
+            return self._removal()
+        for path, chain in self._chains.items():
+            if not self._is_ref(path):
+                with contextlib.suppress(Conflict, NoCopy):
+                    self._plan_file(path, chain)
+        self._keep_reftable_whole()
+        self._write_refs()
+        self._arrange_folders()
+        return self._plan
+
+    def _is_ref(self, path: str) -> bool:
+        first = self._chains[path][0]
+        return self._places[path].part is Part.REF and is_a(first.before or first.after, Kind.FILE)
+
+    def _ref_value(self, own: str, name: str) -> bytes:
+        return read_file(str(Path(own, name))) or self._packed(own).get(name, b"")
+
+    def _plan_refs(self, *, remote_too: bool) -> None:
+        for path in filter(self._is_ref, self._chains):
+            place, chain = self._places[path], self._chains[path]
+            value = now = self._ref_value(place.own, place.name)
+            for before, after in (map(self._contents.read, (each.before, each.after)) for each in chain):
+                value = after if value == before else value
+                if value != after:
+                    target = self._contents.read(chain[-1].after)
+                    self._plan.left[path] = "it has moved since" + f", and was at {_value(target)}" * bool(
+                        target
+                    )
+                    break
+            else:
+                # A remote's branch says where the remote is, which no undo changes.
+                if value != now and (remote_too or not (now and place.name.startswith("refs/remotes/"))):
+                    self._refs[path] = now, value
+        for place in {place._replace(part=Part.REF, name="HEAD") for place in self._places.values()}:
+            self._follow_head(place.own, place.common)
+
+    def _follow_head(self, own: str, common: str) -> None:
+        """Leave HEAD on a branch that the user has moved, and keep a branch that they have checked out."""
+        head = str(Path(own, "HEAD"))
+        branch = str(Path(common, os.fsdecode(read_file(head).removeprefix(b"ref: ").strip())))
+        if head in self._plan.left or branch in self._plan.left:
+            self._used_since.add(own)
+            self._refs.pop(head, None)
+        was_chosen_since = head in self._plan.left or str(Path(own, "logs", "HEAD")) not in self._chains
+        if was_chosen_since and head not in self._refs and branch in self._refs and not self._refs[branch][1]:
+            del self._refs[branch]
+            self._plan.left[branch] = "it is checked out"
+
+    def _write_refs(self) -> None:
+        deleted: dict[str, set[str]] = {}
+        for path, (now, value) in self._refs.items():
+            place = self._places[path]
+            self._write(path, self._contents.new_file(value, REF_MODE) if value else None)
+            self._plan.moves.append(ref_change(place.name, now, value))
+            if not value and place.name in self._packed(place.own):
+                deleted.setdefault(place.own, set()).add(place.name)
+        for own, names in deleted.items():
+            # Each entry is a line, and for a tag a second one that starts with ^.
+            entries = re.findall(rb".*\n(?:\^.*\n)?", read_file(path := str(Path(own, "packed-refs"))))
+            kept = (each for each in entries if names.isdisjoint(packed_refs(each)))
+            self._write(path, self._contents.new_file(b"".join(kept), REF_MODE))
+
+    def _plan_file(self, path: str, chain: Sequence[Edit]) -> None:
+        place, target = self._places[path], chain[-1].after
+        now = self._contents.look(path, (each.before for each in chain))
+        if is_a(now or target, Kind.FOLDER):
+            self._write(path, now if now and (target or place.part is not Part.OTHER) else target)
+        elif place.part is Part.OBJECT:
+            self._write(path, now or next(filter(None, (each.after for each in chain[::-1])), None))
+        elif place.part is Part.LOG:
+            self._write(path, self._log(now, chain))
+        elif place.part is Part.REFTABLE:
+            self._write(path, target if now == chain[0].before and len(chain) == 1 else now)
+            if now not in (chain[0].before, target) or len(chain) > 1:
+                self._plan.left[str(Path(place.own, "reftable"))] = "refs have moved since"
+        elif place.own not in self._used_since or (now is None and place.part is Part.OTHER):
+            is_index = place.part is Part.INDEX
+            self._write(path, self._index(now, chain) if is_index else through(now, chain, self._contents))
+
+    def _index(self, now: Node | None, chain: Sequence[Edit]) -> Node | None:
+        index = self._contents.read(now)
+        for edit in chain:
+            merged = git_index.merged(
+                self._contents.read(edit.before), index, self._contents.read(edit.after)
+            )
+            if merged is None:
+                raise Conflict
+            index = merged
+        return self._contents.new_file(index, now.mode if now else REF_MODE) if index else None
+
+    def _log(self, now: Node | None, chain: Sequence[Edit]) -> Node | None:
+        """Give a log back the lines that it lost, and keep those added since. The stash is such a log."""
+        for edit in chain:
+            if (now and now.content) == (edit.before and edit.before.content):
+                now = edit.after
+            elif now and edit.after:
+                old, new, lines = (
+                    self._contents.read(each).splitlines(keepends=True)
+                    for each in (edit.before, edit.after, now)
+                )
+                there = {*map(_log_entry, old), *map(_log_entry, lines)}
+                lost = [line for line in new if _log_entry(line) not in there]
+                now = self._contents.new_file(_linked_up([*lost, *lines]), now.mode)
+        return now
+
+    def _keep_reftable_whole(self) -> None:
+        """Its tables make sense only together."""
+        for path, place in self._places.items():
+            if place.part is Part.REFTABLE and str(Path(place.own, "reftable")) in self._plan.left:
+                self._plan.writes.pop(path, None)
+
+    def _arrange_folders(self) -> None:
+        """Make the folders that git removed when they became empty, and keep those that still hold a file."""
+        writes = self._plan.writes
+        for path in sorted(writes, reverse=True):
+            goes = is_a(writes[path].before, Kind.FOLDER) and writes[path].after is None
+            if goes and not all(each in writes and writes[each].after is None for each in _below(path)):
+                del writes[path]
+        for path in [path for path, edit in writes.items() if edit.after and path != self._top]:
+            own = self._places[path].own if path in self._places else self._top
+            if not self._will_be_folder(own):  # The user has deleted the repository or the worktree.
+                del writes[path]
+                continue
+            for above in map(str, Path(path).parents):
+                if self._will_be_folder(above):
+                    break
+                self._write(above, _FOLDER)
+
+    def _will_be_folder(self, path: str) -> bool:
+        edit = self._plan.writes.get(path)
+        return is_a(edit.after if edit else self._contents.look(path), Kind.FOLDER)
+
+    def _removal(self) -> GitPlan:
+        """The repository goes as a whole, unless the user has worked in it."""
+        if not is_a(self._contents.look(self._top), Kind.FOLDER):
+            return GitPlan()
+        everything = [self._top, *_below(self._top)]
+        refs = {path for path in everything if classify(path).part is Part.REF and Path(path).is_file()}
+        refs |= {str(Path(self._top, name)) for name in self._packed(self._top)}
+        index = str(Path(self._top, "index"))
+        try:
+            has_staged = index in self._chains and not git_index.is_same(
+                self._contents.read(self._chains[index][0].before), read_file(index)
+            )
+        except NoCopy:
+            has_staged = True
+        if self._plan.left or has_staged or not refs <= self._chains.keys():
+            return GitPlan(left={self._top: "it has been worked in since"})
+        for path in everything:
+            self._write(path, None)
+        return self._plan
+
+    def _write(self, path: str, node: Node | None) -> None:
+        if (now := self._contents.look(path, [node])) != node:
+            self._plan.writes[path] = Edit(path, now, node)
+
+
+def _log_entry(line: bytes) -> bytes:
+    """A line without the value before it, which git rewrites when it drops the line above."""
+    return line.partition(b" ")[2]
+
+
+def _linked_up(lines: Sequence[bytes]) -> bytes:
+    """Join a log's lines so that each begins with the value of the one above, which is what git reads."""
+    entries = [*map(_log_entry, lines)]
+    values = [each.partition(b" ")[0] for each in (*lines[:1], *entries)]
+    return b"".join(value + b" " + entry for value, entry in zip(values, entries, strict=False))
+
+
+def _below(folder: str) -> Iterator[str]:
+    for above, folders, files in os.walk(folder):
+        yield from (os.path.join(above, name) for name in (*folders, *files))  # noqa: PTH118

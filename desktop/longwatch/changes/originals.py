@@ -1,0 +1,288 @@
+"""Saves each file just before a call destroys it, for calls whose writes are known one by one.
+
+That holds for the file tools, and for commands under bubblewrap. What is saved waits in a folder of the
+call's own, beside a log of each path's first state, so that the next runtime can record it after a crash.
+"""
+
+import contextlib
+import errno
+import json
+import os
+import stat
+import threading
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Final, NamedTuple, TypeAlias
+
+from longwatch.changes import disk
+from longwatch.changes.caches import is_cache
+from longwatch.changes.content_store import holds, link, rescue
+from longwatch.changes.git_data import repository_of
+from longwatch.core.limits import COMPARED_BYTES
+from longwatch.core.snapshots import Node
+from longwatch.sandbox.removal import remove_tree
+from longwatch.sandbox.writes import Write
+from longwatch.store.snapshots import Step, large_files_beside
+from longwatch.system.copies import copy_to
+from longwatch.system.files import make_private_folder, write_atomically
+from longwatch.system.unlinked import list_folder, open_file
+
+Inode: TypeAlias = tuple[int, int]
+"""With its device."""
+
+_LOG: Final = "log"
+_DONE: Final = ".done"
+_DESTROYING: Final = (Write.OVERWRITE, Write.DELETE)
+_WATCHED: Final = ""
+_OUTSIDE: Final = "outside"
+
+
+class Original(NamedTuple):
+    """What was at a path before the call first touched it."""
+
+    mode: int
+    device: int
+    number: int
+    mtime: int
+    size: int
+    target: str = ""
+    """Of a link."""
+
+    @property
+    def inode(self) -> Inode:
+        return self.device, self.number
+
+    @property
+    def name(self) -> str:
+        """Of its saved copy."""
+        return f"{self.device}-{self.number}-{self.mtime}"
+
+
+class Bounds(NamedTuple):
+    """Where a call's writes are recorded."""
+
+    roots: Sequence[str]
+    private: Callable[[], Collection[str]]
+    """What must never be copied."""
+    skips_caches: bool = True
+
+
+class Originals:
+    """An observer of one call's writes. Only one thread at a time may use it."""
+
+    def __init__(
+        self,
+        step: Step,
+        bounds: Bounds,
+        folder: Path,
+        may_lose: Callable[[str, str], bool] = lambda *_: False,
+    ) -> None:
+        """`may_lose` is given a path that cannot be saved, and the reason. It may take long to answer."""
+        self.step = step
+        self.paths: dict[str, Original | None] = {}
+        """Each path that was touched and is not yet recorded. None if nothing was there."""
+        self.intact: dict[Inode, Original] = {}
+        """The files whose first bytes are still on the disk, wherever they have been moved."""
+        self.caches: set[str] = set()
+        self.has_been_used = False
+        """Whether the call has touched anything in its folders."""
+        self.stopped = threading.Event()
+        self.bounds = bounds
+        self.folder = folder
+        self._may_lose = may_lose
+        self._places = dict.fromkeys(bounds.roots, _WATCHED)
+        self._log: int | None = None
+
+    @classmethod
+    def left_in(cls, folder: Path) -> "Originals | None":
+        """Read what a crash left. A copy that the log has lost, to a power cut, goes to the trash."""
+        originals = None
+        if folder.suffix == _DONE:
+            remove_tree(folder)
+        with contextlib.suppress(OSError, ValueError):
+            header, *fields, _ = map(os.fsdecode, (folder / _LOG).read_bytes().split(b"\0"))
+            step, roots = json.loads(header)
+            originals = cls(Step(*step), Bounds(roots, tuple), folder)
+            for path, was in zip(fields[::2], fields[1::2], strict=False):
+                originals.paths[path] = Original(*json.loads(was)) if was else None
+        known = {each.name for each in originals.paths.values() if each} if originals else set()
+        for file in folder.glob("*-*-*"):
+            if file.name not in known and not file.suffix:
+                rescue(file)
+        if originals is None:
+            remove_tree(folder)
+        return originals
+
+    def before(self, write: Write, path: str) -> bool:
+        is_watched = self._is_watched(path)
+        if is_watched:
+            found = self._note(path)
+        else:  # A file may have been moved into a cache, or have another name there.
+            found = _lstat(path) if self.intact and self.cache_at(path.rpartition(os.sep)[0]) else None
+        if found and write in _DESTROYING and (original := self.intact.get((found.st_dev, found.st_ino))):
+            self._save(path, original, in_place=write is Write.OVERWRITE)
+        return is_watched
+
+    def before_move(self, source: str, target: str, *, exchange: bool) -> bool:
+        replaces = self.before(Write.CREATE if exchange else Write.DELETE, target)
+        moves = [self._moving(source, target), exchange and self._moving(target, source)]
+        return replaces or any(moves)
+
+    def cache_at(self, folder: str) -> str:
+        """The cache that a folder is or lies in, or nothing."""
+        place = self._place_of(folder)
+        return "" if place == _OUTSIDE else place
+
+    def becomes_cache(self, folder: str) -> bool:
+        """Look again at a folder that the call has made."""
+        if not self._is_cache(folder):
+            return False
+        self._places = {path: at for path, at in self._places.items() if not path.startswith(folder + os.sep)}
+        self._places[folder] = folder
+        return True
+
+    def release(self, staying: Iterable[str]) -> None:
+        """Forget all paths but these, now that they are recorded."""
+        self.paths = {path: self.paths[path] for path in staying}
+        self.caches.clear()
+        originals = [each for each in self.paths.values() if each]
+        self.intact = {each.inode: each for each in originals if each.inode in self.intact}
+        if self._log is not None:
+            write_atomically(self.folder / _LOG, self._whole_log(), private=True)
+            self._close_log()
+            for name in {each.name for each in self.folder.iterdir()} - {
+                _LOG,
+                *(each.name for each in originals),
+            }:
+                (self.folder / name).unlink()
+
+    def discard(self) -> None:
+        self._close_log()
+        with contextlib.suppress(FileNotFoundError):
+            # Renamed first, so that half of it is never taken for a call that is yet to be recorded.
+            remove_tree(self.folder.rename(self.folder.with_suffix(_DONE)))
+
+    def _moving(self, source: str, target: str) -> bool:
+        """A file that is only moved needs no copy, unless it goes where writes are not watched."""
+        arrives = self.before(Write.CREATE, target)
+        leaves = self.before(Write.CREATE if arrives else Write.DELETE, source)
+        is_ours = self._place_of(source.rpartition(os.sep)[0]) != _OUTSIDE
+        if (arrives or leaves) and is_ours and _is_folder(source) and self.cache_at(source) != source:
+            for name, _ in list_folder(Path(source)):
+                self._moving(f"{source}{os.sep}{name}", f"{target}{os.sep}{name}")
+        return arrives or leaves
+
+    def _is_watched(self, path: str) -> bool:
+        above = path.rpartition(os.sep)[0]
+        if (place := self._places.get(above)) is None:
+            place = self._place_of(above)
+        if place not in (_WATCHED, _OUTSIDE):
+            self.caches.add(place)
+        self.has_been_used |= place != _OUTSIDE
+        return place == _WATCHED and path not in self._private
+
+    def _place_of(self, folder: str) -> str:
+        """Whether what is in a folder is watched, or outside, or else the cache that holds it."""
+        if folder not in self._places:
+            above, is_below, _ = folder.rpartition(os.sep)
+            place = self._place_of(above) if is_below else _OUTSIDE
+            if place == _WATCHED:
+                place = _OUTSIDE if folder in self._private else folder if self._is_cache(folder) else place
+            self._places[folder] = place
+        return self._places[folder]
+
+    def _is_cache(self, folder: str) -> bool:
+        return self.bounds.skips_caches and not repository_of(folder) and is_cache(folder)
+
+    @cached_property
+    def _private(self) -> Collection[str]:
+        return self.bounds.private()
+
+    def _note(self, path: str) -> os.stat_result | None:
+        """Log the path's state if this is its first touch, and return what is there now."""
+        found = _lstat(path)
+        if path in self.paths:
+            return found
+        original = None
+        if found:
+            if stat.S_ISDIR(found.st_mode) and self.cache_at(path):
+                self.caches.add(path)
+                return None
+            target = os.readlink(path) if stat.S_ISLNK(found.st_mode) else ""  # noqa: PTH115
+            original = Original(
+                found.st_mode, found.st_dev, found.st_ino, found.st_mtime_ns, found.st_size, target
+            )
+            if stat.S_ISREG(found.st_mode):  # It may be known already, by another name.
+                original = self.intact.setdefault(original.inode, original)
+        with contextlib.suppress(OSError):  # On a full disk. Then saving fails too, and asks.
+            os.write(self._log or self._open_log(), _record(path, original))
+        self.paths[path] = original
+        return found
+
+    def _save(self, path: str, original: Original, *, in_place: bool) -> None:
+        """Save a file: by a hard link if it is to be deleted, and by a copy if it is to be changed."""
+        saved = self.folder / original.name
+        if in_place and not os.access(path, os.W_OK):
+            return
+        if not in_place and (saved.exists() or link(Path(path), saved)):
+            return
+        try:
+            self._copy(Path(path), saved)
+        except OSError as error:
+            if error.errno in disk.ABSENT and not os.path.lexists(path):
+                return
+            if self.stopped.is_set() or not self._may_lose(path, str(error.strerror).lower()):
+                raise
+            saved.unlink(missing_ok=True)
+        del self.intact[original.inode]
+
+    def _copy(self, path: Path, saved: Path) -> None:
+        log = self._log or self._open_log()
+        with open_file(path) as source:
+            is_large = os.fstat(source.fileno()).st_size > COMPARED_BYTES
+            node = disk.look(path) if is_large else None
+            if not (node and self._reuse(node, path, saved)):
+                copy_to(source, saved, self._check)
+        os.fsync(log)
+
+    def _reuse(self, node: Node, path: Path, saved: Path) -> bool:
+        """Take the copy that the store has already, if it has one."""
+        stored = large_files_beside(self.folder) / node.content
+        return holds(stored, node) and not stored.samefile(path) and link(stored, saved)
+
+    def _check(self) -> None:
+        if self.stopped.is_set():
+            raise OSError(errno.ECANCELED, "the call was stopped")
+
+    def _open_log(self) -> int:
+        if not (self.folder / _LOG).exists():
+            make_private_folder(self.folder)
+            (self.folder / _LOG).write_bytes(self._whole_log())
+        self._log = os.open(self.folder / _LOG, os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0))
+        return self._log
+
+    def _close_log(self) -> None:
+        if self._log is not None:
+            os.close(self._log)
+            self._log = None
+
+    def _whole_log(self) -> bytes:
+        header = json.dumps([self.step, self.bounds.roots]).encode() + b"\0"
+        return b"".join([header, *(_record(*each) for each in self.paths.items())])
+
+
+def _record(path: str, original: Original | None) -> bytes:
+    return os.fsencode(f"{path}\0{json.dumps(original) if original else ''}\0")
+
+
+def _lstat(path: str) -> os.stat_result | None:
+    # Most paths are new, and `access` says so at less cost than an exception.
+    if os.name != "posix" or os.access(path, os.F_OK, follow_symlinks=False):
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            return os.lstat(path)
+    return None
+
+
+def _is_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)  # noqa: PTH112, PTH114 - pathlib's may raise

@@ -1,0 +1,139 @@
+"""Records the calls whose writes cannot be watched, by a scan before and after each.
+
+A scan cannot tell who wrote. So a call that has had company, such as a terminal, marks its changes as shared.
+"""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Final
+
+from longwatch.changes.ledger import Ledger
+from longwatch.changes.ledger_thread import LedgerThread, even_if_stopped, running
+from longwatch.changes.scan import GivenUp
+from longwatch.changes.unsaved import Recording, UnsavedQuestion
+from longwatch.core import wording
+from longwatch.core.errors import Denied, UserError
+from longwatch.core.limits import SNAPSHOT_FILES
+from longwatch.sandbox import repositories
+from longwatch.store.snapshots import Step
+from longwatch.store.store import Store
+
+_QUIET_SECONDS: Final = 0.5
+_BACKGROUND_SCAN_SECONDS: Final = 10.0
+
+
+@dataclass(eq=False)
+class _Call:
+    step: Step
+    """It has an id once the first scan is done."""
+    had_company: bool = False
+    given_up: threading.Event = field(default_factory=threading.Event)
+
+
+class ScannedCalls:
+    def __init__(self, ledger: LedgerThread, store: Store) -> None:
+        self._ledger = ledger
+        self._store = store
+        self._calls: list[_Call] = []
+
+    @contextlib.asynccontextmanager
+    async def scanning(self, step: Step, question: UnsavedQuestion | None) -> AsyncIterator[Recording]:
+        """Record a call. With no question it runs in the background, and the call that began it has asked."""
+        async with contextlib.AsyncExitStack() as stack:
+            for folder in (step.folder, *map(str, repositories.outside(Path(step.folder)))):
+                await stack.enter_async_context(self._scanning(_Call(step._replace(folder=folder)), question))
+            yield Recording(question)
+
+    def disturb(self, folder: str, *, but_there: bool = False) -> None:
+        """Note that something else is writing in a folder."""
+        for call in self._calls:
+            if _overlap(call.step.folder, folder) and not (but_there and call.step.folder == folder):
+                call.had_company = True
+
+    def note_question(self, run: str | None) -> None:
+        """While a person is asked, they may well be editing."""
+        for call in self._calls:
+            call.had_company |= call.step.run == run and bool(call.step.id)
+
+    async def recover(self) -> None:
+        """End the calls of the last runtime. Nobody knows who else wrote while there was none."""
+        for step in await self._ledger.do(lambda ledger: [*ledger.recorder.open]):
+            await self._ledger.record(step, partial(_close, _Call(step, had_company=True)))
+
+    @contextlib.asynccontextmanager
+    async def _scanning(self, call: _Call, question: UnsavedQuestion | None) -> AsyncIterator[None]:
+        def begin(ledger: Ledger) -> None:
+            call.step = ledger.recorder.begin(call.step, in_background=question is None)
+
+        self._meet(call)
+        try:
+            if await self._prepare(call, question):
+                await self._ledger.do(begin)
+            async with contextlib.nullcontext() if question else running(self._scan_now_and_then(call.step)):
+                yield
+        finally:
+            call.given_up.set()
+            await even_if_stopped(self._end(call))
+
+    def _meet(self, call: _Call) -> None:
+        """Calls in one and the same folder are told apart by the recorder, change by change."""
+        folder = call.step.folder
+        others = [run.terminal.folder for run in self._store.runs.unended() if run.terminal]
+        others += {each.step.folder for each in self._calls} - {folder}
+        call.had_company = any(_overlap(folder, other) for other in others)
+        self.disturb(folder, but_there=True)
+        self._calls.append(call)
+
+    async def _prepare(self, call: _Call, question: UnsavedQuestion | None) -> bool:
+        """Copy the folder, and ask about what does not fit. Returns whether the scan itself worked."""
+        worked, unsaved, cause = await self._copy(call, tells=question is not None)
+        if unsaved and question:
+            if not await question.allows(unsaved, cause, is_certain=False):
+                raise Denied(question.refusal)
+            if question.was_asked:  # What changed meanwhile is not the call's.
+                worked, _, _ = await self._copy(call, tells=False)
+        return worked
+
+    async def _copy(self, call: _Call, *, tells: bool) -> tuple[bool, list[str], str]:
+        def prepare(ledger: Ledger) -> list[str]:
+            with contextlib.suppress(GivenUp):
+                return ledger.recorder.prepare(call.step.folder, call.given_up)
+            return []
+
+        preparing = self._ledger.do(prepare)
+        if not (await asyncio.wait([preparing], timeout=_QUIET_SECONDS))[0] and tells and call.step.run:
+            self._store.runs.update(call.step.run, detail="Taking a snapshot of the folder")
+        limit = f"{wording.size(self._ledger.limit)} (keep_mib under [changes]) and {SNAPSHOT_FILES:,} files"
+        try:
+            return True, await preparing, f"a folder's copy must fit the free space, {limit}"
+        except (UserError, OSError) as error:
+            return False, [call.step.folder], str(error).rstrip(".")
+
+    async def _scan_now_and_then(self, step: Step) -> None:
+        while step.id:
+            await asyncio.sleep(_BACKGROUND_SCAN_SECONDS)
+            with contextlib.suppress(UserError, OSError):
+                await self._ledger.record(step, lambda ledger: ledger.recorder.scan(step.folder))
+
+    async def _end(self, call: _Call) -> None:
+        try:
+            await self._ledger.record(call.step, partial(_close, call))
+            self._ledger.clean_up(lambda ledger: ledger.prune(call.step.folder))
+        except Exception as error:  # noqa: BLE001 - the call's result must still be saved
+            if call.step.id:
+                self._ledger.warn(call.step, "What this call changed could not be recorded.", error)
+        finally:
+            self._calls.remove(call)
+
+
+def _close(call: _Call, ledger: Ledger) -> bool:
+    return bool(call.step.id) and ledger.recorder.finish(call.step, shared=call.had_company)
+
+
+def _overlap(one: str, other: str) -> bool:
+    return Path(one).is_relative_to(other) or Path(other).is_relative_to(one)

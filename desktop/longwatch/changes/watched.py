@@ -1,0 +1,212 @@
+"""Turns the paths that a watched call has touched into edits, by comparing each with its original.
+
+This is done whenever a command pauses, and not only at its end. A file that the command has finished with is
+then recorded at once, so that what the user saves in it afterwards does not count as the command's.
+"""
+
+import contextlib
+import os
+import signal
+import stat
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Final, NamedTuple
+
+from longwatch.changes import disk
+from longwatch.changes.content_store import ContentStore
+from longwatch.changes.git_data import is_object, repository_of
+from longwatch.changes.originals import Inode, Original, Originals
+from longwatch.core.limits import COMPARED_BYTES, MIB
+from longwatch.core.snapshots import Edit, Kind, Node
+from longwatch.sandbox.repositories import makes_git_run
+from longwatch.system.unlinked import beside
+
+_NEW_FILES_COPIED: Final = 1000
+_NEW_BYTES_COPIED: Final = 64 * MIB
+"""Past these, a call's new files are not copied until something is about to destroy them."""
+_VERSIONS_OF_A_FILE: Final = 3
+"""A file that is written again and again, such as a log, then waits for the end of the call."""
+_READING: Final = os.O_RDONLY | sum(getattr(os, each, 0) for each in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+_CACHE: Final = Node(Kind.CACHE)
+
+
+class Settled(NamedTuple):
+    edits: list[Edit]
+    waiting: list[str]
+    """The paths that the command may not have finished with."""
+
+
+class Watched:
+    def __init__(self, originals: Originals) -> None:
+        self.originals = originals
+        self.shared: set[str] = set()
+        """The paths that something else has written to meanwhile."""
+        self._versions: Counter[str] = Counter()
+        self._places: dict[Inode, str] = {}
+        """Where each original was last seen."""
+        self._wanted: set[Inode] = set()
+        self._in_place: set[str] = set()
+        self._files_copied = self._bytes_copied = 0
+
+    def settle(self, contents: ContentStore, *, final: bool) -> Settled:
+        """Save the contents, and return the edits. Unless the call has ended, it must be paused."""
+        paths = self.originals.paths
+        self._wanted = {each.inode for each in paths.values() if each}
+        self._in_place.clear()
+        afters = dict(self._afters(contents, final=final))
+        still_there = {node.content for path, node in afters.items() if node} if self._wanted else set()
+        edits = [Edit(cache, _CACHE, _CACHE) for cache in sorted(self.originals.caches)]
+        for path, after in afters.items():
+            original = paths[path]
+            before = original and self._before(path, original, afters, still_there, contents)
+            if before != after:
+                edits.append(Edit(path, before, after, False, path in self._in_place))
+        waiting = (
+            [] if final else [path for path in paths if path not in afters and not self._is_in_cache(path)]
+        )
+        if not final:
+            self._versions.update(afters.keys())
+        return Settled(edits, waiting)
+
+    def _is_in_cache(self, path: str) -> bool:
+        return bool(self.originals.cache_at(path.rpartition(os.sep)[0]))
+
+    def _afters(self, contents: ContentStore, *, final: bool) -> Iterator[tuple[str, Node | None]]:
+        """What is now at each path that is ready to be recorded."""
+        by_folder: dict[str, list[str]] = {}
+        for path in self.originals.paths:
+            by_folder.setdefault(path.rpartition(os.sep)[0], []).append(path)
+        for above, paths in sorted(by_folder.items()):
+            if self.originals.cache_at(above):  # Only a file that was moved into a new cache counts there.
+                paths = [path for path in paths if self._wanted and _inode_at(path) in self._wanted]
+            with contextlib.ExitStack() as stack:
+                try:
+                    folder, _ = stack.enter_context(beside(Path(above, "file")))
+                except OSError as error:
+                    gone = None if error.errno in disk.ABSENT else Node(Kind.UNREADABLE)
+                    yield from ((path, gone) for path in paths)
+                    continue
+                yield from self._afters_in(folder, len(above) + 1, paths, contents, final=final)
+
+    def _afters_in(
+        self, folder: int | None, name_at: int, paths: Sequence[str], contents: ContentStore, *, final: bool
+    ) -> Iterator[tuple[str, Node | None]]:
+        for path in paths:
+            name, original = path if folder is None else path[name_at:], self.originals.paths[path]
+            try:
+                found = os.lstat(name, dir_fd=folder)
+                is_moved = (inode := (found.st_dev, found.st_ino)) in self.originals.intact
+                if inode in self._wanted:
+                    self._places[inode] = path
+                    if original and original.inode == inode and found.st_nlink > 1:
+                        self._in_place.add(path)
+                if not (final or is_moved) and self._must_wait(path, name, folder, found):
+                    continue
+                yield path, self._node(path, name, folder, found, contents)
+            except OSError as error:
+                yield path, None if error.errno in disk.ABSENT else Node(Kind.UNREADABLE)
+
+    def _must_wait(self, path: str, name: str, folder: int | None, found: os.stat_result) -> bool:
+        if repository_of(path) and makes_git_run(Path(path)):
+            return True  # The sandbox may yet take it away.
+        if not stat.S_ISREG(found.st_mode):
+            return False
+        is_busy = found.st_size > COMPARED_BYTES or self._versions[path] >= _VERSIONS_OF_A_FILE
+        return (is_busy and not repository_of(path)) or _is_open_for_writing(name, folder)
+
+    def _node(
+        self, path: str, name: str, folder: int | None, found: os.stat_result, contents: ContentStore
+    ) -> Node:
+        is_new = self.originals.paths[path] is None
+        if stat.S_ISREG(found.st_mode) and found.st_size <= COMPARED_BYTES:
+            file = os.open(name, _READING, dir_fd=folder)
+            try:
+                content = os.read(file, found.st_size + 1)
+            finally:
+                os.close(file)
+            if is_new:
+                self._files_copied += 1
+                self._bytes_copied += len(content)
+            is_spared = is_new and (
+                self._files_copied > _NEW_FILES_COPIED or self._bytes_copied > _NEW_BYTES_COPIED
+            )
+            name = disk.digest(content) if is_spared and not repository_of(path) else contents.keep(content)
+            return Node(Kind.FILE, found.st_mode & 0o7777, name, len(content))
+        if stat.S_ISDIR(found.st_mode) and is_new and self.originals.becomes_cache(path):
+            return _CACHE
+        node = disk.look(Path(path)) or Node(Kind.UNREADABLE)
+        if node.kind is Kind.LINK:
+            contents.save(node, Path(path), may_link=False)
+        return node
+
+    def _before(
+        self,
+        path: str,
+        original: Original,
+        afters: dict[str, Node | None],
+        still_there: set[str],
+        contents: ContentStore,
+    ) -> Node:
+        kind, mode = disk.kind_of(original.mode), disk.mode_of(original.mode)
+        if kind is Kind.LINK:
+            return Node(kind, mode, contents.keep(target := os.fsencode(original.target)), len(target))
+        if kind is not Kind.FILE:
+            return Node(kind, mode)
+        saved, place = self.originals.folder / original.name, self._places.get(original.inode)
+        if not saved.exists():
+            if (
+                place
+                and self._is_unchanged(place, original)
+                and (node := afters.get(place) or disk.look(Path(place)))
+            ):
+                return node._replace(mode=mode) if node.kind is Kind.FILE else node
+            return Node(Kind.LARGE)
+        has_other_names = saved.stat().st_nlink > 1
+        if not (has_other_names or os.access(saved, os.R_OK)):
+            saved.chmod(0o600)
+        node = disk.look(saved) or Node(Kind.UNREADABLE)
+        if node.kind is not Kind.FILE:
+            return node
+        is_alive = has_other_names and node.content in still_there
+        if node.mtime is None or not (is_alive or afters[path] == node):
+            # A link is no safe copy while the file can be written by another name, but it beats none.
+            try:
+                contents.save(node, saved, may_link=not has_other_names or is_object(path))
+            except OSError:
+                contents.save(node, saved, may_link=True)
+        return node._replace(mode=mode)
+
+    def _is_unchanged(self, place: str, original: Original) -> bool:
+        try:
+            found = os.lstat(place)
+        except OSError:
+            return False
+        has_its_time = found.st_mtime_ns == original.mtime and found.st_size == original.size
+        return found.st_ino == original.number and (has_its_time or original.inode in self.originals.intact)
+
+
+def _inode_at(path: str) -> Inode | None:
+    try:
+        found = os.lstat(path)
+    except OSError:
+        return None
+    return found.st_dev, found.st_ino
+
+
+def _is_open_for_writing(name: str, folder: int | None) -> bool:
+    """Linux gives no read lease on such a file. Where it gives none at all, the answer is yes."""
+    if sys.platform != "linux":
+        return True
+    import fcntl
+
+    file = os.open(name, _READING, dir_fd=folder)
+    try:
+        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # A lease that is broken sends SIGIO, which kills.
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except OSError:
+        return True
+    finally:
+        os.close(file)
+    return False

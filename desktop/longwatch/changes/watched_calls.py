@@ -1,0 +1,161 @@
+"""Records the calls whose writes are known one by one: the file tools', and commands' under bubblewrap."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import Final
+
+from longwatch.changes.ledger import Ledger
+from longwatch.changes.ledger_thread import LedgerThread, even_if_stopped, running
+from longwatch.changes.originals import Bounds, Originals
+from longwatch.changes.unsaved import Recording, UnsavedQuestion
+from longwatch.changes.watched import Watched
+from longwatch.core.errors import Denied, UserError
+from longwatch.core.record import new_id
+from longwatch.sandbox import repositories
+from longwatch.sandbox.writes import Write, WriteListener
+from longwatch.store.snapshots import Step
+
+_FIRST_WAIT_SECONDS: Final = 0.1
+_LONGEST_WAIT_SECONDS: Final = 2.0
+
+
+class _Call:
+    """Lets the thread that saves a call's files ask the user, until the call ends."""
+
+    def __init__(self, step: Step, bounds: Bounds, folder: Path, question: UnsavedQuestion) -> None:
+        self.originals = Originals(step, bounds, folder, self._may_lose)
+        self.watched = Watched(self.originals)
+        self._question = question
+        self._loop = asyncio.get_running_loop()
+        self._answer: concurrent.futures.Future[bool] | None = None
+
+    def stop(self) -> None:
+        self.originals.stopped.set()
+        if self._answer:
+            self._answer.cancel()
+
+    def _may_lose(self, path: str, cause: str) -> bool:
+        asking = self._question.allows([path], cause, is_certain=True)
+        self._answer = asyncio.run_coroutine_threadsafe(asking, self._loop)
+        if self.originals.stopped.is_set():
+            self._answer.cancel()
+        with contextlib.suppress(concurrent.futures.CancelledError, UserError):
+            return self._answer.result()
+        return False
+
+
+class WatchedCalls:
+    def __init__(self, ledger: LedgerThread, home: Path, on_write: Callable[[str], None]) -> None:
+        """Each call gets a folder in `home`. `on_write` is told each chat folder that a command writes to."""
+        self._ledger = ledger
+        self._home = home
+        self._on_write = on_write
+        self._calls: list[_Call] = []
+
+    @contextlib.asynccontextmanager
+    async def writing(self, step: Step, file: Path, question: UnsavedQuestion) -> AsyncIterator[Recording]:
+        """Record a file tool's call, which changes one file and may make the folders above it."""
+        call = self._begin(step, question, skips_caches=False)
+
+        def save() -> None:
+            with contextlib.suppress(
+                OSError
+            ):  # The user has refused, or the tool will meet the same trouble.
+                for above in reversed(file.parents):
+                    if not os.path.lexists(above):
+                        call.originals.before(Write.CREATE, str(above))
+                call.originals.before(Write.OVERWRITE, str(file))
+
+        saving = asyncio.ensure_future(asyncio.to_thread(save))
+        try:
+            await asyncio.shield(saving)
+            if question.refusal:
+                raise Denied(question.refusal)
+            yield Recording(question)
+        finally:
+            await even_if_stopped(self._end(call, lambda: saving))
+
+    @contextlib.asynccontextmanager
+    async def commanding(self, step: Step, question: UnsavedQuestion) -> AsyncIterator[Recording]:
+        """Record a command, each of whose writes waits until its file is saved."""
+        call, loop, has_written = self._begin(step, question), asyncio.get_running_loop(), asyncio.Event()
+
+        def on_write() -> None:
+            has_written.set()
+            self._on_write(step.folder)
+
+        roots = call.originals.bounds.roots
+        listener = WriteListener(call.originals, roots, partial(loop.call_soon_threadsafe, on_write))
+        try:
+            async with running(self._record_in_pauses(call, listener, has_written)):
+                yield Recording(question, listener)
+        finally:
+            await even_if_stopped(self._end(call, partial(asyncio.to_thread, listener.close)))
+
+    async def record_leftovers(self) -> None:
+        """Record the calls whose end a crash or a full disk kept from being saved."""
+
+        def record(folder: Path, ledger: Ledger) -> Step | None:
+            if (originals := Originals.left_in(folder)) is None:
+                return None
+            watched = Watched(originals)
+            watched.shared = {*originals.paths}  # Nobody knows who else has written since.
+            ledger.recorder.record(watched, final=True)
+            return originals.step
+
+        for folder in sorted({*self._home.glob("*")} - {each.originals.folder for each in self._calls}):
+            if step := await self._ledger.do(partial(record, folder)):
+                await self._ledger.record(step, lambda _: True)
+
+    def _begin(self, step: Step, question: UnsavedQuestion, *, skips_caches: bool = True) -> _Call:
+        roots = [step.folder, *map(str, repositories.outside(Path(step.folder)))]
+        bounds = Bounds(roots, partial(self._ledger.private, step.folder), skips_caches)
+        self._calls.append(call := _Call(step, bounds, self._home / new_id(), question))
+        return call
+
+    async def _record_in_pauses(
+        self, call: _Call, listener: WriteListener, has_written: asyncio.Event
+    ) -> None:
+        def record(ledger: Ledger) -> bool:
+            with listener.paused() as is_paused:
+                return is_paused and not call.originals.stopped.is_set() and self._record(call, ledger, False)
+
+        wait = _FIRST_WAIT_SECONDS
+        while True:
+            if not (listener.is_busy or call.originals.paths):
+                await has_written.wait()
+            # Only files that are still open may be left, and looking at those gets less urgent.
+            is_fresh = has_written.is_set() or listener.is_busy
+            wait = _FIRST_WAIT_SECONDS if is_fresh else min(2 * wait, _LONGEST_WAIT_SECONDS)
+            has_written.clear()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(has_written.wait(), wait)
+                continue
+            with contextlib.suppress(UserError, OSError):  # The originals stay for the next try.
+                await self._ledger.record(call.originals.step, record)
+
+    async def _end(self, call: _Call, saving_ends: Callable[[], Awaitable[None]]) -> None:
+        originals = call.originals
+        call.stop()
+        try:
+            await saving_ends()
+            if originals.has_been_used:
+                await self._ledger.record(originals.step, partial(self._record, call, final=True))
+                self._ledger.clean_up(Ledger.prune)
+        except Exception as error:  # noqa: BLE001 - the call's result must still be saved
+            self._ledger.warn(originals.step, "What this call changed is saved, but not listed yet.", error)
+        finally:
+            self._calls.remove(call)
+
+    def _record(self, call: _Call, ledger: Ledger, final: bool) -> bool:
+        for other in [*self._calls]:
+            if other is not call:
+                both = {path for path in call.originals.paths if path in other.originals.paths}
+                call.watched.shared |= both
+                other.watched.shared |= both
+        return ledger.recorder.record(call.watched, final=final)

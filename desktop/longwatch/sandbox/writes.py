@@ -1,0 +1,225 @@
+"""Tells an observer of each file that a sandboxed command is about to change, before the change happens."""
+
+import contextlib
+import errno
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from enum import Enum, auto
+from queue import SimpleQueue
+from typing import Final, NamedTuple, Protocol
+
+from longwatch.system.seccomp import WRITING_FLAGS, Filter, HeldCall, Progress
+
+log = logging.getLogger(__name__)
+
+_QUIET_SECONDS: Final = 0.05
+_MOST_LINKS: Final = 40
+_AT_FDCWD: Final = -100 & 0xFFFFFFFF
+_AT_SYMLINK_NOFOLLOW: Final = 0x100
+_RENAME_EXCHANGE: Final = 2
+_O_NOFOLLOW: Final[int] = getattr(os, "O_NOFOLLOW", 0)
+
+
+class Write(Enum):
+    CREATE = auto()
+    """Makes a new name, and fails if the name is taken."""
+    OVERWRITE = auto()
+    """Changes a file's bytes in place, or creates it."""
+    DELETE = auto()
+    METADATA = auto()
+    """Changes a file's mode, or gives it another name."""
+
+
+class Observer(Protocol):
+    """Its methods get paths with no link in them, and return whether they care about that path.
+
+    They run while the command waits. Raising OSError makes the command's call fail with that error.
+    """
+
+    def before(self, write: Write, path: str) -> bool: ...
+
+    def before_move(self, source: str, target: str, *, exchange: bool) -> bool: ...
+
+
+class _Path(NamedTuple):
+    """Which arguments of a system call name a path."""
+
+    text: int | None
+    folder: int | None = None
+    """The descriptor that a relative path starts from. With none, it starts from the working folder."""
+
+
+_PLAIN, _AT = _Path(0), _Path(1, 0)
+_WRITES: Final[Mapping[str, tuple[Write, _Path]]] = {
+    **dict.fromkeys(("open", "creat", "truncate", "truncate64"), (Write.OVERWRITE, _PLAIN)),
+    **dict.fromkeys(("openat", "openat2"), (Write.OVERWRITE, _AT)),
+    **dict.fromkeys(("unlink", "rmdir"), (Write.DELETE, _PLAIN)),
+    "unlinkat": (Write.DELETE, _AT),
+    **dict.fromkeys(("mkdir", "mknod"), (Write.CREATE, _PLAIN)),
+    **dict.fromkeys(("mkdirat", "mknodat"), (Write.CREATE, _AT)),
+    **dict.fromkeys(("symlink", "link"), (Write.CREATE, _Path(1))),
+    "symlinkat": (Write.CREATE, _Path(2, 1)),
+    "linkat": (Write.CREATE, _Path(3, 2)),
+    "chmod": (Write.METADATA, _PLAIN),
+    "fchmod": (Write.METADATA, _Path(None, 0)),
+    **dict.fromkeys(("fchmodat", "fchmodat2"), (Write.METADATA, _AT)),
+}
+_LINKED: Final = {"link": _PLAIN, "linkat": _AT}
+_MOVES: Final[Mapping[str, tuple[_Path, _Path]]] = {
+    "rename": (_PLAIN, _Path(1)),
+    **dict.fromkeys(("renameat", "renameat2"), (_AT, _Path(3, 2))),
+}
+
+
+class WriteListener:
+    """Serves one command. `on_write` is called on its thread, at the first write after a pause."""
+
+    def __init__(
+        self, observer: Observer, folders: Sequence[str] = (), on_write: Callable[[], object] = lambda: None
+    ) -> None:
+        """`folders` are known to look the same inside the sandbox and from here."""
+        self._shared = tuple(f"{each}/" for each in folders)
+        self._observer = observer
+        self._on_write = on_write
+        self._filter: Filter | None = None
+        self._thread: threading.Thread | None = None
+        self._lock = threading.Lock()
+        self._written_at = 0.0
+        self._writers: dict[int, Progress | None] = {}
+        """The threads whose last write may still be under way."""
+        self._real_folders = {""}
+        """Paths that are known to have no link in them."""
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether there has been a write since the last pause."""
+        return bool(self._writers)
+
+    def attach(self) -> None:
+        """Hold the writes of the calling thread, for good, and of each process that it starts."""
+        made: SimpleQueue[Filter | None] = SimpleQueue()
+        # Started first: a thread inherits the filter, and the listener would then wait for itself.
+        self._thread = threading.Thread(target=self._listen, args=(made.get,), name="writes", daemon=True)
+        self._thread.start()
+        try:
+            self._filter = Filter()
+        finally:
+            made.put(self._filter)
+
+    def close(self) -> None:
+        """Return once the observer is no longer in use."""
+        if self._filter and self._thread:
+            self._filter.stop()
+            self._thread.join()
+            self._filter.close()
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[bool]:
+        """Hold new writes during the block, and yield True. Yields False if any write may be under way."""
+        if not self._lock.acquire(blocking=False):
+            yield False
+            return
+        try:
+            yield time.monotonic() - self._written_at > _QUIET_SECONDS and self._writers_have_returned()
+        finally:
+            self._lock.release()
+
+    def _writers_have_returned(self) -> bool:
+        progress = {thread: each or Progress(thread) for thread, each in self._writers.items()}
+        self._writers = {thread: each for thread, each in progress.items() if not each.has_returned()}
+        return not self._writers
+
+    def _listen(self, wait_for_filter: Callable[[], Filter | None]) -> None:
+        if (held := wait_for_filter()) is None:
+            return
+        for call in held.calls():
+            with self._lock:
+                error = 0
+                try:
+                    if self._report(held, call):
+                        if not self._writers:
+                            self._on_write()
+                        self._writers[call.thread], self._written_at = None, time.monotonic()
+                except OSError as refusal:
+                    error = refusal.errno or errno.EIO
+                except Exception:
+                    log.exception("A write could not be examined")
+                    error = errno.EIO
+                held.answer(call, error)
+
+    def _report(self, held: Filter, call: HeldCall) -> bool:
+        if call.name in _MOVES:
+            source, target = (self._resolve(held, call, each, follow=False) for each in _MOVES[call.name])
+            exchange = call.name == "renameat2" and bool(call.arguments[4] & _RENAME_EXCHANGE)
+            self._forget_folder(source, target)
+            return self._observer.before_move(source, target, exchange=exchange)
+        write, place = _WRITES[call.name]
+        follow = write in (Write.OVERWRITE, Write.METADATA)
+        if call.name.startswith("open"):
+            flags = call.arguments[1 if call.name == "open" else 2]
+            if call.name == "openat2":  # Its flags are the first field of a struct.
+                flags = int.from_bytes(held.read(call, flags, 8), sys.byteorder)
+            if not flags & WRITING_FLAGS:
+                return False
+            if flags & os.O_CREAT and (flags & os.O_EXCL or not flags & WRITING_FLAGS & ~os.O_CREAT):
+                write = Write.CREATE
+            follow = not flags & (_O_NOFOLLOW | os.O_EXCL)
+        elif call.name == "fchmodat2":
+            follow = not call.arguments[3] & _AT_SYMLINK_NOFOLLOW
+        path = self._resolve(held, call, place, follow=follow)
+        if write is Write.CREATE and "link" in call.name:
+            self._forget_folder(path)
+            if linked := _LINKED.get(call.name):  # It can now be written by its new name.
+                self._observer.before(Write.METADATA, self._resolve(held, call, linked, follow=False))
+        return self._observer.before(write, path)
+
+    def _forget_folder(self, *paths: str) -> None:
+        """A link may be about to take the place of these."""
+        if not self._real_folders.isdisjoint(paths):
+            self._real_folders = {""}
+
+    def _resolve(self, held: Filter, call: HeldCall, place: _Path, *, follow: bool) -> str:
+        """The path that a call names, without links. `follow` is for a link at its very end."""
+        path = "" if place.text is None else held.read_path(call, call.arguments[place.text])
+        if not path.startswith("/"):
+            folder = _AT_FDCWD if place.folder is None else call.arguments[place.folder] & 0xFFFFFFFF
+            start = os.readlink(f"/proc/{call.thread}/{'cwd' if folder == _AT_FDCWD else f'fd/{folder}'}")  # noqa: PTH115
+            path = f"{start}/{path}" if path else start
+        above, _, name = path.rpartition("/")
+        is_plain = above in self._real_folders and name not in ("", ".", "..")
+        if is_plain and not (follow and self._link_at(call.thread, path)):
+            return path  # Nearly every call takes this way.
+        return self._follow_links(call.thread, path, follow=follow)
+
+    def _follow_links(self, thread: int, path: str, *, follow: bool) -> str:
+        """`os.path.realpath` as that thread sees the files: its /tmp, its home and its /proc are not ours."""
+        real, names, links = "", [name for name in path.split("/")[::-1] if name], 0
+        while names and links < _MOST_LINKS:
+            name = names.pop()
+            step = real if name == "." else real.rpartition("/")[0] if name == ".." else f"{real}/{name}"
+            if step in self._real_folders or not (names or follow):
+                real = step
+            elif target := self._link_at(thread, step):
+                names += [each for each in target.split("/")[::-1] if each]
+                real, links = "" if target.startswith("/") else real, links + 1
+            else:
+                real = step
+                if names and not real.startswith("/proc"):
+                    self._real_folders.add(real)
+        return real
+
+    def _link_at(self, thread: int, path: str) -> str | None:
+        """Where a link leads, in the files of that thread's sandbox. None for anything but a link."""
+        if path.startswith(("/proc/self", "/proc/thread-self")):
+            path = "/".join([f"/proc/{thread}", *path.split("/")[3:]])
+        elif not path.startswith(self._shared):
+            path = f"/proc/{thread}/root{path}"
+        try:
+            # Most paths are new, and `access` says so at less cost than an exception.
+            return os.readlink(path) if os.access(path, os.F_OK, follow_symlinks=False) else None  # noqa: PTH115
+        except OSError:
+            return None

@@ -1,0 +1,212 @@
+"""Holds each system call that can change a file until a listener has seen it, with Linux's seccomp.
+
+See seccomp_unotify(2). This is no security boundary: a process can change a path after it has been read.
+"""
+
+import contextlib
+import ctypes
+import errno
+import os
+import platform
+import struct
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Final, NamedTuple
+
+# The columns of _NUMBERS: the kernel's AUDIT_ARCH values for x86-64, i386 and AArch64.
+_ARCHITECTURES: Final = (0xC000003E, 0x40000003, 0xC00000B7)
+_NUMBERS: Final[Mapping[str, tuple[int | None, int | None, int | None]]] = {
+    "openat": (257, 295, 56),
+    "open": (2, 5, None),
+    "openat2": (437, 437, 437),
+    "creat": (85, 8, None),
+    "truncate": (76, 92, 45),
+    "truncate64": (None, 193, None),
+    "unlink": (87, 10, None),
+    "unlinkat": (263, 301, 35),
+    "rmdir": (84, 40, None),
+    "rename": (82, 38, None),
+    "renameat": (264, 302, 38),
+    "renameat2": (316, 353, 276),
+    "mkdir": (83, 39, None),
+    "mkdirat": (258, 296, 34),
+    "mknod": (133, 14, None),
+    "mknodat": (259, 297, 33),
+    "symlink": (88, 83, None),
+    "symlinkat": (266, 304, 36),
+    "link": (86, 9, None),
+    "linkat": (265, 303, 37),
+    "chmod": (90, 15, None),
+    "fchmod": (91, 94, 52),
+    "fchmodat": (268, 306, 53),
+    "fchmodat2": (452, 452, 452),
+}
+_NAMES: Final = {
+    (architecture, number): name
+    for name, numbers in _NUMBERS.items()
+    for architecture, number in zip(_ARCHITECTURES, numbers, strict=True)
+}
+_SECCOMP_NUMBER: Final = {"x86_64": 317, "aarch64": 277}
+_FLAGS_ARGUMENT: Final = {"open": 1, "openat": 2}
+_IO_URING_SETUP: Final = 425
+_FIRST_X32_NUMBER: Final = 0x40000000
+WRITING_FLAGS: Final = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+
+_LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
+_ALLOW, _NOTIFY, _UNSUPPORTED = 0x7FFF0000, 0x7FC00000, 0x00050000 | errno.ENOSYS
+_PR_SET_NO_NEW_PRIVS: Final = 38
+_SET_MODE_FILTER: Final = 1
+_SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE_RECV = 1 << 2, 1 << 3, 1 << 5
+_RECEIVE, _SEND, _SET_FLAGS = map(ctypes.c_ulong, (0xC0502100, 0xC0182101, 0x40082104))
+_CONTINUE = _SYNC_WAKE_UP = _POLLIN = 1
+_NOTIFICATION: Final = struct.Struct("=QI4xiI8x6Q")
+_RESPONSE: Final = struct.Struct("=QqiI")
+_POLL: Final = struct.Struct("=ihhihh")
+_PATH_MAX: Final = 4096
+
+
+class HeldCall(NamedTuple):
+    id: int
+    thread: int
+    name: str
+    arguments: Sequence[int]
+
+
+def is_supported() -> bool:
+    return sys.platform == "linux" and sys.maxsize > 2**32 and platform.machine() in _SECCOMP_NUMBER
+
+
+class Filter:
+    """A filter on the thread that creates it, and on every process which that thread starts afterwards.
+
+    Once it is closed, or this process has died, the calls that it would hold fail.
+    """
+
+    def __init__(self) -> None:
+        self._libc = _libc()
+        self._descriptor = _install(self._libc)
+        self._stop, self._stopper = os.pipe()
+        # Wakes the listener on the caller's processor, which is several times faster. Linux 6.6 has it.
+        self._libc.ioctl(self._descriptor, _SET_FLAGS, ctypes.c_ulong(_SYNC_WAKE_UP))
+        self._memory = ctypes.create_string_buffer(_PATH_MAX)
+        self._ours = (ctypes.c_size_t * 2)(ctypes.addressof(self._memory), _PATH_MAX)
+        self._theirs = (ctypes.c_size_t * 2)()
+
+    def calls(self) -> Iterator[HeldCall]:
+        """Yield each held call, until `stop` or until no process has the filter. Each needs an `answer`."""
+        waiting = ctypes.create_string_buffer(
+            _POLL.pack(self._descriptor, _POLLIN, 0, self._stop, _POLLIN, 0)
+        )
+        poll, ioctl, buffer = self._libc.poll, self._libc.ioctl, ctypes.c_char * _NOTIFICATION.size
+        while True:
+            if poll(waiting, 2, -1) < 0:
+                continue  # A signal came.
+            _, _, events, _, _, is_stopped = _POLL.unpack_from(waiting)
+            if is_stopped or not events & _POLLIN:
+                return
+            if ioctl(self._descriptor, _RECEIVE, received := buffer()) == 0:  # Or else its caller has died.
+                call, thread, number, architecture, *arguments = _NOTIFICATION.unpack_from(received)
+                yield HeldCall(call, thread, _NAMES[architecture, number], arguments)
+
+    def answer(self, call: HeldCall, error: int = 0) -> None:
+        """Let the call go on, or make it fail with that errno."""
+        self._libc.ioctl(
+            self._descriptor, _SEND, _RESPONSE.pack(call.id, 0, -error, 0 if error else _CONTINUE)
+        )
+
+    def read(self, call: HeldCall, address: int, size: int) -> bytes:
+        """Up to `size` bytes of the caller's memory: fewer where its mapping ends."""
+        self._theirs[0], self._theirs[1] = address, size
+        got = self._libc.process_vm_readv(call.thread, self._ours, 1, self._theirs, 1, 0)
+        if got < 0:
+            raise _last_error()
+        return self._memory[:got]  # type: ignore[return-value]
+
+    def read_path(self, call: HeldCall, address: int) -> str:
+        for size in (256, _PATH_MAX):
+            path, is_whole, _ = self.read(call, address, size).partition(b"\0")
+            if is_whole:
+                return os.fsdecode(path)
+        raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
+
+    def stop(self) -> None:
+        """End `calls`, from another thread."""
+        os.write(self._stopper, b".")
+
+    def close(self) -> None:
+        for descriptor in (self._descriptor, self._stop, self._stopper):
+            os.close(descriptor)
+
+
+class Progress:
+    """Tells when a thread has come back from the call that it was allowed to make."""
+
+    def __init__(self, thread: int) -> None:
+        self._files = Path(f"/proc/{thread}")
+        self._first_ticks: int | None = None
+
+    def has_returned(self) -> bool:
+        """It has if it is gone, if it waits in another kind of call, or if it has run its own code since."""
+        try:
+            with contextlib.suppress(PermissionError, ValueError):  # The file may say "running".
+                waits_in = int((self._files / "syscall").read_bytes().split()[0])
+                return (_ARCHITECTURES[0 if platform.machine() == "x86_64" else 2], waits_in) not in _NAMES
+            ticks = int((self._files / "stat").read_bytes().rpartition(b")")[2].split()[11])
+        except (FileNotFoundError, ProcessLookupError):
+            return True
+        if self._first_ticks is None:
+            self._first_ticks = ticks
+        return ticks > self._first_ticks + 1
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    libc = ctypes.CDLL(None, use_errno=True)
+    long, pointer = ctypes.c_ulong, ctypes.c_void_p
+    libc.process_vm_readv.argtypes = (ctypes.c_int, pointer, long, pointer, long, long)
+    return libc
+
+
+def _last_error() -> OSError:
+    return OSError(number := ctypes.get_errno(), os.strerror(number))
+
+
+def _install(libc: ctypes.CDLL) -> int:
+    """Put the filter on this thread, and return the listener's descriptor."""
+    long, code = ctypes.c_long, ctypes.create_string_buffer(_program())
+    program = struct.pack("HP", len(_program()) // 8, ctypes.addressof(code))
+    libc.prctl(_PR_SET_NO_NEW_PRIVS, *map(long, (1, 0, 0, 0)))
+    # With WAIT_KILLABLE_RECV, from Linux 5.19, a signal does not interrupt a call while its file is saved.
+    for flags in (_SPEC_ALLOW | _NEW_LISTENER | _WAIT_KILLABLE_RECV, _SPEC_ALLOW | _NEW_LISTENER):
+        numbers = map(long, (_SECCOMP_NUMBER[platform.machine()], _SET_MODE_FILTER, flags))
+        if (descriptor := int(libc.syscall(*numbers, program))) >= 0:
+            return descriptor
+    raise _last_error()
+
+
+@cache
+def _program() -> bytes:
+    """The filter in classic BPF. What could write unseen, io_uring and other instruction sets, is refused."""
+
+    def step(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:
+        return struct.pack("=HBBI", code, if_true, if_false, value)
+
+    def only_if(test: int, value: int, *steps: bytes) -> list[bytes]:
+        return [step(test, value, if_false=len(steps)), *steps]
+
+    allow, notify, refuse = (step(_RETURN, action) for action in (_ALLOW, _NOTIFY, _UNSUPPORTED))
+    program = [step(_LOAD, 4)]  # struct seccomp_data has the number at 0, the architecture at 4.
+    for column, architecture in enumerate(_ARCHITECTURES):
+        rules = [step(_LOAD, 0), *only_if(_IF_AT_LEAST, _FIRST_X32_NUMBER, refuse)]
+        rules += only_if(_IF_EQUAL, _IO_URING_SETUP, refuse)
+        for name, numbers in _NUMBERS.items():
+            verdict = [notify]
+            if name in _FLAGS_ARGUMENT:
+                flags = step(_LOAD, 16 + 8 * _FLAGS_ARGUMENT[name])
+                verdict = [flags, *only_if(_IF_ANY_BIT, WRITING_FLAGS, notify), allow]
+            if (number := numbers[column]) is not None:
+                rules += only_if(_IF_EQUAL, number, *verdict)
+        program += only_if(_IF_EQUAL, architecture, *rules, allow)
+    return b"".join([*program, refuse])

@@ -1,0 +1,93 @@
+"""The files of an undo or a redo, each with a box to leave it out."""
+
+from collections.abc import Sequence
+from typing import Final, NamedTuple
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QCheckBox, QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
+
+from longwatch.core import wording
+from longwatch.core.limits import LISTED_CHANGES
+from longwatch.ui.changes import words
+from longwatch.ui.controls import tooltip
+from longwatch.ui.setup.layout import stack
+from longwatch.ui.theme import GRID, Theme
+
+_ROWS_IN_SIGHT: Final = 9
+
+
+class Choice(NamedTuple):
+    path: str
+    fate: str
+    """What happens to the file if it is ticked."""
+    is_doubtful: bool = False
+    """Whether it begins unticked."""
+
+
+class Checklist(QWidget):
+    changed = Signal()
+
+    def __init__(self, theme: Theme, choices: Sequence[Choice]) -> None:
+        super().__init__()
+        self._choices = sorted(choices, key=lambda each: not each.is_doubtful)
+        self._all = QCheckBox()
+        self._all.setProperty("setup", "all")
+        self._list = QTreeWidget(columnCount=2)
+        self._list.setHeaderHidden(True)
+        self._list.setRootIsDecorated(False)
+        self._list.setUniformRowHeights(True)
+        self._list.setObjectName("checklist")
+        self._list.setAccessibleName("Files")
+        self._list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self._list.setAllColumnsShowFocus(True)
+        header = self._list.header()
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        header.setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
+        self._rows = [_row(theme, each) for each in self._choices[:LISTED_CHANGES]]
+        if unlisted := self._choices[LISTED_CHANGES:]:
+            rest = f"and {len(unlisted):,} more"
+            self._rows.append(_row(theme, Choice(rest, "", any(each.is_doubtful for each in unlisted))))
+        self._list.addTopLevelItems(self._rows)
+        self._list.ensurePolished()
+        rows = min(len(self._rows), _ROWS_IN_SIGHT)
+        self._list.setFixedHeight(rows * self._list.sizeHintForRow(0) + 2 * self._list.frameWidth())
+        self.setLayout(stack(self._all, self._list, gap=GRID))
+        self._list.itemChanged.connect(self._count)
+        self._all.clicked.connect(self._tick_all)
+        self._count()
+
+    @property
+    def unticked(self) -> tuple[str, ...]:
+        """The last row stands for all that are not listed."""
+        is_ticked = [each.checkState(0) is Qt.CheckState.Checked for each in self._rows]
+        choices = enumerate(self._choices)
+        return tuple(each.path for number, each in choices if not is_ticked[min(number, LISTED_CHANGES)])
+
+    @property
+    def has_ticks(self) -> bool:
+        return len(self.unticked) < len(self._choices)
+
+    def _tick_all(self, ticked: bool) -> None:
+        self._list.blockSignals(True)
+        for row in self._rows:
+            row.setCheckState(0, Qt.CheckState.Checked if ticked else Qt.CheckState.Unchecked)
+        self._list.blockSignals(False)
+        self._count()
+
+    def _count(self) -> None:
+        files, left_out = wording.count(len(self._choices), "file"), len(self.unticked)
+        self._all.setText(f"{len(self._choices) - left_out:,} of {files}" if left_out else files)
+        self._all.setChecked(not left_out)
+        self.changed.emit()
+
+
+def _row(theme: Theme, choice: Choice) -> QTreeWidgetItem:
+    row = QTreeWidgetItem([name := words.name(choice.path), choice.fate])
+    row.setCheckState(0, Qt.CheckState.Unchecked if choice.is_doubtful else Qt.CheckState.Checked)
+    row.setToolTip(0, tooltip(name))
+    row.setData(0, Qt.ItemDataRole.AccessibleTextRole, f"{name} · {choice.fate}")
+    row.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+    row.setForeground(1, QColor(theme.colours.attention if choice.is_doubtful else theme.colours.muted))
+    return row
