@@ -53,6 +53,8 @@ BENCHMARKS = [
     sandbox.podman_command,
     sandbox.restart_pause,
     changes.snapshot,
+    changes.created_file,
+    changes.pip_install,
     terminals.flood_memory,
     terminals.flood_typing,
 ]
