@@ -300,3 +300,11 @@ async def test_a_steps_output_reaches_the_folder_and_its_workflow_says_where_its
     [note] = [each.text for each in await app.events(run, Note) if each.text.startswith("From the step left")]
     assert (run.status, (app.folder / "out/a").read_text()) == ("completed", "42\n")
     assert subjects(app.folder, note.split()[-1].removesuffix(".")) == ["L", "First"]
+
+
+async def test_apply_adds_no_ignored_file_that_the_users_git_would_run(app, model):
+    repository(app.folder, {".gitignore": "local"})
+    git(app.folder, "config", "core.hooksPath", str(app.folder / "local/hooks"))
+    await settle(app, model, "apply", "mkdir -p local/hooks; echo true | tee local/hooks/pre-commit local/x")
+    assert texts(app.folder).keys() == {".gitignore", "local/x"}
+    assert texts((await kept(app))[1]) == {"local/hooks/pre-commit": "true\n"}

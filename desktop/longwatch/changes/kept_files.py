@@ -24,7 +24,7 @@ def files_to_keep(contents: Contents, uncommitted: list[str]) -> dict[str, Path]
     top, repositories = Path(worktree.top), tuple(each.removesuffix(".git") for each in contents.repositories)
     only_here = [
         path
-        for path in sorted({*contents.unversioned, *uncommitted})
+        for path in sorted({*contents.unversioned, *contents.protected, *uncommitted})
         if os.path.lexists(top / path)
         and (path.startswith(repositories) or not _is_same(top / path, Path(worktree.repository, path)))
     ]

@@ -18,6 +18,7 @@ from longwatch.changes.git import SUBMODULE, TREE, Difference, Entry, Git, joine
 from longwatch.changes.worktree_history import History, read_history, read_submodule_history
 from longwatch.core.changes import Worktree
 from longwatch.core.errors import UserError
+from longwatch.sandbox.git.controls import Kind, Survey
 from longwatch.system.paths import real_path
 
 DATA: Final = ".worktree-data"
@@ -58,6 +59,8 @@ class Contents:
     """The worktree itself, and then each submodule before those inside it."""
     unversioned: list[str] = field(default_factory=list)
     """The files that no commit would hold: ignored ones and those in other repositories, but no caches."""
+    protected: list[str] = field(default_factory=list)
+    """Such files too, but in places of the user's folder where the agent may not write unseen."""
     repositories: dict[str, Path] = field(default_factory=dict)
     """Where the git data of those repositories is, by the path of their `.git`."""
     outside: dict[str, Path] = field(default_factory=dict)
@@ -86,6 +89,7 @@ class Contents:
         return root.history.head == root.worktree.base and not (
             any(each.has_work for each in self.checkouts)
             or self.unversioned
+            or self.protected
             or self.repositories
             or self.outside
         )
@@ -208,12 +212,27 @@ def _find_the_rest(worktree: Worktree, contents: Contents) -> None:
                     pending.append(f"{path}/")
             elif path not in versioned and (entry.is_symlink() or entry.is_file()):
                 contents.unversioned.append(path)
-    contents.unversioned.sort()
+    if found := sorted(contents.unversioned):
+        contents.protected = _protected(found, contents)
+        contents.unversioned = sorted({*found} - {*contents.protected})
     seen = {*contents.repositories.values(), *(Path(each.worktree.git_folder) for each in contents.checkouts)}
     for each in _unseen_modules(_modules(worktree), seen):
         contents.outside[f"submodules/{each.relative_to(_modules(worktree)).as_posix()}.git"] = each
     for each in sorted({*top.parent.iterdir()} - {top, top.with_name(DATA)}):
         contents.outside[f"beside the worktree/{each.name}"] = each
+
+
+def _protected(paths: list[str], contents: Contents) -> list[str]:
+    """Find the paths at which a new file would be run by the user's git, or be a setting in their home."""
+    folder, home = Path(contents.worktree.repository), real_path(Path.home())
+    places = [*map(str, reversed(folder.parents)), *(each.worktree.repository for each in contents.checkouts)]
+    controls = [each for each in Survey().controls(places) if each.kind is not Kind.REPOSITORY]
+    settings = f"{home}{os.sep}." if home.is_relative_to(folder) else ()
+    return [
+        path
+        for path in paths
+        if (place := str(folder / path)).startswith(settings) or any(each.covers(place) for each in controls)
+    ]
 
 
 def _unseen_modules(folder: Path, seen: set[Path]) -> Iterator[Path]:

@@ -78,11 +78,16 @@ async def read_history(git: Git, worktree: Worktree, old_branches: set[str]) -> 
         and ref.checkout in ("", Path(worktree.top).as_posix())
         and (ref.id in made or (ours and ref.id == base))
     }
-    born, visited = int(Path(worktree.git_folder, "commondir").stat().st_mtime), dict(reflog)
+    born, visited = Path(worktree.git_folder, "commondir").stat().st_mtime, dict(reflog)
+    # Git's times are whole seconds, so a stash from just before the worktree would pass for its own.
+    stash_log = Path(worktree.git_folder).parents[1] / "logs/refs/stash"
+    is_untouched = stash_log.exists() and stash_log.stat().st_mtime < born
     stashes = [
         f"stash@{{{number}}}"
-        for number, each in enumerate(await _stashes(git, refs))
-        if each.time >= born and each.parent in visited and f"refs/heads/{each.branch}" not in old_branches
+        for number, each in enumerate([] if is_untouched else await _stashes(git, refs))
+        if each.time >= int(born)
+        and each.parent in visited
+        and f"refs/heads/{each.branch}" not in old_branches
     ]
     left = await _left(git, tips, head, [f"^{each}" for each in (base, *lasting)])
     return History(start, head, others, await _count(git, head, others), left, branches, stashes)

@@ -69,12 +69,10 @@ def described(contents: Contents) -> str:
     """Say what is in a worktree, a line for each kind of thing."""
     files, histories = contents.files, [each.history for each in contents.checkouts]
     commits, left = sum(each.commits for each in histories), sum(len(each.left) for each in histories)
-    root = contents.checkouts[0]
+    root, others = contents.checkouts[0], [*contents.protected, *contents.unversioned]
     lists = {
-        "Apply would delete your untracked files": sorted(
-            root.untracked - {*root.entries, *contents.unversioned}
-        ),
-        "Not tracked by git": _by_repository([*contents.repositories, *contents.unversioned]),
+        "Apply would delete your untracked files": sorted(root.untracked - {*root.entries, *others}),
+        "Not tracked by git": _by_repository([*contents.repositories, *others]),
         "Staged, but not in the files": [
             each.prefix + path for each in contents.checkouts for path in each.staged
         ],
