@@ -100,7 +100,8 @@ class Watched:
                 is_moved = (inode := (found.st_dev, found.st_ino)) in self.originals.intact
                 if inode in self._wanted:
                     self._places[inode] = path
-                    if original and original.inode == inode and found.st_nlink > 1:
+                    is_same_file = original and original.inode == inode and stat.S_ISREG(original.mode)
+                    if is_same_file and stat.S_ISREG(found.st_mode) and found.st_nlink > 1:
                         self._in_place.add(path)
                 if not (final or is_moved) and self._must_wait(path, name, folder, found):
                     continue
