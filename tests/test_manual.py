@@ -17,7 +17,7 @@ def test_a_reference_matches_the_code(path):
 def test_every_link_leads_somewhere():
     broken = [
         f"{page.name}: {target}#{anchor}"
-        for page in MANUAL
+        for page in (*MANUAL, ROOT / "CHANGELOG.md")
         for target, anchor in links(page)
         if not target.exists() or (anchor and anchor not in anchors(target))
     ]
