@@ -19,6 +19,7 @@ from tests.support.scripted_agent import (
     ScriptedAgent,
     answers,
     ask,
+    deletes,
     dies,
     prints,
     refuses,
@@ -89,6 +90,14 @@ async def test_it_is_allowed_once_at_most_and_each_file_of_an_edit_is_judged(war
     assert len(await warm.events(run, Planned)) == 1
     once, unasked = await notes(warm, run)
     assert ("just once" in once, "Deploy without asking" in unasked) == (True, True)
+
+
+async def test_what_an_agent_destroys_without_asking_can_be_undone(warm, agent):
+    (file := warm.folder / "only copy").write_text("mine")
+    agent.script(session_prompt=[deletes(str(file)), tell("Tidied.")])
+    run = await warm.ask("go", model=PUPPET)
+    assert (run.changed, file.exists()) == (1, False)
+    assert ((await warm.cli("runs", "undo", run.id, "--yes")).code, file.read_text()) == (0, "mine")
 
 
 @pytest.mark.parametrize(

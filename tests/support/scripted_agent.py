@@ -26,6 +26,10 @@ def prints(line):
     return {"print": line}
 
 
+def deletes(path):
+    return {"delete": path}
+
+
 def dies(last_words):
     return {"die": last_words}
 
@@ -100,6 +104,8 @@ def _play(script, log):
                     hear()
                 case {"print": line}:
                     print(line, flush=True)
+                case {"delete": path}:
+                    Path(path).unlink()
                 case {"die": last_words}:
                     sys.exit(last_words)
                 case {"answer": answer}:

@@ -67,6 +67,10 @@ class Changes:
             return self._watched.commanding(step, self._question(terminal, None, folder))
         return self._scanned.scanning(step, None)
 
+    def recording_between_calls(self, run: Run, folder: Path) -> AbstractAsyncContextManager[Recording]:
+        """Record what changes outside the run's calls, for an outside agent that may act without asking."""
+        return self._scanned.scanning(self.step_of(run, str(folder)), None)
+
     def step_of(self, run: Run, folder: str) -> Step:
         store = self._store
         step = Step(folder, run.chat, run.id, store.journal.last_number(run.chat))

@@ -43,7 +43,7 @@ class ScannedCalls:
 
     @contextlib.asynccontextmanager
     async def scanning(self, step: Step, question: UnsavedQuestion | None) -> AsyncIterator[Recording]:
-        """Record a call. With no question it runs in the background, and the call that began it has asked."""
+        """Record a call. With no question it is one in the background, which cannot be made to wait."""
         async with contextlib.AsyncExitStack() as stack:
             for folder in (step.folder, *map(str, repositories.outside(Path(step.folder)))):
                 await stack.enter_async_context(self._scanning(_Call(step._replace(folder=folder)), question))

@@ -132,9 +132,7 @@ class Calls:
             )
             if not (only_reads(call) or outcome.failed or self._has_warned):
                 self._has_warned = True
-                text = (
-                    f"The agent used {call.name} without asking, so no mode, rule or snapshot applied to it."
-                )
+                text = f"The agent used {call.name} without asking, so no mode or rule applied to it."
                 self._log.record(Note(text=text, level="warning"))
 
     def _go_back_to_thinking(self) -> None:

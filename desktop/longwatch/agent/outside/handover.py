@@ -90,6 +90,10 @@ class Handover:
         lent = [each for each in tools if self._lends(each.name, confined=confined)]
         server = BridgeServer(lent, services.toolbox, calls, log.read_blob)
         async with contextlib.AsyncExitStack() as stack:
+            if self._agent.kind == "acp":
+                await stack.enter_async_context(
+                    services.changes.recording_between_calls(log.current, self._folder)
+                )
             socket = bridge = None
             if lent and services.agents.capabilities(self._name).mcp:
                 socket = Path(await stack.enter_async_context(server.serving(services.paths)))
