@@ -141,3 +141,12 @@ async def test_a_note_from_a_worktree_belongs_to_the_folder_of_its_chat(app, mod
     await app.ask("go", mode="all", isolated=True)
     await app.ask("go")
     assert "ACME" in system(model)
+
+
+async def test_a_chat_with_no_folder_shares_its_notes_with_no_other(warm, model, notes):
+    model.script(call("memory_save", name="client", text="ACME"), say("Saved."), say("Hi."), say("Hi."))
+    first = await warm.ask("go", folder="", mode="all")
+    await warm.ask("go", folder="")
+    assert "ACME" not in system(model)
+    await warm.ask("go", chat=first.chat, folder=None)
+    assert "ACME" in system(model)

@@ -176,3 +176,16 @@ async def test_deleting_a_chat_leaves_none_of_its_files_in_the_store(app, model,
     await app.call(DeleteChat(chat=run.chat))
     await app.call(ListChanges(scope=Scope(run=(await app.call(ListRuns()))[0].id)))
     assert holders() == []
+
+
+@pytest.mark.parametrize("is_in_a_store", [False, True])
+async def test_undoing_an_edit_restores_each_name_in_the_folder(warm, model, tmp_path, is_in_a_store):
+    (warm.folder / "a").write_text("old")
+    names = [warm.folder / "a", warm.folder / "b", *[tmp_path / "store"] * is_in_a_store]
+    for name in names[1:]:
+        name.hardlink_to(names[0])
+    model.script(call("edit", path="a", old="old", new="new"), say("Done."))
+    run = await warm.ask("go", mode="all")
+    assert [name.read_text() for name in names] == ["new", "new", "old"][: len(names)]
+    await warm.call(UndoChanges(scope=Scope(run=run.id), confirmed=True))
+    assert {name.read_text() for name in names} == {"old"}

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from longwatch.core.errors import UserError
@@ -152,3 +155,14 @@ def test_a_value_that_no_path_or_command_could_hold_is_not_saved(path):
     with pytest.raises(UserError, match=r"permissions.rules.0.path: holds a NUL"):
         config_file.change(path, [(("permissions", "rules", 0), {"action": "deny", "path": "a\0"})])
     assert path.read_text() == TEXT
+
+
+def test_an_empty_file_takes_any_text_and_utf8_never_loads_the_detector(path):
+    path.touch()
+    config_file.change(path, [(("model",), "work/café")])
+    script = (
+        "import pathlib, sys; from longwatch.system.config_file import load;"
+        "assert load(pathlib.Path(sys.argv[1])).config.model == 'work/caf\\xe9';"
+        "assert 'chardet' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, path], check=True)

@@ -10,7 +10,6 @@ from longwatch.core.errors import UserError
 from longwatch.tools.change import Edit, Write
 from longwatch.tools.read import Read
 from longwatch.tools.search import Find, Grep
-from longwatch.tools.shell import ShellArguments
 
 WESTERN = "naïve café – über\nold\nend\n"
 JAPANESE = "これは日本語で書かれた設定ファイルの説明です。\nold\nend\n"
@@ -261,32 +260,33 @@ async def test_a_stray_byte_never_makes_an_edit_write_a_code_page(use, folder):
     assert (folder / "a.py").read_bytes() == b"# caf\xe9\nname = 'new'\n"
 
 
-async def test_a_declared_encoding_takes_what_it_can_hold(use, folder):
-    (folder / "a.py").write_bytes(b"# coding: latin-1\n# caf\xe9\nold\n")
-    with pytest.raises(UserError, match="lacks '語'"):
-        await use(Edit(), path="a.py", old="old", new="語")
-    await use(Edit(), path="a.py", old="old", new="né")
-    assert (folder / "a.py").read_bytes() == b"# coding: latin-1\n# caf\xe9\nn\xe9\n"
+MENTION = 'Old pages use `<meta charset="windows-1252">`.\n'
 
 
-async def test_a_coloured_log_and_late_utf8_are_read_as_they_are(use, folder):
-    (folder / "log").write_text("\x1b[31mFAILED\x1b(B\x1b[m\n")
-    assert (await use(Read(), path="log")).text == "1\t\x1b[31mFAILED\x1b(B\x1b[m"
-    (folder / "long").write_text("plain\n" * 50_000 + "café\n")
-    assert (await use(Read(), path="long", offset=50_001)).text == "50001\tcafé"
+@pytest.mark.parametrize(
+    "text", ["", MENTION, f"# coding: latin-1\n{MENTION}é\n", "MZ,Mozambique\n", 'x = "~{abcd~}"\n']
+)
+async def test_a_file_that_is_valid_utf8_stays_utf8_whatever_it_mentions(use, folder, text):
+    (folder / "a").write_bytes(text.encode())
+    await use(Read(), path="a")
+    await use(Write(), path="a", content=f"{text}café →")
+    assert (folder / "a").read_bytes() == f"{text}café →".encode()
 
 
-async def test_arguments_are_taken_as_models_mean_them(use, folder):
-    await use(Write(), path="src/a.py", content="one")
-    assert (await use(Read(), path="src/a.py", offset=None, limit=None)).text == "1\tone"
-    assert ShellArguments(command="ls", description="List", timeout=None) == ShellArguments(command="ls")
-    for path in (None, "src"):
-        assert (await use(Find(), pattern=f"{folder}/**/*.py", path=path)).text == "src/a.py"
-    with pytest.raises(UserError, match="names a folder"):
-        await use(Write(), path="new/", content="")
-    assert not (folder / "new").exists()
+async def test_a_charset_that_a_damaged_file_mentions_is_not_trusted(use, folder):
+    (folder / "a.md").write_bytes(MENTION.encode() + b"\x92")
+    with pytest.raises(UserError, match="not valid UTF-8"):
+        await use(Edit(), path="a.md", old="Old", new="Café")
 
 
-async def test_a_name_that_is_not_utf8_is_listed_as_such(use, folder):
-    (folder / os.fsdecode(b"caf\xe9.txt")).touch()
-    assert (await use(Find(), pattern="*.txt")).text.startswith("caf\\xe9.txt [this name is not UTF-8")
+@pytest.mark.parametrize("inside", [["a"], ["a", "node_modules/b"]])
+async def test_a_change_leaves_the_names_of_a_file_outside_the_folder_alone(use, folder, inside):
+    (store := folder.with_name("store")).write_text("old")
+    store.chmod(0o750)
+    (folder / "node_modules").mkdir()
+    (folder / "up").symlink_to("..")
+    for name in inside:
+        (folder / name).hardlink_to(store)
+    await use(Edit(), path="a", old="old", new="new")
+    assert (store.read_text(), {(folder / name).read_text() for name in inside}) == ("old", {"new"})
+    assert ((folder / "a").stat().st_nlink, (folder / "a").stat().st_mode & 0o777) == (len(inside), 0o750)

@@ -19,6 +19,7 @@ from longwatch.core.record import new_id
 from longwatch.sandbox import repositories
 from longwatch.sandbox.writes import Write, WriteListener
 from longwatch.store.snapshots import Step
+from longwatch.system.files import other_names
 
 _FIRST_WAIT_SECONDS: Final = 0.1
 _LONGEST_WAIT_SECONDS: Final = 2.0
@@ -69,7 +70,8 @@ class WatchedCalls:
                 for above in reversed(file.parents):
                     if not os.path.lexists(above):
                         call.originals.before(Write.CREATE, str(above))
-                call.originals.before(Write.OVERWRITE, str(file))
+                for name in (file, *other_names(file, Path(step.folder))):
+                    call.originals.before(Write.OVERWRITE, str(name))
 
         saving = asyncio.ensure_future(asyncio.to_thread(save))
         try:

@@ -7,6 +7,7 @@ import re
 import stat
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -20,8 +21,6 @@ _STRAY: Final = re.compile(r"[\udc80-\udcff]")
 _MARK: Final = "\ufeff"
 # chardet takes these for signs of binary data, but terminal logs and data exports are full of them.
 _TEXT_CONTROLS: Final = bytes.maketrans(b"\x01\a\b\v\f\x0e\x0f\x1a\x1b\x1c\x1d\x1e\x1f\x7f", b"\t" * 14)
-# chardet is at least this sure of Unicode and of an encoding that a file declares.
-_CERTAIN: Final = 0.8
 
 
 def make_private_folder(folder: Path) -> None:
@@ -66,7 +65,7 @@ def replace_file(path: Path, content: bytes, *, private: bool = False) -> None:
             before = os.lstat(name, dir_fd=folder)
         except FileNotFoundError:
             before = None
-        draft = str(Path(name).with_name(f".longwatch-{os.urandom(6).hex()}"))
+        draft = _draft_name(name)
         opener = partial(os.open, mode=0o600 if private or before else 0o666, dir_fd=folder)
         try:
             with open(draft, "xb", opener=opener) as file:
@@ -83,11 +82,52 @@ def replace_file(path: Path, content: bytes, *, private: bool = False) -> None:
     sync_folder(path.parent)
 
 
-def replace_keeping_links(path: Path, content: bytes) -> None:
-    """Like `replace_file`, but a file with several names is written in place, so that all see the change."""
-    if not (path.is_file() and path.lstat().st_nlink > 1):
+def other_names(path: Path, folder: Path) -> list[Path]:
+    """Find a file's other hard links below `folder`. If it has any anywhere, this may walk the whole tree."""
+    try:
+        file = path.lstat()
+    except OSError:
+        return []
+    names: list[Path] = []
+    unlisted = [str(folder)] if stat.S_ISREG(file.st_mode) else []
+    while unlisted and len(names) < file.st_nlink - 1:
+        with contextlib.suppress(OSError), os.scandir(unlisted.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    unlisted.append(entry.path)
+                elif entry.inode() == file.st_ino and os.path.samestat(os.lstat(entry), file):
+                    names += {Path(entry.path)} - {path}
+    return names
+
+
+def replace_keeping_links(path: Path, content: bytes, others: Sequence[Path]) -> None:
+    """Like `replace_file`, but the hard links in `others` change too. The rest keep the old content."""
+    if not others:
         replace_file(path, content)
         return
+    file = path.lstat()
+    linked = [each for each in others if os.path.lexists(each) and os.path.samestat(each.lstat(), file)]
+    if file.st_nlink == len(linked) + 1:
+        _write_in_place(path, content)
+        return
+    replace_file(path, content)
+    for other in linked:
+        _replace_with_link(other, path)
+
+
+def _replace_with_link(path: Path, target: Path) -> None:
+    with beside(target) as (source_folder, source), beside(path) as (folder, name):
+        draft = _draft_name(name)
+        os.link(source, draft, src_dir_fd=source_folder, dst_dir_fd=folder)
+        os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+    sync_folder(path.parent)
+
+
+def _draft_name(name: str) -> str:
+    return str(Path(name).with_name(f".longwatch-{os.urandom(6).hex()}"))
+
+
+def _write_in_place(path: Path, content: bytes) -> None:
     with open_file(path, "r+b") as file:
         descriptor, size = file.fileno(), file.seek(0, os.SEEK_END)
         try:
@@ -142,28 +182,22 @@ class TextFile:
     encoding: str = "utf-8"
     mark: str = ""
     """The byte order mark, if the file has one."""
-    is_guess: bool = False
-    """Whether the encoding was only inferred from how often each byte occurs."""
     content: bytes = field(default=b"", repr=False)
 
     @classmethod
     def decode(cls, content: bytes) -> "TextFile | None":
-        """Decode the bytes in the encoding that chardet finds. None if they are not text."""
-        import chardet
-
-        found = chardet.detect(
-            content.translate(_TEXT_CONTROLS),
-            encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
-            max_bytes=len(content) + 1,
-            prefer_superset=not content.isascii(),  # Its superset of ASCII is cp1252.
-            compat_names=False,
-        )
-        if found["encoding"] is None:
+        """Decode the bytes, or return None if they are not text."""
+        if (found := _encoding_of(content)) is None:
             return None
-        encoding = _writing_codec(found["encoding"], content)
+        encoding = _writing_codec(found, content)
         text = content.decode(encoding, errors="replace")
         mark = _MARK if text.startswith(_MARK) else ""
-        return cls(text.removeprefix(mark), encoding, mark, found["confidence"] < _CERTAIN, content)
+        return cls(text.removeprefix(mark), encoding, mark, content)
+
+    @property
+    def is_guess(self) -> bool:
+        """Whether the encoding may be wrong. Even a charset named in the file may be only an example."""
+        return not self.encoding.startswith("utf")
 
     @property
     def is_exact(self) -> bool:
@@ -199,6 +233,22 @@ class TextFile:
             raise UserError(
                 f"{name} is saved as {self.encoding}, which lacks {lacking!r}. {way_out}."
             ) from None
+
+
+def _encoding_of(content: bytes) -> str | None:
+    """Name the encoding, or None for binary data. `bundled/text.py` must give the same answers."""
+    # chardet costs 33 MB, and prefers a charset that the text mentions. NULs may be UTF-16.
+    if b"\0" not in content and content.decode(errors="ignore").encode() == content:
+        return "utf-8"
+    import chardet
+
+    return chardet.detect(
+        content.translate(_TEXT_CONTROLS),
+        encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
+        max_bytes=len(content) + 1,
+        prefer_superset=not content.isascii(),  # Its superset of ASCII is cp1252.
+        compat_names=False,
+    )["encoding"]
 
 
 def _writing_codec(encoding: str, content: bytes) -> str:

@@ -13,7 +13,7 @@ from pydantic import Field
 from longwatch.core.diffs import Diff, diff
 from longwatch.core.errors import UserError
 from longwatch.core.permissions import Access, Effect
-from longwatch.system.files import TextFile, replace_keeping_links
+from longwatch.system.files import TextFile, other_names, replace_keeping_links
 from longwatch.system.keys import KEY_MASK
 from longwatch.tools.disk import digest, load
 from longwatch.tools.seen import changed, check_read, check_unchanged, seen_after_edit, seen_whole
@@ -52,13 +52,14 @@ class FileChange(Tool[A]):
 
     async def run(self, arguments: A, scene: Scene) -> Output:
         plan = await asyncio.to_thread(self._plan, arguments, scene)
+        links = await asyncio.to_thread(other_names, plan.path, scene.folder)
         # No await from here on, so that Stop cannot come between the write and its result.
         if not scene.folder.is_dir():  # The write would create it along with the file's other parents.
             raise UserError(f"The folder {scene.folder} is gone. Nothing was written.")
         if load(plan.path, plan.name) != plan.before:
             raise changed(plan.name)
         try:
-            replace_keeping_links(plan.path, plan.after)
+            replace_keeping_links(plan.path, plan.after, links)
         except OSError as error:
             raise UserError(f"{plan.name} cannot be written: {error.strerror}.") from error
         summary = f"+{plan.diff.added} −{plan.diff.removed}"

@@ -8,6 +8,7 @@ from typing import Final, NamedTuple
 
 from longwatch.bundled.masking import HIDDEN, SECRET_NAME, looks_random, masked
 from longwatch.bundled.secret_files import holds_secrets
+from longwatch.bundled.text import encoding_of
 from longwatch.plugin import Context
 
 CONFIG: Final = "config.toml"
@@ -89,8 +90,6 @@ def _paths(top: Path) -> Iterator[Path]:
 
 def _clean_content(path: Path, ctx: Context, *, strictly: bool) -> bytes | None:
     """The file less its secrets. None for what is secret as a whole, or cannot be searched for secrets."""
-    import chardet
-
     real = Path(os.path.realpath(path))
     private = [*ctx.private_paths, ctx.config_folder / "logs"]
     if holds_secrets(path) or holds_secrets(real) or any(map(real.is_relative_to, private)):
@@ -98,8 +97,8 @@ def _clean_content(path: Path, ctx: Context, *, strictly: bool) -> bytes | None:
     if not real.is_file() or real.stat().st_size > _LARGEST:
         return None
     content = real.read_bytes()
-    found = chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_LARGEST)
-    if found["encoding"] is None or "\0" in (text := content.decode(found["encoding"], errors="replace")):
+    encoding = encoding_of(content)
+    if encoding is None or "\0" in (text := content.decode(encoding, errors="replace")):
         return None
     clean = scrubbed(masked(ctx, text), strictly=strictly)
-    return content if clean == text else clean.encode(found["encoding"], errors="replace")
+    return content if clean == text else clean.encode(encoding, errors="replace")

@@ -117,7 +117,9 @@ async def delete(ctx: Context) -> str:
 def _place(ctx: Context, *, all_chats: bool) -> Notes:
     """Return where a new note goes. Outside any chat there is no project to give it to."""
     top = ctx.config_folder / "memory"
-    return Notes.of_all_chats(top) if all_chats or not ctx.chat else Notes.of_project(top, ctx.project)
+    if all_chats or not ctx.folder:
+        return Notes.of_all_chats(top)
+    return Notes.of_project(top, ctx.project) if ctx.project else Notes.of_scratch_folder(top, ctx.folder)
 
 
 def _in_use(ctx: Context) -> list[Notes]:

@@ -11,12 +11,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Final, NamedTuple, Self
 
+from longwatch.bundled.text import encoding_of
 from longwatch.plugin import PluginError
 
 NOTE_BYTES: Final = 16 * 1024
 _READ_BYTES: Final = 1024 * 1024
 _PROJECT_FILE: Final = "project.txt"
-_NO_FOLDER: Final = "no-folder"
+_CHAT_PREFIX: Final = "chat_"
+"""No project's folder begins so, since a slug has no underscore."""
 
 
 class Note(NamedTuple):
@@ -46,19 +48,21 @@ class Notes:
         return cls(top, "all chats")
 
     @classmethod
-    def of_project(cls, top: Path, project: Path | None) -> Self:
-        """Return a project's notes. The chats that have no folder count as one project."""
-        if project is None:
-            return cls(top / "projects" / _NO_FOLDER, "chats with no folder")
+    def of_project(cls, top: Path, project: Path) -> Self:
         name = f"{_slug(project.name) or 'project'}-{hashlib.sha256(os.fsencode(project)).hexdigest()[:12]}"
         return cls(top / "projects" / name, f"the project {project.name or project}", project)
+
+    @classmethod
+    def of_scratch_folder(cls, top: Path, scratch: Path) -> Self:
+        """Return the notes of one chat with no folder. Another such chat may be another person's."""
+        return cls(top / "projects" / f"{_CHAT_PREFIX}{scratch.name}", "this chat only")
 
     @classmethod
     def of_each_project(cls, top: Path) -> Iterator[Self]:
         """Yield the notes of every project that has had any, each named by its whole path."""
         for folder in sorted((top / "projects").glob("*/")):
-            if folder.name == _NO_FOLDER:
-                yield cls.of_project(top, None)
+            if folder.name.startswith(_CHAT_PREFIX):
+                yield cls(folder, f"the chat {folder.name.removeprefix(_CHAT_PREFIX)}")
                 continue
             try:
                 project = (folder / _PROJECT_FILE).read_text("utf-8", "replace").strip()
@@ -151,12 +155,9 @@ def _slug(name: str) -> str:
 
 
 def _read(path: Path) -> Note:
-    import chardet
-
     with path.open("rb") as file:
         content = file.read(_READ_BYTES)
-    found = chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_READ_BYTES)
-    text = content.decode(found["encoding"] or "utf-8", errors="replace")
+    text = content.decode(encoding_of(content) or "utf-8", errors="replace")
     return Note(path, re.sub(r"\r\n?", "\n", text).replace("\0", "").strip())
 
 

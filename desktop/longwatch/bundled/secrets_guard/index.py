@@ -12,6 +12,7 @@ from typing import Final, TypeAlias
 
 from longwatch.bundled.secret_files import holds_secrets, is_worth_a_look
 from longwatch.bundled.secrets_guard.values import LARGEST_FILE, Secret, secrets_in
+from longwatch.bundled.text import encoding_of
 
 _SKIPPED: Final = frozenset(
     {".git", ".hg", ".cache", ".tox", ".mypy_cache", "__pycache__", "node_modules", "site-packages"}
@@ -37,12 +38,10 @@ def stamp_of(path: str | Path) -> Stamp | None:
 
 
 def secrets_of(path: Path) -> frozenset[Secret]:
-    import chardet
-
     with contextlib.suppress(OSError, ValueError):
         if stat.S_ISREG((found := path.stat()).st_mode) and 0 < found.st_size <= LARGEST_FILE:
             content = path.read_bytes()
-            if encoding := chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]:
+            if encoding := encoding_of(content):
                 return secrets_in(content.decode(encoding, errors="replace"), path.name)
     return frozenset()
 
@@ -51,7 +50,7 @@ class SecretIndex:
     def __init__(self, top: Path | None, files: Iterable[Path] = ()) -> None:
         """Watch the tree below `top`, and also `files`, which need not exist."""
         self.secrets: set[Secret] = set()
-        """None is ever dropped: a backup or a log may still hold an old value."""
+        """Every value found so far. Old values stay, since a backup or a log may still hold them."""
         self.repositories: set[Path] = set()
         self._files: dict[str, Stamp | None] = dict.fromkeys(map(str, files))
         self._folders: dict[str, Stamp | None] = {}
