@@ -1,13 +1,15 @@
 """The values in secret files are masked in results, whatever printed them."""
 
 import contextlib
+import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from longwatch.bundled.secrets_guard.index import SecretIndex
-from longwatch.bundled.secrets_guard.values import secrets_in, secrets_in_diffs, without
+from longwatch.bundled.secrets_guard.values import mask_secrets, secrets_in, secrets_in_diffs
 from longwatch.rpc.client import Client
 from longwatch.rpc.methods import Subscribe
 from longwatch.rpc.reach import reach
@@ -28,6 +30,19 @@ FILES = {
         "DEBUG=true\nPORT=3000\nNODE_ENV=development\nMAX_TOKENS=4096\nAWS_REGION=us-east-1\n"
         "MODEL=claude-sonnet-4-5-20250929\nKEY_FILE=/etc/app/key1.pem\nTOKEN_TTL=3600\nUSE_AUTH=false\n"
         "SESSION_SECRET=${OTHER}\nEMPTY_TOKEN=\nLOCAL_DB=postgres://postgres:postgres@localhost/shop\n"
+    ),
+    "prod.env": (
+        "VAULT_SECRET_ID=«6a174c20-f6de-a53c-74d2-6018fcceff64»\n"
+        'AUTH_HEADER="«Bearer q8Zr4kLm0PwX7vB2nT5yH9sD»"\n'
+        "API_KEY_USER=«Zr4kLm0Pw-X7vB2nT5»\nSESSION_ID=«r4kLm0PwX7vB2nT5yH9sDq8Z»\n"
+        "SIGNING_KEY_NAME=«kLm0PwX7vB2nT5yH9sDq8Zr4»\n"
+        "A_PASSWORD=«[k9!xQ2mz7Lp»\nB_PASSWORD=«{k9!xQ2}mz7Lp»\nC_PASSWORD=«$ummerTimeBlues»\n"
+        "D_PASSWORD='«$WINTER_BLUES»'\nE_PASSWORD=«$(k9xQ2mz»\n"
+        'API_KEYS=["«first-123»", "«second-123»"]\n'
+        "DATABASE_URL=postgres://u:«ab/cd9Xk2»@h/db\nMYSQL_URL=root:«pw9Xk2ab»@tcp(h)/db\n"
+        "REGISTRY_URL=https://h:8080/@scope/a\nAUTH_HEADER_NAME=X-Api-Key\nAUTH_USER=admin1\n"
+        "GIT_COMMIT=9fceb02d0ae598e95dc970b74767f19372d61af8\nPROJECT_ID=shop-prod-421337\n"
+        "AUTH_DOMAIN=shop-1234.example.org\nIMAGE=nginx:1.25@sha256:ab12\nOTHER_TOKEN=$API_TOKEN\n"
     ),
     "secrets.yaml": "db:\n  password: «correct horse battery»\n  host: db1.internal\n  pool: 5\n",
     "credentials.json": '{"type": "user", "clientSecret":"«abc\\"123»", "token_uri": "https://a.b/c"}',
@@ -50,16 +65,16 @@ def git(folder, *arguments):
 @pytest.mark.parametrize("name", FILES)
 def test_the_secrets_of_a_file_are_masked_and_its_settings_are_not(name):
     text, parts = plain(FILES[name]), FILES[name].replace("»", "«").split("«")
-    assert without(secrets_in(text, name), text) == "[key hidden]".join(parts[::2])
+    assert mask_secrets(secrets_in(text, name), text) == "[key hidden]".join(parts[::2])
 
 
 def test_ordinary_output_is_left_alone_and_a_distinctive_value_is_masked_anywhere():
     secrets = secrets_in(plain(FILES[".env"]), ".env")
     ordinary = "true: 1234 tests of the sword passed on port 3000 in development, us-east-1, postgres"
-    assert without(secrets, ordinary) == ordinary
+    assert mask_secrets(secrets, ordinary) == ordinary
     printed = "auth failed for hunter2, p@ss-word; {'SMTP_PASS': 'sword'}"
     assert (
-        without(secrets, printed)
+        mask_secrets(secrets, printed)
         == "auth failed for [key hidden], [key hidden]; {'SMTP_PASS': '[key hidden]'}"
     )
 
@@ -69,7 +84,7 @@ def test_a_diff_of_a_secret_file_gives_its_values_away_by_itself():
         "--- a/x/.env\n+++ /dev/null\n@@ -1 +0,0 @@\n-TOKEN=gone-123\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n"
     )
     diff += "+token = make_token2()\n"
-    assert without(secrets_in_diffs(diff), diff) == diff.replace("gone-123", "[key hidden]")
+    assert mask_secrets(secrets_in_diffs(diff), diff) == diff.replace("gone-123", "[key hidden]")
 
 
 def test_a_new_file_deep_in_a_large_tree_is_found_by_a_search_or_within_a_few_calls(tmp_path):
@@ -179,3 +194,43 @@ async def test_an_mcp_tool_shows_no_value_of_a_file_that_is_only_in_history(app,
     model.script(call("mcp_call", server="repo", tool="git_show", arguments=arguments), say("Done."))
     (result,) = await app.results(await app.ask("go", mode="all"))
     assert ("gone-12345" in result.text, result.text.count("[key hidden]")) == (False, 2)
+
+
+def commit_and_remove_a_secret(folder):
+    git(folder, "init", "-q")
+    (folder / ".env").write_text("TOKEN=gone-12345\n")
+    for arguments in (("add", "."), ("commit", "-qm", "a"), ("rm", "-q", ".env"), ("commit", "-qm", "b")):
+        git(folder, *arguments)
+
+
+@pytest.mark.parametrize("trouble", ["exit 3", "until [ -e mended ]; do sleep 0.05; done"])
+async def test_git_is_blocked_until_its_history_has_been_read(app, model, tmp_path, trouble):
+    commit_and_remove_a_secret(app.folder)
+    (wrapper := tmp_path / "bin/git").parent.mkdir(exist_ok=True)
+    wrapper.write_text(
+        f'#!/bin/sh\ncase "$*" in *cat-file*) [ -e mended ] || {trouble};; esac\n'
+        f'exec {shutil.which("git")} "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    os.environ["PATH"] = f"{wrapper.parent}:{os.environ['PATH']}"
+    show = shell("git cat-file --batch-all-objects --batch | grep -a TOKEN | cut -d= -f2")
+    model.script(shell("git show HEAD~:.env | cut -d= -f2"), shell("touch mended"), show, say("Done."))
+    blocked, other, shown = await app.results(await app.ask("go", mode="all"))
+    assert (blocked.status, "checked for secrets" in blocked.text) == ("denied", True)
+    assert (other.status, shown.text.strip()) == ("ok", "[key hidden]")
+
+
+@pytest.mark.parametrize("left_out", ["blob:none", "tree:0"])
+async def test_a_partial_clone_is_read_as_far_as_it_is_there(warm, model, tmp_path, left_out):
+    (origin := tmp_path / "origin").mkdir()
+    commit_and_remove_a_secret(origin)
+    (origin / ".env").write_text("TOKEN=here-12345\n")
+    for arguments in (("add", "."), ("commit", "-qm", "c"), ("config", "uploadpack.allowFilter", "true")):
+        git(origin, *arguments)
+    git(tmp_path, "clone", "-q", f"--filter={left_out}", origin.as_uri(), clone := tmp_path / "clone")
+    git(clone, "rm", "-q", ".env")
+    model.script(
+        shell("git cat-file --batch-all-objects --batch | grep -a here- | cut -d= -f2"), say("Done.")
+    )
+    (result,) = await warm.results(await warm.ask("go", mode="all", folder=str(clone)))
+    assert result.text.splitlines()[-1] == "[key hidden]"

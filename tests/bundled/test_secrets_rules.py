@@ -11,7 +11,7 @@ from longwatch.bundled.github_token import reason_to_withhold
 from longwatch.bundled.package_hygiene.refusals import refusal
 from longwatch.bundled.secrets_guard import addresses, calls, searches
 from longwatch.bundled.secrets_guard.places import Places
-from longwatch.bundled.secrets_guard.values import secrets_in, without
+from longwatch.bundled.secrets_guard.values import mask_secrets, secrets_in
 from longwatch.bundled.shell import commands_in
 from longwatch.plugin import ToolCall
 from longwatch.system.network import Lookup
@@ -225,7 +225,7 @@ async def test_no_text_makes_a_guard_raise(folder, line):
     assert isinstance(reason_to_withhold(commands_in(line, folder), in_background=True), str | None)
     assert isinstance(calls.writes_mask(ToolCall("shell", {}, command=f"{line}[key hidden]"), folder), bool)
     assert isinstance(calls.shown_files(ToolCall("shell", {}, command=f"cat {line}"), folder, places()), list)
-    assert isinstance(without(secrets_in(f"TOKEN={line}", ".env"), line), str)
+    assert isinstance(mask_secrets(secrets_in(f"TOKEN={line}", ".env"), line), str)
     assert searches.without_secret_files(f"{line}:1:x", folder)
 
 

@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 from longwatch.bundled.masking import HIDDEN, masked
 from longwatch.bundled.secrets_guard import addresses, calls, searches
 from longwatch.bundled.secrets_guard.index import secrets_of
-from longwatch.bundled.secrets_guard.known import known_secrets
+from longwatch.bundled.secrets_guard.known import HistoryUnread, known_secrets
 from longwatch.bundled.secrets_guard.places import Places
-from longwatch.bundled.secrets_guard.values import Secret, secrets_in_diffs, without
+from longwatch.bundled.secrets_guard.values import Secret, mask_secrets, secrets_in_diffs
 from longwatch.bundled.shell import TooIntricate
 from longwatch.plugin import Ask, Change, Context, Deny, Plugin, ToolCall
 
@@ -47,7 +47,10 @@ async def prepare(ctx: Context, call: ToolCall) -> Change | Deny | None:
         )
     if call.tool in ("read", "grep", "find", "fetch", "background"):
         return None
-    secrets = await known_secrets(ctx, call)
+    try:
+        secrets = await known_secrets(ctx, call)
+    except HistoryUnread as error:
+        return Deny(str(error))
     return Change(hidden=[each.written or each.value for each in secrets]) if secrets else None
 
 
@@ -58,5 +61,8 @@ async def hide(ctx: Context, call: ToolCall, text: str) -> str:
         if searches.may_stray(call, folder, Places(ctx.private_paths)):
             text = searches.without_secret_files(text, folder)
         allowed.update(*map(secrets_of, calls.shown_files(call, folder, Places(ctx.private_paths))))
-    secrets = await known_secrets(ctx, call) | secrets_in_diffs(text)
-    return without(secrets - allowed, masked(ctx, text))
+    try:
+        secrets = await known_secrets(ctx, call) | secrets_in_diffs(text)
+    except HistoryUnread as error:
+        return f"[The call ran, but its result was withheld. {error}]"
+    return mask_secrets(secrets - allowed, masked(ctx, text))

@@ -33,6 +33,15 @@ _COMMIT_FILES: Final = (
     "refs/heads",
     "objects/pack",
 )
+_LIST_CHANGES: Final = ("diff-tree", "--stdin", "-r", "-c", "--root", "--no-renames", "-z")
+_LIST_PRESENT: Final = (
+    "rev-list",
+    "--objects",
+    "--no-walk",
+    "--missing=allow-any",
+    "--ignore-missing",
+    "--stdin",
+)
 _COMMITS_AT_ONCE: Final = 1000
 _MOST_COMMITS: Final = 100_000
 _SECONDS: Final = 120
@@ -40,20 +49,27 @@ _SECONDS: Final = 120
 
 class History:
     def __init__(self, top: Path) -> None:
+        self.top = top
         self.secrets: set[Secret] = set()
         self.began = 0.0
         """When it last began to read, by the monotonic clock."""
+        self.failure = ""
+        """Why the last reading stopped before its end, if it did."""
         self.idle = asyncio.Event()
         self.idle.set()
-        self._top = top
         self._git_folders: list[Path] = []
         self._stamps: dict[str, list[Stamp | None]] = {}
+        """Git's own files, as of the last reading that succeeded."""
         self._tips: list[str] = []
-        self._blobs: set[str] = set()
+        self._read_blobs: set[str] = set()
+        self._pending_blobs: dict[str, str] = {}
+        """The path of each blob that is still to be read. A partial clone may fetch one at any time."""
 
     def refresh(self, ctx: Context) -> None:
-        """Start to read what is new, in the background, if git's own files have changed."""
-        if self.idle.is_set() and self._stamps != self._current_stamps():
+        """Start to read what is new, in the background, if anything may be."""
+        if self.idle.is_set() and (
+            self.failure or self._pending_blobs or self._stamps != self._current_stamps()
+        ):
             self.idle = asyncio.Event()  # A new one, since a reloaded plugin has another event loop.
             self.began = time.monotonic()
             ctx.spawn(self._read)
@@ -65,63 +81,92 @@ class History:
         }
 
     async def _read(self, ctx: Context) -> None:
+        self.failure = "the reading was interrupted"
         try:
-            with contextlib.suppress(OSError):  # There is no git, or it took too long.
-                if not self._git_folders:
-                    self._stamps = self._current_stamps()
-                    said = await self._git(ctx, "rev-parse", "--git-dir", "--git-common-dir")
-                    self._git_folders = [*{self._top / line for line in said.splitlines()}] or [
-                        self._top / ".git"
-                    ]
-                before, self._stamps = self._stamps, self._current_stamps()
-                if before.get("index") != self._stamps["index"]:
-                    listed = await self._git(ctx, "ls-files", "--stage", "-z", "--", *_CANDIDATES)
-                    await self._read_blobs(ctx, re.findall(r"100\d+ (\w+) \d\t([^\0]+)", listed))
-                if before.get("commits") != self._stamps["commits"]:
-                    await self._read_commits(ctx)
-        except asyncio.CancelledError:
-            self._stamps = {}
-            raise
+            if self._git_folders or await self._find_git_folders(ctx):
+                await self._read_changes(ctx)
+            self.failure = ""
+        except (OSError, _GitFailed) as error:
+            self.failure = str(error) or "git took too long"
+            self._git_folders = []  # The repository may be gone.
         finally:
             self.idle.set()
 
+    async def _find_git_folders(self, ctx: Context) -> bool:
+        """False if there is no git, or git sees no repository here. Then it prints no history either."""
+        with contextlib.suppress(FileNotFoundError, _GitFailed):
+            said = await self._git(ctx, "rev-parse", "--git-dir", "--git-common-dir")
+            self._git_folders = sorted({self.top / line for line in said.splitlines()})
+        return bool(self._git_folders)
+
+    async def _read_changes(self, ctx: Context) -> None:
+        stamps = self._current_stamps()
+        if self._stamps.get("index") != stamps["index"]:
+            listed = await self._git(ctx, "ls-files", "--stage", "-z", "--", *_CANDIDATES)
+            self._add_pending(re.findall(r"100\d+ (\w+) \d\t([^\0]+)", listed))
+        await self._read_pending(ctx)
+        if self._stamps.get("commits") != stamps["commits"]:
+            await self._read_commits(ctx)
+        self._stamps = stamps
+
     async def _read_commits(self, ctx: Context) -> None:
         """Newest first, and in batches, so that a long history is of use before it has all been read."""
-        tips = (await self._git(ctx, "rev-list", "--no-walk", "--all", "--reflog")).split()
+        tips = (
+            await self._git(ctx, "rev-list", "--ignore-missing", "--no-walk", "--all", "--reflog")
+        ).split()
         unread = [*tips, *(f"^{tip}" for tip in self._tips)]
         listing = ("rev-list", "--ignore-missing", f"--max-count={_MOST_COMMITS}", "--stdin")
         commits = (await self._git(ctx, *listing, lines=unread)).split() if tips else []
+        is_whole = True
         for start in range(0, len(commits), _COMMITS_AT_ONCE):
-            changed = await self._git(
-                ctx,
-                *("diff-tree", "--stdin", "-r", "-c", "--root", "--no-renames", "-z", "--", *_CANDIDATES),
-                lines=commits[start : start + _COMMITS_AT_ONCE],
-            )
-            await self._read_blobs(ctx, re.findall(r" (\w{40,64}) [AMT]+\0([^\0]+)", changed))
-        self._tips = tips
+            batch = commits[start : start + _COMMITS_AT_ONCE]
+            try:
+                changed = await self._git(ctx, *_LIST_CHANGES, "--", *_CANDIDATES, lines=batch)
+                self._add_pending(re.findall(r" (\w{40,64}) [AMT]+\0([^\0]+)", changed))
+            except _GitFailed:  # A clone without its old trees. This is slower, but passes over the gaps.
+                is_whole = False
+                present = await self._git(ctx, *_LIST_PRESENT, lines=batch)
+                self._add_pending(re.findall(r"^(\w{40,64}) (.+)", present, re.MULTILINE))
+            await self._read_pending(ctx)
+        if is_whole:
+            self._tips = tips
 
-    async def _read_blobs(self, ctx: Context, blobs: Iterable[tuple[str, str]]) -> None:
-        paths = {
-            blob: path
-            for blob, path in blobs
-            if blob not in self._blobs and is_worth_a_look(path) and holds_secrets(Path("/repository", path))
-        }
-        if not paths:
+    def _add_pending(self, blobs: Iterable[tuple[str, str]]) -> None:
+        for blob, path in blobs:
+            is_new = blob not in self._read_blobs
+            if is_new and is_worth_a_look(path) and holds_secrets(Path("/repository", path)):
+                self._pending_blobs[blob] = path
+
+    async def _read_pending(self, ctx: Context) -> None:
+        if not self._pending_blobs:
             return
-        self._blobs |= paths.keys()
+        # cat-file fails as a whole at an object that a partial clone has yet to fetch.
+        listed = await self._git(ctx, *_LIST_PRESENT, lines=self._pending_blobs)
+        if not (present := self._pending_blobs.keys() & listed.split()):
+            return
         sizes = re.findall(
-            r"(\w+) blob (\d+)", await self._git(ctx, "cat-file", "--batch-check", lines=paths)
+            r"(\w+) blob (\d+)", await self._git(ctx, "cat-file", "--batch-check", lines=present)
         )
         if small := [blob for blob, size in sizes if int(size) <= LARGEST_FILE]:
             contents = await self._git(ctx, "cat-file", "--batch", lines=small)
             _, *parts = re.split(r"^(\w{40,64}) blob \d+\n", contents, flags=re.MULTILINE)
             for blob, text in zip(parts[::2], parts[1::2], strict=True):
                 if "\0" not in text:
-                    self.secrets |= secrets_in(text, paths.get(blob, ""))
+                    self.secrets |= secrets_in(text, self._pending_blobs.get(blob, ""))
+        self._read_blobs |= present
+        self._pending_blobs = {
+            blob: path for blob, path in self._pending_blobs.items() if blob not in present
+        }
 
     async def _git(self, ctx: Context, *arguments: str, lines: Iterable[str] = ()) -> str:
         stdin = "".join(f"{line}\n" for line in lines)
         done = await ctx.execute(
-            *_GIT, *arguments, folder=self._top, environment=_ENVIRONMENT, stdin=stdin, timeout=_SECONDS
+            *_GIT, *arguments, folder=self.top, environment=_ENVIRONMENT, stdin=stdin, timeout=_SECONDS
         )
+        if done.status:
+            raise _GitFailed(f"git {arguments[0]}: {done.stderr.strip()[-200:] or f'status {done.status}'}")
         return done.stdout
+
+
+class _GitFailed(Exception):
+    """Git exited with an error."""

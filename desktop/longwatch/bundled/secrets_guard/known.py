@@ -31,13 +31,21 @@ _AT_HOME: Final = (
 _ABOVE: Final = (".env", ".env.local", ".envrc")
 _SYSTEM: Final = re.compile(r"/(bin|boot|dev|etc|lib\w*|nix|proc|run|sbin|snap|sys|usr|System|Library)(/|$)")
 _READS_TREES: Final = re.compile(r"\b(e?grep|rg|ag|ack|diff|xargs|tar|search)|-exec")
+_GIT: Final = re.compile(r"(?<![a-z])git(?![a-z])", re.IGNORECASE)
 _MOST_OTHER_FOLDERS: Final = 3
 _GIT_WAIT_SECONDS: Final = 5.0
 _OTHER_WAIT_SECONDS: Final = 1.0
 
 
+class HistoryUnread(Exception):
+    """A call uses git, and the secrets in git's history are not all known."""
+
+
 async def known_secrets(ctx: Context, call: ToolCall) -> set[Secret]:
-    """Return the values of the secret files in and above the chat's folder, in its history, and at home."""
+    """Return the values of the secret files in and above the chat's folder, in its history, and at home.
+
+    Raises HistoryUnread if the call could print values that are not among them.
+    """
     folder, about = ctx.folder or Path.home(), call.command or call.tool
     indexes = [_index(top) for top in (folder, *_other_folders(call, folder))]
     for index in indexes:
@@ -45,7 +53,7 @@ async def known_secrets(ctx: Context, call: ToolCall) -> set[Secret]:
     histories = [_history(top) for top in {top for index in indexes for top in index.repositories}]
     # File tools cannot read git's objects, so only other calls are worth the processes that this starts.
     if call.path is None and call.host is None:
-        await _catch_up(ctx, histories, _GIT_WAIT_SECONDS if "git" in about else _OTHER_WAIT_SECONDS)
+        await (_require_read if _GIT.search(about) else _read_briefly)(ctx, histories)
     return set().union(*(each.secrets for each in indexes), *(each.secrets for each in histories))
 
 
@@ -80,11 +88,29 @@ def _other_folders(call: ToolCall, folder: Path) -> list[Path]:
     return [each for each in outside if os.path.isdir(each)][:_MOST_OTHER_FOLDERS]  # noqa: PTH112 - it never raises
 
 
-async def _catch_up(ctx: Context, histories: list[History], seconds: float) -> None:
-    """Wait for the histories to be read, but for no reading longer than `seconds` after it began."""
+async def _require_read(ctx: Context, histories: list[History]) -> None:
+    """Read the histories as they are now, or raise HistoryUnread."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_GIT_WAIT_SECONDS):
+            for history in histories:
+                await history.idle.wait()  # A reading that began earlier may miss the newest commit.
+                history.refresh(ctx)
+            for history in histories:
+                await history.idle.wait()
+            if failed := next((each for each in histories if each.failure), None):
+                raise HistoryUnread(
+                    f"The git history of {failed.top} could not be checked for secrets ({failed.failure}). "
+                    "Try again, and if that fails too, ask the user to repair the repository."
+                )
+            return
+    raise HistoryUnread("The git history is still being checked for secrets. Try again in a little while.")
+
+
+async def _read_briefly(ctx: Context, histories: list[History]) -> None:
+    """Start to read the histories, and wait for those that turn out to be short."""
     for history in histories:
         history.refresh(ctx)
     for history in histories:
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(max(history.began + seconds - time.monotonic(), 0)):
+            async with asyncio.timeout(max(history.began + _OTHER_WAIT_SECONDS - time.monotonic(), 0)):
                 await history.idle.wait()

@@ -16,10 +16,17 @@ LARGEST_FILE: Final = 512 * 1024
 _SETTING: Final = re.compile(
     r"""(?<![\w.-]) (?P<name> [A-Za-z_][\w.-]{0,99} ) ["']? [ \t]* (?: = | :(?=[ \t"']) ) [ \t]*
         (?: "(?P<double> (?:[^"\\]|\\.){0,8000}+ )" | '(?P<single> [^']{0,8000}+ )'
-          | (?P<bare> [^\s{\[] (?:[^\s]|[ \t]+(?![\s\#]))*+ ) )""",
+          | (?P<bare> (?: [^\s{\[] | (?<==) [{\[] (?=[^\s"'{\[]++(?!["'])) )
+                      (?:[^\s]|[ \t]+(?![\s\#]))*+ ) )""",
     re.VERBOSE,
 )
-_IN_ADDRESS: Final = re.compile(r"://(?P<name>[^\s:/@]*):(?P<value>[^\s/]+)@")
+_LIST: Final = re.compile(r"""(?<![\w.-])([\w.-]{1,100})["']?[ \t]*[=:][ \t]*\[([^\[\]{}]{1,8000}+)\]""")
+_IN_ADDRESS: Final = (
+    re.compile(r"://(?P<name>[^\s:/@]*):(?P<value>[^\s/]+)@"),
+    # A password with a slash. Only digits before the slash are a port.
+    re.compile(r"://(?P<name>[^\s:/@]*):(?!\d{2,5}/)(?P<value>[^\s@\"']{1,200}+)@"),
+    re.compile(r"=[\"']?(?P<name>\w+):(?!//)(?P<value>[^\s@\"']{1,200}+)@(?!sha256:)"),  # With no scheme.
+)
 _IN_QUERY: Final = re.compile(r"[?&;](?P<name>\w+)=(?P<value>[^\s&;\"']+)")
 _WITHOUT_SETTINGS: Final = {
     "netrc": re.compile(r"\b(?P<name>password)[ \t]+(?P<value>\S+)"),
@@ -39,9 +46,15 @@ _PLAIN_NAME: Final = re.compile(
     r"|algorithm|provider|method|header|prefix|enabled|ttl|timeout|expiry|length|limit|locale|lang|tz)$",
     re.IGNORECASE,
 )
+_HASH_NAME: Final = re.compile(r"(version|tag|sha|commit|image|branch)$", re.IGNORECASE)
+_CREDENTIAL_NAME: Final = re.compile(r"(id|user|username|header)$", re.IGNORECASE)
+_UUID: Final = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_GENERATED: Final = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])\S{10,}")
+_AUTHORIZATION: Final = re.compile(r"\b(?:Bearer|Basic|Token) +(?=\S{8})")
+_VARIABLE: Final = re.compile(r"\$[A-Z_]+|\$\{\w+(:?\?.*|:?-)?\}|\$\{\{.*\}\}|\$\(.*\)")
 _NO_SECRET: Final = re.compile(
     r"true|false|yes|no|on|off|none|null|nil|[01]|[|>][+-]?|[x*.]+|<.*>|your[_ -].*"
-    r"|\$[A-Z_]+|\$[({].*|[~.]{1,2}/\S*|(/[a-z_.-]+){2,}/?",
+    r"|\[\]|\{\}|[~.]{1,2}/\S*|(/[a-z_.-]+){2,}/?",
     re.IGNORECASE,
 )
 _ORDINARY: Final = re.compile(r"[A-Za-z_-]{1,15}|[\d.,:]+[a-zA-Z]{0,3}|/\S*|\w+://\S*")
@@ -57,7 +70,7 @@ class Secret(NamedTuple):
     name: str = ""
     """If set, the value could be an ordinary word or number, and is masked only after this name."""
     written: str = ""
-    """Then, the name and the value as the file has them."""
+    """If `name` is set, the text from the name to the end of the value, such as `PIN = 1234`."""
 
 
 def secrets_in(text: str, file: str) -> frozenset[Secret]:
@@ -68,12 +81,15 @@ def secrets_in(text: str, file: str) -> frozenset[Secret]:
         found += [Secret(words[0])] * _is_distinctive(words[0])
     if pattern := _WITHOUT_SETTINGS.get(name.lstrip("._")):
         found += [each for match in pattern.finditer(text) for each in _password(match, "value")]
-    for match in _IN_ADDRESS.finditer(text):
+    for match in (match for pattern in _IN_ADDRESS for match in pattern.finditer(text)):
         if match["name"] != match["value"]:  # As in postgres:postgres.
             found += _password(match, "value")
     for match in _IN_QUERY.finditer(text):
         if _SECRET_NAME.search(match["name"]):
             found += _password(match, "value")
+    for key, items in _LIST.findall(text):
+        if _SECRET_NAME.search(key.rstrip("sS")) and not _PLAIN_NAME.search(key):
+            found += map(Secret, filter(_is_distinctive, re.findall(r"""["']([^"'\n]*)["']""", items)))
     for match in _SETTING.finditer(text):
         found += _setting(match, all_secret=bool(_ALL_SECRET.search(name)))
     return frozenset(found)
@@ -89,7 +105,7 @@ def secrets_in_diffs(text: str) -> set[Secret]:
     return found
 
 
-def without(secrets: Iterable[Secret], text: str) -> str:
+def mask_secrets(secrets: Iterable[Secret], text: str) -> str:
     """Mask the secrets, the longest first, so that none is left half shown."""
     present = (secret for secret in secrets if secret.value in text)
     for value, name, _ in sorted(present, key=lambda secret: -len(secret.value)):
@@ -111,16 +127,38 @@ def _setting(match: re.Match[str], *, all_secret: bool) -> Iterator[Secret]:
     if re.match(r"\w+://", value):  # A webhook's address is its password.
         yield from map(Secret, _RANDOM.findall(value.partition("://")[2]))
     elif _PLAIN_NAME.search(name):
-        pass
+        if _is_credential(name, value):
+            yield from _password(match, group)
+        elif not _HASH_NAME.search(name):
+            yield from map(Secret, _RANDOM.findall(value))
     elif _SECRET_NAME.search(name) or looks_random:
         yield from _password(match, group)
-    elif all_secret and value and not (_ORDINARY.fullmatch(value) or _NO_SECRET.fullmatch(value)):
+    elif all_secret and value and not (_ORDINARY.fullmatch(value) or _is_placeholder(match, group)):
         yield _after_its_name(match, group)
+
+
+def _is_credential(name: str, value: str) -> bool:
+    """Whether a setting named like an id, a user or a header has a value that grants access."""
+    if not _CREDENTIAL_NAME.search(name):
+        return False
+    if _AUTHORIZATION.search(value):
+        return True
+    is_sensitive = _SECRET_NAME.search(name) or "session" in name.lower()
+    looks_generated = (
+        _UUID.search(value) or _GENERATED.fullmatch(value) or re.fullmatch(r"[0-9a-f]{12,}", value)
+    )
+    return bool(is_sensitive and looks_generated)
+
+
+def _is_placeholder(match: re.Match[str], group: str) -> bool:
+    """Whether the value is a switch, a path or a variable. Single quotes keep a `$` from being a variable."""
+    value = match[group]
+    return bool(_NO_SECRET.fullmatch(value) or (group != "single" and _VARIABLE.fullmatch(value)))
 
 
 def _password(match: re.Match[str], group: str) -> Iterator[Secret]:
     value = match[group]
-    if not value.strip() or _NO_SECRET.fullmatch(value):
+    if not value.strip() or _is_placeholder(match, group):
         return
     if len(lines := re.split(r"\\n|\r?\n", value)) > 1:  # A diff puts a sign before each.
         yield from (Secret(line.strip()) for line in lines if _is_distinctive(line) and "-----" not in line)
@@ -133,7 +171,7 @@ def _password(match: re.Match[str], group: str) -> Iterator[Secret]:
             quote(plain, safe="", errors="replace"),
             unquote(plain),
         }
-        yield from map(Secret, filter(_is_distinctive, {*forms, re.sub(r"^(Bearer|Basic) ", "", plain)}))
+        yield from map(Secret, filter(_is_distinctive, {*forms, _AUTHORIZATION.split(plain)[-1]}))
     else:
         yield _after_its_name(match, group)
 
