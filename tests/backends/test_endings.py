@@ -11,11 +11,20 @@ from tests.support.scripted_model import APIS, call, stop_with, together
 
 ENDINGS = {
     "openai": {
-        None: ["stop", "tool_calls", "function_call", "eos"],
-        "length": ["length"],
-        "context": ["model_length"],
-        "filtered": ["content_filter", "guardrail_intervened"],
-        "aborted": ["insufficient_system_resource", "error", "abort", "never_heard_of"],
+        None: ["stop", "tool_calls", "function_call", "eos", "eot", "stop_word", "unknown", "endOfText"],
+        "length": ["length", "token_limit", "REASON_MAX_LEN"],
+        "context": ["model_length", "REASON_MAX_CONTEXT"],
+        "filtered": ["content_filter", "guardrail_intervened", "ERROR_TOXIC", "moderationBlocked"],
+        "aborted": [
+            "insufficient_system_resource",
+            "error",
+            "abort",
+            "not_finished",
+            "time_limit",
+            "USER_CANCEL",
+            "engine_overloaded",
+            "upstreamError",
+        ],
     },
     "openai-responses": {
         "length": ["max_output_tokens", "reasoning_deadline_exceeded"],
@@ -29,13 +38,13 @@ ENDINGS = {
         "context": ["model_context_window_exceeded"],
         "paused": ["pause_turn", "compaction"],
         "filtered": ["refusal"],
-        "aborted": ["server_timeout", "schema_enforcement_failed", "never_heard_of"],
+        "aborted": ["server_timeout", "schema_enforcement_failed"],
     },
     "google": {
-        None: ["STOP"],
+        None: ["STOP", "FINISH_REASON_UNSPECIFIED"],
         "length": ["MAX_TOKENS", "CONTINUATION"],
         "filtered": ["SAFETY", "RECITATION", "PROHIBITED_CONTENT", "IMAGE_SAFETY"],
-        "aborted": ["OTHER", "LANGUAGE", "MALFORMED_FUNCTION_CALL", "FINISH_REASON_UNSPECIFIED"],
+        "aborted": ["OTHER", "LANGUAGE", "MALFORMED_FUNCTION_CALL"],
     },
 }
 

@@ -1,5 +1,6 @@
 """What the stop reasons of providers and outside agents say about a reply."""
 
+import re
 from collections.abc import Mapping
 from typing import Final, Literal, TypeAlias
 
@@ -7,25 +8,29 @@ from longwatch.core.messages import Cut
 
 Ending: TypeAlias = Cut | Literal["finished", "aborted"]
 
-# The SDKs' own lists, and the words of servers that imitate an API.
-_REASONS: Final[Mapping[Ending, str]] = {
-    "finished": "stop end_turn stop_sequence tool_use tool_call tool_calls function_call"
-    " complete completed finished end normal eos eos_token",
-    "length": "length max_tokens max_output_tokens continuation reasoning_deadline_exceeded",
-    "context": "model_context_window_exceeded model_length context_length_exceeded",
-    "paused": "pause_turn compaction max_messages steered",
-    "filtered": "content_filter content_filtered refusal guardrail_intervened sensitive safety recitation"
-    " blocklist prohibited_content spii",
-    "aborted": "error failed cancelled abort aborted other network_error server_timeout"
-    " insufficient_system_resource malformed_function_call",
+# Each server has its own reasons, but one for a failure names the trouble. The first match counts.
+_TROUBLE: Final[Mapping[Ending, str]] = {
+    "filtered": "filter refus guardrail sensitive safety unsafe recitation block(ed|list) prohibited spii"
+    " toxic moderat censor policy violat flagged",
+    "context": "context(?!_(cancel|deadline)) model_length error_limit",
+    "paused": "pause compaction max_messages steered",
+    "length": "len(gth)?(_|$) max_([a-z]+_)?tokens? (token|output)s?_limit ^limit$ truncat continuation"
+    " reasoning_deadline",
+    "aborted": "err fail cancel abort interrupt kill crash disconnect preempt reject denied exception"
+    " fault timeout timed_out deadline expired overload busy capacity insufficient resource exhaust quota"
+    " unavailable oom out_of exceed limit max_ too_ malformed invalid unexpected unsupported missing"
+    " incomplete unfinished not_ no_ repetition other language",
 }
-_ENDINGS: Final = {reason: ending for ending, reasons in _REASONS.items() for reason in reasons.split()}
+_PATTERNS: Final = {
+    ending: re.compile(rf"(^|_)({'|'.join(words.split())})") for ending, words in _TROUBLE.items()
+}
 
 
 def ending_of(*reasons: str | None) -> Ending:
     """Classify a reply by its stop reasons: the provider's own first, then a library's or a router's.
 
-    A reason that means trouble outweighs one that does not. With no known reason, it counts as aborted.
+    It is finished unless a reason has a word for trouble, since servers have many names for a normal end.
     """
-    known = [_ENDINGS[reason.lower()] for reason in reasons if reason and reason.lower() in _ENDINGS]
-    return next((ending for ending in known if ending != "finished"), "finished" if known else "aborted")
+    spelt = (re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", reason).lower() for reason in reasons if reason)
+    found = (ending for reason in spelt for ending, pattern in _PATTERNS.items() if pattern.search(reason))
+    return next(found, "finished")

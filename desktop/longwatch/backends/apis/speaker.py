@@ -98,7 +98,7 @@ class Speaker:
             parts=tuple(map(offer.restored, our_parts(piece, self._origin))),
             usage=usage_of(piece, self._endpoint, self._name),
         )
-        return _with_ending(reply, piece)
+        return _with_ending(reply, piece, self._endpoint)
 
     async def _stream(
         self, messages: list[ai.ModelMessage], settings: ModelSettings, parameters: ModelRequestParameters
@@ -175,13 +175,15 @@ def _customise_once(model: Model) -> None:
     model.customize_request_parameters = remembering  # type: ignore[method-assign]
 
 
-def _with_ending(reply: Reply, response: ai.ModelResponse) -> Reply:
+def _with_ending(reply: Reply, response: ai.ModelResponse, endpoint: Endpoint) -> Reply:
     """Mark a reply that was cut off, and raise Failure for one that was aborted."""
     details = response.provider_details or {}
     given = details.get("finish_reason")
     if response.finish_reason is None and given in (None, "in_progress", "queued"):
         raise Failure(None, "the stream ended before the reply did")
     ending = ending_of(given and str(given), response.finish_reason)
+    if ending == "finished" and endpoint.api == "openai-responses" and response.finish_reason is None:
+        ending = "aborted"  # That API gives a reason of its own only for a reply that is incomplete.
     if ending == "finished":
         return reply
     words = ": ".join(str(details[name]) for name in _STOP_DETAILS if details.get(name))
