@@ -33,7 +33,9 @@ async def test_through_a_pipe_what_people_read_is_revealed_and_data_is_exact(war
     assert (asked.out, "⟨U+202E⟩.txt" in asked.err) == (f"{HIDDEN}\n", True)
     run = (await warm.cli("runs", "--json")).json[0]
     assert run["result"] == HIDDEN
-    assert NAMED in (await warm.cli("runs", "show", run["id"])).out
+    for verb in ("show", "wait"):
+        shown = (await warm.cli("runs", verb, run["id"])).out
+        assert ("go ⟨U+001B⟩[31m" in shown, shown.endswith(f"\n{HIDDEN}\n")) == (True, True)
     assert "⟨U+202E⟩.txt" in (await warm.cli("runs", "timeline", run["id"])).out
     for words in (["runs"], ["chats"]):
         assert "go ⟨U+001B⟩[31m" in (await warm.cli(*words)).out

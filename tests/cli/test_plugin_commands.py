@@ -36,3 +36,8 @@ async def test_an_action_is_listed_and_called_and_its_question_waits_for_an_answ
     assert f"longwatch answer {prompt.id}" in called.err
     refused = await warm.cli("actions", "call", "ops/scale")
     assert (refused.code, "service" in refused.err) == (1, True)
+
+
+async def test_an_actions_result_is_exact_through_a_pipe(warm, plugins):
+    await plugins.add("table", "@plugin.action()\ndef csv(ctx):\n    return '\\ufeffa,b\\r\\n\\fc'")
+    assert (await warm.cli("actions", "call", "table/csv")).out == "\ufeffa,b\r\n\fc\n"

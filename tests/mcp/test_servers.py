@@ -54,6 +54,9 @@ async def test_the_model_lists_describes_and_calls_the_real_git_server(warm, mod
         assert words in message["content"]
 
     assert "git_status" in (await warm.cli("mcp", "tools", "git")).out
+    (warm.folder / "table.csv").write_bytes("\ufeffa\fb\n".encode())
+    subprocess.run(["git", "add", "table.csv"], cwd=warm.folder, check=True)
+    assert "+\ufeffa\fb" in (await warm.cli("mcp", "call", "git", "git_diff_staged", json.dumps(here))).out
     assert "On branch trunk" in (await warm.cli("mcp", "call", "git", "git_status", json.dumps(here))).out
     assert (await warm.cli("mcp", "call", "git", "git_status", '{"repo_path": "/no/such"}')).code == 1
     assert (await warm.cli("mcp", "call", "git", "git_status", "{oops")).code == 2

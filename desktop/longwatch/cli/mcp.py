@@ -132,7 +132,7 @@ async def secret(name: str) -> None:
 async def log(server: str) -> None:
     """Print what a server wrote to stderr or logged."""
     found = await call(ReadServerLog(server=server))
-    show(found, found.text.rstrip())
+    show(found, found.text.rstrip(), data=True)
 
 
 async def _show_once_connected(server: str) -> None:
@@ -169,6 +169,6 @@ async def call_tool(server: str, tool: str, arguments: JsonObject) -> None:
         files = [each for each in (*answer.images, *answer.files) if not each.link]
         text = without_file_lines(answer.text, [each.name for each in files])
         notes = [f"[{each.name}, {each.media_type}: --json includes it]" for each in files]
-        show(answer, "\n".join([text, *notes]).strip("\n"))
+        show(answer, "\n".join([text, *notes]).strip("\n"), data=True)
     if answer.is_error:
         raise UserError(f"{tool} failed: {answer.text}")

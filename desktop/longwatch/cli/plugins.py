@@ -96,7 +96,7 @@ async def call_action(name: str, arguments: JsonObject, chat: str | None) -> Non
     """Call the action NAME, such as deploy/status, with a JSON object of arguments."""
     result = await call_attended(CallAction(action=name, args=arguments, chat=chat), name.partition("/")[0])
     data = "" if result.data is None else to_json(result.data, indent=2).decode()
-    show(result, "\n".join(filter(None, (result.message, data))) or "Done.")
+    show(result, "\n".join(filter(None, (result.message, data))) or "Done.", data=True)
 
 
 async def _list_plugins() -> None:

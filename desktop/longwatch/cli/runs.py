@@ -36,6 +36,7 @@ from longwatch.cli.run_list import print_runs
 from longwatch.core import tool_lists, wording
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
+from longwatch.core.invisible import revealed_prose
 from longwatch.core.runs import (
     BUDGET_REASONS,
     DEFAULT_ITERATIONS,
@@ -297,5 +298,5 @@ async def _show(run: Run) -> None:
         facts.append(("Command", f"{wording.one_line(run.terminal.title, 400)} ({where})"))
     if not run.resumable:
         facts = [fact for fact in facts if fact[0] not in ("Tools", "Budget", "Resumes", "Usage")]
-    parts = [wording.columns(facts), await crews.steps(run), run.result, as_json(run.data)]
-    show(run, "\n\n".join(filter(None, parts)))
+    about = [revealed_prose(part) for part in (wording.columns(facts), await crews.steps(run)) if part]
+    show(run, "\n\n".join(filter(None, [*about, run.result, as_json(run.data)])), data=True)
