@@ -9,8 +9,10 @@ from urllib.parse import unquote, urlsplit
 
 from longwatch.system.paths import expanded, real_path
 
-_PATH_KEY: Final = re.compile(r"path|file|dir|folder|cwd|root|source|src|dest|target|output", re.IGNORECASE)
-_TEXT_KEY: Final = re.compile(r"(content|text|body|message)s?\Z", re.IGNORECASE)
+# Keys are matched in snake_case.
+_PATH_KEY: Final = re.compile(r"path|file|dir|folder|cwd|root|source|src|dest|target|output")
+_DISK_KEY: Final = re.compile(r"(\A|_)(file|dir(ect(ory|ories))?|folder|cwd)(name|path)?s?(_|\Z)")
+_TEXT_KEY: Final = re.compile(r"(\A|_)(content|text|body|message)s?\Z")
 _LONGEST: Final = 4096
 
 
@@ -33,19 +35,21 @@ def _texts(value: object, key: str = "") -> Iterator[tuple[str, str]]:
         case dict():
             for name, each in value.items():
                 yield from _texts(name)
-                yield from _texts(each, name)
+                yield from _texts(each, re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", str(name)).lower())
 
 
 def _readings(key: str, text: str, folder: Path, bases: Sequence[Path]) -> Iterator[Path]:
-    is_path = bool(_PATH_KEY.search(key))
+    is_path, is_on_disk = bool(_PATH_KEY.search(key)), bool(_DISK_KEY.search(key))
     if text.lower().startswith("file:"):
-        text, is_path = unquote(urlsplit(re.sub(r"//[^/]*", "//", text, count=1)).path), True
+        text = unquote(urlsplit(re.sub(r"//[^/]*", "//", text, count=1)).path)
+        is_path = is_on_disk = True
     if "\0" in text or ("\n" in text and not is_path):
         return
     path = expanded(text.strip())
     if path.anchor:
-        # Under another name, "/users/7" is more likely part of a web address.
-        if is_path or os.path.lexists(Path(*path.parts[:2])):
+        # "/v1/issues" is more likely a web API's route, unless this computer has a /v1.
+        looks_like_a_file = is_path and (path.drive or path.suffix[1:2].isalpha())
+        if is_on_disk or looks_like_a_file or ".." in path.parts or os.path.lexists(Path(*path.parts[:2])):
             yield path
     elif is_path or ".." in path.parts or os.path.lexists(folder / path):
         yield folder / path
