@@ -38,7 +38,7 @@ async def run_line(
     pump = threading.Thread(target=_pump, args=(read_end, on_output), daemon=True)
     pump.start()
     try:
-        with io.FileIO(write_end, "w") as ours, piped(prelude, line) as (line, stdin):
+        with io.FileIO(write_end, "w") as ours, piped(place, prelude, line) as (line, stdin):
             variables = {**_UNATTENDED, **environment}
             launch = Launch(place.shell(line), folder, variables, stdin, write_end, listener=listener)
             async with place.spawn(launch) as shell:

@@ -7,6 +7,8 @@ import threading
 from collections.abc import Iterator
 from typing import Final
 
+from longwatch.sandbox.engine import Place
+
 _VARIABLE: Final = "LONGWATCH_PRELUDE"
 _RUN: Final = f'set -- "${_VARIABLE}"; unset {_VARIABLE}; eval "shift; $1"; '
 # Builtins only, since a program on the PATH may be the agent's. The code comes as one line, escaped for `%b`.
@@ -14,9 +16,9 @@ _READ: Final = f"""IFS= read -r {_VARIABLE}; exec </dev/null; {_VARIABLE}=$(prin
 
 
 @contextlib.contextmanager
-def piped(prelude: str, line: str) -> Iterator[tuple[str, int]]:
+def piped(place: Place, prelude: str, line: str) -> Iterator[tuple[str, int]]:
     """Yield the line to run and its stdin. Unlike a variable, a pipe leaves no trace in /proc."""
-    if not prelude:
+    if not prelude or place.shell("")[0] == "powershell":  # A prelude is POSIX code.
         yield line, subprocess.DEVNULL
         return
     read_end, write_end = os.pipe()
