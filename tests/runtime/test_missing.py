@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +11,8 @@ from longwatch.core.errors import UserError
 from longwatch.rpc.methods import Send
 from longwatch.rpc.run_methods import GetRun, ListRuns, RemoveSchedule, SaveSchedule
 from longwatch.rpc.setup_methods import SetDefaults
+from longwatch.runtime.configuration import Configuration
+from longwatch.runtime.readiness import may_resume
 from tests.support.scripted_model import call, hang, say, shell, together
 from tests.support.waiting import until
 
@@ -99,3 +102,23 @@ async def test_a_config_that_stays_empty_is_meant(warm):
     os.utime(warm.paths.config_file, (0, 0))
     with pytest.raises(UserError, match="No model is set up"):
         await warm.send("go")
+
+
+def test_removing_the_last_setting_takes_it_out_of_force_at_once(tmp_path):
+    (path := tmp_path / "config.toml").write_text('[[permissions.rules]]\naction = "allow"\ntool = "shell"\n')
+    configuration = Configuration(path, lambda _: None, has_work=lambda: True)
+    assert configuration.change((("permissions", "rules", 0), None)).config.permissions.rules == ()
+    assert configuration.change((("model",), "a/b")).config.model == "a/b"
+    assert configuration.change((("model",), None)).config.model is None
+
+
+@pytest.mark.parametrize(("model", "resumes"), [("local/small", True), (None, True), ("work/large", False)])
+def test_with_no_config_a_run_resumes_unless_its_model_needs_one(tmp_path, model, resumes):
+    def check(model):
+        if not model.startswith("local/"):
+            raise UserError("There is no such provider.")
+
+    store = SimpleNamespace(chats={"chat": SimpleNamespace(model=model)})
+    services = SimpleNamespace(store=store, backend=SimpleNamespace(check=check))
+    configuration = Configuration(tmp_path / "config.toml", lambda _: None, has_work=lambda: False)
+    assert may_resume(services, configuration, SimpleNamespace(chat="chat")) is resumes

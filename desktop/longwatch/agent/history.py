@@ -17,7 +17,7 @@ from longwatch.core.events import (
     ToolStarted,
     Withheld,
 )
-from longwatch.core.messages import CallStatus, Message, Reply, ToolCall, ToolResult, UserMessage
+from longwatch.core.messages import CallStatus, Message, Reply, SeenFile, ToolCall, ToolResult, UserMessage
 from longwatch.core.runs import NEXT, Status
 
 
@@ -51,7 +51,7 @@ class History:
         """The arguments of the calls that a plugin changed."""
         self.instructions = ""
         """Those of the message that began the latest turn."""
-        self.seen: dict[str, str] = {}
+        self.seen: dict[str, SeenFile] = {}
         self.models: set[str] = set()
         """Those that have replied in this chat."""
         self.streak: Streak | None = None
@@ -175,7 +175,7 @@ class History:
             self._go_back_to(link)
             # The model no longer knows what it read or wrote after that point.
             results = (each for each in self.messages if isinstance(each, ToolResult))
-            self.seen = {path: known for result in results for path, known in result.seen.items()}
+            self.seen = {path: known for result in results for path, known in _seen_files(result).items()}
         self._before[number] = self._last, self._answer_so_far
         self.folders |= {each.folder for each in message.attachments if each.folder}
         self._add(message)
@@ -214,7 +214,7 @@ class History:
         call = self._calls[result.call]
         self._results[call.id] = result
         self.paused.pop(call.id, None)
-        self.seen |= result.seen
+        self.seen |= _seen_files(result)
         if result.status is CallStatus.UNKNOWN:
             self._doubtful[essence(call)] = call
         elif self._doubtful and call.id in self.started:
@@ -261,3 +261,7 @@ def _continued(streak: Streak | None, call: ToolCall, result: ToolResult) -> Str
     if streak and same_result and essence(streak.call) == essence(call):
         return Streak(call, result, streak.length + 1, streak.warned)
     return Streak(call, result)
+
+
+def _seen_files(result: ToolResult) -> dict[str, SeenFile]:
+    return {path: SeenFile(digest, result.seen_lines.get(path)) for path, digest in result.seen.items()}

@@ -147,7 +147,10 @@ class RunLog:
                     files=kept.files,
                     summary=output.summary,
                     diff=output.diff,
-                    seen=dict(output.seen),
+                    seen={path: file.digest for path, file in output.seen.items()},
+                    seen_lines={
+                        path: file.lines for path, file in output.seen.items() if file.lines is not None
+                    },
                     seconds=seconds,
                     worker=output.worker,
                 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sized
 from enum import StrEnum
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 from pydantic import Field
 
@@ -199,6 +199,14 @@ class CallStatus(StrEnum):
         return "outcome unknown" if self is CallStatus.UNKNOWN else self.value
 
 
+class SeenFile(NamedTuple):
+    """What the model knows of a file."""
+
+    digest: str
+    lines: int | None = None
+    """How many lines it knows from the start, or None if it knows the whole file."""
+
+
 class ToolResult(Record):
     type: Literal["result"] = "result"
     call: str
@@ -216,6 +224,8 @@ class ToolResult(Record):
     diff: str | None = None
     seen: dict[str, str] = Field(default_factory=dict)
     """The hash of each file that the call read or wrote, by resolved path."""
+    seen_lines: dict[str, int] = Field(default_factory=dict)
+    """For those of them that the model knows only in part, how many lines it knows from the start."""
     seconds: float = 0.0
     worker: str | None = None
     """The chat of the worker that it tells of."""

@@ -130,7 +130,7 @@ class Rule(Record):
     def _covers(self, pattern: str, access: Access, folder: PurePath) -> bool:
         if self.action is Verdict.ALLOW:
             paths = [access.path] if access.path else access.mentioned_outside(folder) or access.mentioned
-            # A bare name matches at any depth, which is no leave to go outside the folder.
+            # Only an absolute pattern allows a path outside the folder: a bare name would match anywhere.
             reaches = PurePath(pattern).is_absolute() or not access.mentioned_outside(folder)
             return bool(paths) and reaches and all(covers_path(pattern, path, folder) for path in paths)
         return any(

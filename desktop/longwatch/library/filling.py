@@ -24,7 +24,8 @@ def filled(template: Template, typed: str) -> str:
         raise UserError(f"An argument is missing: /{template.name} {template.argument}")
     values = {str(number): "".join(word.groups("")) for number, word in enumerate(words, 1)}
     values["ARGUMENTS"] = typed
-    # A place stays, as in awk '{print $1}', unless the hint names it, or there is none and words were typed.
+    # A `$N` with no argument is left as text, since it may be code such as awk '{print $1}'. It is emptied
+    # only if the argument hint lists it, or if there is no hint and the user typed some arguments.
     optional = len(hinted) if hint or not words else last
     values = dict.fromkeys(map(str, range(1, optional + 1)), "") | values
     text = _PLACE.sub(

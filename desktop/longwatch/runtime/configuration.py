@@ -35,7 +35,6 @@ class Configuration:
     ) -> None:
         self._has_work = has_work
         self._is_blank = True
-        """Whether the settings in force came from no file, or from an empty one."""
         self._blank_since: float | None = None
         """Set while the file is empty or missing, and the settings from before still hold."""
         self._path = path
@@ -88,9 +87,10 @@ class Configuration:
         self._blank_since = 0.0
 
     @property
-    def can_resume_runs(self) -> bool:
-        """Whether there is a config to go on with. With none, a run would end for want of its model."""
-        return self.settings().problem is None and not self._is_blank
+    def is_blank(self) -> bool:
+        """Whether the settings in force came from no file, or from an empty one."""
+        self.settings()
+        return self._is_blank
 
     def config(self) -> Config:
         """The last config that could be read. Work that has begun goes on with it."""
@@ -111,6 +111,8 @@ class Configuration:
                 "Put it back, or try again in a moment, once no run is working."
             )
         config_file.change(self._path, changes)
+        self._is_blank = True  # If that left the file empty, it is meant, and no editor's half-done save.
+        self.forget()
         return self.settings()
 
     def rewrite(self, place: Place, old: JsonObject, new: JsonObject) -> Settings:

@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 import os
+from collections.abc import Callable
 from typing import Final
 
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Reason, Run, Status
 from longwatch.rpc.notices import Notice, RunNotice
-from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.supervisor import Supervisor
 from longwatch.store.store import Store
 
@@ -16,10 +16,10 @@ _POLL_SECONDS: Final = 1.0
 
 
 class FolderWatch:
-    def __init__(self, store: Store, supervisor: Supervisor, configuration: Configuration) -> None:
+    def __init__(self, store: Store, supervisor: Supervisor, may_resume: Callable[[Run], bool]) -> None:
         self._store = store
         self._supervisor = supervisor
-        self._configuration = configuration
+        self._may_resume = may_resume
         self._suspended = asyncio.Event()
 
     @property
@@ -47,7 +47,7 @@ class FolderWatch:
         if await asyncio.to_thread(os.path.isdir, self._store.chats.get(run.chat).folder):
             run = runs.get(run.id)
             is_held = any(above.status is Status.SUSPENDED for above in runs.above(run))
-            if _waits(run) and not is_held and self._configuration.can_resume_runs:
+            if _waits(run) and not is_held and self._may_resume(run):
                 self._supervisor.resume(run)
 
 

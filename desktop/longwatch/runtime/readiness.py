@@ -9,7 +9,8 @@ from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
 from longwatch.core.events import ToolStarted
 from longwatch.core.library import Role
-from longwatch.core.runs import Budget
+from longwatch.core.runs import Budget, Run
+from longwatch.runtime.configuration import Configuration
 from longwatch.store.store import Store
 from longwatch.system.files import make_private_folder
 
@@ -27,6 +28,18 @@ def check_model(services: Services, chat: Chat) -> None:
             f"or add a provider and a model to {services.paths.config_file}."
         )
     services.backend.check(chat.model)
+
+
+def may_resume(services: Services, configuration: Configuration, run: Run) -> bool:
+    """Whether a run may resume by itself. Not with a broken config, or a blank one and no model."""
+    if configuration.settings().problem:
+        return False
+    if configuration.is_blank and (model := services.store.chats.get(run.chat).model):
+        try:
+            services.backend.check(model)
+        except UserError:
+            return False
+    return True
 
 
 def make_scratch_folder(store: Store, chat: Chat) -> None:

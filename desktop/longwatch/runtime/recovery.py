@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 _MOST_CRASHES: Final = 3
 
 
-def recover(store: Store, supervisor: Supervisor, *, may_resume: bool) -> None:
+def recover(store: Store, supervisor: Supervisor, *, may_resume: Callable[[Run], bool]) -> None:
     """Those that were cut off resume first, oldest first. The queue follows, in its old order."""
     deadline = store.last_beat() + RESUME_WITHIN_SECONDS
 
@@ -35,7 +35,7 @@ def recover(store: Store, supervisor: Supervisor, *, may_resume: bool) -> None:
             supervisor.put_down(run, ORPHANED)
             return
         is_held = parent and parent.status is Status.SUSPENDED and parent.reason is not Reason.SANDBOX_RESTART
-        may_go_on = may_resume and not is_held
+        may_go_on = may_resume(run) and not is_held
         if run.status is Status.QUEUED and may_go_on and time.time() < deadline and not run.interrupted_by:
             supervisor.start(run)
             return
@@ -56,7 +56,7 @@ def recover(store: Store, supervisor: Supervisor, *, may_resume: bool) -> None:
     supervisor.terminals.recover()
     for run in sorted(store.runs.unended(), key=lambda run: run.status is Status.QUEUED and not run.resumes):
         if not store.runs.has_ended(run.id):  # A worker may have ended with its parent.
-            _on_its_own(store, run.id, take_up)
+            _recover_or_give_up(store, run.id, take_up)
 
 
 def _suspend(store: Store, supervisor: Supervisor, run: Run, deadline: float) -> Run:
@@ -72,9 +72,9 @@ def _suspend(store: Store, supervisor: Supervisor, run: Run, deadline: float) ->
     )
 
 
-def _on_its_own(store: Store, run: str, take_up: Callable[[Run], None]) -> None:
-    """One bad record must not keep the runtime from starting, nor its run looking alive."""
-    again = partial(_on_its_own, store, run, take_up)
+def _recover_or_give_up(store: Store, run: str, take_up: Callable[[Run], None]) -> None:
+    """Recover one run, or end it if that fails, so that one bad record cannot stop the runtime's start."""
+    again = partial(_recover_or_give_up, store, run, take_up)
     try:
         take_up(store.runs.get(run))
     except CannotSave as error:

@@ -78,7 +78,7 @@ class Router:
         if isinstance(request, Change) and not request.harmless_twice:  # A Stop must not wait.
             with contextlib.suppress(TimeoutError):  # Its write then fails, and says why.
                 async with asyncio.timeout(_LOCK_SECONDS):
-                    await self._store.journal.unlocked()
+                    await self._store.journal.wait_until_unlocked()
         receipt = request.request_id if isinstance(request, Change) else None
         if receipt is not None:
             receipt = f"{request.method} {receipt}"

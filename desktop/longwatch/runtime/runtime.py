@@ -70,6 +70,7 @@ from longwatch.runtime.plugins.routines import Routines
 from longwatch.runtime.plugins.segments import Segments
 from longwatch.runtime.plugins.tools import PluginTool
 from longwatch.runtime.providers import Providers
+from longwatch.runtime.readiness import may_resume
 from longwatch.runtime.recovery import recover
 from longwatch.runtime.reloading import Reloading
 from longwatch.runtime.restarts.methods import SandboxMethods
@@ -187,7 +188,8 @@ class Runtime:
         self._supervisor: Supervisor = Supervisor(services, slots, performers, terminals)
         supervisor = self._supervisor
         launcher = Launcher(services, configuration, supervisor)
-        self._folder_watch = FolderWatch(store, supervisor, configuration)
+        self._may_resume = partial(may_resume, services, configuration)
+        self._folder_watch = FolderWatch(store, supervisor, self._may_resume)
         self._leftovers = Leftovers(store, paths, configuration.config)
         hub.listeners += [self._folder_watch.notice, self._leftovers.notice]
         chats = Chats(services, configuration, supervisor, plugins, self._leftovers)
@@ -252,10 +254,9 @@ class Runtime:
         clear_asides(self._paths)
         await self._sandboxes.recover()
         await self._changes.recover()
-        may_resume = self._configuration.can_resume_runs
         await self._library.reload()  # A run that resumes needs its role.
         self._plugins.start()
-        recover(self._store, self._supervisor, may_resume=may_resume)
+        recover(self._store, self._supervisor, may_resume=self._may_resume)
         self._swaps.start()
         self._isolation.start()
         self._attachments.sweep()
@@ -294,7 +295,7 @@ class Runtime:
         return (
             self._supervisor.busy
             or self._swaps.busy
-            or self._store.journal.is_awaited()
+            or self._store.journal.has_lock_waiters()
             or bool(self._folder_watch.waiting)
             or downloading
             or scheduled

@@ -46,7 +46,7 @@ class Scheduler:
             for schedule in self._store.schedules.all():
                 if schedule.next_at is not None and schedule.next_at <= now:
                     command = await self._prepared(schedule)
-                    await self._store.journal.unlocked()
+                    await self._store.journal.wait_until_unlocked()
                     self._fire(schedule.id, command)
             self._changed.clear()
             times = [each.next_at for each in self._store.schedules.all() if each.next_at]

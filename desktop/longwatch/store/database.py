@@ -96,19 +96,19 @@ class Database:
         except CannotSave as error:
             return error if isinstance(error, Locked) else None
 
-    async def unlocked(self) -> None:
-        """Wait until no other program holds the write lock. Those who wait go on in their order."""
+    async def wait_until_unlocked(self) -> None:
+        """Wait until no other program holds the write lock. Waiters resume first come, first served."""
         async with self._waiters:
             while self.lock_error():
                 await asyncio.sleep(_POLL_SECONDS)
 
-    def is_awaited(self) -> bool:
-        """Whether some work waits for another program's lock to go."""
+    def has_lock_waiters(self) -> bool:
+        """Whether any task is waiting for another program to release the write lock."""
         return self._waiters.locked()
 
     def when_unlocked(self, effect: Callable[[], object]) -> None:
         async def wait() -> None:
-            await self.unlocked()
+            await self.wait_until_unlocked()
             effect()
 
         self._in_background(wait())

@@ -23,8 +23,8 @@ _DAMAGED: Final = "What was stored here is damaged and cannot be read."
 class Journal:
     def __init__(self, database: Database, index: Index) -> None:
         self._database = database
-        self.unlocked = database.unlocked
-        self.is_awaited = database.is_awaited
+        self.wait_until_unlocked = database.wait_until_unlocked
+        self.has_lock_waiters = database.has_lock_waiters
         self._index = index
 
     def append(self, chat: str, run: str | None, event: Event) -> Entry:

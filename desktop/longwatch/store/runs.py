@@ -192,11 +192,11 @@ class Runs:
             return
         before = self._clocked(run)
         if before.reason is error.reason:  # Another of its calls is waiting already.
-            await self._database.unlocked()
+            await self._database.wait_until_unlocked()
             return
         self._show_unsaved(before.but(reason=error.reason, activity=Activity.IDLE, detail=str(error)))
         try:
-            await self._database.unlocked()
+            await self._database.wait_until_unlocked()
         finally:
             if (now := self.find(run)) and now.reason is error.reason:
                 self._show_unsaved(

@@ -6,7 +6,8 @@ from typing import Final
 
 import httpx2
 
-# A client cannot say whether it would use a proxy, and with a transport of ours it reads no proxy variable.
+# No public API says whether a URL would go through a proxy, which `PinnedTransport` must know. `mounts=` is
+# no help: hosts in NO_PROXY go to the client's default transport, and replacing that ends all proxying.
 from httpx2._utils import URLPattern, get_environment_proxies
 
 from longwatch.system.network import Lookup, is_loopback

@@ -19,7 +19,7 @@ from longwatch.changes.unsaved import Recording
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
-from longwatch.core.messages import CallStatus, ToolSpec
+from longwatch.core.messages import CallStatus, SeenFile, ToolSpec
 from longwatch.core.permissions import Access, Effect
 from longwatch.core.prompts import Question
 from longwatch.core.record import JsonObject, Record
@@ -68,8 +68,8 @@ class Scene:
     """Where a call takes place."""
 
     folder: Path
-    seen: Mapping[str, str]
-    """The hash that each file had when the model last read or wrote it."""
+    seen: Mapping[str, SeenFile]
+    """What the model knows of each file that it has read or written, by resolved path."""
     may_search: Callable[[Path], bool]
     """False for what a search must pass over: our own data, and paths that a rule guards."""
     ask: Callable[[Sequence[Question]], Awaitable[JsonValue]]
@@ -139,7 +139,7 @@ class Output:
     files: Sequence[Content] = ()
     error: str = ""
     """What a server said, to go before the text. The model gets it masked and shortened."""
-    seen: Mapping[str, str] = field(default_factory=dict)
+    seen: Mapping[str, SeenFile] = field(default_factory=dict)
     worker: str | None = None
 
     @classmethod

@@ -12,7 +12,7 @@ from pydantic import ConfigDict
 
 from longwatch.backends.outside.contract import Call, Outcome
 from longwatch.core.errors import UserError
-from longwatch.core.messages import CallStatus
+from longwatch.core.messages import CallStatus, SeenFile
 from longwatch.core.permissions import Access, Effect
 from longwatch.core.record import JsonObject
 from longwatch.system.paths import real_path
@@ -103,7 +103,7 @@ def only_reads(call: Call) -> bool:
     return call.name in _ON_FILES and _ON_FILES[call.name][0] is Effect.READ
 
 
-def output_of(outcome: Outcome, call: Call, folder: Path, seen: Mapping[str, str]) -> Output:
+def output_of(outcome: Outcome, call: Call, folder: Path, seen: Mapping[str, SeenFile]) -> Output:
     if outcome.failed:
         return Output(outcome.text, CallStatus.ERROR)
     diff = outcome.diff or call.diff
@@ -114,7 +114,7 @@ def output_of(outcome: Outcome, call: Call, folder: Path, seen: Mapping[str, str
     )
 
 
-def _seen(call: Call, folder: Path, seen: Mapping[str, str]) -> Mapping[str, str]:
+def _seen(call: Call, folder: Path, seen: Mapping[str, SeenFile]) -> Mapping[str, SeenFile]:
     """What the call taught its model of a file. Agents do not say how much a read showed, so it is all."""
     if call.name in ("read", "write", "edit") and isinstance(given := call.arguments.get("path"), str):
         with contextlib.suppress(UserError, ValueError):
