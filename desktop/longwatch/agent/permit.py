@@ -44,9 +44,10 @@ class Permit:
         scene: Scene,
         ruling: Ruling,
     ) -> bool:
-        """Return if the call may run exactly as it stands now.
+        """Authorise a call, asking the user if that is needed. Raises Denied or UserError if it may not run.
 
-        The result is whether the user allowed it knowing that the sandbox has stopped working.
+        Returns True if the user agreed to run it outside the sandbox, which has stopped working.
+        Returns False for every other call that may run.
         """
         # A plugin that allows a call has seen its arguments, and so the paths among them.
         by_plugin = [Rule(action=Verdict.ALLOW, path=path) for path in (None, scene.folder.anchor)]
@@ -151,7 +152,7 @@ class Permit:
             return False
         if not sandboxes.confines and (self._mode(access) is Mode.ALL or access.changes_git(folder)):
             return False  # With no sandbox it is as good as a command, and is judged like one.
-        return await sandboxes.git.controls(sandboxes.tripwires(folder), Path(access.path))
+        return await sandboxes.git.is_control_file(sandboxes.writable_area(folder), Path(access.path))
 
     async def _lost_sandbox(self, access: Access, folder: Path) -> str:
         """Return a warning if a command that is meant for the sandbox would run outside it."""

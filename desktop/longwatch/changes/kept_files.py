@@ -10,12 +10,12 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from longwatch.changes.worktree_contents import Contents
+from longwatch.changes.worktree_contents import WorktreeContents
 from longwatch.core.errors import UserError
 from longwatch.sandbox.removal import remove_tree
 
 
-def files_to_keep(contents: Contents, uncommitted: list[str]) -> dict[str, Path]:
+def files_to_keep(contents: WorktreeContents, uncommitted: list[str]) -> dict[str, Path]:
     """Find what exists only in the worktree, by the name that each is kept under.
 
     `uncommitted` are the files whose changes a branch lacks. A repository is kept with its files.

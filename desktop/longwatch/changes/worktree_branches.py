@@ -11,33 +11,37 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Final, NamedTuple
 
-from longwatch.changes.git import SUBMODULE, Difference, Entry, Git, joined
 from longwatch.changes.merge import merged
-from longwatch.changes.worktree_contents import Checkout, Contents
+from longwatch.changes.worktree_contents import Checkout, WorktreeContents
 from longwatch.changes.worktree_history import UNCOMMITTED, Commit, log
+from longwatch.system.git import SUBMODULE, Difference, Git, TreeEntry, joined
 
 # The header lines that a copy of a commit cannot keep. A signature goes on in lines that begin with a space.
 _REPLACED: Final = re.compile(rb"^(tree|parent|gpgsig\S*|mergetag) .*\n( .*\n)*", re.MULTILINE)
 
 
-class Saved(NamedTuple):
+class SavedCommits(NamedTuple):
+    """Where the commits of one checkout are in the user's repository."""
+
     tip: str
     branch: str
     """The branch that has HEAD's work, or nothing if there was none to save."""
-    earlier: list[str]
-    """The branches that have the commits which HEAD had left."""
-    left_out: set[str]
+    abandoned_branches: list[str]
+    """The branches that were made for commits which HEAD no longer reaches."""
+    uncommittable: set[str]
     """The files whose changes could not be committed."""
-    versions: dict[str, bytes]
-    """What those held in commits, where that is not what they hold now, by a name for each."""
+    committed_versions: dict[str, bytes]
+    """Earlier contents of those files from the agent's commits, by the file name to keep each under."""
 
 
-async def save_commits(contents: Contents, title: str, *, with_files: bool) -> dict[str, Saved]:
+async def save_commits(
+    contents: WorktreeContents, title: str, *, with_files: bool
+) -> dict[str, SavedCommits]:
     """Put every commit on a branch in the user's repositories, and say how it went by each checkout's prefix.
 
     `with_files` commits the files as they are too, to a new branch.
     """
-    saved: dict[str, Saved] = {}
+    saved: dict[str, SavedCommits] = {}
     for checkout in reversed(contents.checkouts):
         inside = {
             prefix[len(checkout.prefix) : -1]: each
@@ -45,23 +49,23 @@ async def save_commits(contents: Contents, title: str, *, with_files: bool) -> d
             if prefix.startswith(checkout.prefix)
         }
         submodules = {
-            path: Entry(SUBMODULE, inside[path].tip) for path in inside.keys() & checkout.entries.keys()
+            path: TreeEntry(SUBMODULE, inside[path].tip) for path in inside.keys() & checkout.entries.keys()
         }
         if checkout.has_work or submodules or not checkout.prefix:
             saved[checkout.prefix] = await _save(checkout, title, submodules if with_files else None)
     return dict(reversed(saved.items()))
 
 
-async def _save(checkout: Checkout, title: str, submodules: Mapping[str, Entry] | None) -> Saved:
-    """Given `submodules`, the commits that those are now at, the files are committed too."""
+async def _save(checkout: Checkout, title: str, submodules: Mapping[str, TreeEntry] | None) -> SavedCommits:
+    """Put one checkout's commits on branches. With `submodules`, their new commits, commit its files too."""
     git, history = checkout.git, checkout.history
-    tip, left = history.head, [*history.left]
+    tip, abandoned = history.head, [*history.abandoned_tips]
     if submodules is not None:
         tip = await git.commit(await git.tree_with(checkout.tree, submodules), tip, title)
     if checkout.staged:
         staged = await git.tree_with(history.head, checkout.staged)
-        left.append(await git.commit(staged, history.head, "Changes that were only staged"))
-    copier = await _copy(checkout, [tip, *left, *history.branches.values()], last=tip)
+        abandoned.append(await git.commit(staged, history.head, "Changes that were only staged"))
+    copier = await _copy(checkout, [tip, *abandoned, *history.branches.values()], last=tip)
     await _move_branches(checkout, copier)
     stem = "-".join(["longwatch", *re.findall(r"\w+", title.lower())[:6]])[:60]
     tip, branch = copier.copy_of(tip), ""
@@ -71,15 +75,17 @@ async def _save(checkout: Checkout, title: str, submodules: Mapping[str, Entry] 
         branch = await _branch_with(checkout.target, tip) or await _new_branch(checkout.target, stem, tip)
     earlier = [
         await _new_branch(checkout.target, f"{stem}-earlier", each)
-        for each in map(copier.copy_of, left)
+        for each in map(copier.copy_of, abandoned)
         if not await _branch_with(checkout.target, each)
     ]
     versions = {
         f"{entry.id[:8]}-{PurePosixPath(path).name[-50:]}": await git.output("cat-file", "blob", entry.id)
-        for path, entry in copier.left_out
+        for path, entry in copier.uncommittable
         if path not in checkout.entries or checkout.entries[path].id != entry.id
     }
-    return Saved(tip, branch, earlier, {path for path, _ in copier.left_out} & {*checkout.entries}, versions)
+    return SavedCommits(
+        tip, branch, earlier, {path for path, _ in copier.uncommittable} & {*checkout.entries}, versions
+    )
 
 
 async def clean_branches(checkout: Checkout) -> None:
@@ -89,13 +95,18 @@ async def clean_branches(checkout: Checkout) -> None:
 
 
 async def _copy(checkout: Checkout, tips: list[str], last: str = "") -> "_Copier":
-    """Copy the agent's commits to the user's repository. Ours, as `last` may be, go if they end up empty."""
+    """Copy the agent's commits to the user's repository.
+
+    A commit that Longwatch made is dropped if its copy is empty. `last` is such a commit unless it is HEAD.
+    """
     git, history = checkout.git, checkout.history
-    copier = _Copier(checkout, await git.differences(history.start, checkout.began))
-    for commit in reversed(await log(git, [*tips, *history.others])):
-        await copier.copy(commit, is_ours=commit.subject == UNCOMMITTED or commit.id == last != history.head)
+    copier = _Copier(checkout, await git.differences(history.start, checkout.initial_tree))
+    for commit in reversed(await log(git, [*tips, *history.excluded_revisions])):
+        await copier.copy(
+            commit, drop_if_empty=commit.subject == UNCOMMITTED or commit.id == last != history.head
+        )
     # A submodule's clone may have fetched commits that the user's lacks.
-    shared = [f"^{history.start}"] if checkout.prefix else history.others
+    shared = [f"^{history.start}"] if checkout.prefix else history.excluded_revisions
     await git.send([*map(copier.copy_of, tips), *shared], checkout.target)
     return copier
 
@@ -126,25 +137,25 @@ class _Copier:
     """Copies commits, parents first. A commit with nothing to take out of it stays the same commit."""
 
     checkout: Checkout
-    users: dict[str, Difference]
+    users_changes: dict[str, Difference]
     """What the user had not committed."""
-    left_out: set[tuple[str, Entry]] = field(default_factory=set)
+    uncommittable: set[tuple[str, TreeEntry]] = field(default_factory=set)
     _copies: dict[str, str] = field(default_factory=dict)
-    _replaced: dict[str, dict[str, Entry]] = field(default_factory=dict)
+    _replaced: dict[str, dict[str, TreeEntry]] = field(default_factory=dict)
     """For each commit, the entries that its copy has in place of its own."""
     _stored: set[str] | None = None
 
     def copy_of(self, commit: str) -> str:
         return self._copies.get(commit, commit)
 
-    async def copy(self, commit: Commit, *, is_ours: bool) -> None:
+    async def copy(self, commit: Commit, *, drop_if_empty: bool) -> None:
         git = self.checkout.git
         replaced = self._replaced[commit.id] = await self._replacements(commit)
         parents = [*dict.fromkeys(map(self.copy_of, commit.parents))]
-        if not replaced and parents == commit.parents and not is_ours:
+        if not replaced and parents == commit.parents and not drop_if_empty:
             return
         tree = await git.tree_with(commit.id, replaced)
-        if is_ours and parents and not await git.differences(parents[0], tree):
+        if drop_if_empty and parents and not await git.differences(parents[0], tree):
             self._copies[commit.id] = parents[0]
             return
         header, _, message = (await git.output("cat-file", "commit", commit.id)).partition(b"\n\n")
@@ -152,7 +163,7 @@ class _Copier:
         text = top + _REPLACED.sub(b"", header + b"\n") + b"\n" + message
         self._copies[commit.id] = await git.line("hash-object", "-w", "-t", "commit", "--stdin", stdin=text)
 
-    async def _replacements(self, commit: Commit) -> dict[str, Entry]:
+    async def _replacements(self, commit: Commit) -> dict[str, TreeEntry]:
         git = self.checkout.git
         first = commit.parents[0] if commit.parents else await git.line("mktree")
         changes, inherited = await git.differences(first, commit.id), self._replaced.get(first, {})
@@ -168,9 +179,9 @@ class _Copier:
         filtered = await self._filtered(undecided & {*changes})
         for path in undecided & {*changes}:
             old, new = changes[path]
-            before, user = inherited.get(path, old), self.users.get(path)
+            before, user = inherited.get(path, old), self.users_changes.get(path)
             may_add_users = path in in_other_parents or commit.subject == UNCOMMITTED
-            entry: Entry | None = new
+            entry: TreeEntry | None = new
             if user and new == user.new:
                 entry = before
             elif not new.is_file:
@@ -182,13 +193,13 @@ class _Copier:
             elif user and user.new.is_file and (old == user.old or may_add_users):
                 entry = await self._merged(user.new, user.old, new)
             if entry is None:
-                self.left_out.add((path, new))
+                self.uncommittable.add((path, new))
             replaced[path] = before if entry is None else entry
             if replaced[path] == new:
                 del replaced[path]
         return _without_collisions(replaced, {path for path, each in changes.items() if each.new.mode})
 
-    async def _merged(self, base: Entry, ours: Entry, theirs: Entry) -> Entry | None:
+    async def _merged(self, base: TreeEntry, ours: TreeEntry, theirs: TreeEntry) -> TreeEntry | None:
         """Make the change from `base` to `theirs` in `ours`, if it can be made without what `ours` lacks."""
         if not base.is_file or ours == theirs:
             return theirs
@@ -196,11 +207,11 @@ class _Copier:
             return None
         git, mode = self.checkout.git, ours.mode if theirs.mode == base.mode else theirs.mode
         if theirs.id == base.id or ours.id == base.id:
-            return Entry(mode, ours.id if theirs.id == base.id else theirs.id)
+            return TreeEntry(mode, ours.id if theirs.id == base.id else theirs.id)
         content = merged(*[await git.output("cat-file", "blob", each.id) for each in (base, ours, theirs)])
         if content is None:
             return None
-        return Entry(mode, await git.line("hash-object", "-w", "--no-filters", "--stdin", stdin=content))
+        return TreeEntry(mode, await git.line("hash-object", "-w", "--no-filters", "--stdin", stdin=content))
 
     async def _filtered(self, paths: set[str]) -> set[str]:
         """The user's attributes count too, since the agent can change those in the worktree."""
@@ -209,7 +220,7 @@ class _Copier:
             await git.within(folder).filtered(paths) if folder.is_dir() else set()
         )
 
-    async def _is_stored(self, entry: Entry) -> bool:
+    async def _is_stored(self, entry: TreeEntry) -> bool:
         """Whether the user's last commit has this content already, as it does for a file that was renamed."""
         if self._stored is None:
             entries = await self.checkout.git.entries(self.checkout.history.start)
@@ -217,7 +228,7 @@ class _Copier:
         return entry.id in self._stored
 
 
-def _without_collisions(replaced: dict[str, Entry], written: set[str]) -> dict[str, Entry]:
+def _without_collisions(replaced: dict[str, TreeEntry], written: set[str]) -> dict[str, TreeEntry]:
     """Do not bring back a file that the user deleted where the agent now has a folder, or the reverse."""
     files = {PurePosixPath(path) for path in written if path not in replaced}
     taken = files.union(*(each.parents for each in files))

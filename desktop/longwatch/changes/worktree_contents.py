@@ -14,11 +14,12 @@ from pathlib import Path, PurePosixPath
 from typing import Final, NamedTuple
 
 from longwatch.changes.caches import is_cache
-from longwatch.changes.git import SUBMODULE, TREE, Difference, Entry, Git, joined
-from longwatch.changes.worktree_history import History, read_history, read_submodule_history
+from longwatch.changes.worktree_history import WorktreeHistory, read_history, read_submodule_history
 from longwatch.core.changes import Worktree
 from longwatch.core.errors import UserError
-from longwatch.sandbox.git.controls import Kind, Survey
+from longwatch.sandbox.git.controls import ControlKind, Survey
+from longwatch.system.git import SUBMODULE, TREE, Difference, Git, TreeEntry, joined
+from longwatch.system.git_pointers import read_pointer
 from longwatch.system.paths import real_path
 
 DATA: Final = ".worktree-data"
@@ -35,24 +36,25 @@ class Checkout(NamedTuple):
     """Reads its repository, and writes objects to the worktree's own store."""
     target: Git
     """Writes to the user's repository."""
-    began: str
+    initial_tree: str
+    """The tree of its files when the worktree was made."""
     tree: str
-    """The trees of its files as they began and as they are."""
-    entries: dict[str, Entry]
+    """The tree of its files now."""
+    entries: dict[str, TreeEntry]
     changed: dict[str, Difference]
-    staged: dict[str, Entry]
+    staged: dict[str, TreeEntry]
     """Content that only the index has."""
     untracked: set[str]
     """The user's files that it began with, and its first commit does not have."""
-    history: History
+    history: WorktreeHistory
 
     @property
     def has_work(self) -> bool:
-        return bool(self.changed or self.staged or self.history.left or self.history.commits)
+        return bool(self.changed or self.staged or self.history.abandoned_tips or self.history.commits)
 
 
 @dataclass
-class Contents:
+class WorktreeContents:
     """All that was done in a worktree. Paths are from its root."""
 
     checkouts: list[Checkout]
@@ -60,7 +62,7 @@ class Contents:
     unversioned: list[str] = field(default_factory=list)
     """The files that no commit would hold: ignored ones and those in other repositories, but no caches."""
     protected: list[str] = field(default_factory=list)
-    """Such files too, but in places of the user's folder where the agent may not write unseen."""
+    """Unversioned files that Apply must not add, since they would be git hooks or settings of the user."""
     repositories: dict[str, Path] = field(default_factory=dict)
     """Where the git data of those repositories is, by the path of their `.git`."""
     outside: dict[str, Path] = field(default_factory=dict)
@@ -95,8 +97,8 @@ class Contents:
         )
 
 
-async def read_contents(worktree: Worktree, git: Git) -> Contents:
-    """`git` is for the worktree's git folder, and works in a folder that exists."""
+async def read_contents(worktree: Worktree, git: Git) -> WorktreeContents:
+    """Read a worktree's changes, commits and other files. `git` must use its git folder."""
     data = Path(worktree.top).with_name(DATA)
     try:
         old_branches = {*os.fsdecode((data / "branches").read_bytes()).split("\n")}
@@ -108,9 +110,9 @@ async def read_contents(worktree: Worktree, git: Git) -> Contents:
         for path, entry in parent.entries.items():
             if entry.mode == SUBMODULE and (found := await _read_submodule(worktree, parent, path, entry)):
                 checkouts.append(found)
-    contents = Contents(checkouts)
+    contents = WorktreeContents(checkouts)
     try:
-        await asyncio.to_thread(_find_the_rest, worktree, contents)
+        await asyncio.to_thread(_find_unversioned, worktree, contents)
     except OSError as error:
         raise UserError(f"{error.filename} in the worktree cannot be read: {error.strerror}.") from None
     return contents
@@ -141,22 +143,24 @@ async def _update(git: Git, names: Iterable[str], *options: str) -> None:
         await git.output("update-index", *options, "-z", "--stdin", stdin=listed)
 
 
-async def _read(worktree: Worktree, prefix: str, git: Git, target: Git, history: History) -> Checkout:
-    began = worktree.snapshot or worktree.base
-    tree = await tree_of(git, worktree.git_folder) if Path(worktree.top).exists() else began
+async def _read(worktree: Worktree, prefix: str, git: Git, target: Git, history: WorktreeHistory) -> Checkout:
+    initial = worktree.snapshot or worktree.base
+    tree = await tree_of(git, worktree.git_folder) if Path(worktree.top).exists() else initial
     in_index = await git.differences("--cached", "--ita-invisible-in-index", "HEAD", command="diff-index")
     in_files = await git.differences("HEAD", tree) if in_index else {}
     staged = {path: new for path, (_, new) in in_index.items() if new.is_file and path not in in_files}
-    entries, changed = await git.entries(tree), await git.differences("-t", began, tree)
+    entries, changed = await git.entries(tree), await git.differences("-t", initial, tree)
     untracked = {
-        path for path, (old, _) in (await git.differences(worktree.base, began)).items() if not old.mode
+        path for path, (old, _) in (await git.differences(worktree.base, initial)).items() if not old.mode
     }
     # The worktree's own copy is deleted next, so the user's must be on the disk by then.
     target = target.configured({"core.fsync": "all"})
-    return Checkout(worktree, prefix, git, target, began, tree, entries, changed, staged, untracked, history)
+    return Checkout(
+        worktree, prefix, git, target, initial, tree, entries, changed, staged, untracked, history
+    )
 
 
-async def _read_submodule(root: Worktree, parent: Checkout, path: str, entry: Entry) -> Checkout | None:
+async def _read_submodule(root: Worktree, parent: Checkout, path: str, entry: TreeEntry) -> Checkout | None:
     """Read a submodule that the user has checked out too. Any other counts as a repository of its own."""
     top, users = Path(parent.worktree.top, path), Path(parent.worktree.repository, path)
     base = parent.changed[path].old if path in parent.changed else entry
@@ -182,10 +186,8 @@ async def _read_submodule(root: Worktree, parent: Checkout, path: str, entry: En
 def _git_folder(dot_git: Path, root: Worktree) -> Path | None:
     """Find the git data that a `.git` is or names, if that would be deleted with the worktree."""
     place = real_path(dot_git)
-    if place == dot_git and dot_git.is_file():
-        with dot_git.open("rb") as file:
-            named = os.fsdecode(file.readline(4096)).strip().removeprefix("gitdir: ")
-        place = real_path(named.replace("\0", ""), dot_git.parent)
+    if named := read_pointer(dot_git):
+        place = real_path(named, dot_git.parent)
     return place if place.is_dir() and {Path(root.top), _modules(root)}.intersection(place.parents) else None
 
 
@@ -193,8 +195,11 @@ def _modules(worktree: Worktree) -> Path:
     return Path(worktree.git_folder, "modules")
 
 
-def _find_the_rest(worktree: Worktree, contents: Contents) -> None:
-    """Walk the disk, because git says nothing of submodules' files or of a `.git` in a tracked folder."""
+def _find_unversioned(worktree: Worktree, contents: WorktreeContents) -> None:
+    """Add the files and repositories that git does not track to `contents`.
+
+    It walks the disk, because git says nothing of submodules' files or of a `.git` in a tracked folder.
+    """
     top = Path(worktree.top)
     versioned = {each.prefix + path for each in contents.checkouts for path in each.entries}
     holding = {str(above) for path in versioned for above in PurePosixPath(path).parents}
@@ -222,11 +227,11 @@ def _find_the_rest(worktree: Worktree, contents: Contents) -> None:
         contents.outside[f"beside the worktree/{each.name}"] = each
 
 
-def _protected(paths: list[str], contents: Contents) -> list[str]:
+def _protected(paths: list[str], contents: WorktreeContents) -> list[str]:
     """Find the paths at which a new file would be run by the user's git, or be a setting in their home."""
     folder, home = Path(contents.worktree.repository), real_path(Path.home())
     places = [*map(str, reversed(folder.parents)), *(each.worktree.repository for each in contents.checkouts)]
-    controls = [each for each in Survey().controls(places) if each.kind is not Kind.REPOSITORY]
+    controls = [each for each in Survey().controls(places) if each.kind is not ControlKind.REPOSITORY]
     settings = f"{home}{os.sep}." if home.is_relative_to(folder) else ()
     return [
         path

@@ -6,8 +6,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from longwatch.changes.git import Git, joined
 from longwatch.core.changes import Worktree
+from longwatch.system.git import Git, joined
 
 UNCOMMITTED: Final = "Changes that were not committed"
 """The subject of the commit that gives a worktree the user's changes to tracked files."""
@@ -28,15 +28,17 @@ class Commit(NamedTuple):
     subject: str
 
 
-class History(NamedTuple):
+class WorktreeHistory(NamedTuple):
+    """The commits, branches and stashes that the agent made in a worktree."""
+
     start: str
     """The user's last commit before the worktree began."""
     head: str
-    others: list[str]
-    """The tips of other people's history, as `^ID`. What they do not reach is the agent's."""
+    excluded_revisions: list[str]
+    """`^ID` arguments for `git log` that leave only the agent's commits."""
     commits: int
     """How many commits the agent made on HEAD."""
-    left: list[str]
+    abandoned_tips: list[str]
     """The tips of commits that nothing outside the worktree reaches, and HEAD does not either."""
     branches: dict[str, str]
     """The tips of the branches that the agent made, by name. They are in the user's repository."""
@@ -57,18 +59,18 @@ class _Stash(NamedTuple):
     branch: str
 
 
-async def read_history(git: Git, worktree: Worktree, old_branches: set[str]) -> History:
+async def read_history(git: Git, worktree: Worktree, old_branches: set[str]) -> WorktreeHistory:
     """Read what was committed in a worktree, whose repository had `old_branches` when it was made."""
     head, base = await git.line("rev-parse", "--verify", "HEAD"), worktree.base
     reflog, refs = await _reflog(git), await _refs(git)
     # In a worktree of a worktree, there may be a second such commit further down.
     first = [*await log(git, [base], "-1"), *await log(git, [base], "--not", "--branches", "--remotes")]
-    ours = [each for each in first if each.subject == UNCOMMITTED and each.parents]
-    start = ours[-1].parents[0] if ours else base
+    snapshots = [each for each in first if each.subject == UNCOMMITTED and each.parents]
+    start = snapshots[-1].parents[0] if snapshots else base
     made = {commit for commit, action in reflog if _MADE.match(action)}
-    derived = {ref.id for ref in await _refs(git, "--contains", ours[-1].id)} if ours else set()
+    derived = {ref.id for ref in await _refs(git, "--contains", snapshots[-1].id)} if snapshots else set()
     lasting = {ref.id for ref in refs if not ref.name.startswith((*_WORKTREE_REFS, "refs/stash"))}
-    others = [f"^{each}" for each in {start, *lasting} - made - derived]
+    excluded = [f"^{each}" for each in {start, *lasting} - made - derived]
     tips = _tips(reflog, worktree) | {ref.id for ref in refs if ref.name.startswith(_WORKTREE_REFS)}
     branches = {
         ref.name.removeprefix("refs/heads/"): ref.id
@@ -76,7 +78,7 @@ async def read_history(git: Git, worktree: Worktree, old_branches: set[str]) -> 
         if ref.name.startswith("refs/heads/")
         and ref.name not in old_branches
         and ref.checkout in ("", Path(worktree.top).as_posix())
-        and (ref.id in made or (ours and ref.id == base))
+        and (ref.id in made or (snapshots and ref.id == base))
     }
     born, visited = Path(worktree.git_folder, "commondir").stat().st_mtime, dict(reflog)
     # Git's times are whole seconds, so a stash from just before the worktree would pass for its own.
@@ -89,20 +91,24 @@ async def read_history(git: Git, worktree: Worktree, old_branches: set[str]) -> 
         and each.parent in visited
         and f"refs/heads/{each.branch}" not in old_branches
     ]
-    left = await _left(git, tips, head, [f"^{each}" for each in (base, *lasting)])
-    return History(start, head, others, await _count(git, head, others), left, branches, stashes)
+    abandoned = await _abandoned_tips(git, tips, head, [f"^{each}" for each in (base, *lasting)])
+    return WorktreeHistory(
+        start, head, excluded, await _count(git, head, excluded), abandoned, branches, stashes
+    )
 
 
-async def read_submodule_history(git: Git, submodule: Worktree) -> History:
+async def read_submodule_history(git: Git, submodule: Worktree) -> WorktreeHistory:
     """Read what was committed in a submodule's clone, whose refs and stashes end with the worktree."""
     head, refs = await git.line("rev-parse", "--verify", "HEAD"), await _refs(git)
     published = (ref.id for ref in refs if ref.name.startswith("refs/remotes/"))
-    others = [f"^{each}" for each in (submodule.base, *published)]
+    excluded = [f"^{each}" for each in (submodule.base, *published)]
     tips = _tips(await _reflog(git), submodule)
     tips |= {ref.id for ref in refs if not ref.name.startswith("refs/tags/")}  # Those came with the clone.
     tips |= {stash.id for stash in await _stashes(git, refs)}
-    left = await _left(git, tips, head, others)
-    return History(submodule.base, head, others, await _count(git, head, others), left, {}, [])
+    abandoned = await _abandoned_tips(git, tips, head, excluded)
+    return WorktreeHistory(
+        submodule.base, head, excluded, await _count(git, head, excluded), abandoned, {}, []
+    )
 
 
 async def log(git: Git, revisions: Iterable[str], *options: str) -> list[Commit]:
@@ -141,11 +147,11 @@ def _tips(reflog: list[tuple[str, str]], worktree: Worktree) -> set[str]:
     return {commit for commit, _ in reflog} - amended | {each[0].decode() for each in found if each}
 
 
-async def _count(git: Git, head: str, others: list[str]) -> int:
-    return sum(each.subject != UNCOMMITTED for each in await log(git, [head, *others]))
+async def _count(git: Git, head: str, excluded: list[str]) -> int:
+    return sum(each.subject != UNCOMMITTED for each in await log(git, [head, *excluded]))
 
 
-async def _left(git: Git, tips: set[str], head: str, kept: list[str]) -> list[str]:
+async def _abandoned_tips(git: Git, tips: set[str], head: str, kept: list[str]) -> list[str]:
     """Find the tips that would be lost. One that was rebased or squashed lives on in HEAD."""
     lost = await log(git, [*tips, f"^{head}", *kept])
     parents = {parent for each in lost for parent in each.parents}

@@ -11,8 +11,7 @@ from typing import Final, NamedTuple
 from longwatch.changes import kept_files
 from longwatch.changes.content_store import ContentStore
 from longwatch.changes.disk import read_content
-from longwatch.changes.git import LINK, SUBMODULE, TREE, Git, joined
-from longwatch.changes.worktree_contents import DATA, Contents, read_contents, tree_of
+from longwatch.changes.worktree_contents import DATA, WorktreeContents, read_contents, tree_of
 from longwatch.changes.worktree_history import UNCOMMITTED
 from longwatch.core.changes import Worktree
 from longwatch.core.errors import UserError
@@ -21,6 +20,8 @@ from longwatch.core.snapshots import KEPT, Edit, Kind, Node, is_a
 from longwatch.sandbox.removal import remove_tree
 from longwatch.system.children import Children
 from longwatch.system.files import make_private_folder
+from longwatch.system.git import LINK, SUBMODULE, TREE, Git, joined
+from longwatch.system.git_pointers import read_pointer
 from longwatch.system.paths import real_path
 
 KEPT_FILES: Final = "kept"
@@ -44,7 +45,7 @@ class Worktrees:
         self._path = path
 
     async def repository_of(self, folder: Path) -> tuple[str, str, str]:
-        """Its root, its git folder and its HEAD."""
+        """Return the root, the git folder and the HEAD of the repository that a folder is in."""
         git = await Git.at(folder, self._children, await self._path())
         try:
             found = await git.line("rev-parse", "--show-toplevel", "--absolute-git-dir", "--verify", "HEAD")
@@ -83,7 +84,7 @@ class Worktrees:
         await user.configured({"core.logAllRefUpdates": "true"}).output(
             "worktree", "add", "--quiet", "--force", "--force", "--detach", "--no-checkout", str(top), base
         )
-        own = (top / (top / ".git").read_text().strip().removeprefix("gitdir: ")).resolve()
+        own = real_path(read_pointer(real_path(top / ".git")), top)
         there = await Git.at(top, self._children, await self._path(), str(own))
         await there.output("read-tree", "-u", "--reset", base)
         if rest := changes.keys() - committed.keys():
@@ -95,8 +96,8 @@ class Worktrees:
         Path(worktree.folder).mkdir(parents=True, exist_ok=True)
         return worktree
 
-    async def contents(self, worktree: Worktree) -> Contents:
-        """Find all that is in it. If its files are gone, that is only its commits."""
+    async def contents(self, worktree: Worktree) -> WorktreeContents:
+        """Read a worktree's files and commits, or only its commits if the files are gone."""
         top, git_folder = Path(worktree.top), Path(worktree.git_folder)
         if not git_folder.is_dir():
             raise UserError(
@@ -113,8 +114,8 @@ class Worktrees:
             ) from None
 
     async def gather(self, worktree: Worktree, files: Mapping[str, Path | bytes], name: str) -> None:
-        """Choose the files that `remove` keeps, in a folder of that name. The worktree stays whole."""
-        place = Path(worktree.top).with_name(DATA) / "kept" / name
+        """Collect the files that `remove` is to keep, in a folder called `name`. The worktree stays whole."""
+        place = _gathered_in(Path(worktree.top).parent) / name
         await asyncio.to_thread(kept_files.gather, files, place)
         git = Git(self._children, await self._path(), Path(worktree.top).parent, {})
         for config in (place / each / "config" for each in files if each.endswith(".git")):
@@ -123,9 +124,13 @@ class Worktrees:
                 with contextlib.suppress(UserError):  # It has no such setting.
                     await git.output("config", "--file", str(config), "--unset", "core.worktree")
 
+    async def discard_gathered(self, worktree: Worktree) -> None:
+        """Delete what `gather` collected, so that `remove` keeps nothing."""
+        await delete(_gathered_in(Path(worktree.top).parent))
+
     def move_out(self, home: Path) -> None:
         """Move the files that were gathered in a worktree's home to where they are kept."""
-        kept_files.move_out(home / DATA / "kept", home.with_name(KEPT_FILES))
+        kept_files.move_out(_gathered_in(home), home.with_name(KEPT_FILES))
 
     async def remove(self, worktree: Worktree) -> None:
         await _unregister(Path(worktree.git_folder))
@@ -139,13 +144,17 @@ class Worktrees:
         await delete(home)
 
 
+def _gathered_in(home: Path) -> Path:
+    return home / DATA / "kept"
+
+
 def _registered(home: Path) -> list[Path]:
     """Find git's record of a worktree that a crash left with no chat. Git may have numbered its name."""
     found = []
     with contextlib.suppress(OSError):
         wanted = Path(os.fsdecode((home / DATA / "registry").read_bytes()))
         for link in wanted.parent.glob("*/gitdir"):
-            named = os.fsdecode(link.read_bytes()).strip() if link.is_file() else ""
+            named = read_pointer(real_path(link))
             found += [link.parent] * (real_path(named, link.parent) == real_path(home / wanted.name / ".git"))
     return found
 
@@ -156,21 +165,23 @@ async def _unregister(git_folder: Path) -> None:
         git_folder.parent.rmdir()
 
 
-async def changes_of(contents: Contents) -> list[Changed]:
+async def changes_of(contents: WorktreeContents) -> list[Changed]:
     """List the changes that git sees, with the old contents as they were checked out, line ends and all."""
     found, still_used = [], _folders_above(contents.unversioned)
     for checkout in contents.checkouts:
         for path, (old, new) in checkout.changed.items():
             each = Changed(checkout.prefix + path, old.mode, new.mode)
             if old.is_file or old.mode == LINK:
-                content = await checkout.git.output("cat-file", "--filters", f"{checkout.began}:{path}")
+                content = await checkout.git.output(
+                    "cat-file", "--filters", f"{checkout.initial_tree}:{path}"
+                )
                 each = each._replace(old_content=content)
             if not (old.mode == TREE and each.path in still_used):
                 found.append(each)
     return found
 
 
-def additions_of(contents: Contents, store: ContentStore) -> Iterator[Edit]:
+def additions_of(contents: WorktreeContents, store: ContentStore) -> Iterator[Edit]:
     """Add the files that git does not see to the user's folder, wherever nothing else is in their way."""
     worktree, changed = contents.worktree, contents.changed
     top, folder = Path(worktree.top), Path(worktree.repository)
@@ -197,7 +208,7 @@ def additions_of(contents: Contents, store: ContentStore) -> Iterator[Edit]:
 
 
 def edits_of(worktree: Worktree, changed: list[Changed], store: ContentStore) -> Iterator[Edit]:
-    """The same changes, for the files that the worktree was copied from."""
+    """Turn the worktree's changes into edits of the user's files."""
     for each in sorted(changed, key=lambda each: each.new_mode != _ABSENT):
         if each.old_mode == each.new_mode == TREE or each.old_mode == SUBMODULE:
             continue
@@ -222,7 +233,7 @@ async def delete(folder: Path) -> None:
 
 
 def _with_line_ends_of(file: Path, old: bytes, new: bytes) -> tuple[bytes, bytes]:
-    """Git may check a text out with other line ends than it has in the user's folder."""
+    """Convert both versions to the line ends of the user's file, which git's checkout may not have."""
     try:
         ours = read_content(file, Kind.FILE)
     except OSError:

@@ -38,7 +38,7 @@ async def confined(config: McpServer, surroundings: Surroundings) -> tuple[Opene
             folder, also=named, programs=[Path(program).parent] if program else []
         ), folder
     except UserError as error:
-        raise Failure("other", str(error), "Mend the sandbox, or take the server out of it.") from None
+        raise Failure("other", str(error), "Fix the sandbox, or take the server out of it.") from None
 
 
 def named_paths(config: McpServer, folder: Path, paths: Paths) -> Iterator[Path]:

@@ -21,7 +21,7 @@ from longwatch.mcp.log import Log
 from longwatch.mcp.surroundings import Surroundings
 from longwatch.sandbox.engine import Launch, Place
 from longwatch.sandbox.host import Host
-from longwatch.sandbox.tripwires import Tripwires
+from longwatch.sandbox.writable_area import WritableArea
 from longwatch.system.paths import real_path
 
 _LAST_LINES: Final = 15
@@ -96,7 +96,7 @@ async def _spawn(
         if config.sandbox:
             opened, own = await confined(config, surroundings)
             # Repositories are reviewed around each call: a server lives too long to be blamed for it all.
-            stack.callback(_reset, opened.tripwires, log)
+            stack.callback(_reset, opened.area, log)
             place, folder = opened.place, folder if folder.is_relative_to(own) else own
         else:
             command = _program(command, path, folder, await shell.trouble())
@@ -107,8 +107,8 @@ async def _spawn(
         raise Failure("other", cause, "Check that it is a program and that you may run it.") from None
 
 
-def _reset(tripwires: Tripwires, log: Log) -> None:
-    for remark in tripwires.reset():
+def _reset(area: WritableArea, log: Log) -> None:
+    for remark in area.restore_unmountable():
         log.add(f"[{remark}]")
 
 

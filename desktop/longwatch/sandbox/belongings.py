@@ -92,13 +92,13 @@ def without_writable(path: str, paths: Paths) -> str:
     )
 
 
-def clear_stale(paths: Paths, awaited: Collection[Path]) -> None:
-    """The note of the folder stays while the folder does, for `without_writable`.
+def clear_stale(paths: Paths, folders_in_use: Collection[Path]) -> None:
+    """Delete the sandboxes of folders that are gone, and empty those that were not used for 30 days.
 
-    Nothing is cleared for the `awaited` folders, which have runs that have not ended.
+    The file that names a sandbox's folder stays while the folder does, because `without_writable` reads it.
     """
     for note, folder in _owners(paths):
-        if folder in awaited:
+        if folder in folders_in_use:
             continue
         if not folder.exists():
             remove_tree(note.parent)

@@ -70,14 +70,16 @@ class Boundary:
 
     @staticmethod
     def around(
-        folder: Path, readable: Iterable[Mount], paths: Paths, made: Collection[str] = ()
+        folder: Path, readable: Iterable[Mount], paths: Paths, created_by_commands: Collection[str] = ()
     ) -> "Boundary":
-        """`made` are the git folders and `.git` files that commands made."""
+        """Lay out a sandbox. The git folders and `.git` files in `created_by_commands` stay writable."""
         if folder.parent == folder:
             raise UserError(f"A sandbox cannot have all of {folder} as its folder. Choose one below it.")
         resolve = cache(os.path.realpath)  # Most of them share a parent.
         guarded = [_look(path, Reach.NONE, resolve) for path in _secrets(folder, paths)]
-        guarded += [_look(path, Reach.READ, resolve) for path in repositories.guarded(folder, made)]
+        guarded += [
+            _look(path, Reach.READ, resolve) for path in repositories.guarded(folder, created_by_commands)
+        ]
         guarded += [_look(path, Reach.READ, resolve) for path in _start_up_files()]
         return _drawn(folder, tuple(readable), tuple(repositories.outside(folder)), tuple(guarded))
 

@@ -60,7 +60,7 @@ class Engines:
                 trouble
                 and (
                     f"config.toml asks for the sandbox {wanted}, but {trouble}. "
-                    f"{cure or 'Mend that.'} "
+                    f"{cure or 'Fix that.'} "
                     "Or choose another engine on the Sandbox page of Settings or under [sandbox]."
                 ),
             )
@@ -73,7 +73,7 @@ class Engines:
         if not (self._has_worked.exists() or has_been_used(self._paths)):
             return Choice("none", f"No sandbox works here: {causes}. {self.cure}".strip())
         problem = (
-            f"The sandbox has stopped working: {causes}. {self.cure or 'Mend that, and it is used again.'} "
+            f"The sandbox has stopped working: {causes}. {self.cure or 'Fix that, and it is used again.'} "
             'To work without one, choose None on the Sandbox page of Settings, or set engine = "none".'
         )
         return Choice("none", problem, lost=True)

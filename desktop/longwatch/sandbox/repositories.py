@@ -1,11 +1,11 @@
 """The control files of the user's nearest repositories, which a sandbox mounts read-only."""
 
-import contextlib
 import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Final
 
+from longwatch.system.git_pointers import read_pointer
 from longwatch.system.paths import real_path
 
 # `commondir` and `gitdir` say where the others are.
@@ -26,20 +26,24 @@ def makes_git_run(path: Path) -> bool:
 
 def outside(folder: Path) -> list[Path]:
     """The repository that the folder is a worktree of. It must name the folder too: a command could not."""
-    with contextlib.suppress(OSError, ValueError):
-        own = real_path(_line(folder / ".git").removeprefix("gitdir: "), folder)
-        names_folder = real_path(_line(own / "gitdir"), own) == folder / ".git"
+    if named := read_pointer(folder / ".git"):
+        own = real_path(named, folder)
+        names_folder = real_path(read_pointer(own / "gitdir"), own) == folder / ".git"
         if names_folder and own.parent.name == "worktrees" and not own.is_relative_to(folder):
             return [own.parent.parent]
     return []
 
 
-def guarded(folder: Path, made: Collection[str]) -> Iterator[Path]:
-    """Yield those of the folder's repository, its submodules and worktrees, and the repositories one down.
+def guarded(folder: Path, created_by_commands: Collection[str]) -> Iterator[Path]:
+    """Yield the control files of the folder's repository, its submodules and worktrees, and those one down.
 
-    A mount cannot be deleted or moved. So what commands `made`, and what lies deeper, is left to the review.
+    A mount cannot be deleted or moved. So what commands created, and what lies deeper, is left to the review.
     """
-    return (path for path in _near(folder) if str(path) not in made and str(path.parent) not in made)
+    return (
+        each
+        for each in _near(folder)
+        if not any(str(at) in created_by_commands for at in (each, each.parent))
+    )
 
 
 def _near(folder: Path) -> Iterator[Path]:
@@ -72,10 +76,3 @@ def _folders_in(folder: Path) -> list[str]:
     except OSError:
         return []
     return sorted(each.path for each in found)[:_MOST_ENTRIES]
-
-
-def _line(path: Path) -> str:
-    if not path.is_file():
-        raise FileNotFoundError(path)
-    with path.open() as file:
-        return file.readline(4096).strip()

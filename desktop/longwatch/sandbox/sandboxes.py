@@ -20,10 +20,10 @@ from longwatch.sandbox.choice import Choice, Engines
 from longwatch.sandbox.engine import Layout, Place
 from longwatch.sandbox.furnishing import accounts_mount, furnished, introduce
 from longwatch.sandbox.git.guard import GitGuard
-from longwatch.sandbox.git.history import History
+from longwatch.sandbox.git.history import CommitHistory
 from longwatch.sandbox.guest import Guest
 from longwatch.sandbox.host import Host
-from longwatch.sandbox.tripwires import Tripwires
+from longwatch.sandbox.writable_area import WritableArea
 from longwatch.store.sandboxes import SandboxRecords
 from longwatch.system.children import Children
 from longwatch.system.login_shell import LoginShell
@@ -33,7 +33,7 @@ from longwatch.system.paths import Paths, real_path
 @dataclass(frozen=True)
 class Opened:
     place: Place
-    tripwires: Tripwires
+    area: WritableArea
     """For `GitGuard.watching`, around the command."""
 
 
@@ -48,7 +48,7 @@ class Sandboxes:
         on_change: Callable[[SandboxState], None],
     ) -> None:
         self.engines = Engines(children, login_shell, paths)
-        self.git = GitGuard(paths, children, History(children, self.engines.trusted_path))
+        self.git = GitGuard(paths, children, CommitHistory(children, self.engines.trusted_path))
         self.builds = Builds(paths, self.announce)
         self._records = records
         self._config = config
@@ -114,7 +114,7 @@ class Sandboxes:
         return choice
 
     async def retry(self) -> None:
-        """Look again for a sandbox that was lost, which the user may have mended."""
+        """Look again for a sandbox that was lost, which the user may have fixed."""
         self._is_stale |= bool(self._lost)
         await self.choose()
 
@@ -153,8 +153,8 @@ class Sandboxes:
         """For file tools, which have no use for the system's programs."""
         return self._boundary(self._records.of(folder), [Mount(Path(each), Reach.READ) for each in attached])
 
-    def tripwires(self, folder: Path) -> Tripwires:
-        return Tripwires.of(self.boundary(folder, ())) if self.confines else Tripwires()
+    def writable_area(self, folder: Path) -> WritableArea:
+        return WritableArea.of(self.boundary(folder, ())) if self.confines else WritableArea()
 
     async def open(
         self,
@@ -172,7 +172,7 @@ class Sandboxes:
 
     async def open_host(self) -> Opened:
         """No sandbox at all."""
-        return Opened(Host(self._children, await self._login_shell.path()), Tripwires())
+        return Opened(Host(self._children, await self._login_shell.path()), WritableArea())
 
     async def open_as(
         self,
@@ -189,14 +189,14 @@ class Sandboxes:
         folder, path = Path(sandbox.folder), await self._login_shell.path()
         host = Host(self._children, path)
         if engine == "none":
-            return Opened(host, Tripwires())
+            return Opened(host, WritableArea())
         skills = [real_path(self.paths.skills)] if self.paths.skills.exists() else []
         readable = [Mount(each, Reach.READ, real_path(each)) for each in (*also, *skills) if each.exists()]
         if engine == "bubblewrap":
             readable += toolchains.mounts(":".join([path, *map(str, programs)]), folder, self.paths)
         try:
             boundary = self._boundary(sandbox, readable + (guest.at_own_paths(self.paths) if guest else []))
-            layout, tripwires = await self._layout(sandbox, boundary), Tripwires.of(boundary)
+            layout, area = await self._layout(sandbox, boundary), WritableArea.of(boundary)
             layout = guest.moved_into(layout, self.paths) if guest else layout
             if engine == "bubblewrap":
                 brought = guest.socket if guest else ()
@@ -205,12 +205,12 @@ class Sandboxes:
                     mounts=(*layout.mounts, accounts_mount(Belongings(self.paths, folder)), *brought),
                     environment={**toolchains.variables(), **layout.environment},
                 )
-                return Opened(Bubblewrap(self.engines.bubblewrap, host, layout), tripwires)
+                return Opened(Bubblewrap(self.engines.bubblewrap, host, layout), area)
             with self.builds.logging(folder) as log:
                 fleet = self.engines.fleets[engine]
                 if guest:
-                    return Opened(await fleet.visit(layout, guest.bridge, log), tripwires)
-                return Opened(await fleet.provide(layout, log), tripwires)
+                    return Opened(await fleet.visit(layout, guest.bridge, log), area)
+                return Opened(await fleet.provide(layout, log), area)
         except OSError as error:
             raise UserError(f"The sandbox for {folder} could not be set up: {error}.") from error
 
@@ -223,11 +223,11 @@ class Sandboxes:
         for fleet in [*self.engines.fleets.values()]:
             await fleet.remove_unused(at_work)
 
-    async def clear_stale(self, awaited: Collection[Path]) -> None:
+    async def clear_stale(self, folders_in_use: Collection[Path]) -> None:
         granted = [(), *(each.grants.packages for each in self._records.folders())]
         for fleet in [*self.engines.fleets.values()]:
             await fleet.images.keep_only(self.config.image, [self.config.packages + each for each in granted])
-        await asyncio.to_thread(clear_stale, self.paths, awaited)
+        await asyncio.to_thread(clear_stale, self.paths, folders_in_use)
 
     @property
     def _lost(self) -> str:
@@ -252,7 +252,9 @@ class Sandboxes:
 
     def _boundary(self, sandbox: FolderSandbox, readable: Sequence[Mount]) -> Boundary:
         references = (Mount(place, Reach.READ) for place in self._references(sandbox))
-        return Boundary.around(Path(sandbox.folder), [*readable, *references], self.paths, self.git.made)
+        return Boundary.around(
+            Path(sandbox.folder), [*readable, *references], self.paths, self.git.created_by_commands
+        )
 
     async def _layout(self, sandbox: FolderSandbox, boundary: Boundary) -> Layout:
         folder, grants, config = boundary.folder, sandbox.grants, self.config

@@ -10,6 +10,7 @@ from typing import TypeAlias
 from pathspec import GitIgnoreSpec
 
 from longwatch.core.limits import MIB
+from longwatch.system.git_pointers import read_pointer
 from longwatch.system.unlinked import open_file
 
 IgnoreFiles: TypeAlias = tuple[tuple[str, str], ...]
@@ -67,9 +68,9 @@ def _extended(above: IgnoreFiles, folder: str) -> IgnoreFiles:
 
 def _common_dir(top: Path) -> Path:
     """The repository's git folder. In a submodule or a worktree, `.git` is a file that leads to it."""
-    own = top / (_read(top / ".git").strip().removeprefix("gitdir: ") or ".git")
+    own = top / (read_pointer(top / ".git") or ".git")
     own = Path(os.path.normpath(own))
-    return Path(os.path.normpath(own / _read(own / "commondir").strip()))
+    return Path(os.path.normpath(own / read_pointer(own / "commondir")))
 
 
 def _read(path: Path) -> str:

@@ -222,7 +222,7 @@ class KeyChain:
         except FileNotFoundError:
             return {}
         except (OSError, ValueError, AttributeError):
-            raise UserError(f"The key file {self._file} cannot be read. Mend it or remove it.") from None
+            raise UserError(f"The key file {self._file} cannot be read. Fix it or remove it.") from None
         for value in keys.values():
             self.conceal(value)
         return keys

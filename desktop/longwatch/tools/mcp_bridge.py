@@ -23,7 +23,7 @@ from longwatch.mcp.search import ranked
 from longwatch.mcp.server import Server
 from longwatch.mcp.servers import Servers
 from longwatch.sandbox.sandboxes import Sandboxes
-from longwatch.sandbox.tripwires import Tripwires
+from longwatch.sandbox.writable_area import WritableArea
 from longwatch.tools.named_paths import named_paths
 from longwatch.tools.tool import AS_OBJECT, Arguments, Output, Preview, Scene, Tool
 
@@ -158,9 +158,11 @@ class Call(Bridge[CallArguments]):
     async def run(self, arguments: CallArguments, scene: Scene) -> Output:
         server = self._server(arguments, scene)
         sandboxes, config = self._sandboxes, server.config
-        tripwires = sandboxes.tripwires(folder_of(config, sandboxes.paths)) if config.sandbox else Tripwires()
+        area = (
+            sandboxes.writable_area(folder_of(config, sandboxes.paths)) if config.sandbox else WritableArea()
+        )
         # The server's mounts are older than this call, and the user may have replaced what they held.
-        async with sandboxes.git.watching(dataclasses.replace(tripwires, read_only={}), scene.chat.id):
+        async with sandboxes.git.watching(dataclasses.replace(area, read_only={}), scene.chat.id):
             return _output(await requests.call_tool(server, arguments.tool, arguments.args, scene.requester))
 
 

@@ -85,7 +85,7 @@ class Shell(Tool[ShellArguments]):
         remarks: list[str] = []
         output = Output("The command was stopped before it began.", CallStatus.STOPPED)
         with contextlib.suppress(asyncio.CancelledError):  # The gate raises it again, with the result saved.
-            async with self._sandboxes.git.watching(opened.tripwires, scene.chat.id, remarks):
+            async with self._sandboxes.git.watching(opened.area, scene.chat.id, remarks):
                 output = await self._run_in(opened.place, arguments, scene)
         if (question := scene.recording.question) and question.refusal:
             remarks.append(question.refusal)

@@ -100,7 +100,7 @@ class Programs:
             stderr=subprocess.PIPE,
         )
         async with contextlib.AsyncExitStack() as stack:
-            await stack.enter_async_context(self._sandboxes.git.watching(opened.tripwires, chat))
+            await stack.enter_async_context(self._sandboxes.git.watching(opened.area, chat))
             try:
                 process = await stack.enter_async_context(opened.place.spawn(launch))
             except (OSError, ValueError) as error:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from longwatch.changes.changes import Changes
 from longwatch.changes.kept_files import files_to_keep
 from longwatch.changes.worktree_branches import clean_branches, save_commits
-from longwatch.changes.worktree_contents import Contents
+from longwatch.changes.worktree_contents import WorktreeContents
 from longwatch.changes.worktrees import KEPT_FILES, Worktrees, additions_of, changes_of, delete, edits_of
 from longwatch.core import wording
 from longwatch.core.changes import Rewrite, Worktree
@@ -172,7 +172,7 @@ class Isolation:
                     self._withdraw(chat, "The worktree has changed.")
                     self._store.prompts.put(words.offer(chat, detail))
 
-    async def _remove_unasked(self, chat: Chat, contents: Contents, *, is_gone: bool) -> None:
+    async def _remove_unasked(self, chat: Chat, contents: WorktreeContents, *, is_gone: bool) -> None:
         """Remove a worktree that has no changes, or whose files someone has deleted. Its commits are kept."""
         self._withdraw(chat, "The worktree is gone." if is_gone else "Nothing has changed in the worktree.")
         if is_gone or not self._running_in(chat):
@@ -188,7 +188,7 @@ class Isolation:
             if not self._store.chats.get(chat).worktree:
                 await self._worktrees.clear(self._home / chat)
 
-    async def _apply(self, step: Step, contents: Contents) -> Rewrite:
+    async def _apply(self, step: Step, contents: WorktreeContents) -> Rewrite:
         worktree, changed = contents.worktree, await changes_of(contents)
         self._changes.disturb(worktree.origin, but_there=True)
         return await self._changes.do(
@@ -197,23 +197,23 @@ class Isolation:
             )
         )
 
-    async def _keep_the_rest(self, chat: Chat, contents: Contents, *, as_branch: bool) -> _Kept:
+    async def _keep_the_rest(self, chat: Chat, contents: WorktreeContents, *, as_branch: bool) -> _Kept:
         """Save all that the user's folder does not have: commits on branches, and files in a folder."""
         worktree, saved = contents.worktree, await save_commits(contents, chat.title, with_files=as_branch)
-        left_out = sorted(prefix + path for prefix, each in saved.items() for path in each.left_out)
+        uncommittable = sorted(prefix + path for prefix, each in saved.items() for path in each.uncommittable)
         files: dict[str, Path | bytes] = {
             f"earlier versions/{name}": content
             for each in saved.values()
-            for name, content in each.versions.items()
+            for name, content in each.committed_versions.items()
         }
-        files |= await asyncio.to_thread(files_to_keep, contents, left_out if as_branch else [])
+        files |= await asyncio.to_thread(files_to_keep, contents, uncommittable if as_branch else [])
         place = self._home / KEPT_FILES / f"{Path(worktree.top).name[:50]}-{(prompt := new_id())}"
         await self._worktrees.gather(worktree, files, place.name)
         if any(run.live for run in self._store.runs.terminals_in(chat.id)):
             raise UserError(
                 "A terminal was started in the worktree meanwhile. Answer again once it has ended."
             )
-        said = words.whereabouts(contents, saved, left_out, as_branch=as_branch)
+        said = words.describe_saved_commits(contents, saved, uncommittable, as_branch=as_branch)
         if not files:
             return _Kept(" ".join(said), None)
         said.append(words.kept_in(place, [*files]))
@@ -225,7 +225,7 @@ class Isolation:
             root = (await self._worktrees.contents(worktree)).checkouts[0]
             await clean_branches(root)
             said += words.still_in_the_repository(root.history)
-        await self._worktrees.gather(worktree, {}, "nothing")  # An answer that failed may have gathered some.
+        await self._worktrees.discard_gathered(worktree)  # An earlier answer may have failed half way.
         await self._leave(chat, worktree, " ".join(said), news=f"[{' '.join(said)}]")
         return " ".join(said)
 

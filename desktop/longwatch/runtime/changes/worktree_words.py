@@ -5,10 +5,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Final
 
-from longwatch.changes.git import SUBMODULE
-from longwatch.changes.worktree_branches import Saved
-from longwatch.changes.worktree_contents import Contents
-from longwatch.changes.worktree_history import History
+from longwatch.changes.worktree_branches import SavedCommits
+from longwatch.changes.worktree_contents import WorktreeContents
+from longwatch.changes.worktree_history import WorktreeHistory
 from longwatch.core import wording
 from longwatch.core.changes import WORKTREE, Worktree
 from longwatch.core.chats import Chat
@@ -16,6 +15,7 @@ from longwatch.core.options import Option
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id
 from longwatch.system.files import showing_strays
+from longwatch.system.git import SUBMODULE
 
 _FOR_A_WORKTREE: Final = (
     Option(
@@ -65,10 +65,13 @@ def about_kept_files(prompt: str, place: Path, names: list[str], worktree: Workt
     )
 
 
-def described(contents: Contents) -> str:
+def described(contents: WorktreeContents) -> str:
     """Say what is in a worktree, a line for each kind of thing."""
     files, histories = contents.files, [each.history for each in contents.checkouts]
-    commits, left = sum(each.commits for each in histories), sum(len(each.left) for each in histories)
+    commits, left = (
+        sum(each.commits for each in histories),
+        sum(len(each.abandoned_tips) for each in histories),
+    )
     root, others = contents.checkouts[0], [*contents.protected, *contents.unversioned]
     lists = {
         "Apply would delete your untracked files": sorted(root.untracked - {*root.entries, *others}),
@@ -85,8 +88,12 @@ def described(contents: Contents) -> str:
     return "\n".join(lines) or "No file changed."
 
 
-def whereabouts(
-    contents: Contents, saved: Mapping[str, Saved], left_out: list[str], *, as_branch: bool
+def describe_saved_commits(
+    contents: WorktreeContents,
+    saved: Mapping[str, SavedCommits],
+    uncommittable: list[str],
+    *,
+    as_branch: bool,
 ) -> list[str]:
     """Say where the commits and stashes are now."""
     said = []
@@ -94,10 +101,14 @@ def whereabouts(
         where = f" of the submodule {_listed([prefix[:-1]])}" if prefix else ""
         what = "The work is" if as_branch else "The agent's commits are"
         said += [f"{what} on the branch {_listed([each.branch])}{where}."] if each.branch else []
-        said += [f"Earlier commits are on {_branches(each.earlier)}{where}."] if each.earlier else []
-    if left_out:
+        said += (
+            [f"Earlier commits are on {_branches(each.abandoned_branches)}{where}."]
+            if each.abandoned_branches
+            else []
+        )
+    if uncommittable:
         said.append(
-            f"The changes to {_listed(left_out)} are on no branch, "
+            f"The changes to {_listed(uncommittable)} are on no branch, "
             "because they need a git filter or build on work that you have not committed."
         )
     moved = [path for path, (old, new) in contents.changed.items() if old.mode == new.mode == SUBMODULE]
@@ -106,7 +117,7 @@ def whereabouts(
     return said + still_in_the_repository(contents.checkouts[0].history, but=saved[""].branch)
 
 
-def still_in_the_repository(history: History, but: str = "") -> list[str]:
+def still_in_the_repository(history: WorktreeHistory, but: str = "") -> list[str]:
     """Name the agent's own branches and stashes, which outlive a worktree however it ends."""
     branches = [each for each in history.branches if each != but]
     said = [f"The agent made {_branches(branches)} in your repository."] if branches else []

@@ -32,7 +32,7 @@ class LibraryChecks:
         try:
             check_role(self._services, role)
         except UserError as error:
-            return Finding("warning", f"The role {role.name} cannot be used. {error}", f"Mend {role.path}.")
+            return Finding("warning", f"The role {role.name} cannot be used. {error}", f"Fix {role.path}.")
         return None
 
     async def _reload(self, path: str) -> str:

@@ -47,7 +47,7 @@ class PluginChecks:
                 advice = "It judges tool calls, so they are blocked until it loads or you switch it off."
                 return Finding("error", error, advice, reload)
             remedy = Remedy("Reload or switch off", partial(self._reload_or_switch_off, state.name))
-            return Finding("error", error, f"Mend that, or do without {state.path}.", remedy)
+            return Finding("error", error, f"Fix that, or do without {state.path}.", remedy)
         if state.error:
             return Finding("warning", error, "Its last good version is still at work.", reload)
         # A check that fails has a finding of its own.

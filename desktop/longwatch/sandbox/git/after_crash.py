@@ -6,7 +6,7 @@ import signal
 
 from longwatch.sandbox.choice import Engines
 from longwatch.sandbox.git.guard import GitGuard
-from longwatch.sandbox.git.history import History
+from longwatch.sandbox.git.history import CommitHistory
 from longwatch.system.children import Children
 from longwatch.system.families import end_family
 from longwatch.system.launch import TOKEN_VARIABLE
@@ -15,7 +15,7 @@ from longwatch.system.paths import Paths
 
 
 def after_crash() -> None:
-    """A runtime that starts meanwhile ends this process like any other child, and takes over."""
+    """End the dead runtime's commands and review their writes. A new runtime ends this and takes over."""
     dead_runtime, _, _ = os.environ[TOKEN_VARIABLE].rpartition(".")
     end_family(f"{dead_runtime}.")
     asyncio.run(_review(Paths.from_environment()))
@@ -26,4 +26,4 @@ async def _review(paths: Paths) -> None:
     engines = Engines(children, LoginShell(children), paths)
     await engines.recover()
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # What is taken back must also be recorded.
-    await GitGuard(paths, children, History(children, engines.trusted_path)).review_after_crash()
+    await GitGuard(paths, children, CommitHistory(children, engines.trusted_path)).review_after_crash()

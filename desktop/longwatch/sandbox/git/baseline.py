@@ -20,7 +20,7 @@ _EARLIER_VERSIONS: Final = 20
 
 
 class Version(NamedTuple):
-    """What is at a path."""
+    """The content and identity of what is at a path now."""
 
     digest: str
     mode: int
@@ -54,10 +54,10 @@ class Accepted:
     """The version of a control file that may stay."""
 
     digest: str = ""
-    """It is empty while the file is absent."""
+    """Empty while the file is absent."""
     mode: int = 0
     inode: int = 0
-    earlier: list[str] = field(default_factory=list)
+    earlier_digests: list[str] = field(default_factory=list)
 
 
 class Baseline:
@@ -68,18 +68,20 @@ class Baseline:
         except (OSError, ValueError):
             stored = {}
         self.files = {path: Accepted(**each) for path, each in stored.get("files", {}).items()}
-        self.made: frozenset[str] = frozenset(stored.get("made", ()))
+        self.created_by_commands: frozenset[str] = frozenset(stored.get("created_by_commands", ()))
         """The git folders and `.git` files that a command made, and that the user has not set up since."""
         self.users_refs: dict[str, dict[str, str]] = stored.get("users_refs", {})
         """For a git folder, the last commit of each ref that no command put there."""
         self.seen_refs: dict[str, dict[str, str] | None] = stored.get("seen_refs", {})
-        """Its refs as they were last read. None if git could not say."""
+        """For a git folder, its refs as they were last read. None if git could not say."""
         self.is_changed = False
 
     def accept(self, path: str, version: Version | None) -> None:
         known = self.files.setdefault(path, Accepted())
         if known.digest:
-            known.earlier = [*dict.fromkeys([known.digest, *known.earlier])][:_EARLIER_VERSIONS]
+            known.earlier_digests = [*dict.fromkeys([known.digest, *known.earlier_digests])][
+                :_EARLIER_VERSIONS
+            ]
         known.digest, known.mode, known.inode, content = version or ("", 0, 0, None)
         if content is not None and not (copy := self._copies / known.digest).exists():
             make_private_folder(self._copies)
@@ -94,9 +96,9 @@ class Baseline:
         except OSError:
             return None
 
-    def had(self, path: str, version: Version) -> bool:
+    def was_accepted_before(self, path: str, version: Version) -> bool:
         """Say whether this version was accepted before, at this path or in a folder that has moved."""
-        return version.digest in self.files.get(path, Accepted()).earlier or any(
+        return version.digest in self.files.get(path, Accepted()).earlier_digests or any(
             (each.inode, each.digest) == (version.inode, version.digest)
             and os.path.basename(other) == os.path.basename(path)
             for other, each in self.files.items()
@@ -107,13 +109,18 @@ class Baseline:
             files = {path: vars(each) for path, each in self.files.items()}
             refs = {"users_refs": self.users_refs, "seen_refs": self.seen_refs}
             make_private_folder(self._file.parent)
-            replace_file(self._file, json.dumps({"files": files, "made": [*self.made], **refs}).encode())
+            replace_file(
+                self._file,
+                json.dumps(
+                    {"files": files, "created_by_commands": [*self.created_by_commands], **refs}
+                ).encode(),
+            )
             self.is_changed = False
 
     def prune(self) -> None:
         """Forget the folders that are gone, and delete the copies that nothing refers to."""
         self.files = {path: each for path, each in self.files.items() if os.path.isdir(os.path.dirname(path))}
-        self.made = frozenset(filter(os.path.lexists, self.made))
+        self.created_by_commands = frozenset(filter(os.path.lexists, self.created_by_commands))
         for refs in (self.users_refs, self.seen_refs):
             for repository in [each for each in refs if not os.path.isdir(each)]:
                 del refs[repository]

@@ -49,7 +49,7 @@ _HARMLESS: Final[Mapping[str, str]] = {
 }
 
 
-class Entry(NamedTuple):
+class ConfigEntry(NamedTuple):
     key: str
     """In lower case, but for its subsection."""
     value: str
@@ -64,7 +64,7 @@ class Entry(NamedTuple):
 
 
 @lru_cache(256)
-def parse(content: bytes) -> tuple[Entry, ...] | None:
+def parse(content: bytes) -> tuple[ConfigEntry, ...] | None:
     """Return a config file's entries, or None if it is malformed.
 
     Asking git would cost a process for each file, and would not say where an entry stands.
@@ -81,13 +81,13 @@ def parse(content: bytes) -> tuple[Entry, ...] | None:
                 prefix += re.sub(r"\\(.)", r"\1", token["subsection"]) + "."
         elif token["name"]:
             entries.append(
-                Entry(prefix + token["name"].lower(), _unquote(token["value"] or ""), token.span())
+                ConfigEntry(prefix + token["name"].lower(), _unquote(token["value"] or ""), token.span())
             )
         position = token.end()
     return tuple(entries)
 
 
-def without(content: bytes, entries: Iterable[Entry]) -> bytes:
+def without(content: bytes, entries: Iterable[ConfigEntry]) -> bytes:
     """Return the file less these entries, with its comments and its layout kept."""
     text, kept, position = os.fsdecode(content), [], 0
     for start, end in sorted(entry.span for entry in entries):

@@ -13,7 +13,8 @@ from typing import Final, NamedTuple
 from urllib.parse import unquote
 
 from longwatch.core.limits import MIB
-from longwatch.sandbox.git.config import Entry, parse
+from longwatch.sandbox.git.config import ConfigEntry, parse
+from longwatch.system.git_pointers import pointer_target
 
 LARGEST_BYTES: Final = 4 * MIB
 """No more of a control file is read."""
@@ -36,7 +37,7 @@ _REMOTE: Final = re.compile(r"remote\..+\.(url|pushurl)")
 _INTERPRETER: Final = re.compile(r"(.*/)?((ba|da|z)?sh|python[\d.]*|node|perl|ruby|php)")
 
 
-class Kind(Enum):
+class ControlKind(Enum):
     REPOSITORY = auto()
     """A git folder, such as `.git`."""
     POINTER = auto()
@@ -53,38 +54,38 @@ class Kind(Enum):
 
 
 _IN_A_GIT_FOLDER: Final = {
-    "rebase-merge/git-rebase-todo": Kind.REBASE_STEPS,
-    "rebase-merge/strategy": Kind.MERGE_STRATEGY,
-    "sequencer/opts": Kind.CONFIG,
+    "rebase-merge/git-rebase-todo": ControlKind.REBASE_STEPS,
+    "rebase-merge/strategy": ControlKind.MERGE_STRATEGY,
+    "sequencer/opts": ControlKind.CONFIG,
 }
 
 
 class Control(NamedTuple):
-    kind: Kind
+    kind: ControlKind
     path: str
-    """No folder above it is a link. It need not exist."""
+    """The path has no link above it, and need not exist."""
 
     def covers(self, path: str) -> bool:
         """Say whether writing this file would change what git runs."""
         ours, path = self.path.casefold(), path.casefold()  # The disk may ignore case.
-        if self.kind is Kind.HOOKS:
+        if self.kind is ControlKind.HOOKS:
             return is_below(path, ours) and _is_for_hooks(ours, path[len(ours) + 1 :].split(os.sep)[0])
         return path == ours
 
 
 class Survey:
-    """One look at the disk.
+    """Finds the control files that are on the disk now. Use a new one for each search.
 
-    Each control file is yielded before it is read, so that the caller can put it right first.
+    Each control file is yielded before it is read, so that the caller can restore it first.
     """
 
     def __init__(self) -> None:
         self.work_trees: dict[str, str] = {}
         """The top of each work tree that was met, and the git folder that holds its refs."""
-        self._configs: dict[str, list[Entry]] = {}
+        self._configs: dict[str, list[ConfigEntry]] = {}
         self._repositories: set[str] = set()
         self._hook_folders: set[str] = set()
-        self._users: list[Entry] = []
+        self._users: list[ConfigEntry] = []
 
     def controls(self, places: Iterable[str]) -> Iterator[Control]:
         """Yield the control files of the user's config, and of the repositories at these folders."""
@@ -102,7 +103,7 @@ class Survey:
 
     def _repository(self, own: str, top: str | None) -> Iterator[Control]:
         self._repositories.add(own)
-        yield Control(Kind.REPOSITORY, own)
+        yield Control(ControlKind.REPOSITORY, own)
         common = yield from _pointed_to((yield from _follow("commondir", own)), own)
         entries = [
             *self._users,
@@ -130,14 +131,14 @@ class Survey:
                     yield from _follow(local_path(value), base)
                 elif _COMMAND.fullmatch(key):
                     for script in _scripts(value):
-                        yield Control(Kind.PROGRAM, (yield from _follow(script, base)))
+                        yield Control(ControlKind.PROGRAM, (yield from _follow(script, base)))
 
-    def _config(self, written: str, base: str, depth: int = 0) -> Generator[Control, None, list[Entry]]:
+    def _config(self, written: str, base: str, depth: int = 0) -> Generator[Control, None, list[ConfigEntry]]:
         """Yield a config file and all that it includes on any condition. Return their entries."""
         path = os.path.join(base, os.path.expanduser(written))
         if path not in self._configs and depth <= 10:  # Git goes no deeper.
             entries = self._configs[path] = []
-            yield Control(Kind.CONFIG, real := (yield from _follow(written, base)))
+            yield Control(ControlKind.CONFIG, real := (yield from _follow(written, base)))
             for entry in parse(_read(real)) or ():
                 entries.append(entry)
                 if _INCLUDE.fullmatch(entry.key):
@@ -150,12 +151,12 @@ class Survey:
         if folder in self._hook_folders:
             return
         self._hook_folders.add(folder)
-        yield Control(Kind.HOOKS, folder)
+        yield Control(ControlKind.HOOKS, folder)
         pending = [(folder, name) for name in _names(folder) if _is_for_hooks(folder, name)]
         while pending:
             above, name = pending.pop()
             if not os.path.isdir(path := (yield from _follow(os.path.join(".", name), above))):
-                yield Control(Kind.PROGRAM, path)
+                yield Control(ControlKind.PROGRAM, path)
             elif path not in self._hook_folders and (is_below(path, folder) or _HOOK.fullmatch(name)):
                 self._hook_folders.add(path)
                 pending += ((path, name) for name in _names(path) if name not in _NOT_OF_THE_HOOKS)
@@ -176,12 +177,12 @@ def is_git_folder(folder: str, *, adding: str = "") -> bool:
     return has("HEAD") and (has("commondir") or (has("objects") and has("refs")))
 
 
-def pointer_target(path: str, content: bytes) -> str:
-    """Return the path that a `commondir` or a `.git` file names. It is empty if there is none."""
-    text = os.fsdecode(content).rstrip("\r\n").partition("\0")[0]
-    if os.path.basename(path) == "commondir":
-        return text
-    return text.removeprefix("gitdir: ") if text.startswith("gitdir: ") else ""
+def inode_at(path: str) -> int:
+    """Return the inode number of what is at a path, without following a link, or 0 if nothing is."""
+    try:
+        return os.lstat(path).st_ino
+    except OSError:
+        return 0
 
 
 def local_path(url: str) -> str:
@@ -200,7 +201,7 @@ def route(written: str, base: str) -> list[str]:
 
 
 def _pointed_to(pointer: str, base: str) -> Generator[Control, None, str]:
-    yield Control(Kind.POINTER, pointer)
+    yield Control(ControlKind.POINTER, pointer)
     return (yield from _follow(pointer_target(pointer, _read(pointer)), base, expand=False))
 
 
@@ -210,7 +211,7 @@ def _follow(written: str, base: str, *, expand: bool = True) -> Generator[Contro
     while pending and links < _MOST_LINKS:
         step = os.path.normpath(os.path.join(here, pending.pop()))
         if os.path.islink(step):
-            yield Control(Kind.LINK, step)
+            yield Control(ControlKind.LINK, step)
             with contextlib.suppress(OSError):  # The caller may have removed it.
                 pending += _parts(os.readlink(step))
                 links += 1
@@ -220,13 +221,16 @@ def _follow(written: str, base: str, *, expand: bool = True) -> Generator[Contro
 
 
 def _parts(path: str) -> list[str]:
-    """The last comes first. That of an absolute path is its root, which `join` starts again from."""
+    """Split a path into a stack of its components, with the first on top.
+
+    An absolute path's first component is the root, so that joining it discards the folder before it.
+    """
     drive, rest = os.path.splitdrive(path.replace("/", os.sep))
     return [*filter(None, reversed(rest.split(os.sep))), *[drive + os.sep] * rest.startswith(os.sep)]
 
 
 def _is_for_hooks(folder: str, name: str) -> bool:
-    """In a folder that is kept for hooks, the other files are what the hooks load."""
+    """Say whether an entry of a hooks folder is a hook, or a file that hooks may load."""
     if _ONLY_FOR_HOOKS.fullmatch(os.path.basename(folder)):
         return not name.endswith(".sample") and name not in _NOT_OF_THE_HOOKS
     return bool(_HOOK.fullmatch(name))
@@ -264,5 +268,5 @@ def _read(path: str) -> bytes:
 
 
 def _without_blocking(path: str, flags: int) -> int:
-    """A command could put a pipe there at the last moment."""
+    """Open a file without blocking, since a command could replace it with a pipe at the last moment."""
     return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))

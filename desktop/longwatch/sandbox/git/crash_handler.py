@@ -1,4 +1,4 @@
-"""Keeps a process waiting that reviews at once if the runtime is killed: the next may be days away."""
+"""Keeps a process ready to review git's control files as soon as the runtime is killed."""
 
 import asyncio
 import contextlib
@@ -10,7 +10,7 @@ from longwatch.system.paths import Paths
 
 
 class CrashHandler:
-    """Commands that run together share one, since each would end the others after a crash."""
+    """Owns that process. All running commands share it, since two would end each other after a crash."""
 
     def __init__(self, children: Children, paths: Paths) -> None:
         self._children = children
@@ -21,7 +21,7 @@ class CrashHandler:
         self._closing: set[asyncio.Task[None]] = set()
 
     def hold(self) -> None:
-        """Keep the process until `release`, once it is started. A run does, to spare its commands that."""
+        """Keep the process alive until `release`, so that each command of a run need not start it again."""
         self._users += 1
 
     def release(self) -> None:

@@ -16,12 +16,12 @@ from typing import Final
 from longwatch.core.errors import UserError
 from longwatch.core.record import new_id
 from longwatch.sandbox.git.baseline import Baseline
-from longwatch.sandbox.git.controls import Kind, Survey, is_below, is_git_folder
+from longwatch.sandbox.git.controls import ControlKind, Survey, is_below, is_git_folder
 from longwatch.sandbox.git.crash_handler import CrashHandler
-from longwatch.sandbox.git.history import History
+from longwatch.sandbox.git.history import CommitHistory
 from longwatch.sandbox.git.index import Found, RepositoryIndex
-from longwatch.sandbox.git.review import Review
-from longwatch.sandbox.tripwires import Tripwires
+from longwatch.sandbox.git.review import ControlFileReview
+from longwatch.sandbox.writable_area import WritableArea
 from longwatch.system.children import Children, to_the_end
 from longwatch.system.files import make_private_folder
 from longwatch.system.inotify import watch_limit
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 _TICK_SECONDS: Final = 1.0
 _MOST_INDEXES: Final = 4
 _SHARE_OF_WATCHES: Final = 3
-"""The indexes together take one in this many, and leave the rest to the user's editors and dev servers."""
+"""The indexes take a third of the inotify watches, and leave the rest to editors and dev servers."""
 _MOST_REMARKS: Final = 40
 
 
@@ -41,7 +41,7 @@ class Watch:
     """One command under review. Its file lets another process finish the review after a crash."""
 
     file: Path
-    tripwires: Tripwires
+    area: WritableArea
     chat: str | None
     locked: list[str] = field(default_factory=list)
     """The folders that could not be searched before it began."""
@@ -52,10 +52,10 @@ class Watch:
     @staticmethod
     def load(file: Path) -> "Watch":
         stored = json.loads(file.read_bytes())
-        return Watch(**stored | {"file": file, "tripwires": Tripwires(**stored["tripwires"])})
+        return Watch(**stored | {"file": file, "area": WritableArea(**stored["area"])})
 
     def save(self) -> None:
-        stored = vars(self) | {"file": None, "tripwires": vars(self.tripwires)}
+        stored = vars(self) | {"file": None, "area": vars(self.area)}
         make_private_folder(self.file.parent)
         # Not synced, since every command would wait for that. It has only to outlast a process.
         (draft := self.file.with_suffix(".draft")).write_text(json.dumps(stored))
@@ -69,7 +69,9 @@ class Watch:
 
 
 class GitGuard:
-    def __init__(self, paths: Paths, children: Children, history: History) -> None:
+    """Takes back the changes by which a sandboxed command would make the user's git run a program."""
+
+    def __init__(self, paths: Paths, children: Children, history: CommitHistory) -> None:
         self.listeners: list[Callable[[str, str, bool], None]] = []
         """Each takes a chat, a warning for its user, and whether its model is yet to be told."""
         self._paths = paths
@@ -87,22 +89,22 @@ class GitGuard:
         return Baseline(self._folder)
 
     @property
-    def made(self) -> frozenset[str]:
+    def created_by_commands(self) -> frozenset[str]:
         """The git folders and `.git` files that commands made. They get no mount, to stay deletable."""
-        return self._baseline.made
+        return self._baseline.created_by_commands
 
     @contextlib.asynccontextmanager
     async def watching(
-        self, tripwires: Tripwires, chat: str | None, for_model: list[str] | None = None
+        self, area: WritableArea, chat: str | None, for_model: list[str] | None = None
     ) -> AsyncIterator[None]:
         """Review what is written during the block, which must outlast the command.
 
         The chat is told what was taken back. With `for_model`, telling the model is left to the caller.
         """
-        if not tripwires.roots:
+        if not area.roots:
             yield
             return
-        watch = Watch(self._folder / f"running-{new_id()}.json", tripwires, chat)
+        watch = Watch(self._folder / f"running-{new_id()}.json", area, chat)
         async with self.crash_handler.ready():
             await self._begin(watch)
             has_ended = asyncio.Event()
@@ -113,9 +115,9 @@ class GitGuard:
                 has_ended.set()
                 await to_the_end(following)
 
-    async def controls(self, tripwires: Tripwires, path: Path) -> bool:
+    async def is_control_file(self, area: WritableArea, path: Path) -> bool:
         """Say whether writing this file would change which programs git runs."""
-        found = await self._find(tripwires)
+        found = await self._find(area)
         places = [*map(str, reversed(path.parents)), *found.places]
         return await asyncio.to_thread(_is_a_control, path, places)
 
@@ -134,7 +136,7 @@ class GitGuard:
         self._watches = []
 
     async def recover(self) -> None:
-        """Do that at start-up, unless the crash handler has, and tell the chats."""
+        """Finish at start-up any review that the crash handler did not, and tell the chats the results."""
         if not self._folder.exists():
             return
         try:
@@ -151,7 +153,7 @@ class GitGuard:
         return [Watch.load(file) for file in files if file.stat().st_size]  # A power cut may empty one.
 
     async def _begin(self, watch: Watch) -> None:
-        found = await self._find(watch.tripwires)
+        found = await self._find(watch.area)
         try:
             async with self._lock:
                 await self._review(watch, found, note_refs=True)
@@ -182,12 +184,12 @@ class GitGuard:
         watch.file.unlink(missing_ok=True)
 
     async def _review_again(self, watch: Watch) -> None:
-        found = await self._find(watch.tripwires)
+        found = await self._find(watch.area)
         async with self._lock:
             await self._review(watch, found, note_refs=False)
 
     async def _review_last(self, watch: Watch) -> None:
-        found, tried = await self._find(watch.tripwires), {*watch.locked}
+        found, tried = await self._find(watch.area), {*watch.locked}
         while locked := {*found.locked} - tried:
             tried |= locked
             watch.remarks += (
@@ -195,7 +197,7 @@ class GitGuard:
                 for each in sorted(locked)
                 if _make_readable(Path(each))
             )
-            found = await self._find(watch.tripwires)
+            found = await self._find(watch.area)
         async with self._lock:
             await self._review(watch, found, note_refs=True)
 
@@ -207,16 +209,16 @@ class GitGuard:
             asking = self._history.has(repository, commits, name, content)
             return asyncio.run_coroutine_threadsafe(asking, loop).result()
 
-        running, roots = [each.tripwires for each in watches], watch.tripwires.roots
-        review = Review(baseline, running, self._approved, self._paths.sandboxes, is_in_history)
+        running, roots = [each.area for each in watches], watch.area.roots
+        review = ControlFileReview(baseline, running, self._approved, self._paths.sandboxes, is_in_history)
         if watch in watches:
-            watch.remarks += watch.tripwires.reset()
+            watch.remarks += watch.area.restore_unmountable()
         try:
             await to_the_end(reviewing := loop.run_in_executor(None, review.run, roots, found.places))
             reviewing.result()
         finally:
             self._share(review.remarks, watches)
-        for repository in review.tracking if note_refs else ():
+        for repository in review.repositories_tracking_controls if note_refs else ():
             is_users = not any(each.can_write(repository) for each in running)
             await self._note_refs(repository, is_users=is_users)
         baseline.save()
@@ -225,7 +227,7 @@ class GitGuard:
     def _share(remarks: Sequence[tuple[str, str]], watches: Iterable[Watch]) -> None:
         """Give each remark to the newest command of each chat that could have caused it."""
         for path, remark in remarks:
-            suspects = {each.chat: each for each in watches if each.tripwires.can_write(path)}
+            suspects = {each.chat: each for each in watches if each.area.can_write(path)}
             for watch in suspects.values():
                 watch.remarks += [remark] * (remark not in watch.remarks)
 
@@ -240,13 +242,13 @@ class GitGuard:
             users |= {name: commit for name, commit in refs.items() if commit not in old}
         baseline.seen_refs[repository], baseline.is_changed = refs, True
 
-    async def _find(self, tripwires: Tripwires) -> Found:
+    async def _find(self, area: WritableArea) -> Found:
         """Return the repositories in the roots and above them."""
         places, locked = [], []
-        for root in tripwires.roots:
+        for root in area.roots:
             index, hidden = (
                 self._indexes.pop(root, None),
-                {each for each in tripwires.hidden if is_below(each, root)},
+                {each for each in area.hidden if is_below(each, root)},
             )
             if index is None or index.hidden != hidden:
                 index = RepositoryIndex(root, hidden)
@@ -255,7 +257,7 @@ class GitGuard:
             found = index.unchanged() or await asyncio.to_thread(index.refresh, most_watches)
             places += [*map(str, reversed(Path(root).parents)), *found.places]
             locked += found.locked
-        in_use = {root for each in self._watches for root in each.tripwires.roots}
+        in_use = {root for each in self._watches for root in each.area.roots}
         for root in {*[*self._indexes][:-_MOST_INDEXES]} - in_use:
             del self._indexes[root]
         return Found(places, locked)
@@ -278,7 +280,7 @@ def _is_a_control(path: Path, places: Iterable[str]) -> bool:
         if is_git_folder(str(folder), adding=name) and not is_git_folder(str(folder)):
             return True
     written = str(path)
-    controls = (each for each in Survey().controls(places) if each.kind is not Kind.REPOSITORY)
+    controls = (each for each in Survey().controls(places) if each.kind is not ControlKind.REPOSITORY)
     return any(each.covers(written) or _is_the_same_file(each.path, path) for each in controls)
 
 

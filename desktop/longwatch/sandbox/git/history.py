@@ -1,26 +1,19 @@
 """Asks git which versions of a tracked file are in the user's own commits."""
 
-import asyncio
 import hashlib
 import os
-import subprocess
 from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
 from typing import Final
 
+from longwatch.core.errors import UserError
 from longwatch.system.children import Children
+from longwatch.system.git import Git
 
-# A command may have written to the repository, so git is to run nothing and to believe no shortcut.
-_OPTIONS: Final = ("--bare", "-c", "core.fsmonitor=false", "-c", "core.commitGraph=false")
-_ENVIRONMENT: Final = {
-    "GIT_ALLOW_PROTOCOL": "none",
-    "GIT_GRAFT_FILE": os.devnull,
-    "GIT_LITERAL_PATHSPECS": "1",
-    "GIT_NO_REPLACE_OBJECTS": "1",
-}
 _SECONDS: Final = 20
 
 
-class History:
+class CommitHistory:
     def __init__(self, children: Children, trusted_path: Callable[[], Awaitable[str]]) -> None:
         self._children = children
         self._trusted_path = trusted_path
@@ -44,15 +37,8 @@ class History:
         )
 
     async def _git(self, repository: str, *arguments: str, stdin: str = "") -> list[str] | None:
-        spawning = self._children.spawn(
-            ["git", f"--git-dir={repository}", *_OPTIONS, *arguments],
-            environment={"PATH": await self._trusted_path(), **_ENVIRONMENT},
-            stdin=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        )
+        git = Git(self._children, await self._trusted_path(), Path(os.sep), {}, seconds=_SECONDS)
         try:
-            async with spawning as process, asyncio.timeout(_SECONDS):
-                output, _ = await process.communicate(stdin.encode())
-        except OSError:
+            return await git.lines(f"--git-dir={repository}", "--bare", *arguments, stdin=stdin.encode())
+        except UserError:
             return None
-        return None if process.returncode else os.fsdecode(output).splitlines()

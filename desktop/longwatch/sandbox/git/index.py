@@ -1,7 +1,7 @@
 """Finds the git repositories at any depth of a folder, and lists again only what has changed."""
 
 # A node_modules has tens of thousands of folders, and pathlib is several times slower.
-# ruff: noqa: PTH116, PTH118
+# ruff: noqa: PTH118
 
 import os
 import threading
@@ -9,6 +9,7 @@ import time
 from collections.abc import Collection
 from typing import Final, NamedTuple
 
+from longwatch.sandbox.git.controls import inode_at
 from longwatch.system.inotify import Inotify
 
 _SIGNS: Final = (".git", "head")
@@ -23,7 +24,10 @@ class Found(NamedTuple):
 
 
 class RepositoryIndex:
-    """A folder is watched where the system allows it. Otherwise its change time is compared."""
+    """Lists the repositories below one root, and keeps the list current.
+
+    A folder is watched with inotify where the system allows it. Otherwise its change time is compared.
+    """
 
     def __init__(self, root: str, hidden: Collection[str]) -> None:
         self.hidden = hidden
@@ -52,7 +56,7 @@ class RepositoryIndex:
             return None
         try:
             is_quiet = self._watches and not self._unwatched and self._inotify.is_quiet()
-            return self._found if is_quiet and _inode(self._root) == self._root_inode else None
+            return self._found if is_quiet and inode_at(self._root) == self._root_inode else None
         finally:
             self._lock.release()
 
@@ -67,7 +71,7 @@ class RepositoryIndex:
             return self._found
 
     def _stale(self) -> list[str]:
-        fired, inode = self._inotify.fired(), _inode(self._root)
+        fired, inode = self._inotify.fired(), inode_at(self._root)
         if fired is None or inode != self._root_inode:
             self._forget(self._root)
             self._root_inode, self._children[self._root] = inode, {}
@@ -127,13 +131,6 @@ class RepositoryIndex:
             self._places.discard(folder)
             self._locked.discard(folder)
             self._unwatch(folder)
-
-
-def _inode(folder: str) -> int | None:
-    try:
-        return os.stat(folder).st_ino
-    except OSError:
-        return None
 
 
 def _changed_at(folder: str) -> int:

@@ -16,16 +16,17 @@ from longwatch.core import wording
 from longwatch.core.record import new_id
 from longwatch.sandbox.git import config
 from longwatch.sandbox.git.baseline import Accepted, Baseline, Version
-from longwatch.sandbox.git.controls import Control, Kind, Survey, is_below, local_path, pointer_target, route
-from longwatch.sandbox.tripwires import Tripwires, move_aside, unlocked
+from longwatch.sandbox.git.controls import Control, ControlKind, Survey, is_below, local_path, route
+from longwatch.sandbox.writable_area import WritableArea, move_aside, temporarily_writable
 from longwatch.system.files import make_private_folder, replace_file
+from longwatch.system.git_pointers import pointer_target
 from longwatch.system.unlinked import beside, open_file
 
 _EXEC_STEP: Final = re.compile(rb"[ \t]*(x|exec)\s")
 _WRITING_SECONDS: Final = 0.05
 
 
-class Review:
+class ControlFileReview:
     """One pass over a folder's repositories.
 
     A change counts as a command's if one that is running could have made it, and otherwise as the user's.
@@ -34,7 +35,7 @@ class Review:
     def __init__(
         self,
         baseline: Baseline,
-        running: Sequence[Tripwires],
+        running: Sequence[WritableArea],
         approved: set[str],
         sandboxes: Path,
         is_in_history: Callable[[str, str, bytes], bool],
@@ -42,7 +43,7 @@ class Review:
         """`approved` are files that the user let a tool write. `sandboxes` is where ours are kept."""
         self.remarks: list[tuple[str, str]] = []
         """Each with the path that it is about."""
-        self.tracking: set[str] = set()
+        self.repositories_tracking_controls: set[str] = set()
         """The git folders whose work trees hold control files, which a checkout may change."""
         self._baseline = baseline
         self._running = running
@@ -58,11 +59,11 @@ class Review:
         for control in self._survey.controls(places):
             path = control.path
             if path not in met and any(is_below(path, root) for root in roots):
-                if control.kind is not Kind.HOOKS:
+                if control.kind is not ControlKind.HOOKS:
                     met.add(path)
                     self._check(control)
-                if control.kind is not Kind.REPOSITORY and (tracked := self._tracked_as(path)):
-                    self.tracking.add(tracked[0])
+                if control.kind is not ControlKind.REPOSITORY and (tracked := self._tracked_as(path)):
+                    self.repositories_tracking_controls.add(tracked[0])
         for path, known in [*self._baseline.files.items()]:
             if known.digest and path not in met and any(is_below(path, root) for root in roots):
                 self._baseline.accept(path, None)
@@ -76,12 +77,16 @@ class Review:
         if now is None or now.digest == known.digest or path in self._approved:
             self._approved.discard(path)
         elif not roots:
-            baseline.made -= {path, os.path.dirname(path), os.path.dirname(os.path.dirname(path))}
-        elif control.kind is Kind.REPOSITORY:
-            baseline.made |= {path}
-        elif not stat.S_ISDIR(now.mode) and not baseline.had(path, now):
-            if control.kind is Kind.POINTER and not known.digest:
-                baseline.made |= {path}
+            baseline.created_by_commands -= {
+                path,
+                os.path.dirname(path),
+                os.path.dirname(os.path.dirname(path)),
+            }
+        elif control.kind is ControlKind.REPOSITORY:
+            baseline.created_by_commands |= {path}
+        elif not stat.S_ISDIR(now.mode) and not baseline.was_accepted_before(path, now):
+            if control.kind is ControlKind.POINTER and not known.digest:
+                baseline.created_by_commands |= {path}
             if objection := self._objection(control, now, roots):
                 if not self._has_waited:  # A checkout may be half way through writing it.
                     self._has_waited = True
@@ -104,7 +109,7 @@ class Review:
         if content is None or stat.S_ISLNK(now.mode):
             return whole
         match control.kind:
-            case Kind.CONFIG if (entries := config.parse(content)) is not None:
+            case ControlKind.CONFIG if (entries := config.parse(content)) is not None:
                 old = {(each.key, each.value) for each in config.parse(before) or ()}
                 new = (each for each in entries if (each.key, each.value) not in old)
                 if not (refused := [each for each in new if not self._is_allowed(each, path, roots)]):
@@ -112,21 +117,21 @@ class Review:
                 keys = wording.listed([wording.one_line(each.key, 80) for each in refused])
                 said = f"{path} gained {keys} during a sandboxed command. Git could run a program for that"
                 return said, config.without(content, refused)
-            case Kind.POINTER:
+            case ControlKind.POINTER:
                 target = pointer_target(path, content)
                 if not target or _stays_in(roots, target, os.path.dirname(path)):
                     return None
                 return f"{path} changed during a sandboxed command, and sends git outside the folder", None
-            case Kind.REBASE_STEPS:
+            case ControlKind.REBASE_STEPS:
                 lines, old_lines = content.split(b"\n"), {*before.split(b"\n")}
                 kept = [line for line in lines if line in old_lines or not _EXEC_STEP.match(line)]
                 said = f"{path} gained exec steps during a sandboxed command. Git would run them later"
                 return None if kept == lines else (said, b"\n".join(kept))
-            case Kind.MERGE_STRATEGY if re.fullmatch(rb"[\w-]*\s*", content):
+            case ControlKind.MERGE_STRATEGY if re.fullmatch(rb"[\w-]*\s*", content):
                 return None
         return whole
 
-    def _is_allowed(self, entry: config.Entry, file: str, roots: Sequence[str]) -> bool:
+    def _is_allowed(self, entry: config.ConfigEntry, file: str, roots: Sequence[str]) -> bool:
         repository = os.path.dirname(file)
         if entry.key == "core.worktree":
             # A submodule needs it. Any other value would have the user's next checkout write where it says.
@@ -163,7 +168,7 @@ class Review:
         file, before = Path(path), self._baseline.version(path)
         put = before if rest is None else now._replace(content=rest)
         try:
-            with unlocked(file.parent):
+            with temporarily_writable(file.parent):
                 if now.content is None or stat.S_ISLNK(now.mode):
                     kept = move_aside(file, self._keeping_place(file))
                 else:

@@ -33,7 +33,7 @@ class Problem(Card):
         if link.state is LinkState.DOWN:
             title, detail, action = "The runtime is not running", link.problem, "Start"
         else:
-            title, action = "Nothing can be saved until config.toml is mended", "Read again"
+            title, action = "Nothing can be saved until config.toml is fixed", "Read again"
             detail = (settings and settings.problem) or ""
         self.title.put(title)
         self.detail.put(detail)

@@ -10,49 +10,52 @@ from pathlib import Path
 
 from longwatch.core.record import new_id
 from longwatch.sandbox.boundary import Boundary, Reach
-from longwatch.sandbox.git.controls import is_below
+from longwatch.sandbox.git.controls import inode_at, is_below
 from longwatch.system.unlinked import beside
 
 
 @dataclass(frozen=True)
-class Tripwires:
-    """What to check after a command. It is stored as JSON while the command runs."""
+class WritableArea:
+    """The folders that one command can write to, and the paths in them that are protected.
+
+    It is stored as JSON while the command runs.
+    """
 
     roots: Sequence[str] = ()
     """The folder, and the repository that it is a worktree of. There are none without a sandbox."""
     hidden: Sequence[str] = ()
     read_only: Mapping[str, int] = field(default_factory=dict)
-    """Each with its inode. The mount is lost if the user replaces the file, as `git config` does."""
-    fixed: Mapping[str, str] = field(default_factory=dict)
-    """Paths that must stay absent, or stay links to these targets."""
+    """The inode of each read-only mount. A mount is lost if the user replaces its file, as git does."""
+    unmountable: Mapping[str, str] = field(default_factory=dict)
+    """Protected paths that no mount can hold. Each must stay absent, or stay a link to this target."""
 
     @staticmethod
-    def of(boundary: Boundary) -> "Tripwires":
+    def of(boundary: Boundary) -> "WritableArea":
         roots = [*map(str, boundary.roots)]
         mounts = {str(mount.target): mount.reach for mount in boundary.mounts}
         inside = {
             path: reach for path, reach in mounts.items() if any(is_below(path, root) for root in roots)
         }
-        return Tripwires(
+        return WritableArea(
             roots,
             [path for path, reach in inside.items() if reach is Reach.NONE],
-            {path: _inode(path) for path, reach in inside.items() if reach is not Reach.WRITE},
+            {path: inode_at(path) for path, reach in inside.items() if reach is not Reach.WRITE},
             {str(path): _link(path) for path in boundary.unmountable},
         )
 
     def can_write(self, path: str) -> bool:
         return any(is_below(path, root) for root in self.roots) and not any(
-            is_below(path, place) and _inode(place) == inode for place, inode in self.read_only.items()
+            is_below(path, place) and inode_at(place) == inode for place, inode in self.read_only.items()
         )
 
-    def reset(self) -> list[str]:
-        """Put the fixed paths back, and say which. Nothing is deleted, since the user may have made it."""
+    def restore_unmountable(self) -> list[str]:
+        """Restore the unmountable paths, and say which. Nothing is deleted: the user may have made it."""
         said = []
-        for written, link in self.fixed.items():
+        for written, link in self.unmountable.items():
             path = Path(written)
             if _link(path) == link and (link or not os.path.lexists(path)):
                 continue
-            with contextlib.suppress(OSError), unlocked(path.parent):
+            with contextlib.suppress(OSError), temporarily_writable(path.parent):
                 if os.path.lexists(path):
                     aside = move_aside(path)
                     said.append(f"{path} may not be made or changed in the sandbox. It was moved to {aside}.")
@@ -73,7 +76,7 @@ def move_aside(path: Path, to: Path | None = None) -> Path:
 
 
 @contextlib.contextmanager
-def unlocked(folder: Path) -> Iterator[None]:
+def temporarily_writable(folder: Path) -> Iterator[None]:
     """Make a folder writable for the block. A command may have made it read-only to keep a file in it."""
     mode = folder.lstat().st_mode
     if is_locked := stat.S_ISDIR(mode) and not mode & stat.S_IWUSR:
@@ -90,10 +93,3 @@ def _link(path: Path) -> str:
         return str(path.readlink())
     except OSError:
         return ""
-
-
-def _inode(path: str) -> int:
-    try:
-        return os.lstat(path).st_ino
-    except OSError:
-        return 0

@@ -1,4 +1,7 @@
-"""Running git on this computer so that it runs nothing else."""
+"""Runs git outside the sandbox, in repositories that a sandboxed command may have written to.
+
+Git starts no other program, and ignores the grafts, replacements and caches that could falsify history.
+"""
 
 import asyncio
 import contextlib
@@ -22,6 +25,7 @@ SUBMODULE: Final = 0o160000
 _INERT: Final[Mapping[str, str]] = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
+    "core.commitGraph": "false",
     "core.ignoreStat": "false",
     "core.safecrlf": "false",
     "core.splitIndex": "false",
@@ -30,11 +34,17 @@ _INERT: Final[Mapping[str, str]] = {
     "gc.auto": "0",
     "submodule.recurse": "false",
 }
+_ENVIRONMENT: Final[Mapping[str, str]] = {
+    # A partial clone would fetch what it lacks, by a program that its config names.
+    "GIT_ALLOW_PROTOCOL": "none",
+    "GIT_GRAFT_FILE": os.devnull,
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+}
 _NO_FILTER: Final[Mapping[str, str]] = {"clean": "", "smudge": "", "process": "", "required": "false"}
-_SECONDS: Final = 600
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     """What a git tree has at a path. The mode is 0 where it has nothing."""
 
     mode: int
@@ -46,8 +56,8 @@ class Entry(NamedTuple):
 
 
 class Difference(NamedTuple):
-    old: Entry
-    new: Entry
+    old: TreeEntry
+    new: TreeEntry
 
 
 @dataclass(frozen=True)
@@ -57,21 +67,24 @@ class Git:
     folder: Path
     environment: Mapping[str, str]
     settings: Mapping[str, str] = field(default_factory=dict)
+    seconds: float = 600
 
     @classmethod
     async def at(cls, folder: Path, children: Children, path: str, git_folder: str = "") -> "Git":
-        """With `git_folder`, git does not look for one: a command may have left its own."""
+        """Prepare to work on a folder's files, with the repository's filters turned off.
+
+        With `git_folder`, git does not look for one: a command may have left its own.
+        """
         if not shutil.which("git", path=path):
             raise UserError("A worktree needs git, which is not installed.")
         places = {"GIT_DIR": git_folder, "GIT_WORK_TREE": str(folder)} if git_folder else {}
-        # A partial clone would fetch what it lacks, by a program that its config names.
-        git = cls(children, path, folder, {"GIT_ALLOW_PROTOCOL": "none", **places})
+        git = cls(children, path, folder, places)
         names = await git.names("config", "--list", "--null", "--name-only")
         filters = {name.rpartition(".")[0] for name in names if name.startswith("filter.")}
         settings = {f"{name}.{key}": value for name in filters for key, value in _NO_FILTER.items()}
         if not {"user.name", "user.email"} <= {*names}:
             settings |= {"user.name": "Longwatch", "user.email": "longwatch@localhost"}
-        return git.configured(settings | {**_INERT})
+        return git.configured(settings)
 
     def given(self, **variables: str) -> "Git":
         return replace(self, environment={**self.environment, **variables})
@@ -102,9 +115,9 @@ class Git:
             git = self.given(GIT_INDEX_FILE=str(Path(scratch, "index")))
             yield git if copy_of else git.configured({"core.sparseCheckout": "false"})
 
-    async def entries(self, tree: str) -> dict[str, Entry]:
+    async def entries(self, tree: str) -> dict[str, TreeEntry]:
         rows = (each.partition("\t") for each in await self.names("ls-tree", "-z", "-r", tree))
-        return {path: Entry(int(about[:6], 8), about.split()[2]) for about, _, path in rows}
+        return {path: TreeEntry(int(about[:6], 8), about.split()[2]) for about, _, path in rows}
 
     async def differences(self, *arguments: str, command: str = "diff-tree") -> dict[str, Difference]:
         """Compare two trees, or a tree with the index. A change of mode or type is a difference too."""
@@ -113,13 +126,13 @@ class Git:
         found: dict[str, Difference] = {}
         for about in fields:
             old_mode, new_mode, old_id, new_id, _ = about.removeprefix(":").split()
-            old, new = Entry(int(old_mode, 8), old_id), Entry(int(new_mode, 8), new_id)
+            old, new = TreeEntry(int(old_mode, 8), old_id), TreeEntry(int(new_mode, 8), new_id)
             # A path that becomes a folder, or ceases to be one, is listed as deleted and as added.
             other = found.get(path := next(fields), Difference(old, new))
             found[path] = Difference(old if old.mode else other.old, new if new.mode else other.new)
         return found
 
-    async def tree_with(self, tree: str, entries: Mapping[str, Entry]) -> str:
+    async def tree_with(self, tree: str, entries: Mapping[str, TreeEntry]) -> str:
         """Write a tree that is `tree`, or the tree of that commit, with these entries in place of its own."""
         if not entries:
             return await self.line("rev-parse", f"{tree}^{{tree}}")
@@ -161,8 +174,10 @@ class Git:
         return os.fsdecode(await self.output(*arguments, stdin=stdin)).removesuffix("\n")
 
     async def output(self, *arguments: str, stdin: bytes | BinaryIO = b"") -> bytes:
-        variables = {"PATH": self.path, "GIT_CONFIG_COUNT": str(len(self.settings)), **self.environment}
-        for number, (key, value) in enumerate(self.settings.items()):
+        settings = {**_INERT, **self.settings}
+        variables = {"PATH": self.path, "GIT_CONFIG_COUNT": str(len(settings)), **_ENVIRONMENT}
+        variables |= self.environment
+        for number, (key, value) in enumerate(settings.items()):
             variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         spawning = self.children.spawn(
             ["git", *arguments],
@@ -172,10 +187,10 @@ class Git:
             stderr=subprocess.PIPE,
         )
         try:
-            async with spawning as process, asyncio.timeout(_SECONDS):
+            async with spawning as process, asyncio.timeout(self.seconds):
                 output, errors = await process.communicate(stdin if isinstance(stdin, bytes) else None)
         except OSError as error:
-            cause = error.strerror or f"it took over {wording.duration(_SECONDS)}"
+            cause = error.strerror or f"it took over {wording.duration(self.seconds)}"
             raise UserError(f"git {arguments[0]} failed in {self.folder}: {cause}.") from None
         if process.returncode:
             said = wording.one_line(errors.decode(errors="replace").removeprefix("fatal: "), 500)
