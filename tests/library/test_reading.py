@@ -102,11 +102,38 @@ def test_a_folder_with_too_many_files_says_so(tmp_path):
         (r"$10, $1.50, \$1 and $HOME", "", "$10, $1.50, $1 and $HOME"),
         ("awk '{print $1}' $ARGUMENTS", "", "awk '{print $1}'"),
         ("Fix $1. $2", "it", "Fix it."),
+        ("It's `gh issue view '$1'`, {\"id\": $2}", "7 8", "It's `gh issue view '7'`, {\"id\": 8}"),
+        ("```sh\nsh -c 'make $1'\n```", "all", "```sh\nsh -c 'make all'\n```"),
+        (
+            """awk '/$1/ && $1 == "$2" {print $1" "$2}' $3""",
+            "a b c",
+            """awk '/a/ && $1 == "b" {print $1" "$2}' c""",
+        ),
+        ("Use awk on '$1'", "a", "Use awk on 'a'"),
     ],
 )
 def test_a_template_takes_all_that_was_typed(tmp_path, text, typed, message):
     (template,) = read(tmp_path, {"prompts/t.md": text}).templates
     assert filled(template, typed) == message
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "awk '{print $1}'",
+        "gawk -F ':' -v n=2 '$1 > n'",
+        "`{ print $2, $1 }`",
+        "perl -pe 's/(a)/$1/'",
+        """xargs sh -c 'wc "$1"' _""",
+        'greet() { echo "${USER}: $1"; }',
+        'greet() {\n  [ -n "$1" ] || { exit; }\n  echo $2\n}',
+        "```\n#!/bin/sh\ncp $1 $2\n```",
+    ],
+)
+def test_a_dollar_that_belongs_to_code_stays(code):
+    for text, message in [("", "\n\na b"), ("\nin $ARGUMENTS", "\nin a b"), ("\nin $1", "\nin a\n\nb")]:
+        template = Template(name="t", path="", text=code + text, argument="FILE")
+        assert filled(template, "a b") == code + message
 
 
 def test_a_place_that_the_hint_does_not_name_stays():

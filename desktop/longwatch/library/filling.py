@@ -11,11 +11,45 @@ _PLACE: Final = re.compile(r"(?P<escape>\\)?\$(?P<which>ARGUMENTS\b|[1-9](?!\d|[
 # Not shell quoting: arguments are prose, full of apostrophes.
 _WORD: Final = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
 _HINTED: Final = re.compile(r"\[[^\]]*\]|<[^>]*>|\S+")
+_AWK: Final = re.compile(
+    r"""
+      \b[gmn]?awk (?: \s+ (?: -[Fv]\s* (?:'[^']*'|[^\s'])+ | -[\w-]+ ) )*+ \s+ '[^']*'
+    | ```awk\n .*? ```
+    | \{\s*printf?\b [^{}]* \}
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_AWK_LITERAL: Final = re.compile(r""""[^"\n]*"|(?<=['~(!&|])\s*/[^/\n]*/""")
+# Other code in which `$1` has a value of its own. In `gh issue view $1` it has none.
+_CODE: Final = re.compile(
+    r"""
+      \bperl (?:\s+-\S+)+ \s+ '[^'(]*\([^']*'                            # A pattern's group.
+    | \b(?:ba|z|da)?sh \s+-\w*c\s+ '[^']*' [ ]+ (?:_|--|(?:ba)?sh|\{\})(?!\w)  # A script with arguments.
+    | (?: \w\(\) | \bfunction[ ]+[\w-]+ ) \s* \{ (?: [^{}] | \{[^{}]*\} )* \}    # A function.
+    | ```\w*\n\#! .*? ```                                                # A whole script.
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def places_in(text: str) -> list[re.Match[str]]:
+    """Return the places that take arguments, without each `$1` that belongs to shell or awk code."""
+    # awk itself gives `$1` no meaning in a string or a pattern.
+    code = {at for found in _CODE.finditer(text) for at in range(*found.span())}
+    for found in _AWK.finditer(text):
+        program = _AWK_LITERAL.sub(lambda literal: " " * len(literal[0]), found[0])
+        code |= {at for at, sign in enumerate(program, found.start()) if sign == "$"}
+    return [
+        place
+        for place in _PLACE.finditer(text)
+        if not place["escape"] and (place["which"] == "ARGUMENTS" or place.start() not in code)
+    ]
 
 
 def filled(template: Template, typed: str) -> str:
     """What no place takes goes at the end, so that nothing typed is lost."""
-    places = {place["which"] for place in _PLACE.finditer(template.text) if not place["escape"]}
+    takes = {place.start(): place["which"] for place in places_in(template.text)}
+    places = set(takes.values())
     last = max((int(place) for place in places if place.isdigit()), default=0)
     words = list(_WORD.finditer(typed))
     hint = "" if template.argument_is_inferred else template.argument
@@ -24,12 +58,13 @@ def filled(template: Template, typed: str) -> str:
         raise UserError(f"An argument is missing: /{template.name} {template.argument}")
     values = {str(number): "".join(word.groups("")) for number, word in enumerate(words, 1)}
     values["ARGUMENTS"] = typed
-    # A `$N` with no argument is left as text, since it may be code such as awk '{print $1}'. It is emptied
+    # A `$N` with no argument is left as text, since it may be a price or a variable. It is emptied
     # only if the argument hint lists it, or if there is no hint and the user typed some arguments.
     optional = len(hinted) if hint or not words else last
     values = dict.fromkeys(map(str, range(1, optional + 1)), "") | values
     text = _PLACE.sub(
-        lambda place: place[0][1:] if place["escape"] else values.get(place["which"], place[0]), template.text
+        lambda place: place[0][1:] if place["escape"] else values.get(takes.get(place.start(), ""), place[0]),
+        template.text,
     )
     rest = typed[words[last].start() :] if len(words) > last and "ARGUMENTS" not in places else ""
     return f"{text}\n\n{rest}".strip()

@@ -14,6 +14,7 @@ from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.library import Role, Skill, Template
 from longwatch.core.limits import DESCRIPTION_CHARACTERS, ITEM_NAME_CHARACTERS
 from longwatch.core.record import explain
+from longwatch.library.filling import places_in
 from longwatch.library.front_matter import Document, parse
 
 NO_ROLE: Final = "none"
@@ -50,7 +51,7 @@ def template(path: Path, text: str, *, taken: Collection[str]) -> Template:
         raise UserError(f"/{name} cannot be a command. Use a letter, then letters, digits and hyphens.")
     if name in taken:
         raise UserError(f"There is a command /{name} already. Rename the file.")
-    takes_some = re.search(r"(?<!\\)\$(ARGUMENTS|[1-9])", document.body)
+    takes_some = places_in(document.body)
     return Template(
         name=name,
         description=_description(document),
