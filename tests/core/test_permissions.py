@@ -219,17 +219,23 @@ OTHER_THINGS = {
     "go build": "-o x; -toolexec=x; -ldflags=x; -vx; -C x",
     "ruff check": "--fix; --config x; --add-noqa",
     "mypy": "--install-types; --python-executable x",
+    ".venv/bin/pytest": "-p evil; --cov-report=html:/x; --cov-report xml:a.py",
+    "uv run pytest": "--basetemp=a; @{u}",
+    "make test": "clean; CC=x; -f other; -C /x; -j4 install; -j install; --eval=x",
 }
 THE_SAME_THING = {
-    "git diff": "--stat HEAD~2 -- src/*.py; -U5 -w main..next; /code/shop/a; -- '*.py'",
+    "git diff": "--stat HEAD~2 -- src/*.py; -U5 -w main..next; /code/shop/a; -- '*.py'; @{u}; @~1 -- *.py",
     "git commit": "-am '/etc is not read'; -m '- one' -m two; --message=x",
     "git add": "-A; .; .gitignore",
     "pytest": "-xvs 'tests/a.py::b[c]'; -k 'a or b' --tb=short -ra",
-    "npm test": "-- -t 'a b' --runInBand src/a.test.js",
+    "npm test": "-- -t 'a b' --runInBand src/a.test.js; -- --watch=false",
     "cargo test": "-p core -- --nocapture",
     "go build": "-v -tags x ./...",
     "ruff check": "--select E .",
     "mypy": "--strict src",
+    ".venv/bin/pytest": "-x; -s --maxfail=1 -W error; -p no:randomly; --cov-report term-missing",
+    "uv run pytest": "-x; --log-cli-level=INFO --runxfail",
+    "make test": "-j4; -j 4 -k; V=1",
 }
 
 
@@ -315,3 +321,33 @@ def test_edits_mode_asks_before_changing_what_git_would_run():
     paths = [".git/config", "lib/.git/hooks/pre-commit", ".gitignore"]
     assert [verdict(file(path), mode=Mode.EDITS) for path in paths] == ["ask", "ask", "allow"]
     assert verdict(file(".git/config", Effect.READ), mode=Mode.EDITS) == "allow"
+
+
+@pytest.mark.parametrize(
+    ("approved", "also", "writing"),
+    [
+        ("ruff format --check .", "ruff format a --check", "ruff format .; ruff format -- --check ."),
+        ("uv run ruff format . --diff", "uv run ruff format --diff a", "uv run ruff format ."),
+        ("cargo fmt -- --check", "cargo fmt --all --check", "cargo fmt"),
+        ("git add -An", "git add -n a", "git add -A"),
+        ("git commit --dry-run", "git commit -a --dry-run", "git commit -m --dry-run"),
+        ("npx tsc --noEmit", "npx tsc -p a --noEmit", "npx tsc; npx tsc --noEmit false"),
+        ("go fmt -n", "go fmt -n ./...", "go fmt; go fmt -n -n=false"),
+        ("make install -n", "make install -n -j2", "make install"),
+    ],
+)
+def test_always_for_a_check_does_not_cover_the_form_that_writes(approved, also, writing):
+    lines = [approved, also, *writing.split("; ")]
+    assert [line for line in lines if verdict(command(line), *always(approved)) == "allow"] == lines[:2]
+
+
+def test_gits_pager_option_and_braces_change_no_verdict():
+    assert verdict(command("git --no-pager diff a"), *always("git diff")) == "allow"
+    assert verdict(command("git diff a"), *always("git --no-pager diff")) == "allow"
+    rules = [Rule(action="allow", command="git push"), Rule(action="deny", command="git push --force")]
+    assert verdict(command("git push origin @{1}:a --force"), *rules) == "deny"
+
+
+@pytest.mark.parametrize("line", ["make test install", "uv run pytest --pdb", "npx eslint --fix"])
+def test_a_rule_for_make_or_a_launcher_covers_all_that_it_runs(line):
+    assert verdict(command(line), Rule(action="allow", command=line.split()[0])) == "allow"

@@ -12,7 +12,7 @@ from typing import Final
 
 from longwatch.core.places import covers_host, covers_path, folded, may_mean_path
 from longwatch.core.record import Record
-from longwatch.core.routine_commands import covers_rest, routine_start
+from longwatch.core.routine_commands import covers_rest, routine_start, usual_form
 from longwatch.core.shell_words import Word, are_independent, plain_commands, possible_commands, split_options
 from longwatch.core.wording import one_line
 
@@ -172,7 +172,7 @@ def narrow_rule(access: Access, folder: PurePath) -> tuple[Rule, str]:
     rule = Rule(action=Verdict.ALLOW, tool=glob.escape(access.tool), folder=str(folder))
     if access.command is not None:
         match plain_commands(access.command):
-            case [words] if (start := routine_start(words)) and covers_rest(words, len(start), folder):
+            case [words] if start := routine_start(words, folder):
                 return rule.but(command=" ".join(start)), " ".join(start)
         return rule.but(command=_trimmed(access.command), exact=True), "this command"
     if access.path is not None:
@@ -198,7 +198,10 @@ def _allowed(line: str | None, rules: Sequence[Rule], folder: PurePath) -> bool:
         return False
     if not are_independent(line):
         rules = [rule for rule in rules if not rule.exact]
-    return all(any(_allows(rule, words, folder) for rule in rules) for words in commands)
+    return all(
+        any(_allows(rule, form, folder) for form in (words, usual_form(words, folder)) for rule in rules)
+        for words in commands
+    )
 
 
 def _allows(rule: Rule, words: list[Word], folder: PurePath) -> bool:

@@ -8,11 +8,13 @@ import re
 from collections.abc import Iterator
 from typing import Final, Self
 
+# As in git's `@{u}`. With no comma and no `..` between them, a shell leaves braces alone.
+_REVISION: Final = r"(?<=[@^])\{([\w-]+(?:\.\w+)*)\}"
 _PIECE: Final = re.compile(
-    r"""
+    rf"""
       (?P<blank> [ \t]+ | (?<=[ \t]) (?: 2>&1 | [12]?>[ ]?/dev/null ) (?=[ \t\n;|]|&&|\Z) )
     | (?P<separator> && | \|\| | [;|\n] )
-    | (?P<word> (?: '[^']*' | "[^"$`\\!]*" | [^\s'"$`\\;&|<>(){}\#!] )+ )
+    | (?P<word> (?: '[^']*' | "[^"$`\\!]*" | [^\s'"$`\\;&|<>(){{}}\#!] | {_REVISION} )+ )
     """,
     re.VERBOSE,
 )
@@ -80,7 +82,7 @@ def are_independent(line: str) -> bool:
 def possible_commands(line: str) -> Iterator[list[str]]:
     """Each run of words in which a command may hide, inside quotes and substitutions too."""
     bare = re.sub(r"""\\\n|['"\\]""", "", line)
-    for piece in _BREAK.split(bare):
+    for piece in _BREAK.split(re.sub(_REVISION, r"\1", bare)):
         yield re.sub(r"[<>]", " ", piece).split()
 
 
