@@ -58,6 +58,21 @@ async def test_a_pipe_gets_the_pieces_joined_and_no_answer_is_an_error(warm, mod
     assert (await warm.cli("ask", "count")).code == 1
 
 
+async def test_a_pipe_gets_no_voided_reply(warm, model):
+    voided = stop_with("content_filter", "RUDE"), stop_with("abort", "Broken"), say("\n\n")
+    model.script(run_out("One, tw"), *voided, say("o."))
+    done = await warm.cli("ask", "count")
+    assert (done.code, done.out) == (0, "One, two.\n")
+    assert "was refused by the provider (content_filter)" in done.err
+
+
+@pytest.mark.parametrize(("pieces", "status"), [(19, "completed"), (20, "failed")])
+async def test_an_answer_that_advances_may_come_in_many_pieces(warm, model, pieces, status):
+    model.script(*(run_out(f"part {number}, ") for number in range(pieces)), say("end."))
+    run = await finish(warm)
+    assert (run.status, len(model.requests), "20 times" in run.detail) == (status, 20, status == "failed")
+
+
 async def test_the_model_is_told_which_call_was_cut_off_and_progress_resets_the_count(warm, model):
     cut = together(raw_call("write", '{"path": "b.txt", "content": "lo'), run_out())
     model.script(together(WRITE, cut), say(""), say(""), call("find", pattern="*"), say(""), say("Done."))
@@ -85,12 +100,12 @@ async def test_a_full_window_is_compacted_and_a_summary_that_is_cut_off_is_not_u
 
 
 async def test_a_restart_keeps_the_count_and_retry_begins_it_anew(app, model):
-    model.script(run_out("a"), run_out("b"), hang(), run_out("c"), run_out("d"), run_out("e"), say("f"))
+    model.script(run_out("a"), say(""), hang(), say(""), say(""), run_out("b"), say("c"))
     run = await app.send("go")
     await model.reached(step=3)
     await app.kill()
     assert ((await app.wait(run)).status, len(model.requests)) == ("failed", 5)
-    assert (await app.wait((await app.call(Retry(chat=run.chat))).run)).result == "abcdef"
+    assert (await app.wait((await app.call(Retry(chat=run.chat))).run)).result == "abc"
 
 
 async def test_a_loop_takes_no_unfinished_verdict_and_fails_if_its_last_iteration_does(warm, model):

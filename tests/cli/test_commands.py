@@ -83,12 +83,13 @@ async def test_with_a_terminal_prompts_are_put_there_and_typing_ahead_answers_no
     assert r"\"answer\": \"green\"" in told
 
 
-async def test_ask_streams_and_ctrl_c_stops_the_run(warm, model):
+async def test_ctrl_c_stops_the_run_and_a_pipe_gets_what_came(warm, model):
     model.script(hang("So far"))
     asking = await start(warm, "ask", "go")
-    await asking.stdout.readuntil(b"So far")
+    await model.reached(step=1)
+    await warm.streamed((await warm.call(ListRuns(limit=1)))[0], "So far")
     asking.send_signal(signal.SIGINT)
-    assert (await asking.communicate(), asking.returncode) == ((b"\n", b"The run was stopped.\n"), 1)
+    assert (await asking.communicate(), asking.returncode) == ((b"So far\n", b"The run was stopped.\n"), 1)
     assert (await warm.call(ListRuns(limit=1)))[0].status == "stopped"
 
 

@@ -93,13 +93,13 @@ async def test_ask_sees_a_run_through_an_outage(tmp_path, far, model):
     far.file("project/log").touch()
     model.script(together(shell("echo x >> log"), hang("One. ")), hang("Two. "), say("unused"))
     with started(tmp_path, "ask", "go", "--folder", "project", "--mode", "all") as (ask, said, told):
-        await until(lambda: said() == "One. ")
+        await model.reached(step=1)
         far.wire.is_down = True
         far.wire.cut()
         model.release()
         await model.reached(step=2)
         far.wire.is_down = False
-        await until(lambda: "Two. " in said())
+        await until(lambda: "One. " in said())
         model.release()
         await until(lambda: ask.poll() is not None)
         assert (ask.returncode, said()) == (0, "One. \nTwo. \n"), told()

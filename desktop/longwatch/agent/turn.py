@@ -95,8 +95,7 @@ class Turn:
         """After a reply that was cut off, refused or empty, prepare to ask again, or fail the run."""
         history = self.log.history
         attempts, last = len(history.unfinished), history.last_reply
-        if attempts >= unfinished.REPLY_ATTEMPTS:
-            raise unfinished.failure(history.unfinished[-1])
+        unfinished.check_attempts(history.unfinished)
         if last and last.cut != "filtered":
             self.log.record(UserMessage(text=unfinished.reminder(last), author="longwatch"))
         if attempts and history.unfinished[-1].cut == "context":

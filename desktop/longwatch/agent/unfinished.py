@@ -1,6 +1,6 @@
 """What the model and the user are told about a reply that was cut off, refused or empty."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Final, NamedTuple
 
 from longwatch.core import wording
@@ -8,7 +8,9 @@ from longwatch.core.errors import UserError
 from longwatch.core.messages import CallStatus, Reply, ToolResult
 
 REPLY_ATTEMPTS: Final = 4
-"""How many such replies in a row fail the run."""
+"""How many such replies in a row fail the run, not counting those that add to a long answer."""
+_MOST_REPLIES: Final = 20
+"""How many in a row fail it even so."""
 
 _CONTINUE: Final = "Continue exactly where it stopped, and repeat nothing."
 
@@ -30,11 +32,20 @@ _WORDS: Final[Mapping[str | None, _Words]] = {
 }
 
 
-def failure(reply: Reply) -> UserError:
-    """The error for the last of `REPLY_ATTEMPTS` unfinished replies, with the provider's words."""
+def check_attempts(replies: Sequence[Reply]) -> None:
+    """Fail the run if these unfinished replies in a row are too many."""
+    pieces = {reply.text.strip() for reply in replies if reply.cut == "length" and not reply.calls} - {""}
+    # A piece that repeats an earlier one is no progress, and the first only begins the answer.
+    continued = max(len(pieces) - 1, 0)
+    if len(replies) - continued >= REPLY_ATTEMPTS or len(replies) >= _MOST_REPLIES:
+        raise failure(replies[-1], len(replies))
+
+
+def failure(reply: Reply, attempts: int = REPLY_ATTEMPTS) -> UserError:
+    """The error for the last of `attempts` unfinished replies, with the provider's words."""
     problem, way_out = _WORDS[reply.cut]
     said = f" The provider said: {reply.stop_reason.rstrip('.')}." if reply.stop_reason else ""
-    tried = wording.count(REPLY_ATTEMPTS, "time")
+    tried = wording.count(attempts, "time")
     return UserError(f"The reply of {reply.model} {problem}.{said} The model was asked {tried}. {way_out}")
 
 

@@ -120,7 +120,8 @@ class _Narrator:
         self._received = ""
 
     def take_delta(self, delta: Delta) -> None:
-        if delta.kind == "text":
+        # A file or a pipe cannot take back a reply that is then voided, so it gets each one when it ends.
+        if delta.kind == "text" and os.isatty(1):
             self._received += delta.text
             self._print_up_to(self._received)
 
@@ -132,13 +133,16 @@ class _Narrator:
             return
         match event := entry.event:
             case Reply():
-                if event.text.startswith(self._printed):
+                is_void = event.cut == "filtered" or not (event.cut or event.text.strip())
+                if event.text.startswith(self._printed) and not is_void:
                     self._print_up_to(event.text)
                 if event.cut not in (None, "stopped", "filtered") and not (event.calls or os.isatty(1)):
                     self._printed = ""  # The next reply continues it, so a pipe gets no line end between.
                 self._end_reply()
                 self._calls |= {call.id: call for call in event.calls}
-                if event.cut not in (None, "stopped"):
+                if event.cut == "filtered":
+                    remark(f"The reply was refused by the provider ({event.stop_reason}).")
+                elif event.cut not in (None, "stopped"):
                     remark(f"The provider cut this reply off ({event.stop_reason}).")
                 elif not (event.cut or event.is_finished):
                     remark("The reply was empty.")
