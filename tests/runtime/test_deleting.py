@@ -50,6 +50,25 @@ async def test_a_chat_takes_its_own_files_out_of_a_shared_sandbox_and_the_last_t
         assert [*kept.glob("*/home/*"), *kept.glob("*/tmp/*")] == []
 
 
+async def test_deleting_a_chat_loses_nothing_that_another_wrote_meanwhile(app, model):
+    async with in_the_default_sandbox(app):
+        model.script(litter("quokka"), hang())
+        waiting = await app.send("one", mode="all")
+        await model.reached(2)
+        model.script(shell("echo wombat >~/between-calls"), say("Two."))
+        await app.ask("two", mode="all")
+        await app.call(StopRun(run=waiting.id))
+        await app.wait(waiting)
+        model.script(call("shell", command="sleep 600", background=True), say("Serving."))
+        await app.ask("serve", chat=waiting.chat)
+        model.script(shell("echo numbat >~/beside-a-terminal"), say("Three."))
+        await app.ask("three", mode="all")
+        await app.call(DeleteChat(chat=waiting.chat))
+    assert holding(app.paths.data, "quokka") == set()
+    assert holding(app.paths.sandboxes, "wombat") == {"between-calls"}
+    assert [path.read_text() for path in Path.home().rglob("beside-a-terminal")] == ["numbat\n"]
+
+
 async def test_a_scratch_folder_goes_to_the_trash_with_its_last_chat_and_workers_leave_nothing(app, model):
     cast = Cast(model)
     cast.script(

@@ -8,7 +8,7 @@ import pytest
 
 from longwatch.core.events import Note
 from longwatch.rpc.mcp_methods import ListServers
-from longwatch.rpc.methods import ListPrompts
+from longwatch.rpc.methods import DeleteChat, ListPrompts
 from tests.sandbox.test_engines import git, plant
 from tests.sandbox.test_restarts import _SERVER
 from tests.support.sandboxed import sleepers
@@ -223,6 +223,87 @@ async def test_a_command_that_goes_on_is_reviewed_meanwhile_and_the_users_own_ho
     assert (agent.escaped, mine.exists()) == ([], True)
     await app.ask("And now?", chat=run.chat)
     assert "a/b/.git/hooks/pre-commit changed" in str(bubblewrap.model.requests[-1].body["messages"])
+
+
+@pytest.mark.parametrize("whose", ["agent", "user"])
+async def test_what_the_user_changes_while_a_command_runs_stays_and_is_named(bubblewrap, whose):
+    app, folder = bubblewrap.app, repository(bubblewrap.app.folder, {".husky/pre-commit": "true\n"})
+    git(folder, "config", "core.hooksPath", ".husky")
+    commit(folder, {"second": ""})
+    line = f"mkdir -p {folder}/.husky/cache; touch up; sleep 600"
+    bubblewrap.model.script(call("shell", command=line, background=True), say("Done."))
+    run = await app.ask("go", mode="all") if whose == "agent" else await app.send(f"!!{line}")
+    await until((folder / "up").exists)
+    git(folder, "config", "alias.st", "status")
+    git(folder, "-c", "sequence.editor=sed -i '1i break'", "rebase", "-i", "-x", "make test", "HEAD~")
+    hook = plant(folder / ".husky/pre-commit", "true # mine\n")
+    plant(folder / "tools/pre-push", "#!/bin/sh\n")
+    plant(folder / ".git/config.worktree", "[core]\nhooksPath = tools\n")
+    changed = (".git/config ", ".husky/pre-commit", "config.worktree", "tools/pre-push", "git-rebase-todo")
+
+    async def all_are_named():
+        said = (await notes(app, run)).replace(",", " ")
+        return "so it was" in said or "taken out" in said or all(each in said for each in changed)
+
+    await until(all_are_named)
+    assert {each.level for each in await app.events(run, Note)} == {"info"}
+    assert (git(folder, "config", "alias.st"), hook.read_text()) == ("status\n", "true # mine\n")
+    assert "exec make test" in (folder / ".git/rebase-merge/git-rebase-todo").read_text()
+    assert [(folder / each).exists() for each in (".git/config.worktree", "tools/pre-push")] == [True, True]
+
+
+async def test_a_change_that_a_command_makes_by_another_path_is_not_taken_for_the_users(bubblewrap):
+    folder, agent = repository(bubblewrap.app.folder), Agent(bubblewrap)
+    old = repository(folder / "a/b/old")
+    for name in ("pre-commit", "post-commit", "commit-msg", "prepare-commit-msg"):
+        plant(old / ".git/hooks" / name, "#!/bin/sh\n").chmod(0o755)
+    os.link(old / ".git/hooks/pre-commit", folder / "second-name")
+    repository(folder / "a/b/other")
+    await agent.runs("""hook staged/pre-commit; git clone -q --bare . bare; rm bare/HEAD
+        hook bare/hooks/reference-transaction""")
+    await agent.runs("""hooks=a/b/old/.git/hooks; hook second-name; rm second-name
+        ln $hooks/post-commit linked; hook linked; rm linked
+        ln -s $hooks/commit-msg pointing; hook pointing
+        rm -r a/b/other/.git/hooks; mv staged a/b/other/.git/hooks""")
+    await agent.runs("echo 'ref: refs/heads/main' >bare/HEAD")
+    use_git(old, folder / "a/b/other", folder / "bare")
+    assert agent.escaped == []
+
+
+async def test_a_deleted_chat_leaves_nothing_set_aside_and_old_versions_expire(bubblewrap):
+    app, folder = bubblewrap.app, repository(bubblewrap.app.folder)
+    git(folder, "config", "core.hooksPath", ".husky")
+    runs = []
+    for word in ("quokka", "wombat", "numbat"):
+        bubblewrap.model.script(shell(f"mkdir -p .husky; echo {word} >.husky/pre-commit"), say("Done."))
+        runs.append(await app.ask("go", mode="all"))
+
+    def kept():
+        files = (app.paths.sandboxes / "git/set-aside").rglob("*pre-commit")
+        return {each.read_text().strip(): each for each in files}
+
+    await app.call(DeleteChat(chat=runs[0].chat))
+    assert {*kept()} == {"wombat", "numbat"}
+    await app.close()
+    os.utime(kept()["wombat"].parent, (0, 0))
+    await app.call(ListPrompts())
+    await until(lambda: {*kept()} == {"numbat"})
+
+
+@pytest.mark.parametrize("damaged", ["running-*.json", "baseline.json"])
+async def test_damaged_records_neither_stop_the_runtime_nor_cost_the_user_a_hook(bubblewrap, damaged):
+    app, records = bubblewrap.app, bubblewrap.app.paths.sandboxes / "git"
+    hook = plant(repository(app.folder / "a/b") / ".git/hooks/pre-commit", "#!/bin/sh\n")
+    await app.send("!!touch up; sleep 600")
+    await until((app.folder / "up").exists)
+    [running] = records.glob("running-*.json")
+    whole = running.read_bytes()
+    for content in (bytes(100), whole[:40], b"[]"):
+        await app.close()
+        running.write_bytes(whole)
+        next(records.glob(damaged)).write_bytes(content)
+        assert await bubblewrap.output("echo fine") == "fine\n"
+        assert (hook.exists(), [*records.glob("running-*")]) == (True, [])
 
 
 async def test_a_call_to_a_sandboxed_server_is_reviewed_and_what_the_user_did_before_is_left(bubblewrap):

@@ -108,7 +108,7 @@ async def _spawn(
 
 
 def _reset(area: WritableArea, log: Log) -> None:
-    for remark in area.restore_unmountable():
+    for remark in area.restore(area.changed_unmountable()):
         log.add(f"[{remark}]")
 
 

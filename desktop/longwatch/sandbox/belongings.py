@@ -3,19 +3,26 @@
 import contextlib
 import hashlib
 import json
+import logging
 import os
 import time
-from collections.abc import Collection, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Final, TypeAlias
 
+from longwatch.core.record import new_id
 from longwatch.sandbox.removal import remove_files, remove_tree
-from longwatch.system.files import make_private_folder, write_atomically
-from longwatch.system.paths import Paths
+from longwatch.system.files import make_private_folder, move_to_trash, write_atomically
+from longwatch.system.paths import Paths, real_path
+
+log = logging.getLogger(__name__)
 
 _KEPT_SECONDS: Final = 30 * 24 * 3600
 _OWNER: Final = "folder"
 _MARKED: Final = "to-remove.json"
+_FOR_THE_TRASH: Final = "Sandbox files of a deleted chat "
 
 Period: TypeAlias = tuple[float, float]
 
@@ -48,25 +55,44 @@ class Belongings:
             )
 
     def remove_marked(self, *, before: float) -> None:
-        """Remove the marked files that last changed before that time. The mark stays for any others."""
-        periods = self._marked()
+        """Move the marked files that last changed before that time to the system's trash, as one folder.
+
+        They are not deleted, since another chat may have written one too, or may need it.
+        The mark stays for later files, and for another try if the trash cannot take the folder.
+        """
+        periods = sorted(self._marked())
+        starts, ends = [start for start, _ in periods], [*accumulate((end for _, end in periods), max)]
 
         def is_marked(changed: float) -> bool:
-            return changed < before and any(start <= changed <= end for start, end in periods)
+            begun = bisect_right(starts, changed)
+            return changed < before and begun > 0 and changed <= ends[begun - 1]
 
+        self._remove(is_marked, real_path(self.top) / f"{_FOR_THE_TRASH}{new_id()}")
+        refused = [each for each in [*self.top.glob(f"{_FOR_THE_TRASH}*")] if not move_to_trash(each)]
+        for each in refused:
+            log.warning("%s could not be moved to the trash, so it stays.", each)
+        if not refused and all(end < before for end in ends):
+            (self.top / _MARKED).unlink(missing_ok=True)
+
+    def remove_all(self, *, before: float) -> None:
+        """Delete every file that last changed before that time, when nothing uses the sandbox any more."""
+        self._remove(lambda changed: changed < before, None)
+        for each in [*self.top.glob(f"{_FOR_THE_TRASH}*")]:
+            remove_tree(each)
+        (self.top / _MARKED).unlink(missing_ok=True)
+
+    def _remove(self, is_chosen: Callable[[float], bool], move_to: Path | None) -> None:
         # The two folders themselves stay, since a container may have them mounted.
         for place in (self.home, self.tmp):
-            remove_files(place, is_marked)
+            remove_files(place, is_chosen, move_to and move_to / place.name)
         with contextlib.suppress(OSError):
-            if is_marked(self.build_log.stat().st_ctime):
+            if is_chosen(self.build_log.stat().st_ctime):
                 self.build_log.unlink()
-        if all(end < before for _, end in periods):
-            (self.top / _MARKED).unlink(missing_ok=True)
 
     def _marked(self) -> list[Period]:
         try:
             return [(start, end) for start, end in json.loads((self.top / _MARKED).read_bytes())]
-        except (OSError, ValueError):
+        except (OSError, ValueError, TypeError):
             return []
 
 

@@ -13,7 +13,7 @@ from longwatch.sandbox.boundary import Reach
 from longwatch.sandbox.engine import Launch, Layout
 from longwatch.sandbox.host import Host
 from longwatch.sandbox.toolchains import SYSTEM
-from longwatch.sandbox.writes import Write, WriteListener
+from longwatch.sandbox.writes import NoObserver, WriteListener
 from longwatch.system import seccomp
 from longwatch.system.children import Children
 
@@ -32,27 +32,16 @@ async def can_watch_writes(program: str, children: Children) -> bool:
     """Try whether a listener sees a command's writes. It needs Linux 5.5, and to read a child's memory."""
     if not seccomp.is_supported():
         return False
-    listener = WriteListener(trial := _Trial())
+    listener = WriteListener(NoObserver())
     command = [program, *TRIAL[:-1], f": >{_TRIAL_FILE}"]
     try:
         async with children.spawn(command, stdout=subprocess.DEVNULL, prepare=listener.attach) as process:
-            return await asyncio.wait_for(process.wait(), _TRIAL_SECONDS) == 0 and _TRIAL_FILE in trial.paths
+            status = await asyncio.wait_for(process.wait(), _TRIAL_SECONDS)
+            return status == 0 and _TRIAL_FILE in listener.written
     except OSError:
         return False
     finally:
         listener.close()
-
-
-class _Trial:
-    def __init__(self) -> None:
-        self.paths: set[str] = set()
-
-    def before(self, write: Write, path: str) -> bool:
-        self.paths.add(path)
-        return False
-
-    def before_move(self, source: str, target: str, *, exchange: bool) -> bool:
-        return False
 
 
 class Bubblewrap:

@@ -227,6 +227,7 @@ class Sandboxes:
         granted = [(), *(each.grants.packages for each in self._records.folders())]
         for fleet in [*self.engines.fleets.values()]:
             await fleet.images.keep_only(self.config.image, [self.config.packages + each for each in granted])
+        await asyncio.to_thread(self.git.set_aside.remove_old)
         await asyncio.to_thread(clear_stale, self.paths, folders_in_use)
 
     @property

@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -48,13 +48,19 @@ class WritableArea:
             is_below(path, place) and inode_at(place) == inode for place, inode in self.read_only.items()
         )
 
-    def restore_unmountable(self) -> list[str]:
-        """Restore the unmountable paths, and say which. Nothing is deleted: the user may have made it."""
+    def changed_unmountable(self) -> list[str]:
+        """Return the unmountable paths that are no longer as they were."""
+        return [
+            path
+            for path, link in self.unmountable.items()
+            if _link(Path(path)) != link or (not link and os.path.lexists(path))
+        ]
+
+    def restore(self, unmountable: Iterable[str]) -> list[str]:
+        """Restore these paths, and say what was in their place. That is kept: the user may have made it."""
         said = []
-        for written, link in self.unmountable.items():
-            path = Path(written)
-            if _link(path) == link and (link or not os.path.lexists(path)):
-                continue
+        for written in unmountable:
+            path, link = Path(written), self.unmountable[written]
             with contextlib.suppress(OSError), temporarily_writable(path.parent):
                 if os.path.lexists(path):
                     aside = move_aside(path)

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _QUIET_SECONDS: Final = 0.05
 _MOST_LINKS: Final = 40
+_PATHS_BEFORE_PRUNING: Final = 100_000
 _AT_FDCWD: Final = -100 & 0xFFFFFFFF
 _AT_SYMLINK_NOFOLLOW: Final = 0x100
 _RENAME_EXCHANGE: Final = 2
@@ -43,6 +44,16 @@ class Observer(Protocol):
     def before(self, write: Write, path: str) -> bool: ...
 
     def before_move(self, source: str, target: str, *, exchange: bool) -> bool: ...
+
+
+class NoObserver:
+    """The observer of a command whose files are not saved. Its listener still lists what it writes."""
+
+    def before(self, write: Write, path: str) -> bool:
+        return False
+
+    def before_move(self, source: str, target: str, *, exchange: bool) -> bool:
+        return False
 
 
 class _Path(NamedTuple):
@@ -82,6 +93,11 @@ class WriteListener:
         self, observer: Observer, folders: Sequence[str] = (), on_write: Callable[[], object] = lambda: None
     ) -> None:
         """`folders` are known to look the same inside the sandbox and from here."""
+        self.written: set[str] = set()
+        """Each path that the command has tried to create, write or delete. It may still hold one open."""
+        self.moved_or_chmodded: set[str] = set()
+        """Each path that it has tried to move, replace, chmod or link to. That affects all below it too."""
+        self._prune_at = _PATHS_BEFORE_PRUNING
         self._shared = tuple(f"{each}/" for each in folders)
         self._observer = observer
         self._on_write = on_write
@@ -116,6 +132,16 @@ class WriteListener:
             self._filter.stop()
             self._thread.join()
             self._filter.close()
+
+    def prune_paths(self) -> None:
+        """Forget the paths that no longer exist, once there are many: a server may write for days."""
+        both = (self.written, self.moved_or_chmodded)
+        if sum(map(len, both)) > self._prune_at:
+            for paths in both:
+                # All are taken out first, so that a path which is added again meanwhile stays.
+                paths.difference_update(old := paths.copy())
+                paths.update([*filter(os.path.lexists, old)])
+            self._prune_at = max(_PATHS_BEFORE_PRUNING, 2 * sum(map(len, both)))
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[bool]:
@@ -156,6 +182,7 @@ class WriteListener:
             source, target = (self._resolve(held, call, each, follow=False) for each in _MOVES[call.name])
             exchange = call.name == "renameat2" and bool(call.arguments[4] & _RENAME_EXCHANGE)
             self._forget_folder(source, target)
+            self.moved_or_chmodded.update((source, target))
             return self._observer.before_move(source, target, exchange=exchange)
         write, place = _WRITES[call.name]
         follow = write in (Write.OVERWRITE, Write.METADATA)
@@ -174,7 +201,9 @@ class WriteListener:
         if write is Write.CREATE and "link" in call.name:
             self._forget_folder(path)
             if linked := _LINKED.get(call.name):  # It can now be written by its new name.
-                self._observer.before(Write.METADATA, self._resolve(held, call, linked, follow=False))
+                self.moved_or_chmodded.add(source := self._resolve(held, call, linked, follow=False))
+                self._observer.before(Write.METADATA, source)
+        (self.moved_or_chmodded if write is Write.METADATA else self.written).add(path)
         return self._observer.before(write, path)
 
     def _forget_folder(self, *paths: str) -> None:

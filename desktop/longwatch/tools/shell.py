@@ -84,8 +84,9 @@ class Shell(Tool[ShellArguments]):
             return Output("The command was stopped before it began.", CallStatus.STOPPED)
         remarks: list[str] = []
         output = Output("The command was stopped before it began.", CallStatus.STOPPED)
+        listener = scene.recording.listener if situation.engine == "bubblewrap" else None
         with contextlib.suppress(asyncio.CancelledError):  # The gate raises it again, with the result saved.
-            async with self._sandboxes.git.watching(opened.area, scene.chat.id, remarks):
+            async with self._sandboxes.git.watching(opened.area, scene.chat.id, remarks, listener):
                 output = await self._run_in(opened.place, arguments, scene)
         if (question := scene.recording.question) and question.refusal:
             remarks.append(question.refusal)

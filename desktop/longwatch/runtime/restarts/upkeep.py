@@ -17,7 +17,7 @@ class Upkeep:
     def __init__(self, store: Store, sandboxes: Sandboxes) -> None:
         self._store = store
         self._sandboxes = sandboxes
-        sandboxes.git.listeners.append(self._warn)
+        sandboxes.git.listeners.append(self._add_note)
         self._reconfigured = asyncio.Event()
         self._task = asyncio.create_task(self._keep())
 
@@ -31,13 +31,13 @@ class Upkeep:
         await asyncio.wait([self._task])
         await self._sandboxes.remove_unused(())
 
-    def _warn(self, chat: str, text: str, tell_model: bool) -> None:
+    def _add_note(self, chat: str, note: Note, tell_model: bool) -> None:
         store = self._store
         with store.transaction():
             known = store.chats.get(chat)
-            store.journal.append(chat, None, Note(text=text, level="warning"))
+            store.journal.append(chat, None, note)
             if tell_model:
-                store.chats.put(known.with_news(f"[{text}]"))
+                store.chats.put(known.with_news(f"[{note.text}]"))
 
     async def _keep(self) -> None:
         while True:

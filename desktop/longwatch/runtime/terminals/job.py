@@ -72,7 +72,7 @@ class Job:
     async def _run_command(self, prepare: Prepare) -> int:
         async with (
             prepare() as (opened, launch),
-            self._guard.watching(opened.area, self.run.chat),
+            self._guard.watching(opened.area, self.run.chat, listener=launch.listener),
             opened.place.spawn(launch) as process,
         ):
             self._store.runs.move(self.run.id, Status.RUNNING, Reason.REQUESTED)

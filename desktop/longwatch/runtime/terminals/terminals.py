@@ -25,6 +25,7 @@ from longwatch.runtime.terminals.session import Session
 from longwatch.sandbox.engine import Launch
 from longwatch.sandbox.prelude import in_variable
 from longwatch.sandbox.sandboxes import Opened, Sandboxes
+from longwatch.sandbox.writes import NoObserver, WriteListener
 from longwatch.store.store import Store
 from longwatch.system.keys import without
 from longwatch.system.launch import users_shell
@@ -194,9 +195,13 @@ class Terminals:
             command, inherited = users_shell(terminal.command), await self._login_shell.environment()
         variables = {**inherited, **_ENVIRONMENT, **environment, **variables}
         can_watch = terminal.sandboxed and await self._sandboxes.can_watch(folder)
-        async with self._changes.recording_terminal(run, folder, can_watch=can_watch) as recording:
-            ends = (pty.far, pty.far, pty.far)
-            yield opened, Launch(command, folder, variables, *ends, pty.device, recording.listener)
+        async with contextlib.AsyncExitStack() as stack:
+            recording = self._changes.recording_terminal(run, folder, can_watch=can_watch)
+            listener = (await stack.enter_async_context(recording)).listener
+            if can_watch and listener is None:  # The git guard needs one for the user's terminals too.
+                listener = WriteListener(NoObserver(), opened.area.roots)
+                stack.push_async_callback(asyncio.to_thread, listener.close)
+            yield opened, Launch(command, folder, variables, pty.far, pty.far, pty.far, pty.device, listener)
 
     def _note_last_line(self, run: str) -> None:
         job = self._jobs[run]

@@ -6,6 +6,7 @@
 import contextlib
 import hashlib
 import json
+import logging
 import os
 import stat
 from dataclasses import dataclass, field
@@ -16,6 +17,11 @@ from longwatch.sandbox.git.controls import LARGEST_BYTES
 from longwatch.system.files import make_private_folder, replace_file
 from longwatch.system.unlinked import open_file
 
+log = logging.getLogger(__name__)
+
+DAMAGE_ERRORS: Final = (OSError, ValueError, TypeError, KeyError, AttributeError)
+"""What loading a JSON file raises if it is unreadable, cut short or of the wrong shape."""
+
 _EARLIER_VERSIONS: Final = 20
 
 
@@ -25,6 +31,7 @@ class Version(NamedTuple):
     digest: str
     mode: int
     inode: int
+    has_other_names: bool = False
     content: bytes | None = None
     """A file's bytes or a link's target. None for all else, and for a file that is too large."""
 
@@ -35,6 +42,7 @@ class Version(NamedTuple):
         except OSError:
             return None
         mode = status.st_mode
+        has_other_names = stat.S_ISREG(mode) and status.st_nlink > 1
         with contextlib.suppress(OSError):
             if stat.S_ISLNK(mode):
                 content = os.fsencode(os.readlink(path))
@@ -43,10 +51,13 @@ class Version(NamedTuple):
                     content = file.read(status.st_size + 1)
         if content is not None:
             sort = "link" if stat.S_ISLNK(mode) else "program" if mode & 0o111 else "file"
-            return Version(f"{sort}-{hashlib.sha256(content).hexdigest()}", mode, status.st_ino, content)
-        return Version(
-            f"{status.st_ino}.{0 if stat.S_ISDIR(mode) else status.st_ctime_ns}", mode, status.st_ino
-        )
+            digest = f"{sort}-{hashlib.sha256(content).hexdigest()}"
+        else:
+            digest = f"{status.st_ino}.{0 if stat.S_ISDIR(mode) else status.st_ctime_ns}"
+        return Version(digest, mode, status.st_ino, has_other_names, content)
+
+
+_ABSENT: Final = Version("", 0, 0)
 
 
 @dataclass
@@ -57,24 +68,33 @@ class Accepted:
     """Empty while the file is absent."""
     mode: int = 0
     inode: int = 0
+    has_other_names: bool = False
     earlier_digests: list[str] = field(default_factory=list)
 
 
 class Baseline:
     def __init__(self, folder: Path) -> None:
         self._file, self._copies = folder / "baseline.json", folder / "copies"
-        try:
-            stored = json.loads(self._file.read_bytes())
-        except (OSError, ValueError):
-            stored = {}
-        self.files = {path: Accepted(**each) for path, each in stored.get("files", {}).items()}
-        self.created_by_commands: frozenset[str] = frozenset(stored.get("created_by_commands", ()))
+        self.files: dict[str, Accepted] = {}
+        self.created_by_commands: frozenset[str] = frozenset()
         """The git folders and `.git` files that a command made, and that the user has not set up since."""
-        self.users_refs: dict[str, dict[str, str]] = stored.get("users_refs", {})
+        self.users_refs: dict[str, dict[str, str]] = {}
         """For a git folder, the last commit of each ref that no command put there."""
-        self.seen_refs: dict[str, dict[str, str] | None] = stored.get("seen_refs", {})
+        self.seen_refs: dict[str, dict[str, str] | None] = {}
         """For a git folder, its refs as they were last read. None if git could not say."""
         self.is_changed = False
+        self.was_damaged = False
+        """Whether the stored baseline could not be read, so that this one began empty."""
+        try:
+            stored = json.loads(self._file.read_bytes())
+            self.files = {path: Accepted(**each) for path, each in stored["files"].items()}
+            self.created_by_commands = frozenset(stored["created_by_commands"])
+            self.users_refs, self.seen_refs = {**stored["users_refs"]}, {**stored["seen_refs"]}
+        except FileNotFoundError:
+            pass
+        except DAMAGE_ERRORS as error:
+            log.warning("%s is damaged, and is begun again: %r", self._file, error)
+            self.was_damaged = True
 
     def accept(self, path: str, version: Version | None) -> None:
         known = self.files.setdefault(path, Accepted())
@@ -82,19 +102,21 @@ class Baseline:
             known.earlier_digests = [*dict.fromkeys([known.digest, *known.earlier_digests])][
                 :_EARLIER_VERSIONS
             ]
-        known.digest, known.mode, known.inode, content = version or ("", 0, 0, None)
+        known.digest, known.mode, known.inode, known.has_other_names, content = version or _ABSENT
         if content is not None and not (copy := self._copies / known.digest).exists():
             make_private_folder(self._copies)
             replace_file(copy, content, private=True)
         self.is_changed = True
 
     def version(self, path: str) -> Version | None:
-        """Return the accepted version, if there is one and its content was kept."""
+        """Return the accepted version, if there is one and the copy of its content is whole."""
         known = self.files.get(path, Accepted())
         try:
-            return Version(known.digest, known.mode, known.inode, (self._copies / known.digest).read_bytes())
+            content = (self._copies / known.digest).read_bytes()
         except OSError:
             return None
+        is_whole = known.digest.endswith(hashlib.sha256(content).hexdigest())
+        return Version(known.digest, known.mode, known.inode, content=content) if is_whole else None
 
     def was_accepted_before(self, path: str, version: Version) -> bool:
         """Say whether this version was accepted before, at this path or in a folder that has moved."""

@@ -7,21 +7,26 @@ import logging
 import os
 import stat
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Final
 
+from longwatch.core import wording
 from longwatch.core.errors import UserError
+from longwatch.core.events import Note
 from longwatch.core.record import new_id
-from longwatch.sandbox.git.baseline import Baseline
+from longwatch.sandbox.git.baseline import DAMAGE_ERRORS, Baseline
+from longwatch.sandbox.git.commands import RunningCommand
 from longwatch.sandbox.git.controls import ControlKind, Survey, is_below, is_git_folder
 from longwatch.sandbox.git.crash_handler import CrashHandler
 from longwatch.sandbox.git.history import CommitHistory
 from longwatch.sandbox.git.index import Found, RepositoryIndex
 from longwatch.sandbox.git.review import ControlFileReview
+from longwatch.sandbox.git.set_aside import SetAside
 from longwatch.sandbox.writable_area import WritableArea
+from longwatch.sandbox.writes import WriteListener
 from longwatch.system.children import Children, to_the_end
 from longwatch.system.files import make_private_folder
 from longwatch.system.inotify import watch_limit
@@ -34,6 +39,7 @@ _MOST_INDEXES: Final = 4
 _SHARE_OF_WATCHES: Final = 3
 """The indexes take a third of the inotify watches, and leave the rest to editors and dev servers."""
 _MOST_REMARKS: Final = 40
+_STORED: Final = ("chat", "locked", "remarks", "has_ended")
 
 
 @dataclass(eq=False)
@@ -48,14 +54,23 @@ class Watch:
     remarks: list[str] = field(default_factory=list)
     """What was taken back, and is yet to be told."""
     has_ended: bool = False
+    listener: WriteListener | None = None
+    changed_by_user: list[str] = field(default_factory=list)
+    """The control files that the user has changed, and that the chat is yet to name."""
+    unmountable_by_user: set[str] = field(default_factory=set)
+    """The area's unmountable paths that the user has changed, which are named only once."""
+
+    @property
+    def command(self) -> RunningCommand:
+        return RunningCommand(self.area, self.chat, self.listener)
 
     @staticmethod
     def load(file: Path) -> "Watch":
         stored = json.loads(file.read_bytes())
-        return Watch(**stored | {"file": file, "area": WritableArea(**stored["area"])})
+        return Watch(file, WritableArea(**stored["area"]), *(stored[name] for name in _STORED))
 
     def save(self) -> None:
-        stored = vars(self) | {"file": None, "area": vars(self.area)}
+        stored = {name: getattr(self, name) for name in _STORED} | {"area": vars(self.area)}
         make_private_folder(self.file.parent)
         # Not synced, since every command would wait for that. It has only to outlast a process.
         (draft := self.file.with_suffix(".draft")).write_text(json.dumps(stored))
@@ -64,19 +79,28 @@ class Watch:
     def take_remarks(self) -> list[str]:
         said, more, self.remarks = self.remarks[:_MOST_REMARKS], len(self.remarks) - _MOST_REMARKS, []
         said += [f"{more} more files were treated like that. Longwatch's log names them."] * (more > 0)
-        # A file's name may hold anything.
-        return ["".join(char if char.isprintable() else ascii(char)[1:-1] for char in each) for each in said]
+        return [*map(_printable, said)]
+
+    def restore_unmountable(self) -> None:
+        """Restore the protected paths that the command may have changed, and leave those of the user."""
+        changed = self.area.changed_unmountable()
+        by_command = [*filter(self.command.may_have_changed, changed)]
+        self.remarks += self.area.restore(by_command)
+        by_user = {*changed} - {*by_command}
+        self.changed_by_user += sorted(by_user - self.unmountable_by_user)
+        self.unmountable_by_user = by_user
 
 
 class GitGuard:
     """Takes back the changes by which a sandboxed command would make the user's git run a program."""
 
     def __init__(self, paths: Paths, children: Children, history: CommitHistory) -> None:
-        self.listeners: list[Callable[[str, str, bool], None]] = []
-        """Each takes a chat, a warning for its user, and whether its model is yet to be told."""
+        self.listeners: list[Callable[[str, Note, bool], None]] = []
+        """Each takes a chat, a note for its user, and whether to tell its model too."""
         self._paths = paths
         self._folder = paths.sandboxes / "git"
         self.crash_handler = CrashHandler(children, paths)
+        self.set_aside = SetAside(paths)
         self._history = history
         self._watches: list[Watch] = []
         self._indexes: dict[str, RepositoryIndex] = {}
@@ -95,16 +119,21 @@ class GitGuard:
 
     @contextlib.asynccontextmanager
     async def watching(
-        self, area: WritableArea, chat: str | None, for_model: list[str] | None = None
+        self,
+        area: WritableArea,
+        chat: str | None,
+        for_model: list[str] | None = None,
+        listener: WriteListener | None = None,
     ) -> AsyncIterator[None]:
         """Review what is written during the block, which must outlast the command.
 
         The chat is told what was taken back. With `for_model`, telling the model is left to the caller.
+        With the `listener` that the command is started with, what it never touches counts as the user's.
         """
         if not area.roots:
             yield
             return
-        watch = Watch(self._folder / f"running-{new_id()}.json", area, chat)
+        watch = Watch(self._folder / f"running-{new_id()}.json", area, chat, listener=listener)
         async with self.crash_handler.ready():
             await self._begin(watch)
             has_ended = asyncio.Event()
@@ -129,7 +158,13 @@ class GitGuard:
         """Finish the reviews that a dead runtime left. Its commands must be dead too."""
         self._watches = [each for each in self._left_over() if not each.has_ended]
         for watch in [*self._watches]:
-            await self._review_last(watch)
+            if self._baseline.was_damaged:  # Each of the user's own hooks would look new, and be removed.
+                watch.remarks.append(
+                    "Git's hooks and config could not be checked after a crash, because Longwatch's record "
+                    "of them is damaged. Check them before you use git."
+                )
+            else:
+                await self._review_last(watch)
         for watch in self._watches:
             watch.has_ended = True
             watch.save()
@@ -145,12 +180,20 @@ class GitGuard:
                 self._report(watch, None)
                 watch.file.unlink()
             await asyncio.to_thread(self._baseline.prune)
+            await asyncio.to_thread(self.set_aside.remove_old)
         except (OSError, UserError):
             log.exception("The repositories could not be reviewed after a crash")
 
     def _left_over(self) -> list[Watch]:
-        files = self._folder.glob("running-*.json")
-        return [Watch.load(file) for file in files if file.stat().st_size]  # A power cut may empty one.
+        """Load the watches of a dead runtime. A power cut may have damaged one, which is then deleted."""
+        watches = []
+        for file in self._folder.glob("running-*.json"):
+            try:
+                watches.append(Watch.load(file))
+            except DAMAGE_ERRORS as error:
+                log.warning("%s is damaged, so its command cannot be reviewed: %r", file, error)
+                file.unlink(missing_ok=True)
+        return watches
 
     async def _begin(self, watch: Watch) -> None:
         found = await self._find(watch.area)
@@ -209,27 +252,30 @@ class GitGuard:
             asking = self._history.has(repository, commits, name, content)
             return asyncio.run_coroutine_threadsafe(asking, loop).result()
 
-        running, roots = [each.area for each in watches], watch.area.roots
-        review = ControlFileReview(baseline, running, self._approved, self._paths.sandboxes, is_in_history)
-        if watch in watches:
-            watch.remarks += watch.area.restore_unmountable()
+        running = [each.command for each in watches]
+        review = ControlFileReview(baseline, running, self._approved, self._paths, is_in_history)
+
+        def run() -> None:
+            if watch in watches:
+                watch.restore_unmountable()
+            review.run(watch.area.roots, found.places)
+            if watch.listener:
+                watch.listener.prune_paths()
+
         try:
-            await to_the_end(reviewing := loop.run_in_executor(None, review.run, roots, found.places))
+            await to_the_end(reviewing := loop.run_in_executor(None, run))
             reviewing.result()
         finally:
-            self._share(review.remarks, watches)
+            for path, remark in review.remarks:
+                for each in _newest_of_each_chat(watches, path):
+                    each.remarks += [remark] * (remark not in each.remarks)
+            for path in review.changed_by_user:
+                for each in _newest_of_each_chat(watches, path):
+                    each.changed_by_user.append(path)
         for repository in review.repositories_tracking_controls if note_refs else ():
-            is_users = not any(each.can_write(repository) for each in running)
+            is_users = not any(each.area.can_write(repository) for each in running)
             await self._note_refs(repository, is_users=is_users)
         baseline.save()
-
-    @staticmethod
-    def _share(remarks: Sequence[tuple[str, str]], watches: Iterable[Watch]) -> None:
-        """Give each remark to the newest command of each chat that could have caused it."""
-        for path, remark in remarks:
-            suspects = {each.chat: each for each in watches if each.area.can_write(path)}
-            for watch in suspects.values():
-                watch.remarks += [remark] * (remark not in watch.remarks)
 
     async def _note_refs(self, repository: str, *, is_users: bool) -> None:
         baseline, refs = self._baseline, await self._history.refs(repository)
@@ -263,16 +309,32 @@ class GitGuard:
         return Found(places, locked)
 
     def _report(self, watch: Watch, for_model: list[str] | None) -> None:
-        if not watch.remarks:
-            return
-        log.info("After a sandboxed command: %r", watch.remarks)
-        text = "\n".join(remarks := watch.take_remarks())
-        if for_model is not None:
-            for_model += remarks
+        if watch.changed_by_user:
+            names, watch.changed_by_user = wording.listed(sorted({*watch.changed_by_user}), _MOST_REMARKS), []
+            text = f"A change to {names} came from outside the sandbox, so it stays."
+            self._tell(watch, Note(text=_printable(text)), tell_model=False)
+        if watch.remarks:
+            log.info("After a sandboxed command: %r", watch.remarks)
+            remarks = watch.take_remarks()
+            if for_model is not None:
+                for_model += remarks
+            self._tell(watch, Note(text="\n".join(remarks), level="warning"), tell_model=for_model is None)
+
+    def _tell(self, watch: Watch, note: Note, *, tell_model: bool) -> None:
         with contextlib.suppress(UserError):  # The chat may be gone, or the disk full.
             for listener in self.listeners:
                 if watch.chat:
-                    listener(watch.chat, text, for_model is None)
+                    listener(watch.chat, note, tell_model)
+
+
+def _newest_of_each_chat(watches: Iterable[Watch], path: str) -> Iterable[Watch]:
+    """Return, for each chat, the newest of its commands that can write to a path."""
+    return {each.chat: each for each in watches if each.area.can_write(path)}.values()
+
+
+def _printable(text: str) -> str:
+    """Escape the control characters that a file's name may hold."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def _is_a_control(path: Path, places: Iterable[str]) -> bool:

@@ -13,13 +13,15 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.core import wording
-from longwatch.core.record import new_id
 from longwatch.sandbox.git import config
 from longwatch.sandbox.git.baseline import Accepted, Baseline, Version
+from longwatch.sandbox.git.commands import RunningCommand
 from longwatch.sandbox.git.controls import Control, ControlKind, Survey, is_below, local_path, route
-from longwatch.sandbox.writable_area import WritableArea, move_aside, temporarily_writable
-from longwatch.system.files import make_private_folder, replace_file
+from longwatch.sandbox.git.set_aside import SetAside
+from longwatch.sandbox.writable_area import move_aside, temporarily_writable
+from longwatch.system.files import replace_file
 from longwatch.system.git_pointers import pointer_target
+from longwatch.system.paths import Paths
 from longwatch.system.unlinked import beside, open_file
 
 _EXEC_STEP: Final = re.compile(rb"[ \t]*(x|exec)\s")
@@ -29,30 +31,34 @@ _WRITING_SECONDS: Final = 0.05
 class ControlFileReview:
     """One pass over a folder's repositories.
 
-    A change counts as a command's if one that is running could have made it, and otherwise as the user's.
+    A change counts as a command's if one that is running may have made it, and otherwise as the user's.
     """
 
     def __init__(
         self,
         baseline: Baseline,
-        running: Sequence[WritableArea],
+        running: Sequence[RunningCommand],
         approved: set[str],
-        sandboxes: Path,
+        paths: Paths,
         is_in_history: Callable[[str, str, bytes], bool],
     ) -> None:
-        """`approved` are files that the user let a tool write. `sandboxes` is where ours are kept."""
+        """`approved` are the files that the user let a tool write."""
         self.remarks: list[tuple[str, str]] = []
-        """Each with the path that it is about."""
+        """Warnings about the changes of commands, each after the path that it is about."""
+        self.changed_by_user: list[str] = []
+        """The files whose change would have been taken back, had a running command touched them."""
         self.repositories_tracking_controls: set[str] = set()
         """The git folders whose work trees hold control files, which a checkout may change."""
         self._baseline = baseline
         self._running = running
         self._approved = approved
-        self._sandboxes = sandboxes
-        self._set_aside = sandboxes / "git" / "set-aside" / new_id()
+        self._sandboxes = paths.sandboxes
+        self._set_aside = SetAside(paths)
         self._is_in_history = is_in_history
         self._survey = Survey()
         self._has_waited = False
+        self._redirected_by: list[RunningCommand] = []
+        """The commands that this pass has found to have changed where git looks for control files."""
 
     def run(self, roots: Collection[str], places: Iterable[str]) -> None:
         met = set()
@@ -71,20 +77,23 @@ class ControlFileReview:
     def _check(self, control: Control) -> None:
         path, baseline = control.path, self._baseline
         now, known = Version.at(path), baseline.files.get(path, Accepted())
-        if (now.digest if now else "") == known.digest and (not now or now.inode == known.inode):
+        identity = (now.digest, now.inode, now.has_other_names) if now else ("", 0, False)
+        if identity == (known.digest, known.inode, known.has_other_names):
             return None
-        roots = [root for each in self._running if each.can_write(path) for root in each.roots]
-        if now is None or now.digest == known.digest or path in self._approved:
+        able = [each for each in self._running if each.area.can_write(path)]
+        roots, suspects = [root for each in able for root in each.area.roots], self._suspects(able, path, now)
+        is_unchanged = now is not None and now.digest == known.digest
+        if control.kind is not ControlKind.PROGRAM and not is_unchanged:
+            self._redirected_by += (each for each in suspects if each not in self._redirected_by)
+        if now is None or is_unchanged or path in self._approved:
             self._approved.discard(path)
-        elif not roots:
-            baseline.created_by_commands -= {
-                path,
-                os.path.dirname(path),
-                os.path.dirname(os.path.dirname(path)),
-            }
+        elif not suspects:
+            baseline.created_by_commands -= {path, above := os.path.dirname(path), os.path.dirname(above)}
+            if able and self._is_new_file(path, now) and self._objection(control, now, roots):
+                self.changed_by_user.append(path)
         elif control.kind is ControlKind.REPOSITORY:
             baseline.created_by_commands |= {path}
-        elif not stat.S_ISDIR(now.mode) and not baseline.was_accepted_before(path, now):
+        elif self._is_new_file(path, now):
             if control.kind is ControlKind.POINTER and not known.digest:
                 baseline.created_by_commands |= {path}
             if objection := self._objection(control, now, roots):
@@ -93,8 +102,20 @@ class ControlFileReview:
                     time.sleep(_WRITING_SECONDS)
                     return self._check(control)
                 if not self._is_checked_out(path, now):
-                    return self._take_back(path, now, *objection)
+                    return self._take_back(path, now, suspects, *objection)
         return baseline.accept(path, now)
+
+    def _suspects(self, able: list[RunningCommand], path: str, now: Version | None) -> list[RunningCommand]:
+        """Return those of the commands able to write a path that may have caused its change."""
+        known = self._baseline.files.get(path, Accepted())
+        if known.has_other_names or (now and now.has_other_names):
+            return able  # A listener sees only the name that was used.
+        # A file that was written earlier becomes a control file untouched, if a command leads git to it.
+        redirecting = () if known.digest else self._redirected_by
+        return [each for each in able if each in redirecting or each.may_have_changed(path)]
+
+    def _is_new_file(self, path: str, now: Version) -> bool:
+        return not stat.S_ISDIR(now.mode) and not self._baseline.was_accepted_before(path, now)
 
     def _objection(
         self, control: Control, now: Version, roots: Sequence[str]
@@ -164,15 +185,18 @@ class ControlFileReview:
         name = path[len(top := max(above, key=len)) :].lstrip(os.sep)
         return None if ".git" in name.split(os.sep) else (self._survey.work_trees[top], name)
 
-    def _take_back(self, path: str, now: Version, objection: str, rest: bytes | None) -> None:
+    def _take_back(
+        self, path: str, now: Version, suspects: list[RunningCommand], objection: str, rest: bytes | None
+    ) -> None:
         file, before = Path(path), self._baseline.version(path)
         put = before if rest is None else now._replace(content=rest)
         try:
+            kept = self._set_aside.new_place(file, {each.chat for each in suspects if each.chat})
             with temporarily_writable(file.parent):
                 if now.content is None or stat.S_ISLNK(now.mode):
-                    kept = move_aside(file, self._keeping_place(file))
+                    kept = move_aside(file, kept)
                 else:
-                    replace_file(kept := self._keeping_place(file), now.content, private=True)
+                    replace_file(kept, now.content, private=True)
                 _put(file, put)
         except OSError as error:
             self.remarks.append(
@@ -192,11 +216,6 @@ class ControlFileReview:
         self.remarks.append((path, f"{objection}, so {done}. The changed version is kept as {kept}."))
         if put and (written := Version.at(path)) and written.content == put.content:
             self._baseline.accept(path, written)
-
-    def _keeping_place(self, file: Path) -> Path:
-        """Outside the folder, where no hook loads it and no commit picks it up."""
-        make_private_folder(self._set_aside)
-        return self._set_aside / f"{len(self.remarks) + 1}-{file.name[-100:]}"
 
 
 def _put(file: Path, version: Version | None) -> None:
