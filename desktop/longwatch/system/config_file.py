@@ -144,7 +144,7 @@ def _parse(path: Path, text: str, added_tools: Sequence[str] | None = None) -> L
         lacking = fault["loc"][:-1] if fault["type"] == "missing" else fault["loc"]
         misspelt = (f"{about(key)}.{key.hint} So" for key in unknown if key.place[:-1] == lacking)
         start = next(misspelt, None) or f"{at(fault['loc'])}:"
-        raise UserError(f"{start} {explain(error)}. Mend it; the file is left as it is.") from None
+        raise UserError(f"{start} {explain(error)}. Fix it; the file is left as it is.") from None
     for key in unknown:
         if key.harm:
             raise UserError(f"{about(key)}, and without it {key.harm}.{key.hint}")
@@ -164,7 +164,7 @@ def _table(path: Path, text: str) -> dict[str, Any]:
             position = f"line {len(lines)}"
         number = int(position.removeprefix("line ").partition(",")[0])
         cause = look_alike(lines[min(number, len(lines)) - 1]) or cause
-        raise UserError(f"{path}, {position}: {cause}. Mend that line; the file is left as it is.") from None
+        raise UserError(f"{path}, {position}: {cause}. Fix that line; the file is left as it is.") from None
 
 
 def _line_of(text: str, place: Place) -> int:
