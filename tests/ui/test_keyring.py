@@ -27,6 +27,9 @@ async def test_a_locked_keyring_is_said_in_the_banner_and_in_settings_and_can_be
     dialog.close()
     assert ring.dialogs == 1
 
+    await window.click("Unlock", window.frame.banner)
+    await window.sees("still locked")
     ring.unlock()
     await window.click("Unlock", window.frame.banner)
     await until(lambda: not words(window.frame.banner))
+    assert "still locked" not in str(words(window.frame))

@@ -36,6 +36,8 @@ class Banner(QFrame):
         self.setObjectName("banner")
         self._state = state
         self._tasks = Tasks(self, show_error)
+        self._unlocking = Tasks(self, self._show_unlock_error)
+        self._unlock_error = ""
         self._dismissed: set[str] = set()
         self._was_connected = False
         self._sign = Glyph(theme, "triangle-alert")
@@ -54,7 +56,7 @@ class Banner(QFrame):
         self._grace.timeout.connect(self._refresh)
         state.link_changed.connect(self._link_changed)
         state.settings_changed.connect(self._refresh)
-        state.keyring_changed.connect(self._refresh)
+        state.keyring_changed.connect(self._show_unlock_error)
 
     def look_at_config(self) -> None:
         """Have the runtime notice an edit by hand."""
@@ -92,7 +94,7 @@ class Banner(QFrame):
             return _Notice("attention", "\n".join(lines), "Dismiss", self._dismiss)
         if self._state.keyring_locked:
             text = "The system's keyring is locked, so Longwatch cannot read the keys in it."
-            return _Notice("attention", text, "Unlock", self._unlock)
+            return _Notice("attention", self._unlock_error or text, "Unlock", self._unlock)
         return None
 
     def _warnings(self) -> tuple[str, ...]:
@@ -114,7 +116,13 @@ class Banner(QFrame):
             notice.do()
 
     def _unlock(self) -> None:
-        self._tasks.start(self._state.link.call(UnlockKeyring()))
+        self._show_unlock_error()
+        self._unlocking.start(self._state.link.call(UnlockKeyring()))
+
+    def _show_unlock_error(self, error: str = "") -> None:
+        """Put the error in the keyring's own notice, so that it goes when that does."""
+        self._unlock_error = one_line(error, 400)
+        self._refresh()
 
     def _dismiss(self) -> None:
         self._dismissed = set(self._warnings())

@@ -163,6 +163,16 @@ async def test_a_folder_is_shared_with_members_and_unshared(open_settings, app):
     await sees(dialog, "No folder is shared.")
 
 
+async def test_sharing_the_home_folder_says_what_that_means(open_settings):
+    dialog, state = await open_settings("permissions")
+    await press(dialog, "Share a folder…")
+    picker = await dialog_over(dialog)
+    fill(picker, "Path", state.settings.home)
+    key(picker, Qt.Key.Key_Return, Qt.KeyboardModifier.ControlModifier)
+    await sees(dialog, "Share your whole home folder?")
+    await press(dialog, "Cancel")
+
+
 async def test_the_mode_is_chosen_and_rules_are_added_and_removed(open_settings, app):
     long = "<b>" + "x" * 400
     app.configure(f'[[permissions.rules]]\naction = "allow"\ncommand = "{long}"\nexact = true\n')

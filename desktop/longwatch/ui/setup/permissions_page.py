@@ -1,6 +1,7 @@
 """Settings: what an agent may do without asking."""
 
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Final
 
 from PySide6.QtCore import Qt
@@ -123,5 +124,14 @@ class PermissionsPage(Page):
             text = (
                 "Members will be able to read the files in it and in every folder inside it, without asking."
             )
-            if await confirm(self.window(), f"Share {self._state.short_path(folder)}?", text, "Share"):
+            title = f"Share {self._state.short_path(folder)}?"
+            if self._state.settings and PurePath(self._state.settings.home).is_relative_to(folder):
+                is_home = folder == self._state.settings.home
+                title = (
+                    "Share your whole home folder?" if is_home else f"Share {folder}, with your whole home?"
+                )
+                text += (
+                    " That includes your documents and every project. Sharing one project's folder is safer."
+                )
+            if await confirm(self.window(), title, text, "Share"):
                 await self._state.link.call(ShareFolder(folder=folder))
