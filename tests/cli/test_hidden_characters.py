@@ -27,6 +27,14 @@ async def test_an_approval_hides_nothing_in_a_command_a_path_or_a_diff(warm, mod
     assert "\nThere is more than fits. Scroll up " in await shown()
 
 
+async def test_a_line_end_in_a_file_name_splits_no_line_of_an_approval(warm, model):
+    model.script(call("write", path="a\nb.txt", content="x"))
+    await warm.send("go", mode="ask")
+    await warm.prompt()
+    listed = (await warm.cli("inbox")).out
+    assert (listed.count("a⟨U+000A⟩b.txt"), listed.count("b.txt")) == (4, 4)
+
+
 async def test_through_a_pipe_what_people_read_is_revealed_and_data_is_exact(warm, model):
     model.script(call("write", path="\u202e.txt", content=f"{HIDDEN}\n"), say(HIDDEN))
     asked = await warm.cli("ask", "--mode", "all", "go \x1b[31m")

@@ -17,6 +17,7 @@ from longwatch.agent.sharing import check_may_work_in, may_use
 from longwatch.core.access import Level
 from longwatch.core.changes import Worktree
 from longwatch.core.errors import Denied, UserError
+from longwatch.core.invisible import on_one_line
 from longwatch.core.messages import ToolCall
 from longwatch.core.options import Option
 from longwatch.core.permissions import Access, Effect, Mode, Rule, Verdict, judge, narrow_rule, restriction
@@ -225,7 +226,7 @@ class Permit:
             kind="approval",
             origin=access.tool,
             title=preview.title,
-            detail=preview.detail,
+            detail=on_one_line(preview.detail) if "\n" in str(access.path) else preview.detail,
             caution=caution,
             diff=preview.diff and self._services.mask(preview.diff),
             options=(Option(value="allow", label="Allow once"), *always, Option(value="deny", label="Deny")),

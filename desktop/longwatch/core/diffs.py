@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Final, NamedTuple, TypeAlias
 
+from longwatch.core.invisible import on_one_line
 from longwatch.core.limits import DIFF_CHARACTERS
 
 _CONTEXT: Final = 3
@@ -48,7 +49,7 @@ def diff(name: str, before: str, after: str) -> Diff:
     """For a card, where line ends do not matter and length does."""
     split = split_lines if "\r" in before and "\n" not in before else _card_lines
     body = [*_hunks(split(before), split(after))]
-    text = "\n".join([f"--- a/{name}", f"+++ b/{name}", *body])
+    text = "\n".join([f"--- a/{on_one_line(name)}", f"+++ b/{on_one_line(name)}", *body])
     if len(text) > DIFF_CHARACTERS:
         text = f"{text[:DIFF_CHARACTERS]}\n\\ The rest of this change is too long to show."
     signs = [line[0] for line in body]

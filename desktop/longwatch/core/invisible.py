@@ -24,6 +24,11 @@ def revealed(text: str) -> str:
     return _NOT_PLAIN.sub(_name_if_hidden, text)
 
 
+def on_one_line(name: str) -> str:
+    """Name each line end in a file's name, which would otherwise pass for the end of the name."""
+    return re.sub("\n", _name_if_hidden, name)
+
+
 def revealed_prose(text: str) -> str:
     """Like `revealed`, but it spares CR LF and the invisible characters that ordinary writing needs."""
     return _NOT_PROSE.sub(

@@ -10,6 +10,7 @@ from itertools import dropwhile
 from pathlib import PurePath
 from typing import Final
 
+from longwatch.core.invisible import on_one_line
 from longwatch.core.places import covers_host, covers_path, folded, may_mean_path
 from longwatch.core.record import Record
 from longwatch.core.routine_commands import covers_rest, routine_start, usual_form
@@ -105,7 +106,7 @@ class Rule(Record):
     def __str__(self) -> str:
         command = self.command and (self.command if self.exact else f"{self.command} …")
         tool = "any tool" if self.tool == "*" else self.tool
-        return " ".join(filter(None, [tool, command, self.path, self.host]))
+        return " ".join(filter(None, [tool, command, on_one_line(self.path or ""), self.host]))
 
     def concerns(self, access: Access, folder: PurePath) -> bool:
         """Whether all but the command's words match."""
