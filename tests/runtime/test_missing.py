@@ -96,6 +96,17 @@ async def test_a_config_that_is_being_saved_fails_no_run_and_is_not_written_over
     assert (await warm.ask("go")).result == "Also."
 
 
+async def test_a_half_written_config_fails_no_run_and_always_says_what_to_do(warm, model):
+    model.script(WRITE, say("Done."))
+    run = await warm.send("go", mode="ask")
+    await warm.prompt()
+    warm.paths.config_file.write_text('model = "test/m"\n')
+    with pytest.raises(UserError, match="allow this call once"):
+        await warm.answer("always")
+    await warm.answer("allow")
+    assert (await warm.wait(run)).result == "Done."
+
+
 async def test_a_config_that_stays_empty_is_meant(warm):
     await warm.call(SetDefaults(mode="edits"))
     warm.paths.config_file.write_text("")

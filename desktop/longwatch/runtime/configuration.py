@@ -29,6 +29,10 @@ _SAVING_SECONDS: Final = 5
 """How long an editor may leave the file empty or missing while it saves."""
 
 
+class ConfigIncomplete(UserError):
+    """The file is empty, missing or half written, so no change can be saved in it."""
+
+
 class Configuration:
     def __init__(
         self, path: Path, on_change: Callable[[Settings], None], has_work: Callable[[], bool]
@@ -36,7 +40,7 @@ class Configuration:
         self._has_work = has_work
         self._is_blank = True
         self._blank_since: float | None = None
-        """Set while the file is empty or missing, and the settings from before still hold."""
+        """Set while the file is empty, missing or half written, and the settings from before still hold."""
         self._path = path
         self._on_change = on_change
         self._settings = Settings(config=Config(), path=str(path), home=str(Path.home()), zone=zone_name())
@@ -60,7 +64,10 @@ class Configuration:
             self._stamp = stamp
             try:
                 loaded = config_file.load(self._path, self._added_tools)
-                if loaded.is_blank and not self._is_blank and self._keeps_last_settings():
+                is_partial = loaded.is_blank or (
+                    _lost_sources(self._settings.config, loaded.config) and self._has_work()
+                )
+                if is_partial and not self._is_blank and self._keeps_last_settings():
                     self.forget()
                     return self._settings
                 self._is_blank, self._blank_since = loaded.is_blank, None
@@ -106,9 +113,9 @@ class Configuration:
     def change(self, *changes: tuple[Place, JsonValue]) -> Settings:
         self.sound_config()
         if self._blank_since is not None:  # A new file would hold this change and nothing else.
-            raise UserError(
-                f"{self._path} is empty or missing, so that was not saved. "
-                "Put it back, or try again in a moment, once no run is working."
+            raise ConfigIncomplete(
+                f"{self._path} is half written, empty or missing, so that was not saved. "
+                "Put it back and try again. If it is meant to be so, it counts once no run is working."
             )
         config_file.change(self._path, changes)
         self._is_blank = True  # If that left the file empty, it is meant, and no editor's half-done save.
@@ -175,6 +182,13 @@ class Configuration:
         rules = self.sound_config().permissions.rules
         places = [index for index, rule in enumerate(rules) if rule == request.rule]
         return self.change(*((("permissions", "rules", index), None) for index in reversed(places)))
+
+
+def _lost_sources(old: Config, new: Config) -> bool:
+    """Whether every provider and agent has gone, or that of the default model, as in a half-written file."""
+    left = {*new.providers, *new.agents}
+    lost = {*old.providers, *old.agents} - left
+    return bool(lost) and (not left or (new.model or "").partition("/")[0] in lost)
 
 
 def _stamp(path: Path) -> object:

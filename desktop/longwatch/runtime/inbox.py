@@ -13,7 +13,7 @@ from longwatch.core.limits import MESSAGE_CHARACTERS
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Activity
 from longwatch.rpc.methods import Answer, Dismiss, ListPrompts
-from longwatch.runtime.configuration import Configuration
+from longwatch.runtime.configuration import ConfigIncomplete, Configuration
 from longwatch.runtime.router import Then
 from longwatch.runtime.slots import Slots
 from longwatch.store.database import CannotSave
@@ -93,7 +93,13 @@ class Inbox:
         prompt = self._for(access, request.prompt).answered(request.value, request.note)
         if prompt.rule and prompt.answer == "always":
             access.require(Level.OWNER, "Saving a rule")
-            self._configuration.save_rule(prompt.rule)
+            try:
+                self._configuration.save_rule(prompt.rule)
+            except ConfigIncomplete as error:  # This very run keeps the file from counting.
+                raise UserError(
+                    "The rule was not saved, because config.toml is half written, empty or missing. "
+                    "Put it back and answer again, or allow this call once."
+                ) from error
         return self._close(prompt)
 
     def dismiss(self, request: Dismiss, access: Level) -> Prompt:
