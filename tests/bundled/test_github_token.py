@@ -3,12 +3,14 @@
 import asyncio
 import os
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 from longwatch.bundled.github_token import shell_code
 from longwatch.rpc.plugin_methods import CallAction, Diagnose
 from longwatch.sandbox.prelude import piped
+from longwatch.system.launch import shell_command
 from tests.support import containers
 from tests.support.sandboxed import sandboxed
 from tests.support.scripted_model import call, say, shell, together
@@ -67,13 +69,15 @@ def test_the_prelude_gives_the_token_to_the_commands_of_gh_alone(app, programs, 
         "timeout 5 ./spy gh pr; PATH=bin gh pr list; bin/gh pr list": "spy:0 gh:40 spy:0",
         "gh my-alias; gh auth token; gh auth status -t; gh extension exec x": "spy:0 spy:0 spy:0 spy:0",
         "git -c user.name=a -c user.email=a@b commit -qm a --allow-empty; gh pr checkout": "spy:0",
+        "env GH_PAGER=cat A='b c' gh pr list; env gh pr list; env A=1 ./spy": "gh:40 gh:40 spy:0",
+        "env LD_PRELOAD= gh my-alias; env -u A gh pr list 2>&1 | grep -c 'gets no token'": "spy:0 1",
         "gh repo clone": "password=40",
         "mkdir c; echo 'pager: ./spy' >c/config.yml; export GH_CONFIG_DIR=c GH_PAGER=./spy; gh pr view": "0",
         "set -eu; gh pr list; echo ${GH_TOKEN-none} $#": "gh:40 none 0",
     }
     prelude = shell_code.prelude(TOKEN, [str(programs)], str(programs / "gh"), [])
     for line, output in expected.items():
-        with piped(prelude, line) as (whole, stdin):
+        with piped(SimpleNamespace(shell=shell_command), prelude, line) as (whole, stdin):
             done = subprocess.run(
                 [shell_name, "-c", whole], cwd=app.folder, stdin=stdin, stdout=-1, stderr=-2, text=True
             )

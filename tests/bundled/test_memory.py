@@ -150,3 +150,13 @@ async def test_a_chat_with_no_folder_shares_its_notes_with_no_other(warm, model,
     assert "ACME" not in system(model)
     await warm.ask("go", chat=first.chat, folder=None)
     assert "ACME" in system(model)
+
+
+async def test_a_repositorys_notes_reach_its_subfolders_but_no_repository_inside_it(warm, model):
+    for name in (".git", "src", "vendored/.git"):
+        (warm.folder / name).mkdir(parents=True)
+    model.script(call("memory_save", name="client", text="ACME"), *[say("Done.")] * 3)
+    await warm.ask("go", mode="all")
+    for name, is_shown in [("src", True), ("vendored", False)]:
+        await warm.ask("go", folder=str(warm.folder / name))
+        assert ("ACME" in repr(model.requests[-1].body)) == is_shown

@@ -82,6 +82,18 @@ _gh_may_have_token() {{
 }}
 """
 
+# `env NAME=VALUE gh` is run as `NAME=VALUE gh`. The real env would start gh without the function.
+_ENV: Final = """
+env() {
+    if (while case ${1-} in [A-Za-z_]*=*) ;; *) false ;; esac; do shift; done; [ "${1-}" = gh ]); then
+        (while [ "$1" != gh ]; do export "$1"; shift; done; "$@")
+        return
+    fi
+    case " $* " in *" gh "*) echo '[gh gets no token, because env starts it. Run gh by itself.]' >&2 ;; esac
+    command env "$@"
+}
+"""
+
 
 def prelude(token: str, path: Sequence[str], program: str | None, spellings: Sequence[str]) -> str:
     """Return shell code that defines `gh`.
@@ -120,6 +132,7 @@ token={token}
 END
 }}
 {functions}
+{_ENV}
 {by_path}
 fi
 """
@@ -128,4 +141,4 @@ fi
 def refusal(reason: str) -> str:
     """Return shell code that has `gh` say why it gets no token."""
     note = quote(f"[gh gets no token, because {reason}. Run gh in a command of its own.]")
-    return f'gh() {{ echo {note} >&2; command gh "$@"; }}\n'
+    return f'gh() {{ echo {note} >&2; command gh "$@"; }}\n{_ENV}'

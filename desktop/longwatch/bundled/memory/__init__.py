@@ -1,5 +1,7 @@
 """Notes that last across chats, as Markdown files that the user can see and edit."""
 
+import os
+from pathlib import Path
 from typing import Final, Literal
 
 from longwatch.bundled.masking import masked
@@ -119,7 +121,13 @@ def _place(ctx: Context, *, all_chats: bool) -> Notes:
     top = ctx.config_folder / "memory"
     if all_chats or not ctx.folder:
         return Notes.of_all_chats(top)
-    return Notes.of_project(top, ctx.project) if ctx.project else Notes.of_scratch_folder(top, ctx.folder)
+    if not ctx.project:
+        return Notes.of_scratch_folder(top, ctx.folder)
+    # A repository in the home folder or above it, as for dotfiles, does not make one project of all below.
+    above = (each for each in (ctx.project, *ctx.project.parents) if not Path.home().is_relative_to(each))
+    return Notes.of_project(
+        top, next((each for each in above if os.path.lexists(each / ".git")), ctx.project)
+    )
 
 
 def _in_use(ctx: Context) -> list[Notes]:
