@@ -10,8 +10,10 @@ _PLACE: Final = re.compile(
     r"\$\$(?=\{)|\$\{(?:secret:(?P<secret>[^}]+)|(?:env:)?(?P<variable>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?)\}"
 )
 _SECRET_NAME: Final = re.compile(
-    r"(token|secret|passw(or)?d|passphrase|credentials?|authorization|cookie|key|(?<![a-z])(pat|pass|pwd|auth))"
-    r"(?![a-z])(?![_-]?(file|path|dir|url|uri|id|name|type|mode|limit))",
+    r"(token|secret|passw(or)?d|passphrase|credentials?|authorization|cookie|(?<![a-z])(pat|pass|pwd|auth)"
+    r"|(?<!sort[_-])(?<!cache[_-])(?<!partition[_-])(?<!foreign[_-])key)"
+    r"(?![a-z])(?![_-]?(file|path|dir|url|uri|id|name|type|mode|limit))"
+    r"(?![_-](order|format|prefix|separator|field|column|length|size|count|ttl|method|algorithm)s?\Z)",
     re.IGNORECASE,
 )
 

@@ -41,6 +41,12 @@ def test_a_secret_leaves_the_server_which_still_means_the_same(fields):
     assert Secrets().hide(public) == public
 
 
+def test_a_setting_about_keys_or_tokens_is_no_secret():
+    names = ["KEY_ORDER", "SORT_KEY", "CACHE_KEY", "TOKEN_FORMAT", "AUTH_METHOD"]
+    _, (_, values, _) = split(env=dict.fromkeys([*names, "API_KEY_PROD", "KEY", "PRIMARY_KEY"], "name"))
+    assert [*values] == ["a.API_KEY_PROD", "a.KEY", "a.PRIMARY_KEY"]
+
+
 def test_what_only_resembles_a_secret_stays():
     server, (public, *_) = split(
         env={"USE_AUTH": "true", "MAX_TOKENS": "4096", "SSH_KEY": "~/.ssh/a", "TOKEN": "${T}", "A_KEY": ""},
