@@ -1,5 +1,6 @@
 import os
 import random
+import re
 
 import pytest
 from hypothesis import given
@@ -112,6 +113,26 @@ async def test_an_edit_refuses_matches_that_overlap_but_not_those_that_touch(use
     await use(Edit(), path="a", old="\nab", new="\nabab")
     await use(Edit(), path="a", old="ab", new="x", all=True)
     assert (folder / "a").read_bytes() == b"end\r\nend\r\nend\r\nxxx"
+
+
+async def test_all_takes_overlapping_matches_if_either_end_gives_the_same_result(use, folder):
+    (folder / "a").write_text("a\n    b\n        c\n")
+    await use(Edit(), path="a", old="    ", new="\t", all=True)
+    assert (folder / "a").read_text() == "a\n\tb\n\t\tc\n"
+    (folder / "b").write_text("a\n        b\n      c\n")
+    with pytest.raises(UserError, match="overlap at line 3"):
+        await use(Edit(), path="b", old="    ", new="\t", all=True)
+
+
+async def test_the_advice_for_a_very_long_line_leads_to_a_write(use, folder):
+    (folder / "a").write_text("x" * 90_000 + "\n")
+    text = (await use(Read(), path="a")).text
+    with pytest.raises(UserError, match="offset 1 and column 1"):
+        await use(Write(), path="a", content="new")
+    while more := re.search(r"column (\d+)", text[-100:]):
+        text = (await use(Read(), path="a", column=int(more[1]))).text
+    await use(Write(), path="a", content="new")
+    assert (folder / "a").read_text() == "new"
 
 
 @pytest.mark.parametrize("name", ["a", "hard", "soft"])

@@ -104,6 +104,17 @@ class History:
         return _up_to(self._last)
 
     @property
+    def attached_whole(self) -> set[str]:
+        """The digests of the attached text files that the model gets all of."""
+        digests = set()
+        for message in self.stored:
+            if isinstance(message, UserMessage) and self._fitting:
+                cut = self._fitting.cut(message)
+                whole = (each for each in message.attachments if each.kind == "text" and each.name not in cut)
+                digests |= {file.blob.hash for each in whole for file in each.files if file.blob}
+        return digests
+
+    @property
     def _estimate(self) -> int:
         return self._last.tokens if self._last else 0
 

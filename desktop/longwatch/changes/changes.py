@@ -71,6 +71,16 @@ class Changes:
         """Record what changes outside the run's calls, for an outside agent that may act without asking."""
         return self._scanned.scanning(self.step_of(run, str(folder)), None)
 
+    async def created_by(self, chat: str, path: Path) -> set[str]:
+        """Return the digest of a file that a chat created, as the chat left it. A moved file is not new."""
+        edits = await self.do(lambda ledger: ledger.snapshots.edits(chat, None, 0))
+        own = [edit for edit in edits if edit.path == str(path)]
+        is_theirs_alone = [edit.before for edit in own] == [None, *(edit.after for edit in own[:-1])]
+        if not (is_theirs_alone and own[-1].after) or any(edit.shared for edit in own):
+            return set()
+        moved = {edit.before.content for edit in edits if edit.before and not edit.after}
+        return set() if own[0].after and own[0].after.content in moved else {own[-1].after.content}
+
     def step_of(self, run: Run, folder: str) -> Step:
         store = self._store
         step = Step(folder, run.chat, run.id, store.journal.last_number(run.chat))

@@ -5,6 +5,7 @@ import os
 import re
 from abc import abstractmethod
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
@@ -16,7 +17,7 @@ from longwatch.core.permissions import Access, Effect
 from longwatch.system.files import TextFile, other_names, replace_keeping_links
 from longwatch.system.keys import KEY_MASK
 from longwatch.tools.disk import digest, load
-from longwatch.tools.seen import changed, check_read, check_unchanged, seen_after_edit, seen_whole
+from longwatch.tools.seen import Unread, changed, check_read, check_unchanged, seen_after_edit, seen_whole
 from longwatch.tools.tool import Arguments, Output, Preview, Scene, Tool
 
 
@@ -46,12 +47,12 @@ class FileChange(Tool[A]):
         return scene.access(self.name, Effect.EDIT, arguments.path)
 
     async def preview(self, arguments: A, scene: Scene) -> Preview:
-        plan = await asyncio.to_thread(self._plan, arguments, scene)
+        plan = await self._planned(arguments, scene)
         title = "Create this file?" if plan.before is None else "Change this file?"
         return Preview(title, plan.name, plan.diff.text, basis=digest(plan.before))
 
     async def run(self, arguments: A, scene: Scene) -> Output:
-        plan = await asyncio.to_thread(self._plan, arguments, scene)
+        plan = await self._planned(arguments, scene)
         links = await asyncio.to_thread(other_names, plan.path, scene.folder)
         # No await from here on, so that Stop cannot come between the write and its result.
         if not scene.folder.is_dir():  # The write would create it along with the file's other parents.
@@ -71,7 +72,16 @@ class FileChange(Tool[A]):
         )
         return Output(text, summary=summary, diff=plan.diff.text, seen=seen)
 
-    def _plan(self, arguments: A, scene: Scene) -> _Plan:
+    async def _planned(self, arguments: A, scene: Scene) -> _Plan:
+        try:
+            return await asyncio.to_thread(self._plan, arguments, scene, set())
+        except Unread:
+            if not (self.replaces_all and scene.known_contents):
+                raise
+            known = await scene.known_contents(scene.resolve(arguments.path))
+            return await asyncio.to_thread(self._plan, arguments, scene, known)
+
+    def _plan(self, arguments: A, scene: Scene, known: set[str]) -> _Plan:
         if arguments.path.endswith(("/", "/.", os.sep)):
             raise UserError(
                 f"{arguments.path} names a folder. Name a file: the folders above it are created."
@@ -85,7 +95,8 @@ class FileChange(Tool[A]):
                 raise UserError(f"{name} is read-only.")
             if (file := TextFile.decode(before)) is None:
                 raise UserError(f"{name} is a binary file, and this tool changes only text.")
-            (check_read if self.replaces_all else check_unchanged)(scene.seen, path, before, name)
+            if not (known and digest(before) in known):
+                (check_read if self.replaces_all else check_unchanged)(scene.seen, path, before, name)
         text = self.new_text(arguments, file, name)
         file = file or TextFile("")
         if text.count(KEY_MASK) > file.text.count(KEY_MASK):
@@ -141,11 +152,18 @@ class Edit(FileChange[EditArguments]):
         # The model never sees which line ends a file has, so one in `old` stands for any.
         lines = map(re.escape, re.split(r"\r\n|\r|\n", arguments.old))
         pattern = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)".join(lines))
-        for match in pattern.finditer(file.text):
-            if (other := pattern.search(file.text, match.start() + 1)) and other.start() < match.end():
-                raise UserError(f"`old` matches places in {name} that overlap. Add lines around it.")
         new = file.with_own_newlines(arguments.new)
         text, matches = pattern.subn(lambda _: new, file.text)
+        spans = [match.span(1) for match in re.finditer(f"(?=({pattern.pattern}))", file.text)]
+        if len(spans) > matches and not arguments.all:
+            raise UserError(f"`old` matches places in {name} that overlap. Add lines around it.")
+        if len(spans) > matches and text != (other := _replaced_from_end(file.text, spans, new)):
+            pairs = zip_longest(text.split("\n"), other.split("\n"))
+            line = next(number for number, (one, two) in enumerate(pairs, 1) if one != two)
+            raise UserError(
+                f"`old` matches places in {name} that overlap at line {line} of the result, so it matters "
+                "which of them is replaced. Edit that place by itself first, or make `old` longer."
+            )
         if matches == 0 and KEY_MASK in arguments.old:
             raise _masked()
         if matches == 0:
@@ -153,3 +171,13 @@ class Edit(FileChange[EditArguments]):
         if matches > 1 and not arguments.all:
             raise UserError(f"`old` matches {matches} places in {name}. Add lines around it, or set `all`.")
         return text
+
+
+def _replaced_from_end(text: str, spans: list[tuple[int, int]], new: str) -> str:
+    """Replace the spans, taking the later one of two that overlap."""
+    kept, limit = [], len(text)
+    for start, end in reversed(spans):
+        if end <= limit:
+            kept.append(text[end:limit])
+            limit = start
+    return new.join([text[:limit], *reversed(kept)])

@@ -15,7 +15,7 @@ from longwatch.core.permissions import Access, Effect
 from longwatch.mcp.answers import Content
 from longwatch.system.files import TextFile
 from longwatch.tools.disk import load
-from longwatch.tools.seen import seen_lines, seen_whole
+from longwatch.tools.seen import long_line_advice, seen_lines, seen_whole
 from longwatch.tools.tool import Arguments, Output, Preview, Scene, Tool
 
 # A quarter of the result's limit, since a character may take four bytes.
@@ -75,6 +75,8 @@ def _read(arguments: ReadArguments, scene: Scene) -> Output:
     text = "\n".join(f"{number}\t{line}" for number, line in enumerate(chosen, first))
     if (left := len(lines) - (first - 1) - len(chosen)) > 0:
         text += f"\n[{wording.count(left, 'more line')}, from offset {first + len(chosen)}]"
+    if advice := long_line_advice(chosen[0].encode(errors="replace"), first):
+        text += f"\n[{advice}]"
     shown = range(first - 1, first - 1 + _lines_before_cut(text, len(chosen)))
     seen = seen_lines(scene.seen, path, content, shown, len(lines))
     return Output(text, summary=wording.count(len(chosen), "line"), seen=seen)

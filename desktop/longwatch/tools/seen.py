@@ -6,10 +6,15 @@ from typing import Final
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
+from longwatch.core.limits import TOOL_RESULT_BYTES
 from longwatch.core.messages import SeenFile
 from longwatch.tools.disk import digest
 
 _UNSEEN: Final = SeenFile("", lines=0)
+
+
+class Unread(UserError):
+    """The model has not read all that a file holds now."""
 
 
 def seen_whole(path: Path, content: bytes | None) -> dict[str, SeenFile]:
@@ -44,16 +49,27 @@ def check_read(seen: Mapping[str, SeenFile], path: Path, content: bytes | None, 
         return
     check_unchanged(seen, path, content, name)
     lines = seen.get(str(path), _UNSEEN).lines
+    if lines is not None and (
+        advice := long_line_advice(b"".join(content.splitlines()[lines:][:1]), lines + 1)
+    ):
+        raise Unread(f"You have not read all of {name}. Nothing was written. {advice}")
     if lines == 0:
-        raise UserError(
+        raise Unread(
             f"{name} exists, and you have not read it all. Nothing was written. Read it first, or use edit."
         )
     if lines:
-        raise UserError(
+        raise Unread(
             f"You have read only the first {wording.count(lines, 'line')} of {name}. Nothing was "
             f"written. Read on from offset {lines + 1}, or use edit."
         )
 
 
-def changed(name: str) -> UserError:
-    return UserError(f"{name} has changed since it was read. Nothing was written. Read it again first.")
+def long_line_advice(line: bytes, number: int) -> str:
+    """Say how to read a line that no result has room for, or nothing for any other."""
+    if len(line) + len(f"{number}\t") <= TOOL_RESULT_BYTES:
+        return ""
+    return f"Line {number} is too long for one read. Read it in pieces, from offset {number} and column 1."
+
+
+def changed(name: str) -> Unread:
+    return Unread(f"{name} has changed since it was read. Nothing was written. Read it again first.")

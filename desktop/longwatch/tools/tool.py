@@ -87,6 +87,8 @@ class Scene:
     may_run_unconfined: bool = False
     """Whether the user allowed this call knowing that the sandbox has stopped working."""
     recording: Recording = field(default_factory=Recording)
+    known_contents: Callable[[Path], Awaitable[set[str]]] | None = None
+    """Gives the digests of what the model knows without `read`, for the file at a resolved path."""
     _judged: dict[str, Path] = field(default_factory=dict)
     _lookups: dict[str, Lookup] = field(default_factory=dict)
 
