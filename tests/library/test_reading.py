@@ -109,6 +109,7 @@ def test_a_folder_with_too_many_files_says_so(tmp_path):
             "a b c",
             """awk '/a/ && $1 == "b" {print $1" "$2}' c""",
         ),
+        ("awk -v n=$1 '{print $n, $1}'", "3", "awk -v n=3 '{print $n, $1}'"),
         ("Use awk on '$1'", "a", "Use awk on 'a'"),
     ],
 )

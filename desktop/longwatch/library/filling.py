@@ -13,7 +13,7 @@ _WORD: Final = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
 _HINTED: Final = re.compile(r"\[[^\]]*\]|<[^>]*>|\S+")
 _AWK: Final = re.compile(
     r"""
-      \b[gmn]?awk (?: \s+ (?: -[Fv]\s* (?:'[^']*'|[^\s'])+ | -[\w-]+ ) )*+ \s+ '[^']*'
+      \b[gmn]?awk (?: \s+ (?: -[Fv]\s* (?:'[^']*'|[^\s'])+ | -[\w-]+ ) )*+ \s+ (?P<quoted> '[^']*' )
     | ```awk\n .*? ```
     | \{\s*printf?\b [^{}]* \}
     """,
@@ -37,8 +37,9 @@ def places_in(text: str) -> list[re.Match[str]]:
     # awk itself gives `$1` no meaning in a string or a pattern.
     code = {at for found in _CODE.finditer(text) for at in range(*found.span())}
     for found in _AWK.finditer(text):
-        program = _AWK_LITERAL.sub(lambda literal: " " * len(literal[0]), found[0])
-        code |= {at for at, sign in enumerate(program, found.start()) if sign == "$"}
+        start = max(found.start(), found.start("quoted"))
+        program = _AWK_LITERAL.sub(lambda literal: " " * len(literal[0]), text[start : found.end()])
+        code |= {at for at, sign in enumerate(program, start) if sign == "$"}
     return [
         place
         for place in _PLACE.finditer(text)
