@@ -78,7 +78,7 @@ async def test_a_locked_keyring_sends_nothing_to_a_file_and_keeps_no_key_unsaid(
     assert files_holding(app, "a-new-secret-123") == []
 
     await app.call(RemoveServer(name="notes"))
-    assert (await app.call(GetKeys())).undeleted == ("notes",)
+    assert (await app.call(GetKeys())).pending_deletions == ("notes",)
     ring.unlock()
     await app.call(RemoveProvider(name="test"))
     assert [*ring.keys] == ["other"]
@@ -90,7 +90,7 @@ async def test_a_keyring_out_of_reach_is_no_missing_key_and_is_tidied_when_it_is
     os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
     assert ("cannot reach it" in (await app.ask("hi")).detail, model.requests) == (True, [])
     await app.call(RemoveProvider(name="other"))
-    assert (await app.call(GetKeys())).undeleted == ("other",)
+    assert (await app.call(GetKeys())).pending_deletions == ("other",)
     await app.close()
     os.environ["PYTHON_KEYRING_BACKEND"] = backend
     await app.call(GetSettings())

@@ -44,7 +44,7 @@ class Keys(Record):
     """Where each provider's key is kept."""
     locked: bool = False
     """Whether the system has a keyring that is locked."""
-    undeleted: tuple[str, ...] = ()
+    pending_deletions: tuple[str, ...] = ()
     """Removed keys and secrets that are still in the keyring. They are deleted when it next opens."""
 
 

@@ -55,5 +55,5 @@ class Vault:
     def _key(self) -> str:
         if key := self._keys.secret(self._key_name):
             return key
-        self._keys.save_secret(self._key_name, key := secrets.token_hex(32), "once")
+        self._keys.save_secret(self._key_name, key := secrets.token_hex(32), "unless_cancelled")
         return key

@@ -38,7 +38,7 @@ class Providers:
                 locked=state == "locked",
                 file=str(self._paths.key_file),
                 sources={name: self._keys.source(name, provider) for name, provider in providers.items()},
-                undeleted=tuple(self._keys.undeleted()),
+                pending_deletions=tuple(self._keys.pending_deletions()),
             )
 
         return await asyncio.to_thread(look)

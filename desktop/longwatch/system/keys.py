@@ -2,7 +2,7 @@
 
 The file also notes, with a null, which keys are in the keyring. So a provider that needs no key never makes
 the keyring ask to be unlocked. That asking blocks: call this from a thread. A key that could not be deleted
-from the keyring stays noted, under `_UNDELETED` and its name, until it can be.
+from the keyring stays noted, under `_PENDING_DELETION` and its name, until it can be.
 """
 
 import contextlib
@@ -18,10 +18,10 @@ from longwatch.core.settings import KeySource, KeyStore
 from longwatch.system.files import write_atomically
 from longwatch.system.key_digests import KeyDigests
 from longwatch.system.paths import Paths
-from longwatch.system.system_keyring import Dialog, KeyringLocked, KeyringMissing, SystemKeyring
+from longwatch.system.system_keyring import KeyringLocked, KeyringMissing, ShowDialog, SystemKeyring
 
 KEY_MASK: Final = "[key hidden]"
-_UNDELETED: Final = "undeleted:"
+_PENDING_DELETION: Final = "pending-deletion:"
 
 
 class Key(NamedTuple):
@@ -69,13 +69,13 @@ class KeyChain:
         return "keyring" if stored is None else "file" if stored else "none"
 
     def save(self, name: str, value: str, store: KeyStore) -> None:
-        self._put(name, self.checked(value), store, "asked")
+        self._put(name, self.checked(value), store, "always")
 
     def remove(self, name: str) -> None:
         """Delete a provider's key. While the keyring that holds it stays locked, nothing is changed."""
         if self._is_in_keyring(name):
             try:
-                self.keyring.delete(name, "asked")
+                self.keyring.delete(name, "always")
             except KeyringLocked:
                 raise KeyringLocked(f", so {name} and its key were not removed") from None
             except KeyringMissing:
@@ -86,7 +86,7 @@ class KeyChain:
         """Secrets are kept beside the keys, under names that no provider can have."""
         return self._stored(f"secret:{name}", "a stored secret" if name[:1] == "{" else f"the secret {name}")
 
-    def save_secret(self, name: str, value: str, dialog: Dialog = "asked") -> None:
+    def save_secret(self, name: str, value: str, dialog: ShowDialog = "always") -> None:
         """Store any text in the keyring, or if the system has none, in the file."""
         self.conceal(value)
         try:
@@ -101,14 +101,14 @@ class KeyChain:
         """Read the keyring's keys, so that they are masked, and delete those that are waiting for that."""
         with contextlib.suppress(UserError):  # The first use of a key will say what is wrong.
             for name in filter(self._is_in_keyring, self._read_file()):
-                if not name.startswith(_UNDELETED):
-                    self._read_keyring(name, "avoid")
-        self._delete_undeleted()
+                if not name.startswith(_PENDING_DELETION):
+                    self._read_keyring(name, "never")
+        self._run_pending_deletions()
 
     def unlock(self) -> None:
         """Show the keyring's dialog if it is locked, also after one was cancelled."""
         try:
-            self.keyring.get("-", "asked")
+            self.keyring.get("-", "always")
         except KeyringLocked:
             raise UserError("The system's keyring is still locked.") from None
         self.load_keyring()
@@ -124,11 +124,15 @@ class KeyChain:
     def in_keyring(self) -> list[str]:
         """The names of the keys and secrets that were put there."""
         names = (name for name, value in self._read_file().items() if value is None)
-        return [name.removeprefix("secret:") for name in names if not name.startswith(_UNDELETED)]
+        return [name.removeprefix("secret:") for name in names if not name.startswith(_PENDING_DELETION)]
 
-    def undeleted(self) -> list[str]:
+    def pending_deletions(self) -> list[str]:
         """The names of those that were removed or moved while the keyring could not be opened."""
-        names = (name.removeprefix(_UNDELETED) for name in self._read_file() if name.startswith(_UNDELETED))
+        names = (
+            name.removeprefix(_PENDING_DELETION)
+            for name in self._read_file()
+            if name.startswith(_PENDING_DELETION)
+        )
         return [name.removeprefix("secret:") for name in names]
 
     def conceal(self, value: str | None) -> None:
@@ -146,7 +150,7 @@ class KeyChain:
 
     def mask(self, text: str) -> str:
         """The text without any key that this process knows. It never blocks."""
-        for value in self._digests.unread_keys_in(text):
+        for value in self._digests.unloaded_keys_in(text):
             self.conceal(value)
         return without(self._seen, text)
 
@@ -157,7 +161,7 @@ class KeyChain:
         if (filed := self._read_file().get(name, "")) is not None:
             return filed or None
         try:
-            return self._read_keyring(name, "once")
+            return self._read_keyring(name, "unless_cancelled")
         except KeyringLocked:
             raise KeyringLocked(f", so {what} cannot be read") from None
         except KeyringMissing:
@@ -166,20 +170,20 @@ class KeyChain:
                 "Run `longwatch runtime restart` in your desktop session, or enter the value again."
             ) from None
 
-    def _read_keyring(self, name: str, dialog: Dialog) -> str | None:
+    def _read_keyring(self, name: str, dialog: ShowDialog) -> str | None:
         if name not in self._from_keyring:
             self._remember(name, self.keyring.get(name, dialog))
         return self._from_keyring.get(name)
 
     def _remember(self, name: str, value: str | None) -> None:
         self.conceal(value)
-        self._digests.note(name, value)
+        self._digests.record(name, value)
         if value:
             self._from_keyring[name] = value
         else:
             self._from_keyring.pop(name, None)
 
-    def _put(self, name: str, value: str, store: KeyStore, dialog: Dialog) -> None:
+    def _put(self, name: str, value: str, store: KeyStore, dialog: ShowDialog) -> None:
         if store == "file":
             self._replace(name, {name: value})
             return
@@ -189,23 +193,23 @@ class KeyChain:
             except KeyringLocked:
                 raise KeyringLocked(", so nothing was saved") from None
             self._remember(name, value)
-            self._change_file(_UNDELETED + name, {name: None})
+            self._change_file(_PENDING_DELETION + name, {name: None})
 
     def _replace(self, name: str, entries: dict[str, str | None]) -> None:
         """Put `entries` in the place of a name, and delete its value from the keyring now or later."""
         if was_in_keyring := self._is_in_keyring(name):
-            entries = entries | {_UNDELETED + name: None}
+            entries = entries | {_PENDING_DELETION + name: None}
         self._change_file(name, entries)
         if was_in_keyring:
             self._remember(name, None)
-            self._delete_undeleted()
+            self._run_pending_deletions()
 
-    def _delete_undeleted(self) -> None:
+    def _run_pending_deletions(self) -> None:
         if self.keyring.state != "locked" or self.keyring.check() != "locked":
             with self._writing_keyring, contextlib.suppress(UserError):  # Settings and the doctor name them.
                 for name in self._read_file():
-                    if name.startswith(_UNDELETED):
-                        self.keyring.delete(name.removeprefix(_UNDELETED), "avoid")
+                    if name.startswith(_PENDING_DELETION):
+                        self.keyring.delete(name.removeprefix(_PENDING_DELETION), "never")
                         self._change_file(name, {})
 
     def _change_file(self, dropped: str, added: dict[str, str | None]) -> None:

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-Dialog: TypeAlias = Literal["asked", "once", "avoid"]
-"""Whether a call shows the unlock dialog: always, unless one was cancelled, or not if that can be avoided."""
+ShowDialog: TypeAlias = Literal["always", "unless_cancelled", "never"]
+"""When a call may show the unlock dialog. A keyring that cannot say if it is locked may show it anyway."""
 
 HOW_TO_UNLOCK: Final = "Choose Unlock in the window, or run `longwatch runtime unlock`."
 _STATE_SECONDS: Final = 3
@@ -45,13 +45,13 @@ class SystemKeyring:
         self._calling = threading.Lock()
         self._closed: Future[Any] = Future()
 
-    def get(self, name: str, dialog: Dialog) -> str | None:
+    def get(self, name: str, dialog: ShowDialog) -> str | None:
         return self._call(lambda ring: ring.get_password(self._service, name), dialog)
 
-    def set(self, name: str, value: str, dialog: Dialog) -> None:
+    def set(self, name: str, value: str, dialog: ShowDialog) -> None:
         self._call(lambda ring: ring.set_password(self._service, name, value), dialog)
 
-    def delete(self, name: str, dialog: Dialog) -> None:
+    def delete(self, name: str, dialog: ShowDialog) -> None:
         def delete(ring: "KeyringBackend") -> None:
             if ring.get_password(self._service, name) is not None:
                 ring.delete_password(self._service, name)
@@ -61,7 +61,7 @@ class SystemKeyring:
     def check(self) -> KeyringState:
         """Find out the state now. A keyring that does not answer is waiting for its password."""
         try:
-            self._call(lambda ring: ring.get_password(self._service, "-"), "avoid", _STATE_SECONDS)
+            self._call(lambda ring: ring.get_password(self._service, "-"), "never", _STATE_SECONDS)
         except KeyringLocked:
             return "locked"
         except UserError:
@@ -73,7 +73,9 @@ class SystemKeyring:
         if not self._closed.done():
             self._closed.set_result(None)
 
-    def _call(self, work: Callable[["KeyringBackend"], T], dialog: Dialog, seconds: float | None = None) -> T:
+    def _call(
+        self, work: Callable[["KeyringBackend"], T], dialog: ShowDialog, seconds: float | None = None
+    ) -> T:
         outcome: Future[T] = Future()
 
         def call() -> None:
@@ -90,7 +92,7 @@ class SystemKeyring:
             raise KeyringLocked
         return outcome.result()
 
-    def _attempt(self, work: Callable[["KeyringBackend"], T], dialog: Dialog) -> T:
+    def _attempt(self, work: Callable[["KeyringBackend"], T], dialog: ShowDialog) -> T:
         import keyring
         from keyring import errors
         from keyring.backends import fail, null
@@ -98,11 +100,11 @@ class SystemKeyring:
         try:
             if isinstance(ring := keyring.get_keyring(), fail.Keyring | null.Keyring):
                 raise errors.NoKeyringError
-            if dialog != "asked":
+            if dialog != "always":
                 self._refuse_unwanted_dialog(ring, dialog)
             result = work(ring)
         except (errors.NoKeyringError, ImportError):
-            self._note("missing")
+            self._set_state("missing")
             raise KeyringMissing(
                 "The system has no keyring. "
                 "Keep the key in an environment variable or a private file instead."
@@ -111,24 +113,24 @@ class SystemKeyring:
             raise
         except (errors.KeyringLocked, errors.InitError):  # The second is a cancelled "create a keyring?".
             self._dialog_was_cancelled = True
-            self._note("locked")
+            self._set_state("locked")
             raise KeyringLocked from None
         except Exception as error:  # Each backend fails in its own way.
-            self._note("missing")
+            self._set_state("missing")
             cause = wording.one_line(str(error) or type(error).__name__, 300).rstrip(".")
             raise UserError(f"The system's keyring failed: {cause}.") from error
         self._dialog_was_cancelled = False
-        self._note("unlocked")
+        self._set_state("unlocked")
         return result
 
-    def _refuse_unwanted_dialog(self, ring: "KeyringBackend", dialog: Dialog) -> None:
+    def _refuse_unwanted_dialog(self, ring: "KeyringBackend", dialog: ShowDialog) -> None:
         locked = _is_locked(ring)
         if locked or (locked is None and self._dialog_was_cancelled):
-            self._note("locked")
-            if dialog == "avoid" or self._dialog_was_cancelled:
+            self._set_state("locked")
+            if dialog == "never" or self._dialog_was_cancelled:
                 raise KeyringLocked
 
-    def _note(self, state: KeyringState) -> None:
+    def _set_state(self, state: KeyringState) -> None:
         if state != self.state:
             self.state = state
             self.on_change()

@@ -34,9 +34,13 @@ class StorageChecks:
         yield Check("database", "damaged files", self._set_aside)
 
     def _keyring(self) -> Finding:
-        state, kept, undeleted = self._keys.keyring.check(), self._keys.in_keyring(), self._keys.undeleted()
+        state, kept, pending = (
+            self._keys.keyring.check(),
+            self._keys.in_keyring(),
+            self._keys.pending_deletions(),
+        )
         holds = f" It holds: {', '.join(kept)}." * bool(kept)
-        holds += f" These are deleted from it when it next opens: {', '.join(undeleted)}." * bool(undeleted)
+        holds += f" These are deleted from it when it next opens: {', '.join(pending)}." * bool(pending)
         status: Verdict = "error" if kept else "warning"
         if state == "locked":
             unlock = Remedy("Unlock", self._unlock)

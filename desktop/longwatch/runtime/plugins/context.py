@@ -188,7 +188,7 @@ class _Secrets:
 
     async def set(self, name: str, value: str | None) -> None:
         if value:
-            await self._call(partial(self._keys.save_secret, self._prefix + name, value, "once"))
+            await self._call(partial(self._keys.save_secret, self._prefix + name, value, "unless_cancelled"))
         else:
             await self._call(partial(self._keys.remove_secret, self._prefix + name))
 

@@ -89,11 +89,13 @@ class _KeyringCard(Card):
 
     def refresh(self, keys: Keys | None) -> None:
         unread = bool(keys and not keys.keyring and "keyring" in keys.sources.values())
-        show_part(self, unread or bool(keys and keys.undeleted))
+        show_part(self, unread or bool(keys and keys.pending_deletions))
         if keys:
             self.title.put("The keyring is locked" if keys.locked else "The keyring cannot be reached")
-            undeleted = f"These are deleted from it when it next opens: {', '.join(keys.undeleted)}."
-            self.detail.put(undeleted if keys.undeleted else "Providers whose key is in it cannot be used.")
+            pending = f"These are deleted from it when it next opens: {', '.join(keys.pending_deletions)}."
+            self.detail.put(
+                pending if keys.pending_deletions else "Providers whose key is in it cannot be used."
+            )
             self._unlock.setVisible(keys.locked)
 
     def _start_unlocking(self) -> None:
