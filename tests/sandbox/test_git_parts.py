@@ -57,7 +57,7 @@ def test_a_config_is_read_as_git_reads_it_and_loses_only_what_is_taken_out():
         ), content
         if entries:
             valid += 1
-            assert as_git_reads(config.without(content, entries[:1])) == expected[1:], content
+            assert as_git_reads(config.remove_entries(content, entries[:1])) == expected[1:], content
     assert valid > 30
     assert config.parse(b'[core "fsmonitor\0"]\nname = x') is None
 

@@ -35,7 +35,7 @@ from longwatch.core.workers import SUBMIT
 from longwatch.mcp.answers import NoAnswer, ServerError
 from longwatch.mcp.requester import Requester
 from longwatch.store.database import CannotSave
-from longwatch.system.keys import without
+from longwatch.system.keys import mask_texts
 from longwatch.tools.tool import Arguments, Output, Scene, Tool
 
 log = logging.getLogger(__name__)
@@ -232,7 +232,7 @@ class Gate:
         proposal = passage.proposal or Proposal(passage.access, passage.tool.shown(passage.arguments))
         review = partial(self._services.hooks.after_tool, proposal, scene=passage.scene)
         if output.diff:
-            output = dataclasses.replace(output, diff=without(passage.scene.hidden, output.diff))
+            output = dataclasses.replace(output, diff=mask_texts(passage.scene.hidden, output.diff))
         if output.error:
             return dataclasses.replace(output, error=await review(output.error) or " ")
         changed = (

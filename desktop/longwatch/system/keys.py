@@ -152,7 +152,7 @@ class KeyChain:
         """The text without any key that this process knows. It never blocks."""
         for value in self._digests.unloaded_keys_in(text):
             self.conceal(value)
-        return without(self._seen, text)
+        return mask_texts(self._seen, text)
 
     def _is_in_keyring(self, name: str) -> bool:
         return self._read_file().get(name, "") is None
@@ -232,7 +232,7 @@ class KeyChain:
         return keys
 
 
-def without(texts: Iterable[str], text: str) -> str:
+def mask_texts(texts: Iterable[str], text: str) -> str:
     """Mask each of `texts`, the longest first, so that none is left half shown."""
     for each in sorted((each for each in texts if each in text), key=len, reverse=True):
         text = text.replace(each, KEY_MASK)

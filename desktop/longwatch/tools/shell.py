@@ -20,7 +20,7 @@ from longwatch.rpc.notices import Notice, OutputNotice
 from longwatch.sandbox.command import run_line
 from longwatch.sandbox.engine import Died, Place
 from longwatch.sandbox.sandboxes import Sandboxes
-from longwatch.system.keys import without
+from longwatch.system.keys import mask_texts
 from longwatch.tools.background import Background
 from longwatch.tools.tool import Arguments, Output, Preview, Scene, Tool
 
@@ -135,7 +135,9 @@ class Shell(Tool[ShellArguments]):
             await asyncio.sleep(_LIVE_SECONDS)
             if kept.newest != shown or (shown and tick % _TICKS_TO_REPEAT == 0):
                 shown = kept.newest
-                lines = self._mask(without(scene.hidden, _plain(shown))).rstrip().split("\n")[-_LIVE_LINES:]
+                lines = (
+                    self._mask(mask_texts(scene.hidden, _plain(shown))).rstrip().split("\n")[-_LIVE_LINES:]
+                )
                 text = "\n".join(line.rstrip("\r").rpartition("\r")[2][-_LIVE_COLUMNS:] for line in lines)
                 self._publish(OutputNotice(chat=scene.chat.id, call=scene.call, text=text))
 

@@ -27,7 +27,7 @@ from longwatch.sandbox.prelude import in_variable
 from longwatch.sandbox.sandboxes import Opened, Sandboxes
 from longwatch.sandbox.writes import NoObserver, WriteListener
 from longwatch.store.store import Store
-from longwatch.system.keys import without
+from longwatch.system.keys import mask_texts
 from longwatch.system.launch import users_shell
 from longwatch.system.login_shell import LoginShell
 from longwatch.system.pty import require_ptys
@@ -170,7 +170,14 @@ class Terminals:
         prepare = partial(self._prepare, run, chat, session, environment, prelude)
         on_tick, on_end = partial(self._note_last_line, run.id), partial(self._forget, run.id)
         self._jobs[run.id] = Job(
-            self._store, self._sandboxes.git, run, session, prepare, on_tick, on_end, partial(without, hidden)
+            self._store,
+            self._sandboxes.git,
+            run,
+            session,
+            prepare,
+            on_tick,
+            on_end,
+            partial(mask_texts, hidden),
         )
 
     @contextlib.asynccontextmanager

@@ -87,7 +87,7 @@ def parse(content: bytes) -> tuple[ConfigEntry, ...] | None:
     return tuple(entries)
 
 
-def without(content: bytes, entries: Iterable[ConfigEntry]) -> bytes:
+def remove_entries(content: bytes, entries: Iterable[ConfigEntry]) -> bytes:
     """Return the file less these entries, with its comments and its layout kept."""
     text, kept, position = os.fsdecode(content), [], 0
     for start, end in sorted(entry.span for entry in entries):

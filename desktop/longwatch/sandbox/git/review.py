@@ -137,7 +137,7 @@ class ControlFileReview:
                     return None
                 keys = wording.listed([wording.one_line(each.key, 80) for each in refused])
                 said = f"{path} gained {keys} during a sandboxed command. Git could run a program for that"
-                return said, config.without(content, refused)
+                return said, config.remove_entries(content, refused)
             case ControlKind.POINTER:
                 target = pointer_target(path, content)
                 if not target or _stays_in(roots, target, os.path.dirname(path)):
