@@ -138,6 +138,7 @@ class Gate:
             chat,
             self._log.current,
             call.id,
+            known_contents=self._known_contents,
         )
         tool = borrowed or toolbox.find(meant.name)
         if tool is None:
@@ -151,6 +152,10 @@ class Gate:
         arguments = _parsed(tool, revised or meant.arguments)
         self._check_tool_list(tool, arguments)
         return _Passage(call, tool, arguments, scene, revised=revised)
+
+    async def _known_contents(self, path: Path) -> set[str]:
+        created = await self._services.changes.created_by(self._log.chat_id, path)
+        return created | self._log.history.attached_whole
 
     async def _clear(self, passage: _Passage) -> None:
         tool = passage.tool
