@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import os
+import threading
 from pathlib import Path
 
 import pytest
@@ -80,17 +81,16 @@ async def test_three_failed_iterations_in_a_row_fail_a_loop_and_it_rests_between
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 async def test_a_backend_that_does_not_start_fails_a_loop(app, monkeypatch):
     monkeypatch.setattr(work, "START_SECONDS", 0.2)
+    answered = threading.Event()
+    monkeypatch.setattr(KeyChain, "find", lambda *_: answered.wait())  # As a keyring whose dialog is open.
     app.paths.data.mkdir()
-    os.mkfifo(
-        app.paths.key_file
-    )  # Reading the key blocks, as it does on a keyring that waits to be unlocked.
     with contextlib.closing(Runtime(app.paths, KeyChain(app.paths))) as runtime:
         serving = asyncio.create_task(runtime.run())
         try:
             await until(Path(address(app.paths)).exists)
             run = await app.wait((await app.call(StartRun(text="go", iterations=2))).run)
         finally:
-            await asyncio.to_thread(app.paths.key_file.write_text, "{}")
+            answered.set()
             runtime.lifetime.terminate()
             await serving
     assert (run.status, "did not start within" in run.detail) == ("failed", True)
