@@ -15,7 +15,8 @@ INTRODUCTION = f"""\
 
 Settings writes `config.toml` for you, keeping your comments, its encoding and its line ends. A hand edit
 holds from the next use. A file that has become empty or missing, as it may while an editor saves, counts
-only after 5 s and once no run is working. [Where things are](command-line.md#where-things-are) has its place.
+only after 5 s and once no run is working. One that has lost all its providers, or the default model's,
+also waits for the runs. [Where things are](command-line.md#where-things-are) has its place.
 
 ```toml
 model = "work/qwen3"
