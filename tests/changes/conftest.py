@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from longwatch.changes.edit_collector import EditCollector
 from longwatch.changes.ledger import Ledger, Terms
 from longwatch.changes.originals import Bounds, Originals
-from longwatch.changes.watched import Watched
 from longwatch.core.changes import Scope
 from longwatch.core.chats import Chat
 from longwatch.core.limits import MIB
@@ -47,7 +47,7 @@ class Bench:
         """Do the work on a thread whose writes are held, and return what is yet to be recorded."""
         bounds = Bounds([str(self.folder)], lambda: [f"{self.folder}/keys"])
         step = Step(str(self.folder), "chat", run, 0)
-        watched = Watched(Originals(step, bounds, calls_folder(self.file) / new_id()))
+        watched = EditCollector(Originals(step, bounds, calls_folder(self.file) / new_id()))
         listener = WriteListener(watched.originals, bounds.roots)
         try:
             with ThreadPoolExecutor(1, initializer=listener.attach) as thread:

@@ -118,3 +118,11 @@ def test_a_new_repository_goes_whole_unless_the_user_has_worked_in_it(either):
         either.shell("git -C left fsck; git -C left status -s; git -C left log --format=%s")
         == "More\nFirst\n"
     )
+
+
+def test_a_setting_that_cannot_be_put_back_is_named_and_other_files_come_back(repo):
+    repo.shell("git remote add origin ../elsewhere; echo mine >.git/info/exclude")
+    repo.do("git remote remove origin; echo theirs >.git/info/exclude; git commit -qm Theirs")
+    repo.shell("git config foo.bar 1; git commit -q --allow-empty -m Mine")
+    assert ".git/config" in [each.path for each in repo.undo().left]
+    assert repo.shell("cat .git/info/exclude") == "mine\n"

@@ -7,13 +7,14 @@ from functools import partial
 
 import pytest
 
-from longwatch.changes import disk, ledger, scan, watched, writing
+from longwatch.changes import caches, disk, edit_collector, ledger, scan, writing
 from longwatch.changes.merge import merged
 from longwatch.changes.originals import Originals
 from longwatch.core.errors import UserError
 from longwatch.core.limits import COMPARED_BYTES, MIB
 from longwatch.system import copies
-from tests.support.trees import git, picture, plant
+from tests.changes.conftest import Bench
+from tests.support.trees import git, picture, plant, without_privileges
 
 NAMES = ["a", "b", "c d", "é", os.fsdecode(b"\xff"), "-n\n"]
 CONTENTS = [b"", b"one\n", b"two\n", b"one\r\ntwo\r\n", b"one\rtwo", b"\0\xff\xfe", "é\n".encode("utf-16")]
@@ -52,7 +53,7 @@ def meddle_often(folder, chance, times):
 @pytest.mark.parametrize("seed", range(3))
 def test_undo_restores_any_tree_byte_for_byte_and_so_does_redo(new_bench, watches, seed, monkeypatch):
     chance = random.Random(seed)
-    monkeypatch.setattr(watched, "_NEW_FILES_COPIED", seed)
+    monkeypatch.setattr(edit_collector, "_NEW_FILES_COPIED", seed)
     for _ in range(10):
         bench, pictures = new_bench(watches), []
         for _ in range(25):
@@ -159,7 +160,16 @@ def test_ignored_and_large_files_and_keys_come_back_and_caches_are_only_named(ei
         folder, {".gitignore": "data/\n*.log\n.env", "data/rows": "r", "a.log": "l", ".env": "KEY=sk-secret"}
     )
     plant(folder, {"big": LARGE, "cut": LARGE[::-1], "node_modules/x/index.js": "x", "keys": "hidden"})
-    plant(folder, {"env/pyvenv.cfg": "", "env/lib/x.py": "x", "mixed/pyvenv.cfg": "", "mixed/mine.py": "m"})
+    plant(
+        folder,
+        {
+            "env/pyvenv.cfg": "",
+            "env/bin/python": "x",
+            "mixed/pyvenv.cfg": "",
+            "mixed/bin/python": "",
+            "mixed/mine.py": "m",
+        },
+    )
     before = picture(folder)
     either.do(
         "mv data/rows .; gzip a.log big; : >cut; echo >.env; rm -r node_modules env mixed keys; mkfifo pipe"
@@ -247,7 +257,9 @@ def test_what_a_watched_call_saved_is_recorded_after_a_crash(new_bench):
     before = picture(bench.folder)
     cut_off = bench.watch(lambda: bench.shell("rm gone; : >cut; mv folder moved; touch new"))
     bench.reopen()
-    bench.ledger.recorder.record(watched.Watched(Originals.left_in(cut_off.originals.folder)), final=True)
+    bench.ledger.recorder.record(
+        edit_collector.EditCollector(Originals.left_in(cut_off.originals.folder)), final=True
+    )
     assert (bench.undo().left, picture(bench.folder)) == ((), before)
     assert not cut_off.originals.folder.exists()
 
@@ -393,3 +405,81 @@ def test_a_call_whose_end_was_not_saved_never_seems_to_have_made_the_whole_folde
     bench.limit = MIB
     bench.reopen()
     assert not bench.ledger.recorder.finish(step, shared=True)
+
+
+def test_large_files_that_differ_only_between_their_samples_are_kept_apart(either):
+    plant(either.folder, {name: LARGE[:MIB] + name.encode() + LARGE[MIB:] for name in "abcd"})
+    either.shell("touch -r a b c d")
+    before = picture(either.folder)
+    either.do("rm a b; mv d c")
+    either.do("mv c e")
+    assert (either.undo().left, picture(either.folder)) == ((), before)
+    assert (either.redo().left, either.undo().left, picture(either.folder)) == ((), (), before)
+
+
+def test_both_names_of_a_file_get_its_first_bytes_back(new_bench):
+    for line in ("echo x >b; echo y >a", "echo x >a; rm b"):
+        bench = new_bench(watches=True)
+        bench.shell("echo first >a; ln a b")
+        bench.do(line)
+        assert (bench.undo().left, bench.shell("cat a b")) == ((), "first\nfirst\n")
+
+
+def test_a_deleted_file_that_another_program_goes_on_writing_comes_back(new_bench):
+    bench = new_bench(watches=True)
+    plant(bench.folder, {"database": LARGE})
+    with (bench.folder / "database").open("r+b", buffering=0) as held:
+        bench.do("rm database")
+        held.write(b"later")
+    assert (bench.undo().left, (bench.folder / "database").read_bytes()) == ((), LARGE)
+
+
+def test_what_a_command_made_unreadable_comes_back(tmp_path, watches):
+    def lock_and_undo():
+        bench = Bench(tmp_path, watches)
+        plant(bench.folder, {"d/cut": "c", "d/gone": "g", "shut/in": "i", "file": "f"})
+        before = picture(bench.folder)
+        bench.do("echo x >d/cut; rm d/gone; mkdir new; echo >new/x; chmod 644 d; chmod 0 shut file new")
+        assert (bench.undo().left, picture(bench.folder)) == ((), before)
+        bench.ledger.snapshots.close()
+
+    without_privileges(lock_and_undo)
+
+
+def test_a_moved_file_keeps_its_new_name_while_the_old_one_cannot_come_back(either):
+    plant(either.folder, {".gitignore": "out/", "out/data": "d", "a": "1"})
+    either.do("mv out/data keep; mv a b; echo >other")
+    either.shell("rmdir out; echo mine >a")
+    assert either.undo(without=("a",)).deleted == ("other",)
+    assert sorted(picture(either.folder)) == [".gitignore", "a", "b", "keep"]
+
+
+def test_what_was_made_from_a_file_that_had_no_copy_stays(bench):
+    bench.limit = MIB
+    plant(bench.folder, {"export.csv": bytes(2 * MIB)})
+    bench.do("gzip export.csv; touch other")
+    assert bench.undo().deleted == ("other",)
+
+
+def test_a_marker_makes_no_cache_of_a_folder_that_had_files_before_it(either, monkeypatch):
+    monkeypatch.setattr(caches, "_MAKING_SECONDS", 0)
+    plant(either.folder, {"env/share/notes": "mine"})
+    share = either.folder / "env/share"
+    marker = either.folder / "env/CACHEDIR.TAG"
+    while not marker.exists() or marker.stat().st_mtime <= share.stat().st_ctime:
+        marker.write_text("Signature: 8a477f597d28d172789f06886806bc55")
+    either.do("rm -r env")
+    assert (either.undo().left, (share / "notes").read_text()) == ((), "mine")
+
+
+def test_a_write_in_place_that_a_crash_cut_short_is_finished(new_bench, monkeypatch):
+    bench = new_bench(watches=True)
+    plant(bench.folder, {"one": LARGE})
+    bench.shell("ln one two")
+    bench.do(lambda: plant(bench.folder, {"one": LARGE[::-1]}))
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):  # noqa: PT012
+        patch.setattr(writing, "copy_bytes", lambda source, file, _: file.write(source.read(MIB)) / 0)
+        bench.undo()
+    bench.reopen()
+    [(_, finished)] = bench.ledger.finish_rewrites()
+    assert (finished.left, (bench.folder / "two").read_bytes()) == ((), LARGE)

@@ -1,8 +1,11 @@
 """Folders to change, and telling whether two are the same to the last byte."""
 
+import ctypes
 import os
 import stat
 import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 
@@ -35,3 +38,16 @@ def repository(folder, files):
     git(folder, "init", "--initial-branch=main")
     git(folder, "add", ".")
     git(folder, "commit", "--message", "First")
+
+
+def without_privileges(work):
+    """Do the work on a thread that modes bind, with all that it starts, also if the tests run as root."""
+
+    def drop():
+        if sys.platform == "linux":
+            libc, no_new_privileges = ctypes.CDLL(None), 38
+            assert libc.prctl(no_new_privileges, *map(ctypes.c_long, (1, 0, 0, 0))) == 0
+            assert libc.capset((ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()) == 0
+
+    with ThreadPoolExecutor(1, initializer=drop) as thread:
+        return thread.submit(work).result()

@@ -42,8 +42,10 @@ def _edited(now: Node | None, before: Node | None, after: Node | None, contents:
         mode = (now.mode & ~(before.mode ^ after.mode)) | (after.mode & (before.mode ^ after.mode))
         if after.content in (before.content, now.content):
             return now._replace(mode=mode)
-        if now.content == before.content:
+        if now.likeness == before.likeness:
             return after._replace(mode=mode)
+        if now.likeness == after.likeness:
+            return now._replace(mode=mode)
         if now.kind is Kind.FILE and (content := _merged(before, now, after, contents)) is not None:
             return contents.new_file(content, mode)
     elif _alike(now, before):
@@ -64,4 +66,4 @@ def _merged(before: Node, now: Node, after: Node, contents: ContentStore) -> byt
 
 
 def _alike(one: Node | None, other: Node | None) -> bool:
-    return (one and (one.kind, one.content)) == (other and (other.kind, other.content))
+    return (one and (one.kind, one.likeness)) == (other and (other.kind, other.likeness))

@@ -53,8 +53,8 @@ class Changes:
             return nullcontext(Recording())
         step, question = self.step_of(run, str(folder)), self._question(run, call, folder)
         if access.path:
-            return self._watched.writing(step, Path(access.path), question)
-        return (self._watched.commanding if can_watch else self._scanned.scanning)(step, question)
+            return self._watched.record_file_tool(step, Path(access.path), question)
+        return (self._watched.record_command if can_watch else self._scanned.record)(step, question)
 
     def recording_terminal(
         self, terminal: Run, folder: Path, *, can_watch: bool
@@ -64,12 +64,12 @@ class Changes:
             return nullcontext(Recording())
         step = self.step_of(self._store.runs.get(terminal.parent), str(folder))
         if can_watch:
-            return self._watched.commanding(step, self._question(terminal, None, folder))
-        return self._scanned.scanning(step, None)
+            return self._watched.record_command(step, self._question(terminal, None, folder))
+        return self._scanned.record(step, None)
 
     def recording_between_calls(self, run: Run, folder: Path) -> AbstractAsyncContextManager[Recording]:
         """Record what changes outside the run's calls, for an outside agent that may act without asking."""
-        return self._scanned.scanning(self.step_of(run, str(folder)), None)
+        return self._scanned.record(self.step_of(run, str(folder)), None)
 
     async def created_by(self, chat: str, path: Path) -> set[str]:
         """Return the digest of a file that a chat created, as the chat left it. A moved file is not new."""

@@ -21,7 +21,7 @@ from longwatch.core.snapshots import Edit, Kind, Node
 from longwatch.store.snapshots import Snapshots
 from longwatch.system.copies import copy_to
 from longwatch.system.files import move_to_trash
-from longwatch.system.unlinked import beside, open_file
+from longwatch.system.unlinked import beside
 
 
 class NoCopy(OSError):
@@ -69,7 +69,11 @@ class ContentStore:
             return file
         if (place := self.place_of(node)) is None:
             raise NoCopy
-        return io.BytesIO(disk.read_content(place, node.kind)) if node.kind is Kind.LINK else open_file(place)
+        return (
+            io.BytesIO(disk.read_content(place, node.kind))
+            if node.kind is Kind.LINK
+            else disk.open_content(place)
+        )
 
     def is_saved(self, node: Node) -> bool:
         if node.mtime is None:
@@ -93,7 +97,7 @@ class ContentStore:
             self.keep(disk.read_content(path, node.kind))
             return
         if not (holds(target := self.folder / node.content, node) or (may_link and link(path, target))):
-            with open_file(path) as source:
+            with disk.open_content(path) as source:
                 copy_to(source, target, check)
         self._snapshots.add_file(node)
 
@@ -114,7 +118,7 @@ class ContentStore:
 def holds(file: Path, node: Node) -> bool:
     """Whether a saved large file is exactly that content, and has not been written to by another name."""
     found = disk.look(file)
-    return found is not None and found.content == node.content
+    return found is not None and found.likeness == node.likeness
 
 
 def rescue(file: Path) -> None:
@@ -126,8 +130,8 @@ def rescue(file: Path) -> None:
 
 def _opened_if_whole(path: Path, node: Node) -> BinaryIO | None:
     with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
-        file = stack.enter_context(open_file(path))
-        if disk.fingerprint(file, node.size, node.mtime or 0) == node.content:
+        file = stack.enter_context(disk.open_content(path))
+        if disk.fingerprint(file, node.size, node.mtime or 0) == node.likeness:
             file.seek(0)
             stack.pop_all()
             return file

@@ -4,9 +4,10 @@ import contextlib
 import errno
 import hashlib
 import os
+import re
 import stat
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Final
@@ -15,8 +16,8 @@ from longwatch.core.limits import COMPARED_BYTES, KIB
 from longwatch.core.snapshots import Kind, Node
 from longwatch.system.unlinked import beside, open_file
 
-# Always the same, so that the rewrite which is finished after a crash takes it away. Scans pass over it.
-_DRAFT: Final = ".longwatch-000000000000"
+DRAFT_NAMES: Final = re.compile(r"\.longwatch-[0-9a-f]{12}")
+"""Of the files and folders that exist only during a write. Scans pass over them."""
 _SAMPLES: Final = 4
 _SAMPLE_BYTES: Final = 16 * KIB
 _KINDS: Final = {stat.S_IFREG: Kind.FILE, stat.S_IFDIR: Kind.FOLDER, stat.S_IFLNK: Kind.LINK}
@@ -25,30 +26,60 @@ ABSENT: Final = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 def look(path: Path, like: Iterable[Node | None] = ()) -> Node | None:
-    """Describe what is there now. A large file is hashed whole only to compare it with a node that was."""
+    """Describe what is at the path now. A large file that matches a node in `like` gets that node's name."""
     try:
-        with beside(path) as (folder, name):
+        with accessible(path.parent), beside(path) as (folder, name):
             found = os.lstat(name, dir_fd=folder)
         kind, mode = kind_of(found.st_mode), mode_of(found.st_mode)
         if kind not in (Kind.FILE, Kind.LINK):
             return Node(kind, mode)
-        hashed = (each.size for each in like if each and each.mtime is None)
-        if found.st_size <= COMPARED_BYTES or found.st_size in hashed:
+        others = [each for each in like if each and each.size == found.st_size]
+        if found.st_size <= COMPARED_BYTES or any(each.mtime is None for each in others):
             content = read_content(path, kind)
             return Node(kind, mode, digest(content), len(content))
-        with open_file(path) as file:
-            return Node(kind, mode, fingerprint(file, found.st_size, found.st_mtime_ns), found.st_size)
+        with open_content(path) as file:
+            likeness = fingerprint(file, found.st_size, found.st_mtime_ns)
     except OSError as error:
         return None if error.errno in ABSENT else Node(Kind.UNREADABLE)
+    own, alike = f"{likeness}@{found.st_ino}", [each.content for each in others if each.likeness == likeness]
+    return Node(kind, mode, alike[0] if alike and own not in alike else own, found.st_size)
 
 
 def read_content(path: Path, kind: Kind) -> bytes:
     """A file's bytes, or a link's target."""
     if kind is Kind.LINK:
-        with beside(path) as (folder, name):
+        with accessible(path.parent), beside(path) as (folder, name):
             return os.fsencode(os.readlink(name, dir_fd=folder))
-    with open_file(path) as file:
+    with open_content(path) as file:
         return file.read(os.fstat(file.fileno()).st_size + 1)
+
+
+def open_content(path: Path) -> BinaryIO:
+    """Open a file for reading, even if its owner has taken that right from it or from a folder above."""
+    try:
+        return open_file(path)
+    except PermissionError:
+        with accessible(path):
+            return open_file(path)
+
+
+@contextlib.contextmanager
+def accessible(path: Path) -> Iterator[None]:
+    """Make the path and the folders above it readable for the block, after such as `chmod -R 644`."""
+    with contextlib.ExitStack() as stack:
+        if not os.access(f"{path}/." if os.path.isdir(path) else path, os.R_OK):  # noqa: PTH112 - pathlib's may raise
+            for each in (*reversed(path.parents), path):
+                with contextlib.suppress(OSError):
+                    mode = each.lstat().st_mode
+                    needed = 0o400 if stat.S_ISREG(mode) else 0o500 if each == path else 0o100
+                    if needed & ~mode:
+                        set_mode(each, stat.S_IMODE(mode) | needed)
+                        stack.callback(set_mode, each, stat.S_IMODE(mode))
+        yield
+
+
+def draft_name(number: int) -> str:
+    return f".longwatch-{number:012x}"
 
 
 def digest(content: bytes) -> str:
@@ -56,7 +87,7 @@ def digest(content: bytes) -> str:
 
 
 def fingerprint(file: BinaryIO, size: int, mtime: int) -> str:
-    """Name a large file's content without reading all of it. See `Node.content`."""
+    """Describe a large file without reading all of it. See `Node.likeness`."""
     samples = hashlib.sha256(b"%d" % size)
     for number in range(_SAMPLES):
         file.seek((size - _SAMPLE_BYTES) * number // (_SAMPLES - 1))
@@ -91,7 +122,7 @@ def make_folder(path: Path) -> None:
 def put(path: Path, node: Node, fill: Callable[[BinaryIO], None], *, target: bytes = b"") -> None:
     """Put a file, which `fill` writes, or a link to `target` in the place of what is there, atomically."""
     with beside(path) as (folder, name):
-        draft = str(Path(name).with_name(_DRAFT))
+        draft = str(Path(name).with_name(draft_name(0)))  # Always the same, so that one left by a crash goes.
         with contextlib.suppress(FileNotFoundError):
             os.unlink(draft, dir_fd=folder)
         try:
@@ -118,13 +149,17 @@ def overwrite(path: Path, node: Node, fill: Callable[[BinaryIO], None]) -> None:
 
 
 def set_mode(path: Path, mode: int) -> None:
-    if sys.platform != "win32":
-        with beside(path) as (folder, name):
-            opened = _open(name, os.O_RDONLY, folder)
-        try:
-            os.fchmod(opened, mode)
-        finally:
-            os.close(opened)
+    if sys.platform == "win32":
+        return
+    with beside(path) as (folder, name):
+        if sys.platform != "linux":
+            os.chmod(name, mode, dir_fd=folder, follow_symlinks=False)
+            return
+        opened = _open(name, os.O_PATH, folder)  # It needs no right to the file.
+    try:
+        os.chmod(f"/proc/self/fd/{opened}", mode)  # noqa: PTH101
+    finally:
+        os.close(opened)
 
 
 def _open(name: str, flags: int, folder: int | None) -> int:

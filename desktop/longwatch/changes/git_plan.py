@@ -4,7 +4,6 @@ What the user has done there since always stands, and never blocks the rest. Obj
 not deleted, since later commits may need them.
 """
 
-import contextlib
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,6 +19,8 @@ from longwatch.changes.git_data import REF_MODE, Part, classify, packed_refs, re
 from longwatch.core.snapshots import Edit, Kind, Node, is_a
 
 _FOLDER: Final = Node(Kind.FOLDER, 0o755)
+_STATE: Final = re.compile(r"(.*/)?([A-Z_]+|rebase-\w+/.*|sequencer/.*|gc\.\w+|.*\.lock)$")
+"""Files that say what git is in the middle of. They mean nothing once the user has gone on."""
 _SHORT_NAME: Final = re.compile(r"^(ref: )?refs/(heads/|remotes/)?")
 
 
@@ -28,7 +29,7 @@ class GitPlan:
     writes: dict[str, Edit] = field(default_factory=dict)
     left: dict[str, str] = field(default_factory=dict)
     """What stays as it is, each with the reason."""
-    moves: list[str] = field(default_factory=list)
+    refs: list[str] = field(default_factory=list)
     """What happens to each ref, in words."""
 
 
@@ -67,8 +68,11 @@ class _Planner:
             return self._removal()
         for path, chain in self._chains.items():
             if not self._is_ref(path):
-                with contextlib.suppress(Conflict, NoCopy):
+                try:
                     self._plan_file(path, chain)
+                except (Conflict, NoCopy):
+                    if not _STATE.match(self._places[path].name):
+                        self._plan.left[path] = "it has changed since"
         self._keep_reftable_whole()
         self._write_refs()
         self._arrange_folders()
@@ -117,7 +121,7 @@ class _Planner:
         for path, (now, value) in self._refs.items():
             place = self._places[path]
             self._write(path, self._contents.new_file(value, REF_MODE) if value else None)
-            self._plan.moves.append(ref_change(place.name, now, value))
+            self._plan.refs.append(ref_change(place.name, now, value))
             if not value and place.name in self._packed(place.own):
                 deleted.setdefault(place.own, set()).add(place.name)
         for own, names in deleted.items():
@@ -139,7 +143,9 @@ class _Planner:
             self._write(path, target if now == chain[0].before and len(chain) == 1 else now)
             if now not in (chain[0].before, target) or len(chain) > 1:
                 self._plan.left[str(Path(place.own, "reftable"))] = "refs have moved since"
-        elif place.own not in self._used_since or (now is None and place.part is Part.OTHER):
+        elif place.own in self._used_since and (place.part is Part.INDEX or _STATE.match(place.name)):
+            raise Conflict
+        else:
             is_index = place.part is Part.INDEX
             self._write(path, self._index(now, chain) if is_index else through(now, chain, self._contents))
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from longwatch.changes.content_store import ContentStore
+from longwatch.changes.disk import draft_name
 from longwatch.changes.git_data import repository_of
 from longwatch.changes.plan import Plan, planned
 from longwatch.changes.recorder import Recorder
@@ -88,16 +89,19 @@ class Ledger:
                 )
             edits = [each for each in review.narrowed(scope) if each.undone != terms.undo]
             ordered = [each.backwards for each in edits[::-1]] if terms.undo else edits
+            left_out = [each.backwards for each in review.left_out(scope)] if terms.undo else ()
             # A log or a build's output that has been written to again does not hold up the rest.
-            plan = planned(ordered, review.contents, lambda path: review.is_ignored(Edit(path, None, None)))
-            result = _foreseen(plan, review, review.unkept(scope) if terms.undo else ())
+            plan = planned(
+                ordered, review.contents, lambda path: review.is_ignored(Edit(path, None, None)), left_out
+            )
+            result = _preview(plan, review, review.unkept(scope) if terms.undo else ())
             shared = {each.path for each in edits if each.shared and each.path in plan.writes}
             if terms.undo and shared and not (terms.confirmed or plan.conflicts):
                 return result.but(outcome="shared", paths=review.names(shared))
             if plan.conflicts or terms.trial:
                 return result
             _save_for(plan, review.contents)
-            step = self._commit_to(plan, Step(chat.folder, chat.id, None, 0))
+            step = self._store_plan(plan, Step(chat.folder, chat.id, None, 0))
             done = (
                 each for each in edits if plan.left.keys().isdisjoint((each.path, repository_of(each.path)))
             )
@@ -110,15 +114,15 @@ class Ledger:
         with self.snapshots.transaction():
             plan = planned(edits(review.contents), review.contents)
             if plan.conflicts:
-                return _foreseen(plan, review, ())
+                return _preview(plan, review, ())
             _save_for(plan, review.contents)
             self.snapshots.add_edits(self.snapshots.add_step(step, "closed"), plan.writes.values())
-            writing = self._commit_to(plan, step)
+            writing = self._store_plan(plan, step)
         plan.left = {path: why for path, why in plan.left.items() if not Path(path).is_dir()}
-        return _with_left(_foreseen(plan, review, ()), self._carry_out(writing, review.contents), review)
+        return _with_left(_preview(plan, review, ()), self._carry_out(writing, review.contents), review)
 
     def finish_rewrites(self) -> Iterator[tuple[Step, Rewrite]]:
-        """Those that a crash cut off."""
+        """Finish the undos and redos that a crash interrupted."""
         for step in self.snapshots.steps("writing"):
             review = Review(self.snapshots.edits_of(step), step.folder, self.snapshots)
             result = Rewrite(outcome="done", paths=review.names(each.path for each in review.edits))
@@ -163,14 +167,14 @@ class Ledger:
         with self.snapshots.transaction():
             yield Review(self.snapshots.edits(chat.id, scope.run, scope.since), chat.folder, self.snapshots)
 
-    def _commit_to(self, plan: Plan, step: Step) -> Step:
+    def _store_plan(self, plan: Plan, step: Step) -> Step:
         step = self.snapshots.add_step(step, "writing")
         self.snapshots.add_edits(step, plan.writes.values())
         return step
 
     def _carry_out(self, step: Step, contents: ContentStore) -> dict[str, str]:
         edits = self.snapshots.edits_of(step)
-        left = write(edits, contents, Path(step.folder, f".longwatch-{step.id:012x}"))
+        left = write(edits, contents, Path(step.folder, draft_name(step.id)))
         self.recorder.catch_up([each for each in edits if each.path not in left])
         with self.snapshots.transaction():
             self.snapshots.end_rewrite(step, left)
@@ -183,7 +187,8 @@ def _save_for(plan: Plan, contents: ContentStore) -> None:
     moves = moves_among(edits)
     sources = {*moves.values()}
     copied = Counter(each.after.content for each in edits if each.after and each.path not in moves)
-    for path, before, after, _, in_place, *_ in edits:
+    for edit in edits:
+        path, before, after, in_place = edit.path, edit.before, edit.after, edit.in_place
         with contextlib.suppress(OSError):  # What has no copy is deleted only by way of the trash.
             stays = before and after and before.content == after.content
             is_moved = before and path in sources and not copied[before.content]
@@ -193,7 +198,7 @@ def _save_for(plan: Plan, contents: ContentStore) -> None:
                 contents.keep(contents.read(after))
 
 
-def _foreseen(plan: Plan, review: Review, unkept: Sequence[Unkept]) -> Rewrite:
+def _preview(plan: Plan, review: Review, unkept: Sequence[Unkept]) -> Rewrite:
     if plan.conflicts:
         return Rewrite(outcome="conflict", paths=review.names(plan.conflicts))
     written = {path for path, edit in plan.writes.items() if edit.before != edit.after}

@@ -18,7 +18,6 @@ from typing import Final, NamedTuple, TypeAlias
 from longwatch.changes import disk
 from longwatch.changes.caches import is_cache
 from longwatch.changes.content_store import holds, link, rescue
-from longwatch.changes.git_data import repository_of
 from longwatch.core.limits import COMPARED_BYTES
 from longwatch.core.snapshots import Node
 from longwatch.sandbox.removal import remove_tree
@@ -26,10 +25,10 @@ from longwatch.sandbox.writes import Write
 from longwatch.store.snapshots import Step, large_files_beside
 from longwatch.system.copies import copy_to
 from longwatch.system.files import make_private_folder, write_atomically
-from longwatch.system.unlinked import list_folder, open_file
+from longwatch.system.unlinked import list_folder
 
 Inode: TypeAlias = tuple[int, int]
-"""With its device."""
+"""A file's st_dev and st_ino."""
 
 _LOG: Final = "log"
 _DONE: Final = ".done"
@@ -47,7 +46,7 @@ class Original(NamedTuple):
     mtime: int
     size: int
     target: str = ""
-    """Of a link."""
+    """The target, if it is a link."""
 
     @property
     def inode(self) -> Inode:
@@ -55,7 +54,7 @@ class Original(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Of its saved copy."""
+        """The file name of its saved copy."""
         return f"{self.device}-{self.number}-{self.mtime}"
 
 
@@ -91,6 +90,8 @@ class Originals:
         self.bounds = bounds
         self.folder = folder
         self._may_lose = may_lose
+        self._copied: dict[Inode, Original] = {}
+        """Saved files that have other names, which may yet be touched."""
         self._places = dict.fromkeys(bounds.roots, _WATCHED)
         self._log: int | None = None
 
@@ -142,15 +143,16 @@ class Originals:
         self._places[folder] = folder
         return True
 
-    def release(self, staying: Iterable[str]) -> None:
+    def forget_recorded(self, staying: Iterable[str]) -> None:
         """Forget all paths but these, now that they are recorded."""
         self.paths = {path: self.paths[path] for path in staying}
         self.caches.clear()
+        self._copied.clear()
         originals = [each for each in self.paths.values() if each]
         self.intact = {each.inode: each for each in originals if each.inode in self.intact}
         if self._log is not None:
             write_atomically(self.folder / _LOG, self._whole_log(), private=True)
-            self._close_log()
+            self.close_log()
             for name in {each.name for each in self.folder.iterdir()} - {
                 _LOG,
                 *(each.name for each in originals),
@@ -158,7 +160,7 @@ class Originals:
                 (self.folder / name).unlink()
 
     def discard(self) -> None:
-        self._close_log()
+        self.close_log()
         with contextlib.suppress(FileNotFoundError):
             # Renamed first, so that half of it is never taken for a call that is yet to be recorded.
             remove_tree(self.folder.rename(self.folder.with_suffix(_DONE)))
@@ -193,7 +195,7 @@ class Originals:
         return self._places[folder]
 
     def _is_cache(self, folder: str) -> bool:
-        return self.bounds.skips_caches and not repository_of(folder) and is_cache(folder)
+        return self.bounds.skips_caches and is_cache(folder)
 
     @cached_property
     def _private(self) -> Collection[str]:
@@ -214,7 +216,8 @@ class Originals:
                 found.st_mode, found.st_dev, found.st_ino, found.st_mtime_ns, found.st_size, target
             )
             if stat.S_ISREG(found.st_mode):  # It may be known already, by another name.
-                original = self.intact.setdefault(original.inode, original)
+                inode = original.inode
+                original = self._copied.get(inode) or self.intact.setdefault(inode, original)
         with contextlib.suppress(OSError):  # On a full disk. Then saving fails too, and asks.
             os.write(self._log or self._open_log(), _record(path, original))
         self.paths[path] = original
@@ -236,10 +239,12 @@ class Originals:
                 raise
             saved.unlink(missing_ok=True)
         del self.intact[original.inode]
+        if (found := _lstat(path)) and found.st_nlink > 1:
+            self._copied[original.inode] = original
 
     def _copy(self, path: Path, saved: Path) -> None:
         log = self._log or self._open_log()
-        with open_file(path) as source:
+        with disk.open_content(path) as source:
             is_large = os.fstat(source.fileno()).st_size > COMPARED_BYTES
             node = disk.look(path) if is_large else None
             if not (node and self._reuse(node, path, saved)):
@@ -262,7 +267,7 @@ class Originals:
         self._log = os.open(self.folder / _LOG, os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0))
         return self._log
 
-    def _close_log(self) -> None:
+    def close_log(self) -> None:
         if self._log is not None:
             os.close(self._log)
             self._log = None

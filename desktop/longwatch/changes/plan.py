@@ -11,6 +11,7 @@ from pathlib import Path
 from longwatch.changes.caches import is_cache
 from longwatch.changes.chains import Conflict, chains, through
 from longwatch.changes.content_store import ContentStore
+from longwatch.changes.disk import accessible
 from longwatch.changes.git_data import repository_of
 from longwatch.changes.git_plan import plan_repository
 from longwatch.core.snapshots import Edit, Kind, Node, is_a
@@ -31,9 +32,15 @@ class Plan:
 
 
 def planned(
-    edits: Sequence[Edit], contents: ContentStore, may_stay: Callable[[str], bool] = lambda _: False
+    edits: Sequence[Edit],
+    contents: ContentStore,
+    may_stay: Callable[[str], bool] = lambda _: False,
+    left_out: Sequence[Edit] = (),
 ) -> Plan:
-    """A conflict in a path that `may_stay` leaves that path alone, and lets the others be written."""
+    """A conflict in a path that `may_stay` leaves that path alone, and lets the others be written.
+
+    `left_out` are edits that belong with these, but that will not or cannot be made.
+    """
     plan = Plan()
     repositories: dict[str, dict[str, list[Edit]]] = {}
     found = chains(edits)
@@ -48,14 +55,13 @@ def planned(
         part = plan_repository(top, inside, contents)
         plan.writes |= part.writes
         plan.left |= part.left
-        plan.refs += part.moves
+        plan.refs += part.refs
     _leave_what_has_no_copy(plan, contents)
+    _check_parents(plan, contents, may_stay)
+    unmade = [edit for path in plan.left for edit in found.get(path, ())]
+    _keep_what_stands_for(plan, [*left_out, *unmade])
     _spare_folders_in_use(plan)
-    _check_parents(plan, contents)
-    for path in [*filter(may_stay, plan.conflicts)]:
-        plan.conflicts.remove(path)
-        plan.writes.pop(path, None)
-        plan.left[path] = "it has changed since"
+    _check_parents(plan, contents, may_stay)
     return plan
 
 
@@ -80,12 +86,26 @@ def _leave_what_has_no_copy(plan: Plan, contents: ContentStore) -> None:
             plan.left[path] = "no copy of it is left"
 
 
+def _keep_what_stands_for(plan: Plan, unmade: Sequence[Edit]) -> None:
+    """Keep a file that was moved from one that is not coming back, or may have been packed from it."""
+    wanted = {each.after.content for each in unmade if each.after and each.after.size}
+    lost = tuple(Path(each.path).stem for each in unmade if is_a(each.after, Kind.LARGE))
+    for path, edit in [*plan.writes.items()] if wanted or lost else ():
+        if edit.before and edit.before.kind is Kind.FILE and not repository_of(path):
+            is_large = edit.before.mtime is not None
+            may_hold_lost = lost and edit.after is None and (is_large or Path(path).name.startswith(lost))
+            if may_hold_lost or edit.before.content in wanted:
+                del plan.writes[path]
+                plan.left[path] = "it may be the only copy of a file that is not coming back"
+
+
 def _spare_folders_in_use(plan: Plan) -> None:
     """A folder goes only if all in it goes. Caches go with it."""
     for path in sorted(plan.writes, reverse=True):
         edit = plan.writes[path]
         if is_a(edit.before, Kind.FOLDER) and not is_a(edit.after, Kind.FOLDER):
-            inside = {str(Path(path, name)): is_folder for name, is_folder in list_folder(Path(path))}
+            with accessible(Path(path)):
+                inside = {str(Path(path, name)): is_folder for name, is_folder in list_folder(Path(path))}
             staying = [each for each in inside if each not in plan.writes or plan.writes[each].after]
             if all(inside[each] and is_cache(each) for each in staying):
                 plan.writes |= {each: Edit(each, Node(Kind.CACHE), None) for each in staying}
@@ -97,7 +117,7 @@ def _spare_folders_in_use(plan: Plan) -> None:
                 plan.left[path] = "it holds other files"
 
 
-def _check_parents(plan: Plan, contents: ContentStore) -> None:
+def _check_parents(plan: Plan, contents: ContentStore, may_stay: Callable[[str], bool]) -> None:
     """A folder that may not be written to is planned too, so that it gets its mode back after a crash."""
     parents: dict[str, Node | None] = {}
     for path, edit in [*plan.writes.items()]:
@@ -107,5 +127,9 @@ def _check_parents(plan: Plan, contents: ContentStore) -> None:
         parent = parents[above]
         if edit.after and not is_a(parent, Kind.FOLDER):
             plan.conflicts.add(path)
-        elif parent and parent.kind is Kind.FOLDER and not parent.mode & 0o200:
+        elif parent and parent.kind is Kind.FOLDER and ~parent.mode & 0o300:
             plan.writes.setdefault(above, Edit(above, parent, parent))
+    for path in [*filter(may_stay, plan.conflicts)]:
+        plan.conflicts.remove(path)
+        plan.writes.pop(path, None)
+        plan.left[path] = "it has changed since"

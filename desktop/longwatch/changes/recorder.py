@@ -7,10 +7,10 @@ from functools import cache, partial
 from typing import Final
 
 from longwatch.changes.content_store import ContentStore
+from longwatch.changes.edit_collector import EditCollector
 from longwatch.changes.git_data import by_meaning
 from longwatch.changes.listing import Difference, Listing, differences
 from longwatch.changes.scan import Scan, stamp_of
-from longwatch.changes.watched import Watched
 from longwatch.core.snapshots import KEPT, Edit, Kind
 from longwatch.store.snapshots import Snapshots, Step
 
@@ -30,27 +30,27 @@ class Recorder:
         self._limit = limit
         self._listings: dict[str, Listing] = {}
 
-    def record(self, watched: Watched, *, final: bool) -> bool:
+    def record(self, collector: EditCollector, *, final: bool) -> bool:
         """Record the changes that a watched call has finished making. Returns whether there were any."""
-        step, contents = watched.originals.step, ContentStore(self._snapshots)
+        step, contents = collector.originals.step, ContentStore(self._snapshots)
         with self._snapshots.transaction():
-            edits, waiting = watched.settle(contents, final=final)
+            edits, waiting = collector.collect(contents, final=final)
             by_root: dict[str, list[Edit]] = {}
             for edit in by_meaning(edits, ContentStore(self._snapshots, edits)):
                 root = (
                     step.folder
                     if edit.path.startswith(step.folder + os.sep)
-                    else watched.originals.bounds.roots[-1]
+                    else collector.originals.bounds.roots[-1]
                 )
                 by_root.setdefault(root, []).append(
-                    edit._replace(shared=True) if edit.path in watched.shared else edit
+                    edit._replace(shared=True) if edit.path in collector.shared else edit
                 )
             for root, own in by_root.items():
                 self._snapshots.add_edits(self._snapshots.add_step(step._replace(folder=root), "closed"), own)
         if final:
-            watched.originals.discard()
-        elif edits or len(waiting) < len(watched.originals.paths):
-            watched.originals.release(waiting)
+            collector.originals.discard()
+        elif edits or len(waiting) < len(collector.originals.paths):
+            collector.originals.forget_recorded(waiting)
         self.catch_up(edits)
         return bool(by_root)
 
@@ -117,11 +117,11 @@ class Recorder:
         calls, contents = [step for step in self.open if step.folder == folder], ContentStore(self._snapshots)
         old = self._listings.get(folder) or Listing.restored(self._snapshots.last_seen(folder))
         private = cache(partial(self._private, folder))
-        scan = Scan(folder, private, contents, self._limit(), sticky=bool(calls), given_up=given_up)
+        scan = Scan(folder, private, contents, self._limit(), during_call=bool(calls), given_up=given_up)
         new = scan.of(old, paths)
         found = [*differences(old, new)]
         if calls:
-            edits = _less(_edits(found, folder), known or {})
+            edits = _before_known_edits(_edits(found, folder), known or {})
             makers = [step for step in calls if step.id not in self._background] or calls
             shared = len(makers) > 1 or makers[0].id in self._background
             meant = by_meaning((edit._replace(shared=shared) for edit in edits), contents)
@@ -138,7 +138,7 @@ class Recorder:
 
 
 def _edits(found: list[Difference], folder: str) -> Iterator[Edit]:
-    """What had no copy is not new under another name: an undo would delete the only one."""
+    """Turn differences into edits. A moved file that has no copy is not undoable, rather than new."""
     olds = (each.old for each in found if each.old and each.old.node.kind not in KEPT)
     unkept = {old.stamp[1:]: old.node for old in olds if old.stamp}  # A move changes only the ctime.
     moved: tuple[str, ...] = ()
@@ -149,7 +149,7 @@ def _edits(found: list[Difference], folder: str) -> Iterator[Edit]:
             yield edit
 
 
-def _less(edits: Iterable[Edit], known: dict[str, Edit]) -> Iterator[Edit]:
+def _before_known_edits(edits: Iterable[Edit], known: dict[str, Edit]) -> Iterator[Edit]:
     """What had happened to each path before its known edit."""
     for edit in edits:
         if edit.path not in known:

@@ -40,6 +40,7 @@ class Review:
     def __init__(self, edits: Sequence[Edit], folder: str, snapshots: Snapshots) -> None:
         self._folder = folder
         self._unkept = {each.path: why for each in edits if (why := each.unkept)}
+        self._uncopied = [each for each in edits if is_a(each.before, Kind.LARGE)] if self._unkept else []
         self.edits = [each for each in edits if not each.unkept] if self._unkept else edits
         """Those that can be undone."""
         self.contents = ContentStore(snapshots, self.edits)
@@ -78,7 +79,15 @@ class Review:
         for row in self.rows if scope.paths else ():
             paths |= {row.was, row.edit.path} if row.was and paths & {row.was, row.edit.path} else set()
         above = {str(parent) for path in paths for parent in Path(path).parents}
-        return [each for each in self.edits if each.path in paths or (each.path in above and _turns(each))]
+        return [
+            each for each in self.edits if each.path in paths or (each.path in above and _changes_kind(each))
+        ]
+
+    def left_out(self, scope: Scope) -> list[Edit]:
+        """The edits of the files that the scope does without, and of those that had no copy."""
+        matches = _matcher(Scope(without=scope.without))
+        nets = (net for net in self.nets if not net.undone and not matches(self.name(net.path)))
+        return [*self._uncopied, *(nets if scope.without else ())]
 
     def rows_of(self, scope: Scope) -> list[Row]:
         paths = {repository_of(each.path) or each.path for each in self.narrowed(scope)}
@@ -103,7 +112,9 @@ class Review:
         return [
             net
             for path, net in sorted(nets.items())
-            if not (path in above and not path.endswith(GIT) and _is_only_a_folder(net) and _turns(net))
+            if not (
+                path in above and not path.endswith(GIT) and _is_only_a_folder(net) and _changes_kind(net)
+            )
         ]
 
     @cached_property
@@ -203,7 +214,7 @@ class Review:
             return Counter()
 
 
-def _turns(edit: Edit) -> bool:
+def _changes_kind(edit: Edit) -> bool:
     """Whether the path came, went, or became another kind of thing."""
     return (edit.before and edit.before.kind) != (edit.after and edit.after.kind)
 

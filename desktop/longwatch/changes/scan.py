@@ -18,7 +18,7 @@ from typing import Final, TypeAlias
 from longwatch.changes import disk
 from longwatch.changes.caches import is_cache
 from longwatch.changes.content_store import ContentStore
-from longwatch.changes.git_data import is_object, repository_of
+from longwatch.changes.git_data import is_object
 from longwatch.changes.listing import Listing, Weight
 from longwatch.core.limits import COMPARED_BYTES, SNAPSHOT_FILES
 from longwatch.core.snapshots import KEPT, Kind, Node, Stamp, is_a
@@ -27,7 +27,6 @@ from longwatch.system.copies import require_room
 Only: TypeAlias = dict[str, "Only"]
 """The names to look at, each with those below it."""
 
-_DRAFT: Final = re.compile(r"\.longwatch-[0-9a-f]{12}")
 _LOOSE_OBJECTS: Final = re.compile(r".*/\.git/objects/[0-9a-f]{2}")
 _DEEPEST: Final = 100
 _SECOND: Final = 1_000_000_000
@@ -53,12 +52,12 @@ class Scan:
         contents: ContentStore,
         limit: int,
         *,
-        sticky: bool,
+        during_call: bool,
         given_up: threading.Event | None = None,
     ) -> None:
         """`limit` is the most bytes to copy of the folder.
 
-        If `sticky`, what was kept stays so: a call must not hide a change by making its folder too large.
+        `during_call`, what was kept stays so: a call must not hide a change by making its folder too large.
         """
         self.unsaved: list[str] = []
         """The files that are in the listing, but for whose copies there was no room."""
@@ -67,7 +66,7 @@ class Scan:
         self._contents = contents
         self._limit = self._allowance = limit
         self._rules = f"limit {limit}"
-        self._sticky = sticky
+        self._during_call = during_call
         self._given_up = given_up or threading.Event()
         self._began = time.time_ns()
 
@@ -85,13 +84,15 @@ class Scan:
 
     def _survey(self, folder: str, found: os.stat_result, old: Listing, only: Only | None) -> Listing | None:
         """None if it is too large."""
-        self._go_on()
+        self._check_cancelled()
         if only is None and old.stamp == _stamp(found) and (quick := self._if_same(folder, old)):
             return quick
         names = os.listdir(folder or "/") if only is None else [*only]  # noqa: PTH208 - speed counts here
-        rules = "" if self._sticky else self._rules  # The next scan applies the limit and looks for caches.
-        new = Listing(stamp=self._settled(found), rules=rules) if only is None else old.without(only)
-        may_be_dropped = not (self._sticky and (old.nodes or folder == self._folder))
+        rules = (
+            "" if self._during_call else self._rules
+        )  # The next scan applies the limit and looks for caches.
+        new = Listing(stamp=self._stamp_if_stable(found), rules=rules) if only is None else old.without(only)
+        may_be_dropped = not (self._during_call and (old.nodes or folder == self._folder))
         files = size = 0
         for name in names:
             if self._add(new, old, folder, name, None if only is None else only[name]):
@@ -103,7 +104,7 @@ class Scan:
 
     def _if_same(self, folder: str, old: Listing) -> Listing | None:
         """The way that nearly every folder takes: it has the same names, and no file has changed."""
-        if old.rules != self._rules and not self._sticky:
+        if old.rules != self._rules and not self._during_call:
             return None
         if _LOOSE_OBJECTS.fullmatch(folder) and None not in old.stamps.values():
             return old
@@ -113,7 +114,7 @@ class Scan:
             new = old
             for name, inner in old.folders.items():
                 found = os.lstat(path := f"{folder}/{name}")
-                if not self._sticky and inner.rules != self._rules and self._is_cache(path):
+                if not self._during_call and inner.rules != self._rules and is_cache(path):
                     return None
                 if (now := self._survey(path, found, inner, None)) is not inner:
                     if new is old:
@@ -121,7 +122,7 @@ class Scan:
                     _put(new, name, now, found)
         except OSError:
             return None
-        return new if new is old or self._sticky or self._excess(new.weight) <= 1 else None
+        return new if new is old or self._during_call or self._excess(new.weight) <= 1 else None
 
     def _add(self, new: Listing, old: Listing, folder: str, name: str, only: Only | None) -> bool:
         """Whether there is such a thing."""
@@ -130,24 +131,24 @@ class Scan:
             found = os.lstat(path)
         except (FileNotFoundError, NotADirectoryError):
             return False
-        if _DRAFT.fullmatch(name):
+        if disk.DRAFT_NAMES.fullmatch(name):
             return False
         kind, was_kept = self._kind(path, found, known), known is not None and known.kind in KEPT
         is_same = old.stamps.get(name) == _stamp(found) and (
-            was_kept or self._sticky or old.rules == self._rules
+            was_kept or self._during_call or old.rules == self._rules
         )
         if kind is Kind.PRIVATE:
             new.nodes[name] = Node(kind)
         elif known and is_same and (kind in KEPT or known.kind is kind):
             new.nodes[name], new.stamps[name] = known, _stamp(found)
-        elif known and not was_kept and kind is Kind.FOLDER and only is not None and self._sticky:
+        elif known and not was_kept and kind is Kind.FOLDER and only is not None and self._during_call:
             # If a part were listed now, a call under way would later seem to have made the rest.
             new.nodes[name], new.stamps[name] = known, _stamp(found)
         elif kind is Kind.FOLDER:
             self._add_folder(new, old.folders.get(name) or Listing(), path, found, only)
         elif kind in KEPT:
             new.nodes[name] = Node(kind, disk.mode_of(found.st_mode), size=found.st_size)
-            new.stamps[name] = self._settled(found)
+            new.stamps[name] = self._stamp_if_stable(found)
         else:
             new.nodes[name], new.stamps[name] = Node(kind), _stamp(found)
         return True
@@ -157,25 +158,24 @@ class Scan:
     ) -> None:
         name, is_too_deep = path.rpartition("/")[2], path.count("/") > _DEEPEST
         try:
-            _put(new, name, None if is_too_deep else self._survey(path, found, inner, only), found)
+            # A call must not hide a change by taking the rights from its folder.
+            with disk.accessible(Path(path)) if self._during_call else contextlib.nullcontext():
+                _put(new, name, None if is_too_deep else self._survey(path, found, inner, only), found)
         except OSError:
             new.nodes[name], new.stamps[name] = Node(Kind.UNREADABLE), _stamp(found)
 
     def _kind(self, path: str, found: os.stat_result, known: Node | None) -> Kind:
         kind = disk.kind_of(found.st_mode)
-        if self._sticky and is_a(known, kind):
+        if self._during_call and is_a(known, kind):
             return kind
         if not is_a(known, kind) and path in self._private():
             return Kind.PRIVATE
-        if kind is Kind.FOLDER and self._is_cache(path):
+        if kind is Kind.FOLDER and is_cache(path):
             return Kind.CACHE
-        is_too_large = kind is Kind.FILE and found.st_size > self._limit and not self._sticky
+        is_too_large = kind is Kind.FILE and found.st_size > self._limit and not self._during_call
         return Kind.LARGE if is_too_large and not is_object(path) else kind
 
-    def _is_cache(self, folder: str) -> bool:
-        return not repository_of(folder) and is_cache(folder)
-
-    def _settled(self, found: os.stat_result) -> Stamp | None:
+    def _stamp_if_stable(self, found: os.stat_result) -> Stamp | None:
         """Clocks of file systems tick every few milliseconds, and some every two seconds."""
         tick = _SECOND // 20 if found.st_ctime_ns % (_SECOND // 100) else 2 * _SECOND
         return _stamp(found) if found.st_ctime_ns + tick < self._began else None
@@ -187,7 +187,7 @@ class Scan:
             if node.kind is Kind.FOLDER:
                 self._copy(f"{folder}/{name}", old.folders.get(name) or Listing(), new.folders[name])
             elif node.kind in KEPT and not node.content:
-                self._go_on()
+                self._check_cancelled()
                 path = Path(folder, name)
                 try:
                     new.nodes[name] = self._saved(path, node)
@@ -208,10 +208,10 @@ class Scan:
                 if found.size > self._allowance:
                     raise OSError("over the limit")
                 self._allowance -= found.size
-            self._contents.save(found, path, may_link=may_link, check=self._go_on)
+            self._contents.save(found, path, may_link=may_link, check=self._check_cancelled)
         return found
 
-    def _go_on(self) -> None:
+    def _check_cancelled(self) -> None:
         if self._given_up.is_set():
             raise GivenUp
 

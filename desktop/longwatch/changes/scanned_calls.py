@@ -1,6 +1,7 @@
 """Records the calls whose writes cannot be watched, by a scan before and after each.
 
-A scan cannot tell who wrote. So a call that has had company, such as a terminal, marks its changes as shared.
+A scan cannot tell who wrote. So a call that ran beside another writer, such as a terminal, marks
+its changes as shared.
 """
 
 import asyncio
@@ -31,7 +32,7 @@ _BACKGROUND_SCAN_SECONDS: Final = 10.0
 class _Call:
     step: Step
     """It has an id once the first scan is done."""
-    had_company: bool = False
+    had_other_writer: bool = False
     given_up: threading.Event = field(default_factory=threading.Event)
 
 
@@ -42,7 +43,7 @@ class ScannedCalls:
         self._calls: list[_Call] = []
 
     @contextlib.asynccontextmanager
-    async def scanning(self, step: Step, question: UnsavedQuestion | None) -> AsyncIterator[Recording]:
+    async def record(self, step: Step, question: UnsavedQuestion | None) -> AsyncIterator[Recording]:
         """Record a call. With no question it is one in the background, which cannot be made to wait."""
         async with contextlib.AsyncExitStack() as stack:
             for folder in (step.folder, *map(str, repositories.outside(Path(step.folder)))):
@@ -53,24 +54,24 @@ class ScannedCalls:
         """Note that something else is writing in a folder."""
         for call in self._calls:
             if _overlap(call.step.folder, folder) and not (but_there and call.step.folder == folder):
-                call.had_company = True
+                call.had_other_writer = True
 
     def note_question(self, run: str | None) -> None:
         """While a person is asked, they may well be editing."""
         for call in self._calls:
-            call.had_company |= call.step.run == run and bool(call.step.id)
+            call.had_other_writer |= call.step.run == run and bool(call.step.id)
 
     async def recover(self) -> None:
         """End the calls of the last runtime. Nobody knows who else wrote while there was none."""
         for step in await self._ledger.do(lambda ledger: [*ledger.recorder.open]):
-            await self._ledger.record(step, partial(_close, _Call(step, had_company=True)))
+            await self._ledger.record(step, partial(_close, _Call(step, had_other_writer=True)))
 
     @contextlib.asynccontextmanager
     async def _scanning(self, call: _Call, question: UnsavedQuestion | None) -> AsyncIterator[None]:
         def begin(ledger: Ledger) -> None:
             call.step = ledger.recorder.begin(call.step, in_background=question is None)
 
-        self._meet(call)
+        self._register(call)
         try:
             if await self._prepare(call, question):
                 await self._ledger.do(begin)
@@ -80,12 +81,12 @@ class ScannedCalls:
             call.given_up.set()
             await even_if_stopped(self._end(call))
 
-    def _meet(self, call: _Call) -> None:
+    def _register(self, call: _Call) -> None:
         """Calls in one and the same folder are told apart by the recorder, change by change."""
         folder = call.step.folder
         others = [run.terminal.folder for run in self._store.runs.unended() if run.terminal]
         others += {each.step.folder for each in self._calls} - {folder}
-        call.had_company = any(_overlap(folder, other) for other in others)
+        call.had_other_writer = any(_overlap(folder, other) for other in others)
         self.disturb(folder, but_there=True)
         self._calls.append(call)
 
@@ -132,7 +133,7 @@ class ScannedCalls:
 
 
 def _close(call: _Call, ledger: Ledger) -> bool:
-    return bool(call.step.id) and ledger.recorder.finish(call.step, shared=call.had_company)
+    return bool(call.step.id) and ledger.recorder.finish(call.step, shared=call.had_other_writer)
 
 
 def _overlap(one: str, other: str) -> bool:

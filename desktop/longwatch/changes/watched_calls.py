@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Final
 
+from longwatch.changes.edit_collector import EditCollector
 from longwatch.changes.ledger import Ledger
 from longwatch.changes.ledger_thread import LedgerThread, even_if_stopped, running
 from longwatch.changes.originals import Bounds, Originals
 from longwatch.changes.unsaved import Recording, UnsavedQuestion
-from longwatch.changes.watched import Watched
 from longwatch.core.errors import Denied, UserError
 from longwatch.core.record import new_id
 from longwatch.sandbox import repositories
@@ -30,7 +30,7 @@ class _Call:
 
     def __init__(self, step: Step, bounds: Bounds, folder: Path, question: UnsavedQuestion) -> None:
         self.originals = Originals(step, bounds, folder, self._may_lose)
-        self.watched = Watched(self.originals)
+        self.collector = EditCollector(self.originals)
         self._question = question
         self._loop = asyncio.get_running_loop()
         self._answer: concurrent.futures.Future[bool] | None = None
@@ -59,31 +59,33 @@ class WatchedCalls:
         self._calls: list[_Call] = []
 
     @contextlib.asynccontextmanager
-    async def writing(self, step: Step, file: Path, question: UnsavedQuestion) -> AsyncIterator[Recording]:
+    async def record_file_tool(
+        self, step: Step, file: Path, question: UnsavedQuestion
+    ) -> AsyncIterator[Recording]:
         """Record a file tool's call, which changes one file and may make the folders above it."""
         call = self._begin(step, question, skips_caches=False)
 
-        def save() -> None:
-            with contextlib.suppress(
-                OSError
-            ):  # The user has refused, or the tool will meet the same trouble.
+        def save() -> OSError | None:
+            try:
                 for above in reversed(file.parents):
                     if not os.path.lexists(above):
                         call.originals.before(Write.CREATE, str(above))
                 for name in (file, *other_names(file, Path(step.folder))):
                     call.originals.before(Write.OVERWRITE, str(name))
+            except OSError as error:
+                return error
+            return None
 
         saving = asyncio.ensure_future(asyncio.to_thread(save))
         try:
-            await asyncio.shield(saving)
-            if question.refusal:
-                raise Denied(question.refusal)
+            if error := await asyncio.shield(saving):
+                raise Denied(question.refusal or f"{file} could not be saved for Undo: {error.strerror}.")
             yield Recording(question)
         finally:
             await even_if_stopped(self._end(call, lambda: saving))
 
     @contextlib.asynccontextmanager
-    async def commanding(self, step: Step, question: UnsavedQuestion) -> AsyncIterator[Recording]:
+    async def record_command(self, step: Step, question: UnsavedQuestion) -> AsyncIterator[Recording]:
         """Record a command, each of whose writes waits until its file is saved."""
         call, loop, has_written = self._begin(step, question), asyncio.get_running_loop(), asyncio.Event()
 
@@ -105,9 +107,9 @@ class WatchedCalls:
         def record(folder: Path, ledger: Ledger) -> Step | None:
             if (originals := Originals.left_in(folder)) is None:
                 return None
-            watched = Watched(originals)
-            watched.shared = {*originals.paths}  # Nobody knows who else has written since.
-            ledger.recorder.record(watched, final=True)
+            collector = EditCollector(originals)
+            collector.shared = {*originals.paths}  # Nobody knows who else has written since.
+            ledger.recorder.record(collector, final=True)
             return originals.step
 
         for folder in sorted({*self._home.glob("*")} - {each.originals.folder for each in self._calls}):
@@ -141,7 +143,7 @@ class WatchedCalls:
             with contextlib.suppress(UserError, OSError):  # The originals stay for the next try.
                 await self._ledger.record(call.originals.step, record)
 
-    async def _end(self, call: _Call, saving_ends: Callable[[], Awaitable[None]]) -> None:
+    async def _end(self, call: _Call, saving_ends: Callable[[], Awaitable[object]]) -> None:
         originals = call.originals
         call.stop()
         try:
@@ -152,12 +154,13 @@ class WatchedCalls:
         except Exception as error:  # noqa: BLE001 - the call's result must still be saved
             self._ledger.warn(originals.step, "What this call changed is saved, but not listed yet.", error)
         finally:
+            originals.close_log()
             self._calls.remove(call)
 
     def _record(self, call: _Call, ledger: Ledger, final: bool) -> bool:
         for other in [*self._calls]:
             if other is not call:
                 both = {path for path in call.originals.paths if path in other.originals.paths}
-                call.watched.shared |= both
-                other.watched.shared |= both
-        return ledger.recorder.record(call.watched, final=final)
+                call.collector.shared |= both
+                other.collector.shared |= both
+        return ledger.recorder.record(call.collector, final=final)

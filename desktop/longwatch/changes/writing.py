@@ -1,11 +1,11 @@
-"""Carrying out a plan's writes. Doing so again, from any point, comes to the same."""
+"""Carries out a plan's writes. It is idempotent, so that it can be run again after a crash."""
 
 import contextlib
 import errno
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Final
 
 from longwatch.changes import disk
 from longwatch.changes.content_store import ContentStore, rescue
@@ -15,6 +15,8 @@ from longwatch.sandbox.removal import remove_tree
 from longwatch.system.copies import copy_bytes
 from longwatch.system.files import move_to_trash, sync_folder
 from longwatch.system.unlinked import list_folder
+
+_BLOCK_BYTES: Final = 4096
 
 
 def moves_among(edits: Sequence[Edit]) -> dict[str, str]:
@@ -59,10 +61,13 @@ class _Writer:
         # Writing in place comes last, when the file has lost the names that it should not have.
         for edit in sorted(self._edits.values(), key=lambda edit: edit.in_place):
             with self._trying(edit) as path:
-                if _is_still(path, edit.after):
+                if _is_done(edit):
                     continue
-                is_free = (_is_in_the_way(edit) or edit.path in sources) and _is_still(path, None)
-                if edit.after and (is_free or (not _is_in_the_way(edit) and _is_still(path, edit.before))):
+                is_cleared = _is_in_the_way(edit) or edit.path in sources
+                is_ready = (is_cleared and _is_still(path, None)) or (
+                    not _is_in_the_way(edit) and _is_still(path, edit.before)
+                )
+                if edit.after and (is_ready or (edit.in_place and self._is_half_written(edit))):
                     self._put(edit, edit.after)
                 else:
                     self._left.setdefault(edit.path, "it changed meanwhile")
@@ -93,9 +98,7 @@ class _Writer:
     def _hold_moved_files(self) -> None:
         for target, source in self._moves.items():
             edit = self._edits[source]
-            if _is_still(Path(source), edit.before) and not _is_still(
-                Path(target), self._edits[target].after
-            ):
+            if _is_still(Path(source), edit.before) and not _is_done(self._edits[target]):
                 try:
                     self._holding.mkdir(mode=0o700, exist_ok=True)
                     disk.move(Path(source), self._held[target])
@@ -145,6 +148,21 @@ class _Writer:
         else:
             disk.remove(path, node.kind)
 
+    def _is_half_written(self, edit: Edit) -> bool:
+        """Whether a crash came during a write in place: each block is then the old one or the new."""
+        assert edit.before
+        assert edit.after
+        with (
+            disk.open_content(Path(edit.path)) as file,
+            self._contents.open(edit.before) as before,
+            self._contents.open(edit.after) as after,
+        ):
+            while block := file.read(_BLOCK_BYTES):
+                old, new = before.read(_BLOCK_BYTES), after.read(_BLOCK_BYTES)
+                if block not in (old, new, new + old[len(new) :]):
+                    return False
+            return file.tell() >= min(edit.before.size, edit.after.size)
+
     def _put(self, edit: Edit, node: Node) -> None:
         path, held = Path(edit.path), self._held.get(edit.path)
 
@@ -186,6 +204,11 @@ def _can_be_renamed(edit: Edit) -> bool:
 
 def _is_in_the_way(edit: Edit) -> bool:
     return edit.after is None or is_a(edit.before, Kind.FOLDER) != is_a(edit.after, Kind.FOLDER)
+
+
+def _is_done(edit: Edit) -> bool:
+    now = disk.look(Path(edit.path), [edit.after, edit.before])
+    return now == edit.after or (is_a(now, Kind.FOLDER) and is_a(edit.after, Kind.FOLDER))
 
 
 def _is_still(path: Path, node: Node | None) -> bool:

@@ -32,15 +32,23 @@ class Node(NamedTuple):
     content: str = ""
     """Names a file's bytes, or a link's target: their SHA-256, or for a large file its fingerprint.
 
-    A fingerprint is `DIGEST@MTIME`, where the digest is of the size and of a few samples. Reading all of a
-    large file would make moving or deleting it slow.
+    A fingerprint is `DIGEST@MTIME@INODE`, where the digest is of the size and of a few samples. Reading all
+    of a large file would make moving or deleting it slow.
     """
     size: int = 0
 
     @property
     def mtime(self) -> int | None:
         """In nanoseconds, if the content is named by a fingerprint."""
-        return int(self.content.partition("@")[2]) if "@" in self.content else None
+        return int(self.content.split("@")[1]) if "@" in self.content else None
+
+    @property
+    def likeness(self) -> str:
+        """The content's name without its inode, which a copy and a restored file do not share."""
+        return self.content.rpartition("@")[0] or self.content
+
+    def in_inode(self, number: int) -> "Node":
+        return self if self.mtime is None else self._replace(content=f"{self.likeness}@{number}")
 
 
 class Edit(NamedTuple):

@@ -17,6 +17,7 @@ from longwatch.system.seccomp import WRITING_FLAGS, Filter, HeldCall, Progress
 log = logging.getLogger(__name__)
 
 _QUIET_SECONDS: Final = 0.05
+_FOLDERS_KNOWN_SECONDS: Final = 0.2
 _MOST_LINKS: Final = 40
 _PATHS_BEFORE_PRUNING: Final = 100_000
 _AT_FDCWD: Final = -100 & 0xFFFFFFFF
@@ -162,9 +163,12 @@ class WriteListener:
     def _listen(self, wait_for_filter: Callable[[], Filter | None]) -> None:
         if (held := wait_for_filter()) is None:
             return
+        forget_at = 0.0
         for call in held.calls():
             with self._lock:
-                error = 0
+                error, now = 0, time.monotonic()
+                if now > forget_at:  # The user, too, can put a link in a folder's place.
+                    self._real_folders, forget_at = {""}, now + _FOLDERS_KNOWN_SECONDS
                 try:
                     if self._report(held, call):
                         if not self._writers:

@@ -90,6 +90,7 @@ class Snapshots:
         try:
             with self._file.noticing_damage():
                 self._connection.execute("BEGIN IMMEDIATE")
+                self._unsynced = 0
                 yield
                 self._connection.commit()
         except sqlite3.OperationalError as error:
@@ -231,7 +232,7 @@ class Snapshots:
         )
 
     def drop_oldest(self, before: float, folders_in_use: Sequence[str]) -> bool:
-        """A tenth of the calls from before that time and of the other folders. False if there is none."""
+        """Drop the oldest tenth of the calls from before that time and of the unused folders, if any."""
         oldest = self._do(
             "SELECT at, id, TRUE FROM steps WHERE state = 'closed' AND at < ? UNION ALL"
             " SELECT at, id, FALSE FROM folders WHERE name NOT IN (SELECT value FROM json_each(?))"

@@ -102,7 +102,9 @@ class Filter:
         poll, ioctl, buffer = self._libc.poll, self._libc.ioctl, ctypes.c_char * _NOTIFICATION.size
         while True:
             if poll(waiting, 2, -1) < 0:
-                continue  # A signal came.
+                if ctypes.get_errno() == errno.EINTR:
+                    continue
+                raise _last_error()
             _, _, events, _, _, is_stopped = _POLL.unpack_from(waiting)
             if is_stopped or not events & _POLLIN:
                 return

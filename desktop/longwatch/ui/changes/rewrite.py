@@ -94,13 +94,14 @@ class _RewriteDialog(QDialog):
             self._end(Rewrite(outcome="conflict", paths=self._conflicts) if self._conflicts else trial)
             return
         self._asked_about_shared = bool(shared)
+        unticked = {*shared, *(self._checklist.unticked if self._checklist else ())}
         self._clear()
         if shared:
             doubt = (
                 "Something else was writing to the folder meanwhile. What it may have changed is unticked."
             )
             self._lists.addWidget(Text(doubt, "attention"))
-        checklist = self._checklist = Checklist(self._theme, [*_choices(trial, shared, self._direction)])
+        checklist = self._checklist = Checklist(self._theme, [*_choices(trial, unticked, self._direction)])
         checklist.changed.connect(lambda: self._proceed.setEnabled(checklist.has_ticks))
         self._lists.addWidget(checklist)
         self._list("In git", trial.refs)
@@ -157,12 +158,11 @@ class _RewriteDialog(QDialog):
             self._lists.addWidget(part)
 
 
-def _choices(trial: Rewrite, shared: Sequence[str], direction: Direction) -> Iterator[Choice]:
+def _choices(trial: Rewrite, unticked: set[str], direction: Direction) -> Iterator[Choice]:
     fates = dict.fromkeys(trial.merged, "merged with later edits") | dict.fromkeys(trial.deleted, "removed")
-    doubtful = {*shared}
     for path in trial.paths:
         fate = fates.get(path, "put back" if direction == "undo" else "changed again")
-        yield Choice(path, fate, path in doubtful)
+        yield Choice(path, fate, path in unticked)
 
 
 def _subject(scope: Scope) -> str:

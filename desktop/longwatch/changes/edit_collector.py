@@ -32,31 +32,33 @@ _READING: Final = os.O_RDONLY | sum(getattr(os, each, 0) for each in ("O_NOFOLLO
 _CACHE: Final = Node(Kind.CACHE)
 
 
-class Settled(NamedTuple):
+class Collected(NamedTuple):
     edits: list[Edit]
     waiting: list[str]
     """The paths that the command may not have finished with."""
 
 
-class Watched:
+class EditCollector:
     def __init__(self, originals: Originals) -> None:
         self.originals = originals
         self.shared: set[str] = set()
         """The paths that something else has written to meanwhile."""
         self._versions: Counter[str] = Counter()
-        self._places: dict[Inode, str] = {}
+        self._path_by_inode: dict[Inode, str] = {}
         """Where each original was last seen."""
-        self._wanted: set[Inode] = set()
+        self._original_inodes: set[Inode] = set()
         self._in_place: set[str] = set()
         self._files_copied = self._bytes_copied = 0
 
-    def settle(self, contents: ContentStore, *, final: bool) -> Settled:
+    def collect(self, contents: ContentStore, *, final: bool) -> Collected:
         """Save the contents, and return the edits. Unless the call has ended, it must be paused."""
         paths = self.originals.paths
-        self._wanted = {each.inode for each in paths.values() if each}
+        self._original_inodes = {each.inode for each in paths.values() if each}
         self._in_place.clear()
         afters = dict(self._afters(contents, final=final))
-        still_there = {node.content for path, node in afters.items() if node} if self._wanted else set()
+        still_there = (
+            {node.content for path, node in afters.items() if node} if self._original_inodes else set()
+        )
         edits = [Edit(cache, _CACHE, _CACHE) for cache in sorted(self.originals.caches)]
         for path, after in afters.items():
             original = paths[path]
@@ -68,7 +70,7 @@ class Watched:
         )
         if not final:
             self._versions.update(afters.keys())
-        return Settled(edits, waiting)
+        return Collected(edits, waiting)
 
     def _is_in_cache(self, path: str) -> bool:
         return bool(self.originals.cache_at(path.rpartition(os.sep)[0]))
@@ -80,13 +82,16 @@ class Watched:
             by_folder.setdefault(path.rpartition(os.sep)[0], []).append(path)
         for above, paths in sorted(by_folder.items()):
             if self.originals.cache_at(above):  # Only a file that was moved into a new cache counts there.
-                paths = [path for path in paths if self._wanted and _inode_at(path) in self._wanted]
+                paths = [
+                    path
+                    for path in paths
+                    if self._original_inodes and _inode_at(path) in self._original_inodes
+                ]
             with contextlib.ExitStack() as stack:
                 try:
                     folder, _ = stack.enter_context(beside(Path(above, "file")))
                 except OSError as error:
-                    gone = None if error.errno in disk.ABSENT else Node(Kind.UNREADABLE)
-                    yield from ((path, gone) for path in paths)
+                    yield from ((path, _after_error(path, error, contents)) for path in paths)
                     continue
                 yield from self._afters_in(folder, len(above) + 1, paths, contents, final=final)
 
@@ -98,8 +103,8 @@ class Watched:
             try:
                 found = os.lstat(name, dir_fd=folder)
                 is_moved = (inode := (found.st_dev, found.st_ino)) in self.originals.intact
-                if inode in self._wanted:
-                    self._places[inode] = path
+                if inode in self._original_inodes:
+                    self._path_by_inode[inode] = path
                     is_same_file = original and original.inode == inode and stat.S_ISREG(original.mode)
                     if is_same_file and stat.S_ISREG(found.st_mode) and found.st_nlink > 1:
                         self._in_place.add(path)
@@ -107,11 +112,11 @@ class Watched:
                     continue
                 yield path, self._node(path, name, folder, found, contents)
             except OSError as error:
-                yield path, None if error.errno in disk.ABSENT else Node(Kind.UNREADABLE)
+                yield path, _after_error(path, error, contents)
 
     def _must_wait(self, path: str, name: str, folder: int | None, found: os.stat_result) -> bool:
         if repository_of(path) and makes_git_run(Path(path)):
-            return True  # The sandbox may yet take it away.
+            return True  # The git guard may take it back when the command ends.
         if not stat.S_ISREG(found.st_mode):
             return False
         is_busy = found.st_size > COMPARED_BYTES or self._versions[path] >= _VERSIONS_OF_A_FILE
@@ -130,10 +135,10 @@ class Watched:
             if is_new:
                 self._files_copied += 1
                 self._bytes_copied += len(content)
-            is_spared = is_new and (
+            skips_copy = is_new and (
                 self._files_copied > _NEW_FILES_COPIED or self._bytes_copied > _NEW_BYTES_COPIED
             )
-            name = disk.digest(content) if is_spared and not repository_of(path) else contents.keep(content)
+            name = disk.digest(content) if skips_copy and not repository_of(path) else contents.keep(content)
             return Node(Kind.FILE, found.st_mode & 0o7777, name, len(content))
         if stat.S_ISDIR(found.st_mode) and is_new and self.originals.becomes_cache(path):
             return _CACHE
@@ -155,37 +160,43 @@ class Watched:
             return Node(kind, mode, contents.keep(target := os.fsencode(original.target)), len(target))
         if kind is not Kind.FILE:
             return Node(kind, mode)
-        saved, place = self.originals.folder / original.name, self._places.get(original.inode)
+        saved, place = self.originals.folder / original.name, self._path_by_inode.get(original.inode, path)
         if not saved.exists():
-            if (
-                place
-                and self._is_unchanged(place, original)
-                and (node := afters.get(place) or disk.look(Path(place)))
-            ):
+            if self._is_unchanged(place, original) and (node := afters.get(place) or disk.look(Path(place))):
                 return node._replace(mode=mode) if node.kind is Kind.FILE else node
             return Node(Kind.LARGE)
         has_other_names = saved.stat().st_nlink > 1
-        if not (has_other_names or os.access(saved, os.R_OK)):
-            saved.chmod(0o600)
-        node = disk.look(saved) or Node(Kind.UNREADABLE)
+        node = (disk.look(saved) or Node(Kind.UNREADABLE)).in_inode(original.number)
         if node.kind is not Kind.FILE:
             return node
         is_alive = has_other_names and node.content in still_there
         if node.mtime is None or not (is_alive or afters[path] == node):
-            # A link is no safe copy while the file can be written by another name, but it beats none.
+            # A link is no safe copy while the file can still be written to, but it beats none.
             try:
-                contents.save(node, saved, may_link=not has_other_names or is_object(path))
+                can_change = node.mtime is not None and (
+                    has_other_names or _is_open_for_writing(str(saved), None)
+                )
+                contents.save(node, saved, may_link=not can_change or is_object(path))
             except OSError:
                 contents.save(node, saved, may_link=True)
         return node._replace(mode=mode)
 
     def _is_unchanged(self, place: str, original: Original) -> bool:
         try:
-            found = os.lstat(place)
+            with disk.accessible(Path(place).parent):
+                found = os.lstat(place)
         except OSError:
             return False
         has_its_time = found.st_mtime_ns == original.mtime and found.st_size == original.size
         return found.st_ino == original.number and (has_its_time or original.inode in self.originals.intact)
+
+
+def _after_error(path: str, error: OSError, contents: ContentStore) -> Node | None:
+    """What is at a path that the quick way could not read."""
+    try:
+        return None if error.errno in disk.ABSENT else contents.take(Path(path))
+    except OSError:
+        return Node(Kind.UNREADABLE)
 
 
 def _inode_at(path: str) -> Inode | None:
@@ -197,7 +208,7 @@ def _inode_at(path: str) -> Inode | None:
 
 
 def _is_open_for_writing(name: str, folder: int | None) -> bool:
-    """Linux gives no read lease on such a file. Where it gives none at all, the answer is yes."""
+    """Ask for a read lease, which Linux refuses for such a file. Also True where there are no leases."""
     if sys.platform != "linux":
         return True
     import fcntl
