@@ -61,7 +61,7 @@ class Bench:
         if isinstance(work, str):
             return self.do(lambda: self.shell(work), run)
         if self.watches:
-            return self.ledger.recorder.record(self.watch(work, run), final=True)
+            return self.ledger.recorder.record(self.watch(work, run))
         with self.call(run):
             return work()
 

@@ -126,3 +126,18 @@ def test_a_setting_that_cannot_be_put_back_is_named_and_other_files_come_back(re
     repo.shell("git config foo.bar 1; git commit -q --allow-empty -m Mine")
     assert ".git/config" in [each.path for each in repo.undo().left]
     assert repo.shell("cat .git/info/exclude") == "mine\n"
+
+
+def test_what_a_command_dropped_comes_back_after_the_user_has_pruned_it(repo):
+    before = repo.shell(STATE)
+    repo.do("git stash drop -q stash@{1}; git branch -qD feature/one; git tag -d v1")
+    repo.shell("git reflog expire --expire=now HEAD; git gc -q --prune=now")
+    assert (repo.undo().left, repo.shell(STATE)) == ((), before)
+
+
+def test_nothing_is_made_to_point_at_an_object_that_is_gone(repo):
+    repo.do("git reset -q --hard HEAD~")
+    repo.shell(f"git stash clear; {GC}")
+    left = {each.path: each.why for each in repo.undo().left}
+    assert left[".git/refs/heads/main"] == left[".git/index"] == "git has deleted what it pointed to"
+    assert repo.shell("git fsck --no-dangling; git gc -q; git log -1 --format=%s") == "Second\n"

@@ -257,9 +257,7 @@ def test_what_a_watched_call_saved_is_recorded_after_a_crash(new_bench):
     before = picture(bench.folder)
     cut_off = bench.watch(lambda: bench.shell("rm gone; : >cut; mv folder moved; touch new"))
     bench.reopen()
-    bench.ledger.recorder.record(
-        edit_collector.EditCollector(Originals.left_in(cut_off.originals.folder)), final=True
-    )
+    bench.ledger.recorder.record(edit_collector.EditCollector(Originals.left_in(cut_off.originals.folder)))
     assert (bench.undo().left, picture(bench.folder)) == ((), before)
     assert not cut_off.originals.folder.exists()
 
@@ -483,3 +481,20 @@ def test_a_write_in_place_that_a_crash_cut_short_is_finished(new_bench, monkeypa
     bench.reopen()
     [(_, finished)] = bench.ledger.finish_rewrites()
     assert (finished.left, (bench.folder / "two").read_bytes()) == ((), LARGE)
+
+
+def test_a_command_never_sees_the_link_that_saves_a_file(new_bench):
+    bench = new_bench(watches=True)
+    plant(bench.folder, {"sub/x": "x", "taken": "t"})
+    bench.do("mv sub/x .; mv -n x taken || :; gzip x taken")
+    assert (bench.undo().left, sorted(picture(bench.folder))) == ((), ["sub", "sub/x", "taken"])
+
+
+def test_a_moved_file_goes_back_with_the_edits_made_since(either):
+    plant(either.folder, {"src/a.py": "one\n"})
+    either.do("mv src lib")
+    either.shell("echo two >>lib/a.py")
+    assert (either.undo().merged, either.shell("find . -type f; cat src/a.py")) == (
+        ("src/a.py",),
+        "./src/a.py\none\ntwo\n",
+    )

@@ -1,6 +1,9 @@
 """Nothing that a call destroys is lost, through the runtime and in the real sandboxes."""
 
+import os
 import random
+import subprocess
+import time
 from pathlib import Path
 
 import psutil
@@ -11,6 +14,7 @@ from longwatch.core.limits import MIB
 from longwatch.rpc.change_methods import ListChanges, UndoChanges
 from longwatch.rpc.methods import DeleteChat, ListPrompts
 from longwatch.rpc.run_methods import ListRuns, StopRun
+from tests.support.needs import needs
 from tests.support.sandboxed import sandboxed
 from tests.support.scripted_model import call, say, shell
 from tests.support.trees import git, picture, plant, repository
@@ -81,6 +85,64 @@ async def test_what_the_user_saves_during_a_command_is_not_the_runs(app, model, 
     assert left == mine | {"both": "a\nb\nC\n"}
 
 
+@pytest.mark.parametrize("size", [0, 3 * MIB])
+async def test_a_file_is_recorded_while_the_command_goes_on_writing_others(app, model, box, size):
+    plant(app.folder, {"file": bytes(size)})
+    build = "until [ -e go ]; do echo >build; done; rm build"
+    run = await start(app, model, shell(f"echo theirs >>file; {build}"))
+    await until(lambda: changed(app, run))
+    plant(app.folder, {"file": "mine", "go": ""})
+    await app.wait(run)
+    assert ((await undo(app, run)).outcome, (app.folder / "file").read_text()) == ("conflict", "mine")
+
+
+async def test_a_change_to_a_file_that_a_command_only_holds_open_may_be_the_users(app, model, box):
+    plant(app.folder, {"database": "old"})
+    run = await start(app, model, shell(f"exec 3<>database; touch opened; {WAIT.format('go')}"))
+    await until((app.folder / "opened").exists)
+    plant(app.folder, {"database": "mine"})
+    os.utime(app.folder / "database", (time.time() + 5,) * 2)
+    (app.folder / "go").touch()
+    await app.wait(run)
+    assert {path: each.shared for path, each in (await changed(app, run)).items()} == {
+        "database": True,
+        "opened": False,
+    }
+
+
+async def test_a_command_cannot_write_while_its_folder_has_been_moved_away(app, model, box):
+    plant(app.folder, {"first": "1", "second": "2"})
+    run = await start(app, model, shell(f"rm first; {WAIT.format('go')}; rm second"))
+    await until(lambda: not (app.folder / "first").exists())
+    moved = app.folder.rename(app.folder.with_name("moved"))
+    (moved / "go").touch()
+    await until(lambda: app.results(run))
+    moved.rename(app.folder)
+    await undo(app, await app.wait(run))
+    assert [(app.folder / name).read_text() for name in ("first", "second")] == ["1", "2"]
+
+
+async def test_deleting_files_takes_no_space_and_neither_does_undoing_that(app, model):
+    disk = app.paths.data.parent
+    config = app.paths.config_file.read_text()
+    mounted = subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=48m,mode=700", "tmpfs", disk], capture_output=True
+    )
+    needs(mounted.returncode == 0, "It takes root to mount a small disk.")
+    try:
+        app.paths.config_file.write_text(config)
+        app.folder = disk / "work"
+        plant(app.folder, {f"photos/{name}": random.Random(name).randbytes(MIB) for name in range(32)})
+        before = picture(app.folder)
+        async with sandboxed(app, model, "bubblewrap"):
+            run = await app.wait(await start(app, model, shell("rm -r photos")))
+            assert (run.status, (await undo(app, run)).left) == ("completed", ())
+        assert picture(app.folder) == before
+    finally:
+        await app.close()
+        subprocess.run(["umount", "--lazy", disk], check=True)
+
+
 async def test_a_file_that_a_command_holds_open_is_recorded_when_it_has_done(app, model, box):
     work = f"exec 3>log; echo one >&3; touch other; {WAIT.format('go')}; echo two >&3"
     run = await start(app, model, shell(work))
@@ -142,10 +204,12 @@ async def test_a_write_that_cannot_be_saved_waits_for_a_question(app, model, box
     assert (result.status, "did not allow changes to video" in result.text) == ("error", True)
     assert ((app.folder / "video").read_bytes(), await changed(app, run)) == (VIDEO, {})
 
-    run = await start(app, model, cut)
+    plant(app.folder, {name: VIDEO + name.encode() for name in "abc"})
+    run = await start(app, model, shell("for file in video a b c; do echo cut >$file; done"))
     await app.answer("allow")
+    assert "delete a (9" in (await app.answer("command")).detail
     await app.wait(run)
-    assert [*map(str, (await undo(app, run)).left)] == ["video (too large)"]
+    assert [*map(str, (await undo(app, run)).left)][-1] == "video (no copy could be saved)"
     assert (app.folder / "video").read_text() == "cut\n"
 
 

@@ -16,7 +16,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from longwatch.backends.contract import TooLong
 from longwatch.backends.outside.agents import Agents
-from longwatch.changes import changes
+from longwatch.changes import ledger_thread
 from longwatch.core.chats import ChatOptions
 from longwatch.core.config import Config
 from longwatch.core.errors import UserError
@@ -133,7 +133,7 @@ class RunTable(RuleBasedStateMachine):
         stand_ins = {"Models": lambda *_: self.puppets, "listen": listen}
         with (
             mock.patch.multiple(runtime, Children=lambda _: mock.AsyncMock(), **stand_ins),
-            mock.patch.object(changes, "ThreadPoolExecutor", AtOnce),
+            mock.patch.object(ledger_thread, "ThreadPoolExecutor", AtOnce),
             mock.patch.object(sources, "find", return_value=[]),  # Each plugin has a thread.
         ):
             self.paths, self.runtime = paths, runtime.Runtime(paths, KeyChain(paths))

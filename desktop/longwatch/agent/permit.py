@@ -161,7 +161,7 @@ class Permit:
             return ""
         await self._services.sandboxes.retry()
         why = (await self._services.sandboxes.situation(folder)).lost
-        return why and f"This would run directly on this computer, with your rights. {why}"
+        return why and f"This would run with no sandbox, and with your rights. {why}"
 
     def _is_shared(self, path: Path, folder: Path) -> bool:
         """Whether it is in a reference folder, or in one that was attached."""

@@ -1,8 +1,9 @@
 """The runtime's entry to saving and undoing: it chooses how each call is recorded."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from pathlib import Path
 
 from longwatch.changes.ledger import Ledger
@@ -36,6 +37,7 @@ class Changes:
         self._paths = paths
         self._config = config
         self._ask = ask
+        self._catching_up: set[asyncio.Task[None]] = set()
         self._ledger = ledger = LedgerThread(store, paths, config, publish)
         self._scanned = ScannedCalls(ledger, store)
         self._watched = WatchedCalls(ledger, calls_folder(paths.snapshots), self._scanned.disturb)
@@ -97,10 +99,13 @@ class Changes:
         match notice:
             case RunNotice(run=run) if run.terminal:
                 self.disturb(run.terminal.folder)
+            case RunNotice() if self._watched.has_leftovers:  # The disk or the folder may be back.
+                self._catch_up()
             case PromptNotice(prompt=prompt):
                 self._scanned.note_question(prompt.run)
             case ChatDeleted(chat=chat) if self._paths.snapshots.exists():
                 self._ledger.clean_up(lambda ledger: ledger.forget(chat=chat))
+                self._catch_up(chat)
             case _:
                 pass
 
@@ -116,6 +121,14 @@ class Changes:
                 self._ledger.clean_up(Ledger.prune)
         except (UserError, OSError) as error:
             log.warning("The snapshots could not be recovered: %s", error)
+
+    def _catch_up(self, deleted_chat: str = "") -> None:
+        async def record() -> None:
+            with suppress(UserError, OSError):  # The next review tries again.
+                await self._watched.record_leftovers(deleted_chat)
+
+        self._catching_up.add(task := asyncio.create_task(record()))
+        task.add_done_callback(self._catching_up.discard)
 
     def _question(self, run: Run, call: str | None, folder: Path) -> UnsavedQuestion:
         lead = [run, *self._store.runs.above(run)][-1]

@@ -1,6 +1,6 @@
 """Finding and saving the bytes that a node names.
 
-Small files are saved in the snapshot database, and large ones as files beside it. A file that a command only
+Small files are saved in the snapshot database, and others as files beside it. A file that a command only
 moved, or one of very many that it created, is not copied: it is found in the folder, until something is
 about to destroy it there.
 """
@@ -14,14 +14,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Final
 
 from longwatch.changes import disk
+from longwatch.core.limits import KIB, MIB
 from longwatch.core.snapshots import Edit, Kind, Node
 from longwatch.store.snapshots import Snapshots
-from longwatch.system.copies import copy_to
+from longwatch.system.copies import copy_to, room_in
 from longwatch.system.files import move_to_trash
 from longwatch.system.unlinked import beside
+
+_LINKED_BYTES: Final = 32 * KIB
+"""A larger file is linked where it can be, since that takes no space."""
+_ROOM_BETWEEN_LOOKS: Final = 8 * MIB
+_ROW_BYTES: Final = 256
 
 
 class NoCopy(OSError):
@@ -34,6 +40,7 @@ class ContentStore:
         """The paths of `edits` are where content that is not saved is looked for."""
         self._snapshots = snapshots
         self._edits = edits
+        self._room = 0
         self.keep = snapshots.keep
         self.folder = snapshots.large_files
 
@@ -62,10 +69,9 @@ class ContentStore:
 
     def open(self, node: Node) -> BinaryIO:
         """Raises NoCopy. A large file may have grown since it was saved, so read only `node.size` bytes."""
-        if node.mtime is None:
-            if (content := self._snapshots.content(node)) is not None:
-                return io.BytesIO(content)
-        elif file := _opened_if_whole(self.folder / node.content, node):
+        if node.mtime is None and (content := self._snapshots.content(node)) is not None:
+            return io.BytesIO(content)
+        if file := _opened_if_whole(self.folder / node.content, node):
             return file
         if (place := self.place_of(node)) is None:
             raise NoCopy
@@ -76,8 +82,8 @@ class ContentStore:
         )
 
     def is_saved(self, node: Node) -> bool:
-        if node.mtime is None:
-            return not node.content or self._snapshots.content(node) is not None
+        if not node.content or (node.mtime is None and self._snapshots.content(node) is not None):
+            return True
         file = _opened_if_whole(self.folder / node.content, node)
         with file or contextlib.nullcontext():
             return file is not None
@@ -93,7 +99,8 @@ class ContentStore:
         self, node: Node, path: Path, *, may_link: bool, check: Callable[[], None] = lambda: None
     ) -> None:
         """Save the content that is at `path`. `may_link` says that nothing will write into it again."""
-        if node.mtime is None:
+        is_small = node.size <= _LINKED_BYTES or not may_link
+        if node.kind is Kind.LINK or (node.mtime is None and is_small and self.has_room_for(node.size)):
             self.keep(disk.read_content(path, node.kind))
             return
         if not (holds(target := self.folder / node.content, node) or (may_link and link(path, target))):
@@ -101,10 +108,25 @@ class ContentStore:
                 copy_to(source, target, check)
         self._snapshots.add_file(node)
 
-    def hand_over(self, node: Node, path: Path) -> None:
-        """Move a large file out of the store, where there is no room for a second one."""
-        disk.move(self.folder / node.content, path)
+    def has_room_for(self, size: int) -> bool:
+        """Whether that much fits in the database, which holds it twice until its log is merged."""
+        if self._room < (needed := 2 * size + _ROW_BYTES):
+            self._room = min(room_in(self.folder) - self._snapshots.unsynced, _ROOM_BETWEEN_LOOKS)
+        self._room -= needed
+        return self._room >= 0
+
+    def hand_over(self, node: Node, path: Path) -> bool:
+        """Move a saved file out of the store if there is no room for a copy. Returns whether it did."""
+        saved = self.folder / node.content
+        if not (saved.exists() and room_in(path.parent) < 2 * node.size and holds(saved, node)):
+            return False
+        try:
+            disk.move(saved, path)
+        except OSError:
+            return False
         disk.set_mode(path, node.mode)
+        self._places[node.content].append(str(path))
+        return True
 
     @cached_property
     def _places(self) -> defaultdict[str, list[str]]:
@@ -116,8 +138,8 @@ class ContentStore:
 
 
 def holds(file: Path, node: Node) -> bool:
-    """Whether a saved large file is exactly that content, and has not been written to by another name."""
-    found = disk.look(file)
+    """Whether a saved file is exactly that content, and has not been written to by another name."""
+    found = disk.look(file, [node])
     return found is not None and found.likeness == node.likeness
 
 
@@ -131,7 +153,11 @@ def rescue(file: Path) -> None:
 def _opened_if_whole(path: Path, node: Node) -> BinaryIO | None:
     with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
         file = stack.enter_context(disk.open_content(path))
-        if disk.fingerprint(file, node.size, node.mtime or 0) == node.likeness:
+        if node.mtime is None:
+            likeness = disk.digest(file.read(node.size))
+        else:
+            likeness = disk.fingerprint(file, node.size, node.mtime)
+        if likeness == node.likeness:
             file.seek(0)
             stack.pop_all()
             return file

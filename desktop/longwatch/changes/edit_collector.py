@@ -9,8 +9,9 @@ import os
 import signal
 import stat
 import sys
+import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -18,9 +19,11 @@ from longwatch.changes import disk
 from longwatch.changes.content_store import ContentStore
 from longwatch.changes.git_data import is_object, repository_of
 from longwatch.changes.originals import Inode, Original, Originals
+from longwatch.core.errors import UserError
 from longwatch.core.limits import COMPARED_BYTES, MIB
 from longwatch.core.snapshots import Edit, Kind, Node
 from longwatch.sandbox.repositories import makes_git_run
+from longwatch.sandbox.writes import Pause
 from longwatch.system.unlinked import beside
 
 _NEW_FILES_COPIED: Final = 1000
@@ -28,13 +31,15 @@ _NEW_BYTES_COPIED: Final = 64 * MIB
 """Past these, a call's new files are not copied until something is about to destroy them."""
 _VERSIONS_OF_A_FILE: Final = 3
 """A file that is written again and again, such as a log, then waits for the end of the call."""
+_FINISHED_SECONDS: Final = 0.3
+_OWN_WRITE_SECONDS: Final = 1
 _READING: Final = os.O_RDONLY | sum(getattr(os, each, 0) for each in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 _CACHE: Final = Node(Kind.CACHE)
 
 
 class Collected(NamedTuple):
     edits: list[Edit]
-    waiting: list[str]
+    waiting: Collection[str]
     """The paths that the command may not have finished with."""
 
 
@@ -50,15 +55,18 @@ class EditCollector:
         self._in_place: set[str] = set()
         self._files_copied = self._bytes_copied = 0
 
-    def collect(self, contents: ContentStore, *, final: bool) -> Collected:
-        """Save the contents, and return the edits. Unless the call has ended, it must be paused."""
-        paths = self.originals.paths
+    def collect(self, contents: ContentStore, pause: Pause | None) -> Collected:
+        """Save the contents, and return the edits. With no pause, the call has ended."""
+        if not Path(self.originals.step.folder).is_dir():
+            raise UserError(f"The folder {self.originals.step.folder} is gone.")
+        paths, final = self.originals.paths, pause is None
+        ready = paths if pause is None or pause.is_quiet else self._finished_with(pause.under_way)
+        if not (ready or final or self.originals.caches):
+            return Collected([], paths)
         self._original_inodes = {each.inode for each in paths.values() if each}
         self._in_place.clear()
-        afters = dict(self._afters(contents, final=final))
-        still_there = (
-            {node.content for path, node in afters.items() if node} if self._original_inodes else set()
-        )
+        afters = dict(self._afters(ready, contents, final=final))
+        still_there = {node.content for node in afters.values() if node} if self._original_inodes else set()
         edits = [Edit(cache, _CACHE, _CACHE) for cache in sorted(self.originals.caches)]
         for path, after in afters.items():
             original = paths[path]
@@ -72,13 +80,25 @@ class EditCollector:
             self._versions.update(afters.keys())
         return Collected(edits, waiting)
 
+    def _finished_with(self, under_way: Collection[str]) -> list[str]:
+        """The files that a busy command rewrote a while ago, and that the user may now edit."""
+        before, originals = time.time() - _FINISHED_SECONDS, self.originals
+        return [
+            path
+            for path, rewriting in originals.rewritten.items()
+            if rewriting.at < before and path not in under_way and not repository_of(path)
+            if (original := originals.paths[path]) and (originals.folder / original.name).exists()
+        ]
+
     def _is_in_cache(self, path: str) -> bool:
         return bool(self.originals.cache_at(path.rpartition(os.sep)[0]))
 
-    def _afters(self, contents: ContentStore, *, final: bool) -> Iterator[tuple[str, Node | None]]:
+    def _afters(
+        self, ready: Iterable[str], contents: ContentStore, *, final: bool
+    ) -> Iterator[tuple[str, Node | None]]:
         """What is now at each path that is ready to be recorded."""
         by_folder: dict[str, list[str]] = {}
-        for path in self.originals.paths:
+        for path in ready:
             by_folder.setdefault(path.rpartition(os.sep)[0], []).append(path)
         for above, paths in sorted(by_folder.items()):
             if self.originals.cache_at(above):  # Only a file that was moved into a new cache counts there.
@@ -110,6 +130,9 @@ class EditCollector:
                         self._in_place.add(path)
                 if not (final or is_moved) and self._must_wait(path, name, folder, found):
                     continue
+                if original and (last := self.originals.rewritten.get(path)) and last.may_only_read:
+                    # Only the command's opening of it was seen, so a write long after may be anybody's.
+                    self.shared |= {path} if found.st_mtime > last.at + _OWN_WRITE_SECONDS else set()
                 yield path, self._node(path, name, folder, found, contents)
             except OSError as error:
                 yield path, _after_error(path, error, contents)
@@ -119,7 +142,7 @@ class EditCollector:
             return True  # The git guard may take it back when the command ends.
         if not stat.S_ISREG(found.st_mode):
             return False
-        is_busy = found.st_size > COMPARED_BYTES or self._versions[path] >= _VERSIONS_OF_A_FILE
+        is_busy = self._versions[path] >= (1 if found.st_size > COMPARED_BYTES else _VERSIONS_OF_A_FILE)
         return (is_busy and not repository_of(path)) or _is_open_for_writing(name, folder)
 
     def _node(
@@ -138,7 +161,8 @@ class EditCollector:
             skips_copy = is_new and (
                 self._files_copied > _NEW_FILES_COPIED or self._bytes_copied > _NEW_BYTES_COPIED
             )
-            name = disk.digest(content) if skips_copy and not repository_of(path) else contents.keep(content)
+            is_copied = (not skips_copy or repository_of(path)) and contents.has_room_for(len(content))
+            name = contents.keep(content) if is_copied else disk.digest(content)
             return Node(Kind.FILE, found.st_mode & 0o7777, name, len(content))
         if stat.S_ISDIR(found.st_mode) and is_new and self.originals.becomes_cache(path):
             return _CACHE
@@ -164,7 +188,7 @@ class EditCollector:
         if not saved.exists():
             if self._is_unchanged(place, original) and (node := afters.get(place) or disk.look(Path(place))):
                 return node._replace(mode=mode) if node.kind is Kind.FILE else node
-            return Node(Kind.LARGE)
+            return Node(Kind.UNSAVED)
         has_other_names = saved.stat().st_nlink > 1
         node = (disk.look(saved) or Node(Kind.UNREADABLE)).in_inode(original.number)
         if node.kind is not Kind.FILE:
@@ -173,9 +197,7 @@ class EditCollector:
         if node.mtime is None or not (is_alive or afters[path] == node):
             # A link is no safe copy while the file can still be written to, but it beats none.
             try:
-                can_change = node.mtime is not None and (
-                    has_other_names or _is_open_for_writing(str(saved), None)
-                )
+                can_change = has_other_names or _is_open_for_writing(str(saved), None)
                 contents.save(node, saved, may_link=not can_change or is_object(path))
             except OSError:
                 contents.save(node, saved, may_link=True)

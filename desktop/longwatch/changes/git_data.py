@@ -4,9 +4,10 @@ Git keeps a ref in a file of its own or in `packed-refs`, and moves it between t
 change is recorded as if it always had its own file, and `packed-refs` is never recorded.
 """
 
+import contextlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from pathlib import Path
 from typing import Final, NamedTuple
@@ -83,7 +84,11 @@ def is_object(path: str) -> bool:
 def matters(edit: Edit) -> bool:
     """Whether a change in a `.git` is worth telling of. New objects and log lines are not."""
     part = classify(edit.path).part
-    if is_a(edit.before or edit.after, Kind.FOLDER) or _SCRATCH.fullmatch(Path(edit.path).name):
+    if (
+        edit.before == edit.after
+        or is_a(edit.before or edit.after, Kind.FOLDER)
+        or _SCRATCH.fullmatch(Path(edit.path).name)
+    ):
         return False
     if part is Part.LOG:
         return (edit.after.size if edit.after else 0) < (edit.before.size if edit.before else 0)
@@ -117,7 +122,32 @@ def by_meaning(edits: Iterable[Edit], contents: ContentStore) -> list[Edit]:
             refs.setdefault(place.own, {})[place.name] = edit
         elif not (place.part is Part.INDEX and _stages_the_same(edit, contents)):
             others.append(edit)
-    return [*others, *(edit for own, files in refs.items() for edit in _ref_edits(own, files, contents))]
+    meant = [*others, *(edit for own, files in refs.items() for edit in _ref_edits(own, files, contents))]
+    return [*meant, *_spare_objects(meant, contents)]
+
+
+def _spare_objects(edits: Sequence[Edit], contents: ContentStore) -> Iterator[Edit]:
+    """Save the objects of each repository that has lost a ref or a stash, as edits that change nothing.
+
+    Nothing refers to what was dropped, so the user's next `git gc` may delete it.
+    """
+    losses = (each for each in edits if each.before and repository_of(each.path) and matters(each))
+    places = ((classify(each.path), each) for each in losses)
+    commons = {
+        at.common for at, each in places if at.part is Part.LOG or (at.part is Part.REF and not each.after)
+    }
+    for common in commons:
+        objects = Path(common, "objects")
+        is_linkable = objects.is_dir() and objects.stat().st_dev == contents.folder.stat().st_dev
+        for path in (*objects.glob("[0-9a-f][0-9a-f]/*"), *objects.glob("pack/pack-*")):
+            with contextlib.suppress(OSError):
+                if (
+                    (node := disk.look(path))
+                    and node.kind is Kind.FILE
+                    and (node.mtime is None or is_linkable)
+                ):
+                    contents.save(node, path, may_link=True)
+                    yield Edit(str(path), node, node)
 
 
 def _stages_the_same(edit: Edit, contents: ContentStore) -> bool:

@@ -9,6 +9,7 @@ from typing import Final, NamedTuple, TypeAlias
 
 _STAT_BYTES: Final = 40
 _EXTENDED: Final = 0x4000
+_SUBMODULE: Final = 0o160000
 _LENGTH: Final = 0xFFF
 _SPLIT_OR_SPARSE: Final = (b"link", b"sdir")
 
@@ -44,6 +45,23 @@ def merged(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     paths = sorted({*old, *mine, *other})
     staged = {path: (other if mine.get(path) == old.get(path) else mine).get(path, []) for path in paths}
     return _written(staged, _hash_of(ours or theirs))
+
+
+def new_objects(before: bytes, after: bytes) -> set[bytes]:
+    """The hexadecimal names of the files' contents that only the second index has."""
+    try:
+        old, new = (
+            {entry.object for entries in _parse(each).values() for entry in entries if _is_a_blob(entry)}
+            for each in (before, after)
+        )
+    except ValueError:
+        return set()
+    return {each.hex().encode() for each in new - old}
+
+
+def _is_a_blob(entry: Entry) -> bool:
+    """Not a submodule's commit, and not a file that is only to be added or is left out of the checkout."""
+    return int.from_bytes(entry.mode) != _SUBMODULE and not entry.more_flags
 
 
 def _hash_of(index: bytes) -> str:

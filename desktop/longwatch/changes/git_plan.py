@@ -21,6 +21,8 @@ from longwatch.core.snapshots import Edit, Kind, Node, is_a
 _FOLDER: Final = Node(Kind.FOLDER, 0o755)
 _STATE: Final = re.compile(r"(.*/)?([A-Z_]+|rebase-\w+/.*|sequencer/.*|gc\.\w+|.*\.lock)$")
 """Files that say what git is in the middle of. They mean nothing once the user has gone on."""
+_OBJECT_NAME: Final = re.compile(rb"(?!0+$)([0-9a-f]{40}|[0-9a-f]{64})")
+_DANGLING: Final = "git has deleted what it pointed to"
 _SHORT_NAME: Final = re.compile(r"^(ref: )?refs/(heads/|remotes/)?")
 
 
@@ -33,9 +35,14 @@ class GitPlan:
     """What happens to each ref, in words."""
 
 
-def plan_repository(top: str, chains: Mapping[str, Sequence[Edit]], contents: ContentStore) -> GitPlan:
-    """`top` is a `.git` folder, and `chains` are the edits to make at it and below it."""
-    return _Planner(top, chains, contents).plan()
+def plan_repository(
+    top: str, chains: Mapping[str, Sequence[Edit]], spare: Sequence[Edit], contents: ContentStore
+) -> GitPlan:
+    """`top` is a `.git` folder, and `chains` are the edits to make at it and below it.
+
+    `spare` are saved object files, which are put back only if an object turns out to be missing.
+    """
+    return _Planner(top, chains, spare, contents).plan()
 
 
 def ref_change(name: str, before: bytes, after: bytes) -> str:
@@ -51,7 +58,11 @@ def _value(ref: bytes) -> str:
 
 
 class _Planner:
-    def __init__(self, top: str, chains: Mapping[str, Sequence[Edit]], contents: ContentStore) -> None:
+    def __init__(
+        self, top: str, chains: Mapping[str, Sequence[Edit]], spare: Sequence[Edit], contents: ContentStore
+    ) -> None:
+        self._spare = [*spare]
+        self._pack_index = cache(read_file)
         self._top, self._chains, self._contents = top, chains, contents
         self._plan = GitPlan()
         self._places = {path: classify(path) for path in chains}
@@ -66,7 +77,10 @@ class _Planner:
         self._plan_refs(remote_too=goes)
         if goes:
             return self._removal()
-        for path, chain in self._chains.items():
+        # Objects first, so that it is known which of them the rest can point to.
+        for path, chain in sorted(
+            self._chains.items(), key=lambda item: self._places[item[0]].part is not Part.OBJECT
+        ):
             if not self._is_ref(path):
                 try:
                     self._plan_file(path, chain)
@@ -120,6 +134,9 @@ class _Planner:
         deleted: dict[str, set[str]] = {}
         for path, (now, value) in self._refs.items():
             place = self._places[path]
+            if value and not value.startswith(b"ref: ") and not self._has_object(place.common, value.strip()):
+                self._plan.left[path] = _DANGLING
+                continue
             self._write(path, self._contents.new_file(value, REF_MODE) if value else None)
             self._plan.refs.append(ref_change(place.name, now, value))
             if not value and place.name in self._packed(place.own):
@@ -138,7 +155,7 @@ class _Planner:
         elif place.part is Part.OBJECT:
             self._write(path, now or next(filter(None, (each.after for each in chain[::-1])), None))
         elif place.part is Part.LOG:
-            self._write(path, self._log(now, chain))
+            self._write(path, self._without_dangling(place.common, self._log(now, chain), now))
         elif place.part is Part.REFTABLE:
             self._write(path, target if now == chain[0].before and len(chain) == 1 else now)
             if now not in (chain[0].before, target) or len(chain) > 1:
@@ -147,7 +164,12 @@ class _Planner:
             raise Conflict
         else:
             is_index = place.part is Part.INDEX
-            self._write(path, self._index(now, chain) if is_index else through(now, chain, self._contents))
+            then = self._index(now, chain) if is_index else through(now, chain, self._contents)
+            added = git_index.new_objects(*map(self._contents.read, (now, then))) if is_index else ()
+            if all(self._has_object(place.common, each) for each in added):
+                self._write(path, then)
+            else:
+                self._plan.left[path] = _DANGLING
 
     def _index(self, now: Node | None, chain: Sequence[Edit]) -> Node | None:
         index = self._contents.read(now)
@@ -174,6 +196,37 @@ class _Planner:
                 lost = [line for line in new if _log_entry(line) not in there]
                 now = self._contents.new_file(_linked_up([*lost, *lines]), now.mode)
         return now
+
+    def _without_dangling(self, common: str, log: Node | None, now: Node | None) -> Node | None:
+        lines, there = (self._contents.read(each).splitlines(keepends=True) for each in (log, now))
+        known = {*map(_log_entry, there)}
+        sound = [
+            line
+            for line in lines
+            if _log_entry(line) in known or self._has_object(common, _log_entry(line).partition(b" ")[0])
+        ]
+        return self._contents.new_file(_linked_up(sound), log.mode) if log and sound != lines else log
+
+    def _has_object(self, common: str, name: bytes) -> bool:
+        """Whether the repository will have that object. If it lacks it, the spare ones are put back."""
+        objects = Path(common, "objects")
+        if not _OBJECT_NAME.fullmatch(name) or (objects / "info/alternates").exists():
+            return True
+        loose = objects / name[:2].decode() / name[2:].decode()
+        if loose.exists() or str(loose) in self._plan.writes:
+            return True
+        coming = (each.after for path, each in self._plan.writes.items() if path.endswith(".idx"))
+        indexes = (
+            *map(self._pack_index, map(str, objects.glob("pack/*.idx"))),
+            *map(self._contents.read, coming),
+        )
+        if any(bytes.fromhex(name.decode()) in index for index in indexes):
+            return True
+        spare, self._spare = self._spare, []
+        for edit in spare:
+            if not os.path.lexists(edit.path):
+                self._write(edit.path, edit.after)
+        return bool(spare) and self._has_object(common, name)
 
     def _keep_reftable_whole(self) -> None:
         """Its tables make sense only together."""

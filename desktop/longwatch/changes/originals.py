@@ -10,6 +10,7 @@ import json
 import os
 import stat
 import threading
+import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -32,7 +33,7 @@ Inode: TypeAlias = tuple[int, int]
 
 _LOG: Final = "log"
 _DONE: Final = ".done"
-_DESTROYING: Final = (Write.OVERWRITE, Write.DELETE)
+_DESTROYING: Final = (Write.OVERWRITE, Write.UPDATE, Write.DELETE)
 _WATCHED: Final = ""
 _OUTSIDE: Final = "outside"
 
@@ -58,6 +59,13 @@ class Original(NamedTuple):
         return f"{self.device}-{self.number}-{self.mtime}"
 
 
+class Rewriting(NamedTuple):
+    """When a call last opened a file that was there before it, or put another in its place."""
+
+    at: float
+    may_only_read: bool
+
+
 class Bounds(NamedTuple):
     """Where a call's writes are recorded."""
 
@@ -75,14 +83,15 @@ class Originals:
         step: Step,
         bounds: Bounds,
         folder: Path,
-        may_lose: Callable[[str, str], bool] = lambda *_: False,
+        may_lose: Callable[[str, int, str], bool] = lambda *_: False,
     ) -> None:
-        """`may_lose` is given a path that cannot be saved, and the reason. It may take long to answer."""
+        """`may_lose` gets a path that cannot be saved, its size and the reason. It may ask the user."""
         self.step = step
         self.paths: dict[str, Original | None] = {}
         """Each path that was touched and is not yet recorded. None if nothing was there."""
         self.intact: dict[Inode, Original] = {}
         """The files whose first bytes are still on the disk, wherever they have been moved."""
+        self.rewritten: dict[str, Rewriting] = {}
         self.caches: set[str] = set()
         self.has_been_used = False
         """Whether the call has touched anything in its folders."""
@@ -119,16 +128,20 @@ class Originals:
         is_watched = self._is_watched(path)
         if is_watched:
             found = self._note(path)
+            if self.paths.get(path) and write not in (Write.DELETE, Write.METADATA):
+                self.rewritten[path] = Rewriting(time.time(), write is Write.UPDATE)
         else:  # A file may have been moved into a cache, or have another name there.
             found = _lstat(path) if self.intact and self.cache_at(path.rpartition(os.sep)[0]) else None
         if found and write in _DESTROYING and (original := self.intact.get((found.st_dev, found.st_ino))):
-            self._save(path, original, in_place=write is Write.OVERWRITE)
+            self._save(path, original, in_place=write is not Write.DELETE)
         return is_watched
 
-    def before_move(self, source: str, target: str, *, exchange: bool) -> bool:
-        replaces = self.before(Write.CREATE if exchange else Write.DELETE, target)
+    def before_move(self, source: str, target: str, *, replaces: bool, exchange: bool) -> bool:
+        if not replaces and os.path.lexists(target):
+            return False  # It will fail. `mv` tries this first.
+        overwrites = self.before(Write.METADATA if exchange else Write.DELETE, target)
         moves = [self._moving(source, target), exchange and self._moving(target, source)]
-        return replaces or any(moves)
+        return overwrites or any(moves)
 
     def cache_at(self, folder: str) -> str:
         """The cache that a folder is or lies in, or nothing."""
@@ -146,9 +159,10 @@ class Originals:
     def forget_recorded(self, staying: Iterable[str]) -> None:
         """Forget all paths but these, now that they are recorded."""
         self.paths = {path: self.paths[path] for path in staying}
+        self.rewritten = {path: each for path, each in self.rewritten.items() if path in self.paths}
         self.caches.clear()
-        self._copied.clear()
         originals = [each for each in self.paths.values() if each]
+        self._copied = {each.inode: each for each in originals if each.inode in self._copied}
         self.intact = {each.inode: each for each in originals if each.inode in self.intact}
         if self._log is not None:
             write_atomically(self.folder / _LOG, self._whole_log(), private=True)
@@ -166,9 +180,10 @@ class Originals:
             remove_tree(self.folder.rename(self.folder.with_suffix(_DONE)))
 
     def _moving(self, source: str, target: str) -> bool:
-        """A file that is only moved needs no copy, unless it goes where writes are not watched."""
+        """A file that is only moved needs no copy, unless it goes into a cache."""
         arrives = self.before(Write.CREATE, target)
-        leaves = self.before(Write.CREATE if arrives else Write.DELETE, source)
+        is_for_a_cache = self.cache_at(target.rpartition(os.sep)[0])
+        leaves = self.before(Write.DELETE if is_for_a_cache else Write.METADATA, source)
         is_ours = self._place_of(source.rpartition(os.sep)[0]) != _OUTSIDE
         if (arrives or leaves) and is_ours and _is_folder(source) and self.cache_at(source) != source:
             for name, _ in list_folder(Path(source)):
@@ -204,6 +219,8 @@ class Originals:
     def _note(self, path: str) -> os.stat_result | None:
         """Log the path's state if this is its first touch, and return what is there now."""
         found = _lstat(path)
+        if not (found or os.access(self.step.folder, os.F_OK)):  # The command can still reach it. We cannot.
+            raise OSError(errno.ESTALE, "the folder has been moved")
         if path in self.paths:
             return found
         original = None
@@ -235,7 +252,7 @@ class Originals:
         except OSError as error:
             if error.errno in disk.ABSENT and not os.path.lexists(path):
                 return
-            if self.stopped.is_set() or not self._may_lose(path, str(error.strerror).lower()):
+            if self.stopped.is_set() or not self._may_lose(path, original.size, _cause(error)):
                 raise
             saved.unlink(missing_ok=True)
         del self.intact[original.inode]
@@ -275,6 +292,11 @@ class Originals:
     def _whole_log(self) -> bytes:
         header = json.dumps([self.step, self.bounds.roots]).encode() + b"\0"
         return b"".join([header, *(_record(*each) for each in self.paths.items())])
+
+
+def _cause(error: OSError) -> str:
+    said = error.strerror or str(error)
+    return said[:1].lower() + said[1:]
 
 
 def _record(path: str, original: Original | None) -> bytes:

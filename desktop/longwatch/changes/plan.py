@@ -4,7 +4,7 @@ An undo plans its edits backwards. A redo and the applying of a worktree plan th
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -51,8 +51,10 @@ def planned(
             repositories.setdefault(top, {})[path] = chain
         else:
             _plan_path(plan, path, chain, contents)
+    _follow_moves(plan, found, contents)
     for top, inside in repositories.items():
-        part = plan_repository(top, inside, contents)
+        spare = [each for each in edits if each.before == each.after and repository_of(each.path) == top]
+        part = plan_repository(top, inside, spare, contents)
         plan.writes |= part.writes
         plan.left |= part.left
         plan.refs += part.refs
@@ -78,6 +80,27 @@ def _plan_path(plan: Plan, path: str, chain: Sequence[Edit], contents: ContentSt
             plan.merged.add(path)
 
 
+def _follow_moves(plan: Plan, found: Mapping[str, Sequence[Edit]], contents: ContentStore) -> None:
+    """A file that was only moved, and has been edited since, goes back with those edits."""
+    arrivals = (
+        {
+            edit.after.content: path
+            for path, edit in plan.writes.items()
+            if edit.after and edit.after.size and not edit.before
+        }
+        if plan.conflicts
+        else {}
+    )
+    for path in sorted(plan.conflicts):
+        first, *others = found[path]
+        now = contents.look(path)
+        was_to_go = not (first.after or others) and is_a(now, Kind.FILE)
+        if was_to_go and first.before and (home := arrivals.pop(first.before.content, None)):
+            plan.conflicts.remove(path)
+            plan.writes |= {path: Edit(path, now, None), home: Edit(home, None, now)}
+            plan.merged.add(home)
+
+
 def _leave_what_has_no_copy(plan: Plan, contents: ContentStore) -> None:
     """Also finds damage in the store, which must show before anything is deleted."""
     for path, edit in [*plan.writes.items()]:
@@ -89,7 +112,7 @@ def _leave_what_has_no_copy(plan: Plan, contents: ContentStore) -> None:
 def _keep_what_stands_for(plan: Plan, unmade: Sequence[Edit]) -> None:
     """Keep a file that was moved from one that is not coming back, or may have been packed from it."""
     wanted = {each.after.content for each in unmade if each.after and each.after.size}
-    lost = tuple(Path(each.path).stem for each in unmade if is_a(each.after, Kind.LARGE))
+    lost = tuple(Path(each.path).stem for each in unmade if each.unkept)
     for path, edit in [*plan.writes.items()] if wanted or lost else ():
         if edit.before and edit.before.kind is Kind.FILE and not repository_of(path):
             is_large = edit.before.mtime is not None

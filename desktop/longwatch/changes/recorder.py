@@ -12,6 +12,7 @@ from longwatch.changes.git_data import by_meaning
 from longwatch.changes.listing import Difference, Listing, differences
 from longwatch.changes.scan import Scan, stamp_of
 from longwatch.core.snapshots import KEPT, Edit, Kind
+from longwatch.sandbox.writes import Pause
 from longwatch.store.snapshots import Snapshots, Step
 
 _FOLDERS_IN_MEMORY: Final = 8
@@ -30,11 +31,14 @@ class Recorder:
         self._limit = limit
         self._listings: dict[str, Listing] = {}
 
-    def record(self, collector: EditCollector, *, final: bool) -> bool:
-        """Record the changes that a watched call has finished making. Returns whether there were any."""
+    def record(self, collector: EditCollector, pause: Pause | None = None) -> bool:
+        """Record the changes that a watched call has finished making. Returns whether there were any.
+
+        With no pause, the call has ended.
+        """
         step, contents = collector.originals.step, ContentStore(self._snapshots)
         with self._snapshots.transaction():
-            edits, waiting = collector.collect(contents, final=final)
+            edits, waiting = collector.collect(contents, pause)
             by_root: dict[str, list[Edit]] = {}
             for edit in by_meaning(edits, ContentStore(self._snapshots, edits)):
                 root = (
@@ -47,7 +51,7 @@ class Recorder:
                 )
             for root, own in by_root.items():
                 self._snapshots.add_edits(self._snapshots.add_step(step._replace(folder=root), "closed"), own)
-        if final:
+        if pause is None:
             collector.originals.discard()
         elif edits or len(waiting) < len(collector.originals.paths):
             collector.originals.forget_recorded(waiting)

@@ -23,6 +23,7 @@ from longwatch.system.gitignore import GitIgnore
 _MOST_PAIRS_TO_COMPARE: Final = 400
 _MOST_DETAILS: Final = 50
 _FOLDER: Final = Node(Kind.FOLDER)
+_UNCOPIED: Final = (Kind.LARGE, Kind.UNSAVED)
 _IN_WORDS: Final = {
     Part.INDEX: "What is staged changed",
     Part.OBJECT: "Objects were packed or deleted",
@@ -40,7 +41,9 @@ class Review:
     def __init__(self, edits: Sequence[Edit], folder: str, snapshots: Snapshots) -> None:
         self._folder = folder
         self._unkept = {each.path: why for each in edits if (why := each.unkept)}
-        self._uncopied = [each for each in edits if is_a(each.before, Kind.LARGE)] if self._unkept else []
+        self._uncopied = (
+            [each for each in edits if each.before and each.before.kind in _UNCOPIED] if self._unkept else []
+        )
         self.edits = [each for each in edits if not each.unkept] if self._unkept else edits
         """Those that can be undone."""
         self.contents = ContentStore(snapshots, self.edits)
@@ -146,7 +149,7 @@ class Review:
             ignored=self.is_ignored(row.edit),
         )
         if _is_only_a_folder(row.edit) and row.edit.path.endswith(GIT):
-            return change.but(kind="repository", details=self._details(row.edit) if before and after else ())
+            return self._of_repository(row.edit, change.but(kind="repository"))
         if _is_only_a_folder(row.edit):
             return change.but(kind="folder")
         if isinstance(body := patch.hunks(before, after, self.contents), str):
@@ -163,17 +166,21 @@ class Review:
     def _gitignore(self) -> GitIgnore:
         return GitIgnore(Path(self._folder))
 
-    def _details(self, repository: Edit) -> tuple[str, ...]:
-        """Say what changed in a repository."""
+    def _of_repository(self, repository: Edit, change: FileChange) -> FileChange:
+        """Add what changed in a repository that has stayed."""
+        if not (repository.before and repository.after):
+            return change
         inside = (each for each in self.edits if each.path.startswith(repository.path + os.sep))
-        refs, others = [], set()
+        refs, others, removed = [], set(), 0
         for path, chain in chains(each for each in inside if each.undone == repository.undone).items():
             place, net = classify(path), chain[-1]._replace(before=chain[0].before)
+            removed += matters(net) and (net.after is None or place.part is Part.LOG)
             if matters(net) and place.part is Part.REF:
                 refs.append(ref_change(place.name, *map(self.contents.read, (net.before, net.after))))
             elif matters(net):
                 others.add(_IN_WORDS.get(place.part, f"{place.name} changed"))
-        return tuple(map(showing_strays, [*sorted(refs), *sorted(others)][:_MOST_DETAILS]))
+        details = map(showing_strays, [*sorted(refs), *sorted(others)][:_MOST_DETAILS])
+        return change.but(details=tuple(details), removed=removed)
 
     def _net(self, chain: list[Edit]) -> Edit:
         """Against the file without these edits, so that another writer's between them do not show."""

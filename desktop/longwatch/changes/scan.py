@@ -22,7 +22,6 @@ from longwatch.changes.git_data import is_object
 from longwatch.changes.listing import Listing, Weight
 from longwatch.core.limits import COMPARED_BYTES, SNAPSHOT_FILES
 from longwatch.core.snapshots import KEPT, Kind, Node, Stamp, is_a
-from longwatch.system.copies import require_room
 
 Only: TypeAlias = dict[str, "Only"]
 """The names to look at, each with those below it."""
@@ -199,7 +198,8 @@ class Scan:
 
     def _saved(self, path: Path, node: Node) -> Node:
         if node.size <= COMPARED_BYTES:
-            require_room(self._contents.folder, node.size)
+            if not self._contents.has_room_for(node.size):
+                raise OSError("no room")
             content = disk.read_content(path, node.kind)
             return node._replace(content=self._contents.keep(content), size=len(content))
         may_link, found = is_object(str(path)), disk.look(path) or Node(Kind.UNREADABLE)

@@ -94,7 +94,7 @@ class ScannedCalls:
         """Copy the folder, and ask about what does not fit. Returns whether the scan itself worked."""
         worked, unsaved, cause = await self._copy(call, tells=question is not None)
         if unsaved and question:
-            if not await question.allows(unsaved, cause, is_certain=False):
+            if not await question.allows(unsaved, cause):
                 raise Denied(question.refusal)
             if question.was_asked:  # What changed meanwhile is not the call's.
                 worked, _, _ = await self._copy(call, tells=False)

@@ -22,7 +22,7 @@ WITHOUT_UNDO: Final = "without_undo"
 
 
 class UnsavedQuestion:
-    """The question of one call. Its first answer holds for the rest of the call."""
+    """The questions of one call. A denial holds for the rest of the call."""
 
     def __init__(
         self,
@@ -43,15 +43,21 @@ class UnsavedQuestion:
         self._rule = Rule(action=Verdict.ALLOW, tool=WITHOUT_UNDO, folder=project)
         self._is_allowed = False
 
-    async def allows(self, paths: Sequence[str], cause: str, *, is_certain: bool) -> bool:
-        """`is_certain` is whether the call is about to change these, and not merely able to."""
+    async def allows(self, paths: Sequence[str], cause: str, size: int | None = None) -> bool:
+        """With a size, the call is about to change that one file. Without, it merely could change these."""
         rules = self._config().permissions.rules
         if self._is_allowed or self._rule in rules or self._rule.but(folder=None) in rules:
             return True
         if self.refusal:
             return False
         names = wording.listed([self._name(path) for path in paths])
-        fate = "is about to change or delete" if is_certain else "could change or delete"
+        fate, options = f"could change or delete {names}", [Option(value="allow", label="Allow once")]
+        if size is not None:
+            fate = f"is about to change or delete {names} ({wording.size(size)})"
+            options = [
+                Option(value="allow", label="Allow this file"),
+                Option(value="command", label="Allow for this command"),
+            ]
         answered = await self._ask_with_the_clock_stopped(
             Prompt(
                 id=new_id(),
@@ -61,10 +67,10 @@ class UnsavedQuestion:
                 kind="confirm",
                 origin="longwatch",
                 title="Go on without a copy for Undo?",
-                detail=f"The agent {fate} {names}.\nNo copy could be saved first: {cause}.",
+                detail=f"The agent {fate}.\nNo copy could be saved first: {cause}.",
                 caution="cannot be undone",
                 options=(
-                    Option(value="allow", label="Allow once"),
+                    *options,
                     Option(value="always", label=f"Always allow in {Path(self._rule.folder or '').name}"),
                     Option(value="deny", label="Deny"),
                 ),
@@ -73,12 +79,14 @@ class UnsavedQuestion:
                 opened_at=time.time(),
             )
         )
-        self._is_allowed = answered.answer in ("allow", "always")
-        if not self._is_allowed:
+        self._is_allowed = answered.answer in (
+            ("command", "always") if size is not None else ("allow", "always")
+        )
+        if not (self._is_allowed or answered.answer == "allow"):
             self.refusal = (
                 f"The user did not allow changes to {names}, of which no copy can be saved: {cause}."
             )
-        return self._is_allowed
+        return not self.refusal
 
     async def _ask_with_the_clock_stopped(self, prompt: Prompt) -> Prompt:
         self.was_asked, loop = True, asyncio.get_running_loop()

@@ -17,7 +17,7 @@ from longwatch.changes.unsaved import Recording, UnsavedQuestion
 from longwatch.core.errors import Denied, UserError
 from longwatch.core.record import new_id
 from longwatch.sandbox import repositories
-from longwatch.sandbox.writes import Write, WriteListener
+from longwatch.sandbox.writes import Pause, Write, WriteListener
 from longwatch.store.snapshots import Step
 from longwatch.system.files import other_names
 
@@ -40,8 +40,8 @@ class _Call:
         if self._answer:
             self._answer.cancel()
 
-    def _may_lose(self, path: str, cause: str) -> bool:
-        asking = self._question.allows([path], cause, is_certain=True)
+    def _may_lose(self, path: str, size: int, cause: str) -> bool:
+        asking = self._question.allows([path], cause, size)
         self._answer = asyncio.run_coroutine_threadsafe(asking, self._loop)
         if self.originals.stopped.is_set():
             self._answer.cancel()
@@ -53,6 +53,7 @@ class _Call:
 class WatchedCalls:
     def __init__(self, ledger: LedgerThread, home: Path, on_write: Callable[[str], None]) -> None:
         """Each call gets a folder in `home`. `on_write` is told each chat folder that a command writes to."""
+        self.has_leftovers = False
         self._ledger = ledger
         self._home = home
         self._on_write = on_write
@@ -101,17 +102,23 @@ class WatchedCalls:
         finally:
             await even_if_stopped(self._end(call, partial(asyncio.to_thread, listener.close)))
 
-    async def record_leftovers(self) -> None:
-        """Record the calls whose end a crash or a full disk kept from being saved."""
+    async def record_leftovers(self, deleted_chat: str = "") -> None:
+        """Record the calls whose end could not be saved, for a crash, a full disk or a missing folder."""
 
         def record(folder: Path, ledger: Ledger) -> Step | None:
-            if (originals := Originals.left_in(folder)) is None:
+            originals = Originals.left_in(folder)
+            if originals and originals.step.chat == deleted_chat:
+                originals.discard()
+            elif originals and not Path(originals.step.folder).is_dir():
+                self.has_leftovers = True
+            if originals is None or not (folder.exists() and Path(originals.step.folder).is_dir()):
                 return None
             collector = EditCollector(originals)
             collector.shared = {*originals.paths}  # Nobody knows who else has written since.
-            ledger.recorder.record(collector, final=True)
+            ledger.recorder.record(collector)
             return originals.step
 
+        self.has_leftovers = False
         for folder in sorted({*self._home.glob("*")} - {each.originals.folder for each in self._calls}):
             if step := await self._ledger.do(partial(record, folder)):
                 await self._ledger.record(step, lambda _: True)
@@ -126,8 +133,10 @@ class WatchedCalls:
         self, call: _Call, listener: WriteListener, has_written: asyncio.Event
     ) -> None:
         def record(ledger: Ledger) -> bool:
-            with listener.paused() as is_paused:
-                return is_paused and not call.originals.stopped.is_set() and self._record(call, ledger, False)
+            with listener.paused() as pause:
+                return (
+                    bool(pause) and not call.originals.stopped.is_set() and self._record(call, pause, ledger)
+                )
 
         wait = _FIRST_WAIT_SECONDS
         while True:
@@ -149,18 +158,19 @@ class WatchedCalls:
         try:
             await saving_ends()
             if originals.has_been_used:
-                await self._ledger.record(originals.step, partial(self._record, call, final=True))
+                await self._ledger.record(originals.step, partial(self._record, call, None))
                 self._ledger.clean_up(Ledger.prune)
         except Exception as error:  # noqa: BLE001 - the call's result must still be saved
+            self.has_leftovers = True
             self._ledger.warn(originals.step, "What this call changed is saved, but not listed yet.", error)
         finally:
             originals.close_log()
             self._calls.remove(call)
 
-    def _record(self, call: _Call, ledger: Ledger, final: bool) -> bool:
+    def _record(self, call: _Call, pause: Pause | None, ledger: Ledger) -> bool:
         for other in [*self._calls]:
             if other is not call:
                 both = {path for path in call.originals.paths if path in other.originals.paths}
                 call.collector.shared |= both
                 other.collector.shared |= both
-        return ledger.recorder.record(call.collector, final=final)
+        return ledger.recorder.record(call.collector, pause)

@@ -181,16 +181,8 @@ class _Writer:
             disk.set_mode(path, node.mode)
         elif edit.in_place:
             disk.overwrite(path, node, fill)
-        else:
-            try:
-                disk.put(path, node, fill)
-            except OSError as error:
-                if error.errno != errno.ENOSPC or node.mtime is None:
-                    raise
-                with contextlib.suppress(OSError):
-                    self._contents.hand_over(node, path)
-                if not _is_still(path, node):
-                    raise
+        elif not self._contents.hand_over(node, path):
+            disk.put(path, node, fill)
 
 
 def _changes_bytes(edit: Edit) -> bool:

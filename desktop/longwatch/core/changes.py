@@ -35,13 +35,13 @@ class FileChange(Record):
     """For a repository, what changed in it, such as `main: 1a2b3c4 → 5d6e7f8`."""
     added: int = 0
     removed: int = 0
-    """Lines."""
+    """Lines. For a repository, `removed` counts the refs, logs and object files that lost something."""
     size: int = 0
     modes: tuple[int, int] | None = None
     """Before and after, if they differ."""
     undone: bool = False
     shared: bool = False
-    """Whether something else was writing at the time, so that the change may not be the run's."""
+    """Whether something else may have been writing at the time, so that the change may not be the run's."""
     ignored: bool = False
     """Whether git ignores it. These come last."""
 
@@ -93,7 +93,7 @@ class Rewrite(Record):
         if self.outcome == "conflict":
             return f"Nothing was written, since later edits conflict with this in {named}."
         if self.outcome == "shared":
-            return f"Something else was writing to the folder meanwhile, and may be what changed {named}."
+            return f"It is not certain that the agent changed {named}: something else may have written there."
         past = {"undo": "Undid", "redo": "Redid", "apply": "Applied", "finish": "Finished"}[verb]
         nothing = "Nothing was written." if self.failed else f"There is nothing to {verb}."
         said = [f"{past} the changes to {files}: {named}." if self.paths else nothing]

@@ -14,6 +14,7 @@ class Kind(StrEnum):
     # Of the rest, a snapshot knows only that they are there.
     CACHE = "a cache"
     LARGE = "too large"
+    UNSAVED = "no copy could be saved"
     UNREADABLE = "unreadable"
     SPECIAL = "a pipe, socket or device"
     PRIVATE = "private"

@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from queue import SimpleQueue
 from typing import Final, NamedTuple, Protocol
@@ -22,7 +22,7 @@ _MOST_LINKS: Final = 40
 _PATHS_BEFORE_PRUNING: Final = 100_000
 _AT_FDCWD: Final = -100 & 0xFFFFFFFF
 _AT_SYMLINK_NOFOLLOW: Final = 0x100
-_RENAME_EXCHANGE: Final = 2
+_RENAME_NOREPLACE, _RENAME_EXCHANGE = 1, 2
 _O_NOFOLLOW: Final[int] = getattr(os, "O_NOFOLLOW", 0)
 
 
@@ -31,6 +31,8 @@ class Write(Enum):
     """Makes a new name, and fails if the name is taken."""
     OVERWRITE = auto()
     """Changes a file's bytes in place, or creates it."""
+    UPDATE = auto()
+    """Opens a file for reading and writing, as a database does even to read it."""
     DELETE = auto()
     METADATA = auto()
     """Changes a file's mode, or gives it another name."""
@@ -44,7 +46,14 @@ class Observer(Protocol):
 
     def before(self, write: Write, path: str) -> bool: ...
 
-    def before_move(self, source: str, target: str, *, exchange: bool) -> bool: ...
+    def before_move(self, source: str, target: str, *, replaces: bool, exchange: bool) -> bool: ...
+
+
+class Pause(NamedTuple):
+    is_quiet: bool
+    """Whether the command has stopped writing for the time being."""
+    under_way: Collection[str]
+    """The paths of the writes that were allowed, and may not have happened yet."""
 
 
 class NoObserver:
@@ -53,7 +62,7 @@ class NoObserver:
     def before(self, write: Write, path: str) -> bool:
         return False
 
-    def before_move(self, source: str, target: str, *, exchange: bool) -> bool:
+    def before_move(self, source: str, target: str, *, replaces: bool, exchange: bool) -> bool:
         return False
 
 
@@ -106,15 +115,13 @@ class WriteListener:
         self._thread: threading.Thread | None = None
         self._lock = threading.Lock()
         self._written_at = 0.0
-        self._writers: dict[int, Progress | None] = {}
-        """The threads whose last write may still be under way."""
+        self.is_busy = False
+        """Whether there has been a write since the last quiet pause."""
+        self._writers: dict[int, str] = {}
+        """The threads whose last write may still be under way, each with its path."""
+        self._progress: dict[int, Progress] = {}
         self._real_folders = {""}
         """Paths that are known to have no link in them."""
-
-    @property
-    def is_busy(self) -> bool:
-        """Whether there has been a write since the last pause."""
-        return bool(self._writers)
 
     def attach(self) -> None:
         """Hold the writes of the calling thread, for good, and of each process that it starts."""
@@ -145,20 +152,23 @@ class WriteListener:
             self._prune_at = max(_PATHS_BEFORE_PRUNING, 2 * sum(map(len, both)))
 
     @contextlib.contextmanager
-    def paused(self) -> Iterator[bool]:
-        """Hold new writes during the block, and yield True. Yields False if any write may be under way."""
-        if not self._lock.acquire(blocking=False):
-            yield False
+    def paused(self) -> Iterator[Pause | None]:
+        """Hold new writes during the block. Yields None if the observer is busy, as with a long copy."""
+        if not self._lock.acquire(timeout=_QUIET_SECONDS):
+            yield None
             return
         try:
-            yield time.monotonic() - self._written_at > _QUIET_SECONDS and self._writers_have_returned()
+            self._progress = {each: self._progress.get(each) or Progress(each) for each in self._writers}
+            self._writers = {
+                thread: path
+                for thread, path in self._writers.items()
+                if not self._progress[thread].has_returned()
+            }
+            is_quiet = not self._writers and time.monotonic() - self._written_at > _QUIET_SECONDS
+            self.is_busy = not is_quiet
+            yield Pause(is_quiet, {*self._writers.values()})
         finally:
             self._lock.release()
-
-    def _writers_have_returned(self) -> bool:
-        progress = {thread: each or Progress(thread) for thread, each in self._writers.items()}
-        self._writers = {thread: each for thread, each in progress.items() if not each.has_returned()}
-        return not self._writers
 
     def _listen(self, wait_for_filter: Callable[[], Filter | None]) -> None:
         if (held := wait_for_filter()) is None:
@@ -170,10 +180,12 @@ class WriteListener:
                 if now > forget_at:  # The user, too, can put a link in a folder's place.
                     self._real_folders, forget_at = {""}, now + _FOLDERS_KNOWN_SECONDS
                 try:
-                    if self._report(held, call):
-                        if not self._writers:
+                    if path := self._report(held, call):
+                        if not self.is_busy:
+                            self.is_busy = True
                             self._on_write()
-                        self._writers[call.thread], self._written_at = None, time.monotonic()
+                        self._writers[call.thread], self._written_at = path, time.monotonic()
+                        self._progress.pop(call.thread, None)
                 except OSError as refusal:
                     error = refusal.errno or errno.EIO
                 except Exception:
@@ -181,13 +193,16 @@ class WriteListener:
                     error = errno.EIO
                 held.answer(call, error)
 
-    def _report(self, held: Filter, call: HeldCall) -> bool:
+    def _report(self, held: Filter, call: HeldCall) -> str:
+        """Tell the observer of a call. Returns the path that is written, if the observer cares."""
         if call.name in _MOVES:
             source, target = (self._resolve(held, call, each, follow=False) for each in _MOVES[call.name])
-            exchange = call.name == "renameat2" and bool(call.arguments[4] & _RENAME_EXCHANGE)
+            flags = call.arguments[4] if call.name == "renameat2" else 0
             self._forget_folder(source, target)
             self.moved_or_chmodded.update((source, target))
-            return self._observer.before_move(source, target, exchange=exchange)
+            replaces, exchange = not flags & _RENAME_NOREPLACE, bool(flags & _RENAME_EXCHANGE)
+            cares = self._observer.before_move(source, target, replaces=replaces, exchange=exchange)
+            return target if cares else ""
         write, place = _WRITES[call.name]
         follow = write in (Write.OVERWRITE, Write.METADATA)
         if call.name.startswith("open"):
@@ -195,7 +210,9 @@ class WriteListener:
             if call.name == "openat2":  # Its flags are the first field of a struct.
                 flags = int.from_bytes(held.read(call, flags, 8), sys.byteorder)
             if not flags & WRITING_FLAGS:
-                return False
+                return ""
+            if flags & os.O_RDWR and not flags & os.O_TRUNC:
+                write = Write.UPDATE
             if flags & os.O_CREAT and (flags & os.O_EXCL or not flags & WRITING_FLAGS & ~os.O_CREAT):
                 write = Write.CREATE
             follow = not flags & (_O_NOFOLLOW | os.O_EXCL)
@@ -208,7 +225,7 @@ class WriteListener:
                 self.moved_or_chmodded.add(source := self._resolve(held, call, linked, follow=False))
                 self._observer.before(Write.METADATA, source)
         (self.moved_or_chmodded if write is Write.METADATA else self.written).add(path)
-        return self._observer.before(write, path)
+        return path if self._observer.before(write, path) else ""
 
     def _forget_folder(self, *paths: str) -> None:
         """A link may be about to take the place of these."""

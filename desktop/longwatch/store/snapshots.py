@@ -82,7 +82,7 @@ class Snapshots:
                 self.large_files.rename(damaged.with_suffix(".files"))
         make_private_folder(self.large_files)
         self._connection.execute(f"PRAGMA journal_size_limit = {_BATCH_BYTES}")
-        self._unsynced = 0
+        self.unsynced = 0
         self.close = self._connection.close
 
     @contextlib.contextmanager
@@ -90,7 +90,7 @@ class Snapshots:
         try:
             with self._file.noticing_damage():
                 self._connection.execute("BEGIN IMMEDIATE")
-                self._unsynced = 0
+                self.unsynced = 0
                 yield
                 self._connection.commit()
         except sqlite3.OperationalError as error:
@@ -102,9 +102,9 @@ class Snapshots:
         """Its hash. Much content commits as it goes, so keep it all before any other write."""
         digest = hashlib.sha256(content).hexdigest()
         if self._do("INSERT OR IGNORE INTO contents VALUES (?, ?)", digest, content).rowcount:
-            self._unsynced += len(content)
-        if self._unsynced > _BATCH_BYTES:
-            self._unsynced = 0
+            self.unsynced += len(content)
+        if self.unsynced > _BATCH_BYTES:
+            self.unsynced = 0
             self._connection.executescript("BEGIN IMMEDIATE")  # A script first commits what is open.
         return digest
 

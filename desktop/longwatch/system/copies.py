@@ -9,17 +9,25 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO, Final
 
+from longwatch.core import wording
 from longwatch.core.limits import MIB
 
-_LEAST_LEFT_FREE: Final = 8 * MIB
+_LEFT_FREE: Final = 64 * MIB
 _MOST_LEFT_FREE: Final = 1024 * MIB
 _FICLONE: Final = 0x40049409
 
 
+def room_in(folder: Path) -> int:
+    """How much can be put there. Some space always stays free, for the journal and for other programs."""
+    usage = shutil.disk_usage(folder)
+    return usage.free - min(usage.total // 8, _LEFT_FREE)
+
+
 def require_room(folder: Path, size: int) -> None:
-    """Raise OSError unless that much fits and leaves as much again free, up to 1 GiB."""
-    if shutil.disk_usage(folder).free - size < min(_LEAST_LEFT_FREE + size, _MOST_LEFT_FREE):
-        raise OSError(errno.ENOSPC, "there is not enough free space")
+    """Raise OSError unless that much fits and leaves as much room again, up to 1 GiB."""
+    if room_in(folder) < size + min(size, _MOST_LEFT_FREE):
+        free = wording.size(shutil.disk_usage(folder).free)
+        raise OSError(errno.ENOSPC, f"only {free} is free on the disk of Longwatch's data folder")
 
 
 def copy_to(source: BinaryIO, target: Path, check: Callable[[], None] = lambda: None) -> None:

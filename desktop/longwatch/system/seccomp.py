@@ -10,6 +10,7 @@ import os
 import platform
 import struct
 import sys
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -60,10 +61,9 @@ _PR_SET_NO_NEW_PRIVS: Final = 38
 _SET_MODE_FILTER: Final = 1
 _SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE_RECV = 1 << 2, 1 << 3, 1 << 5
 _RECEIVE, _SEND, _SET_FLAGS = map(ctypes.c_ulong, (0xC0502100, 0xC0182101, 0x40082104))
-_CONTINUE = _SYNC_WAKE_UP = _POLLIN = 1
+_CONTINUE = _SYNC_WAKE_UP = 1
 _NOTIFICATION: Final = struct.Struct("=QI4xiI8x6Q")
 _RESPONSE: Final = struct.Struct("=QqiI")
-_POLL: Final = struct.Struct("=ihhihh")
 _PATH_MAX: Final = 4096
 
 
@@ -87,7 +87,8 @@ class Filter:
     def __init__(self) -> None:
         self._libc = _libc()
         self._descriptor = _install(self._libc)
-        self._stop, self._stopper = os.pipe()
+        self._stopping = threading.Event()
+        threading.Thread(target=self._wake_at_the_end, name="writes-end", daemon=True).start()
         # Wakes the listener on the caller's processor, which is several times faster. Linux 6.6 has it.
         self._libc.ioctl(self._descriptor, _SET_FLAGS, ctypes.c_ulong(_SYNC_WAKE_UP))
         self._memory = ctypes.create_string_buffer(_PATH_MAX)
@@ -95,22 +96,20 @@ class Filter:
         self._theirs = (ctypes.c_size_t * 2)()
 
     def calls(self) -> Iterator[HeldCall]:
-        """Yield each held call, until `stop` or until no process has the filter. Each needs an `answer`."""
-        waiting = ctypes.create_string_buffer(
-            _POLL.pack(self._descriptor, _POLLIN, 0, self._stop, _POLLIN, 0)
-        )
-        poll, ioctl, buffer = self._libc.poll, self._libc.ioctl, ctypes.c_char * _NOTIFICATION.size
+        """Yield each held call, until `stop`. Each needs an `answer`.
+
+        A signal can interrupt a call until it is received. So this waits in the ioctl, not in `poll`.
+        """
+        ioctl, buffer = self._libc.ioctl, ctypes.c_char * _NOTIFICATION.size
         while True:
-            if poll(waiting, 2, -1) < 0:
-                if ctypes.get_errno() == errno.EINTR:
-                    continue
-                raise _last_error()
-            _, _, events, _, _, is_stopped = _POLL.unpack_from(waiting)
-            if is_stopped or not events & _POLLIN:
+            has_failed = ioctl(self._descriptor, _RECEIVE, received := buffer())
+            if self._stopping.is_set():
                 return
-            if ioctl(self._descriptor, _RECEIVE, received := buffer()) == 0:  # Or else its caller has died.
+            if not has_failed:
                 call, thread, number, architecture, *arguments = _NOTIFICATION.unpack_from(received)
                 yield HeldCall(call, thread, _NAMES[architecture, number], arguments)
+            elif ctypes.get_errno() not in (errno.EINTR, errno.ENOENT):  # ENOENT: its caller was interrupted.
+                raise _last_error()
 
     def answer(self, call: HeldCall, error: int = 0) -> None:
         """Let the call go on, or make it fail with that errno."""
@@ -135,11 +134,16 @@ class Filter:
 
     def stop(self) -> None:
         """End `calls`, from another thread."""
-        os.write(self._stopper, b".")
+        self._stopping.set()
 
     def close(self) -> None:
-        for descriptor in (self._descriptor, self._stop, self._stopper):
-            os.close(descriptor)
+        os.close(self._descriptor)
+
+    def _wake_at_the_end(self) -> None:
+        """Make a harmless call for `calls` to receive. Nothing else ends its wait on every kernel."""
+        self._stopping.wait()
+        with contextlib.suppress(OSError):
+            os.rmdir("")  # noqa: PTH106 - pathlib would make it "."
 
 
 class Progress:

@@ -158,7 +158,7 @@ async def test_what_another_writer_may_have_changed_is_asked_about(app, model, w
     window.main.actions["chat.undo"].trigger()
     dialog = await window.dialog()
     await window.sees("1 of 2 files", dialog)
-    assert "Something else was writing" in words(dialog)
+    assert "Something else may have" in words(dialog)
     await window.click("Undo", dialog)
     await until(lambda: not (app.folder / "begun").exists())
     assert (app.folder / "mine").exists()

@@ -97,9 +97,7 @@ class _RewriteDialog(QDialog):
         unticked = {*shared, *(self._checklist.unticked if self._checklist else ())}
         self._clear()
         if shared:
-            doubt = (
-                "Something else was writing to the folder meanwhile. What it may have changed is unticked."
-            )
+            doubt = "Something else may have made some of these changes. They are unticked."
             self._lists.addWidget(Text(doubt, "attention"))
         checklist = self._checklist = Checklist(self._theme, [*_choices(trial, unticked, self._direction)])
         checklist.changed.connect(lambda: self._proceed.setEnabled(checklist.has_ticks))

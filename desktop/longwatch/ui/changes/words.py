@@ -84,14 +84,14 @@ def caution(item: Item) -> str:
         return ""
     if item.undone:
         return "Undone. This is the change that was taken back."
-    return "Something else was writing meanwhile, so this may not be the agent’s change." * item.shared
+    return "Something else may have written it, so this may not be the agent’s change." * item.shared
 
 
 def instead_of_lines(item: Item) -> str:
     """Why it has no lines to show. Empty if it has some."""
     if isinstance(item, Unkept):
         return "No copy of it is kept, so this change cannot be shown or undone."
-    if item.added or item.removed:
+    if item.kind != "repository" and (item.added or item.removed):
         return ""
     return {
         "binary": "A binary file has no lines to compare.",
@@ -126,7 +126,11 @@ def only_copies(changes: ChangeSet) -> str:
     in_force = [each for each in changes.files if not each.undone and each.kind not in ("folder", "link")]
     deleted = [name(each.path) for each in in_force if each.how == "deleted"]
     changed = (each for each in in_force if each.how in ("modified", "renamed"))
-    replaced = [name(each.path) for each in changed if each.removed or (each.kind != "text" and not each.was)]
+    replaced = [
+        name(each.path)
+        for each in changed
+        if each.removed or (each.kind in ("binary", "long") and not each.was)
+    ]
     parts = [f"{wording.count(len(deleted), 'file')} that it deleted: {wording.listed(deleted, 5)}"] * bool(
         deleted
     )
@@ -136,9 +140,7 @@ def only_copies(changes: ChangeSet) -> str:
         )
     if not parts:
         return ""
-    return (
-        f"It may hold the only copy of {', and of '.join(parts)}. To get them back, undo its changes first."
-    )
+    return f"It may hold the only copy of {', and of '.join(parts)}. Undo its changes first if you need that."
 
 
 def gaps(changes: ChangeSet) -> Iterator[str]:
