@@ -77,6 +77,10 @@ async def notes(app, run):
     return "\n".join(each.text for each in await app.events(run, Note))
 
 
+def warning(name, refs):
+    return f"A version of {name} that the user has not committed or approved is in the {refs}"
+
+
 async def test_repositories_at_any_depth_keep_nothing_that_runs(box):
     folder, agent = repository(box.app.folder, {".gitignore": "vendor/"}), Agent(box)
     old, locked = repository(folder / "vendor/a/old"), repository(folder / "vendor/a/locked")
@@ -186,6 +190,52 @@ async def test_tracked_hooks_follow_the_users_commits_and_never_the_agents(bubbl
     assert "so it was put back as it was" in await agent.runs("git checkout -q side")
     use_git(folder)
     assert agent.escaped == []
+
+
+async def test_each_ref_and_stash_that_would_bring_a_hook_is_named(bubblewrap):
+    agent = Agent(bubblewrap)
+    folder = repository(bubblewrap.app.folder, {".githooks/pre-push": "# first", "tools/diff": ""})
+    commit(folder, {".githooks/pre-push": "# second"})
+    git(folder, "config", "core.hooksPath", ".githooks")
+    git(folder, "config", "include.path", "../shared/config")
+    git(folder, "config", "diff.external", "tools/diff")
+    plant(folder / ".githooks/pre-push", "# unsaved")
+    await agent.runs("""git stash -q; git branch old HEAD~; git checkout -qb back
+        git checkout -q old .githooks; git commit -qm back; git checkout -q main""")
+    assert "outside the sandbox" not in agent.notes
+
+    told = await agent.runs("""git() { command git -c core.hooksPath=/dev/null "$@"; }
+        on() { git checkout -qb $1; eval "$2"; git add -A -- ':!work.sh'
+            git commit -qm x; git checkout -q main; }
+        on fix 'hook .githooks/post-checkout'; git tag -am x v1 fix
+        on script 'hook tools/diff'; on included 'mkdir shared; echo "[alias]" >shared/config'
+        on linked 'ln -s tools shared'; on plain 'touch tools/other'
+        hook .githooks/pre-commit; git stash -qu -- .githooks; touch later; git stash -qu -- later
+        git checkout -q --detach; hook .githooks/post-merge; git add .githooks; git commit -qm x
+        rm .githooks/post-merge""")
+    for name, refs in {
+        ".githooks/post-checkout": "branch fix, the tag v1",
+        "tools/diff": "branch script",
+        "shared/config": "branch included",
+        "shared": "branch linked",
+        ".githooks/pre-commit": "stash stash@{1}",
+        ".githooks/post-merge": "detached HEAD",
+    }.items():
+        assert warning(name, refs) in told
+        assert warning(name, refs) in agent.notes
+    assert "git will run that file as a hook" in told
+    assert agent.notes.count("outside the sandbox") == 6
+    assert (await agent.runs("true"), agent.notes) == ("[No output. Exit status 0.]", "")
+
+
+async def test_a_branch_with_a_hook_is_named_while_the_command_still_runs(bubblewrap):
+    app, agent = bubblewrap.app, Agent(bubblewrap)
+    git(repository(app.folder), "config", "core.hooksPath", ".husky/_")
+    line = agent.script("""git clone -q . /tmp/copy; hook /tmp/copy/.husky/post-checkout
+        git -C /tmp/copy add .; git -C /tmp/copy commit -qm x; git fetch -q /tmp/copy main:fix; sleep 600""")
+    bubblewrap.model.script(call("shell", command=line, background=True), say("Done."))
+    run = await app.ask("go", mode="all")
+    assert warning(".husky/post-checkout", "branch fix") in await until(lambda: notes(app, run))
 
 
 async def test_a_file_tool_asks_in_every_mode_before_it_changes_what_git_runs(bubblewrap):

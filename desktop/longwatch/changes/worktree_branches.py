@@ -1,7 +1,8 @@
 """Putting a worktree's commits on branches, with nothing in them but the agent's changes.
 
-Two things are taken out of each commit: what the user had not committed when the worktree began, and the
-content of files that need a git filter, which neither Longwatch nor a sandbox is sure to have run.
+Three things are taken out of each commit: what the user had not committed when the worktree began, the
+content of files that need a git filter, which neither Longwatch nor a sandbox is sure to have run, and the
+versions of git's hooks and configs that the user did not approve and the worktree no longer has.
 """
 
 import re
@@ -80,7 +81,7 @@ async def _save(checkout: Checkout, title: str, submodules: Mapping[str, TreeEnt
     ]
     versions = {
         f"{entry.id[:8]}-{PurePosixPath(path).name[-50:]}": await git.output("cat-file", "blob", entry.id)
-        for path, entry in copier.uncommittable
+        for path, entry in copier.uncommittable | checkout.removed_controls
         if path not in checkout.entries or checkout.entries[path].id != entry.id
     }
     return SavedCommits(
@@ -182,9 +183,9 @@ class _Copier:
             before, user = inherited.get(path, old), self.users_changes.get(path)
             may_add_users = path in in_other_parents or commit.subject == UNCOMMITTED
             entry: TreeEntry | None = new
-            if user and new == user.new:
+            if (user and new == user.new) or (path, new) in self.checkout.removed_controls:
                 entry = before
-            elif not new.is_file:
+            elif not new.is_file or (not user and (path, old) in self.checkout.removed_controls):
                 pass
             elif path in filtered:
                 entry = new if await self._is_stored(new) else None

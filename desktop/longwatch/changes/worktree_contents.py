@@ -47,6 +47,8 @@ class Checkout(NamedTuple):
     untracked: set[str]
     """The user's files that it began with, and its first commit does not have."""
     history: WorktreeHistory
+    removed_controls: frozenset[tuple[str, TreeEntry]] = frozenset()
+    """The unapproved versions of git's hooks and configs that were committed, and are not in its files."""
 
     @property
     def has_work(self) -> bool:

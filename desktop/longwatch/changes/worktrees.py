@@ -11,12 +11,14 @@ from typing import Final, NamedTuple
 from longwatch.changes import kept_files
 from longwatch.changes.content_store import ContentStore
 from longwatch.changes.disk import read_content
-from longwatch.changes.worktree_contents import DATA, WorktreeContents, read_contents, tree_of
+from longwatch.changes.worktree_contents import DATA, Checkout, WorktreeContents, read_contents, tree_of
 from longwatch.changes.worktree_history import UNCOMMITTED
 from longwatch.core.changes import Worktree
 from longwatch.core.errors import UserError
 from longwatch.core.limits import FILE_BYTES
 from longwatch.core.snapshots import KEPT, Edit, Kind, Node, is_a
+from longwatch.sandbox.git.committed import CommittedControls
+from longwatch.sandbox.git.guard import GitGuard
 from longwatch.sandbox.removal import remove_tree
 from longwatch.system.children import Children
 from longwatch.system.files import make_private_folder
@@ -40,9 +42,10 @@ class Changed(NamedTuple):
 
 
 class Worktrees:
-    def __init__(self, children: Children, path: Callable[[], Awaitable[str]]) -> None:
+    def __init__(self, children: Children, path: Callable[[], Awaitable[str]], guard: GitGuard) -> None:
         self._children = children
         self._path = path
+        self._guard = guard
 
     async def repository_of(self, folder: Path) -> tuple[str, str, str]:
         """Return the root, the git folder and the HEAD of the repository that a folder is in."""
@@ -107,11 +110,46 @@ class Worktrees:
         folder = top if top.exists() else git_folder
         try:
             git = await Git.at(folder, self._children, await self._path(), worktree.git_folder)
-            return await read_contents(worktree, git)
+            contents = await read_contents(worktree, git)
+            contents.checkouts = [await self._with_removed_controls(each) for each in contents.checkouts]
+            return contents
         except UserError as error:
             raise UserError(
                 f"{error}\nAsk the agent to put that right, or copy what you need from {top}."
             ) from None
+
+    async def hook_warnings(self, contents: WorktreeContents, *, with_files: bool = False) -> list[str]:
+        """Say which of the agent's refs and stashes would change what the user's git runs.
+
+        `with_files` checks the worktree's files too.
+        """
+        said: list[str] = []
+        for checkout in contents.checkouts:
+            if not (committed := await self._committed_controls(checkout)).controls:
+                continue
+            tips, history = {}, checkout.history
+            if with_files:
+                tips["worktree"] = await checkout.git.commit(checkout.tree, history.head, "Its files")
+            for line in await checkout.target.lines("for-each-ref", "--format=%(refname) %(objectname)"):
+                name, commit = line.split(" ")
+                tips |= {name: commit} if name != "refs/stash" else {}
+            tips |= {name: await checkout.target.line("rev-parse", name) for name in history.stashes}
+            where = f"In {checkout.prefix[:-1]}: " if checkout.prefix else ""
+            said += (where + each for each in await committed.warnings(tips))
+        return said
+
+    async def _with_removed_controls(self, checkout: Checkout) -> Checkout:
+        if not (committed := await self._committed_controls(checkout)).controls:
+            return checkout
+        git, history = checkout.git, checkout.history
+        staged = await git.commit(await git.tree_with(history.head, checkout.staged), history.head, "Staged")
+        found = await committed.unapproved([staged, *history.abandoned_tips, *history.branches.values()])
+        return checkout._replace(removed_controls=frozenset(found - {*checkout.entries.items()}))
+
+    async def _committed_controls(self, checkout: Checkout) -> CommittedControls:
+        worktree = checkout.worktree
+        users = [worktree.base, *(each.removeprefix("^") for each in checkout.history.excluded_revisions)]
+        return await self._guard.committed_controls(checkout.git, worktree.repository, worktree.top, users)
 
     async def gather(self, worktree: Worktree, files: Mapping[str, Path | bytes], name: str) -> None:
         """Collect the files that `remove` is to keep, in a folder called `name`. The worktree stays whole."""

@@ -160,7 +160,7 @@ class Runtime:
         )
         stager = Stager(store.staged, Converter(children), paths.uploads, keys.mask)
         self._attachments = Attachments(store.staged, stager, paths)
-        worktrees = Worktrees(children, sandboxes.engines.trusted_path)
+        worktrees = Worktrees(children, sandboxes.engines.trusted_path, sandboxes.git)
         self._isolation = isolation = Isolation(store, changes, worktrees, paths.worktrees)
         hub.listeners += [changes.notice, isolation.notice]
         inbox.settle_worktree = isolation.settle

@@ -115,8 +115,8 @@ class Git:
             git = self.given(GIT_INDEX_FILE=str(Path(scratch, "index")))
             yield git if copy_of else git.configured({"core.sparseCheckout": "false"})
 
-    async def entries(self, tree: str) -> dict[str, TreeEntry]:
-        rows = (each.partition("\t") for each in await self.names("ls-tree", "-z", "-r", tree))
+    async def entries(self, tree: str, *paths: str) -> dict[str, TreeEntry]:
+        rows = (each.partition("\t") for each in await self.names("ls-tree", "-z", "-r", tree, "--", *paths))
         return {path: TreeEntry(int(about[:6], 8), about.split()[2]) for about, _, path in rows}
 
     async def differences(self, *arguments: str, command: str = "diff-tree") -> dict[str, Difference]:

@@ -163,7 +163,9 @@ class Isolation:
                 if is_gone or contents.is_empty:
                     await self._remove_unasked(chat, contents, is_gone=is_gone)
                     return
-                detail = words.described(contents)
+                detail = words.described(
+                    contents, await self._worktrees.hook_warnings(contents, with_files=True)
+                )
             except UserError as error:
                 detail = str(error)
             is_offered = any(each.detail == self._store.masked(detail) for each in self._offers(chat))
@@ -214,6 +216,7 @@ class Isolation:
                 "A terminal was started in the worktree meanwhile. Answer again once it has ended."
             )
         said = words.describe_saved_commits(contents, saved, uncommittable, as_branch=as_branch)
+        said += words.about_hooks(contents, await self._worktrees.hook_warnings(contents))
         if not files:
             return _Kept(" ".join(said), None)
         said.append(words.kept_in(place, [*files]))
@@ -222,9 +225,10 @@ class Isolation:
     async def _discard(self, chat: Chat, worktree: Worktree) -> str:
         said = ["The worktree was discarded."]
         with contextlib.suppress(UserError):  # One that git cannot read can be discarded all the same.
-            root = (await self._worktrees.contents(worktree)).checkouts[0]
-            await clean_branches(root)
+            contents = await self._worktrees.contents(worktree)
+            await clean_branches(root := contents.checkouts[0])
             said += words.still_in_the_repository(root.history)
+            said += words.about_hooks(contents, await self._worktrees.hook_warnings(contents))
         await self._worktrees.discard_gathered(worktree)  # An earlier answer may have failed half way.
         await self._leave(chat, worktree, " ".join(said), news=f"[{' '.join(said)}]")
         return " ".join(said)

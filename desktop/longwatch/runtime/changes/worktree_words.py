@@ -65,7 +65,7 @@ def about_kept_files(prompt: str, place: Path, names: list[str], worktree: Workt
     )
 
 
-def described(contents: WorktreeContents) -> str:
+def described(contents: WorktreeContents, hook_warnings: list[str]) -> str:
     """Say what is in a worktree, a line for each kind of thing."""
     files, histories = contents.files, [each.history for each in contents.checkouts]
     commits, left = (
@@ -85,7 +85,17 @@ def described(contents: WorktreeContents) -> str:
     lines += [f"{what}: {_listed(names)}." for what, names in lists.items() if names]
     lines += [f"The agent made {wording.count(commits, 'commit')}."] if commits else []
     lines += ["It has earlier commits that are on no branch."] if left else []
-    return "\n".join(lines) or "No file changed."
+    return "\n".join(lines + about_hooks(contents, hook_warnings, is_done=False)) or "No file changed."
+
+
+def about_hooks(contents: WorktreeContents, warnings: list[str], *, is_done: bool = True) -> list[str]:
+    """Name the hooks and configs that are left out of the branches, before the warnings about the rest."""
+    names = sorted({each.prefix + path for each in contents.checkouts for path, _ in each.removed_controls})
+    left_out = (
+        f"The agent's version of {_listed(names)} {'was' if is_done else 'will be'} left out of this work's "
+        "branches, because git would run or obey it outside the sandbox."
+    )
+    return [left_out] * bool(names) + [*map(showing_strays, warnings)]
 
 
 def describe_saved_commits(

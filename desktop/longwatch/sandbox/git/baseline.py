@@ -50,14 +50,18 @@ class Version(NamedTuple):
                 with open_file(Path(path)) as file:
                     content = file.read(status.st_size + 1)
         if content is not None:
-            sort = "link" if stat.S_ISLNK(mode) else "program" if mode & 0o111 else "file"
-            digest = f"{sort}-{hashlib.sha256(content).hexdigest()}"
+            digest = _digest(mode, content)
         else:
             digest = f"{status.st_ino}.{0 if stat.S_ISDIR(mode) else status.st_ctime_ns}"
         return Version(digest, mode, status.st_ino, has_other_names, content)
 
 
 _ABSENT: Final = Version("", 0, 0)
+
+
+def _digest(mode: int, content: bytes) -> str:
+    sort = "link" if stat.S_ISLNK(mode) else "program" if mode & 0o111 else "file"
+    return f"{sort}-{hashlib.sha256(content).hexdigest()}"
 
 
 @dataclass
@@ -117,6 +121,11 @@ class Baseline:
             return None
         is_whole = known.digest.endswith(hashlib.sha256(content).hexdigest())
         return Version(known.digest, known.mode, known.inode, content=content) if is_whole else None
+
+    def has_accepted(self, path: str, mode: int, content: bytes) -> bool:
+        """Say whether this content is, or lately was, the accepted version at a path."""
+        known = self.files.get(path, Accepted())
+        return _digest(mode, content) in (known.digest, *known.earlier_digests)
 
     def was_accepted_before(self, path: str, version: Version) -> bool:
         """Say whether this version was accepted before, at this path or in a folder that has moved."""

@@ -101,6 +101,14 @@ class Survey:
             if place not in self._repositories and is_git_folder(place):
                 yield from self._repository(place, None)
 
+    def tracker_of(self, path: str) -> tuple[str, str] | None:
+        """Return the git folder that may track a path, and the top of the work tree that has the path."""
+        above = [top for top in self.work_trees if is_below(path, top)]
+        if not above or any(is_below(path, each) for each in self.work_trees.values()):
+            return None
+        top = max(above, key=len)
+        return None if ".git" in path[len(top) :].split(os.sep) else (self.work_trees[top], top)
+
     def _repository(self, own: str, top: str | None) -> Iterator[Control]:
         self._repositories.add(own)
         yield Control(ControlKind.REPOSITORY, own)
@@ -118,6 +126,8 @@ class Survey:
             if entry.key == "core.worktree":
                 tops += [(yield from _follow(entry.value, own, expand=False))]
         self.work_trees |= dict.fromkeys(tops, common)
+        if os.path.basename(common) == ".git":  # A worktree's branches can be checked out there too.
+            self.work_trees.setdefault(os.path.dirname(common), common)
         yield from self._hooks("hooks", common)
         # Every value counts, also one that another overrides: a command could delete the other.
         for key, value, _ in entries:
@@ -166,6 +176,13 @@ class Survey:
 
 def is_below(path: str, folder: str) -> bool:
     return path == folder or path.startswith(os.path.join(folder, ""))
+
+
+def detached_heads(repository: str) -> dict[str, str]:
+    """Return the commit of each work tree that is on no branch, by git's name for its HEAD."""
+    names = ["HEAD", *(f"worktrees/{each}/HEAD" for each in _names(os.path.join(repository, "worktrees")))]
+    found = {name: re.match(rb"[0-9a-fA-F]{40,64}", _read(os.path.join(repository, name))) for name in names}
+    return {name: commit[0].decode() for name, commit in found.items() if commit}
 
 
 def is_git_folder(folder: str, *, adding: str = "") -> bool:

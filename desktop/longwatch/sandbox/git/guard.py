@@ -19,7 +19,8 @@ from longwatch.core.events import Note
 from longwatch.core.record import new_id
 from longwatch.sandbox.git.baseline import DAMAGE_ERRORS, Baseline
 from longwatch.sandbox.git.commands import RunningCommand
-from longwatch.sandbox.git.controls import ControlKind, Survey, is_below, is_git_folder
+from longwatch.sandbox.git.committed import CommittedControls
+from longwatch.sandbox.git.controls import Control, ControlKind, Survey, is_below, is_git_folder
 from longwatch.sandbox.git.crash_handler import CrashHandler
 from longwatch.sandbox.git.history import CommitHistory
 from longwatch.sandbox.git.index import Found, RepositoryIndex
@@ -29,6 +30,7 @@ from longwatch.sandbox.writable_area import WritableArea
 from longwatch.sandbox.writes import WriteListener
 from longwatch.system.children import Children, to_the_end
 from longwatch.system.files import make_private_folder
+from longwatch.system.git import Git
 from longwatch.system.inotify import watch_limit
 from longwatch.system.paths import Paths
 
@@ -149,6 +151,22 @@ class GitGuard:
         found = await self._find(area)
         places = [*map(str, reversed(path.parents)), *found.places]
         return await asyncio.to_thread(_is_a_control, path, places)
+
+    async def committed_controls(
+        self, git: Git, top: str, worktree: str, users_commits: Iterable[str]
+    ) -> CommittedControls:
+        """Prepare to check a worktree's commits for what git would run in the user's checkout at `top`."""
+        survey = Survey()
+        found = await asyncio.to_thread(lambda: [*survey.controls([top])])
+        repository = survey.work_trees.get(top, "")
+        controls = {
+            (place, each._replace(path=place + each.path.removeprefix(top)))
+            for each in found
+            if each.kind is not ControlKind.REPOSITORY and survey.tracker_of(each.path) == (repository, top)
+            for place in (top, worktree)
+        }
+        users = {*users_commits, *self._baseline.users_refs.get(repository, {}).values()}
+        return CommittedControls(git, controls, users, self._baseline)
 
     def approve(self, path: Path) -> None:
         """Let the next change to this file stay, although a command is running."""
@@ -272,21 +290,38 @@ class GitGuard:
             for path in review.changed_by_user:
                 for each in _newest_of_each_chat(watches, path):
                     each.changed_by_user.append(path)
-        for repository in review.repositories_tracking_controls if note_refs else ():
-            is_users = not any(each.area.can_write(repository) for each in running)
-            await self._note_refs(repository, is_users=is_users)
+        for repository, controls in review.tracked_controls.items():
+            able = [each for each in running if each.area.can_write(repository)]
+            if note_refs or any(each.may_have_changed(repository) for each in able):
+                moved = await self._note_refs(repository, is_users=not able)
+                for warning in await self._check_refs(repository, controls, moved) if able and moved else ():
+                    for each in _newest_of_each_chat(watches, repository):
+                        each.remarks.append(f"In {repository.removesuffix(os.sep + '.git')}: {warning}")
         baseline.save()
 
-    async def _note_refs(self, repository: str, *, is_users: bool) -> None:
+    async def _check_refs(
+        self, repository: str, controls: set[tuple[str, Control]], refs: dict[str, str]
+    ) -> list[str]:
+        """Warn of the refs whose checkout would change what git runs."""
+        users = {*self._baseline.users_refs.get(repository, {}).values()}
+        git = await self._history.git_in(repository)
+        try:
+            return await CommittedControls(git, controls, users, self._baseline).warnings(refs)
+        except UserError as error:
+            return [f"{wording.listed([*refs])} could not be checked for git hooks. {error}"]
+
+    async def _note_refs(self, repository: str, *, is_users: bool) -> dict[str, str]:
+        """Record a repository's refs, and return those that are new or have moved."""
         baseline, refs = self._baseline, await self._history.refs(repository)
         seen = baseline.seen_refs.get(repository, {})
         if refs == seen:
-            return
+            return {}
         if is_users and refs and seen is not None:  # Without those, a command may have moved any ref.
             old = {*seen.values()}
             users = baseline.users_refs.setdefault(repository, {})
             users |= {name: commit for name, commit in refs.items() if commit not in old}
         baseline.seen_refs[repository], baseline.is_changed = refs, True
+        return dict(sorted((refs or {}).items() - (seen or {}).items()))
 
     async def _find(self, area: WritableArea) -> Found:
         """Return the repositories in the roots and above them."""

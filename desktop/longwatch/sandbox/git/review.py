@@ -1,7 +1,7 @@
 """Compares git's control files with the baseline, and takes back what a command may not change."""
 
 # This runs before and after every command, and pathlib is several times slower.
-# ruff: noqa: PTH111, PTH101, PTH118, PTH120, PTH206
+# ruff: noqa: PTH111, PTH101, PTH118, PTH120
 
 import contextlib
 import os
@@ -47,8 +47,8 @@ class ControlFileReview:
         """Warnings about the changes of commands, each after the path that it is about."""
         self.changed_by_user: list[str] = []
         """The files whose change would have been taken back, had a running command touched them."""
-        self.repositories_tracking_controls: set[str] = set()
-        """The git folders whose work trees hold control files, which a checkout may change."""
+        self.tracked_controls: dict[str, set[tuple[str, Control]]] = {}
+        """For a git folder, the control files that a checkout may change, each after its work tree's top."""
         self._baseline = baseline
         self._running = running
         self._approved = approved
@@ -61,15 +61,19 @@ class ControlFileReview:
         """The commands that this pass has found to have changed where git looks for control files."""
 
     def run(self, roots: Collection[str], places: Iterable[str]) -> None:
-        met = set()
+        met, found = set(), {}
         for control in self._survey.controls(places):
             path = control.path
-            if path not in met and any(is_below(path, root) for root in roots):
-                if control.kind is not ControlKind.HOOKS:
-                    met.add(path)
-                    self._check(control)
-                if control.kind is not ControlKind.REPOSITORY and (tracked := self._tracked_as(path)):
-                    self.repositories_tracking_controls.add(tracked[0])
+            found[control] = is_inside = any(is_below(path, root) for root in roots)
+            if is_inside and path not in met and control.kind is not ControlKind.HOOKS:
+                met.add(path)
+                self._check(control)
+        for control, is_inside in found.items():  # Only now, since a config is met before its work tree.
+            tracker = control.kind is not ControlKind.REPOSITORY and self._survey.tracker_of(control.path)
+            if tracker:
+                repository, top = tracker
+                if is_inside or repository in roots:
+                    self.tracked_controls.setdefault(repository, set()).add((top, control))
         for path, known in [*self._baseline.files.items()]:
             if known.digest and path not in met and any(is_below(path, root) for root in roots):
                 self._baseline.accept(path, None)
@@ -169,21 +173,14 @@ class ControlFileReview:
 
     def _is_checked_out(self, path: str, now: Version) -> bool:
         """Say whether this version comes from the user's own commits, and tell of it if so."""
-        tracked = self._tracked_as(path)
-        if not (tracked and now.content is not None and self._is_in_history(*tracked, now.content)):
+        if not (tracker := self._survey.tracker_of(path)) or now.content is None:
+            return False
+        if not self._is_in_history(tracker[0], os.path.relpath(path, tracker[1]), now.content):
             return False
         self.remarks.append(
             (path, f"Git runs or obeys {path}, which is now as in another of the user's commits.")
         )
         return True
-
-    def _tracked_as(self, path: str) -> tuple[str, str] | None:
-        """Return the git folder that may track a file, and the file's name there."""
-        above = [top for top in self._survey.work_trees if is_below(os.path.dirname(path), top)]
-        if not above or any(is_below(path, each) for each in self._survey.work_trees.values()):
-            return None
-        name = path[len(top := max(above, key=len)) :].lstrip(os.sep)
-        return None if ".git" in name.split(os.sep) else (self._survey.work_trees[top], name)
 
     def _take_back(
         self, path: str, now: Version, suspects: list[RunningCommand], objection: str, rest: bytes | None
