@@ -34,7 +34,7 @@ async def test_a_change_keeps_encoding_mode_and_line_ends(use, folder, encoding,
     path.write_bytes(saved(text))
     path.chmod(0o750)
     first = text.splitlines()[0]
-    assert (await use(Read(), path="notes")).text == f"1\t{first}\n2\told\n3\tend"
+    assert (await use(Read(), path="notes")).text.split("\n[Not UTF-8")[0] == f"1\t{first}\n2\told\n3\tend"
 
     edited = await use(Edit(), path="notes", old="old\nend", new="a\\1\nb\nend")
     assert path.read_bytes() == saved(f"{first}\na\\1\nb\nend\n")
@@ -279,6 +279,37 @@ async def test_a_stray_byte_never_makes_an_edit_write_a_code_page(use, folder):
         await use(Edit(), path="a.py", old="old", new="né")
     await use(Edit(), path="a.py", old="old", new="new")
     assert (folder / "a.py").read_bytes() == b"# caf\xe9\nname = 'new'\n"
+
+
+@pytest.mark.parametrize("stray", [b"\x92", b"\xff", "語".encode()[:2]])
+@pytest.mark.parametrize("text", ["Größe\n", "Größe 日本語\n" * 200])
+async def test_a_stray_byte_leaves_a_file_utf8_and_outlasts_changes(use, folder, text, stray):
+    (path := folder / "a").write_bytes(before := text.encode() + b"it" + stray + b"s old\n\xef\xbf\xbd")
+    assert (await use(Read(), path="a")).text.startswith("1\tGröße")
+    await use(Edit(), path="a", old="\ufffds old", new="\ufffds né →")
+    assert path.read_bytes() == (after := before.replace(b"old", "né →".encode()))
+    with pytest.raises(UserError, match="would change"):
+        await use(Edit(), path="a", old="né", new="\ufffd")
+    assert path.read_bytes() == after
+    await use(Write(), path="a", content="mended")
+    assert path.read_bytes() == b"mended"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text", "old", "new"),
+    [
+        ("cp1251", "Вторая строка содержит ошибку, и в первой печатается текст.\n", "ошибку", "опечатку"),
+        ("cp1252", "Schöne Grüße aus München, auf Wiedersehen\n", "auf Wiedersehen", "tschüß"),
+        ("gbk", "姓名,城市,备注\n张三,北京,已经付款\n李四,上海,尚未付款\n", "尚未", "已经"),
+    ],
+)
+async def test_a_legacy_file_takes_the_characters_that_it_has(use, folder, encoding, text, old, new):
+    (folder / "a").write_bytes(text.encode(encoding))
+    assert (await use(Read(), path="a")).text.endswith("which is a guess.]")
+    await use(Edit(), path="a", old=old, new=new)
+    with pytest.raises(UserError, match="'§' cannot be added"):
+        await use(Edit(), path="a", old=",", new="§", all=True)
+    assert (folder / "a").read_bytes() == text.replace(old, new).encode(encoding)
 
 
 MENTION = 'Old pages use `<meta charset="windows-1252">`.\n'

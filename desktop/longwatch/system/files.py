@@ -15,12 +15,12 @@ from typing import BinaryIO, Final
 
 from longwatch.core.attachments import check_size
 from longwatch.core.errors import UserError
+from longwatch.encoding import encoding_of
 from longwatch.system.unlinked import beside, open_file
 
 _STRAY: Final = re.compile(r"[\udc80-\udcff]")
 _MARK: Final = "\ufeff"
-# chardet takes these for signs of binary data, but terminal logs and data exports are full of them.
-_TEXT_CONTROLS: Final = bytes.maketrans(b"\x01\a\b\v\f\x0e\x0f\x1a\x1b\x1c\x1d\x1e\x1f\x7f", b"\t" * 14)
+_STRAY_OR_SIGN: Final = re.compile(r"[\udc80-\udcff\ufffd]")
 
 
 def make_private_folder(folder: Path) -> None:
@@ -187,10 +187,14 @@ class TextFile:
     @classmethod
     def decode(cls, content: bytes) -> "TextFile | None":
         """Decode the bytes, or return None if they are not text."""
-        if (found := _encoding_of(content)) is None:
+        if (found := encoding_of(content)) is None:
             return None
         encoding = _writing_codec(found, content)
         text = content.decode(encoding, errors="replace")
+        if (
+            encoding == "utf-8" and "\ufffd" in text
+        ):  # One sign for each stray byte, so `encode` can restore it.
+            text = showing_strays(content.decode(errors="surrogateescape"))
         mark = _MARK if text.startswith(_MARK) else ""
         return cls(text.removeprefix(mark), encoding, mark, content)
 
@@ -218,37 +222,31 @@ class TextFile:
         """The file's bytes with `text` as its text. Raises UserError if that could damage the file."""
         way_out = "Nothing was written. Convert the file to UTF-8 first"
         if not self.is_exact:
-            raise UserError(f"{name} has bytes that saving it as {self.encoding} would change. {way_out}.")
-        # One damaged byte makes a UTF-8 file look like a code page, so a guess never encodes anything new.
+            before = _STRAY_OR_SIGN.findall(self.content.decode(errors="surrogateescape"))
+            if self.encoding != "utf-8" or text.count("\ufffd") not in (0, len(before)):
+                raise UserError(
+                    f"{name} has bytes that saving it as {self.encoding} would change. {way_out}."
+                )
+            strays = iter(before)
+            text = re.sub("\ufffd", lambda _: next(strays), text)
+        # A character that the file has gets the same bytes again, even if the guess is wrong.
+        # A single one may be a stray byte in an ASCII file, so it shows nothing.
+        own = re.sub(r"[\x00-\x7f]+", "", self.text) if self.is_guess else ""
         added = Counter(text) - Counter(self.text) if self.is_guess else ()
-        if new := next((each for each in added if not each.isascii()), None):
+        if new := next(
+            (each for each in added if not each.isascii() and (len(own) < 2 or each not in own)), None
+        ):
             raise UserError(
                 f"{name} is not valid UTF-8. It may be saved as {self.encoding}, but that is a guess, so "
-                f"{new!r} cannot be added safely. {way_out}, or add only ASCII."
+                f"{new!r} cannot be added safely. {way_out}, or do without that character."
             )
         try:
-            return (self.mark + text).encode(self.encoding)
+            return (self.mark + text).encode(self.encoding, "strict" if self.is_exact else "surrogateescape")
         except UnicodeEncodeError as error:
             lacking = error.object[error.start]
             raise UserError(
                 f"{name} is saved as {self.encoding}, which lacks {lacking!r}. {way_out}."
             ) from None
-
-
-def _encoding_of(content: bytes) -> str | None:
-    """Name the encoding, or None for binary data. `bundled/text.py` must give the same answers."""
-    # chardet costs 33 MB, and prefers a charset that the text mentions. NULs may be UTF-16.
-    if b"\0" not in content and content.decode(errors="ignore").encode() == content:
-        return "utf-8"
-    import chardet
-
-    return chardet.detect(
-        content.translate(_TEXT_CONTROLS),
-        encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
-        max_bytes=len(content) + 1,
-        prefer_superset=not content.isascii(),  # Its superset of ASCII is cp1252.
-        compat_names=False,
-    )["encoding"]
 
 
 def _writing_codec(encoding: str, content: bytes) -> str:

@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 
 from longwatch.bundled.masking import HIDDEN, SECRET_NAME, looks_random, masked
 from longwatch.bundled.secret_files import holds_secrets
-from longwatch.bundled.text import encoding_of
+from longwatch.encoding import encoding_of
 from longwatch.plugin import Context
 
 CONFIG: Final = "config.toml"

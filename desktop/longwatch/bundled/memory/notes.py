@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Final, NamedTuple, Self
 
-from longwatch.bundled.text import encoding_of
+from longwatch.encoding import encoding_of
 from longwatch.plugin import PluginError
 
 NOTE_BYTES: Final = 16 * 1024

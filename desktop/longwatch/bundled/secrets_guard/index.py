@@ -12,7 +12,7 @@ from typing import Final, TypeAlias
 
 from longwatch.bundled.secret_files import holds_secrets, is_worth_a_look
 from longwatch.bundled.secrets_guard.values import LARGEST_FILE, Secret, secrets_in
-from longwatch.bundled.text import encoding_of
+from longwatch.encoding import encoding_of
 
 _SKIPPED: Final = frozenset(
     {".git", ".hg", ".cache", ".tox", ".mypy_cache", "__pycache__", "node_modules", "site-packages"}
