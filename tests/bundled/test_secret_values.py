@@ -1,13 +1,16 @@
 """The values in secret files are masked in results, whatever printed them."""
 
 import contextlib
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 
 import pytest
 
+from longwatch.bundled.secret_files import holds_secrets
 from longwatch.bundled.secrets_guard.index import SecretIndex
 from longwatch.bundled.secrets_guard.values import mask_secrets, secrets_in, secrets_in_diffs
 from longwatch.rpc.client import Client
@@ -45,6 +48,14 @@ FILES = {
         "AUTH_DOMAIN=shop-1234.example.org\nIMAGE=nginx:1.25@sha256:ab12\nOTHER_TOKEN=$API_TOKEN\n"
     ),
     "secrets.yaml": "db:\n  password: «correct horse battery»\n  host: db1.internal\n  pool: 5\n",
+    "secrets.yml": (
+        "db:\n  password: >- # folded\n    «Blockpass-99x»\n  host: db1.internal\n  pin: |\n    «sword»\n"
+        "users:\n- token: |2\n    «first #line-1»\n\n    «second: line-2»\n  model: bash5.2\n"
+        "api_keys:\n  - «Listkey-12345» # old\n  # - none\n  - '«Listkey: 67890»'\n"
+        "passwords:\n- «Flush-12345»\nports:\n- http8080\ntokens: [«Flow-12345», «Flow-67890»]\n"
+        "secrets:\n  hosts:\n    - db2.internal\npass:\n  «Below-12345»\nstripe: |\n  «live-4242-abcdef»\n"
+        "spec:\n  key: database-url\n  ref:\n    key: username\nstringData:\n  key: «open-sesame»\n"
+    ),
     "credentials.json": '{"type": "user", "clientSecret":"«abc\\"123»", "token_uri": "https://a.b/c"}',
     "credentials": "[default]\naws_secret_access_key = «wJalrXUtnFEMI/K7MDENG+bPxRfiCY»\nregion = eu\n",
     ".netrc": "machine example.org login me password «opensesame»\n",
@@ -77,6 +88,60 @@ def test_ordinary_output_is_left_alone_and_a_distinctive_value_is_masked_anywher
         mask_secrets(secrets, printed)
         == "auth failed for [key hidden], [key hidden]; {'SMTP_PASS': '[key hidden]'}"
     )
+
+
+@pytest.mark.parametrize("line", [r"""PASS='ab"c\d-1234'""", r'PASS="a\"b\\c\'d-1234"', r"PASS=a'b\nc-1234"])
+def test_a_password_is_masked_as_python_and_json_escape_it(line):
+    for printed in (repr(line), repr(line + "'\""), json.dumps(line)):
+        assert re.search(r"PASS=\W*\[key hidden\]", mask_secrets(secrets_in(line, ".env"), printed))
+
+
+@pytest.mark.parametrize(
+    ("line", "is_identifier"),
+    [
+        ("SORT_KEY=«created_at»", True),
+        ("SESSION_KEY=«shop_session_id»", True),
+        ("AUTH_BACKEND=«django.contrib.auth.backends.ModelBackend»", True),
+        ("PASSWORD_HASHER=«django.contrib.auth.hashers.Argon2PasswordHasher»", True),
+        ("URL=postgres://app:«app_password»@localhost/app", True),
+        ("URL=postgres://app:«purple_monkey»@localhost/app", False),
+        ("DB_PASSWORD=«correct-horse-battery»", False),
+        ("API_KEY=«abcd.efgh.ijkl»", False),
+        ("SESSION_KEY=«shop_8f3a91c2»", False),
+    ],
+)
+def test_an_identifier_is_masked_only_after_its_name_and_a_password_anywhere(line, is_identifier):
+    secrets, value = secrets_in(plain(line), ".env"), re.split("[«»]", line)[1]
+    assert value not in mask_secrets(secrets, plain(line))
+    assert (value in mask_secrets(secrets, f"x = '{value}'")) == is_identifier
+
+
+async def test_examples_and_translations_hold_no_secrets_and_project_credentials_do(warm, model):
+    files = {
+        ".env.example": "SECRET_KEY=dev-secret-key\n",
+        ".env": "SECRET_KEY=dev-secret-key\nTOKEN=real-12345\n",
+        "locales/de/secrets.yaml": "password: Passwort eingeben\n",
+        "web/.npmrc": "//registry.invalid/:_authToken=npm-12345\n",
+        ".npmrc": "//registry.invalid/:_authToken=${NPM_TOKEN}\n",
+        "prod.auto.tfvars": 'db_password = "tf-12345"\n',
+        ".dev.vars": "API_SECRET=dev-12345\n",
+        "all": "SECRET_KEY=dev-secret-key Passwort eingeben real-12345 npm-12345 tf-12345 dev-12345",
+    }
+    for name, text in files.items():
+        (warm.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (warm.folder / name).write_text(text)
+    assert [name for name in files if holds_secrets(warm.folder / name)] == [
+        ".env",
+        "web/.npmrc",
+        "prod.auto.tfvars",
+        ".dev.vars",
+    ]
+    model.script(
+        shell("cat all"), shell("tr ' ' '\\n' <all | sed s/^/TOKEN=/ >.env.sample; cat all"), say(".")
+    )
+    results = await warm.results(await warm.wait(await warm.send("go", mode="all")))
+    shown = "SECRET_KEY=dev-secret-key Passwort eingeben" + " [key hidden]" * 4
+    assert [result.text.strip() for result in results] == [shown, shown]
 
 
 def test_a_diff_of_a_secret_file_gives_its_values_away_by_itself():

@@ -1,5 +1,6 @@
-"""Telling by its path that a file holds secrets."""
+"""Telling that a file holds secrets, mostly by its path."""
 
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -11,13 +12,21 @@ _FOLDERS: Final = re.compile(
 )
 _FILES: Final = re.compile(
     r"/(\.env([._-][^/]*)?|\.envrc|id_(rsa|dsa|ecdsa|ed25519)([_-][\w-]*)?|[._]netrc|\.pgpass|\.pypirc"
-    r"|\.git-credentials|\.vault-token|\.?credentials\.(json|toml)|\.docker/config\.json|\.codex/auth\.json"
+    r"|\.dev\.vars(\.[^/]*)?|\.git-credentials|\.vault-token|\.?credentials\.(json|toml)|\.docker/config\.json|\.codex/auth\.json"
     r"|\.(cargo|gem)/credentials|huggingface/token|ssh_host_\w+_key)$|^/etc/g?shadow$"
 )
-_AT_HOME: Final = frozenset({".npmrc", ".yarnrc.yml", ".my.cnf"})
+# In a project, these mostly hold only settings.
+_MIXED: Final = frozenset({".npmrc", ".yarnrc.yml", ".my.cnf"})
+_LOGIN: Final = re.compile(
+    rb"""(auth(token|ident)?|password)[ \t]*[=:][ \t]*["']?(?!true|false)[^\s"'$]""", re.IGNORECASE
+)
+_TRANSLATION: Final = re.compile(
+    r"/(locales?|i18n|l10n|translations)/[a-z]{2}([_-]\w{2,4})?/\w+\.(json|ya?ml|toml)$"
+)
+_EXAMPLE: Final = re.compile(r"[._-](example|sample|template|tmpl|dist)\b|^(example|sample)(?=\.)")
 # These also end words that are no files, such as `process.env` and `event.key`.
 _ENDINGS: Final = re.compile(
-    r"\.(env|key|pem|p12|pfx|ppk|jks|keystore|kdbx)$|^\.?secrets?\.(json|ya?ml|toml)$"
+    r"\.(env|key|pem|p12|pfx|ppk|jks|keystore|kdbx|tfvars(\.json)?)$|^\.?secrets?\.(json|ya?ml|toml)$"
     r"|^(client_secret|service[_-]account).*\.json$"
 )
 _PUBLIC: Final = re.compile(
@@ -27,7 +36,7 @@ _PUBLIC: Final = re.compile(
 )
 _ENVIRONMENT: Final = re.compile(r"/proc/.+/environ")
 _TELLTALE: Final = re.compile(
-    r"(^|/)(\.[^./]|id_|_netrc)|\.(env|key|pem|p12|pfx|ppk|jks|kdbx)|/(environ|g?shadow|token)"
+    r"(^|/)(\.[^./]|id_|_netrc)|\.(env|key|pem|p12|pfx|ppk|jks|kdbx|tfvars)|/(environ|g?shadow|token)"
     r"|/private/|keychains|secret|credential|account|_key",
     re.IGNORECASE,
 )
@@ -41,12 +50,31 @@ def is_worth_a_look(name: str) -> bool:
 def holds_secrets(path: Path, *, must_exist: bool = False) -> bool:
     """With `must_exist`, a name that only ends like a secret file's counts only if there is such a file."""
     whole, name = path.as_posix().lower(), path.name.lower()
-    if _PUBLIC.search(name):
+    if _PUBLIC.search(name) or _TRANSLATION.search(whole):
         return False
     if _FOLDERS.search(whole) or _ENVIRONMENT.fullmatch(whole):
         return True
-    if name in _AT_HOME:
-        return path.parent == Path.home()
+    if name in _MIXED:
+        return path.parent == Path.home() or _has_login(path)
     if _FILES.search(whole):
         return not os.path.isdir(path)  # noqa: PTH112 - it never raises. `.env` may be a virtual environment.
     return bool(_ENDINGS.search(name)) and (not must_exist or os.path.isfile(path))  # noqa: PTH113
+
+
+def may_hold_secrets(path: Path) -> bool:
+    """Whether any version of the file could hold secrets, whatever it holds now."""
+    return path.name.lower() in _MIXED or holds_secrets(path)
+
+
+def is_example(path: Path) -> bool:
+    """Whether the file is a public example of a secret file, such as `.env.example`."""
+    name = _EXAMPLE.sub("", path.name.lower())
+    return name != path.name.lower() and may_hold_secrets(path.parent / name) and not may_hold_secrets(path)
+
+
+def _has_login(path: Path) -> bool:
+    with contextlib.suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return bool(_LOGIN.search(file.read(64 * 1024)))
+    return False

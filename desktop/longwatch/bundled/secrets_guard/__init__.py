@@ -10,7 +10,7 @@ from longwatch.bundled.secrets_guard import addresses, calls, searches
 from longwatch.bundled.secrets_guard.index import secrets_of
 from longwatch.bundled.secrets_guard.known import HistoryUnread, known_secrets
 from longwatch.bundled.secrets_guard.places import Places
-from longwatch.bundled.secrets_guard.values import Secret, mask_secrets, secrets_in_diffs
+from longwatch.bundled.secrets_guard.values import Secret, mask_secrets
 from longwatch.bundled.shell import TooIntricate
 from longwatch.plugin import Ask, Change, Context, Deny, Plugin, ToolCall
 
@@ -62,7 +62,7 @@ async def hide(ctx: Context, call: ToolCall, text: str) -> str:
             text = searches.without_secret_files(text, folder)
         allowed.update(*map(secrets_of, calls.shown_files(call, folder, Places(ctx.private_paths))))
     try:
-        secrets = await known_secrets(ctx, call) | secrets_in_diffs(text)
+        secrets = await known_secrets(ctx, call, text)
     except HistoryUnread as error:
         return f"[The call ran, but its result was withheld. {error}]"
     return mask_secrets(secrets - allowed, masked(ctx, text))

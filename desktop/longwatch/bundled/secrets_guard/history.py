@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Final
 
-from longwatch.bundled.secret_files import holds_secrets, is_worth_a_look
+from longwatch.bundled.secret_files import is_worth_a_look, may_hold_secrets
 from longwatch.bundled.secrets_guard.index import Stamp, stamp_of
 from longwatch.bundled.secrets_guard.values import LARGEST_FILE, Secret, secrets_in
 from longwatch.plugin import Context
@@ -21,7 +21,7 @@ _CANDIDATES: Final = tuple(
     f":(glob,icase)**/{pattern}"
     for pattern in (
         *(".*", ".*/**", "id_*", "_netrc", "*secret*", "*credential*", "*account*", "*key", "token"),
-        *("*.env", "*.pem", "*.ppk"),
+        *("*.env", "*.pem", "*.ppk", "*.tfvars", "*.tfvars.json"),
     )
 )
 _COMMIT_FILES: Final = (
@@ -134,7 +134,7 @@ class History:
     def _add_pending(self, blobs: Iterable[tuple[str, str]]) -> None:
         for blob, path in blobs:
             is_new = blob not in self._read_blobs
-            if is_new and is_worth_a_look(path) and holds_secrets(Path("/repository", path)):
+            if is_new and is_worth_a_look(path) and may_hold_secrets(Path("/repository", path)):
                 self._pending_blobs[blob] = path
 
     async def _read_pending(self, ctx: Context) -> None:

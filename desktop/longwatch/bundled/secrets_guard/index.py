@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Final, TypeAlias
 
-from longwatch.bundled.secret_files import holds_secrets, is_worth_a_look
+from longwatch.bundled.secret_files import is_example, is_worth_a_look, may_hold_secrets
 from longwatch.bundled.secrets_guard.values import LARGEST_FILE, Secret, secrets_in
 from longwatch.encoding import encoding_of
 
@@ -51,6 +51,8 @@ class SecretIndex:
         """Watch the tree below `top`, and also `files`, which need not exist."""
         self.secrets: set[Secret] = set()
         """Every value found so far. Old values stay, since a backup or a log may still hold them."""
+        self.examples: dict[str, set[str]] = {}
+        """The values in each example file, which are public."""
         self.repositories: set[Path] = set()
         self._files: dict[str, Stamp | None] = dict.fromkeys(map(str, files))
         self._folders: dict[str, Stamp | None] = {}
@@ -69,10 +71,15 @@ class SecretIndex:
         self._unlisted.extendleft(each for each in checked if stamp_of(each) != self._folders[each])
         while self._unlisted and time.monotonic() < deadline:
             self._list(self._unlisted.popleft())
+        # A value that was a secret before an example had it was copied there by mistake.
+        hidden = {each.value for each in self.secrets}.difference(*self.examples.values())
         for file, before in self._files.items():
             if (stamp := stamp_of(file)) != before:
                 self._files[file] = stamp
-                self.secrets |= secrets_of(Path(file))
+                if is_example(path := Path(file)):
+                    self.examples[file] = {each.value for each in secrets_of(path)} - hidden
+                else:
+                    self.secrets |= secrets_of(path)
 
     def _list(self, folder: str) -> None:
         self._folders[folder] = stamp_of(folder)
@@ -84,5 +91,7 @@ class SecretIndex:
                     is_new = entry.name not in _SKIPPED and entry.path not in self._folders
                     if is_new and len(self._folders) + len(self._unlisted) < _MOST_FOLDERS:
                         self._unlisted.append(entry.path)
-                elif is_worth_a_look(entry.path[self._top_length :]) and holds_secrets(Path(entry.path)):
+                elif is_worth_a_look(entry.path[self._top_length :]) and (
+                    may_hold_secrets(path := Path(entry.path)) or is_example(path)
+                ):
                     self._files.setdefault(entry.path)

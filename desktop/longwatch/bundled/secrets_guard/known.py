@@ -11,7 +11,7 @@ from typing import Final
 
 from longwatch.bundled.secrets_guard.history import History
 from longwatch.bundled.secrets_guard.index import SecretIndex
-from longwatch.bundled.secrets_guard.values import Secret
+from longwatch.bundled.secrets_guard.values import Secret, secrets_in_diffs
 from longwatch.bundled.shell import TooIntricate, commands_in, located
 from longwatch.plugin import Context, ToolCall
 
@@ -28,7 +28,7 @@ _AT_HOME: Final = (
     ),
     *(".docker/config.json", ".kube/config", ".config/gh/hosts.yml", ".cargo/credentials.toml"),
 )
-_ABOVE: Final = (".env", ".env.local", ".envrc")
+_ABOVE: Final = (".env", ".env.local", ".envrc", ".env.example")
 _SYSTEM: Final = re.compile(r"/(bin|boot|dev|etc|lib\w*|nix|proc|run|sbin|snap|sys|usr|System|Library)(/|$)")
 _READS_TREES: Final = re.compile(r"\b(e?grep|rg|ag|ack|diff|xargs|tar|search)|-exec")
 _GIT: Final = re.compile(r"(?<![a-z])git(?![a-z])", re.IGNORECASE)
@@ -41,9 +41,10 @@ class HistoryUnread(Exception):
     """A call uses git, and the secrets in git's history are not all known."""
 
 
-async def known_secrets(ctx: Context, call: ToolCall) -> set[Secret]:
+async def known_secrets(ctx: Context, call: ToolCall, result: str = "") -> set[Secret]:
     """Return the values of the secret files in and above the chat's folder, in its history, and at home.
 
+    Values in the result's diffs count too, and those in example files do not.
     Raises HistoryUnread if the call could print values that are not among them.
     """
     folder, about = ctx.folder or Path.home(), call.command or call.tool
@@ -54,7 +55,11 @@ async def known_secrets(ctx: Context, call: ToolCall) -> set[Secret]:
     # File tools cannot read git's objects, so only other calls are worth the processes that this starts.
     if call.path is None and call.host is None:
         await (_require_read if _GIT.search(about) else _read_briefly)(ctx, histories)
-    return set().union(*(each.secrets for each in indexes), *(each.secrets for each in histories))
+    found = secrets_in_diffs(result).union(
+        *(each.secrets for each in indexes), *(each.secrets for each in histories)
+    )
+    public = {value for index in indexes for values in index.examples.values() for value in values}
+    return {each for each in found if each.value not in public}
 
 
 @lru_cache(32)

@@ -8,9 +8,10 @@ from typing import Final, NamedTuple
 from urllib.parse import quote, unquote
 
 from longwatch.bundled.masking import HIDDEN
-from longwatch.bundled.secret_files import holds_secrets, is_worth_a_look
+from longwatch.bundled.secret_files import is_worth_a_look, may_hold_secrets
 
 LARGEST_FILE: Final = 512 * 1024
+_LONGEST_BLOCK: Final = 200
 
 # One syntax covers dotenv, shell, INI, TOML, YAML and JSON well enough. Lines in comments count too.
 _SETTING: Final = re.compile(
@@ -21,6 +22,11 @@ _SETTING: Final = re.compile(
     re.VERBOSE,
 )
 _LIST: Final = re.compile(r"""(?<![\w.-])([\w.-]{1,100})["']?[ \t]*[=:][ \t]*\[([^\[\]{}]{1,8000}+)\]""")
+_LIST_ITEM: Final = re.compile(r""""[^"\n]*"|'[^'\n]*'|[^\s,]+""")
+_YAML_KEY: Final = re.compile(
+    r"""(?P<indent>[ -]*+)["']?(?P<name>[\w.-]{1,100})["']?:[ \t]*+(?P<block>[|>][\d+-]{0,2})?[ \t]*(#.*)?"""
+)
+_YAML_MAPPING: Final = re.compile(r"""(- +)?(["']?)[\w./-]+\2:(\s|$)""")
 _IN_ADDRESS: Final = (
     re.compile(r"://(?P<name>[^\s:/@]*):(?P<value>[^\s/]+)@"),
     # A password with a slash. Only digits before the slash are a port.
@@ -46,6 +52,15 @@ _PLAIN_NAME: Final = re.compile(
     r"|algorithm|provider|method|header|prefix|enabled|ttl|timeout|expiry|length|limit|locale|lang|tz)$",
     re.IGNORECASE,
 )
+_PASSWORD_NAME: Final = re.compile(
+    r"secret|pass|pw|token|credential|salt|pepper|seed|(api|app|access|private|crypt\w*|sign\w*|master)[_.-]?key",
+    re.IGNORECASE,
+)
+_IDENTIFIER: Final = re.compile(r"[a-z]{1,15}([._-][a-z]{1,15})+|[A-Z]{1,15}(_[A-Z]{1,15})+")
+# No password looks like a class's dotted path, or like the name of a variable that holds one.
+_CODE_NAME: Final = re.compile(
+    r"([a-z_]+\.){2,}([A-Z][a-z]+\d?)+|([a-z]+_){1,2}(password|pass|secret|token|key)"
+)
 _HASH_NAME: Final = re.compile(r"(version|tag|sha|commit|image|branch)$", re.IGNORECASE)
 _CREDENTIAL_NAME: Final = re.compile(r"(id|user|username|header)$", re.IGNORECASE)
 _UUID: Final = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
@@ -53,12 +68,14 @@ _GENERATED: Final = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])\S{10,}")
 _AUTHORIZATION: Final = re.compile(r"\b(?:Bearer|Basic|Token) +(?=\S{8})")
 _VARIABLE: Final = re.compile(r"\$[A-Z_]+|\$\{\w+(:?\?.*|:?-)?\}|\$\{\{.*\}\}|\$\(.*\)")
 _NO_SECRET: Final = re.compile(
-    r"true|false|yes|no|on|off|none|null|nil|[01]|[|>][+-]?|[x*.]+|<.*>|your[_ -].*"
+    r"true|false|yes|no|on|off|none|null|nil|[01]|[|>][\d+-]{0,2}|[x*.]+|<.*>|your[_ -].*"
     r"|\[\]|\{\}|[~.]{1,2}/\S*|(/[a-z_.-]+){2,}/?",
     re.IGNORECASE,
 )
 _ORDINARY: Final = re.compile(r"[A-Za-z_-]{1,15}|[\d.,:]+[a-zA-Z]{0,3}|/\S*|\w+://\S*")
-_ALL_SECRET: Final = re.compile(r"^\.env|\.env$|^\.?secrets?\.")
+_ALL_SECRET: Final = re.compile(r"^\.env|^\.dev\.vars|\.env$|^\.?secrets?\.")
+_AFTER_NAME: Final = r"""[sS]?(?:[ \t"'\\=:]{1,8}|:[\s"'|>+\[-]{1,40})"""
+_MANIFEST_PART: Final = re.compile(r"^(apiVersion|spec|data|stringData):", re.MULTILINE)
 _DIFF: Final = re.compile(
     r"^--- (?P<old>[^\t\n]+).*\n\+\+\+ (?P<new>[^\t\n]+).*(?P<hunks>(?:\n(?!--- .*\n\+\+\+ )[-+ @\\].*)*+)",
     re.MULTILINE,
@@ -87,9 +104,9 @@ def secrets_in(text: str, file: str) -> frozenset[Secret]:
     for match in _IN_QUERY.finditer(text):
         if _SECRET_NAME.search(match["name"]):
             found += _password(match, "value")
-    for key, items in _LIST.findall(text):
-        if _SECRET_NAME.search(key.rstrip("sS")) and not _PLAIN_NAME.search(key):
-            found += map(Secret, filter(_is_distinctive, re.findall(r"""["']([^"'\n]*)["']""", items)))
+    for key, item in _nested_values(text):
+        if nested := _SETTING.match(f"{key}: {item}"):
+            found += _setting(nested, all_secret=bool(_ALL_SECRET.search(name)))
     for match in _SETTING.finditer(text):
         found += _setting(match, all_secret=bool(_ALL_SECRET.search(name)))
     return frozenset(found)
@@ -100,7 +117,7 @@ def secrets_in_diffs(text: str) -> set[Secret]:
     found: set[Secret] = set()
     for part in _DIFF.finditer(text) if "\n+++ " in text else ():
         file = part["old" if part["new"] == "/dev/null" else "new"].strip('"')
-        if is_worth_a_look(file) and holds_secrets(Path("/", file)):
+        if is_worth_a_look(file) and may_hold_secrets(Path("/", file)):
             found |= secrets_in(re.sub(r"\n(?:@@ .*? @@ ?|.)", "\n", part["hunks"][:LARGEST_FILE]), file)
     return found
 
@@ -110,11 +127,40 @@ def mask_secrets(secrets: Iterable[Secret], text: str) -> str:
     present = (secret for secret in secrets if secret.value in text)
     for value, name, _ in sorted(present, key=lambda secret: -len(secret.value)):
         if name:
-            pattern = rf"""({re.escape(name)}[ \t"'\\=:]{{1,8}}){re.escape(value)}(?![A-Za-z0-9])"""
+            pattern = rf"({re.escape(name)}{_AFTER_NAME}){re.escape(value)}(?![A-Za-z0-9])"
             text = re.sub(pattern, rf"\1{HIDDEN}", text)
         else:
             text = text.replace(value, HIDDEN)
     return text
+
+
+def _nested_values(text: str) -> Iterator[tuple[str, str]]:
+    """Yield the items of lists and the lines of YAML blocks, each with its key, as if it stood by itself."""
+    for key, items in _LIST.findall(text):
+        if name := _secret_name(key):
+            yield from ((name, item) for item in _LIST_ITEM.findall(items))
+    lines = text.splitlines()
+    for number, line in enumerate(lines, 1):
+        if not (key := _YAML_KEY.fullmatch(line)):
+            continue
+        name, depth = _secret_name(key["name"]), len(key["indent"])
+        for below in filter(str.strip, lines[number : number + _LONGEST_BLOCK]):
+            item = below.strip()
+            if len(below) - len(below.lstrip()) + item.startswith("- ") <= depth:
+                break
+            if key["block"]:
+                # Under another key, a block may be a whole file of settings.
+                if "-----" not in item and (name or not re.search(r"\s|=.*\w", item)):
+                    yield name or key["name"], json.dumps(item, ensure_ascii=False)
+            elif not name or _YAML_MAPPING.match(item):
+                break
+            elif not item.startswith("#"):
+                yield name, item.removeprefix("- ")
+
+
+def _secret_name(key: str) -> str | None:
+    """Return the key, or its singular, if that names a secret."""
+    return next((each for each in (key, key.rstrip("sS")) if _SECRET_NAME.search(each)), None)
 
 
 def _setting(match: re.Match[str], *, all_secret: bool) -> Iterator[Secret]:
@@ -160,20 +206,29 @@ def _password(match: re.Match[str], group: str) -> Iterator[Secret]:
     value = match[group]
     if not value.strip() or _is_placeholder(match, group):
         return
+    if match["name"] == "key" and re.fullmatch(r"[A-Za-z._-]+", value):
+        # In a Kubernetes manifest, a `key` outside the data only names an entry.
+        part = _MANIFEST_PART.findall(match.string, 0, match.start())[-1:]
+        if part in (["apiVersion"], ["spec"]):
+            return
     if len(lines := re.split(r"\\n|\r?\n", value)) > 1:  # A diff puts a sign before each.
         yield from (Secret(line.strip()) for line in lines if _is_distinctive(line) and "-----" not in line)
-    elif _is_distinctive(value):
-        plain = re.sub(r"\\(.)", r"\1", value) if group == "double" else value
-        forms = {
-            value,
-            plain,
-            json.dumps(plain)[1:-1],
-            quote(plain, safe="", errors="replace"),
-            unquote(plain),
-        }
+    if "\n" in value:
+        return
+    is_password = match.re is not _SETTING or _PASSWORD_NAME.search(match["name"])
+    is_identifier = _CODE_NAME.fullmatch(value) or (not is_password and _IDENTIFIER.fullmatch(value))
+    plain = re.sub(r"\\(.)", r"\1", value) if group == "double" else value
+    forms = {*_escaped(value), *_escaped(plain), quote(plain, safe="", errors="replace"), unquote(plain)}
+    if _is_distinctive(value) and not is_identifier:
         yield from map(Secret, filter(_is_distinctive, {*forms, _AUTHORIZATION.split(plain)[-1]}))
     else:
-        yield _after_its_name(match, group)
+        yield from (_after_its_name(match, group)._replace(value=form) for form in forms)
+
+
+def _escaped(value: str) -> set[str]:
+    """Return the value as it is, and as JSON and Python's `repr` write it between either kind of quote."""
+    doubled = value.replace("\\", "\\\\")
+    return {value, json.dumps(value)[1:-1], doubled, doubled.replace("'", "\\'"), doubled.replace('"', '\\"')}
 
 
 def _after_its_name(match: re.Match[str], group: str) -> Secret:
