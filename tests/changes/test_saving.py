@@ -182,6 +182,16 @@ async def test_a_command_cannot_write_unsaved_once_the_runtime_has_died(app, mod
     assert [(app.folder / name).read_text() for name in ("first", "second")] == ["1", "2"]
 
 
+async def test_a_call_that_follows_one_with_very_many_files_is_told_apart_from_it(app, model, box):
+    plant(app.folder, {"file1": "first"})
+    many = shell("for number in {1..1500}; do echo $number >file$number; done")
+    first = await app.wait(await start(app, model, many))
+    second = await app.wait(await start(app, model, shell("echo later >file1; rm file1499")))
+    assert (len(await changed(app, first)), [*await changed(app, second)]) == (1500, ["file1", "file1499"])
+    assert [(await undo(app, run)).left for run in (second, first)] == [(), ()]
+    assert {name: each[1] for name, each in picture(app.folder).items()} == {"file1": b"first"}
+
+
 async def with_little_room(app):
     plant(app.folder, {"video": VIDEO})
     await app.call(ListRuns())

@@ -42,6 +42,7 @@ class Changes:
         self._scanned = ScannedCalls(ledger, store)
         self._watched = WatchedCalls(ledger, calls_folder(paths.snapshots), self._scanned.disturb)
         self.do, self.announce, self.close = ledger.do, ledger.announce, ledger.close
+        self.wait_for_records = self._watched.wait_for_records
         self.disturb, self.record_leftovers = self._scanned.disturb, self._watched.record_leftovers
 
     def recording(

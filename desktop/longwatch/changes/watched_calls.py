@@ -23,6 +23,7 @@ from longwatch.system.files import other_names
 
 _FIRST_WAIT_SECONDS: Final = 0.1
 _LONGEST_WAIT_SECONDS: Final = 2.0
+_PATHS_LISTED_AT_ONCE: Final = 1000
 
 
 class _Call:
@@ -58,13 +59,14 @@ class WatchedCalls:
         self._home = home
         self._on_write = on_write
         self._calls: list[_Call] = []
+        self._recording: set[asyncio.Task[None]] = set()
 
     @contextlib.asynccontextmanager
     async def record_file_tool(
         self, step: Step, file: Path, question: UnsavedQuestion
     ) -> AsyncIterator[Recording]:
         """Record a file tool's call, which changes one file and may make the folders above it."""
-        call = self._begin(step, question, skips_caches=False)
+        call = await self._begin(step, question, skips_caches=False)
 
         def save() -> OSError | None:
             try:
@@ -88,7 +90,8 @@ class WatchedCalls:
     @contextlib.asynccontextmanager
     async def record_command(self, step: Step, question: UnsavedQuestion) -> AsyncIterator[Recording]:
         """Record a command, each of whose writes waits until its file is saved."""
-        call, loop, has_written = self._begin(step, question), asyncio.get_running_loop(), asyncio.Event()
+        call = await self._begin(step, question)
+        loop, has_written = asyncio.get_running_loop(), asyncio.Event()
 
         def on_write() -> None:
             has_written.set()
@@ -118,12 +121,19 @@ class WatchedCalls:
             ledger.recorder.record(collector)
             return originals.step
 
+        await self.wait_for_records()
         self.has_leftovers = False
         for folder in sorted({*self._home.glob("*")} - {each.originals.folder for each in self._calls}):
             if step := await self._ledger.do(partial(record, folder)):
                 await self._ledger.record(step, lambda _: True)
 
-    def _begin(self, step: Step, question: UnsavedQuestion, *, skips_caches: bool = True) -> _Call:
+    async def wait_for_records(self) -> None:
+        """Return once the calls that have ended are recorded."""
+        if self._recording:
+            await asyncio.wait(self._recording)
+
+    async def _begin(self, step: Step, question: UnsavedQuestion, *, skips_caches: bool = True) -> _Call:
+        await self.wait_for_records()
         roots = [step.folder, *map(str, repositories.outside(Path(step.folder)))]
         bounds = Bounds(roots, partial(self._ledger.private, step.folder), skips_caches)
         self._calls.append(call := _Call(step, bounds, self._home / new_id(), question))
@@ -153,10 +163,17 @@ class WatchedCalls:
                 await self._ledger.record(call.originals.step, record)
 
     async def _end(self, call: _Call, saving_ends: Callable[[], Awaitable[object]]) -> None:
-        originals = call.originals
         call.stop()
+        await saving_ends()
+        self._recording.add(task := asyncio.create_task(self._record_the_rest(call)))
+        task.add_done_callback(self._recording.discard)
+        # All is saved by now. Listing very many files can go on while the model reads the result.
+        if len(call.originals.paths) <= _PATHS_LISTED_AT_ONCE:
+            await task
+
+    async def _record_the_rest(self, call: _Call) -> None:
+        originals = call.originals
         try:
-            await saving_ends()
             if originals.has_been_used:
                 await self._ledger.record(originals.step, partial(self._record, call, None))
                 self._ledger.clean_up(Ledger.prune)

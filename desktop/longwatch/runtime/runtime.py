@@ -276,6 +276,7 @@ class Runtime:
             self._plugins.close(), self._servers.close(), self._models.close(), self._downloads.close()
         )
         await self._supervisor.close(reason)  # A client that was still connected may have started one.
+        await self._changes.wait_for_records()
         await self._isolation.close()
         await self._upkeep.close()
         await self._children.end_own()

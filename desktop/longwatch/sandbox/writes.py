@@ -120,6 +120,7 @@ class WriteListener:
         self._writers: dict[int, str] = {}
         """The threads whose last write may still be under way, each with its path."""
         self._progress: dict[int, Progress] = {}
+        self._root: tuple[int, int] | None = None
         self._real_folders = {""}
         """Paths that are known to have no link in them."""
 
@@ -140,6 +141,7 @@ class WriteListener:
             self._filter.stop()
             self._thread.join()
             self._filter.close()
+            self._close_root()
 
     def prune_paths(self) -> None:
         """Forget the paths that no longer exist, once there are many: a server may write for days."""
@@ -264,12 +266,26 @@ class WriteListener:
 
     def _link_at(self, thread: int, path: str) -> str | None:
         """Where a link leads, in the files of that thread's sandbox. None for anything but a link."""
-        if path.startswith(("/proc/self", "/proc/thread-self")):
-            path = "/".join([f"/proc/{thread}", *path.split("/")[3:]])
-        elif not path.startswith(self._shared):
-            path = f"/proc/{thread}/root{path}"
+        root = None
         try:
+            if path.startswith(("/proc/self", "/proc/thread-self")):
+                path = "/".join([f"/proc/{thread}", *path.split("/")[3:]])
+            elif not path.startswith(self._shared):
+                path, root = f".{path}", self._root_of(thread)
             # Most paths are new, and `access` says so at less cost than an exception.
-            return os.readlink(path) if os.access(path, os.F_OK, follow_symlinks=False) else None  # noqa: PTH115
+            exists = os.access(path, os.F_OK, dir_fd=root, follow_symlinks=False)
+            return os.readlink(path, dir_fd=root) if exists else None
         except OSError:
             return None
+
+    def _root_of(self, thread: int) -> int:
+        """A descriptor of the thread's root folder. Going through /proc for each path would be slow."""
+        if self._root is None or self._root[0] != thread:
+            self._close_root()
+            self._root = thread, os.open(f"/proc/{thread}/root", os.O_RDONLY)
+        return self._root[1]
+
+    def _close_root(self) -> None:
+        if self._root:
+            os.close(self._root[1])
+            self._root = None
