@@ -32,6 +32,7 @@ async def snapshot(screen, app, model):
     """Each call changes a file. The time from its end until its result is saved holds the snapshot."""
     names = [f"part{number % 20}/module{number % 1000}/file{number}.py" for number in range(FILES)]
     plant(app.folder, {".gitignore": "__pycache__/\n*.py[cod]\nbuild/\n.venv/\n*.log\n"})
+    os.environ["GIT_CONFIG_PARAMETERS"] = "'gc.autoDetach=false'"  # Or git would be packing during the calls.
     repository(app.folder, {name: f"# {name}\n" * 20 for name in names})
     model.script(call("read", path=names[0]), call("find", pattern="file1.py"), say("Read."))
     await app.ask("Look.")
@@ -46,7 +47,7 @@ async def snapshot(screen, app, model):
 
     model.respond = respond
     run = await app.ask("Go.", mode="all")
-    assert run.changed == WARM_UP + CALLS
+    assert run.changed == WARM_UP + CALLS, run.changed
     entries = (await app.call(ReadChat(chat=run.chat, limit=5000))).entries
     steps = [each for each in entries if isinstance(each.event, Reply | ToolStarted | ToolResult)]
     print(f"{'the first snapshot, which copies all':42}{steps[1].at - steps[0].at:5.2f} s")

@@ -31,6 +31,8 @@ _NEW_BYTES_COPIED: Final = 64 * MIB
 """Past these, a call's new files are not copied until something is about to destroy them."""
 _VERSIONS_OF_A_FILE: Final = 3
 """A file that is written again and again, such as a log, then waits for the end of the call."""
+_FEW_PATHS: Final = 100
+_LONG_PAUSE_SECONDS: Final = 2
 _FINISHED_SECONDS: Final = 0.3
 _OWN_WRITE_SECONDS: Final = 1
 _READING: Final = os.O_RDONLY | sum(getattr(os, each, 0) for each in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
@@ -60,7 +62,11 @@ class EditCollector:
         if not Path(self.originals.step.folder).is_dir():
             raise UserError(f"The folder {self.originals.step.folder} is gone.")
         paths, final = self.originals.paths, pause is None
-        ready = paths if pause is None or pause.is_quiet else self._finished_with(pause.under_way)
+        # Reading many files holds the command up, so that waits for a longer pause.
+        enough = 0 if len(paths) <= _FEW_PATHS else _LONG_PAUSE_SECONDS
+        ready = (
+            paths if pause is None or pause.quiet_seconds > enough else self._finished_with(pause.under_way)
+        )
         if not (ready or final or self.originals.caches):
             return Collected([], paths)
         self._original_inodes = {each.inode for each in paths.values() if each}

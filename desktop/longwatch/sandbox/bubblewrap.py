@@ -54,6 +54,8 @@ class Bubblewrap:
         return self._host.shell(line)
 
     def spawn(self, launch: Launch) -> AbstractAsyncContextManager[asyncio.subprocess.Process]:
+        if launch.listener:
+            launch.listener.launcher = self._program
         unset = (name for name in _OF_THE_HOST if name not in launch.environment)
         command = [
             self._program,

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from enum import Enum, auto
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Final, NamedTuple, Protocol
 
@@ -50,8 +51,8 @@ class Observer(Protocol):
 
 
 class Pause(NamedTuple):
-    is_quiet: bool
-    """Whether the command has stopped writing for the time being."""
+    quiet_seconds: float
+    """For how long the command has written nothing. Zero while it is still writing."""
     under_way: Collection[str]
     """The paths of the writes that were allowed, and may not have happened yet."""
 
@@ -107,6 +108,9 @@ class WriteListener:
         """Each path that the command has tried to create, write or delete. It may still hold one open."""
         self.moved_or_chmodded: set[str] = set()
         """Each path that it has tried to move, replace, chmod or link to. That affects all below it too."""
+        self.launcher = ""
+        """The program that makes the sandbox. Its own writes are not reported."""
+        self._parent = 0
         self._prune_at = _PATHS_BEFORE_PRUNING
         self._shared = tuple(f"{each}/" for each in folders)
         self._observer = observer
@@ -126,6 +130,7 @@ class WriteListener:
 
     def attach(self) -> None:
         """Hold the writes of the calling thread, for good, and of each process that it starts."""
+        self._parent = threading.get_native_id() if self.launcher else 0
         made: SimpleQueue[Filter | None] = SimpleQueue()
         # Started first: a thread inherits the filter, and the listener would then wait for itself.
         self._thread = threading.Thread(target=self._listen, args=(made.get,), name="writes", daemon=True)
@@ -166,9 +171,9 @@ class WriteListener:
                 for thread, path in self._writers.items()
                 if not self._progress[thread].has_returned()
             }
-            is_quiet = not self._writers and time.monotonic() - self._written_at > _QUIET_SECONDS
-            self.is_busy = not is_quiet
-            yield Pause(is_quiet, {*self._writers.values()})
+            seconds = time.monotonic() - self._written_at
+            self.is_busy = bool(self._writers) or seconds < _QUIET_SECONDS
+            yield Pause(0 if self.is_busy else seconds, {*self._writers.values()})
         finally:
             self._lock.release()
 
@@ -176,7 +181,7 @@ class WriteListener:
         if (held := wait_for_filter()) is None:
             return
         forget_at = 0.0
-        for call in held.calls():
+        for call in self._after_setup(held):
             with self._lock:
                 error, now = 0, time.monotonic()
                 if now > forget_at:  # The user, too, can put a link in a folder's place.
@@ -194,6 +199,17 @@ class WriteListener:
                     log.exception("A write could not be examined")
                     error = errno.EIO
                 held.answer(call, error)
+
+    def _after_setup(self, held: Filter) -> Iterator[HeldCall]:
+        """Yield the held calls, less the many by which the launcher builds the sandbox before the command."""
+        calls, own = held.calls(), {self._parent}
+        for call in calls:
+            if call.thread not in own and not _runs(call.thread, self.launcher):
+                yield call
+                break
+            own.add(call.thread)
+            held.answer(call)
+        yield from calls
 
     def _report(self, held: Filter, call: HeldCall) -> str:
         """Tell the observer of a call. Returns the path that is written, if the observer cares."""
@@ -289,3 +305,10 @@ class WriteListener:
         if self._root:
             os.close(self._root[1])
             self._root = None
+
+
+def _runs(thread: int, program: str) -> bool:
+    try:
+        return bool(program) and Path(f"/proc/{thread}/exe").samefile(program)
+    except OSError:
+        return False
