@@ -22,7 +22,7 @@ from tests.support.trees import plant, repository
 FILES = 20_000
 WARM_UP = 3
 CALLS = 21
-ROUNDS = 5
+ROUNDS = 7
 PACKAGES = ["openai", "Pygments", "python-pptx"]
 PIP_ENVIRONMENT = dict(os.environ)
 """The user's own, which may name an index. The throwaway one has none."""
@@ -81,7 +81,8 @@ async def pip_install(screen, app, model):
     }
     async with sandboxed(app, model, "bubblewrap") as box:
         times = {place: await beside_bare_bubblewrap(box, line) for place, line in lines.items()}
-    return [Ratio(f"pip install into {place}", *each, "s", most=1.2) for place, each in times.items()]
+    limits = zip(times.items(), (1.2, 1.5), strict=True)  # The second writes each file twice, by way of /tmp.
+    return [Ratio(f"pip install into {place}", *each, "s", most) for (place, each), most in limits]
 
 
 async def beside_bare_bubblewrap(box, line):

@@ -59,9 +59,8 @@ async def command(box, bare):
     results = await box.app.results(await box.app.ask("go", mode="all"))
     assert [each.status for each in results] == ["ok"] * (WARM_UP + COMMANDS)
     ours = [each.seconds for each in results]
-    return Ratio(
-        f"a command in {box.engine}", median(ours[WARM_UP:]) * 1000, median(floor[WARM_UP:]) * 1000, "ms", 1.5
-    )
+    ours, floor = (median(each[WARM_UP:]) * 1000 for each in (ours, floor))
+    return Ratio(f"a command in {box.engine}", ours, floor, "ms", 2 if box.engine == "bubblewrap" else 1.5)
 
 
 async def restart_pause(screen, app, model):

@@ -137,6 +137,8 @@ class Originals:
         return is_watched
 
     def before_move(self, source: str, target: str, *, replaces: bool, exchange: bool) -> bool:
+        if not (self._is_watched(source) | self._is_watched(target) or self.intact):
+            return False  # Such as each .pyc file of an install.
         if not replaces and os.path.lexists(target):
             return False  # It will fail. `mv` tries this first.
         overwrites = self.before(Write.METADATA if exchange else Write.DELETE, target)
