@@ -14,6 +14,7 @@ from longwatch.core.limits import MIB
 from longwatch.rpc.change_methods import ListChanges, UndoChanges
 from longwatch.rpc.methods import DeleteChat, ListPrompts
 from longwatch.rpc.run_methods import ListRuns, StopRun
+from longwatch.system.config_file import load
 from tests.support.needs import needs
 from tests.support.sandboxed import sandboxed
 from tests.support.scripted_model import call, say, shell
@@ -232,6 +233,10 @@ async def test_a_folder_that_is_too_large_to_copy_is_asked_about_before_a_scanne
     await app.answer("always")
     assert [each.status for each in await app.results(await app.wait(run))] == ["denied", "ok", "ok"]
     assert sorted(picture(app.folder)) == ["films", "films/video", "one", "two"]
+
+    app.configure('[changes]\nkeep_mib = 4\n[[permissions.rules]]\naction = "allow"\ntool = "without_undo"')
+    assert (await app.wait(await start(app, model, shell("touch three")))).changed == 1
+    assert load(app.paths.config_file).warnings == ()
 
 
 @pytest.mark.parametrize("engine", ["bubblewrap", "none"])

@@ -5,20 +5,18 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 from longwatch.core import wording
 from longwatch.core.config import Config
 from longwatch.core.options import Option
-from longwatch.core.permissions import Rule, Verdict
+from longwatch.core.permissions import WITHOUT_UNDO, Rule, Verdict
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id
 from longwatch.core.runs import Run
 from longwatch.sandbox.writes import WriteListener
 from longwatch.system.files import showing_strays
-
-WITHOUT_UNDO: Final = "without_undo"
-"""The name by which a rule allows such calls. A wildcard does not stand for it."""
+from longwatch.system.paths import real_path
 
 
 class UnsavedQuestion:
@@ -45,8 +43,7 @@ class UnsavedQuestion:
 
     async def allows(self, paths: Sequence[str], cause: str, size: int | None = None) -> bool:
         """With a size, the call is about to change that one file. Without, it merely could change these."""
-        rules = self._config().permissions.rules
-        if self._is_allowed or self._rule in rules or self._rule.but(folder=None) in rules:
+        if self._is_allowed or any(map(self._is_our_rule, self._config().permissions.rules)):
             return True
         if self.refusal:
             return False
@@ -99,6 +96,11 @@ class UnsavedQuestion:
         finally:
             if self.deadline:  # Or else the tool has ended.
                 self.deadline.reschedule(loop.time() + left)
+
+    def _is_our_rule(self, rule: Rule) -> bool:
+        """Whether it is the rule that "always" saves, or the same for all folders."""
+        folder = str(real_path(rule.folder)) if rule.folder else self._rule.folder
+        return rule.but(folder=folder) == self._rule
 
     def _name(self, path: str) -> str:
         is_inside = Path(path).is_relative_to(self._folder)

@@ -17,6 +17,9 @@ from longwatch.core.routine_commands import covers_rest, routine_start, usual_fo
 from longwatch.core.shell_words import Word, are_independent, plain_commands, possible_commands, split_options
 from longwatch.core.wording import one_line
 
+WITHOUT_UNDO: Final = "without_undo"
+"""A rule allows this, as if it were a tool, to let calls change files of which no copy can be saved."""
+
 
 class Mode(StrEnum):
     READ_ONLY = "read-only"

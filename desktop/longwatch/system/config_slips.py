@@ -9,7 +9,7 @@ from typing import Final, TypeAlias, get_args, get_origin
 
 from longwatch.core.config import Config
 from longwatch.core.errors import did_you_mean
-from longwatch.core.permissions import Verdict
+from longwatch.core.permissions import WITHOUT_UNDO, Verdict
 from longwatch.core.record import Record
 from longwatch.core.tool_lists import COMPANIONS, TOOLS
 
@@ -17,6 +17,7 @@ Place: TypeAlias = Sequence[str | int]
 """The keys that lead to a value, such as `("providers", "work", "api")`."""
 
 _RULED_TOOLS: Final = (
+    WITHOUT_UNDO,
     *TOOLS,
     *COMPANIONS,
     "mcp_search",
