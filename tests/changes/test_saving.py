@@ -140,7 +140,6 @@ async def test_deleting_files_takes_no_space_and_neither_does_undoing_that(app, 
             assert (run.status, (await undo(app, run)).left) == ("completed", ())
         assert picture(app.folder) == before
     finally:
-        await app.close()
         subprocess.run(["umount", "--lazy", disk], check=True)
 
 

@@ -8,7 +8,16 @@ import pytest
 
 from longwatch.core.messages import Reply, UserMessage
 from longwatch.rpc.methods import ListPrompts, StopRuntime
-from longwatch.rpc.run_methods import GetRun, ListRuns, ResumeAll, ResumeRun, StartRun, SteerRun, SuspendRun
+from longwatch.rpc.run_methods import (
+    GetRun,
+    ListRuns,
+    ResumeAll,
+    ResumeRun,
+    StartRun,
+    SteerRun,
+    StopRun,
+    SuspendRun,
+)
 from tests.support.app import is_alive
 from tests.support.scripted_model import hang, say, shell, together
 from tests.support.waiting import until
@@ -89,10 +98,11 @@ async def test_runs_resume_after_a_restart_but_wait_after_a_stop_or_a_long_absen
     await app.kill()
     stored(app, "UPDATE heartbeat SET at = at - 16 * 60")
     assert await state() == (False, 2)
-    await app.send("A run that works keeps the heartbeat fresh.")
+    other = await app.send("A run that works keeps the heartbeat fresh.")
     await app.kill()
     assert await state() == (False, 2)
 
+    await app.call(StopRun(run=other.id))  # Or a config with no provider would count as half written.
     app.paths.config_file.write_text("sandbox.engine = 'none'")
     ended = await app.call(ResumeRun(run=run.id))
     assert (ended.status, "no provider" in ended.detail) == ("interrupted", True)

@@ -60,7 +60,7 @@ async def test_each_command_asks_whatever_the_mode_and_rules_until_the_sandbox_i
         prompt = await app.prompt()
         assert not mark.exists()
         assert [option.value for option in prompt.options] == ["allow", "deny"]
-        assert all(words in prompt.caution for words in ("on this computer", _COMPLAINT, 'engine = "none"'))
+        assert all(words in prompt.caution for words in ("with no sandbox", _COMPLAINT, 'engine = "none"'))
         await app.answer(answer)
     await app.wait(run)
     assert [each.status for each in await app.results(run)] == ["denied"] * 3 + ["ok"]

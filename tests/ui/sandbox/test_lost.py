@@ -18,7 +18,7 @@ async def test_the_question_and_the_sandbox_page_give_the_cause_until_it_is_mend
     bubblewrap.model.script(shell("make test"), say("Done."))
     window = await window_in(app.folder)
     window.send("Run the tests.")
-    await window.sees("This would run directly on this computer")
+    await window.sees("This would run with no sandbox")
     await window.sees("setting up uid map")
     await window.click("Sandbox: stopped working")
     settings = await window.dialog()
