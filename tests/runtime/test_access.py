@@ -172,10 +172,10 @@ async def test_a_run_falls_to_the_level_of_whoever_steers_it(warm, model):
 
 
 async def test_every_way_into_a_folder_that_is_not_shared_is_closed_to_a_member(app, model, tmp_path):
-    (shared := tmp_path / "shared").mkdir()
+    (shared := tmp_path / "team").mkdir()
     (shared / "link").symlink_to(app.folder)
     app.configure(f"[mcp.own]\ncommand = 'x'\nenabled = false\nfolder = '{app.folder}'")
-    app.paths.config_file.write_text(f"shared_folders = ['~/../shared']\n{app.paths.config_file.read_text()}")
+    app.paths.config_file.write_text(f"shared_folders = ['~/../team']\n{app.paths.config_file.read_text()}")
     model.script(say("One."), hang())
     scratch, owners = await app.ask("Hello", folder=""), await app.send("go")
     await until(lambda: len(model.requests) == 2)

@@ -197,7 +197,7 @@ async def test_each_ref_and_stash_that_would_bring_a_hook_is_named(bubblewrap):
     folder = repository(bubblewrap.app.folder, {".githooks/pre-push": "# first", "tools/diff": ""})
     commit(folder, {".githooks/pre-push": "# second"})
     git(folder, "config", "core.hooksPath", ".githooks")
-    git(folder, "config", "include.path", "../shared/config")
+    git(folder, "config", "include.path", "../common/config")
     git(folder, "config", "diff.external", "tools/diff")
     plant(folder / ".githooks/pre-push", "# unsaved")
     await agent.runs("""git stash -q; git branch old HEAD~; git checkout -qb back
@@ -208,16 +208,16 @@ async def test_each_ref_and_stash_that_would_bring_a_hook_is_named(bubblewrap):
         on() { git checkout -qb $1; eval "$2"; git add -A -- ':!work.sh'
             git commit -qm x; git checkout -q main; }
         on fix 'hook .githooks/post-checkout'; git tag -am x v1 fix
-        on script 'hook tools/diff'; on included 'mkdir shared; echo "[alias]" >shared/config'
-        on linked 'ln -s tools shared'; on plain 'touch tools/other'
+        on script 'hook tools/diff'; on included 'mkdir common; echo "[alias]" >common/config'
+        on linked 'ln -s tools common'; on plain 'touch tools/other'
         hook .githooks/pre-commit; git stash -qu -- .githooks; touch later; git stash -qu -- later
         git checkout -q --detach; hook .githooks/post-merge; git add .githooks; git commit -qm x
         rm .githooks/post-merge""")
     for name, refs in {
         ".githooks/post-checkout": "branch fix, the tag v1",
         "tools/diff": "branch script",
-        "shared/config": "branch included",
-        "shared": "branch linked",
+        "common/config": "branch included",
+        "common": "branch linked",
         ".githooks/pre-commit": "stash stash@{1}",
         ".githooks/post-merge": "detached HEAD",
     }.items():
@@ -240,11 +240,11 @@ async def test_a_branch_with_a_hook_is_named_while_the_command_still_runs(bubble
 
 async def test_a_file_tool_asks_in_every_mode_before_it_changes_what_git_runs(bubblewrap):
     app, folder = bubblewrap.app, repository(bubblewrap.app.folder)
-    git(folder, "config", "include.path", "../shared.gitconfig")
+    git(folder, "config", "include.path", "../common.gitconfig")
     git(repository(folder / "deep/er"), "config", "core.hooksPath", "../../tools")
     os.link(plant(folder / "tools/pre-push", ""), folder / "innocent")
     unasked = ["tools/build.sh", "bare/config", "bare/objects/x", "bare/refs/x"]
-    asked = ["shared.gitconfig", "innocent", "bare/HEAD", "tools/pre-commit"]
+    asked = ["common.gitconfig", "innocent", "bare/HEAD", "tools/pre-commit"]
     writes = (call("write", path=each, content="#") for each in unasked + asked)
     waiting = call("shell", command="sleep 600", background=True)
     bubblewrap.model.script(waiting, call("read", path="innocent"), *writes, shell("true"), say("Done."))

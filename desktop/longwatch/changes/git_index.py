@@ -14,7 +14,7 @@ _LENGTH: Final = 0xFFF
 _SPLIT_OR_SPARSE: Final = (b"link", b"sdir")
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     mode: bytes
     object: bytes
     flags: int
@@ -22,7 +22,7 @@ class Entry(NamedTuple):
     more_flags: bytes
 
 
-Staged: TypeAlias = dict[bytes, list[Entry]]
+Staged: TypeAlias = dict[bytes, list[IndexEntry]]
 """Each path's entries. It has more than one in a conflict."""
 
 
@@ -59,7 +59,7 @@ def new_objects(before: bytes, after: bytes) -> set[bytes]:
     return {each.hex().encode() for each in new - old}
 
 
-def _is_a_blob(entry: Entry) -> bool:
+def _is_a_blob(entry: IndexEntry) -> bool:
     """Not a submodule's commit, and not a file that is only to be added or is left out of the checkout."""
     return int.from_bytes(entry.mode) != _SUBMODULE and not entry.more_flags
 
@@ -88,7 +88,7 @@ def _parse(index: bytes) -> Staged:
             end = index.index(b"\0", at)
             path = path[: len(path) - dropped] + index[at:end]
             at = end + 1 if version == 4 else start + (end - start + 8) // 8 * 8
-            staged.setdefault(path, []).append(Entry(mode, name, flags & ~_LENGTH, more_flags))
+            staged.setdefault(path, []).append(IndexEntry(mode, name, flags & ~_LENGTH, more_flags))
         while at < len(index) - width:
             extension, size = struct.unpack_from(">4sI", index, at)
             if extension in _SPLIT_OR_SPARSE:

@@ -17,20 +17,19 @@ from longwatch.ui.theme import GRID, Theme
 _ROWS_IN_SIGHT: Final = 9
 
 
-class Choice(NamedTuple):
+class ChecklistItem(NamedTuple):
     path: str
     fate: str
     """What happens to the file if it is ticked."""
-    is_doubtful: bool = False
-    """Whether it begins unticked."""
+    begins_unticked: bool = False
 
 
 class Checklist(QWidget):
     changed = Signal()
 
-    def __init__(self, theme: Theme, choices: Sequence[Choice]) -> None:
+    def __init__(self, theme: Theme, choices: Sequence[ChecklistItem]) -> None:
         super().__init__()
-        self._choices = sorted(choices, key=lambda each: not each.is_doubtful)
+        self._choices = sorted(choices, key=lambda each: not each.begins_unticked)
         self._all = QCheckBox()
         self._all.setProperty("setup", "all")
         self._list = QTreeWidget(columnCount=2)
@@ -48,7 +47,9 @@ class Checklist(QWidget):
         self._rows = [_row(theme, each) for each in self._choices[:LISTED_CHANGES]]
         if unlisted := self._choices[LISTED_CHANGES:]:
             rest = f"and {len(unlisted):,} more"
-            self._rows.append(_row(theme, Choice(rest, "", any(each.is_doubtful for each in unlisted))))
+            self._rows.append(
+                _row(theme, ChecklistItem(rest, "", any(each.begins_unticked for each in unlisted)))
+            )
         self._list.addTopLevelItems(self._rows)
         self._list.ensurePolished()
         rows = min(len(self._rows), _ROWS_IN_SIGHT)
@@ -83,11 +84,11 @@ class Checklist(QWidget):
         self.changed.emit()
 
 
-def _row(theme: Theme, choice: Choice) -> QTreeWidgetItem:
+def _row(theme: Theme, choice: ChecklistItem) -> QTreeWidgetItem:
     row = QTreeWidgetItem([name := words.name(choice.path), choice.fate])
-    row.setCheckState(0, Qt.CheckState.Unchecked if choice.is_doubtful else Qt.CheckState.Checked)
+    row.setCheckState(0, Qt.CheckState.Unchecked if choice.begins_unticked else Qt.CheckState.Checked)
     row.setToolTip(0, tooltip(name))
     row.setData(0, Qt.ItemDataRole.AccessibleTextRole, f"{name} · {choice.fate}")
     row.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-    row.setForeground(1, QColor(theme.colours.attention if choice.is_doubtful else theme.colours.muted))
+    row.setForeground(1, QColor(theme.colours.attention if choice.begins_unticked else theme.colours.muted))
     return row

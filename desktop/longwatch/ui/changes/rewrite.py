@@ -11,7 +11,7 @@ from longwatch.core.changes import OUT_OF_REACH, Rewrite, Scope
 from longwatch.rpc.change_methods import RedoChanges, UndoChanges
 from longwatch.rpc.link import Link
 from longwatch.ui.changes import words
-from longwatch.ui.changes.checklist import Checklist, Choice
+from longwatch.ui.changes.checklist import Checklist, ChecklistItem
 from longwatch.ui.changes.words import Direction
 from longwatch.ui.changes.worktree import IN_WORKTREE
 from longwatch.ui.controls import LabelLook, button, isolated
@@ -156,11 +156,11 @@ class _RewriteDialog(QDialog):
             self._lists.addWidget(part)
 
 
-def _choices(trial: Rewrite, unticked: set[str], direction: Direction) -> Iterator[Choice]:
+def _choices(trial: Rewrite, unticked: set[str], direction: Direction) -> Iterator[ChecklistItem]:
     fates = dict.fromkeys(trial.merged, "merged with later edits") | dict.fromkeys(trial.deleted, "removed")
     for path in trial.paths:
         fate = fates.get(path, "put back" if direction == "undo" else "changed again")
-        yield Choice(path, fate, path in unticked)
+        yield ChecklistItem(path, fate, path in unticked)
 
 
 def _subject(scope: Scope) -> str:
