@@ -1,6 +1,7 @@
 """What a deleted chat leaves on the disk."""
 
 import contextlib
+import os
 import sqlite3
 from pathlib import Path
 
@@ -19,7 +20,9 @@ def holding(folder, word):
         with contextlib.suppress(OSError):
             return word in str(path) or word.encode() in path.read_bytes()
 
-    return {path.name for path in folder.rglob("*") if has_word(path)}
+    # Unlike rglob, os.walk passes over a folder that the app removes meanwhile.
+    paths = (Path(parent, name) for parent, folders, files in os.walk(folder) for name in folders + files)
+    return {path.name for path in paths if has_word(path)}
 
 
 def litter(word):
