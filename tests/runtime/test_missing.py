@@ -109,8 +109,9 @@ async def test_a_half_written_config_fails_no_run_and_always_says_what_to_do(war
 
 async def test_a_config_that_stays_empty_is_meant(warm):
     await warm.call(SetDefaults(mode="edits"))
-    warm.paths.config_file.write_text("")
-    os.utime(warm.paths.config_file, (0, 0))
+    (long_empty := warm.paths.config_file.with_name("empty")).touch()
+    os.utime(long_empty, (0, 0))
+    long_empty.replace(warm.paths.config_file)
     with pytest.raises(UserError, match="No model is set up"):
         await warm.send("go")
 
@@ -121,6 +122,21 @@ def test_removing_the_last_setting_takes_it_out_of_force_at_once(tmp_path):
     assert configuration.change((("permissions", "rules", 0), None)).config.permissions.rules == ()
     assert configuration.change((("model",), "a/b")).config.model == "a/b"
     assert configuration.change((("model",), None)).config.model is None
+
+
+def test_an_edit_made_while_the_last_one_is_announced_is_announced_after_it(tmp_path):
+    (path := tmp_path / "config.toml").write_text('model = "a/first"')
+    announced = []
+
+    def announce(settings):
+        if settings.config.model == "a/first":
+            path.write_text('model = "a/second"')
+        configuration.config()
+        announced.append(settings.config.model)
+
+    configuration = Configuration(path, announce, has_work=lambda: False)
+    configuration.config()
+    assert (configuration.config().model, announced) == ("a/second", ["a/first", "a/second"])
 
 
 @pytest.mark.parametrize(("model", "resumes"), [("local/small", True), (None, True), ("work/large", False)])

@@ -43,6 +43,7 @@ class Configuration:
         """Set while the file is empty, missing or half written, and the settings from before still hold."""
         self._path = path
         self._on_change = on_change
+        self._is_announcing = False
         self._settings = Settings(config=Config(), path=str(path), home=str(Path.home()), zone=zone_name())
         self._stamp: object = "never read"
         self._added_tools: tuple[str, ...] | None = None
@@ -60,7 +61,7 @@ class Configuration:
 
     def settings(self) -> Settings:
         """Looking at the file costs microseconds, so a hand edit holds from the next use, with no watcher."""
-        if (stamp := _stamp(self._path)) != self._stamp:
+        if not self._is_announcing and (stamp := _stamp(self._path)) != self._stamp:
             self._stamp = stamp
             try:
                 loaded = config_file.load(self._path, self._added_tools)
@@ -76,8 +77,16 @@ class Configuration:
                 )
             except UserError as error:
                 self._settings, self._blank_since = self._settings.but(problem=str(error)), None
-            self._on_change(self._settings)
+            self._announce()
         return self._settings
+
+    def _announce(self) -> None:
+        """Call `on_change`. If that read the file again, newer settings would be announced before these."""
+        self._is_announcing = True
+        try:
+            self._on_change(self._settings)
+        finally:
+            self._is_announcing = False
 
     def _keeps_last_settings(self) -> bool:
         """An empty or missing file counts only once it has lasted, and no run is working."""
