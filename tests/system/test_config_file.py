@@ -157,12 +157,17 @@ def test_a_value_that_no_path_or_command_could_hold_is_not_saved(path):
     assert path.read_text() == TEXT
 
 
-def test_an_empty_file_takes_any_text_and_utf8_never_loads_the_detector(path):
+def test_an_empty_file_takes_any_text(path):
     path.touch()
     config_file.change(path, [(("model",), "work/café")])
+    assert config_file.load(path).config.model == "work/café"
+
+
+def test_a_file_in_ascii_never_loads_the_detector(path):
+    path.write_text('model = "work/large"')
     script = (
         "import pathlib, sys; from longwatch.system.config_file import load;"
-        "assert load(pathlib.Path(sys.argv[1])).config.model == 'work/caf\\xe9';"
+        "assert load(pathlib.Path(sys.argv[1])).config.model == 'work/large';"
         "assert 'chardet' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, path], check=True)

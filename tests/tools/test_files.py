@@ -283,16 +283,13 @@ async def test_a_stray_byte_never_makes_an_edit_write_a_code_page(use, folder):
 
 @pytest.mark.parametrize("stray", [b"\x92", b"\xff", "語".encode()[:2]])
 @pytest.mark.parametrize("text", ["Größe\n", "Größe 日本語\n" * 200])
-async def test_a_stray_byte_leaves_a_file_utf8_and_outlasts_changes(use, folder, text, stray):
-    (path := folder / "a").write_bytes(before := text.encode() + b"it" + stray + b"s old\n\xef\xbf\xbd")
-    assert (await use(Read(), path="a")).text.startswith("1\tGröße")
-    await use(Edit(), path="a", old="\ufffds old", new="\ufffds né →")
-    assert path.read_bytes() == (after := before.replace(b"old", "né →".encode()))
-    with pytest.raises(UserError, match="would change"):
-        await use(Edit(), path="a", old="né", new="\ufffd")
-    assert path.read_bytes() == after
-    await use(Write(), path="a", content="mended")
-    assert path.read_bytes() == b"mended"
+async def test_utf8_with_a_stray_byte_is_read_as_a_guess_and_never_damaged(use, folder, text, stray):
+    (path := folder / "a").write_bytes(before := text.encode() + b"it" + stray + b"s old\n")
+    assert (await use(Read(), path="a")).text.endswith("which is a guess.]")
+    with pytest.raises(UserError, match="not valid UTF-8"):
+        await use(Edit(), path="a", old="old", new="né →")
+    await use(Edit(), path="a", old="old", new="new")
+    assert path.read_bytes() == before.replace(b"old", b"new")
 
 
 @pytest.mark.parametrize(

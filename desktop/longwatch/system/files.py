@@ -20,7 +20,6 @@ from longwatch.system.unlinked import beside, open_file
 
 _STRAY: Final = re.compile(r"[\udc80-\udcff]")
 _MARK: Final = "\ufeff"
-_STRAY_OR_SIGN: Final = re.compile(r"[\udc80-\udcff\ufffd]")
 
 
 def make_private_folder(folder: Path) -> None:
@@ -191,10 +190,6 @@ class TextFile:
             return None
         encoding = _writing_codec(found, content)
         text = content.decode(encoding, errors="replace")
-        if (
-            encoding == "utf-8" and "\ufffd" in text
-        ):  # One sign for each stray byte, so `encode` can restore it.
-            text = showing_strays(content.decode(errors="surrogateescape"))
         mark = _MARK if text.startswith(_MARK) else ""
         return cls(text.removeprefix(mark), encoding, mark, content)
 
@@ -222,13 +217,7 @@ class TextFile:
         """The file's bytes with `text` as its text. Raises UserError if that could damage the file."""
         way_out = "Nothing was written. Convert the file to UTF-8 first"
         if not self.is_exact:
-            before = _STRAY_OR_SIGN.findall(self.content.decode(errors="surrogateescape"))
-            if self.encoding != "utf-8" or text.count("\ufffd") not in (0, len(before)):
-                raise UserError(
-                    f"{name} has bytes that saving it as {self.encoding} would change. {way_out}."
-                )
-            strays = iter(before)
-            text = re.sub("\ufffd", lambda _: next(strays), text)
+            raise UserError(f"{name} has bytes that saving it as {self.encoding} would change. {way_out}.")
         # A character that the file has gets the same bytes again, even if the guess is wrong.
         # A single one may be a stray byte in an ASCII file, so it shows nothing.
         own = re.sub(r"[\x00-\x7f]+", "", self.text) if self.is_guess else ""
@@ -241,7 +230,7 @@ class TextFile:
                 f"{new!r} cannot be added safely. {way_out}, or do without that character."
             )
         try:
-            return (self.mark + text).encode(self.encoding, "strict" if self.is_exact else "surrogateescape")
+            return (self.mark + text).encode(self.encoding)
         except UnicodeEncodeError as error:
             lacking = error.object[error.start]
             raise UserError(
