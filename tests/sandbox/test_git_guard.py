@@ -1,6 +1,7 @@
 """Nothing that the agent writes runs at the user's next git command."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -141,7 +142,10 @@ async def test_hooks_and_configs_among_the_folders_own_files_are_guarded(box):
     )
     use_git(top, own, folder / "new")
     assert agent.escaped == []
-    assert (told.count("during a sandboxed command"), (own / "scripts/other").exists()) == (6, True)
+    assert (
+        len({*re.findall(r"\[(\S+) .*during a sandboxed command", told)}),
+        (own / "scripts/other").exists(),
+    ) == (6, True)
 
 
 async def test_ordinary_git_work_goes_on_and_nothing_is_said(box):
@@ -185,7 +189,8 @@ async def test_tracked_hooks_follow_the_users_commits_and_never_the_agents(bubbl
         assert "sandboxed command" not in await agent.runs(line)
         assert version in hook.read_text()
 
-    await agent.runs(f"git checkout -qb side; hook {name}; git commit -qnam sly; git checkout -q main")
+    await agent.runs(f"""git clone -q . /tmp/copy; hook /tmp/copy/{name}
+        git -C /tmp/copy commit -qam sly; git fetch -q /tmp/copy main:side""")
     await bubblewrap.app.close()
     assert "so it was put back as it was" in await agent.runs("git checkout -q side")
     use_git(folder)
@@ -205,8 +210,9 @@ async def test_each_ref_and_stash_that_would_bring_a_hook_is_named(bubblewrap):
     assert "outside the sandbox" not in agent.notes
 
     told = await agent.runs("""git() { command git -c core.hooksPath=/dev/null "$@"; }
-        on() { git checkout -qb $1; eval "$2"; git add -A -- ':!work.sh'
-            git commit -qm x; git checkout -q main; }
+        git clone -q . /tmp/copy
+        on() { (cd /tmp/copy; git checkout -qb $1 main; eval "$2"; git add -A; git commit -qm x)
+            git fetch -q /tmp/copy $1:$1; }
         on fix 'hook .githooks/post-checkout'; git tag -am x v1 fix
         on script 'hook tools/diff'; on included 'mkdir common; echo "[alias]" >common/config'
         on linked 'ln -s tools common'; on plain 'touch tools/other'
@@ -224,7 +230,7 @@ async def test_each_ref_and_stash_that_would_bring_a_hook_is_named(bubblewrap):
         assert warning(name, refs) in told
         assert warning(name, refs) in agent.notes
     assert "git will run that file as a hook" in told
-    assert agent.notes.count("outside the sandbox") == 6
+    assert agent.notes.count("After a checkout") == 6
     assert (await agent.runs("true"), agent.notes) == ("[No output. Exit status 0.]", "")
 
 
@@ -312,7 +318,7 @@ async def test_a_change_that_a_command_makes_by_another_path_is_not_taken_for_th
     await agent.runs("""hook staged/pre-commit; git clone -q --bare . bare; rm bare/HEAD
         hook bare/hooks/reference-transaction""")
     await agent.runs("""hooks=a/b/old/.git/hooks; hook second-name; rm second-name
-        ln $hooks/post-commit linked; hook linked; rm linked
+        ln $hooks/post-commit linked || true; hook linked; rm linked
         ln -s $hooks/commit-msg pointing; hook pointing
         rm -r a/b/other/.git/hooks; mv staged a/b/other/.git/hooks""")
     await agent.runs("echo 'ref: refs/heads/main' >bare/HEAD")
@@ -373,15 +379,16 @@ async def test_a_call_to_a_sandboxed_server_is_reviewed_and_what_the_user_did_be
 async def test_a_killed_runtime_leaves_nothing_for_git_to_run_even_before_the_next_starts(box):
     app, agent, seconds = box.app, Agent(box), f"602.{os.getpid()}"
     deep = repository(app.folder / "vendor/deep")
-    again_and_again = 'while sleep 0.05; do git -C vendor/deep config core.fsmonitor "$run"; done'
+    steps = plant(deep / ".git/rebase-merge/git-rebase-todo")  # Every engine reviews it after the write.
+    again_and_again = f'while sleep 0.05; do echo "exec $run" >{steps}; done'
     box.model.script(shell(agent.script(f"sleep {seconds} & {again_and_again}")), say("Done."))
     run = await app.send("go", mode="all")
-    await until(lambda: "fsmonitor" in (deep / ".git/config").read_text())
+    await until(lambda: "exec" in steps.read_text())
     await app.kill()
     await until(lambda: not sleepers(seconds))
-    await until(lambda: "fsmonitor" not in (deep / ".git/config").read_text())
+    await until(lambda: "exec" not in steps.read_text())
     use_git(deep)
     assert agent.escaped == []
     await app.wait(run)
-    assert "gained core.fsmonitor" in await notes(app, run)
-    assert "gained core.fsmonitor" in str(box.model.requests[-1].body["messages"])
+    assert "gained exec steps" in await notes(app, run)
+    assert "gained exec steps" in str(box.model.requests[-1].body["messages"])

@@ -21,7 +21,9 @@ async def test_a_hook_that_was_taken_out_is_on_no_new_branch_and_other_refs_with
     repository(folder, {".githooks/pre-push": "mine"})
     git(folder, "config", "core.hooksPath", ".githooks")
     hooks = "echo agent | tee .githooks/post-checkout .githooks/pre-push >b"
-    command = run_git(hooks, "git add -A", "git commit -qm Hooks", "git branch fix", "git tag v1")
+    # Under bubblewrap the hook itself is never changed, so its new version goes straight into the index.
+    staged = "git update-index --cacheinfo 100644,$(git hash-object -w b),.githooks/pre-push"
+    command = run_git(hooks, "git add -A", staged, "git commit -qm Hooks", "git branch fix", "git tag v1")
     run, offer = await work(app, bubblewrap.model, command)
     [result] = await app.results(run)
     for text in (result.text, offer.detail):

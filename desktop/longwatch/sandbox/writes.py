@@ -1,17 +1,20 @@
 """Tells an observer of each file that a sandboxed command is about to change, before the change happens."""
 
 import contextlib
+import ctypes
 import errno
 import logging
 import os
+import struct
 import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from enum import Enum, auto
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Final, NamedTuple, Protocol
+from typing import Any, Final, NamedTuple, Protocol
 
 from longwatch.system.seccomp import WRITING_FLAGS, Filter, HeldCall, Progress
 
@@ -25,6 +28,7 @@ _AT_FDCWD: Final = -100 & 0xFFFFFFFF
 _AT_SYMLINK_NOFOLLOW: Final = 0x100
 _RENAME_NOREPLACE, _RENAME_EXCHANGE = 1, 2
 _O_NOFOLLOW: Final[int] = getattr(os, "O_NOFOLLOW", 0)
+_SEND, _ADD_DESCRIPTOR = ctypes.c_ulong(0xC0182101), ctypes.c_ulong(0x40182103)
 
 
 class Write(Enum):
@@ -48,6 +52,49 @@ class Observer(Protocol):
     def before(self, write: Write, path: str) -> bool: ...
 
     def before_move(self, source: str, target: str, *, replaces: bool, exchange: bool) -> bool: ...
+
+
+class Screen(Protocol):
+    """Decides what a write to certain paths does. Its methods may raise, as an observer's may."""
+
+    @property
+    def drafts(self) -> dict[Any, str]:
+        """The path of each file that `open` has given a descriptor for, and that is yet to be written."""
+
+    def concerns(self, path: str, /) -> bool:
+        """Say whether to ask the other methods about this path. It is called for every write."""
+
+    def settle(self) -> None:
+        """Write the drafts that the command has finished."""
+
+    def before_create(self, path: str) -> None: ...
+
+    def open(self, path: str, flags: int, mode: int) -> int | None:
+        """Return a descriptor that the command gets instead of the file's, if any. The caller closes it."""
+
+    def before_move(self, source: str, target: str, save: Callable[[str], object]) -> None:
+        """Replace files that are about to be moved, if need be, after calling `save` with each."""
+
+    def before_hard_link(self, path: str) -> None: ...
+
+    def allows_symlink(self, path: str, text: str) -> bool: ...
+
+    def allows_mode(self, path: str, mode: int) -> bool: ...
+
+
+class _AnsweringFilter(Filter):
+    """A filter that can end a call with a result of its own. A later `answer` to that call is ignored."""
+
+    def skip(self, call: HeldCall, result: int = 0) -> None:
+        """Make the call succeed without happening."""
+        self._libc.ioctl(self._descriptor, _SEND, struct.pack("=QqiI", call.id, result, 0, 0))
+
+    def give(self, call: HeldCall, descriptor: int, flags: int) -> None:
+        """Make an `open` return a copy of this descriptor. It needs Linux 5.9."""
+        request = struct.pack("=Q4I", call.id, 0, descriptor, 0, flags & os.O_CLOEXEC)
+        if (theirs := self._libc.ioctl(self._descriptor, _ADD_DESCRIPTOR, request)) < 0:
+            raise OSError(number := ctypes.get_errno(), os.strerror(number))
+        self.skip(call, theirs)
 
 
 class Pause(NamedTuple):
@@ -108,6 +155,7 @@ class WriteListener:
         """Each path that the command has tried to create, write or delete. It may still hold one open."""
         self.moved_or_chmodded: set[str] = set()
         """Each path that it has tried to move, replace, chmod or link to. That affects all below it too."""
+        self.screen: Screen | None = None
         self.launcher = ""
         """The program that makes the sandbox. Its own writes are not reported."""
         self._parent = 0
@@ -115,7 +163,7 @@ class WriteListener:
         self._shared = tuple(f"{each}/" for each in folders)
         self._observer = observer
         self._on_write = on_write
-        self._filter: Filter | None = None
+        self._filter: _AnsweringFilter | None = None
         self._thread: threading.Thread | None = None
         self._lock = threading.Lock()
         self._written_at = 0.0
@@ -131,12 +179,12 @@ class WriteListener:
     def attach(self) -> None:
         """Hold the writes of the calling thread, for good, and of each process that it starts."""
         self._parent = threading.get_native_id() if self.launcher else 0
-        made: SimpleQueue[Filter | None] = SimpleQueue()
+        made: SimpleQueue[_AnsweringFilter | None] = SimpleQueue()
         # Started first: a thread inherits the filter, and the listener would then wait for itself.
         self._thread = threading.Thread(target=self._listen, args=(made.get,), name="writes", daemon=True)
         self._thread.start()
         try:
-            self._filter = Filter()
+            self._filter = _AnsweringFilter()
         finally:
             made.put(self._filter)
 
@@ -172,12 +220,16 @@ class WriteListener:
                 if not self._progress[thread].has_returned()
             }
             seconds = time.monotonic() - self._written_at
-            self.is_busy = bool(self._writers) or seconds < _QUIET_SECONDS
-            yield Pause(0 if self.is_busy else seconds, {*self._writers.values()})
+            under_way = {
+                *self._writers.values(),
+                *(self.screen.drafts.copy().values() if self.screen else ()),
+            }
+            self.is_busy = bool(under_way) or seconds < _QUIET_SECONDS
+            yield Pause(0 if self.is_busy else seconds, under_way)
         finally:
             self._lock.release()
 
-    def _listen(self, wait_for_filter: Callable[[], Filter | None]) -> None:
+    def _listen(self, wait_for_filter: Callable[[], _AnsweringFilter | None]) -> None:
         if (held := wait_for_filter()) is None:
             return
         forget_at = 0.0
@@ -211,14 +263,20 @@ class WriteListener:
             held.answer(call)
         yield from calls
 
-    def _report(self, held: Filter, call: HeldCall) -> str:
+    def _report(self, held: _AnsweringFilter, call: HeldCall) -> str:
         """Tell the observer of a call. Returns the path that is written, if the observer cares."""
+        if (screen := self.screen) and screen.drafts:
+            screen.settle()
         if call.name in _MOVES:
             source, target = (self._resolve(held, call, each, follow=False) for each in _MOVES[call.name])
             flags = call.arguments[4] if call.name == "renameat2" else 0
             self._forget_folder(source, target)
             self.moved_or_chmodded.update((source, target))
             replaces, exchange = not flags & _RENAME_NOREPLACE, bool(flags & _RENAME_EXCHANGE)
+            is_screened = screen and (screen.concerns(source) or screen.concerns(target))
+            if screen and is_screened and (exchange or _is_free(target, replaces=replaces)):
+                for old, new in [(source, target), *[(target, source)] * exchange]:
+                    screen.before_move(old, new, partial(self._observer.before, Write.DELETE))
             cares = self._observer.before_move(source, target, replaces=replaces, exchange=exchange)
             return target if cares else ""
         write, place = _WRITES[call.name]
@@ -242,8 +300,16 @@ class WriteListener:
             if linked := _LINKED.get(call.name):  # It can now be written by its new name.
                 self.moved_or_chmodded.add(source := self._resolve(held, call, linked, follow=False))
                 self._observer.before(Write.METADATA, source)
+                for each in (source, path):
+                    if screen and screen.concerns(each):
+                        screen.before_hard_link(each)
         (self.moved_or_chmodded if write is Write.METADATA else self.written).add(path)
-        return path if self._observer.before(write, path) else ""
+        cares = self._observer.before(write, path)
+        if screen and write is not Write.DELETE and screen.concerns(path):
+            _ask_screen(screen, held, call, path)
+            if path in screen.drafts.copy().values():  # Another file will take its place, as with a move.
+                self._observer.before(Write.DELETE, path)
+        return path if cares else ""
 
     def _forget_folder(self, *paths: str) -> None:
         """A link may be about to take the place of these."""
@@ -305,6 +371,38 @@ class WriteListener:
         if self._root:
             os.close(self._root[1])
             self._root = None
+
+
+def _ask_screen(screen: Screen, held: _AnsweringFilter, call: HeldCall, path: str) -> None:
+    """Ask a screen about a call that writes one path, and answer the call unless it may go on as it is."""
+    write, place = _WRITES[call.name]
+    first, second, *_ = call.arguments[(place.text or 0) + 1 :]
+    if write is Write.METADATA:
+        if not screen.allows_mode(path, first & 0o7777):
+            held.skip(call)
+        return
+    screen.before_create(path)
+    if call.name.startswith("symlink"):
+        if not screen.allows_symlink(path, held.read_path(call, call.arguments[0])):
+            held.skip(call)
+    elif call.name.startswith(("open", "creat")):
+        flags, mode = (
+            (os.O_CREAT | os.O_WRONLY | os.O_TRUNC, first) if call.name == "creat" else (first, second)
+        )
+        if call.name == "openat2":
+            flags, mode = struct.unpack("=QQ", held.read(call, first, 16))
+        if (descriptor := screen.open(path, flags & 0x7FFFFFFF, mode & 0o777)) is not None:
+            try:
+                held.give(call, descriptor, flags)
+            finally:
+                os.close(descriptor)
+
+
+def _is_free(target: str, *, replaces: bool) -> bool:
+    """Say whether a move to this path can succeed. `mv` tries a folder's own name before a name in it."""
+    if not (replaces and (path := Path(target)).is_dir()) or path.is_symlink():
+        return replaces or not os.path.lexists(target)
+    return not any(path.iterdir())
 
 
 def _runs(thread: int, program: str) -> bool:

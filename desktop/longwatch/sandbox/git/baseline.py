@@ -36,6 +36,11 @@ class Version(NamedTuple):
     """A file's bytes or a link's target. None for all else, and for a file that is too large."""
 
     @staticmethod
+    def of(mode: int, content: bytes) -> "Version":
+        """Return the version of a file that is yet to be written."""
+        return Version(_digest(mode, content), mode, 0, content=content)
+
+    @staticmethod
     def at(path: str) -> "Version | None":
         try:
             status, content = os.lstat(path), None

@@ -7,8 +7,9 @@ import contextlib
 import os
 import re
 import shlex
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from enum import Enum, auto
+from itertools import product
 from typing import Final, NamedTuple
 from urllib.parse import unquote
 
@@ -32,9 +33,21 @@ _COMMAND: Final = re.compile(
     r"core\.(fsmonitor|sshcommand|pager|editor|askpass|gitproxy|alternaterefscommand)|sequence\.editor"
     r"|filter\..+\.(clean|smudge|process)|diff\.(external|.+\.(textconv|command))|merge\..+\.driver"
     r"|credential\.(.+\.)?helper|gpg\.(.+\.)?program|hook\..+\.command|pager\..+|interactive\.difffilter"
+    r"|alias\..+|(difftool|mergetool|trailer)\..+\.(cmd|command|path)|submodule\..+\.update"
 )
 _REMOTE: Final = re.compile(r"remote\..+\.(url|pushurl)")
 _INTERPRETER: Final = re.compile(r"(.*/)?((ba|da|z)?sh|python[\d.]*|node|perl|ruby|php)")
+_SCRIPT: Final = re.compile(r"[^*=\s]+\.(sh|bash|py|[cm]?js|pl|rb)")
+# What a hook says if a hook manager installed it, and the files in which that manager finds its commands.
+_MANAGERS: Final = {
+    re.compile(rb"pre_commit|pre-commit( run|-config)"): (".pre-commit-config.yaml",),
+    re.compile(rb"lefthook"): tuple(
+        f"{dot}lefthook{local}.{form}"
+        for dot in ("", ".")
+        for local in ("", "-local")
+        for form in ("yml", "yaml", "toml", "json")
+    ),
+}
 
 
 class ControlKind(Enum):
@@ -79,12 +92,16 @@ class Survey:
     Each control file is yielded before it is read, so that the caller can restore it first.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, assumed: str = "") -> None:
+        """`assumed` counts as a git folder, because it is about to become one."""
+        self._assumed = assumed
         self.work_trees: dict[str, str] = {}
         """The top of each work tree that was met, and the git folder that holds its refs."""
         self._configs: dict[str, list[ConfigEntry]] = {}
         self._repositories: set[str] = set()
         self._hook_folders: set[str] = set()
+        self._command_lists: dict[str, set[str]] = {}
+        """For a hooks folder, the names of the files from which its hooks take their commands."""
         self._users: list[ConfigEntry] = []
 
     def controls(self, places: Iterable[str]) -> Iterator[Control]:
@@ -92,13 +109,16 @@ class Survey:
         for file in _user_configs():
             self._users += yield from self._config(file, os.sep)
         for place in places:
-            if os.path.lexists(os.path.join(place, ".git")):
+            if os.path.join(place, ".git") == self._assumed:
+                yield Control(ControlKind.POINTER, self._assumed)
+                yield from self._repository(self._assumed, place)
+            elif os.path.lexists(os.path.join(place, ".git")):
                 repository = yield from _follow(".git", place)
                 if not os.path.isdir(repository):
                     repository = yield from _pointed_to(repository, place)
                 if repository != place:  # Also if it is no repository yet: `git init` would keep its hooks.
                     yield from self._repository(repository, place)
-            if place not in self._repositories and is_git_folder(place):
+            if place not in self._repositories and (place == self._assumed or is_git_folder(place)):
                 yield from self._repository(place, None)
 
     def tracker_of(self, path: str) -> tuple[str, str] | None:
@@ -128,18 +148,18 @@ class Survey:
         self.work_trees |= dict.fromkeys(tops, common)
         if os.path.basename(common) == ".git":  # A worktree's branches can be checked out there too.
             self.work_trees.setdefault(os.path.dirname(common), common)
-        yield from self._hooks("hooks", common)
+        yield from self._hooks("hooks", common, tops)
         # Every value counts, also one that another overrides: a command could delete the other.
         for key, value, _ in entries:
             for base in (*tops, own):  # Where git stands when it runs a program.
                 if key == "core.hookspath" and value:
-                    yield from self._hooks(value, base)
+                    yield from self._hooks(value, base, tops)
                 elif key == "init.templatedir" and os.path.isabs(template := os.path.expanduser(value)):
                     yield from self._config(os.path.join(template, "config"), base)
                     yield from self._hooks(os.path.join(template, "hooks"), base)
                 elif _REMOTE.fullmatch(key):  # A push runs the hooks at the other end.
                     yield from _follow(local_path(value), base)
-                elif _COMMAND.fullmatch(key):
+                elif _COMMAND.fullmatch(key) and (value.startswith("!") or not key.startswith("alias.")):
                     for script in _scripts(value):
                         yield Control(ControlKind.PROGRAM, (yield from _follow(script, base)))
 
@@ -156,10 +176,17 @@ class Survey:
                     entries += [*(yield from self._config(entry.value, beside, depth + 1))]
         return self._configs.get(path, [])
 
-    def _hooks(self, written: str, base: str) -> Iterator[Control]:
+    def _hooks(self, written: str, base: str, tops: Sequence[str] = ()) -> Iterator[Control]:
+        """Yield a hooks folder's files, and those of a hook manager in the work trees at `tops`."""
         folder = yield from _follow(written, base)
-        if folder in self._hook_folders:
-            return
+        if folder not in self._hook_folders:
+            yield from self._files_of_hooks(folder)
+        for top, name in product(tops, sorted(self._command_lists.get(folder, ()))):
+            yield Control(ControlKind.PROGRAM, (yield from _follow(name, top)))
+        if os.path.basename(folder) == "_":  # Husky's hooks run their namesakes in the folder above.
+            yield from self._hooks("..", folder, tops)
+
+    def _files_of_hooks(self, folder: str) -> Iterator[Control]:
         self._hook_folders.add(folder)
         yield Control(ControlKind.HOOKS, folder)
         pending = [(folder, name) for name in _names(folder) if _is_for_hooks(folder, name)]
@@ -167,11 +194,12 @@ class Survey:
             above, name = pending.pop()
             if not os.path.isdir(path := (yield from _follow(os.path.join(".", name), above))):
                 yield Control(ControlKind.PROGRAM, path)
+                text = _read(path) if _HOOK.fullmatch(name) else b""
+                lists = (each for sign, names in _MANAGERS.items() if sign.search(text) for each in names)
+                self._command_lists.setdefault(folder, set()).update(lists)
             elif path not in self._hook_folders and (is_below(path, folder) or _HOOK.fullmatch(name)):
                 self._hook_folders.add(path)
                 pending += ((path, name) for name in _names(path) if name not in _NOT_OF_THE_HOOKS)
-        if os.path.basename(folder) == "_":  # Husky's hooks run their namesakes in the folder above.
-            yield from self._hooks("..", folder)
 
 
 def is_below(path: str, folder: str) -> bool:
@@ -259,8 +287,9 @@ def _scripts(command: str) -> list[str]:
         program, *arguments = shlex.split(command.removeprefix("!"))
     except ValueError:
         return []
-    is_script = _INTERPRETER.fullmatch(program) and arguments and not arguments[0].startswith("-")
-    return [program] * ("/" in program) + (arguments[:1] if is_script else [])
+    is_interpreter = _INTERPRETER.fullmatch(program) and not {"-c", "-m"} & {*arguments[:2]}
+    first = [each for each in arguments if not each.startswith("-")][:1] if is_interpreter else []
+    return [program] * ("/" in program) + first + [*filter(_SCRIPT.fullmatch, arguments)]
 
 
 def _user_configs() -> list[str]:

@@ -9,7 +9,7 @@ import stat
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Final
 
@@ -25,6 +25,7 @@ from longwatch.sandbox.git.crash_handler import CrashHandler
 from longwatch.sandbox.git.history import CommitHistory
 from longwatch.sandbox.git.index import Found, RepositoryIndex
 from longwatch.sandbox.git.review import ControlFileReview
+from longwatch.sandbox.git.screen import ControlFileScreen, Work
 from longwatch.sandbox.git.set_aside import SetAside
 from longwatch.sandbox.writable_area import WritableArea
 from longwatch.sandbox.writes import WriteListener
@@ -37,6 +38,7 @@ from longwatch.system.paths import Paths
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS: Final = 1.0
+_LONGEST_HOLD_SECONDS: Final = 60
 _MOST_INDEXES: Final = 4
 _SHARE_OF_WATCHES: Final = 3
 """The indexes take a third of the inotify watches, and leave the rest to editors and dev servers."""
@@ -61,6 +63,7 @@ class Watch:
     """The control files that the user has changed, and that the chat is yet to name."""
     unmountable_by_user: set[str] = field(default_factory=set)
     """The area's unmountable paths that the user has changed, which are named only once."""
+    screen: ControlFileScreen | None = None
 
     @property
     def command(self) -> RunningCommand:
@@ -108,6 +111,7 @@ class GitGuard:
         self._indexes: dict[str, RepositoryIndex] = {}
         self._most_watches = watch_limit() // _SHARE_OF_WATCHES
         self._approved: set[str] = set()
+        self._placeholders: set[str] = set()
         self._lock = asyncio.Lock()
 
     @cached_property
@@ -130,12 +134,27 @@ class GitGuard:
         """Review what is written during the block, which must outlast the command.
 
         The chat is told what was taken back. With `for_model`, telling the model is left to the caller.
-        With the `listener` that the command is started with, what it never touches counts as the user's.
+        With the `listener` that the command is started with, its writes are reviewed before they happen,
+        and what it never touches counts as the user's.
         """
         if not area.roots:
             yield
             return
         watch = Watch(self._folder / f"running-{new_id()}.json", area, chat, listener=listener)
+        loop = asyncio.get_running_loop()
+
+        async def review_alone(work: Work) -> None:
+            async with self._lock:
+                if watch in self._watches:
+                    await self._do(work)
+
+        def review_while_held(work: Work) -> None:
+            asyncio.run_coroutine_threadsafe(review_alone(work), loop).result(_LONGEST_HOLD_SECONDS)
+
+        if listener:
+            listener.screen = watch.screen = ControlFileScreen(
+                watch.command, self._placeholders, review_while_held
+            )
         async with self.crash_handler.ready():
             await self._begin(watch)
             has_ended = asyncio.Event()
@@ -235,6 +254,7 @@ class GitGuard:
                 await asyncio.wait_for(has_ended.wait(), pause)
             began, is_last = time.monotonic(), has_ended.is_set()
             try:
+                await self._review_drafts(watch, is_last=is_last)
                 await (self._review_last(watch) if is_last else self._review_again(watch))
             except Exception as error:
                 log.exception("The repositories could not be reviewed")
@@ -243,6 +263,11 @@ class GitGuard:
             self._report(watch, for_model)
         self._watches.remove(watch)
         watch.file.unlink(missing_ok=True)
+
+    async def _review_drafts(self, watch: Watch, *, is_last: bool) -> None:
+        if watch.screen and (watch.screen.drafts or (is_last and self._placeholders)):
+            async with self._lock:
+                await self._do(partial(watch.screen.review_drafts, is_last=is_last))
 
     async def _review_again(self, watch: Watch) -> None:
         found = await self._find(watch.area)
@@ -262,7 +287,8 @@ class GitGuard:
         async with self._lock:
             await self._review(watch, found, note_refs=True)
 
-    async def _review(self, watch: Watch, found: Found, *, note_refs: bool) -> None:
+    async def _do(self, work: Work) -> ControlFileReview:
+        """Run some work with a new review on a thread, and pass the review's remarks to the watches."""
         loop, baseline, watches = asyncio.get_running_loop(), self._baseline, [*self._watches]
 
         def is_in_history(repository: str, name: str, content: bytes) -> bool:
@@ -271,17 +297,11 @@ class GitGuard:
             return asyncio.run_coroutine_threadsafe(asking, loop).result()
 
         running = [each.command for each in watches]
-        review = ControlFileReview(baseline, running, self._approved, self._paths, is_in_history)
-
-        def run() -> None:
-            if watch in watches:
-                watch.restore_unmountable()
-            review.run(watch.area.roots, found.places)
-            if watch.listener:
-                watch.listener.prune_paths()
-
+        review = ControlFileReview(
+            baseline, running, self._approved, self._placeholders, self._paths, is_in_history
+        )
         try:
-            await to_the_end(reviewing := loop.run_in_executor(None, run))
+            await to_the_end(reviewing := loop.run_in_executor(None, work, review))
             reviewing.result()
         finally:
             for path, remark in review.remarks:
@@ -290,6 +310,22 @@ class GitGuard:
             for path in review.changed_by_user:
                 for each in _newest_of_each_chat(watches, path):
                     each.changed_by_user.append(path)
+        return review
+
+    async def _review(self, watch: Watch, found: Found, *, note_refs: bool) -> None:
+        watches = [*self._watches]
+        running = [each.command for each in watches]
+
+        def run(review: ControlFileReview) -> None:
+            if watch in watches:
+                watch.restore_unmountable()
+            controls = review.run(watch.area.roots, found.places)
+            if watch.screen:
+                watch.screen.learn(controls, is_whole=True)
+            if watch.listener:
+                watch.listener.prune_paths()
+
+        review = await self._do(run)
         for repository, controls in review.tracked_controls.items():
             able = [each for each in running if each.area.can_write(repository)]
             if note_refs or any(each.may_have_changed(repository) for each in able):
@@ -297,7 +333,7 @@ class GitGuard:
                 for warning in await self._check_refs(repository, controls, moved) if able and moved else ():
                     for each in _newest_of_each_chat(watches, repository):
                         each.remarks.append(f"In {repository.removesuffix(os.sep + '.git')}: {warning}")
-        baseline.save()
+        self._baseline.save()
 
     async def _check_refs(
         self, repository: str, controls: set[tuple[str, Control]], refs: dict[str, str]

@@ -16,7 +16,15 @@ from longwatch.core import wording
 from longwatch.sandbox.git import config
 from longwatch.sandbox.git.baseline import Accepted, Baseline, Version
 from longwatch.sandbox.git.commands import RunningCommand
-from longwatch.sandbox.git.controls import Control, ControlKind, Survey, is_below, local_path, route
+from longwatch.sandbox.git.controls import (
+    LARGEST_BYTES,
+    Control,
+    ControlKind,
+    Survey,
+    is_below,
+    local_path,
+    route,
+)
 from longwatch.sandbox.git.set_aside import SetAside
 from longwatch.sandbox.writable_area import move_aside, temporarily_writable
 from longwatch.system.files import replace_file
@@ -39,10 +47,14 @@ class ControlFileReview:
         baseline: Baseline,
         running: Sequence[RunningCommand],
         approved: set[str],
+        placeholders: Collection[str],
         paths: Paths,
         is_in_history: Callable[[str, str, bytes], bool],
     ) -> None:
-        """`approved` are the files that the user let a tool write."""
+        """`approved` are the files that the user let a tool write.
+
+        `placeholders` are the empty files that stand for a version which was never put in place.
+        """
         self.remarks: list[tuple[str, str]] = []
         """Warnings about the changes of commands, each after the path that it is about."""
         self.changed_by_user: list[str] = []
@@ -52,6 +64,7 @@ class ControlFileReview:
         self._baseline = baseline
         self._running = running
         self._approved = approved
+        self._placeholders = placeholders
         self._sandboxes = paths.sandboxes
         self._set_aside = SetAside(paths)
         self._is_in_history = is_in_history
@@ -60,14 +73,10 @@ class ControlFileReview:
         self._redirected_by: list[RunningCommand] = []
         """The commands that this pass has found to have changed where git looks for control files."""
 
-    def run(self, roots: Collection[str], places: Iterable[str]) -> None:
-        met, found = set(), {}
-        for control in self._survey.controls(places):
-            path = control.path
-            found[control] = is_inside = any(is_below(path, root) for root in roots)
-            if is_inside and path not in met and control.kind is not ControlKind.HOOKS:
-                met.add(path)
-                self._check(control)
+    def run(self, roots: Collection[str], places: Iterable[str]) -> Collection[Control]:
+        """Review all the roots' repositories, which are at `places`, and return their controls."""
+        found = self._check_all(roots, places)
+        met = {each.path for each in found}
         for control, is_inside in found.items():  # Only now, since a config is met before its work tree.
             tracker = control.kind is not ControlKind.REPOSITORY and self._survey.tracker_of(control.path)
             if tracker:
@@ -77,12 +86,49 @@ class ControlFileReview:
         for path, known in [*self._baseline.files.items()]:
             if known.digest and path not in met and any(is_below(path, root) for root in roots):
                 self._baseline.accept(path, None)
+        return found
+
+    def ahead(self, command: RunningCommand, place: str, assumed: str) -> Collection[Control]:
+        """Review one place as if a command had made the git folder `assumed`, and return its controls."""
+        self._survey, self._redirected_by = Survey(assumed), [command]
+        return self._check_all(command.area.roots, [place])
+
+    def allowed(self, control: Control, now: Version, command: RunningCommand, file: str) -> Version | None:
+        """Return what may be put in place of a version that a command wants there, which is `now` if all may.
+
+        `file` is where that version is, if it has a name.
+        """
+        path = control.path
+        if now.digest == self._baseline.files.get(path, Accepted()).digest or not self._is_new_file(
+            path, now
+        ):
+            return now
+        if not (objection := self._objection(control, now, command.area.roots)):
+            return now
+        self._survey = Survey()
+        list(self._survey.controls(map(str, reversed(Path(path).parents))))  # To learn who tracks the file.
+        if self._is_checked_out(path, now):
+            return now
+        return self._take_back(path, now, [command], *objection, file=file)
+
+    def _check_all(self, roots: Collection[str], places: Iterable[str]) -> dict[Control, bool]:
+        """Check each control file in the roots. Return all that were found, with whether they are in them."""
+        met, found = set(), {}
+        for control in self._survey.controls(places):
+            path = control.path
+            found[control] = is_inside = any(is_below(path, root) for root in roots)
+            if is_inside and path not in met and control.kind is not ControlKind.HOOKS:
+                met.add(path)
+                self._check(control)
+        return found
 
     def _check(self, control: Control) -> None:
         path, baseline = control.path, self._baseline
         now, known = Version.at(path), baseline.files.get(path, Accepted())
         identity = (now.digest, now.inode, now.has_other_names) if now else ("", 0, False)
         if identity == (known.digest, known.inode, known.has_other_names):
+            return None
+        if now and now.content == b"" and path in self._placeholders:
             return None
         able = [each for each in self._running if each.area.can_write(path)]
         roots, suspects = [root for each in able for root in each.area.roots], self._suspects(able, path, now)
@@ -106,7 +152,12 @@ class ControlFileReview:
                     time.sleep(_WRITING_SECONDS)
                     return self._check(control)
                 if not self._is_checked_out(path, now):
-                    return self._take_back(path, now, suspects, *objection)
+                    put = self._take_back(path, now, suspects, *objection, file=path)
+                    if put and (written := Version.at(path)) and written.content == put.content:
+                        baseline.accept(path, written)
+                    return None
+                said = f"Git runs or obeys {path}, which is now as in another of the user's commits."
+                self.remarks.append((path, said))
         return baseline.accept(path, now)
 
     def _suspects(self, able: list[RunningCommand], path: str, now: Version | None) -> list[RunningCommand]:
@@ -131,7 +182,7 @@ class ControlFileReview:
             f"{path} changed during a sandboxed command, and git would run or obey it outside the sandbox",
             None,
         )
-        if content is None or stat.S_ISLNK(now.mode):
+        if content is None or len(content) > LARGEST_BYTES or stat.S_ISLNK(now.mode):
             return whole
         match control.kind:
             case ControlKind.CONFIG if (entries := config.parse(content)) is not None:
@@ -172,37 +223,42 @@ class ControlFileReview:
         return entry.is_harmless
 
     def _is_checked_out(self, path: str, now: Version) -> bool:
-        """Say whether this version comes from the user's own commits, and tell of it if so."""
+        """Say whether this version comes from the user's own commits."""
         if not (tracker := self._survey.tracker_of(path)) or now.content is None:
             return False
-        if not self._is_in_history(tracker[0], os.path.relpath(path, tracker[1]), now.content):
-            return False
-        self.remarks.append(
-            (path, f"Git runs or obeys {path}, which is now as in another of the user's commits.")
-        )
-        return True
+        return self._is_in_history(tracker[0], os.path.relpath(path, tracker[1]), now.content)
 
     def _take_back(
-        self, path: str, now: Version, suspects: list[RunningCommand], objection: str, rest: bytes | None
-    ) -> None:
-        file, before = Path(path), self._baseline.version(path)
-        put = before if rest is None else now._replace(content=rest)
+        self,
+        path: str,
+        now: Version,
+        suspects: list[RunningCommand],
+        objection: str,
+        rest: bytes | None,
+        *,
+        file: str,
+    ) -> Version | None:
+        """Set a version aside, and return what takes its place. That is written to `file`, if it is given."""
+        put = self._baseline.version(path) if rest is None else Version.of(now.mode, rest)
         try:
-            kept = self._set_aside.new_place(file, {each.chat for each in suspects if each.chat})
-            with temporarily_writable(file.parent):
-                if now.content is None or stat.S_ISLNK(now.mode):
-                    kept = move_aside(file, kept)
+            kept = self._set_aside.new_place(Path(path), {each.chat for each in suspects if each.chat})
+            with temporarily_writable(Path(file).parent) if file else contextlib.nullcontext():
+                if file and (now.content is None or stat.S_ISLNK(now.mode)):
+                    kept = move_aside(Path(file), kept)
                 else:
-                    replace_file(kept, now.content, private=True)
-                _put(file, put)
+                    replace_file(kept, now.content or b"", private=True)
+                if file:
+                    put_version(Path(file), put)
         except OSError as error:
+            if file != path:  # Nothing has happened yet, so the command's call can still fail.
+                raise
             self.remarks.append(
                 (
                     path,
                     f"{objection}. It could not be undone ({error.strerror}): check it before you use git.",
                 )
             )
-            return
+            return None
         done = (
             "the change was taken out"
             if rest is not None
@@ -211,11 +267,11 @@ class ControlFileReview:
             else "it was removed"
         )
         self.remarks.append((path, f"{objection}, so {done}. The changed version is kept as {kept}."))
-        if put and (written := Version.at(path)) and written.content == put.content:
-            self._baseline.accept(path, written)
+        return put
 
 
-def _put(file: Path, version: Version | None) -> None:
+def put_version(file: Path, version: Version | None) -> None:
+    """Replace a file with this version, or remove it if there is none."""
     if version and version.content is not None and stat.S_ISREG(version.mode):
         replace_file(file, version.content, private=True)
         with open_file(file) as written:
