@@ -11,7 +11,7 @@ import pytest
 
 from longwatch.core.changes import Scope
 from longwatch.core.limits import MIB
-from longwatch.rpc.change_methods import ListChanges, UndoChanges
+from longwatch.rpc.change_methods import ListChanges, RedoChanges, UndoChanges
 from longwatch.rpc.methods import DeleteChat, ListPrompts
 from longwatch.rpc.run_methods import ListRuns, StopRun
 from longwatch.system.config_file import load
@@ -109,6 +109,46 @@ async def test_a_change_to_a_file_that_a_command_only_holds_open_may_be_the_user
         "database": True,
         "opened": False,
     }
+
+
+def save_by_rename(file, text):
+    (draft := file.with_name("draft")).write_text(text)
+    draft.replace(file)
+
+
+async def test_a_save_by_rename_is_the_users_while_a_command_has_the_file_open(app, model, box):
+    plant(app.folder, {"notes": "a\nb\nc\n", "again": "a\nb\nc\n", "opened": "old"})
+    work = "exec 3>>notes 4>>again 5>>opened 6>new; echo d >&3; echo d >&4; echo made >&6; touch ready"
+    run = await start(app, model, shell(f"{work}; {WAIT.format('go')}; echo lost >again"))
+    await until(lambda: changed(app, run))
+    for name in ("notes", "again", "opened", "new") * 2:  # A second save may get the first inode's number.
+        save_by_rename(app.folder / name, "MINE\nb\nc\nd\n")
+    (app.folder / "go").touch()
+    listed = await changed(app, await app.wait(run))
+    assert (listed["notes"].added, listed["new"].added, "opened" in listed) == (1, 1, False)
+    assert (await undo(app, run)).paths == ("new",)  # A conflict, as with any later edit of a new file.
+    await app.call(UndoChanges(scope=Scope(run=run.id, without=("new",))))
+    texts = [(app.folder / name).read_text() for name in ("notes", "again", "opened", "new")]
+    assert texts == ["MINE\nb\nc\n"] * 2 + ["MINE\nb\nc\nd\n"] * 2
+
+
+@pytest.mark.parametrize("then", [":", "echo 5 >>log"])
+async def test_a_save_in_place_between_a_commands_writes_begins_unticked(app, model, box, then):
+    writes = f"for n in 1 2 3 4; do echo $n >>log; touch done$n; {WAIT.format('go$n')}; done"
+    run = await start(app, model, shell(f"{writes}; {then}"))
+    for number in "1234":
+
+        async def is_listed(name=f"done{number}"):
+            return name in await changed(app, run)
+
+        await until(is_listed)
+        plant(app.folder, {"log": "mine\n"} if number == "4" else {})
+        (app.folder / f"go{number}").touch()
+    listed, mine = await changed(app, await app.wait(run)), (app.folder / "log").read_text()
+    assert [path for path, each in listed.items() if each.shared] == ["log"]
+    await undo(app, run)
+    await app.call(RedoChanges(scope=Scope(run=run.id)))
+    assert (app.folder / "log").read_text() == mine
 
 
 async def test_a_command_cannot_write_while_its_folder_has_been_moved_away(app, model, box):

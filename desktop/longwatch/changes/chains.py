@@ -1,7 +1,7 @@
 """Following one path through several edits, with other writers' changes between them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Final
 
 from longwatch.changes.content_store import ContentStore, NoCopy
@@ -37,20 +37,35 @@ def through(node: Node | None, chain: Iterable[Edit], contents: ContentStore) ->
     return node
 
 
+def can_go_first(
+    node: Node | None, chain: Sequence[Edit], skipped: Sequence[Edit], contents: ContentStore
+) -> bool:
+    """Whether making `chain` before the edits that should precede it still leads to the same end."""
+    if any(each.changes_kind for each in (*skipped, *chain)):
+        return False
+    try:
+        in_order, swapped = (
+            through(node, each, contents) for each in ([*skipped, *chain], [*chain, *skipped])
+        )
+    except Conflict:
+        return True  # Whichever meets the conflict reports it.
+    return in_order == swapped
+
+
 def _edited(now: Node | None, before: Node | None, after: Node | None, contents: ContentStore) -> Node | None:
     if now and before and after and now.kind is before.kind is after.kind:
         mode = (now.mode & ~(before.mode ^ after.mode)) | (after.mode & (before.mode ^ after.mode))
         if after.content in (before.content, now.content):
             return now._replace(mode=mode)
-        if now.likeness == before.likeness:
+        if contents.are_same(now, before):
             return after._replace(mode=mode)
-        if now.likeness == after.likeness:
+        if contents.are_same(now, after):
             return now._replace(mode=mode)
         if now.kind is Kind.FILE and (content := _merged(before, now, after, contents)) is not None:
             return contents.new_file(content, mode)
-    elif _alike(now, before):
+    elif contents.are_same(now, before):
         return after
-    elif _alike(now, after):
+    elif contents.are_same(now, after):
         return now
     raise Conflict
 
@@ -63,7 +78,3 @@ def _merged(before: Node, now: Node, after: Node, contents: ContentStore) -> byt
     except NoCopy:
         return None
     return theirs if ours == base else merged(base, ours, theirs)
-
-
-def _alike(one: Node | None, other: Node | None) -> bool:
-    return (one and (one.kind, one.likeness)) == (other and (other.kind, other.likeness))

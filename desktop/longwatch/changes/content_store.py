@@ -3,6 +3,9 @@
 Small files are saved in the snapshot database, and others as files beside it. A file that a command only
 moved, or one of very many that it created, is not copied: it is found in the folder, until something is
 about to destroy it there.
+
+A large file's name comes from samples of it. Once the file is saved or pinned, that name stands for those
+bytes alone, and a file that has the same samples and other bytes gets another name.
 """
 
 import contextlib
@@ -12,7 +15,7 @@ import os
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import BinaryIO, Final
 
@@ -27,7 +30,9 @@ from longwatch.system.unlinked import beside
 _LINKED_BYTES: Final = 32 * KIB
 """A larger file is linked where it can be, since that takes no space."""
 _ROOM_BETWEEN_LOOKS: Final = 8 * MIB
+_START_BYTES: Final = 8 * KIB
 _ROW_BYTES: Final = 256
+_DIGEST_CHARACTERS: Final = 64
 
 
 class NoCopy(OSError):
@@ -46,9 +51,41 @@ class ContentStore:
 
     def look(self, path: str, like: Iterable[Node | None] = ()) -> Node | None:
         """Describe what is at the path now, and remember where that content is."""
-        if node := disk.look(Path(path), like):
+        if node := self.describe(Path(path), like):
             self._places[node.content].append(path)
         return node
+
+    def describe(
+        self, path: Path, like: Iterable[Node | None] = (), *, pin: bool = False, inode: int | None = None
+    ) -> Node | None:
+        """Describe what is at the path now. A large file with the bytes of a node in `like` gets its name.
+
+        `pin` reads all of a large file, so that any later change to it shows even if it is not saved.
+        A saved copy is named after the `inode` that it was made from.
+        """
+        others = [*filter(None, like)]
+        if (node := disk.look(path, others)) is None or node.mtime is None:
+            return node
+        own = node if inode is None else node.in_inode(inode)
+        alike = sorted(
+            (each for each in others if each.likeness == own.likeness),
+            key=lambda each: each.content != own.content,
+        )
+        digest = cache(partial(disk.whole_digest, path, own.size))
+        try:
+            names = (each.content for each in alike or [own] if self._may_be(each, path, digest))
+            node = own._replace(content=next(names, None) or f"{own.likeness}@{digest()}")
+            if pin:
+                self._snapshots.add_digest(node, digest())
+        except OSError as error:
+            return None if error.errno in disk.ABSENT else Node(Kind.UNREADABLE)
+        return node
+
+    def are_same(self, one: Node | None, other: Node | None) -> bool:
+        """Whether two nodes have the same kind and bytes, whatever their modes and inodes."""
+        if not (one and other) or (one.kind, one.likeness) != (other.kind, other.likeness):
+            return one == other
+        return one.content == other.content or len({*map(self._digest_of, (one, other))} - {None}) <= 1
 
     def take(self, path: Path) -> Node | None:
         """Describe a file that lies elsewhere, so that it can be copied from there. A small one is saved."""
@@ -60,12 +97,19 @@ class ContentStore:
     def new_file(self, content: bytes, mode: int) -> Node:
         return Node(Kind.FILE, mode, self.keep(content), len(content))
 
-    def read(self, node: Node | None, most: int | None = None) -> bytes:
-        """The node's bytes, or the first `most` of them. Raises NoCopy."""
+    def read(self, node: Node | None) -> bytes:
+        """The node's bytes. Raises NoCopy."""
         if node is None or not node.content:
             return b""
         with self.open(node) as file:
-            return file.read(min(node.size, most or node.size))
+            return file.read(node.size)
+
+    def read_start(self, node: Node) -> bytes:
+        """The node's first bytes, which are among its samples, so no more is checked. Raises NoCopy."""
+        places = self._places.get(node.content, ()) if node.mtime is not None else ()
+        files = filter(None, (_opened_if_whole(Path(each), node) for each in places))
+        with next(files, None) or self.open(node) as file:
+            return file.read(_START_BYTES)
 
     def open(self, node: Node) -> BinaryIO:
         """Raises NoCopy. A large file may have grown since it was saved, so read only `node.size` bytes."""
@@ -91,7 +135,7 @@ class ContentStore:
     def place_of(self, node: Node) -> Path | None:
         """A path in the folder that has this content now."""
         for path in map(Path, self._places.get(node.content, ())):
-            if (now := disk.look(path, [node])) and (now.kind, now.content) == (node.kind, node.content):
+            if (now := self.describe(path, [node])) and (now.kind, now.content) == (node.kind, node.content):
                 return path
         return None
 
@@ -128,6 +172,22 @@ class ContentStore:
         self._places[node.content].append(str(path))
         return True
 
+    def _may_be(self, node: Node, path: Path, digest: Callable[[], str]) -> bool:
+        """Whether a file that has the node's samples may have all its bytes."""
+        with contextlib.suppress(OSError):
+            if path.samefile(self.folder / node.content):
+                return True
+        return (known := self._digest_of(node)) is None or known == digest()
+
+    def _digest_of(self, node: Node) -> str | None:
+        """The SHA-256 of a large content. None if it is neither pinned nor saved, as after a mere move."""
+        if len(last := node.content.rpartition("@")[2]) == _DIGEST_CHARACTERS:
+            return last
+        saved = self.folder / node.content
+        return self._snapshots.digest(node) or (
+            disk.whole_digest(saved, node.size) if saved.exists() else None
+        )
+
     @cached_property
     def _places(self) -> defaultdict[str, list[str]]:
         places = defaultdict(list)
@@ -138,7 +198,7 @@ class ContentStore:
 
 
 def holds(file: Path, node: Node) -> bool:
-    """Whether a saved file is exactly that content, and has not been written to by another name."""
+    """Whether a saved file still has that content's size, time and samples."""
     found = disk.look(file, [node])
     return found is not None and found.likeness == node.likeness
 

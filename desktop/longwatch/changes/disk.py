@@ -7,12 +7,13 @@ import os
 import re
 import stat
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import BinaryIO, Final
 
-from longwatch.core.limits import COMPARED_BYTES, KIB
+from longwatch.core.limits import COMPARED_BYTES, KIB, MIB
 from longwatch.core.snapshots import Kind, Node
 from longwatch.system.unlinked import beside, open_file
 
@@ -20,13 +21,17 @@ DRAFT_NAMES: Final = re.compile(r"\.longwatch-[0-9a-f]{12}")
 """Of the files and folders that exist only during a write. Scans pass over them."""
 _SAMPLES: Final = 4
 _SAMPLE_BYTES: Final = 16 * KIB
+_SECOND: Final = 1_000_000_000
 _KINDS: Final = {stat.S_IFREG: Kind.FILE, stat.S_IFDIR: Kind.FOLDER, stat.S_IFLNK: Kind.LINK}
 ABSENT: Final = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 """The errors which say that there is nothing at a path. Below anything but a real folder, nothing is."""
 
 
 def look(path: Path, like: Iterable[Node | None] = ()) -> Node | None:
-    """Describe what is at the path now. A large file that matches a node in `like` gets that node's name."""
+    """Describe what is at the path now. A large file is only sampled: see `ContentStore.describe`.
+
+    Format 1 named large files by their SHA-256, so a file is named that way if a node in `like` is.
+    """
     try:
         with accessible(path.parent), beside(path) as (folder, name):
             found = os.lstat(name, dir_fd=folder)
@@ -41,8 +46,7 @@ def look(path: Path, like: Iterable[Node | None] = ()) -> Node | None:
             likeness = fingerprint(file, found.st_size, found.st_mtime_ns)
     except OSError as error:
         return None if error.errno in ABSENT else Node(Kind.UNREADABLE)
-    own, alike = f"{likeness}@{found.st_ino}", [each.content for each in others if each.likeness == likeness]
-    return Node(kind, mode, alike[0] if alike and own not in alike else own, found.st_size)
+    return Node(kind, mode, f"{likeness}@{found.st_ino}", found.st_size)
 
 
 def read_content(path: Path, kind: Kind) -> bytes:
@@ -93,6 +97,34 @@ def fingerprint(file: BinaryIO, size: int, mtime: int) -> str:
         file.seek((size - _SAMPLE_BYTES) * number // (_SAMPLES - 1))
         samples.update(file.read(_SAMPLE_BYTES))
     return f"{samples.hexdigest()[:32]}@{mtime}"
+
+
+def whole_digest(path: Path, size: int) -> str:
+    """The SHA-256 of a file's first `size` bytes. The file is read again only once its ctime has changed."""
+    with open_content(path) as file:
+        found = os.fstat(file.fileno())
+    is_stable = sys.platform != "win32" and is_settled(found, time.time_ns())  # Windows has no ctime.
+    read = _read_digest if is_stable else _read_digest.__wrapped__
+    return read(path, size, (found.st_dev, found.st_ino, found.st_ctime_ns))
+
+
+@lru_cache(maxsize=4096)
+def _read_digest(path: Path, size: int, _version: tuple[int, int, int]) -> str:
+    whole = hashlib.sha256()
+    with open_content(path) as file:
+        while size and (chunk := file.read(min(size, MIB))):
+            whole.update(chunk)
+            size -= len(chunk)
+    return whole.hexdigest()
+
+
+def is_settled(found: os.stat_result, at: int) -> bool:
+    """Whether a change after `at` must give the file a new ctime.
+
+    Clocks of file systems tick every few milliseconds, and some every two seconds.
+    """
+    tick = _SECOND // 20 if found.st_ctime_ns % (_SECOND // 100) else 2 * _SECOND
+    return found.st_ctime_ns + tick < at
 
 
 def kind_of(mode: int) -> Kind:

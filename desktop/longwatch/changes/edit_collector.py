@@ -48,12 +48,11 @@ class Collected(NamedTuple):
 class EditCollector:
     def __init__(self, originals: Originals) -> None:
         self.originals = originals
-        self.shared: set[str] = set()
-        """The paths that something else has written to meanwhile."""
         self._versions: Counter[str] = Counter()
         self._path_by_inode: dict[Inode, str] = {}
         """Where each original was last seen."""
         self._original_inodes: set[Inode] = set()
+        self._copies: dict[Original, Node | None] = {}
         self._in_place: set[str] = set()
         self._files_copied = self._bytes_copied = 0
 
@@ -61,19 +60,33 @@ class EditCollector:
         """Save the contents, and return the edits. With no pause, the call has ended."""
         if not Path(self.originals.step.folder).is_dir():
             raise UserError(f"The folder {self.originals.step.folder} is gone.")
-        paths, final = self.originals.paths, pause is None
+        paths, replaced, final = self.originals.paths, self.originals.replaced, pause is None
+        for path in self.originals.followed:
+            self.originals.notice_other_writer(path)
         # Reading many files holds the command up, so that waits for a longer pause.
         enough = 0 if len(paths) <= _FEW_PATHS else _LONG_PAUSE_SECONDS
         ready = (
             paths if pause is None or pause.quiet_seconds > enough else self._finished_with(pause.under_way)
         )
-        if not (ready or final or self.originals.caches):
+        earlier = [each.original for each in replaced if each.original]
+        # An original with no copy was moved, and is found only when all paths are looked at.
+        is_early = ready is not paths and not all(map(self._has_copy, earlier))
+        if is_early or not (ready or final or replaced or self.originals.caches):
             return Collected([], paths)
-        self._original_inodes = {each.inode for each in paths.values() if each}
+        self._original_inodes = {each.inode for each in (*earlier, *paths.values()) if each}
         self._in_place.clear()
+        # Copies are named first, so that a name which an earlier move recorded stands for the earlier bytes.
+        originals = filter(None, (*earlier, *map(paths.get, ready)))
+        self._copies = {each: self._copy_of(each, contents) for each in originals}
         afters = dict(self._afters(ready, contents, final=final))
         still_there = {node.content for node in afters.values() if node} if self._original_inodes else set()
         edits = [Edit(cache, _CACHE, _CACHE) for cache in sorted(self.originals.caches)]
+        for path, original, last in replaced:
+            after = contents.describe(last, pin=True, inode=original and original.number)
+            before = original and self._before(path, original, afters | {path: after}, still_there, contents)
+            if after and before != after:
+                contents.save(after, last, may_link=True)
+                edits.append(Edit(path, before, after))
         for path, after in afters.items():
             original = paths[path]
             before = original and self._before(path, original, afters, still_there, contents)
@@ -93,8 +106,18 @@ class EditCollector:
             path
             for path, rewriting in originals.rewritten.items()
             if rewriting.at < before and path not in under_way and not repository_of(path)
-            if (original := originals.paths[path]) and (originals.folder / original.name).exists()
+            if (original := originals.paths[path]) and self._has_copy(original)
         ]
+
+    def _has_copy(self, original: Original) -> bool:
+        return (self.originals.folder / original.name).exists()
+
+    def _copy_of(self, original: Original, contents: ContentStore) -> Node | None:
+        """Describe the original's saved copy, if it has one. One that was only deleted is not read whole."""
+        if not self._has_copy(original):
+            return None
+        saved, is_intact = self.originals.folder / original.name, original.inode in self.originals.intact
+        return contents.describe(saved, pin=not is_intact, inode=original.number)
 
     def _is_in_cache(self, path: str) -> bool:
         return bool(self.originals.cache_at(path.rpartition(os.sep)[0]))
@@ -138,7 +161,8 @@ class EditCollector:
                     continue
                 if original and (last := self.originals.rewritten.get(path)) and last.may_only_read:
                     # Only the command's opening of it was seen, so a write long after may be anybody's.
-                    self.shared |= {path} if found.st_mtime > last.at + _OWN_WRITE_SECONDS else set()
+                    is_late = found.st_mtime > last.at + _OWN_WRITE_SECONDS
+                    self.originals.shared |= {path} if is_late else set()
                 yield path, self._node(path, name, folder, found, contents)
             except OSError as error:
                 yield path, _after_error(path, error, contents)
@@ -149,7 +173,10 @@ class EditCollector:
         if not stat.S_ISREG(found.st_mode):
             return False
         is_busy = self._versions[path] >= (1 if found.st_size > COMPARED_BYTES else _VERSIONS_OF_A_FILE)
-        return (is_busy and not repository_of(path)) or _is_open_for_writing(name, folder)
+        is_open = _is_open_for_writing(name, folder)
+        if must_wait := is_open or (is_busy and not repository_of(path)):
+            self.originals.follow(path, closed_at=None if is_open else found.st_ctime_ns)
+        return must_wait
 
     def _node(
         self, path: str, name: str, folder: int | None, found: os.stat_result, contents: ContentStore
@@ -172,7 +199,8 @@ class EditCollector:
             return Node(Kind.FILE, found.st_mode & 0o7777, name, len(content))
         if stat.S_ISDIR(found.st_mode) and is_new and self.originals.becomes_cache(path):
             return _CACHE
-        node = disk.look(Path(path)) or Node(Kind.UNREADABLE)
+        is_written = (found.st_dev, found.st_ino) not in self.originals.intact and not is_object(path)
+        node = contents.describe(Path(path), pin=is_written) or Node(Kind.UNREADABLE)
         if node.kind is Kind.LINK:
             contents.save(node, Path(path), may_link=False)
         return node
@@ -191,12 +219,12 @@ class EditCollector:
         if kind is not Kind.FILE:
             return Node(kind, mode)
         saved, place = self.originals.folder / original.name, self._path_by_inode.get(original.inode, path)
-        if not saved.exists():
-            if self._is_unchanged(place, original) and (node := afters.get(place) or disk.look(Path(place))):
+        if (node := self._copies[original]) is None:
+            is_unchanged = self._is_unchanged(place, original)
+            if is_unchanged and (node := afters.get(place) or contents.describe(Path(place))):
                 return node._replace(mode=mode) if node.kind is Kind.FILE else node
             return Node(Kind.UNSAVED)
         has_other_names = saved.stat().st_nlink > 1
-        node = (disk.look(saved) or Node(Kind.UNREADABLE)).in_inode(original.number)
         if node.kind is not Kind.FILE:
             return node
         is_alive = has_other_names and node.content in still_there

@@ -19,6 +19,7 @@ from typing import Final, NamedTuple, TypeAlias
 from longwatch.changes import disk
 from longwatch.changes.caches import is_cache
 from longwatch.changes.content_store import holds, link, rescue
+from longwatch.changes.git_data import repository_of
 from longwatch.core.limits import COMPARED_BYTES
 from longwatch.core.snapshots import Node
 from longwatch.sandbox.removal import remove_tree
@@ -36,6 +37,8 @@ _DONE: Final = ".done"
 _DESTROYING: Final = (Write.OVERWRITE, Write.UPDATE, Write.DELETE)
 _WATCHED: Final = ""
 _OUTSIDE: Final = "outside"
+_MOST_FOLLOWED: Final = 64
+_O_PATH: Final[int] = getattr(os, "O_PATH", 0)
 
 
 class Original(NamedTuple):
@@ -66,13 +69,23 @@ class Rewriting(NamedTuple):
     may_only_read: bool
 
 
+class Replaced(NamedTuple):
+    """A file that a command was writing until something else put another in its place."""
+
+    path: str
+    original: Original | None
+    last: Path
+    """A copy of it as the command left it."""
+
+
 class Bounds(NamedTuple):
     """Where a call's writes are recorded."""
 
     roots: Sequence[str]
     private: Callable[[], Collection[str]]
     """What must never be copied."""
-    skips_caches: bool = True
+    is_command: bool = True
+    """A command's writes are each seen, and are not recorded in caches. A file tool only names its file."""
 
 
 class Originals:
@@ -92,6 +105,9 @@ class Originals:
         self.intact: dict[Inode, Original] = {}
         """The files whose first bytes are still on the disk, wherever they have been moved."""
         self.rewritten: dict[str, Rewriting] = {}
+        self.replaced: list[Replaced] = []
+        self.shared: set[str] = set()
+        """The paths that something else may have written to meanwhile."""
         self.caches: set[str] = set()
         self.has_been_used = False
         """Whether the call has touched anything in its folders."""
@@ -101,6 +117,12 @@ class Originals:
         self._may_lose = may_lose
         self._copied: dict[Inode, Original] = {}
         """Saved files that have other names, which may yet be touched."""
+        self._followed: dict[str, int] = {}
+        """A descriptor of the very file that the command has opened at each path."""
+        self._closed: dict[str, int] = {}
+        """The ctime of each of those that the command is known to have closed."""
+        self._unsettled: set[str] = set()
+        """The paths that another of the command's threads may be deleting or replacing right now."""
         self._places = dict.fromkeys(bounds.roots, _WATCHED)
         self._log: int | None = None
 
@@ -127,7 +149,14 @@ class Originals:
     def before(self, write: Write, path: str) -> bool:
         is_watched = self._is_watched(path)
         if is_watched:
+            if path in self._followed:
+                self.notice_other_writer(path)
+                self._unfollow(path)
             found = self._note(path)
+            if write in (Write.DELETE, Write.METADATA):
+                self._unsettled.add(path)
+            elif found and stat.S_ISREG(found.st_mode) and path not in self._unsettled:
+                self.follow(path)
             if self.paths.get(path) and write not in (Write.DELETE, Write.METADATA):
                 self.rewritten[path] = Rewriting(time.time(), write is Write.UPDATE)
         else:  # A file may have been moved into a cache, or have another name there.
@@ -144,6 +173,48 @@ class Originals:
         overwrites = self.before(Write.METADATA if exchange else Write.DELETE, target)
         moves = [self._moving(source, target), exchange and self._moving(target, source)]
         return overwrites or any(moves)
+
+    def follow(self, path: str, *, closed_at: int | None = None) -> None:
+        """Remember which file the command has at a path, and with `closed_at` its ctime once it was closed.
+
+        The descriptor keeps the file readable after it is replaced, and its inode's number from being reused.
+        """
+        if not (_O_PATH and self.bounds.is_command) or repository_of(path):
+            return
+        if path not in self._followed:
+            if len(self._followed) >= _MOST_FOLLOWED:
+                self._unfollow(next(iter(self._followed)))
+            with contextlib.suppress(OSError):
+                self._followed[path] = os.open(path, _O_PATH | os.O_NOFOLLOW)
+        if closed_at and path in self._followed:
+            self._closed[path] = closed_at
+
+    def notice_other_writer(self, path: str) -> None:
+        """Check a followed file for a change that the listener did not see.
+
+        An editor's save by rename ends the command's change, and the path counts as untouched again.
+        """
+        if (file := self._followed.get(path)) is None or (found := _lstat(path)) is None:
+            return
+        if os.path.samestat(found, own := os.fstat(file)):
+            if self._closed.get(path, found.st_ctime_ns) != found.st_ctime_ns:
+                self.shared.add(path)
+            return
+        last = self.folder / f"{len(self.replaced)}.last"
+        try:
+            with Path(f"/proc/self/fd/{file}").open("rb") as source:
+                copy_to(source, last)
+            last.chmod(stat.S_IMODE(own.st_mode))
+        except OSError:
+            self.shared.add(path)
+        else:
+            self.replaced.append(Replaced(path, self.paths.pop(path), last))
+            self.rewritten.pop(path, None)
+        self._unfollow(path)
+
+    @property
+    def followed(self) -> list[str]:
+        return [*self._followed]
 
     def cache_at(self, folder: str) -> str:
         """The cache that a folder is or lies in, or nothing."""
@@ -163,27 +234,42 @@ class Originals:
         self.paths = {path: self.paths[path] for path in staying}
         self.rewritten = {path: each for path, each in self.rewritten.items() if path in self.paths}
         self.caches.clear()
+        self.replaced.clear()
+        self._unsettled &= self.paths.keys()
+        for path in self._followed.keys() - self.paths.keys():
+            self._unfollow(path)
         originals = [each for each in self.paths.values() if each]
         self._copied = {each.inode: each for each in originals if each.inode in self._copied}
         self.intact = {each.inode: each for each in originals if each.inode in self.intact}
         if self._log is not None:
             write_atomically(self.folder / _LOG, self._whole_log(), private=True)
-            self.close_log()
+            self._close_log()
             for name in {each.name for each in self.folder.iterdir()} - {
                 _LOG,
                 *(each.name for each in originals),
             }:
                 (self.folder / name).unlink()
 
+    def close(self) -> None:
+        self._close_log()
+        for path in self.followed:
+            self._unfollow(path)
+
     def discard(self) -> None:
-        self.close_log()
+        self.close()
         with contextlib.suppress(FileNotFoundError):
             # Renamed first, so that half of it is never taken for a call that is yet to be recorded.
             remove_tree(self.folder.rename(self.folder.with_suffix(_DONE)))
 
+    def _unfollow(self, path: str) -> None:
+        if path in self._followed:
+            os.close(self._followed.pop(path))
+        self._closed.pop(path, None)
+
     def _moving(self, source: str, target: str) -> bool:
         """A file that is only moved needs no copy, unless it goes into a cache."""
         arrives = self.before(Write.CREATE, target)
+        self._unfollow(target)
         is_for_a_cache = self.cache_at(target.rpartition(os.sep)[0])
         leaves = self.before(Write.DELETE if is_for_a_cache else Write.METADATA, source)
         is_ours = self._place_of(source.rpartition(os.sep)[0]) != _OUTSIDE
@@ -212,7 +298,7 @@ class Originals:
         return self._places[folder]
 
     def _is_cache(self, folder: str) -> bool:
-        return self.bounds.skips_caches and is_cache(folder)
+        return self.bounds.is_command and is_cache(folder)
 
     @cached_property
     def _private(self) -> Collection[str]:
@@ -273,7 +359,10 @@ class Originals:
     def _reuse(self, node: Node, path: Path, saved: Path) -> bool:
         """Take the copy that the store has already, if it has one."""
         stored = large_files_beside(self.folder) / node.content
-        return holds(stored, node) and not stored.samefile(path) and link(stored, saved)
+        if not holds(stored, node) or stored.samefile(path):
+            return False
+        is_same = disk.whole_digest(stored, node.size) == disk.whole_digest(path, node.size)
+        return is_same and link(stored, saved)
 
     def _check(self) -> None:
         if self.stopped.is_set():
@@ -286,7 +375,7 @@ class Originals:
         self._log = os.open(self.folder / _LOG, os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0))
         return self._log
 
-    def close_log(self) -> None:
+    def _close_log(self) -> None:
         if self._log is not None:
             os.close(self._log)
             self._log = None

@@ -5,7 +5,7 @@ from typing import Final, Literal
 
 from longwatch.changes.content_store import ContentStore, NoCopy
 from longwatch.core.diffs import patch
-from longwatch.core.limits import COMPARED_BYTES, KIB
+from longwatch.core.limits import COMPARED_BYTES
 from longwatch.core.snapshots import Kind, Node, is_a
 from longwatch.system.files import TextFile
 
@@ -19,8 +19,8 @@ def hunks(
     if before and after and before.content == after.content and before.size <= COMPARED_BYTES:
         return []
     try:
-        if any(each and each.size > COMPARED_BYTES for each in (before, after)):
-            return "binary" if b"\0" in contents.read(after or before, 8 * KIB) else "long"
+        if (last := after or before) and max(last.size, before.size if before else 0) > COMPARED_BYTES:
+            return "binary" if last.content and b"\0" in contents.read_start(last) else "long"
         old, new = (TextFile.decode(contents.read(each)) for each in (before, after))
     except NoCopy:
         return "missing"

@@ -47,15 +47,16 @@ class Recorder:
                     else collector.originals.bounds.roots[-1]
                 )
                 by_root.setdefault(root, []).append(
-                    edit._replace(shared=True) if edit.path in collector.shared else edit
+                    edit._replace(shared=True) if edit.path in collector.originals.shared else edit
                 )
+        self.catch_up(edits)  # First, since what a scanned call did to these paths came before.
+        with self._snapshots.transaction():
             for root, own in by_root.items():
                 self._snapshots.add_edits(self._snapshots.add_step(step._replace(folder=root), "closed"), own)
         if pause is None:
             collector.originals.discard()
-        elif edits or len(waiting) < len(collector.originals.paths):
+        elif edits or collector.originals.replaced or len(waiting) < len(collector.originals.paths):
             collector.originals.forget_recorded(waiting)
-        self.catch_up(edits)
         return bool(by_root)
 
     def prepare(self, folder: str, given_up: threading.Event) -> list[str]:

@@ -28,7 +28,6 @@ Only: TypeAlias = dict[str, "Only"]
 
 _LOOSE_OBJECTS: Final = re.compile(r".*/\.git/objects/[0-9a-f]{2}")
 _DEEPEST: Final = 100
-_SECOND: Final = 1_000_000_000
 _stamp: Callable[[os.stat_result], Stamp] = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
 
 
@@ -175,9 +174,7 @@ class Scan:
         return Kind.LARGE if is_too_large and not is_object(path) else kind
 
     def _stamp_if_stable(self, found: os.stat_result) -> Stamp | None:
-        """Clocks of file systems tick every few milliseconds, and some every two seconds."""
-        tick = _SECOND // 20 if found.st_ctime_ns % (_SECOND // 100) else 2 * _SECOND
-        return _stamp(found) if found.st_ctime_ns + tick < self._began else None
+        return _stamp(found) if disk.is_settled(found, self._began) else None
 
     def _copy(self, folder: str, old: Listing, new: Listing) -> None:
         if new is old:
@@ -191,7 +188,7 @@ class Scan:
                 try:
                     new.nodes[name] = self._saved(path, node)
                 except OSError:
-                    new.nodes[name] = now = disk.look(path) or Node(Kind.UNREADABLE)
+                    new.nodes[name] = now = self._contents.describe(path, pin=True) or Node(Kind.UNREADABLE)
                     if now.kind in KEPT:
                         new.stamps[name] = None  # So that the next scan tries again.
                         self.unsaved.append(str(path))
@@ -202,7 +199,7 @@ class Scan:
                 raise OSError("no room")
             content = disk.read_content(path, node.kind)
             return node._replace(content=self._contents.keep(content), size=len(content))
-        may_link, found = is_object(str(path)), disk.look(path) or Node(Kind.UNREADABLE)
+        may_link, found = is_object(str(path)), self._contents.describe(path) or Node(Kind.UNREADABLE)
         if found.kind is Kind.FILE:
             if not (may_link or self._contents.is_saved(found)):
                 if found.size > self._allowance:

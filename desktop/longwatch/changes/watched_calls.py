@@ -66,7 +66,7 @@ class WatchedCalls:
         self, step: Step, file: Path, question: UnsavedQuestion
     ) -> AsyncIterator[Recording]:
         """Record a file tool's call, which changes one file and may make the folders above it."""
-        call = await self._begin(step, question, skips_caches=False)
+        call = await self._begin(step, question, is_command=False)
 
         def save() -> OSError | None:
             try:
@@ -116,9 +116,8 @@ class WatchedCalls:
                 self.has_leftovers = True
             if originals is None or not (folder.exists() and Path(originals.step.folder).is_dir()):
                 return None
-            collector = EditCollector(originals)
-            collector.shared = {*originals.paths}  # Nobody knows who else has written since.
-            ledger.recorder.record(collector)
+            originals.shared = {*originals.paths}  # Nobody knows who else has written since.
+            ledger.recorder.record(EditCollector(originals))
             return originals.step
 
         await self.wait_for_records()
@@ -132,10 +131,10 @@ class WatchedCalls:
         if self._recording:
             await asyncio.wait(self._recording)
 
-    async def _begin(self, step: Step, question: UnsavedQuestion, *, skips_caches: bool = True) -> _Call:
+    async def _begin(self, step: Step, question: UnsavedQuestion, *, is_command: bool = True) -> _Call:
         await self.wait_for_records()
         roots = [step.folder, *map(str, repositories.outside(Path(step.folder)))]
-        bounds = Bounds(roots, partial(self._ledger.private, step.folder), skips_caches)
+        bounds = Bounds(roots, partial(self._ledger.private, step.folder), is_command)
         self._calls.append(call := _Call(step, bounds, self._home / new_id(), question))
         return call
 
@@ -181,13 +180,13 @@ class WatchedCalls:
             self.has_leftovers = True
             self._ledger.warn(originals.step, "What this call changed is saved, but not listed yet.", error)
         finally:
-            originals.close_log()
+            originals.close()
             self._calls.remove(call)
 
     def _record(self, call: _Call, pause: Pause | None, ledger: Ledger) -> bool:
         for other in [*self._calls]:
             if other is not call:
                 both = {path for path in call.originals.paths if path in other.originals.paths}
-                call.collector.shared |= both
-                other.collector.shared |= both
+                call.originals.shared |= both
+                other.originals.shared |= both
         return ledger.recorder.record(call.collector, pause)

@@ -61,11 +61,11 @@ class _Writer:
         # Writing in place comes last, when the file has lost the names that it should not have.
         for edit in sorted(self._edits.values(), key=lambda edit: edit.in_place):
             with self._trying(edit) as path:
-                if _is_done(edit):
+                if self._is_done(edit):
                     continue
                 is_cleared = _is_in_the_way(edit) or edit.path in sources
-                is_ready = (is_cleared and _is_still(path, None)) or (
-                    not _is_in_the_way(edit) and _is_still(path, edit.before)
+                is_ready = (is_cleared and self._is_still(path, None)) or (
+                    not _is_in_the_way(edit) and self._is_still(path, edit.before)
                 )
                 if edit.after and (is_ready or (edit.in_place and self._is_half_written(edit))):
                     self._put(edit, edit.after)
@@ -98,7 +98,7 @@ class _Writer:
     def _hold_moved_files(self) -> None:
         for target, source in self._moves.items():
             edit = self._edits[source]
-            if _is_still(Path(source), edit.before) and not _is_done(self._edits[target]):
+            if self._is_still(Path(source), edit.before) and not self._is_done(self._edits[target]):
                 try:
                     self._holding.mkdir(mode=0o700, exist_ok=True)
                     disk.move(Path(source), self._held[target])
@@ -127,7 +127,7 @@ class _Writer:
         going: dict[str, bool] = {}  # Each with whether it is or holds a file.
         for edit in reversed(self._edits.values()):
             with self._trying(edit) as path:
-                if edit.before and _is_in_the_way(edit) and _is_still(path, edit.before):
+                if edit.before and _is_in_the_way(edit) and self._is_still(path, edit.before):
                     if edit.before.kind is not Kind.FOLDER:
                         going[edit.path] = edit.before.kind is Kind.FILE
                     elif (inside := {str(path / name) for name, _ in list_folder(path)}) <= going.keys():
@@ -147,6 +147,15 @@ class _Writer:
             raise OSError(errno.ENOSPC, "There is no trash for it, and no room for a copy")
         else:
             disk.remove(path, node.kind)
+
+    def _is_done(self, edit: Edit) -> bool:
+        now = self._contents.describe(Path(edit.path), [edit.after, edit.before])
+        return now == edit.after or (is_a(now, Kind.FOLDER) and is_a(edit.after, Kind.FOLDER))
+
+    def _is_still(self, path: Path, node: Node | None) -> bool:
+        """A folder's mode is not settled until the end."""
+        now = self._contents.describe(path, [node])
+        return now == node or (is_a(now, Kind.FOLDER) and (is_a(node, Kind.FOLDER) or is_a(node, Kind.CACHE)))
 
     def _is_half_written(self, edit: Edit) -> bool:
         """Whether a crash came during a write in place: each block is then the old one or the new."""
@@ -170,6 +179,9 @@ class _Writer:
             with self._contents.open(node) as source:
                 copy_bytes(source, file, node.size)
 
+        replaced = edit.before if _changes_bytes(edit) and os.path.lexists(path) else None
+        if replaced and not self._contents.is_saved(replaced):
+            raise OSError(errno.ENOSPC, "There is no room for a copy of what it holds now")
         if node.kind is Kind.FOLDER:
             disk.make_folder(path)
         elif node.kind is Kind.LINK:
@@ -196,14 +208,3 @@ def _can_be_renamed(edit: Edit) -> bool:
 
 def _is_in_the_way(edit: Edit) -> bool:
     return edit.after is None or is_a(edit.before, Kind.FOLDER) != is_a(edit.after, Kind.FOLDER)
-
-
-def _is_done(edit: Edit) -> bool:
-    now = disk.look(Path(edit.path), [edit.after, edit.before])
-    return now == edit.after or (is_a(now, Kind.FOLDER) and is_a(edit.after, Kind.FOLDER))
-
-
-def _is_still(path: Path, node: Node | None) -> bool:
-    """A folder's mode is not settled until the end."""
-    now = disk.look(path, [node])
-    return now == node or (is_a(now, Kind.FOLDER) and (is_a(node, Kind.FOLDER) or is_a(node, Kind.CACHE)))

@@ -34,7 +34,8 @@ class Node(NamedTuple):
     """Names a file's bytes, or a link's target: their SHA-256, or for a large file its fingerprint.
 
     A fingerprint is `DIGEST@MTIME@INODE`, where the digest is of the size and of a few samples. Reading all
-    of a large file would make moving or deleting it slow.
+    of a large file would make moving or deleting it slow. Where that name already stands for other bytes,
+    the file's SHA-256 takes the place of INODE.
     """
     size: int = 0
 
@@ -72,6 +73,11 @@ class Edit(NamedTuple):
             if each and each.kind not in KEPT:
                 return each.kind
         return None
+
+    @property
+    def changes_kind(self) -> bool:
+        """Whether the path came, went, or became another kind of thing."""
+        return (self.before and self.before.kind) != (self.after and self.after.kind)
 
     @property
     def backwards(self) -> "Edit":

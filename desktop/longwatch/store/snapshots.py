@@ -119,6 +119,14 @@ class Snapshots:
         """Count a file that was put among the large ones."""
         self._do("INSERT OR IGNORE INTO large_files VALUES (?, ?)", node.content, node.size)
 
+    def add_digest(self, node: Node, digest: str) -> None:
+        """Tie a large file's name to the SHA-256 of all its bytes."""
+        self._do("INSERT OR IGNORE INTO digests VALUES (?, ?)", node.content, digest)
+
+    def digest(self, node: Node) -> str | None:
+        found = self._do("SELECT digest FROM digests WHERE name = ?", node.content).fetchone()
+        return str(found[0]) if found else None
+
     def last_seen(self, folder: str) -> Iterator[tuple[str, Seen]]:
         """By path from the folder, each after the folder that holds it."""
         query = "SELECT path, node, stamp, rules FROM seen JOIN folders ON id = folder WHERE name = ?"
@@ -177,6 +185,21 @@ class Snapshots:
     def edits(self, chat: str, run: str | None, since: int) -> list[Edit]:
         """Oldest first."""
         return self._edits(f"state IN ('open', 'closed') AND {_IN_SCOPE}", chat, run, since)
+
+    def edits_around(self, edits: Sequence[Edit], *, undone: bool) -> dict[str, list[Edit]]:
+        """The other edits of these edits' paths that are undone, or that are in force, by run."""
+        own = "SELECT value FROM json_each(?2)"
+        others = (
+            f"state IN ('open', 'closed') AND undone = ?1 AND edits.id NOT IN ({own})"
+            f" AND path IN (SELECT path FROM edits WHERE id IN ({own}))"
+        )
+        values = undone, json.dumps([each.id for each in edits])
+        query = f"SELECT edits.id, ifnull(run, '') FROM steps JOIN edits ON step = steps.id WHERE {others}"
+        runs = dict(self._do(query, *values))
+        found: dict[str, list[Edit]] = {}
+        for edit in self._edits(others, *values) if runs else ():
+            found.setdefault(runs[edit.id], []).append(edit)
+        return found
 
     def were_pruned(self, chat: str, run: str | None, since: int) -> bool:
         query = f"SELECT 1 FROM steps WHERE state = 'pruned' AND {_IN_SCOPE}"
@@ -251,6 +274,7 @@ class Snapshots:
         """Drop the contents that nothing refers to."""
         self._do(_sweeping("contents", "hash"))
         self._do(_sweeping("large_files", "name"))
+        self._do(_sweeping("digests", "name"))
 
     def delete_dropped_files(self) -> None:
         """Delete the large files that were dropped, once that is committed."""
