@@ -4,9 +4,11 @@ import contextlib
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
 
+from longwatch.changes.chains import chains
 from longwatch.changes.content_store import ContentStore
 from longwatch.changes.disk import draft_name
 from longwatch.changes.git_data import repository_of
@@ -92,7 +94,11 @@ class Ledger:
             left_out = [each.backwards for each in review.left_out(scope)] if terms.undo else ()
             # A log or a build's output that has been written to again does not hold up the rest.
             plan = planned(
-                ordered, review.contents, lambda path: review.is_ignored(Edit(path, None, None)), left_out
+                ordered,
+                review.contents,
+                lambda path: review.is_ignored(Edit(path, None, None)),
+                left_out,
+                self._skipped(edits, undo=terms.undo),
             )
             result = _preview(plan, review, review.unkept(scope) if terms.undo else ())
             shared = {each.path for each in edits if each.shared and each.path in plan.writes}
@@ -167,6 +173,24 @@ class Ledger:
         with self.snapshots.transaction():
             yield Review(self.snapshots.edits(chat.id, scope.run, scope.since), chat.folder, self.snapshots)
 
+    def _skipped(self, edits: Sequence[Edit], *, undo: bool) -> dict[str, Sequence[Edit]]:
+        """What other runs did to these files that should be undone first, or redone first, by path."""
+        bounds = {each.path: each.id for each in (edits[::-1] if undo else edits)}
+        doubtful = {each[:3] for each in edits if each.shared}  # Calls that overlap each record these.
+        nets: list[Edit] = []
+        for others in self.snapshots.edits_around(edits, undone=not undo).values():
+            due = (
+                each
+                for each in others
+                if (each.id > bounds[each.path]) == undo
+                and not (each.unkept or each[:3] in doubtful or repository_of(each.path))
+            )
+            nets += (net for chain in chains(due).values() for net in chain)
+        found: dict[str, Sequence[Edit]] = {}
+        for net in sorted(nets, key=lambda net: net.id, reverse=undo):
+            found[net.path] = [*found.get(net.path, ()), net.backwards if undo else net]
+        return found
+
     def _store_plan(self, plan: Plan, step: Step) -> Step:
         step = self.snapshots.add_step(step, "writing")
         self.snapshots.add_edits(step, plan.writes.values())
@@ -211,6 +235,13 @@ def _preview(plan: Plan, review: Review, unkept: Sequence[Unkept]) -> Rewrite:
         paths=review.names(written),
         deleted=review.names(deleted),
         merged=review.names(plan.merged),
+        renamed=tuple(
+            (review.name(has), review.name(gets))
+            for row in review.rows
+            if row.was and {row.was, row.edit.path} <= written
+            for has, gets in permutations((row.was, row.edit.path))
+            if plan.writes[has].after is None and plan.writes[gets].after
+        ),
         refs=tuple(plan.refs[:LISTED_CHANGES]),
         left=(*unkept, *left),
     )

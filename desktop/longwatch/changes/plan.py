@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from longwatch.changes.caches import is_cache
-from longwatch.changes.chains import Conflict, chains, through
+from longwatch.changes.chains import Conflict, can_go_first, chains, through
 from longwatch.changes.content_store import ContentStore
 from longwatch.changes.disk import accessible
 from longwatch.changes.git_data import repository_of
@@ -36,10 +36,12 @@ def planned(
     contents: ContentStore,
     may_stay: Callable[[str], bool] = lambda _: False,
     left_out: Sequence[Edit] = (),
+    skipped: Mapping[str, Sequence[Edit]] | None = None,
 ) -> Plan:
     """A conflict in a path that `may_stay` leaves that path alone, and lets the others be written.
 
-    `left_out` are edits that belong with these, but that will not or cannot be made.
+    `left_out` are edits that belong with these, but that will not or cannot be made. `skipped` are other
+    runs' edits that should be made before these, by path.
     """
     plan = Plan()
     repositories: dict[str, dict[str, list[Edit]]] = {}
@@ -52,6 +54,9 @@ def planned(
         else:
             _plan_path(plan, path, chain, contents)
     _follow_moves(plan, found, contents)
+    for path, others in (skipped or {}).items():
+        if path in found and not can_go_first(contents.look(path), found[path], others, contents):
+            plan.conflicts.add(path)
     for top, inside in repositories.items():
         spare = [each for each in edits if each.before == each.after and repository_of(each.path) == top]
         part = plan_repository(top, inside, spare, contents)
@@ -68,7 +73,7 @@ def planned(
 
 
 def _plan_path(plan: Plan, path: str, chain: Sequence[Edit], contents: ContentStore) -> None:
-    now = contents.look(path, (each.before for each in chain))
+    now = contents.look(path, [*(each.before for each in chain), *(each.after for each in chain)])
     try:
         then = through(now, chain, contents)
     except Conflict:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import product
 from pathlib import Path, PurePosixPath
@@ -83,7 +83,7 @@ class Review:
             paths |= {row.was, row.edit.path} if row.was and paths & {row.was, row.edit.path} else set()
         above = {str(parent) for path in paths for parent in Path(path).parents}
         return [
-            each for each in self.edits if each.path in paths or (each.path in above and _changes_kind(each))
+            each for each in self.edits if each.path in paths or (each.path in above and each.changes_kind)
         ]
 
     def left_out(self, scope: Scope) -> list[Edit]:
@@ -115,16 +115,14 @@ class Review:
         return [
             net
             for path, net in sorted(nets.items())
-            if not (
-                path in above and not path.endswith(GIT) and _is_only_a_folder(net) and _changes_kind(net)
-            )
+            if not (path in above and not path.endswith(GIT) and _is_only_a_folder(net) and net.changes_kind)
         ]
 
     @cached_property
     def rows(self) -> list[Row]:
-        gone = [net for net in self.nets if net.after is None and is_a(net.before, Kind.FILE)]
-        new = [net for net in self.nets if net.before is None and is_a(net.after, Kind.FILE)] if gone else []
-        sources = dict(self._renames(gone, new))
+        gone = [net for net in self.nets if net.after is None and not net.path.endswith(GIT)]
+        new = [net for net in self.nets if net.before is None and not net.path.endswith(GIT)]
+        sources = dict(self._renames(gone, new)) if gone and new else {}
         moved = {each.path for each in sources.values()}
         return [
             Row(net._replace(before=source.before), source.path)
@@ -194,36 +192,51 @@ class Review:
             return last._replace(before=chain[0].before)
 
     def _renames(self, gone: list[Edit], new: list[Edit]) -> Iterator[tuple[str, Edit]]:
-        """Each new path that is an old one's file, the same or with half of its lines."""
-        by_content: dict[tuple[str, bool], list[Edit]] = {}
-        for each in gone:
-            if each.before and each.before.size:
-                by_content.setdefault((each.before.content, each.undone), []).append(each)
-        others = []
-        for each in new:
-            if each.after and (same := by_content.get((each.after.content, each.undone))):
-                yield each.path, same.pop(0)
-            else:
-                others.append(each)
-        gone = [each for same in by_content.values() for each in same]
-        if 0 < len(gone) * len(others) <= _MOST_PAIRS_TO_COMPARE:
-            lines = {each.path: self._lines(each.before or each.after) for each in (*gone, *others)}
-            for old, other in product(gone, others):
-                if old.undone == other.undone and _are_similar(lines.get(old.path), lines.get(other.path)):
-                    del lines[old.path], lines[other.path]
-                    yield other.path, old
+        """Each new path that is an old one's file: the same, or edited since, or with half of its lines."""
+        last = {each.path: each.before for each in self.edits if each.before}
+        first = {each.path: each.after for each in reversed(self.edits) if each.after}
+        olds, news = ({each.path: each for each in side} for side in (gone, new))
+
+        def take(old: Edit, other: Edit) -> tuple[str, Edit]:
+            return news.pop(other.path).path, olds.pop(old.path)
+
+        def pairs(key: Callable[[Edit], Hashable]) -> Iterator[tuple[list[Edit], list[Edit]]]:
+            groups: dict[Hashable, tuple[list[Edit], list[Edit]]] = {}
+            for side, unpaired in enumerate((olds, news)):
+                for each in unpaired.values():
+                    groups.setdefault((key(each), each.undone), ([], []))[side].append(each)
+            return (each for each in groups.values() if all(each))
+
+        def content(net: Edit) -> Hashable:
+            return (node := net.before or net.after) and (node.kind, node.content)
+
+        def content_when_moved(net: Edit) -> Hashable:
+            node = (first if net.after else last)[net.path]
+            return (node.kind, node.likeness) if node.size else net.path
+
+        for sources, targets in pairs(lambda net: (content(net), _name(net))):
+            yield from map(take, sources, targets)
+        for sources, targets in pairs(content):
+            # Empty files are all alike, so those of other names are paired only if there is no choice.
+            if (sources[0].before and sources[0].before.size) or len(sources) == len(targets) == 1:
+                yield from map(take, sources, targets)
+        for sources, targets in pairs(content_when_moved):
+            yield from map(take, sources, targets)
+        for group in (_name, lambda _: None):
+            for sources, targets in pairs(group):
+                if len(sources) * len(targets) <= _MOST_PAIRS_TO_COMPARE:
+                    lines = {each.path: self._lines(each.before or each.after) for each in sources + targets}
+                    for old, other in product(sources, targets):
+                        if _are_similar(lines.get(old.path), lines.get(other.path)):
+                            del lines[old.path], lines[other.path]
+                            yield take(old, other)
 
     def _lines(self, node: Node | None) -> Counter[bytes]:
         try:
-            is_short = node and node.size <= COMPARED_BYTES
+            is_short = node and node.kind is Kind.FILE and node.size <= COMPARED_BYTES
             return Counter(filter(bytes.strip, self.contents.read(node).splitlines()) if is_short else ())
         except NoCopy:
             return Counter()
-
-
-def _changes_kind(edit: Edit) -> bool:
-    """Whether the path came, went, or became another kind of thing."""
-    return (edit.before and edit.before.kind) != (edit.after and edit.after.kind)
 
 
 def _is_only_a_folder(edit: Edit) -> bool:
@@ -249,6 +262,10 @@ def _matcher(scope: Scope) -> Callable[[str], bool]:
 
 def _are_similar(one: Counter[bytes] | None, other: Counter[bytes] | None) -> bool:
     return bool(one and other and 2 * (one & other).total() >= max(one.total(), other.total()))
+
+
+def _name(edit: Edit) -> str:
+    return edit.path.rpartition(os.sep)[2]
 
 
 def _parent(path: str) -> str:

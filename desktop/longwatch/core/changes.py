@@ -81,6 +81,8 @@ class Rewrite(Record):
     """Those of them that go to the trash."""
     merged: tuple[str, ...] = ()
     """Those in which later edits are kept."""
+    renamed: tuple[tuple[str, str], ...] = ()
+    """The pairs of them that are one file: the name that it has, and the name that it gets."""
     refs: tuple[str, ...] = ()
     """What happens to git's branches, tags and stash, such as `main: 5d6e7f8 → 1a2b3c4`."""
     left: tuple[Unkept, ...] = ()
