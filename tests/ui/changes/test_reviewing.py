@@ -2,11 +2,12 @@
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QTreeWidget
+from PySide6.QtWidgets import QApplication, QCheckBox, QTreeWidget
 
 from longwatch.core.changes import OUT_OF_REACH
 from longwatch.rpc.methods import ListPrompts
 from longwatch.rpc.run_methods import StopRun
+from longwatch.ui.changes.checklist import Checklist
 from longwatch.ui.changes.view import ChangesView
 from tests.support.scripted_model import hang, say, shell
 from tests.support.trees import git, picture, plant, repository
@@ -99,7 +100,7 @@ async def test_a_run_is_watched_undone_by_file_and_whole_and_redone(app, model, 
     await window.click("Undo all…", view)
     dialog = await window.dialog()
     await window.sees("Left as it is, since later edits conflict\nshop/cart.py", dialog)
-    assert (len(choices(dialog)), len(buttons(dialog, "Undo the rest"))) == (8, 1)
+    assert (len(choices(dialog)), len(buttons(dialog, "Undo the rest"))) == (7, 1)
     await window.click("Cancel", dialog)
     assert not (folder / "old.txt").exists()
 
@@ -121,8 +122,16 @@ async def test_a_run_is_watched_undone_by_file_and_whole_and_redone(app, model, 
     dialog = await window.dialog()
     listed = await until(lambda: choices(dialog))
     assert {"old.txt · put back", "debug.log · put back", "logo.png · removed"} < listed.keys()
+    assert [each for each in listed if ".md" in each] == ["NOTES.md → notes.md · moved back"]
     tick(listed["logo.png · removed"])
-    await window.sees("7 of 8 files", dialog)
+    await window.sees("6 of 7 files", dialog)
+    top = dialog.findChild(QCheckBox)
+    states = [top.checkState().name]
+    for _ in range(3):
+        top.click()
+        states.append(top.checkState().name)
+    assert states == ["PartiallyChecked", "Checked", "Unchecked", "Checked"]
+    tick(listed["logo.png · removed"])
     await window.click("Undo", dialog)
     await window.sees("8 files changed · 7 undone")
     assert {name for name, _ in picture(folder).items() ^ before.items()} == {"shop/cart.py", "logo.png"}
@@ -132,6 +141,9 @@ async def test_a_run_is_watched_undone_by_file_and_whole_and_redone(app, model, 
     dialog = await window.dialog()
     assert "old.txt · removed" in await until(lambda: choices(dialog))
     assert (folder / "old.txt").exists()
+    tick(moved := choices(dialog)["notes.md → NOTES.md · moved again"])
+    assert dialog.findChild(Checklist).unticked == ("notes.md", "NOTES.md")
+    tick(moved)
     await window.click("Redo", dialog)
     await until(lambda: not buttons(window.frame, "Redo this run’s changes"))
     assert ("await cart" in cart.read_text(), (folder / "old.txt").exists()) == (True, False)

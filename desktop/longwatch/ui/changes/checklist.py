@@ -18,7 +18,8 @@ _ROWS_IN_SIGHT: Final = 9
 
 
 class ChecklistItem(NamedTuple):
-    path: str
+    paths: tuple[str, ...]
+    """A renamed file has two: the one that it has, and the one that it gets."""
     fate: str
     """What happens to the file if it is ticked."""
     begins_unticked: bool = False
@@ -48,7 +49,7 @@ class Checklist(QWidget):
         if unlisted := self._choices[LISTED_CHANGES:]:
             rest = f"and {len(unlisted):,} more"
             self._rows.append(
-                _row(theme, ChecklistItem(rest, "", any(each.begins_unticked for each in unlisted)))
+                _row(theme, ChecklistItem((rest,), "", any(each.begins_unticked for each in unlisted)))
             )
         self._list.addTopLevelItems(self._rows)
         self._list.ensurePolished()
@@ -61,31 +62,39 @@ class Checklist(QWidget):
 
     @property
     def unticked(self) -> tuple[str, ...]:
+        return tuple(path for each in self._left_out for path in each.paths)
+
+    @property
+    def _left_out(self) -> list[ChecklistItem]:
         """The last row stands for all that are not listed."""
         is_ticked = [each.checkState(0) is Qt.CheckState.Checked for each in self._rows]
-        choices = enumerate(self._choices)
-        return tuple(each.path for number, each in choices if not is_ticked[min(number, LISTED_CHANGES)])
+        return [
+            each for number, each in enumerate(self._choices) if not is_ticked[min(number, LISTED_CHANGES)]
+        ]
 
     @property
     def has_ticks(self) -> bool:
-        return len(self.unticked) < len(self._choices)
+        return len(self._left_out) < len(self._choices)
 
-    def _tick_all(self, ticked: bool) -> None:
+    def _tick_all(self) -> None:
+        """Tick every file, or untick them all if all are ticked."""
+        state = Qt.CheckState.Checked if self.unticked else Qt.CheckState.Unchecked
         self._list.blockSignals(True)
         for row in self._rows:
-            row.setCheckState(0, Qt.CheckState.Checked if ticked else Qt.CheckState.Unchecked)
+            row.setCheckState(0, state)
         self._list.blockSignals(False)
         self._count()
 
     def _count(self) -> None:
-        files, left_out = wording.count(len(self._choices), "file"), len(self.unticked)
+        files, left_out = wording.count(len(self._choices), "file"), len(self._left_out)
         self._all.setText(f"{len(self._choices) - left_out:,} of {files}" if left_out else files)
-        self._all.setChecked(not left_out)
+        some = Qt.CheckState.PartiallyChecked if self.has_ticks else Qt.CheckState.Unchecked
+        self._all.setCheckState(some if left_out else Qt.CheckState.Checked)
         self.changed.emit()
 
 
 def _row(theme: Theme, choice: ChecklistItem) -> QTreeWidgetItem:
-    row = QTreeWidgetItem([name := words.name(choice.path), choice.fate])
+    row = QTreeWidgetItem([name := " → ".join(map(words.name, choice.paths)), choice.fate])
     row.setCheckState(0, Qt.CheckState.Unchecked if choice.begins_unticked else Qt.CheckState.Checked)
     row.setToolTip(0, tooltip(name))
     row.setData(0, Qt.ItemDataRole.AccessibleTextRole, f"{name} · {choice.fate}")

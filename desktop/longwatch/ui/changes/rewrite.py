@@ -158,9 +158,15 @@ class _RewriteDialog(QDialog):
 
 def _choices(trial: Rewrite, unticked: set[str], direction: Direction) -> Iterator[ChecklistItem]:
     fates = dict.fromkeys(trial.merged, "merged with later edits") | dict.fromkeys(trial.deleted, "removed")
+    renamed = dict(trial.renamed)
+    targets = {*renamed.values()}
     for path in trial.paths:
-        fate = fates.get(path, "put back" if direction == "undo" else "changed again")
-        yield ChecklistItem(path, fate, path in unticked)
+        if target := renamed.get(path):
+            fate = fates.get(target, "moved back" if direction == "undo" else "moved again")
+            yield ChecklistItem((path, target), fate, path in unticked or target in unticked)
+        elif path not in targets:
+            fate = fates.get(path, "put back" if direction == "undo" else "changed again")
+            yield ChecklistItem((path,), fate, path in unticked)
 
 
 def _subject(scope: Scope) -> str:
