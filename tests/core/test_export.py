@@ -98,3 +98,11 @@ def test_a_message_keeps_its_lines_and_its_indents():
     html = VIEWERS[0].render(exported(said("snake_case\n# two"), said("if a:\n    b")))
     assert "<p>snake_case<br />\n# two</p>" in html
     assert "<pre><code>if a:\n    b\n</code></pre>" in html
+
+
+def test_a_call_stands_under_its_model_also_before_any_text():
+    call, result = ToolCall(id="1", name="read", arguments="{}"), ToolResult(call="1", status="ok", text="x")
+    document = exported(said("Go"), reply("", call), result, reply("", call), result, reply("Done."))
+    assert re.findall("^(?:## .*|Read)", document, re.MULTILINE) == [
+        *("## You", "## test/model", "Read", "Read", "## test/model")
+    ]

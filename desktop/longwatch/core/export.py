@@ -28,8 +28,10 @@ def as_markdown(chat: Chat, entries: Sequence[Entry]) -> str:
                 blocks += map(_attached, event.attachments)
             case Reply():
                 calls |= {call.id: call for call in event.calls}
-                if text := next(replies):
-                    blocks += [f"## {escaped(event.model)}", text]
+                heading, text = f"## {escaped(event.model)}", next(replies)
+                above = next((block for block in reversed(blocks) if block.startswith("## ")), None)
+                if text or (event.calls and above != heading):
+                    blocks += [heading, text]
             case ToolResult() if event.call in calls:
                 status = event.status.words
                 blocks.append(fenced(f"{headline(calls[event.call])} ({status})\n{event.diff or event.text}"))

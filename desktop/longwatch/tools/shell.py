@@ -90,7 +90,9 @@ class Shell(Tool[ShellArguments]):
                 output = await self._run_in(opened.place, arguments, scene)
         if (question := scene.recording.question) and question.refusal:
             remarks.append(question.refusal)
-        remarks += situation.cautions(arguments.command)
+        if cautions := [*situation.cautions(arguments.command)]:
+            remarks += cautions
+            output = dataclasses.replace(output, summary=output.summary or "~ is the sandbox's, not yours")
         if output.status is CallStatus.ERROR:
             if output.text.startswith("bwrap: "):  # Perhaps no command can start any more.
                 self._sandboxes.forget()

@@ -176,6 +176,7 @@ class ChatList(QWidget):
             stops = " Its run will be stopped." if self._state.turn_of(chat) else ""
             files = "Its scratch folder goes to the trash." if known.scratch else "Files in its folder stay."
             text = f"The chat “{isolated(known.title)}” will be gone for good.{stops} {files}"
+            text += " What its commands left in the sandbox's home or /tmp is removed."
             try:
                 at_risk = only_copies(await self._state.link.call(ListChanges(scope=Scope(chat=chat))))
             except UserError as error:
