@@ -1,18 +1,22 @@
 """The values in secret files are masked in results, whatever printed them."""
 
+import base64
 import contextlib
+import html
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+from urllib.parse import quote, quote_plus
 
 import pytest
 
 from longwatch.bundled.secret_files import holds_secrets
-from longwatch.bundled.secrets_guard.index import SecretIndex
-from longwatch.bundled.secrets_guard.values import mask_secrets, secrets_in, secrets_in_diffs
+from longwatch.bundled.secrets_guard.matching import mask_secrets
+from longwatch.bundled.secrets_guard.values import secrets_in, secrets_in_diffs
 from longwatch.rpc.client import Client
 from longwatch.rpc.methods import Subscribe
 from longwatch.rpc.reach import reach
@@ -61,6 +65,22 @@ FILES = {
     ".netrc": "machine example.org login me password «opensesame»\n",
     ".pgpass": "localhost:5432:shop:me:«letmein»\n",
     ".npmrc": "//registry.example.org/:_authToken=«0f9e8d7c6b5a»\nsave-exact=true\n",
+    "windows.env": (
+        '\ufeffDB_PASSWORD="«Tr0ub4dor#3x»"\r\nDBPASS=«orangetiger»\r\nBYPASS=cache\r\n'
+        "TICK_TOKEN=`«back tick 77x»`\r\n"
+    ),
+    "secrets.json": '{"port":5432,"pin":«483920»,"apiKeys":{"maps":"«maps-8812»","region":"eu-west-1"}}',
+    "secrets.toml": "password = \"\"\"«triple9quote»\"\"\"\nkey = '''\n«lit3ral-block»\n'''\n",
+    "secret.yaml": (
+        "db: {user: app, password: «flowPass12», port: 5432}\nsmtp_password: '«it''s-4-secret»'\n"
+        "env:\n- name: API_TOKEN\n  value: «paired-77»\n"
+        "- name: DB_PASS\n  value: «sword»\n- name: REGION\n  value: europe\n"
+        "passwords:\n  alice: «alice-1234»\n  host: db1.internal\n"
+    ),
+    "prod.tfvars": (
+        'api_tokens = {\n  ci = "«mapped-tok-1»"\n}\nssh_secret = <<-EOT\n  «heredoc pass 5»\n  EOT\n'
+        'instance_type = "t3.micro"\n'
+    ),
     "master.key": "«0123abcd4567»\n",
 }
 
@@ -77,6 +97,34 @@ def git(folder, *arguments):
 def test_the_secrets_of_a_file_are_masked_and_its_settings_are_not(name):
     text, parts = plain(FILES[name]), FILES[name].replace("»", "«").split("«")
     assert mask_secrets(secrets_in(text, name), text) == "[key hidden]".join(parts[::2])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "export A_TOKEN=«aaa111bbb» B_TOKEN=ccc222ddd",
+        """CREDS='{"client_secret":"«GOCSPX-k2j4h5g6»","type":"web"}'""",
+        'OPTS="-Xmx1g -Ddb.password=«jvmPass42» -Da=b"',
+        "SECRET=${OTHER:-«fallback77z»}",
+        "secret: &anchor «anchored99»",
+        "token: !!str «tagged55»",
+    ],
+)
+def test_a_value_inside_another_is_masked_when_printed_alone(line):
+    assert mask_secrets(secrets_in(plain(line), ".env"), re.split("[«»]", line)[1]) == "[key hidden]"
+
+
+async def test_a_kubeconfig_and_a_utf16_file_are_masked(warm, model):
+    (warm.folder / "kubeconfig").write_text("token: k3s.99887766\n")
+    (warm.folder / "kubeconfig.go").write_text("token: kept.99887766\n")
+    (warm.folder / "win.env").write_text("TOKEN=wide-12345\r\n", encoding="utf-16")
+    (warm.folder / "show.sh").write_text("cat kubeconfig kubeconfig.go win.env")
+    (shown,) = await shown_by(warm, model, "sh show.sh")
+    assert re.findall(r"[=:] ?(.+)", re.sub("[\0\r]", "", shown)) == [
+        "[key hidden]",
+        "kept.99887766",
+        "[key hidden]",
+    ]
 
 
 def test_ordinary_output_is_left_alone_and_a_distinctive_value_is_masked_anywhere():
@@ -152,18 +200,123 @@ def test_a_diff_of_a_secret_file_gives_its_values_away_by_itself():
     assert mask_secrets(secrets_in_diffs(diff), diff) == diff.replace("gone-123", "[key hidden]")
 
 
-def test_a_new_file_deep_in_a_large_tree_is_found_by_a_search_or_within_a_few_calls(tmp_path):
-    for number in range(400):
-        (tmp_path / f"tree/{number}/deep").mkdir(parents=True)
-    index = SecretIndex(tmp_path / "tree")
-    index.refresh(everywhere=True)
-    (tmp_path / "tree/7/deep/.env").write_text("TOKEN=first-123")
-    index.refresh(everywhere=True)
-    assert {each.value for each in index.secrets} == {"first-123"}
-    (tmp_path / "tree/399/deep/prod.env").write_text("TOKEN=second-123")
-    for _ in range(50):
-        index.refresh(everywhere=False)
-    assert {each.value for each in index.secrets} == {"first-123", "second-123"}
+async def shown_by(app, model, *steps):
+    model.script(*(shell(each) if isinstance(each, str) else each for each in steps), say("Done."))
+    return [result.text.strip() for result in await app.results(await app.ask("go", mode="all"))]
+
+
+async def test_a_new_file_deep_in_a_large_tree_is_masked_at_once(warm, model):
+    for number in range(1000):
+        (warm.folder / f"tree/{number}/deep").mkdir(parents=True)
+    (warm.folder / "setup.sh").write_text('echo "TOKEN=new-$1-$$" | tee "tree/$1/deep/.env"')
+    shown = await shown_by(warm, model, *(f"sh setup.sh {number}" for number in (7, 500, 999)))
+    assert shown == ["TOKEN=[key hidden]"] * 3
+
+
+async def test_a_large_secret_file_is_read_on_disk_and_in_history(warm, model):
+    git(warm.folder, "init", "-q")
+    padding = "# a comment\n" * 50_000
+    (warm.folder / ".env").write_text(f"{padding}TOKEN=gone-12345\n")
+    git(warm.folder, "add", ".")
+    git(warm.folder, "commit", "-qm", "a")
+    (warm.folder / ".env").write_text(f"{padding}TOKEN=here-67890\n")
+    (warm.folder / "copy").write_text("gone-12345 here-67890")
+    assert await shown_by(warm, model, "cat copy") == ["[key hidden] [key hidden]"]
+
+
+async def test_every_other_folder_that_a_command_searches_is_read(warm, model, tmp_path):
+    for name in "abcde":
+        (tmp_path / "others" / name).mkdir(parents=True)
+        (tmp_path / "others" / name / ".env").write_text(f"TOKEN={name * 5}-12345\n")
+    folders = " ".join(f"{tmp_path}/others/{name}" for name in "abcde")
+    (shown,) = await shown_by(warm, model, f"grep -rh TOKEN {folders}")
+    assert shown.split("\n") == ["TOKEN=[key hidden]"] * 5
+
+
+AWKWARD = "Zq7 wX9/k'R4\"m$T2&é<vB8\\nN5!pL3"
+LONG = "Zq7wX9kR4mT2vB8nN5pL3" * 2 + "hD6sF1gJ0cY7uE4aW2oK9iM5xC8bV3zQ6tH1rS0dG7fU4jP2"
+
+
+def encoded(text):
+    return base64.b64encode(text.encode()).decode()
+
+
+async def test_escaped_and_encoded_values_are_masked(warm, model):
+    (warm.folder / ".env").write_text(f"PASSWORD={AWKWARD}\nSMTP_PASS=opensesame\nTOKEN={LONG}\n")
+    (warm.folder / "secrets.yaml").write_text(f"data:\n  password: {encoded('Kube-pass-77')}\n")
+    forms = [
+        *(json.dumps(AWKWARD, ensure_ascii=each)[1:-1] for each in (True, False)),
+        json.dumps(AWKWARD)[1:-1].replace("/", "\\/"),
+        json.dumps(json.dumps(AWKWARD)[1:-1])[1:-1],
+        repr(AWKWARD)[1:-1],
+        repr(AWKWARD.encode())[2:-1],
+        shlex.quote(AWKWARD)[1:-1],
+        *(escape(AWKWARD) for escape in (quote, quote_plus, html.escape, encoded)),
+        encoded("opensesame"),
+        "Kube-pass-77",
+    ]
+    (warm.folder / "forms").write_text("\n".join(forms))
+    (warm.folder / "basic").write_text("\n".join(encoded(f"{'me!'[:n]}:{AWKWARD}") for n in (1, 2, 3)))
+    (warm.folder / "show.sh").write_text(
+        "export LC_ALL=C.UTF-8; P=$(sed -n s/^PASSWORD=//p .env)\n"
+        'printf "%q\\n" "$P"; declare -p P; set -x; : "$P"'
+    )
+    (warm.folder / "wrap.sh").write_text("base64 -w 20 .env")
+    steps = "cat forms", "cat basic", "bash show.sh", "sh wrap.sh"
+    listed, basic, quoted, wrapped = await shown_by(warm, model, *steps)
+    assert listed.split("\n") == ["[key hidden]"] * len(forms)
+    assert re.fullmatch(r"(\S{2,7}\[key hidden\]\S{0,3}\s*){3}", basic)
+    assert quoted.split("\n") == ["[key hidden]", 'declare -- P="[key hidden]"', "+ : '[key hidden]'"]
+    assert len(re.sub(r"\[key hidden\]|\n", "", wrapped)) < 50  # The names, and no value.
+
+
+async def test_colours_and_word_diffs_do_not_hide_a_value_from_the_guard(warm, model):
+    git(warm.folder, "init", "-q")
+    (warm.folder / ".env").write_text(f'PIN=4821\nPHRASE_KEY="purple otter sings"\nTOKEN={LONG}\n')
+    (warm.folder / "secrets.yaml").write_text("db:\n  password: sword\n")
+    git(warm.folder, "add", ".")
+    git(warm.folder, "commit", "-qm", "a")
+    changed = LONG.replace("R4m", "y8O")
+    (warm.folder / ".env").write_text(f'PIN=7395\nPHRASE_KEY="purple heron sings"\nTOKEN={changed}\n')
+    (warm.folder / "secrets.yaml").write_text("db:\n  password: saber\n")
+    (warm.folder / "log").write_text(f"{LONG[:5]}\x1b[01;31m\x1b[K{LONG[5:9]}\x1b[m\x1b[K{LONG[9:]}\n")
+    options = (
+        "--word-diff",
+        "--color-words",
+        "--color-words=.",
+        "--word-diff-regex=.",
+        "--word-diff=porcelain -Ssaber",
+    )
+    steps = [call("read", path="log"), "grep -rh --color=always 9k .", *(f"git diff {o}" for o in options)]
+    for shown in await shown_by(warm, model, *steps):
+        assert "[key hidden]" in shown
+        shown = re.sub(r"index \S+", "", shown)
+        assert not re.search("4821|7395|otter|heron|word\\b(?!:)|aber|Zq7w|T2vB|U4jP", shown), shown
+
+
+async def test_a_value_that_is_cut_short_is_masked_and_a_word_that_begins_one_is_not(warm, model):
+    (warm.folder / ".env").write_text(f"TOKEN={LONG}\nSECRET_KEY=development-only-secret\n")
+    (warm.folder / "copy").write_text(LONG)
+    (warm.folder / "wide").write_text(
+        "".join(f"needle{' ' * n}{LONG}{' ' * 3000}.\n" for n in range(0, 2000, 40))
+    )
+    steps = "head -c 15 copy", "tail -c 15 copy", "echo in development only", call("grep", pattern="needle")
+    head, tail, words, found = await shown_by(warm, model, *steps)
+    assert (head, tail, words) == ("[key hidden]", "[key hidden]", "in development only")
+    assert ("[key hidden]…" in found, LONG[:6] in found) == (True, False)
+
+
+async def test_live_output_masks_an_encoded_value_and_one_that_is_half_printed(app, model):
+    (app.folder / ".env").write_text(f"TOKEN={LONG}\n")
+    (app.folder / "copy").write_text(f"{encoded(LONG)} {LONG[:40]}")
+    model.script(shell("cat copy; until [ -e seen ]; do sleep 0.05; done"), say("Done."))
+    run, notices = await app.send("go", mode="all"), []
+    with contextlib.closing(Client(await reach(app.paths), notices.append)) as client:
+        await client.call(Subscribe(chat=run.chat))
+        live = await until(lambda: [each.text for each in notices if each.method == "output"])
+    (app.folder / "seen").touch()
+    await app.wait(run)
+    assert live[0] == "[key hidden] [key hidden]"
 
 
 async def test_values_of_files_old_commits_stashes_and_the_index_are_masked(app, model):
@@ -269,7 +422,7 @@ def commit_and_remove_a_secret(folder):
 
 
 @pytest.mark.parametrize("trouble", ["exit 3", "until [ -e mended ]; do sleep 0.05; done"])
-async def test_git_is_blocked_until_its_history_has_been_read(app, model, tmp_path, trouble):
+async def test_commands_are_blocked_until_the_history_has_been_read(app, model, tmp_path, trouble):
     commit_and_remove_a_secret(app.folder)
     (wrapper := tmp_path / "bin/git").parent.mkdir(exist_ok=True)
     wrapper.write_text(
@@ -278,11 +431,37 @@ async def test_git_is_blocked_until_its_history_has_been_read(app, model, tmp_pa
     )
     wrapper.chmod(0o755)
     os.environ["PATH"] = f"{wrapper.parent}:{os.environ['PATH']}"
-    show = shell("git cat-file --batch-all-objects --batch | grep -a TOKEN | cut -d= -f2")
-    model.script(shell("git show HEAD~:.env | cut -d= -f2"), shell("touch mended"), show, say("Done."))
-    blocked, other, shown = await app.results(await app.ask("go", mode="all"))
-    assert (blocked.status, "checked for secrets" in blocked.text) == ("denied", True)
-    assert (other.status, shown.text.strip()) == ("ok", "[key hidden]")
+    (app.folder / "show.sh").write_text("git show HEAD~:.env | cut -d= -f2")
+    (blocked,) = await shown_by(app, model, "sh show.sh")
+    assert re.search("denied this call: .*checked for secrets", blocked)
+    (app.folder / "mended").touch()
+    assert await shown_by(app, model, "sh show.sh") == ["[key hidden]"]
+
+
+@pytest.mark.parametrize("removal", ["rm -rf clone", "rm -rf clone/.git", "mv clone old; touch clone"])
+async def test_removing_a_repository_withholds_nothing(warm, model, removal):
+    (warm.folder / "clone").mkdir()
+    commit_and_remove_a_secret(warm.folder / "clone")
+    (warm.folder / "remove.sh").write_text(f"{removal}; echo gone-12345")
+    shown = await shown_by(warm, model, "sh remove.sh", "echo next")
+    assert [each.split("\n")[0] for each in shown] == ["[key hidden]", "next"]
+
+
+@pytest.mark.parametrize("damaged", ["index", "commit", "blob"])
+async def test_a_damaged_repository_is_read_as_far_as_git_can_read_it(warm, model, damaged):
+    git(warm.folder, "init", "-q")
+    (warm.folder / "old.env").write_text("TOKEN=lost-12345\n")
+    git(warm.folder, "add", ".")
+    git(warm.folder, "commit", "-qm", "first")
+    git(warm.folder, "commit", "-qm", "second", "--allow-empty")
+    commit_and_remove_a_secret(warm.folder)
+    name = "HEAD~3" if damaged == "commit" else "HEAD:old.env"
+    found = subprocess.check_output(["git", "rev-parse", name], cwd=warm.folder, text=True).strip()
+    file = warm.folder / ".git" / ("index" if damaged == "index" else f"objects/{found[:2]}/{found[2:]}")
+    file.unlink()
+    file.touch()  # As a power cut leaves it.
+    (warm.folder / "show.sh").write_text("git cat-file blob HEAD~:.env | cut -d= -f2")
+    assert await shown_by(warm, model, "sh show.sh") == ["[key hidden]"]
 
 
 @pytest.mark.parametrize("left_out", ["blob:none", "tree:0"])

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from longwatch.bundled.github_token import reason_to_withhold
 from longwatch.bundled.package_hygiene.refusals import refusal
 from longwatch.bundled.secrets_guard import addresses, calls, searches
+from longwatch.bundled.secrets_guard.matching import mask_secrets
 from longwatch.bundled.secrets_guard.places import Places
-from longwatch.bundled.secrets_guard.values import mask_secrets, secrets_in
+from longwatch.bundled.secrets_guard.values import secrets_in
 from longwatch.bundled.shell import commands_in
 from longwatch.plugin import ToolCall
 from longwatch.system.network import Lookup

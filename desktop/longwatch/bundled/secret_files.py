@@ -27,7 +27,7 @@ _EXAMPLE: Final = re.compile(r"[._-](example|sample|template|tmpl|dist)\b|^(exam
 # These also end words that are no files, such as `process.env` and `event.key`.
 _ENDINGS: Final = re.compile(
     r"\.(env|key|pem|p12|pfx|ppk|jks|keystore|kdbx|tfvars(\.json)?)$|^\.?secrets?\.(json|ya?ml|toml)$"
-    r"|^(client_secret|service[_-]account).*\.json$"
+    r"|^(client_secret|service[_-]account).*\.json$|(^|\.)kubeconfig(\.ya?ml)?$"
 )
 _PUBLIC: Final = re.compile(
     r"(^|[._-])(example|sample|template|tmpl|dist|defaults|schema)(\.\w+)?$|\.(pub|md|d\.ts)$|^known_hosts"
@@ -37,7 +37,7 @@ _PUBLIC: Final = re.compile(
 _ENVIRONMENT: Final = re.compile(r"/proc/.+/environ")
 _TELLTALE: Final = re.compile(
     r"(^|/)(\.[^./]|id_|_netrc)|\.(env|key|pem|p12|pfx|ppk|jks|kdbx|tfvars)|/(environ|g?shadow|token)"
-    r"|/private/|keychains|secret|credential|account|_key",
+    r"|/private/|keychains|secret|credential|account|_key|kubeconfig",
     re.IGNORECASE,
 )
 

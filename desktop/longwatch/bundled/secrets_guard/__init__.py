@@ -8,9 +8,10 @@ from pydantic import BaseModel, Field
 from longwatch.bundled.masking import HIDDEN, masked
 from longwatch.bundled.secrets_guard import addresses, calls, searches
 from longwatch.bundled.secrets_guard.index import secrets_of
-from longwatch.bundled.secrets_guard.known import HistoryUnread, known_secrets
+from longwatch.bundled.secrets_guard.known import SecretsUnread, known_secrets
+from longwatch.bundled.secrets_guard.matching import literal_forms, mask_secrets
 from longwatch.bundled.secrets_guard.places import Places
-from longwatch.bundled.secrets_guard.values import Secret, mask_secrets
+from longwatch.bundled.secrets_guard.values import Secret
 from longwatch.bundled.shell import TooIntricate
 from longwatch.plugin import Ask, Change, Context, Deny, Plugin, ToolCall
 
@@ -49,9 +50,9 @@ async def prepare(ctx: Context, call: ToolCall) -> Change | Deny | None:
         return None
     try:
         secrets = await known_secrets(ctx, call)
-    except HistoryUnread as error:
+    except SecretsUnread as error:
         return Deny(str(error))
-    return Change(hidden=[each.written or each.value for each in secrets]) if secrets else None
+    return Change(hidden=literal_forms(secrets)) if secrets else None
 
 
 @plugin.after_tool()
@@ -63,6 +64,6 @@ async def hide(ctx: Context, call: ToolCall, text: str) -> str:
         allowed.update(*map(secrets_of, calls.shown_files(call, folder, Places(ctx.private_paths))))
     try:
         secrets = await known_secrets(ctx, call, text)
-    except HistoryUnread as error:
+    except SecretsUnread as error:
         return f"[The call ran, but its result was withheld. {error}]"
     return mask_secrets(secrets - allowed, masked(ctx, text))

@@ -3,25 +3,29 @@
 import asyncio
 import contextlib
 import re
-import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Final
 
 from longwatch.bundled.secret_files import is_worth_a_look, may_hold_secrets
 from longwatch.bundled.secrets_guard.index import Stamp, stamp_of
-from longwatch.bundled.secrets_guard.values import LARGEST_FILE, Secret, secrets_in
+from longwatch.bundled.secrets_guard.values import Secret, secrets_in
 from longwatch.plugin import Context
 
 # The agent can write to the repository, and this runs outside the sandbox. So it uses only plumbing commands,
 # with no file monitor and no fetching of missing objects, which are their ways to start another program.
 _GIT: Final = ("git", "-c", "core.fsmonitor=false")
-_ENVIRONMENT: Final = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
+_ENVIRONMENT: Final = {
+    "GIT_ALLOW_PROTOCOL": "",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "LC_ALL": "C",
+}
 _CANDIDATES: Final = tuple(
     f":(glob,icase)**/{pattern}"
     for pattern in (
         *(".*", ".*/**", "id_*", "_netrc", "*secret*", "*credential*", "*account*", "*key", "token"),
-        *("*.env", "*.pem", "*.ppk", "*.tfvars", "*.tfvars.json"),
+        *("*.env", "*.pem", "*.ppk", "*.tfvars", "*.tfvars.json", "*kubeconfig*"),
     )
 )
 _COMMIT_FILES: Final = (
@@ -43,7 +47,9 @@ _LIST_PRESENT: Final = (
     "--stdin",
 )
 _COMMITS_AT_ONCE: Final = 1000
-_MOST_COMMITS: Final = 100_000
+_LARGEST_KEY: Final = 512 * 1024
+"""A larger file with one of these endings is binary, such as a Keynote presentation."""
+_KEY_ENDINGS: Final = (".key", ".p12", ".pfx", ".jks", ".keystore", ".kdbx")
 _SECONDS: Final = 120
 
 
@@ -51,8 +57,6 @@ class History:
     def __init__(self, top: Path) -> None:
         self.top = top
         self.secrets: set[Secret] = set()
-        self.began = 0.0
-        """When it last began to read, by the monotonic clock."""
         self.failure = ""
         """Why the last reading stopped before its end, if it did."""
         self.idle = asyncio.Event()
@@ -67,12 +71,15 @@ class History:
 
     def refresh(self, ctx: Context) -> None:
         """Start to read what is new, in the background, if anything may be."""
-        if self.idle.is_set() and (
-            self.failure or self._pending_blobs or self._stamps != self._current_stamps()
-        ):
+        is_stale = self.failure or self._pending_blobs or self._stamps != self._current_stamps()
+        if not self._exists():
+            self.failure = ""
+        elif is_stale and self.idle.is_set():
             self.idle = asyncio.Event()  # A new one, since a reloaded plugin has another event loop.
-            self.began = time.monotonic()
             ctx.spawn(self._read)
+
+    def _exists(self) -> bool:
+        return stamp_of(self.top / ".git") is not None
 
     def _current_stamps(self) -> dict[str, list[Stamp | None]]:
         return {
@@ -87,8 +94,8 @@ class History:
                 await self._read_changes(ctx)
             self.failure = ""
         except (OSError, _GitFailed) as error:
-            self.failure = str(error) or "git took too long"
-            self._git_folders = []  # The repository may be gone.
+            self._git_folders = []
+            self.failure = (str(error) or "git took too long") if self._exists() else ""
         finally:
             self.idle.set()
 
@@ -102,21 +109,26 @@ class History:
     async def _read_changes(self, ctx: Context) -> None:
         stamps = self._current_stamps()
         if self._stamps.get("index") != stamps["index"]:
-            listed = await self._git(ctx, "ls-files", "--stage", "-z", "--", *_CANDIDATES)
-            self._add_pending(re.findall(r"100\d+ (\w+) \d\t([^\0]+)", listed))
+            try:
+                listed = await self._git(ctx, "ls-files", "--stage", "-z", "--", *_CANDIDATES)
+                self._add_pending(re.findall(r"100\d+ (\w+) \d\t([^\0]+)", listed))
+            except _GitFailed as error:
+                if not re.search("fatal: .*index file", str(error)):  # No command can show a damaged index.
+                    raise
         await self._read_pending(ctx)
         if self._stamps.get("commits") != stamps["commits"]:
             await self._read_commits(ctx)
         self._stamps = stamps
 
     async def _read_commits(self, ctx: Context) -> None:
-        """Newest first, and in batches, so that a long history is of use before it has all been read."""
-        tips = (
-            await self._git(ctx, "rev-list", "--ignore-missing", "--no-walk", "--all", "--reflog")
-        ).split()
-        unread = [*tips, *(f"^{tip}" for tip in self._tips)]
-        listing = ("rev-list", "--ignore-missing", f"--max-count={_MOST_COMMITS}", "--stdin")
-        commits = (await self._git(ctx, *listing, lines=unread)).split() if tips else []
+        """Read the commits that are new, in batches that each stay within git's time limit."""
+        listing = ("rev-list", "--ignore-missing")
+        try:
+            tips = (await self._git(ctx, *listing, "--no-walk", "--all", "--reflog")).split()
+            unread = [*tips, *(f"^{tip}" for tip in self._tips)]
+            commits = (await self._git(ctx, *listing, "--stdin", lines=unread)).split() if tips else []
+        except _GitFailed:
+            tips, commits = [], await self._undamaged(ctx, "commit")
         is_whole = True
         for start in range(0, len(commits), _COMMITS_AT_ONCE):
             batch = commits[start : start + _COMMITS_AT_ONCE]
@@ -141,14 +153,18 @@ class History:
         if not self._pending_blobs:
             return
         # cat-file fails as a whole at an object that a partial clone has yet to fetch.
-        listed = await self._git(ctx, *_LIST_PRESENT, lines=self._pending_blobs)
-        if not (present := self._pending_blobs.keys() & listed.split()):
+        try:
+            listed = (await self._git(ctx, *_LIST_PRESENT, lines=self._pending_blobs)).split()
+        except _GitFailed:
+            listed = await self._undamaged(ctx, "blob")
+        if not (present := self._pending_blobs.keys() & listed):
             return
         sizes = re.findall(
             r"(\w+) blob (\d+)", await self._git(ctx, "cat-file", "--batch-check", lines=present)
         )
-        if small := [blob for blob, size in sizes if int(size) <= LARGEST_FILE]:
-            contents = await self._git(ctx, "cat-file", "--batch", lines=small)
+        keys = {blob for blob in present if self._pending_blobs[blob].lower().endswith(_KEY_ENDINGS)}
+        if texts := [blob for blob, size in sizes if blob not in keys or int(size) <= _LARGEST_KEY]:
+            contents = await self._git(ctx, "cat-file", "--batch", lines=texts)
             _, *parts = re.split(r"^(\w{40,64}) blob \d+\n", contents, flags=re.MULTILINE)
             for blob, text in zip(parts[::2], parts[1::2], strict=True):
                 if "\0" not in text:
@@ -157,6 +173,11 @@ class History:
         self._pending_blobs = {
             blob: path for blob, path in self._pending_blobs.items() if blob not in present
         }
+
+    async def _undamaged(self, ctx: Context, kind: str) -> list[str]:
+        """List all objects of a kind. Unlike rev-list, this passes over those that are damaged."""
+        listed = await self._git(ctx, "cat-file", "--batch-all-objects", "--batch-check", "--unordered")
+        return re.findall(rf"^(\w+) {kind} ", listed, re.MULTILINE)
 
     async def _git(self, ctx: Context, *arguments: str, lines: Iterable[str] = ()) -> str:
         stdin = "".join(f"{line}\n" for line in lines)

@@ -1,25 +1,24 @@
 """The secret values below one folder, kept up to date at a small cost for each tool call."""
 
+import asyncio
 import contextlib
 import os
-import stat
 import time
 from collections import deque
 from collections.abc import Iterable
-from itertools import islice
 from pathlib import Path
 from typing import Final, TypeAlias
 
 from longwatch.bundled.secret_files import is_example, is_worth_a_look, may_hold_secrets
-from longwatch.bundled.secrets_guard.values import LARGEST_FILE, Secret, secrets_in
+from longwatch.bundled.secrets_guard.values import Secret, secrets_in
 from longwatch.encoding import encoding_of
 
 _SKIPPED: Final = frozenset(
     {".git", ".hg", ".cache", ".tox", ".mypy_cache", "__pycache__", "node_modules", "site-packages"}
 )
-_AT_EACH_CALL: Final = 150
-_WALK_SECONDS: Final = 2
-_MOST_FOLDERS: Final = 50_000
+_VIRTUAL: Final = frozenset({"/dev", "/proc", "/sys"})
+_FIRST_BYTES: Final = 64 * 1024
+_YIELD_SECONDS: Final = 0.05
 _UNSETTLED_NANOSECONDS: Final = 50_000_000
 
 Stamp: TypeAlias = tuple[int, int, int]
@@ -39,10 +38,11 @@ def stamp_of(path: str | Path) -> Stamp | None:
 
 def secrets_of(path: Path) -> frozenset[Secret]:
     with contextlib.suppress(OSError, ValueError):
-        if stat.S_ISREG((found := path.stat()).st_mode) and 0 < found.st_size <= LARGEST_FILE:
-            content = path.read_bytes()
-            if encoding := encoding_of(content):
-                return secrets_in(content.decode(encoding, errors="replace"), path.name)
+        if path.is_file():
+            with path.open("rb") as file:
+                # The start tells whether it is text: a .key file may be a huge Keynote presentation.
+                if (start := file.read(_FIRST_BYTES)) and (encoding := encoding_of(start)):
+                    return secrets_in((start + file.read()).decode(encoding, errors="replace"), path.name)
     return frozenset()
 
 
@@ -56,40 +56,41 @@ class SecretIndex:
         self.repositories: set[Path] = set()
         self._files: dict[str, Stamp | None] = dict.fromkeys(map(str, files))
         self._folders: dict[str, Stamp | None] = {}
-        """In the order of finding, so those near the top come first."""
         self._unlisted = deque([str(top)] if top else [])
         self._top_length = len(str(top))
-        self._rotation: deque[str] = deque()
 
-    def refresh(self, *, everywhere: bool) -> None:
-        """Read what has changed. In a large tree, only `everywhere` checks all of the folders at once."""
-        deadline = time.monotonic() + _WALK_SECONDS / (20 if self._folders and not everywhere else 1)
-        checked = [*(self._folders if everywhere else islice(self._folders, _AT_EACH_CALL))]
-        if len(checked) < len(self._folders):
-            self._rotation = self._rotation or deque(islice(self._folders, _AT_EACH_CALL, None))
-            checked += [self._rotation.popleft() for _ in range(min(_AT_EACH_CALL, len(self._rotation)))]
-        self._unlisted.extendleft(each for each in checked if stamp_of(each) != self._folders[each])
-        while self._unlisted and time.monotonic() < deadline:
-            self._list(self._unlisted.popleft())
+    async def refresh(self) -> None:
+        """Read all that has changed. If this is cancelled, the next call continues where it stopped."""
+        self._unlisted += [each for each, before in self._folders.items() if stamp_of(each) != before]
+        while self._unlisted:
+            pause = time.monotonic() + _YIELD_SECONDS
+            while self._unlisted and time.monotonic() < pause:
+                self._list(self._unlisted.popleft())
+            await asyncio.sleep(0)
         # A value that was a secret before an example had it was copied there by mistake.
         hidden = {each.value for each in self.secrets}.difference(*self.examples.values())
         for file, before in self._files.items():
             if (stamp := stamp_of(file)) != before:
-                self._files[file] = stamp
                 if is_example(path := Path(file)):
                     self.examples[file] = {each.value for each in secrets_of(path)} - hidden
                 else:
                     self.secrets |= secrets_of(path)
+                self._files[file] = stamp
 
     def _list(self, folder: str) -> None:
         self._folders[folder] = stamp_of(folder)
+        if self._folders[folder] is None and len(folder) > self._top_length:
+            del self._folders[folder]  # If it comes back, its parent changes.
         with contextlib.suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 if entry.name == ".git":
                     self.repositories.add(Path(folder))
                 elif entry.is_dir(follow_symlinks=False):
-                    is_new = entry.name not in _SKIPPED and entry.path not in self._folders
-                    if is_new and len(self._folders) + len(self._unlisted) < _MOST_FOLDERS:
+                    if (
+                        entry.name not in _SKIPPED
+                        and entry.path not in _VIRTUAL
+                        and entry.path not in self._folders
+                    ):
                         self._unlisted.append(entry.path)
                 elif is_worth_a_look(entry.path[self._top_length :]) and (
                     may_hold_secrets(path := Path(entry.path)) or is_example(path)

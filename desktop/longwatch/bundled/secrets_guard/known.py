@@ -4,8 +4,7 @@ import asyncio
 import contextlib
 import os
 import re
-import time
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Final
 
@@ -31,32 +30,30 @@ _AT_HOME: Final = (
 _ABOVE: Final = (".env", ".env.local", ".envrc", ".env.example")
 _SYSTEM: Final = re.compile(r"/(bin|boot|dev|etc|lib\w*|nix|proc|run|sbin|snap|sys|usr|System|Library)(/|$)")
 _READS_TREES: Final = re.compile(r"\b(e?grep|rg|ag|ack|diff|xargs|tar|search)|-exec")
-_GIT: Final = re.compile(r"(?<![a-z])git(?![a-z])", re.IGNORECASE)
-_MOST_OTHER_FOLDERS: Final = 3
-_GIT_WAIT_SECONDS: Final = 5.0
-_OTHER_WAIT_SECONDS: Final = 1.0
+# These neither read files nor run programs, so they work while a folder cannot be checked.
+_WITHOUT_FILES: Final = frozenset(
+    {"ask_user", "submit_result", "request_restart", "spawn_agent", "agent_output", "cancel_agent", "irc"}
+)
+_WAIT_SECONDS: Final = 8.0
+"""A hook has 10 s in all."""
 
 
-class HistoryUnread(Exception):
-    """A call uses git, and the secrets in git's history are not all known."""
+class SecretsUnread(Exception):
+    """A call could print secret values that the guard has not read yet."""
 
 
 async def known_secrets(ctx: Context, call: ToolCall, result: str = "") -> set[Secret]:
     """Return the values of the secret files in and above the chat's folder, in its history, and at home.
 
     Values in the result's diffs count too, and those in example files do not.
-    Raises HistoryUnread if the call could print values that are not among them.
+    Raises SecretsUnread if the call could print values that are not among them.
     """
-    folder, about = ctx.folder or Path.home(), call.command or call.tool
+    folder = ctx.folder or Path.home()
     indexes = [_index(top) for top in (folder, *_other_folders(call, folder))]
-    for index in indexes:
-        index.refresh(everywhere=call.tool != "grep" and bool(_READS_TREES.search(about)))
-    histories = [_history(top) for top in {top for index in indexes for top in index.repositories}]
-    # File tools cannot read git's objects, so only other calls are worth the processes that this starts.
-    if call.path is None and call.host is None:
-        await (_require_read if _GIT.search(about) else _read_briefly)(ctx, histories)
+    if call.tool not in _WITHOUT_FILES:
+        await _require_read(ctx, indexes)
     found = secrets_in_diffs(result).union(
-        *(each.secrets for each in indexes), *(each.secrets for each in histories)
+        *(each.secrets for each in indexes), *(each.secrets for each in _histories(indexes))
     )
     public = {value for index in indexes for values in index.examples.values() for value in values}
     return {each for each in found if each.value not in public}
@@ -72,9 +69,13 @@ def _index(top: Path) -> SecretIndex:
     return index
 
 
-@lru_cache(1024)
+@cache
 def _history(top: Path) -> History:
     return History(top)
+
+
+def _histories(indexes: list[SecretIndex]) -> list[History]:
+    return [_history(top) for top in {top for index in indexes for top in index.repositories}]
 
 
 def _other_folders(call: ToolCall, folder: Path) -> list[Path]:
@@ -90,32 +91,26 @@ def _other_folders(call: ToolCall, folder: Path) -> list[Path]:
         for each in sorted(named)
         if not (each.is_relative_to(folder) or len(each.parts) < 3 or _SYSTEM.match(each.as_posix()))
     )
-    return [each for each in outside if os.path.isdir(each)][:_MOST_OTHER_FOLDERS]  # noqa: PTH112 - it never raises
+    return [each for each in outside if os.path.isdir(each)]  # noqa: PTH112 - it never raises
 
 
-async def _require_read(ctx: Context, histories: list[History]) -> None:
-    """Read the histories as they are now, or raise HistoryUnread."""
+async def _require_read(ctx: Context, indexes: list[SecretIndex]) -> None:
+    """Read the folders and their histories as they are now, or raise SecretsUnread."""
     with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(_GIT_WAIT_SECONDS):
-            for history in histories:
+        async with asyncio.timeout(_WAIT_SECONDS):
+            for index in indexes:
+                await index.refresh()
+            for history in (histories := _histories(indexes)):
                 await history.idle.wait()  # A reading that began earlier may miss the newest commit.
                 history.refresh(ctx)
             for history in histories:
                 await history.idle.wait()
             if failed := next((each for each in histories if each.failure), None):
-                raise HistoryUnread(
+                raise SecretsUnread(
                     f"The git history of {failed.top} could not be checked for secrets ({failed.failure}). "
                     "Try again, and if that fails too, ask the user to repair the repository."
                 )
             return
-    raise HistoryUnread("The git history is still being checked for secrets. Try again in a little while.")
-
-
-async def _read_briefly(ctx: Context, histories: list[History]) -> None:
-    """Start to read the histories, and wait for those that turn out to be short."""
-    for history in histories:
-        history.refresh(ctx)
-    for history in histories:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(max(history.began + _OTHER_WAIT_SECONDS - time.monotonic(), 0)):
-                await history.idle.wait()
+    raise SecretsUnread(
+        "The folder and its git history are still being checked for secrets. Try again in a little while."
+    )

@@ -1,27 +1,36 @@
-"""Picking the secret values out of a secret file, and masking them in other text."""
+"""Picks the secret values out of a secret file."""
 
+import base64
+import contextlib
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Final, NamedTuple
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
-from longwatch.bundled.masking import HIDDEN
 from longwatch.bundled.secret_files import is_worth_a_look, may_hold_secrets
 
-LARGEST_FILE: Final = 512 * 1024
 _LONGEST_BLOCK: Final = 200
 
 # One syntax covers dotenv, shell, INI, TOML, YAML and JSON well enough. Lines in comments count too.
 _SETTING: Final = re.compile(
-    r"""(?<![\w.-]) (?P<name> [A-Za-z_][\w.-]{0,99} ) ["']? [ \t]* (?: = | :(?=[ \t"']) ) [ \t]*
-        (?: "(?P<double> (?:[^"\\]|\\.){0,8000}+ )" | '(?P<single> [^']{0,8000}+ )'
+    r"""(?<![\w.-]) (?P<name> [A-Za-z_][\w.-]{0,99} ) ["']? [ \t]* (?: = | :(?=[ \t"']) | (?<="): ) [ \t]*
+        (?: (?:&[\w-]+|!!\w+) [ ]+ (?=[^\s\#]) )?
+        (?: (?P<fence> "{3} | '{3} | ` ) (?P<fenced> (?s:.{0,8000}?) ) (?P=fence)
+          | <<-?(?P<end> [A-Z]+ ) \r?\n (?P<document> (?s:.{0,8000}?\n) ) [ \t]* (?P=end)
+          | "(?P<double> (?:[^"\\]|\\.){0,8000}+ )" | '(?P<single> (?:[^']|''){0,8000}+ )'
+          | (?<=":) (?P<number> \d++ )
           | (?P<bare> (?: [^\s{\[] | (?<==) [{\[] (?=[^\s"'{\[]++(?!["'])) )
                       (?:[^\s]|[ \t]+(?![\s\#]))*+ ) )""",
     re.VERBOSE,
 )
 _LIST: Final = re.compile(r"""(?<![\w.-])([\w.-]{1,100})["']?[ \t]*[=:][ \t]*\[([^\[\]{}]{1,8000}+)\]""")
+_COLLECTION: Final = r"[\w.-]{0,99}(?i:tokens|passwords|keys|secrets)"
+_MAP: Final = re.compile(rf"""(?<![\w.-])({_COLLECTION})["']?[ \t]*[=:][ \t]*\{{([^{{}}]{{1,8000}}+)\}}""")
+_PAIR: Final = re.compile(r"""\bname["']?: *["']?([\w.-]{1,100})["',]*\s+["']?value["']?: *(.+)""")
+_BETWEEN_SETTINGS: Final = re.compile(r"[,;}]|\$?\{|(?:^|\s)-*(?=[\w.-]{1,100}=)")
+_DEFAULT: Final = re.compile(r"^\$\{\w+:?-(.+)\}$")
 _LIST_ITEM: Final = re.compile(r""""[^"\n]*"|'[^'\n]*'|[^\s,]+""")
 _YAML_KEY: Final = re.compile(
     r"""(?P<indent>[ -]*+)["']?(?P<name>[\w.-]{1,100})["']?:[ \t]*+(?P<block>[|>][\d+-]{0,2})?[ \t]*(#.*)?"""
@@ -42,7 +51,7 @@ _ONE_TOKEN: Final = re.compile(r"^[ \t]*([\w+/.-]{16,}+={0,2})[\"',]?[ \t\r]*$",
 _PUBLIC_BLOCK: Final = re.compile(r"-----BEGIN (?:CERTIFICATE|[A-Z ]*PUBLIC KEY)-----[^-]*")
 _RANDOM: Final = re.compile(r"(?<![^\W_])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{20,}")
 _SECRET_NAME: Final = re.compile(
-    r"secret|passw(or)?d|passphrase|credential|(token|key)(?![a-z])|authorization|cookie"
+    r"secret|passw(or)?d|passphrase|credential|(token|key)(?![a-z])|authorization|cookie|(?<!by|om)pass$"
     r"|(?<![a-z])(pass|pwd?|pat|pin|auth|salt|pepper|seed|private|signature)(?![a-z])",
     re.IGNORECASE,
 )
@@ -74,10 +83,10 @@ _NO_SECRET: Final = re.compile(
 )
 _ORDINARY: Final = re.compile(r"[A-Za-z_-]{1,15}|[\d.,:]+[a-zA-Z]{0,3}|/\S*|\w+://\S*")
 _ALL_SECRET: Final = re.compile(r"^\.env|^\.dev\.vars|\.env$|^\.?secrets?\.")
-_AFTER_NAME: Final = r"""[sS]?(?:[ \t"'\\=:]{1,8}|:[\s"'|>+\[-]{1,40})"""
 _MANIFEST_PART: Final = re.compile(r"^(apiVersion|spec|data|stringData):", re.MULTILINE)
 _DIFF: Final = re.compile(
-    r"^--- (?P<old>[^\t\n]+).*\n\+\+\+ (?P<new>[^\t\n]+).*(?P<hunks>(?:\n(?!--- .*\n\+\+\+ )[-+ @\\].*)*+)",
+    r"^--- (?P<old>[^\t\n]+).*\n\+\+\+ (?P<new>[^\t\n]+).*"
+    r"(?P<hunks>(?:\n(?!--- .*\n\+\+\+ |diff |commit ).*)*+)",
     re.MULTILINE,
 )
 
@@ -109,6 +118,14 @@ def secrets_in(text: str, file: str) -> frozenset[Secret]:
             found += _setting(nested, all_secret=bool(_ALL_SECRET.search(name)))
     for match in _SETTING.finditer(text):
         found += _setting(match, all_secret=bool(_ALL_SECRET.search(name)))
+        # A line may hold several settings, and so may a value, such as a connection string.
+        for part in _BETWEEN_SETTINGS.split(match[0 if match.lastgroup == "bare" else match.lastgroup or 0]):
+            if (
+                (inner := _SETTING.search(part))
+                and inner[0] != match[0]
+                and _SECRET_NAME.search(inner["name"])
+            ):
+                found += _setting(inner, all_secret=False)
     return frozenset(found)
 
 
@@ -118,24 +135,19 @@ def secrets_in_diffs(text: str) -> set[Secret]:
     for part in _DIFF.finditer(text) if "\n+++ " in text else ():
         file = part["old" if part["new"] == "/dev/null" else "new"].strip('"')
         if is_worth_a_look(file) and may_hold_secrets(Path("/", file)):
-            found |= secrets_in(re.sub(r"\n(?:@@ .*? @@ ?|.)", "\n", part["hunks"][:LARGEST_FILE]), file)
+            # A word diff has no sign before its lines, and mixes the old value with the new.
+            hunks = re.sub(r"\n@@ .*? @@ ?", "\n ", part["hunks"])
+            found |= secrets_in(re.sub(r"\n[-+ ]", "\n", hunks), file)
+            found |= secrets_in(re.sub(r": (?=\[-|\{\+)", "=", hunks), file)
     return found
 
 
-def mask_secrets(secrets: Iterable[Secret], text: str) -> str:
-    """Mask the secrets, the longest first, so that none is left half shown."""
-    present = (secret for secret in secrets if secret.value in text)
-    for value, name, _ in sorted(present, key=lambda secret: -len(secret.value)):
-        if name:
-            pattern = rf"({re.escape(name)}{_AFTER_NAME}){re.escape(value)}(?![A-Za-z0-9])"
-            text = re.sub(pattern, rf"\1{HIDDEN}", text)
-        else:
-            text = text.replace(value, HIDDEN)
-    return text
-
-
 def _nested_values(text: str) -> Iterator[tuple[str, str]]:
-    """Yield the items of lists and the lines of YAML blocks, each with its key, as if it stood by itself."""
+    """Yield the items of lists and maps and the lines of YAML blocks, each with its key."""
+    yield from _PAIR.findall(text)
+    for key, items in _MAP.findall(text):
+        for entry in _SETTING.finditer(items):
+            yield f"{_secret_name(key)}.{entry['name']}", json.dumps(entry[entry.lastgroup or 0])
     for key, items in _LIST.findall(text):
         if name := _secret_name(key):
             yield from ((name, item) for item in _LIST_ITEM.findall(items))
@@ -152,6 +164,8 @@ def _nested_values(text: str) -> Iterator[tuple[str, str]]:
                 # Under another key, a block may be a whole file of settings.
                 if "-----" not in item and (name or not re.search(r"\s|=.*\w", item)):
                     yield name or key["name"], json.dumps(item, ensure_ascii=False)
+            elif re.fullmatch(_COLLECTION, key["name"]) and (child := _SETTING.match(item)):
+                yield f"{name}.{child['name']}", json.dumps(child[child.lastgroup or 0])
             elif not name or _YAML_MAPPING.match(item):
                 break
             elif not item.startswith("#"):
@@ -212,23 +226,28 @@ def _password(match: re.Match[str], group: str) -> Iterator[Secret]:
         if part in (["apiVersion"], ["spec"]):
             return
     if len(lines := re.split(r"\\n|\r?\n", value)) > 1:  # A diff puts a sign before each.
-        yield from (Secret(line.strip()) for line in lines if _is_distinctive(line) and "-----" not in line)
+        yield from (
+            Secret(line) for line in map(str.strip, lines) if _is_distinctive(line) and "-----" not in line
+        )
     if "\n" in value:
         return
     is_password = match.re is not _SETTING or _PASSWORD_NAME.search(match["name"])
     is_identifier = _CODE_NAME.fullmatch(value) or (not is_password and _IDENTIFIER.fullmatch(value))
-    plain = re.sub(r"\\(.)", r"\1", value) if group == "double" else value
-    forms = {*_escaped(value), *_escaped(plain), quote(plain, safe="", errors="replace"), unquote(plain)}
+    plain = re.sub(r"\\(.)", r"\1", value) if group == "double" else value.replace("''", "'")
+    forms = {value, plain, unquote(plain)}
     if _is_distinctive(value) and not is_identifier:
-        yield from map(Secret, filter(_is_distinctive, {*forms, _AUTHORIZATION.split(plain)[-1]}))
+        token = _DEFAULT.sub(r"\1", _AUTHORIZATION.split(plain)[-1])
+        yield from map(Secret, filter(_is_distinctive, {*forms, token, *_decoded(token)}))
     else:
         yield from (_after_its_name(match, group)._replace(value=form) for form in forms)
 
 
-def _escaped(value: str) -> set[str]:
-    """Return the value as it is, and as JSON and Python's `repr` write it between either kind of quote."""
-    doubled = value.replace("\\", "\\\\")
-    return {value, json.dumps(value)[1:-1], doubled, doubled.replace("'", "\\'"), doubled.replace('"', '\\"')}
+def _decoded(value: str) -> list[str]:
+    """Return the text that a value holds in base64, and its password if that is `user:password`."""
+    with contextlib.suppress(ValueError):
+        if (text := base64.b64decode(value, validate=True).decode().strip()).isprintable():
+            return [text, text.partition(":")[2]]
+    return []
 
 
 def _after_its_name(match: re.Match[str], group: str) -> Secret:
