@@ -7,14 +7,14 @@ change is recorded as if it always had its own file, and `packed-refs` is never 
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from pathlib import Path
 from typing import Final, NamedTuple
 
 from longwatch.changes import disk, git_index
-from longwatch.changes.content_store import ContentStore
-from longwatch.core.snapshots import Edit, Kind, is_a
+from longwatch.changes.content_store import ContentStore, NoCopy
+from longwatch.core.snapshots import Edit, Kind, Node, is_a
 
 GIT: Final = f"{os.sep}.git"
 REF_MODE: Final = 0o644
@@ -93,6 +93,40 @@ def matters(edit: Edit) -> bool:
     if part is Part.LOG:
         return (edit.after.size if edit.after else 0) < (edit.before.size if edit.before else 0)
     return edit.before is not None or part is not Part.OBJECT
+
+
+def deletes_history(top: str, edits: Sequence[Edit], contents: ContentStore) -> bool:
+    """Whether some edits deleted the history in the `.git` at `top`. Moving or packing it does not count."""
+    nets: dict[str, Edit] = {}
+    for edit in edits:
+        if edit.path.startswith(top + os.sep) and edit.before != edit.after:
+            name = edit.path[len(top) + 1 :].replace(os.sep, "/")
+            nets[name] = edit._replace(before=nets.get(name, edit).before)
+    gone = {name: net.before for name, net in nets.items() if net.before and not net.after}
+    lost = {node.likeness for name, node in gone.items() if name.startswith("objects/") and node.size}
+    last = {each.path: each for each in edits}.values()
+    if lost <= {each.after.likeness for each in last if each.after and each.after != each.before}:
+        return False
+    try:
+        return "HEAD" in gone or "objects" in gone or _was_begun_anew(nets, gone, contents)
+    except NoCopy:
+        return False
+
+
+def _was_begun_anew(nets: Mapping[str, Edit], gone: Mapping[str, Node], contents: ContentStore) -> bool:
+    """Recognise `rm -rf .git; git init`: the reflog starts again, and a branch's commit is gone unpacked."""
+    log = nets.get("logs/HEAD")
+    if not log or any(name.endswith(".pack") and net.after for name, net in nets.items()):
+        return False
+    first_line = contents.read(log.after).partition(b"\n")[0]
+    if log.after and contents.read(log.before).startswith(first_line):
+        return False
+    branches = (net for name, net in nets.items() if name.startswith("refs/heads/"))
+    tips = [
+        contents.read(net.before).decode(errors="replace") for net in branches if is_a(net.before, Kind.FILE)
+    ]
+    lost_pack = any(name.endswith(".pack") for name in gone)
+    return any(lost_pack or f"objects/{tip[:2]}/{tip[2:].strip()}" in gone for tip in tips)
 
 
 def packed_refs(content: bytes) -> dict[str, bytes]:

@@ -1,7 +1,7 @@
 """Plans the part of an undo or a redo that lies in a git repository.
 
 What the user has done there since always stands, and never blocks the rest. Objects are only ever put back,
-not deleted, since later commits may need them.
+not deleted, since later commits may need them, unless their whole repository goes.
 """
 
 import os
@@ -45,10 +45,10 @@ def plan_repository(
     return _Planner(top, chains, spare, contents).plan()
 
 
-def ref_change(name: str, before: bytes, after: bytes) -> str:
-    """Such as `main: 1a2b3c4 → 5d6e7f8`."""
+def ref_change(name: str, before: bytes, after: bytes, appears: str = "created") -> str:
+    """Describe a ref's change, as in `main: 1a2b3c4 → 5d6e7f8`. `appears` is the verb if it was absent."""
     change = f"{_value(before)} → {_value(after)}" if before and after else _value(before or after)
-    how = "" if before and after else "created at " if after else "deleted, was "
+    how = "" if before and after else f"{appears} at " if after else "deleted, was "
     return f"{_SHORT_NAME.sub('', name)}: {how}{change}"
 
 
@@ -71,6 +71,12 @@ class _Planner:
         """Each ref to move, with its value now and the one that it gets."""
         self._used_since: set[str] = set()
         """The git folders whose HEAD, or its branch, the user has moved."""
+        self._losing_head = {
+            place.common
+            for path, place in self._places.items()
+            if path == str(Path(place.common, "HEAD")) and chains[path][-1].after is None
+        }
+        """The repositories that are unmade. Their folders may stay, as the sandbox keeps config and hooks."""
 
     def plan(self) -> GitPlan:
         goes = self._top in self._chains and self._chains[self._top][-1].after is None
@@ -88,9 +94,50 @@ class _Planner:
                     if not _STATE.match(self._places[path].name):
                         self._plan.left[path] = "it has changed since"
         self._keep_reftable_whole()
+        for common in sorted(self._losing_head):
+            self._unmake_or_keep(common)
         self._write_refs()
+        if self._fills_deleted_repository():
+            return GitPlan(left={self._top: "the repository, or its HEAD, has been deleted since"})
+        self._add_required_folders()
         self._arrange_folders()
         return self._plan
+
+    def _unmake_or_keep(self, common: str) -> None:
+        """Delete a repository's objects along with its HEAD, or keep it whole if it holds other history."""
+        files = {path: classify(path).part for path in _below(common) if Path(path).is_file()}
+        refs = {path for path, part in files.items() if part is Part.REF}
+        refs |= {str(Path(common, name)) for name in self._packed(common)}
+        data = {path for path, part in files.items() if part in (Part.OBJECT, Part.REFTABLE)}
+        going = {path for path, (_, value) in self._refs.items() if not value}
+        going |= {path for path in data if path in self._chains and self._chains[path][-1].after is None}
+        if refs | data <= going:
+            for path in data:
+                self._write(path, None)
+            return
+        plan, inside = self._plan, common + os.sep
+        self._refs = {path: each for path, each in self._refs.items() if not path.startswith(inside)}
+        plan.writes = {path: each for path, each in plan.writes.items() if not path.startswith(inside)}
+        plan.left = {path: why for path, why in plan.left.items() if not path.startswith(inside)}
+        plan.left[common] = "it holds other branches or commits"
+
+    def _fills_deleted_repository(self) -> bool:
+        """Whether refs or objects would be put into a `.git` that someone else has left without a HEAD."""
+        if self._top in self._chains or self._will_have_head(self._top):
+            return False
+        coming = (classify(path) for path, edit in self._plan.writes.items() if is_a(edit.after, Kind.FILE))
+        return any(each.part in (Part.REF, Part.OBJECT, Part.REFTABLE) for each in coming)
+
+    def _add_required_folders(self) -> None:
+        """Give each repository that is written to the folders without which git does not recognise it."""
+        for common in filter(self._will_have_head, {classify(path).common for path in self._plan.writes}):
+            for path in (str(Path(common, name)) for name in ("objects", "refs")):
+                if path not in self._plan.writes and not os.path.lexists(path):
+                    self._write(path, _FOLDER)
+
+    def _will_have_head(self, common: str) -> bool:
+        edit = self._plan.writes.get(head := str(Path(common, "HEAD")))
+        return edit.after is not None if edit else os.path.lexists(head)
 
     def _is_ref(self, path: str) -> bool:
         first = self._chains[path][0]
@@ -113,7 +160,8 @@ class _Planner:
                     break
             else:
                 # A remote's branch says where the remote is, which no undo changes.
-                if value != now and (remote_too or not (now and place.name.startswith("refs/remotes/"))):
+                stays = now and place.name.startswith("refs/remotes/")
+                if value != now and (remote_too or place.common in self._losing_head or not stays):
                     self._refs[path] = now, value
         for place in {place._replace(part=Part.REF, name="HEAD") for place in self._places.values()}:
             self._follow_head(place.own, place.common)
@@ -138,7 +186,7 @@ class _Planner:
                 self._plan.left[path] = _DANGLING
                 continue
             self._write(path, self._contents.new_file(value, REF_MODE) if value else None)
-            self._plan.refs.append(ref_change(place.name, now, value))
+            self._plan.refs.append(ref_change(place.name, now, value, "put back"))
             if not value and place.name in self._packed(place.own):
                 deleted.setdefault(place.own, set()).add(place.name)
         for own, names in deleted.items():

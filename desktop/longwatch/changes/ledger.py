@@ -11,7 +11,7 @@ from typing import NamedTuple
 from longwatch.changes.chains import chains
 from longwatch.changes.content_store import ContentStore
 from longwatch.changes.disk import draft_name
-from longwatch.changes.git_data import repository_of
+from longwatch.changes.git_data import GIT, repository_of
 from longwatch.changes.plan import Plan, planned
 from longwatch.changes.recorder import Recorder
 from longwatch.changes.review import Review
@@ -57,9 +57,12 @@ class Ledger:
     def list(self, chat: Chat, scope: Scope) -> ChangeSet:
         with self._reviewing(chat, scope) as review:
             rows = sorted(review.rows_of(scope), key=lambda row: review.rank(row.edit))
+            # A repository is listed however many files changed, since it may have been deleted.
+            listed = sorted(rows, key=lambda row: not row.edit.path.endswith(GIT))[:LISTED_CHANGES]
+            paths = {row.edit.path for row in listed}
             skipped = self.snapshots.skipped(chat.folder)
             return ChangeSet(
-                files=tuple(map(review.change, rows[:LISTED_CHANGES])),
+                files=tuple(review.change(row) for row in rows if row.edit.path in paths),
                 more=len(rows[LISTED_CHANGES:]),
                 unkept=review.unkept(scope)[:LISTED_CHANGES],
                 caches=review.caches(scope)[:LISTED_CHANGES],

@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 from longwatch.changes import patch
 from longwatch.changes.chains import Conflict, chains, through
 from longwatch.changes.content_store import ContentStore, NoCopy
-from longwatch.changes.git_data import GIT, Part, classify, matters, repository_of
+from longwatch.changes.git_data import GIT, Part, classify, deletes_history, matters, repository_of
 from longwatch.changes.git_plan import ref_change
 from longwatch.core.changes import FileChange, Scope, Unkept
 from longwatch.core.limits import COMPARED_BYTES
@@ -165,7 +165,10 @@ class Review:
         return GitIgnore(Path(self._folder))
 
     def _of_repository(self, repository: Edit, change: FileChange) -> FileChange:
-        """Add what changed in a repository that has stayed."""
+        """Add what changed in a repository. One without its history is deleted, even if its folder stays."""
+        alike = [each for each in self.edits if each.undone == repository.undone]
+        if deletes_history(repository.path, alike, self.contents):
+            return change.but(how="deleted", history_deleted=True, details=("The git history was deleted",))
         if not (repository.before and repository.after):
             return change
         inside = (each for each in self.edits if each.path.startswith(repository.path + os.sep))
@@ -174,7 +177,8 @@ class Review:
             place, net = classify(path), chain[-1]._replace(before=chain[0].before)
             removed += matters(net) and (net.after is None or place.part is Part.LOG)
             if matters(net) and place.part is Part.REF:
-                refs.append(ref_change(place.name, *map(self.contents.read, (net.before, net.after))))
+                before, after = map(self.contents.read, (net.before, net.after))
+                refs.append(ref_change(place.name, before, after))
             elif matters(net):
                 others.add(_IN_WORDS.get(place.part, f"{place.name} changed"))
         details = map(showing_strays, [*sorted(refs), *sorted(others)][:_MOST_DETAILS])

@@ -44,6 +44,8 @@ class FileChange(Record):
     """Whether something else may have been writing at the time, so that the change may not be the run's."""
     ignored: bool = False
     """Whether git ignores it. These come last."""
+    history_deleted: bool = False
+    """For a repository, whether its history was deleted, and not only moved or packed."""
 
 
 class Unkept(Record):

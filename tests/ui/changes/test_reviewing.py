@@ -4,11 +4,13 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QCheckBox, QTreeWidget
 
-from longwatch.core.changes import OUT_OF_REACH
+from longwatch.core.changes import OUT_OF_REACH, Scope
+from longwatch.rpc.change_methods import ListChanges
 from longwatch.rpc.methods import ListPrompts
 from longwatch.rpc.run_methods import StopRun
 from longwatch.ui.changes.checklist import Checklist
 from longwatch.ui.changes.view import ChangesView
+from longwatch.ui.changes.words import badge, tag
 from tests.support.scripted_model import hang, say, shell
 from tests.support.trees import git, picture, plant, repository
 from tests.support.waiting import until
@@ -236,3 +238,17 @@ async def test_a_worktree_is_chosen_reviewed_and_settled(app, model, window_in):
     await window.click("Discard", dialog)
     await until(lambda: not window.main.state.prompts)
     assert ([*app.paths.worktrees.iterdir()], (folder / "junk").exists()) == ([], False)
+
+
+async def test_deleted_history_and_a_large_file_are_named_plainly(app, model, window_in):
+    repository(app.folder, {"a": "1\n"})
+    model.script(shell("rm -rf .git; yes | head -c 3000000 >big"), say("Done."))
+    window = await window_in(app.folder)
+    run = await app.ask("Tidy", mode="all")
+    await until(lambda: run.chat in window.main.state.chats)
+    window.main.open_chat(run.chat)
+    await window.sees("Git history deleted · 2 files changed", window.main.pages.transcript)
+    big, history = (await app.call(ListChanges(scope=Scope(run=run.id)))).files
+    assert (tag(big), badge(history).letter) == ("large", "D")
+    window.main.actions["chat.delete"].trigger()
+    await window.sees("This chat deleted the git history in .git", await window.dialog())

@@ -14,7 +14,7 @@ Item: TypeAlias = FileChange | Unkept
 _KINDS: Final = {
     "text": "file",
     "binary": "binary file",
-    "long": "long file",
+    "long": "large file",
     "missing": "file",
     "link": "link",
     "folder": "folder",
@@ -54,6 +54,10 @@ def tag(item: Item) -> str:
         return "undone"
     if item.ignored:
         return "ignored"
+    if item.history_deleted:
+        return "history deleted"
+    if item.kind == "long":
+        return "large"
     return item.kind if item.kind not in ("text", "missing") else "mode" * bool(item.modes)
 
 
@@ -106,6 +110,8 @@ def instead_of_lines(item: Item) -> str:
 def total(changes: ChangeSet) -> str:
     listed, undone = len(changes.files), sum(each.undone for each in changes.files)
     parts = [f"{wording.count(listed + changes.more, 'file')} changed"] if listed else []
+    if _deleted_histories(changes):  # First, since a narrow window cuts the line's end.
+        parts.insert(0, "Git history deleted")
     if undone:
         parts.append("undone" if undone == listed else f"{undone:,} undone")
     if changes.unkept:
@@ -121,9 +127,14 @@ def directions(changes: ChangeSet) -> list[Direction]:
     return [each for each in both if (each == "redo") in undone]
 
 
+def _deleted_histories(changes: ChangeSet) -> list[str]:
+    return [name(each.path) for each in changes.files if each.history_deleted and not each.undone]
+
+
 def only_copies(changes: ChangeSet) -> str:
     """Say which files would be beyond recall if a chat were deleted. Empty if there are none."""
-    in_force = [each for each in changes.files if not each.undone and each.kind not in ("folder", "link")]
+    files = (each for each in changes.files if not (each.undone or each.history_deleted))
+    in_force = [each for each in files if each.kind not in ("folder", "link")]
     deleted = [name(each.path) for each in in_force if each.how == "deleted"]
     changed = (each for each in in_force if each.how in ("modified", "renamed"))
     replaced = [
@@ -138,9 +149,14 @@ def only_copies(changes: ChangeSet) -> str:
         parts.append(
             f"the earlier version of {wording.count(len(replaced), 'file')}: {wording.listed(replaced, 5)}"
         )
+    opening = "It"
+    if histories := _deleted_histories(changes):
+        opening = f"This chat deleted the git history in {wording.listed(histories, 5)}. It"
+        parts.insert(0, "that history")
     if not parts:
         return ""
-    return f"It may hold the only copy of {', and of '.join(parts)}. Undo its changes first if you need that."
+    copies = ", and of ".join(parts)
+    return f"{opening} may hold the only copy of {copies}. Undo its changes first if you need that."
 
 
 def gaps(changes: ChangeSet) -> Iterator[str]:
