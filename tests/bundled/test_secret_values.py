@@ -172,8 +172,10 @@ async def test_examples_and_translations_hold_no_secrets_and_project_credentials
         "web/.npmrc": "//registry.invalid/:_authToken=npm-12345\n",
         ".npmrc": "//registry.invalid/:_authToken=${NPM_TOKEN}\n",
         "prod.auto.tfvars": 'db_password = "tf-12345"\n',
+        "terraform.tfstate": '{"password": "state-12345"}',
         ".dev.vars": "API_SECRET=dev-12345\n",
-        "all": "SECRET_KEY=dev-secret-key Passwort eingeben real-12345 npm-12345 tf-12345 dev-12345",
+        "all": "SECRET_KEY=dev-secret-key Passwort eingeben "
+        "real-12345 npm-12345 tf-12345 dev-12345 state-12345",
     }
     for name, text in files.items():
         (warm.folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -182,13 +184,14 @@ async def test_examples_and_translations_hold_no_secrets_and_project_credentials
         ".env",
         "web/.npmrc",
         "prod.auto.tfvars",
+        "terraform.tfstate",
         ".dev.vars",
     ]
     model.script(
         shell("cat all"), shell("tr ' ' '\\n' <all | sed s/^/TOKEN=/ >.env.sample; cat all"), say(".")
     )
     results = await warm.results(await warm.wait(await warm.send("go", mode="all")))
-    shown = "SECRET_KEY=dev-secret-key Passwort eingeben" + " [key hidden]" * 4
+    shown = "SECRET_KEY=dev-secret-key Passwort eingeben" + " [key hidden]" * 5
     assert [result.text.strip() for result in results] == [shown, shown]
 
 

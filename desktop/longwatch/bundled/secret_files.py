@@ -26,7 +26,8 @@ _TRANSLATION: Final = re.compile(
 _EXAMPLE: Final = re.compile(r"[._-](example|sample|template|tmpl|dist)\b|^(example|sample)(?=\.)")
 # These also end words that are no files, such as `process.env` and `event.key`.
 _ENDINGS: Final = re.compile(
-    r"\.(env|key|pem|p12|pfx|ppk|jks|keystore|kdbx|tfvars(\.json)?)$|^\.?secrets?\.(json|ya?ml|toml)$"
+    r"\.(env|key|pem|p12|pfx|ppk|jks|keystore|kdbx|tfvars(\.json)?|tfstate(\.backup)?)$"
+    r"|^\.?secrets?\.(json|ya?ml|toml)$"
     r"|^(client_secret|service[_-]account).*\.json$|(^|\.)kubeconfig(\.ya?ml)?$"
 )
 _PUBLIC: Final = re.compile(
@@ -36,7 +37,7 @@ _PUBLIC: Final = re.compile(
 )
 _ENVIRONMENT: Final = re.compile(r"/proc/.+/environ")
 _TELLTALE: Final = re.compile(
-    r"(^|/)(\.[^./]|id_|_netrc)|\.(env|key|pem|p12|pfx|ppk|jks|kdbx|tfvars)|/(environ|g?shadow|token)"
+    r"(^|/)(\.[^./]|id_|_netrc)|\.(env|key|pem|p12|pfx|ppk|jks|kdbx|tfvars|tfstate)|/(environ|g?shadow|token)"
     r"|/private/|keychains|secret|credential|account|_key|kubeconfig",
     re.IGNORECASE,
 )

@@ -65,5 +65,5 @@ async def hide(ctx: Context, call: ToolCall, text: str) -> str:
     try:
         secrets = await known_secrets(ctx, call, text)
     except SecretsUnread as error:
-        return f"[The call ran, but its result was withheld. {error}]"
+        return f"[The call ran, but its result was withheld. {error} Do not repeat what has an effect.]"
     return mask_secrets(secrets - allowed, masked(ctx, text))

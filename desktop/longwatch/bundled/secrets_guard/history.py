@@ -25,7 +25,7 @@ _CANDIDATES: Final = tuple(
     f":(glob,icase)**/{pattern}"
     for pattern in (
         *(".*", ".*/**", "id_*", "_netrc", "*secret*", "*credential*", "*account*", "*key", "token"),
-        *("*.env", "*.pem", "*.ppk", "*.tfvars", "*.tfvars.json", "*kubeconfig*"),
+        *("*.env", "*.pem", "*.ppk", "*.tfvars", "*.tfvars.json", "*.tfstate", "*kubeconfig*"),
     )
 )
 _COMMIT_FILES: Final = (
