@@ -14,7 +14,7 @@ from benchmarks.sandbox import seconds
 from longwatch.core.events import ToolStarted
 from longwatch.core.messages import Reply, ToolResult
 from longwatch.core.record import new_id
-from longwatch.rpc.methods import ReadChat
+from longwatch.rpc.methods.chats import ReadChat
 from tests.support.sandboxed import sandboxed
 from tests.support.scripted_model import call, say, shell
 from tests.support.trees import plant, repository

@@ -4,7 +4,7 @@ import asyncio
 
 from benchmarks.ratio import Ratio
 from benchmarks.servers import TIME_SERVER
-from longwatch.rpc.crew_methods import GetCrew
+from longwatch.rpc.methods.crews import GetCrew
 from tests.support.cast import Cast, spawn, submit
 from tests.support.scripted_model import call, hang, say, together
 

@@ -8,7 +8,7 @@ from statistics import median
 from unittest import mock
 
 from benchmarks.ratio import Ratio
-from longwatch.rpc.run_methods import GetHealth, GetRun, StopRun
+from longwatch.rpc.methods.runs import GetHealth, GetRun, StopRun
 from tests.support.app import App, throwaway_environment
 from tests.support.scripted_model import call, hang, say, shell, together
 from tests.support.waiting import until

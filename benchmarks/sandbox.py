@@ -6,8 +6,8 @@ from statistics import median
 
 from benchmarks.ratio import Ratio
 from longwatch.core.events import RunMoved
-from longwatch.rpc.methods import ReadChat
-from longwatch.rpc.sandbox_methods import RestartSandbox, WaitForRestart
+from longwatch.rpc.methods.chats import ReadChat
+from longwatch.rpc.methods.sandbox import RestartSandbox, WaitForRestart
 from tests.support.containers import podman
 from tests.support.sandboxed import sandboxed
 from tests.support.scripted_model import hang, say, shell

@@ -9,7 +9,7 @@ from mcp import Client, StdioServerParameters
 
 from benchmarks.ratio import Ratio
 from longwatch.rpc.link import Link
-from longwatch.rpc.mcp_methods import CallServerTool, ListServers
+from longwatch.rpc.methods.mcp import CallServerTool, ListServers
 from tests.support import unruly_server
 from tests.support.scripted_model import say
 

@@ -13,7 +13,7 @@ from unittest import mock
 from benchmarks.ratio import Ratio
 from benchmarks.servers import TIME_SERVER
 from longwatch.rpc.link import Link
-from longwatch.rpc.run_methods import StopRun
+from longwatch.rpc.methods.runs import StopRun
 from tests.support.app import App, throwaway_environment
 from tests.support.cast import spawn, submit
 from tests.support.scripted_model import ScriptedModel, call, fail, hang, say, shell

@@ -12,7 +12,7 @@ from statistics import mean, median, quantiles
 from benchmarks.ratio import Ratio
 from benchmarks.screen import Area
 from benchmarks.window import TRANSCRIPT, in_use, store_a_past
-from longwatch.rpc.run_methods import ListRuns
+from longwatch.rpc.methods.runs import ListRuns
 from tests.support.scripted_model import Step, call, say, together
 from tests.support.waiting import until
 

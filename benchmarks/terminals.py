@@ -7,8 +7,8 @@ from statistics import median
 
 from benchmarks.ratio import Ratio
 from benchmarks.window import megabytes, opened
-from longwatch.rpc.run_methods import ListRuns
-from longwatch.rpc.terminal_methods import ReadTerminal, TypeInTerminal
+from longwatch.rpc.methods.runs import ListRuns
+from longwatch.rpc.methods.terminals import ReadTerminal, TypeInTerminal
 from tests.support.app import LONGWATCH
 from tests.support.waiting import until
 

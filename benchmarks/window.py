@@ -12,7 +12,7 @@ import psutil
 
 from benchmarks.ratio import Ratio
 from benchmarks.screen import Area
-from longwatch.rpc.run_methods import ListRuns
+from longwatch.rpc.methods.runs import ListRuns
 from longwatch.store.store import Store
 from tests.support.app import LONGWATCH
 from tests.support.past import write_chat

@@ -17,10 +17,10 @@ from PySide6.QtGui import QFont, QFontDatabase
 from longwatch.core.chats import ChatOptions
 from longwatch.core.runs import Budget
 from longwatch.core.sandbox import Grants
-from longwatch.rpc.mcp_methods import ListServers
-from longwatch.rpc.methods import UpdateChat
-from longwatch.rpc.run_methods import StartRun, SuspendRun
-from longwatch.rpc.sandbox_methods import ChangeGrants
+from longwatch.rpc.methods.chats import UpdateChat
+from longwatch.rpc.methods.mcp import ListServers
+from longwatch.rpc.methods.runs import StartRun, SuspendRun
+from longwatch.rpc.methods.sandbox import ChangeGrants
 from longwatch.ui.theme import Theme
 from tests.support.app import App, throwaway_environment
 from tests.support.containers import IMAGE

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import settings
 
 from longwatch.rpc import reach
-from longwatch.rpc.methods import Hello
-from longwatch.rpc.run_methods import ListRuns, StopRun
+from longwatch.rpc.methods.runs import ListRuns, StopRun
+from longwatch.rpc.methods.runtime import Hello
 from tests.support.app import LONGWATCH, App, throwaway_environment
 from tests.support.forked_runtime import Forker, ForkServer
 from tests.support.needs import needs

@@ -5,7 +5,7 @@ import pkgutil
 
 from docs.reference.markup import GENERATED, one_line, table
 from docs.reference.shapes import fields, is_enum, named_within, spelled, values
-from longwatch import rpc
+from longwatch.rpc import methods as declarations
 from longwatch.rpc.notices import NOTICES
 from longwatch.rpc.requests import PROTOCOL, Change, Request, result_type
 
@@ -61,7 +61,8 @@ def public_fields(record):
 def declared():
     """Every method's declaration."""
     modules = [
-        importlib.import_module(each.name) for each in pkgutil.iter_modules(rpc.__path__, "longwatch.rpc.")
+        importlib.import_module(each.name)
+        for each in pkgutil.iter_modules(declarations.__path__, f"{declarations.__name__}.")
     ]
     shapes = {shape for module in modules for shape in vars(module).values() if isinstance(shape, type)}
     requests = [shape for shape in shapes if issubclass(shape, Request) and "method" in vars(shape)]

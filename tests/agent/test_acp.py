@@ -10,9 +10,9 @@ from longwatch.core.config import Agent
 from longwatch.core.events import Note, Planned
 from longwatch.core.messages import Reply
 from longwatch.core.runs import Budget
-from longwatch.rpc.agent_methods import CheckAgent
-from longwatch.rpc.run_methods import StartRun, StopRun
-from longwatch.rpc.setup_methods import GetModel
+from longwatch.rpc.methods.models import GetModel
+from longwatch.rpc.methods.outside_agents import CheckAgent
+from longwatch.rpc.methods.runs import StartRun, StopRun
 from tests.store.make_fixture import PIXEL
 from tests.support.scripted_agent import (
     HEAR,

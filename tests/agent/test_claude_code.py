@@ -17,11 +17,12 @@ from longwatch.core.errors import UserError
 from longwatch.core.events import AgentSession, Note, Planned
 from longwatch.core.messages import Reply
 from longwatch.core.runs import Budget
-from longwatch.rpc.agent_methods import CheckAgent
-from longwatch.rpc.change_methods import UndoChanges
-from longwatch.rpc.methods import Fork, ListPrompts, Retry
-from longwatch.rpc.plugin_methods import Diagnose, Reload
-from longwatch.rpc.run_methods import GetRun, ResumeRun, StartRun, SteerRun, StopRun, SuspendRun, UpdateRun
+from longwatch.rpc.methods.changes import UndoChanges
+from longwatch.rpc.methods.chats import Fork, Retry
+from longwatch.rpc.methods.inbox import ListPrompts
+from longwatch.rpc.methods.outside_agents import CheckAgent
+from longwatch.rpc.methods.runs import GetRun, ResumeRun, StartRun, SteerRun, StopRun, SuspendRun, UpdateRun
+from longwatch.rpc.methods.runtime import Diagnose, Reload
 from longwatch.system.addresses import address
 from tests.store.make_fixture import PIXEL
 from tests.support import claude, tea_server

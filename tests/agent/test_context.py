@@ -2,8 +2,8 @@ import json
 
 from longwatch.core.events import Compacted, Retrying, Withheld
 from longwatch.core.messages import UserMessage
-from longwatch.rpc.methods import ReadChat
-from longwatch.rpc.setup_methods import SetDefaults
+from longwatch.rpc.methods.chats import ReadChat
+from longwatch.rpc.methods.settings import SetDefaults
 from tests.support import awkward_server
 from tests.support.scripted_model import call, fail, say, shell
 

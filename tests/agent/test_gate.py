@@ -6,9 +6,10 @@ import pytest
 from longwatch.core.errors import UserError
 from longwatch.core.events import PromptChanged
 from longwatch.core.messages import Reply
-from longwatch.rpc.methods import Answer, ListPrompts, ReadBlob
-from longwatch.rpc.run_methods import GetRun
-from longwatch.rpc.setup_methods import GetSettings, RemoveRule
+from longwatch.rpc.methods.chats import ReadBlob
+from longwatch.rpc.methods.inbox import Answer, ListPrompts
+from longwatch.rpc.methods.runs import GetRun
+from longwatch.rpc.methods.settings import GetSettings, RemoveRule
 from tests.support.plugins import Plugins
 from tests.support.scripted_model import call, raw_call, say, shell, together
 from tests.support.waiting import until

@@ -9,7 +9,7 @@ import pytest
 from longwatch.core.chats import ChatOptions
 from longwatch.core.events import IterationEnded
 from longwatch.core.runs import Budget
-from longwatch.rpc.run_methods import GetRun, GetTimeline, ResumeRun, StartRun, SuspendRun
+from longwatch.rpc.methods.runs import GetRun, GetTimeline, ResumeRun, StartRun, SuspendRun
 from longwatch.runtime import work
 from longwatch.runtime.runtime import Runtime
 from longwatch.system.addresses import address

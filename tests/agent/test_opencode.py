@@ -13,10 +13,10 @@ from longwatch.core.chats import ChatOptions
 from longwatch.core.events import AgentSession, Note, Planned
 from longwatch.core.messages import Reply
 from longwatch.core.runs import Budget
-from longwatch.rpc.agent_methods import TrustFolder
-from longwatch.rpc.change_methods import UndoChanges
-from longwatch.rpc.run_methods import GetRun, StartRun, SteerRun, StopRun
-from longwatch.rpc.setup_methods import ListModels
+from longwatch.rpc.methods.changes import UndoChanges
+from longwatch.rpc.methods.models import ListModels
+from longwatch.rpc.methods.outside_agents import TrustFolder
+from longwatch.rpc.methods.runs import GetRun, StartRun, SteerRun, StopRun
 from tests.store.make_fixture import PIXEL
 from tests.support import tea_server
 from tests.support.app import is_alive

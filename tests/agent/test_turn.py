@@ -8,8 +8,9 @@ import pytest
 from longwatch.core.errors import UserError
 from longwatch.core.events import Retrying
 from longwatch.core.messages import Reply
-from longwatch.rpc.methods import DeleteChat, Fork, ListChats, ListPrompts, ReadChat, Retry
-from longwatch.rpc.run_methods import ResumeRun, StopRun, SuspendRun
+from longwatch.rpc.methods.chats import DeleteChat, Fork, ListChats, ReadChat, Retry
+from longwatch.rpc.methods.inbox import ListPrompts
+from longwatch.rpc.methods.runs import ResumeRun, StopRun, SuspendRun
 from tests.support.app import is_alive
 from tests.support.scripted_model import call, drop, fail, hang, say, shell, together
 from tests.support.waiting import until

@@ -7,8 +7,8 @@ import pytest
 from longwatch.core.chats import ChatOptions
 from longwatch.core.events import Compacted, IterationEnded
 from longwatch.core.messages import Reply
-from longwatch.rpc.methods import Retry
-from longwatch.rpc.run_methods import StartRun
+from longwatch.rpc.methods.chats import Retry
+from longwatch.rpc.methods.runs import StartRun
 from tests.support.cast import Cast, spawn, submit, workers_of
 from tests.support.scripted_model import call, hang, raw_call, run_out, say, stop_with, together
 

@@ -1,6 +1,6 @@
 """No model replaces a file that it has not read, whoever runs it."""
 
-from longwatch.rpc.methods import Retry
+from longwatch.rpc.methods.chats import Retry
 from tests.support.scripted_agent import HEAR, ScriptedAgent, ask, tell, update
 from tests.support.scripted_model import call, say
 

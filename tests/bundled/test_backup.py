@@ -7,9 +7,8 @@ from pathlib import Path
 
 from longwatch.bundled.backup.snapshot import scrubbed
 from longwatch.rpc.client import Client
-from longwatch.rpc.methods import Watch
+from longwatch.rpc.methods.runtime import Diagnose, Fix, Watch
 from longwatch.rpc.notices import Notification
-from longwatch.rpc.plugin_methods import Diagnose, Fix
 from longwatch.rpc.reach import reach_or_start
 from tests.support.waiting import until
 

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from longwatch.bundled.github_token import shell_code
-from longwatch.rpc.plugin_methods import CallAction, Diagnose
+from longwatch.rpc.methods.plugins import CallAction
+from longwatch.rpc.methods.runtime import Diagnose
 from longwatch.sandbox.prelude import piped
 from longwatch.system.launch import shell_command
 from tests.support import containers

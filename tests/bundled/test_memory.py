@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from longwatch.rpc.plugin_methods import CallAction
+from longwatch.rpc.methods.plugins import CallAction
 from tests.support.scripted_model import call, say, together
 
 TOKEN = "ghp_" + "a1" * 18

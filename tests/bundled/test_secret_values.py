@@ -18,7 +18,7 @@ from longwatch.bundled.secret_files import holds_secrets
 from longwatch.bundled.secrets_guard.matching import mask_secrets
 from longwatch.bundled.secrets_guard.values import secrets_in, secrets_in_diffs
 from longwatch.rpc.client import Client
-from longwatch.rpc.methods import Subscribe
+from longwatch.rpc.methods.chats import Subscribe
 from longwatch.rpc.reach import reach
 from tests.support.sandboxed import sandboxed
 from tests.support.scripted_model import call, say, shell, together

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from longwatch.rpc.plugin_methods import ListPlugins
+from longwatch.rpc.methods.plugins import ListPlugins
 from tests.support.scripted_model import call, say, shell, together
 
 TOKEN = "ghp_" + "a1" * 18

@@ -9,8 +9,8 @@ import pytest
 from longwatch.core.changes import Scope
 from longwatch.core.limits import MIB
 from longwatch.core.messages import UserMessage
-from longwatch.rpc.change_methods import ListChanges, UndoChanges
-from longwatch.rpc.methods import ReadChat
+from longwatch.rpc.methods.changes import ListChanges, UndoChanges
+from longwatch.rpc.methods.chats import ReadChat
 from tests.support.app import is_alive
 from tests.support.scripted_model import call, hang, say, shell
 from tests.support.trees import picture, plant, repository

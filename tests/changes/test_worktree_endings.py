@@ -9,9 +9,10 @@ from longwatch.core.changes import Scope
 from longwatch.core.chats import ChatOptions
 from longwatch.core.errors import UserError
 from longwatch.core.events import Note
-from longwatch.rpc.change_methods import UndoChanges
-from longwatch.rpc.methods import Answer, DeleteChat, ListPrompts, ReadChat
-from longwatch.rpc.run_methods import StartRun
+from longwatch.rpc.methods.changes import UndoChanges
+from longwatch.rpc.methods.chats import DeleteChat, ReadChat
+from longwatch.rpc.methods.inbox import Answer, ListPrompts
+from longwatch.rpc.methods.runs import StartRun
 from tests.support.cast import Cast, submit
 from tests.support.scripted_model import say, shell
 from tests.support.trees import git, picture, plant, repository

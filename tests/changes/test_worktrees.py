@@ -7,9 +7,10 @@ from longwatch.core.changes import Scope
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MESSAGE_CHARACTERS
 from longwatch.core.messages import UserMessage
-from longwatch.rpc.change_methods import RedoChanges, UndoChanges
-from longwatch.rpc.methods import Answer, DeleteChat, Fork, ListPrompts, ReadChat, Send
-from longwatch.rpc.run_methods import ListSchedules, RemoveSchedule
+from longwatch.rpc.methods.changes import RedoChanges, UndoChanges
+from longwatch.rpc.methods.chats import DeleteChat, Fork, ReadChat, Send
+from longwatch.rpc.methods.inbox import Answer, ListPrompts
+from longwatch.rpc.methods.schedules import ListSchedules, RemoveSchedule
 from tests.support.sandboxed import sandboxed
 from tests.support.scripted_model import call, say, shell
 from tests.support.terminals import Attached

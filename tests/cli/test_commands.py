@@ -6,7 +6,7 @@ import re
 import signal
 import subprocess
 
-from longwatch.rpc.run_methods import ListRuns
+from longwatch.rpc.methods.runs import ListRuns
 from tests.support.app import LONGWATCH
 from tests.support.scripted_model import call, fail, hang, say, shell
 

@@ -6,7 +6,7 @@ import pty
 import shlex
 import termios
 
-from longwatch.rpc.run_methods import StopRun, WaitForRun
+from longwatch.rpc.methods.runs import StopRun, WaitForRun
 from tests.cli.test_commands import start
 from tests.support.plugins import DEPLOY
 

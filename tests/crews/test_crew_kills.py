@@ -11,10 +11,11 @@ import pytest
 
 from longwatch.core.chats import ChatOptions
 from longwatch.rpc.client import Client, Disconnected
-from longwatch.rpc.crew_methods import GetCrew
-from longwatch.rpc.methods import ListPrompts, Subscribe
+from longwatch.rpc.methods.chats import Subscribe
+from longwatch.rpc.methods.crews import GetCrew
+from longwatch.rpc.methods.inbox import ListPrompts
+from longwatch.rpc.methods.runs import GetRun, ResumeRun, StartRun
 from longwatch.rpc.reach import reach
-from longwatch.rpc.run_methods import GetRun, ResumeRun, StartRun
 from longwatch.system.lock import is_locked
 from tests.support.app import is_alive
 from tests.support.cast import spawn, submit, workers_of

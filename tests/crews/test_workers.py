@@ -10,10 +10,11 @@ from longwatch.core.changes import Scope
 from longwatch.core.chats import ChatOptions
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Budget
-from longwatch.rpc.change_methods import UndoChanges
-from longwatch.rpc.crew_methods import GetCrew
-from longwatch.rpc.methods import DeleteChat, ListChats, ListPrompts, UpdateChat
-from longwatch.rpc.run_methods import (
+from longwatch.rpc.methods.changes import UndoChanges
+from longwatch.rpc.methods.chats import DeleteChat, ListChats, UpdateChat
+from longwatch.rpc.methods.crews import GetCrew
+from longwatch.rpc.methods.inbox import ListPrompts
+from longwatch.rpc.methods.runs import (
     GetRun,
     ListRuns,
     ResumeRun,

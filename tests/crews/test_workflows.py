@@ -4,9 +4,9 @@ import pytest
 
 from longwatch.core.chats import ChatOptions
 from longwatch.core.errors import UserError
-from longwatch.rpc.crew_methods import GetCrew, RetryStep
-from longwatch.rpc.methods import ListPrompts
-from longwatch.rpc.run_methods import GetRun, ListRuns, StartRun, SteerRun, StopRun, SuspendRun
+from longwatch.rpc.methods.crews import GetCrew, RetryStep
+from longwatch.rpc.methods.inbox import ListPrompts
+from longwatch.rpc.methods.runs import GetRun, ListRuns, StartRun, SteerRun, StopRun, SuspendRun
 from tests.support.cast import submit
 from tests.support.library import write
 from tests.support.scripted_model import call, fail, hang, say, shell, together

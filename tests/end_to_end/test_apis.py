@@ -2,7 +2,7 @@ import json
 
 from longwatch.core.messages import CallStatus, Reply
 from longwatch.core.runs import Status
-from longwatch.rpc.run_methods import StopRun
+from longwatch.rpc.methods.runs import StopRun
 from tests.support.scripted_model import APIS, call, hang, say, together
 
 KEY = "sk-work-0123456789"

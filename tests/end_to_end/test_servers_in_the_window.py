@@ -1,7 +1,7 @@
 import itertools
 import json
 
-from longwatch.rpc.mcp_methods import ListServers
+from longwatch.rpc.methods.mcp import ListServers
 from tests.support.everything import TRANSPORTS, everything
 from tests.support.forms import answer_dialog, prompt_dialog
 from tests.support.loopback import loopback_only

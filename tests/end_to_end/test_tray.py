@@ -7,10 +7,12 @@ import time
 import pytest
 
 from longwatch.core.runs import Status
-from longwatch.rpc.methods import ListChats, ListPrompts
-from longwatch.rpc.plugin_methods import CallAction
-from longwatch.rpc.run_methods import GetRun
-from longwatch.rpc.setup_methods import GetSettings, SaveProvider
+from longwatch.rpc.methods.chats import ListChats
+from longwatch.rpc.methods.inbox import ListPrompts
+from longwatch.rpc.methods.models import SaveProvider
+from longwatch.rpc.methods.plugins import CallAction
+from longwatch.rpc.methods.runs import GetRun
+from longwatch.rpc.methods.settings import GetSettings
 from longwatch.system.lock import is_locked
 from longwatch.system.notifications import notify
 from tests.support.desktop import desktop, xdotool

@@ -11,7 +11,7 @@ from shutil import which
 
 import pytest
 
-from longwatch.rpc.methods import ListChats
+from longwatch.rpc.methods.chats import ListChats
 from tests.support.app import LONGWATCH
 from tests.support.needs import needs
 from tests.support.scripted_model import call, say

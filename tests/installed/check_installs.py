@@ -13,8 +13,8 @@ import pytest
 from longwatch import __version__
 from longwatch.core.messages import CallStatus
 from longwatch.core.runs import Status
-from longwatch.rpc.methods import ListChats
-from longwatch.rpc.setup_methods import AddLocalModel
+from longwatch.rpc.methods.chats import ListChats
+from longwatch.rpc.methods.models import AddLocalModel
 from tests.support import documents, tea_server
 from tests.support.app import App
 from tests.support.containers import has_bubblewrap

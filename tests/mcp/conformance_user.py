@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 
 from longwatch.core.config import McpServer, OAuth
-from longwatch.rpc import mcp_methods as mcp
-from longwatch.rpc.methods import Answer
+from longwatch.rpc.methods import mcp
+from longwatch.rpc.methods.inbox import Answer
 from tests.support.scripted_model import say
 from tests.support.waiting import until
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from longwatch.rpc.mcp_methods import ListServers, RestartServer, SetSecret
+from longwatch.rpc.methods.mcp import ListServers, RestartServer, SetSecret
 from tests.support import unruly_server
 from tests.support.app import is_alive
 from tests.support.needs import needs

@@ -7,9 +7,9 @@ import pytest
 
 from longwatch.core.errors import UserError
 from longwatch.core.events import PromptChanged
-from longwatch.rpc.mcp_methods import CallServerTool, RestartServer
-from longwatch.rpc.methods import Answer, ListPrompts
-from longwatch.rpc.run_methods import StopRun
+from longwatch.rpc.methods.inbox import Answer, ListPrompts
+from longwatch.rpc.methods.mcp import CallServerTool, RestartServer
+from longwatch.rpc.methods.runs import StopRun
 from tests.support.scripted_model import say
 
 both_revisions = pytest.mark.parametrize("revision", ["new", "old"])

@@ -6,8 +6,8 @@ import pytest
 
 from longwatch.core.errors import UserError
 from longwatch.core.limits import SERVER_LOG_CHARACTERS, TOOL_RESULT_BYTES
-from longwatch.rpc.mcp_methods import CallServerTool, ListServers, ReadServerLog, RemoveServer, RestartServer
-from longwatch.rpc.run_methods import GetRun, StopRun
+from longwatch.rpc.methods.mcp import CallServerTool, ListServers, ReadServerLog, RemoveServer, RestartServer
+from longwatch.rpc.methods.runs import GetRun, StopRun
 from tests.support.app import is_alive
 from tests.support.scripted_model import call, say
 from tests.support.unruly import Unruly

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from longwatch.core.errors import UserError
-from longwatch.rpc.mcp_methods import CallServerTool, ListServers
+from longwatch.rpc.methods.mcp import CallServerTool, ListServers
 
 OLD_SERVER = str(Path(__file__).with_name("old_server.py"))
 

@@ -5,9 +5,9 @@ import json
 import sys
 from pathlib import Path
 
-from longwatch.rpc.mcp_methods import CallServerTool, ListResources, ListServers, ReadResource
-from longwatch.rpc.methods import Complete
-from longwatch.rpc.run_methods import GetRun
+from longwatch.rpc.methods.chats import Complete
+from longwatch.rpc.methods.mcp import CallServerTool, ListResources, ListServers, ReadResource
+from longwatch.rpc.methods.runs import GetRun
 from tests.support.everything import TRANSPORTS, everything
 from tests.support.loopback import loopback_only
 from tests.support.node_tools import node_tool

@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from longwatch.core.errors import UserError
-from longwatch.rpc.mcp_methods import CallServerTool, ListServers, SetSecret
-from longwatch.rpc.methods import ListPrompts
+from longwatch.rpc.methods.inbox import ListPrompts
+from longwatch.rpc.methods.mcp import CallServerTool, ListServers, SetSecret
 from tests.mcp.web_server import WebServer
 from tests.support.scripted_model import call, say
 from tests.support.waiting import until

@@ -2,8 +2,8 @@ import pytest
 
 from longwatch.core.errors import UserError
 from longwatch.core.messages import UserMessage
-from longwatch.rpc.mcp_methods import ListResources, ListServers, ReadResource
-from longwatch.rpc.methods import Complete, ListCommands
+from longwatch.rpc.methods.chats import Complete, ListCommands
+from longwatch.rpc.methods.mcp import ListResources, ListServers, ReadResource
 from tests.support.scripted_model import call, say
 
 

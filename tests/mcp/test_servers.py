@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 
 from longwatch.core.config import McpServer
-from longwatch.rpc.mcp_methods import CallServerTool, ListServers, RemoveServer, SaveServer
+from longwatch.rpc.methods.mcp import CallServerTool, ListServers, RemoveServer, SaveServer
 from tests.support import awkward_server
 from tests.support.app import is_alive
 from tests.support.needs import needs

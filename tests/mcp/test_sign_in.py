@@ -9,9 +9,9 @@ import httpx2
 import pytest
 
 from longwatch.core.errors import UserError
-from longwatch.rpc.mcp_methods import CallServerTool, ListServers, RestartServer, SignIn, SignOut
-from longwatch.rpc.methods import ListPrompts
-from longwatch.rpc.setup_methods import UnlockKeyring
+from longwatch.rpc.methods.inbox import ListPrompts
+from longwatch.rpc.methods.mcp import CallServerTool, ListServers, RestartServer, SignIn, SignOut
+from longwatch.rpc.methods.models import UnlockKeyring
 from tests.cli.test_commands import start
 from tests.mcp.guarded_server import GuardedServer
 from tests.support.lockable_keyring import LockableKeyring

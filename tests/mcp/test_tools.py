@@ -7,8 +7,8 @@ import pytest
 
 from longwatch.core.errors import UserError
 from longwatch.core.messages import ToolResult
-from longwatch.rpc.mcp_methods import CallServerTool, CancelServerCall, ListServers, ListServerTools
-from longwatch.rpc.run_methods import GetRun
+from longwatch.rpc.methods.mcp import CallServerTool, CancelServerCall, ListServers, ListServerTools
+from longwatch.rpc.methods.runs import GetRun
 from tests.support import tea_server
 from tests.support.scripted_model import call, say, together
 from tests.support.waiting import until

@@ -4,8 +4,8 @@ import pytest
 
 from longwatch.core.errors import UserError
 from longwatch.core.events import PromptChanged
-from longwatch.rpc.methods import Answer, Dismiss, ListPrompts
-from longwatch.rpc.run_methods import RunAgain, StopRun
+from longwatch.rpc.methods.inbox import Answer, Dismiss, ListPrompts
+from longwatch.rpc.methods.runs import RunAgain, StopRun
 from tests.support.plugins import DEPLOY, Plugins
 from tests.support.waiting import until
 

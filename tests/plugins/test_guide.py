@@ -9,8 +9,9 @@ import pytest
 
 from longwatch.core.errors import UserError
 from longwatch.core.messages import Reply
-from longwatch.rpc.plugin_methods import CallAction, ConfigurePlugin, Diagnose, ListPlugins
-from longwatch.rpc.run_methods import ListSchedules, SaveSchedule
+from longwatch.rpc.methods.plugins import CallAction, ConfigurePlugin, ListPlugins
+from longwatch.rpc.methods.runtime import Diagnose
+from longwatch.rpc.methods.schedules import ListSchedules, SaveSchedule
 from tests.support.needs import needs
 from tests.support.scripted_model import call, say, shell, together
 

@@ -1,8 +1,8 @@
 """Plugins in the gate and around a turn."""
 
 from longwatch.core.events import ToolStarted
-from longwatch.rpc.methods import DeleteChat
-from longwatch.rpc.plugin_methods import ListPlugins
+from longwatch.rpc.methods.chats import DeleteChat
+from longwatch.rpc.methods.plugins import ListPlugins
 from tests.support.plugins import DEPLOY
 from tests.support.scripted_model import call, say, shell, together
 from tests.support.waiting import until

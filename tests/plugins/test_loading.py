@@ -10,8 +10,9 @@ import psutil
 import pytest
 
 from longwatch.core.errors import UserError
-from longwatch.rpc.plugin_methods import ConfigurePlugin, ListPlugins, Reload
-from longwatch.rpc.run_methods import StopRun
+from longwatch.rpc.methods.plugins import ConfigurePlugin, ListPlugins
+from longwatch.rpc.methods.runs import StopRun
+from longwatch.rpc.methods.runtime import Reload
 from tests.support.plugins import DEPLOY
 from tests.support.scripted_model import call, say, shell
 from tests.support.waiting import until

@@ -9,11 +9,12 @@ import pytest
 from longwatch.core.errors import UserError
 from longwatch.core.messages import Reply
 from longwatch.rpc.client import Client
-from longwatch.rpc.methods import Watch
+from longwatch.rpc.methods.plugins import CallAction, ConfigurePlugin
+from longwatch.rpc.methods.runs import ListRuns
+from longwatch.rpc.methods.runtime import Watch
+from longwatch.rpc.methods.schedules import ListSchedules, RemoveSchedule
 from longwatch.rpc.notices import Notification, SegmentsNotice
-from longwatch.rpc.plugin_methods import CallAction, ConfigurePlugin
 from longwatch.rpc.reach import reach
-from longwatch.rpc.run_methods import ListRuns, ListSchedules, RemoveSchedule
 from longwatch.store.store import Store
 from tests.support import tea_server
 from tests.support.plugins import Plugins

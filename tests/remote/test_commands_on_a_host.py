@@ -12,7 +12,7 @@ import pytest
 
 from longwatch import __version__
 from longwatch.core.errors import UserError
-from longwatch.rpc.methods import Hello
+from longwatch.rpc.methods.runtime import Hello
 from longwatch.system.hosts import Host
 from longwatch.system.lock import is_locked
 from tests.support.app import LONGWATCH

@@ -9,7 +9,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.limits import BLOB_CHUNK_BYTES
 from longwatch.rpc.attaching import Pasted, attach, whole_text
 from longwatch.rpc.link import Link
-from longwatch.rpc.methods import Hello
+from longwatch.rpc.methods.runtime import Hello
 from longwatch.system.hosts import Host
 from tests.support.sshd import LOOPBACK
 from tests.support.waiting import until

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from longwatch.rpc.run_methods import GetRun
+from longwatch.rpc.methods.runs import GetRun
 from tests.support.app import LONGWATCH
 from tests.support.needs import needs
 from tests.support.scripted_model import hang, say

@@ -14,7 +14,7 @@ from docs.reference.rpc import declared
 from docs.reference.shapes import fields, is_enum, is_record, members
 from longwatch.rpc import framing
 from longwatch.rpc.framing import ErrorCode
-from longwatch.rpc.methods import Hello
+from longwatch.rpc.methods.runtime import Hello
 from longwatch.rpc.reach import reach_or_start
 from tests.support.scripted_model import say
 

@@ -11,24 +11,17 @@ from longwatch.core.changes import Scope
 from longwatch.core.chats import ChatOptions
 from longwatch.core.errors import UserError
 from longwatch.rpc import framing
-from longwatch.rpc.change_methods import DiffChanges
 from longwatch.rpc.client import Client
-from longwatch.rpc.mcp_methods import ReadResource
-from longwatch.rpc.methods import Answer, Complete, Fork, Hello, Retry, Send, StopRuntime, UpdateChat, Watch
-from longwatch.rpc.plugin_methods import ListLibrary
+from longwatch.rpc.methods.changes import DiffChanges
+from longwatch.rpc.methods.chats import Complete, Fork, Retry, Send, UpdateChat
+from longwatch.rpc.methods.inbox import Answer
+from longwatch.rpc.methods.mcp import ReadResource
+from longwatch.rpc.methods.plugins import ListLibrary
+from longwatch.rpc.methods.runs import GetRun, ResumeAll, ResumeRun, StartRun, SteerRun, StopRun, SuspendRun
+from longwatch.rpc.methods.runtime import Hello, StopRuntime, Watch
+from longwatch.rpc.methods.schedules import RemoveSchedule, SaveSchedule
+from longwatch.rpc.methods.settings import GetSettings, SetDefaults, ShareFolder
 from longwatch.rpc.reach import reach_or_start
-from longwatch.rpc.run_methods import (
-    GetRun,
-    RemoveSchedule,
-    ResumeAll,
-    ResumeRun,
-    SaveSchedule,
-    StartRun,
-    SteerRun,
-    StopRun,
-    SuspendRun,
-)
-from longwatch.rpc.setup_methods import GetSettings, SetDefaults, ShareFolder
 from tests.support.plugins import DEPLOY
 from tests.support.scripted_model import call, hang, say, shell
 from tests.support.waiting import until

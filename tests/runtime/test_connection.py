@@ -14,10 +14,11 @@ from longwatch.core.runs import Reason
 from longwatch.rpc import framing
 from longwatch.rpc.client import Client
 from longwatch.rpc.link import Link, LinkState
-from longwatch.rpc.methods import Hello, ListChats, ReadChat, Send, Subscribe, UpdateChat, Watch
+from longwatch.rpc.methods.chats import ListChats, ReadChat, Send, Subscribe, UpdateChat
+from longwatch.rpc.methods.runs import ListRuns
+from longwatch.rpc.methods.runtime import Hello, Watch
 from longwatch.rpc.reach import reach_or_start
 from longwatch.rpc.requests import Request, result_type
-from longwatch.rpc.run_methods import ListRuns
 from longwatch.runtime.hub import Hub
 from longwatch.runtime.lifetime import Lifetime
 from longwatch.runtime.router import Then

@@ -6,9 +6,9 @@ from longwatch.core.chats import ChatOptions
 from longwatch.core.errors import UserError
 from longwatch.core.messages import UserMessage
 from longwatch.core.runs import Budget
-from longwatch.rpc import run_methods as rpc
-from longwatch.rpc.methods import ListChats, Send
-from longwatch.rpc.setup_methods import RemoveToolList, SaveToolList, SetDefaults
+from longwatch.rpc.methods import runs as rpc
+from longwatch.rpc.methods.chats import ListChats, Send
+from longwatch.rpc.methods.settings import RemoveToolList, SaveToolList, SetDefaults
 from tests.support import awkward_server
 from tests.support.scripted_model import call, hang, say, shell, together
 from tests.support.waiting import until

@@ -5,8 +5,8 @@ import os
 import sqlite3
 from pathlib import Path
 
-from longwatch.rpc.methods import DeleteChat, Fork
-from longwatch.rpc.run_methods import StopRun
+from longwatch.rpc.methods.chats import DeleteChat, Fork
+from longwatch.rpc.methods.runs import StopRun
 from tests.support.cast import Cast, spawn, submit
 from tests.support.sandboxed import in_the_default_sandbox
 from tests.support.scripted_model import call, hang, say, shell

@@ -11,21 +11,20 @@ from longwatch.core.errors import UserError
 from longwatch.core.events import RunMoved
 from longwatch.core.messages import UserMessage
 from longwatch.rpc.client import Client
-from longwatch.rpc.finding_methods import SearchChats
-from longwatch.rpc.methods import ListPrompts, Send, Watch
-from longwatch.rpc.plugin_methods import Diagnose
-from longwatch.rpc.reach import reach
-from longwatch.rpc.run_methods import (
+from longwatch.rpc.methods.chats import SearchChats, Send
+from longwatch.rpc.methods.inbox import ListPrompts
+from longwatch.rpc.methods.runs import (
     GetHealth,
     GetRun,
     ListFinished,
     ListRuns,
-    ListSchedules,
     ResumeAll,
-    SaveSchedule,
     StopRun,
     SuspendRun,
 )
+from longwatch.rpc.methods.runtime import Diagnose, Watch
+from longwatch.rpc.methods.schedules import ListSchedules, SaveSchedule
+from longwatch.rpc.reach import reach
 from tests.support.needs import needs
 from tests.support.scripted_model import hang, say, shell
 from tests.support.waiting import until

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from longwatch.core.errors import UserError
-from longwatch.rpc.plugin_methods import Diagnose, Fix
+from longwatch.rpc.methods.runtime import Diagnose, Fix
 
 
 def about(found, words):

@@ -1,5 +1,5 @@
-from longwatch.rpc.finding_methods import GetSpending, SearchChats
-from longwatch.rpc.methods import DeleteChat, Fork, Send
+from longwatch.rpc.methods.chats import DeleteChat, Fork, SearchChats, Send
+from longwatch.rpc.methods.models import GetSpending
 from tests.support.scripted_model import say, shell
 
 

@@ -6,9 +6,10 @@ import pytest
 
 from longwatch.core.config import Provider
 from longwatch.core.errors import UserError
-from longwatch.rpc.mcp_methods import ListServers, RemoveServer, SetSecret
-from longwatch.rpc.plugin_methods import Diagnose
-from longwatch.rpc.setup_methods import GetKeys, GetSettings, RemoveProvider, SaveProvider
+from longwatch.rpc.methods.mcp import ListServers, RemoveServer, SetSecret
+from longwatch.rpc.methods.models import GetKeys, RemoveProvider, SaveProvider
+from longwatch.rpc.methods.runtime import Diagnose
+from longwatch.rpc.methods.settings import GetSettings
 from tests.support.app import is_alive
 from tests.support.lockable_keyring import LockableKeyring
 from tests.support.scripted_model import call, say

@@ -19,9 +19,10 @@ from longwatch.core.events import IterationEnded, PromptChanged
 from longwatch.core.messages import Reply, ToolResult, UserMessage
 from longwatch.rpc.client import Disconnected
 from longwatch.rpc.link import Link, LinkState
-from longwatch.rpc.methods import Answer, ListPrompts, Send
+from longwatch.rpc.methods.chats import Send
+from longwatch.rpc.methods.inbox import Answer, ListPrompts
+from longwatch.rpc.methods.runs import ListRuns, ResumeRun, StartRun
 from longwatch.rpc.requests import Change
-from longwatch.rpc.run_methods import ListRuns, ResumeRun, StartRun
 from longwatch.system.launch import TOKEN_VARIABLE
 from tests.support.app import is_alive
 from tests.support.chores import STREAM_SECONDS, chore_of, chores_in, next_step

@@ -7,10 +7,12 @@ import pytest
 from longwatch.core.errors import UserError
 from longwatch.core.limits import SKILL_LIST_CHARACTERS
 from longwatch.core.messages import Reply
-from longwatch.rpc.methods import ListCommands, ReadChat
-from longwatch.rpc.plugin_methods import Diagnose, Fix, ListLibrary
-from longwatch.rpc.run_methods import RemoveSchedule, SaveSchedule, StartRun
-from longwatch.rpc.setup_methods import ShareFolder
+from longwatch.rpc.methods.chats import ListCommands, ReadChat
+from longwatch.rpc.methods.plugins import ListLibrary
+from longwatch.rpc.methods.runs import StartRun
+from longwatch.rpc.methods.runtime import Diagnose, Fix
+from longwatch.rpc.methods.schedules import RemoveSchedule, SaveSchedule
+from longwatch.rpc.methods.settings import ShareFolder
 from tests.support.library import REVIEWER, SKILL, library, write
 from tests.support.scripted_model import call, hang, say, shell, together
 from tests.support.waiting import until

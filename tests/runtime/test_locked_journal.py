@@ -8,8 +8,9 @@ import pytest
 
 from longwatch.core.errors import UserError
 from longwatch.core.events import RunMoved
-from longwatch.rpc.methods import Hello, UpdateChat
-from longwatch.rpc.run_methods import GetRun, StopRun
+from longwatch.rpc.methods.chats import UpdateChat
+from longwatch.rpc.methods.runs import GetRun, StopRun
+from longwatch.rpc.methods.runtime import Hello
 from tests.support.scripted_model import fail, hang, say, shell, together
 from tests.support.waiting import until
 

@@ -8,9 +8,10 @@ import pytest
 
 from longwatch.core.chats import ChatOptions
 from longwatch.core.errors import UserError
-from longwatch.rpc.methods import Send
-from longwatch.rpc.run_methods import GetRun, ListRuns, RemoveSchedule, SaveSchedule
-from longwatch.rpc.setup_methods import SetDefaults
+from longwatch.rpc.methods.chats import Send
+from longwatch.rpc.methods.runs import GetRun, ListRuns
+from longwatch.rpc.methods.schedules import RemoveSchedule, SaveSchedule
+from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.readiness import may_resume
 from tests.support.scripted_model import call, hang, say, shell, together

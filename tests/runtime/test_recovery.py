@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from longwatch.core.messages import Reply, UserMessage
-from longwatch.rpc.methods import ListPrompts, StopRuntime
-from longwatch.rpc.run_methods import (
+from longwatch.rpc.methods.inbox import ListPrompts
+from longwatch.rpc.methods.runs import (
     GetRun,
     ListRuns,
     ResumeAll,
@@ -18,6 +18,7 @@ from longwatch.rpc.run_methods import (
     StopRun,
     SuspendRun,
 )
+from longwatch.rpc.methods.runtime import StopRuntime
 from tests.support.app import is_alive
 from tests.support.scripted_model import hang, say, shell, together
 from tests.support.waiting import until

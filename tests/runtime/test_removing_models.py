@@ -1,5 +1,6 @@
-from longwatch.rpc.agent_methods import RemoveAgent
-from longwatch.rpc.setup_methods import RemoveProvider, SetDefaults
+from longwatch.rpc.methods.models import RemoveProvider
+from longwatch.rpc.methods.outside_agents import RemoveAgent
+from longwatch.rpc.methods.settings import SetDefaults
 
 
 async def test_the_default_model_goes_with_its_source_and_with_no_other(warm):

@@ -6,8 +6,9 @@ import pytest
 
 from longwatch.core.chats import ChatOptions
 from longwatch.core.errors import UserError
-from longwatch.rpc import run_methods as rpc
-from longwatch.rpc.setup_methods import RemoveToolList, SaveToolList
+from longwatch.rpc.methods import runs as rpc
+from longwatch.rpc.methods.schedules import EnableSchedule, ListSchedules, RemoveSchedule, SaveSchedule
+from longwatch.rpc.methods.settings import RemoveToolList, SaveToolList
 from tests.support.scripted_model import hang, shell, together
 from tests.support.waiting import until
 
@@ -22,12 +23,12 @@ async def test_a_schedule_keeps_its_creators_mode_uses_saved_rules_and_skips_an_
     warm.configure('[permissions]\nmode = "all"\nrules = [{ action = "allow", command = "touch allowed" }]')
     model.script(together(shell("touch allowed"), shell("touch other")), hang())
     options = ChatOptions(folder=str(warm.folder), mode="ask")
-    schedule = await warm.call(rpc.SaveSchedule(text="Tidy up", cron=EVERY_SECOND, options=options))
+    schedule = await warm.call(SaveSchedule(text="Tidy up", cron=EVERY_SECOND, options=options))
     try:
         assert (await warm.prompt()).detail == "touch other"
 
         async def skipped():
-            return (await warm.call(rpc.ListSchedules()))[0].skipped
+            return (await warm.call(ListSchedules()))[0].skipped
 
         await until(skipped)
         [run] = await runs_of(warm, schedule.id)
@@ -35,23 +36,23 @@ async def test_a_schedule_keeps_its_creators_mode_uses_saved_rules_and_skips_an_
         await warm.call(rpc.StopRun(run=run.id))
         await model.reached(step=2)
     finally:
-        await warm.call(rpc.RemoveSchedule(schedule=schedule.id))
+        await warm.call(RemoveSchedule(schedule=schedule.id))
 
 
 async def test_firings_that_were_missed_run_once_and_what_is_wrong_fails_a_visible_run(app):
     await app.call(SaveToolList(name="careful", tools=["read"]))
     with pytest.raises(UserError, match="Did you mean /usage"):
-        await app.call(rpc.SaveSchedule(text="/usgae", cron="@yearly"))
+        await app.call(SaveSchedule(text="/usgae", cron="@yearly"))
     for unfinished in ("/task", "/loop"):
         with pytest.raises(UserError, match="TEXT"):
-            await app.call(rpc.SaveSchedule(text=unfinished, cron="@yearly"))
+            await app.call(SaveSchedule(text=unfinished, cron="@yearly"))
     command = (await app.cli("schedules", "add", "@yearly", "/usage", "--zone", "Asia/Tokyo", "--json")).json[
         "id"
     ]
-    prompt = (await app.call(rpc.SaveSchedule(text="Report", cron="@yearly", tools=["careful"]))).id
+    prompt = (await app.call(SaveSchedule(text="Report", cron="@yearly", tools=["careful"]))).id
     assert "Scheduled as" in (await app.ask("/schedule 0 9 1 1 * Say happy new year")).result
-    off = (await app.call(rpc.ListSchedules()))[-1].id
-    await app.call(rpc.EnableSchedule(schedule=off, enabled=False))
+    off = (await app.call(ListSchedules()))[-1].id
+    await app.call(EnableSchedule(schedule=off, enabled=False))
     await app.call(RemoveToolList(name="careful"))
     await app.close()
 

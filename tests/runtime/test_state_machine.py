@@ -24,8 +24,9 @@ from longwatch.core.events import IterationEnded, RunMoved
 from longwatch.core.messages import Delta, Reply, Text, ToolCall, ToolResult, UserMessage
 from longwatch.core.models import ModelInfo
 from longwatch.core.runs import NEXT, Delivery, Status
-from longwatch.rpc import run_methods as rpc
-from longwatch.rpc.methods import Answer, ListCommands, ListPrompts, ReadChat, Retry, Send
+from longwatch.rpc.methods import runs as rpc
+from longwatch.rpc.methods.chats import ListCommands, ReadChat, Retry, Send
+from longwatch.rpc.methods.inbox import Answer, ListPrompts
 from longwatch.runtime import runtime
 from longwatch.runtime.hub import Peer
 from longwatch.runtime.plugins import sources

@@ -2,8 +2,9 @@ import os
 
 from longwatch.core.chats import ChatOptions
 from longwatch.core.messages import UserMessage
-from longwatch.rpc.methods import Answer, Send
-from longwatch.rpc.run_methods import SaveSchedule
+from longwatch.rpc.methods.chats import Send
+from longwatch.rpc.methods.inbox import Answer
+from longwatch.rpc.methods.schedules import SaveSchedule
 from tests.support.cast import spawn, submit, workers_of
 from tests.support.scripted_model import say, shell
 

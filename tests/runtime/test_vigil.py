@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from longwatch.rpc.setup_methods import SetDefaults
+from longwatch.rpc.methods.settings import SetDefaults
 from tests.support.app import is_alive
 from tests.support.scripted_model import hang, shell
 from tests.support.waiting import until

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from longwatch.core.sandbox import Grants
-from longwatch.rpc.run_methods import StopRun
+from longwatch.rpc.methods.runs import StopRun
 from longwatch.system import addresses
 from tests.support.sandboxed import sleepers
 from tests.support.scripted_model import call, say, shell

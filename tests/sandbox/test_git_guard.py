@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from longwatch.core.events import Note
-from longwatch.rpc.mcp_methods import ListServers
-from longwatch.rpc.methods import DeleteChat, ListPrompts
+from longwatch.rpc.methods.chats import DeleteChat
+from longwatch.rpc.methods.inbox import ListPrompts
+from longwatch.rpc.methods.mcp import ListServers
 from tests.sandbox.test_engines import git, plant
 from tests.sandbox.test_restarts import _SERVER
 from tests.support.sandboxed import sleepers

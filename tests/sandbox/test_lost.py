@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from longwatch.rpc.mcp_methods import ListServers
-from longwatch.rpc.run_methods import GetRun
-from longwatch.rpc.sandbox_methods import GetSandboxes
+from longwatch.rpc.methods.mcp import ListServers
+from longwatch.rpc.methods.runs import GetRun
+from longwatch.rpc.methods.sandbox import GetSandboxes
 from longwatch.sandbox import apparmor
 from tests.sandbox.test_engines import plant
 from tests.support.scripted_model import call, say, shell

@@ -8,10 +8,10 @@ import pytest
 
 from longwatch.core.errors import UserError
 from longwatch.core.sandbox import Grants
-from longwatch.rpc.mcp_methods import ListServers, ReadServerLog
-from longwatch.rpc.methods import Answer, ListPrompts
-from longwatch.rpc.run_methods import GetRun
-from longwatch.rpc.sandbox_methods import (
+from longwatch.rpc.methods.inbox import Answer, ListPrompts
+from longwatch.rpc.methods.mcp import ListServers, ReadServerLog
+from longwatch.rpc.methods.runs import GetRun
+from longwatch.rpc.methods.sandbox import (
     CancelRestart,
     ChangeGrants,
     GetSandboxes,
@@ -19,7 +19,7 @@ from longwatch.rpc.sandbox_methods import (
     RestartSandbox,
     WaitForRestart,
 )
-from longwatch.rpc.setup_methods import ShareFolder
+from longwatch.rpc.methods.settings import ShareFolder
 from tests.support import containers
 from tests.support.plugins import Plugins
 from tests.support.sandboxed import sandboxed, sleepers

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from longwatch.core.events import Note
-from longwatch.rpc.methods import Answer
+from longwatch.rpc.methods.inbox import Answer
 from tests.changes.test_worktree_endings import BRANCH, kept, run_git, texts
 from tests.sandbox.test_git_guard import warning
 from tests.support.scripted_model import call

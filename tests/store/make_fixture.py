@@ -15,10 +15,11 @@ from unittest import mock
 from longwatch.core.chats import ChatOptions
 from longwatch.core.runs import Budget
 from longwatch.core.sandbox import Grants
-from longwatch.rpc.methods import Send
-from longwatch.rpc.plugin_methods import Reload
-from longwatch.rpc.run_methods import SaveSchedule, StartRun, SteerRun
-from longwatch.rpc.sandbox_methods import ChangeGrants
+from longwatch.rpc.methods.chats import Send
+from longwatch.rpc.methods.runs import StartRun, SteerRun
+from longwatch.rpc.methods.runtime import Reload
+from longwatch.rpc.methods.sandbox import ChangeGrants
+from longwatch.rpc.methods.schedules import SaveSchedule
 from longwatch.store.migrations import MIGRATIONS
 from tests.support import tea_server
 from tests.support.app import App, throwaway_environment

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from longwatch.core.messages import UserMessage
 from longwatch.core.search import Snipper, occurrences, phrases, words
-from longwatch.rpc.finding_methods import SearchChats
+from longwatch.rpc.methods.chats import SearchChats
 from longwatch.runtime.finding import FindingMethods
 from longwatch.store.store import Store
 from tests.support.past import write_chat

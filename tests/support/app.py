@@ -14,9 +14,11 @@ import psutil
 from longwatch.core.chats import ChatOptions
 from longwatch.core.messages import Reply, ToolCall, ToolResult
 from longwatch.rpc.client import Client
-from longwatch.rpc.methods import Answer, Hello, ListPrompts, ReadChat, Send, Subscribe
+from longwatch.rpc.methods.chats import ReadChat, Send, Subscribe
+from longwatch.rpc.methods.inbox import Answer, ListPrompts
+from longwatch.rpc.methods.runs import WaitForRun
+from longwatch.rpc.methods.runtime import Hello
 from longwatch.rpc.reach import reach, reach_or_start
-from longwatch.rpc.run_methods import WaitForRun
 from longwatch.system.lock import is_locked
 from longwatch.system.paths import Paths
 from tests.support.waiting import until

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict, deque
 
-from longwatch.rpc.run_methods import ListRuns
+from longwatch.rpc.methods.runs import ListRuns
 from tests.support.scripted_model import call, fail
 from tests.support.waiting import until
 

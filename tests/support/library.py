@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from longwatch.rpc.plugin_methods import Reload
+from longwatch.rpc.methods.runtime import Reload
 
 SKILL = "---\nname: pdf\ndescription: Fills forms. Use when: a PDF is named.\n---\nUse qpdf.\n"
 REVIEWER = """---

@@ -3,7 +3,7 @@
 import shutil
 import textwrap
 
-from longwatch.rpc.plugin_methods import Reload
+from longwatch.rpc.methods.runtime import Reload
 
 DEPLOY = '''
 @plugin.command()

@@ -6,7 +6,7 @@ import os
 import psutil
 
 from longwatch.core.sandbox import Grants
-from longwatch.rpc.sandbox_methods import ChangeGrants, GetSandboxes, WaitForRestart
+from longwatch.rpc.methods.sandbox import ChangeGrants, GetSandboxes, WaitForRestart
 from tests.support import containers
 from tests.support.needs import needs
 from tests.support.scripted_model import say, shell

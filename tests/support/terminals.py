@@ -1,6 +1,6 @@
 """A terminal, used through the socket."""
 
-from longwatch.rpc.terminal_methods import ReadTerminal, TypeInTerminal
+from longwatch.rpc.methods.terminals import ReadTerminal, TypeInTerminal
 from tests.support.waiting import until
 
 

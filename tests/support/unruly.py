@@ -2,7 +2,7 @@
 
 import psutil
 
-from longwatch.rpc.mcp_methods import CallServerTool, ListServers
+from longwatch.rpc.methods.mcp import CallServerTool, ListServers
 from tests.support import unruly_server
 from tests.support.waiting import until
 

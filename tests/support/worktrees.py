@@ -1,6 +1,6 @@
 """Working in a worktree."""
 
-from longwatch.rpc.methods import ListPrompts
+from longwatch.rpc.methods.inbox import ListPrompts
 from tests.support.scripted_model import say
 from tests.support.waiting import until
 

@@ -15,8 +15,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from longwatch.core.errors import UserError
-from longwatch.rpc.mcp_methods import ListServers
-from longwatch.rpc.run_methods import ResumeRun, SuspendRun
+from longwatch.rpc.methods.mcp import ListServers
+from longwatch.rpc.methods.runs import ResumeRun, SuspendRun
 from longwatch.system.http import Transport
 from longwatch.system.network import Lookup, bypassing_proxy
 from longwatch.tools.web import get

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from longwatch.rpc.setup_methods import SetDefaults
+from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.system.paths import Paths
 from longwatch.system.private_folders import make_all_private
 from tests.support.scripted_model import call, say

@@ -7,10 +7,11 @@ import pytest
 
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
-from longwatch.rpc import run_methods as runs
-from longwatch.rpc import terminal_methods as rpc
 from longwatch.rpc.client import Client
-from longwatch.rpc.methods import DeleteChat, Hello, Send, Subscribe, Watch
+from longwatch.rpc.methods import runs
+from longwatch.rpc.methods import terminals as rpc
+from longwatch.rpc.methods.chats import DeleteChat, Send, Subscribe
+from longwatch.rpc.methods.runtime import Hello, Watch
 from longwatch.rpc.reach import reach
 from tests.support.app import is_alive
 from tests.support.sandboxed import sandboxed

@@ -3,8 +3,9 @@ import json
 
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
-from longwatch.rpc.mcp_methods import CallServerTool
-from longwatch.rpc.methods import ListPrompts, StopRuntime
+from longwatch.rpc.methods.inbox import ListPrompts
+from longwatch.rpc.methods.mcp import CallServerTool
+from longwatch.rpc.methods.runtime import StopRuntime
 from longwatch.system.lock import is_locked
 from longwatch.ui.transcript.call_line import CallLine
 from tests.support.asking_server import config, form, page, sampling

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QPlainTextEd
 
 from longwatch.core.chats import ChatOptions
 from longwatch.core.messages import UserMessage
-from longwatch.rpc.run_methods import ListRuns
+from longwatch.rpc.methods.runs import ListRuns
 from longwatch.ui.attachments.draft_chip import DraftChip
 from longwatch.ui.attachments.file_name import FileName
 from longwatch.ui.controls import Line

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from longwatch.core.chats import Chat
-from longwatch.rpc.methods import DeleteChat, ListChats
+from longwatch.rpc.methods.chats import DeleteChat, ListChats
 from longwatch.ui.chats.rows import group
 from tests.support.waiting import until
 from tests.support.window import words

@@ -5,8 +5,8 @@ from PySide6.QtGui import QInputMethodEvent
 from PySide6.QtWidgets import QApplication, QListWidget, QTreeWidget
 
 from longwatch.core.messages import UserMessage
-from longwatch.rpc.methods import ListChats
-from longwatch.rpc.run_methods import ListRuns
+from longwatch.rpc.methods.chats import ListChats
+from longwatch.rpc.methods.runs import ListRuns
 from tests.support.scripted_model import ScriptedModel, call, hang, say
 from tests.support.waiting import until
 from tests.support.window import buttons, words

@@ -5,8 +5,8 @@ from PySide6.QtWidgets import QApplication, QCheckBox, QFrame, QPlainTextEdit, Q
 
 from longwatch.core.events import ToolStarted
 from longwatch.core.runs import Budget
-from longwatch.rpc.plugin_methods import Reload
-from longwatch.rpc.run_methods import ListRuns, StartRun
+from longwatch.rpc.methods.runs import ListRuns, StartRun
+from longwatch.rpc.methods.runtime import Reload
 from longwatch.ui.runs.cards import Card
 from longwatch.ui.transcript.rows import CallRow
 from longwatch.ui.tray.herald import Herald

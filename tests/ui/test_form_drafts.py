@@ -5,7 +5,7 @@ import tomllib
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QLineEdit
 
-from longwatch.rpc.run_methods import ListSchedules
+from longwatch.rpc.methods.schedules import ListSchedules
 from tests.support.forms import prompt_dialog
 from tests.support.plugins import Plugins
 from tests.support.scripted_model import call, say, shell

@@ -1,8 +1,8 @@
 from PySide6.QtCore import Qt
 
 from longwatch.core.config import Provider
-from longwatch.rpc.mcp_methods import SetSecret
-from longwatch.rpc.setup_methods import SaveProvider
+from longwatch.rpc.methods.mcp import SetSecret
+from longwatch.rpc.methods.models import SaveProvider
 from tests.support.lockable_keyring import LockableKeyring
 from tests.support.waiting import until
 from tests.support.window import words

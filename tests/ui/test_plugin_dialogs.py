@@ -6,9 +6,9 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QProgressBar
 
-from longwatch.rpc.methods import ListPrompts
-from longwatch.rpc.plugin_methods import CallAction
-from longwatch.rpc.run_methods import ListRuns, StopRun
+from longwatch.rpc.methods.inbox import ListPrompts
+from longwatch.rpc.methods.plugins import CallAction
+from longwatch.rpc.methods.runs import ListRuns, StopRun
 from longwatch.ui.controls import Line
 from longwatch.ui.segments import SegmentStrip
 from longwatch.ui.toasts import Toast

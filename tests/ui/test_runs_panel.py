@@ -9,8 +9,9 @@ from longwatch.core.chats import Chat, ChatOptions
 from longwatch.core.prompts import UNSANDBOXED, Prompt
 from longwatch.core.runs import Activity, Budget, Reason, Run, Status
 from longwatch.core.usage import Usage
-from longwatch.rpc.methods import ListChats
-from longwatch.rpc.run_methods import GetRun, ListRuns, SaveSchedule, StartRun, SteerRun
+from longwatch.rpc.methods.chats import ListChats
+from longwatch.rpc.methods.runs import GetRun, ListRuns, StartRun, SteerRun
+from longwatch.rpc.methods.schedules import SaveSchedule
 from longwatch.store.store import Store
 from longwatch.system.lock import is_locked
 from longwatch.ui.runs.facts import describe

@@ -8,8 +8,8 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QAbstractButton, QFileDialog, QLineEdit
 
 from longwatch.core.messages import UserMessage
-from longwatch.rpc.mcp_methods import ListServers
-from longwatch.rpc.run_methods import ListRuns
+from longwatch.rpc.methods.mcp import ListServers
+from longwatch.rpc.methods.runs import ListRuns
 from longwatch.ui.transcript.handover import file_name
 from longwatch.ui.transcript.message_views import ActionsView
 from tests.support import studio_server

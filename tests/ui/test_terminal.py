@@ -6,7 +6,7 @@ from PySide6.QtGui import QInputMethodEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QCheckBox
 
-from longwatch.rpc.run_methods import ListRuns
+from longwatch.rpc.methods.runs import ListRuns
 from tests.support.needs import needs
 from tests.support.scripted_model import say, shell
 from tests.support.waiting import until

@@ -10,7 +10,7 @@ from PySide6.QtCore import QMimeData, QUrl
 from PySide6.QtWidgets import QApplication, QDialog
 
 from longwatch.core.chats import ChatOptions
-from longwatch.rpc.run_methods import StartRun
+from longwatch.rpc.methods.runs import StartRun
 from longwatch.ui.tray.menu import TrayMenu
 from longwatch.ui.tray.sign import Sign
 from tests.support.plugins import Plugins

@@ -45,8 +45,9 @@ from longwatch.core.runs import BUDGET_REASONS, Reason, Run, Status
 from longwatch.core.terminals import as_terminal
 from longwatch.core.tool_lists import TOOLS
 from longwatch.rpc.link import Link
-from longwatch.rpc.methods import ListPrompts, Send, Sent
-from longwatch.rpc.run_methods import GetRun, StopRun, WaitForRun
+from longwatch.rpc.methods.chats import Send, Sent
+from longwatch.rpc.methods.inbox import ListPrompts
+from longwatch.rpc.methods.runs import GetRun, StopRun, WaitForRun
 
 
 @click.command()

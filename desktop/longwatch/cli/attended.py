@@ -13,8 +13,8 @@ from longwatch.cli.plumbing import wants_json
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Run
 from longwatch.rpc.link import Link
-from longwatch.rpc.run_methods import StopRun, WaitForRun
-from longwatch.rpc.terminal_methods import AwaitTerminal, ReadTerminal, TypeInTerminal
+from longwatch.rpc.methods.runs import StopRun, WaitForRun
+from longwatch.rpc.methods.terminals import AwaitTerminal, ReadTerminal, TypeInTerminal
 from longwatch.system.keyboard import echo_off
 
 _PAUSE_SECONDS: Final = 0.05

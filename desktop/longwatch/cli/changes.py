@@ -13,8 +13,8 @@ from longwatch.core import wording
 from longwatch.core.changes import OUT_OF_REACH, Rewrite, Scope
 from longwatch.core.errors import UserError
 from longwatch.core.invisible import revealed
-from longwatch.rpc.change_methods import DiffChanges, ListChanges, RedoChanges, UndoChanges
-from longwatch.rpc.run_methods import GetRun
+from longwatch.rpc.methods.changes import DiffChanges, ListChanges, RedoChanges, UndoChanges
+from longwatch.rpc.methods.runs import GetRun
 
 _run_argument: Final = click.argument("run", metavar="ID")
 _paths_argument: Final = click.argument("paths", metavar="[PATH]...", nargs=-1)

@@ -4,8 +4,7 @@ import click
 
 from longwatch.cli.output import moment
 from longwatch.cli.plumbing import asynchronous, call, connected, json_option, show, show_table, wants_json
-from longwatch.rpc.finding_methods import SearchChats
-from longwatch.rpc.methods import ListChats
+from longwatch.rpc.methods.chats import ListChats, SearchChats
 from longwatch.rpc.whole_chat import read_whole
 
 

@@ -12,7 +12,7 @@ from longwatch.core import wording
 from longwatch.core.crews import in_words, latest_runs, state_of
 from longwatch.core.runs import Run
 from longwatch.core.workflows import StepState
-from longwatch.rpc.crew_methods import GetCrew, RetryStep
+from longwatch.rpc.methods.crews import GetCrew, RetryStep
 
 
 @click.command()

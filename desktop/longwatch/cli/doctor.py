@@ -12,8 +12,7 @@ from longwatch.cli.plumbing import advise, asynchronous, connected, json_option,
 from longwatch.core.checks import Diagnosis, doctor_report
 from longwatch.core.errors import UserError
 from longwatch.rpc.link import Link
-from longwatch.rpc.methods import Hello
-from longwatch.rpc.plugin_methods import Diagnose, Fix
+from longwatch.rpc.methods.runtime import Diagnose, Fix, Hello
 from longwatch.system import config_file
 from longwatch.system.lock import silent_holder
 from longwatch.system.paths import Paths

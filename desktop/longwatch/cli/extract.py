@@ -14,8 +14,8 @@ from longwatch.core.attachments import check_count
 from longwatch.core.errors import UserError
 from longwatch.core.messages import Attachment
 from longwatch.rpc.attaching import attach, whole_text
-from longwatch.rpc.attachment_methods import RemoveAttachment
 from longwatch.rpc.link import Link
+from longwatch.rpc.methods.attachments import RemoveAttachment
 
 
 @click.command()

@@ -32,8 +32,8 @@ from longwatch.core.options import Option
 from longwatch.core.prompts import Prompt
 from longwatch.core.sandbox import Wish
 from longwatch.rpc.link import Link
-from longwatch.rpc.methods import Answer, Dismiss, ListPrompts
-from longwatch.rpc.run_methods import GetRun
+from longwatch.rpc.methods.inbox import Answer, Dismiss, ListPrompts
+from longwatch.rpc.methods.runs import GetRun
 
 _BLANK_LINES: Final = re.compile(r"^(?:[ \t]*\n){4,}", re.MULTILINE)
 _BLANK_DIFF_LINES: Final = re.compile(r"^([-+])[ \t]*\n(?:\1[ \t]*\n){3,}", re.MULTILINE)

@@ -24,7 +24,7 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.record import JsonObject
 from longwatch.core.servers import ServerState, without_file_lines
-from longwatch.rpc.mcp_methods import (
+from longwatch.rpc.methods.mcp import (
     CallServerTool,
     ListServers,
     ListServerTools,
@@ -35,7 +35,7 @@ from longwatch.rpc.mcp_methods import (
     SignIn,
     SignOut,
 )
-from longwatch.rpc.setup_methods import GetSettings
+from longwatch.rpc.methods.settings import GetSettings
 from longwatch.system.browser import open_in_browser
 
 _LAST_LINES: Final = 3

@@ -12,7 +12,7 @@ from longwatch.cli.output import remark
 from longwatch.cli.plumbing import aimed, asynchronous, call, host, json_option, show
 from longwatch.core.imports import Candidate
 from longwatch.core.limits import IMPORT_BYTES
-from longwatch.rpc.import_methods import ImportServers, PreviewImport, Where
+from longwatch.rpc.methods.mcp import ImportServers, PreviewImport, Where
 from longwatch.system.other_apps import as_text
 
 _HEADINGS: Final = {

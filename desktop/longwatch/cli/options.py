@@ -22,8 +22,9 @@ from longwatch.core.record import JsonObject
 from longwatch.core.runs import Budget
 from longwatch.core.terminals import as_terminal
 from longwatch.rpc.link import Link
-from longwatch.rpc.methods import ReadChat
-from longwatch.rpc.setup_methods import GetModel, GetSettings
+from longwatch.rpc.methods.chats import ReadChat
+from longwatch.rpc.methods.models import GetModel
+from longwatch.rpc.methods.settings import GetSettings
 from longwatch.system.files import TextFile
 
 F = TypeVar("F", bound=Callable[..., Any])

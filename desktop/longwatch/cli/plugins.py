@@ -15,7 +15,8 @@ from longwatch.core.checks import Scope, reload_report
 from longwatch.core.errors import UserError
 from longwatch.core.plugins import PluginAction
 from longwatch.core.record import JsonObject
-from longwatch.rpc.plugin_methods import CallAction, ConfigurePlugin, ListActions, ListPlugins, Reload
+from longwatch.rpc.methods.plugins import CallAction, ConfigurePlugin, ListActions, ListPlugins
+from longwatch.rpc.methods.runtime import Reload
 
 
 @click.command()

@@ -48,9 +48,9 @@ from longwatch.core.runs import (
     Status,
 )
 from longwatch.core.timeline import Step
-from longwatch.rpc import run_methods as rpc
 from longwatch.rpc.link import Link
-from longwatch.rpc.terminal_methods import ReadTerminal
+from longwatch.rpc.methods import runs as rpc
+from longwatch.rpc.methods.terminals import ReadTerminal
 from longwatch.system.hosts import placed
 
 

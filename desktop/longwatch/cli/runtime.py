@@ -15,9 +15,9 @@ from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.rpc import framing
 from longwatch.rpc.client import Client, Disconnected
-from longwatch.rpc.methods import Greeting, Hello, StopRuntime
+from longwatch.rpc.methods.models import UnlockKeyring
+from longwatch.rpc.methods.runtime import Greeting, Hello, StopRuntime
 from longwatch.rpc.reach import NOT_RUNNING, Start, reach
-from longwatch.rpc.setup_methods import UnlockKeyring
 from longwatch.system.launch import become_runtime
 from longwatch.system.lock import silent_holder, try_lock
 from longwatch.system.paths import Paths

@@ -13,10 +13,10 @@ from longwatch.cli.output import remark
 from longwatch.cli.plumbing import asynchronous, call, connected, host, json_option, show
 from longwatch.core.errors import UserError
 from longwatch.core.sandbox import Grants, NamedConfig, Restart
+from longwatch.rpc.methods.sandbox import ChangeGrants, GetSandboxes, RestartSandbox, WaitForRestart
+from longwatch.rpc.methods.settings import ListFolder
 from longwatch.rpc.notices import Notice, SandboxesNotice
 from longwatch.rpc.requests import Request
-from longwatch.rpc.sandbox_methods import ChangeGrants, GetSandboxes, RestartSandbox, WaitForRestart
-from longwatch.rpc.setup_methods import ListFolder
 
 
 def _given(context: click.Context, parameter: click.Parameter, value: str | None) -> str:

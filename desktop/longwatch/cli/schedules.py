@@ -9,7 +9,7 @@ from longwatch.cli.output import moment
 from longwatch.cli.plumbing import asynchronous, call, json_option, show, show_table
 from longwatch.core import wording
 from longwatch.core.schedules import Schedule
-from longwatch.rpc.run_methods import EnableSchedule, ListSchedules, RemoveSchedule, SaveSchedule
+from longwatch.rpc.methods.schedules import EnableSchedule, ListSchedules, RemoveSchedule, SaveSchedule
 
 
 @click.group(invoke_without_command=True)

@@ -4,7 +4,7 @@ import click
 
 from longwatch.cli import folders
 from longwatch.cli.plumbing import asynchronous, call, json_option, show
-from longwatch.rpc.plugin_methods import ListLibrary
+from longwatch.rpc.methods.plugins import ListLibrary
 
 
 @click.command()

@@ -21,7 +21,7 @@ from longwatch.core.forms import FormField
 from longwatch.core.options import Option
 from longwatch.core.prompts import Prompt, Question
 from longwatch.rpc.link import Link
-from longwatch.rpc.methods import Answer
+from longwatch.rpc.methods.inbox import Answer
 from longwatch.rpc.notices import Notice, PromptNotice
 from longwatch.rpc.requests import Request
 from longwatch.system.keyboard import discard_pending_input, echo_off

@@ -15,8 +15,8 @@ from longwatch.core.limits import BLOB_CHUNK_BYTES
 from longwatch.core.messages import Attachment
 from longwatch.core.record import new_id
 from longwatch.core.runs import Progress
-from longwatch.rpc.attachment_methods import AddAttachment, RemoveAttachment, Upload
 from longwatch.rpc.link import Link
+from longwatch.rpc.methods.attachments import AddAttachment, RemoveAttachment, Upload
 from longwatch.system.files import open_attachment
 
 _CANCEL_SECONDS: Final = 2

@@ -16,7 +16,8 @@ from longwatch.core.errors import UserError
 from longwatch.core.events import Entry
 from longwatch.core.messages import Blob, Delta
 from longwatch.rpc.client import Client, Disconnected, Misunderstood
-from longwatch.rpc.methods import Hello, ReadBlob, Subscribe, Unsubscribe, Watch
+from longwatch.rpc.methods.chats import ReadBlob, Subscribe, Unsubscribe
+from longwatch.rpc.methods.runtime import Hello, Watch
 from longwatch.rpc.notices import DeltaNotice, EventNotice, Notice, Stopping
 from longwatch.rpc.reach import Start, Unreachable, reach
 from longwatch.rpc.requests import PROTOCOL, Change, Request

@@ -8,7 +8,7 @@ from typing import Final
 from longwatch.core.errors import UserError
 from longwatch.core.wording import one_line
 from longwatch.rpc import framing
-from longwatch.rpc.methods import Hello
+from longwatch.rpc.methods.runtime import Hello
 from longwatch.rpc.reach import NOT_RUNNING, Start, Unreachable
 from longwatch.system.hosts import Ask, Host, Question
 from longwatch.system.sockets import Streams

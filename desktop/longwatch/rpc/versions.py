@@ -3,7 +3,7 @@
 import re
 
 from longwatch import __version__
-from longwatch.rpc.methods import Greeting
+from longwatch.rpc.methods.runtime import Greeting
 from longwatch.rpc.requests import PROTOCOL
 from longwatch.system.hosts import Host
 

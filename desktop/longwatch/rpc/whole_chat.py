@@ -1,7 +1,7 @@
 """Reading all of a chat, which may be more than one message can carry."""
 
 from longwatch.rpc.link import Link
-from longwatch.rpc.methods import Page, ReadChat
+from longwatch.rpc.methods.chats import Page, ReadChat
 
 
 async def read_whole(link: Link, chat: str) -> Page:

@@ -14,7 +14,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.models import LOCAL, ModelInfo
 from longwatch.core.record import JsonObject
 from longwatch.core.settings import Settings
-from longwatch.rpc.agent_methods import CheckAgent, FindPrograms, RemoveAgent, SaveAgent, TrustFolder
+from longwatch.rpc.methods.outside_agents import CheckAgent, FindPrograms, RemoveAgent, SaveAgent, TrustFolder
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.folders import existing_folder
 from longwatch.runtime.secrets import drop_unused, parted_variables, secrets_in

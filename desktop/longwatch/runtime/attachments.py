@@ -16,7 +16,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.limits import STAGED_SECONDS
 from longwatch.core.messages import Attachment
 from longwatch.core.runs import Progress
-from longwatch.rpc.attachment_methods import AddAttachment, GetAttachment, RemoveAttachment, Staging, Upload
+from longwatch.rpc.methods.attachments import AddAttachment, GetAttachment, RemoveAttachment, Staging, Upload
 from longwatch.runtime.folders import whole_path
 from longwatch.store.database import CannotSave
 from longwatch.store.staged import Staged

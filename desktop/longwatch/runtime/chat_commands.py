@@ -11,7 +11,7 @@ from longwatch.core.permissions import Mode
 from longwatch.library.formats import NO_ROLE
 from longwatch.library.library import Library
 from longwatch.mcp.servers import Servers
-from longwatch.rpc.methods import UpdateChat
+from longwatch.rpc.methods.chats import UpdateChat
 from longwatch.runtime.chats import Chats
 from longwatch.runtime.commands import Commands, Invocation
 

@@ -20,7 +20,7 @@ from longwatch.core.permissions import Mode
 from longwatch.core.record import new_id
 from longwatch.core.runs import Delivery, Run
 from longwatch.library.formats import NO_ROLE
-from longwatch.rpc.methods import Chunk, DeleteChat, ListChats, Page, ReadBlob, ReadChat, UpdateChat
+from longwatch.rpc.methods.chats import Chunk, DeleteChat, ListChats, Page, ReadBlob, ReadChat, UpdateChat
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.folders import existing_folder, whole_path
 from longwatch.runtime.leftovers import Leftovers

@@ -17,7 +17,7 @@ from longwatch.core.options import Option
 from longwatch.core.record import new_id
 from longwatch.core.runs import RUN_TITLE_CHARACTERS, Reason, Run, Status
 from longwatch.mcp.servers import Servers
-from longwatch.rpc.methods import ListCommands, Sent
+from longwatch.rpc.methods.chats import ListCommands, Sent
 from longwatch.runtime.launcher import Terms
 from longwatch.store.database import CannotSave
 from longwatch.store.store import Store

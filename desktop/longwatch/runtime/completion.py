@@ -15,7 +15,7 @@ from longwatch.core.options import Option
 from longwatch.core.servers import Resource
 from longwatch.mcp import requests
 from longwatch.mcp.server import Server
-from longwatch.rpc.methods import Complete, Completions
+from longwatch.rpc.methods.chats import Complete, Completions
 from longwatch.runtime.commands import Commands
 from longwatch.runtime.path_completion import path_options
 from longwatch.system.paths import real_path

@@ -14,7 +14,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.permissions import Rule
 from longwatch.core.record import JsonObject
 from longwatch.core.settings import Settings
-from longwatch.rpc.setup_methods import (
+from longwatch.rpc.methods.settings import (
     AddRule,
     RemoveRule,
     RemoveToolList,

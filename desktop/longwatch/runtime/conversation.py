@@ -12,9 +12,9 @@ from longwatch.core.runs import Run, Status
 from longwatch.core.terminals import Wanted, as_terminal
 from longwatch.core.usage import Usage
 from longwatch.library.library import Library
-from longwatch.rpc.crew_methods import RetryStep
-from longwatch.rpc.methods import Fork, Retry, Send, Sent
-from longwatch.rpc.run_methods import ResumeRun, RunAgain, StartRun, SteerRun, UpdateRun
+from longwatch.rpc.methods.chats import Fork, Retry, Send, Sent
+from longwatch.rpc.methods.crews import RetryStep
+from longwatch.rpc.methods.runs import ResumeRun, RunAgain, StartRun, SteerRun, UpdateRun
 from longwatch.runtime.chats import Chats
 from longwatch.runtime.commands import Commands, Handler
 from longwatch.runtime.configuration import Configuration

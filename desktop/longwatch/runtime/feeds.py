@@ -9,9 +9,10 @@ from longwatch.core.access import Level
 from longwatch.core.settings import Settings
 from longwatch.library.library import Library
 from longwatch.mcp.servers import Servers
-from longwatch.rpc.methods import Subscribe, Unsubscribe, Watch
+from longwatch.rpc.methods.chats import Subscribe, Unsubscribe
+from longwatch.rpc.methods.runtime import Watch
+from longwatch.rpc.methods.settings import GetSettings
 from longwatch.rpc.notices import DeltaNotice, EventNotice, Snapshot
-from longwatch.rpc.setup_methods import GetSettings
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.hub import Peer
 from longwatch.runtime.keyring import Keyring

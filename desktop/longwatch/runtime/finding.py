@@ -5,7 +5,8 @@ from typing import Final
 
 from longwatch.core.search import Found, Snipper, phrases
 from longwatch.core.usage import Spending
-from longwatch.rpc.finding_methods import GetSpending, SearchChats
+from longwatch.rpc.methods.chats import SearchChats
+from longwatch.rpc.methods.models import GetSpending
 from longwatch.store.store import Store
 
 _SNIPPETS_A_CHAT: Final = 3

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from longwatch.core.errors import UserError
-from longwatch.rpc.setup_methods import ListFolder, Listing
+from longwatch.rpc.methods.settings import ListFolder, Listing
 from longwatch.system.paths import real_path
 
 

@@ -12,7 +12,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.limits import MESSAGE_CHARACTERS
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Activity
-from longwatch.rpc.methods import Answer, Dismiss, ListPrompts
+from longwatch.rpc.methods.inbox import Answer, Dismiss, ListPrompts
 from longwatch.runtime.configuration import ConfigIncomplete, Configuration
 from longwatch.runtime.router import Then
 from longwatch.runtime.slots import Slots

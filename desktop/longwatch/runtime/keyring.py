@@ -7,8 +7,8 @@ from typing import Final
 
 from longwatch.core.errors import UserError
 from longwatch.mcp.servers import Servers
+from longwatch.rpc.methods.models import UnlockKeyring
 from longwatch.rpc.notices import KeyringNotice, Notice
-from longwatch.rpc.setup_methods import UnlockKeyring
 from longwatch.system.keys import KeyChain
 
 _LOAD_SECONDS: Final = 5

@@ -17,7 +17,7 @@ from longwatch.core.runs import DEFAULT_ITERATIONS, RUN_TITLE_CHARACTERS, Budget
 from longwatch.core.terminals import Wanted
 from longwatch.core.workers import Assignment
 from longwatch.core.workflows import Flow
-from longwatch.rpc.methods import Sent
+from longwatch.rpc.methods.chats import Sent
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.crews.crews import beside
 from longwatch.runtime.readiness import check_budget, check_chat, checked_tools

@@ -10,7 +10,7 @@ from longwatch.core.chats import Command
 from longwatch.core.library import Stock
 from longwatch.library.filling import filled
 from longwatch.library.library import Library
-from longwatch.rpc.plugin_methods import ListLibrary
+from longwatch.rpc.methods.plugins import ListLibrary
 from longwatch.runtime.commands import Commands, Entry, Invocation
 from longwatch.runtime.folders import existing_folder
 

@@ -9,7 +9,7 @@ from longwatch import __version__
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Reason
-from longwatch.rpc.methods import Greeting, Hello, StopRuntime
+from longwatch.rpc.methods.runtime import Greeting, Hello, StopRuntime
 from longwatch.rpc.notices import Stopping
 from longwatch.rpc.requests import PROTOCOL
 from longwatch.runtime.hub import Hub, Peer

@@ -13,7 +13,7 @@ from longwatch.backends.local.suggestions import suggest
 from longwatch.core.errors import UserError
 from longwatch.core.models import LOCAL, Download, ModelInfo, Suggestion
 from longwatch.core.settings import Settings
-from longwatch.rpc.setup_methods import (
+from longwatch.rpc.methods.models import (
     AddLocalModel,
     RemoveLocalModel,
     StartDownload,

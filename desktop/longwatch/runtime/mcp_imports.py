@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from longwatch.core.config import McpServer
 from longwatch.core.imports import Candidate, Source
 from longwatch.mcp.imports.secrets import secrets_of
-from longwatch.rpc.import_methods import Where
+from longwatch.rpc.methods.mcp import Where
 from longwatch.runtime.folders import existing_folder, whole_path
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from longwatch.mcp import requests
 from longwatch.mcp.answers import Answer, Content, NoAnswer
 from longwatch.mcp.server import Server
 from longwatch.mcp.servers import Servers
-from longwatch.rpc import mcp_methods as rpc
+from longwatch.rpc.methods import mcp as rpc
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.desk import Desk
 from longwatch.system.paths import real_path

@@ -11,8 +11,7 @@ from longwatch.core.settings import Settings
 from longwatch.core.variables import variables_of
 from longwatch.mcp.imports.secrets import Parted, parted
 from longwatch.mcp.servers import Servers
-from longwatch.rpc.import_methods import ImportServers, PreviewImport
-from longwatch.rpc.mcp_methods import RemoveServer, SaveServer, SetSecret
+from longwatch.rpc.methods.mcp import ImportServers, PreviewImport, RemoveServer, SaveServer, SetSecret
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.mcp_imports import as_imported, planned
 from longwatch.runtime.secrets import drop_unused, secrets_in

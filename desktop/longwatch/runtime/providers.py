@@ -7,7 +7,7 @@ from longwatch.backends.discovery import discover
 from longwatch.backends.models import Models
 from longwatch.core.models import ModelInfo
 from longwatch.core.settings import FoundProvider, Keys, Settings
-from longwatch.rpc.setup_methods import (
+from longwatch.rpc.methods.models import (
     CheckProvider,
     DiscoverProviders,
     GetKeys,

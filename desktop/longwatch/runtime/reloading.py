@@ -12,7 +12,7 @@ from longwatch.core.checks import Reloaded, Scope, reload_report
 from longwatch.core.errors import UserError
 from longwatch.library.library import Library
 from longwatch.mcp.servers import Servers
-from longwatch.rpc.plugin_methods import Reload
+from longwatch.rpc.methods.runtime import Reload
 from longwatch.runtime.commands import Commands
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.plugins.host import PluginHost

@@ -14,7 +14,7 @@ from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
 from longwatch.mcp.answers import NoAnswer
-from longwatch.rpc.attachment_methods import AddAttachment
+from longwatch.rpc.methods.attachments import AddAttachment
 from longwatch.rpc.requests import Change, Request
 from longwatch.runtime.hub import Peer
 from longwatch.store.database import CannotSave

@@ -7,8 +7,9 @@ from longwatch.core.errors import UserError
 from longwatch.core.messages import UserMessage
 from longwatch.core.options import Option
 from longwatch.library.library import Library
-from longwatch.rpc.methods import Sent
-from longwatch.rpc.run_methods import SaveSchedule, UpdateRun
+from longwatch.rpc.methods.chats import Sent
+from longwatch.rpc.methods.runs import UpdateRun
+from longwatch.rpc.methods.schedules import SaveSchedule
 from longwatch.runtime.chats import Chats
 from longwatch.runtime.commands import Commands, Handler, Invocation
 from longwatch.runtime.launcher import Launcher, Order

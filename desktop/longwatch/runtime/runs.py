@@ -11,7 +11,7 @@ from longwatch.core.messages import UserMessage, checked_text
 from longwatch.core.record import new_id
 from longwatch.core.runs import Delivery, Health, QueuedMessage, Reason, Run, Status
 from longwatch.core.timeline import Step, timeline
-from longwatch.rpc import run_methods as rpc
+from longwatch.rpc.methods import runs as rpc
 from longwatch.runtime.chats import Chats
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.hub import Hub

@@ -10,7 +10,7 @@ from longwatch.core.messages import checked_text
 from longwatch.core.record import new_id
 from longwatch.core.runs import Budget
 from longwatch.core.schedules import Forecast, Schedule
-from longwatch.rpc.run_methods import (
+from longwatch.rpc.methods.schedules import (
     EnableSchedule,
     ListSchedules,
     PreviewSchedule,

@@ -9,9 +9,9 @@ from longwatch.agent.sharing import check_may_work_in, may_use, may_work_in, not
 from longwatch.core.access import Level
 from longwatch.core.changes import Scope
 from longwatch.core.settings import Settings
-from longwatch.rpc.mcp_methods import ListResources, ReadResource
+from longwatch.rpc.methods.mcp import ListResources, ReadResource
+from longwatch.rpc.methods.settings import ShareFolder
 from longwatch.rpc.requests import Change, Request
-from longwatch.rpc.setup_methods import ShareFolder
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.folders import existing_folder, whole_path
 from longwatch.store.store import Store

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QMenu, QToolButton
 from longwatch.core.plugins import PluginState
 from longwatch.core.runs import Status
 from longwatch.core.wording import one_line
-from longwatch.rpc.run_methods import ResumeAll
+from longwatch.rpc.methods.runs import ResumeAll
 from longwatch.ui.controls import icon_button, literal, tooltip
 from longwatch.ui.icons import icon
 

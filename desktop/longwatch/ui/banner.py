@@ -10,7 +10,8 @@ from PySide6.QtWidgets import QFrame
 from longwatch.core.errors import UserError
 from longwatch.core.wording import one_line
 from longwatch.rpc.link import LinkState
-from longwatch.rpc.setup_methods import GetSettings, UnlockKeyring
+from longwatch.rpc.methods.models import UnlockKeyring
+from longwatch.rpc.methods.settings import GetSettings
 from longwatch.ui.controls import button, label, restyle, row
 from longwatch.ui.icons import Glyph
 from longwatch.ui.state import State

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QFrame
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.imports import Candidate
-from longwatch.rpc.import_methods import PreviewImport, Where
 from longwatch.rpc.link import LinkState
+from longwatch.rpc.methods.mcp import PreviewImport, Where
 from longwatch.ui.controls import Line, button, row
 from longwatch.ui.frame import Frame
 from longwatch.ui.icons import Glyph

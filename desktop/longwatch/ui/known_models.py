@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 from longwatch.core.errors import UserError
 from longwatch.core.models import ModelInfo
 from longwatch.rpc.link import LinkState
-from longwatch.rpc.setup_methods import GetModel
+from longwatch.rpc.methods.models import GetModel
 from longwatch.ui.state import State
 from longwatch.ui.tasks import Tasks
 

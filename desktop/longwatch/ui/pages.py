@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from longwatch.rpc.link import LinkState
-from longwatch.rpc.methods import Sent
+from longwatch.rpc.methods.chats import Sent
 from longwatch.rpc.notices import OutputNotice
 from longwatch.ui.empty_chat import EmptyChat
 from longwatch.ui.frame import Frame

@@ -18,7 +18,7 @@ from longwatch.core.settings import Settings
 from longwatch.core.usage import Usage
 from longwatch.rpc import notices
 from longwatch.rpc.link import Link, LinkState
-from longwatch.rpc.plugin_methods import ActionResult, CallAction
+from longwatch.rpc.methods.plugins import ActionResult, CallAction
 from longwatch.system.hosts import Ask, Host
 from longwatch.system.paths import Paths
 from longwatch.ui.form_drafts import FormDrafts

@@ -11,8 +11,9 @@ from longwatch.core.terminals import as_terminal
 from longwatch.core.wording import one_line
 from longwatch.rpc.client import Disconnected
 from longwatch.rpc.link import LinkState
-from longwatch.rpc.methods import Hello, Send, Sent
-from longwatch.rpc.run_methods import ResumeRun, StopRun, SuspendRun
+from longwatch.rpc.methods.chats import Send, Sent
+from longwatch.rpc.methods.runs import ResumeRun, StopRun, SuspendRun
+from longwatch.rpc.methods.runtime import Hello
 from longwatch.ui.attachments.drafts import Drafts
 from longwatch.ui.composer.box import Composer, Situation
 from longwatch.ui.composer.waiting import WaitingList

@@ -8,9 +8,8 @@ import pytest
 
 from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError
-from longwatch.rpc.agent_methods import RemoveAgent
-from longwatch.rpc.import_methods import ImportServers, PreviewImport, Where
-from longwatch.rpc.mcp_methods import RemoveServer, SaveServer
+from longwatch.rpc.methods.mcp import ImportServers, PreviewImport, RemoveServer, SaveServer, Where
+from longwatch.rpc.methods.outside_agents import RemoveAgent
 from tests.support.waiting import until
 
 KEY = "made-up-0123456789"

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 from PySide6.QtWidgets import QWidget
 
-from longwatch.rpc.plugin_methods import ListPlugins
-from longwatch.rpc.run_methods import ListSchedules, RemoveSchedule
+from longwatch.rpc.methods.plugins import ListPlugins
+from longwatch.rpc.methods.schedules import ListSchedules, RemoveSchedule
 from longwatch.ui.state import State
 from tests.support.waiting import until
 from tests.ui.setup.driving import dialog_over

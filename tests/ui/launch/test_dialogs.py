@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QScrollArea
 from longwatch.core.chats import ChatOptions
 from longwatch.core.permissions import Mode
 from longwatch.core.runs import Budget, Reason, Status
-from longwatch.rpc.run_methods import GetRun, StartRun
+from longwatch.rpc.methods.runs import GetRun, StartRun
 from longwatch.ui.launch.limits import edit_limits
 from longwatch.ui.launch.new_run import new_run
 from tests.support.scripted_model import call, hang

@@ -4,9 +4,9 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QScrollArea
 
 from longwatch.core.permissions import Mode
-from longwatch.rpc.methods import DeleteChat
-from longwatch.rpc.run_methods import GetRun
-from longwatch.rpc.setup_methods import SaveToolList
+from longwatch.rpc.methods.chats import DeleteChat
+from longwatch.rpc.methods.runs import GetRun
+from longwatch.rpc.methods.settings import SaveToolList
 from longwatch.ui.setup.dialog import SettingsDialog
 from tests.support.waiting import until
 from tests.ui.setup.driving import choose, dialog_over, field, fill, key, press, sees

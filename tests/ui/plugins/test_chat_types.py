@@ -1,9 +1,9 @@
 from PySide6.QtWidgets import QApplication
 
 from longwatch.core.chats import ChatOptions
-from longwatch.rpc.mcp_methods import ListServers
-from longwatch.rpc.methods import Send
-from longwatch.rpc.plugin_methods import ConfigurePlugin
+from longwatch.rpc.methods.chats import Send
+from longwatch.rpc.methods.mcp import ListServers
+from longwatch.rpc.methods.plugins import ConfigurePlugin
 from tests.support import studio_server
 from tests.support.waiting import until
 from tests.support.window import buttons, words

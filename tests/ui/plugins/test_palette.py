@@ -2,7 +2,7 @@ import json
 
 from PySide6.QtWidgets import QApplication, QTreeWidget
 
-from longwatch.rpc.plugin_methods import ConfigurePlugin
+from longwatch.rpc.methods.plugins import ConfigurePlugin
 from longwatch.ui.palette.ranking import Entry, ranked
 from tests.support.plugins import DEPLOY
 from tests.support.waiting import until

@@ -2,7 +2,7 @@ import tomllib
 
 from PySide6.QtWidgets import QApplication
 
-from longwatch.rpc.run_methods import ListSchedules, SaveSchedule
+from longwatch.rpc.methods.schedules import ListSchedules, SaveSchedule
 from tests.support.plugins import DEPLOY
 from tests.support.waiting import until
 from tests.support.window import buttons, words

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from longwatch.core.sandbox import Grants
-from longwatch.rpc.methods import Answer
+from longwatch.rpc.methods.inbox import Answer
 from tests.support import containers
 from tests.support.plugins import Plugins
 from tests.support.waiting import until

@@ -1,6 +1,6 @@
 """The window says why the sandbox has stopped working, and what to do."""
 
-from longwatch.rpc.sandbox_methods import GetSandboxes
+from longwatch.rpc.methods.sandbox import GetSandboxes
 from tests.sandbox.test_lost import broken
 from tests.support.scripted_model import say, shell
 from tests.ui.setup.driving import press, sees

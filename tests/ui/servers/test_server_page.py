@@ -4,7 +4,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QLabel
 
-from longwatch.rpc.mcp_methods import CallServerTool
+from longwatch.rpc.methods.mcp import CallServerTool
 from tests.support.quick_python import server_table
 from tests.support.waiting import until
 from tests.support.window import buttons, words

@@ -8,7 +8,7 @@ import httpx2
 import pytest
 from PySide6.QtWidgets import QApplication
 
-from longwatch.rpc.mcp_methods import ListServers
+from longwatch.rpc.methods.mcp import ListServers
 from tests.support.forms import answer_dialog, browser, shown_dialog
 from tests.support.waiting import until
 from tests.support.window import words

@@ -1,4 +1,4 @@
-from longwatch.rpc.plugin_methods import Reload
+from longwatch.rpc.methods.runtime import Reload
 from tests.support.library import REVIEWER, SKILL, write
 from tests.support.scripted_model import say
 from tests.support.waiting import until

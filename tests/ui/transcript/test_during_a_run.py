@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication
 from longwatch.core.chats import ChatOptions
 from longwatch.core.messages import UserMessage
 from longwatch.core.runs import Budget
-from longwatch.rpc.run_methods import ListRuns, StartRun, UpdateRun
+from longwatch.rpc.methods.runs import ListRuns, StartRun, UpdateRun
 from longwatch.ui.composer.waiting_row import WaitingRow
 from tests.support.scripted_model import call, hang, say
 from tests.support.waiting import until

@@ -11,7 +11,7 @@ from longwatch.core.changes import ChangeSet, Rewrite, Scope
 from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
 from longwatch.core.events import Note
-from longwatch.rpc import change_methods as rpc
+from longwatch.rpc.methods import changes as rpc
 from longwatch.store.store import Store
 
 T = TypeVar("T")

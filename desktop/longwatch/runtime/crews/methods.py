@@ -5,8 +5,8 @@ from longwatch.core.chats import ChatOptions
 from longwatch.core.crews import Crew
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Status
-from longwatch.rpc import crew_methods as rpc
-from longwatch.rpc.methods import Sent
+from longwatch.rpc.methods import crews as rpc
+from longwatch.rpc.methods.chats import Sent
 from longwatch.runtime.chats import Chats
 from longwatch.runtime.crews.reports import crew_of
 from longwatch.runtime.launcher import Launcher, Order, Terms

@@ -12,7 +12,7 @@ from longwatch.core.chats import Command
 from longwatch.core.checks import Area, Diagnosis, doctor_report
 from longwatch.core.errors import UserError
 from longwatch.mcp.answers import NoAnswer
-from longwatch.rpc.plugin_methods import Diagnose, Fix
+from longwatch.rpc.methods.runtime import Diagnose, Fix
 from longwatch.runtime.commands import Commands
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.doctor.agent_checks import AgentChecks

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from longwatch.core.plugins import Routine
-from longwatch.rpc.methods import Sent
+from longwatch.rpc.methods.chats import Sent
 from longwatch.runtime.chats import Chats
 from longwatch.runtime.commands import Entry, Invocation
 from longwatch.runtime.launcher import Launcher, Order

@@ -7,7 +7,7 @@ from longwatch.core.plugins import PluginAction, PluginState
 from longwatch.core.record import explain
 from longwatch.mcp.answers import NoAnswer
 from longwatch.plugin import Context, PluginError
-from longwatch.rpc import plugin_methods as rpc
+from longwatch.rpc.methods import plugins as rpc
 from longwatch.runtime.configuration import Configuration
 from longwatch.runtime.plugins.faults import Fault
 from longwatch.runtime.plugins.host import PluginHost

@@ -7,7 +7,7 @@ from longwatch.core.chats import Command
 from longwatch.core.errors import UserError
 from longwatch.core.record import new_id
 from longwatch.core.sandbox import NOTHING_TO_RESTART, NOTHING_TO_SWAP, Grants, Restart, SandboxState
-from longwatch.rpc import sandbox_methods as rpc
+from longwatch.rpc.methods import sandbox as rpc
 from longwatch.runtime.commands import Commands, Handler
 from longwatch.runtime.folders import existing_folder, whole_path
 from longwatch.runtime.restarts.requests import RestartRequests

@@ -5,7 +5,7 @@ from typing import Final
 
 from longwatch.core.errors import UserError
 from longwatch.core.terminals import Reading, Sheet, View
-from longwatch.rpc import terminal_methods as rpc
+from longwatch.rpc.methods import terminals as rpc
 from longwatch.runtime.terminals.terminals import Terminals
 from longwatch.terminal.emulator import APPLICATION_KEYS, CURSOR_SHOWN
 

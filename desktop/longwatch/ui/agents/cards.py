@@ -5,8 +5,8 @@ from PySide6.QtWidgets import QWidget
 from longwatch.core import wording
 from longwatch.core.config import Agent
 from longwatch.core.models import DEFAULT, AgentInfo
-from longwatch.rpc.agent_methods import CheckAgent, FindPrograms, RemoveAgent
-from longwatch.rpc.setup_methods import GetModel
+from longwatch.rpc.methods.models import GetModel
+from longwatch.rpc.methods.outside_agents import CheckAgent, FindPrograms, RemoveAgent
 from longwatch.ui.agents.form import AgentForm
 from longwatch.ui.agents.words import command_line, missing, program_of
 from longwatch.ui.controls import button, icon_button

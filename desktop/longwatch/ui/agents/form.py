@@ -11,8 +11,8 @@ from longwatch.core.agent_presets import AGENT_PRESETS, AgentPreset, preset_of
 from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
 from longwatch.core.models import DEFAULT, LOCAL
-from longwatch.rpc.agent_methods import FindPrograms, SaveAgent
-from longwatch.rpc.setup_methods import SetDefaults
+from longwatch.rpc.methods.outside_agents import FindPrograms, SaveAgent
+from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.ui.agents.words import command_line, missing, program_of
 from longwatch.ui.controls import button, label
 from longwatch.ui.places import expand

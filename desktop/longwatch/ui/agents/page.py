@@ -1,6 +1,6 @@
 """Settings: outside agents, and the folders whose settings they may load."""
 
-from longwatch.rpc.agent_methods import TrustFolder
+from longwatch.rpc.methods.outside_agents import TrustFolder
 from longwatch.ui.agents.cards import AgentCards
 from longwatch.ui.controls import button
 from longwatch.ui.dialogs import confirm

@@ -12,7 +12,7 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.invisible import revealed
 from longwatch.core.prompts import Prompt
-from longwatch.rpc.methods import Answer, Dismiss
+from longwatch.rpc.methods.inbox import Answer, Dismiss
 from longwatch.ui.asking.consent import DEAF_MILLISECONDS, is_consent
 from longwatch.ui.asking.countdown import Countdown
 from longwatch.ui.asking.picker import Picker

@@ -15,10 +15,10 @@ from longwatch.core.limits import MESSAGE_ATTACHMENTS
 from longwatch.core.messages import Attachment
 from longwatch.core.runs import Progress
 from longwatch.rpc.attaching import attach
-from longwatch.rpc.attachment_methods import GetAttachment, RemoveAttachment
 from longwatch.rpc.client import Disconnected
 from longwatch.rpc.link import LinkState
-from longwatch.rpc.setup_methods import GetModel
+from longwatch.rpc.methods.attachments import GetAttachment, RemoveAttachment
+from longwatch.rpc.methods.models import GetModel
 from longwatch.ui.attachments.sources import Source, name_of, readable
 from longwatch.ui.memory import DraftFile, Outgoing, Tab
 from longwatch.ui.options import Options

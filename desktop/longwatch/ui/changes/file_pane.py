@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QWidget
 
 from longwatch.core.changes import FileChange, Scope
-from longwatch.rpc.change_methods import DiffChanges
 from longwatch.rpc.link import Link
+from longwatch.rpc.methods.changes import DiffChanges
 from longwatch.ui.changes import words
 from longwatch.ui.changes.diff_view import DiffView
 from longwatch.ui.changes.words import Item

@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QDialog, QWidget
 
 from longwatch.core import wording
 from longwatch.core.changes import OUT_OF_REACH, Rewrite, Scope
-from longwatch.rpc.change_methods import RedoChanges, UndoChanges
 from longwatch.rpc.link import Link
+from longwatch.rpc.methods.changes import RedoChanges, UndoChanges
 from longwatch.ui.changes import words
 from longwatch.ui.changes.checklist import Checklist, ChecklistItem
 from longwatch.ui.changes.words import Direction

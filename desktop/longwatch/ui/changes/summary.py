@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from longwatch.core import wording
 from longwatch.core.changes import ChangeSet, Scope
-from longwatch.rpc.change_methods import ListChanges
+from longwatch.rpc.methods.changes import ListChanges
 from longwatch.ui.changes import words
 from longwatch.ui.changes.totals import Totals
 from longwatch.ui.controls import button

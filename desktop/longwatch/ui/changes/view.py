@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDialog, QFrame, QSplitter, QWidget
 from longwatch.core.changes import ChangeSet, Scope
 from longwatch.core.errors import UserError
 from longwatch.core.wording import one_line
-from longwatch.rpc.change_methods import DiffChanges, ListChanges
+from longwatch.rpc.methods.changes import DiffChanges, ListChanges
 from longwatch.ui.changes import words
 from longwatch.ui.changes.file_list import FileList
 from longwatch.ui.changes.file_pane import FilePane

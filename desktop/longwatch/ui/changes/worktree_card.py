@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from longwatch.core.changes import Scope
 from longwatch.core.invisible import revealed
-from longwatch.rpc.methods import Answer
+from longwatch.rpc.methods.inbox import Answer
 from longwatch.ui.changes.worktree import IN_WORKTREE, answer_buttons, is_meant
 from longwatch.ui.controls import button
 from longwatch.ui.setup.activity import Activity

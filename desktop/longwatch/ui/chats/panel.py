@@ -13,9 +13,8 @@ from PySide6.QtWidgets import QLineEdit, QPushButton, QToolButton, QWidget
 from longwatch.core.changes import Scope
 from longwatch.core.errors import UserError
 from longwatch.core.search import Found
-from longwatch.rpc.change_methods import ListChanges
-from longwatch.rpc.finding_methods import SearchChats
-from longwatch.rpc.methods import DeleteChat, UpdateChat
+from longwatch.rpc.methods.changes import ListChanges
+from longwatch.rpc.methods.chats import DeleteChat, SearchChats, UpdateChat
 from longwatch.ui.actions import Actions
 from longwatch.ui.changes.words import only_copies
 from longwatch.ui.chats.export import Ending, export

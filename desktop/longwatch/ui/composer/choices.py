@@ -12,7 +12,7 @@ from longwatch.core.chats import ChatOptions
 from longwatch.core.models import DEFAULT, AgentInfo, Effort
 from longwatch.core.permissions import Mode
 from longwatch.core.wording import one_line
-from longwatch.rpc.methods import UpdateChat
+from longwatch.rpc.methods.chats import UpdateChat
 from longwatch.ui.composer.chip import Chip, ContextMeter, share_room
 from longwatch.ui.composer.model_list import ModelList
 from longwatch.ui.controls import literal, row

@@ -6,7 +6,7 @@ from PySide6.QtCore import QObject, Signal
 
 from longwatch.core.chats import Command
 from longwatch.rpc.link import LinkState
-from longwatch.rpc.methods import ListCommands
+from longwatch.rpc.methods.chats import ListCommands
 from longwatch.ui.state import State
 from longwatch.ui.tasks import Tasks
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
 
 from longwatch.core.errors import UserError
-from longwatch.rpc.methods import Complete
+from longwatch.rpc.methods.chats import Complete
 from longwatch.ui.composer.box import Composer
 from longwatch.ui.composer.commands import Commands
 from longwatch.ui.composer.offer_list import OfferList

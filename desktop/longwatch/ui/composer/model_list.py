@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFrame, QLineEdit, QListWidget, QListWidgetItem, Q
 from longwatch.core.errors import UserError
 from longwatch.core.models import ModelInfo
 from longwatch.core.wording import one_line
-from longwatch.rpc.setup_methods import ListModels
+from longwatch.rpc.methods.models import ListModels
 from longwatch.ui.controls import button, column
 from longwatch.ui.icons import icon
 from longwatch.ui.state import State

@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 
 from longwatch.core.chats import Command
 from longwatch.core.mentions import as_prompt_use
-from longwatch.rpc.methods import Completions
+from longwatch.rpc.methods.chats import Completions
 
 # An @ after a letter is part of an address. A resource with spaces in its name is in quotes.
 _MENTION: Final = re.compile(r'(?<![^\s(])@(?:[^\s"]*|\w[\w.-]*:"[^"\n]*)\Z')

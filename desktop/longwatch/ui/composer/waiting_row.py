@@ -10,8 +10,8 @@ from longwatch.core.runs import Delivery, QueuedMessage
 from longwatch.core.terminals import as_terminal
 from longwatch.core.wording import one_line
 from longwatch.rpc.link import Link
-from longwatch.rpc.methods import Send
-from longwatch.rpc.run_methods import CancelQueued, EditQueued
+from longwatch.rpc.methods.chats import Send
+from longwatch.rpc.methods.runs import CancelQueued, EditQueued
 from longwatch.ui.composer.deliveries import WAYS, offer_deliveries
 from longwatch.ui.composer.editor import Editor
 from longwatch.ui.controls import ButtonLook, Line, button, column, label, row, tooltip

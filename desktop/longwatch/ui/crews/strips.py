@@ -6,7 +6,7 @@ from PySide6.QtCore import QObject, Signal
 
 from longwatch.core.crews import Letter
 from longwatch.core.runs import Run
-from longwatch.rpc.crew_methods import RetryStep
+from longwatch.rpc.methods.crews import RetryStep
 from longwatch.ui.crews.watch import CrewWatch
 from longwatch.ui.frame import Frame
 from longwatch.ui.runs.timelines import latest_run

@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from longwatch.core.crews import Crew, Letter, latest_runs
 from longwatch.core.runs import Run
-from longwatch.rpc.crew_methods import GetCrew
 from longwatch.rpc.link import Link
+from longwatch.rpc.methods.crews import GetCrew
 from longwatch.ui.runs.refetch import Refetch
 from longwatch.ui.tasks import Tasks
 

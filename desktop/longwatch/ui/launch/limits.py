@@ -6,7 +6,7 @@ from typing import Final
 from PySide6.QtWidgets import QWidget
 
 from longwatch.core.runs import Budget, Run, Status
-from longwatch.rpc.run_methods import ResumeRun, UpdateRun
+from longwatch.rpc.methods.runs import ResumeRun, UpdateRun
 from longwatch.ui.controls import button
 from longwatch.ui.dialogs import answer
 from longwatch.ui.launch.budget_fields import BudgetFields

@@ -11,7 +11,8 @@ from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QSizePolicy
 from longwatch.core.chats import ChatOptions, as_command
 from longwatch.core.runs import DEFAULT_ITERATIONS, MOST_ITERATIONS, Budget
 from longwatch.core.schedules import Schedule
-from longwatch.rpc.run_methods import SaveSchedule, StartRun
+from longwatch.rpc.methods.runs import StartRun
+from longwatch.rpc.methods.schedules import SaveSchedule
 from longwatch.ui.controls import button, label, typed_in
 from longwatch.ui.crews.workflow_choice import WorkflowChoice
 from longwatch.ui.launch.amounts import read_count

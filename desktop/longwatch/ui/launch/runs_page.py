@@ -5,7 +5,7 @@ from typing import Final
 
 from longwatch.core import tool_lists
 from longwatch.core.errors import UserError
-from longwatch.rpc.setup_methods import RemoveToolList, SetDefaults
+from longwatch.rpc.methods.settings import RemoveToolList, SetDefaults
 from longwatch.ui.controls import button, icon_button
 from longwatch.ui.icons import icon
 from longwatch.ui.launch.tool_list_form import ToolListForm

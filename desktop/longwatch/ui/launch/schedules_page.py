@@ -10,7 +10,8 @@ from longwatch.core.permissions import Mode
 from longwatch.core.runs import Run, Status
 from longwatch.core.schedules import Schedule
 from longwatch.rpc.link import LinkState
-from longwatch.rpc.run_methods import EnableSchedule, GetRun, RemoveSchedule
+from longwatch.rpc.methods.runs import GetRun
+from longwatch.rpc.methods.schedules import EnableSchedule, RemoveSchedule
 from longwatch.ui.controls import button, icon_button, isolated
 from longwatch.ui.icons import icon
 from longwatch.ui.launch.run_form import RunForm

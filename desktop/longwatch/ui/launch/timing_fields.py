@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QComboBox, QCompleter, QFrame, QLineEdit
 
 from longwatch.core.errors import UserError
 from longwatch.rpc.link import Link
-from longwatch.rpc.run_methods import PreviewSchedule
+from longwatch.rpc.methods.schedules import PreviewSchedule
 from longwatch.ui.controls import label
 from longwatch.ui.launch.timetable import DAYS, WEEKDAYS, Repeat, Timetable, read_minute, read_time
 from longwatch.ui.setup.fields import Choice, Form, named, refuse

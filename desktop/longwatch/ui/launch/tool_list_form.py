@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit
 
-from longwatch.rpc.setup_methods import SaveToolList
+from longwatch.rpc.methods.settings import SaveToolList
 from longwatch.ui.controls import button
 from longwatch.ui.launch.tool_boxes import ToolBoxes
 from longwatch.ui.setup.fields import Form, config_of, new_name

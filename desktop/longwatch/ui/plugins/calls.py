@@ -11,8 +11,8 @@ from longwatch.core.plugins import PluginAction
 from longwatch.core.record import JsonObject
 from longwatch.core.wording import one_line
 from longwatch.rpc.link import Link
+from longwatch.rpc.methods.plugins import ActionResult, CallAction
 from longwatch.rpc.notices import Notification
-from longwatch.rpc.plugin_methods import ActionResult, CallAction
 from longwatch.ui.controls import button
 from longwatch.ui.dialogs import answer
 from longwatch.ui.frame import Frame

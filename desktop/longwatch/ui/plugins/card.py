@@ -5,7 +5,7 @@ from typing import Final
 
 from longwatch.core.plugins import PluginState
 from longwatch.core.wording import one_line
-from longwatch.rpc.plugin_methods import ConfigurePlugin, ReloadPlugin
+from longwatch.rpc.methods.plugins import ConfigurePlugin, ReloadPlugin
 from longwatch.ui.controls import icon_button, tooltip
 from longwatch.ui.icons import icon
 from longwatch.ui.plugins.settings_form import SettingsForm

@@ -5,7 +5,7 @@ from typing import Final
 
 from longwatch.core.errors import UserError
 from longwatch.core.wording import one_line
-from longwatch.rpc.plugin_methods import Reload
+from longwatch.rpc.methods.runtime import Reload
 from longwatch.ui.controls import button
 from longwatch.ui.plugins.card import PluginCard
 from longwatch.ui.setup.cards import Card, Cards

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 
 from longwatch.core import wording
 from longwatch.rpc.link import Link
-from longwatch.rpc.plugin_methods import Reload
+from longwatch.rpc.methods.runtime import Reload
 from longwatch.ui.controls import button, label
 from longwatch.ui.dialogs import answer
 from longwatch.ui.icons import Glyph

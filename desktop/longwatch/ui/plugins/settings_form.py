@@ -4,7 +4,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.forms import FormField
 from longwatch.core.plugins import PluginState
 from longwatch.core.record import JsonObject
-from longwatch.rpc.plugin_methods import ConfigurePlugin
+from longwatch.rpc.methods.plugins import ConfigurePlugin
 from longwatch.ui.plugins.form_page import FormPage
 from longwatch.ui.setup.fields import config_of
 from longwatch.ui.state import State

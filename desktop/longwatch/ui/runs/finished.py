@@ -21,7 +21,7 @@ from PySide6.QtWidgets import QMenu
 
 from longwatch.core.runs import Run
 from longwatch.rpc.link import LinkState
-from longwatch.rpc.run_methods import ListFinished
+from longwatch.rpc.methods.runs import ListFinished
 from longwatch.ui.icons import paint_icon
 from longwatch.ui.runs.cards import INDENT, MARK, Act
 from longwatch.ui.runs.facts import Facts, Verb, describe, matches

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from longwatch.core.changes import Scope
 from longwatch.core.sandbox import Restart
 from longwatch.rpc.link import LinkState
-from longwatch.rpc.run_methods import (
+from longwatch.rpc.methods.runs import (
     ClearFinished,
     GetHealth,
     ResumeAll,
@@ -19,7 +19,7 @@ from longwatch.rpc.run_methods import (
     StopRun,
     SuspendRun,
 )
-from longwatch.rpc.sandbox_methods import CancelRestart
+from longwatch.rpc.methods.sandbox import CancelRestart
 from longwatch.ui.actions import Actions
 from longwatch.ui.controls import button, column, label, row, set_tab_order, tooltip
 from longwatch.ui.dialogs import confirm

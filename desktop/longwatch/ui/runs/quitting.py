@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QDialog, QWidget
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.rpc.methods import Hello, StopRuntime
+from longwatch.rpc.methods.runtime import Hello, StopRuntime
 from longwatch.ui.controls import button, column, label, row
 from longwatch.ui.dialogs import answer
 from longwatch.ui.frame import Frame

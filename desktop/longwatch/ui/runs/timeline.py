@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFrame
 from longwatch.core import wording
 from longwatch.core.runs import Run
 from longwatch.core.timeline import Step
-from longwatch.rpc.run_methods import GetRun, GetTimeline
+from longwatch.rpc.methods.runs import GetRun, GetTimeline
 from longwatch.ui.controls import Line, button, column, icon_button, row, tooltip
 from longwatch.ui.icons import Glyph, icon
 from longwatch.ui.runs.cards import MARK

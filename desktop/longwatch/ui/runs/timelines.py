@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject, Signal
 from longwatch.core.errors import UserError
 from longwatch.core.events import CommandRan, RunMoved
 from longwatch.core.runs import Run
-from longwatch.rpc.methods import ReadChat
-from longwatch.rpc.run_methods import GetRun
+from longwatch.rpc.methods.chats import ReadChat
+from longwatch.rpc.methods.runs import GetRun
 from longwatch.ui.frame import Frame
 from longwatch.ui.state import State
 from longwatch.ui.tabs import Tabs

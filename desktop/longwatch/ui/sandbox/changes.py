@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from longwatch.core.errors import UserError
 from longwatch.rpc.link import Link
-from longwatch.rpc.sandbox_methods import CancelRestart, ChangeGrants, RestartSandbox, WaitForRestart
+from longwatch.rpc.methods.sandbox import CancelRestart, ChangeGrants, RestartSandbox, WaitForRestart
 from longwatch.ui.setup.activity import Activity
 from longwatch.ui.tasks import Tasks
 

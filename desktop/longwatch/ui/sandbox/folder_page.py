@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from longwatch.core.record import explain
 from longwatch.core.sandbox import Grants, Package
-from longwatch.rpc.sandbox_methods import ChangeGrants, RestartSandbox
+from longwatch.rpc.methods.sandbox import ChangeGrants, RestartSandbox
 from longwatch.ui.controls import Line, button
 from longwatch.ui.dialogs import confirm
 from longwatch.ui.form_drafts import FormDraft

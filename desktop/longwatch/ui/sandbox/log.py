@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
-from longwatch.rpc.sandbox_methods import ReadBuildLog
+from longwatch.rpc.methods.sandbox import ReadBuildLog
 from longwatch.ui.controls import Line, button
 from longwatch.ui.runs.refetch import Refetch
 from longwatch.ui.setup.layout import Text, beside, stack

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame
 
 from longwatch.core.sandbox import Grants
-from longwatch.rpc.sandbox_methods import ChangeGrants
+from longwatch.rpc.methods.sandbox import ChangeGrants
 from longwatch.ui.controls import Line, button, row, tooltip
 from longwatch.ui.frame import Frame
 from longwatch.ui.icons import Glyph

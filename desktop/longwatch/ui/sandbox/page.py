@@ -6,8 +6,8 @@ from typing import Final, Literal, TypeAlias
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.sandbox import Engine, Grants
-from longwatch.rpc.sandbox_methods import GetSandboxes
-from longwatch.rpc.setup_methods import SetDefaults
+from longwatch.rpc.methods.sandbox import GetSandboxes
+from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.ui.controls import button
 from longwatch.ui.sandbox.folder_page import FolderPage, folder_name
 from longwatch.ui.sandbox.standing import headline, standing

@@ -14,7 +14,7 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import IMAGE_BYTES, KIB
 from longwatch.core.servers import without_file_lines
-from longwatch.rpc.mcp_methods import InlineFile, ServerAnswer
+from longwatch.rpc.methods.mcp import InlineFile, ServerAnswer
 from longwatch.ui.controls import button, label
 from longwatch.ui.setup.cards import Card
 from longwatch.ui.setup.layout import Text, beside, reveal, section, stack

@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QLineEdit
 
 from longwatch.core import wording
 from longwatch.core.config import McpServer
-from longwatch.rpc.mcp_methods import SaveServer
-from longwatch.rpc.setup_methods import GetSettings
+from longwatch.rpc.methods.mcp import SaveServer
+from longwatch.rpc.methods.settings import GetSettings
 from longwatch.ui.controls import button, label
 from longwatch.ui.servers.advanced import Advanced
 from longwatch.ui.servers.pairs import Pairs

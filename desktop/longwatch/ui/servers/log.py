@@ -7,7 +7,7 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from longwatch.rpc.link import LinkState
-from longwatch.rpc.mcp_methods import ReadServerLog
+from longwatch.rpc.methods.mcp import ReadServerLog
 from longwatch.ui.controls import button
 from longwatch.ui.servers.server import Server
 from longwatch.ui.setup.layout import Text, beside, stack

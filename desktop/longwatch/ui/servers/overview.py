@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QRadioButton, QWidget
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.rpc.mcp_methods import RemoveServer, RestartServer, SignOut
+from longwatch.rpc.methods.mcp import RemoveServer, RestartServer, SignOut
 from longwatch.ui.controls import button, label
 from longwatch.ui.servers.form import ServerForm
 from longwatch.ui.servers.server import Server

@@ -8,7 +8,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
 from longwatch.core.config import McpServer
-from longwatch.rpc.mcp_methods import SaveServer
+from longwatch.rpc.methods.mcp import SaveServer
 from longwatch.ui.controls import button
 from longwatch.ui.servers.text import command_line
 from longwatch.ui.setup.cards import Card, Cards

@@ -3,7 +3,7 @@
 from longwatch.core import wording
 from longwatch.core.mentions import prompt_command
 from longwatch.core.servers import ServerPrompt
-from longwatch.rpc.mcp_methods import ListServerPrompts
+from longwatch.rpc.methods.mcp import ListServerPrompts
 from longwatch.ui.controls import button
 from longwatch.ui.servers.catalogue import Catalogue
 from longwatch.ui.servers.rows import DETAIL_CHARACTERS, Row

@@ -3,7 +3,7 @@
 from longwatch.core import wording
 from longwatch.core.mentions import Mention
 from longwatch.core.servers import Resource
-from longwatch.rpc.mcp_methods import ListResources, ReadResource
+from longwatch.rpc.methods.mcp import ListResources, ReadResource
 from longwatch.ui.controls import button
 from longwatch.ui.forms import FormView
 from longwatch.ui.servers.answer import MOST_BYTES, AnswerView

@@ -8,8 +8,8 @@ from PySide6.QtCore import QObject, Signal
 from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError
 from longwatch.core.servers import ServerState
-from longwatch.rpc.mcp_methods import SaveServer
-from longwatch.rpc.setup_methods import GetSettings
+from longwatch.rpc.methods.mcp import SaveServer
+from longwatch.rpc.methods.settings import GetSettings
 from longwatch.ui.setup.fields import config_of
 from longwatch.ui.state import State
 

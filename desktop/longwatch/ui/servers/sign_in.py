@@ -4,7 +4,7 @@ from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices, QGuiApplication
 from PySide6.QtWidgets import QWidget
 
-from longwatch.rpc.mcp_methods import SignIn
+from longwatch.rpc.methods.mcp import SignIn
 from longwatch.ui.controls import button
 from longwatch.ui.icons import Glyph
 from longwatch.ui.servers.server import Server

@@ -12,7 +12,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.forms import fields_of
 from longwatch.core.record import JsonObject, new_id
 from longwatch.core.servers import ServerTool
-from longwatch.rpc.mcp_methods import CallServerTool, CancelServerCall
+from longwatch.rpc.methods.mcp import CallServerTool, CancelServerCall
 from longwatch.ui.controls import button, label
 from longwatch.ui.forms import FormView
 from longwatch.ui.servers.answer import MOST_BYTES, AnswerView, json_box

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from longwatch.core import wording
 from longwatch.core.servers import ServerTool
-from longwatch.rpc.mcp_methods import ListServerTools
+from longwatch.rpc.methods.mcp import ListServerTools
 from longwatch.ui.controls import button, tooltip
 from longwatch.ui.servers.catalogue import Catalogue
 from longwatch.ui.servers.rows import DETAIL_CHARACTERS, Row

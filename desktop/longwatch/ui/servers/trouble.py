@@ -6,8 +6,8 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 
 from longwatch.core import wording
-from longwatch.rpc.mcp_methods import RestartServer, SetSecret
-from longwatch.rpc.setup_methods import UnlockKeyring
+from longwatch.rpc.methods.mcp import RestartServer, SetSecret
+from longwatch.rpc.methods.models import UnlockKeyring
 from longwatch.ui.controls import button, restyle
 from longwatch.ui.form_drafts import FormDraft
 from longwatch.ui.servers.form import ServerForm

@@ -6,7 +6,7 @@ from typing import Final
 from PySide6.QtGui import QGuiApplication, QShowEvent
 
 from longwatch.core.checks import Area, Diagnosis, Verdict, doctor_report, tally
-from longwatch.rpc.plugin_methods import Diagnose, Fix
+from longwatch.rpc.methods.runtime import Diagnose, Fix
 from longwatch.ui.controls import button
 from longwatch.ui.setup.cards import Card, Cards
 from longwatch.ui.setup.layout import Text, beside, section

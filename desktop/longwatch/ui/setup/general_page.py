@@ -7,7 +7,7 @@ from PySide6.QtGui import QGuiApplication
 
 from longwatch.core.errors import UserError
 from longwatch.core.models import Effort
-from longwatch.rpc.setup_methods import SetDefaults
+from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.system.login_item import set_start_at_login, starts_at_login
 from longwatch.ui.controls import button
 from longwatch.ui.places import shorten

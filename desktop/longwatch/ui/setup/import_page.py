@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QFileDialog, QPlainTextEdit
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.imports import Candidate, Source
-from longwatch.rpc.import_methods import ImportServers, PreviewImport, Where
+from longwatch.rpc.methods.mcp import ImportServers, PreviewImport, Where
 from longwatch.system.other_apps import check_size, read_text
 from longwatch.ui.controls import button
 from longwatch.ui.dialogs import answer

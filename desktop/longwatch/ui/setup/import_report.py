@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLineEdit
 from longwatch.core import wording
 from longwatch.core.imports import Candidate, Source
 from longwatch.core.servers import ServerState
-from longwatch.rpc.mcp_methods import SetSecret
+from longwatch.rpc.methods.mcp import SetSecret
 from longwatch.ui.controls import button
 from longwatch.ui.form_drafts import FormDraft
 from longwatch.ui.servers.server import Server

@@ -6,7 +6,8 @@ from longwatch.core import wording
 from longwatch.core.models import LOCAL, Download, Suggestion
 from longwatch.core.settings import Settings
 from longwatch.rpc.link import Link
-from longwatch.rpc.setup_methods import GetModel, RemoveLocalModel, SetDefaults, StartDownload, StopDownload
+from longwatch.rpc.methods.models import GetModel, RemoveLocalModel, StartDownload, StopDownload
+from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.ui.controls import button, icon_button, restyle
 from longwatch.ui.icons import icon
 from longwatch.ui.places import remote, shorten

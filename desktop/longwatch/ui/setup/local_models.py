@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from longwatch.core.models import Suggestion
-from longwatch.rpc.setup_methods import AddLocalModel, StartDownload, SuggestLocalModels
+from longwatch.rpc.methods.models import AddLocalModel, StartDownload, SuggestLocalModels
 from longwatch.ui.controls import button
 from longwatch.ui.form_drafts import FormDraft
 from longwatch.ui.places import remote

@@ -8,7 +8,8 @@ from PySide6.QtWidgets import QHeaderView, QSizePolicy, QTreeWidget, QTreeWidget
 
 from longwatch.core import wording
 from longwatch.core.models import LOCAL, ModelInfo, split_model
-from longwatch.rpc.setup_methods import ListModels, SetDefaults
+from longwatch.rpc.methods.models import ListModels
+from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.ui.controls import button
 from longwatch.ui.setup.fields import Choice, Finder, config_of, named
 from longwatch.ui.setup.layout import Text, beside, stack

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame, QRadioButton
 
 from longwatch.core.errors import UserError
 from longwatch.core.permissions import Mode, Rule, Verdict
-from longwatch.rpc.setup_methods import RemoveRule, SetDefaults, ShareFolder
+from longwatch.rpc.methods.settings import RemoveRule, SetDefaults, ShareFolder
 from longwatch.ui.controls import button
 from longwatch.ui.dialogs import confirm
 from longwatch.ui.places import shorten

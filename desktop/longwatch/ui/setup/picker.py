@@ -26,7 +26,7 @@ from PySide6.QtWidgets import (
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.rpc.link import Link
-from longwatch.rpc.setup_methods import ListFolder, Listing
+from longwatch.rpc.methods.settings import ListFolder, Listing
 from longwatch.ui.controls import button, icon_button, literal
 from longwatch.ui.dialogs import answer
 from longwatch.ui.icons import icon

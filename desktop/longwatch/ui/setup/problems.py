@@ -1,7 +1,7 @@
 """What keeps settings from being shown or saved."""
 
 from longwatch.rpc.link import LinkState
-from longwatch.rpc.setup_methods import GetSettings
+from longwatch.rpc.methods.settings import GetSettings
 from longwatch.ui.controls import button
 from longwatch.ui.setup.cards import Card
 from longwatch.ui.state import State

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLineEdit
 from longwatch.core.config import Provider
 from longwatch.core.errors import UserError
 from longwatch.core.models import LOCAL, PRESETS, Api, ModelInfo, Preset
-from longwatch.rpc.setup_methods import CheckProvider, GetKeys, SaveProvider
+from longwatch.rpc.methods.models import CheckProvider, GetKeys, SaveProvider
 from longwatch.ui.controls import button
 from longwatch.ui.icons import icon
 from longwatch.ui.setup.activity import Activity

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 from longwatch.core.config import Provider
 from longwatch.core.models import ModelInfo
 from longwatch.core.settings import Keys, KeySource
-from longwatch.rpc.setup_methods import CheckProvider, GetKeys, RemoveProvider, UnlockKeyring
+from longwatch.rpc.methods.models import CheckProvider, GetKeys, RemoveProvider, UnlockKeyring
 from longwatch.ui.controls import button, icon_button
 from longwatch.ui.icons import icon
 from longwatch.ui.setup.activity import Activity

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from PySide6.QtWidgets import QCheckBox, QLineEdit
 
 from longwatch.core.permissions import Rule, Verdict
-from longwatch.rpc.setup_methods import AddRule, ListFolder
+from longwatch.rpc.methods.settings import AddRule, ListFolder
 from longwatch.ui.controls import button
 from longwatch.ui.places import expand
 from longwatch.ui.setup.fields import Choice, Form, refuse

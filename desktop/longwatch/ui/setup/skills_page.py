@@ -6,7 +6,7 @@ from PySide6.QtGui import QGuiApplication
 
 from longwatch.core import tool_lists, wording
 from longwatch.core.library import BadFile, Role, Skill, Template
-from longwatch.rpc.plugin_methods import Reload
+from longwatch.rpc.methods.runtime import Reload
 from longwatch.ui.controls import button
 from longwatch.ui.crews.plan import outline
 from longwatch.ui.setup.cards import Card, Cards

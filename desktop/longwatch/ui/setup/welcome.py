@@ -9,7 +9,8 @@ from PySide6.QtGui import QResizeEvent
 from longwatch.core.config import Provider
 from longwatch.core.models import ModelInfo, split_model
 from longwatch.core.settings import FoundProvider
-from longwatch.rpc.setup_methods import DiscoverProviders, ListModels, SaveProvider, SetDefaults
+from longwatch.rpc.methods.models import DiscoverProviders, ListModels, SaveProvider
+from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.ui.agents.cards import AgentCards
 from longwatch.ui.agents.form import AgentForm, installed
 from longwatch.ui.controls import button, label

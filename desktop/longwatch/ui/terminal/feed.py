@@ -11,7 +11,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.terminals import Point, View
 from longwatch.rpc.client import Disconnected
 from longwatch.rpc.link import Link, LinkState
-from longwatch.rpc.terminal_methods import (
+from longwatch.rpc.methods.terminals import (
     AwaitTerminal,
     ReadTerminal,
     ResizeTerminal,

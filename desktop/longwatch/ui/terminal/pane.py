@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication, QFrame, QWidget
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Run
-from longwatch.rpc.run_methods import StopRun
+from longwatch.rpc.methods.runs import StopRun
 from longwatch.ui.controls import Line, button, column, icon_button, label, restyle, row, tooltip
 from longwatch.ui.icons import Glyph, icon
 from longwatch.ui.state import State

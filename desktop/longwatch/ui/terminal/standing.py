@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Run, Status
 from longwatch.rpc.link import Link
-from longwatch.rpc.run_methods import GetRun
+from longwatch.rpc.methods.runs import GetRun
 from longwatch.ui.marks import Mark, mark_of
 from longwatch.ui.tasks import Tasks
 

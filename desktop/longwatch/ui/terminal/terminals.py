@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject
 from longwatch.core.runs import Run
 from longwatch.core.terminals import as_terminal
 from longwatch.rpc.attaching import Pasted
-from longwatch.rpc.methods import Send
-from longwatch.rpc.run_methods import RunAgain
+from longwatch.rpc.methods.chats import Send
+from longwatch.rpc.methods.runs import RunAgain
 from longwatch.ui.tasks import Tasks
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from longwatch.core.invisible import revealed
 from longwatch.core.limits import MIB
 from longwatch.core.messages import Blob, File
 from longwatch.rpc.link import Link
-from longwatch.rpc.mcp_methods import ReadResource
+from longwatch.rpc.methods.mcp import ReadResource
 from longwatch.ui.controls import Line, row, tooltip
 from longwatch.ui.icons import Glyph
 from longwatch.ui.tasks import Tasks

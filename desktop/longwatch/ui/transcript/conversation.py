@@ -15,9 +15,10 @@ from longwatch.core.messages import Delta
 from longwatch.core.runs import Run
 from longwatch.rpc.client import Disconnected
 from longwatch.rpc.link import Link, LinkState
-from longwatch.rpc.methods import Fork, ListPrompts, ReadChat, Retry
+from longwatch.rpc.methods.chats import Fork, ReadChat, Retry
+from longwatch.rpc.methods.inbox import ListPrompts
+from longwatch.rpc.methods.runs import GetRun
 from longwatch.rpc.requests import Request
-from longwatch.rpc.run_methods import GetRun
 from longwatch.ui.crews.watch import CrewWatch
 from longwatch.ui.tasks import Tasks
 from longwatch.ui.transcript.model import TranscriptModel

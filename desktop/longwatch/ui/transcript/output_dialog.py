@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
 from longwatch.core.limits import KIB
 from longwatch.core.messages import Blob
 from longwatch.rpc.link import Link
-from longwatch.rpc.methods import ReadBlob
+from longwatch.rpc.methods.chats import ReadBlob
 from longwatch.ui.controls import button
 from longwatch.ui.theme import GRID
 from longwatch.ui.transcript.exact import printable

@@ -17,7 +17,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.invisible import revealed
 from longwatch.core.options import Option
 from longwatch.core.prompts import Prompt
-from longwatch.rpc.methods import Answer, Dismiss
+from longwatch.rpc.methods.inbox import Answer, Dismiss
 from longwatch.ui import controls
 from longwatch.ui.asking.address import AddressBox
 from longwatch.ui.asking.consent import DEAF_MILLISECONDS, add_box, is_consent

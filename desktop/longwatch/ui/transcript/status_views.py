@@ -10,9 +10,9 @@ from PySide6.QtWidgets import QAbstractButton, QHBoxLayout, QProgressBar, QVBoxL
 
 from longwatch.core.events import Retrying, RunMoved
 from longwatch.core.runs import Run, Status
-from longwatch.rpc.methods import Retry, Send
+from longwatch.rpc.methods.chats import Retry, Send
+from longwatch.rpc.methods.runs import ResumeRun, RunAgain, StartRun
 from longwatch.rpc.requests import Request
-from longwatch.rpc.run_methods import ResumeRun, RunAgain, StartRun
 from longwatch.ui.controls import button
 from longwatch.ui.crews.words import diagnosis_of
 from longwatch.ui.icons import paint_icon

@@ -7,9 +7,9 @@ from PySide6.QtGui import QGuiApplication
 
 from longwatch.core.plugins import Tone
 from longwatch.core.runs import Status
+from longwatch.rpc.methods.runs import SuspendRun
+from longwatch.rpc.methods.sandbox import RestartSandbox, WaitForRestart
 from longwatch.rpc.requests import Request
-from longwatch.rpc.run_methods import SuspendRun
-from longwatch.rpc.sandbox_methods import RestartSandbox, WaitForRestart
 from longwatch.ui.asking.words import has_dialog
 from longwatch.ui.attachments.sources import can_attach
 from longwatch.ui.tasks import Tasks

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QMenu
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run
 from longwatch.core.wording import one_line
-from longwatch.rpc.run_methods import StopRun, SuspendRun
+from longwatch.rpc.methods.runs import StopRun, SuspendRun
 from longwatch.ui.controls import literal
 from longwatch.ui.runs.facts import describe
 from longwatch.ui.window import MainWindow

@@ -9,7 +9,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox, QGridLayout, QLabel, QWidget
 
 from longwatch.core.usage import Spending, Spent, Usage
-from longwatch.rpc.finding_methods import GetSpending
+from longwatch.rpc.methods.models import GetSpending
 from longwatch.ui.controls import LabelLook, Line, label, tooltip
 from longwatch.ui.setup.fields import named
 from longwatch.ui.setup.layout import Text, beside, stack

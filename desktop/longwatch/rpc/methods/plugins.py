@@ -1,9 +1,8 @@
-"""The methods for plugins, skills, reloading and the doctor."""
+"""The methods for plugins and their actions, and for the library of skills."""
 
 from pydantic import Field, JsonValue
 
 from longwatch.core.access import Level
-from longwatch.core.checks import Diagnosis, Reloaded, Scope
 from longwatch.core.library import Stock
 from longwatch.core.plugins import PluginAction, PluginState
 from longwatch.core.record import JsonObject, Record
@@ -65,27 +64,3 @@ class ListLibrary(Request[Stock]):
     needs = Level.MEMBER
     folder: str | None = None
     """Whose own skills to include."""
-
-
-class Reload(Change[tuple[Reloaded, ...]]):
-    """Read one scope again, or each on its own. One that fails keeps its last good state."""
-
-    method = "reload"
-    needs = Level.TRUSTED
-    harmless_twice = True
-    scope: Scope | None = None
-
-
-class Diagnose(Request[tuple[Diagnosis, ...]]):
-    """Check the set-up."""
-
-    method = "doctor.check"
-    needs = Level.TRUSTED
-
-
-class Fix(Change[str]):
-    """Apply the fix that a diagnosis offers, and say what was done."""
-
-    method = "doctor.fix"
-    needs = Level.OWNER
-    id: str

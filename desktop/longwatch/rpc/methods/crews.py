@@ -2,7 +2,7 @@
 
 from longwatch.core.access import Level
 from longwatch.core.crews import Crew
-from longwatch.rpc.methods import Sent
+from longwatch.rpc.methods.chats import Sent
 from longwatch.rpc.requests import Change, Request
 
 

@@ -1,61 +1,15 @@
-"""The methods for the runtime itself, chats and the inbox."""
+"""The methods for chats, their messages and their slash commands."""
 
-from pydantic import ConfigDict, Field, JsonValue
+from pydantic import Field
 
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat, ChatOptions, Command
 from longwatch.core.events import Entry
 from longwatch.core.options import Option
-from longwatch.core.prompts import Prompt
 from longwatch.core.record import Record
 from longwatch.core.runs import Budget, Delivery, Run
-from longwatch.rpc.requests import PROTOCOL, Change, Request
-
-
-class Greeting(Record):
-    protocol: int
-    version: str
-    pid: int
-    time: float | None = None
-    """By the runtime's clock, which every other time that it tells is by."""
-    access: Level = Level.OWNER
-    capabilities: tuple[str, ...]
-    """The name of every method that this runtime serves."""
-    alerts: tuple[str, ...] = ()
-    """What every client should tell its user, such as that a damaged journal was set aside."""
-
-
-class Hello(Request[Greeting]):
-    """Agree on the protocol. A runtime that does not speak the client's answers with an error.
-
-    With `access`, lower this connection's access for good.
-    """
-
-    method = "hello"
-    needs = Level.GUEST
-    # A newer client must get far enough to be told that the versions differ, and to restart the runtime.
-    model_config = ConfigDict(extra="ignore")
-
-    protocol: int = PROTOCOL
-    access: Level | None = None
-
-
-class StopRuntime(Request[None]):
-    """Suspend the live runs and exit. After a restart they resume by themselves.
-
-    Only the owner may stop it for good.
-    """
-
-    method = "runtime.stop"
-    needs = Level.TRUSTED
-    restart: bool = False
-
-
-class Watch(Request[None]):
-    """Get a `snapshot` notice, then a notice for each change to what it holds."""
-
-    method = "watch"
-    needs = Level.MEMBER
+from longwatch.core.search import Found
+from longwatch.rpc.requests import Change, Request
 
 
 class ListChats(Request[tuple[Chat, ...]]):
@@ -216,29 +170,13 @@ class ReadBlob(Request[Chunk]):
     offset: int = Field(default=0, ge=0, lt=2**40)
 
 
-class ListPrompts(Request[tuple[Prompt, ...]]):
-    """List the open prompts, oldest first."""
+class SearchChats(Request[tuple[Found, ...]]):
+    """Find the chats with a title or a message that holds all the query's words, the newest match first.
 
-    method = "inbox.list"
-    needs = Level.MEMBER
-
-
-class Answer(Change[Prompt]):
-    """Answer a prompt. The first valid answer wins. A note goes to the model with a denial.
-
-    A prompt says what access it needs, and `always` needs the owner's.
+    The query is plain text, and its last word may be unfinished.
     """
 
-    method = "inbox.answer"
+    method = "chats.search"
     needs = Level.MEMBER
-    prompt: str
-    value: JsonValue
-    note: str = ""
-
-
-class Dismiss(Change[Prompt]):
-    """Close a plugin's prompt with no answer."""
-
-    method = "inbox.dismiss"
-    needs = Level.MEMBER
-    prompt: str
+    query: str
+    limit: int = Field(default=20, ge=1, le=5000)

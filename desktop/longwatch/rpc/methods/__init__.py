@@ -1,0 +1,1 @@
+"""The declarations of the RPC methods, a module for each feature."""
