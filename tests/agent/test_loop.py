@@ -10,8 +10,7 @@ from longwatch.core.chats import ChatOptions
 from longwatch.core.events import IterationEnded
 from longwatch.core.runs import Budget
 from longwatch.rpc.methods.runs import GetRun, GetTimeline, ResumeRun, StartRun, SuspendRun
-from longwatch.runtime import work
-from longwatch.runtime.runtime import Runtime
+from longwatch.runtime.app import Runtime
 from longwatch.system.addresses import address
 from longwatch.system.keys import KeyChain
 from tests.support.scripted_model import call, fail, hang, say

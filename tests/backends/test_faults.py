@@ -3,7 +3,7 @@ from email.utils import formatdate
 
 import pytest
 
-from longwatch.backends.contract import PassingFault, TooLong
+from longwatch.backends.contract import TooLong, TransientError
 from longwatch.backends.models import Models
 from longwatch.core.errors import UserError
 from tests.support.scripted_model import APIS, ScriptedModel, drop, fail, hang, say, together
@@ -34,7 +34,7 @@ async def test_limits_overload_and_cut_streams_will_pass_and_are_tried_only_once
     for step, words, wait in cases:
         model.script(step)
         fault = await fault_of(rig, f"via-{api}/scripted")
-        assert isinstance(fault, PassingFault), (step, fault)
+        assert isinstance(fault, TransientError), (step, fault)
         assert words in str(fault)
         assert fault.retry_after == (wait and pytest.approx(wait, rel=0.1))
     assert len(model.requests) == len(cases)
@@ -62,7 +62,7 @@ async def test_what_waiting_cannot_mend_says_the_way_out(rig, model, api):
     for step, words in cases:
         model.script(step)
         fault = await fault_of(rig, f"via-{api}/scripted")
-        assert not isinstance(fault, PassingFault), step
+        assert not isinstance(fault, TransientError), step
         assert words.encode() in str(fault).encode()
 
 
@@ -71,7 +71,7 @@ async def test_the_same_words_mean_no_credit_at_openai_and_a_rate_limit_at_googl
         *[fail(429, "You exceeded your current quota, please check your plan and billing details.")] * 2
     )
     assert "no credit" in str(await fault_of(rig, "via-openai/scripted"))
-    assert isinstance(await fault_of(rig, "via-google/scripted"), PassingFault)
+    assert isinstance(await fault_of(rig, "via-google/scripted"), TransientError)
 
 
 async def test_llama_cpps_full_context_is_not_taken_for_a_passing_failure(rig, model):
@@ -95,9 +95,9 @@ async def test_silence_and_a_server_that_is_gone_will_pass(rig, api):
         silent = await fault_of(rig, "gone/scripted")
     gone = await fault_of(rig, "gone/scripted")
 
-    assert isinstance(silent, PassingFault)
+    assert isinstance(silent, TransientError)
     assert "silent for too long" in str(silent)
-    assert isinstance(gone, PassingFault)
+    assert isinstance(gone, TransientError)
     assert "nothing accepts connections there. Is its server running?" in str(gone)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from longwatch.backends.contract import PassingFault
+from longwatch.backends.contract import TransientError
 from longwatch.backends.local.engine import Engine, Load
 from longwatch.backends.local.files import check_gguf, model_name
 from longwatch.backends.local.suggestions import suggest
@@ -55,7 +55,7 @@ async def test_an_engine_that_dies_is_started_again_and_a_long_chat_is_refused(r
 
     engines()[0].kill()
 
-    with pytest.raises(PassingFault):
+    with pytest.raises(TransientError):
         await story
     with pytest.raises(UserError, match=r"raise context_window under \[local\]"):
         await rig.reply("local/plain", UserMessage(text="word " * 600))

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from longwatch.core.errors import UserError
-from longwatch.runtime.plugins.command_line import CommandLine, Slot
-from longwatch.runtime.plugins.signatures import parameters_of
+from longwatch.runtime.features.plugins.command_line import CommandLine, Slot
+from longwatch.runtime.features.plugins.signatures import parameters_of
 
 
 def ship(

@@ -19,10 +19,10 @@ from longwatch.rpc.methods.runs import ListRuns
 from longwatch.rpc.methods.runtime import Hello, Watch
 from longwatch.rpc.reach import reach_or_start
 from longwatch.rpc.requests import Request, result_type
-from longwatch.runtime.hub import Hub
-from longwatch.runtime.lifetime import Lifetime
-from longwatch.runtime.router import Then
-from longwatch.runtime.runtime import Runtime
+from longwatch.runtime.app import Runtime
+from longwatch.runtime.kernel.event_bus import EventBus
+from longwatch.runtime.kernel.lifecycle import Lifecycle
+from longwatch.runtime.kernel.router import Then
 from longwatch.system.addresses import address
 from longwatch.system.keys import KeyChain
 from longwatch.system.launch import launch_runtime
@@ -154,7 +154,7 @@ async def test_a_link_misses_no_event_across_a_crash_and_respects_a_stop(app):
 
 
 async def test_the_runtime_leaves_only_after_work_and_clients_are_gone():
-    hub, looks = Hub(), []
+    hub, looks = EventBus(), []
 
     def attend():
         looks.append(None)
@@ -164,7 +164,7 @@ async def test_the_runtime_leaves_only_after_work_and_clients_are_gone():
             hub.leave("a client")
         return len(looks) < 30
 
-    assert await Lifetime(hub, (), tuple).run(attend, idle_seconds=0.02) is Reason.RUNTIME_STOP
+    assert await Lifecycle(hub, (), tuple).run(attend, idle_seconds=0.02) is Reason.RUNTIME_STOP
     assert len(looks) >= 60
 
 

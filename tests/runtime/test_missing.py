@@ -12,7 +12,7 @@ from longwatch.rpc.methods.chats import Send
 from longwatch.rpc.methods.runs import GetRun, ListRuns
 from longwatch.rpc.methods.schedules import RemoveSchedule, SaveSchedule
 from longwatch.rpc.methods.settings import SetDefaults
-from longwatch.runtime.configuration import Configuration
+from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.readiness import may_resume
 from tests.support.scripted_model import call, hang, say, shell, together
 from tests.support.waiting import until

@@ -27,9 +27,9 @@ from longwatch.core.runs import NEXT, Delivery, Status
 from longwatch.rpc.methods import runs as rpc
 from longwatch.rpc.methods.chats import ListCommands, ReadChat, Retry, Send
 from longwatch.rpc.methods.inbox import Answer, ListPrompts
-from longwatch.runtime import runtime
-from longwatch.runtime.hub import Peer
-from longwatch.runtime.plugins import sources
+from longwatch.runtime import app
+from longwatch.runtime.features.plugins import sources
+from longwatch.runtime.kernel.event_bus import ClientConnection
 from longwatch.system.keys import KeyChain
 from longwatch.system.paths import Paths
 from longwatch.tools import shell
@@ -137,10 +137,12 @@ class RunTable(RuleBasedStateMachine):
             mock.patch.object(ledger_thread, "ThreadPoolExecutor", AtOnce),
             mock.patch.object(sources, "find", return_value=[]),  # Each plugin has a thread.
         ):
-            self.paths, self.runtime = paths, runtime.Runtime(paths, KeyChain(paths))
+            self.paths, self.runtime = paths, app.Runtime(paths, KeyChain(paths))
             self.serving = asyncio.create_task(self.runtime.run())
             await asyncio.wait_for(recovered.wait(), 30)
-            await self.runtime.router.handle(ListCommands(), Peer(None))  # It waits for all to be loaded.
+            await self.runtime.router.handle(
+                ListCommands(), ClientConnection(None)
+            )  # It waits for all to be loaded.
 
     async def shut_down(self):
         self.runtime.lifetime.terminate()
@@ -164,7 +166,7 @@ class RunTable(RuleBasedStateMachine):
     def ask(self, request, ticks):
         async def handle():
             with contextlib.suppress(UserError):
-                await self.runtime.router.handle(request, Peer(None))
+                await self.runtime.router.handle(request, ClientConnection(None))
                 if isinstance(request, Send | rpc.StartRun) and request.text.startswith("message"):
                     self.said.append(request.text)
 

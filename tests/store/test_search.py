@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from longwatch.core.messages import UserMessage
 from longwatch.core.search import Snipper, occurrences, phrases, words
 from longwatch.rpc.methods.chats import SearchChats
-from longwatch.runtime.finding import FindingMethods
+from longwatch.runtime.features.chats.search import ChatSearch
 from longwatch.store.store import Store
 from tests.support.past import write_chat
 
@@ -26,7 +26,7 @@ def taken_back(store):
 
 
 def marked(store, query, **more):
-    found = FindingMethods(store).search(SearchChats(query=query, **more))
+    found = ChatSearch(store).search(SearchChats(query=query, **more))
     return [snippet.match for chat in found for snippet in chat.snippets]
 
 
@@ -91,7 +91,7 @@ def test_chats_come_newest_first_with_a_few_snippets_and_a_title_is_found_as_it_
     with taken_back(store):
         write_chat(store, "old", ["word " * 50 + "tea" + " word" * 50], "Kettle")
         write_chat(store, "new", ["tea"] * 9)
-        new, old = FindingMethods(store).search(SearchChats(query="tea"))
+        new, old = ChatSearch(store).search(SearchChats(query="tea"))
         assert ([each.number for each in new.snippets], old.title) == ([9, 8, 7], "Kettle")
         assert old.snippets[0].text == f"…{'word ' * 8}tea{' word' * 20}…"
         assert len(marked(store, "tea", limit=1)) == 3
@@ -99,7 +99,7 @@ def test_chats_come_newest_first_with_a_few_snippets_and_a_title_is_found_as_it_
         store.journal.append("old", None, UserMessage(text="unseen", author="longwatch"))
         store.chats.put(store.chats.get("old").but(title="Pot"))
         found = [
-            len(FindingMethods(store).search(SearchChats(query=each))) for each in ("pot", "kettle", "unseen")
+            len(ChatSearch(store).search(SearchChats(query=each))) for each in ("pot", "kettle", "unseen")
         ]
         assert found == [1, 0, 0]
 
@@ -117,7 +117,7 @@ def test_a_reply_is_quoted_as_it_is_shown_and_the_users_words_as_they_were_typed
     for written, expected in shown.items():
         with taken_back(store):
             write_chat(store, "a", ["**Tea**?", written])
-            [chat] = FindingMethods(store).search(SearchChats(query="tea"))
+            [chat] = ChatSearch(store).search(SearchChats(query="tea"))
             assert [each.text for each in chat.snippets] == [expected, "**Tea**?"]
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from longwatch.tools.tool import Scene
+from longwatch.tools.tool import ToolContext
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def use(folder):
     async def use(tool, **arguments):
         output = await tool.run(
             tool.arguments(**arguments),
-            Scene(
+            ToolContext(
                 folder,
                 seen,
                 lambda _: True,

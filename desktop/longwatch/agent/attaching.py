@@ -7,9 +7,9 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Final
 
-from longwatch.agent.caller import Caller
 from longwatch.agent.history import has_files
-from longwatch.agent.permit import Permit
+from longwatch.agent.model_retry import ModelCaller
+from longwatch.agent.permissions import Authoriser
 from longwatch.agent.requester import requesting
 from longwatch.agent.rewrites import estimated_tokens
 from longwatch.agent.run_log import RunLog
@@ -43,11 +43,11 @@ _LEAST_SHARE: Final = 0.01
 
 
 class Attacher:
-    def __init__(self, services: Services, log: RunLog, caller: Caller) -> None:
+    def __init__(self, services: Services, log: RunLog, caller: ModelCaller) -> None:
         self._services = services
         self._log = log
         self._caller = caller
-        self._permit = Permit(services, log)
+        self._permit = Authoriser(services, log)
         self._share = ATTACHMENT_SHARE
         self._told: set[str] = set()
 

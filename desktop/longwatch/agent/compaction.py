@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Final
 
-from longwatch.agent.caller import Caller
+from longwatch.agent.model_retry import ModelCaller
 from longwatch.agent.rewrites import as_text, estimated_tokens
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
@@ -32,7 +32,7 @@ Answer with the summary alone, in at most {words} words."""
 
 
 class Compactor:
-    def __init__(self, services: Services, log: RunLog, caller: Caller) -> None:
+    def __init__(self, services: Services, log: RunLog, caller: ModelCaller) -> None:
         self._services = services
         self._log = log
         self._caller = caller

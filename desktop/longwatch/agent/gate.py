@@ -14,10 +14,10 @@ from typing import Any, Final
 from pydantic import JsonValue, ValidationError
 from pydantic_core import to_json
 
-from longwatch.agent.caller import THINKING, Caller
 from longwatch.agent.halt import Halt
 from longwatch.agent.hooks import Proposal
-from longwatch.agent.permit import Permit
+from longwatch.agent.model_retry import THINKING, ModelCaller
+from longwatch.agent.permissions import Authoriser
 from longwatch.agent.requester import requesting
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
@@ -36,7 +36,7 @@ from longwatch.mcp.answers import NoAnswer, ServerError
 from longwatch.mcp.requester import Requester
 from longwatch.store.database import CannotSave
 from longwatch.system.keys import mask_texts
-from longwatch.tools.tool import Arguments, Output, Scene, Tool
+from longwatch.tools.tool import Arguments, Output, Tool, ToolContext
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class _Passage:
     call: ToolCall
     tool: Tool[Any]
     arguments: Arguments
-    scene: Scene
+    scene: ToolContext
     proposal: Proposal | None = None
     revised: str | None = None
     """Its arguments, if a plugin changed them."""
@@ -63,13 +63,13 @@ class _Passage:
 
 class Gate:
     def __init__(
-        self, services: Services, run_log: RunLog, caller: Caller, has_skills: Callable[[], bool]
+        self, services: Services, run_log: RunLog, caller: ModelCaller, has_skills: Callable[[], bool]
     ) -> None:
         self._has_skills = has_skills
         self._services = services
         self._caller = caller
         self._log = run_log
-        self._permit = Permit(services, run_log)
+        self._permit = Authoriser(services, run_log)
         self._acting = asyncio.Lock()
         self._borrowed: set[asyncio.Task[ToolResult]] = set()
 
@@ -128,7 +128,7 @@ class Gate:
     def _admit(self, call: ToolCall, requester: Requester, borrowed: Tool[Any] | None) -> _Passage:
         toolbox, chat = self._services.toolbox, self._log.chat
         meant = call if borrowed else toolbox.bridged(call)
-        scene = Scene(
+        scene = ToolContext(
             Path(chat.folder),
             self._log.history.seen,
             self._permit.search_filter(call.name),

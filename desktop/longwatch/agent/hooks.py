@@ -8,7 +8,7 @@ from longwatch.core.permissions import Access
 from longwatch.core.record import JsonObject
 from longwatch.core.runs import Run
 from longwatch.mcp.requester import Requester
-from longwatch.tools.tool import Scene
+from longwatch.tools.tool import ToolContext
 
 
 class Proposal(NamedTuple):
@@ -38,11 +38,11 @@ class Hooks(Protocol):
     async def instructions(self, chat: Chat, run: Run, requester: Requester) -> list[str]: ...
 
     async def before_tool(
-        self, proposal: Proposal, revise: Callable[[JsonObject], Awaitable[Proposal]], scene: Scene
+        self, proposal: Proposal, revise: Callable[[JsonObject], Awaitable[Proposal]], scene: ToolContext
     ) -> Ruling:
         """Each change of the arguments goes through `revise`, which checks them. A denial is raised."""
 
     async def objects_to(self, proposal: Proposal, chat: Chat, run: Run, requester: Requester) -> bool:
         """Whether a guard would deny that call, change it or ask about it."""
 
-    async def after_tool(self, proposal: Proposal, text: str, scene: Scene) -> str: ...
+    async def after_tool(self, proposal: Proposal, text: str, scene: ToolContext) -> str: ...

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Final
 
-from longwatch.agent.caller import Caller
+from longwatch.agent.model_retry import ModelCaller
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
 from longwatch.core.events import InputRequested, ToolStarted
@@ -22,7 +22,7 @@ _PROGRESS_SECONDS: Final = 0.25
 
 @contextlib.asynccontextmanager
 async def requesting(
-    services: Services, log: RunLog, caller: Caller, doing: str, call: str | None = None
+    services: Services, log: RunLog, caller: ModelCaller, doing: str, call: str | None = None
 ) -> AsyncIterator[Requester]:
     requester = _RunRequester(services, log, caller, doing, call)
     try:
@@ -37,7 +37,9 @@ async def requesting(
 class _RunRequester(Requester):
     """With no call, nothing is kept of the request: reading a resource can be begun again."""
 
-    def __init__(self, services: Services, log: RunLog, caller: Caller, doing: str, call: str | None) -> None:
+    def __init__(
+        self, services: Services, log: RunLog, caller: ModelCaller, doing: str, call: str | None
+    ) -> None:
         self.folder = Path(log.chat.folder)
         self._services = services
         self._log = log

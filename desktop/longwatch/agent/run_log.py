@@ -5,10 +5,10 @@ import time
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from longwatch.agent.allowance import Allowance
 from longwatch.agent.halt import Halt
 from longwatch.agent.history import History
-from longwatch.agent.keeping import Kept, keep
+from longwatch.agent.result_storage import Kept, keep
+from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.services import Services
 from longwatch.core.chats import Chat
 from longwatch.core.events import Compacted, Event
@@ -37,7 +37,7 @@ class RunLog:
         self._store = services.store
         self.run = run.id
         self.chat_id = run.chat
-        self.allowance = Allowance(services, run)
+        self.allowance = EffectiveLimits(services, run)
         self.history = History(self._store.journal.after(run.chat, 0))
         if worker := self._store.chats.get(run.chat).worker if run.parent else None:
             self.history.folders |= {*worker.folders}

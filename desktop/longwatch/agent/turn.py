@@ -8,9 +8,9 @@ from typing import Final
 
 from longwatch.agent import unfinished
 from longwatch.agent.attaching import Attacher
-from longwatch.agent.caller import THINKING, Caller
 from longwatch.agent.compaction import Compactor
 from longwatch.agent.gate import Gate
+from longwatch.agent.model_retry import THINKING, ModelCaller
 from longwatch.agent.outside.handover import Handover, situation_of
 from longwatch.agent.repetition import check_for_repetition
 from longwatch.agent.requester import requesting
@@ -36,7 +36,7 @@ class Turn:
     def __init__(self, services: Services, log: RunLog) -> None:
         self._services = services
         self.log = log
-        self.caller = Caller(services, log)
+        self.caller = ModelCaller(services, log)
         self.gate = Gate(services, log, self.caller, has_skills=lambda: bool(self._skills))
         self.attacher = Attacher(services, log, self.caller)
         self.compactor = Compactor(services, log, self.caller)

@@ -23,7 +23,7 @@ class Query:
     max_tokens: int | None = None
 
 
-class PassingFault(UserError):
+class TransientError(UserError):
     """A rate limit, an overload or a dropped connection: the same request may work later."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
@@ -31,7 +31,7 @@ class PassingFault(UserError):
         self.retry_after = retry_after
 
 
-class Aborted(PassingFault):
+class Aborted(TransientError):
     """The provider broke a reply off, and charged for it."""
 
     def __init__(self, message: str, usage: Usage) -> None:

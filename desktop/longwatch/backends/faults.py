@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Final
 
-from longwatch.backends.contract import Aborted, PassingFault, Rejected, TooLong
+from longwatch.backends.contract import Aborted, Rejected, TooLong, TransientError
 from longwatch.backends.endpoint import Endpoint
 from longwatch.core.errors import UserError
 from longwatch.core.usage import Usage
@@ -54,7 +54,7 @@ class Failure(Exception):
             return Aborted(f"{who} broke the reply off. It said: {said}", self.aborted)
         if self.status is None:
             hint = " Is its server running?" if endpoint.on_this_computer and not endpoint.built_in else ""
-            return PassingFault(f"{who} at {endpoint.host} gave no whole answer: {said}{hint}")
+            return TransientError(f"{who} at {endpoint.host} gave no whole answer: {said}{hint}")
         if self.status == UNREADABLE:
             return UserError(
                 f"{who} gave an answer that could not be read{f': {said}' if said else '.'} "
@@ -77,10 +77,10 @@ class Failure(Exception):
                 way_out = "Shorten the message, or raise context_window under [local] in config.toml."
             return TooLong(f"{who} cannot take a chat this long. {way_out}{quote}")
         if self.status == 429:
-            return PassingFault(f"{who} is limiting the rate of requests.{quote}", self.retry_after)
+            return TransientError(f"{who} is limiting the rate of requests.{quote}", self.retry_after)
         if self.status in (408, 409) or self.status >= 500:
             trouble = "is overloaded" if self.status in (503, 529) else "failed"
-            return PassingFault(f"{who} {trouble} (HTTP {self.status}).{quote}", self.retry_after)
+            return TransientError(f"{who} {trouble} (HTTP {self.status}).{quote}", self.retry_after)
         way_out = "Try another model, or a new chat." if model else "Check its address and API in Settings."
         return Rejected(f"{who} refused the request (HTTP {self.status}).{quote} {way_out}")
 

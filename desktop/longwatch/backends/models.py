@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Final
 
 from longwatch.backends.connection import Connection
-from longwatch.backends.contract import PassingFault, Query
+from longwatch.backends.contract import Query, TransientError
 from longwatch.backends.endpoint import Endpoint
 from longwatch.backends.local.engine import Engine
 from longwatch.backends.local.models import LocalModels
@@ -92,7 +92,7 @@ class Models:
         try:
             return await (await self._connection(provider)).reply(query, on_delta)
         except UserError as error:
-            if not isinstance(error, PassingFault):
+            if not isinstance(error, TransientError):
                 self.forget(provider)  # The user may now unlock the keyring or mend the key file.
             raise
 

@@ -14,7 +14,7 @@ from typing import IO, Final
 
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
-from longwatch.runtime.runtime import Runtime
+from longwatch.runtime.app import Runtime
 from longwatch.system.files import make_private_folder
 from longwatch.system.keys import KeyChain
 from longwatch.system.launch import become_runtime

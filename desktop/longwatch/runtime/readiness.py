@@ -10,7 +10,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.events import ToolStarted
 from longwatch.core.library import Role
 from longwatch.core.runs import Budget, Run
-from longwatch.runtime.configuration import Configuration
+from longwatch.runtime.kernel.config import Configuration
 from longwatch.store.store import Store
 from longwatch.system.files import make_private_folder
 

@@ -9,7 +9,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.options import Option
 from longwatch.core.permissions import Access, Effect
 from longwatch.core.prompts import Question
-from longwatch.tools.tool import Arguments, FromModel, Output, Scene, Tool
+from longwatch.tools.tool import Arguments, FromModel, Output, Tool, ToolContext
 
 
 def _or_bare(key: str) -> BeforeValidator:
@@ -44,10 +44,10 @@ class AskUser(Tool[AskArguments]):
     arguments = AskArguments
     repeatable = True
 
-    async def access(self, arguments: AskArguments, scene: Scene) -> Access:
+    async def access(self, arguments: AskArguments, scene: ToolContext) -> Access:
         return Access(self.name, Effect.READ)
 
-    async def run(self, arguments: AskArguments, scene: Scene) -> Output:
+    async def run(self, arguments: AskArguments, scene: ToolContext) -> Output:
         questions = [_question(number, asked) for number, asked in enumerate(arguments.questions, 1)]
         if len({question.id for question in questions}) < len(questions):
             raise UserError("Two questions have the same id.")

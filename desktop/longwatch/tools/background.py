@@ -14,7 +14,7 @@ from longwatch.core.permissions import Access, Effect
 from longwatch.core.runs import Run, Status
 from longwatch.core.terminals import Point, Reading, Wanted
 from longwatch.sandbox.advice import Situation
-from longwatch.tools.tool import Arguments, Output, Scene, Tool
+from longwatch.tools.tool import Arguments, Output, Tool, ToolContext
 
 _UNATTENDED: Final = {"PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
 _FIRST_WORDS_SECONDS: Final = 1
@@ -57,17 +57,17 @@ class Background(Tool[BackgroundArguments]):
         self._terminals = terminals
         self._told: dict[str, Point] = {}
 
-    async def access(self, arguments: BackgroundArguments, scene: Scene) -> Access:
+    async def access(self, arguments: BackgroundArguments, scene: ToolContext) -> Access:
         run = self._terminals.get(arguments.id)
         if not (run.terminal and run.parent and run.chat == scene.chat.id):
             raise UserError(f"{arguments.id} is not a command that you started in this chat.")
         # Guards judge an output by the command that made it.
         return Access(self.name, Effect.READ, command=run.terminal.command)
 
-    async def run(self, arguments: BackgroundArguments, scene: Scene) -> Output:
+    async def run(self, arguments: BackgroundArguments, scene: ToolContext) -> Output:
         return await self._report(arguments.id, arguments.wait, stop=arguments.stop)
 
-    async def start(self, command: str, scene: Scene, situation: Situation) -> Output:
+    async def start(self, command: str, scene: ToolContext, situation: Situation) -> Output:
         environment = {**_UNATTENDED, **scene.environment}
         wanted = Wanted(command, sandboxed=situation.engine != "none")
         run = self._terminals.start(

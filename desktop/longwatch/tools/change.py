@@ -18,7 +18,7 @@ from longwatch.system.files import TextFile, other_names, replace_keeping_links
 from longwatch.system.keys import KEY_MASK
 from longwatch.tools.disk import digest, load
 from longwatch.tools.seen import Unread, changed, check_read, check_unchanged, seen_after_edit, seen_whole
-from longwatch.tools.tool import Arguments, Output, Preview, Scene, Tool
+from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
 
 
 class PathArguments(Arguments):
@@ -43,15 +43,15 @@ class FileChange(Tool[A]):
     @abstractmethod
     def new_text(self, arguments: A, file: TextFile | None, name: str) -> str: ...
 
-    async def access(self, arguments: A, scene: Scene) -> Access:
+    async def access(self, arguments: A, scene: ToolContext) -> Access:
         return scene.access(self.name, Effect.EDIT, arguments.path)
 
-    async def preview(self, arguments: A, scene: Scene) -> Preview:
+    async def preview(self, arguments: A, scene: ToolContext) -> Preview:
         plan = await self._planned(arguments, scene)
         title = "Create this file?" if plan.before is None else "Change this file?"
         return Preview(title, plan.name, plan.diff.text, basis=digest(plan.before))
 
-    async def run(self, arguments: A, scene: Scene) -> Output:
+    async def run(self, arguments: A, scene: ToolContext) -> Output:
         plan = await self._planned(arguments, scene)
         links = await asyncio.to_thread(other_names, plan.path, scene.folder)
         # No await from here on, so that Stop cannot come between the write and its result.
@@ -72,7 +72,7 @@ class FileChange(Tool[A]):
         )
         return Output(text, summary=summary, diff=plan.diff.text, seen=seen)
 
-    async def _planned(self, arguments: A, scene: Scene) -> _Plan:
+    async def _planned(self, arguments: A, scene: ToolContext) -> _Plan:
         try:
             return await asyncio.to_thread(self._plan, arguments, scene, set())
         except Unread:
@@ -81,7 +81,7 @@ class FileChange(Tool[A]):
             known = await scene.known_contents(scene.resolve(arguments.path))
             return await asyncio.to_thread(self._plan, arguments, scene, known)
 
-    def _plan(self, arguments: A, scene: Scene, known: set[str]) -> _Plan:
+    def _plan(self, arguments: A, scene: ToolContext, known: set[str]) -> _Plan:
         if arguments.path.endswith(("/", "/.", os.sep)):
             raise UserError(
                 f"{arguments.path} names a folder. Name a file: the folders above it are created."

@@ -18,7 +18,7 @@ from longwatch.core.record import JsonObject
 from longwatch.core.runs import Run, Status
 from longwatch.library.library import Library
 from longwatch.tools import output_schemas
-from longwatch.tools.tool import AS_OBJECT, Arguments, Output, Scene, Tool, schema_of
+from longwatch.tools.tool import AS_OBJECT, Arguments, Output, Tool, ToolContext, schema_of
 
 A = TypeVar("A", bound=Arguments)
 
@@ -63,7 +63,7 @@ class _CrewTool(Tool[A]):
     def __init__(self, crews: Crews) -> None:
         self._crews = crews
 
-    async def access(self, arguments: A, scene: Scene) -> Access:
+    async def access(self, arguments: A, scene: ToolContext) -> Access:
         return Access(self.name, Effect.READ)  # Each of the worker's own calls goes through the gate.
 
     def _told_of(self, worker: Run) -> Output:
@@ -105,7 +105,7 @@ class SpawnAgent(_CrewTool[SpawnArguments]):
         description = " ".join([*(self.__doc__ or "").split(), listed])
         return ToolSpec(name=self.name, description=description, input_schema=self._schema)
 
-    async def run(self, arguments: SpawnArguments, scene: Scene) -> Output:
+    async def run(self, arguments: SpawnArguments, scene: ToolContext) -> Output:
         if arguments.output_schema is not None:
             await asyncio.to_thread(output_schemas.check, arguments.output_schema)
         brief = Brief(
@@ -137,7 +137,7 @@ class AgentOutput(_CrewTool[OutputArguments]):
     name = "agent_output"
     arguments = OutputArguments
 
-    async def run(self, arguments: OutputArguments, scene: Scene) -> Output:
+    async def run(self, arguments: OutputArguments, scene: ToolContext) -> Output:
         worker = self._crews.find(scene.run, arguments.id)
         return self._told_of(
             await self._crews.ended(scene.run, worker, arguments.wait) if arguments.wait else worker
@@ -150,7 +150,7 @@ class CancelAgent(_CrewTool[WorkerArguments]):
     name = "cancel_agent"
     arguments = WorkerArguments
 
-    async def run(self, arguments: WorkerArguments, scene: Scene) -> Output:
+    async def run(self, arguments: WorkerArguments, scene: ToolContext) -> Output:
         worker = await self._crews.cancel(self._crews.find(scene.run, arguments.id))
         return Output(self._crews.report(worker), summary=worker.status, worker=worker.chat)
 
@@ -183,10 +183,10 @@ class Irc(Tool[IrcArguments]):
     def __init__(self, mail: Mail) -> None:
         self._mail = mail
 
-    async def access(self, arguments: IrcArguments, scene: Scene) -> Access:
+    async def access(self, arguments: IrcArguments, scene: ToolContext) -> Access:
         return Access(self.name, Effect.READ)
 
-    async def run(self, arguments: IrcArguments, scene: Scene) -> Output:
+    async def run(self, arguments: IrcArguments, scene: ToolContext) -> Output:
         if arguments.op == "list":
             return Output(self._mail.roster(scene.run))
         if not arguments.message.strip():

@@ -7,7 +7,7 @@ from typing import Final
 from longwatch.core.errors import UserError
 from longwatch.core.permissions import Access, Effect
 from longwatch.system.imports import load_module
-from longwatch.tools.tool import Arguments, Output, Preview, Scene, Tool
+from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
 
 _SECONDS: Final = 60
 
@@ -22,13 +22,13 @@ class Fetch(Tool[FetchArguments]):
     name = "fetch"
     arguments = FetchArguments
 
-    async def access(self, arguments: FetchArguments, scene: Scene) -> Access:
+    async def access(self, arguments: FetchArguments, scene: ToolContext) -> Access:
         await load_module("longwatch.tools.web")
         from longwatch.tools.web import host_of, port_of
 
         return Access(self.name, Effect.ACT, host=host_of(arguments.url), port=port_of(arguments.url))
 
-    async def preview(self, arguments: FetchArguments, scene: Scene) -> Preview:
+    async def preview(self, arguments: FetchArguments, scene: ToolContext) -> Preview:
         from longwatch.tools.web import host_of
 
         # A restart looks the name up again, and an approval must not carry over to a private address.
@@ -36,7 +36,7 @@ class Fetch(Tool[FetchArguments]):
         private = sorted(address for address in found if not ip_address(address).is_global)
         return Preview("Fetch this address?", arguments.url, basis=" ".join(private))
 
-    async def run(self, arguments: FetchArguments, scene: Scene) -> Output:
+    async def run(self, arguments: FetchArguments, scene: ToolContext) -> Output:
         from longwatch.tools.web import get, host_of
 
         try:

@@ -25,7 +25,7 @@ from longwatch.mcp.servers import Servers
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.sandbox.writable_area import WritableArea
 from longwatch.tools.named_paths import named_paths
-from longwatch.tools.tool import AS_OBJECT, Arguments, Output, Preview, Scene, Tool
+from longwatch.tools.tool import AS_OBJECT, Arguments, Output, Preview, Tool, ToolContext
 
 _MOST_FOUND: Final = 10
 _FOUND_WITH_SCHEMA: Final = 3
@@ -62,10 +62,10 @@ class Bridge(Tool[A]):
     def __init__(self, servers: Servers) -> None:
         self._servers = servers
 
-    async def access(self, arguments: A, scene: Scene) -> Access:
+    async def access(self, arguments: A, scene: ToolContext) -> Access:
         return Access(self.name, Effect.READ)
 
-    def _server(self, arguments: ServerArguments, scene: Scene) -> Server:
+    def _server(self, arguments: ServerArguments, scene: ToolContext) -> Server:
         return self._servers.get_in(scene.folder, arguments.server)
 
 
@@ -76,7 +76,7 @@ class Search(Bridge[SearchArguments]):
     arguments = SearchArguments
     repeatable = True
 
-    async def run(self, arguments: SearchArguments, scene: Scene) -> Output:
+    async def run(self, arguments: SearchArguments, scene: ToolContext) -> Output:
         servers = [each for each in self._servers.serving(scene.folder) if scene.tools.has_server(each.name)]
         tools = [
             (server.name, tool)
@@ -106,7 +106,7 @@ class ListTools(Bridge[ServerArguments]):
     arguments = ServerArguments
     repeatable = True
 
-    async def run(self, arguments: ServerArguments, scene: Scene) -> Output:
+    async def run(self, arguments: ServerArguments, scene: ToolContext) -> Output:
         tools = usable(arguments.server, (await self._server(arguments, scene).listed()).tools, scene.tools)
         lines = [f"{tool.name}: {_gist(tool, scene)}" for tool in tools]
         return Output("\n".join(lines) or "It has no tools.", summary=wording.count(len(tools), "tool"))
@@ -119,7 +119,7 @@ class Describe(Bridge[ToolArguments]):
     arguments = ToolArguments
     repeatable = True
 
-    async def run(self, arguments: ToolArguments, scene: Scene) -> Output:
+    async def run(self, arguments: ToolArguments, scene: ToolContext) -> Output:
         tool = await requests.find_tool(self._server(arguments, scene), arguments.tool)
         return Output(f"{tool.name}: {tool.description}\n\n{_schema(tool)}")
 
@@ -140,7 +140,7 @@ class Call(Bridge[CallArguments]):
     def revised(self, arguments: CallArguments, shown: JsonObject) -> JsonObject:
         return {"server": arguments.server, "tool": arguments.tool, "args": shown}
 
-    async def access(self, arguments: CallArguments, scene: Scene) -> Access:
+    async def access(self, arguments: CallArguments, scene: ToolContext) -> Access:
         server = self._server(arguments, scene)
         tool = await requests.find_tool(server, arguments.tool)
         if not usable(arguments.server, [tool], scene.tools):
@@ -150,12 +150,12 @@ class Call(Bridge[CallArguments]):
         paths = await asyncio.to_thread(named_paths, arguments.args, scene.folder, bases)
         return Access(f"{arguments.server}__{tool.name}", Effect.ACT, mentioned=paths)
 
-    async def preview(self, arguments: CallArguments, scene: Scene) -> Preview:
+    async def preview(self, arguments: CallArguments, scene: ToolContext) -> Preview:
         tool = await requests.find_tool(self._server(arguments, scene), arguments.tool)
         shown = json.dumps(arguments.args, indent=2, ensure_ascii=False) if arguments.args else ""
         return Preview(f"Call {tool.name} on {arguments.server}?", shown)
 
-    async def run(self, arguments: CallArguments, scene: Scene) -> Output:
+    async def run(self, arguments: CallArguments, scene: ToolContext) -> Output:
         server = self._server(arguments, scene)
         sandboxes, config = self._sandboxes, server.config
         area = (
@@ -173,7 +173,7 @@ class ListResources(Bridge[ServerArguments]):
     arguments = ServerArguments
     repeatable = True
 
-    async def run(self, arguments: ServerArguments, scene: Scene) -> Output:
+    async def run(self, arguments: ServerArguments, scene: ToolContext) -> Output:
         found = await requests.list_resources(self._server(arguments, scene))
         lines = [f"{each.uri} {wording.one_line(f'{each.name}. {each.description}', 200)}" for each in found]
         return Output("\n".join(lines) or "It has none.", summary=wording.count(len(found), "resource"))
@@ -185,14 +185,14 @@ class ReadResource(Bridge[ResourceArguments]):
     name = "mcp_read_resource"
     arguments = ResourceArguments
 
-    async def access(self, arguments: ResourceArguments, scene: Scene) -> Access:
+    async def access(self, arguments: ResourceArguments, scene: ToolContext) -> Access:
         paths = await asyncio.to_thread(named_paths, arguments.uri, scene.folder)
         return Access(f"{self._server(arguments, scene).name}__resources/read", Effect.ACT, mentioned=paths)
 
-    async def preview(self, arguments: ResourceArguments, scene: Scene) -> Preview:
+    async def preview(self, arguments: ResourceArguments, scene: ToolContext) -> Preview:
         return Preview(f"Read a resource of {arguments.server}?", arguments.uri)
 
-    async def run(self, arguments: ResourceArguments, scene: Scene) -> Output:
+    async def run(self, arguments: ResourceArguments, scene: ToolContext) -> Output:
         server = self._server(arguments, scene)
         return _output(await requests.read_resource(server, arguments.uri, scene.requester))
 
@@ -206,7 +206,7 @@ def opening(tool: ToolSpec) -> str:
     return wording.opening(tool.description, _OPENING_CHARACTERS)
 
 
-def _gist(tool: ToolSpec, scene: Scene) -> str:
+def _gist(tool: ToolSpec, scene: ToolContext) -> str:
     return opening(tool) if scene.run.assignment else wording.one_line(tool.description, 300)
 
 

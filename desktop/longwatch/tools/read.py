@@ -16,7 +16,7 @@ from longwatch.mcp.answers import Content
 from longwatch.system.files import TextFile
 from longwatch.tools.disk import load
 from longwatch.tools.seen import long_line_advice, seen_lines, seen_whole
-from longwatch.tools.tool import Arguments, Output, Preview, Scene, Tool
+from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
 
 # A quarter of the result's limit, since a character may take four bytes.
 _LINE_CHARACTERS: Final = TOOL_RESULT_BYTES // 4 - 256
@@ -39,17 +39,17 @@ class Read(Tool[ReadArguments]):
     arguments = ReadArguments
     repeatable = True
 
-    async def access(self, arguments: ReadArguments, scene: Scene) -> Access:
+    async def access(self, arguments: ReadArguments, scene: ToolContext) -> Access:
         return scene.access(self.name, Effect.READ, arguments.path)
 
-    async def preview(self, arguments: ReadArguments, scene: Scene) -> Preview:
+    async def preview(self, arguments: ReadArguments, scene: ToolContext) -> Preview:
         return Preview("Read this file?", scene.name(scene.resolve(arguments.path)))
 
-    async def run(self, arguments: ReadArguments, scene: Scene) -> Output:
+    async def run(self, arguments: ReadArguments, scene: ToolContext) -> Output:
         return await asyncio.to_thread(_read, arguments, scene)
 
 
-def _read(arguments: ReadArguments, scene: Scene) -> Output:
+def _read(arguments: ReadArguments, scene: ToolContext) -> Output:
     path = scene.resolve(arguments.path)
     name = scene.name(path)
     content = load(path, name)

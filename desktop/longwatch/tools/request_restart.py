@@ -12,7 +12,7 @@ from longwatch.core.permissions import Access, Effect
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run
 from longwatch.core.sandbox import Grants, Package
-from longwatch.tools.tool import Arguments, Output, Scene, Tool
+from longwatch.tools.tool import Arguments, Output, Tool, ToolContext
 
 
 class Asker(NamedTuple):
@@ -54,9 +54,9 @@ class RequestRestart(Tool[RestartArguments]):
     def __init__(self, restarter: Restarter) -> None:
         self._restarter = restarter
 
-    async def access(self, arguments: RestartArguments, scene: Scene) -> Access:
+    async def access(self, arguments: RestartArguments, scene: ToolContext) -> Access:
         return Access(self.name, Effect.READ)  # Its own prompt is the permission.
 
-    async def run(self, arguments: RestartArguments, scene: Scene) -> Output:
+    async def run(self, arguments: RestartArguments, scene: ToolContext) -> Output:
         asker = Asker(scene.chat, scene.run, scene.call)
         return await self._restarter.request(asker, arguments.reason, arguments.wanted, scene.requester.ask)

@@ -17,7 +17,7 @@ from longwatch.core.permissions import Access, Effect
 from longwatch.system.files import TextFile
 from longwatch.system.walk import files_below, glob_matcher
 from longwatch.tools.disk import load
-from longwatch.tools.tool import Arguments, Output, Preview, Scene, Tool
+from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
 
 _MOST_HITS: Final = 1000
 _SECONDS: Final = 30
@@ -41,15 +41,15 @@ class Search(Tool[A]):
     def glob(self, arguments: A) -> str: ...
 
     @abstractmethod
-    def hits(self, arguments: A, files: Iterable[Path], scene: Scene) -> Iterator[str]: ...
+    def hits(self, arguments: A, files: Iterable[Path], scene: ToolContext) -> Iterator[str]: ...
 
-    async def access(self, arguments: A, scene: Scene) -> Access:
+    async def access(self, arguments: A, scene: ToolContext) -> Access:
         return scene.access(self.name, Effect.READ, arguments.path)
 
-    async def preview(self, arguments: A, scene: Scene) -> Preview:
+    async def preview(self, arguments: A, scene: ToolContext) -> Preview:
         return Preview("Search here?", f"{arguments.pattern} in {scene.name(scene.resolve(arguments.path))}")
 
-    async def run(self, arguments: A, scene: Scene) -> Output:
+    async def run(self, arguments: A, scene: ToolContext) -> Output:
         enough = threading.Event()
         timer = asyncio.get_running_loop().call_later(_SECONDS, enough.set)
         try:
@@ -58,7 +58,7 @@ class Search(Tool[A]):
             timer.cancel()
             enough.set()
 
-    def _search(self, arguments: A, scene: Scene, enough: threading.Event) -> Output:
+    def _search(self, arguments: A, scene: ToolContext, enough: threading.Event) -> Output:
         start = scene.resolve(arguments.path)
         if not start.exists():
             raise UserError(f"There is no file or folder {scene.name(start)}.")
@@ -84,7 +84,7 @@ class Find(Search[SearchArguments]):
     def glob(self, arguments: SearchArguments) -> str:
         return arguments.pattern
 
-    def hits(self, arguments: SearchArguments, files: Iterable[Path], scene: Scene) -> Iterator[str]:
+    def hits(self, arguments: SearchArguments, files: Iterable[Path], scene: ToolContext) -> Iterator[str]:
         for file in files:
             name = scene.name(file)
             exact = file.as_posix().endswith(name)
@@ -106,7 +106,7 @@ class Grep(Search[GrepArguments]):
     def glob(self, arguments: GrepArguments) -> str:
         return arguments.glob or "*"
 
-    def hits(self, arguments: GrepArguments, files: Iterable[Path], scene: Scene) -> Iterator[str]:
+    def hits(self, arguments: GrepArguments, files: Iterable[Path], scene: ToolContext) -> Iterator[str]:
         import regex  # Not `re`: it has no time limit, and one bad pattern would hold the whole runtime.
 
         try:
@@ -121,7 +121,7 @@ class Grep(Search[GrepArguments]):
             raise UserError("The pattern takes too long to match. Use a simpler one.") from None
 
 
-def _anchored(glob: str, base: Path, scene: Scene) -> tuple[Path, str]:
+def _anchored(glob: str, base: Path, scene: ToolContext) -> tuple[Path, str]:
     """The folder that a glob starts in, and the glob from there. Models often give a whole path."""
     if glob.startswith("~/") or Path(glob).is_absolute():
         whole = scene.resolve(glob)

@@ -22,7 +22,7 @@ from longwatch.sandbox.engine import Died, Place
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.system.keys import mask_texts
 from longwatch.tools.background import Background
-from longwatch.tools.tool import Arguments, Output, Preview, Scene, Tool
+from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
 
 _TERMINAL_CODES: Final = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")
 _TELLING_CHARACTERS: Final = 20_000
@@ -61,16 +61,16 @@ class Shell(Tool[ShellArguments]):
         self._publish = publish
         self._mask = mask
 
-    async def access(self, arguments: ShellArguments, scene: Scene) -> Access:
+    async def access(self, arguments: ShellArguments, scene: ToolContext) -> Access:
         if "\0" in arguments.command:
             raise UserError("A command cannot hold a NUL character.")
         return Access(self.name, Effect.ACT, command=arguments.command)
 
-    async def preview(self, arguments: ShellArguments, scene: Scene) -> Preview:
+    async def preview(self, arguments: ShellArguments, scene: ToolContext) -> Preview:
         title = "Run this command, and leave it running?" if arguments.background else "Run this command?"
         return Preview(title, arguments.command)
 
-    async def run(self, arguments: ShellArguments, scene: Scene) -> Output:
+    async def run(self, arguments: ShellArguments, scene: ToolContext) -> Output:
         try:
             situation = await self._sandboxes.situation(scene.folder, may_ask=scene.may_restart)
             if situation.lost and not scene.may_run_unconfined:
@@ -100,7 +100,7 @@ class Shell(Tool[ShellArguments]):
             remarks += situation.advice(arguments.command, output.text[-_TELLING_CHARACTERS:])
         return dataclasses.replace(output, text="\n".join([output.text, *(f"[{each}]" for each in remarks)]))
 
-    async def _run_in(self, place: Place, arguments: ShellArguments, scene: Scene) -> Output:
+    async def _run_in(self, place: Place, arguments: ShellArguments, scene: ToolContext) -> Output:
         kept = _Kept()
         showing = asyncio.create_task(self._show(kept, scene))
         try:
@@ -130,7 +130,7 @@ class Shell(Tool[ShellArguments]):
         ending = f"exit status {status}" if status > 0 else f"ended by signal {-status}"
         return Output(kept.text(f"{ending.capitalize()}."), CallStatus.ERROR, ending)
 
-    async def _show(self, kept: "_Kept", scene: Scene) -> None:
+    async def _show(self, kept: "_Kept", scene: ToolContext) -> None:
         """Now and then it is said again, for a client that has only just come."""
         shown = b""
         for tick in count():

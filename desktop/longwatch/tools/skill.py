@@ -19,7 +19,7 @@ from longwatch.mcp.answers import Content
 from longwatch.system.files import TextFile, showing_strays
 from longwatch.system.paths import real_path
 from longwatch.tools.disk import load
-from longwatch.tools.tool import Arguments, Output, Scene, Tool
+from longwatch.tools.tool import Arguments, Output, Tool, ToolContext
 
 _LISTED_FILES: Final = 100
 
@@ -39,16 +39,16 @@ class LoadSkill(Tool[SkillArguments]):
     def __init__(self, library: Library) -> None:
         self._library = library
 
-    async def access(self, arguments: SkillArguments, scene: Scene) -> Access:
+    async def access(self, arguments: SkillArguments, scene: ToolContext) -> Access:
         # Here already, or a guard would ask the user about a file that is then refused anyway.
         if _is_hidden(Path(arguments.file)):
             raise UserError(f"{arguments.file} is hidden, so this tool does not read it.")
         return Access(self.name, Effect.READ)
 
-    async def run(self, arguments: SkillArguments, scene: Scene) -> Output:
+    async def run(self, arguments: SkillArguments, scene: ToolContext) -> Output:
         return await asyncio.to_thread(self._load, arguments, scene)
 
-    def _load(self, arguments: SkillArguments, scene: Scene) -> Output:
+    def _load(self, arguments: SkillArguments, scene: ToolContext) -> Output:
         skills = {skill.name: skill for skill in self._library.stock_for(scene.folder).skills}
         skill = skills.get(name := arguments.name.strip().lower())
         if skill is None:
@@ -60,7 +60,7 @@ class LoadSkill(Tool[SkillArguments]):
         return _file(arguments.file, root, scene) if arguments.file else _instructions(skill, root, scene)
 
 
-def _instructions(skill: Skill, root: Path, scene: Scene) -> Output:
+def _instructions(skill: Skill, root: Path, scene: ToolContext) -> Output:
     files = (each for each in _files(root, scene) if each != Path(skill.path).name)
     listed = list(islice(files, _LISTED_FILES))
     more = "\n[and more]" if next(files, None) else ""
@@ -68,7 +68,7 @@ def _instructions(skill: Skill, root: Path, scene: Scene) -> Output:
     return Output(showing_strays(skill.text + others), summary="loaded")
 
 
-def _files(root: Path, scene: Scene) -> Iterator[str]:
+def _files(root: Path, scene: ToolContext) -> Iterator[str]:
     for parent, folders, names in os.walk(root):
         here = Path(parent)
         folders[:] = sorted(each for each in folders if each[0] != "." and scene.may_search(here / each))
@@ -80,7 +80,7 @@ def _is_hidden(relative: Path) -> bool:
     return any(part.startswith(".") and part != ".." for part in relative.parts)
 
 
-def _file(name: str, root: Path, scene: Scene) -> Output:
+def _file(name: str, root: Path, scene: ToolContext) -> Output:
     path = scene.resolve(str(root / name))
     if not path.is_relative_to(root):
         raise UserError(f"{name} is outside the skill's folder.")

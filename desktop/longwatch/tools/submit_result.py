@@ -20,7 +20,7 @@ from longwatch.core.runs import Run
 from longwatch.core.workers import CORRECTIONS, SUBMIT
 from longwatch.store.runs import Runs
 from longwatch.tools import output_schemas
-from longwatch.tools.tool import Arguments, Output, Scene, Tool
+from longwatch.tools.tool import Arguments, Output, Tool, ToolContext
 
 _RECORDED: Final = "Your result is recorded. You are finished."
 
@@ -44,10 +44,10 @@ class SubmitResult(Tool[ResultArguments]):
     def __init__(self, runs: Runs) -> None:
         self._runs = runs
 
-    async def access(self, arguments: ResultArguments, scene: Scene) -> Access:
+    async def access(self, arguments: ResultArguments, scene: ToolContext) -> Access:
         return Access(self.name, Effect.READ)
 
-    async def run(self, arguments: ResultArguments, scene: Scene) -> Output:
+    async def run(self, arguments: ResultArguments, scene: ToolContext) -> Output:
         run = self._runs.get(scene.run.id)
         assert run.assignment
         if run.has_reported:
@@ -82,7 +82,7 @@ class SubmitResult(Tool[ResultArguments]):
         way_out = f" Correct it and call {self.name} again. Tries left: {left}." if left > 0 else ""
         return UserError(f"`data` does not fit the schema: {faults}.{way_out}")
 
-    async def _ask(self, question: str, scene: Scene) -> Output:
+    async def _ask(self, question: str, scene: ToolContext) -> Output:
         self._runs.update(scene.run.id, outcome="needs_input")
         prompt = await scene.requester.ask(plea(scene.run, scene.call, "needs your input", question))
         self._runs.heard_from_a_person(scene.run.id)

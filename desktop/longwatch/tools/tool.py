@@ -64,7 +64,7 @@ class Arguments(FromModel):
 
 
 @dataclass(frozen=True)
-class Scene:
+class ToolContext:
     """Where a call takes place."""
 
     folder: Path
@@ -182,13 +182,13 @@ class Tool(ABC, Generic[A]):
         return shown
 
     @abstractmethod
-    async def access(self, arguments: A, scene: Scene) -> Access: ...
+    async def access(self, arguments: A, scene: ToolContext) -> Access: ...
 
-    async def preview(self, arguments: A, scene: Scene) -> Preview:
+    async def preview(self, arguments: A, scene: ToolContext) -> Preview:
         return Preview(f"Use {self.name}?", arguments.model_dump_json(indent=2, exclude_defaults=True))
 
     @abstractmethod
-    async def run(self, arguments: A, scene: Scene) -> Output:
+    async def run(self, arguments: A, scene: ToolContext) -> Output:
         """When cancelled, a tool that knows how far it got returns that instead of raising."""
 
 

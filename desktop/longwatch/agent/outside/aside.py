@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
-from longwatch.agent.outside.telling import told
+from longwatch.agent.outside.history_prompt import told
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
 from longwatch.backends.contract import Query

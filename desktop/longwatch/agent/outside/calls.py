@@ -6,10 +6,10 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any, TypeVar
 
-from longwatch.agent.caller import THINKING
 from longwatch.agent.gate import Gate
-from longwatch.agent.outside.borrowed import Borrowed, only_reads, output_of
-from longwatch.agent.outside.scribe import Scribe
+from longwatch.agent.model_retry import THINKING
+from longwatch.agent.outside.external_tool import ExternalTool, only_reads, output_of
+from longwatch.agent.outside.recorder import Recorder
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
 from longwatch.agent.worker import oversee
@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 class Calls:
     def __init__(
-        self, services: Services, log: RunLog, gate: Gate, scribe: Scribe, *, unconfined: bool
+        self, services: Services, log: RunLog, gate: Gate, scribe: Recorder, *, unconfined: bool
     ) -> None:
         self.fault: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         """What a call met that is the run's trouble, such as a full disk."""
@@ -35,7 +35,7 @@ class Calls:
         self._scribe = scribe
         self._unconfined = unconfined
         self._announced: dict[str, tuple[Call, ToolCall]] = {}
-        self._asked: dict[str, tuple[Borrowed, ToolCall, asyncio.Task[ToolResult]]] = {}
+        self._asked: dict[str, tuple[ExternalTool, ToolCall, asyncio.Task[ToolResult]]] = {}
         self._tasks: set[asyncio.Task[object]] = set()
         self._has_warned = False
 
@@ -56,7 +56,7 @@ class Calls:
             ours = announced[1].but(name=call.name, arguments=arguments)
         else:
             ours = self._scribe.call(call.name, arguments, "asks")
-        tool = Borrowed(call, unconfined=self._unconfined)
+        tool = ExternalTool(call, unconfined=self._unconfined)
         passing = self.start(self._gate.pass_borrowed(ours, tool))
         self._asked[call.id] = tool, ours, passing
         await either(tool.cleared, passing)

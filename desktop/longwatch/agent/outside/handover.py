@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.agent.attaching import Attacher
-from longwatch.agent.caller import THINKING
 from longwatch.agent.gate import Gate
 from longwatch.agent.halt import Halt
+from longwatch.agent.model_retry import THINKING
 from longwatch.agent.outside.bridge import BridgeServer
 from longwatch.agent.outside.calls import Calls, either
 from longwatch.agent.outside.host import TurnHost
-from longwatch.agent.outside.scribe import Scribe
+from longwatch.agent.outside.recorder import Recorder
 from longwatch.agent.repetition import check_for_repetition
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
@@ -50,7 +50,7 @@ class Handover:
         self._log = log
         self._gate = gate
         self._attacher = attacher
-        self._scribe = Scribe(services.store, log, model)
+        self._scribe = Recorder(services.store, log, model)
         self._name = split_model(model)[0]
         self._agent = services.agents.get(self._name)
         self._folder = Path(log.chat.folder)

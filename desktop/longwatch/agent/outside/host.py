@@ -5,8 +5,8 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from longwatch.agent.outside.calls import Calls
-from longwatch.agent.outside.scribe import Scribe
-from longwatch.agent.outside.telling import told, unseen
+from longwatch.agent.outside.history_prompt import told, unseen
+from longwatch.agent.outside.recorder import Recorder
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.services import Services
 from longwatch.backends.outside.contract import Brief, Call, Input, Outcome, Process
@@ -22,7 +22,7 @@ class TurnHost:
         self,
         services: Services,
         log: RunLog,
-        scribe: Scribe,
+        scribe: Recorder,
         calls: Calls,
         brief: Brief,
         bridge: Path | None,

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.backends.connection import Connection
-from longwatch.backends.contract import PassingFault
+from longwatch.backends.contract import TransientError
 from longwatch.backends.endpoint import Endpoint
 from longwatch.backends.local.server import READY
 from longwatch.core.errors import UserError
@@ -70,7 +70,7 @@ class Engine:
                 running = self._running = await self._start(load)
             try:
                 yield running.connection
-            except PassingFault:
+            except TransientError:
                 await self._unload()  # It is dying or stuck, so the next attempt gets a new one.
                 raise
             finally:

@@ -1,0 +1,188 @@
+"""Getting a reply out of a model that may be busy: fallback models first, then waits that grow."""
+
+import asyncio
+import random
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Final, TypeVar
+
+from longwatch.agent import unfinished
+from longwatch.agent.outside.aside import reply_aside
+from longwatch.agent.run_log import RunLog
+from longwatch.agent.services import Services
+from longwatch.backends.contract import Aborted, Query, Rejected, TooLong, ToolsRefused, TransientError
+from longwatch.core import wording
+from longwatch.core.errors import UserError
+from longwatch.core.events import Note, Retrying
+from longwatch.core.messages import Reply, UserMessage
+from longwatch.core.models import Effort, ModelInfo
+from longwatch.core.runs import Activity
+from longwatch.core.usage import Usage
+from longwatch.mcp.requester import Sampling
+from longwatch.store.database import CannotSave
+
+T = TypeVar("T")
+
+THINKING: Final = "Thinking"
+
+_ATTEMPTS: Final = 8
+_FIRST_WAIT_SECONDS: Final = 0.5
+_LONGEST_WAIT_SECONDS: Final = 600
+_STAND_IN_SECONDS: Final = 300
+_BE_BRIEF: Final = "Your last answer was cut off by the output limit. Answer in far fewer words."
+
+
+def sampling_query(sampling: Sampling, chat: str, model: str) -> Query:
+    return Query(
+        chat=chat,
+        model=model,
+        effort=Effort.DEFAULT,
+        system=sampling.system or "Answer as you are asked to.",
+        history=sampling.messages,
+        tools=[],
+        read_blob=sampling.read_blob,
+        max_tokens=sampling.max_tokens,
+    )
+
+
+class ModelCaller:
+    def __init__(self, services: Services, log: RunLog) -> None:
+        self._services = services
+        self._log = log
+        self._stand_in = ("", 0.0)
+        """The fallback that last answered, and until when it is asked first."""
+        self._broken: set[str] = set()
+
+    async def consult(self, doing: str, system: str, text: str, *, attempts: int = _ATTEMPTS) -> Reply:
+        """Ask something on the side, with no history and no tools. The run pays for it.
+
+        Only a finished reply is returned, with the usage of all that it took.
+        """
+        query = Query(
+            chat=f"{self._log.chat_id}-aside",
+            model=self._log.model,
+            effort=Effort.DEFAULT,
+            system=system,
+            history=[UserMessage(text=text)],
+            tools=[],
+            read_blob=self._log.read_blob,
+        )
+        usage = Usage()
+        for _ in range(unfinished.REPLY_ATTEMPTS):
+            reply = await self._ask_aside(doing, query, attempts)
+            usage += reply.usage
+            if reply.is_finished:
+                return reply.but(usage=usage)
+            if reply.cut == "context":
+                raise TooLong(f"The context window of {reply.model} ran out. It said: {reply.stop_reason}.")
+            if reply.cut == "length":
+                query = replace(query, system=f"{system}\n{_BE_BRIEF}")
+        raise unfinished.failure(reply)
+
+    async def sample(self, sampling: Sampling) -> Reply:
+        query = sampling_query(sampling, f"{self._log.chat_id}-aside", self._log.model)
+        return await self._ask_aside(f"Answering {sampling.server}", query, _ATTEMPTS)
+
+    async def _ask_aside(self, doing: str, query: Query, attempts: int) -> Reply:
+        def ask(model: ModelInfo) -> Awaitable[Reply]:
+            if model.agent:
+                return reply_aside(self._services, replace(query, model=model.id), self._log)
+            return self._services.backend.reply(
+                replace(query, model=model.id), lambda _: self._log.show_life()
+            )
+
+        reply = await self.call(doing, ask, attempts=attempts)
+        self._log.spend(reply.model, reply.usage)
+        return reply
+
+    async def call(
+        self, doing: str, ask: Callable[[ModelInfo], Awaitable[T]], *, attempts: int = _ATTEMPTS
+    ) -> T:
+        attempt = 1
+        faults: dict[str, TransientError] = {}
+        while True:
+            model = self._next_model(faults)
+            assert model, "the chat's own model is never ruled out"
+            self._log.allowance.check_budget(model)
+            self._log.doing(Activity.THINKING, doing)
+            try:
+                answer = await self._ask(model, ask)
+            except TransientError as fault:
+                faults[model], cause = fault, str(fault)
+                if isinstance(fault, Aborted):
+                    attempts = min(attempts, max(attempt, unfinished.REPLY_ATTEMPTS))  # Each one is paid for.
+                    if fault.usage.tokens:
+                        self._log.spend(model, fault.usage)
+            except UserError as error:
+                if isinstance(error, TooLong | CannotSave):
+                    raise
+                if model == self._log.model:
+                    self._move_on_from(model, error)
+                    faults = {}
+                    continue
+                self._broken.add(model)
+                cause = f"The fallback {model} cannot be used. {error}"
+            else:
+                await self._services.store.runs.wait_while_locked(self._log.run)
+                if faults:
+                    self._stand_in = model, time.monotonic() + _STAND_IN_SECONDS
+                return answer
+            if other := self._next_model(faults):
+                switch = Retrying(cause=cause, attempt=attempt, attempts=attempts, seconds=0, model=other)
+                self._log.void_draft(switch)
+            else:
+                if model not in faults:
+                    self._log.record(Note(text=cause, level="warning"))
+                await self._back_off(faults[self._log.model], attempt, attempts)
+                attempt, faults, self._stand_in = attempt + 1, {}, ("", 0.0)
+
+    async def _ask(self, model: str, ask: Callable[[ModelInfo], Awaitable[T]]) -> T:
+        try:
+            return await ask(await self._services.backend.describe(model))
+        except ToolsRefused:
+            return await ask(await self._services.backend.describe(model))
+
+    def _move_on_from(self, model: str, error: UserError) -> None:
+        """Nobody chose a worker's model, so one that cannot be used gives way to its role's next."""
+        role = self._log.allowance.role() if self._log.current.assignment else None
+        later = role.fallback_models if role and not isinstance(error, Rejected) else ()
+        later = later[later.index(model) + 1 :] if model in later else later
+        if (other := next(filter(self._may_stand_in, later), None)) is None:
+            raise error
+        with self._services.store.transaction():
+            self._services.store.chats.put(self._log.chat.but(model=other))
+            self._log.void_draft(Retrying(cause=str(error), attempt=1, attempts=1, seconds=0, model=other))
+
+    def _next_model(self, failed: dict[str, TransientError]) -> str | None:
+        role = self._log.allowance.role()
+        named = (*(role.fallback_models if role else ()), *self._services.config().fallback_models)
+        fallbacks = [model for model in named if self._may_stand_in(model)]
+        stand_in, until = self._stand_in
+        first = [stand_in] if stand_in in fallbacks and time.monotonic() < until else []
+        return next((model for model in (*first, self._log.model, *fallbacks) if model not in failed), None)
+
+    def _may_stand_in(self, model: str) -> bool:
+        try:
+            affordable = self._log.allowance.dollars_left is None or self._services.backend.has_price(model)
+        except UserError:
+            return False
+        return affordable and model not in self._broken
+
+    async def _back_off(self, fault: TransientError, attempt: int, attempts: int) -> None:
+        if attempt == attempts:
+            tried = wording.count(attempt, "time")
+            raise UserError(f"{fault} It was tried {tried}. Try again later, or choose another model.")
+        seconds = fault.retry_after
+        if seconds is None:
+            seconds = _FIRST_WAIT_SECONDS * 2 ** (attempt - 1) * random.uniform(0.8, 1.2)
+        wait = wording.duration(seconds)
+        if seconds > _LONGEST_WAIT_SECONDS:
+            raise UserError(
+                f"{fault} The provider asks for a wait of {wait}. Try then, or choose another model."
+            )
+        self._log.void_draft(
+            Retrying(cause=str(fault), attempt=attempt + 1, attempts=attempts, seconds=seconds)
+        )
+        self._log.doing(Activity.IDLE, f"Waits {wait} to try again. {fault}")
+        await asyncio.sleep(seconds)

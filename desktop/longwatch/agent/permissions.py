@@ -1,0 +1,304 @@
+"""The gate's permission step: judging a call, and asking a person where that is the verdict."""
+
+import glob
+import hashlib
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, Final
+
+from longwatch.agent.hooks import Proposal, Ruling
+from longwatch.agent.run_log import RunLog
+from longwatch.agent.services import Services
+from longwatch.agent.sharing import check_may_work_in, may_use
+from longwatch.core.access import Level
+from longwatch.core.changes import Worktree
+from longwatch.core.errors import Denied, UserError
+from longwatch.core.invisible import on_one_line
+from longwatch.core.messages import ToolCall
+from longwatch.core.options import Option
+from longwatch.core.permissions import Access, Effect, Mode, Rule, Verdict, judge, narrow_rule, restriction
+from longwatch.core.prompts import UNSANDBOXED, Prompt
+from longwatch.core.record import new_id
+from longwatch.mcp.requester import Requester
+from longwatch.sandbox.boundary import Reach, secrets
+from longwatch.system.paths import ignores_case, real_path
+from longwatch.tools.tool import Arguments, Preview, Tool, ToolContext
+
+_RUN_BY_GIT: Final = "git runs or obeys this file, outside the sandbox"
+
+
+class Authoriser:
+    def __init__(self, services: Services, log: RunLog) -> None:
+        self._services = services
+        self._log = log
+
+    async def obtain(
+        self,
+        call: ToolCall,
+        tool: Tool[Any],
+        arguments: Arguments,
+        access: Access,
+        scene: ToolContext,
+        ruling: Ruling,
+    ) -> bool:
+        """Authorise a call, asking the user if that is needed. Raises Denied or UserError if it may not run.
+
+        Returns True if the user agreed to run it outside the sandbox, which has stopped working.
+        Returns False for every other call that may run.
+        """
+        # A plugin that allows a call has seen its arguments, and so the paths among them.
+        by_plugin = [Rule(action=Verdict.ALLOW, path=path) for path in (None, scene.folder.anchor)]
+        verdict = self._judge(access, scene.folder, by_plugin if ruling.allowed else [])
+        prompt = self._log.prompt_about(call, "approval")
+        changes_hooks = await self._changes_hooks(access, scene.folder)
+        if prompt is None:
+            lost = await self._lost_sandbox(access, scene.folder)
+            caution = "; ".join(filter(None, (ruling.caution, _RUN_BY_GIT * changes_hooks)))
+            if verdict is Verdict.ALLOW and not (caution or lost or self._log.history.may_have_run(call)):
+                return False
+            preview = await self._preview(tool, arguments, scene, access)
+            prompt = self._prompt(call, access, preview, scene, caution or lost)
+            if lost:
+                both = "\n".join(dict.fromkeys((prompt.caution, lost)))
+                prompt = prompt.but(caution=both, sandbox_lost=True)
+
+        prompt = await self._services.inbox.ask(prompt)
+        if prompt.answer not in ("allow", "always"):
+            raise Denied("The user denied this call." + (f" They say: {prompt.note}" if prompt.note else ""))
+
+        try:
+            access = await tool.access(arguments, scene)
+            unchanged = _binding(access, await self._preview(tool, arguments, scene, access)) == prompt.binds
+        except UserError as error:
+            raise UserError(
+                f"Something changed since this call was previewed, so it did not run. {error}"
+            ) from error
+        if not unchanged:
+            raise UserError(
+                f"{access.host} leads to another address since this call was previewed, so it did not run."
+                if access.host
+                else "The file changed since this call was previewed, so it did not run. Read it again."
+            )
+        self._judge(access, scene.folder)
+        if changes_hooks and access.path:
+            self._services.sandboxes.git.approve(Path(access.path))
+        return prompt.sandbox_lost
+
+    def search_filter(self, tool: str) -> Callable[[Path], bool]:
+        """What a search may look into unasked. The result can be used on a thread."""
+        return search_filter(self._services, tool, Path(self._log.chat.folder), self._worktrees())
+
+    async def reads_unasked(self, name: str, path: Path, requester: Requester, *, is_theirs: bool) -> bool:
+        """For a path that the user names. Naming it answers a guard's question, if they may approve."""
+        folder = Path(self._log.chat.folder)
+        written = Path(os.path.normpath(folder / name))
+        access = Access("read", Effect.READ, path, link=None if path == written else written)
+        try:
+            if self._judge(access, folder) is not Verdict.ALLOW:
+                return False
+        except Denied:
+            return False
+        run, proposal = self._log.current, Proposal(access, {"path": name})
+        if is_theirs and run.access.covers(Level.TRUSTED):
+            return True
+        return not await self._services.hooks.objects_to(proposal, self._log.chat, run, requester)
+
+    def _judge(self, access: Access, folder: Path, more: Sequence[Rule] = ()) -> Verdict:
+        """Allow or ask. A denial is raised."""
+        if not (level := self._log.current.access).covers(Level.TRUSTED):  # It may have been unshared since.
+            check_may_work_in(level, self._log.chats[0], self._services.config())
+        path = Path(access.path) if access.path else None
+        is_ours = path and any(map(path.is_relative_to, self._services.paths.private))
+        if path and is_ours:
+            if access.effect is Effect.READ and self._services.store.blobs.belongs_to(
+                self._log.chat_id, path
+            ):
+                return Verdict.ALLOW
+            if access.effect is not Effect.READ or path.is_relative_to(real_path(self._services.paths.data)):
+                raise Denied(
+                    f"{path} is part of Longwatch's own config or data, which file tools leave alone."
+                )
+        mode = self._mode(access)
+        if any(rule.action is not Verdict.ALLOW for rule in self._rules()):
+            places = {folder, *(Path(name).parent for name in access.names)}
+            access = replace(access, ignore_case=any(map(ignores_case, places)))
+        verdict = judge(access, mode, [*self._rules(), *more], folder)
+        is_shared = path is not None and not is_ours and self._is_shared(path, folder)
+        if path and self._services.sandboxes.confines:
+            self._check_boundary(path, access.effect, folder, is_shared=is_shared)
+        if (
+            path
+            and is_shared
+            and access.effect is Effect.READ
+            and may_use(level, path, self._services.config())
+        ):
+            verdict = restriction(access, self._rules(), folder) or Verdict.ALLOW
+        if verdict is Verdict.DENY:
+            cause = (
+                "this chat is in read-only mode"
+                if mode is Mode.READ_ONLY
+                else "a rule of the user's forbids it"
+            )
+            raise Denied(f"This call was denied: {cause}. Do not try to get around that.")
+        return verdict
+
+    async def _changes_hooks(self, access: Access, folder: Path) -> bool:
+        """Say whether a file tool would change what git runs. That is asked whatever the mode and rules."""
+        sandboxes = self._services.sandboxes
+        if access.effect is not Effect.EDIT or access.path is None:
+            return False
+        if not sandboxes.confines and (self._mode(access) is Mode.ALL or access.changes_git(folder)):
+            return False  # With no sandbox it is as good as a command, and is judged like one.
+        return await sandboxes.git.is_control_file(sandboxes.writable_area(folder), Path(access.path))
+
+    async def _lost_sandbox(self, access: Access, folder: Path) -> str:
+        """Return a warning if a command that is meant for the sandbox would run outside it."""
+        if access.effect is not Effect.ACT or access.command is None:
+            return ""
+        await self._services.sandboxes.retry()
+        why = (await self._services.sandboxes.situation(folder)).lost
+        return why and f"This would run with no sandbox, and with your rights. {why}"
+
+    def _is_shared(self, path: Path, folder: Path) -> bool:
+        """Whether it is in a reference folder, or in one that was attached."""
+        shared = [*map(Path, self._log.history.folders), *self._services.sandboxes.references(folder)]
+        return any(map(path.is_relative_to, shared))
+
+    def _check_boundary(self, path: Path, effect: Effect, folder: Path, *, is_shared: bool) -> None:
+        reach = self._services.sandboxes.boundary(folder, self._log.history.folders).reach(path)
+        if reach is Reach.NONE and (is_shared or path.is_relative_to(folder)):
+            raise Denied(f"This call was denied: the sandbox hides {path}.")
+        if reach is Reach.NONE:
+            raise Denied(
+                f"This call was denied: {path} is outside the sandbox. To read there, call request_restart "
+                "with its folder in mounts, or ask the user to attach it."
+            )
+        if reach is Reach.READ and effect is not Effect.READ:
+            raise Denied(f"This call was denied: {path} is read-only in the sandbox.")
+
+    def _mode(self, access: Access) -> Mode:
+        """Whoever may not approve a call may not have one run unasked. Nor is `fetch` a way out."""
+        chat = self._log.chat
+        gets_out = access.host is not None and not self._services.sandboxes.has_network(Path(chat.folder))
+        must_ask = gets_out or not self._log.current.access.covers(Level.TRUSTED)
+        return Mode.ASK if must_ask and chat.mode is not Mode.READ_ONLY else chat.mode
+
+    def _rules(self) -> list[Rule]:
+        return _rules_in(self._services, Path(self._log.chat.folder), self._worktrees())
+
+    def _worktrees(self) -> list[Worktree]:
+        return [chat.worktree for chat in self._log.chats if chat.worktree]
+
+    async def _preview(
+        self, tool: Tool[Any], arguments: Arguments, scene: ToolContext, access: Access
+    ) -> Preview:
+        try:
+            return await tool.preview(arguments, scene)
+        except UserError:
+            if not access.outside(scene.folder):
+                raise
+            # Even "that text is not in the file" tells of a file that the user has not let the model see.
+            return Preview(f"Let {tool.name} try this?", arguments.model_dump_json(indent=2))
+
+    def _prompt(
+        self, call: ToolCall, access: Access, preview: Preview, scene: ToolContext, guarded: str
+    ) -> Prompt:
+        caution = UNSANDBOXED if access.command and not self._services.sandboxes.confines else ""
+        if access.host and not self._services.sandboxes.has_network(scene.folder):
+            caution = "this folder has no network grant"
+        if access.outside(scene.folder) or access.mentioned_outside(scene.folder):
+            caution = "outside the folder"
+        caution = guarded or caution
+        if doubtful := self._log.history.may_have_run(call):
+            caution = "outcome unknown: this may have run already"
+        rule, subject = narrow_rule(access, scene.folder)
+        # Offer "always" only where the saved rule would really spare the next question.
+        allowed_then = (
+            judge(access, self._mode(access), [*self._rules(), rule], scene.folder) is Verdict.ALLOW
+        )
+        always = [Option(value="always", label=f"Always allow {subject} here", description=str(rule))]
+        if doubtful or guarded or not allowed_then:
+            always = []
+        return Prompt(
+            id=new_id(),
+            run=self._log.run,
+            chat=self._log.chat_id,
+            kind="approval",
+            origin=access.tool,
+            title=preview.title,
+            detail=on_one_line(preview.detail) if "\n" in str(access.path) else preview.detail,
+            caution=caution,
+            diff=preview.diff and self._services.mask(preview.diff),
+            options=(Option(value="allow", label="Allow once"), *always, Option(value="deny", label="Deny")),
+            call=call.id,
+            binds=_binding(access, preview),
+            rule=rule.but(folder=self._log.chats[0].own_folder) if always else None,
+            opened_at=time.time(),
+        )
+
+
+def search_filter(
+    services: Services, tool: str, folder: Path, worktrees: Sequence[Worktree] = ()
+) -> Callable[[Path], bool]:
+    rules = [
+        rule
+        for rule in _rules_in(services, folder, worktrees)
+        if rule.path and rule.action is not Verdict.ALLOW
+    ]
+    private = cache(lambda: services.paths.private)
+    hidden = cache(partial(secrets, folder, services.paths)) if services.sandboxes.confines else frozenset
+    folds = cache(ignores_case)
+
+    def is_restricted(path: Path) -> bool:
+        access = Access(tool, Effect.READ, path, ignore_case=folds(folder) or folds(path.parent))
+        return restriction(access, rules, folder) is not None
+
+    return lambda path: not (path in private() or path in hidden() or (rules and is_restricted(path)))
+
+
+def _rules_in(services: Services, folder: Path, worktrees: Sequence[Worktree]) -> list[Rule]:
+    """In a worktree, the rules for the files that it was copied from hold too."""
+    rules = [each for rule in services.config().permissions.rules for each in _resolved(rule, folder)]
+    for worktree in worktrees:
+        rules += [_carried_over(rule, worktree) for rule in rules]
+    return rules
+
+
+def _carried_over(rule: Rule, worktree: Worktree) -> Rule:
+    def moved(path: str | None) -> str | None:
+        is_there = path and Path(path).is_relative_to(worktree.repository)
+        return path and (worktree.top + path.removeprefix(worktree.repository) if is_there else path)
+
+    return rule.but(folder=moved(rule.folder), path=moved(rule.path))
+
+
+def _binding(access: Access, preview: Preview) -> str:
+    return hashlib.sha256(ascii((access, preview)).encode()).hexdigest()
+
+
+def _resolved(rule: Rule, folder: Path) -> Iterator[Rule]:
+    """Calls are judged by resolved paths, so a rule's own must be resolved too.
+
+    One that restricts holds both as it is written and where its links lead. One that allows follows no link
+    in the folder, where the agent could have made it.
+    """
+    if rule.folder and _is_whole(rule.folder):
+        rule = rule.but(folder=real_path(rule.folder).as_posix())
+    if not rule.path:
+        yield rule
+        return
+    target = real_path(rule.path, folder)
+    followed = rule.but(path=target.as_posix())
+    if rule.action is Verdict.ALLOW:
+        is_within = Path(rule.path).is_relative_to(glob.escape(rule.folder or str(folder)))
+        yield followed if _is_whole(rule.path) and not is_within else rule
+    else:
+        yield from [rule] if target == folder / rule.path else [rule, followed]
+
+
+def _is_whole(path: str) -> bool:
+    return path.startswith("~") or Path(path).is_absolute()

@@ -1,0 +1,107 @@
+"""What a run may use: its role, its tools and its budget. Each can change at any step."""
+
+import time
+from collections.abc import Sequence
+from functools import reduce
+from itertools import takewhile
+from pathlib import Path
+
+from longwatch.agent.halt import Halt
+from longwatch.agent.services import Services
+from longwatch.core.errors import UserError
+from longwatch.core.library import Role
+from longwatch.core.limits import WORKER_DEPTH
+from longwatch.core.messages import (
+    ToolSpec,
+)
+from longwatch.core.runs import Reason, Run, Status
+from longwatch.core.tool_lists import ToolList
+from longwatch.core.workers import SUBMIT
+from longwatch.tools.toolbox import Standing
+
+
+class EffectiveLimits:
+    def __init__(self, services: Services, run: Run) -> None:
+        self._services = services
+        self._store = services.store
+        self._run_id = run.id
+        self._chat = run.chat
+
+    @property
+    def _run(self) -> Run:
+        return self._store.runs.get(self._run_id)
+
+    def role(self) -> Role | None:
+        return self._role_of(self._chat)
+
+    def _role_of(self, chat: str) -> Role | None:
+        """Going on without one that has gone would shed its limits."""
+        name = self._store.chats.get(chat).role
+        try:
+            return self._services.library.role(name) if name else None
+        except UserError as error:
+            detail = f"This chat's role is gone. {error} Put it back, or choose another with /role."
+            raise Halt(Status.FAILED, Reason.ERROR, detail) from None
+
+    def tool_list(self) -> ToolList:
+        """A worker has nothing that a run above it lacks, but its ways to talk and to report."""
+        run = self._run
+        allowed = reduce(ToolList.within, map(self._granted, [run, *self._store.runs.above(run)]))
+        if run.assignment is None:
+            return allowed
+        if run.has_reported or run.assignment.must_report:
+            return ToolList(frozenset([SUBMIT]))  # After a crash, the call that reported comes again.
+        worker = self._store.chats.get(run.chat).worker
+        too_deep = {"spawn_agent"} if worker and worker.depth >= WORKER_DEPTH else set()
+        return ToolList((allowed.names - too_deep) | {SUBMIT, "irc"})
+
+    def offered_tools(self, *, has_skills: bool, for_good: bool = False) -> list[ToolSpec]:
+        """`for_good` is for an outside agent, which is told its tools only once in a turn."""
+        run, runs = self._run, self._store.runs
+        chat = self._store.chats.get(run.chat)
+        standing = Standing(
+            has_skills=has_skills,
+            has_background=any(each.parent for each in runs.terminals_in(chat.id)),
+            has_workers=for_good or runs.has_workers_in(chat.id),
+            is_worker=run.assignment is not None,
+        )
+        return self._services.toolbox.offered(self.tool_list(), Path(chat.folder), standing)
+
+    def _granted(self, run: Run) -> ToolList:
+        own, role = self._spelled_out(run.tools, "Its tool list"), self._role_of(run.chat)
+        return own.within(self._spelled_out(role.tools, f"The tool list in {role.path}")) if role else own
+
+    def _spelled_out(self, entries: Sequence[str] | None, which: str) -> ToolList:
+        try:
+            return self._services.tool_list(entries)
+        except UserError as error:
+            raise Halt(Status.FAILED, Reason.TOOLS_INVALID, f"{which} is no longer valid. {error}") from None
+
+    def check_budget(self, model: str) -> None:
+        """Raise a Halt if the run may not pay for another call to this model."""
+        run = self._run
+        if overrun := run.overrun(time.time()):
+            raise Halt.over_budget(run, overrun)
+        for above in self._payers[1:]:
+            if overrun := above.overrun(time.time()):
+                raise Halt(Status.SUSPENDED, overrun.reason, "The budget that it shares is used up.")
+        if self.dollars_left is not None and not self._services.backend.has_price(model):
+            raise Halt(
+                Status.SUSPENDED, Reason.COST_CAP, f"It has a cost budget, but {model} has no known price."
+            )
+
+    @property
+    def dollars_left(self) -> float | None:
+        """None if no cost budget holds for it."""
+        left = (run.budget.cost - (run.spent.cost or 0) for run in self._payers if run.budget.cost)
+        return min(left, default=None)
+
+    @property
+    def has_token_budget(self) -> bool:
+        return any(run.budget.tokens for run in self._payers)
+
+    @property
+    def _payers(self) -> list[Run]:
+        """The runs whose budgets hold for this one, from itself upwards."""
+        run = self._run
+        return [run, *takewhile(lambda above: not above.ended, self._store.runs.above(run))]

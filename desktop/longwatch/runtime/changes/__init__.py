@@ -1,1 +1,0 @@
-"""The methods for changes, and the life of a chat's worktree."""

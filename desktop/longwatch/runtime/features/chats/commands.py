@@ -1,0 +1,93 @@
+"""The slash commands that show or change a chat."""
+
+from enum import StrEnum
+from typing import TypeVar
+
+from longwatch.core import wording
+from longwatch.core.chats import Chat, ChatOptions, Command
+from longwatch.core.errors import UserError
+from longwatch.core.models import Effort
+from longwatch.core.permissions import Mode
+from longwatch.library.formats import NO_ROLE
+from longwatch.library.library import Library
+from longwatch.mcp.servers import Servers
+from longwatch.rpc.methods.chats import UpdateChat
+from longwatch.runtime.features.chats.service import ChatService
+from longwatch.runtime.kernel.commands import CommandCall, Commands
+
+Choice = TypeVar("Choice", bound=StrEnum)
+
+
+class ChatCommands:
+    def __init__(self, chats: ChatService, servers: Servers, library: Library) -> None:
+        self._library = library
+        self._chats = chats
+        self._servers = servers
+
+    def add_to(self, commands: Commands) -> None:
+        for name, argument, choices, summary, handler in (
+            ("model", "PROVIDER/NAME", (), "Show or change the model", self._model),
+            ("mode", "MODE", tuple(Mode), "Show or change the permissions", self._mode),
+            ("effort", "LEVEL", tuple(Effort), "Show or change the effort", self._effort),
+            ("role", "NAME", (), "Show or change the role", self._role),
+            ("folder", "PATH", (), "Show or change the folder", self._folder),
+            ("title", "TEXT", (), "Rename this chat", self._title),
+            ("usage", "", (), "Show this chat's tokens and cost", self._usage),
+            ("mcp", "", (), "List the MCP servers", self._mcp),
+        ):
+            commands.add(Command(name=name, argument=argument, choices=choices, summary=summary), handler)
+
+    def _model(self, call: CommandCall) -> str:
+        return f"Model: {self._set(call, ChatOptions(model=call.argument or None)).model or 'none'}"
+
+    def _mode(self, call: CommandCall) -> str:
+        return f"Permissions: {self._set(call, ChatOptions(mode=_choice(Mode, call.argument))).mode}"
+
+    def _effort(self, call: CommandCall) -> str:
+        return (
+            f"Reasoning effort: {self._set(call, ChatOptions(effort=_choice(Effort, call.argument))).effort}"
+        )
+
+    def _role(self, call: CommandCall) -> str:
+        chat = self._set(call, ChatOptions(role=call.argument or None))
+        if call.argument:
+            return f"Role: {chat.role or NO_ROLE}\nModel: {chat.model or 'none'}"
+        names = ", ".join(role.name for role in self._library.stock.roles)
+        return f"Role: {chat.role or NO_ROLE}" + (f"\nThere are: {names}, {NO_ROLE}" if names else "")
+
+    def _folder(self, call: CommandCall) -> str:
+        path = call.argument.strip("'\"") or None
+        return f"Folder: {self._set(call, ChatOptions(folder=path)).folder}"
+
+    def _title(self, call: CommandCall) -> str:
+        renaming = UpdateChat(chat=call.chat.id, title=call.argument or None)
+        return f"Title: {self._chats.update(renaming, call.terms.access).title}"
+
+    def _usage(self, call: CommandCall) -> str:
+        chat, usage = call.chat, call.chat.usage
+        window = f" of {wording.tokens(chat.context_window)}" if chat.context_window else ""
+        return wording.columns(
+            [
+                (
+                    "Sent",
+                    f"{wording.tokens(usage.input_tokens)}, {wording.tokens(usage.cache_read_tokens)} cached",
+                ),
+                ("Received", wording.tokens(usage.output_tokens)),
+                ("Context", wording.tokens(chat.context_tokens) + window),
+                ("Cost", wording.cost(usage.cost)),
+            ]
+        )
+
+    def _mcp(self, call: CommandCall) -> str:
+        rows = [(state.name, state.status, state.remark) for state in self._servers.states]
+        return wording.columns(rows) or "No MCP server is set up. Add one in Settings."
+
+    def _set(self, call: CommandCall, options: ChatOptions) -> Chat:
+        return self._chats.update(UpdateChat(chat=call.chat.id, options=options), call.terms.access)
+
+
+def _choice(choices: type[Choice], word: str) -> Choice | None:
+    try:
+        return choices(word.lower()) if word else None
+    except ValueError:
+        raise UserError(f"{wording.one_line(word, 40)!r} is not one of: {', '.join(choices)}.") from None

@@ -1,0 +1,236 @@
+"""Making, reading, changing and deleting chats."""
+
+import asyncio
+import base64
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final
+
+from longwatch.agent.services import Services
+from longwatch.agent.sharing import check_may_work_in, may_use, not_shared
+from longwatch.core import wording
+from longwatch.core.access import Level
+from longwatch.core.chats import Chat, ChatOptions
+from longwatch.core.errors import UserError
+from longwatch.core.limits import BLOB_CHUNK_BYTES, TITLE_CHARACTERS
+from longwatch.core.messages import Attachment
+from longwatch.core.permissions import Mode
+from longwatch.core.record import new_id
+from longwatch.core.runs import Delivery, Run
+from longwatch.library.formats import NO_ROLE
+from longwatch.rpc.methods.chats import Chunk, DeleteChat, ListChats, Page, ReadBlob, ReadChat, UpdateChat
+from longwatch.runtime.features.chats.deletion import DeletedChatFiles
+from longwatch.runtime.features.plugins.host import PluginHost
+from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.folders import existing_folder, whole_path
+from longwatch.runtime.kernel.supervisor import Supervisor
+from longwatch.runtime.readiness import check_role
+from longwatch.system.paths import real_path
+
+_SETTLE_FIRST: Final = "This chat has work in a worktree. Apply it, keep it as a branch or discard it first."
+_SETTLE_WORKERS_FIRST: Final = (
+    "A worker of this chat has work in a worktree. Say what should become of it first."
+)
+
+
+class ChatService:
+    def __init__(
+        self,
+        services: Services,
+        configuration: Configuration,
+        supervisor: Supervisor,
+        plugins: PluginHost,
+        leftovers: DeletedChatFiles,
+    ) -> None:
+        self._leftovers = leftovers
+        self._plugins = plugins
+        self._services = services
+        self._store = services.store
+        self._configuration = configuration
+        self._supervisor = supervisor
+        self._backend = services.backend
+        self._scratch = services.paths.scratch
+
+    def blank(self) -> Chat:
+        """A chat with the configured defaults, not stored yet."""
+        config, chat_id, now = self._configuration.config(), new_id(), time.time()
+        return Chat(
+            id=chat_id,
+            title="New chat",
+            folder=self._scratch_folder(chat_id),
+            scratch=True,
+            model=config.model,
+            mode=config.permissions.mode,
+            effort=config.effort,
+            created_at=now,
+            updated_at=now,
+        )
+
+    def like(self, chat: Chat) -> Chat:
+        """A blank chat in the same folder, with the same model, mode and role."""
+        blank = self.blank().but(
+            model=chat.model, mode=chat.mode, effort=chat.effort, role=chat.role, started_by=chat.started_by
+        )
+        return (
+            blank
+            if chat.scratch
+            else blank.but(folder=chat.own_folder, scratch=False, isolated=chat.isolated)
+        )
+
+    def as_asked(self, chat: Chat, options: ChatOptions, access: Level) -> Chat:
+        """The chat with a client's options."""
+        config = self._configuration.config()
+        # Before it is looked for, so that a member does not learn which folders exist.
+        is_new = options.folder not in (None, "", chat.folder)
+        if is_new and not may_use(access, whole_path(options.folder or ""), config):
+            raise not_shared(options.folder or "", config)
+        if chat.worker:
+            chat = chat.but(mode=self._store.chats.get(chat.worker.lead).mode)
+            asked = self.with_options(chat, options)
+            if (asked.mode, asked.folder, asked.role, asked.isolated) != (
+                chat.mode,
+                chat.folder,
+                chat.role,
+                chat.isolated,
+            ):
+                raise UserError(
+                    "A worker keeps its role, and has the mode and the folder of the chat that it works for."
+                )
+        if options.mode not in (None, chat.mode):
+            access.require(Level.OWNER, "Choosing a permission mode")
+        if options.role not in (None, chat.role) and chat.role and self._store.runs.unended_in(chat.id):
+            access.require(Level.TRUSTED, "Changing the role of a run")  # It may be what limits its tools.
+        if options.type not in (None, chat.type):
+            if self._store.journal.last_number(chat.id):
+                raise UserError("Only a new chat can be given a type.")
+            chat = chat.but(type=self._plugins.index.chat_types.find(options.type or "").it.shown.name)
+        asked = self.with_options(chat, options)
+        if not asked.worker:
+            check_may_work_in(access, asked, config)
+        moved = (asked.folder, asked.role, asked.isolated) != (chat.folder, chat.role, chat.isolated)
+        if moved and chat.mode in (Mode.EDITS, Mode.ALL) and self._store.journal.last_number(chat.id):
+            # The owner's next turn would act there unasked.
+            access.require(Level.TRUSTED, f"Changing the folder or role of a chat in the mode {chat.mode}")
+        return asked
+
+    def attachments_for(
+        self, chat: Chat, ids: Sequence[str], known: Sequence[Attachment] = ()
+    ) -> tuple[Attachment, ...]:
+        if ids and chat.type and not self._plugins.index.chat_types.find(chat.type).it.shown.attachments:
+            raise UserError(f"A chat of the type {chat.type} takes no attachments. Remove them.")
+        return self._store.staged.get_all(ids, known)
+
+    def delivery_to(self, run: Run, asked: Delivery) -> Delivery:
+        """Of a plugin's work, only an answer in a chat whose type says so can be steered."""
+        if asked is not Delivery.STEER or run.routine is None:
+            return asked
+        answerer = (
+            self._plugins.index.chat_types.get(run.routine.name) if run.routine.kind == "chat" else None
+        )
+        return asked if answerer and answerer.it.shown.steering else Delivery.QUEUE
+
+    def with_options(self, chat: Chat, options: ChatOptions) -> Chat:
+        if options.role not in (None, chat.role):
+            chat = self._in_role(chat, options.role or "", has_model=options.model is not None)
+        if options.model is not None:
+            self._configuration.sound_config()
+            self._backend.check(options.model)
+        if options.folder is not None:
+            folder = str(existing_folder(options.folder)) if options.folder else self._scratch_folder(chat.id)
+            if folder not in (chat.folder, chat.own_folder):
+                self._check_free_to_move(chat)
+                chat = chat.but(folder=folder, scratch=not options.folder)
+        if options.isolated not in (None, chat.isolated):
+            self._check_free_to_move(chat)
+            chat = chat.but(isolated=options.isolated)
+        if chat.isolated and not _is_in_a_repository(Path(chat.own_folder)):
+            if options.isolated:
+                raise UserError(f"A worktree needs a git repository, and {chat.own_folder} is in none.")
+            chat = chat.but(isolated=chat.worktree is not None)
+        return chat.but(
+            model=options.model or chat.model or self._configuration.config().model,
+            mode=options.mode or chat.mode,
+            effort=options.effort or chat.effort,
+        )
+
+    def list(self, request: ListChats) -> tuple[Chat, ...]:
+        return tuple(chat for chat in self._store.chats.all() if not chat.worker)
+
+    def read(self, request: ReadChat) -> Page:
+        chat = self._store.chats.get(request.chat)
+        return Page(
+            chat=chat, entries=tuple(self._store.journal.page(chat.id, request.before, request.limit))
+        )
+
+    def read_blob(self, request: ReadBlob) -> Chunk:
+        content = self._store.blobs.read(request.hash, request.offset, BLOB_CHUNK_BYTES)
+        return Chunk(base64=base64.b64encode(content).decode(), last=len(content) < BLOB_CHUNK_BYTES)
+
+    def update(self, request: UpdateChat, access: Level) -> Chat:
+        chat = self.as_asked(self._store.chats.get(request.chat), request.options, access)
+        if request.title is not None:
+            if not request.title.strip():
+                raise UserError("A title cannot be empty.")
+            chat = chat.but(title=wording.one_line(request.title, TITLE_CHARACTERS), titled=True)
+        return self._store.chats.put(chat)
+
+    async def delete(self, request: DeleteChat) -> None:
+        """With its workers."""
+        chat = self._store.chats.get(request.chat)
+        if chat.worker:
+            raise UserError("A worker is deleted with the chat that it works for.")
+        self._check_no_worktree(chat.id)
+        while runs := self._unended_with_crew(chat):
+            await asyncio.gather(*map(self._supervisor.stop, runs))
+        self._check_no_worktree(chat.id)  # A run may have made one before it stopped.
+        chats = self._with_crew(self._store.chats.get(chat.id))
+        periods = self._leftovers.periods_of(chats)
+        periods.setdefault(Path(self._scratch_folder(chat.id)), [])
+        with self._store.transaction():
+            for each in chats[::-1]:
+                self._store.sandboxes.forget_restarts_of(each.id)
+                self._store.blobs.release(each.id)
+                self._store.receipts.blank_about(each.id)
+                self._store.chats.delete(each.id)
+        await self._leftovers.remove(periods)
+        await asyncio.to_thread(self._store.chats.delete_from_backups, [each.id for each in chats])
+
+    def _check_no_worktree(self, chat_id: str) -> None:
+        chat = self._store.chats.get(chat_id)
+        if any(each.worktree for each in self._with_crew(chat)):
+            raise UserError(_SETTLE_FIRST if chat.worktree else _SETTLE_WORKERS_FIRST)
+
+    def _with_crew(self, chat: Chat) -> Sequence[Chat]:
+        return [chat, *self._store.chats.crew_of(chat.id)]
+
+    def _unended_with_crew(self, chat: Chat) -> Sequence[Run]:
+        chats = {each.id for each in self._with_crew(chat)}
+        return [run for run in self._store.runs.unended() if run.chat in chats]
+
+    def _check_free_to_move(self, chat: Chat) -> None:
+        if self._store.runs.unended_in(chat.id):
+            raise UserError("The folder cannot change during a turn. Stop it, or wait until it ends.")
+        if any(run.live for run in self._store.runs.terminals_in(chat.id)):
+            raise UserError("The folder cannot change while a terminal runs in it. Stop that first.")
+        if chat.worktree:
+            raise UserError(_SETTLE_FIRST)
+
+    def _in_role(self, chat: Chat, name: str, *, has_model: bool) -> Chat:
+        """A chat that leaves its role keeps the model and the effort that it has."""
+        if name.lower() in ("", NO_ROLE):
+            return chat.but(role=None)
+        role = self._services.library.role(name.lower())
+        try:
+            check_role(self._services, role, with_model=not has_model)
+        except UserError as error:
+            raise UserError(f"The role in {role.path} cannot be used. {error}") from None
+        return chat.but(role=role.name, model=role.model or chat.model, effort=role.effort or chat.effort)
+
+    def _scratch_folder(self, chat: str) -> str:
+        return str(real_path(self._scratch / chat))
+
+
+def _is_in_a_repository(folder: Path) -> bool:
+    return any(os.path.lexists(each / ".git") for each in (folder, *folder.parents))

@@ -1,0 +1,185 @@
+"""Starting workers, finding them again, and waiting for them."""
+
+import time
+from collections.abc import Callable
+from itertools import count
+
+from longwatch.agent.history import History
+from longwatch.agent.rewrites import as_record
+from longwatch.backends.contract import Backend
+from longwatch.core import wording
+from longwatch.core.chats import Chat
+from longwatch.core.errors import UserError, did_you_mean
+from longwatch.core.library import Role
+from longwatch.core.limits import CONTEXT_CHARACTERS, UNENDED_WORKERS, WORKER_DEPTH
+from longwatch.core.messages import Attachment, Sender, UserMessage, checked_text
+from longwatch.core.record import new_id
+from longwatch.core.runs import RUN_TITLE_CHARACTERS, Reason, Run, Status
+from longwatch.core.workers import EVERYONE, LEAD, Assignment, Worker
+from longwatch.library.library import Library
+from longwatch.runtime.features.crews.reports import name_of, report_of
+from longwatch.runtime.features.crews.starter import Starter
+from longwatch.runtime.features.crews.worker_wait import WorkerWait
+from longwatch.store.store import Store
+from longwatch.tools.crew import Brief
+from longwatch.tools.output_schemas import asking_for
+
+
+class CrewService:
+    def __init__(
+        self,
+        store: Store,
+        library: Library,
+        backend: Backend,
+        rests: WorkerWait,
+        starter: Callable[[], Starter],
+    ) -> None:
+        self._store = store
+        self._library = library
+        self._backend = backend
+        self._rests = rests
+        self._starter = starter
+
+    def spawn(self, parent: Run, brief: Brief) -> Run:
+        """Asked again with the same key, as it is after a crash, it gives the worker that it started."""
+        if brief.key and (earlier := self._store.runs.assigned(parent.id, brief.key)):
+            return earlier[0]
+        if not brief.task.strip():
+            raise UserError("The task is empty.")
+        checked_text(brief.task)
+        with self._store.transaction():
+            return self.assign(parent, self.hire(parent, brief.role), brief)
+
+    def hire(self, parent: Run, role_name: str, name: str | None = None) -> Chat:
+        """A new worker's chat, not stored yet."""
+        role, above, now = (
+            self._library.role(role_name.lower()),
+            self._store.chats.get(parent.chat),
+            time.time(),
+        )
+        depth, lead = (above.worker.depth + 1, above.worker.lead) if above.worker else (1, above.id)
+        if depth > WORKER_DEPTH:
+            raise UserError(f"Workers nest at most {WORKER_DEPTH} deep. Do this yourself.")
+        name = self._free_name(lead, name or role.name)
+        attached = (each.folder for each in self._store.journal.attachments_in(above.id) if each.folder)
+        folders = dict.fromkeys([*(above.worker.folders if above.worker else ()), *attached])
+        return Chat(
+            id=new_id(),
+            title=name,
+            folder=above.folder,
+            scratch=above.scratch,
+            worker=Worker(name=name, parent=above.id, lead=lead, depth=depth, folders=tuple(folders)),
+            model=self._model_for(role, above),
+            mode=above.mode,
+            effort=role.effort or above.effort,
+            role=role.name,
+            created_at=now,
+            updated_at=now,
+        )
+
+    def assign(self, parent: Run, chat: Chat, brief: Brief, *, title: str = "") -> Run:
+        """Set a worker to a task. Call it in a transaction."""
+        context = (self._context_of(parent),) if brief.share_context else ()
+        message = UserMessage(
+            text="\n\n".join(filter(None, [brief.task, asking_for(brief.output_schema)])),
+            author="agent",
+            sender=Sender(kind="task", name=name_of(parent), chat=parent.chat),
+            attachments=(*brief.attachments, *context),
+        )
+        run = self._run_for(parent, chat, title or brief.task, brief)
+        if brief.attachments:
+            self._store.blobs.share(parent.chat, chat.id)
+        return self._starter().begin(run, message)
+
+    def wake(self, parent: Run, chat: Chat, about: str) -> Run:
+        """Have a resting worker read the letters that wait for it."""
+        return self._starter().begin(self._run_for(parent, chat, about, None), None)
+
+    async def ended(self, parent: Run, worker: Run, seconds: float | None = None) -> Run:
+        """The worker's latest run, once it has ended or that time has passed."""
+        runs = self._store.runs
+        await self._rests.until(parent.id, lambda: not runs.unended_in(worker.chat), seconds)
+        if latest := runs.last_work_in(worker.chat):
+            return latest
+        raise UserError(f"The worker {name_of(worker)} was deleted. What it did until then is not undone.")
+
+    def claim(self, parent: Run, worker: Run) -> None:
+        """Whoever waited for a worker has its report, and needs no notice of it."""
+        letters = self._store.letters
+        waiting = letters.waiting_for(parent.chat)
+        letters.take((each for each in waiting if each.key == worker.id), parent.id)
+
+    def find(self, parent: Run, wanted: str) -> Run:
+        """The latest run of a worker that was started from the parent's chat, by its name or a run's id."""
+        chats = self._store.chats.workers_of(parent.chat)
+        if latest := self._store.runs.last_work_in(self.among(chats, wanted).id):
+            return latest
+        raise UserError(f"The worker {wanted} has not begun.")
+
+    def among(self, chats: tuple[Chat, ...], wanted: str) -> Chat:
+        named = {chat.name_in_crew: chat for chat in chats}
+        run = self._store.runs.find(wanted)
+        by_id = (chat for chat in chats if run and chat.id == run.chat)
+        if found := named.get(wanted.lower()) or next(by_id, None):
+            return found
+        known = f"There are: {wording.listed([*named], 30)}." if named else "There is none."
+        shown = wording.one_line(wanted, 80)
+        raise UserError(f"There is no worker {shown} for you.{did_you_mean(shown, named)} {known}")
+
+    def report(self, worker: Run) -> str:
+        return report_of(self._store, worker)
+
+    async def cancel(self, worker: Run) -> Run:
+        return await self._starter().stop(worker, Reason.PARENT, "Its parent cancelled it.")
+
+    def _run_for(self, parent: Run, chat: Chat, about: str, brief: Brief | None) -> Run:
+        assert chat.worker
+        parent, now = self._store.runs.get(parent.id), time.time()
+        if parent.status is not Status.RUNNING:
+            raise UserError("Only a run that is at work can start a worker.")
+        if self._store.runs.count_unended_workers_of(parent.id) >= UNENDED_WORKERS:
+            raise UserError(f"{UNENDED_WORKERS} of your workers have not ended, which is the limit.")
+        about = self._store.masked(f"{chat.worker.name}: {about}")
+        title = wording.one_line(about, RUN_TITLE_CHARACTERS)
+        chat = beside(chat, self._store.chats.get(parent.chat))
+        self._store.chats.put(
+            chat.but(title=chat.title if chat.titled else title, titled=True, updated_at=now)
+        )
+        assignment = Assignment(name=chat.name_in_crew, role=chat.role or "")
+        return Run(
+            id=new_id(),
+            chat=chat.id,
+            parent=parent.id,
+            kind="worker",
+            assignment=assignment.but(key=brief.key, output_schema=brief.output_schema)
+            if brief
+            else assignment,
+            title=title,
+            access=parent.access,
+            started_at=now,
+        )
+
+    def _free_name(self, lead: str, stem: str) -> str:
+        taken = {LEAD, EVERYONE, *(chat.name_in_crew for chat in self._store.chats.crew_of(lead))}
+        names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+        return next(name for name in names if name not in taken)
+
+    def _model_for(self, role: Role, above: Chat) -> str | None:
+        """The first that is set up. If none is, the worker's start says what is wrong."""
+        for model in filter(None, (role.model or above.model, *role.fallback_models)):
+            try:
+                self._backend.check(model)
+            except UserError:
+                continue
+            return model
+        return role.model or above.model
+
+    def _context_of(self, parent: Run) -> Attachment:
+        messages = History(self._store.journal.after(parent.chat, 0)).messages
+        record = as_record(messages, CONTEXT_CHARACTERS)
+        return Attachment(name="Context", text=f"The chat that you were started from, so far:\n\n{record}")
+
+
+def beside(worker: Chat, above: Chat) -> Chat:
+    """While a worker rested, the chat that it works for may have moved."""
+    return worker if worker.worktree else worker.but(folder=above.folder, scratch=above.scratch)

@@ -1,0 +1,42 @@
+"""Checks of the skills, templates, roles and workflows."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from longwatch.agent.services import Services
+from longwatch.core.errors import UserError
+from longwatch.core.library import BadFile, Role
+from longwatch.runtime.kernel.checks import Check, Finding, Remedy
+from longwatch.runtime.readiness import check_role
+
+
+class LibraryChecks:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._library = services.library
+
+    def checks(self) -> Iterator[Check]:
+        yield Check("skills", "the library", self._counts)
+        for bad in self._library.stock.bad_files:
+            yield Check("skills", bad.path, partial(self._bad_file, bad))
+        for role in self._library.stock.roles:
+            yield Check("skills", f"the role {role.name}", partial(self._role, role))
+
+    async def _counts(self) -> Finding:
+        return Finding("ok", f"Loaded: {self._library.stock.counts}.")
+
+    async def _bad_file(self, bad: BadFile) -> Finding:
+        return Finding("warning", str(bad), remedy=Remedy("Reload", partial(self._reload, bad.path)))
+
+    async def _role(self, role: Role) -> Finding | None:
+        try:
+            check_role(self._services, role)
+        except UserError as error:
+            return Finding("warning", f"The role {role.name} cannot be used. {error}", f"Fix {role.path}.")
+        return None
+
+    async def _reload(self, path: str) -> str:
+        for bad in (await self._library.reload()).bad_files:
+            if bad.path == path:
+                raise UserError(f"It still does not load. {bad}")
+        return f"{path} was read again."

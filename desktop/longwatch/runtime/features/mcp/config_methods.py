@@ -1,0 +1,136 @@
+"""The methods that change which MCP servers there are, and their secrets."""
+
+import asyncio
+from collections.abc import Container, Mapping, Set
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from longwatch.core.config import McpServer
+from longwatch.core.errors import UserError
+from longwatch.core.imports import Candidate, Source
+from longwatch.core.record import JsonObject
+from longwatch.core.settings import Settings
+from longwatch.core.variables import variables_of
+from longwatch.mcp.imports.secrets import Parted, parted, secrets_of
+from longwatch.mcp.servers import Servers
+from longwatch.rpc.methods.mcp import ImportServers, PreviewImport, RemoveServer, SaveServer, SetSecret, Where
+from longwatch.runtime.features.settings.secrets import drop_unused, secrets_in
+from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.folders import existing_folder, whole_path
+from longwatch.system.keys import KeyChain
+
+
+class McpConfigMethods:
+    def __init__(self, configuration: Configuration, servers: Servers, keys: KeyChain) -> None:
+        self._configuration = configuration
+        self._servers = servers
+        self._keys = keys
+        self._changing = asyncio.Lock()
+        """A change picks names and then waits for the keyring, so only one is made at a time."""
+
+    async def save(self, request: SaveServer) -> Settings:
+        async with self._changing:
+            config = self._configuration.sound_config()
+            others = {name: each for name, each in config.mcp.items() if name != request.name}
+            taken = secrets_in(config.but(mcp=others))
+            return await self._put({request.name: parted(request.server, request.name, taken)})
+
+    async def remove(self, request: RemoveServer) -> Settings:
+        async with self._changing:
+            before = self._configuration.sound_config()
+            if request.name in before.mcp:
+                await self._servers.sign_out(request.name)
+            settings = self._configuration.change((("mcp", request.name), None))
+            await drop_unused(self._keys, before, settings.config)
+            return settings
+
+    async def set_secret(self, request: SetSecret) -> None:
+        async with self._changing:
+            await asyncio.to_thread(self._keys.save_secret, request.name, request.value)
+            self._restart_users({request.name})
+
+    async def preview(self, request: PreviewImport) -> tuple[Source, ...]:
+        return (await asyncio.to_thread(planned, request.where, self._configuration.config().mcp)).sources
+
+    async def import_servers(self, request: ImportServers) -> tuple[Source, ...]:
+        async with self._changing:
+            servers = self._configuration.sound_config().mcp
+            plan = await asyncio.to_thread(planned, request.where, servers, request.only)
+            if set(request.only or ()) - {each.id for source in plan.sources for each in source.servers}:
+                raise UserError(
+                    "The file has changed since it was shown, so nothing was imported. Look again."
+                )
+            await self._put(plan.servers)
+            stored = {name: await asyncio.to_thread(self._keys.secret, name) for name in plan.offered}
+            lacking = {name for name, value in stored.items() if value is None}
+            for name in lacking:
+                await asyncio.to_thread(self._keys.save_secret, name, plan.offered[name])
+            self._restart_users(lacking)
+            return as_imported(plan, servers, stored)
+
+    async def _put(self, servers: Mapping[str, Parted]) -> Settings:
+        """Secrets first: a server starts as soon as the config has it."""
+        before = self._configuration.sound_config()
+        in_use = secrets_in(before)
+        for each in servers.values():
+            for secret, value in each.values.items():
+                await asyncio.to_thread(self._keys.save_secret, secret, value)
+            # What a server of the same name left behind is not meant for this one.
+            for secret in each.wanted.keys() - in_use:
+                await asyncio.to_thread(self._keys.remove_secret, secret)
+        old: JsonObject = {name: _table(before.mcp[name]) for name in servers if name in before.mcp}
+        new: JsonObject = {name: _table(each.server) for name, each in servers.items()}
+        settings = self._configuration.rewrite(("mcp",), old, new)
+        # A new value under the old name changes nothing in the config, so nothing else would notice it.
+        self._restart_users({secret for each in servers.values() for secret in each.values} & in_use)
+        await drop_unused(self._keys, before, settings.config)
+        return settings
+
+    def _restart_users(self, secrets: Set[str]) -> None:
+        for name, server in self._configuration.config().mcp.items():
+            # Not only `${secret:NAME}`: a variable that is not set is looked for among the secrets too.
+            if server.enabled and any(each.name in secrets for each in variables_of(server)):
+                self._servers.restart(name)
+
+
+def _table(server: McpServer) -> JsonObject:
+    table = server.model_dump(mode="json", exclude_defaults=True)
+    whole = (key for key, each in table.items() if isinstance(each, float) and str(each).endswith(".0"))
+    return table | {key: int(table[key]) for key in whole}
+
+
+if TYPE_CHECKING:
+    from longwatch.mcp.imports.plan import Plan
+
+
+def planned(where: Where, servers: Mapping[str, McpServer], only: Container[str] | None = None) -> "Plan":
+    """It reads files and loads the parsers, so call it from a thread."""
+    from longwatch.mcp.imports.plan import plan
+    from longwatch.mcp.imports.sources import read_found, read_given
+
+    folder = existing_folder(where.folder) if where.folder else None
+    if where.text is None and where.path is None:
+        return plan(read_found(folder), servers, only)
+    # A project's file may be a link to one elsewhere, and still belongs to the project.
+    path = whole_path(str(Path(where.path).parent)) / Path(where.path).name if where.path else None
+    return plan([read_given(where.text, path, folder)], servers, only)
+
+
+def as_imported(
+    plan: "Plan", before: Mapping[str, McpServer], stored: Mapping[str, str | None]
+) -> tuple[Source, ...]:
+    """`stored` has what the secret store held of the values that the plan offered."""
+
+    def done(candidate: Candidate) -> Candidate:
+        if candidate.status != "present":
+            return candidate.but(status="imported") if candidate.is_open else candidate
+        notes = [
+            f"{name} had no value, and now has this one."
+            if stored[name] is None
+            else f"{name} has another value in the secret store, which stays."
+            for name in secrets_of(before[candidate.name])
+            if name in stored and stored[name] != plan.offered[name]
+        ]
+        return candidate.but(notes=tuple(notes))
+
+    return tuple(source.but(servers=tuple(map(done, source.servers))) for source in plan.sources)

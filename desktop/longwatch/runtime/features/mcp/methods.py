@@ -1,0 +1,140 @@
+"""The methods that look at MCP servers and use them by hand."""
+
+import asyncio
+import base64
+import contextlib
+import dataclasses
+from pathlib import Path
+from typing import Final
+
+from pydantic_core import to_json
+
+from longwatch.core import wording
+from longwatch.core.errors import UserError
+from longwatch.core.limits import MIB, RPC_MESSAGE_BYTES, TOOL_RESULT_FILES
+from longwatch.core.servers import Resource, ServerPrompt, ServerState, ServerTool
+from longwatch.mcp import requests
+from longwatch.mcp.answers import Answer, Content, NoAnswer
+from longwatch.mcp.server import Server
+from longwatch.mcp.servers import Servers
+from longwatch.rpc.methods import mcp as rpc
+from longwatch.runtime.features.mcp.manual_requester import ManualRequester
+from longwatch.runtime.kernel.config import Configuration
+from longwatch.system.paths import real_path
+
+_LOG_WAIT_SECONDS: Final = 10
+_MOST_BYTES: Final = RPC_MESSAGE_BYTES - MIB
+_UNKNOWN: Final = "The call may or may not have taken effect: outcome unknown."
+
+
+class McpMethods:
+    def __init__(self, configuration: Configuration, servers: Servers, desk: ManualRequester) -> None:
+        self._configuration = configuration
+        self._servers = servers
+        self._desk = desk
+        self._calls: dict[str | None, asyncio.Timeout] = {}
+
+    async def list(self, request: rpc.ListServers) -> tuple[ServerState, ...]:
+        self._configuration.sound_config()
+        if request.settled:
+            await self._servers.settled()
+        return self._servers.states
+
+    async def tools(self, request: rpc.ListServerTools) -> tuple[ServerTool, ...]:
+        return (await self._server(request.server).listed()).all_tools
+
+    async def prompts(self, request: rpc.ListServerPrompts) -> tuple[ServerPrompt, ...]:
+        return (await self._server(request.server).listed()).offer.prompts
+
+    async def resources(self, request: rpc.ListResources) -> tuple[Resource, ...]:
+        return await requests.list_resources(self._server(request.server))
+
+    async def call(self, request: rpc.CallServerTool) -> rpc.ServerAnswer:
+        server, desk = self._server(request.server), self._desk
+        if request.folder:
+            desk = dataclasses.replace(desk, folder=real_path(request.folder, Path.home()))
+        try:
+            async with asyncio.timeout(None) as self._calls[request.request_id]:
+                answer = await requests.call_tool(server, request.tool, request.args or {}, desk)
+        except TimeoutError:
+            raise NoAnswer(f"You cancelled it. {_UNKNOWN}") from None
+        except NoAnswer as error:
+            raise NoAnswer(f"{error} {_UNKNOWN}") from None
+        finally:
+            self._calls.pop(request.request_id, None)
+        return _inline(answer, request.most_bytes)
+
+    def cancel(self, request: rpc.CancelServerCall) -> None:
+        if call := self._calls.pop(request.call, None):
+            call.reschedule(0)
+
+    async def read(self, request: rpc.ReadResource) -> rpc.ServerAnswer:
+        answer = await requests.read_resource(self._server(request.server), request.uri, self._desk)
+        return _inline(answer, request.most_bytes)
+
+    async def log(self, request: rpc.ReadServerLog) -> rpc.ServerLog:
+        log = self._server(request.server).log
+        if request.after is not None:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(log.grown_past(request.after), _LOG_WAIT_SECONDS)
+        return rpc.ServerLog(text=log.since(request.after or 0), end=log.end)
+
+    def restart(self, request: rpc.RestartServer) -> None:
+        self._servers.restart(self._server(request.name).name)
+
+    async def sign_in(self, request: rpc.SignIn) -> str:
+        server = self._server(request.name)
+        await server.settled()
+        if sign_in := server.sign_in:
+            address = await sign_in.address()
+            if request.wait:
+                await sign_in.finished()
+            return address
+        if server.config.url is None:
+            raise UserError(f"{server.name} runs as a command, so it has no sign-in. Give it its key in env.")
+        await server.session()
+        raise UserError(f"{server.name} has an Authorization header, which takes the place of a sign-in.")
+
+    async def sign_out(self, request: rpc.SignOut) -> None:
+        await self._servers.sign_out(self._server(request.name).name)
+
+    def _server(self, name: str) -> Server:
+        self._configuration.sound_config()
+        return self._servers.get(name)
+
+
+def _inline(answer: Answer, most_bytes: int | None) -> rpc.ServerAnswer:
+    """The text has the first claim on the room, then the structured result, then each file in turn."""
+    room = min(most_bytes or _MOST_BYTES, _MOST_BYTES)
+
+    def fits(size: int) -> bool:
+        nonlocal room
+        room -= size if (enough := size <= room) else 0
+        return enough
+
+    def file(each: Content) -> rpc.InlineFile:
+        inline = rpc.InlineFile(name=each.name, media_type=each.media_type, link=each.link)
+        if each.content is None or not fits(len(each.content) * 4 // 3):
+            return inline
+        return inline.but(base64=base64.b64encode(each.content).decode())
+
+    text = answer.text[:room]
+    while not fits(size := len(to_json(text)) - 2):
+        text = text[: len(text) * room // size]
+    if left_out := len(answer.text) - len(text):
+        text += f"\n[{wording.count(left_out, 'more character')} left out.]"
+    images = answer.images[:TOOL_RESULT_FILES]
+    files = answer.files[: TOOL_RESULT_FILES - len(images)]
+    if left_out := len(answer.images + answer.files) - len(images + files):
+        text += f"\n[{wording.count(left_out, 'more file')} left out.]"
+    structured = answer.structured
+    if structured is not None and not fits(size := len(to_json(structured))):
+        text += f"\n[The structured result, of {wording.size(size)}, is left out.]"
+        structured = None
+    return rpc.ServerAnswer(
+        text=text,
+        structured=structured,
+        images=tuple(map(file, images)),
+        files=tuple(map(file, files)),
+        is_error=answer.is_error,
+    )

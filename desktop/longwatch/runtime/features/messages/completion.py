@@ -1,0 +1,199 @@
+"""Suggesting how a draft goes on: with a path or a resource after `@`, or with a command's argument."""
+
+import asyncio
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from typing import Final, NamedTuple
+
+from longwatch.agent.permissions import search_filter
+from longwatch.agent.services import Services
+from longwatch.core import wording
+from longwatch.core.errors import UserError
+from longwatch.core.mentions import Mention, PromptUse, argument_at_end, as_prompt_use, path_mention
+from longwatch.core.options import Option
+from longwatch.core.servers import Resource
+from longwatch.mcp import requests
+from longwatch.mcp.server import Server
+from longwatch.rpc.methods.chats import Complete, Completions
+from longwatch.runtime.kernel.commands import Commands
+from longwatch.system.gitignore import GitIgnore
+from longwatch.system.paths import real_path
+from longwatch.system.walk import entries_of
+
+_MENTION: Final = re.compile(r'(?<![^\s(])@(?:(\w[\w.-]*):"?)?(\S*)\Z')
+_QUOTED_PATH: Final = re.compile(r'(?<![^\s(])@"([^"\n]*(?:/"[^\s"]*)?)\Z')
+_COMMAND: Final = re.compile(r"/([\w-]+)\s(.{0,4000})", re.DOTALL)
+_PLACE: Final = re.compile(r"\{[+#]?(\w+)\*?\}")
+_MOST: Final = 50
+_WAIT_SECONDS: Final = 2
+_FRESH_SECONDS: Final = 30
+
+
+class _Listing(NamedTuple):
+    version: int
+    at: float
+    resources: asyncio.Task[tuple[Resource, ...]]
+
+
+class Completion:
+    def __init__(self, services: Services, commands: Commands) -> None:
+        self._commands = commands
+        self._services = services
+        self._servers = services.servers
+        self._listings: dict[str, _Listing] = {}
+
+    async def complete(self, request: Complete) -> Completions:
+        text, folder = request.text, Path(request.folder) if request.folder else None
+        if (
+            (typed := _COMMAND.fullmatch(text))
+            and (entry := self._commands.table.get(typed[1].lower()))
+            and entry.complete
+        ):
+            length, options, hint = entry.complete(typed[2])
+            return Completions(start=len(text) - length, options=tuple(options), hint=hint)
+        servers = {
+            each.name: each for each in self._servers.serving(folder) if each.state.status == "connected"
+        }
+        if found := _MENTION.search(text, max(len(text) - 4000, 0)):
+            named, start = servers.get(found[1]), found[2] if found[1] in servers else found[0][1:]
+            options = await self._resources([named] if named else [*servers.values()], start)
+            paths = [] if named else await self._paths(folder, start.replace('"', ""))
+            return Completions(start=found.start(), options=(*options[:_MOST], *paths))
+        if found := _QUOTED_PATH.search(text, max(len(text) - 4000, 0)):
+            paths = await self._paths(folder, found[1].replace('"', ""))
+            return Completions(start=found.start(), options=tuple(paths))
+        if (use := as_prompt_use(text)) and use.server in servers and re.search(r"\s", text):
+            return await _arguments(servers[use.server], use, len(text))
+        return Completions(start=len(text))
+
+    async def _paths(self, folder: Path | None, typed: str) -> list[Option]:
+        if folder is None or "\0" in f"{folder}{typed}":
+            return []
+        folder = real_path(folder)
+        if any(map(folder.is_relative_to, self._services.paths.private)):
+            return []
+        return await asyncio.to_thread(
+            path_options, folder, typed, search_filter(self._services, "read", folder)
+        )
+
+    async def _resources(self, servers: list[Server], typed: str) -> list[Option]:
+        listings = {server: self._listing(server) for server in servers if server.state.has_resources}
+        if listings:
+            await asyncio.wait(listings.values(), timeout=_WAIT_SECONDS)
+        options: list[Option] = []
+        for server, listing in listings.items():
+            for resource in listing.result() if listing.done() else ():
+                start = resource.uri.partition("{")[0] if resource.template else resource.uri
+                if resource.template and typed.startswith(start):
+                    options += await _filled(server, resource, typed)
+                elif typed.casefold() in f"{server.name}:{resource.uri} {resource.name}".casefold():
+                    # A template is offered up to its first place, which is then completed in its turn.
+                    value = (
+                        f"@{server.name}:{start}" if resource.template else f"{Mention(server.name, start)} "
+                    )
+                    options.append(_option(value, resource.name, f"{server.name}:{resource.uri}"))
+        return options
+
+    def _listing(self, server: Server) -> asyncio.Task[tuple[Resource, ...]]:
+        known, now = self._listings.get(server.name), time.monotonic()
+        if not known or known.version != server.state.version or now > known.at + _FRESH_SECONDS:
+            known = _Listing(server.state.version, now, asyncio.create_task(_listed(server)))
+            self._listings[server.name] = known
+        return known.resources
+
+
+async def _listed(server: Server) -> tuple[Resource, ...]:
+    try:
+        return await requests.list_resources(server)
+    except UserError:
+        return ()
+
+
+async def _filled(server: Server, template: Resource, typed: str) -> list[Option]:
+    """The server's suggestions for the place of a template that the typed address ends in."""
+    start, *rest = _PLACE.split(template.uri)
+    values: dict[str, str] = {}
+    for name, after, more in zip(rest[::2], rest[1::2], range(len(rest) - 2, -1, -2), strict=True):
+        values[name], passed, _ = typed[len(start) :].partition(after or "\0")
+        if not (passed and more):
+            suggested = await _suggested(server, template.uri, name, values, is_prompt=False)
+            uris = [start + value + after.partition("{")[0] for value in suggested]
+            return [
+                _option(
+                    f"@{server.name}:{uri}" if more else f"{Mention(server.name, uri)} ", uri, template.name
+                )
+                for uri in uris
+            ]
+        start += values[name] + after
+    return []
+
+
+async def _arguments(server: Server, use: PromptUse, end: int) -> Completions:
+    try:
+        prompt = server.catalogue.prompt(use.name)
+    except UserError:
+        return Completions(start=end)
+    typing = argument_at_end(use, prompt)
+    if typing is None:
+        return Completions(start=end)
+    argument = typing.argument
+    suggested = await _suggested(server, prompt.name, argument.name, typing.values, is_prompt=True)
+    options = (
+        _option(f'"{each}" ' if re.search(r"[\s=]", each) else f"{each} ", each) for each in suggested[:_MOST]
+    )
+    hint = argument.name + ("" if argument.required else " (optional)")
+    return Completions(
+        start=end - typing.length,
+        options=tuple(options),
+        hint=wording.one_line(f"{hint}: {argument.description}", 200).rstrip(":"),
+    )
+
+
+async def _suggested(
+    server: Server, subject: str, argument: str, values: dict[str, str], *, is_prompt: bool
+) -> list[str]:
+    try:
+        return await (await server.session()).complete(subject, is_prompt, argument, values, _WAIT_SECONDS)
+    except UserError:
+        return []
+
+
+def _option(value: str, label: str, description: str = "") -> Option:
+    return Option(
+        value=value, label=wording.one_line(label, 100), description=wording.one_line(description, 200)
+    )
+
+
+_MOST: Final = 50
+_SECONDS: Final = 0.5
+
+
+def path_options(folder: Path, typed: str, allowed: Callable[[Path], bool]) -> list[Option]:
+    """In the folder that is typed so far. A name that is begun is also looked for below it."""
+    above, _, begun = typed.removeprefix("./").rpartition("/")
+    start, begun = folder / above, begun.casefold()
+    if typed.startswith("/") or not start.is_relative_to(folder) or real_path(start) != start:
+        return []
+    if not all(allowed(each) for each in (start, *start.parents) if folder in each.parents):
+        return []
+    deadline, waiting, found = time.monotonic() + _SECONDS, [start], list[tuple[bool, str]]()
+    rules = GitIgnore(start, folder)
+    for current in waiting:
+        for path, is_folder in entries_of(current, rules, allowed):
+            name = PurePosixPath(path.relative_to(folder).as_posix())
+            if begun in name.name.casefold() and str(name).isprintable() and '"' not in str(name):
+                found.append((not name.name.casefold().startswith(begun), f"{name}{'/' * is_folder}"))
+            if begun and is_folder:
+                waiting.append(path)
+        if len(found) >= _MOST or time.monotonic() > deadline:
+            break
+    return [_option(name) for _, name in sorted(found, key=lambda each: each[0])[:_MOST]]
+
+
+def _option(name: str) -> Option:
+    """A folder is left open, so that what is in it is offered next."""
+    is_folder = name.endswith("/")
+    value = path_mention(name) if is_folder else f"{path_mention(name)} "
+    return Option(value=value, label=name, description="folder" if is_folder else "file")

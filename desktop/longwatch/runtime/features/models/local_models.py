@@ -1,0 +1,76 @@
+"""The `local.*` methods: GGUF files for the built-in engine."""
+
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from longwatch.backends.contract import Backend
+from longwatch.backends.local.downloads import Downloads
+from longwatch.backends.local.files import check_gguf, model_name
+from longwatch.backends.local.suggestions import suggest
+from longwatch.core.errors import UserError
+from longwatch.core.models import LOCAL, Download, ModelInfo, Suggestion
+from longwatch.core.settings import Settings
+from longwatch.rpc.methods.models import (
+    AddLocalModel,
+    RemoveLocalModel,
+    StartDownload,
+    StopDownload,
+    SuggestLocalModels,
+)
+from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.folders import whole_path
+from longwatch.system.config_file import Place
+from longwatch.system.paths import real_path
+
+
+class LocalModelMethods:
+    def __init__(
+        self,
+        configuration: Configuration,
+        backend: Backend,
+        folder: Path,
+        on_downloads: Callable[[tuple[Download, ...]], None],
+    ) -> None:
+        self._configuration = configuration
+        self._backend = backend
+        self._folder = folder
+        self.downloads = Downloads(folder, on_downloads, self._register)
+
+    def suggest(self, request: SuggestLocalModels) -> tuple[Suggestion, ...]:
+        return suggest()
+
+    async def add(self, request: AddLocalModel) -> ModelInfo:
+        path = whole_path(request.path)
+        # The name comes from the path as given: in Hugging Face's cache, links lead to bare hashes.
+        return await self._backend.describe(self._register(path, model_name(request.path)))
+
+    def remove(self, request: RemoveLocalModel) -> Settings:
+        config = self._configuration.sound_config()
+        name = request.name.removeprefix(f"{LOCAL}/")
+        if name not in config.local.models:
+            raise UserError(f"There is no local model {name}.")
+        changes: list[tuple[Place, JsonValue]] = [(("local", "models", name), None)]
+        if config.model == f"{LOCAL}/{name}":
+            changes.append((("model",), None))
+        settings = self._configuration.change(*changes)
+        if (path := real_path(config.local.models[name])).is_relative_to(real_path(self._folder)):
+            path.unlink(missing_ok=True)
+        return settings
+
+    def download(self, request: StartDownload) -> Download:
+        return self.downloads.start(request.repository, request.file)
+
+    async def stop_download(self, request: StopDownload) -> None:
+        await self.downloads.stop(request.repository, request.file, discard=request.discard)
+
+    def _register(self, path: Path, stem: str = "") -> str:
+        check_gguf(path)
+        known = self._configuration.sound_config().local.models
+        stem = stem or model_name(path.name)
+        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        name = next(name for name in names if known.get(name, str(path)) == str(path))
+        self._configuration.change((("local", "models", name), str(path)))
+        return f"{LOCAL}/{name}"

@@ -1,0 +1,72 @@
+"""The `providers.*` and `models.*` methods."""
+
+import asyncio
+import os
+
+from longwatch.backends.discovery import discover
+from longwatch.backends.models import Models
+from longwatch.core.models import ModelInfo
+from longwatch.core.settings import FoundProvider, Keys, Settings
+from longwatch.rpc.methods.models import (
+    CheckProvider,
+    DiscoverProviders,
+    GetKeys,
+    GetModel,
+    ListModels,
+    RemoveProvider,
+    SaveProvider,
+)
+from longwatch.runtime.kernel.config import Configuration
+from longwatch.system.keys import KeyChain
+from longwatch.system.paths import Paths
+
+
+class ProviderMethods:
+    def __init__(self, configuration: Configuration, models: Models, keys: KeyChain, paths: Paths) -> None:
+        self._configuration = configuration
+        self._models = models
+        self._keys = keys
+        self._paths = paths
+
+    async def keys(self, request: GetKeys) -> Keys:
+        providers = self._configuration.config().providers
+
+        def look() -> Keys:
+            state = self._keys.keyring.check()
+            return Keys(
+                keyring=state == "unlocked",
+                locked=state == "locked",
+                file=str(self._paths.key_file),
+                sources={name: self._keys.source(name, provider) for name, provider in providers.items()},
+                pending_deletions=tuple(self._keys.pending_deletions()),
+            )
+
+        return await asyncio.to_thread(look)
+
+    async def discover(self, request: DiscoverProviders) -> tuple[FoundProvider, ...]:
+        return await discover(os.environ)
+
+    async def check(self, request: CheckProvider) -> tuple[ModelInfo, ...]:
+        key = None if request.key is None else self._keys.checked(request.key)
+        return await self._models.check_provider(request.name, request.provider, key)
+
+    async def save(self, request: SaveProvider) -> Settings:
+        self._configuration.sound_config()
+        if request.key is not None:
+            await asyncio.to_thread(self._keys.save, request.name, request.key, request.store)
+            self._models.forget(request.name)
+        return self._configuration.save_table(
+            ("providers", request.name), request.provider.model_dump(mode="json")
+        )
+
+    async def remove(self, request: RemoveProvider) -> Settings:
+        self._configuration.sound_config()
+        await asyncio.to_thread(self._keys.remove, request.name)
+        self._models.forget(request.name)
+        return self._configuration.remove_source("providers", request.name)
+
+    async def list_models(self, request: ListModels) -> tuple[ModelInfo, ...]:
+        return await self._models.list_models(request.provider)
+
+    async def get_model(self, request: GetModel) -> ModelInfo:
+        return await self._models.describe(request.model)

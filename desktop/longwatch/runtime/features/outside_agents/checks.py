@@ -1,0 +1,41 @@
+"""Checks of the outside agents. None is given a turn, so none costs money."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Final
+
+from longwatch.agent.services import Services
+from longwatch.backends.outside.claude.sign_in import SIGN_IN, STATUS, is_signed_in
+from longwatch.core.config import Agent
+from longwatch.core.errors import UserError
+from longwatch.runtime.kernel.checks import Check, Finding
+from longwatch.system.files import make_private_folder
+from longwatch.system.paths import real_path
+
+_SECONDS: Final = 20
+
+
+class AgentChecks:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+
+    def checks(self) -> Iterator[Check]:
+        for name, agent in self._services.config().agents.items():
+            yield Check("models", f"the agent {name}", partial(self._agent, name, agent), _SECONDS)
+
+    async def _agent(self, name: str, agent: Agent) -> Finding:
+        """In the sandbox, if that is where it works: a login in the system's keyring does not reach there."""
+        programs, folder = self._services.programs, real_path(self._services.paths.scratch / "agents")
+        make_private_folder(folder)
+        try:
+            program = (await programs.find(name, agent)).command
+            where = (
+                "outside the sandbox" if await programs.engine(agent, folder) == "none" else "in the sandbox"
+            )
+            if agent.kind == "claude-code":
+                async with programs.spawn(name, agent, folder, STATUS) as process:
+                    if not await is_signed_in(process):
+                        return Finding("warning", f"The agent {name} has no login {where}.", SIGN_IN)
+        except UserError as error:
+            return Finding("error", f"The agent {name} cannot be used.", str(error))
+        return Finding("ok", f"The agent {name} is {program}, and runs {where}.")

@@ -1,0 +1,86 @@
+"""The `agents.*` methods."""
+
+import asyncio
+from functools import partial
+
+from pydantic import JsonValue
+
+from longwatch.backends.outside.acp.driver import survey
+from longwatch.backends.outside.agents import Agents
+from longwatch.backends.outside.claude.sign_in import SIGN_IN, STATUS, is_signed_in
+from longwatch.backends.outside.programs import Programs
+from longwatch.core.config import Agent
+from longwatch.core.errors import UserError
+from longwatch.core.models import LOCAL, ModelInfo
+from longwatch.core.record import JsonObject
+from longwatch.core.settings import Settings
+from longwatch.rpc.methods.outside_agents import CheckAgent, FindPrograms, RemoveAgent, SaveAgent, TrustFolder
+from longwatch.runtime.features.settings.secrets import drop_unused, parted_variables, secrets_in
+from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.folders import existing_folder
+from longwatch.system.files import make_private_folder
+from longwatch.system.keys import KeyChain
+from longwatch.system.paths import Paths
+
+
+class OutsideAgentMethods:
+    def __init__(
+        self, configuration: Configuration, agents: Agents, programs: Programs, keys: KeyChain, paths: Paths
+    ) -> None:
+        self._configuration = configuration
+        self._agents = agents
+        self._programs = programs
+        self._keys = keys
+        self._empty_folder = paths.scratch / "agents"
+        self._changing = asyncio.Lock()
+
+    async def find(self, request: FindPrograms) -> dict[str, str]:
+        return {each: path for each in request.programs if (path := await self._programs.locate(each))}
+
+    async def check(self, request: CheckAgent) -> tuple[ModelInfo, ...]:
+        name, folder = request.name, self._empty_folder
+        agent = self._agents.get(name)
+        make_private_folder(folder)
+        spawn = partial(self._programs.spawn, name, agent, folder)
+        if agent.kind == "acp":
+            await survey(agent, folder, spawn, partial(self._agents.learn, name))
+        else:
+            async with spawn(STATUS) as process:
+                if not await is_signed_in(process):
+                    raise UserError(f"The agent {name} has no login. {SIGN_IN}")
+        return self._agents.list_models(name)
+
+    async def save(self, request: SaveAgent) -> Settings:
+        async with self._changing:
+            before = self._configuration.sound_config()
+            if request.name in (*before.providers, LOCAL):
+                raise UserError(f"A provider has the name {request.name}. Choose another.")
+            others = {name: each for name, each in before.agents.items() if name != request.name}
+            kept = parted_variables(request.agent, request.name, secrets_in(before.but(agents=others)))
+            if kept.wanted:
+                raise UserError(f"{min(kept.wanted.values())} only stands in for a value. Give the real one.")
+            for secret, value in kept.values.items():
+                await asyncio.to_thread(self._keys.save_secret, secret, value)
+            agent, old = request.agent.but(env=kept.server.env), before.agents.get(request.name)
+            settings = self._configuration.rewrite(
+                ("agents",), {request.name: _table(old)} if old else {}, {request.name: _table(agent)}
+            )
+            await drop_unused(self._keys, before, settings.config)
+            return settings
+
+    async def remove(self, request: RemoveAgent) -> Settings:
+        async with self._changing:
+            before = self._configuration.sound_config()
+            settings = self._configuration.remove_source("agents", request.name)
+            await drop_unused(self._keys, before, settings.config)
+            return settings
+
+    def trust(self, request: TrustFolder) -> Settings:
+        folder = str(existing_folder(request.folder)) if request.trusted else request.folder
+        others = [each for each in self._configuration.sound_config().trusted_folders if each != folder]
+        folders: list[JsonValue] = [*others, *[folder] * request.trusted]
+        return self._configuration.change((("trusted_folders",), folders or None))
+
+
+def _table(agent: Agent) -> JsonObject:
+    return agent.model_dump(mode="json", exclude_defaults=True)

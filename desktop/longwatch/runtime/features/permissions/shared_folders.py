@@ -1,0 +1,65 @@
+"""Sharing folders with members, and refusing a member's requests about any other."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import JsonValue
+
+from longwatch.agent.sharing import check_may_work_in, may_use, may_work_in, not_shared
+from longwatch.core.access import Level
+from longwatch.core.changes import Scope
+from longwatch.core.settings import Settings
+from longwatch.rpc.methods.mcp import ListResources, ReadResource
+from longwatch.rpc.methods.settings import ShareFolder
+from longwatch.rpc.requests import Change, Request
+from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.folders import existing_folder, whole_path
+from longwatch.store.store import Store
+from longwatch.tools.named_paths import named_paths
+
+
+class SharedFolders:
+    def __init__(self, store: Store, configuration: Configuration) -> None:
+        self._store = store
+        self._configuration = configuration
+
+    def share(self, request: ShareFolder) -> Settings:
+        folder = existing_folder(request.folder) if request.shared else whole_path(request.folder)
+        listed = self._configuration.sound_config().shared_folders
+        others = [each for each in listed if whole_path(each) != folder]
+        folders: list[JsonValue] = [*others, *[str(folder)] * request.shared]
+        return self._configuration.change((("shared_folders",), folders or None))
+
+    def check(self, asked: Request[Any], access: Level) -> None:
+        """Refuse a member's request that names an unshared folder, or would act in a chat there.
+
+        It goes by the names of the fields, so that a new method is covered without asking to be.
+        """
+        if access.covers(Level.TRUSTED):
+            return
+        fields = dict(asked)
+        if folder := fields.get("folder"):
+            self._check_path(folder)
+        if isinstance(scope := fields.get("scope"), Scope):  # A diff shows the folder's files.
+            self._check_chat(scope.chat, scope.run)
+        if isinstance(asked, Change):
+            self._check_chat(fields.get("chat"), fields.get("run"))
+        if isinstance(asked, ListResources | ReadResource):
+            server = self._configuration.config().mcp.get(asked.server)
+            if server and server.folder:
+                self._check_path(server.folder)
+            for path in named_paths(fields.get("uri"), Path.home()):
+                self._check_path(str(path))
+
+    def _check_chat(self, chat_id: str | None, run: str | None) -> None:
+        for each in filter(None, (chat_id, run and self._store.runs.get(run).chat)):
+            check_may_work_in(Level.MEMBER, self._store.chats.lead_of(each), self._configuration.config())
+
+    def _check_path(self, written: str) -> None:
+        path, config = whole_path(written), self._configuration.config()
+        # A scratch folder or a worktree is in no shared folder, and goes by its chat.
+        if not may_use(Level.MEMBER, path, config) and not any(
+            path == Path(chat.folder) and may_work_in(Level.MEMBER, chat, config)
+            for chat in self._store.chats.all()
+        ):
+            raise not_shared(written, config)

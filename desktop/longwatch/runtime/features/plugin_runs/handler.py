@@ -1,0 +1,131 @@
+"""The work of a run that a plugin does: a command, a job, or an answer in a chat of its own type."""
+
+import asyncio
+import dataclasses
+from collections.abc import AsyncIterator, Iterator, Sequence
+
+from longwatch import plugin
+from longwatch.agent.turn import Turn
+from longwatch.core.access import Level
+from longwatch.core.events import CommandRan
+from longwatch.core.messages import Delta, Message, Reply, Text, UserMessage
+from longwatch.core.plugins import Routine
+from longwatch.core.runs import Activity
+from longwatch.mcp.requester import Requester
+from longwatch.runtime.features.plugins.contents import ReadyChatType
+from longwatch.runtime.features.plugins.host import PluginHost
+from longwatch.runtime.features.plugins.index import Offered
+from longwatch.runtime.features.plugins.invocation import CallContext, PluginServices
+from longwatch.runtime.features.plugins.loaded import settled
+from longwatch.runtime.features.plugins.results import Outcome, outcome_of, valid
+
+
+class PluginRuns:
+    def __init__(self, host: PluginHost, lent: PluginServices) -> None:
+        self._host = host
+        self._store = lent.store
+
+    async def perform(self, routine: Routine, turn: Turn) -> None:
+        """Afterwards the run has its result, or has become a turn."""
+        index, run = await self._host.ready(), turn.log.current
+        turn.log.doing(Activity.USING_TOOL, "Answering" if routine.kind == "chat" else run.title)
+        async with turn.requesting(run.title) as requester:
+            occasion = _occasion(turn, requester)
+            if routine.kind == "chat":
+                await self._answer(index.chat_types.find(routine.name), turn, occasion)
+            elif routine.kind == "job":
+                by, job = index.jobs.find(routine.name)
+                what = f"in its job {job.name}"
+                self._finish(
+                    turn, await by.call(what, lambda context: outcome_of(job.function(context)), occasion)
+                )
+            else:
+                by, command = index.commands.find(routine.name)
+                arguments = command.arguments(routine.text)
+                outcome = await by.call(
+                    f"in /{routine.name}",
+                    lambda context: outcome_of(command.function(context, **arguments)),
+                    occasion,
+                )
+                self._finish(turn, outcome)
+
+    def _finish(self, turn: Turn, outcome: Outcome) -> None:
+        with self._store.transaction():
+            if outcome.message or outcome.data is not None:
+                turn.log.record(CommandRan(text="", output=outcome.message, data=outcome.data))
+            self._store.runs.update(turn.log.run, result=outcome.message, data=outcome.data)
+            if outcome.turn:
+                turn.log.record(outcome.turn)
+                self._store.runs.update(turn.log.run, kind="turn", routine=None, result=None)
+
+    async def _answer(self, offered: Offered[ReadyChatType], turn: Turn, occasion: CallContext) -> None:
+        log, loop, chat_type = turn.log, asyncio.get_running_loop(), offered.it
+        if chat_type.shown.attachments:
+            await turn.attacher.attach()
+        messages, listening = self._messages(log.history.messages), True
+
+        def steering() -> list[plugin.Message]:
+            known = len(log.history.messages)
+            if listening and chat_type.shown.steering:
+                log.deliver_steering()
+            return self._messages(log.history.messages[known:])
+
+        def stream(piece: str) -> None:
+            if listening:
+                log.stream(Delta(kind="text", text=piece))
+
+        async def answer(context: plugin.Context) -> str:
+            pieces = []
+            async for piece in _pieces(await settled(chat_type.function(context, messages))):
+                pieces.append(piece := valid(piece))
+                loop.call_soon_threadsafe(stream, piece)
+            return "".join(pieces)
+
+        try:
+            occasion = dataclasses.replace(occasion, steering=steering)
+            text = await offered.by.call("in its chat", answer, occasion)
+        finally:
+            listening = False
+        with self._store.transaction():
+            log.void_draft(Reply(model=chat_type.shown.name, parts=(Text(text=text),)))
+            self._store.runs.update(log.run, result=text)
+
+    def _messages(self, history: Sequence[Message]) -> list[plugin.Message]:
+        messages: list[plugin.Message] = []
+        for message in history:
+            if not isinstance(message, UserMessage):
+                messages.append(plugin.Message("plugin", message.text))
+                continue
+            attachments = tuple(
+                plugin.Attachment(
+                    each.name,
+                    self._store.blobs.read(each.whole.hash).decode() if each.whole else each.text,
+                    tuple(self._store.blobs.read(image.hash) for image in each.images),
+                )
+                for each in message.attachments
+            )
+            # What a message names with `@` follows it as a message with no text.
+            earlier = (
+                messages.pop() if messages and message.author == "longwatch" and not message.text else None
+            )
+            messages.append(
+                plugin.Message(
+                    "user", (earlier or message).text, (earlier.attachments if earlier else ()) + attachments
+                )
+            )
+        return messages
+
+
+def _occasion(turn: Turn, requester: Requester) -> CallContext:
+    """Whoever may start it may answer it."""
+    run = turn.log.current
+    return CallContext(turn.log.chat, run, requester, run.access.at_most(Level.TRUSTED))
+
+
+async def _pieces(answer: object) -> AsyncIterator[object]:
+    if isinstance(answer, AsyncIterator):
+        async for piece in answer:
+            yield piece
+    else:
+        for piece in answer if isinstance(answer, Iterator) else [answer or ""]:
+            yield piece

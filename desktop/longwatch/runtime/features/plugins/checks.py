@@ -1,0 +1,94 @@
+"""Checks of the plugins, and the checks that they bring."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Final
+
+from longwatch import plugin
+from longwatch.core import wording
+from longwatch.core.errors import UserError
+from longwatch.core.plugins import PluginState
+from longwatch.plugin.declarations import Function
+from longwatch.runtime.features.plugins.host import PluginHost
+from longwatch.runtime.features.plugins.loaded import Loaded, called
+from longwatch.runtime.kernel.checks import SECONDS, Check, Finding, Remedy
+from longwatch.runtime.kernel.config import Configuration
+
+_FIX_SECONDS: Final = 60
+_IN_A_CHECK: Final = "in its check"
+
+
+class PluginChecks:
+    def __init__(self, host: PluginHost, configuration: Configuration) -> None:
+        self._host = host
+        self._configuration = configuration
+
+    def checks(self) -> Iterator[Check]:
+        index = self._host.index
+        yield Check("plugins", "the plugins", self._count)
+        for state in index.states:
+            yield Check("plugins", f"the plugin {state.name} ({state.path})", partial(self._plugin, state))
+        for name, (by, check) in index.checks.items():
+            # The plugin's own deadline comes first, since it can name the line that hangs.
+            yield Check("plugins", name, partial(_own, name, by, check.function, check.fix), SECONDS + 1)
+
+    async def _count(self) -> Finding:
+        loaded = [state.name for state in self._host.index.states if state.status == "loaded"]
+        return Finding("ok", f"Loaded: {', '.join(loaded)}." if loaded else "No plugin is loaded.")
+
+    async def _plugin(self, state: PluginState) -> Finding | None:
+        reload = Remedy("Reload", partial(self._reload, state.name))
+        error = state.naming(state.error or "")
+        if state.status == "failed":
+            berth = self._host.berth(state.name)
+            if berth.source.shown != state.path:  # It lost its name to another, which a fix would hit.
+                return Finding("error", f"{state.path} did not load. {state.error}")
+            if berth.is_broken_guard:  # Doing without a guard is for the user alone to decide.
+                advice = "It judges tool calls, so they are blocked until it loads or you switch it off."
+                return Finding("error", error, advice, reload)
+            remedy = Remedy("Reload or switch off", partial(self._reload_or_switch_off, state.name))
+            return Finding("error", error, f"Fix that, or do without {state.path}.", remedy)
+        if state.error:
+            return Finding("warning", error, "Its last good version is still at work.", reload)
+        # A check that fails has a finding of its own.
+        if faults := [fault for fault in state.faults if f"failed {_IN_A_CHECK} " not in fault]:
+            text = f"{state.name} has had {wording.count(len(faults), 'fault')}. {faults[-1]}"
+            return Finding("warning", text, remedy=reload)
+        return None
+
+    async def _reload(self, name: str) -> str:
+        await self._host.reload_one(name)
+        if error := self._host.state(name).error:
+            raise UserError(f"{name} still does not load. {error}")
+        return f"{name} was loaded again."
+
+    async def _reload_or_switch_off(self, name: str) -> str:
+        berth = self._host.berth(name)
+        await self._host.reload_one(name)
+        if not berth.error:
+            return f"{berth.name} was loaded again."
+        if berth.is_broken_guard:
+            raise UserError(f"{berth.name} still does not load. {berth.error}")
+        self._configuration.change((("plugins", berth.name, "enabled"), False))
+        await self._host.ready()
+        return f"{berth.name} still does not load, so it was switched off."
+
+
+async def _own(name: str, by: Loaded, check: Function, fix: Function | None) -> Finding:
+    async def look(context: plugin.Context) -> plugin.Finding | None:
+        found = await called(check, context)
+        if found is None or isinstance(found, plugin.Finding):
+            return found
+        raise TypeError(f"a check returns None or a Finding, not {type(found).__name__}")
+
+    async def apply(fix: Function) -> str:
+        said = await by.call(f"in the fix for {name}", partial(called, fix), seconds=_FIX_SECONDS)
+        return said if isinstance(said, str) and said else f"The fix for {name} has run."
+
+    found = await by.call(f"{_IN_A_CHECK} {name}", look, seconds=SECONDS)
+    if found is None:
+        return Finding("ok", f"{name} passed.")
+    remedy = Remedy("Fix", partial(apply, fix)) if fix else None
+    return Finding(
+        "warning" if found.warning else "error", f"{name}: {found.problem}", str(found.advice), remedy
+    )

@@ -1,0 +1,147 @@
+"""What a plugin declares, checked and made ready for use. This runs on the plugin's own thread."""
+
+import time
+from dataclasses import dataclass
+from typing import Any, Final
+
+from pydantic import TypeAdapter, ValidationError
+
+from longwatch.core import cron
+from longwatch.core.access import Level
+from longwatch.core.chats import Command
+from longwatch.core.errors import UserError, did_you_mean
+from longwatch.core.forms import FormField, fields_of
+from longwatch.core.messages import ToolSpec
+from longwatch.core.plugins import ChatType, PluginAction
+from longwatch.core.record import JsonObject, explain
+from longwatch.plugin import Plugin, PluginError, declarations
+from longwatch.plugin.declarations import Function
+from longwatch.runtime.features.plugins.command_line import CommandLine, Slot
+from longwatch.runtime.features.plugins.signatures import (
+    description_of,
+    model_of,
+    parameters_of,
+    summary_of,
+    unfit,
+)
+from longwatch.tools.tool import Arguments, schema_of
+
+_TYPES: Final = "str, int, float, bool, Literal, dict, or a list of one of those"
+
+
+@dataclass(frozen=True)
+class ReadyCommand:
+    shown: Command
+    function: Function
+    line: CommandLine | None
+    """None if it takes the raw text."""
+
+    def arguments(self, text: str) -> dict[str, Any]:
+        return self.line.parse(text) if self.line else {parameters_of(self.function)[0].name: text}
+
+
+@dataclass(frozen=True)
+class ReadyAction:
+    shown: PluginAction
+    function: Function
+    arguments: type[Arguments]
+
+
+@dataclass(frozen=True)
+class ReadyTool:
+    spec: ToolSpec
+    function: Function
+    arguments: type[Arguments]
+    read_only: bool
+    question: Function | None
+
+
+@dataclass(frozen=True)
+class ReadyChatType:
+    shown: ChatType
+    function: Function
+
+
+class Contents:
+    def __init__(self, plugin: Plugin) -> None:
+        self.plugin = plugin
+        self.declared = declared = plugin._declared
+        self.commands = [_command(each) for each in declared.commands]
+        self.actions = [_action(plugin, each) for each in declared.actions]
+        self.tools = [_tool(each) for each in declared.tools]
+        self.chat_types = [_chat_type(plugin, each) for each in declared.chat_types]
+        for job in declared.jobs:
+            try:
+                cron.forecast(job.cron, job.zone or "UTC", time.time())
+            except UserError as error:
+                raise unfit(job.function, f"cannot be scheduled. {str(error).rstrip('.')}") from None
+        self._config: TypeAdapter[object] | None = TypeAdapter(plugin._config) if plugin._config else None
+        self.fields: tuple[FormField, ...] = fields_of(self._config.json_schema()) if self._config else ()
+
+    def config(self, table: JsonObject) -> object:
+        settings, known = (
+            {key: value for key, value in table.items() if key != "enabled"},
+            [each.name for each in self.fields],
+        )
+        wrong = f"Its settings under [plugins.{self.plugin.name}] are wrong"
+        for key in settings.keys() - known:
+            raise PluginError(f"{wrong}: it has no setting {key}.{did_you_mean(key, known)}")
+        try:
+            return self._config and self._config.validate_python(settings)
+        except ValidationError as error:
+            raise PluginError(f"{wrong}: {explain(error)}.") from None
+
+
+def _command(declared: declarations.Command) -> ReadyCommand:
+    parameters, line = parameters_of(declared.function), None
+    if declared.raw and len(parameters) != 1:
+        raise unfit(declared.function, "is raw, so it must take a context and one text")
+    if not declared.raw:
+        try:
+            line = CommandLine(declared.name, [Slot.of(each) for each in parameters])
+        except TypeError as error:
+            raise unfit(declared.function, f"has a parameter {error} whose type is not {_TYPES}") from None
+    shown = Command(
+        name=declared.name,
+        argument=line.usage if line else parameters[0].name.upper(),
+        summary=summary_of(declared.function),
+        needs=_level(declared.access),
+        completes=bool(line and parameters),
+    )
+    return ReadyCommand(shown, declared.function, line)
+
+
+def _action(plugin: Plugin, declared: declarations.Action) -> ReadyAction:
+    arguments = model_of(declared.function)
+    shown = PluginAction(
+        name=f"{plugin.name}/{declared.name}",
+        title=declared.title or declared.name.replace("-", " ").capitalize(),
+        description=summary_of(declared.function),
+        fields=fields_of(schema_of(arguments)),
+        tray=declared.tray,
+        needs=_level(declared.access),
+    )
+    return ReadyAction(shown, declared.function, arguments)
+
+
+def _tool(declared: declarations.Tool) -> ReadyTool:
+    arguments = model_of(declared.function)
+    spec = ToolSpec(
+        name=declared.name, description=description_of(declared.function), input_schema=schema_of(arguments)
+    )
+    return ReadyTool(spec, declared.function, arguments, declared.read_only, declared.question)
+
+
+def _chat_type(plugin: Plugin, declared: declarations.ChatType) -> ReadyChatType:
+    shown = ChatType(
+        name=f"{plugin.name}/{declared.name}",
+        title=declared.title,
+        description=summary_of(declared.function),
+        attachments=declared.attachments,
+        steering=declared.steering,
+    )
+    return ReadyChatType(shown, declared.function)
+
+
+def _level(access: str) -> Level:
+    return Level(access) if access != Level.GUEST else Level.MEMBER

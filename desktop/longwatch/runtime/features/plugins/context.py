@@ -1,0 +1,210 @@
+"""`ctx`, as the plugin's own thread uses it."""
+
+import asyncio
+import json
+import subprocess
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, Protocol, TypeVar
+
+from pydantic import ValidationError
+
+from longwatch import plugin
+from longwatch.core import wording
+from longwatch.core.chats import Chat
+from longwatch.core.limits import PLUGIN_VALUE_BYTES
+from longwatch.core.messages import CallStatus
+from longwatch.core.plugins import Segment
+from longwatch.core.record import explain
+from longwatch.plugin import Finished, Message, PluginError, Report, Restarted, Run
+from longwatch.runtime.features.plugins.dialogs import Dialogs
+from longwatch.runtime.features.plugins.invocation import Invocation
+from longwatch.system import addresses
+from longwatch.system.files import make_private_folder
+from longwatch.tools import output_schemas
+from longwatch.tools.crew import Brief
+from longwatch.tools.request_restart import Asker, RestartArguments
+from longwatch.tools.tool import Output
+
+T = TypeVar("T")
+
+
+class Owner(Protocol):
+    """The loaded plugin. Its methods are for the runtime's loop."""
+
+    config: object
+
+    def spawn(self, task: Callable[[plugin.Context], Awaitable[object]]) -> None: ...
+
+    def set_segment(self, segment: Segment) -> None: ...
+
+
+class Context:
+    def __init__(self, owner: Owner, stage: Invocation) -> None:
+        self._owner = owner
+        self._stage = stage
+        chat, run, paths = stage.occasion.chat, stage.occasion.run, stage.lent.paths
+        self.ui = Dialogs(stage, owner.set_segment)
+        self.storage = _Storage(stage)
+        self.secrets = _Secrets(stage)
+        self.chat = chat.id if chat else stage.occasion.gone
+        self.folder = Path(chat.folder) if chat else None
+        self.project = _project(chat, stage) if chat else None
+        self.run = Run(run.id, run.title, run.status.value, run.result) if run else None
+        self.config_folder = paths.config
+
+    @property
+    def data_folder(self) -> Path:
+        make_private_folder(folder := self._stage.lent.paths.data / "plugins" / self._stage.plugin)
+        return folder
+
+    @property
+    def private_paths(self) -> Sequence[Path]:
+        return Path(addresses.address(self._stage.lent.paths)), self._stage.lent.paths.data
+
+    def config(self, shape: type[T]) -> T:
+        if not isinstance(self._owner.config, shape):
+            raise TypeError(f"the plugin was not made with config={shape.__name__}")
+        return self._owner.config
+
+    def spawn(self, task: Callable[[plugin.Context], Awaitable[object]]) -> None:
+        if not callable(task):
+            raise TypeError("spawn takes a function, which it calls with a context")
+        self._stage.tell(lambda: self._owner.spawn(task))
+
+    async def execute(
+        self,
+        *command: str,
+        folder: Path | None = None,
+        environment: Mapping[str, str] | None = None,
+        stdin: str = "",
+        timeout: float | None = None,
+    ) -> Finished:
+        lent = self._stage.lent
+
+        async def run() -> Finished:
+            spawning = lent.children.spawn(
+                command,
+                folder=folder or self.folder or Path.home(),
+                environment={"PATH": await lent.sandboxes.engines.trusted_path(), **(environment or {})},
+                stdin=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+            )
+            async with spawning as process, asyncio.timeout(timeout):
+                out, err = await process.communicate(stdin.encode())
+            return Finished(
+                process.returncode or 0, out.decode(errors="replace"), err.decode(errors="replace")
+            )
+
+        return await self._stage.have(run)
+
+    async def request_restart(
+        self, reason: str, *, packages: Sequence[str] = (), mounts: Sequence[str] = (), network: bool = False
+    ) -> Restarted:
+        stage, chat = self._stage, self._stage.occasion.chat
+        if chat is None:
+            raise PluginError("A restart is for a chat's folder, and this is not about a chat.")
+        try:
+            given = {"reason": reason, "packages": packages, "mounts": mounts, "network": network}
+            asked = RestartArguments.model_validate(given)
+        except ValidationError as error:
+            raise PluginError(f"That restart cannot be asked for: {explain(error)}.") from None
+        asker, ask = Asker(chat, stage.occasion.run, plugin=stage.plugin), partial(stage.ask, timeout=None)
+
+        async def request() -> Output:
+            with stage.silences.held():
+                return await stage.lent.restarter.request(asker, asked.reason, asked.wanted, ask)
+
+        output = await stage.have(request)
+        return Restarted(output.status is CallStatus.OK, output.text)
+
+    async def spawn_agent(
+        self,
+        role: str,
+        task: str,
+        *,
+        background: bool = False,
+        output_schema: Mapping[str, Any] | None = None,
+        share_context: bool = False,
+    ) -> Report:
+        stage, parent, crews = self._stage, self._stage.occasion.run, self._stage.lent.crews
+        if parent is None:
+            raise PluginError("A worker needs a run to work for, and this is not part of one.")
+        schema = None if output_schema is None else json.loads(json.dumps(dict(output_schema)))
+
+        async def spawn() -> Report:
+            output_schemas.check(schema)
+            worker = crews.spawn(parent, Brief(str(role), str(task), None, schema, share_context))
+            if not background:
+                with stage.silences.held():
+                    crews.claim(parent, worker := await crews.ended(parent, worker))
+            report = Report(worker.id, worker.status.value, worker.detail)
+            if worker.outcome not in ("done", "blocked"):
+                return report
+            outcome: Literal["done", "blocked"] = "done" if worker.outcome == "done" else "blocked"
+            return Report(
+                worker.id, report.status, "", outcome, worker.result or "", worker.artifacts, worker.data
+            )
+
+        return await stage.have(spawn)
+
+    async def steering(self) -> list[Message]:
+        return await _at_once(self._stage, self._stage.occasion.steering)
+
+
+def _project(chat: Chat, stage: Invocation) -> Path | None:
+    leads = stage.lent.store.chats.among([chat.worker.lead]) if chat.worker else [chat]
+    return next((Path(lead.own_folder) for lead in leads if not lead.scratch), None)
+
+
+class _Storage:
+    def __init__(self, stage: Invocation) -> None:
+        self._stage = stage
+        self._values = stage.lent.store.plugin_values
+
+    async def get(self, key: str, default: Any = None) -> Any:
+        stored = await _at_once(self._stage, lambda: self._values.get(self._stage.plugin, str(key)))
+        return default if stored is None else json.loads(stored)
+
+    async def set(self, key: str, value: Any) -> None:
+        stored = None if value is None else json.dumps(value, allow_nan=False)
+        if stored and len(stored) > PLUGIN_VALUE_BYTES:
+            raise ValueError(f"a stored value may be up to {wording.size(PLUGIN_VALUE_BYTES)}")
+        await _at_once(self._stage, lambda: self._values.put(self._stage.plugin, str(key), stored))
+
+    async def keys(self) -> list[str]:
+        return await _at_once(self._stage, lambda: self._values.keys(self._stage.plugin))
+
+
+class _Secrets:
+    def __init__(self, stage: Invocation) -> None:
+        self._stage = stage
+        self._keys = stage.lent.keys
+        self._prefix = f"{{{stage.plugin}}}/"  # No server's ${secret:NAME} can name these.
+
+    async def get(self, name: str) -> str | None:
+        return await self._call(partial(self._keys.secret, self._prefix + name))
+
+    async def set(self, name: str, value: str | None) -> None:
+        if value:
+            await self._call(partial(self._keys.save_secret, self._prefix + name, value, "unless_cancelled"))
+        else:
+            await self._call(partial(self._keys.remove_secret, self._prefix + name))
+
+    async def _call(self, work: Callable[[], T]) -> T:
+        async def call() -> T:
+            with self._stage.silences.held():  # The keyring may be asking for its password.
+                return await asyncio.to_thread(work)
+
+        return await self._stage.have(call)
+
+    def mask(self, text: str) -> str:
+        return self._keys.mask(text)
+
+
+async def _at_once(stage: Invocation, work: Callable[[], T]) -> T:
+    async def do() -> T:
+        return work()
+
+    return await stage.have(do)

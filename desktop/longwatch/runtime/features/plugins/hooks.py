@@ -1,0 +1,197 @@
+"""Calling the plugins' hooks, in their order and each within its deadline."""
+
+import asyncio
+import contextlib
+import copy
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import Final
+
+from pydantic import TypeAdapter
+
+from longwatch import plugin
+from longwatch.agent.hooks import Proposal, Ruling
+from longwatch.core import wording
+from longwatch.core.chats import Chat
+from longwatch.core.errors import Denied, UserError
+from longwatch.core.events import Entry, RunMoved
+from longwatch.core.record import JsonObject
+from longwatch.core.runs import NEXT, Run
+from longwatch.mcp.requester import Requester
+from longwatch.plugin import Allow, Ask, Change, Context, Deny
+from longwatch.plugin.declarations import Event, Function, Hooked
+from longwatch.rpc.notices import ChatDeleted, EventNotice, Notice, RunNotice
+from longwatch.runtime.features.plugins.host import PluginHost
+from longwatch.runtime.features.plugins.index import Offered
+from longwatch.runtime.features.plugins.invocation import CallContext, PluginServices
+from longwatch.runtime.features.plugins.loaded import called, settled
+from longwatch.runtime.features.plugins.results import checked_instructions, valid
+from longwatch.tools.tool import ToolContext
+
+HOOK_SECONDS: Final = 10
+_IDLE_SECONDS: Final = 5
+_CHANGE: Final = TypeAdapter(Change)
+
+
+class Hooks:
+    def __init__(self, host: PluginHost, lent: PluginServices) -> None:
+        self._host = host
+        self._store = lent.store
+        self._working: set[str] = set()
+        self._resting: asyncio.TimerHandle | None = None
+
+    async def ready(self) -> None:
+        await self._host.ready()
+
+    async def before_tool(
+        self, proposal: Proposal, revise: Callable[[JsonObject], Awaitable[Proposal]], scene: ToolContext
+    ) -> Ruling:
+        guards, occasion = await self._guards(proposal), _in(scene)
+        decisions, changed_at = list[object](), 0
+        for guard in guards:
+            decisions.append(decision := await _judge(guard, proposal, occasion))
+            if isinstance(decision, Change) and decision.arguments not in (None, proposal.arguments):
+                try:
+                    proposal = await revise(dict(decision.arguments or {}))
+                except UserError as error:
+                    raise Denied(
+                        f"The plugin {guard.by.name} changed this call, and spoilt it. {error}"
+                    ) from None
+                changed_at = len(decisions) - 1
+        # Those that judged other arguments judge the final ones, and can no longer change them.
+        for position, guard in enumerate(guards[:changed_at]):
+            decisions[position] = await _judge(guard, proposal, occasion)
+        asks = [
+            f"{guard.by.name}: {each.reason}"
+            for guard, each in zip(guards, decisions, strict=True)
+            if isinstance(each, Ask)
+        ]
+        changes = [each for each in decisions if isinstance(each, Change)]
+        return Ruling(
+            Allow() in decisions,
+            wording.one_line("; ".join(asks), 300),
+            {name: value for each in changes for name, value in each.environment.items()},
+            "\n".join(each.prelude for each in changes if each.prelude),
+            tuple(text for each in changes for text in each.hidden if text),
+        )
+
+    async def objects_to(self, proposal: Proposal, chat: Chat, run: Run, requester: Requester) -> bool:
+        occasion = CallContext(chat, run, requester)
+        try:
+            decisions = [await _judge(guard, proposal, occasion) for guard in await self._guards(proposal)]
+        except Denied:
+            return True
+        return any(
+            isinstance(each, Ask)
+            or (isinstance(each, Change) and each.arguments not in (None, proposal.arguments))
+            for each in decisions
+        )
+
+    async def after_tool(self, proposal: Proposal, text: str, scene: ToolContext) -> str:
+        """What a hook that failed should have hidden must not get through, so then nothing does."""
+
+        async def run(function: Function, text: str, context: Context) -> str:
+            changed = await settled(function(context, _call(proposal), text))
+            return text if changed is None else valid(changed)
+
+        for by, hooked in self._host.index.hooks["after_tool"]:
+            try:
+                text = await by.call(
+                    "after a tool", partial(run, hooked.function, text), _in(scene), HOOK_SECONDS
+                )
+            except UserError as error:
+                return f"[The call ran, but its result was withheld. {error}]"
+        return text
+
+    async def instructions(self, chat: Chat, run: Run, requester: Requester) -> list[str]:
+        async def build(function: Function, context: Context) -> str:
+            return checked_instructions(await settled(function(context)) or "")
+
+        texts = []
+        for by, hooked in (await self._host.ready()).hooks["prompt"]:
+            with contextlib.suppress(UserError):  # It is reported, and the turn goes on without.
+                occasion = CallContext(chat, run, requester)
+                texts.append(
+                    await by.call(
+                        "to build the prompt", partial(build, hooked.function), occasion, HOOK_SECONDS
+                    )
+                )
+        return [text for text in texts if text.strip()]
+
+    async def starting(self, chat: Chat, run: Run, requester: Requester, *, is_first: bool) -> None:
+        events: list[Event] = ["chat_start", "turn_start"] if is_first else ["turn_start"]
+        for event in events:
+            for by, hooked in (await self._host.ready()).hooks[event]:
+                with contextlib.suppress(UserError):
+                    await by.call(
+                        f"on {event}",
+                        partial(called, hooked.function),
+                        CallContext(chat, run, requester),
+                        HOOK_SECONDS,
+                    )
+
+    def notice(self, notice: Notice) -> None:
+        """The events that nothing waits for."""
+        match notice:
+            case ChatDeleted():
+                self._fire("chat_end", CallContext(gone=notice.chat))
+            # The event comes once. A run that has ended is still announced, as when its worker spends more.
+            case EventNotice(entry=Entry(event=RunMoved(status=status), run=str(ended))) if not NEXT[status]:
+                with contextlib.suppress(UserError):
+                    if (run := self._store.runs.get(ended)).kind in ("turn", "task", "loop"):
+                        self._fire("turn_end", CallContext(self._store.chats.get(run.chat), run))
+            case RunNotice(run=run):
+                self._watch_for_idle(run)
+            case _:
+                pass
+
+    async def _guards(self, proposal: Proposal) -> list[Offered[Hooked]]:
+        index = await self._host.ready()
+        for berth in index.broken_guards:
+            raise Denied(f"This call was blocked, since a guard could not be loaded. {berth.error}")
+        return [each for each in index.hooks["before_tool"] if each.it.tool in (None, proposal.access.tool)]
+
+    def _watch_for_idle(self, run: Run) -> None:
+        (self._working.add if run.working else self._working.discard)(run.id)
+        if self._resting:
+            self._resting.cancel()
+        if not self._working:
+            self._resting = asyncio.get_running_loop().call_later(
+                _IDLE_SECONDS, self._fire, "idle", CallContext()
+            )
+
+    def _fire(self, event: Event, occasion: CallContext) -> None:
+        for by, hooked in self._host.index.hooks[event]:
+            by.spawn(hooked.function, f"on {event}", occasion, HOOK_SECONDS)
+
+
+async def _judge(guard: Offered[Hooked], proposal: Proposal, occasion: CallContext) -> object:
+    async def judge(context: Context) -> object:
+        match decision := await settled(guard.it.function(context, _call(proposal))):
+            case None | Allow():
+                return decision
+            case Ask() | Deny():
+                return type(decision)(valid(decision.reason))
+            case Change():
+                return _CHANGE.validate_python(vars(decision))
+        raise TypeError(f"it returned {decision!r}, not None, Allow(), Ask(…), Deny(…) or Change(…)")
+
+    try:
+        decision = await guard.by.call("before a tool", judge, occasion, HOOK_SECONDS)
+    except UserError as error:
+        raise Denied(f"This call was blocked, since a guard failed. {error}") from None
+    if isinstance(decision, Deny):
+        raise Denied(f"The plugin {guard.by.name} denied this call: {decision.reason}")
+    return decision
+
+
+def _call(proposal: Proposal) -> plugin.ToolCall:
+    access = proposal.access
+    path = Path(access.path) if access.path else None
+    arguments = copy.deepcopy(proposal.arguments)
+    return plugin.ToolCall(access.tool, arguments, path, access.command, access.host, proposal.addresses)
+
+
+def _in(scene: ToolContext) -> CallContext:
+    return CallContext(scene.chat, scene.run, scene.requester)

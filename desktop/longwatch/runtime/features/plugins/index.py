@@ -1,0 +1,95 @@
+"""All that the loaded plugins offer, by name. Where two want one name, the earlier keeps it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Final, Generic, NamedTuple, TypeVar
+
+from longwatch.core.errors import UserError, did_you_mean
+from longwatch.core.plugins import PluginState
+from longwatch.core.tool_lists import COMPANIONS, GROUPS, TOOLS
+from longwatch.core.workers import SUBMIT
+from longwatch.plugin import declarations
+from longwatch.plugin.declarations import Hook, Hooked
+from longwatch.runtime.features.plugins.contents import ReadyAction, ReadyChatType, ReadyCommand, ReadyTool
+from longwatch.runtime.features.plugins.loaded import Loaded
+from longwatch.runtime.features.plugins.plugin_slot import PluginSlot
+
+T = TypeVar("T")
+
+_OUR_TOOLS: Final = frozenset((*TOOLS, *COMPANIONS, *GROUPS, "skill", SUBMIT))
+
+
+class Offered(NamedTuple, Generic[T]):
+    by: Loaded
+    it: T
+
+
+class Shelf(dict[str, Offered[T]]):
+    def __init__(self, noun: str) -> None:
+        self._noun = noun
+
+    def find(self, name: str) -> Offered[T]:
+        if name not in self:
+            raise UserError(
+                f"There is no {self._noun} {name}.{did_you_mean(name, self)} "
+                "Its plugin may be off, or have failed."
+            )
+        return self[name]
+
+    def of(self, loaded: Loaded) -> dict[str, T]:
+        return {name: each.it for name, each in self.items() if each.by is loaded}
+
+
+class Index:
+    def __init__(self, berths: Sequence[PluginSlot], our_commands: Collection[str]) -> None:
+        self.commands = Shelf[ReadyCommand]("command")
+        self.tools = Shelf[ReadyTool]("tool")
+        self.actions = Shelf[ReadyAction]("action")
+        self.chat_types = Shelf[ReadyChatType]("chat type")
+        self.jobs = Shelf[declarations.Job]("job")
+        self.checks = Shelf[declarations.Check]("check")
+        self.hooks: defaultdict[Hook, list[Offered[Hooked]]] = defaultdict(list)
+        self.broken_guards = [berth for berth in berths if berth.is_broken_guard]
+        self._our_commands = our_commands
+        self.states = tuple(
+            self._add(berth, berth.loaded) if berth.loaded else berth.state for berth in berths
+        )
+
+    def _add(self, berth: PluginSlot, loaded: Loaded) -> PluginState:
+        contents, declared, clashes = loaded.contents, loaded.contents.declared, list[str]()
+
+        def shelve(
+            shelf: Shelf[T], items: Iterable[tuple[str, T]], ours: Callable[[str], bool] = lambda _: False
+        ) -> None:
+            for name, item in items:
+                if name in shelf or ours(name):
+                    owner = f"the plugin {shelf[name].by.name}" if name in shelf else "Longwatch"
+                    clashes.append(f"The name {name} belongs to {owner}, so this plugin's was left out.")
+                else:
+                    shelf[name] = Offered(loaded, item)
+
+        shelve(
+            self.commands,
+            ((each.shown.name, each) for each in contents.commands),
+            self._our_commands.__contains__,
+        )
+        shelve(self.tools, ((each.spec.name, each) for each in contents.tools), _is_our_tool)
+        shelve(self.actions, ((each.shown.name, each) for each in contents.actions))
+        shelve(self.chat_types, ((each.shown.name, each) for each in contents.chat_types))
+        shelve(self.jobs, ((f"{loaded.name}/{each.name}", each) for each in declared.jobs))
+        shelve(self.checks, ((f"{loaded.name}/{each.name}", each) for each in declared.checks))
+        for hooked in declared.hooks:
+            self.hooks[hooked.hook].append(Offered(loaded, hooked))
+        return berth.state.but(
+            faults=(*clashes, *berth.state.faults),
+            commands=tuple(self.commands.of(loaded)),
+            tools=tuple(self.tools.of(loaded)),
+            jobs=tuple(self.jobs.of(loaded)),
+            hooks=tuple(dict.fromkeys(each.hook for each in declared.hooks)),
+            actions=tuple(each.shown for each in self.actions.of(loaded).values()),
+            chat_types=tuple(each.shown for each in self.chat_types.of(loaded).values()),
+        )
+
+
+def _is_our_tool(name: str) -> bool:
+    return name.lower() in _OUR_TOOLS or name.lower().startswith("mcp_")

@@ -1,0 +1,142 @@
+"""The runtime's side of one call of a plugin's code: what it has asked for, and its end."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from longwatch.core import wording
+from longwatch.core.access import Level
+from longwatch.core.chats import Chat
+from longwatch.core.errors import UserError
+from longwatch.core.events import Note
+from longwatch.core.plugins import Segment, Tone
+from longwatch.core.prompts import Prompt
+from longwatch.core.runs import Progress, Run
+from longwatch.mcp.requester import Requester
+from longwatch.plugin import Message, PluginError
+from longwatch.rpc.notices import Notice, Notification
+from longwatch.runtime.features.plugins.segments import Segments
+from longwatch.runtime.kernel.inbox import Inbox
+from longwatch.sandbox.sandboxes import Sandboxes
+from longwatch.store.database import CannotSave
+from longwatch.store.store import Store
+from longwatch.system.children import Children
+from longwatch.system.keys import KeyChain
+from longwatch.system.paths import Paths
+from longwatch.system.waiting import Silences
+from longwatch.tools.crew import Crews
+from longwatch.tools.request_restart import Restarter
+
+T = TypeVar("T")
+
+
+class Invocation:
+    def __init__(self, plugin: str, lent: PluginServices, occasion: CallContext) -> None:
+        self.plugin = plugin
+        self.lent = lent
+        self.occasion = occasion
+        self.silences = Silences()
+        self.is_asking = False
+        """Whether a question is open, or the last one was closed with no answer."""
+        self._loop = asyncio.get_running_loop()
+        self._under_way: set[asyncio.Task[object]] = set()
+        self._closed = False
+
+    async def have(self, work: Callable[[], Awaitable[T]]) -> T:
+        """For the plugin's loop: do something on the runtime's."""
+        try:
+            return await asyncio.wrap_future(
+                asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop)
+            )
+        except UserError as error:
+            raise PluginError(str(error)) from None
+
+    def tell(self, work: Callable[[], None]) -> None:
+        """The same from any thread, with no waiting."""
+        with contextlib.suppress(RuntimeError):  # The runtime is exiting.
+            self._loop.call_soon_threadsafe(work)
+
+    async def ask(self, prompt: Prompt, timeout: float | None) -> Prompt:
+        if self._closed:
+            return prompt
+        prompt = prompt.but(
+            needs=prompt.needs if prompt.wish else self.occasion.needs,
+            closes_at=None if timeout is None else time.time() + timeout,
+        )
+        timer = timeout is not None and self._loop.call_later(
+            timeout, self.lent.inbox.withdraw, prompt.id, "It timed out."
+        )
+        self.is_asking = True
+        try:
+            with self.silences.held():
+                prompt = await (self.occasion.requester or self.lent.inbox).ask(prompt)
+        finally:
+            if timer:
+                timer.cancel()
+        self.is_asking = prompt.state != "answered"
+        return prompt
+
+    def report(self, progress: Progress) -> None:
+        if self._closed:
+            return
+        if self.occasion.requester:
+            self.occasion.requester.report(progress)
+            return
+        amount = f"{progress.done / progress.total:.0%}" if progress.total else f"{progress.done:g}"
+        text = f"{wording.one_line(progress.message, 40) or self.plugin} {amount}"
+        self.lent.segments.set(self, Segment(plugin=self.plugin, key="progress", text=text, priority=100))
+
+    def notify(self, text: str, tone: Tone) -> None:
+        """In a run it is also noted in the chat, where it waits for a window that was closed."""
+        text, run = self.lent.keys.mask(text), self.occasion.run
+        chat = run.chat if run and self.occasion.requester and not self._closed else None
+        self.lent.publish(Notification(plugin=self.plugin, text=text, level=tone, chat=chat))
+        if run and chat:
+            with contextlib.suppress(CannotSave):
+                self.lent.store.journal.append(chat, run.id, Note(text=f"{self.plugin}: {text}", level=tone))
+
+    async def close(self) -> None:
+        """Return once its questions are closed and the programs that it ran are dead."""
+        self._closed = True
+        self.lent.segments.clear(self)
+        if under_way := [task for task in self._under_way if task.cancel()]:
+            await asyncio.wait(under_way)
+
+    async def _tracked(self, work: Callable[[], Awaitable[T]]) -> T:
+        task = asyncio.current_task()
+        assert task
+        self._under_way.add(task)
+        try:
+            return await work()
+        finally:
+            self._under_way.discard(task)
+
+
+@dataclass(frozen=True)
+class PluginServices:
+    store: Store
+    inbox: Inbox
+    keys: KeyChain
+    paths: Paths
+    children: Children
+    sandboxes: Sandboxes
+    restarter: Restarter
+    crews: Crews
+    segments: Segments
+    publish: Callable[[Notice], None]
+
+
+@dataclass(frozen=True)
+class CallContext:
+    chat: Chat | None = None
+    run: Run | None = None
+    requester: Requester | None = None
+    """The run that questions and progress belong to. With none, they stand alone."""
+    needs: Level = Level.TRUSTED
+    """Of whoever answers a question."""
+    gone: str | None = None
+    """The id of a chat that was deleted."""
+    steering: Callable[[], list[Message]] = list

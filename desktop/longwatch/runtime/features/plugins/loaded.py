@@ -1,0 +1,144 @@
+"""One version of a plugin, at work on its own thread."""
+
+import asyncio
+import contextlib
+import inspect
+import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, Final, TypeVar
+
+from longwatch import plugin
+from longwatch.core import wording
+from longwatch.core.errors import UserError
+from longwatch.core.plugins import Segment
+from longwatch.core.record import JsonObject
+from longwatch.runtime.features.plugins import faults
+from longwatch.runtime.features.plugins.contents import Contents
+from longwatch.runtime.features.plugins.context import Context
+from longwatch.runtime.features.plugins.faults import Fault
+from longwatch.runtime.features.plugins.invocation import CallContext, Invocation, PluginServices
+from longwatch.runtime.features.plugins.sources import Source
+from longwatch.runtime.features.plugins.worker import Piece, Raised, Worker
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+LOAD_SECONDS: Final = 10
+_PARTING_SECONDS: Final = 0.5
+
+
+class Loaded:
+    contents: Contents
+    config: object = None
+
+    def __init__(self, source: Source, lent: PluginServices, on_fault: Callable[[str], None]) -> None:
+        self.name = source.name
+        self._source = source
+        self._lent = lent
+        self._on_fault = on_fault
+        self._worker = Worker(source.name)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._calls = 0
+        self._retired = False
+
+    async def load(self) -> None:
+        self.contents = await self.call(
+            "to load", lambda _: settled(Contents(self._source.load())), seconds=LOAD_SECONDS
+        )
+        self.name = self.contents.plugin.name
+
+    async def checked(self, table: JsonObject) -> object:
+        return await self.call(
+            "to read its settings", lambda _: settled(self.contents.config(table)), seconds=LOAD_SECONDS
+        )
+
+    def start(self) -> None:
+        for task in self.contents.declared.tasks:
+            self.spawn(task)
+
+    def retire(self) -> list[asyncio.Task[None]]:
+        """Its background tasks end now, and are returned. What a run has begun in it may finish."""
+        self._retired = True
+        self._lent.segments.clear(self)
+        if not self._calls:
+            self._worker.stop()
+        return [task for task in self._tasks if task.cancel()]
+
+    def spawn(
+        self,
+        task: Callable[[plugin.Context], object],
+        what: str = "in the background",
+        occasion: CallContext | None = None,
+        seconds: float | None = None,
+    ) -> None:
+        async def run() -> None:
+            try:
+                await self.call(what, partial(called, task), occasion, seconds)
+            except Fault:
+                pass
+            except UserError as error:
+                self._on_fault(f"The plugin {self.name} failed {what}: {error}")
+
+        if not self._retired:
+            self._tasks.add(running := asyncio.create_task(run()))
+            running.add_done_callback(self._tasks.discard)
+
+    def set_segment(self, segment: Segment) -> None:
+        if not self._retired:
+            self._lent.segments.set(self, segment)
+
+    async def call(
+        self,
+        what: str,
+        work: Callable[[plugin.Context], Awaitable[T]],
+        occasion: CallContext | None = None,
+        seconds: float | None = None,
+    ) -> T:
+        """`what` follows "failed" in a report. The clock of `seconds` stops while a person is asked."""
+        if self._retired and not self._calls:
+            # It was replaced while this call waited, as for an approval. Its old thread has gone.
+            self._worker = Worker(self.name)
+        stage = Invocation(self.name, self._lent, occasion or CallContext())
+        context = Context(self, stage)
+        piece = Piece(self._worker, lambda: work(context))
+        self._calls += 1
+        try:
+            async with stage.silences.limit(seconds) if seconds else contextlib.nullcontext():
+                result: T = await asyncio.shield(piece.outcome)
+                return result
+        except TimeoutError:
+            at = faults.place(piece.stack(), self._source.root)
+            raise self._fault(
+                what, f"it did not finish within {wording.duration(seconds or 0)}{at}"
+            ) from None
+        except Raised as raised:
+            if isinstance(raised.error, plugin.PluginError):
+                raise UserError(self._lent.keys.mask(str(raised.error))) from None
+            raise self._fault(what, faults.raised(raised.error, self._source.root)) from None
+        except asyncio.CancelledError:
+            if stage.is_asking:  # It is about to get None, and may have something to tidy.
+                await asyncio.wait([piece.outcome], timeout=_PARTING_SECONDS)
+            raise
+        finally:
+            piece.cancel()
+            self._calls -= 1
+            if self._retired and not self._calls:
+                self._worker.stop()
+            await stage.close()
+
+    def _fault(self, what: str, cause: str) -> Fault:
+        words = self._lent.keys.mask(f"The plugin {self.name} failed {what}: {cause}.")
+        log.warning("%s", words)
+        self._on_fault(words)
+        return Fault(words)
+
+
+async def called(function: Callable[[plugin.Context], object], context: plugin.Context) -> Any:
+    return await settled(function(context))
+
+
+async def settled(result: object) -> Any:
+    """A plugin's function may be `async` or not."""
+    return await result if inspect.isawaitable(result) else result

@@ -1,0 +1,72 @@
+"""The `plugins.*` and `actions.*` methods."""
+
+from pydantic import ValidationError
+
+from longwatch.core.access import Level
+from longwatch.core.plugins import PluginAction, PluginState
+from longwatch.core.record import explain
+from longwatch.mcp.answers import NoAnswer
+from longwatch.plugin import Context, PluginError
+from longwatch.rpc.methods import plugins as rpc
+from longwatch.runtime.features.plugins.faults import Fault
+from longwatch.runtime.features.plugins.host import PluginHost
+from longwatch.runtime.features.plugins.invocation import CallContext
+from longwatch.runtime.features.plugins.results import Outcome, outcome_of
+from longwatch.runtime.features.plugins.signatures import keywords
+from longwatch.runtime.kernel.config import Configuration
+from longwatch.store.store import Store
+
+
+class PluginMethods:
+    def __init__(self, host: PluginHost, configuration: Configuration, store: Store) -> None:
+        self._host = host
+        self._configuration = configuration
+        self._store = store
+
+    async def list(self, request: rpc.ListPlugins) -> tuple[PluginState, ...]:
+        self._configuration.settings()
+        return (await self._host.ready()).states
+
+    async def configure(self, request: rpc.ConfigurePlugin) -> PluginState:
+        await self._host.ready()
+        berth = self._host.berth(request.name)
+        old = self._configuration.sound_config().plugins.get(berth.name, {})
+        table = {"enabled": old.get("enabled") if request.enabled is None else request.enabled}
+        if request.settings is not None:
+            if berth.loaded:
+                await berth.loaded.checked(request.settings)
+            table = dict.fromkeys(old) | request.settings | table
+        self._configuration.change(*((("plugins", berth.name, key), value) for key, value in table.items()))
+        await self._host.ready()
+        return self._host.state(berth.name)
+
+    async def reload(self, request: rpc.ReloadPlugin) -> PluginState:
+        await self._host.ready()
+        berth = self._host.berth(request.name)
+        await self._host.reload_one(berth.name)
+        return self._host.state(berth.name)
+
+    async def actions(self, request: rpc.ListActions) -> tuple[PluginAction, ...]:
+        return tuple(each.it.shown for each in (await self._host.ready()).actions.values())
+
+    async def call(self, request: rpc.CallAction, access: Level) -> rpc.ActionResult:
+        by, action = (await self._host.ready()).actions.find(request.action)
+        access.require(action.shown.needs, request.action)
+
+        async def run(context: Context) -> Outcome:
+            try:
+                arguments = action.arguments.model_validate(request.args)
+            except ValidationError as error:
+                raise PluginError(f"That does not fit {request.action}: {explain(error)}.") from None
+            outcome = await outcome_of(action.function(context, **keywords(arguments)))
+            if outcome.turn:
+                raise ValueError("only a command can start a turn")
+            return outcome
+
+        chat = self._store.chats.get(request.chat) if request.chat else None
+        occasion = CallContext(chat, needs=access.at_most(Level.TRUSTED))
+        try:
+            outcome = await by.call(f"in {request.action}", run, occasion)
+        except Fault as fault:
+            raise NoAnswer(str(fault)) from None  # It may have done part of its work, so it is not run again.
+        return self._store.masked(rpc.ActionResult(message=outcome.message, data=outcome.data))

@@ -1,0 +1,105 @@
+"""The sandbox's methods, and /restart. A person's own request needs no prompt."""
+
+import time
+from functools import partial
+
+from longwatch.core.chats import Command
+from longwatch.core.errors import UserError
+from longwatch.core.record import new_id
+from longwatch.core.sandbox import NOTHING_TO_RESTART, NOTHING_TO_SWAP, Grants, Restart, SandboxState
+from longwatch.rpc.methods import sandbox as rpc
+from longwatch.runtime.features.restarts.grant_requests import lacking
+from longwatch.runtime.features.restarts.requests import RestartRequests
+from longwatch.runtime.features.restarts.service import RestartRunner
+from longwatch.runtime.kernel.commands import CommandHandler, Commands
+from longwatch.runtime.kernel.folders import existing_folder, whole_path
+from longwatch.runtime.kernel.router import Then
+from longwatch.sandbox.sandboxes import Sandboxes
+from longwatch.store.store import Store
+
+
+class SandboxMethods:
+    def __init__(
+        self, store: Store, sandboxes: Sandboxes, requests: RestartRequests, swaps: RestartRunner
+    ) -> None:
+        self._store = store
+        self._records = store.sandboxes
+        self._sandboxes = sandboxes
+        self._requests = requests
+        self._swaps = swaps
+
+    def add_to(self, commands: Commands) -> None:
+        command = Command(name="restart", summary="Restart the container", needs=rpc.RestartSandbox.needs)
+        commands.add_prepared(command, self._command)
+
+    async def get(self, request: rpc.GetSandboxes) -> SandboxState:
+        await self._sandboxes.choose()
+        return self._sandboxes.state
+
+    async def restart(self, request: rpc.RestartSandbox) -> Then[Restart]:
+        latest = (chat.folder for chat in self._store.chats.all())
+        folder = str(existing_folder(request.folder)) if request.folder else next(latest, None)
+        await self._sandboxes.choose()
+        return Then(partial(self._restart, folder, None))
+
+    async def change(self, request: rpc.ChangeGrants) -> Then[Restart]:
+        folder = (existing_folder if request.add else whole_path)(request.folder)
+        sandbox, remove = self._records.of(folder), request.remove
+        if remove.network and self._sandboxes.config.network:
+            raise UserError(
+                "config.toml gives every folder the network. Set network = false under [sandbox]."
+            )
+        mounts = tuple(str(whole_path(mount)) for mount in request.add.mounts)
+        add = (
+            await lacking(self._sandboxes, sandbox, request.add.but(mounts=mounts))
+            if request.add
+            else Grants()
+        )
+        withdrawn = (*remove.mounts, *(str(whole_path(mount)) for mount in remove.mounts))
+        remove = remove.but(
+            mounts=withdrawn, packages=sandbox.grants.packages if remove.container else remove.packages
+        )
+        asked = Restart(id=new_id(), folder=str(folder), add=add, remove=remove, asked_at=time.time())
+        return Then(partial(self._change, asked))
+
+    async def wait(self, request: rpc.WaitForRestart) -> Restart:
+        return await self._requests.ended(request.restart)
+
+    def cancel(self, request: rpc.CancelRestart) -> Restart:
+        return self._swaps.cancel(self._records.restart(request.restart))
+
+    def log(self, request: rpc.ReadBuildLog) -> str:
+        return self._sandboxes.builds.read(whole_path(request.folder))
+
+    async def _command(self, argument: str) -> CommandHandler:
+        await self._sandboxes.choose()
+        return lambda call: self._restart(call.chat.folder, call.chat.id).detail
+
+    def _restart(self, folder: str | None, chat: str | None) -> Restart:
+        state = self._sandboxes.state
+        restart = Restart(id=new_id(), folder=folder or "", chat=chat, asked_at=time.time())
+        if state.engine == "none":
+            return self._at_once(restart, NOTHING_TO_RESTART)
+        if state.problem:
+            raise UserError(state.problem)
+        if folder is None or (state.engine == "bubblewrap" and not state.of(folder).grants.container):
+            return self._at_once(restart, NOTHING_TO_SWAP if folder else "There is nothing to restart yet.")
+        return self._records.put_restart(restart.but(detail="The container is restarting."))
+
+    def _change(self, asked: Restart) -> Restart:
+        before = self._records.of(asked.folder)
+        after, is_queued = (
+            before.after([asked]),
+            any(each.folder == asked.folder for each in self._records.unended_restarts()),
+        )
+        if (is_queued and (asked.add or asked.remove)) or (
+            after.grants != before.grants and whole_path(asked.folder).is_dir()
+        ):
+            return self._records.put_restart(asked)
+        self._records.put(after)
+        return self._at_once(
+            asked, "Nothing changed." if after.grants == before.grants else "It is withdrawn."
+        )
+
+    def _at_once(self, restart: Restart, said: str) -> Restart:
+        return self._records.put_restart(restart.but(stage="done", detail=said, ended_at=time.time()))

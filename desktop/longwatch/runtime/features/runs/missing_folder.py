@@ -1,0 +1,55 @@
+"""Resumes the runs that were suspended because their folder had gone, once it is back."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Callable
+from typing import Final
+
+from longwatch.core.errors import UserError
+from longwatch.core.runs import Reason, Run, Status
+from longwatch.rpc.notices import Notice, RunNotice
+from longwatch.runtime.kernel.supervisor import Supervisor
+from longwatch.store.store import Store
+
+_POLL_SECONDS: Final = 1.0
+
+
+class MissingFolderWatch:
+    def __init__(self, store: Store, supervisor: Supervisor, may_resume: Callable[[Run], bool]) -> None:
+        self._store = store
+        self._supervisor = supervisor
+        self._may_resume = may_resume
+        self._suspended = asyncio.Event()
+
+    @property
+    def waiting(self) -> list[Run]:
+        """The runs that wait for their folder, oldest first."""
+        return [run for run in self._store.runs.unended() if _waits(run)]
+
+    def notice(self, notice: Notice) -> None:
+        if isinstance(notice, RunNotice) and _waits(notice.run):
+            self._suspended.set()
+
+    async def run(self) -> None:
+        while True:
+            while waiting := self.waiting:
+                for run in waiting:
+                    with contextlib.suppress(UserError):  # It is tried again at the next look.
+                        await self._resume_if_back(run)
+                await asyncio.sleep(_POLL_SECONDS)
+            self._suspended.clear()
+            await self._suspended.wait()
+
+    async def _resume_if_back(self, run: Run) -> None:
+        runs = self._store.runs
+        # On a thread, since a network drive that is away can take long to say so.
+        if await asyncio.to_thread(os.path.isdir, self._store.chats.get(run.chat).folder):
+            run = runs.get(run.id)
+            is_held = any(above.status is Status.SUSPENDED for above in runs.above(run))
+            if _waits(run) and not is_held and self._may_resume(run):
+                self._supervisor.resume(run)
+
+
+def _waits(run: Run) -> bool:
+    return run.status is Status.SUSPENDED and run.reason is Reason.FOLDER_GONE

@@ -1,0 +1,60 @@
+"""Keeping the engine known, and removing the containers, images and caches that nothing uses."""
+
+import asyncio
+import contextlib
+from pathlib import Path
+from typing import Final
+
+from longwatch.core.errors import UserError
+from longwatch.core.events import Note
+from longwatch.sandbox.sandboxes import Sandboxes
+from longwatch.store.store import Store
+
+_TIDY_SECONDS: Final = 300
+
+
+class SandboxCleanup:
+    def __init__(self, store: Store, sandboxes: Sandboxes) -> None:
+        self._store = store
+        self._sandboxes = sandboxes
+        sandboxes.git.listeners.append(self._add_note)
+        self._reconfigured = asyncio.Event()
+        self._task = asyncio.create_task(self._keep())
+
+    def reconfigure(self) -> None:
+        self._sandboxes.forget()
+        self._reconfigured.set()
+
+    async def close(self) -> None:
+        """A container that was used lately stays, for the next runtime to find."""
+        self._task.cancel()
+        await asyncio.wait([self._task])
+        await self._sandboxes.remove_unused(())
+
+    def _add_note(self, chat: str, note: Note, tell_model: bool) -> None:
+        store = self._store
+        with store.transaction():
+            known = store.chats.get(chat)
+            store.journal.append(chat, None, note)
+            if tell_model:
+                store.chats.put(known.with_news(f"[{note.text}]"))
+
+    async def _keep(self) -> None:
+        while True:
+            try:
+                await asyncio.wait_for(self._reconfigured.wait(), _TIDY_SECONDS)
+            except TimeoutError:
+                with contextlib.suppress(UserError, OSError):
+                    await self._tidy()
+            else:
+                self._reconfigured.clear()
+                self._sandboxes.announce()
+                await self._sandboxes.choose()
+
+    async def _tidy(self) -> None:
+        store = self._store
+        if not store.sandboxes.unended_restarts():
+            live = (run for run in store.runs.unended() if run.live)
+            await self._sandboxes.remove_unused({Path(store.chats.get(run.chat).folder) for run in live})
+            unended = {Path(store.chats.get(run.chat).folder) for run in store.runs.unended()}
+            await self._sandboxes.clear_stale(unended)

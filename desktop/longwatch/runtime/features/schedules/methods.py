@@ -1,0 +1,99 @@
+"""The `schedules.*` methods."""
+
+import time
+from collections.abc import Callable
+
+from longwatch.core import cron
+from longwatch.core.access import Level
+from longwatch.core.errors import UserError
+from longwatch.core.messages import checked_text
+from longwatch.core.record import new_id
+from longwatch.core.runs import Budget, RunLimits
+from longwatch.core.schedules import Forecast, Schedule
+from longwatch.rpc.methods.schedules import (
+    EnableSchedule,
+    ListSchedules,
+    PreviewSchedule,
+    RemoveSchedule,
+    SaveSchedule,
+)
+from longwatch.runtime.features.chats.service import ChatService
+from longwatch.runtime.features.runs.launcher import Launcher
+from longwatch.runtime.kernel.commands import Commands
+from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.router import Then
+from longwatch.store.store import Store
+
+
+class ScheduleMethods:
+    def __init__(
+        self,
+        store: Store,
+        configuration: Configuration,
+        chats: ChatService,
+        launcher: Launcher,
+        commands: Commands,
+        on_change: Callable[[], None],
+    ) -> None:
+        self._schedules = store.schedules
+        self._configuration = configuration
+        self._chats = chats
+        self._launcher = launcher
+        self._commands = commands
+        self._on_change = on_change
+
+    def list(self, request: ListSchedules) -> tuple[Schedule, ...]:
+        return self._schedules.all()
+
+    def preview(self, request: PreviewSchedule) -> Forecast:
+        return cron.forecast(request.cron, request.zone or self._configuration.settings().zone, time.time())
+
+    async def save(self, request: SaveSchedule, access: Level) -> Then[Schedule]:
+        await self._commands.ready()
+        self._chats.as_asked(self._chats.blank(), request.options, access)
+        return Then(lambda: self.add(request, access))
+
+    def add(self, wanted: SaveSchedule, access: Level) -> Schedule:
+        forecast = self.preview(PreviewSchedule(cron=wanted.cron, zone=wanted.zone))
+        chat = self._chats.with_options(self._chats.blank(), wanted.options)
+        budget = wanted.budget or Budget()
+        if self._commands.checked(checked_text(wanted.text), access) is None:
+            self._launcher.check(chat, RunLimits(access, wanted.tools, budget))
+        options = wanted.options.but(model=chat.model, effort=chat.effort) if chat.role else wanted.options
+        schedule = Schedule(
+            id=new_id(),
+            text=wanted.text,
+            cron=" ".join(wanted.cron.split()),
+            zone=forecast.zone,
+            when=forecast.when,
+            options=options.but(
+                folder=None if chat.scratch else chat.own_folder, mode=chat.mode, role=chat.role
+            ),
+            tools=wanted.tools,
+            budget=budget,
+            access=access,
+            next_at=None,
+        )
+        if wanted.schedule is not None:
+            old = self._own(wanted.schedule)
+            schedule = schedule.but(
+                id=old.id, enabled=old.enabled, last_run=old.last_run, last_fired_at=old.last_fired_at
+            )
+        return self._put(schedule)
+
+    def enable(self, request: EnableSchedule) -> Schedule:
+        return self._put(self._schedules.get(request.schedule).but(enabled=request.enabled))
+
+    def remove(self, request: RemoveSchedule) -> None:
+        self._schedules.delete(self._own(request.schedule).id)
+
+    def _own(self, schedule: str) -> Schedule:
+        found = self._schedules.get(schedule)
+        if found.plugin:
+            raise UserError(f"That is a job of the plugin {found.plugin}. It can only be switched off.")
+        return found
+
+    def _put(self, schedule: Schedule) -> Schedule:
+        next_at = cron.next_firing(schedule.cron, schedule.zone, time.time()) if schedule.enabled else None
+        self._on_change()
+        return self._schedules.put(schedule.but(next_at=next_at))

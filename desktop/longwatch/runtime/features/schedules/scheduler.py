@@ -1,0 +1,121 @@
+"""Firing the schedules that are due."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from functools import partial
+from typing import Final, NoReturn
+
+from longwatch.core import cron
+from longwatch.core.chats import Chat
+from longwatch.core.errors import UserError
+from longwatch.core.plugins import Routine
+from longwatch.core.runs import Run, RunLimits
+from longwatch.core.schedules import Schedule
+from longwatch.runtime.features.chats.service import ChatService
+from longwatch.runtime.features.runs.launcher import Launcher, RunSpec
+from longwatch.runtime.kernel.commands import CommandCall, CommandHandler, Commands
+from longwatch.runtime.kernel.config import Configuration
+from longwatch.store.store import Store
+
+log = logging.getLogger(__name__)
+
+# Timers stand still while the computer sleeps, so the wall clock is looked at again this often.
+_LOOK_SECONDS: Final = 20
+
+
+class Scheduler:
+    def __init__(
+        self,
+        store: Store,
+        configuration: Configuration,
+        chats: ChatService,
+        launcher: Launcher,
+        commands: Commands,
+    ) -> None:
+        self._store = store
+        self._configuration = configuration
+        self._chats = chats
+        self._launcher = launcher
+        self._commands = commands
+        self._changed = asyncio.Event()
+
+    def wake(self) -> None:
+        self._changed.set()
+
+    async def run(self) -> None:
+        await self._commands.ready()
+        while True:
+            now = time.time()
+            for schedule in self._store.schedules.all():
+                if schedule.next_at is not None and schedule.next_at <= now:
+                    command = await self._prepared(schedule)
+                    await self._store.journal.wait_until_unlocked()
+                    self._fire(schedule.id, command)
+            self._changed.clear()
+            times = [each.next_at for each in self._store.schedules.all() if each.next_at]
+            # One that is still due could not fire, and is tried again at the next look.
+            soonest = min([now + _LOOK_SECONDS, *(moment for moment in times if moment > now)])
+            wait = soonest - time.time() if times else None
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(wait):
+                    await self._changed.wait()
+
+    async def _prepared(self, schedule: Schedule) -> CommandHandler | None:
+        try:
+            return await self._commands.prepare(schedule.text, schedule.access)
+        except UserError as error:
+            return partial(_refuse, error)
+
+    def _fire(self, schedule_id: str, command: CommandHandler | None) -> None:
+        """The run and the next time are committed together. However many firings were missed, this is one."""
+        now = time.time()
+        try:
+            self._configuration.sound_config()
+            schedule = self._store.schedules.get(schedule_id)
+            if not schedule.enabled:
+                return
+            with self._store.transaction():
+                if schedule.last_run and not self._store.runs.has_ended(schedule.last_run):
+                    schedule = schedule.but(skipped=schedule.skipped + 1)
+                else:
+                    schedule = schedule.but(
+                        last_run=self._start(schedule, command).id, last_fired_at=now, skipped=0
+                    )
+                self._store.schedules.put(
+                    schedule.but(next_at=cron.next_firing(schedule.cron, schedule.zone, now))
+                )
+        except UserError as error:
+            log.warning("Schedule %s has to wait: %s", schedule_id, error)
+
+    def _start(self, schedule: Schedule, command: CommandHandler | None) -> Run:
+        chat, terms = (
+            self._chat(schedule),
+            RunLimits(schedule.access, schedule.tools, schedule.budget, schedule.id),
+        )
+        if schedule.plugin:
+            order = RunSpec("plugin", schedule.id, routine=Routine(kind="job", name=schedule.id))
+            return self._launcher.launch(self._chat_of_job(schedule, chat), order, terms).run
+        if command:
+            return self._commands.run(chat, schedule.text, command, terms).run
+        return self._launcher.launch(
+            chat, RunSpec.background(self._commands.spelled_out(schedule.text)), terms
+        ).run
+
+    def _chat(self, schedule: Schedule) -> Chat:
+        chat, options = self._chats.blank(), schedule.options
+        if options.folder:
+            chat = chat.but(folder=options.folder, scratch=False)
+        return chat.but(**options.model_dump(exclude={"folder"}, exclude_none=True))
+
+    def _chat_of_job(self, schedule: Schedule, blank: Chat) -> Chat:
+        """All of a job's runs share one."""
+        try:
+            return self._store.chats.get(self._store.runs.get(schedule.last_run or "").chat)
+        except UserError:
+            return blank.but(title=schedule.id, titled=True)
+
+
+def _refuse(error: UserError, call: CommandCall) -> NoReturn:
+    raise error

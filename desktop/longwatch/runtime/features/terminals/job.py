@@ -1,0 +1,136 @@
+"""One terminal's life, from starting its command until its end is saved."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+import time
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from typing import Final, TypeAlias
+
+from longwatch.agent.halt import Halt
+from longwatch.core.errors import UserError
+from longwatch.core.limits import KIB
+from longwatch.core.runs import Reason, Run, Status
+from longwatch.core.terminals import Sheet, Terminal
+from longwatch.runtime.features.terminals.session import TerminalSession
+from longwatch.sandbox.engine import Launch
+from longwatch.sandbox.git.guard import GitGuard
+from longwatch.sandbox.sandboxes import Opened
+from longwatch.store.database import CannotSave
+from longwatch.store.store import Store
+
+log = logging.getLogger(__name__)
+
+Prepare: TypeAlias = Callable[[], AbstractAsyncContextManager[tuple[Opened, Launch]]]
+
+_TICK_SECONDS: Final = 1.0
+_SAVED_BYTES_A_SECOND: Final = 64 * KIB
+"""The more that is kept, the less often it is written again."""
+
+
+class TerminalJob:
+    def __init__(
+        self,
+        store: Store,
+        guard: GitGuard,
+        run: Run,
+        session: TerminalSession,
+        prepare: Prepare,
+        on_tick: Callable[[], None],
+        on_end: Callable[[], None],
+        mask: Callable[[str], str],
+    ) -> None:
+        assert run.terminal
+        self.run, self.terminal, self.session = run, run.terminal, session
+        self.mask = mask
+        self._store = store
+        self._on_tick, self._on_end = on_tick, on_end
+        self._guard = guard
+        self._halt: Halt | None = None
+        self._command = asyncio.create_task(self._run_command(prepare))
+        self._life = asyncio.create_task(self._live())
+
+    def sheet(self) -> Sheet:
+        """Return its output, less what plugins asked to have masked."""
+        return self.session.screen.sheet().masked(self.mask)
+
+    async def ended(self, seconds: float | None = None) -> None:
+        await asyncio.wait([self._life], timeout=seconds)
+
+    async def stop(self, halt: Halt) -> None:
+        """Return once all that it started is dead."""
+        if self._halt is None:
+            self._halt = halt
+            self.session.hurry()
+            if not self.terminal.command:
+                self.session.pty.hang_up()  # A shell ignores TERM.
+            self._command.cancel()
+        await self.ended()
+
+    async def _run_command(self, prepare: Prepare) -> int:
+        async with (
+            prepare() as (opened, launch),
+            self._guard.watching(opened.area, self.run.chat, listener=launch.listener),
+            opened.place.spawn(launch) as process,
+        ):
+            self._store.runs.move(self.run.id, Status.RUNNING, Reason.REQUESTED)
+            return await process.wait()
+
+    async def _live(self) -> None:
+        saved_version, saved_at = 0, 0.0
+        try:
+            while (await asyncio.wait([self._command], timeout=_TICK_SECONDS))[1]:
+                self._on_tick()
+                with contextlib.suppress(CannotSave):  # It goes on, and the next try may do better.
+                    pause = self.session.screen.scrollback.size / _SAVED_BYTES_A_SECOND
+                    if self.session.version != saved_version and time.monotonic() >= saved_at + pause:
+                        self._store.sheets.put(self.run.id, self.sheet())
+                        saved_version, saved_at = self.session.version, time.monotonic()
+            await self.session.close()
+            self._save_the_end()
+        finally:
+            self._on_end()
+            self.session.announce()
+
+    def _save_the_end(self) -> None:
+        halt, terminal = self._ending()
+        with contextlib.suppress(CannotSave):
+            self._store.sheets.put(self.run.id, self.sheet().trimmed())
+        end(self._store, self.run.id, halt, terminal=terminal)
+
+    def _ending(self) -> tuple[Halt, Terminal]:
+        if self._command.cancelled():
+            return self._halt or Halt(Status.STOPPED, Reason.USER), self.terminal
+        match error := self._command.exception():
+            case None:
+                return _exit(status := self._command.result()), self.terminal.but(exit_status=status)
+            case UserError():
+                cause = str(error)
+            case OSError():
+                cause = f"It could not start in {self.terminal.folder}: {error.strerror}."
+            case _:
+                log.error("A terminal failed", exc_info=error)
+                cause = f"Longwatch hit a fault of its own: {error!r}."
+        return Halt(Status.FAILED, Reason.ERROR, cause), self.terminal
+
+
+def end(store: Store, run: str, halt: Halt, **changes: object) -> None:
+    try:
+        with store.transaction():
+            if halt.status is Status.INTERRUPTED and store.runs.get(run).live:
+                store.runs.move(run, Status.SUSPENDED, halt.reason, halt.detail)
+            outcome = "done" if halt.status is Status.COMPLETED else None
+            store.runs.move(run, halt.status, halt.reason, halt.detail, outcome=outcome, **changes)
+    except CannotSave as error:
+        store.runs.suspend_unsaved(run, error.reason, str(error), lambda: end(store, run, halt, **changes))
+
+
+def _exit(status: int) -> Halt:
+    if status == 0:
+        return Halt(Status.COMPLETED, Reason.FINISHED, "Exit status 0.")
+    if status in (-signal.SIGINT, 128 + signal.SIGINT):
+        return Halt(Status.STOPPED, Reason.USER, "Ended by Ctrl+C.")
+    detail = f"Exit status {status}." if status > 0 else f"Ended by signal {-status}."
+    return Halt(Status.FAILED, Reason.ERROR, detail)

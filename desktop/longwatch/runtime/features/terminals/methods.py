@@ -1,0 +1,61 @@
+"""The methods by which the owner looks at terminals and types in them."""
+
+from functools import lru_cache
+from typing import Final
+
+from longwatch.core.errors import UserError
+from longwatch.core.terminals import Reading, Sheet, View
+from longwatch.rpc.methods import terminals as rpc
+from longwatch.runtime.features.terminals.service import TerminalService
+from longwatch.terminal.emulator import APPLICATION_KEYS, CURSOR_SHOWN
+
+_WAIT_SECONDS: Final = 3
+"""A client that has left a terminal cannot take its wait back."""
+
+
+class TerminalMethods:
+    def __init__(self, terminals: TerminalService) -> None:
+        self._terminals = terminals
+        self._saved = lru_cache(maxsize=1)(terminals.saved)
+
+    def view(self, request: rpc.ViewTerminal) -> View:
+        sheet = self._sheet(request.run)
+        extent = sheet.extent
+        last = max(extent.length - request.height, 0)
+        place = last if request.top is None else min(extent.place_of(request.top), last)
+        view = View(version=0, extent=extent, place=place, rows=sheet.rows[place : place + request.height])
+        if session := self._terminals.session(request.run):
+            return view.but(
+                version=session.version,
+                cursor=session.screen.cursor,
+                cursor_shown=CURSOR_SHOWN in session.emulator.modes,
+                full_screen=session.screen.is_alternate,
+                application_keys=APPLICATION_KEYS in session.emulator.modes,
+            )
+        return view
+
+    async def wait(self, request: rpc.AwaitTerminal) -> bool:
+        session = self._terminals.session(request.run)
+        return session is None or await session.outdates(request.version, _WAIT_SECONDS)
+
+    def read(self, request: rpc.ReadTerminal) -> Reading:
+        if request.end is None:
+            return self._terminals.read(request.run, request.start)
+        text = self._sheet(request.run).text(request.start, request.end)
+        return Reading(text=text, version=0, going_on=None, settled=len(text))
+
+    def type(self, request: rpc.TypeInTerminal) -> None:
+        session = self._terminals.session(request.run)
+        if session is None:
+            raise UserError(f"Run {request.run} is not a terminal that is running.")
+        session.type(request.keys, pasted=request.pasted)
+
+    def resize(self, request: rpc.ResizeTerminal) -> None:
+        self._terminals.size = request.columns, request.rows
+        if session := self._terminals.session(request.run):
+            session.resize(request.columns, request.rows)
+
+    def _sheet(self, run: str) -> Sheet:
+        if session := self._terminals.session(run):
+            return session.screen.sheet()
+        return self._saved(self._terminals.get(run).id)

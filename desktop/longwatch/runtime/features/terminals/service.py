@@ -1,0 +1,226 @@
+"""Starting and ending terminals, the user's and the agent's."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Final
+
+from longwatch.agent.halt import Halt
+from longwatch.changes.changes import Changes
+from longwatch.core import wording
+from longwatch.core.chats import Chat
+from longwatch.core.errors import UserError
+from longwatch.core.events import CommandRan
+from longwatch.core.limits import TERMINALS, TERMINALS_OF_THE_AGENT
+from longwatch.core.record import new_id
+from longwatch.core.runs import RUN_TITLE_CHARACTERS, Reason, Run, Status
+from longwatch.core.terminals import Point, Reading, Sheet, Terminal, Wanted
+from longwatch.rpc.notices import LastLines, Notice
+from longwatch.runtime.features.terminals.job import TerminalJob, end
+from longwatch.runtime.features.terminals.session import TerminalSession
+from longwatch.runtime.readiness import make_scratch_folder
+from longwatch.sandbox.engine import Launch
+from longwatch.sandbox.prelude import in_variable
+from longwatch.sandbox.sandboxes import Opened, Sandboxes
+from longwatch.sandbox.writes import NoObserver, WriteListener
+from longwatch.store.store import Store
+from longwatch.system.keys import mask_texts
+from longwatch.system.launch import users_shell
+from longwatch.system.login_shell import LoginShell
+from longwatch.system.pty import require_ptys
+
+_ENVIRONMENT: Final = {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
+_LAST_LINE_CHARACTERS: Final = 200
+_WHY_CUT_OFF: Final[Mapping[Reason, str]] = {
+    Reason.RUNTIME_STOP: "Longwatch was stopped while it ran.",
+    Reason.RUNTIME_RESTART: "Longwatch was shut down while it ran.",
+    Reason.CRASH: "Longwatch was cut off while it ran.",
+    Reason.SANDBOX_RESTART: "Its sandbox was restarted while it ran.",
+}
+
+
+class TerminalService:
+    def __init__(
+        self,
+        store: Store,
+        sandboxes: Sandboxes,
+        changes: Changes,
+        login_shell: LoginShell,
+        publish: Callable[[Notice], None],
+    ) -> None:
+        self.size = (80, 24)
+        """Of the next to start, in columns and rows."""
+        self.last_lines: dict[str, str] = {}
+        self._store = store
+        self._sandboxes = sandboxes
+        self._changes = changes
+        self._login_shell = login_shell
+        self._publish = publish
+        self._jobs: dict[str, TerminalJob] = {}
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._jobs)
+
+    def session(self, run: str) -> TerminalSession | None:
+        return job.session if (job := self._jobs.get(run)) else None
+
+    def start(
+        self,
+        chat: Chat,
+        wanted: Wanted,
+        parent: Run | None,
+        environment: Mapping[str, str],
+        *,
+        prelude: str = "",
+        hidden: Sequence[str] = (),
+    ) -> Run:
+        """With a parent it is the agent's. It sets to work once the caller's transaction has committed."""
+        self._check(chat, wanted, parent)
+        terminal = Terminal(command=wanted.command, sandboxed=wanted.sandboxed, folder=chat.folder)
+        run = Run(
+            id=new_id(),
+            chat=chat.id,
+            parent=parent.id if parent else None,
+            kind="terminal",
+            terminal=terminal,
+            title=wording.one_line(self._store.masked(terminal.title), RUN_TITLE_CHARACTERS),
+            status=Status.STARTING,
+            started_at=time.time(),
+        )
+        with self._store.transaction():
+            stored = self._store.runs.add(run.but(access=parent.access) if parent else run)
+            self._store.journal.append(
+                chat.id, run.id, CommandRan(text=terminal.typed, output="", terminal=True)
+            )
+            self._store.after_commit(partial(self._launch, run, chat, environment, prelude, hidden))
+        return stored
+
+    def read(self, run: str, start: Point | None) -> Reading:
+        job, session = self._jobs.get(run), self.session(run)
+        sheet = self._store.sheets.masked(job.sheet()) if job else self.saved(run)
+        text = sheet.text(start)
+        if session is None:
+            return Reading(text=text, version=0, going_on=None, settled=len(text))
+        going_on = max(session.going_on, start or Point(0))
+        settled = sheet.text(start, going_on)
+        text = text if len(text) > len(settled) else settled
+        return Reading(text=text, version=session.version, going_on=going_on, settled=len(settled))
+
+    def saved(self, run: str) -> Sheet:
+        if self.get(run).kind != "terminal":
+            raise UserError(f"Run {run} is not a terminal.")
+        return self._store.sheets.get(run)
+
+    def get(self, run: str) -> Run:
+        return self._store.runs.get(run)
+
+    async def ended(self, run: str, seconds: float) -> None:
+        """Return once it has, or after that long."""
+        if job := self._jobs.get(run):
+            await job.ended(seconds)
+
+    async def stop(self, run: str, detail: str = "") -> Run:
+        halt = Halt(Status.STOPPED, Reason.USER, detail)
+        if job := self._jobs.get(run):
+            await job.stop(halt)
+        if not self.get(run).ended:  # A full disk kept its end from being saved.
+            self._store.runs.move(run, halt.status, halt.reason)
+        return self.get(run)
+
+    async def close(self, reason: Reason) -> None:
+        await self._cut_off(self._jobs.values(), reason)
+
+    async def close_sandbox(self, folder: str) -> None:
+        inside = (
+            job for job in self._jobs.values() if job.terminal.sandboxed and job.terminal.folder == folder
+        )
+        await self._cut_off(inside, Reason.SANDBOX_RESTART)
+
+    def recover(self) -> None:
+        """What the last runtime left must be dead by now."""
+        for run in self._store.runs.unended():
+            if run.kind == "terminal":
+                end(self._store, run.id, _interrupted(Reason.CRASH))
+
+    def _check(self, chat: Chat, wanted: Wanted, parent: Run | None) -> None:
+        require_ptys()
+        if "\0" in wanted.command:
+            raise UserError("A command cannot hold a NUL character.")
+        if len(self._jobs) >= TERMINALS:
+            raise UserError(f"{TERMINALS} terminals are running, which is the limit. Stop one first.")
+        agents = [job.run.id for job in self._jobs.values() if job.run.parent and job.run.chat == chat.id]
+        if parent and len(agents) >= TERMINALS_OF_THE_AGENT:
+            raise UserError(f"Too many commands are in the background: {', '.join(agents)}. Stop one first.")
+
+    async def _cut_off(self, jobs: Iterable[TerminalJob], reason: Reason) -> None:
+        await asyncio.gather(*(job.stop(_interrupted(reason)) for job in jobs))
+
+    def _launch(
+        self, run: Run, chat: Chat, environment: Mapping[str, str], prelude: str, hidden: Sequence[str]
+    ) -> None:
+        try:
+            session = TerminalSession(*self.size)
+        except UserError as error:
+            end(self._store, run.id, Halt(Status.FAILED, Reason.ERROR, str(error)))
+            return
+        prepare = partial(self._prepare, run, chat, session, environment, prelude)
+        on_tick, on_end = partial(self._note_last_line, run.id), partial(self._forget, run.id)
+        self._jobs[run.id] = TerminalJob(
+            self._store,
+            self._sandboxes.git,
+            run,
+            session,
+            prepare,
+            on_tick,
+            on_end,
+            partial(mask_texts, hidden),
+        )
+
+    @contextlib.asynccontextmanager
+    async def _prepare(
+        self, run: Run, chat: Chat, session: TerminalSession, environment: Mapping[str, str], prelude: str
+    ) -> AsyncIterator[tuple[Opened, Launch]]:
+        assert run.terminal
+        terminal, folder, pty = run.terminal, Path(chat.folder), session.pty
+        make_scratch_folder(self._store, chat)
+        if not folder.is_dir():
+            raise UserError(f"The folder {folder} is gone. Run this again when it is back.")
+        if terminal.sandboxed:
+            await self._sandboxes.retry()
+            if (situation := await self._sandboxes.situation(folder)).engine == "none":
+                why = situation.lost or "There is no sandbox."
+                raise UserError(f"{why} With a single !, the command runs without one.")
+        opened = await (self._sandboxes.open(folder) if terminal.sandboxed else self._sandboxes.open_host())
+        line, variables = in_variable(prelude, terminal.command or 'exec "$0" -i')
+        command = opened.place.shell(line)
+        inherited: Mapping[str, str] = {}
+        if not (terminal.sandboxed or run.parent):
+            command, inherited = users_shell(terminal.command), await self._login_shell.environment()
+        variables = {**inherited, **_ENVIRONMENT, **environment, **variables}
+        can_watch = terminal.sandboxed and await self._sandboxes.can_watch(folder)
+        async with contextlib.AsyncExitStack() as stack:
+            recording = self._changes.recording_terminal(run, folder, can_watch=can_watch)
+            listener = (await stack.enter_async_context(recording)).listener
+            if can_watch and listener is None:  # The git guard needs one for the user's terminals too.
+                listener = WriteListener(NoObserver(), opened.area.roots)
+                stack.push_async_callback(asyncio.to_thread, listener.close)
+            yield opened, Launch(command, folder, variables, pty.far, pty.far, pty.far, pty.device, listener)
+
+    def _note_last_line(self, run: str) -> None:
+        job = self._jobs[run]
+        line = wording.one_line(self._store.masked(job.mask(job.session.last_line)), _LAST_LINE_CHARACTERS)
+        if line and line != self.last_lines.get(run):
+            self.last_lines[run] = line
+            self._publish(LastLines(lines=self.last_lines))
+
+    def _forget(self, run: str) -> None:
+        del self._jobs[run]
+        self.last_lines.pop(run, None)
+
+
+def _interrupted(reason: Reason) -> Halt:
+    return Halt(Status.INTERRUPTED, reason, _WHY_CUT_OFF[reason])

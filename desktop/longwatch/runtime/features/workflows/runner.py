@@ -1,0 +1,202 @@
+"""The work of a workflow's run: giving each step to a worker once all that it needs is done."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Final
+
+from longwatch.agent.halt import Halt
+from longwatch.agent.run_log import RunLog
+from longwatch.agent.services import Services
+from longwatch.core import wording
+from longwatch.core.errors import UserError
+from longwatch.core.messages import Reply, Text, UserMessage
+from longwatch.core.runs import Reason, Run, Status
+from longwatch.core.workflows import Flow, StepState
+from longwatch.runtime.features.crews.reports import findings_of
+from longwatch.runtime.features.crews.service import CrewService
+from longwatch.runtime.features.worktrees.service import ChatWorktrees
+from longwatch.store.database import CannotSave
+from longwatch.tools.crew import Brief
+
+_FINDINGS_CHARACTERS: Final = 32_000
+_HOW_TO_JUDGE: Final = (
+    "Report the outcome `done` only if the work passes. If it does not, report `blocked`, and say in the "
+    "summary what has to be mended: the work is then sent back with your words."
+)
+# Models that were told to begin with a verdict often leave the outcome at its default.
+_FAILS: Final = re.compile(r"\W*(verdict\W+)?fail(s|ed)?\b", re.IGNORECASE)
+
+
+class WorkflowRunner:
+    """Each step's state is committed with the run that does it, so a resume begins none twice."""
+
+    def __init__(self, services: Services, crews: CrewService, isolation: ChatWorktrees, log: RunLog) -> None:
+        self._services = services
+        self._store = services.store
+        self._crews = crews
+        self._isolation = isolation
+        self._log = log
+
+    async def conduct(self) -> Halt:
+        has_worktrees = await self._isolation.is_possible_in(Path(self._log.chat.folder))
+        while True:
+            self._pass_on_steering()
+            for step, run in [*self._ended()]:
+                await self._take_result(step, run)
+            if (flow := self._flow.sent_back()) != self._flow:
+                self._save(flow)
+            for step in self._startable():
+                self._start(step, has_worktrees=has_worktrees)
+            if not (self._flow.being("working") or self._flow.ready):
+                return self._end()
+            await self._services.rests.until(self._log.run, lambda: self._has_news(has_worktrees))
+
+    @property
+    def _flow(self) -> Flow:
+        flow = self._log.current.workflow
+        assert flow
+        return flow
+
+    def _save(self, flow: Flow) -> None:
+        self._store.runs.update(self._log.run, workflow=flow, crashes=0)
+
+    def _has_news(self, has_worktrees: bool) -> bool:
+        startable = (step for step in self._startable() if has_worktrees or not self._must_take_turns(step))
+        return bool(self._log.current.steering) or any(self._ended()) or any(startable)
+
+    def _latest(self, step: StepState) -> Run | None:
+        """A message that interrupts a worker starts another run in its chat."""
+        run = self._store.runs.find(step.run) if step.run else None
+        return run and self._store.runs.last_work_in(run.chat)
+
+    def _ended(self) -> Iterator[tuple[StepState, Run | None]]:
+        for step in self._flow.being("working"):
+            if (run := self._latest(step)) is None or run.ended:
+                yield step, run
+
+    def _startable(self) -> list[StepState]:
+        """The user may be talking to the worker of a step that is to be done again."""
+        return [step for step in self._flow.ready if (run := self._latest(step)) is None or run.ended]
+
+    def _start(self, step: StepState, *, has_worktrees: bool) -> None:
+        if not has_worktrees and self._must_take_turns(step):
+            return
+        flow, parent, earlier = self._flow, self._log.current, self._latest(step)
+        attachments = () if earlier else tuple(self._store.journal.attachments_in(parent.chat))
+        brief = Brief(step.role, self._task(step), step.name, step.output_schema, attachments=attachments)
+        try:
+            with self._store.transaction():
+                if earlier:
+                    chat = self._store.chats.get(earlier.chat)
+                else:
+                    chat = self._crews.hire(parent, step.role, step.name)
+                    chat = chat.but(
+                        isolated=has_worktrees and self._writes(step) and flow.has_company(step.name)
+                    )
+                run = self._crews.assign(parent, chat, brief, title=step.task)
+                self._save(flow.changed(step.name, state="working", run=run.id, detail=""))
+        except CannotSave:
+            raise
+        except UserError as error:
+            self._save(flow.changed(step.name, state="failed", detail=str(error)))
+
+    def _must_take_turns(self, step: StepState) -> bool:
+        return self._writes(step) and any(map(self._writes, self._flow.being("working")))
+
+    def _writes(self, step: StepState) -> bool:
+        try:
+            tools = self._services.tool_list(self._services.library.role(step.role).tools)
+        except UserError:
+            return False  # It will fail at its start.
+        return tools.has_tool("write") or tools.has_tool("edit")
+
+    def _task(self, step: StepState) -> str:
+        flow = self._flow
+        parts = [
+            step.task,
+            f"This is the step {step.name} of the workflow {flow.name}. The user asked for:",
+            flow.request,
+        ]
+        parts += [
+            f"The result of the step {name}:\n{_cut(findings_of(run))}"
+            for name in step.needs
+            if (run := self._store.runs.find(flow.step(name).run or ""))
+        ]
+        if step.run:
+            parts.append(f"You are doing this step again. Look at what is done already. {step.detail}")
+        return "\n\n".join([*parts, _HOW_TO_JUDGE] if step.verifies else parts)
+
+    async def _take_result(self, step: StepState, run: Run | None) -> None:
+        if run is None or run.status is not Status.COMPLETED:
+            cause = (run.detail or f"Its worker was {run.status}.") if run else "Its worker was deleted."
+            self._save(self._flow.changed(step.name, state="failed", run=run and run.id, detail=cause))
+            return
+        if step.verifies and (run.outcome != "done" or _FAILS.match(run.result or "")):
+            flow = self._flow.objected(step.name, _cut(findings_of(run)))
+        elif run.outcome != "done":
+            flow = self._flow.changed(step.name, state="failed", detail=_cut(f"It is blocked. {run.result}"))
+        else:
+            await self._merge(step, run)
+            return
+        self._save(flow.changed(step.name, run=run.id))
+
+    async def _merge(self, step: StepState, run: Run) -> None:
+        """A step is done once its work is in the folder."""
+
+        def record(trouble: str) -> None:
+            state = "failed" if trouble else "done"
+            self._save(self._flow.changed(step.name, state=state, run=run.id, detail=trouble))
+
+        if not self._store.chats.get(run.chat).worktree:
+            record("")
+            return
+        for terminal in self._store.runs.terminals_in(run.chat):
+            await self._crews.cancel(terminal)
+        try:
+            await self._isolation.merge(run.chat, self._log.current, record)
+        except CannotSave:
+            raise
+        except UserError as error:
+            record(str(error))
+
+    def _pass_on_steering(self) -> None:
+        """To the workers that are at it now, and in the request to those that come."""
+        runs = self._store.runs
+        if messages := self._log.current.steering:
+            added = "".join(f"\n\nLater they added: {each.text}" for each in messages)
+            with self._store.transaction():
+                self._log.deliver(messages)
+                self._save(self._flow.but(request=self._flow.request + added))
+                for worker in runs.unended_workers_of(self._log.run):
+                    self._store.blobs.share(self._log.chat_id, worker.chat)
+                    runs.update(worker.id, queued=(*worker.queued, *messages))
+                    runs.lower_access(worker.id, [self._log.current.access])
+
+    def _end(self) -> Halt:
+        flow = self._flow
+        if failed := flow.being("failed"):
+            causes = (f"The step {step.name} failed. {wording.gist(step.detail, 300)}" for step in failed)
+            return Halt(Status.FAILED, Reason.ERROR, " ".join(causes))
+        last = [run for step in flow.last if (run := self._store.runs.find(step.run or ""))]
+        headed = (f"## {run.assignment.name}\n\n{run.result}" for run in last if run.assignment)
+        result = (last[0].result or "") if len(last) == 1 else "\n\n".join(headed)
+        with self._store.transaction():
+            if self._log.current.result is None:
+                if self._log.history.last_reply:  # Somebody spoke in the chat before a retry.
+                    self._log.record(
+                        UserMessage(text=f"The workflow {flow.name} went on.", author="longwatch")
+                    )
+                self._log.record(Reply(model=f"workflow {flow.name}", parts=(Text(text=result),)))
+            self._store.runs.update(
+                self._log.run, result=result, data=last[0].data if len(last) == 1 else None
+            )
+        return Halt(Status.COMPLETED, Reason.FINISHED)
+
+
+def _cut(text: str) -> str:
+    return (
+        text
+        if len(text) <= _FINDINGS_CHARACTERS
+        else f"{text[:_FINDINGS_CHARACTERS]}\n[The rest is left out.]"
+    )

@@ -1,0 +1,102 @@
+"""Taking stock of the runs that the last runtime left. Its children must be dead by now."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Final
+
+from longwatch.agent.halt import Halt
+from longwatch.core.errors import UserError
+from longwatch.core.events import Note
+from longwatch.core.messages import UserMessage
+from longwatch.core.runs import Activity, Reason, Run, Status
+from longwatch.runtime.kernel.supervisor import ORPHANED, RESUME_WITHIN_SECONDS, Supervisor
+from longwatch.store.database import CannotSave
+from longwatch.store.store import Store
+
+log = logging.getLogger(__name__)
+
+_MOST_CRASHES: Final = 3
+
+
+def recover(store: Store, supervisor: Supervisor, *, may_resume: Callable[[Run], bool]) -> None:
+    """Those that were cut off resume first, oldest first. The queue follows, in its old order."""
+    deadline = store.last_beat() + RESUME_WITHIN_SECONDS
+
+    def take_up(run: Run) -> None:
+        # An intent that cannot be read would pass for a call that never began.
+        if not store.journal.is_whole(run.chat, run.id):
+            raise UserError("One of its events cannot be read.")
+        # The crash may have come between a parent's halt and its workers'.
+        parent = next(iter(store.runs.above(run)), None)
+        if parent and (parent.ended_at or 0) > run.started_at:
+            supervisor.put_down(run, ORPHANED)
+            return
+        is_held = parent and parent.status is Status.SUSPENDED and parent.reason is not Reason.SANDBOX_RESTART
+        may_go_on = may_resume(run) and not is_held
+        if run.status is Status.QUEUED and may_go_on and time.time() < deadline and not run.interrupted_by:
+            supervisor.start(run)
+            return
+        if run.live:
+            run = _suspend(store, supervisor, run, deadline)
+        if may_go_on and run.status is Status.SUSPENDED and time.time() < (run.resume_by or 0):
+            supervisor.resume(run)
+
+    with contextlib.suppress(CannotSave), store.transaction():
+        store.prompts.close_unreadable()
+        store.prompts.expire_unowned()
+        for run, damaged in store.runs.unreadable():
+            store.chats.hold_place(run.chat)
+            store.runs.add(run)
+            _give_up(store, run.id, "Its record cannot be read.")
+            note = Note(text=f"This is what was left of the run's record: {damaged}", level="warning")
+            store.journal.append(run.chat, run.id, note)
+    supervisor.terminals.recover()
+    for run in sorted(store.runs.unended(), key=lambda run: run.status is Status.QUEUED and not run.resumes):
+        if not store.runs.has_ended(run.id):  # A worker may have ended with its parent.
+            _recover_or_give_up(store, run.id, take_up)
+
+
+def _suspend(store: Store, supervisor: Supervisor, run: Run, deadline: float) -> Run:
+    # One that was only waiting, for a person, a slot or a worker, cannot have caused the crash.
+    was_waiting = run.activity is Activity.WAITING or run.status is Status.QUEUED
+    crashes = run.crashes + (not (was_waiting or store.runs.count_unended_workers_of(run.id)))
+    stuck = crashes >= _MOST_CRASHES
+    detail = f"Longwatch was cut off {crashes} times before this run got any further." if stuck else ""
+    halt, resume_by = Halt(Status.SUSPENDED, Reason.CRASH, detail), None if stuck else deadline
+    # The time since its clock was last saved was mostly time with no runtime.
+    return supervisor.put_down(
+        run, halt, crashes=crashes, resume_by=resume_by, worked_seconds=run.worked_seconds
+    )
+
+
+def _recover_or_give_up(store: Store, run: str, take_up: Callable[[Run], None]) -> None:
+    """Recover one run, or end it if that fails, so that one bad record cannot stop the runtime's start."""
+    again = partial(_recover_or_give_up, store, run, take_up)
+    try:
+        take_up(store.runs.get(run))
+    except CannotSave as error:
+        store.runs.suspend_unsaved(run, error.reason, str(error), again)
+    except Exception as error:  # noqa: BLE001
+        log.warning("Run %s could not be recovered: %r", run, error)
+        try:
+            _give_up(store, run, str(error))
+        except CannotSave as full:
+            store.runs.suspend_unsaved(run, full.reason, str(full), again)
+
+
+def _give_up(store: Store, run_id: str, cause: str) -> None:
+    """End a run without reading its chat. The messages that waited in it join the chat."""
+    run = store.runs.get(run_id)
+    with store.transaction():
+        store.chats.hold_place(run.chat)
+        for prompt in store.prompts.open_for(run.id):
+            store.prompts.put(prompt.but(state="cancelled"))
+        for message in run.queued:
+            store.journal.append(run.chat, run.id, UserMessage(text=message.text))
+        if run.live:
+            store.runs.move(run.id, Status.SUSPENDED, Reason.CRASH)
+        detail = f"What is stored of it is damaged. {cause}"
+        store.runs.move(run.id, Status.INTERRUPTED, Reason.CANNOT_RESUME, detail, queued=())
