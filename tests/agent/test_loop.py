@@ -10,7 +10,8 @@ from longwatch.core.chats import ChatOptions
 from longwatch.core.events import IterationEnded
 from longwatch.core.runs import Budget
 from longwatch.rpc.methods.runs import GetRun, GetTimeline, ResumeRun, StartRun, SuspendRun
-from longwatch.runtime.app import Runtime
+from longwatch.runtime.app import build
+from longwatch.runtime.features import agent
 from longwatch.system.addresses import address
 from longwatch.system.keys import KeyChain
 from tests.support.scripted_model import call, fail, hang, say
@@ -79,17 +80,17 @@ async def test_three_failed_iterations_in_a_row_fail_a_loop_and_it_rests_between
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 async def test_a_backend_that_does_not_start_fails_a_loop(app, monkeypatch):
-    monkeypatch.setattr(work, "START_SECONDS", 0.2)
+    monkeypatch.setattr(agent, "START_SECONDS", 0.2)
     answered = threading.Event()
     monkeypatch.setattr(KeyChain, "find", lambda *_: answered.wait())  # As a keyring whose dialog is open.
     app.paths.data.mkdir()
-    with contextlib.closing(Runtime(app.paths, KeyChain(app.paths))) as runtime:
+    with contextlib.closing(build(app.paths, KeyChain(app.paths))) as runtime:
         serving = asyncio.create_task(runtime.run())
         try:
             await until(Path(address(app.paths)).exists)
             run = await app.wait((await app.call(StartRun(text="go", iterations=2))).run)
         finally:
             answered.set()
-            runtime.lifetime.terminate()
+            runtime.lifecycle.terminate()
             await serving
     assert (run.status, "did not start within" in run.detail) == ("failed", True)

@@ -19,10 +19,10 @@ from longwatch.rpc.methods.runs import ListRuns
 from longwatch.rpc.methods.runtime import Hello, Watch
 from longwatch.rpc.reach import reach_or_start
 from longwatch.rpc.requests import Request, result_type
-from longwatch.runtime.app import Runtime
+from longwatch.runtime.app import build
 from longwatch.runtime.kernel.event_bus import EventBus
 from longwatch.runtime.kernel.lifecycle import Lifecycle
-from longwatch.runtime.kernel.router import Then
+from longwatch.runtime.kernel.router import Commit
 from longwatch.system.addresses import address
 from longwatch.system.keys import KeyChain
 from longwatch.system.launch import launch_runtime
@@ -78,11 +78,11 @@ async def test_the_handshake_lists_every_declared_method_and_explains_a_mismatch
 
 async def test_each_handler_returns_what_its_method_declares(app):
     app.paths.data.mkdir()
-    with contextlib.closing(Runtime(app.paths, KeyChain(app.paths))) as runtime:
+    with contextlib.closing(build(app.paths, KeyChain(app.paths))) as runtime:
         for route in runtime.router.routes.values():
-            assert issubclass(route.shape, Request)
-            result = result_type(route.shape)
-            assert route.parameters["return"] in (result, Then[result], None)
+            assert issubclass(route.request_type, Request)
+            result = result_type(route.request_type)
+            assert route.handler.__annotations__["return"] in (result, Commit[result], None)
 
 
 async def test_malformed_and_oversized_messages_get_errors_and_harm_nobody(warm):
@@ -159,12 +159,12 @@ async def test_the_runtime_leaves_only_after_work_and_clients_are_gone():
     def attend():
         looks.append(None)
         if len(looks) == 30:
-            hub.peers.add("a client")
+            hub.clients.add("a client")
         if len(looks) == 60:
             hub.leave("a client")
         return len(looks) < 30
 
-    assert await Lifecycle(hub, (), tuple).run(attend, idle_seconds=0.02) is Reason.RUNTIME_STOP
+    assert await Lifecycle(hub, ()).wait_for_stop(attend, idle_seconds=0.02) is Reason.RUNTIME_STOP
     assert len(looks) >= 60
 
 

@@ -1,19 +1,22 @@
 """A folder or a config file that goes away while a run works."""
 
+import contextlib
 import os
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
-from longwatch.core.chats import ChatOptions
+from longwatch.backends.models import Models
+from longwatch.core.chats import Chat, ChatOptions
 from longwatch.core.errors import UserError
+from longwatch.core.runs import Run
 from longwatch.rpc.methods.chats import Send
 from longwatch.rpc.methods.runs import GetRun, ListRuns
 from longwatch.rpc.methods.schedules import RemoveSchedule, SaveSchedule
 from longwatch.rpc.methods.settings import SetDefaults
+from longwatch.runtime.app import build
 from longwatch.runtime.kernel.config import Configuration
-from longwatch.runtime.readiness import may_resume
+from longwatch.system.keys import KeyChain
 from tests.support.scripted_model import call, hang, say, shell, together
 from tests.support.waiting import until
 
@@ -129,24 +132,36 @@ def test_an_edit_made_while_the_last_one_is_announced_is_announced_after_it(tmp_
     (path := tmp_path / "config.toml").write_text('model = "a/first"')
     announced = []
 
-    def announce(settings):
-        if settings.config.model == "a/first":
+    def announce(notice):
+        if notice.settings.config.model == "a/first":
             path.write_text('model = "a/second"')
-        configuration.config()
-        announced.append(settings.config.model)
+        configuration.current()
+        announced.append(notice.settings.config.model)
 
     configuration = Configuration(path, announce, has_work=lambda: False)
-    configuration.config()
-    assert (configuration.config().model, announced) == ("a/second", ["a/first", "a/second"])
+    configuration.current()
+    assert (configuration.current().model, announced) == ("a/second", ["a/first", "a/second"])
 
 
-@pytest.mark.parametrize(("model", "resumes"), [("local/small", True), (None, True), ("work/large", False)])
-def test_with_no_config_a_run_resumes_unless_its_model_needs_one(tmp_path, model, resumes):
-    def check(model):
+@pytest.mark.parametrize(("name", "resumes"), [("local/small", True), ("work/large", False)])
+async def test_with_no_config_a_run_resumes_unless_its_model_needs_one(app, monkeypatch, name, resumes):
+    def check(self, model):
         if not model.startswith("local/"):
             raise UserError("There is no such provider.")
 
-    store = SimpleNamespace(chats={"chat": SimpleNamespace(model=model)})
-    services = SimpleNamespace(store=store, backend=SimpleNamespace(check=check))
-    configuration = Configuration(tmp_path / "config.toml", lambda _: None, has_work=lambda: False)
-    assert may_resume(services, configuration, SimpleNamespace(chat="chat")) is resumes
+    monkeypatch.setattr(Models, "check", check)
+    app.paths.config_file.unlink()
+    app.paths.data.mkdir()
+    with contextlib.closing(build(app.paths, KeyChain(app.paths))) as kernel:
+        chat = Chat(
+            id="c",
+            title="",
+            folder="/",
+            model=name,
+            mode="ask",
+            effort="default",
+            created_at=0,
+            updated_at=0,
+        )
+        kernel.store.chats.put(chat)
+        assert kernel.runs.may_resume_unasked(Run(id="r", chat="c", title="", started_at=0)) is resumes

@@ -27,7 +27,8 @@ from longwatch.core.runs import NEXT, Delivery, Status
 from longwatch.rpc.methods import runs as rpc
 from longwatch.rpc.methods.chats import ListCommands, ReadChat, Retry, Send
 from longwatch.rpc.methods.inbox import Answer, ListPrompts
-from longwatch.runtime import app
+from longwatch.runtime import app, kernel
+from longwatch.runtime.features import models
 from longwatch.runtime.features.plugins import sources
 from longwatch.runtime.kernel.event_bus import ClientConnection
 from longwatch.system.keys import KeyChain
@@ -131,13 +132,13 @@ class RunTable(RuleBasedStateMachine):
             recovered.set()
             return lambda: None
 
-        stand_ins = {"Models": lambda *_: self.puppets, "listen": listen}
         with (
-            mock.patch.multiple(runtime, Children=lambda _: mock.AsyncMock(), **stand_ins),
+            mock.patch.multiple(kernel, Children=lambda _: mock.AsyncMock(), listen=listen),
+            mock.patch.object(models, "Models", return_value=self.puppets),
             mock.patch.object(ledger_thread, "ThreadPoolExecutor", AtOnce),
             mock.patch.object(sources, "find", return_value=[]),  # Each plugin has a thread.
         ):
-            self.paths, self.runtime = paths, app.Runtime(paths, KeyChain(paths))
+            self.paths, self.runtime = paths, app.build(paths, KeyChain(paths))
             self.serving = asyncio.create_task(self.runtime.run())
             await asyncio.wait_for(recovered.wait(), 30)
             await self.runtime.router.handle(
@@ -145,7 +146,7 @@ class RunTable(RuleBasedStateMachine):
             )  # It waits for all to be loaded.
 
     async def shut_down(self):
-        self.runtime.lifetime.terminate()
+        self.runtime.lifecycle.terminate()
         while not self.serving.done():
             for future in undone(self.puppets.exits):
                 future.set_result(0)

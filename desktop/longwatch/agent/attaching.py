@@ -2,21 +2,23 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import Final
 
 from longwatch.agent.history import has_files
-from longwatch.agent.model_retry import ModelCaller
 from longwatch.agent.permissions import Authoriser
-from longwatch.agent.requester import requesting
+from longwatch.agent.requester import Requesters
 from longwatch.agent.rewrites import estimated_tokens
+from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
-from longwatch.agent.services import Services
 from longwatch.agent.sharing import may_use, not_shared
 from longwatch.attachments.fitting import Fitting
+from longwatch.attachments.stager import Stager
+from longwatch.backends.contract import Backend
 from longwatch.core.attachments import check_count
+from longwatch.core.config import Config
 from longwatch.core.errors import UserError
 from longwatch.core.events import Note
 from longwatch.core.limits import ASSUMED_WINDOW, ATTACHMENT_SHARE
@@ -35,6 +37,7 @@ from longwatch.core.runs import Activity
 from longwatch.mcp import requests
 from longwatch.mcp.answers import Answer, ServerError
 from longwatch.mcp.requester import Requester
+from longwatch.mcp.servers import Servers
 from longwatch.store.database import CannotSave
 from longwatch.system.paths import real_path
 from longwatch.tools.named_paths import named_paths
@@ -43,11 +46,25 @@ _LEAST_SHARE: Final = 0.01
 
 
 class Attacher:
-    def __init__(self, services: Services, log: RunLog, caller: ModelCaller) -> None:
-        self._services = services
+    def __init__(
+        self,
+        log: RunLog,
+        limits: EffectiveLimits,
+        authoriser: Authoriser,
+        requesters: Requesters,
+        backend: Backend,
+        servers: Servers,
+        stager: Stager,
+        config: Callable[[], Config],
+    ) -> None:
         self._log = log
-        self._caller = caller
-        self._permit = Authoriser(services, log)
+        self._limits = limits
+        self._authoriser = authoriser
+        self._requesters = requesters
+        self._backend = backend
+        self._servers = servers
+        self._stager = stager
+        self._config = config
         self._share = ATTACHMENT_SHARE
         self._told: set[str] = set()
 
@@ -56,10 +73,10 @@ class Attacher:
         history = self._log.history
         if not any(map(has_files, history.messages)):
             return
-        model = await self._services.backend.describe(self._log.model)
+        model = await self._backend.describe(self._log.model)
         room = int((model.context_window or ASSUMED_WINDOW) * self._share)
-        can_read = model.tools and "read" in self._log.allowance.tool_list().names
-        fitting = Fitting(self._services.store.blobs, room, can_read, model.images, model.pdfs)
+        can_read = model.tools and "read" in self._limits.tool_list().names
+        fitting = Fitting(self._log.store.blobs, room, can_read, model.images, model.pdfs)
         history.fit(fitting)
         for message in filter(has_files, takewhile(_is_users, reversed(history.stored))):
             rest = "It can read and search the rest." if can_read else "It has no tool to read the rest."
@@ -86,9 +103,7 @@ class Attacher:
     async def attach(self) -> None:
         texts = [*_unattached(self._log.history.messages)][::-1]
         servers = (
-            [server.name for server in self._services.servers.serving(Path(self._log.chat.folder))]
-            if texts
-            else []
+            [server.name for server in self._servers.serving(Path(self._log.chat.folder))] if texts else []
         )
         uses = [use for text in texts if (use := as_prompt_use(text)) and use.server in servers]
         mentions = mentions_in("\n".join(texts), servers)
@@ -110,18 +125,16 @@ class Attacher:
         return meant
 
     async def _path(self, written: str, *, is_theirs: bool) -> Attachment:
-        folder, staged = Path(self._log.chat.folder), self._services.store.staged
+        folder, staged = Path(self._log.chat.folder), self._log.store.staged
         try:
             async with self._requesting(f"Reading {written}") as requester:
                 path = real_path(written, folder)
-                if not await self._permit.reads_unasked(written, path, requester, is_theirs=is_theirs):
+                if not await self._authoriser.reads_unasked(written, path, requester, is_theirs=is_theirs):
                     raise UserError(
                         f"{written} is outside the chat's folder, or is guarded. Attach it as a file."
                     )
-                may_list = self._permit.search_filter("read")
-                attachment = await self._services.stager.stage(
-                    new_id(), written, path, may_list, requester.report
-                )
+                may_list = self._authoriser.search_filter("read")
+                attachment = await self._stager.stage(new_id(), written, path, may_list, requester.report)
         except CannotSave:
             raise
         except UserError as error:
@@ -131,7 +144,7 @@ class Attacher:
 
     async def _prompt(self, use: PromptUse) -> Attachment:
         """Without its prompt the message means nothing, so a failure here fails the turn."""
-        server, name = self._services.servers.get(use.server), f"/{use.server}:{use.name}"
+        server, name = self._servers.get(use.server), f"/{use.server}:{use.name}"
         async with self._requesting(f"Getting {name}") as requester:
             prompt = (await server.listed()).prompt(use.name)
             arguments = prompt_arguments(use, prompt)
@@ -142,10 +155,10 @@ class Attacher:
         return self._attachment(name, f"By {name}, the user asks:", answer)
 
     async def _resource(self, mention: Mention) -> Attachment:
-        server, name = self._services.servers.get(mention.server), str(mention)
+        server, name = self._servers.get(mention.server), str(mention)
         try:
             async with self._requesting(f"Reading {name}") as requester:
-                access, config = self._log.current.access, self._services.config()
+                access, config = self._log.current.access, self._config()
                 paths = named_paths(mention.uri, folder := Path(self._log.chat.folder))
                 if not all(path.is_relative_to(folder) or may_use(access, path, config) for path in paths):
                     raise not_shared(mention.uri, config)
@@ -158,12 +171,14 @@ class Attacher:
         return self._attachment(name, f"The user attached {name}, which holds:", answer)
 
     def _attachment(self, name: str, heading: str, answer: Answer) -> Attachment:
-        text, _, images, files = self._log.keep(self._services.mask(answer.text), answer.images, answer.files)
+        text, _, images, files = self._log.keep(
+            self._log.store.masked(answer.text), answer.images, answer.files
+        )
         return Attachment(name=name, text=f"{heading}\n{text}", images=images, files=files)
 
     def _requesting(self, doing: str) -> contextlib.AbstractAsyncContextManager[Requester]:
         self._log.doing(Activity.USING_TOOL, doing)
-        return requesting(self._services, self._log, self._caller, doing)
+        return self._requesters.open(doing)
 
 
 def _is_users(message: Message) -> bool:

@@ -6,8 +6,7 @@ from typing import Final
 from longwatch.agent.model_retry import ModelCaller
 from longwatch.agent.rewrites import as_text, estimated_tokens
 from longwatch.agent.run_log import RunLog
-from longwatch.agent.services import Services
-from longwatch.backends.contract import TooLong
+from longwatch.backends.contract import Backend, TooLong
 from longwatch.core.errors import UserError
 from longwatch.core.events import Compacted, Note
 from longwatch.core.limits import ASSUMED_WINDOW, CHARACTERS_A_TOKEN
@@ -32,10 +31,10 @@ Answer with the summary alone, in at most {words} words."""
 
 
 class Compactor:
-    def __init__(self, services: Services, log: RunLog, caller: ModelCaller) -> None:
-        self._services = services
+    def __init__(self, log: RunLog, caller: ModelCaller, backend: Backend) -> None:
         self._log = log
         self._caller = caller
+        self._backend = backend
         self._done_before = False
         self._given_up = False
 
@@ -64,7 +63,7 @@ class Compactor:
         return await self._compact(_oldest(messages, window if keep_newest else 0), window)
 
     async def _window(self) -> int | None:
-        return (await self._services.backend.describe(self._log.model)).context_window
+        return (await self._backend.describe(self._log.model)).context_window
 
     async def _compact(self, count: int, window: int) -> bool:
         old = self._log.history.messages[:count]

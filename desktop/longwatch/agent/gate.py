@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -15,12 +15,14 @@ from pydantic import JsonValue, ValidationError
 from pydantic_core import to_json
 
 from longwatch.agent.halt import Halt
-from longwatch.agent.hooks import Proposal
-from longwatch.agent.model_retry import THINKING, ModelCaller
+from longwatch.agent.hooks import Hooks, PromptInbox, Proposal
+from longwatch.agent.model_retry import THINKING
 from longwatch.agent.permissions import Authoriser
-from longwatch.agent.requester import requesting
+from longwatch.agent.requester import Requesters
+from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
-from longwatch.agent.services import Services
+from longwatch.agent.system_prompt import RequestBuilder
+from longwatch.changes.changes import Changes
 from longwatch.core import wording
 from longwatch.core.access import Level
 from longwatch.core.calls import headline
@@ -34,11 +36,13 @@ from longwatch.core.runs import Activity
 from longwatch.core.workers import SUBMIT
 from longwatch.mcp.answers import NoAnswer, ServerError
 from longwatch.mcp.requester import Requester
+from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
 from longwatch.system.keys import mask_texts
 from longwatch.tools.tool import Arguments, Output, Tool, ToolContext
+from longwatch.tools.toolbox import Toolbox
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 _REVIEW_SECONDS: Final = 1
 
@@ -63,13 +67,28 @@ class _Passage:
 
 class Gate:
     def __init__(
-        self, services: Services, run_log: RunLog, caller: ModelCaller, has_skills: Callable[[], bool]
+        self,
+        log: RunLog,
+        limits: EffectiveLimits,
+        request: RequestBuilder,
+        authoriser: Authoriser,
+        requesters: Requesters,
+        inbox: PromptInbox,
+        toolbox: Toolbox,
+        hooks: Hooks,
+        changes: Changes,
+        sandboxes: Sandboxes,
     ) -> None:
-        self._has_skills = has_skills
-        self._services = services
-        self._caller = caller
-        self._log = run_log
-        self._permit = Authoriser(services, run_log)
+        self._log = log
+        self._limits = limits
+        self._request = request
+        self._authoriser = authoriser
+        self._requesters = requesters
+        self._inbox = inbox
+        self._toolbox = toolbox
+        self._hooks = hooks
+        self._changes = changes
+        self._sandboxes = sandboxes
         self._acting = asyncio.Lock()
         self._borrowed: set[asyncio.Task[ToolResult]] = set()
 
@@ -99,18 +118,16 @@ class Gate:
         return await self._pass(call, tool)
 
     def _is_repeatable(self, call: ToolCall) -> bool:
-        tool = self._services.toolbox.find(call.name)
+        tool = self._toolbox.find(call.name)
         return tool is not None and tool.repeatable
 
     async def _pass(self, call: ToolCall, borrowed: Tool[Any] | None) -> ToolResult:
         self._log.check_folder()
-        async with requesting(
-            self._services, self._log, self._caller, str(headline(call)), call.id
-        ) as requester:
+        async with self._requesters.open(str(headline(call)), call.id) as requester:
             try:
                 passage = self._admit(call, requester, borrowed)
                 if call.id not in self._log.history.paused:  # That one was permitted before it first ran.
-                    await self._clear(passage)
+                    await self._authorise(passage)
             except Exception as error:  # noqa: BLE001 - a check that fails blocks the call, not the turn
                 return self.finish(call, _failure(call, error, began=False))
             if borrowed:
@@ -126,14 +143,14 @@ class Gate:
         return await running
 
     def _admit(self, call: ToolCall, requester: Requester, borrowed: Tool[Any] | None) -> _Passage:
-        toolbox, chat = self._services.toolbox, self._log.chat
-        meant = call if borrowed else toolbox.bridged(call)
+        toolbox, chat = self._toolbox, self._log.chat
+        meant = call if borrowed else toolbox.resolve_alias(call)
         scene = ToolContext(
             Path(chat.folder),
             self._log.history.seen,
-            self._permit.search_filter(call.name),
+            self._authoriser.search_filter(call.name),
             lambda questions: self._ask(call, questions),
-            self._log.allowance.tool_list(),
+            self._limits.tool_list(),
             requester,
             chat,
             self._log.current,
@@ -142,7 +159,7 @@ class Gate:
         )
         tool = borrowed or toolbox.find(meant.name)
         if tool is None:
-            specs = self._log.allowance.offered_tools(has_skills=self._has_skills())
+            specs = self._request.offered_tools()
             offered = [each.name for each in specs]
             raise UserError(
                 f"There is no tool {call.name}.{did_you_mean(call.name, offered)} "
@@ -154,10 +171,10 @@ class Gate:
         return _Passage(call, tool, arguments, scene, revised=revised)
 
     async def _known_contents(self, path: Path) -> set[str]:
-        created = await self._services.changes.created_by(self._log.chat_id, path)
+        created = await self._changes.created_by(self._log.chat_id, path)
         return created | self._log.history.attached_whole
 
-    async def _clear(self, passage: _Passage) -> None:
+    async def _authorise(self, passage: _Passage) -> None:
         tool = passage.tool
 
         async def revise(shown: JsonObject) -> Proposal:
@@ -165,9 +182,9 @@ class Gate:
             passage.arguments = _parsed(tool, passage.revised)
             return await _propose(passage)
 
-        ruling = await self._services.hooks.before_tool(await _propose(passage), revise, passage.scene)
+        ruling = await self._hooks.before_tool(await _propose(passage), revise, passage.scene)
         assert passage.proposal
-        unconfined = await self._permit.obtain(
+        unconfined = await self._authoriser.obtain(
             passage.call, tool, passage.arguments, passage.proposal.access, passage.scene, ruling
         )
         self._check_tool_list(tool, passage.arguments)  # It may have changed while the user was asked.
@@ -180,8 +197,8 @@ class Gate:
         )
 
     def _check_tool_list(self, tool: Tool[Any], arguments: Arguments) -> None:
-        allowed = self._log.allowance.tool_list()
-        if not self._services.toolbox.permits(allowed, tool, arguments):
+        allowed = self._limits.tool_list()
+        if not tool.is_allowed(arguments, allowed):
             if allowed.names == {SUBMIT}:
                 raise Denied(f"This call was denied: it is time to wrap up. Call {SUBMIT} now.")
             names = ", ".join(sorted(allowed.names)) or "nothing"
@@ -190,9 +207,9 @@ class Gate:
     async def _run(self, passage: _Passage) -> ToolResult:
         call, tool, folder = passage.call, passage.tool, passage.scene.folder
         self._log.check_folder()  # An approval can take days.
-        can_watch = tool.runs_a_command and await self._services.sandboxes.can_watch(folder)
+        can_watch = tool.runs_a_command and await self._sandboxes.can_watch(folder)
         async with contextlib.AsyncExitStack() as stack:
-            changes, run = self._services.changes, self._log.current
+            changes, run = self._changes, self._log.current
             try:
                 recording = await stack.enter_async_context(
                     changes.recording(run, call.id, folder, passage.access, can_watch=can_watch)
@@ -201,7 +218,7 @@ class Gate:
                 return self.finish(call, _failure(call, refusal, began=False))
             passage.scene = dataclasses.replace(passage.scene, recording=recording)
             # Commit first: after a crash, an intent with no result is how we know the call may have run.
-            with self._services.store.transaction():
+            with self._log.store.transaction():
                 if call.id not in self._log.history.paused:
                     self._log.record(
                         ToolStarted(call=call.id, arguments=passage.revised, repeatable=tool.repeatable)
@@ -214,7 +231,7 @@ class Gate:
                 output = _failure(call, error, began=not tool.repeatable)
             seconds = time.monotonic() - began
             with contextlib.suppress(asyncio.CancelledError):  # A stop is passed on below.
-                await self._services.store.runs.wait_while_locked(self._log.run)
+                await self._log.store.runs.wait_while_locked(self._log.run)
         reviewing = asyncio.ensure_future(self._reviewed(passage, output))
         # The call has had its effect, so its result is saved even if the run is being stopped.
         with contextlib.suppress(asyncio.CancelledError):
@@ -223,9 +240,9 @@ class Gate:
             with contextlib.suppress(asyncio.CancelledError):
                 await asyncio.wait([reviewing], timeout=_REVIEW_SECONDS)
         if not ((task := asyncio.current_task()) and task.cancelling()):
-            await self._services.store.runs.wait_while_locked(self._log.run)
+            await self._log.store.runs.wait_while_locked(self._log.run)
         unseen = Output("[The call ran, but the run was stopped before its result was read.]", output.status)
-        with self._services.store.transaction():
+        with self._log.store.transaction():
             result = self.finish(call, unseen if reviewing.cancel() else reviewing.result(), seconds)
             if not self._log.history.pending:  # Said here, it needs no synced commit of its own.
                 self._log.doing(Activity.THINKING, THINKING)
@@ -235,7 +252,7 @@ class Gate:
 
     async def _reviewed(self, passage: _Passage, output: Output) -> Output:
         proposal = passage.proposal or Proposal(passage.access, passage.tool.shown(passage.arguments))
-        review = partial(self._services.hooks.after_tool, proposal, scene=passage.scene)
+        review = partial(self._hooks.after_tool, proposal, scene=passage.scene)
         if output.diff:
             output = dataclasses.replace(output, diff=mask_texts(passage.scene.hidden, output.diff))
         if output.error:
@@ -247,7 +264,7 @@ class Gate:
         return dataclasses.replace(output, text=(changed or "") + await review(output.text))
 
     def finish(self, call: ToolCall, output: Output, seconds: float = 0.0) -> ToolResult:
-        store, mask = self._services.store, self._services.mask
+        store, mask = self._log.store, self._log.store.masked
         output = dataclasses.replace(output, text=mask(output.text), diff=output.diff and mask(output.diff))
         with store.transaction():
             for prompt in store.prompts.of_call(self._log.chat_id, call.id):
@@ -271,7 +288,7 @@ class Gate:
             call=call.id,
             opened_at=time.time(),
         )
-        return (await self._services.inbox.ask(prompt)).answer
+        return (await self._inbox.ask(prompt)).answer
 
 
 def _parsed(tool: Tool[Any], text: str) -> Arguments:
@@ -300,5 +317,5 @@ def _failure(call: ToolCall, error: Exception, *, began: bool) -> Output:
         return Output("", CallStatus.ERROR, error=str(error))
     if isinstance(error, UserError):
         return Output(str(error), CallStatus.DENIED if isinstance(error, Denied) else CallStatus.ERROR)
-    log.error("The tool %s failed", call.name, exc_info=error)
+    logger.error("The tool %s failed", call.name, exc_info=error)
     return Output(f"The tool failed unexpectedly: {error!r}", CallStatus.ERROR)

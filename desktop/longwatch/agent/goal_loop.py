@@ -9,7 +9,6 @@ from longwatch.agent.halt import Halt
 from longwatch.agent.model_retry import ModelCaller
 from longwatch.agent.rewrites import as_text
 from longwatch.agent.run_log import RunLog
-from longwatch.agent.services import Services
 from longwatch.agent.turn import Turn
 from longwatch.core import wording
 from longwatch.core.errors import UserError
@@ -26,10 +25,10 @@ def first_message(loop: Loop) -> UserMessage:
     return UserMessage(text=f"{loop.prompt}\n\nThe goal: {loop.goal}" if loop.goal else loop.prompt)
 
 
-async def run_loop(services: Services, turn: Turn) -> Halt:
+async def run_loop(turn: Turn) -> Halt:
     """Each iteration's end is committed with the start of the next, so a resume never begins one twice."""
-    log, store = turn.log, services.store
-    if halt := _ended_before(services, log):
+    log, store = turn.log, turn.log.store
+    if halt := _ended_before(log):
         return halt
     while True:
         loop = log.current.loop
@@ -38,7 +37,7 @@ async def run_loop(services: Services, turn: Turn) -> Halt:
             seconds = _FIRST_WAIT_SECONDS * 2 ** (loop.failures - 1)
             log.doing(Activity.IDLE, "Resting after a failed iteration")
             await asyncio.sleep(seconds)
-        ended = await _iterate(services, turn, loop)
+        ended = await _iterate(turn, loop)
         loop = _counting(loop, ended)
         halt = _end_of(loop, ended)
         with store.transaction():
@@ -51,11 +50,11 @@ async def run_loop(services: Services, turn: Turn) -> Halt:
                 log.record(_next_message(loop, ended))
 
 
-def _ended_before(services: Services, log: RunLog) -> Halt | None:
+def _ended_before(log: RunLog) -> Halt | None:
     """A crash or a full disk can come between the end of the last iteration and the end of the run."""
     loop = log.current.loop
     assert loop
-    for entry in services.store.journal.of_run(log.chat_id, log.run):
+    for entry in log.store.journal.of_run(log.chat_id, log.run):
         if isinstance(ended := entry.event, IterationEnded) and ended.iteration == loop.iteration:
             return _end_of(_counting(loop, ended), ended)
     return None
@@ -65,14 +64,16 @@ def _counting(loop: Loop, ended: IterationEnded) -> Loop:
     return loop.but(failures=loop.failures + 1 if ended.verdict == "failed" else 0)
 
 
-async def _iterate(services: Services, turn: Turn, loop: Loop) -> IterationEnded:
+async def _iterate(turn: Turn, loop: Loop) -> IterationEnded:
     try:
         result = await turn.run()
     except CannotSave:
         raise
     except UserError as error:
-        return IterationEnded(iteration=loop.iteration, verdict="failed", remark=services.mask(str(error)))
-    services.store.runs.update(turn.log.run, result=result)
+        return IterationEnded(
+            iteration=loop.iteration, verdict="failed", remark=turn.log.store.masked(str(error))
+        )
+    turn.log.store.runs.update(turn.log.run, result=result)
     return await judge(loop, turn.log.history.messages, turn.caller)
 
 

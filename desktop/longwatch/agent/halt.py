@@ -1,6 +1,7 @@
 """How a run says that it must not go on."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from longwatch.core.runs import Overrun, Reason, Run, Status
 
@@ -12,6 +13,8 @@ class Halt(Exception):
     status: Status
     reason: Reason
     detail: str = ""
+    changes: Mapping[str, object] = field(default_factory=dict)
+    """Other fields of the run that are saved with its new status."""
 
     @classmethod
     def over_budget(cls, run: Run, overrun: Overrun) -> "Halt":

@@ -1,10 +1,11 @@
-"""Where plugins have their say in a turn."""
+"""What a turn needs of the runtime: the plugins' hooks, and the inbox."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple, Protocol
 
 from longwatch.core.chats import Chat
 from longwatch.core.permissions import Access
+from longwatch.core.prompts import Prompt
 from longwatch.core.record import JsonObject
 from longwatch.core.runs import Run
 from longwatch.mcp.requester import Requester
@@ -30,9 +31,6 @@ class Ruling(NamedTuple):
 
 
 class Hooks(Protocol):
-    async def ready(self) -> None:
-        """Return once the plugins have loaded."""
-
     async def starting(self, chat: Chat, run: Run, requester: Requester, *, is_first: bool) -> None: ...
 
     async def instructions(self, chat: Chat, run: Run, requester: Requester) -> list[str]: ...
@@ -46,3 +44,11 @@ class Hooks(Protocol):
         """Whether a guard would deny that call, change it or ask about it."""
 
     async def after_tool(self, proposal: Proposal, text: str, scene: ToolContext) -> str: ...
+
+
+class PromptInbox(Protocol):
+    async def ask(self, prompt: Prompt) -> Prompt:
+        """Open the prompt, unless it is stored already, and return it once it is closed."""
+
+    async def go_on(self, run: str) -> None:
+        """Return once a run that has waited for a person may work again."""

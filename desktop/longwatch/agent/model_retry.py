@@ -8,11 +8,19 @@ from dataclasses import replace
 from typing import Final, TypeVar
 
 from longwatch.agent import unfinished
-from longwatch.agent.outside.aside import reply_aside
+from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
-from longwatch.agent.services import Services
-from longwatch.backends.contract import Aborted, Query, Rejected, TooLong, ToolsRefused, TransientError
+from longwatch.backends.contract import (
+    Aborted,
+    Backend,
+    Query,
+    Rejected,
+    TooLong,
+    ToolsRefused,
+    TransientError,
+)
 from longwatch.core import wording
+from longwatch.core.config import Config
 from longwatch.core.errors import UserError
 from longwatch.core.events import Note, Retrying
 from longwatch.core.messages import Reply, UserMessage
@@ -47,9 +55,19 @@ def sampling_query(sampling: Sampling, chat: str, model: str) -> Query:
 
 
 class ModelCaller:
-    def __init__(self, services: Services, log: RunLog) -> None:
-        self._services = services
+    def __init__(
+        self,
+        log: RunLog,
+        limits: EffectiveLimits,
+        backend: Backend,
+        config: Callable[[], Config],
+        ask_outside_agent: Callable[[Query, RunLog], Awaitable[Reply]],
+    ) -> None:
         self._log = log
+        self._limits = limits
+        self._backend = backend
+        self._config = config
+        self._ask_outside_agent = ask_outside_agent
         self._stand_in = ("", 0.0)
         """The fallback that last answered, and until when it is asked first."""
         self._broken: set[str] = set()
@@ -87,10 +105,8 @@ class ModelCaller:
     async def _ask_aside(self, doing: str, query: Query, attempts: int) -> Reply:
         def ask(model: ModelInfo) -> Awaitable[Reply]:
             if model.agent:
-                return reply_aside(self._services, replace(query, model=model.id), self._log)
-            return self._services.backend.reply(
-                replace(query, model=model.id), lambda _: self._log.show_life()
-            )
+                return self._ask_outside_agent(replace(query, model=model.id), self._log)
+            return self._backend.reply(replace(query, model=model.id), lambda _: self._log.show_life())
 
         reply = await self.call(doing, ask, attempts=attempts)
         self._log.spend(reply.model, reply.usage)
@@ -104,7 +120,7 @@ class ModelCaller:
         while True:
             model = self._next_model(faults)
             assert model, "the chat's own model is never ruled out"
-            self._log.allowance.check_budget(model)
+            self._limits.check_budget(model)
             self._log.doing(Activity.THINKING, doing)
             try:
                 answer = await self._ask(model, ask)
@@ -124,7 +140,7 @@ class ModelCaller:
                 self._broken.add(model)
                 cause = f"The fallback {model} cannot be used. {error}"
             else:
-                await self._services.store.runs.wait_while_locked(self._log.run)
+                await self._log.store.runs.wait_while_locked(self._log.run)
                 if faults:
                     self._stand_in = model, time.monotonic() + _STAND_IN_SECONDS
                 return answer
@@ -139,24 +155,24 @@ class ModelCaller:
 
     async def _ask(self, model: str, ask: Callable[[ModelInfo], Awaitable[T]]) -> T:
         try:
-            return await ask(await self._services.backend.describe(model))
+            return await ask(await self._backend.describe(model))
         except ToolsRefused:
-            return await ask(await self._services.backend.describe(model))
+            return await ask(await self._backend.describe(model))
 
     def _move_on_from(self, model: str, error: UserError) -> None:
         """Nobody chose a worker's model, so one that cannot be used gives way to its role's next."""
-        role = self._log.allowance.role() if self._log.current.assignment else None
+        role = self._limits.role() if self._log.current.assignment else None
         later = role.fallback_models if role and not isinstance(error, Rejected) else ()
         later = later[later.index(model) + 1 :] if model in later else later
         if (other := next(filter(self._may_stand_in, later), None)) is None:
             raise error
-        with self._services.store.transaction():
-            self._services.store.chats.put(self._log.chat.but(model=other))
+        with self._log.store.transaction():
+            self._log.store.chats.put(self._log.chat.but(model=other))
             self._log.void_draft(Retrying(cause=str(error), attempt=1, attempts=1, seconds=0, model=other))
 
     def _next_model(self, failed: dict[str, TransientError]) -> str | None:
-        role = self._log.allowance.role()
-        named = (*(role.fallback_models if role else ()), *self._services.config().fallback_models)
+        role = self._limits.role()
+        named = (*(role.fallback_models if role else ()), *self._config().fallback_models)
         fallbacks = [model for model in named if self._may_stand_in(model)]
         stand_in, until = self._stand_in
         first = [stand_in] if stand_in in fallbacks and time.monotonic() < until else []
@@ -164,7 +180,7 @@ class ModelCaller:
 
     def _may_stand_in(self, model: str) -> bool:
         try:
-            affordable = self._log.allowance.dollars_left is None or self._services.backend.has_price(model)
+            affordable = self._limits.dollars_left is None or self._backend.has_price(model)
         except UserError:
             return False
         return affordable and model not in self._broken

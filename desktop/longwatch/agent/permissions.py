@@ -10,12 +10,12 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, Final
 
-from longwatch.agent.hooks import Proposal, Ruling
+from longwatch.agent.hooks import Hooks, PromptInbox, Proposal, Ruling
 from longwatch.agent.run_log import RunLog
-from longwatch.agent.services import Services
 from longwatch.agent.sharing import check_may_work_in, may_use
 from longwatch.core.access import Level
 from longwatch.core.changes import Worktree
+from longwatch.core.config import Config
 from longwatch.core.errors import Denied, UserError
 from longwatch.core.invisible import on_one_line
 from longwatch.core.messages import ToolCall
@@ -25,6 +25,7 @@ from longwatch.core.prompts import UNSANDBOXED, Prompt
 from longwatch.core.record import new_id
 from longwatch.mcp.requester import Requester
 from longwatch.sandbox.boundary import Reach, secrets
+from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.system.paths import ignores_case, real_path
 from longwatch.tools.tool import Arguments, Preview, Tool, ToolContext
 
@@ -32,9 +33,19 @@ _RUN_BY_GIT: Final = "git runs or obeys this file, outside the sandbox"
 
 
 class Authoriser:
-    def __init__(self, services: Services, log: RunLog) -> None:
-        self._services = services
+    def __init__(
+        self,
+        log: RunLog,
+        inbox: PromptInbox,
+        hooks: Hooks,
+        sandboxes: Sandboxes,
+        config: Callable[[], Config],
+    ) -> None:
         self._log = log
+        self._inbox = inbox
+        self._hooks = hooks
+        self._sandboxes = sandboxes
+        self._config = config
 
     async def obtain(
         self,
@@ -66,7 +77,7 @@ class Authoriser:
                 both = "\n".join(dict.fromkeys((prompt.caution, lost)))
                 prompt = prompt.but(caution=both, sandbox_lost=True)
 
-        prompt = await self._services.inbox.ask(prompt)
+        prompt = await self._inbox.ask(prompt)
         if prompt.answer not in ("allow", "always"):
             raise Denied("The user denied this call." + (f" They say: {prompt.note}" if prompt.note else ""))
 
@@ -85,12 +96,14 @@ class Authoriser:
             )
         self._judge(access, scene.folder)
         if changes_hooks and access.path:
-            self._services.sandboxes.git.approve(Path(access.path))
+            self._sandboxes.git.approve(Path(access.path))
         return prompt.sandbox_lost
 
     def search_filter(self, tool: str) -> Callable[[Path], bool]:
         """What a search may look into unasked. The result can be used on a thread."""
-        return search_filter(self._services, tool, Path(self._log.chat.folder), self._worktrees())
+        return search_filter(
+            self._config(), self._sandboxes, tool, Path(self._log.chat.folder), self._worktrees()
+        )
 
     async def reads_unasked(self, name: str, path: Path, requester: Requester, *, is_theirs: bool) -> bool:
         """For a path that the user names. Naming it answers a guard's question, if they may approve."""
@@ -105,20 +118,18 @@ class Authoriser:
         run, proposal = self._log.current, Proposal(access, {"path": name})
         if is_theirs and run.access.covers(Level.TRUSTED):
             return True
-        return not await self._services.hooks.objects_to(proposal, self._log.chat, run, requester)
+        return not await self._hooks.objects_to(proposal, self._log.chat, run, requester)
 
     def _judge(self, access: Access, folder: Path, more: Sequence[Rule] = ()) -> Verdict:
         """Allow or ask. A denial is raised."""
         if not (level := self._log.current.access).covers(Level.TRUSTED):  # It may have been unshared since.
-            check_may_work_in(level, self._log.chats[0], self._services.config())
+            check_may_work_in(level, self._log.chats[0], self._config())
         path = Path(access.path) if access.path else None
-        is_ours = path and any(map(path.is_relative_to, self._services.paths.private))
+        is_ours = path and any(map(path.is_relative_to, self._sandboxes.paths.private))
         if path and is_ours:
-            if access.effect is Effect.READ and self._services.store.blobs.belongs_to(
-                self._log.chat_id, path
-            ):
+            if access.effect is Effect.READ and self._log.store.blobs.belongs_to(self._log.chat_id, path):
                 return Verdict.ALLOW
-            if access.effect is not Effect.READ or path.is_relative_to(real_path(self._services.paths.data)):
+            if access.effect is not Effect.READ or path.is_relative_to(real_path(self._sandboxes.paths.data)):
                 raise Denied(
                     f"{path} is part of Longwatch's own config or data, which file tools leave alone."
                 )
@@ -128,14 +139,9 @@ class Authoriser:
             access = replace(access, ignore_case=any(map(ignores_case, places)))
         verdict = judge(access, mode, [*self._rules(), *more], folder)
         is_shared = path is not None and not is_ours and self._is_shared(path, folder)
-        if path and self._services.sandboxes.confines:
+        if path and self._sandboxes.confines:
             self._check_boundary(path, access.effect, folder, is_shared=is_shared)
-        if (
-            path
-            and is_shared
-            and access.effect is Effect.READ
-            and may_use(level, path, self._services.config())
-        ):
+        if path and is_shared and access.effect is Effect.READ and may_use(level, path, self._config()):
             verdict = restriction(access, self._rules(), folder) or Verdict.ALLOW
         if verdict is Verdict.DENY:
             cause = (
@@ -148,7 +154,7 @@ class Authoriser:
 
     async def _changes_hooks(self, access: Access, folder: Path) -> bool:
         """Say whether a file tool would change what git runs. That is asked whatever the mode and rules."""
-        sandboxes = self._services.sandboxes
+        sandboxes = self._sandboxes
         if access.effect is not Effect.EDIT or access.path is None:
             return False
         if not sandboxes.confines and (self._mode(access) is Mode.ALL or access.changes_git(folder)):
@@ -159,17 +165,17 @@ class Authoriser:
         """Return a warning if a command that is meant for the sandbox would run outside it."""
         if access.effect is not Effect.ACT or access.command is None:
             return ""
-        await self._services.sandboxes.retry()
-        why = (await self._services.sandboxes.situation(folder)).lost
+        await self._sandboxes.retry()
+        why = (await self._sandboxes.situation(folder)).lost
         return why and f"This would run with no sandbox, and with your rights. {why}"
 
     def _is_shared(self, path: Path, folder: Path) -> bool:
         """Whether it is in a reference folder, or in one that was attached."""
-        shared = [*map(Path, self._log.history.folders), *self._services.sandboxes.references(folder)]
+        shared = [*map(Path, self._log.history.folders), *self._sandboxes.references(folder)]
         return any(map(path.is_relative_to, shared))
 
     def _check_boundary(self, path: Path, effect: Effect, folder: Path, *, is_shared: bool) -> None:
-        reach = self._services.sandboxes.boundary(folder, self._log.history.folders).reach(path)
+        reach = self._sandboxes.boundary(folder, self._log.history.folders).reach(path)
         if reach is Reach.NONE and (is_shared or path.is_relative_to(folder)):
             raise Denied(f"This call was denied: the sandbox hides {path}.")
         if reach is Reach.NONE:
@@ -183,12 +189,12 @@ class Authoriser:
     def _mode(self, access: Access) -> Mode:
         """Whoever may not approve a call may not have one run unasked. Nor is `fetch` a way out."""
         chat = self._log.chat
-        gets_out = access.host is not None and not self._services.sandboxes.has_network(Path(chat.folder))
+        gets_out = access.host is not None and not self._sandboxes.has_network(Path(chat.folder))
         must_ask = gets_out or not self._log.current.access.covers(Level.TRUSTED)
         return Mode.ASK if must_ask and chat.mode is not Mode.READ_ONLY else chat.mode
 
     def _rules(self) -> list[Rule]:
-        return _rules_in(self._services, Path(self._log.chat.folder), self._worktrees())
+        return _rules_in(self._config(), Path(self._log.chat.folder), self._worktrees())
 
     def _worktrees(self) -> list[Worktree]:
         return [chat.worktree for chat in self._log.chats if chat.worktree]
@@ -207,8 +213,8 @@ class Authoriser:
     def _prompt(
         self, call: ToolCall, access: Access, preview: Preview, scene: ToolContext, guarded: str
     ) -> Prompt:
-        caution = UNSANDBOXED if access.command and not self._services.sandboxes.confines else ""
-        if access.host and not self._services.sandboxes.has_network(scene.folder):
+        caution = UNSANDBOXED if access.command and not self._sandboxes.confines else ""
+        if access.host and not self._sandboxes.has_network(scene.folder):
             caution = "this folder has no network grant"
         if access.outside(scene.folder) or access.mentioned_outside(scene.folder):
             caution = "outside the folder"
@@ -232,7 +238,7 @@ class Authoriser:
             title=preview.title,
             detail=on_one_line(preview.detail) if "\n" in str(access.path) else preview.detail,
             caution=caution,
-            diff=preview.diff and self._services.mask(preview.diff),
+            diff=preview.diff and self._log.store.masked(preview.diff),
             options=(Option(value="allow", label="Allow once"), *always, Option(value="deny", label="Deny")),
             call=call.id,
             binds=_binding(access, preview),
@@ -242,15 +248,15 @@ class Authoriser:
 
 
 def search_filter(
-    services: Services, tool: str, folder: Path, worktrees: Sequence[Worktree] = ()
+    config: Config, sandboxes: Sandboxes, tool: str, folder: Path, worktrees: Sequence[Worktree] = ()
 ) -> Callable[[Path], bool]:
     rules = [
         rule
-        for rule in _rules_in(services, folder, worktrees)
+        for rule in _rules_in(config, folder, worktrees)
         if rule.path and rule.action is not Verdict.ALLOW
     ]
-    private = cache(lambda: services.paths.private)
-    hidden = cache(partial(secrets, folder, services.paths)) if services.sandboxes.confines else frozenset
+    private = cache(lambda: sandboxes.paths.private)
+    hidden = cache(partial(secrets, folder, sandboxes.paths)) if sandboxes.confines else frozenset
     folds = cache(ignores_case)
 
     def is_restricted(path: Path) -> bool:
@@ -260,9 +266,9 @@ def search_filter(
     return lambda path: not (path in private() or path in hidden() or (rules and is_restricted(path)))
 
 
-def _rules_in(services: Services, folder: Path, worktrees: Sequence[Worktree]) -> list[Rule]:
+def _rules_in(config: Config, folder: Path, worktrees: Sequence[Worktree]) -> list[Rule]:
     """In a worktree, the rules for the files that it was copied from hold too."""
-    rules = [each for rule in services.config().permissions.rules for each in _resolved(rule, folder)]
+    rules = [each for rule in config.permissions.rules for each in _resolved(rule, folder)]
     for worktree in worktrees:
         rules += [_carried_over(rule, worktree) for rule in rules]
     return rules

@@ -4,8 +4,8 @@ import time
 from typing import Final
 
 from longwatch.agent.halt import Halt
+from longwatch.agent.hooks import PromptInbox
 from longwatch.agent.run_log import RunLog
-from longwatch.agent.services import Services
 from longwatch.core.calls import headline
 from longwatch.core.messages import UserMessage
 from longwatch.core.options import Option
@@ -17,7 +17,7 @@ _WARN_AT: Final = 3
 _ASK_AT: Final = 5
 
 
-async def check_for_repetition(services: Services, log: RunLog) -> None:
+async def check_for_repetition(log: RunLog, inbox: PromptInbox) -> None:
     streak = log.history.streak
     if streak is None or streak.length < _WARN_AT:
         return
@@ -35,7 +35,7 @@ async def check_for_repetition(services: Services, log: RunLog) -> None:
             call=streak.call.id,
             opened_at=time.time(),
         )
-        if (await services.inbox.ask(prompt)).answer == "no":
+        if (await inbox.ask(prompt)).answer == "no":
             raise Halt(Status.STOPPED, Reason.REPEATING, "You stopped it, because it was repeating itself.")
         log.history.streak = None
     elif not streak.warned:

@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Final
 
+from longwatch.agent.hooks import PromptInbox
 from longwatch.agent.model_retry import ModelCaller
 from longwatch.agent.run_log import RunLog
-from longwatch.agent.services import Services
 from longwatch.core.events import InputRequested, ToolStarted
 from longwatch.core.messages import Reply
 from longwatch.core.prompts import Prompt
@@ -20,28 +20,34 @@ from longwatch.store.database import CannotSave
 _PROGRESS_SECONDS: Final = 0.25
 
 
-@contextlib.asynccontextmanager
-async def requesting(
-    services: Services, log: RunLog, caller: ModelCaller, doing: str, call: str | None = None
-) -> AsyncIterator[Requester]:
-    requester = _RunRequester(services, log, caller, doing, call)
-    try:
-        yield requester
-    finally:
-        requester.close()
-        # A question that was withdrawn has left the run without its slot.
-        if requester.asked and (task := asyncio.current_task()) and not task.cancelling():
-            await services.inbox.go_on(log.run)
+class Requesters:
+    """Makes the requester for each request that a run makes."""
+
+    def __init__(self, log: RunLog, inbox: PromptInbox, caller: ModelCaller) -> None:
+        self._log = log
+        self._inbox = inbox
+        self._caller = caller
+
+    @contextlib.asynccontextmanager
+    async def open(self, doing: str, call: str | None = None) -> AsyncIterator[Requester]:
+        requester = _RunRequester(self._log, self._inbox, self._caller, doing, call)
+        try:
+            yield requester
+        finally:
+            requester.close()
+            # A question that was withdrawn has left the run without its slot.
+            if requester.asked and (task := asyncio.current_task()) and not task.cancelling():
+                await self._inbox.go_on(self._log.run)
 
 
 class _RunRequester(Requester):
     """With no call, nothing is kept of the request: reading a resource can be begun again."""
 
     def __init__(
-        self, services: Services, log: RunLog, caller: ModelCaller, doing: str, call: str | None
+        self, log: RunLog, inbox: PromptInbox, caller: ModelCaller, doing: str, call: str | None
     ) -> None:
         self.folder = Path(log.chat.folder)
-        self._services = services
+        self._inbox = inbox
         self._log = log
         self._caller = caller
         self._doing = doing
@@ -54,7 +60,7 @@ class _RunRequester(Requester):
     async def ask(self, prompt: Prompt) -> Prompt:
         self.asked = True
         try:
-            return await self._services.inbox.ask(
+            return await self._inbox.ask(
                 prompt.but(run=self._log.run, chat=self._log.chat_id, call=self._call)
             )
         finally:
@@ -91,7 +97,7 @@ class _RunRequester(Requester):
             self._showing.cancel()
         if self._log.current.progress:
             with contextlib.suppress(CannotSave):
-                self._services.store.runs.update(self._log.run, progress=None)
+                self._log.store.runs.update(self._log.run, progress=None)
 
     def _go_back_to_work(self) -> None:
         if not self._done:
@@ -104,6 +110,4 @@ class _RunRequester(Requester):
         if progress:
             self._showing = asyncio.get_running_loop().call_later(_PROGRESS_SECONDS, self._show_progress)
             with contextlib.suppress(CannotSave):
-                self._services.store.runs.update(
-                    self._log.run, progress=progress, active_at=self._log.active_at
-                )
+                self._log.store.runs.update(self._log.run, progress=progress, active_at=self._log.active_at)

@@ -7,7 +7,8 @@ from itertools import takewhile
 from pathlib import Path
 
 from longwatch.agent.halt import Halt
-from longwatch.agent.services import Services
+from longwatch.agent.run_log import RunLog
+from longwatch.backends.contract import Backend
 from longwatch.core.errors import UserError
 from longwatch.core.library import Role
 from longwatch.core.limits import WORKER_DEPTH
@@ -17,15 +18,19 @@ from longwatch.core.messages import (
 from longwatch.core.runs import Reason, Run, Status
 from longwatch.core.tool_lists import ToolList
 from longwatch.core.workers import SUBMIT
-from longwatch.tools.toolbox import Standing
+from longwatch.library.library import Library
+from longwatch.tools.tool import RunState
+from longwatch.tools.toolbox import Toolbox
 
 
 class EffectiveLimits:
-    def __init__(self, services: Services, run: Run) -> None:
-        self._services = services
-        self._store = services.store
-        self._run_id = run.id
-        self._chat = run.chat
+    def __init__(self, log: RunLog, library: Library, toolbox: Toolbox, backend: Backend) -> None:
+        self._store = log.store
+        self._run_id = log.run
+        self._chat = log.chat_id
+        self._library = library
+        self._toolbox = toolbox
+        self._backend = backend
 
     @property
     def _run(self) -> Run:
@@ -38,7 +43,7 @@ class EffectiveLimits:
         """Going on without one that has gone would shed its limits."""
         name = self._store.chats.get(chat).role
         try:
-            return self._services.library.role(name) if name else None
+            return self._library.role(name) if name else None
         except UserError as error:
             detail = f"This chat's role is gone. {error} Put it back, or choose another with /role."
             raise Halt(Status.FAILED, Reason.ERROR, detail) from None
@@ -59,13 +64,15 @@ class EffectiveLimits:
         """`for_good` is for an outside agent, which is told its tools only once in a turn."""
         run, runs = self._run, self._store.runs
         chat = self._store.chats.get(run.chat)
-        standing = Standing(
+        state = RunState(
+            self.tool_list(),
+            Path(chat.folder),
             has_skills=has_skills,
             has_background=any(each.parent for each in runs.terminals_in(chat.id)),
             has_workers=for_good or runs.has_workers_in(chat.id),
             is_worker=run.assignment is not None,
         )
-        return self._services.toolbox.offered(self.tool_list(), Path(chat.folder), standing)
+        return self._toolbox.offered(state)
 
     def _granted(self, run: Run) -> ToolList:
         own, role = self._spelled_out(run.tools, "Its tool list"), self._role_of(run.chat)
@@ -73,7 +80,7 @@ class EffectiveLimits:
 
     def _spelled_out(self, entries: Sequence[str] | None, which: str) -> ToolList:
         try:
-            return self._services.tool_list(entries)
+            return self._toolbox.tool_list(entries)
         except UserError as error:
             raise Halt(Status.FAILED, Reason.TOOLS_INVALID, f"{which} is no longer valid. {error}") from None
 
@@ -85,7 +92,7 @@ class EffectiveLimits:
         for above in self._payers[1:]:
             if overrun := above.overrun(time.time()):
                 raise Halt(Status.SUSPENDED, overrun.reason, "The budget that it shares is used up.")
-        if self.dollars_left is not None and not self._services.backend.has_price(model):
+        if self.dollars_left is not None and not self._backend.has_price(model):
             raise Halt(
                 Status.SUSPENDED, Reason.COST_CAP, f"It has a cost budget, but {model} has no known price."
             )

@@ -1,4 +1,4 @@
-"""One run's pen in its chat's journal."""
+"""Appends one run's events to its chat's journal, and keeps the history that they make."""
 
 import os
 import time
@@ -8,8 +8,6 @@ from pathlib import PurePath
 from longwatch.agent.halt import Halt
 from longwatch.agent.history import History
 from longwatch.agent.result_storage import Kept, keep
-from longwatch.agent.run_limits import EffectiveLimits
-from longwatch.agent.services import Services
 from longwatch.core.chats import Chat
 from longwatch.core.events import Compacted, Event
 from longwatch.core.limits import SERVER_ERROR_CHARACTERS, TOOL_RESULT_BYTES
@@ -28,33 +26,32 @@ from longwatch.core.redaction import redacted
 from longwatch.core.runs import Activity, QueuedMessage, Reason, Run, Status
 from longwatch.core.usage import Usage
 from longwatch.mcp.answers import Content
+from longwatch.store.store import Store
 from longwatch.tools.tool import Output
 
 
 class RunLog:
-    def __init__(self, services: Services, run: Run) -> None:
-        self._services = services
-        self._store = services.store
+    def __init__(self, store: Store, run: Run) -> None:
+        self.store = store
         self.run = run.id
         self.chat_id = run.chat
-        self.allowance = EffectiveLimits(services, run)
-        self.history = History(self._store.journal.after(run.chat, 0))
-        if worker := self._store.chats.get(run.chat).worker if run.parent else None:
+        self.history = History(self.store.journal.after(run.chat, 0))
+        if worker := self.store.chats.get(run.chat).worker if run.parent else None:
             self.history.folders |= {*worker.folders}
         self.active_at = time.time()
 
     @property
     def chat(self) -> Chat:
         """As it is now: the user may change its model or mode at any step. A worker has its lead's mode."""
-        chat = self._store.chats.get(self.chat_id)
-        return chat.but(mode=self._store.chats.get(chat.worker.lead).mode) if chat.worker else chat
+        chat = self.store.chats.get(self.chat_id)
+        return chat.but(mode=self.store.chats.get(chat.worker.lead).mode) if chat.worker else chat
 
     @property
     def chats(self) -> list[Chat]:
         """From the user's own down to this one."""
-        chats = [self._store.chats.get(self.chat_id)]
+        chats = [self.store.chats.get(self.chat_id)]
         while worker := chats[0].worker:
-            chats.insert(0, self._store.chats.get(worker.parent))
+            chats.insert(0, self.store.chats.get(worker.parent))
         return chats
 
     @property
@@ -64,7 +61,7 @@ class RunLog:
     @property
     def current(self) -> Run:
         """As it is now: the user may change its tools or its budget at any step."""
-        return self._store.runs.get(self.run)
+        return self.store.runs.get(self.run)
 
     def check_folder(self) -> None:
         """Suspend the run if its folder has gone: a tool would make a new one in its place."""
@@ -74,14 +71,14 @@ class RunLog:
 
     def prompt_about(self, call: ToolCall, kind: str, origin: str | None = None) -> Prompt | None:
         """After a restart, the prompt that the user may already be looking at is the one that counts."""
-        stored = (each for each in self._store.prompts.of_call(self.chat_id, call.id) if each.run == self.run)
+        stored = (each for each in self.store.prompts.of_call(self.chat_id, call.id) if each.run == self.run)
         return next((each for each in stored if each.kind == kind and origin in (None, each.origin)), None)
 
     def read_blob(self, blob: Blob) -> bytes:
-        return self._store.blobs.read(blob.hash)
+        return self.store.blobs.read(blob.hash)
 
     def record(self, event: Event) -> None:
-        self.history.take(self._store.journal.append(self.chat_id, self.run, event))
+        self.history.take(self.store.journal.append(self.chat_id, self.run, event))
 
     def show_life(self) -> None:
         self.active_at = time.time()
@@ -90,31 +87,31 @@ class RunLog:
         """Say what the run is doing, unless another of its calls waits for a person, which matters more."""
         self.show_life()
         run = self.current
-        if (run.activity, run.detail) != (activity, detail) and not self._store.prompts.open_for(self.run):
-            self._store.runs.update(self.run, activity=activity, detail=detail, active_at=self.active_at)
+        if (run.activity, run.detail) != (activity, detail) and not self.store.prompts.open_for(self.run):
+            self.store.runs.update(self.run, activity=activity, detail=detail, active_at=self.active_at)
 
     def stream(self, delta: Delta) -> None:
         self.show_life()
-        self._store.drafts.add(self.chat_id, delta)
+        self.store.drafts.add(self.chat_id, delta)
 
     def void_draft(self, cause: Event) -> None:
-        with self._store.transaction():
-            self._store.drafts.clear(self.chat_id)
+        with self.store.transaction():
+            self.store.drafts.clear(self.chat_id)
             self.record(cause)
 
     def spend(self, model: str, usage: Usage, **chat_changes: object) -> None:
-        with self._store.transaction():
+        with self.store.transaction():
             chat, run = self.chat, self.current
-            self._store.chats.put(chat.but(usage=chat.usage + usage, **chat_changes))
-            self._store.runs.update(run.id, usage=run.usage + usage, crashes=0)
-            for above in self._store.runs.above(run):
-                self._store.runs.update(above.id, workers_usage=above.workers_usage + usage, crashes=0)
-                chat = self._store.chats.get(above.chat)
-                self._store.chats.put(chat.but(usage=chat.usage + usage))
-            self._store.spending.add(model, usage)
+            self.store.chats.put(chat.but(usage=chat.usage + usage, **chat_changes))
+            self.store.runs.update(run.id, usage=run.usage + usage, crashes=0)
+            for above in self.store.runs.above(run):
+                self.store.runs.update(above.id, workers_usage=above.workers_usage + usage, crashes=0)
+                chat = self.store.chats.get(above.chat)
+                self.store.chats.put(chat.but(usage=chat.usage + usage))
+            self.store.spending.add(model, usage)
 
     def record_reply(self, reply: Reply, model: ModelInfo) -> None:
-        with self._store.transaction():
+        with self.store.transaction():
             self.void_draft(reply)
             context = reply.usage.tokens or self.history.tokens
             self.spend(reply.model, reply.usage, context_tokens=context, context_window=model.context_window)
@@ -122,19 +119,19 @@ class RunLog:
 
     def count_turn(self) -> None:
         if assignment := self.current.assignment:
-            self._store.runs.update(self.run, assignment=assignment.but(turns=assignment.turns + 1))
+            self.store.runs.update(self.run, assignment=assignment.but(turns=assignment.turns + 1))
 
     def record_compaction(self, compacted: Compacted) -> None:
-        with self._store.transaction():
+        with self.store.transaction():
             self.record(compacted)
-            self._store.chats.put(self.chat.but(context_tokens=self.history.tokens))
+            self.store.chats.put(self.chat.but(context_tokens=self.history.tokens))
 
     def record_result(self, call: ToolCall, output: Output, seconds: float = 0.0) -> ToolResult:
         text, error = output.text, None
         if output.error:
             told, whole = self.told_of(output.error, known=call.arguments, room=len(text) + bool(text))
             text, error = f"{told} {text}".rstrip(), None if told == whole else f"{whole} {text}".rstrip()
-        with self._store.transaction():
+        with self.store.transaction():
             kept = self.keep(text, output.images, output.files)
             self.record(
                 result := ToolResult(
@@ -161,10 +158,10 @@ class RunLog:
         """End a call that an outside agent no longer waits for. Its approval must not outlive it."""
         started = self.history.started.get(call.id)
         unasked = call.outside == "may_not_ask" and not self.prompt_about(call, "approval")
-        with self._store.transaction():
-            for prompt in self._store.prompts.of_call(self.chat_id, call.id):
+        with self.store.transaction():
+            for prompt in self.store.prompts.of_call(self.chat_id, call.id):
                 if prompt.state == "open":
-                    self._store.prompts.put(
+                    self.store.prompts.put(
                         prompt.but(state="cancelled", note="The agent's turn was cut off.")
                     )
             if not started.repeatable if started else unasked:
@@ -176,11 +173,11 @@ class RunLog:
                 self.record_result(call, self._begun_by(call) or Output(text, CallStatus.STOPPED))
 
     def keep(self, text: str, images: Sequence[Content], files: Sequence[Content]) -> Kept:
-        return keep(self._store.blobs, self.chat_id, text, images, files)
+        return keep(self.store.blobs, self.chat_id, text, images, files)
 
     def told_of(self, error: str, *, known: str, room: int = 0) -> tuple[str, str]:
         """A server's error for the model, which already has the text `known`, and for the user."""
-        folder, whole = self.chat.folder, self._services.mask(error).strip()
+        folder, whole = self.chat.folder, self.store.masked(error).strip()
         told = redacted(
             whole,
             lambda path: path in known or PurePath(path).is_relative_to(folder),
@@ -190,47 +187,47 @@ class RunLog:
 
     @property
     def has_mail(self) -> bool:
-        return bool(self.current.steering or self._store.letters.waiting_for(self.chat_id))
+        return bool(self.current.steering or self.store.letters.waiting_for(self.chat_id))
 
     def deliver_steering(self) -> None:
         """What the user and other agents have sent since the last step."""
         if self.current.has_reported:
             return
-        if letters := self._store.letters.waiting_for(self.chat_id):
-            with self._store.transaction():
+        if letters := self.store.letters.waiting_for(self.chat_id):
+            with self.store.transaction():
                 for letter in letters:
                     self.record(letter.message)
-                self._store.letters.take(letters, self.run)
-                self._store.runs.lower_access(self.run, (letter.access for letter in letters))
+                self.store.letters.take(letters, self.run)
+                self.store.runs.lower_access(self.run, (letter.access for letter in letters))
         self.deliver(self.current.steering)
 
     def deliver_news(self) -> None:
         if news := "\n".join(filter(None, (self.chat.news, self.current.news))):
-            with self._store.transaction():
+            with self.store.transaction():
                 self.record(UserMessage(text=news, author="longwatch"))
-                self._store.runs.update(self.run, news="")
-                self._store.chats.put(self.chat.but(news=""))
+                self.store.runs.update(self.run, news="")
+                self.store.chats.put(self.chat.but(news=""))
 
     def deliver(self, messages: Sequence[QueuedMessage]) -> None:
         if messages:
-            with self._store.transaction():
+            with self.store.transaction():
                 for message in messages:
                     self.record(message.message)
                 rest = tuple(message for message in self.current.queued if message not in messages)
-                self._store.runs.update(self.run, queued=rest)
-                self._store.runs.heard_from_a_person(self.run)
+                self.store.runs.update(self.run, queued=rest)
+                self.store.runs.heard_from_a_person(self.run)
 
     def tidy_for_pause(self) -> None:
         """Save what was streamed, and own up to the calls that were cut off while they ran."""
-        if deltas := self._store.drafts.so_far(self.chat_id):
+        if deltas := self.store.drafts.so_far(self.chat_id):
             parts = tuple(delta.part for delta in deltas)
             self.record(Reply(model=self.chat.type or self.model, parts=parts, cut="stopped"))
-            self._store.drafts.clear(self.chat_id)
-        for prompt in self._store.prompts.open_for(self.run):
+            self.store.drafts.clear(self.chat_id)
+        for prompt in self.store.prompts.open_for(self.run):
             if prompt.fleeting:
-                self._store.prompts.put(prompt.but(state="expired"))
+                self.store.prompts.put(prompt.but(state="expired"))
             elif prompt.wish and prompt.from_plugin:  # It can still be granted, with nobody waiting.
-                self._store.prompts.put(prompt.but(run=None, call=None))
+                self.store.prompts.put(prompt.but(run=None, call=None))
         for call in self.history.pending:
             if call.outside:
                 self.give_up(call)
@@ -240,8 +237,8 @@ class RunLog:
     def tidy_for_end(self) -> None:
         """Leave a history that every provider accepts, and no prompt open."""
         self.tidy_for_pause()
-        for prompt in self._store.prompts.open_for(self.run):
-            self._store.prompts.put(prompt.but(state="cancelled"))
+        for prompt in self.store.prompts.open_for(self.run):
+            self.store.prompts.put(prompt.but(state="cancelled"))
         for call in self.history.pending:
             how = "was waiting for input" if call.id in self.history.paused else "had no effect"
             idle = Output(f"The run was stopped, and this call {how}.", CallStatus.STOPPED)
@@ -249,9 +246,9 @@ class RunLog:
 
     def _begun_by(self, call: ToolCall) -> Output | None:
         """A crew's call that is broken off has had its effect all the same."""
-        for worker in self._store.runs.assigned(self.run, call.id):
+        for worker in self.store.runs.assigned(self.run, call.id):
             text = f"This call was stopped after it had started the worker {worker.id}. See agent_output."
             return Output(text, CallStatus.STOPPED, worker=worker.chat)
-        if self._store.letters.sent_as(f"{self.run}/{call.id}"):
+        if self.store.letters.sent_as(f"{self.run}/{call.id}"):
             return Output("This call was stopped after its message was sent.", CallStatus.STOPPED)
         return None

@@ -1,21 +1,36 @@
 """The system prompt. It is built once a turn and changes as rarely as it can, so that providers cache it."""
 
+import asyncio
 import platform
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Final
 
+from longwatch.agent.hooks import Hooks
+from longwatch.agent.model_retry import THINKING
+from longwatch.agent.requester import Requesters
+from longwatch.agent.run_limits import EffectiveLimits
+from longwatch.agent.run_log import RunLog
 from longwatch.core import wording
 from longwatch.core.errors import UserError
+from longwatch.core.events import Note
 from longwatch.core.library import Role, Skill
 from longwatch.core.limits import DESCRIPTION_CHARACTERS, INSTRUCTIONS_BYTES, SKILL_LIST_CHARACTERS
+from longwatch.core.messages import ToolSpec
+from longwatch.core.models import AgentInfo, ModelInfo
+from longwatch.core.tool_lists import ToolList
+from longwatch.library.library import Library
 from longwatch.mcp.server import Server
+from longwatch.mcp.servers import Servers
 from longwatch.sandbox.advice import Situation
+from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.system.clock import zone_name
 from longwatch.system.files import TextFile
 from longwatch.system.paths import real_path
 from longwatch.tools.disk import load
+from longwatch.tools.skill import LoadSkill
 
 _OPENING: Final = "You are an agent in Longwatch, a desktop app. Answer plainly, in Markdown."
 _WORKER: Final = """\
@@ -100,3 +115,74 @@ def _instructions(folder: Path) -> str:
     text = file.text.replace("\r\n", "\n").strip().encode()
     more = "\n[It goes on. Read the file for the rest.]" if len(text) > INSTRUCTIONS_BYTES else ""
     return text[:INSTRUCTIONS_BYTES].decode(errors="ignore") + more
+
+
+class RequestBuilder:
+    """Builds the system prompt and the list of tools for a turn's requests to the model."""
+
+    def __init__(
+        self,
+        log: RunLog,
+        limits: EffectiveLimits,
+        requesters: Requesters,
+        library: Library,
+        servers: Servers,
+        sandboxes: Sandboxes,
+        hooks: Hooks,
+    ) -> None:
+        self._log = log
+        self._limits = limits
+        self._requesters = requesters
+        self._library = library
+        self._servers = servers
+        self._sandboxes = sandboxes
+        self._hooks = hooks
+        self._systems: dict[tuple[bool, ToolList, Role | None, Situation], str] = {}
+        self._skills: Sequence[Skill] | None = None
+
+    def offered_tools(self) -> list[ToolSpec]:
+        return self._limits.offered_tools(has_skills=bool(self._skills))
+
+    async def prompt_and_tools(self, model: ModelInfo) -> tuple[str, list[ToolSpec]]:
+        chat, allowed = self._log.chat, self._limits.tool_list()
+        folder = Path(chat.folder)
+        skills = await self._skills_in(folder) if allowed.has_tool(LoadSkill.name) else ()
+        system = await self._system(model, allowed, folder, skills)
+        return system, self._limits.offered_tools(has_skills=bool(skills), for_good=bool(model.agent))
+
+    async def _skills_in(self, folder: Path) -> Sequence[Skill]:
+        if self._skills is None:
+            self._skills = (await asyncio.to_thread(self._library.stock_for, folder)).skills
+        return self._skills
+
+    async def _system(
+        self, model: ModelInfo, allowed: ToolList, folder: Path, skills: Sequence[Skill]
+    ) -> str:
+        situation = await self._sandboxes.situation(folder)
+        if model.agent:
+            situation = _situation_of(model.agent, situation)
+        key = model.tools, allowed, (role := self._limits.role()), situation
+        if key not in self._systems:
+            if not model.tools and model.id not in self._log.history.models:
+                text = f"{model.id} can't call tools, so this chat goes on without them."
+                self._log.record(Note(text=text, level="warning"))
+            servers = await self._servers.ready_for(allowed, folder)
+            async with self._requesters.open(THINKING) as requester:
+                added = await self._hooks.instructions(self._log.chat, self._log.current, requester)
+            ours = system_prompt(
+                situation,
+                servers,
+                skills,
+                role,
+                with_tools=model.tools and bool(allowed.names),
+                is_worker=bool(self._log.current.assignment),
+            )
+            self._systems[key] = "\n\n".join(filter(None, [ours, *added, self._log.history.instructions]))
+        return self._systems[key]
+
+
+def _situation_of(agent: AgentInfo, situation: Situation) -> Situation:
+    """Return where an outside agent's commands run."""
+    if not agent.capabilities.own_shell:
+        return situation
+    return replace(situation, engine="none") if agent.grants is None else replace(situation, network=True)

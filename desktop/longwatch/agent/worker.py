@@ -4,9 +4,11 @@ import time
 from typing import Final
 
 from longwatch.agent.halt import Halt
+from longwatch.agent.hooks import PromptInbox
+from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
-from longwatch.agent.services import Services
 from longwatch.core import wording
+from longwatch.core.library import Role
 from longwatch.core.limits import WORKER_MINUTES, WORKER_TURNS
 from longwatch.core.messages import UserMessage
 from longwatch.core.runs import Reason, Run, Status
@@ -20,7 +22,7 @@ _WRAP_UP: Final = (
 )
 
 
-def oversee(services: Services, log: RunLog) -> None:
+def oversee(log: RunLog, limits: EffectiveLimits) -> None:
     """Between two steps. A worker that has reported, or that must not go on, is halted."""
     run = log.current
     if (assignment := run.assignment) is None:
@@ -30,12 +32,12 @@ def oversee(services: Services, log: RunLog) -> None:
     if len(assignment.rejected) > CORRECTIONS:
         tries = wording.count(len(assignment.rejected), "time")
         raise Halt(Status.FAILED, Reason.ERROR, f"Its data did not fit the output schema, {tries}.")
-    if (limit := _reached_limit(run, log)) is None:
+    if (limit := _reached_limit(run, limits.role())) is None:
         return
     if assignment.last_turn is None:
-        with services.store.transaction():
+        with log.store.transaction():
             wrapping_up = assignment.but(last_turn=assignment.turns + _TURNS_TO_WRAP_UP)
-            services.store.runs.update(run.id, assignment=wrapping_up)
+            log.store.runs.update(run.id, assignment=wrapping_up)
             log.record(
                 UserMessage(text=f"You have reached your limit of {limit}. {_WRAP_UP}", author="longwatch")
             )
@@ -45,9 +47,9 @@ def oversee(services: Services, log: RunLog) -> None:
         )
 
 
-async def chase(services: Services, log: RunLog, last_words: str) -> None:
+async def chase(log: RunLog, inbox: PromptInbox, last_words: str) -> None:
     """For a worker that has stopped without a result: remind it, and in the end ask the user."""
-    run, store = log.current, services.store
+    run, store = log.current, log.store
     assignment = run.assignment
     assert assignment
     if assignment.unheeded < MOST_REMINDERS:
@@ -59,18 +61,15 @@ async def chase(services: Services, log: RunLog, last_words: str) -> None:
     store.runs.update(run.id, outcome="needs_input")
     detail = f"It was reminded {MOST_REMINDERS} times. Tell it what to do, or stop it."
     detail += f"\n\nIt last said: {wording.gist(last_words, 1000)}" if last_words.strip() else ""
-    prompt = await services.inbox.ask(
-        plea(run, str(assignment.reminders), "stopped without a result", detail)
-    )
+    prompt = await inbox.ask(plea(run, str(assignment.reminders), "stopped without a result", detail))
     with store.transaction():
         store.runs.heard_from_a_person(run.id)
         if prompt.state == "answered":
             log.record(UserMessage(text=str(prompt.answer).strip() or "Go on."))
 
 
-def _reached_limit(run: Run, log: RunLog) -> str | None:
+def _reached_limit(run: Run, role: Role | None) -> str | None:
     assert run.assignment
-    role = log.allowance.role()
     turns = (role and role.max_turns) or WORKER_TURNS
     seconds = ((role and role.max_minutes) or WORKER_MINUTES) * 60
     if run.assignment.turns >= turns:

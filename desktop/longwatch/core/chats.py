@@ -68,6 +68,10 @@ class Chat(Record):
     def with_news(self, news: str) -> "Chat":
         return self.but(news=f"{self.news}\n{news}".strip())
 
+    def in_folder_of(self, parent: "Chat") -> "Chat":
+        """Return a worker's chat in the folder that its parent has now, unless it has a worktree."""
+        return self if self.worktree else self.but(folder=parent.folder, scratch=parent.scratch)
+
 
 class Command(Record):
     """A slash command."""

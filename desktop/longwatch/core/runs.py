@@ -311,7 +311,14 @@ class Run(Record):
             activity=Activity.IDLE,
             progress=None,
             ended_at=ended_at,
+            workflow=self.workflow.cut_off() if self.workflow and ended_at else self.workflow,
         )
+
+    def in_chat_of_type(self, chat_type: str | None) -> "Run":
+        """Return it as it runs there: a turn in a plugin's chat is a run of that plugin."""
+        if self.kind == "turn" and chat_type:
+            return self.but(kind="plugin", routine=Routine(kind="chat", name=chat_type))
+        return self
 
 
 class Health(Record):
@@ -326,3 +333,12 @@ class Health(Record):
     """Of the runs whose cost is known."""
     unpriced: int
     """How many runs' cost is not."""
+
+
+class RunLimits(NamedTuple):
+    """What a new run may use, and the schedule that starts it, if any."""
+
+    access: Level
+    tools: tuple[str, ...] | None = None
+    budget: Budget | None = None
+    schedule: str | None = None

@@ -8,6 +8,7 @@ from typing import Final
 from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.servers import ServerState
+from longwatch.core.tool_lists import ToolList
 from longwatch.mcp.confinement import folder_of
 from longwatch.mcp.server import Server
 from longwatch.mcp.surroundings import Surroundings
@@ -20,7 +21,7 @@ class Servers:
     def __init__(
         self, surroundings: Surroundings, on_change: Callable[[tuple[ServerState, ...]], None]
     ) -> None:
-        self._surroundings = surroundings
+        self.surroundings = surroundings
         self._on_change = on_change
         self._servers: dict[str, Server] = {}
         self._removed: dict[str, Server] = {}
@@ -39,6 +40,11 @@ class Servers:
     def serving(self, folder: Path | None) -> list[Server]:
         return [server for server in self.all if server.serves(folder)]
 
+    def usable(self, allowed: ToolList, folder: Path) -> list[Server]:
+        """Return the servers that a run with this tool list can call in that folder."""
+        servers = (server for server in self.serving(folder) if allowed.has_server(server.name))
+        return [server for server in servers if server.state.status in ("connected", "connecting")]
+
     def get(self, name: str) -> Server:
         return _among(self._servers, name)
 
@@ -53,11 +59,11 @@ class Servers:
         for name, config in wanted.items():
             if known := self._servers.pop(name, None) or self._removed.pop(name, None):
                 known.configure(config)
-            self._servers[name] = known or Server(name, config, self._surroundings, self._changed)
+            self._servers[name] = known or Server(name, config, self.surroundings, self._changed)
         self._changed()
 
     def restart(self, name: str) -> None:
-        self._surroundings.login_shell.forget()
+        self.surroundings.login_shell.forget()
         self.get(name).restart()
 
     def restart_confined_in(self, folder: Path) -> None:
@@ -65,14 +71,14 @@ class Servers:
         for server in self.all:
             if (
                 server.config.sandbox
-                and folder_of(server.config, self._surroundings.sandboxes.paths) == folder
+                and folder_of(server.config, self.surroundings.sandboxes.paths) == folder
             ):
                 server.restart()
 
     async def sign_out(self, name: str) -> None:
         server = self.get(name)
         had_tokens = server.sign_in is not None and await server.sign_in.revoke()
-        await Vault(name, self._surroundings).wipe()
+        await Vault(name, self.surroundings).wipe()
         if had_tokens:
             server.restart()
 
@@ -81,12 +87,14 @@ class Servers:
         for server in self.all:
             await server.settled()
 
-    async def ready(self, servers: list[Server]) -> None:
-        """For a turn. A slow server can be used once it is up, unless its tools belong in the request."""
+    async def ready_for(self, allowed: ToolList, folder: Path) -> list[Server]:
+        """Return the usable servers for a turn. A slow one is waited for if its tools are in the request."""
+        servers = [each for each in self.serving(folder) if allowed.has_server(each.name)]
         for server in servers:
             server.revive()
         for server in servers:
             await server.settled(None if server.config.expose == "direct" else _PATIENCE_SECONDS)
+        return self.usable(allowed, folder)
 
     async def close(self) -> None:
         self.configure({})

@@ -14,7 +14,8 @@ from typing import IO, Final
 
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
-from longwatch.runtime.app import Runtime
+from longwatch.runtime.app import build
+from longwatch.runtime.kernel import Kernel
 from longwatch.system.files import make_private_folder
 from longwatch.system.keys import KeyChain
 from longwatch.system.launch import become_runtime
@@ -45,11 +46,11 @@ def serve(held: int | None = None) -> int:
             keys = KeyChain(paths)
             keys.conceal_filed_keys()
             _start_log(paths, keys.mask)
-            runtime = asyncio.run(_serve(paths, keys, may_idle_out=held is None))
-            if runtime.lifetime.stopped:
+            kernel = asyncio.run(_serve(paths, keys, may_idle_out=held is None))
+            if kernel.lifecycle.stopped:
                 note_stopped(paths)
-            runtime.close()
-            if held is not None and not runtime.lifetime.stopped:
+            kernel.close()
+            if held is not None and not kernel.lifecycle.stopped:
                 become_runtime(paths, lock)
     except (UserError, OSError) as error:
         print(
@@ -64,17 +65,17 @@ def _inherit(descriptor: int) -> IO[bytes]:
     return os.fdopen(descriptor, "ab")
 
 
-async def _serve(paths: Paths, keys: KeyChain, *, may_idle_out: bool) -> Runtime:
-    runtime = Runtime(paths, keys)
-    runtime.lifetime.may_idle_out = may_idle_out
+async def _serve(paths: Paths, keys: KeyChain, *, may_idle_out: bool) -> Kernel:
+    kernel = build(paths, keys)
+    kernel.lifecycle.may_idle_out = may_idle_out
     loop = asyncio.get_running_loop()
     # Ending a child can hold a thread for seconds, and with asyncio's few, all other work would wait for it.
     loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(runtime.lifetime.terminate))
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(kernel.lifecycle.terminate))
     logging.getLogger(__name__).info("Runtime %d started", os.getpid())
-    await runtime.run()
-    return runtime
+    await kernel.run()
+    return kernel
 
 
 class _PrivateLog(RotatingFileHandler):

@@ -11,6 +11,7 @@ from typing import Any, Final, TypeAlias, TypeVar, cast
 
 from pydantic import ValidationError
 
+from longwatch.core.listeners import call_each
 from longwatch.core.record import Record, explain
 from longwatch.rpc.notices import Notice
 from longwatch.store.journal_file import CannotSave as CannotSave
@@ -72,8 +73,7 @@ class Database:
         finally:
             effects, self._effects = self._effects, []
             self._connection.rollback()
-        for effect in effects:
-            effect()
+        call_each(effects)
 
     def _begin(self) -> None:
         """A lock is waited for once. While it lasts, further writes fail at once."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from longwatch.core.errors import UserError
+from longwatch.core.listeners import call_each
 from longwatch.core.sandbox import FolderSandbox, Restart
 from longwatch.store.database import Database
 
@@ -62,8 +63,7 @@ class SandboxRecords:
             self._database.after_commit(self._tell)
 
     def _tell(self) -> None:
-        for listener in self.listeners:
-            listener()
+        call_each(self.listeners)
 
     def _restarts(self, condition: str, *values: str) -> tuple[Restart, ...]:
         query = f"SELECT body FROM restarts WHERE {condition} ORDER BY position"

@@ -14,14 +14,14 @@ from longwatch.core.permissions import Access, Effect
 from longwatch.core.runs import Run, Status
 from longwatch.core.terminals import Point, Reading, Wanted
 from longwatch.sandbox.advice import Situation
-from longwatch.tools.tool import Arguments, Output, Tool, ToolContext
+from longwatch.tools.tool import Arguments, Output, RunState, Tool, ToolContext
 
 _UNATTENDED: Final = {"PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
 _FIRST_WORDS_SECONDS: Final = 1
 
 
 class Terminals(Protocol):
-    def start(
+    def open(
         self,
         chat: Chat,
         wanted: Wanted,
@@ -57,6 +57,9 @@ class Background(Tool[BackgroundArguments]):
         self._terminals = terminals
         self._told: dict[str, Point] = {}
 
+    def is_useful(self, run: RunState) -> bool:
+        return run.has_background
+
     async def access(self, arguments: BackgroundArguments, scene: ToolContext) -> Access:
         run = self._terminals.get(arguments.id)
         if not (run.terminal and run.parent and run.chat == scene.chat.id):
@@ -70,7 +73,7 @@ class Background(Tool[BackgroundArguments]):
     async def start(self, command: str, scene: ToolContext, situation: Situation) -> Output:
         environment = {**_UNATTENDED, **scene.environment}
         wanted = Wanted(command, sandboxed=situation.engine != "none")
-        run = self._terminals.start(
+        run = self._terminals.open(
             scene.chat, wanted, scene.run, environment, prelude=scene.prelude, hidden=scene.hidden
         )
         return await self._report(run.id, _FIRST_WORDS_SECONDS, remark=situation.ports)

@@ -18,7 +18,7 @@ from longwatch.core.record import JsonObject
 from longwatch.core.runs import Run, Status
 from longwatch.library.library import Library
 from longwatch.tools import output_schemas
-from longwatch.tools.tool import AS_OBJECT, Arguments, Output, Tool, ToolContext, schema_of
+from longwatch.tools.tool import AS_OBJECT, Arguments, Output, RunState, Tool, ToolContext, schema_of
 
 A = TypeVar("A", bound=Arguments)
 
@@ -137,6 +137,9 @@ class AgentOutput(_CrewTool[OutputArguments]):
     name = "agent_output"
     arguments = OutputArguments
 
+    def is_useful(self, run: RunState) -> bool:
+        return run.has_workers
+
     async def run(self, arguments: OutputArguments, scene: ToolContext) -> Output:
         worker = self._crews.find(scene.run, arguments.id)
         return self._told_of(
@@ -149,6 +152,9 @@ class CancelAgent(_CrewTool[WorkerArguments]):
 
     name = "cancel_agent"
     arguments = WorkerArguments
+
+    def is_useful(self, run: RunState) -> bool:
+        return run.has_workers
 
     async def run(self, arguments: WorkerArguments, scene: ToolContext) -> Output:
         worker = await self._crews.cancel(self._crews.find(scene.run, arguments.id))
@@ -182,6 +188,9 @@ class Irc(Tool[IrcArguments]):
 
     def __init__(self, mail: Mail) -> None:
         self._mail = mail
+
+    def is_useful(self, run: RunState) -> bool:
+        return run.has_workers or run.is_worker
 
     async def access(self, arguments: IrcArguments, scene: ToolContext) -> Access:
         return Access(self.name, Effect.READ)

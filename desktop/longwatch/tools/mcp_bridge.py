@@ -10,10 +10,11 @@ from pydantic import AliasChoices, Field
 
 from longwatch.core import wording
 from longwatch.core.errors import Denied, UserError
-from longwatch.core.messages import CallStatus, ToolSpec
+from longwatch.core.limits import DIRECT_TOOLS
+from longwatch.core.messages import CallStatus, ToolCall, ToolSpec
 from longwatch.core.permissions import Access, Effect
 from longwatch.core.record import JsonObject
-from longwatch.core.servers import ServerTool
+from longwatch.core.servers import ServerTool, direct_prefix
 from longwatch.core.tool_lists import ToolList
 from longwatch.mcp import requests
 from longwatch.mcp.answers import Answer
@@ -25,7 +26,7 @@ from longwatch.mcp.servers import Servers
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.sandbox.writable_area import WritableArea
 from longwatch.tools.named_paths import named_paths
-from longwatch.tools.tool import AS_OBJECT, Arguments, Output, Preview, Tool, ToolContext
+from longwatch.tools.tool import AS_OBJECT, Arguments, Output, Preview, RunState, Tool, ToolContext
 
 _MOST_FOUND: Final = 10
 _FOUND_WITH_SCHEMA: Final = 3
@@ -61,6 +62,26 @@ A = TypeVar("A", bound=Arguments)
 class Bridge(Tool[A]):
     def __init__(self, servers: Servers) -> None:
         self._servers = servers
+
+    def specs(self, run: RunState) -> list[ToolSpec]:
+        return [self.spec] if self.is_useful(run) else []
+
+    def is_useful(self, run: RunState) -> bool:
+        """The model needs these tools only if the servers' own are not all in its request."""
+        servers = self._servers.usable(run.allowed, run.folder)
+        return len(self._direct(run)) > DIRECT_TOOLS or any(
+            each.config.expose == "search" for each in servers
+        )
+
+    def is_allowed(self, arguments: A, allowed: ToolList) -> bool:
+        if isinstance(arguments, ServerArguments):
+            return allowed.has_server(arguments.server)
+        return any(allowed.has_server(server.name) for server in self._servers.all)
+
+    def _direct(self, run: RunState) -> list[ServerTool]:
+        """Return the servers' tools that are to be offered under their own names."""
+        servers = self._servers.usable(run.allowed, run.folder)
+        return [tool for each in servers for tool in usable(each.name, each.catalogue.direct, run.allowed)]
 
     async def access(self, arguments: A, scene: ToolContext) -> Access:
         return Access(self.name, Effect.READ)
@@ -119,6 +140,9 @@ class Describe(Bridge[ToolArguments]):
     arguments = ToolArguments
     repeatable = True
 
+    def is_useful(self, run: RunState) -> bool:
+        return super().is_useful(run) or (run.is_worker and bool(self._direct(run)))
+
     async def run(self, arguments: ToolArguments, scene: ToolContext) -> Output:
         tool = await requests.find_tool(self._server(arguments, scene), arguments.tool)
         return Output(f"{tool.name}: {tool.description}\n\n{_schema(tool)}")
@@ -133,6 +157,25 @@ class Call(Bridge[CallArguments]):
     def __init__(self, servers: Servers, sandboxes: Sandboxes) -> None:
         super().__init__(servers)
         self._sandboxes = sandboxes
+
+    def specs(self, run: RunState) -> list[ToolSpec]:
+        """Also offer the servers' tools as `server__tool`, which are aliases of this one."""
+        direct = [
+            ToolSpec(
+                name=tool.name,
+                description=opening(tool) if run.is_worker else tool.description,
+                input_schema=tool.input_schema,
+            )
+            for tool in self._direct(run)[:DIRECT_TOOLS]
+        ]
+        return super().specs(run) + direct
+
+    def from_alias(self, call: ToolCall) -> ToolCall | None:
+        named = [each.name for each in self._servers.all if call.name.startswith(direct_prefix(each.name))]
+        if not named:
+            return None
+        arguments = {"server": max(named, key=len), "tool": call.name, "args": call.arguments}
+        return call.but(name=self.name, arguments=json.dumps(arguments))
 
     def shown(self, arguments: CallArguments) -> JsonObject:
         return arguments.args
@@ -173,6 +216,9 @@ class ListResources(Bridge[ServerArguments]):
     arguments = ServerArguments
     repeatable = True
 
+    def is_useful(self, run: RunState) -> bool:
+        return any(each.state.has_resources for each in self._servers.usable(run.allowed, run.folder))
+
     async def run(self, arguments: ServerArguments, scene: ToolContext) -> Output:
         found = await requests.list_resources(self._server(arguments, scene))
         lines = [f"{each.uri} {wording.one_line(f'{each.name}. {each.description}', 200)}" for each in found]
@@ -184,6 +230,9 @@ class ReadResource(Bridge[ResourceArguments]):
 
     name = "mcp_read_resource"
     arguments = ResourceArguments
+
+    def is_useful(self, run: RunState) -> bool:
+        return any(each.state.has_resources for each in self._servers.usable(run.allowed, run.folder))
 
     async def access(self, arguments: ResourceArguments, scene: ToolContext) -> Access:
         paths = await asyncio.to_thread(named_paths, arguments.uri, scene.folder)

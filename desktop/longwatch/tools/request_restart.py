@@ -12,7 +12,8 @@ from longwatch.core.permissions import Access, Effect
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run
 from longwatch.core.sandbox import Grants, Package
-from longwatch.tools.tool import Arguments, Output, Tool, ToolContext
+from longwatch.sandbox.sandboxes import Sandboxes
+from longwatch.tools.tool import Arguments, Output, RunState, Tool, ToolContext
 
 
 class Asker(NamedTuple):
@@ -51,8 +52,12 @@ class RequestRestart(Tool[RestartArguments]):
     arguments = RestartArguments
     repeatable = True
 
-    def __init__(self, restarter: Restarter) -> None:
+    def __init__(self, restarter: Restarter, sandboxes: Sandboxes) -> None:
         self._restarter = restarter
+        self._sandboxes = sandboxes
+
+    def is_useful(self, run: RunState) -> bool:
+        return self._sandboxes.confines
 
     async def access(self, arguments: RestartArguments, scene: ToolContext) -> Access:
         return Access(self.name, Effect.READ)  # Its own prompt is the permission.

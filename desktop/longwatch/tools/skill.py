@@ -19,7 +19,7 @@ from longwatch.mcp.answers import Content
 from longwatch.system.files import TextFile, showing_strays
 from longwatch.system.paths import real_path
 from longwatch.tools.disk import load
-from longwatch.tools.tool import Arguments, Output, Tool, ToolContext
+from longwatch.tools.tool import Arguments, Output, RunState, Tool, ToolContext
 
 _LISTED_FILES: Final = 100
 
@@ -38,6 +38,9 @@ class LoadSkill(Tool[SkillArguments]):
 
     def __init__(self, library: Library) -> None:
         self._library = library
+
+    def is_useful(self, run: RunState) -> bool:
+        return run.has_skills
 
     async def access(self, arguments: SkillArguments, scene: ToolContext) -> Access:
         # Here already, or a guard would ask the user about a file that is then refused anyway.

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Final, Generic, TypeVar
+from typing import ClassVar, Final, Generic, NamedTuple, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, JsonValue, model_validator
 from pydantic.json_schema import GenerateJsonSchema
@@ -19,7 +19,7 @@ from longwatch.changes.unsaved import Recording
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
-from longwatch.core.messages import CallStatus, SeenFile, ToolSpec
+from longwatch.core.messages import CallStatus, SeenFile, ToolCall, ToolSpec
 from longwatch.core.permissions import Access, Effect
 from longwatch.core.prompts import Question
 from longwatch.core.record import JsonObject, Record
@@ -153,6 +153,17 @@ class Output:
         return cls(text, CallStatus.UNKNOWN, error=error)
 
 
+class RunState(NamedTuple):
+    """What decides which tools are of use to a run."""
+
+    allowed: ToolList
+    folder: Path
+    has_skills: bool
+    has_background: bool
+    has_workers: bool
+    is_worker: bool
+
+
 A = TypeVar("A", bound=Arguments)
 
 
@@ -172,6 +183,21 @@ class Tool(ABC, Generic[A]):
     def spec(self) -> ToolSpec:
         description = " ".join((self.__doc__ or "").split())
         return ToolSpec(name=self.name, description=description, input_schema=schema_of(self.arguments))
+
+    def specs(self, run: RunState) -> list[ToolSpec]:
+        """Return what the run's model is told of this tool: nothing, if it is not offered."""
+        return [self.spec] if run.allowed.has_tool(self.name) and self.is_useful(run) else []
+
+    def is_useful(self, run: RunState) -> bool:
+        return True
+
+    def is_allowed(self, arguments: A, allowed: ToolList) -> bool:
+        """Say whether a run's tool list admits this call."""
+        return allowed.has_tool(self.listed_as or self.name)
+
+    def from_alias(self, call: ToolCall) -> ToolCall | None:
+        """Return the call of this tool that a call by another name means, if it means one."""
+        return None
 
     def shown(self, arguments: A) -> JsonObject:
         """The arguments as plugins see them."""

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from longwatch.agent.outside.history_prompt import told
 from longwatch.agent.run_log import RunLog
-from longwatch.agent.services import Services
 from longwatch.backends.contract import Query
-from longwatch.backends.outside.agents import driver_of, model_of
+from longwatch.backends.outside.agents import Agents, driver_of, model_of
 from longwatch.backends.outside.contract import Brief, Call, Input, Outcome, Process, Refused
+from longwatch.backends.outside.programs import Programs
 from longwatch.core.events import PlanStep
 from longwatch.core.messages import Cut, Delta, Reply, Text
 from longwatch.core.models import Capabilities, split_model
@@ -17,8 +17,8 @@ from longwatch.core.record import JsonObject
 from longwatch.core.usage import Usage
 
 
-async def reply_aside(services: Services, query: Query, log: RunLog) -> Reply:
-    agent = services.agents.get(split_model(query.model)[0])
+async def reply_aside(agents: Agents, programs: Programs, query: Query, log: RunLog) -> Reply:
+    agent = agents.get(split_model(query.model)[0])
     brief = Brief(
         agent,
         Path(log.chat.folder),
@@ -27,10 +27,10 @@ async def reply_aside(services: Services, query: Query, log: RunLog) -> Reply:
         query.system,
         None,
         None,
-        trusted=services.agents.trusts(log.chats[0].own_folder),
+        trusted=agents.trusts(log.chats[0].own_folder),
         aside=True,
     )
-    host = _AsideHost(services, query, brief)
+    host = _AsideHost(programs, query, brief)
     await driver_of(agent).turn(brief, host)
     parts = (Text(text=host.text),)
     return Reply(model=query.model, parts=parts, usage=host.usage, cut=host.cut, stop_reason=host.stop_reason)
@@ -39,12 +39,12 @@ async def reply_aside(services: Services, query: Query, log: RunLog) -> Reply:
 class _AsideHost:
     """It keeps the answer and its price, and nothing else."""
 
-    def __init__(self, services: Services, query: Query, brief: Brief) -> None:
+    def __init__(self, programs: Programs, query: Query, brief: Brief) -> None:
         self.text = ""
         self.usage = Usage()
         self.cut: Cut | None = None
         self.stop_reason = ""
-        self._services = services
+        self._programs = programs
         self._query = query
         self._brief = brief
         self._name = split_model(query.model)[0]
@@ -53,7 +53,7 @@ class _AsideHost:
         self, arguments: Sequence[str] = (), environment: Mapping[str, str] | None = None
     ) -> AbstractAsyncContextManager[Process]:
         agent, folder = self._brief.agent, self._brief.folder
-        return self._services.programs.spawn(self._name, agent, folder, arguments, environment)
+        return self._programs.spawn(self._name, agent, folder, arguments, environment)
 
     def opening(self, *, resumed: bool) -> Input:
         return told(self._query.history, self._query.read_blob)

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from longwatch.agent.gate import Gate
+from longwatch.agent.hooks import PromptInbox
 from longwatch.agent.model_retry import THINKING
 from longwatch.agent.outside.external_tool import ExternalTool, only_reads, output_of
 from longwatch.agent.outside.recorder import Recorder
+from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
-from longwatch.agent.services import Services
 from longwatch.agent.worker import oversee
 from longwatch.backends.outside.contract import Call, Outcome, Refused
 from longwatch.core.calls import headline
@@ -25,14 +26,22 @@ T = TypeVar("T")
 
 class Calls:
     def __init__(
-        self, services: Services, log: RunLog, gate: Gate, scribe: Recorder, *, unconfined: bool
+        self,
+        log: RunLog,
+        limits: EffectiveLimits,
+        inbox: PromptInbox,
+        gate: Gate,
+        recorder: Recorder,
+        *,
+        unconfined: bool,
     ) -> None:
         self.fault: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         """What a call met that is the run's trouble, such as a full disk."""
-        self._services = services
+        self._limits = limits
+        self._inbox = inbox
         self._log = log
         self._gate = gate
-        self._scribe = scribe
+        self._recorder = recorder
         self._unconfined = unconfined
         self._announced: dict[str, tuple[Call, ToolCall]] = {}
         self._asked: dict[str, tuple[ExternalTool, ToolCall, asyncio.Task[ToolResult]]] = {}
@@ -42,7 +51,7 @@ class Calls:
     def announce(self, call: Call) -> None:
         if call.id not in self._announced and call.id not in self._asked:
             arguments = json.dumps(call.arguments)
-            ours = self._scribe.call(call.name, arguments, "asks" if only_reads(call) else "may_not_ask")
+            ours = self._recorder.call(call.name, arguments, "asks" if only_reads(call) else "may_not_ask")
             self._announced[call.id] = call, ours
             self._log.doing(Activity.USING_TOOL, str(headline(ours)))
 
@@ -55,7 +64,7 @@ class Calls:
         if announced := self._announced.pop(call.id, None):
             ours = announced[1].but(name=call.name, arguments=arguments)
         else:
-            ours = self._scribe.call(call.name, arguments, "asks")
+            ours = self._recorder.call(call.name, arguments, "asks")
         tool = ExternalTool(call, unconfined=self._unconfined)
         passing = self.start(self._gate.pass_borrowed(ours, tool))
         self._asked[call.id] = tool, ours, passing
@@ -85,7 +94,7 @@ class Calls:
     ) -> ToolResult | None:
         """A call of one of our own tools. If the turn is cut off, it stays pending as a model's would."""
         self._check_limits()
-        call = self._scribe.call(name, json.dumps(arguments), None)
+        call = self._recorder.call(name, json.dumps(arguments), None)
         passing = self.start(self._gate.pass_own(call))
         await either(passing, unwanted)
         if not passing.done():
@@ -108,8 +117,8 @@ class Calls:
 
     def _check_limits(self) -> None:
         if not self._log.history.pending:
-            oversee(self._services, self._log)
-        self._log.allowance.check_budget(self._scribe.model)
+            oversee(self._log, self._limits)
+        self._limits.check_budget(self._recorder.model)
 
     async def _withdraw(self, call: ToolCall, passing: asyncio.Task[ToolResult]) -> None:
         """The agent no longer waits for it."""
@@ -117,7 +126,7 @@ class Calls:
         await asyncio.wait([passing])
         if call.id in {each.id for each in self._log.history.pending}:
             self._log.give_up(call)
-        await self._services.inbox.go_on(self._log.run)
+        await self._inbox.go_on(self._log.run)
 
     def _notice_end(self, task: asyncio.Task[object]) -> None:
         self._tasks.discard(task)
@@ -125,7 +134,7 @@ class Calls:
             self.fault.set_result(error)
 
     def _record_unasked(self, call: Call, ours: ToolCall, outcome: Outcome) -> None:
-        with self._services.store.transaction():
+        with self._log.store.transaction():
             self._log.record(ToolStarted(call=ours.id, repeatable=only_reads(call)))
             self._gate.finish(
                 ours, output_of(outcome, call, Path(self._log.chat.folder), self._log.history.seen)

@@ -8,12 +8,11 @@ from longwatch.core.messages import Cut, Reply, ToolCall
 from longwatch.core.models import split_model
 from longwatch.core.record import new_id
 from longwatch.core.usage import Usage
-from longwatch.store.store import Store
 
 
 class Recorder:
-    def __init__(self, store: Store, log: RunLog, model: str) -> None:
-        self._store = store
+    def __init__(self, log: RunLog, model: str) -> None:
+        self._store = log.store
         self._log = log
         self.model = model
         self._agent = split_model(model)[0]

@@ -1,0 +1,101 @@
+"""The part of the runtime that every feature needs. It imports no feature."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+
+from longwatch.core.checks import Scope
+from longwatch.core.errors import UserError
+from longwatch.core.limits import IDLE_EXIT_SECONDS
+from longwatch.runtime.kernel.checks import Check
+from longwatch.runtime.kernel.commands import Commands
+from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.connections import serve_client
+from longwatch.runtime.kernel.event_bus import EventBus
+from longwatch.runtime.kernel.inbox import Inbox
+from longwatch.runtime.kernel.keyring import Keyring
+from longwatch.runtime.kernel.lifecycle import Lifecycle, Phase
+from longwatch.runtime.kernel.recovery import recover
+from longwatch.runtime.kernel.router import Router
+from longwatch.runtime.kernel.slots import Slots
+from longwatch.runtime.kernel.subscriptions import Subscriptions
+from longwatch.runtime.kernel.supervisor import Supervisor
+from longwatch.store.store import Store
+from longwatch.system.children import Children
+from longwatch.system.keys import KeyChain
+from longwatch.system.login_shell import LoginShell
+from longwatch.system.paths import Paths
+from longwatch.system.sockets import clear_asides, listen
+from longwatch.tools.toolbox import Toolbox
+
+
+class Kernel:
+    """Holds the shared parts with which each feature registers, and starts and stops the runtime."""
+
+    def __init__(self, paths: Paths, keys: KeyChain) -> None:
+        self.paths = paths
+        self.keys = keys
+        self.children = Children(paths.identity)
+        self.login_shell = LoginShell(self.children)
+        self.events = EventBus()
+        self.store = Store(paths.data, self.events.publish, keys.mask)
+        self.keyring = Keyring(keys, self.events.publish)
+        self.config = Configuration(paths.config_file, self.events.publish, self._has_working_runs)
+        self.router = Router(self.store, self.keyring.loaded)
+        self.lifecycle = Lifecycle(self.events, self.router.routes)
+        self.subscriptions = Subscriptions(self.store, self.config, self.keyring)
+        self.slots = Slots(self.config)
+        self.inbox = Inbox(self.store, self.slots, keys.conceal)
+        self.runs = Supervisor(self.store, self.config)
+        self.commands = Commands(self.store, self.lifecycle.loaded)
+        self.tools = Toolbox(self.config.current)
+        self.checks: list[Callable[[], Iterable[Check]]] = []
+        """Each gives some of the doctor's checks."""
+        self.reloaders: dict[Scope, Callable[[], Awaitable[str]]] = {}
+        """Each reads one scope of `/reload` again, and says how that went."""
+        self.lifecycle.alert_sources.append(self.store.alerts)
+        self.router.add(self.lifecycle, self.subscriptions, self.inbox, self.commands, self.keyring)
+
+    async def run(self) -> None:
+        """Start, serve clients until told to stop or idle for long, and shut down."""
+        self.keyring.start()
+        await self.children.end_all()
+        clear_asides(self.paths)
+        await self.lifecycle.enter(Phase.STARTING)
+        recover(self.store, self.runs)
+        await self.lifecycle.enter(Phase.STARTED)
+        tasks = [asyncio.create_task(work()) for work in self.lifecycle.background_tasks]
+        stop_listening = await listen(self.paths, partial(serve_client, self.router, self.events))
+        reason = await self.lifecycle.wait_for_stop(self._has_work, IDLE_EXIT_SECONDS)
+        stop_listening()
+        for task in tasks:
+            task.cancel()
+        self._has_work()  # For the last heartbeat.
+        await self.lifecycle.enter(Phase.STOPPING)
+        await self.runs.suspend_all(reason)
+        await self.lifecycle.enter(Phase.DISCONNECTING)
+        await self.runs.suspend_all(reason)  # A client that was still connected may have started one.
+        await self.lifecycle.enter(Phase.STOPPED)
+        await self.children.end_own()
+        self.keyring.close()
+
+    def close(self) -> None:
+        """Close the databases, once the event loop has ended."""
+        self.lifecycle.resources.close()
+        self.store.close()
+
+    def _has_work(self) -> bool:
+        """Save the heartbeat if a run is active, and say whether the runtime has work to stay up for."""
+        if self.runs.busy:
+            with contextlib.suppress(UserError):  # A disk that fails is reported by the runs themselves.
+                self.store.beat()
+        return (
+            self.runs.busy
+            or self.store.journal.has_lock_waiters()
+            or any(prompt.run for prompt in self.store.prompts.open())
+            or any(is_needed() for is_needed in self.lifecycle.reasons_to_stay)
+        )
+
+    def _has_working_runs(self) -> bool:
+        return any(run.live and run.holds_its_chat for run in self.store.runs.unended())

@@ -1,4 +1,4 @@
-"""What a check is."""
+"""The types with which a feature gives the doctor a check, its finding and its fix."""
 
 from collections.abc import Awaitable, Callable
 from typing import Final, NamedTuple

@@ -1,9 +1,7 @@
-"""Slash commands: the table of them, and running one."""
+"""The table of slash commands: parsing a message as one, and running it."""
 
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from longwatch.core import wording
@@ -11,23 +9,21 @@ from longwatch.core.access import Level
 from longwatch.core.chats import Chat, Command, as_command
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.events import CommandRan
-from longwatch.core.mentions import as_prompt_use, prompt_arguments, prompt_command, usage
 from longwatch.core.messages import checked_text
 from longwatch.core.options import Option
 from longwatch.core.record import new_id
 from longwatch.core.runs import RUN_TITLE_CHARACTERS, Reason, Run, RunLimits, Status
-from longwatch.mcp.servers import Servers
 from longwatch.rpc.methods.chats import ListCommands, Sent
+from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.store.database import CannotSave
 from longwatch.store.store import Store
 
 
-@dataclass(frozen=True)
-class CommandCall:
+class CommandCall(NamedTuple):
     chat: Chat
     title: str
     argument: str
-    terms: RunLimits
+    limits: RunLimits
     """For any run that the command starts."""
 
 
@@ -40,35 +36,51 @@ Completer: TypeAlias = Callable[[str], tuple[int, list[Option], str]]
 
 
 class CommandEntry(NamedTuple):
+    """A command and what carries it out: a `handler`, or `prepare`, or `expand`."""
+
     command: Command
     handler: CommandHandler | None = None
     complete: Completer | None = None
-    slow: Callable[[str], Awaitable[CommandHandler]] | None = None
-    """Gives the handler. It runs before anything is saved, so it must be harmless to run twice."""
-    message: Callable[[str], str] | None = None
-    """In place of a handler, for a command that only stands for a message."""
+    prepare: Callable[[str], Awaitable[CommandHandler]] | None = None
+    """Waits for what the handler needs, and returns it. Nothing is saved yet, so it may run twice."""
+    expand: Callable[[str], str] | None = None
+    """Returns the message that the command stands for, as a template does."""
     check: Callable[[str], object] | None = None
     """Raises for an argument that could never work, and does nothing else."""
 
 
+class PreparedCommand(NamedTuple):
+    """A command as it was typed, ready to run in a transaction."""
+
+    text: str
+    argument: str
+    handler: CommandHandler
+
+
 class Commands:
-    def __init__(self, store: Store, servers: Servers, ready: Callable[[], Awaitable[object]]) -> None:
-        """`ready` returns once the commands of the sources are known."""
-        self.own: dict[str, CommandEntry] = {}
+    def __init__(self, store: Store, loaded: Callable[[], Awaitable[object]]) -> None:
+        """`loaded` returns once the sources know their commands."""
+        self.built_in: dict[str, CommandEntry] = {}
+        self.sources: list[Callable[[], Iterable[CommandEntry]]] = []
+        """Give the commands that come and go. A built-in command with the same name wins."""
+        self.fallback_sources: list[Callable[[], Iterable[CommandEntry]]] = []
+        """Give commands that count only if no other has their name."""
+        self.hints: list[Callable[[], Iterable[Command]]] = []
+        """Give commands that are only listed. Such a one is sent as a message, and the turn resolves it."""
         self._store = store
-        self._servers = servers
-        self.ready = ready
-        self._sources: list[Callable[[], Iterable[CommandEntry]]] = []
+        self.loaded = loaded
         self.add(Command(name="help", summary="List the commands"), self._help)
 
     def add(
         self, command: Command, handler: CommandHandler, check: Callable[[str], object] | None = None
     ) -> None:
-        self.own[command.name] = CommandEntry(command, handler, check=check)
+        self.built_in[command.name] = CommandEntry(command, handler, check=check)
 
-    def add_slow(self, command: Command, work: Callable[[str], Awaitable[str]]) -> None:
+    def add_report(self, command: Command, report: Callable[[str], Awaitable[str]]) -> None:
+        """Add a command that waits for a text, and shows it."""
+
         async def prepare(argument: str) -> CommandHandler:
-            output = await work(argument)
+            output = await report(argument)
             return lambda _: output
 
         self.add_prepared(command, prepare)
@@ -79,37 +91,59 @@ class Commands:
         prepare: Callable[[str], Awaitable[CommandHandler]],
         complete: Completer | None = None,
     ) -> None:
-        self.own[command.name] = CommandEntry(command, complete=complete, slow=prepare)
+        self.built_in[command.name] = CommandEntry(command, complete=complete, prepare=prepare)
 
-    def add_source(self, source: Callable[[], Iterable[CommandEntry]]) -> None:
-        """Commands that come and go. Of two with one name, the one that was added first counts."""
-        self._sources.append(source)
+    def taken_names(self) -> set[str]:
+        """Return the names that a fallback source cannot have."""
+        return {*self.built_in, *(entry.command.name for source in self.sources for entry in source())}
 
     @property
     def table(self) -> dict[str, CommandEntry]:
-        table = dict(self.own)
-        for entry in (entry for source in self._sources for entry in source()):
+        table = dict(self.built_in)
+        for entry in (entry for source in (*self.sources, *self.fallback_sources) for entry in source()):
             table.setdefault(entry.command.name, entry)
         return table
 
+    @endpoint(Transaction.NONE)
     async def list(self, request: ListCommands, access: Level) -> tuple[Command, ...]:
-        await self.ready()
+        await self.loaded()
         return self._listed(access)
 
-    def check_prompt_use(self, chat: Chat, text: str) -> None:
-        """The turn gets a server's prompt. A mistake that shows already is refused before that."""
-        use = as_prompt_use(text)
-        if use and use.server in (server.name for server in self._servers.all):
-            server = self._servers.get_in(Path(chat.folder), use.server)
-            if server.state.status == "connected":
-                prompt_arguments(use, server.catalogue.prompt(use.name))
+    async def parse(
+        self, text: str, access: Level, *, has_attachments: bool = False
+    ) -> PreparedCommand | str:
+        """Return the command that a text calls, or else the message. An unknown command is an error."""
+        if (typed := as_command(text)) is None:
+            return text
+        await self.loaded()
+        entry, argument = self._find(typed[0], access), typed[1]
+        if has_attachments:
+            raise UserError("A command takes no attachments. Remove them, or send them in a message.")
+        if entry.expand:
+            return checked_text(entry.expand(argument))
+        handler = await entry.prepare(argument) if entry.prepare else entry.handler
+        assert handler
+        return PreparedCommand(text, argument, handler)
 
-    def find(self, text: str, access: Level) -> CommandEntry | None:
-        """None if the text is no command. An unknown one is an error."""
-        command = as_command(text)
-        if command is None:
-            return None
-        name = wording.one_line(command[0], 60)
+    def check(self, text: str, access: Level) -> bool:
+        """Say whether a text is a command, and raise if it could never run. For one that is to run later."""
+        if (typed := as_command(text)) is None:
+            return False
+        entry = self._find(typed[0], access)
+        if entry.expand:
+            checked_text(entry.expand(typed[1]))
+        if entry.check:
+            entry.check(typed[1])
+        return True
+
+    def expand(self, text: str) -> str:
+        """Return the message that a template's command stands for. Any other text stays as it is."""
+        name, argument = as_command(text) or ("", "")
+        entry = self.table.get(name)
+        return checked_text(entry.expand(argument)) if entry and entry.expand else text
+
+    def _find(self, name: str, access: Level) -> CommandEntry:
+        name = wording.one_line(name, 60)
         if name not in (table := self.table):
             hint = did_you_mean(f"/{name}", (f"/{known}" for known in table))
             raise UserError(
@@ -119,32 +153,9 @@ class Commands:
         access.require(table[name].command.needs, f"/{name}")
         return table[name]
 
-    def checked(self, text: str, access: Level) -> CommandEntry | None:
-        """As `find`, for a command that is to run later, when nobody is there to mend a mistake."""
-        entry = self.find(text, access)
-        self.spelled_out(text)
-        if entry and entry.check:
-            entry.check(_argument(text))
-        return entry
-
-    async def prepare(self, text: str, access: Level) -> CommandHandler | None:
-        """Do whatever has to be waited for. What is left can share a transaction."""
-        if as_command(text):
-            await self.ready()
-        entry = self.find(text, access)
-        self.spelled_out(text)  # A missing argument is refused like any mistake in a command.
-        if entry is None or entry.slow is None:
-            return entry and entry.handler
-        return await entry.slow(_argument(text))
-
-    def spelled_out(self, text: str) -> str:
-        """The message that a command stands for. Any other text stays as it is."""
-        command = as_command(text)
-        entry = self.table.get(command[0]) if command else None
-        return checked_text(entry.message(_argument(text))) if entry and entry.message else text
-
-    def run(self, chat: Chat, text: str, handler: CommandHandler, terms: RunLimits) -> Sent:
-        """A mistake is raised for the user to mend. From a schedule, it is saved as a failed run instead."""
+    def run(self, chat: Chat, command: PreparedCommand, limits: RunLimits) -> Sent:
+        """Run a command in a chat. A mistake is raised, or from a schedule, saved as a failed run."""
+        text, argument, handler = command
         now, title = time.time(), wording.one_line(self._store.masked(text), RUN_TITLE_CHARACTERS)
         after = self._store.journal.last_number(chat.id)
         chat = self._store.chats.put(
@@ -152,39 +163,23 @@ class Commands:
         )
         run = Run(id=new_id(), chat=chat.id, kind="command", title=title, started_at=now, ended_at=now)
         try:
-            output = handler(CommandCall(chat, title, _argument(text), terms))
+            output = handler(CommandCall(chat, title, argument, limits))
             if isinstance(output, Sent):
                 return output
             run = run.but(status=Status.COMPLETED, reason=Reason.FINISHED, outcome="done", result=output)
         except UserError as error:
-            if terms.schedule is None or isinstance(error, CannotSave):
+            if limits.schedule is None or isinstance(error, CannotSave):
                 raise
             output = str(error)
             run = run.but(status=Status.FAILED, reason=Reason.ERROR, detail=output)
-        run = self._store.runs.add(run.but(schedule=terms.schedule, access=terms.access))
+        run = self._store.runs.add(run.but(schedule=limits.schedule, access=limits.access))
         self._store.journal.append(chat.id, run.id, CommandRan(text=text, output=output))
         return Sent(chat=self._store.chats.get(chat.id), run=run, after=after)
 
     def _listed(self, access: Level) -> tuple[Command, ...]:
-        prompts = (
-            Command(
-                name=prompt_command(server.name, prompt.name),
-                argument=usage(prompt),
-                summary=wording.one_line(prompt.description, 120),
-                completes=True,
-            )
-            for server in self._servers.all
-            for prompt in server.catalogue.offer.prompts
-        )
-        return (
-            *(each.command for each in self.table.values() if access.covers(each.command.needs)),
-            *prompts,
-        )
+        allowed = (each.command for each in self.table.values() if access.covers(each.command.needs))
+        return (*allowed, *(command for source in self.hints for command in source()))
 
-    def _help(self, invocation: CommandCall) -> str:
-        listed = self._listed(invocation.terms.access)
+    def _help(self, call: CommandCall) -> str:
+        listed = self._listed(call.limits.access)
         return wording.columns([(f"/{each.name} {each.argument}", each.summary) for each in listed])
-
-
-def _argument(text: str) -> str:
-    return (as_command(text) or ("", ""))[1]

@@ -8,19 +8,12 @@ from typing import Final, Literal
 
 from pydantic import JsonValue
 
-from longwatch.core import tool_lists
 from longwatch.core.config import Config
 from longwatch.core.errors import UserError
-from longwatch.core.permissions import Rule
+from longwatch.core.listeners import call_each
 from longwatch.core.record import JsonObject
 from longwatch.core.settings import Settings
-from longwatch.rpc.methods.settings import (
-    AddRule,
-    RemoveRule,
-    RemoveToolList,
-    SaveToolList,
-    SetDefaults,
-)
+from longwatch.rpc.notices import Notice, SettingsNotice
 from longwatch.system import config_file
 from longwatch.system.clock import zone_name
 from longwatch.system.config_file import Place
@@ -34,15 +27,15 @@ class ConfigIncomplete(UserError):
 
 
 class Configuration:
-    def __init__(
-        self, path: Path, on_change: Callable[[Settings], None], has_work: Callable[[], bool]
-    ) -> None:
+    def __init__(self, path: Path, publish: Callable[[Notice], None], has_work: Callable[[], bool]) -> None:
         self._has_work = has_work
         self._is_blank = True
         self._blank_since: float | None = None
         """Set while the file is empty, missing or half written, and the settings from before still hold."""
         self._path = path
-        self._on_change = on_change
+        self._publish = publish
+        self.listeners: list[Callable[[Config], None]] = []
+        """Called with each new config, before the clients are told."""
         self._is_announcing = False
         self._settings = Settings(config=Config(), path=str(path), home=str(Path.home()), zone=zone_name())
         self._stamp: object = "never read"
@@ -60,7 +53,7 @@ class Configuration:
             self.settings()
 
     def settings(self) -> Settings:
-        """Looking at the file costs microseconds, so a hand edit holds from the next use, with no watcher."""
+        """Return the settings, reading the file again if it has changed. That check takes microseconds."""
         if not self._is_announcing and (stamp := _stamp(self._path)) != self._stamp:
             self._stamp = stamp
             try:
@@ -81,10 +74,11 @@ class Configuration:
         return self._settings
 
     def _announce(self) -> None:
-        """Call `on_change`. If that read the file again, newer settings would be announced before these."""
+        """Tell the listeners and clients. If one read the file again, newer settings would come first."""
         self._is_announcing = True
         try:
-            self._on_change(self._settings)
+            call_each(self.listeners, self._settings.config)
+            self._publish(SettingsNotice(settings=self._settings))
         finally:
             self._is_announcing = False
 
@@ -108,19 +102,19 @@ class Configuration:
         self.settings()
         return self._is_blank
 
-    def config(self) -> Config:
-        """The last config that could be read. Work that has begun goes on with it."""
+    def current(self) -> Config:
+        """Return the last config that could be read. Work that has begun goes on with it."""
         return self.settings().config
 
-    def sound_config(self) -> Config:
-        """For new work, which must not start under rules that the user is in the middle of changing."""
+    def checked(self) -> Config:
+        """Return the config for new work. Raises UserError while the file has a mistake."""
         settings = self.settings()
         if settings.problem:
             raise UserError(settings.problem)
         return settings.config
 
     def change(self, *changes: tuple[Place, JsonValue]) -> Settings:
-        self.sound_config()
+        self.checked()
         if self._blank_since is not None:  # A new file would hold this change and nothing else.
             raise ConfigIncomplete(
                 f"{self._path} is half written, empty or missing, so that was not saved. "
@@ -143,54 +137,12 @@ class Configuration:
 
     def remove_source(self, table: Literal["providers", "agents"], name: str) -> Settings:
         """With the default model, if that is one of its own."""
-        config = self.sound_config()
+        config = self.checked()
         changes: list[tuple[Place, JsonValue]] = [((table, name), None)]
         is_there = name in (config.providers if table == "providers" else config.agents)
         if is_there and (config.model or "").startswith(f"{name}/"):
             changes.append((("model",), None))
         return self.change(*changes)
-
-    def save_rule(self, rule: Rule) -> Settings:
-        rules = self.sound_config().permissions.rules
-        if rule in rules:
-            return self.settings()
-        return self.change(
-            (("permissions", "rules", len(rules)), rule.model_dump(mode="json", exclude_defaults=True))
-        )
-
-    def set_defaults(self, request: SetDefaults) -> Settings:
-        wanted: dict[Place, JsonValue] = {
-            ("model",): request.model,
-            ("effort",): request.effort and request.effort.value,
-            ("permissions", "mode"): request.mode and request.mode.value,
-            ("fallback_models",): None if request.fallback_models is None else [*request.fallback_models],
-            ("runs", "at_once"): request.runs_at_once,
-            ("runs", "keep_awake"): request.keep_awake,
-            ("sandbox", "engine"): request.sandbox_engine,
-        }
-        return self.change(*((place, value) for place, value in wanted.items() if value is not None))
-
-    def save_tool_list(self, request: SaveToolList) -> Settings:
-        if request.name in (*tool_lists.TOOLS, *tool_lists.GROUPS):
-            raise UserError(f"{request.name} is the name of a tool or a group. Choose another.")
-        config = self.sound_config()
-        tool_lists.checked(
-            [request.name],
-            config.but(tool_lists=config.tool_lists | {request.name: request.tools}),
-            self._settings.added_tools,
-        )
-        return self.change((("tool_lists", request.name), [*request.tools]))
-
-    def remove_tool_list(self, request: RemoveToolList) -> Settings:
-        return self.change((("tool_lists", request.name), None))
-
-    def add_rule(self, request: AddRule) -> Settings:
-        return self.save_rule(request.rule)
-
-    def remove_rule(self, request: RemoveRule) -> Settings:
-        rules = self.sound_config().permissions.rules
-        places = [index for index, rule in enumerate(rules) if rule == request.rule]
-        return self.change(*((("permissions", "rules", index), None) for index in reversed(places)))
 
 
 def _lost_sources(old: Config, new: Config) -> bool:

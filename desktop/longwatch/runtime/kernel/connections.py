@@ -1,4 +1,4 @@
-"""Serving one client. Whatever it sends, or fails to read, harms only itself."""
+"""Reads one client's requests and writes the answers. A bad client harms no other."""
 
 import asyncio
 import contextlib
@@ -31,41 +31,43 @@ class _Fault(Exception):
 
 
 async def serve_client(
-    router: Router, hub: EventBus, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    router: Router, events: EventBus, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
-    peer = ClientConnection(writer)
+    client = ClientConnection(writer)
     answering: set[asyncio.Task[None]] = set()
-    hub.peers.add(peer)
+    events.clients.add(client)
     # Cancellation means that the runtime is exiting; asyncio would log it as a fault of this callback.
-    with contextlib.closing(peer), contextlib.suppress(asyncio.CancelledError):
+    with contextlib.closing(client), contextlib.suppress(asyncio.CancelledError):
         with contextlib.suppress(OSError):
             async for line in framing.lines(reader):
                 # Take on nothing more for a client that is not reading its answers.
-                await peer.drain()
+                await client.drain()
                 if len(answering) >= _MOST_AT_ONCE:
                     await asyncio.wait(answering, return_when=asyncio.FIRST_COMPLETED)
-                task = asyncio.create_task(_answer(router, peer, line))
+                task = asyncio.create_task(_answer(router, client, line))
                 answering.add(task)
                 task.add_done_callback(answering.discard)
                 await asyncio.sleep(0)
-        hub.leave(peer)
+        events.leave(client)
         # A script may close its side as soon as it has written, and still expects the answers.
         while answering and not writer.is_closing():
             if (await asyncio.wait(answering, timeout=_PROBE_SECONDS))[1]:
-                peer.send(b" ")  # JSON ignores it, and only a write can tell a client that has gone for good.
+                client.send(
+                    b" "
+                )  # JSON ignores it, and only a write can tell a client that has gone for good.
 
 
-async def _answer(router: Router, peer: ClientConnection, line: bytes | None) -> None:
+async def _answer(router: Router, client: ClientConnection, line: bytes | None) -> None:
     message: dict[str, Any] = {"id": None}
     try:
         message = _message(line)
-        response = framing.encode(id=message.get("id"), result=await _result(router, peer, message))
+        response = framing.encode(id=message.get("id"), result=await _result(router, client, message))
     except _Fault as fault:
         response = framing.encode(id=message.get("id"), error=fault.error)
         if fault.error["code"] == ErrorCode.INVALID_REQUEST:
             message["id"] = None  # It is no notification either, so it gets its error.
     if "id" in message:
-        peer.send(response)
+        client.send(response)
 
 
 def _message(line: bytes | None) -> dict[str, Any]:
@@ -84,9 +86,9 @@ def _message(line: bytes | None) -> dict[str, Any]:
     return message
 
 
-async def _result(router: Router, peer: ClientConnection, message: dict[str, Any]) -> object:
+async def _result(router: Router, client: ClientConnection, message: dict[str, Any]) -> object:
     try:
-        return await router.handle(_request(router, message, peer.access), peer)
+        return await router.handle(_request(router, message, client.access), client)
     except _Fault:
         raise
     except UserError as error:
@@ -107,9 +109,9 @@ def _request(router: Router, message: dict[str, Any], access: Level) -> Request[
         raise _Fault(
             ErrorCode.UNKNOWN_METHOD, f"There is no method {name}.{did_you_mean(name, router.routes)}"
         )
-    access.require(router.routes[method].shape.needs, method)
+    access.require(router.routes[method].request_type.needs, method)
     try:
-        return router.routes[method].shape.model_validate(message.get("params") or {})
+        return router.routes[method].request_type.model_validate(message.get("params") or {})
     except ValidationError as error:
         cause = wording.one_line(explain(error), 2000)
         raise _Fault(ErrorCode.INVALID_PARAMS, f"That does not fit {method}: {cause}.") from None

@@ -1,4 +1,4 @@
-"""The connected clients, and which notices each one gets."""
+"""Sends each notice to the connected clients that want it, and to the runtime's own listeners."""
 
 import asyncio
 import logging
@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from longwatch.core.access import Level
 from longwatch.core.limits import UNREAD_NOTICE_BYTES
+from longwatch.core.listeners import call_each
 from longwatch.rpc import framing
 from longwatch.rpc.notices import (
     ChatDeleted,
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 
 
 class ClientConnection:
+    """One connected client: its access, what it follows, and its socket."""
+
     def __init__(self, writer: asyncio.StreamWriter) -> None:
         self.access = Level.OWNER
         """Only the user can open the socket."""
@@ -69,23 +72,22 @@ class ClientConnection:
 
 class EventBus:
     def __init__(self) -> None:
-        self.peers: set[ClientConnection] = set()
+        self.clients: set[ClientConnection] = set()
         self.last_left = 0.0
         self.listeners: list[Callable[[Notice], None]] = []
         self._ending = asyncio.Event()
 
-    def leave(self, peer: ClientConnection) -> None:
-        self.peers.discard(peer)
+    def leave(self, client: ClientConnection) -> None:
+        self.clients.discard(client)
         self.last_left = asyncio.get_running_loop().time()
 
     def publish(self, notice: Notice) -> None:
         line = b""
-        for peer in self.peers:
-            if peer.wants(notice):
+        for client in self.clients:
+            if client.wants(notice):
                 line = line or _encoded(notice)
-                peer.push(line)
-        for listener in self.listeners:
-            listener(notice)
+                client.push(line)
+        call_each(self.listeners, notice)
         if isinstance(notice, ChatDeleted) or (isinstance(notice, RunNotice) and notice.run.ended):
             self._ending.set()
             self._ending.clear()

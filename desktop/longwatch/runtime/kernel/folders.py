@@ -1,12 +1,13 @@
-"""The runtime's disk, as far as clients need to see it."""
+"""Checks the folders that clients name, and makes a chat's scratch folder."""
 
-import asyncio
-import contextlib
 import os
 from pathlib import Path
 
+from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
-from longwatch.rpc.methods.settings import ListFolder, Listing
+from longwatch.core.events import ToolStarted
+from longwatch.store.store import Store
+from longwatch.system.files import make_private_folder
 from longwatch.system.paths import real_path
 
 
@@ -21,32 +22,19 @@ def existing_folder(path: str) -> Path:
     folder = whole_path(path)
     if not os.path.isdir(folder):  # noqa: PTH112 - pathlib's raises for a name that is too long
         raise UserError(f"There is no folder {path}.")
-    if not _is_text(str(folder)):
+    if not is_valid_text(str(folder)):
         raise UserError(f"{path} leads to a folder whose name is not valid text. Rename it.")
     return folder
 
 
-class Folders:
-    async def list(self, request: ListFolder) -> Listing:
-        return await asyncio.to_thread(_listing, request)
-
-
-def _listing(request: ListFolder) -> Listing:
-    folder = existing_folder(request.path)
-    folders, files = [], []
-    try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name.casefold())
-    except OSError as error:
-        raise UserError(f"{folder} cannot be listed: {error.strerror}.") from error
-    for entry in filter(lambda entry: _is_text(entry.name), entries):
-        with contextlib.suppress(OSError):
-            if entry.is_dir():
-                folders.append(entry.path)
-            elif request.suffix is not None and entry.name.lower().endswith(request.suffix.lower()):
-                files.append(entry.path)
-    parent = None if folder.parent == folder else str(folder.parent)
-    return Listing(path=str(folder), parent=parent, folders=tuple(folders), files=tuple(files))
-
-
-def _is_text(name: str) -> bool:
+def is_valid_text(name: str) -> bool:
     return name.encode(errors="replace").decode() == name
+
+
+def make_scratch_folder(store: Store, chat: Chat) -> None:
+    """Create a missing scratch folder, unless it went away under a run that has not ended."""
+    if chat.scratch and not Path(chat.folder).exists():
+        run = store.runs.unended_in(chat.worker.lead if chat.worker else chat.id)
+        entries = store.journal.of_run(run.chat, run.id) if run else ()
+        if not any(isinstance(entry.event, ToolStarted) for entry in entries):
+            make_private_folder(Path(chat.folder))

@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Protocol
 
 from longwatch.core import wording
 from longwatch.core.access import Level
@@ -13,26 +14,36 @@ from longwatch.core.limits import MESSAGE_CHARACTERS
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Activity
 from longwatch.rpc.methods.inbox import Answer, Dismiss, ListPrompts
-from longwatch.runtime.kernel.config import ConfigIncomplete, Configuration
-from longwatch.runtime.kernel.router import Then
+from longwatch.runtime.kernel.router import Commit, Transaction, endpoint
 from longwatch.runtime.kernel.slots import Slots
 from longwatch.store.database import CannotSave
 from longwatch.store.store import Store
 
 
+class PromptHandler(Protocol):
+    """Carries out the answers to one kind of prompt, where that takes more than telling the asker."""
+
+    def handles(self, prompt: Prompt) -> bool: ...
+
+    async def prepare(self, answered: Prompt, /) -> str:
+        """Do the work that has to wait, and return the note to store. An error leaves the prompt open."""
+        return answered.note
+
+    def apply(self, answered: Prompt, access: Level) -> None:
+        """Make the changes that are committed with the answer. An error leaves the prompt open."""
+        return
+
+
 class Inbox:
-    def __init__(
-        self, store: Store, configuration: Configuration, slots: Slots, conceal: Callable[[str], None]
-    ) -> None:
-        self.settle_worktree: Callable[[Prompt], Awaitable[str]] | None = None
-        self._conceal = conceal
+    def __init__(self, store: Store, slots: Slots, conceal: Callable[[str], None]) -> None:
         self._store = store
-        self._configuration = configuration
         self._slots = slots
+        self._conceal = conceal
+        self.handlers: list[PromptHandler] = []
         self._waiting: dict[str, asyncio.Future[Prompt]] = {}
 
     async def ask(self, prompt: Prompt) -> Prompt:
-        """A run that waits for a person holds no slot, and its clock stands still."""
+        """Open the prompt, and return it once it is closed. Meanwhile its run holds no slot."""
         runs, prompts = self._store.runs, self._store.prompts
         stored = prompts.find(prompt.id)
         if stored and stored.state != "open":
@@ -63,7 +74,7 @@ class Inbox:
 
     def withdraw_from(self, run: str) -> None:
         for prompt in self._store.prompts.open_for(run):
-            if prompt.fleeting or (prompt.wish and prompt.from_plugin):
+            if prompt.fleeting or prompt.from_plugin:
                 self.withdraw(prompt.id, "Its run was stopped.")
 
     async def go_on(self, run: str) -> None:
@@ -79,29 +90,29 @@ class Inbox:
                 return
         runs.update(run, activity=Activity.THINKING, detail="Going on", active_at=time.time())
 
+    @endpoint(Transaction.NONE)
     def list(self, request: ListPrompts) -> tuple[Prompt, ...]:
         return self._store.prompts.open()
 
-    async def answer(self, request: Answer, access: Level) -> Then[Prompt]:
+    @endpoint(Transaction.PREPARED)
+    async def answer(self, request: Answer, access: Level) -> Commit[Prompt]:
         if len(str(request.value)) + len(request.note) > MESSAGE_CHARACTERS:
             raise UserError(f"An answer may hold up to {MESSAGE_CHARACTERS:,} characters.")
-        if self.settle_worktree and (prompt := self._for(access, request.prompt)).about_worktree:
-            request = request.but(note=await self.settle_worktree(prompt.answered(request.value, "")))
-        return Then(partial(self._answer, request, access))
+        prompt = self._for(access, request.prompt)
+        for handler in self._handlers_of(prompt):
+            request = request.but(note=await handler.prepare(prompt.answered(request.value, request.note)))
+        return Commit(partial(self._answer, request, access))
 
     def _answer(self, request: Answer, access: Level) -> Prompt:
         prompt = self._for(access, request.prompt).answered(request.value, request.note)
-        if prompt.rule and prompt.answer == "always":
-            access.require(Level.OWNER, "Saving a rule")
-            try:
-                self._configuration.save_rule(prompt.rule)
-            except ConfigIncomplete as error:  # This very run keeps the file from counting.
-                raise UserError(
-                    "The rule was not saved, because config.toml is half written, empty or missing. "
-                    "Put it back and answer again, or allow this call once."
-                ) from error
+        for handler in self._handlers_of(prompt):
+            handler.apply(prompt, access)
         return self._close(prompt)
 
+    def _handlers_of(self, prompt: Prompt) -> Iterator[PromptHandler]:
+        return (handler for handler in self.handlers if handler.handles(prompt))
+
+    @endpoint(Transaction.ATOMIC)
     def dismiss(self, request: Dismiss, access: Level) -> Prompt:
         prompt = self._for(access, request.prompt)
         if not prompt.from_plugin:
@@ -121,8 +132,6 @@ class Inbox:
             self._conceal(prompt.answer)
         with self._store.transaction():
             stored = self._store.prompts.put(prompt.but(answer=None) if prompt.secret else prompt)
-            if restart := stored.accepted_restart(time.time()):
-                self._store.sandboxes.put_restart(restart)
             if closed := self._waiting.get(prompt.id):
                 self._store.after_commit(lambda: None if closed.done() else closed.set_result(prompt))
         return stored

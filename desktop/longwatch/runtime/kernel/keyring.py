@@ -6,20 +6,19 @@ from collections.abc import Callable
 from typing import Final
 
 from longwatch.core.errors import UserError
-from longwatch.mcp.servers import Servers
 from longwatch.rpc.methods.models import UnlockKeyring
 from longwatch.rpc.notices import KeyringNotice, Notice
+from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.system.keys import KeyChain
 
 _LOAD_SECONDS: Final = 5
 
 
 class Keyring:
-    def __init__(self, keys: KeyChain, servers: Servers, publish: Callable[[Notice], None]) -> None:
+    def __init__(self, keys: KeyChain, publish: Callable[[Notice], None]) -> None:
         self.locked = False
         """Whether it is locked and holds keys of ours."""
         self._keys = keys
-        self._servers = servers
         self._publish = publish
         self._loading: asyncio.Task[None] | None = None
 
@@ -39,6 +38,7 @@ class Keyring:
         if self._loading and not self._loading.done():
             await asyncio.wait([self._loading])
 
+    @endpoint(Transaction.NONE)
     async def unlock(self, request: UnlockKeyring) -> None:
         await asyncio.to_thread(self._keys.unlock)
 
@@ -63,6 +63,3 @@ class Keyring:
         self._publish(KeyringNotice(locked=locked))
         if not locked:
             self._loading = asyncio.create_task(self._load())
-            for server in self._servers.all:
-                if server.state.problem == "keyring_locked":
-                    server.restart()

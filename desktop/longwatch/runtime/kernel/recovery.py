@@ -1,4 +1,4 @@
-"""Taking stock of the runs that the last runtime left. Its children must be dead by now."""
+"""Recovers the runs that the last runtime left. Its child processes must be dead by now."""
 
 import contextlib
 import logging
@@ -21,21 +21,21 @@ log = logging.getLogger(__name__)
 _MOST_CRASHES: Final = 3
 
 
-def recover(store: Store, supervisor: Supervisor, *, may_resume: Callable[[Run], bool]) -> None:
-    """Those that were cut off resume first, oldest first. The queue follows, in its old order."""
+def recover(store: Store, supervisor: Supervisor) -> None:
+    """Resume the runs that were cut off, oldest first, and then the queued ones in their old order."""
     deadline = store.last_beat() + RESUME_WITHIN_SECONDS
 
-    def take_up(run: Run) -> None:
+    def recover_run(run: Run) -> None:
         # An intent that cannot be read would pass for a call that never began.
         if not store.journal.is_whole(run.chat, run.id):
             raise UserError("One of its events cannot be read.")
         # The crash may have come between a parent's halt and its workers'.
         parent = next(iter(store.runs.above(run)), None)
-        if parent and (parent.ended_at or 0) > run.started_at:
-            supervisor.put_down(run, ORPHANED)
+        if parent and not run.terminal and (parent.ended_at or 0) > run.started_at:
+            supervisor.record_halt(run, ORPHANED)
             return
         is_held = parent and parent.status is Status.SUSPENDED and parent.reason is not Reason.SANDBOX_RESTART
-        may_go_on = may_resume(run) and not is_held
+        may_go_on = supervisor.may_resume_unasked(run) and not is_held
         if run.status is Status.QUEUED and may_go_on and time.time() < deadline and not run.interrupted_by:
             supervisor.start(run)
             return
@@ -53,10 +53,9 @@ def recover(store: Store, supervisor: Supervisor, *, may_resume: Callable[[Run],
             _give_up(store, run.id, "Its record cannot be read.")
             note = Note(text=f"This is what was left of the run's record: {damaged}", level="warning")
             store.journal.append(run.chat, run.id, note)
-    supervisor.terminals.recover()
     for run in sorted(store.runs.unended(), key=lambda run: run.status is Status.QUEUED and not run.resumes):
         if not store.runs.has_ended(run.id):  # A worker may have ended with its parent.
-            _recover_or_give_up(store, run.id, take_up)
+            _recover_or_give_up(store, run.id, recover_run)
 
 
 def _suspend(store: Store, supervisor: Supervisor, run: Run, deadline: float) -> Run:
@@ -65,18 +64,20 @@ def _suspend(store: Store, supervisor: Supervisor, run: Run, deadline: float) ->
     crashes = run.crashes + (not (was_waiting or store.runs.count_unended_workers_of(run.id)))
     stuck = crashes >= _MOST_CRASHES
     detail = f"Longwatch was cut off {crashes} times before this run got any further." if stuck else ""
-    halt, resume_by = Halt(Status.SUSPENDED, Reason.CRASH, detail), None if stuck else deadline
     # The time since its clock was last saved was mostly time with no runtime.
-    return supervisor.put_down(
-        run, halt, crashes=crashes, resume_by=resume_by, worked_seconds=run.worked_seconds
-    )
+    changes = {
+        "crashes": crashes,
+        "resume_by": None if stuck else deadline,
+        "worked_seconds": run.worked_seconds,
+    }
+    return supervisor.record_halt(run, Halt(Status.SUSPENDED, Reason.CRASH, detail, changes))
 
 
-def _recover_or_give_up(store: Store, run: str, take_up: Callable[[Run], None]) -> None:
+def _recover_or_give_up(store: Store, run: str, recover_run: Callable[[Run], None]) -> None:
     """Recover one run, or end it if that fails, so that one bad record cannot stop the runtime's start."""
-    again = partial(_recover_or_give_up, store, run, take_up)
+    again = partial(_recover_or_give_up, store, run, recover_run)
     try:
-        take_up(store.runs.get(run))
+        recover_run(store.runs.get(run))
     except CannotSave as error:
         store.runs.suspend_unsaved(run, error.reason, str(error), again)
     except Exception as error:  # noqa: BLE001

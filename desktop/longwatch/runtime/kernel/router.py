@@ -1,12 +1,12 @@
-"""Finding the handler of a request, and making a change take effect once."""
+"""Routes each request to its endpoint, and makes a change take effect exactly once."""
 
 import asyncio
 import contextlib
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from enum import Enum, auto
 from functools import partial
-from typing import Any, Final, Generic, NamedTuple, TypeVar, get_origin
+from typing import Any, Final, Generic, NamedTuple, TypeVar
 
 from pydantic_core import from_json, to_json
 
@@ -22,92 +22,123 @@ from longwatch.store.receipts import Receipt
 from longwatch.store.store import Store
 
 R = TypeVar("R")
+H = TypeVar("H", bound=Callable[..., Any])
 
 _KEPT_BYTES: Final = 8 * MIB
 _LOCK_SECONDS: Final = 5
 
 
-class Then(NamedTuple, Generic[R]):
-    """From a handler that has to wait before it changes anything. The change shares its receipt's commit."""
+class Transaction(Enum):
+    """How an endpoint's effect is committed together with the receipt that keeps it from happening twice."""
 
-    change: Callable[[], R]
+    NONE = auto()
+    """The method is no `Change`, so it has no receipt."""
+    ATOMIC = auto()
+    """The handler cannot wait. Its writes and the receipt are one commit."""
+    PREPARED = auto()
+    """The handler waits but changes nothing, and returns the `Commit` that is then done atomically."""
+    INTENT_FIRST = auto()
+    """The handler waits while it has its effect. An intent is committed before it, and the result after."""
 
 
-@dataclass(frozen=True)
-class Route:
-    shape: type[Request[Any]]
+class Commit(NamedTuple, Generic[R]):
+    """The change that a `PREPARED` endpoint has prepared."""
+
+    apply: Callable[[], R]
+
+
+class Endpoint(NamedTuple):
+    request_type: type[Request[Any]]
+    transaction: Transaction
+
+
+def endpoint(transaction: Transaction) -> Callable[[H], H]:
+    """Declare a method as the handler of the request type that its parameter `request` has.
+
+    If it has a parameter `client` or `access`, it is also given the caller, or the caller's access.
+    A handler that does not fit its transaction rule is refused here.
+    """
+
+    def declare(handler: H) -> H:
+        request_type, result = handler.__annotations__["request"], handler.__annotations__["return"]
+        is_change, waits = issubclass(request_type, Change), inspect.iscoroutinefunction(handler)
+        prepares = getattr(result, "__origin__", None) is Commit
+        fits = {
+            Transaction.NONE: not is_change and not prepares,
+            Transaction.ATOMIC: is_change and not waits and not prepares,
+            Transaction.PREPARED: is_change and waits and prepares,
+            Transaction.INTENT_FIRST: is_change and waits and not prepares,
+        }
+        if not fits[transaction]:
+            raise TypeError(f"{handler.__qualname__} does not fit {transaction}")
+        vars(handler)["endpoint"] = Endpoint(request_type, transaction)
+        return handler
+
+    return declare
+
+
+class Route(NamedTuple):
+    request_type: type[Request[Any]]
+    transaction: Transaction
     handler: Callable[..., Any]
-    parameters: Mapping[str, object]
 
 
 class Router:
-    def __init__(
-        self,
-        store: Store,
-        keys_loaded: Callable[[], Awaitable[None]],
-        check: Callable[[Request[Any], Level], None],
-    ) -> None:
-        """`check` sees each request before its handler does, and raises to refuse it."""
-        self._check = check
+    def __init__(self, store: Store, keys_loaded: Callable[[], Awaitable[None]]) -> None:
         self.routes: dict[str, Route] = {}
+        self.guards: list[Callable[[Request[Any], Level], None]] = []
+        """Each sees every request before its handler does, and raises to refuse it."""
         self._store = store
         self._keys_loaded = keys_loaded
         self._under_way: dict[str, asyncio.Task[object]] = {}
 
-    def serve(self, *services: object) -> None:
-        """Route to each public method that has a parameter `request`, by that parameter's type.
-
-        One with a parameter `peer` or `access` is also given the caller, or the caller's access.
-        """
+    def add(self, *services: object) -> None:
+        """Route to each method of these objects that is declared as an `endpoint`."""
         for service in services:
-            for name, handler in inspect.getmembers_static(type(service), inspect.isfunction):
-                parameters = handler.__annotations__
-                if "request" in parameters and not name.startswith("_"):
-                    shape = parameters["request"]
-                    self.routes[shape.method] = Route(shape, partial(handler, service), parameters)
+            for name, function in vars(type(service)).items():
+                if declared := getattr(function, "endpoint", None):
+                    self.routes[declared.request_type.method] = Route(
+                        declared.request_type, declared.transaction, getattr(service, name)
+                    )
 
-    async def handle(self, request: Request[Any], peer: ClientConnection) -> object:
+    async def handle(self, request: Request[Any], client: ClientConnection) -> object:
         if isinstance(request, Change | AddAttachment):
             await self._keys_loaded()  # What it stores may hold one.
-        self._check(request, peer.access)
-        route = self.routes[request.method]
-        about = {"peer": peer, "access": peer.access}
-        work: Callable[[], Any] = partial(
-            route.handler, request, **{name: about[name] for name in about.keys() & route.parameters}
-        )
-        if isinstance(request, Change) and not request.harmless_twice:  # A Stop must not wait.
+        for guard in self.guards:
+            guard(request, client.access)
+        route, caller = self.routes[request.method], {"client": client, "access": client.access}
+        wanted = {name: caller[name] for name in caller.keys() & route.handler.__annotations__}
+        work: Callable[[], Any] = partial(route.handler, request, **wanted)
+        if isinstance(request, Change):
+            return await self._change(request, route.transaction, work)
+        return await result if inspect.isawaitable(result := work()) else result
+
+    async def _change(
+        self, request: Change[Any], transaction: Transaction, work: Callable[[], Any]
+    ) -> object:
+        """Carry out a change, or return the first result if its request id has been seen before."""
+        if not request.harmless_twice:  # A Stop must not wait.
             with contextlib.suppress(TimeoutError):  # Its write then fails, and says why.
                 async with asyncio.timeout(_LOCK_SECONDS):
                     await self._store.journal.wait_until_unlocked()
-        receipt = request.request_id if isinstance(request, Change) else None
-        if receipt is not None:
-            receipt = f"{request.method} {receipt}"
-            if receipt in self._under_way:
-                return await asyncio.shield(self._under_way[receipt])
-        if get_origin(route.parameters["return"]) is Then and not self._earlier(receipt):
-            work = (await work()).change
-        if earlier := self._earlier(receipt):
-            if earlier.result is None:
-                raise UserError("This request was sent before and was cut off: outcome unknown.")
-            if not earlier.result:
-                raise UserError(
-                    "This request was carried out before. Its result was too large to keep, "
-                    "or went with its chat."
-                )
-            return from_json(earlier.result)
-        if inspect.iscoroutinefunction(work):
-            return await (work() if receipt is None else self._once(request, receipt, work))
-        if not isinstance(request, Change):
-            return work()
+        receipt = None if request.request_id is None else f"{request.method} {request.request_id}"
+        if receipt in self._under_way:
+            return await asyncio.shield(self._under_way[receipt])
+        if transaction is Transaction.PREPARED and not self._stored(receipt):
+            work = (await work()).apply
+        if stored := self._stored(receipt):
+            return _result_in(stored)
+        if transaction is Transaction.INTENT_FIRST:
+            return await (work() if receipt is None else self._with_intent(request, receipt, work))
         with self._store.transaction():
-            return self._keep(receipt, work())
+            return self._save_result(receipt, work())
 
-    async def _once(self, request: Request[Any], receipt: str, work: Callable[[], Any]) -> object:
-        """Work that waits cannot share a transaction with its receipt, so the intent is committed first."""
+    async def _with_intent(self, request: Change[Any], receipt: str, work: Callable[[], Any]) -> object:
+        """Commit a receipt with no result, do the work, and then add the result to the receipt."""
 
         async def do() -> object:
             try:
-                return self._keep(receipt, await work())
+                return self._save_result(receipt, await work())
             except NoAnswer:
                 raise  # It may have taken effect, so the bare intent stays.
             except UserError:
@@ -119,17 +150,27 @@ class Router:
         try:
             self._store.receipts.put(receipt, None)
         except CannotSave:
-            if not (isinstance(request, Change) and request.harmless_twice):
+            if not request.harmless_twice:
                 raise
             return await work()
         task = self._under_way[receipt] = asyncio.create_task(do())
         return await asyncio.shield(task)
 
-    def _earlier(self, receipt: str | None) -> Receipt | None:
+    def _stored(self, receipt: str | None) -> Receipt | None:
         return None if receipt is None else self._store.receipts.get(receipt)
 
-    def _keep(self, receipt: str | None, result: object) -> object:
+    def _save_result(self, receipt: str | None, result: object) -> object:
         if receipt is not None:
             encoded = to_json(result)
             self._store.receipts.put(receipt, encoded.decode() if len(encoded) <= _KEPT_BYTES else "")
         return result
+
+
+def _result_in(receipt: Receipt) -> object:
+    if receipt.result is None:
+        raise UserError("This request was sent before and was cut off: outcome unknown.")
+    if not receipt.result:
+        raise UserError(
+            "This request was carried out before. Its result was too large to keep, or went with its chat."
+        )
+    return from_json(receipt.result)

@@ -3,12 +3,15 @@
 import asyncio
 import contextlib
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+
+from longwatch.runtime.kernel.config import Configuration
 
 
 class Slots:
-    def __init__(self, limit: Callable[[], int]) -> None:
-        self._limit = limit
+    def __init__(self, configuration: Configuration) -> None:
+        self._configuration = configuration
+        configuration.listeners.append(lambda _: self.admit())
         self._holding: set[str] = set()
         self._aside: set[str] = set()
         self._resting: Counter[str] = Counter()
@@ -58,7 +61,7 @@ class Slots:
         self.admit()
 
     def admit(self) -> None:
-        limit = self._limit()
+        limit = self._configuration.current().runs.at_once
         while self._queue and len(self._holding) < limit:
             run, admitted = self._queue.popitem(last=False)
             self._holding.add(run)

@@ -1,35 +1,29 @@
-"""Starting, suspending, resuming and ending runs."""
+"""Starts, suspends, resumes and ends runs of every kind, and stores each change of their status."""
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Final
+from typing import Final, Protocol
 
 from longwatch.agent.halt import Halt
-from longwatch.agent.run_log import RunLog
-from longwatch.agent.services import Services
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.core.events import CommandRan
-from longwatch.core.messages import UserMessage
-from longwatch.core.plugins import Routine
+from longwatch.core.events import Event
 from longwatch.core.record import new_id
 from longwatch.core.runs import (
     BUDGET_REASONS,
     RUN_TITLE_CHARACTERS,
     Delivery,
+    Kind,
     QueuedMessage,
     Reason,
     Run,
     Status,
 )
-from longwatch.runtime.features.crews.reports import crew_of, tell_of_orphans, tell_parent
-from longwatch.runtime.features.terminals.service import TerminalService
-from longwatch.runtime.kernel.run_executor import Performers, RunExecutor
-from longwatch.runtime.kernel.slots import Slots
-from longwatch.runtime.readiness import check_model
+from longwatch.runtime.kernel.config import Configuration
 from longwatch.store.database import CannotSave
+from longwatch.store.store import Store
 
 RESUME_WITHIN_SECONDS: Final = 15 * 60
 INTERRUPTED: Final = Halt(Status.STOPPED, Reason.NEW_MESSAGE, "Your next message interrupted it.")
@@ -47,32 +41,62 @@ _WHY_SUSPENDED: Final[Mapping[Reason, str]] = {
 }
 
 
+class ActiveRun(Protocol):
+    """A run that is working now."""
+
+    @property
+    def is_halting(self) -> bool: ...
+
+    def stop(self, halt: Halt) -> None:
+        """Have it stop at once."""
+
+    def wind_down(self, halt: Halt) -> None:
+        """Have it stop after its current step."""
+
+    async def halted(self) -> None:
+        """Return once it has stopped, and all that it started is dead."""
+
+    def budget_changed(self) -> None:
+        return
+
+
+class RunHandler(Protocol):
+    """Does the work of one kind of run."""
+
+    def start(self, run: Run, on_halt: Callable[[Halt], None]) -> ActiveRun:
+        """Set the run to work. It calls `on_halt` once, with the status that it should get."""
+
+    def cannot_resume(self, run: Run) -> Halt | None:
+        """Return how a suspended run ends instead, if it cannot go on."""
+
+    def tidy(self, run: Run, halt: Halt) -> None:
+        """Finish what the run left half written in its chat, in the transaction that saves the halt."""
+        return
+
+
 class Supervisor:
-    def __init__(
-        self, services: Services, slots: Slots, performers: Performers, terminals: TerminalService
-    ) -> None:
-        self.terminals = terminals
-        self._performers = performers
-        self._services = services
-        self._store = services.store
-        self._slots = slots
-        self._work: dict[str, RunExecutor] = {}
+    def __init__(self, store: Store, configuration: Configuration) -> None:
+        self._store = store
+        self._configuration = configuration
+        self.on_end: list[Callable[[Run], None]] = []
+        """Called with each run that has ended, in the transaction that ends it."""
+        self._handlers: dict[Kind, RunHandler] = {}
+        self._active: dict[str, ActiveRun] = {}
         self._unsaved_halts: dict[str, Halt] = {}
+
+    def handle(self, kind: Kind, handler: RunHandler) -> None:
+        self._handlers[kind] = handler
 
     @property
     def busy(self) -> bool:
-        return bool(self._work) or self.terminals.busy
+        return bool(self._active)
 
-    def begin(self, run: Run, message: UserMessage | None) -> Run:
-        """Store a new run with its first message, and start it."""
+    def create(self, run: Run, first_event: Event | None) -> Run:
+        """Store a new run with the event that asked for it, and start it."""
         with self._store.transaction():
-            if run.kind == "turn" and (chat_type := self._store.chats.get(run.chat).type):
-                run = run.but(kind="plugin", routine=Routine(kind="chat", name=chat_type))
-            run = self._store.runs.add(run)
-            if run.routine and run.routine.kind == "command":
-                self._store.journal.append(run.chat, run.id, CommandRan(text=run.routine.typed, output=""))
-            if message:
-                self._store.journal.append(run.chat, run.id, message)
+            run = self._store.runs.add(run.in_chat_of_type(self._store.chats.get(run.chat).type))
+            if first_event:
+                self._store.journal.append(run.chat, run.id, first_event)
             return self.start(run)
 
     def start(self, run: Run) -> Run:
@@ -82,53 +106,50 @@ class Supervisor:
             if run.status is Status.SUSPENDED:
                 status = Status.QUEUED if run.background else Status.STARTING
                 run = runs.move(run.id, status, Reason.RESUMED, resumes=run.resumes + 1, resume_by=None)
-            elif not run.background:
+            elif run.status is Status.QUEUED and not run.background:
                 run = runs.move(run.id, Status.STARTING, run.reason)
             self._store.beat()
             self._store.after_commit(partial(self._launch, run))
         return run
 
     def resume(self, run: Run) -> Run:
-        """One that cannot work any more ends as interrupted."""
+        """Start a suspended run again. One that cannot work any more ends as interrupted."""
         if run.status is not Status.SUSPENDED:
             raise UserError(f"Run {run.id} is {run.status}. Only a suspended run can be resumed.")
-        if run.kind == "terminal":
-            raise UserError("A terminal cannot be resumed. Stop it, and run it again.")
-        if run.routine:
-            return self.put_down(run, _cut_off(run))
-        try:
-            check_model(self._services, self._store.chats.get(run.chat))
-        except UserError as error:
-            return self.put_down(run, Halt(Status.INTERRUPTED, Reason.CANNOT_RESUME, str(error)))
-        return self.start(run)
+        halt = self._handlers[run.kind].cannot_resume(run)
+        return self.record_halt(run, halt) if halt else self.start(run)
 
-    def notice_change(self, run: Run) -> None:
+    def may_resume_unasked(self, run: Run) -> bool:
+        """Say whether the config lets a run resume by itself. A broken or blank one must not end it."""
+        if self._configuration.settings().problem:
+            return False
+        return not (self._configuration.is_blank and self._handlers[run.kind].cannot_resume(run))
+
+    def apply_change(self, run: Run) -> None:
         """Act on a run's new budget, or on a message that interrupts it."""
         if run.interrupted_by:
             self._halt_at_once(run, INTERRUPTED)
-        elif work := self._work.get(run.id):
-            self._store.after_commit(work.notice_budget)
+        elif active := self._active.get(run.id):
+            self._store.after_commit(active.budget_changed)
 
     async def stop(self, run: Run, reason: Reason = Reason.USER, detail: str = "") -> Run:
-        """Return once it and its workers are at an end, and their tools dead. One that has ended stays so."""
-        if run.kind == "terminal":
-            return await self.terminals.stop(run.id)
+        """Stop a run, and return once it and its workers have ended and their tools are dead."""
         halt = Halt(Status.STOPPED, reason, detail)
-        while work := self._work.get(run.id):
-            work.stop(halt)
-            await work.halted()
+        while active := self._active.get(run.id):
+            active.stop(halt)
+            await active.halted()
         run = self._store.runs.get(run.id)
         if run.id in self._unsaved_halts:
             self._unsaved_halts[run.id] = halt  # It must not go on when a lock goes.
         if not run.ended:
-            run = self.put_down(run, halt)
+            run = self.record_halt(run, halt)
         await self._workers_halted(run)
         return run
 
     async def suspend(self, run: Run, reason: Reason) -> Run:
-        if work := self._work.get(run.id):
-            work.wind_down(Halt(Status.SUSPENDED, reason))
-            await work.halted()
+        if active := self._active.get(run.id):
+            active.wind_down(Halt(Status.SUSPENDED, reason))
+            await active.halted()
             await self._workers_halted(run)
         if (unsaved := self._unsaved_halts.get(run.id)) and unsaved.reason is Reason.JOURNAL_LOCKED:
             self._unsaved_halts[run.id] = Halt(Status.SUSPENDED, reason)
@@ -136,73 +157,75 @@ class Supervisor:
 
     async def _workers_halted(self, run: Run) -> None:
         for worker in self._store.runs.below(run.id):  # Parents come first, and pass the halt on.
-            if (work := self._work.get(worker.id)) and work.is_halting:
-                await work.halted()
+            if (active := self._active.get(worker.id)) and active.is_halting:
+                await active.halted()
 
-    async def close(self, reason: Reason) -> None:
-        while self._work:  # A run that ends meanwhile may start the next one in its chat.
-            await asyncio.gather(*(self.suspend(self._store.runs.get(run), reason) for run in self._work))
-        await self.terminals.close(reason)
+    async def suspend_all(self, reason: Reason) -> None:
+        """Suspend every active run. Terminals go last, since a step that is finishing may need one."""
+        while self._active:  # A run that ends meanwhile may start the next one in its chat.
+            runs = [*map(self._store.runs.get, self._active)]
+            first = [run for run in runs if run.holds_its_chat] or runs
+            await asyncio.gather(*(self.suspend(run, reason) for run in first))
 
-    def put_down(self, run: Run, halt: Halt, **changes: object) -> Run:
+    def record_halt(self, run: Run, halt: Halt) -> Run:
         """Save the new status of a run that is not working."""
         with self._store.transaction():
-            if halt.status is Status.SUSPENDED and not run.interrupted_by:
-                run = self._pause(run, halt, changes)
-                return self._end(run, _cut_off(run)) if run.routine else run
-            return self._end(run, INTERRUPTED if halt.status is Status.SUSPENDED else halt)
+            if halt.status is not Status.SUSPENDED:
+                return self._end(run, halt)
+            if run.interrupted_by:
+                return self._end(run, INTERRUPTED)
+            run = self._pause(run, halt)
+            ending = None if run.resumable else self._handlers[run.kind].cannot_resume(run)
+            return self._end(run, ending) if ending else run
 
-    def _pause(self, run: Run, halt: Halt, changes: dict[str, object]) -> Run:
+    def _pause(self, run: Run, halt: Halt) -> Run:
+        changes = halt.changes
         if halt.reason is Reason.RUNTIME_RESTART:
             if run.status is Status.QUEUED:
                 return run  # It keeps its place behind those that were working.
             changes = {"resume_by": time.time() + RESUME_WITHIN_SECONDS}
-        RunLog(self._services, run).tidy_for_pause()
+        self._handlers[run.kind].tidy(run, halt)
         detail = halt.detail or _WHY_SUSPENDED[halt.reason]
         if halt.reason in _HELD:
-            self._store.after_commit(partial(self._hold_crew, run))
+            self._store.after_commit(partial(self._suspend_crew, run))
         return self._store.runs.move(run.id, halt.status, halt.reason, detail, **changes)
 
-    def _hold_crew(self, run: Run) -> None:
-        """Its workers pause with it, and so does a run above it whose budget it has used up."""
+    def _suspend_crew(self, run: Run) -> None:
+        """Suspend the run's workers, and any run above it whose budget it has used up."""
         for worker in self._store.runs.unended_workers_of(run.id):
-            if work := self._work.get(worker.id):
-                work.wind_down(Halt(Status.SUSPENDED, Reason.PARENT))
+            if active := self._active.get(worker.id):
+                active.wind_down(Halt(Status.SUSPENDED, Reason.PARENT))
         for above in self._store.runs.above(run):
-            if (work := self._work.get(above.id)) and (overrun := above.overrun(time.time())):
-                work.wind_down(Halt.over_budget(above, overrun))
+            if (active := self._active.get(above.id)) and (overrun := above.overrun(time.time())):
+                active.wind_down(Halt.over_budget(above, overrun))
 
     def _end(self, run: Run, halt: Halt) -> Run:
-        """Its waiting messages start the next turn. After a failure or a Stop they only join the chat."""
+        """End a run and its workers. Its queued messages start the next turn, or only join the chat."""
         goes_on = halt.status is Status.COMPLETED or run.interrupted_by is not None
         if halt.reason is not Reason.FINISHED:
-            run_log = RunLog(self._services, run)
-            run_log.tidy_for_end()
-            run_log.deliver(() if goes_on else run.queued)
+            self._handlers[run.kind].tidy(run, halt)
+        for waiting in () if goes_on else run.queued:
+            self._store.journal.append(run.chat, run.id, waiting.message)
         outcome = (run.outcome or "done") if halt.reason in (Reason.FINISHED, Reason.GOAL_MET) else None
         ended = self._store.runs.move(
-            *(run.id, halt.status, halt.reason, halt.detail),
-            outcome=outcome,
-            queued=(),
-            workflow=run.workflow and run.workflow.cut_off(),
+            run.id, halt.status, halt.reason, halt.detail, outcome=outcome, queued=(), **halt.changes
         )
-        if halt.status is Status.FAILED and (health := crew_of(self._store, ended).health).workers:
-            ended = self._store.runs.update(run.id, diagnosis=health)
-        tell_parent(self._store, ended)
-        tell_of_orphans(self._store, ended, orphans := self._store.runs.unended_workers_of(run.id))
-        for worker in orphans:
+        for hook in self.on_end:
+            hook(ended)
+        for worker in self._store.runs.unended_workers_of(run.id):
             self._halt_at_once(worker, ORPHANED)
         if goes_on and run.queued:
             self._follow_up(run, sorted(run.queued, key=_urgency))
-        return ended
+        return self._store.runs.get(run.id)
 
     def _halt_at_once(self, run: Run, halt: Halt) -> None:
-        if work := self._work.get(run.id):
-            self._store.after_commit(partial(work.stop, halt))
+        if active := self._active.get(run.id):
+            self._store.after_commit(partial(active.stop, halt))
         else:
-            self.put_down(run, halt)
+            self.record_halt(run, halt)
 
     def _follow_up(self, last: Run, messages: list[QueuedMessage]) -> None:
+        """Start the next turn with the first message, and queue the others in it."""
         first, *rest = messages
         run = Run(
             id=new_id(),
@@ -221,36 +244,33 @@ class Supervisor:
             run = run.but(
                 kind="worker", parent=last.parent, assignment=last.assignment.again(), title=last.title
             )
-        self.begin(run, first.message)
+        self.create(run, first.message)
 
     def _launch(self, run: Run) -> None:
-        self._work[run.id] = RunExecutor(
-            self._services, self._slots, self._performers, run, partial(self._halted, run.id)
-        )
+        try:
+            self._active[run.id] = self._handlers[run.kind].start(run, partial(self._halted, run.id))
+        except UserError as error:
+            self._halted(run.id, Halt(Status.FAILED, Reason.ERROR, str(error)))
 
     def _halted(self, run_id: str, halt: Halt) -> None:
-        del self._work[run_id]
+        self._active.pop(run_id, None)
         self._unsaved_halts[run_id] = halt
-        self._save_halt(run_id)
+        self._save_pending_halt(run_id)
 
-    def _save_halt(self, run_id: str) -> None:
+    def _save_pending_halt(self, run_id: str) -> None:
         try:
             with self._store.transaction():
-                run = self.put_down(self._store.runs.get(run_id), self._unsaved_halts[run_id])
+                run = self.record_halt(self._store.runs.get(run_id), self._unsaved_halts[run_id])
                 # Its parent may have been resumed while it was winding down.
-                has_parent = run.reason is Reason.PARENT and run.parent in self._work
+                has_parent = run.reason is Reason.PARENT and run.parent in self._active
                 if run.status is Status.SUSPENDED and (has_parent or run.reason is Reason.JOURNAL_LOCKED):
                     self.start(run)
         except CannotSave as error:
             self._store.runs.suspend_unsaved(
-                run_id, error.reason, str(error), partial(self._save_halt, run_id)
+                run_id, error.reason, str(error), partial(self._save_pending_halt, run_id)
             )
         else:
             del self._unsaved_halts[run_id]
-
-
-def _cut_off(run: Run) -> Halt:
-    return Halt(Status.INTERRUPTED, Reason.CANNOT_RESUME, f"{run.detail} A plugin's work cannot be resumed.")
 
 
 def _urgency(message: QueuedMessage) -> int:

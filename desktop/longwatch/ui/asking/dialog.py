@@ -20,9 +20,9 @@ from longwatch.ui.asking.question import asker, question
 from longwatch.ui.asking.text_entry import TextEntry
 from longwatch.ui.asking.words import ending, heading, is_plugins_question
 from longwatch.ui.controls import ButtonLook, button, restyle, tooltip
-from longwatch.ui.forms import FormView
 from longwatch.ui.forms.inputs import is_submit
 from longwatch.ui.forms.scroll import SnugScroll
+from longwatch.ui.forms.view import FormView
 from longwatch.ui.frame import is_typing
 from longwatch.ui.sandbox.wish import WishView, denial_field
 from longwatch.ui.setup.activity import Activity

@@ -5,7 +5,7 @@ from longwatch.core.mentions import Mention
 from longwatch.core.servers import Resource
 from longwatch.rpc.methods.mcp import ListResources, ReadResource
 from longwatch.ui.controls import button
-from longwatch.ui.forms import FormView
+from longwatch.ui.forms.view import FormView
 from longwatch.ui.servers.answer import MOST_BYTES, AnswerView
 from longwatch.ui.servers.catalogue import Catalogue
 from longwatch.ui.servers.rows import DETAIL_CHARACTERS, Row

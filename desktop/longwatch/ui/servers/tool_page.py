@@ -14,7 +14,7 @@ from longwatch.core.record import JsonObject, new_id
 from longwatch.core.servers import ServerTool
 from longwatch.rpc.methods.mcp import CallServerTool, CancelServerCall
 from longwatch.ui.controls import button, label
-from longwatch.ui.forms import FormView
+from longwatch.ui.forms.view import FormView
 from longwatch.ui.servers.answer import MOST_BYTES, AnswerView, json_box
 from longwatch.ui.servers.server import Server
 from longwatch.ui.setup.fields import Choice, named

@@ -12,6 +12,7 @@ from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
 from longwatch.core.events import Note
 from longwatch.rpc.methods import changes as rpc
+from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.store.store import Store
 
 T = TypeVar("T")
@@ -22,15 +23,19 @@ class ChangeMethods:
         self._store = store
         self._changes = changes
 
+    @endpoint(Transaction.NONE)
     async def list(self, request: rpc.ListChanges) -> ChangeSet:
         return await self._about(request.scope, Ledger.list)
 
+    @endpoint(Transaction.NONE)
     async def diff(self, request: rpc.DiffChanges) -> str:
         return self._store.masked(await self._about(request.scope, Ledger.diff))
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def undo(self, request: rpc.UndoChanges) -> Rewrite:
         return await self._rewrite(request.scope, Terms(True, request.trial, request.confirmed))
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def redo(self, request: rpc.RedoChanges) -> Rewrite:
         return await self._rewrite(request.scope, Terms(undo=False, trial=request.trial))
 

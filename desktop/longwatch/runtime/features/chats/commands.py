@@ -10,7 +10,6 @@ from longwatch.core.models import Effort
 from longwatch.core.permissions import Mode
 from longwatch.library.formats import NO_ROLE
 from longwatch.library.library import Library
-from longwatch.mcp.servers import Servers
 from longwatch.rpc.methods.chats import UpdateChat
 from longwatch.runtime.features.chats.service import ChatService
 from longwatch.runtime.kernel.commands import CommandCall, Commands
@@ -19,10 +18,9 @@ Choice = TypeVar("Choice", bound=StrEnum)
 
 
 class ChatCommands:
-    def __init__(self, chats: ChatService, servers: Servers, library: Library) -> None:
-        self._library = library
+    def __init__(self, chats: ChatService, library: Library) -> None:
         self._chats = chats
-        self._servers = servers
+        self._library = library
 
     def add_to(self, commands: Commands) -> None:
         for name, argument, choices, summary, handler in (
@@ -33,7 +31,6 @@ class ChatCommands:
             ("folder", "PATH", (), "Show or change the folder", self._folder),
             ("title", "TEXT", (), "Rename this chat", self._title),
             ("usage", "", (), "Show this chat's tokens and cost", self._usage),
-            ("mcp", "", (), "List the MCP servers", self._mcp),
         ):
             commands.add(Command(name=name, argument=argument, choices=choices, summary=summary), handler)
 
@@ -61,7 +58,7 @@ class ChatCommands:
 
     def _title(self, call: CommandCall) -> str:
         renaming = UpdateChat(chat=call.chat.id, title=call.argument or None)
-        return f"Title: {self._chats.update(renaming, call.terms.access).title}"
+        return f"Title: {self._chats.update(renaming, call.limits.access).title}"
 
     def _usage(self, call: CommandCall) -> str:
         chat, usage = call.chat, call.chat.usage
@@ -78,12 +75,8 @@ class ChatCommands:
             ]
         )
 
-    def _mcp(self, call: CommandCall) -> str:
-        rows = [(state.name, state.status, state.remark) for state in self._servers.states]
-        return wording.columns(rows) or "No MCP server is set up. Add one in Settings."
-
     def _set(self, call: CommandCall, options: ChatOptions) -> Chat:
-        return self._chats.update(UpdateChat(chat=call.chat.id, options=options), call.terms.access)
+        return self._chats.update(UpdateChat(chat=call.chat.id, options=options), call.limits.access)
 
 
 def _choice(choices: type[Choice], word: str) -> Choice | None:

@@ -1,12 +1,11 @@
-"""Looking through all chats, and through what they cost."""
+"""The method `chats.search`, which finds words in all chats."""
 
 from collections import defaultdict
 from typing import Final
 
 from longwatch.core.search import Found, Snipper, phrases
-from longwatch.core.usage import Spending
 from longwatch.rpc.methods.chats import SearchChats
-from longwatch.rpc.methods.models import GetSpending
+from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.store.store import Store
 
 _SNIPPETS_A_CHAT: Final = 3
@@ -17,6 +16,7 @@ class ChatSearch:
     def __init__(self, store: Store) -> None:
         self._store = store
 
+    @endpoint(Transaction.NONE)
     def search(self, request: SearchChats) -> tuple[Found, ...]:
         # The start of a pasted page finds it as well as the whole would, since it may end in mid-word.
         if not (sought := phrases(request.query[:_QUERY_CHARACTERS])):
@@ -29,6 +29,3 @@ class ChatSearch:
             Found(id=chat.id, title=chat.title, updated_at=chat.updated_at, snippets=tuple(snippets[chat.id]))
             for chat in self._store.chats.among(matches)
         )
-
-    def spending(self, request: GetSpending) -> Spending:
-        return self._store.spending.of_last(request.days)

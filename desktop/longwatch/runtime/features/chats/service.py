@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
 
-from longwatch.agent.services import Services
 from longwatch.agent.sharing import check_may_work_in, may_use, not_shared
+from longwatch.backends.contract import Backend
 from longwatch.core import wording
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat, ChatOptions
@@ -20,14 +20,18 @@ from longwatch.core.permissions import Mode
 from longwatch.core.record import new_id
 from longwatch.core.runs import Delivery, Run
 from longwatch.library.formats import NO_ROLE
+from longwatch.library.library import Library
 from longwatch.rpc.methods.chats import Chunk, DeleteChat, ListChats, Page, ReadBlob, ReadChat, UpdateChat
 from longwatch.runtime.features.chats.deletion import DeletedChatFiles
+from longwatch.runtime.features.library.checks import check_role
 from longwatch.runtime.features.plugins.host import PluginHost
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.folders import existing_folder, whole_path
+from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.runtime.kernel.supervisor import Supervisor
-from longwatch.runtime.readiness import check_role
+from longwatch.store.store import Store
 from longwatch.system.paths import real_path
+from longwatch.tools.toolbox import Toolbox
 
 _SETTLE_FIRST: Final = "This chat has work in a worktree. Apply it, keep it as a branch or discard it first."
 _SETTLE_WORKERS_FIRST: Final = (
@@ -38,24 +42,29 @@ _SETTLE_WORKERS_FIRST: Final = (
 class ChatService:
     def __init__(
         self,
-        services: Services,
+        store: Store,
         configuration: Configuration,
         supervisor: Supervisor,
+        toolbox: Toolbox,
+        backend: Backend,
+        library: Library,
         plugins: PluginHost,
         leftovers: DeletedChatFiles,
+        scratch: Path,
     ) -> None:
-        self._leftovers = leftovers
-        self._plugins = plugins
-        self._services = services
-        self._store = services.store
+        self._store = store
         self._configuration = configuration
         self._supervisor = supervisor
-        self._backend = services.backend
-        self._scratch = services.paths.scratch
+        self._toolbox = toolbox
+        self._backend = backend
+        self._library = library
+        self._plugins = plugins
+        self._leftovers = leftovers
+        self._scratch = scratch
 
     def blank(self) -> Chat:
         """A chat with the configured defaults, not stored yet."""
-        config, chat_id, now = self._configuration.config(), new_id(), time.time()
+        config, chat_id, now = self._configuration.current(), new_id(), time.time()
         return Chat(
             id=chat_id,
             title="New chat",
@@ -81,7 +90,7 @@ class ChatService:
 
     def as_asked(self, chat: Chat, options: ChatOptions, access: Level) -> Chat:
         """The chat with a client's options."""
-        config = self._configuration.config()
+        config = self._configuration.current()
         # Before it is looked for, so that a member does not learn which folders exist.
         is_new = options.folder not in (None, "", chat.folder)
         if is_new and not may_use(access, whole_path(options.folder or ""), config):
@@ -135,7 +144,7 @@ class ChatService:
         if options.role not in (None, chat.role):
             chat = self._in_role(chat, options.role or "", has_model=options.model is not None)
         if options.model is not None:
-            self._configuration.sound_config()
+            self._configuration.checked()
             self._backend.check(options.model)
         if options.folder is not None:
             folder = str(existing_folder(options.folder)) if options.folder else self._scratch_folder(chat.id)
@@ -150,24 +159,28 @@ class ChatService:
                 raise UserError(f"A worktree needs a git repository, and {chat.own_folder} is in none.")
             chat = chat.but(isolated=chat.worktree is not None)
         return chat.but(
-            model=options.model or chat.model or self._configuration.config().model,
+            model=options.model or chat.model or self._configuration.current().model,
             mode=options.mode or chat.mode,
             effort=options.effort or chat.effort,
         )
 
+    @endpoint(Transaction.NONE)
     def list(self, request: ListChats) -> tuple[Chat, ...]:
         return tuple(chat for chat in self._store.chats.all() if not chat.worker)
 
+    @endpoint(Transaction.NONE)
     def read(self, request: ReadChat) -> Page:
         chat = self._store.chats.get(request.chat)
         return Page(
             chat=chat, entries=tuple(self._store.journal.page(chat.id, request.before, request.limit))
         )
 
+    @endpoint(Transaction.NONE)
     def read_blob(self, request: ReadBlob) -> Chunk:
         content = self._store.blobs.read(request.hash, request.offset, BLOB_CHUNK_BYTES)
         return Chunk(base64=base64.b64encode(content).decode(), last=len(content) < BLOB_CHUNK_BYTES)
 
+    @endpoint(Transaction.ATOMIC)
     def update(self, request: UpdateChat, access: Level) -> Chat:
         chat = self.as_asked(self._store.chats.get(request.chat), request.options, access)
         if request.title is not None:
@@ -176,6 +189,7 @@ class ChatService:
             chat = chat.but(title=wording.one_line(request.title, TITLE_CHARACTERS), titled=True)
         return self._store.chats.put(chat)
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def delete(self, request: DeleteChat) -> None:
         """With its workers."""
         chat = self._store.chats.get(request.chat)
@@ -221,9 +235,9 @@ class ChatService:
         """A chat that leaves its role keeps the model and the effort that it has."""
         if name.lower() in ("", NO_ROLE):
             return chat.but(role=None)
-        role = self._services.library.role(name.lower())
+        role = self._library.role(name.lower())
         try:
-            check_role(self._services, role, with_model=not has_model)
+            check_role(role, self._toolbox, self._backend, with_model=not has_model)
         except UserError as error:
             raise UserError(f"The role in {role.path} cannot be used. {error}") from None
         return chat.but(role=role.name, model=role.model or chat.model, effort=role.effort or chat.effort)

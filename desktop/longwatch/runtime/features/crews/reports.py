@@ -51,7 +51,15 @@ def _as_code(text: str) -> str:
     return f"`{ticks} {text} {ticks}`" if ticks else f"`{text}`"
 
 
-def tell_parent(store: Store, run: Run) -> None:
+def report_end(store: Store, run: Run) -> None:
+    """Tell those in a run's crew that it has ended, and for a failure, save how the crew stood."""
+    if run.status is Status.FAILED and not run.terminal and (health := crew_of(store, run).health).workers:
+        run = store.runs.update(run.id, diagnosis=health)
+    _tell_parent(store, run)
+    _tell_of_orphans(store, run, store.runs.unended_workers_of(run.id))
+
+
+def _tell_parent(store: Store, run: Run) -> None:
     """In the transaction that ends a worker's run, so that its parent gets exactly one notice."""
     above = store.runs.above(run)
     if not (run.assignment and above) or above[0].workflow or run.reason in _NO_NEWS:
@@ -72,7 +80,7 @@ def tell_parent(store: Store, run: Run) -> None:
     )
 
 
-def tell_of_orphans(store: Store, parent: Run, workers: Sequence[Run]) -> None:
+def _tell_of_orphans(store: Store, parent: Run, workers: Sequence[Run]) -> None:
     """They are stopped with its run, and in its next one it would go on waiting for their notices."""
     if workers and not (parent.workflow or parent.routine):
         names = wording.listed([*map(name_of, workers)], 30)

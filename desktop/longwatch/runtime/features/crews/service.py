@@ -1,7 +1,6 @@
 """Starting workers, finding them again, and waiting for them."""
 
 import time
-from collections.abc import Callable
 from itertools import count
 
 from longwatch.agent.history import History
@@ -9,6 +8,7 @@ from longwatch.agent.rewrites import as_record
 from longwatch.backends.contract import Backend
 from longwatch.core import wording
 from longwatch.core.chats import Chat
+from longwatch.core.crews import Crew
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.library import Role
 from longwatch.core.limits import CONTEXT_CHARACTERS, UNENDED_WORKERS, WORKER_DEPTH
@@ -17,9 +17,11 @@ from longwatch.core.record import new_id
 from longwatch.core.runs import RUN_TITLE_CHARACTERS, Reason, Run, Status
 from longwatch.core.workers import EVERYONE, LEAD, Assignment, Worker
 from longwatch.library.library import Library
-from longwatch.runtime.features.crews.reports import name_of, report_of
-from longwatch.runtime.features.crews.starter import Starter
+from longwatch.rpc.methods.crews import GetCrew
+from longwatch.runtime.features.crews.reports import crew_of, name_of, report_of
 from longwatch.runtime.features.crews.worker_wait import WorkerWait
+from longwatch.runtime.kernel.router import Transaction, endpoint
+from longwatch.runtime.kernel.supervisor import Supervisor
 from longwatch.store.store import Store
 from longwatch.tools.crew import Brief
 from longwatch.tools.output_schemas import asking_for
@@ -29,16 +31,16 @@ class CrewService:
     def __init__(
         self,
         store: Store,
+        supervisor: Supervisor,
         library: Library,
         backend: Backend,
-        rests: WorkerWait,
-        starter: Callable[[], Starter],
+        worker_wait: WorkerWait,
     ) -> None:
         self._store = store
+        self._supervisor = supervisor
         self._library = library
         self._backend = backend
-        self._rests = rests
-        self._starter = starter
+        self.worker_wait = worker_wait
 
     def spawn(self, parent: Run, brief: Brief) -> Run:
         """Asked again with the same key, as it is after a crash, it gives the worker that it started."""
@@ -89,16 +91,16 @@ class CrewService:
         run = self._run_for(parent, chat, title or brief.task, brief)
         if brief.attachments:
             self._store.blobs.share(parent.chat, chat.id)
-        return self._starter().begin(run, message)
+        return self._supervisor.create(run, message)
 
     def wake(self, parent: Run, chat: Chat, about: str) -> Run:
         """Have a resting worker read the letters that wait for it."""
-        return self._starter().begin(self._run_for(parent, chat, about, None), None)
+        return self._supervisor.create(self._run_for(parent, chat, about, None), None)
 
     async def ended(self, parent: Run, worker: Run, seconds: float | None = None) -> Run:
         """The worker's latest run, once it has ended or that time has passed."""
         runs = self._store.runs
-        await self._rests.until(parent.id, lambda: not runs.unended_in(worker.chat), seconds)
+        await self.worker_wait.until(parent.id, lambda: not runs.unended_in(worker.chat), seconds)
         if latest := runs.last_work_in(worker.chat):
             return latest
         raise UserError(f"The worker {name_of(worker)} was deleted. What it did until then is not undone.")
@@ -129,8 +131,12 @@ class CrewService:
     def report(self, worker: Run) -> str:
         return report_of(self._store, worker)
 
+    @endpoint(Transaction.NONE)
+    def get(self, request: GetCrew) -> Crew:
+        return crew_of(self._store, self._store.runs.get(request.run))
+
     async def cancel(self, worker: Run) -> Run:
-        return await self._starter().stop(worker, Reason.PARENT, "Its parent cancelled it.")
+        return await self._supervisor.stop(worker, Reason.PARENT, "Its parent cancelled it.")
 
     def _run_for(self, parent: Run, chat: Chat, about: str, brief: Brief | None) -> Run:
         assert chat.worker
@@ -141,7 +147,7 @@ class CrewService:
             raise UserError(f"{UNENDED_WORKERS} of your workers have not ended, which is the limit.")
         about = self._store.masked(f"{chat.worker.name}: {about}")
         title = wording.one_line(about, RUN_TITLE_CHARACTERS)
-        chat = beside(chat, self._store.chats.get(parent.chat))
+        chat = chat.in_folder_of(self._store.chats.get(parent.chat))
         self._store.chats.put(
             chat.but(title=chat.title if chat.titled else title, titled=True, updated_at=now)
         )
@@ -178,8 +184,3 @@ class CrewService:
         messages = History(self._store.journal.after(parent.chat, 0)).messages
         record = as_record(messages, CONTEXT_CHARACTERS)
         return Attachment(name="Context", text=f"The chat that you were started from, so far:\n\n{record}")
-
-
-def beside(worker: Chat, above: Chat) -> Chat:
-    """While a worker rested, the chat that it works for may have moved."""
-    return worker if worker.worktree else worker.but(folder=above.folder, scratch=above.scratch)

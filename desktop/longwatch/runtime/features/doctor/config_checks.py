@@ -1,4 +1,4 @@
-"""Checks of config.toml, of who else can get at our files, and of the sandbox."""
+"""Checks of config.toml, and of who else can get at our files."""
 
 import stat
 from collections.abc import Iterator
@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.core.errors import UserError
-from longwatch.core.sandbox import CONTAINER_ENGINES
 from longwatch.runtime.features.settings.secrets import written_out
 from longwatch.runtime.kernel.checks import Check, Finding, Remedy
 from longwatch.runtime.kernel.config import Configuration
-from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.system.files import mode_of
 from longwatch.system.paths import Paths
 
@@ -21,15 +19,13 @@ _CHANGING: Final = stat.S_IWOTH
 
 
 class ConfigChecks:
-    def __init__(self, configuration: Configuration, paths: Paths, sandboxes: Sandboxes) -> None:
-        self._sandboxes = sandboxes
+    def __init__(self, configuration: Configuration, paths: Paths) -> None:
         self._configuration = configuration
         self._paths = paths
 
     def checks(self) -> Iterator[Check]:
         yield Check("config", "config.toml", self._file)
-        yield Check("sandbox", "the sandbox", self._sandbox)
-        paths, has_secrets = self._paths, bool(written_out(self._configuration.config()))
+        paths, has_secrets = self._paths, bool(written_out(self._configuration.current()))
         for subject, path, is_secret in (
             ("the config folder", paths.config, False),
             ("the config file", paths.config_file, has_secrets),
@@ -48,25 +44,6 @@ class ConfigChecks:
         if not self._paths.config_file.exists():
             return Finding("ok", f"There is no {settings.path} yet, so the defaults hold.")
         return Finding("ok", f"{settings.path} has no mistakes.")
-
-    async def _sandbox(self) -> Finding:
-        self._sandboxes.forget()
-        engine, problem, lost = await self._sandboxes.choose()
-        if lost or (problem and engine != "none"):
-            return Finding("error", problem, "Until then each command asks first." * lost)
-        if (
-            engine in CONTAINER_ENGINES
-            and self._sandboxes.config.engine == "auto"
-            and self._sandboxes.engines.cure
-        ):
-            return Finding("warning", f"Commands run in {engine}.", self._sandboxes.engines.cure)
-        if engine != "none":
-            return Finding("ok", f"Commands run in {engine}.")
-        return Finding(
-            "warning",
-            f"Commands run with all your rights. {problem or 'The sandbox is turned off.'}",
-            "Use bubblewrap, Podman or Docker, or read each command before you allow it.",
-        )
 
 
 async def _mode(path: Path, *, is_secret: bool) -> Finding | None:

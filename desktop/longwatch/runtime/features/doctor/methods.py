@@ -2,30 +2,18 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Final, get_args
 
-from longwatch.agent.services import Services
-from longwatch.backends.models import Models
 from longwatch.core import wording
-from longwatch.core.chats import Command
 from longwatch.core.checks import Area, Diagnosis, doctor_report
 from longwatch.core.errors import UserError
 from longwatch.mcp.answers import NoAnswer
 from longwatch.rpc.methods.runtime import Diagnose, Fix
-from longwatch.runtime.features.doctor.config_checks import ConfigChecks
-from longwatch.runtime.features.doctor.storage_checks import StorageChecks
-from longwatch.runtime.features.library.checks import LibraryChecks
-from longwatch.runtime.features.mcp.checks import ServerChecks
-from longwatch.runtime.features.models.checks import ModelChecks
-from longwatch.runtime.features.outside_agents.checks import AgentChecks
-from longwatch.runtime.features.plugins.checks import PluginChecks
-from longwatch.runtime.features.plugins.faults import Fault
-from longwatch.runtime.features.plugins.host import PluginHost
 from longwatch.runtime.kernel.checks import Check, Finding
-from longwatch.runtime.kernel.commands import Commands
 from longwatch.runtime.kernel.config import Configuration
-from longwatch.system.keys import KeyChain
+from longwatch.runtime.kernel.router import Transaction, endpoint
 
 log = logging.getLogger(__name__)
 
@@ -35,29 +23,19 @@ _MOST_CHARACTERS: Final = 2000
 class Doctor:
     def __init__(
         self,
-        services: Services,
+        sources: Sequence[Callable[[], Iterable[Check]]],
         configuration: Configuration,
-        keys: KeyChain,
-        models: Models,
-        plugins: PluginHost,
+        loaded: Callable[[], Awaitable[None]],
+        mask: Callable[[str], str],
+        log_file: Path,
     ) -> None:
-        self._services = services
+        self._sources = sources
         self._configuration = configuration
-        self._plugins = plugins
-        self._sources: list[Callable[[], Iterable[Check]]] = [
-            ConfigChecks(configuration, services.paths, services.sandboxes).checks,
-            StorageChecks(services.store, keys, services.paths).checks,
-            ModelChecks(configuration, models).checks,
-            AgentChecks(services).checks,
-            ServerChecks(services.servers).checks,
-            PluginChecks(plugins, configuration).checks,
-            LibraryChecks(services).checks,
-        ]
+        self._loaded = loaded
+        self._mask = mask
+        self._log_file = log_file
 
-    def add_to(self, commands: Commands) -> None:
-        command = Command(name="doctor", summary="Check the set-up", needs=Diagnose.needs)
-        commands.add_slow(command, self._command)
-
+    @endpoint(Transaction.NONE)
     async def diagnose(self, request: Diagnose) -> tuple[Diagnosis, ...]:
         checks = await self._checks()
         findings = await asyncio.gather(*map(self._look, checks))
@@ -74,6 +52,7 @@ class Doctor:
             if finding
         )
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def fix(self, request: Fix) -> str:
         """It looks again first, since what the user saw may be long out of date."""
         check = next((check for check in await self._checks() if check.id == request.id), None)
@@ -86,12 +65,12 @@ class Doctor:
             raise UserError(self._shown(f"The doctor has no fix for that. {finding.text} {finding.advice}"))
         try:
             return self._shown(await finding.remedy.apply())
-        except Fault as fault:
-            raise NoAnswer(str(fault)) from None  # It may have done part of its work, so it is not run again.
+        except NoAnswer:
+            raise  # It may have done part of its work, so it is not run again.
         except UserError as error:
             raise UserError(self._shown(str(error))) from None
 
-    async def _command(self, argument: str) -> str:
+    async def command(self, argument: str) -> str:
         if argument:
             raise UserError("/doctor takes no argument. For fixes, open Doctor in Settings.")
         return doctor_report(await self.diagnose(Diagnose()))
@@ -99,7 +78,7 @@ class Doctor:
     async def _checks(self) -> list[Check]:
         self._configuration.read_again()
         self._configuration.settings()
-        await self._plugins.ready()
+        await self._loaded()
         checks = (check for source in self._sources for check in source())
         return sorted(checks, key=lambda check: get_args(Area).index(check.area))
 
@@ -120,7 +99,7 @@ class Doctor:
         except Exception as error:  # One check's fault must not hide what the others found.
             log.exception("The check %s failed", check.id)
             text = f"The check of {check.subject} failed: {error!r}."
-            return Finding("error", text, f"See {self._services.paths.log_file}.")
+            return Finding("error", text, f"See {self._log_file}.")
 
     def _shown(self, text: str) -> str:
-        return wording.one_line(self._services.mask(text), _MOST_CHARACTERS)
+        return wording.one_line(self._mask(text), _MOST_CHARACTERS)

@@ -3,14 +3,13 @@
 import asyncio
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Final
 
 from longwatch.core import wording
 from longwatch.core.checks import Verdict
 from longwatch.core.limits import MIB
 from longwatch.runtime.kernel.checks import Check, Finding, Remedy
-from longwatch.store.snapshots import snapshot_alerts
 from longwatch.store.store import Store
 from longwatch.system.keys import KeyChain
 from longwatch.system.paths import Paths
@@ -22,10 +21,13 @@ _TOO_LITTLE_BYTES: Final = 50 * MIB
 
 
 class StorageChecks:
-    def __init__(self, store: Store, keys: KeyChain, paths: Paths) -> None:
+    def __init__(
+        self, store: Store, keys: KeyChain, paths: Paths, alerts: Callable[[], tuple[str, ...]]
+    ) -> None:
         self._store = store
         self._keys = keys
         self._paths = paths
+        self._alerts = alerts
 
     def checks(self) -> Iterator[Check]:
         yield Check("keyring", "the keyring", lambda: asyncio.to_thread(self._keyring))
@@ -82,5 +84,5 @@ class StorageChecks:
         )
 
     async def _set_aside(self) -> Finding | None:
-        alerts = self._store.alerts() + snapshot_alerts(self._paths.snapshots)
+        alerts = self._alerts()
         return Finding("warning", " ".join(alerts)) if alerts else None

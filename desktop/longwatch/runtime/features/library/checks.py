@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from functools import partial
 
-from longwatch.agent.services import Services
+from longwatch.backends.contract import Backend
 from longwatch.core.errors import UserError
 from longwatch.core.library import BadFile, Role
+from longwatch.library.library import Library
 from longwatch.runtime.kernel.checks import Check, Finding, Remedy
-from longwatch.runtime.readiness import check_role
+from longwatch.tools.toolbox import Toolbox
 
 
 class LibraryChecks:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._library = services.library
+    def __init__(self, library: Library, toolbox: Toolbox, backend: Backend) -> None:
+        self._library = library
+        self._toolbox = toolbox
+        self._backend = backend
 
     def checks(self) -> Iterator[Check]:
         yield Check("skills", "the library", self._counts)
@@ -30,7 +32,7 @@ class LibraryChecks:
 
     async def _role(self, role: Role) -> Finding | None:
         try:
-            check_role(self._services, role)
+            check_role(role, self._toolbox, self._backend)
         except UserError as error:
             return Finding("warning", f"The role {role.name} cannot be used. {error}", f"Fix {role.path}.")
         return None
@@ -40,3 +42,10 @@ class LibraryChecks:
             if bad.path == path:
                 raise UserError(f"It still does not load. {bad}")
         return f"{path} was read again."
+
+
+def check_role(role: Role, toolbox: Toolbox, backend: Backend, *, with_model: bool = True) -> None:
+    """Raise if the role names a tool or a model that does not exist."""
+    toolbox.checked(role.tools)
+    if role.model and with_model:
+        backend.check(role.model)

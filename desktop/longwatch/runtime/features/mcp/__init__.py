@@ -1,0 +1,65 @@
+"""MCP servers: keeping them running as configured, offering their tools, and using them by hand."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from longwatch.backends.contract import Backend
+from longwatch.core import wording
+from longwatch.core.chats import Command
+from longwatch.core.mentions import prompt_command, usage
+from longwatch.mcp.servers import Servers
+from longwatch.mcp.surroundings import Surroundings
+from longwatch.rpc.notices import KeyringNotice, Notice, ServersNotice
+from longwatch.runtime.features.mcp.checks import ServerChecks
+from longwatch.runtime.features.mcp.config_methods import McpConfigMethods
+from longwatch.runtime.features.mcp.manual_requester import ManualRequester
+from longwatch.runtime.features.mcp.methods import McpMethods
+from longwatch.runtime.kernel import Kernel
+from longwatch.runtime.kernel.lifecycle import Phase
+from longwatch.sandbox.sandboxes import Sandboxes
+from longwatch.tools import mcp_bridge
+
+
+def setup(kernel: Kernel, backend: Backend, sandboxes: Sandboxes) -> Servers:
+    requester = ManualRequester(kernel.store, kernel.config, backend, kernel.inbox)
+    surroundings = Surroundings(
+        kernel.children, kernel.login_shell, sandboxes, kernel.keys, kernel.paths.tokens, requester
+    )
+    servers = Servers(surroundings, lambda states: kernel.events.publish(ServersNotice(servers=states)))
+    methods = McpMethods(kernel.config, servers, requester)
+    kernel.router.add(methods, McpConfigMethods(kernel.config, servers, kernel.keys))
+    kernel.commands.add(Command(name="mcp", summary="List the MCP servers"), methods.command)
+    kernel.commands.hints.append(partial(_prompt_commands, servers))
+    kernel.tools.add(
+        mcp_bridge.Search(servers),
+        mcp_bridge.ListTools(servers),
+        mcp_bridge.Describe(servers),
+        mcp_bridge.Call(servers, sandboxes),
+        mcp_bridge.ListResources(servers),
+        mcp_bridge.ReadResource(servers),
+    )
+    kernel.checks.append(ServerChecks(servers).checks)
+    kernel.reloaders["mcp"] = methods.reload
+    kernel.config.listeners.append(lambda config: servers.configure(config.mcp))
+    kernel.events.listeners.append(partial(_restart_when_unlocked, servers))
+    kernel.subscriptions.snapshot_parts.append(lambda _: {"servers": servers.states})
+    kernel.lifecycle.on(Phase.DISCONNECTING, servers.close)
+    return servers
+
+
+def _prompt_commands(servers: Servers) -> Iterator[Command]:
+    for server in servers.all:
+        for prompt in server.catalogue.offer.prompts:
+            name, summary = (
+                prompt_command(server.name, prompt.name),
+                wording.one_line(prompt.description, 120),
+            )
+            yield Command(name=name, argument=usage(prompt), summary=summary, completes=True)
+
+
+def _restart_when_unlocked(servers: Servers, notice: Notice) -> None:
+    """Restart the servers that failed for want of the keyring, once it is unlocked."""
+    if isinstance(notice, KeyringNotice) and not notice.locked:
+        for server in servers.all:
+            if server.state.problem == "keyring_locked":
+                server.restart()

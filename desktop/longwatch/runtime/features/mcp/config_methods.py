@@ -17,6 +17,7 @@ from longwatch.rpc.methods.mcp import ImportServers, PreviewImport, RemoveServer
 from longwatch.runtime.features.settings.secrets import drop_unused, secrets_in
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.folders import existing_folder, whole_path
+from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.system.keys import KeyChain
 
 
@@ -28,33 +29,38 @@ class McpConfigMethods:
         self._changing = asyncio.Lock()
         """A change picks names and then waits for the keyring, so only one is made at a time."""
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def save(self, request: SaveServer) -> Settings:
         async with self._changing:
-            config = self._configuration.sound_config()
+            config = self._configuration.checked()
             others = {name: each for name, each in config.mcp.items() if name != request.name}
             taken = secrets_in(config.but(mcp=others))
             return await self._put({request.name: parted(request.server, request.name, taken)})
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def remove(self, request: RemoveServer) -> Settings:
         async with self._changing:
-            before = self._configuration.sound_config()
+            before = self._configuration.checked()
             if request.name in before.mcp:
                 await self._servers.sign_out(request.name)
             settings = self._configuration.change((("mcp", request.name), None))
             await drop_unused(self._keys, before, settings.config)
             return settings
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def set_secret(self, request: SetSecret) -> None:
         async with self._changing:
             await asyncio.to_thread(self._keys.save_secret, request.name, request.value)
             self._restart_users({request.name})
 
+    @endpoint(Transaction.NONE)
     async def preview(self, request: PreviewImport) -> tuple[Source, ...]:
-        return (await asyncio.to_thread(planned, request.where, self._configuration.config().mcp)).sources
+        return (await asyncio.to_thread(planned, request.where, self._configuration.current().mcp)).sources
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def import_servers(self, request: ImportServers) -> tuple[Source, ...]:
         async with self._changing:
-            servers = self._configuration.sound_config().mcp
+            servers = self._configuration.checked().mcp
             plan = await asyncio.to_thread(planned, request.where, servers, request.only)
             if set(request.only or ()) - {each.id for source in plan.sources for each in source.servers}:
                 raise UserError(
@@ -70,7 +76,7 @@ class McpConfigMethods:
 
     async def _put(self, servers: Mapping[str, Parted]) -> Settings:
         """Secrets first: a server starts as soon as the config has it."""
-        before = self._configuration.sound_config()
+        before = self._configuration.checked()
         in_use = secrets_in(before)
         for each in servers.values():
             for secret, value in each.values.items():
@@ -87,7 +93,7 @@ class McpConfigMethods:
         return settings
 
     def _restart_users(self, secrets: Set[str]) -> None:
-        for name, server in self._configuration.config().mcp.items():
+        for name, server in self._configuration.current().mcp.items():
             # Not only `${secret:NAME}`: a variable that is not set is looked for among the secrets too.
             if server.enabled and any(each.name in secrets for each in variables_of(server)):
                 self._servers.restart(name)

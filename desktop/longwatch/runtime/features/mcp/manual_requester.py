@@ -27,7 +27,7 @@ class ManualRequester(Requester):
 
     async def sample(self, sampling: Sampling) -> Reply:
         """With no run to count against, it counts in the day's spending alone."""
-        model = self.configuration.config().model
+        model = self.configuration.current().model
         if model is None:
             raise UserError("No model is set up.")
         reply = await self.backend.reply(sampling_query(sampling, "desk", model), lambda _: None)

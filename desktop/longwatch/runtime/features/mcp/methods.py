@@ -19,7 +19,9 @@ from longwatch.mcp.server import Server
 from longwatch.mcp.servers import Servers
 from longwatch.rpc.methods import mcp as rpc
 from longwatch.runtime.features.mcp.manual_requester import ManualRequester
+from longwatch.runtime.kernel.commands import CommandCall
 from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.system.paths import real_path
 
 _LOG_WAIT_SECONDS: Final = 10
@@ -34,21 +36,26 @@ class McpMethods:
         self._desk = desk
         self._calls: dict[str | None, asyncio.Timeout] = {}
 
+    @endpoint(Transaction.NONE)
     async def list(self, request: rpc.ListServers) -> tuple[ServerState, ...]:
-        self._configuration.sound_config()
+        self._configuration.checked()
         if request.settled:
             await self._servers.settled()
         return self._servers.states
 
+    @endpoint(Transaction.NONE)
     async def tools(self, request: rpc.ListServerTools) -> tuple[ServerTool, ...]:
         return (await self._server(request.server).listed()).all_tools
 
+    @endpoint(Transaction.NONE)
     async def prompts(self, request: rpc.ListServerPrompts) -> tuple[ServerPrompt, ...]:
         return (await self._server(request.server).listed()).offer.prompts
 
+    @endpoint(Transaction.NONE)
     async def resources(self, request: rpc.ListResources) -> tuple[Resource, ...]:
         return await requests.list_resources(self._server(request.server))
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def call(self, request: rpc.CallServerTool) -> rpc.ServerAnswer:
         server, desk = self._server(request.server), self._desk
         if request.folder:
@@ -64,14 +71,17 @@ class McpMethods:
             self._calls.pop(request.request_id, None)
         return _inline(answer, request.most_bytes)
 
+    @endpoint(Transaction.NONE)
     def cancel(self, request: rpc.CancelServerCall) -> None:
         if call := self._calls.pop(request.call, None):
             call.reschedule(0)
 
+    @endpoint(Transaction.NONE)
     async def read(self, request: rpc.ReadResource) -> rpc.ServerAnswer:
         answer = await requests.read_resource(self._server(request.server), request.uri, self._desk)
         return _inline(answer, request.most_bytes)
 
+    @endpoint(Transaction.NONE)
     async def log(self, request: rpc.ReadServerLog) -> rpc.ServerLog:
         log = self._server(request.server).log
         if request.after is not None:
@@ -79,9 +89,11 @@ class McpMethods:
                 await asyncio.wait_for(log.grown_past(request.after), _LOG_WAIT_SECONDS)
         return rpc.ServerLog(text=log.since(request.after or 0), end=log.end)
 
+    @endpoint(Transaction.ATOMIC)
     def restart(self, request: rpc.RestartServer) -> None:
         self._servers.restart(self._server(request.name).name)
 
+    @endpoint(Transaction.NONE)
     async def sign_in(self, request: rpc.SignIn) -> str:
         server = self._server(request.name)
         await server.settled()
@@ -95,11 +107,28 @@ class McpMethods:
         await server.session()
         raise UserError(f"{server.name} has an Authorization header, which takes the place of a sign-in.")
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def sign_out(self, request: rpc.SignOut) -> None:
         await self._servers.sign_out(self._server(request.name).name)
 
+    async def reload(self) -> str:
+        """Restart the servers that have failed. The others are left alone, since a run may be calling one."""
+        self._configuration.settings()
+        for state in self._servers.states:
+            if state.status == "failed":
+                self._servers.restart(state.name)
+        await self._servers.settled()
+        states = self._servers.states
+        if errors := [f"{each.name}: {wording.one_line(each.error, 200)}" for each in states if each.error]:
+            raise UserError(" ".join(errors))
+        return f"{sum(each.status == 'connected' for each in states)} connected"
+
+    def command(self, call: CommandCall) -> str:
+        rows = [(state.name, state.status, state.remark) for state in self._servers.states]
+        return wording.columns(rows) or "No MCP server is set up. Add one in Settings."
+
     def _server(self, name: str) -> Server:
-        self._configuration.sound_config()
+        self._configuration.checked()
         return self._servers.get(name)
 
 

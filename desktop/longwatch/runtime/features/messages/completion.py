@@ -8,7 +8,6 @@ from pathlib import Path, PurePosixPath
 from typing import Final, NamedTuple
 
 from longwatch.agent.permissions import search_filter
-from longwatch.agent.services import Services
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.mentions import Mention, PromptUse, argument_at_end, as_prompt_use, path_mention
@@ -16,8 +15,12 @@ from longwatch.core.options import Option
 from longwatch.core.servers import Resource
 from longwatch.mcp import requests
 from longwatch.mcp.server import Server
+from longwatch.mcp.servers import Servers
 from longwatch.rpc.methods.chats import Complete, Completions
 from longwatch.runtime.kernel.commands import Commands
+from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.router import Transaction, endpoint
+from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.system.gitignore import GitIgnore
 from longwatch.system.paths import real_path
 from longwatch.system.walk import entries_of
@@ -29,6 +32,7 @@ _PLACE: Final = re.compile(r"\{[+#]?(\w+)\*?\}")
 _MOST: Final = 50
 _WAIT_SECONDS: Final = 2
 _FRESH_SECONDS: Final = 30
+_SEARCH_SECONDS: Final = 0.5
 
 
 class _Listing(NamedTuple):
@@ -37,13 +41,17 @@ class _Listing(NamedTuple):
     resources: asyncio.Task[tuple[Resource, ...]]
 
 
-class Completion:
-    def __init__(self, services: Services, commands: Commands) -> None:
+class CompletionMethods:
+    def __init__(
+        self, commands: Commands, configuration: Configuration, servers: Servers, sandboxes: Sandboxes
+    ) -> None:
         self._commands = commands
-        self._services = services
-        self._servers = services.servers
+        self._configuration = configuration
+        self._servers = servers
+        self._sandboxes = sandboxes
         self._listings: dict[str, _Listing] = {}
 
+    @endpoint(Transaction.NONE)
     async def complete(self, request: Complete) -> Completions:
         text, folder = request.text, Path(request.folder) if request.folder else None
         if (
@@ -72,10 +80,13 @@ class Completion:
         if folder is None or "\0" in f"{folder}{typed}":
             return []
         folder = real_path(folder)
-        if any(map(folder.is_relative_to, self._services.paths.private)):
+        if any(map(folder.is_relative_to, self._sandboxes.paths.private)):
             return []
         return await asyncio.to_thread(
-            path_options, folder, typed, search_filter(self._services, "read", folder)
+            path_options,
+            folder,
+            typed,
+            search_filter(self._configuration.current(), self._sandboxes, "read", folder),
         )
 
     async def _resources(self, servers: list[Server], typed: str) -> list[Option]:
@@ -166,10 +177,6 @@ def _option(value: str, label: str, description: str = "") -> Option:
     )
 
 
-_MOST: Final = 50
-_SECONDS: Final = 0.5
-
-
 def path_options(folder: Path, typed: str, allowed: Callable[[Path], bool]) -> list[Option]:
     """In the folder that is typed so far. A name that is begun is also looked for below it."""
     above, _, begun = typed.removeprefix("./").rpartition("/")
@@ -178,7 +185,7 @@ def path_options(folder: Path, typed: str, allowed: Callable[[Path], bool]) -> l
         return []
     if not all(allowed(each) for each in (start, *start.parents) if folder in each.parents):
         return []
-    deadline, waiting, found = time.monotonic() + _SECONDS, [start], list[tuple[bool, str]]()
+    deadline, waiting, found = time.monotonic() + _SEARCH_SECONDS, [start], list[tuple[bool, str]]()
     rules = GitIgnore(start, folder)
     for current in waiting:
         for path, is_folder in entries_of(current, rules, allowed):
@@ -189,10 +196,10 @@ def path_options(folder: Path, typed: str, allowed: Callable[[Path], bool]) -> l
                 waiting.append(path)
         if len(found) >= _MOST or time.monotonic() > deadline:
             break
-    return [_option(name) for _, name in sorted(found, key=lambda each: each[0])[:_MOST]]
+    return [_path_option(name) for _, name in sorted(found, key=lambda each: each[0])[:_MOST]]
 
 
-def _option(name: str) -> Option:
+def _path_option(name: str) -> Option:
     """A folder is left open, so that what is in it is offered next."""
     is_folder = name.endswith("/")
     value = path_mention(name) if is_folder else f"{path_mention(name)} "

@@ -1,27 +1,31 @@
 """What happens when the user says something: a new run, a message to a run, a retry, a fork or a command."""
 
 import time
+from functools import partial
+from pathlib import Path
 
 from longwatch.agent.history import History
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat, ChatOptions
 from longwatch.core.errors import UserError
+from longwatch.core.mentions import as_prompt_use, prompt_arguments
 from longwatch.core.messages import UserMessage, checked_text
 from longwatch.core.record import new_id
 from longwatch.core.runs import Run, RunLimits, Status
 from longwatch.core.terminals import Wanted, as_terminal
 from longwatch.core.usage import Usage
-from longwatch.library.library import Library
+from longwatch.mcp.servers import Servers
 from longwatch.rpc.methods.chats import Fork, Retry, Send, Sent
 from longwatch.rpc.methods.crews import RetryStep
 from longwatch.rpc.methods.runs import ResumeRun, RunAgain, StartRun, SteerRun, UpdateRun
 from longwatch.runtime.features.chats.service import ChatService
-from longwatch.runtime.features.runs.launcher import Launcher, RunSpec
+from longwatch.runtime.features.runs.launcher import RunSpec
 from longwatch.runtime.features.runs.methods import RunMethods
+from longwatch.runtime.features.terminals.service import TerminalService
 from longwatch.runtime.features.workflows.methods import WorkflowMethods
-from longwatch.runtime.kernel.commands import CommandHandler, Commands
+from longwatch.runtime.kernel.commands import Commands, PreparedCommand
 from longwatch.runtime.kernel.config import Configuration
-from longwatch.runtime.kernel.router import Then
+from longwatch.runtime.kernel.router import Commit, Transaction, endpoint
 from longwatch.store.store import Store
 from longwatch.system.keys import KEY_MASK
 
@@ -31,66 +35,78 @@ class MessageMethods:
         self,
         store: Store,
         configuration: Configuration,
-        launcher: Launcher,
-        runs: RunMethods,
-        chats: ChatService,
         commands: Commands,
-        library: Library,
-        crews: WorkflowMethods,
+        terminals: TerminalService,
+        servers: Servers,
+        chats: ChatService,
+        runs: RunMethods,
+        workflows: WorkflowMethods,
     ) -> None:
         self._store = store
         self._configuration = configuration
-        self._launcher = launcher
-        self._runs = runs
-        self._chats = chats
         self._commands = commands
-        self._library = library
-        self._crews = crews
+        self._terminals = terminals
+        self._servers = servers
+        self._chats = chats
+        self._runs = runs
+        self._workflows = workflows
+        self._launcher = runs.launcher
 
-    async def send(self, request: Send, access: Level) -> Then[Sent]:
-        command = await self._prepare(request, access)
+    @endpoint(Transaction.PREPARED)
+    async def send(self, request: Send, access: Level) -> Commit[Sent]:
+        """Run a slash command, open a terminal, or send a message to the chat's run or to a new one."""
+        parsed, limits = await self._parse(request, access), RunLimits(access, request.tools, request.budget)
+        if isinstance(parsed, PreparedCommand):
+            return Commit(partial(self._run_command, request, parsed, limits))
         if wanted := as_terminal(request.text):
-            return Then(lambda: self._open_terminal(request, wanted, access))
-        return Then(lambda: self._send(request, command, RunLimits(access, request.tools, request.budget)))
+            return Commit(partial(self._open_terminal, request, wanted, access))
+        return Commit(partial(self._send, request, parsed, limits))
 
-    async def start(self, request: StartRun, access: Level) -> Then[Sent]:
+    @endpoint(Transaction.PREPARED)
+    async def start(self, request: StartRun, access: Level) -> Commit[Sent]:
+        """Start a task, a loop or a workflow in the background, or run a slash command."""
         is_loop = request.until is not None or request.iterations is not None
         if request.workflow is not None:
             if is_loop:
                 raise UserError("A run is either a workflow or a loop.")
-            await self._commands.ready()
-            await self._library.reload()
-        is_prose = is_loop or request.workflow is not None
-        command = await self._prepare(request.but(text=f" {request.text}") if is_prose else request, access)
-        return Then(lambda: self._start(request, command, RunLimits(access, request.tools, request.budget)))
+            await self._commands.loaded()
+            await self._workflows.reload()
+        parsed = await self._parse(request, access, is_prose=is_loop or request.workflow is not None)
+        limits = RunLimits(access, request.tools, request.budget)
+        if isinstance(parsed, PreparedCommand):
+            return Commit(partial(self._run_command, request, parsed, limits))
+        return Commit(partial(self._start, request, parsed, limits))
 
-    async def again(self, request: RunAgain, access: Level) -> Then[Sent]:
+    @endpoint(Transaction.PREPARED)
+    async def again(self, request: RunAgain, access: Level) -> Commit[Sent]:
         run = self._store.runs.get(request.run)
         if run.terminal:
-            return Then(lambda: self._terminal_again(run, access))
+            return Commit(lambda: self._terminal_again(run, access))
         if run.routine is None:
             raise UserError(f"Run {run.id} is not a plugin's. Retry its message instead.")
         if run.routine.kind == "command":
             return await self.send(Send(text=run.routine.typed, chat=run.chat), access)
         if run.routine.kind == "job":
             access.require(Level.TRUSTED, "Running a job")
-        order = RunSpec("plugin", run.title, routine=run.routine)
-        return Then(lambda: self._launcher.launch(self._chat(run.chat), order, RunLimits(access)))
+        spec = RunSpec.of_plugin(run.routine, run.title)
+        return Commit(lambda: self._launcher.launch(self._chat(run.chat), spec, RunLimits(access)))
 
+    @endpoint(Transaction.ATOMIC)
     def retry(self, request: Retry, access: Level) -> Sent:
         chat = self._chat(request.chat)
         last = self._store.runs.last_work_in(chat.id)
         if request.message is not None:
-            order = RunSpec.saying("turn", self._message(chat, request.message).but(retry_of=request.message))
+            spec = RunSpec.saying("turn", self._message(chat, request.message).but(retry_of=request.message))
         elif last and last.workflow:
-            return self._crews.retry_step(RetryStep(run=last.id), access)
+            return self._workflows.retry_step(RetryStep(run=last.id), access)
         else:
             history = History(self._store.journal.after(chat.id, 0))
             if history.answer or not history.messages:
                 raise UserError("There is nothing to go on with: the last message has its answer.")
-            order = RunSpec("turn", chat.title)
-        return self._launcher.launch(chat, order, self._last_terms(chat, access))
+            spec = RunSpec("turn", chat.title)
+        return self._launcher.launch(chat, spec, self._last_limits(chat, access))
 
+    @endpoint(Transaction.ATOMIC)
     def fork(self, request: Fork, access: Level) -> Sent:
         source = self._chat(request.chat)
         if source.worker:
@@ -104,36 +120,49 @@ class MessageMethods:
         fork = self._store.chats.put(fork.but(folder=source.own_folder, worktree=None))
         self._store.journal.copy(source.id, fork.id, before=request.message)
         self._store.blobs.share(source.id, fork.id)
-        return self._launcher.launch(fork, RunSpec.saying("turn", edited), self._last_terms(source, access))
+        return self._launcher.launch(fork, RunSpec.saying("turn", edited), self._last_limits(source, access))
 
-    async def _prepare(self, request: Send | StartRun, access: Level) -> CommandHandler | None:
+    async def _parse(
+        self, request: Send | StartRun, access: Level, *, is_prose: bool = False
+    ) -> PreparedCommand | str:
+        """Return the command that the text calls, or else the message. Prose can be only a template."""
         self._configuration.settings()
         if request.tools or request.options.type or request.options.role or request.attachments:
-            await self._commands.ready()
-        if request.attachments and self._commands.find(request.text, access):
-            raise UserError("A command takes no attachments. Remove them, or send them in a message.")
-        return await self._commands.prepare(checked_text(request.text, request.attachments), access)
+            await self._commands.loaded()
+        text = checked_text(request.text, request.attachments)
+        if is_prose:
+            return self._commands.expand(text)
+        return await self._commands.parse(text, access, has_attachments=bool(request.attachments))
 
-    def _send(self, request: Send, command: CommandHandler | None, terms: RunLimits) -> Sent:
-        chat, text = self._asked_for(request, terms.access, is_command=bool(command)), request.text
-        if command:
-            return self._commands.run(chat, text, command, terms)
-        self._commands.check_prompt_use(chat, text := self._commands.spelled_out(text))
+    def _run_command(self, request: Send | StartRun, command: PreparedCommand, limits: RunLimits) -> Sent:
+        return self._commands.run(self._asked_for(request, limits.access, is_command=True), command, limits)
+
+    def _check_server_prompt(self, chat: Chat, text: str) -> None:
+        """Refuse `/server:prompt` now if its arguments are wrong. The turn gets the prompt later."""
+        use = as_prompt_use(text)
+        if use and use.server in (server.name for server in self._servers.all):
+            server = self._servers.get_in(Path(chat.folder), use.server)
+            if server.state.status == "connected":
+                prompt_arguments(use, server.catalogue.prompt(use.name))
+
+    def _send(self, request: Send, text: str, limits: RunLimits) -> Sent:
+        chat = self._asked_for(request, limits.access, is_command=False)
+        self._check_server_prompt(chat, text)
         run = self._store.runs.unended_in(chat.id)
         if run is None:
             message = UserMessage(
                 text=text, attachments=self._chats.attachments_for(chat, request.attachments)
             )
-            return self._launcher.launch(chat, RunSpec.saying("turn", message), terms)
+            return self._launcher.launch(chat, RunSpec.saying("turn", message), limits)
         chat, after = (
             self._store.chats.put(chat.but(updated_at=time.time())),
             self._store.journal.last_number(chat.id),
         )
         if request.tools is not None or request.budget is not None:
-            terms.access.require(UpdateRun.needs, "Changing a run's tools or budget")
+            limits.access.require(UpdateRun.needs, "Changing a run's tools or budget")
             self._runs.update(UpdateRun(run=run.id, tools=request.tools, budget=request.budget))
         steering = SteerRun(run=run.id, text=text, attachments=request.attachments, delivery=request.delivery)
-        run = self._runs.steer(steering, terms.access)
+        run = self._runs.steer(steering, limits.access)
         if run.status is Status.SUSPENDED:
             run = self._runs.resume(ResumeRun(run=run.id))
         return Sent(chat=chat, run=run, after=after)
@@ -149,7 +178,7 @@ class MessageMethods:
                 "This chat has no worktree yet, so the command would run in the folder itself. "
                 "Send a message first, which makes one, or do without the worktree."
             )
-        return self._launcher.open_terminal(chat, wanted, access, plain=request.plain)
+        return self._terminals.open_for_user(chat, wanted, access, plain=request.plain)
 
     def _terminal_again(self, run: Run, access: Level) -> Sent:
         """One of the agent's stays the agent's, and so never gets the user's environment."""
@@ -162,25 +191,23 @@ class MessageMethods:
         if KEY_MASK in terminal.command:
             raise UserError("The command held a key, which was not stored. Type it again.")
         parent = self._store.runs.get(run.parent) if run.parent else None
-        return self._launcher.open_terminal(
+        return self._terminals.open_for_user(
             chat, Wanted(terminal.command, terminal.sandboxed), access, parent
         )
 
-    def _start(self, request: StartRun, command: CommandHandler | None, terms: RunLimits) -> Sent:
-        chat = self._asked_for(request, terms.access, is_command=bool(command))
-        if command:
-            return self._commands.run(chat, request.text, command, terms)
+    def _start(self, request: StartRun, text: str, limits: RunLimits) -> Sent:
+        chat = self._asked_for(request, limits.access, is_command=False)
         if chat.type:
             raise UserError("A plugin answers that chat, so it cannot hold a background run.")
-        self._commands.check_prompt_use(chat, text := self._commands.spelled_out(request.text))
+        self._check_server_prompt(chat, text)
         attachments = self._chats.attachments_for(chat, request.attachments)
         if request.workflow is None:
-            order = RunSpec.background(text, request.until, request.iterations, attachments)
+            spec = RunSpec.background(text, request.until, request.iterations, attachments)
         else:
-            order = self._launcher.workflow(request.workflow, UserMessage(text=text, attachments=attachments))
-        return self._launcher.launch(chat, order, terms)
+            spec = self._workflows.spec(request.workflow, UserMessage(text=text, attachments=attachments))
+        return self._launcher.launch(chat, spec, limits)
 
-    def _last_terms(self, chat: Chat, access: Level) -> RunLimits:
+    def _last_limits(self, chat: Chat, access: Level) -> RunLimits:
         """Trying again must not shed the limits that the last try had."""
         last = self._store.runs.last_work_in(chat.id)
         return RunLimits(access, last.tools, last.budget) if last else RunLimits(access)
@@ -188,7 +215,7 @@ class MessageMethods:
     def _asked_for(self, request: Send | StartRun, access: Level, *, is_command: bool) -> Chat:
         """A command may be the very thing that says what is wrong with the config."""
         if not is_command:
-            self._configuration.sound_config()
+            self._configuration.checked()
         chat = (
             self._chats.blank().but(started_by=access)
             if request.chat is None
@@ -197,7 +224,7 @@ class MessageMethods:
         return self._chats.as_asked(chat, request.options, access)
 
     def _chat(self, chat: str) -> Chat:
-        self._configuration.sound_config()
+        self._configuration.checked()
         return self._chats.with_options(self._store.chats.get(chat), ChatOptions())
 
     def _message(self, chat: Chat, number: int) -> UserMessage:

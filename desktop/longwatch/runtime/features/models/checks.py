@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Final
 
+from longwatch.backends.contract import Backend
 from longwatch.backends.models import Models
 from longwatch.core import wording
+from longwatch.core.chats import Chat
 from longwatch.core.config import Provider
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.models import LOCAL, split_model
 from longwatch.runtime.kernel.checks import Check, Finding
 from longwatch.runtime.kernel.config import Configuration
+from longwatch.system.paths import Paths
 
 _SECONDS: Final = 20
 """Longer than a request's own limit, whose error says more."""
@@ -39,7 +42,7 @@ class ModelChecks:
     async def _model(self, model: str, use: str) -> Finding | None:
         try:
             self._models.check(model)
-            if model.removeprefix(f"{LOCAL}/") in self._configuration.config().local.models:
+            if model.removeprefix(f"{LOCAL}/") in self._configuration.current().local.models:
                 await self._models.describe(model)  # It reads the file's header.
         except UserError as error:
             return Finding("error", f"The {use} model {model} cannot be used.", str(error))
@@ -66,3 +69,13 @@ class ModelChecks:
 
 async def _no_default() -> Finding:
     return Finding("error", "No default model is set.", "Choose one in Settings, or in config.toml.")
+
+
+def check_model(chat: Chat, backend: Backend, paths: Paths) -> None:
+    """Raise unless the chat has a model whose provider is set up."""
+    if chat.model is None:
+        raise UserError(
+            "No model is set up yet. Choose one in the window, "
+            f"or add a provider and a model to {paths.config_file}."
+        )
+    backend.check(chat.model)

@@ -22,6 +22,7 @@ from longwatch.rpc.methods.models import (
 )
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.folders import whole_path
+from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.system.config_file import Place
 from longwatch.system.paths import real_path
 
@@ -39,16 +40,19 @@ class LocalModelMethods:
         self._folder = folder
         self.downloads = Downloads(folder, on_downloads, self._register)
 
+    @endpoint(Transaction.NONE)
     def suggest(self, request: SuggestLocalModels) -> tuple[Suggestion, ...]:
         return suggest()
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def add(self, request: AddLocalModel) -> ModelInfo:
         path = whole_path(request.path)
         # The name comes from the path as given: in Hugging Face's cache, links lead to bare hashes.
         return await self._backend.describe(self._register(path, model_name(request.path)))
 
+    @endpoint(Transaction.ATOMIC)
     def remove(self, request: RemoveLocalModel) -> Settings:
-        config = self._configuration.sound_config()
+        config = self._configuration.checked()
         name = request.name.removeprefix(f"{LOCAL}/")
         if name not in config.local.models:
             raise UserError(f"There is no local model {name}.")
@@ -60,15 +64,17 @@ class LocalModelMethods:
             path.unlink(missing_ok=True)
         return settings
 
+    @endpoint(Transaction.ATOMIC)
     def download(self, request: StartDownload) -> Download:
         return self.downloads.start(request.repository, request.file)
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def stop_download(self, request: StopDownload) -> None:
         await self.downloads.stop(request.repository, request.file, discard=request.discard)
 
     def _register(self, path: Path, stem: str = "") -> str:
         check_gguf(path)
-        known = self._configuration.sound_config().local.models
+        known = self._configuration.checked().local.models
         stem = stem or model_name(path.name)
         names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
         name = next(name for name in names if known.get(name, str(path)) == str(path))

@@ -1,4 +1,4 @@
-"""The `providers.*` and `models.*` methods."""
+"""The `providers.*`, `models.*` and `usage.get` methods."""
 
 import asyncio
 import os
@@ -7,29 +7,37 @@ from longwatch.backends.discovery import discover
 from longwatch.backends.models import Models
 from longwatch.core.models import ModelInfo
 from longwatch.core.settings import FoundProvider, Keys, Settings
+from longwatch.core.usage import Spending
 from longwatch.rpc.methods.models import (
     CheckProvider,
     DiscoverProviders,
     GetKeys,
     GetModel,
+    GetSpending,
     ListModels,
     RemoveProvider,
     SaveProvider,
 )
 from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.router import Transaction, endpoint
+from longwatch.store.store import Store
 from longwatch.system.keys import KeyChain
 from longwatch.system.paths import Paths
 
 
 class ProviderMethods:
-    def __init__(self, configuration: Configuration, models: Models, keys: KeyChain, paths: Paths) -> None:
+    def __init__(
+        self, configuration: Configuration, models: Models, keys: KeyChain, paths: Paths, store: Store
+    ) -> None:
         self._configuration = configuration
         self._models = models
         self._keys = keys
         self._paths = paths
+        self._store = store
 
+    @endpoint(Transaction.NONE)
     async def keys(self, request: GetKeys) -> Keys:
-        providers = self._configuration.config().providers
+        providers = self._configuration.current().providers
 
         def look() -> Keys:
             state = self._keys.keyring.check()
@@ -43,15 +51,18 @@ class ProviderMethods:
 
         return await asyncio.to_thread(look)
 
+    @endpoint(Transaction.NONE)
     async def discover(self, request: DiscoverProviders) -> tuple[FoundProvider, ...]:
         return await discover(os.environ)
 
+    @endpoint(Transaction.NONE)
     async def check(self, request: CheckProvider) -> tuple[ModelInfo, ...]:
         key = None if request.key is None else self._keys.checked(request.key)
         return await self._models.check_provider(request.name, request.provider, key)
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def save(self, request: SaveProvider) -> Settings:
-        self._configuration.sound_config()
+        self._configuration.checked()
         if request.key is not None:
             await asyncio.to_thread(self._keys.save, request.name, request.key, request.store)
             self._models.forget(request.name)
@@ -59,14 +70,21 @@ class ProviderMethods:
             ("providers", request.name), request.provider.model_dump(mode="json")
         )
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def remove(self, request: RemoveProvider) -> Settings:
-        self._configuration.sound_config()
+        self._configuration.checked()
         await asyncio.to_thread(self._keys.remove, request.name)
         self._models.forget(request.name)
         return self._configuration.remove_source("providers", request.name)
 
+    @endpoint(Transaction.NONE)
     async def list_models(self, request: ListModels) -> tuple[ModelInfo, ...]:
         return await self._models.list_models(request.provider)
 
+    @endpoint(Transaction.NONE)
     async def get_model(self, request: GetModel) -> ModelInfo:
         return await self._models.describe(request.model)
+
+    @endpoint(Transaction.NONE)
+    def spending(self, request: GetSpending) -> Spending:
+        return self._store.spending.of_last(request.days)

@@ -4,28 +4,31 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Final
 
-from longwatch.agent.services import Services
 from longwatch.backends.outside.claude.sign_in import SIGN_IN, STATUS, is_signed_in
+from longwatch.backends.outside.programs import Programs
 from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
 from longwatch.runtime.kernel.checks import Check, Finding
+from longwatch.runtime.kernel.config import Configuration
 from longwatch.system.files import make_private_folder
-from longwatch.system.paths import real_path
+from longwatch.system.paths import Paths, real_path
 
 _SECONDS: Final = 20
 
 
 class AgentChecks:
-    def __init__(self, services: Services) -> None:
-        self._services = services
+    def __init__(self, configuration: Configuration, programs: Programs, paths: Paths) -> None:
+        self._configuration = configuration
+        self._programs = programs
+        self._paths = paths
 
     def checks(self) -> Iterator[Check]:
-        for name, agent in self._services.config().agents.items():
+        for name, agent in self._configuration.current().agents.items():
             yield Check("models", f"the agent {name}", partial(self._agent, name, agent), _SECONDS)
 
     async def _agent(self, name: str, agent: Agent) -> Finding:
         """In the sandbox, if that is where it works: a login in the system's keyring does not reach there."""
-        programs, folder = self._services.programs, real_path(self._services.paths.scratch / "agents")
+        programs, folder = self._programs, real_path(self._paths.scratch / "agents")
         make_private_folder(folder)
         try:
             program = (await programs.find(name, agent)).command

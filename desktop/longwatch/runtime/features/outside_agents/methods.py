@@ -18,6 +18,7 @@ from longwatch.rpc.methods.outside_agents import CheckAgent, FindPrograms, Remov
 from longwatch.runtime.features.settings.secrets import drop_unused, parted_variables, secrets_in
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.folders import existing_folder
+from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.system.files import make_private_folder
 from longwatch.system.keys import KeyChain
 from longwatch.system.paths import Paths
@@ -34,9 +35,11 @@ class OutsideAgentMethods:
         self._empty_folder = paths.scratch / "agents"
         self._changing = asyncio.Lock()
 
+    @endpoint(Transaction.NONE)
     async def find(self, request: FindPrograms) -> dict[str, str]:
         return {each: path for each in request.programs if (path := await self._programs.locate(each))}
 
+    @endpoint(Transaction.NONE)
     async def check(self, request: CheckAgent) -> tuple[ModelInfo, ...]:
         name, folder = request.name, self._empty_folder
         agent = self._agents.get(name)
@@ -50,9 +53,10 @@ class OutsideAgentMethods:
                     raise UserError(f"The agent {name} has no login. {SIGN_IN}")
         return self._agents.list_models(name)
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def save(self, request: SaveAgent) -> Settings:
         async with self._changing:
-            before = self._configuration.sound_config()
+            before = self._configuration.checked()
             if request.name in (*before.providers, LOCAL):
                 raise UserError(f"A provider has the name {request.name}. Choose another.")
             others = {name: each for name, each in before.agents.items() if name != request.name}
@@ -68,16 +72,18 @@ class OutsideAgentMethods:
             await drop_unused(self._keys, before, settings.config)
             return settings
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def remove(self, request: RemoveAgent) -> Settings:
         async with self._changing:
-            before = self._configuration.sound_config()
+            before = self._configuration.checked()
             settings = self._configuration.remove_source("agents", request.name)
             await drop_unused(self._keys, before, settings.config)
             return settings
 
+    @endpoint(Transaction.ATOMIC)
     def trust(self, request: TrustFolder) -> Settings:
         folder = str(existing_folder(request.folder)) if request.trusted else request.folder
-        others = [each for each in self._configuration.sound_config().trusted_folders if each != folder]
+        others = [each for each in self._configuration.checked().trusted_folders if each != folder]
         folders: list[JsonValue] = [*others, *[folder] * request.trusted]
         return self._configuration.change((("trusted_folders",), folders or None))
 

@@ -14,6 +14,7 @@ from longwatch.rpc.methods.settings import ShareFolder
 from longwatch.rpc.requests import Change, Request
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.folders import existing_folder, whole_path
+from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.store.store import Store
 from longwatch.tools.named_paths import named_paths
 
@@ -23,9 +24,10 @@ class SharedFolders:
         self._store = store
         self._configuration = configuration
 
+    @endpoint(Transaction.ATOMIC)
     def share(self, request: ShareFolder) -> Settings:
         folder = existing_folder(request.folder) if request.shared else whole_path(request.folder)
-        listed = self._configuration.sound_config().shared_folders
+        listed = self._configuration.checked().shared_folders
         others = [each for each in listed if whole_path(each) != folder]
         folders: list[JsonValue] = [*others, *[str(folder)] * request.shared]
         return self._configuration.change((("shared_folders",), folders or None))
@@ -45,7 +47,7 @@ class SharedFolders:
         if isinstance(asked, Change):
             self._check_chat(fields.get("chat"), fields.get("run"))
         if isinstance(asked, ListResources | ReadResource):
-            server = self._configuration.config().mcp.get(asked.server)
+            server = self._configuration.current().mcp.get(asked.server)
             if server and server.folder:
                 self._check_path(server.folder)
             for path in named_paths(fields.get("uri"), Path.home()):
@@ -53,10 +55,10 @@ class SharedFolders:
 
     def _check_chat(self, chat_id: str | None, run: str | None) -> None:
         for each in filter(None, (chat_id, run and self._store.runs.get(run).chat)):
-            check_may_work_in(Level.MEMBER, self._store.chats.lead_of(each), self._configuration.config())
+            check_may_work_in(Level.MEMBER, self._store.chats.lead_of(each), self._configuration.current())
 
     def _check_path(self, written: str) -> None:
-        path, config = whole_path(written), self._configuration.config()
+        path, config = whole_path(written), self._configuration.current()
         # A scratch folder or a worktree is in no shared folder, and goes by its chat.
         if not may_use(Level.MEMBER, path, config) and not any(
             path == Path(chat.folder) and may_work_in(Level.MEMBER, chat, config)

@@ -1,16 +1,45 @@
-"""Keeping a schedule for each job that a plugin declares."""
+"""The runs that plugins do: their slash commands, their scheduled jobs, and answers in their own chats."""
 
+import contextlib
 import time
 
 from longwatch.core import cron
 from longwatch.core.chats import ChatOptions
 from longwatch.core.schedules import Schedule
+from longwatch.runtime.features.agent.run_handler import TurnFactory
+from longwatch.runtime.features.chats.service import ChatService
+from longwatch.runtime.features.plugin_runs.commands import PluginCommands
+from longwatch.runtime.features.plugin_runs.handler import PluginRunHandler
+from longwatch.runtime.features.plugins.host import PluginHost
 from longwatch.runtime.features.plugins.index import Index
+from longwatch.runtime.features.runs.methods import RunMethods
+from longwatch.runtime.features.schedules.scheduler import Scheduler
+from longwatch.runtime.kernel import Kernel
+from longwatch.store.database import CannotSave
 from longwatch.store.store import Store
 
 
-def keep_schedules(store: Store, index: Index, own_zone: str) -> None:
-    """A plugin that is loading or has failed keeps its own, so that no firing is forgotten."""
+def setup(
+    kernel: Kernel,
+    host: PluginHost,
+    turns: TurnFactory,
+    chats: ChatService,
+    runs: RunMethods,
+    scheduler: Scheduler,
+) -> None:
+    def schedule_jobs(index: Index) -> None:
+        if index.is_complete:
+            with contextlib.suppress(CannotSave):
+                _sync_schedules(kernel.store, index, kernel.config.settings().zone)
+            scheduler.wake()
+
+    host.listeners.append(schedule_jobs)
+    kernel.runs.handle("plugin", PluginRunHandler(turns, host))
+    kernel.commands.sources.append(PluginCommands(host, kernel.store, chats, runs.launcher).entries)
+
+
+def _sync_schedules(store: Store, index: Index, own_zone: str) -> None:
+    """Keep a schedule for each job. A plugin that has failed keeps its own, so no firing is forgotten."""
     pending = {state.name for state in index.states if state.status in ("loading", "failed")}
     stored = {each.id: each for each in store.schedules.all() if each.plugin}
     with store.transaction():

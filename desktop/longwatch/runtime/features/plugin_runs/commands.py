@@ -33,8 +33,8 @@ class PluginCommands:
             return f"{description_of(command.function)}\n\n{command.line.help()}".strip()
         command.arguments(call.argument)  # A mistake is refused before there is a run.
         routine = Routine(kind="command", name=command.shown.name, text=call.argument)
-        order = RunSpec("plugin", routine.typed, routine=routine)
+        spec = RunSpec.of_plugin(routine, routine.typed)
         if not self._store.runs.unended_in(call.chat.id):
-            return self._launcher.launch(call.chat, order, call.terms)
-        run = self._launcher.launch(self._chats.like(call.chat).but(title=call.title), order, call.terms).run
+            return self._launcher.launch(call.chat, spec, call.limits)
+        run = self._launcher.launch(self._chats.like(call.chat).but(title=call.title), spec, call.limits).run
         return f"This chat is busy, so it runs as {run.id} in a chat of its own."

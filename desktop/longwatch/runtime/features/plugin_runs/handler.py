@@ -5,39 +5,72 @@ import dataclasses
 from collections.abc import AsyncIterator, Iterator, Sequence
 
 from longwatch import plugin
+from longwatch.agent.halt import Halt
 from longwatch.agent.turn import Turn
 from longwatch.core.access import Level
 from longwatch.core.events import CommandRan
 from longwatch.core.messages import Delta, Message, Reply, Text, UserMessage
 from longwatch.core.plugins import Routine
-from longwatch.core.runs import Activity
+from longwatch.core.runs import Activity, Reason, Run, Status
 from longwatch.mcp.requester import Requester
+from longwatch.runtime.features.agent import run_turn
+from longwatch.runtime.features.agent.run_handler import TurnFactory, TurnHandler
 from longwatch.runtime.features.plugins.contents import ReadyChatType
 from longwatch.runtime.features.plugins.host import PluginHost
 from longwatch.runtime.features.plugins.index import Offered
-from longwatch.runtime.features.plugins.invocation import CallContext, PluginServices
+from longwatch.runtime.features.plugins.invocation import CallContext
 from longwatch.runtime.features.plugins.loaded import settled
 from longwatch.runtime.features.plugins.results import Outcome, outcome_of, valid
+from longwatch.runtime.kernel.run_executor import RunExecutor
 
 
-class PluginRuns:
-    def __init__(self, host: PluginHost, lent: PluginServices) -> None:
+class PluginRunHandler(TurnHandler):
+    def __init__(self, turns: TurnFactory, host: PluginHost) -> None:
+        super().__init__(turns, self._run)
         self._host = host
-        self._store = lent.store
+        self._store = turns.kernel.store
 
-    async def perform(self, routine: Routine, turn: Turn) -> None:
-        """Afterwards the run has its result, or has become a turn."""
+    def cannot_resume(self, run: Run) -> Halt:
+        return Halt(
+            Status.INTERRUPTED, Reason.CANNOT_RESUME, f"{run.detail} A plugin's work cannot be resumed."
+        )
+
+    async def _prepare(self, turn: Turn) -> None:
+        """A plugin's work needs neither a model nor a sandbox."""
+        await self._turns.worktrees.enter(turn.log.chat_id)
+        await self._kernel.lifecycle.loaded()
+        await self._kernel.keyring.loaded()
+
+    async def _finish_step(self, turn: Turn, executor: RunExecutor) -> None:
+        """A plugin's work has no steps, so let it finish if it is working."""
+        if not (run := turn.log.current).routine:
+            await super()._finish_step(turn, executor)
+        elif run.working:
+            await asyncio.wait([executor.task])
+
+    async def _run(self, turn: Turn) -> Halt:
+        routine = turn.log.current.routine
+        assert routine
+        await self._call_plugin(routine, turn)
+        if turn.log.current.routine:
+            await turn.await_workers()
+            return Halt(Status.COMPLETED, Reason.FINISHED)
+        self._turns.check_model(turn.log.chat)
+        return await run_turn(self._turns.hooks, turn)
+
+    async def _call_plugin(self, routine: Routine, turn: Turn) -> None:
+        """Call the plugin's function. Afterwards the run has its result, or has become a turn."""
         index, run = await self._host.ready(), turn.log.current
         turn.log.doing(Activity.USING_TOOL, "Answering" if routine.kind == "chat" else run.title)
-        async with turn.requesting(run.title) as requester:
-            occasion = _occasion(turn, requester)
+        async with turn.requesters.open(run.title) as requester:
+            call_context = _call_context(turn, requester)
             if routine.kind == "chat":
-                await self._answer(index.chat_types.find(routine.name), turn, occasion)
+                await self._answer(index.chat_types.find(routine.name), turn, call_context)
             elif routine.kind == "job":
                 by, job = index.jobs.find(routine.name)
                 what = f"in its job {job.name}"
                 self._finish(
-                    turn, await by.call(what, lambda context: outcome_of(job.function(context)), occasion)
+                    turn, await by.call(what, lambda context: outcome_of(job.function(context)), call_context)
                 )
             else:
                 by, command = index.commands.find(routine.name)
@@ -45,7 +78,7 @@ class PluginRuns:
                 outcome = await by.call(
                     f"in /{routine.name}",
                     lambda context: outcome_of(command.function(context, **arguments)),
-                    occasion,
+                    call_context,
                 )
                 self._finish(turn, outcome)
 
@@ -58,7 +91,7 @@ class PluginRuns:
                 turn.log.record(outcome.turn)
                 self._store.runs.update(turn.log.run, kind="turn", routine=None, result=None)
 
-    async def _answer(self, offered: Offered[ReadyChatType], turn: Turn, occasion: CallContext) -> None:
+    async def _answer(self, offered: Offered[ReadyChatType], turn: Turn, call_context: CallContext) -> None:
         log, loop, chat_type = turn.log, asyncio.get_running_loop(), offered.it
         if chat_type.shown.attachments:
             await turn.attacher.attach()
@@ -82,8 +115,8 @@ class PluginRuns:
             return "".join(pieces)
 
         try:
-            occasion = dataclasses.replace(occasion, steering=steering)
-            text = await offered.by.call("in its chat", answer, occasion)
+            call_context = dataclasses.replace(call_context, steering=steering)
+            text = await offered.by.call("in its chat", answer, call_context)
         finally:
             listening = False
         with self._store.transaction():
@@ -116,7 +149,7 @@ class PluginRuns:
         return messages
 
 
-def _occasion(turn: Turn, requester: Requester) -> CallContext:
+def _call_context(turn: Turn, requester: Requester) -> CallContext:
     """Whoever may start it may answer it."""
     run = turn.log.current
     return CallContext(turn.log.chat, run, requester, run.access.at_most(Level.TRUSTED))

@@ -1,1 +1,50 @@
-"""The plugin host: loading plugins, and running their code away from the runtime's own loop."""
+"""Loading plugins, each on a thread of its own, and offering their tools, actions, hooks and checks."""
+
+from longwatch.rpc.notices import SegmentsNotice
+from longwatch.runtime.features.crews.service import CrewService
+from longwatch.runtime.features.plugins.checks import PluginChecks
+from longwatch.runtime.features.plugins.host import PluginHost
+from longwatch.runtime.features.plugins.index import Index
+from longwatch.runtime.features.plugins.invocation import PluginServices
+from longwatch.runtime.features.plugins.methods import PluginMethods
+from longwatch.runtime.features.plugins.segments import Segments
+from longwatch.runtime.features.plugins.tools import PluginTool
+from longwatch.runtime.features.restarts.requests import RestartRequests
+from longwatch.runtime.kernel import Kernel
+from longwatch.runtime.kernel.lifecycle import Phase
+from longwatch.sandbox.sandboxes import Sandboxes
+
+
+def setup(kernel: Kernel, sandboxes: Sandboxes, restarts: RestartRequests, crews: CrewService) -> PluginHost:
+    def offer_tools(index: Index) -> None:
+        kernel.tools.set_plugin_tools({name: PluginTool(offered) for name, offered in index.tools.items()})
+        if index.is_complete:
+            kernel.config.take_added_tools(kernel.tools.added)
+
+    publish = kernel.events.publish
+    segments = Segments(lambda now: publish(SegmentsNotice(segments=now)))
+    services = PluginServices(
+        kernel.store,
+        kernel.inbox,
+        kernel.keys,
+        kernel.paths,
+        kernel.children,
+        sandboxes,
+        restarts,
+        crews,
+        segments,
+        publish,
+    )
+    host = PluginHost(services, kernel.commands.built_in)
+    host.listeners.append(offer_tools)
+    kernel.router.add(methods := PluginMethods(host, kernel.config, kernel.store))
+    kernel.checks.append(PluginChecks(host, kernel.config).checks)
+    kernel.reloaders["plugins"] = methods.reload_all
+    kernel.config.listeners.append(lambda config: host.configure(config.plugins))
+    kernel.subscriptions.snapshot_parts.append(
+        lambda _: {"plugins": host.index.states, "segments": segments.all}
+    )
+    kernel.lifecycle.loaders.append(host.ready)
+    kernel.lifecycle.on(Phase.STARTING, host.start)
+    kernel.lifecycle.on(Phase.DISCONNECTING, host.close)
+    return host

@@ -8,7 +8,9 @@ from longwatch import plugin
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.plugins import PluginState
+from longwatch.mcp.answers import NoAnswer
 from longwatch.plugin.declarations import Function
+from longwatch.runtime.features.plugins.faults import Fault
 from longwatch.runtime.features.plugins.host import PluginHost
 from longwatch.runtime.features.plugins.loaded import Loaded, called
 from longwatch.runtime.kernel.checks import SECONDS, Check, Finding, Remedy
@@ -40,10 +42,10 @@ class PluginChecks:
         reload = Remedy("Reload", partial(self._reload, state.name))
         error = state.naming(state.error or "")
         if state.status == "failed":
-            berth = self._host.berth(state.name)
-            if berth.source.shown != state.path:  # It lost its name to another, which a fix would hit.
+            slot = self._host.slot(state.name)
+            if slot.source.shown != state.path:  # It lost its name to another, which a fix would hit.
                 return Finding("error", f"{state.path} did not load. {state.error}")
-            if berth.is_broken_guard:  # Doing without a guard is for the user alone to decide.
+            if slot.is_broken_guard:  # Doing without a guard is for the user alone to decide.
                 advice = "It judges tool calls, so they are blocked until it loads or you switch it off."
                 return Finding("error", error, advice, reload)
             remedy = Remedy("Reload or switch off", partial(self._reload_or_switch_off, state.name))
@@ -63,15 +65,15 @@ class PluginChecks:
         return f"{name} was loaded again."
 
     async def _reload_or_switch_off(self, name: str) -> str:
-        berth = self._host.berth(name)
+        slot = self._host.slot(name)
         await self._host.reload_one(name)
-        if not berth.error:
-            return f"{berth.name} was loaded again."
-        if berth.is_broken_guard:
-            raise UserError(f"{berth.name} still does not load. {berth.error}")
-        self._configuration.change((("plugins", berth.name, "enabled"), False))
+        if not slot.error:
+            return f"{slot.name} was loaded again."
+        if slot.is_broken_guard:
+            raise UserError(f"{slot.name} still does not load. {slot.error}")
+        self._configuration.change((("plugins", slot.name, "enabled"), False))
         await self._host.ready()
-        return f"{berth.name} still does not load, so it was switched off."
+        return f"{slot.name} still does not load, so it was switched off."
 
 
 async def _own(name: str, by: Loaded, check: Function, fix: Function | None) -> Finding:
@@ -82,7 +84,10 @@ async def _own(name: str, by: Loaded, check: Function, fix: Function | None) -> 
         raise TypeError(f"a check returns None or a Finding, not {type(found).__name__}")
 
     async def apply(fix: Function) -> str:
-        said = await by.call(f"in the fix for {name}", partial(called, fix), seconds=_FIX_SECONDS)
+        try:
+            said = await by.call(f"in the fix for {name}", partial(called, fix), seconds=_FIX_SECONDS)
+        except Fault as fault:
+            raise NoAnswer(str(fault)) from None
         return said if isinstance(said, str) and said else f"The fix for {name} has run."
 
     found = await by.call(f"{_IN_A_CHECK} {name}", look, seconds=SECONDS)

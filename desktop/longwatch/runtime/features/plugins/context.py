@@ -41,27 +41,33 @@ class Owner(Protocol):
 
 
 class Context:
-    def __init__(self, owner: Owner, stage: Invocation) -> None:
+    def __init__(self, owner: Owner, invocation: Invocation) -> None:
         self._owner = owner
-        self._stage = stage
-        chat, run, paths = stage.occasion.chat, stage.occasion.run, stage.lent.paths
-        self.ui = Dialogs(stage, owner.set_segment)
-        self.storage = _Storage(stage)
-        self.secrets = _Secrets(stage)
-        self.chat = chat.id if chat else stage.occasion.gone
+        self._invocation = invocation
+        chat, run, paths = (
+            invocation.call_context.chat,
+            invocation.call_context.run,
+            invocation.services.paths,
+        )
+        self.ui = Dialogs(invocation, owner.set_segment)
+        self.storage = _Storage(invocation)
+        self.secrets = _Secrets(invocation)
+        self.chat = chat.id if chat else invocation.call_context.gone
         self.folder = Path(chat.folder) if chat else None
-        self.project = _project(chat, stage) if chat else None
+        self.project = _project(chat, invocation) if chat else None
         self.run = Run(run.id, run.title, run.status.value, run.result) if run else None
         self.config_folder = paths.config
 
     @property
     def data_folder(self) -> Path:
-        make_private_folder(folder := self._stage.lent.paths.data / "plugins" / self._stage.plugin)
+        make_private_folder(
+            folder := self._invocation.services.paths.data / "plugins" / self._invocation.plugin
+        )
         return folder
 
     @property
     def private_paths(self) -> Sequence[Path]:
-        return Path(addresses.address(self._stage.lent.paths)), self._stage.lent.paths.data
+        return Path(addresses.address(self._invocation.services.paths)), self._invocation.services.paths.data
 
     def config(self, shape: type[T]) -> T:
         if not isinstance(self._owner.config, shape):
@@ -71,7 +77,7 @@ class Context:
     def spawn(self, task: Callable[[plugin.Context], Awaitable[object]]) -> None:
         if not callable(task):
             raise TypeError("spawn takes a function, which it calls with a context")
-        self._stage.tell(lambda: self._owner.spawn(task))
+        self._invocation.tell(lambda: self._owner.spawn(task))
 
     async def execute(
         self,
@@ -81,13 +87,13 @@ class Context:
         stdin: str = "",
         timeout: float | None = None,
     ) -> Finished:
-        lent = self._stage.lent
+        services = self._invocation.services
 
         async def run() -> Finished:
-            spawning = lent.children.spawn(
+            spawning = services.children.spawn(
                 command,
                 folder=folder or self.folder or Path.home(),
-                environment={"PATH": await lent.sandboxes.engines.trusted_path(), **(environment or {})},
+                environment={"PATH": await services.sandboxes.engines.trusted_path(), **(environment or {})},
                 stdin=subprocess.PIPE,
                 stderr=subprocess.PIPE,
             )
@@ -97,12 +103,12 @@ class Context:
                 process.returncode or 0, out.decode(errors="replace"), err.decode(errors="replace")
             )
 
-        return await self._stage.have(run)
+        return await self._invocation.have(run)
 
     async def request_restart(
         self, reason: str, *, packages: Sequence[str] = (), mounts: Sequence[str] = (), network: bool = False
     ) -> Restarted:
-        stage, chat = self._stage, self._stage.occasion.chat
+        invocation, chat = self._invocation, self._invocation.call_context.chat
         if chat is None:
             raise PluginError("A restart is for a chat's folder, and this is not about a chat.")
         try:
@@ -110,13 +116,16 @@ class Context:
             asked = RestartArguments.model_validate(given)
         except ValidationError as error:
             raise PluginError(f"That restart cannot be asked for: {explain(error)}.") from None
-        asker, ask = Asker(chat, stage.occasion.run, plugin=stage.plugin), partial(stage.ask, timeout=None)
+        asker, ask = (
+            Asker(chat, invocation.call_context.run, plugin=invocation.plugin),
+            partial(invocation.ask, timeout=None),
+        )
 
         async def request() -> Output:
-            with stage.silences.held():
-                return await stage.lent.restarter.request(asker, asked.reason, asked.wanted, ask)
+            with invocation.silences.held():
+                return await invocation.services.restarter.request(asker, asked.reason, asked.wanted, ask)
 
-        output = await stage.have(request)
+        output = await invocation.have(request)
         return Restarted(output.status is CallStatus.OK, output.text)
 
     async def spawn_agent(
@@ -128,7 +137,11 @@ class Context:
         output_schema: Mapping[str, Any] | None = None,
         share_context: bool = False,
     ) -> Report:
-        stage, parent, crews = self._stage, self._stage.occasion.run, self._stage.lent.crews
+        invocation, parent, crews = (
+            self._invocation,
+            self._invocation.call_context.run,
+            self._invocation.services.crews,
+        )
         if parent is None:
             raise PluginError("A worker needs a run to work for, and this is not part of one.")
         schema = None if output_schema is None else json.loads(json.dumps(dict(output_schema)))
@@ -137,7 +150,7 @@ class Context:
             output_schemas.check(schema)
             worker = crews.spawn(parent, Brief(str(role), str(task), None, schema, share_context))
             if not background:
-                with stage.silences.held():
+                with invocation.silences.held():
                     crews.claim(parent, worker := await crews.ended(parent, worker))
             report = Report(worker.id, worker.status.value, worker.detail)
             if worker.outcome not in ("done", "blocked"):
@@ -147,41 +160,41 @@ class Context:
                 worker.id, report.status, "", outcome, worker.result or "", worker.artifacts, worker.data
             )
 
-        return await stage.have(spawn)
+        return await invocation.have(spawn)
 
     async def steering(self) -> list[Message]:
-        return await _at_once(self._stage, self._stage.occasion.steering)
+        return await _at_once(self._invocation, self._invocation.call_context.steering)
 
 
-def _project(chat: Chat, stage: Invocation) -> Path | None:
-    leads = stage.lent.store.chats.among([chat.worker.lead]) if chat.worker else [chat]
+def _project(chat: Chat, invocation: Invocation) -> Path | None:
+    leads = invocation.services.store.chats.among([chat.worker.lead]) if chat.worker else [chat]
     return next((Path(lead.own_folder) for lead in leads if not lead.scratch), None)
 
 
 class _Storage:
-    def __init__(self, stage: Invocation) -> None:
-        self._stage = stage
-        self._values = stage.lent.store.plugin_values
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation = invocation
+        self._values = invocation.services.store.plugin_values
 
     async def get(self, key: str, default: Any = None) -> Any:
-        stored = await _at_once(self._stage, lambda: self._values.get(self._stage.plugin, str(key)))
+        stored = await _at_once(self._invocation, lambda: self._values.get(self._invocation.plugin, str(key)))
         return default if stored is None else json.loads(stored)
 
     async def set(self, key: str, value: Any) -> None:
         stored = None if value is None else json.dumps(value, allow_nan=False)
         if stored and len(stored) > PLUGIN_VALUE_BYTES:
             raise ValueError(f"a stored value may be up to {wording.size(PLUGIN_VALUE_BYTES)}")
-        await _at_once(self._stage, lambda: self._values.put(self._stage.plugin, str(key), stored))
+        await _at_once(self._invocation, lambda: self._values.put(self._invocation.plugin, str(key), stored))
 
     async def keys(self) -> list[str]:
-        return await _at_once(self._stage, lambda: self._values.keys(self._stage.plugin))
+        return await _at_once(self._invocation, lambda: self._values.keys(self._invocation.plugin))
 
 
 class _Secrets:
-    def __init__(self, stage: Invocation) -> None:
-        self._stage = stage
-        self._keys = stage.lent.keys
-        self._prefix = f"{{{stage.plugin}}}/"  # No server's ${secret:NAME} can name these.
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation = invocation
+        self._keys = invocation.services.keys
+        self._prefix = f"{{{invocation.plugin}}}/"  # No server's ${secret:NAME} can name these.
 
     async def get(self, name: str) -> str | None:
         return await self._call(partial(self._keys.secret, self._prefix + name))
@@ -194,17 +207,17 @@ class _Secrets:
 
     async def _call(self, work: Callable[[], T]) -> T:
         async def call() -> T:
-            with self._stage.silences.held():  # The keyring may be asking for its password.
+            with self._invocation.silences.held():  # The keyring may be asking for its password.
                 return await asyncio.to_thread(work)
 
-        return await self._stage.have(call)
+        return await self._invocation.have(call)
 
     def mask(self, text: str) -> str:
         return self._keys.mask(text)
 
 
-async def _at_once(stage: Invocation, work: Callable[[], T]) -> T:
+async def _at_once(invocation: Invocation, work: Callable[[], T]) -> T:
     async def do() -> T:
         return work()
 
-    return await stage.have(do)
+    return await invocation.have(do)

@@ -19,8 +19,8 @@ _YES_NO: Final = Option(value="yes", label="Yes"), Option(value="no", label="No"
 
 
 class Dialogs:
-    def __init__(self, stage: Invocation, set_segment: Callable[[Segment], None]) -> None:
-        self._stage = stage
+    def __init__(self, invocation: Invocation, set_segment: Callable[[Segment], None]) -> None:
+        self._invocation = invocation
         self._set_segment = set_segment
 
     async def select(
@@ -66,24 +66,24 @@ class Dialogs:
         if not math.isfinite(done + (total or 0)):
             raise ValueError("progress takes finite numbers")
         progress = Progress(done=done, total=total or None, message=wording.one_line(_text(message), 200))
-        self._stage.tell(lambda: self._stage.report(progress))
+        self._invocation.tell(lambda: self._invocation.report(progress))
 
     def notify(self, text: str, level: Tone = "info") -> None:
         if level not in get_args(Tone):
             raise ValueError(f"the level is one of {', '.join(get_args(Tone))}, not {level!r}")
         text = _text(text)
-        self._stage.tell(lambda: self._stage.notify(text, level))
+        self._invocation.tell(lambda: self._invocation.notify(text, level))
 
     def status(self, text: str | None, *, tooltip: str = "", priority: int = 0, key: str = "") -> None:
-        mask = self._stage.lent.keys.mask
+        mask = self._invocation.services.keys.mask
         segment = Segment(
-            plugin=self._stage.plugin,
+            plugin=self._invocation.plugin,
             key=key,
             text=wording.one_line(mask(_text(text or "")), 60),
             tooltip=mask(_text(tooltip)),
             priority=priority,
         )
-        self._stage.tell(lambda: self._set_segment(segment))
+        self._invocation.tell(lambda: self._set_segment(segment))
 
     async def _ask(self, kind: str, title: str, detail: str, timeout: float | None, **more: object) -> Any:
         if timeout is not None and not 0 < timeout < math.inf:
@@ -91,15 +91,15 @@ class Dialogs:
         known = {
             "id": new_id(),
             "kind": kind,
-            "origin": self._stage.plugin,
+            "origin": self._invocation.plugin,
             "from_plugin": True,
             "fleeting": True,
-            "title": _text(title).strip() or self._stage.plugin,
+            "title": _text(title).strip() or self._invocation.plugin,
             "detail": _text(detail),
             "opened_at": time.time(),
         }
         prompt = Prompt.model_validate(known | more)
-        return (await self._stage.have(lambda: self._stage.ask(prompt, timeout))).answer
+        return (await self._invocation.have(lambda: self._invocation.ask(prompt, timeout))).answer
 
 
 class _Confirmation(Coroutine[Any, Any, bool]):

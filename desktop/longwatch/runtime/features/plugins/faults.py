@@ -8,7 +8,7 @@ from typing import Final
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 
-_OURS: Final = (str(Path(__file__).parents[2]), sysconfig.get_path("stdlib"), "<")
+_OURS: Final = (str(Path(__file__).parents[3]), sysconfig.get_path("stdlib"), "<")
 
 
 class Fault(UserError):

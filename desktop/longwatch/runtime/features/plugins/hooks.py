@@ -24,9 +24,10 @@ from longwatch.plugin.declarations import Event, Function, Hooked
 from longwatch.rpc.notices import ChatDeleted, EventNotice, Notice, RunNotice
 from longwatch.runtime.features.plugins.host import PluginHost
 from longwatch.runtime.features.plugins.index import Offered
-from longwatch.runtime.features.plugins.invocation import CallContext, PluginServices
+from longwatch.runtime.features.plugins.invocation import CallContext
 from longwatch.runtime.features.plugins.loaded import called, settled
 from longwatch.runtime.features.plugins.results import checked_instructions, valid
+from longwatch.store.store import Store
 from longwatch.tools.tool import ToolContext
 
 HOOK_SECONDS: Final = 10
@@ -34,23 +35,20 @@ _IDLE_SECONDS: Final = 5
 _CHANGE: Final = TypeAdapter(Change)
 
 
-class Hooks:
-    def __init__(self, host: PluginHost, lent: PluginServices) -> None:
+class PluginHooks:
+    def __init__(self, host: PluginHost, store: Store) -> None:
         self._host = host
-        self._store = lent.store
+        self._store = store
         self._working: set[str] = set()
         self._resting: asyncio.TimerHandle | None = None
-
-    async def ready(self) -> None:
-        await self._host.ready()
 
     async def before_tool(
         self, proposal: Proposal, revise: Callable[[JsonObject], Awaitable[Proposal]], scene: ToolContext
     ) -> Ruling:
-        guards, occasion = await self._guards(proposal), _in(scene)
+        guards, call_context = await self._guards(proposal), _in(scene)
         decisions, changed_at = list[object](), 0
         for guard in guards:
-            decisions.append(decision := await _judge(guard, proposal, occasion))
+            decisions.append(decision := await _judge(guard, proposal, call_context))
             if isinstance(decision, Change) and decision.arguments not in (None, proposal.arguments):
                 try:
                     proposal = await revise(dict(decision.arguments or {}))
@@ -61,7 +59,7 @@ class Hooks:
                 changed_at = len(decisions) - 1
         # Those that judged other arguments judge the final ones, and can no longer change them.
         for position, guard in enumerate(guards[:changed_at]):
-            decisions[position] = await _judge(guard, proposal, occasion)
+            decisions[position] = await _judge(guard, proposal, call_context)
         asks = [
             f"{guard.by.name}: {each.reason}"
             for guard, each in zip(guards, decisions, strict=True)
@@ -77,9 +75,11 @@ class Hooks:
         )
 
     async def objects_to(self, proposal: Proposal, chat: Chat, run: Run, requester: Requester) -> bool:
-        occasion = CallContext(chat, run, requester)
+        call_context = CallContext(chat, run, requester)
         try:
-            decisions = [await _judge(guard, proposal, occasion) for guard in await self._guards(proposal)]
+            decisions = [
+                await _judge(guard, proposal, call_context) for guard in await self._guards(proposal)
+            ]
         except Denied:
             return True
         return any(
@@ -111,10 +111,10 @@ class Hooks:
         texts = []
         for by, hooked in (await self._host.ready()).hooks["prompt"]:
             with contextlib.suppress(UserError):  # It is reported, and the turn goes on without.
-                occasion = CallContext(chat, run, requester)
+                call_context = CallContext(chat, run, requester)
                 texts.append(
                     await by.call(
-                        "to build the prompt", partial(build, hooked.function), occasion, HOOK_SECONDS
+                        "to build the prompt", partial(build, hooked.function), call_context, HOOK_SECONDS
                     )
                 )
         return [text for text in texts if text.strip()]
@@ -148,8 +148,8 @@ class Hooks:
 
     async def _guards(self, proposal: Proposal) -> list[Offered[Hooked]]:
         index = await self._host.ready()
-        for berth in index.broken_guards:
-            raise Denied(f"This call was blocked, since a guard could not be loaded. {berth.error}")
+        for slot in index.broken_guards:
+            raise Denied(f"This call was blocked, since a guard could not be loaded. {slot.error}")
         return [each for each in index.hooks["before_tool"] if each.it.tool in (None, proposal.access.tool)]
 
     def _watch_for_idle(self, run: Run) -> None:
@@ -161,12 +161,12 @@ class Hooks:
                 _IDLE_SECONDS, self._fire, "idle", CallContext()
             )
 
-    def _fire(self, event: Event, occasion: CallContext) -> None:
+    def _fire(self, event: Event, call_context: CallContext) -> None:
         for by, hooked in self._host.index.hooks[event]:
-            by.spawn(hooked.function, f"on {event}", occasion, HOOK_SECONDS)
+            by.spawn(hooked.function, f"on {event}", call_context, HOOK_SECONDS)
 
 
-async def _judge(guard: Offered[Hooked], proposal: Proposal, occasion: CallContext) -> object:
+async def _judge(guard: Offered[Hooked], proposal: Proposal, call_context: CallContext) -> object:
     async def judge(context: Context) -> object:
         match decision := await settled(guard.it.function(context, _call(proposal))):
             case None | Allow():
@@ -178,7 +178,7 @@ async def _judge(guard: Offered[Hooked], proposal: Proposal, occasion: CallConte
         raise TypeError(f"it returned {decision!r}, not None, Allow(), Ask(…), Deny(…) or Change(…)")
 
     try:
-        decision = await guard.by.call("before a tool", judge, occasion, HOOK_SECONDS)
+        decision = await guard.by.call("before a tool", judge, call_context, HOOK_SECONDS)
     except UserError as error:
         raise Denied(f"This call was blocked, since a guard failed. {error}") from None
     if isinstance(decision, Deny):

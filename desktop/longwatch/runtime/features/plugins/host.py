@@ -6,8 +6,10 @@ from functools import partial
 from typing import Final
 
 from longwatch.core.errors import UserError, did_you_mean
+from longwatch.core.listeners import call_each
 from longwatch.core.plugins import PluginState
 from longwatch.core.record import JsonObject
+from longwatch.rpc.notices import PluginsNotice
 from longwatch.runtime.features.plugins import sources
 from longwatch.runtime.features.plugins.index import Index
 from longwatch.runtime.features.plugins.invocation import PluginServices
@@ -17,12 +19,13 @@ _LEAVE_SECONDS: Final = 5
 
 
 class PluginHost:
-    def __init__(self, lent: PluginServices, on_change: Callable[[Index], None]) -> None:
-        self.our_commands: Collection[str] = ()
+    def __init__(self, services: PluginServices, our_commands: Collection[str]) -> None:
+        self.listeners: list[Callable[[Index], None]] = []
+        """Called with the new index each time that a plugin has changed."""
+        self._our_commands = our_commands
         self.index = Index([], ())
-        self._lent = lent
-        self._on_change = on_change
-        self._berths: list[PluginSlot] = []
+        self._services = services
+        self._slots: list[PluginSlot] = []
         self._tables: Mapping[str, JsonObject] = {}
         self._loading: set[asyncio.Task[None]] = set()
         self._ready = asyncio.Event()
@@ -38,55 +41,55 @@ class PluginHost:
 
     def configure(self, tables: Mapping[str, JsonObject]) -> None:
         self._tables = tables
-        for berth in self._berths:
-            if berth.table not in (None, table := tables.get(berth.name, {})):
-                berth.table = table
-                self._hold_back_for(self._load(berth))
+        for slot in self._slots:
+            if slot.table not in (None, table := tables.get(slot.name, {})):
+                slot.table = table
+                self._hold_back_for(self._load(slot))
 
     async def reload(self) -> None:
         """Work goes on with the old versions meanwhile."""
         try:
-            found = await asyncio.to_thread(sources.find, self._lent.paths.plugins)
+            found = await asyncio.to_thread(sources.find, self._services.paths.plugins)
         except OSError as error:
-            raise UserError(f"{self._lent.paths.plugins} cannot be read: {error.strerror}.") from None
-        old = {berth.source.target: berth for berth in self._berths}
-        self._berths = [
-            old.pop(each.target) if each.target in old else PluginSlot(each, self._lent, self._changed)
+            raise UserError(f"{self._services.paths.plugins} cannot be read: {error.strerror}.") from None
+        old = {slot.source.target: slot for slot in self._slots}
+        self._slots = [
+            old.pop(each.target) if each.target in old else PluginSlot(each, self._services, self._changed)
             for each in found
         ]
-        for berth, source in zip(self._berths, found, strict=True):
-            berth.source = source
-        for berth in old.values():
-            berth.unload()
+        for slot, source in zip(self._slots, found, strict=True):
+            slot.source = source
+        for slot in old.values():
+            slot.unload()
         self._changed()
-        await asyncio.gather(*map(self._load, self._berths))
+        await asyncio.gather(*map(self._load, self._slots))
 
     async def reload_one(self, name: str) -> None:
-        await self._load(self.berth(name))
+        await self._load(self.slot(name))
 
-    def berth(self, name: str) -> PluginSlot:
-        for berth in self._berths:
-            if berth.name == name:
-                return berth
+    def slot(self, name: str) -> PluginSlot:
+        for slot in self._slots:
+            if slot.name == name:
+                return slot
         raise UserError(
-            f"There is no plugin {name}.{did_you_mean(name, (each.name for each in self._berths))}"
+            f"There is no plugin {name}.{did_you_mean(name, (each.name for each in self._slots))}"
         )
 
     def state(self, name: str) -> PluginState:
-        return self.index.states[self._berths.index(self.berth(name))]
+        return self.index.states[self._slots.index(self.slot(name))]
 
     async def close(self) -> None:
         tasks = [task for task in self._loading if task.cancel()]
-        if tasks := tasks + [task for berth in self._berths for task in berth.unload()]:
+        if tasks := tasks + [task for slot in self._slots for task in slot.unload()]:
             await asyncio.wait(tasks, timeout=_LEAVE_SECONDS)
 
-    async def _load(self, berth: PluginSlot) -> None:
-        await berth.load(lambda: self._tables, partial(self._holder, berth))
+    async def _load(self, slot: PluginSlot) -> None:
+        await slot.load(lambda: self._tables, partial(self._holder, slot))
         self.configure(self._tables)  # They may have changed meanwhile.
 
     def _holder(self, asking: PluginSlot, name: str) -> sources.Source | None:
-        earlier = self._berths[: self._berths.index(asking)] if asking in self._berths else [asking]
-        return next((berth.source for berth in earlier if berth.name == name), None)
+        earlier = self._slots[: self._slots.index(asking)] if asking in self._slots else [asking]
+        return next((slot.source for slot in earlier if slot.name == name), None)
 
     def _hold_back_for(self, loading: Coroutine[object, object, None]) -> None:
         def done(task: asyncio.Task[None]) -> None:
@@ -99,5 +102,6 @@ class PluginHost:
         task.add_done_callback(done)
 
     def _changed(self) -> None:
-        self.index = Index(self._berths, self.our_commands)
-        self._on_change(self.index)
+        self.index = Index(self._slots, self._our_commands)
+        call_each(self.listeners, self.index)
+        self._services.publish(PluginsNotice(plugins=self.index.states))

@@ -41,7 +41,7 @@ class Shelf(dict[str, Offered[T]]):
 
 
 class Index:
-    def __init__(self, berths: Sequence[PluginSlot], our_commands: Collection[str]) -> None:
+    def __init__(self, slots: Sequence[PluginSlot], our_commands: Collection[str]) -> None:
         self.commands = Shelf[ReadyCommand]("command")
         self.tools = Shelf[ReadyTool]("tool")
         self.actions = Shelf[ReadyAction]("action")
@@ -49,13 +49,16 @@ class Index:
         self.jobs = Shelf[declarations.Job]("job")
         self.checks = Shelf[declarations.Check]("check")
         self.hooks: defaultdict[Hook, list[Offered[Hooked]]] = defaultdict(list)
-        self.broken_guards = [berth for berth in berths if berth.is_broken_guard]
+        self.broken_guards = [slot for slot in slots if slot.is_broken_guard]
         self._our_commands = our_commands
-        self.states = tuple(
-            self._add(berth, berth.loaded) if berth.loaded else berth.state for berth in berths
-        )
+        self.states = tuple(self._add(slot, slot.loaded) if slot.loaded else slot.state for slot in slots)
 
-    def _add(self, berth: PluginSlot, loaded: Loaded) -> PluginState:
+    @property
+    def is_complete(self) -> bool:
+        """Whether every plugin has loaded or failed."""
+        return not any(state.status == "loading" for state in self.states)
+
+    def _add(self, slot: PluginSlot, loaded: Loaded) -> PluginState:
         contents, declared, clashes = loaded.contents, loaded.contents.declared, list[str]()
 
         def shelve(
@@ -80,8 +83,8 @@ class Index:
         shelve(self.checks, ((f"{loaded.name}/{each.name}", each) for each in declared.checks))
         for hooked in declared.hooks:
             self.hooks[hooked.hook].append(Offered(loaded, hooked))
-        return berth.state.but(
-            faults=(*clashes, *berth.state.faults),
+        return slot.state.but(
+            faults=(*clashes, *slot.state.faults),
             commands=tuple(self.commands.of(loaded)),
             tools=tuple(self.tools.of(loaded)),
             jobs=tuple(self.jobs.of(loaded)),

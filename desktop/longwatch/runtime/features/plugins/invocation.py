@@ -33,11 +33,40 @@ from longwatch.tools.request_restart import Restarter
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class PluginServices:
+    """The parts of the runtime that a plugin reaches through its `ctx`."""
+
+    store: Store
+    inbox: Inbox
+    keys: KeyChain
+    paths: Paths
+    children: Children
+    sandboxes: Sandboxes
+    restarter: Restarter
+    crews: Crews
+    segments: Segments
+    publish: Callable[[Notice], None]
+
+
+@dataclass(frozen=True)
+class CallContext:
+    chat: Chat | None = None
+    run: Run | None = None
+    requester: Requester | None = None
+    """The run that questions and progress belong to. With none, they stand alone."""
+    needs: Level = Level.TRUSTED
+    """Of whoever answers a question."""
+    gone: str | None = None
+    """The id of a chat that was deleted."""
+    steering: Callable[[], list[Message]] = list
+
+
 class Invocation:
-    def __init__(self, plugin: str, lent: PluginServices, occasion: CallContext) -> None:
+    def __init__(self, plugin: str, services: PluginServices, call_context: CallContext) -> None:
         self.plugin = plugin
-        self.lent = lent
-        self.occasion = occasion
+        self.services = services
+        self.call_context = call_context
         self.silences = Silences()
         self.is_asking = False
         """Whether a question is open, or the last one was closed with no answer."""
@@ -63,16 +92,16 @@ class Invocation:
         if self._closed:
             return prompt
         prompt = prompt.but(
-            needs=prompt.needs if prompt.wish else self.occasion.needs,
+            needs=prompt.needs if prompt.wish else self.call_context.needs,
             closes_at=None if timeout is None else time.time() + timeout,
         )
         timer = timeout is not None and self._loop.call_later(
-            timeout, self.lent.inbox.withdraw, prompt.id, "It timed out."
+            timeout, self.services.inbox.withdraw, prompt.id, "It timed out."
         )
         self.is_asking = True
         try:
             with self.silences.held():
-                prompt = await (self.occasion.requester or self.lent.inbox).ask(prompt)
+                prompt = await (self.call_context.requester or self.services.inbox).ask(prompt)
         finally:
             if timer:
                 timer.cancel()
@@ -82,26 +111,28 @@ class Invocation:
     def report(self, progress: Progress) -> None:
         if self._closed:
             return
-        if self.occasion.requester:
-            self.occasion.requester.report(progress)
+        if self.call_context.requester:
+            self.call_context.requester.report(progress)
             return
         amount = f"{progress.done / progress.total:.0%}" if progress.total else f"{progress.done:g}"
         text = f"{wording.one_line(progress.message, 40) or self.plugin} {amount}"
-        self.lent.segments.set(self, Segment(plugin=self.plugin, key="progress", text=text, priority=100))
+        self.services.segments.set(self, Segment(plugin=self.plugin, key="progress", text=text, priority=100))
 
     def notify(self, text: str, tone: Tone) -> None:
         """In a run it is also noted in the chat, where it waits for a window that was closed."""
-        text, run = self.lent.keys.mask(text), self.occasion.run
-        chat = run.chat if run and self.occasion.requester and not self._closed else None
-        self.lent.publish(Notification(plugin=self.plugin, text=text, level=tone, chat=chat))
+        text, run = self.services.keys.mask(text), self.call_context.run
+        chat = run.chat if run and self.call_context.requester and not self._closed else None
+        self.services.publish(Notification(plugin=self.plugin, text=text, level=tone, chat=chat))
         if run and chat:
             with contextlib.suppress(CannotSave):
-                self.lent.store.journal.append(chat, run.id, Note(text=f"{self.plugin}: {text}", level=tone))
+                self.services.store.journal.append(
+                    chat, run.id, Note(text=f"{self.plugin}: {text}", level=tone)
+                )
 
     async def close(self) -> None:
         """Return once its questions are closed and the programs that it ran are dead."""
         self._closed = True
-        self.lent.segments.clear(self)
+        self.services.segments.clear(self)
         if under_way := [task for task in self._under_way if task.cancel()]:
             await asyncio.wait(under_way)
 
@@ -113,30 +144,3 @@ class Invocation:
             return await work()
         finally:
             self._under_way.discard(task)
-
-
-@dataclass(frozen=True)
-class PluginServices:
-    store: Store
-    inbox: Inbox
-    keys: KeyChain
-    paths: Paths
-    children: Children
-    sandboxes: Sandboxes
-    restarter: Restarter
-    crews: Crews
-    segments: Segments
-    publish: Callable[[Notice], None]
-
-
-@dataclass(frozen=True)
-class CallContext:
-    chat: Chat | None = None
-    run: Run | None = None
-    requester: Requester | None = None
-    """The run that questions and progress belong to. With none, they stand alone."""
-    needs: Level = Level.TRUSTED
-    """Of whoever answers a question."""
-    gone: str | None = None
-    """The id of a chat that was deleted."""
-    steering: Callable[[], list[Message]] = list

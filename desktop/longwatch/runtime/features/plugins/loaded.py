@@ -33,10 +33,10 @@ class Loaded:
     contents: Contents
     config: object = None
 
-    def __init__(self, source: Source, lent: PluginServices, on_fault: Callable[[str], None]) -> None:
+    def __init__(self, source: Source, services: PluginServices, on_fault: Callable[[str], None]) -> None:
         self.name = source.name
         self._source = source
-        self._lent = lent
+        self._services = services
         self._on_fault = on_fault
         self._worker = Worker(source.name)
         self._tasks: set[asyncio.Task[None]] = set()
@@ -61,7 +61,7 @@ class Loaded:
     def retire(self) -> list[asyncio.Task[None]]:
         """Its background tasks end now, and are returned. What a run has begun in it may finish."""
         self._retired = True
-        self._lent.segments.clear(self)
+        self._services.segments.clear(self)
         if not self._calls:
             self._worker.stop()
         return [task for task in self._tasks if task.cancel()]
@@ -70,12 +70,12 @@ class Loaded:
         self,
         task: Callable[[plugin.Context], object],
         what: str = "in the background",
-        occasion: CallContext | None = None,
+        call_context: CallContext | None = None,
         seconds: float | None = None,
     ) -> None:
         async def run() -> None:
             try:
-                await self.call(what, partial(called, task), occasion, seconds)
+                await self.call(what, partial(called, task), call_context, seconds)
             except Fault:
                 pass
             except UserError as error:
@@ -87,25 +87,25 @@ class Loaded:
 
     def set_segment(self, segment: Segment) -> None:
         if not self._retired:
-            self._lent.segments.set(self, segment)
+            self._services.segments.set(self, segment)
 
     async def call(
         self,
         what: str,
         work: Callable[[plugin.Context], Awaitable[T]],
-        occasion: CallContext | None = None,
+        call_context: CallContext | None = None,
         seconds: float | None = None,
     ) -> T:
         """`what` follows "failed" in a report. The clock of `seconds` stops while a person is asked."""
         if self._retired and not self._calls:
             # It was replaced while this call waited, as for an approval. Its old thread has gone.
             self._worker = Worker(self.name)
-        stage = Invocation(self.name, self._lent, occasion or CallContext())
-        context = Context(self, stage)
+        invocation = Invocation(self.name, self._services, call_context or CallContext())
+        context = Context(self, invocation)
         piece = Piece(self._worker, lambda: work(context))
         self._calls += 1
         try:
-            async with stage.silences.limit(seconds) if seconds else contextlib.nullcontext():
+            async with invocation.silences.limit(seconds) if seconds else contextlib.nullcontext():
                 result: T = await asyncio.shield(piece.outcome)
                 return result
         except TimeoutError:
@@ -115,10 +115,10 @@ class Loaded:
             ) from None
         except Raised as raised:
             if isinstance(raised.error, plugin.PluginError):
-                raise UserError(self._lent.keys.mask(str(raised.error))) from None
+                raise UserError(self._services.keys.mask(str(raised.error))) from None
             raise self._fault(what, faults.raised(raised.error, self._source.root)) from None
         except asyncio.CancelledError:
-            if stage.is_asking:  # It is about to get None, and may have something to tidy.
+            if invocation.is_asking:  # It is about to get None, and may have something to tidy.
                 await asyncio.wait([piece.outcome], timeout=_PARTING_SECONDS)
             raise
         finally:
@@ -126,10 +126,10 @@ class Loaded:
             self._calls -= 1
             if self._retired and not self._calls:
                 self._worker.stop()
-            await stage.close()
+            await invocation.close()
 
     def _fault(self, what: str, cause: str) -> Fault:
-        words = self._lent.keys.mask(f"The plugin {self.name} failed {what}: {cause}.")
+        words = self._services.keys.mask(f"The plugin {self.name} failed {what}: {cause}.")
         log.warning("%s", words)
         self._on_fault(words)
         return Fault(words)

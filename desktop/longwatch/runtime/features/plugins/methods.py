@@ -3,6 +3,7 @@
 from pydantic import ValidationError
 
 from longwatch.core.access import Level
+from longwatch.core.errors import UserError
 from longwatch.core.plugins import PluginAction, PluginState
 from longwatch.core.record import explain
 from longwatch.mcp.answers import NoAnswer
@@ -14,6 +15,7 @@ from longwatch.runtime.features.plugins.invocation import CallContext
 from longwatch.runtime.features.plugins.results import Outcome, outcome_of
 from longwatch.runtime.features.plugins.signatures import keywords
 from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.store.store import Store
 
 
@@ -23,32 +25,45 @@ class PluginMethods:
         self._configuration = configuration
         self._store = store
 
+    @endpoint(Transaction.NONE)
     async def list(self, request: rpc.ListPlugins) -> tuple[PluginState, ...]:
         self._configuration.settings()
         return (await self._host.ready()).states
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def configure(self, request: rpc.ConfigurePlugin) -> PluginState:
         await self._host.ready()
-        berth = self._host.berth(request.name)
-        old = self._configuration.sound_config().plugins.get(berth.name, {})
+        slot = self._host.slot(request.name)
+        old = self._configuration.checked().plugins.get(slot.name, {})
         table = {"enabled": old.get("enabled") if request.enabled is None else request.enabled}
         if request.settings is not None:
-            if berth.loaded:
-                await berth.loaded.checked(request.settings)
+            if slot.loaded:
+                await slot.loaded.checked(request.settings)
             table = dict.fromkeys(old) | request.settings | table
-        self._configuration.change(*((("plugins", berth.name, key), value) for key, value in table.items()))
+        self._configuration.change(*((("plugins", slot.name, key), value) for key, value in table.items()))
         await self._host.ready()
-        return self._host.state(berth.name)
+        return self._host.state(slot.name)
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def reload(self, request: rpc.ReloadPlugin) -> PluginState:
         await self._host.ready()
-        berth = self._host.berth(request.name)
-        await self._host.reload_one(berth.name)
-        return self._host.state(berth.name)
+        slot = self._host.slot(request.name)
+        await self._host.reload_one(slot.name)
+        return self._host.state(slot.name)
 
+    async def reload_all(self) -> str:
+        await self._host.ready()
+        await self._host.reload()
+        states = self._host.index.states
+        if errors := [each.naming(each.trouble) for each in states if each.error]:
+            raise UserError(" ".join(errors))
+        return f"{sum(each.status == 'loaded' for each in states)} loaded"
+
+    @endpoint(Transaction.NONE)
     async def actions(self, request: rpc.ListActions) -> tuple[PluginAction, ...]:
         return tuple(each.it.shown for each in (await self._host.ready()).actions.values())
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def call(self, request: rpc.CallAction, access: Level) -> rpc.ActionResult:
         by, action = (await self._host.ready()).actions.find(request.action)
         access.require(action.shown.needs, request.action)
@@ -64,9 +79,9 @@ class PluginMethods:
             return outcome
 
         chat = self._store.chats.get(request.chat) if request.chat else None
-        occasion = CallContext(chat, needs=access.at_most(Level.TRUSTED))
+        call_context = CallContext(chat, needs=access.at_most(Level.TRUSTED))
         try:
-            outcome = await by.call(f"in {request.action}", run, occasion)
+            outcome = await by.call(f"in {request.action}", run, call_context)
         except Fault as fault:
             raise NoAnswer(str(fault)) from None  # It may have done part of its work, so it is not run again.
         return self._store.masked(rpc.ActionResult(message=outcome.message, data=outcome.data))

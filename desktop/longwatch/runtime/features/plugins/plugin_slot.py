@@ -17,14 +17,14 @@ _KEPT_FAULTS: Final = 5
 
 
 class PluginSlot:
-    def __init__(self, source: Source, lent: PluginServices, on_change: Callable[[], None]) -> None:
+    def __init__(self, source: Source, services: PluginServices, on_change: Callable[[], None]) -> None:
         self.source = source
         self.name = source.name
         self.loaded: Loaded | None = None
         self.error: str | None = None
         self.table: JsonObject | None = None
         """The settings that it was last tried with. None until then."""
-        self._lent = lent
+        self._services = services
         self._on_change = on_change
         self._contents: Contents | None = None
         self._looks_like_a_guard = False
@@ -63,7 +63,7 @@ class PluginSlot:
         self, tables: Callable[[], Mapping[str, JsonObject]], holder: Callable[[str], Source | None]
     ) -> None:
         async with self._loading:
-            candidate = Loaded(self.source, self._lent, self._note)
+            candidate = Loaded(self.source, self._services, self._note)
             table = tables().get(self.name, {})
             try:
                 # A bundled one is imported even when it is off, for its description.

@@ -38,8 +38,8 @@ class PluginTool(Tool[Arguments]):
         async def ask(context: Context) -> str:
             return valid(await settled(question(context, **keywords(arguments))))
 
-        occasion = CallContext(scene.chat, scene.run, scene.requester)
-        title = await self._plugin.call(f"in the question of {self.name}", ask, occasion, HOOK_SECONDS)
+        call_context = CallContext(scene.chat, scene.run, scene.requester)
+        title = await self._plugin.call(f"in the question of {self.name}", ask, call_context, HOOK_SECONDS)
         return Preview(wording.one_line(title, 300), shown)
 
     async def run(self, arguments: Arguments, scene: ToolContext) -> Output:
@@ -53,5 +53,5 @@ class PluginTool(Tool[Arguments]):
                 else to_json(result).decode()
             )
 
-        occasion = CallContext(scene.chat, scene.run, scene.requester)
-        return Output(await self._plugin.call(f"in its tool {self.name}", run, occasion) or "[Done.]")
+        call_context = CallContext(scene.chat, scene.run, scene.requester)
+        return Output(await self._plugin.call(f"in its tool {self.name}", run, call_context) or "[Done.]")

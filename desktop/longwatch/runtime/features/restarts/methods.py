@@ -3,7 +3,6 @@
 import time
 from functools import partial
 
-from longwatch.core.chats import Command
 from longwatch.core.errors import UserError
 from longwatch.core.record import new_id
 from longwatch.core.sandbox import NOTHING_TO_RESTART, NOTHING_TO_SWAP, Grants, Restart, SandboxState
@@ -11,9 +10,9 @@ from longwatch.rpc.methods import sandbox as rpc
 from longwatch.runtime.features.restarts.grant_requests import lacking
 from longwatch.runtime.features.restarts.requests import RestartRequests
 from longwatch.runtime.features.restarts.service import RestartRunner
-from longwatch.runtime.kernel.commands import CommandHandler, Commands
+from longwatch.runtime.kernel.commands import CommandHandler
 from longwatch.runtime.kernel.folders import existing_folder, whole_path
-from longwatch.runtime.kernel.router import Then
+from longwatch.runtime.kernel.router import Commit, Transaction, endpoint
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.store import Store
 
@@ -28,21 +27,20 @@ class SandboxMethods:
         self._requests = requests
         self._swaps = swaps
 
-    def add_to(self, commands: Commands) -> None:
-        command = Command(name="restart", summary="Restart the container", needs=rpc.RestartSandbox.needs)
-        commands.add_prepared(command, self._command)
-
+    @endpoint(Transaction.NONE)
     async def get(self, request: rpc.GetSandboxes) -> SandboxState:
         await self._sandboxes.choose()
         return self._sandboxes.state
 
-    async def restart(self, request: rpc.RestartSandbox) -> Then[Restart]:
+    @endpoint(Transaction.PREPARED)
+    async def restart(self, request: rpc.RestartSandbox) -> Commit[Restart]:
         latest = (chat.folder for chat in self._store.chats.all())
         folder = str(existing_folder(request.folder)) if request.folder else next(latest, None)
         await self._sandboxes.choose()
-        return Then(partial(self._restart, folder, None))
+        return Commit(partial(self._restart, folder, None))
 
-    async def change(self, request: rpc.ChangeGrants) -> Then[Restart]:
+    @endpoint(Transaction.PREPARED)
+    async def change(self, request: rpc.ChangeGrants) -> Commit[Restart]:
         folder = (existing_folder if request.add else whole_path)(request.folder)
         sandbox, remove = self._records.of(folder), request.remove
         if remove.network and self._sandboxes.config.network:
@@ -60,18 +58,21 @@ class SandboxMethods:
             mounts=withdrawn, packages=sandbox.grants.packages if remove.container else remove.packages
         )
         asked = Restart(id=new_id(), folder=str(folder), add=add, remove=remove, asked_at=time.time())
-        return Then(partial(self._change, asked))
+        return Commit(partial(self._change, asked))
 
+    @endpoint(Transaction.NONE)
     async def wait(self, request: rpc.WaitForRestart) -> Restart:
         return await self._requests.ended(request.restart)
 
+    @endpoint(Transaction.ATOMIC)
     def cancel(self, request: rpc.CancelRestart) -> Restart:
         return self._swaps.cancel(self._records.restart(request.restart))
 
+    @endpoint(Transaction.NONE)
     def log(self, request: rpc.ReadBuildLog) -> str:
         return self._sandboxes.builds.read(whole_path(request.folder))
 
-    async def _command(self, argument: str) -> CommandHandler:
+    async def prepare_command(self, argument: str) -> CommandHandler:
         await self._sandboxes.choose()
         return lambda call: self._restart(call.chat.folder, call.chat.id).detail
 

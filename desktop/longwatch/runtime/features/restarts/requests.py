@@ -19,6 +19,7 @@ from longwatch.runtime.features.restarts.grant_requests import (
     terminals_inside,
     to_pause,
 )
+from longwatch.runtime.kernel.inbox import PromptHandler
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
 from longwatch.store.store import Store
@@ -26,7 +27,7 @@ from longwatch.tools.request_restart import Asker
 from longwatch.tools.tool import Output
 
 
-class RestartRequests:
+class RestartRequests(PromptHandler):
     def __init__(self, store: Store, sandboxes: Sandboxes) -> None:
         self._store = store
         self._sandboxes = sandboxes
@@ -61,6 +62,13 @@ class RestartRequests:
         if restart.stage == "failed":
             return Output(restart.detail, CallStatus.ERROR, "failed")
         return Output(restart.detail, summary="done")
+
+    def handles(self, prompt: Prompt) -> bool:
+        return prompt.wish is not None
+
+    def apply(self, answered: Prompt, access: Level) -> None:
+        if restart := self._store.masked(answered).accepted_restart(time.time()):
+            self._store.sandboxes.put_restart(restart)
 
     async def ended(self, restart: str) -> Restart:
         while not (found := self._store.sandboxes.restart(restart)).ended:

@@ -18,7 +18,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.events import Note
 from longwatch.core.runs import Reason, Run, Status
 from longwatch.core.sandbox import CANCELLED, CONTAINER_ENGINES, Engine, FolderSandbox, Restart
-from longwatch.runtime.features.restarts.grant_requests import check_size, runs_in, to_pause
+from longwatch.runtime.features.restarts.grant_requests import check_size, runs_in, terminals_inside, to_pause
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.supervisor import Supervisor
 from longwatch.sandbox.command import run_line
@@ -31,6 +31,55 @@ log = logging.getLogger(__name__)
 
 _CHECK_SECONDS: Final = 60
 _DISK_SECONDS: Final = 5
+_PATIENCE_SECONDS: Final = 10
+
+
+class RunPauses:
+    def __init__(self, store: Store, supervisor: Supervisor, configuration: Configuration) -> None:
+        self._store = store
+        self._supervisor = supervisor
+        self._configuration = configuration
+        self._holding: set[str] = set()
+        self._pausing: set[asyncio.Task[None]] = set()
+
+    async def hold(
+        self, folder: str, runs: list[Run], after_a_late_one: Callable[[], Awaitable[object]]
+    ) -> None:
+        """A long step is neither cut nor waited for: it finishes in the old container."""
+
+        async def pause(run: Run) -> None:
+            with contextlib.suppress(UserError):
+                await self._supervisor.suspend(run, Reason.SANDBOX_RESTART)
+                if folder not in self._holding:
+                    self.release(folder)
+                    await after_a_late_one()
+
+        self._holding.add(folder)
+        tasks = [asyncio.create_task(pause(run)) for run in runs]
+        for task in tasks:
+            self._pausing.add(task)
+            task.add_done_callback(self._pausing.discard)
+        if tasks:
+            await asyncio.wait(tasks, timeout=_PATIENCE_SECONDS)
+
+    async def end_terminals(self, folder: str) -> None:
+        """They cannot pause, and would keep the old sandbox alive with all that it was granted."""
+        inside = terminals_inside(self._store, folder)
+        await asyncio.gather(*(self._supervisor.suspend(run, Reason.SANDBOX_RESTART) for run in inside))
+
+    def release(self, folder: str) -> None:
+        self._holding.discard(folder)
+        for run in runs_in(self._store, folder):
+            if run.reason is Reason.SANDBOX_RESTART:
+                self.resume(run)
+
+    def resume(self, run: Run) -> None:
+        if run.status is Status.SUSPENDED and self._configuration.settings().problem is None:
+            self._supervisor.resume(run)
+
+    def close(self) -> None:
+        for task in self._pausing:
+            task.cancel()
 
 
 class RestartRunner:
@@ -107,7 +156,7 @@ class RestartRunner:
         del self._workers[folder], self._attempts[folder]
 
     async def _attempt(self, batch: list[Restart], *, takes_more: bool) -> None:
-        self._configuration.sound_config()
+        self._configuration.checked()
         folder = batch[0].folder
         before = self._records.of(folder)
         after = before.after(batch)
@@ -215,53 +264,3 @@ def _what_changed(before: FolderSandbox, after: FolderSandbox, engine: Engine) -
         if lines := grants.but(container=False).lines:
             said.append(f"{verb}: {'; '.join(lines)}.")
     return " ".join(said if added or withdrawn else [*said, "Its grants are the same."])
-
-
-_PATIENCE_SECONDS: Final = 10
-
-
-class RunPauses:
-    def __init__(self, store: Store, supervisor: Supervisor, configuration: Configuration) -> None:
-        self._store = store
-        self._supervisor = supervisor
-        self._configuration = configuration
-        self._holding: set[str] = set()
-        self._pausing: set[asyncio.Task[None]] = set()
-
-    async def hold(
-        self, folder: str, runs: list[Run], after_a_late_one: Callable[[], Awaitable[object]]
-    ) -> None:
-        """A long step is neither cut nor waited for: it finishes in the old container."""
-
-        async def pause(run: Run) -> None:
-            with contextlib.suppress(UserError):
-                await self._supervisor.suspend(run, Reason.SANDBOX_RESTART)
-                if folder not in self._holding:
-                    self.release(folder)
-                    await after_a_late_one()
-
-        self._holding.add(folder)
-        tasks = [asyncio.create_task(pause(run)) for run in runs]
-        for task in tasks:
-            self._pausing.add(task)
-            task.add_done_callback(self._pausing.discard)
-        if tasks:
-            await asyncio.wait(tasks, timeout=_PATIENCE_SECONDS)
-
-    async def end_terminals(self, folder: str) -> None:
-        """They cannot pause, and would keep the old sandbox alive with all that it was granted."""
-        await self._supervisor.terminals.close_sandbox(folder)
-
-    def release(self, folder: str) -> None:
-        self._holding.discard(folder)
-        for run in runs_in(self._store, folder):
-            if run.reason is Reason.SANDBOX_RESTART:
-                self.resume(run)
-
-    def resume(self, run: Run) -> None:
-        if run.status is Status.SUSPENDED and self._configuration.settings().problem is None:
-            self._supervisor.resume(run)
-
-    def close(self) -> None:
-        for task in self._pausing:
-            task.cancel()

@@ -1,39 +1,29 @@
 """Checking a new run, and making it together with its chat."""
 
 import time
-from dataclasses import dataclass, replace
-from typing import Final, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 from longwatch.agent.goal_loop import first_message
-from longwatch.agent.services import Services
+from longwatch.backends.contract import Backend
 from longwatch.core import wording
-from longwatch.core.access import Level
 from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
+from longwatch.core.events import CommandRan, Event
 from longwatch.core.messages import Attachment, UserMessage, checked_text
 from longwatch.core.plugins import Routine
 from longwatch.core.record import new_id
-from longwatch.core.runs import DEFAULT_ITERATIONS, RUN_TITLE_CHARACTERS, Budget, Kind, Loop, Run
-from longwatch.core.terminals import Wanted
+from longwatch.core.runs import DEFAULT_ITERATIONS, RUN_TITLE_CHARACTERS, Budget, Kind, Loop, Run, RunLimits
 from longwatch.core.workers import Assignment
 from longwatch.core.workflows import Flow
 from longwatch.rpc.methods.chats import Sent
-from longwatch.runtime.features.crews.service import beside
+from longwatch.runtime.features.models.checks import check_model
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.supervisor import Supervisor
-from longwatch.runtime.readiness import check_budget, check_chat, checked_tools
-from longwatch.tools import output_schemas
-
-_PLAIN: Final = {"TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat"}
-
-
-class RunLimits(NamedTuple):
-    """What a run is held to, and the schedule that it answers to."""
-
-    access: Level
-    tools: tuple[str, ...] | None = None
-    budget: Budget | None = None
-    schedule: str | None = None
+from longwatch.store.store import Store
+from longwatch.system.paths import Paths
+from longwatch.tools.toolbox import Toolbox
 
 
 @dataclass(frozen=True)
@@ -47,10 +37,21 @@ class RunSpec:
     routine: Routine | None = None
     workflow: Flow | None = None
 
+    @property
+    def first_event(self) -> Event | None:
+        """What the chat shows as having asked for the run."""
+        if self.routine and self.routine.kind == "command":
+            return CommandRan(text=self.routine.typed, output="")
+        return self.message
+
     @classmethod
     def saying(cls, kind: Kind, message: UserMessage) -> "RunSpec":
         checked_text(message.text, message.attachments)
         return cls(kind, message.title, message)
+
+    @classmethod
+    def of_plugin(cls, routine: Routine, title: str) -> "RunSpec":
+        return cls("plugin", title, routine=routine)
 
     @classmethod
     def background(
@@ -70,79 +71,79 @@ class RunSpec:
 
 
 class Launcher:
-    def __init__(self, services: Services, configuration: Configuration, supervisor: Supervisor) -> None:
-        self._services = services
-        self._store = services.store
+    def __init__(
+        self,
+        store: Store,
+        configuration: Configuration,
+        supervisor: Supervisor,
+        toolbox: Toolbox,
+        backend: Backend,
+        paths: Paths,
+    ) -> None:
+        self._store = store
         self._configuration = configuration
         self._supervisor = supervisor
+        self._toolbox = toolbox
+        self._backend = backend
+        self._paths = paths
 
-    def check(self, chat: Chat, terms: RunLimits, *, with_model: bool = True) -> None:
-        self._configuration.sound_config()
-        checked_tools(self._services, terms.tools)
+    def check(self, chat: Chat, limits: RunLimits, *, with_model: bool = True) -> None:
+        """Raise if a run with these limits could not work in the chat."""
+        self.checked_tools(limits.tools)
         if with_model:
-            check_chat(self._services, chat)
-        check_budget(self._services, chat, terms.budget or Budget())
+            check_model(chat, self._backend, self._paths)
+            if not chat.scratch and not Path(chat.folder).is_dir():
+                raise UserError(f"The folder {chat.folder} is gone. Choose another for this chat.")
+        self.check_budget(chat, limits.budget or Budget())
 
-    def open_terminal(
-        self, chat: Chat, wanted: Wanted, access: Level, parent: Run | None = None, *, plain: bool = False
-    ) -> Sent:
-        access.require(Level.OWNER, "Running a command in a terminal")
-        after = self._store.journal.last_number(chat.id)
-        chat = self._store.chats.put(chat.but(updated_at=time.time()))
-        run = self._supervisor.terminals.start(chat, wanted, parent, _PLAIN if plain else {})
-        if not (chat.titled or after):
-            chat = self._store.chats.put(chat.but(title=run.title))
-        return Sent(chat=chat, run=run, after=after)
+    def checked_tools(self, entries: Sequence[str] | None) -> tuple[str, ...] | None:
+        self._configuration.checked()
+        return self._toolbox.checked(entries)
 
-    def launch(self, chat: Chat, order: RunSpec, terms: RunLimits) -> Sent:
+    def check_budget(self, chat: Chat, budget: Budget) -> None:
+        if budget.cost and chat.model and not self._backend.has_price(chat.model):
+            raise UserError(
+                f"The price of {chat.model} is unknown, so a cost budget could not be kept. "
+                "Set a budget of tokens or minutes instead."
+            )
+
+    def launch(self, chat: Chat, spec: RunSpec, limits: RunLimits) -> Sent:
         if chat.worker:
-            if order.kind in ("loop", "workflow"):
-                raise UserError(f"This is a worker's chat, so it cannot hold a {order.kind}.")
-            chat = beside(chat, self._store.chats.get(chat.worker.parent))
+            if spec.kind in ("loop", "workflow"):
+                raise UserError(f"This is a worker's chat, so it cannot hold a {spec.kind}.")
+            chat = chat.in_folder_of(self._store.chats.get(chat.worker.parent))
         # When a schedule fires, nobody is there to be told. What is wrong fails the run, where it is seen.
-        if terms.schedule is None:
-            self.check(chat, terms, with_model=not (order.routine or (chat.type and order.kind == "turn")))
+        if limits.schedule is None:
+            self.check(chat, limits, with_model=not (spec.routine or (chat.type and spec.kind == "turn")))
         if self._store.runs.unended_in(chat.id):
             raise UserError("This chat has a run that has not ended. Wait for it, or stop it first.")
         last = self._store.runs.last_work_in(chat.id)
-        if last and last.workflow and last.result is None and not order.workflow:
+        if last and last.workflow and last.result is None and not spec.workflow:
             chat = chat.with_news(last.workflow.news)
-        title, now = wording.one_line(self._store.masked(order.title), RUN_TITLE_CHARACTERS), time.time()
-        if order.message and not chat.titled:
+        title, now = wording.one_line(self._store.masked(spec.title), RUN_TITLE_CHARACTERS), time.time()
+        if spec.message and not chat.titled:
             chat = chat.but(title=title, titled=True)
         chat = self._store.chats.put(chat.but(updated_at=now))
-        if order.message:
-            self._store.staged.hand_over(order.message.attachments, chat.id)
+        if spec.message:
+            self._store.staged.hand_over(spec.message.attachments, chat.id)
         after = self._store.journal.last_number(chat.id)
         run = Run(
             id=new_id(),
             chat=chat.id,
-            kind=order.kind,
-            schedule=terms.schedule,
+            kind=spec.kind,
+            schedule=limits.schedule,
             title=title,
-            loop=order.loop,
-            routine=order.routine,
-            workflow=order.workflow,
-            access=terms.access,
-            tools=terms.tools,
-            budget=terms.budget or Budget(),
+            loop=spec.loop,
+            routine=spec.routine,
+            workflow=spec.workflow,
+            access=limits.access,
+            tools=limits.tools,
+            budget=limits.budget or Budget(),
             started_at=now,
         )
         return Sent(
-            chat=chat, run=self._supervisor.begin(self._in_crew(run, last), order.message), after=after
+            chat=chat, run=self._supervisor.create(self._in_crew(run, last), spec.first_event), after=after
         )
-
-    def workflow(self, name: str, message: UserMessage) -> RunSpec:
-        """What would keep one of its steps from starting is refused now."""
-        services, order = self._services, RunSpec.saying("workflow", message)
-        workflow = services.library.workflow(name.lower())
-        for step in workflow.steps:
-            try:
-                services.tool_list(services.library.role(step.role).tools)
-                output_schemas.check(step.output_schema)
-            except UserError as error:
-                raise UserError(f"The step {step.name} in {workflow.path} cannot be done. {error}") from None
-        return replace(order, workflow=Flow.of(workflow.name, message.text, workflow.steps))
 
     def _in_crew(self, run: Run, last: Run | None) -> Run:
         """What the user starts in a worker's chat is a follow-up, within the limits that the worker had."""

@@ -3,7 +3,6 @@
 import time
 from typing import Final
 
-from longwatch.agent.services import Services
 from longwatch.agent.sharing import may_work_in
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
@@ -12,13 +11,16 @@ from longwatch.core.record import new_id
 from longwatch.core.runs import Delivery, Health, QueuedMessage, Reason, Run, RunLimits, Status
 from longwatch.core.timeline import Step, timeline
 from longwatch.rpc.methods import runs as rpc
+from longwatch.rpc.methods.chats import Sent
 from longwatch.runtime.features.chats.service import ChatService
 from longwatch.runtime.features.runs.launcher import Launcher, RunSpec
+from longwatch.runtime.kernel.commands import CommandCall
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.event_bus import EventBus
 from longwatch.runtime.kernel.inbox import Inbox
+from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.runtime.kernel.supervisor import Supervisor
-from longwatch.runtime.readiness import check_budget, checked_tools
+from longwatch.store.store import Store
 
 _MOST_QUEUED: Final = 20
 
@@ -26,57 +28,69 @@ _MOST_QUEUED: Final = 20
 class RunMethods:
     def __init__(
         self,
-        services: Services,
+        store: Store,
         supervisor: Supervisor,
         configuration: Configuration,
-        chats: ChatService,
-        hub: EventBus,
-        launcher: Launcher,
+        events: EventBus,
         inbox: Inbox,
+        chats: ChatService,
+        launcher: Launcher,
     ) -> None:
-        self._services = services
-        self._runs = services.store.runs
+        self._store = store
         self._supervisor = supervisor
         self._configuration = configuration
-        self._chats = chats
-        self._hub = hub
-        self._launcher = launcher
+        self._events = events
         self._inbox = inbox
+        self._chats = chats
+        self.launcher = launcher
+        self._runs = store.runs
 
+    @endpoint(Transaction.NONE)
     def newest(self, request: rpc.ListRuns) -> tuple[Run, ...]:
         return self._runs.newest(request.limit)
 
+    @endpoint(Transaction.NONE)
     def finished(self, request: rpc.ListFinished) -> tuple[Run, ...]:
         return self._runs.finished(request.query, request.before, request.limit)
 
+    @endpoint(Transaction.ATOMIC)
     def clear(self, request: rpc.ClearFinished) -> None:
         self._runs.clear_finished()
 
+    @endpoint(Transaction.NONE)
     def health(self, request: rpc.GetHealth) -> Health:
         return self._runs.health()
 
+    @endpoint(Transaction.NONE)
     def get(self, request: rpc.GetRun) -> Run:
         return self._runs.get(request.run)
 
+    @endpoint(Transaction.NONE)
     def timeline(self, request: rpc.GetTimeline) -> tuple[Step, ...]:
         run = self._runs.get(request.run)
-        return timeline(self._services.store.journal.of_run(run.chat, run.id))
+        return timeline(self._store.journal.of_run(run.chat, run.id))
 
+    @endpoint(Transaction.NONE)
     async def wait(self, request: rpc.WaitForRun) -> Run:
         while not (run := self._runs.get(request.run)).ended:
-            await self._hub.next_ending()
+            await self._events.next_ending()
         return run
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def stop(self, request: rpc.StopRun) -> Run:
         return await self._supervisor.stop(self._runs.get(request.run))
 
+    @endpoint(Transaction.INTENT_FIRST)
     async def suspend(self, request: rpc.SuspendRun) -> Run:
         return await self._supervisor.suspend(self._unended(request.run), Reason.USER)
 
+    @endpoint(Transaction.ATOMIC)
     def resume(self, request: rpc.ResumeRun) -> Run:
-        self._configuration.sound_config()
+        self._configuration.checked()
         run = self._runs.get(request.run)
         if run.status is Status.SUSPENDED:
+            if run.terminal:
+                raise UserError("A terminal cannot be resumed. Stop it, and run it again.")
             if overrun := run.overrun(time.time()):
                 raise UserError(f"{overrun.detail} Raise its budget to go on.")
             if payer := self._used_up_above(run):
@@ -88,8 +102,9 @@ class RunMethods:
                 self.resume(rpc.ResumeRun(run=worker.id))
         return run
 
+    @endpoint(Transaction.ATOMIC)
     def resume_all(self, request: rpc.ResumeAll, access: Level) -> tuple[Run, ...]:
-        chats, config = self._services.store.chats, self._configuration.config()
+        chats, config = self._store.chats, self._configuration.current()
         suspended = [
             run.id
             for run in self._runs.unended()
@@ -110,16 +125,17 @@ class RunMethods:
     def _used_up_above(self, run: Run) -> Run | None:
         return next((above for above in self._runs.above(run) if above.over_budget and not above.ended), None)
 
+    @endpoint(Transaction.ATOMIC)
     def update(self, request: rpc.UpdateRun) -> Run:
         run = self._unended(request.run)
         if request.tools is not None:
-            self._configuration.sound_config()
-            run = self._change(run, tools=checked_tools(self._services, request.tools))
+            run = self._change(run, tools=self.launcher.checked_tools(request.tools))
         if request.budget is not None:
-            check_budget(self._services, self._services.store.chats.get(run.chat), request.budget)
+            self.launcher.check_budget(self._store.chats.get(run.chat), request.budget)
             run = self._change(run, budget=request.budget)
         return run
 
+    @endpoint(Transaction.ATOMIC)
     def steer(self, request: rpc.SteerRun, access: Level) -> Run:
         run = self._runs.get(request.run)
         if run.assignment and run.ended and (run := self._runs.unended_in(run.chat) or run).ended:
@@ -127,7 +143,7 @@ class RunMethods:
         run = self._unended(run.id)
         if len(run.queued) >= _MOST_QUEUED:
             raise UserError(f"{_MOST_QUEUED} messages are waiting already, which is the limit.")
-        store, text = self._services.store, checked_text(request.text, request.attachments)
+        store, text = self._store, checked_text(request.text, request.attachments)
         attachments = self._chats.attachments_for(store.chats.get(run.chat), request.attachments)
         store.staged.hand_over(attachments, run.chat)
         delivery = self._chats.delivery_to(run, request.delivery)
@@ -138,11 +154,12 @@ class RunMethods:
         return self._change(run, queued=(*run.queued, message), access=run.access.at_most(access))
 
     def _follow_up(self, last: Run, request: rpc.SteerRun, access: Level) -> Run:
-        chat = self._services.store.chats.get(last.chat)
+        chat = self._store.chats.get(last.chat)
         attachments = self._chats.attachments_for(chat, request.attachments)
-        order = RunSpec.saying("turn", UserMessage(text=request.text, attachments=attachments))
-        return self._launcher.launch(chat, order, RunLimits(access)).run
+        spec = RunSpec.saying("turn", UserMessage(text=request.text, attachments=attachments))
+        return self.launcher.launch(chat, spec, RunLimits(access)).run
 
+    @endpoint(Transaction.ATOMIC)
     def edit_queued(self, request: rpc.EditQueued, access: Level) -> Run:
         run, old = self._waiting(request.chat, request.message)
         text = old.text if request.text is None else checked_text(request.text, old.attachments)
@@ -150,12 +167,20 @@ class RunMethods:
         queued = tuple(new if each is old else each for each in run.queued)
         return self._change(run, queued=queued, access=run.access.at_most(access))
 
+    @endpoint(Transaction.ATOMIC)
     def cancel_queued(self, request: rpc.CancelQueued) -> Run:
         run, message = self._waiting(request.chat, request.message)
         return self._change(run, queued=tuple(each for each in run.queued if each is not message))
 
+    def start_in_own_chat(self, call: CommandCall, spec: RunSpec) -> str | Sent:
+        """Start a command's run in a new chat, or in this one if nothing has been said here yet."""
+        if not (call.chat.titled or call.chat.type):
+            return self.launcher.launch(call.chat, spec, call.limits)
+        run = self.launcher.launch(self._chats.like(call.chat), spec, call.limits).run
+        return f"Started the {run.kind} {run.id}, in a chat of its own."
+
     def _change(self, run: Run, **changes: object) -> Run:
-        self._supervisor.notice_change(self._runs.update(run.id, **changes))
+        self._supervisor.apply_change(self._runs.update(run.id, **changes))
         return self._runs.get(run.id)
 
     def _waiting(self, chat: str, message: str) -> tuple[Run, QueuedMessage]:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Callable
 from typing import Final
 
 from longwatch.core.errors import UserError
@@ -16,10 +15,9 @@ _POLL_SECONDS: Final = 1.0
 
 
 class MissingFolderWatch:
-    def __init__(self, store: Store, supervisor: Supervisor, may_resume: Callable[[Run], bool]) -> None:
+    def __init__(self, store: Store, supervisor: Supervisor) -> None:
         self._store = store
         self._supervisor = supervisor
-        self._may_resume = may_resume
         self._suspended = asyncio.Event()
 
     @property
@@ -47,7 +45,7 @@ class MissingFolderWatch:
         if await asyncio.to_thread(os.path.isdir, self._store.chats.get(run.chat).folder):
             run = runs.get(run.id)
             is_held = any(above.status is Status.SUSPENDED for above in runs.above(run))
-            if _waits(run) and not is_held and self._may_resume(run):
+            if _waits(run) and not is_held and self._supervisor.may_resume_unasked(run):
                 self._supervisor.resume(run)
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.core.errors import UserError
-from longwatch.core.events import Note
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.store import Store
 
@@ -17,29 +16,13 @@ class SandboxCleanup:
     def __init__(self, store: Store, sandboxes: Sandboxes) -> None:
         self._store = store
         self._sandboxes = sandboxes
-        sandboxes.git.listeners.append(self._add_note)
         self._reconfigured = asyncio.Event()
-        self._task = asyncio.create_task(self._keep())
 
     def reconfigure(self) -> None:
         self._sandboxes.forget()
         self._reconfigured.set()
 
-    async def close(self) -> None:
-        """A container that was used lately stays, for the next runtime to find."""
-        self._task.cancel()
-        await asyncio.wait([self._task])
-        await self._sandboxes.remove_unused(())
-
-    def _add_note(self, chat: str, note: Note, tell_model: bool) -> None:
-        store = self._store
-        with store.transaction():
-            known = store.chats.get(chat)
-            store.journal.append(chat, None, note)
-            if tell_model:
-                store.chats.put(known.with_news(f"[{note.text}]"))
-
-    async def _keep(self) -> None:
+    async def run(self) -> None:
         while True:
             try:
                 await asyncio.wait_for(self._reconfigured.wait(), _TIDY_SECONDS)

@@ -1,10 +1,13 @@
-"""The `schedules.*` methods."""
+"""The `schedules.*` methods, and `/schedule`."""
 
+import re
 import time
 from collections.abc import Callable
+from typing import Final
 
 from longwatch.core import cron
 from longwatch.core.access import Level
+from longwatch.core.chats import Chat, ChatOptions
 from longwatch.core.errors import UserError
 from longwatch.core.messages import checked_text
 from longwatch.core.record import new_id
@@ -19,10 +22,12 @@ from longwatch.rpc.methods.schedules import (
 )
 from longwatch.runtime.features.chats.service import ChatService
 from longwatch.runtime.features.runs.launcher import Launcher
-from longwatch.runtime.kernel.commands import Commands
+from longwatch.runtime.kernel.commands import CommandCall, Commands
 from longwatch.runtime.kernel.config import Configuration
-from longwatch.runtime.kernel.router import Then
+from longwatch.runtime.kernel.router import Commit, Transaction, endpoint
 from longwatch.store.store import Store
+
+_SCHEDULE: Final = re.compile(r"""(?:(@\w+)|"([^"]+)"|'([^']+)'|(\S+(?:\s+\S+){4}))\s+(\S.*)""", re.DOTALL)
 
 
 class ScheduleMethods:
@@ -42,22 +47,25 @@ class ScheduleMethods:
         self._commands = commands
         self._on_change = on_change
 
+    @endpoint(Transaction.NONE)
     def list(self, request: ListSchedules) -> tuple[Schedule, ...]:
         return self._schedules.all()
 
+    @endpoint(Transaction.NONE)
     def preview(self, request: PreviewSchedule) -> Forecast:
         return cron.forecast(request.cron, request.zone or self._configuration.settings().zone, time.time())
 
-    async def save(self, request: SaveSchedule, access: Level) -> Then[Schedule]:
-        await self._commands.ready()
+    @endpoint(Transaction.PREPARED)
+    async def save(self, request: SaveSchedule, access: Level) -> Commit[Schedule]:
+        await self._commands.loaded()
         self._chats.as_asked(self._chats.blank(), request.options, access)
-        return Then(lambda: self.add(request, access))
+        return Commit(lambda: self.add(request, access))
 
     def add(self, wanted: SaveSchedule, access: Level) -> Schedule:
         forecast = self.preview(PreviewSchedule(cron=wanted.cron, zone=wanted.zone))
         chat = self._chats.with_options(self._chats.blank(), wanted.options)
         budget = wanted.budget or Budget()
-        if self._commands.checked(checked_text(wanted.text), access) is None:
+        if not self._commands.check(checked_text(wanted.text), access):
             self._launcher.check(chat, RunLimits(access, wanted.tools, budget))
         options = wanted.options.but(model=chat.model, effort=chat.effort) if chat.role else wanted.options
         schedule = Schedule(
@@ -81,11 +89,20 @@ class ScheduleMethods:
             )
         return self._put(schedule)
 
+    @endpoint(Transaction.ATOMIC)
     def enable(self, request: EnableSchedule) -> Schedule:
         return self._put(self._schedules.get(request.schedule).but(enabled=request.enabled))
 
+    @endpoint(Transaction.ATOMIC)
     def remove(self, request: RemoveSchedule) -> None:
         self._schedules.delete(self._own(request.schedule).id)
+
+    def command(self, call: CommandCall) -> str:
+        expression, text = read_schedule(call.argument)
+        options, (access, tools, budget, _) = _options(call.chat), call.limits
+        request = SaveSchedule(text=text, cron=expression, options=options, tools=tools, budget=budget)
+        schedule = self.add(request, access)
+        return f"Scheduled as {schedule.id}: {schedule.when} ({schedule.zone})."
 
     def _own(self, schedule: str) -> Schedule:
         found = self._schedules.get(schedule)
@@ -97,3 +114,24 @@ class ScheduleMethods:
         next_at = cron.next_firing(schedule.cron, schedule.zone, time.time()) if schedule.enabled else None
         self._on_change()
         return self._schedules.put(schedule.but(next_at=next_at))
+
+
+def read_schedule(argument: str) -> tuple[str, str]:
+    """The cron expression and the text."""
+    found = _SCHEDULE.fullmatch(argument)
+    if found is None:
+        raise UserError(
+            "Write it as /schedule CRON TEXT, as in: /schedule 30 9 * * mon-fri Triage the tickets"
+        )
+    return next(filter(None, found.groups())), found[5]
+
+
+def _options(chat: Chat) -> ChatOptions:
+    return ChatOptions(
+        folder="" if chat.scratch else chat.own_folder,
+        isolated=chat.isolated or None,
+        model=chat.model,
+        mode=chat.mode,
+        effort=chat.effort,
+        role=chat.role,
+    )

@@ -15,7 +15,7 @@ from longwatch.core.runs import Run, RunLimits
 from longwatch.core.schedules import Schedule
 from longwatch.runtime.features.chats.service import ChatService
 from longwatch.runtime.features.runs.launcher import Launcher, RunSpec
-from longwatch.runtime.kernel.commands import CommandCall, CommandHandler, Commands
+from longwatch.runtime.kernel.commands import CommandCall, Commands, PreparedCommand
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.store.store import Store
 
@@ -44,8 +44,18 @@ class Scheduler:
     def wake(self) -> None:
         self._changed.set()
 
+    async def reload(self) -> str:
+        """Work out the next times again, since a time zone's rules may have changed. Due ones stay due."""
+        now, schedules = time.time(), self._store.schedules.all()
+        with self._store.transaction():
+            for each in schedules:
+                if each.next_at and each.next_at > now:
+                    self._store.schedules.put(each.but(next_at=cron.next_firing(each.cron, each.zone, now)))
+        self.wake()
+        return f"{sum(each.enabled for each in schedules)} enabled"
+
     async def run(self) -> None:
-        await self._commands.ready()
+        await self._commands.loaded()
         while True:
             now = time.time()
             for schedule in self._store.schedules.all():
@@ -62,17 +72,17 @@ class Scheduler:
                 async with asyncio.timeout(wait):
                     await self._changed.wait()
 
-    async def _prepared(self, schedule: Schedule) -> CommandHandler | None:
+    async def _prepared(self, schedule: Schedule) -> PreparedCommand | str:
         try:
-            return await self._commands.prepare(schedule.text, schedule.access)
+            return await self._commands.parse(schedule.text, schedule.access)
         except UserError as error:
-            return partial(_refuse, error)
+            return PreparedCommand(schedule.text, "", partial(_refuse, error))
 
-    def _fire(self, schedule_id: str, command: CommandHandler | None) -> None:
+    def _fire(self, schedule_id: str, command: PreparedCommand | str) -> None:
         """The run and the next time are committed together. However many firings were missed, this is one."""
         now = time.time()
         try:
-            self._configuration.sound_config()
+            self._configuration.checked()
             schedule = self._store.schedules.get(schedule_id)
             if not schedule.enabled:
                 return
@@ -89,19 +99,17 @@ class Scheduler:
         except UserError as error:
             log.warning("Schedule %s has to wait: %s", schedule_id, error)
 
-    def _start(self, schedule: Schedule, command: CommandHandler | None) -> Run:
-        chat, terms = (
+    def _start(self, schedule: Schedule, command: PreparedCommand | str) -> Run:
+        chat, limits = (
             self._chat(schedule),
             RunLimits(schedule.access, schedule.tools, schedule.budget, schedule.id),
         )
         if schedule.plugin:
-            order = RunSpec("plugin", schedule.id, routine=Routine(kind="job", name=schedule.id))
-            return self._launcher.launch(self._chat_of_job(schedule, chat), order, terms).run
-        if command:
-            return self._commands.run(chat, schedule.text, command, terms).run
-        return self._launcher.launch(
-            chat, RunSpec.background(self._commands.spelled_out(schedule.text)), terms
-        ).run
+            spec = RunSpec.of_plugin(Routine(kind="job", name=schedule.id), schedule.id)
+            return self._launcher.launch(self._chat_of_job(schedule, chat), spec, limits).run
+        if isinstance(command, PreparedCommand):
+            return self._commands.run(chat, command, limits).run
+        return self._launcher.launch(chat, RunSpec.background(command), limits).run
 
     def _chat(self, schedule: Schedule) -> Chat:
         chat, options = self._chats.blank(), schedule.options

@@ -7,14 +7,16 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 from typing import Final, TypeAlias
 
 from longwatch.agent.halt import Halt
 from longwatch.core.errors import UserError
 from longwatch.core.limits import KIB
 from longwatch.core.runs import Reason, Run, Status
-from longwatch.core.terminals import Sheet, Terminal
+from longwatch.core.terminals import Sheet
 from longwatch.runtime.features.terminals.session import TerminalSession
+from longwatch.runtime.kernel.supervisor import ActiveRun
 from longwatch.sandbox.engine import Launch
 from longwatch.sandbox.git.guard import GitGuard
 from longwatch.sandbox.sandboxes import Opened
@@ -30,7 +32,7 @@ _SAVED_BYTES_A_SECOND: Final = 64 * KIB
 """The more that is kept, the less often it is written again."""
 
 
-class TerminalJob:
+class TerminalJob(ActiveRun):
     def __init__(
         self,
         store: Store,
@@ -40,13 +42,14 @@ class TerminalJob:
         prepare: Prepare,
         on_tick: Callable[[], None],
         on_end: Callable[[], None],
+        on_halt: Callable[[Halt], None],
         mask: Callable[[str], str],
     ) -> None:
         assert run.terminal
         self.run, self.terminal, self.session = run, run.terminal, session
         self.mask = mask
         self._store = store
-        self._on_tick, self._on_end = on_tick, on_end
+        self._on_tick, self._on_end, self._on_halt = on_tick, on_end, on_halt
         self._guard = guard
         self._halt: Halt | None = None
         self._command = asyncio.create_task(self._run_command(prepare))
@@ -56,18 +59,23 @@ class TerminalJob:
         """Return its output, less what plugins asked to have masked."""
         return self.session.screen.sheet().masked(self.mask)
 
-    async def ended(self, seconds: float | None = None) -> None:
+    async def halted(self, seconds: float | None = None) -> None:
         await asyncio.wait([self._life], timeout=seconds)
 
-    async def stop(self, halt: Halt) -> None:
-        """Return once all that it started is dead."""
+    @property
+    def is_halting(self) -> bool:
+        return self._halt is not None
+
+    def stop(self, halt: Halt) -> None:
         if self._halt is None:
             self._halt = halt
             self.session.hurry()
             if not self.terminal.command:
                 self.session.pty.hang_up()  # A shell ignores TERM.
             self._command.cancel()
-        await self.ended()
+
+    def wind_down(self, halt: Halt) -> None:
+        self.stop(halt)
 
     async def _run_command(self, prepare: Prepare) -> int:
         async with (
@@ -89,23 +97,20 @@ class TerminalJob:
                         self._store.sheets.put(self.run.id, self.sheet())
                         saved_version, saved_at = self.session.version, time.monotonic()
             await self.session.close()
-            self._save_the_end()
+            with contextlib.suppress(CannotSave):
+                self._store.sheets.put(self.run.id, self.sheet().trimmed())
+            self._on_halt(self._ending())
         finally:
             self._on_end()
             self.session.announce()
 
-    def _save_the_end(self) -> None:
-        halt, terminal = self._ending()
-        with contextlib.suppress(CannotSave):
-            self._store.sheets.put(self.run.id, self.sheet().trimmed())
-        end(self._store, self.run.id, halt, terminal=terminal)
-
-    def _ending(self) -> tuple[Halt, Terminal]:
+    def _ending(self) -> Halt:
         if self._command.cancelled():
-            return self._halt or Halt(Status.STOPPED, Reason.USER), self.terminal
+            return self._halt or Halt(Status.STOPPED, Reason.USER)
         match error := self._command.exception():
             case None:
-                return _exit(status := self._command.result()), self.terminal.but(exit_status=status)
+                terminal = self.terminal.but(exit_status=(status := self._command.result()))
+                return replace(_exit(status), changes={"terminal": terminal})
             case UserError():
                 cause = str(error)
             case OSError():
@@ -113,18 +118,7 @@ class TerminalJob:
             case _:
                 log.error("A terminal failed", exc_info=error)
                 cause = f"Longwatch hit a fault of its own: {error!r}."
-        return Halt(Status.FAILED, Reason.ERROR, cause), self.terminal
-
-
-def end(store: Store, run: str, halt: Halt, **changes: object) -> None:
-    try:
-        with store.transaction():
-            if halt.status is Status.INTERRUPTED and store.runs.get(run).live:
-                store.runs.move(run, Status.SUSPENDED, halt.reason, halt.detail)
-            outcome = "done" if halt.status is Status.COMPLETED else None
-            store.runs.move(run, halt.status, halt.reason, halt.detail, outcome=outcome, **changes)
-    except CannotSave as error:
-        store.runs.suspend_unsaved(run, error.reason, str(error), lambda: end(store, run, halt, **changes))
+        return Halt(Status.FAILED, Reason.ERROR, cause)
 
 
 def _exit(status: int) -> Halt:

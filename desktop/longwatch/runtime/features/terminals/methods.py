@@ -7,6 +7,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.terminals import Reading, Sheet, View
 from longwatch.rpc.methods import terminals as rpc
 from longwatch.runtime.features.terminals.service import TerminalService
+from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.terminal.emulator import APPLICATION_KEYS, CURSOR_SHOWN
 
 _WAIT_SECONDS: Final = 3
@@ -18,6 +19,7 @@ class TerminalMethods:
         self._terminals = terminals
         self._saved = lru_cache(maxsize=1)(terminals.saved)
 
+    @endpoint(Transaction.NONE)
     def view(self, request: rpc.ViewTerminal) -> View:
         sheet = self._sheet(request.run)
         extent = sheet.extent
@@ -34,22 +36,26 @@ class TerminalMethods:
             )
         return view
 
+    @endpoint(Transaction.NONE)
     async def wait(self, request: rpc.AwaitTerminal) -> bool:
         session = self._terminals.session(request.run)
         return session is None or await session.outdates(request.version, _WAIT_SECONDS)
 
+    @endpoint(Transaction.NONE)
     def read(self, request: rpc.ReadTerminal) -> Reading:
         if request.end is None:
             return self._terminals.read(request.run, request.start)
         text = self._sheet(request.run).text(request.start, request.end)
         return Reading(text=text, version=0, going_on=None, settled=len(text))
 
+    @endpoint(Transaction.NONE)
     def type(self, request: rpc.TypeInTerminal) -> None:
         session = self._terminals.session(request.run)
         if session is None:
             raise UserError(f"Run {request.run} is not a terminal that is running.")
         session.type(request.keys, pasted=request.pasted)
 
+    @endpoint(Transaction.NONE)
     def resize(self, request: rpc.ResizeTerminal) -> None:
         self._terminals.size = request.columns, request.rows
         if session := self._terminals.session(request.run):

@@ -3,14 +3,15 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from longwatch.agent.halt import Halt
 from longwatch.changes.changes import Changes
 from longwatch.core import wording
+from longwatch.core.access import Level
 from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
 from longwatch.core.events import CommandRan
@@ -18,10 +19,12 @@ from longwatch.core.limits import TERMINALS, TERMINALS_OF_THE_AGENT
 from longwatch.core.record import new_id
 from longwatch.core.runs import RUN_TITLE_CHARACTERS, Reason, Run, Status
 from longwatch.core.terminals import Point, Reading, Sheet, Terminal, Wanted
+from longwatch.rpc.methods.chats import Sent
 from longwatch.rpc.notices import LastLines, Notice
-from longwatch.runtime.features.terminals.job import TerminalJob, end
+from longwatch.runtime.features.terminals.job import TerminalJob
 from longwatch.runtime.features.terminals.session import TerminalSession
-from longwatch.runtime.readiness import make_scratch_folder
+from longwatch.runtime.kernel.folders import make_scratch_folder
+from longwatch.runtime.kernel.supervisor import RunHandler, Supervisor
 from longwatch.sandbox.engine import Launch
 from longwatch.sandbox.prelude import in_variable
 from longwatch.sandbox.sandboxes import Opened, Sandboxes
@@ -33,6 +36,7 @@ from longwatch.system.login_shell import LoginShell
 from longwatch.system.pty import require_ptys
 
 _ENVIRONMENT: Final = {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
+_PLAIN: Final = {"TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat"}
 _LAST_LINE_CHARACTERS: Final = 200
 _WHY_CUT_OFF: Final[Mapping[Reason, str]] = {
     Reason.RUNTIME_STOP: "Longwatch was stopped while it ran.",
@@ -42,10 +46,21 @@ _WHY_CUT_OFF: Final[Mapping[Reason, str]] = {
 }
 
 
-class TerminalService:
+class _Start(NamedTuple):
+    """What a terminal needs in order to start, and the journal must not hold, since it may have keys."""
+
+    unmasked: Run
+    chat: Chat
+    environment: Mapping[str, str]
+    prelude: str
+    hidden: Sequence[str]
+
+
+class TerminalService(RunHandler):
     def __init__(
         self,
         store: Store,
+        supervisor: Supervisor,
         sandboxes: Sandboxes,
         changes: Changes,
         login_shell: LoginShell,
@@ -55,20 +70,30 @@ class TerminalService:
         """Of the next to start, in columns and rows."""
         self.last_lines: dict[str, str] = {}
         self._store = store
+        self._supervisor = supervisor
+        self._starting: dict[str, _Start] = {}
         self._sandboxes = sandboxes
         self._changes = changes
         self._login_shell = login_shell
         self._publish = publish
         self._jobs: dict[str, TerminalJob] = {}
 
-    @property
-    def busy(self) -> bool:
-        return bool(self._jobs)
-
     def session(self, run: str) -> TerminalSession | None:
         return job.session if (job := self._jobs.get(run)) else None
 
-    def start(
+    def open_for_user(
+        self, chat: Chat, wanted: Wanted, access: Level, parent: Run | None = None, *, plain: bool = False
+    ) -> Sent:
+        """Open a terminal that a client asked for. `plain` tells its programs to use no colours or pager."""
+        access.require(Level.OWNER, "Running a command in a terminal")
+        after = self._store.journal.last_number(chat.id)
+        chat = self._store.chats.put(chat.but(updated_at=time.time()))
+        run = self.open(chat, wanted, parent, _PLAIN if plain else {})
+        if not (chat.titled or after):
+            chat = self._store.chats.put(chat.but(title=run.title))
+        return Sent(chat=chat, run=run, after=after)
+
+    def open(
         self,
         chat: Chat,
         wanted: Wanted,
@@ -92,12 +117,11 @@ class TerminalService:
             started_at=time.time(),
         )
         with self._store.transaction():
-            stored = self._store.runs.add(run.but(access=parent.access) if parent else run)
-            self._store.journal.append(
-                chat.id, run.id, CommandRan(text=terminal.typed, output="", terminal=True)
+            self._store.after_commit(
+                partial(self._starting.__setitem__, run.id, _Start(run, chat, environment, prelude, hidden))
             )
-            self._store.after_commit(partial(self._launch, run, chat, environment, prelude, hidden))
-        return stored
+            typed = CommandRan(text=terminal.typed, output="", terminal=True)
+            return self._supervisor.create(run.but(access=parent.access) if parent else run, typed)
 
     def read(self, run: str, start: Point | None) -> Reading:
         job, session = self._jobs.get(run), self.session(run)
@@ -121,30 +145,13 @@ class TerminalService:
     async def ended(self, run: str, seconds: float) -> None:
         """Return once it has, or after that long."""
         if job := self._jobs.get(run):
-            await job.ended(seconds)
+            await job.halted(seconds)
 
     async def stop(self, run: str, detail: str = "") -> Run:
-        halt = Halt(Status.STOPPED, Reason.USER, detail)
-        if job := self._jobs.get(run):
-            await job.stop(halt)
-        if not self.get(run).ended:  # A full disk kept its end from being saved.
-            self._store.runs.move(run, halt.status, halt.reason)
-        return self.get(run)
+        return await self._supervisor.stop(self.get(run), Reason.USER, detail)
 
-    async def close(self, reason: Reason) -> None:
-        await self._cut_off(self._jobs.values(), reason)
-
-    async def close_sandbox(self, folder: str) -> None:
-        inside = (
-            job for job in self._jobs.values() if job.terminal.sandboxed and job.terminal.folder == folder
-        )
-        await self._cut_off(inside, Reason.SANDBOX_RESTART)
-
-    def recover(self) -> None:
-        """What the last runtime left must be dead by now."""
-        for run in self._store.runs.unended():
-            if run.kind == "terminal":
-                end(self._store, run.id, _interrupted(Reason.CRASH))
+    def cannot_resume(self, run: Run) -> Halt:
+        return Halt(Status.INTERRUPTED, run.reason, _WHY_CUT_OFF.get(run.reason, run.detail))
 
     def _check(self, chat: Chat, wanted: Wanted, parent: Run | None) -> None:
         require_ptys()
@@ -156,20 +163,12 @@ class TerminalService:
         if parent and len(agents) >= TERMINALS_OF_THE_AGENT:
             raise UserError(f"Too many commands are in the background: {', '.join(agents)}. Stop one first.")
 
-    async def _cut_off(self, jobs: Iterable[TerminalJob], reason: Reason) -> None:
-        await asyncio.gather(*(job.stop(_interrupted(reason)) for job in jobs))
-
-    def _launch(
-        self, run: Run, chat: Chat, environment: Mapping[str, str], prelude: str, hidden: Sequence[str]
-    ) -> None:
-        try:
-            session = TerminalSession(*self.size)
-        except UserError as error:
-            end(self._store, run.id, Halt(Status.FAILED, Reason.ERROR, str(error)))
-            return
+    def start(self, run: Run, on_halt: Callable[[Halt], None]) -> TerminalJob:
+        run, chat, environment, prelude, hidden = self._starting.pop(run.id)
+        session = TerminalSession(*self.size)
         prepare = partial(self._prepare, run, chat, session, environment, prelude)
         on_tick, on_end = partial(self._note_last_line, run.id), partial(self._forget, run.id)
-        self._jobs[run.id] = TerminalJob(
+        job = self._jobs[run.id] = TerminalJob(
             self._store,
             self._sandboxes.git,
             run,
@@ -177,8 +176,10 @@ class TerminalService:
             prepare,
             on_tick,
             on_end,
+            on_halt,
             partial(mask_texts, hidden),
         )
+        return job
 
     @contextlib.asynccontextmanager
     async def _prepare(
@@ -220,7 +221,3 @@ class TerminalService:
     def _forget(self, run: str) -> None:
         del self._jobs[run]
         self.last_lines.pop(run, None)
-
-
-def _interrupted(reason: Reason) -> Halt:
-    return Halt(Status.INTERRUPTED, reason, _WHY_CUT_OFF[reason])

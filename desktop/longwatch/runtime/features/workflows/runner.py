@@ -7,17 +7,18 @@ from typing import Final
 
 from longwatch.agent.halt import Halt
 from longwatch.agent.run_log import RunLog
-from longwatch.agent.services import Services
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.messages import Reply, Text, UserMessage
 from longwatch.core.runs import Reason, Run, Status
 from longwatch.core.workflows import Flow, StepState
+from longwatch.library.library import Library
 from longwatch.runtime.features.crews.reports import findings_of
 from longwatch.runtime.features.crews.service import CrewService
 from longwatch.runtime.features.worktrees.service import ChatWorktrees
 from longwatch.store.database import CannotSave
 from longwatch.tools.crew import Brief
+from longwatch.tools.toolbox import Toolbox
 
 _FINDINGS_CHARACTERS: Final = 32_000
 _HOW_TO_JUDGE: Final = (
@@ -31,15 +32,18 @@ _FAILS: Final = re.compile(r"\W*(verdict\W+)?fail(s|ed)?\b", re.IGNORECASE)
 class WorkflowRunner:
     """Each step's state is committed with the run that does it, so a resume begins none twice."""
 
-    def __init__(self, services: Services, crews: CrewService, isolation: ChatWorktrees, log: RunLog) -> None:
-        self._services = services
-        self._store = services.store
+    def __init__(
+        self, crews: CrewService, worktrees: ChatWorktrees, library: Library, toolbox: Toolbox, log: RunLog
+    ) -> None:
         self._crews = crews
-        self._isolation = isolation
+        self._worktrees = worktrees
+        self._library = library
+        self._toolbox = toolbox
         self._log = log
+        self._store = log.store
 
-    async def conduct(self) -> Halt:
-        has_worktrees = await self._isolation.is_possible_in(Path(self._log.chat.folder))
+    async def run(self) -> Halt:
+        has_worktrees = await self._worktrees.is_possible_in(Path(self._log.chat.folder))
         while True:
             self._pass_on_steering()
             for step, run in [*self._ended()]:
@@ -50,7 +54,7 @@ class WorkflowRunner:
                 self._start(step, has_worktrees=has_worktrees)
             if not (self._flow.being("working") or self._flow.ready):
                 return self._end()
-            await self._services.rests.until(self._log.run, lambda: self._has_news(has_worktrees))
+            await self._crews.worker_wait.until(self._log.run, lambda: self._has_news(has_worktrees))
 
     @property
     def _flow(self) -> Flow:
@@ -106,7 +110,7 @@ class WorkflowRunner:
 
     def _writes(self, step: StepState) -> bool:
         try:
-            tools = self._services.tool_list(self._services.library.role(step.role).tools)
+            tools = self._toolbox.tool_list(self._library.role(step.role).tools)
         except UserError:
             return False  # It will fail at its start.
         return tools.has_tool("write") or tools.has_tool("edit")
@@ -154,7 +158,7 @@ class WorkflowRunner:
         for terminal in self._store.runs.terminals_in(run.chat):
             await self._crews.cancel(terminal)
         try:
-            await self._isolation.merge(run.chat, self._log.current, record)
+            await self._worktrees.merge(run.chat, self._log.current, record)
         except CannotSave:
             raise
         except UserError as error:

@@ -23,6 +23,7 @@ from longwatch.core.record import new_id
 from longwatch.core.runs import Run
 from longwatch.rpc.notices import ChatDeleted, Notice, RunNotice
 from longwatch.runtime.features.worktrees import messages as words
+from longwatch.runtime.kernel.inbox import PromptHandler
 from longwatch.store.snapshots import Step
 from longwatch.store.store import Store
 from longwatch.system.paths import real_path
@@ -36,7 +37,7 @@ class _Kept(NamedTuple):
     """Asks what becomes of the files that were kept, if any were."""
 
 
-class ChatWorktrees:
+class ChatWorktrees(PromptHandler):
     def __init__(self, store: Store, changes: Changes, worktrees: Worktrees, home: Path) -> None:
         self._store = store
         self._changes = changes
@@ -74,7 +75,9 @@ class ChatWorktrees:
             return False
 
     async def enter(self, chat_id: str) -> None:
-        """Before each stretch of a run."""
+        """Give an isolated chat its worktree, unless it has one. Call it before each stretch of a run."""
+        if not self._store.chats.get(chat_id).isolated:
+            return
         async with self._locks[chat_id]:
             chat = self._store.chats.get(chat_id)
             if chat.worktree:
@@ -88,7 +91,10 @@ class ChatWorktrees:
                 said = f"This work happens in a worktree. The folder changes {when}."
                 self._move(chat, worktree.folder, worktree, said)
 
-    async def settle(self, prompt: Prompt) -> str:
+    def handles(self, prompt: Prompt) -> bool:
+        return prompt.about_worktree
+
+    async def prepare(self, prompt: Prompt) -> str:
         """Carry out an answer before it is saved, and say how it went. A failure leaves the prompt open."""
         if prompt.chat is None:
             return await self._settle_kept_files(prompt)
