@@ -3,7 +3,7 @@
 import pytest
 
 from longwatch.core.changes import Scope
-from longwatch.rpc.change_methods import ListChanges, UndoChanges
+from longwatch.rpc.methods.changes import ListChanges, UndoChanges
 from tests.support.sandboxed import sandboxed
 from tests.support.scripted_model import say, shell
 from tests.support.trees import git, picture, repository

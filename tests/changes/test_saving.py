@@ -1,32 +1,26 @@
 """Nothing that a call destroys is lost, through the runtime and in the real sandboxes."""
 
-from longwatch.core.changes import Scope
-from longwatch.core.limits import MIB
-from longwatch.rpc.change_methods import RedoChanges
-from longwatch.rpc.methods.changes import ListChanges
-from longwatch.rpc.methods.changes import UndoChanges
-from longwatch.rpc.methods.chats import DeleteChat
-from longwatch.rpc.methods.inbox import ListPrompts
-from longwatch.rpc.methods.runs import ListRuns
-from longwatch.rpc.methods.runs import StopRun
-from longwatch.system.config_file import load
-from pathlib import Path
-from tests.support.needs import needs
-from tests.support.sandboxed import sandboxed
-from tests.support.scripted_model import call
-from tests.support.scripted_model import say
-from tests.support.scripted_model import shell
-from tests.support.trees import git
-from tests.support.trees import picture
-from tests.support.trees import plant
-from tests.support.trees import repository
-from tests.support.waiting import until
 import os
-import psutil
-import pytest
 import random
 import subprocess
 import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from longwatch.core.changes import Scope
+from longwatch.core.limits import MIB
+from longwatch.rpc.methods.changes import ListChanges, RedoChanges, UndoChanges
+from longwatch.rpc.methods.chats import DeleteChat
+from longwatch.rpc.methods.inbox import ListPrompts
+from longwatch.rpc.methods.runs import ListRuns, StopRun
+from longwatch.system.config_file import load
+from tests.support.needs import needs
+from tests.support.sandboxed import sandboxed
+from tests.support.scripted_model import call, say, shell
+from tests.support.trees import git, picture, plant, repository
+from tests.support.waiting import until
 
 VIDEO = random.Random(0).randbytes(9 * MIB)
 WAIT = "until [ -e {} ]; do sleep 0.02; done"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from longwatch.core.changes import Scope
-from longwatch.rpc.change_methods import UndoChanges
+from longwatch.rpc.methods.changes import UndoChanges
 from tests.sandbox.test_engines import git, plant
 from tests.sandbox.test_git_guard import Agent, commit, identity, repository, use_git  # noqa: F401
 from tests.support.needs import needs

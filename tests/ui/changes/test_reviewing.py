@@ -1,32 +1,21 @@
 """Reviewing, undoing and worktrees, in the window and on a real folder."""
 
-from PySide6.QtCore import QPoint
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
-from PySide6.QtWidgets import QCheckBox
-from PySide6.QtWidgets import QTreeWidget
-from longwatch.core.changes import OUT_OF_REACH
-from longwatch.core.changes import Scope
-from longwatch.rpc.change_methods import ListChanges
+from PySide6.QtWidgets import QApplication, QCheckBox, QTreeWidget
+
+from longwatch.core.changes import OUT_OF_REACH, Scope
+from longwatch.rpc.methods.changes import ListChanges
 from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.runs import StopRun
 from longwatch.ui.changes.checklist import Checklist
 from longwatch.ui.changes.view import ChangesView
-from longwatch.ui.changes.words import badge
-from longwatch.ui.changes.words import tag
-from tests.support.scripted_model import hang
-from tests.support.scripted_model import say
-from tests.support.scripted_model import shell
-from tests.support.trees import git
-from tests.support.trees import picture
-from tests.support.trees import plant
-from tests.support.trees import repository
+from longwatch.ui.changes.words import badge, tag
+from tests.support.scripted_model import hang, say, shell
+from tests.support.trees import git, picture, plant, repository
 from tests.support.waiting import until
-from tests.support.window import buttons
-from tests.support.window import words
-from tests.ui.setup.driving import field
-from tests.ui.setup.driving import options
+from tests.support.window import buttons, words
+from tests.ui.setup.driving import field, options
 
 FILES = "Changed files"
 CART = '''"""The cart."""
