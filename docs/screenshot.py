@@ -21,7 +21,7 @@ from longwatch.rpc.methods.chats import UpdateChat
 from longwatch.rpc.methods.mcp import ListServers
 from longwatch.rpc.methods.runs import StartRun, SuspendRun
 from longwatch.rpc.methods.sandbox import ChangeGrants
-from longwatch.ui.theme import Theme
+from longwatch.ui.kit.theme import Theme
 from tests.support.app import App, throwaway_environment
 from tests.support.containers import IMAGE
 from tests.support.scripted_model import ScriptedModel, call, hang, say, shell, together

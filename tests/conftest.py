@@ -67,7 +67,7 @@ def _after_the_first_worker(config):
 
 def pytest_runtest_logfinish():
     if not gc.isenabled():  # A test of the window took collection over, and Qt's loop may not run again.
-        from longwatch.ui.garbage import collect_if_due
+        from longwatch.ui.kit.garbage_collection import collect_if_due
 
         collect_if_due()
 

@@ -12,8 +12,8 @@ from PySide6.QtCore import QEvent, QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QCheckBox, QLabel, QWidget
 
-from longwatch.ui.garbage import collect_when_idle
-from longwatch.ui.theme import Theme
+from longwatch.ui.kit.garbage_collection import collect_when_idle
+from longwatch.ui.kit.theme import Theme
 
 W = TypeVar("W", bound=QWidget)
 

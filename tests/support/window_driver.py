@@ -11,9 +11,9 @@ from PySide6.QtWidgets import QApplication, QFrame, QTableView, QWidget
 
 from longwatch.system.hosts import Host
 from longwatch.system.paths import Paths
-from longwatch.ui.frame import Frame
-from longwatch.ui.memory import Memory
-from longwatch.ui.theme import Theme
+from longwatch.ui.kit.theme import Theme
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.window_memory import Memory
 from longwatch.ui.window import MainWindow
 from tests.support.waiting import until
 from tests.support.window import W, buttons, click, words

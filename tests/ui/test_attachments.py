@@ -8,7 +8,7 @@ from longwatch.core.messages import UserMessage
 from longwatch.rpc.methods.runs import ListRuns
 from longwatch.ui.attachments.draft_chip import DraftChip
 from longwatch.ui.attachments.file_name import FileName
-from longwatch.ui.controls import Line
+from longwatch.ui.kit.controls import Line
 from longwatch.ui.transcript.block_views import BubbleView
 from longwatch.ui.transcript.viewers import Picture
 from tests.support import documents

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QWidget
 
-from longwatch.ui.dialogs import ask_text, confirm
+from longwatch.ui.kit.dialogs import ask_text, confirm
 from tests.support.waiting import until
 from tests.support.window import click, words
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 from PySide6.QtWidgets import QAbstractButton
 
-from longwatch.ui import banner
-from longwatch.ui.actions import ACTIONS
-from longwatch.ui.memory import Memory
-from longwatch.ui.setup.dialog import SettingsDialog
-from longwatch.ui.setup.welcome import Welcome
-from longwatch.ui.state import State
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.settings.dialog import SettingsDialog
+from longwatch.ui.settings.welcome import Welcome
+from longwatch.ui.shell import problem_banner
+from longwatch.ui.shell.actions import ACTIONS
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.window_memory import Memory
 from tests.support.waiting import until
 from tests.support.window import buttons, words
 
@@ -132,9 +132,9 @@ def test_no_two_actions_share_keys_and_the_guide_lists_them_all():
 
 
 async def test_a_slow_first_start_is_not_called_reconnecting(warm, theme, show, monkeypatch):
-    monkeypatch.setattr(banner, "_FIRST_GRACE_MS", 0)
+    monkeypatch.setattr(problem_banner, "_FIRST_GRACE_MS", 0)
     state, said = State(warm.paths), []
-    strip = show(banner.Banner(theme, state, pytest.fail))
+    strip = show(problem_banner.Banner(theme, state, pytest.fail))
     state.settings_changed.connect(lambda: said.append(words(strip)))
     await until(lambda: said)
     await state.close()

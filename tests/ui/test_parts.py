@@ -9,9 +9,9 @@ from PySide6.QtCore import QObject, QSize, QTimer
 from PySide6.QtGui import QIcon
 
 from longwatch.core.errors import UserError
-from longwatch.ui.icons import _Engine
-from longwatch.ui.setup.layout import Text
-from longwatch.ui.tasks import Tasks
+from longwatch.ui.kit.icons import _Engine
+from longwatch.ui.kit.layout import Text
+from longwatch.ui.kit.tasks import Tasks
 from tests.support.waiting import until
 
 

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QProgressBar
 from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.plugins import CallAction
 from longwatch.rpc.methods.runs import ListRuns, StopRun
-from longwatch.ui.controls import Line
-from longwatch.ui.segments import SegmentStrip
-from longwatch.ui.toasts import Toast
+from longwatch.ui.kit.controls import Line
+from longwatch.ui.plugins.status_segments import SegmentStrip
+from longwatch.ui.shell.toasts import Toast
 from longwatch.ui.transcript.call_line import CallLine
 from tests.support.forms import prompt_dialog, shown_dialog
 from tests.support.plugins import DEPLOY, Plugins

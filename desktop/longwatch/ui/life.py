@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication
 from longwatch.system.hosts import Host, window_paths
 from longwatch.system.instance import Wish
 from longwatch.system.paths import Paths
-from longwatch.ui.frame import Frame
+from longwatch.ui.shell.frame import Frame
 from longwatch.ui.tray.presence import Presence
 from longwatch.ui.window import MainWindow
 

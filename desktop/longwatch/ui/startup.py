@@ -12,10 +12,10 @@ from PySide6.QtWidgets import QApplication
 from longwatch.system.hosts import Host
 from longwatch.system.instance import Wish
 from longwatch.system.paths import Paths
-from longwatch.ui.frame import Frame
-from longwatch.ui.garbage import collect_when_idle
-from longwatch.ui.memory import Memory
-from longwatch.ui.theme import Theme
+from longwatch.ui.kit.garbage_collection import collect_when_idle
+from longwatch.ui.kit.theme import Theme
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.window_memory import Memory
 
 # None of these touches Qt, whose classes must be made on the main thread.
 _SLOW_IMPORTS: Final = (

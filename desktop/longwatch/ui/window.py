@@ -13,46 +13,46 @@ from longwatch.core.runs import Run
 from longwatch.core.wording import one_line
 from longwatch.system.hosts import Host
 from longwatch.system.paths import Paths
-from longwatch.ui.actions import Actions
-from longwatch.ui.asking.usher import Usher
 from longwatch.ui.attachments.drafts import Drafts
 from longwatch.ui.attachments.intake import Intake
 from longwatch.ui.attachments.strip import Strip
-from longwatch.ui.banner import Banner
 from longwatch.ui.changes.reviews import Reviews
+from longwatch.ui.chats.chat_area import Pages
+from longwatch.ui.chats.empty_chat import EmptyChat
 from longwatch.ui.chats.panel import ChatList
 from longwatch.ui.composer.choices import Choices
 from longwatch.ui.composer.commands import Commands
 from longwatch.ui.composer.completion import Completion
+from longwatch.ui.composer.outbox import Turns
 from longwatch.ui.crews.strips import CrewStrips
 from longwatch.ui.crews.worker_bar import WorkerBar
-from longwatch.ui.dialogs import answer
-from longwatch.ui.empty_chat import EmptyChat
-from longwatch.ui.folder_offer import FolderOffer
-from longwatch.ui.frame import Frame
-from longwatch.ui.header import Header
 from longwatch.ui.hosts.login import ask_for_ssh
 from longwatch.ui.hosts.switch import HostSwitch
-from longwatch.ui.icons import application_icon
-from longwatch.ui.options import Options
-from longwatch.ui.pages import Pages
+from longwatch.ui.kit.dialogs import answer
+from longwatch.ui.kit.icons import application_icon
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.mcp.folder_trust_banner import FolderOffer
 from longwatch.ui.plugins.alarm import PluginAlarm
+from longwatch.ui.prompt_dialogs.usher import Usher
 from longwatch.ui.runs.panel import RunsPanel
 from longwatch.ui.runs.timelines import Timelines
 from longwatch.ui.sandbox.offer import NetworkOffer
 from longwatch.ui.sandbox.status import SandboxStatus
-from longwatch.ui.state import State
-from longwatch.ui.status_bar import StatusBar
-from longwatch.ui.tabs import Tabs
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.terminal.terminals import Terminals
-from longwatch.ui.toasts import Toasts
+from longwatch.ui.shell.actions import Actions
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.header import Header
+from longwatch.ui.shell.problem_banner import Banner
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.status_bar import StatusBar
+from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tabs import Tabs
+from longwatch.ui.shell.toasts import Toasts
+from longwatch.ui.terminals.terminals import Terminals
 from longwatch.ui.transcript.view import Transcript
 from longwatch.ui.tray.errands import Errands
-from longwatch.ui.turns import Turns
 
 if TYPE_CHECKING:
-    from longwatch.ui.setup.dialog import PageName, SettingsDialog
+    from longwatch.ui.settings.dialog import PageName, SettingsDialog
 
 _LAST_SEND_SECONDS: Final = 5.0
 
@@ -158,7 +158,7 @@ class MainWindow(QObject):
             self.timelines.open(run)
 
     def new_run(self, *, workflow: bool = False) -> None:
-        from longwatch.ui.launch.new_run import new_run
+        from longwatch.ui.run_forms.new_run import new_run
 
         self._tasks.start(
             new_run(self.frame.theme, self.state, self.frame, self.options.shown(), workflow=workflow)
@@ -166,7 +166,7 @@ class MainWindow(QObject):
 
     def edit_limits(self, run: str | None = None) -> None:
         """Of the current chat's run, unless one is named."""
-        from longwatch.ui.launch.limits import edit_limits
+        from longwatch.ui.run_forms.limits import edit_limits
 
         known = self.state.runs.get(run) if run else self.turns.turn
         if known and not known.ended:
@@ -211,7 +211,7 @@ class MainWindow(QObject):
         self.review(prompts[following % len(prompts)])
 
     def open_settings(self, page: "PageName") -> "SettingsDialog":
-        from longwatch.ui.setup.dialog import SettingsDialog
+        from longwatch.ui.settings.dialog import SettingsDialog
 
         dialog = SettingsDialog(self.frame.theme, self.state, self.frame, page, self.options.folder)
         dialog.wrote.connect(self.frame.composer.editor.add)
@@ -219,7 +219,7 @@ class MainWindow(QObject):
         return dialog
 
     def import_servers(self, folder: str | None = None) -> None:
-        from longwatch.ui.setup.import_page import ImportPage
+        from longwatch.ui.mcp.import_page import ImportPage
 
         dialog = self.open_settings("mcp")
         dialog.go_on_to(page := ImportPage(self.frame.theme, self.state, folder))

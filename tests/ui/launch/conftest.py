@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QWidget
 
 from longwatch.rpc.methods.plugins import ListPlugins
 from longwatch.rpc.methods.schedules import ListSchedules, RemoveSchedule
-from longwatch.ui.state import State
+from longwatch.ui.shell.state import State
 from tests.support.waiting import until
 from tests.ui.setup.driving import dialog_over
 

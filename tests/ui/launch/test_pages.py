@@ -7,7 +7,7 @@ from longwatch.core.permissions import Mode
 from longwatch.rpc.methods.chats import DeleteChat
 from longwatch.rpc.methods.runs import GetRun
 from longwatch.rpc.methods.settings import SaveToolList
-from longwatch.ui.setup.dialog import SettingsDialog
+from longwatch.ui.settings.dialog import SettingsDialog
 from tests.support.waiting import until
 from tests.ui.setup.driving import choose, dialog_over, field, fill, key, press, sees
 

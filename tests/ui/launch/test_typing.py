@@ -1,8 +1,8 @@
 import pytest
 
 from longwatch.core.errors import UserError
-from longwatch.ui.launch import amounts
-from longwatch.ui.launch.timetable import Repeat, Timetable, read_time
+from longwatch.ui.run_forms import amounts
+from longwatch.ui.schedules.timetable import Repeat, Timetable, read_time
 
 
 @pytest.mark.parametrize(

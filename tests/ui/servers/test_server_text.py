@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError
-from longwatch.ui.servers.presets import PRESETS
-from longwatch.ui.servers.templates import filled_in, places_in
-from longwatch.ui.servers.text import command_line, read_command, read_pairs
+from longwatch.ui.mcp.presets import PRESETS
+from longwatch.ui.mcp.templates import filled_in, places_in
+from longwatch.ui.mcp.text import command_line, read_command, read_pairs
 
 
 @given(st.lists(st.text("a é=#$'\"\\\n\t")), st.sampled_from(["/home/ada", r"C:\Users\ada"]))

@@ -1,7 +1,7 @@
 import pytest
 
-from longwatch.ui.setup.dialog import SettingsDialog
-from longwatch.ui.state import State
+from longwatch.ui.settings.dialog import SettingsDialog
+from longwatch.ui.shell.state import State
 from tests.support.waiting import until
 
 

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, QDialog, QWidget
 
-from longwatch.ui.setup.pages import Page
+from longwatch.ui.kit.pages import Page
 from tests.support.waiting import until
 from tests.support.window import buttons, click, words
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from longwatch.ui.setup.import_page import ImportPage
+from longwatch.ui.mcp.import_page import ImportPage
 from tests.support.scripted_model import say
 from tests.support.waiting import until
 from tests.support.window import buttons, words

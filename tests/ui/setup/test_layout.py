@@ -1,7 +1,7 @@
 import shiboken6
 from PySide6.QtWidgets import QLabel, QLineEdit, QScrollArea, QWidget, QWidgetItem
 
-from longwatch.ui.setup.layout import beside, in_reading_order, section, stack
+from longwatch.ui.kit.layout import beside, in_reading_order, section, stack
 
 
 async def test_fields_are_read_in_order_and_leave_no_dangling_wrapper_when_they_go(show):

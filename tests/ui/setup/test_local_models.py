@@ -9,7 +9,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from longwatch.core.errors import UserError
-from longwatch.ui.setup.hub_address import locate
+from longwatch.ui.models.local_models import locate
 from tests.support.waiting import until
 from tests.support.window import buttons, words
 from tests.ui.setup.driving import dialog_over, field, fill, key, press, rows, sees

@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QWidget
 
-from longwatch.ui.setup.picker import Picker, pick_folder
+from longwatch.ui.kit.path_picker import Picker, pick_folder
 from tests.support.waiting import until
 from tests.support.window import buttons
 from tests.ui.setup.driving import dialog_over, field, fill, key, press, rows, sees

@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QVBoxLayout, QWidget
 
-from longwatch.ui.setup.welcome import Welcome
+from longwatch.ui.settings.welcome import Welcome
 from tests.support.scripted_model import say
 from tests.support.waiting import until
 from tests.support.window import buttons, words

@@ -11,9 +11,9 @@ from longwatch.rpc.link import Link
 from longwatch.ui.attachments.drafts import Standing
 from longwatch.ui.attachments.file_name import FileName
 from longwatch.ui.attachments.looks import amount, show_picture
-from longwatch.ui.controls import Line, column, row, tooltip
-from longwatch.ui.icons import icon
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import Line, column, row, tooltip
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.buttons import SmallButton
 from longwatch.ui.transcript.chips import shown_name
 

@@ -20,11 +20,11 @@ from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods.attachments import GetAttachment, RemoveAttachment
 from longwatch.rpc.methods.models import GetModel
 from longwatch.ui.attachments.sources import Source, name_of, readable
-from longwatch.ui.memory import DraftFile, Outgoing, Tab
-from longwatch.ui.options import Options
-from longwatch.ui.state import State
-from longwatch.ui.tabs import Tabs
-from longwatch.ui.tasks import Tasks
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tabs import Tabs
+from longwatch.ui.shell.window_memory import DraftFile, Outgoing, Tab
 
 _AT_A_TIME: Final = 3
 """Each is in memory whole while it is copied."""

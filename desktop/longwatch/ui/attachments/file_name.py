@@ -8,7 +8,7 @@ from typing import Final
 
 from PySide6.QtCore import Qt
 
-from longwatch.ui.controls import Line
+from longwatch.ui.kit.controls import Line
 
 _START_OF_A_WORD: Final = re.compile(r"[^\W_]{0,6}\Z")
 

@@ -14,11 +14,11 @@ from longwatch.rpc.link import Link
 from longwatch.ui.attachments.drafts import Drafts
 from longwatch.ui.attachments.overlay import Overlay
 from longwatch.ui.attachments.sources import Source, can_attach, name_of, sources_in
-from longwatch.ui.frame import Frame
-from longwatch.ui.options import Options
-from longwatch.ui.places import remote
-from longwatch.ui.tabs import Tabs
-from longwatch.ui.tasks import Tasks
+from longwatch.ui.kit.remote_paths import remote
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tabs import Tabs
 
 _DRAGGING: Final = frozenset({QEvent.Type.DragEnter, QEvent.Type.DragMove, QEvent.Type.Drop})
 
@@ -111,7 +111,7 @@ class Intake(QObject):
 
     async def _pick_folder_there(self) -> None:
         """A folder is attached as a listing, for the agent to read on from."""
-        from longwatch.ui.setup.picker import pick_folder
+        from longwatch.ui.kit.path_picker import pick_folder
 
         if path := await pick_folder(self._frame.theme, self._link, self._frame, self._folder):
             self.take([FolderThere(remote(path).name or path, path)])

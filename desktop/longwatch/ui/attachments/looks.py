@@ -10,9 +10,9 @@ from longwatch.core import wording
 from longwatch.core.limits import CHARACTERS_A_TOKEN
 from longwatch.core.messages import Attachment, Blob
 from longwatch.rpc.link import Link
-from longwatch.ui.icons import icon
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import Theme
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import Theme
 from longwatch.ui.transcript.viewers import decoded
 
 _PICTURES: Final = {

@@ -6,10 +6,10 @@ from PySide6.QtCore import QPoint, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QFrame, QWidget
 
-from longwatch.ui.controls import Line, column
-from longwatch.ui.frame import Frame
-from longwatch.ui.icons import Glyph
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.controls import Line, column
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.shell.frame import Frame
 
 _VEIL: Final = 0.8
 _LEAST_HEIGHT: Final = 32 * GRID

@@ -10,9 +10,9 @@ from longwatch.core.messages import Attachment, Blob
 from longwatch.rpc.link import Link
 from longwatch.ui.attachments.bounded import Bounded
 from longwatch.ui.attachments.looks import amount
-from longwatch.ui.controls import label
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import label
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.boxes import TextBox
 from longwatch.ui.transcript.exact import printable
 from longwatch.ui.transcript.output_dialog import OutputDialog

@@ -12,13 +12,13 @@ from longwatch.ui.attachments.draft_chip import DraftChip
 from longwatch.ui.attachments.drafts import Drafts, Misgivings
 from longwatch.ui.attachments.file_name import tell_apart
 from longwatch.ui.attachments.preview import preview
-from longwatch.ui.controls import Line, button, column, label, row, set_tab_order
-from longwatch.ui.frame import Frame
-from longwatch.ui.memory import DraftFile
-from longwatch.ui.state import State
-from longwatch.ui.tabs import Tabs
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.controls import Line, button, column, label, row, set_tab_order
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tabs import Tabs
+from longwatch.ui.shell.window_memory import DraftFile
 from longwatch.ui.transcript.flow import Flow
 
 _TALLEST_CHIPS: Final = 29 * GRID

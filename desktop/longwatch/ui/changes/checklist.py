@@ -10,9 +10,9 @@ from PySide6.QtWidgets import QCheckBox, QHeaderView, QTreeWidget, QTreeWidgetIt
 from longwatch.core import wording
 from longwatch.core.limits import LISTED_CHANGES
 from longwatch.ui.changes import words
-from longwatch.ui.controls import tooltip
-from longwatch.ui.setup.layout import stack
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import tooltip
+from longwatch.ui.kit.layout import stack
+from longwatch.ui.kit.theme import GRID, Theme
 
 _ROWS_IN_SIGHT: Final = 9
 

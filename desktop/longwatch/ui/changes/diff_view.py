@@ -18,7 +18,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QPlainTextEdit
 
 from longwatch.ui.changes.lines import REMARK, Line, coloured, differing, language_of, lines_of
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.margin import Margin
 from longwatch.ui.transcript.styled import Span
 from longwatch.ui.transcript.typeset import format_range, qt_length, syntax_colours

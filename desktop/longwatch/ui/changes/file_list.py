@@ -9,8 +9,8 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter
 from longwatch.core.changes import FileChange
 from longwatch.ui.changes import words
 from longwatch.ui.changes.words import Item
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.runs.painted_list import PaintedList, write
-from longwatch.ui.theme import GRID, Theme
 
 
 class FileList(PaintedList):

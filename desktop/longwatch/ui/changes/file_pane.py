@@ -12,11 +12,11 @@ from longwatch.rpc.methods.changes import DiffChanges
 from longwatch.ui.changes import words
 from longwatch.ui.changes.diff_view import DiffView
 from longwatch.ui.changes.words import Item
-from longwatch.ui.controls import Line, button, column, row, tooltip
-from longwatch.ui.setup.activity import Activity
-from longwatch.ui.setup.layout import Text, stack
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID, GUTTER, Theme
+from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.controls import Line, button, column, row, tooltip
+from longwatch.ui.kit.layout import Text, stack
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 
 _KEY_REPEAT_SECONDS: Final = 0.1
 

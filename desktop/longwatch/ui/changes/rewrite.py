@@ -14,12 +14,12 @@ from longwatch.ui.changes import words
 from longwatch.ui.changes.checklist import Checklist, ChecklistItem
 from longwatch.ui.changes.words import Direction
 from longwatch.ui.changes.worktree import IN_WORKTREE
-from longwatch.ui.controls import LabelLook, button, isolated
-from longwatch.ui.dialogs import answer
 from longwatch.ui.forms.scroll import SnugScroll
-from longwatch.ui.setup.activity import Activity
-from longwatch.ui.setup.layout import Text, beside, stack
-from longwatch.ui.theme import GRID, GUTTER, Theme
+from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.controls import LabelLook, button, isolated
+from longwatch.ui.kit.dialogs import answer
+from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 
 _WIDTH: Final = 130 * GRID
 _MOST_NAMED: Final = 100

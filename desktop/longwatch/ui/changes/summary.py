@@ -10,12 +10,12 @@ from longwatch.core.changes import ChangeSet, Scope
 from longwatch.rpc.methods.changes import ListChanges
 from longwatch.ui.changes import words
 from longwatch.ui.changes.totals import Totals
-from longwatch.ui.controls import button
-from longwatch.ui.icons import Glyph
+from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import beside
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID
 from longwatch.ui.runs.refetch import Refetch
-from longwatch.ui.setup.layout import beside
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID
 from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
 from longwatch.ui.transcript.rows import ChangesRow
 

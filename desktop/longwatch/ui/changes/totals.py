@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QWidget
 
 from longwatch.core.changes import ChangeSet
 from longwatch.ui.changes import words
-from longwatch.ui.controls import Line, label, row
+from longwatch.ui.kit.controls import Line, label, row
 
 
 class Totals(QWidget):

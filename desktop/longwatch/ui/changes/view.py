@@ -15,15 +15,15 @@ from longwatch.ui.changes.file_list import FileList
 from longwatch.ui.changes.file_pane import FilePane
 from longwatch.ui.changes.rewrite import rewrite
 from longwatch.ui.changes.totals import Totals
-from longwatch.ui.controls import Line, button, column, label, row, set_tab_order
-from longwatch.ui.icons import Glyph
+from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.controls import Line, button, column, label, row, set_tab_order
+from longwatch.ui.kit.fields import Finder, Segments, named
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 from longwatch.ui.runs.refetch import Refetch
-from longwatch.ui.setup.activity import Activity
-from longwatch.ui.setup.fields import Finder, Segments, named
-from longwatch.ui.setup.layout import Text, beside, stack
-from longwatch.ui.state import State
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID, GUTTER, Theme
+from longwatch.ui.shell.state import State
 
 
 class ChangesView(QDialog):

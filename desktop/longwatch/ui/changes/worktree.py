@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QPushButton, QWidget
 
 from longwatch.core.invisible import revealed
 from longwatch.core.prompts import Prompt
-from longwatch.ui.controls import ButtonLook, button, tooltip
-from longwatch.ui.dialogs import confirm
+from longwatch.ui.kit.controls import ButtonLook, button, tooltip
+from longwatch.ui.kit.dialogs import confirm
 
 IN_WORKTREE: Final = (".",)
 """The paths of a scope that leaves out what the chat changed before it had this worktree."""

@@ -9,10 +9,10 @@ from longwatch.core.changes import Scope
 from longwatch.core.invisible import revealed
 from longwatch.rpc.methods.inbox import Answer
 from longwatch.ui.changes.worktree import IN_WORKTREE, answer_buttons, is_meant
-from longwatch.ui.controls import button
-from longwatch.ui.setup.activity import Activity
-from longwatch.ui.setup.layout import Text
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.layout import Text
+from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.buttons import ButtonRow
 from longwatch.ui.transcript.prompt_cards import PromptCard
 from longwatch.ui.transcript.row_view import Scene, column

@@ -6,15 +6,15 @@ from PySide6.QtWidgets import QBoxLayout, QPushButton, QWidget
 from longwatch.core.changes import Scope
 from longwatch.core.invisible import revealed
 from longwatch.core.prompts import Prompt
-from longwatch.ui.asking.dialog import PromptDialog
 from longwatch.ui.changes.view import ChangesView
 from longwatch.ui.changes.worktree import IN_WORKTREE, answer_buttons, is_meant
-from longwatch.ui.controls import button, label
-from longwatch.ui.dialogs import answer
-from longwatch.ui.setup.layout import Text, beside, stack
-from longwatch.ui.state import State
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import button, label
+from longwatch.ui.kit.dialogs import answer
+from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.prompt_dialogs.dialog import PromptDialog
+from longwatch.ui.shell.state import State
 
 
 class WorktreeDialog(PromptDialog):

@@ -12,7 +12,7 @@ from longwatch.core.export import as_markdown
 from longwatch.core.wording import one_line
 from longwatch.rpc.link import Link
 from longwatch.rpc.whole_chat import read_whole
-from longwatch.ui.tasks import Tasks
+from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.transcript.handover import choose_place, file_name, save
 
 Ending: TypeAlias = Literal[".md", ".json"]

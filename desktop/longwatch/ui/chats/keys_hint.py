@@ -3,8 +3,8 @@
 from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QPushButton
 
-from longwatch.ui.controls import label, row
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.controls import label, row
+from longwatch.ui.kit.theme import GRID
 
 
 class KeysHint(QObject):

@@ -15,20 +15,20 @@ from longwatch.core.errors import UserError
 from longwatch.core.search import Found
 from longwatch.rpc.methods.changes import ListChanges
 from longwatch.rpc.methods.chats import DeleteChat, SearchChats, UpdateChat
-from longwatch.ui.actions import Actions
 from longwatch.ui.changes.words import only_copies
 from longwatch.ui.chats.export import Ending, export
 from longwatch.ui.chats.keys_hint import KeysHint
 from longwatch.ui.chats.rows import ChatRows, Row, group, results
 from longwatch.ui.chats.view import ChatView
-from longwatch.ui.controls import button, column, icon_button, isolated, label, row
-from longwatch.ui.dialogs import ask_text, confirm
-from longwatch.ui.icons import icon
-from longwatch.ui.marks import chat_marks
-from longwatch.ui.state import State
-from longwatch.ui.tabs import Tabs
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import button, column, icon_button, isolated, label, row
+from longwatch.ui.kit.dialogs import ask_text, confirm
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.shell.actions import Actions
+from longwatch.ui.shell.run_marks import chat_marks
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tabs import Tabs
 
 _TYPING_PAUSE_SECONDS: Final = 0.12
 _REGROUP_MS: Final = 200

@@ -11,10 +11,10 @@ from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from longwatch.core.chats import Chat
 from longwatch.core.search import Found, Snippet
-from longwatch.ui.controls import tooltip
-from longwatch.ui.icons import paint_icon
-from longwatch.ui.marks import Mark
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import tooltip
+from longwatch.ui.kit.icons import paint_icon
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.shell.run_marks import Mark
 from longwatch.ui.transcript.typeset import weighted
 
 Index: TypeAlias = QModelIndex | QPersistentModelIndex

@@ -7,7 +7,7 @@ from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QListView, QMenu
 
 from longwatch.ui.chats.rows import MORE_WIDTH, ChatRows, RowPainter
-from longwatch.ui.theme import Theme
+from longwatch.ui.kit.theme import Theme
 
 if TYPE_CHECKING:
     from longwatch.ui.chats.panel import ChatList

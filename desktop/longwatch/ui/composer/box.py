@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from longwatch.core.wording import one_line
 from longwatch.ui.composer.editor import Editor
-from longwatch.ui.controls import Line, button, column, label, row, set_tab_order, tab_stops, tooltip
-from longwatch.ui.memory import Memory, Outgoing
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.controls import Line, button, column, label, row, set_tab_order, tab_stops, tooltip
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.shell.window_memory import Memory, Outgoing
 
 _SLOW_MS: Final = 500
 _SENDING_SHOWN: Final = 3

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QAbstractButton, QWidget
 
 from longwatch.core import wording
 from longwatch.core.chats import Chat
-from longwatch.ui.controls import label, literal, row, tooltip
-from longwatch.ui.icons import paint_icon
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import label, literal, row, tooltip
+from longwatch.ui.kit.icons import paint_icon
+from longwatch.ui.kit.theme import GRID, Theme
 
 _ICON: Final = 14
 _ARROW: Final = 12

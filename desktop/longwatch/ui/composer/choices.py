@@ -15,11 +15,11 @@ from longwatch.core.wording import one_line
 from longwatch.rpc.methods.chats import UpdateChat
 from longwatch.ui.composer.chip import Chip, ContextMeter, share_room
 from longwatch.ui.composer.model_list import ModelList
-from longwatch.ui.controls import literal, row
-from longwatch.ui.options import Options
-from longwatch.ui.state import State
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import Theme
+from longwatch.ui.kit.controls import literal, row
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import Theme
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tab_options import Options
 
 _MODES: Final[Mapping[Mode, tuple[str, str]]] = {
     Mode.READ_ONLY: ("Read only", "Reads the folder and changes nothing"),
@@ -179,7 +179,7 @@ class Choices(QWidget):
         self._effort.open_above(menu)
 
     async def _browse(self) -> None:
-        from longwatch.ui.setup.picker import pick_folder
+        from longwatch.ui.kit.path_picker import pick_folder
 
         start = self._options.shown().folder
         if folder := await pick_folder(self._theme, self._state.link, self.window(), start):

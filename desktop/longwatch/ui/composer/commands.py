@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject, Signal
 from longwatch.core.chats import Command
 from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods.chats import ListCommands
-from longwatch.ui.state import State
-from longwatch.ui.tasks import Tasks
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.shell.state import State
 
 
 class Commands(QObject):

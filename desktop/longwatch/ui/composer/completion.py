@@ -12,10 +12,10 @@ from longwatch.ui.composer.box import Composer
 from longwatch.ui.composer.commands import Commands
 from longwatch.ui.composer.offer_list import OfferList
 from longwatch.ui.composer.offers import Suggestions, ends_in_mention, for_command, in_arguments
-from longwatch.ui.options import Options
-from longwatch.ui.state import State
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import Theme
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import Theme
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tab_options import Options
 
 _PAUSE_SECONDS: Final = 0.03
 """Keys that come faster than this are one question to the server."""

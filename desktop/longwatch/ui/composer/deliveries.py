@@ -8,7 +8,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QMenu, QWidget
 
 from longwatch.core.runs import Delivery
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.theme import GRID
 
 
 class Way(NamedTuple):

@@ -7,7 +7,7 @@ from PySide6.QtCore import QMimeData, Qt, Signal
 from PySide6.QtGui import QInputMethodEvent, QKeyEvent, QShowEvent, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit
 
-from longwatch.ui.controls import typed_in
+from longwatch.ui.kit.controls import typed_in
 
 _LEAST_LINES: Final = 2
 _MOST_LINES: Final = 10

@@ -8,11 +8,11 @@ from longwatch.core.errors import UserError
 from longwatch.core.models import ModelInfo
 from longwatch.core.wording import one_line
 from longwatch.rpc.methods.models import ListModels
-from longwatch.ui.controls import button, column
-from longwatch.ui.icons import icon
-from longwatch.ui.state import State
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import button, column
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.shell.state import State
 
 
 class ModelList(QFrame):

@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QFrame, QTreeWidget, QTreeWidgetItem, QWidget
 
 from longwatch.core.wording import one_line
 from longwatch.ui.composer.offers import Offer, Suggestions
-from longwatch.ui.controls import column, label
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import column, label
+from longwatch.ui.kit.theme import GRID, Theme
 
 _ROWS_SHOWN: Final = 8
 _TITLE_SHARE: Final = 0.6

@@ -11,9 +11,9 @@ from longwatch.core.runs import QueuedMessage
 from longwatch.rpc.link import Link
 from longwatch.ui.composer.box import Composer
 from longwatch.ui.composer.waiting_row import WaitingRow
-from longwatch.ui.controls import column, set_tab_order, tab_stops
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.controls import column, set_tab_order, tab_stops
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID
 
 _LINES_SHOWN: Final = 8
 

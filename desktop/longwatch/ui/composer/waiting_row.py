@@ -14,9 +14,9 @@ from longwatch.rpc.methods.chats import Send
 from longwatch.rpc.methods.runs import CancelQueued, EditQueued
 from longwatch.ui.composer.deliveries import WAYS, offer_deliveries
 from longwatch.ui.composer.editor import Editor
-from longwatch.ui.controls import ButtonLook, Line, button, column, label, row, tooltip
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.controls import ButtonLook, Line, button, column, label, row, tooltip
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID
 
 
 class WaitingRow(QFrame):

@@ -11,12 +11,12 @@ from longwatch.core.calls import Headline, arguments_of, headline
 from longwatch.core.messages import CallStatus, ToolCall
 from longwatch.core.runs import Run
 from longwatch.core.workers import SUBMIT
-from longwatch.ui import controls
-from longwatch.ui.controls import Line, button, label, restyle, tooltip
 from longwatch.ui.crews.words import doing, name_of, spent_by
-from longwatch.ui.icons import Glyph
-from longwatch.ui.marks import NEEDS_YOU, mark_of
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit import controls
+from longwatch.ui.kit.controls import Line, button, label, restyle, tooltip
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.shell.run_marks import NEEDS_YOU, mark_of
 from longwatch.ui.transcript.boxes import TextBox
 from longwatch.ui.transcript.exact import printable
 from longwatch.ui.transcript.row_view import Scene, column

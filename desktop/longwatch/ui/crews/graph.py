@@ -20,7 +20,7 @@ from longwatch.ui.crews.plan import Cell, plan_of
 from longwatch.ui.crews.step_facts import StepFacts
 from longwatch.ui.crews.step_node import StepNode
 from longwatch.ui.crews.wires import COLUMN_GAP, MARGIN, Wires
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.theme import GRID, Theme
 
 _NARROWEST: Final = 37 * GRID
 _USUAL: Final = 48 * GRID

@@ -11,11 +11,11 @@ from longwatch.core import wording
 from longwatch.core.crews import Crew, Letter
 from longwatch.core.runs import Run
 from longwatch.ui.crews.words import doing, gist, spent_by
-from longwatch.ui.icons import paint_icon
-from longwatch.ui.marks import Mark, mark_of
+from longwatch.ui.kit.icons import paint_icon
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.runs.cards import INDENT, MARK
 from longwatch.ui.runs.painted_list import write
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.shell.run_marks import Mark, mark_of
 from longwatch.ui.transcript.typeset import weighted
 
 _TITLE_CHARACTERS: Final = 44

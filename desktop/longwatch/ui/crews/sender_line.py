@@ -6,9 +6,9 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QWidget
 
 from longwatch.core.wording import one_line
-from longwatch.ui.controls import button, tooltip
-from longwatch.ui.icons import icon
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.controls import button, tooltip
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.row_view import RowView, Scene, column
 from longwatch.ui.transcript.rows import SenderRow
 

@@ -9,8 +9,8 @@ from longwatch.core.crews import Crew, latest_runs
 from longwatch.core.runs import Run, Status
 from longwatch.core.workflows import Flow, StepState
 from longwatch.ui.crews.words import doing
-from longwatch.ui.marks import Mark, mark_of
 from longwatch.ui.runs.facts import elapsed
+from longwatch.ui.shell.run_marks import Mark, mark_of
 
 _MARKS: Final[Mapping[str, Mark]] = {
     "waiting": Mark("circle", "muted", "Waiting"),

@@ -6,11 +6,11 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
-from longwatch.ui.controls import Line, button, column, label, restyle, row, tooltip
 from longwatch.ui.crews.step_facts import StepFacts
-from longwatch.ui.icons import Glyph
+from longwatch.ui.kit.controls import Line, button, column, label, restyle, row, tooltip
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.runs.cards import INDENT, MARK, OPENING_KEYS
-from longwatch.ui.theme import GRID, Theme
 
 _SIDE: Final = 2 * GRID
 

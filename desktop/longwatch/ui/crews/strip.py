@@ -13,16 +13,16 @@ from longwatch.core import wording
 from longwatch.core.crews import Crew, health_of, in_words, latest_runs, work_in_words, workers_in_words
 from longwatch.core.workers import WorkerState
 from longwatch.core.workflows import Flow
-from longwatch.ui.controls import Line, button, column, label, literal, row, set_tab_order, tooltip
 from longwatch.ui.crews.graph import Graph
 from longwatch.ui.crews.rows import CrewRow
 from longwatch.ui.crews.step_facts import steps_of
 from longwatch.ui.crews.words import diagnosis_of, nested
-from longwatch.ui.icons import Glyph, icon
-from longwatch.ui.marks import NEEDS_YOU, mark_of
+from longwatch.ui.kit.controls import Line, button, column, label, literal, row, set_tab_order, tooltip
+from longwatch.ui.kit.icons import Glyph, icon
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.runs.cards import MARK
 from longwatch.ui.runs.painted_list import PaintedList
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.shell.run_marks import NEEDS_YOU, mark_of
 
 _GRAPHS_SHARE: Final = 0.36
 _LISTS_SHARE: Final = 0.24

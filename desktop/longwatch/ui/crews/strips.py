@@ -8,11 +8,11 @@ from longwatch.core.crews import Letter
 from longwatch.core.runs import Run
 from longwatch.rpc.methods.crews import RetryStep
 from longwatch.ui.crews.watch import CrewWatch
-from longwatch.ui.frame import Frame
+from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.runs.timelines import latest_run
-from longwatch.ui.state import State
-from longwatch.ui.tabs import Tabs
-from longwatch.ui.tasks import Tasks
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tabs import Tabs
 
 if TYPE_CHECKING:
     from longwatch.ui.crews.strip import CrewStrip

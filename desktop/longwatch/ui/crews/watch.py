@@ -9,8 +9,8 @@ from longwatch.core.crews import Crew, Letter, latest_runs
 from longwatch.core.runs import Run
 from longwatch.rpc.link import Link
 from longwatch.rpc.methods.crews import GetCrew
+from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.runs.refetch import Refetch
-from longwatch.ui.tasks import Tasks
 
 _GATHER_MS: Final = 100
 

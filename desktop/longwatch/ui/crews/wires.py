@@ -9,7 +9,7 @@ from PySide6.QtCore import QLineF, QPointF, QRect, QRectF, QSize
 from PySide6.QtGui import QPainterPath
 
 from longwatch.ui.crews.plan import Arrow, Cell, Plan
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.theme import GRID
 
 MARGIN: Final = 3 * GRID
 COLUMN_GAP: Final = 9 * GRID

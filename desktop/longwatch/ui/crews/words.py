@@ -7,7 +7,7 @@ from typing import Final
 from longwatch.core import wording
 from longwatch.core.crews import Crew, in_words
 from longwatch.core.runs import Run, Status
-from longwatch.ui.marks import NEEDS_YOU, mark_of
+from longwatch.ui.shell.run_marks import NEEDS_YOU, mark_of
 
 _GIST_CHARACTERS: Final = 300
 

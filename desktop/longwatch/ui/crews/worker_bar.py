@@ -6,11 +6,11 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QFrame
 
 from longwatch.core.wording import one_line
-from longwatch.ui.controls import Line, button, literal, row, tooltip
-from longwatch.ui.icons import Glyph, icon
-from longwatch.ui.state import State
-from longwatch.ui.tabs import Tabs
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import Line, button, literal, row, tooltip
+from longwatch.ui.kit.icons import Glyph, icon
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tabs import Tabs
 
 
 class WorkerBar(QFrame):

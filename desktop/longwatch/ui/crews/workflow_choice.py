@@ -7,10 +7,10 @@ from PySide6.QtWidgets import QWidget
 from longwatch.core import wording
 from longwatch.core.library import Stock
 from longwatch.ui.crews.plan import outline
-from longwatch.ui.setup.fields import Choice
-from longwatch.ui.setup.layout import Text, stack
-from longwatch.ui.state import State
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.fields import Choice
+from longwatch.ui.kit.layout import Text, stack
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.shell.state import State
 
 
 class WorkflowChoice(QWidget):

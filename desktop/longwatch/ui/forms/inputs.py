@@ -20,11 +20,11 @@ from PySide6.QtWidgets import (
 
 from longwatch.core.form_text import read, spelt
 from longwatch.core.forms import FORMATS, FormField
-from longwatch.ui.controls import LONGEST_LINE, typed_in
-from longwatch.ui.icons import icon
-from longwatch.ui.setup.fields import Choice, Segments
-from longwatch.ui.setup.layout import stack
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import LONGEST_LINE, typed_in
+from longwatch.ui.kit.fields import Choice, Segments
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import stack
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.buttons import wrap_text
 
 _MOST_LINES: Final = 10

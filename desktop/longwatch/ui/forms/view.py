@@ -11,11 +11,11 @@ from longwatch.core.errors import UserError
 from longwatch.core.form_text import wanted
 from longwatch.core.forms import FORMATS, FormField
 from longwatch.core.record import JsonObject
-from longwatch.ui.controls import label, restyle, tab_stops
 from longwatch.ui.forms.inputs import input_for, is_submit
 from longwatch.ui.forms.scroll import SnugScroll
-from longwatch.ui.setup.layout import Text, beside, reveal, stack
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import label, restyle, tab_stops
+from longwatch.ui.kit.layout import Text, beside, reveal, stack
+from longwatch.ui.kit.theme import GRID, Theme
 
 
 class FormView(SnugScroll):

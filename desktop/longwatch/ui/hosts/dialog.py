@@ -10,15 +10,15 @@ from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
 from longwatch.rpc.reach import reach
 from longwatch.rpc.remote import LoginWanted
 from longwatch.system.hosts import Host
-from longwatch.ui.controls import button, icon_button, label, set_tab_order
-from longwatch.ui.form_drafts import FormDraft, FormDrafts
-from longwatch.ui.frame import Frame
 from longwatch.ui.hosts.recent import RecentHosts
-from longwatch.ui.icons import icon
-from longwatch.ui.setup.activity import Activity
-from longwatch.ui.setup.fields import named
-from longwatch.ui.setup.layout import Text, beside, in_reading_order, section, stack
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.controls import button, icon_button, label, set_tab_order
+from longwatch.ui.kit.fields import named
+from longwatch.ui.kit.form_drafts import FormDraft, FormDrafts
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import Text, beside, in_reading_order, section, stack
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.shell.frame import Frame
 
 _WIDTH: Final = 120 * GRID
 _LEAD: Final = (

@@ -1,8 +1,8 @@
 """ssh's questions, as dialogs."""
 
 from longwatch.system.hosts import Question
-from longwatch.ui.dialogs import ask_secret, confirm
-from longwatch.ui.frame import Frame
+from longwatch.ui.kit.dialogs import ask_secret, confirm
+from longwatch.ui.shell.frame import Frame
 
 
 async def ask_for_ssh(frame: Frame, question: Question) -> str | None:

@@ -5,11 +5,11 @@ from PySide6.QtCore import QObject
 from longwatch.rpc.link import LinkState
 from longwatch.system.hosts import Host
 from longwatch.system.launch import launch_window
-from longwatch.ui.dialogs import answer
-from longwatch.ui.frame import Frame
 from longwatch.ui.hosts.recent import RecentHosts
-from longwatch.ui.state import State
-from longwatch.ui.tasks import Tasks
+from longwatch.ui.kit.dialogs import answer
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.state import State
 
 
 class HostSwitch(QObject):

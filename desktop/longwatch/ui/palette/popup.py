@@ -9,13 +9,13 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem
 
 from longwatch.core.wording import one_line
-from longwatch.ui.actions import Actions
 from longwatch.ui.composer.commands import Commands
-from longwatch.ui.controls import column, label
-from longwatch.ui.frame import HEADER_HEIGHT, Frame
-from longwatch.ui.icons import icon
+from longwatch.ui.kit.controls import column, label
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.theme import GRID
 from longwatch.ui.palette.ranking import Entry, ranked
-from longwatch.ui.theme import GRID
+from longwatch.ui.shell.actions import Actions
+from longwatch.ui.shell.frame import HEADER_HEIGHT, Frame
 
 _WIDTH: Final = 160 * GRID
 _ROWS_SHOWN: Final = 10

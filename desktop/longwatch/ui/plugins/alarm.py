@@ -7,10 +7,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame
 
 from longwatch.core.wording import one_line
-from longwatch.ui.controls import Line, button, restyle, row, tooltip
-from longwatch.ui.icons import Glyph
-from longwatch.ui.state import State
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import Line, button, restyle, row, tooltip
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.shell.state import State
 
 
 class PluginAlarm(QFrame):

@@ -13,15 +13,15 @@ from longwatch.core.wording import one_line
 from longwatch.rpc.link import Link
 from longwatch.rpc.methods.plugins import ActionResult, CallAction
 from longwatch.rpc.notices import Notification
-from longwatch.ui.controls import button
-from longwatch.ui.dialogs import answer
-from longwatch.ui.frame import Frame
-from longwatch.ui.launch.sheet import Sheet
+from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.dialogs import answer
+from longwatch.ui.kit.layout import Text
+from longwatch.ui.kit.theme import Theme
 from longwatch.ui.plugins.form_page import FormPage
-from longwatch.ui.setup.layout import Text
-from longwatch.ui.state import State
-from longwatch.ui.theme import Theme
-from longwatch.ui.toasts import TOAST_CHARACTERS, Toasts
+from longwatch.ui.run_forms.sheet import Sheet
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.toasts import TOAST_CHARACTERS, Toasts
 from longwatch.ui.transcript.output_dialog import OutputDialog
 
 

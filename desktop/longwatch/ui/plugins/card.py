@@ -6,15 +6,15 @@ from typing import Final
 from longwatch.core.plugins import PluginState
 from longwatch.core.wording import one_line
 from longwatch.rpc.methods.plugins import ConfigurePlugin, ReloadPlugin
-from longwatch.ui.controls import icon_button, tooltip
-from longwatch.ui.icons import icon
+from longwatch.ui.kit.cards import Card
+from longwatch.ui.kit.controls import icon_button, tooltip
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import Text
+from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.switch import Switch
+from longwatch.ui.kit.theme import Theme
 from longwatch.ui.plugins.settings_form import SettingsForm
-from longwatch.ui.setup.cards import Card
-from longwatch.ui.setup.layout import Text
-from longwatch.ui.setup.pages import Page
-from longwatch.ui.setup.switch import Switch
-from longwatch.ui.state import State
-from longwatch.ui.theme import Theme
+from longwatch.ui.shell.state import State
 
 _MARKS: Final[Mapping[str, tuple[str, str]]] = {
     "loading": ("loader-circle", "muted"),

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from longwatch.core.forms import FormField
 from longwatch.core.record import JsonObject
-from longwatch.ui.controls import button
 from longwatch.ui.forms.view import FormView
-from longwatch.ui.setup.pages import Page
-from longwatch.ui.theme import Theme
+from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.theme import Theme
 
 
 class FormPage(Page):

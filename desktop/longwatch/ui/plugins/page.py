@@ -6,13 +6,13 @@ from typing import Final
 from longwatch.core.errors import UserError
 from longwatch.core.wording import one_line
 from longwatch.rpc.methods.runtime import Reload
-from longwatch.ui.controls import button
+from longwatch.ui.kit.cards import Card, Cards
+from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.layout import Text, beside, section
+from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.theme import Theme
 from longwatch.ui.plugins.card import PluginCard
-from longwatch.ui.setup.cards import Card, Cards
-from longwatch.ui.setup.layout import Text, beside, section
-from longwatch.ui.setup.pages import Page
-from longwatch.ui.state import State
-from longwatch.ui.theme import Theme
+from longwatch.ui.shell.state import State
 from longwatch.ui.transcript.buttons import CopyButton
 
 _TRUST: Final = (

@@ -6,13 +6,13 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 from longwatch.core import wording
 from longwatch.rpc.link import Link
 from longwatch.rpc.methods.runtime import Reload
-from longwatch.ui.controls import button, label
-from longwatch.ui.dialogs import answer
-from longwatch.ui.icons import Glyph
-from longwatch.ui.launch.sheet import Sheet
-from longwatch.ui.setup.layout import Text
-from longwatch.ui.setup.pages import Page
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import button, label
+from longwatch.ui.kit.dialogs import answer
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import Text
+from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.run_forms.sheet import Sheet
 
 
 async def reload(theme: Theme, link: Link, parent: QWidget) -> None:

@@ -5,10 +5,10 @@ from longwatch.core.forms import FormField
 from longwatch.core.plugins import PluginState
 from longwatch.core.record import JsonObject
 from longwatch.rpc.methods.plugins import ConfigurePlugin
+from longwatch.ui.kit.fields import config_of
+from longwatch.ui.kit.theme import Theme
 from longwatch.ui.plugins.form_page import FormPage
-from longwatch.ui.setup.fields import config_of
-from longwatch.ui.state import State
-from longwatch.ui.theme import Theme
+from longwatch.ui.shell.state import State
 
 
 class SettingsForm(FormPage):

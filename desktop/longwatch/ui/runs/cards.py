@@ -10,12 +10,12 @@ from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QProgressBar, QSizePolicy
 
 from longwatch.core import wording
-from longwatch.ui.controls import Line, button, column, icon_button, label, restyle, row, tooltip
-from longwatch.ui.icons import Glyph, icon
-from longwatch.ui.marks import NEEDS_YOU, QUEUED, RESTING
+from longwatch.ui.kit.controls import Line, button, column, icon_button, label, restyle, row, tooltip
+from longwatch.ui.kit.icons import Glyph, icon
+from longwatch.ui.kit.layout import Text
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.runs.facts import Facts, Verb
-from longwatch.ui.setup.layout import Text
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.shell.run_marks import NEEDS_YOU, QUEUED, RESTING
 
 Act: TypeAlias = Callable[[Verb, Facts], None]
 

@@ -11,10 +11,10 @@ from longwatch.core.prompts import UNSANDBOXED, Prompt
 from longwatch.core.runs import BUDGET_REASONS, SILENT_SECONDS, Health, Run, Status
 from longwatch.core.sandbox import Restart
 from longwatch.ui.crews.words import nested
-from longwatch.ui.marks import NEEDS_YOU, PAUSED, SILENT, Mark, mark_of
 from longwatch.ui.sandbox.work import Build
-from longwatch.ui.state import State
-from longwatch.ui.terminal.standing import sign_of, whose
+from longwatch.ui.shell.run_marks import NEEDS_YOU, PAUSED, SILENT, Mark, mark_of
+from longwatch.ui.shell.state import State
+from longwatch.ui.terminals.standing import sign_of, whose
 
 _DAY: Final = 24 * 3600
 _ROUTINES: Final = {"command": "A plugin’s command", "job": "A plugin’s job", "chat": "Answered by a plugin"}

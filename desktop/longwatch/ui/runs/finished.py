@@ -22,13 +22,13 @@ from PySide6.QtWidgets import QMenu
 from longwatch.core.runs import Run
 from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods.runs import ListFinished
-from longwatch.ui.icons import paint_icon
+from longwatch.ui.kit.icons import paint_icon
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID, RADIUS, Theme
 from longwatch.ui.runs.cards import INDENT, MARK, Act
 from longwatch.ui.runs.facts import Facts, Verb, describe, matches
 from longwatch.ui.runs.painted_list import PaintedList, write
-from longwatch.ui.state import State
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID, RADIUS, Theme
+from longwatch.ui.shell.state import State
 
 _PAGE: Final = 50
 _GAP: Final = 6

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QFont, QKeyEvent, QPainter, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
 from longwatch.ui.chats.rows import Index
-from longwatch.ui.controls import tooltip
+from longwatch.ui.kit.controls import tooltip
 from longwatch.ui.runs.cards import OPENING_KEYS
 
 

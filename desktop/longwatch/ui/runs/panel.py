@@ -20,19 +20,19 @@ from longwatch.rpc.methods.runs import (
     SuspendRun,
 )
 from longwatch.rpc.methods.sandbox import CancelRestart
-from longwatch.ui.actions import Actions
-from longwatch.ui.controls import button, column, label, row, set_tab_order, tooltip
-from longwatch.ui.dialogs import confirm
-from longwatch.ui.frame import HEADER_HEIGHT, Place
-from longwatch.ui.icons import icon
-from longwatch.ui.memory import Memory
+from longwatch.ui.kit.controls import button, column, label, row, set_tab_order, tooltip
+from longwatch.ui.kit.dialogs import confirm
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.runs.facts import Facts, Group, Verb, sections, summary
 from longwatch.ui.runs.refetch import Refetch
 from longwatch.ui.runs.sections import Member, Sections
 from longwatch.ui.sandbox.work import Build, SandboxWork
-from longwatch.ui.state import State
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.shell.actions import Actions
+from longwatch.ui.shell.frame import HEADER_HEIGHT, Place
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.window_memory import Memory
 
 if TYPE_CHECKING:
     from longwatch.ui.runs.finished import FinishedRuns

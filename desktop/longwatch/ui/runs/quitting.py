@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QDialog, QWidget
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.rpc.methods.runtime import Hello, StopRuntime
-from longwatch.ui.controls import button, column, label, row
-from longwatch.ui.dialogs import answer
-from longwatch.ui.frame import Frame
-from longwatch.ui.state import State
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.controls import button, column, label, row
+from longwatch.ui.kit.dialogs import answer
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.state import State
 
 _PATIENCE_SECONDS: Final = 5
 

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import Final
 
 from longwatch.core.errors import UserError
-from longwatch.ui.tasks import Tasks
+from longwatch.ui.kit.tasks import Tasks
 
 _PAUSE_SECONDS: Final = 0.5
 _LONGEST_PAUSE_SECONDS: Final = 5

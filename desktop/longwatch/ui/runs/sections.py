@@ -8,13 +8,13 @@ from PySide6.QtWidgets import QPushButton, QScrollArea, QWidget
 
 from longwatch.core.prompts import Prompt
 from longwatch.core.sandbox import Restart
-from longwatch.ui.controls import button, column, label, restyle, row, set_tab_order, tab_stops
+from longwatch.ui.kit.controls import button, column, label, restyle, row, set_tab_order, tab_stops
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.runs.cards import Act, Card
 from longwatch.ui.runs.facts import Facts, Group, Placed, Verb, describe
 from longwatch.ui.sandbox.facts import describe_work
 from longwatch.ui.sandbox.work import Build
-from longwatch.ui.state import State
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.shell.state import State
 
 Member: TypeAlias = Placed | Prompt | Restart | Build
 

@@ -11,11 +11,11 @@ from PySide6.QtGui import QColor, QFontMetrics, QPainter
 from longwatch.core import wording
 from longwatch.core.messages import CallStatus
 from longwatch.core.timeline import Step, StepKind
-from longwatch.ui.icons import paint_icon
-from longwatch.ui.marks import Mark
+from longwatch.ui.kit.icons import paint_icon
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.runs.cards import INDENT, MARK
 from longwatch.ui.runs.painted_list import write
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.shell.run_marks import Mark
 
 _MARKS: Final[Mapping[StepKind, Mark]] = {
     "model": Mark("brain", "muted", "Model"),

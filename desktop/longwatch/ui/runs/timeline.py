@@ -11,16 +11,16 @@ from longwatch.core import wording
 from longwatch.core.runs import Run
 from longwatch.core.timeline import Step
 from longwatch.rpc.methods.runs import GetRun, GetTimeline
-from longwatch.ui.controls import Line, button, column, icon_button, row, tooltip
-from longwatch.ui.icons import Glyph, icon
+from longwatch.ui.kit.controls import Line, button, column, icon_button, row, tooltip
+from longwatch.ui.kit.icons import Glyph, icon
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.runs.cards import MARK
 from longwatch.ui.runs.facts import describe
 from longwatch.ui.runs.painted_list import PaintedList
 from longwatch.ui.runs.refetch import Refetch
 from longwatch.ui.runs.steps import StepRow
-from longwatch.ui.state import State
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.shell.state import State
 
 _SHARE_OF_WINDOW: Final = 0.24
 

@@ -9,10 +9,10 @@ from longwatch.core.events import CommandRan, RunMoved
 from longwatch.core.runs import Run
 from longwatch.rpc.methods.chats import ReadChat
 from longwatch.rpc.methods.runs import GetRun
-from longwatch.ui.frame import Frame
-from longwatch.ui.state import State
-from longwatch.ui.tabs import Tabs
-from longwatch.ui.tasks import Tasks
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tabs import Tabs
 
 if TYPE_CHECKING:
     from longwatch.ui.runs.timeline import Timeline

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from longwatch.core.errors import UserError
 from longwatch.rpc.link import Link
 from longwatch.rpc.methods.sandbox import CancelRestart, ChangeGrants, RestartSandbox, WaitForRestart
-from longwatch.ui.setup.activity import Activity
-from longwatch.ui.tasks import Tasks
+from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.tasks import Tasks
 
 
 class Changes:

@@ -6,12 +6,12 @@ from typing import Final
 
 from longwatch.core import wording
 from longwatch.core.sandbox import Restart
-from longwatch.ui.marks import Mark
-from longwatch.ui.places import remote
+from longwatch.ui.kit.remote_paths import remote
 from longwatch.ui.runs.facts import Facts, Verb, elapsed
 from longwatch.ui.sandbox.standing import has_container
 from longwatch.ui.sandbox.work import Build
-from longwatch.ui.state import State
+from longwatch.ui.shell.run_marks import Mark
+from longwatch.ui.shell.state import State
 from longwatch.ui.transcript.exact import printable
 
 _STEPS: Final = ("waiting", "building", "checking", "pausing", "swapping", "done")

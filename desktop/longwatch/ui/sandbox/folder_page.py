@@ -9,22 +9,22 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from longwatch.core.record import explain
 from longwatch.core.sandbox import Grants, Package
 from longwatch.rpc.methods.sandbox import ChangeGrants, RestartSandbox
-from longwatch.ui.controls import Line, button
-from longwatch.ui.dialogs import confirm
-from longwatch.ui.form_drafts import FormDraft
+from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.cards import Card, Cards
+from longwatch.ui.kit.controls import Line, button
+from longwatch.ui.kit.dialogs import confirm
+from longwatch.ui.kit.fields import config_of, named
+from longwatch.ui.kit.form_drafts import FormDraft
+from longwatch.ui.kit.layout import Text, beside, section
+from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.path_picker import pick_folder
+from longwatch.ui.kit.switch import Switch
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.sandbox.changes import Changes
 from longwatch.ui.sandbox.log import BuildLog
 from longwatch.ui.sandbox.standing import has_container, headline, standing, under_way
-from longwatch.ui.setup.activity import Activity
-from longwatch.ui.setup.cards import Card, Cards
-from longwatch.ui.setup.fields import config_of, named
-from longwatch.ui.setup.layout import Text, beside, section
-from longwatch.ui.setup.pages import Page
-from longwatch.ui.setup.picker import pick_folder
-from longwatch.ui.setup.switch import Switch
-from longwatch.ui.state import State
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.shell.state import State
 from longwatch.ui.transcript.exact import printable
 
 _NETWORK: Final = Grants(network=True)

@@ -4,13 +4,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
 from longwatch.rpc.methods.sandbox import ReadBuildLog
-from longwatch.ui.controls import Line, button
+from longwatch.ui.kit.controls import Line, button
+from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.log_view import LogView
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID
 from longwatch.ui.runs.refetch import Refetch
-from longwatch.ui.setup.layout import Text, beside, stack
-from longwatch.ui.setup.log_view import LogView
-from longwatch.ui.state import State
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID
+from longwatch.ui.shell.state import State
 from longwatch.ui.transcript.exact import printable
 
 

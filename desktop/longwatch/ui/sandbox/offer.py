@@ -5,14 +5,14 @@ from PySide6.QtWidgets import QFrame
 
 from longwatch.core.sandbox import Grants
 from longwatch.rpc.methods.sandbox import ChangeGrants
-from longwatch.ui.controls import Line, button, row, tooltip
-from longwatch.ui.frame import Frame
-from longwatch.ui.icons import Glyph
-from longwatch.ui.options import Options
+from longwatch.ui.kit.controls import Line, button, row, tooltip
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID
 from longwatch.ui.sandbox.standing import under_way
-from longwatch.ui.state import State
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tab_options import Options
 
 
 class NetworkOffer(QFrame):

@@ -8,17 +8,17 @@ from longwatch.core.errors import UserError
 from longwatch.core.sandbox import Engine, Grants
 from longwatch.rpc.methods.sandbox import GetSandboxes
 from longwatch.rpc.methods.settings import SetDefaults
-from longwatch.ui.controls import button
+from longwatch.ui.kit.cards import Card, Cards
+from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.fields import Choice, config_of, named
+from longwatch.ui.kit.layout import section
+from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.path_picker import pick_folder
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import Theme
 from longwatch.ui.sandbox.folder_page import FolderPage, folder_name
 from longwatch.ui.sandbox.standing import headline, standing
-from longwatch.ui.setup.cards import Card, Cards
-from longwatch.ui.setup.fields import Choice, config_of, named
-from longwatch.ui.setup.layout import section
-from longwatch.ui.setup.pages import Page
-from longwatch.ui.setup.picker import pick_folder
-from longwatch.ui.state import State
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import Theme
+from longwatch.ui.shell.state import State
 
 _Wanted: TypeAlias = Engine | Literal["auto"]
 

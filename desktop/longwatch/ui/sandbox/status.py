@@ -6,12 +6,12 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QPushButton, QSizePolicy
 
-from longwatch.ui.controls import restyle, tooltip
-from longwatch.ui.icons import icon
-from longwatch.ui.options import Options
+from longwatch.ui.kit.controls import restyle, tooltip
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.theme import Theme
 from longwatch.ui.sandbox.standing import for_agent, standing, under_way
-from longwatch.ui.state import State
-from longwatch.ui.theme import Theme
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tab_options import Options
 
 
 class SandboxStatus(QPushButton):

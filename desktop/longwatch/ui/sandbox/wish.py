@@ -8,10 +8,10 @@ from longwatch.core import wording
 from longwatch.core.invisible import revealed
 from longwatch.core.prompts import Prompt
 from longwatch.core.sandbox import Grants, Wish
-from longwatch.ui.asking.consent import add_box, stop_at_if_scrollable
-from longwatch.ui.controls import LONGEST_LINE, isolated, label
-from longwatch.ui.setup.layout import Text, stack
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.controls import LONGEST_LINE, isolated, label
+from longwatch.ui.kit.layout import Text, stack
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.prompt_dialogs.consent import add_box, stop_at_if_scrollable
 from longwatch.ui.transcript.boxes import TextBox
 from longwatch.ui.transcript.exact import printable
 from longwatch.ui.transcript.row_view import column

@@ -3,8 +3,8 @@
 from typing import Final, NamedTuple
 
 from longwatch.core.sandbox import Restart
-from longwatch.ui.memory import Memory
-from longwatch.ui.state import State
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.window_memory import Memory
 
 _DONE_SECONDS: Final = 60
 

@@ -10,8 +10,8 @@ from longwatch.core import wording
 from longwatch.core.messages import Attachment
 from longwatch.ui.attachments.looks import amount, show_picture
 from longwatch.ui.attachments.preview import preview
-from longwatch.ui.controls import button, label, tooltip
-from longwatch.ui.theme import GRID, ICON
+from longwatch.ui.kit.controls import button, label, tooltip
+from longwatch.ui.kit.theme import GRID, ICON
 from longwatch.ui.transcript.chips import shown_name
 from longwatch.ui.transcript.flow import Flow
 from longwatch.ui.transcript.row_view import RowView, Scene, column

@@ -7,7 +7,7 @@ from PySide6.QtCore import QLineF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter
 from PySide6.QtWidgets import QWidget
 
-from longwatch.ui.theme import GRID, RADIUS
+from longwatch.ui.kit.theme import GRID, RADIUS
 from longwatch.ui.transcript import inline
 from longwatch.ui.transcript.blocks import Block
 from longwatch.ui.transcript.buttons import CopyButton

@@ -9,7 +9,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPaintEvent, QResizeEvent, QTextLayout, QTextOption
 from PySide6.QtWidgets import QFrame, QPlainTextEdit, QSizePolicy
 
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.exact import DiffLine, diff_lines
 from longwatch.ui.transcript.margin import Margin
 

@@ -7,9 +7,9 @@ from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QFontMetrics, QGuiApplication
 from PySide6.QtWidgets import QAbstractButton, QBoxLayout, QToolButton
 
-from longwatch.ui.controls import literal, tooltip
-from longwatch.ui.icons import icon
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import literal, tooltip
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.theme import GRID, Theme
 
 _CONFIRM_MILLISECONDS: Final = 1200
 

@@ -12,8 +12,8 @@ from longwatch.core.calls import Headline
 from longwatch.core.invisible import revealed
 from longwatch.core.messages import CallStatus
 from longwatch.core.runs import Progress
-from longwatch.ui.icons import paint_icon
-from longwatch.ui.theme import GRID, RADIUS, Theme
+from longwatch.ui.kit.icons import paint_icon
+from longwatch.ui.kit.theme import GRID, RADIUS, Theme
 from longwatch.ui.transcript.exact import diff_counts
 from longwatch.ui.transcript.rows import CallRow
 from longwatch.ui.transcript.typeset import weighted

@@ -16,10 +16,10 @@ from longwatch.core.limits import MIB
 from longwatch.core.messages import Blob, File
 from longwatch.rpc.link import Link
 from longwatch.rpc.methods.mcp import ReadResource
-from longwatch.ui.controls import Line, row, tooltip
-from longwatch.ui.icons import Glyph
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import COLUMN, GRID, Theme
+from longwatch.ui.kit.controls import Line, row, tooltip
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import COLUMN, GRID, Theme
 from longwatch.ui.transcript.boxes import TextBox
 from longwatch.ui.transcript.buttons import CopyButton, SmallButton
 from longwatch.ui.transcript.handover import choose_place, file_name, harmless_ending, open_elsewhere, save

@@ -4,13 +4,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from longwatch.core.wording import one_line
-from longwatch.ui import controls
-from longwatch.ui.asking.words import outcome, who
-from longwatch.ui.controls import label
-from longwatch.ui.icons import Glyph
+from longwatch.ui.kit import controls
+from longwatch.ui.kit.controls import label
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import beside
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.prompt_dialogs.words import outcome, who
 from longwatch.ui.sandbox.wish import changes
-from longwatch.ui.setup.layout import beside
-from longwatch.ui.theme import GRID
 from longwatch.ui.transcript.boxes import TextBox
 from longwatch.ui.transcript.exact import printable
 from longwatch.ui.transcript.row_view import RowView, Scene, column, frame

@@ -20,7 +20,7 @@ from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.runs import GetRun
 from longwatch.rpc.requests import Request
 from longwatch.ui.crews.watch import CrewWatch
-from longwatch.ui.tasks import Tasks
+from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.transcript.model import TranscriptModel
 
 R = TypeVar("R")

@@ -4,9 +4,9 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 
-from longwatch.ui.controls import icon_button, label, row
-from longwatch.ui.icons import icon
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import icon_button, label, row
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.finder import Finder
 
 

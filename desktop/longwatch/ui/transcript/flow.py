@@ -3,7 +3,7 @@
 from PySide6.QtCore import QPoint, QRect, QSize, Qt
 from PySide6.QtWidgets import QLayout, QLayoutItem, QWidget
 
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.theme import GRID
 
 
 class Flow(QLayout):

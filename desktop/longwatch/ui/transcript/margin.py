@@ -6,7 +6,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from longwatch.ui.theme import Theme
+from longwatch.ui.kit.theme import Theme
 
 
 class Margin(QWidget):

@@ -11,10 +11,10 @@ from PySide6.QtWidgets import QGraphicsOpacityEffect, QHBoxLayout, QPlainTextEdi
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.messages import Reply
-from longwatch.ui.controls import LabelLook, button, label, literal, typed_in
-from longwatch.ui.form_drafts import FormDraft
-from longwatch.ui.icons import icon
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.controls import LabelLook, button, label, literal, typed_in
+from longwatch.ui.kit.form_drafts import FormDraft
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.buttons import CopyButton, SmallButton
 from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
 from longwatch.ui.transcript.rows import ActionsRow, EditorRow, FoldRow

@@ -5,7 +5,7 @@ from typing import Final, NamedTuple, assert_never
 
 from longwatch.core.events import IterationEnded, Note, Retrying, RunMoved, Withheld
 from longwatch.core.runs import BUDGET_REASONS, Reason, Status
-from longwatch.ui.marks import PAUSED, TONES
+from longwatch.ui.shell.run_marks import PAUSED, TONES
 from longwatch.ui.transcript.rows import NoticeRow
 
 

@@ -17,8 +17,8 @@ from longwatch.core.limits import KIB
 from longwatch.core.messages import Blob
 from longwatch.rpc.link import Link
 from longwatch.rpc.methods.chats import ReadBlob
-from longwatch.ui.controls import button
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.exact import printable
 from longwatch.ui.transcript.viewers import Viewer
 

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 from longwatch.core import wording
 from longwatch.core.events import PlanStep
 from longwatch.core.invisible import revealed
-from longwatch.ui.controls import label, row
-from longwatch.ui.icons import Glyph
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.controls import label, row
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
 from longwatch.ui.transcript.rows import PlanRow
 

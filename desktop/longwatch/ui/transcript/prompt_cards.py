@@ -18,18 +18,18 @@ from longwatch.core.invisible import revealed
 from longwatch.core.options import Option
 from longwatch.core.prompts import Prompt
 from longwatch.rpc.methods.inbox import Answer, Dismiss
-from longwatch.ui import controls
-from longwatch.ui.asking.address import AddressBox
-from longwatch.ui.asking.consent import DEAF_MILLISECONDS, add_box, is_consent
-from longwatch.ui.asking.countdown import Countdown
-from longwatch.ui.asking.words import has_dialog, heading, who
-from longwatch.ui.controls import LONGEST_LINE, button, tooltip
-from longwatch.ui.form_drafts import FormDraft
 from longwatch.ui.forms.inputs import Lines, is_submit
+from longwatch.ui.kit import controls
+from longwatch.ui.kit.controls import LONGEST_LINE, button, tooltip
+from longwatch.ui.kit.fields import named
+from longwatch.ui.kit.form_drafts import FormDraft
+from longwatch.ui.kit.layout import Text, beside
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.prompt_dialogs.address import AddressBox
+from longwatch.ui.prompt_dialogs.consent import DEAF_MILLISECONDS, add_box, is_consent
+from longwatch.ui.prompt_dialogs.countdown import Countdown
+from longwatch.ui.prompt_dialogs.words import has_dialog, heading, who
 from longwatch.ui.sandbox.wish import WishView, denial_field
-from longwatch.ui.setup.fields import named
-from longwatch.ui.setup.layout import Text, beside
-from longwatch.ui.theme import GRID
 from longwatch.ui.transcript.boxes import DiffBox, TextBox
 from longwatch.ui.transcript.buttons import ButtonRow
 from longwatch.ui.transcript.closed_card import ClosedCard

@@ -5,8 +5,8 @@ from PySide6.QtWidgets import QAbstractButton, QButtonGroup, QCheckBox, QLineEdi
 
 from longwatch.core.options import Option
 from longwatch.core.prompts import Question
-from longwatch.ui.controls import LONGEST_LINE, label
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.controls import LONGEST_LINE, label
+from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.boxes import TextBox
 from longwatch.ui.transcript.buttons import wrap_text
 from longwatch.ui.transcript.row_view import column

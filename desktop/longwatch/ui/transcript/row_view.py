@@ -7,9 +7,9 @@ from PySide6.QtGui import QEnterEvent
 from PySide6.QtWidgets import QFrame, QLayout, QVBoxLayout, QWidget
 
 from longwatch.core.changes import Scope
-from longwatch.ui import controls
-from longwatch.ui.form_drafts import FormDrafts
-from longwatch.ui.theme import Theme
+from longwatch.ui.kit import controls
+from longwatch.ui.kit.form_drafts import FormDrafts
+from longwatch.ui.kit.theme import Theme
 from longwatch.ui.transcript.conversation import Conversation
 from longwatch.ui.transcript.rows import Key, Row
 from longwatch.ui.transcript.selection import Selection

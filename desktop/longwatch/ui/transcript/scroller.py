@@ -12,8 +12,8 @@ from PySide6.QtCore import QEvent, Qt, QTimer, Signal
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from longwatch.ui.controls import set_tab_order
-from longwatch.ui.theme import COLUMN, GRID, GUTTER
+from longwatch.ui.kit.controls import set_tab_order
+from longwatch.ui.kit.theme import COLUMN, GRID, GUTTER
 from longwatch.ui.transcript.model import TranscriptModel
 from longwatch.ui.transcript.row_view import RowView
 from longwatch.ui.transcript.rows import Key, Row

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QWidget
 from longwatch.core import wording
 from longwatch.core.messages import Blob, File
 from longwatch.rpc.link import Link
-from longwatch.ui.controls import button, label
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import button, label
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.chips import Content, FileChip, WebChip, is_web_link
 from longwatch.ui.transcript.flow import Flow
 from longwatch.ui.transcript.row_view import column

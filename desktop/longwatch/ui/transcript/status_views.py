@@ -13,10 +13,10 @@ from longwatch.core.runs import Run, Status
 from longwatch.rpc.methods.chats import Retry, Send
 from longwatch.rpc.methods.runs import ResumeRun, RunAgain, StartRun
 from longwatch.rpc.requests import Request
-from longwatch.ui.controls import button
 from longwatch.ui.crews.words import diagnosis_of
-from longwatch.ui.icons import paint_icon
-from longwatch.ui.theme import GRID, ICON, Theme
+from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.icons import paint_icon
+from longwatch.ui.kit.theme import GRID, ICON, Theme
 from longwatch.ui.transcript.boxes import TextBox
 from longwatch.ui.transcript.buttons import ButtonRow
 from longwatch.ui.transcript.notices import Look, look_of

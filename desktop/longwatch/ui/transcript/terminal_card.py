@@ -5,11 +5,11 @@ from PySide6.QtWidgets import QWidget
 
 from longwatch.core import wording
 from longwatch.core.invisible import revealed
-from longwatch.ui import controls
-from longwatch.ui.controls import Line, button, label, tooltip
-from longwatch.ui.icons import Glyph
-from longwatch.ui.terminal.standing import Standing, sign_of, whose
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit import controls
+from longwatch.ui.kit.controls import Line, button, label, tooltip
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.terminals.standing import Standing, sign_of, whose
 from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
 from longwatch.ui.transcript.rows import TerminalRow
 

@@ -7,8 +7,8 @@ from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from longwatch.core.invisible import revealed
-from longwatch.ui.controls import tooltip
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.controls import tooltip
+from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.blocks import Block, Level
 from longwatch.ui.transcript.inline import may_open
 from longwatch.ui.transcript.row_view import RowView, Scene

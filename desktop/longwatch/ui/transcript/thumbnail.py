@@ -11,10 +11,10 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.messages import Blob
 from longwatch.rpc.link import Link
-from longwatch.ui.controls import tooltip
-from longwatch.ui.icons import paint_icon
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID, ICON, RADIUS, Theme
+from longwatch.ui.kit.controls import tooltip
+from longwatch.ui.kit.icons import paint_icon
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID, ICON, RADIUS, Theme
 from longwatch.ui.transcript.handover import file_name
 from longwatch.ui.transcript.viewers import ImageDialog, decoded
 

@@ -9,9 +9,9 @@ from longwatch.core import wording
 from longwatch.core.calls import headline
 from longwatch.core.limits import TOOL_RESULT_BYTES
 from longwatch.core.messages import Blob, CallStatus, ToolResult
-from longwatch.ui.controls import button, label
 from longwatch.ui.crews.call_feet import FEET
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.controls import button, label
+from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.boxes import MOST_LINES, DiffBox, TextBox
 from longwatch.ui.transcript.call_line import CallLine
 from longwatch.ui.transcript.exact import arguments_text, printable

@@ -11,7 +11,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QTextCharFormat, QTextLayout, QTextOption
 
 from longwatch.system.paths import RESOURCES
-from longwatch.ui.theme import Theme
+from longwatch.ui.kit.theme import Theme
 from longwatch.ui.transcript.inline import may_open
 from longwatch.ui.transcript.styled import Span, text_of
 

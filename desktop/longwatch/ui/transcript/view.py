@@ -18,11 +18,11 @@ from longwatch.core.messages import Reply
 from longwatch.rpc.link import Link
 from longwatch.ui.changes.summary import SummaryView
 from longwatch.ui.changes.worktree_card import WorktreeCard
-from longwatch.ui.controls import icon_button, literal
 from longwatch.ui.crews.sender_line import SenderLine
-from longwatch.ui.form_drafts import FormDrafts
-from longwatch.ui.icons import icon
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import icon_button, literal
+from longwatch.ui.kit.form_drafts import FormDrafts
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.attachments import AttachmentsView
 from longwatch.ui.transcript.block_views import BLOCK_VIEWS
 from longwatch.ui.transcript.conversation import Conversation

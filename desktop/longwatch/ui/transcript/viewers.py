@@ -11,9 +11,9 @@ from PySide6.QtWidgets import QDialog, QLayout, QWidget
 from longwatch.core import wording
 from longwatch.core.messages import Blob
 from longwatch.rpc.link import Link
-from longwatch.ui.controls import button, column, label, row
-from longwatch.ui.tasks import Tasks
-from longwatch.ui.theme import GRID
+from longwatch.ui.kit.controls import button, column, label, row
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.handover import choose_place, save
 
 _SMALLEST: Final = QSize(110 * GRID, 70 * GRID)

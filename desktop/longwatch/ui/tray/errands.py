@@ -10,9 +10,9 @@ from longwatch.core.runs import Status
 from longwatch.rpc.methods.runs import SuspendRun
 from longwatch.rpc.methods.sandbox import RestartSandbox, WaitForRestart
 from longwatch.rpc.requests import Request
-from longwatch.ui.asking.words import has_dialog
 from longwatch.ui.attachments.sources import can_attach
-from longwatch.ui.tasks import Tasks
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.prompt_dialogs.words import has_dialog
 
 if TYPE_CHECKING:
     from longwatch.ui.tray.quick_ask import QuickAsk

@@ -16,10 +16,10 @@ from longwatch.core.wording import one_line
 from longwatch.rpc.notices import Notification
 from longwatch.system.display import take_focus_with
 from longwatch.system.notifications import NoNotifications, notify
-from longwatch.ui.marks import mark_of
+from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.runs.facts import describe
-from longwatch.ui.state import State
-from longwatch.ui.tasks import Tasks
+from longwatch.ui.shell.run_marks import mark_of
+from longwatch.ui.shell.state import State
 from longwatch.ui.window import MainWindow
 
 _MOST_SHOWN: Final = 5

@@ -11,7 +11,7 @@ from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run
 from longwatch.core.wording import one_line
 from longwatch.rpc.methods.runs import StopRun, SuspendRun
-from longwatch.ui.controls import literal
+from longwatch.ui.kit.controls import literal
 from longwatch.ui.runs.facts import describe
 from longwatch.ui.window import MainWindow
 

@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QDialog, QFrame, QLayout
 
 from longwatch.core import wording
 from longwatch.ui.composer.editor import Editor
-from longwatch.ui.controls import Line, button, column, icon_button, row, set_tab_order, tooltip
-from longwatch.ui.icons import Glyph, icon
-from longwatch.ui.memory import Memory
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import Line, button, column, icon_button, row, set_tab_order, tooltip
+from longwatch.ui.kit.icons import Glyph, icon
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.shell.window_memory import Memory
 
 _WIDTH: Final = 150 * GRID
 _MOST_COPIED: Final = 200_000

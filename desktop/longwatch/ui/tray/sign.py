@@ -8,9 +8,9 @@ from PySide6.QtGui import QColor, QFont, QIcon, QPainter, QPainterPath, QPolygon
 
 from longwatch.core import wording
 from longwatch.rpc.link import LinkState
-from longwatch.ui.icons import application_icon
-from longwatch.ui.marks import NEEDS_YOU, mark_of
-from longwatch.ui.state import State
+from longwatch.ui.kit.icons import application_icon
+from longwatch.ui.shell.run_marks import NEEDS_YOU, mark_of
+from longwatch.ui.shell.state import State
 
 # The icon sits on the desktop's panel, so it follows no theme of ours.
 _NEEDS_YOU: Final = "#fbbf24"

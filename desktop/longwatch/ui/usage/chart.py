@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QWidget
 
 from longwatch.core import wording
 from longwatch.core.usage import Spending, Spent, Usage
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.theme import GRID, Theme
 
 Measure: TypeAlias = Literal["cost", "tokens"]
 

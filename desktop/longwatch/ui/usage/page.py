@@ -10,12 +10,12 @@ from PySide6.QtWidgets import QComboBox, QGridLayout, QLabel, QWidget
 
 from longwatch.core.usage import Spending, Spent, Usage
 from longwatch.rpc.methods.models import GetSpending
-from longwatch.ui.controls import LabelLook, Line, label, tooltip
-from longwatch.ui.setup.fields import named
-from longwatch.ui.setup.layout import Text, beside, stack
-from longwatch.ui.setup.pages import Page
-from longwatch.ui.state import State
-from longwatch.ui.theme import GRID, Theme
+from longwatch.ui.kit.controls import LabelLook, Line, label, tooltip
+from longwatch.ui.kit.fields import named
+from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.shell.state import State
 from longwatch.ui.usage.chart import Chart, bare_tokens, known_cost, summary
 
 _RANGES: Final = (7, 30, 90, 365)

@@ -1,0 +1,189 @@
+"""Between the composer and the runtime: sends each tab's outbox in order, and controls its run."""
+
+import asyncio
+import uuid
+
+from PySide6.QtCore import QObject, Signal
+
+from longwatch.core.errors import UserError
+from longwatch.core.runs import Delivery, Run, Status
+from longwatch.core.terminals import as_terminal
+from longwatch.core.wording import one_line
+from longwatch.rpc.client import Disconnected
+from longwatch.rpc.link import LinkState
+from longwatch.rpc.methods.chats import Send, Sent
+from longwatch.rpc.methods.runs import ResumeRun, StopRun, SuspendRun
+from longwatch.rpc.methods.runtime import Hello
+from longwatch.ui.attachments.drafts import Drafts
+from longwatch.ui.composer.box import Composer, Situation
+from longwatch.ui.composer.waiting import WaitingList
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tabs import Tabs
+from longwatch.ui.shell.window_memory import Outgoing, Tab
+
+
+class Turns(QObject):
+    sent = Signal()
+    """The runtime accepted a message of the tab in front."""
+    terminal_started = Signal(object)
+
+    def __init__(
+        self, state: State, tabs: Tabs, options: Options, drafts: Drafts, composer: Composer
+    ) -> None:
+        super().__init__(composer)
+        self._state, self._tabs, self._options, self._composer = state, tabs, options, composer
+        self._drafts = drafts
+        self._tasks = Tasks(self, composer.show_error)
+        self._sending: dict[Tab, asyncio.Task[object]] = {}
+        self._deliveries: dict[Tab, list[Delivery]] = {}
+        """One for each message in an outbox that is being sent."""
+        self._waiting: WaitingList | None = None
+        self._blocked: dict[Tab, str] = {}
+        """Refusals that hold only while there is no runtime, or nothing to answer."""
+        composer.submitted.connect(self._send)
+        composer.stop_wanted.connect(self.stop)
+        tabs.changed.connect(composer.show_tab)
+        for signal in (tabs.changed, state.runs_changed, state.plugins_changed, options.models.changed):
+            signal.connect(self._show_turn)
+        for signal in (state.link_changed, state.settings_changed, state.plugins_changed):
+            signal.connect(self.drop_stale_refusals)
+        self._send(Delivery.STEER)  # What was sent before the window was complete.
+
+    @property
+    def turn(self) -> Run | None:
+        """The run of the chat in front that has not ended, of whatever kind."""
+        return self._state.turn_of(self._tabs.current.chat)
+
+    def stop(self) -> None:
+        self._control(StopRun)
+
+    def suspend(self) -> None:
+        self._control(SuspendRun)
+
+    def resume(self) -> None:
+        self._control(ResumeRun)
+
+    def drop_stale_refusals(self) -> None:
+        if self._blocked and not self._is_blocked():
+            for tab, refusal in self._blocked.items():
+                if tab.error == refusal:
+                    tab.error = ""
+            self._blocked.clear()
+            self._composer.refresh()
+
+    async def settle(self, seconds: float) -> None:
+        """Give messages that are on their way the time to arrive."""
+        if self._sending:
+            await asyncio.wait(self._sending.values(), timeout=seconds)
+
+    def _is_blocked(self) -> bool:
+        absent = bool((answerer := self._options.answerer()) and answerer.absence)
+        return self._state.link_state is LinkState.DOWN or self._options.needs_setup or absent
+
+    def _takes_steering(self, tab: Tab) -> bool:
+        turn = self._state.turn_of(tab.chat)
+        if turn and turn.routine and turn.routine.kind != "chat":
+            return False
+        if answerer := self._options.answerer(tab):
+            return answerer.type.steering
+        # Any agent takes a message between the turns of a loop, and when its run resumes.
+        if turn and turn.kind != "loop" and turn.status is not Status.SUSPENDED:
+            chat = self._state.chats.get(turn.chat)
+            about = self._options.models.about(chat.model if chat else None)
+            return not (about and about.agent) or about.agent.capabilities.steering
+        return True
+
+    def _situation(self) -> Situation:
+        turn, answerer = self.turn, self._options.answerer()
+        if turn:
+            steering = self._takes_steering(self._tabs.current)
+            return Situation(f"{_hint(turn, steering=steering)}, or type / for commands", True, steering)
+        if worker := self._options.worker:
+            return Situation(f"Send {one_line(worker.name, 40)} a follow-up, or type / for commands")
+        if answerer is None:
+            return Situation()
+        usual = f"Write to {answerer.title}, or type / for commands"
+        return Situation(answerer.standing if answerer.absence else usual)
+
+    def _control(self, request: type[StopRun | SuspendRun | ResumeRun]) -> None:
+        if turn := self.turn:
+            self._tasks.start(self._state.link.call(request(run=turn.id)))
+
+    def _show_turn(self) -> None:
+        turn = self.turn
+        self._composer.show_situation(self._situation())
+        messages = turn.queued if turn else ()
+        if messages and not self._waiting:
+            self._waiting = WaitingList(self._state.link, self._composer)
+        if self._waiting:
+            self._waiting.show_messages(self._tabs.current.chat, messages)
+
+    def _send(self, delivery: str) -> None:
+        tab = self._tabs.current
+        if tab.outbox:
+            deliveries = self._deliveries.setdefault(tab, [])
+            deliveries += [Delivery(delivery)] * (len(tab.outbox) - len(deliveries))
+            if tab not in self._sending:
+                self._sending[tab] = self._tasks.start(self._empty_outbox(tab))
+
+    async def _empty_outbox(self, tab: Tab) -> None:
+        try:
+            if self._state.settings is None:
+                await self._state.link.call(Hello())  # The options depend on the settings.
+            while tab.outbox:
+                await self._deliver(tab)
+        except UserError as error:
+            tab.error = str(error)
+            if self._is_blocked():
+                self._blocked[tab] = tab.error
+        finally:
+            del self._sending[tab], self._deliveries[tab]
+            tab.take_back()
+        self._tabs.changed.emit()
+
+    async def _deliver(self, tab: Tab) -> None:
+        message, delivery = tab.outbox[0], self._deliveries[tab][0]
+        text = message.text
+        is_command = text.startswith("/") or as_terminal(text)
+        if tab is self._tabs.current and self._options.needs_setup and not is_command:
+            raise UserError("Choose a model first. Your message stays here meanwhile.")
+        if (answerer := self._options.answerer(tab)) and answerer.absence and not is_command:
+            raise UserError(
+                f"{answerer.standing} See Plugins in Settings. Your message stays here meanwhile."
+            )
+        request = Send(text=text, attachments=await self._drafts.ready(tab, message))
+        if delivery is Delivery.STEER and not self._takes_steering(tab):
+            delivery = Delivery.QUEUE
+        if tab.chat:
+            sent = await self._send_once(message, request.but(chat=tab.chat, delivery=delivery))
+        else:
+            sent = await self._send_once(message, request.but(options=self._options.to_start(tab)))
+            self._tabs.bind(tab, sent.chat.id)
+        del tab.outbox[0], self._deliveries[tab][0]
+        self._drafts.forget(message.files)
+        if sent.run.terminal:
+            self.terminal_started.emit(sent.run)
+        if tab is self._tabs.current:
+            self.sent.emit()
+
+    async def _send_once(self, message: Outgoing, request: Send) -> Sent:
+        """A message keeps its id until it is answered, even through the draft and another launch."""
+        earlier, message.request = message.request, message.request or uuid.uuid4().hex
+        try:
+            return await self._state.link.call(request.but(request_id=message.request))
+        except UserError as error:
+            if not isinstance(error, Disconnected):
+                message.request = earlier
+            raise
+
+
+def _hint(run: Run, *, steering: bool) -> str:
+    if run.status is Status.SUSPENDED:
+        return "Raise this run’s budget to go on" if run.over_budget else "Resume this run with a message"
+    if not steering:
+        return "Queue a message for when this is done"
+    if run.assignment:
+        return f"Steer {one_line(run.assignment.name, 40)}"
+    return "Write what comes after the summary" if run.kind == "compaction" else "Steer this run"

@@ -1,0 +1,92 @@
+"""One card for each thing in a list."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, TypeVar
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QPushButton, QWidget
+
+from longwatch.rpc.link import Link
+from longwatch.rpc.requests import Request
+from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.controls import label
+from longwatch.ui.kit.dialogs import confirm
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import Text, beside, show_part, stack
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID, Theme
+
+
+class Card(QFrame):
+    """An icon, a title over a line of detail, and buttons. What the buttons start reports below them."""
+
+    def __init__(self, theme: Theme, icon: str, title: str, detail: str = "") -> None:
+        super().__init__()
+        self.setProperty("setup", "card")
+        self.glyph = Glyph(theme, icon)
+        self.title = Text(title, "strong")
+        self.detail = Text(detail, "muted")
+        self.activity = Activity(theme)
+        self._questions = Tasks(self, self.activity.fail)
+        self._badge = label()
+        self._badge.setProperty("setup", "badge")
+        self._badge.hide()
+        self.lines = stack(self.title, self.detail, gap=GRID // 2)
+        self._buttons = beside(gap=GRID)
+        head = beside(self.glyph, self.lines, self._badge, self._buttons, gap=3 * GRID)
+        head.setStretchFactor(self.lines, 1)
+        head.setAlignment(self._badge, Qt.AlignmentFlag.AlignVCenter)
+        self.body = stack(head, self.activity)
+        self.body.setContentsMargins(3 * GRID, 3 * GRID, 3 * GRID, 3 * GRID)
+        self.setLayout(self.body)
+
+    def offer(self, *buttons: QWidget) -> None:
+        for each in buttons:
+            if isinstance(each, QPushButton):
+                each.setAccessibleName(f"{each.text()}: {self.title.plain}")
+            self._buttons.addWidget(each)
+
+    def mark(self, badge: str) -> None:
+        self._badge.setText(badge)
+        self._badge.setVisible(bool(badge))
+
+    def ask_then(self, title: str, text: str, action: str, link: Link, request: Request[Any]) -> None:
+        """Send a request that cannot be undone, if the user confirms it."""
+
+        async def ask() -> None:
+            if await confirm(self.window(), title, text, action, danger=True):
+                self.activity.run("Removing…", link.call(request))
+
+        self._questions.start(ask())
+
+
+K = TypeVar("K")
+C = TypeVar("C", bound=Card)
+
+
+class Cards(QWidget, Generic[K, C]):
+    """A card lives as long as its key, so a change elsewhere costs it neither the focus nor its error."""
+
+    def __init__(self, make: Callable[[K], C], empty: str = "") -> None:
+        super().__init__()
+        self._make = make
+        self._cards: dict[K, C] = {}
+        self._empty = Text.placeholder(empty)
+        self._column = stack(self._empty)
+        self.setLayout(self._column)
+
+    def keep(self, keys: Iterable[K]) -> dict[K, C]:
+        """Show the cards of just these keys, in this order."""
+        old = self._cards
+        self._cards = {key: old.pop(key, None) or self._make(key) for key in dict.fromkeys(keys)}
+        for gone in old.values():
+            self._column.removeWidget(gone)
+            gone.hide()
+            gone.deleteLater()
+        for index, card in enumerate(self._cards.values()):
+            if self._column.indexOf(card) != index:
+                self._column.removeWidget(card)
+                self._column.insertWidget(index, card)
+        self._empty.setVisible(not self._cards and bool(self._empty.text()))
+        show_part(self, bool(self._cards or self._empty.text()))
+        return self._cards

@@ -1,0 +1,95 @@
+"""Dialogs that are awaited. `exec()` inside a coroutine would break every other task."""
+
+import asyncio
+from collections.abc import Hashable
+
+from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
+
+from longwatch.ui.kit.controls import button, column, label, row
+from longwatch.ui.kit.form_drafts import FormDraft, FormDrafts
+from longwatch.ui.kit.theme import GRID
+
+
+async def answer(dialog: QDialog) -> bool:
+    """Open the dialog and say whether it was accepted. Read its fields before the next `await`."""
+    accepted = asyncio.get_running_loop().create_future()
+    gone = False
+
+    def settle(result: int = QDialog.DialogCode.Rejected) -> None:
+        if not accepted.done():
+            accepted.set_result(result == QDialog.DialogCode.Accepted)
+
+    def vanish() -> None:
+        nonlocal gone
+        gone = True
+        settle()
+
+    dialog.finished.connect(settle)
+    dialog.destroyed.connect(vanish)
+    dialog.open()
+    try:
+        return bool(await accepted)
+    finally:
+        if not gone:
+            dialog.hide()
+            dialog.deleteLater()
+
+
+async def confirm(parent: QWidget, title: str, text: str, action: str, *, danger: bool = False) -> bool:
+    dialog = _Question(parent, title, label(text, wrap=True), action, danger=danger)
+    # A stray Enter must not destroy anything.
+    default = dialog.cancel if danger else dialog.proceed
+    default.setDefault(True)
+    default.setFocus()
+    return await answer(dialog)
+
+
+async def ask_text(
+    parent: QWidget, title: str, text: str, drafts: FormDrafts | None = None, subject: Hashable = None
+) -> str | None:
+    """Let the user change `text`. None if they cancel, or close the dialog, which keeps a draft."""
+    field = QLineEdit(text)
+    field.setAccessibleName(title)
+    field.selectAll()
+    dialog = _Question(parent, title, field, "Save")
+    dialog.proceed.setDefault(True)
+    dialog.proceed.setEnabled(bool(text.strip()))
+    field.textChanged.connect(lambda typed: dialog.proceed.setEnabled(bool(typed.strip())))
+    draft = FormDraft(field, {} if drafts is None else drafts, (title, subject))
+    for ending in (dialog.proceed, dialog.cancel):
+        ending.clicked.connect(draft.forget)
+    field.setFocus()
+    return field.text().strip() if await answer(dialog) else None
+
+
+async def ask_secret(parent: QWidget, title: str, text: str, action: str) -> str | None:
+    field, body = QLineEdit(echoMode=QLineEdit.EchoMode.Password), QWidget()
+    field.setAccessibleName(text)
+    parts = column(body, spacing=2 * GRID)
+    parts.addWidget(label(text, wrap=True))
+    parts.addWidget(field)
+    dialog = _Question(parent, title, body, action)
+    dialog.proceed.setDefault(True)
+    field.setFocus()
+    return field.text() if await answer(dialog) else None
+
+
+class _Question(QDialog):
+    def __init__(
+        self, parent: QWidget, title: str, body: QWidget, action: str, *, danger: bool = False
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setMinimumWidth(105 * GRID)
+        self.cancel = button("Cancel", self.reject)
+        self.proceed = button(action, self.accept, "danger" if danger else "primary")
+        buttons = row(spacing=2 * GRID)
+        buttons.addStretch()
+        for each in (self.cancel, self.proceed):
+            each.setAutoDefault(True)
+            buttons.addWidget(each)
+        parts = column(self, margins=(5 * GRID,) * 4, spacing=3 * GRID)
+        parts.addWidget(label(title, "strong", wrap=True))
+        parts.addWidget(body)
+        parts.addStretch()
+        parts.addLayout(buttons)

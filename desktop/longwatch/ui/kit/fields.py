@@ -1,0 +1,209 @@
+"""The inputs of forms."""
+
+from collections.abc import Callable, Container, Mapping
+from itertools import count
+from typing import Generic, NoReturn, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+from PySide6.QtCore import QCoreApplication, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QPaintEvent, QWheelEvent
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QComboBox,
+    QFrame,
+    QGridLayout,
+    QLineEdit,
+    QRadioButton,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionComboBox,
+    QStylePainter,
+    QWidget,
+)
+
+from longwatch.core.config import Config, Name
+from longwatch.core.errors import UserError
+from longwatch.core.record import explain
+from longwatch.ui.kit.controls import label
+from longwatch.ui.kit.layout import Part, Text, beside, reveal, stack
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.shell.state import State
+
+T = TypeVar("T")
+W = TypeVar("W", bound=QWidget)
+
+
+class Choice(QComboBox, Generic[T]):
+    def __init__(self, options: Mapping[T, str]) -> None:
+        super().__init__()
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(12)
+        self.setItemDelegate(QStyledItemDelegate(self))  # The usual one ignores the style sheet.
+        self.offer(options)
+
+    def offer(self, options: Mapping[T, str]) -> None:
+        self._values = list(options)
+        self.clear()
+        self.addItems(list(options.values()))
+
+    @property
+    def value(self) -> T:
+        return self._values[self.currentIndex()]
+
+    def select(self, value: T) -> None:
+        if value in self._values:
+            self.setCurrentIndex(self._values.index(value))
+
+    def draft_value(self) -> object:
+        """Its words, with its value if that is text: other values may not outlive the form."""
+        value = self.value if self.count() and not self.isEditable() else None
+        return self.currentText(), value if isinstance(value, str) else None
+
+    def restore_draft(self, value: object) -> None:
+        assert isinstance(value, tuple)
+        words, chosen = value
+        if chosen is not None and chosen not in self._values:  # It came from a picker.
+            self._values.append(chosen)
+            self.addItem(words)
+        index = self.findText(words) if chosen is None else self._values.index(chosen)
+        if self.isEditable():
+            self.setEditText(words)
+        elif index >= 0:
+            self.setCurrentIndex(index)
+            self.activated.emit(index)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        """Qt would cut off the end of a long value, which in a path is the part that tells."""
+        option, box = QStyleOptionComboBox(), QStyle.ComplexControl.CC_ComboBox
+        self.initStyleOption(option)
+        room = self.style().subControlRect(box, option, QStyle.SubControl.SC_ComboBoxEditField, self).width()
+        option.currentText = self.fontMetrics().elidedText(
+            self.currentText(), Qt.TextElideMode.ElideMiddle, room
+        )
+        painter = QStylePainter(self)
+        with painter:
+            painter.drawComplexControl(box, option)
+            painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # Scrolling the page must not change a setting on the way.
+
+
+class Segments(QFrame, Generic[T]):
+    """A few options side by side. Tab stops at the chosen one, and arrows reach the rest."""
+
+    changed = Signal()
+
+    def __init__(self, options: Mapping[T, str], chosen: T) -> None:
+        super().__init__()
+        self.setProperty("setup", "segments")
+        self._radios = {value: QRadioButton(text) for value, text in options.items()}
+        line = beside(*self._radios.values(), gap=0)
+        line.setContentsMargins(*(GRID // 2,) * 4)
+        self.setLayout(line)
+        for radio in self._radios.values():
+            radio.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+            radio.toggled.connect(self._toggled)
+        self._radios[chosen].setChecked(True)
+
+    @property
+    def value(self) -> T:
+        return next(value for value, radio in self._radios.items() if radio.isChecked())
+
+    def _toggled(self, on: bool) -> None:
+        for radio in self._radios.values():
+            radio.setFocusPolicy(
+                Qt.FocusPolicy.StrongFocus if radio.isChecked() else Qt.FocusPolicy.ClickFocus
+            )
+        if on:
+            self.changed.emit()
+
+
+class Finder(QLineEdit):
+    """A field whose Up and Down keys move through a list."""
+
+    def __init__(self, results: QAbstractItemView) -> None:
+        super().__init__()
+        self._results = results
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown):
+            QCoreApplication.sendEvent(self._results, event)
+        else:
+            super().keyPressEvent(event)
+
+
+class Form(QWidget):
+    """Fields with their captions to the left and a hint below."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._rows: dict[QWidget, tuple[QWidget, QWidget]] = {}
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setSpacing(3 * GRID)
+        self._grid.setColumnMinimumWidth(0, 28 * GRID)
+        self._grid.setColumnStretch(1, 1)
+
+    def add(self, caption: str, field: QWidget, hint: str = "", *, within: Part = None) -> Text:
+        """Add a row, and return its hint. `within` is a layout that holds the field among others."""
+        name, note, cell = label(caption), Text(hint, "muted"), QWidget()
+        name.setBuddy(field)
+        name.setContentsMargins(0, 2 * GRID, 0, 0)
+        field.setAccessibleName(field.accessibleName() or caption)
+        field.setAccessibleDescription(hint)
+        cell.setLayout(stack(within or field, note, gap=GRID))
+        self._grid.addWidget(name, len(self._rows), 0, Qt.AlignmentFlag.AlignTop)
+        self._grid.addWidget(cell, len(self._rows), 1)
+        self._rows[field] = name, cell
+        return note
+
+    def grow(self, field: QWidget) -> None:
+        """Give a field's row the height that is left over."""
+        self._grid.setRowStretch(list(self._rows).index(field), 1)
+
+    def show_row(self, field: QWidget, shown: bool) -> None:
+        for part in self._rows[field]:
+            part.setVisible(shown)
+
+
+def named(widget: W, name: str) -> W:
+    """The widget, with a name for screen readers."""
+    widget.setAccessibleName(name)
+    return widget
+
+
+def refuse(field: QWidget, reason: str) -> NoReturn:
+    field.setFocus()
+    reveal(field)
+    raise UserError(reason)
+
+
+def read(field: QLineEdit, parse: Callable[[str], T]) -> T:
+    try:
+        return parse(field.text())
+    except UserError as error:
+        refuse(field, str(error))
+
+
+def config_of(state: State) -> Config:
+    return state.settings.config if state.settings else Config()
+
+
+def free_name(wanted: str, taken: Container[str]) -> str:
+    names = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
+    return next(name for name in names if name not in taken)
+
+
+def new_name(field: QLineEdit, taken: Container[str]) -> str:
+    """The name in a field, if config.toml can hold it and nothing else has it."""
+    name = field.text().strip()
+    if not name:
+        refuse(field, "Give it a name.")
+    if name in taken:
+        refuse(field, f"The name {name} is taken. Choose another.")
+    try:
+        return TypeAdapter[str](Name).validate_python(name)
+    except ValidationError as error:
+        refuse(field, f"{explain(error).capitalize()}.")

@@ -1,0 +1,240 @@
+"""Pages that scroll under a title, and lead on to further pages in the same place."""
+
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Final
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QFrame,
+    QPushButton,
+    QScrollArea,
+    QStackedWidget,
+    QToolButton,
+    QWidget,
+)
+
+from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.controls import Line, button, icon_button, restyle, set_tab_order
+from longwatch.ui.kit.form_drafts import FormDraft, FormDrafts
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import Part, Text, beside, in_reading_order, reveal, stack
+from longwatch.ui.kit.theme import GRID, GUTTER, Theme
+
+
+class Fold(QWidget):
+    def __init__(self, theme: Theme, title: str, content: QWidget, summary: Callable[[], str] = str) -> None:
+        """While it is folded, the summary stands beside the heading."""
+        super().__init__()
+        self._theme, self._content, self._summarise = theme, content, summary
+        self._summary = Line(look="muted")
+        self._heading = button(title, self._toggle, "quiet")
+        self._heading.setProperty("setup", "fold")
+        self._heading.setCheckable(True)
+        head = beside(self._heading, self._summary)
+        head.setStretchFactor(self._summary, 1)
+        self.setLayout(stack(head, content))
+        self.unfold(False)
+
+    def unfold(self, unfolded: bool = True) -> None:
+        self._heading.setChecked(unfolded)
+        self._heading.setIcon(icon(self._theme, "chevron-down" if unfolded else "chevron-right"))
+        self._content.setVisible(unfolded)
+        self._summary.setText("" if unfolded else self._summarise())
+
+    def _toggle(self) -> None:
+        self.unfold(self._heading.isChecked())
+        reveal(self)
+
+
+_WIDEST: Final = 640
+
+
+class Page(QWidget):
+    opened = Signal(QWidget)
+    """Another page is to be shown over this one."""
+    left = Signal()
+    """It is finished or cancelled, which drops its draft, or `go_back` was called."""
+    restored = Signal()
+    """Its fields have been filled in from a draft."""
+
+    def __init__(self, theme: Theme, title: str, lead: str = "", *, back: bool = False) -> None:
+        super().__init__()
+        self.setAccessibleName(title)
+        self.activity = Activity(theme)
+        self.activity.setContentsMargins(0, 2 * GRID, 0, 4 * GRID)
+        self.lead = Text(lead, "muted")
+        self.first_field: QWidget | None = None
+        """Not a focus proxy, since Tab would then skip all that comes before it."""
+        self.subject: Hashable | None = ""
+        """What it edits, where its title does not say. With None, it keeps no draft."""
+        self._primary: QPushButton | None = None
+        self._draft: FormDraft | None = None
+        self._notice: QFrame | None = None
+        self._unfinished = False
+        self.left.connect(self.forget_draft)
+        heading = Text(title, "heading")
+        top = beside(heading)
+        top.setStretchFactor(heading, 1)
+        if back:
+            top.insertWidget(0, icon_button(icon(theme, "arrow-left"), "Back", self.go_back))
+        self.body = stack(stack(top, self.lead, gap=GRID), gap=5 * GRID)
+        self.content = QWidget()
+        """What scrolls."""
+        self.content.setLayout(self.body)
+        self._scroll = QScrollArea(widgetResizable=True)
+        self._scroll.setProperty("setup", "page")
+        self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._scroll.setWidget(self.content)
+        self._scroll.verticalScrollBar().rangeChanged.connect(self._centre)
+        self._foot = stack(self.activity, gap=0)
+        self._frame = stack(self._scroll, self._foot, gap=0)
+        self._frame.setStretchFactor(self._scroll, 1)
+        self.setLayout(self._frame)
+
+    def fill(self, *parts: Part) -> None:
+        self.body.addLayout(stack(*parts, gap=5 * GRID))
+        self.body.addStretch(1)
+
+    def finish_with(self, *buttons: QPushButton) -> None:
+        """Buttons that stay in view however the page is scrolled. Enter presses the last."""
+        line = beside(None, *buttons)
+        line.setContentsMargins(0, 2 * GRID, 0, 4 * GRID)
+        self._foot.addLayout(line)
+        self.activity.setContentsMargins(0, 2 * GRID, 0, GRID)
+        self._primary = buttons[-1]
+
+    def keep_draft(self, drafts: FormDrafts) -> None:
+        """Keep a form's unsaved changes. On a page with no closing buttons, changes take effect at once."""
+        if self._primary and self.subject is not None:
+            self._draft = FormDraft(
+                self.content, drafts, (type(self).__name__, self.accessibleName(), self.subject)
+            )
+            self._draft.restored.connect(self._show_restored)
+            self._draft.restore()
+
+    def forget_draft(self) -> None:
+        if self._draft and not self._unfinished:
+            self._draft.forget()
+            if self._notice:
+                self._notice.hide()
+
+    def filling_in(self) -> AbstractContextManager[None]:
+        """For a block that fills in fields after the page has opened, which is no change of the user's."""
+        return self._draft.filling_in() if self._draft else nullcontext()
+
+    def go_back(self) -> None:
+        """Leave the page, and keep its draft."""
+        self._unfinished = True
+        self.left.emit()
+
+    def whole_height(self) -> int:
+        """At which it does not scroll, and has a gap above its buttons."""
+        foot = max(self._foot.heightForWidth(self.width()), self._foot.minimumSize().height())
+        return self.content.heightForWidth(self._scroll.viewport().width()) + 2 * GRID + foot
+
+    def scroll_to_top(self) -> None:
+        self._scroll.verticalScrollBar().setValue(0)
+
+    def take_focus(self) -> None:
+        """Give the focus to the first field, or else to the first button."""
+        stops = [widget for widget in in_reading_order(self.body) if widget.isVisibleTo(self)]
+        fields = [widget for widget in stops if not isinstance(widget, QAbstractButton)]
+        (self.first_field or [*(fields if self._primary else ()), *stops, self][0]).setFocus()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._centre()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        focus = self.focusWidget()
+        target = focus if isinstance(focus, QPushButton | QToolButton) else self._primary
+        if target and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            target.click()
+        else:
+            super().keyPressEvent(event)
+
+    def focusNextPrevChild(self, forward: bool) -> bool:
+        set_tab_order(in_reading_order(self._frame))
+        return super().focusNextPrevChild(forward)
+
+    def _show_restored(self) -> None:
+        """Say that the fields hold a draft, which could otherwise pass for what is saved."""
+        assert self._draft
+        changed = self._draft.changed
+        for fold in self.findChildren(Fold):
+            if any(map(fold.isAncestorOf, changed)):
+                fold.unfold()
+        if not self._notice:
+            words = Text("Your unsaved changes were kept.", "muted")
+            line = beside(words, button("Start over", self._start_over, "quiet"))
+            line.setStretchFactor(words, 1)
+            line.setContentsMargins(3 * GRID, GRID // 2, GRID, GRID // 2)
+            self._notice = QFrame()
+            self._notice.setProperty("setup", "forecast")
+            self._notice.setLayout(line)
+            self.body.insertWidget(1, self._notice)
+        self._notice.show()
+        self.restored.emit()
+
+    def _start_over(self) -> None:
+        assert self._draft
+        assert self._notice
+        self._draft.revert()
+        self._notice.hide()
+        self.take_focus()
+
+    def _centre(self) -> None:
+        side = max(GUTTER, (self.width() - _WIDEST) // 2)
+        bar = self._scroll.verticalScrollBar()
+        # The scroll bar lies in the margin, so nothing moves when it appears.
+        right = side - (bar.sizeHint().width() if bar.maximum() else 0)
+        self.body.setContentsMargins(side, 5 * GRID, right, GRID if self._primary else 5 * GRID)
+        self._foot.setContentsMargins(side, 0, side, 0)
+        restyle(self._scroll, "ruled" if self._primary and bar.maximum() else "plain")
+
+
+class Trail(QStackedWidget):
+    """A first page and those that were opened from it. Back or Esc leaves the newest."""
+
+    def __init__(self, first: Page, drafts: FormDrafts) -> None:
+        super().__init__()
+        self._drafts = drafts
+        self._pages: list[Page] = []
+        self.enter(first)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if not (event.key() == Qt.Key.Key_Escape and self.go_back()):
+            super().keyPressEvent(event)
+
+    def go_back(self) -> bool:
+        """Whether there was a page to leave."""
+        if opened := len(self._pages) > 1:
+            self._pages[-1].go_back()
+        return opened
+
+    def enter(self, page: Page) -> None:
+        page.keep_draft(self._drafts)
+        page.opened.connect(self.enter)
+        if self._pages:
+            page.left.connect(self._leave)
+        self._pages.append(page)
+        self.addWidget(page)
+        # A page may open after a wait, when the user is already typing somewhere else.
+        focus = self.window().focusWidget()
+        had_focus = focus is not None and self.isAncestorOf(focus)
+        self.setCurrentWidget(page)
+        if had_focus:
+            page.take_focus()
+
+    def _leave(self) -> None:
+        """Drop the page that asks for it, and any that were opened from it."""
+        depth = next(depth for depth, page in enumerate(self._pages) if page is self.sender())
+        self._pages, gone = self._pages[:depth], self._pages[depth:]
+        self.setCurrentWidget(self._pages[-1])
+        for page in gone:
+            page.blockSignals(True)
+            self.removeWidget(page)
+            page.deleteLater()

@@ -1,0 +1,83 @@
+"""The strip that says that a chat's folder comes with MCP servers. None starts until the user trusts it."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Final
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame
+
+from longwatch.core import wording
+from longwatch.core.errors import UserError
+from longwatch.core.imports import Candidate
+from longwatch.rpc.link import LinkState
+from longwatch.rpc.methods.mcp import PreviewImport, Where
+from longwatch.ui.kit.controls import Line, button, row
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tab_options import Options
+
+_REMEMBERED: Final = 1000
+
+
+class FolderOffer(QFrame):
+    def __init__(self, frame: Frame, state: State, options: Options, review: Callable[[str], None]) -> None:
+        super().__init__()
+        self.setObjectName("offer")
+        self._frame, self._state, self._options = frame, state, options
+        self._tasks = Tasks(self, frame.composer.show_error)
+        self._folder = ""
+        self._offered: list[Candidate] = []
+        self._text = Line()
+        parts = row(self, margins=(4 * GRID, GRID, 3 * GRID, GRID), spacing=2 * GRID)
+        parts.addWidget(Glyph(frame.theme, "plug"))
+        parts.addWidget(self._text, 1)
+        for each in (
+            button("Review…", lambda: review(self._folder)),
+            button("Dismiss", self._dismiss, "quiet"),
+        ):
+            each.setAccessibleName(f"{each.text()} this folder's MCP servers".replace("…", ""))
+            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            parts.addWidget(each)
+        self.hide()
+        frame.activated.connect(self._look)  # The file may have been edited meanwhile.
+        state.settings_changed.connect(self._look)
+        state.link_changed.connect(self._look)
+
+    def follow_folder(self) -> None:
+        if (self._options.shown().folder or "") != self._folder:
+            self._look()
+
+    def _look(self) -> None:
+        self._tasks.cancel()
+        if (folder := self._options.shown().folder or "") != self._folder:
+            self._folder = folder
+            self._offer([])
+        if folder and self._state.link_state is LinkState.CONNECTED:
+            self._tasks.start(self._read(folder))
+
+    async def _read(self, folder: str) -> None:
+        with contextlib.suppress(UserError):  # A folder that has gone is reported when a message is sent.
+            sources = await self._state.link.call(PreviewImport(where=Where(folder=folder)))
+            self._offer([each for source in sources for each in source.servers if each.is_open])
+
+    def _offer(self, servers: list[Candidate]) -> None:
+        dismissed = self._frame.memory.habits.dismissed_servers
+        self._offered = offered = [each for each in servers if each.id not in dismissed]
+        changed = "changed " if all(each.status == "changed" for each in offered) else ""
+        amount = wording.count(len(offered), f"{changed}MCP server")
+        self._text.setText(f"This folder has {amount}: {', '.join(each.name for each in offered)}")
+        if not offered and self.isAncestorOf(self._frame.focusWidget()):
+            self._frame.composer.setFocus()
+        self.setVisible(bool(offered))
+
+    def _dismiss(self) -> None:
+        habits = self._frame.memory.habits
+        habits.dismissed_servers = [*habits.dismissed_servers, *(each.id for each in self._offered)][
+            -_REMEMBERED:
+        ]
+        self._frame.memory.changed()
+        self._offer([])

@@ -1,0 +1,106 @@
+"""Well-known servers that one click adds."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Final, NamedTuple
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QApplication
+
+from longwatch.core.config import McpServer
+from longwatch.rpc.methods.mcp import SaveServer
+from longwatch.ui.kit.cards import Card, Cards
+from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.fields import config_of, free_name
+from longwatch.ui.kit.layout import Text
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.mcp.text import command_line
+from longwatch.ui.shell.state import State
+
+_RUNNERS: Final[Mapping[str, tuple[str, ...]]] = {"npx": ("-y",), "uvx": ()}
+_DOWNLOAD_SECONDS: Final = 120
+"""A first start fetches the package."""
+_DESKTOP: Final = {
+    "DISPLAY": "${DISPLAY:-}",
+    "WAYLAND_DISPLAY": "${WAYLAND_DISPLAY:-}",
+    "XDG_RUNTIME_DIR": "${XDG_RUNTIME_DIR:-}",
+    "XAUTHORITY": "${XAUTHORITY:-}",
+}
+
+
+class Preset(NamedTuple):
+    name: str
+    icon: str
+    purpose: str
+    runner: str
+    package: str
+    opens_windows: bool = False
+
+    @property
+    def server(self) -> McpServer:
+        arguments = (*_RUNNERS[self.runner], self.package)
+        env = _DESKTOP if self.opens_windows else {}
+        return McpServer(command=self.runner, args=arguments, env=env, connect_timeout=_DOWNLOAD_SECONDS)
+
+    def is_run_by(self, server: McpServer) -> bool:
+        """In any version, and by any runner."""
+        package = re.escape(self.package.removesuffix("@latest"))
+        return bool(re.search(rf"{package}(?![\w-])", command_line(server).replace("_", "-")))
+
+
+PRESETS: Final = (
+    Preset(
+        "files",
+        "folder",
+        "Reads, searches and changes files in the chat's folder.",
+        "npx",
+        "@modelcontextprotocol/server-filesystem",
+    ),
+    Preset("git", "git-branch", "Reads history and diffs, and makes commits.", "uvx", "mcp-server-git"),
+    Preset("fetch", "globe", "Reads web pages as Markdown.", "uvx", "mcp-server-fetch"),
+    Preset("time", "clock", "Tells the time, and converts between zones.", "uvx", "mcp-server-time"),
+    Preset(
+        "playwright",
+        "app-window",
+        "Works a real web browser.",
+        "npx",
+        "@playwright/mcp@latest",
+        opens_windows=True,
+    ),
+)
+
+
+class Presets(Cards[Preset, "_PresetCard"]):
+    def __init__(self, theme: Theme, state: State) -> None:
+        super().__init__(lambda preset: _PresetCard(theme, preset, lambda: self._add(preset)))
+        self._state = state
+        self._just_added = QTimer(self, singleShot=True, interval=QApplication.doubleClickInterval())
+        self._shown = self.keep(PRESETS)
+        state.settings_changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        servers = config_of(self._state).mcp.values()
+        for preset, card in self._shown.items():
+            card.show_added(any(map(preset.is_run_by, servers)))
+
+    def _add(self, preset: Preset) -> None:
+        activity = self._shown[preset].activity
+        # The new card moves the presets down, so a double click could end on another one.
+        if not (activity.busy or self._just_added.isActive()):
+            self._just_added.start()
+            name = free_name(preset.name, config_of(self._state).mcp)
+            activity.run("Adding…", self._state.link.call(SaveServer(name=name, server=preset.server)))
+
+
+class _PresetCard(Card):
+    def __init__(self, theme: Theme, preset: Preset, add: Callable[[], object]) -> None:
+        super().__init__(theme, preset.icon, preset.name.capitalize(), preset.purpose)
+        self._add = button("Add", add)
+        self.lines.addWidget(Text(command_line(preset.server), "code", selectable=True))
+        self.body.setContentsMargins(3 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)
+        self.offer(self._add)
+
+    def show_added(self, added: bool) -> None:
+        self.mark("Added" if added else "")
+        self._add.setVisible(not added)

@@ -1,0 +1,71 @@
+"""Sending the user to a server's sign-in page, and waiting for them."""
+
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import QDesktopServices, QGuiApplication
+from PySide6.QtWidgets import QWidget
+
+from longwatch.rpc.methods.mcp import SignIn
+from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import Theme
+from longwatch.ui.mcp.server import Server
+
+
+class SigningIn(QWidget):
+    """It takes no room until it is started."""
+
+    def __init__(self, theme: Theme, server: Server) -> None:
+        super().__init__()
+        self._server, self._address, self._failure = server, "", ""
+        self._activity, self._text, self._waiting = Activity(theme), Text(look="muted"), QWidget()
+        self._following = Tasks(self, self._fail)
+        self._copy = button("Copy the address", self._copy_address)
+        line = beside(Glyph(theme, "hourglass"), self._text, self._copy)
+        line.setStretchFactor(self._text, 1)
+        self._waiting.setLayout(line)
+        self.setLayout(stack(self._waiting, self._activity))
+        server.changed.connect(self._follow)
+        self.hide()
+
+    def start(self) -> None:
+        self._failure = ""
+        self._waiting.hide()
+        self.show()
+        self._following.cancel()
+        self._activity.cancel()
+        self._activity.run("Asking where to sign in…", self._open_browser())
+
+    async def _open_browser(self) -> None:
+        self._address = await self._server.link.call(SignIn(name=self._server.name))
+        await self._server.link.bring_near(self._address)
+        self._following.start(self._wait())
+        if QDesktopServices.openUrl(QUrl(self._address)):
+            self._text.put("Waiting for you to sign in, in your browser.")
+        else:
+            self._text.put("No browser opened. Copy the address into one on this computer.")
+        self._copy.setText("Copy the address")
+        self._waiting.show()
+
+    async def _wait(self) -> None:
+        await self._server.link.call(SignIn(name=self._server.name, wait=True))
+        self.hide()
+
+    def _fail(self, reason: str) -> None:
+        self._waiting.hide()
+        self._failure = reason
+        self._activity.fail(reason)
+        self._follow()
+
+    def _copy_address(self) -> None:
+        QGuiApplication.clipboard().setText(self._address)
+        self._copy.setText("Copied")
+
+    def _follow(self) -> None:
+        """A failure that has become the server's own is shown there."""
+        now = self._server.now
+        if now.status in ("connecting", "disabled") or now.error == self._failure:
+            self._following.cancel()
+            self.hide()

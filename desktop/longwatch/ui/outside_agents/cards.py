@@ -1,0 +1,108 @@
+"""The outside agents that are set up, each with whether it was found and what it is granted."""
+
+from PySide6.QtWidgets import QWidget
+
+from longwatch.core import wording
+from longwatch.core.config import Agent
+from longwatch.core.models import DEFAULT, AgentInfo
+from longwatch.rpc.methods.models import GetModel
+from longwatch.rpc.methods.outside_agents import CheckAgent, FindPrograms, RemoveAgent
+from longwatch.ui.kit.cards import Card, Cards
+from longwatch.ui.kit.controls import button, icon_button
+from longwatch.ui.kit.fields import config_of
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import Text, stack
+from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID, ICON, Theme
+from longwatch.ui.models.model_choice import ModelChoice
+from longwatch.ui.outside_agents.form import AgentForm
+from longwatch.ui.outside_agents.words import command_line, missing, program_of
+from longwatch.ui.shell.state import State
+
+
+class AgentCards(QWidget):
+    def __init__(self, theme: Theme, state: State, page: Page, empty: str = "") -> None:
+        """Forms open over `page`."""
+        super().__init__()
+        self._theme, self._state, self._page = theme, state, page
+        self._cards = Cards[str, _AgentCard](self._card, empty)
+        self.setLayout(stack(self._cards))
+        state.settings_changed.connect(self._refresh)
+        state.sandboxes_changed.connect(self._refresh)
+        self._refresh()
+
+    def add(self) -> None:
+        self._page.opened.emit(AgentForm(self._theme, self._state))
+
+    def _card(self, name: str) -> "_AgentCard":
+        theme, state, opened = self._theme, self._state, self._page.opened
+        card = _AgentCard(theme, state, name)
+        card.offer(
+            button("Use…", lambda: opened.emit(ModelChoice(theme, state, name))),
+            button("Test", card.test),
+            icon_button(
+                icon(theme, "pencil"), f"Edit {name}", lambda: opened.emit(AgentForm(theme, state, name))
+            ),
+            icon_button(icon(theme, "trash-2"), f"Remove {name}", card.remove),
+        )
+        return card
+
+    def _refresh(self) -> None:
+        config = config_of(self._state)
+        for name, card in self._cards.keep(config.agents).items():
+            card.mark("Default" if (config.model or "").startswith(f"{name}/") else "")
+            card.refresh(config.agents[name])
+
+
+class _AgentCard(Card):
+    def __init__(self, theme: Theme, state: State, name: str) -> None:
+        super().__init__(theme, "bot", name)
+        self._state, self._name = state, name
+        self._looking = Tasks(self, self.activity.fail)
+        self._found, self._place, self._grants = (Text(look="muted") for _ in range(3))
+        facts = stack(self._found, self._place, self._grants, gap=GRID)
+        facts.setContentsMargins(ICON + 3 * GRID, 0, 0, 0)
+        self.body.insertLayout(1, facts)
+
+    def refresh(self, agent: Agent) -> None:
+        self.detail.put(command_line(agent))
+        self._looking.cancel()
+        self._looking.start(self._look(agent))
+
+    def remove(self) -> None:
+        text = "Its program and its own login stay. Chats that use it will need another model."
+        self.ask_then(f"Remove {self._name}?", text, "Remove", self._state.link, RemoveAgent(name=self._name))
+
+    def test(self) -> None:
+        async def test() -> None:
+            _, *models = await self._state.link.call(CheckAgent(name=self._name))
+            offer = f"offers {wording.count(len(models), 'model')}" if models else "chooses its own model"
+            self.activity.succeed(f"It answers, and {offer}.")
+
+        self.activity.cancel()
+        self.activity.run("Starting it…", test())
+
+    async def _look(self, agent: Agent) -> None:
+        link, program = self._state.link, program_of(agent)
+        found = (await link.call(FindPrograms(programs=(program,)))).get(program)
+        about = (await link.call(GetModel(model=f"{self._name}/{DEFAULT}"))).agent
+        if not found:
+            self._found.put(missing(agent), "attention")
+        else:
+            self._found.put("" if found == program else f"Found at {self._state.short_path(found)}", "muted")
+        self._show_grants(about)
+
+    def _show_grants(self, about: AgentInfo | None) -> None:
+        grants = about.grants if about else None
+        if grants is None:
+            self._place.put("Not in the sandbox: it can reach all that you can.", "attention")
+        elif self._state.sandboxes.lost:
+            self._place.put("It does not start while the sandbox is not working.", "attention")
+            grants = None
+        elif self._state.sandboxes.engine == "none":
+            self._place.put("No sandbox is in use, so it can reach all that you can.", "attention")
+            grants = None
+        else:
+            self._place.put("In the sandbox, where it also gets:", "muted")
+        self._grants.put("\n".join(f"•  {line}" for line in grants or ()))

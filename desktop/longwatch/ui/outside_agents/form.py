@@ -1,0 +1,175 @@
+"""Adding or changing an outside agent."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Final
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QLineEdit
+
+from longwatch.core.agent_presets import AGENT_PRESETS, AgentPreset, preset_of
+from longwatch.core.config import Agent
+from longwatch.core.errors import UserError
+from longwatch.core.models import DEFAULT, LOCAL
+from longwatch.rpc.methods.outside_agents import FindPrograms, SaveAgent
+from longwatch.rpc.methods.settings import SetDefaults
+from longwatch.ui.kit.controls import button, label
+from longwatch.ui.kit.fields import Choice, Form, config_of, free_name, new_name, read
+from longwatch.ui.kit.layout import beside
+from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.remote_paths import expand
+from longwatch.ui.kit.switch import Switch
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import Theme
+from longwatch.ui.mcp.pairs import Pairs
+from longwatch.ui.mcp.text import read_words
+from longwatch.ui.outside_agents.words import command_line, missing, program_of
+from longwatch.ui.shell.state import State
+
+_TYPING_MS: Final = 250
+_ANY: Final = "The program, with the arguments that make it speak the Agent Client Protocol."
+_PLACES: Final[Mapping[bool, str]] = {
+    True: "It gets the chat's folder, the network, its login and your MCP servers.",
+    False: "It can reach all that you can. What it asks for still goes through your permissions.",
+}
+_SECRETS: Final = (
+    "It inherits no keys. Those given here go to the secret store; ${NAME} takes a variable of yours."
+)
+
+
+class AgentForm(Page):
+    def __init__(self, theme: Theme, state: State, editing: str | None = None) -> None:
+        super().__init__(theme, f"Edit {editing}" if editing else "Add an agent", back=True)
+        self._state, self._editing = state, editing
+        self._old = old = config_of(state).agents[editing] if editing else AGENT_PRESETS[0].agent
+        presets: dict[AgentPreset | None, str] = {preset: preset.label for preset in AGENT_PRESETS}
+        self._preset = Choice(presets | {None: "Any ACP agent"})
+        self._name = QLineEdit()
+        self._command = QLineEdit(command_line(old), placeholderText="goose acp")
+        self._login = QLineEdit(" ".join(map(_quoted, old.login or ())))
+        self._environment = Pairs(theme, "variable", "=", old.env)
+        self._sandbox = Switch(theme, "Run in the sandbox", self._confine)
+        for field in (self._command, self._login):
+            field.setProperty("setup", "code")
+            field.setCursorPosition(0)
+        self._form = form = Form()
+        form.add("Agent", self._preset)
+        self._found = form.add("Command", self._command)
+        form.add("Name", self._name, "It is listed among the models by this name.")
+        switch = beside(self._sandbox, label("Run in the sandbox"), None)
+        self._place = form.add("Sandbox", self._sandbox, within=switch)
+        form.add("Login folders", self._login, "Where it keeps its login and sessions. It can change them.")
+        form.add("Environment", self._environment, _SECRETS)
+        for field_of_new in (self._preset, self._name):
+            form.show_row(field_of_new, not editing)
+        self.fill(form)
+        self.finish_with(
+            button("Cancel", self.left.emit),
+            button("Save" if editing else "Add agent", self._submit, "primary"),
+        )
+        self._looking = Tasks(self, self.activity.fail)
+        self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
+        self._typing.timeout.connect(self._look)
+        self._command.textEdited.connect(lambda: self._typing.start())
+        self._preset.activated.connect(self._follow_preset)
+        self._confine(old.sandbox)
+        if editing:
+            self._look()
+        else:
+            self._fill_in()
+            self._looking.start(self._prefer_installed())
+
+    async def _prefer_installed(self) -> None:
+        found = await installed(self._state)
+        have = [preset_of(agent) for agent in config_of(self._state).agents.values()]
+        if not self._command.isModified():
+            with self.filling_in():
+                self._preset.select(next((each for each in found if each not in have), AGENT_PRESETS[0]))
+                self._fill_in()
+        await self._say_whether_found()
+
+    def _follow_preset(self) -> None:
+        self._fill_in()
+        self._look()
+
+    def _fill_in(self) -> None:
+        preset = self._preset.value
+        self._command.setText(command_line(preset.agent) if preset else "")
+        if not self._name.isModified():
+            self._name.setText(free_name(preset.name if preset else "agent", self._taken()))
+
+    def _confine(self, confined: bool) -> None:
+        self._sandbox.setChecked(confined)
+        self._place.put(_PLACES[confined], "muted" if confined else "attention")
+        self._form.show_row(self._login, confined)
+
+    def _look(self) -> None:
+        self._looking.cancel()
+        self._looking.start(self._say_whether_found())
+
+    async def _say_whether_found(self) -> None:
+        try:
+            agent = self._commanded(self._command.text())
+        except UserError:
+            self._found.put(_ANY, "muted")
+            self._login.setPlaceholderText("None")
+            return
+        preset, program = preset_of(agent), program_of(agent)
+        self._login.setPlaceholderText(" ".join(preset.login) if preset else "None")
+        if path := (await self._state.link.call(FindPrograms(programs=(program,)))).get(program):
+            sign_in = f" To sign in, run {preset.sign_in} in a terminal." if preset else ""
+            self._found.put(f"Found at {self._state.short_path(path)}.{sign_in}", "muted")
+        else:
+            self._found.put(missing(agent), "attention")
+
+    def _commanded(self, line: str) -> Agent:
+        if not (words := self._words(line)) or not words[0]:
+            raise UserError("Give the command that starts the agent, such as opencode acp.")
+        if "=" in words[0] and "/" not in words[0].partition("=")[0]:
+            raise UserError("Put variables under Environment, and start the command with its program.")
+        program, *arguments = (expand(word, self._home()) for word in words)
+        preset = self._preset.value
+        kind = self._old.kind if self._editing else preset.agent.kind if preset else "acp"
+        return Agent(kind=kind, command=program, args=tuple(arguments))
+
+    def _words(self, line: str) -> list[str]:
+        return read_words(line, self._home())
+
+    def _home(self) -> str:
+        assert self._state.settings
+        return self._state.settings.home
+
+    def _taken(self) -> set[str]:
+        config = config_of(self._state)
+        return {*config.agents, *config.providers, LOCAL}
+
+    def _submit(self) -> None:
+        if not self.activity.busy:
+            self.activity.run("Saving…", self._save())
+
+    async def _save(self) -> None:
+        agent = read(self._command, self._commanded)
+        name = self._editing or new_name(self._name, self._taken())
+        login = tuple(read(self._login, self._words))
+        # An empty field means the usual folders, unless config.toml says that there are none.
+        agent = agent.but(
+            env=self._environment.read(),
+            sandbox=self._sandbox.isChecked(),
+            login=login or (() if self._old.login == () else None),
+        )
+        settings = await self._state.link.call(SaveAgent(name=name, agent=agent))
+        if not settings.config.model:
+            await self._state.link.call(SetDefaults(model=f"{name}/{DEFAULT}"))
+        self.left.emit()
+
+
+async def installed(state: State) -> list[AgentPreset]:
+    found = await state.link.call(
+        FindPrograms(programs=tuple(program_of(each.agent) for each in AGENT_PRESETS))
+    )
+    return [each for each in AGENT_PRESETS if program_of(each.agent) in found]
+
+
+def _quoted(path: str) -> str:
+    """`shlex` would also quote a tilde."""
+    return shlex.quote(path) if any(each in path for each in " '\"\\") else path

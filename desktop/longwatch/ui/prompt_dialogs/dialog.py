@@ -1,0 +1,285 @@
+"""The dialog of one prompt."""
+
+from functools import partial
+from typing import Final
+
+from pydantic import JsonValue
+from PySide6.QtCore import QEvent, QSize, Qt, QTimer, QUrl, Signal
+from PySide6.QtGui import QCloseEvent, QDesktopServices, QGuiApplication, QKeyEvent
+from PySide6.QtWidgets import QBoxLayout, QDialog, QPushButton, QWidget
+
+from longwatch.core import wording
+from longwatch.core.errors import UserError
+from longwatch.core.invisible import revealed
+from longwatch.core.prompts import Prompt
+from longwatch.rpc.methods.inbox import Answer, Dismiss
+from longwatch.ui.forms.inputs import is_submit
+from longwatch.ui.forms.scroll import SnugScroll
+from longwatch.ui.forms.view import FormView
+from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.controls import ButtonLook, button, restyle, tooltip
+from longwatch.ui.kit.layout import beside, stack
+from longwatch.ui.kit.theme import GRID, GUTTER, Theme
+from longwatch.ui.prompt_dialogs.consent import DEAF_MILLISECONDS, is_consent
+from longwatch.ui.prompt_dialogs.countdown import Countdown
+from longwatch.ui.prompt_dialogs.picker import Picker
+from longwatch.ui.prompt_dialogs.question import asker, question
+from longwatch.ui.prompt_dialogs.text_entry import TextEntry
+from longwatch.ui.prompt_dialogs.words import ending, heading, is_plugins_question
+from longwatch.ui.sandbox.wish import WishView, denial_field
+from longwatch.ui.shell.frame import is_typing
+from longwatch.ui.shell.state import State
+
+_WIDTH: Final = 140 * GRID
+_TALLEST: Final = 180 * GRID
+_REFUSALS: Final = {
+    "decline": "Tell the server that you will not give this",
+    "cancel": "Tell the server that you have made no choice",
+}
+
+
+class PromptDialog(QDialog):
+    """Later leaves the prompt waiting, and what was typed is there when it opens again.
+
+    So do Esc and closing it, except that they dismiss a plugin's question in which nothing was entered.
+    """
+
+    interrupted = Signal(QKeyEvent)
+    """It opened by itself just as the user began to type, with this key."""
+    _ended = Signal()
+
+    def __init__(self, theme: Theme, state: State, prompt: Prompt, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.prompt = prompt
+        self._state, self._link = state, state.link
+        self._is_question = is_plugins_question(prompt)
+        self._unbidden = False
+        self._closed: Prompt | None = None
+        self.setWindowTitle(wording.one_line(heading(prompt), 80))
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self._deaf = QTimer(self, singleShot=True, interval=DEAF_MILLISECONDS)
+        self._deaf.timeout.connect(self._arm)
+        self._form = _entry(theme, prompt)
+        self._wish = WishView(prompt) if prompt.wish else None
+        self._note = denial_field(prompt) if prompt.wish else None
+        self._activity = Activity(theme)
+        self._later = button("Later", self.reject, "quiet")
+        self._later.setToolTip(tooltip("Leave it waiting" + ("" if self._is_question else " (Esc)")))
+        self._answers = QWidget()
+        self._answers.setLayout(beside(*self._buttons()))
+        self._copy = button("Copy address", self._copy_address, "primary")
+        self._lay_out(theme, state)
+        self._copy.hide()
+        if isinstance(self._form, FormView | Picker):
+            self._form.submitted.connect(self._submit)
+        state.prompts_changed.connect(self._follow_pauses)
+
+    def present(self, over: QWidget, *, unbidden: bool) -> None:
+        self._unbidden = unbidden
+        self.stand_over(over)
+        if not self.testAttribute(Qt.WidgetAttribute.WA_Resized):
+            self.ensurePolished()
+            self.resize(_WIDTH, 0)
+            self._grow()
+        self._answers.setEnabled(False)
+        self.setFocus()
+        if self._form and not unbidden:
+            self._form.take_focus()
+        self.open()
+        self._deaf.start()
+
+    def stand_over(self, window: QWidget) -> None:
+        if window is not self.parentWidget():  # Qt would style every field afresh.
+            self.setParent(window, self.windowFlags())
+
+    def withdraw(self, closed: Prompt) -> None:
+        """The prompt takes no answer any more. Someone who has typed is told so, and keeps the text."""
+        self._closed = closed
+        # It may be our own answer, of which the news comes apart from the result.
+        if self._activity.busy or self._answers.isHidden():
+            return
+        if self._edited:
+            self._end(ending(closed))
+        else:
+            self.reject()
+
+    def hasHeightForWidth(self) -> bool:
+        return False  # Or else the window could not be smaller than its whole form.
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(105 * GRID, 45 * GRID)
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.LayoutRequest:
+            self._grow()
+        return super().event(event)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self._can_dismiss:
+            event.ignore()
+            self._dismiss()
+        else:
+            super().closeEvent(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape and self._can_dismiss:
+            if not (self._deaf.isActive() or event.isAutoRepeat()):
+                self._dismiss()
+        elif self._deaf.isActive():
+            if self._unbidden and is_typing(event):
+                self.interrupted.emit(event)
+            elif not self._unbidden and event.key() == Qt.Key.Key_Escape:
+                self.reject()
+        elif not is_submit(event):
+            super().keyPressEvent(event)
+        elif not event.isAutoRepeat():
+            self._press_enter()
+
+    @property
+    def _edited(self) -> bool:
+        return bool((self._form and self._form.edited) or (self._note and self._note.text()))
+
+    @property
+    def _can_dismiss(self) -> bool:
+        return self._is_question and self.isVisible() and not (self._answers.isHidden() or self._edited)
+
+    def _press_enter(self) -> None:
+        if isinstance(focus := self.focusWidget(), QPushButton):
+            focus.click()
+        elif self._is_question:
+            self._submit()
+        elif self._note and focus is self._note:
+            self._answer("no")
+
+    def _follow_pauses(self) -> None:
+        if self._wish and (now := self._state.prompts.get(self.prompt.id)) and now.wish:
+            self._wish.show_pauses(now.wish)
+
+    def _grow(self) -> None:
+        """Make room for what has appeared, such as a fault. Beyond the window beneath, it scrolls."""
+        beneath = self.parentWidget() or self
+        wanted = min(self.heightForWidth(self.width()), _TALLEST, beneath.height() - 2 * GUTTER)
+        self.resize(self.width(), max(self.height(), wanted))
+
+    def _arm(self) -> None:
+        self._answers.setEnabled(True)
+        if self.focusWidget() is not self:
+            return
+        if self._form:
+            self._form.take_focus()
+        elif self._is_question and not self.prompt.call:  # About a call, it is as good as an approval.
+            self._answers.findChildren(QPushButton)[-1].setFocus()
+
+    def _submit(self) -> None:
+        if self._form and (values := self._form.values()) is not None:
+            self._answer(values)
+
+    def _answer(self, value: JsonValue) -> None:
+        if not (self._deaf.isActive() or self._activity.busy or self._answers.isHidden()):
+            note = self._note.text().strip() if self._note and value == "no" else ""
+            answer = Answer(prompt=self.prompt.id, value=value, note=note)
+            self._activity.run("Sending your answer…", self._send(answer))
+
+    def _dismiss(self) -> None:
+        if not self._activity.busy:
+            self._activity.run("Dismissing it…", self._send(Dismiss(prompt=self.prompt.id)))
+
+    async def _send(self, request: Answer | Dismiss) -> None:
+        try:
+            answered = await self._link.call(request)
+        except UserError:
+            if not self._closed:
+                raise
+            self._end(ending(self._closed))
+            return
+        if answered.page:
+            await self._link.bring_near(answered.page)
+        if answered.page and not QDesktopServices.openUrl(QUrl(answered.page)):
+            self._end("No browser could be opened. Copy the address and open it yourself.")
+            self._copy.show()
+            self._copy.setFocus()
+        else:
+            self.accept()
+
+    def _end(self, reason: str) -> None:
+        self._activity.fail(reason)
+        self._ended.emit()
+        self._later.setText("Close")
+        self._later.setToolTip("")
+        restyle(self._later, "plain")
+        if self._answers.isAncestorOf(self.focusWidget()):
+            self.setFocus()
+        self._answers.hide()
+        self._foot.insertWidget(1, self._later)
+
+    def _copy_address(self) -> None:
+        QGuiApplication.clipboard().setText(self.prompt.url or "")
+        self._activity.succeed("Copied. Paste it into a browser.")
+
+    def _buttons(self) -> list[QPushButton]:
+        """What goes ahead comes last."""
+        if isinstance(self._form, Picker | TextEntry):
+            return [button("Cancel", self._dismiss), button("OK", self._submit, "primary")]
+        buttons = []
+        for option in sorted(self.prompt.options, key=is_consent):
+            look: ButtonLook = "primary" if is_consent(option) else "plain"
+            buttons.append(button(revealed(option.label), partial(self._answer, option.value), look))
+            if self._form and option.value in _REFUSALS:
+                buttons[-1].setToolTip(tooltip(_REFUSALS[option.value]))
+        return [*buttons, button("Submit", self._submit, "primary")] if self._form else buttons
+
+    def _body(self, theme: Theme) -> QBoxLayout:
+        return stack(self._wish) if self._wish else question(theme, self.prompt)
+
+    def _lay_out(self, theme: Theme, state: State) -> None:
+        prompt = self.prompt
+        head = asker(theme, state, prompt, self.windowTitle())
+        body = self._body(theme)
+        if prompt.closes_at:
+            head.addWidget(countdown := Countdown(prompt.closes_at, self._link.now))
+            self._ended.connect(countdown.hide)
+        head.setContentsMargins(GUTTER, 5 * GRID, GUTTER, 4 * GRID)
+        if self._form and prompt.fields:
+            body.addSpacing(GRID)
+            body.addWidget(self._form)
+        body.addStretch(1)
+        scroll = SnugScroll(body)
+        scroll.setObjectName("promptBody")
+        scroll.setAccessibleName("Question")
+        pinned = self._form if prompt.from_plugin else None
+
+        def make_room_for_bar(_least: int, most: int) -> None:
+            bar = scroll.verticalScrollBar().sizeHint().width() if most else 0
+            body.setContentsMargins(GUTTER, 4 * GRID, GUTTER - bar, (3 if pinned else 5) * GRID)
+            # Its text may be long, with no field in it that Tab would scroll to.
+            if prompt.from_plugin or prompt.wish:
+                scroll.setFocusPolicy(Qt.FocusPolicy.TabFocus if most else Qt.FocusPolicy.NoFocus)
+            if pinned:
+                restyle(scroll, "plain" if most else "open")
+                pinned.setContentsMargins(GUTTER, 3 * GRID if most else 0, GUTTER, 0)
+
+        make_room_for_bar(0, 0)
+        scroll.verticalScrollBar().rangeChanged.connect(make_room_for_bar)
+        self._foot = beside(self._later, None, self._answers, self._copy)
+        foot = stack(self._activity, self._foot, gap=3 * GRID)
+        if self._note:
+            foot.insertWidget(1, self._note)
+        foot.setContentsMargins(GUTTER, 4 * GRID, GUTTER, 4 * GRID)
+        whole = stack(head, scroll, foot, gap=0)
+        whole.setStretchFactor(scroll, 1)
+        if pinned:  # It stays in sight, however long the question is.
+            scroll.setMinimumHeight(12 * GRID)
+            whole.insertWidget(2, pinned)
+        self.setLayout(whole)
+
+
+def _entry(theme: Theme, prompt: Prompt) -> FormView | Picker | TextEntry | None:
+    match prompt.kind:
+        case "form":
+            return FormView(theme, prompt.fields)
+        case "select" if not prompt.about_worktree:
+            return Picker(theme, prompt)
+        case "input":
+            return TextEntry(theme, prompt)
+        case _:
+            return None

@@ -1,0 +1,74 @@
+"""The fields for a run's budget."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from PySide6.QtWidgets import QLineEdit
+
+from longwatch.core import wording
+from longwatch.core.runs import Budget, Reason, Run
+from longwatch.ui.kit.fields import Form, named, read
+from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.run_forms import amounts
+
+T = TypeVar("T")
+
+
+class BudgetFields(Form):
+    def __init__(self, budget: Budget) -> None:
+        super().__init__()
+        self._cost = _field("Cost budget", budget.cost, amounts.write_cost)
+        self._tokens = _field("Token budget", budget.tokens, amounts.write_tokens)
+        self._minutes = _field("Working time budget", budget.minutes, amounts.write_minutes)
+        self._captions = [
+            Text(each, "muted") for each in ("Cost, such as $5", "Tokens, such as 200k", "Working minutes")
+        ]
+        columns = beside()
+        for field, caption in zip((self._cost, self._tokens, self._minutes), self._captions, strict=True):
+            columns.addLayout(stack(field, caption, None, gap=GRID), 1)
+        self._effect = Text(look="muted")
+        self.add("Budget", self._cost, within=stack(columns, self._effect))
+
+    def explain(self, *, loop: bool) -> None:
+        self._effect.put(
+            "The minutes end a loop. Any other budget suspends it until you raise it."
+            if loop
+            else "Reaching a budget suspends the run until you raise it."
+        )
+
+    def show_use(self, run: Run, now: float) -> None:
+        cost = (
+            "Cost so far unknown" if run.spent.cost is None else f"Cost {wording.cost(run.spent.cost)} so far"
+        )
+        uses = (
+            cost,
+            f"Used {wording.tokens(run.spent.tokens)}",
+            f"Worked {wording.duration(run.worked(now))}",
+        )
+        for caption, use in zip(self._captions, uses, strict=True):
+            caption.put(use)
+
+    def field_for(self, reason: Reason) -> QLineEdit:
+        return {Reason.TOKEN_CAP: self._tokens, Reason.TIME_CAP: self._minutes}.get(reason, self._cost)
+
+    @property
+    def filled(self) -> list[str]:
+        """The amounts as they were typed."""
+        units = ((self._cost, "cost {}"), (self._tokens, "tokens {}"), (self._minutes, "time {}"))
+        return [unit.format(text) for field, unit in units if (text := field.text().strip())]
+
+    def budget(self) -> Budget:
+        return Budget(
+            cost=_amount(self._cost, amounts.read_cost),
+            tokens=_amount(self._tokens, amounts.read_tokens),
+            minutes=_amount(self._minutes, amounts.read_minutes),
+        )
+
+
+def _field(name: str, amount: T | None, write: Callable[[T], str]) -> QLineEdit:
+    return named(QLineEdit("" if amount is None else write(amount), placeholderText="No limit"), name)
+
+
+def _amount(field: QLineEdit, parse: Callable[[str], T]) -> T | None:
+    return read(field, parse) if field.text().strip() else None

@@ -1,0 +1,133 @@
+"""Settings: how many runs work at once, the models they fall back on, and saved tool lists."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from longwatch.core import tool_lists
+from longwatch.core.errors import UserError
+from longwatch.rpc.methods.settings import RemoveToolList, SetDefaults
+from longwatch.ui.kit.cards import Card, Cards
+from longwatch.ui.kit.controls import button, icon_button
+from longwatch.ui.kit.fields import Choice, config_of, named
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import Text, section
+from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.theme import Theme
+from longwatch.ui.run_forms.tool_list_form import ToolListForm
+from longwatch.ui.settings.welcome import model_page
+from longwatch.ui.shell.state import State
+
+_AT_ONCE: Final = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
+
+
+class RunsPage(Page):
+    def __init__(self, theme: Theme, state: State) -> None:
+        super().__init__(theme, "Runs")
+        self._theme, self._state = theme, state
+        self._at_once = named(Choice[int]({}), "Runs at once")
+        self._at_once.setMinimumContentsLength(4)
+        self._slots = Card(
+            theme, "activity", "Runs at once", "The rest queue. Chat turns never wait for them."
+        )
+        self._slots.offer(self._at_once)
+        self._at_once.activated.connect(
+            lambda: self._slots.activity.run("Saving…", self._save_at_once(self._at_once.value))
+        )
+        self._fallbacks = Cards[str, _FallbackCard](
+            lambda model: _FallbackCard(theme, state, model),
+            "No fallback model yet. Add one, and runs go on when theirs is busy.",
+        )
+        self._lists = Cards[str, Card](
+            self._list_card, "No saved list yet. Add one to give runs only some tools."
+        )
+        when = "Tried in this order on a rate limit, an overload or a network fault, never on a bad key."
+        self.fill(
+            section("In the background", self._slots),
+            section(
+                "Fallback models",
+                self._fallbacks,
+                Text(when, "muted"),
+                action=button(
+                    "Add a model", lambda: self.opened.emit(model_page(theme, state, use=self._add))
+                ),
+            ),
+            section(
+                "Saved tool lists",
+                self._lists,
+                action=button("Add a list", lambda: self.opened.emit(ToolListForm(theme, state, ()))),
+            ),
+        )
+        state.settings_changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        config = config_of(self._state)
+        self._at_once.offer({number: str(number) for number in sorted({*_AT_ONCE, config.runs.at_once})})
+        self._at_once.select(config.runs.at_once)
+        models = _fallbacks(self._state)
+        for fallback in self._fallbacks.keep(models).values():
+            fallback.place_among(models)
+        for name, card in self._lists.keep(config.tool_lists).items():
+            card.detail.put(tool_lists.in_words(config.tool_lists[name]))
+
+    async def _save_at_once(self, at_once: int) -> None:
+        try:
+            await self._state.link.call(SetDefaults(runs_at_once=at_once))
+        except UserError:
+            self._refresh()
+            raise
+
+    async def _add(self, model: str) -> None:
+        models = _fallbacks(self._state)
+        if model in models:
+            raise UserError(f"{model} is a fallback model already. Choose another.")
+        await self._state.link.call(SetDefaults(fallback_models=(*models, model)))
+
+    def _list_card(self, name: str) -> Card:
+        def edit() -> None:
+            self.opened.emit(ToolListForm(theme, state, config_of(state).tool_lists[name], name))
+
+        def remove() -> None:
+            text = "A run or a schedule that names it will fail until it is given another list."
+            card.ask_then(f"Remove {name}?", text, "Remove", state.link, RemoveToolList(name=name))
+
+        theme, state = self._theme, self._state
+        card = Card(theme, "wrench", name)
+        card.offer(
+            icon_button(icon(theme, "pencil"), f"Edit {name}", edit),
+            icon_button(icon(theme, "trash-2"), f"Remove {name}", remove),
+        )
+        return card
+
+
+class _FallbackCard(Card):
+    def __init__(self, theme: Theme, state: State, model: str) -> None:
+        super().__init__(theme, "cpu", model)
+        self._state, self._model = state, model
+        self._up = icon_button(icon(theme, "arrow-up"), f"Try {model} earlier", lambda: self._move(-1))
+        self._down = icon_button(icon(theme, "arrow-down"), f"Try {model} later", lambda: self._move(1))
+        remove = icon_button(icon(theme, "trash-2"), f"Remove {model}", lambda: self._save(self._others()))
+        self.offer(self._up, self._down, remove)
+
+    def place_among(self, models: Sequence[str]) -> None:
+        arrows = {self._up: models[0] != self._model, self._down: models[-1] != self._model}
+        had_focus = any(arrow.hasFocus() and not usable for arrow, usable in arrows.items())
+        for arrow, usable in arrows.items():
+            arrow.setEnabled(usable)
+        if had_focus:  # Left to Qt, it would land on Remove, under a finger that is pressing Space.
+            (self._up if arrows[self._up] else self._down).setFocus()
+
+    def _others(self) -> list[str]:
+        return [model for model in _fallbacks(self._state) if model != self._model]
+
+    def _move(self, by: int) -> None:
+        models = self._others()
+        models.insert(max(_fallbacks(self._state).index(self._model) + by, 0), self._model)
+        self._save(models)
+
+    def _save(self, models: Sequence[str]) -> None:
+        self.activity.run("Saving…", self._state.link.call(SetDefaults(fallback_models=tuple(models))))
+
+
+def _fallbacks(state: State) -> list[str]:
+    return list(dict.fromkeys(config_of(state).fallback_models))

@@ -1,0 +1,69 @@
+"""The sign of a run's state on tabs, chats and cards. Each has a shape and words as well as a colour."""
+
+from collections.abc import Mapping
+from typing import Final, NamedTuple
+
+from longwatch.core.plugins import Tone
+from longwatch.core.runs import Activity, Reason, Run, Status
+from longwatch.ui.shell.state import State
+
+
+class Mark(NamedTuple):
+    icon: str
+    token: str
+    meaning: str
+
+
+NEEDS_YOU: Final = Mark("circle-alert", "attention", "Needs you")
+QUEUED: Final = Mark("hourglass", "muted", "Queued")
+RESTING: Final = Mark("hourglass", "muted", "Resting")
+PAUSED: Final = Mark("circle-pause", "muted", "Paused for a restart")
+SILENT: Final = Mark("clock", "attention", "Silent")
+
+TONES: Final[Mapping[Tone, Mark]] = {
+    "info": Mark("info", "muted", "Note"),
+    "success": Mark("circle-check", "good", "Success"),
+    "warning": Mark("triangle-alert", "attention", "Warning"),
+    "error": Mark("circle-alert", "bad", "Error"),
+}
+
+_BY_STATUS: Final[Mapping[Status, Mark]] = {
+    Status.QUEUED: QUEUED,
+    Status.STARTING: Mark("bullet", "accent", "Starting"),
+    Status.RUNNING: Mark("bullet", "accent", "Working"),
+    Status.SUSPENDED: Mark("circle-pause", "muted", "Suspended"),
+    Status.COMPLETED: Mark("circle-check", "good", "Done"),
+    Status.FAILED: Mark("circle-x", "bad", "Failed"),
+    Status.STOPPED: Mark("circle-stop", "muted", "Stopped"),
+    Status.INTERRUPTED: Mark("circle-x", "muted", "Interrupted"),
+}
+
+_BLOCKED: Final = Mark("ban", "attention", "Blocked")
+_CAPPED: Final[Mapping[Reason, Mark]] = {
+    Reason.ITERATION_CAP: Mark("flag", "muted", "Ran all iterations"),
+    Reason.TIME_CAP: Mark("flag", "muted", "Out of time"),
+}
+
+
+def mark_of(run: Run) -> Mark:
+    if run.status is Status.RUNNING and run.activity is Activity.WAITING:
+        return NEEDS_YOU
+    # With no detail, it is only between its start and its first step.
+    if run.status is Status.RUNNING and run.activity is Activity.IDLE and run.detail:
+        return RESTING
+    if run.status is Status.SUSPENDED and run.reason is Reason.SANDBOX_RESTART:
+        return PAUSED
+    if run.status is Status.COMPLETED and run.reason in _CAPPED:
+        return _CAPPED[run.reason]
+    if run.status is Status.COMPLETED and run.assignment and run.outcome == "blocked":
+        return _BLOCKED
+    return _BY_STATUS[run.status]
+
+
+def chat_marks(state: State) -> dict[str, Mark]:
+    """A mark for each chat with a run that has not ended. A worker's prompt also marks its lead."""
+    runs = (run for run in state.runs.values() if run.holds_its_chat)
+    marks = {run.chat: mark_of(run) for run in runs}
+    asking = [prompt.chat for prompt in state.prompts.values() if prompt.chat]
+    leads = [chat.id for chat in map(state.lead_of, asking) if chat]
+    return marks | dict.fromkeys(asking + leads, NEEDS_YOU)

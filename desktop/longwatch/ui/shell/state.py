@@ -1,0 +1,263 @@
+"""The window's mirror of the runtime's state."""
+
+from collections.abc import Iterable
+from typing import Final
+
+from PySide6.QtCore import QObject, Signal
+
+from longwatch.core.chats import Chat
+from longwatch.core.library import Stock
+from longwatch.core.models import Download
+from longwatch.core.plugins import PluginState, Segment
+from longwatch.core.prompts import Prompt
+from longwatch.core.runs import Run
+from longwatch.core.sandbox import SandboxState
+from longwatch.core.schedules import Schedule
+from longwatch.core.servers import ServerState
+from longwatch.core.settings import Settings
+from longwatch.core.usage import Usage
+from longwatch.rpc import notices
+from longwatch.rpc.link import Link, LinkState
+from longwatch.rpc.methods.plugins import ActionResult, CallAction
+from longwatch.system.hosts import Ask, Host
+from longwatch.system.paths import Paths
+from longwatch.ui.kit.form_drafts import FormDrafts
+from longwatch.ui.kit.remote_paths import shorten
+
+_ENDED_RUNS_KEPT: Final = 20
+"""Of each kind."""
+
+
+class State(QObject):
+    """All that `watch` tells. `settings` is None until the runtime has first been reached."""
+
+    chats_changed = Signal()
+    runs_changed = Signal()
+    run_began = Signal(object)
+    run_ended = Signal(object)
+    finished_changed = Signal()
+    """Finished runs may have come or gone untold, so what was paged of them is out of date."""
+    schedules_changed = Signal()
+    prompts_changed = Signal()
+    prompt_opened = Signal(object)
+    prompt_closed = Signal(object)
+    """If it closed while the runtime was out of reach, its state is the last that was known."""
+    files_changed = Signal(str, str)
+    """With the chat and the run of which more was changed, undone or redone. An empty one may be any."""
+    sandboxes_changed = Signal()
+    restart_ended = Signal(object)
+    """With a `Restart` that was seen under way."""
+    servers_changed = Signal()
+    plugins_changed = Signal()
+    library_changed = Signal()
+    segments_changed = Signal()
+    notified = Signal(object)
+    """With a plugin's `Notification`."""
+    action_called = Signal(str)
+    """With the name of its plugin."""
+    downloads_changed = Signal()
+    settings_changed = Signal()
+    keyring_changed = Signal()
+    usage_changed = Signal()
+    link_changed = Signal()
+    letter_came = Signal(object)
+    output_came = Signal(object)
+    """With an `OutputNotice`."""
+
+    def __init__(self, paths: Paths, host: Host | None = None, ask: Ask | None = None) -> None:
+        super().__init__()
+        self.chats: dict[str, Chat] = {}
+        self.runs: dict[str, Run] = {}
+        """Those that have not ended, and the last few that were seen to end."""
+        self.schedules: tuple[Schedule, ...] = ()
+        self.prompts: dict[str, Prompt] = {}
+        """The open ones, oldest first."""
+        self.sandboxes = SandboxState()
+        self.servers: tuple[ServerState, ...] = ()
+        self.plugins: tuple[PluginState, ...] = ()
+        self.library = Stock()
+        self.segments: tuple[Segment, ...] = ()
+        """The highest priority comes first."""
+        self.acting: list[str] = []
+        """The plugin of each action that this window has called, until it returns."""
+        self.downloads: tuple[Download, ...] = ()
+        self.settings: Settings | None = None
+        self.keyring_locked = False
+        self.today = Usage()
+        self.last_lines: dict[str, str] = {}
+        """Of the terminals that are running."""
+        self.form_drafts: FormDrafts = {}
+        self.paths = paths
+        """On this computer, wherever the runtime is."""
+        self.link = Link(
+            host or paths, on_notice=self._take, on_state=lambda _: self.link_changed.emit(), ask=ask
+        )
+
+    @property
+    def link_state(self) -> LinkState:
+        return self.link.state
+
+    @property
+    def title(self) -> str:
+        """Tells this window, and its icon in the tray, from those of other hosts."""
+        return f"Longwatch on {self.link.host.target}" if self.link.host else "Longwatch"
+
+    def live_runs(self) -> list[Run]:
+        """Oldest first, and without typed slash commands, terminals, and workers whose parent is live."""
+        live = {run.id: run for run in self.runs.values() if run.live and run.holds_its_chat}
+        return sorted(
+            (run for run in live.values() if run.parent not in live), key=lambda run: run.started_at
+        )
+
+    def lead_of(self, chat: str | None) -> Chat | None:
+        """The user's own chat that this one works for, if it is a worker's."""
+        known = self.chats.get(chat or "")
+        return self.chats.get(known.worker.lead) if known and known.worker else None
+
+    def turn_of(self, chat: str | None) -> Run | None:
+        """The chat's turn, task, loop or compaction that has not ended. It has at most one."""
+        return next((run for run in self.runs.values() if run.chat == chat and run.holds_its_chat), None)
+
+    def short_path(self, path: str) -> str:
+        """A path on the runtime's machine, with `~` for the home there. A worktree goes by its origin."""
+        for chat in self.chats.values():
+            if chat.worktree and chat.folder == path:
+                return f"{self.short_path(chat.own_folder)} · worktree"
+        return shorten(path, self.settings.home) if self.settings else path
+
+    async def call_action(self, request: CallAction) -> ActionResult:
+        """Called this way, what the action asks opens by itself."""
+        self.acting.append(plugin := request.action.partition("/")[0])
+        self.action_called.emit(plugin)
+        try:
+            return await self.link.call(request)
+        finally:
+            self.acting.remove(plugin)
+
+    async def close(self) -> None:
+        await self.link.close()
+
+    def _take(self, notice: notices.Notice) -> None:
+        match notice:
+            case notices.Snapshot():
+                self._replace(notice)
+            case notices.ChatNotice(chat=chat):
+                self.chats[chat.id] = chat
+                self.chats_changed.emit()
+            case notices.ChatDeleted(chat=gone):
+                self._forget(gone)
+            case notices.RunNotice(run=run):
+                self._take_run(run)
+            case notices.LetterNotice():
+                self.letter_came.emit(notice.letter)
+            case notices.RunsCleared():
+                self.finished_changed.emit()
+            case notices.SchedulesNotice():
+                self.schedules = notice.schedules
+                self.schedules_changed.emit()
+            case notices.PromptNotice(prompt=prompt):
+                self._take_prompts((self.prompts | {prompt.id: prompt}).values())
+            case notices.ChangesNotice():
+                self.files_changed.emit(notice.chat, notice.run or "")
+            case notices.SandboxesNotice():
+                self._take_sandboxes(notice.sandboxes)
+            case notices.ServersNotice():
+                self.servers = notice.servers
+                self.servers_changed.emit()
+            case notices.PluginsNotice():
+                self.plugins = notice.plugins
+                self.plugins_changed.emit()
+            case notices.LibraryNotice():
+                self.library = notice.library
+                self.library_changed.emit()
+            case notices.SegmentsNotice():
+                self.segments = notice.segments
+                self.segments_changed.emit()
+            case notices.Notification():
+                self.notified.emit(notice)
+            case notices.DownloadsNotice():
+                self.downloads = notice.downloads
+                self.downloads_changed.emit()
+            case notices.SettingsNotice():
+                self.settings = notice.settings
+                self.settings_changed.emit()
+            case notices.KeyringNotice():
+                self.keyring_locked = notice.locked
+                self.keyring_changed.emit()
+            case notices.OutputNotice():
+                self.output_came.emit(notice)
+            case notices.LastLines():
+                self.last_lines = notice.lines
+            case notices.UsageNotice():
+                self.today = notice.today
+                self.usage_changed.emit()
+
+    def _take_run(self, run: Run) -> None:
+        known = self.runs.get(run.id)
+        if known and known.version > run.version:
+            return
+        self.runs[run.id] = run
+        if not known:
+            self.run_began.emit(run)
+        if run.ended:
+            alike = (each for each in self.runs.values() if each.ended and each.kind == run.kind)
+            ended = sorted(alike, key=_end)
+            for old in ended[:-_ENDED_RUNS_KEPT]:
+                del self.runs[old.id]
+            self.run_ended.emit(run)
+        self.runs_changed.emit()
+
+    def _take_prompts(self, prompts: Iterable[Prompt]) -> None:
+        before, told = self.prompts, {prompt.id: prompt for prompt in prompts}
+        self.prompts = {name: prompt for name, prompt in told.items() if prompt.state == "open"}
+        self.prompts_changed.emit()
+        for name in before.keys() - self.prompts.keys():
+            self.prompt_closed.emit(told.get(name, before[name]))
+        for name, prompt in self.prompts.items():
+            if name not in before:
+                self.prompt_opened.emit(prompt)
+
+    def _take_sandboxes(self, sandboxes: SandboxState) -> None:
+        awaited = {restart.id for restart in self.sandboxes.restarts if not restart.ended}
+        self.sandboxes = sandboxes
+        for restart in sandboxes.restarts:
+            if restart.ended and restart.id in awaited:
+                self.restart_ended.emit(restart)
+        self.sandboxes_changed.emit()
+
+    def _forget(self, chat: str) -> None:
+        self.chats.pop(chat, None)
+        self.runs = {run.id: run for run in self.runs.values() if run.chat != chat}
+        for signal in (self.chats_changed, self.runs_changed, self.finished_changed):
+            signal.emit()
+        self._take_prompts(prompt for prompt in self.prompts.values() if prompt.chat != chat)
+
+    def _replace(self, snapshot: notices.Snapshot) -> None:
+        self.chats = {chat.id: chat for chat in snapshot.chats}
+        self.runs = {run.id: run for run in snapshot.runs}
+        self.last_lines, self.keyring_locked = snapshot.last_lines, snapshot.keyring_locked
+        self.servers, self.downloads = snapshot.servers, snapshot.downloads
+        self.plugins, self.segments, self.library = snapshot.plugins, snapshot.segments, snapshot.library
+        self.settings, self.today, self.schedules = snapshot.settings, snapshot.today, snapshot.schedules
+        for signal in (
+            self.settings_changed,
+            self.keyring_changed,
+            self.chats_changed,
+            self.runs_changed,
+            self.finished_changed,
+            self.schedules_changed,
+            self.servers_changed,
+            self.plugins_changed,
+            self.library_changed,
+            self.segments_changed,
+            self.downloads_changed,
+            self.usage_changed,
+        ):
+            signal.emit()
+        self._take_sandboxes(snapshot.sandboxes)
+        self._take_prompts(snapshot.prompts)
+        self.files_changed.emit("", "")
+
+
+def _end(run: Run) -> float:
+    return run.ended_at or run.started_at

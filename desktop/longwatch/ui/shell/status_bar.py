@@ -1,0 +1,85 @@
+"""The foot of the window: the connection, MCP servers, where commands run, plugins, and today's cost."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Final
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from longwatch.core import wording
+from longwatch.rpc.link import LinkState
+from longwatch.ui.kit.controls import button, label, restyle, row, tooltip
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.mcp.standing import standing
+from longwatch.ui.plugins.status_segments import SegmentStrip
+from longwatch.ui.shell.state import State
+
+_LINK: Final = {
+    LinkState.CONNECTING: ("Connecting…", "attention"),
+    LinkState.CONNECTED: ("Connected", "good"),
+    LinkState.DOWN: ("Not connected", "bad"),
+}
+_LOOKS: Final = {"bad": "danger", "attention": "attention", "accent": "quiet"}
+"""For the colour of each standing that is worth a mention, the gravest first."""
+_MOST_TROUBLES: Final = 2
+_LONGEST_HOST: Final = 28
+
+
+class StatusBar(QWidget):
+    def __init__(
+        self,
+        theme: Theme,
+        state: State,
+        choose_host: Callable[[], object],
+        open_servers: Callable[[], object],
+        sandbox: QWidget,
+    ) -> None:
+        super().__init__()
+        self._theme, self._state = theme, state
+        self._link = button("", choose_host, "quiet")
+        self._link.setToolTip(
+            tooltip("The connection to the runtime, which does the work. Click to choose a host.")
+        )
+        self._servers = button("", open_servers, "quiet")
+        for each in (self._link, self._servers):
+            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            each.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
+        self._today = label(look="muted")
+        parts = row(self, margins=(GRID, 0, 4 * GRID, 0), spacing=GRID)
+        for part in (self._link, self._servers, sandbox):
+            parts.addWidget(part)
+            parts.addSpacing(GRID)
+        parts.addWidget(SegmentStrip(state), 1)
+        parts.addWidget(self._today)
+        for signal in (state.link_changed, state.servers_changed, state.usage_changed):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        text, token = _LINK[self._state.link_state]
+        if host := self._state.link.host:
+            # Qt leaves no gap after an icon.
+            text = f" {text.rstrip('…')} to {wording.one_line(host.target, _LONGEST_HOST)}"
+        self._link.setText(text)
+        self._link.setIcon(icon(self._theme, "server" if host else "bullet", token))
+        self._show_servers()
+        today = self._state.today
+        used, cost = wording.tokens(today.tokens), wording.cost(today.cost)
+        self._today.setText(f"Today {used if today.cost is None else cost}" if self._state.settings else "")
+        self._today.setToolTip(tooltip(f"{used} · {cost}"))
+
+    def _show_servers(self) -> None:
+        servers = {each.name: standing(each) for each in self._state.servers if each.status != "disabled"}
+        parts = [wording.count(len(servers), "MCP server") if servers else "No MCP servers"]
+        unwell = Counter(each for each in servers.values() if each.colour in _LOOKS)
+        gravest = sorted(unwell, key=lambda each: list(_LOOKS).index(each.colour))[:_MOST_TROUBLES]
+        for each in gravest:
+            words = each.words.lower().rstrip("…")
+            parts.append(f"{unwell[each]} {words.replace('needs', 'need') if unwell[each] > 1 else words}")
+        lines = (f"{name}: {each.words}" for name, each in servers.items())
+        self._servers.setText(" · ".join(parts))
+        self._servers.setToolTip(tooltip("\n".join(lines)))
+        self._servers.setVisible(self._state.settings is not None)
+        restyle(self._servers, _LOOKS[gravest[0].colour] if gravest else "quiet")

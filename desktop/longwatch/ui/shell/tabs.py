@@ -1,0 +1,113 @@
+"""Which tabs are open, in what order, and which is in front. No widget is here."""
+
+from typing import Final
+
+from PySide6.QtCore import QObject, Signal
+
+from longwatch.core.plugins import ChatType
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.window_memory import Memory, Tab
+
+_CLOSED_KEPT: Final = 30
+
+
+class Tabs(QObject):
+    changed = Signal()
+
+    def __init__(self, memory: Memory, state: State) -> None:
+        super().__init__(state)
+        self._memory, self._state = memory, state
+        self.changed.connect(memory.changed)
+        state.chats_changed.connect(self._follow_chats)
+
+    @property
+    def all(self) -> list[Tab]:
+        return self._memory.tabs
+
+    @property
+    def current(self) -> Tab:
+        return self._memory.current
+
+    @property
+    def can_reopen(self) -> bool:
+        return bool(self._memory.closed_tabs)
+
+    def select(self, tab: Tab) -> None:
+        self._memory.current = tab
+        self.changed.emit()
+
+    def step(self, by: int) -> None:
+        self.select(self.all[(self.all.index(self.current) + by) % len(self.all)])
+
+    def move(self, origin: int, to: int) -> None:
+        self.all.insert(to % len(self.all), self.all.pop(origin))
+        self.changed.emit()
+
+    def shift(self, by: int) -> None:
+        index = self.all.index(self.current)
+        self.move(index, (index + by) % len(self.all))
+
+    def new(self, chat_type: ChatType | None = None) -> None:
+        self.all.append(tab := self._memory.new_tab())
+        if chat_type:
+            tab.type, tab.title = chat_type.name, chat_type.title
+        self.select(tab)
+
+    def open(self, chat: str) -> None:
+        """Bring the chat to the front, with the draft and the position that it was closed with."""
+        known = next((tab for tab in (*self.all, *self._memory.closed_tabs) if tab.chat == chat), None)
+        if chat in self._state.chats:
+            self._bring(known or Tab(chat=chat, title=self._state.chats[chat].title))
+
+    def reopen(self) -> None:
+        self._bring(self._memory.closed_tabs[-1])
+
+    def close(self, tab: Tab) -> None:
+        """The chat's run, if it has one, goes on."""
+        closed = self._memory.closed_tabs
+        if not tab.blank:
+            closed.append(tab)
+        for old in [each for each in closed if not (each.draft or each.files)][:-_CLOSED_KEPT]:
+            closed.remove(old)
+        self._remove(tab)
+        self.changed.emit()
+
+    def bind(self, tab: Tab, chat: str) -> None:
+        """Give a new tab the chat that its first message made."""
+        for twin in [each for each in self.all if each.chat == chat]:
+            self._remove(twin)
+        tab.chat = chat
+        self._follow_chats()
+        self.changed.emit()
+
+    def _bring(self, tab: Tab) -> None:
+        if tab in self._memory.closed_tabs:
+            self._memory.closed_tabs.remove(tab)
+        if tab not in self.all:
+            self.all.append(tab)
+            if self.current.blank:
+                self.all.remove(self.current)
+        self.select(tab)
+
+    def _remove(self, tab: Tab) -> None:
+        index = self.all.index(tab)
+        del self.all[index]
+        if not self.all:
+            self.all.append(self._memory.new_tab())
+        if tab is self.current:
+            self._memory.current = self.all[min(index, len(self.all) - 1)]
+
+    def _follow_chats(self) -> None:
+        """Take new titles. The tab of a deleted chat goes, or if it holds a draft, becomes a new one."""
+        before = [(tab.chat, tab.title) for tab in self.all]
+        for tab in [each for each in (*self.all, *self._memory.closed_tabs) if each.chat]:
+            if chat := self._state.chats.get(tab.chat):
+                tab.title = chat.title
+                continue
+            tab.chat, tab.title, tab.position = "", Tab.title, []
+            if tab.blank and tab in self.all:
+                self._remove(tab)
+            elif tab.blank:
+                self._memory.closed_tabs.remove(tab)
+        if before != [(tab.chat, tab.title) for tab in self.all]:
+            self.changed.emit()

@@ -1,0 +1,184 @@
+"""Plugins' notifications, stacked in a corner. None ever takes the focus."""
+
+from collections.abc import Callable, Sequence
+from typing import Final
+
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QTimer, Signal
+from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QKeyEvent, QMouseEvent
+from PySide6.QtWidgets import QFrame, QWidget
+
+from longwatch.core import wording
+from longwatch.core.plugins import Tone
+from longwatch.rpc.notices import Notification
+from longwatch.ui.kit.controls import Line, button, icon_button, tooltip
+from longwatch.ui.kit.icons import Glyph, icon
+from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.runs.cards import OPENING_KEYS
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.run_marks import TONES
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tabs import Tabs
+
+_WIDTH: Final = 80 * GRID
+_MARGIN: Final = 3 * GRID
+_MOST_SHOWN: Final = 3
+_MOST_KEPT: Final = 50
+_SHOWN_MS: Final = 6000
+TOAST_CHARACTERS: Final = 160
+_TOOLTIP_CHARACTERS: Final = 2000
+
+
+class Toasts(QObject):
+    """The newest are shown. An error that they push out comes back when there is room."""
+
+    added = Signal(object)
+    chat_wanted = Signal(str)
+
+    def __init__(self, frame: Frame, state: State, tabs: Tabs) -> None:
+        super().__init__(frame)
+        self._frame, self._tabs = frame, tabs
+        self._notices: list[Notification] = []
+        """Oldest first."""
+        self._shown: dict[Notification, Toast] = {}
+        self._viewers: dict[Notification, Callable[[], object]] = {}
+        # A flood is drawn once.
+        self._drawing = QTimer(self, singleShot=True, interval=0)
+        self._drawing.timeout.connect(self._draw)
+        state.notified.connect(self.add)
+        tabs.changed.connect(self._drawing.start)
+        frame.pages.installEventFilter(self)
+
+    def add(self, notice: Notification) -> None:
+        self.added.emit(notice)
+        notices = [*(each for each in self._notices if each != notice), notice]
+        if not self._is_in_front(notice):
+            errors = [each for each in notices[:-_MOST_SHOWN] if each.level == "error"]
+            self._notices = [*errors, *notices[-_MOST_SHOWN:]][-_MOST_KEPT:]
+            self._drawing.start()
+
+    def tell(self, text: str, level: Tone = "info") -> None:
+        """Something of Longwatch's own."""
+        self.add(Notification(plugin="Longwatch", text=text, level=level))
+
+    def add_result(self, notice: Notification, view: Callable[[], object]) -> None:
+        """With a button that shows the rest. It stays until it is closed or pushed out."""
+        self._viewers[notice] = view
+        self.add(notice)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.Move) and self._shown:
+            self._drawing.start()
+        return False
+
+    def _is_in_front(self, notice: Notification) -> bool:
+        """Then it is there to be read as a note."""
+        return notice.chat == self._tabs.current.chat
+
+    def _view(self, notice: Notification) -> None:
+        if view := self._viewers.get(notice):
+            self._close(notice)
+            view()
+
+    def _close(self, notice: Notification) -> None:
+        self._notices = [each for each in self._notices if each != notice]
+        self._drawing.start()
+
+    def _draw(self) -> None:
+        frame = self._frame
+        self._notices = [each for each in self._notices if not self._is_in_front(each)]
+        newest = self._notices[-_MOST_SHOWN:]
+        self._viewers = {notice: view for notice, view in self._viewers.items() if notice in newest}
+        for notice in self._shown.keys() - newest:
+            gone = self._shown.pop(notice)
+            if gone.isAncestorOf(frame.focusWidget()):
+                frame.composer.setFocus()
+            gone.hide()
+            gone.deleteLater()
+        for notice in newest:
+            if notice not in self._shown:
+                self._shown[notice] = made = Toast(
+                    frame, frame.theme, notice, viewable=notice in self._viewers
+                )
+                made.view_wanted.connect(self._view)
+                made.closed.connect(self._close)
+                made.chat_wanted.connect(self.chat_wanted)
+        self._stack([self._shown[notice] for notice in newest])
+
+    def _stack(self, toasts: Sequence["Toast"]) -> None:
+        """Where they hide least: at the foot of the Runs panel, or else above the chat's latest."""
+        frame = self._frame
+        beneath = frame.runs if frame.runs.isVisible() else frame.pages
+        width = min(_WIDTH, beneath.width() - 2 * _MARGIN)
+        for toast in toasts:
+            toast.ensurePolished()
+            toast.resize(width, toast.heightForWidth(width))
+        height = sum(toast.height() + 2 * GRID for toast in toasts)
+        top = beneath.height() - height - GRID if beneath is frame.runs else _MARGIN
+        corner = beneath.mapTo(frame, QPoint(beneath.width() - width - _MARGIN, top))
+        for toast in toasts:
+            toast.move(corner)
+            toast.show()
+            corner += QPoint(0, toast.height() + 2 * GRID)
+
+
+class Toast(QFrame):
+    closed = Signal(object)
+    view_wanted = Signal(object)
+    chat_wanted = Signal(str)
+
+    def __init__(self, parent: QWidget, theme: Theme, notice: Notification, *, viewable: bool) -> None:
+        super().__init__(parent)
+        self._notice = notice
+        tone, text = TONES[notice.level], wording.one_line(notice.text, TOAST_CHARACTERS)
+        self.setObjectName("toast")
+        self.setProperty("tone", tone.token)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setAccessibleName(f"{tone.meaning} from {notice.plugin}: {text}")
+        if text != notice.text:
+            self.setToolTip(tooltip(notice.text[:_TOOLTIP_CHARACTERS]))
+        if notice.chat:
+            self.setCursor(Qt.CursorShape.PointingHandCursor)
+        sign = Glyph(theme, tone.icon, tone.token)
+        close = icon_button(icon(theme, "x"), "Close the notification", self._close)
+        close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        body = stack(Line(notice.plugin, "section"), Text(text), gap=2)
+        if viewable:
+            view = button("View result", lambda: self.view_wanted.emit(notice))
+            view.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            body.addSpacing(GRID)
+            body.addLayout(beside(view, None))
+        line = beside(sign, body, close)
+        line.setContentsMargins(3 * GRID, 2 * GRID, GRID, 3 * GRID)
+        line.setStretch(1, 1)
+        for part in (sign, close):
+            line.setAlignment(part, Qt.AlignmentFlag.AlignTop)
+        self.setLayout(line)
+        if notice.level != "error" and not viewable:
+            lifetime = QTimer(self, interval=_SHOWN_MS)
+            lifetime.timeout.connect(self._close_unless_read)
+            lifetime.start()
+        QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, self.accessibleName()))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            self._open()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in OPENING_KEYS:
+            self._open()
+        elif event.key() == Qt.Key.Key_Escape:
+            self._close()
+        else:
+            super().keyPressEvent(event)
+
+    def _open(self) -> None:
+        if self._notice.chat:
+            self.chat_wanted.emit(self._notice.chat)
+
+    def _close(self) -> None:
+        self.closed.emit(self._notice)
+
+    def _close_unless_read(self) -> None:
+        if not (self.underMouse() or self.hasFocus()):
+            self._close()

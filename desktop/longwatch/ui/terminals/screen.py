@@ -1,0 +1,208 @@
+"""The part of a terminal that is in sight, with its scrolling and its selection."""
+
+import math
+import time
+from typing import Final
+
+from PySide6.QtCore import QPointF, Qt, QTimer, Signal
+from PySide6.QtGui import QGuiApplication, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
+from PySide6.QtWidgets import QAbstractScrollArea
+
+from longwatch.core.limits import TERMINAL_COLUMNS, TERMINAL_ROWS
+from longwatch.core.terminals import Point, Row
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.terminals.feed import Feed
+from longwatch.ui.terminals.keys import cursor_key
+from longwatch.ui.terminals.painting import Grid
+from longwatch.ui.terminals.stretches import line_at, word_at
+
+_SIDE: Final = 3 * GRID
+_TOP: Final = 2 * GRID
+_WHEEL_A_ROW: Final = 40
+_DRAG_MS: Final = 50
+
+
+class Screen(QAbstractScrollArea):
+    selected = Signal()
+    """The mouse has let go of a selection."""
+    middle_clicked = Signal()
+
+    def __init__(self, theme: Theme, feed: Feed) -> None:
+        super().__init__()
+        self.setObjectName("terminalScreen")
+        self.setAccessibleName("Terminal")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_InputMethodEnabled)
+        self.setInputMethodHints(Qt.InputMethodHint.ImhSensitiveData | Qt.InputMethodHint.ImhNoPredictiveText)
+        # A bar that came and went would change the terminal's size each time.
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self.viewport().setCursor(Qt.CursorShape.IBeamCursor)
+        self._feed, self._grid = feed, Grid(theme)
+        self._columns, self._rows = 80, 24
+        self._start = self._end = Point(0)
+        self._held = Point(0), Point(0)
+        """What a drag began with, and so never lets go of: a point, a word or a line."""
+        self._double_clicked_at = -math.inf
+        self._composing = ""
+        self._pointer = QPointF()
+        self._wheel = 0
+        self._dragging = QTimer(self, interval=_DRAG_MS)
+        self._dragging.timeout.connect(self._drag)
+        feed.changed.connect(self._show_view)
+        theme.changed.connect(self.viewport().update)
+        self.verticalScrollBar().actionTriggered.connect(self._bar_moved)
+
+    @property
+    def selection(self) -> tuple[Point, Point] | None:
+        return (self._start, self._end) if self._start != self._end else None
+
+    def text(self) -> str:
+        view = self._feed.view
+        return "\n".join(row.text.rstrip() for row in view.rows).rstrip() if view else ""
+
+    def select_all(self) -> None:
+        if view := self._feed.view:
+            self._select(Point(0), Point(view.extent.number_at(view.extent.length)))
+
+    def select_nothing(self) -> None:
+        self._select(Point(0), Point(0))
+
+    def scroll_by(self, rows: int) -> None:
+        bar = self.verticalScrollBar()
+        bar.setSliderPosition(bar.sliderPosition() + rows)
+        self._bar_moved()
+
+    def show_composing(self, text: str) -> None:
+        """What an input method has not handed over yet."""
+        self._composing = text
+        self.viewport().update()
+
+    def inputMethodQuery(self, query: Qt.InputMethodQuery) -> object:
+        view = self._feed.view
+        if query == Qt.InputMethodQuery.ImCursorRectangle and view and view.cursor:
+            cell = self._grid.area(view.cursor.column, view.extent.place_of(view.cursor.row) - view.place)
+            return cell.translated(self._origin).toRect()
+        return super().inputMethodQuery(query)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        room, grid = self.viewport().size(), self._grid
+        self._columns = min(max(int((room.width() - _SIDE - GRID) / grid.cell_width), 2), TERMINAL_COLUMNS)
+        self._rows = min(max((room.height() - _TOP) // grid.cell_height, 1), TERMINAL_ROWS)
+        self._feed.resize(self._columns, self._rows)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if not (view := self._feed.view):
+            return
+        with QPainter(self.viewport()) as painter:
+            painter.translate(self._origin)
+            for y, row in enumerate(view.rows):
+                number = view.extent.number_at(view.place + y)
+                self._grid.paint(painter, y, row, self._selected(number, row))
+                if view.cursor and view.cursor.row == number:
+                    x = min(view.cursor.column, self._columns - 1)
+                    if self._composing:
+                        self._grid.paint_composing(painter, x, y, self._composing, self._columns)
+                    elif view.cursor_shown:
+                        self._grid.paint_cursor(painter, x, y, row, focused=self.hasFocus())
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        view, turned = self._feed.view, event.angleDelta()
+        if event.modifiers() & Qt.KeyboardModifier.ShiftModifier or abs(turned.x()) > abs(turned.y()):
+            across = self.horizontalScrollBar()
+            across.setValue(across.value() - round((turned.x() or turned.y()) / _WHEEL_A_ROW))
+            return
+        up, self._wheel = divmod(self._wheel + turned.y(), _WHEEL_A_ROW)
+        if view and view.full_screen and self._feed.top is None:
+            self._feed.type(cursor_key("A" if up > 0 else "B", application=view.application_keys) * abs(up))
+        else:
+            self.scroll_by(-up)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.MiddleButton:
+            self.middle_clicked.emit()
+        if event.button() != Qt.MouseButton.LeftButton or not (view := self._feed.view):
+            return
+        point, seconds = self._point_at(event.position()), time.monotonic() - self._double_clicked_at
+        is_third = seconds * 1000 < QGuiApplication.styleHints().mouseDoubleClickInterval()
+        if is_third and point.row == self._point_at(self._pointer).row:
+            self._held = line_at(view, point)
+        elif not (event.modifiers() & Qt.KeyboardModifier.ShiftModifier and self.selection):
+            self._held = point, point
+        self._reach_to(event.position())
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton and (view := self._feed.view):
+            self._double_clicked_at = time.monotonic()
+            self._held = word_at(view, self._point_at(event.position()))
+            self._reach_to(event.position())
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if event.buttons() & Qt.MouseButton.LeftButton:
+            self._reach_to(event.position())
+            if not self._dragging.isActive():
+                self._dragging.start()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._dragging.stop()
+        if event.button() == Qt.MouseButton.LeftButton and self.selection:
+            self.selected.emit()
+
+    @property
+    def _origin(self) -> QPointF:
+        return QPointF(_SIDE - round(self.horizontalScrollBar().value() * self._grid.cell_width), _TOP)
+
+    def _reach_to(self, pointer: QPointF) -> None:
+        self._pointer, points = pointer, (*self._held, self._point_at(pointer))
+        self._select(min(points), max(points))
+
+    def _drag(self) -> None:
+        """Past an edge, it scrolls."""
+        y = self._pointer.y()
+        if beyond := min(y, 0) + max(y - self.viewport().height(), 0):
+            self.scroll_by(int(beyond // self._grid.cell_height) or 1)
+            self._reach_to(self._pointer)
+
+    def _select(self, start: Point, end: Point) -> None:
+        self._start, self._end = start, end
+        self.viewport().update()
+
+    def _selected(self, number: int, row: Row) -> range:
+        start, end = self.selection or (Point(0), Point(0))
+        if not start.row <= number <= end.row:
+            return range(0)
+        whole = max(self._columns, _width(row))
+        return range(start.column if number == start.row else 0, end.column if number == end.row else whole)
+
+    def _point_at(self, position: QPointF) -> Point:
+        view, grid = self._feed.view, self._grid
+        if not (view and view.rows):
+            return Point(0)
+        y = min(max(int(position.y() - _TOP) // grid.cell_height, 0), len(view.rows) - 1)
+        x = max(round((position.x() - _SIDE) / grid.cell_width) + self.horizontalScrollBar().value(), 0)
+        return Point(view.extent.number_at(view.place + y), x)
+
+    def _show_view(self) -> None:
+        view, bar = self._feed.view, self.verticalScrollBar()
+        assert view
+        bar.setRange(0, max(view.extent.length - self._rows, 0))
+        bar.setPageStep(self._rows)
+        if not bar.isSliderDown():
+            bar.setValue(bar.maximum() if self._feed.top is None else view.extent.place_of(self._feed.top))
+        self.horizontalScrollBar().setRange(0, max([self._columns, *map(_width, view.rows)]) - self._columns)
+        self.horizontalScrollBar().setPageStep(self._columns)
+        for each in (bar, self.horizontalScrollBar()):
+            each.setEnabled(each.maximum() > 0)
+        if self.hasFocus():
+            QGuiApplication.inputMethod().update(Qt.InputMethodQuery.ImCursorRectangle)
+        self.viewport().update()
+
+    def _bar_moved(self) -> None:
+        view, bar = self._feed.view, self.verticalScrollBar()
+        if view:
+            place = bar.sliderPosition()
+            self._feed.scroll_to(view.extent.number_at(place) if place < bar.maximum() else None)
+
+
+def _width(row: Row) -> int:
+    return sum(span.cells for span in row.spans)
