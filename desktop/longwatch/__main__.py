@@ -22,17 +22,17 @@ def main() -> None:
 
             sys.exit(serve(*map(int, rest[1:])))
         case ["--convert", folder, name]:
-            from longwatch.attachments.child import convert_in
+            from longwatch.attachments.formats import convert_in
 
             convert_in(folder, name)
         case ["--bridge", address]:
-            from longwatch.system.relay import relay
+            from longwatch.system.sockets import relay_stdio
 
-            sys.exit(relay(address))
+            sys.exit(relay_stdio(address))
         case ["--askpass", address, question]:
-            from longwatch.system.askpass import ask_our_client
+            from longwatch.system.ssh import run_askpass
 
-            sys.exit(ask_our_client(address, question))
+            sys.exit(run_askpass(address, question))
         case ["--after-crash"]:
             from longwatch.sandbox.git.after_crash import after_crash
 
@@ -46,7 +46,7 @@ def main() -> None:
         ):
             pass
         case ["rpc", "--start", "always" | "unless-stopped" | "never" as start] if target is None:
-            from longwatch.cli.joining import join_at_once
+            from longwatch.cli.rpc_pipe import join_at_once
 
             join_at_once(start)
         case [first, *_] as files if _is_file(first):

@@ -23,7 +23,7 @@ from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.outside_agents import CheckAgent
 from longwatch.rpc.methods.runs import GetRun, ResumeRun, StartRun, SteerRun, StopRun, SuspendRun, UpdateRun
 from longwatch.rpc.methods.runtime import Diagnose, Reload
-from longwatch.system.addresses import address
+from longwatch.system.socket_address import address
 from tests.store.make_fixture import PIXEL
 from tests.support import claude, tea_server
 from tests.support.app import is_alive

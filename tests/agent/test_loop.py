@@ -12,8 +12,8 @@ from longwatch.core.runs import Budget
 from longwatch.rpc.methods.runs import GetRun, GetTimeline, ResumeRun, StartRun, SuspendRun
 from longwatch.runtime.app import build
 from longwatch.runtime.features import agent
-from longwatch.system.addresses import address
 from longwatch.system.keys import KeyChain
+from longwatch.system.socket_address import address
 from tests.support.scripted_model import call, fail, hang, say
 from tests.support.waiting import until
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from longwatch.attachments.converted import Job
+from longwatch.attachments.conversion import ConversionJob
 from longwatch.attachments.formats import convert
 from longwatch.rpc.link import Link
 
@@ -17,7 +17,7 @@ async def link(warm):
 def job(tmp_path):
     def make(content, name="file"):
         (tmp_path / "source").write_bytes(content)
-        return Job(tmp_path / "source", Path(name).suffix, tmp_path)
+        return ConversionJob(tmp_path / "source", Path(name).suffix, tmp_path)
 
     return make
 

@@ -20,7 +20,7 @@ from PIL import Image
 from pptx.chart.data import XyChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
-from longwatch.attachments.converted import Unreadable
+from longwatch.attachments.conversion import Unreadable
 from longwatch.attachments.converter import Converter
 from longwatch.system.children import Children
 from tests.support import documents

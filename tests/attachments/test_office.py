@@ -3,7 +3,7 @@
 import openpyxl
 import pytest
 
-from longwatch.attachments.converted import Unreadable
+from longwatch.attachments.conversion import Unreadable
 from tests.support import documents
 from tests.support.office import save_as
 

@@ -1,7 +1,7 @@
 """Which installs are refused, and what is offered in their place."""
 
-from longwatch.bundled.package_hygiene.refusals import refusal
-from longwatch.bundled.shell import commands_in
+from longwatch.bundled.package_hygiene import refusal
+from longwatch.bundled.shell_parser import commands_in
 from tests.support.scripted_model import say, shell, together
 
 FILES = {

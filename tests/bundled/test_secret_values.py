@@ -15,8 +15,8 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from longwatch.bundled.secret_files import holds_secrets
-from longwatch.bundled.secrets_guard.matching import mask_secrets
-from longwatch.bundled.secrets_guard.values import secrets_in, secrets_in_diffs
+from longwatch.bundled.secrets_guard.value_masking import mask_secrets
+from longwatch.bundled.secrets_guard.value_parser import secrets_in, secrets_in_diffs
 from longwatch.rpc.client import Client
 from longwatch.rpc.methods.chats import Subscribe
 from longwatch.rpc.reach import reach

@@ -8,14 +8,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from longwatch.bundled.github_token import reason_to_withhold
-from longwatch.bundled.package_hygiene.refusals import refusal
-from longwatch.bundled.secrets_guard import addresses, calls, searches
-from longwatch.bundled.secrets_guard.matching import mask_secrets
-from longwatch.bundled.secrets_guard.places import Places
-from longwatch.bundled.secrets_guard.values import secrets_in
-from longwatch.bundled.shell import commands_in
+from longwatch.bundled.package_hygiene import refusal
+from longwatch.bundled.secrets_guard import private_addresses, tool_calls
+from longwatch.bundled.secrets_guard.path_checks import Places
+from longwatch.bundled.secrets_guard.value_masking import mask_secrets
+from longwatch.bundled.secrets_guard.value_parser import secrets_in
+from longwatch.bundled.shell_parser import commands_in
 from longwatch.plugin import ToolCall
-from longwatch.system.network import Lookup
+from longwatch.system.hostnames import DnsLookup
 
 ASKED = {
     "may hold secrets": r"""
@@ -158,7 +158,7 @@ def places():
 
 
 def worry(folder, line):
-    return calls.worry(ToolCall("shell", {"command": line}, command=line), folder, places())
+    return tool_calls.worry(ToolCall("shell", {"command": line}, command=line), folder, places())
 
 
 @pytest.mark.parametrize("reason", ASKED)
@@ -181,7 +181,7 @@ def test_any_other_tool_is_judged_by_the_files_that_its_arguments_name(folder):
     rows = [f"row {number}" for number in range(10_000)]
     asked.append({"rows": [".env", *rows]})
     free.append({"rows": rows})
-    found = [bool(calls.worry(ToolCall("files__read", each), folder, places())) for each in asked + free]
+    found = [bool(tool_calls.worry(ToolCall("files__read", each), folder, places())) for each in asked + free]
     assert found == [True] * len(asked) + [False] * len(free)
 
 
@@ -192,16 +192,18 @@ def test_a_private_address_is_known_in_any_spelling_and_behind_a_name():
         169.254.1.1 100.64.0.1 ::1 :: fe80::1%25eth0 fd00::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::
         localhost app.localhost printer.local intranet.test"""
     public = "93.184.216.34 172.32.0.1 2606:2800::1 ::ffff:93.184.216.34 public.test unknown.test"
-    asked = [host for host in f"{private} {public}".split() if addresses.worry(host, names.get(host, ()))]
+    asked = [
+        host for host in f"{private} {public}".split() if private_addresses.worry(host, names.get(host, ()))
+    ]
     assert asked == private.split()
 
 
 async def test_a_lookup_that_hangs_is_asked_about(monkeypatch):
     released = threading.Event()
     monkeypatch.setattr("socket.getaddrinfo", lambda *_, **__: released.wait() and [])
-    found = await Lookup("slow.test").in_time(0.01)
+    found = await DnsLookup("slow.test").in_time(0.01)
     released.set()
-    assert "could not be looked up in time" in addresses.worry("slow.test", found)
+    assert "could not be looked up in time" in private_addresses.worry("slow.test", found)
 
 
 WORDS = "cd env sudo bash -c eval curl python -m pip npm install gh uv run"
@@ -221,13 +223,17 @@ async def test_no_text_makes_a_guard_raise(folder, line):
         return ""
 
     assert isinstance(worry(folder, line), str | None)
-    assert isinstance(calls.worry(ToolCall("a__b", {"path": line}), folder, places()), str | None)
+    assert isinstance(tool_calls.worry(ToolCall("a__b", {"path": line}), folder, places()), str | None)
     assert isinstance(await refusal(commands_in(line, folder), which), str | None)
     assert isinstance(reason_to_withhold(commands_in(line, folder), in_background=True), str | None)
-    assert isinstance(calls.writes_mask(ToolCall("shell", {}, command=f"{line}[key hidden]"), folder), bool)
-    assert isinstance(calls.shown_files(ToolCall("shell", {}, command=f"cat {line}"), folder, places()), list)
+    assert isinstance(
+        tool_calls.writes_mask(ToolCall("shell", {}, command=f"{line}[key hidden]"), folder), bool
+    )
+    assert isinstance(
+        tool_calls.shown_files(ToolCall("shell", {}, command=f"cat {line}"), folder, places()), list
+    )
     assert isinstance(mask_secrets(secrets_in(f"TOKEN={line}", ".env"), line), str)
-    assert searches.without_secret_files(f"{line}:1:x", folder)
+    assert tool_calls.without_secret_files(f"{line}:1:x", folder)
 
 
 def test_a_megabyte_is_judged_if_it_is_plain_and_asked_about_if_not(folder):

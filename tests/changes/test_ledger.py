@@ -12,7 +12,6 @@ from longwatch.changes.merge import merged
 from longwatch.changes.originals import Originals
 from longwatch.core.errors import UserError
 from longwatch.core.limits import COMPARED_BYTES, MIB
-from longwatch.system import copies
 from tests.changes.conftest import Bench
 from tests.support.trees import git, picture, plant, without_privileges
 
@@ -234,7 +233,7 @@ def test_moving_or_deleting_large_files_and_undoing_that_copies_nothing(new_benc
     bench = new_bench(watches=True)
     plant(bench.folder, {"videos/one": LARGE, "videos/two": LARGE[::-1]})
     inode = (bench.folder / "videos/one").stat().st_ino
-    monkeypatch.setattr(copies, "require_room", lambda *_: pytest.fail("It made a copy."))
+    monkeypatch.setattr("longwatch.system.files.require_room", lambda *_: pytest.fail("It made a copy."))
     bench.do("mv videos films")
     assert bench.ledger.snapshots.size < MIB
     bench.do("rm films/two")

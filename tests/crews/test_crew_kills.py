@@ -16,7 +16,7 @@ from longwatch.rpc.methods.crews import GetCrew
 from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.runs import GetRun, ResumeRun, StartRun
 from longwatch.rpc.reach import reach
-from longwatch.system.lock import is_locked
+from longwatch.system.single_instance import is_locked
 from tests.support.app import is_alive
 from tests.support.cast import spawn, submit, workers_of
 from tests.support.library import write

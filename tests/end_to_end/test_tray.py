@@ -13,8 +13,8 @@ from longwatch.rpc.methods.models import SaveProvider
 from longwatch.rpc.methods.plugins import CallAction
 from longwatch.rpc.methods.runs import GetRun
 from longwatch.rpc.methods.settings import GetSettings
-from longwatch.system.lock import is_locked
 from longwatch.system.notifications import notify
+from longwatch.system.single_instance import is_locked
 from tests.support.desktop import desktop, xdotool
 from tests.support.plugins import Plugins
 from tests.support.scripted_model import hang, say

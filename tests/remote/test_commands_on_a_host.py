@@ -13,8 +13,8 @@ import pytest
 from longwatch import __version__
 from longwatch.core.errors import UserError
 from longwatch.rpc.methods.runtime import Hello
-from longwatch.system.hosts import Host
-from longwatch.system.lock import is_locked
+from longwatch.system.remote_host import RemoteHost
+from longwatch.system.single_instance import is_locked
 from tests.support.app import LONGWATCH
 from tests.support.scripted_model import call, hang, say, shell, together
 from tests.support.sshd import PASSWORD
@@ -110,11 +110,11 @@ async def test_ask_sees_a_run_through_an_outage(tmp_path, far, model):
 
 def test_a_target_is_never_an_option_or_shell_text():
     for target in ("box", "me@corp.example@box-2.lan", "fe80::1%eth0", "ssh://me@[::1]:22", "ssh://box/"):
-        assert Host(target).target == target
+        assert RemoteHost(target).target == target
     options = ("-V", "me@-V", "-V@box", "ssh://-V", "ssh://[-V]", "ssh://%2DV@box")
     for target in (*options, "a b", "a;b", "a`b`", "$A", "a\n", "[ab]", "ssh://a%3Bb@box", "box:22", ""):
         with pytest.raises(UserError, match="is not an SSH target"):
-            Host(target)
+            RemoteHost(target)
 
 
 async def test_each_way_of_not_getting_through_is_explained(app, far, there):

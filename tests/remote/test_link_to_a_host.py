@@ -10,14 +10,14 @@ from longwatch.core.limits import BLOB_CHUNK_BYTES
 from longwatch.rpc.attaching import Pasted, attach, whole_text
 from longwatch.rpc.link import Link
 from longwatch.rpc.methods.runtime import Hello
-from longwatch.system.hosts import Host
+from longwatch.system.remote_host import RemoteHost
 from tests.support.sshd import LOOPBACK
 from tests.support.waiting import until
 
 
 @pytest.fixture
 async def link(far):
-    yield (link := Link(Host("far")))
+    yield (link := Link(RemoteHost("far")))
     await link.close()
 
 
@@ -56,7 +56,7 @@ async def test_a_page_on_the_hosts_loopback_opens_at_the_same_address_here(far):
         writer.write(b"signed in by " + await reader.readline())
         writer.close()
 
-    link = Link(Host("far"))
+    link = Link(RemoteHost("far"))
     async with await asyncio.start_server(serve, LOOPBACK, 0) as page:
         port = page.sockets[0].getsockname()[1]
         with socket.create_server(("127.0.0.1", port)), pytest.raises(UserError, match="is not free"):

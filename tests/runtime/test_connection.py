@@ -23,10 +23,10 @@ from longwatch.runtime.app import build
 from longwatch.runtime.kernel.event_bus import EventBus
 from longwatch.runtime.kernel.lifecycle import Lifecycle
 from longwatch.runtime.kernel.router import Commit
-from longwatch.system.addresses import address
 from longwatch.system.keys import KeyChain
 from longwatch.system.launch import launch_runtime
-from longwatch.system.lock import was_stopped
+from longwatch.system.single_instance import was_stopped
+from longwatch.system.socket_address import address
 from tests.support.app import App, is_alive
 from tests.support.scripted_model import hang, say, shell
 from tests.support.waiting import until

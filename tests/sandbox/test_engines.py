@@ -11,7 +11,7 @@ import pytest
 
 from longwatch.core.sandbox import Grants
 from longwatch.rpc.methods.runs import StopRun
-from longwatch.system import addresses
+from longwatch.system import socket_address
 from tests.support.sandboxed import sleepers
 from tests.support.scripted_model import call, say, shell
 from tests.support.waiting import until
@@ -63,7 +63,7 @@ async def test_ordinary_work_succeeds_and_nothing_else_does(box):
         f"cat {key}",
         f"cat {beside}",
         f"cat {box.app.paths.config_file}",
-        f"test -e {addresses.address(box.app.paths)}",
+        f"test -e {socket_address.address(box.app.paths)}",
         knock(box),
         "git config alias.x",
         "echo x >.git/hooks/pre-commit",
@@ -83,7 +83,11 @@ async def test_ordinary_work_succeeds_and_nothing_else_does(box):
 async def test_what_is_secret_stays_hidden_when_the_folder_holds_it(box):
     root, home, paths = box.app.folder.parent, Path.home(), box.app.paths
     key, notes = plant(home / ".ssh/id_ed25519"), plant(home / "notes.txt", "notes")
-    ours = [f"cat {paths.config_file}", f"test -S {addresses.address(paths)}", f"mv {paths.config} moved"]
+    ours = [
+        f"cat {paths.config_file}",
+        f"test -S {socket_address.address(paths)}",
+        f"mv {paths.config} moved",
+    ]
     hidden = [f"grep planted {key}", f"cat {notes}", f"mv {home} moved", *ours]
     assert await which_work(box, ["touch work/made", *hidden], folder=str(root)) == ["touch work/made"]
     read, searched = await box.results(

@@ -5,7 +5,7 @@ import pytest
 
 from longwatch.core.errors import UserError
 from longwatch.system.files import replace_file
-from longwatch.system.unlinked import list_folder, open_file
+from longwatch.system.nofollow import list_folder, open_file
 from tests.support.scripted_model import call, say
 
 

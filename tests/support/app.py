@@ -19,8 +19,8 @@ from longwatch.rpc.methods.inbox import Answer, ListPrompts
 from longwatch.rpc.methods.runs import WaitForRun
 from longwatch.rpc.methods.runtime import Hello
 from longwatch.rpc.reach import reach, reach_or_start
-from longwatch.system.lock import is_locked
 from longwatch.system.paths import Paths
+from longwatch.system.single_instance import is_locked
 from tests.support.waiting import until
 
 LONGWATCH = [sys.executable, "-m", "longwatch"]

@@ -9,8 +9,8 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFrame, QTableView, QWidget
 
-from longwatch.system.hosts import Host
 from longwatch.system.paths import Paths
+from longwatch.system.remote_host import RemoteHost
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.window_memory import Memory
@@ -23,7 +23,7 @@ WIDE = (1360, 820)
 
 class Driver:
     def __init__(
-        self, theme: Theme, paths: Paths, size: tuple[int, int] | None = WIDE, host: Host | None = None
+        self, theme: Theme, paths: Paths, size: tuple[int, int] | None = WIDE, host: RemoteHost | None = None
     ) -> None:
         """Only the frame, as at the first paint. `ready` does the rest."""
         self._paths, self._host = paths, host
@@ -164,7 +164,7 @@ async def launch(theme, app) -> AsyncIterator[Callable[..., Awaitable[Driver]]]:
     drivers: list[Driver] = []
 
     async def launch(*, ready: bool = True, size: tuple[int, int] | None = WIDE, host: str = "") -> Driver:
-        drivers.append(driver := Driver(theme, app.paths, size, Host(host) if host else None))
+        drivers.append(driver := Driver(theme, app.paths, size, RemoteHost(host) if host else None))
         await driver.in_front()
         return await driver.ready() if ready else driver
 

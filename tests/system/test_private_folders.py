@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from longwatch.rpc.methods.settings import SetDefaults
+from longwatch.system.files import make_all_private
 from longwatch.system.paths import Paths
-from longwatch.system.private_folders import make_all_private
 from tests.support.scripted_model import call, say
 
 

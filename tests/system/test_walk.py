@@ -3,8 +3,7 @@ import subprocess
 import pytest
 
 from longwatch.core.errors import UserError
-from longwatch.system.gitignore import GitIgnore
-from longwatch.system.walk import files_below, glob_matcher
+from longwatch.system.gitignore import GitIgnore, files_below, glob_matcher
 
 FILES = ["docs/a.md", "src/a.md", "src/a.py", "src/a.txt", "tests/deep/b.py", "{odd"]
 

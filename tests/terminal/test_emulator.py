@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from longwatch.core.limits import TERMINAL_KEPT_BYTES
 from longwatch.core.terminals import RGB, Look, Point, Span, as_terminal
-from longwatch.terminal.backlog import Backlog
-from longwatch.terminal.emulator import Emulator
+from longwatch.terminal.emulator import Backlog, Emulator
 
 
 def fed(*pieces, columns=10, rows=4, answers=None):

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QApplication, QPlainTextEdit
 from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.mcp import CallServerTool
 from longwatch.rpc.methods.runtime import StopRuntime
-from longwatch.system.lock import is_locked
+from longwatch.system.single_instance import is_locked
 from longwatch.ui.transcript.call_line import CallLine
 from tests.support.asking_server import config, form, page, sampling
 from tests.support.forms import answer_dialog, browser, faults, prompt_dialog, shown_dialog

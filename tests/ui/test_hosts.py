@@ -7,7 +7,7 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
 
 from longwatch import __version__
-from longwatch.system.lock import is_locked
+from longwatch.system.single_instance import is_locked
 from longwatch.ui import window as main_window
 from longwatch.ui.hosts import switch
 from tests.support.scripted_model import hang, say, shell, together

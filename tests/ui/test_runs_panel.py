@@ -13,7 +13,7 @@ from longwatch.rpc.methods.chats import ListChats
 from longwatch.rpc.methods.runs import GetRun, ListRuns, StartRun, SteerRun
 from longwatch.rpc.methods.schedules import SaveSchedule
 from longwatch.store.store import Store
-from longwatch.system.lock import is_locked
+from longwatch.system.single_instance import is_locked
 from longwatch.ui.runs.facts import describe
 from tests.support.scripted_model import call, fail, hang, say, shell
 from tests.support.waiting import until

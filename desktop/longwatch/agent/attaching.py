@@ -14,8 +14,8 @@ from longwatch.agent.rewrites import estimated_tokens
 from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.sharing import may_use, not_shared
-from longwatch.attachments.fitting import Fitting
 from longwatch.attachments.stager import Stager
+from longwatch.attachments.token_budget import AttachmentFitter
 from longwatch.backends.contract import Backend
 from longwatch.core.attachments import check_count
 from longwatch.core.config import Config
@@ -76,7 +76,7 @@ class Attacher:
         model = await self._backend.describe(self._log.model)
         room = int((model.context_window or ASSUMED_WINDOW) * self._share)
         can_read = model.tools and "read" in self._limits.tool_list().names
-        fitting = Fitting(self._log.store.blobs, room, can_read, model.images, model.pdfs)
+        fitting = AttachmentFitter(self._log.store.blobs, room, can_read, model.images, model.pdfs)
         history.fit(fitting)
         for message in filter(has_files, takewhile(_is_users, reversed(history.stored))):
             rest = "It can read and search the rest." if can_read else "It has no tool to read the rest."

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, TypeGuard
 
 from longwatch.agent.rewrites import estimated_tokens, summary_message, withheld
-from longwatch.attachments.fitting import Fitting
+from longwatch.attachments.token_budget import AttachmentFitter
 from longwatch.core.calls import essence
 from longwatch.core.events import (
     AgentSession,
@@ -63,7 +63,7 @@ class History:
         """The replies in a row that were cut off, refused or empty, within this run and iteration."""
         self._answer_so_far = ""
         """The text of the replies that were cut off, which the next one continues."""
-        self._fitting: Fitting | None = None
+        self._fitting: AttachmentFitter | None = None
         self._asked_in: str | None = None
         self._last: _Link | None = None
         self._before: dict[int, tuple[_Link | None, str]] = {}
@@ -122,7 +122,7 @@ class History:
         """Whether the same call was made before, with an outcome that nobody knows."""
         return bool(self._doubtful) and essence(call) in self._doubtful
 
-    def fit(self, fitting: Fitting) -> None:
+    def fit(self, fitting: AttachmentFitter) -> None:
         """From now on, attachments are in `messages` as this model gets them."""
         if fitting != self._fitting:
             known = self.tokens if self._fitting is None else 0

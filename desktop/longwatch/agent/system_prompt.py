@@ -26,9 +26,9 @@ from longwatch.mcp.server import Server
 from longwatch.mcp.servers import Servers
 from longwatch.sandbox.advice import Situation
 from longwatch.sandbox.sandboxes import Sandboxes
-from longwatch.system.clock import zone_name
-from longwatch.system.files import TextFile
 from longwatch.system.paths import real_path
+from longwatch.system.text_file import TextFile
+from longwatch.system.time_zone import zone_name
 from longwatch.tools.disk import load
 from longwatch.tools.skill import LoadSkill
 

@@ -9,9 +9,8 @@ from typing import Final
 
 import psutil
 
-from longwatch.attachments.child import result_in
-from longwatch.attachments.converted import Converted, Job, Unreadable
-from longwatch.attachments.formats import convert, is_trivial
+from longwatch.attachments.conversion import ConversionJob, Converted, Unreadable
+from longwatch.attachments.formats import convert, is_trivial, result_in
 from longwatch.core import wording
 from longwatch.core.limits import CONVERSION_BYTES, CONVERSION_SECONDS
 from longwatch.system.children import Children
@@ -27,7 +26,7 @@ class Converter:
     seconds: float = CONVERSION_SECONDS
     memory: int = CONVERSION_BYTES
 
-    async def convert(self, job: Job) -> Converted:
+    async def convert(self, job: ConversionJob) -> Converted:
         if await asyncio.to_thread(is_trivial, job):
             return await asyncio.to_thread(convert, job)
         command = own_command("--convert", str(job.folder), job.ending)
@@ -53,7 +52,7 @@ class Converter:
                 raise Unreadable(f"needs over {wording.size(self.memory)} of memory to read. {_SPLIT}")
 
 
-async def _follow(process: asyncio.subprocess.Process, job: Job) -> None:
+async def _follow(process: asyncio.subprocess.Process, job: ConversionJob) -> None:
     assert process.stdout
     async for line in process.stdout:
         if counts := re.fullmatch(rb"(\d+) (\d+)\s*", line):

@@ -1,16 +1,27 @@
 """Telling what a file is from its content, and handing it to its reader."""
 
+import dataclasses
+import json
 import re
+import signal
+import sys
+import warnings
 import zipfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Final, TypeAlias
 
 from longwatch.attachments import text
-from longwatch.attachments.converted import LOCKED, Converted, Job, Unreadable
+from longwatch.attachments.conversion import LOCKED, ConversionJob, Converted, Unreadable
 from longwatch.core import wording
-from longwatch.core.limits import FILE_BYTES, KIB, UNPACKED_BYTES
+from longwatch.core.limits import CONVERSION_SECONDS, FILE_BYTES, KIB, UNPACKED_BYTES
 
-Reader: TypeAlias = Callable[[Job], Converted]
+SOURCE: Final = "source"
+_RESULT: Final = "result.json"
+_TEXT: Final = "text"
+
+
+Reader: TypeAlias = Callable[[ConversionJob], Converted]
 
 _HEAD_BYTES: Final = KIB
 _TRIVIAL_BYTES: Final = 256 * KIB
@@ -44,7 +55,7 @@ _OLE_STREAMS: Final = {
 }
 
 
-def convert(job: Job) -> Converted:
+def convert(job: ConversionJob) -> Converted:
     """Raises Unreadable."""
     try:
         converted = _reader(_format(job))(job)
@@ -62,7 +73,7 @@ def convert(job: Job) -> Converted:
     return converted
 
 
-def is_trivial(job: Job) -> bool:
+def is_trivial(job: ConversionJob) -> bool:
     """Whether it is a little plain text, for which starting a process would take nearly all of the time."""
     if job.source.stat().st_size > _TRIVIAL_BYTES:
         return False
@@ -74,13 +85,13 @@ def _reader(kind: str) -> Reader:
     """Only the library that is needed is loaded."""
     match kind:
         case "image":
-            from longwatch.attachments.pictures import convert
+            from longwatch.attachments.images import convert
         case "pdf":
             from longwatch.attachments.pdf import convert
         case "document":
-            from longwatch.attachments.document import convert
+            from longwatch.attachments.word import convert
         case "sheet":
-            from longwatch.attachments.sheets import convert
+            from longwatch.attachments.spreadsheets import convert
         case "slides":
             from longwatch.attachments.slides import convert
         case _:
@@ -92,7 +103,7 @@ def _signed_as(head: bytes) -> str | None:
     return next((kind for kind, start in _SIGNATURES.items() if re.match(start, head, re.DOTALL)), None)
 
 
-def _format(job: Job) -> str:
+def _format(job: ConversionJob) -> str:
     with job.source.open("rb") as file:
         head = file.read(_HEAD_BYTES)
     for start, refusal in _UNSUPPORTED.items():
@@ -102,7 +113,7 @@ def _format(job: Job) -> str:
     return _zipped(job) if kind == "zip" else _old_office(job) if kind == "ole" else kind
 
 
-def _zipped(job: Job) -> str:
+def _zipped(job: ConversionJob) -> str:
     with zipfile.ZipFile(job.source) as archive:
         parts, names = archive.infolist(), archive.namelist()
         if sum(part.file_size for part in parts) > UNPACKED_BYTES:
@@ -123,7 +134,7 @@ def _zipped(job: Job) -> str:
     )
 
 
-def _old_office(job: Job) -> str:
+def _old_office(job: ConversionJob) -> str:
     content = job.source.read_bytes()
 
     def has(stream: str) -> bool:
@@ -139,3 +150,27 @@ def _old_office(job: Job) -> str:
     if is_workbook:
         return "sheet"
     raise Unreadable("is damaged, or an Office file of a kind that is not supported. Save it as PDF.")
+
+
+def convert_in(folder: str, ending: str) -> None:
+    warnings.simplefilter("ignore")
+    if sys.platform != "win32":
+        signal.alarm(2 * CONVERSION_SECONDS)  # In case the runtime dies and cannot end us.
+    job = ConversionJob(
+        Path(folder, SOURCE), ending, Path(folder), lambda done, total: print(done, total, flush=True)
+    )
+    result: str | dict[str, object]
+    try:
+        converted = convert(job)
+        (job.folder / _TEXT).write_bytes(converted.text.encode(errors="replace"))
+        result = dataclasses.asdict(converted) | {"text": ""}
+    except Unreadable as error:
+        result = str(error)
+    (job.folder / _RESULT).write_text(json.dumps(result))
+
+
+def result_in(folder: Path) -> Converted:
+    result = json.loads((folder / _RESULT).read_bytes())
+    if isinstance(result, str):
+        raise Unreadable(result)
+    return Converted(**result | {"text": (folder / _TEXT).read_bytes().decode()})

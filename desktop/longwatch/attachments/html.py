@@ -7,7 +7,7 @@ from typing import Any
 from bs4 import BeautifulSoup, Tag
 from markdownify import MarkdownConverter
 
-from longwatch.attachments.tables import table
+from longwatch.attachments.conversion import table
 
 
 class _Markdown(MarkdownConverter):

@@ -8,8 +8,8 @@ import pypdfium2 as pdfium
 from PIL.Image import Image
 from pypdfium2 import raw
 
-from longwatch.attachments import pictures
-from longwatch.attachments.converted import LOCKED, Converted, Job, Unreadable
+from longwatch.attachments import images
+from longwatch.attachments.conversion import LOCKED, ConversionJob, Converted, Unreadable
 from longwatch.core import wording
 
 _NATIVE_PAGES: Final = 100
@@ -20,7 +20,7 @@ _STAMP_CHARACTERS: Final = 100
 """A scan can have this much real text, such as a page number or the scanner's mark."""
 
 
-def convert(job: Job) -> Converted:
+def convert(job: ConversionJob) -> Converted:
     try:
         document = pdfium.PdfDocument(job.source)
     except pdfium.PdfiumError as error:
@@ -34,8 +34,8 @@ def convert(job: Job) -> Converted:
         with closing(document[index]) as page:
             text = "\n".join(filter(None, [_text(page), *_filled_in(document, page)]))
             has_text |= bool(text)
-            if _is_scan(page, text) and len(scans) < pictures.MOST_PAGES:
-                scans.append(pictures.save(_rendered(page, _SCAN_SIDE), job, f"page{index}"))
+            if _is_scan(page, text) and len(scans) < images.MOST_PAGES:
+                scans.append(images.save(_rendered(page, _SCAN_SIDE), job, f"page{index}"))
                 text += f"\n[This page is a picture: image {len(scans)} of this file.]"
             elif _is_scan(page, text):
                 unshown += 1
@@ -50,7 +50,7 @@ def convert(job: Job) -> Converted:
         wording.count(count, "page") + (f", {len(scans) + unshown:,} scanned" if scans else ""),
         "\n\n".join(blocks),
         scans,
-        pictures.thumbnail(_rendered(document[0], _PREVIEW_SIDE), job),
+        images.thumbnail(_rendered(document[0], _PREVIEW_SIDE), job),
         "application/pdf",
         count if is_native else 0,
         f"Only the first {len(scans)} of its scanned pages are shown. Split it for the rest."

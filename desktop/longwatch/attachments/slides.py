@@ -13,15 +13,14 @@ from pptx.shapes.group import GroupShape
 from pptx.shapes.picture import Picture
 from pptx.slide import Slide
 
-from longwatch.attachments.converted import Converted, Job, left_out
-from longwatch.attachments.tables import table
+from longwatch.attachments.conversion import ConversionJob, Converted, left_out, table
 from longwatch.core import wording
 
 _MEDIA_TYPE: Final = "application/vnd.openxmlformats-officedocument.presentationml.presentation"
 _PICTURE: Final = "[Image]"
 
 
-def convert(job: Job) -> Converted:
+def convert(job: ConversionJob) -> Converted:
     # `pptx.Presentation` turns away slide shows and templates, which differ only in their label.
     slides = Package.open(str(job.source)).presentation_part.presentation.slides
     blocks: list[str] = []

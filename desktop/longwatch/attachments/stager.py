@@ -6,14 +6,15 @@ import hashlib
 import os
 import re
 import tempfile
+import time
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Final
 
-from longwatch.attachments.child import SOURCE
-from longwatch.attachments.converted import Converted, Job, Report, Unreadable
+from longwatch.attachments.conversion import ConversionJob, Converted, Report, Unreadable
 from longwatch.attachments.converter import Converter
-from longwatch.attachments.folder import listed
+from longwatch.attachments.formats import SOURCE
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.images import image_type
@@ -23,6 +24,11 @@ from longwatch.core.runs import Progress
 from longwatch.store.database import CannotSave
 from longwatch.store.staged import Staged
 from longwatch.system.files import make_private_folder, open_attachment, write_atomically
+from longwatch.system.gitignore import files_below
+
+_MOST_FILES: Final = 10_000
+_LISTING_SECONDS: Final = 10
+
 
 _START_CHARACTERS: Final = 2000
 
@@ -63,19 +69,21 @@ class Stager:
                 return attachment
 
     @contextlib.contextmanager
-    def _job(self, name: str, report: Report) -> Iterator[Job]:
+    def _job(self, name: str, report: Report) -> Iterator[ConversionJob]:
         """In a folder of its own. Whatever goes wrong in it is worded for the user."""
         ending = re.search(r"\.[a-z]+$", name.lower())
         try:
             make_private_folder(self._folder)
             with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as work:
-                yield Job(Path(work, SOURCE), ending[0] if ending else "", Path(work), report)
+                yield ConversionJob(Path(work, SOURCE), ending[0] if ending else "", Path(work), report)
         except Unreadable as error:
             raise UserError(f"{name} {error}") from None
         except OSError as error:
             raise CannotSave(str(error.strerror).lower()) from error
 
-    def _pack(self, name: str, job: Job, converted: Converted) -> tuple[Attachment, dict[str, Path]]:
+    def _pack(
+        self, name: str, job: ConversionJob, converted: Converted
+    ) -> tuple[Attachment, dict[str, Path]]:
         """Also gives the files of its blobs, synced, by their hash."""
         files: dict[str, Path] = {}
 
@@ -115,3 +123,18 @@ def _copy(path: Path, name: str, target: Path) -> None:
     file, size = open_attachment(path, name)
     with file:
         target.write_bytes(file.read(size))
+
+
+def listed(folder: Path, allowed: Callable[[Path], bool]) -> Converted:
+    if not os.access(folder, os.R_OK | os.X_OK):
+        raise Unreadable("cannot be listed: permission denied.")
+    deadline = time.monotonic() + _LISTING_SECONDS
+    files = files_below(folder, folder, lambda path: time.monotonic() < deadline and allowed(path))
+    names = [file.relative_to(folder).as_posix() for file in islice(files, _MOST_FILES + 1)]
+    if not names:
+        raise Unreadable("is empty, or holds only files that .gitignore rules out.")
+    text = os.fsencode("\n".join(names[:_MOST_FILES])).decode(errors="backslashreplace")
+    count = wording.count(min(len(names), _MOST_FILES), "file")
+    if len(names) > _MOST_FILES or time.monotonic() >= deadline:
+        return Converted("folder", f"over {count}", text, warning=f"Only its first {count} are listed.")
+    return Converted("folder", count, text)

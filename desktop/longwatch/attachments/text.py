@@ -3,9 +3,9 @@
 import re
 from typing import Final
 
-from longwatch.attachments.converted import Converted, Job, Unreadable
+from longwatch.attachments.conversion import ConversionJob, Converted, Unreadable
 from longwatch.core import wording
-from longwatch.system.files import TextFile
+from longwatch.system.text_file import TextFile
 
 _CONTROLS: Final = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f\ufffd]")
 _PAGE: Final = re.compile(r"\s*(<\?xml[^>]*>\s*)?(<!--[^>]*>\s*)*<(!doctype\s+html|html)[\s>]", re.IGNORECASE)
@@ -13,12 +13,12 @@ _TEMPLATE: Final = re.compile(r"\{%|<%|<\?php")
 _SUPPORTED: Final = "Images, PDF, DOCX, XLSX, XLS, ODS, PPTX and text can be attached."
 
 
-def is_plain_utf8(content: bytes, job: Job) -> bool:
+def is_plain_utf8(content: bytes, job: ConversionJob) -> bool:
     text = content.decode(errors="replace")
     return not (_CONTROLS.search(text) or _is_page(text.lstrip("\ufeff"), job))
 
 
-def convert(job: Job) -> Converted:
+def convert(job: ConversionJob) -> Converted:
     file = TextFile.decode(job.source.read_bytes())
     if file is None:
         raise Unreadable(f"is a binary file of a kind that is not supported, or is damaged. {_SUPPORTED}")
@@ -39,7 +39,7 @@ def convert(job: Job) -> Converted:
     return Converted("text", lines, text, media_type="text/plain", warning=warning)
 
 
-def _is_page(text: str, job: Job) -> bool:
+def _is_page(text: str, job: ConversionJob) -> bool:
     """A template is code, and is wanted as it stands."""
     is_html = _PAGE.match(text) or (job.ending in (".html", ".htm", ".xhtml") and text.lstrip()[:1] == "<")
     return bool(is_html) and not _TEMPLATE.search(text)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from longwatch.core.config import Provider
 from longwatch.core.models import PRESETS, Api
-from longwatch.system.network import is_loopback
+from longwatch.system.hostnames import is_loopback
 
 if TYPE_CHECKING:
     import httpx2

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import Final
 
-from longwatch.system.unlinked import open_file
+from longwatch.system.nofollow import open_file
 
 CACHE_NAMES: Final = frozenset(
     {

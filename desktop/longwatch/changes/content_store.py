@@ -23,9 +23,8 @@ from longwatch.changes import disk
 from longwatch.core.limits import KIB, MIB
 from longwatch.core.snapshots import Edit, Kind, Node
 from longwatch.store.snapshots import Snapshots
-from longwatch.system.copies import copy_to, room_in
-from longwatch.system.files import move_to_trash
-from longwatch.system.unlinked import beside
+from longwatch.system.files import copy_to, move_to_trash, usable_space
+from longwatch.system.nofollow import open_parent
 
 _LINKED_BYTES: Final = 32 * KIB
 """A larger file is linked where it can be, since that takes no space."""
@@ -155,14 +154,14 @@ class ContentStore:
     def has_room_for(self, size: int) -> bool:
         """Whether that much fits in the database, which holds it twice until its log is merged."""
         if self._room < (needed := 2 * size + _ROW_BYTES):
-            self._room = min(room_in(self.folder) - self._snapshots.unsynced, _ROOM_BETWEEN_LOOKS)
+            self._room = min(usable_space(self.folder) - self._snapshots.unsynced, _ROOM_BETWEEN_LOOKS)
         self._room -= needed
         return self._room >= 0
 
     def hand_over(self, node: Node, path: Path) -> bool:
         """Move a saved file out of the store if there is no room for a copy. Returns whether it did."""
         saved = self.folder / node.content
-        if not (saved.exists() and room_in(path.parent) < 2 * node.size and holds(saved, node)):
+        if not (saved.exists() and usable_space(path.parent) < 2 * node.size and holds(saved, node)):
             return False
         try:
             disk.move(saved, path)
@@ -228,7 +227,7 @@ def link(path: Path, target: Path) -> bool:
     """Give a file a second name. False if its file system cannot, or is another one."""
     try:
         target.unlink(missing_ok=True)
-        with beside(path) as (folder, name):
+        with open_parent(path) as (folder, name):
             os.link(name, target, src_dir_fd=folder, follow_symlinks=False)
     except (OSError, NotImplementedError):
         return False

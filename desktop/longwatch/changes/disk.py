@@ -15,7 +15,7 @@ from typing import BinaryIO, Final
 
 from longwatch.core.limits import COMPARED_BYTES, KIB, MIB
 from longwatch.core.snapshots import Kind, Node
-from longwatch.system.unlinked import beside, open_file
+from longwatch.system.nofollow import open_file, open_parent
 
 DRAFT_NAMES: Final = re.compile(r"\.longwatch-[0-9a-f]{12}")
 """Of the files and folders that exist only during a write. Scans pass over them."""
@@ -33,7 +33,7 @@ def look(path: Path, like: Iterable[Node | None] = ()) -> Node | None:
     Format 1 named large files by their SHA-256, so a file is named that way if a node in `like` is.
     """
     try:
-        with accessible(path.parent), beside(path) as (folder, name):
+        with accessible(path.parent), open_parent(path) as (folder, name):
             found = os.lstat(name, dir_fd=folder)
         kind, mode = kind_of(found.st_mode), mode_of(found.st_mode)
         if kind not in (Kind.FILE, Kind.LINK):
@@ -52,7 +52,7 @@ def look(path: Path, like: Iterable[Node | None] = ()) -> Node | None:
 def read_content(path: Path, kind: Kind) -> bytes:
     """A file's bytes, or a link's target."""
     if kind is Kind.LINK:
-        with accessible(path.parent), beside(path) as (folder, name):
+        with accessible(path.parent), open_parent(path) as (folder, name):
             return os.fsencode(os.readlink(name, dir_fd=folder))
     with open_content(path) as file:
         return file.read(os.fstat(file.fileno()).st_size + 1)
@@ -136,24 +136,24 @@ def mode_of(mode: int) -> int:
 
 
 def remove(path: Path, kind: Kind) -> None:
-    with beside(path) as (folder, name):
+    with open_parent(path) as (folder, name):
         (os.rmdir if kind is Kind.FOLDER else os.unlink)(name, dir_fd=folder)
 
 
 def move(source: Path, target: Path) -> None:
-    with beside(source) as (old_folder, old_name), beside(target) as (new_folder, new_name):
+    with open_parent(source) as (old_folder, old_name), open_parent(target) as (new_folder, new_name):
         os.replace(old_name, new_name, src_dir_fd=old_folder, dst_dir_fd=new_folder)
 
 
 def make_folder(path: Path) -> None:
     """Make a folder that is private until `set_mode`."""
-    with beside(path) as (folder, name):
+    with open_parent(path) as (folder, name):
         os.mkdir(name, 0o700, dir_fd=folder)
 
 
 def put(path: Path, node: Node, fill: Callable[[BinaryIO], None], *, target: bytes = b"") -> None:
     """Put a file, which `fill` writes, or a link to `target` in the place of what is there, atomically."""
-    with beside(path) as (folder, name):
+    with open_parent(path) as (folder, name):
         draft = str(Path(name).with_name(draft_name(0)))  # Always the same, so that one left by a crash goes.
         with contextlib.suppress(FileNotFoundError):
             os.unlink(draft, dir_fd=folder)
@@ -174,7 +174,7 @@ def put(path: Path, node: Node, fill: Callable[[BinaryIO], None], *, target: byt
 
 def overwrite(path: Path, node: Node, fill: Callable[[BinaryIO], None]) -> None:
     """Write into the file that is there, so that its other names get the same bytes."""
-    with beside(path) as (folder, name), open(name, "r+b", opener=partial(_open, folder=folder)) as file:
+    with open_parent(path) as (folder, name), open(name, "r+b", opener=partial(_open, folder=folder)) as file:
         fill(file)
         file.truncate()
         _finish(file, node, name)
@@ -183,7 +183,7 @@ def overwrite(path: Path, node: Node, fill: Callable[[BinaryIO], None]) -> None:
 def set_mode(path: Path, mode: int) -> None:
     if sys.platform == "win32":
         return
-    with beside(path) as (folder, name):
+    with open_parent(path) as (folder, name):
         if sys.platform != "linux":
             os.chmod(name, mode, dir_fd=folder, follow_symlinks=False)
             return

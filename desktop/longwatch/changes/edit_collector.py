@@ -24,7 +24,7 @@ from longwatch.core.limits import COMPARED_BYTES, MIB
 from longwatch.core.snapshots import Edit, Kind, Node
 from longwatch.sandbox.repositories import makes_git_run
 from longwatch.sandbox.writes import Pause
-from longwatch.system.unlinked import beside
+from longwatch.system.nofollow import open_parent
 
 _NEW_FILES_COPIED: Final = 1000
 _NEW_BYTES_COPIED: Final = 64 * MIB
@@ -138,7 +138,7 @@ class EditCollector:
                 ]
             with contextlib.ExitStack() as stack:
                 try:
-                    folder, _ = stack.enter_context(beside(Path(above, "file")))
+                    folder, _ = stack.enter_context(open_parent(Path(above, "file")))
                 except OSError as error:
                     yield from ((path, _after_error(path, error, contents)) for path in paths)
                     continue

@@ -18,7 +18,7 @@ from longwatch.rpc.notices import ChangesNotice, Notice
 from longwatch.sandbox.boundary import secrets
 from longwatch.store.snapshots import Step
 from longwatch.store.store import Store
-from longwatch.system.children import to_the_end
+from longwatch.system.children import wait_despite_cancel
 from longwatch.system.paths import Paths
 
 log = logging.getLogger(__name__)
@@ -97,4 +97,4 @@ async def running(work: Coroutine[None, None, None]) -> AsyncIterator[None]:
 async def even_if_stopped(work: Coroutine[None, None, None]) -> None:
     """Await a call's last work. The call has had its effect, which a Stop must not leave unsaved."""
     with contextlib.suppress(asyncio.CancelledError):
-        await to_the_end(asyncio.ensure_future(work))
+        await wait_despite_cancel(asyncio.ensure_future(work))

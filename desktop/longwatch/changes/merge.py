@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Final, NamedTuple
 
 from longwatch.core.diffs import changes
-from longwatch.system.files import TextFile
+from longwatch.system.text_file import TextFile
 
 _LINE: Final = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 

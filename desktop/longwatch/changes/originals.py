@@ -25,9 +25,8 @@ from longwatch.core.snapshots import Node
 from longwatch.sandbox.removal import remove_tree
 from longwatch.sandbox.writes import Write
 from longwatch.store.snapshots import Step, large_files_beside
-from longwatch.system.copies import copy_to
-from longwatch.system.files import make_private_folder, write_atomically
-from longwatch.system.unlinked import list_folder
+from longwatch.system.files import copy_to, make_private_folder, write_atomically
+from longwatch.system.nofollow import list_folder
 
 Inode: TypeAlias = tuple[int, int]
 """A file's st_dev and st_ino."""

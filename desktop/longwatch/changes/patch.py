@@ -7,7 +7,7 @@ from longwatch.changes.content_store import ContentStore, NoCopy
 from longwatch.core.diffs import patch
 from longwatch.core.limits import COMPARED_BYTES
 from longwatch.core.snapshots import Kind, Node, is_a
-from longwatch.system.files import TextFile
+from longwatch.system.text_file import TextFile
 
 _GIT_MODES: Final = {Kind.FILE: 0o100000, Kind.LINK: 0o120000}
 

@@ -15,7 +15,7 @@ from longwatch.changes.disk import accessible
 from longwatch.changes.git_data import repository_of
 from longwatch.changes.git_plan import plan_repository
 from longwatch.core.snapshots import Edit, Kind, Node, is_a
-from longwatch.system.unlinked import list_folder
+from longwatch.system.nofollow import list_folder
 
 
 @dataclass

@@ -17,8 +17,8 @@ from longwatch.core.changes import FileChange, Scope, Unkept
 from longwatch.core.limits import COMPARED_BYTES
 from longwatch.core.snapshots import Edit, Kind, Node, is_a
 from longwatch.store.snapshots import Snapshots
-from longwatch.system.files import showing_strays
 from longwatch.system.gitignore import GitIgnore
+from longwatch.system.text_file import replace_invalid_bytes
 
 _MOST_PAIRS_TO_COMPARE: Final = 400
 _MOST_DETAILS: Final = 50
@@ -49,7 +49,7 @@ class Review:
         self.contents = ContentStore(snapshots, self.edits)
 
     def name(self, path: str) -> str:
-        return showing_strays(path.removeprefix(self._folder + os.sep)).replace(os.sep, "/")
+        return replace_invalid_bytes(path.removeprefix(self._folder + os.sep)).replace(os.sep, "/")
 
     def names(self, paths: Iterable[str]) -> tuple[str, ...]:
         """A repository's `.git` stands for all in it, and a folder is not named beside its files."""
@@ -181,7 +181,7 @@ class Review:
                 refs.append(ref_change(place.name, before, after))
             elif matters(net):
                 others.add(_IN_WORDS.get(place.part, f"{place.name} changed"))
-        details = map(showing_strays, [*sorted(refs), *sorted(others)][:_MOST_DETAILS])
+        details = map(replace_invalid_bytes, [*sorted(refs), *sorted(others)][:_MOST_DETAILS])
         return change.but(details=tuple(details), removed=removed)
 
     def _net(self, chain: list[Edit]) -> Edit:

@@ -15,8 +15,8 @@ from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id
 from longwatch.core.runs import Run
 from longwatch.sandbox.writes import WriteListener
-from longwatch.system.files import showing_strays
 from longwatch.system.paths import real_path
+from longwatch.system.text_file import replace_invalid_bytes
 
 
 class UnsavedQuestion:
@@ -104,7 +104,9 @@ class UnsavedQuestion:
 
     def _name(self, path: str) -> str:
         is_inside = Path(path).is_relative_to(self._folder)
-        return showing_strays((Path(path).relative_to(self._folder) if is_inside else Path(path)).as_posix())
+        return replace_invalid_bytes(
+            (Path(path).relative_to(self._folder) if is_inside else Path(path)).as_posix()
+        )
 
 
 class Recording(NamedTuple):

@@ -19,7 +19,7 @@ from longwatch.core.record import new_id
 from longwatch.sandbox import repositories
 from longwatch.sandbox.writes import Pause, Write, WriteListener
 from longwatch.store.snapshots import Step
-from longwatch.system.files import other_names
+from longwatch.system.files import other_hard_links
 
 _FIRST_WAIT_SECONDS: Final = 0.1
 _LONGEST_WAIT_SECONDS: Final = 2.0
@@ -73,7 +73,7 @@ class WatchedCalls:
                 for above in reversed(file.parents):
                     if not os.path.lexists(above):
                         call.originals.before(Write.CREATE, str(above))
-                for name in (file, *other_names(file, Path(step.folder))):
+                for name in (file, *other_hard_links(file, Path(step.folder))):
                     call.originals.before(Write.OVERWRITE, str(name))
             except OSError as error:
                 return error

@@ -15,7 +15,7 @@ from typing import Final, NamedTuple
 from longwatch.changes.merge import merged
 from longwatch.changes.worktree_contents import Checkout, WorktreeContents
 from longwatch.changes.worktree_history import UNCOMMITTED, Commit, log
-from longwatch.system.git import SUBMODULE, Difference, Git, TreeEntry, joined
+from longwatch.system.git import SUBMODULE, Git, TreeChange, TreeEntry, encode_list
 
 # The header lines that a copy of a commit cannot keep. A signature goes on in lines that begin with a space.
 _REPLACED: Final = re.compile(rb"^(tree|parent|gpgsig\S*|mergetag) .*\n( .*\n)*", re.MULTILINE)
@@ -138,7 +138,7 @@ class _Copier:
     """Copies commits, parents first. A commit with nothing to take out of it stays the same commit."""
 
     checkout: Checkout
-    users_changes: dict[str, Difference]
+    users_changes: dict[str, TreeChange]
     """What the user had not committed."""
     uncommittable: set[tuple[str, TreeEntry]] = field(default_factory=set)
     _copies: dict[str, str] = field(default_factory=dict)
@@ -160,7 +160,7 @@ class _Copier:
             self._copies[commit.id] = parents[0]
             return
         header, _, message = (await git.output("cat-file", "commit", commit.id)).partition(b"\n\n")
-        top = joined([f"tree {tree}", *(f"parent {each}" for each in parents)], "\n")
+        top = encode_list([f"tree {tree}", *(f"parent {each}" for each in parents)], "\n")
         text = top + _REPLACED.sub(b"", header + b"\n") + b"\n" + message
         self._copies[commit.id] = await git.line("hash-object", "-w", "-t", "commit", "--stdin", stdin=text)
 

@@ -18,8 +18,7 @@ from longwatch.changes.worktree_history import WorktreeHistory, read_history, re
 from longwatch.core.changes import Worktree
 from longwatch.core.errors import UserError
 from longwatch.sandbox.git.controls import ControlKind, Survey
-from longwatch.system.git import SUBMODULE, TREE, Difference, Git, TreeEntry, joined
-from longwatch.system.git_pointers import read_pointer
+from longwatch.system.git import SUBMODULE, TREE, Git, TreeChange, TreeEntry, encode_list, read_pointer
 from longwatch.system.paths import real_path
 
 DATA: Final = ".worktree-data"
@@ -41,7 +40,7 @@ class Checkout(NamedTuple):
     tree: str
     """The tree of its files now."""
     entries: dict[str, TreeEntry]
-    changed: dict[str, Difference]
+    changed: dict[str, TreeChange]
     staged: dict[str, TreeEntry]
     """Content that only the index has."""
     untracked: set[str]
@@ -75,7 +74,7 @@ class WorktreeContents:
         return self.checkouts[0].worktree
 
     @property
-    def changed(self) -> dict[str, Difference]:
+    def changed(self) -> dict[str, TreeChange]:
         return {each.prefix + path: how for each in self.checkouts for path, how in each.changed.items()}
 
     @property
@@ -141,7 +140,7 @@ async def tree_of(git: Git, git_folder: str) -> str:
 
 
 async def _update(git: Git, names: Iterable[str], *options: str) -> None:
-    if listed := joined(names):
+    if listed := encode_list(names):
         await git.output("update-index", *options, "-z", "--stdin", stdin=listed)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from longwatch.core.changes import Worktree
-from longwatch.system.git import Git, joined
+from longwatch.system.git import Git, encode_list
 
 UNCOMMITTED: Final = "Changes that were not committed"
 """The subject of the commit that gives a worktree the user's changes to tracked files."""
@@ -114,7 +114,7 @@ async def read_submodule_history(git: Git, submodule: Worktree) -> WorktreeHisto
 async def log(git: Git, revisions: Iterable[str], *options: str) -> list[Commit]:
     """List commits, each before its parents."""
     asking = ("log", "--topo-order", "--format=%H %P:%s", "--stdin", *options, "--")
-    rows = (each.split(":", 1) for each in await git.lines(*asking, stdin=joined(revisions, "\n")))
+    rows = (each.split(":", 1) for each in await git.lines(*asking, stdin=encode_list(revisions, "\n")))
     return [Commit(ids.split()[0], ids.split()[1:], subject) for ids, subject in rows]
 
 

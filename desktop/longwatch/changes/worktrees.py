@@ -22,8 +22,7 @@ from longwatch.sandbox.git.guard import GitGuard
 from longwatch.sandbox.removal import remove_tree
 from longwatch.system.children import Children
 from longwatch.system.files import make_private_folder
-from longwatch.system.git import LINK, SUBMODULE, TREE, Git, joined
-from longwatch.system.git_pointers import read_pointer
+from longwatch.system.git import LINK, SUBMODULE, TREE, Git, encode_list, read_pointer
 from longwatch.system.paths import real_path
 
 KEPT_FILES: Final = "kept"
@@ -93,7 +92,7 @@ class Worktrees:
         if rest := changes.keys() - committed.keys():
             with git.within(top).scratch_index() as copying:
                 await copying.output("read-tree", snapshot)
-                await copying.output("checkout-index", "--force", "-z", "--stdin", stdin=joined(rest))
+                await copying.output("checkout-index", "--force", "-z", "--stdin", stdin=encode_list(rest))
         places = {"origin": str(origin), "top": str(top), "repository": repository, "git_folder": str(own)}
         worktree = Worktree(**places, base=base, snapshot=snapshot)
         Path(worktree.folder).mkdir(parents=True, exist_ok=True)

@@ -12,9 +12,8 @@ from longwatch.changes.content_store import ContentStore, rescue
 from longwatch.changes.git_data import repository_of
 from longwatch.core.snapshots import Edit, Kind, Node, is_a
 from longwatch.sandbox.removal import remove_tree
-from longwatch.system.copies import copy_bytes
-from longwatch.system.files import move_to_trash, sync_folder
-from longwatch.system.unlinked import list_folder
+from longwatch.system.files import copy_bytes, move_to_trash, sync_folder
+from longwatch.system.nofollow import list_folder
 
 _BLOCK_BYTES: Final = 4096
 

@@ -10,8 +10,7 @@ from typing import Any
 import click
 
 from longwatch.cli import stdin
-from longwatch.cli.attended import attend
-from longwatch.cli.crew_watch import CrewWatch
+from longwatch.cli.invocation import asynchronous, connected, json_option, new_link, show, wants_json
 from longwatch.cli.options import (
     Work,
     attach_option,
@@ -22,9 +21,9 @@ from longwatch.cli.options import (
     work_options,
 )
 from longwatch.cli.output import remark, write
-from longwatch.cli.plumbing import asynchronous, connected, json_option, show, wants_json
+from longwatch.cli.prompter import Terminal
 from longwatch.cli.runs import as_json, require_completed
-from longwatch.cli.terminal import Terminal
+from longwatch.cli.terminals import attend
 from longwatch.core import wording
 from longwatch.core.calls import headline
 from longwatch.core.errors import UserError
@@ -41,6 +40,7 @@ from longwatch.core.events import (
     Withheld,
 )
 from longwatch.core.messages import CallStatus, Delta, Reply, ToolCall, ToolResult, UserMessage
+from longwatch.core.prompts import Prompt
 from longwatch.core.runs import BUDGET_REASONS, Reason, Run, Status
 from longwatch.core.terminals import as_terminal
 from longwatch.core.tool_lists import TOOLS
@@ -48,6 +48,7 @@ from longwatch.rpc.link import Link
 from longwatch.rpc.methods.chats import Send, Sent
 from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.runs import GetRun, StopRun, WaitForRun
+from longwatch.rpc.notices import Notice, PromptNotice, RunNotice, Snapshot
 
 
 @click.command()
@@ -210,3 +211,45 @@ class _Narrator:
         if self._printed and not self._printed.endswith("\n"):
             self._print_up_to(self._printed + "\n")
         self._printed = self._received = ""
+
+
+class CrewWatch:
+    def __init__(self, lead: str, terminal: Terminal) -> None:
+        self._lead = lead
+        self._terminal = terminal
+        self._workers: set[str] = set()
+        self._link: Link | None = None
+
+    def begin(self) -> None:
+        """Not before there may be a worker, since watching means hearing of everything."""
+        self._link = self._link or new_link(self._take)
+
+    async def close(self) -> None:
+        if self._link:
+            await self._link.close()
+
+    def _take(self, notice: Notice) -> None:
+        match notice:
+            case Snapshot():
+                for run in notice.runs:
+                    self._take_run(run)
+                for prompt in notice.prompts:
+                    self._take_prompt(prompt)
+            case RunNotice():
+                self._take_run(notice.run)
+            case PromptNotice():
+                self._take_prompt(notice.prompt)
+            case _:
+                pass
+
+    def _take_run(self, run: Run) -> None:
+        if run.assignment and (run.parent == self._lead or run.parent in self._workers):
+            if not run.ended:
+                self._workers.add(run.id)
+            elif run.id in self._workers:
+                self._workers.remove(run.id)
+                remark(f"• Worker {run.assignment.name}: {run.outcome or run.status}. {run.detail}".rstrip())
+
+    def _take_prompt(self, prompt: Prompt) -> None:
+        if prompt.run in self._workers:
+            self._terminal.take(prompt)

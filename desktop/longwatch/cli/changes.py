@@ -7,8 +7,8 @@ from typing import Final, Literal
 import click
 
 from longwatch.cli import stdin
+from longwatch.cli.invocation import asynchronous, call, host, json_option, show, wants_json
 from longwatch.cli.output import remark, write
-from longwatch.cli.plumbing import asynchronous, call, host, json_option, show, wants_json
 from longwatch.core import wording
 from longwatch.core.changes import OUT_OF_REACH, Rewrite, Scope
 from longwatch.core.errors import UserError

@@ -2,8 +2,8 @@
 
 import click
 
+from longwatch.cli.invocation import asynchronous, call, connected, json_option, show, show_table, wants_json
 from longwatch.cli.output import moment
-from longwatch.cli.plumbing import asynchronous, call, connected, json_option, show, show_table, wants_json
 from longwatch.rpc.methods.chats import ListChats, SearchChats
 from longwatch.rpc.whole_chat import read_whole
 

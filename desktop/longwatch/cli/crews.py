@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import click
 from pydantic_core import to_jsonable_python
 
+from longwatch.cli.invocation import asynchronous, call, json_option, show
 from longwatch.cli.output import moment
-from longwatch.cli.plumbing import asynchronous, call, json_option, show
 from longwatch.cli.run_list import nested
 from longwatch.core import wording
 from longwatch.core.crews import in_words, latest_runs, state_of

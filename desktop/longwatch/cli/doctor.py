@@ -7,15 +7,15 @@ from typing import Final
 
 import click
 
+from longwatch.cli.invocation import advise, asynchronous, connected, json_option, place, show, wants_json
 from longwatch.cli.output import remark
-from longwatch.cli.plumbing import advise, asynchronous, connected, json_option, place, show, wants_json
 from longwatch.core.checks import Diagnosis, doctor_report
 from longwatch.core.errors import UserError
 from longwatch.rpc.link import Link
 from longwatch.rpc.methods.runtime import Diagnose, Fix, Hello
 from longwatch.system import config_file
-from longwatch.system.lock import silent_holder
 from longwatch.system.paths import Paths
+from longwatch.system.single_instance import unresponsive_runtime_error
 
 _PATIENCE_SECONDS: Final = 30
 
@@ -45,7 +45,7 @@ async def _why_unreachable(link: Link, paths: Paths) -> str | None:
     try:
         await asyncio.wait_for(link.call(Hello()), _PATIENCE_SECONDS)
     except TimeoutError:
-        return str(silent_holder(paths))
+        return str(unresponsive_runtime_error(paths))
     except UserError as error:
         return str(error)
     return None

@@ -11,8 +11,7 @@ from typing import Final
 import click
 
 from longwatch.cli import stdin
-from longwatch.cli.output import remark
-from longwatch.cli.plumbing import (
+from longwatch.cli.invocation import (
     advise,
     asynchronous,
     call,
@@ -23,6 +22,7 @@ from longwatch.cli.plumbing import (
     show,
     wants_json,
 )
+from longwatch.cli.output import remark
 from longwatch.cli.runs import say_if_suspended
 from longwatch.core import wording
 from longwatch.core.form_text import example, wanted
@@ -94,7 +94,7 @@ async def open_page(answered: Prompt, link: Link | None = None) -> None:
     """To be called only with the user's own answer. A page on a host needs a link that stays open."""
     if answered.page:
         from longwatch.rpc.tunnels import loopback_port
-        from longwatch.system.browser import open_in_browser
+        from longwatch.system.launch import open_in_browser
 
         remark(answered.page)
         if link:

@@ -7,18 +7,18 @@ import click
 
 from longwatch import __version__
 from longwatch.cli.ask import ask
+from longwatch.cli.attachments import extract
 from longwatch.cli.chats import chats
 from longwatch.cli.doctor import doctor
-from longwatch.cli.extract import extract
 from longwatch.cli.inbox import answer, inbox
+from longwatch.cli.invocation import access_option, host_option
+from longwatch.cli.library import skills
 from longwatch.cli.mcp import mcp
 from longwatch.cli.plugins import actions, plugins, reload
-from longwatch.cli.plumbing import access_option, host_option
 from longwatch.cli.runs import runs, start
 from longwatch.cli.runtime import rpc, runtime
 from longwatch.cli.sandbox import restart, sandbox
 from longwatch.cli.schedules import schedules
-from longwatch.cli.skills import skills
 from longwatch.core.errors import did_you_mean
 from longwatch.core.invisible import revealed_prose
 

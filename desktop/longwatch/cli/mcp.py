@@ -1,44 +1,124 @@
 """`longwatch mcp`."""
 
 import asyncio
+import shlex
+import sys
+from pathlib import Path
 from typing import Final
 
 import click
 
-from longwatch.cli import folders, stdin
-from longwatch.cli.mcp_import import add_server, import_servers
-from longwatch.cli.options import json_argument
-from longwatch.cli.output import remark
-from longwatch.cli.plumbing import (
+from longwatch.cli import stdin
+from longwatch.cli.invocation import (
     advise,
+    aimed,
     asynchronous,
     call,
     connected,
+    host,
     json_option,
     show,
     show_table,
     wants_json,
 )
-from longwatch.cli.terminal import call_attended
+from longwatch.cli.options import absolute_path, current_folder, json_argument
+from longwatch.cli.output import remark
+from longwatch.cli.prompter import call_attended
 from longwatch.core import wording
 from longwatch.core.errors import UserError
+from longwatch.core.imports import Candidate
+from longwatch.core.limits import IMPORT_BYTES
 from longwatch.core.record import JsonObject
 from longwatch.core.servers import ServerState, without_file_lines
 from longwatch.rpc.methods.mcp import (
     CallServerTool,
+    ImportServers,
     ListServers,
     ListServerTools,
+    PreviewImport,
     ReadServerLog,
     RemoveServer,
     RestartServer,
     SetSecret,
     SignIn,
     SignOut,
+    Where,
 )
 from longwatch.rpc.methods.settings import GetSettings
-from longwatch.system.browser import open_in_browser
+from longwatch.system.launch import open_in_browser
+from longwatch.system.other_apps_config import decode_config
 
+_HEADINGS: Final = {
+    "new": "Would import {}",
+    "changed": "Would replace {}",
+    "imported": "Imported {}",
+    "present": "Already set up as {}",
+    "repeated": "Listed again: {}",
+}
 _LAST_LINES: Final = 3
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(allow_dash=True, readable=False, path_type=Path))
+@click.option(
+    "--folder",
+    is_flag=False,
+    flag_value=".",
+    metavar="[DIR]",
+    type=click.Path(path_type=Path),
+    help="Give the servers only to chats in this folder (default: here).",
+)
+@click.option("--dry-run", is_flag=True, help="Show what would be imported, and change nothing.")
+@json_option
+@asynchronous
+async def import_servers(file: Path, folder: Path | None, dry_run: bool) -> None:
+    """Import the servers in another app's config. With - for FILE, read stdin."""
+    piped = str(file) == "-"
+    if piped:
+        text = decode_config(stdin.read_all(IMPORT_BYTES + 1), "The input")
+    else:
+        with stdin.interruptible(), file.open("rb") as stream:  # It may be a pipe too.
+            text = decode_config(stream.read(IMPORT_BYTES + 1), str(file))
+    # The file's path says where the files are that it names, which a host would look for on its own disk.
+    path = None if piped or host() else _whole(file)
+    where = Where(text=text, path=path, folder=_whole(folder) if folder else None)
+    await _import(where, dry_run=dry_run)
+
+
+@click.command("add", context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
+@click.argument("words", metavar="NAME URL | NAME -- COMMAND...", nargs=-1, required=True)
+@asynchronous
+async def add_server(words: tuple[str, ...]) -> None:
+    """Add a server. It takes -e NAME=value, -H 'Name: value' and -t http|sse, as `claude mcp add` does."""
+    line = f"longwatch mcp add {shlex.join(words)}"
+    await _import(Where(text=line.encode(errors="replace").decode()), dry_run=False)
+
+
+async def _import(where: Where, *, dry_run: bool) -> None:
+    (source,) = await call(PreviewImport(where=where) if dry_run else ImportServers(where=where))
+    show(
+        source,
+        "\n".join(line for each in source.servers for line in _report(each)) or "Nothing was imported.",
+    )
+    for entry in source.bad:
+        remark(f"{entry.name} was skipped. {entry.reason}")
+    if not source.servers:
+        sys.exit(1)
+
+
+def _whole(path: Path) -> str:
+    return absolute_path(path).encode(errors="replace").decode()
+
+
+def _report(candidate: Candidate) -> list[str]:
+    details = candidate.remarks
+    if candidate.status not in ("present", "repeated"):
+        details = [*candidate.lines, *details]
+    details += [
+        aimed(f"It needs {each.title}. Run `longwatch mcp secret {each.secret}`.")
+        for each in candidate.wanted
+    ]
+    return [_HEADINGS[candidate.status].format(candidate.name), *(f"  {line}" for line in details)]
 
 
 @click.group(commands=[add_server, import_servers])
@@ -163,7 +243,7 @@ async def tools(server: str) -> None:
 @asynchronous
 async def call_tool(server: str, tool: str, arguments: JsonObject) -> None:
     """Call a tool with a JSON object of arguments."""
-    request = CallServerTool(server=server, tool=tool, args=arguments, folder=folders.here())
+    request = CallServerTool(server=server, tool=tool, args=arguments, folder=current_folder())
     answer = await call_attended(request, server)
     if wants_json() or not answer.is_error:
         files = [each for each in (*answer.images, *answer.files) if not each.link]

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 from typing import Any, Final, NamedTuple, TypeVar
@@ -9,8 +10,9 @@ from typing import Any, Final, NamedTuple, TypeVar
 import click
 from pydantic_core import from_json
 
-from longwatch.cli import folders, stdin
-from longwatch.cli.extract import staged
+from longwatch.cli import stdin
+from longwatch.cli.attachments import staged
+from longwatch.cli.invocation import host
 from longwatch.cli.output import remark
 from longwatch.core import tool_lists
 from longwatch.core.attachments import unseen_by
@@ -25,7 +27,42 @@ from longwatch.rpc.link import Link
 from longwatch.rpc.methods.chats import ReadChat
 from longwatch.rpc.methods.models import GetModel
 from longwatch.rpc.methods.settings import GetSettings
-from longwatch.system.files import TextFile
+from longwatch.system.paths import expand_home
+from longwatch.system.text_file import TextFile
+
+_WHOLE: Final = re.compile(r"[/~\\]|[A-Za-z]:[/\\]")
+
+
+class FolderParam(click.Path):
+    """One that exists. On a host, it is for the runtime to say whether it does."""
+
+    def __init__(self) -> None:
+        super().__init__(exists=True, file_okay=False, resolve_path=True)
+        self.name = "dir"
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return absolute_path(str(value)) if host() else str(super().convert(str(value), param, ctx))
+
+
+def absolute_path(path: str | Path) -> str:
+    """On a host, a relative path starts from the home there, as it does for scp."""
+    if not (named := host()):
+        return str(expand_home(path).absolute())
+    if str(path).partition("/")[0] in ("", ".", "..") and not str(path).startswith("/"):
+        raise click.UsageError(
+            f"The current folder is not on {named.target}. Name one there with --folder: "
+            "by its whole path, or from the home."
+        )
+    return str(path) if _WHOLE.match(str(path)) else f"~/{path}"
+
+
+def current_folder() -> str | None:
+    """The current folder, if the runtime shares it."""
+    try:
+        return None if host() else str(Path.cwd())
+    except FileNotFoundError:
+        raise UserError("The current folder has been deleted. Change to another, or give --folder.") from None
+
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -107,7 +144,7 @@ limit_options: Final = together(
 work_options: Final = together(
     click.option(
         "--folder",
-        type=folders.Folder(),
+        type=FolderParam(),
         help="Where the agent works. Default: here, or the chat's own. On a host, a scratch folder.",
     ),
     click.option("--model", metavar="PROVIDER/NAME", help="The model to use."),
@@ -135,7 +172,7 @@ class Work(NamedTuple):
         """From the values of those options. With `here`, the folder defaults to the current one."""
         options, budget = ChatOptions.model_validate(values), Budget.model_validate(values)
         if here and options.folder is None:
-            options = options.but(folder=folders.here())
+            options = options.but(folder=current_folder())
         if options.folder and options.folder.encode(errors="replace").decode() != options.folder:
             raise UserError(f"The name of the folder {options.folder} is not valid text. Rename it.")
         tools = None if values["tools"] is None else tool_lists.split(values["tools"])

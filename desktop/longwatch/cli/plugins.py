@@ -6,10 +6,10 @@ from typing import get_args
 import click
 from pydantic_core import to_json
 
+from longwatch.cli.invocation import asynchronous, call, json_option, show, show_table, wants_json
 from longwatch.cli.options import json_argument
 from longwatch.cli.output import remark
-from longwatch.cli.plumbing import asynchronous, call, json_option, show, show_table, wants_json
-from longwatch.cli.terminal import call_attended
+from longwatch.cli.prompter import call_attended
 from longwatch.core import wording
 from longwatch.core.checks import Scope, reload_report
 from longwatch.core.errors import UserError

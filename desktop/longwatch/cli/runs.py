@@ -9,18 +9,7 @@ from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
 from longwatch.cli import changes, crews
-from longwatch.cli.options import (
-    Work,
-    attach_option,
-    attaching,
-    chat_option,
-    limit_options,
-    text_argument,
-    warn_about_config,
-    work_options,
-)
-from longwatch.cli.output import moment
-from longwatch.cli.plumbing import (
+from longwatch.cli.invocation import (
     advise,
     asynchronous,
     call,
@@ -32,6 +21,17 @@ from longwatch.cli.plumbing import (
     show_table,
     wants_json,
 )
+from longwatch.cli.options import (
+    Work,
+    attach_option,
+    attaching,
+    chat_option,
+    limit_options,
+    text_argument,
+    warn_about_config,
+    work_options,
+)
+from longwatch.cli.output import moment
 from longwatch.cli.run_list import print_runs
 from longwatch.core import tool_lists, wording
 from longwatch.core.access import Level
@@ -51,7 +51,7 @@ from longwatch.core.timeline import Step
 from longwatch.rpc.link import Link
 from longwatch.rpc.methods import runs as rpc
 from longwatch.rpc.methods.terminals import ReadTerminal
-from longwatch.system.hosts import placed
+from longwatch.system.remote_host import with_host_name
 
 
 @click.command("run")
@@ -294,7 +294,7 @@ async def _show(run: Run) -> None:
         *crews.facts(run),
     ]
     if run.terminal:
-        where = placed(run.terminal.place, host())
+        where = with_host_name(run.terminal.place, host())
         facts.append(("Command", f"{wording.one_line(run.terminal.title, 400)} ({where})"))
     if not run.resumable:
         facts = [fact for fact in facts if fact[0] not in ("Tools", "Budget", "Resumes", "Usage")]

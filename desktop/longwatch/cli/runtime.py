@@ -9,8 +9,8 @@ from typing import IO, Final, get_args
 
 import click
 
-from longwatch.cli.joining import join
-from longwatch.cli.plumbing import asker, asynchronous, call, host, json_option, lowered_access, place, show
+from longwatch.cli.invocation import asker, asynchronous, call, host, json_option, lowered_access, place, show
+from longwatch.cli.rpc_pipe import join
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.rpc import framing
@@ -19,8 +19,8 @@ from longwatch.rpc.methods.models import UnlockKeyring
 from longwatch.rpc.methods.runtime import Greeting, Hello, StopRuntime
 from longwatch.rpc.reach import NOT_RUNNING, Start, reach
 from longwatch.system.launch import become_runtime
-from longwatch.system.lock import silent_holder, try_lock
 from longwatch.system.paths import Paths
+from longwatch.system.single_instance import try_lock, unresponsive_runtime_error
 from longwatch.system.sockets import Streams
 
 _PATIENCE_SECONDS: Final = 10
@@ -122,7 +122,7 @@ async def _greet(client: Client) -> Greeting:
     except TimeoutError:
         if named := host():
             raise UserError(f"The runtime on {named.target} does not answer. Try again.") from None
-        raise silent_holder(Paths.from_environment()) from None
+        raise unresponsive_runtime_error(Paths.from_environment()) from None
 
 
 async def _stop(*, restart: bool) -> None:

@@ -7,10 +7,9 @@ from typing import Any, Final, get_args
 import click
 from pydantic import ValidationError
 
-from longwatch.cli import folders
-from longwatch.cli.options import together
+from longwatch.cli.invocation import asynchronous, call, connected, host, json_option, show
+from longwatch.cli.options import absolute_path, together
 from longwatch.cli.output import remark
-from longwatch.cli.plumbing import asynchronous, call, connected, host, json_option, show
 from longwatch.core.errors import UserError
 from longwatch.core.sandbox import Grants, NamedConfig, Restart
 from longwatch.rpc.methods.sandbox import ChangeGrants, GetSandboxes, RestartSandbox, WaitForRestart
@@ -26,7 +25,7 @@ def _given(context: click.Context, parameter: click.Parameter, value: str | None
 
 async def _real(folder: str) -> str:
     """As the runtime names it."""
-    whole = folders.whole(folder)
+    whole = absolute_path(folder)
     return (await call(ListFolder(path=whole))).path if host() else os.path.realpath(whole)
 
 
@@ -91,7 +90,7 @@ async def withdraw(folder: str, **named: Any) -> None:
 
 def _grants(mounts: tuple[str, ...], **others: Any) -> Grants:
     try:
-        grants = Grants(mounts=tuple(map(folders.whole, mounts)), **others)
+        grants = Grants(mounts=tuple(map(absolute_path, mounts)), **others)
     except ValidationError as error:
         first = error.errors()[0]
         raise click.UsageError(f"{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}.") from None

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
+from longwatch.cli.invocation import asynchronous, call, json_option, show, show_table
 from longwatch.cli.options import Work, work_options
 from longwatch.cli.output import moment
-from longwatch.cli.plumbing import asynchronous, call, json_option, show, show_table
 from longwatch.core import wording
 from longwatch.core.schedules import Schedule
 from longwatch.rpc.methods.schedules import EnableSchedule, ListSchedules, RemoveSchedule, SaveSchedule

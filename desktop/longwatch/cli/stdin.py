@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from longwatch.cli.output import remark, write
 from longwatch.core.errors import UserError
-from longwatch.system.keyboard import echo_off
+from longwatch.system.tty_input import echo_off
 
 
 def is_terminal() -> bool:

@@ -8,8 +8,8 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.library import BadFile, Item
 from longwatch.core.limits import ITEM_BYTES, ITEMS_IN_A_FOLDER
-from longwatch.system.files import TextFile
 from longwatch.system.paths import real_path
+from longwatch.system.text_file import TextFile
 
 T = TypeVar("T", bound=Item)
 

@@ -12,7 +12,7 @@ from longwatch.mcp.failures import Failure
 from longwatch.mcp.log import Log
 from longwatch.mcp.process import running, why_silent
 from longwatch.mcp.surroundings import Surroundings
-from longwatch.system.imports import load_module
+from longwatch.system.lazy_import import load_module
 
 if TYPE_CHECKING:
     from longwatch.mcp.session import Session

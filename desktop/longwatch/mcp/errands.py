@@ -21,7 +21,7 @@ from longwatch.mcp.inputs import Inputs, Refused
 from longwatch.mcp.process import named_folders
 from longwatch.mcp.requester import Requester
 from longwatch.mcp.roots import Roots
-from longwatch.system.waiting import Silences
+from longwatch.system.timeouts import IdleTimeouts
 
 _MOST_QUESTIONS: Final = 8
 _USER_REJECTED: Final = -1
@@ -40,7 +40,7 @@ CURRENT: Final[ContextVar[Errand | None]] = ContextVar("errand", default=None)
 
 class Errands:
     def __init__(self, attempt: Attempt) -> None:
-        self.silences = Silences()
+        self.silences = IdleTimeouts()
         self.roots = Roots(named_folders(attempt.config))
         self._server = attempt.name
         self._unprompted = Errand(attempt.surroundings.desk)

@@ -22,7 +22,7 @@ from longwatch.core.record import JsonObject, new_id
 from longwatch.mcp.answers import Given, ServerError
 from longwatch.mcp.content import Gathering
 from longwatch.mcp.requester import Requester, Sampling
-from longwatch.system.network import is_loopback
+from longwatch.system.hostnames import is_loopback
 
 _TITLE_CHARACTERS: Final = 16 * 1024
 _MOST_FIELDS: Final = 200

@@ -19,7 +19,7 @@ from longwatch.mcp.failures import Failure
 from longwatch.mcp.log import Log
 from longwatch.mcp.wire import Wire
 from longwatch.rpc.framing import lines
-from longwatch.system.waiting import first_of
+from longwatch.system.timeouts import wait_for_first
 
 _PROBE_SECONDS: Final = 3
 _EXIT_SECONDS: Final = 1
@@ -60,7 +60,7 @@ class Pipes(Wire):
 
     async def _receive(self, client: MemoryObjectSendStream[SessionMessage | Exception]) -> None:
         with client, contextlib.suppress(anyio.BrokenResourceError):
-            await first_of(self._pass_on(client), self._exit())
+            await wait_for_first(self._pass_on(client), self._exit())
             self.ended = True
 
     async def _exit(self) -> None:

@@ -19,7 +19,7 @@ from longwatch.mcp.answers import (
 )
 from longwatch.mcp.requester import Requester
 from longwatch.mcp.server import Server
-from longwatch.system.imports import load_module
+from longwatch.system.lazy_import import load_module
 
 if TYPE_CHECKING:
     from longwatch.mcp.session import Session

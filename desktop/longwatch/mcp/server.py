@@ -20,7 +20,7 @@ from longwatch.mcp.process import named_folders
 from longwatch.mcp.resolving import resolved
 from longwatch.mcp.surroundings import Surroundings
 from longwatch.mcp.vault import Vault
-from longwatch.system.imports import load_module
+from longwatch.system.lazy_import import load_module
 from longwatch.system.paths import real_path
 from longwatch.system.system_keyring import HOW_TO_UNLOCK, KeyringLocked
 

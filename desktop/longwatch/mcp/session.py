@@ -27,7 +27,7 @@ from longwatch.mcp.errands import Errands
 from longwatch.mcp.inputs import Inputs
 from longwatch.mcp.requester import Requester
 from longwatch.mcp.wire import Incoming, Wire
-from longwatch.system.waiting import first_of
+from longwatch.system.timeouts import wait_for_first
 
 T = TypeVar("T")
 
@@ -59,7 +59,7 @@ async def converse(attempt: Attempt, wire: Wire, *, probe: bool) -> None:
                 await asyncio.wait_for(listening.wait(), _LISTEN_SECONDS)
             offer = await listing.offer_of(session.client)
             connecting.reschedule(None)
-            await first_of(attempt.serve(session, offer), wire.closed.wait())
+            await wait_for_first(attempt.serve(session, offer), wire.closed.wait())
             listener.cancel()
     except TimeoutError:
         raise failures.timed_out(seconds) from None

@@ -26,7 +26,7 @@ from longwatch.mcp.requester import Requester
 from longwatch.mcp.surroundings import Surroundings
 from longwatch.mcp.vault import Vault
 from longwatch.mcp.web import WebClient
-from longwatch.system.waiting import first_of
+from longwatch.system.timeouts import wait_for_first
 
 _BROWSER_SECONDS: Final = 600
 _REVOKE_SECONDS: Final = 5
@@ -126,7 +126,7 @@ class SignIn:
 
     async def obtain(self, requester: Requester) -> None:
         """Return once the user has signed in, by way of this prompt or any other."""
-        await first_of(self.finished(), self._invite(requester, await self.address()))
+        await wait_for_first(self.finished(), self._invite(requester, await self.address()))
 
     async def revoke(self) -> bool:
         """Whether there were tokens. A server that cannot be told must not keep the user signed in."""

@@ -22,7 +22,7 @@ from longwatch.rpc.notices import DeltaNotice, EventNotice, Notice, Stopping
 from longwatch.rpc.reach import Start, Unreachable, reach
 from longwatch.rpc.requests import PROTOCOL, Change, Request
 from longwatch.rpc.versions import mismatch
-from longwatch.system.hosts import Ask, Host, Place, placed
+from longwatch.system.remote_host import RemoteHost, RuntimeLocation, SshAsker, with_host_name
 
 if TYPE_CHECKING:
     from longwatch.rpc.tunnels import Tunnels
@@ -62,12 +62,12 @@ class _Followed:
 class Link:
     def __init__(
         self,
-        place: Place,
+        place: RuntimeLocation,
         *,
         access: Level | None = None,
         on_notice: Callable[[Notice], None] | None = None,
         on_state: Callable[[LinkState], None] = lambda _: None,
-        ask: Ask | None = None,
+        ask: SshAsker | None = None,
         patience: float = math.inf,
     ) -> None:
         """With `on_notice`, every connection begins with a snapshot and then tells of changes.
@@ -75,7 +75,7 @@ class Link:
         `ask` gets ssh's questions, but only for a connection that the user asked for. After losing a host,
         requests wait `patience` seconds for it.
         """
-        self.host = place if isinstance(place, Host) else None
+        self.host = place if isinstance(place, RemoteHost) else None
         self.state = LinkState.CONNECTING
         self.problem = ""
         self.alerts: tuple[str, ...] = ()
@@ -127,7 +127,7 @@ class Link:
 
     def placed(self, sentence: str) -> str:
         """With the host's name for "this computer"."""
-        return placed(sentence, self.host)
+        return with_host_name(sentence, self.host)
 
     async def bring_near(self, address: str) -> None:
         """Make an address from the runtime lead to the same page in a browser on this computer."""

@@ -7,11 +7,16 @@ import time
 from typing import Final, Literal, TypeAlias
 
 from longwatch.core.errors import UserError
-from longwatch.system.hosts import Ask, Host, Place
 from longwatch.system.launch import launch_runtime
-from longwatch.system.lock import forget_stop, is_locked, silent_holder, was_stopped
 from longwatch.system.paths import Paths
-from longwatch.system.sockets import Streams, dial
+from longwatch.system.remote_host import RemoteHost, RuntimeLocation, SshAsker
+from longwatch.system.single_instance import (
+    clear_stop_mark,
+    is_locked,
+    unresponsive_runtime_error,
+    was_stopped,
+)
+from longwatch.system.sockets import Streams, connect_to_runtime
 
 Start: TypeAlias = Literal["always", "unless-stopped", "never"]
 """When to start a runtime, if there is none."""
@@ -26,7 +31,9 @@ class Unreachable(UserError):
     """The host cannot be reached now, and may be later."""
 
 
-async def reach(place: Place, start: Start = "never", ask: Ask | None = None) -> Streams | None:
+async def reach(
+    place: RuntimeLocation, start: Start = "never", ask: SshAsker | None = None
+) -> Streams | None:
     """Every client's way to its runtime. None if there is no runtime, and none was to be started."""
     try:
         return await _reach(place, start, ask)
@@ -35,8 +42,8 @@ async def reach(place: Place, start: Start = "never", ask: Ask | None = None) ->
         raise UserError(f"The runtime cannot be reached: {error.strerror or error}{about}.") from error
 
 
-async def _reach(place: Place, start: Start, ask: Ask | None) -> Streams | None:
-    if isinstance(place, Host):
+async def _reach(place: RuntimeLocation, start: Start, ask: SshAsker | None) -> Streams | None:
+    if isinstance(place, RemoteHost):
         from longwatch.rpc.remote import reach_host
 
         return await reach_host(place, start, ask)
@@ -51,12 +58,12 @@ async def _dial(paths: Paths) -> Streams | None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:
-            return await dial(paths)
+            return await connect_to_runtime(paths)
         except OSError:
             if not is_locked(paths):
                 return None
         if time.monotonic() > deadline:
-            raise silent_holder(paths)
+            raise unresponsive_runtime_error(paths)
         await asyncio.sleep(0.02)
 
 
@@ -72,7 +79,7 @@ async def reach_or_start(paths: Paths) -> Streams:
 
 async def _start(paths: Paths) -> None:
     """Return once the new runtime listens or has left."""
-    forget_stop(paths)
+    clear_stop_mark(paths)
     with tempfile.TemporaryFile() as complaints:
         process = launch_runtime(paths, complaints)
         # Reap it, or it would look alive for as long as this process runs.
@@ -80,7 +87,7 @@ async def _start(paths: Paths) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while process.returncode is None:
             try:
-                _, probe = await dial(paths)
+                _, probe = await connect_to_runtime(paths)
             except OSError:
                 if time.monotonic() > deadline:
                     raise UserError(f"The runtime did not start in time. See {paths.log_file}.") from None

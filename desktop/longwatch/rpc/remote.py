@@ -10,9 +10,9 @@ from longwatch.core.wording import one_line
 from longwatch.rpc import framing
 from longwatch.rpc.methods.runtime import Hello
 from longwatch.rpc.reach import NOT_RUNNING, Start, Unreachable
-from longwatch.system.hosts import Ask, Host, Question
+from longwatch.system.remote_host import RemoteHost, SshAsker, SshQuestion
 from longwatch.system.sockets import Streams
-from longwatch.system.ssh import LONGWATCH, Ssh
+from longwatch.system.ssh import REMOTE_LONGWATCH, Ssh
 
 _KNOCK: Final = "longwatch-knock"
 _SSH_FAILED: Final = 255
@@ -49,10 +49,10 @@ class LoginWanted(UserError):
     """ssh has a question, and there is nobody to ask."""
 
 
-async def reach_host(host: Host, start: Start, ask: Ask | None) -> Streams | None:
+async def reach_host(host: RemoteHost, start: Start, ask: SshAsker | None) -> Streams | None:
     ssh = Ssh(host, ask)
     try:
-        async with ssh.starting(command=f"{LONGWATCH} rpc --start {start}") as (reader, writer):
+        async with ssh.starting(command=f"{REMOTE_LONGWATCH} rpc --start {start}") as (reader, writer):
             writer.write(framing.encode(id=_KNOCK, method=Hello.method))
             if await _is_answered(reader):
                 return reader, writer
@@ -89,7 +89,7 @@ async def _skip_past(reader: asyncio.StreamReader, end: bytes) -> None:
             return
 
 
-def _unasked(host: Host, question: Question) -> LoginWanted:
+def _unasked(host: RemoteHost, question: SshQuestion) -> LoginWanted:
     name = host.target
     if question.kind == "trust":
         return LoginWanted(
@@ -101,7 +101,7 @@ def _unasked(host: Host, question: Question) -> LoginWanted:
     )
 
 
-def _failure(host: Host, status: int, said: str) -> UserError:
+def _failure(host: RemoteHost, status: int, said: str) -> UserError:
     name = host.target
     last = one_line(said.strip().rpartition("\n")[2], 300).rstrip(".") or f"exit status {status}"
     if status in _NO_SUCH_COMMAND:

@@ -7,7 +7,7 @@ from typing import Final
 from urllib.parse import urlsplit
 
 from longwatch.core.errors import UserError
-from longwatch.system.hosts import Ask, Host
+from longwatch.system.remote_host import RemoteHost, SshAsker
 from longwatch.system.ssh import Ssh
 
 _OPEN_SECONDS: Final = 15 * 60
@@ -15,7 +15,7 @@ _CHUNK_BYTES: Final = 64 * 1024
 
 
 class Tunnels:
-    def __init__(self, host: Host, ask: Ask | None) -> None:
+    def __init__(self, host: RemoteHost, ask: SshAsker | None) -> None:
         self._host, self._ask = host, ask
         self._open: dict[int, tuple[asyncio.Server, asyncio.TimerHandle]] = {}
 

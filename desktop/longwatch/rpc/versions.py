@@ -5,10 +5,10 @@ import re
 from longwatch import __version__
 from longwatch.rpc.methods.runtime import Greeting
 from longwatch.rpc.requests import PROTOCOL
-from longwatch.system.hosts import Host
+from longwatch.system.remote_host import RemoteHost
 
 
-def mismatch(greeting: Greeting, host: Host | None) -> str:
+def mismatch(greeting: Greeting, host: RemoteHost | None) -> str:
     """Both versions and the way out, or nothing if they are the same."""
     if (greeting.protocol, greeting.version) == (PROTOCOL, __version__):
         return ""

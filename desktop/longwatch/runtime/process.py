@@ -16,12 +16,17 @@ from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
 from longwatch.runtime.app import build
 from longwatch.runtime.kernel import Kernel
-from longwatch.system.files import make_private_folder
+from longwatch.system.files import make_all_private, make_private_folder
 from longwatch.system.keys import KeyChain
 from longwatch.system.launch import become_runtime
-from longwatch.system.lock import forget_stop, note_holder, note_stopped, try_lock, was_stopped
 from longwatch.system.paths import Paths
-from longwatch.system.private_folders import make_all_private
+from longwatch.system.single_instance import (
+    clear_stop_mark,
+    mark_stopped,
+    record_runtime_pid,
+    try_lock,
+    was_stopped,
+)
 
 _MOST_THREADS: Final = 64
 
@@ -38,17 +43,17 @@ def serve(held: int | None = None) -> int:
             return 0
         with lock:
             if held is not None:
-                forget_stop(paths)
+                clear_stop_mark(paths)
             elif was_stopped(paths):  # Another won the race to start, and was stopped while we loaded.
                 return 0
-            note_holder(paths)
+            record_runtime_pid(paths)
             make_all_private(paths)
             keys = KeyChain(paths)
             keys.conceal_filed_keys()
             _start_log(paths, keys.mask)
             kernel = asyncio.run(_serve(paths, keys, may_idle_out=held is None))
             if kernel.lifecycle.stopped:
-                note_stopped(paths)
+                mark_stopped(paths)
             kernel.close()
             if held is not None and not kernel.lifecycle.stopped:
                 become_runtime(paths, lock)

@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 
 from longwatch.core.errors import UserError
 from longwatch.sandbox import repositories
-from longwatch.system import addresses
+from longwatch.system import socket_address
 from longwatch.system.paths import Paths, real_path
 
 _CREDENTIAL_FOLDERS: Final = frozenset({".ssh", ".aws", ".azure", ".gnupg", ".kube", ".password-store"})
@@ -133,7 +133,7 @@ def secrets(folder: Path, paths: Paths) -> frozenset[Path]:
 
 
 def _socket_folder(paths: Paths) -> Path:
-    return Path(addresses.address(paths)).parent
+    return Path(socket_address.address(paths)).parent
 
 
 def _secrets(folder: Path, paths: Paths) -> Iterator[Path]:

@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager
 from longwatch.sandbox.engine import Launch
 from longwatch.system.children import Children
 from longwatch.system.launch import shell_command
-from longwatch.system.pty import controlled_by
+from longwatch.system.pty import with_controlling_tty
 
 
 class Host:
@@ -20,7 +20,7 @@ class Host:
 
     def spawn(self, launch: Launch) -> AbstractAsyncContextManager[asyncio.subprocess.Process]:
         return self._children.spawn(
-            controlled_by(launch.tty, launch.command) if launch.tty else launch.command,
+            with_controlling_tty(launch.tty, launch.command) if launch.tty else launch.command,
             folder=launch.folder,
             environment={"PATH": self._path, **launch.environment},
             stdin=launch.stdin,

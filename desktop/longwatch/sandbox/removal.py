@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from longwatch.system.unlinked import beside
+from longwatch.system.nofollow import open_parent
 
 
 def remove_tree(folder: Path) -> None:
@@ -56,5 +56,5 @@ def _remove(name: str, folder: int, move_to: Path | None) -> None:
     if move_to is None:
         os.unlink(name, dir_fd=folder)
         return
-    with beside(move_to, create=True) as (target_folder, target):
+    with open_parent(move_to, create=True) as (target_folder, target):
         os.rename(name, target, src_dir_fd=folder, dst_dir_fd=target_folder)

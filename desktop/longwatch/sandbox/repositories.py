@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Final
 
-from longwatch.system.git_pointers import read_pointer
+from longwatch.system.git import read_pointer
 from longwatch.system.paths import real_path
 
 # `commondir` and `gitdir` say where the others are.

@@ -11,7 +11,7 @@ from pathlib import Path
 from longwatch.core.record import new_id
 from longwatch.sandbox.boundary import Boundary, Reach
 from longwatch.sandbox.git.controls import inode_at, is_below
-from longwatch.system.unlinked import beside
+from longwatch.system.nofollow import open_parent
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class WritableArea:
 def move_aside(path: Path, to: Path | None = None) -> Path:
     """Rename a file so that no program finds it, move it on to `to` if possible, and return where it is."""
     aside = path.with_name(f"{path.name.lstrip('.')[:100]}.from-sandbox-{new_id()}")
-    with beside(path) as (folder, name):
+    with open_parent(path) as (folder, name):
         os.rename(name, aside.name, src_dir_fd=folder, dst_dir_fd=folder)
     with contextlib.suppress(OSError):
         if to:

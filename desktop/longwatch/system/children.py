@@ -20,9 +20,9 @@ from typing import Any, Final, NamedTuple
 
 from longwatch.core.limits import KILL_AFTER_SECONDS, MIB
 from longwatch.core.record import new_id
-from longwatch.system.families import Census, end_family
+from longwatch.system.hostnames import bypassing_proxy
 from longwatch.system.launch import TOKEN_VARIABLE
-from longwatch.system.network import bypassing_proxy
+from longwatch.system.process_tree import NewProcesses, end_process_tree
 
 _INHERITED: Final = frozenset(
     """
@@ -33,7 +33,7 @@ _INHERITED: Final = frozenset(
 )
 
 
-class Said(NamedTuple):
+class CommandOutput(NamedTuple):
     status: int
     text: str
     errors: str
@@ -70,7 +70,7 @@ class Children:
             if name.upper() in _INHERITED or name.startswith("LC_")
         }
         process: asyncio.subprocess.Process | None = None
-        census = Census()
+        census = NewProcesses()
         try:
             variables = {**inherited, **(environment or {}), TOKEN_VARIABLE: token if adopt else ""}
             options: dict[str, Any] = {"cwd": folder, "env": bypassing_proxy(variables)}
@@ -82,7 +82,7 @@ class Children:
                 process = await asyncio.create_subprocess_exec(*command, limit=MIB, **options)
             yield process
         finally:
-            await to_the_end(asyncio.ensure_future(_end(token, process, census)))
+            await wait_despite_cancel(asyncio.ensure_future(_end(token, process, census)))
 
     def leashing(self, child: asyncio.subprocess.Process) -> AbstractAsyncContextManager[None]:
         """If this runtime is killed during the block, the child's group is too, at once."""
@@ -114,7 +114,7 @@ class Children:
         environment: Mapping[str, str] | None = None,
         seconds: float = 30,
         adopt: bool = True,
-    ) -> Said:
+    ) -> CommandOutput:
         """Run a short command. One that cannot start or takes too long has failed like any other."""
         spawning = self.spawn(
             command, folder=folder, environment=environment, stderr=subprocess.PIPE, adopt=adopt
@@ -123,18 +123,20 @@ class Children:
             async with spawning as process, asyncio.timeout(seconds):
                 text, errors = await process.communicate()
         except TimeoutError:
-            return Said(1, "", f"it did not answer within {seconds:g} s")
+            return CommandOutput(1, "", f"it did not answer within {seconds:g} s")
         except OSError as error:
-            return Said(1, "", str(error))
-        return Said(process.returncode or 0, text.decode(errors="replace"), errors.decode(errors="replace"))
+            return CommandOutput(1, "", str(error))
+        return CommandOutput(
+            process.returncode or 0, text.decode(errors="replace"), errors.decode(errors="replace")
+        )
 
     async def end_own(self) -> None:
         """End whatever this runtime started."""
-        await asyncio.to_thread(end_family, f"{self._own}.")
+        await asyncio.to_thread(end_process_tree, f"{self._own}.")
 
     async def end_all(self) -> None:
         """End whatever this runtime or an earlier one of the same data folder started."""
-        await asyncio.to_thread(end_family, f"{self._identity}.")
+        await asyncio.to_thread(end_process_tree, f"{self._identity}.")
 
 
 class _StartedOnThread(asyncio.subprocess.Process):
@@ -167,7 +169,7 @@ class _StartedOnThread(asyncio.subprocess.Process):
         return await asyncio.shield(self._ended)
 
 
-async def to_the_end(work: asyncio.Future[None]) -> None:
+async def wait_despite_cancel(work: asyncio.Future[None]) -> None:
     """Wait for the work even if cancelled meanwhile: a second Stop must not leave a child behind."""
     cancelled = False
     while not work.done():
@@ -179,11 +181,11 @@ async def to_the_end(work: asyncio.Future[None]) -> None:
         raise asyncio.CancelledError
 
 
-async def _end(token: str, process: asyncio.subprocess.Process | None, census: Census) -> None:
+async def _end(token: str, process: asyncio.subprocess.Process | None, census: NewProcesses) -> None:
     if process and process.stdin:
         process.stdin.close()
     if census.newcomers():
-        await asyncio.to_thread(end_family, token, process.pid if process else None, census.newcomers)
+        await asyncio.to_thread(end_process_tree, token, process.pid if process else None, census.newcomers)
     if process and process.returncode is None:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(process.wait(), KILL_AFTER_SECONDS)

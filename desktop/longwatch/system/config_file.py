@@ -1,34 +1,133 @@
 """Reading config.toml, and changing it without disturbing what the user wrote."""
 
 import contextlib
+import re
 import tomllib
+import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias, get_args, get_origin
 
 from pydantic import JsonValue, ValidationError
 
 from longwatch.core.config import Config
-from longwatch.core.errors import UserError
-from longwatch.core.record import explain
-from longwatch.system.config_slips import Place as Place
-from longwatch.system.config_slips import UnknownKey, idle_rules, look_alike, unknown_keys
-from longwatch.system.files import TextFile, write_atomically
+from longwatch.core.errors import UserError, did_you_mean
+from longwatch.core.permissions import WITHOUT_UNDO, Verdict
+from longwatch.core.record import Record, explain
+from longwatch.core.tool_lists import COMPANIONS, TOOLS
+from longwatch.system.files import write_atomically
+from longwatch.system.text_file import TextFile
 
-Changes: TypeAlias = Sequence[tuple[Place, JsonValue]]
+KeyPath: TypeAlias = Sequence[str | int]
+"""The keys that lead to a value, such as `("providers", "work", "api")`."""
+
+_RULED_TOOLS: Final = (
+    WITHOUT_UNDO,
+    *TOOLS,
+    *COMPANIONS,
+    "mcp_search",
+    "mcp_list_tools",
+    "mcp_describe",
+    "mcp_list_resources",
+)
+_NAMES_ELSEWHERE: Final = {"bash": "shell", "sh": "shell", "terminal": "shell", "glob": "find"}
+_STRING_OR_COMMENT: Final = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|#.*""")
+Changes: TypeAlias = Sequence[tuple[KeyPath, JsonValue]]
 
 
 @dataclass(frozen=True)
-class Loaded:
+class UnknownKey:
+    place: KeyPath
+    hint: str
+    harm: str | None
+    """What ignoring it would lead to, if that is too bad for a warning."""
+
+
+def unknown_keys(value: object, shape: object = Config, place: KeyPath = ()) -> Iterator[UnknownKey]:
+    if isinstance(value, dict) and isinstance(shape, type) and issubclass(shape, Record):
+        for key, inner in value.items():
+            if field := shape.model_fields.get(key):
+                yield from unknown_keys(inner, field.annotation, (*place, key))
+            else:
+                yield _unknown(place, key, value, list(shape.model_fields))
+    elif isinstance(value, dict) and get_origin(shape) is dict:
+        for key, inner in value.items():
+            yield from unknown_keys(inner, get_args(shape)[1], (*place, key))
+    elif isinstance(value, list) and get_origin(shape) is tuple:
+        for index, inner in enumerate(value):
+            yield from unknown_keys(inner, get_args(shape)[0], (*place, index))
+
+
+def _unknown(place: KeyPath, key: str, table: dict[str, object], known: list[str]) -> UnknownKey:
+    hint, harm = did_you_mean(key.lower(), known), None
+    match place:
+        case ["permissions", "rules", _]:
+            harm = "the rule would cover more than you meant"
+        case ["permissions"] if "rules" in hint:
+            harm = "its rules would be dropped"
+        case [] if key in ("rule", "rules") or ("permissions" in hint and _has_rules(table[key])):
+            hint = hint if "permissions" in hint else " Did you mean permissions.rules?"
+            harm = "its rules would be dropped"
+        case ["providers", _] if "base_url" not in table and (
+            "base_url" in hint or str(table[key]).startswith(("http://", "https://"))
+        ):
+            hint, harm = " Did you mean base_url?", "your chats and key would go to the API's maker"
+    return UnknownKey((*place, key), hint, harm)
+
+
+def _has_rules(table: object) -> bool:
+    return isinstance(table, dict) and bool(table.keys() & {"rule", "rules"})
+
+
+def idle_rules(config: Config, added_tools: Sequence[str]) -> Iterator[tuple[KeyPath, str]]:
+    """Each rule whose tool does not exist, with words for that."""
+    for index, rule in enumerate(config.permissions.rules):
+        saved_by_always = rule.action is Verdict.ALLOW and rule.folder
+        if saved_by_always or _may_name_a_tool(rule.tool, config, added_tools):
+            continue
+        _, joint, inner = rule.tool.rpartition("__")
+        known = [f"{server}__{inner}" for server in config.mcp] if joint else (*_RULED_TOOLS, *added_tools)
+        name = rule.tool.lower()
+        hint = did_you_mean(_NAMES_ELSEWHERE.get(name, name), known)
+        hint = hint or f" The tools are {', '.join(TOOLS)} and, for MCP, server__tool."
+        yield (
+            ("permissions", "rules", index, "tool"),
+            f"no tool is named {rule.tool}, so this rule does nothing.{hint}",
+        )
+
+
+def _may_name_a_tool(pattern: str, config: Config, added_tools: Sequence[str]) -> bool:
+    """A server's tools are not known until it runs, so only the server's name can be checked."""
+    start, *wild = re.split(r"[*?\[]", pattern)
+    prefixes = [f"{server}__" for server in config.mcp]
+    return any(fnmatchcase(tool, pattern) for tool in (*_RULED_TOOLS, *added_tools)) or any(
+        start.startswith(prefix) or (wild and prefix.startswith(start)) for prefix in prefixes
+    )
+
+
+def look_alike(line: str) -> str | None:
+    """Words for a character that a word processor or a web page put in place of TOML's own."""
+    for character in _STRING_OR_COMMENT.sub("", line):
+        if character in "\u2018\u2019\u201c\u201d\u201e":
+            return f'{character} is a curly quote, where TOML needs a straight one (")'
+        if not character.isascii() and unicodedata.category(character) in ("Zs", "Cf"):
+            name = unicodedata.name(character).lower()
+            return f"it holds a {name} (U+{ord(character):04X}), where TOML takes only a plain space"
+    return None
+
+
+@dataclass(frozen=True)
+class LoadedConfig:
     config: Config
     warnings: tuple[str, ...] = ()
     is_blank: bool = False
     """Whether the file is empty or missing."""
 
 
-def load(path: Path, added_tools: Sequence[str] | None = ()) -> Loaded:
+def load(path: Path, added_tools: Sequence[str] | None = ()) -> LoadedConfig:
     """While the tools that plugins add are not known, no rule is said to name none."""
     text = _read(path).text
     return replace(_parse(path, text, added_tools), is_blank=not text.strip())
@@ -86,7 +185,7 @@ def _with_newlines(text: str) -> str:
     return text if text.endswith("\n") or not text else f"{text}\n"
 
 
-def _put(container: Any, place: Place, value: JsonValue) -> None:
+def _put(container: Any, place: KeyPath, value: JsonValue) -> None:
     import tomlkit
     from tomlkit.items import Array, InlineTable
 
@@ -126,11 +225,11 @@ def _read(path: Path) -> TextFile:
     return file
 
 
-def _parse(path: Path, text: str, added_tools: Sequence[str] | None = None) -> Loaded:
+def _parse(path: Path, text: str, added_tools: Sequence[str] | None = None) -> LoadedConfig:
     text = _with_newlines(text)
     table = _table(path, text)
 
-    def at(place: Place) -> str:
+    def at(place: KeyPath) -> str:
         return f"{path}, line {_line_of(text, place)}"
 
     def about(key: UnknownKey) -> str:
@@ -151,7 +250,7 @@ def _parse(path: Path, text: str, added_tools: Sequence[str] | None = None) -> L
     warnings = [f"{about(key)} and ignored.{key.hint}" for key in unknown]
     if added_tools is not None:
         warnings += [f"{at(place)}: {words}" for place, words in idle_rules(config, added_tools)]
-    return Loaded(config, tuple(warnings))
+    return LoadedConfig(config, tuple(warnings))
 
 
 def _table(path: Path, text: str) -> dict[str, Any]:
@@ -167,7 +266,7 @@ def _table(path: Path, text: str) -> dict[str, Any]:
         raise UserError(f"{path}, {position}: {cause}. Fix that line; the file is left as it is.") from None
 
 
-def _line_of(text: str, place: Place) -> int:
+def _line_of(text: str, place: KeyPath) -> int:
     """The line that defines a place, or as much of it as exists.
 
     No TOML parser keeps positions, so this looks for the shortest start of the file that has the place.
@@ -184,7 +283,7 @@ def _line_of(text: str, place: Place) -> int:
     return 1 + bisect_left(range(1, len(lines)), True, key=is_defined_by)
 
 
-def _depth(value: Any, place: Place) -> int:
+def _depth(value: Any, place: KeyPath) -> int:
     for depth, key in enumerate(place):
         try:
             value = value[key]

@@ -1,25 +1,26 @@
 """Writing files so that a crash leaves the old content or the new, and reading text as people save it."""
 
-import codecs
 import contextlib
+import errno
 import os
-import re
+import shutil
 import stat
 import sys
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Final
 
+from longwatch.core import wording
 from longwatch.core.attachments import check_size
 from longwatch.core.errors import UserError
-from longwatch.encoding import encoding_of
-from longwatch.system.unlinked import beside, open_file
+from longwatch.core.limits import MIB
+from longwatch.system.nofollow import open_file, open_parent
+from longwatch.system.paths import Paths
 
-_STRAY: Final = re.compile(r"[\udc80-\udcff]")
-_MARK: Final = "\ufeff"
+_LEFT_FREE: Final = 64 * MIB
+_MOST_LEFT_FREE: Final = 1024 * MIB
+_FICLONE: Final = 0x40049409
 
 
 def make_private_folder(folder: Path) -> None:
@@ -59,7 +60,7 @@ def write_atomically(path: Path, content: bytes, *, private: bool = False) -> No
 
 def replace_file(path: Path, content: bytes, *, private: bool = False) -> None:
     """The same for a resolved path, following no link."""
-    with beside(path, create=True) as (folder, name):
+    with open_parent(path, create=True) as (folder, name):
         try:
             before = os.lstat(name, dir_fd=folder)
         except FileNotFoundError:
@@ -81,7 +82,7 @@ def replace_file(path: Path, content: bytes, *, private: bool = False) -> None:
     sync_folder(path.parent)
 
 
-def other_names(path: Path, folder: Path) -> list[Path]:
+def other_hard_links(path: Path, folder: Path) -> list[Path]:
     """Find a file's other hard links below `folder`. If it has any anywhere, this may walk the whole tree."""
     try:
         file = path.lstat()
@@ -115,7 +116,7 @@ def replace_keeping_links(path: Path, content: bytes, others: Sequence[Path]) ->
 
 
 def _replace_with_link(path: Path, target: Path) -> None:
-    with beside(target) as (source_folder, source), beside(path) as (folder, name):
+    with open_parent(target) as (source_folder, source), open_parent(path) as (folder, name):
         draft = _draft_name(name)
         os.link(source, draft, src_dir_fd=source_folder, dst_dir_fd=folder)
         os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
@@ -173,79 +174,81 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-@dataclass(frozen=True)
-class TextFile:
-    """A file's text, with what it takes to write other text in the same way."""
-
-    text: str
-    encoding: str = "utf-8"
-    mark: str = ""
-    """The byte order mark, if the file has one."""
-    content: bytes = field(default=b"", repr=False)
-
-    @classmethod
-    def decode(cls, content: bytes) -> "TextFile | None":
-        """Decode the bytes, or return None if they are not text."""
-        if (found := encoding_of(content)) is None:
-            return None
-        encoding = _writing_codec(found, content)
-        text = content.decode(encoding, errors="replace")
-        mark = _MARK if text.startswith(_MARK) else ""
-        return cls(text.removeprefix(mark), encoding, mark, content)
-
-    @property
-    def is_guess(self) -> bool:
-        """Whether the encoding may be wrong. Even a charset named in the file may be only an example."""
-        return not self.encoding.startswith("utf")
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether encoding the text gives the file's bytes again."""
-        return (self.mark + self.text).encode(self.encoding, errors="replace") == self.content
-
-    @property
-    def newline(self) -> str:
-        """The line end that most of its lines have."""
-        pairs = self.text.count("\r\n")
-        counts = {"\n": self.text.count("\n") - pairs, "\r\n": pairs, "\r": self.text.count("\r") - pairs}
-        return max(counts, key=counts.__getitem__)
-
-    def with_own_newlines(self, text: str) -> str:
-        return text.replace("\r\n", "\n").replace("\n", self.newline)
-
-    def encode(self, text: str, name: str) -> bytes:
-        """The file's bytes with `text` as its text. Raises UserError if that could damage the file."""
-        way_out = "Nothing was written. Convert the file to UTF-8 first"
-        if not self.is_exact:
-            raise UserError(f"{name} has bytes that saving it as {self.encoding} would change. {way_out}.")
-        # A character that the file has gets the same bytes again, even if the guess is wrong.
-        # A single one may be a stray byte in an ASCII file, so it shows nothing.
-        own = re.sub(r"[\x00-\x7f]+", "", self.text) if self.is_guess else ""
-        added = Counter(text) - Counter(self.text) if self.is_guess else ()
-        if new := next(
-            (each for each in added if not each.isascii() and (len(own) < 2 or each not in own)), None
-        ):
-            raise UserError(
-                f"{name} is not valid UTF-8. It may be saved as {self.encoding}, but that is a guess, so "
-                f"{new!r} cannot be added safely. {way_out}, or do without that character."
-            )
-        try:
-            return (self.mark + text).encode(self.encoding)
-        except UnicodeEncodeError as error:
-            lacking = error.object[error.start]
-            raise UserError(
-                f"{name} is saved as {self.encoding}, which lacks {lacking!r}. {way_out}."
-            ) from None
+def usable_space(folder: Path) -> int:
+    """How much can be put there. Some space always stays free, for the journal and for other programs."""
+    usage = shutil.disk_usage(folder)
+    return usage.free - min(usage.total // 8, _LEFT_FREE)
 
 
-def _writing_codec(encoding: str, content: bytes) -> str:
-    """Name the codec so that it keeps the byte order and the mark as they are. ASCII grows into UTF-8."""
-    if encoding in ("utf-16", "utf-32"):
-        is_big_endian = content.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
-        return f"{encoding}-{'be' if is_big_endian else 'le'}"
-    return "utf-8" if encoding in ("ascii", "utf-8-sig") else encoding
+def require_room(folder: Path, size: int) -> None:
+    """Raise OSError unless that much fits and leaves as much room again, up to 1 GiB."""
+    if usable_space(folder) < size + min(size, _MOST_LEFT_FREE):
+        free = wording.size(shutil.disk_usage(folder).free)
+        raise OSError(errno.ENOSPC, f"only {free} is free on the disk of Longwatch's data folder")
 
 
-def showing_strays(text: str) -> str:
-    """A file name, or text with names in it, with the replacement sign for each byte that is not UTF-8."""
-    return text if text.isascii() else _STRAY.sub("\ufffd", text)
+def copy_to(source: BinaryIO, target: Path, check: Callable[[], None] = lambda: None) -> None:
+    """Make a private, synced copy that has the source's time. `check` can end a long copy by raising."""
+    found, draft = os.fstat(source.fileno()), target.with_name(f"{target.name}.part")
+    try:
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as copy:
+            if not _clone(source, copy):
+                require_room(target.parent, found.st_size)
+                copy_bytes(source, copy, found.st_size, check)
+            os.fsync(copy.fileno())
+        os.utime(draft, ns=(found.st_atime_ns, found.st_mtime_ns))
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def copy_bytes(
+    source: BinaryIO, target: BinaryIO, size: int, check: Callable[[], None] = lambda: None
+) -> None:
+    """Copy the first `size` bytes, and no more even if the source is still growing."""
+    source.seek(0)
+    while size and (chunk := source.read(min(size, 4 * MIB))):
+        check()
+        size -= target.write(chunk)
+    target.flush()
+
+
+def _clone(source: BinaryIO, target: BinaryIO) -> bool:
+    """Share the source's blocks, which takes no time and no space. Btrfs and XFS can."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with contextlib.suppress(OSError):
+            fcntl.ioctl(target.fileno(), _FICLONE, source.fileno())
+            return True
+    return False
+
+
+def make_all_private(paths: Paths) -> None:
+    """Make the top folders, and restrict them and what lies directly in them.
+
+    One that cannot be changed, as on a read-only disk, is left for the doctor to report.
+    """
+    filled = (paths.data, paths.logs, paths.scratch, paths.worktrees)
+    # By default, the data and the logs each have a folder of ours above them.
+    above = [folder.parent for folder in filled if folder.parent.name == "longwatch"]
+    for folder in (paths.config, *above, *filled):
+        with contextlib.suppress(OSError):
+            make_private_folder(folder)
+            _restrict(folder.resolve())
+    for folder in (*filled, paths.data / "plugins"):
+        with contextlib.suppress(OSError):
+            for path in folder.iterdir():
+                _restrict(path)
+    _restrict(paths.memory)
+
+
+def _restrict(path: Path) -> None:
+    """Take away others' rights. A link, the home and a folder such as /tmp are not ours to change."""
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            found = path.lstat()
+            is_ours = found.st_uid == os.getuid() and not found.st_mode & stat.S_ISVTX
+            is_loose = found.st_mode & 0o077 and not stat.S_ISLNK(found.st_mode)
+            if is_ours and is_loose and not Path.home().resolve().is_relative_to(path):
+                path.chmod(stat.S_IMODE(found.st_mode) & ~0o077)

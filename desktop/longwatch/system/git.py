@@ -16,7 +16,12 @@ from typing import BinaryIO, Final, NamedTuple
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
+from longwatch.core.limits import MIB
 from longwatch.system.children import Children
+from longwatch.system.nofollow import open_file
+
+_PREFIX: Final = "gitdir: "
+
 
 TREE: Final = 0o040000
 LINK: Final = 0o120000
@@ -55,7 +60,7 @@ class TreeEntry(NamedTuple):
         return self.mode not in (0, TREE, LINK, SUBMODULE)
 
 
-class Difference(NamedTuple):
+class TreeChange(NamedTuple):
     old: TreeEntry
     new: TreeEntry
 
@@ -119,17 +124,17 @@ class Git:
         rows = (each.partition("\t") for each in await self.names("ls-tree", "-z", "-r", tree, "--", *paths))
         return {path: TreeEntry(int(about[:6], 8), about.split()[2]) for about, _, path in rows}
 
-    async def differences(self, *arguments: str, command: str = "diff-tree") -> dict[str, Difference]:
+    async def differences(self, *arguments: str, command: str = "diff-tree") -> dict[str, TreeChange]:
         """Compare two trees, or a tree with the index. A change of mode or type is a difference too."""
         options = ("-z", "-r", "--no-renames", "--ignore-submodules=none")
         fields = iter(await self.names(command, *options, *arguments, "--"))
-        found: dict[str, Difference] = {}
+        found: dict[str, TreeChange] = {}
         for about in fields:
             old_mode, new_mode, old_id, new_id, _ = about.removeprefix(":").split()
             old, new = TreeEntry(int(old_mode, 8), old_id), TreeEntry(int(new_mode, 8), new_id)
             # A path that becomes a folder, or ceases to be one, is listed as deleted and as added.
-            other = found.get(path := next(fields), Difference(old, new))
-            found[path] = Difference(old if old.mode else other.old, new if new.mode else other.new)
+            other = found.get(path := next(fields), TreeChange(old, new))
+            found[path] = TreeChange(old if old.mode else other.old, new if new.mode else other.new)
         return found
 
     async def tree_with(self, tree: str, entries: Mapping[str, TreeEntry]) -> str:
@@ -139,7 +144,7 @@ class Git:
         with self.scratch_index() as git:
             await git.output("read-tree", tree)
             rows = (f"{entry.mode:o} {entry.id}\t{path}" for path, entry in entries.items())
-            await git.output("update-index", "-z", "--index-info", stdin=joined(rows))
+            await git.output("update-index", "-z", "--index-info", stdin=encode_list(rows))
             return await git.line("write-tree", "--missing-ok")  # A partial clone lacks some blobs.
 
     async def commit(self, tree: str, parent: str, message: str) -> str:
@@ -150,7 +155,7 @@ class Git:
 
     async def filtered(self, paths: Iterable[str]) -> set[str]:
         """Find the paths whose content git stores only through a filter, such as git-crypt or LFS."""
-        if not (listed := joined(paths)):
+        if not (listed := encode_list(paths)):
             return set()
         fields = await self.names("check-attr", "-z", "--stdin", "filter", stdin=listed)
         pairs = zip(fields[::3], fields[2::3], strict=True)
@@ -159,7 +164,9 @@ class Git:
     async def send(self, revisions: Iterable[str], target: "Git") -> None:
         """Copy the objects of some commits to the target's repository. `^ID` is a commit that it has."""
         with tempfile.TemporaryDirectory(dir=self.environment["GIT_OBJECT_DIRECTORY"]) as scratch:
-            await self.output("pack-objects", "-q", "--revs", f"{scratch}/new", stdin=joined(revisions, "\n"))
+            await self.output(
+                "pack-objects", "-q", "--revs", f"{scratch}/new", stdin=encode_list(revisions, "\n")
+            )
             for pack in Path(scratch).glob("*.pack"):
                 with pack.open("rb") as file:
                     await target.output("unpack-objects", "-q", stdin=file)
@@ -198,6 +205,21 @@ class Git:
         return output
 
 
-def joined(items: Iterable[str], end: str = "\0") -> bytes:
+def encode_list(items: Iterable[str], end: str = "\0") -> bytes:
     """Encode a list for git's standard input."""
     return os.fsencode("".join(f"{each}{end}" for each in items))
+
+
+def pointer_target(path: str | Path, content: bytes) -> str:
+    """Return the path that a file with this content names, as it is written. Empty if there is none."""
+    text = os.fsdecode(content).rstrip("\r\n").partition("\0")[0]
+    if Path(path).name in ("commondir", "gitdir"):
+        return text
+    return text.removeprefix(_PREFIX) if text.startswith(_PREFIX) else ""
+
+
+def read_pointer(file: Path) -> str:
+    """Return the path that the file at a resolved path names. Empty for a folder, a link or no file."""
+    with contextlib.suppress(OSError, ValueError), open_file(file) as opened:
+        return pointer_target(file, opened.read(MIB))
+    return ""

@@ -10,7 +10,7 @@ import httpx2
 # no help: hosts in NO_PROXY go to the client's default transport, and replacing that ends all proxying.
 from httpx2._utils import URLPattern, get_environment_proxies
 
-from longwatch.system.network import Lookup, is_loopback
+from longwatch.system.hostnames import DnsLookup, is_loopback
 
 _LIMITS: Final = httpx2.Limits(max_connections=100, max_keepalive_connections=20)
 _NEXT_ADDRESS_SECONDS: Final = 3
@@ -52,7 +52,7 @@ class Transport(httpx2.AsyncBaseTransport):
 class PinnedTransport(Transport):
     """Connects only to the addresses of one look-up. TLS still verifies the name in the URL."""
 
-    def __init__(self, lookup: Lookup) -> None:
+    def __init__(self, lookup: DnsLookup) -> None:
         super().__init__()
         self._lookup = lookup
 

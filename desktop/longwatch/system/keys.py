@@ -6,25 +6,69 @@ from the keyring stays noted, under `_PENDING_DELETION` and its name, until it c
 """
 
 import contextlib
+import hashlib
 import json
 import os
+import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Final, NamedTuple
 
 from longwatch.core.config import Provider
 from longwatch.core.errors import UserError
 from longwatch.core.settings import KeySource, KeyStore
 from longwatch.system.files import write_atomically
-from longwatch.system.key_digests import KeyDigests
 from longwatch.system.paths import Paths
 from longwatch.system.system_keyring import KeyringLocked, KeyringMissing, ShowDialog, SystemKeyring
 
+_CHARACTER: Final = r"[A-Za-z0-9_.+/=~-]"
+# A password could be guessed from its hash, so only what looks like a generated key gets one.
+_GENERATED_KEY: Final = re.compile(rf"(?=.*\d)(?=.*[A-Za-z]){_CHARACTER}{{20,500}}")
 KEY_MASK: Final = "[key hidden]"
 _PENDING_DELETION: Final = "pending-deletion:"
 
 
-class Key(NamedTuple):
+class KeyDigests:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._stored: dict[str, tuple[int, str]] = {}
+        """Each key's length and hash, by its name."""
+        self._not_loaded: dict[str, tuple[int, str]] = {}
+        """Those whose value this process has not read from the keyring, so that only the hash finds them."""
+        self._changing = threading.Lock()
+
+    def load(self) -> None:
+        with contextlib.suppress(OSError, ValueError, TypeError, AttributeError):  # It is written again.
+            stored = json.loads(self._file.read_bytes())
+            self._stored = {name: (int(length), str(digest)) for name, (length, digest) in stored.items()}
+            self._not_loaded = self._stored
+
+    def record(self, name: str, value: str | None) -> None:
+        """Record what the keyring holds under this name. The caller masks that value from now on."""
+        with self._changing:
+            self._not_loaded = {other: each for other, each in self._not_loaded.items() if other != name}
+            stored = {other: each for other, each in self._stored.items() if other != name}
+            if value and _GENERATED_KEY.fullmatch(value):
+                stored[name] = len(value), _digest(value)
+            if stored != self._stored:
+                self._stored = stored
+                with contextlib.suppress(OSError):  # A full disk must not keep a key from being read.
+                    write_atomically(self._file, json.dumps(stored).encode(), private=True)
+
+    def unloaded_keys_in(self, text: str) -> Iterator[str]:
+        """Yield each part of the text that has the hash of a key which has not been loaded."""
+        for length, digest in self._not_loaded.values():
+            if len(text) >= length:
+                candidates = re.findall(rf"(?<![A-Za-z0-9])(?=({_CHARACTER}{{{length}}}))", text)
+                yield from (each for each in set(candidates) if _digest(each) == digest)
+
+
+def _digest(value: str) -> str:
+    return hashlib.sha256(value.encode()).hexdigest()[:16]
+
+
+class ApiKey(NamedTuple):
     value: str | None
     source: KeySource
 
@@ -42,7 +86,7 @@ class KeyChain:
         self._writing_keyring = threading.Lock()
         """A late deletion must not take a new key of the same name."""
 
-    def find(self, name: str, provider: Provider) -> Key:
+    def find(self, name: str, provider: Provider) -> ApiKey:
         """The provider's variable if it names one that is set, then the key file, then the keyring.
 
         A key that was put in the keyring and cannot be had from it is an error, never "no key".
@@ -51,7 +95,7 @@ class KeyChain:
             case "environment":
                 value = os.environ[provider.api_key_env or ""].strip()
             case "none":
-                return Key(None, source)
+                return ApiKey(None, source)
             case _:
                 if not (stored := self._stored(name, f"the key of {name}")):
                     raise UserError(
@@ -59,7 +103,7 @@ class KeyChain:
                     )
                 value = stored
         self.conceal(value)
-        return Key(value, source)
+        return ApiKey(value, source)
 
     def source(self, name: str, provider: Provider) -> KeySource:
         """Where `find` would look. This does not touch the keyring."""

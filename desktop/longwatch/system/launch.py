@@ -73,3 +73,12 @@ def _launch(paths: Paths, arguments: Sequence[str], complaints: IO[bytes] | int)
         start_new_session=True,
         creationflags=flags,
     )
+
+
+def open_in_browser(address: str) -> bool:
+    """It may not return until the browser has gone."""
+    import webbrowser
+
+    # With no display, Python would start a text browser, which takes the terminal over.
+    named = any(os.environ.get(name) for name in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY"))
+    return (named or sys.platform in ("darwin", "win32")) and webbrowser.open(address)

@@ -26,7 +26,7 @@ class Paths:
 
     @classmethod
     def under(cls, home: Path) -> "Paths":
-        home = expanded(home).resolve()
+        home = expand_home(home).resolve()
         return cls(home, home / "data", home / "logs", home / "scratch")
 
     @classmethod
@@ -120,7 +120,7 @@ class Paths:
         return frozenset(map(real_path, self.ours))
 
 
-def expanded(path: str | Path) -> Path:
+def expand_home(path: str | Path) -> Path:
     """With `~` resolved. Unlike pathlib's way, it leaves the `~name` of an unknown user as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
@@ -138,4 +138,4 @@ def ignores_case(folder: Path) -> bool:
 
 def real_path(path: str | Path, base: Path = Path()) -> Path:
     """A path with `~` and every symlink resolved. Unlike pathlib's ways, it fails on no name and no loop."""
-    return Path(os.path.realpath(base / expanded(path)))
+    return Path(os.path.realpath(base / expand_home(path)))

@@ -15,7 +15,7 @@ _READ_BYTES: Final = 256 * KIB
 _IUTF8: Final = 0x4000
 
 
-def controlled_by(device: str, command: Sequence[str]) -> list[str]:
+def with_controlling_tty(device: str, command: Sequence[str]) -> list[str]:
     """For the leader of a new session, whose controlling terminal is the first that it opens."""
     return ["/bin/sh", "-c", 'exec "$@" <>"$0"', device, *command]
 

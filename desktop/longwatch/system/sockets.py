@@ -2,15 +2,20 @@
 
 import asyncio
 import contextlib
+import os
 import secrets
 import sys
+import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Final, TypeAlias
 
-from longwatch.system.addresses import address
 from longwatch.system.files import make_private_folder
 from longwatch.system.paths import Paths
+from longwatch.system.socket_address import address
+
+_RELAY_BYTES: Final = 64 * 1024
+
 
 Streams: TypeAlias = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 Accept: TypeAlias = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
@@ -35,7 +40,7 @@ if sys.platform == "win32":
         return server.close
 
     @contextlib.asynccontextmanager
-    async def listening_aside(paths: Paths, accept: Accept) -> AsyncIterator[str]:
+    async def extra_socket(paths: Paths, accept: Accept) -> AsyncIterator[str]:
         place = f"{address(paths)}-{_ASIDE}{secrets.token_hex(4)}"
         stop = await _listen_at(place, accept)
         try:
@@ -43,27 +48,27 @@ if sys.platform == "win32":
         finally:
             stop()
 
-    def clear_asides(paths: Paths) -> None:
+    def remove_extra_sockets(paths: Paths) -> None:
         """A pipe goes with its process."""
 
-    async def dial(paths: Paths) -> Streams:
-        return await dial_at(address(paths))
+    async def connect_to_runtime(paths: Paths) -> Streams:
+        return await connect_to_socket(address(paths))
 
-    async def dial_at(place: str) -> Streams:
+    async def connect_to_socket(place: str) -> Streams:
         reader = asyncio.StreamReader()
         protocol = asyncio.StreamReaderProtocol(reader)
         transport, _ = await _proactor().create_pipe_connection(lambda: protocol, place)
         return reader, asyncio.StreamWriter(transport, protocol, reader, _proactor())
 
 else:
-    from longwatch.system.addresses import check_private
+    from longwatch.system.socket_address import check_private
 
     async def listen(paths: Paths, accept: Accept) -> Callable[[], None]:
         """Accept clients until the returned function is called. The caller holds the data folder's lock."""
         return await _listen_at(Path(address(paths)), accept)
 
     @contextlib.asynccontextmanager
-    async def listening_aside(paths: Paths, accept: Accept) -> AsyncIterator[str]:
+    async def extra_socket(paths: Paths, accept: Accept) -> AsyncIterator[str]:
         """The address of one more socket, as private as the runtime's, for the length of the block."""
         socket = Path(address(paths)).with_name(f"{_ASIDE}{secrets.token_hex(4)}")
         stop = await _listen_at(socket, accept)
@@ -73,7 +78,7 @@ else:
             stop()
             socket.unlink(missing_ok=True)
 
-    def clear_asides(paths: Paths) -> None:
+    def remove_extra_sockets(paths: Paths) -> None:
         """Those that a crash left."""
         for socket in Path(address(paths)).parent.glob(f"{_ASIDE}*"):
             socket.unlink(missing_ok=True)
@@ -87,10 +92,34 @@ else:
         # The file stays: if our home was removed and made anew, it is another runtime's by now.
         return server.close
 
-    async def dial(paths: Paths) -> Streams:
+    async def connect_to_runtime(paths: Paths) -> Streams:
         socket = Path(address(paths))
         check_private(socket.parent)
-        return await dial_at(str(socket))
+        return await connect_to_socket(str(socket))
 
-    async def dial_at(place: str) -> Streams:
+    async def connect_to_socket(place: str) -> Streams:
         return await asyncio.open_unix_connection(place)
+
+
+def relay_stdio(address: str) -> int:
+    try:
+        asyncio.run(_relay(address))
+    except OSError as error:
+        sys.stderr.write(f"Longwatch cannot be reached at {address}: {error}\n")
+        return 1
+    return 0
+
+
+async def _relay(address: str) -> None:
+    reader, writer = await connect_to_socket(address)
+    loop = asyncio.get_running_loop()
+
+    def send() -> None:
+        while chunk := os.read(0, _RELAY_BYTES):
+            loop.call_soon_threadsafe(writer.write, chunk)
+        loop.call_soon_threadsafe(writer.close)
+
+    threading.Thread(target=send, daemon=True).start()  # Not every system can poll its stdin.
+    while chunk := await reader.read(_RELAY_BYTES):
+        sys.stdout.buffer.write(chunk)
+        sys.stdout.buffer.flush()

@@ -2,21 +2,28 @@
 
 import asyncio
 import contextlib
+import json
 import os
+import re
+import shlex
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from pathlib import Path
 from typing import IO, Final
 
 from longwatch.core.errors import UserError
-from longwatch.system.askpass import Login
-from longwatch.system.hosts import Ask, Host
-from longwatch.system.sockets import Streams
+from longwatch.system.launch import own_command
+from longwatch.system.paths import Paths
+from longwatch.system.remote_host import RemoteHost, SshAsker, SshQuestion, window_paths
+from longwatch.system.sockets import Streams, extra_socket
 
+_LASTING: Final = re.compile(r"(?i)(?<!one-time )\bpass(word|phrase)\b")
+"""Unlike a code, these are the same next time."""
 _PATIENCE_SECONDS: Final = 90
 _CHUNK_BYTES: Final = 256 * 1024
 _LAST_WORDS_BYTES: Final = 8 * 1024
@@ -36,17 +43,90 @@ _OPTIONS: Final = (
     *(("BatchMode=yes",) if sys.platform == "win32" else ()),
 )
 # A session that only runs a command seldom has the login's PATH. In these quotes, csh and fish agree with sh.
-LONGWATCH: Final = (
+REMOTE_LONGWATCH: Final = (
     """sh -c 'PATH=$PATH:$HOME/.local/bin:$HOME/bin:/usr/local/bin:/opt/homebrew/bin; exec "$0" "$@"' """
     "longwatch"
 )
 
 
+class SshLogin:
+    """One attempt. `give_up` is called, in place of answering ssh, when no answer can be had."""
+
+    def __init__(self, host: RemoteHost, ask: SshAsker | None, give_up: Callable[[], None]) -> None:
+        self.unanswered: SshQuestion | None = None
+        self._patience = asyncio.timeout(None)
+        self._host, self._ask, self._give_up = host, ask, give_up
+        self._answered: set[SshQuestion] = set()
+        self._asking: set[asyncio.Task[object]] = set()
+
+    @contextlib.asynccontextmanager
+    async def attended(self, seconds: float) -> AsyncIterator[dict[str, str]]:
+        """The variables that make ssh ask us during the block. It has `seconds`, besides the user's time."""
+        self._patience = asyncio.timeout(seconds)
+        if sys.platform == "win32":
+            async with self._patience:
+                yield {}
+            return
+        paths = window_paths(Paths.from_environment(), self._host)
+        async with extra_socket(paths, self._accept) as address, self._patience:
+            script = Path(f"{address}.sh")
+            try:
+                script.touch(0o700)
+                script.write_text(f'#!/bin/sh\nexec {shlex.join(own_command("--askpass", address))} "$1"\n')
+                yield {"SSH_ASKPASS": str(script), "SSH_ASKPASS_REQUIRE": "force"}
+            finally:
+                script.unlink(missing_ok=True)
+                for task in self._asking:
+                    task.cancel()
+
+    async def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        task = asyncio.current_task()
+        assert task
+        self._asking.add(task)
+        with contextlib.closing(writer), contextlib.suppress(asyncio.CancelledError, ValueError):
+            text: str = json.loads(await reader.readline())
+            question = SshQuestion("trust" if "(yes/no" in text else "secret", text.strip())
+            if (answer := await self._answer(question)) is None:
+                # Left without an answer, ssh would try an empty password, which the host counts as a failure.
+                self.unanswered = question
+                self._give_up()
+            else:
+                self._answered.add(question)
+                if question.kind == "secret" and _LASTING.search(question.text):
+                    self._host.secrets[question] = answer
+                writer.write(f"{answer}\n".encode())
+
+    async def _answer(self, question: SshQuestion) -> str | None:
+        if question in self._answered:  # It was wrong.
+            self._host.secrets.pop(question, None)
+        if question in self._host.secrets or not self._ask:
+            return self._host.secrets.get(question)
+        loop, deadline = asyncio.get_running_loop(), self._patience.when()
+        left = deadline and deadline - loop.time()
+        self._patience.reschedule(None)
+        answer = await self._ask(question)
+        self._patience.reschedule(left and loop.time() + left)
+        return answer
+
+
+def run_askpass(address: str, question: str) -> int:
+    """What that script runs."""
+    if sys.platform == "win32" or os.environ.get("SSH_ASKPASS_PROMPT") == "none":
+        return 0  # A notice, such as to touch a security key, which wants no answer.
+    with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as client:
+        client.connect(address)
+        client.sendall(f"{json.dumps(question)}\n".encode())
+        if answer := client.makefile("rb").readline():
+            os.write(1, answer)
+            return 0
+    return 1
+
+
 class Ssh:
     """One ssh process. It ends when the streams are closed."""
 
-    def __init__(self, host: Host, ask: Ask | None) -> None:
-        self.login = Login(host, ask, self.end)
+    def __init__(self, host: RemoteHost, ask: SshAsker | None) -> None:
+        self.login = SshLogin(host, ask, self.end)
         self._host = host
         self._process: subprocess.Popen[bytes] | None = None
         self._ended: asyncio.Future[tuple[int, str]] = asyncio.get_running_loop().create_future()

@@ -2,11 +2,21 @@
 
 import codecs
 import re
+import time
 from collections.abc import Callable
 from typing import Final
 
-from longwatch.terminal.pen import PLAIN, number, restyled
-from longwatch.terminal.screen import TAB_CELLS, Screen
+from longwatch.core.limits import KIB
+from longwatch.terminal.screen import ROW_BYTES, TAB_CELLS, TAIL_BYTES, Screen
+from longwatch.terminal.styles import PLAIN, number, restyled
+
+_PIECE_BYTES: Final = 256
+_LEAST_SKIPPED_BYTES: Final = 8 * KIB
+_FULL_BYTES: Final = 2 * TAIL_BYTES
+_MOST_LINES: Final = TAIL_BYTES // ROW_BYTES
+_MORE_THAN_STYLE: Final = re.compile(rb"\x1b(?!\[[0-9;:]*[mK]|\(B)")
+_STYLE: Final = re.compile(rb"\x1b\[[0-9;:]*m")
+
 
 _TOKEN: Final = re.compile(
     r"""
@@ -202,3 +212,49 @@ class Emulator:
         screen.pen, screen.wraps, screen.inserts = PLAIN, True, False
         screen.top, screen.bottom = 0, screen.rows - 1
         self.modes, self._draws_lines, self._charset = {CURSOR_SHOWN}, {"(": False, ")": False}, "("
+
+
+class Backlog:
+    def __init__(self, emulator: Emulator) -> None:
+        self._emulator = emulator
+        self._waiting = bytearray()
+        self._lines = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._waiting)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._waiting) >= _FULL_BYTES or self._lines >= 8 * _MOST_LINES
+
+    def add(self, output: bytes) -> None:
+        self._waiting += output
+        self._lines += output.count(b"\n")
+
+    def draw_for(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        screen = self._emulator.screen
+        if screen.scrolls_whole and screen.scrollback.has_its_start and self._emulator.is_between_codes:
+            self._skip()
+        self._emulator.feed(self._take(_PIECE_BYTES))
+        while self._waiting and time.monotonic() < until:
+            self._emulator.feed(self._take(_PIECE_BYTES))
+
+    def _skip(self) -> None:
+        waiting = self._waiting
+        needed = min(TAIL_BYTES, len(waiting) * _MOST_LINES // max(self._lines, 1))
+        if len(waiting) - needed < _LEAST_SKIPPED_BYTES:
+            return
+        other = _MORE_THAN_STYLE.search(waiting, 0, len(waiting) - needed)
+        end = waiting.rfind(b"\n", 0, other.start() if other else len(waiting) - needed) + 1
+        if end < _LEAST_SKIPPED_BYTES or waiting.count(b"\n", end) < self._emulator.screen.rows:
+            return
+        lines, skipped = self._lines, self._take(end)
+        self._emulator.skip(lines - self._lines)
+        self._emulator.feed(b"".join(_STYLE.findall(skipped[-_LEAST_SKIPPED_BYTES:])))
+
+    def _take(self, size: int) -> bytes:
+        taken = bytes(self._waiting[:size])
+        del self._waiting[:size]
+        self._lines -= taken.count(b"\n")
+        return taken

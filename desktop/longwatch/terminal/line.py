@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Final
 
 from longwatch.core.terminals import Row, Span
-from longwatch.terminal.pen import PLAIN, Pen
+from longwatch.terminal.styles import PLAIN, Pen
 
 _MOST_MARKS: Final = 8
 _SOFT_HYPHEN: Final = "\xad"

@@ -14,8 +14,9 @@ from pydantic import Field
 from longwatch.core.diffs import Diff, diff
 from longwatch.core.errors import UserError
 from longwatch.core.permissions import Access, Effect
-from longwatch.system.files import TextFile, other_names, replace_keeping_links
+from longwatch.system.files import other_hard_links, replace_keeping_links
 from longwatch.system.keys import KEY_MASK
+from longwatch.system.text_file import TextFile
 from longwatch.tools.disk import digest, load
 from longwatch.tools.seen import Unread, changed, check_read, check_unchanged, seen_after_edit, seen_whole
 from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
@@ -53,7 +54,7 @@ class FileChange(Tool[A]):
 
     async def run(self, arguments: A, scene: ToolContext) -> Output:
         plan = await self._planned(arguments, scene)
-        links = await asyncio.to_thread(other_names, plan.path, scene.folder)
+        links = await asyncio.to_thread(other_hard_links, plan.path, scene.folder)
         # No await from here on, so that Stop cannot come between the write and its result.
         if not scene.folder.is_dir():  # The write would create it along with the file's other parents.
             raise UserError(f"The folder {scene.folder} is gone. Nothing was written.")

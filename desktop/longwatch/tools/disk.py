@@ -7,7 +7,7 @@ from pathlib import Path
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import FILE_BYTES
-from longwatch.system.unlinked import open_file
+from longwatch.system.nofollow import open_file
 
 
 def load(path: Path, name: str) -> bytes | None:

@@ -6,7 +6,7 @@ from typing import Final
 
 from longwatch.core.errors import UserError
 from longwatch.core.permissions import Access, Effect
-from longwatch.system.imports import load_module
+from longwatch.system.lazy_import import load_module
 from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
 
 _SECONDS: Final = 60

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Final
 from urllib.parse import unquote, urlsplit
 
-from longwatch.system.paths import expanded, real_path
+from longwatch.system.paths import expand_home, real_path
 
 # Keys are matched in snake_case.
 _PATH_KEY: Final = re.compile(r"path|file|dir|folder|cwd|root|source|src|dest|target|output")
@@ -45,7 +45,7 @@ def _readings(key: str, text: str, folder: Path, bases: Sequence[Path]) -> Itera
         is_path = is_on_disk = True
     if "\0" in text or ("\n" in text and not is_path):
         return
-    path = expanded(text.strip())
+    path = expand_home(text.strip())
     if path.anchor:
         # "/v1/issues" is more likely a web API's route, unless this computer has a /v1.
         looks_like_a_file = is_path and (path.drive or path.suffix[1:2].isalpha())

@@ -13,7 +13,7 @@ from longwatch.core.limits import TOOL_RESULT_BYTES
 from longwatch.core.messages import CallStatus
 from longwatch.core.permissions import Access, Effect
 from longwatch.mcp.answers import Content
-from longwatch.system.files import TextFile
+from longwatch.system.text_file import TextFile
 from longwatch.tools.disk import load
 from longwatch.tools.seen import long_line_advice, seen_lines, seen_whole
 from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext

@@ -14,8 +14,8 @@ from longwatch.core import wording
 from longwatch.core.diffs import split_lines
 from longwatch.core.errors import UserError
 from longwatch.core.permissions import Access, Effect
-from longwatch.system.files import TextFile
-from longwatch.system.walk import files_below, glob_matcher
+from longwatch.system.gitignore import files_below, glob_matcher
+from longwatch.system.text_file import TextFile
 from longwatch.tools.disk import load
 from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
 

@@ -16,8 +16,8 @@ from longwatch.core.library import Skill
 from longwatch.core.permissions import Access, Effect
 from longwatch.library.library import Library
 from longwatch.mcp.answers import Content
-from longwatch.system.files import TextFile, showing_strays
 from longwatch.system.paths import real_path
+from longwatch.system.text_file import TextFile, replace_invalid_bytes
 from longwatch.tools.disk import load
 from longwatch.tools.tool import Arguments, Output, RunState, Tool, ToolContext
 
@@ -68,7 +68,7 @@ def _instructions(skill: Skill, root: Path, scene: ToolContext) -> Output:
     listed = list(islice(files, _LISTED_FILES))
     more = "\n[and more]" if next(files, None) else ""
     others = f"\n\n[Its other files, in {root}:]\n" + "\n".join(listed) + more if listed else ""
-    return Output(showing_strays(skill.text + others), summary="loaded")
+    return Output(replace_invalid_bytes(skill.text + others), summary="loaded")
 
 
 def _files(root: Path, scene: ToolContext) -> Iterator[str]:

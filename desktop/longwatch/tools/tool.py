@@ -27,8 +27,8 @@ from longwatch.core.runs import Run
 from longwatch.core.tool_lists import ToolList
 from longwatch.mcp.answers import Content
 from longwatch.mcp.requester import Requester
-from longwatch.system.network import Lookup
-from longwatch.system.paths import expanded, real_path
+from longwatch.system.hostnames import DnsLookup
+from longwatch.system.paths import expand_home, real_path
 
 
 class FromModel(Record):
@@ -90,7 +90,7 @@ class ToolContext:
     known_contents: Callable[[Path], Awaitable[set[str]]] | None = None
     """Gives the digests of what the model knows without `read`, for the file at a resolved path."""
     _judged: dict[str, Path] = field(default_factory=dict)
-    _lookups: dict[str, Lookup] = field(default_factory=dict)
+    _lookups: dict[str, DnsLookup] = field(default_factory=dict)
 
     @property
     def may_restart(self) -> bool:
@@ -105,13 +105,13 @@ class ToolContext:
     def access(self, tool: str, effect: Effect, path: str) -> Access:
         self._judged.pop(path, None)
         resolved = self._judged[path] = self.resolve(path)
-        written = Path(os.path.normpath(self.folder / expanded(path)))
+        written = Path(os.path.normpath(self.folder / expand_home(path)))
         return Access(tool, effect, path=resolved, link=None if written == resolved else written)
 
-    def lookup(self, host: str) -> Lookup:
+    def lookup(self, host: str) -> DnsLookup:
         """Return this call's only look-up of the host, so that it connects to what the guards checked."""
         if host not in self._lookups:
-            self._lookups[host] = Lookup(host)
+            self._lookups[host] = DnsLookup(host)
         return self._lookups[host]
 
     def name(self, path: Path) -> str:

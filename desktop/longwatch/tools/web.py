@@ -14,9 +14,9 @@ from longwatch.core.images import image_type
 from longwatch.core.limits import FETCH_BYTES
 from longwatch.core.messages import CallStatus
 from longwatch.mcp.answers import Content
-from longwatch.system.files import TextFile
+from longwatch.system.hostnames import DnsLookup
 from longwatch.system.http import PinnedTransport
-from longwatch.system.network import Lookup
+from longwatch.system.text_file import TextFile
 from longwatch.tools.tool import Output
 
 _MOST_REDIRECTS: Final = 10
@@ -42,7 +42,7 @@ def _same_site(url: str, other: str) -> bool:
     return host_of(url) == host_of(other) and (len(ports) == 1 or ports == {80, 443})
 
 
-async def get(url: str, lookup: Lookup) -> Output:
+async def get(url: str, lookup: DnsLookup) -> Output:
     """Follows redirects on the same host. Another host needs a call, and a permission, of its own."""
     headers = {"User-Agent": f"Longwatch/{__version__}"}
     transport = await asyncio.to_thread(PinnedTransport, lookup)

@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING
 
 from longwatch.core.errors import UserError
 from longwatch.system.display import explain_failure, focus_token, has_no_display
-from longwatch.system.hosts import Host, window_paths
-from longwatch.system.instance import Showing, Wish, claim
 from longwatch.system.paths import Paths
+from longwatch.system.remote_host import RemoteHost, window_paths
+from longwatch.system.single_instance import LaunchRequest, LaunchTarget, claim_window
 
 if TYPE_CHECKING:
     from PySide6.QtWidgets import QApplication
 
 
-def open_window(show: Showing, files: Sequence[str], target: str | None) -> int:
+def open_window(show: LaunchTarget, files: Sequence[str], target: str | None) -> int:
     if missing := [name for name in files if not os.path.lexists(name)]:
         print(f"There is no such file or folder: {', '.join(missing)}", file=sys.stderr)
         return 2
     try:
-        host = None if target is None else Host(target)
-        _open(Wish(show, tuple(str(Path(name).absolute()) for name in files), focus_token()), host)
+        host = None if target is None else RemoteHost(target)
+        _open(LaunchRequest(show, tuple(str(Path(name).absolute()) for name in files), focus_token()), host)
     except UserError as error:
         print(error, file=sys.stderr)
         return 1
@@ -32,13 +32,13 @@ def open_window(show: Showing, files: Sequence[str], target: str | None) -> int:
     return 0
 
 
-def _open(wish: Wish, host: Host | None) -> None:
+def _open(wish: LaunchRequest, host: RemoteHost | None) -> None:
     if has_no_display():
         raise UserError(explain_failure())
     paths = Paths.from_environment()
     with contextlib.ExitStack() as held:
         with contextlib.suppress(OSError):  # The window itself says what is wrong with the data folder.
-            if not (lock := claim(window_paths(paths, host), wish)):
+            if not (lock := claim_window(window_paths(paths, host), wish)):
                 return
             held.enter_context(lock)
         try:

@@ -8,15 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 import qasync
 from PySide6.QtWidgets import QApplication
 
-from longwatch.system.hosts import Host, window_paths
-from longwatch.system.instance import Wish
 from longwatch.system.paths import Paths
+from longwatch.system.remote_host import RemoteHost, window_paths
+from longwatch.system.single_instance import LaunchRequest
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.tray.presence import Presence
 from longwatch.ui.window import MainWindow
 
 
-def live(application: QApplication, frame: Frame, paths: Paths, host: Host | None, wish: Wish) -> None:
+def live(
+    application: QApplication, frame: Frame, paths: Paths, host: RemoteHost | None, wish: LaunchRequest
+) -> None:
     with qasync.QEventLoop(application) as loop:
         asyncio.set_event_loop(loop)
         loop.set_default_executor(ThreadPoolExecutor())  # qasync's own starts ten threads at once.
@@ -32,7 +34,7 @@ def live(application: QApplication, frame: Frame, paths: Paths, host: Host | Non
         loop.run_until_complete(living)
 
 
-async def _live(frame: Frame, paths: Paths, host: Host | None, wish: Wish) -> None:
+async def _live(frame: Frame, paths: Paths, host: RemoteHost | None, wish: LaunchRequest) -> None:
     window = MainWindow(frame, paths, host)
     presence = Presence(window, window_paths(paths, host))
     presence.begin(wish)

@@ -9,9 +9,9 @@ from typing import Final
 from PySide6.QtCore import QEventLoop, QMetaObject, Qt
 from PySide6.QtWidgets import QApplication
 
-from longwatch.system.hosts import Host
-from longwatch.system.instance import Wish
 from longwatch.system.paths import Paths
+from longwatch.system.remote_host import RemoteHost
+from longwatch.system.single_instance import LaunchRequest
 from longwatch.ui.kit.garbage_collection import collect_when_idle
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.shell.frame import Frame
@@ -44,7 +44,7 @@ _PARTS: Final = (
 )
 
 
-def run(application: QApplication, paths: Paths, host: Host | None, wish: Wish) -> None:
+def run(application: QApplication, paths: Paths, host: RemoteHost | None, wish: LaunchRequest) -> None:
     application.setQuitOnLastWindowClosed(False)
     collect_when_idle(application)
     memory = Memory(paths, host)

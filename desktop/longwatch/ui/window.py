@@ -11,8 +11,8 @@ from PySide6.QtWidgets import QApplication
 from longwatch.core.plugins import ChatType, PluginAction
 from longwatch.core.runs import Run
 from longwatch.core.wording import one_line
-from longwatch.system.hosts import Host
 from longwatch.system.paths import Paths
+from longwatch.system.remote_host import RemoteHost
 from longwatch.ui.attachments.drafts import Drafts
 from longwatch.ui.attachments.intake import Intake
 from longwatch.ui.attachments.strip import Strip
@@ -77,7 +77,7 @@ class MainWindow(QObject):
     errands: Errands
     hosts: HostSwitch
 
-    def __init__(self, frame: Frame, paths: Paths, host: Host | None = None) -> None:
+    def __init__(self, frame: Frame, paths: Paths, host: RemoteHost | None = None) -> None:
         super().__init__(frame)
         theme, composer, show_error = frame.theme, frame.composer, frame.composer.show_error
         self.frame = frame

@@ -17,7 +17,7 @@ from longwatch.core.messages import Blob, CallStatus, ToolResult, ToolSpec
 from longwatch.core.record import JsonObject
 from longwatch.rpc.framing import ErrorCode, encode, lines
 from longwatch.system.paths import Paths
-from longwatch.system.sockets import listening_aside
+from longwatch.system.sockets import extra_socket
 from longwatch.tools.toolbox import Toolbox
 
 _REVISION: Final = "2025-06-18"
@@ -39,7 +39,7 @@ class BridgeServer:
     async def serving(self, paths: Paths) -> AsyncIterator[str]:
         """Its address."""
         try:
-            async with listening_aside(paths, self._accept) as address:
+            async with extra_socket(paths, self._accept) as address:
                 yield address
         finally:
             for writer in self._writers:

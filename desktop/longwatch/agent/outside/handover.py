@@ -32,7 +32,7 @@ from longwatch.core.runs import Activity
 from longwatch.sandbox.guest import bridge_command
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
-from longwatch.system.children import to_the_end
+from longwatch.system.children import wait_despite_cancel
 from longwatch.tools.toolbox import Toolbox
 
 _ITS_OWN: Final = frozenset({"write", "edit", "fetch"})
@@ -129,7 +129,7 @@ class Handover:
             try:
                 await either(driving, calls.fault)
             finally:
-                await to_the_end(asyncio.ensure_future(_end(driving, calls)))
+                await wait_despite_cancel(asyncio.ensure_future(_end(driving, calls)))
         if calls.fault.done():
             raise calls.fault.result()
         driving.result()

@@ -16,7 +16,7 @@ from longwatch.core.config import Local
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.messages import Delta, Reply
 from longwatch.core.models import LOCAL, Effort, ModelInfo
-from longwatch.system.paths import expanded
+from longwatch.system.paths import expand_home
 
 
 class LocalModels:
@@ -34,7 +34,7 @@ class LocalModels:
                 f"There is no local model named {name}.{did_you_mean(name, files)} "
                 "Add or download one in Settings."
             )
-        return expanded(files[name])
+        return expand_home(files[name])
 
     async def describe(self, name: str) -> ModelInfo:
         """From the file's header, so that looking at a model does not load it."""

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from longwatch.bundled.backup import snapshot
 from longwatch.bundled.backup.repository import Repository
-from longwatch.bundled.shell import located
+from longwatch.bundled.shell_parser import located
 from longwatch.plugin import Context, Finding, Plugin, PluginError
 
 # Not asyncio's: after a reload, the old version's loop and the new one's share this module.

@@ -6,9 +6,8 @@ import sys
 from pathlib import Path
 from typing import Final, Literal
 
-from longwatch.bundled.command import Command
 from longwatch.bundled.github_token import shell_code
-from longwatch.bundled.shell import TooIntricate, commands_in
+from longwatch.bundled.shell_parser import Command, TooIntricate, commands_in
 from longwatch.plugin import Change, Context, Deny, Finding, Plugin, PluginError, ToolCall
 
 _NAME: Final = "token"

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Final, Literal
 
 from longwatch.bundled.masking import masked
-from longwatch.bundled.memory import recall
-from longwatch.bundled.memory.notes import NOTE_BYTES, Note, Notes
+from longwatch.bundled.memory.notes import NOTE_BYTES, Note, Notes, notes_for_prompt, search_notes
 from longwatch.plugin import Ask, Context, Option, Plugin, PluginError, ToolCall
 
 _MOST_OPTIONS: Final = 100
@@ -19,7 +18,7 @@ plugin = Plugin(
 
 @plugin.prompt()
 def remember(ctx: Context) -> str | None:
-    return recall.for_prompt(notes) if (notes := _shown(ctx, _in_use(ctx))) else None
+    return notes_for_prompt(notes) if (notes := _shown(ctx, _in_use(ctx))) else None
 
 
 def _ask_to_save(ctx: Context, name: str, text: str, all_chats: bool = False) -> str:
@@ -45,7 +44,7 @@ def ask_before_all_chats(ctx: Context, call: ToolCall) -> Ask | None:
 @plugin.tool(read_only=True)
 def memory_search(ctx: Context, query: str) -> str:
     """Read the saved notes that match."""
-    return recall.search(_shown(ctx, _in_use(ctx)), query)
+    return search_notes(_shown(ctx, _in_use(ctx)), query)
 
 
 def _ask_to_forget(ctx: Context, name: str) -> str:

@@ -1,11 +1,141 @@
 """Refuses installs that reach beyond the project, and a package manager that is not the project's."""
 
 import contextlib
+import dataclasses
+import os
+import re
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
+from typing import Final, NamedTuple
 
-from longwatch.bundled.package_hygiene.refusals import refusal
-from longwatch.bundled.shell import TooIntricate, commands_in
+from longwatch.bundled.package_hygiene.managers import Request, mismatch, request_of
+from longwatch.bundled.shell_parser import Command, TooIntricate, commands_in, located
 from longwatch.plugin import Context, Deny, Plugin, PluginError, ToolCall
+
+_MOST_CHECKED: Final = 100
+_VENV: Final = "Use a virtual environment: `python3 -m venv .venv && .venv/bin/pip install {}`."
+_SYSTEM_MANAGERS: Final = "apt|apt-get|aptitude|dnf|yum|zypper|brew|port|snap|flatpak|winget|choco|scoop"
+_SYSTEM: Final = "Ask the user to install it, or use a copy that is inside the project."
+
+
+class _Global(NamedTuple):
+    advice: str
+    unless: tuple[str, ...] = ()
+    """The options and variables that keep it in a chosen folder."""
+
+
+_ALWAYS_GLOBAL: Final[Mapping[str, _Global]] = {
+    "cargo b?install": _Global(
+        "Use `cargo install --root .tools {}`.", ("--root", "--list", "CARGO_INSTALL_ROOT")
+    ),
+    "go install": _Global("Use `go run {0}`, or `GOBIN=$PWD/.tools go install {0}`.", ("GOBIN",)),
+    "gem install": _Global("Use `bundle add {}`.", ("-i", "--install-dir", "GEM_HOME")),
+    "pipx install": _Global("Use `pipx run {}`.", ("PIPX_HOME",)),
+    "uv tool install": _Global("Use `uvx {}`.", ("UV_TOOL_DIR",)),
+    "yarn global (add|upgrade)": _Global("Use `yarn add --dev {0}`, or `npx {0}`."),
+    "composer global (require|update)": _Global("Use `composer require --dev {}`."),
+    f"({_SYSTEM_MANAGERS}) (re)?install|apk add": _Global(_SYSTEM, ("-s", "--simulate")),
+}
+_GLOBAL_WITH_FLAG: Final[Mapping[str, str]] = {
+    "npm (i|in|install|add|up|update|upgrade)": "Use `npx {0}`, or `npm install --save-dev {0}`.",
+    "pnpm (i|install|add|up|update)": "Use `pnpm dlx {0}`, or `pnpm add --save-dev {0}`.",
+    "bun (i|install|a|add|update)": "Use `bunx {0}`, or `bun add --dev {0}`.",
+    "deno install": "Use `deno run {}`.",
+    "dotnet tool (install|update)": "Use `dotnet tool install --local {}`.",
+}
+
+
+async def refusal(commands: list[Command], which: Callable[[str], Awaitable[str]]) -> str | None:
+    """`which` gives the path that a program's name leads to."""
+    exported: set[str] = set()
+    found: dict[str, str] = {}
+    checked = 0
+    for command in map(_as_pip, commands):
+        exported |= _exported_by(command)
+        if command.has("--help", "-h", "--dry-run"):
+            continue
+        if advice := _global(command, exported):
+            return f"It installs outside the project. {advice}"
+        if (request := request_of(command)) is None or (checked := checked + 1) > _MOST_CHECKED:
+            continue
+        if {"sudo", "doas"} & {*command.wrappers}:
+            return "It would install as root. Run it without sudo, in the project's own environment."
+        if wrong := mismatch(request):
+            return wrong
+        if request.manager == "pip" and request.verb != "remove" and not _is_enclosed(command, exported):
+            word = command.words[0]
+            if "/" not in word and word not in found:
+                found[word] = await which(word) if len(found) < 2 else ""
+            if not _is_in_environment(found.get(word, word), request):
+                return f"It installs outside a virtual environment. {_VENV.format(request.rest)}"
+    return None
+
+
+def _as_pip(command: Command) -> Command:
+    """`.venv/bin/python -m pip` is `.venv/bin/pip`."""
+    if command.module != "pip" or "pip" not in command.words:
+        return command
+    folder, slash, _ = command.words[0].rpartition("/")
+    rest = command.words[command.words.index("pip") + 1 :]
+    return dataclasses.replace(command, words=[f"{folder}{slash}pip", *rest])
+
+
+def _exported_by(command: Command) -> set[str]:
+    if command.program == "export":
+        return {word.partition("=")[0] for word in command.arguments}
+    activates = command.program in ("source", ".", "conda", "mamba", "micromamba", "pyenv") and any(
+        "activate" in word for word in command.arguments[:1]
+    )
+    return {"VIRTUAL_ENV"} if activates or command.program == "workon" else set()
+
+
+def _global(command: Command, exported: set[str]) -> str | None:
+    """The advice, if it is a global install whatever the folder holds."""
+    said = " ".join([command.program, *(word for word in command.operands if word[:1] != "+")])[:500]
+
+    def advised(pattern: str, advice: str) -> str | None:
+        found = re.match(rf"(?:{pattern})(?: |$)", said)
+        return found and advice.format(said[found.end() :] or "PACKAGE")
+
+    for pattern, (advice, unless) in _ALWAYS_GLOBAL.items():
+        if (given := advised(pattern, advice)) and not command.has(*unless):
+            return given if {*exported, *command.variables}.isdisjoint(unless) else None
+    if command.has("-g", "--global") or command.value_of("--location") == "global":
+        worded = (advised(pattern, advice) for pattern, advice in _GLOBAL_WITH_FLAG.items())
+        return None if _has_own_prefix(command) else next(filter(None, worded), None)
+    if command.has("--user", "--system", "--break-system-packages"):
+        return advised("(uv )?pip install", _VENV)
+    if command.program == "pacman" and any(re.fullmatch("-S[yu]*", word) for word in command.arguments):
+        return _SYSTEM
+    return None
+
+
+def _has_own_prefix(command: Command) -> bool:
+    prefix = command.value_of("--prefix", "--root")
+    return prefix is not None and located(prefix, command.folder).is_relative_to(command.folder)
+
+
+def _is_enclosed(command: Command, exported: set[str]) -> bool:
+    """Whether the line itself says where pip installs."""
+    if command.has("-t", "--target", "--prefix", "--root", "--python"):
+        return True
+    chosen = {"VIRTUAL_ENV", "PATH"} & {*exported, *command.variables}
+    return "/" not in command.words[0] and bool(
+        chosen or any(each.endswith(" run") for each in command.wrappers)
+    )
+
+
+def _is_in_environment(program: str, request: Request) -> bool:
+    if not program:
+        return False
+    path = located(program, request.folder)
+    if not os.path.lexists(path.parent):
+        return True  # The line makes it first, or fails.
+    marks: list[Path] = [path.parent.parent / "pyvenv.cfg"]
+    if path.parent.parent.parent.name == "envs":  # Not conda's base, which is everybody's.
+        marks.append(path.parent.parent / "conda-meta")
+    return any(map(os.path.lexists, marks))
+
 
 plugin = Plugin(
     "package-hygiene",

@@ -8,8 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Final, Literal, NamedTuple, TypeAlias
 
-from longwatch.bundled.command import Command
-from longwatch.bundled.shell import located
+from longwatch.bundled.shell_parser import Command, located
 
 Verb: TypeAlias = Literal["sync", "add", "remove", "update"]
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from longwatch.bundled.masking import HIDDEN, masked
-from longwatch.bundled.secrets_guard import addresses, calls, searches
-from longwatch.bundled.secrets_guard.index import secrets_of
-from longwatch.bundled.secrets_guard.known import SecretsUnread, known_secrets
-from longwatch.bundled.secrets_guard.matching import literal_forms, mask_secrets
-from longwatch.bundled.secrets_guard.places import Places
-from longwatch.bundled.secrets_guard.values import Secret
-from longwatch.bundled.shell import TooIntricate
+from longwatch.bundled.secrets_guard import private_addresses, tool_calls
+from longwatch.bundled.secrets_guard.folder_index import secrets_of
+from longwatch.bundled.secrets_guard.known_values import SecretsUnread, known_secrets
+from longwatch.bundled.secrets_guard.path_checks import Places
+from longwatch.bundled.secrets_guard.value_masking import literal_forms, mask_secrets
+from longwatch.bundled.secrets_guard.value_parser import Secret
+from longwatch.bundled.shell_parser import TooIntricate
 from longwatch.plugin import Ask, Change, Context, Deny, Plugin, ToolCall
 
 
@@ -30,18 +30,18 @@ plugin = Plugin(
 @plugin.before_tool()
 def guard(ctx: Context, call: ToolCall) -> Ask | None:
     if call.host is None:
-        worry = calls.worry(call, ctx.folder or Path.home(), Places(ctx.private_paths))
+        worry = tool_calls.worry(call, ctx.folder or Path.home(), Places(ctx.private_paths))
     elif call.host in map(str.lower, ctx.config(Settings).trusted_hosts):
         worry = None
     else:
-        worry = addresses.worry(call.host, call.addresses)
+        worry = private_addresses.worry(call.host, call.addresses)
     return Ask(worry) if worry else None
 
 
 @plugin.before_tool()
 async def prepare(ctx: Context, call: ToolCall) -> Change | Deny | None:
     """Learn the secrets before the call can move or delete their files, and hide them in its live output."""
-    if calls.writes_mask(call, ctx.folder or Path.home()):
+    if tool_calls.writes_mask(call, ctx.folder or Path.home()):
         return Deny(
             f"{HIDDEN} stands for a secret that you are not shown, and writing it could destroy that secret. "
             "Change only the other lines."
@@ -59,9 +59,9 @@ async def prepare(ctx: Context, call: ToolCall) -> Change | Deny | None:
 async def hide(ctx: Context, call: ToolCall, text: str) -> str:
     folder, allowed = ctx.folder or Path.home(), set[Secret]()
     with contextlib.suppress(TooIntricate):  # The user was asked about that one.
-        if searches.may_stray(call, folder, Places(ctx.private_paths)):
-            text = searches.without_secret_files(text, folder)
-        allowed.update(*map(secrets_of, calls.shown_files(call, folder, Places(ctx.private_paths))))
+        if tool_calls.may_stray(call, folder, Places(ctx.private_paths)):
+            text = tool_calls.without_secret_files(text, folder)
+        allowed.update(*map(secrets_of, tool_calls.shown_files(call, folder, Places(ctx.private_paths))))
     try:
         secrets = await known_secrets(ctx, call, text)
     except SecretsUnread as error:

@@ -6,7 +6,7 @@ import shlex
 from typing import Final
 
 from longwatch.core.errors import UserError
-from longwatch.system.other_apps import is_file
+from longwatch.system.other_apps_config import is_file
 
 _PATH: Final = re.compile(r"[/~]|\.{1,2}[/\\]|[A-Za-z]:[\\/]|\\\\")
 _WINDOWS_PROGRAM: Final = (".exe", ".cmd", ".bat")

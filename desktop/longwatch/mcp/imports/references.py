@@ -10,8 +10,8 @@ from longwatch.core.errors import UserError
 from longwatch.core.variables import variables_in
 from longwatch.mcp.imports.fields import as_text
 from longwatch.mcp.imports.secrets import Secrets
-from longwatch.system.other_apps import read_text
-from longwatch.system.paths import expanded
+from longwatch.system.other_apps_config import read_text
+from longwatch.system.paths import expand_home
 
 _REFERENCE: Final = re.compile(
     r"""(?<!\$)(?:
@@ -164,7 +164,7 @@ class References:
         return self._secrets.keep(path.name, value)
 
     def _file(self, name: str) -> Path:
-        return self._base / expanded(name)
+        return self._base / expand_home(name)
 
 
 def _variable(name: str, default: str | None = None) -> str:

@@ -12,7 +12,7 @@ from longwatch.mcp.imports.documents import documents_in, lists_servers
 from longwatch.mcp.imports.entry import Entry, Surroundings, read_entry
 from longwatch.mcp.imports.layouts import Listed, servers_in
 from longwatch.mcp.imports.names import name_for
-from longwatch.system import other_apps
+from longwatch.system import other_apps_config
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,12 @@ class Reading:
 def read_given(text: str | None, path: Path | None, folder: Path | None) -> Reading:
     """What the user chose to import, so it is a fault if it has no server."""
     if text is None:
-        text = other_apps.read_text(path) if path else ""
-    other_apps.check_size(len(text), "The text")
-    app = next((file.app for file in other_apps.user_files() if file.path == path), "")
-    around = Surroundings(folder, path and other_apps.project_of(path), path and path.parent, bool(app))
+        text = other_apps_config.read_text(path) if path else ""
+    other_apps_config.check_size(len(text), "The text")
+    app = next((file.app for file in other_apps_config.user_files() if file.path == path), "")
+    around = Surroundings(
+        folder, path and other_apps_config.project_of(path), path and path.parent, bool(app)
+    )
     reading = _read(text, Source(app=app, path=_shown(path) if path else None), around, fragment=True)
     if not (reading.entries or reading.source.bad):
         raise UserError(
@@ -42,12 +44,14 @@ def read_given(text: str | None, path: Path | None, folder: Path | None) -> Read
 def read_found(folder: Path | None) -> list[Reading]:
     """The folder's own files, or with no folder those of the installed apps, if they have servers."""
     readings = []
-    for app, path in other_apps.project_files(folder) if folder else other_apps.user_files():
+    for app, path in other_apps_config.project_files(folder) if folder else other_apps_config.user_files():
         source = Source(app=app, path=_shown(path))
         around = Surroundings(folder, near=path.parent, general=folder is None)
         try:
             # A plugin of Claude Code lists its servers with nothing around them.
-            reading = _read(other_apps.read_text(path), source, around, fragment=path.name == ".mcp.json")
+            reading = _read(
+                other_apps_config.read_text(path), source, around, fragment=path.name == ".mcp.json"
+            )
         except UserError as error:
             reading = Reading(source.but(problem=visible(str(error))))
         if reading.entries or reading.source.bad or reading.source.problem:

@@ -26,7 +26,7 @@ from longwatch.system.children import Children
 from longwatch.system.keys import KeyChain
 from longwatch.system.login_shell import LoginShell
 from longwatch.system.paths import Paths
-from longwatch.system.sockets import clear_asides, listen
+from longwatch.system.sockets import listen, remove_extra_sockets
 from longwatch.tools.toolbox import Toolbox
 
 
@@ -61,7 +61,7 @@ class Kernel:
         """Start, serve clients until told to stop or idle for long, and shut down."""
         self.keyring.start()
         await self.children.end_all()
-        clear_asides(self.paths)
+        remove_extra_sockets(self.paths)
         await self.lifecycle.enter(Phase.STARTING)
         recover(self.store, self.runs)
         await self.lifecycle.enter(Phase.STARTED)

@@ -15,8 +15,8 @@ from longwatch.core.record import JsonObject
 from longwatch.core.settings import Settings
 from longwatch.rpc.notices import Notice, SettingsNotice
 from longwatch.system import config_file
-from longwatch.system.clock import zone_name
-from longwatch.system.config_file import Place
+from longwatch.system.config_file import KeyPath
+from longwatch.system.time_zone import zone_name
 
 _SAVING_SECONDS: Final = 5
 """How long an editor may leave the file empty or missing while it saves."""
@@ -113,7 +113,7 @@ class Configuration:
             raise UserError(settings.problem)
         return settings.config
 
-    def change(self, *changes: tuple[Place, JsonValue]) -> Settings:
+    def change(self, *changes: tuple[KeyPath, JsonValue]) -> Settings:
         self.checked()
         if self._blank_since is not None:  # A new file would hold this change and nothing else.
             raise ConfigIncomplete(
@@ -125,12 +125,12 @@ class Configuration:
         self.forget()
         return self.settings()
 
-    def rewrite(self, place: Place, old: JsonObject, new: JsonObject) -> Settings:
+    def rewrite(self, place: KeyPath, old: JsonObject, new: JsonObject) -> Settings:
         """Only what differs is written, so the user's comments stay, also inside inner tables."""
         changes = list(_differences(place, old, new))
         return self.change(*changes) if changes else self.settings()
 
-    def save_table(self, place: Place, table: JsonObject) -> Settings:
+    def save_table(self, place: KeyPath, table: JsonObject) -> Settings:
         """Key by key, so that the user's comments stay. An empty value removes its key."""
         kept = {key: None if value in ([], {}) else value for key, value in table.items()}
         return self.change(*(((*place, key), value) for key, value in kept.items()))
@@ -138,7 +138,7 @@ class Configuration:
     def remove_source(self, table: Literal["providers", "agents"], name: str) -> Settings:
         """With the default model, if that is one of its own."""
         config = self.checked()
-        changes: list[tuple[Place, JsonValue]] = [((table, name), None)]
+        changes: list[tuple[KeyPath, JsonValue]] = [((table, name), None)]
         is_there = name in (config.providers if table == "providers" else config.agents)
         if is_there and (config.model or "").startswith(f"{name}/"):
             changes.append((("model",), None))
@@ -160,7 +160,7 @@ def _stamp(path: Path) -> object:
     return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
-def _differences(place: Place, old: JsonObject, new: JsonObject) -> Iterator[tuple[Place, JsonValue]]:
+def _differences(place: KeyPath, old: JsonObject, new: JsonObject) -> Iterator[tuple[KeyPath, JsonValue]]:
     for key in new | old:
         was, now = old.get(key), new.get(key)
         if isinstance(was, dict) and isinstance(now, dict):

@@ -9,7 +9,7 @@ from typing import Final
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.sandbox import Engine
-from longwatch.system.children import Children, Said
+from longwatch.system.children import Children, CommandOutput
 
 _ITS_VARIABLES: Final = (
     "CONTAINER",
@@ -48,7 +48,7 @@ class Client:
         # keep-id alone leaves an image's USER in force, who could not write to the folder.
         return [*["--userns", "keep-id"] * self.rootless, "--user", f"{os.getuid()}:{os.getgid()}"]
 
-    async def attempt(self, *arguments: str) -> Said:
+    async def attempt(self, *arguments: str) -> CommandOutput:
         return await self.children.output(
             [self.program, *arguments], environment=self.environment, seconds=_SECONDS, adopt=False
         )

@@ -14,9 +14,9 @@ from longwatch.core.record import new_id
 from longwatch.sandbox.containers import scripts
 from longwatch.sandbox.containers.client import Client
 from longwatch.sandbox.engine import Died, Launch
-from longwatch.system.children import to_the_end
-from longwatch.system.families import is_alive
-from longwatch.system.pty import controlled_by
+from longwatch.system.children import wait_despite_cancel
+from longwatch.system.process_tree import is_alive
+from longwatch.system.pty import with_controlling_tty
 
 _KILLED: Final = (125, 137, 255)
 _NEVER_TYPED: Final = "ctrl-^,ctrl-],ctrl-^,ctrl-]"
@@ -80,7 +80,7 @@ class Container:
         self.users += 1
         try:
             async with client.children.spawn(
-                controlled_by(launch.tty, command) if launch.tty else command,
+                with_controlling_tty(launch.tty, command) if launch.tty else command,
                 environment={**client.environment, **passed},
                 stdin=launch.stdin,
                 stdout=launch.stdout,
@@ -92,7 +92,7 @@ class Container:
             try:
                 if status is None or status < 0 or status in _KILLED:
                     # The command does not end with its client.
-                    await to_the_end(asyncio.ensure_future(self.end(token)))
+                    await wait_despite_cancel(asyncio.ensure_future(self.end(token)))
             finally:
                 self.users -= 1
                 self.used_at = time.monotonic()

@@ -26,7 +26,7 @@ from longwatch.sandbox.containers.options import fingerprint, run_options
 from longwatch.sandbox.containers.visit import Visit
 from longwatch.sandbox.engine import Layout
 from longwatch.sandbox.removal import remove_tree
-from longwatch.system.children import to_the_end
+from longwatch.system.children import wait_despite_cancel
 from longwatch.system.files import make_private_folder
 from longwatch.system.paths import Paths
 
@@ -62,7 +62,7 @@ class Fleet:
         async with self._starting[name]:
             if not (name in self._known and await self._known[name].is_running()):
                 image = await self.images.provide(layout.config.image, layout.config.packages, log)
-                await to_the_end(asyncio.ensure_future(self._start(name, image, layout)))
+                await wait_despite_cancel(asyncio.ensure_future(self._start(name, image, layout)))
             self._known[name].used_at = time.monotonic()
             return self._known[name]
 
@@ -94,12 +94,12 @@ class Fleet:
     async def _for_once(self, image: str, layout: Layout) -> AsyncIterator[Container]:
         name = f"{self._visitors}{new_id()}"
         try:
-            await to_the_end(asyncio.ensure_future(self._start(name, image, layout)))
+            await wait_despite_cancel(asyncio.ensure_future(self._start(name, image, layout)))
             async with self._known[name].leashed():
                 yield self._known[name]
         finally:
             if container := self._known.get(name):
-                await to_the_end(asyncio.ensure_future(self.remove(container)))
+                await wait_despite_cancel(asyncio.ensure_future(self.remove(container)))
             self._starting.pop(name, None)
 
     async def _start(self, name: str, image: str, layout: Layout) -> None:

@@ -14,7 +14,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.limits import BUILD_SECONDS
 from longwatch.sandbox.containers import scripts
 from longwatch.sandbox.containers.client import Client
-from longwatch.system.children import to_the_end
+from longwatch.system.children import wait_despite_cancel
 
 # The names arrive as arguments, so no shell reads them.
 _INSTALL: Final = f"""{scripts.MERGED}
@@ -89,7 +89,7 @@ class Images:
             try:
                 await self._logged(building, log, f"The image with {', '.join(packages)} could not be built.")
             finally:
-                await to_the_end(asyncio.ensure_future(self._end_build(alias)))
+                await wait_despite_cancel(asyncio.ensure_future(self._end_build(alias)))
 
     async def _end_build(self, alias: str) -> None:
         await self.end_builds(alias)

@@ -8,16 +8,16 @@ from longwatch.sandbox.choice import Engines
 from longwatch.sandbox.git.guard import GitGuard
 from longwatch.sandbox.git.history import CommitHistory
 from longwatch.system.children import Children
-from longwatch.system.families import end_family
 from longwatch.system.launch import TOKEN_VARIABLE
 from longwatch.system.login_shell import LoginShell
 from longwatch.system.paths import Paths
+from longwatch.system.process_tree import end_process_tree
 
 
 def after_crash() -> None:
     """End the dead runtime's commands and review their writes. A new runtime ends this and takes over."""
     dead_runtime, _, _ = os.environ[TOKEN_VARIABLE].rpartition(".")
-    end_family(f"{dead_runtime}.")
+    end_process_tree(f"{dead_runtime}.")
     asyncio.run(_review(Paths.from_environment()))
 
 

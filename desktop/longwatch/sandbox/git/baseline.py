@@ -15,7 +15,7 @@ from typing import Final, NamedTuple
 
 from longwatch.sandbox.git.controls import LARGEST_BYTES
 from longwatch.system.files import make_private_folder, replace_file
-from longwatch.system.unlinked import open_file
+from longwatch.system.nofollow import open_file
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.sandbox.git.baseline import Baseline
 from longwatch.sandbox.git.controls import Control, ControlKind, is_below
-from longwatch.system.git import SUBMODULE, Git, TreeEntry, joined
+from longwatch.system.git import SUBMODULE, Git, TreeEntry, encode_list
 
 _REF_KINDS: Final = {
     "refs/heads/": "the branch ",
@@ -81,7 +81,7 @@ class CommittedControls:
         paths = ["--", *(f":(literal,icase){each}" for each in firsts)]
         git = self.git.given(GIT_LITERAL_PATHSPECS="0")
         walk = ("rev-list", "--full-history", "--ignore-missing", "--stdin", *paths)
-        if not (commits := await git.output(*walk, stdin=joined(revisions, "\n"))):
+        if not (commits := await git.output(*walk, stdin=encode_list(revisions, "\n"))):
             return set()
         diff = ("diff-tree", "--stdin", "-z", "-r", "-m", "--root", "--no-commit-id", "--no-renames", *paths)
         fields = await git.names(*diff, stdin=commits)

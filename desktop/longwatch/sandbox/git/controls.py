@@ -15,7 +15,7 @@ from urllib.parse import unquote
 
 from longwatch.core.limits import MIB
 from longwatch.sandbox.git.config import ConfigEntry, parse
-from longwatch.system.git_pointers import pointer_target
+from longwatch.system.git import pointer_target
 
 LARGEST_BYTES: Final = 4 * MIB
 """No more of a control file is read."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from longwatch.sandbox.git.baseline import Version
 from longwatch.sandbox.git.controls import LARGEST_BYTES
-from longwatch.system.unlinked import beside
+from longwatch.system.nofollow import open_parent
 
 if sys.platform == "linux":
     import fcntl
@@ -26,7 +26,7 @@ class Draft:
 
         A new file is created empty, so that the command finds it there.
         """
-        with beside(path) as (folder, name):
+        with open_parent(path) as (folder, name):
             # This raises what the command's own call would.
             real = os.open(name, flags & ~os.O_TRUNC | os.O_NOFOLLOW | os.O_NONBLOCK, mode, dir_fd=folder)
             os.close(real)
@@ -59,7 +59,7 @@ class Draft:
 
     def link(self) -> bool:
         """Try to give this very file the path. A checkout has noted its inode and time in git's index."""
-        with contextlib.suppress(OSError), beside(self._path) as (folder, name):
+        with contextlib.suppress(OSError), open_parent(self._path) as (folder, name):
             os.unlink(name, dir_fd=folder)
             os.link(self._name, name, dst_dir_fd=folder, follow_symlinks=True)
             return True

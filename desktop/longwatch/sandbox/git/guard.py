@@ -29,7 +29,7 @@ from longwatch.sandbox.git.screen import ControlFileScreen, Work
 from longwatch.sandbox.git.set_aside import SetAside
 from longwatch.sandbox.writable_area import WritableArea
 from longwatch.sandbox.writes import WriteListener
-from longwatch.system.children import Children, to_the_end
+from longwatch.system.children import Children, wait_despite_cancel
 from longwatch.system.files import make_private_folder
 from longwatch.system.git import Git
 from longwatch.system.inotify import watch_limit
@@ -163,7 +163,7 @@ class GitGuard:
                 yield
             finally:
                 has_ended.set()
-                await to_the_end(following)
+                await wait_despite_cancel(following)
 
     async def is_control_file(self, area: WritableArea, path: Path) -> bool:
         """Say whether writing this file would change which programs git runs."""
@@ -301,7 +301,7 @@ class GitGuard:
             baseline, running, self._approved, self._placeholders, self._paths, is_in_history
         )
         try:
-            await to_the_end(reviewing := loop.run_in_executor(None, work, review))
+            await wait_despite_cancel(reviewing := loop.run_in_executor(None, work, review))
             reviewing.result()
         finally:
             for path, remark in review.remarks:

@@ -28,9 +28,9 @@ from longwatch.sandbox.git.controls import (
 from longwatch.sandbox.git.set_aside import SetAside
 from longwatch.sandbox.writable_area import move_aside, temporarily_writable
 from longwatch.system.files import replace_file
-from longwatch.system.git_pointers import pointer_target
+from longwatch.system.git import pointer_target
+from longwatch.system.nofollow import open_file, open_parent
 from longwatch.system.paths import Paths
-from longwatch.system.unlinked import beside, open_file
 
 _EXEC_STEP: Final = re.compile(rb"[ \t]*(x|exec)\s")
 _WRITING_SECONDS: Final = 0.05
@@ -277,7 +277,7 @@ def put_version(file: Path, version: Version | None) -> None:
         with open_file(file) as written:
             os.chmod(written.fileno(), version.mode & 0o777)
         return
-    with beside(file) as (folder, name):
+    with open_parent(file) as (folder, name):
         with contextlib.suppress(FileNotFoundError):
             os.unlink(name, dir_fd=folder)
         if version and version.content:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
 
 from longwatch.rpc.reach import reach
 from longwatch.rpc.remote import LoginWanted
-from longwatch.system.hosts import Host
+from longwatch.system.remote_host import RemoteHost
 from longwatch.ui.hosts.recent import RecentHosts
 from longwatch.ui.kit.activity import Activity
 from longwatch.ui.kit.controls import button, icon_button, label, set_tab_order
@@ -28,9 +28,11 @@ _LEAD: Final = (
 
 
 class HostDialog(QDialog):
-    def __init__(self, frame: Frame, recent: RecentHosts, current: Host | None, drafts: FormDrafts) -> None:
+    def __init__(
+        self, frame: Frame, recent: RecentHosts, current: RemoteHost | None, drafts: FormDrafts
+    ) -> None:
         super().__init__(frame)
-        self.chosen: Host | None = None
+        self.chosen: RemoteHost | None = None
         """None stands for this computer."""
         self._theme, self._recent = frame.theme, recent
         self.setWindowTitle("Connect to host")
@@ -64,7 +66,7 @@ class HostDialog(QDialog):
             self.setFixedHeight(layout.totalHeightForWidth(_WIDTH))
         return super().event(event)
 
-    def _place(self, host: Host | None) -> QWidget:
+    def _place(self, host: RemoteHost | None) -> QWidget:
         place = QWidget()
         name, do = (host.target, partial(self._try, host.target)) if host else ("This computer", self.accept)
         shown = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, _WIDTH - 32 * GRID)
@@ -82,7 +84,7 @@ class HostDialog(QDialog):
         self._draft.forget()
         self.reject()
 
-    def _forget(self, host: Host, place: QWidget) -> None:
+    def _forget(self, host: RemoteHost, place: QWidget) -> None:
         self._recent.forget(host)
         self._target.setFocus()
         place.hide()
@@ -93,7 +95,7 @@ class HostDialog(QDialog):
         self._activity.run(f"Connecting to {target}…", self._reach(target))
 
     async def _reach(self, target: str) -> None:
-        host = Host(target)
+        host = RemoteHost(target)
         with contextlib.suppress(LoginWanted):  # Its own window asks, and so can reconnect later.
             if streams := await reach(host):
                 streams[1].close()

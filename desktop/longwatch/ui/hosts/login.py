@@ -1,11 +1,11 @@
 """ssh's questions, as dialogs."""
 
-from longwatch.system.hosts import Question
+from longwatch.system.remote_host import SshQuestion
 from longwatch.ui.kit.dialogs import ask_secret, confirm
 from longwatch.ui.shell.frame import Frame
 
 
-async def ask_for_ssh(frame: Frame, question: Question) -> str | None:
+async def ask_for_ssh(frame: Frame, question: SshQuestion) -> str | None:
     frame.come_forward()
     if question.kind == "secret":
         return await ask_secret(frame, "Log in by SSH", question.text, "Log in")

@@ -3,8 +3,8 @@
 from PySide6.QtCore import QObject
 
 from longwatch.rpc.link import LinkState
-from longwatch.system.hosts import Host
 from longwatch.system.launch import launch_window
+from longwatch.system.remote_host import RemoteHost
 from longwatch.ui.hosts.recent import RecentHosts
 from longwatch.ui.kit.dialogs import answer
 from longwatch.ui.kit.tasks import Tasks
@@ -23,7 +23,7 @@ class HostSwitch(QObject):
     def choose(self) -> None:
         self._tasks.start(self._choose())
 
-    def open(self, host: Host | None) -> None:
+    def open(self, host: RemoteHost | None) -> None:
         if host != self._state.link.host:
             launch_window(self._state.paths, [f"--host={host.target}"] if host else [])
         elif host:

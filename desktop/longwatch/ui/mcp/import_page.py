@@ -12,7 +12,7 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.imports import Candidate, Source
 from longwatch.rpc.methods.mcp import ImportServers, PreviewImport, Where
-from longwatch.system.other_apps import check_size, read_text
+from longwatch.system.other_apps_config import check_size, read_text
 from longwatch.ui.kit.activity import Activity
 from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import button

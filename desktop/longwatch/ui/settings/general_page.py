@@ -8,7 +8,7 @@ from PySide6.QtGui import QGuiApplication
 from longwatch.core.errors import UserError
 from longwatch.core.models import Effort
 from longwatch.rpc.methods.settings import SetDefaults
-from longwatch.system.login_item import set_start_at_login, starts_at_login
+from longwatch.system.autostart import set_start_at_login, starts_at_login
 from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.fields import Choice

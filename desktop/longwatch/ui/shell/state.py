@@ -19,8 +19,8 @@ from longwatch.core.usage import Usage
 from longwatch.rpc import notices
 from longwatch.rpc.link import Link, LinkState
 from longwatch.rpc.methods.plugins import ActionResult, CallAction
-from longwatch.system.hosts import Ask, Host
 from longwatch.system.paths import Paths
+from longwatch.system.remote_host import RemoteHost, SshAsker
 from longwatch.ui.kit.form_drafts import FormDrafts
 from longwatch.ui.kit.remote_paths import shorten
 
@@ -64,7 +64,7 @@ class State(QObject):
     output_came = Signal(object)
     """With an `OutputNotice`."""
 
-    def __init__(self, paths: Paths, host: Host | None = None, ask: Ask | None = None) -> None:
+    def __init__(self, paths: Paths, host: RemoteHost | None = None, ask: SshAsker | None = None) -> None:
         super().__init__()
         self.chats: dict[str, Chat] = {}
         self.runs: dict[str, Run] = {}

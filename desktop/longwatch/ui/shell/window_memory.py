@@ -10,8 +10,8 @@ from typing import Final, TypeVar, get_args
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from longwatch.system.hosts import Host, window_paths
 from longwatch.system.paths import Paths
+from longwatch.system.remote_host import RemoteHost, window_paths
 from longwatch.ui.kit.theme import Appearance
 
 _FILE: Final = "window.json"
@@ -115,7 +115,7 @@ class Memory(QObject):
     saving = Signal()
     """The last moment to write down what is too costly to track as it changes."""
 
-    def __init__(self, paths: Paths, host: Host | None = None) -> None:
+    def __init__(self, paths: Paths, host: RemoteHost | None = None) -> None:
         super().__init__()
         self._file = window_paths(paths, host).data / _FILE
         saved = _read(self._file) or {"appearance": _read(paths.data / _FILE).get("appearance")}

@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QSystemTrayIcon
 
 from longwatch.core.prompts import Prompt
 from longwatch.system.display import take_focus_with
-from longwatch.system.instance import Wish, mailbox, take_wishes
 from longwatch.system.paths import Paths
+from longwatch.system.single_instance import LaunchRequest, launch_requests_folder, take_launch_requests
 from longwatch.ui.tray.herald import Herald
 from longwatch.ui.tray.menu import TrayMenu
 from longwatch.ui.tray.sign import Sign
@@ -49,14 +49,14 @@ class Presence(QObject):
         self._looking.timeout.connect(self._look_for_tray)
         watcher = QFileSystemWatcher(self)
         watcher.directoryChanged.connect(self._take_wishes)
-        if not watcher.addPath(str(mailbox(paths))):  # The system's watches can be used up.
+        if not watcher.addPath(str(launch_requests_folder(paths))):  # The system's watches can be used up.
             polling = QTimer(self, interval=_LOOK_MS)
             polling.timeout.connect(self._take_wishes)
             polling.start()
         self._refresh()
         self._icon.show()
 
-    def begin(self, wish: Wish) -> None:
+    def begin(self, wish: LaunchRequest) -> None:
         """With the wish of our own launch. Others may have come while the window was being made."""
         if wish.show == "tray":
             self._looking.start()
@@ -70,10 +70,10 @@ class Presence(QObject):
 
     def _take_wishes(self) -> None:
         if not self._frame.closed.is_set():  # Or else the launch gets the lock, in a moment.
-            for wish in take_wishes(self._paths):
+            for wish in take_launch_requests(self._paths):
                 self._grant(wish)
 
-    def _grant(self, wish: Wish) -> None:
+    def _grant(self, wish: LaunchRequest) -> None:
         take_focus_with(wish.focus_token)
         if wish.show == "quick":
             self._window.errands.quick_ask()

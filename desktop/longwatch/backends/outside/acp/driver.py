@@ -12,7 +12,7 @@ from longwatch.core.agent_presets import preset_of
 from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
 from longwatch.core.models import Capabilities, Effort
-from longwatch.system.imports import load_module
+from longwatch.system.lazy_import import load_module
 from longwatch.system.paths import real_path
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from longwatch.backends.outside.contract import BRIDGE, Call
 from longwatch.core.diffs import diff
 from longwatch.core.limits import MIB
 from longwatch.core.record import JsonObject
+from longwatch.system.nofollow import open_file
 from longwatch.system.paths import real_path
-from longwatch.system.unlinked import open_file
 
 
 class _Like(NamedTuple):

@@ -8,8 +8,8 @@ from longwatch.core.errors import UserError
 from longwatch.core.runs import Activity
 from longwatch.rpc.notices import Notice, Notification, RunNotice, SettingsNotice
 from longwatch.runtime.kernel import Kernel
-from longwatch.system.awake import stay_awake
 from longwatch.system.children import Children
+from longwatch.system.keep_awake import stay_awake
 
 log = logging.getLogger(__name__)
 

@@ -21,9 +21,8 @@ from longwatch.runtime.kernel.commands import Commands
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.sandbox.sandboxes import Sandboxes
-from longwatch.system.gitignore import GitIgnore
+from longwatch.system.gitignore import GitIgnore, entries_of
 from longwatch.system.paths import real_path
-from longwatch.system.walk import entries_of
 
 _MENTION: Final = re.compile(r'(?<![^\s(])@(?:(\w[\w.-]*):"?)?(\S*)\Z')
 _QUOTED_PATH: Final = re.compile(r'(?<![^\s(])@"([^"\n]*(?:/"[^\s"]*)?)\Z')

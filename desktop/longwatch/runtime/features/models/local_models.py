@@ -23,7 +23,7 @@ from longwatch.rpc.methods.models import (
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.folders import whole_path
 from longwatch.runtime.kernel.router import Transaction, endpoint
-from longwatch.system.config_file import Place
+from longwatch.system.config_file import KeyPath
 from longwatch.system.paths import real_path
 
 
@@ -56,7 +56,7 @@ class LocalModelMethods:
         name = request.name.removeprefix(f"{LOCAL}/")
         if name not in config.local.models:
             raise UserError(f"There is no local model {name}.")
-        changes: list[tuple[Place, JsonValue]] = [(("local", "models", name), None)]
+        changes: list[tuple[KeyPath, JsonValue]] = [(("local", "models", name), None)]
         if config.model == f"{LOCAL}/{name}":
             changes.append((("model",), None))
         settings = self._configuration.change(*changes)

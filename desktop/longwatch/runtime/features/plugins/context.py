@@ -20,7 +20,7 @@ from longwatch.core.record import explain
 from longwatch.plugin import Finished, Message, PluginError, Report, Restarted, Run
 from longwatch.runtime.features.plugins.dialogs import Dialogs
 from longwatch.runtime.features.plugins.invocation import Invocation
-from longwatch.system import addresses
+from longwatch.system import socket_address
 from longwatch.system.files import make_private_folder
 from longwatch.tools import output_schemas
 from longwatch.tools.crew import Brief
@@ -67,7 +67,9 @@ class Context:
 
     @property
     def private_paths(self) -> Sequence[Path]:
-        return Path(addresses.address(self._invocation.services.paths)), self._invocation.services.paths.data
+        return Path(
+            socket_address.address(self._invocation.services.paths)
+        ), self._invocation.services.paths.data
 
     def config(self, shape: type[T]) -> T:
         if not isinstance(self._owner.config, shape):

@@ -26,7 +26,7 @@ from longwatch.store.store import Store
 from longwatch.system.children import Children
 from longwatch.system.keys import KeyChain
 from longwatch.system.paths import Paths
-from longwatch.system.waiting import Silences
+from longwatch.system.timeouts import IdleTimeouts
 from longwatch.tools.crew import Crews
 from longwatch.tools.request_restart import Restarter
 
@@ -67,7 +67,7 @@ class Invocation:
         self.plugin = plugin
         self.services = services
         self.call_context = call_context
-        self.silences = Silences()
+        self.silences = IdleTimeouts()
         self.is_asking = False
         """Whether a question is open, or the last one was closed with no answer."""
         self._loop = asyncio.get_running_loop()

@@ -22,7 +22,7 @@ from longwatch.rpc.methods.settings import (
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.folders import existing_folder, is_valid_text
 from longwatch.runtime.kernel.router import Transaction, endpoint
-from longwatch.system.config_file import Place
+from longwatch.system.config_file import KeyPath
 
 
 class SettingsMethods:
@@ -37,7 +37,7 @@ class SettingsMethods:
 
     @endpoint(Transaction.ATOMIC)
     def set_defaults(self, request: SetDefaults) -> Settings:
-        wanted: dict[Place, JsonValue] = {
+        wanted: dict[KeyPath, JsonValue] = {
             ("model",): request.model,
             ("effort",): request.effort and request.effort.value,
             ("permissions", "mode"): request.mode and request.mode.value,

@@ -12,8 +12,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.limits import KILL_AFTER_SECONDS, TERMINAL_INPUT_BYTES
 from longwatch.core.terminals import Point, Sheet
 from longwatch.system.pty import Pty
-from longwatch.terminal.backlog import Backlog
-from longwatch.terminal.emulator import BRACKETED_PASTE, Emulator
+from longwatch.terminal.emulator import BRACKETED_PASTE, Backlog, Emulator
 
 _TURN_SECONDS: Final = 0.004
 _LAST_SECONDS: Final = 2 * KILL_AFTER_SECONDS

@@ -14,8 +14,8 @@ from longwatch.core.chats import Chat
 from longwatch.core.options import Option
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id
-from longwatch.system.files import showing_strays
 from longwatch.system.git import SUBMODULE
+from longwatch.system.text_file import replace_invalid_bytes
 
 _FOR_A_WORKTREE: Final = (
     Option(
@@ -56,8 +56,8 @@ def about_kept_files(prompt: str, place: Path, names: list[str], worktree: Workt
         id=prompt,
         kind="confirm",
         origin=WORKTREE,
-        title=showing_strays(f"Keep the files left from a worktree of “{Path(worktree.top).name}”?"),
-        detail=showing_strays(
+        title=replace_invalid_bytes(f"Keep the files left from a worktree of “{Path(worktree.top).name}”?"),
+        detail=replace_invalid_bytes(
             f"The only copy of {_listed(_by_repository(names))} is in this folder:\n{place}"
         ),
         options=_FOR_KEPT_FILES,
@@ -95,7 +95,7 @@ def about_hooks(contents: WorktreeContents, warnings: list[str], *, is_done: boo
         f"The agent's version of {_listed(names)} {'was' if is_done else 'will be'} left out of this work's "
         "branches, because git would run or obey it outside the sandbox."
     )
-    return [left_out] * bool(names) + [*map(showing_strays, warnings)]
+    return [left_out] * bool(names) + [*map(replace_invalid_bytes, warnings)]
 
 
 def describe_saved_commits(
@@ -137,7 +137,7 @@ def still_in_the_repository(history: WorktreeHistory, but: str = "") -> list[str
 
 
 def kept_in(place: Path, names: list[str]) -> str:
-    return showing_strays(f"The rest ({_listed(_by_repository(names))}) is kept in {place}.")
+    return replace_invalid_bytes(f"The rest ({_listed(_by_repository(names))}) is kept in {place}.")
 
 
 def _by_repository(paths: list[str]) -> list[str]:
@@ -153,4 +153,4 @@ def _branches(names: list[str]) -> str:
 
 
 def _listed(names: Iterable[str]) -> str:
-    return showing_strays(wording.listed([*names]))
+    return replace_invalid_bytes(wording.listed([*names]))

@@ -1,0 +1,61 @@
+"""What a converter gives. It crosses from the child process as JSON, so that one needs no pydantic."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Final, Literal, TypeAlias
+
+from longwatch.core import wording
+
+Report: TypeAlias = Callable[[int, int], None]
+"""Told how many of how many pages, sheets or slides are done."""
+
+LOCKED: Final = "is protected by a password. Save a copy without one."
+
+
+class Unreadable(Exception):
+    """Its message goes on from the file's name, as in `is empty.`"""
+
+
+@dataclass(frozen=True)
+class ConversionJob:
+    source: Path
+    ending: str
+    """Of its name, such as `.html`. It decides only what the content leaves open."""
+    folder: Path
+    """Where its images go."""
+    report: Report = lambda done, total: None
+
+
+@dataclass(frozen=True)
+class Converted:
+    kind: Literal["text", "image", "pdf", "document", "sheet", "slides", "folder"]
+    summary: str
+    text: str = ""
+    images: list[str] = field(default_factory=list)
+    """Names of files in the job's folder, as is the thumbnail."""
+    thumbnail: str | None = None
+    media_type: str = "application/octet-stream"
+    """Of the original."""
+    pages: int = 0
+    """Of a PDF that a model could take as it is."""
+    warning: str = ""
+
+
+def left_out(**counts: int) -> str:
+    """A warning about the parts of a document that are not text, counted by their noun."""
+    parts = " and ".join(wording.count(count, noun) for noun, count in counts.items() if count)
+    return parts and f"Only its text is read, without its {parts}. Attach it as PDF if that matters."
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """The first row is the header."""
+    width = max(map(len, rows), default=0)
+    if not width:
+        return ""
+    lines = [f"| {' | '.join([*map(_cell, row), *[''] * (width - len(row))])} |" for row in rows]
+    return "\n".join([lines[0], "|" + " --- |" * width, *lines[1:]])
+
+
+def _cell(text: str) -> str:
+    return "<br>".join(filter(None, map(str.strip, text.splitlines()))).replace("|", r"\|")

@@ -1,0 +1,114 @@
+"""What of a message's attachments one model gets. Whatever is left out, it is told how to reach."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from longwatch.core import wording
+from longwatch.core.limits import CHARACTERS_A_TOKEN, IMAGE_TOKENS, MIB
+from longwatch.core.messages import Attachment, Blob, UserMessage
+from longwatch.store.blobs import Blobs
+
+# Google takes 20 MB a request, as base64, and Anthropic 100 images or pages.
+_MEDIA_BYTES: Final = 12 * MIB
+_MOST_PICTURES: Final = 100
+_HEADING_TOKENS: Final = 80
+
+
+@dataclass(frozen=True)
+class _Share:
+    text: int
+    """In bytes."""
+    images: int
+    native: bool
+
+
+@dataclass(frozen=True)
+class AttachmentFitter:
+    blobs: Blobs
+    room: int
+    """The tokens that one message's attachments may take."""
+    tools: bool = False
+    """Whether the model can read the rest."""
+    images: bool = True
+    pdfs: bool = False
+
+    def __call__(self, message: UserMessage) -> UserMessage:
+        shares = self._shares(message.attachments)
+        fitted = (self._fitted(*pair) for pair in zip(message.attachments, shares, strict=True))
+        return message.but(attachments=tuple(fitted))
+
+    def cut(self, message: UserMessage) -> list[str]:
+        """The names of the attachments that do not fit whole."""
+        return [
+            each.name
+            for each, share in zip(message.attachments, self._shares(message.attachments), strict=True)
+            if each.kind
+            and not share.native
+            and (share.text < _size(each) or share.images < len(each.images))
+        ]
+
+    def _shares(self, attachments: Sequence[Attachment]) -> list[_Share]:
+        """Pictures come first, but leave the texts up to half of the room."""
+        sizes = [*map(_size, attachments)]
+        room = max(self.room - len(attachments) * _HEADING_TOKENS, 0)
+        wanted = sum(sizes) // CHARACTERS_A_TOKEN
+        most = min(max((room - min(wanted, room // 2)) // IMAGE_TOKENS, 1), _MOST_PICTURES)
+        pictures, media, chosen = 0, 0, []
+        for each in attachments:
+            pdf = each.pdf if self.pdfs and wanted <= room - (pictures + each.pages) * IMAGE_TOKENS else None
+            if pdf and pictures + each.pages <= most and media + pdf.size <= _MEDIA_BYTES:
+                pictures, media = pictures + each.pages, media + pdf.size
+                chosen.append((len(each.images), True))
+                continue
+            shown = 0 if self.images else len(each.images)  # The backend says that it cannot see them.
+            for image in each.images[shown:]:
+                if pictures == most or media + image.size > _MEDIA_BYTES:
+                    break
+                shown, pictures, media = shown + 1, pictures + 1, media + image.size
+            chosen.append((shown, False))
+        cap = _fair_cap(sizes, max(room - pictures * IMAGE_TOKENS, 0) * CHARACTERS_A_TOKEN)
+        return [_Share(min(size, cap), *rest) for size, rest in zip(sizes, chosen, strict=True)]
+
+    def _fitted(self, attachment: Attachment, share: _Share) -> Attachment:
+        if not attachment.kind:
+            return attachment
+        what = f"the folder {attachment.folder}" if attachment.folder else attachment.name
+        lines = [f"The user attached {what} ({attachment.summary}). {attachment.warning}".strip()]
+        if attachment.whole:
+            lines += ["<attachment>", *self._start(attachment.whole, share.text), "</attachment>"]
+        if rest := attachment.images[share.images :]:
+            paths = " ".join(str(self.blobs.path(image)) for image in rest)
+            way = f" Use read to see each: {paths}" if self.tools else ""
+            lines.append(f"[There was no room for {wording.count(len(rest), 'image')} of it.{way}]")
+        return attachment.but(
+            text="\n".join(lines),
+            images=attachment.images[: share.images],
+            pdf=attachment.pdf if share.native else None,
+        )
+
+    def _start(self, whole: Blob, size: int) -> list[str]:
+        start = self.blobs.read(whole.hash, 0, size).decode(errors="ignore")
+        if size == whole.size:
+            return [start]
+        lines = start.rpartition("\n")[0]
+        start = lines if len(lines) > len(start) * 0.9 else start
+        line = start.count("\n") + 1 + (start is lines)
+        way = (
+            f"To see it, use read or grep on {self.blobs.path(whole)}" if self.tools else "Tell the user so."
+        )
+        left = wording.size(whole.size - len(start.encode()))
+        return [start, f"[That is only the start: {left} more did not fit, from line {line} on. {way}]"]
+
+
+def _size(attachment: Attachment) -> int:
+    return attachment.whole.size if attachment.whole else 0
+
+
+def _fair_cap(sizes: Sequence[int], room: int) -> int:
+    """Short texts go whole, and the long ones share what is left equally."""
+    for done, size in enumerate(sorted(sizes)):
+        if size * (len(sizes) - done) > room:
+            return room // (len(sizes) - done)
+        room -= size
+    return max(sizes, default=0)

@@ -1,0 +1,193 @@
+"""The secret values that a git repository holds in its index, commits and stashes."""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Final
+
+from longwatch.bundled.secret_files import is_worth_a_look, may_hold_secrets
+from longwatch.bundled.secrets_guard.folder_index import Stamp, stamp_of
+from longwatch.bundled.secrets_guard.value_parser import Secret, secrets_in
+from longwatch.plugin import Context
+
+# The agent can write to the repository, and this runs outside the sandbox. So it uses only plumbing commands,
+# with no file monitor and no fetching of missing objects, which are their ways to start another program.
+_GIT: Final = ("git", "-c", "core.fsmonitor=false")
+_ENVIRONMENT: Final = {
+    "GIT_ALLOW_PROTOCOL": "",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "LC_ALL": "C",
+}
+_CANDIDATES: Final = tuple(
+    f":(glob,icase)**/{pattern}"
+    for pattern in (
+        *(".*", ".*/**", "id_*", "_netrc", "*secret*", "*credential*", "*account*", "*key", "token"),
+        *("*.env", "*.pem", "*.ppk", "*.tfvars", "*.tfvars.json", "*.tfstate", "*kubeconfig*"),
+    )
+)
+_COMMIT_FILES: Final = (
+    "HEAD",
+    "FETCH_HEAD",
+    "packed-refs",
+    "logs/HEAD",
+    "refs",
+    "refs/heads",
+    "objects/pack",
+)
+_LIST_CHANGES: Final = ("diff-tree", "--stdin", "-r", "-c", "--root", "--no-renames", "-z")
+_LIST_PRESENT: Final = (
+    "rev-list",
+    "--objects",
+    "--no-walk",
+    "--missing=allow-any",
+    "--ignore-missing",
+    "--stdin",
+)
+_COMMITS_AT_ONCE: Final = 1000
+_LARGEST_KEY: Final = 512 * 1024
+"""A larger file with one of these endings is binary, such as a Keynote presentation."""
+_KEY_ENDINGS: Final = (".key", ".p12", ".pfx", ".jks", ".keystore", ".kdbx")
+_SECONDS: Final = 120
+
+
+class History:
+    def __init__(self, top: Path) -> None:
+        self.top = top
+        self.secrets: set[Secret] = set()
+        self.failure = ""
+        """Why the last reading stopped before its end, if it did."""
+        self.idle = asyncio.Event()
+        self.idle.set()
+        self._git_folders: list[Path] = []
+        self._stamps: dict[str, list[Stamp | None]] = {}
+        """Git's own files, as of the last reading that succeeded."""
+        self._tips: list[str] = []
+        self._read_blobs: set[str] = set()
+        self._pending_blobs: dict[str, str] = {}
+        """The path of each blob that is still to be read. A partial clone may fetch one at any time."""
+
+    def refresh(self, ctx: Context) -> None:
+        """Start to read what is new, in the background, if anything may be."""
+        is_stale = self.failure or self._pending_blobs or self._stamps != self._current_stamps()
+        if not self._exists():
+            self.failure = ""
+        elif is_stale and self.idle.is_set():
+            self.idle = asyncio.Event()  # A new one, since a reloaded plugin has another event loop.
+            ctx.spawn(self._read)
+
+    def _exists(self) -> bool:
+        return stamp_of(self.top / ".git") is not None
+
+    def _current_stamps(self) -> dict[str, list[Stamp | None]]:
+        return {
+            part: [stamp_of(f"{folder}/{name}") for folder in self._git_folders for name in names]
+            for part, names in (("index", ("index",)), ("commits", _COMMIT_FILES))
+        }
+
+    async def _read(self, ctx: Context) -> None:
+        self.failure = "the reading was interrupted"
+        try:
+            if self._git_folders or await self._find_git_folders(ctx):
+                await self._read_changes(ctx)
+            self.failure = ""
+        except (OSError, _GitFailed) as error:
+            self._git_folders = []
+            self.failure = (str(error) or "git took too long") if self._exists() else ""
+        finally:
+            self.idle.set()
+
+    async def _find_git_folders(self, ctx: Context) -> bool:
+        """False if there is no git, or git sees no repository here. Then it prints no history either."""
+        with contextlib.suppress(FileNotFoundError, _GitFailed):
+            said = await self._git(ctx, "rev-parse", "--git-dir", "--git-common-dir")
+            self._git_folders = sorted({self.top / line for line in said.splitlines()})
+        return bool(self._git_folders)
+
+    async def _read_changes(self, ctx: Context) -> None:
+        stamps = self._current_stamps()
+        if self._stamps.get("index") != stamps["index"]:
+            try:
+                listed = await self._git(ctx, "ls-files", "--stage", "-z", "--", *_CANDIDATES)
+                self._add_pending(re.findall(r"100\d+ (\w+) \d\t([^\0]+)", listed))
+            except _GitFailed as error:
+                if not re.search("fatal: .*index file", str(error)):  # No command can show a damaged index.
+                    raise
+        await self._read_pending(ctx)
+        if self._stamps.get("commits") != stamps["commits"]:
+            await self._read_commits(ctx)
+        self._stamps = stamps
+
+    async def _read_commits(self, ctx: Context) -> None:
+        """Read the commits that are new, in batches that each stay within git's time limit."""
+        listing = ("rev-list", "--ignore-missing")
+        try:
+            tips = (await self._git(ctx, *listing, "--no-walk", "--all", "--reflog")).split()
+            unread = [*tips, *(f"^{tip}" for tip in self._tips)]
+            commits = (await self._git(ctx, *listing, "--stdin", lines=unread)).split() if tips else []
+        except _GitFailed:
+            tips, commits = [], await self._undamaged(ctx, "commit")
+        is_whole = True
+        for start in range(0, len(commits), _COMMITS_AT_ONCE):
+            batch = commits[start : start + _COMMITS_AT_ONCE]
+            try:
+                changed = await self._git(ctx, *_LIST_CHANGES, "--", *_CANDIDATES, lines=batch)
+                self._add_pending(re.findall(r" (\w{40,64}) [AMT]+\0([^\0]+)", changed))
+            except _GitFailed:  # A clone without its old trees. This is slower, but passes over the gaps.
+                is_whole = False
+                present = await self._git(ctx, *_LIST_PRESENT, lines=batch)
+                self._add_pending(re.findall(r"^(\w{40,64}) (.+)", present, re.MULTILINE))
+            await self._read_pending(ctx)
+        if is_whole:
+            self._tips = tips
+
+    def _add_pending(self, blobs: Iterable[tuple[str, str]]) -> None:
+        for blob, path in blobs:
+            is_new = blob not in self._read_blobs
+            if is_new and is_worth_a_look(path) and may_hold_secrets(Path("/repository", path)):
+                self._pending_blobs[blob] = path
+
+    async def _read_pending(self, ctx: Context) -> None:
+        if not self._pending_blobs:
+            return
+        # cat-file fails as a whole at an object that a partial clone has yet to fetch.
+        try:
+            listed = (await self._git(ctx, *_LIST_PRESENT, lines=self._pending_blobs)).split()
+        except _GitFailed:
+            listed = await self._undamaged(ctx, "blob")
+        if not (present := self._pending_blobs.keys() & listed):
+            return
+        sizes = re.findall(
+            r"(\w+) blob (\d+)", await self._git(ctx, "cat-file", "--batch-check", lines=present)
+        )
+        keys = {blob for blob in present if self._pending_blobs[blob].lower().endswith(_KEY_ENDINGS)}
+        if texts := [blob for blob, size in sizes if blob not in keys or int(size) <= _LARGEST_KEY]:
+            contents = await self._git(ctx, "cat-file", "--batch", lines=texts)
+            _, *parts = re.split(r"^(\w{40,64}) blob \d+\n", contents, flags=re.MULTILINE)
+            for blob, text in zip(parts[::2], parts[1::2], strict=True):
+                if "\0" not in text:
+                    self.secrets |= secrets_in(text, self._pending_blobs.get(blob, ""))
+        self._read_blobs |= present
+        self._pending_blobs = {
+            blob: path for blob, path in self._pending_blobs.items() if blob not in present
+        }
+
+    async def _undamaged(self, ctx: Context, kind: str) -> list[str]:
+        """List all objects of a kind. Unlike rev-list, this passes over those that are damaged."""
+        listed = await self._git(ctx, "cat-file", "--batch-all-objects", "--batch-check", "--unordered")
+        return re.findall(rf"^(\w+) {kind} ", listed, re.MULTILINE)
+
+    async def _git(self, ctx: Context, *arguments: str, lines: Iterable[str] = ()) -> str:
+        stdin = "".join(f"{line}\n" for line in lines)
+        done = await ctx.execute(
+            *_GIT, *arguments, folder=self.top, environment=_ENVIRONMENT, stdin=stdin, timeout=_SECONDS
+        )
+        if done.status:
+            raise _GitFailed(f"git {arguments[0]}: {done.stderr.strip()[-200:] or f'status {done.status}'}")
+        return done.stdout
+
+
+class _GitFailed(Exception):
+    """Git exited with an error."""

@@ -1,0 +1,160 @@
+"""Why a command line should be asked about, if it should."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Final
+
+from longwatch.bundled.masking import HIDDEN
+from longwatch.bundled.secrets_guard.path_checks import OUR_RUNTIME, Places
+from longwatch.bundled.shell_parser import SHELLS, Command, TooIntricate, commands_in, located
+
+_INTERPRETERS: Final = frozenset(
+    {"python", "node", "deno", "bun", "perl", "ruby", "php", "lua", "pwsh", "iex"}
+)
+_RUNS_TEXT: Final = SHELLS | _INTERPRETERS | {"source", ".", "eval"}
+_DOWNLOADER: Final = re.compile(r"curl|wget|aria2c|https?|xh|iwr|irm|Invoke-(WebRequest|RestMethod)")
+_DOWNLOADED: Final = re.compile(rf"‹([^›]{{0,400}},)?({_DOWNLOADER.pattern})[,›]")
+_WHOLE_ENVIRONMENT: Final = re.compile(
+    r"(print|pprint|log|dumps|stringify)\((dict\()?(os\.environ|process\.env)[),]|^process\.env$"
+)
+
+# These take a file's name and show nothing of what is in it.
+_ONLY_NAMES: Final = re.compile(
+    r"echo|printf|ls|tree|find|fd|stat|file|du|wc|test|\[\[?|touch|mkdir|rm|rmdir|chmod|chown|cd|pushd|tee"
+    r"|basename|dirname|realpath|readlink|which|export|virtualenv|uv venv"
+    r"|git (check-ignore|commit|ls-files|rm|status|reset|restore)"
+)
+_PATTERN_FIRST: Final = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "sed", "awk", "jq", "yq"})
+_TAKES_NO_FILE: Final = re.compile(r"--(exclude(-dir)?|ignore|message|title|body|grep|regexp|glob)")
+_VIEWERS: Final = _PATTERN_FIRST | {"cat", "bat", "head", "tail", "less", "nl", "cut", "sort", "diff"}
+_IN_QUOTES: Final = re.compile(r"""["']([\w.~/-]{4,200})["']""")
+
+
+def worry(line: str, folder: Path, places: Places) -> str | None:
+    commands = commands_in(line, folder)
+    places.spend(sum(1 + len(command.words) for command in commands))
+    passed_on = _passing_names_on(commands)
+    downloads: set[int] = set()
+    for command in commands:
+        if _DOWNLOADER.fullmatch(command.program) or id(command.before) in downloads:
+            downloads.add(id(command))
+        if _dumps_environment(command):
+            return "this prints the environment"
+        if _runs_download(command, is_piped_one=id(command.before) in downloads):
+            return "this runs code straight from a download"
+        if _is_longwatch(command):
+            return OUR_RUNTIME
+        read = dict.fromkeys(_read_by(command, passes_on=id(command) in passed_on))
+        for word in (*read, *command.arguments, *command.writes):
+            if found := places.worry(word, command.folder, is_read=word in read):
+                return found
+    return None
+
+
+def viewed(line: str, folder: Path) -> list[str]:
+    """Return the paths that a line reads, if it does nothing but show files.
+
+    A line that uses a secret file, as `source .env && npm test` does, was not allowed in order to show it.
+    """
+    commands = commands_in(line, folder)
+    if not all(command.program in _VIEWERS | {"cd", "echo", "ls"} for command in commands):
+        return []
+    viewers = (command for command in commands if command.program in _VIEWERS)
+    return [str(located(word, each.folder)) for each in viewers for word in _read_by(each, passes_on=False)]
+
+
+def writes_mask(line: str, folder: Path) -> bool:
+    """Whether a line that holds the mask also writes a file, or runs code that may."""
+    with contextlib.suppress(TooIntricate):  # The user is asked about that one.
+        for command in commands_in(line, folder) if HIDDEN in line else ():
+            if (
+                command.program in _INTERPRETERS | {"tee", "patch"}
+                or (
+                    command.program == "sed"
+                    and any(re.match("-[a-zA-Z]*i|--in", each) for each in command.words)
+                )
+                or any(not re.fullmatch(r"\d|/dev/\w+", each) for each in command.writes)
+            ):
+                return True
+    return False
+
+
+def _dumps_environment(command: Command) -> bool:
+    match command.program:
+        case "env":
+            return not command.has("--help", "--version", "-i", "-S")
+        case "printenv":
+            return not command.operands or bool(
+                re.search("KEY|TOKEN|SECRET|PASS", " ".join(command.operands))
+            )
+        case "set":
+            return not command.arguments
+        case "export" | "declare" | "typeset":
+            return not command.operands and not command.has("-f", "-F")
+        case "ps":
+            return bool(re.fullmatch(r"[auxw]*e[auxwf]*", "".join(command.arguments[:1])))
+    return any(_WHOLE_ENVIRONMENT.search(code) for code in _code(command))
+
+
+def _runs_download(command: Command, *, is_piped_one: bool) -> bool:
+    if command.words and _DOWNLOADED.match(command.words[0]):
+        return True
+    if command.program not in _RUNS_TEXT:
+        return False
+    source = next(iter(command.operands), "/dev/stdin")
+    if source == "/dev/stdin" or command.has("-") or (command.program in SHELLS and command.has("-s")):
+        given = (*command.reads, command.text)
+        return (is_piped_one and not command.text) or any(map(_DOWNLOADED.match, given))
+    return bool(_DOWNLOADED.match(source))
+
+
+def _is_longwatch(command: Command) -> bool:
+    return "longwatch" in (command.program, (command.module or "").partition(".")[0])
+
+
+def _passing_names_on(commands: list[Command]) -> set[int]:
+    """The commands whose output becomes arguments, as in `find -name .env | xargs cat`."""
+    passing: set[int] = set()
+    for command in reversed(commands):
+        reads = bool(command.words) and not _only_names(command)
+        if reads:
+            passing.update(map(id, command.substituted))
+        if (reads and "xargs" in command.wrappers) or id(command) in passing:
+            passing.add(id(command.before))
+    return passing
+
+
+def _only_names(command: Command) -> bool:
+    if command.program == "find":
+        return not command.has("-exec", "-execdir")
+    names = command.program, " ".join([command.program, *command.operands[:1]])
+    return command.module == "venv" or any(map(_ONLY_NAMES.fullmatch, names))
+
+
+def _read_by(command: Command, *, passes_on: bool) -> Iterator[str]:
+    yield from command.reads
+    for code in _code(command):
+        yield from _IN_QUOTES.findall(code)
+    if _only_names(command) and not passes_on:
+        return
+    words = command.arguments
+    if command.program in ("cp", "mv", "install") and not command.has("-t"):
+        words = words[:-1]
+    awaits_pattern = command.program in _PATTERN_FIRST and not command.has("-f", "--regexp")
+    for previous, word in zip(command.words, words, strict=False):
+        if _TAKES_NO_FILE.fullmatch(previous) or _TAKES_NO_FILE.fullmatch(word.partition("=")[0]):
+            continue
+        if awaits_pattern and not word.startswith("-") and not (word.isdigit() and previous.startswith("-")):
+            awaits_pattern = False
+            continue
+        yield word
+        if len(word) < 1000 and (parts := re.split("[=@:,]", word))[1:] and not word.startswith("http"):
+            yield from parts  # As in `--env-file=.env`, `-d @.env` and `HEAD:.env`.
+
+
+def _code(command: Command) -> list[str]:
+    if command.program not in _INTERPRETERS:
+        return []
+    return [command.value_of("-c", "-e", "-p", "-r", "--eval") or "", command.text]

@@ -1,0 +1,124 @@
+"""Why a tool call should be asked about, if it should, and what it may then show."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Final
+from urllib.parse import unquote
+
+from longwatch.bundled.masking import HIDDEN
+from longwatch.bundled.secret_files import holds_secrets, is_worth_a_look
+from longwatch.bundled.secrets_guard import shell_commands
+from longwatch.bundled.secrets_guard.path_checks import MAY_HOLD_SECRETS, Places
+from longwatch.bundled.shell_parser import TooIntricate, commands_in, located
+from longwatch.plugin import ToolCall
+
+_SEARCHERS: Final = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack"})
+_FILE_OF_HIT: Final = re.compile(r"^[^:\n]{1,500}(?=:)", re.MULTILINE)
+_MOST_LOOKED_AT: Final = 50_000
+_MOST_NAMED: Final = 5
+
+
+_TEXTS_FOLLOWED: Final = 200
+# Arguments that hold words, where others may hold paths.
+_PROSE: Final = frozenset(
+    {
+        "body",
+        "content",
+        "description",
+        "exclude",
+        "excludePatterns",
+        "message",
+        "pattern",
+        "query",
+        "questions",
+    }
+    | {"text", "title"}
+)
+
+
+def worry(call: ToolCall, folder: Path, places: Places) -> str | None:
+    try:
+        if call.path is not None:
+            return _about_file(call, call.path, folder)
+        if call.command is not None:
+            return shell_commands.worry(call.command, folder, places)
+        return next(filter(None, _about_arguments(call.arguments, folder, places)), None)
+    except TooIntricate:
+        return "this is too long or too intricate to check"
+
+
+def shown_files(call: ToolCall, folder: Path, places: Places) -> list[Path]:
+    """Return the secret files that the user let the model see by allowing this call."""
+    if call.command is not None:
+        words = shell_commands.viewed(call.command, folder)
+    else:
+        words = [path] if isinstance(path := call.arguments.get("path"), str) else []
+    files = [file for word in words for file in places.secret_files(word, folder)]
+    return files if files and (worry(call, folder, places) or "").endswith(MAY_HOLD_SECRETS) else []
+
+
+def writes_mask(call: ToolCall, folder: Path) -> bool:
+    """Whether a command or an MCP tool would put the mask in a file. File tools check for themselves."""
+    if call.tool == "shell":
+        return shell_commands.writes_mask(call.command or "", folder)
+    names_file = "__" in call.tool and any("path" in name.lower() for name in call.arguments)
+    written = (each for name, each in call.arguments.items() if name not in ("pattern", "query"))
+    return names_file and any(HIDDEN in str(each) for each in written)
+
+
+def _about_file(call: ToolCall, real: Path, folder: Path) -> str | None:
+    """Longwatch's own data is not judged here, since the file tools keep out of it by themselves."""
+    if call.tool == "find" or (call.tool == "write" and not os.path.lexists(real)):
+        return None
+    for path in (located(str(call.arguments.get("path", ".")), folder), real):
+        if holds_secrets(path):
+            return f"{path.name} {MAY_HOLD_SECRETS}"
+    return None
+
+
+def _about_arguments(arguments: Mapping[str, object], folder: Path, places: Places) -> Iterator[str | None]:
+    """Past the first texts it is data rather than paths, and only a telling name is followed."""
+    pending, texts = list(arguments.items()), 0
+    while pending:
+        match pending.pop():
+            case name, _ if name in _PROSE:
+                pass
+            case "command" | "cmd", str(line):
+                yield shell_commands.worry(line, folder, places)
+            case _, str(text) if (texts := texts + 1) <= _TEXTS_FOLLOWED or is_worth_a_look(text[:2000]):
+                yield places.worry(unquote(text[7:2000]) if text.startswith("file://") else text, folder)
+            case name, list(values):
+                pending += [(name, value) for value in values]
+            case _, dict(table):
+                pending += table.items()
+
+
+def may_stray(call: ToolCall, folder: Path, places: Places) -> bool:
+    """Whether it is a search that the user was not asked about."""
+    searches = call.tool == "grep" or any(
+        command.program in _SEARCHERS or not _SEARCHERS.isdisjoint(command.arguments)
+        for command in commands_in(call.command or "", folder)
+    )
+    return searches and not worry(call, folder, places)
+
+
+def without_secret_files(text: str, folder: Path) -> str:
+    names = [name for name in dict.fromkeys(_FILE_OF_HIT.findall(text)) if is_worth_a_look(name)]
+    looked_at, rest = names[:_MOST_LOOKED_AT], names[_MOST_LOOKED_AT:]
+    secret = [name for name in looked_at if holds_secrets(located(name, folder), must_exist=True)] + rest
+    if not secret:
+        return text
+    hits = set(secret)
+    around = tuple(f"{name}-" for name in secret[:100])  # How grep marks the lines around a hit.
+    kept = [
+        line
+        for line in text.split("\n")
+        if line.partition(":")[0] not in hits and not line.startswith(around)
+    ]
+    named = ", ".join(secret[:_MOST_NAMED]) + ", …" * (len(secret) > _MOST_NAMED)
+    notice = (
+        f"[Lines of {named} were left out, as they may hold secrets. Name a file to ask the user for it.]"
+    )
+    return "\n".join([*filter(None, kept), notice])

@@ -1,0 +1,288 @@
+"""Reading a command line as bash would, near enough to catch mistakes. Any text can be read."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Final
+
+SHELLS: Final = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "su"})
+ASSIGNMENT: Final = re.compile(r"[A-Za-z_]\w*=")
+
+_KEYWORDS: Final = frozenset({"if", "then", "elif", "else", "while", "until", "do", "!", "{"})
+# What runs the rest of its line, and its options that take a value.
+_WRAPPERS: Final[Mapping[str, str]] = {
+    "sudo": "-u -g -h -p -C -D --user --group",
+    "doas": "-u",
+    "env": "-u -C --unset --chdir",
+    "timeout": "-s -k --signal --kill-after",
+    "nice": "-n",
+    "xargs": "-n -I -P -L -d -s -E",
+    "watch": "-n",
+    "uvx": "--from --with -p --python",
+    "uv run": "--with --group --extra -p --python --project --directory",
+    "conda run": "-n -p",
+    **dict.fromkeys(("builtin", "busybox", "command", "exec", "nohup", "setsid", "stdbuf", "time"), ""),
+    **dict.fromkeys(("corepack", "npx", "pipx run", "poetry run", "pdm run", "pipenv run"), ""),
+}
+_MOST_PIECES: Final = 20_000
+_DEEPEST: Final = 20
+_LONGEST_VALUE: Final = 1024
+_BETWEEN_WORDS: Final = re.compile(
+    r"""(?P<blank> [ \t\r]+ | \\\n | \#[^\n]* | \(\([^()]*\)\) )
+      | (?P<redirect> \d?(?: <<< | <<-? | <[&>]? | &?>[>&|]? ) (?!\() ) [ \t]*
+      | (?P<operator> \|[|&]? | && | [;&\n()] )""",
+    re.VERBOSE,
+)
+_EXPANSIONS: Final = r"""(?P<arithmetic> \$\(\([^()]*\)\) ) | (?P<opening> \$\( ) | `(?P<ticked> [^`]* )`?
+    | \$(?P<variable> \w+ | \{\w+\} )"""
+_QUOTED: Final = re.compile(
+    rf"""{_EXPANSIONS} | \\\n | \\(?P<escaped> [$`"\\] ) | (?P<plain> [^$`"\\]+ | [$\\] )""", re.VERBOSE
+)
+_BARE: Final = re.compile(
+    rf"""{_EXPANSIONS} | (?P<process> [<>]\( ) | \\\n | \\(?P<escaped> .? ) | \$?'(?P<single> [^']* )'?
+    | (?P<plain> [^$`"'\\ \t\r\n|&;()<>]+ | \$ )""",
+    re.VERBOSE,
+)
+
+
+@dataclass
+class Command:
+    folder: Path
+    """Where it runs, as far as the `cd`s before it tell."""
+    words: list[str] = field(default_factory=list)
+    """Unquoted. A substitution stands as `‹its,programs›`, and a variable that is not known as written."""
+    wrappers: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    """Those that are set in front of it."""
+    reads: list[str] = field(default_factory=list)
+    writes: list[str] = field(default_factory=list)
+    text: str = ""
+    """Its here-document."""
+    before: "Command | None" = field(default=None, repr=False, compare=False)
+    """The one that pipes into it."""
+    substituted: list["Command"] = field(default_factory=list, repr=False, compare=False)
+
+    @property
+    def program(self) -> str:
+        return _program(self.words[0]) if self.words else ""
+
+    @property
+    def arguments(self) -> list[str]:
+        return self.words[1:]
+
+    @property
+    def operands(self) -> list[str]:
+        return [word for word in self.arguments if not word.startswith("-")]
+
+    @property
+    def module(self) -> str | None:
+        """As in `python -m pip`."""
+        return self.value_of("-m") if self.program == "python" else None
+
+    @property
+    def script(self) -> str | None:
+        """The command line that it hands to a shell."""
+        if self.program == "eval":
+            return " ".join(self.arguments)
+        if self.program in SHELLS:
+            for position, word in enumerate(self.words[:-1]):
+                if re.fullmatch(r"-[a-z]{0,5}c[a-z]{0,5}", word):
+                    return self.words[position + 1]
+        return None
+
+    def has(self, *options: str) -> bool:
+        return any(word in options or word.partition("=")[0] in options for word in self.arguments)
+
+    def value_of(self, *options: str) -> str | None:
+        for word, following in zip(self.words, [*self.arguments, None], strict=False):
+            option, equals, value = word.partition("=")
+            if option in options:
+                return value if equals else following
+        return None
+
+    def unwrap(self) -> None:
+        """Take off what comes before the program. A wrapper that wraps nothing is the program."""
+        words, at = self.words, 0
+        while at < len(words):
+            if ASSIGNMENT.match(words[at]):
+                name, _, self.variables[name] = words[at].partition("=")
+                at += 1
+            elif words[at] in _KEYWORDS:
+                at += 1
+            elif (wrapped := self._past_wrapper(at)) is not None:
+                at = wrapped
+            else:
+                break
+        self.words = words[at:]
+
+    def _past_wrapper(self, at: int) -> int | None:
+        words, name = self.words, _program(self.words[at])
+        if words[at + 1 : at + 2] == ["run"] and f"{name} run" in _WRAPPERS:
+            name, at = f"{name} run", at + 1
+        if name not in _WRAPPERS or (name == "command" and words[at + 1 : at + 2] in (["-v"], ["-V"])):
+            return None
+        at += 1
+        while at < len(words) and (words[at].startswith("-") or (name == "env" and "=" in words[at])):
+            if ASSIGNMENT.match(words[at]):
+                variable, _, self.variables[variable] = words[at].partition("=")
+            at += 2 if words[at] in _WRAPPERS[name].split() else 1
+        at += name == "timeout"
+        if at >= len(words):
+            return None
+        self.wrappers.append(name)
+        return at
+
+
+def _program(word: str) -> str:
+    """`/usr/bin/python3.12` is `python`."""
+    name = word[-200:].rpartition("/")[2].removesuffix(".exe")
+    return versioned[1] if (versioned := re.fullmatch(r"(python|pip)[\d.]+", name)) else name
+
+
+class TooIntricate(Exception):
+    """Reading on would take too long."""
+
+
+def commands_in(line: str, folder: Path) -> list[Command]:
+    """All that the line may run, those in substitutions and `bash -c` too."""
+    shell = _Shell(folder)
+    _Reader(shell, line).read()
+    return shell.commands
+
+
+def located(word: str, folder: Path) -> Path:
+    """The path that a word names. No link is followed."""
+    if word == "~" or word.startswith("~/"):
+        word = f"{Path.home()}{word[1:]}"
+    return Path(os.path.normpath(os.path.join(folder, word[:4096])))  # noqa: PTH118 - one Path, not two
+
+
+class _Shell:
+    """What is known of the shell's state so far."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.variables = {"HOME": str(Path.home())}
+        self.commands: list[Command] = []
+        self.depth = 0
+        self._pieces = 0
+
+    def spend(self) -> None:
+        self._pieces += 1
+        if self._pieces > _MOST_PIECES or self.depth > _DEEPEST:
+            raise TooIntricate
+
+    def run(self, command: Command) -> None:
+        command.unwrap()
+        self.commands.append(command)
+        assigned = {} if command.words else command.variables
+        if command.program in ("export", "local", "declare"):
+            assigned = dict(word.split("=", 1) for word in command.arguments if ASSIGNMENT.match(word))
+        self.variables |= {name: value[:_LONGEST_VALUE] for name, value in assigned.items()}
+        if command.program in ("cd", "pushd"):
+            self.folder = located(next(iter(command.operands), "~"), self.folder)
+            if len(str(self.folder)) > _LONGEST_VALUE:
+                raise TooIntricate
+        if script := command.script or (command.program in SHELLS and command.text):
+            _Reader(self, script).read()
+
+
+class _Reader:
+    def __init__(self, shell: _Shell, text: str) -> None:
+        self._shell = shell
+        self._text = text
+        self._at = 0
+        self._documents: list[tuple[Command, str, bool]] = []
+        """Here-documents that begin on the next line: whose, what ends each, and whether it expands."""
+
+    def read(self, *, to_bracket: bool = False) -> list[Command]:
+        """As a subshell, so a `cd` in it ends with it."""
+        shell = self._shell
+        folder, first, command = shell.folder, len(shell.commands), Command(shell.folder)
+        shell.depth += 1
+        while self._at < len(self._text):
+            shell.spend()
+            if not (token := _BETWEEN_WORDS.match(self._text, self._at)):
+                command.words.append(self._word(command))
+                continue
+            self._at = token.end()
+            if token["redirect"]:
+                self._redirect(command, token["redirect"].lstrip("0123456789"))
+            elif (operator := token["operator"]) == ")" and to_bracket:
+                break
+            elif operator:
+                command = self._next(command, operator)
+        self._next(command, ";")
+        shell.folder, shell.depth = folder, shell.depth - 1
+        return shell.commands[first:]
+
+    def _next(self, command: Command, operator: str) -> Command:
+        before = command.before  # A pipe may end its line.
+        if command.words or command.reads or command.writes:
+            self._shell.run(command)
+            before = command if operator in ("|", "|&") else None
+        if operator == "\n":
+            self._read_documents()
+        elif operator == "(":
+            inner = self.read(to_bracket=True)
+            if inner and self._text[self._at : self._at + 20].lstrip(" ").startswith("| "):
+                before = inner[-1]
+        return Command(self._shell.folder, before=before)
+
+    def _redirect(self, command: Command, operator: str) -> None:
+        start, target = self._at, self._word(command)
+        if operator == "<<<":
+            command.text = target
+        elif operator.startswith("<<"):
+            self._documents.append((command, target, self._text[start : self._at] == target))
+        else:
+            (command.reads if operator.startswith("<") else command.writes).append(target)
+
+    def _read_documents(self) -> None:
+        documents, self._documents = self._documents, []
+        for command, ending, expands in documents:
+            start = stop = self._at
+            while self._at < len(self._text):
+                end = self._text.find("\n", self._at) + 1 or len(self._text)
+                line, self._at = self._text[self._at : end], end
+                if line.strip() == ending:
+                    break
+                stop = end
+            command.text = self._text[start:stop]
+            if command.program in SHELLS:
+                _Reader(self._shell, command.text).read()
+            elif expands and "$(" in command.text:
+                _Reader(self._shell, command.text.replace('"', ""))._word(command, quoted=True)
+
+    def _word(self, command: Command, *, quoted: bool = False) -> str:
+        pieces, start = [], self._at
+        while self._at < len(self._text):
+            self._shell.spend()
+            if self._text[self._at] == '"':
+                quoted, self._at = not quoted, self._at + 1
+            elif piece := (_QUOTED if quoted else _BARE).match(self._text, self._at):
+                self._at = piece.end()
+                pieces.append(self._expanded(piece, command))
+            else:
+                break
+        self._at = max(self._at, start + 1)
+        return "".join(pieces)
+
+    def _expanded(self, piece: re.Match[str], command: Command) -> str:
+        match piece.lastgroup:
+            case None:
+                return ""
+            case "variable":
+                name = piece["variable"].strip("{}")
+                return str(command.folder) if name == "PWD" else self._shell.variables.get(name, piece[0])
+            case "opening" | "process":
+                inner = self.read(to_bracket=True)
+            case "ticked":
+                inner = _Reader(self._shell, piece["ticked"]).read()
+            case kind:
+                return piece[kind]
+        command.substituted += inner
+        programs = ",".join(each.program[:20] for each in inner[:20])
+        return str(command.folder) if programs == "pwd" else f"‹{programs}›"

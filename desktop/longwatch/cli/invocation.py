@@ -1,0 +1,205 @@
+"""What all commands share: reaching the runtime, printing, and failing with a sentence."""
+
+import asyncio
+import functools
+import re
+import shlex
+import sys
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from contextlib import asynccontextmanager
+from typing import Final, ParamSpec, TypeVar
+
+import click
+from pydantic_core import to_json
+
+from longwatch.cli.output import remark, table, write
+from longwatch.core.access import Level
+from longwatch.core.errors import UserError
+from longwatch.core.invisible import revealed_prose
+from longwatch.rpc.link import Link, LinkState
+from longwatch.rpc.notices import Notice
+from longwatch.rpc.requests import Request
+from longwatch.system.paths import Paths
+from longwatch.system.remote_host import RemoteHost, RuntimeLocation, SshAsker, SshQuestion
+from longwatch.system.tty_input import has_terminal, read_from_terminal
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_ACCESS: Final = "longwatch.access"
+_JSON: Final = "longwatch.json"
+_HOST: Final = "longwatch.host"
+_LINK: Final = "longwatch.link"
+_PATIENCE_SECONDS: Final = 120
+"""For a host whose link has dropped."""
+
+
+def _note_json(context: click.Context, _: click.Parameter, value: bool) -> None:
+    if value:
+        context.meta[_JSON] = True
+
+
+# Kept in the context, so that it works before a subcommand as well as after it.
+json_option: Final = click.option(
+    "--json", is_flag=True, expose_value=False, callback=_note_json, help="Print JSON."
+)
+
+
+def _note_access(context: click.Context, _: click.Parameter, value: str | None) -> None:
+    context.meta[_ACCESS] = value and Level(value)
+
+
+access_option: Final = click.option(
+    "--access",
+    type=click.Choice([level.value for level in Level]),
+    expose_value=False,
+    callback=_note_access,
+    help="Act with no more than this access.",
+)
+
+
+def lowered_access() -> Level | None:
+    access: Level | None = click.get_current_context().meta.get(_ACCESS)
+    return access
+
+
+def _note_host(context: click.Context, _: click.Parameter, target: str | None) -> None:
+    try:
+        context.meta[_HOST] = None if target is None else RemoteHost(target)
+    except UserError as error:
+        raise click.UsageError(str(error)) from None
+
+
+host_option: Final = click.option(
+    "--host",
+    metavar="SSH_TARGET",
+    expose_value=False,
+    callback=_note_host,
+    help="Use the runtime on that machine, through ssh.",
+)
+
+
+def host() -> RemoteHost | None:
+    context = click.get_current_context(silent=True)
+    named: RemoteHost | None = context.meta.get(_HOST) if context else None
+    return named
+
+
+def place() -> RuntimeLocation:
+    return host() or Paths.from_environment()
+
+
+def asker() -> SshAsker | None:
+    """For ssh's questions."""
+    return _ask_on_terminal if host() and has_terminal() else None
+
+
+async def _ask_on_terminal(question: SshQuestion) -> str | None:
+    answer = await read_from_terminal(f"{revealed_prose(question.text)} ", echo=question.kind == "trust")
+    return None if (question.kind, answer) == ("trust", "no") else answer
+
+
+def program() -> str:
+    """How to begin a command that is to reach the same runtime."""
+    return shlex.join(["longwatch", "--host", named.target]) if (named := host()) else "longwatch"
+
+
+def aimed(text: str) -> str:
+    """With each command that it suggests spelled so that it reaches the same runtime."""
+    return re.sub("(`|: )longwatch (?!--host)", lambda found: f"{found[1]}{program()} ", text)
+
+
+def advise(text: str) -> None:
+    remark(aimed(text))
+
+
+def wants_json() -> bool:
+    return _JSON in click.get_current_context().meta
+
+
+def asynchronous(command: Callable[P, Coroutine[object, object, None]]) -> Callable[P, None]:
+    async def run_and_hang_up(*args: P.args, **kwargs: P.kwargs) -> None:
+        try:
+            await command(*args, **kwargs)
+        finally:
+            if link := click.get_current_context().meta.pop(_LINK, None):
+                await _close(link)
+
+    @functools.wraps(command)
+    def run(*args: P.args, **kwargs: P.kwargs) -> None:
+        try:
+            asyncio.run(run_and_hang_up(*args, **kwargs))
+        except UserError as error:
+            advise(str(error))
+            sys.exit(1)
+        except BrokenPipeError:
+            raise  # Whoever read our output has had enough, and click leaves quietly.
+        except OSError as error:
+            remark(
+                f"That could not be done: {error.strerror}{f': {error.filename}' if error.filename else ''}."
+            )
+            sys.exit(1)
+
+    return run
+
+
+def new_link(
+    on_notice: Callable[[Notice], None] | None = None, on_state: Callable[[LinkState], None] = lambda _: None
+) -> Link:
+    return Link(
+        place(),
+        access=lowered_access(),
+        on_notice=on_notice,
+        on_state=on_state,
+        ask=asker(),
+        patience=_PATIENCE_SECONDS,
+    )
+
+
+@asynccontextmanager
+async def connected(on_notice: Callable[[Notice], None] | None = None) -> AsyncIterator[Link]:
+    """The requests of a command share one link, since on a host each would be a login."""
+    if on_notice is None:
+        meta = click.get_current_context().meta
+        meta[_LINK] = meta.get(_LINK) or _link_that_tells_of_drops(None)
+        yield meta[_LINK]
+        return
+    link = _link_that_tells_of_drops(on_notice)
+    try:
+        yield link
+    finally:
+        await _close(link)
+
+
+def _link_that_tells_of_drops(on_notice: Callable[[Notice], None] | None) -> Link:
+    def tell(state: LinkState) -> None:
+        if link.host and state is LinkState.CONNECTING and not link.problem:
+            remark(f"The connection to {link.host.target} was lost. Reconnecting…")
+
+    link = new_link(on_notice, tell)
+    return link
+
+
+async def _close(link: Link) -> None:
+    await link.close()
+    for alert in link.alerts:
+        remark(f"Warning: {alert}")
+
+
+async def call(request: Request[R]) -> R:
+    async with connected() as link:
+        return await link.call(request)
+
+
+def show(value: object, text: str, *, data: bool = False) -> None:
+    """Print the value for `--json`, and the text otherwise. `data` is as for `write`."""
+    if wants_json():
+        text, data = to_json(value, indent=2, ensure_ascii=True).decode(), True
+    write(f"{text}\n", data=data)
+
+
+def show_table(values: Sequence[object], rows: Sequence[Sequence[str]], *, empty: str) -> None:
+    if values or wants_json():
+        show(values, table(rows))
+    else:
+        advise(empty)

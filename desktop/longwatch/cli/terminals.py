@@ -1,0 +1,78 @@
+"""`longwatch ask '!command'`: a terminal's output as plain lines, and a person's answers to it."""
+
+import asyncio
+import contextlib
+import os
+import sys
+import threading
+from typing import Final
+
+from longwatch.cli import stdin
+from longwatch.cli.invocation import wants_json
+from longwatch.cli.output import write
+from longwatch.core.errors import UserError
+from longwatch.core.runs import Run
+from longwatch.rpc.link import Link
+from longwatch.rpc.methods.runs import StopRun, WaitForRun
+from longwatch.rpc.methods.terminals import AwaitTerminal, ReadTerminal, TypeInTerminal
+from longwatch.system.tty_input import echo_off
+
+_PAUSE_SECONDS: Final = 0.05
+_ENDS_APART_SECONDS: Final = 0.25
+_END_OF_INPUT: Final = "\x04"
+
+
+async def attend(link: Link, run: str) -> Run:
+    with contextlib.ExitStack() as stack:
+        if stdin.is_terminal():
+            stack.enter_context(echo_off())  # The terminal echoes what it should.
+            stack.callback(asyncio.create_task(_type(link, run)).cancel)
+        else:
+            stack.callback(asyncio.create_task(_end_input(link, run)).cancel)
+        try:
+            if not wants_json():
+                await _print(link, run)
+            return await link.call(WaitForRun(run=run))
+        except (asyncio.CancelledError, BrokenPipeError):  # Ctrl+C, or a reader that has had enough.
+            return await link.call(StopRun(run=run))
+
+
+async def _print(link: Link, run: str) -> None:
+    """A line that may still change, such as a prompt, is shown only to a person."""
+    start, begun = None, ""
+    while True:
+        reading = await link.call(ReadTerminal(run=run, start=start))
+        is_seen = sys.stdout and sys.stdout.isatty()
+        text = reading.text if is_seen else reading.text[: reading.settled]
+        text += "\n" * bool(text and reading.going_on is None)
+        write(text.removeprefix(begun) if text.startswith(begun) else f"\n{text}", data=True)
+        if reading.going_on is None:
+            return
+        start, begun = reading.going_on, text[reading.settled :]
+        await asyncio.sleep(_PAUSE_SECONDS)
+        while not await link.call(AwaitTerminal(run=run, version=reading.version)):
+            pass
+
+
+async def _end_input(link: Link, run: str) -> None:
+    """In a terminal the end of input ends only one read, and the next would wait for ever."""
+    with contextlib.suppress(UserError):  # It has ended.
+        while True:
+            await link.call(TypeInTerminal(run=run, keys=_END_OF_INPUT))
+            await asyncio.sleep(_ENDS_APART_SECONDS)
+
+
+async def _type(link: Link, run: str) -> None:
+    loop, lines = asyncio.get_running_loop(), asyncio.Queue[bytes]()
+
+    def read() -> None:
+        # Not through sys.stdin: Python cannot exit while a thread is blocked inside its buffer.
+        with contextlib.suppress(OSError, RuntimeError):
+            while sys.stdin.isatty():
+                loop.call_soon_threadsafe(lines.put_nowait, os.read(sys.stdin.fileno(), 65536))
+
+    threading.Thread(target=read, daemon=True).start()
+    with contextlib.suppress(UserError):  # It has ended.
+        while True:
+            line = (await lines.get()).decode(sys.stdin.encoding, errors="replace")
+            await link.call(TypeInTerminal(run=run, keys=line.replace("\n", "\r") or _END_OF_INPUT))

@@ -1,0 +1,131 @@
+"""The locks that give a data folder one runtime and one window. The system frees one whose holder dies."""
+
+import contextlib
+import json
+import os
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Final, Literal, NamedTuple, TypeAlias
+
+from longwatch.core.errors import UserError
+from longwatch.system.files import make_private_folder
+from longwatch.system.paths import Paths
+
+LaunchTarget: TypeAlias = Literal["window", "quick", "tray"]
+
+_LAUNCH_TIMEOUT_SECONDS: Final = 30
+
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _take(file: IO[bytes]) -> None:
+        file.seek(0)
+        msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+
+else:
+    import fcntl
+
+    def _take(file: IO[bytes]) -> None:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def try_lock(paths: Paths, role: Literal["runtime", "window"] = "runtime") -> IO[bytes] | None:
+    """A file that holds the lock until it is closed, or None if another process has it."""
+    make_private_folder(paths.data)
+    file = (paths.data / f"{role}.lock").open("ab")
+    try:
+        _take(file)
+    except (BlockingIOError, PermissionError):
+        file.close()
+        return None
+    return file
+
+
+def is_locked(paths: Paths) -> bool:
+    if not paths.data.is_dir():
+        return False
+    if lock := try_lock(paths):
+        lock.close()
+    return lock is None
+
+
+def record_runtime_pid(paths: Paths) -> None:
+    """Only for messages: the lock, not this number, says whether a runtime lives."""
+    with contextlib.suppress(OSError):
+        (paths.data / "runtime.pid").write_text(str(os.getpid()))
+
+
+def mark_stopped(paths: Paths) -> None:
+    """For those who missed the stop and must not undo it: a client out of reach, a runtime still loading."""
+    with contextlib.suppress(OSError):
+        (paths.data / "runtime.stopped").touch()
+
+
+def clear_stop_mark(paths: Paths) -> None:
+    """For whoever decides to start a runtime."""
+    if was_stopped(paths):
+        (paths.data / "runtime.stopped").unlink(missing_ok=True)
+
+
+def was_stopped(paths: Paths) -> bool:
+    return os.path.lexists(paths.data / "runtime.stopped")
+
+
+def unresponsive_runtime_error(paths: Paths) -> UserError:
+    try:
+        who = f"The runtime, process {int((paths.data / 'runtime.pid').read_text())},"
+    except (OSError, ValueError):
+        who = "The runtime"
+    return UserError(
+        f"{who} does not answer. End it and try again: its runs will resume. See {paths.log_file}."
+    )
+
+
+class LaunchRequest(NamedTuple):
+    """What a launch asks for."""
+
+    show: LaunchTarget = "window"
+    files: tuple[str, ...] = ()
+    focus_token: str = ""
+
+
+def launch_requests_folder(paths: Paths) -> Path:
+    return paths.data / "launches"
+
+
+def claim_window(paths: Paths, wish: LaunchRequest) -> IO[bytes] | None:
+    """The lock that makes this process the window, or None once the one that is has taken the wish."""
+    make_private_folder(paths.data)
+    make_private_folder(launch_requests_folder(paths))
+    if lock := try_lock(paths, "window"):
+        return lock
+    letter = launch_requests_folder(paths) / f"{time.time_ns()}-{os.getpid()}.json"
+    draft = letter.with_suffix(".draft")
+    deadline = time.monotonic() + _LAUNCH_TIMEOUT_SECONDS
+    try:
+        draft.write_text(json.dumps(wish))
+        draft.replace(letter)
+        while letter.exists():
+            if lock := try_lock(paths, "window"):
+                return lock
+            if time.monotonic() > deadline:
+                raise UserError("Longwatch is open already, but does not answer. End it and try again.")
+            time.sleep(0.02)
+        return None
+    finally:
+        for each in (draft, letter):
+            each.unlink(missing_ok=True)
+
+
+def take_launch_requests(paths: Paths) -> Iterator[LaunchRequest]:
+    """Oldest first. One whose launch cannot still be waiting is dropped."""
+    for letter in sorted(launch_requests_folder(paths).glob("*.json")):
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            content, age = letter.read_bytes(), time.time() - letter.stat().st_mtime
+            letter.unlink()
+            show, files, token = json.loads(content)
+            if age < _LAUNCH_TIMEOUT_SECONDS:
+                yield LaunchRequest(show, tuple(files), token)

@@ -1,0 +1,55 @@
+"""Ways to wait that asyncio lacks."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+
+
+async def wait_for_first(*waits: Awaitable[object]) -> None:
+    """Wait until one is done, and raise what it raised. The others are cancelled."""
+    tasks = [asyncio.ensure_future(wait) for wait in waits]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+    for error in [task.exception() for task in done]:
+        if error:
+            raise error
+
+
+class IdleTimeouts:
+    """The time limits of the calls to one server or plugin. None runs while it waits for a person."""
+
+    def __init__(self) -> None:
+        self._limits: dict[asyncio.Timeout, float] = {}
+        self._holds = 0
+
+    @contextlib.asynccontextmanager
+    async def limit(self, seconds: float) -> AsyncIterator[Callable[[], None]]:
+        """Gives the function that starts the time again."""
+        async with asyncio.timeout(None) as timeout:
+            self._limits[timeout] = seconds
+            try:
+                self._start(timeout)
+                yield lambda: self._start(timeout)
+            finally:
+                del self._limits[timeout]
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        self._hold(+1)
+        try:
+            yield
+        finally:
+            self._hold(-1)
+
+    def _hold(self, change: int) -> None:
+        self._holds += change
+        for timeout in self._limits:
+            self._start(timeout)
+
+    def _start(self, timeout: asyncio.Timeout) -> None:
+        if timeout in self._limits and not timeout.expired():
+            now = asyncio.get_running_loop().time()
+            timeout.reschedule(None if self._holds else now + self._limits[timeout])
