@@ -164,6 +164,14 @@ class Originals:
             self._save(path, original, in_place=write is not Write.DELETE)
         return is_watched
 
+    def before_new_file(self, path: str) -> bool:
+        is_watched = self._is_watched(path)
+        if is_watched and (path in self.paths or not os.access(self.step.folder, os.F_OK)):
+            return self.before(Write.CREATE, path)
+        if is_watched:
+            self._log_first_state(path, None)
+        return is_watched
+
     def before_move(self, source: str, target: str, *, replaces: bool, exchange: bool) -> bool:
         if not (self._is_watched(source) | self._is_watched(target) or self.intact):
             return False  # Such as each .pyc file of an install.
@@ -322,10 +330,15 @@ class Originals:
             if stat.S_ISREG(found.st_mode):  # It may be known already, by another name.
                 inode = original.inode
                 original = self._copied.get(inode) or self.intact.setdefault(inode, original)
-        with contextlib.suppress(OSError):  # On a full disk. Then saving fails too, and asks.
-            os.write(self._log or self._open_log(), _record(path, original))
-        self.paths[path] = original
+        self._log_first_state(path, original)
         return found
+
+    def _log_first_state(self, path: str, original: Original | None) -> None:
+        try:  # noqa: SIM105 - `suppress` takes microseconds, for each file that a command creates
+            os.write(self._log or self._open_log(), _record(path, original))
+        except OSError:
+            pass  # On a full disk. Then saving fails too, and asks.
+        self.paths[path] = original
 
     def _save(self, path: str, original: Original, *, in_place: bool) -> None:
         """Save a file: by a hard link if it is to be deleted, and by a copy if it is to be changed."""

@@ -1,7 +1,6 @@
 """Tells an observer of each file that a sandboxed command is about to change, before the change happens."""
 
 import contextlib
-import ctypes
 import errno
 import logging
 import os
@@ -28,7 +27,6 @@ _AT_FDCWD: Final = -100 & 0xFFFFFFFF
 _AT_SYMLINK_NOFOLLOW: Final = 0x100
 _RENAME_NOREPLACE, _RENAME_EXCHANGE = 1, 2
 _O_NOFOLLOW: Final[int] = getattr(os, "O_NOFOLLOW", 0)
-_SEND, _ADD_DESCRIPTOR = ctypes.c_ulong(0xC0182101), ctypes.c_ulong(0x40182103)
 
 
 class Write(Enum):
@@ -50,6 +48,10 @@ class Observer(Protocol):
     """
 
     def before(self, write: Write, path: str) -> bool: ...
+
+    def before_new_file(self, path: str) -> bool:
+        """The same as `before` with CREATE, where it is known that nothing is at the path."""
+        return self.before(Write.CREATE, path)
 
     def before_move(self, source: str, target: str, *, replaces: bool, exchange: bool) -> bool: ...
 
@@ -82,21 +84,6 @@ class Screen(Protocol):
     def allows_mode(self, path: str, mode: int) -> bool: ...
 
 
-class _AnsweringFilter(Filter):
-    """A filter that can end a call with a result of its own. A later `answer` to that call is ignored."""
-
-    def skip(self, call: HeldCall, result: int = 0) -> None:
-        """Make the call succeed without happening."""
-        self._libc.ioctl(self._descriptor, _SEND, struct.pack("=QqiI", call.id, result, 0, 0))
-
-    def give(self, call: HeldCall, descriptor: int, flags: int) -> None:
-        """Make an `open` return a copy of this descriptor. It needs Linux 5.9."""
-        request = struct.pack("=Q4I", call.id, 0, descriptor, 0, flags & os.O_CLOEXEC)
-        if (theirs := self._libc.ioctl(self._descriptor, _ADD_DESCRIPTOR, request)) < 0:
-            raise OSError(number := ctypes.get_errno(), os.strerror(number))
-        self.skip(call, theirs)
-
-
 class Pause(NamedTuple):
     quiet_seconds: float
     """For how long the command has written nothing. Zero while it is still writing."""
@@ -104,7 +91,7 @@ class Pause(NamedTuple):
     """The paths of the writes that were allowed, and may not have happened yet."""
 
 
-class NoObserver:
+class NoObserver(Observer):
     """The observer of a command whose files are not saved. Its listener still lists what it writes."""
 
     def before(self, write: Write, path: str) -> bool:
@@ -163,7 +150,7 @@ class WriteListener:
         self._shared = tuple(f"{each}/" for each in folders)
         self._observer = observer
         self._on_write = on_write
-        self._filter: _AnsweringFilter | None = None
+        self._filter: Filter | None = None
         self._thread: threading.Thread | None = None
         self._lock = threading.Lock()
         self._written_at = 0.0
@@ -179,12 +166,12 @@ class WriteListener:
     def attach(self) -> None:
         """Hold the writes of the calling thread, for good, and of each process that it starts."""
         self._parent = threading.get_native_id() if self.launcher else 0
-        made: SimpleQueue[_AnsweringFilter | None] = SimpleQueue()
+        made: SimpleQueue[Filter | None] = SimpleQueue()
         # Started first: a thread inherits the filter, and the listener would then wait for itself.
         self._thread = threading.Thread(target=self._listen, args=(made.get,), name="writes", daemon=True)
         self._thread.start()
         try:
-            self._filter = _AnsweringFilter()
+            self._filter = Filter()
         finally:
             made.put(self._filter)
 
@@ -229,7 +216,7 @@ class WriteListener:
         finally:
             self._lock.release()
 
-    def _listen(self, wait_for_filter: Callable[[], _AnsweringFilter | None]) -> None:
+    def _listen(self, wait_for_filter: Callable[[], Filter | None]) -> None:
         if (held := wait_for_filter()) is None:
             return
         forget_at = 0.0
@@ -263,12 +250,15 @@ class WriteListener:
             held.answer(call)
         yield from calls
 
-    def _report(self, held: _AnsweringFilter, call: HeldCall) -> str:
+    def _report(self, held: Filter, call: HeldCall) -> str:
         """Tell the observer of a call. Returns the path that is written, if the observer cares."""
         if (screen := self.screen) and screen.drafts:
             screen.settle()
         if call.name in _MOVES:
-            source, target = (self._resolve(held, call, each, follow=False) for each in _MOVES[call.name])
+            source, target = (
+                self._resolve(call.thread, _named(held, call, each), follow=False)
+                for each in _MOVES[call.name]
+            )
             flags = call.arguments[4] if call.name == "renameat2" else 0
             self._forget_folder(source, target)
             self.moved_or_chmodded.update((source, target))
@@ -280,6 +270,10 @@ class WriteListener:
             cares = self._observer.before_move(source, target, replaces=replaces, exchange=exchange)
             return target if cares else ""
         write, place = _WRITES[call.name]
+        path = _named(held, call, place)
+        if call.name == "openat" and self._is_new_file(path):  # Most calls are such, so they get a short way.
+            self.written.add(path)
+            return path if self._observer.before_new_file(path) else ""
         follow = write in (Write.OVERWRITE, Write.METADATA)
         if call.name.startswith("open"):
             flags = call.arguments[1 if call.name == "open" else 2]
@@ -294,11 +288,13 @@ class WriteListener:
             follow = not flags & (_O_NOFOLLOW | os.O_EXCL)
         elif call.name == "fchmodat2":
             follow = not call.arguments[3] & _AT_SYMLINK_NOFOLLOW
-        path = self._resolve(held, call, place, follow=follow)
+        path = self._resolve(call.thread, path, follow=follow)
         if write is Write.CREATE and "link" in call.name:
             self._forget_folder(path)
             if linked := _LINKED.get(call.name):  # It can now be written by its new name.
-                self.moved_or_chmodded.add(source := self._resolve(held, call, linked, follow=False))
+                self.moved_or_chmodded.add(
+                    source := self._resolve(call.thread, _named(held, call, linked), follow=False)
+                )
                 self._observer.before(Write.METADATA, source)
                 for each in (source, path):
                     if screen and screen.concerns(each):
@@ -311,23 +307,27 @@ class WriteListener:
                 self._observer.before(Write.DELETE, path)
         return path if cares else ""
 
+    def _is_new_file(self, path: str) -> bool:
+        """Say whether nothing is at a path in a known folder, and it needs no further checks."""
+        return (
+            path.rpartition("/")[0] in self._real_folders
+            and path.startswith(self._shared)
+            and not os.access(path, os.F_OK, follow_symlinks=False)
+            and not (self.screen and self.screen.concerns(path))
+        )
+
     def _forget_folder(self, *paths: str) -> None:
         """A link may be about to take the place of these."""
         if not self._real_folders.isdisjoint(paths):
             self._real_folders = {""}
 
-    def _resolve(self, held: Filter, call: HeldCall, place: _Path, *, follow: bool) -> str:
-        """The path that a call names, without links. `follow` is for a link at its very end."""
-        path = "" if place.text is None else held.read_path(call, call.arguments[place.text])
-        if not path.startswith("/"):
-            folder = _AT_FDCWD if place.folder is None else call.arguments[place.folder] & 0xFFFFFFFF
-            start = os.readlink(f"/proc/{call.thread}/{'cwd' if folder == _AT_FDCWD else f'fd/{folder}'}")  # noqa: PTH115
-            path = f"{start}/{path}" if path else start
+    def _resolve(self, thread: int, path: str, *, follow: bool) -> str:
+        """Return a path without links, as that thread sees it. `follow` is for a link at its very end."""
         above, _, name = path.rpartition("/")
         is_plain = above in self._real_folders and name not in ("", ".", "..")
-        if is_plain and not (follow and self._link_at(call.thread, path)):
-            return path  # Nearly every call takes this way.
-        return self._follow_links(call.thread, path, follow=follow)
+        if is_plain and not (follow and self._link_at(thread, path)):
+            return path
+        return self._follow_links(thread, path, follow=follow)
 
     def _follow_links(self, thread: int, path: str, *, follow: bool) -> str:
         """`os.path.realpath` as that thread sees the files: its /tmp, its home and its /proc are not ours."""
@@ -373,7 +373,17 @@ class WriteListener:
             self._root = None
 
 
-def _ask_screen(screen: Screen, held: _AnsweringFilter, call: HeldCall, path: str) -> None:
+def _named(held: Filter, call: HeldCall, place: _Path) -> str:
+    """Return the absolute path that a call names, which may have links in it."""
+    path = "" if place.text is None else held.read_path(call, call.arguments[place.text])
+    if path[:1] == "/":
+        return path
+    folder = _AT_FDCWD if place.folder is None else call.arguments[place.folder] & 0xFFFFFFFF
+    start = os.readlink(f"/proc/{call.thread}/{'cwd' if folder == _AT_FDCWD else f'fd/{folder}'}")  # noqa: PTH115
+    return f"{start}/{path}" if path else start
+
+
+def _ask_screen(screen: Screen, held: Filter, call: HeldCall, path: str) -> None:
     """Ask a screen about a call that writes one path, and answer the call unless it may go on as it is."""
     write, place = _WRITES[call.name]
     first, second, *_ = call.arguments[(place.text or 0) + 1 :]

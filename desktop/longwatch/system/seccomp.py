@@ -60,11 +60,15 @@ _ALLOW, _NOTIFY, _UNSUPPORTED = 0x7FFF0000, 0x7FC00000, 0x00050000 | errno.ENOSY
 _PR_SET_NO_NEW_PRIVS: Final = 38
 _SET_MODE_FILTER: Final = 1
 _SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE_RECV = 1 << 2, 1 << 3, 1 << 5
-_RECEIVE, _SEND, _SET_FLAGS = map(ctypes.c_ulong, (0xC0502100, 0xC0182101, 0x40082104))
+_RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = map(
+    ctypes.c_ulong, (0xC0502100, 0xC0182101, 0x40182103, 0x40082104)
+)
 _CONTINUE = _SYNC_WAKE_UP = 1
 _NOTIFICATION: Final = struct.Struct("=QI4xiI8x6Q")
 _RESPONSE: Final = struct.Struct("=QqiI")
 _PATH_MAX: Final = 4096
+_FILE_NAMES: Final = sys.getfilesystemencoding()
+_O_CLOEXEC: Final[int] = getattr(os, "O_CLOEXEC", 0)
 
 
 class HeldCall(NamedTuple):
@@ -117,6 +121,17 @@ class Filter:
             self._descriptor, _SEND, _RESPONSE.pack(call.id, 0, -error, 0 if error else _CONTINUE)
         )
 
+    def skip(self, call: HeldCall, result: int = 0) -> None:
+        """Make the call succeed without happening. A later `answer` to it is ignored."""
+        self._libc.ioctl(self._descriptor, _SEND, _RESPONSE.pack(call.id, result, 0, 0))
+
+    def give(self, call: HeldCall, descriptor: int, flags: int) -> None:
+        """Make an `open` return a copy of this descriptor. It needs Linux 5.9."""
+        request = struct.pack("=Q4I", call.id, 0, descriptor, 0, flags & _O_CLOEXEC)
+        if (theirs := self._libc.ioctl(self._descriptor, _ADD_DESCRIPTOR, request)) < 0:
+            raise _last_error()
+        self.skip(call, theirs)
+
     def read(self, call: HeldCall, address: int, size: int) -> bytes:
         """Up to `size` bytes of the caller's memory: fewer where its mapping ends."""
         self._theirs[0], self._theirs[1] = address, size
@@ -126,11 +141,13 @@ class Filter:
         return self._memory[:got]  # type: ignore[return-value]
 
     def read_path(self, call: HeldCall, address: int) -> str:
-        for size in (256, _PATH_MAX):
-            path, is_whole, _ = self.read(call, address, size).partition(b"\0")
-            if is_whole:
-                return os.fsdecode(path)
-        raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
+        """Return the string at an address in the caller's memory."""
+        path, is_whole, _ = self.read(call, address, 256).partition(b"\0")
+        if not is_whole:
+            path, is_whole, _ = self.read(call, address, _PATH_MAX).partition(b"\0")
+        if not is_whole:
+            raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
+        return path.decode(_FILE_NAMES, "surrogateescape")
 
     def stop(self) -> None:
         """End `calls`, from another thread."""
