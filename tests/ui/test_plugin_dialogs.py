@@ -10,7 +10,7 @@ from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.plugins import CallAction
 from longwatch.rpc.methods.runs import ListRuns, StopRun
 from longwatch.ui.kit.controls import Line
-from longwatch.ui.plugins.status_segments import SegmentStrip
+from longwatch.ui.shell.status_bar import SegmentStrip
 from longwatch.ui.shell.toasts import Toast
 from longwatch.ui.transcript.call_line import CallLine
 from tests.support.forms import prompt_dialog, shown_dialog

@@ -40,7 +40,6 @@ _PARTS: Final = (
     "longwatch.ui.chats.panel",
     "longwatch.ui.runs.panel",
     "longwatch.ui.window",
-    "longwatch.ui.life",
 )
 
 
@@ -55,7 +54,7 @@ def run(application: QApplication, paths: Paths, host: RemoteHost | None, wish: 
         frame.show()
         _take_keys_while_importing(frame)
     if not frame.closed.is_set():
-        from longwatch.ui.life import live
+        from longwatch.ui.window import live
 
         gc.freeze()  # What is imported stays to the end, and looking through it would hold up keys.
         live(application, frame, paths, host, wish)

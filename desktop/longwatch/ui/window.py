@@ -1,10 +1,15 @@
 """The main window: it makes the parts, puts them in the frame and wires them together."""
 
+import asyncio
+import contextlib
+import signal
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
+import qasync
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QApplication
 
@@ -12,13 +17,12 @@ from longwatch.core.plugins import ChatType, PluginAction
 from longwatch.core.runs import Run
 from longwatch.core.wording import one_line
 from longwatch.system.paths import Paths
-from longwatch.system.remote_host import RemoteHost
+from longwatch.system.remote_host import RemoteHost, window_paths
+from longwatch.system.single_instance import LaunchRequest
 from longwatch.ui.attachments.drafts import Drafts
 from longwatch.ui.attachments.intake import Intake
 from longwatch.ui.attachments.strip import Strip
 from longwatch.ui.changes.reviews import Reviews
-from longwatch.ui.chats.chat_area import Pages
-from longwatch.ui.chats.empty_chat import EmptyChat
 from longwatch.ui.chats.panel import ChatList
 from longwatch.ui.composer.choices import Choices
 from longwatch.ui.composer.commands import Commands
@@ -48,6 +52,8 @@ from longwatch.ui.shell.tab_options import Options
 from longwatch.ui.shell.tabs import Tabs
 from longwatch.ui.shell.toasts import Toasts
 from longwatch.ui.terminals.terminals import Terminals
+from longwatch.ui.transcript.chat_area import Pages
+from longwatch.ui.transcript.empty_chat import EmptyChat
 from longwatch.ui.transcript.view import Transcript
 from longwatch.ui.tray.errands import Errands
 
@@ -306,3 +312,31 @@ class MainWindow(QObject):
         editor.selectAll()
         editor.insertPlainText(text)  # Unlike set_text, this can be undone.
         editor.setFocus()
+
+
+def live(
+    application: QApplication, frame: Frame, paths: Paths, host: RemoteHost | None, wish: LaunchRequest
+) -> None:
+    with qasync.QEventLoop(application) as loop:
+        asyncio.set_event_loop(loop)
+        loop.set_default_executor(ThreadPoolExecutor())  # qasync's own starts ten threads at once.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            with contextlib.suppress(NotImplementedError):  # Windows has no such handlers.
+                loop.add_signal_handler(number, frame.leave)
+        living = loop.create_task(_live(frame, paths, host, wish))
+        living.add_done_callback(lambda _: loop.stop())
+        # Quitting from the Dock, or logging out, ends Qt's loop with the task still waiting.
+        loop.run_forever()
+        if not living.done():
+            frame.leave()
+        loop.run_until_complete(living)
+
+
+async def _live(frame: Frame, paths: Paths, host: RemoteHost | None, wish: LaunchRequest) -> None:
+    from longwatch.ui.tray.presence import Presence
+
+    window = MainWindow(frame, paths, host)
+    presence = Presence(window, window_paths(paths, host))
+    presence.begin(wish)
+    await frame.closed.wait()
+    await asyncio.gather(presence.close(), window.close())

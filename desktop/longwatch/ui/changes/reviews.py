@@ -6,10 +6,10 @@ from PySide6.QtCore import QObject, Qt
 
 from longwatch.core.changes import Scope
 from longwatch.core.errors import UserError
-from longwatch.ui.chats.chat_area import Pages
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
+from longwatch.ui.transcript.chat_area import Pages
 from longwatch.ui.transcript.conversation import Conversation
 
 if TYPE_CHECKING:

@@ -21,13 +21,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from longwatch.core.config import Config, Name
+from longwatch.core.config import Name
 from longwatch.core.errors import UserError
 from longwatch.core.record import explain
 from longwatch.ui.kit.controls import label
 from longwatch.ui.kit.layout import Part, Text, beside, reveal, stack
 from longwatch.ui.kit.theme import GRID
-from longwatch.ui.shell.state import State
 
 T = TypeVar("T")
 W = TypeVar("W", bound=QWidget)
@@ -185,10 +184,6 @@ def read(field: QLineEdit, parse: Callable[[str], T]) -> T:
         return parse(field.text())
     except UserError as error:
         refuse(field, str(error))
-
-
-def config_of(state: State) -> Config:
-    return state.settings.config if state.settings else Config()
 
 
 def free_name(wanted: str, taken: Container[str]) -> str:

@@ -11,7 +11,7 @@ from longwatch.core.imports import Candidate, Source
 from longwatch.core.servers import ServerState
 from longwatch.rpc.methods.mcp import SetSecret
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.fields import config_of, named
+from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.layout import Text, beside, reveal, stack
 from longwatch.ui.kit.pages import Page
@@ -98,7 +98,7 @@ class _Outcome(CandidateCard):
                 self._ask(secret, secret)
         words, sign, colour = standing(state)
         self.glyph.change(sign, colour)
-        if not self._trouble and state.name in config_of(self._state).mcp:
+        if not self._trouble and state.name in self._state.config.mcp:
             server = Server(self, self._state, state.name)
             self._trouble = Trouble(self._theme, server, self._page, asks_for_values=False)
             self.body.insertWidget(1, self._trouble)

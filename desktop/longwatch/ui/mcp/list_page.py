@@ -8,7 +8,6 @@ from PySide6.QtGui import QMouseEvent, QShowEvent
 from longwatch.core import wording
 from longwatch.ui.kit.cards import Card, Cards
 from longwatch.ui.kit.controls import button, icon_button, restyle
-from longwatch.ui.kit.fields import config_of
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import Text, beside, reveal, section
 from longwatch.ui.kit.pages import Page
@@ -60,7 +59,7 @@ class ServersPage(Page):
         return card
 
     def _refresh(self) -> None:
-        before, self._shown = set(self._shown), dict(self._cards.keep(config_of(self._state).mcp))
+        before, self._shown = set(self._shown), dict(self._cards.keep(self._state.config.mcp))
         self._servers.setVisible(bool(self._shown))
         self.lead.put(_LEAD if self._shown else _FIRST_LEAD)
         restyle(self._import, "plain" if self._shown else "primary")

@@ -11,7 +11,7 @@ from longwatch.core.config import McpServer
 from longwatch.rpc.methods.mcp import SaveServer
 from longwatch.ui.kit.cards import Card, Cards
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.fields import config_of, free_name
+from longwatch.ui.kit.fields import free_name
 from longwatch.ui.kit.layout import Text
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.mcp.text import command_line
@@ -80,7 +80,7 @@ class Presets(Cards[Preset, "_PresetCard"]):
         self._refresh()
 
     def _refresh(self) -> None:
-        servers = config_of(self._state).mcp.values()
+        servers = self._state.config.mcp.values()
         for preset, card in self._shown.items():
             card.show_added(any(map(preset.is_run_by, servers)))
 
@@ -89,7 +89,7 @@ class Presets(Cards[Preset, "_PresetCard"]):
         # The new card moves the presets down, so a double click could end on another one.
         if not (activity.busy or self._just_added.isActive()):
             self._just_added.start()
-            name = free_name(preset.name, config_of(self._state).mcp)
+            name = free_name(preset.name, self._state.config.mcp)
             activity.run("Adding…", self._state.link.call(SaveServer(name=name, server=preset.server)))
 
 

@@ -10,7 +10,6 @@ from longwatch.core.errors import UserError
 from longwatch.core.servers import ServerState
 from longwatch.rpc.methods.mcp import SaveServer
 from longwatch.rpc.methods.settings import GetSettings
-from longwatch.ui.kit.fields import config_of
 from longwatch.ui.shell.state import State
 
 
@@ -23,7 +22,7 @@ class Server(QObject):
     def __init__(self, owner: QObject, state: State, name: str) -> None:
         super().__init__(owner)
         self.state, self.link, self.name = state, state.link, name
-        self.config = config_of(state).mcp[name]
+        self.config = state.config.mcp[name]
         self.now = self._reported()
         self._saving = asyncio.Lock()
         state.settings_changed.connect(self._follow)
@@ -54,7 +53,7 @@ class Server(QObject):
         return next((each for each in self.state.servers if each.name == self.name), untold)
 
     def _follow(self) -> None:
-        config = config_of(self.state).mcp.get(self.name)
+        config = self.state.config.mcp.get(self.name)
         if config is None:
             self.removed.emit()
         elif (config, self._reported()) != (self.config, self.now):

@@ -11,7 +11,7 @@ from longwatch.core.models import LOCAL, ModelInfo, split_model
 from longwatch.rpc.methods.models import ListModels
 from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.fields import Choice, Finder, config_of, named
+from longwatch.ui.kit.fields import Choice, Finder, named
 from longwatch.ui.kit.layout import Text, beside, stack
 from longwatch.ui.kit.pages import Page
 from longwatch.ui.kit.theme import GRID, Theme
@@ -40,7 +40,7 @@ class ModelChoice(Page):
         """`models` are the provider's, if they were just listed. With no `use`, it sets the default."""
         super().__init__(theme, "Choose a model", back=True)
         self.subject = None
-        config = config_of(state)
+        config = state.config
         self._theme, self._link, self._current = theme, state.link, current or config.model
         self._take_choice: Use = use or (lambda model: state.link.call(SetDefaults(model=model)))
         self._models: Sequence[ModelInfo] = ()

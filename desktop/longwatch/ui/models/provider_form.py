@@ -14,7 +14,7 @@ from longwatch.core.settings import Keys, KeySource, KeyStore
 from longwatch.rpc.methods.models import CheckProvider, GetKeys, SaveProvider
 from longwatch.ui.kit.activity import Activity
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.fields import Choice, Form, config_of, free_name, new_name, refuse
+from longwatch.ui.kit.fields import Choice, Form, free_name, new_name, refuse
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.pages import Page
@@ -138,7 +138,7 @@ class ProviderForm(Page):
         """`on_saved` gets the name, and the models unless the test was passed over."""
         super().__init__(theme, f"Edit {editing}" if editing else "Connect a provider", back=True)
         self._state, self._on_saved, self._editing = state, on_saved, editing
-        self._before = old = config_of(self._state).providers[editing] if editing else Provider()
+        self._before = old = self._state.config.providers[editing] if editing else Provider()
         presets: dict[Preset | None, str] = {preset: preset.label for preset in PRESETS}
         self._preset = Choice(presets | {None: "Any compatible URL"})
         self._address = QLineEdit(old.base_url or "", placeholderText="https://example.com/v1")
@@ -185,7 +185,7 @@ class ProviderForm(Page):
         self._address.setText(preset.base_url if preset else "")
         self._api.select(preset.api if preset else "openai")
         if not self._name.isModified():
-            self._name.setText(free_name(preset.name if preset else "custom", config_of(self._state).sources))
+            self._name.setText(free_name(preset.name if preset else "custom", self._state.config.sources))
         self.activity.cancel()
         self._anyway.hide()
         self._show_rows(everything=False)
@@ -218,7 +218,7 @@ class ProviderForm(Page):
         except ValidationError:
             refuse(self._address, "Give a whole address that starts with http:// or https://.")
         key = self._key.read()
-        name = self._editing or new_name(self._name, {*config_of(self._state).sources, LOCAL})
+        name = self._editing or new_name(self._name, {*self._state.config.sources, LOCAL})
         context = self._context.text().strip().replace(",", "")
         if context and not (context.isdecimal() and int(context)):
             refuse(self._context, "Give the context size as a number of tokens, such as 32768.")

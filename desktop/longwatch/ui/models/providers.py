@@ -11,7 +11,6 @@ from longwatch.rpc.methods.models import CheckProvider, GetKeys, RemoveProvider,
 from longwatch.ui.kit.activity import Activity
 from longwatch.ui.kit.cards import Card, Cards
 from longwatch.ui.kit.controls import button, icon_button
-from longwatch.ui.kit.fields import config_of
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import Text, show_part, stack
 from longwatch.ui.kit.pages import Page
@@ -66,11 +65,11 @@ class Providers(QWidget):
 
         self._refresh()
         self._looking.cancel()
-        if config_of(self._state).providers or self._keys or self._state.keyring_locked:
+        if self._state.config.providers or self._keys or self._state.keyring_locked:
             self._looking.run("Looking for the keys…", load())
 
     def _refresh(self) -> None:
-        config = config_of(self._state)
+        config = self._state.config
         self._keyring.refresh(self._keys)
         for name, card in self._cards.keep(config.providers).items():
             card.mark("Default" if (config.model or "").startswith(f"{name}/") else "")

@@ -9,7 +9,6 @@ from longwatch.rpc.methods.models import GetModel
 from longwatch.rpc.methods.outside_agents import CheckAgent, FindPrograms, RemoveAgent
 from longwatch.ui.kit.cards import Card, Cards
 from longwatch.ui.kit.controls import button, icon_button
-from longwatch.ui.kit.fields import config_of
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import Text, stack
 from longwatch.ui.kit.pages import Page
@@ -49,7 +48,7 @@ class AgentCards(QWidget):
         return card
 
     def _refresh(self) -> None:
-        config = config_of(self._state)
+        config = self._state.config
         for name, card in self._cards.keep(config.agents).items():
             card.mark("Default" if (config.model or "").startswith(f"{name}/") else "")
             card.refresh(config.agents[name])

@@ -14,7 +14,7 @@ from longwatch.core.models import DEFAULT, LOCAL
 from longwatch.rpc.methods.outside_agents import FindPrograms, SaveAgent
 from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.ui.kit.controls import button, label
-from longwatch.ui.kit.fields import Choice, Form, config_of, free_name, new_name, read
+from longwatch.ui.kit.fields import Choice, Form, free_name, new_name, read
 from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.pages import Page
 from longwatch.ui.kit.remote_paths import expand
@@ -41,7 +41,7 @@ class AgentForm(Page):
     def __init__(self, theme: Theme, state: State, editing: str | None = None) -> None:
         super().__init__(theme, f"Edit {editing}" if editing else "Add an agent", back=True)
         self._state, self._editing = state, editing
-        self._old = old = config_of(state).agents[editing] if editing else AGENT_PRESETS[0].agent
+        self._old = old = state.config.agents[editing] if editing else AGENT_PRESETS[0].agent
         presets: dict[AgentPreset | None, str] = {preset: preset.label for preset in AGENT_PRESETS}
         self._preset = Choice(presets | {None: "Any ACP agent"})
         self._name = QLineEdit()
@@ -81,7 +81,7 @@ class AgentForm(Page):
 
     async def _prefer_installed(self) -> None:
         found = await installed(self._state)
-        have = [preset_of(agent) for agent in config_of(self._state).agents.values()]
+        have = [preset_of(agent) for agent in self._state.config.agents.values()]
         if not self._command.isModified():
             with self.filling_in():
                 self._preset.select(next((each for each in found if each not in have), AGENT_PRESETS[0]))
@@ -140,7 +140,7 @@ class AgentForm(Page):
         return self._state.settings.home
 
     def _taken(self) -> set[str]:
-        config = config_of(self._state)
+        config = self._state.config
         return {*config.agents, *config.providers, LOCAL}
 
     def _submit(self) -> None:

@@ -4,7 +4,6 @@ from longwatch.rpc.methods.outside_agents import TrustFolder
 from longwatch.ui.kit.cards import Card, Cards
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.dialogs import confirm
-from longwatch.ui.kit.fields import config_of
 from longwatch.ui.kit.layout import Text, section
 from longwatch.ui.kit.pages import Page
 from longwatch.ui.kit.path_picker import pick_folder
@@ -46,7 +45,7 @@ class AgentsPage(Page):
         self._suggested = folder or None
 
     def _refresh(self) -> None:
-        self._folders.keep(config_of(self._state).trusted_folders)
+        self._folders.keep(self._state.config.trusted_folders)
 
     def _folder_card(self, folder: str) -> Card:
         card = Card(self._theme, "folder", self._state.short_path(folder), "And all that is in it")

@@ -5,7 +5,6 @@ from longwatch.core.forms import FormField
 from longwatch.core.plugins import PluginState
 from longwatch.core.record import JsonObject
 from longwatch.rpc.methods.plugins import ConfigurePlugin
-from longwatch.ui.kit.fields import config_of
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.plugins.form_page import FormPage
 from longwatch.ui.shell.state import State
@@ -15,7 +14,7 @@ class SettingsForm(FormPage):
     verb, doing = "Save", "Saving…"
 
     def __init__(self, theme: Theme, state: State, plugin: PluginState) -> None:
-        saved = config_of(state).plugins.get(plugin.name, {})
+        saved = state.config.plugins.get(plugin.name, {})
         lead = f"They are kept under [plugins.{plugin.name}] in config.toml. Saving loads the plugin again."
         fields = [_filled(field, saved) for field in plugin.fields]
         super().__init__(theme, f"Settings of {plugin.name}", lead, fields, back=True)

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QLayout, QWidget
 
 from longwatch.core.chats import ChatOptions
 from longwatch.ui.kit.controls import button, tooltip
-from longwatch.ui.kit.fields import Choice, Form, config_of, named
+from longwatch.ui.kit.fields import Choice, Form, named
 from longwatch.ui.kit.layout import beside, stack
 from longwatch.ui.kit.pages import Page
 from longwatch.ui.kit.path_picker import pick_folder
@@ -41,7 +41,7 @@ class OptionFields(Form):
         )
         self.add("Model", self._model, within=_with_button(self._model, more))
         self._meaning = self.add("Permissions", self._mode)
-        self._mode.select(options.mode or config_of(state).permissions.mode)
+        self._mode.select(options.mode or state.config.permissions.mode)
         self._mode.activated.connect(self._explain_mode)
         self._offer_folders(options.folder or None)
         self._offer_models(options.model)
@@ -63,7 +63,7 @@ class OptionFields(Form):
         self._folder.select(chosen)
 
     def _offer_models(self, chosen: str | None) -> None:
-        recent = _first(chosen, config_of(self._state).model, *(chat.model for chat in self._chats))
+        recent = _first(chosen, self._state.config.model, *(chat.model for chat in self._chats))
         self._model.offer({None: "The default model", **{each: each for each in recent}})
         self._model.select(chosen)
 

@@ -8,7 +8,6 @@ from PySide6.QtWidgets import QCheckBox, QFrame, QGridLayout
 from longwatch.core.tool_lists import EVERY_SERVER, EVERY_SERVER_TO_READ, GROUPS, TOOLS
 from longwatch.core.wording import one_line
 from longwatch.ui.kit.controls import label, literal, tooltip
-from longwatch.ui.kit.fields import config_of
 from longwatch.ui.kit.layout import stack
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.state import State
@@ -34,7 +33,7 @@ class ToolBoxes(QFrame):
         self._add("Tools", {name: name for name in TOOLS}, ticked)
         if added := state.settings.added_tools if state.settings else ():
             self._add("Added tools", {name: name for name in added}, added if "all" in entries else ticked)
-        servers = {f"mcp:{name}": name for name in config_of(state).mcp}
+        servers = {f"mcp:{name}": name for name in state.config.mcp}
         to_read = {
             name: f"{name.removeprefix('mcp-read:')}, to read"
             for name in ticked

@@ -5,7 +5,7 @@ from typing import Final
 
 from longwatch.core import tool_lists
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.fields import Choice, Form, config_of, named
+from longwatch.ui.kit.fields import Choice, Form, named
 from longwatch.ui.kit.layout import Text, beside, reveal, stack
 from longwatch.ui.kit.pages import Page
 from longwatch.ui.kit.theme import Theme
@@ -21,7 +21,7 @@ class ToolFields(Form):
     def __init__(self, theme: Theme, state: State, page: Page, entries: Sequence[str] | None) -> None:
         super().__init__()
         self._theme, self._state, self._page = theme, state, page
-        config = config_of(state)
+        config = state.config
         entries = (_ALL,) if entries is None else entries
         whole = len(entries) == 1 and entries[0] in (_ALL, *config.tool_lists)
         self._source = named(Choice[str]({}), "Tools")
@@ -43,14 +43,14 @@ class ToolFields(Form):
         return None if source == _ALL else self._boxes.entries if source == _CHOSEN else (source,)
 
     def _offer(self, source: str) -> None:
-        names = [*config_of(self._state).tool_lists, source]
+        names = [*self._state.config.tool_lists, source]
         saved = {name: f"Saved list: {name}" for name in names if name not in (_ALL, _CHOSEN)}
         self._source.offer({_ALL: "All tools", **saved, _CHOSEN: "Only those I choose"})
         self._source.select(source)
         self._show_source()
 
     def _show_source(self) -> None:
-        saved = config_of(self._state).tool_lists.get(self._source.value)
+        saved = self._state.config.tool_lists.get(self._source.value)
         self._contents.put("" if saved is None else tool_lists.in_words(saved))
         for part in (self._boxes, self._save):
             part.setVisible(self._source.value == _CHOSEN)

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QLineEdit
 
 from longwatch.rpc.methods.settings import SaveToolList
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.fields import Form, config_of, new_name
+from longwatch.ui.kit.fields import Form, new_name
 from longwatch.ui.kit.pages import Page
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.run_forms.tool_boxes import ToolBoxes
@@ -38,7 +38,7 @@ class ToolListForm(Page):
             self.activity.run("Saving…", self._save())
 
     async def _save(self) -> None:
-        name = self._existing or new_name(self._name, config_of(self._state).tool_lists)
+        name = self._existing or new_name(self._name, self._state.config.tool_lists)
         await self._state.link.call(SaveToolList(name=name, tools=self._boxes.entries))
         self.saved.emit(name)
         self.left.emit()

@@ -8,7 +8,7 @@ from longwatch.core.errors import UserError
 from longwatch.rpc.methods.settings import RemoveToolList, SetDefaults
 from longwatch.ui.kit.cards import Card, Cards
 from longwatch.ui.kit.controls import button, icon_button
-from longwatch.ui.kit.fields import Choice, config_of, named
+from longwatch.ui.kit.fields import Choice, named
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import Text, section
 from longwatch.ui.kit.pages import Page
@@ -61,7 +61,7 @@ class RunsPage(Page):
         self._refresh()
 
     def _refresh(self) -> None:
-        config = config_of(self._state)
+        config = self._state.config
         self._at_once.offer({number: str(number) for number in sorted({*_AT_ONCE, config.runs.at_once})})
         self._at_once.select(config.runs.at_once)
         models = _fallbacks(self._state)
@@ -85,7 +85,7 @@ class RunsPage(Page):
 
     def _list_card(self, name: str) -> Card:
         def edit() -> None:
-            self.opened.emit(ToolListForm(theme, state, config_of(state).tool_lists[name], name))
+            self.opened.emit(ToolListForm(theme, state, state.config.tool_lists[name], name))
 
         def remove() -> None:
             text = "A run or a schedule that names it will fail until it is given another list."
@@ -130,4 +130,4 @@ class _FallbackCard(Card):
 
 
 def _fallbacks(state: State) -> list[str]:
-    return list(dict.fromkeys(config_of(state).fallback_models))
+    return list(dict.fromkeys(state.config.fallback_models))

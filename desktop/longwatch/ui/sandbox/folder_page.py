@@ -13,7 +13,7 @@ from longwatch.ui.kit.activity import Activity
 from longwatch.ui.kit.cards import Card, Cards
 from longwatch.ui.kit.controls import Line, button
 from longwatch.ui.kit.dialogs import confirm
-from longwatch.ui.kit.fields import config_of, named
+from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.layout import Text, beside, section
 from longwatch.ui.kit.pages import Page
@@ -96,7 +96,7 @@ class FolderPage(Page):
             switch.setChecked(not grant - (grants | Grants(network=sandboxes.network)))
         self._mounts.keep(each for each in grants.each if each.mounts)
         self._packages.keep(each for each in grants.each if each.packages)
-        everyones = ", ".join(config_of(self._state).sandbox.packages)
+        everyones = ", ".join(self._state.config.sandbox.packages)
         about = f"config.toml gives every container {everyones}." if everyones else ""
         self._about_packages.put(self._moving if self._would_move else about)
         self._show_engine()

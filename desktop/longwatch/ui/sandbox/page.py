@@ -10,7 +10,7 @@ from longwatch.rpc.methods.sandbox import GetSandboxes
 from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.ui.kit.cards import Card, Cards
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.fields import Choice, config_of, named
+from longwatch.ui.kit.fields import Choice, named
 from longwatch.ui.kit.layout import section
 from longwatch.ui.kit.pages import Page
 from longwatch.ui.kit.path_picker import pick_folder
@@ -68,7 +68,7 @@ class SandboxPage(Page):
         self._engine.title.put(headline(sandboxes, title))
         self._engine.detail.put(self._state.link.placed(now.meaning), now.token)
         self._engine.glyph.change(now.icon, now.token)
-        self._engines.select(config_of(self._state).sandbox.engine)
+        self._engines.select(self._state.config.sandbox.engine)
         self._again.setVisible(bool(sandboxes.problem))
         granted = (each.folder for each in sandboxes.folders if each.grants)
         for folder, card in self._folders.keep(filter(None, [self._current, *granted])).items():

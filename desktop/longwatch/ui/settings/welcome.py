@@ -14,7 +14,7 @@ from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.ui.kit.activity import Activity
 from longwatch.ui.kit.cards import Card, Cards
 from longwatch.ui.kit.controls import button, label
-from longwatch.ui.kit.fields import config_of, free_name
+from longwatch.ui.kit.fields import free_name
 from longwatch.ui.kit.layout import Text, beside, section, stack
 from longwatch.ui.kit.pages import Page, Trail
 from longwatch.ui.kit.theme import Theme
@@ -57,7 +57,7 @@ class Ways(Page):
         lead = "Choose a model to work with. You can add others in Settings at any time."
         super().__init__(theme, title, lead, back=back)
         self._theme, self._state = theme, state
-        self._model_before = config_of(self._state).model
+        self._model_before = self._state.config.model
         self._discovered: Sequence[FoundProvider] | None = None
         self._found = Cards[FoundProvider, Card](self._found_card)
         self._found_section = section(state.link.placed("Found on this computer"), self._found)
@@ -98,7 +98,7 @@ class Ways(Page):
         self._look()
 
     def _leave_if_chosen(self) -> None:
-        if config_of(self._state).model != self._model_before:
+        if self._state.config.model != self._model_before:
             self.left.emit()
 
     def _look(self) -> None:
@@ -114,7 +114,7 @@ class Ways(Page):
         self._looking.run("Looking for keys and model servers…", look())
 
     def _refresh(self) -> None:
-        config = config_of(self._state)
+        config = self._state.config
         found = [each for each in self._discovered or () if each.provider not in config.providers.values()]
         known = bool(config.sources or any(d.state != "done" for d in self._state.downloads))
         self._found.keep(found)
@@ -146,9 +146,7 @@ class Ways(Page):
         link = self._state.link
         # The page reports, since the card goes as soon as its provider is saved.
         if not self.activity.busy:
-            self.activity.run(
-                "Asking for its models…", adopt(free_name(wanted, config_of(self._state).sources))
-            )
+            self.activity.run("Asking for its models…", adopt(free_name(wanted, self._state.config.sources)))
 
     def _choose(self, provider: str, models: Sequence[ModelInfo] | None) -> None:
         self.opened.emit(ModelChoice(self._theme, self._state, provider, models))
@@ -156,7 +154,7 @@ class Ways(Page):
 
 def model_page(theme: Theme, state: State, current: str | None = None, use: Use | None = None) -> Page:
     """The models to choose from, or while there is no provider, the ways to get one."""
-    config = config_of(state)
+    config = state.config
     if not (names := config.sources):
         return Ways(theme, state, "Choose a model", back=True)
     model = current or config.model

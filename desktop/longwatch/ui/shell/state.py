@@ -6,6 +6,7 @@ from typing import Final
 from PySide6.QtCore import QObject, Signal
 
 from longwatch.core.chats import Chat
+from longwatch.core.config import Config
 from longwatch.core.library import Stock
 from longwatch.core.models import Download
 from longwatch.core.plugins import PluginState, Segment
@@ -96,6 +97,11 @@ class State(QObject):
     @property
     def link_state(self) -> LinkState:
         return self.link.state
+
+    @property
+    def config(self) -> Config:
+        """The runtime's config, or the defaults until the runtime has been reached."""
+        return self.settings.config if self.settings else Config()
 
     @property
     def title(self) -> str:

@@ -1,21 +1,56 @@
 """The choices that hold for a tab: its chat's, or before there is a chat, its own and the last ones made."""
 
 import contextlib
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
 from longwatch.core.chats import Chat, ChatOptions
-from longwatch.core.config import Config
 from longwatch.core.errors import UserError
 from longwatch.core.models import LOCAL, AgentInfo, Effort, ModelInfo
 from longwatch.core.permissions import Mode
+from longwatch.core.plugins import ChatType, PluginState
+from longwatch.core.wording import one_line
 from longwatch.core.workers import Worker
 from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods.models import GetModel
 from longwatch.ui.kit.tasks import Tasks
-from longwatch.ui.plugins.answerer import Answerer
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.window_memory import Memory, Tab
+
+
+class Answerer(NamedTuple):
+    type: ChatType
+    plugin: str
+    absence: str = ""
+    """Why it cannot answer, in words that follow the plugin's name."""
+
+    @classmethod
+    def of(cls, name: str, plugins: Sequence[PluginState]) -> "Answerer":
+        owner, _, own_name = name.partition("/")
+        plugin = next((each for each in plugins if each.name == owner), None)
+        for offered in plugin.chat_types if plugin else ():
+            if offered.name == name:
+                return cls(offered, owner)
+        absence = {
+            None: "is not installed",
+            "loading": "",
+            "loaded": "no longer has this type of chat",
+            "failed": "did not load",
+            "disabled": "is off",
+        }[plugin.status if plugin else None]
+        return cls(ChatType(name=name, title=own_name.replace("-", " ").capitalize()), owner, absence)
+
+    @property
+    def title(self) -> str:
+        return one_line(self.type.title, 80)
+
+    @property
+    def standing(self) -> str:
+        if self.absence:
+            return f"Nothing answers this chat: the plugin {self.plugin} {self.absence}."
+        return f"The plugin {self.plugin} answers this chat, and no model does."
 
 
 class KnownModels(QObject):
@@ -98,7 +133,7 @@ class Options:
 
     def filled_in(self, tab: Tab) -> ChatOptions:
         """All that holds for a tab that has no chat yet."""
-        config, own = self._config(), self.to_start(tab)
+        config, own = self._state.config, self.to_start(tab)
         return own.but(
             type=None,
             model=own.model or config.model,
@@ -111,7 +146,7 @@ class Options:
         if tab.type:
             return ChatOptions(folder=tab.folder or None, type=tab.type)
         habits = self._memory.habits
-        last = habits.model if habits.default_model == (self._config().model or "") else ""
+        last = habits.model if habits.default_model == (self._state.config.model or "") else ""
         return ChatOptions(
             folder=tab.folder or None,
             model=next((model for model in (tab.model, last) if self._exists(model)), None),
@@ -130,7 +165,7 @@ class Options:
             tab.isolated = choice.isolated
         if choice.model:
             tab.model = habits.model = choice.model
-            habits.default_model = self._config().model or ""
+            habits.default_model = self._state.config.model or ""
         if choice.role is not None:
             tab.role = choice.role
         if role := self._state.library.role(choice.role):
@@ -146,12 +181,9 @@ class Options:
             return False
         return not (self.shown().model and settings.config.sources)
 
-    def _config(self) -> Config:
-        return self._state.settings.config if self._state.settings else Config()
-
     def _exists(self, model: str) -> bool:
         provider, _, name = model.partition("/")
-        config = self._config()
+        config = self._state.config
         return provider in (*config.providers, *config.agents) or (
             provider == LOCAL and name in config.local.models
         )

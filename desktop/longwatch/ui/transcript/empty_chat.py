@@ -11,7 +11,7 @@ from longwatch.core.wording import one_line
 from longwatch.ui.kit.controls import Line, button, column, label, row
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
-from longwatch.ui.plugins.answerer import Answerer
+from longwatch.ui.shell.tab_options import Answerer
 
 _FULL_HEIGHT: Final = 56 * GRID
 

@@ -6,12 +6,12 @@ from PySide6.QtWidgets import QWidget
 from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods.chats import Sent
 from longwatch.rpc.notices import OutputNotice
-from longwatch.ui.chats.empty_chat import EmptyChat
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tab_options import Options
 from longwatch.ui.shell.tabs import Tabs
 from longwatch.ui.shell.window_memory import Tab
+from longwatch.ui.transcript.empty_chat import EmptyChat
 from longwatch.ui.transcript.view import Transcript
 
 
