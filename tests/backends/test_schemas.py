@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from longwatch.core.messages import ToolSpec
-from longwatch.tools.ask_user import AskUser
+from longwatch.tools.ask_user import AskUserTool
 from tests.backends.conftest import READ
 from tests.support.odd_schemas import ODD_TOOLS, SCHEMAS, TEXT, taking
 from tests.support.scripted_model import APIS, call, raw_call, say
@@ -65,7 +65,7 @@ async def test_odd_schemas_reach_each_api_in_a_form_that_it_takes_and_ours_are_l
     for provider, narrow in ((maker, api == "google"), (f"via-{api}", True)):
         model.script(call("odd__names", _filter_2="new", _filter="plain", ids__="1"))
         own = ToolSpec(
-            name="ask_user", description="Ask.", input_schema=AskUser.arguments.model_json_schema()
+            name="ask_user", description="Ask.", input_schema=AskUserTool.arguments.model_json_schema()
         )
         reply = await rig.reply(f"{provider}/scripted", tools=[own, *ODD_TOOLS])
 

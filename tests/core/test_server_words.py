@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from longwatch.core.calls import essence
 from longwatch.core.errors import UserError
 from longwatch.core.mentions import PromptUse, argument_at_end, prompt_arguments
 from longwatch.core.messages import ToolCall
 from longwatch.core.redaction import redacted
 from longwatch.core.servers import PromptArgument, ServerPrompt, direct_name
+from longwatch.core.tools import call_fingerprint
 
 PROMPT = ServerPrompt(name="p", arguments=[PromptArgument(name=name, required=name == "a") for name in "abc"])
 
@@ -29,7 +29,10 @@ def test_a_call_is_the_same_however_its_tool_is_named():
         ("mcp_call", '{"server": "my.pot", "tool": "pour.out", "args": {"cups":2}}'),
         ("mcp_call", '{"server": "my.pot", "tool": "my.pot__pour.out", "arguments": "{\\"cups\\": 2}"}'),
     ]
-    assert len({essence(ToolCall(id="1", name=name, arguments=arguments)) for name, arguments in ways}) == 1
+    assert (
+        len({call_fingerprint(ToolCall(id="1", name=name, arguments=arguments)) for name, arguments in ways})
+        == 1
+    )
 
 
 @pytest.mark.parametrize(

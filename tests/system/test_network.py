@@ -19,7 +19,7 @@ from longwatch.rpc.methods.mcp import ListServers
 from longwatch.rpc.methods.runs import ResumeRun, SuspendRun
 from longwatch.system.hostnames import DnsLookup, bypassing_proxy
 from longwatch.system.http import Transport
-from longwatch.tools.web import get
+from longwatch.tools.fetch_http import fetch_url
 from tests.mcp.web_server import WebServer
 from tests.support.scripted_model import APIS, call, say
 
@@ -103,7 +103,7 @@ async def test_a_name_that_did_not_resolve_for_the_guard_is_not_looked_up_again(
         assert await lookup.addresses() == ()
         names["shop.test"] = ["127.0.0.1"]
         with pytest.raises(UserError, match="no address was found"):
-            await get(f"http://shop.test:{site.server_port}/", lookup)
+            await fetch_url(f"http://shop.test:{site.server_port}/", lookup)
 
 
 async def test_fetch_tries_each_address_and_tls_verifies_the_name(names, tmp_path):
@@ -120,9 +120,9 @@ async def test_fetch_tries_each_address_and_tls_verifies_the_name(names, tmp_pat
     names["shop.test"] = names["other.test"] = ["127.0.0.2", "127.0.0.1"]
     with serving(tls=tls) as site, socket.socket() as closed:
         closed.bind(("127.0.0.2", port := site.server_port))
-        assert (await get(f"https://shop.test:{port}/", DnsLookup("shop.test"))).text == "127.0.0.1"
+        assert (await fetch_url(f"https://shop.test:{port}/", DnsLookup("shop.test"))).text == "127.0.0.1"
         with pytest.raises(UserError, match=r"not valid for 'other\.test'"):
-            await get(f"https://other.test:{port}/", DnsLookup("other.test"))
+            await fetch_url(f"https://other.test:{port}/", DnsLookup("other.test"))
 
 
 async def test_fetch_uses_the_proxy_only_for_other_computers(names):
@@ -130,7 +130,7 @@ async def test_fetch_uses_the_proxy_only_for_other_computers(names):
     with serving() as site, serving() as proxy:
         os.environ["HTTP_PROXY"] = proxy.url
         for host in ("127.0.0.1", "mine.test", "far.test"):
-            await get(f"http://{host}:{site.server_port}/", DnsLookup(host))
+            await fetch_url(f"http://{host}:{site.server_port}/", DnsLookup(host))
     assert [host for host, _ in site.asked] == ["127.0.0.1", "mine.test"]
     assert proxy.asked == [("far.test", f"http://far.test:{site.server_port}/")]
 

@@ -4,8 +4,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from longwatch.core.errors import UserError
-from longwatch.tools.fetch import Fetch
-from longwatch.tools.web import host_of
+from longwatch.tools.fetch import FetchTool
+from longwatch.tools.fetch_http import host_of
 
 PAGE = "<script>hidden()</script><h1>Café</h1><a href='/b'>next</a>".encode("latin-1")
 
@@ -35,17 +35,17 @@ def site():
 
 
 async def test_a_page_comes_as_markdown_and_only_redirects_on_the_same_host_are_followed(use, site):
-    assert (await use(Fetch(), url=f"{site}/moved")).text == "# Café\n\n[next](/b)"
-    assert (await use(Fetch(), url=f"{site}/plain")).text == "Café"
-    assert "redirects to another host" in (await use(Fetch(), url=f"{site}/away")).text
+    assert (await use(FetchTool(), url=f"{site}/moved")).text == "# Café\n\n[next](/b)"
+    assert (await use(FetchTool(), url=f"{site}/plain")).text == "Café"
+    assert "redirects to another host" in (await use(FetchTool(), url=f"{site}/away")).text
 
 
 async def test_failures_name_their_cause(use, site):
-    missing = await use(Fetch(), url=f"{site}/missing")
+    missing = await use(FetchTool(), url=f"{site}/missing")
     assert (missing.status, missing.text) == ("error", "HTTP 404 Not Found\nno such page")
     for page, message in [("loop", "redirects more than"), ("huge", "limit of 10 MiB"), ("zip", "not text")]:
         with pytest.raises(UserError, match=message):
-            await use(Fetch(), url=f"{site}/{page}")
+            await use(FetchTool(), url=f"{site}/{page}")
 
 
 def test_the_host_that_is_judged_is_the_one_that_would_be_reached():

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from longwatch.core.diffs import diff
 from longwatch.core.errors import UserError
-from longwatch.tools.change import Edit, Write
-from longwatch.tools.read import Read
-from longwatch.tools.search import Find, Grep
+from longwatch.tools.grep_find import FindTool, GrepTool
+from longwatch.tools.read import ReadTool
+from longwatch.tools.write_edit import EditTool, WriteTool
 
 WESTERN = "naïve café – über\nold\nend\n"
 JAPANESE = "これは日本語で書かれた設定ファイルの説明です。\nold\nend\n"
@@ -34,32 +34,34 @@ async def test_a_change_keeps_encoding_mode_and_line_ends(use, folder, encoding,
     path.write_bytes(saved(text))
     path.chmod(0o750)
     first = text.splitlines()[0]
-    assert (await use(Read(), path="notes")).text.split("\n[Not UTF-8")[0] == f"1\t{first}\n2\told\n3\tend"
+    assert (await use(ReadTool(), path="notes")).text.split("\n[Not UTF-8")[
+        0
+    ] == f"1\t{first}\n2\told\n3\tend"
 
-    edited = await use(Edit(), path="notes", old="old\nend", new="a\\1\nb\nend")
+    edited = await use(EditTool(), path="notes", old="old\nend", new="a\\1\nb\nend")
     assert path.read_bytes() == saved(f"{first}\na\\1\nb\nend\n")
     assert edited.summary == "+2 −1"
 
-    await use(Write(), path="notes", content=f"{first}\nnew\n")
+    await use(WriteTool(), path="notes", content=f"{first}\nnew\n")
     assert path.read_bytes() == saved(f"{first}\nnew\n")
     assert (path.stat().st_mode & 0o777, list(folder.iterdir())) == (0o750, [path])
 
 
 async def test_an_edit_leaves_mixed_line_ends_elsewhere_as_they_are(use, folder):
     (folder / "a").write_bytes(b"1\r\n2\n3\r\n4")
-    await use(Edit(), path="a", old="3", new="three")
+    await use(EditTool(), path="a", old="3", new="three")
     assert (folder / "a").read_bytes() == b"1\r\n2\nthree\r\n4"
 
 
 async def test_a_file_that_changed_since_it_was_read_is_refused_until_it_is_read_again(use, folder):
     (folder / "a").write_text("one")
-    await use(Read(), path="a")
+    await use(ReadTool(), path="a")
     (folder / "a").write_text("one, and the user's work")
-    for tool, arguments in [(Write(), {"content": "x"}), (Edit(), {"old": "one", "new": "x"})]:
+    for tool, arguments in [(WriteTool(), {"content": "x"}), (EditTool(), {"old": "one", "new": "x"})]:
         with pytest.raises(UserError, match="changed since it was read"):
             await use(tool, path="a", **arguments)
-    await use(Read(), path="a")
-    await use(Edit(), path="a", old="one", new="two")
+    await use(ReadTool(), path="a")
+    await use(EditTool(), path="a", old="one", new="two")
     assert (folder / "a").read_text() == "two, and the user's work"
 
 
@@ -74,7 +76,7 @@ async def test_a_file_that_changed_since_it_was_read_is_refused_until_it_is_read
 async def test_an_edit_that_cannot_be_made_exactly_changes_nothing(use, folder, arguments, message):
     (folder / "a").write_bytes(b"a \xe9 a")
     with pytest.raises(UserError, match=message):
-        await use(Edit(), path="a", **arguments)
+        await use(EditTool(), path="a", **arguments)
     assert (folder / "a").read_bytes() == b"a \xe9 a"
 
 
@@ -82,56 +84,56 @@ async def test_write_replaces_only_what_the_model_has_read_or_written(use, folde
     async def refused(cause):
         before = (folder / "a").read_text()
         with pytest.raises(UserError, match=cause):
-            await use(Write(), path="a", content="new")
+            await use(WriteTool(), path="a", content="new")
         assert (folder / "a").read_text() == before
 
     (folder / "a").write_text("one\ntwo\nthree\n")
     await refused("have not read")
-    await use(Edit(), path="a", old="two", new="2")
+    await use(EditTool(), path="a", old="two", new="2")
     await refused("have not read")
-    await use(Read(), path="a", limit=1)
-    await use(Read(), path="a", offset=3)
+    await use(ReadTool(), path="a", limit=1)
+    await use(ReadTool(), path="a", offset=3)
     await refused("from offset 2")
-    await use(Read(), path="a", offset=2)
-    await use(Read(), path="a", limit=1)
-    await use(Edit(), path="a", old="2", new="two")
-    await use(Write(), path="a", content="mine")
-    await use(Write(), path="a", content="mine again")
+    await use(ReadTool(), path="a", offset=2)
+    await use(ReadTool(), path="a", limit=1)
+    await use(EditTool(), path="a", old="2", new="two")
+    await use(WriteTool(), path="a", content="mine")
+    await use(WriteTool(), path="a", content="mine again")
 
     (folder / "a").write_text("a line of a long file\n" * 4000)
-    await use(Read(), path="a")
+    await use(ReadTool(), path="a")
     await refused("only the first")
     (folder / "empty").touch()
-    await use(Write(), path="empty", content="x")
+    await use(WriteTool(), path="empty", content="x")
 
 
 @pytest.mark.parametrize("every", [False, True])
 async def test_an_edit_refuses_matches_that_overlap_but_not_those_that_touch(use, folder, every):
     (folder / "a").write_bytes(b"end\r\nend\r\nend\r\nabab")
     with pytest.raises(UserError, match="overlap"):
-        await use(Edit(), path="a", old="end\nend", new="x", all=every)
-    await use(Edit(), path="a", old="\nab", new="\nabab")
-    await use(Edit(), path="a", old="ab", new="x", all=True)
+        await use(EditTool(), path="a", old="end\nend", new="x", all=every)
+    await use(EditTool(), path="a", old="\nab", new="\nabab")
+    await use(EditTool(), path="a", old="ab", new="x", all=True)
     assert (folder / "a").read_bytes() == b"end\r\nend\r\nend\r\nxxx"
 
 
 async def test_all_takes_overlapping_matches_if_either_end_gives_the_same_result(use, folder):
     (folder / "a").write_text("a\n    b\n        c\n")
-    await use(Edit(), path="a", old="    ", new="\t", all=True)
+    await use(EditTool(), path="a", old="    ", new="\t", all=True)
     assert (folder / "a").read_text() == "a\n\tb\n\t\tc\n"
     (folder / "b").write_text("a\n        b\n      c\n")
     with pytest.raises(UserError, match="overlap at line 3"):
-        await use(Edit(), path="b", old="    ", new="\t", all=True)
+        await use(EditTool(), path="b", old="    ", new="\t", all=True)
 
 
 async def test_the_advice_for_a_very_long_line_leads_to_a_write(use, folder):
     (folder / "a").write_text("x" * 90_000 + "\n")
-    text = (await use(Read(), path="a")).text
+    text = (await use(ReadTool(), path="a")).text
     with pytest.raises(UserError, match="offset 1 and column 1"):
-        await use(Write(), path="a", content="new")
+        await use(WriteTool(), path="a", content="new")
     while more := re.search(r"column (\d+)", text[-100:]):
-        text = (await use(Read(), path="a", column=int(more[1]))).text
-    await use(Write(), path="a", content="new")
+        text = (await use(ReadTool(), path="a", column=int(more[1]))).text
+    await use(WriteTool(), path="a", content="new")
     assert (folder / "a").read_text() == "new"
 
 
@@ -140,10 +142,10 @@ async def test_a_change_reaches_all_the_names_of_a_file(use, folder, name):
     (folder / "a").write_text("old text")
     (folder / "hard").hardlink_to(folder / "a")
     (folder / "soft").symlink_to("a")
-    await use(Read(), path=name)
-    await use(Edit(), path=name, old="old", new="much longer")
+    await use(ReadTool(), path=name)
+    await use(EditTool(), path=name, old="old", new="much longer")
     assert {each.read_text() for each in folder.iterdir()} == {"much longer text"}
-    await use(Write(), path=name, content="short")
+    await use(WriteTool(), path=name, content="short")
     assert {each.read_text() for each in folder.iterdir()} == {"short"}
     assert ((folder / "a").stat().st_nlink, (folder / "soft").is_symlink()) == (2, True)
 
@@ -159,38 +161,38 @@ async def test_what_is_not_a_text_file_is_named_for_what_it_is(use, folder):
         ("loop", "in a circle"),
     ]:
         with pytest.raises(UserError, match=message):
-            await use(Read(), path=path)
+            await use(ReadTool(), path=path)
 
 
 async def test_a_file_is_read_in_ranges_and_a_long_line_in_pieces(use, folder):
     (folder / "a").write_text("one\ntwo\n" + "x" * 40_000 + "end\n")
-    assert (await use(Read(), path="a", offset=2, limit=1)).text == "2\ttwo\n[1 more line, from offset 3]"
-    assert "goes on from column" in (await use(Read(), path="a", offset=3, column=1)).text
-    assert (await use(Read(), path="a", offset=3, column=40_000)).text == "xend"
+    assert (await use(ReadTool(), path="a", offset=2, limit=1)).text == "2\ttwo\n[1 more line, from offset 3]"
+    assert "goes on from column" in (await use(ReadTool(), path="a", offset=3, column=1)).text
+    assert (await use(ReadTool(), path="a", offset=3, column=40_000)).text == "xend"
 
 
 async def test_searches_honour_gitignore_and_do_not_follow_links_out(use, folder, tmp_path):
     files = {".gitignore": "build/\n*.log\n", "src/.gitignore": "!kept.log\n", ".git/config": "needle"}
     files |= dict.fromkeys(["src/a.py", "src/kept.log", "src/b.log", "build/c.py"], "hay\nNeedle\n")
     for path, content in files.items():
-        await use(Write(), path=path, content=content)
+        await use(WriteTool(), path=path, content=content)
     (tmp_path / "secret.py").write_text("needle")
     (folder / "link").symlink_to(tmp_path / "secret.py")
     (folder / "up").symlink_to(tmp_path)
 
-    found = await use(Grep(), pattern="need+le", ignore_case=True)
+    found = await use(GrepTool(), pattern="need+le", ignore_case=True)
     assert found.text == "src/a.py:2:Needle\nsrc/kept.log:2:Needle"
-    assert (await use(Find(), pattern="**/*.{py,log}")).text == "src/a.py\nsrc/kept.log"
-    assert (await use(Find(), pattern="*.log", path="src")).text == "src/kept.log"
-    assert (await use(Grep(), pattern="hay", path="build/c.py")).text == "build/c.py:1:hay"
+    assert (await use(FindTool(), pattern="**/*.{py,log}")).text == "src/a.py\nsrc/kept.log"
+    assert (await use(FindTool(), pattern="*.log", path="src")).text == "src/kept.log"
+    assert (await use(GrepTool(), pattern="hay", path="build/c.py")).text == "build/c.py:1:hay"
 
 
 async def test_a_bad_or_explosive_pattern_is_an_error(use, folder, monkeypatch):
-    monkeypatch.setattr("longwatch.tools.search._SECONDS_A_LINE", 0.1)
+    monkeypatch.setattr("longwatch.tools.grep_find._SECONDS_A_LINE", 0.1)
     (folder / "a").write_text("a" * 60 + "!")
     for pattern, message in [("(", "not a valid"), ("^(a|aa)+$", "too long")]:
         with pytest.raises(UserError, match=message):
-            await use(Grep(), pattern=pattern)
+            await use(GrepTool(), pattern=pattern)
 
 
 LINES = st.lists(st.sampled_from(["a", "b", "c", "", "@@ -1 +1 @@", "--- x"]), max_size=12)
@@ -225,18 +227,18 @@ def test_a_few_changes_far_apart_in_a_large_file_are_shown_as_just_those(lines):
 
 async def test_the_mask_of_a_key_is_never_written_over_the_key(use, folder):
     (folder / ".env").write_text("KEY=sk-123456789\nA=1\n")
-    await use(Read(), path=".env")
+    await use(ReadTool(), path=".env")
     for tool, arguments in [
-        (Write(), {"content": "KEY=[key hidden]\nA=2\n"}),
-        (Edit(), {"old": "A=1", "new": "COPY=[key hidden]"}),
-        (Edit(), {"old": "KEY=[key hidden]\nA=1", "new": "KEY=[key hidden]\nA=2"}),
+        (WriteTool(), {"content": "KEY=[key hidden]\nA=2\n"}),
+        (EditTool(), {"old": "A=1", "new": "COPY=[key hidden]"}),
+        (EditTool(), {"old": "KEY=[key hidden]\nA=1", "new": "KEY=[key hidden]\nA=2"}),
     ]:
         with pytest.raises(UserError, match="edit on the other lines"):
             await use(tool, path=".env", **arguments)
     assert (folder / ".env").read_text() == "KEY=sk-123456789\nA=1\n"
     (folder / "notes").write_text("It shows [key hidden].")
-    await use(Read(), path="notes")
-    await use(Write(), path="notes", content="It shows [key hidden] there.")
+    await use(ReadTool(), path="notes")
+    await use(WriteTool(), path="notes", content="It shows [key hidden] there.")
 
 
 SAVED = [
@@ -262,8 +264,8 @@ async def test_an_edit_leaves_every_byte_outside_its_span_as_it_was_or_refuses(u
         head, tail = chance.choice([(head + damage, tail), (head, damage + tail), (head, tail + damage)])
         path.write_bytes(before := head + " SPAN ".encode(encoding) + tail)
         try:
-            await use(Read(), path="a")
-            await use(Edit(), path="a", old="SPAN", new=new)
+            await use(ReadTool(), path="a")
+            await use(EditTool(), path="a", old="SPAN", new=new)
         except UserError:
             assert path.read_bytes() == before
             assert damage or not (new.isascii() or encoding.startswith("utf")), (encoding, before)
@@ -276,8 +278,8 @@ async def test_an_edit_leaves_every_byte_outside_its_span_as_it_was_or_refuses(u
 async def test_a_stray_byte_never_makes_an_edit_write_a_code_page(use, folder):
     (folder / "a.py").write_bytes(b"# caf\xe9\nname = 'old'\n")
     with pytest.raises(UserError, match="not valid UTF-8"):
-        await use(Edit(), path="a.py", old="old", new="né")
-    await use(Edit(), path="a.py", old="old", new="new")
+        await use(EditTool(), path="a.py", old="old", new="né")
+    await use(EditTool(), path="a.py", old="old", new="new")
     assert (folder / "a.py").read_bytes() == b"# caf\xe9\nname = 'new'\n"
 
 
@@ -285,10 +287,10 @@ async def test_a_stray_byte_never_makes_an_edit_write_a_code_page(use, folder):
 @pytest.mark.parametrize("text", ["Größe\n", "Größe 日本語\n" * 200])
 async def test_utf8_with_a_stray_byte_is_read_as_a_guess_and_never_damaged(use, folder, text, stray):
     (path := folder / "a").write_bytes(before := text.encode() + b"it" + stray + b"s old\n")
-    assert (await use(Read(), path="a")).text.endswith("which is a guess.]")
+    assert (await use(ReadTool(), path="a")).text.endswith("which is a guess.]")
     with pytest.raises(UserError, match="not valid UTF-8"):
-        await use(Edit(), path="a", old="old", new="né →")
-    await use(Edit(), path="a", old="old", new="new")
+        await use(EditTool(), path="a", old="old", new="né →")
+    await use(EditTool(), path="a", old="old", new="new")
     assert path.read_bytes() == before.replace(b"old", b"new")
 
 
@@ -302,10 +304,10 @@ async def test_utf8_with_a_stray_byte_is_read_as_a_guess_and_never_damaged(use, 
 )
 async def test_a_legacy_file_takes_the_characters_that_it_has(use, folder, encoding, text, old, new):
     (folder / "a").write_bytes(text.encode(encoding))
-    assert (await use(Read(), path="a")).text.endswith("which is a guess.]")
-    await use(Edit(), path="a", old=old, new=new)
+    assert (await use(ReadTool(), path="a")).text.endswith("which is a guess.]")
+    await use(EditTool(), path="a", old=old, new=new)
     with pytest.raises(UserError, match="'§' cannot be added"):
-        await use(Edit(), path="a", old=",", new="§", all=True)
+        await use(EditTool(), path="a", old=",", new="§", all=True)
     assert (folder / "a").read_bytes() == text.replace(old, new).encode(encoding)
 
 
@@ -317,15 +319,15 @@ MENTION = 'Old pages use `<meta charset="windows-1252">`.\n'
 )
 async def test_a_file_that_is_valid_utf8_stays_utf8_whatever_it_mentions(use, folder, text):
     (folder / "a").write_bytes(text.encode())
-    await use(Read(), path="a")
-    await use(Write(), path="a", content=f"{text}café →")
+    await use(ReadTool(), path="a")
+    await use(WriteTool(), path="a", content=f"{text}café →")
     assert (folder / "a").read_bytes() == f"{text}café →".encode()
 
 
 async def test_a_charset_that_a_damaged_file_mentions_is_not_trusted(use, folder):
     (folder / "a.md").write_bytes(MENTION.encode() + b"\x92")
     with pytest.raises(UserError, match="not valid UTF-8"):
-        await use(Edit(), path="a.md", old="Old", new="Café")
+        await use(EditTool(), path="a.md", old="Old", new="Café")
 
 
 @pytest.mark.parametrize("inside", [["a"], ["a", "node_modules/b"]])
@@ -336,6 +338,6 @@ async def test_a_change_leaves_the_names_of_a_file_outside_the_folder_alone(use,
     (folder / "up").symlink_to("..")
     for name in inside:
         (folder / name).hardlink_to(store)
-    await use(Edit(), path="a", old="old", new="new")
+    await use(EditTool(), path="a", old="old", new="new")
     assert (store.read_text(), {(folder / name).read_text() for name in inside}) == ("old", {"new"})
     assert ((folder / "a").stat().st_nlink, (folder / "a").stat().st_mode & 0o777) == (len(inside), 0o750)

@@ -7,7 +7,7 @@ from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.mcp import CallServerTool
 from longwatch.rpc.methods.runtime import StopRuntime
 from longwatch.system.single_instance import is_locked
-from longwatch.ui.transcript.call_line import CallLine
+from longwatch.ui.transcript.tool_card import CallLine
 from tests.support.asking_server import config, form, page, sampling
 from tests.support.forms import answer_dialog, browser, faults, prompt_dialog, shown_dialog
 from tests.support.scripted_model import call, say

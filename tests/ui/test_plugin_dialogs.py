@@ -12,7 +12,7 @@ from longwatch.rpc.methods.runs import ListRuns, StopRun
 from longwatch.ui.kit.controls import Line
 from longwatch.ui.shell.status_bar import SegmentStrip
 from longwatch.ui.shell.toasts import Toast
-from longwatch.ui.transcript.call_line import CallLine
+from longwatch.ui.transcript.tool_card import CallLine
 from tests.support.forms import prompt_dialog, shown_dialog
 from tests.support.plugins import DEPLOY, Plugins
 from tests.support.scripted_model import say, shell

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Final
 
+from longwatch.agent.history import estimated_tokens, message_as_text
 from longwatch.agent.model_retry import ModelCaller
-from longwatch.agent.rewrites import as_text, estimated_tokens
 from longwatch.agent.run_log import RunLog
 from longwatch.backends.contract import Backend, TooLong
 from longwatch.core.errors import UserError
@@ -38,7 +38,7 @@ class Compactor:
         self._done_before = False
         self._given_up = False
 
-    async def keep_room(self) -> None:
+    async def compact_if_nearly_full(self) -> None:
         """Compact if the context is nearly full. If that fails, the provider will say when it is needed."""
         history, window = self._log.history, await self._window()
         if window is None or history.tokens < window * _FULL or self._given_up:
@@ -57,7 +57,7 @@ class Compactor:
                 Note(text=f"The older history could not be summarised. {error}", level="warning")
             )
 
-    async def make_room(self, *, keep_newest: bool) -> bool:
+    async def compact(self, *, keep_newest: bool) -> bool:
         """Compact now, and say whether there was anything to compact."""
         messages, window = self._log.history.messages, await self._window() or ASSUMED_WINDOW
         return await self._compact(_oldest(messages, window if keep_newest else 0), window)
@@ -70,7 +70,7 @@ class Compactor:
         if all(isinstance(message, UserMessage) and message.author == "longwatch" for message in old):
             return False
         self._done_before = True
-        summary, usage = await self._summarise("\n\n".join(map(as_text, old)), window)
+        summary, usage = await self._summarise("\n\n".join(map(message_as_text, old)), window)
         self._log.record_compaction(Compacted(summary=summary, messages=count, usage=usage))
         return True
 

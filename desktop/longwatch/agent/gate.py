@@ -15,7 +15,7 @@ from pydantic import JsonValue, ValidationError
 from pydantic_core import to_json
 
 from longwatch.agent.halt import Halt
-from longwatch.agent.hooks import Hooks, PromptInbox, Proposal
+from longwatch.agent.hooks import Hooks, PromptInbox, ProposedCall
 from longwatch.agent.model_retry import THINKING
 from longwatch.agent.permissions import Authoriser
 from longwatch.agent.requester import Requesters
@@ -25,7 +25,6 @@ from longwatch.agent.system_prompt import RequestBuilder
 from longwatch.changes.changes import Changes
 from longwatch.core import wording
 from longwatch.core.access import Level
-from longwatch.core.calls import headline
 from longwatch.core.errors import Denied, UserError, did_you_mean
 from longwatch.core.events import ToolStarted
 from longwatch.core.messages import CallStatus, ToolCall, ToolResult
@@ -33,14 +32,14 @@ from longwatch.core.permissions import Access, Effect
 from longwatch.core.prompts import Prompt, Question
 from longwatch.core.record import JsonObject, explain, new_id
 from longwatch.core.runs import Activity
+from longwatch.core.tools import headline
 from longwatch.core.workers import SUBMIT
 from longwatch.mcp.answers import NoAnswer, ServerError
 from longwatch.mcp.requester import Requester
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
 from longwatch.system.keys import mask_texts
-from longwatch.tools.tool import Arguments, Output, Tool, ToolContext
-from longwatch.tools.toolbox import Toolbox
+from longwatch.tools.tool import Arguments, Output, Tool, Toolbox, ToolContext
 
 logger = logging.getLogger(__name__)
 
@@ -54,8 +53,8 @@ class _Passage:
     call: ToolCall
     tool: Tool[Any]
     arguments: Arguments
-    scene: ToolContext
-    proposal: Proposal | None = None
+    context: ToolContext
+    proposal: ProposedCall | None = None
     revised: str | None = None
     """Its arguments, if a plugin changed them."""
 
@@ -92,28 +91,28 @@ class Gate:
         self._acting = asyncio.Lock()
         self._borrowed: set[asyncio.Task[ToolResult]] = set()
 
-    async def settle(self) -> None:
+    async def run_pending_calls(self) -> None:
         """Give each pending call its result. The repeatable ones run together, the rest in order."""
         for repeatable, calls in groupby(self._log.history.pending, self._is_repeatable):
             if repeatable:
                 async with asyncio.TaskGroup() as together:
                     for call in calls:
-                        together.create_task(self.pass_own(call))
+                        together.create_task(self.run_call(call))
             else:
                 for call in calls:
-                    await self.pass_own(call)
+                    await self.run_call(call)
 
-    async def shut(self) -> None:
+    async def close(self) -> None:
         """Let the call that is changing something finish, and let no other begin."""
         if not self._log.history.paused:
             await self._acting.acquire()
         if self._borrowed:
             await asyncio.wait(self._borrowed)
 
-    async def pass_own(self, call: ToolCall) -> ToolResult:
+    async def run_call(self, call: ToolCall) -> ToolResult:
         return await self._pass(call, None)
 
-    async def pass_borrowed(self, call: ToolCall, tool: Tool[Any]) -> ToolResult:
+    async def run_external_call(self, call: ToolCall, tool: Tool[Any]) -> ToolResult:
         """A call of an outside agent's own tool."""
         return await self._pass(call, tool)
 
@@ -145,7 +144,7 @@ class Gate:
     def _admit(self, call: ToolCall, requester: Requester, borrowed: Tool[Any] | None) -> _Passage:
         toolbox, chat = self._toolbox, self._log.chat
         meant = call if borrowed else toolbox.resolve_alias(call)
-        scene = ToolContext(
+        context = ToolContext(
             Path(chat.folder),
             self._log.history.seen,
             self._authoriser.search_filter(call.name),
@@ -168,7 +167,7 @@ class Gate:
         revised = self._log.history.revised.get(call.id) if call.id in self._log.history.paused else None
         arguments = _parsed(tool, revised or meant.arguments)
         self._check_tool_list(tool, arguments)
-        return _Passage(call, tool, arguments, scene, revised=revised)
+        return _Passage(call, tool, arguments, context, revised=revised)
 
     async def _known_contents(self, path: Path) -> set[str]:
         created = await self._changes.created_by(self._log.chat_id, path)
@@ -177,19 +176,19 @@ class Gate:
     async def _authorise(self, passage: _Passage) -> None:
         tool = passage.tool
 
-        async def revise(shown: JsonObject) -> Proposal:
+        async def revise(shown: JsonObject) -> ProposedCall:
             passage.revised = to_json(tool.revised(passage.arguments, shown)).decode()
             passage.arguments = _parsed(tool, passage.revised)
             return await _propose(passage)
 
-        ruling = await self._hooks.before_tool(await _propose(passage), revise, passage.scene)
+        ruling = await self._hooks.before_tool(await _propose(passage), revise, passage.context)
         assert passage.proposal
         unconfined = await self._authoriser.obtain(
-            passage.call, tool, passage.arguments, passage.proposal.access, passage.scene, ruling
+            passage.call, tool, passage.arguments, passage.proposal.access, passage.context, ruling
         )
         self._check_tool_list(tool, passage.arguments)  # It may have changed while the user was asked.
-        passage.scene = dataclasses.replace(
-            passage.scene,
+        passage.context = dataclasses.replace(
+            passage.context,
             environment=ruling.environment,
             prelude=ruling.prelude,
             hidden=ruling.hidden,
@@ -205,7 +204,7 @@ class Gate:
             raise Denied(f"This call was denied: it is not on this run's tool list, which has {names}.")
 
     async def _run(self, passage: _Passage) -> ToolResult:
-        call, tool, folder = passage.call, passage.tool, passage.scene.folder
+        call, tool, folder = passage.call, passage.tool, passage.context.folder
         self._log.check_folder()  # An approval can take days.
         can_watch = tool.runs_a_command and await self._sandboxes.can_watch(folder)
         async with contextlib.AsyncExitStack() as stack:
@@ -216,17 +215,17 @@ class Gate:
                 )
             except Denied as refusal:
                 return self.finish(call, _failure(call, refusal, began=False))
-            passage.scene = dataclasses.replace(passage.scene, recording=recording)
+            passage.context = dataclasses.replace(passage.context, recording=recording)
             # Commit first: after a crash, an intent with no result is how we know the call may have run.
             with self._log.store.transaction():
                 if call.id not in self._log.history.paused:
                     self._log.record(
                         ToolStarted(call=call.id, arguments=passage.revised, repeatable=tool.repeatable)
                     )
-                self._log.doing(Activity.USING_TOOL, str(headline(call)))
+                self._log.set_activity(Activity.USING_TOOL, str(headline(call)))
             began = time.monotonic()
             try:
-                output = await tool.run(passage.arguments, passage.scene)
+                output = await tool.run(passage.arguments, passage.context)
             except Exception as error:  # noqa: BLE001 - a tool's fault must not take the turn down
                 output = _failure(call, error, began=not tool.repeatable)
             seconds = time.monotonic() - began
@@ -245,16 +244,16 @@ class Gate:
         with self._log.store.transaction():
             result = self.finish(call, unseen if reviewing.cancel() else reviewing.result(), seconds)
             if not self._log.history.pending:  # Said here, it needs no synced commit of its own.
-                self._log.doing(Activity.THINKING, THINKING)
+                self._log.set_activity(Activity.THINKING, THINKING)
         if task and task.cancelling():
             raise asyncio.CancelledError  # It was held back only to learn how far the call got.
         return result
 
     async def _reviewed(self, passage: _Passage, output: Output) -> Output:
-        proposal = passage.proposal or Proposal(passage.access, passage.tool.shown(passage.arguments))
-        review = partial(self._hooks.after_tool, proposal, scene=passage.scene)
+        proposal = passage.proposal or ProposedCall(passage.access, passage.tool.shown(passage.arguments))
+        review = partial(self._hooks.after_tool, proposal, context=passage.context)
         if output.diff:
-            output = dataclasses.replace(output, diff=mask_texts(passage.scene.hidden, output.diff))
+            output = dataclasses.replace(output, diff=mask_texts(passage.context.hidden, output.diff))
         if output.error:
             return dataclasses.replace(output, error=await review(output.error) or " ")
         changed = (
@@ -276,7 +275,7 @@ class Gate:
         return result
 
     async def _ask(self, call: ToolCall, questions: Sequence[Question]) -> JsonValue:
-        prompt = self._log.prompt_about(call, "question") or Prompt(
+        prompt = self._log.find_prompt(call, "question") or Prompt(
             id=new_id(),
             run=self._log.run,
             chat=self._log.chat_id,
@@ -300,10 +299,10 @@ def _parsed(tool: Tool[Any], text: str) -> Arguments:
         raise UserError(f"Bad arguments for {tool.name}: {explain(error)}. It takes: {known}.") from None
 
 
-async def _propose(passage: _Passage) -> Proposal:
-    access = await passage.tool.access(passage.arguments, passage.scene)
-    addresses = await passage.scene.lookup(access.host).in_time() if access.host else ()
-    passage.proposal = Proposal(access, passage.tool.shown(passage.arguments), addresses)
+async def _propose(passage: _Passage) -> ProposedCall:
+    access = await passage.tool.access(passage.arguments, passage.context)
+    addresses = await passage.context.lookup(access.host).in_time() if access.host else ()
+    passage.proposal = ProposedCall(access, passage.tool.shown(passage.arguments), addresses)
     return passage.proposal
 
 

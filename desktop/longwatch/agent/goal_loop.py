@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Final
 
 from longwatch.agent.halt import Halt
+from longwatch.agent.history import message_as_text
 from longwatch.agent.model_retry import ModelCaller
-from longwatch.agent.rewrites import as_text
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.turn import Turn
 from longwatch.core import wording
@@ -35,13 +35,13 @@ async def run_loop(turn: Turn) -> Halt:
         assert loop
         if loop.failures:
             seconds = _FIRST_WAIT_SECONDS * 2 ** (loop.failures - 1)
-            log.doing(Activity.IDLE, "Resting after a failed iteration")
+            log.set_activity(Activity.IDLE, "Resting after a failed iteration")
             await asyncio.sleep(seconds)
         ended = await _iterate(turn, loop)
         loop = _counting(loop, ended)
         halt = _end_of(loop, ended)
         with store.transaction():
-            log.void_draft(ended)
+            log.record_and_clear_draft(ended)
             if halt:
                 return halt
             loop = loop.but(iteration=loop.iteration + 1)
@@ -74,7 +74,7 @@ async def _iterate(turn: Turn, loop: Loop) -> IterationEnded:
             iteration=loop.iteration, verdict="failed", remark=turn.log.store.masked(str(error))
         )
     turn.log.store.runs.update(turn.log.run, result=result)
-    return await judge(loop, turn.log.history.messages, turn.caller)
+    return await judge_goal(loop, turn.log.history.messages, turn.caller)
 
 
 def _end_of(loop: Loop, ended: IterationEnded) -> Halt | None:
@@ -118,12 +118,12 @@ _VERDICT: Final = re.compile(
 )
 
 
-async def judge(loop: Loop, messages: Sequence[Message], caller: ModelCaller) -> IterationEnded:
+async def judge_goal(loop: Loop, messages: Sequence[Message], caller: ModelCaller) -> IterationEnded:
     """A judge that fails or rambles leaves the iteration unjudged, and the loop goes on."""
     unjudged = IterationEnded(iteration=loop.iteration, verdict="unjudged")
     if loop.goal is None:
         return unjudged
-    record = "\n\n".join(_shortened(as_text(message)) for message in messages[-_NEWEST_MESSAGES:])
+    record = "\n\n".join(_shortened(message_as_text(message)) for message in messages[-_NEWEST_MESSAGES:])
     question = (
         f"The goal: {loop.goal}\n\nThe end of the record:\n{record[-_RECORD_CHARACTERS:]}\n\nIs the goal met?"
     )

@@ -1,11 +1,10 @@
 """What a chat's events mean for the model and for the next step."""
 
-from collections.abc import Iterable
-from typing import NamedTuple, TypeGuard
+from collections.abc import Iterable, Sequence
+from typing import Final, Literal, NamedTuple, TypeGuard, assert_never
 
-from longwatch.agent.rewrites import estimated_tokens, summary_message, withheld
 from longwatch.attachments.token_budget import AttachmentFitter
-from longwatch.core.calls import essence
+from longwatch.core import wording
 from longwatch.core.events import (
     AgentSession,
     Compacted,
@@ -17,8 +16,84 @@ from longwatch.core.events import (
     ToolStarted,
     Withheld,
 )
-from longwatch.core.messages import CallStatus, Message, Reply, SeenFile, ToolCall, ToolResult, UserMessage
+from longwatch.core.limits import CHARACTERS_A_TOKEN, IMAGE_TOKENS
+from longwatch.core.messages import (
+    CallStatus,
+    Message,
+    Reply,
+    SeenFile,
+    Text,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
 from longwatch.core.runs import NEXT, Status
+from longwatch.core.tools import call_fingerprint, headline
+
+_WITHHELD: Final = "[Left out, because the provider rejected the request while this was in it.]"
+
+
+def message_as_text(message: Message) -> str:
+    match message:
+        case UserMessage():
+            return f"User: {message.full_text}"
+        case Reply():
+            calls = (f"Agent calls {call.name}: {call.arguments}" for call in message.calls)
+            return "\n".join([f"Agent: {message.text}", *calls] if message.text else calls)
+        case ToolResult():
+            return f"Result ({message.status.words}): {message.text}"
+        case _:
+            assert_never(message)
+
+
+def messages_as_text(messages: Iterable[Message], most: int) -> str:
+    """All of them as one text. If that is too long, its start stays, and more of its end."""
+    text, head = "\n\n".join(map(message_as_text, messages)), most // 4
+    return text if len(text) <= most else f"{text[:head]}\n[The middle is left out.]\n{text[head - most :]}"
+
+
+def estimated_tokens(message: Message) -> int:
+    images = 0 if isinstance(message, Reply) else len(message.images)
+    if isinstance(message, UserMessage):
+        images += sum(each.pages - len(each.images) for each in message.attachments if each.pdf)
+    return len(message_as_text(message).encode()) // CHARACTERS_A_TOKEN + images * IMAGE_TOKENS
+
+
+def summary_message(summary: str, doubtful: Iterable[ToolCall]) -> UserMessage:
+    """The warning is ours to keep: a model's summary could drop it."""
+    warnings = [
+        f"Outcome unknown: {headline(call)}, called as {call.name} {wording.one_line(call.arguments, 1000)}. "
+        "It may have taken effect. Inspect before you repeat it."
+        for call in doubtful
+    ]
+    opening = "The earlier part of this chat was summarised to make room. Go on from this summary."
+    return UserMessage(text="\n\n".join([opening, summary, *warnings]), author="longwatch")
+
+
+def without_rejected_content(messages: Sequence[Message], scope: Literal["newest", "all"]) -> list[Message]:
+    """The provider took all up to the last reply once, so what came after is the first suspect.
+
+    The newest message stays if it is the user's: answering without it would be answering something else.
+    """
+    last_reply = max((index for index, each in enumerate(messages) if isinstance(each, Reply)), default=0)
+    users = (index for index, each in enumerate(messages) if isinstance(each, UserMessage) and each.text)
+    asking = max(users, default=None) if messages and isinstance(messages[-1], UserMessage) else None
+    kept: list[Message] = []
+    for index, message in enumerate(messages):
+        newest = index >= last_reply
+        match message:
+            case UserMessage(attachments=[_, *_]) if newest or scope == "all":
+                kept.append(message.but(text=f"{message.text}\n{_WITHHELD}".strip(), attachments=()))
+            case UserMessage(author="user") if newest and index != asking:
+                kept.append(message.but(text=_WITHHELD))
+            case ToolResult() if (newest or scope == "all") and message.status is not CallStatus.UNKNOWN:
+                kept.append(message.but(text=f"The call ended as {message.status}. {_WITHHELD}", images=()))
+            case Reply() if scope == "all":
+                parts = (part.but(opaque=None) for part in message.parts if isinstance(part, Text | ToolCall))
+                kept.append(message.but(parts=tuple(parts)))
+            case _:
+                kept.append(message)
+    return kept
 
 
 class _Link(NamedTuple):
@@ -31,7 +106,7 @@ class _Link(NamedTuple):
     """An estimate for this message and all before it."""
 
 
-class Streak(NamedTuple):
+class RepeatedCall(NamedTuple):
     """One call that was made several times in a row, each time with the same result."""
 
     call: ToolCall
@@ -40,7 +115,7 @@ class Streak(NamedTuple):
     warned: bool = False
 
 
-class History:
+class ModelHistory:
     def __init__(self, entries: Iterable[Entry]) -> None:
         self.messages: list[Message] = []
         """Once nothing is pending, each reply's calls are followed by their results, in order."""
@@ -54,7 +129,7 @@ class History:
         self.seen: dict[str, SeenFile] = {}
         self.models: set[str] = set()
         """Those that have replied in this chat."""
-        self.streak: Streak | None = None
+        self.streak: RepeatedCall | None = None
         self.folders: set[str] = set()
         """Those that were attached."""
         self.sessions: dict[str, AgentSession] = {}
@@ -74,7 +149,7 @@ class History:
         self._uncounted = 0
         """How many more tokens the provider counted at the last reply than we estimated."""
         for entry in entries:
-            self.take(entry)
+            self.apply(entry)
 
     @property
     def pending(self) -> list[ToolCall]:
@@ -120,7 +195,7 @@ class History:
 
     def may_have_run(self, call: ToolCall) -> bool:
         """Whether the same call was made before, with an outcome that nobody knows."""
-        return bool(self._doubtful) and essence(call) in self._doubtful
+        return bool(self._doubtful) and call_fingerprint(call) in self._doubtful
 
     def fit(self, fitting: AttachmentFitter) -> None:
         """From now on, attachments are in `messages` as this model gets them."""
@@ -131,7 +206,7 @@ class History:
                 self._replace(self.stored)
                 self._uncounted = max(known - self._estimate, 0)
 
-    def take(self, entry: Entry) -> None:
+    def apply(self, entry: Entry) -> None:
         match event := entry.event:
             case UserMessage():
                 if event.author == "user" and entry.run != self._asked_in:
@@ -170,7 +245,7 @@ class History:
                 summary = summary_message(event.summary, self._doubtful.values())
                 self._replace([summary, *self.stored[event.messages :]])
             case Withheld():
-                self._replace(withheld(self.stored, event.scope))
+                self._replace(without_rejected_content(self.stored, event.scope))
             case _:
                 pass
 
@@ -227,9 +302,9 @@ class History:
         self.paused.pop(call.id, None)
         self.seen |= _seen_files(result)
         if result.status is CallStatus.UNKNOWN:
-            self._doubtful[essence(call)] = call
+            self._doubtful[call_fingerprint(call)] = call
         elif self._doubtful and call.id in self.started:
-            self._doubtful.pop(essence(call), None)
+            self._doubtful.pop(call_fingerprint(call), None)
         if not self.pending:
             for each in self._calls.values():
                 self._add(self._results[each.id])
@@ -267,11 +342,11 @@ def _up_to(link: _Link | None) -> list[Message]:
     return messages[::-1]
 
 
-def _continued(streak: Streak | None, call: ToolCall, result: ToolResult) -> Streak:
+def _continued(streak: RepeatedCall | None, call: ToolCall, result: ToolResult) -> RepeatedCall:
     same_result = streak and (streak.result.text, streak.result.images) == (result.text, result.images)
-    if streak and same_result and essence(streak.call) == essence(call):
-        return Streak(call, result, streak.length + 1, streak.warned)
-    return Streak(call, result)
+    if streak and same_result and call_fingerprint(streak.call) == call_fingerprint(call):
+        return RepeatedCall(call, result, streak.length + 1, streak.warned)
+    return RepeatedCall(call, result)
 
 
 def _seen_files(result: ToolResult) -> dict[str, SeenFile]:

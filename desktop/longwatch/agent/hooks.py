@@ -12,7 +12,7 @@ from longwatch.mcp.requester import Requester
 from longwatch.tools.tool import ToolContext
 
 
-class Proposal(NamedTuple):
+class ProposedCall(NamedTuple):
     """A call whose arguments have been checked."""
 
     access: Access
@@ -21,7 +21,7 @@ class Proposal(NamedTuple):
     """What its host resolves to, or None if the look-up is taking too long."""
 
 
-class Ruling(NamedTuple):
+class HookDecision(NamedTuple):
     allowed: bool
     caution: str
     """Why the user must be asked in any mode, if they must."""
@@ -36,14 +36,17 @@ class Hooks(Protocol):
     async def instructions(self, chat: Chat, run: Run, requester: Requester) -> list[str]: ...
 
     async def before_tool(
-        self, proposal: Proposal, revise: Callable[[JsonObject], Awaitable[Proposal]], scene: ToolContext
-    ) -> Ruling:
+        self,
+        proposal: ProposedCall,
+        revise: Callable[[JsonObject], Awaitable[ProposedCall]],
+        context: ToolContext,
+    ) -> HookDecision:
         """Each change of the arguments goes through `revise`, which checks them. A denial is raised."""
 
-    async def objects_to(self, proposal: Proposal, chat: Chat, run: Run, requester: Requester) -> bool:
+    async def objects_to(self, proposal: ProposedCall, chat: Chat, run: Run, requester: Requester) -> bool:
         """Whether a guard would deny that call, change it or ask about it."""
 
-    async def after_tool(self, proposal: Proposal, text: str, scene: ToolContext) -> str: ...
+    async def after_tool(self, proposal: ProposedCall, text: str, context: ToolContext) -> str: ...
 
 
 class PromptInbox(Protocol):

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Final, TypeVar
 
-from longwatch.agent import unfinished
+from longwatch.agent import unfinished_replies
 from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
 from longwatch.backends.contract import (
@@ -87,7 +87,7 @@ class ModelCaller:
             read_blob=self._log.read_blob,
         )
         usage = Usage()
-        for _ in range(unfinished.REPLY_ATTEMPTS):
+        for _ in range(unfinished_replies.REPLY_ATTEMPTS):
             reply = await self._ask_aside(doing, query, attempts)
             usage += reply.usage
             if reply.is_finished:
@@ -96,7 +96,7 @@ class ModelCaller:
                 raise TooLong(f"The context window of {reply.model} ran out. It said: {reply.stop_reason}.")
             if reply.cut == "length":
                 query = replace(query, system=f"{system}\n{_BE_BRIEF}")
-        raise unfinished.failure(reply)
+        raise unfinished_replies.failure_error(reply)
 
     async def sample(self, sampling: Sampling) -> Reply:
         query = sampling_query(sampling, f"{self._log.chat_id}-aside", self._log.model)
@@ -106,10 +106,10 @@ class ModelCaller:
         def ask(model: ModelInfo) -> Awaitable[Reply]:
             if model.agent:
                 return self._ask_outside_agent(replace(query, model=model.id), self._log)
-            return self._backend.reply(replace(query, model=model.id), lambda _: self._log.show_life())
+            return self._backend.reply(replace(query, model=model.id), lambda _: self._log.mark_active())
 
         reply = await self.call(doing, ask, attempts=attempts)
-        self._log.spend(reply.model, reply.usage)
+        self._log.add_usage(reply.model, reply.usage)
         return reply
 
     async def call(
@@ -121,15 +121,17 @@ class ModelCaller:
             model = self._next_model(faults)
             assert model, "the chat's own model is never ruled out"
             self._limits.check_budget(model)
-            self._log.doing(Activity.THINKING, doing)
+            self._log.set_activity(Activity.THINKING, doing)
             try:
                 answer = await self._ask(model, ask)
             except TransientError as fault:
                 faults[model], cause = fault, str(fault)
                 if isinstance(fault, Aborted):
-                    attempts = min(attempts, max(attempt, unfinished.REPLY_ATTEMPTS))  # Each one is paid for.
+                    attempts = min(
+                        attempts, max(attempt, unfinished_replies.REPLY_ATTEMPTS)
+                    )  # Each one is paid for.
                     if fault.usage.tokens:
-                        self._log.spend(model, fault.usage)
+                        self._log.add_usage(model, fault.usage)
             except UserError as error:
                 if isinstance(error, TooLong | CannotSave):
                     raise
@@ -146,7 +148,7 @@ class ModelCaller:
                 return answer
             if other := self._next_model(faults):
                 switch = Retrying(cause=cause, attempt=attempt, attempts=attempts, seconds=0, model=other)
-                self._log.void_draft(switch)
+                self._log.record_and_clear_draft(switch)
             else:
                 if model not in faults:
                     self._log.record(Note(text=cause, level="warning"))
@@ -168,7 +170,9 @@ class ModelCaller:
             raise error
         with self._log.store.transaction():
             self._log.store.chats.put(self._log.chat.but(model=other))
-            self._log.void_draft(Retrying(cause=str(error), attempt=1, attempts=1, seconds=0, model=other))
+            self._log.record_and_clear_draft(
+                Retrying(cause=str(error), attempt=1, attempts=1, seconds=0, model=other)
+            )
 
     def _next_model(self, failed: dict[str, TransientError]) -> str | None:
         role = self._limits.role()
@@ -197,8 +201,8 @@ class ModelCaller:
             raise UserError(
                 f"{fault} The provider asks for a wait of {wait}. Try then, or choose another model."
             )
-        self._log.void_draft(
+        self._log.record_and_clear_draft(
             Retrying(cause=str(fault), attempt=attempt + 1, attempts=attempts, seconds=seconds)
         )
-        self._log.doing(Activity.IDLE, f"Waits {wait} to try again. {fault}")
+        self._log.set_activity(Activity.IDLE, f"Waits {wait} to try again. {fault}")
         await asyncio.sleep(seconds)

@@ -10,11 +10,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, Final
 
-from longwatch.agent.hooks import Hooks, PromptInbox, Proposal, Ruling
+from longwatch.agent.hooks import HookDecision, Hooks, PromptInbox, ProposedCall
 from longwatch.agent.run_log import RunLog
-from longwatch.agent.sharing import check_may_work_in, may_use
 from longwatch.core.access import Level
 from longwatch.core.changes import Worktree
+from longwatch.core.chats import Chat
 from longwatch.core.config import Config
 from longwatch.core.errors import Denied, UserError
 from longwatch.core.invisible import on_one_line
@@ -28,6 +28,33 @@ from longwatch.sandbox.boundary import Reach, secrets
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.system.paths import ignores_case, real_path
 from longwatch.tools.tool import Arguments, Preview, Tool, ToolContext
+
+
+def may_use_path(access: Level, path: Path, config: Config) -> bool:
+    """Whether someone with this access may work at a path, wherever its links lead now."""
+    return access.covers(Level.TRUSTED) or any(
+        real_path(path).is_relative_to(real_path(shared)) for shared in config.shared_folders
+    )
+
+
+def may_work_in(access: Level, chat: Chat, config: Config) -> bool:
+    """Whether someone with this access may work in a chat. For a worker's, pass the user's chat above it."""
+    is_own = chat.scratch and chat.started_by is Level.MEMBER
+    return is_own or may_use_path(access, Path(chat.own_folder), config)
+
+
+def check_may_work_in(access: Level, chat: Chat, config: Config) -> None:
+    if not may_work_in(access, chat, config):
+        raise not_shared_error("This chat's folder" if chat.scratch else chat.own_folder, config)
+
+
+def not_shared_error(what: str, config: Config) -> Denied:
+    shared = ", ".join(config.shared_folders)
+    return Denied(
+        f"{what} is not shared with members. Ask the owner to share it under Permissions in Settings."
+        + (f" The shared folders are: {shared}." if shared else "")
+    )
+
 
 _RUN_BY_GIT: Final = "git runs or obeys this file, outside the sandbox"
 
@@ -53,8 +80,8 @@ class Authoriser:
         tool: Tool[Any],
         arguments: Arguments,
         access: Access,
-        scene: ToolContext,
-        ruling: Ruling,
+        context: ToolContext,
+        ruling: HookDecision,
     ) -> bool:
         """Authorise a call, asking the user if that is needed. Raises Denied or UserError if it may not run.
 
@@ -62,17 +89,17 @@ class Authoriser:
         Returns False for every other call that may run.
         """
         # A plugin that allows a call has seen its arguments, and so the paths among them.
-        by_plugin = [Rule(action=Verdict.ALLOW, path=path) for path in (None, scene.folder.anchor)]
-        verdict = self._judge(access, scene.folder, by_plugin if ruling.allowed else [])
-        prompt = self._log.prompt_about(call, "approval")
-        changes_hooks = await self._changes_hooks(access, scene.folder)
+        by_plugin = [Rule(action=Verdict.ALLOW, path=path) for path in (None, context.folder.anchor)]
+        verdict = self._judge(access, context.folder, by_plugin if ruling.allowed else [])
+        prompt = self._log.find_prompt(call, "approval")
+        changes_hooks = await self._changes_hooks(access, context.folder)
         if prompt is None:
-            lost = await self._lost_sandbox(access, scene.folder)
+            lost = await self._lost_sandbox(access, context.folder)
             caution = "; ".join(filter(None, (ruling.caution, _RUN_BY_GIT * changes_hooks)))
             if verdict is Verdict.ALLOW and not (caution or lost or self._log.history.may_have_run(call)):
                 return False
-            preview = await self._preview(tool, arguments, scene, access)
-            prompt = self._prompt(call, access, preview, scene, caution or lost)
+            preview = await self._preview(tool, arguments, context, access)
+            prompt = self._prompt(call, access, preview, context, caution or lost)
             if lost:
                 both = "\n".join(dict.fromkeys((prompt.caution, lost)))
                 prompt = prompt.but(caution=both, sandbox_lost=True)
@@ -82,8 +109,10 @@ class Authoriser:
             raise Denied("The user denied this call." + (f" They say: {prompt.note}" if prompt.note else ""))
 
         try:
-            access = await tool.access(arguments, scene)
-            unchanged = _binding(access, await self._preview(tool, arguments, scene, access)) == prompt.binds
+            access = await tool.access(arguments, context)
+            unchanged = (
+                _binding(access, await self._preview(tool, arguments, context, access)) == prompt.binds
+            )
         except UserError as error:
             raise UserError(
                 f"Something changed since this call was previewed, so it did not run. {error}"
@@ -94,7 +123,7 @@ class Authoriser:
                 if access.host
                 else "The file changed since this call was previewed, so it did not run. Read it again."
             )
-        self._judge(access, scene.folder)
+        self._judge(access, context.folder)
         if changes_hooks and access.path:
             self._sandboxes.git.approve(Path(access.path))
         return prompt.sandbox_lost
@@ -115,7 +144,7 @@ class Authoriser:
                 return False
         except Denied:
             return False
-        run, proposal = self._log.current, Proposal(access, {"path": name})
+        run, proposal = self._log.current, ProposedCall(access, {"path": name})
         if is_theirs and run.access.covers(Level.TRUSTED):
             return True
         return not await self._hooks.objects_to(proposal, self._log.chat, run, requester)
@@ -141,7 +170,7 @@ class Authoriser:
         is_shared = path is not None and not is_ours and self._is_shared(path, folder)
         if path and self._sandboxes.confines:
             self._check_boundary(path, access.effect, folder, is_shared=is_shared)
-        if path and is_shared and access.effect is Effect.READ and may_use(level, path, self._config()):
+        if path and is_shared and access.effect is Effect.READ and may_use_path(level, path, self._config()):
             verdict = restriction(access, self._rules(), folder) or Verdict.ALLOW
         if verdict is Verdict.DENY:
             cause = (
@@ -200,31 +229,31 @@ class Authoriser:
         return [chat.worktree for chat in self._log.chats if chat.worktree]
 
     async def _preview(
-        self, tool: Tool[Any], arguments: Arguments, scene: ToolContext, access: Access
+        self, tool: Tool[Any], arguments: Arguments, context: ToolContext, access: Access
     ) -> Preview:
         try:
-            return await tool.preview(arguments, scene)
+            return await tool.preview(arguments, context)
         except UserError:
-            if not access.outside(scene.folder):
+            if not access.outside(context.folder):
                 raise
             # Even "that text is not in the file" tells of a file that the user has not let the model see.
             return Preview(f"Let {tool.name} try this?", arguments.model_dump_json(indent=2))
 
     def _prompt(
-        self, call: ToolCall, access: Access, preview: Preview, scene: ToolContext, guarded: str
+        self, call: ToolCall, access: Access, preview: Preview, context: ToolContext, guarded: str
     ) -> Prompt:
         caution = UNSANDBOXED if access.command and not self._sandboxes.confines else ""
-        if access.host and not self._sandboxes.has_network(scene.folder):
+        if access.host and not self._sandboxes.has_network(context.folder):
             caution = "this folder has no network grant"
-        if access.outside(scene.folder) or access.mentioned_outside(scene.folder):
+        if access.outside(context.folder) or access.mentioned_outside(context.folder):
             caution = "outside the folder"
         caution = guarded or caution
         if doubtful := self._log.history.may_have_run(call):
             caution = "outcome unknown: this may have run already"
-        rule, subject = narrow_rule(access, scene.folder)
+        rule, subject = narrow_rule(access, context.folder)
         # Offer "always" only where the saved rule would really spare the next question.
         allowed_then = (
-            judge(access, self._mode(access), [*self._rules(), rule], scene.folder) is Verdict.ALLOW
+            judge(access, self._mode(access), [*self._rules(), rule], context.folder) is Verdict.ALLOW
         )
         always = [Option(value="always", label=f"Always allow {subject} here", description=str(rule))]
         if doubtful or guarded or not allowed_then:

@@ -6,12 +6,12 @@ from typing import Final
 from longwatch.agent.halt import Halt
 from longwatch.agent.hooks import PromptInbox
 from longwatch.agent.run_log import RunLog
-from longwatch.core.calls import headline
 from longwatch.core.messages import UserMessage
 from longwatch.core.options import Option
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id
 from longwatch.core.runs import Reason, Status
+from longwatch.core.tools import headline
 
 _WARN_AT: Final = 3
 _ASK_AT: Final = 5
@@ -23,7 +23,7 @@ async def check_for_repetition(log: RunLog, inbox: PromptInbox) -> None:
         return
     fact = f"the same call {streak.length} times in a row, with the same result"
     if streak.length >= _ASK_AT:
-        prompt = log.prompt_about(streak.call, "confirm", origin="longwatch") or Prompt(
+        prompt = log.find_prompt(streak.call, "confirm", origin="longwatch") or Prompt(
             id=new_id(),
             run=log.run,
             chat=log.chat_id,

@@ -73,7 +73,7 @@ class _RunRequester(Requester):
             self._go_back_to_work()
 
     def report(self, progress: Progress) -> None:
-        self._log.show_life()
+        self._log.mark_active()
         self._progress = progress.but(call=self._call or "")
         if self._showing is None and not self._done:
             self._show_progress()
@@ -102,7 +102,7 @@ class _RunRequester(Requester):
     def _go_back_to_work(self) -> None:
         if not self._done:
             with contextlib.suppress(CannotSave):
-                self._log.doing(Activity.USING_TOOL, self._doing)
+                self._log.set_activity(Activity.USING_TOOL, self._doing)
 
     def _show_progress(self) -> None:
         """Each showing is a synced commit, and some servers report a thousand times a second."""

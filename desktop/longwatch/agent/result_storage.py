@@ -18,14 +18,16 @@ _NO_IMAGE: Final = (
 )
 
 
-class Kept(NamedTuple):
+class StoredResult(NamedTuple):
     text: str
     whole: Blob | None
     images: tuple[Blob, ...]
     files: tuple[File, ...]
 
 
-def keep(blobs: Blobs, chat: str, text: str, images: Sequence[Content], files: Sequence[Content]) -> Kept:
+def store_result(
+    blobs: Blobs, chat: str, text: str, images: Sequence[Content], files: Sequence[Content]
+) -> StoredResult:
     shown: list[Blob] = []
     others = [*files]
     for image in images:
@@ -48,7 +50,7 @@ def keep(blobs: Blobs, chat: str, text: str, images: Sequence[Content], files: S
         )
         for each in others[:TOOL_RESULT_FILES]
     )
-    return Kept(*_capped(blobs, chat, text), tuple(shown), tuple(kept))
+    return StoredResult(*_capped(blobs, chat, text), tuple(shown), tuple(kept))
 
 
 def _capped(blobs: Blobs, chat: str, text: str) -> tuple[str, Blob | None]:

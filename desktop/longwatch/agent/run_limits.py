@@ -19,8 +19,7 @@ from longwatch.core.runs import Reason, Run, Status
 from longwatch.core.tool_lists import ToolList
 from longwatch.core.workers import SUBMIT
 from longwatch.library.library import Library
-from longwatch.tools.tool import RunState
-from longwatch.tools.toolbox import Toolbox
+from longwatch.tools.tool import ToolAvailability, Toolbox
 
 
 class EffectiveLimits:
@@ -64,7 +63,7 @@ class EffectiveLimits:
         """`for_good` is for an outside agent, which is told its tools only once in a turn."""
         run, runs = self._run, self._store.runs
         chat = self._store.chats.get(run.chat)
-        state = RunState(
+        state = ToolAvailability(
             self.tool_list(),
             Path(chat.folder),
             has_skills=has_skills,

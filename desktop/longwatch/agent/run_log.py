@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from longwatch.agent.halt import Halt
-from longwatch.agent.history import History
-from longwatch.agent.result_storage import Kept, keep
+from longwatch.agent.history import ModelHistory
+from longwatch.agent.result_storage import StoredResult, store_result
 from longwatch.core.chats import Chat
 from longwatch.core.events import Compacted, Event
 from longwatch.core.limits import SERVER_ERROR_CHARACTERS, TOOL_RESULT_BYTES
@@ -35,7 +35,7 @@ class RunLog:
         self.store = store
         self.run = run.id
         self.chat_id = run.chat
-        self.history = History(self.store.journal.after(run.chat, 0))
+        self.history = ModelHistory(self.store.journal.after(run.chat, 0))
         if worker := self.store.chats.get(run.chat).worker if run.parent else None:
             self.history.folders |= {*worker.folders}
         self.active_at = time.time()
@@ -69,7 +69,7 @@ class RunLog:
             detail = f"The folder {folder} is gone. The run goes on when it is back."
             raise Halt(Status.SUSPENDED, Reason.FOLDER_GONE, detail)
 
-    def prompt_about(self, call: ToolCall, kind: str, origin: str | None = None) -> Prompt | None:
+    def find_prompt(self, call: ToolCall, kind: str, origin: str | None = None) -> Prompt | None:
         """After a restart, the prompt that the user may already be looking at is the one that counts."""
         stored = (each for each in self.store.prompts.of_call(self.chat_id, call.id) if each.run == self.run)
         return next((each for each in stored if each.kind == kind and origin in (None, each.origin)), None)
@@ -78,28 +78,28 @@ class RunLog:
         return self.store.blobs.read(blob.hash)
 
     def record(self, event: Event) -> None:
-        self.history.take(self.store.journal.append(self.chat_id, self.run, event))
+        self.history.apply(self.store.journal.append(self.chat_id, self.run, event))
 
-    def show_life(self) -> None:
+    def mark_active(self) -> None:
         self.active_at = time.time()
 
-    def doing(self, activity: Activity, detail: str) -> None:
+    def set_activity(self, activity: Activity, detail: str) -> None:
         """Say what the run is doing, unless another of its calls waits for a person, which matters more."""
-        self.show_life()
+        self.mark_active()
         run = self.current
         if (run.activity, run.detail) != (activity, detail) and not self.store.prompts.open_for(self.run):
             self.store.runs.update(self.run, activity=activity, detail=detail, active_at=self.active_at)
 
-    def stream(self, delta: Delta) -> None:
-        self.show_life()
+    def add_to_draft(self, delta: Delta) -> None:
+        self.mark_active()
         self.store.drafts.add(self.chat_id, delta)
 
-    def void_draft(self, cause: Event) -> None:
+    def record_and_clear_draft(self, cause: Event) -> None:
         with self.store.transaction():
             self.store.drafts.clear(self.chat_id)
             self.record(cause)
 
-    def spend(self, model: str, usage: Usage, **chat_changes: object) -> None:
+    def add_usage(self, model: str, usage: Usage, **chat_changes: object) -> None:
         with self.store.transaction():
             chat, run = self.chat, self.current
             self.store.chats.put(chat.but(usage=chat.usage + usage, **chat_changes))
@@ -112,9 +112,11 @@ class RunLog:
 
     def record_reply(self, reply: Reply, model: ModelInfo) -> None:
         with self.store.transaction():
-            self.void_draft(reply)
+            self.record_and_clear_draft(reply)
             context = reply.usage.tokens or self.history.tokens
-            self.spend(reply.model, reply.usage, context_tokens=context, context_window=model.context_window)
+            self.add_usage(
+                reply.model, reply.usage, context_tokens=context, context_window=model.context_window
+            )
             self.count_turn()
 
     def count_turn(self) -> None:
@@ -129,10 +131,10 @@ class RunLog:
     def record_result(self, call: ToolCall, output: Output, seconds: float = 0.0) -> ToolResult:
         text, error = output.text, None
         if output.error:
-            told, whole = self.told_of(output.error, known=call.arguments, room=len(text) + bool(text))
+            told, whole = self.redact_error(output.error, known=call.arguments, room=len(text) + bool(text))
             text, error = f"{told} {text}".rstrip(), None if told == whole else f"{whole} {text}".rstrip()
         with self.store.transaction():
-            kept = self.keep(text, output.images, output.files)
+            kept = self.store_result(text, output.images, output.files)
             self.record(
                 result := ToolResult(
                     call=call.id,
@@ -154,10 +156,10 @@ class RunLog:
             )
         return result
 
-    def give_up(self, call: ToolCall) -> None:
+    def abandon_call(self, call: ToolCall) -> None:
         """End a call that an outside agent no longer waits for. Its approval must not outlive it."""
         started = self.history.started.get(call.id)
-        unasked = call.outside == "may_not_ask" and not self.prompt_about(call, "approval")
+        unasked = call.outside == "may_not_ask" and not self.find_prompt(call, "approval")
         with self.store.transaction():
             for prompt in self.store.prompts.of_call(self.chat_id, call.id):
                 if prompt.state == "open":
@@ -172,10 +174,10 @@ class RunLog:
                 )
                 self.record_result(call, self._begun_by(call) or Output(text, CallStatus.STOPPED))
 
-    def keep(self, text: str, images: Sequence[Content], files: Sequence[Content]) -> Kept:
-        return keep(self.store.blobs, self.chat_id, text, images, files)
+    def store_result(self, text: str, images: Sequence[Content], files: Sequence[Content]) -> StoredResult:
+        return store_result(self.store.blobs, self.chat_id, text, images, files)
 
-    def told_of(self, error: str, *, known: str, room: int = 0) -> tuple[str, str]:
+    def redact_error(self, error: str, *, known: str, room: int = 0) -> tuple[str, str]:
         """A server's error for the model, which already has the text `known`, and for the user."""
         folder, whole = self.chat.folder, self.store.masked(error).strip()
         told = redacted(
@@ -186,7 +188,7 @@ class RunLog:
         return told, whole if len(whole) <= TOOL_RESULT_BYTES else f"{whole[:TOOL_RESULT_BYTES]}…"
 
     @property
-    def has_mail(self) -> bool:
+    def has_undelivered_messages(self) -> bool:
         return bool(self.current.steering or self.store.letters.waiting_for(self.chat_id))
 
     def deliver_steering(self) -> None:
@@ -199,7 +201,7 @@ class RunLog:
                     self.record(letter.message)
                 self.store.letters.take(letters, self.run)
                 self.store.runs.lower_access(self.run, (letter.access for letter in letters))
-        self.deliver(self.current.steering)
+        self.deliver_queued(self.current.steering)
 
     def deliver_news(self) -> None:
         if news := "\n".join(filter(None, (self.chat.news, self.current.news))):
@@ -208,7 +210,7 @@ class RunLog:
                 self.store.runs.update(self.run, news="")
                 self.store.chats.put(self.chat.but(news=""))
 
-    def deliver(self, messages: Sequence[QueuedMessage]) -> None:
+    def deliver_queued(self, messages: Sequence[QueuedMessage]) -> None:
         if messages:
             with self.store.transaction():
                 for message in messages:
@@ -217,7 +219,7 @@ class RunLog:
                 self.store.runs.update(self.run, queued=rest)
                 self.store.runs.heard_from_a_person(self.run)
 
-    def tidy_for_pause(self) -> None:
+    def clean_up_for_pause(self) -> None:
         """Save what was streamed, and own up to the calls that were cut off while they ran."""
         if deltas := self.store.drafts.so_far(self.chat_id):
             parts = tuple(delta.part for delta in deltas)
@@ -230,13 +232,13 @@ class RunLog:
                 self.store.prompts.put(prompt.but(run=None, call=None))
         for call in self.history.pending:
             if call.outside:
-                self.give_up(call)
+                self.abandon_call(call)
             elif (started := self.history.started.get(call.id)) and not started.repeatable:
                 self.record_result(call, Output.unknown("The run was cut off while this call was running."))
 
-    def tidy_for_end(self) -> None:
+    def clean_up_for_end(self) -> None:
         """Leave a history that every provider accepts, and no prompt open."""
-        self.tidy_for_pause()
+        self.clean_up_for_pause()
         for prompt in self.store.prompts.open_for(self.run):
             self.store.prompts.put(prompt.but(state="cancelled"))
         for call in self.history.pending:

@@ -29,8 +29,8 @@ from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.system.paths import real_path
 from longwatch.system.text_file import TextFile
 from longwatch.system.time_zone import zone_name
-from longwatch.tools.disk import load
-from longwatch.tools.skill import LoadSkill
+from longwatch.tools.file_tracking import load_file
+from longwatch.tools.skill import SkillTool
 
 _OPENING: Final = "You are an agent in Longwatch, a desktop app. Answer plainly, in Markdown."
 _WORKER: Final = """\
@@ -107,7 +107,7 @@ def _instructions(folder: Path) -> str:
     if not path.is_relative_to(folder):
         return "[It is a link that leads out of the folder, so it was not read.]"
     try:
-        file = TextFile.decode(load(path, "It") or b"")
+        file = TextFile.decode(load_file(path, "It") or b"")
     except UserError as error:
         return f"[{error}]"
     if file is None:
@@ -146,7 +146,7 @@ class RequestBuilder:
     async def prompt_and_tools(self, model: ModelInfo) -> tuple[str, list[ToolSpec]]:
         chat, allowed = self._log.chat, self._limits.tool_list()
         folder = Path(chat.folder)
-        skills = await self._skills_in(folder) if allowed.has_tool(LoadSkill.name) else ()
+        skills = await self._skills_in(folder) if allowed.has_tool(SkillTool.name) else ()
         system = await self._system(model, allowed, folder, skills)
         return system, self._limits.offered_tools(has_skills=bool(skills), for_good=bool(model.agent))
 

@@ -6,20 +6,20 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Final
 
-from longwatch.agent import unfinished
-from longwatch.agent.attaching import Attacher
+from longwatch.agent import unfinished_replies
+from longwatch.agent.attachments import Attacher
 from longwatch.agent.compaction import Compactor
 from longwatch.agent.gate import Gate
+from longwatch.agent.history import without_rejected_content
 from longwatch.agent.hooks import PromptInbox
 from longwatch.agent.model_retry import THINKING, ModelCaller
-from longwatch.agent.outside.handover import Handover
+from longwatch.agent.outside.turn import OutsideTurn
 from longwatch.agent.repetition import check_for_repetition
 from longwatch.agent.requester import Requesters
-from longwatch.agent.rewrites import withheld
 from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.system_prompt import RequestBuilder
-from longwatch.agent.worker import chase, oversee
+from longwatch.agent.worker_supervision import check_worker, remind_to_report
 from longwatch.backends.contract import Backend, Query, Rejected, TooLong
 from longwatch.core.events import Retrying, Withheld
 from longwatch.core.messages import Message, Reply, UserMessage
@@ -44,33 +44,37 @@ class Turn:
     inbox: PromptInbox
     wait_for_workers: Callable[[str, Callable[[], object]], Awaitable[None]]
     """Has a run wait, with no slot, until a condition about other agents holds."""
-    handover: Callable[[], Handover | None]
+    handover: Callable[[], OutsideTurn | None]
     """Gives the handover to an outside agent, if that is what the chat's model is now."""
 
     async def run(self) -> str:
         """Work until the model has answered and has no worker left, and return that answer."""
         while True:
             answer = await self._answer()
-            await self.await_workers(or_mail=True)
-            oversee(self.log, self.limits)
-            if self.log.has_mail:
+            await self.wait_until_workers_end(or_mail=True)
+            check_worker(self.log, self.limits)
+            if self.log.has_undelivered_messages:
                 continue
             if not self.log.current.assignment:
                 return answer
-            await chase(self.log, self.inbox, answer)
+            await remind_to_report(self.log, self.inbox, answer)
 
-    async def await_workers(self, *, or_mail: bool = False) -> None:
+    async def wait_until_workers_end(self, *, or_mail: bool = False) -> None:
         """No worker outlives the run that it works for."""
         run, count = self.log.run, self.log.store.runs.count_unended_workers_of
-        await self.wait_for_workers(run, lambda: not count(run) or (or_mail and self.log.has_mail))
+        await self.wait_for_workers(
+            run, lambda: not count(run) or (or_mail and self.log.has_undelivered_messages)
+        )
 
     async def _answer(self) -> str:
         """Go on until the model finishes a reply without calling a tool."""
         while True:
-            await self.gate.settle()
-            oversee(self.log, self.limits)
+            await self.gate.run_pending_calls()
+            check_worker(self.log, self.limits)
             if (last := self.log.history.last_reply) and not (last.is_finished or last.cut):
-                await self.await_workers(or_mail=True)  # It may have nothing to say until they report.
+                await self.wait_until_workers_end(
+                    or_mail=True
+                )  # It may have nothing to say until they report.
             self.log.deliver_steering()
             if answer := self.log.history.answer:
                 return answer
@@ -82,18 +86,20 @@ class Turn:
                 await handover.run(*await self.request.prompt_and_tools(handover.model))
                 continue
             await check_for_repetition(self.log, self.inbox)
-            await self.compactor.keep_room()
+            await self.compactor.compact_if_nearly_full()
             await self._get_reply()
 
     async def _follow_up_unfinished_reply(self) -> None:
         """After a reply that was cut off, refused or empty, prepare to ask again, or fail the run."""
         history = self.log.history
         attempts, last = len(history.unfinished), history.last_reply
-        unfinished.check_attempts(history.unfinished)
+        unfinished_replies.check_attempts(history.unfinished)
         if last and last.cut != "filtered":
-            self.log.record(UserMessage(text=unfinished.reminder(last), author="longwatch"))
+            self.log.record(
+                UserMessage(text=unfinished_replies.continuation_message(last), author="longwatch")
+            )
         if attempts and history.unfinished[-1].cut == "context":
-            await self.compactor.make_room(keep_newest=attempts == 1)
+            await self.compactor.compact(keep_newest=attempts == 1)
 
     async def _get_reply(self) -> None:
         """If the history is too long, summarise its older part, and if that is not enough, all of it."""
@@ -101,7 +107,7 @@ class Turn:
             try:
                 return await self._get_accepted_reply()
             except TooLong:
-                if not await self.compactor.make_room(keep_newest=keep_newest):
+                if not await self.compactor.compact(keep_newest=keep_newest):
                     raise
         return await self._get_accepted_reply()
 
@@ -122,7 +128,7 @@ class Turn:
     def _record_reply(self, reply: Reply, model: ModelInfo) -> None:
         with self.log.store.transaction():
             self.log.record_reply(reply, model)
-            if result := unfinished.result_of_cut_call(reply):
+            if result := unfinished_replies.result_of_cut_call(reply):
                 self.log.record(result)
 
     async def _ask_twice_if_rejected(self, messages: Sequence[Message]) -> tuple[Reply, ModelInfo]:
@@ -130,7 +136,7 @@ class Turn:
         try:
             return await self._ask(messages)
         except Rejected as rejection:
-            self.log.void_draft(
+            self.log.record_and_clear_draft(
                 Retrying(cause=str(rejection), attempt=2, attempts=2, seconds=_REJECTED_SECONDS)
             )
         await asyncio.sleep(_REJECTED_SECONDS)
@@ -140,7 +146,7 @@ class Turn:
         """Content is given up only once that has proved to be the cure."""
         tried = messages = self.log.history.messages
         for scope in ("newest", "all"):
-            if (without := withheld(messages, scope)) != tried:
+            if (without := without_rejected_content(messages, scope)) != tried:
                 tried = without
                 with contextlib.suppress(Rejected):
                     reply, model = await self._ask(without)
@@ -163,6 +169,6 @@ class Turn:
                 tools=tools if model.tools else [],
                 read_blob=self.log.read_blob,
             )
-            return await self.backend.reply(query, self.log.stream), model
+            return await self.backend.reply(query, self.log.add_to_draft), model
 
         return await self.caller.call(THINKING, ask)

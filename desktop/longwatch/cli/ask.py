@@ -25,7 +25,6 @@ from longwatch.cli.prompter import Terminal
 from longwatch.cli.runs import as_json, require_completed
 from longwatch.cli.terminals import attend
 from longwatch.core import wording
-from longwatch.core.calls import headline
 from longwatch.core.errors import UserError
 from longwatch.core.events import (
     CommandRan,
@@ -44,6 +43,7 @@ from longwatch.core.prompts import Prompt
 from longwatch.core.runs import BUDGET_REASONS, Reason, Run, Status
 from longwatch.core.terminals import as_terminal
 from longwatch.core.tool_lists import TOOLS
+from longwatch.core.tools import headline
 from longwatch.rpc.link import Link
 from longwatch.rpc.methods.chats import Send, Sent
 from longwatch.rpc.methods.inbox import ListPrompts

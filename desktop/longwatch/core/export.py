@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from longwatch.core.calls import headline
 from longwatch.core.chats import Chat
 from longwatch.core.events import CommandRan, Entry, RunMoved
 from longwatch.core.markdown import contained, escaped, fenced, paragraphs
 from longwatch.core.messages import Attachment, Reply, ToolCall, ToolResult, UserMessage
 from longwatch.core.runs import Status
+from longwatch.core.tools import headline
 
 
 def as_markdown(chat: Chat, entries: Sequence[Entry]) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal, TypeAlias
 
-from longwatch.core.calls import headline
 from longwatch.core.events import (
     Compacted,
     Entry,
@@ -16,6 +15,7 @@ from longwatch.core.events import (
 from longwatch.core.messages import CallStatus, Reply, ToolCall, ToolResult
 from longwatch.core.record import Record
 from longwatch.core.runs import Status
+from longwatch.core.tools import headline
 from longwatch.core.usage import Usage
 
 StepKind: TypeAlias = Literal["model", "tool", "prompt", "retry", "iteration", "compaction", "suspension"]

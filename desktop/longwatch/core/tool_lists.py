@@ -73,7 +73,7 @@ class ToolList:
         return not self.names.isdisjoint((name, *wider.get(kind, ())))
 
 
-def checked(entries: Sequence[str] | None, config: Config, added: Sequence[str]) -> tuple[str, ...] | None:
+def validate(entries: Sequence[str] | None, config: Config, added: Sequence[str]) -> tuple[str, ...] | None:
     """A list that a user gave, if all of its names exist. A server may go later, and is then just absent."""
     if entries is None:
         return None

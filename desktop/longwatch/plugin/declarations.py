@@ -11,50 +11,50 @@ Hook: TypeAlias = Literal["before_tool", "after_tool", "prompt"] | Event
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedDeclaration:
     name: str
     function: Function
 
 
 @dataclass(frozen=True)
-class Command(Named):
+class CommandDeclaration(NamedDeclaration):
     raw: bool
     access: Access
 
 
 @dataclass(frozen=True)
-class Action(Named):
+class ActionDeclaration(NamedDeclaration):
     title: str
     tray: bool
     access: Access
 
 
 @dataclass(frozen=True)
-class Tool(Named):
+class ToolDeclaration(NamedDeclaration):
     read_only: bool
     question: Function | None
 
 
 @dataclass(frozen=True)
-class ChatType(Named):
+class ChatTypeDeclaration(NamedDeclaration):
     title: str
     attachments: bool
     steering: bool
 
 
 @dataclass(frozen=True)
-class Check(Named):
+class CheckDeclaration(NamedDeclaration):
     fix: Function | None
 
 
 @dataclass(frozen=True)
-class Job(Named):
+class JobDeclaration(NamedDeclaration):
     cron: str
     zone: str | None
 
 
 @dataclass(frozen=True)
-class Hooked:
+class HookDeclaration:
     hook: Hook
     function: Function
     tool: str | None = None
@@ -62,11 +62,11 @@ class Hooked:
 
 @dataclass
 class Declarations:
-    commands: list[Command] = field(default_factory=list)
-    actions: list[Action] = field(default_factory=list)
-    tools: list[Tool] = field(default_factory=list)
-    chat_types: list[ChatType] = field(default_factory=list)
-    checks: list[Check] = field(default_factory=list)
-    jobs: list[Job] = field(default_factory=list)
+    commands: list[CommandDeclaration] = field(default_factory=list)
+    actions: list[ActionDeclaration] = field(default_factory=list)
+    tools: list[ToolDeclaration] = field(default_factory=list)
+    chat_types: list[ChatTypeDeclaration] = field(default_factory=list)
+    checks: list[CheckDeclaration] = field(default_factory=list)
+    jobs: list[JobDeclaration] = field(default_factory=list)
     tasks: list[Function] = field(default_factory=list)
-    hooks: list[Hooked] = field(default_factory=list)
+    hooks: list[HookDeclaration] = field(default_factory=list)

@@ -46,7 +46,9 @@ class Plugin:
     def command(self, name: str | None = None, *, raw: bool = False, access: Access = "trusted") -> Decorator:
         """A slash command with the function's arguments. With `raw`, it gets the text as typed."""
         return _adding(
-            self._declared.commands, lambda f: declared.Command(_dashed(name, f), f, raw, access), name
+            self._declared.commands,
+            lambda f: declared.CommandDeclaration(_dashed(name, f), f, raw, access),
+            name,
         )
 
     def action(
@@ -54,7 +56,9 @@ class Plugin:
     ) -> Decorator:
         """For the command palette and for scripts, as `plugin/name`. With `tray`, also for the tray."""
         return _adding(
-            self._declared.actions, lambda f: declared.Action(_dashed(name, f), f, title, tray, access), name
+            self._declared.actions,
+            lambda f: declared.ActionDeclaration(_dashed(name, f), f, title, tray, access),
+            name,
         )
 
     def tool(
@@ -67,7 +71,7 @@ class Plugin:
         """
         return _adding(
             self._declared.tools,
-            lambda f: declared.Tool(_checked(name or f.__name__), f, read_only, question),
+            lambda f: declared.ToolDeclaration(_checked(name or f.__name__), f, read_only, question),
             name,
         )
 
@@ -75,7 +79,7 @@ class Plugin:
         """A kind of chat that the function answers. It gets the messages, and returns or yields text."""
         return _adding(
             self._declared.chat_types,
-            lambda f: declared.ChatType(_dashed(None, f), f, title, attachments, steering),
+            lambda f: declared.ChatTypeDeclaration(_dashed(None, f), f, title, attachments, steering),
             title,
         )
 
@@ -84,28 +88,30 @@ class Plugin:
 
         With `tool`, it gets only the calls of the tool with that name.
         """
-        return _adding(self._declared.hooks, lambda f: declared.Hooked("before_tool", f, tool))
+        return _adding(self._declared.hooks, lambda f: declared.HookDeclaration("before_tool", f, tool))
 
     def after_tool(self) -> Decorator:
         """Gets a `ToolCall` and its result's text, and returns None or the text to use in its place."""
-        return _adding(self._declared.hooks, lambda f: declared.Hooked("after_tool", f))
+        return _adding(self._declared.hooks, lambda f: declared.HookDeclaration("after_tool", f))
 
     def prompt(self) -> Decorator:
         """Returns None, or text for the system prompt of a turn."""
-        return _adding(self._declared.hooks, lambda f: declared.Hooked("prompt", f))
+        return _adding(self._declared.hooks, lambda f: declared.HookDeclaration("prompt", f))
 
     def on(self, event: Event) -> Decorator:
         if event not in get_args(Event):
             raise ValueError(f"there is no event {event!r}; there are: {', '.join(get_args(Event))}")
-        return _adding(self._declared.hooks, lambda f: declared.Hooked(event, f))
+        return _adding(self._declared.hooks, lambda f: declared.HookDeclaration(event, f))
 
     def check(self, *, fix: Function | None = None) -> Decorator:
         """A check for the doctor, which returns None or a `Finding`. `fix` is offered to mend that."""
-        return _adding(self._declared.checks, lambda f: declared.Check(_dashed(None, f), f, fix))
+        return _adding(self._declared.checks, lambda f: declared.CheckDeclaration(_dashed(None, f), f, fix))
 
     def job(self, cron: str, *, zone: str | None = None) -> Decorator:
         """Runs at the times of a cron expression, and returns what a command does."""
-        return _adding(self._declared.jobs, lambda f: declared.Job(_dashed(None, f), f, cron, zone), cron)
+        return _adding(
+            self._declared.jobs, lambda f: declared.JobDeclaration(_dashed(None, f), f, cron, zone), cron
+        )
 
     def task(self) -> Decorator:
         """Runs in the background from when the plugin is loaded until it is unloaded."""

@@ -9,7 +9,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.options import Option
 from longwatch.core.permissions import Access, Effect
 from longwatch.core.prompts import Question
-from longwatch.tools.tool import Arguments, FromModel, Output, Tool, ToolContext
+from longwatch.tools.tool import Arguments, ModelWritten, Output, Tool, ToolContext
 
 
 def _or_bare(key: str) -> BeforeValidator:
@@ -17,12 +17,12 @@ def _or_bare(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
 
 
-class Choice(FromModel):
+class Choice(ModelWritten):
     label: str = Field(min_length=1, max_length=500)
     description: str = Field(default="", max_length=2000)
 
 
-class Asked(FromModel):
+class Asked(ModelWritten):
     question: str = Field(min_length=1, max_length=4000, validation_alias=AliasChoices("question", "text"))
     options: list[Annotated[Choice, _or_bare("label")]] = Field(default_factory=list, max_length=12)
     many: bool = Field(
@@ -37,21 +37,21 @@ class AskArguments(Arguments):
     questions: list[Annotated[Asked, _or_bare("question")]] = Field(min_length=1, max_length=4)
 
 
-class AskUser(Tool[AskArguments]):
+class AskUserTool(Tool[AskArguments]):
     """Ask the user 1 to 4 questions and wait. Offer options; they can always answer in their own words."""
 
     name = "ask_user"
     arguments = AskArguments
     repeatable = True
 
-    async def access(self, arguments: AskArguments, scene: ToolContext) -> Access:
+    async def access(self, arguments: AskArguments, context: ToolContext) -> Access:
         return Access(self.name, Effect.READ)
 
-    async def run(self, arguments: AskArguments, scene: ToolContext) -> Output:
+    async def run(self, arguments: AskArguments, context: ToolContext) -> Output:
         questions = [_question(number, asked) for number, asked in enumerate(arguments.questions, 1)]
         if len({question.id for question in questions}) < len(questions):
             raise UserError("Two questions have the same id.")
-        answers = await scene.ask(questions)
+        answers = await context.ask(questions)
         assert isinstance(answers, dict)
         pairs = [{"question": question.text, "answer": answers[question.id]} for question in questions]
         return Output(json.dumps(pairs, ensure_ascii=False, indent=1), summary="answered")

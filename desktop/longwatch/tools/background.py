@@ -14,13 +14,13 @@ from longwatch.core.permissions import Access, Effect
 from longwatch.core.runs import Run, Status
 from longwatch.core.terminals import Point, Reading, Wanted
 from longwatch.sandbox.advice import Situation
-from longwatch.tools.tool import Arguments, Output, RunState, Tool, ToolContext
+from longwatch.tools.tool import Arguments, Output, Tool, ToolAvailability, ToolContext
 
 _UNATTENDED: Final = {"PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
 _FIRST_WORDS_SECONDS: Final = 1
 
 
-class Terminals(Protocol):
+class BackgroundTerminals(Protocol):
     def open(
         self,
         chat: Chat,
@@ -47,34 +47,34 @@ class BackgroundArguments(Arguments):
     stop: bool = False
 
 
-class Background(Tool[BackgroundArguments]):
+class BackgroundTool(Tool[BackgroundArguments]):
     """Get the new output and the status of a command that `shell` left in the background, or stop it."""
 
     name = "background"
     arguments = BackgroundArguments
 
-    def __init__(self, terminals: Terminals) -> None:
+    def __init__(self, terminals: BackgroundTerminals) -> None:
         self._terminals = terminals
         self._told: dict[str, Point] = {}
 
-    def is_useful(self, run: RunState) -> bool:
+    def is_useful(self, run: ToolAvailability) -> bool:
         return run.has_background
 
-    async def access(self, arguments: BackgroundArguments, scene: ToolContext) -> Access:
+    async def access(self, arguments: BackgroundArguments, context: ToolContext) -> Access:
         run = self._terminals.get(arguments.id)
-        if not (run.terminal and run.parent and run.chat == scene.chat.id):
+        if not (run.terminal and run.parent and run.chat == context.chat.id):
             raise UserError(f"{arguments.id} is not a command that you started in this chat.")
         # Guards judge an output by the command that made it.
         return Access(self.name, Effect.READ, command=run.terminal.command)
 
-    async def run(self, arguments: BackgroundArguments, scene: ToolContext) -> Output:
+    async def run(self, arguments: BackgroundArguments, context: ToolContext) -> Output:
         return await self._report(arguments.id, arguments.wait, stop=arguments.stop)
 
-    async def start(self, command: str, scene: ToolContext, situation: Situation) -> Output:
-        environment = {**_UNATTENDED, **scene.environment}
+    async def start(self, command: str, context: ToolContext, situation: Situation) -> Output:
+        environment = {**_UNATTENDED, **context.environment}
         wanted = Wanted(command, sandboxed=situation.engine != "none")
         run = self._terminals.open(
-            scene.chat, wanted, scene.run, environment, prelude=scene.prelude, hidden=scene.hidden
+            context.chat, wanted, context.run, environment, prelude=context.prelude, hidden=context.hidden
         )
         return await self._report(run.id, _FIRST_WORDS_SECONDS, remark=situation.ports)
 

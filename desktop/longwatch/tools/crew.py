@@ -18,7 +18,7 @@ from longwatch.core.record import JsonObject
 from longwatch.core.runs import Run, Status
 from longwatch.library.library import Library
 from longwatch.tools import output_schemas
-from longwatch.tools.tool import AS_OBJECT, Arguments, Output, RunState, Tool, ToolContext, schema_of
+from longwatch.tools.tool import AS_OBJECT, Arguments, Output, Tool, ToolAvailability, ToolContext, schema_of
 
 A = TypeVar("A", bound=Arguments)
 
@@ -28,7 +28,7 @@ _ROLES_CHARACTERS: Final = 4000
 
 
 @dataclass(frozen=True)
-class Brief:
+class WorkerSpec:
     role: str
     task: str
     key: str | None = None
@@ -38,7 +38,7 @@ class Brief:
 
 
 class Crews(Protocol):
-    def spawn(self, parent: Run, brief: Brief) -> Run: ...
+    def spawn(self, parent: Run, brief: WorkerSpec) -> Run: ...
 
     async def ended(self, parent: Run, worker: Run, seconds: float | None = None) -> Run: ...
 
@@ -51,7 +51,7 @@ class Crews(Protocol):
     async def cancel(self, worker: Run) -> Run: ...
 
 
-class Mail(Protocol):
+class CrewMail(Protocol):
     def roster(self, asker: Run) -> str: ...
 
     async def send(self, sender: Run, call: str, to: str, text: str, wait: float) -> str: ...
@@ -63,7 +63,7 @@ class _CrewTool(Tool[A]):
     def __init__(self, crews: Crews) -> None:
         self._crews = crews
 
-    async def access(self, arguments: A, scene: ToolContext) -> Access:
+    async def access(self, arguments: A, context: ToolContext) -> Access:
         return Access(self.name, Effect.READ)  # Each of the worker's own calls goes through the gate.
 
     def _told_of(self, worker: Run) -> Output:
@@ -80,7 +80,7 @@ class SpawnArguments(Arguments):
     share_context: bool = Field(default=False, description="Show it this chat.")
 
 
-class SpawnAgent(_CrewTool[SpawnArguments]):
+class SpawnAgentTool(_CrewTool[SpawnArguments]):
     """Give a task to a worker and wait for its report, or with background get a notice later.
 
     It knows only what you tell it. Calls in one reply run at once. Roles:
@@ -105,13 +105,13 @@ class SpawnAgent(_CrewTool[SpawnArguments]):
         description = " ".join([*(self.__doc__ or "").split(), listed])
         return ToolSpec(name=self.name, description=description, input_schema=self._schema)
 
-    async def run(self, arguments: SpawnArguments, scene: ToolContext) -> Output:
+    async def run(self, arguments: SpawnArguments, context: ToolContext) -> Output:
         if arguments.output_schema is not None:
-            await asyncio.to_thread(output_schemas.check, arguments.output_schema)
-        brief = Brief(
-            arguments.role, arguments.task, scene.call, arguments.output_schema, arguments.share_context
+            await asyncio.to_thread(output_schemas.check_schema, arguments.output_schema)
+        brief = WorkerSpec(
+            arguments.role, arguments.task, context.call, arguments.output_schema, arguments.share_context
         )
-        worker = self._crews.spawn(scene.run, brief)
+        worker = self._crews.spawn(context.run, brief)
         if arguments.background:
             assert worker.assignment
             text = (
@@ -119,7 +119,7 @@ class SpawnAgent(_CrewTool[SpawnArguments]):
                 "ends, also if you have answered by then, so there is no need to poll."
             )
             return Output(text, summary="in the background", worker=worker.chat)
-        self._crews.claim(scene.run, worker := await self._crews.ended(scene.run, worker))
+        self._crews.claim(context.run, worker := await self._crews.ended(context.run, worker))
         return self._told_of(worker)
 
 
@@ -131,33 +131,33 @@ class OutputArguments(WorkerArguments):
     wait: float = Field(default=0, ge=0, le=_LONGEST_WAIT_SECONDS, description="Seconds to wait for its end.")
 
 
-class AgentOutput(_CrewTool[OutputArguments]):
+class AgentOutputTool(_CrewTool[OutputArguments]):
     """Get a worker's report, or how it stands."""
 
     name = "agent_output"
     arguments = OutputArguments
 
-    def is_useful(self, run: RunState) -> bool:
+    def is_useful(self, run: ToolAvailability) -> bool:
         return run.has_workers
 
-    async def run(self, arguments: OutputArguments, scene: ToolContext) -> Output:
-        worker = self._crews.find(scene.run, arguments.id)
+    async def run(self, arguments: OutputArguments, context: ToolContext) -> Output:
+        worker = self._crews.find(context.run, arguments.id)
         return self._told_of(
-            await self._crews.ended(scene.run, worker, arguments.wait) if arguments.wait else worker
+            await self._crews.ended(context.run, worker, arguments.wait) if arguments.wait else worker
         )
 
 
-class CancelAgent(_CrewTool[WorkerArguments]):
+class CancelAgentTool(_CrewTool[WorkerArguments]):
     """Stop a worker, and its own workers."""
 
     name = "cancel_agent"
     arguments = WorkerArguments
 
-    def is_useful(self, run: RunState) -> bool:
+    def is_useful(self, run: ToolAvailability) -> bool:
         return run.has_workers
 
-    async def run(self, arguments: WorkerArguments, scene: ToolContext) -> Output:
-        worker = await self._crews.cancel(self._crews.find(scene.run, arguments.id))
+    async def run(self, arguments: WorkerArguments, context: ToolContext) -> Output:
+        worker = await self._crews.cancel(self._crews.find(context.run, arguments.id))
         return Output(self._crews.report(worker), summary=worker.status, worker=worker.chat)
 
 
@@ -176,7 +176,7 @@ class IrcArguments(Arguments):
     )
 
 
-class Irc(Tool[IrcArguments]):
+class IrcTool(Tool[IrcArguments]):
     """List the agents of your crew, or send one or all a message, which they get at their next step.
 
     A message to a worker of yours that has reported is a follow-up: it sets to work and reports again.
@@ -186,20 +186,20 @@ class Irc(Tool[IrcArguments]):
     arguments = IrcArguments
     repeatable = True
 
-    def __init__(self, mail: Mail) -> None:
+    def __init__(self, mail: CrewMail) -> None:
         self._mail = mail
 
-    def is_useful(self, run: RunState) -> bool:
+    def is_useful(self, run: ToolAvailability) -> bool:
         return run.has_workers or run.is_worker
 
-    async def access(self, arguments: IrcArguments, scene: ToolContext) -> Access:
+    async def access(self, arguments: IrcArguments, context: ToolContext) -> Access:
         return Access(self.name, Effect.READ)
 
-    async def run(self, arguments: IrcArguments, scene: ToolContext) -> Output:
+    async def run(self, arguments: IrcArguments, context: ToolContext) -> Output:
         if arguments.op == "list":
-            return Output(self._mail.roster(scene.run))
+            return Output(self._mail.roster(context.run))
         if not arguments.message.strip():
             raise UserError("The message is empty.")
         return Output(
-            await self._mail.send(scene.run, scene.call, arguments.to, arguments.message, arguments.wait)
+            await self._mail.send(context.run, context.call, arguments.to, arguments.message, arguments.wait)
         )

@@ -16,31 +16,31 @@ class FetchArguments(Arguments):
     url: str
 
 
-class Fetch(Tool[FetchArguments]):
+class FetchTool(Tool[FetchArguments]):
     """Get a web address. A page comes back as Markdown."""
 
     name = "fetch"
     arguments = FetchArguments
 
-    async def access(self, arguments: FetchArguments, scene: ToolContext) -> Access:
-        await load_module("longwatch.tools.web")
-        from longwatch.tools.web import host_of, port_of
+    async def access(self, arguments: FetchArguments, context: ToolContext) -> Access:
+        await load_module("longwatch.tools.fetch_http")
+        from longwatch.tools.fetch_http import host_of, port_of
 
         return Access(self.name, Effect.ACT, host=host_of(arguments.url), port=port_of(arguments.url))
 
-    async def preview(self, arguments: FetchArguments, scene: ToolContext) -> Preview:
-        from longwatch.tools.web import host_of
+    async def preview(self, arguments: FetchArguments, context: ToolContext) -> Preview:
+        from longwatch.tools.fetch_http import host_of
 
         # A restart looks the name up again, and an approval must not carry over to a private address.
-        found = await scene.lookup(host_of(arguments.url)).in_time() or ()
+        found = await context.lookup(host_of(arguments.url)).in_time() or ()
         private = sorted(address for address in found if not ip_address(address).is_global)
         return Preview("Fetch this address?", arguments.url, basis=" ".join(private))
 
-    async def run(self, arguments: FetchArguments, scene: ToolContext) -> Output:
-        from longwatch.tools.web import get, host_of
+    async def run(self, arguments: FetchArguments, context: ToolContext) -> Output:
+        from longwatch.tools.fetch_http import fetch_url, host_of
 
         try:
             async with asyncio.timeout(_SECONDS):
-                return await get(arguments.url, scene.lookup(host_of(arguments.url)))
+                return await fetch_url(arguments.url, context.lookup(host_of(arguments.url)))
         except TimeoutError:
             raise UserError(f"{arguments.url} did not finish within {_SECONDS} s.") from None

@@ -15,7 +15,7 @@ _PATTERN_SECONDS: Final = 1
 _MOST_FAULTS: Final = 5
 
 
-def check(schema: JsonObject | None) -> None:
+def check_schema(schema: JsonObject | None) -> None:
     """Refuse a schema before a worker has spent anything on it."""
     if schema is None:
         return
@@ -31,7 +31,7 @@ def check(schema: JsonObject | None) -> None:
     _follow_references(schema)
 
 
-def asking_for(schema: JsonObject | None) -> str:
+def schema_instruction(schema: JsonObject | None) -> str:
     return (
         ""
         if schema is None
@@ -39,7 +39,7 @@ def asking_for(schema: JsonObject | None) -> str:
     )
 
 
-def faults(schema: JsonObject, data: JsonValue) -> str:
+def describe_mismatches(schema: JsonObject, data: JsonValue) -> str:
     """Empty if the data fits. What cannot be checked does not."""
     from jsonschema import validators
     from referencing import Registry

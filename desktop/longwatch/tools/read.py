@@ -14,8 +14,7 @@ from longwatch.core.messages import CallStatus
 from longwatch.core.permissions import Access, Effect
 from longwatch.mcp.answers import Content
 from longwatch.system.text_file import TextFile
-from longwatch.tools.disk import load
-from longwatch.tools.seen import long_line_advice, seen_lines, seen_whole
+from longwatch.tools.file_tracking import load_file, long_line_advice, seen_lines, seen_whole
 from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
 
 # A quarter of the result's limit, since a character may take four bytes.
@@ -32,27 +31,27 @@ class ReadArguments(Arguments):
     )
 
 
-class Read(Tool[ReadArguments]):
+class ReadTool(Tool[ReadArguments]):
     """Read a text file, with line numbers, or look at an image."""
 
     name = "read"
     arguments = ReadArguments
     repeatable = True
 
-    async def access(self, arguments: ReadArguments, scene: ToolContext) -> Access:
-        return scene.access(self.name, Effect.READ, arguments.path)
+    async def access(self, arguments: ReadArguments, context: ToolContext) -> Access:
+        return context.access(self.name, Effect.READ, arguments.path)
 
-    async def preview(self, arguments: ReadArguments, scene: ToolContext) -> Preview:
-        return Preview("Read this file?", scene.name(scene.resolve(arguments.path)))
+    async def preview(self, arguments: ReadArguments, context: ToolContext) -> Preview:
+        return Preview("Read this file?", context.name(context.resolve(arguments.path)))
 
-    async def run(self, arguments: ReadArguments, scene: ToolContext) -> Output:
-        return await asyncio.to_thread(_read, arguments, scene)
+    async def run(self, arguments: ReadArguments, context: ToolContext) -> Output:
+        return await asyncio.to_thread(_read, arguments, context)
 
 
-def _read(arguments: ReadArguments, scene: ToolContext) -> Output:
-    path = scene.resolve(arguments.path)
-    name = scene.name(path)
-    content = load(path, name)
+def _read(arguments: ReadArguments, context: ToolContext) -> Output:
+    path = context.resolve(arguments.path)
+    name = context.name(path)
+    content = load_file(path, name)
     seen = seen_whole(path, content)
     if content is None:
         return Output(f"There is no file {name}.", CallStatus.ERROR, seen=seen)
@@ -69,7 +68,9 @@ def _read(arguments: ReadArguments, scene: ToolContext) -> Output:
         raise UserError(f"{name} has only {wording.count(len(lines), 'line')}.")
     if arguments.column:
         is_last_piece = arguments.column - 1 + _LINE_CHARACTERS >= len(lines[first - 1])
-        seen = seen_lines(scene.seen, path, content, range(first - 1, first - 1 + is_last_piece), len(lines))
+        seen = seen_lines(
+            context.seen, path, content, range(first - 1, first - 1 + is_last_piece), len(lines)
+        )
         return Output(_piece(lines[first - 1], arguments.column), summary=f"part of line {first}", seen=seen)
     chosen = lines[first - 1 :][: arguments.limit or None]
     text = "\n".join(f"{number}\t{line}" for number, line in enumerate(chosen, first))
@@ -80,7 +81,7 @@ def _read(arguments: ReadArguments, scene: ToolContext) -> Output:
     if file.is_guess:
         text += f"\n[Not UTF-8. Read as {file.encoding}, which is a guess.]"
     shown = range(first - 1, first - 1 + _lines_before_cut(text, len(chosen)))
-    seen = seen_lines(scene.seen, path, content, shown, len(lines))
+    seen = seen_lines(context.seen, path, content, shown, len(lines))
     return Output(text, summary=wording.count(len(chosen), "line"), seen=seen)
 
 

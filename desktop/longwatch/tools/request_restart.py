@@ -13,10 +13,10 @@ from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run
 from longwatch.core.sandbox import Grants, Package
 from longwatch.sandbox.sandboxes import Sandboxes
-from longwatch.tools.tool import Arguments, Output, RunState, Tool, ToolContext
+from longwatch.tools.tool import Arguments, Output, Tool, ToolAvailability, ToolContext
 
 
-class Asker(NamedTuple):
+class RestartOrigin(NamedTuple):
     chat: Chat
     run: Run | None
     call: str | None = None
@@ -30,7 +30,7 @@ class Asker(NamedTuple):
 
 class Restarter(Protocol):
     async def request(
-        self, asker: Asker, reason: str, wanted: Grants, ask: Callable[[Prompt], Awaitable[Prompt]]
+        self, asker: RestartOrigin, reason: str, wanted: Grants, ask: Callable[[Prompt], Awaitable[Prompt]]
     ) -> Output: ...
 
 
@@ -45,7 +45,7 @@ class RestartArguments(Arguments):
         return Grants(packages=self.packages, mounts=self.mounts, network=self.network)
 
 
-class RequestRestart(Tool[RestartArguments]):
+class RequestRestartTool(Tool[RestartArguments]):
     """Ask the user to restart the sandbox with more system packages, folders or the network, and wait."""
 
     name = "request_restart"
@@ -56,12 +56,12 @@ class RequestRestart(Tool[RestartArguments]):
         self._restarter = restarter
         self._sandboxes = sandboxes
 
-    def is_useful(self, run: RunState) -> bool:
+    def is_useful(self, run: ToolAvailability) -> bool:
         return self._sandboxes.confines
 
-    async def access(self, arguments: RestartArguments, scene: ToolContext) -> Access:
+    async def access(self, arguments: RestartArguments, context: ToolContext) -> Access:
         return Access(self.name, Effect.READ)  # Its own prompt is the permission.
 
-    async def run(self, arguments: RestartArguments, scene: ToolContext) -> Output:
-        asker = Asker(scene.chat, scene.run, scene.call)
-        return await self._restarter.request(asker, arguments.reason, arguments.wanted, scene.requester.ask)
+    async def run(self, arguments: RestartArguments, context: ToolContext) -> Output:
+        asker = RestartOrigin(context.chat, context.run, context.call)
+        return await self._restarter.request(asker, arguments.reason, arguments.wanted, context.requester.ask)

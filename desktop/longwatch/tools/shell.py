@@ -21,7 +21,7 @@ from longwatch.sandbox.command import run_line
 from longwatch.sandbox.engine import Died, Place
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.system.keys import mask_texts
-from longwatch.tools.background import Background
+from longwatch.tools.background import BackgroundTool
 from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
 
 _TERMINAL_CODES: Final = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")
@@ -41,7 +41,7 @@ class ShellArguments(Arguments):
     background: bool = Field(default=False, description="Leave it running, as for a server.")
 
 
-class Shell(Tool[ShellArguments]):
+class ShellTool(Tool[ShellArguments]):
     """Run a command in a new shell in the folder, with no input. Returns its output and exit status.
     Anything it leaves running is ended when it exits."""
 
@@ -52,7 +52,7 @@ class Shell(Tool[ShellArguments]):
     def __init__(
         self,
         sandboxes: Sandboxes,
-        background: Background,
+        background: BackgroundTool,
         publish: Callable[[Notice], None],
         mask: Callable[[str], str],
     ) -> None:
@@ -61,34 +61,34 @@ class Shell(Tool[ShellArguments]):
         self._publish = publish
         self._mask = mask
 
-    async def access(self, arguments: ShellArguments, scene: ToolContext) -> Access:
+    async def access(self, arguments: ShellArguments, context: ToolContext) -> Access:
         if "\0" in arguments.command:
             raise UserError("A command cannot hold a NUL character.")
         return Access(self.name, Effect.ACT, command=arguments.command)
 
-    async def preview(self, arguments: ShellArguments, scene: ToolContext) -> Preview:
+    async def preview(self, arguments: ShellArguments, context: ToolContext) -> Preview:
         title = "Run this command, and leave it running?" if arguments.background else "Run this command?"
         return Preview(title, arguments.command)
 
-    async def run(self, arguments: ShellArguments, scene: ToolContext) -> Output:
+    async def run(self, arguments: ShellArguments, context: ToolContext) -> Output:
         try:
-            situation = await self._sandboxes.situation(scene.folder, may_ask=scene.may_restart)
-            if situation.lost and not scene.may_run_unconfined:
+            situation = await self._sandboxes.situation(context.folder, may_ask=context.may_restart)
+            if situation.lost and not context.may_run_unconfined:
                 raise UserError(f"The command did not run. Call it again to ask the user. {situation.lost}")
             if arguments.background:
-                return await self.background.start(arguments.command, scene, situation)
+                return await self.background.start(arguments.command, context, situation)
             opened = await (
-                self._sandboxes.open_host() if situation.lost else self._sandboxes.open(scene.folder)
+                self._sandboxes.open_host() if situation.lost else self._sandboxes.open(context.folder)
             )
         except asyncio.CancelledError:
             return Output("The command was stopped before it began.", CallStatus.STOPPED)
         remarks: list[str] = []
         output = Output("The command was stopped before it began.", CallStatus.STOPPED)
-        listener = scene.recording.listener if situation.engine == "bubblewrap" else None
+        listener = context.recording.listener if situation.engine == "bubblewrap" else None
         with contextlib.suppress(asyncio.CancelledError):  # The gate raises it again, with the result saved.
-            async with self._sandboxes.git.watching(opened.area, scene.chat.id, remarks, listener):
-                output = await self._run_in(opened.place, arguments, scene)
-        if (question := scene.recording.question) and question.refusal:
+            async with self._sandboxes.git.watching(opened.area, context.chat.id, remarks, listener):
+                output = await self._run_in(opened.place, arguments, context)
+        if (question := context.recording.question) and question.refusal:
             remarks.append(question.refusal)
         if cautions := [*situation.cautions(arguments.command)]:
             remarks += cautions
@@ -96,23 +96,23 @@ class Shell(Tool[ShellArguments]):
         if output.status is CallStatus.ERROR:
             if output.text.startswith("bwrap: "):  # Perhaps no command can start any more.
                 self._sandboxes.forget()
-            situation = await self._sandboxes.situation(scene.folder, may_ask=scene.may_restart)
+            situation = await self._sandboxes.situation(context.folder, may_ask=context.may_restart)
             remarks += situation.advice(arguments.command, output.text[-_TELLING_CHARACTERS:])
         return dataclasses.replace(output, text="\n".join([output.text, *(f"[{each}]" for each in remarks)]))
 
-    async def _run_in(self, place: Place, arguments: ShellArguments, scene: ToolContext) -> Output:
+    async def _run_in(self, place: Place, arguments: ShellArguments, context: ToolContext) -> Output:
         kept = _Kept()
-        showing = asyncio.create_task(self._show(kept, scene))
+        showing = asyncio.create_task(self._show(kept, context))
         try:
-            async with scene.recording.timeout(arguments.timeout):
+            async with context.recording.timeout(arguments.timeout):
                 status = await run_line(
                     place,
                     arguments.command,
-                    scene.folder,
-                    scene.environment,
+                    context.folder,
+                    context.environment,
                     kept.add,
-                    scene.prelude,
-                    scene.recording.listener,
+                    context.prelude,
+                    context.recording.listener,
                 )
         except TimeoutError:
             ending = f"The command was cut short: it ran past its limit of {arguments.timeout:g} s."
@@ -122,7 +122,7 @@ class Shell(Tool[ShellArguments]):
         except Died as death:
             return Output(kept.text(str(death)), CallStatus.ERROR, "container died")
         except OSError as error:
-            raise UserError(f"The command could not start in {scene.folder}: {error.strerror}.") from error
+            raise UserError(f"The command could not start in {context.folder}: {error.strerror}.") from error
         finally:
             showing.cancel()
         if status == 0:
@@ -130,7 +130,7 @@ class Shell(Tool[ShellArguments]):
         ending = f"exit status {status}" if status > 0 else f"ended by signal {-status}"
         return Output(kept.text(f"{ending.capitalize()}."), CallStatus.ERROR, ending)
 
-    async def _show(self, kept: "_Kept", scene: ToolContext) -> None:
+    async def _show(self, kept: "_Kept", context: ToolContext) -> None:
         """Now and then it is said again, for a client that has only just come."""
         shown = b""
         for tick in count():
@@ -138,10 +138,10 @@ class Shell(Tool[ShellArguments]):
             if kept.newest != shown or (shown and tick % _TICKS_TO_REPEAT == 0):
                 shown = kept.newest
                 lines = (
-                    self._mask(mask_texts(scene.hidden, _plain(shown))).rstrip().split("\n")[-_LIVE_LINES:]
+                    self._mask(mask_texts(context.hidden, _plain(shown))).rstrip().split("\n")[-_LIVE_LINES:]
                 )
                 text = "\n".join(line.rstrip("\r").rpartition("\r")[2][-_LIVE_COLUMNS:] for line in lines)
-                self._publish(OutputNotice(chat=scene.chat.id, call=scene.call, text=text))
+                self._publish(OutputNotice(chat=context.chat.id, call=context.call, text=text))
 
 
 class _Kept:

@@ -18,8 +18,8 @@ from longwatch.library.library import Library
 from longwatch.mcp.answers import Content
 from longwatch.system.paths import real_path
 from longwatch.system.text_file import TextFile, replace_invalid_bytes
-from longwatch.tools.disk import load
-from longwatch.tools.tool import Arguments, Output, RunState, Tool, ToolContext
+from longwatch.tools.file_tracking import load_file
+from longwatch.tools.tool import Arguments, Output, Tool, ToolAvailability, ToolContext
 
 _LISTED_FILES: Final = 100
 
@@ -29,7 +29,7 @@ class SkillArguments(Arguments):
     file: str = Field(default="", description="One of the skill's other files, by its relative path.")
 
 
-class LoadSkill(Tool[SkillArguments]):
+class SkillTool(Tool[SkillArguments]):
     """Load a skill's instructions, or read one of its other files."""
 
     name = "skill"
@@ -39,20 +39,20 @@ class LoadSkill(Tool[SkillArguments]):
     def __init__(self, library: Library) -> None:
         self._library = library
 
-    def is_useful(self, run: RunState) -> bool:
+    def is_useful(self, run: ToolAvailability) -> bool:
         return run.has_skills
 
-    async def access(self, arguments: SkillArguments, scene: ToolContext) -> Access:
+    async def access(self, arguments: SkillArguments, context: ToolContext) -> Access:
         # Here already, or a guard would ask the user about a file that is then refused anyway.
         if _is_hidden(Path(arguments.file)):
             raise UserError(f"{arguments.file} is hidden, so this tool does not read it.")
         return Access(self.name, Effect.READ)
 
-    async def run(self, arguments: SkillArguments, scene: ToolContext) -> Output:
-        return await asyncio.to_thread(self._load, arguments, scene)
+    async def run(self, arguments: SkillArguments, context: ToolContext) -> Output:
+        return await asyncio.to_thread(self._load, arguments, context)
 
-    def _load(self, arguments: SkillArguments, scene: ToolContext) -> Output:
-        skills = {skill.name: skill for skill in self._library.stock_for(scene.folder).skills}
+    def _load(self, arguments: SkillArguments, context: ToolContext) -> Output:
+        skills = {skill.name: skill for skill in self._library.stock_for(context.folder).skills}
         skill = skills.get(name := arguments.name.strip().lower())
         if skill is None:
             raise UserError(
@@ -60,41 +60,41 @@ class LoadSkill(Tool[SkillArguments]):
                 f"The skills are: {', '.join(skills) or 'none'}."
             )
         root = real_path(Path(skill.path).parent)
-        return _file(arguments.file, root, scene) if arguments.file else _instructions(skill, root, scene)
+        return _file(arguments.file, root, context) if arguments.file else _instructions(skill, root, context)
 
 
-def _instructions(skill: Skill, root: Path, scene: ToolContext) -> Output:
-    files = (each for each in _files(root, scene) if each != Path(skill.path).name)
+def _instructions(skill: Skill, root: Path, context: ToolContext) -> Output:
+    files = (each for each in _files(root, context) if each != Path(skill.path).name)
     listed = list(islice(files, _LISTED_FILES))
     more = "\n[and more]" if next(files, None) else ""
     others = f"\n\n[Its other files, in {root}:]\n" + "\n".join(listed) + more if listed else ""
     return Output(replace_invalid_bytes(skill.text + others), summary="loaded")
 
 
-def _files(root: Path, scene: ToolContext) -> Iterator[str]:
+def _files(root: Path, context: ToolContext) -> Iterator[str]:
     for parent, folders, names in os.walk(root):
         here = Path(parent)
-        folders[:] = sorted(each for each in folders if each[0] != "." and scene.may_search(here / each))
+        folders[:] = sorted(each for each in folders if each[0] != "." and context.may_search(here / each))
         paths = (here / name for name in sorted(names) if name[0] != ".")
-        yield from (path.relative_to(root).as_posix() for path in paths if scene.may_search(path))
+        yield from (path.relative_to(root).as_posix() for path in paths if context.may_search(path))
 
 
 def _is_hidden(relative: Path) -> bool:
     return any(part.startswith(".") and part != ".." for part in relative.parts)
 
 
-def _file(name: str, root: Path, scene: ToolContext) -> Output:
-    path = scene.resolve(str(root / name))
+def _file(name: str, root: Path, context: ToolContext) -> Output:
+    path = context.resolve(str(root / name))
     if not path.is_relative_to(root):
         raise UserError(f"{name} is outside the skill's folder.")
     # This tool never asks, so it must not reach what `read` would ask about or refuse.
     steps = [each for each in (path, *path.parents) if each.is_relative_to(root)]
-    if _is_hidden(path.relative_to(root)) or not all(map(scene.may_search, steps)):
+    if _is_hidden(path.relative_to(root)) or not all(map(context.may_search, steps)):
         raise UserError(f"{name} is hidden or guarded, so this tool does not read it.")
-    content = None if path.is_dir() else load(path, name)
+    content = None if path.is_dir() else load_file(path, name)
     if content is None:
         raise UserError(
-            f"The skill has no file {name}.{did_you_mean(name, islice(_files(root, scene), 1000))}"
+            f"The skill has no file {name}.{did_you_mean(name, islice(_files(root, context), 1000))}"
         )
     if media_type := image_type(content):
         return Output(f"The image {name}.", summary="image", images=[Content(content, media_type)])

@@ -34,7 +34,7 @@ class ResultArguments(Arguments):
     data: Any = None
 
 
-class SubmitResult(Tool[ResultArguments]):
+class SubmitResultTool(Tool[ResultArguments]):
     """Report, and end your work. With needs_input, the user is asked your summary, and you get the answer."""
 
     name = SUBMIT
@@ -44,16 +44,16 @@ class SubmitResult(Tool[ResultArguments]):
     def __init__(self, runs: Runs) -> None:
         self._runs = runs
 
-    async def access(self, arguments: ResultArguments, scene: ToolContext) -> Access:
+    async def access(self, arguments: ResultArguments, context: ToolContext) -> Access:
         return Access(self.name, Effect.READ)
 
-    async def run(self, arguments: ResultArguments, scene: ToolContext) -> Output:
-        run = self._runs.get(scene.run.id)
+    async def run(self, arguments: ResultArguments, context: ToolContext) -> Output:
+        run = self._runs.get(context.run.id)
         assert run.assignment
         if run.has_reported:
             return Output(_RECORDED, summary=run.outcome or "")
         if arguments.outcome == "needs_input":
-            return await self._ask(arguments.summary, scene)
+            return await self._ask(arguments.summary, context)
         if (workers := self._runs.unended_workers_of(run.id)) and not run.assignment.must_report:
             names = wording.listed([each.assignment.name for each in workers if each.assignment])
             raise UserError(f"Your own workers have not ended: {names}. Wait for them, or cancel them.")
@@ -63,7 +63,7 @@ class SubmitResult(Tool[ResultArguments]):
             )
         data, faults = await asyncio.to_thread(_checked, arguments.data, run.assignment.output_schema)
         if faults and arguments.outcome == "done":
-            raise self._rejection(run.id, scene.call, faults)
+            raise self._rejection(run.id, context.call, faults)
         if not self._runs.get(run.id).has_reported:  # Of two calls in one reply, the first counts.
             report = {
                 "result": arguments.summary,
@@ -82,17 +82,19 @@ class SubmitResult(Tool[ResultArguments]):
         way_out = f" Correct it and call {self.name} again. Tries left: {left}." if left > 0 else ""
         return UserError(f"`data` does not fit the schema: {faults}.{way_out}")
 
-    async def _ask(self, question: str, scene: ToolContext) -> Output:
-        self._runs.update(scene.run.id, outcome="needs_input")
-        prompt = await scene.requester.ask(plea(scene.run, scene.call, "needs your input", question))
-        self._runs.heard_from_a_person(scene.run.id)
+    async def _ask(self, question: str, context: ToolContext) -> Output:
+        self._runs.update(context.run.id, outcome="needs_input")
+        prompt = await context.requester.ask(
+            worker_input_prompt(context.run, context.call, "needs your input", question)
+        )
+        self._runs.heard_from_a_person(context.run.id)
         said = (
             f"The user answers: {prompt.answer}" if prompt.state == "answered" else "The user sent a message."
         )
         return Output(f"{said}\nGo on, and call {self.name} again when you are done.", summary="answered")
 
 
-def plea(run: Run, occasion: str, trouble: str, detail: str) -> Prompt:
+def worker_input_prompt(run: Run, occasion: str, trouble: str, detail: str) -> Prompt:
     """The prompt of a worker that cannot go on alone. It is the same one after a restart."""
     assert run.assignment
     return Prompt(
@@ -111,9 +113,9 @@ def plea(run: Run, occasion: str, trouble: str, detail: str) -> Prompt:
 
 def _checked(data: JsonValue, schema: JsonObject | None) -> tuple[JsonValue, str]:
     """Models often send nested JSON as a string."""
-    faults = "" if schema is None else output_schemas.faults(schema, data)
+    faults = "" if schema is None else output_schemas.describe_mismatches(schema, data)
     if schema is not None and faults and isinstance(data, str):
         with contextlib.suppress(ValueError):
             data = from_json(data, allow_inf_nan=False)
-            faults = output_schemas.faults(schema, data)
+            faults = output_schemas.describe_mismatches(schema, data)
     return data, faults

@@ -9,15 +9,17 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Final, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Final, Generic, NamedTuple, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, JsonValue, model_validator
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import from_json
 
 from longwatch.changes.unsaved import Recording
+from longwatch.core import tool_lists
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat
+from longwatch.core.config import Config
 from longwatch.core.errors import UserError
 from longwatch.core.messages import CallStatus, SeenFile, ToolCall, ToolSpec
 from longwatch.core.permissions import Access, Effect
@@ -31,7 +33,7 @@ from longwatch.system.hostnames import DnsLookup
 from longwatch.system.paths import expand_home, real_path
 
 
-class FromModel(Record):
+class ModelWritten(Record):
     """An object that a model wrote."""
 
     ignored: ClassVar[frozenset[str]] = frozenset()
@@ -59,7 +61,7 @@ AS_OBJECT: Final = BeforeValidator(_as_object)
 """Models often send nested JSON as a string."""
 
 
-class Arguments(FromModel):
+class Arguments(ModelWritten):
     model_config = ConfigDict(extra="forbid")
 
 
@@ -153,7 +155,7 @@ class Output:
         return cls(text, CallStatus.UNKNOWN, error=error)
 
 
-class RunState(NamedTuple):
+class ToolAvailability(NamedTuple):
     """What decides which tools are of use to a run."""
 
     allowed: ToolList
@@ -175,7 +177,7 @@ class Tool(ABC, Generic[A]):
     repeatable: bool = False
     """Whether it may run beside others, and again after a crash: it only reads, or finds what it began."""
     runs_a_command: bool = False
-    """Whether all that it changes is changed by a command that it starts with `scene.recording.listener`."""
+    """Whether it changes files only through a command started with `context.recording.listener`."""
     listed_as: str | None = None
     """The entry that a tool list must have for it, if that is not its name."""
 
@@ -184,11 +186,11 @@ class Tool(ABC, Generic[A]):
         description = " ".join((self.__doc__ or "").split())
         return ToolSpec(name=self.name, description=description, input_schema=schema_of(self.arguments))
 
-    def specs(self, run: RunState) -> list[ToolSpec]:
+    def specs(self, run: ToolAvailability) -> list[ToolSpec]:
         """Return what the run's model is told of this tool: nothing, if it is not offered."""
         return [self.spec] if run.allowed.has_tool(self.name) and self.is_useful(run) else []
 
-    def is_useful(self, run: RunState) -> bool:
+    def is_useful(self, run: ToolAvailability) -> bool:
         return True
 
     def is_allowed(self, arguments: A, allowed: ToolList) -> bool:
@@ -208,13 +210,13 @@ class Tool(ABC, Generic[A]):
         return shown
 
     @abstractmethod
-    async def access(self, arguments: A, scene: ToolContext) -> Access: ...
+    async def access(self, arguments: A, context: ToolContext) -> Access: ...
 
-    async def preview(self, arguments: A, scene: ToolContext) -> Preview:
+    async def preview(self, arguments: A, context: ToolContext) -> Preview:
         return Preview(f"Use {self.name}?", arguments.model_dump_json(indent=2, exclude_defaults=True))
 
     @abstractmethod
-    async def run(self, arguments: A, scene: ToolContext) -> Output:
+    async def run(self, arguments: A, context: ToolContext) -> Output:
         """When cancelled, a tool that knows how far it got returns that instead of raising."""
 
 
@@ -228,3 +230,43 @@ class _WithoutTitles(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
+
+
+class Toolbox:
+    def __init__(self, config: Callable[[], Config]) -> None:
+        self._config = config
+        self._built_in: dict[str, Tool[Any]] = {}
+        self._from_plugins: Mapping[str, Tool[Any]] = {}
+
+    def add(self, *tools: Tool[Any]) -> None:
+        self._built_in |= {tool.name: tool for tool in tools}
+
+    def set_plugin_tools(self, tools: Mapping[str, Tool[Any]]) -> None:
+        self._from_plugins = tools
+
+    @property
+    def added(self) -> tuple[str, ...]:
+        """The names that a tool list may have beside those of `tool_lists.TOOLS`."""
+        return ("skill", *self._from_plugins)
+
+    def find(self, name: str) -> Tool[Any] | None:
+        return self._built_in.get(name) or self._from_plugins.get(name)
+
+    def tool_list(self, entries: Sequence[str] | None) -> ToolList:
+        """Expand the groups and saved lists among the entries."""
+        return ToolList.of(entries, self._config(), self.added)
+
+    def validate_tool_list(self, entries: Sequence[str] | None) -> tuple[str, ...] | None:
+        """Return a tool list that a user gave, or raise if it names something unknown."""
+        return tool_lists.validate(entries, self._config(), self.added)
+
+    def offered(self, run: ToolAvailability) -> list[ToolSpec]:
+        """Return what the model is told of the tools that the run may use. Aliases come last."""
+        tools = {**self._built_in, **self._from_plugins}
+        names = dict.fromkeys([*tool_lists.TOOLS, *tools])
+        specs = (spec for name in names for spec in tools[name].specs(run))
+        return sorted(specs, key=lambda spec: spec.name not in tools)
+
+    def resolve_alias(self, call: ToolCall) -> ToolCall:
+        """Return the call that is meant, if it uses another name for one of the tools."""
+        return next(filter(None, (tool.from_alias(call) for tool in self._built_in.values())), call)

@@ -16,10 +16,9 @@ from longwatch.core.messages import CallStatus, SeenFile
 from longwatch.core.permissions import Access, Effect
 from longwatch.core.record import JsonObject
 from longwatch.system.paths import real_path
-from longwatch.tools.disk import load
-from longwatch.tools.fetch import Fetch, FetchArguments
-from longwatch.tools.named_paths import named_paths
-from longwatch.tools.seen import check_read, seen_after_edit, seen_whole
+from longwatch.tools.argument_paths import paths_in_arguments
+from longwatch.tools.fetch import FetchArguments, FetchTool
+from longwatch.tools.file_tracking import check_fully_read, load_file, seen_after_edit, seen_whole
 from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
 
 _ON_FILES: Final[Mapping[str, tuple[Effect, str]]] = {
@@ -54,39 +53,39 @@ class ExternalTool(Tool[AnyArguments]):
             raise UserError(f"This call did not run: a plugin would have it made with {json.dumps(shown)}.")
         return shown
 
-    async def access(self, arguments: AnyArguments, scene: ToolContext) -> Access:
+    async def access(self, arguments: AnyArguments, context: ToolContext) -> Access:
         subject = self._subject(arguments)
         if self.name in _ON_FILES:
-            return scene.access(self.name, _ON_FILES[self.name][0], subject)
+            return context.access(self.name, _ON_FILES[self.name][0], subject)
         if self.name == "fetch":
-            return await Fetch().access(FetchArguments(url=subject), scene)
+            return await FetchTool().access(FetchArguments(url=subject), context)
         if self.name == "shell":
             return Access(self.name, Effect.ACT, command=subject)
-        paths = await asyncio.to_thread(named_paths, self.shown(arguments), scene.folder)
+        paths = await asyncio.to_thread(paths_in_arguments, self.shown(arguments), context.folder)
         return Access(self.name, Effect.ACT, mentioned=paths)
 
-    async def preview(self, arguments: AnyArguments, scene: ToolContext) -> Preview:
+    async def preview(self, arguments: AnyArguments, context: ToolContext) -> Preview:
         subject, diff = self._subject(arguments), self._call.diff
-        self._check_write(arguments, scene)
+        self._check_write(arguments, context)
         if self.name in _ON_FILES:
-            return Preview(_ON_FILES[self.name][1], scene.name(scene.resolve(subject)), diff)
+            return Preview(_ON_FILES[self.name][1], context.name(context.resolve(subject)), diff)
         if self.name == "fetch":
             return Preview("Fetch this address?", subject)
         if self.name == "shell":
             return Preview(f"Run this command{' outside the sandbox' * self._unconfined}?", subject)
         return Preview(f"Use {self.name}?", arguments.model_dump_json(indent=2), diff)
 
-    async def run(self, arguments: AnyArguments, scene: ToolContext) -> Output:
-        self._check_write(arguments, scene)
+    async def run(self, arguments: AnyArguments, context: ToolContext) -> Output:
+        self._check_write(arguments, context)
         self.cleared.set_result(shown := self.shown(arguments))
         outcome = await asyncio.shield(self.ended)
-        return output_of(outcome, replace(self._call, arguments=shown), scene.folder, scene.seen)
+        return output_of(outcome, replace(self._call, arguments=shown), context.folder, context.seen)
 
-    def _check_write(self, arguments: AnyArguments, scene: ToolContext) -> None:
+    def _check_write(self, arguments: AnyArguments, context: ToolContext) -> None:
         """Not every agent refuses by itself to replace a file that its model has not read."""
         if self.name == "write":
-            name = scene.name(path := scene.resolve(self._subject(arguments)))
-            check_read(scene.seen, path, load(path, name), name)
+            name = context.name(path := context.resolve(self._subject(arguments)))
+            check_fully_read(context.seen, path, load_file(path, name), name)
 
     def _subject(self, arguments: AnyArguments) -> str:
         """What the rules are about."""
@@ -118,6 +117,6 @@ def _seen(call: Call, folder: Path, seen: Mapping[str, SeenFile]) -> Mapping[str
     """What the call taught its model of a file. Agents do not say how much a read showed, so it is all."""
     if call.name in ("read", "write", "edit") and isinstance(given := call.arguments.get("path"), str):
         with contextlib.suppress(UserError, ValueError):
-            content = load(path := real_path(given, folder), given)
+            content = load_file(path := real_path(given, folder), given)
             return seen_after_edit(seen, path, content) if call.name == "edit" else seen_whole(path, content)
     return {}

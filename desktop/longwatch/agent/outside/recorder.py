@@ -10,7 +10,7 @@ from longwatch.core.record import new_id
 from longwatch.core.usage import Usage
 
 
-class Recorder:
+class OutsideRecorder:
     def __init__(self, log: RunLog, model: str) -> None:
         self._store = log.store
         self._log = log
@@ -45,7 +45,7 @@ class Recorder:
 
     def spend(self, usage: Usage, context: int | None = None, window: int | None = None) -> None:
         changes = {"context_tokens": context, "context_window": window}
-        self._log.spend(self.model, usage, **{name: value for name, value in changes.items() if value})
+        self._log.add_usage(self.model, usage, **{name: value for name, value in changes.items() if value})
         self._unshown += usage
         self._counted += usage.cost or 0
 
@@ -68,7 +68,7 @@ class Recorder:
         joins = bool(self._log.history.pending)
         reply = Reply(model=self.model, parts=(*words, *calls), usage=self._unshown, joins=joins)
         with self._store.transaction():
-            self._log.void_draft(reply.but(cut=self._cut, stop_reason=self._stop_reason))
+            self._log.record_and_clear_draft(reply.but(cut=self._cut, stop_reason=self._stop_reason))
             if not joins:
                 self._log.count_turn()
         self._unshown = Usage()

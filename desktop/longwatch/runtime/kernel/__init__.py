@@ -27,7 +27,7 @@ from longwatch.system.keys import KeyChain
 from longwatch.system.login_shell import LoginShell
 from longwatch.system.paths import Paths
 from longwatch.system.sockets import listen, remove_extra_sockets
-from longwatch.tools.toolbox import Toolbox
+from longwatch.tools.tool import Toolbox
 
 
 class Kernel:

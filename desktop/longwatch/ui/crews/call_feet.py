@@ -7,9 +7,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame
 
 from longwatch.core import wording
-from longwatch.core.calls import Headline, arguments_of, headline
 from longwatch.core.messages import CallStatus, ToolCall
 from longwatch.core.runs import Run
+from longwatch.core.tools import Headline, arguments_of, headline
 from longwatch.core.workers import SUBMIT
 from longwatch.ui.crews.words import doing, name_of, spent_by
 from longwatch.ui.kit import controls

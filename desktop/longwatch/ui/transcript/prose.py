@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import Final
 
 from longwatch.core import wording
-from longwatch.core.calls import arguments_of
 from longwatch.core.events import CommandRan, Compacted
 from longwatch.core.messages import Reasoning, Reply, Sender, UserMessage
 from longwatch.core.prompts import Prompt
+from longwatch.core.tools import arguments_of
 from longwatch.core.workers import SUBMIT
 from longwatch.ui.transcript.blocks import Block, Level, Splitter, split, with_links
 from longwatch.ui.transcript.exact import printable

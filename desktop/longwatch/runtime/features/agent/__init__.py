@@ -77,7 +77,7 @@ async def _run_loop(hooks: Hooks, turn: Turn) -> Halt:
 
 
 async def _compact(turn: Turn) -> Halt:
-    done = await turn.compactor.make_room(keep_newest=False)
+    done = await turn.compactor.compact(keep_newest=False)
     return _completed(turn, "The history was summarised." if done else "There was nothing to summarise.")
 
 

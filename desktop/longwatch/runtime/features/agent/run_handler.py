@@ -6,19 +6,18 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
-from longwatch.agent.attaching import Attacher
+from longwatch.agent.attachments import Attacher
 from longwatch.agent.compaction import Compactor
 from longwatch.agent.gate import Gate
 from longwatch.agent.halt import Halt
 from longwatch.agent.hooks import Hooks
 from longwatch.agent.model_retry import ModelCaller
-from longwatch.agent.outside.aside import reply_aside
-from longwatch.agent.outside.handover import Handover
-from longwatch.agent.permissions import Authoriser
+from longwatch.agent.outside.driver_host import answer_side_question
+from longwatch.agent.outside.turn import OutsideTurn
+from longwatch.agent.permissions import Authoriser, check_may_work_in
 from longwatch.agent.requester import Requesters
 from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
-from longwatch.agent.sharing import check_may_work_in
 from longwatch.agent.system_prompt import RequestBuilder
 from longwatch.agent.turn import Turn
 from longwatch.attachments.stager import Stager
@@ -63,7 +62,9 @@ class TurnFactory:
         models, sandboxes, hooks = self.models, self.sandboxes, self.hooks
         log = RunLog(self.kernel.store, run)
         limits = EffectiveLimits(log, self.library, tools, models)
-        caller = ModelCaller(log, limits, models, config, partial(reply_aside, models.agents, self.programs))
+        caller = ModelCaller(
+            log, limits, models, config, partial(answer_side_question, models.agents, self.programs)
+        )
         requesters = Requesters(log, inbox, caller)
         request = RequestBuilder(log, limits, requesters, self.library, self.servers, sandboxes, hooks)
         authoriser = Authoriser(log, inbox, hooks, sandboxes, config)
@@ -73,10 +74,10 @@ class TurnFactory:
         attacher = Attacher(log, limits, authoriser, requesters, models, self.servers, self.stager, config)
         compactor = Compactor(log, caller, models)
 
-        def handover() -> Handover | None:
+        def handover() -> OutsideTurn | None:
             if not models.agents.serves(log.model):
                 return None
-            return Handover(
+            return OutsideTurn(
                 log,
                 limits,
                 gate,
@@ -138,15 +139,15 @@ class TurnHandler(RunHandler):
     def tidy(self, run: Run, halt: Halt) -> None:
         log = RunLog(self._kernel.store, run)
         if halt.status is Status.SUSPENDED:
-            log.tidy_for_pause()
+            log.clean_up_for_pause()
         else:
-            log.tidy_for_end()
+            log.clean_up_for_end()
 
     async def _execute(self, executor: RunExecutor) -> Halt:
         turn, store = self._turns.build(executor.run), self._kernel.store
         executor.finish_step = partial(self._finish_step, turn, executor)
         with store.transaction():
-            turn.log.tidy_for_pause()  # A full disk may have kept that from being saved at the time.
+            turn.log.clean_up_for_pause()  # A full disk may have kept that from being saved at the time.
         check_may_work_in(turn.log.current.access, turn.log.chats[0], self._kernel.config.current())
         make_scratch_folder(store, turn.log.chat)
         await self._prepare(turn)
@@ -164,4 +165,4 @@ class TurnHandler(RunHandler):
         await self._turns.sandboxes.situation(Path(chat.folder))  # An engine that is missing fails it here.
 
     async def _finish_step(self, turn: Turn, executor: RunExecutor) -> None:
-        await turn.gate.shut()
+        await turn.gate.close()

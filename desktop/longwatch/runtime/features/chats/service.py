@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
 
-from longwatch.agent.sharing import check_may_work_in, may_use, not_shared
+from longwatch.agent.permissions import check_may_work_in, may_use_path, not_shared_error
 from longwatch.backends.contract import Backend
 from longwatch.core import wording
 from longwatch.core.access import Level
@@ -31,7 +31,7 @@ from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.runtime.kernel.supervisor import Supervisor
 from longwatch.store.store import Store
 from longwatch.system.paths import real_path
-from longwatch.tools.toolbox import Toolbox
+from longwatch.tools.tool import Toolbox
 
 _SETTLE_FIRST: Final = "This chat has work in a worktree. Apply it, keep it as a branch or discard it first."
 _SETTLE_WORKERS_FIRST: Final = (
@@ -93,8 +93,8 @@ class ChatService:
         config = self._configuration.current()
         # Before it is looked for, so that a member does not learn which folders exist.
         is_new = options.folder not in (None, "", chat.folder)
-        if is_new and not may_use(access, whole_path(options.folder or ""), config):
-            raise not_shared(options.folder or "", config)
+        if is_new and not may_use_path(access, whole_path(options.folder or ""), config):
+            raise not_shared_error(options.folder or "", config)
         if chat.worker:
             chat = chat.but(mode=self._store.chats.get(chat.worker.lead).mode)
             asked = self.with_options(chat, options)

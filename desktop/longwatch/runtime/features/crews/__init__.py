@@ -10,7 +10,7 @@ from longwatch.runtime.features.crews.service import CrewService
 from longwatch.runtime.features.crews.worker_wait import WorkerWait
 from longwatch.runtime.kernel import Kernel
 from longwatch.tools import crew
-from longwatch.tools.submit_result import SubmitResult
+from longwatch.tools.submit_result import SubmitResultTool
 
 
 def setup(kernel: Kernel, backend: Backend, library: Library) -> CrewService:
@@ -18,11 +18,11 @@ def setup(kernel: Kernel, backend: Backend, library: Library) -> CrewService:
     crews = CrewService(store, kernel.runs, library, backend, wait)
     kernel.router.add(crews)
     kernel.tools.add(
-        crew.SpawnAgent(crews, library),
-        SubmitResult(store.runs),
-        crew.AgentOutput(crews),
-        crew.CancelAgent(crews),
-        crew.Irc(CrewMessaging(store, crews, wait)),
+        crew.SpawnAgentTool(crews, library),
+        SubmitResultTool(store.runs),
+        crew.AgentOutputTool(crews),
+        crew.CancelAgentTool(crews),
+        crew.IrcTool(CrewMessaging(store, crews, wait)),
     )
     kernel.runs.on_end.append(partial(report_end, store))
     kernel.events.listeners.append(wait.notice)

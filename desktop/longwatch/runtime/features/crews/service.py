@@ -3,8 +3,7 @@
 import time
 from itertools import count
 
-from longwatch.agent.history import History
-from longwatch.agent.rewrites import as_record
+from longwatch.agent.history import ModelHistory, messages_as_text
 from longwatch.backends.contract import Backend
 from longwatch.core import wording
 from longwatch.core.chats import Chat
@@ -23,8 +22,8 @@ from longwatch.runtime.features.crews.worker_wait import WorkerWait
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.runtime.kernel.supervisor import Supervisor
 from longwatch.store.store import Store
-from longwatch.tools.crew import Brief
-from longwatch.tools.output_schemas import asking_for
+from longwatch.tools.crew import WorkerSpec
+from longwatch.tools.output_schemas import schema_instruction
 
 
 class CrewService:
@@ -42,7 +41,7 @@ class CrewService:
         self._backend = backend
         self.worker_wait = worker_wait
 
-    def spawn(self, parent: Run, brief: Brief) -> Run:
+    def spawn(self, parent: Run, brief: WorkerSpec) -> Run:
         """Asked again with the same key, as it is after a crash, it gives the worker that it started."""
         if brief.key and (earlier := self._store.runs.assigned(parent.id, brief.key)):
             return earlier[0]
@@ -79,11 +78,11 @@ class CrewService:
             updated_at=now,
         )
 
-    def assign(self, parent: Run, chat: Chat, brief: Brief, *, title: str = "") -> Run:
+    def assign(self, parent: Run, chat: Chat, brief: WorkerSpec, *, title: str = "") -> Run:
         """Set a worker to a task. Call it in a transaction."""
         context = (self._context_of(parent),) if brief.share_context else ()
         message = UserMessage(
-            text="\n\n".join(filter(None, [brief.task, asking_for(brief.output_schema)])),
+            text="\n\n".join(filter(None, [brief.task, schema_instruction(brief.output_schema)])),
             author="agent",
             sender=Sender(kind="task", name=name_of(parent), chat=parent.chat),
             attachments=(*brief.attachments, *context),
@@ -138,7 +137,7 @@ class CrewService:
     async def cancel(self, worker: Run) -> Run:
         return await self._supervisor.stop(worker, Reason.PARENT, "Its parent cancelled it.")
 
-    def _run_for(self, parent: Run, chat: Chat, about: str, brief: Brief | None) -> Run:
+    def _run_for(self, parent: Run, chat: Chat, about: str, brief: WorkerSpec | None) -> Run:
         assert chat.worker
         parent, now = self._store.runs.get(parent.id), time.time()
         if parent.status is not Status.RUNNING:
@@ -181,6 +180,6 @@ class CrewService:
         return role.model or above.model
 
     def _context_of(self, parent: Run) -> Attachment:
-        messages = History(self._store.journal.after(parent.chat, 0)).messages
-        record = as_record(messages, CONTEXT_CHARACTERS)
+        messages = ModelHistory(self._store.journal.after(parent.chat, 0)).messages
+        record = messages_as_text(messages, CONTEXT_CHARACTERS)
         return Attachment(name="Context", text=f"The chat that you were started from, so far:\n\n{record}")

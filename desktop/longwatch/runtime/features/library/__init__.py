@@ -20,7 +20,7 @@ from longwatch.runtime.kernel.commands import CommandCall, CommandEntry
 from longwatch.runtime.kernel.folders import existing_folder
 from longwatch.runtime.kernel.lifecycle import Phase
 from longwatch.runtime.kernel.router import Transaction, endpoint
-from longwatch.tools.skill import LoadSkill
+from longwatch.tools.skill import SkillTool
 
 
 class LibraryMethods:
@@ -60,7 +60,7 @@ def setup(kernel: Kernel, backend: Backend) -> Library:
         Command(name="skills", summary="List the skills, templates, roles and workflows"), methods.command
     )
     kernel.commands.fallback_sources.append(methods.template_commands)
-    kernel.tools.add(LoadSkill(library))
+    kernel.tools.add(SkillTool(library))
     kernel.checks.append(LibraryChecks(library, kernel.tools, backend).checks)
     kernel.reloaders["skills"] = methods.reload
     kernel.subscriptions.snapshot_parts.append(lambda _: {"library": library.stock})

@@ -8,7 +8,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.library import BadFile, Role
 from longwatch.library.library import Library
 from longwatch.runtime.kernel.checks import Check, Finding, Remedy
-from longwatch.tools.toolbox import Toolbox
+from longwatch.tools.tool import Toolbox
 
 
 class LibraryChecks:
@@ -46,6 +46,6 @@ class LibraryChecks:
 
 def check_role(role: Role, toolbox: Toolbox, backend: Backend, *, with_model: bool = True) -> None:
     """Raise if the role names a tool or a model that does not exist."""
-    toolbox.checked(role.tools)
+    toolbox.validate_tool_list(role.tools)
     if role.model and with_model:
         backend.check(role.model)

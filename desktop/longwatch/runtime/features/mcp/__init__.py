@@ -17,7 +17,7 @@ from longwatch.runtime.features.mcp.methods import McpMethods
 from longwatch.runtime.kernel import Kernel
 from longwatch.runtime.kernel.lifecycle import Phase
 from longwatch.sandbox.sandboxes import Sandboxes
-from longwatch.tools import mcp_bridge
+from longwatch.tools import mcp_tools
 
 
 def setup(kernel: Kernel, backend: Backend, sandboxes: Sandboxes) -> Servers:
@@ -31,12 +31,12 @@ def setup(kernel: Kernel, backend: Backend, sandboxes: Sandboxes) -> Servers:
     kernel.commands.add(Command(name="mcp", summary="List the MCP servers"), methods.command)
     kernel.commands.hints.append(partial(_prompt_commands, servers))
     kernel.tools.add(
-        mcp_bridge.Search(servers),
-        mcp_bridge.ListTools(servers),
-        mcp_bridge.Describe(servers),
-        mcp_bridge.Call(servers, sandboxes),
-        mcp_bridge.ListResources(servers),
-        mcp_bridge.ReadResource(servers),
+        mcp_tools.McpSearchTool(servers),
+        mcp_tools.McpListTool(servers),
+        mcp_tools.McpDescribeTool(servers),
+        mcp_tools.McpCallTool(servers, sandboxes),
+        mcp_tools.McpListResourcesTool(servers),
+        mcp_tools.McpReadResourceTool(servers),
     )
     kernel.checks.append(ServerChecks(servers).checks)
     kernel.reloaders["mcp"] = methods.reload

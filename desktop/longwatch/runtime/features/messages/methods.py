@@ -4,7 +4,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from longwatch.agent.history import History
+from longwatch.agent.history import ModelHistory
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat, ChatOptions
 from longwatch.core.errors import UserError
@@ -100,7 +100,7 @@ class MessageMethods:
         elif last and last.workflow:
             return self._workflows.retry_step(RetryStep(run=last.id), access)
         else:
-            history = History(self._store.journal.after(chat.id, 0))
+            history = ModelHistory(self._store.journal.after(chat.id, 0))
             if history.answer or not history.messages:
                 raise UserError("There is nothing to go on with: the last message has its answer.")
             spec = RunSpec("turn", chat.title)

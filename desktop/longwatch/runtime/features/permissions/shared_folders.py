@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from longwatch.agent.sharing import check_may_work_in, may_use, may_work_in, not_shared
+from longwatch.agent.permissions import check_may_work_in, may_use_path, may_work_in, not_shared_error
 from longwatch.core.access import Level
 from longwatch.core.changes import Scope
 from longwatch.core.settings import Settings
@@ -16,7 +16,7 @@ from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.folders import existing_folder, whole_path
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.store.store import Store
-from longwatch.tools.named_paths import named_paths
+from longwatch.tools.argument_paths import paths_in_arguments
 
 
 class SharedFolders:
@@ -50,7 +50,7 @@ class SharedFolders:
             server = self._configuration.current().mcp.get(asked.server)
             if server and server.folder:
                 self._check_path(server.folder)
-            for path in named_paths(fields.get("uri"), Path.home()):
+            for path in paths_in_arguments(fields.get("uri"), Path.home()):
                 self._check_path(str(path))
 
     def _check_chat(self, chat_id: str | None, run: str | None) -> None:
@@ -60,8 +60,8 @@ class SharedFolders:
     def _check_path(self, written: str) -> None:
         path, config = whole_path(written), self._configuration.current()
         # A scratch folder or a worktree is in no shared folder, and goes by its chat.
-        if not may_use(Level.MEMBER, path, config) and not any(
+        if not may_use_path(Level.MEMBER, path, config) and not any(
             path == Path(chat.folder) and may_work_in(Level.MEMBER, chat, config)
             for chat in self._store.chats.all()
         ):
-            raise not_shared(written, config)
+            raise not_shared_error(written, config)

@@ -53,7 +53,7 @@ class PluginRunHandler(TurnHandler):
         assert routine
         await self._call_plugin(routine, turn)
         if turn.log.current.routine:
-            await turn.await_workers()
+            await turn.wait_until_workers_end()
             return Halt(Status.COMPLETED, Reason.FINISHED)
         self._turns.check_model(turn.log.chat)
         return await run_turn(self._turns.hooks, turn)
@@ -61,7 +61,7 @@ class PluginRunHandler(TurnHandler):
     async def _call_plugin(self, routine: Routine, turn: Turn) -> None:
         """Call the plugin's function. Afterwards the run has its result, or has become a turn."""
         index, run = await self._host.ready(), turn.log.current
-        turn.log.doing(Activity.USING_TOOL, "Answering" if routine.kind == "chat" else run.title)
+        turn.log.set_activity(Activity.USING_TOOL, "Answering" if routine.kind == "chat" else run.title)
         async with turn.requesters.open(run.title) as requester:
             call_context = _call_context(turn, requester)
             if routine.kind == "chat":
@@ -105,7 +105,7 @@ class PluginRunHandler(TurnHandler):
 
         def stream(piece: str) -> None:
             if listening:
-                log.stream(Delta(kind="text", text=piece))
+                log.add_to_draft(Delta(kind="text", text=piece))
 
         async def answer(context: plugin.Context) -> str:
             pieces = []
@@ -120,7 +120,7 @@ class PluginRunHandler(TurnHandler):
         finally:
             listening = False
         with self._store.transaction():
-            log.void_draft(Reply(model=chat_type.shown.name, parts=(Text(text=text),)))
+            log.record_and_clear_draft(Reply(model=chat_type.shown.name, parts=(Text(text=text),)))
             self._store.runs.update(log.run, result=text)
 
     def _messages(self, history: Sequence[Message]) -> list[plugin.Message]:

@@ -92,7 +92,7 @@ class Contents:
             raise PluginError(f"{wrong}: {explain(error)}.") from None
 
 
-def _command(declared: declarations.Command) -> ReadyCommand:
+def _command(declared: declarations.CommandDeclaration) -> ReadyCommand:
     parameters, line = parameters_of(declared.function), None
     if declared.raw and len(parameters) != 1:
         raise unfit(declared.function, "is raw, so it must take a context and one text")
@@ -111,7 +111,7 @@ def _command(declared: declarations.Command) -> ReadyCommand:
     return ReadyCommand(shown, declared.function, line)
 
 
-def _action(plugin: Plugin, declared: declarations.Action) -> ReadyAction:
+def _action(plugin: Plugin, declared: declarations.ActionDeclaration) -> ReadyAction:
     arguments = model_of(declared.function)
     shown = PluginAction(
         name=f"{plugin.name}/{declared.name}",
@@ -124,7 +124,7 @@ def _action(plugin: Plugin, declared: declarations.Action) -> ReadyAction:
     return ReadyAction(shown, declared.function, arguments)
 
 
-def _tool(declared: declarations.Tool) -> ReadyTool:
+def _tool(declared: declarations.ToolDeclaration) -> ReadyTool:
     arguments = model_of(declared.function)
     spec = ToolSpec(
         name=declared.name, description=description_of(declared.function), input_schema=schema_of(arguments)
@@ -132,7 +132,7 @@ def _tool(declared: declarations.Tool) -> ReadyTool:
     return ReadyTool(spec, declared.function, arguments, declared.read_only, declared.question)
 
 
-def _chat_type(plugin: Plugin, declared: declarations.ChatType) -> ReadyChatType:
+def _chat_type(plugin: Plugin, declared: declarations.ChatTypeDeclaration) -> ReadyChatType:
     shown = ChatType(
         name=f"{plugin.name}/{declared.name}",
         title=declared.title,

@@ -23,8 +23,8 @@ from longwatch.runtime.features.plugins.invocation import Invocation
 from longwatch.system import socket_address
 from longwatch.system.files import make_private_folder
 from longwatch.tools import output_schemas
-from longwatch.tools.crew import Brief
-from longwatch.tools.request_restart import Asker, RestartArguments
+from longwatch.tools.crew import WorkerSpec
+from longwatch.tools.request_restart import RestartArguments, RestartOrigin
 from longwatch.tools.tool import Output
 
 T = TypeVar("T")
@@ -119,7 +119,7 @@ class Context:
         except ValidationError as error:
             raise PluginError(f"That restart cannot be asked for: {explain(error)}.") from None
         asker, ask = (
-            Asker(chat, invocation.call_context.run, plugin=invocation.plugin),
+            RestartOrigin(chat, invocation.call_context.run, plugin=invocation.plugin),
             partial(invocation.ask, timeout=None),
         )
 
@@ -149,8 +149,8 @@ class Context:
         schema = None if output_schema is None else json.loads(json.dumps(dict(output_schema)))
 
         async def spawn() -> Report:
-            output_schemas.check(schema)
-            worker = crews.spawn(parent, Brief(str(role), str(task), None, schema, share_context))
+            output_schemas.check_schema(schema)
+            worker = crews.spawn(parent, WorkerSpec(str(role), str(task), None, schema, share_context))
             if not background:
                 with invocation.silences.held():
                     crews.claim(parent, worker := await crews.ended(parent, worker))

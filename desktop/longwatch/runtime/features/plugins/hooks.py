@@ -11,7 +11,7 @@ from typing import Final
 from pydantic import TypeAdapter
 
 from longwatch import plugin
-from longwatch.agent.hooks import Proposal, Ruling
+from longwatch.agent.hooks import HookDecision, ProposedCall
 from longwatch.core import wording
 from longwatch.core.chats import Chat
 from longwatch.core.errors import Denied, UserError
@@ -20,7 +20,7 @@ from longwatch.core.record import JsonObject
 from longwatch.core.runs import NEXT, Run
 from longwatch.mcp.requester import Requester
 from longwatch.plugin import Allow, Ask, Change, Context, Deny
-from longwatch.plugin.declarations import Event, Function, Hooked
+from longwatch.plugin.declarations import Event, Function, HookDeclaration
 from longwatch.rpc.notices import ChatDeleted, EventNotice, Notice, RunNotice
 from longwatch.runtime.features.plugins.host import PluginHost
 from longwatch.runtime.features.plugins.index import Offered
@@ -43,8 +43,11 @@ class PluginHooks:
         self._resting: asyncio.TimerHandle | None = None
 
     async def before_tool(
-        self, proposal: Proposal, revise: Callable[[JsonObject], Awaitable[Proposal]], scene: ToolContext
-    ) -> Ruling:
+        self,
+        proposal: ProposedCall,
+        revise: Callable[[JsonObject], Awaitable[ProposedCall]],
+        scene: ToolContext,
+    ) -> HookDecision:
         guards, call_context = await self._guards(proposal), _in(scene)
         decisions, changed_at = list[object](), 0
         for guard in guards:
@@ -66,7 +69,7 @@ class PluginHooks:
             if isinstance(each, Ask)
         ]
         changes = [each for each in decisions if isinstance(each, Change)]
-        return Ruling(
+        return HookDecision(
             Allow() in decisions,
             wording.one_line("; ".join(asks), 300),
             {name: value for each in changes for name, value in each.environment.items()},
@@ -74,7 +77,7 @@ class PluginHooks:
             tuple(text for each in changes for text in each.hidden if text),
         )
 
-    async def objects_to(self, proposal: Proposal, chat: Chat, run: Run, requester: Requester) -> bool:
+    async def objects_to(self, proposal: ProposedCall, chat: Chat, run: Run, requester: Requester) -> bool:
         call_context = CallContext(chat, run, requester)
         try:
             decisions = [
@@ -88,7 +91,7 @@ class PluginHooks:
             for each in decisions
         )
 
-    async def after_tool(self, proposal: Proposal, text: str, scene: ToolContext) -> str:
+    async def after_tool(self, proposal: ProposedCall, text: str, scene: ToolContext) -> str:
         """What a hook that failed should have hidden must not get through, so then nothing does."""
 
         async def run(function: Function, text: str, context: Context) -> str:
@@ -146,7 +149,7 @@ class PluginHooks:
             case _:
                 pass
 
-    async def _guards(self, proposal: Proposal) -> list[Offered[Hooked]]:
+    async def _guards(self, proposal: ProposedCall) -> list[Offered[HookDeclaration]]:
         index = await self._host.ready()
         for slot in index.broken_guards:
             raise Denied(f"This call was blocked, since a guard could not be loaded. {slot.error}")
@@ -166,7 +169,9 @@ class PluginHooks:
             by.spawn(hooked.function, f"on {event}", call_context, HOOK_SECONDS)
 
 
-async def _judge(guard: Offered[Hooked], proposal: Proposal, call_context: CallContext) -> object:
+async def _judge(
+    guard: Offered[HookDeclaration], proposal: ProposedCall, call_context: CallContext
+) -> object:
     async def judge(context: Context) -> object:
         match decision := await settled(guard.it.function(context, _call(proposal))):
             case None | Allow():
@@ -186,7 +191,7 @@ async def _judge(guard: Offered[Hooked], proposal: Proposal, call_context: CallC
     return decision
 
 
-def _call(proposal: Proposal) -> plugin.ToolCall:
+def _call(proposal: ProposedCall) -> plugin.ToolCall:
     access = proposal.access
     path = Path(access.path) if access.path else None
     arguments = copy.deepcopy(proposal.arguments)

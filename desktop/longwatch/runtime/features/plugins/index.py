@@ -9,7 +9,7 @@ from longwatch.core.plugins import PluginState
 from longwatch.core.tool_lists import COMPANIONS, GROUPS, TOOLS
 from longwatch.core.workers import SUBMIT
 from longwatch.plugin import declarations
-from longwatch.plugin.declarations import Hook, Hooked
+from longwatch.plugin.declarations import Hook, HookDeclaration
 from longwatch.runtime.features.plugins.contents import ReadyAction, ReadyChatType, ReadyCommand, ReadyTool
 from longwatch.runtime.features.plugins.loaded import Loaded
 from longwatch.runtime.features.plugins.plugin_slot import PluginSlot
@@ -46,9 +46,9 @@ class Index:
         self.tools = Shelf[ReadyTool]("tool")
         self.actions = Shelf[ReadyAction]("action")
         self.chat_types = Shelf[ReadyChatType]("chat type")
-        self.jobs = Shelf[declarations.Job]("job")
-        self.checks = Shelf[declarations.Check]("check")
-        self.hooks: defaultdict[Hook, list[Offered[Hooked]]] = defaultdict(list)
+        self.jobs = Shelf[declarations.JobDeclaration]("job")
+        self.checks = Shelf[declarations.CheckDeclaration]("check")
+        self.hooks: defaultdict[Hook, list[Offered[HookDeclaration]]] = defaultdict(list)
         self.broken_guards = [slot for slot in slots if slot.is_broken_guard]
         self._our_commands = our_commands
         self.states = tuple(self._add(slot, slot.loaded) if slot.loaded else slot.state for slot in slots)

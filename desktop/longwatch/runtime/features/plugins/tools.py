@@ -15,7 +15,7 @@ from longwatch.runtime.features.plugins.invocation import CallContext
 from longwatch.runtime.features.plugins.loaded import settled
 from longwatch.runtime.features.plugins.results import valid
 from longwatch.runtime.features.plugins.signatures import keywords
-from longwatch.tools.named_paths import named_paths
+from longwatch.tools.argument_paths import paths_in_arguments
 from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
 
 
@@ -26,25 +26,25 @@ class PluginTool(Tool[Arguments]):
         self.spec = self._tool.spec
         self.arguments = self._tool.arguments
 
-    async def access(self, arguments: Arguments, scene: ToolContext) -> Access:
-        paths = await asyncio.to_thread(named_paths, self.shown(arguments), scene.folder)
+    async def access(self, arguments: Arguments, context: ToolContext) -> Access:
+        paths = await asyncio.to_thread(paths_in_arguments, self.shown(arguments), context.folder)
         return Access(self.name, Effect.READ if self._tool.read_only else Effect.ACT, mentioned=paths)
 
-    async def preview(self, arguments: Arguments, scene: ToolContext) -> Preview:
+    async def preview(self, arguments: Arguments, context: ToolContext) -> Preview:
         shown = json.dumps(given, indent=2, ensure_ascii=False) if (given := self.shown(arguments)) else ""
         if (question := self._tool.question) is None:
             return Preview(f"Use {self.name}, from the plugin {self._plugin.name}?", shown)
 
-        async def ask(context: Context) -> str:
-            return valid(await settled(question(context, **keywords(arguments))))
+        async def ask(plugin_context: Context) -> str:
+            return valid(await settled(question(plugin_context, **keywords(arguments))))
 
-        call_context = CallContext(scene.chat, scene.run, scene.requester)
+        call_context = CallContext(context.chat, context.run, context.requester)
         title = await self._plugin.call(f"in the question of {self.name}", ask, call_context, HOOK_SECONDS)
         return Preview(wording.one_line(title, 300), shown)
 
-    async def run(self, arguments: Arguments, scene: ToolContext) -> Output:
-        async def run(context: Context) -> str:
-            result = await settled(self._tool.function(context, **keywords(arguments)))
+    async def run(self, arguments: Arguments, context: ToolContext) -> Output:
+        async def run(plugin_context: Context) -> str:
+            result = await settled(self._tool.function(plugin_context, **keywords(arguments)))
             return (
                 valid(result)
                 if isinstance(result, str)
@@ -53,5 +53,5 @@ class PluginTool(Tool[Arguments]):
                 else to_json(result).decode()
             )
 
-        call_context = CallContext(scene.chat, scene.run, scene.requester)
+        call_context = CallContext(context.chat, context.run, context.requester)
         return Output(await self._plugin.call(f"in its tool {self.name}", run, call_context) or "[Done.]")

@@ -9,7 +9,7 @@ from longwatch.runtime.features.restarts.service import RestartRunner, RunPauses
 from longwatch.runtime.kernel import Kernel
 from longwatch.runtime.kernel.lifecycle import Phase
 from longwatch.sandbox.sandboxes import Sandboxes
-from longwatch.tools.request_restart import RequestRestart
+from longwatch.tools.request_restart import RequestRestartTool
 
 
 def setup(kernel: Kernel, sandboxes: Sandboxes, servers: Servers) -> RestartRequests:
@@ -19,7 +19,7 @@ def setup(kernel: Kernel, sandboxes: Sandboxes, servers: Servers) -> RestartRequ
     kernel.router.add(methods := SandboxMethods(store, sandboxes, requests, runner))
     command = Command(name="restart", summary="Restart the container", needs=RestartSandbox.needs)
     kernel.commands.add_prepared(command, methods.prepare_command)
-    kernel.tools.add(RequestRestart(requests, sandboxes))
+    kernel.tools.add(RequestRestartTool(requests, sandboxes))
     kernel.inbox.handlers.append(requests)
     kernel.events.listeners.append(requests.notice)
     kernel.lifecycle.reasons_to_stay.append(

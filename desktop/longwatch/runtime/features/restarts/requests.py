@@ -23,7 +23,7 @@ from longwatch.runtime.kernel.inbox import PromptHandler
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
 from longwatch.store.store import Store
-from longwatch.tools.request_restart import Asker
+from longwatch.tools.request_restart import RestartOrigin
 from longwatch.tools.tool import Output
 
 
@@ -37,7 +37,7 @@ class RestartRequests(PromptHandler):
         store.sandboxes.listeners.append(self._pulse)
 
     async def request(
-        self, asker: Asker, reason: str, wanted: Grants, ask: Callable[[Prompt], Awaitable[Prompt]]
+        self, asker: RestartOrigin, reason: str, wanted: Grants, ask: Callable[[Prompt], Awaitable[Prompt]]
     ) -> Output:
         """Return once it is refused, or done, or has failed. A call that asked before takes up its prompt."""
         asker.access.require(Level.TRUSTED, "Restarting the sandbox")
@@ -98,7 +98,7 @@ class RestartRequests(PromptHandler):
             pauses=tuple(run.title for run in runs if run.id != asking), ends=tuple(run.title for run in ends)
         )
 
-    def _prompt(self, asker: Asker, reason: str, wish: Wish) -> Prompt:
+    def _prompt(self, asker: RestartOrigin, reason: str, wish: Wish) -> Prompt:
         title, yes = "Change the sandbox?", "Allow"
         if wish.add.container:
             title, yes = "Use a container for this folder?", "Use a container"

@@ -23,7 +23,7 @@ from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.supervisor import Supervisor
 from longwatch.store.store import Store
 from longwatch.system.paths import Paths
-from longwatch.tools.toolbox import Toolbox
+from longwatch.tools.tool import Toolbox
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Launcher:
 
     def checked_tools(self, entries: Sequence[str] | None) -> tuple[str, ...] | None:
         self._configuration.checked()
-        return self._toolbox.checked(entries)
+        return self._toolbox.validate_tool_list(entries)
 
     def check_budget(self, chat: Chat, budget: Budget) -> None:
         if budget.cost and chat.model and not self._backend.has_price(chat.model):

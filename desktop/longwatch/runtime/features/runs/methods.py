@@ -3,7 +3,7 @@
 import time
 from typing import Final
 
-from longwatch.agent.sharing import may_work_in
+from longwatch.agent.permissions import may_work_in
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.core.messages import UserMessage, checked_text

@@ -55,7 +55,7 @@ class SettingsMethods:
         if request.name in (*tool_lists.TOOLS, *tool_lists.GROUPS):
             raise UserError(f"{request.name} is the name of a tool or a group. Choose another.")
         config = self._configuration.checked()
-        tool_lists.checked(
+        tool_lists.validate(
             [request.name],
             config.but(tool_lists=config.tool_lists | {request.name: request.tools}),
             self._configuration.settings().added_tools,

@@ -3,16 +3,26 @@
 from longwatch.runtime.features.terminals.service import TerminalService
 from longwatch.runtime.kernel import Kernel
 from longwatch.sandbox.sandboxes import Sandboxes
-from longwatch.tools.ask_user import AskUser
-from longwatch.tools.background import Background
-from longwatch.tools.change import Edit, Write
-from longwatch.tools.fetch import Fetch
-from longwatch.tools.read import Read
-from longwatch.tools.search import Find, Grep
-from longwatch.tools.shell import Shell
+from longwatch.tools.ask_user import AskUserTool
+from longwatch.tools.background import BackgroundTool
+from longwatch.tools.fetch import FetchTool
+from longwatch.tools.grep_find import FindTool, GrepTool
+from longwatch.tools.read import ReadTool
+from longwatch.tools.shell import ShellTool
+from longwatch.tools.write_edit import EditTool, WriteTool
 
 
 def setup(kernel: Kernel, sandboxes: Sandboxes, terminals: TerminalService) -> None:
-    background = Background(terminals)
-    shell = Shell(sandboxes, background, kernel.events.publish, kernel.keys.mask)
-    kernel.tools.add(Read(), Write(), Edit(), shell, background, Grep(), Find(), Fetch(), AskUser())
+    background = BackgroundTool(terminals)
+    shell = ShellTool(sandboxes, background, kernel.events.publish, kernel.keys.mask)
+    kernel.tools.add(
+        ReadTool(),
+        WriteTool(),
+        EditTool(),
+        shell,
+        background,
+        GrepTool(),
+        FindTool(),
+        FetchTool(),
+        AskUserTool(),
+    )

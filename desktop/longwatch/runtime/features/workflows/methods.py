@@ -19,7 +19,7 @@ from longwatch.runtime.kernel.commands import CommandCall, CommandHandler
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.store.store import Store
 from longwatch.tools import output_schemas
-from longwatch.tools.toolbox import Toolbox
+from longwatch.tools.tool import Toolbox
 
 
 class WorkflowMethods:
@@ -57,7 +57,7 @@ class WorkflowMethods:
         for step in workflow.steps:
             try:
                 self._toolbox.tool_list(self._library.role(step.role).tools)
-                output_schemas.check(step.output_schema)
+                output_schemas.check_schema(step.output_schema)
             except UserError as error:
                 raise UserError(f"The step {step.name} in {workflow.path} cannot be done. {error}") from None
         return replace(spec, workflow=Flow.of(workflow.name, message.text, workflow.steps))

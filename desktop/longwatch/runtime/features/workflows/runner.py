@@ -17,8 +17,8 @@ from longwatch.runtime.features.crews.reports import findings_of
 from longwatch.runtime.features.crews.service import CrewService
 from longwatch.runtime.features.worktrees.service import ChatWorktrees
 from longwatch.store.database import CannotSave
-from longwatch.tools.crew import Brief
-from longwatch.tools.toolbox import Toolbox
+from longwatch.tools.crew import WorkerSpec
+from longwatch.tools.tool import Toolbox
 
 _FINDINGS_CHARACTERS: Final = 32_000
 _HOW_TO_JUDGE: Final = (
@@ -88,7 +88,9 @@ class WorkflowRunner:
             return
         flow, parent, earlier = self._flow, self._log.current, self._latest(step)
         attachments = () if earlier else tuple(self._store.journal.attachments_in(parent.chat))
-        brief = Brief(step.role, self._task(step), step.name, step.output_schema, attachments=attachments)
+        brief = WorkerSpec(
+            step.role, self._task(step), step.name, step.output_schema, attachments=attachments
+        )
         try:
             with self._store.transaction():
                 if earlier:
@@ -170,7 +172,7 @@ class WorkflowRunner:
         if messages := self._log.current.steering:
             added = "".join(f"\n\nLater they added: {each.text}" for each in messages)
             with self._store.transaction():
-                self._log.deliver(messages)
+                self._log.deliver_queued(messages)
                 self._save(self._flow.but(request=self._flow.request + added))
                 for worker in runs.unended_workers_of(self._log.run):
                     self._store.blobs.share(self._log.chat_id, worker.chat)

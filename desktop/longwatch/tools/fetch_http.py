@@ -42,7 +42,7 @@ def _same_site(url: str, other: str) -> bool:
     return host_of(url) == host_of(other) and (len(ports) == 1 or ports == {80, 443})
 
 
-async def get(url: str, lookup: DnsLookup) -> Output:
+async def fetch_url(url: str, lookup: DnsLookup) -> Output:
     """Follows redirects on the same host. Another host needs a call, and a permission, of its own."""
     headers = {"User-Agent": f"Longwatch/{__version__}"}
     transport = await asyncio.to_thread(PinnedTransport, lookup)

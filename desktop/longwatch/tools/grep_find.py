@@ -16,7 +16,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.permissions import Access, Effect
 from longwatch.system.gitignore import files_below, glob_matcher
 from longwatch.system.text_file import TextFile
-from longwatch.tools.disk import load
+from longwatch.tools.file_tracking import load_file
 from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
 
 _MOST_HITS: Final = 1000
@@ -33,7 +33,7 @@ class SearchArguments(Arguments):
 A = TypeVar("A", bound=SearchArguments)
 
 
-class Search(Tool[A]):
+class FileSearchTool(Tool[A]):
     repeatable = True
     hit: ClassVar[str]
 
@@ -41,32 +41,36 @@ class Search(Tool[A]):
     def glob(self, arguments: A) -> str: ...
 
     @abstractmethod
-    def hits(self, arguments: A, files: Iterable[Path], scene: ToolContext) -> Iterator[str]: ...
+    def hits(self, arguments: A, files: Iterable[Path], context: ToolContext) -> Iterator[str]: ...
 
-    async def access(self, arguments: A, scene: ToolContext) -> Access:
-        return scene.access(self.name, Effect.READ, arguments.path)
+    async def access(self, arguments: A, context: ToolContext) -> Access:
+        return context.access(self.name, Effect.READ, arguments.path)
 
-    async def preview(self, arguments: A, scene: ToolContext) -> Preview:
-        return Preview("Search here?", f"{arguments.pattern} in {scene.name(scene.resolve(arguments.path))}")
+    async def preview(self, arguments: A, context: ToolContext) -> Preview:
+        return Preview(
+            "Search here?", f"{arguments.pattern} in {context.name(context.resolve(arguments.path))}"
+        )
 
-    async def run(self, arguments: A, scene: ToolContext) -> Output:
+    async def run(self, arguments: A, context: ToolContext) -> Output:
         enough = threading.Event()
         timer = asyncio.get_running_loop().call_later(_SECONDS, enough.set)
         try:
-            return await asyncio.to_thread(self._search, arguments, scene, enough)
+            return await asyncio.to_thread(self._search, arguments, context, enough)
         finally:
             timer.cancel()
             enough.set()
 
-    def _search(self, arguments: A, scene: ToolContext, enough: threading.Event) -> Output:
-        start = scene.resolve(arguments.path)
+    def _search(self, arguments: A, context: ToolContext, enough: threading.Event) -> Output:
+        start = context.resolve(arguments.path)
         if not start.exists():
-            raise UserError(f"There is no file or folder {scene.name(start)}.")
-        base, glob = _anchored(self.glob(arguments), start if start.is_dir() else start.parent, scene)
+            raise UserError(f"There is no file or folder {context.name(start)}.")
+        base, glob = _anchored(self.glob(arguments), start if start.is_dir() else start.parent, context)
         matches = glob_matcher(glob)
-        files = takewhile(lambda _: not enough.is_set(), files_below(start, scene.folder, scene.may_search))
+        files = takewhile(
+            lambda _: not enough.is_set(), files_below(start, context.folder, context.may_search)
+        )
         chosen = (file for file in files if matches(file.relative_to(base).as_posix()))
-        hits = list(islice(self.hits(arguments, chosen, scene), _MOST_HITS + 1))
+        hits = list(islice(self.hits(arguments, chosen, context), _MOST_HITS + 1))
         lines = hits[:_MOST_HITS] or ["Nothing matches."]
         if len(hits) > _MOST_HITS or enough.is_set():
             reached = f"{_SECONDS} s" if enough.is_set() else wording.count(_MOST_HITS, self.hit)
@@ -74,7 +78,7 @@ class Search(Tool[A]):
         return Output("\n".join(lines), summary=wording.count(min(len(hits), _MOST_HITS), self.hit))
 
 
-class Find(Search[SearchArguments]):
+class FindTool(FileSearchTool[SearchArguments]):
     """List the files whose path matches a glob such as `*.py` or `src/**/test_*`. Honours .gitignore."""
 
     name = "find"
@@ -84,9 +88,9 @@ class Find(Search[SearchArguments]):
     def glob(self, arguments: SearchArguments) -> str:
         return arguments.pattern
 
-    def hits(self, arguments: SearchArguments, files: Iterable[Path], scene: ToolContext) -> Iterator[str]:
+    def hits(self, arguments: SearchArguments, files: Iterable[Path], context: ToolContext) -> Iterator[str]:
         for file in files:
-            name = scene.name(file)
+            name = context.name(file)
             exact = file.as_posix().endswith(name)
             yield name if exact else f"{name} [this name is not UTF-8, so only the shell can reach it]"
 
@@ -96,7 +100,7 @@ class GrepArguments(SearchArguments):
     ignore_case: bool = False
 
 
-class Grep(Search[GrepArguments]):
+class GrepTool(FileSearchTool[GrepArguments]):
     """Find the lines of text files that match a regular expression. Honours .gitignore."""
 
     name = "grep"
@@ -106,7 +110,7 @@ class Grep(Search[GrepArguments]):
     def glob(self, arguments: GrepArguments) -> str:
         return arguments.glob or "*"
 
-    def hits(self, arguments: GrepArguments, files: Iterable[Path], scene: ToolContext) -> Iterator[str]:
+    def hits(self, arguments: GrepArguments, files: Iterable[Path], context: ToolContext) -> Iterator[str]:
         import regex  # Not `re`: it has no time limit, and one bad pattern would hold the whole runtime.
 
         try:
@@ -114,17 +118,17 @@ class Grep(Search[GrepArguments]):
             for file in files:
                 for number, line in enumerate(_lines(file), 1):
                     if found := pattern.search(line, timeout=_SECONDS_A_LINE, concurrent=True):
-                        yield f"{scene.name(file)}:{number}:{_around(line, found.start())}"
+                        yield f"{context.name(file)}:{number}:{_around(line, found.start())}"
         except regex.error as error:
             raise UserError(f"The pattern is not a valid regular expression: {error}.") from None
         except TimeoutError:
             raise UserError("The pattern takes too long to match. Use a simpler one.") from None
 
 
-def _anchored(glob: str, base: Path, scene: ToolContext) -> tuple[Path, str]:
+def _anchored(glob: str, base: Path, context: ToolContext) -> tuple[Path, str]:
     """The folder that a glob starts in, and the glob from there. Models often give a whole path."""
     if glob.startswith("~/") or Path(glob).is_absolute():
-        whole = scene.resolve(glob)
+        whole = context.resolve(glob)
         for top in (base, *base.parents[:-1]):
             if top in whole.parents:
                 return top, f"/{whole.relative_to(top).as_posix()}"
@@ -133,7 +137,7 @@ def _anchored(glob: str, base: Path, scene: ToolContext) -> tuple[Path, str]:
 
 def _lines(path: Path) -> list[str]:
     try:
-        content = load(path, path.name)
+        content = load_file(path, path.name)
     except UserError:
         return []
     file = TextFile.decode(content) if content else None

@@ -16,7 +16,7 @@ _TEXT_KEY: Final = re.compile(r"(\A|_)(content|text|body|message)s?\Z")
 _LONGEST: Final = 4096
 
 
-def named_paths(arguments: object, folder: Path, bases: Sequence[Path] = ()) -> tuple[Path, ...]:
+def paths_in_arguments(arguments: object, folder: Path, bases: Sequence[Path] = ()) -> tuple[Path, ...]:
     """Return where each argument that may be a path leads. This reads the disk, so call it on a thread.
 
     `bases` are other folders that the tool may take a relative path from.

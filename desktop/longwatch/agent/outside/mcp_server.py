@@ -11,22 +11,26 @@ from typing import Final
 from pydantic import JsonValue
 
 from longwatch import __version__
-from longwatch.agent.outside.calls import Calls
+from longwatch.agent.outside.tool_calls import OutsideCalls
 from longwatch.backends.outside.contract import BRIDGE
 from longwatch.core.messages import Blob, CallStatus, ToolResult, ToolSpec
 from longwatch.core.record import JsonObject
 from longwatch.rpc.framing import ErrorCode, encode, lines
 from longwatch.system.paths import Paths
 from longwatch.system.sockets import extra_socket
-from longwatch.tools.toolbox import Toolbox
+from longwatch.tools.tool import Toolbox
 
 _REVISION: Final = "2025-06-18"
 _ALIVE_SECONDS: Final = 10
 
 
-class BridgeServer:
+class TurnMcpServer:
     def __init__(
-        self, tools: Sequence[ToolSpec], toolbox: Toolbox, calls: Calls, read_blob: Callable[[Blob], bytes]
+        self,
+        tools: Sequence[ToolSpec],
+        toolbox: Toolbox,
+        calls: OutsideCalls,
+        read_blob: Callable[[Blob], bytes],
     ) -> None:
         self.was_listed = False
         self._tools = {tool.name: tool for tool in tools}

@@ -7,13 +7,11 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Final
 
-from longwatch.agent.history import has_files
-from longwatch.agent.permissions import Authoriser
+from longwatch.agent.history import estimated_tokens, has_files
+from longwatch.agent.permissions import Authoriser, may_use_path, not_shared_error
 from longwatch.agent.requester import Requesters
-from longwatch.agent.rewrites import estimated_tokens
 from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
-from longwatch.agent.sharing import may_use, not_shared
 from longwatch.attachments.stager import Stager
 from longwatch.attachments.token_budget import AttachmentFitter
 from longwatch.backends.contract import Backend
@@ -40,7 +38,7 @@ from longwatch.mcp.requester import Requester
 from longwatch.mcp.servers import Servers
 from longwatch.store.database import CannotSave
 from longwatch.system.paths import real_path
-from longwatch.tools.named_paths import named_paths
+from longwatch.tools.argument_paths import paths_in_arguments
 
 _LEAST_SHARE: Final = 0.01
 
@@ -159,25 +157,27 @@ class Attacher:
         try:
             async with self._requesting(f"Reading {name}") as requester:
                 access, config = self._log.current.access, self._config()
-                paths = named_paths(mention.uri, folder := Path(self._log.chat.folder))
-                if not all(path.is_relative_to(folder) or may_use(access, path, config) for path in paths):
-                    raise not_shared(mention.uri, config)
+                paths = paths_in_arguments(mention.uri, folder := Path(self._log.chat.folder))
+                if not all(
+                    path.is_relative_to(folder) or may_use_path(access, path, config) for path in paths
+                ):
+                    raise not_shared_error(mention.uri, config)
                 answer = await requests.read_resource(server, mention.uri, requester)
         except CannotSave:
             raise
         except UserError as error:
-            told, whole = self._log.told_of(str(error), known=mention.uri)
+            told, whole = self._log.redact_error(str(error), known=mention.uri)
             return Attachment(name=name, text=f"[{name} could not be read. {told}]", error=whole)
         return self._attachment(name, f"The user attached {name}, which holds:", answer)
 
     def _attachment(self, name: str, heading: str, answer: Answer) -> Attachment:
-        text, _, images, files = self._log.keep(
+        text, _, images, files = self._log.store_result(
             self._log.store.masked(answer.text), answer.images, answer.files
         )
         return Attachment(name=name, text=f"{heading}\n{text}", images=images, files=files)
 
     def _requesting(self, doing: str) -> contextlib.AbstractAsyncContextManager[Requester]:
-        self._log.doing(Activity.USING_TOOL, doing)
+        self._log.set_activity(Activity.USING_TOOL, doing)
         return self._requesters.open(doing)
 
 

@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
 
-from longwatch.agent.attaching import Attacher
+from longwatch.agent.attachments import Attacher
 from longwatch.agent.gate import Gate
 from longwatch.agent.halt import Halt
 from longwatch.agent.hooks import PromptInbox
 from longwatch.agent.model_retry import THINKING
-from longwatch.agent.outside.bridge import BridgeServer
-from longwatch.agent.outside.calls import Calls, either
-from longwatch.agent.outside.host import TurnHost
-from longwatch.agent.outside.recorder import Recorder
+from longwatch.agent.outside.driver_host import TurnHost
+from longwatch.agent.outside.mcp_server import TurnMcpServer
+from longwatch.agent.outside.recorder import OutsideRecorder
+from longwatch.agent.outside.tool_calls import OutsideCalls, wait_for_first
 from longwatch.agent.repetition import check_for_repetition
 from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
-from longwatch.agent.worker import oversee
+from longwatch.agent.worker_supervision import check_worker
 from longwatch.backends.outside.agents import Agents, driver_of, model_of
 from longwatch.backends.outside.contract import Bridge, Brief, Stale
 from longwatch.backends.outside.programs import Programs
@@ -33,14 +33,14 @@ from longwatch.sandbox.guest import bridge_command
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
 from longwatch.system.children import wait_despite_cancel
-from longwatch.tools.toolbox import Toolbox
+from longwatch.tools.tool import Toolbox
 
 _ITS_OWN: Final = frozenset({"write", "edit", "fetch"})
 # A restart could not reach the sandbox that an agent's own commands are in.
 _FOR_COMMANDS: Final = frozenset({"shell", "background", "request_restart"})
 
 
-class Handover:
+class OutsideTurn:
     def __init__(
         self,
         log: RunLog,
@@ -65,7 +65,7 @@ class Handover:
         self._sandboxes = sandboxes
         self._changes = changes
         self.model = agents.describe(log.model)
-        self._recorder = Recorder(log, self.model.id)
+        self._recorder = OutsideRecorder(log, self.model.id)
         self._name = split_model(self.model.id)[0]
         self._agent = agents.get(self._name)
         self._folder = Path(log.chat.folder)
@@ -75,7 +75,7 @@ class Handover:
         log = self._log
         self._limits.check_budget(self._recorder.model)
         log.deliver_news()
-        log.doing(Activity.THINKING, THINKING)
+        log.set_activity(Activity.THINKING, THINKING)
         try:
             try:
                 await self._attempt(instructions, tools)
@@ -86,11 +86,11 @@ class Handover:
         except CannotSave:
             raise
         except Halt:
-            log.tidy_for_pause()  # A worker that has reported is not tidied up after.
+            log.clean_up_for_pause()  # A worker that has reported is not tidied up after.
             raise
         except UserError:
             await self._give_up_calls()
-            log.tidy_for_pause()
+            log.clean_up_for_pause()
             self._limits.check_budget(self._recorder.model)  # That may be why it ended.
             raise
         await self._give_up_calls()
@@ -101,9 +101,11 @@ class Handover:
         engine = await self._programs.engine(self._agent, self._folder)
         confined = engine != "none"
         unconfined = self._sandboxes.confines and not confined
-        calls = Calls(log, self._limits, self._inbox, self._gate, self._recorder, unconfined=unconfined)
+        calls = OutsideCalls(
+            log, self._limits, self._inbox, self._gate, self._recorder, unconfined=unconfined
+        )
         lent = [each for each in tools if self._lends(each.name, confined=confined)]
-        server = BridgeServer(lent, self._toolbox, calls, log.read_blob)
+        server = TurnMcpServer(lent, self._toolbox, calls, log.read_blob)
         async with contextlib.AsyncExitStack() as stack:
             if self._agent.kind == "acp":
                 await stack.enter_async_context(
@@ -127,7 +129,7 @@ class Handover:
             )
             driving = asyncio.create_task(driver_of(self._agent).turn(brief, host))
             try:
-                await either(driving, calls.fault)
+                await wait_for_first(driving, calls.fault)
             finally:
                 await wait_despite_cancel(asyncio.ensure_future(_end(driving, calls)))
         if calls.fault.done():
@@ -148,7 +150,7 @@ class Handover:
         """What comes between a model's steps."""
         if self._log.current.has_reported:
             return  # It is left to end its turn, since only then does it say what that cost.
-        oversee(self._log, self._limits)
+        check_worker(self._log, self._limits)
         self._log.deliver_steering()
         await self._attacher.attach()
         await self._attacher.fit()
@@ -175,11 +177,11 @@ class Handover:
     async def _give_up_calls(self) -> None:
         if pending := self._log.history.pending:
             for call in pending:
-                self._log.give_up(call)
+                self._log.abandon_call(call)
             await self._inbox.go_on(self._log.run)
 
 
-async def _end(driving: asyncio.Task[None], calls: Calls) -> None:
+async def _end(driving: asyncio.Task[None], calls: OutsideCalls) -> None:
     """The program first, so that the snapshot after a call holds all that the call did."""
     while driving.cancel():
         await asyncio.wait([driving], timeout=KILL_AFTER_SECONDS)

@@ -17,8 +17,16 @@ from longwatch.core.permissions import Access, Effect
 from longwatch.system.files import other_hard_links, replace_keeping_links
 from longwatch.system.keys import KEY_MASK
 from longwatch.system.text_file import TextFile
-from longwatch.tools.disk import digest, load
-from longwatch.tools.seen import Unread, changed, check_read, check_unchanged, seen_after_edit, seen_whole
+from longwatch.tools.file_tracking import (
+    UnreadFileError,
+    changed_since_read,
+    check_fully_read,
+    check_unchanged,
+    content_digest,
+    load_file,
+    seen_after_edit,
+    seen_whole,
+)
 from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
 
 
@@ -38,28 +46,28 @@ class _Plan:
     diff: Diff
 
 
-class FileChange(Tool[A]):
+class FileChangeTool(Tool[A]):
     replaces_all: ClassVar[bool] = False
 
     @abstractmethod
     def new_text(self, arguments: A, file: TextFile | None, name: str) -> str: ...
 
-    async def access(self, arguments: A, scene: ToolContext) -> Access:
-        return scene.access(self.name, Effect.EDIT, arguments.path)
+    async def access(self, arguments: A, context: ToolContext) -> Access:
+        return context.access(self.name, Effect.EDIT, arguments.path)
 
-    async def preview(self, arguments: A, scene: ToolContext) -> Preview:
-        plan = await self._planned(arguments, scene)
+    async def preview(self, arguments: A, context: ToolContext) -> Preview:
+        plan = await self._planned(arguments, context)
         title = "Create this file?" if plan.before is None else "Change this file?"
-        return Preview(title, plan.name, plan.diff.text, basis=digest(plan.before))
+        return Preview(title, plan.name, plan.diff.text, basis=content_digest(plan.before))
 
-    async def run(self, arguments: A, scene: ToolContext) -> Output:
-        plan = await self._planned(arguments, scene)
-        links = await asyncio.to_thread(other_hard_links, plan.path, scene.folder)
+    async def run(self, arguments: A, context: ToolContext) -> Output:
+        plan = await self._planned(arguments, context)
+        links = await asyncio.to_thread(other_hard_links, plan.path, context.folder)
         # No await from here on, so that Stop cannot come between the write and its result.
-        if not scene.folder.is_dir():  # The write would create it along with the file's other parents.
-            raise UserError(f"The folder {scene.folder} is gone. Nothing was written.")
-        if load(plan.path, plan.name) != plan.before:
-            raise changed(plan.name)
+        if not context.folder.is_dir():  # The write would create it along with the file's other parents.
+            raise UserError(f"The folder {context.folder} is gone. Nothing was written.")
+        if load_file(plan.path, plan.name) != plan.before:
+            raise changed_since_read(plan.name)
         try:
             replace_keeping_links(plan.path, plan.after, links)
         except OSError as error:
@@ -69,35 +77,35 @@ class FileChange(Tool[A]):
         seen = (
             seen_whole(plan.path, plan.after)
             if self.replaces_all
-            else seen_after_edit(scene.seen, plan.path, plan.after)
+            else seen_after_edit(context.seen, plan.path, plan.after)
         )
         return Output(text, summary=summary, diff=plan.diff.text, seen=seen)
 
-    async def _planned(self, arguments: A, scene: ToolContext) -> _Plan:
+    async def _planned(self, arguments: A, context: ToolContext) -> _Plan:
         try:
-            return await asyncio.to_thread(self._plan, arguments, scene, set())
-        except Unread:
-            if not (self.replaces_all and scene.known_contents):
+            return await asyncio.to_thread(self._plan, arguments, context, set())
+        except UnreadFileError:
+            if not (self.replaces_all and context.known_contents):
                 raise
-            known = await scene.known_contents(scene.resolve(arguments.path))
-            return await asyncio.to_thread(self._plan, arguments, scene, known)
+            known = await context.known_contents(context.resolve(arguments.path))
+            return await asyncio.to_thread(self._plan, arguments, context, known)
 
-    def _plan(self, arguments: A, scene: ToolContext, known: set[str]) -> _Plan:
+    def _plan(self, arguments: A, context: ToolContext, known: set[str]) -> _Plan:
         if arguments.path.endswith(("/", "/.", os.sep)):
             raise UserError(
                 f"{arguments.path} names a folder. Name a file: the folders above it are created."
             )
-        path = scene.resolve(arguments.path)
-        name = scene.name(path)
-        before = load(path, name)
+        path = context.resolve(arguments.path)
+        name = context.name(path)
+        before = load_file(path, name)
         file = None
         if before is not None:
             if not os.access(path, os.W_OK):
                 raise UserError(f"{name} is read-only.")
             if (file := TextFile.decode(before)) is None:
                 raise UserError(f"{name} is a binary file, and this tool changes only text.")
-            if not (known and digest(before) in known):
-                (check_read if self.replaces_all else check_unchanged)(scene.seen, path, before, name)
+            if not (known and content_digest(before) in known):
+                (check_fully_read if self.replaces_all else check_unchanged)(context.seen, path, before, name)
         text = self.new_text(arguments, file, name)
         file = file or TextFile("")
         if text.count(KEY_MASK) > file.text.count(KEY_MASK):
@@ -121,7 +129,7 @@ class WriteArguments(PathArguments):
     content: str
 
 
-class Write(FileChange[WriteArguments]):
+class WriteTool(FileChangeTool[WriteArguments]):
     """Create a file, and any folders above it, or replace all the text of one that you have read."""
 
     name = "write"
@@ -141,7 +149,7 @@ class EditArguments(PathArguments):
     all: bool = Field(default=False, description="Replace every match.")
 
 
-class Edit(FileChange[EditArguments]):
+class EditTool(FileChangeTool[EditArguments]):
     """Replace `old` with `new` in a file. `old` must match exactly once, without the line numbers of read."""
 
     name = "edit"

@@ -25,8 +25,8 @@ from longwatch.mcp.server import Server
 from longwatch.mcp.servers import Servers
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.sandbox.writable_area import WritableArea
-from longwatch.tools.named_paths import named_paths
-from longwatch.tools.tool import AS_OBJECT, Arguments, Output, Preview, RunState, Tool, ToolContext
+from longwatch.tools.argument_paths import paths_in_arguments
+from longwatch.tools.tool import AS_OBJECT, Arguments, Output, Preview, Tool, ToolAvailability, ToolContext
 
 _MOST_FOUND: Final = 10
 _FOUND_WITH_SCHEMA: Final = 3
@@ -34,7 +34,7 @@ _OPENING_CHARACTERS: Final = 100
 _SCHEMA_CHARACTERS: Final = 2000
 
 
-class SearchArguments(Arguments):
+class QueryArguments(Arguments):
     query: str = Field(min_length=1, max_length=1000)
 
 
@@ -59,14 +59,14 @@ class CallArguments(ToolArguments):
 A = TypeVar("A", bound=Arguments)
 
 
-class Bridge(Tool[A]):
+class McpTool(Tool[A]):
     def __init__(self, servers: Servers) -> None:
         self._servers = servers
 
-    def specs(self, run: RunState) -> list[ToolSpec]:
+    def specs(self, run: ToolAvailability) -> list[ToolSpec]:
         return [self.spec] if self.is_useful(run) else []
 
-    def is_useful(self, run: RunState) -> bool:
+    def is_useful(self, run: ToolAvailability) -> bool:
         """The model needs these tools only if the servers' own are not all in its request."""
         servers = self._servers.usable(run.allowed, run.folder)
         return len(self._direct(run)) > DIRECT_TOOLS or any(
@@ -78,36 +78,40 @@ class Bridge(Tool[A]):
             return allowed.has_server(arguments.server)
         return any(allowed.has_server(server.name) for server in self._servers.all)
 
-    def _direct(self, run: RunState) -> list[ServerTool]:
+    def _direct(self, run: ToolAvailability) -> list[ServerTool]:
         """Return the servers' tools that are to be offered under their own names."""
         servers = self._servers.usable(run.allowed, run.folder)
-        return [tool for each in servers for tool in usable(each.name, each.catalogue.direct, run.allowed)]
+        return [
+            tool for each in servers for tool in allowed_tools(each.name, each.catalogue.direct, run.allowed)
+        ]
 
-    async def access(self, arguments: A, scene: ToolContext) -> Access:
+    async def access(self, arguments: A, context: ToolContext) -> Access:
         return Access(self.name, Effect.READ)
 
-    def _server(self, arguments: ServerArguments, scene: ToolContext) -> Server:
-        return self._servers.get_in(scene.folder, arguments.server)
+    def _server(self, arguments: ServerArguments, context: ToolContext) -> Server:
+        return self._servers.get_in(context.folder, arguments.server)
 
 
-class Search(Bridge[SearchArguments]):
+class McpSearchTool(McpTool[QueryArguments]):
     """Find MCP tools on all servers by keywords."""
 
     name = "mcp_search"
-    arguments = SearchArguments
+    arguments = QueryArguments
     repeatable = True
 
-    async def run(self, arguments: SearchArguments, scene: ToolContext) -> Output:
-        servers = [each for each in self._servers.serving(scene.folder) if scene.tools.has_server(each.name)]
+    async def run(self, arguments: QueryArguments, context: ToolContext) -> Output:
+        servers = [
+            each for each in self._servers.serving(context.folder) if context.tools.has_server(each.name)
+        ]
         tools = [
             (server.name, tool)
             for server in servers
-            for tool in usable(server.name, server.catalogue.tools, scene.tools)
+            for tool in allowed_tools(server.name, server.catalogue.tools, context.tools)
         ]
         found = await asyncio.to_thread(ranked, arguments.query, tools)
         lines = []
         for rank, (server, tool) in enumerate(found[:_MOST_FOUND]):
-            lines.append(f"{server}__{tool.name}: {_gist(tool, scene)}")
+            lines.append(f"{server}__{tool.name}: {_gist(tool, context)}")
             # With its schema, the likeliest tool can be called at the next step.
             if rank < _FOUND_WITH_SCHEMA and len(schema := _schema(tool)) <= _SCHEMA_CHARACTERS:
                 lines.append(f"  args: {schema}")
@@ -120,35 +124,37 @@ class Search(Bridge[SearchArguments]):
         return Output("\n".join(lines), summary=wording.count(len(found), "tool"))
 
 
-class ListTools(Bridge[ServerArguments]):
+class McpListTool(McpTool[ServerArguments]):
     """List an MCP server's tools."""
 
     name = "mcp_list_tools"
     arguments = ServerArguments
     repeatable = True
 
-    async def run(self, arguments: ServerArguments, scene: ToolContext) -> Output:
-        tools = usable(arguments.server, (await self._server(arguments, scene).listed()).tools, scene.tools)
-        lines = [f"{tool.name}: {_gist(tool, scene)}" for tool in tools]
+    async def run(self, arguments: ServerArguments, context: ToolContext) -> Output:
+        tools = allowed_tools(
+            arguments.server, (await self._server(arguments, context).listed()).tools, context.tools
+        )
+        lines = [f"{tool.name}: {_gist(tool, context)}" for tool in tools]
         return Output("\n".join(lines) or "It has no tools.", summary=wording.count(len(tools), "tool"))
 
 
-class Describe(Bridge[ToolArguments]):
+class McpDescribeTool(McpTool[ToolArguments]):
     """Get an MCP tool's whole description and the schema of its arguments."""
 
     name = "mcp_describe"
     arguments = ToolArguments
     repeatable = True
 
-    def is_useful(self, run: RunState) -> bool:
+    def is_useful(self, run: ToolAvailability) -> bool:
         return super().is_useful(run) or (run.is_worker and bool(self._direct(run)))
 
-    async def run(self, arguments: ToolArguments, scene: ToolContext) -> Output:
-        tool = await requests.find_tool(self._server(arguments, scene), arguments.tool)
+    async def run(self, arguments: ToolArguments, context: ToolContext) -> Output:
+        tool = await requests.find_tool(self._server(arguments, context), arguments.tool)
         return Output(f"{tool.name}: {tool.description}\n\n{_schema(tool)}")
 
 
-class Call(Bridge[CallArguments]):
+class McpCallTool(McpTool[CallArguments]):
     """Call an MCP tool. `args` must fit the schema that mcp_describe gives."""
 
     name = "mcp_call"
@@ -158,12 +164,12 @@ class Call(Bridge[CallArguments]):
         super().__init__(servers)
         self._sandboxes = sandboxes
 
-    def specs(self, run: RunState) -> list[ToolSpec]:
+    def specs(self, run: ToolAvailability) -> list[ToolSpec]:
         """Also offer the servers' tools as `server__tool`, which are aliases of this one."""
         direct = [
             ToolSpec(
                 name=tool.name,
-                description=opening(tool) if run.is_worker else tool.description,
+                description=short_description(tool) if run.is_worker else tool.description,
                 input_schema=tool.input_schema,
             )
             for tool in self._direct(run)[:DIRECT_TOOLS]
@@ -183,80 +189,82 @@ class Call(Bridge[CallArguments]):
     def revised(self, arguments: CallArguments, shown: JsonObject) -> JsonObject:
         return {"server": arguments.server, "tool": arguments.tool, "args": shown}
 
-    async def access(self, arguments: CallArguments, scene: ToolContext) -> Access:
-        server = self._server(arguments, scene)
+    async def access(self, arguments: CallArguments, context: ToolContext) -> Access:
+        server = self._server(arguments, context)
         tool = await requests.find_tool(server, arguments.tool)
-        if not usable(arguments.server, [tool], scene.tools):
+        if not allowed_tools(arguments.server, [tool], context.tools):
             raise Denied(f"This call was denied: this run may only read, and {tool.name} may change things.")
         await asyncio.to_thread(_check, tool, arguments.args)
         bases = server.named_folders or ([start_folder(server.config)] if server.config.command else [])
-        paths = await asyncio.to_thread(named_paths, arguments.args, scene.folder, bases)
+        paths = await asyncio.to_thread(paths_in_arguments, arguments.args, context.folder, bases)
         return Access(f"{arguments.server}__{tool.name}", Effect.ACT, mentioned=paths)
 
-    async def preview(self, arguments: CallArguments, scene: ToolContext) -> Preview:
-        tool = await requests.find_tool(self._server(arguments, scene), arguments.tool)
+    async def preview(self, arguments: CallArguments, context: ToolContext) -> Preview:
+        tool = await requests.find_tool(self._server(arguments, context), arguments.tool)
         shown = json.dumps(arguments.args, indent=2, ensure_ascii=False) if arguments.args else ""
         return Preview(f"Call {tool.name} on {arguments.server}?", shown)
 
-    async def run(self, arguments: CallArguments, scene: ToolContext) -> Output:
-        server = self._server(arguments, scene)
+    async def run(self, arguments: CallArguments, context: ToolContext) -> Output:
+        server = self._server(arguments, context)
         sandboxes, config = self._sandboxes, server.config
         area = (
             sandboxes.writable_area(folder_of(config, sandboxes.paths)) if config.sandbox else WritableArea()
         )
         # The server's mounts are older than this call, and the user may have replaced what they held.
-        async with sandboxes.git.watching(dataclasses.replace(area, read_only={}), scene.chat.id):
-            return _output(await requests.call_tool(server, arguments.tool, arguments.args, scene.requester))
+        async with sandboxes.git.watching(dataclasses.replace(area, read_only={}), context.chat.id):
+            return _output(
+                await requests.call_tool(server, arguments.tool, arguments.args, context.requester)
+            )
 
 
-class ListResources(Bridge[ServerArguments]):
+class McpListResourcesTool(McpTool[ServerArguments]):
     """List an MCP server's resources."""
 
     name = "mcp_list_resources"
     arguments = ServerArguments
     repeatable = True
 
-    def is_useful(self, run: RunState) -> bool:
+    def is_useful(self, run: ToolAvailability) -> bool:
         return any(each.state.has_resources for each in self._servers.usable(run.allowed, run.folder))
 
-    async def run(self, arguments: ServerArguments, scene: ToolContext) -> Output:
-        found = await requests.list_resources(self._server(arguments, scene))
+    async def run(self, arguments: ServerArguments, context: ToolContext) -> Output:
+        found = await requests.list_resources(self._server(arguments, context))
         lines = [f"{each.uri} {wording.one_line(f'{each.name}. {each.description}', 200)}" for each in found]
         return Output("\n".join(lines) or "It has none.", summary=wording.count(len(found), "resource"))
 
 
-class ReadResource(Bridge[ResourceArguments]):
+class McpReadResourceTool(McpTool[ResourceArguments]):
     """Read an MCP server's resource or link. Fill in a template's {places} first."""
 
     name = "mcp_read_resource"
     arguments = ResourceArguments
 
-    def is_useful(self, run: RunState) -> bool:
+    def is_useful(self, run: ToolAvailability) -> bool:
         return any(each.state.has_resources for each in self._servers.usable(run.allowed, run.folder))
 
-    async def access(self, arguments: ResourceArguments, scene: ToolContext) -> Access:
-        paths = await asyncio.to_thread(named_paths, arguments.uri, scene.folder)
-        return Access(f"{self._server(arguments, scene).name}__resources/read", Effect.ACT, mentioned=paths)
+    async def access(self, arguments: ResourceArguments, context: ToolContext) -> Access:
+        paths = await asyncio.to_thread(paths_in_arguments, arguments.uri, context.folder)
+        return Access(f"{self._server(arguments, context).name}__resources/read", Effect.ACT, mentioned=paths)
 
-    async def preview(self, arguments: ResourceArguments, scene: ToolContext) -> Preview:
+    async def preview(self, arguments: ResourceArguments, context: ToolContext) -> Preview:
         return Preview(f"Read a resource of {arguments.server}?", arguments.uri)
 
-    async def run(self, arguments: ResourceArguments, scene: ToolContext) -> Output:
-        server = self._server(arguments, scene)
-        return _output(await requests.read_resource(server, arguments.uri, scene.requester))
+    async def run(self, arguments: ResourceArguments, context: ToolContext) -> Output:
+        server = self._server(arguments, context)
+        return _output(await requests.read_resource(server, arguments.uri, context.requester))
 
 
-def usable(server: str, tools: Sequence[ServerTool], allowed: ToolList) -> Sequence[ServerTool]:
+def allowed_tools(server: str, tools: Sequence[ServerTool], allowed: ToolList) -> Sequence[ServerTool]:
     return tools if allowed.has_all_of(server) else [tool for tool in tools if tool.read_only]
 
 
-def opening(tool: ToolSpec) -> str:
+def short_description(tool: ToolSpec) -> str:
     """All that a worker is told of a tool until it asks."""
     return wording.opening(tool.description, _OPENING_CHARACTERS)
 
 
-def _gist(tool: ToolSpec, scene: ToolContext) -> str:
-    return opening(tool) if scene.run.assignment else wording.one_line(tool.description, 300)
+def _gist(tool: ToolSpec, context: ToolContext) -> str:
+    return short_description(tool) if context.run.assignment else wording.one_line(tool.description, 300)
 
 
 def _output(answer: Answer) -> Output:

@@ -38,10 +38,10 @@ def check_attempts(replies: Sequence[Reply]) -> None:
     # A piece that repeats an earlier one is no progress, and the first only begins the answer.
     continued = max(len(pieces) - 1, 0)
     if len(replies) - continued >= REPLY_ATTEMPTS or len(replies) >= _MOST_REPLIES:
-        raise failure(replies[-1], len(replies))
+        raise failure_error(replies[-1], len(replies))
 
 
-def failure(reply: Reply, attempts: int = REPLY_ATTEMPTS) -> UserError:
+def failure_error(reply: Reply, attempts: int = REPLY_ATTEMPTS) -> UserError:
     """The error for the last of `attempts` unfinished replies, with the provider's words."""
     problem, way_out = _WORDS[reply.cut]
     said = f" The provider said: {reply.stop_reason.rstrip('.')}." if reply.stop_reason else ""
@@ -49,7 +49,7 @@ def failure(reply: Reply, attempts: int = REPLY_ATTEMPTS) -> UserError:
     return UserError(f"The reply of {reply.model} {problem}.{said} The model was asked {tried}. {way_out}")
 
 
-def reminder(reply: Reply) -> str:
+def continuation_message(reply: Reply) -> str:
     """The message that asks the model to go on after a reply with no calls."""
     if reply.cut is None:
         return "Your last reply was empty. Go on with the task, or give your answer."

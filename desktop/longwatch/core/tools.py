@@ -65,7 +65,7 @@ def arguments_of(call: ToolCall) -> JsonObject:
     return _object(call.arguments)
 
 
-def essence(call: ToolCall) -> str:
+def call_fingerprint(call: ToolCall) -> str:
     """Equal for two calls that differ only in spacing, time limits or how they name an MCP tool."""
     name, arguments = call.name, _object(call.arguments)
     if name == "mcp_call":

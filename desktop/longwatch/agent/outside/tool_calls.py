@@ -10,28 +10,28 @@ from longwatch.agent.gate import Gate
 from longwatch.agent.hooks import PromptInbox
 from longwatch.agent.model_retry import THINKING
 from longwatch.agent.outside.external_tool import ExternalTool, only_reads, output_of
-from longwatch.agent.outside.recorder import Recorder
+from longwatch.agent.outside.recorder import OutsideRecorder
 from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
-from longwatch.agent.worker import oversee
+from longwatch.agent.worker_supervision import check_worker
 from longwatch.backends.outside.contract import Call, Outcome, Refused
-from longwatch.core.calls import headline
 from longwatch.core.events import Note, ToolStarted
 from longwatch.core.messages import ToolCall, ToolResult
 from longwatch.core.record import JsonObject
 from longwatch.core.runs import Activity
+from longwatch.core.tools import headline
 
 T = TypeVar("T")
 
 
-class Calls:
+class OutsideCalls:
     def __init__(
         self,
         log: RunLog,
         limits: EffectiveLimits,
         inbox: PromptInbox,
         gate: Gate,
-        recorder: Recorder,
+        recorder: OutsideRecorder,
         *,
         unconfined: bool,
     ) -> None:
@@ -53,7 +53,7 @@ class Calls:
             arguments = json.dumps(call.arguments)
             ours = self._recorder.call(call.name, arguments, "asks" if only_reads(call) else "may_not_ask")
             self._announced[call.id] = call, ours
-            self._log.doing(Activity.USING_TOOL, str(headline(ours)))
+            self._log.set_activity(Activity.USING_TOOL, str(headline(ours)))
 
     async def permit(self, call: Call) -> JsonObject:
         if call.id in self._asked:
@@ -66,15 +66,15 @@ class Calls:
         else:
             ours = self._recorder.call(call.name, arguments, "asks")
         tool = ExternalTool(call, unconfined=self._unconfined)
-        passing = self.start(self._gate.pass_borrowed(ours, tool))
+        passing = self.start(self._gate.run_external_call(ours, tool))
         self._asked[call.id] = tool, ours, passing
-        await either(tool.cleared, passing)
+        await wait_for_first(tool.cleared, passing)
         if tool.cleared.done():
             return tool.cleared.result()
         self._asked.pop(call.id, None)
         if passing.cancelled():
             raise Refused("The call was withdrawn.")
-        prompt = self._log.prompt_about(ours, "approval")
+        prompt = self._log.find_prompt(ours, "approval")
         raise Refused(passing.result().text, has_note=bool(prompt and prompt.note))
 
     async def report(self, call: str, outcome: Outcome) -> None:
@@ -95,8 +95,8 @@ class Calls:
         """A call of one of our own tools. If the turn is cut off, it stays pending as a model's would."""
         self._check_limits()
         call = self._recorder.call(name, json.dumps(arguments), None)
-        passing = self.start(self._gate.pass_own(call))
-        await either(passing, unwanted)
+        passing = self.start(self._gate.run_call(call))
+        await wait_for_first(passing, unwanted)
         if not passing.done():
             await self._withdraw(call, passing)
             return None
@@ -117,7 +117,7 @@ class Calls:
 
     def _check_limits(self) -> None:
         if not self._log.history.pending:
-            oversee(self._log, self._limits)
+            check_worker(self._log, self._limits)
         self._limits.check_budget(self._recorder.model)
 
     async def _withdraw(self, call: ToolCall, passing: asyncio.Task[ToolResult]) -> None:
@@ -125,7 +125,7 @@ class Calls:
         passing.cancel()
         await asyncio.wait([passing])
         if call.id in {each.id for each in self._log.history.pending}:
-            self._log.give_up(call)
+            self._log.abandon_call(call)
         await self._inbox.go_on(self._log.run)
 
     def _notice_end(self, task: asyncio.Task[object]) -> None:
@@ -146,9 +146,9 @@ class Calls:
 
     def _go_back_to_thinking(self) -> None:
         if not self._log.history.pending:
-            self._log.doing(Activity.THINKING, THINKING)
+            self._log.set_activity(Activity.THINKING, THINKING)
 
 
-async def either(*futures: asyncio.Future[Any]) -> None:
+async def wait_for_first(*futures: asyncio.Future[Any]) -> None:
     """Wait until one is done. A cancellation of the wait reaches none of them."""
     await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)

@@ -13,7 +13,7 @@ from longwatch.core.limits import WORKER_MINUTES, WORKER_TURNS
 from longwatch.core.messages import UserMessage
 from longwatch.core.runs import Reason, Run, Status
 from longwatch.core.workers import CORRECTIONS, MOST_REMINDERS, SUBMIT
-from longwatch.tools.submit_result import plea
+from longwatch.tools.submit_result import worker_input_prompt
 
 _TURNS_TO_WRAP_UP: Final = 3
 _REMINDER: Final = f"You stopped without a result, and nobody reads your replies. Call {SUBMIT} now."
@@ -22,7 +22,7 @@ _WRAP_UP: Final = (
 )
 
 
-def oversee(log: RunLog, limits: EffectiveLimits) -> None:
+def check_worker(log: RunLog, limits: EffectiveLimits) -> None:
     """Between two steps. A worker that has reported, or that must not go on, is halted."""
     run = log.current
     if (assignment := run.assignment) is None:
@@ -47,7 +47,7 @@ def oversee(log: RunLog, limits: EffectiveLimits) -> None:
         )
 
 
-async def chase(log: RunLog, inbox: PromptInbox, last_words: str) -> None:
+async def remind_to_report(log: RunLog, inbox: PromptInbox, last_words: str) -> None:
     """For a worker that has stopped without a result: remind it, and in the end ask the user."""
     run, store = log.current, log.store
     assignment = run.assignment
@@ -61,7 +61,9 @@ async def chase(log: RunLog, inbox: PromptInbox, last_words: str) -> None:
     store.runs.update(run.id, outcome="needs_input")
     detail = f"It was reminded {MOST_REMINDERS} times. Tell it what to do, or stop it."
     detail += f"\n\nIt last said: {wording.gist(last_words, 1000)}" if last_words.strip() else ""
-    prompt = await inbox.ask(plea(run, str(assignment.reminders), "stopped without a result", detail))
+    prompt = await inbox.ask(
+        worker_input_prompt(run, str(assignment.reminders), "stopped without a result", detail)
+    )
     with store.transaction():
         store.runs.heard_from_a_person(run.id)
         if prompt.state == "answered":

@@ -1,31 +1,55 @@
 """What a chat's model knows of each file, so that it replaces none that it has not read."""
 
+import hashlib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Final
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.core.limits import TOOL_RESULT_BYTES
+from longwatch.core.limits import FILE_BYTES, TOOL_RESULT_BYTES
 from longwatch.core.messages import SeenFile
-from longwatch.tools.disk import digest
+from longwatch.system.nofollow import open_file
+
+
+def load_file(path: Path, name: str) -> bytes | None:
+    """A regular file's content, or None if there is nothing at the resolved path."""
+    try:
+        with open_file(path) as file:
+            if os.fstat(file.fileno()).st_size > FILE_BYTES:
+                raise UserError(
+                    f"{name} is over the limit of {wording.size(FILE_BYTES)}. Use the shell for it."
+                )
+            return file.read()
+    except IsADirectoryError:
+        raise UserError(f"{name} is a folder. Use find to list it.") from None
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise UserError(f"{name} cannot be read: {error.strerror}.") from error
+
+
+def content_digest(content: bytes | None) -> str:
+    return "absent" if content is None else hashlib.sha256(content).hexdigest()
+
 
 _UNSEEN: Final = SeenFile("", lines=0)
 
 
-class Unread(UserError):
+class UnreadFileError(UserError):
     """The model has not read all that a file holds now."""
 
 
 def seen_whole(path: Path, content: bytes | None) -> dict[str, SeenFile]:
-    return {str(path): SeenFile(digest(content))}
+    return {str(path): SeenFile(content_digest(content))}
 
 
 def seen_lines(
     seen: Mapping[str, SeenFile], path: Path, content: bytes, shown: range, total: int
 ) -> dict[str, SeenFile]:
     """Add the `shown` lines, counted from 0, to those that earlier reads of the same content showed."""
-    now, earlier = digest(content), seen.get(str(path), _UNSEEN)
+    now, earlier = content_digest(content), seen.get(str(path), _UNSEEN)
     known = earlier.lines if earlier.digest == now else 0
     if known is not None and shown.start <= known:
         known = max(known, shown.stop)
@@ -35,15 +59,15 @@ def seen_lines(
 def seen_after_edit(seen: Mapping[str, SeenFile], path: Path, content: bytes | None) -> dict[str, SeenFile]:
     """An edit shows nothing of the rest of the file, so that is known only if it was before."""
     was_whole = seen.get(str(path), _UNSEEN).lines is None
-    return {str(path): SeenFile(digest(content), None if was_whole else 0)}
+    return {str(path): SeenFile(content_digest(content), None if was_whole else 0)}
 
 
 def check_unchanged(seen: Mapping[str, SeenFile], path: Path, content: bytes, name: str) -> None:
-    if str(path) in seen and seen[str(path)].digest != digest(content):
-        raise changed(name)
+    if str(path) in seen and seen[str(path)].digest != content_digest(content):
+        raise changed_since_read(name)
 
 
-def check_read(seen: Mapping[str, SeenFile], path: Path, content: bytes | None, name: str) -> None:
+def check_fully_read(seen: Mapping[str, SeenFile], path: Path, content: bytes | None, name: str) -> None:
     """Refuse to replace a file unless the model has read or written all that it holds now."""
     if not content:
         return
@@ -52,13 +76,13 @@ def check_read(seen: Mapping[str, SeenFile], path: Path, content: bytes | None, 
     if lines is not None and (
         advice := long_line_advice(b"".join(content.splitlines()[lines:][:1]), lines + 1)
     ):
-        raise Unread(f"You have not read all of {name}. Nothing was written. {advice}")
+        raise UnreadFileError(f"You have not read all of {name}. Nothing was written. {advice}")
     if lines == 0:
-        raise Unread(
+        raise UnreadFileError(
             f"{name} exists, and you have not read it all. Nothing was written. Read it first, or use edit."
         )
     if lines:
-        raise Unread(
+        raise UnreadFileError(
             f"You have read only the first {wording.count(lines, 'line')} of {name}. Nothing was "
             f"written. Read on from offset {lines + 1}, or use edit."
         )
@@ -71,5 +95,5 @@ def long_line_advice(line: bytes, number: int) -> str:
     return f"Line {number} is too long for one read. Read it in pieces, from offset {number} and column 1."
 
 
-def changed(name: str) -> Unread:
-    return Unread(f"{name} has changed since it was read. Nothing was written. Read it again first.")
+def changed_since_read(name: str) -> UnreadFileError:
+    return UnreadFileError(f"{name} has changed since it was read. Nothing was written. Read it again first.")
