@@ -7,7 +7,7 @@ from longwatch.core.events import ToolStarted
 from longwatch.core.runs import Budget
 from longwatch.rpc.methods.runs import ListRuns, StartRun
 from longwatch.rpc.methods.runtime import Reload
-from longwatch.ui.runs.cards import Card
+from longwatch.ui.runs.cards import RunCard
 from longwatch.ui.transcript.rows import CallRow
 from longwatch.ui.tray.herald import Herald
 from longwatch.ui.tray.menu import TrayMenu
@@ -34,7 +34,7 @@ def cast(model):
 
 def cards(window):
     """From the top of the panel down, each with its depth."""
-    shown = [card for card in window.frame.runs.findChildren(Card) if card.isVisible()]
+    shown = [card for card in window.frame.runs.findChildren(RunCard) if card.isVisible()]
     shown.sort(key=lambda card: card.mapToGlobal(card.rect().topLeft()).y())
     return [(card.property("depth"), card.accessibleName()) for card in shown]
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit
 
 from longwatch.core.usage import Usage
 from longwatch.store.store import Store
-from longwatch.ui.usage.chart import Chart
+from longwatch.ui.usage.chart import UsageChart
 from tests.support.past import write_chat
 from tests.support.waiting import until
 from tests.support.window import words
@@ -100,7 +100,7 @@ async def test_usage_is_shown_by_day_and_model_and_an_unknown_price_is_not_taken
     await window.sees("$1.50 + unknown · 9.0k tokens", dialog)
     assert "<i>own</i>" in words(dialog)
 
-    (chart := dialog.findChild(Chart)).setFocus()
+    (chart := dialog.findChild(UsageChart)).setFocus()
     assert chart.accessibleDescription().endswith("no usage")
     window.press(*["Left"] * 10)
     assert chart.accessibleDescription().endswith("$1.50 + unknown · 9.0k tokens")

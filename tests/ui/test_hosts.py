@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
 from longwatch import __version__
 from longwatch.system.single_instance import is_locked
 from longwatch.ui import window as main_window
-from longwatch.ui.hosts import switch
+from longwatch.ui.hosts import connect
 from tests.support.scripted_model import hang, say, shell, together
 from tests.support.sshd import PASSWORD, far
 from tests.support.waiting import until
@@ -152,7 +152,7 @@ async def test_nothing_is_lost_or_doubled_when_the_link_falls(far, launch, model
 
 async def test_a_host_is_chosen_trusted_and_logged_in_to_once(far, launch, monkeypatch):
     launched = []
-    monkeypatch.setattr(switch, "launch_window", lambda _, arguments: launched.append(arguments))
+    monkeypatch.setattr(connect, "launch_window", lambda _, arguments: launched.append(arguments))
     home = await launch()
     await home.click("Connected")
     dialog = await home.dialog()

@@ -14,7 +14,7 @@ from longwatch.rpc.methods.runs import GetRun, ListRuns, StartRun, SteerRun
 from longwatch.rpc.methods.schedules import SaveSchedule
 from longwatch.store.store import Store
 from longwatch.system.single_instance import is_locked
-from longwatch.ui.runs.facts import describe
+from longwatch.ui.runs.card_content import card_content
 from tests.support.scripted_model import call, fail, hang, say, shell
 from tests.support.waiting import until
 from tests.support.window import buttons, words
@@ -195,7 +195,7 @@ def test_only_a_working_run_is_said_to_be_silent():
     run = Run(id="r", chat="c", title="Job", status=Status.RUNNING, started_at=0, active_at=100)
 
     def warning(activity, now):
-        return describe(SimpleNamespace(chats={}), run.but(activity=activity), now).warning
+        return card_content(SimpleNamespace(chats={}), run.but(activity=activity), now).warning
 
     assert warning(Activity.USING_TOOL, 280) == "No sign of life for 3 min"
     assert warning(Activity.USING_TOOL, 159) == warning(Activity.IDLE, 280) == ""
@@ -206,6 +206,8 @@ def test_a_card_warns_of_a_call_that_may_have_run_but_not_of_every_command():
     prompt = Prompt(id="p", run="r", chat="c", kind="approval", origin="shell", title="Run?", opened_at=0)
 
     def warning(caution):
-        return describe(SimpleNamespace(chats={}, runs={"r": run}), prompt.but(caution=caution), 0).warning
+        return card_content(
+            SimpleNamespace(chats={}, runs={"r": run}), prompt.but(caution=caution), 0
+        ).warning
 
     assert (warning("outcome unknown"), warning(UNSANDBOXED)) == ("outcome unknown", "")

@@ -22,26 +22,26 @@ from longwatch.system.single_instance import LaunchRequest
 from longwatch.ui.attachments.drafts import Drafts
 from longwatch.ui.attachments.intake import Intake
 from longwatch.ui.attachments.strip import Strip
-from longwatch.ui.changes.reviews import Reviews
+from longwatch.ui.changes.launcher import Reviews
 from longwatch.ui.chats.panel import ChatList
 from longwatch.ui.composer.choices import Choices
 from longwatch.ui.composer.commands import Commands
 from longwatch.ui.composer.completion import Completion
 from longwatch.ui.composer.outbox import Turns
-from longwatch.ui.crews.strips import CrewStrips
+from longwatch.ui.crews.strip_manager import CrewStrips
 from longwatch.ui.crews.worker_bar import WorkerBar
-from longwatch.ui.hosts.login import ask_for_ssh
-from longwatch.ui.hosts.switch import HostSwitch
+from longwatch.ui.hosts.connect import HostSwitch
+from longwatch.ui.hosts.ssh_login import ask_for_ssh
 from longwatch.ui.kit.dialogs import answer
 from longwatch.ui.kit.icons import application_icon
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.mcp.folder_trust_banner import FolderOffer
-from longwatch.ui.plugins.alarm import PluginAlarm
+from longwatch.ui.plugins.failure_banner import PluginFailureBanner
 from longwatch.ui.prompt_dialogs.usher import Usher
 from longwatch.ui.runs.panel import RunsPanel
-from longwatch.ui.runs.timelines import Timelines
-from longwatch.ui.sandbox.offer import NetworkOffer
-from longwatch.ui.sandbox.status import SandboxStatus
+from longwatch.ui.runs.timeline_manager import Timelines
+from longwatch.ui.sandbox.network_offer import NetworkOffer
+from longwatch.ui.sandbox.status import SandboxStatusButton
 from longwatch.ui.shell.actions import Actions
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.header import Header
@@ -115,7 +115,7 @@ class MainWindow(QObject):
         self.toasts = Toasts(frame, state, self.tabs)
         self.chats.exported.connect(self.toasts.tell)
         self.network_offer = NetworkOffer(frame, state, options)
-        self.sandbox = SandboxStatus(theme, state, options, self.actions["app.sandbox"].trigger)
+        self.sandbox = SandboxStatusButton(theme, state, options, self.actions["app.sandbox"].trigger)
         self.status = StatusBar(
             theme, state, self.hosts.choose, self.actions["app.servers"].trigger, self.sandbox
         )
@@ -129,7 +129,7 @@ class MainWindow(QObject):
         frame.header.fill(self.header)
         frame.banner.fill(self.banner)
         frame.banner.fill(WorkerBar(theme, state, self.tabs, self.open_parent))
-        frame.banner.fill(PluginAlarm(theme, state, self.actions["app.plugins"].trigger))
+        frame.banner.fill(PluginFailureBanner(theme, state, self.actions["app.plugins"].trigger))
         frame.banner.fill(self.offer)
         frame.banner.fill(self.network_offer)
         empty = EmptyChat(theme, self.choices.browse, self._suggest)
@@ -172,7 +172,7 @@ class MainWindow(QObject):
 
     def edit_limits(self, run: str | None = None) -> None:
         """Of the current chat's run, unless one is named."""
-        from longwatch.ui.run_forms.limits import edit_limits
+        from longwatch.ui.run_forms.limits_dialog import edit_limits
 
         known = self.state.runs.get(run) if run else self.turns.turn
         if known and not known.ended:
@@ -184,15 +184,15 @@ class MainWindow(QObject):
         Palette(self.frame, self.actions, self._commands).show()
 
     def call_action(self, action: PluginAction) -> None:
-        from longwatch.ui.plugins.calls import call_action
+        from longwatch.ui.plugins.action_calls import call_action
 
         chat = self.tabs.current.chat if self.frame.isVisible() else None
         self._tasks.start(call_action(self.frame, self.state, self.toasts, action, chat or None))
 
-    def reload(self) -> None:
-        from longwatch.ui.plugins.reloading import reload
+    def show_reload_dialog(self) -> None:
+        from longwatch.ui.plugins.reload_dialog import show_reload_dialog
 
-        self._tasks.start_afresh("reload", reload(self.frame.theme, self.state.link, self.frame))
+        self._tasks.start_afresh("reload", show_reload_dialog(self.frame.theme, self.state.link, self.frame))
 
     def filter_runs(self) -> None:
         self.frame.reveal(self.frame.runs)
@@ -241,7 +241,7 @@ class MainWindow(QObject):
         await self.state.close()
 
     async def _quit(self) -> None:
-        from longwatch.ui.runs.quitting import quit_longwatch
+        from longwatch.ui.shell.quit_dialog import quit_longwatch
 
         await self.turns.settle(_LAST_SEND_SECONDS)
         await quit_longwatch(self.frame, self.state)

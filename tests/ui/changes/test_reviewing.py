@@ -8,9 +8,9 @@ from longwatch.core.changes import OUT_OF_REACH, Scope
 from longwatch.rpc.methods.changes import ListChanges
 from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.runs import StopRun
-from longwatch.ui.changes.checklist import Checklist
-from longwatch.ui.changes.view import ChangesView
-from longwatch.ui.changes.words import badge, tag
+from longwatch.ui.changes.labels import row_tag, status_badge
+from longwatch.ui.changes.review_window import ChangesView
+from longwatch.ui.changes.undo_dialog import Checklist
 from tests.support.scripted_model import hang, say, shell
 from tests.support.trees import git, picture, plant, repository
 from tests.support.waiting import until
@@ -249,6 +249,6 @@ async def test_deleted_history_and_a_large_file_are_named_plainly(app, model, wi
     window.main.open_chat(run.chat)
     await window.sees("Git history deleted · 2 files changed", window.main.pages.transcript)
     big, history = (await app.call(ListChanges(scope=Scope(run=run.id)))).files
-    assert (tag(big), badge(history).letter) == ("large", "D")
+    assert (row_tag(big), status_badge(history).letter) == ("large", "D")
     window.main.actions["chat.delete"].trigger()
     await window.sees("This chat deleted the git history in .git", await window.dialog())

@@ -6,7 +6,7 @@ from longwatch.core.chats import ChatOptions
 from longwatch.core.permissions import Mode
 from longwatch.core.runs import Budget, Reason, Status
 from longwatch.rpc.methods.runs import GetRun, StartRun
-from longwatch.ui.run_forms.limits import edit_limits
+from longwatch.ui.run_forms.limits_dialog import edit_limits
 from longwatch.ui.run_forms.new_run import new_run
 from tests.support.scripted_model import call, hang
 from tests.support.waiting import until

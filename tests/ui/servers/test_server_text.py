@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError
+from longwatch.ui.mcp.command_line import command_line, read_command, read_pairs
 from longwatch.ui.mcp.presets import PRESETS
-from longwatch.ui.mcp.templates import filled_in, places_in
-from longwatch.ui.mcp.text import command_line, read_command, read_pairs
+from longwatch.ui.mcp.resources_tab import expand_template, template_fields
 
 
 @given(st.lists(st.text("a é=#$'\"\\\n\t")), st.sampled_from(["/home/ada", r"C:\Users\ada"]))
@@ -29,13 +29,20 @@ def test_commands_variables_and_headers_are_taken_as_people_paste_them():
 
 def test_a_template_is_filled_in_by_the_rule_of_each_place():
     template = "repo://{owner}/{+path}{/rest*}{?page,sort}"
-    assert [place.name for place in places_in(template) if not place.required] == ["rest", "page", "sort"]
+    assert [place.name for place in template_fields(template) if not place.required] == [
+        "rest",
+        "page",
+        "sort",
+    ]
     values = {"owner": "a b/c", "path": "d/e"}
-    assert filled_in(template, values) == "repo://a%20b%2Fc/d/e"
-    assert filled_in(template, values | {"rest": "f/g", "sort": "&"}) == "repo://a%20b%2Fc/d/e/f/g?sort=%26"
-    assert filled_in("file:///{path*}", {"path": "a b/c"}) == "file:///a%20b/c"
-    assert filled_in("x://{id:2}/{id}", {"id": "abc"}) == "x://ab/abc"
-    assert filled_in("x://{id:path}", {"id": "abc"}) == "x://abc"
+    assert expand_template(template, values) == "repo://a%20b%2Fc/d/e"
+    assert (
+        expand_template(template, values | {"rest": "f/g", "sort": "&"})
+        == "repo://a%20b%2Fc/d/e/f/g?sort=%26"
+    )
+    assert expand_template("file:///{path*}", {"path": "a b/c"}) == "file:///a%20b/c"
+    assert expand_template("x://{id:2}/{id}", {"id": "abc"}) == "x://ab/abc"
+    assert expand_template("x://{id:path}", {"id": "abc"}) == "x://abc"
 
 
 def test_a_preset_knows_its_own_server_however_that_is_started():

@@ -17,7 +17,14 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QPlainTextEdit
 
-from longwatch.ui.changes.lines import REMARK, Line, coloured, differing, language_of, lines_of
+from longwatch.ui.changes.diff_lines import (
+    REMARK,
+    DiffLine,
+    changed_span,
+    highlight_lines,
+    language_of,
+    parse_diff,
+)
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.margin import Margin
 from longwatch.ui.transcript.styled import Span
@@ -36,7 +43,7 @@ class DiffView(QPlainTextEdit):
         self.setObjectName("diff")
         self.setAccessibleName("Diff")
         self._theme = theme
-        self._lines: list[Line] = []
+        self._lines: list[DiffLine] = []
         self._coloured: set[int] = set()
         self._path = self._language = ""
         self._whole: str | None = None
@@ -58,7 +65,7 @@ class DiffView(QPlainTextEdit):
         place = bar.value() if path == self._path else 0
         self.empty()
         self._path, self._language = path, language_of(path)
-        source = lines_of(diff)
+        source = parse_diff(diff)
         while more := [*islice(source, _SLICE)]:
             self._append(more)
             if place and place <= bar.maximum():
@@ -89,10 +96,10 @@ class DiffView(QPlainTextEdit):
         super().paintEvent(event)
 
     def _beside(self, index: int) -> tuple[str, str]:
-        line = self._lines[index] if index < len(self._lines) else Line(" ", "")
+        line = self._lines[index] if index < len(self._lines) else DiffLine(" ", "")
         return line.sign, f"{line.old or '':>{self._digits}} {line.new or '':>{self._digits}}"
 
-    def _append(self, more: list[Line]) -> None:
+    def _append(self, more: list[DiffLine]) -> None:
         end = QTextCursor(self.document())
         end.movePosition(QTextCursor.MoveOperation.End)
         text, is_first = "\n".join(line.text for line in more), not self._lines
@@ -117,7 +124,7 @@ class DiffView(QPlainTextEdit):
             if start not in self._coloured:
                 self._coloured.add(start)
                 chunk = range(start, min(start + _CHUNK, len(self._lines)))
-                spans = dict(coloured(self._lines, chunk, self._language))
+                spans = dict(highlight_lines(self._lines, chunk, self._language))
                 for index in chunk:
                     block = self.document().findBlockByNumber(index)
                     block.layout().setFormats([*self._formats(index, spans.get(index, []))])
@@ -131,7 +138,7 @@ class DiffView(QPlainTextEdit):
                 (look := QTextCharFormat()).setForeground(QColor(syntax[name]))
                 yield format_range(place, qt_length(span.text), look)
             place += qt_length(span.text)
-        if part := differing(self._lines, index):
+        if part := changed_span(self._lines, index):
             (colour := QColor(colours.good if line.sign == "+" else colours.bad)).setAlphaF(_EMPHASIS)
             (look := QTextCharFormat()).setBackground(colour)
             before, within = line.text[: part.start], line.text[part.start : part.stop]

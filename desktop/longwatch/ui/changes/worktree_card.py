@@ -1,22 +1,47 @@
 """The question what becomes of a chat's worktree, on its card."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Final
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from longwatch.core.changes import Scope
 from longwatch.core.invisible import revealed
+from longwatch.core.prompts import Prompt
 from longwatch.rpc.methods.inbox import Answer
-from longwatch.ui.changes.worktree import IN_WORKTREE, answer_buttons, is_meant
 from longwatch.ui.kit.activity import Activity
-from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.controls import ButtonLook, button, tooltip
+from longwatch.ui.kit.dialogs import confirm
 from longwatch.ui.kit.layout import Text
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.buttons import ButtonRow
 from longwatch.ui.transcript.prompt_cards import PromptCard
 from longwatch.ui.transcript.row_view import Scene, column
 from longwatch.ui.transcript.rows import PromptRow
+
+IN_WORKTREE: Final = (".",)
+"""The paths of a scope that leaves out what the chat changed before it had this worktree."""
+
+_DISCARD: Final = "discard"
+_LOOKS: Final[dict[str, ButtonLook]] = {"apply": "primary", "keep": "primary", _DISCARD: "danger"}
+
+
+def answer_buttons(prompt: Prompt, choose: Callable[[str], object]) -> list[QPushButton]:
+    buttons = []
+    for option in prompt.options:
+        text = option.label + "…" * (option.value == _DISCARD)
+        buttons.append(button(text, partial(choose, option.value), _LOOKS.get(option.value, "plain")))
+        buttons[-1].setToolTip(tooltip(option.description))
+    return buttons
+
+
+async def confirm_if_discard(parent: QWidget, prompt: Prompt, value: str) -> bool:
+    """The one answer that cannot be taken back is asked about again."""
+    title, what = ("worktree", "All of its work is") if prompt.chat else ("files", "They are")
+    text = f"{revealed(prompt.detail)}\n\n{what} deleted for good. This cannot be undone."
+    return value != _DISCARD or await confirm(parent, f"Discard the {title}?", text, "Discard", danger=True)
 
 
 class WorktreeCard(PromptCard):
@@ -43,7 +68,7 @@ class WorktreeCard(PromptCard):
 
     async def _settle(self, value: str) -> None:
         conversation, prompt = self.scene.conversation, self.row.prompt
-        meant = await is_meant(self.window(), prompt, value)
+        meant = await confirm_if_discard(self.window(), prompt, value)
         if meant and prompt.id in conversation.model.prompts and not self._activity.busy:
             self._activity.run(
                 "Settling the worktree…", conversation.link.call(Answer(prompt=prompt.id, value=value))

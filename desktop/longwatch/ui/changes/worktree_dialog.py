@@ -6,8 +6,8 @@ from PySide6.QtWidgets import QBoxLayout, QPushButton, QWidget
 from longwatch.core.changes import Scope
 from longwatch.core.invisible import revealed
 from longwatch.core.prompts import Prompt
-from longwatch.ui.changes.view import ChangesView
-from longwatch.ui.changes.worktree import IN_WORKTREE, answer_buttons, is_meant
+from longwatch.ui.changes.review_window import ChangesView
+from longwatch.ui.changes.worktree_card import IN_WORKTREE, answer_buttons, confirm_if_discard
 from longwatch.ui.kit.controls import button, label
 from longwatch.ui.kit.dialogs import answer
 from longwatch.ui.kit.layout import Text, beside, stack
@@ -49,5 +49,5 @@ class WorktreeDialog(PromptDialog):
         self._tasks.start(answer(ChangesView(self._theme, self._state, scope, self)))
 
     async def _choose(self, value: str) -> None:
-        if await is_meant(self, self.prompt, value):
+        if await confirm_if_discard(self, self.prompt, value):
             self._answer(value)

@@ -15,7 +15,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.search import Found
 from longwatch.rpc.methods.changes import ListChanges
 from longwatch.rpc.methods.chats import DeleteChat, SearchChats, UpdateChat
-from longwatch.ui.changes.words import only_copies
+from longwatch.ui.changes.labels import data_loss_warning
 from longwatch.ui.chats.export import Ending, export
 from longwatch.ui.chats.keys_hint import KeysHint
 from longwatch.ui.chats.rows import ChatRows, Row, group, results
@@ -177,7 +177,7 @@ class ChatList(QWidget):
             text = f"The chat “{isolated(known.title)}” will be gone for good.{stops} {files}"
             text += " What its commands left in the sandbox's home or /tmp is removed."
             try:
-                at_risk = only_copies(await self._state.link.call(ListChanges(scope=Scope(chat=chat))))
+                at_risk = data_loss_warning(await self._state.link.call(ListChanges(scope=Scope(chat=chat))))
             except UserError as error:
                 at_risk = f"It may hold the only copy of a file that it deleted or changed. {error}"
             text = f"{text}\n\n{at_risk}".strip()

@@ -1,35 +1,97 @@
 """The strip above a lead's transcript: its workflow, its workers, their messages and their health."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 from functools import partial
-from typing import Final
+from typing import Final, Self
 
-from PySide6.QtCore import QEvent, QObject, QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QFontMetrics
+from PySide6.QtCore import QEvent, QObject, QRect, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QColor, QFontMetrics, QPainter
 from PySide6.QtWidgets import QFrame, QWidget
 
 from longwatch.core import wording
-from longwatch.core.crews import Crew, health_of, in_words, latest_runs, work_in_words, workers_in_words
+from longwatch.core.crews import (
+    Crew,
+    Letter,
+    health_of,
+    in_words,
+    latest_runs,
+    work_in_words,
+    workers_in_words,
+)
+from longwatch.core.runs import Run
 from longwatch.core.workers import WorkerState
 from longwatch.core.workflows import Flow
-from longwatch.ui.crews.graph import Graph
-from longwatch.ui.crews.rows import CrewRow
-from longwatch.ui.crews.step_facts import steps_of
-from longwatch.ui.crews.words import diagnosis_of, nested
+from longwatch.ui.crews.labels import diagnosis_text, gist, runs_with_depth, worker_status, worker_tokens
+from longwatch.ui.crews.workflow_graph import WorkflowGraph, summarise_steps
 from longwatch.ui.kit.controls import Line, button, column, label, literal, row, set_tab_order, tooltip
-from longwatch.ui.kit.icons import Glyph, icon
+from longwatch.ui.kit.icons import Glyph, icon, paint_icon
+from longwatch.ui.kit.painted_list import INDENT, MARK_SIZE, PaintedList, paint_text
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.runs.cards import MARK
-from longwatch.ui.runs.painted_list import PaintedList
-from longwatch.ui.shell.run_marks import NEEDS_YOU, mark_of
+from longwatch.ui.shell.run_marks import NEEDS_YOU, Mark, mark_of
+from longwatch.ui.transcript.typeset import weighted
+
+_TITLE_CHARACTERS: Final = 44
+
+
+@dataclass(frozen=True)
+class CrewRow:
+    theme: Theme
+    chat: str
+    """The one that it opens."""
+    mark: Mark
+    title: str
+    text: str
+    aside: str
+    depth: int = 0
+
+    @classmethod
+    def of_worker(cls, theme: Theme, crew: Crew, run: Run, depth: int) -> Self:
+        return cls(
+            theme,
+            run.chat,
+            mark_of(run),
+            wording.one_line(run.title, _TITLE_CHARACTERS),
+            worker_status(run),
+            worker_tokens(crew, run),
+            depth,
+        )
+
+    @classmethod
+    def of_letter(cls, theme: Theme, letter: Letter) -> Self:
+        mark, title = Mark("message-square", "muted", "Message"), f"{letter.sender.name} → {letter.to}"
+        when = f"{datetime.fromtimestamp(letter.at).astimezone():%H:%M:%S}"
+        return cls(theme, letter.sender.chat, mark, title, gist(letter.text), when)
+
+    @property
+    def told(self) -> str:
+        return " · ".join(filter(None, (self.title, self.text, self.aside)))
+
+    def paint(self, painter: QPainter, area: QRect, *, hovered: bool, focused: bool) -> None:
+        colours, font = self.theme.colours, self.theme.small
+        painter.setPen(QColor(colours.accent) if focused else Qt.PenStyle.NoPen)
+        painter.setBrush(QColor(colours.hover if hovered else "transparent"))
+        painter.drawRoundedRect(area.toRectF().adjusted(0.5, 0.5, -0.5, -0.5), GRID, GRID)
+        line = area.adjusted(3 * GRID + self.depth * INDENT, 0, -2 * GRID, 0)
+        place = QRect(line.left(), line.center().y() - MARK_SIZE // 2 + 1, MARK_SIZE, MARK_SIZE)
+        paint_icon(painter, place, self.mark.icon, vars(colours)[self.mark.token])
+        line.adjust(
+            INDENT, 0, -paint_text(painter, line, self.aside, font, colours.muted, right=True) - 3 * GRID, 0
+        )
+        line.adjust(
+            paint_text(painter, line, self.title, weighted(font, 1), colours.text) + 3 * GRID, 0, 0, 0
+        )
+        paint_text(painter, line, self.text, font, colours.muted)
+
 
 _GRAPHS_SHARE: Final = 0.36
 _LISTS_SHARE: Final = 0.24
 _TICK_MS: Final = 1000
 
 
-class Part(StrEnum):
+class StripTab(StrEnum):
     STEPS = "Steps"
     WORKERS = "Workers"
     MESSAGES = "Messages"
@@ -47,15 +109,15 @@ class CrewStrip(QFrame):
         self.setObjectName("timeline")
         self._window, self._theme, self.crew, self._now = window, theme, crew, now
         flow = crew.lead.workflow
-        self._part = Part.STEPS if flow else Part.WORKERS
+        self._part = StripTab.STEPS if flow else StripTab.WORKERS
         self._rows: Sequence[CrewRow] = ()
         self._row_height = QFontMetrics(theme.small).height() + 2 * GRID
         self._fold = button(
             f"Workflow {wording.one_line(flow.name, 24)}" if flow else "Crew", self._draw, "quiet"
         )
-        self._mark, self._standing = Glyph(theme, "bullet", size=MARK), Line(look="muted")
-        self._parts = {part: button(part, partial(self._choose, part), "quiet") for part in Part}
-        self._graph = Graph(theme, steps_of(crew, flow)) if flow else None
+        self._mark, self._standing = Glyph(theme, "bullet", size=MARK_SIZE), Line(look="muted")
+        self._parts = {part: button(part, partial(self._choose, part), "quiet") for part in StripTab}
+        self._graph = WorkflowGraph(theme, summarise_steps(crew, flow)) if flow else None
         self._list = PaintedList("Crew", self._row_height)
         self._trouble, self._health = Line(look="bad"), label(look="muted", wrap=True)
         self._tick = QTimer(self, singleShot=True, interval=_TICK_MS)
@@ -76,7 +138,7 @@ class CrewStrip(QFrame):
             self._draw()
         return False
 
-    def _choose(self, part: Part) -> None:
+    def _choose(self, part: StripTab) -> None:
         self._part = part
         self._fold.setChecked(True)
         self._draw()
@@ -90,18 +152,18 @@ class CrewStrip(QFrame):
         self._standing.setText(
             f"{mark.meaning} · {lead.workflow.standing if lead.workflow else workers_in_words(health)}"
         )
-        counts = {Part.STEPS: "", Part.WORKERS: "", Part.MESSAGES: f" · {len(crew.messages):,}"}
+        counts = {StripTab.STEPS: "", StripTab.WORKERS: "", StripTab.MESSAGES: f" · {len(crew.messages):,}"}
         for part, control in self._parts.items():
             control.setText(literal(part + counts[part]))
             control.setChecked(unfolded and part is self._part)
-        self._parts[Part.MESSAGES].setVisible(bool(crew.messages))
+        self._parts[StripTab.MESSAGES].setVisible(bool(crew.messages))
         if lead.workflow:
-            self._health.setText(diagnosis_of(lead) or in_words(health))
+            self._health.setText(diagnosis_text(lead) or in_words(health))
         else:
             self._health.setText(work_in_words(health))
         self._health.setVisible(unfolded)
-        self._draw_graph(lead.workflow, shown=unfolded and self._part is Part.STEPS)
-        self._draw_list(shown=unfolded and self._part is not Part.STEPS)
+        self._draw_graph(lead.workflow, shown=unfolded and self._part is StripTab.STEPS)
+        self._draw_list(shown=unfolded and self._part is not StripTab.STEPS)
         if unfolded and not lead.ended and not self.isHidden():
             self._tick.start()
 
@@ -115,17 +177,17 @@ class CrewStrip(QFrame):
         if flow and self._graph:
             self._graph.setVisible(shown)
             self._graph.fit(int(self._window.height() * _GRAPHS_SHARE))
-            self._graph.show_steps(steps_of(self.crew, flow))
+            self._graph.show_steps(summarise_steps(self.crew, flow))
 
     def _draw_list(self, *, shown: bool) -> None:
         self._list.setVisible(shown)
         if not shown:
             return
-        if self._part is Part.MESSAGES:
+        if self._part is StripTab.MESSAGES:
             self._rows = [CrewRow.of_letter(self._theme, each) for each in reversed(self.crew.messages)]
         else:
             latest = latest_runs(self.crew.runs)
-            depths = {run.chat: depth for run, depth in nested(self.crew.runs)}
+            depths = {run.chat: depth for run, depth in runs_with_depth(self.crew.runs)}
             self._rows = [
                 CrewRow.of_worker(self._theme, self.crew, latest[chat], depth)
                 for chat, depth in depths.items()
@@ -156,7 +218,7 @@ class CrewStrip(QFrame):
             parts.addWidget(part)
         for line in (self._trouble, self._health):
             line.setContentsMargins(3 * GRID, 0, 3 * GRID, GRID)
-        self._parts[Part.STEPS].setVisible(self._graph is not None)
+        self._parts[StripTab.STEPS].setVisible(self._graph is not None)
         nodes = self._graph.nodes.values() if self._graph else ()
         set_tab_order(
             [

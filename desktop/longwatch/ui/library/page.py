@@ -7,7 +7,7 @@ from PySide6.QtGui import QGuiApplication
 from longwatch.core import tool_lists, wording
 from longwatch.core.library import BadFile, Role, Skill, Template
 from longwatch.rpc.methods.runtime import Reload
-from longwatch.ui.crews.plan import outline
+from longwatch.ui.crews.graph_layout import workflow_outline
 from longwatch.ui.kit.cards import Card, Cards
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.layout import Text, section
@@ -68,7 +68,7 @@ class SkillsPage(Page):
         self._templates.keep(stock.templates)
         self._roles.keep(stock.roles)
         self._workflows.keep(
-            _Outline(each.name, each.description, outline(each.steps), each.built_in)
+            _Outline(each.name, each.description, workflow_outline(each.steps), each.built_in)
             for each in stock.workflows
         )
 

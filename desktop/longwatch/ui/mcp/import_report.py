@@ -16,10 +16,9 @@ from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.layout import Text, beside, reveal, stack
 from longwatch.ui.kit.pages import Page
 from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.mcp.error_panel import ServerErrorPanel
 from longwatch.ui.mcp.import_cards import CandidateCard, SourceList
-from longwatch.ui.mcp.server import Server
-from longwatch.ui.mcp.standing import standing
-from longwatch.ui.mcp.trouble import Trouble
+from longwatch.ui.mcp.server_model import ServerModel, server_badge
 from longwatch.ui.shell.state import State
 
 
@@ -77,7 +76,7 @@ class _Outcome(CandidateCard):
     def __init__(self, theme: Theme, state: State, page: Page, candidate: Candidate) -> None:
         super().__init__(theme, candidate)
         self._theme, self._state, self._page = theme, state, page
-        self._trouble: Trouble | None = None
+        self._trouble: ServerErrorPanel | None = None
         self.fields: dict[str, QLineEdit] = {}
         for wanted in candidate.wanted:
             self._ask(wanted.secret, wanted.title)
@@ -96,11 +95,11 @@ class _Outcome(CandidateCard):
         for secret in state.missing:
             if secret not in self.fields:  # A variable that turned out not to be set.
                 self._ask(secret, secret)
-        words, sign, colour = standing(state)
+        words, sign, colour = server_badge(state)
         self.glyph.change(sign, colour)
         if not self._trouble and state.name in self._state.config.mcp:
-            server = Server(self, self._state, state.name)
-            self._trouble = Trouble(self._theme, server, self._page, asks_for_values=False)
+            server = ServerModel(self, self._state, state.name)
+            self._trouble = ServerErrorPanel(self._theme, server, self._page, asks_for_values=False)
             self.body.insertWidget(1, self._trouble)
         said = [words] if state.error else filter(None, (words, state.remark))
         self.detail.put(" · ".join(said), "attention" if state.missing else "muted")

@@ -14,7 +14,7 @@ from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.fields import free_name
 from longwatch.ui.kit.layout import Text
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.mcp.text import command_line
+from longwatch.ui.mcp.command_line import command_line
 from longwatch.ui.shell.state import State
 
 _RUNNERS: Final[Mapping[str, tuple[str, ...]]] = {"npx": ("-y",), "uvx": ()}
@@ -28,7 +28,7 @@ _DESKTOP: Final = {
 }
 
 
-class Preset(NamedTuple):
+class ServerPreset(NamedTuple):
     name: str
     icon: str
     purpose: str
@@ -49,17 +49,17 @@ class Preset(NamedTuple):
 
 
 PRESETS: Final = (
-    Preset(
+    ServerPreset(
         "files",
         "folder",
         "Reads, searches and changes files in the chat's folder.",
         "npx",
         "@modelcontextprotocol/server-filesystem",
     ),
-    Preset("git", "git-branch", "Reads history and diffs, and makes commits.", "uvx", "mcp-server-git"),
-    Preset("fetch", "globe", "Reads web pages as Markdown.", "uvx", "mcp-server-fetch"),
-    Preset("time", "clock", "Tells the time, and converts between zones.", "uvx", "mcp-server-time"),
-    Preset(
+    ServerPreset("git", "git-branch", "Reads history and diffs, and makes commits.", "uvx", "mcp-server-git"),
+    ServerPreset("fetch", "globe", "Reads web pages as Markdown.", "uvx", "mcp-server-fetch"),
+    ServerPreset("time", "clock", "Tells the time, and converts between zones.", "uvx", "mcp-server-time"),
+    ServerPreset(
         "playwright",
         "app-window",
         "Works a real web browser.",
@@ -70,7 +70,7 @@ PRESETS: Final = (
 )
 
 
-class Presets(Cards[Preset, "_PresetCard"]):
+class PresetCards(Cards[ServerPreset, "_PresetCard"]):
     def __init__(self, theme: Theme, state: State) -> None:
         super().__init__(lambda preset: _PresetCard(theme, preset, lambda: self._add(preset)))
         self._state = state
@@ -84,7 +84,7 @@ class Presets(Cards[Preset, "_PresetCard"]):
         for preset, card in self._shown.items():
             card.show_added(any(map(preset.is_run_by, servers)))
 
-    def _add(self, preset: Preset) -> None:
+    def _add(self, preset: ServerPreset) -> None:
         activity = self._shown[preset].activity
         # The new card moves the presets down, so a double click could end on another one.
         if not (activity.busy or self._just_added.isActive()):
@@ -94,7 +94,7 @@ class Presets(Cards[Preset, "_PresetCard"]):
 
 
 class _PresetCard(Card):
-    def __init__(self, theme: Theme, preset: Preset, add: Callable[[], object]) -> None:
+    def __init__(self, theme: Theme, preset: ServerPreset, add: Callable[[], object]) -> None:
         super().__init__(theme, preset.icon, preset.name.capitalize(), preset.purpose)
         self._add = button("Add", add)
         self.lines.addWidget(Text(command_line(preset.server), "code", selectable=True))

@@ -1,32 +1,223 @@
 """One server's page. It only puts the parts under their tabs."""
 
+import asyncio
 from collections.abc import Callable, Mapping
 from typing import Final
 
-from PySide6.QtWidgets import QRadioButton, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QFrame, QGridLayout, QRadioButton, QWidget
 
+from longwatch.core import wording
+from longwatch.core.errors import UserError
+from longwatch.rpc.link import LinkState
+from longwatch.rpc.methods.mcp import ReadServerLog, RemoveServer, RestartServer, SignOut
+from longwatch.ui.kit.cards import Card
+from longwatch.ui.kit.controls import button, label
 from longwatch.ui.kit.fields import Segments
-from longwatch.ui.kit.layout import beside
+from longwatch.ui.kit.layout import Text, beside, section, stack
+from longwatch.ui.kit.log_view import LogView
 from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.switch import Switch
+from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.mcp.log import Log
-from longwatch.ui.mcp.overview import Overview
-from longwatch.ui.mcp.prompts import Prompts
-from longwatch.ui.mcp.resources import Resources
-from longwatch.ui.mcp.server import Server
-from longwatch.ui.mcp.tools import Tools
+from longwatch.ui.mcp.command_line import command_line
+from longwatch.ui.mcp.error_panel import ServerErrorPanel
+from longwatch.ui.mcp.prompts_tab import PromptsTab
+from longwatch.ui.mcp.resources_tab import ResourcesTab
+from longwatch.ui.mcp.server_form import ServerForm
+from longwatch.ui.mcp.server_model import TRANSPORTS, ServerModel, server_badge
+from longwatch.ui.mcp.sign_in import SignInPanel
+from longwatch.ui.mcp.tools_tab import ToolsTab
+from longwatch.ui.transcript.exact import printable
 
-_TABS: Final[Mapping[str, Callable[[Theme, Server, Page], QWidget]]] = {
-    "Overview": Overview,
-    "Tools": Tools,
-    "Resources": Resources,
-    "Prompts": Prompts,
-    "Log": Log,
+_EXPOSURES: Final[Mapping[str, tuple[str, str]]] = {
+    "search": ("By search", "The model looks a tool up when it needs one. This keeps each request small."),
+    "direct": ("Directly", "Every request lists each tool in full. It costs more, and suits small models."),
+}
+
+
+class OverviewTab(QWidget):
+    def __init__(self, theme: Theme, server: ServerModel, page: Page) -> None:
+        super().__init__()
+        self._server, self._page = server, page
+        self._card = card = Card(theme, "plug", "")
+        self._switch = Switch(theme, f"Enable {server.name}", self._enable)
+        self._restart = button("Restart", lambda: self._send("Restarting…", RestartServer))
+        self._edit = button("Edit", lambda: page.opened.emit(ServerForm(theme, server.state, server)))
+        signing_in = SignInPanel(theme, server)
+        self._sign_in = button("Sign in", signing_in.start)
+        self._sign_out = button("Sign out", lambda: self._send("Signing out…", SignOut))
+        self._facts = _Facts()
+        self._exposures = {way: QRadioButton(name) for way, (name, _) in _EXPOSURES.items()}
+        trouble = ServerErrorPanel(theme, server, page)
+        remove = button("Remove", self._remove, "danger")
+        buttons = beside(self._restart, self._edit, self._sign_in, self._sign_out, None, remove)
+        card.offer(self._switch)
+        card.body.insertLayout(1, stack(trouble, self._facts, buttons, signing_in, gap=3 * GRID))
+        card.body.setSpacing(3 * GRID)
+        offered = section("How the model gets the tools", self._exposure_box())
+        self.setLayout(stack(card, offered, None, gap=4 * GRID))
+        server.changed.connect(self._refresh)
+        self._refresh()
+
+    def _exposure_box(self) -> QFrame:
+        box, ways = QFrame(), stack()
+        box.setProperty("setup", "card")
+        box.setLayout(ways)
+        ways.setContentsMargins(*(3 * GRID,) * 4)
+        for way, radio in self._exposures.items():
+            meaning = Text(_EXPOSURES[way][1], "muted")
+            meaning.setContentsMargins(7 * GRID, 0, 0, 0)
+            radio.setAccessibleDescription(meaning.plain)
+            radio.clicked.connect(self._choose_exposure)
+            ways.addLayout(stack(radio, meaning, gap=GRID // 2))
+        return box
+
+    def _refresh(self) -> None:
+        config, now = self._server.config, self._server.now
+        words, sign, colour = server_badge(now)
+        connected, troubled = now.status == "connected", self._server.troubled
+        self._card.glyph.change(sign, colour)
+        self._card.title.put(words)
+        self._card.detail.put(wording.one_line(now.product, 120))
+        self._switch.setChecked(config.enabled)
+        self._exposures[config.expose].setChecked(True)
+        self._restart.setVisible(config.enabled and not troubled)
+        self._edit.setVisible(not troubled)
+        self._sign_in.setVisible(connected and bool(config.url) and not now.signed_in)
+        self._sign_out.setVisible(now.signed_in)
+        protocol = [now.transport and TRANSPORTS[now.transport], now.revision and f"revision {now.revision}"]
+        cost = f"About {wording.tokens(now.tokens)} in each request to a model, used or not"
+        self._facts.put(
+            Command=command_line(config),
+            Address=config.url or "",
+            Folder=f"Only for chats in {self._server.state.short_path(config.folder)}"
+            if config.folder
+            else "",
+            Sandbox="It runs in the sandbox" if config.sandbox else "",
+            Protocol=", ".join(filter(None, protocol)),
+            Offers=self._offers() if connected else "",
+            Cost=cost if connected else "",
+        )
+
+    def _offers(self) -> str:
+        now = self._server.now
+        prompts = wording.count(now.prompts, "prompt") if now.prompts else ""
+        resources = "resources" if now.has_resources else ""
+        return ", ".join(filter(None, [wording.count(now.tools, "tool"), prompts, resources]))
+
+    def _send(self, doing: str, method: type[RestartServer | SignOut]) -> None:
+        self._card.activity.run(doing, self._server.link.call(method(name=self._server.name)))
+
+    def _enable(self, on: bool) -> None:
+        self._card.activity.run("Saving…", self._server.change(lambda config: config.but(enabled=on)))
+
+    def _choose_exposure(self) -> None:
+        way = next(way for way, radio in self._exposures.items() if radio.isChecked())
+        self._page.activity.run("Saving…", self._expose(way))
+
+    async def _expose(self, way: str) -> None:
+        try:
+            await self._server.change(lambda config: config.but(expose=way))
+        except UserError:
+            self._refresh()
+            raise
+
+    def _remove(self) -> None:
+        name = self._server.name
+        text = (
+            "It is stopped, and its settings, secrets and sign-in are forgotten. To keep them, switch it off."
+        )
+        self._card.ask_then(f"Remove {name}?", text, "Remove", self._server.link, RemoveServer(name=name))
+
+
+class _Facts(QWidget):
+    """Captions with their values. One with no value takes no room."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._rows: dict[str, tuple[QWidget, Text]] = {}
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(7 * GRID, 0, 0, 0)
+        self._grid.setHorizontalSpacing(4 * GRID)
+        self._grid.setVerticalSpacing(GRID)
+        self._grid.setColumnStretch(1, 1)
+
+    def put(self, **facts: str) -> None:
+        for caption, fact in facts.items():
+            if caption not in self._rows:
+                self._rows[caption] = label(caption, "muted"), Text(selectable=True)
+                self._rows[caption][1].setProperty("servers", "fact")
+                self._grid.addWidget(self._rows[caption][0], len(self._rows), 0, Qt.AlignmentFlag.AlignTop)
+                self._grid.addWidget(self._rows[caption][1], len(self._rows), 1)
+            name, value = self._rows[caption]
+            name.setVisible(bool(fact))
+            value.put(fact)
+
+
+_MOST_CHARACTERS: Final = 500_000
+_PAUSE_SECONDS: Final = 0.2
+"""However much a server writes, the window has time for other things."""
+
+
+class LogTab(QWidget):
+    """It listens only while it is in view."""
+
+    def __init__(self, theme: Theme, server: ServerModel, page: Page) -> None:
+        super().__init__()
+        self._server, self._activity = server, page.activity
+        self._tasks = Tasks(self, page.activity.fail)
+        self._end: int | None = None
+        self._text = LogView("Server log", "The server has written nothing yet.")
+        about = Text("Its stderr and log messages, live.", "muted")
+        top = beside(about, self._text.latest, button("Copy", self._copy))
+        top.setStretchFactor(about, 1)
+        self.setLayout(stack(top, self._text))
+        server.changed.connect(self._listen)
+        server.state.link_changed.connect(self._begin_again)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._listen()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._tasks.cancel()
+
+    def _begin_again(self) -> None:
+        """A new runtime counts from the start."""
+        self._tasks.cancel()
+        self._end = None
+        self._listen()
+
+    def _listen(self) -> None:
+        if self.isVisible() and not self._tasks.busy and self._server.link.state is LinkState.CONNECTED:
+            self._tasks.start(self._read())
+
+    async def _read(self) -> None:
+        while True:
+            log = await self._server.link.call(ReadServerLog(server=self._server.name, after=self._end))
+            if self._end is None:
+                self._text.clear()
+            self._end = log.end
+            self._text.add(printable(log.text), _MOST_CHARACTERS)
+            await asyncio.sleep(_PAUSE_SECONDS)
+
+    def _copy(self) -> None:
+        self._text.copy_all()
+        self._activity.succeed("Copied.")
+
+
+_TABS: Final[Mapping[str, Callable[[Theme, ServerModel, Page], QWidget]]] = {
+    "Overview": OverviewTab,
+    "Tools": ToolsTab,
+    "Resources": ResourcesTab,
+    "Prompts": PromptsTab,
+    "Log": LogTab,
 }
 
 
 class ServerPage(Page):
-    def __init__(self, theme: Theme, server: Server) -> None:
+    def __init__(self, theme: Theme, server: ServerModel) -> None:
         super().__init__(theme, server.name, back=True)
         self._theme, self._server = theme, server
         self._made: dict[str, QWidget] = {}

@@ -11,13 +11,13 @@ from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.layout import Text, beside, stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
-from longwatch.ui.mcp.server import Server
+from longwatch.ui.mcp.server_model import ServerModel
 
 
-class SigningIn(QWidget):
+class SignInPanel(QWidget):
     """It takes no room until it is started."""
 
-    def __init__(self, theme: Theme, server: Server) -> None:
+    def __init__(self, theme: Theme, server: ServerModel) -> None:
         super().__init__()
         self._server, self._address, self._failure = server, "", ""
         self._activity, self._text, self._waiting = Activity(theme), Text(look="muted"), QWidget()

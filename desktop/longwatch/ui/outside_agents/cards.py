@@ -15,8 +15,7 @@ from longwatch.ui.kit.pages import Page
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, ICON, Theme
 from longwatch.ui.models.model_choice import ModelChoice
-from longwatch.ui.outside_agents.form import AgentForm
-from longwatch.ui.outside_agents.words import command_line, missing, program_of
+from longwatch.ui.outside_agents.form import AgentForm, command_line, not_found_message, program_of
 from longwatch.ui.shell.state import State
 
 
@@ -87,7 +86,7 @@ class _AgentCard(Card):
         found = (await link.call(FindPrograms(programs=(program,)))).get(program)
         about = (await link.call(GetModel(model=f"{self._name}/{DEFAULT}"))).agent
         if not found:
-            self._found.put(missing(agent), "attention")
+            self._found.put(not_found_message(agent), "attention")
         else:
             self._found.put("" if found == program else f"Found at {self._state.short_path(found)}", "muted")
         self._show_grants(about)

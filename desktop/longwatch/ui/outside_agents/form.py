@@ -21,10 +21,24 @@ from longwatch.ui.kit.remote_paths import expand
 from longwatch.ui.kit.switch import Switch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
-from longwatch.ui.mcp.pairs import Pairs
-from longwatch.ui.mcp.text import read_words
-from longwatch.ui.outside_agents.words import command_line, missing, program_of
+from longwatch.ui.mcp.command_line import read_words
+from longwatch.ui.mcp.key_value_fields import KeyValueFields
 from longwatch.ui.shell.state import State
+
+
+def program_of(agent: Agent) -> str:
+    return agent.command or "claude"
+
+
+def command_line(agent: Agent) -> str:
+    return shlex.join([program_of(agent), *agent.args])
+
+
+def not_found_message(agent: Agent) -> str:
+    preset = preset_of(agent)
+    way = f"Install it with npm install -g {preset.package}, or give" if preset else "Give"
+    return f"{program_of(agent)} was not found. {way} its whole path."
+
 
 _TYPING_MS: Final = 250
 _ANY: Final = "The program, with the arguments that make it speak the Agent Client Protocol."
@@ -47,7 +61,7 @@ class AgentForm(Page):
         self._name = QLineEdit()
         self._command = QLineEdit(command_line(old), placeholderText="goose acp")
         self._login = QLineEdit(" ".join(map(_quoted, old.login or ())))
-        self._environment = Pairs(theme, "variable", "=", old.env)
+        self._environment = KeyValueFields(theme, "variable", "=", old.env)
         self._sandbox = Switch(theme, "Run in the sandbox", self._confine)
         for field in (self._command, self._login):
             field.setProperty("setup", "code")
@@ -80,7 +94,7 @@ class AgentForm(Page):
             self._looking.start(self._prefer_installed())
 
     async def _prefer_installed(self) -> None:
-        found = await installed(self._state)
+        found = await installed_presets(self._state)
         have = [preset_of(agent) for agent in self._state.config.agents.values()]
         if not self._command.isModified():
             with self.filling_in():
@@ -120,7 +134,7 @@ class AgentForm(Page):
             sign_in = f" To sign in, run {preset.sign_in} in a terminal." if preset else ""
             self._found.put(f"Found at {self._state.short_path(path)}.{sign_in}", "muted")
         else:
-            self._found.put(missing(agent), "attention")
+            self._found.put(not_found_message(agent), "attention")
 
     def _commanded(self, line: str) -> Agent:
         if not (words := self._words(line)) or not words[0]:
@@ -163,7 +177,7 @@ class AgentForm(Page):
         self.left.emit()
 
 
-async def installed(state: State) -> list[AgentPreset]:
+async def installed_presets(state: State) -> list[AgentPreset]:
     found = await state.link.call(
         FindPrograms(programs=tuple(program_of(each.agent) for each in AGENT_PRESETS))
     )

@@ -1,19 +1,102 @@
 """Settings: the plugins, the user's own first."""
 
 import re
+from collections.abc import Mapping
 from typing import Final
 
 from longwatch.core.errors import UserError
+from longwatch.core.plugins import PluginState
 from longwatch.core.wording import one_line
+from longwatch.rpc.methods.plugins import ConfigurePlugin, ReloadPlugin
 from longwatch.rpc.methods.runtime import Reload
 from longwatch.ui.kit.cards import Card, Cards
-from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.controls import button, icon_button, tooltip
+from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import Text, beside, section
 from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.switch import Switch
 from longwatch.ui.kit.theme import Theme
-from longwatch.ui.plugins.card import PluginCard
+from longwatch.ui.plugins.forms import PluginSettingsForm
 from longwatch.ui.shell.state import State
 from longwatch.ui.transcript.buttons import CopyButton
+
+_MARKS: Final[Mapping[str, tuple[str, str]]] = {
+    "loading": ("loader-circle", "muted"),
+    "loaded": ("puzzle", "accent"),
+    "failed": ("circle-x", "bad"),
+    "disabled": ("puzzle", "muted"),
+}
+
+
+class PluginCard(Card):
+    _plugin: PluginState
+
+    def __init__(self, theme: Theme, state: State, page: Page) -> None:
+        super().__init__(theme, "puzzle", "")
+        self._state = state
+        self._origin, self._additions = Text(look="muted", selectable=True), Text(look="muted")
+        self._error, self._faults = Text(look="bad", selectable=True), Text(look="attention", selectable=True)
+        self._error.setProperty("setup", "error")
+        self.lines.addWidget(self._additions)
+        self.lines.addWidget(self._origin)
+        self.body.insertWidget(1, self._error)
+        self.body.insertWidget(2, self._faults)
+        self._settings = icon_button(
+            icon(theme, "settings"),
+            "Settings",
+            lambda: page.opened.emit(PluginSettingsForm(theme, state, self._plugin)),
+        )
+        self._again = icon_button(
+            icon(theme, "rotate-cw"), "Reload", lambda: self.activity.run("Reloading…", self._reload())
+        )
+        self._switch = Switch(theme, "Enable", self._turn)
+        self.offer(self._settings, self._again, self._switch)
+
+    def refresh(self, plugin: PluginState) -> None:
+        self._plugin, name = plugin, plugin.name
+        self.glyph.change(*_MARKS[plugin.status])
+        self.mark("Loading…" if plugin.status == "loading" else "")
+        self.title.put(f"{name} {one_line(plugin.version, 40)}".strip())
+        self.detail.put(one_line(plugin.description, 400))
+        self._additions.put(_additions(plugin))
+        self._origin.put(self._state.short_path(plugin.path))
+        self._error.put(plugin.trouble)
+        self._faults.put("\n".join(plugin.faults))
+        if plugin.trouble and not self.activity.busy:
+            self.activity.clear()
+        for control, verb in (
+            (self._settings, "Settings of"),
+            (self._again, "Reload"),
+            (self._switch, "Enable"),
+        ):
+            control.setAccessibleName(f"{verb} {name}")
+        own_name = not plugin.is_second(self._state.plugins)  # Else these would act on the other plugin.
+        self._settings.setVisible(own_name and bool(plugin.fields))
+        self._again.setVisible(own_name and plugin.status != "disabled")
+        self._switch.setVisible(own_name)
+        self._switch.setChecked(plugin.status != "disabled")
+        self._switch.setToolTip(tooltip("On" if self._switch.isChecked() else "Off"))
+
+    def _turn(self, on: bool) -> None:
+        request = ConfigurePlugin(name=self._plugin.name, enabled=on)
+        self.activity.run("Loading…" if on else "Switching off…", self._state.link.call(request))
+
+    async def _reload(self) -> None:
+        if not (await self._state.link.call(ReloadPlugin(name=self._plugin.name))).error:
+            self.activity.succeed("Reloaded.")
+
+
+def _additions(plugin: PluginState) -> str:
+    kinds = {
+        "Commands": [f"/{name}" for name in plugin.commands],
+        "Tools": plugin.tools,
+        "Actions": [each.title for each in plugin.actions],
+        "Chats": [each.title for each in plugin.chat_types],
+        "Jobs": [name.partition("/")[2] for name in plugin.jobs],
+        "Hooks": [name.replace("_", " ") for name in plugin.hooks],
+    }
+    return " · ".join(f"{kind}: {one_line(', '.join(names), 300)}" for kind, names in kinds.items() if names)
+
 
 _TRUST: Final = (
     "A plugin is trusted code: it runs with all your rights, outside any sandbox. "

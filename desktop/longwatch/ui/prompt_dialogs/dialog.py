@@ -26,7 +26,7 @@ from longwatch.ui.prompt_dialogs.picker import Picker
 from longwatch.ui.prompt_dialogs.question import asker, question
 from longwatch.ui.prompt_dialogs.text_entry import TextEntry
 from longwatch.ui.prompt_dialogs.words import ending, heading, is_plugins_question
-from longwatch.ui.sandbox.wish import WishView, denial_field
+from longwatch.ui.sandbox.restart_request import RestartRequestView, denial_field
 from longwatch.ui.shell.frame import is_typing
 from longwatch.ui.shell.state import State
 
@@ -60,7 +60,7 @@ class PromptDialog(QDialog):
         self._deaf = QTimer(self, singleShot=True, interval=DEAF_MILLISECONDS)
         self._deaf.timeout.connect(self._arm)
         self._form = _entry(theme, prompt)
-        self._wish = WishView(prompt) if prompt.wish else None
+        self._wish = RestartRequestView(prompt) if prompt.wish else None
         self._note = denial_field(prompt) if prompt.wish else None
         self._activity = Activity(theme)
         self._later = button("Later", self.reject, "quiet")

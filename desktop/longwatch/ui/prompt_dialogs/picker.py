@@ -14,8 +14,8 @@ from longwatch.core.prompts import Prompt
 from longwatch.ui.kit.controls import label
 from longwatch.ui.kit.icons import icon, paint_icon
 from longwatch.ui.kit.layout import stack
+from longwatch.ui.kit.painted_list import PaintedList, paint_text
 from longwatch.ui.kit.theme import GRID, ICON, Theme
-from longwatch.ui.runs.painted_list import PaintedList, write
 
 _ROWS_SHOWN: Final = 8
 _MOVES: Final = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
@@ -165,6 +165,8 @@ class _Row:
         text.adjust(ICON + 2 * GRID, 0, 0, 0)
         if self.option.description:
             below = text.adjusted(0, QFontMetrics(theme.body).height(), 0, 0)
-            write(painter, below, wording.one_line(self.option.description, 400), theme.small, colours.muted)
+            paint_text(
+                painter, below, wording.one_line(self.option.description, 400), theme.small, colours.muted
+            )
             text.setBottom(below.top() - 1)
-        write(painter, text, wording.one_line(self.option.label, 400), theme.body, colours.text)
+        paint_text(painter, text, wording.one_line(self.option.label, 400), theme.body, colours.text)

@@ -23,26 +23,33 @@ from longwatch.rpc.methods.sandbox import CancelRestart
 from longwatch.ui.kit.controls import button, column, label, row, set_tab_order, tooltip
 from longwatch.ui.kit.dialogs import confirm
 from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.runs.facts import Facts, Group, Verb, sections, summary
-from longwatch.ui.runs.refetch import Refetch
-from longwatch.ui.runs.sections import Member, Sections
-from longwatch.ui.sandbox.work import Build, SandboxWork
+from longwatch.ui.runs.card_content import (
+    CardAction,
+    CardContent,
+    ImageBuild,
+    PanelSection,
+    group_by_section,
+    totals_text,
+)
+from longwatch.ui.runs.cards import CardSections, SectionItem
+from longwatch.ui.sandbox.restart_cards import SandboxWork
 from longwatch.ui.shell.actions import Actions
 from longwatch.ui.shell.frame import HEADER_HEIGHT, Place
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.window_memory import Memory
 
 if TYPE_CHECKING:
-    from longwatch.ui.runs.finished import FinishedRuns
+    from longwatch.ui.runs.finished_list import FinishedRuns
 
 _GATHER_MS: Final = 50
 _TICK_MS: Final = 1000
-_REQUESTS: Final[dict[Verb, type[StopRun | SuspendRun | ResumeRun]]] = {
-    Verb.SUSPEND: SuspendRun,
-    Verb.RESUME: ResumeRun,
-    Verb.STOP: StopRun,
+_REQUESTS: Final[dict[CardAction, type[StopRun | SuspendRun | ResumeRun]]] = {
+    CardAction.SUSPEND: SuspendRun,
+    CardAction.RESUME: ResumeRun,
+    CardAction.STOP: StopRun,
 }
 _NOTHING_RUNS: Final = (
     "Nothing is running. Send a message, or start a task, a loop or a workflow with New run. "
@@ -72,7 +79,7 @@ class RunsPanel(QWidget):
         self.finished: FinishedRuns | None = None
         self._filter = QLineEdit(placeholderText="Filter by title, kind or status")
         self._empty = label(look="muted", wrap=True)
-        self._sections = Sections(theme, state, self._act, self._resume_all, self._refresh)
+        self._sections = CardSections(theme, state, self._act, self._resume_all, self._refresh)
         self._fold = button("", self._refresh, "quiet")
         self._clear = button("Clear finished", lambda: self._tasks.start(self._clear_finished()), "quiet")
         self._parts = column(self)
@@ -121,7 +128,10 @@ class RunsPanel(QWidget):
     def _refresh(self) -> None:
         state, now = self._state, self._state.link.now()
         work = [] if self._query else self._work.listed(now)
-        members: dict[Group, Sequence[Member]] = {**sections(state, self._query), Group.SANDBOX: work}
+        members: dict[PanelSection, Sequence[SectionItem]] = {
+            **group_by_section(state, self._query),
+            PanelSection.SANDBOX: work,
+        }
         self._sections.show_members(members, now)
         self._sections.setVisible(any(members.values()))
         self._empty.setText("No live or suspended run matches." if self._query else _NOTHING_RUNS)
@@ -149,7 +159,7 @@ class RunsPanel(QWidget):
         self._clear.setVisible(unfolded and not self._query)
 
     def _make_finished(self) -> "FinishedRuns":
-        from longwatch.ui.runs.finished import FinishedRuns
+        from longwatch.ui.runs.finished_list import FinishedRuns
 
         finished = FinishedRuns(self._theme, self._state, self._act, self._show_error)
         finished.filter(self._query)
@@ -171,40 +181,43 @@ class RunsPanel(QWidget):
 
     async def _fetch_health(self) -> None:
         health = await self._state.link.call(GetHealth())
-        self._summary.setText(text := summary(health, self._state))
+        self._summary.setText(text := totals_text(health, self._state))
         self._summary.setVisible(bool(text))
         self._finished_count = health.finished
         self._show_finished()
 
-    def _act(self, verb: Verb, facts: Facts) -> None:
+    def _act(self, verb: CardAction, facts: CardContent) -> None:
         if facts.work:
-            self._act_on_work(Verb.LOG if verb is Verb.OPEN and Verb.LOG in facts.verbs else verb, facts.work)
-        elif verb is Verb.REVIEW or facts.run is None:
+            self._act_on_work(
+                CardAction.LOG if verb is CardAction.OPEN and CardAction.LOG in facts.verbs else verb,
+                facts.work,
+            )
+        elif verb is CardAction.REVIEW or facts.run is None:
             self.review_wanted.emit(facts.prompt)
-        elif verb is Verb.OPEN:
+        elif verb is CardAction.OPEN:
             self.opened.emit(facts.run)
-        elif verb is Verb.STEER:
+        elif verb is CardAction.STEER:
             self.chat_wanted.emit(facts.run.chat)
-        elif verb is Verb.AGAIN and facts.run.terminal:
+        elif verb is CardAction.AGAIN and facts.run.terminal:
             self.terminal_again_wanted.emit(facts.run)
-        elif verb is Verb.CHANGES:
+        elif verb is CardAction.CHANGES:
             self.changes_wanted.emit("review", Scope(chat=facts.run.chat, run=facts.run.id))
-        elif verb is Verb.AGAIN:
+        elif verb is CardAction.AGAIN:
             self.opened.emit(facts.run)  # What it asks then opens by itself.
             self._tasks.start(self._state.link.call(RunAgain(run=facts.run.id)))
-        elif verb in (Verb.LIMITS, Verb.RAISE):
+        elif verb in (CardAction.LIMITS, CardAction.RAISE):
             self.limits_wanted.emit(facts.run.id)
         else:
             self._tasks.start(self._state.link.call(_REQUESTS[verb](run=facts.run.id)))
 
-    def _act_on_work(self, verb: Verb, work: Restart | Build) -> None:
-        from longwatch.ui.sandbox.log import BuildLog
+    def _act_on_work(self, verb: CardAction, work: Restart | ImageBuild) -> None:
+        from longwatch.ui.sandbox.build_log import BuildLog
 
-        if verb is Verb.LOG:
+        if verb is CardAction.LOG:
             BuildLog.show_over(self.window(), self._state, work.folder)
-        elif verb is Verb.CANCEL:
+        elif verb is CardAction.CANCEL:
             self._tasks.start(self._state.link.call(CancelRestart(restart=work.id)))
-        elif verb is Verb.DISMISS:
+        elif verb is CardAction.DISMISS:
             self._work.dismiss(work.id)
             self._refresh_soon()
 

@@ -13,7 +13,7 @@ from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import Text, section
 from longwatch.ui.kit.pages import Page
 from longwatch.ui.kit.theme import Theme
-from longwatch.ui.run_forms.tool_list_form import ToolListForm
+from longwatch.ui.run_forms.tool_lists import ToolListForm
 from longwatch.ui.settings.welcome import model_page
 from longwatch.ui.shell.state import State
 

@@ -1,26 +1,95 @@
 """The strip above a transcript that lists one run's steps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Final
 
-from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QFontMetrics, QHideEvent, QResizeEvent, QShowEvent
+from PySide6.QtCore import QRect, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QFontMetrics, QHideEvent, QPainter, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QFrame
 
 from longwatch.core import wording
+from longwatch.core.messages import CallStatus
 from longwatch.core.runs import Run
-from longwatch.core.timeline import Step
+from longwatch.core.timeline import Step, StepKind
 from longwatch.rpc.methods.runs import GetRun, GetTimeline
 from longwatch.ui.kit.controls import Line, button, column, icon_button, row, tooltip
-from longwatch.ui.kit.icons import Glyph, icon
+from longwatch.ui.kit.icons import Glyph, icon, paint_icon
+from longwatch.ui.kit.painted_list import INDENT, MARK_SIZE, PaintedList, paint_text
+from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.runs.cards import MARK
-from longwatch.ui.runs.facts import describe
-from longwatch.ui.runs.painted_list import PaintedList
-from longwatch.ui.runs.refetch import Refetch
-from longwatch.ui.runs.steps import StepRow
+from longwatch.ui.runs.card_content import card_content
+from longwatch.ui.shell.run_marks import Mark
 from longwatch.ui.shell.state import State
+
+_MARKS: Final[Mapping[StepKind, Mark]] = {
+    "model": Mark("brain", "muted", "Model"),
+    "tool": Mark("wrench", "muted", "Tool"),
+    "prompt": Mark("circle-question-mark", "attention", "Prompt"),
+    "retry": Mark("rotate-cw", "attention", "Retry"),
+    "iteration": Mark("repeat", "accent", "Iteration"),
+    "compaction": Mark("fold-vertical", "muted", "Summary"),
+    "suspension": Mark("circle-pause", "attention", "Suspension"),
+}
+
+
+@dataclass(frozen=True)
+class TimelineRow:
+    theme: Theme
+    step: Step
+    under_way: Mark | None = None
+
+    @property
+    def told(self) -> str:
+        return " · ".join(filter(None, (self._label, self.step.problem, self._spent, self._duration)))
+
+    def paint(self, painter: QPainter, area: QRect, *, hovered: bool, focused: bool) -> None:
+        step, colours, font = self.step, self.theme.colours, self.theme.small
+        painter.setPen(QColor(colours.accent) if focused else Qt.PenStyle.NoPen)
+        painter.setBrush(QColor(colours.hover if hovered else "transparent"))
+        painter.drawRoundedRect(area.toRectF().adjusted(0.5, 0.5, -0.5, -0.5), GRID, GRID)
+        line, digit = area.adjusted(2 * GRID, 0, -2 * GRID, 0), QFontMetrics(font).horizontalAdvance("0")
+        if not self.under_way:
+            paint_text(
+                painter, line, f"{datetime.fromtimestamp(step.at).astimezone():%H:%M:%S}", font, colours.muted
+            )
+        line.adjust(8 * digit, 0, 0, 0)
+        mark = self.under_way or _MARKS[step.kind]
+        alarm = colours.attention if step.problem == CallStatus.UNKNOWN.words else colours.bad
+        place = QRect(line.left(), line.center().y() - MARK_SIZE // 2 + 1, MARK_SIZE, MARK_SIZE)
+        paint_icon(painter, place, mark.icon, alarm if step.problem else vars(colours)[mark.token])
+        paint_text(painter, line, self._duration, font, colours.muted, right=True)
+        line.adjust(INDENT, 0, -9 * digit, 0)
+        for text, colour in ((self._spent, colours.muted), (step.problem, alarm)):
+            if text:
+                line.adjust(0, 0, -paint_text(painter, line, text, font, colour, right=True) - 2 * GRID, 0)
+        paint_text(painter, line, self._label, font, colours.text)
+
+    @property
+    def _label(self) -> str:
+        prefix = {"suspension": "Suspended. ", "retry": "Tried again. "}.get(self.step.kind, "")
+        return prefix + wording.one_line(self.step.label, 400)
+
+    @property
+    def _spent(self) -> str:
+        usage = self.step.usage
+        if not (usage and usage.tokens):
+            return ""
+        return wording.tokens(usage.tokens) + ("" if usage.cost is None else f" · {_cost(usage.cost)}")
+
+    @property
+    def _duration(self) -> str:
+        if self.under_way:
+            return "now"
+        return "" if self.step.seconds is None else wording.duration(self.step.seconds)
+
+
+def _cost(dollars: float) -> str:
+    """Most steps cost a few cents or less, which two decimals would not tell apart."""
+    return f"${dollars:.3f}" if 0.0005 <= dollars < 1 else wording.cost(dollars)
+
 
 _SHARE_OF_WINDOW: Final = 0.24
 
@@ -39,7 +108,7 @@ class Timeline(QFrame):
         self._refetch = Refetch(Tasks(self, show_error), self._fetch)
         self._row_height = QFontMetrics(theme.small).height() + 2 * GRID
         self._fold = button("Timeline", self._draw, "quiet")
-        self._mark, self._totals = Glyph(theme, "bullet", size=MARK), Line(look="muted")
+        self._mark, self._totals = Glyph(theme, "bullet", size=MARK_SIZE), Line(look="muted")
         self.list = PaintedList("Steps", self._row_height)
         self._lay_out()
         self.list.chosen.connect(self._choose)
@@ -85,15 +154,15 @@ class Timeline(QFrame):
         self._draw()
 
     def _draw(self) -> None:
-        run, facts = self._run, describe(self._state, self._run, self._state.link.now())
+        run, facts = self._run, card_content(self._state, self._run, self._state.link.now())
         totals = (facts.mark.meaning, wording.count(len(self._steps), "step"), facts.time, facts.spent)
         self._totals.setText(" · ".join(filter(None, (*totals, facts.notes))))
         self._totals.setToolTip(tooltip(facts.told))
         self._mark.change(facts.mark.icon, facts.mark.token)
-        rows = [StepRow(self._theme, step) for step in self._steps]
+        rows = [TimelineRow(self._theme, step) for step in self._steps]
         if run.live:
             doing = Step(kind="model", label=facts.warning or facts.detail, number=0, at=0, seconds=None)
-            rows.append(StepRow(self._theme, doing, facts.mark))
+            rows.append(TimelineRow(self._theme, doing, facts.mark))
         self._fold.setIcon(icon(self._theme, "chevron-down" if self._fold.isChecked() else "chevron-right"))
         self.list.setVisible(self._fold.isChecked() and bool(rows))
         self.list.show_rows(rows)

@@ -16,8 +16,8 @@ from longwatch.ui.kit.pages import Page
 from longwatch.ui.kit.path_picker import pick_folder
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
-from longwatch.ui.sandbox.folder_page import FolderPage, folder_name
-from longwatch.ui.sandbox.standing import headline, standing
+from longwatch.ui.sandbox.grants_page import GrantsPage, folder_name
+from longwatch.ui.sandbox.status import engine_status, engine_title
 from longwatch.ui.shell.state import State
 
 _Wanted: TypeAlias = Engine | Literal["auto"]
@@ -63,9 +63,9 @@ class SandboxPage(Page):
 
     def _refresh(self) -> None:
         sandboxes = self._state.sandboxes
-        now = standing(sandboxes)
+        now = engine_status(sandboxes)
         title = f"In use: {now.name}" if now.token == "muted" else now.name
-        self._engine.title.put(headline(sandboxes, title))
+        self._engine.title.put(engine_title(sandboxes, title))
         self._engine.detail.put(self._state.link.placed(now.meaning), now.token)
         self._engine.glyph.change(now.icon, now.token)
         self._engines.select(self._state.config.sandbox.engine)
@@ -82,7 +82,7 @@ class SandboxPage(Page):
         return card
 
     def _open(self, folder: str) -> None:
-        self.opened.emit(FolderPage(self._theme, self._state, folder))
+        self.opened.emit(GrantsPage(self._theme, self._state, folder))
 
     async def _pick(self) -> None:
         if folder := await pick_folder(self._theme, self._state.link, self.window(), self._current or None):

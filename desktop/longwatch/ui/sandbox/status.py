@@ -1,20 +1,87 @@
 """The status bar's word on the current chat's sandbox."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Final, Literal, NamedTuple
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QPushButton, QSizePolicy
 
+from longwatch.core.models import AgentInfo
+from longwatch.core.sandbox import CONTAINER_ENGINES, Engine, Restart, SandboxState
 from longwatch.ui.kit.controls import restyle, tooltip
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.theme import Theme
-from longwatch.ui.sandbox.standing import for_agent, standing, under_way
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tab_options import Options
 
+ENGINES: Final[Mapping[Engine, str]] = {
+    "bubblewrap": "bubblewrap",
+    "podman": "Podman",
+    "docker": "Docker",
+    "none": "none",
+}
+_UNCONFINED: Final = "Commands run directly on this computer, with your rights."
+_ASKING: Final = "Until then each command asks first, and then runs directly on this computer."
+_NO_CONTAINERS: Final = "This folder was moved to a container, but neither Podman nor Docker works."
 
-class SandboxStatus(QPushButton):
+
+class EngineStatus(NamedTuple):
+    name: str
+    meaning: str
+    token: Literal["muted", "attention", "bad"] = "muted"
+
+    @property
+    def icon(self) -> str:
+        return "box" if self.token == "muted" else "triangle-alert"
+
+
+def engine_status(sandboxes: SandboxState, folder: str = "") -> EngineStatus:
+    """With no folder, that of one which has no grants."""
+    engine = sandboxes.engine_of(folder)
+    if sandboxes.engine is None:
+        return EngineStatus("checking…", "Longwatch is finding out which engines work here.")
+    if engine is None:
+        return EngineStatus("no container engine", _NO_CONTAINERS, "bad")
+    if sandboxes.lost:
+        return EngineStatus("stopped working", f"{sandboxes.problem}\n{_ASKING}", "bad")
+    if engine == "none":
+        return EngineStatus("none", f"{_UNCONFINED}\n{sandboxes.problem}".strip(), "attention")
+    if sandboxes.problem:
+        return EngineStatus(f"{ENGINES[engine]} does not work", sandboxes.problem, "bad")
+    where = "a container for their folder" if engine in CONTAINER_ENGINES else "a sandbox with your programs"
+    return EngineStatus(
+        ENGINES[engine], f"Commands run in {where}. Your home and your keys are out of sight."
+    )
+
+
+def engine_title(sandboxes: SandboxState, usual: str) -> str:
+    """Return the title of a page's card about the engine."""
+    if sandboxes.lost:
+        return "No sandbox works"
+    return "There is no sandbox" if sandboxes.engine == "none" else usual
+
+
+def status_for_agent(usual: EngineStatus, agent: AgentInfo) -> EngineStatus:
+    """In a chat that an outside agent answers."""
+    if agent.grants is None:
+        meaning = "This agent is set to run directly on this computer, with your rights."
+        return EngineStatus("not for this agent", meaning, "attention")
+    lines = ["This agent runs in the sandbox, where it also gets:", *agent.grants]
+    if not agent.capabilities.own_shell:
+        lines.append("Its commands get only what the folder is granted.")
+    return EngineStatus(usual.name, "\n".join(lines))
+
+
+def active_restarts(sandboxes: SandboxState, folder: str) -> list[Restart]:
+    return [each for each in sandboxes.restarts if each.folder == folder and not each.ended]
+
+
+def has_container(sandboxes: SandboxState, folder: str) -> bool:
+    return sandboxes.engine_of(folder) in CONTAINER_ENGINES
+
+
+class SandboxStatusButton(QPushButton):
     def __init__(self, theme: Theme, state: State, options: Options, open_page: Callable[[], object]) -> None:
         super().__init__(autoDefault=False)
         self._theme, self._state, self._options = theme, state, options
@@ -28,12 +95,12 @@ class SandboxStatus(QPushButton):
 
     def refresh(self) -> None:
         sandboxes, folder = self._state.sandboxes, self._options.folder
-        now, is_busy = standing(sandboxes, folder), folder in sandboxes.builds
+        now, is_busy = engine_status(sandboxes, folder), folder in sandboxes.builds
         network = sandboxes.has_network(folder)
         if now.token == "muted" and sandboxes.engine and (agent := self._options.agent()):
-            now, network = for_agent(now, agent), network or agent.capabilities.own_shell
+            now, network = status_for_agent(now, agent), network or agent.capabilities.own_shell
         parts = [now.name]
-        if is_busy or under_way(sandboxes, folder):
+        if is_busy or active_restarts(sandboxes, folder):
             parts.append("building…" if is_busy else "restarting…")
         elif now.token == "muted" and sandboxes.engine:
             parts.append("with network" if network else "no network")

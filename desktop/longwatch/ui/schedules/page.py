@@ -21,7 +21,7 @@ from longwatch.ui.kit.switch import Switch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.permissions.page import MODES
-from longwatch.ui.run_forms.run_form import RunForm
+from longwatch.ui.run_forms.new_run import RunForm
 from longwatch.ui.shell.run_marks import mark_of
 from longwatch.ui.shell.state import State
 

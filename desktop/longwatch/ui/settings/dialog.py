@@ -15,7 +15,7 @@ from longwatch.ui.kit.layout import beside, in_reading_order, stack
 from longwatch.ui.kit.pages import Page, Trail
 from longwatch.ui.kit.theme import GRID, ICON, Theme
 from longwatch.ui.library.page import SkillsPage
-from longwatch.ui.mcp.list_page import ServersPage
+from longwatch.ui.mcp.page import ServersPage
 from longwatch.ui.models.page import ModelsPage
 from longwatch.ui.outside_agents.page import AgentsPage
 from longwatch.ui.permissions.page import PermissionsPage

@@ -23,7 +23,7 @@ from longwatch.ui.models.model_choice import ModelChoice, Use
 from longwatch.ui.models.provider_form import ProviderForm
 from longwatch.ui.models.providers import Providers
 from longwatch.ui.outside_agents.cards import AgentCards
-from longwatch.ui.outside_agents.form import AgentForm, installed
+from longwatch.ui.outside_agents.form import AgentForm, installed_presets
 from longwatch.ui.settings.problem_card import Problem
 from longwatch.ui.shell.state import State
 
@@ -103,7 +103,7 @@ class Ways(Page):
 
     def _look(self) -> None:
         async def look() -> None:
-            agents = ", ".join(each.label for each in await installed(self._state))
+            agents = ", ".join(each.label for each in await installed_presets(self._state))
             found = self._state.link.placed("Found on this computer")
             self._agent.detail.put(f"{found}: {agents}." if agents else _AGENTS)
             self._discovered = await self._state.link.call(DiscoverProviders())

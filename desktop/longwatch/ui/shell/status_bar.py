@@ -13,7 +13,7 @@ from longwatch.rpc.link import LinkState
 from longwatch.ui.kit.controls import Line, button, label, restyle, row, tooltip
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.mcp.standing import standing
+from longwatch.ui.mcp.server_model import server_badge
 from longwatch.ui.shell.state import State
 
 _GAP: Final = 4 * GRID
@@ -114,7 +114,7 @@ class StatusBar(QWidget):
         self._today.setToolTip(tooltip(f"{used} · {cost}"))
 
     def _show_servers(self) -> None:
-        servers = {each.name: standing(each) for each in self._state.servers if each.status != "disabled"}
+        servers = {each.name: server_badge(each) for each in self._state.servers if each.status != "disabled"}
         parts = [wording.count(len(servers), "MCP server") if servers else "No MCP servers"]
         unwell = Counter(each for each in servers.values() if each.colour in _LOOKS)
         gravest = sorted(unwell, key=lambda each: list(_LOOKS).index(each.colour))[:_MOST_TROUBLES]

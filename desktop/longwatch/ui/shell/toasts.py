@@ -13,8 +13,8 @@ from longwatch.rpc.notices import Notification
 from longwatch.ui.kit.controls import Line, button, icon_button, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
 from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.painted_list import OPENING_KEYS
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.runs.cards import OPENING_KEYS
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.run_marks import TONES
 from longwatch.ui.shell.state import State

@@ -10,7 +10,7 @@ from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.prompt_dialogs.words import outcome, who
-from longwatch.ui.sandbox.wish import changes
+from longwatch.ui.sandbox.restart_request import requested_grants_text
 from longwatch.ui.transcript.boxes import TextBox
 from longwatch.ui.transcript.exact import printable
 from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
@@ -33,7 +33,7 @@ class ClosedCard(RowView[PromptRow]):
             said.addWidget(
                 TextBox(f"The {who(prompt)} asked: {question} {reason}".strip(), "Question", "muted")
             )
-            said.addWidget(TextBox(changes(prompt.wish), "What changes", "muted"))
+            said.addWidget(TextBox(requested_grants_text(prompt.wish), "What changes", "muted"))
         elif prompt.is_plea:  # The question is above.
             said.addWidget(label("Your answer", "muted"))
         elif prompt.from_plugin:

@@ -19,7 +19,7 @@ from longwatch.rpc.methods.chats import Fork, ReadChat, Retry
 from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.runs import GetRun
 from longwatch.rpc.requests import Request
-from longwatch.ui.crews.watch import CrewWatch
+from longwatch.ui.crews.tracker import CrewTracker
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.transcript.model import TranscriptModel
 
@@ -50,7 +50,7 @@ class Conversation(QObject):
         self.tasks = Tasks(self, self.failed.emit)
         self.loaded = asyncio.Event()
         self.can_fork = True
-        self._crews: dict[str, CrewWatch] = {}
+        self._crews: dict[str, CrewTracker] = {}
         self._paging = asyncio.Lock()
         self._following = False
         self._looking_up: asyncio.Task[object] | None = None
@@ -83,10 +83,10 @@ class Conversation(QObject):
         self._want_run()  # The last look may have been lost with the connection.
         self._streamed()
 
-    def crew_of(self, run: str) -> CrewWatch:
+    def crew_of(self, run: str) -> CrewTracker:
         """Shared by the cards of that run's calls."""
         if run not in self._crews:
-            self._crews[run] = CrewWatch(self, self.link, run)
+            self._crews[run] = CrewTracker(self, self.link, run)
             self.runs_changed.connect(self._crews[run].look_in)
         return self._crews[run]
 

@@ -29,7 +29,7 @@ from longwatch.ui.prompt_dialogs.address import AddressBox
 from longwatch.ui.prompt_dialogs.consent import DEAF_MILLISECONDS, add_box, is_consent
 from longwatch.ui.prompt_dialogs.countdown import Countdown
 from longwatch.ui.prompt_dialogs.words import has_dialog, heading, who
-from longwatch.ui.sandbox.wish import WishView, denial_field
+from longwatch.ui.sandbox.restart_request import RestartRequestView, denial_field
 from longwatch.ui.transcript.boxes import DiffBox, TextBox
 from longwatch.ui.transcript.buttons import ButtonRow
 from longwatch.ui.transcript.closed_card import ClosedCard
@@ -212,7 +212,7 @@ class RestartCard(PromptCard):
         prompt = row.prompt
         self._caution.put(f"The {who(prompt)} asks", "muted")
         self._wish, self._note = (
-            WishView(prompt, seen_from_below=True),
+            RestartRequestView(prompt, seen_from_below=True),
             denial_field(prompt),
         )
         self._note.returnPressed.connect(self._deny)

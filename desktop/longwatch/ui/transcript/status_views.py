@@ -13,7 +13,7 @@ from longwatch.core.runs import Run, Status
 from longwatch.rpc.methods.chats import Retry, Send
 from longwatch.rpc.methods.runs import ResumeRun, RunAgain, StartRun
 from longwatch.rpc.requests import Request
-from longwatch.ui.crews.words import diagnosis_of
+from longwatch.ui.crews.labels import diagnosis_text
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.icons import paint_icon
 from longwatch.ui.kit.theme import GRID, ICON, Theme
@@ -43,7 +43,7 @@ class NoticeView(RowView[NoticeRow]):
         beside.setSpacing(2 * GRID)
         beside.addWidget(self._text)
         if row.run and row.run.diagnosis and not row.run.workflow:  # A workflow's is under its graph.
-            beside.addWidget(TextBox(diagnosis_of(row.run), "Health of the crew", "muted"))
+            beside.addWidget(TextBox(diagnosis_text(row.run), "Health of the crew", "muted"))
         beside.addLayout(self._buttons)
         line = QHBoxLayout()
         line.setSpacing(2 * GRID)

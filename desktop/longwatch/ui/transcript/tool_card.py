@@ -14,7 +14,7 @@ from longwatch.core.limits import TOOL_RESULT_BYTES
 from longwatch.core.messages import Blob, CallStatus, ToolResult
 from longwatch.core.runs import Progress
 from longwatch.core.tools import Headline, headline
-from longwatch.ui.crews.call_feet import FEET
+from longwatch.ui.crews.transcript_parts import FOOTERS
 from longwatch.ui.kit.controls import button, label
 from longwatch.ui.kit.icons import paint_icon
 from longwatch.ui.kit.theme import GRID, RADIUS, Theme
@@ -164,7 +164,7 @@ class ToolCard(RowView[CallRow]):
         self._body: QWidget | None = None
         self._shelf: QWidget | None = None
         self._output: QLabel | None = None
-        self._foot = FEET[row.call.name](scene, row) if row.call.name in FEET else None
+        self._foot = FOOTERS[row.call.name](scene, row) if row.call.name in FOOTERS else None
         if self._foot:
             self._layout.addWidget(self._foot)
         scene.conversation.progressed.connect(self._show_progress)

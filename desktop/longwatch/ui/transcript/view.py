@@ -16,9 +16,9 @@ from PySide6.QtWidgets import QApplication, QMenu, QScrollBar, QWidget
 
 from longwatch.core.messages import Reply
 from longwatch.rpc.link import Link
-from longwatch.ui.changes.summary import SummaryView
+from longwatch.ui.changes.summary_row import ChangesSummaryView
 from longwatch.ui.changes.worktree_card import WorktreeCard
-from longwatch.ui.crews.sender_line import SenderLine
+from longwatch.ui.crews.transcript_parts import SenderLine
 from longwatch.ui.kit.controls import icon_button, literal
 from longwatch.ui.kit.form_drafts import FormDrafts
 from longwatch.ui.kit.icons import icon
@@ -68,7 +68,7 @@ _VIEWS: Final[Mapping[type[Row], type[View]]] = {
     ActionsRow: ActionsView,
     AttachmentsRow: AttachmentsView,
     CallRow: ToolCard,
-    ChangesRow: SummaryView,
+    ChangesRow: ChangesSummaryView,
     EditorRow: EditorView,
     NoticeRow: NoticeView,
     FoldRow: FoldView,

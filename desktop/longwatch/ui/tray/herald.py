@@ -17,7 +17,7 @@ from longwatch.rpc.notices import Notification
 from longwatch.system.display import take_focus_with
 from longwatch.system.notifications import NoNotifications, notify
 from longwatch.ui.kit.tasks import Tasks
-from longwatch.ui.runs.facts import describe
+from longwatch.ui.runs.card_content import card_content
 from longwatch.ui.shell.run_marks import mark_of
 from longwatch.ui.shell.state import State
 from longwatch.ui.window import MainWindow
@@ -113,7 +113,7 @@ class Herald(QObject):
 
     def _prompt_opened(self, prompt: Prompt) -> None:
         if not self._window.usher.is_showing(prompt.id):
-            facts = describe(self._state, prompt, 0)
+            facts = card_content(self._state, prompt, 0)
             answer = partial(self._window.errands.answer, prompt.id)
             self.announce(prompt.id, f"Needs you: {facts.title}", f"{facts.detail} {facts.asked}", answer)
 

@@ -12,7 +12,7 @@ from longwatch.core.runs import Run
 from longwatch.core.wording import one_line
 from longwatch.rpc.methods.runs import StopRun, SuspendRun
 from longwatch.ui.kit.controls import literal
-from longwatch.ui.runs.facts import describe
+from longwatch.ui.runs.card_content import card_content
 from longwatch.ui.window import MainWindow
 
 _MOST_LISTED: Final = 6
@@ -78,7 +78,7 @@ class TrayMenu(QMenu):
         return Entry(name, actions[name].text(), do, actions[name].isEnabled())
 
     def _prompt(self, prompt: Prompt) -> Entry:
-        facts = describe(self._window.state, prompt, 0)
+        facts = card_content(self._window.state, prompt, 0)
         worker = facts.run.assignment if facts.run else None
         words = f"{worker.name}: {facts.asked or facts.detail}" if worker else f"{facts.detail} {facts.asked}"
         text = _plain(f"Needs you: {words}")
@@ -91,7 +91,7 @@ class TrayMenu(QMenu):
             Entry("suspend", "Suspend", partial(send, SuspendRun(run=run.id)), enabled=not run.routine),
             Entry("stop", "Stop", partial(send, StopRun(run=run.id))),
         )
-        return Entry(run.id, _plain(describe(self._window.state, run, 0).title), entries=entries)
+        return Entry(run.id, _plain(card_content(self._window.state, run, 0).title), entries=entries)
 
     def _rest(self, listed: Sequence[object], what: str) -> list[Entry]:
         frame, more = self._window.frame, len(listed) - _MOST_LISTED

@@ -19,7 +19,7 @@ _WIDEST_BAR: Final = 10 * GRID
 _MOST_LINES: Final = 4
 
 
-def summary(spent: Sequence[Spent]) -> str:
+def spending_text(spent: Sequence[Spent]) -> str:
     return f"{known_cost(spent)} · {wording.tokens(sum(each.usage.tokens for each in spent))}"
 
 
@@ -31,7 +31,7 @@ def known_cost(spent: Sequence[Spent]) -> str:
     return f"{wording.cost(known)} + unknown" if known else wording.cost(None)
 
 
-class Chart(QWidget):
+class UsageChart(QWidget):
     """The pointer or the arrow keys pick a day, whose figures stand above the bars."""
 
     def __init__(self, theme: Theme) -> None:
@@ -125,7 +125,7 @@ class Chart(QWidget):
             self._picked = min(max(index, 0), len(self._days) - 1)
             day, spent = self._days[self._picked]
             self.setAccessibleDescription(
-                f"{day:%a} {_short(day)}: {summary(spent) if spent else 'no usage'}"
+                f"{day:%a} {_short(day)}: {spending_text(spent) if spent else 'no usage'}"
             )
             self.update()
 

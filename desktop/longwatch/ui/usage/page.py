@@ -16,7 +16,7 @@ from longwatch.ui.kit.layout import Text, beside, stack
 from longwatch.ui.kit.pages import Page
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
-from longwatch.ui.usage.chart import Chart, bare_tokens, known_cost, summary
+from longwatch.ui.usage.chart import UsageChart, bare_tokens, known_cost, spending_text
 
 _RANGES: Final = (7, 30, 90, 365)
 _TONES: Final = ("accent", "good", "attention", "bad")
@@ -36,7 +36,7 @@ class UsagePage(Page):
         self._measure.addItem("Tokens", "tokens")
         self._total = Text(look="strong")
         self._empty = Text.placeholder("No model was used in these days. Send a message, and it shows here.")
-        self._chart = Chart(theme)
+        self._chart = UsageChart(theme)
         self._table = QGridLayout()
         self._table.setHorizontalSpacing(4 * GRID)
         self._table.setVerticalSpacing(2 * GRID)
@@ -72,7 +72,7 @@ class UsagePage(Page):
             return
         models = spending.by_model()
         tones = dict(zip(models, chain(_TONES, repeat("muted")), strict=False))
-        self._total.put(summary(spending.spent) if models else "")
+        self._total.put(spending_text(spending.spent) if models else "")
         self._chart.put(spending, self._measure.currentData(), tones)
         self._list(models, tones)
         self._empty.setVisible(not models)

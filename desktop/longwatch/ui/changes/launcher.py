@@ -1,0 +1,61 @@
+"""Where the window's ways to review, undo and redo all lead."""
+
+from typing import TYPE_CHECKING, Literal
+
+from PySide6.QtCore import QObject, Qt
+
+from longwatch.core.changes import Scope
+from longwatch.core.errors import UserError
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.state import State
+from longwatch.ui.transcript.chat_area import Pages
+from longwatch.ui.transcript.conversation import Conversation
+
+if TYPE_CHECKING:
+    from longwatch.ui.changes.review_window import ChangesView
+
+
+class Reviews(QObject):
+    def __init__(self, frame: Frame, state: State, pages: Pages) -> None:
+        super().__init__(frame)
+        self._frame, self._state, self._pages = frame, state, pages
+        self._tasks = Tasks(self, frame.composer.show_error)
+        self._views: dict[Scope, ChangesView] = {}
+        pages.changes_wanted.connect(self.open)
+
+    def open(self, verb: Literal["review", "undo", "redo"], scope: Scope) -> None:
+        from longwatch.ui.changes.undo_dialog import confirm_undo_or_redo
+
+        if verb == "review":
+            self._review(scope)
+        else:
+            self._tasks.start(
+                confirm_undo_or_redo(self._frame.theme, self._state.link, self._frame, verb, scope)
+            )
+
+    def open_for_chat(self, verb: Literal["review", "redo"]) -> None:
+        self.open(verb, Scope(chat=self._frame.memory.current.chat))
+
+    def undo_last(self) -> None:
+        if transcript := self._pages.transcript:
+            self._tasks.start(self._undo_last(transcript.conversation))
+
+    async def _undo_last(self, conversation: Conversation) -> None:
+        await conversation.read_back(lambda: conversation.model.last_changer)
+        if conversation.model.last_changer is None:
+            raise UserError("No finished run of this chat has changed a file.")
+        self.open("undo", Scope(chat=conversation.chat, run=conversation.model.last_changer))
+
+    def _review(self, scope: Scope) -> None:
+        """It is not modal, so that a run can be steered and answered while it is watched."""
+        from longwatch.ui.changes.review_window import ChangesView
+
+        if scope not in self._views:
+            view = self._views[scope] = ChangesView(self._frame.theme, self._state, scope, self._frame)
+            view.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            view.finished.connect(lambda: self._views.pop(scope, None))
+        view = self._views[scope]
+        view.show()
+        view.raise_()
+        view.activateWindow()

@@ -1,0 +1,356 @@
+"""The Changes view: a window with the files that a run or a chat changed."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Final
+
+from PySide6.QtCore import QRect, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QGuiApplication, QKeySequence, QPainter, QShortcut
+from PySide6.QtWidgets import QDialog, QFrame, QSplitter, QWidget
+
+from longwatch.core.changes import ChangeSet, FileChange, Scope
+from longwatch.core.errors import UserError
+from longwatch.core.wording import one_line
+from longwatch.rpc.link import Link
+from longwatch.rpc.methods.changes import DiffChanges, ListChanges
+from longwatch.ui.changes import labels
+from longwatch.ui.changes.diff_view import DiffView
+from longwatch.ui.changes.labels import ChangedItem
+from longwatch.ui.changes.summary_row import ChangeTotals
+from longwatch.ui.changes.undo_dialog import confirm_undo_or_redo
+from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.controls import Line, button, column, label, row, set_tab_order, tooltip
+from longwatch.ui.kit.fields import Finder, Segments, named
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.painted_list import PaintedList, paint_text
+from longwatch.ui.kit.refetch import Refetch
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID, GUTTER, Theme
+from longwatch.ui.shell.state import State
+
+
+class FileList(PaintedList):
+    moved = Signal()
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__("Changed files", QFontMetrics(theme.small).height() + 3 * GRID)
+        self.setObjectName("changedFiles")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self._theme = theme
+        self._items: Sequence[ChangedItem] = ()
+        self.selectionModel().currentChanged.connect(self.moved)
+
+    @property
+    def item(self) -> ChangedItem | None:
+        row = self.currentIndex().row()
+        return self._items[row] if 0 <= row < len(self._items) else None
+
+    def show_items(self, items: Sequence[ChangedItem]) -> None:
+        """The chosen file stays chosen, wherever it now is."""
+        path, self._items = self.item and self.item.path, items
+        self.blockSignals(True)
+        self.show_rows([_Row(self._theme, each, lambda: self.item) for each in items])
+        self._go_to(next((row for row, each in enumerate(items) if each.path == path), 0))
+        self.blockSignals(False)
+        self.moved.emit()
+
+    def step(self, by: int) -> None:
+        self._go_to(min(max(self.currentIndex().row() + by, 0), len(self._items) - 1))
+
+    def _go_to(self, row: int) -> None:
+        if row != self.currentIndex().row():
+            self.setCurrentIndex(self.model().index(row, 0))
+
+
+@dataclass(frozen=True)
+class _Row:
+    theme: Theme
+    item: ChangedItem
+    chosen: Callable[[], ChangedItem | None]
+
+    @property
+    def told(self) -> str:
+        item = self.item
+        undone = "undone" * (isinstance(item, FileChange) and item.undone)
+        return " · ".join(
+            filter(
+                None,
+                (
+                    labels.display_path(item.path),
+                    labels.describe_change(item),
+                    *labels.line_counts([item]),
+                    undone,
+                ),
+            )
+        )
+
+    def paint(self, painter: QPainter, area: QRect, *, hovered: bool, focused: bool) -> None:
+        item, colours, small = self.item, self.theme.colours, self.theme.small
+        fill = colours.selection if self.chosen() is item else colours.hover if hovered else "transparent"
+        painter.setPen(QColor(colours.accent if focused else "transparent"))
+        painter.setBrush(QColor(fill))
+        painter.drawRoundedRect(area.toRectF().adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
+        line, badge = area.adjusted(2 * GRID, 0, -2 * GRID, 0), labels.status_badge(item)
+        (bold := QFont(self.theme.code)).setBold(True)
+        paint_text(painter, line, badge.letter, bold, vars(colours)[badge.token])
+        line.adjust(4 * GRID + 2, 0, 0, 0)
+        added, removed = labels.line_counts([item])
+        for text, colour in (
+            (removed, colours.bad),
+            (added, colours.good),
+            (labels.row_tag(item), colours.muted),
+        ):
+            if text:
+                line.adjust(0, 0, -paint_text(painter, line, text, small, colour, right=True) - 6, 0)
+        in_force = isinstance(item, FileChange) and not item.undone
+        (font := QFont(small)).setStrikeOut(isinstance(item, FileChange) and item.undone)
+        folder, _, name = labels.display_path(item.path).rpartition("/")
+        name = QFontMetrics(font).elidedText(name, Qt.TextElideMode.ElideMiddle, line.width())
+        taken = paint_text(painter, line, name, font, colours.text if in_force else colours.muted)
+        if line.width() - taken > 8 * GRID:
+            paint_text(painter, line.adjusted(taken + 2 * GRID, 0, 0, 0), folder, small, colours.muted)
+
+
+_KEY_REPEAT_SECONDS: Final = 0.1
+
+
+class FilePane(QWidget):
+    rewrite_wanted = Signal(str, object)
+
+    def __init__(self, theme: Theme, link: Link) -> None:
+        super().__init__()
+        self._link = link
+        self._scope = Scope()
+        self._item: ChangedItem | None = None
+        self._activity = Activity(theme)
+        self._activity.setContentsMargins(4 * GRID, 2 * GRID, 4 * GRID, 2 * GRID)
+        self._filling = Tasks(self, self._activity.fail)
+        self._path = Line(look="strong", cut=Qt.TextElideMode.ElideMiddle)
+        self._about, self._caution = Text(look="muted"), Text(look="attention")
+        self.rewrite = button("", self._rewrite)
+        self.diff = DiffView(theme)
+        self._instead = Text(look="muted")
+        self._instead.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._instead.setMargin(GUTTER)
+        self._head = QFrame()
+        self._head.setObjectName("changesBar")
+        head = row(self._head, margins=(4 * GRID, 2 * GRID, 4 * GRID, 2 * GRID), spacing=3 * GRID)
+        head.addLayout(stack(self._path, self._about, self._caution, gap=0), 1)
+        head.addWidget(self.rewrite)
+        parts = column(self)
+        for part, stretch in ((self._head, 0), (self._activity, 0), (self.diff, 1), (self._instead, 1)):
+            parts.addWidget(part, stretch)
+
+    def show_item(self, scope: Scope, item: ChangedItem | None) -> None:
+        scope = scope.but(paths=(item.path,) if item else ())
+        # While a key is held, the runtime is not asked about each file that goes by.
+        pause = _KEY_REPEAT_SECONDS if self._activity.busy else 0
+        self._activity.cancel()
+        if scope != self._scope:
+            self._filling.cancel()
+            self.diff.empty()
+        self._scope, self._item = scope, item
+        self._instead.put(instead := labels.no_diff_reason(item) if item else "No file matches.")
+        self.diff.setVisible(not instead)
+        self._head.setVisible(item is not None)
+        self.rewrite.setVisible(isinstance(item, FileChange))
+        if item:
+            self._path.setText(labels.display_path(item.path))
+            self._path.setToolTip(tooltip(labels.display_path(item.path)))
+            self._about.put(labels.describe_change(item))
+            self._caution.put(labels.change_warning(item))
+            self.rewrite.setText(f"{self._direction.capitalize()} file…")
+            if not instead:
+                self._activity.run("Comparing…", self._fetch(item.path, pause))
+
+    @property
+    def _direction(self) -> labels.Direction:
+        return "redo" if isinstance(self._item, FileChange) and self._item.undone else "undo"
+
+    def _rewrite(self) -> None:
+        if isinstance(self._item, FileChange):
+            self.rewrite_wanted.emit(self._direction, self._scope)
+
+    async def _fetch(self, path: str, pause: float) -> None:
+        await asyncio.sleep(pause)
+        diff = await self._link.call(DiffChanges(scope=self._scope))
+        self._filling.start_afresh("diff", self.diff.show_diff(path, diff))
+
+
+class ChangesView(QDialog):
+    """Its scope names the chat, also where it names a run."""
+
+    def __init__(self, theme: Theme, state: State, scope: Scope, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._theme, self._state, self._given = theme, state, scope
+        self._changes: ChangeSet | None = None
+        self._failed = self._was_live = False
+        self._activity = Activity(theme)
+        self._tasks = Tasks(self, self._activity.fail)
+        self._listing = Refetch(self._tasks, self._fetch)
+        self._title, self._totals, self._live = (
+            Line(look="strong"),
+            ChangeTotals(),
+            label("· still at work", "muted"),
+        )
+        self._reach = Segments({False: "This run", True: "Whole chat"}, scope.run is None)
+        self._files, self._pane = FileList(theme), FilePane(theme, state.link)
+        self._filter = named(Finder(self._files), "Filter files")
+        self._split, self._empty, self._why_empty = QSplitter(), QWidget(), Text(look="muted")
+        self._gaps = Text(look="attention")
+        self._copy = button("Copy patch", lambda: self._activity.run("Copying…", self._copy_patch()), "quiet")
+        self._undo = button("Undo all…", lambda: self._rewrite("undo", self._scope))
+        self._redo = button("Redo all…", lambda: self._rewrite("redo", self._scope))
+        self._lay_out()
+        self._wire()
+        self.setMinimumSize(640, 400)
+        self.resize(QSize(1180, 780).boundedTo(parent.screen().availableSize()).boundedTo(_room(parent)))
+        self._follow_chat()
+        self._start()
+
+    @property
+    def _scope(self) -> Scope:
+        return self._given.but(run=None) if self._reach.value else self._given
+
+    def _start(self) -> None:
+        self._changes = None
+        self._show()
+        self._follow_runs()
+        self._listing.now()
+
+    async def _fetch(self) -> None:
+        try:
+            changes = await self._state.link.call(ListChanges(scope=self._scope))
+        except UserError as error:
+            self._failed = True
+            self._activity.fail(str(error))
+            return
+        if self._failed:
+            self._failed = False
+            self._activity.clear()
+        self._changes = changes
+        self._show()
+
+    def _show(self) -> None:
+        changes = self._changes or ChangeSet()
+        any_file, had_files = bool(changes.files or changes.unkept), not self._split.isHidden()
+        self._totals.show_changes(changes, "No changes" if self._changes else "Looking…")
+        self._split.setVisible(any_file)
+        self._empty.setVisible(self._changes is not None and not any_file)
+        has_losses = changes.more or changes.pruned or changes.skipped
+        self._gaps.put("\n".join(labels.coverage_gaps(changes)), "attention" if has_losses else "muted")
+        self._copy.setVisible(bool(changes.files))
+        self._undo.setVisible("undo" in labels.available_directions(changes))
+        self._redo.setVisible("redo" in labels.available_directions(changes))
+        self._narrow()
+        if any_file and not had_files and not self._reach.isAncestorOf(self.focusWidget()):
+            self._files.setFocus()
+
+    def _narrow(self) -> None:
+        changes, query = self._changes or ChangeSet(), self._filter.text().strip().casefold()
+        items: tuple[labels.ChangedItem, ...] = (*changes.files, *changes.unkept)
+        self._files.show_items([each for each in items if query in each.path.casefold()])
+
+    def _show_file(self) -> None:
+        self._pane.show_item(self._scope, self._files.item)
+
+    def _follow_changes(self, chat: str, run: str) -> None:
+        if chat in ("", self._given.chat) and (not run or self._scope.run in (None, run)):
+            self._listing.soon()
+
+    def _follow_chat(self) -> None:
+        if chat := self._state.chats.get(self._given.chat or ""):
+            self._title.setText(title := one_line(chat.title, 200))
+            self.setWindowTitle(f"Changes - {one_line(title, 80).replace('[*]', '[*][*]')}")
+        else:
+            self.reject()
+
+    def _follow_runs(self) -> None:
+        turn = self._state.turn_of(self._given.chat)
+        live = bool(turn and turn.live and self._scope.run in (None, turn.id))
+        if self._was_live and not live:  # What is not kept comes with no notice of its own.
+            self._listing.soon()
+        self._was_live = live
+        self._live.setVisible(live)
+        self._why_empty.put(
+            "Files appear here as the agent changes them."
+            if live
+            else "What the agent changes in the chat’s folder shows here, to review and to undo."
+        )
+
+    def _rewrite(self, direction: labels.Direction, scope: Scope) -> None:
+        self._activity.clear()
+        self._tasks.start(confirm_undo_or_redo(self._theme, self._state.link, self, direction, scope))
+
+    async def _copy_patch(self) -> None:
+        QGuiApplication.clipboard().setText(await self._state.link.call(DiffChanges(scope=self._scope)))
+        self._activity.succeed("Copied, as a patch that git apply takes.")
+
+    def _start_filter(self) -> None:
+        self._filter.setFocus()
+        self._filter.selectAll()
+
+    def _wire(self) -> None:
+        self._reach.changed.connect(self._start)
+        self._filter.textChanged.connect(self._narrow)
+        self._files.moved.connect(self._show_file)
+        self._pane.rewrite_wanted.connect(self._rewrite)
+        self._state.files_changed.connect(self._follow_changes)
+        self._state.chats_changed.connect(self._follow_chat)
+        self._state.runs_changed.connect(self._follow_runs)
+        for keys, do in (
+            ("Alt+Down", partial(self._files.step, 1)),
+            ("Alt+Up", partial(self._files.step, -1)),
+            ("Ctrl+F", self._start_filter),
+            ("Ctrl+Z", self._pane.rewrite.click),
+            ("Ctrl+W", self.reject),
+        ):
+            QShortcut(QKeySequence(keys), self).activated.connect(do)
+
+    def _lay_out(self) -> None:
+        bar, side, foot, close = QFrame(), QFrame(), QFrame(), button("Close", self.reject)
+        for part, name in ((bar, "changesBar"), (side, "side"), (foot, "changesFoot")):
+            part.setObjectName(name)
+        margins = (4 * GRID, 3 * GRID, 4 * GRID, 3 * GRID)
+        head = row(bar, margins=margins, spacing=3 * GRID)
+        head.addLayout(stack(self._title, beside(self._totals, self._live, None, gap=GRID), gap=0), 1)
+        head.addWidget(self._reach)
+        self._reach.setVisible(self._given.run is not None)
+        self._filter.setPlaceholderText("Filter files")
+        listing = column(side, margins=(2 * GRID, 2 * GRID, 0, 0), spacing=2 * GRID)
+        listing.addLayout(field := beside(self._filter))
+        field.setContentsMargins(0, 0, 3 * GRID, 0)
+        listing.addWidget(self._files)
+        side.setMinimumWidth(45 * GRID)
+        self._split.setHandleWidth(1)
+        self._split.setChildrenCollapsible(False)
+        self._split.addWidget(side)
+        self._split.addWidget(self._pane)
+        self._split.setSizes([2800, 7200])
+        self._why_empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        sign = beside(None, Glyph(self._theme, "file-diff", "accent", 8 * GRID), None)
+        heading = beside(None, label("No changes to show", "heading"), None)
+        self._empty.setLayout(stack(None, sign, heading, self._why_empty, None, gap=3 * GRID))
+        self._empty.setContentsMargins(GUTTER, 0, GUTTER, 0)
+        buttons = beside(self._copy, None, self._redo, self._undo, close)
+        column(foot, margins=margins).addLayout(stack(self._gaps, self._activity, buttons))
+        body = QWidget()
+        body.setLayout(stack(self._split, self._empty))
+        self.setLayout(whole := stack(bar, body, foot, gap=0))
+        whole.setStretchFactor(body, 1)
+        pane = self._pane
+        set_tab_order(
+            [self._filter, self._files, pane.diff, pane.rewrite, self._copy, self._redo, self._undo, close]
+        )
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setFocus()
+
+
+def _room(widget: QWidget) -> QSize:
+    """The size of the main window, also from a dialog over it."""
+    while above := widget.parentWidget():
+        widget = above
+    return widget.size()

@@ -1,0 +1,73 @@
+"""The line at the end of a run that changed files."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QWidget
+
+from longwatch.core import wording
+from longwatch.core.changes import ChangeSet, Scope
+from longwatch.rpc.methods.changes import ListChanges
+from longwatch.ui.changes import labels
+from longwatch.ui.kit.controls import Line, button, label, row
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import beside
+from longwatch.ui.kit.refetch import Refetch
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
+from longwatch.ui.transcript.rows import ChangesRow
+
+
+class ChangeTotals(QWidget):
+    def __init__(self, text: str = "") -> None:
+        super().__init__()
+        self._files, self._counts = Line(text, "muted"), (label(look="good"), label(look="bad"))
+        parts = row(self, spacing=6)
+        for part in (self._files, *self._counts):
+            parts.addWidget(part)
+
+    def show_changes(self, changes: ChangeSet, if_none: str) -> None:
+        self._files.setText(labels.total_text(changes) or if_none)
+        for part, text in zip(self._counts, labels.line_counts(changes.files), strict=True):
+            part.setText(text)
+            part.setVisible(bool(text))
+
+
+class ChangesSummaryView(RowView[ChangesRow]):
+    def __init__(self, parent: QWidget, scene: Scene, row: ChangesRow) -> None:
+        super().__init__(parent, scene, row)
+        self._scope = Scope(chat=scene.conversation.chat, run=row.run)
+        self._totals = ChangeTotals(f"{wording.count(row.files, 'file')} changed")
+        self._buttons = {
+            verb: button(text, partial(scene.changes_wanted.emit, verb, self._scope), "quiet")
+            for verb, text in (("review", "Review"), ("undo", "Undo…"), ("redo", "Redo…"))
+        }
+        for verb, each in self._buttons.items():
+            each.setObjectName("link")
+            each.setAccessibleName(f"{verb.capitalize()} this run’s changes")
+            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        card = frame("changesLine")
+        column(self, top=2 * GRID).addWidget(card)
+        line = beside(Glyph(scene.theme, "file-diff", size=14), self._totals, None, *self._buttons.values())
+        column(card, sides=3 * GRID - 2, top=GRID, bottom=GRID).addLayout(line)
+        self._buttons["redo"].hide()
+        self._listing = Refetch(Tasks(self, scene.conversation.failed.emit), self._fetch)
+        scene.conversation.files_changed.connect(self._refresh)
+        self._listing.soon()
+
+    def _refresh(self, run: str) -> None:
+        if run in ("", self.row.run):
+            self._listing.soon()
+
+    async def _fetch(self) -> None:
+        self._show(await self.scene.conversation.link.call(ListChanges(scope=self._scope)))
+
+    def _show(self, changes: ChangeSet) -> None:
+        gone = "are no longer kept" if changes.pruned else "were made in a worktree that is now closed"
+        self._totals.show_changes(changes, f"This run’s changes {gone}")
+        possible = (
+            ["review", *labels.available_directions(changes)] if changes.files or changes.unkept else []
+        )
+        for verb in sorted(self._buttons, key=lambda verb: verb not in possible):
+            self._buttons[verb].setVisible(verb in possible)

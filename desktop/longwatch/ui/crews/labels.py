@@ -1,0 +1,57 @@
+"""What the window says of a worker. No widget is here."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Final
+
+from longwatch.core import wording
+from longwatch.core.crews import Crew, in_words
+from longwatch.core.runs import Run, Status
+from longwatch.ui.shell.run_marks import NEEDS_YOU, mark_of
+
+_GIST_CHARACTERS: Final = 300
+
+
+def worker_name(worker: Run) -> str:
+    return worker.assignment.name if worker.assignment else worker.title
+
+
+def worker_status(worker: Run) -> str:
+    """What it is at, or how it ended."""
+    mark = mark_of(worker)
+    if worker.status is Status.QUEUED:
+        return "Waiting for a free slot"
+    if mark is NEEDS_YOU:
+        return mark.meaning
+    if worker.live:
+        return wording.one_line(worker.detail, 200) or mark.meaning
+    cause = gist(worker.result or "") if worker.status is Status.COMPLETED else worker.detail
+    return f"{mark.meaning}: {wording.one_line(cause, _GIST_CHARACTERS)}" if cause.strip() else mark.meaning
+
+
+def gist(markdown: str) -> str:
+    return wording.gist(markdown, _GIST_CHARACTERS)
+
+
+def worker_tokens(crew: Crew, worker: Run) -> str:
+    tokens = crew.tokens_of(worker.chat)
+    return wording.tokens(tokens) if tokens else ""
+
+
+def diagnosis_text(run: Run) -> str:
+    return f"When it failed: {in_words(run.diagnosis)}" if run.diagnosis else ""
+
+
+def runs_with_depth(runs: Iterable[Run]) -> Iterator[tuple[Run, int]]:
+    """Each worker after its parent, if that is among them, and each with its depth."""
+    known = {run.id: run for run in runs}
+    below = defaultdict[str | None, list[Run]](list)
+    for run in known.values():
+        below[run.parent if run.assignment and run.parent in known else None].append(run)
+
+    def under(parent: str | None, depth: int) -> Iterator[tuple[Run, int]]:
+        for run in below[parent]:
+            yield run, depth
+            yield from under(run.id, depth + 1)
+
+    return under(None, 0)

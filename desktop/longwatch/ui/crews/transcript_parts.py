@@ -1,0 +1,159 @@
+"""What the cards of the crew's tools show under their line, without being opened."""
+
+from collections.abc import Mapping
+from typing import Final
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QFrame, QWidget
+
+from longwatch.core import wording
+from longwatch.core.messages import CallStatus, ToolCall
+from longwatch.core.runs import Run
+from longwatch.core.tools import Headline, arguments_of, headline
+from longwatch.core.wording import one_line
+from longwatch.core.workers import SUBMIT
+from longwatch.ui.crews.labels import worker_name, worker_status, worker_tokens
+from longwatch.ui.kit import controls
+from longwatch.ui.kit.controls import Line, button, label, restyle, tooltip
+from longwatch.ui.kit.icons import Glyph, icon
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.shell.run_marks import NEEDS_YOU, mark_of
+from longwatch.ui.transcript.boxes import TextBox
+from longwatch.ui.transcript.exact import printable
+from longwatch.ui.transcript.row_view import RowView, Scene, column
+from longwatch.ui.transcript.rows import CallRow, SenderRow
+
+_ICONS: Final = {"task": "flag", "message": "message-square", "report": "bot"}
+
+
+class SenderLine(RowView[SenderRow]):
+    def __init__(self, parent: QWidget, scene: Scene, row: SenderRow) -> None:
+        super().__init__(parent, scene, row)
+        sender, name = row.sender, one_line(row.sender.name, 40)
+        words = sender.but(name=name).title
+        # Qt has no setting for the gap after an icon.
+        line = button(f" {words}", lambda: scene.chat_wanted.emit(sender.chat), "quiet")
+        line.setObjectName("sender")
+        line.setAccessibleName(words)
+        line.setToolTip(tooltip(f"Open the chat of {name}"))
+        line.setIcon(icon(scene.theme, _ICONS[sender.kind]))
+        line.setIconSize(QSize(14, 14))
+        line.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        column(self, top=4 * GRID).addWidget(line, alignment=Qt.AlignmentFlag.AlignLeft)
+
+
+_PAD: Final = 3 * GRID
+
+
+class ToolCardFooter(QFrame):
+    def __init__(self, scene: Scene, row: CallRow) -> None:
+        super().__init__()
+        self.setObjectName("toolBody")
+        self.scene, self.row = scene, row
+
+    def headline(self) -> Headline:
+        return headline(self.row.ran)
+
+    def show_row(self, row: CallRow) -> None:
+        self.row = row
+
+
+class _WorkerFoot(ToolCardFooter):
+    """The worker that the call is about, as it stands now."""
+
+    def __init__(self, scene: Scene, row: CallRow) -> None:
+        super().__init__(scene, row)
+        self._mark, self._name = Glyph(scene.theme, "bullet", size=14), Line(look="section")
+        self._doing, self._spent = Line(look="muted"), label(look="muted")
+        self._open = button("Open", self._open_worker, "quiet")
+        self._open.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        line = controls.row(self, margins=(_PAD - 1, 2, GRID, 2), spacing=2 * GRID)
+        for part in (self._mark, self._name, self._doing, self._spent, self._open):
+            line.addWidget(part, int(part is self._doing))
+        self._watch = scene.conversation.crew_of(row.run)
+        self._watch.changed.connect(self._draw)
+
+    def headline(self) -> Headline:
+        role, task = (_argument(self.row.ran, name) for name in ("role", "task"))
+        return Headline(f"Task for {wording.one_line(role, 40) or 'a worker'}", wording.one_line(task, 200))
+
+    def show_row(self, row: CallRow) -> None:
+        super().show_row(row)
+        self._draw()
+
+    def _worker(self) -> Run | None:
+        row, runs = self.row, self._watch.crew.runs if self._watch.crew else ()
+        own = (run for run in runs if run.parent == row.run and run.assignment)
+        begun = (run.chat for run in own if run.assignment and run.assignment.key == row.call.id)
+        return self._watch.latest_in(row.result.worker if row.result else next(begun, None))
+
+    def _draw(self) -> None:
+        worker = self._worker()
+        self.setVisible(worker is not None)
+        if worker and self._watch.crew:
+            mark = mark_of(worker)
+            self._mark.change(mark.icon, mark.token)
+            self._name.setText(worker_name(worker))
+            self._doing.setText(worker_status(worker))
+            self._doing.setToolTip(tooltip(worker_status(worker)))
+            restyle(self._doing, "attention" if mark is NEEDS_YOU else "muted")
+            self._spent.setText(worker_tokens(self._watch.crew, worker))
+            self._open.setAccessibleName(f"Open {worker_name(worker)}")
+
+    def _open_worker(self) -> None:
+        if worker := self._worker():
+            self.scene.chat_wanted.emit(worker.chat)
+
+
+class _IrcFoot(ToolCardFooter):
+    """What one agent says to another is prose, and worth more than the end of a line."""
+
+    def __init__(self, scene: Scene, row: CallRow) -> None:
+        super().__init__(scene, row)
+        self._said = ""
+        self._box: TextBox | None = None
+        self._column = column(self, sides=_PAD, top=2 * GRID, bottom=2 * GRID - 2)
+
+    def headline(self) -> Headline:
+        if _argument(self.row.ran, "op") == "list":
+            return Headline("List the crew", "")
+        return Headline(f"Message to {wording.one_line(_argument(self.row.ran, 'to'), 60) or 'all'}", "")
+
+    def _words(self) -> str:
+        call, result = self.row.ran, self.row.result
+        said = _argument(call, "message") or _argument(call, "text")
+        waited = _argument(call, "wait") or _argument(call, "timeout")
+        return f"{said}\n\n{result.text}" if waited and result and result.status is CallStatus.OK else said
+
+    def show_row(self, row: CallRow) -> None:
+        super().show_row(row)
+        said = printable(self._words()).strip()
+        if said != self._said:
+            if self._box:
+                self._box.deleteLater()
+            self._said, self._box = said, TextBox(said, self.headline().title, "body")
+            self._column.addWidget(self._box)
+        self.setVisible(bool(said))
+
+
+class _ResultFoot(ToolCardFooter):
+    """It has only a headline: a report or a question is rows of the transcript."""
+
+    def headline(self) -> Headline:
+        asks = _argument(self.row.ran, "outcome") == "needs_input"
+        return Headline("Question for you" if asks else "Result", "")
+
+    def show_row(self, row: CallRow) -> None:
+        super().show_row(row)
+        self.hide()
+
+
+FOOTERS: Final[Mapping[str, type[ToolCardFooter]]] = {
+    "spawn_agent": _WorkerFoot,
+    SUBMIT: _ResultFoot,
+    "irc": _IrcFoot,
+}
+
+
+def _argument(call: ToolCall, name: str) -> str:
+    return str(arguments_of(call).get(name) or "")

@@ -1,0 +1,297 @@
+"""A workflow's steps as a graph, from left to right."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPainterPath,
+    QPaintEvent,
+    QPen,
+    QResizeEvent,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QApplication, QFrame, QScrollArea, QWidget
+
+from longwatch.core import wording
+from longwatch.core.crews import Crew, latest_runs
+from longwatch.core.runs import Run, Status
+from longwatch.core.workflows import Flow, StepState
+from longwatch.ui.crews.graph_layout import COLUMN_GAP, MARGIN, Cell, GraphGeometry, lay_out_steps
+from longwatch.ui.crews.labels import worker_status
+from longwatch.ui.kit.controls import Line, button, column, label, restyle, row, tooltip
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.painted_list import INDENT, MARK_SIZE, OPENING_KEYS
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.runs.card_content import format_elapsed
+from longwatch.ui.shell.run_marks import Mark, mark_of
+
+_MARKS: Final[Mapping[str, Mark]] = {
+    "waiting": Mark("circle", "muted", "Waiting"),
+    "working": Mark("bullet", "accent", "Working"),
+    "objecting": Mark("undo-2", "attention", "Sends it back"),
+    "done": Mark("circle-check", "good", "Done"),
+    "failed": Mark("circle-x", "bad", "Failed"),
+}
+_NOT_REACHED: Final = Mark("circle", "muted", "Not reached")
+
+
+@dataclass(frozen=True)
+class StepSummary:
+    step: StepState
+    mark: Mark
+    status: str
+    round: str
+    """Such as `2/3`, once its work was sent back or it sent work back."""
+    chat: str | None
+    """Its worker's."""
+
+    @property
+    def told(self) -> str:
+        step = self.step
+        lines = [
+            f"{step.role}: {wording.one_line(step.task, 300)}",
+            self.status,
+            self.round and f"Round {self.round.replace('/', ' of ')}",
+            step.needs and f"Needs {', '.join(step.needs)}",
+            step.verifies and f"Verifies {', '.join(step.verifies)}",
+            wording.gist(step.detail, 600),
+        ]
+        return "\n".join(line for line in lines if line)
+
+
+def summarise_steps(crew: Crew, flow: Flow) -> list[StepSummary]:
+    chats, latest = {run.id: run.chat for run in crew.runs}, latest_runs(crew.runs)
+    return [
+        _describe(crew.lead, flow, step, latest.get(chats.get(step.run or "", ""))) for step in flow.steps
+    ]
+
+
+def _describe(lead: Run, flow: Flow, step: StepState, worker: Run | None) -> StepSummary:
+    mark = _NOT_REACHED if step.state == "waiting" and lead.ended else _MARKS[step.state]
+    status = mark.meaning
+    if worker and step.state == "working" and not worker.ended:
+        mark, status = mark_of(worker), worker_status(worker)
+    elif worker and step.state == "failed" and worker.status is Status.STOPPED:
+        mark = mark_of(worker)
+        status = mark.meaning
+    elif worker and worker.ended_at and step.state == "done":
+        status = f"{status} · {format_elapsed(worker.ended_at - worker.started_at)}"
+    judges = (each for each in flow.steps if each.returns and (each is step or step.name in each.verifies))
+    judge = max(judges, key=lambda each: each.returns, default=None)
+    count = f"{judge.returns + 1}/{judge.max_returns + 1}" if judge else ""
+    return StepSummary(step, mark, status, count, worker.chat if worker else None)
+
+
+_SIDE: Final = 2 * GRID
+
+
+class StepNode(QFrame):
+    opened = Signal(str)
+    """With its worker's chat."""
+    retry_wanted = Signal(str)
+
+    def __init__(self, parent: QWidget, theme: Theme, facts: StepSummary) -> None:
+        super().__init__(parent)
+        self.setObjectName("step")
+        self.facts, name = facts, facts.step.name
+        self._mark, self._name = Glyph(theme, "circle", size=MARK_SIZE), Line(name, "strong")
+        self._role, self._status = label(facts.step.role, "muted"), Line(look="muted")
+        self._round = label(look="attention")
+        self.retry = button("Retry", lambda: self.retry_wanted.emit(name))
+        self.retry.setAccessibleName(f"Retry {name}")
+        self.retry.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        head, foot = row(spacing=INDENT - MARK_SIZE), row(margins=(INDENT, 0, 0, 0), spacing=GRID)
+        for line, parts in (
+            (head, (self._mark, self._name, self._role)),
+            (foot, (self._status, self._round, self.retry)),
+        ):
+            for part in parts:
+                line.addWidget(part, int(isinstance(part, Line)))
+        lines = column(self, margins=(_SIDE, GRID, _SIDE, GRID))
+        lines.addLayout(head, 1)
+        lines.addLayout(foot, 1)
+        self._draw()
+
+    def wanted_width(self) -> int:
+        self.ensurePolished()
+        return self._name.sizeHint().width() + self._role.sizeHint().width() + INDENT + 3 * _SIDE + 2
+
+    def show_facts(self, facts: StepSummary) -> None:
+        if facts != self.facts:
+            self.facts = facts
+            self._draw()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._role.setVisible(self.wanted_width() <= self.width() and self._role.text() != self._name.text())
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            self._open()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if self.hasFocus() and event.key() in OPENING_KEYS:
+            self._open()
+        else:
+            super().keyPressEvent(event)
+
+    def _open(self) -> None:
+        if self.facts.chat:
+            self.opened.emit(self.facts.chat)
+
+    def _draw(self) -> None:
+        facts, failed = self.facts, self.facts.step.state == "failed"
+        self._mark.change(facts.mark.icon, facts.mark.token)
+        self._status.setText(facts.status)
+        self._round.setText(f"round {facts.round}")
+        self._round.setVisible(bool(facts.round) and not failed)
+        if self.retry.hasFocus() and not failed:
+            self.setFocus()
+        self.retry.setVisible(failed)
+        restyle(self, "waiting" if facts.step.state == "waiting" else facts.mark.token)
+        self.setCursor(Qt.CursorShape.PointingHandCursor if facts.chat else Qt.CursorShape.ArrowCursor)
+        self.setAccessibleName(f"{facts.step.name} · {facts.mark.meaning}")
+        self.setAccessibleDescription(facts.told)
+        self.setToolTip(tooltip(f"{facts.step.name}\n{facts.told}"))
+
+
+_NARROWEST: Final = 37 * GRID
+_USUAL: Final = 48 * GRID
+_WIDEST: Final = 64 * GRID
+_MOVES: Final[Mapping[int, Cell]] = {
+    Qt.Key.Key_Left: Cell(-1, 0),
+    Qt.Key.Key_Right: Cell(1, 0),
+    Qt.Key.Key_Up: Cell(0, -1),
+    Qt.Key.Key_Down: Cell(0, 1),
+}
+
+
+class WorkflowGraph(QScrollArea):
+    """Tab stops at one step, and the arrows reach the rest."""
+
+    opened = Signal(str)
+    retry_wanted = Signal(str)
+
+    def __init__(self, theme: Theme, steps: Sequence[StepSummary]) -> None:
+        super().__init__()
+        self.setObjectName("graph")
+        self.setAccessibleName("Steps of the workflow")
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setAlignment(Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignTop)
+        self._canvas = _Canvas(theme, steps)
+        self.nodes = self._canvas.nodes
+        self._most_height = 0
+        self._current = self.nodes[steps[0].step.name]
+        self.setWidget(self._canvas)
+        for node in self.nodes.values():
+            node.opened.connect(self.opened)
+            node.retry_wanted.connect(self.retry_wanted)
+        self._rest_on(self._current)
+        self.show_steps(steps)
+
+    def show_steps(self, steps: Sequence[StepSummary]) -> None:
+        """It follows the work, unless the user is busy in it."""
+        for facts in steps:
+            self.nodes[facts.step.name].show_facts(facts)
+        self._canvas.update()
+        active = (each for state in ("failed", "working") for each in steps if each.step.state == state)
+        node = self.nodes[first.step.name] if (first := next(active, None)) else self._current
+        if node is not self._current and not (
+            self.underMouse() or self.isAncestorOf(self.window().focusWidget())
+        ):
+            self._rest_on(node)
+
+    def fit(self, most_height: int) -> None:
+        self._most_height = most_height
+        columns, bar = self._canvas.wires.plan.extent.column, self.verticalScrollBar().sizeHint().width()
+        room = self.width() - bar * (self._canvas.height() > most_height) - 2 * MARGIN + COLUMN_GAP
+        wanted = min(max(_USUAL, *(node.wanted_width() for node in self.nodes.values())), _WIDEST)
+        fitting = room // columns - COLUMN_GAP
+        # If it has to scroll anyway, there is nothing to gain from narrow boxes.
+        self._canvas.arrange(min(fitting, wanted) if fitting >= _NARROWEST else wanted - 4 * GRID)
+        self.setFixedHeight(min(self._canvas.height() + bar * (fitting < _NARROWEST), most_height))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.fit(self._most_height)
+        super().resizeEvent(event)
+        self._rest_on(self._current)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if self.verticalScrollBar().maximum():
+            super().wheelEvent(event)
+        else:
+            QApplication.sendEvent(self.horizontalScrollBar(), event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if (move := _MOVES.get(event.key())) is None:
+            event.ignore()
+            return
+        cells = self._canvas.wires.plan.cells
+        here = cells[self._current.facts.step.name]
+        ahead = {
+            name: abs(cell.row - here.row)
+            for name, cell in cells.items()
+            if cell.column == here.column + move.column
+            and (move.column or (cell.row - here.row) * move.row > 0)
+        }
+        if ahead:
+            self._rest_on(self.nodes[min(ahead, key=ahead.__getitem__)])
+            self._current.setFocus()
+
+    def _rest_on(self, node: StepNode) -> None:
+        self._current.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._current = node
+        node.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setFocusProxy(node)
+        self.ensureWidgetVisible(node, node.width() + COLUMN_GAP, 2 * MARGIN)
+
+
+class _Canvas(QWidget):
+    def __init__(self, theme: Theme, steps: Sequence[StepSummary]) -> None:
+        super().__init__()
+        self.setObjectName("graph")
+        self._theme = theme
+        self.nodes = {facts.step.name: StepNode(self, theme, facts) for facts in steps}
+        self._loops = [(facts.step.name, judged) for facts in steps for judged in facts.step.verifies]
+        self.wires = GraphGeometry(lay_out_steps([facts.step for facts in steps]), QSize(), bool(self._loops))
+        self.arrange(_USUAL)
+
+    def arrange(self, width: int) -> None:
+        box = QSize(width, 2 * self.fontMetrics().height() + 5 * GRID)
+        if box == self.wires.box:
+            return
+        self.wires = wires = GraphGeometry(self.wires.plan, box, self.wires.has_loops)
+        self._paths = [(arrow, wires.forward(arrow)) for arrow in wires.plan.arrows]
+        for name, node in self.nodes.items():
+            node.setGeometry(wires.place(wires.plan.cells[name]))
+        self.setFixedSize(wires.size)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        colours = self._theme.colours
+        faint = QColor(colours.muted if self._theme.dark else colours.line).darker(
+            190 if self._theme.dark else 115
+        )
+        steps = {name: node.facts.step for name, node in self.nodes.items()}
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            # Where lines share a stretch, the one that carries a result is on top.
+            for arrow, path in sorted(self._paths, key=lambda each: steps[each[0].source].state == "done"):
+                _stroke(
+                    painter, path, QColor(colours.muted) if steps[arrow.source].state == "done" else faint
+                )
+            for judge, judged in self._loops:
+                used = steps[judge].returns or steps[judge].state == "objecting"
+                colour = QColor(colours.attention) if used else faint
+                _stroke(painter, self.wires.back(judge, judged), colour, Qt.PenStyle.DashLine)
+                _stroke(painter, self.wires.back_head(judged), colour)
+
+
+def _stroke(
+    painter: QPainter, path: QPainterPath, colour: QColor, style: Qt.PenStyle = Qt.PenStyle.SolidLine
+) -> None:
+    painter.strokePath(path, QPen(colour, 1.5, style, Qt.PenCapStyle.RoundCap, Qt.PenJoinStyle.RoundJoin))

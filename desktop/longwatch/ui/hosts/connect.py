@@ -1,0 +1,165 @@
+"""Going from this window to that of another host, or of this computer."""
+
+import contextlib
+from functools import partial
+from typing import Final
+
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
+
+from longwatch.core.errors import UserError
+from longwatch.rpc.link import LinkState
+from longwatch.rpc.reach import reach
+from longwatch.rpc.remote import LoginWanted
+from longwatch.system.files import write_atomically
+from longwatch.system.launch import launch_window
+from longwatch.system.paths import Paths
+from longwatch.system.remote_host import RemoteHost
+from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.controls import button, icon_button, label, set_tab_order
+from longwatch.ui.kit.dialogs import answer
+from longwatch.ui.kit.fields import named
+from longwatch.ui.kit.form_drafts import FormDraft, FormDrafts
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import Text, beside, in_reading_order, section, stack
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.state import State
+
+_MOST: Final = 5
+
+
+class RecentHosts:
+    def __init__(self, paths: Paths) -> None:
+        self._file = paths.data / "hosts" / "recent.txt"
+
+    def read(self) -> list[RemoteHost]:
+        try:
+            return [RemoteHost(target) for target in self._file.read_text("utf-8").split()]
+        except (OSError, ValueError, UserError):
+            return []
+
+    def add(self, host: RemoteHost) -> None:
+        if (known := self.read())[:1] != [host]:
+            self._write([host, *(each for each in known if each != host)])
+
+    def forget(self, host: RemoteHost) -> None:
+        self._write([each for each in self.read() if each != host])
+
+    def _write(self, hosts: list[RemoteHost]) -> None:
+        with contextlib.suppress(OSError):
+            write_atomically(
+                self._file, "\n".join(each.target for each in hosts[:_MOST]).encode(), private=True
+            )
+
+
+_WIDTH: Final = 120 * GRID
+_LEAD: Final = (
+    "Its chats open in a window of their own, and its runs go on while this computer is off. "
+    "It needs Longwatch installed, and a login by SSH."
+)
+
+
+class HostDialog(QDialog):
+    def __init__(
+        self, frame: Frame, recent: RecentHosts, current: RemoteHost | None, drafts: FormDrafts
+    ) -> None:
+        super().__init__(frame)
+        self.chosen: RemoteHost | None = None
+        """None stands for this computer."""
+        self._theme, self._recent = frame.theme, recent
+        self.setWindowTitle("Connect to host")
+        self._activity = Activity(frame.theme)
+        self._target = named(
+            QLineEdit(placeholderText="user@host, or a name from ~/.ssh/config"), "SSH target"
+        )
+        connect = button("Connect", lambda: self._try(self._target.text().strip()), "primary")
+        connect.setDefault(True)
+        connect.setEnabled(False)
+        self._target.textChanged.connect(lambda typed: connect.setEnabled(bool(typed.strip())))
+        self._target.textEdited.connect(self._activity.cancel)
+        self._draft = FormDraft(self._target, drafts, "host")
+        places = [self._place(None)] if current else []
+        places += [self._place(host) for host in recent.read() if host != current]
+        layout = stack(label(self.windowTitle(), "strong"), Text(_LEAD, "muted"), self._target, gap=3 * GRID)
+        layout.addWidget(self._activity)
+        if places:
+            layout.addWidget(section("Recent", stack(*places, gap=0)))
+        layout.addStretch()
+        layout.addLayout(beside(None, button("Cancel", self._cancel), connect))
+        layout.setContentsMargins(*(5 * GRID,) * 4)
+        self.setLayout(layout)
+        self.setFixedWidth(_WIDTH)
+        set_tab_order(in_reading_order(layout))
+        self._target.setFocus()
+
+    def event(self, event: QEvent) -> bool:
+        # By itself, a window does not grow for text that wraps.
+        if event.type() == QEvent.Type.LayoutRequest and (layout := self.layout()):
+            self.setFixedHeight(layout.totalHeightForWidth(_WIDTH))
+        return super().event(event)
+
+    def _place(self, host: RemoteHost | None) -> QWidget:
+        place = QWidget()
+        name, do = (host.target, partial(self._try, host.target)) if host else ("This computer", self.accept)
+        shown = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, _WIDTH - 32 * GRID)
+        go = button(f" {shown}", do, "quiet")  # Qt leaves no gap after an icon.
+        go.setAccessibleName(name)
+        go.setIcon(icon(self._theme, "server" if host else "house"))
+        go.setAutoDefault(True)
+        place.setLayout(line := beside(go, None))
+        if host:
+            forget = partial(self._forget, host, place)
+            line.addWidget(icon_button(icon(self._theme, "x"), f"Forget {name}", forget))
+        return place
+
+    def _cancel(self) -> None:
+        self._draft.forget()
+        self.reject()
+
+    def _forget(self, host: RemoteHost, place: QWidget) -> None:
+        self._recent.forget(host)
+        self._target.setFocus()
+        place.hide()
+
+    def _try(self, target: str) -> None:
+        self._target.setText(target)
+        self._activity.cancel()
+        self._activity.run(f"Connecting to {target}…", self._reach(target))
+
+    async def _reach(self, target: str) -> None:
+        host = RemoteHost(target)
+        with contextlib.suppress(LoginWanted):  # Its own window asks, and so can reconnect later.
+            if streams := await reach(host):
+                streams[1].close()
+        self.chosen = host
+        self._draft.forget()
+        self.accept()
+
+
+class HostSwitch(QObject):
+    def __init__(self, frame: Frame, state: State) -> None:
+        super().__init__(frame)
+        self._frame, self._state = frame, state
+        self._recent = RecentHosts(state.paths)
+        self._tasks = Tasks(self, frame.composer.show_error)
+        state.link_changed.connect(self._note_connection)
+
+    def choose(self) -> None:
+        self._tasks.start(self._choose())
+
+    def open(self, host: RemoteHost | None) -> None:
+        if host != self._state.link.host:
+            launch_window(self._state.paths, [f"--host={host.target}"] if host else [])
+        elif host:
+            self._state.link.start_runtime()
+
+    async def _choose(self) -> None:
+        dialog = HostDialog(self._frame, self._recent, self._state.link.host, self._state.form_drafts)
+        if await answer(dialog):
+            self.open(dialog.chosen)
+
+    def _note_connection(self) -> None:
+        if (host := self._state.link.host) and self._state.link_state is LinkState.CONNECTED:
+            self._recent.add(host)

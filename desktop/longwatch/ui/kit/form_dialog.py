@@ -1,0 +1,45 @@
+"""A dialog around one form."""
+
+from typing import Final
+
+from PySide6.QtCore import QEvent, QObject, QSize
+from PySide6.QtWidgets import QDialog, QWidget
+
+from longwatch.ui.kit.form_drafts import FormDrafts
+from longwatch.ui.kit.layout import stack
+from longwatch.ui.kit.pages import Page, Trail
+from longwatch.ui.kit.theme import GUTTER
+
+_LEAST: Final = QSize(640, 200)
+
+
+class FormDialog(QDialog):
+    """It closes when its page is left. Esc and closing it keep the page's draft.
+
+    With no size, it is as tall as its page, as far as the window beneath has room.
+    """
+
+    def __init__(self, parent: QWidget, page: Page, drafts: FormDrafts, size: QSize | None = None) -> None:
+        super().__init__(parent)
+        self._page = page
+        self._fitted = 0
+        self.setWindowTitle(page.accessibleName())
+        self.setLayout(stack(Trail(page, drafts)))
+        self.setMinimumSize(_LEAST)
+        self.resize(size or _LEAST)
+        if not size:
+            for part in (page, page.content):
+                part.installEventFilter(self)
+        page.left.connect(self.accept)
+        page.take_focus()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.Show, QEvent.Type.LayoutRequest) and (beneath := self.parentWidget()):
+            height = min(self._page.whole_height(), beneath.height() - 2 * GUTTER)
+            if height != self._fitted:  # Until then, a height that the user chose stays.
+                self._fitted = height
+                self.resize(self.width(), height)
+                below = self.frameGeometry().bottom() - self.screen().availableGeometry().bottom()
+                if below > 0 and self.isVisible():
+                    self.move(self.x(), self.y() - below)
+        return False

@@ -1,0 +1,122 @@
+"""Names with values, a row each: environment variables or HTTP headers."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from PySide6.QtWidgets import QLineEdit, QWidget
+
+from longwatch.core.limits import KIB
+from longwatch.core.variables import is_secret_name, variables_in
+from longwatch.ui.kit.controls import button, icon_button
+from longwatch.ui.kit.fields import refuse
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import beside, stack
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.mcp.command_line import read_pairs
+
+
+class SecretField(QLineEdit):
+    """It hides a secret, but not a reference to one such as `${secret:NAME}`."""
+
+    def __init__(self, text: str, *, secret: bool = True) -> None:
+        super().__init__(maxLength=256 * KIB)
+        self.setText(text)
+        self.setCursorPosition(0)
+        self.setProperty("setup", "code")
+        self.textChanged.connect(self._veil)
+        self.set_secret(secret)
+
+    def set_secret(self, secret: bool) -> None:
+        self._secret = secret
+        self._veil()
+
+    def _veil(self) -> None:
+        hidden = self._secret and not any(variables_in(self.text()))
+        self.setEchoMode(QLineEdit.EchoMode.Password if hidden else QLineEdit.EchoMode.Normal)
+
+
+class KeyValueFields(QWidget):
+    """Lines such as `NAME=value` can be typed or pasted into a name's field."""
+
+    def __init__(self, theme: Theme, noun: str, separator: str, pairs: Mapping[str, str]) -> None:
+        super().__init__()
+        self._theme, self._noun, self._separator = theme, noun, separator
+        self._rows: list[_Row] = []
+        self._column = stack(gap=GRID)
+        self._add = button(f"Add a {noun}", lambda: self._append("", "").name.setFocus())
+        self.setLayout(stack(self._column, beside(self._add, None), gap=GRID))
+        for name, value in pairs.items():
+            self._append(name, value)
+
+    def read(self) -> dict[str, str]:
+        pairs: dict[str, str] = {}
+        for row in self._rows:
+            name, value = row.name.text().strip(), row.value.text()
+            if name in pairs:
+                refuse(row.name, f"The {self._noun} {name} is there twice. Remove one.")
+            if len(name.split()) != 1 and (name or value):
+                refuse(row.name, f"Give the {self._noun} a name, with no spaces in it.")
+            if name:
+                pairs[name] = value.strip() if row.value.isModified() else value
+        return pairs
+
+    def draft_value(self) -> object:
+        rows = ((row.name.text(), row.value.text(), row.value.isModified()) for row in self._rows)
+        return [(name, value, typed) for name, value, typed in rows if name or value]
+
+    def restore_draft(self, value: object) -> None:
+        assert isinstance(value, list)
+        for row in [*self._rows]:
+            self._remove(row)
+        for name, text, typed in value:
+            self._append(name, text).value.setModified(typed)
+
+    def _append(self, name: str, value: str) -> "_Row":
+        row = _Row(name, value)
+        row.name.textEdited.connect(partial(self._split, row))
+        row.parts.addWidget(
+            icon_button(icon(self._theme, "x"), f"Remove this {self._noun}", partial(self._drop, row))
+        )
+        row.name.setAccessibleName(f"Name of a {self._noun}")
+        self._rows.append(row)
+        self._column.addWidget(row)
+        row.show()
+        return row
+
+    def _drop(self, row: "_Row") -> None:
+        self._add.setFocus()
+        self._remove(row)
+
+    def _remove(self, row: "_Row") -> None:
+        self._rows.remove(row)
+        row.hide()
+        row.deleteLater()
+
+    def _split(self, row: "_Row", text: str) -> None:
+        if pairs := read_pairs(text, self._separator):
+            (name, value), *others = pairs
+            row.name.setText(name)
+            row.value.setText(value or row.value.text())
+            row.value.setFocus()
+            for other in others:
+                self._append(*other)
+
+
+class _Row(QWidget):
+    def __init__(self, name: str, value: str) -> None:
+        super().__init__()
+        self.name, self.value = QLineEdit(name, placeholderText="Name"), SecretField(value)
+        self.name.setProperty("setup", "code")
+        self.name.setCursorPosition(0)
+        self.value.setPlaceholderText("Value")
+        self.parts = beside(self.name, self.value, gap=GRID)
+        self.parts.setStretchFactor(self.name, 2)
+        self.parts.setStretchFactor(self.value, 3)
+        self.setLayout(self.parts)
+        self.name.textChanged.connect(self._renamed)
+        self._renamed()
+
+    def _renamed(self) -> None:
+        name = self.name.text()
+        self.value.set_secret(is_secret_name(name))
+        self.value.setAccessibleName(f"Value of {name}")

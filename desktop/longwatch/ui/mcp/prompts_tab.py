@@ -1,0 +1,46 @@
+"""A server's prompts, which are slash commands in the composer."""
+
+from longwatch.core import wording
+from longwatch.core.mentions import prompt_command
+from longwatch.core.servers import ServerPrompt
+from longwatch.rpc.methods.mcp import ListServerPrompts
+from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.layout import Text, section, stack
+from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.mcp.list_tab import DETAIL_CHARACTERS, ItemRow, ListTab
+from longwatch.ui.mcp.server_model import ServerModel
+
+
+class PromptsTab(ListTab[ServerPrompt]):
+    def __init__(self, theme: Theme, server: ServerModel, page: Page) -> None:
+        super().__init__(theme, server, page, "prompts", ListServerPrompts(server=server.name))
+
+    def row(self, prompt: ServerPrompt) -> ItemRow:
+        aside = wording.count(len(prompt.arguments), "argument") if prompt.arguments else ""
+        return ItemRow(
+            prompt.name, prompt.name, wording.one_line(prompt.description, DETAIL_CHARACTERS), aside
+        )
+
+    def page(self, prompt: ServerPrompt) -> Page:
+        return _PromptPage(self.theme, self.server, prompt)
+
+
+class _PromptPage(Page):
+    def __init__(self, theme: Theme, server: ServerModel, prompt: ServerPrompt) -> None:
+        super().__init__(theme, prompt.name, prompt.description, back=True)
+        command = f"/{prompt_command(server.name, prompt.name)}"
+        parts = [section("In the composer", Text(command, "code", selectable=True))]
+        if prompt.arguments:
+            arguments = (
+                stack(
+                    Text(each.name if each.required else f"{each.name} (optional)", "strong"),
+                    Text(each.description, "muted"),
+                    gap=GRID // 2,
+                )
+                for each in prompt.arguments
+            )
+            parts.append(section("Arguments", *arguments))
+        self.fill(*parts)
+        self.first_field = use = button("Use", lambda: server.wrote.emit(command), "primary")
+        self.finish_with(use)

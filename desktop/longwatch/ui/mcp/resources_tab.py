@@ -1,0 +1,107 @@
+"""A server's resources: browsing them, looking into one, and attaching it to a message."""
+
+import re
+
+from uritemplate import URITemplate
+
+from longwatch.core import wording
+from longwatch.core.forms import FormField
+from longwatch.core.mentions import Mention
+from longwatch.core.record import JsonObject
+from longwatch.core.servers import Resource
+from longwatch.rpc.methods.mcp import ListResources, ReadResource
+from longwatch.ui.forms.view import FormView
+from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.layout import Text
+from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.theme import Theme
+from longwatch.ui.mcp.list_tab import DETAIL_CHARACTERS, ItemRow, ListTab
+from longwatch.ui.mcp.result_view import MOST_BYTES, ResultView
+from longwatch.ui.mcp.server_model import ServerModel
+
+
+def template_fields(template: str) -> tuple[FormField, ...]:
+    """A place that brings its own punctuation can be left out."""
+    places = {
+        name: not expression.operator.variable_prefix()
+        for expression in _parsed(template).variables
+        for name in expression.variable_names
+    }
+    return tuple(
+        FormField(name=name, title=name, kind="text", required=must) for name, must in places.items()
+    )
+
+
+def expand_template(template: str, values: JsonObject) -> str:
+    """What is typed for an exploded place of a path, such as `{/path*}`, is split at its slashes."""
+    # Servers write `/{path*}` for the rest of a path, which the RFC would join with commas.
+    parsed = _parsed(re.sub(r"/\{(\w+\*)\}", r"{/\1}", template))
+    segmented = {
+        name
+        for expression in parsed.variables
+        for name, options in expression.variables
+        if options["explode"] and expression.operator.variable_prefix() == "/"
+    }
+    typed = {name: str(value) for name, value in values.items() if value}
+    return parsed.expand(
+        {name: text.split("/") if name in segmented else text for name, text in typed.items()}
+    )
+
+
+def _parsed(template: str) -> URITemplate:
+    try:
+        return URITemplate(template)
+    except ValueError:  # The length in `{name:length}` is no number. The server may still mean the name.
+        return URITemplate(re.sub(r":[^{},]*(?=[^{}]*\})", "", template))
+
+
+class ResourcesTab(ListTab[Resource]):
+    def __init__(self, theme: Theme, server: ServerModel, page: Page) -> None:
+        super().__init__(theme, server, page, "resources", ListResources(server=server.name))
+
+    def row(self, resource: Resource) -> ItemRow:
+        detail = wording.one_line(resource.description or resource.uri, DETAIL_CHARACTERS)
+        aside = "template" if resource.template else wording.one_line(resource.media_type or "", 24)
+        return ItemRow(resource.uri, resource.name, detail, aside)
+
+    def page(self, resource: Resource) -> Page:
+        return _ResourcePage(self.theme, self.server, resource)
+
+
+class _ResourcePage(Page):
+    def __init__(self, theme: Theme, server: ServerModel, resource: Resource) -> None:
+        super().__init__(theme, wording.one_line(resource.name, 120), resource.description, back=True)
+        self._server, self._resource, self.subject = server, resource, (server.name, resource.uri)
+        self._answer = ResultView(theme, "Preview")
+        self._places = FormView(theme, template_fields(resource.uri)) if resource.template else None
+        address = Text(resource.uri, "code", selectable=True)
+        attach = button("Attach to message", self._attach, "primary")
+        if self._places:
+            self.fill(address, self._places, self._answer)
+            self._places.submitted.connect(self._preview)
+            self.finish_with(button("Preview", self._preview), attach)
+        else:
+            self.fill(address, self._answer)
+            self.finish_with(attach)
+            self.first_field = attach
+            self._preview()
+
+    def _uri(self) -> str | None:
+        if not self._places:
+            return self._resource.uri
+        values = self._places.values()
+        return None if values is None else expand_template(self._resource.uri, values)
+
+    def _preview(self) -> None:
+        if uri := self._uri():
+            self.activity.cancel()
+            self._answer.clear()
+            self.activity.run("Reading…", self._read(uri))
+
+    async def _read(self, uri: str) -> None:
+        request = ReadResource(server=self._server.name, uri=uri, most_bytes=MOST_BYTES)
+        self._answer.put(await self._server.link.call(request))
+
+    def _attach(self) -> None:
+        if uri := self._uri():
+            self._server.wrote.emit(str(Mention(self._server.name, uri)))

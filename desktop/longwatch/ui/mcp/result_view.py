@@ -1,0 +1,135 @@
+"""What a tool or a resource gave: text, a structured result, images and files."""
+
+import base64
+from pathlib import Path
+from typing import Final
+
+from pydantic import JsonValue
+from pydantic_core import to_json
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPixmap
+from PySide6.QtWidgets import QFrame, QLabel, QWidget
+
+from longwatch.core import wording
+from longwatch.core.errors import UserError
+from longwatch.core.limits import IMAGE_BYTES, KIB
+from longwatch.core.servers import without_file_lines
+from longwatch.rpc.methods.mcp import InlineFile, ServerAnswer
+from longwatch.ui.kit.cards import Card
+from longwatch.ui.kit.controls import button, label
+from longwatch.ui.kit.layout import Text, beside, reveal, section, stack
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.transcript.boxes import TextBox
+from longwatch.ui.transcript.buttons import CopyButton
+from longwatch.ui.transcript.exact import printable
+from longwatch.ui.transcript.handover import choose_place, file_name, save
+from longwatch.ui.transcript.viewers import decoded
+
+MOST_BYTES: Final = IMAGE_BYTES
+_SHOWN_CHARACTERS: Final = 32 * KIB
+_MOST_FILES: Final = 30
+_LARGEST_PICTURE: Final = QSize(120 * GRID, 80 * GRID)
+
+
+class ResultView(QWidget):
+    """It takes no room until there is an answer."""
+
+    def __init__(self, theme: Theme, title: str) -> None:
+        super().__init__()
+        self._theme, self._title = theme, title
+        self._column = stack()
+        self._shown: QWidget | None = None
+        self.setLayout(self._column)
+        self.hide()
+
+    def clear(self) -> None:
+        self.hide()
+        if self._shown:
+            self._shown.hide()
+            self._shown.deleteLater()
+            self._shown = None
+
+    def put(self, answer: ServerAnswer, remark: str = "") -> None:
+        self.clear()
+        parts: list[QWidget] = []
+        if text := without_file_lines(answer.text, [each.name for each in answer.files]):
+            parts.append(_text_box(self._theme, text, self._title))
+        if answer.structured is not None:
+            title = "Structured result"
+            parts.append(section(title, json_box(self._theme, answer.structured, title)))
+        files = (*answer.images, *answer.files)
+        parts += [_File(self._theme, each, picture=each in answer.images) for each in files[:_MOST_FILES]]
+        if len(files) > _MOST_FILES:
+            parts.append(Text(f"And {wording.count(len(files) - _MOST_FILES, 'more file')}.", "muted"))
+        note = label(remark, "muted")
+        if answer.is_error:
+            note = label(" · ".join(filter(None, ["The tool reports an error", remark])), "bad")
+        self._shown = section(self._title, *(parts or [Text("It is empty.", "muted")]), action=note)
+        self._column.addWidget(self._shown)
+        self.show()
+        for part in (self, note):  # As much of it as fits, from its top.
+            reveal(part)
+
+
+def json_box(theme: Theme, value: JsonValue, name: str) -> QFrame:
+    return _text_box(theme, to_json(value, indent=2).decode(), name)
+
+
+def _text_box(theme: Theme, text: str, name: str) -> QFrame:
+    shown = TextBox(printable(text[:_SHOWN_CHARACTERS]), name)
+    line = beside(shown, stack(CopyButton(theme, f"Copy: {name}", lambda: text), None), gap=GRID)
+    line.setStretchFactor(shown, 1)
+    line.setContentsMargins(3 * GRID, 2 * GRID, GRID, 2 * GRID)
+    box, inside = QFrame(), stack(line, gap=0)
+    if len(text) > _SHOWN_CHARACTERS:
+        cut = Text(
+            f"The first {_SHOWN_CHARACTERS:,} characters of {len(text):,}. Copy takes them all.", "muted"
+        )
+        cut.setContentsMargins(3 * GRID, 0, 3 * GRID, 2 * GRID)
+        inside.addWidget(cut)
+    box.setProperty("servers", "box")
+    box.setLayout(inside)
+    return box
+
+
+class _File(Card):
+    def __init__(self, theme: Theme, file: InlineFile, *, picture: bool) -> None:
+        super().__init__(
+            theme, "image" if picture else "globe" if file.link else "file", wording.one_line(file.name, 120)
+        )
+        self._content = base64.b64decode(file.base64 or "")
+        self.body.setContentsMargins(3 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)
+        if file.base64 is not None:
+            self.detail.put(f"{file.media_type} · {wording.size(len(self._content))}")
+            name = file_name(file.name, file.media_type)
+            self.offer(button("Save…", lambda: choose_place(self, name, self._save_to)))
+            if picture:
+                self.activity.run("Reading the image…", self._show_picture())
+        elif link := file.link:
+            self.detail.put(wording.one_line(link, 300))
+            self.offer(CopyButton(theme, f"Copy the link to {file.name}", lambda: link))
+        else:
+            self.detail.put(
+                f"{file.media_type} · left out, since the answer is over {wording.size(MOST_BYTES)}"
+            )
+
+    def _save_to(self, path: Path) -> None:
+        self.activity.run("Saving…", self._save(path))
+
+    async def _save(self, path: Path) -> None:
+        await save(path, self._content)
+        self.activity.succeed(f"Saved as {path.name}")
+
+    async def _show_picture(self) -> None:
+        image = await decoded(self._content)
+        if image is None:
+            raise UserError("This image cannot be shown.")
+        ratio, picture = self.devicePixelRatio(), QLabel()
+        room = _LARGEST_PICTURE.boundedTo(image.size()) * ratio
+        small = image.scaled(
+            room, Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
+        )
+        small.setDevicePixelRatio(ratio)
+        picture.setPixmap(QPixmap.fromImage(small))
+        picture.setAccessibleName(f"Image, {image.width()} by {image.height()} pixels")
+        self.body.insertWidget(1, picture)

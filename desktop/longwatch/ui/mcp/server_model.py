@@ -1,0 +1,91 @@
+"""One server as its pages see it: what the config says of it, and how it is doing."""
+
+import asyncio
+from collections.abc import Callable, Collection, Mapping
+from typing import Final, NamedTuple
+
+from PySide6.QtCore import QObject, Signal
+
+from longwatch.core.config import McpServer
+from longwatch.core.errors import UserError
+from longwatch.core.servers import ServerState, Transport
+from longwatch.rpc.methods.mcp import SaveServer
+from longwatch.rpc.methods.settings import GetSettings
+from longwatch.ui.shell.state import State
+
+TRANSPORTS: Final[Mapping[Transport, str]] = {"stdio": "stdio", "http": "HTTP", "sse": "SSE"}
+
+
+class StatusBadge(NamedTuple):
+    words: str
+    icon: str
+    colour: str
+
+
+def server_badge(now: ServerState) -> StatusBadge:
+    match now:
+        case ServerState(status="connected"):
+            return StatusBadge("Connected", "circle-check", "good")
+        case ServerState(status="disabled"):
+            return StatusBadge("Off", "circle-pause", "muted")
+        case ServerState(problem="needs_sign_in"):
+            return StatusBadge("Needs sign-in", "key-round", "attention")
+        case ServerState(problem="needs_value"):
+            return StatusBadge("Needs a value", "key-round", "attention")
+        case ServerState(problem="keyring_locked"):
+            return StatusBadge("Needs the keyring", "key-round", "attention")
+        case ServerState(status="failed"):
+            return StatusBadge("Failed", "circle-alert", "bad")
+        case ServerState(error=None):
+            return StatusBadge("Connecting…", "loader-circle", "accent")
+        case _:
+            return StatusBadge("Restarting…", "rotate-cw", "attention")
+
+
+class ServerModel(QObject):
+    changed = Signal()
+    removed = Signal()
+    wrote = Signal(str)
+    """One of its pages has text for the composer."""
+
+    def __init__(self, owner: QObject, state: State, name: str) -> None:
+        super().__init__(owner)
+        self.state, self.link, self.name = state, state.link, name
+        self.config = state.config.mcp[name]
+        self.now = self._reported()
+        self._saving = asyncio.Lock()
+        state.settings_changed.connect(self._follow)
+        state.servers_changed.connect(self._follow)
+
+    @property
+    def troubled(self) -> bool:
+        """Whether it has failed, or is being started again after a crash."""
+        return self.now.error is not None
+
+    async def change(self, edit: Callable[[McpServer], McpServer]) -> None:
+        """Edit what the file holds now, so that no other change is undone."""
+        async with self._saving:
+            latest = (await self.link.call(GetSettings())).config.mcp.get(self.name)
+            if latest is None:
+                raise UserError(f"The server {self.name} has been removed.")
+            await self.link.call(SaveServer(name=self.name, server=edit(latest)))
+
+    async def switch_tools(self, tools: Collection[str], *, on: bool) -> None:
+        def edit(config: McpServer) -> McpServer:
+            others = (tool for tool in config.disabled_tools if tool not in tools)
+            return config.but(disabled_tools=(*others, *(() if on else tools)))
+
+        await self.change(edit)
+
+    def _reported(self) -> ServerState:
+        untold = ServerState(name=self.name, status="connecting" if self.config.enabled else "disabled")
+        return next((each for each in self.state.servers if each.name == self.name), untold)
+
+    def _follow(self) -> None:
+        config = self.state.config.mcp.get(self.name)
+        if config is None:
+            self.removed.emit()
+        elif (config, self._reported()) != (self.config, self.now):
+            self.config = config
+            self.now = self._reported()
+            self.changed.emit()

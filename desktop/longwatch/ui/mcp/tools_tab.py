@@ -1,0 +1,118 @@
+"""A server's tools, each with a switch."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Collection
+from typing import Final
+
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from longwatch.core import wording
+from longwatch.core.errors import UserError
+from longwatch.core.forms import fields_of
+from longwatch.core.record import JsonObject, new_id
+from longwatch.core.servers import ServerTool
+from longwatch.rpc.methods.mcp import CallServerTool, CancelServerCall, ListServerTools
+from longwatch.ui.forms.view import FormView
+from longwatch.ui.kit.controls import button, label, tooltip
+from longwatch.ui.kit.fields import Choice, named
+from longwatch.ui.kit.layout import Text, beside, section, stack
+from longwatch.ui.kit.pages import Fold, Page
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.mcp.list_tab import DETAIL_CHARACTERS, ItemRow, ListTab
+from longwatch.ui.mcp.result_view import MOST_BYTES, ResultView, json_box
+from longwatch.ui.mcp.server_model import ServerModel
+
+_DESCRIPTION_CHARACTERS: Final = 4000
+_RECENT_FOLDERS: Final = 8
+
+
+class ToolPage(Page):
+    def __init__(self, theme: Theme, server: ServerModel, tool: ServerTool) -> None:
+        rule = f"A permission rule names it {server.name}__{tool.name}."
+        super().__init__(theme, tool.name, f"About {wording.tokens(tool.tokens)}. {rule}", back=True)
+        self._server, self._tool, self.subject = server, tool.name, server.name
+        self._form = FormView(theme, fields_of(tool.input_schema))
+        self._folder = named(Choice(_folders(server)), "Folder")
+        self._answer = ResultView(theme, "Result")
+        schemas = (
+            Fold(theme, title, json_box(theme, schema, title))
+            for title, schema in (("Input schema", tool.input_schema), ("Output schema", tool.output_schema))
+            if schema
+        )
+        about = Text(tool.description.strip()[:_DESCRIPTION_CHARACTERS], selectable=True)
+        trial = section("Try it", Text("This calls the real tool, and asks for no approval.", "muted"))
+        where = QWidget()
+        where.setLayout(beside(label("As if from a chat in", "muted"), self._folder))
+        self._folder.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.fill(about, stack(*schemas, gap=0), stack(trial, self._form, where, gap=3 * GRID), self._answer)
+        where.setVisible(self._folder.count() > 1)
+        self.finish_with(button("Run", self._run, "primary"))
+        self._form.submitted.connect(self._run)
+        self.activity.cancelled.connect(self._say_cancelled)
+
+    def _run(self) -> None:
+        if not self.activity.busy and (arguments := self._form.values()) is not None:
+            self._answer.clear()
+            self.activity.run(f"Running {self._tool}…", self._call(arguments))
+
+    async def _call(self, arguments: JsonObject) -> None:
+        link, call, began = self._server.link, new_id(), time.monotonic()
+        request = CallServerTool(
+            request_id=call,
+            server=self._server.name,
+            tool=self._tool,
+            args=arguments,
+            folder=self._folder.value,
+            most_bytes=MOST_BYTES,
+        )
+        try:
+            answer = await link.call(request)
+        except asyncio.CancelledError:  # By the button, or by leaving the page.
+            with contextlib.suppress(UserError):
+                await link.call(CancelServerCall(call=call))
+            raise
+        self._answer.put(answer, wording.duration(time.monotonic() - began))
+
+    def _say_cancelled(self) -> None:
+        self.activity.fail("Cancelled. What the tool had done by then is not undone.")
+
+
+def _folders(server: ServerModel) -> dict[str | None, str]:
+    """Those that the server may be given as its root, the likeliest first."""
+    if only := server.config.folder:
+        return {only: server.state.short_path(only)}
+    chats = sorted(server.state.chats.values(), key=lambda chat: -chat.updated_at)
+    recent = list(dict.fromkeys(chat.own_folder for chat in chats if not chat.scratch))[:_RECENT_FOLDERS]
+    return {**{folder: server.state.short_path(folder) for folder in recent}, None: "No folder"}
+
+
+class ToolsTab(ListTab[ServerTool]):
+    def __init__(self, theme: Theme, server: ServerModel, page: Page) -> None:
+        super().__init__(theme, server, page, "tools", ListServerTools(server=server.name))
+        self._saving = page.activity
+        for each in (
+            button("All on", lambda: self._switch_listed(on=True)),
+            button("All off", lambda: self._switch_listed(on=False)),
+        ):
+            each.setToolTip(tooltip("For the tools that match the filter"))
+            self.bar.addWidget(each)
+        self.list.flipped.connect(self._flip)
+
+    def row(self, tool: ServerTool) -> ItemRow:
+        detail = wording.one_line(tool.description, DETAIL_CHARACTERS)
+        on = tool.name not in self.server.config.disabled_tools
+        return ItemRow(tool.name, tool.name, detail, wording.tokens(tool.tokens), on)
+
+    def page(self, tool: ServerTool) -> Page:
+        return ToolPage(self.theme, self.server, tool)
+
+    def _flip(self, tool: str) -> None:
+        self._switch([tool], on=tool in self.server.config.disabled_tools)
+
+    def _switch_listed(self, *, on: bool) -> None:
+        self._switch([row.key for row in self.list.rows], on=on)
+
+    def _switch(self, tools: Collection[str], *, on: bool) -> None:
+        self._saving.run("Saving…", self.server.switch_tools(tools, on=on))

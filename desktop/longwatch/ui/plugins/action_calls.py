@@ -1,0 +1,87 @@
+"""Calling a plugin's action: its form, and the data that it returns."""
+
+from functools import partial
+
+from pydantic_core import to_json
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QWidget
+
+from longwatch.core.errors import UserError
+from longwatch.core.plugins import PluginAction
+from longwatch.core.record import JsonObject
+from longwatch.core.wording import one_line
+from longwatch.rpc.link import Link
+from longwatch.rpc.methods.plugins import ActionResult, CallAction
+from longwatch.rpc.notices import Notification
+from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.dialogs import answer
+from longwatch.ui.kit.form_dialog import FormDialog
+from longwatch.ui.kit.layout import Text
+from longwatch.ui.kit.theme import Theme
+from longwatch.ui.plugins.forms import PluginFormPage
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.toasts import TOAST_CHARACTERS, Toasts
+from longwatch.ui.transcript.output_dialog import OutputDialog
+
+
+async def call_action(
+    frame: Frame, state: State, toasts: Toasts, action: PluginAction, chat: str | None
+) -> None:
+    try:
+        result = await _result(frame.theme, state, frame, action, chat)
+    except UserError as error:
+        toasts.add(Notification(plugin=action.plugin, text=str(error), level="error"))
+        return
+    if result is None:
+        return
+    text = result.message or f"{action.title}: done."
+    notice = Notification(plugin=action.plugin, text=text, level="success")
+    if result.data is None and text == one_line(text, TOAST_CHARACTERS):
+        toasts.add(notice)
+    else:
+        toasts.add_result(notice, partial(_show_result, frame, state.link, action, result))
+
+
+async def _result(
+    theme: Theme, state: State, parent: QWidget, action: PluginAction, chat: str | None
+) -> ActionResult | None:
+    """None if its form was cancelled."""
+    request = CallAction(action=action.name, chat=chat)
+    if not action.fields:
+        return await state.call_action(request)
+    page = _ActionForm(theme, state, action, request)
+    await answer(FormDialog(parent, page, state.form_drafts))
+    return page.result
+
+
+def _show_result(parent: QWidget, link: Link, action: PluginAction, result: ActionResult) -> None:
+    """Its data, or with none, a message that was too long for a toast."""
+    if result.data is None:
+        content, name = result.message.encode(), "result.txt"
+    else:
+        content, name = to_json(result.data, indent=2), "result.json"
+    dialog = OutputDialog(parent, link, content, action.title, name)
+    if result.message and result.data is not None:
+        dialog.parts.insertWidget(0, Text(one_line(result.message, 600), selectable=True))
+
+    def copy() -> None:
+        QGuiApplication.clipboard().setText(content.decode())
+        dialog.status.setText("Copied")
+
+    dialog.bar.insertWidget(dialog.bar.indexOf(dialog.status) + 1, button("Copy", copy))
+    dialog.open()
+
+
+class _ActionForm(PluginFormPage):
+    verb, doing = "Run", "Running…"
+
+    def __init__(self, theme: Theme, state: State, action: PluginAction, request: CallAction) -> None:
+        lead = f"Plugin {action.plugin} · {one_line(action.description, 400)}".removesuffix(" · ")
+        super().__init__(theme, one_line(action.title, 80), lead, action.fields)
+        self._state, self._request, self.subject = state, request, action.name
+        self.result: ActionResult | None = None
+
+    async def take(self, values: JsonObject) -> None:
+        request = CallAction(action=self._request.action, args=values, chat=self._request.chat)
+        self.result = await self._state.call_action(request)

@@ -1,0 +1,63 @@
+"""The strip that says that a plugin did not load."""
+
+from collections.abc import Callable
+from pathlib import PureWindowsPath
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame
+
+from longwatch.core.wording import one_line
+from longwatch.ui.kit.controls import Line, button, restyle, row, tooltip
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.shell.state import State
+
+
+class PluginFailureBanner(QFrame):
+    """What was dismissed comes back only if it changes, or fails again after it was mended."""
+
+    def __init__(self, theme: Theme, state: State, open_plugins: Callable[[], object]) -> None:
+        super().__init__()
+        self.setObjectName("banner")
+        restyle(self, "attention")
+        self._state = state
+        self._dismissed: set[tuple[str, str]] = set()
+        self._text = Line()
+        parts = row(self, margins=(4 * GRID, 2 * GRID, 3 * GRID, 2 * GRID), spacing=2 * GRID)
+        parts.addWidget(Glyph(theme, "puzzle", "attention"))
+        parts.addWidget(self._text, 1)
+        for each in (button("Show plugins", open_plugins), button("Dismiss", self._dismiss, "quiet")):
+            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            parts.addWidget(each)
+        self.hide()
+        state.plugins_changed.connect(self._refresh)
+
+    def _troubles(self) -> list[tuple[str, str]]:
+        return [(each.name, each.trouble) for each in self._state.plugins if each.trouble]
+
+    def _summary(self) -> str:
+        """A plugin whose name is taken is told by its file, since the one of that name works.
+
+        The path is the runtime's, and a Windows path splits at either slash.
+        """
+        plugins = self._state.plugins
+        failed = [each for each in plugins if each.trouble]
+        names = [each.name for each in failed if not each.is_second(plugins)]
+        said = f"The plugin{'s' * (len(names) > 1)} {one_line(', '.join(names), 200)} did not load."
+        seconds = (
+            f"{PureWindowsPath(each.path).name} did not load: another plugin is named {each.name}."
+            for each in failed
+            if each.is_second(plugins)
+        )
+        return " ".join([*[said] * bool(names), *seconds])
+
+    def _refresh(self) -> None:
+        troubles = self._troubles()
+        self._dismissed.intersection_update(troubles)
+        self._text.setText(self._summary())
+        self._text.setToolTip(tooltip("\n".join(f"{name}: {trouble}" for name, trouble in troubles)))
+        self.setVisible(not self._dismissed.issuperset(troubles))
+
+    def _dismiss(self) -> None:
+        self._dismissed = set(self._troubles())
+        self._refresh()

@@ -1,0 +1,184 @@
+"""The fields for a run's tool list: every tool, a saved list, or tools chosen one by one."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Final
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QCheckBox, QFrame, QGridLayout, QLineEdit
+
+from longwatch.core import tool_lists
+from longwatch.core.tool_lists import EVERY_SERVER, EVERY_SERVER_TO_READ, GROUPS, TOOLS
+from longwatch.core.wording import one_line
+from longwatch.rpc.methods.settings import SaveToolList
+from longwatch.ui.kit.controls import button, label, literal, tooltip
+from longwatch.ui.kit.fields import Choice, Form, named, new_name
+from longwatch.ui.kit.layout import Text, beside, reveal, stack
+from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.shell.state import State
+
+_GROUPS: Final = ("files", "inspect")
+"""Those with a box, the widest first."""
+_COLUMNS: Final = 4
+_NARROW_CHARACTERS: Final = 11
+
+
+class ToolCheckboxes(QFrame):
+    """A group is ticked while all of its tools are. Names that are not offered keep a box of their own."""
+
+    def __init__(self, state: State, entries: Sequence[str]) -> None:
+        super().__init__()
+        self.setProperty("setup", "card")
+        ticked = dict.fromkeys(name for entry in entries for name in GROUPS.get(entry, (entry,)))
+        self._boxes: dict[str, QCheckBox] = {}
+        self._rows = stack(gap=3 * GRID)
+        self._rows.setContentsMargins(3 * GRID // 2, 3 * GRID, 3 * GRID, 3 * GRID)
+        self.setLayout(self._rows)
+        self._add("Groups", {name: name for name in _GROUPS}, ticked)
+        self._add("Tools", {name: name for name in TOOLS}, ticked)
+        if added := state.settings.added_tools if state.settings else ():
+            self._add("Added tools", {name: name for name in added}, added if "all" in entries else ticked)
+        servers = {f"mcp:{name}": name for name in state.config.mcp}
+        to_read = {
+            name: f"{name.removeprefix('mcp-read:')}, to read"
+            for name in ticked
+            if name.startswith("mcp-read:")
+        }
+        every = {EVERY_SERVER: "All servers"}
+        self._add(
+            "MCP servers", every | servers | to_read | {EVERY_SERVER_TO_READ: "All servers, to read"}, ticked
+        )
+        if others := {name: name for name in ticked if name not in self._boxes}:
+            self._add("Also named", others, ticked)
+        for group in _GROUPS:
+            self._boxes[group].setToolTip(tooltip(", ".join(GROUPS[group])))
+        self._boxes[EVERY_SERVER].setToolTip(tooltip("Also those that are added later"))
+        self._boxes[EVERY_SERVER_TO_READ].setToolTip(
+            tooltip("Only tools that their server says change nothing")
+        )
+        self._boxes["spawn_agent"].setToolTip(tooltip("Starts workers, with no more tools than these"))
+        if EVERY_SERVER in ticked:
+            self._spread(EVERY_SERVER)
+        self._settle()
+
+    @property
+    def entries(self) -> tuple[str, ...]:
+        """The shortest list that says what is ticked."""
+        entries: list[str] = []
+        covered: set[str] = set()
+        for name, box in self._boxes.items():
+            if box.isChecked() and not covered.issuperset(GROUPS.get(name, (name,))):
+                entries.append(name)
+                covered.update(self._members(name))
+        return tuple(entries)
+
+    def _add(self, title: str, texts: Mapping[str, str], ticked: Collection[str]) -> None:
+        narrow = max(map(len, texts.values())) <= _NARROW_CHARACTERS
+        columns, grid = _COLUMNS if narrow else _COLUMNS // 2, QGridLayout()
+        grid.setSpacing(2 * GRID)
+        for index, (name, text) in enumerate(texts.items()):
+            box = self._boxes[name] = QCheckBox(literal(one_line(text, 24)))
+            box.setChecked(name in ticked)
+            box.setAccessibleName(f"{title}: {text}")
+            box.setMinimumWidth(1)
+            box.clicked.connect(lambda _=False, name=name: self._spread(name))
+            grid.addWidget(box, *divmod(index, columns))
+        for column in range(columns):
+            grid.setColumnStretch(column, 1)
+        heading = label(title, "section")
+        heading.setContentsMargins(3 * GRID // 2, 0, 0, 0)
+        self._rows.addLayout(stack(heading, grid, gap=GRID))
+
+    def _members(self, name: str) -> Sequence[str]:
+        if name == EVERY_SERVER:
+            return [each for each in self._boxes if each.startswith(("mcp:", "mcp-read:")) and each != name]
+        return GROUPS.get(name, ())
+
+    def _spread(self, name: str) -> None:
+        for member in self._members(name):
+            self._boxes[member].setChecked(self._boxes[name].isChecked())
+        self._settle()
+
+    def _settle(self) -> None:
+        for group in _GROUPS:
+            self._boxes[group].setChecked(all(self._boxes[tool].isChecked() for tool in GROUPS[group]))
+        for server in self._members(EVERY_SERVER):
+            self._boxes[server].setEnabled(not self._boxes[EVERY_SERVER].isChecked())
+
+
+class ToolListForm(Page):
+    saved = Signal(str)
+
+    def __init__(self, theme: Theme, state: State, entries: Sequence[str], name: str = "") -> None:
+        """With a name, it changes that list."""
+        title = f"Edit {name}" if name else "Save a tool list"
+        super().__init__(
+            theme, title, "A change reaches every run and schedule that names the list.", back=True
+        )
+        self._state, self._existing = state, name
+        self._name = QLineEdit(name, placeholderText="review")
+        self._boxes = ToolCheckboxes(state, entries)
+        form = Form()
+        form.add("Name", self._name)
+        form.show_row(self._name, not name)
+        form.add("Tools", self._boxes)
+        self.fill(form)
+        self.finish_with(button("Cancel", self.left.emit), button("Save list", self._submit, "primary"))
+
+    def _submit(self) -> None:
+        if not self.activity.busy:
+            self.activity.run("Saving…", self._save())
+
+    async def _save(self) -> None:
+        name = self._existing or new_name(self._name, self._state.config.tool_lists)
+        await self._state.link.call(SaveToolList(name=name, tools=self._boxes.entries))
+        self.saved.emit(name)
+        self.left.emit()
+
+
+_ALL: Final = "all"
+_CHOSEN: Final = ""
+
+
+class ToolFields(Form):
+    def __init__(self, theme: Theme, state: State, page: Page, entries: Sequence[str] | None) -> None:
+        super().__init__()
+        self._theme, self._state, self._page = theme, state, page
+        config = state.config
+        entries = (_ALL,) if entries is None else entries
+        whole = len(entries) == 1 and entries[0] in (_ALL, *config.tool_lists)
+        self._source = named(Choice[str]({}), "Tools")
+        self._boxes = ToolCheckboxes(state, (_ALL,) if whole else entries)
+        self._contents = Text(look="muted")
+        self._save = button("Save as…", self._save_as)
+        top = beside(self._source, self._save)
+        top.setStretchFactor(self._source, 1)
+        self.add("Tools", self._source, within=stack(top, self._contents, self._boxes))
+        self._source.activated.connect(self._show_source)
+        self._source.activated.connect(lambda: reveal(self))
+        state.settings_changed.connect(self._show_source)
+        self._offer(entries[0] if whole else _CHOSEN)
+
+    @property
+    def entries(self) -> tuple[str, ...] | None:
+        """None is every tool."""
+        source = self._source.value
+        return None if source == _ALL else self._boxes.entries if source == _CHOSEN else (source,)
+
+    def _offer(self, source: str) -> None:
+        names = [*self._state.config.tool_lists, source]
+        saved = {name: f"Saved list: {name}" for name in names if name not in (_ALL, _CHOSEN)}
+        self._source.offer({_ALL: "All tools", **saved, _CHOSEN: "Only those I choose"})
+        self._source.select(source)
+        self._show_source()
+
+    def _show_source(self) -> None:
+        saved = self._state.config.tool_lists.get(self._source.value)
+        self._contents.put("" if saved is None else tool_lists.in_words(saved))
+        for part in (self._boxes, self._save):
+            part.setVisible(self._source.value == _CHOSEN)
+
+    def _save_as(self) -> None:
+        form = ToolListForm(self._theme, self._state, self._boxes.entries)
+        form.saved.connect(self._offer)
+        self._page.opened.emit(form)

@@ -1,0 +1,54 @@
+"""The log of a folder's last build, as it comes."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QWidget
+
+from longwatch.rpc.methods.sandbox import ReadBuildLog
+from longwatch.ui.kit.controls import Line, button
+from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.log_view import LogView
+from longwatch.ui.kit.refetch import Refetch
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.shell.state import State
+from longwatch.ui.transcript.exact import printable
+
+
+class BuildLog(QDialog):
+    """It leaves the window beneath usable."""
+
+    def __init__(self, state: State, folder: str, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._state, self._folder, self._read = state, folder, ""
+        self.setWindowTitle("Build log")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._text = LogView("Build log", "No image has been built for this folder.")
+        self._standing = Text(look="muted")
+        foot = beside(self._standing, None, self._text.latest, button("Copy", self._text.copy_all))
+        foot.addWidget(button("Close", self.accept))
+        place = Line(state.short_path(folder), "muted", Qt.TextElideMode.ElideMiddle)
+        parts = stack(stack(Line("Build log", "strong"), place, gap=0), self._text, foot, gap=3 * GRID)
+        parts.setContentsMargins(*(5 * GRID,) * 4)
+        self.setLayout(parts)
+        self.resize(180 * GRID, 115 * GRID)
+        self._fetching = Refetch(Tasks(self, self._standing.put), self._fetch)
+        state.sandboxes_changed.connect(self._look)
+        self._look()
+
+    @classmethod
+    def show_over(cls, window: QWidget, state: State, folder: str) -> None:
+        for earlier in window.findChildren(cls):
+            earlier.close()
+        cls(state, folder, window).show()
+
+    def _look(self) -> None:
+        self._standing.put("Building…" if self._folder in self._state.sandboxes.builds else "")
+        self._fetching.soon()
+
+    async def _fetch(self) -> None:
+        log = printable(await self._state.link.call(ReadBuildLog(folder=self._folder))).rstrip()
+        if log.startswith(self._read):
+            self._text.add(log.removeprefix(self._read))
+        else:
+            self._text.replace(log)
+        self._read = log

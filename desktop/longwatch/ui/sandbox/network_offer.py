@@ -1,0 +1,52 @@
+"""The strip that offers the network to a folder that is new to the sandbox."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame
+
+from longwatch.core.sandbox import Grants
+from longwatch.rpc.methods.sandbox import ChangeGrants
+from longwatch.ui.kit.controls import Line, button, row, tooltip
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.sandbox.status import active_restarts
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tab_options import Options
+
+
+class NetworkOffer(QFrame):
+    """Not for a scratch folder, or it would come with every chat. Nor for an outside agent, which has it."""
+
+    def __init__(self, frame: Frame, state: State, options: Options) -> None:
+        super().__init__()
+        self.setObjectName("offer")
+        self._frame, self._state, self._options = frame, state, options
+        self._tasks = Tasks(self, frame.composer.show_error)
+        allow = button("Allow network", lambda: self._decide(allowed=True))
+        allow.setToolTip(tooltip(state.link.placed("The internet, and services on this computer")))
+        decline = button("Keep it off", lambda: self._decide(allowed=False), "quiet")
+        decline.setToolTip(tooltip("You can allow it later, on the Sandbox page of Settings"))
+        parts = row(self, margins=(4 * GRID, GRID, 3 * GRID, GRID), spacing=2 * GRID)
+        parts.addWidget(Glyph(frame.theme, "globe"))
+        parts.addWidget(Line("Commands in this folder have no network."), 1)
+        for each in (allow, decline):
+            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            parts.addWidget(each)
+        self.hide()
+        state.sandboxes_changed.connect(self.refresh)
+        options.models.changed.connect(self.refresh)
+
+    def refresh(self) -> None:
+        sandboxes, folder = self._state.sandboxes, self._options.shown().folder or ""
+        is_coming = any(each.add.network for each in active_restarts(sandboxes, folder))
+        has_its_own = (agent := self._options.agent()) and agent.capabilities.own_shell
+        offered = bool(folder) and sandboxes.offers_network(folder) and not (is_coming or has_its_own)
+        if not offered and self.isAncestorOf(self._frame.focusWidget()):
+            self._frame.composer.setFocus()
+        self.setVisible(offered)
+
+    def _decide(self, *, allowed: bool) -> None:
+        change = {"add" if allowed else "remove": Grants(network=True)}
+        if not self._tasks.busy:
+            self._tasks.start(self._state.link.call(ChangeGrants(folder=self._options.folder).but(**change)))

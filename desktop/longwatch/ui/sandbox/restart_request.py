@@ -1,0 +1,66 @@
+"""What a restart's dialog and its card both show."""
+
+from typing import Final
+
+from PySide6.QtWidgets import QLineEdit, QWidget
+
+from longwatch.core import wording
+from longwatch.core.invisible import revealed
+from longwatch.core.prompts import Prompt
+from longwatch.core.sandbox import Grants, Wish
+from longwatch.ui.kit.controls import LONGEST_LINE, isolated, label
+from longwatch.ui.kit.layout import Text, stack
+from longwatch.ui.kit.theme import GRID
+from longwatch.ui.prompt_dialogs.consent import add_box, stop_at_if_scrollable
+from longwatch.ui.transcript.boxes import TextBox
+from longwatch.ui.transcript.exact import printable
+from longwatch.ui.transcript.row_view import column
+
+_MOST_NAMED: Final = 8
+
+
+def requested_grants_text(wish: Wish) -> str:
+    """A line for each. The folders come last, so that many of them cannot push the network out of sight."""
+    added = (*wish.add.but(mounts=()).lines, *Grants(mounts=wish.add.mounts).lines)
+    return (
+        "\n".join(f"+ {revealed(line)}" for line in added) or "Nothing is added. The container starts afresh."
+    )
+
+
+def denial_field(prompt: Prompt) -> QLineEdit:
+    asker = "plugin" if prompt.from_plugin else "model"
+    field = QLineEdit(
+        placeholderText=f"If you deny it, tell the {asker} why (optional)", maxLength=LONGEST_LINE
+    )
+    field.setAccessibleName(f"Note for the {asker}")
+    return field
+
+
+class RestartRequestView(QWidget):
+    def __init__(self, prompt: Prompt, *, seen_from_below: bool = False) -> None:
+        """The asker's words go at the far end, where they cannot push what changes out of sight."""
+        super().__init__()
+        assert prompt.wish
+        self._pausing, self._paused = label(look="section"), Text(selectable=True)
+        what = stack(label("What changes", "section"), gap=GRID)
+        add_box(what, TextBox(requested_grants_text(prompt.wish), "What changes", "body"))
+        what.addWidget(Text(f"For every chat in {revealed(prompt.wish.folder)}", "muted", selectable=True))
+        pauses = stack(self._pausing, self._paused, gap=GRID)
+        stop_at_if_scrollable(reason := TextBox(printable(prompt.detail).strip(), "Reason", "body"))
+        whose = f"The {'plugin' if prompt.from_plugin else 'agent'}’s reason"
+        why = stack(label(whose, "section"), reason, gap=GRID)
+        parts = column(self, spacing=3 * GRID)
+        for part in (why, what, pauses) if seen_from_below else (what, pauses, why):
+            parts.addLayout(part)
+        self.show_pauses(prompt.wish)
+
+    def show_pauses(self, wish: Wish) -> None:
+        self._pausing.setText(f"Pauses {wording.count(len(wish.pauses), 'run')}" if wish.pauses else "Pauses")
+        ends = f"\nEnds {wording.count(len(wish.ends), 'terminal')}: {_named(wish.ends)}" if wish.ends else ""
+        self._paused.put((_named(wish.pauses) or "No other run.") + ends)
+
+
+def _named(titles: tuple[str, ...]) -> str:
+    quoted = [f"“{isolated(wording.one_line(title, 60))}”" for title in titles[:_MOST_NAMED]]
+    more = len(titles) - len(quoted)
+    return ", ".join(quoted) + f" and {more:,} more" * bool(more)
