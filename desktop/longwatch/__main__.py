@@ -1,4 +1,4 @@
-"""Picks the window, the command line or one of our own processes, and imports only that."""
+"""Starts the window, the command line or one of Longwatch's child processes, and imports only that one."""
 
 import atexit
 import gc
@@ -41,7 +41,7 @@ def main() -> None:
             from longwatch.backends.local.server import serve_model
 
             sys.exit(serve_model())
-        case ["runs"] | ["runs", "--json"] as words if target is None and _lists_runs(
+        case ["runs"] | ["runs", "--json"] as words if target is None and _try_list_runs(
             as_json="--json" in words
         ):
             pass
@@ -49,7 +49,7 @@ def main() -> None:
             from longwatch.cli.rpc_pipe import join_at_once
 
             join_at_once(start)
-        case [first, *_] as files if _is_file(first):
+        case [first, *_] as files if _is_file_argument(first):
             from longwatch.ui.app import open_window
 
             sys.exit(open_window("window", files, target))
@@ -60,7 +60,7 @@ def main() -> None:
 
 
 def _split_host(words: list[str]) -> tuple[str | None, list[str]]:
-    """`--host` and what follows it. The window cannot wait for click to be imported."""
+    """Split a leading `--host` from the other arguments. The window cannot wait for click's import."""
     match words:
         case ["--host", target, *rest]:
             return target, rest
@@ -69,14 +69,14 @@ def _split_host(words: list[str]) -> tuple[str | None, list[str]]:
     return None, words
 
 
-def _lists_runs(*, as_json: bool) -> bool:
+def _try_list_runs(*, as_json: bool) -> bool:
     from longwatch.cli.run_list import list_at_once
 
     return list_at_once(as_json=as_json)
 
 
-def _is_file(word: str) -> bool:
-    """A command wins over a file of its name. They take long to import, and each is a plain word."""
+def _is_file_argument(word: str) -> bool:
+    """Whether the word names a file and no command. The commands load slowly, and only for a plain word."""
     if word.startswith("-") or not os.path.lexists(word):
         return False
     if not word.isalpha():

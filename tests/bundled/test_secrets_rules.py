@@ -157,17 +157,17 @@ def places():
     return Places([Path.home() / "data/run/socket", Path.home() / "data"])
 
 
-def worry(folder, line):
-    return tool_calls.worry(ToolCall("shell", {"command": line}, command=line), folder, places())
+def reason_to_ask(folder, line):
+    return tool_calls.reason_to_ask(ToolCall("shell", {"command": line}, command=line), folder, places())
 
 
 @pytest.mark.parametrize("reason", ASKED)
 def test_a_command_that_reaches_for_secrets_is_asked_about(folder, reason):
-    assert [line for line in lines(ASKED[reason]) if reason not in (worry(folder, line) or "")] == []
+    assert [line for line in lines(ASKED[reason]) if reason not in (reason_to_ask(folder, line) or "")] == []
 
 
 def test_everyday_commands_raise_no_alarm(folder):
-    assert {line: found for line in lines(NOT_ASKED) if (found := worry(folder, line))} == {}
+    assert {line: found for line in lines(NOT_ASKED) if (found := reason_to_ask(folder, line))} == {}
 
 
 def test_any_other_tool_is_judged_by_the_files_that_its_arguments_name(folder):
@@ -181,7 +181,10 @@ def test_any_other_tool_is_judged_by_the_files_that_its_arguments_name(folder):
     rows = [f"row {number}" for number in range(10_000)]
     asked.append({"rows": [".env", *rows]})
     free.append({"rows": rows})
-    found = [bool(tool_calls.worry(ToolCall("files__read", each), folder, places())) for each in asked + free]
+    found = [
+        bool(tool_calls.reason_to_ask(ToolCall("files__read", each), folder, places()))
+        for each in asked + free
+    ]
     assert found == [True] * len(asked) + [False] * len(free)
 
 
@@ -193,7 +196,9 @@ def test_a_private_address_is_known_in_any_spelling_and_behind_a_name():
         localhost app.localhost printer.local intranet.test"""
     public = "93.184.216.34 172.32.0.1 2606:2800::1 ::ffff:93.184.216.34 public.test unknown.test"
     asked = [
-        host for host in f"{private} {public}".split() if private_addresses.worry(host, names.get(host, ()))
+        host
+        for host in f"{private} {public}".split()
+        if private_addresses.reason_to_ask(host, names.get(host, ()))
     ]
     assert asked == private.split()
 
@@ -203,7 +208,7 @@ async def test_a_lookup_that_hangs_is_asked_about(monkeypatch):
     monkeypatch.setattr("socket.getaddrinfo", lambda *_, **__: released.wait() and [])
     found = await DnsLookup("slow.test").in_time(0.01)
     released.set()
-    assert "could not be looked up in time" in private_addresses.worry("slow.test", found)
+    assert "could not be looked up in time" in private_addresses.reason_to_ask("slow.test", found)
 
 
 WORDS = "cd env sudo bash -c eval curl python -m pip npm install gh uv run"
@@ -222,8 +227,10 @@ async def test_no_text_makes_a_guard_raise(folder, line):
     async def which(program):
         return ""
 
-    assert isinstance(worry(folder, line), str | None)
-    assert isinstance(tool_calls.worry(ToolCall("a__b", {"path": line}), folder, places()), str | None)
+    assert isinstance(reason_to_ask(folder, line), str | None)
+    assert isinstance(
+        tool_calls.reason_to_ask(ToolCall("a__b", {"path": line}), folder, places()), str | None
+    )
     assert isinstance(await refusal(commands_in(line, folder), which), str | None)
     assert isinstance(reason_to_withhold(commands_in(line, folder), in_background=True), str | None)
     assert isinstance(
@@ -239,6 +246,9 @@ async def test_no_text_makes_a_guard_raise(folder, line):
 def test_a_megabyte_is_judged_if_it_is_plain_and_asked_about_if_not(folder):
     text = "some words\n" * 100_000
     for line in (f"cat > a <<'END'\n{text}END", f"echo '{text}'", "x" * len(text), "[" * len(text)):
-        assert (worry(folder, line), worry(folder, f"{line}\nenv")) == (None, "this prints the environment")
+        assert (reason_to_ask(folder, line), reason_to_ask(folder, f"{line}\nenv")) == (
+            None,
+            "this prints the environment",
+        )
     for piece in ("a ", "$(", "eval ", "cd a;", "a=$a$a;", "a|"):
-        assert "too intricate" in worry(folder, piece * (len(text) // len(piece)))
+        assert "too intricate" in reason_to_ask(folder, piece * (len(text) // len(piece)))

@@ -1,1 +1,1 @@
-"""Turning files into the text and images that a model gets."""
+"""Turns attached files into the text and images that a model gets."""

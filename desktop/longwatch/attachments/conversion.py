@@ -1,4 +1,4 @@
-"""What a converter gives. It crosses from the child process as JSON, so that one needs no pydantic."""
+"""What the converters share. A result leaves the child process as JSON, so the child needs no pydantic."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -8,22 +8,22 @@ from typing import Final, Literal, TypeAlias
 from longwatch.core import wording
 
 Report: TypeAlias = Callable[[int, int], None]
-"""Told how many of how many pages, sheets or slides are done."""
+"""Takes how many pages, sheets or slides are done, and how many there are."""
 
 LOCKED: Final = "is protected by a password. Save a copy without one."
 
 
 class Unreadable(Exception):
-    """Its message goes on from the file's name, as in `is empty.`"""
+    """A file cannot be converted. The message continues from the file's name, as in `is empty.`"""
 
 
 @dataclass(frozen=True)
 class ConversionJob:
     source: Path
     ending: str
-    """Of its name, such as `.html`. It decides only what the content leaves open."""
+    """The file name's extension, such as `.html`. It decides only what the content leaves open."""
     folder: Path
-    """Where its images go."""
+    """The folder that the converter writes images to."""
     report: Report = lambda done, total: None
 
 
@@ -36,26 +36,26 @@ class Converted:
     """Names of files in the job's folder, as is the thumbnail."""
     thumbnail: str | None = None
     media_type: str = "application/octet-stream"
-    """Of the original."""
+    """The media type of the original file."""
     pages: int = 0
-    """Of a PDF that a model could take as it is."""
+    """The page count of a PDF that a model could take as it is, and otherwise 0."""
     warning: str = ""
 
 
 def left_out(**counts: int) -> str:
-    """A warning about the parts of a document that are not text, counted by their noun."""
+    """Word a warning about the parts of a document that are not text, counted by their noun."""
     parts = " and ".join(wording.count(count, noun) for noun, count in counts.items() if count)
     return parts and f"Only its text is read, without its {parts}. Attach it as PDF if that matters."
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
-    """The first row is the header."""
+    """Format rows of cells as a Markdown table. The first row is the header."""
     width = max(map(len, rows), default=0)
     if not width:
         return ""
-    lines = [f"| {' | '.join([*map(_cell, row), *[''] * (width - len(row))])} |" for row in rows]
+    lines = [f"| {' | '.join([*map(_escape_cell, row), *[''] * (width - len(row))])} |" for row in rows]
     return "\n".join([lines[0], "|" + " --- |" * width, *lines[1:]])
 
 
-def _cell(text: str) -> str:
+def _escape_cell(text: str) -> str:
     return "<br>".join(filter(None, map(str.strip, text.splitlines()))).replace("|", r"\|")

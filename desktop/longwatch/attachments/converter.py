@@ -1,4 +1,4 @@
-"""Running a conversion where it can harm nothing: in a child process, under caps."""
+"""Runs a file's conversion in a child process, under limits on time and memory."""
 
 import asyncio
 import contextlib
@@ -16,7 +16,7 @@ from longwatch.core.limits import CONVERSION_BYTES, CONVERSION_SECONDS
 from longwatch.system.children import Children
 from longwatch.system.launch import own_command
 
-_LOOK_SECONDS: Final = 0.05
+_MEMORY_CHECK_SECONDS: Final = 0.05
 _SPLIT: Final = "Split it into smaller files."
 
 
@@ -31,10 +31,10 @@ class Converter:
             return await asyncio.to_thread(convert, job)
         command = own_command("--convert", str(job.folder), job.ending)
         async with self.children.spawn(command, stderr=subprocess.DEVNULL) as process:
-            following = asyncio.create_task(_follow(process, job))
+            following = asyncio.create_task(_report_progress(process, job))
             try:
                 async with asyncio.timeout(self.seconds):
-                    while (await asyncio.wait([following], timeout=_LOOK_SECONDS))[1]:
+                    while (await asyncio.wait([following], timeout=_MEMORY_CHECK_SECONDS))[1]:
                         self._check_memory(process)
             except TimeoutError:
                 raise Unreadable(f"took over {wording.duration(self.seconds)} to read. {_SPLIT}") from None
@@ -45,14 +45,14 @@ class Converter:
         return await asyncio.to_thread(result_in, job.folder)
 
     def _check_memory(self, process: asyncio.subprocess.Process) -> None:
-        """Watched from outside, since only Linux enforces a limit that a process sets for itself."""
+        """Kill the child if it is over the limit. Only Linux enforces a limit that a process sets itself."""
         with contextlib.suppress(psutil.Error, ProcessLookupError):
             if psutil.Process(process.pid).memory_info().rss > self.memory:
                 process.kill()
                 raise Unreadable(f"needs over {wording.size(self.memory)} of memory to read. {_SPLIT}")
 
 
-async def _follow(process: asyncio.subprocess.Process, job: ConversionJob) -> None:
+async def _report_progress(process: asyncio.subprocess.Process, job: ConversionJob) -> None:
     assert process.stdout
     async for line in process.stdout:
         if counts := re.fullmatch(rb"(\d+) (\d+)\s*", line):

@@ -1,4 +1,4 @@
-"""Telling what a file is from its content, and handing it to its reader."""
+"""Detects a file's format from its content and calls its reader. Also the conversion child's entry point."""
 
 import dataclasses
 import json
@@ -56,9 +56,9 @@ _OLE_STREAMS: Final = {
 
 
 def convert(job: ConversionJob) -> Converted:
-    """Raises Unreadable."""
+    """Convert a file of any supported format. Raises Unreadable."""
     try:
-        converted = _reader(_format(job))(job)
+        converted = _load_reader(_detect_format(job))(job)
     except Unreadable:
         raise
     except MemoryError:
@@ -74,15 +74,15 @@ def convert(job: ConversionJob) -> Converted:
 
 
 def is_trivial(job: ConversionJob) -> bool:
-    """Whether it is a little plain text, for which starting a process would take nearly all of the time."""
+    """Whether the file is short plain text, for which starting a process would take most of the time."""
     if job.source.stat().st_size > _TRIVIAL_BYTES:
         return False
     content = job.source.read_bytes()
-    return not _signed_as(content[:_HEAD_BYTES]) and text.is_plain_utf8(content, job)
+    return not _format_by_signature(content[:_HEAD_BYTES]) and text.is_plain_utf8(content, job)
 
 
-def _reader(kind: str) -> Reader:
-    """Only the library that is needed is loaded."""
+def _load_reader(kind: str) -> Reader:
+    """Import the converter of this format, and no other's library."""
     match kind:
         case "image":
             from longwatch.attachments.images import convert
@@ -99,21 +99,21 @@ def _reader(kind: str) -> Reader:
     return convert
 
 
-def _signed_as(head: bytes) -> str | None:
+def _format_by_signature(head: bytes) -> str | None:
     return next((kind for kind, start in _SIGNATURES.items() if re.match(start, head, re.DOTALL)), None)
 
 
-def _format(job: ConversionJob) -> str:
+def _detect_format(job: ConversionJob) -> str:
     with job.source.open("rb") as file:
         head = file.read(_HEAD_BYTES)
     for start, refusal in _UNSUPPORTED.items():
         if re.match(start, head, re.DOTALL):
             raise Unreadable(refusal)
-    kind = _signed_as(head) or "text"
-    return _zipped(job) if kind == "zip" else _old_office(job) if kind == "ole" else kind
+    kind = _format_by_signature(head) or "text"
+    return _detect_zip_format(job) if kind == "zip" else _detect_ole_format(job) if kind == "ole" else kind
 
 
-def _zipped(job: ConversionJob) -> str:
+def _detect_zip_format(job: ConversionJob) -> str:
     with zipfile.ZipFile(job.source) as archive:
         parts, names = archive.infolist(), archive.namelist()
         if sum(part.file_size for part in parts) > UNPACKED_BYTES:
@@ -134,16 +134,16 @@ def _zipped(job: ConversionJob) -> str:
     )
 
 
-def _old_office(job: ConversionJob) -> str:
+def _detect_ole_format(job: ConversionJob) -> str:
     content = job.source.read_bytes()
 
-    def has(stream: str) -> bool:
+    def has_stream(stream: str) -> bool:
         return f"{stream}\0".encode("utf-16-le") in content
 
     # A document can embed a workbook, and a workbook a document. Only the ending tells those apart.
-    is_workbook = has("Workbook") or has("Book")
+    is_workbook = has_stream("Workbook") or has_stream("Book")
     for stream, refusal in _OLE_STREAMS.items():
-        if has(stream) and not (is_workbook and job.ending == ".xls"):
+        if has_stream(stream) and not (is_workbook and job.ending == ".xls"):
             raise Unreadable(refusal)
     if is_workbook and re.search(_LOCKED_WORKBOOK, content, re.DOTALL):
         raise Unreadable(LOCKED)
@@ -153,6 +153,7 @@ def _old_office(job: ConversionJob) -> str:
 
 
 def convert_in(folder: str, ending: str) -> None:
+    """Run `longwatch --convert`: print `DONE TOTAL` lines, and leave the result as files in the folder."""
     warnings.simplefilter("ignore")
     if sys.platform != "win32":
         signal.alarm(2 * CONVERSION_SECONDS)  # In case the runtime dies and cannot end us.

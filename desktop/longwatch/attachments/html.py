@@ -1,4 +1,4 @@
-"""HTML as Markdown."""
+"""Converts HTML to Markdown."""
 
 import re
 import textwrap
@@ -18,26 +18,26 @@ class _Markdown(MarkdownConverter):
         return f"[Image: {words}]" if words else "[Image]"
 
     def convert_sup(self, el: Tag, text: str, parent_tags: Any) -> str:
-        """Otherwise ten to the sixth is 106. A link to a footnote stands apart already."""
+        """Keep superscripts and subscripts, or ten to the sixth is 106. Footnote links need no tag."""
         return f"<{el.name}>{text}</{el.name}>" if text.strip() and not el.a else text
 
     convert_sub = convert_sup
 
     def convert_li(self, el: Tag, text: str, parent_tags: Any) -> str:
-        """markdownify counts the items before each one, which takes quadratic time."""
+        """Number an item by its `value`. markdownify counts the earlier items, in quadratic time."""
         if not (el.parent and el.parent.name == "ol" and text.strip()):
             return str(super().convert_li(el, text, parent_tags))  # type: ignore[misc]
         label = f"{el['value']}. "
         return f"{label}{textwrap.indent(text.strip(), ' ' * len(label)).lstrip()}\n"
 
     def process_tag(self, node: Tag, parent_tags: set[str] | None = None) -> str:
-        """markdownify's own tables slip sideways below a merged cell, and take quadratic time."""
+        """Render tables ourselves. markdownify's shift below a merged cell, and take quadratic time."""
         if node.name != "table":
             return str(super().process_tag(node, parent_tags))  # type: ignore[misc]
         caption = node.find("caption", recursive=False)
-        return f"\n\n{caption.get_text() if caption else ''}\n\n{table(self._grid(node))}\n\n"
+        return f"\n\n{caption.get_text() if caption else ''}\n\n{table(self._table_cells(node))}\n\n"
 
-    def _grid(self, node: Tag) -> list[list[str]]:
+    def _table_cells(self, node: Tag) -> list[list[str]]:
         groups = node.find_all(["thead", "tbody", "tfoot", "tr"], recursive=False)
         rows = [
             row for each in groups for row in ([each] if each.name == "tr" else each("tr", recursive=False))
@@ -50,26 +50,26 @@ class _Markdown(MarkdownConverter):
                 while covered_until.get(len(cells), 0) > number:
                     cells.append("")
                 text = "".join(self.process_element(child, {"td"}) for child in cell.children)  # type: ignore[attr-defined]
-                for column in range(_span(cell, "colspan")):
-                    covered_until[len(cells)] = number + _span(cell, "rowspan")
+                for column in range(_cell_span(cell, "colspan")):
+                    covered_until[len(cells)] = number + _cell_span(cell, "rowspan")
                     cells.append("" if column else text)
         return grid
 
 
-def _span(cell: Tag, name: str) -> int:
+def _cell_span(cell: Tag, name: str) -> int:
     given = str(cell.get(name))
     return max(int(given), 1) if re.fullmatch("[0-9]{1,3}", given) else 1
 
 
 def _number_items(series: Tag) -> None:
-    number = _whole(series, "start", 1)
+    number = _int_attribute(series, "start", 1)
     for item in series("li", recursive=False):
-        number = _whole(item, "value", number)
+        number = _int_attribute(item, "value", number)
         item["value"] = str(number)
         number += 1
 
 
-def _whole(tag: Tag, name: str, otherwise: int) -> int:
+def _int_attribute(tag: Tag, name: str, otherwise: int) -> int:
     given = str(tag.get(name))
     return int(given) if re.fullmatch("[0-9]{1,9}", given) else otherwise
 

@@ -1,4 +1,4 @@
-"""Images, upright and in a form that every provider takes."""
+"""Converts images to an upright form that every provider takes."""
 
 import io
 import math
@@ -17,8 +17,8 @@ LONGEST_SIDE: Final = 2000
 _MOST_BYTES: Final = 3 * MIB
 _LOSSLESS_BYTES: Final = MIB // 2
 _THUMBNAIL_SIDE: Final = 256
-_TALLEST_WHOLE: Final = 4
-"""In widths."""
+_TALLEST_UNSPLIT: Final = 4
+"""The height, as a multiple of the width, above which an image is split."""
 _OVERLAP: Final = 40
 _FORMATS: Final = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
 
@@ -39,10 +39,10 @@ def convert(job: ConversionJob) -> Converted:
         for page in reversed(range(pages)):
             job.report(len(names), pages)
             image.seek(page)
-            untouched = _passes(image, job) and frames == 1
+            untouched = _can_send_unchanged(image, job) and frames == 1
             upright = ImageOps.exif_transpose(image)
-            for part in reversed(_parts(upright) if pages == 1 else [upright]):
-                shown = _plain(part)
+            for part in reversed(_split_if_tall(upright) if pages == 1 else [upright]):
+                shown = _scale_and_flatten(part)
                 names.append(job.source.name if untouched else save(shown, job, f"image{len(names)}"))
         summary = wording.count(pages, "page") if pages > 1 else f"{shown.width} × {shown.height}"
         if len(names) > pages:
@@ -54,11 +54,11 @@ def convert(job: ConversionJob) -> Converted:
 
 
 def save(image: Image.Image, job: ConversionJob, name: str) -> str:
-    """As PNG while that is small, which keeps a screenshot's text sharp."""
-    content = _encoded(image, "PNG", compress_level=3)
+    """Save as PNG while that is small, which keeps a screenshot's text sharp, and otherwise as JPEG."""
+    content = _encode_image(image, "PNG", compress_level=3)
     if len(content) > _LOSSLESS_BYTES:
         for quality in (85, 60, 30):
-            if len(content := _encoded(image, "JPEG", quality=quality)) <= _MOST_BYTES:
+            if len(content := _encode_image(image, "JPEG", quality=quality)) <= _MOST_BYTES:
                 break
     (job.folder / name).write_bytes(content)
     return name
@@ -70,8 +70,8 @@ def thumbnail(image: Image.Image, job: ConversionJob) -> str:
     return save(small, job, "thumbnail")
 
 
-def _passes(image: Image.Image, job: ConversionJob) -> bool:
-    """Whether it can go as it is. EXIF may turn it, and may tell where a photo was taken."""
+def _can_send_unchanged(image: Image.Image, job: ConversionJob) -> bool:
+    """Whether the file needs no conversion. EXIF may rotate it, or tell where a photo was taken."""
     return (
         image.format in ("PNG", "JPEG")
         and image.mode in ("RGB", "L")
@@ -81,18 +81,18 @@ def _passes(image: Image.Image, job: ConversionJob) -> bool:
     )
 
 
-def _parts(image: Image.Image) -> list[Image.Image]:
-    """A screenshot of a whole page could not be read if it were scaled to fit. No line is lost in a cut."""
+def _split_if_tall(image: Image.Image) -> list[Image.Image]:
+    """Cut a tall image into overlapping parts. A full-page screenshot is unreadable when scaled."""
     width, height = image.size
-    if height <= max(LONGEST_SIDE, _TALLEST_WHOLE * width):
+    if height <= max(LONGEST_SIDE, _TALLEST_UNSPLIT * width):
         return [image]
     count = min(math.ceil(height / max(LONGEST_SIDE - _OVERLAP, width)), MOST_PAGES)
     step = math.ceil(height / count)
     return [image.crop((0, top, width, min(top + step + _OVERLAP, height))) for top in range(0, height, step)]
 
 
-def _plain(image: Image.Image) -> Image.Image:
-    """Scaled down, and opaque: providers differ in what they put behind a transparent image."""
+def _scale_and_flatten(image: Image.Image) -> Image.Image:
+    """Scale an image down and make it opaque: providers differ in what they put behind it."""
     if image.mode.startswith(("I", "F")):  # Pillow would clip 16 bits to 8, which leaves nearly all white.
         image = image.convert("F")
         top = image.getextrema()[1]
@@ -102,17 +102,19 @@ def _plain(image: Image.Image) -> Image.Image:
     image = image.convert("RGBA" if transparent else "RGB")
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.LANCZOS)
     if transparent:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, _backdrop(image)), image).convert("RGB")
+        image = Image.alpha_composite(
+            Image.new("RGBA", image.size, _background_colour(image)), image
+        ).convert("RGB")
     image.info = {}
     return image
 
 
-def _backdrop(image: Image.Image) -> str:
-    """White, unless all that is drawn is nearly white too."""
+def _background_colour(image: Image.Image) -> str:
+    """Choose white, unless all that is drawn is nearly white too."""
     shades = image.convert("L").histogram(image.getchannel("A"))
     return "white" if any(shades[:224]) else "black"
 
 
-def _encoded(image: Image.Image, kind: str, **options: int) -> bytes:
+def _encode_image(image: Image.Image, kind: str, **options: int) -> bytes:
     image.save(buffer := io.BytesIO(), kind, **options)
     return buffer.getvalue()

@@ -1,4 +1,4 @@
-"""A PDF as text by page, with its scanned pages as images."""
+"""Converts a PDF to text by page, with its scanned pages as images."""
 
 import re
 from contextlib import closing
@@ -13,7 +13,7 @@ from longwatch.attachments.conversion import LOCKED, ConversionJob, Converted, U
 from longwatch.core import wording
 
 _NATIVE_PAGES: Final = 100
-"""The tightest of the providers' limits."""
+"""The most pages that every provider takes in a PDF."""
 _SCAN_SIDE: Final = 1600
 _PREVIEW_SIDE: Final = 512
 _STAMP_CHARACTERS: Final = 100
@@ -32,10 +32,10 @@ def convert(job: ConversionJob) -> Converted:
     for index in range(count):
         job.report(index, count)
         with closing(document[index]) as page:
-            text = "\n".join(filter(None, [_text(page), *_filled_in(document, page)]))
+            text = "\n".join(filter(None, [_page_text(page), *_form_field_lines(document, page)]))
             has_text |= bool(text)
             if _is_scan(page, text) and len(scans) < images.MOST_PAGES:
-                scans.append(images.save(_rendered(page, _SCAN_SIDE), job, f"page{index}"))
+                scans.append(images.save(_render_page(page, _SCAN_SIDE), job, f"page{index}"))
                 text += f"\n[This page is a picture: image {len(scans)} of this file.]"
             elif _is_scan(page, text):
                 unshown += 1
@@ -50,7 +50,7 @@ def convert(job: ConversionJob) -> Converted:
         wording.count(count, "page") + (f", {len(scans) + unshown:,} scanned" if scans else ""),
         "\n\n".join(blocks),
         scans,
-        images.thumbnail(_rendered(document[0], _PREVIEW_SIDE), job),
+        images.thumbnail(_render_page(document[0], _PREVIEW_SIDE), job),
         "application/pdf",
         count if is_native else 0,
         f"Only the first {len(scans)} of its scanned pages are shown. Split it for the rest."
@@ -59,7 +59,7 @@ def convert(job: ConversionJob) -> Converted:
     )
 
 
-def _text(page: pdfium.PdfPage) -> str:
+def _page_text(page: pdfium.PdfPage) -> str:
     with closing(page.get_textpage()) as layer:
         # PDFium marks a hyphen at the end of a line, and drops the line break.
         text = re.sub("[\x02\ufffe]", "-", layer.get_text_bounded())
@@ -68,17 +68,17 @@ def _text(page: pdfium.PdfPage) -> str:
     return "\n".join(map(str.rstrip, text.splitlines())).strip()
 
 
-def _filled_in(document: pdfium.PdfDocument, page: pdfium.PdfPage) -> list[str]:
-    """What was typed into a form is no part of the page's text."""
+def _form_field_lines(document: pdfium.PdfDocument, page: pdfium.PdfPage) -> list[str]:
+    """List the values typed into a page's form, which are no part of its text."""
     lines = []
     for index in range(raw.FPDFPage_GetAnnotCount(page) if document.formenv else 0):
-        field, said = raw.FPDFPage_GetAnnot(page, index), []
+        field, name_and_value = raw.FPDFPage_GetAnnot(page, index), []
         for get in (raw.FPDFAnnot_GetFormFieldName, raw.FPDFAnnot_GetFormFieldValue):
             size = get(document.formenv, field, None, 0)
             get(document.formenv, field, buffer := (raw.FPDF_WCHAR * (size // 2))(), size)
-            said.append(bytes(buffer)[:-2].decode("utf-16-le", errors="replace"))
+            name_and_value.append(bytes(buffer)[:-2].decode("utf-16-le", errors="replace"))
         raw.FPDFPage_CloseAnnot(field)
-        lines += [f"[Field {said[0]}: {said[1]}]"] if said[1] else []
+        lines += [f"[Field {name_and_value[0]}: {name_and_value[1]}]"] if name_and_value[1] else []
     return list(dict.fromkeys(lines))
 
 
@@ -92,6 +92,6 @@ def _is_scan(page: pdfium.PdfPage, text: str) -> bool:
     return bool(covered > page.get_width() * page.get_height() / 4)
 
 
-def _rendered(page: pdfium.PdfPage, side: int) -> Image:
+def _render_page(page: pdfium.PdfPage, side: int) -> Image:
     image: Image = page.render(scale=side / max(page.get_size())).to_pil()
     return image.convert("RGB")

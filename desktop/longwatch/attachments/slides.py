@@ -1,4 +1,4 @@
-"""A presentation as Markdown, slide by slide."""
+"""Converts a PowerPoint presentation to Markdown, slide by slide."""
 
 from collections.abc import Iterable, Iterator
 from typing import Final
@@ -27,23 +27,23 @@ def convert(job: ConversionJob) -> Converted:
     count = len(slides)
     for number, slide in enumerate(slides, 1):
         job.report(number - 1, count)
-        blocks += filter(str.strip, _slide(number, slide))
+        blocks += filter(str.strip, _slide_blocks(number, slide))
     text, warning = "\n\n".join(blocks), left_out(picture=blocks.count(_PICTURE))
     return Converted("slides", wording.count(count, "slide"), text, media_type=_MEDIA_TYPE, warning=warning)
 
 
-def _slide(number: int, slide: Slide) -> Iterator[str]:
+def _slide_blocks(number: int, slide: Slide) -> Iterator[str]:
     title = slide.shapes.title
     words = " ".join(title.text.split()) if isinstance(title, Shape) else ""
     hidden = " (hidden)" if slide.element.get("show") in ("0", "false") else ""
     yield f"## Slide {number}{hidden}: {words}".removesuffix(": ")
-    yield from _shapes(shape for shape in slide.shapes if not (words and shape == title))
+    yield from _shape_blocks(shape for shape in slide.shapes if not (words and shape == title))
     if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame) and notes.text.strip():
         yield f"Notes: {notes.text}".replace("\v", "\n")
 
 
-def _as_read(shapes: list[BaseShape]) -> Iterator[BaseShape]:
-    """From the top down, since the file has them in the order in which they were drawn.
+def _in_reading_order(shapes: list[BaseShape]) -> Iterator[BaseShape]:
+    """Sort shapes from the top down, since the file has them in the order in which they were drawn.
 
     A layout's placeholders keep their own order, which has each column under its heading.
     """
@@ -52,46 +52,46 @@ def _as_read(shapes: list[BaseShape]) -> Iterator[BaseShape]:
         yield next(placeholders) if shape.is_placeholder else shape
 
 
-def _shapes(shapes: Iterable[BaseShape]) -> Iterator[str]:
-    for shape in _as_read([*shapes]):
+def _shape_blocks(shapes: Iterable[BaseShape]) -> Iterator[str]:
+    for shape in _in_reading_order([*shapes]):
         match shape:
             case GroupShape():
-                yield from _shapes(shape.shapes)
+                yield from _shape_blocks(shape.shapes)
             case Shape():
-                yield _paragraphs(shape)
+                yield _shape_text(shape)
             case GraphicFrame(has_table=True):
                 yield table([[cell.text for cell in row.cells] for row in shape.table.rows])
             case GraphicFrame(has_chart=True):
-                yield _chart(shape.chart)
+                yield _chart_table(shape.chart)
             case Picture() | GraphicFrame():
                 yield _PICTURE
 
 
-def _paragraphs(shape: Shape) -> str:
-    said = [each for each in shape.text_frame.paragraphs if each.text.strip()]
-    if len(said) == 1:
-        return str(said[0].text).replace("\v", "\n")
-    return "\n".join(f"{'  ' * each.level}- {' '.join(each.text.split())}" for each in said)
+def _shape_text(shape: Shape) -> str:
+    paragraphs = [each for each in shape.text_frame.paragraphs if each.text.strip()]
+    if len(paragraphs) == 1:
+        return str(paragraphs[0].text).replace("\v", "\n")
+    return "\n".join(f"{'  ' * each.level}- {' '.join(each.text.split())}" for each in paragraphs)
 
 
-def _chart(chart: Chart) -> str:
+def _chart_table(chart: Chart) -> str:
     rows: list[list[str]] = []
     for plot in chart.plots:
         if scattered := [each for each in plot.series if isinstance(each, XySeries)]:
             rows.append(["Chart", "x", "y"])
-            rows += [[each.name, *point] for each in scattered for point in _points(each)]
+            rows += [[each.name, *point] for each in scattered for point in _scatter_points(each)]
         else:
             rows.append(["Chart", *map(str, plot.categories)])
-            rows += [[each.name, *map(_number, each.values)] for each in plot.series]
+            rows += [[each.name, *map(_format_number, each.values)] for each in plot.series]
     return table(rows)
 
 
-def _points(series: XySeries) -> Iterator[tuple[str, str]]:
-    """python-pptx gives only each y. Where there is no x, the points are numbered."""
+def _scatter_points(series: XySeries) -> Iterator[tuple[str, str]]:
+    """Yield a series' x and y. python-pptx gives only y. Where there is no x, points are numbered."""
     across = {int(each.get("idx")): each[0].text for each in series._element.xpath("c:xVal//c:pt")}
     for index, y in enumerate(series.values):
-        yield across.get(index) or ("" if across else str(index + 1)), _number(y)
+        yield across.get(index) or ("" if across else str(index + 1)), _format_number(y)
 
 
-def _number(value: float | None) -> str:
+def _format_number(value: float | None) -> str:
     return "" if value is None else f"{value:.15g}"

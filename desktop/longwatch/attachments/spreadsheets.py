@@ -1,4 +1,4 @@
-"""A workbook as a Markdown table for each sheet."""
+"""Converts a workbook to a Markdown table for each sheet."""
 
 import datetime
 import io
@@ -14,7 +14,7 @@ from longwatch.attachments.conversion import ConversionJob, Converted, Unreadabl
 from longwatch.core import wording
 
 _SHEET: Final = re.compile(r"xl/worksheets/[^/]+\.xml|content\.xml")
-_UNWORKED: Final = re.compile(
+_UNCALCULATED: Final = re.compile(
     rb'(<c r="\w+")(?![^>]* t="str")[^>]*><f\b[^>]*>([^<]+)</f>(?:<v ?/>|<v></v>)?</c>'
 )
 _ERRORS: Final = {
@@ -24,20 +24,20 @@ _ERRORS: Final = {
 
 
 def convert(job: ConversionJob) -> Converted:
-    file, unworked = with_every_cell(job.source)
+    file, uncalculated = _keep_errors_and_formulas(job.source)
     workbook = CalamineWorkbook.from_filelike(file)
     sheets = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     blocks, count = [], 0
     for index, sheet in enumerate(sheets):
         job.report(index, len(sheets))
-        rows = _occupied(_cells(workbook, sheet.name))
+        rows = _drop_empty_rows_and_columns(_read_cells(workbook, sheet.name))
         hidden = "" if sheet.visible == SheetVisibleEnum.Visible else " (hidden)"
-        blocks += [f"## {sheet.name}{hidden}", *_with_titles(rows)]
+        blocks += [f"## {sheet.name}{hidden}", *_titles_and_table(rows)]
         count += len(rows)
     summary = f"{wording.count(len(sheets), 'sheet')}, {wording.count(count, 'row')}"
-    formulas = wording.count(unworked, "formula")
+    formulas = wording.count(uncalculated, "formula")
     warning = (
-        f"It was saved with no value for {formulas}, so the formula itself is shown." if unworked else ""
+        f"It was saved with no value for {formulas}, so the formula itself is shown." if uncalculated else ""
     )
     text = "\n\n".join(blocks) if count else ""
     return Converted("sheet", summary, text, media_type=_media_type(file), warning=warning)
@@ -52,9 +52,9 @@ def _media_type(file: io.BytesIO) -> str:
     return "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
-def _cells(workbook: CalamineWorkbook, sheet: str) -> list[list[str]]:
+def _read_cells(workbook: CalamineWorkbook, sheet: str) -> list[list[str]]:
     try:
-        return [[*map(_written, row)] for row in workbook.get_sheet_by_name(sheet).to_python()]
+        return [[*map(_format_cell, row)] for row in workbook.get_sheet_by_name(sheet).to_python()]
     except CalamineError as error:
         if "Cell limit" not in str(error):
             raise
@@ -63,7 +63,7 @@ def _cells(workbook: CalamineWorkbook, sheet: str) -> list[list[str]]:
         ) from None
 
 
-def _written(value: object) -> str:
+def _format_cell(value: object) -> str:
     match value:
         case bool():
             return str(value).upper()
@@ -81,33 +81,32 @@ def _written(value: object) -> str:
             return str(value).strip()
 
 
-def _occupied(rows: list[list[str]]) -> list[list[str]]:
-    """Without the rows and columns that are only there for the layout."""
+def _drop_empty_rows_and_columns(rows: list[list[str]]) -> list[list[str]]:
     rows = [row for row in rows if any(row)]
     used = [index for index, column in enumerate(zip(*rows, strict=True)) if any(column)]
     return [[row[index] for index in used] for row in rows]
 
 
-def _with_titles(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Lone cells above the first real row are titles, and must not pass for the table's header."""
+def _titles_and_table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Render rows as a table. Lone cells above the first real row are titles, and not its header."""
     start = next((index for index, row in enumerate(rows) if sum(map(bool, row)) > 1), 0)
     titles = ["".join(row) for row in rows[:start]]
     return [*titles, table(rows[start:]) or "[This sheet is empty.]"]
 
 
-def with_every_cell(source: Path) -> tuple[io.BytesIO, int]:
-    """The workbook with those as text, and how many formulas had no value."""
-    original, unworked = io.BytesIO(source.read_bytes()), 0
+def _keep_errors_and_formulas(source: Path) -> tuple[io.BytesIO, int]:
+    """Make text of the errors and uncalculated formulas that calamine drops. Also counts the latter."""
+    original, uncalculated = io.BytesIO(source.read_bytes()), 0
     if not original.getvalue().startswith(b"PK"):
         return original, 0
-    with zipfile.ZipFile(original) as archive, zipfile.ZipFile(mended := io.BytesIO(), "w") as copy:
+    with zipfile.ZipFile(original) as archive, zipfile.ZipFile(patched := io.BytesIO(), "w") as copy:
         for name in archive.namelist():
             content = archive.read(name)
             if _SHEET.fullmatch(name):
-                content, count = _UNWORKED.subn(rb'\1 t="str"><v>=\2</v></c>', content)
-                unworked += count
+                content, count = _UNCALCULATED.subn(rb'\1 t="str"><v>=\2</v></c>', content)
+                uncalculated += count
                 for error, text in _ERRORS.items():
                     content = error.sub(text, content)
             copy.writestr(name, content)
-    mended.seek(0)
-    return mended, unworked
+    patched.seek(0)
+    return patched, uncalculated

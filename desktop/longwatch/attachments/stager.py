@@ -1,4 +1,4 @@
-"""The one path of every attachment: copied, converted, and kept under an id."""
+"""Stages an attachment: copies it, converts it, and stores it under an id until it is sent."""
 
 import asyncio
 import contextlib
@@ -41,7 +41,7 @@ class Stager:
         self._converter = converter
         self._folder = folder
         self._mask = mask
-        self._turns = asyncio.Semaphore(min(os.cpu_count() or 1, 3))
+        self._conversion_slots = asyncio.Semaphore(min(os.cpu_count() or 1, 3))
 
     async def stage(
         self,
@@ -56,21 +56,21 @@ class Stager:
         def report(done: int, total: int) -> None:
             on_progress(Progress(done=done, total=total or None, message="Converting"))
 
-        async with self._turns:
+        async with self._conversion_slots:
             report(0, 0)
-            with self._job(name, report) as job:
+            with self._temporary_job(name, report) as job:
                 if os.path.isdir(path):  # noqa: PTH112 - pathlib's raises for a name that is too long
-                    converted, folder = await asyncio.to_thread(listed, path, may_list), str(path)
+                    converted, folder = await asyncio.to_thread(_convert_folder, path, may_list), str(path)
                 else:
-                    await asyncio.to_thread(_copy, path, name, job.source)
+                    await asyncio.to_thread(_copy_checked_size, path, name, job.source)
                     converted, folder = await self._converter.convert(job), None
-                attachment, files = await asyncio.to_thread(self._pack, name, job, converted)
+                attachment, files = await asyncio.to_thread(self._build_attachment, name, job, converted)
                 self._staged.put(attachment := attachment.but(id=staged, folder=folder), files)
                 return attachment
 
     @contextlib.contextmanager
-    def _job(self, name: str, report: Report) -> Iterator[ConversionJob]:
-        """In a folder of its own. Whatever goes wrong in it is worded for the user."""
+    def _temporary_job(self, name: str, report: Report) -> Iterator[ConversionJob]:
+        """Yield a job in a temporary folder. Errors in the block are reworded for the user."""
         ending = re.search(r"\.[a-z]+$", name.lower())
         try:
             make_private_folder(self._folder)
@@ -81,13 +81,13 @@ class Stager:
         except OSError as error:
             raise CannotSave(str(error.strerror).lower()) from error
 
-    def _pack(
+    def _build_attachment(
         self, name: str, job: ConversionJob, converted: Converted
     ) -> tuple[Attachment, dict[str, Path]]:
-        """Also gives the files of its blobs, synced, by their hash."""
+        """Return the attachment, and the synced files of its blobs by their hash."""
         files: dict[str, Path] = {}
 
-        def blob(content: bytes, media_type: str | None = None) -> Blob:
+        def store_blob(content: bytes, media_type: str | None = None) -> Blob:
             digest = hashlib.sha256(content).hexdigest()
             if digest not in files:
                 files[digest] = job.folder / digest
@@ -95,10 +95,10 @@ class Stager:
             return Blob(hash=digest, media_type=media_type or image_type(content) or "", size=len(content))
 
         text = self._mask(converted.text)
-        whole = blob(text.encode(errors="replace"), "text/plain") if text else None
+        whole = store_blob(text.encode(errors="replace"), "text/plain") if text else None
         source = b"" if converted.kind == "folder" else job.source.read_bytes()
         # A file with one of the user's keys in it is kept only as its masked text.
-        original = blob(source, converted.media_type) if source and text == converted.text else None
+        original = store_blob(source, converted.media_type) if source and text == converted.text else None
         attachment = Attachment(
             name=name,
             kind=converted.kind,
@@ -108,8 +108,10 @@ class Stager:
             + len(converted.images) * IMAGE_TOKENS,
             text=text if len(text) <= _START_CHARACTERS else f"{text[:_START_CHARACTERS]}…",
             whole=whole,
-            images=tuple(blob((job.folder / image).read_bytes()) for image in converted.images),
-            thumbnail=blob((job.folder / converted.thumbnail).read_bytes()) if converted.thumbnail else None,
+            images=tuple(store_blob((job.folder / image).read_bytes()) for image in converted.images),
+            thumbnail=store_blob((job.folder / converted.thumbnail).read_bytes())
+            if converted.thumbnail
+            else None,
             files=(File(name=Path(name).name, blob=original),) if original else (),
             pdf=original if converted.pages else None,
             pages=converted.pages,
@@ -118,14 +120,15 @@ class Stager:
         return attachment, files
 
 
-def _copy(path: Path, name: str, target: Path) -> None:
-    """No more than the size that was checked, since a log may grow meanwhile."""
+def _copy_checked_size(path: Path, name: str, target: Path) -> None:
+    """Copy no more than the size that was checked, since a log may grow meanwhile."""
     file, size = open_attachment(path, name)
     with file:
         target.write_bytes(file.read(size))
 
 
-def listed(folder: Path, allowed: Callable[[Path], bool]) -> Converted:
+def _convert_folder(folder: Path, allowed: Callable[[Path], bool]) -> Converted:
+    """Turn a folder into the list of its files."""
     if not os.access(folder, os.R_OK | os.X_OK):
         raise Unreadable("cannot be listed: permission denied.")
     deadline = time.monotonic() + _LISTING_SECONDS

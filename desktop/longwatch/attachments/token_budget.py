@@ -1,4 +1,4 @@
-"""What of a message's attachments one model gets. Whatever is left out, it is told how to reach."""
+"""Cuts a message's attachments to a model's token budget, and tells it how to reach what is left out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,8 +17,7 @@ _HEADING_TOKENS: Final = 80
 
 @dataclass(frozen=True)
 class _Share:
-    text: int
-    """In bytes."""
+    text_bytes: int
     images: int
     native: bool
 
@@ -34,23 +33,23 @@ class AttachmentFitter:
     pdfs: bool = False
 
     def __call__(self, message: UserMessage) -> UserMessage:
-        shares = self._shares(message.attachments)
-        fitted = (self._fitted(*pair) for pair in zip(message.attachments, shares, strict=True))
+        shares = self._divide_budget(message.attachments)
+        fitted = (self._cut_to_share(*pair) for pair in zip(message.attachments, shares, strict=True))
         return message.but(attachments=tuple(fitted))
 
     def cut(self, message: UserMessage) -> list[str]:
-        """The names of the attachments that do not fit whole."""
+        """List the names of the attachments that do not fit whole."""
         return [
             each.name
-            for each, share in zip(message.attachments, self._shares(message.attachments), strict=True)
+            for each, share in zip(message.attachments, self._divide_budget(message.attachments), strict=True)
             if each.kind
             and not share.native
-            and (share.text < _size(each) or share.images < len(each.images))
+            and (share.text_bytes < _text_size(each) or share.images < len(each.images))
         ]
 
-    def _shares(self, attachments: Sequence[Attachment]) -> list[_Share]:
-        """Pictures come first, but leave the texts up to half of the room."""
-        sizes = [*map(_size, attachments)]
+    def _divide_budget(self, attachments: Sequence[Attachment]) -> list[_Share]:
+        """Give each attachment its share. Pictures come first, but leave the texts up to half."""
+        sizes = [*map(_text_size, attachments)]
         room = max(self.room - len(attachments) * _HEADING_TOKENS, 0)
         wanted = sum(sizes) // CHARACTERS_A_TOKEN
         most = min(max((room - min(wanted, room // 2)) // IMAGE_TOKENS, 1), _MOST_PICTURES)
@@ -70,13 +69,17 @@ class AttachmentFitter:
         cap = _fair_cap(sizes, max(room - pictures * IMAGE_TOKENS, 0) * CHARACTERS_A_TOKEN)
         return [_Share(min(size, cap), *rest) for size, rest in zip(sizes, chosen, strict=True)]
 
-    def _fitted(self, attachment: Attachment, share: _Share) -> Attachment:
+    def _cut_to_share(self, attachment: Attachment, share: _Share) -> Attachment:
         if not attachment.kind:
             return attachment
         what = f"the folder {attachment.folder}" if attachment.folder else attachment.name
         lines = [f"The user attached {what} ({attachment.summary}). {attachment.warning}".strip()]
         if attachment.whole:
-            lines += ["<attachment>", *self._start(attachment.whole, share.text), "</attachment>"]
+            lines += [
+                "<attachment>",
+                *self._leading_text(attachment.whole, share.text_bytes),
+                "</attachment>",
+            ]
         if rest := attachment.images[share.images :]:
             paths = " ".join(str(self.blobs.path(image)) for image in rest)
             way = f" Use read to see each: {paths}" if self.tools else ""
@@ -87,7 +90,7 @@ class AttachmentFitter:
             pdf=attachment.pdf if share.native else None,
         )
 
-    def _start(self, whole: Blob, size: int) -> list[str]:
+    def _leading_text(self, whole: Blob, size: int) -> list[str]:
         start = self.blobs.read(whole.hash, 0, size).decode(errors="ignore")
         if size == whole.size:
             return [start]
@@ -101,12 +104,12 @@ class AttachmentFitter:
         return [start, f"[That is only the start: {left} more did not fit, from line {line} on. {way}]"]
 
 
-def _size(attachment: Attachment) -> int:
+def _text_size(attachment: Attachment) -> int:
     return attachment.whole.size if attachment.whole else 0
 
 
 def _fair_cap(sizes: Sequence[int], room: int) -> int:
-    """Short texts go whole, and the long ones share what is left equally."""
+    """Find the size limit at which short texts go whole, and the long ones share the rest equally."""
     for done, size in enumerate(sorted(sizes)):
         if size * (len(sizes) - done) > room:
             return room // (len(sizes) - done)

@@ -1,4 +1,4 @@
-"""A Word document as Markdown."""
+"""Converts a Word document to Markdown, with the numbers and heading styles that mammoth would lose."""
 
 import io
 import re
@@ -22,7 +22,7 @@ _ROMAN: Final = {
     "m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40,
     "x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1,
 }  # fmt: skip
-BODY: Final = re.compile(r"word/document\d*\.xml")
+_BODY: Final = re.compile(r"word/document\d*\.xml")
 # Two of Unicode's noncharacters, which are meant for such marks and are in no text.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
 _LABEL: Final = re.compile(rf"(?:(?:- )*\b\d+\. )?{_OPEN}(.*?){_CLOSE}")
@@ -43,14 +43,15 @@ _DRAWING: Final = re.compile(r"word/(charts/chart|diagrams/data)\d*\.xml")
 _MEDIA_TYPE: Final = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 
 
-def attribute(element: Element | None, name: str) -> str:
-    """Whatever its namespace, of which Word has two."""
+def _xml_attribute(element: Element | None, name: str) -> str:
+    """Read an attribute whatever its namespace, of which Word has two."""
     pairs = () if element is None else element.attrib.items()
     return next((value for key, value in pairs if key.rpartition("}")[2] == name), "")
 
 
-def setting(element: Element, *path: str) -> str:
-    return attribute(element.find("/".join(f"{{*}}{step}" for step in path)), "val")
+def _child_value(element: Element, *path: str) -> str:
+    """Read the `val` attribute of the element at this path."""
+    return _xml_attribute(element.find("/".join(f"{{*}}{step}" for step in path)), "val")
 
 
 class _Level(NamedTuple):
@@ -59,35 +60,37 @@ class _Level(NamedTuple):
     label: str = ""
     style: str = ""
     is_legal: bool = False
-    """It shows the numbers of all levels in digits."""
+    """Whether the numbers of all levels are shown in digits."""
 
 
 @dataclass
 class _Series:
     levels: dict[int, _Level]
     counts: dict[int, int]
-    """Shared by all series that have the same definition."""
+    """The counter of each depth, shared by all series that have the same definition."""
     restarts: dict[int, int]
 
 
-class Numbering:
+class _Numbering:
+    """Computes the numbers before clauses and headings. The file holds only the rules for counting."""
+
     def __init__(self, root: Element) -> None:
-        rules = {attribute(each, "abstractNumId"): each for each in root.iterfind("{*}abstractNum")}
-        linked = {name: each for each in rules.values() if (name := setting(each, "styleLink"))}
+        rules = {_xml_attribute(each, "abstractNumId"): each for each in root.iterfind("{*}abstractNum")}
+        linked = {name: each for each in rules.values() if (name := _child_value(each, "styleLink"))}
         counts: dict[Element, dict[int, int]] = {}
         self._series: dict[str, _Series] = {}
         for series in root.iterfind("{*}num"):
-            if (rule := rules.get(setting(series, "abstractNumId"))) is None:
+            if (rule := rules.get(_child_value(series, "abstractNumId"))) is None:
                 continue
-            rule = linked.get(setting(rule, "numStyleLink"), rule)
+            rule = linked.get(_child_value(rule, "numStyleLink"), rule)
             levels = [*rule.iterfind("{*}lvl"), *series.iterfind("{*}lvlOverride/{*}lvl")]
-            self._series[attribute(series, "numId")] = _Series(
-                {_whole(attribute(each, "ilvl")): _level(each) for each in levels},
+            self._series[_xml_attribute(series, "numId")] = _Series(
+                {_parse_int(_xml_attribute(each, "ilvl")): _parse_level(each) for each in levels},
                 counts.setdefault(rule, {}),
                 {
-                    _whole(attribute(each, "ilvl")): _whole(start)
+                    _parse_int(_xml_attribute(each, "ilvl")): _parse_int(start)
                     for each in series.iterfind("{*}lvlOverride")
-                    if (start := setting(each, "startOverride"))
+                    if (start := _child_value(each, "startOverride"))
                 },
             )
 
@@ -97,7 +100,7 @@ class Numbering:
             return None
         levels, counts = series.levels, series.counts
         of_style = (depth for depth, each in levels.items() if style and each.style == style)
-        depth = _whole(depth_given) if depth_given else next(of_style, 0)
+        depth = _parse_int(depth_given) if depth_given else next(of_style, 0)
         level = levels.get(depth, _Level())
         for above in range(min(depth, _DEPTHS)):
             counts.setdefault(above, levels.get(above, level).start)
@@ -105,39 +108,39 @@ class Numbering:
         for below in range(depth + 1, _DEPTHS):
             counts.pop(below, None)
 
-        def spelt(place: re.Match[str]) -> str:
+        def format_placeholder(place: re.Match[str]) -> str:
             meant = int(place[1]) - 1
             kind = "decimal" if level.is_legal else levels.get(meant, level).kind
-            return _spelt(counts.get(meant, 1), kind)
+            return _format_number(counts.get(meant, 1), kind)
 
-        return None if level.kind == "bullet" else re.sub("%([1-9])", spelt, level.label)
+        return None if level.kind == "bullet" else re.sub("%([1-9])", format_placeholder, level.label)
 
 
-def _whole(text: str) -> int:
+def _parse_int(text: str) -> int:
     return int(text) if re.fullmatch("[0-9]{1,9}", text) else 0
 
 
-def _level(level: Element) -> _Level:
+def _parse_level(level: Element) -> _Level:
     return _Level(
-        _whole(setting(level, "start")),
-        setting(level, "numFmt"),
-        setting(level, "lvlText"),
-        setting(level, "pStyle"),
-        level.find("{*}isLgl") is not None and setting(level, "isLgl") not in ("0", "false"),
+        _parse_int(_child_value(level, "start")),
+        _child_value(level, "numFmt"),
+        _child_value(level, "lvlText"),
+        _child_value(level, "pStyle"),
+        level.find("{*}isLgl") is not None and _child_value(level, "isLgl") not in ("0", "false"),
     )
 
 
-def _spelt(number: int, kind: str) -> str:
+def _format_number(number: int, kind: str) -> str:
     if kind == "none":
         return ""
     if not (kind.endswith(("Letter", "Roman")) and 0 < number < _LONGEST_SPELT):
         return f"{number:02}" if kind == "decimalZero" else str(number)
     rounds, letter = divmod(number - 1, 26)
-    text = chr(ord("a") + letter) * (rounds + 1) if kind.endswith("Letter") else _roman(number)
+    text = chr(ord("a") + letter) * (rounds + 1) if kind.endswith("Letter") else _roman_numeral(number)
     return text.upper() if kind.startswith("upper") else text
 
 
-def _roman(number: int) -> str:
+def _roman_numeral(number: int) -> str:
     text = ""
     for letters, worth in _ROMAN.items():
         times, number = divmod(number, worth)
@@ -145,56 +148,58 @@ def _roman(number: int) -> str:
     return text
 
 
-def with_outline(archive: zipfile.ZipFile) -> io.BytesIO:
-    """The document with each number marked as text. `labelled` finishes the job on its Markdown."""
+def _with_explicit_numbers(archive: zipfile.ZipFile) -> io.BytesIO:
+    """Copy the document with each number marked as text. `_apply_number_labels` finishes the job."""
     names = archive.namelist()
 
-    def part(name: str) -> Element:
+    def parse_part(name: str) -> Element:
         return ElementTree.fromstring(archive.read(name)) if name in names else Element("")
 
-    numbering = Numbering(part("word/numbering.xml"))
-    styles = {attribute(each, "styleId"): each for each in part("word/styles.xml").iterfind("{*}style")}
-    with zipfile.ZipFile(mended := io.BytesIO(), "w") as copy:
+    numbering = _Numbering(parse_part("word/numbering.xml"))
+    styles = {
+        _xml_attribute(each, "styleId"): each for each in parse_part("word/styles.xml").iterfind("{*}style")
+    }
+    with zipfile.ZipFile(patched := io.BytesIO(), "w") as copy:
         for name in names:
-            if not BODY.fullmatch(name):
+            if not _BODY.fullmatch(name):
                 copy.writestr(name, archive.read(name))
                 continue
-            for paragraph in [*_paragraphs(body := part(name))]:
-                _spell_out(paragraph, styles, numbering)
+            for paragraph in [*_iter_paragraphs(body := parse_part(name))]:
+                _insert_number_and_heading(paragraph, styles, numbering)
             for properties in body.findall(".//{*}rPr"):
-                if (style := styles.get(setting(properties, "rStyle"))) is not None:
+                if (style := styles.get(_child_value(properties, "rStyle"))) is not None:
                     properties.extend(
                         [*style.iterfind("{*}rPr/{*}vertAlign"), *style.iterfind("{*}rPr/{*}strike")]
                     )
             copy.writestr(name, ElementTree.tostring(body, "utf-8"))
-    return mended
+    return patched
 
 
-def labelled(markdown: str) -> str:
-    """Word's numbers take the place of those that Markdown counted."""
+def _apply_number_labels(markdown: str) -> str:
+    """Put Word's numbers in place of those that Markdown counted."""
     return _LABEL.sub(lambda found: found[1] and f"{found[1]} ", markdown)
 
 
-def _paragraphs(parent: Element) -> Iterator[Element]:
-    """A text box is there twice, and mammoth reads its fallback."""
+def _iter_paragraphs(parent: Element) -> Iterator[Element]:
+    """Yield each paragraph once. A text box is there twice, and mammoth reads its fallback."""
     for child in parent:
         if child.tag.endswith("}p") and child.find("{*}pPr/{*}rPr/{*}del") is None:
             yield child
         if not child.tag.endswith("}Choice"):
-            yield from _paragraphs(child)
+            yield from _iter_paragraphs(child)
 
 
-def _spell_out(paragraph: Element, styles: dict[str, Element], numbering: Numbering) -> None:
+def _insert_number_and_heading(paragraph: Element, styles: dict[str, Element], numbering: _Numbering) -> None:
     if (properties := paragraph.find("{*}pPr")) is None:
         return
-    namespace, style = paragraph.tag.removesuffix("p"), setting(properties, "pStyle")
+    namespace, style = paragraph.tag.removesuffix("p"), _child_value(properties, "pStyle")
     line, base = [paragraph], styles.get(style)
     while base is not None and base not in line:
         line.append(base)
-        base = styles.get(setting(base, "basedOn"))
+        base = styles.get(_child_value(base, "basedOn"))
 
     def inherited(*path: str) -> str:
-        return next(filter(None, (setting(each, "pPr", *path) for each in line)), "")
+        return next(filter(None, (_child_value(each, "pPr", *path) for each in line)), "")
 
     label = numbering.next(inherited("numPr", "numId"), inherited("numPr", "ilvl"), style)
     if label is not None and "".join(paragraph.itertext()).strip():
@@ -207,22 +212,22 @@ def _spell_out(paragraph: Element, styles: dict[str, Element], numbering: Number
 def convert(job: ConversionJob) -> Converted:
     with zipfile.ZipFile(job.source) as archive:
         html = mammoth.convert_to_html(
-            with_outline(archive),
+            _with_explicit_numbers(archive),
             style_map=_STYLES,
             include_embedded_style_map=False,
             convert_image=mammoth.images.img_element(lambda _: {}),
         ).value
         names = archive.namelist()
-        margins = [_words_in(archive.read(name)) for name in names if _MARGIN.fullmatch(name)]
-        equations = sum(archive.read(name).count(b"</m:oMath>") for name in names if BODY.fullmatch(name))
+        margins = [_plain_text_of(archive.read(name)) for name in names if _MARGIN.fullmatch(name)]
+        equations = sum(archive.read(name).count(b"</m:oMath>") for name in names if _BODY.fullmatch(name))
     blocks = [f"[Header or footer: {each}]" for each in dict.fromkeys(margins) if each.strip("0123456789 ")]
-    text = "\n\n".join([labelled(page_as_markdown(html)), *blocks]).strip()
+    text = "\n\n".join([_apply_number_labels(page_as_markdown(html)), *blocks]).strip()
     words = wording.count(sum(any(map(str.isalnum, word)) for word in text.split()), "word")
     pictures = html.count("<img") + sum(bool(_DRAWING.fullmatch(name)) for name in names)
     warning = left_out(picture=pictures, equation=equations)
     return Converted("document", words, text, media_type=_MEDIA_TYPE, warning=warning)
 
 
-def _words_in(part: bytes) -> str:
+def _plain_text_of(part: bytes) -> str:
     pieces = re.findall(r"<w:t(?: [^>]*)?>([^<]*)|</w:p>|<w:tab/>", part.decode(errors="replace"))
     return " ".join(unescape("".join(piece or " " for piece in pieces)).split())

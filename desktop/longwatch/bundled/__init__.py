@@ -3,4 +3,4 @@
 from typing import Final
 
 ORDER: Final[tuple[str, ...]] = ("secrets_guard", "package_hygiene", "github_token", "memory", "backup")
-"""Their modules, in the order in which their hooks run. The user's plugins follow."""
+"""The plugins' modules, in the order in which their hooks run. The user's plugins follow."""

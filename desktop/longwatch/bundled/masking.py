@@ -1,4 +1,4 @@
-"""Hiding secrets in text."""
+"""Masks known secrets and tokens of well-known shapes in text."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from typing import Final
 from longwatch.plugin import Context
 
 HIDDEN: Final = "[key hidden]"
-"""The runtime's own words, which the file tools refuse to write over the real thing."""
+"""The runtime's own placeholder, which the file tools refuse to write over a real secret."""
 
 SECRET_NAME: Final = r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|(?:api|access|private|[_-])key)"
 
@@ -35,31 +35,31 @@ _PRIVATE_KEY: Final = re.compile(
 
 
 def masked(ctx: Context, text: str) -> str:
-    """Without the runtime's secrets, those of its environment, and tokens of well-known shapes."""
+    """Mask the runtime's secrets, those of its environment, and tokens of well-known shapes."""
     text = ctx.secrets.mask(text)
-    for value in _in_environment():
+    for value in _environment_secrets():
         text = text.replace(value, HIDDEN)
     for shape in _SHAPES:
         text = shape.sub(HIDDEN, text)
-    return _PRIVATE_KEY.sub(_without_key, text)
+    return _PRIVATE_KEY.sub(_mask_private_key, text)
 
 
 def looks_random(value: str) -> bool:
-    """Hiding `true`, `4096` or a path would garble text that merely holds the same."""
+    """Whether a value is odd enough to mask. Hiding `true`, `4096` or a path would garble text."""
     if value.startswith(("/", "~", "./", "$")) or value.isdigit() or " " in value:
         return False
     return len(value) >= 20 or (len(value) >= 8 and any(map(str.isdigit, value)))
 
 
-def _without_key(block: re.Match[str]) -> str:
-    """Code that only names the two markers is left alone, and lines keep their numbers."""
+def _mask_private_key(block: re.Match[str]) -> str:
+    """Mask a PEM block's key, keeping its line count. Code that only names the markers is left alone."""
     if not re.search(r"[A-Za-z0-9+/]{40}", block[2]):
         return block[0]
     return block[1] + HIDDEN + "\n" * block[2].count("\n")
 
 
 @cache
-def _in_environment() -> list[str]:
+def _environment_secrets() -> list[str]:
     named = re.compile(rf"(?:{SECRET_NAME}|_pat|_pass)(?:_\d+)?$", re.IGNORECASE)
     values = [value.strip() for name, value in os.environ.items() if named.search(name)]
     values += re.findall(r"://[^\s:/@]*:([^\s/@]+)@", "\n".join(os.environ.values()))

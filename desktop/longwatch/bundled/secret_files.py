@@ -1,4 +1,4 @@
-"""Telling that a file holds secrets, mostly by its path."""
+"""Tells whether a file holds secrets, mostly by its path."""
 
 import contextlib
 import os
@@ -36,7 +36,7 @@ _PUBLIC: Final = re.compile(
     r"|[._-](ca|cert|crt|chain|bundle|pub|public)\.pem$"
 )
 _ENVIRONMENT: Final = re.compile(r"/proc/.+/environ")
-_TELLTALE: Final = re.compile(
+_SUGGESTIVE_NAME: Final = re.compile(
     r"(^|/)(\.[^./]|id_|_netrc)|\.(env|key|pem|p12|pfx|ppk|jks|kdbx|tfvars|tfstate)|/(environ|g?shadow|token)"
     r"|/private/|keychains|secret|credential|account|_key|kubeconfig",
     re.IGNORECASE,
@@ -44,12 +44,12 @@ _TELLTALE: Final = re.compile(
 
 
 def is_worth_a_look(name: str) -> bool:
-    """A quick test for when there are very many names. It knows nothing of links."""
-    return bool(_TELLTALE.search(name))
+    """A quick filter before `holds_secrets`, for very many names. It knows nothing of links."""
+    return bool(_SUGGESTIVE_NAME.search(name))
 
 
 def holds_secrets(path: Path, *, must_exist: bool = False) -> bool:
-    """With `must_exist`, a name that only ends like a secret file's counts only if there is such a file."""
+    """Whether the path is a secret file's. With `must_exist`, a mere ending counts only for a real file."""
     whole, name = path.as_posix().lower(), path.name.lower()
     if _PUBLIC.search(name) or _TRANSLATION.search(whole):
         return False

@@ -1,4 +1,4 @@
-"""Reading a command line as bash would, near enough to catch mistakes. Any text can be read."""
+"""Parses a command line as bash would, near enough to catch mistakes. No text is a syntax error."""
 
 import os
 import re
@@ -49,24 +49,26 @@ _BARE: Final = re.compile(
 
 @dataclass
 class Command:
+    """One simple command of a command line, seen through `sudo`, `env` and their like."""
+
     folder: Path
-    """Where it runs, as far as the `cd`s before it tell."""
+    """The working folder, as far as the earlier `cd`s tell."""
     words: list[str] = field(default_factory=list)
-    """Unquoted. A substitution stands as `‹its,programs›`, and a variable that is not known as written."""
+    """The words, unquoted. A substitution stands as `‹its,programs›`, an unknown variable as written."""
     wrappers: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
-    """Those that are set in front of it."""
+    """The variables that are set in front of the command."""
     reads: list[str] = field(default_factory=list)
     writes: list[str] = field(default_factory=list)
     text: str = ""
-    """Its here-document."""
-    before: "Command | None" = field(default=None, repr=False, compare=False)
-    """The one that pipes into it."""
+    """The here-document or here-string."""
+    piped_from: "Command | None" = field(default=None, repr=False, compare=False)
+    """The command that pipes into this one."""
     substituted: list["Command"] = field(default_factory=list, repr=False, compare=False)
 
     @property
     def program(self) -> str:
-        return _program(self.words[0]) if self.words else ""
+        return _program_name(self.words[0]) if self.words else ""
 
     @property
     def arguments(self) -> list[str]:
@@ -78,12 +80,12 @@ class Command:
 
     @property
     def module(self) -> str | None:
-        """As in `python -m pip`."""
-        return self.value_of("-m") if self.program == "python" else None
+        """The module of `python -m MODULE`."""
+        return self.option_value("-m") if self.program == "python" else None
 
     @property
     def script(self) -> str | None:
-        """The command line that it hands to a shell."""
+        """The command line that this command hands to a shell, as with `bash -c` or `eval`."""
         if self.program == "eval":
             return " ".join(self.arguments)
         if self.program in SHELLS:
@@ -92,10 +94,10 @@ class Command:
                     return self.words[position + 1]
         return None
 
-    def has(self, *options: str) -> bool:
+    def has_option(self, *options: str) -> bool:
         return any(word in options or word.partition("=")[0] in options for word in self.arguments)
 
-    def value_of(self, *options: str) -> str | None:
+    def option_value(self, *options: str) -> str | None:
         for word, following in zip(self.words, [*self.arguments, None], strict=False):
             option, equals, value = word.partition("=")
             if option in options:
@@ -103,7 +105,7 @@ class Command:
         return None
 
     def unwrap(self) -> None:
-        """Take off what comes before the program. A wrapper that wraps nothing is the program."""
+        """Strip assignments, keywords and wrappers before the program. A wrapper alone is the program."""
         words, at = self.words, 0
         while at < len(words):
             if ASSIGNMENT.match(words[at]):
@@ -111,14 +113,14 @@ class Command:
                 at += 1
             elif words[at] in _KEYWORDS:
                 at += 1
-            elif (wrapped := self._past_wrapper(at)) is not None:
+            elif (wrapped := self._skip_wrapper(at)) is not None:
                 at = wrapped
             else:
                 break
         self.words = words[at:]
 
-    def _past_wrapper(self, at: int) -> int | None:
-        words, name = self.words, _program(self.words[at])
+    def _skip_wrapper(self, at: int) -> int | None:
+        words, name = self.words, _program_name(self.words[at])
         if words[at + 1 : at + 2] == ["run"] and f"{name} run" in _WRAPPERS:
             name, at = f"{name} run", at + 1
         if name not in _WRAPPERS or (name == "command" and words[at + 1 : at + 2] in (["-v"], ["-V"])):
@@ -135,32 +137,32 @@ class Command:
         return at
 
 
-def _program(word: str) -> str:
-    """`/usr/bin/python3.12` is `python`."""
+def _program_name(word: str) -> str:
+    """Reduce a word to a program's name: `/usr/bin/python3.12` is `python`."""
     name = word[-200:].rpartition("/")[2].removesuffix(".exe")
     return versioned[1] if (versioned := re.fullmatch(r"(python|pip)[\d.]+", name)) else name
 
 
 class TooIntricate(Exception):
-    """Reading on would take too long."""
+    """Checking the command line would take too long."""
 
 
 def commands_in(line: str, folder: Path) -> list[Command]:
-    """All that the line may run, those in substitutions and `bash -c` too."""
-    shell = _Shell(folder)
-    _Reader(shell, line).read()
+    """List all commands that the line may run, those in substitutions and `bash -c` too."""
+    shell = _ShellState(folder)
+    _Parser(shell, line).parse_subshell()
     return shell.commands
 
 
 def located(word: str, folder: Path) -> Path:
-    """The path that a word names. No link is followed."""
+    """Return the absolute path that a word names. No link is followed."""
     if word == "~" or word.startswith("~/"):
         word = f"{Path.home()}{word[1:]}"
     return Path(os.path.normpath(os.path.join(folder, word[:4096])))  # noqa: PTH118 - one Path, not two
 
 
-class _Shell:
-    """What is known of the shell's state so far."""
+class _ShellState:
+    """The shell's folder, variables and commands, as far as the line has been parsed."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -169,12 +171,12 @@ class _Shell:
         self.depth = 0
         self._pieces = 0
 
-    def spend(self) -> None:
+    def count_step(self) -> None:
         self._pieces += 1
         if self._pieces > _MOST_PIECES or self.depth > _DEEPEST:
             raise TooIntricate
 
-    def run(self, command: Command) -> None:
+    def record_command(self, command: Command) -> None:
         command.unwrap()
         self.commands.append(command)
         assigned = {} if command.words else command.variables
@@ -186,53 +188,53 @@ class _Shell:
             if len(str(self.folder)) > _LONGEST_VALUE:
                 raise TooIntricate
         if script := command.script or (command.program in SHELLS and command.text):
-            _Reader(self, script).read()
+            _Parser(self, script).parse_subshell()
 
 
-class _Reader:
-    def __init__(self, shell: _Shell, text: str) -> None:
+class _Parser:
+    def __init__(self, shell: _ShellState, text: str) -> None:
         self._shell = shell
         self._text = text
         self._at = 0
         self._documents: list[tuple[Command, str, bool]] = []
-        """Here-documents that begin on the next line: whose, what ends each, and whether it expands."""
+        """Here-documents that begin on the next line: the command, the end marker, and whether it expands."""
 
-    def read(self, *, to_bracket: bool = False) -> list[Command]:
-        """As a subshell, so a `cd` in it ends with it."""
+    def parse_subshell(self, *, to_bracket: bool = False) -> list[Command]:
+        """Parse commands up to the end or the closing bracket. A `cd` among them ends there."""
         shell = self._shell
         folder, first, command = shell.folder, len(shell.commands), Command(shell.folder)
         shell.depth += 1
         while self._at < len(self._text):
-            shell.spend()
+            shell.count_step()
             if not (token := _BETWEEN_WORDS.match(self._text, self._at)):
-                command.words.append(self._word(command))
+                command.words.append(self._parse_word(command))
                 continue
             self._at = token.end()
             if token["redirect"]:
-                self._redirect(command, token["redirect"].lstrip("0123456789"))
+                self._parse_redirect(command, token["redirect"].lstrip("0123456789"))
             elif (operator := token["operator"]) == ")" and to_bracket:
                 break
             elif operator:
-                command = self._next(command, operator)
-        self._next(command, ";")
+                command = self._finish_command(command, operator)
+        self._finish_command(command, ";")
         shell.folder, shell.depth = folder, shell.depth - 1
         return shell.commands[first:]
 
-    def _next(self, command: Command, operator: str) -> Command:
-        before = command.before  # A pipe may end its line.
+    def _finish_command(self, command: Command, operator: str) -> Command:
+        piped_from = command.piped_from  # A pipe may end its line.
         if command.words or command.reads or command.writes:
-            self._shell.run(command)
-            before = command if operator in ("|", "|&") else None
+            self._shell.record_command(command)
+            piped_from = command if operator in ("|", "|&") else None
         if operator == "\n":
             self._read_documents()
         elif operator == "(":
-            inner = self.read(to_bracket=True)
+            inner = self.parse_subshell(to_bracket=True)
             if inner and self._text[self._at : self._at + 20].lstrip(" ").startswith("| "):
-                before = inner[-1]
-        return Command(self._shell.folder, before=before)
+                piped_from = inner[-1]
+        return Command(self._shell.folder, piped_from=piped_from)
 
-    def _redirect(self, command: Command, operator: str) -> None:
-        start, target = self._at, self._word(command)
+    def _parse_redirect(self, command: Command, operator: str) -> None:
+        start, target = self._at, self._parse_word(command)
         if operator == "<<<":
             command.text = target
         elif operator.startswith("<<"):
@@ -252,25 +254,25 @@ class _Reader:
                 stop = end
             command.text = self._text[start:stop]
             if command.program in SHELLS:
-                _Reader(self._shell, command.text).read()
+                _Parser(self._shell, command.text).parse_subshell()
             elif expands and "$(" in command.text:
-                _Reader(self._shell, command.text.replace('"', ""))._word(command, quoted=True)
+                _Parser(self._shell, command.text.replace('"', ""))._parse_word(command, quoted=True)
 
-    def _word(self, command: Command, *, quoted: bool = False) -> str:
+    def _parse_word(self, command: Command, *, quoted: bool = False) -> str:
         pieces, start = [], self._at
         while self._at < len(self._text):
-            self._shell.spend()
+            self._shell.count_step()
             if self._text[self._at] == '"':
                 quoted, self._at = not quoted, self._at + 1
             elif piece := (_QUOTED if quoted else _BARE).match(self._text, self._at):
                 self._at = piece.end()
-                pieces.append(self._expanded(piece, command))
+                pieces.append(self._expand_piece(piece, command))
             else:
                 break
         self._at = max(self._at, start + 1)
         return "".join(pieces)
 
-    def _expanded(self, piece: re.Match[str], command: Command) -> str:
+    def _expand_piece(self, piece: re.Match[str], command: Command) -> str:
         match piece.lastgroup:
             case None:
                 return ""
@@ -278,9 +280,9 @@ class _Reader:
                 name = piece["variable"].strip("{}")
                 return str(command.folder) if name == "PWD" else self._shell.variables.get(name, piece[0])
             case "opening" | "process":
-                inner = self.read(to_bracket=True)
+                inner = self.parse_subshell(to_bracket=True)
             case "ticked":
-                inner = _Reader(self._shell, piece["ticked"]).read()
+                inner = _Parser(self._shell, piece["ticked"]).parse_subshell()
             case kind:
                 return piece[kind]
         command.substituted += inner

@@ -1,4 +1,4 @@
-"""`longwatch ask`: one turn, as it happens."""
+"""`longwatch ask`: runs one turn, and prints it as it happens."""
 
 import asyncio
 import contextlib
@@ -63,13 +63,13 @@ async def ask(text: str, chat: str | None, attach: tuple[Path, ...], **given: An
 
     With !COMMAND, run that in a terminal, and with !!COMMAND in the sandbox.
     """
-    options, tools, budget = Work.given(given, here=chat is None)
+    options, tools, budget = Work.parse(given, here=chat is None)
     async with connected() as link:
         await warn_about_config(link)
         async with attaching(link, attach, chat, options) as ids:
             request = Send(text=text, attachments=ids, chat=chat, options=options, tools=tools, budget=budget)
             sent = await link.call(request.but(plain=True) if as_terminal(text) else request)
-        run = await (attend(link, sent.run.id) if sent.run.terminal else _narrate(link, sent))
+        run = await (attend(link, sent.run.id) if sent.run.terminal else _print_turn(link, sent))
     if wants_json():
         show(run, "")
     if run.terminal and (status := run.terminal.exit_status):
@@ -77,28 +77,28 @@ async def ask(text: str, chat: str | None, attach: tuple[Path, ...], **given: An
     require_completed(run)
 
 
-async def _narrate(link: Link, sent: Sent) -> Run:
-    with contextlib.closing(_Narrator(link, sent.run.id)) as narrator:
+async def _print_turn(link: Link, sent: Sent) -> Run:
+    with contextlib.closing(_TurnPrinter(link, sent.run.id)) as printer:
         try:
-            return await _see_through(link, sent, narrator)
+            return await _follow_turn(link, sent, printer)
         except asyncio.CancelledError:  # Ctrl+C
             return await link.call(StopRun(run=sent.run.id))
         finally:
-            await narrator.crew.close()
+            await printer.crew.close()
 
 
-async def _see_through(link: Link, sent: Sent, narrator: "_Narrator") -> Run:
+async def _follow_turn(link: Link, sent: Sent, printer: "_TurnPrinter") -> Run:
     waiting = [prompt for prompt in await link.call(ListPrompts()) if prompt.run == sent.run.id]
-    await link.follow(sent.chat.id, sent.after, narrator)
+    await link.follow(sent.chat.id, sent.after, printer)
     for prompt in waiting:  # The message may have joined a turn that was waiting already.
-        narrator.terminal.take(prompt)
+        printer.prompter.handle_prompt(prompt)
     if sent.run.workflow or sent.run.routine or sent.run.status is Status.RUNNING or sent.run.resumes:
-        narrator.crew.begin()
+        printer.crew.start()
     ended = asyncio.create_task(link.call(WaitForRun(run=sent.run.id)))
-    stuck = asyncio.create_task(narrator.stuck.wait())
+    stuck = asyncio.create_task(printer.stuck.wait())
     try:
         await asyncio.wait([ended, stuck], return_when=asyncio.FIRST_COMPLETED)
-        if narrator.is_sandbox_lost and not ended.done():
+        if printer.is_sandbox_lost and not ended.done():
             raise UserError("The sandbox has stopped working, so the command waits for your answer.")
         return ended.result() if ended.done() else await link.call(GetRun(run=sent.run.id))
     except UserError as error:
@@ -108,14 +108,16 @@ async def _see_through(link: Link, sent: Sent, narrator: "_Narrator") -> Run:
         stuck.cancel()
 
 
-class _Narrator:
+class _TurnPrinter:
+    """Prints a turn's replies on stdout and its activity on stderr."""
+
     def __init__(self, link: Link, run: str) -> None:
         self.stuck = asyncio.Event()
         """Set at a budget or a lost sandbox, when waiting for the run's end could take for ever."""
         self.is_sandbox_lost = False
         self._run = run
-        self.terminal = Terminal(link)
-        self.crew = CrewWatch(run, self.terminal)
+        self.prompter = Terminal(link)
+        self.crew = _WorkerMonitor(run, self.prompter)
         self._silent = wants_json()
         self._calls: dict[str, ToolCall] = {}
         self._printed = ""
@@ -125,7 +127,7 @@ class _Narrator:
         # A file or a pipe cannot take back a reply that is then voided, so it gets each one when it ends.
         if delta.kind == "text" and os.isatty(1):
             self._received += delta.text
-            self._print_up_to(self._received)
+            self._print_new_text(self._received)
 
     def drop_deltas(self) -> None:
         self._received = ""
@@ -137,7 +139,7 @@ class _Narrator:
             case Reply():
                 is_void = event.cut == "filtered" or not (event.cut or event.text.strip())
                 if event.text.startswith(self._printed) and not is_void:
-                    self._print_up_to(event.text)
+                    self._print_new_text(event.text)
                 if event.cut not in (None, "stopped", "filtered") and not (event.calls or os.isatty(1)):
                     self._printed = ""  # The next reply continues it, so a pipe gets no line end between.
                 self._end_reply()
@@ -149,13 +151,13 @@ class _Narrator:
                 elif not (event.cut or event.is_finished):
                     remark("The reply was empty.")
             case CommandRan():
-                self._print_up_to(event.output or as_json(event.data))
+                self._print_new_text(event.output or as_json(event.data))
                 self._end_reply()
             case ToolStarted() if event.call in self._calls:
                 call = self._calls[event.call]
                 # A plugin's tool may start a worker too.
                 if call.name == "spawn_agent" or call.name not in TOOLS:
-                    self.crew.begin()
+                    self.crew.start()
                 if event.arguments is None:
                     remark(f"• {headline(call)}")
                 else:
@@ -164,7 +166,7 @@ class _Narrator:
                 last_line = event.text.strip().rpartition("\n")[2]
                 remark(f"  {event.status.words}: {wording.one_line(last_line, 300)}")
             case PromptChanged():
-                self.terminal.take(event.prompt)
+                self.prompter.handle_prompt(event.prompt)
                 # A script that never met a question before has nobody to answer this one.
                 if event.prompt.sandbox_lost and event.prompt.state == "open" and not stdin.is_terminal():
                     self.is_sandbox_lost = True
@@ -198,10 +200,10 @@ class _Narrator:
 
     def close(self) -> None:
         self._end_reply()
-        self.terminal.close()
+        self.prompter.close()
 
-    def _print_up_to(self, text: str) -> None:
-        """After a reconnection the reply comes again from its start, and only what is new is printed."""
+    def _print_new_text(self, text: str) -> None:
+        """Print the part of `text` that is new. After a reconnection a reply comes again from its start."""
         if len(text) > len(self._printed) and not self._silent:
             with contextlib.suppress(BrokenPipeError):
                 write(text[len(self._printed) :], data=True)
@@ -209,40 +211,42 @@ class _Narrator:
 
     def _end_reply(self) -> None:
         if self._printed and not self._printed.endswith("\n"):
-            self._print_up_to(self._printed + "\n")
+            self._print_new_text(self._printed + "\n")
         self._printed = self._received = ""
 
 
-class CrewWatch:
-    def __init__(self, lead: str, terminal: Terminal) -> None:
+class _WorkerMonitor:
+    """Prints how a run's workers end, and passes their prompts on to the user."""
+
+    def __init__(self, lead: str, prompter: Terminal) -> None:
         self._lead = lead
-        self._terminal = terminal
+        self._prompter = prompter
         self._workers: set[str] = set()
         self._link: Link | None = None
 
-    def begin(self) -> None:
-        """Not before there may be a worker, since watching means hearing of everything."""
-        self._link = self._link or new_link(self._take)
+    def start(self) -> None:
+        """Start listening. Call this only when there may be a worker, since it receives every notice."""
+        self._link = self._link or new_link(self._on_notice)
 
     async def close(self) -> None:
         if self._link:
             await self._link.close()
 
-    def _take(self, notice: Notice) -> None:
+    def _on_notice(self, notice: Notice) -> None:
         match notice:
             case Snapshot():
                 for run in notice.runs:
-                    self._take_run(run)
+                    self._on_run(run)
                 for prompt in notice.prompts:
-                    self._take_prompt(prompt)
+                    self._on_prompt(prompt)
             case RunNotice():
-                self._take_run(notice.run)
+                self._on_run(notice.run)
             case PromptNotice():
-                self._take_prompt(notice.prompt)
+                self._on_prompt(notice.prompt)
             case _:
                 pass
 
-    def _take_run(self, run: Run) -> None:
+    def _on_run(self, run: Run) -> None:
         if run.assignment and (run.parent == self._lead or run.parent in self._workers):
             if not run.ended:
                 self._workers.add(run.id)
@@ -250,6 +254,6 @@ class CrewWatch:
                 self._workers.remove(run.id)
                 remark(f"• Worker {run.assignment.name}: {run.outcome or run.status}. {run.detail}".rstrip())
 
-    def _take_prompt(self, prompt: Prompt) -> None:
+    def _on_prompt(self, prompt: Prompt) -> None:
         if prompt.run in self._workers:
-            self._terminal.take(prompt)
+            self._prompter.handle_prompt(prompt)

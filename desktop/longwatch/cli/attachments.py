@@ -33,7 +33,7 @@ async def extract(file: Path) -> None:
 
 @contextlib.asynccontextmanager
 async def staged(link: Link, paths: Sequence[Path]) -> AsyncIterator[list[Attachment]]:
-    """All of them, or an error that names each one that failed. Those not sent in the block are dropped."""
+    """Stage all the files, or raise an error naming each failure. Those not sent in the block are dropped."""
     check_count(len(paths))
     work = [asyncio.create_task(attach(link, path)) for path in dict.fromkeys(paths)]
     try:

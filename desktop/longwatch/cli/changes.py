@@ -27,7 +27,7 @@ _paths_argument: Final = click.argument("paths", metavar="[PATH]...", nargs=-1)
 @asynchronous
 async def diff(run: str, paths: tuple[str, ...]) -> None:
     """Print a run's changes as a unified diff. A PATH starts in the run's folder."""
-    scope = _scope(run, paths)
+    scope = _build_scope(run, paths)
     changes, text = await call(ListChanges(scope=scope)), await call(DiffChanges(scope=scope))
     if wants_json():
         show({**dict(changes), "diff": text}, "")
@@ -64,14 +64,14 @@ async def diff(run: str, paths: tuple[str, ...]) -> None:
 @asynchronous
 async def undo(run: str, paths: tuple[str, ...], yes: bool, keep: tuple[str, ...]) -> None:
     """Take back a run's changes, and keep later edits."""
-    request = UndoChanges(scope=_scope(run, paths, keep), confirmed=yes)
+    request = UndoChanges(scope=_build_scope(run, paths, keep), confirmed=yes)
     result = await call(request)
     if result.outcome == "shared" and stdin.is_terminal() and not wants_json():
         remark(result.words("undo"))
         with stdin.interruptible():
             click.confirm("Undo all the same?", abort=True, err=True)
         result = await call(request.but(confirmed=True))
-    _report(result, "undo")
+    _report_rewrite(result, "undo")
     remark(OUT_OF_REACH)
 
 
@@ -82,19 +82,21 @@ async def undo(run: str, paths: tuple[str, ...], yes: bool, keep: tuple[str, ...
 @asynchronous
 async def redo(run: str, paths: tuple[str, ...]) -> None:
     """Undo the undo."""
-    _report(await call(RedoChanges(scope=_scope(run, paths))), "redo")
+    _report_rewrite(await call(RedoChanges(scope=_build_scope(run, paths))), "redo")
 
 
-def _scope(run: str, paths: tuple[str, ...], without: tuple[str, ...] = ()) -> Scope:
-    return Scope(run=run, paths=tuple(map(_resolved, paths)), without=tuple(map(_resolved, without)))
+def _build_scope(run: str, paths: tuple[str, ...], without: tuple[str, ...] = ()) -> Scope:
+    return Scope(
+        run=run, paths=tuple(map(_resolve_parent, paths)), without=tuple(map(_resolve_parent, without))
+    )
 
 
-def _resolved(path: str) -> str:
+def _resolve_parent(path: str) -> str:
     is_here = Path(path).is_absolute() and not host()
     return str(Path(path).parent.resolve() / Path(path).name) if is_here else path
 
 
-def _report(result: Rewrite, verb: Literal["undo", "redo"]) -> None:
+def _report_rewrite(result: Rewrite, verb: Literal["undo", "redo"]) -> None:
     went_well = result.outcome in ("done", "nothing") and not result.failed
     if went_well or wants_json():
         show(result, result.words(verb))

@@ -1,4 +1,4 @@
-"""What `longwatch runs` says of workers and workflows."""
+"""`longwatch runs crew` and `retry`, and what `runs show` says of workers and workflows."""
 
 from collections.abc import Iterator, Sequence
 
@@ -67,14 +67,14 @@ async def steps(run: Run) -> str:
         return ""
     workers = (await call(GetCrew(run=run.id))).runs if run.workflow.being("working") else ()
     rows = [
-        (step.name, step.role, _state(step, workers), step.run or "", wording.gist(step.detail, 100))
+        (step.name, step.role, _step_status(step, workers), step.run or "", wording.gist(step.detail, 100))
         for step in run.workflow.steps
     ]
     return wording.columns(rows)
 
 
-def _state(step: StepState, workers: Sequence[Run]) -> str:
-    """A step counts as working until its worker reports, even while that is queued, suspended or asking."""
+def _step_status(step: StepState, workers: Sequence[Run]) -> str:
+    """Word a step's state. One that counts as working shows its worker's: queued, suspended or asking."""
     chat = next((each.chat for each in workers if each.id == step.run), "")
     worker = latest_runs(workers).get(chat)
     return state_of(worker).words if worker and step.state == "working" and not worker.ended else step.state

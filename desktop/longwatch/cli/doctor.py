@@ -17,7 +17,7 @@ from longwatch.system import config_file
 from longwatch.system.paths import Paths
 from longwatch.system.single_instance import unresponsive_runtime_error
 
-_PATIENCE_SECONDS: Final = 30
+_TIMEOUT_SECONDS: Final = 30
 
 
 @click.command()
@@ -29,7 +29,7 @@ async def doctor(fix: bool) -> None:
     paths = place()
     async with connected() as link:
         if isinstance(paths, Paths) and (cause := await _why_unreachable(link, paths)):
-            found = tuple(_without_a_runtime(paths, cause))
+            found = tuple(_check_without_runtime(paths, cause))
         else:
             found = await link.call(Diagnose())
             if fix and await _apply_fixes(link, found):
@@ -43,7 +43,7 @@ async def doctor(fix: bool) -> None:
 
 async def _why_unreachable(link: Link, paths: Paths) -> str | None:
     try:
-        await asyncio.wait_for(link.call(Hello()), _PATIENCE_SECONDS)
+        await asyncio.wait_for(link.call(Hello()), _TIMEOUT_SECONDS)
     except TimeoutError:
         return str(unresponsive_runtime_error(paths))
     except UserError as error:
@@ -51,7 +51,7 @@ async def _why_unreachable(link: Link, paths: Paths) -> str | None:
     return None
 
 
-def _without_a_runtime(paths: Paths, cause: str) -> Iterator[Diagnosis]:
+def _check_without_runtime(paths: Paths, cause: str) -> Iterator[Diagnosis]:
     advice = f"Without it, only config.toml could be checked. Its log is {paths.log_file}."
     yield Diagnosis(id="runtime", area="runtime", status="error", text=cause, advice=advice)
     sound = Diagnosis(id="config", area="config", status="ok", text=f"{paths.config_file} has no mistakes.")
@@ -64,7 +64,7 @@ def _without_a_runtime(paths: Paths, cause: str) -> Iterator[Diagnosis]:
 
 
 async def _apply_fixes(link: Link, found: Sequence[Diagnosis]) -> bool:
-    """Whether there were any. One that fails does not keep the next from its turn."""
+    """Apply each offered fix, even after one fails, and return whether there were any."""
     fixable = [each for each in found if each.fix]
     for each in fixable:
         try:

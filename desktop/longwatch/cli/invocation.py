@@ -1,4 +1,4 @@
-"""What all commands share: reaching the runtime, printing, and failing with a sentence."""
+"""What all commands share: the global options, the connection to the runtime, printing and error handling."""
 
 import asyncio
 import functools
@@ -30,22 +30,22 @@ _ACCESS: Final = "longwatch.access"
 _JSON: Final = "longwatch.json"
 _HOST: Final = "longwatch.host"
 _LINK: Final = "longwatch.link"
-_PATIENCE_SECONDS: Final = 120
-"""For a host whose link has dropped."""
+_RECONNECT_SECONDS: Final = 120
+"""How long to wait for a host whose link has dropped."""
 
 
-def _note_json(context: click.Context, _: click.Parameter, value: bool) -> None:
+def _store_json_flag(context: click.Context, _: click.Parameter, value: bool) -> None:
     if value:
         context.meta[_JSON] = True
 
 
 # Kept in the context, so that it works before a subcommand as well as after it.
 json_option: Final = click.option(
-    "--json", is_flag=True, expose_value=False, callback=_note_json, help="Print JSON."
+    "--json", is_flag=True, expose_value=False, callback=_store_json_flag, help="Print JSON."
 )
 
 
-def _note_access(context: click.Context, _: click.Parameter, value: str | None) -> None:
+def _store_access(context: click.Context, _: click.Parameter, value: str | None) -> None:
     context.meta[_ACCESS] = value and Level(value)
 
 
@@ -53,17 +53,18 @@ access_option: Final = click.option(
     "--access",
     type=click.Choice([level.value for level in Level]),
     expose_value=False,
-    callback=_note_access,
+    callback=_store_access,
     help="Act with no more than this access.",
 )
 
 
 def lowered_access() -> Level | None:
+    """Return the level given with `--access`, if any."""
     access: Level | None = click.get_current_context().meta.get(_ACCESS)
     return access
 
 
-def _note_host(context: click.Context, _: click.Parameter, target: str | None) -> None:
+def _store_host(context: click.Context, _: click.Parameter, target: str | None) -> None:
     try:
         context.meta[_HOST] = None if target is None else RemoteHost(target)
     except UserError as error:
@@ -74,12 +75,13 @@ host_option: Final = click.option(
     "--host",
     metavar="SSH_TARGET",
     expose_value=False,
-    callback=_note_host,
+    callback=_store_host,
     help="Use the runtime on that machine, through ssh.",
 )
 
 
 def host() -> RemoteHost | None:
+    """Return the machine given with `--host`, if any."""
     context = click.get_current_context(silent=True)
     named: RemoteHost | None = context.meta.get(_HOST) if context else None
     return named
@@ -90,7 +92,7 @@ def place() -> RuntimeLocation:
 
 
 def asker() -> SshAsker | None:
-    """For ssh's questions."""
+    """Return the function that puts ssh's prompts to the user, if there is a host and a terminal."""
     return _ask_on_terminal if host() and has_terminal() else None
 
 
@@ -100,16 +102,17 @@ async def _ask_on_terminal(question: SshQuestion) -> str | None:
 
 
 def program() -> str:
-    """How to begin a command that is to reach the same runtime."""
+    """Return `longwatch`, with the `--host` that reaches the same runtime."""
     return shlex.join(["longwatch", "--host", named.target]) if (named := host()) else "longwatch"
 
 
 def aimed(text: str) -> str:
-    """With each command that it suggests spelled so that it reaches the same runtime."""
+    """Add our `--host` to each command that the text suggests."""
     return re.sub("(`|: )longwatch (?!--host)", lambda found: f"{found[1]}{program()} ", text)
 
 
 def advise(text: str) -> None:
+    """Print advice on stderr, with our `--host` added to the commands that it suggests."""
     remark(aimed(text))
 
 
@@ -118,17 +121,19 @@ def wants_json() -> bool:
 
 
 def asynchronous(command: Callable[P, Coroutine[object, object, None]]) -> Callable[P, None]:
-    async def run_and_hang_up(*args: P.args, **kwargs: P.kwargs) -> None:
+    """Make a click callback of a coroutine. A UserError or OSError is printed, with exit status 1."""
+
+    async def run_and_disconnect(*args: P.args, **kwargs: P.kwargs) -> None:
         try:
             await command(*args, **kwargs)
         finally:
             if link := click.get_current_context().meta.pop(_LINK, None):
-                await _close(link)
+                await _close_and_warn(link)
 
     @functools.wraps(command)
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
         try:
-            asyncio.run(run_and_hang_up(*args, **kwargs))
+            asyncio.run(run_and_disconnect(*args, **kwargs))
         except UserError as error:
             advise(str(error))
             sys.exit(1)
@@ -152,41 +157,42 @@ def new_link(
         on_notice=on_notice,
         on_state=on_state,
         ask=asker(),
-        patience=_PATIENCE_SECONDS,
+        patience=_RECONNECT_SECONDS,
     )
 
 
 @asynccontextmanager
 async def connected(on_notice: Callable[[Notice], None] | None = None) -> AsyncIterator[Link]:
-    """The requests of a command share one link, since on a host each would be a login."""
+    """Yield a link to the runtime. A command's requests share one, since on a host each is a login."""
     if on_notice is None:
         meta = click.get_current_context().meta
-        meta[_LINK] = meta.get(_LINK) or _link_that_tells_of_drops(None)
+        meta[_LINK] = meta.get(_LINK) or _link_reporting_drops(None)
         yield meta[_LINK]
         return
-    link = _link_that_tells_of_drops(on_notice)
+    link = _link_reporting_drops(on_notice)
     try:
         yield link
     finally:
-        await _close(link)
+        await _close_and_warn(link)
 
 
-def _link_that_tells_of_drops(on_notice: Callable[[Notice], None] | None) -> Link:
-    def tell(state: LinkState) -> None:
+def _link_reporting_drops(on_notice: Callable[[Notice], None] | None) -> Link:
+    def report_drop(state: LinkState) -> None:
         if link.host and state is LinkState.CONNECTING and not link.problem:
             remark(f"The connection to {link.host.target} was lost. Reconnecting…")
 
-    link = new_link(on_notice, tell)
+    link = new_link(on_notice, report_drop)
     return link
 
 
-async def _close(link: Link) -> None:
+async def _close_and_warn(link: Link) -> None:
     await link.close()
     for alert in link.alerts:
         remark(f"Warning: {alert}")
 
 
 async def call(request: Request[R]) -> R:
+    """Send one request to the runtime, and return its result."""
     async with connected() as link:
         return await link.call(request)
 

@@ -23,7 +23,9 @@ from longwatch.core.errors import did_you_mean
 from longwatch.core.invisible import revealed_prose
 
 
-class _Commands(click.Group):
+class _SuggestingGroup(click.Group):
+    """A command group that suggests the nearest command or file for an unknown word."""
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
@@ -36,7 +38,7 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands,
+    cls=_SuggestingGroup,
     commands=[
         ask,
         start,

@@ -80,9 +80,9 @@ async def import_servers(file: Path, folder: Path | None, dry_run: bool) -> None
         with stdin.interruptible(), file.open("rb") as stream:  # It may be a pipe too.
             text = decode_config(stream.read(IMPORT_BYTES + 1), str(file))
     # The file's path says where the files are that it names, which a host would look for on its own disk.
-    path = None if piped or host() else _whole(file)
-    where = Where(text=text, path=path, folder=_whole(folder) if folder else None)
-    await _import(where, dry_run=dry_run)
+    path = None if piped or host() else _absolute_text_path(file)
+    where = Where(text=text, path=path, folder=_absolute_text_path(folder) if folder else None)
+    await _import_and_report(where, dry_run=dry_run)
 
 
 @click.command("add", context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
@@ -91,14 +91,15 @@ async def import_servers(file: Path, folder: Path | None, dry_run: bool) -> None
 async def add_server(words: tuple[str, ...]) -> None:
     """Add a server. It takes -e NAME=value, -H 'Name: value' and -t http|sse, as `claude mcp add` does."""
     line = f"longwatch mcp add {shlex.join(words)}"
-    await _import(Where(text=line.encode(errors="replace").decode()), dry_run=False)
+    await _import_and_report(Where(text=line.encode(errors="replace").decode()), dry_run=False)
 
 
-async def _import(where: Where, *, dry_run: bool) -> None:
+async def _import_and_report(where: Where, *, dry_run: bool) -> None:
     (source,) = await call(PreviewImport(where=where) if dry_run else ImportServers(where=where))
     show(
         source,
-        "\n".join(line for each in source.servers for line in _report(each)) or "Nothing was imported.",
+        "\n".join(line for each in source.servers for line in _candidate_lines(each))
+        or "Nothing was imported.",
     )
     for entry in source.bad:
         remark(f"{entry.name} was skipped. {entry.reason}")
@@ -106,11 +107,11 @@ async def _import(where: Where, *, dry_run: bool) -> None:
         sys.exit(1)
 
 
-def _whole(path: Path) -> str:
+def _absolute_text_path(path: Path) -> str:
     return absolute_path(path).encode(errors="replace").decode()
 
 
-def _report(candidate: Candidate) -> list[str]:
+def _candidate_lines(candidate: Candidate) -> list[str]:
     details = candidate.remarks
     if candidate.status not in ("present", "repeated"):
         details = [*candidate.lines, *details]
@@ -133,13 +134,13 @@ async def list_servers() -> None:
     """List the servers, once each has connected or failed."""
     servers = await call(ListServers(settled=True))
     empty = "No MCP server is set up. Use `longwatch mcp import FILE`, `longwatch mcp add` or the window."
-    show_table(servers, [row for server in servers for row in _rows(server)], empty=empty)
+    show_table(servers, [row for server in servers for row in _server_rows(server)], empty=empty)
     if not wants_json() and any(server.status == "failed" for server in servers):
         advise("`longwatch mcp log SERVER` shows what one said; `longwatch mcp restart SERVER` tries again.")
 
 
-def _rows(server: ServerState) -> list[tuple[str, str, str]]:
-    """A failure takes a line for its cause, each of its last lines, and its fix."""
+def _server_rows(server: ServerState) -> list[tuple[str, str, str]]:
+    """Return a server's table rows. A failure adds its last lines of output, and its fix."""
     cause, *output = (server.error or server.remark).strip().split("\n")
     more = [*(f"  {wording.one_line(line, 200)}" for line in output[-_LAST_LINES:]), server.fix]
     return [(server.name, server.status, wording.one_line(cause, 400)), *(("", "", x) for x in more if x)]

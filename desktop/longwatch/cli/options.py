@@ -1,4 +1,4 @@
-"""The options of the commands that start work."""
+"""The parameters that several commands share. A folder is on the runtime's disk, maybe a host's."""
 
 import contextlib
 import math
@@ -30,11 +30,11 @@ from longwatch.rpc.methods.settings import GetSettings
 from longwatch.system.paths import expand_home
 from longwatch.system.text_file import TextFile
 
-_WHOLE: Final = re.compile(r"[/~\\]|[A-Za-z]:[/\\]")
+_ABSOLUTE: Final = re.compile(r"[/~\\]|[A-Za-z]:[/\\]")
 
 
 class FolderParam(click.Path):
-    """One that exists. On a host, it is for the runtime to say whether it does."""
+    """A folder that exists. On a host, the runtime checks that."""
 
     def __init__(self) -> None:
         super().__init__(exists=True, file_okay=False, resolve_path=True)
@@ -45,7 +45,7 @@ class FolderParam(click.Path):
 
 
 def absolute_path(path: str | Path) -> str:
-    """On a host, a relative path starts from the home there, as it does for scp."""
+    """Make a path absolute. On a host, a relative path starts from the home there, as for scp."""
     if not (named := host()):
         return str(expand_home(path).absolute())
     if str(path).partition("/")[0] in ("", ".", "..") and not str(path).startswith("/"):
@@ -53,11 +53,11 @@ def absolute_path(path: str | Path) -> str:
             f"The current folder is not on {named.target}. Name one there with --folder: "
             "by its whole path, or from the home."
         )
-    return str(path) if _WHOLE.match(str(path)) else f"~/{path}"
+    return str(path) if _ABSOLUTE.match(str(path)) else f"~/{path}"
 
 
 def current_folder() -> str | None:
-    """The current folder, if the runtime shares it."""
+    """Return the current folder, or None if the runtime is on another host."""
     try:
         return None if host() else str(Path.cwd())
     except FileNotFoundError:
@@ -67,7 +67,9 @@ def current_folder() -> str | None:
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _amount(context: click.Context, parameter: click.Parameter, value: float | None) -> float | None:
+def _require_positive(
+    context: click.Context, parameter: click.Parameter, value: float | None
+) -> float | None:
     if value is not None and not 0 < value < math.inf:
         raise click.BadParameter("it must be a number above 0.")
     return value
@@ -82,7 +84,7 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
-def _text(context: click.Context, parameter: click.Parameter, value: str) -> str:
+def _text_or_stdin(context: click.Context, parameter: click.Parameter, value: str) -> str:
     if value != "-":
         return value
     try:
@@ -95,7 +97,7 @@ def _text(context: click.Context, parameter: click.Parameter, value: str) -> str
     return f" {file.text}" if as_terminal(file.text) else file.text
 
 
-def _json_object(context: click.Context, parameter: click.Parameter, value: str) -> JsonObject:
+def _parse_json_object(context: click.Context, parameter: click.Parameter, value: str) -> JsonObject:
     try:
         parsed = from_json(value.encode(errors="replace"))
     except ValueError as error:
@@ -105,9 +107,11 @@ def _json_object(context: click.Context, parameter: click.Parameter, value: str)
     return parsed
 
 
-text_argument: Final = click.argument("text", callback=_text)
+text_argument: Final = click.argument("text", callback=_text_or_stdin)
 
-json_argument: Final = click.argument("arguments", metavar="[JSON]", default="{}", callback=_json_object)
+json_argument: Final = click.argument(
+    "arguments", metavar="[JSON]", default="{}", callback=_parse_json_object
+)
 
 chat_option: Final = click.option(
     "--chat", metavar="ID", help="Go on in this chat. It keeps the options that you give."
@@ -126,16 +130,26 @@ limit_options: Final = together(
         "--tools", metavar="LIST", help="Groups, tools, mcp:SERVER, mcp:* or saved lists, with commas."
     ),
     click.option(
-        "--max-cost", "cost", type=float, callback=_amount, metavar="USD", help="A budget of dollars."
+        "--max-cost",
+        "cost",
+        type=float,
+        callback=_require_positive,
+        metavar="USD",
+        help="A budget of dollars.",
     ),
     click.option(
-        "--max-tokens", "tokens", type=int, callback=_amount, metavar="N", help="A budget of tokens."
+        "--max-tokens",
+        "tokens",
+        type=int,
+        callback=_require_positive,
+        metavar="N",
+        help="A budget of tokens.",
     ),
     click.option(
         "--max-minutes",
         "minutes",
         type=float,
-        callback=_amount,
+        callback=_require_positive,
         metavar="N",
         help="A budget of working time.",
     ),
@@ -163,13 +177,15 @@ work_options: Final = together(
 
 
 class Work(NamedTuple):
+    """The chat options, tool list and budget that the command line gives a run."""
+
     options: ChatOptions
     tools: tuple[str, ...] | None
     budget: Budget | None
 
     @classmethod
-    def given(cls, values: dict[str, Any], *, here: bool) -> "Work":
-        """From the values of those options. With `here`, the folder defaults to the current one."""
+    def parse(cls, values: dict[str, Any], *, here: bool) -> "Work":
+        """Build from click's values. With `here`, the folder defaults to the current one."""
         options, budget = ChatOptions.model_validate(values), Budget.model_validate(values)
         if here and options.folder is None:
             options = options.but(folder=current_folder())
@@ -183,7 +199,7 @@ class Work(NamedTuple):
 async def attaching(
     link: Link, paths: Sequence[Path], chat: str | None, options: ChatOptions
 ) -> AsyncIterator[tuple[str, ...]]:
-    """The ids to send. A model that could not see them is pointed out first."""
+    """Stage the files and yield their ids. Warns first if the model could not see their images."""
     async with staged(link, paths) as attachments:
         if any(each.images for each in attachments):
             model = options.model or (chat and (await link.call(ReadChat(chat=chat, limit=1))).chat.model)

@@ -1,4 +1,4 @@
-"""Printing, with no import that is slow."""
+"""Prints to stdout and stderr. This has no slow import."""
 
 import sys
 from collections.abc import Sequence
@@ -24,11 +24,12 @@ def write(text: str, *, to_stderr: bool = False, data: bool = False) -> None:
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
-    """Line up the rows. No cell can begin a row of its own."""
+    """Line up the rows in columns. A newline in a cell cannot begin a row of its own."""
     return wording.columns([[revealed_prose(cell).replace("\n", " ") for cell in row] for row in rows])
 
 
 def remark(text: str) -> None:
+    """Print a line on stderr."""
     write(f"{text}\n", to_stderr=True)
 
 

@@ -115,10 +115,11 @@ async def _list_plugins() -> None:
 async def _list_actions() -> None:
     found = await call(ListActions())
     rows = [
-        (each.name, _arguments(each), wording.one_line(each.description or each.title, 80)) for each in found
+        (each.name, _argument_summary(each), wording.one_line(each.description or each.title, 80))
+        for each in found
     ]
     show_table(found, rows, empty="No plugin that is switched on has an action.")
 
 
-def _arguments(action: PluginAction) -> str:
+def _argument_summary(action: PluginAction) -> str:
     return " ".join(field.name if field.required else f"[{field.name}]" for field in action.fields)

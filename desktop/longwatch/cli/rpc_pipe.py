@@ -1,4 +1,4 @@
-"""The work of `longwatch rpc`. Each connection to a host starts it, so it has no import that is slow."""
+"""Pipes stdio to the runtime for `longwatch rpc`. Each connection to a host runs it: no slow imports."""
 
 import asyncio
 import contextlib
@@ -18,17 +18,20 @@ _CHUNK_BYTES: Final = 256 * 1024
 
 
 def join_at_once(start: Start) -> None:
-    async def reach_and_join() -> None:
+    """Run `longwatch rpc --start` without loading click."""
+
+    async def run() -> None:
         await join(await reach(Paths.from_environment(), start))
 
     try:
-        asyncio.run(reach_and_join())
+        asyncio.run(run())
     except (UserError, OSError) as error:
         remark(str(error))
         sys.exit(1)
 
 
 async def join(streams: Streams | None) -> None:
+    """Copy stdin to the runtime and its answers to stdout. With no runtime, exit."""
     if streams is None:
         remark("The runtime is not running.")
         sys.exit(NOT_RUNNING)

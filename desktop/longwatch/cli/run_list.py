@@ -1,4 +1,4 @@
-"""The list that `longwatch runs` prints. People poll it, so it has a way that imports next to nothing."""
+"""Prints the list of `longwatch runs`. People poll it, so it has a fast path that imports next to nothing."""
 
 import json
 from collections import defaultdict
@@ -13,7 +13,7 @@ RunJson: TypeAlias = Mapping[str, Any]
 
 
 def list_at_once(*, as_json: bool) -> bool:
-    """False if there is anything to start or to explain, which the whole command line then does."""
+    """Print the runs by the fast path. False leaves starting a runtime, or an error, to the full CLI."""
     runs = glance(Paths.from_environment(), "runs.list")
     if runs is None:
         return False
@@ -29,7 +29,7 @@ def print_runs(runs: Sequence[RunJson], *, as_json: bool) -> None:
         write(f"{json.dumps(runs, indent=2)}\n", data=True)
     elif runs:
         rows = [
-            (run["id"], run["kind"], _status(run), moment(run["started_at"]), title)
+            (run["id"], run["kind"], _status_text(run), moment(run["started_at"]), title)
             for run, title in nested(runs)
         ]
         write(f"{table(rows)}\n")
@@ -38,18 +38,18 @@ def print_runs(runs: Sequence[RunJson], *, as_json: bool) -> None:
 
 
 def nested(runs: Sequence[RunJson]) -> Iterator[tuple[RunJson, str]]:
-    """Each worker after its parent, and each with a title that shows its depth."""
+    """Yield each worker after its parent, and each run with a title that shows its depth."""
     known, below = {run["id"] for run in runs}, defaultdict[str | None, list[RunJson]](list)
     for run in runs:
         below[run["parent"] if run["kind"] == "worker" and run["parent"] in known else None].append(run)
 
-    def under(parent: str | None, depth: int) -> Iterator[tuple[RunJson, str]]:
+    def descendants(parent: str | None, depth: int) -> Iterator[tuple[RunJson, str]]:
         for run in below[parent]:
             yield run, "↳ " * depth + run["title"]
-            yield from under(run["id"], depth + 1)
+            yield from descendants(run["id"], depth + 1)
 
-    return under(None, 0)
+    return descendants(None, 0)
 
 
-def _status(run: RunJson) -> str:
+def _status_text(run: RunJson) -> str:
     return f"{run['status']}{', needs you' * (run['activity'] == 'waiting')}"

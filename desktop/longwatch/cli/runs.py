@@ -83,7 +83,7 @@ async def start(
     """Start a background run and print its id. A task ends when the model replies with no tool call."""
     if workflow is not None and (until is not None or iterations is not None):
         raise click.UsageError("--workflow does not go with --until or --iterations.")
-    work = Work.given(given, here=chat is None)
+    work = Work.parse(given, here=chat is None)
     async with connected() as link:
         await warn_about_config(link)
         request = rpc.StartRun(
@@ -113,7 +113,7 @@ for command in (changes.diff, changes.undo, changes.redo, crews.crew, crews.retr
 @asynchronous
 async def show_run(run: str) -> None:
     """Show a run, and of a terminal the output that is kept."""
-    await _show(await _with_output(await call(rpc.GetRun(run=run))))
+    await _show_details(await _with_terminal_output(await call(rpc.GetRun(run=run))))
 
 
 @runs.command()
@@ -124,7 +124,7 @@ async def wait(run: str) -> None:
     """Wait until a run has ended, and show it. The exit code is 0 if it completed."""
     await say_if_suspended(run)
     ended = await call(rpc.WaitForRun(run=run))
-    await _show(await _with_output(ended))
+    await _show_details(await _with_terminal_output(ended))
     require_completed(ended)
 
 
@@ -155,7 +155,7 @@ async def resume(run: str | None, every: bool, **given: Any) -> None:
             rows = [(each.id, each.status, each.detail) for each in all_resumed]
             show_table(all_resumed, rows, empty="No run could be resumed.")
             return
-        await _set_limits(link, run, given)
+        await _update_limits(link, run, given)
         resumed = await link.call(rpc.ResumeRun(run=run))
     _show_status(resumed)
     if resumed.status is Status.INTERRUPTED:
@@ -180,7 +180,7 @@ async def again(run: str) -> None:
 async def set_limits(run: str, **given: Any) -> None:
     """Change the tool list or a budget of a run that has not ended."""
     async with connected() as link:
-        await _show(await _set_limits(link, run, given))
+        await _show_details(await _update_limits(link, run, given))
 
 
 @runs.command()
@@ -244,17 +244,17 @@ def as_json(data: JsonValue) -> str:
     return "" if data is None else json.dumps(data, ensure_ascii=False, indent=2)
 
 
-async def _set_limits(link: Link, run: str, given: dict[str, Any]) -> Run:
-    """The budgets that are not named stay as they are."""
+async def _update_limits(link: Link, run: str, given: dict[str, Any]) -> Run:
+    """Change the run's tools and the budgets that are given. The other budgets stay as they are."""
     current = await link.call(rpc.GetRun(run=run))
-    _, tools, budget = Work.given(given, here=False)
+    _, tools, budget = Work.parse(given, here=False)
     if tools is None and budget is None:
         return current
     budget = budget and current.budget.but(**budget.model_dump(exclude_none=True))
     return await link.call(rpc.UpdateRun(run=run, tools=tools, budget=budget))
 
 
-async def _with_output(run: Run) -> Run:
+async def _with_terminal_output(run: Run) -> Run:
     if run.terminal is None or lowered_access() not in (None, Level.OWNER):
         return run
     return run.but(result=(await call(ReadTerminal(run=run.id))).text)
@@ -266,7 +266,7 @@ def _step_row(step: Step) -> tuple[str, ...]:
     return moment(step.at), seconds, step.kind, wording.one_line(step.label, 70), step.problem, cost
 
 
-def _in_words(budget: Budget) -> str:
+def _describe_budget(budget: Budget) -> str:
     limits = (
         wording.cost(budget.cost) if budget.cost else "",
         wording.tokens(budget.tokens) if budget.tokens else "",
@@ -279,7 +279,7 @@ def _show_status(run: Run) -> None:
     show(run, f"Run {run.id} is {run.status}.")
 
 
-async def _show(run: Run) -> None:
+async def _show_details(run: Run) -> None:
     facts = [
         ("Run", run.id),
         ("Title", run.title),
@@ -287,7 +287,7 @@ async def _show(run: Run) -> None:
         ("Status", f"{run.status}: {run.detail}" if run.detail else run.status),
         ("Kind", f"loop, iteration {run.loop.iteration} of {run.loop.iterations}" if run.loop else run.kind),
         ("Tools", tool_lists.in_words(run.tools)),
-        ("Budget", _in_words(run.budget)),
+        ("Budget", _describe_budget(run.budget)),
         ("Resumes", str(run.resumes)),
         ("Started", moment(run.started_at)),
         ("Usage", f"{wording.tokens(run.spent.tokens)}, {wording.cost(run.spent.cost)}"),

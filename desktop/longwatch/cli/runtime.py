@@ -23,7 +23,7 @@ from longwatch.system.paths import Paths
 from longwatch.system.single_instance import try_lock, unresponsive_runtime_error
 from longwatch.system.sockets import Streams
 
-_PATIENCE_SECONDS: Final = 10
+_TIMEOUT_SECONDS: Final = 10
 
 
 @click.group()
@@ -40,7 +40,7 @@ def runtime() -> None:
 async def start(foreground: bool) -> None:
     """Start the runtime, unless it is running."""
     if not foreground:
-        _show(await call(Hello()))
+        _show_status(await call(Hello()))
     elif host() or lowered_access() or sys.platform == "win32":
         raise click.UsageError(
             "--foreground works on Linux and macOS, and takes neither --host nor --access."
@@ -55,8 +55,8 @@ async def start(foreground: bool) -> None:
 @asynchronous
 async def stop() -> None:
     """Suspend the live runs and stop the runtime."""
-    await _stop(restart=False)
-    _show(None)
+    await _stop_and_wait(restart=False)
+    _show_status(None)
 
 
 @runtime.command()
@@ -64,8 +64,8 @@ async def stop() -> None:
 @asynchronous
 async def restart() -> None:
     """Replace the runtime. Live runs carry on in the new one."""
-    await _stop(restart=True)
-    _show(await call(Hello()))
+    await _stop_and_wait(restart=True)
+    _show_status(await call(Hello()))
 
 
 @runtime.command()
@@ -74,10 +74,10 @@ async def restart() -> None:
 async def status() -> None:
     """Say whether the runtime is running. This starts nothing."""
     greeting = None
-    if streams := await _reach():
+    if streams := await _open_streams():
         with contextlib.closing(Client(streams)) as client, contextlib.suppress(Disconnected):
             greeting = await _greet(client)
-    _show(greeting)
+    _show_status(greeting)
 
 
 @runtime.command()
@@ -99,42 +99,42 @@ async def unlock() -> None:
 @asynchronous
 async def rpc(when: Start) -> None:
     """Join stdin and stdout to the runtime's socket: JSON-RPC 2.0, one message a line."""
-    if (streams := await _reach(when)) and (access := lowered_access()):
-        await _lower(access, *streams)
+    if (streams := await _open_streams(when)) and (access := lowered_access()):
+        await _lower_access(access, *streams)
     await join(streams)
 
 
-async def _lower(access: Level, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    """Nothing is passed on until the runtime has said that it took the lower access."""
+async def _lower_access(access: Level, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    """Lower the connection's access, and wait for the runtime to confirm before anything is piped."""
     writer.write(framing.encode(id=0, method=Hello.method, params={"access": access}))
     if json.loads(await reader.readline() or "{}").get("result", {}).get("access") != access:
         raise UserError("The runtime did not take that access. Run `longwatch runtime restart`.")
 
 
-async def _reach(start: Start = "never") -> Streams | None:
+async def _open_streams(start: Start = "never") -> Streams | None:
     return await reach(place(), start, asker())
 
 
 async def _greet(client: Client) -> Greeting:
-    """The system accepts connections even for a runtime that is frozen."""
+    """Say hello under a time limit, since the system accepts connections even for a frozen runtime."""
     try:
-        return await asyncio.wait_for(client.call(Hello(access=lowered_access())), _PATIENCE_SECONDS)
+        return await asyncio.wait_for(client.call(Hello(access=lowered_access())), _TIMEOUT_SECONDS)
     except TimeoutError:
         if named := host():
             raise UserError(f"The runtime on {named.target} does not answer. Try again.") from None
         raise unresponsive_runtime_error(Paths.from_environment()) from None
 
 
-async def _stop(*, restart: bool) -> None:
-    """Return once the runtime has gone."""
+async def _stop_and_wait(*, restart: bool) -> None:
+    """Stop the runtime, and return once it has exited."""
     # Reaching for another waits out the old one's lock.
-    if await _ask_to_leave(restart=restart) and (successor := await _reach()):
+    if await _request_stop(restart=restart) and (successor := await _open_streams()):
         successor[1].close()
 
 
-async def _ask_to_leave(*, restart: bool) -> bool:
-    """Whether there was a runtime. It keeps our connection open until its work is put aside."""
-    if streams := await _reach():
+async def _request_stop(*, restart: bool) -> bool:
+    """Ask the runtime to stop, and wait until its work is suspended. False if none was running."""
+    if streams := await _open_streams():
         with contextlib.closing(Client(streams)) as client, contextlib.suppress(Disconnected):
             await _greet(client)
             await client.call(StopRuntime(restart=restart))
@@ -143,9 +143,9 @@ async def _ask_to_leave(*, restart: bool) -> bool:
 
 
 async def _take_over(paths: Paths) -> IO[bytes]:
-    """The lock of the runtime that is running, whose runs then resume in ours."""
-    await _ask_to_leave(restart=True)
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    """Stop the running runtime and take its lock. Its runs then resume in ours."""
+    await _request_stop(restart=True)
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     while not (lock := try_lock(paths)):
         if time.monotonic() > deadline:
             raise UserError("Another runtime is in the foreground. Run `longwatch runtime stop` first.")
@@ -153,7 +153,7 @@ async def _take_over(paths: Paths) -> IO[bytes]:
     return lock
 
 
-def _show(greeting: Greeting | None) -> None:
+def _show_status(greeting: Greeting | None) -> None:
     where = f" on {named.target}" if (named := host()) else ""
     if greeting is None:
         show({"running": False, "pid": None}, f"The runtime is not running{where}.")

@@ -18,18 +18,20 @@ from longwatch.rpc.notices import Notice, SandboxesNotice
 from longwatch.rpc.requests import Request
 
 
-def _given(context: click.Context, parameter: click.Parameter, value: str | None) -> str:
+def _folder_or_default(context: click.Context, parameter: click.Parameter, value: str | None) -> str:
     above = context.parent.params.get("folder") if context.parent else None
     return value or above or "."
 
 
-async def _real(folder: str) -> str:
-    """As the runtime names it."""
+async def _resolve_folder(folder: str) -> str:
+    """Return the folder's real path, as the runtime names it."""
     whole = absolute_path(folder)
     return (await call(ListFolder(path=whole))).path if host() else os.path.realpath(whole)
 
 
-_folder_option: Final = click.option("--folder", metavar="DIR", callback=_given, help="Default: here.")
+_folder_option: Final = click.option(
+    "--folder", metavar="DIR", callback=_folder_or_default, help="Default: here."
+)
 
 _grant_options: Final[Callable[[Any], Any]] = together(
     click.option("--network", is_flag=True, help="The internet, and local services."),
@@ -51,8 +53,8 @@ _grant_options: Final[Callable[[Any], Any]] = together(
 @asynchronous
 async def restart(folder: str) -> None:
     """Restart the container that the folder's commands run in."""
-    folder = await _real(folder)
-    await _see_through(RestartSandbox(folder=folder), folder)
+    folder = await _resolve_folder(folder)
+    await _follow_restart(RestartSandbox(folder=folder), folder)
 
 
 @click.group(invoke_without_command=True)
@@ -62,7 +64,7 @@ async def restart(folder: str) -> None:
 async def sandbox(folder: str) -> None:
     """Show the folder's sandbox, or change what it is granted."""
     if click.get_current_context().invoked_subcommand is None:
-        folder = (await call(ListFolder(path=await _real(folder)))).path  # It has to exist.
+        folder = (await call(ListFolder(path=await _resolve_folder(folder)))).path  # It has to exist.
         state = await call(GetSandboxes())
         engine, grants = state.engine_of(folder), state.of(folder).grants | Grants(network=state.network)
         lines = [f"Sandbox: {engine}", state.problem, *(grants.lines or ["Nothing is granted."])]
@@ -75,8 +77,8 @@ async def sandbox(folder: str) -> None:
 @asynchronous
 async def grant(folder: str, **named: Any) -> None:
     """Give the folder's sandbox more."""
-    grants, folder = _grants(**named), await _real(folder)
-    await _see_through(ChangeGrants(folder=folder, add=grants), folder)
+    grants, folder = _parse_grants(**named), await _resolve_folder(folder)
+    await _follow_restart(ChangeGrants(folder=folder, add=grants), folder)
 
 
 @sandbox.command()
@@ -84,11 +86,11 @@ async def grant(folder: str, **named: Any) -> None:
 @asynchronous
 async def withdraw(folder: str, **named: Any) -> None:
     """Take grants back."""
-    grants, folder = _grants(**named), await _real(folder)
-    await _see_through(ChangeGrants(folder=folder, remove=grants), folder)
+    grants, folder = _parse_grants(**named), await _resolve_folder(folder)
+    await _follow_restart(ChangeGrants(folder=folder, remove=grants), folder)
 
 
-def _grants(mounts: tuple[str, ...], **others: Any) -> Grants:
+def _parse_grants(mounts: tuple[str, ...], **others: Any) -> Grants:
     try:
         grants = Grants(mounts=tuple(map(absolute_path, mounts)), **others)
     except ValidationError as error:
@@ -99,21 +101,21 @@ def _grants(mounts: tuple[str, ...], **others: Any) -> Grants:
     return grants
 
 
-async def _see_through(request: Request[Restart], folder: str) -> None:
-    """It goes on without us, so Ctrl+C only ends the wait."""
-    told: dict[str, str] = {}
+async def _follow_restart(request: Request[Restart], folder: str) -> None:
+    """Request a restart and print its progress. Ctrl+C ends only the wait, not the restart."""
+    printed: dict[str, str] = {}
 
-    def tell(notice: Notice) -> None:
+    def print_progress(notice: Notice) -> None:
         if isinstance(notice, SandboxesNotice):
             state = notice.sandboxes
             ours = (each for each in state.restarts if each.folder == folder and not each.ended)
             news = {"stage": next((each.detail for each in ours), ""), "build": state.builds.get(folder, "")}
             for kind, line in news.items():
-                if line and told.get(kind) != line:
-                    told[kind] = line
+                if line and printed.get(kind) != line:
+                    printed[kind] = line
                     remark(line)
 
-    async with connected(tell) as link:
+    async with connected(print_progress) as link:
         ended = await link.call(WaitForRestart(restart=(await link.call(request)).id))
     if ended.stage == "failed":
         raise UserError(ended.detail)

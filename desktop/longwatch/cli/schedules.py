@@ -19,7 +19,7 @@ async def schedules() -> None:
     """List the scheduled jobs, or add, switch or remove one."""
     if click.get_current_context().invoked_subcommand is None:
         found = await call(ListSchedules())
-        rows = [(each.id, _when(each), wording.one_line(each.text, 60)) for each in found]
+        rows = [(each.id, _describe_timing(each), wording.one_line(each.text, 60)) for each in found]
         show_table(found, rows, empty="There are no schedules. Add one with `longwatch schedules add`.")
 
 
@@ -32,7 +32,9 @@ async def schedules() -> None:
 @asynchronous
 async def add(cron: str, text: str, zone: str | None, **given: Any) -> None:
     """Run TEXT, a prompt or a slash command, at the times of CRON, such as '30 9 * * mon-fri'."""
-    _show(await call(SaveSchedule(text=text, cron=cron, zone=zone, **Work.given(given, here=True)._asdict())))
+    _show_schedule(
+        await call(SaveSchedule(text=text, cron=cron, zone=zone, **Work.parse(given, here=True)._asdict()))
+    )
 
 
 @schedules.command()
@@ -41,7 +43,7 @@ async def add(cron: str, text: str, zone: str | None, **given: Any) -> None:
 @asynchronous
 async def enable(schedule: str) -> None:
     """Switch a schedule on."""
-    _show(await call(EnableSchedule(schedule=schedule, enabled=True)))
+    _show_schedule(await call(EnableSchedule(schedule=schedule, enabled=True)))
 
 
 @schedules.command()
@@ -50,7 +52,7 @@ async def enable(schedule: str) -> None:
 @asynchronous
 async def disable(schedule: str) -> None:
     """Switch a schedule off."""
-    _show(await call(EnableSchedule(schedule=schedule, enabled=False)))
+    _show_schedule(await call(EnableSchedule(schedule=schedule, enabled=False)))
 
 
 @schedules.command()
@@ -63,11 +65,11 @@ async def remove(schedule: str) -> None:
     show(None, "Removed.")
 
 
-def _show(schedule: Schedule) -> None:
-    show(schedule, f"{schedule.id}  {_when(schedule)}")
+def _show_schedule(schedule: Schedule) -> None:
+    show(schedule, f"{schedule.id}  {_describe_timing(schedule)}")
 
 
-def _when(schedule: Schedule) -> str:
+def _describe_timing(schedule: Schedule) -> str:
     state = f"next {moment(schedule.next_at)}" if schedule.next_at else "off"
     skipped = f", {wording.count(schedule.skipped, 'firing')} skipped" if schedule.skipped else ""
     return f"{schedule.when} ({schedule.zone}), {state}{skipped}"

@@ -1,4 +1,4 @@
-"""Reading stdin while nothing else goes on."""
+"""Blocking reads of stdin that Ctrl+C can interrupt."""
 
 import contextlib
 import signal
@@ -16,7 +16,7 @@ def is_terminal() -> bool:
 
 @contextlib.contextmanager
 def interruptible() -> Iterator[None]:
-    """asyncio turns the first Ctrl+C into a cancellation, which a read that blocks would not notice."""
+    """Let Ctrl+C raise in the block. asyncio would only cancel, which a blocking read ignores."""
     with contextlib.ExitStack() as stack:
         if callable(handler := signal.getsignal(signal.SIGINT)):
             signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -32,7 +32,7 @@ def read_all(most_bytes: int = -1) -> bytes:
 
 
 def read_secret(label: str) -> str:
-    """All of it but the last line end. On a terminal it is one line, which is not shown."""
+    """Read all of stdin but its last line ending. On a terminal, read one line without showing it."""
     if is_terminal():
         with interruptible(), echo_off():
             write(label, to_stderr=True)

@@ -1,4 +1,4 @@
-"""`longwatch ask '!command'`: a terminal's output as plain lines, and a person's answers to it."""
+"""`longwatch ask '!command'`: prints a terminal's output as plain lines, and forwards what the user types."""
 
 import asyncio
 import contextlib
@@ -23,46 +23,47 @@ _END_OF_INPUT: Final = "\x04"
 
 
 async def attend(link: Link, run: str) -> Run:
+    """Connect stdio to a terminal run until it ends. Ctrl+C stops the run."""
     with contextlib.ExitStack() as stack:
         if stdin.is_terminal():
             stack.enter_context(echo_off())  # The terminal echoes what it should.
-            stack.callback(asyncio.create_task(_type(link, run)).cancel)
+            stack.callback(asyncio.create_task(_forward_typing(link, run)).cancel)
         else:
-            stack.callback(asyncio.create_task(_end_input(link, run)).cancel)
+            stack.callback(asyncio.create_task(_keep_sending_eof(link, run)).cancel)
         try:
             if not wants_json():
-                await _print(link, run)
+                await _print_output(link, run)
             return await link.call(WaitForRun(run=run))
         except (asyncio.CancelledError, BrokenPipeError):  # Ctrl+C, or a reader that has had enough.
             return await link.call(StopRun(run=run))
 
 
-async def _print(link: Link, run: str) -> None:
-    """A line that may still change, such as a prompt, is shown only to a person."""
-    start, begun = None, ""
+async def _print_output(link: Link, run: str) -> None:
+    """Print output as it comes. A line that may still change, such as a prompt, goes only to a tty."""
+    start, partial_line = None, ""
     while True:
         reading = await link.call(ReadTerminal(run=run, start=start))
         is_seen = sys.stdout and sys.stdout.isatty()
         text = reading.text if is_seen else reading.text[: reading.settled]
         text += "\n" * bool(text and reading.going_on is None)
-        write(text.removeprefix(begun) if text.startswith(begun) else f"\n{text}", data=True)
+        write(text.removeprefix(partial_line) if text.startswith(partial_line) else f"\n{text}", data=True)
         if reading.going_on is None:
             return
-        start, begun = reading.going_on, text[reading.settled :]
+        start, partial_line = reading.going_on, text[reading.settled :]
         await asyncio.sleep(_PAUSE_SECONDS)
         while not await link.call(AwaitTerminal(run=run, version=reading.version)):
             pass
 
 
-async def _end_input(link: Link, run: str) -> None:
-    """In a terminal the end of input ends only one read, and the next would wait for ever."""
+async def _keep_sending_eof(link: Link, run: str) -> None:
+    """Send Ctrl+D again and again: each ends only one read, and the next would wait for ever."""
     with contextlib.suppress(UserError):  # It has ended.
         while True:
             await link.call(TypeInTerminal(run=run, keys=_END_OF_INPUT))
             await asyncio.sleep(_ENDS_APART_SECONDS)
 
 
-async def _type(link: Link, run: str) -> None:
+async def _forward_typing(link: Link, run: str) -> None:
     loop, lines = asyncio.get_running_loop(), asyncio.Queue[bytes]()
 
     def read() -> None:

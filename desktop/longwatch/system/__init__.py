@@ -1,1 +1,1 @@
-"""Paths, files, keys, processes and the socket: all that differs between systems."""
+"""Paths, files, keys, processes and sockets: everything that differs between operating systems."""

@@ -24,7 +24,7 @@ from longwatch.system.hostnames import bypassing_proxy
 from longwatch.system.launch import TOKEN_VARIABLE
 from longwatch.system.process_tree import NewProcesses, end_process_tree
 
-_INHERITED: Final = frozenset(
+_INHERITED_VARIABLES: Final = frozenset(
     """
     HOME LANG LANGUAGE LOGNAME PATH SHELL TMPDIR TZ USER XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME
     HTTP_PROXY HTTPS_PROXY NO_PROXY SSL_CERT_DIR SSL_CERT_FILE NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE
@@ -40,9 +40,11 @@ class CommandOutput(NamedTuple):
 
 
 class Children:
+    """Starts child processes, and ends each together with its descendants."""
+
     def __init__(self, identity: str) -> None:
         self._identity = identity
-        self._own = f"{identity}.{new_id()}"
+        self._token_prefix = f"{identity}.{new_id()}"
 
     @asynccontextmanager
     async def spawn(
@@ -63,14 +65,14 @@ class Children:
         With `prepare`, a new thread calls that and then starts the command, which inherits what it has set
         for the thread. Such a command has no pipes.
         """
-        token = f"{self._own}.{new_id()}"
+        token = f"{self._token_prefix}.{new_id()}"
         inherited = {
             name: value
             for name, value in os.environ.items()
-            if name.upper() in _INHERITED or name.startswith("LC_")
+            if name.upper() in _INHERITED_VARIABLES or name.startswith("LC_")
         }
         process: asyncio.subprocess.Process | None = None
-        census = NewProcesses()
+        new_processes = NewProcesses()
         try:
             variables = {**inherited, **(environment or {}), TOKEN_VARIABLE: token if adopt else ""}
             options: dict[str, Any] = {"cwd": folder, "env": bypassing_proxy(variables)}
@@ -82,17 +84,17 @@ class Children:
                 process = await asyncio.create_subprocess_exec(*command, limit=MIB, **options)
             yield process
         finally:
-            await wait_despite_cancel(asyncio.ensure_future(_end(token, process, census)))
+            await wait_despite_cancel(asyncio.ensure_future(_end_child(token, process, new_processes)))
 
     def leashing(self, child: asyncio.subprocess.Process) -> AbstractAsyncContextManager[None]:
-        """If this runtime is killed during the block, the child's group is too, at once."""
+        """Kill the child's process group at once if this runtime is killed during the block."""
         return self.if_killed(["kill", "-s", "KILL", "--", f"-{child.pid}"])
 
     @asynccontextmanager
     async def if_killed(
         self, command: Sequence[str], environment: Mapping[str, str] | None = None
     ) -> AsyncIterator[None]:
-        """Have a shell run this if the runtime is killed during the block."""
+        """Have a shell run `command` if the runtime is killed during the block."""
         if sys.platform == "win32":
             yield
             return
@@ -115,7 +117,7 @@ class Children:
         seconds: float = 30,
         adopt: bool = True,
     ) -> CommandOutput:
-        """Run a short command. One that cannot start or takes too long has failed like any other."""
+        """Run a short command and capture its output. Not starting or timing out gives status 1."""
         spawning = self.spawn(
             command, folder=folder, environment=environment, stderr=subprocess.PIPE, adopt=adopt
         )
@@ -132,7 +134,7 @@ class Children:
 
     async def end_own(self) -> None:
         """End whatever this runtime started."""
-        await asyncio.to_thread(end_process_tree, f"{self._own}.")
+        await asyncio.to_thread(end_process_tree, f"{self._token_prefix}.")
 
     async def end_all(self) -> None:
         """End whatever this runtime or an earlier one of the same data folder started."""
@@ -140,12 +142,12 @@ class Children:
 
 
 class _StartedOnThread(asyncio.subprocess.Process):
-    """A child of a thread of its own. asyncio starts children only from the thread of its loop."""
+    """A child process started from its own thread, which asyncio cannot do."""
 
     def __init__(self, prepare: Callable[[], None], start: Callable[[], subprocess.Popen[Any]]) -> None:
         started, ended = Future[subprocess.Popen[Any]](), Future[int]()
 
-        def live() -> None:
+        def start_and_wait() -> None:
             try:
                 prepare()
                 started.set_result(start())
@@ -154,7 +156,7 @@ class _StartedOnThread(asyncio.subprocess.Process):
             else:
                 ended.set_result(started.result().wait())
 
-        threading.Thread(target=live, name="child", daemon=True).start()
+        threading.Thread(target=start_and_wait, name="child", daemon=True).start()
         self._popen, self._ended = started.result(), asyncio.wrap_future(ended)
         self.pid, self.stdin, self.stdout, self.stderr = self._popen.pid, None, None, None
 
@@ -181,11 +183,13 @@ async def wait_despite_cancel(work: asyncio.Future[None]) -> None:
         raise asyncio.CancelledError
 
 
-async def _end(token: str, process: asyncio.subprocess.Process | None, census: NewProcesses) -> None:
+async def _end_child(
+    token: str, process: asyncio.subprocess.Process | None, new_processes: NewProcesses
+) -> None:
     if process and process.stdin:
         process.stdin.close()
-    if census.newcomers():
-        await asyncio.to_thread(end_process_tree, token, process.pid if process else None, census.newcomers)
+    if new_processes.pids():
+        await asyncio.to_thread(end_process_tree, token, process.pid if process else None, new_processes.pids)
     if process and process.returncode is None:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(process.wait(), KILL_AFTER_SECONDS)

@@ -1,4 +1,4 @@
-"""Reading config.toml, and changing it without disturbing what the user wrote."""
+"""Reads and validates config.toml, and changes it without disturbing what the user wrote."""
 
 import contextlib
 import re
@@ -24,7 +24,7 @@ from longwatch.system.text_file import TextFile
 KeyPath: TypeAlias = Sequence[str | int]
 """The keys that lead to a value, such as `("providers", "work", "api")`."""
 
-_RULED_TOOLS: Final = (
+_BUILT_IN_TOOLS: Final = (
     WITHOUT_UNDO,
     *TOOLS,
     *COMPANIONS,
@@ -33,35 +33,37 @@ _RULED_TOOLS: Final = (
     "mcp_describe",
     "mcp_list_resources",
 )
-_NAMES_ELSEWHERE: Final = {"bash": "shell", "sh": "shell", "terminal": "shell", "glob": "find"}
+_OTHER_APPS_TOOL_NAMES: Final = {"bash": "shell", "sh": "shell", "terminal": "shell", "glob": "find"}
 _STRING_OR_COMMENT: Final = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|#.*""")
 Changes: TypeAlias = Sequence[tuple[KeyPath, JsonValue]]
 
 
 @dataclass(frozen=True)
-class UnknownKey:
+class _UnknownKey:
     place: KeyPath
     hint: str
     harm: str | None
-    """What ignoring it would lead to, if that is too bad for a warning."""
+    """The consequence of ignoring the key, if that is too serious for a mere warning."""
 
 
-def unknown_keys(value: object, shape: object = Config, place: KeyPath = ()) -> Iterator[UnknownKey]:
+def _find_unknown_keys(value: object, shape: object = Config, place: KeyPath = ()) -> Iterator[_UnknownKey]:
     if isinstance(value, dict) and isinstance(shape, type) and issubclass(shape, Record):
         for key, inner in value.items():
             if field := shape.model_fields.get(key):
-                yield from unknown_keys(inner, field.annotation, (*place, key))
+                yield from _find_unknown_keys(inner, field.annotation, (*place, key))
             else:
-                yield _unknown(place, key, value, list(shape.model_fields))
+                yield _diagnose_unknown_key(place, key, value, list(shape.model_fields))
     elif isinstance(value, dict) and get_origin(shape) is dict:
         for key, inner in value.items():
-            yield from unknown_keys(inner, get_args(shape)[1], (*place, key))
+            yield from _find_unknown_keys(inner, get_args(shape)[1], (*place, key))
     elif isinstance(value, list) and get_origin(shape) is tuple:
         for index, inner in enumerate(value):
-            yield from unknown_keys(inner, get_args(shape)[0], (*place, index))
+            yield from _find_unknown_keys(inner, get_args(shape)[0], (*place, index))
 
 
-def _unknown(place: KeyPath, key: str, table: dict[str, object], known: list[str]) -> UnknownKey:
+def _diagnose_unknown_key(
+    place: KeyPath, key: str, table: dict[str, object], known: list[str]
+) -> _UnknownKey:
     hint, harm = did_you_mean(key.lower(), known), None
     match place:
         case ["permissions", "rules", _]:
@@ -75,23 +77,23 @@ def _unknown(place: KeyPath, key: str, table: dict[str, object], known: list[str
             "base_url" in hint or str(table[key]).startswith(("http://", "https://"))
         ):
             hint, harm = " Did you mean base_url?", "your chats and key would go to the API's maker"
-    return UnknownKey((*place, key), hint, harm)
+    return _UnknownKey((*place, key), hint, harm)
 
 
 def _has_rules(table: object) -> bool:
     return isinstance(table, dict) and bool(table.keys() & {"rule", "rules"})
 
 
-def idle_rules(config: Config, added_tools: Sequence[str]) -> Iterator[tuple[KeyPath, str]]:
-    """Each rule whose tool does not exist, with words for that."""
+def _rules_without_tool(config: Config, added_tools: Sequence[str]) -> Iterator[tuple[KeyPath, str]]:
+    """Yield the key path and a warning for each permission rule whose tool does not exist."""
     for index, rule in enumerate(config.permissions.rules):
         saved_by_always = rule.action is Verdict.ALLOW and rule.folder
         if saved_by_always or _may_name_a_tool(rule.tool, config, added_tools):
             continue
         _, joint, inner = rule.tool.rpartition("__")
-        known = [f"{server}__{inner}" for server in config.mcp] if joint else (*_RULED_TOOLS, *added_tools)
+        known = [f"{server}__{inner}" for server in config.mcp] if joint else (*_BUILT_IN_TOOLS, *added_tools)
         name = rule.tool.lower()
-        hint = did_you_mean(_NAMES_ELSEWHERE.get(name, name), known)
+        hint = did_you_mean(_OTHER_APPS_TOOL_NAMES.get(name, name), known)
         hint = hint or f" The tools are {', '.join(TOOLS)} and, for MCP, server__tool."
         yield (
             ("permissions", "rules", index, "tool"),
@@ -100,16 +102,16 @@ def idle_rules(config: Config, added_tools: Sequence[str]) -> Iterator[tuple[Key
 
 
 def _may_name_a_tool(pattern: str, config: Config, added_tools: Sequence[str]) -> bool:
-    """A server's tools are not known until it runs, so only the server's name can be checked."""
+    """Whether the pattern could match a tool. An MCP tool is checked only by its server's name."""
     start, *wild = re.split(r"[*?\[]", pattern)
     prefixes = [f"{server}__" for server in config.mcp]
-    return any(fnmatchcase(tool, pattern) for tool in (*_RULED_TOOLS, *added_tools)) or any(
+    return any(fnmatchcase(tool, pattern) for tool in (*_BUILT_IN_TOOLS, *added_tools)) or any(
         start.startswith(prefix) or (wild and prefix.startswith(start)) for prefix in prefixes
     )
 
 
-def look_alike(line: str) -> str | None:
-    """Words for a character that a word processor or a web page put in place of TOML's own."""
+def _describe_lookalike(line: str) -> str | None:
+    """Describe a character that a word processor or a web page put in place of TOML's own."""
     for character in _STRING_OR_COMMENT.sub("", line):
         if character in "\u2018\u2019\u201c\u201d\u201e":
             return f'{character} is a curly quote, where TOML needs a straight one (")'
@@ -128,9 +130,9 @@ class LoadedConfig:
 
 
 def load(path: Path, added_tools: Sequence[str] | None = ()) -> LoadedConfig:
-    """While the tools that plugins add are not known, no rule is said to name none."""
-    text = _read(path).text
-    return replace(_parse(path, text, added_tools), is_blank=not text.strip())
+    """Read and validate the file. With `added_tools` None, rules are not checked for unknown tools."""
+    text = _read_file(path).text
+    return replace(_parse_config(path, text, added_tools), is_blank=not text.strip())
 
 
 def change(path: Path, changes: Changes) -> None:
@@ -138,17 +140,17 @@ def change(path: Path, changes: Changes) -> None:
 
     A file that cannot be read is left alone, and so is one that the changes would break.
     """
-    file = _read(path)
-    _parse(path, file.text)
-    text = _with_newlines(file.text)
+    file = _read_file(path)
+    _parse_config(path, file.text)
+    text = _normalise_newlines(file.text)
     wanted = tomllib.loads(text)
     for place, value in changes:
-        _put(wanted, place, value)
+        _set_value(wanted, place, value)
     try:
         config = Config.model_validate(wanted)
     except ValidationError as error:
         raise UserError(f"That was not saved. {explain(error)}.") from None
-    edited = next((edited for edited in _edits(text, changes) if _means(edited, config)), None)
+    edited = next((edited for edited in _candidate_edits(text, changes) if _parses_to(edited, config)), None)
     if edited is None:
         raise UserError(f"That does not fit the way {path} is laid out. Change it there by hand.")
     try:
@@ -159,33 +161,33 @@ def change(path: Path, changes: Changes) -> None:
         raise UserError(f"{path} could not be saved: {error.strerror}.") from error
 
 
-def _edits(text: str, changes: Changes) -> Iterator[str]:
-    """Texts that may hold the changes, the tidiest first."""
+def _candidate_edits(text: str, changes: Changes) -> Iterator[str]:
+    """Yield edited texts that may hold the changes, the tidiest first."""
     import tomlkit
 
     document = tomlkit.parse(text)
     additions: dict[str, Any] = {}
     for place, value in changes:
-        _put(document, place, value)
-        _put(additions, place, value)
+        _set_value(document, place, value)
+        _set_value(additions, place, value)
     yield tomlkit.dumps(document)
     # tomlkit puts a new table right beside its dotted parent, where it swallows the keys that follow.
     yield f"{text}\n{tomlkit.dumps(additions)}"
 
 
-def _means(text: str, config: Config) -> bool:
+def _parses_to(text: str, config: Config) -> bool:
     try:
         return Config.model_validate(tomllib.loads(text)) == config
     except ValueError:
         return False
 
 
-def _with_newlines(text: str) -> str:
+def _normalise_newlines(text: str) -> str:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text if text.endswith("\n") or not text else f"{text}\n"
 
 
-def _put(container: Any, place: KeyPath, value: JsonValue) -> None:
+def _set_value(container: Any, place: KeyPath, value: JsonValue) -> None:
     import tomlkit
     from tomlkit.items import Array, InlineTable
 
@@ -195,7 +197,7 @@ def _put(container: Any, place: KeyPath, value: JsonValue) -> None:
     if value is None and not present:
         return
     if rest and present:
-        _put(container[key], rest, value)
+        _set_value(container[key], rest, value)
         if isinstance(rest[0], int) and not container[key]:
             del container[key]
         return
@@ -213,7 +215,7 @@ def _put(container: Any, place: KeyPath, value: JsonValue) -> None:
         container.append(item)
 
 
-def _read(path: Path) -> TextFile:
+def _read_file(path: Path) -> TextFile:
     try:
         file = TextFile.decode(path.read_bytes())
     except FileNotFoundError:
@@ -225,35 +227,35 @@ def _read(path: Path) -> TextFile:
     return file
 
 
-def _parse(path: Path, text: str, added_tools: Sequence[str] | None = None) -> LoadedConfig:
-    text = _with_newlines(text)
-    table = _table(path, text)
+def _parse_config(path: Path, text: str, added_tools: Sequence[str] | None = None) -> LoadedConfig:
+    text = _normalise_newlines(text)
+    table = _parse_toml(path, text)
 
-    def at(place: KeyPath) -> str:
+    def locate(place: KeyPath) -> str:
         return f"{path}, line {_line_of(text, place)}"
 
-    def about(key: UnknownKey) -> str:
-        return f"{at(key.place)}: the key {'.'.join(map(str, key.place))} is unknown"
+    def describe_unknown(key: _UnknownKey) -> str:
+        return f"{locate(key.place)}: the key {'.'.join(map(str, key.place))} is unknown"
 
-    unknown = list(unknown_keys(table))
+    unknown = list(_find_unknown_keys(table))
     try:
         config = Config.model_validate(table)
     except ValidationError as error:
         fault = error.errors()[0]
         lacking = fault["loc"][:-1] if fault["type"] == "missing" else fault["loc"]
-        misspelt = (f"{about(key)}.{key.hint} So" for key in unknown if key.place[:-1] == lacking)
-        start = next(misspelt, None) or f"{at(fault['loc'])}:"
+        misspelt = (f"{describe_unknown(key)}.{key.hint} So" for key in unknown if key.place[:-1] == lacking)
+        start = next(misspelt, None) or f"{locate(fault['loc'])}:"
         raise UserError(f"{start} {explain(error)}. Fix it; the file is left as it is.") from None
     for key in unknown:
         if key.harm:
-            raise UserError(f"{about(key)}, and without it {key.harm}.{key.hint}")
-    warnings = [f"{about(key)} and ignored.{key.hint}" for key in unknown]
+            raise UserError(f"{describe_unknown(key)}, and without it {key.harm}.{key.hint}")
+    warnings = [f"{describe_unknown(key)} and ignored.{key.hint}" for key in unknown]
     if added_tools is not None:
-        warnings += [f"{at(place)}: {words}" for place, words in idle_rules(config, added_tools)]
+        warnings += [f"{locate(place)}: {words}" for place, words in _rules_without_tool(config, added_tools)]
     return LoadedConfig(config, tuple(warnings))
 
 
-def _table(path: Path, text: str) -> dict[str, Any]:
+def _parse_toml(path: Path, text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -262,28 +264,28 @@ def _table(path: Path, text: str) -> dict[str, Any]:
         if not position.startswith("line"):
             position = f"line {len(lines)}"
         number = int(position.removeprefix("line ").partition(",")[0])
-        cause = look_alike(lines[min(number, len(lines)) - 1]) or cause
+        cause = _describe_lookalike(lines[min(number, len(lines)) - 1]) or cause
         raise UserError(f"{path}, {position}: {cause}. Fix that line; the file is left as it is.") from None
 
 
 def _line_of(text: str, place: KeyPath) -> int:
-    """The line that defines a place, or as much of it as exists.
+    """Return the number of the line that defines a key path, or as much of it as exists.
 
     No TOML parser keeps positions, so this looks for the shortest start of the file that has the place.
     """
     lines = text.split("\n")
-    wanted = _depth(tomllib.loads(text), place)
+    wanted = _count_existing_keys(tomllib.loads(text), place)
 
     def is_defined_by(line: int) -> bool:
         for end in range(line, len(lines)):
             with contextlib.suppress(tomllib.TOMLDecodeError):  # A value may go on in the next line.
-                return _depth(tomllib.loads("\n".join(lines[:end])), place) == wanted
+                return _count_existing_keys(tomllib.loads("\n".join(lines[:end])), place) == wanted
         return True
 
     return 1 + bisect_left(range(1, len(lines)), True, key=is_defined_by)
 
 
-def _depth(value: Any, place: KeyPath) -> int:
+def _count_existing_keys(value: Any, place: KeyPath) -> int:
     for depth, key in enumerate(place):
         try:
             value = value[key]

@@ -1,4 +1,4 @@
-"""The display: leave to take its focus, and why no window can open, in words that say what to do."""
+"""Passes on Wayland's focus token, and explains why no window can open: no display, or missing libraries."""
 
 import os
 import shlex
@@ -45,27 +45,27 @@ _FOR_DISPLAY: Final = {"DISPLAY": _FOR_X11, "WAYLAND_DISPLAY": _FOR_WAYLAND}
 
 
 def has_no_display() -> bool:
-    return _needs_display() and not _displays()
+    return _needs_display() and not _display_variables()
 
 
 def focus_token() -> str:
-    """The desktop's leave for this launch to take the focus, without which Wayland raises no window."""
+    """Return the token that lets this launch take the focus. Without one, Wayland raises no window."""
     return os.environ.get(_FOCUS_TOKEN, "")
 
 
 def take_focus_with(token: str) -> None:
-    """Qt spends it on the next window that is activated."""
+    """Set the focus token that Qt uses for the next window that is activated."""
     if token:
         os.environ[_FOCUS_TOKEN] = token
 
 
-def explain_failure(complaint: str = "") -> str:
-    """What to tell the user once Qt has failed, or is sure to. Only then are the libraries tried."""
-    way_out = f'Longwatch also works without a window: {_as_typed()} ask "your question"'
-    return f"The window cannot open: {_cause(complaint)}\n{way_out}"
+def explain_failure(qt_error: str = "") -> str:
+    """Explain why Qt cannot start. This tries to load its libraries, so call it only on failure."""
+    way_out = f'Longwatch also works without a window: {_start_command()} ask "your question"'
+    return f"The window cannot open: {_failure_cause(qt_error)}\n{way_out}"
 
 
-def _as_typed() -> str:
+def _start_command() -> str:
     """The command that starts this Longwatch. After `make run` it is not on the PATH."""
     scripts = Path(sys.executable).parent
     own, on_path = shutil.which("longwatch", path=scripts), shutil.which("longwatch")
@@ -76,15 +76,15 @@ def _as_typed() -> str:
     )
 
 
-def _cause(complaint: str) -> str:
+def _failure_cause(qt_error: str) -> str:
     if has_no_display():
         return "there is no display (neither DISPLAY nor WAYLAND_DISPLAY is set). Start it from a desktop."
     if missing := _missing_libraries():
         return f"Qt needs {', '.join(missing)}. {_how_to_install(missing)}"
-    if _needs_display() and "platform plugin" in complaint:
-        tried = " or ".join(f"{name}={os.environ[name]}" for name in _displays())
+    if _needs_display() and "platform plugin" in qt_error:
+        tried = " or ".join(f"{name}={os.environ[name]}" for name in _display_variables())
         return f"no display answers at {tried}. Start it from a desktop, or over `ssh -X`."
-    return f"Qt could not start. It said: {' '.join(complaint.split())}"
+    return f"Qt could not start. It said: {' '.join(qt_error.split())}"
 
 
 def _needs_display() -> bool:
@@ -93,18 +93,18 @@ def _needs_display() -> bool:
     return sys.platform == "linux" and on_a_display
 
 
-def _displays() -> list[str]:
+def _display_variables() -> list[str]:
     return [name for name in _FOR_DISPLAY if os.environ.get(name)]
 
 
 def _missing_libraries() -> dict[str, tuple[str, ...]]:
     needed: dict[str, tuple[str, ...]] = dict(_FOR_QT) if sys.platform == "linux" else {}
-    for name in _displays() if _needs_display() else ():
+    for name in _display_variables() if _needs_display() else ():
         needed.update(_FOR_DISPLAY[name])
-    return {library: packages for library, packages in needed.items() if not _loads(library)}
+    return {library: packages for library, packages in needed.items() if not _can_load(library)}
 
 
-def _loads(library: str) -> bool:
+def _can_load(library: str) -> bool:
     import ctypes
 
     try:

@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves the old content or the new, and reading text as people save it."""
+"""File operations: atomic writes, private folders, hard links, the trash, and copies that spare the disk."""
 
 import contextlib
 import errno
@@ -35,12 +35,12 @@ def make_private_folder(folder: Path) -> None:
 
 
 def mode_of(path: Path) -> int | None:
-    """None if there is nothing at the path, and on Windows, where a mode says nothing about other users."""
+    """Return the permission bits. None for a missing path, and on Windows, where they mean nothing."""
     return stat.S_IMODE(path.stat().st_mode) if os.name == "posix" and path.exists() else None
 
 
 def open_attachment(path: Path, name: str) -> tuple[BinaryIO, int]:
-    """The file at a resolved path and its size, if it can be attached."""
+    """Open the file at a resolved path and return it with its size, if it can be attached."""
     try:
         found = path.stat()
         if not stat.S_ISREG(found.st_mode):
@@ -59,20 +59,20 @@ def write_atomically(path: Path, content: bytes, *, private: bool = False) -> No
 
 
 def replace_file(path: Path, content: bytes, *, private: bool = False) -> None:
-    """The same for a resolved path, following no link."""
+    """Atomically replace the file at a resolved path, following no link."""
     with open_parent(path, create=True) as (folder, name):
         try:
             before = os.lstat(name, dir_fd=folder)
         except FileNotFoundError:
             before = None
-        draft = _draft_name(name)
+        draft = _temporary_name(name)
         opener = partial(os.open, mode=0o600 if private or before else 0o666, dir_fd=folder)
         try:
             with open(draft, "xb", opener=opener) as file:
                 file.write(content)
                 file.flush()
                 if before and stat.S_ISREG(before.st_mode) and not private:
-                    _inherit(file.fileno(), before)
+                    _copy_owner_and_mode(file.fileno(), before)
                 os.fsync(file.fileno())
             os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
         except BaseException:
@@ -117,13 +117,13 @@ def replace_keeping_links(path: Path, content: bytes, others: Sequence[Path]) ->
 
 def _replace_with_link(path: Path, target: Path) -> None:
     with open_parent(target) as (source_folder, source), open_parent(path) as (folder, name):
-        draft = _draft_name(name)
+        draft = _temporary_name(name)
         os.link(source, draft, src_dir_fd=source_folder, dst_dir_fd=folder)
         os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
     sync_folder(path.parent)
 
 
-def _draft_name(name: str) -> str:
+def _temporary_name(name: str) -> str:
     return str(Path(name).with_name(f".longwatch-{os.urandom(6).hex()}"))
 
 
@@ -147,7 +147,7 @@ def _write_at(descriptor: int, offset: int, content: bytes) -> None:
         content = content[os.write(descriptor, content) :]
 
 
-def _inherit(draft: int, before: os.stat_result) -> None:
+def _copy_owner_and_mode(draft: int, before: os.stat_result) -> None:
     if sys.platform != "win32":
         with contextlib.suppress(PermissionError):
             os.fchown(draft, before.st_uid, before.st_gid)
@@ -175,24 +175,24 @@ def sync_folder(folder: Path) -> None:
 
 
 def usable_space(folder: Path) -> int:
-    """How much can be put there. Some space always stays free, for the journal and for other programs."""
+    """Return the bytes that may be written there. A reserve stays free for the journal and others."""
     usage = shutil.disk_usage(folder)
     return usage.free - min(usage.total // 8, _LEFT_FREE)
 
 
 def require_room(folder: Path, size: int) -> None:
-    """Raise OSError unless that much fits and leaves as much room again, up to 1 GiB."""
+    """Raise OSError unless `size` bytes fit and leave as much free again, up to 1 GiB."""
     if usable_space(folder) < size + min(size, _MOST_LEFT_FREE):
         free = wording.size(shutil.disk_usage(folder).free)
         raise OSError(errno.ENOSPC, f"only {free} is free on the disk of Longwatch's data folder")
 
 
 def copy_to(source: BinaryIO, target: Path, check: Callable[[], None] = lambda: None) -> None:
-    """Make a private, synced copy that has the source's time. `check` can end a long copy by raising."""
+    """Make a private, synced copy with the source's times. `check` can end a long copy by raising."""
     found, draft = os.fstat(source.fileno()), target.with_name(f"{target.name}.part")
     try:
         with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as copy:
-            if not _clone(source, copy):
+            if not _try_reflink(source, copy):
                 require_room(target.parent, found.st_size)
                 copy_bytes(source, copy, found.st_size, check)
             os.fsync(copy.fileno())
@@ -213,7 +213,7 @@ def copy_bytes(
     target.flush()
 
 
-def _clone(source: BinaryIO, target: BinaryIO) -> bool:
+def _try_reflink(source: BinaryIO, target: BinaryIO) -> bool:
     """Share the source's blocks, which takes no time and no space. Btrfs and XFS can."""
     if sys.platform == "linux":
         import fcntl
@@ -225,7 +225,7 @@ def _clone(source: BinaryIO, target: BinaryIO) -> bool:
 
 
 def make_all_private(paths: Paths) -> None:
-    """Make the top folders, and restrict them and what lies directly in them.
+    """Create Longwatch's top folders, and close them and their direct entries to other users.
 
     One that cannot be changed, as on a read-only disk, is left for the doctor to report.
     """
@@ -235,16 +235,16 @@ def make_all_private(paths: Paths) -> None:
     for folder in (paths.config, *above, *filled):
         with contextlib.suppress(OSError):
             make_private_folder(folder)
-            _restrict(folder.resolve())
+            _remove_others_access(folder.resolve())
     for folder in (*filled, paths.data / "plugins"):
         with contextlib.suppress(OSError):
             for path in folder.iterdir():
-                _restrict(path)
-    _restrict(paths.memory)
+                _remove_others_access(path)
+    _remove_others_access(paths.memory)
 
 
-def _restrict(path: Path) -> None:
-    """Take away others' rights. A link, the home and a folder such as /tmp are not ours to change."""
+def _remove_others_access(path: Path) -> None:
+    """Clear the group and other bits. Links, the home and folders such as /tmp are left alone."""
     if sys.platform != "win32":
         with contextlib.suppress(OSError):
             found = path.lstat()

@@ -20,14 +20,14 @@ from longwatch.core.limits import MIB
 from longwatch.system.children import Children
 from longwatch.system.nofollow import open_file
 
-_PREFIX: Final = "gitdir: "
+_GITDIR_PREFIX: Final = "gitdir: "
 
 
 TREE: Final = 0o040000
 LINK: Final = 0o120000
 SUBMODULE: Final = 0o160000
 
-_INERT: Final[Mapping[str, str]] = {
+_SAFE_SETTINGS: Final[Mapping[str, str]] = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
     "core.commitGraph": "false",
@@ -50,7 +50,7 @@ _NO_FILTER: Final[Mapping[str, str]] = {"clean": "", "smudge": "", "process": ""
 
 
 class TreeEntry(NamedTuple):
-    """What a git tree has at a path. The mode is 0 where it has nothing."""
+    """The mode and object id at a path of a git tree. The mode is 0 where the tree has nothing."""
 
     mode: int
     id: str
@@ -121,16 +121,17 @@ class Git:
             yield git if copy_of else git.configured({"core.sparseCheckout": "false"})
 
     async def entries(self, tree: str, *paths: str) -> dict[str, TreeEntry]:
+        """List the tree's files recursively, by path."""
         rows = (each.partition("\t") for each in await self.names("ls-tree", "-z", "-r", tree, "--", *paths))
-        return {path: TreeEntry(int(about[:6], 8), about.split()[2]) for about, _, path in rows}
+        return {path: TreeEntry(int(header[:6], 8), header.split()[2]) for header, _, path in rows}
 
     async def differences(self, *arguments: str, command: str = "diff-tree") -> dict[str, TreeChange]:
         """Compare two trees, or a tree with the index. A change of mode or type is a difference too."""
         options = ("-z", "-r", "--no-renames", "--ignore-submodules=none")
         fields = iter(await self.names(command, *options, *arguments, "--"))
         found: dict[str, TreeChange] = {}
-        for about in fields:
-            old_mode, new_mode, old_id, new_id, _ = about.removeprefix(":").split()
+        for header in fields:
+            old_mode, new_mode, old_id, new_id, _ = header.removeprefix(":").split()
             old, new = TreeEntry(int(old_mode, 8), old_id), TreeEntry(int(new_mode, 8), new_id)
             # A path that becomes a folder, or ceases to be one, is listed as deleted and as added.
             other = found.get(path := next(fields), TreeChange(old, new))
@@ -172,16 +173,20 @@ class Git:
                     await target.output("unpack-objects", "-q", stdin=file)
 
     async def names(self, *arguments: str, stdin: bytes = b"") -> list[str]:
+        """Run git and split its output at NULs."""
         return os.fsdecode(await self.output(*arguments, stdin=stdin)).split("\0")[:-1]
 
     async def lines(self, *arguments: str, stdin: bytes = b"") -> list[str]:
+        """Run git and split its output into lines."""
         return os.fsdecode(await self.output(*arguments, stdin=stdin)).split("\n")[:-1]
 
     async def line(self, *arguments: str, stdin: bytes = b"") -> str:
+        """Run git and return its one line of output."""
         return os.fsdecode(await self.output(*arguments, stdin=stdin)).removesuffix("\n")
 
     async def output(self, *arguments: str, stdin: bytes | BinaryIO = b"") -> bytes:
-        settings = {**_INERT, **self.settings}
+        """Run git and return its stdout. Raises UserError if it fails."""
+        settings = {**_SAFE_SETTINGS, **self.settings}
         variables = {"PATH": self.path, "GIT_CONFIG_COUNT": str(len(settings)), **_ENVIRONMENT}
         variables |= self.environment
         for number, (key, value) in enumerate(settings.items()):
@@ -200,8 +205,8 @@ class Git:
             cause = error.strerror or f"it took over {wording.duration(self.seconds)}"
             raise UserError(f"git {arguments[0]} failed in {self.folder}: {cause}.") from None
         if process.returncode:
-            said = wording.one_line(errors.decode(errors="replace").removeprefix("fatal: "), 500)
-            raise UserError(f"git {arguments[0]} failed in {self.folder}: {said}")
+            message = wording.one_line(errors.decode(errors="replace").removeprefix("fatal: "), 500)
+            raise UserError(f"git {arguments[0]} failed in {self.folder}: {message}")
         return output
 
 
@@ -211,15 +216,15 @@ def encode_list(items: Iterable[str], end: str = "\0") -> bytes:
 
 
 def pointer_target(path: str | Path, content: bytes) -> str:
-    """Return the path that a file with this content names, as it is written. Empty if there is none."""
+    """Return the path written in a `.git`, `commondir` or `gitdir` file. Empty if there is none."""
     text = os.fsdecode(content).rstrip("\r\n").partition("\0")[0]
     if Path(path).name in ("commondir", "gitdir"):
         return text
-    return text.removeprefix(_PREFIX) if text.startswith(_PREFIX) else ""
+    return text.removeprefix(_GITDIR_PREFIX) if text.startswith(_GITDIR_PREFIX) else ""
 
 
 def read_pointer(file: Path) -> str:
-    """Return the path that the file at a resolved path names. Empty for a folder, a link or no file."""
+    """Read `pointer_target` from a resolved path. Empty for a folder, a link or a missing file."""
     with contextlib.suppress(OSError, ValueError), open_file(file) as opened:
         return pointer_target(file, opened.read(MIB))
     return ""

@@ -1,4 +1,4 @@
-"""Which paths git ignores, read from the ignore files without running git."""
+"""Applies git's ignore rules without running git, walks folders by them, and matches globs."""
 
 import contextlib
 import os
@@ -36,7 +36,9 @@ class GitIgnore:
         root = next((each for each in chain if os.path.lexists(each / ".git")), top)
         files: IgnoreFiles = ()
         for each in chain[chain.index(root) if root in chain else 0 :: -1]:
-            files = _extended(() if _matches(files, str(each), is_folder=True) else files, str(each))
+            files = _add_ignore_files(
+                () if _is_ignored_by(files, str(each), is_folder=True) else files, str(each)
+            )
         self._folder = str(folder)
         self._files = {self._folder: files}
         self._ignored_folders = {self._folder: False}
@@ -49,26 +51,28 @@ class GitIgnore:
         parent = os.path.dirname(path)  # noqa: PTH120 - this runs for every file
         if parent == path or not parent.startswith(self._folder):
             return False
-        ignored = self.ignores(parent, is_folder=True) or _matches(self.files_in(parent), path, is_folder)
+        ignored = self.ignores(parent, is_folder=True) or _is_ignored_by(
+            self.files_in(parent), path, is_folder
+        )
         if is_folder:
             self._ignored_folders[path] = ignored
         return ignored
 
     def files_in(self, folder: str) -> IgnoreFiles:
-        """The ignore files that apply to what is directly in `folder`."""
+        """Return the ignore files that apply to the direct entries of `folder`."""
         if folder not in self._files:
             parent = os.path.dirname(folder)  # noqa: PTH120
-            self._files[folder] = _extended(self.files_in(parent), folder) if parent != folder else ()
+            self._files[folder] = _add_ignore_files(self.files_in(parent), folder) if parent != folder else ()
         return self._files[folder]
 
 
-def _extended(above: IgnoreFiles, folder: str) -> IgnoreFiles:
+def _add_ignore_files(above: IgnoreFiles, folder: str) -> IgnoreFiles:
     """Add a folder's own ignore files. At the top of a repository they replace those above."""
     prefix = folder.rstrip(os.sep) + os.sep
     if os.path.lexists(f"{prefix}.git"):
-        above = ((prefix, _read(_common_dir(Path(folder)) / "info" / "exclude")),)
+        above = ((prefix, _read_ignore_file(_common_dir(Path(folder)) / "info" / "exclude")),)
     if os.path.lexists(f"{prefix}.gitignore"):
-        return ((prefix, _read(Path(folder, ".gitignore"))), *above)
+        return ((prefix, _read_ignore_file(Path(folder, ".gitignore"))), *above)
     return above
 
 
@@ -79,23 +83,23 @@ def _common_dir(top: Path) -> Path:
     return Path(os.path.normpath(own / read_pointer(own / "commondir")))
 
 
-def _read(path: Path) -> str:
+def _read_ignore_file(path: Path) -> str:
     """Git compares bytes, so the text is decoded as file names are."""
     with contextlib.suppress(OSError, ValueError), open_file(path) as file:
         return file.read(MIB).decode("utf-8-sig", "surrogateescape")
     return ""
 
 
-def _matches(files: IgnoreFiles, path: str, is_folder: bool) -> bool:
+def _is_ignored_by(files: IgnoreFiles, path: str, is_folder: bool) -> bool:
     for prefix, text in files:
-        verdict = _spec(text).check_file(path[len(prefix) :] + "/" * is_folder).include
+        verdict = _compile_rules(text).check_file(path[len(prefix) :] + "/" * is_folder).include
         if verdict is not None:
             return verdict
     return False
 
 
 @lru_cache(256)
-def _spec(text: str) -> GitIgnoreSpec:
+def _compile_rules(text: str) -> GitIgnoreSpec:
     """Compile an ignore file. Like git, skip a line that is no pattern."""
     return GitIgnoreSpec.from_lines(filter(_is_pattern, re.split(r"\r?\n", text)))
 
@@ -109,12 +113,12 @@ def _is_pattern(line: str) -> bool:
 
 
 def files_below(start: Path, top: Path, allowed: Callable[[Path], bool]) -> Iterator[Path]:
-    """The files at or below `start` that git does not ignore, by name. `top` is as for `GitIgnore`.
+    """Yield the files at or below `start` that git does not ignore. `top` is as for `GitIgnore`.
 
     Links are listed and never followed: they may lead out of the folder.
     """
     if start.is_dir():
-        yield from _walk(start, GitIgnore(start, top), allowed)
+        yield from _walk_files(start, GitIgnore(start, top), allowed)
     else:
         yield start
 
@@ -122,7 +126,7 @@ def files_below(start: Path, top: Path, allowed: Callable[[Path], bool]) -> Iter
 def entries_of(
     folder: Path, rules: GitIgnore, allowed: Callable[[Path], bool]
 ) -> Iterator[tuple[Path, bool]]:
-    """What is directly in the folder and not ignored, each with whether it is a folder."""
+    """Yield the folder's direct entries that are not ignored, each with whether it is a folder."""
     try:
         entries = sorted(list_folder(folder))
     except (OSError, ValueError):
@@ -133,10 +137,10 @@ def entries_of(
 
 
 def glob_matcher(pattern: str) -> Callable[[str], bool]:
-    """Matches relative paths as a .gitignore line does, and knows `{a,b}`."""
+    """Compile a glob that matches relative paths as a .gitignore line does, and also knows `{a,b}`."""
     patterns = [pattern]
     while any(map(_CHOICES.search, patterns)):
-        patterns = [*dict.fromkeys(each for braced in patterns for each in _spelled_out(braced))]
+        patterns = [*dict.fromkeys(each for braced in patterns for each in _expand_first_braces(braced))]
         if len(patterns) > _MOST_CHOICES:
             raise UserError(f"The braces in that glob give over {_MOST_CHOICES} patterns. Use a simpler one.")
     try:
@@ -145,16 +149,16 @@ def glob_matcher(pattern: str) -> Callable[[str], bool]:
         raise UserError(f"{pattern!r} is not a valid glob: {error}") from None
 
 
-def _spelled_out(pattern: str) -> list[str]:
-    """One for each choice in the first pair of braces that holds no other."""
+def _expand_first_braces(pattern: str) -> list[str]:
+    """Return one pattern for each choice in the first innermost pair of braces."""
     if not (found := _CHOICES.search(pattern)):
         return [pattern]
     return [pattern[: found.start()] + choice + pattern[found.end() :] for choice in found[1].split(",")]
 
 
-def _walk(folder: Path, rules: GitIgnore, allowed: Callable[[Path], bool]) -> Iterator[Path]:
+def _walk_files(folder: Path, rules: GitIgnore, allowed: Callable[[Path], bool]) -> Iterator[Path]:
     for path, is_folder in entries_of(folder, rules, allowed):
         if is_folder:
-            yield from _walk(path, rules, allowed)
+            yield from _walk_files(path, rules, allowed)
         else:
             yield path

@@ -1,4 +1,4 @@
-"""Host names: which mean this computer, and looking one up once."""
+"""Recognises loopback hosts, keeps them off the proxy, and resolves host names."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,7 @@ _LOOPBACK: Final = ("localhost", ".localhost", "127.0.0.1", "127.0.0.0/8", "::1"
 def is_loopback(host: str) -> bool:
     """Whether a connection to this host stays on this computer. No name is looked up."""
     host = host.lower().rstrip(".")
-    address = _literal(host)
+    address = _parse_ip_address(host)
     if address is None:
         return f".{host}".endswith(".localhost")
     if isinstance(address, IPv6Address):
@@ -40,7 +40,7 @@ class DnsLookup:
     def __init__(self, host: str) -> None:
         self._found: Future[tuple[str, ...]] = Future()
         self._found.set_running_or_notify_cancel()
-        if address := _literal(host):
+        if address := _parse_ip_address(host):
             self._found.set_result((str(address),))
         else:
             # Not in a pool: a look-up cannot be stopped, and would hold up the runtime's exit there.
@@ -51,7 +51,7 @@ class DnsLookup:
         return await asyncio.wrap_future(self._found)
 
     async def in_time(self, seconds: float = 4) -> tuple[str, ...] | None:
-        """Return the answer, or None if it takes too long."""
+        """Return the addresses, or None if the look-up takes too long."""
         with contextlib.suppress(TimeoutError):
             return await asyncio.wait_for(self.addresses(), seconds)
         return None
@@ -64,7 +64,7 @@ class DnsLookup:
         self._found.set_result(tuple(dict.fromkeys(str(each[4][0]) for each in found)))
 
 
-def _literal(host: str) -> IPv4Address | IPv6Address | None:
+def _parse_ip_address(host: str) -> IPv4Address | IPv6Address | None:
     with contextlib.suppress(ValueError):
         return ip_address(host)
     with contextlib.suppress(OSError, ValueError):

@@ -38,7 +38,7 @@ class Transport(httpx2.AsyncBaseTransport):
         return next((self._proxies[each] for each in sorted(self._proxies) if each.matches(url)), None)
 
     def pool(self, proxy: str | None) -> httpx2.AsyncHTTPTransport:
-        """Return the connections through a proxy. One that cannot be used fails only its own requests."""
+        """Return the connection pool for a proxy. An unusable proxy fails only its own requests."""
         if proxy not in self._pools:
             try:
                 self._pools[proxy] = httpx2.AsyncHTTPTransport(

@@ -1,4 +1,4 @@
-"""Keeping the computer from sleeping. The screen may still go dark and lock."""
+"""Keeps the computer from sleeping. The screen may still go dark and lock."""
 
 import asyncio
 import subprocess
@@ -16,29 +16,29 @@ if sys.platform == "win32":
     _SYSTEM_REQUIRED: Final = 0x1
 
     async def stay_awake(children: Children) -> None:
-        """Until cancelled."""
-        demand = ctypes.windll.kernel32.SetThreadExecutionState
-        if not demand(ctypes.c_uint(_CONTINUOUS | _SYSTEM_REQUIRED)):
+        """Keep the computer awake until cancelled."""
+        set_state = ctypes.windll.kernel32.SetThreadExecutionState
+        if not set_state(ctypes.c_uint(_CONTINUOUS | _SYSTEM_REQUIRED)):
             raise UserError("Windows refused.")
         try:
             await asyncio.Future()
         finally:
-            demand(ctypes.c_uint(_CONTINUOUS))
+            set_state(ctypes.c_uint(_CONTINUOUS))
 
 else:
-    _HOLDER: Final = (
+    _INHIBITOR: Final = (
         ("caffeinate", "-i")
         if sys.platform == "darwin"
         else ("systemd-inhibit", "--what=sleep", "--who=Longwatch", "--why=A run is working")
     )
 
     async def stay_awake(children: Children) -> None:
-        """Until cancelled."""
+        """Keep the computer awake until cancelled."""
         try:
             # `cat` ends with its input, so a runtime that is killed lets go at once.
-            async with children.spawn([*_HOLDER, "cat"], stdin=subprocess.PIPE) as holder:
-                assert holder.stdout
-                said = one_line((await holder.stdout.read()).decode(errors="replace"), 200)
+            async with children.spawn([*_INHIBITOR, "cat"], stdin=subprocess.PIPE) as inhibitor:
+                assert inhibitor.stdout
+                message = one_line((await inhibitor.stdout.read()).decode(errors="replace"), 200)
         except OSError as error:
-            raise UserError(f"{_HOLDER[0]} cannot be started: {error.strerror}.") from None
-        raise UserError(f"{_HOLDER[0]} says: {said}" if said else f"{_HOLDER[0]} has ended.")
+            raise UserError(f"{_INHIBITOR[0]} cannot be started: {error.strerror}.") from None
+        raise UserError(f"{_INHIBITOR[0]} says: {message}" if message else f"{_INHIBITOR[0]} has ended.")

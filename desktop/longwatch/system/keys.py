@@ -1,4 +1,4 @@
-"""Keys and secrets: in the keyring, or where there is none, in a file that only the user can read.
+"""Stores and masks API keys and secrets: in the keyring, or without one, in a file only the user can read.
 
 The file also notes, with a null, which keys are in the keyring. So a provider that needs no key never makes
 the keyring ask to be unlocked. That asking blocks: call this from a thread. A key that could not be deleted
@@ -29,13 +29,15 @@ KEY_MASK: Final = "[key hidden]"
 _PENDING_DELETION: Final = "pending-deletion:"
 
 
-class KeyDigests:
+class _KeyDigests:
+    """Hashes of the keyring's keys, by which they are recognised in text while it is locked."""
+
     def __init__(self, file: Path) -> None:
         self._file = file
         self._stored: dict[str, tuple[int, str]] = {}
         """Each key's length and hash, by its name."""
         self._not_loaded: dict[str, tuple[int, str]] = {}
-        """Those whose value this process has not read from the keyring, so that only the hash finds them."""
+        """The keys that this process has not read from the keyring, so that only their hash finds them."""
         self._changing = threading.Lock()
 
     def load(self) -> None:
@@ -78,16 +80,16 @@ class KeyChain:
         self._file = paths.key_file
         self.keyring = SystemKeyring(f"longwatch-{paths.identity}")
         self._from_keyring: dict[str, str] = {}
-        """What was read stays usable if the keyring locks itself while a run works."""
-        self._digests = KeyDigests(paths.key_file.with_name("key-digests.json"))
-        self._seen: tuple[str, ...] = ()
+        """A cache, so that keys stay usable if the keyring locks itself while a run works."""
+        self._digests = _KeyDigests(paths.key_file.with_name("key-digests.json"))
+        self._masked_values: tuple[str, ...] = ()
         self._concealing = threading.Lock()
         self._changing = threading.Lock()
         self._writing_keyring = threading.Lock()
-        """A late deletion must not take a new key of the same name."""
+        """Keeps a delayed deletion from removing a new key of the same name."""
 
     def find(self, name: str, provider: Provider) -> ApiKey:
-        """The provider's variable if it names one that is set, then the key file, then the keyring.
+        """Look for a provider's key in its environment variable, then the key file, then the keyring.
 
         A key that was put in the keyring and cannot be had from it is an error, never "no key".
         """
@@ -97,7 +99,7 @@ class KeyChain:
             case "none":
                 return ApiKey(None, source)
             case _:
-                if not (stored := self._stored(name, f"the key of {name}")):
+                if not (stored := self._read_stored(name, f"the key of {name}")):
                     raise UserError(
                         f"The key of {name} is no longer in the system's keyring. Enter it again in Settings."
                     )
@@ -106,14 +108,14 @@ class KeyChain:
         return ApiKey(value, source)
 
     def source(self, name: str, provider: Provider) -> KeySource:
-        """Where `find` would look. This does not touch the keyring."""
+        """Return where `find` would get the key. This does not touch the keyring."""
         if provider.api_key_env and os.environ.get(provider.api_key_env, "").strip():
             return "environment"
         stored = self._read_file().get(name, "")
         return "keyring" if stored is None else "file" if stored else "none"
 
     def save(self, name: str, value: str, store: KeyStore) -> None:
-        self._put(name, self.checked(value), store, "always")
+        self._store_value(name, self.checked(value), store, "always")
 
     def remove(self, name: str) -> None:
         """Delete a provider's key. While the keyring that holds it stays locked, nothing is changed."""
@@ -124,25 +126,27 @@ class KeyChain:
                 raise KeyringLocked(f", so {name} and its key were not removed") from None
             except KeyringMissing:
                 pass  # It may be gone for good, and that must not keep the provider for ever.
-        self._replace(name, {})
+        self._replace_entries(name, {})
 
     def secret(self, name: str) -> str | None:
-        """Secrets are kept beside the keys, under names that no provider can have."""
-        return self._stored(f"secret:{name}", "a stored secret" if name[:1] == "{" else f"the secret {name}")
+        """Read a secret. Secrets are kept beside the keys, under names that no provider can have."""
+        return self._read_stored(
+            f"secret:{name}", "a stored secret" if name[:1] == "{" else f"the secret {name}"
+        )
 
     def save_secret(self, name: str, value: str, dialog: ShowDialog = "always") -> None:
         """Store any text in the keyring, or if the system has none, in the file."""
         self.conceal(value)
         try:
-            self._put(f"secret:{name}", value, "keyring", dialog)
+            self._store_value(f"secret:{name}", value, "keyring", dialog)
         except KeyringMissing:
-            self._put(f"secret:{name}", value, "file", dialog)
+            self._store_value(f"secret:{name}", value, "file", dialog)
 
     def remove_secret(self, name: str) -> None:
-        self._replace(f"secret:{name}", {})
+        self._replace_entries(f"secret:{name}", {})
 
     def load_keyring(self) -> None:
-        """Read the keyring's keys, so that they are masked, and delete those that are waiting for that."""
+        """Read the keyring's keys, so that they are masked, and carry out pending deletions."""
         with contextlib.suppress(UserError):  # The first use of a key will say what is wrong.
             for name in filter(self._is_in_keyring, self._read_file()):
                 if not name.startswith(_PENDING_DELETION):
@@ -158,7 +162,7 @@ class KeyChain:
         self.load_keyring()
 
     def checked(self, value: str) -> str:
-        """A pasted key without the space around it, if it can be sent in a header."""
+        """Strip a pasted key and have it masked. Raises UserError if it cannot be sent in a header."""
         value = value.strip()
         if not (value and value.isascii() and value.isprintable()):
             raise UserError("That key is empty or holds characters that no key has. Copy it again.")
@@ -166,12 +170,12 @@ class KeyChain:
         return value
 
     def in_keyring(self) -> list[str]:
-        """The names of the keys and secrets that were put there."""
+        """List the names of the keys and secrets that were stored in the keyring."""
         names = (name for name, value in self._read_file().items() if value is None)
         return [name.removeprefix("secret:") for name in names if not name.startswith(_PENDING_DELETION)]
 
     def pending_deletions(self) -> list[str]:
-        """The names of those that were removed or moved while the keyring could not be opened."""
+        """List the keys that were removed or moved while the keyring could not be opened."""
         names = (
             name.removeprefix(_PENDING_DELETION)
             for name in self._read_file()
@@ -181,10 +185,10 @@ class KeyChain:
 
     def conceal(self, value: str | None) -> None:
         """Have `mask` hide this value. Stand-ins such as `ollama` or `not-needed` are left alone."""
-        if value and value not in self._seen and _looks_secret(value):
+        if value and value not in self._masked_values and _looks_secret(value):
             forms = {value, json.dumps(value)[1:-1]}  # A tool call's arguments are JSON.
             with self._concealing:
-                self._seen = tuple(forms.union(self._seen))
+                self._masked_values = tuple(forms.union(self._masked_values))
 
     def conceal_filed_keys(self) -> None:
         """Mask the keys that the data folder holds, or has hashes of. `load_keyring` adds the rest."""
@@ -193,15 +197,15 @@ class KeyChain:
             self._read_file()
 
     def mask(self, text: str) -> str:
-        """The text without any key that this process knows. It never blocks."""
+        """Replace every key that this process knows with a placeholder. This never blocks."""
         for value in self._digests.unloaded_keys_in(text):
             self.conceal(value)
-        return mask_texts(self._seen, text)
+        return mask_texts(self._masked_values, text)
 
     def _is_in_keyring(self, name: str) -> bool:
         return self._read_file().get(name, "") is None
 
-    def _stored(self, name: str, what: str) -> str | None:
+    def _read_stored(self, name: str, what: str) -> str | None:
         if (filed := self._read_file().get(name, "")) is not None:
             return filed or None
         try:
@@ -216,10 +220,10 @@ class KeyChain:
 
     def _read_keyring(self, name: str, dialog: ShowDialog) -> str | None:
         if name not in self._from_keyring:
-            self._remember(name, self.keyring.get(name, dialog))
+            self._cache_keyring_value(name, self.keyring.get(name, dialog))
         return self._from_keyring.get(name)
 
-    def _remember(self, name: str, value: str | None) -> None:
+    def _cache_keyring_value(self, name: str, value: str | None) -> None:
         self.conceal(value)
         self._digests.record(name, value)
         if value:
@@ -227,25 +231,25 @@ class KeyChain:
         else:
             self._from_keyring.pop(name, None)
 
-    def _put(self, name: str, value: str, store: KeyStore, dialog: ShowDialog) -> None:
+    def _store_value(self, name: str, value: str, store: KeyStore, dialog: ShowDialog) -> None:
         if store == "file":
-            self._replace(name, {name: value})
+            self._replace_entries(name, {name: value})
             return
         with self._writing_keyring:
             try:
                 self.keyring.set(name, value, dialog)
             except KeyringLocked:
                 raise KeyringLocked(", so nothing was saved") from None
-            self._remember(name, value)
+            self._cache_keyring_value(name, value)
             self._change_file(_PENDING_DELETION + name, {name: None})
 
-    def _replace(self, name: str, entries: dict[str, str | None]) -> None:
+    def _replace_entries(self, name: str, entries: dict[str, str | None]) -> None:
         """Put `entries` in the place of a name, and delete its value from the keyring now or later."""
         if was_in_keyring := self._is_in_keyring(name):
             entries = entries | {_PENDING_DELETION + name: None}
         self._change_file(name, entries)
         if was_in_keyring:
-            self._remember(name, None)
+            self._cache_keyring_value(name, None)
             self._run_pending_deletions()
 
     def _run_pending_deletions(self) -> None:

@@ -1,4 +1,4 @@
-"""Starting Longwatch's own processes, and the command lines of the system's."""
+"""Starts Longwatch's own processes and the browser, and builds shell command lines."""
 
 import os
 import shutil
@@ -15,6 +15,7 @@ TOKEN_VARIABLE: Final = "LONGWATCH_CHILD"
 
 
 def own_command(*arguments: str) -> list[str]:
+    """Return the command line that starts Longwatch itself with these arguments."""
     if getattr(sys, "frozen", False):  # In a bundle, the executable is Longwatch itself.
         return [sys.executable, *arguments]
     # -P keeps a `longwatch` or `json.py` in the working folder from being imported.
@@ -28,19 +29,19 @@ def shell_command(line: str) -> list[str]:
 
 
 def users_shell(line: str) -> list[str]:
-    """With no line, it is interactive."""
+    """Return the command that runs `line` in the user's shell, or with no line, an interactive shell."""
     shell = shutil.which(os.environ.get("SHELL", "")) or shutil.which("bash") or "/bin/sh"
     return [shell, "-c", line] if line else [shell, "-i"]
 
 
-def launch_runtime(paths: Paths, complaints: IO[bytes]) -> subprocess.Popen[bytes]:
-    """Start a runtime that outlives this process. Why it could not start goes to `complaints`."""
-    return _launch(paths, ["--serve"], complaints)
+def launch_runtime(paths: Paths, stderr: IO[bytes]) -> subprocess.Popen[bytes]:
+    """Start a runtime that outlives this process. Why it could not start goes to `stderr`."""
+    return _start_detached(paths, ["--serve"], stderr)
 
 
 def launch_window(paths: Paths, arguments: Sequence[str]) -> None:
     """Open or raise another window, which outlives this one."""
-    threading.Thread(target=_launch(paths, arguments, subprocess.DEVNULL).wait, daemon=True).start()
+    threading.Thread(target=_start_detached(paths, arguments, subprocess.DEVNULL).wait, daemon=True).start()
 
 
 def become_runtime(paths: Paths, lock: IO[bytes]) -> NoReturn:
@@ -59,7 +60,9 @@ def own_environment(paths: Paths) -> dict[str, str]:
     return environment
 
 
-def _launch(paths: Paths, arguments: Sequence[str], complaints: IO[bytes] | int) -> subprocess.Popen[bytes]:
+def _start_detached(
+    paths: Paths, arguments: Sequence[str], stderr: IO[bytes] | int
+) -> subprocess.Popen[bytes]:
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
@@ -69,14 +72,14 @@ def _launch(paths: Paths, arguments: Sequence[str], complaints: IO[bytes] | int)
         env=own_environment(paths),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
-        stderr=complaints,
+        stderr=stderr,
         start_new_session=True,
         creationflags=flags,
     )
 
 
 def open_in_browser(address: str) -> bool:
-    """It may not return until the browser has gone."""
+    """Open a web page, and return whether that worked. This may block until the browser exits."""
     import webbrowser
 
     # With no display, Python would start a text browser, which takes the terminal over.

@@ -1,4 +1,4 @@
-"""Importing a heavy module without holding up the event loop."""
+"""Imports heavy modules without blocking the event loop."""
 
 import asyncio
 import importlib
@@ -9,11 +9,11 @@ _ONE_AT_A_TIME: Final = threading.Lock()
 
 
 async def load_module(*names: str) -> None:
-    """Afterwards an import statement for each returns at once."""
-    await asyncio.to_thread(_load, names)
+    """Import modules on a thread, so that a later import statement returns at once."""
+    await asyncio.to_thread(_import_serially, names)
 
 
-def _load(names: tuple[str, ...]) -> None:
+def _import_serially(names: tuple[str, ...]) -> None:
     # Two threads that enter a package with circular imports by different doors can each get half a module.
     with _ONE_AT_A_TIME:
         for name in names:

@@ -1,4 +1,4 @@
-"""The environment that the user has in a terminal. An app that was started from an icon lacks most of it."""
+"""Reads the environment of the user's login shell. An app that was started from an icon lacks most of it."""
 
 import asyncio
 import contextlib
@@ -15,10 +15,10 @@ _SECONDS: Final = 5
 _SECOND_TRY_SECONDS: Final = 2
 _START: Final = "LONGWATCH-ENVIRONMENT"
 _END: Final = "LONGWATCH-END"
-_OF_ANOTHER_TERMINAL: Final = ("COLUMNS", "LINES", "OLDPWD", "PWD", "SHLVL", "TERM_PROGRAM", "TMUX", "STY")
+_TERMINAL_SPECIFIC: Final = ("COLUMNS", "LINES", "OLDPWD", "PWD", "SHLVL", "TERM_PROGRAM", "TMUX", "STY")
 
 
-class _Told(NamedTuple):
+class _ShellResult(NamedTuple):
     environment: Mapping[str, str]
     trouble: str = ""
 
@@ -26,46 +26,46 @@ class _Told(NamedTuple):
 class LoginShell:
     def __init__(self, children: Children) -> None:
         self._children = children
-        self._asking: asyncio.Task[_Told] | None = None
+        self._query: asyncio.Task[_ShellResult] | None = None
 
     async def variable(self, name: str) -> str | None:
         if name == "PATH":
             return await self.path()
-        return os.environ.get(name) or (await self._told()).environment.get(name)
+        return os.environ.get(name) or (await self._cached_result()).environment.get(name)
 
     async def path(self) -> str:
-        """The shell's PATH, behind whatever ours adds to it, such as an active virtual environment."""
-        theirs = (await self._told()).environment.get("PATH", "").split(os.pathsep)
+        """Return the shell's PATH, after what ours adds to it, such as an active virtual environment."""
+        theirs = (await self._cached_result()).environment.get("PATH", "").split(os.pathsep)
         ours = [folder for folder in os.get_exec_path() if folder not in theirs]
         return os.pathsep.join(filter(None, dict.fromkeys(ours + theirs)))
 
     async def environment(self) -> dict[str, str]:
-        """All of it, for a command that the user typed."""
-        whole = {**(await self._told()).environment, **os.environ, "PATH": await self.path()}
-        return {name: value for name, value in whole.items() if name and name not in _OF_ANOTHER_TERMINAL}
+        """Return the whole environment, for a command that the user typed."""
+        whole = {**(await self._cached_result()).environment, **os.environ, "PATH": await self.path()}
+        return {name: value for name, value in whole.items() if name and name not in _TERMINAL_SPECIFIC}
 
     async def trouble(self) -> str:
-        """Why the PATH may lack something that it has in a terminal, if it may."""
-        return (await self._told()).trouble
+        """Say why PATH may lack something that it has in a terminal. Empty if the shell started well."""
+        return (await self._cached_result()).trouble
 
     def forget(self) -> None:
-        """The user may just have installed something."""
-        self._asking = None
+        """Drop the cached environment, since the user may just have installed something."""
+        self._query = None
 
-    async def _told(self) -> _Told:
-        self._asking = self._asking or asyncio.create_task(self._ask())
-        return await asyncio.shield(self._asking)
+    async def _cached_result(self) -> _ShellResult:
+        self._query = self._query or asyncio.create_task(self._query_shell())
+        return await asyncio.shield(self._query)
 
-    async def _ask(self) -> _Told:
+    async def _query_shell(self) -> _ShellResult:
         shell = os.environ.get("SHELL") if sys.platform != "win32" else None
         if not shell:
-            return _Told({})
+            return _ShellResult({})
         # Interactive too, since nvm and its like set themselves up in .bashrc or .zshrc.
         login = [shell] if shell.endswith("csh") else [shell, "-l"]
         if environment := await self._environment_of([*login, "-i"], _SECONDS):
-            return _Told(environment)
+            return _ShellResult(environment)
         # Those files are also where a shell waits for a key, or hands over to tmux.
-        return _Told(
+        return _ShellResult(
             await self._environment_of(login, _SECOND_TRY_SECONDS),
             f"Your shell {shell} did not finish starting, so what its profile adds to PATH may be missing.",
         )

@@ -1,4 +1,4 @@
-"""Opening a resolved path without following any link.
+"""Opens a resolved path without following any symbolic link.
 
 What a path leads to is judged before it is opened. In between, a command could swap a part of it for a link.
 Opened from here, that fails. Windows has no sandbox to get out of, and opens paths as usual.
@@ -16,7 +16,7 @@ from typing import BinaryIO, Literal
 
 @contextlib.contextmanager
 def open_parent(path: Path, *, create: bool = False) -> Iterator[tuple[int | None, str]]:
-    """The folder that holds the path, for `dir_fd`, and the name in it."""
+    """Open the path's parent folder. Yields its descriptor, for `dir_fd`, and the name in it."""
     if sys.platform == "win32":
         if create:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -32,7 +32,7 @@ def open_parent(path: Path, *, create: bool = False) -> Iterator[tuple[int | Non
                 with contextlib.suppress(OSError):  # Opening it says why.
                     os.mkdir(name, dir_fd=folder)
             try:
-                folder, above = _open(name, flags, folder), folder
+                folder, above = _open_nofollow(name, flags, folder), folder
             except OSError as error:
                 if error.filename:
                     error.filename = str(Path(*path.parts[:depth]))
@@ -51,22 +51,22 @@ def open_file(path: Path, access: Literal["rb", "r+b"] = "rb") -> BinaryIO:
             raise IsADirectoryError(errno.EISDIR, "it is a folder")
         if not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
             raise OSError(errno.ENODEV, "it is a device, pipe or socket, not a file")
-        return open(name, access, opener=lambda name, flags: _open(name, flags, folder))
+        return open(name, access, opener=lambda name, flags: _open_nofollow(name, flags, folder))
 
 
 def list_folder(path: Path) -> list[tuple[str, bool]]:
-    """Each name, and whether it is a folder."""
+    """List each name in the folder, with whether it is a folder."""
     with open_parent(path) as (folder, name), contextlib.ExitStack() as stack:
         opened: int | str = name
         if sys.platform != "win32":
-            stack.callback(os.close, opened := _open(name, os.O_RDONLY | os.O_DIRECTORY, folder))
+            stack.callback(os.close, opened := _open_nofollow(name, os.O_RDONLY | os.O_DIRECTORY, folder))
         return [
             (each.name, each.is_dir(follow_symlinks=False))
             for each in stack.enter_context(os.scandir(opened))
         ]
 
 
-def _open(name: str, flags: int, folder: int | None) -> int:
+def _open_nofollow(name: str, flags: int, folder: int | None) -> int:
     if sys.platform != "win32":
         flags |= os.O_NOFOLLOW | os.O_NONBLOCK
     try:

@@ -1,4 +1,4 @@
-"""Desktop notifications by way of the session bus, which need no tray and say which of them was clicked."""
+"""Shows desktop notifications over D-Bus. They need no tray, and report which of them was clicked."""
 
 import asyncio
 import contextlib
@@ -17,15 +17,15 @@ _Signals: TypeAlias = asyncio.Queue[Any]
 
 _SERVICE: Final = "org.freedesktop.Notifications"
 _OBJECT: Final = "/org/freedesktop/Notifications"
-_PATIENCE_SECONDS: Final = 5
+_TIMEOUT_SECONDS: Final = 5
 
 
 class NoNotifications(Exception):
-    """This system has no such service, or it does not answer."""
+    """The system has no notification service, or the service does not answer."""
 
 
 async def notify(title: str, text: str, on_click: Callable[[str], None]) -> None:
-    """Return when it has gone from the screen; cancelling takes it away. A click brings a focus token."""
+    """Show a notification until it is closed or this is cancelled. `on_click` gets a focus token."""
     if sys.platform != "linux" or not os.environ.get("DBUS_SESSION_BUS_ADDRESS"):
         raise NoNotifications
     signals: _Signals = asyncio.Queue()
@@ -48,12 +48,12 @@ async def _connect_and_show(
 
     try:
         async with open_dbus_router() as bus:
-            await _show(bus, title, text, on_click, signals)
+            await _show_and_wait(bus, title, text, on_click, signals)
     except (OSError, EOFError, RuntimeError, ValueError, DBusErrorResponse, RouterClosed) as error:
         raise NoNotifications from error
 
 
-async def _show(
+async def _show_and_wait(
     bus: "DBusRouter", title: str, text: str, on_click: Callable[[str], None], signals: _Signals
 ) -> None:
     from jeepney import HeaderFields, MatchRule, message_bus
@@ -61,10 +61,10 @@ async def _show(
     rule = MatchRule(type="signal", interface=_SERVICE, path=_OBJECT)
     with bus.filter(rule, queue=signals):
         await bus.send(message_bus.AddMatch(rule))
-        [abilities] = await _call(bus, "GetCapabilities")
+        [abilities] = await _call_service(bus, "GetCapabilities")
         body = html.escape(text, quote=False) if "body-markup" in abilities else text
         icon, actions = str(RESOURCES / "icons" / "longwatch.svg"), ["default", "Open"]
-        [number] = await _call(
+        [number] = await _call_service(
             bus, "Notify", "susssasa{sv}i", "Longwatch", 0, icon, title, body, actions, {}, -1
         )
         token = ""
@@ -79,12 +79,14 @@ async def _show(
                         return None
         finally:
             with contextlib.suppress(Exception):  # Some services take it for an error that it has gone.
-                await _call(bus, "CloseNotification", "u", number)
+                await _call_service(bus, "CloseNotification", "u", number)
 
 
-async def _call(bus: "DBusRouter", method: str, signature: str | None = None, *arguments: object) -> Any:
+async def _call_service(
+    bus: "DBusRouter", method: str, signature: str | None = None, *arguments: object
+) -> Any:
     from jeepney import DBusAddress, new_method_call
     from jeepney.wrappers import unwrap_msg
 
     message = new_method_call(DBusAddress(_OBJECT, _SERVICE, _SERVICE), method, signature, arguments)
-    return unwrap_msg(await asyncio.wait_for(bus.send_and_get_reply(message), _PATIENCE_SECONDS))
+    return unwrap_msg(await asyncio.wait_for(bus.send_and_get_reply(message), _TIMEOUT_SECONDS))

@@ -1,4 +1,4 @@
-"""Where other apps keep their MCP servers, and reading those files."""
+"""Finds and reads the config files in which other apps keep their MCP servers."""
 
 import os
 import sys
@@ -30,28 +30,30 @@ class AppFile(NamedTuple):
 
 
 def user_files() -> list[AppFile]:
-    """Those that exist, of the apps' settings for all projects."""
+    """List the existing files that hold the apps' settings for all projects."""
     home = Path.home()
-    xdg = _folder("XDG_CONFIG_HOME", home / ".config")
+    xdg = _folder_from_variable("XDG_CONFIG_HOME", home / ".config")
     claude: list[Path] = []
     if sys.platform == "win32":
-        apps = _folder("APPDATA", home / "AppData/Roaming")
+        apps = _folder_from_variable("APPDATA", home / "AppData/Roaming")
         zed, goose = apps / "Zed", apps / "Block/goose/config"
         # The Microsoft Store's build has an AppData of its own.
-        claude += _folder("LOCALAPPDATA", home / "AppData/Local").glob("Packages/Claude_*/LocalCache/Roaming")
+        claude += _folder_from_variable("LOCALAPPDATA", home / "AppData/Local").glob(
+            "Packages/Claude_*/LocalCache/Roaming"
+        )
     elif sys.platform == "darwin":
         apps, zed, goose = home / "Library/Application Support", home / ".config/zed", xdg / "goose"
     else:
         apps, zed, goose = xdg, xdg / "zed", xdg / "goose"
     places = {
         "Claude Desktop": [each / "Claude/claude_desktop_config.json" for each in (*claude, apps)],
-        "Claude Code": [_folder("CLAUDE_CONFIG_DIR", home) / ".claude.json"],
+        "Claude Code": [_folder_from_variable("CLAUDE_CONFIG_DIR", home) / ".claude.json"],
         "Cursor": [home / ".cursor/mcp.json"],
-        "VS Code": _profiles(apps / "Code/User"),
-        "VS Code Insiders": _profiles(apps / "Code - Insiders/User"),
-        "GitHub Copilot": [_folder("COPILOT_HOME", home / ".copilot") / "mcp-config.json"],
+        "VS Code": _vscode_files(apps / "Code/User"),
+        "VS Code Insiders": _vscode_files(apps / "Code - Insiders/User"),
+        "GitHub Copilot": [_folder_from_variable("COPILOT_HOME", home / ".copilot") / "mcp-config.json"],
         "Zed": [zed / "settings.json"],
-        "Codex": [_folder("CODEX_HOME", home / ".codex") / "config.toml"],
+        "Codex": [_folder_from_variable("CODEX_HOME", home / ".codex") / "config.toml"],
         "opencode": [xdg / "opencode/opencode.json", xdg / "opencode/opencode.jsonc"],
         "goose": [goose / "config.yaml"],
     }
@@ -59,14 +61,14 @@ def user_files() -> list[AppFile]:
 
 
 def project_files(folder: Path) -> list[AppFile]:
-    """In the home folder, some of these names are an app's settings for all projects."""
+    """List a project's MCP files. In the home folder, the apps' global settings are left out."""
     general = {file.path for file in user_files()}
     files = (AppFile(app, folder / name) for name, app in _IN_A_PROJECT.items())
     return [file for file in files if is_file(file.path) and file.path not in general]
 
 
 def project_of(path: Path) -> Path | None:
-    """The folder whose own MCP file this is."""
+    """Return the project folder that this MCP file belongs to, or None for any other file."""
     if any(path == file.path for file in user_files()):
         return None
     return next((path.parents[name.count("/")] for name in _IN_A_PROJECT if path.match(name)), None)
@@ -95,13 +97,13 @@ def check_size(size: int, name: str) -> None:
 
 
 def is_file(path: str | Path) -> bool:
-    """Unlike pathlib's way, it fails on no name."""
+    """Like `Path.is_file`, but never raises for an invalid name."""
     return os.path.isfile(path)  # noqa: PTH113
 
 
-def _folder(variable: str, usual: Path) -> Path:
+def _folder_from_variable(variable: str, usual: Path) -> Path:
     return Path(os.environ.get(variable) or usual)
 
 
-def _profiles(user: Path) -> list[Path]:
+def _vscode_files(user: Path) -> list[Path]:
     return [user / "mcp.json", user / "settings.json", *sorted(user.glob("profiles/*/mcp.json"))]

@@ -1,4 +1,4 @@
-"""Where Longwatch keeps things."""
+"""The locations of Longwatch's config, data and logs, and ways to resolve a path."""
 
 import contextlib
 import hashlib
@@ -92,7 +92,7 @@ class Paths:
 
     @property
     def worktrees(self) -> Path:
-        """Outside the data folder, which no sandbox sees."""
+        """The folder of git worktrees. It is outside the data folder, which no sandbox sees."""
         return self.scratch.with_name("worktrees")
 
     @property
@@ -105,28 +105,28 @@ class Paths:
 
     @property
     def identity(self) -> str:
-        """Tells this data folder's runtime, keys and children from those of any other."""
+        """A hash that tells this data folder's runtime, keys and children from those of any other."""
         return hashlib.sha256(os.fsencode(self.data)).hexdigest()[:16]
 
     @property
     def ours(self) -> tuple[Path, ...]:
-        """Our config and data. Any of them may be a link into a folder of dotfiles."""
-        teaching = (self.skills, self.templates, self.roles, self.workflows, self.memory)
-        return (self.config_file, self.plugins, *teaching, self.data, self.logs)
+        """Longwatch's config and data paths. Any of them may be a link into a folder of dotfiles."""
+        library = (self.skills, self.templates, self.roles, self.workflows, self.memory)
+        return (self.config_file, self.plugins, *library, self.data, self.logs)
 
     @property
     def private(self) -> frozenset[Path]:
-        """Where `ours` really are."""
+        """Longwatch's config and data paths, with links resolved."""
         return frozenset(map(real_path, self.ours))
 
 
 def expand_home(path: str | Path) -> Path:
-    """With `~` resolved. Unlike pathlib's way, it leaves the `~name` of an unknown user as it is."""
+    """Expand `~`. Unlike pathlib, this leaves the `~name` of an unknown user as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def ignores_case(folder: Path) -> bool:
-    """Whether the nearest folder that can tell takes a name in another case for the same file."""
+    """Whether the file system ignores case, as tested in the nearest folder with a suitable name."""
     for each in (folder, *folder.parents):
         with contextlib.suppress(OSError), os.scandir(each) as entries:
             for entry in entries:
@@ -137,5 +137,5 @@ def ignores_case(folder: Path) -> bool:
 
 
 def real_path(path: str | Path, base: Path = Path()) -> Path:
-    """A path with `~` and every symlink resolved. Unlike pathlib's ways, it fails on no name and no loop."""
+    """Resolve `~` and every symlink. Unlike pathlib, this never raises for a bad name or a loop."""
     return Path(os.path.realpath(base / expand_home(path)))

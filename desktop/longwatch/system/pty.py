@@ -16,7 +16,7 @@ _IUTF8: Final = 0x4000
 
 
 def with_controlling_tty(device: str, command: Sequence[str]) -> list[str]:
-    """For the leader of a new session, whose controlling terminal is the first that it opens."""
+    """Wrap a command so that it opens `device`. A session leader's first terminal controls it."""
     return ["/bin/sh", "-c", 'exec "$@" <>"$0"', device, *command]
 
 
@@ -25,7 +25,7 @@ if sys.platform == "win32":
     def require_ptys() -> None:
         raise UserError("Terminals are not available on Windows. Run Longwatch in WSL to have them.")
 
-    def _open() -> tuple[int, int, str]:
+    def _open_pty() -> tuple[int, int, str]:
         raise NotImplementedError
 
     def _set_size(descriptor: int, size: bytes) -> None:
@@ -38,7 +38,7 @@ else:
     def require_ptys() -> None:
         pass
 
-    def _open() -> tuple[int, int, str]:
+    def _open_pty() -> tuple[int, int, str]:
         near, far = os.openpty()
         os.set_blocking(near, False)
         settings = termios.tcgetattr(far)
@@ -54,7 +54,7 @@ class Pty:
     def __init__(self, columns: int, rows: int, on_output: Callable[[bytes], None]) -> None:
         require_ptys()
         try:
-            self._near, self.far, self.device = _open()
+            self._near, self.far, self.device = _open_pty()
         except OSError as error:
             raise UserError(f"The system has no terminal to give: {error.strerror}.") from error
         self._loop = asyncio.get_running_loop()
@@ -65,19 +65,19 @@ class Pty:
         self.listen(True)
 
     def listen(self, wanted: bool) -> None:
-        """While nobody does, a program that writes has to wait."""
+        """Start or stop reading output. While reading is stopped, a program that writes has to wait."""
         if self._is_open and wanted:
-            self._loop.add_reader(self._near, self._read)
+            self._loop.add_reader(self._near, self._read_output)
         elif self._is_open:
             self._loop.remove_reader(self._near)
 
     def write(self, keys: bytes) -> bool:
-        """False if the program has left too much unread."""
+        """Send input to the program. False if it has left too much input unread."""
         if len(self._unwritten) + len(keys) > TERMINAL_INPUT_BYTES:
             return False
         if self._is_open:
             self._unwritten += keys
-            self._flush()
+            self._flush_input()
         return True
 
     def resize(self, columns: int, rows: int) -> None:
@@ -85,16 +85,16 @@ class Pty:
             _set_size(self._near, struct.pack("4H", rows, columns, 0, 0))
 
     def hang_up(self) -> None:
-        """Hand over the last output, and close both ends."""
+        """Deliver the last output, and close both ends."""
         if self._is_open:
-            self._read()
+            self._read_output()
             self._is_open = False
             self._loop.remove_reader(self._near)
             self._loop.remove_writer(self._near)
             os.close(self.far)
             os.close(self._near)
 
-    def _read(self) -> None:
+    def _read_output(self) -> None:
         output = bytearray()
         with contextlib.suppress(OSError):
             while len(output) < _READ_BYTES and (chunk := os.read(self._near, _READ_BYTES)):
@@ -102,7 +102,7 @@ class Pty:
         if output:
             self._on_output(bytes(output))
 
-    def _flush(self) -> None:
+    def _flush_input(self) -> None:
         try:
             del self._unwritten[: os.write(self._near, self._unwritten)]
         except BlockingIOError:
@@ -110,6 +110,6 @@ class Pty:
         except OSError:
             self._unwritten.clear()
         if self._unwritten:
-            self._loop.add_writer(self._near, self._flush)
+            self._loop.add_writer(self._near, self._flush_input)
         else:
             self._loop.remove_writer(self._near)

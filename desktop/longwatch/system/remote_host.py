@@ -1,4 +1,4 @@
-"""Another machine, whose runtime a client uses. This is read before the window's first paint."""
+"""Names another machine whose runtime a client uses. This is imported before the window's first paint."""
 
 import hashlib
 import re
@@ -17,22 +17,22 @@ _TARGET: Final = rf"{_USER}({_NAME}|{_IPV6}(%{_NAME})?)|ssh://{_USER}({_NAME}|\[
 
 
 class SshQuestion(NamedTuple):
-    """What ssh asks, in its own words or the host's."""
+    """A prompt from ssh or from the host: for a password, or to trust a host key."""
 
     kind: Literal["secret", "trust"]
     text: str
 
 
 SshAsker: TypeAlias = Callable[[SshQuestion], Awaitable[str | None]]
-"""Puts it to the user. None if they decline."""
+"""Puts ssh's question to the user, and gives None if they decline."""
 
 
 @dataclass(frozen=True)
 class RemoteHost:
     target: str
-    """What ssh takes as its destination."""
+    """The destination argument of ssh."""
     secrets: dict[SshQuestion, str] = field(default_factory=dict, compare=False, repr=False)
-    """The passwords and passphrases that were typed for it, for reconnecting. They are never written down."""
+    """The passwords and passphrases that were typed, kept in memory only, for reconnecting."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(_TARGET, self.target):
@@ -43,16 +43,16 @@ class RemoteHost:
 
 
 RuntimeLocation: TypeAlias = Paths | RemoteHost
-"""Where a runtime is."""
+"""Where a runtime is: local folders, or another machine."""
 
 
 def with_host_name(sentence: str, host: RemoteHost | None) -> str:
-    """One of our own about where the work is done, in which "this computer" is the runtime's."""
+    """Replace "this computer" in one of our own sentences with the remote host's name."""
     return sentence.replace("this computer", host.target) if host else sentence
 
 
 def window_paths(paths: Paths, host: RemoteHost | None) -> Paths:
-    """Each host's window has its own lock, tabs and drafts, on this computer."""
+    """Return the local folders of a host's window, which has its own lock, tabs and drafts."""
     if host is None:
         return paths
     return replace(paths, data=paths.data / "hosts" / hashlib.sha256(host.target.encode()).hexdigest()[:16])

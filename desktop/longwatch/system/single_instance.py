@@ -1,4 +1,8 @@
-"""The locks that give a data folder one runtime and one window. The system frees one whose holder dies."""
+"""File locks that give a data folder one runtime and one window. The system frees one whose holder dies.
+
+This runs before the first paint. A later launch leaves its request as a file in a private folder that the
+window watches, and waits until that file is taken or the lock comes free. A crash leaves nothing in the way.
+"""
 
 import contextlib
 import json
@@ -21,23 +25,23 @@ _LAUNCH_TIMEOUT_SECONDS: Final = 30
 if sys.platform == "win32":
     import msvcrt
 
-    def _take(file: IO[bytes]) -> None:
+    def _lock_file(file: IO[bytes]) -> None:
         file.seek(0)
         msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
 
 else:
     import fcntl
 
-    def _take(file: IO[bytes]) -> None:
+    def _lock_file(file: IO[bytes]) -> None:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def try_lock(paths: Paths, role: Literal["runtime", "window"] = "runtime") -> IO[bytes] | None:
-    """A file that holds the lock until it is closed, or None if another process has it."""
+    """Return a file that holds the lock until it is closed, or None if another process has the lock."""
     make_private_folder(paths.data)
     file = (paths.data / f"{role}.lock").open("ab")
     try:
-        _take(file)
+        _lock_file(file)
     except (BlockingIOError, PermissionError):
         file.close()
         return None
@@ -53,19 +57,19 @@ def is_locked(paths: Paths) -> bool:
 
 
 def record_runtime_pid(paths: Paths) -> None:
-    """Only for messages: the lock, not this number, says whether a runtime lives."""
+    """Write our pid, for error messages only: the lock says whether a runtime lives."""
     with contextlib.suppress(OSError):
         (paths.data / "runtime.pid").write_text(str(os.getpid()))
 
 
 def mark_stopped(paths: Paths) -> None:
-    """For those who missed the stop and must not undo it: a client out of reach, a runtime still loading."""
+    """Record a deliberate stop, so that a disconnected client or a loading runtime does not undo it."""
     with contextlib.suppress(OSError):
         (paths.data / "runtime.stopped").touch()
 
 
 def clear_stop_mark(paths: Paths) -> None:
-    """For whoever decides to start a runtime."""
+    """Remove the record of a stop, before deliberately starting a runtime."""
     if was_stopped(paths):
         (paths.data / "runtime.stopped").unlink(missing_ok=True)
 
@@ -85,7 +89,7 @@ def unresponsive_runtime_error(paths: Paths) -> UserError:
 
 
 class LaunchRequest(NamedTuple):
-    """What a launch asks for."""
+    """What a launch of the app asks the window to show."""
 
     show: LaunchTarget = "window"
     files: tuple[str, ...] = ()
@@ -96,19 +100,19 @@ def launch_requests_folder(paths: Paths) -> Path:
     return paths.data / "launches"
 
 
-def claim_window(paths: Paths, wish: LaunchRequest) -> IO[bytes] | None:
-    """The lock that makes this process the window, or None once the one that is has taken the wish."""
+def claim_window(paths: Paths, request: LaunchRequest) -> IO[bytes] | None:
+    """Return the window's lock, or None once the window that holds it has taken the request."""
     make_private_folder(paths.data)
     make_private_folder(launch_requests_folder(paths))
     if lock := try_lock(paths, "window"):
         return lock
-    letter = launch_requests_folder(paths) / f"{time.time_ns()}-{os.getpid()}.json"
-    draft = letter.with_suffix(".draft")
+    request_file = launch_requests_folder(paths) / f"{time.time_ns()}-{os.getpid()}.json"
+    draft = request_file.with_suffix(".draft")
     deadline = time.monotonic() + _LAUNCH_TIMEOUT_SECONDS
     try:
-        draft.write_text(json.dumps(wish))
-        draft.replace(letter)
-        while letter.exists():
+        draft.write_text(json.dumps(request))
+        draft.replace(request_file)
+        while request_file.exists():
             if lock := try_lock(paths, "window"):
                 return lock
             if time.monotonic() > deadline:
@@ -116,16 +120,16 @@ def claim_window(paths: Paths, wish: LaunchRequest) -> IO[bytes] | None:
             time.sleep(0.02)
         return None
     finally:
-        for each in (draft, letter):
+        for each in (draft, request_file):
             each.unlink(missing_ok=True)
 
 
 def take_launch_requests(paths: Paths) -> Iterator[LaunchRequest]:
-    """Oldest first. One whose launch cannot still be waiting is dropped."""
-    for letter in sorted(launch_requests_folder(paths).glob("*.json")):
+    """Yield and delete the requests, oldest first. Those whose launch has timed out are dropped."""
+    for request_file in sorted(launch_requests_folder(paths).glob("*.json")):
         with contextlib.suppress(OSError, ValueError, TypeError):
-            content, age = letter.read_bytes(), time.time() - letter.stat().st_mtime
-            letter.unlink()
+            content, age = request_file.read_bytes(), time.time() - request_file.stat().st_mtime
+            request_file.unlink()
             show, files, token = json.loads(content)
             if age < _LAUNCH_TIMEOUT_SECONDS:
                 yield LaunchRequest(show, tuple(files), token)

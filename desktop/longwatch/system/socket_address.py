@@ -1,4 +1,4 @@
-"""Where the runtime's socket is, and a way to use it with no event loop."""
+"""The address of the runtime's socket, and a blocking way to use it that needs no event loop."""
 
 import io
 import os
@@ -13,7 +13,7 @@ from longwatch.core.errors import UserError
 from longwatch.system.paths import Paths
 
 _LONGEST_ADDRESS: Final = 100
-_PATIENCE_SECONDS: Final = 5
+_TIMEOUT_SECONDS: Final = 5
 
 if sys.platform == "win32":
 
@@ -44,10 +44,10 @@ else:
             folder.chmod(0o700)
 
     def send_and_receive(paths: Paths, lines: Sequence[bytes]) -> list[bytes]:
-        """Send these lines, and read as many."""
+        """Send these lines to the runtime, and read as many."""
         check_private(Path(address(paths)).parent)
         with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as answers:
-            connection.settimeout(_PATIENCE_SECONDS)
+            connection.settimeout(_TIMEOUT_SECONDS)
             connection.connect(address(paths))
             connection.sendall(b"".join(lines))
             return [answers.readline() for _ in lines]

@@ -20,11 +20,11 @@ _RELAY_BYTES: Final = 64 * 1024
 Streams: TypeAlias = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 Accept: TypeAlias = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
-_ASIDE: Final = "+"
+_EXTRA_PREFIX: Final = "+"
 
 if sys.platform == "win32":
 
-    def _proactor() -> asyncio.ProactorEventLoop:
+    def _proactor_loop() -> asyncio.ProactorEventLoop:
         loop = asyncio.get_running_loop()
         assert isinstance(loop, asyncio.ProactorEventLoop)
         return loop
@@ -34,14 +34,14 @@ if sys.platform == "win32":
         return await _listen_at(address(paths), accept)
 
     async def _listen_at(place: str, accept: Accept) -> Callable[[], None]:
-        [server] = await _proactor().start_serving_pipe(
+        [server] = await _proactor_loop().start_serving_pipe(
             lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader(), accept), place
         )
         return server.close
 
     @contextlib.asynccontextmanager
     async def extra_socket(paths: Paths, accept: Accept) -> AsyncIterator[str]:
-        place = f"{address(paths)}-{_ASIDE}{secrets.token_hex(4)}"
+        place = f"{address(paths)}-{_EXTRA_PREFIX}{secrets.token_hex(4)}"
         stop = await _listen_at(place, accept)
         try:
             yield place
@@ -49,7 +49,7 @@ if sys.platform == "win32":
             stop()
 
     def remove_extra_sockets(paths: Paths) -> None:
-        """A pipe goes with its process."""
+        """Remove the extra sockets that a crash left."""
 
     async def connect_to_runtime(paths: Paths) -> Streams:
         return await connect_to_socket(address(paths))
@@ -57,8 +57,8 @@ if sys.platform == "win32":
     async def connect_to_socket(place: str) -> Streams:
         reader = asyncio.StreamReader()
         protocol = asyncio.StreamReaderProtocol(reader)
-        transport, _ = await _proactor().create_pipe_connection(lambda: protocol, place)
-        return reader, asyncio.StreamWriter(transport, protocol, reader, _proactor())
+        transport, _ = await _proactor_loop().create_pipe_connection(lambda: protocol, place)
+        return reader, asyncio.StreamWriter(transport, protocol, reader, _proactor_loop())
 
 else:
     from longwatch.system.socket_address import check_private
@@ -69,8 +69,8 @@ else:
 
     @contextlib.asynccontextmanager
     async def extra_socket(paths: Paths, accept: Accept) -> AsyncIterator[str]:
-        """The address of one more socket, as private as the runtime's, for the length of the block."""
-        socket = Path(address(paths)).with_name(f"{_ASIDE}{secrets.token_hex(4)}")
+        """Listen on one more socket, as private as the runtime's, for the block. Yields its address."""
+        socket = Path(address(paths)).with_name(f"{_EXTRA_PREFIX}{secrets.token_hex(4)}")
         stop = await _listen_at(socket, accept)
         try:
             yield str(socket)
@@ -79,8 +79,8 @@ else:
             socket.unlink(missing_ok=True)
 
     def remove_extra_sockets(paths: Paths) -> None:
-        """Those that a crash left."""
-        for socket in Path(address(paths)).parent.glob(f"{_ASIDE}*"):
+        """Remove the extra sockets that a crash left."""
+        for socket in Path(address(paths)).parent.glob(f"{_EXTRA_PREFIX}*"):
             socket.unlink(missing_ok=True)
 
     async def _listen_at(socket: Path, accept: Accept) -> Callable[[], None]:
@@ -102,24 +102,25 @@ else:
 
 
 def relay_stdio(address: str) -> int:
+    """Join stdio to the bridge's socket. An outside agent starts this as Longwatch's MCP server."""
     try:
-        asyncio.run(_relay(address))
+        asyncio.run(_copy_both_ways(address))
     except OSError as error:
         sys.stderr.write(f"Longwatch cannot be reached at {address}: {error}\n")
         return 1
     return 0
 
 
-async def _relay(address: str) -> None:
+async def _copy_both_ways(address: str) -> None:
     reader, writer = await connect_to_socket(address)
     loop = asyncio.get_running_loop()
 
-    def send() -> None:
+    def forward_stdin() -> None:
         while chunk := os.read(0, _RELAY_BYTES):
             loop.call_soon_threadsafe(writer.write, chunk)
         loop.call_soon_threadsafe(writer.close)
 
-    threading.Thread(target=send, daemon=True).start()  # Not every system can poll its stdin.
+    threading.Thread(target=forward_stdin, daemon=True).start()  # Not every system can poll its stdin.
     while chunk := await reader.read(_RELAY_BYTES):
         sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()

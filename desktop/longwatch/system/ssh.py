@@ -1,4 +1,7 @@
-"""The system's ssh, as a pair of streams. Keys, host keys and jumps are left to its own config."""
+"""Runs the system's ssh as a pair of streams. Keys, host keys and jumps are left to its own config.
+
+For each prompt, ssh runs an askpass script of ours, which brings the prompt to the user over a socket.
+"""
 
 import asyncio
 import contextlib
@@ -22,11 +25,11 @@ from longwatch.system.paths import Paths
 from longwatch.system.remote_host import RemoteHost, SshAsker, SshQuestion, window_paths
 from longwatch.system.sockets import Streams, extra_socket
 
-_LASTING: Final = re.compile(r"(?i)(?<!one-time )\bpass(word|phrase)\b")
-"""Unlike a code, these are the same next time."""
-_PATIENCE_SECONDS: Final = 90
+_REUSABLE_SECRET: Final = re.compile(r"(?i)(?<!one-time )\bpass(word|phrase)\b")
+"""Prompts whose answer, unlike a one-time code, is the same next time."""
+_LOGIN_SECONDS: Final = 90
 _CHUNK_BYTES: Final = 256 * 1024
-_LAST_WORDS_BYTES: Final = 8 * 1024
+_STDERR_TAIL_BYTES: Final = 8 * 1024
 _OPTIONS: Final = (
     "ServerAliveInterval=3",
     "ServerAliveCountMax=3",
@@ -50,25 +53,25 @@ REMOTE_LONGWATCH: Final = (
 
 
 class SshLogin:
-    """One attempt. `give_up` is called, in place of answering ssh, when no answer can be had."""
+    """Answers the prompts of one ssh login. When no answer can be had, it calls `give_up` instead."""
 
     def __init__(self, host: RemoteHost, ask: SshAsker | None, give_up: Callable[[], None]) -> None:
         self.unanswered: SshQuestion | None = None
-        self._patience = asyncio.timeout(None)
+        self._timeout = asyncio.timeout(None)
         self._host, self._ask, self._give_up = host, ask, give_up
         self._answered: set[SshQuestion] = set()
         self._asking: set[asyncio.Task[object]] = set()
 
     @contextlib.asynccontextmanager
-    async def attended(self, seconds: float) -> AsyncIterator[dict[str, str]]:
-        """The variables that make ssh ask us during the block. It has `seconds`, besides the user's time."""
-        self._patience = asyncio.timeout(seconds)
+    async def serve_askpass(self, seconds: float) -> AsyncIterator[dict[str, str]]:
+        """Yield the variables that make ssh ask us. The block has `seconds`, besides the user's time."""
+        self._timeout = asyncio.timeout(seconds)
         if sys.platform == "win32":
-            async with self._patience:
+            async with self._timeout:
                 yield {}
             return
         paths = window_paths(Paths.from_environment(), self._host)
-        async with extra_socket(paths, self._accept) as address, self._patience:
+        async with extra_socket(paths, self._handle_prompt) as address, self._timeout:
             script = Path(f"{address}.sh")
             try:
                 script.touch(0o700)
@@ -79,38 +82,38 @@ class SshLogin:
                 for task in self._asking:
                     task.cancel()
 
-    async def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _handle_prompt(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         task = asyncio.current_task()
         assert task
         self._asking.add(task)
         with contextlib.closing(writer), contextlib.suppress(asyncio.CancelledError, ValueError):
             text: str = json.loads(await reader.readline())
             question = SshQuestion("trust" if "(yes/no" in text else "secret", text.strip())
-            if (answer := await self._answer(question)) is None:
+            if (answer := await self._get_answer(question)) is None:
                 # Left without an answer, ssh would try an empty password, which the host counts as a failure.
                 self.unanswered = question
                 self._give_up()
             else:
                 self._answered.add(question)
-                if question.kind == "secret" and _LASTING.search(question.text):
+                if question.kind == "secret" and _REUSABLE_SECRET.search(question.text):
                     self._host.secrets[question] = answer
                 writer.write(f"{answer}\n".encode())
 
-    async def _answer(self, question: SshQuestion) -> str | None:
+    async def _get_answer(self, question: SshQuestion) -> str | None:
         if question in self._answered:  # It was wrong.
             self._host.secrets.pop(question, None)
         if question in self._host.secrets or not self._ask:
             return self._host.secrets.get(question)
-        loop, deadline = asyncio.get_running_loop(), self._patience.when()
+        loop, deadline = asyncio.get_running_loop(), self._timeout.when()
         left = deadline and deadline - loop.time()
-        self._patience.reschedule(None)
+        self._timeout.reschedule(None)
         answer = await self._ask(question)
-        self._patience.reschedule(left and loop.time() + left)
+        self._timeout.reschedule(left and loop.time() + left)
         return answer
 
 
 def run_askpass(address: str, question: str) -> int:
-    """What that script runs."""
+    """Pass ssh's prompt to the client over a socket and print the answer, as SSH_ASKPASS must."""
     if sys.platform == "win32" or os.environ.get("SSH_ASKPASS_PROMPT") == "none":
         return 0  # A notice, such as to touch a security key, which wants no answer.
     with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as client:
@@ -133,10 +136,10 @@ class Ssh:
 
     @contextlib.asynccontextmanager
     async def starting(self, *, options: Sequence[str] = (), command: str = "") -> AsyncIterator[Streams]:
-        """ssh may ask its questions during the block, which has a time limit. An error in it ends ssh."""
+        """Start ssh and yield its streams. The block is the login: it has a time limit; errors end ssh."""
         words = ["ssh", *(f"-o{each}" for each in _OPTIONS), *options, "--", self._host.target]
-        async with self.login.attended(_PATIENCE_SECONDS) as variables:
-            near = self._start([*words, command] if command else words, variables)
+        async with self.login.serve_askpass(_LOGIN_SECONDS) as variables:
+            near = self._start_process([*words, command] if command else words, variables)
             with contextlib.ExitStack() as on_error:
                 on_error.callback(self.end)
                 reader, writer = await asyncio.open_connection(sock=near)
@@ -145,11 +148,11 @@ class Ssh:
                 on_error.pop_all()
 
     async def ended(self) -> tuple[int, str]:
-        """Its exit status, and the last of what it and the remote command said on stderr."""
+        """Wait for ssh to exit. Returns its status, and the end of its and the remote command's stderr."""
         return await self._ended
 
     def end(self) -> None:
-        """With the ssh or the command that leads to the host, if there is one."""
+        """Terminate ssh, together with any jump or proxy command that it started."""
         if self._process and self._process.returncode is None:
             with contextlib.suppress(OSError):
                 if sys.platform == "win32":
@@ -157,38 +160,42 @@ class Ssh:
                 else:
                     os.killpg(self._process.pid, signal.SIGTERM)
 
-    def _start(self, words: Sequence[str], variables: Mapping[str, str]) -> socket.socket:
+    def _start_process(self, words: Sequence[str], variables: Mapping[str, str]) -> socket.socket:
         flags = 0
         if sys.platform == "win32":
             flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
-        complaints = tempfile.TemporaryFile()  # noqa: SIM115 - closed when ssh has ended
+        stderr_file = tempfile.TemporaryFile()  # noqa: SIM115 - closed when ssh has ended
         try:
             self._process = subprocess.Popen(
                 words,
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=complaints,
+                stderr=stderr_file,
                 env={**os.environ, **variables},
                 # Ctrl+C is for us, who may still have a run to stop through this connection.
                 start_new_session=True,
                 creationflags=flags,
             )
         except OSError as error:
-            complaints.close()
+            stderr_file.close()
             raise UserError(
                 f"ssh cannot be run: {str(error.strerror).lower()}. Install the OpenSSH client."
             ) from None
         # Not asyncio's own subprocess: under Qt's loop that differs by system, and it outlives no loop.
         near, far = socket.socketpair()
-        threading.Thread(target=self._attend, args=(self._process, far, complaints), daemon=True).start()
+        threading.Thread(
+            target=self._pump_until_exit, args=(self._process, far, stderr_file), daemon=True
+        ).start()
         return near
 
-    def _attend(self, process: subprocess.Popen[bytes], far: socket.socket, complaints: IO[bytes]) -> None:
-        with far, complaints, process:
+    def _pump_until_exit(
+        self, process: subprocess.Popen[bytes], far: socket.socket, stderr_file: IO[bytes]
+    ) -> None:
+        with far, stderr_file, process:
             assert process.stdin
             assert process.stdout
-            sending = threading.Thread(target=_send, args=(far, process.stdin), daemon=True)
+            sending = threading.Thread(target=_forward_to_stdin, args=(far, process.stdin), daemon=True)
             sending.start()
             try:
                 while chunk := process.stdout.read(_CHUNK_BYTES):
@@ -199,17 +206,17 @@ class Ssh:
                 far.shutdown(socket.SHUT_RDWR)
             status = process.wait()
             sending.join()
-            complaints.seek(max(complaints.seek(0, os.SEEK_END) - _LAST_WORDS_BYTES, 0))
-            said = complaints.read().decode(errors="replace")
+            stderr_file.seek(max(stderr_file.seek(0, os.SEEK_END) - _STDERR_TAIL_BYTES, 0))
+            errors = stderr_file.read().decode(errors="replace")
         with contextlib.suppress(RuntimeError):  # The loop has closed.
-            self._ended.get_loop().call_soon_threadsafe(self._note_end, status, said)
+            self._ended.get_loop().call_soon_threadsafe(self._record_exit, status, errors)
 
-    def _note_end(self, status: int, said: str) -> None:
+    def _record_exit(self, status: int, errors: str) -> None:
         if not self._ended.done():
-            self._ended.set_result((status, said))
+            self._ended.set_result((status, errors))
 
 
-def _send(far: socket.socket, stdin: IO[bytes]) -> None:
+def _forward_to_stdin(far: socket.socket, stdin: IO[bytes]) -> None:
     with contextlib.suppress(OSError), stdin:
         while chunk := far.recv(_CHUNK_BYTES):
             while chunk:

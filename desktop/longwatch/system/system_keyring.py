@@ -29,15 +29,15 @@ class KeyringLocked(UserError):
 
 
 class KeyringMissing(UserError):
-    """The system has none, or none that this process can reach."""
+    """The system has no keyring, or none that this process can reach."""
 
 
 class SystemKeyring:
-    """Makes one call at a time, so that there is at most one dialog. Its methods block."""
+    """Calls the keyring one call at a time, so that there is at most one dialog. Its methods block."""
 
     def __init__(self, service: str) -> None:
         self.state: KeyringState | None = None
-        """As of the last call. None before the first."""
+        """The state as of the last call, or None before the first."""
         self.on_change: Callable[[], None] = lambda: None
         """Called on any thread."""
         self._service = service
@@ -46,22 +46,22 @@ class SystemKeyring:
         self._closed: Future[Any] = Future()
 
     def get(self, name: str, dialog: ShowDialog) -> str | None:
-        return self._call(lambda ring: ring.get_password(self._service, name), dialog)
+        return self._call_on_thread(lambda ring: ring.get_password(self._service, name), dialog)
 
     def set(self, name: str, value: str, dialog: ShowDialog) -> None:
-        self._call(lambda ring: ring.set_password(self._service, name, value), dialog)
+        self._call_on_thread(lambda ring: ring.set_password(self._service, name, value), dialog)
 
     def delete(self, name: str, dialog: ShowDialog) -> None:
         def delete(ring: "KeyringBackend") -> None:
             if ring.get_password(self._service, name) is not None:
                 ring.delete_password(self._service, name)
 
-        self._call(delete, dialog)
+        self._call_on_thread(delete, dialog)
 
     def check(self) -> KeyringState:
         """Find out the state now. A keyring that does not answer is waiting for its password."""
         try:
-            self._call(lambda ring: ring.get_password(self._service, "-"), "never", _STATE_SECONDS)
+            self._call_on_thread(lambda ring: ring.get_password(self._service, "-"), "never", _STATE_SECONDS)
         except KeyringLocked:
             return "locked"
         except UserError:
@@ -73,7 +73,7 @@ class SystemKeyring:
         if not self._closed.done():
             self._closed.set_result(None)
 
-    def _call(
+    def _call_on_thread(
         self, work: Callable[["KeyringBackend"], T], dialog: ShowDialog, seconds: float | None = None
     ) -> T:
         outcome: Future[T] = Future()
@@ -81,7 +81,7 @@ class SystemKeyring:
         def call() -> None:
             with self._calling:
                 try:
-                    outcome.set_result(self._attempt(work, dialog))
+                    outcome.set_result(self._call_backend(work, dialog))
                 except Exception as error:  # noqa: BLE001 - the caller raises it
                     outcome.set_exception(error)
 
@@ -92,7 +92,7 @@ class SystemKeyring:
             raise KeyringLocked
         return outcome.result()
 
-    def _attempt(self, work: Callable[["KeyringBackend"], T], dialog: ShowDialog) -> T:
+    def _call_backend(self, work: Callable[["KeyringBackend"], T], dialog: ShowDialog) -> T:
         import keyring
         from keyring import errors
         from keyring.backends import fail, null

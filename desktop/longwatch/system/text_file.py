@@ -9,13 +9,13 @@ from typing import Final
 from longwatch.core.errors import UserError
 from longwatch.encoding import encoding_of
 
-_STRAY: Final = re.compile(r"[\udc80-\udcff]")
-_MARK: Final = "\ufeff"
+_INVALID_BYTE: Final = re.compile(r"[\udc80-\udcff]")
+_BYTE_ORDER_MARK: Final = "\ufeff"
 
 
 @dataclass(frozen=True)
 class TextFile:
-    """A file's text, with what it takes to write other text in the same way."""
+    """A file's text, with the encoding and byte order mark needed to write it back in the same way."""
 
     text: str
     encoding: str = "utf-8"
@@ -30,7 +30,7 @@ class TextFile:
             return None
         encoding = _writing_codec(found, content)
         text = content.decode(encoding, errors="replace")
-        mark = _MARK if text.startswith(_MARK) else ""
+        mark = _BYTE_ORDER_MARK if text.startswith(_BYTE_ORDER_MARK) else ""
         return cls(text.removeprefix(mark), encoding, mark, content)
 
     @property
@@ -45,7 +45,7 @@ class TextFile:
 
     @property
     def newline(self) -> str:
-        """The line end that most of its lines have."""
+        """The line ending that most lines of the file have."""
         pairs = self.text.count("\r\n")
         counts = {"\n": self.text.count("\n") - pairs, "\r\n": pairs, "\r": self.text.count("\r") - pairs}
         return max(counts, key=counts.__getitem__)
@@ -54,7 +54,7 @@ class TextFile:
         return text.replace("\r\n", "\n").replace("\n", self.newline)
 
     def encode(self, text: str, name: str) -> bytes:
-        """The file's bytes with `text` as its text. Raises UserError if that could damage the file."""
+        """Encode `text` as this file's new content. Raises UserError if that could damage the file."""
         way_out = "Nothing was written. Convert the file to UTF-8 first"
         if not self.is_exact:
             raise UserError(f"{name} has bytes that saving it as {self.encoding} would change. {way_out}.")
@@ -87,5 +87,5 @@ def _writing_codec(encoding: str, content: bytes) -> str:
 
 
 def replace_invalid_bytes(text: str) -> str:
-    """A file name, or text with names in it, with the replacement sign for each byte that is not UTF-8."""
-    return text if text.isascii() else _STRAY.sub("\ufffd", text)
+    """Put U+FFFD in place of each byte of a file name that was not UTF-8."""
+    return text if text.isascii() else _INVALID_BYTE.sub("\ufffd", text)

@@ -4,7 +4,7 @@ import warnings
 
 
 def zone_name() -> str:
-    """Such as `Europe/Oslo`, or `UTC` where the system does not say."""
+    """Return the local zone's name, such as `Europe/Oslo`, or `UTC` where the system does not say."""
     import tzlocal
 
     try:

@@ -1,4 +1,4 @@
-"""Ways to wait that asyncio lacks."""
+"""Ways to wait that asyncio lacks: for the first of several, and under time limits that can be paused."""
 
 import asyncio
 import contextlib
@@ -19,37 +19,37 @@ async def wait_for_first(*waits: Awaitable[object]) -> None:
 
 
 class IdleTimeouts:
-    """The time limits of the calls to one server or plugin. None runs while it waits for a person."""
+    """The idle time limits of the calls to one server or plugin. All pause while it waits for a person."""
 
     def __init__(self) -> None:
         self._limits: dict[asyncio.Timeout, float] = {}
-        self._holds = 0
+        self._pauses = 0
 
     @contextlib.asynccontextmanager
     async def limit(self, seconds: float) -> AsyncIterator[Callable[[], None]]:
-        """Gives the function that starts the time again."""
+        """Put an idle time limit on the block. Yields the function that restarts it."""
         async with asyncio.timeout(None) as timeout:
             self._limits[timeout] = seconds
             try:
-                self._start(timeout)
-                yield lambda: self._start(timeout)
+                self._restart_timeout(timeout)
+                yield lambda: self._restart_timeout(timeout)
             finally:
                 del self._limits[timeout]
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        self._hold(+1)
+        self._count_pause(+1)
         try:
             yield
         finally:
-            self._hold(-1)
+            self._count_pause(-1)
 
-    def _hold(self, change: int) -> None:
-        self._holds += change
+    def _count_pause(self, change: int) -> None:
+        self._pauses += change
         for timeout in self._limits:
-            self._start(timeout)
+            self._restart_timeout(timeout)
 
-    def _start(self, timeout: asyncio.Timeout) -> None:
+    def _restart_timeout(self, timeout: asyncio.Timeout) -> None:
         if timeout in self._limits and not timeout.expired():
             now = asyncio.get_running_loop().time()
-            timeout.reschedule(None if self._holds else now + self._limits[timeout])
+            timeout.reschedule(None if self._pauses else now + self._limits[timeout])

@@ -1,4 +1,4 @@
-"""The terminal on stdin, and the one that the process was started from."""
+"""Reads from the terminal: turns echo off, drops typed-ahead input, and bypasses a redirected stdin."""
 
 import asyncio
 import contextlib
@@ -59,7 +59,7 @@ else:
         return True
 
     async def read_from_terminal(prompt: str, *, echo: bool) -> str | None:
-        """A line, whatever stdin is. None for Ctrl+D."""
+        """Read a line from the controlling terminal, whatever stdin is. None for Ctrl+D."""
         with contextlib.ExitStack() as held:
             held.callback(os.close, terminal := os.open(os.ctermid(), os.O_RDWR))
             if not echo:

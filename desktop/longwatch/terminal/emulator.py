@@ -1,4 +1,4 @@
-"""Acts on a program's output as xterm would. Whatever reaches beyond the screen is read and ignored."""
+"""Interprets a program's escape sequences as xterm would. Those that reach beyond the screen are ignored."""
 
 import codecs
 import re
@@ -43,7 +43,7 @@ _WRAPS: Final = 7
 
 class Emulator:
     def __init__(self, columns: int, rows: int, answer: Callable[[str], None]) -> None:
-        """`answer` gets the replies to a program's queries. None repeats anything that was output."""
+        """`answer` gets the replies to a program's queries. No reply repeats anything that was output."""
         self.screen = Screen(columns, rows)
         self.modes = {CURSOR_SHOWN}
         self._answer = answer
@@ -52,7 +52,7 @@ class Emulator:
         self._in_string = False
         self._draws_lines = {"(": False, ")": False}
         self._charset = "("
-        self._last = " "
+        self._last_text = " "
 
     @property
     def is_between_codes(self) -> bool:
@@ -70,19 +70,19 @@ class Emulator:
                 match token.lastgroup:
                     case "text":
                         drawn = self._draws_lines[self._charset]
-                        self._last = token[0].translate(_LINE_DRAWING) if drawn else token[0]
-                        screen.write(self._last)
+                        self._last_text = token[0].translate(_LINE_DRAWING) if drawn else token[0]
+                        screen.write(self._last_text)
                     case "newline":
                         screen.x = 0
                         screen.line_feed()
                     case "csi" if token["csi"] == "m" and token["parameters"][:1] < "<":
                         screen.pen = restyled(screen.pen, token["parameters"])
                     case "csi":
-                        self._sequence(token["parameters"], token["csi"])
+                        self._handle_csi(token["parameters"], token["csi"])
                     case "escape":
-                        self._escape(token["escape"])
+                        self._handle_escape(token["escape"])
                     case "control":
-                        self._control(token[0])
+                        self._handle_control(token[0])
                     case "unfinished":
                         self._unfinished = token[0]
                     case _:
@@ -91,12 +91,12 @@ class Emulator:
             else:
                 return
 
-    def skip(self, rows: int) -> None:
-        """What comes next begins a line, this many further down."""
+    def skip_rows(self, rows: int) -> None:
+        """Continue at the start of a line this many rows further down, without drawing those between."""
         self._decoder.reset()
-        self.screen.skip(rows)
+        self.screen.skip_rows(rows)
 
-    def _control(self, character: str) -> None:
+    def _handle_control(self, character: str) -> None:
         screen = self.screen
         match character:
             case "\r":
@@ -104,13 +104,13 @@ class Emulator:
             case "\n" | "\v" | "\f":
                 screen.line_feed()
             case "\b":
-                screen.go(screen.column - 1, screen.y)
+                screen.move_to(screen.column - 1, screen.y)
             case "\t":
-                self._tab(1)
+                self._move_by_tabs(1)
             case "\x0e" | "\x0f":
                 self._charset = ")" if character == "\x0e" else "("
 
-    def _escape(self, code: str) -> None:
+    def _handle_escape(self, code: str) -> None:
         screen = self.screen
         match code:
             case "7":
@@ -126,11 +126,11 @@ class Emulator:
                 screen.use_alternate(False)
                 self._reset()
                 screen.erase_in_display(2)
-                screen.go(0, 0)
+                screen.move_to(0, 0)
             case _ if code[0] in self._draws_lines:
                 self._draws_lines[code[0]] = code[1:] == "0"
 
-    def _sequence(self, parameters: str, final: str) -> None:
+    def _handle_csi(self, parameters: str, final: str) -> None:
         kind = parameters[:1] if parameters[:1] >= "<" else ""
         numbers = [*map(number, parameters.removeprefix(kind).split(";"))]
         first, second, *_ = *numbers, 0
@@ -139,20 +139,20 @@ class Emulator:
         origin = screen.top if _ORIGIN in self.modes else 0
         match kind + final:
             case "A" | "B" | "e":
-                screen.step(-count if final == "A" else count)
+                screen.move_vertically(-count if final == "A" else count)
             case "C" | "a" | "D":
-                screen.go(screen.column + (-count if final == "D" else count), screen.y)
+                screen.move_to(screen.column + (-count if final == "D" else count), screen.y)
             case "E" | "F":
                 screen.x = 0
-                screen.step(count if final == "E" else -count)
+                screen.move_vertically(count if final == "E" else -count)
             case "G" | "`":
-                screen.go(count - 1, screen.y)
+                screen.move_to(count - 1, screen.y)
             case "d":
-                screen.go(screen.x, origin + count - 1)
+                screen.move_to(screen.x, origin + count - 1)
             case "H" | "f":
-                screen.go(second - 1, origin + count - 1)
+                screen.move_to(second - 1, origin + count - 1)
             case "I" | "Z":
-                self._tab(count if final == "I" else (screen.x % TAB_CELLS > 0) - count)
+                self._move_by_tabs(count if final == "I" else (screen.x % TAB_CELLS > 0) - count)
             case "J" | "?J":
                 screen.erase_in_display(first)
             case "K" | "?K":
@@ -168,13 +168,13 @@ class Emulator:
             case "T":
                 screen.insert_lines(screen.top, count)
             case "@":
-                line.insert(screen.column, across, screen.blank, screen.columns)
+                line.insert(screen.column, across, screen.erase_pen, screen.columns)
             case "P":
                 line.delete(screen.column, across)
             case "X":
-                line.write(screen.column, " " * across, screen.blank)
+                line.write(screen.column, " " * across, screen.erase_pen)
             case "b":
-                screen.write(self._last[-1] * min(count, screen.columns))
+                screen.write(self._last_text[-1] * min(count, screen.columns))
             case "r":
                 screen.set_margins(count - 1, (second or screen.rows) - 1)
             case "s":
@@ -185,7 +185,7 @@ class Emulator:
                 screen.inserts = final == "h"
             case "?h" | "?l":
                 for mode in numbers:
-                    self._set(mode, final == "h")
+                    self._set_mode(mode, final == "h")
             case "!p":
                 self._reset()
             case "c" | ">c" if not first:
@@ -195,7 +195,7 @@ class Emulator:
                     "\x1b[0n" if first == 5 else f"\x1b[{screen.y - origin + 1};{screen.column + 1}R"
                 )
 
-    def _set(self, mode: int, on: bool) -> None:
+    def _set_mode(self, mode: int, on: bool) -> None:
         if mode in (47, 1047, 1049):
             self.screen.use_alternate(on)
         elif mode == _WRAPS:
@@ -203,9 +203,9 @@ class Emulator:
         elif mode in (APPLICATION_KEYS, CURSOR_SHOWN, BRACKETED_PASTE, _ORIGIN):
             (self.modes.add if on else self.modes.discard)(mode)
 
-    def _tab(self, stops: int) -> None:
+    def _move_by_tabs(self, stops: int) -> None:
         if (screen := self.screen).x < screen.columns:
-            screen.go((screen.x // TAB_CELLS + stops) * TAB_CELLS, screen.y)
+            screen.move_to((screen.x // TAB_CELLS + stops) * TAB_CELLS, screen.y)
 
     def _reset(self) -> None:
         screen = self.screen
@@ -215,6 +215,12 @@ class Emulator:
 
 
 class Backlog:
+    """Queues output for the emulator, which is slower than a program can be.
+
+    Lines that would only scroll by and be dropped are skipped. Nothing else is, so the screen always comes
+    out right, and a program that floods it with more than lines has to wait.
+    """
+
     def __init__(self, emulator: Emulator) -> None:
         self._emulator = emulator
         self._waiting = bytearray()
@@ -232,15 +238,16 @@ class Backlog:
         self._lines += output.count(b"\n")
 
     def draw_for(self, seconds: float) -> None:
+        """Feed queued output to the emulator for about this long."""
         until = time.monotonic() + seconds
         screen = self._emulator.screen
-        if screen.scrolls_whole and screen.scrollback.has_its_start and self._emulator.is_between_codes:
-            self._skip()
-        self._emulator.feed(self._take(_PIECE_BYTES))
+        if screen.scrolls_whole_screen and screen.scrollback.is_head_full and self._emulator.is_between_codes:
+            self._skip_scrolled_lines()
+        self._emulator.feed(self._pop_bytes(_PIECE_BYTES))
         while self._waiting and time.monotonic() < until:
-            self._emulator.feed(self._take(_PIECE_BYTES))
+            self._emulator.feed(self._pop_bytes(_PIECE_BYTES))
 
-    def _skip(self) -> None:
+    def _skip_scrolled_lines(self) -> None:
         waiting = self._waiting
         needed = min(TAIL_BYTES, len(waiting) * _MOST_LINES // max(self._lines, 1))
         if len(waiting) - needed < _LEAST_SKIPPED_BYTES:
@@ -249,11 +256,11 @@ class Backlog:
         end = waiting.rfind(b"\n", 0, other.start() if other else len(waiting) - needed) + 1
         if end < _LEAST_SKIPPED_BYTES or waiting.count(b"\n", end) < self._emulator.screen.rows:
             return
-        lines, skipped = self._lines, self._take(end)
-        self._emulator.skip(lines - self._lines)
+        lines, skipped = self._lines, self._pop_bytes(end)
+        self._emulator.skip_rows(lines - self._lines)
         self._emulator.feed(b"".join(_STYLE.findall(skipped[-_LEAST_SKIPPED_BYTES:])))
 
-    def _take(self, size: int) -> bytes:
+    def _pop_bytes(self, size: int) -> bytes:
         taken = bytes(self._waiting[:size])
         del self._waiting[:size]
         self._lines -= taken.count(b"\n")

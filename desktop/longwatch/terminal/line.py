@@ -17,7 +17,7 @@ _REST_OF_A_HANGUL_SYLLABLE: Final = re.compile("[\u1160-\u11ff\ud7b0-\ud7ff]")
 
 @lru_cache(maxsize=4096)
 def width(character: str) -> int:
-    """As the C library has it, by which programs reckon where the cursor is."""
+    """Count a character's cells as the C library does, since programs place the cursor by that."""
     is_mark = unicodedata.category(character) in ("Mn", "Me", "Cf") and character != _SOFT_HYPHEN
     if is_mark or _REST_OF_A_HANGUL_SYLLABLE.match(character):
         return 0
@@ -25,14 +25,14 @@ def width(character: str) -> int:
 
 
 class Line:
-    """It has only as many cells as were written. The right half of a wide glyph is an empty cell."""
+    """One row of cells, only as long as what was written. The right half of a wide glyph is an empty cell."""
 
     __slots__ = ("_cells", "_pens", "_simple", "wrapped")
 
     def __init__(self) -> None:
         self._cells: list[str] = []
         self._pens: list[Pen] = []
-        self._simple = True
+        self._one_character_cells = True
         """Whether each cell holds one character."""
         self.wrapped = False
 
@@ -41,7 +41,7 @@ class Line:
 
     def write(self, column: int, cells: Sequence[str], pen: Pen) -> None:
         self._splice(column, column + len(cells), cells, pen)
-        self._simple &= isinstance(cells, str)
+        self._one_character_cells &= isinstance(cells, str)
 
     def insert(self, column: int, count: int, pen: Pen, columns: int) -> None:
         self._splice(column, column, " " * count, pen)
@@ -55,16 +55,15 @@ class Line:
         self._splice(column, max(column, len(self._cells)), blanks, pen)
         self.wrapped = False
 
-    def mark(self, column: int, mark: str) -> None:
-        """Add an accent or the like to the glyph there."""
+    def add_combining_mark(self, column: int, mark: str) -> None:
         if 0 <= column < len(self._cells):
             column -= not self._cells[column]
             self._cells[column] = (self._cells[column] + mark)[:_MOST_MARKS]
-            self._simple = False
+            self._one_character_cells = False
 
-    def row(self) -> Row:
+    def to_row(self) -> Row:
         cells, pens = self._cells, self._pens
-        if self._simple and pens and pens.count(pens[0]) == len(pens):
+        if self._one_character_cells and pens and pens.count(pens[0]) == len(pens):
             return Row((Span("".join(cells), len(cells), *pens[0]),), self.wrapped)
         return Row(tuple(self._spans()), self.wrapped)
 
@@ -74,7 +73,7 @@ class Line:
                 return
             self._cells += " " * short
             self._pens += [PLAIN] * short
-        for edge in () if self._simple else (start, end):
+        for edge in () if self._one_character_cells else (start, end):
             if 0 < edge < len(self._cells) and not self._cells[edge]:  # Half a glyph cannot stay.
                 self._cells[edge - 1 : edge + 1] = "  "
         self._cells[start:end] = cells
@@ -85,7 +84,7 @@ class Line:
         for pen, alike in groupby(self._pens):
             start, end = end, end + len([*alike])
             cells = self._cells[start:end]
-            if self._simple:
+            if self._one_character_cells:
                 yield Span("".join(cells), len(cells), *pen)
                 continue
             sizes = (1 if following else 2 for following in [*cells[1:], " "])

@@ -1,4 +1,4 @@
-"""The grid of cells and its cursor."""
+"""The terminal's grid of cells, its cursor and its scrollback."""
 
 from collections import deque
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from longwatch.terminal.line import Line, width
 from longwatch.terminal.styles import PLAIN, Pen
 
 ROW_BYTES: Final = 32
-"""What a row is taken to cost beside its text, and so is each change of style in it."""
+"""The memory counted for a row beside its text, and for each change of style in it."""
 _HEAD_BYTES: Final = 192 * KIB
 _SCREEN_BYTES: Final = 64 * KIB
 TAIL_BYTES: Final = TERMINAL_KEPT_BYTES - _HEAD_BYTES - _SCREEN_BYTES
@@ -19,13 +19,15 @@ TAB_CELLS: Final = 8
 
 
 class Scrollback:
+    """The rows that have left the top of the screen. Only the first and the newest are kept."""
+
     def __init__(self) -> None:
         self._head: list[Row] = []
         self._tail: deque[Row] = deque()
         self._head_bytes = self._tail_bytes = self._dropped = 0
 
     def __len__(self) -> int:
-        """With those that were dropped."""
+        """Count the rows, including those that were dropped."""
         return len(self._head) + self._dropped + len(self._tail)
 
     @property
@@ -33,34 +35,34 @@ class Scrollback:
         return self._head_bytes + self._tail_bytes
 
     @property
-    def has_its_start(self) -> bool:
+    def is_head_full(self) -> bool:
         return self._head_bytes >= _HEAD_BYTES
 
     def add(self, row: Row) -> None:
         if self._head_bytes < _HEAD_BYTES:
-            self._head_bytes += _cost(row)
+            self._head_bytes += _row_bytes(row)
             self._head.append(row)
             return
-        self._tail_bytes += _cost(row)
+        self._tail_bytes += _row_bytes(row)
         self._tail.append(row)
         while self._tail_bytes > TAIL_BYTES:
-            self._tail_bytes -= _cost(self._tail.popleft())
+            self._tail_bytes -= _row_bytes(self._tail.popleft())
             self._dropped += 1
 
-    def skip(self, rows: int) -> None:
-        """These were never drawn, so all that is newer than the start goes into the gap with them."""
+    def skip_rows(self, rows: int) -> None:
+        """Count rows that were never drawn as dropped, along with all kept rows after the head."""
         self._dropped += len(self._tail) + rows
         self._tail.clear()
         self._tail_bytes = 0
 
-    def above(self, screen: Iterable[Row]) -> Sheet:
+    def sheet_with(self, screen: Iterable[Row]) -> Sheet:
         head = self._head.copy()
         if self._dropped:
             head[-1] = Row(head[-1].spans)
         return Sheet.model_construct(head=tuple(head), dropped=self._dropped, rest=(*self._tail, *screen))
 
 
-def _cost(row: Row) -> int:
+def _row_bytes(row: Row) -> int:
     return sum([len(span.text.encode()) + ROW_BYTES for span in row.spans]) or ROW_BYTES
 
 
@@ -73,19 +75,19 @@ class Screen:
         """After a character in the last column, `x` is past it until the next one wraps."""
         self.pen = PLAIN
         self.top, self.bottom = 0, rows - 1
-        """The part that scrolls."""
+        """The first and last row of the scrolling region."""
         self.wraps, self.inserts = True, False
         self._saved = {False: (0, 0, PLAIN), True: (0, 0, PLAIN)}
-        self._behind: list[Line] | None = None
-        """The usual screen, while a program has the alternate one."""
+        self._main_lines: list[Line] | None = None
+        """The main screen's lines, while a program uses the alternate screen."""
 
     @property
     def is_alternate(self) -> bool:
-        return self._behind is not None
+        return self._main_lines is not None
 
     @property
-    def scrolls_whole(self) -> bool:
-        return self._behind is None and (self.top, self.bottom) == (0, self.rows - 1)
+    def scrolls_whole_screen(self) -> bool:
+        return self._main_lines is None and (self.top, self.bottom) == (0, self.rows - 1)
 
     @property
     def column(self) -> int:
@@ -93,16 +95,16 @@ class Screen:
 
     @property
     def cursor(self) -> Point:
-        return Point(len(self.scrollback) + len(self._behind or ()) + self.y, self.x)
+        return Point(len(self.scrollback) + len(self._main_lines or ()) + self.y, self.x)
 
     @property
-    def blank(self) -> Pen:
-        """What is erased keeps the colour of the paper."""
+    def erase_pen(self) -> Pen:
+        """The style of erased cells, which keep the current background colour."""
         return Pen(paper=self.pen.paper)
 
     def sheet(self) -> Sheet:
-        """The alternate screen comes below the usual one."""
-        return self.scrollback.above(line.row() for line in (*(self._behind or ()), *self.lines))
+        """Return the scrollback and the screen as rows. The alternate screen comes below the main one."""
+        return self.scrollback.sheet_with(line.to_row() for line in (*(self._main_lines or ()), *self.lines))
 
     def write(self, text: str) -> None:
         if text.isascii():
@@ -113,19 +115,19 @@ class Screen:
                 self._write_narrow("".join(characters))
             elif cells == 2:
                 for character in characters:
-                    self._make_room(2)
-                    self._put([character, ""])
+                    self._wrap_if_needed(2)
+                    self._write_cells([character, ""])
             else:
-                self.lines[self.y].mark(self.x - 1, "".join(characters))
+                self.lines[self.y].add_combining_mark(self.x - 1, "".join(characters))
 
-    def go(self, x: int, y: int) -> None:
+    def move_to(self, x: int, y: int) -> None:
         self.x, self.y = min(max(x, 0), self.columns - 1), min(max(y, 0), self.rows - 1)
 
-    def step(self, down: int) -> None:
-        """It stops at the edges of the part that scrolls, unless it is beyond them already."""
+    def move_vertically(self, down: int) -> None:
+        """Move the cursor down or up. It stops at the scrolling region's edges, unless already beyond."""
         highest = self.top if self.y >= self.top else 0
         lowest = self.bottom if self.y <= self.bottom else self.rows - 1
-        self.go(self.x, min(max(self.y + down, highest), lowest))
+        self.move_to(self.x, min(max(self.y + down, highest), lowest))
 
     def line_feed(self) -> None:
         if self.y == self.bottom:
@@ -137,12 +139,12 @@ class Screen:
         if self.y == self.top:
             self.insert_lines(self.top, 1)
         else:
-            self.step(-1)
+            self.move_vertically(-1)
 
     def scroll_up(self, count: int) -> None:
-        if self.top == 0 and self._behind is None:
+        if self.top == 0 and self._main_lines is None:
             for line in self.lines[: min(count, self.bottom + 1)]:
-                self.scrollback.add(line.row())
+                self.scrollback.add(line.to_row())
         self.delete_lines(self.top, count)
 
     def delete_lines(self, at: int, count: int) -> None:
@@ -157,67 +159,70 @@ class Screen:
 
     def erase_in_line(self, how: int) -> None:
         if how == 1:
-            self.lines[self.y].write(0, " " * (self.column + 1), self.blank)
+            self.lines[self.y].write(0, " " * (self.column + 1), self.erase_pen)
         elif how or self.x < self.columns:
-            self.lines[self.y].erase_from(0 if how else self.x, self.blank, self.columns)
+            self.lines[self.y].erase_from(0 if how else self.x, self.erase_pen, self.columns)
 
     def erase_in_display(self, how: int) -> None:
-        """What the usual screen showed moves to the scrollback, so that `clear` loses nothing."""
-        if self._behind is None and (how == 2 or (how, self.x, self.y) == (0, 0, 0)):
-            for line in _used(self.lines):
-                self.scrollback.add(line.row())
+        """Erase part or all of the screen. A cleared main screen moves to the scrollback."""
+        if self._main_lines is None and (how == 2 or (how, self.x, self.y) == (0, 0, 0)):
+            for line in _without_blank_tail(self.lines):
+                self.scrollback.add(line.to_row())
         if how <= 2:
             for line in (self.lines[self.y + 1 :], self.lines[: self.y], self.lines)[how]:
-                line.erase_from(0, self.blank, self.columns)
+                line.erase_from(0, self.erase_pen, self.columns)
             self.erase_in_line(how)
 
     def set_margins(self, top: int, bottom: int) -> None:
         if top < (bottom := min(bottom, self.rows - 1)):
             self.top, self.bottom = top, bottom
-            self.go(0, 0)
+            self.move_to(0, 0)
 
     def save_cursor(self) -> None:
         self._saved[self.is_alternate] = self.x, self.y, self.pen
 
     def restore_cursor(self) -> None:
         x, y, self.pen = self._saved[self.is_alternate]
-        self.go(x, y)
+        self.move_to(x, y)
 
     def use_alternate(self, wanted: bool) -> None:
-        if wanted and self._behind is None:
+        if wanted and self._main_lines is None:
             self.save_cursor()
-            self._behind, self.lines = _used(self.lines, self.y), [Line() for _ in range(self.rows)]
-        elif not wanted and self._behind is not None:
-            self.lines, self._behind = self._behind, None
+            self._main_lines, self.lines = (
+                _without_blank_tail(self.lines, self.y),
+                [Line() for _ in range(self.rows)],
+            )
+        elif not wanted and self._main_lines is not None:
+            self.lines, self._main_lines = self._main_lines, None
             self.x, self.y, self.pen = self._saved[False]
-            self._fit()
+            self._fit_to_size()
 
     def resize(self, columns: int, rows: int) -> None:
-        """Lines are not wrapped anew, and none is cut."""
+        """Change the size. Lines are neither rewrapped nor cut."""
         self.columns, self.rows, self.top, self.bottom = columns, rows, 0, rows - 1
-        self._fit()
+        self._fit_to_size()
 
-    def skip(self, rows: int) -> None:
-        self.scrollback.skip(self.y + rows)
+    def skip_rows(self, rows: int) -> None:
+        self.scrollback.skip_rows(self.y + rows)
         self.lines = [Line() for _ in range(self.rows)]
-        self.go(0, 0)
+        self.move_to(0, 0)
 
-    def _fit(self) -> None:
-        lines = _used(self.lines, self.y)
+    def _fit_to_size(self) -> None:
+        lines = _without_blank_tail(self.lines, self.y)
         above = min(max(len(lines) - self.rows, 0), self.y)
-        for line in lines[:above] if self._behind is None else ():
-            self.scrollback.add(line.row())
+        for line in lines[:above] if self._main_lines is None else ():
+            self.scrollback.add(line.to_row())
         self.lines = (lines[above:] + [Line() for _ in range(self.rows)])[: self.rows]
-        self.go(self.x, self.y - above)
+        self.move_to(self.x, self.y - above)
 
     def _write_narrow(self, text: str) -> None:
         done = 0
         while done < len(text):
-            self._make_room(1)
-            self._put(piece := text[done : done + self.columns - self.x])
+            self._wrap_if_needed(1)
+            self._write_cells(piece := text[done : done + self.columns - self.x])
             done += len(piece)
 
-    def _make_room(self, cells: int) -> None:
+    def _wrap_if_needed(self, cells: int) -> None:
         if self.x + cells <= self.columns:
             return
         if self.wraps:
@@ -225,7 +230,7 @@ class Screen:
             self.line_feed()
         self.x = 0 if self.wraps else self.columns - cells
 
-    def _put(self, cells: str | list[str]) -> None:
+    def _write_cells(self, cells: str | list[str]) -> None:
         line = self.lines[self.y]
         if self.inserts:
             line.insert(self.x, len(cells), self.pen, self.columns)
@@ -233,5 +238,5 @@ class Screen:
         self.x += len(cells)
 
 
-def _used(lines: list[Line], cursor: int = -1) -> list[Line]:
+def _without_blank_tail(lines: list[Line], cursor: int = -1) -> list[Line]:
     return lines[: max([cursor, *(y for y, line in enumerate(lines) if line)]) + 1]

@@ -1,4 +1,4 @@
-"""The style that text is written in, and the codes that change it."""
+"""Text styles, and the SGR escape codes that change them."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 
 from longwatch.core.terminals import DEFAULT_COLOUR, RGB, Look
 
-_SETS: Final = {
+_SETS_LOOK: Final = {
     1: Look.BOLD,
     2: Look.FAINT,
     3: Look.ITALIC,
@@ -16,11 +16,15 @@ _SETS: Final = {
     8: Look.HIDDEN,
     9: Look.STRUCK,
 }
-_CLEARS: Final = {20 + code: look for code, look in _SETS.items() if code > 2} | {22: Look.BOLD | Look.FAINT}
-_INKS: Final = {30 + n: n for n in range(8)} | {90 + n: 8 + n for n in range(8)} | {39: DEFAULT_COLOUR}
+_CLEARS_LOOK: Final = {20 + code: look for code, look in _SETS_LOOK.items() if code > 2} | {
+    22: Look.BOLD | Look.FAINT
+}
+_FOREGROUNDS: Final = {30 + n: n for n in range(8)} | {90 + n: 8 + n for n in range(8)} | {39: DEFAULT_COLOUR}
 
 
 class Pen(NamedTuple):
+    """The style that text is written in: foreground colour, background colour and attribute flags."""
+
     ink: int = DEFAULT_COLOUR
     paper: int = DEFAULT_COLOUR
     look: int = 0
@@ -35,7 +39,7 @@ def number(digits: str) -> int:
 
 @lru_cache(maxsize=1024)
 def restyled(pen: Pen, parameters: str) -> Pen:
-    """After `CSI parameters m`."""
+    """Return the style after `CSI parameters m`."""
     ink, paper, look = pen
     words = iter(parameters.split(";"))
     for word in words:
@@ -44,18 +48,18 @@ def restyled(pen: Pen, parameters: str) -> Pen:
             ink, paper, look = PLAIN
         elif code in (38, 48, 58):
             # With colons, a colour space may come before the red.
-            colour = _colour(iter(parts[:1] + parts[1:][-3:]) if parts else map(number, words))
+            colour = _parse_extended_colour(iter(parts[:1] + parts[1:][-3:]) if parts else map(number, words))
             ink, paper = colour if code == 38 else ink, colour if code == 48 else paper
-        elif code in _SETS:
-            look = look & ~int(_SETS[code]) if parts == [0] else look | int(_SETS[code])
-        elif code in _CLEARS:
-            look &= ~int(_CLEARS[code])
+        elif code in _SETS_LOOK:
+            look = look & ~int(_SETS_LOOK[code]) if parts == [0] else look | int(_SETS_LOOK[code])
+        elif code in _CLEARS_LOOK:
+            look &= ~int(_CLEARS_LOOK[code])
         else:
-            ink, paper = _INKS.get(code, ink), _INKS.get(code - 10, paper)
+            ink, paper = _FOREGROUNDS.get(code, ink), _FOREGROUNDS.get(code - 10, paper)
     return Pen(ink, paper, look)
 
 
-def _colour(numbers: Iterator[int]) -> int:
+def _parse_extended_colour(numbers: Iterator[int]) -> int:
     match next(numbers, 0):
         case 5:
             return next(numbers, 0) % 256

@@ -16,7 +16,7 @@ from longwatch.plugin import Context, Finding, Plugin, PluginError
 _BUSY: Final = threading.Lock()
 
 
-class Settings(BaseModel):
+class BackupSettings(BaseModel):
     folder: str = Field("", description="A new or empty folder. Left empty, it is in the data folder.")
     remote: str = Field("", description="The address of a git repository to push to.")
 
@@ -24,14 +24,14 @@ class Settings(BaseModel):
 plugin = Plugin(
     "backup",
     description="Commits your notes and config, without secrets, to a git repository when idle.",
-    config=Settings,
+    config=BackupSettings,
     enabled=False,
 )
 
 
 @plugin.on("idle")
 def when_idle(ctx: Context) -> None:
-    ctx.spawn(_quietly)  # A push may take longer than a hook is given.
+    ctx.spawn(_back_up_in_background)  # A push may take longer than a hook is given.
 
 
 @plugin.command()
@@ -43,7 +43,7 @@ async def backup(ctx: Context) -> str:
     try:
         report = await _back_up(ctx)
     except (PluginError, OSError) as error:
-        await ctx.storage.set("failure", failure := f"The backup failed. {_in_words(error)}")
+        await ctx.storage.set("failure", failure := f"The backup failed. {_describe_error(error)}")
         raise PluginError(failure) from None
     finally:
         _BUSY.release()
@@ -55,17 +55,17 @@ async def backup(ctx: Context) -> str:
 async def last_backup(ctx: Context) -> Finding | None:
     """The backup has a folder of its own, git is installed, and the last try worked."""
     try:
-        _repository(ctx).check()
+        _configured_repository(ctx).check()
         await ctx.execute("git", "--version", timeout=5)
     except (PluginError, OSError) as error:
-        return Finding(f"No backup can be made. {_in_words(error)}")
+        return Finding(f"No backup can be made. {_describe_error(error)}")
     if failure := await ctx.storage.get("failure"):
         return Finding(failure, "Check the backup's settings, then run /backup.")
     return None
 
 
-async def _quietly(ctx: Context) -> None:
-    """The user is told of a failure once, and not again until a backup has worked."""
+async def _back_up_in_background(ctx: Context) -> None:
+    """Back up, and tell the user of a failure only once until a backup has worked again."""
     was_failing = await ctx.storage.get("failure")
     with contextlib.suppress(PluginError):
         await backup(ctx)
@@ -74,12 +74,12 @@ async def _quietly(ctx: Context) -> None:
 
 
 async def _back_up(ctx: Context) -> str:
-    repository, taken = _repository(ctx), snapshot.take(ctx)
+    repository, taken = _configured_repository(ctx), snapshot.take_snapshot(ctx)
     changed = await repository.commit(taken.files)
     report = [
         f"Backed up to {repository.folder}." if changed else "Nothing has changed since the last backup."
     ]
-    if remote := ctx.config(Settings).remote.strip():
+    if remote := ctx.config(BackupSettings).remote.strip():
         await repository.push(remote)
         report.append("The remote is up to date.")
     if taken.left_out:
@@ -90,12 +90,12 @@ async def _back_up(ctx: Context) -> str:
     return " ".join(report)
 
 
-def _repository(ctx: Context) -> Repository:
-    chosen = ctx.config(Settings).folder.strip()
+def _configured_repository(ctx: Context) -> Repository:
+    chosen = ctx.config(BackupSettings).folder.strip()
     return Repository(ctx, located(chosen, ctx.config_folder) if chosen else ctx.data_folder / "repository")
 
 
-def _in_words(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
     return (
         f"{error.filename}: {error.strerror}."
         if isinstance(error, OSError) and error.filename

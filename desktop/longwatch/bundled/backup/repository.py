@@ -9,7 +9,7 @@ from longwatch.bundled.backup.snapshot import CONFIG, FOLDERS, File, without_pas
 from longwatch.bundled.masking import masked
 from longwatch.plugin import Context, PluginError
 
-_MARK: Final = ".longwatch-backup"
+_MARKER_FILE: Final = ".longwatch-backup"
 _SECONDS: Final = 120
 _OPTIONS: Final = (
     f"core.hooksPath={os.devnull}",
@@ -38,25 +38,25 @@ class Repository:
         self.folder = folder
 
     def check(self) -> None:
-        """Files here are overwritten and deleted, so the folder must be the backup's own."""
+        """Raise unless the folder is the backup's own, since files in it are overwritten and deleted."""
         sources = ((self._ctx.config_folder / name).resolve() for name in FOLDERS)
         if any(map(self.folder.resolve().is_relative_to, sources)):
             raise PluginError(f"{self.folder} is among what is backed up. Choose another folder.")
-        if self.folder.exists() and not (self.folder / _MARK).exists() and any(self.folder.iterdir()):
+        if self.folder.exists() and not (self.folder / _MARKER_FILE).exists() and any(self.folder.iterdir()):
             raise PluginError(f"{self.folder} holds other files. Choose an empty or a new folder.")
 
     async def commit(self, files: Mapping[Path, File]) -> bool:
-        """Whether anything had changed."""
+        """Mirror the files into the repository and commit them. Returns whether anything had changed."""
         self.check()
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (self.folder / _MARK).touch()
+        (self.folder / _MARKER_FILE).touch()
         if not (self.folder / ".git" / "HEAD").exists():
             await self.git("init", "--quiet", "--template=", "--initial-branch=main")
         # These outrank all other attributes, so no filter runs and every byte is kept.
         (self.folder / ".git/info").mkdir(exist_ok=True)
         (self.folder / ".git/info/attributes").write_text("* -filter -text\n")
-        self._mirror(files)
-        ours = [name for name in (_MARK, CONFIG, *FOLDERS) if (self.folder / name).exists()]
+        self._mirror_files(files)
+        ours = [name for name in (_MARKER_FILE, CONFIG, *FOLDERS) if (self.folder / name).exists()]
         await self.git("add", "--force", "--", *ours)
         await self.git("add", "--update")
         if not await self.git("diff", "--cached", "--name-only"):
@@ -65,7 +65,7 @@ class Repository:
         return True
 
     async def push(self, remote: str) -> None:
-        """Never by force: the remote may hold another computer's backup."""
+        """Push if there is anything new. Never by force: the remote may hold another computer's backup."""
         state = [masked(self._ctx, without_passwords(remote)), await self.git("rev-parse", "HEAD")]
         if await self._ctx.storage.get("pushed") != state:
             await self.git("push", "--quiet", "--", remote, "HEAD:refs/heads/main")
@@ -84,15 +84,15 @@ class Repository:
         except FileNotFoundError:
             raise PluginError("git is not installed.") from None
         if done.status:
-            said = " ".join(
+            errors = " ".join(
                 line for line in done.stderr.splitlines() if line and not line.startswith("hint:")
             )
             raise PluginError(
-                f"git {arguments[0]} failed: {masked(self._ctx, without_passwords(said))[:500]}"
+                f"git {arguments[0]} failed: {masked(self._ctx, without_passwords(errors))[:500]}"
             )
         return done.stdout.strip()
 
-    def _mirror(self, files: Mapping[Path, File]) -> None:
+    def _mirror_files(self, files: Mapping[Path, File]) -> None:
         for name in (CONFIG, *FOLDERS):
             top = self.folder / name
             for path in sorted([top] if top.is_symlink() else [top, *top.rglob("*")], reverse=True):
@@ -105,4 +105,4 @@ class Repository:
             path.parent.mkdir(parents=True, exist_ok=True)
             if not path.exists() or path.read_bytes() != file.content:
                 path.write_bytes(file.content)
-            path.chmod(0o700 if file.is_program else 0o600)
+            path.chmod(0o700 if file.is_executable else 0o600)

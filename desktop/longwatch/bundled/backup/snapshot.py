@@ -1,4 +1,4 @@
-"""What goes into a backup: the user's own files, less their secrets."""
+"""Collects what goes into a backup: the user's own files, without their secrets."""
 
 import os
 import re
@@ -34,17 +34,17 @@ _IN_ADDRESS: Final = re.compile(r"""(://[^\s:/@"']{0,200}:)(?!\$\{)[^\s/"']{1,50
 
 class File(NamedTuple):
     content: bytes
-    is_program: bool
+    is_executable: bool
 
 
-class Snapshot(NamedTuple):
+class BackupSnapshot(NamedTuple):
     files: dict[Path, File]
     left_out: list[Path]
 
 
-def take(ctx: Context) -> Snapshot:
-    snapshot = Snapshot({}, [])
-    for path in _paths(ctx.config_folder):
+def take_snapshot(ctx: Context) -> BackupSnapshot:
+    snapshot = BackupSnapshot({}, [])
+    for path in _files_to_back_up(ctx.config_folder):
         name = path.relative_to(ctx.config_folder)
         if (content := _clean_content(path, ctx, strictly=name == Path(CONFIG))) is None:
             snapshot.left_out.append(name)
@@ -54,7 +54,7 @@ def take(ctx: Context) -> Snapshot:
 
 
 def scrubbed(text: str, *, strictly: bool) -> str:
-    """Without the values that have a secret's name. Outside the config, they must also look like one."""
+    """Mask the values that have a secret's name. Unless `strictly`, they must also look like one."""
 
     def hide(found: re.Match[str]) -> str:
         value = found["value"]
@@ -70,11 +70,10 @@ def scrubbed(text: str, *, strictly: bool) -> str:
 
 
 def without_passwords(text: str) -> str:
-    """Those in addresses."""
     return _IN_ADDRESS.sub(rf"\1{HIDDEN}@", text)
 
 
-def _paths(top: Path) -> Iterator[Path]:
+def _files_to_back_up(top: Path) -> Iterator[Path]:
     if (top / CONFIG).exists():
         yield top / CONFIG
     for name in FOLDERS:
@@ -89,7 +88,7 @@ def _paths(top: Path) -> Iterator[Path]:
 
 
 def _clean_content(path: Path, ctx: Context, *, strictly: bool) -> bytes | None:
-    """The file less its secrets. None for what is secret as a whole, or cannot be searched for secrets."""
+    """Read a file with secrets masked. None if it is secret as a whole, or cannot be searched for them."""
     real = Path(os.path.realpath(path))
     private = [*ctx.private_paths, ctx.config_folder / "logs"]
     if holds_secrets(path) or holds_secrets(real) or any(map(real.is_relative_to, private)):

@@ -39,7 +39,7 @@ async def store(ctx: Context) -> str:
     await ctx.storage.set("stored", True)
     if sys.platform != "win32":
         await ctx.storage.set("program", None)
-        await _program(ctx, await _trusted_path(ctx, None))
+        await _pinned_gh(ctx, await _trusted_path(ctx, None))
     return "The token is stored."
 
 
@@ -53,7 +53,7 @@ async def forget(ctx: Context) -> str:
 
 
 @plugin.before_tool(tool="shell")
-async def lend(ctx: Context, call: ToolCall) -> Change | Deny | None:
+async def give_token_to_gh(ctx: Context, call: ToolCall) -> Change | Deny | None:
     line, folder = call.command or "", ctx.folder or Path.home()
     try:
         commands = commands_in(line, folder) if "gh" in line else []
@@ -73,10 +73,10 @@ async def lend(ctx: Context, call: ToolCall) -> Change | Deny | None:
         is_alone = re.fullmatch(rf"gh ({'|'.join(shell_code.COMMANDS)})( [^;&|()\n`$]*)?", line)
         return Change(environment={"GH_TOKEN": token}) if is_alone and not reason else None
     if reason:
-        return Change(prelude=shell_code.refusal(reason))
+        return Change(prelude=shell_code.refusal_prelude(reason))
     path = await _trusted_path(ctx, folder)
     spellings = [each.words[0] for each in calls]
-    return Change(prelude=shell_code.prelude(token, path, await _program(ctx, path), spellings))
+    return Change(prelude=shell_code.prelude(token, path, await _pinned_gh(ctx, path), spellings))
 
 
 @plugin.check()
@@ -131,7 +131,7 @@ async def _trusted_path(ctx: Context, folder: Path | None) -> list[str]:
     ]
 
 
-async def _program(ctx: Context, path: list[str]) -> str | None:
+async def _pinned_gh(ctx: Context, path: list[str]) -> str | None:
     """Return the gh that was found first. With no sandbox, the agent could put another before it."""
     known: str | None = await ctx.storage.get("program")
     if known and str(Path(known).parent) in path and Path(known).is_file():

@@ -138,7 +138,7 @@ fi
 """
 
 
-def refusal(reason: str) -> str:
+def refusal_prelude(reason: str) -> str:
     """Return shell code that has `gh` say why it gets no token."""
     note = quote(f"[gh gets no token, because {reason}. Run gh in a command of its own.]")
     return f'gh() {{ echo {note} >&2; command gh "$@"; }}\n{_ENV}'

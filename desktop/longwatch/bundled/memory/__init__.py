@@ -17,12 +17,12 @@ plugin = Plugin(
 
 
 @plugin.prompt()
-def remember(ctx: Context) -> str | None:
-    return notes_for_prompt(notes) if (notes := _shown(ctx, _in_use(ctx))) else None
+def add_notes_to_prompt(ctx: Context) -> str | None:
+    return notes_for_prompt(notes) if (notes := _masked_notes(ctx, _visible_folders(ctx))) else None
 
 
 def _ask_to_save(ctx: Context, name: str, text: str, all_chats: bool = False) -> str:
-    notes = _place(ctx, all_chats=all_chats)
+    notes = _folder_for_new_note(ctx, all_chats=all_chats)
     return f"{'Replace' if notes.find(name) else 'Save'} the note “{name[:60]}” for {notes.scope}?"
 
 
@@ -31,31 +31,31 @@ def memory_save(ctx: Context, name: str, text: str, all_chats: bool = False) -> 
     """Save a lasting fact for this project's later chats, or all_chats. Replaces the note of that name."""
     if masked(ctx, f"{name}\n{text}") != f"{name}\n{text}":
         raise PluginError("That holds a secret, so it was not saved. Note where the secret is kept instead.")
-    note = _place(ctx, all_chats=all_chats).save(name, text)
+    note = _folder_for_new_note(ctx, all_chats=all_chats).save(name, text)
     return f"Saved {note.name} for {note.scope}."
 
 
 @plugin.before_tool(tool="memory_save")
 def ask_before_all_chats(ctx: Context, call: ToolCall) -> Ask | None:
-    """No mode and no saved rule lets a note leave its project unasked."""
+    """Always ask before saving a note for all chats, whatever the mode and the saved rules."""
     return Ask("every chat and its model will see this note") if call.arguments.get("all_chats") else None
 
 
 @plugin.tool(read_only=True)
 def memory_search(ctx: Context, query: str) -> str:
     """Read the saved notes that match."""
-    return search_notes(_shown(ctx, _in_use(ctx)), query)
+    return search_notes(_masked_notes(ctx, _visible_folders(ctx)), query)
 
 
 def _ask_to_forget(ctx: Context, name: str) -> str:
-    note = _named(ctx, name)[1]
+    note = _find_note(ctx, name)[1]
     return f"Delete the note “{note.name}” for {note.scope}?"
 
 
 @plugin.tool(question=_ask_to_forget)
 def memory_forget(ctx: Context, name: str) -> str:
     """Delete a saved note."""
-    notes, note = _named(ctx, name)
+    notes, note = _find_note(ctx, name)
     notes.delete(note)
     return f"Deleted {note.name} for {note.scope}."
 
@@ -71,51 +71,63 @@ async def memory(
     """See, edit and delete the notes that the agent keeps."""
     match action:
         case "list":
-            return _listing(ctx)
+            return _list_notes(ctx)
         case "add":
-            return await _add(ctx, _place(ctx, all_chats=all_chats), name)
+            return await _add_note(ctx, _folder_for_new_note(ctx, all_chats=all_chats), name)
     if name:
-        found: tuple[Notes, Note] | None = _named(ctx, name, all_chats=all_chats)
+        found: tuple[Notes, Note] | None = _find_note(ctx, name, all_chats=all_chats)
     else:
-        found = await _choose(ctx, f"{action.capitalize()} which note?")
+        found = await _choose_note(ctx, f"{action.capitalize()} which note?")
     if found is None:
         return _UNCHANGED
     if action == "show":
         return masked(ctx, found[1].text[:200_000])
-    return await {"edit": _edit, "move": _move, "delete": _delete}[action](ctx, *found)
+    return await {"edit": _edit_note, "move": _move_note, "delete": _delete_note}[action](ctx, *found)
 
 
 @plugin.action(title="See or edit a note")
 async def edit(ctx: Context) -> str:
     """Open one of the notes that the agent keeps."""
-    return await _edit(ctx, *found) if (found := await _choose(ctx, "Open which note?")) else _UNCHANGED
+    return (
+        await _edit_note(ctx, *found)
+        if (found := await _choose_note(ctx, "Open which note?"))
+        else _UNCHANGED
+    )
 
 
 @plugin.action(title="Add a note")
 async def add(ctx: Context) -> str:
     """Write something for the agent to know in this project."""
-    return await _add(ctx, _place(ctx, all_chats=False), "")
+    return await _add_note(ctx, _folder_for_new_note(ctx, all_chats=False), "")
 
 
 @plugin.action(title="Add a note for all chats")
 async def add_for_all(ctx: Context) -> str:
     """Write something for the agent to know in every chat."""
-    return await _add(ctx, _place(ctx, all_chats=True), "")
+    return await _add_note(ctx, _folder_for_new_note(ctx, all_chats=True), "")
 
 
 @plugin.action(title="Move a note")
 async def move(ctx: Context) -> str:
     """Give a note of this project to all chats, or bring any other note to this project."""
-    return await _move(ctx, *found) if (found := await _choose(ctx, "Move which note?")) else _UNCHANGED
+    return (
+        await _move_note(ctx, *found)
+        if (found := await _choose_note(ctx, "Move which note?"))
+        else _UNCHANGED
+    )
 
 
 @plugin.action(title="Delete a note")
 async def delete(ctx: Context) -> str:
     """Make the agent forget one of its notes."""
-    return await _delete(ctx, *found) if (found := await _choose(ctx, "Delete which note?")) else _UNCHANGED
+    return (
+        await _delete_note(ctx, *found)
+        if (found := await _choose_note(ctx, "Delete which note?"))
+        else _UNCHANGED
+    )
 
 
-def _place(ctx: Context, *, all_chats: bool) -> Notes:
+def _folder_for_new_note(ctx: Context, *, all_chats: bool) -> Notes:
     """Return where a new note goes. Outside any chat there is no project to give it to."""
     top = ctx.config_folder / "memory"
     if all_chats or not ctx.folder:
@@ -129,45 +141,45 @@ def _place(ctx: Context, *, all_chats: bool) -> Notes:
     )
 
 
-def _in_use(ctx: Context) -> list[Notes]:
+def _visible_folders(ctx: Context) -> list[Notes]:
     """Return the notes that this chat's model is shown, its project's first."""
-    return [_place(ctx, all_chats=each) for each in ((False, True) if ctx.chat else (True,))]
+    return [_folder_for_new_note(ctx, all_chats=each) for each in ((False, True) if ctx.chat else (True,))]
 
 
-def _everywhere(ctx: Context) -> list[Notes]:
-    here = _in_use(ctx)
+def _all_folders(ctx: Context) -> list[Notes]:
+    here = _visible_folders(ctx)
     others = Notes.of_each_project(ctx.config_folder / "memory")
     return [*here, *(notes for notes in others if notes.folder != here[0].folder)]
 
 
-def _named(ctx: Context, name: str, *, all_chats: bool = False) -> tuple[Notes, Note]:
-    here = _place(ctx, all_chats=all_chats)
-    notes = here if here.find(name) else _place(ctx, all_chats=True)
+def _find_note(ctx: Context, name: str, *, all_chats: bool = False) -> tuple[Notes, Note]:
+    here = _folder_for_new_note(ctx, all_chats=all_chats)
+    notes = here if here.find(name) else _folder_for_new_note(ctx, all_chats=True)
     return notes, notes.get(name)
 
 
-def _shown(ctx: Context, places: list[Notes]) -> list[Note]:
-    """The user may have typed a secret into a file."""
+def _masked_notes(ctx: Context, places: list[Notes]) -> list[Note]:
+    """Read the notes with secrets masked, since the user may have typed one into a file."""
     return [note._replace(text=masked(ctx, note.text)) for notes in places for note in notes.all()]
 
 
-def _listing(ctx: Context) -> str:
+def _list_notes(ctx: Context) -> str:
     groups = [
-        "\n".join([f"For {notes.scope}:", *(f"  {note.name}: {note.gist}" for note in shown[:1000])])
-        for notes in _everywhere(ctx)
-        if (shown := _shown(ctx, [notes]))
+        "\n".join([f"For {notes.scope}:", *(f"  {note.name}: {note.first_line}" for note in shown[:1000])])
+        for notes in _all_folders(ctx)
+        if (shown := _masked_notes(ctx, [notes]))
     ]
     ending = f"Folder: {ctx.config_folder / 'memory'}\nUse /memory show, add, edit, move or delete."
     return "\n\n".join([*(groups or ["There are no notes yet."]), ending])
 
 
-async def _choose(ctx: Context, title: str) -> tuple[Notes, Note] | None:
-    if not (found := [(notes, note) for notes in _everywhere(ctx) for note in _shown(ctx, [notes])]):
+async def _choose_note(ctx: Context, title: str) -> tuple[Notes, Note] | None:
+    if not (found := [(notes, note) for notes in _all_folders(ctx) for note in _masked_notes(ctx, [notes])]):
         raise PluginError("There are no notes yet.")
     more = len(found) - _MOST_OPTIONS
     detail = f"To reach the {more} others, give /memory a note's name in its project." if more > 0 else ""
     options = [
-        Option(note.name, str(number), f"For {note.scope} · {note.gist}")
+        Option(note.name, str(number), f"For {note.scope} · {note.first_line}")
         for number, (_, note) in enumerate(found[:_MOST_OPTIONS])
     ]
     if (chosen := await ctx.ui.select(title, options, detail=detail)) is None:
@@ -176,13 +188,13 @@ async def _choose(ctx: Context, title: str) -> tuple[Notes, Note] | None:
     return notes, notes.get(note.path.name)
 
 
-async def _add(ctx: Context, notes: Notes, name: str) -> str:
+async def _add_note(ctx: Context, notes: Notes, name: str) -> str:
     if not (name := name or await ctx.ui.input("Name the note", detail=f"For {notes.scope}") or ""):
         return _UNCHANGED
-    return await _edit(ctx, notes, notes.find(name) or Note(notes.new_path(masked(ctx, name)), ""))
+    return await _edit_note(ctx, notes, notes.find(name) or Note(notes.new_path(masked(ctx, name)), ""))
 
 
-async def _edit(ctx: Context, notes: Notes, note: Note) -> str:
+async def _edit_note(ctx: Context, notes: Notes, note: Note) -> str:
     shown, name = masked(ctx, note.text), note.path.name
     if len(shown.encode()) > NOTE_BYTES:
         raise PluginError(f"That note is too long to edit here. Open {note.path} in an editor.")
@@ -190,7 +202,7 @@ async def _edit(ctx: Context, notes: Notes, note: Note) -> str:
     if typed is None or typed.strip() == shown:
         return _UNCHANGED
     if not typed.strip():
-        return await _delete(ctx, notes, note)
+        return await _delete_note(ctx, notes, note)
     remarks = [] if (text := masked(ctx, typed)) == typed else ["A secret in it was left out."]
     if (now := notes.find(name)) and now.text != note.text:
         name = next(
@@ -200,21 +212,21 @@ async def _edit(ctx: Context, notes: Notes, note: Note) -> str:
     return " ".join([f"Saved {notes.save(name, text).name} for {notes.scope}.", *remarks])
 
 
-async def _move(ctx: Context, notes: Notes, note: Note) -> str:
-    target = next((each for each in _in_use(ctx) if each.folder != notes.folder), None)
+async def _move_note(ctx: Context, notes: Notes, note: Note) -> str:
+    target = next((each for each in _visible_folders(ctx) if each.folder != notes.folder), None)
     if target is None:
         raise PluginError("Open a chat in the project that is to have this note, and move it from there.")
     if not await ctx.ui.confirm(
         f"Keep the note {note.name} for {target.scope}?", detail=f"Now for {notes.scope}"
     ):
         return _UNCHANGED
-    target.take(note)
+    target.move_here(note)
     return f"{note.name} is now for {target.scope}."
 
 
-async def _delete(ctx: Context, notes: Notes, note: Note) -> str:
-    gist = note._replace(text=masked(ctx, note.text)).gist
-    if not await ctx.ui.confirm(f"Delete the note {note.name} for {notes.scope}?", detail=gist):
+async def _delete_note(ctx: Context, notes: Notes, note: Note) -> str:
+    first_line = note._replace(text=masked(ctx, note.text)).first_line
+    if not await ctx.ui.confirm(f"Delete the note {note.name} for {notes.scope}?", detail=first_line):
         return _UNCHANGED
     notes.delete(note)
     return f"Deleted {note.name}."

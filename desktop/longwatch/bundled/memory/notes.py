@@ -23,7 +23,7 @@ NOTE_BYTES: Final = 16 * 1024
 _READ_BYTES: Final = 1024 * 1024
 _PROJECT_FILE: Final = "project.txt"
 _CHAT_PREFIX: Final = "chat_"
-"""No project's folder begins so, since a slug has no underscore."""
+"""Begins the folder of a chat's own notes. No project's does, since a slug has no underscore."""
 
 
 class Note(NamedTuple):
@@ -36,7 +36,7 @@ class Note(NamedTuple):
         return " ".join(self.path.stem.encode(errors="replace").decode().split())
 
     @property
-    def gist(self) -> str:
+    def first_line(self) -> str:
         line = self.text[:500].lstrip("#-* \n").partition("\n")[0]
         return line if len(line) <= 80 else f"{line[:79]}…"
 
@@ -76,20 +76,20 @@ class Notes:
             yield cls(folder, f"the project {project}")
 
     def all(self) -> list[Note]:
-        """The last changed first."""
+        """List the notes, the last changed first."""
         found = []
-        for path in self._files():
+        for path in self._note_files():
             with contextlib.suppress(OSError):  # One that cannot be read must not hide the others.
-                found.append((-path.stat().st_mtime, _read(path)._replace(scope=self.scope)))
+                found.append((-path.stat().st_mtime, _read_note(path)._replace(scope=self.scope)))
         return [note for _, note in sorted(found)]
 
     def find(self, name: str) -> Note | None:
-        """Only what is in the folder's listing can be found, so no name leads out of it."""
-        files = sorted(self._files())
+        """Find a note by name or slug. Only the folder's listing is searched, so no name leads out of it."""
+        files = sorted(self._note_files())
         exact = [path for path in files if name in (path.name, Note(path, "").name)]
         for path in exact or [path for path in files if _slug(path.stem) == _slug(name) != ""]:
-            with _explained(path):
-                return _read(path)._replace(scope=self.scope)
+            with _as_plugin_error(path):
+                return _read_note(path)._replace(scope=self.scope)
         return None
 
     def get(self, name: str) -> Note:
@@ -98,14 +98,14 @@ class Notes:
         raise PluginError(f"There is no note named {name[:100]!r}.")
 
     def save(self, name: str, text: str) -> Note:
-        """In place of the note with that name, if there is one."""
+        """Save a note atomically, in place of any with that name."""
         content = f"{text.strip()}\n".encode(errors="replace")
         if not text.strip():
             raise PluginError("A note needs some text.")
         if len(content) > NOTE_BYTES:
             raise PluginError(f"A note may be up to {NOTE_BYTES // 1024} KiB. Shorten it, or split it.")
         path = old.path if (old := self.find(name)) else self.new_path(name)
-        with _explained(path):
+        with _as_plugin_error(path):
             self._make_folder()
             descriptor, draft = tempfile.mkstemp(dir=self.folder, prefix=".")
             try:
@@ -124,14 +124,14 @@ class Notes:
         return self.folder / f"{_slug(name)}.md"
 
     def delete(self, note: Note) -> None:
-        with _explained(note.path):
+        with _as_plugin_error(note.path):
             note.path.unlink(missing_ok=True)
 
-    def take(self, note: Note) -> None:
+    def move_here(self, note: Note) -> None:
         """Move a note's file here from another folder of notes."""
         if self.find(note.name):
             raise PluginError(f"There is already a note {note.name} for {self.scope}. Delete one of them.")
-        with _explained(note.path):
+        with _as_plugin_error(note.path):
             self._make_folder()
             shutil.move(note.path, self.folder / note.path.name)
 
@@ -141,10 +141,10 @@ class Notes:
         if self._project:
             (self.folder / _PROJECT_FILE).write_text(f"{self._project}\n", "utf-8", "replace")
 
-    def _files(self) -> list[Path]:
+    def _note_files(self) -> list[Path]:
         if not self.folder.is_dir():
             return []
-        with _explained(self.folder):
+        with _as_plugin_error(self.folder):
             return [
                 path
                 for path in self.folder.iterdir()
@@ -159,7 +159,7 @@ def _slug(name: str) -> str:
     return f"{slug}-note" if re.fullmatch(r"con|prn|aux|nul|(com|lpt)\d", slug) else slug  # Windows' devices.
 
 
-def _read(path: Path) -> Note:
+def _read_note(path: Path) -> Note:
     with path.open("rb") as file:
         content = file.read(_READ_BYTES)
     text = content.decode(encoding_of(content) or "utf-8", errors="replace")
@@ -167,7 +167,7 @@ def _read(path: Path) -> Note:
 
 
 @contextlib.contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _as_plugin_error(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -175,13 +175,13 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 def notes_for_prompt(notes: Sequence[Note]) -> str:
-    """All of them if they fit, and otherwise as much of an index as does."""
-    whole = "\n\n".join(["Notes saved in earlier chats:", *(_in_full(note) for note in sorted(notes))])
+    """Word the notes for the system prompt: all of them if they fit, and otherwise an index."""
+    whole = "\n\n".join(["Notes saved in earlier chats:", *(_format_note(note) for note in sorted(notes))])
     if len(whole.encode()) <= PROMPT_BYTES:
         return whole
     head = "Notes saved in earlier chats, this project's first. Read one with memory_search:"
-    return _within(
-        PROMPT_BYTES, [head, *(f"- {note.name} (for {note.scope}): {note.gist}" for note in notes)]
+    return _join_within_limit(
+        PROMPT_BYTES, [head, *(f"- {note.name} (for {note.scope}): {note.first_line}" for note in notes)]
     )
 
 
@@ -193,16 +193,16 @@ def search_notes(notes: Sequence[Note], query: str) -> str:
         return 1000 * (name == query.casefold()) + sum(3 * (word in name) + (word in text) for word in words)
 
     found = sorted(filter(score, notes), key=score, reverse=True) if words else notes
-    pieces = [f"{_in_full(_excerpt(note, words))}\n" for note in found[:100]]
-    return _within(_FOUND_BYTES, pieces, len(found)) or "No note matches."
+    pieces = [f"{_format_note(_excerpt(note, words))}\n" for note in found[:100]]
+    return _join_within_limit(_FOUND_BYTES, pieces, len(found)) or "No note matches."
 
 
-def _in_full(note: Note) -> str:
+def _format_note(note: Note) -> str:
     return f"## {note.name} (for {note.scope})\n{note.text}"
 
 
 def _excerpt(note: Note, words: set[str]) -> Note:
-    """Only a note that was written by hand can be too long to show."""
+    """Cut an overlong note to its matching lines. Only one that was written by hand can be too long."""
     if len(note.text.encode()) <= PROMPT_BYTES:
         return note
     lines = [line for line in note.text.split("\n") if any(word in line.casefold() for word in words)]
@@ -210,7 +210,7 @@ def _excerpt(note: Note, words: set[str]) -> Note:
     return note._replace(text=f"{text}\n[This is only part of the note.]")
 
 
-def _within(limit: int, pieces: list[str], total: int = 0) -> str:
+def _join_within_limit(limit: int, pieces: list[str], total: int = 0) -> str:
     kept, size = [], _ROOM_FOR_COUNT
     for piece in pieces:
         if (size := size + len(piece.encode()) + 1) > limit:

@@ -18,23 +18,23 @@ _SYSTEM_MANAGERS: Final = "apt|apt-get|aptitude|dnf|yum|zypper|brew|port|snap|fl
 _SYSTEM: Final = "Ask the user to install it, or use a copy that is inside the project."
 
 
-class _Global(NamedTuple):
+class _GlobalInstall(NamedTuple):
     advice: str
     unless: tuple[str, ...] = ()
-    """The options and variables that keep it in a chosen folder."""
+    """The options and variables that keep the install in a chosen folder."""
 
 
-_ALWAYS_GLOBAL: Final[Mapping[str, _Global]] = {
-    "cargo b?install": _Global(
+_ALWAYS_GLOBAL: Final[Mapping[str, _GlobalInstall]] = {
+    "cargo b?install": _GlobalInstall(
         "Use `cargo install --root .tools {}`.", ("--root", "--list", "CARGO_INSTALL_ROOT")
     ),
-    "go install": _Global("Use `go run {0}`, or `GOBIN=$PWD/.tools go install {0}`.", ("GOBIN",)),
-    "gem install": _Global("Use `bundle add {}`.", ("-i", "--install-dir", "GEM_HOME")),
-    "pipx install": _Global("Use `pipx run {}`.", ("PIPX_HOME",)),
-    "uv tool install": _Global("Use `uvx {}`.", ("UV_TOOL_DIR",)),
-    "yarn global (add|upgrade)": _Global("Use `yarn add --dev {0}`, or `npx {0}`."),
-    "composer global (require|update)": _Global("Use `composer require --dev {}`."),
-    f"({_SYSTEM_MANAGERS}) (re)?install|apk add": _Global(_SYSTEM, ("-s", "--simulate")),
+    "go install": _GlobalInstall("Use `go run {0}`, or `GOBIN=$PWD/.tools go install {0}`.", ("GOBIN",)),
+    "gem install": _GlobalInstall("Use `bundle add {}`.", ("-i", "--install-dir", "GEM_HOME")),
+    "pipx install": _GlobalInstall("Use `pipx run {}`.", ("PIPX_HOME",)),
+    "uv tool install": _GlobalInstall("Use `uvx {}`.", ("UV_TOOL_DIR",)),
+    "yarn global (add|upgrade)": _GlobalInstall("Use `yarn add --dev {0}`, or `npx {0}`."),
+    "composer global (require|update)": _GlobalInstall("Use `composer require --dev {}`."),
+    f"({_SYSTEM_MANAGERS}) (re)?install|apk add": _GlobalInstall(_SYSTEM, ("-s", "--simulate")),
 }
 _GLOBAL_WITH_FLAG: Final[Mapping[str, str]] = {
     "npm (i|in|install|add|up|update|upgrade)": "Use `npx {0}`, or `npm install --save-dev {0}`.",
@@ -46,15 +46,15 @@ _GLOBAL_WITH_FLAG: Final[Mapping[str, str]] = {
 
 
 async def refusal(commands: list[Command], which: Callable[[str], Awaitable[str]]) -> str | None:
-    """`which` gives the path that a program's name leads to."""
+    """Say why the commands may not run, and what to use instead. `which` finds a program's path."""
     exported: set[str] = set()
     found: dict[str, str] = {}
     checked = 0
     for command in map(_as_pip, commands):
         exported |= _exported_by(command)
-        if command.has("--help", "-h", "--dry-run"):
+        if command.has_option("--help", "-h", "--dry-run"):
             continue
-        if advice := _global(command, exported):
+        if advice := _global_install_advice(command, exported):
             return f"It installs outside the project. {advice}"
         if (request := request_of(command)) is None or (checked := checked + 1) > _MOST_CHECKED:
             continue
@@ -62,17 +62,21 @@ async def refusal(commands: list[Command], which: Callable[[str], Awaitable[str]
             return "It would install as root. Run it without sudo, in the project's own environment."
         if wrong := mismatch(request):
             return wrong
-        if request.manager == "pip" and request.verb != "remove" and not _is_enclosed(command, exported):
+        if (
+            request.manager == "pip"
+            and request.verb != "remove"
+            and not _names_install_target(command, exported)
+        ):
             word = command.words[0]
             if "/" not in word and word not in found:
                 found[word] = await which(word) if len(found) < 2 else ""
-            if not _is_in_environment(found.get(word, word), request):
+            if not _is_in_virtual_environment(found.get(word, word), request):
                 return f"It installs outside a virtual environment. {_VENV.format(request.rest)}"
     return None
 
 
 def _as_pip(command: Command) -> Command:
-    """`.venv/bin/python -m pip` is `.venv/bin/pip`."""
+    """Rewrite `.venv/bin/python -m pip` as `.venv/bin/pip`."""
     if command.module != "pip" or "pip" not in command.words:
         return command
     folder, slash, _ = command.words[0].rpartition("/")
@@ -89,35 +93,35 @@ def _exported_by(command: Command) -> set[str]:
     return {"VIRTUAL_ENV"} if activates or command.program == "workon" else set()
 
 
-def _global(command: Command, exported: set[str]) -> str | None:
-    """The advice, if it is a global install whatever the folder holds."""
-    said = " ".join([command.program, *(word for word in command.operands if word[:1] != "+")])[:500]
+def _global_install_advice(command: Command, exported: set[str]) -> str | None:
+    """Return what to use instead, if the command is a global install whatever the folder holds."""
+    words = " ".join([command.program, *(word for word in command.operands if word[:1] != "+")])[:500]
 
-    def advised(pattern: str, advice: str) -> str | None:
-        found = re.match(rf"(?:{pattern})(?: |$)", said)
-        return found and advice.format(said[found.end() :] or "PACKAGE")
+    def advice_if_matching(pattern: str, advice: str) -> str | None:
+        found = re.match(rf"(?:{pattern})(?: |$)", words)
+        return found and advice.format(words[found.end() :] or "PACKAGE")
 
     for pattern, (advice, unless) in _ALWAYS_GLOBAL.items():
-        if (given := advised(pattern, advice)) and not command.has(*unless):
+        if (given := advice_if_matching(pattern, advice)) and not command.has_option(*unless):
             return given if {*exported, *command.variables}.isdisjoint(unless) else None
-    if command.has("-g", "--global") or command.value_of("--location") == "global":
-        worded = (advised(pattern, advice) for pattern, advice in _GLOBAL_WITH_FLAG.items())
+    if command.has_option("-g", "--global") or command.option_value("--location") == "global":
+        worded = (advice_if_matching(pattern, advice) for pattern, advice in _GLOBAL_WITH_FLAG.items())
         return None if _has_own_prefix(command) else next(filter(None, worded), None)
-    if command.has("--user", "--system", "--break-system-packages"):
-        return advised("(uv )?pip install", _VENV)
+    if command.has_option("--user", "--system", "--break-system-packages"):
+        return advice_if_matching("(uv )?pip install", _VENV)
     if command.program == "pacman" and any(re.fullmatch("-S[yu]*", word) for word in command.arguments):
         return _SYSTEM
     return None
 
 
 def _has_own_prefix(command: Command) -> bool:
-    prefix = command.value_of("--prefix", "--root")
+    prefix = command.option_value("--prefix", "--root")
     return prefix is not None and located(prefix, command.folder).is_relative_to(command.folder)
 
 
-def _is_enclosed(command: Command, exported: set[str]) -> bool:
-    """Whether the line itself says where pip installs."""
-    if command.has("-t", "--target", "--prefix", "--root", "--python"):
+def _names_install_target(command: Command, exported: set[str]) -> bool:
+    """Whether the command line itself says where pip installs."""
+    if command.has_option("-t", "--target", "--prefix", "--root", "--python"):
         return True
     chosen = {"VIRTUAL_ENV", "PATH"} & {*exported, *command.variables}
     return "/" not in command.words[0] and bool(
@@ -125,7 +129,7 @@ def _is_enclosed(command: Command, exported: set[str]) -> bool:
     )
 
 
-def _is_in_environment(program: str, request: Request) -> bool:
+def _is_in_virtual_environment(program: str, request: Request) -> bool:
     if not program:
         return False
     path = located(program, request.folder)
@@ -144,9 +148,9 @@ plugin = Plugin(
 
 
 @plugin.before_tool(tool="shell")
-async def guard(ctx: Context, call: ToolCall) -> Deny | None:
+async def check_install(ctx: Context, call: ToolCall) -> Deny | None:
     async def which(program: str) -> str:
-        """Only a shell can tell: commands get the PATH of the user's login shell, which is not ours."""
+        """Ask a shell for a program's path: commands get the login shell's PATH, which is not ours."""
         with contextlib.suppress(OSError, PluginError):
             return (await ctx.execute("sh", "-c", 'command -v "$0"', program, timeout=3)).stdout.strip()
         return ""

@@ -46,9 +46,20 @@ _VERBS: Final[Mapping[str, Verb]] = {
     **dict.fromkeys(("remove", "rm", "uninstall", "un"), "remove"),
     **dict.fromkeys(("update", "up", "upgrade"), "update"),
 }
-_MOVES: Final = ("--prefix", "-C", "--cwd", "--dir", "--directory", "--project")
+_FOLDER_OPTIONS: Final = ("--prefix", "-C", "--cwd", "--dir", "--directory", "--project")
 _TAKE_A_VALUE: Final = frozenset(
-    {*_MOVES, "-r", "--requirement", "-c", "-e", "--filter", "-F", "--workspace", "--group", "--registry"}
+    {
+        *_FOLDER_OPTIONS,
+        "-r",
+        "--requirement",
+        "-c",
+        "-e",
+        "--filter",
+        "-F",
+        "--workspace",
+        "--group",
+        "--registry",
+    }
     | {"--index-url", "-i", "--python"}
 )
 
@@ -62,20 +73,20 @@ class Request(NamedTuple):
     folder: Path
     command: Command
     rest: str
-    """All that follows the verb."""
+    """The arguments after the verb."""
 
 
 def request_of(command: Command) -> Request | None:
-    if command.program not in _MANAGERS or command.has("-g", "--global", "--version", "-v"):
+    if command.program not in _MANAGERS or command.has_option("-g", "--global", "--version", "-v"):
         return None
     pairs = zip(command.words, command.arguments, strict=False)
     operands = [word for before, word in pairs if before not in _TAKE_A_VALUE and not word.startswith("-")]
-    said, *packages = operands or ["install" if command.program == "yarn" else ""]
-    if (verb := _VERBS.get(said)) is None:
+    verb_word, *packages = operands or ["install" if command.program == "yarn" else ""]
+    if (verb := _VERBS.get(verb_word)) is None:
         return None
     packages = [each for each in packages if not each.startswith(".")]
-    folder = located(command.value_of(*_MOVES) or ".", command.folder)
-    rest = shlex.join(command.words[command.words.index(said) + 1 :][:20]) if operands else ""
+    folder = located(command.option_value(*_FOLDER_OPTIONS) or ".", command.folder)
+    rest = shlex.join(command.words[command.words.index(verb_word) + 1 :][:20]) if operands else ""
     return Request(
         command.program,
         "sync" if verb == "add" and not packages else verb,
@@ -87,29 +98,30 @@ def request_of(command: Command) -> Request | None:
 
 
 def mismatch(request: Request) -> str | None:
-    if request.manager == "pip" and _is_for_elsewhere(request):
+    """Say which command to use instead, if the project uses another package manager."""
+    if request.manager == "pip" and _installs_outside_project(request):
         return None
-    for folder in _upwards(request.folder):
-        if signs := _signs(folder, _MANAGERS[request.manager].language):
+    for folder in _project_folders(request.folder):
+        if signs := _detect_managers(folder, _MANAGERS[request.manager].language):
             if request.manager in signs:
                 return None
             name, sign = next(iter(signs.items()))
-            return f"This project uses {name}, as {sign} shows. Use `{_translated(request, name)}`."
+            return f"This project uses {name}, as {sign} shows. Use `{_equivalent_command(request, name)}`."
     return None
 
 
-def _is_for_elsewhere(request: Request) -> bool:
-    """Such as a scratch environment, or the project's manager itself."""
+def _installs_outside_project(request: Request) -> bool:
+    """Whether pip installs into a scratch environment, say, or installs the project's manager itself."""
     command = request.command
     return (
-        command.has("-t", "--target")
+        command.has_option("-t", "--target")
         or (bool(request.packages) and all(each in _MANAGERS for each in request.packages))
         or not located(command.words[0], command.folder).is_relative_to(request.folder)
     )
 
 
-def _upwards(folder: Path) -> Iterator[Path]:
-    """A lock file above the repository, or one that strayed into the home folder, is not the project's."""
+def _project_folders(folder: Path) -> Iterator[Path]:
+    """Yield the folder and its parents, up to the repository's top and never into the home folder."""
     for each in (folder, *folder.parents[:40]):
         if each == Path.home() != folder:
             return
@@ -118,8 +130,9 @@ def _upwards(folder: Path) -> Iterator[Path]:
             return
 
 
-def _signs(folder: Path, language: str) -> dict[str, str]:
-    if language == "js" and (named := _named_in(folder / "package.json")) in _MANAGERS:
+def _detect_managers(folder: Path, language: str) -> dict[str, str]:
+    """Return the managers that the folder uses, each with the file that shows it."""
+    if language == "js" and (named := _declared_manager(folder / "package.json")) in _MANAGERS:
         return {named: f"packageManager in {folder / 'package.json'}"}
     return {
         name: str(folder / lock)
@@ -129,7 +142,7 @@ def _signs(folder: Path, language: str) -> dict[str, str]:
     }
 
 
-def _named_in(manifest: Path) -> str:
+def _declared_manager(manifest: Path) -> str:
     with contextlib.suppress(OSError, ValueError, RecursionError):
         if manifest.is_file() and manifest.stat().st_size < 1_000_000:
             match json.loads(manifest.read_bytes()):
@@ -138,11 +151,11 @@ def _named_in(manifest: Path) -> str:
     return ""
 
 
-def _translated(request: Request, name: str) -> str:
+def _equivalent_command(request: Request, name: str) -> str:
     manager = _MANAGERS[name]
     verbs = {"sync": manager.sync, "add": manager.add, "remove": manager.remove, "update": manager.update}
     words = [name, verbs[request.verb]]
-    if request.verb == "add" and request.command.has("-D", "--dev", "--save-dev"):
+    if request.verb == "add" and request.command.has_option("-D", "--dev", "--save-dev"):
         words.append(manager.for_development)
     if request.verb != "sync" and "--upgrade" not in words[1]:
         words += map(shlex.quote, request.packages[:20])

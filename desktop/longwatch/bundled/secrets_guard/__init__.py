@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from longwatch.bundled.masking import HIDDEN, masked
 from longwatch.bundled.secrets_guard import private_addresses, tool_calls
-from longwatch.bundled.secrets_guard.folder_index import secrets_of
+from longwatch.bundled.secrets_guard.folder_index import read_secrets
 from longwatch.bundled.secrets_guard.known_values import SecretsUnread, known_secrets
 from longwatch.bundled.secrets_guard.path_checks import Places
 from longwatch.bundled.secrets_guard.value_masking import literal_forms, mask_secrets
@@ -16,30 +16,30 @@ from longwatch.bundled.shell_parser import TooIntricate
 from longwatch.plugin import Ask, Change, Context, Deny, Plugin, ToolCall
 
 
-class Settings(BaseModel):
+class GuardSettings(BaseModel):
     trusted_hosts: list[str] = Field([], description='Private hosts not to ask about, such as ["localhost"].')
 
 
 plugin = Plugin(
     "secrets-guard",
     description="Asks before the agent reads keys or reaches a private address, and masks secrets in output.",
-    config=Settings,
+    config=GuardSettings,
 )
 
 
 @plugin.before_tool()
-def guard(ctx: Context, call: ToolCall) -> Ask | None:
+def ask_before_secrets(ctx: Context, call: ToolCall) -> Ask | None:
     if call.host is None:
-        worry = tool_calls.worry(call, ctx.folder or Path.home(), Places(ctx.private_paths))
-    elif call.host in map(str.lower, ctx.config(Settings).trusted_hosts):
-        worry = None
+        reason = tool_calls.reason_to_ask(call, ctx.folder or Path.home(), Places(ctx.private_paths))
+    elif call.host in map(str.lower, ctx.config(GuardSettings).trusted_hosts):
+        reason = None
     else:
-        worry = private_addresses.worry(call.host, call.addresses)
-    return Ask(worry) if worry else None
+        reason = private_addresses.reason_to_ask(call.host, call.addresses)
+    return Ask(reason) if reason else None
 
 
 @plugin.before_tool()
-async def prepare(ctx: Context, call: ToolCall) -> Change | Deny | None:
+async def learn_secrets(ctx: Context, call: ToolCall) -> Change | Deny | None:
     """Learn the secrets before the call can move or delete their files, and hide them in its live output."""
     if tool_calls.writes_mask(call, ctx.folder or Path.home()):
         return Deny(
@@ -56,12 +56,12 @@ async def prepare(ctx: Context, call: ToolCall) -> Change | Deny | None:
 
 
 @plugin.after_tool()
-async def hide(ctx: Context, call: ToolCall, text: str) -> str:
+async def mask_result(ctx: Context, call: ToolCall, text: str) -> str:
     folder, allowed = ctx.folder or Path.home(), set[Secret]()
     with contextlib.suppress(TooIntricate):  # The user was asked about that one.
         if tool_calls.may_stray(call, folder, Places(ctx.private_paths)):
             text = tool_calls.without_secret_files(text, folder)
-        allowed.update(*map(secrets_of, tool_calls.shown_files(call, folder, Places(ctx.private_paths))))
+        allowed.update(*map(read_secrets, tool_calls.shown_files(call, folder, Places(ctx.private_paths))))
     try:
         secrets = await known_secrets(ctx, call, text)
     except SecretsUnread as error:

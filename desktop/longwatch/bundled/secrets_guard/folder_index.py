@@ -24,7 +24,7 @@ _UNSETTLED_NANOSECONDS: Final = 50_000_000
 Stamp: TypeAlias = tuple[int, int, int]
 
 
-def stamp_of(path: str | Path) -> Stamp | None:
+def change_stamp(path: str | Path) -> Stamp | None:
     """Return a value that changes whenever the file does, or None if there is no such file."""
     try:
         found = os.stat(path)  # noqa: PTH116 - this runs hundreds of times for each call
@@ -36,7 +36,7 @@ def stamp_of(path: str | Path) -> Stamp | None:
     return found.st_ctime_ns if is_settled else now, found.st_mtime_ns, found.st_ino
 
 
-def secrets_of(path: Path) -> frozenset[Secret]:
+def read_secrets(path: Path) -> frozenset[Secret]:
     with contextlib.suppress(OSError, ValueError):
         if path.is_file():
             with path.open("rb") as file:
@@ -61,24 +61,24 @@ class SecretIndex:
 
     async def refresh(self) -> None:
         """Read all that has changed. If this is cancelled, the next call continues where it stopped."""
-        self._unlisted += [each for each, before in self._folders.items() if stamp_of(each) != before]
+        self._unlisted += [each for each, before in self._folders.items() if change_stamp(each) != before]
         while self._unlisted:
             pause = time.monotonic() + _YIELD_SECONDS
             while self._unlisted and time.monotonic() < pause:
-                self._list(self._unlisted.popleft())
+                self._scan_folder(self._unlisted.popleft())
             await asyncio.sleep(0)
         # A value that was a secret before an example had it was copied there by mistake.
         hidden = {each.value for each in self.secrets}.difference(*self.examples.values())
         for file, before in self._files.items():
-            if (stamp := stamp_of(file)) != before:
+            if (stamp := change_stamp(file)) != before:
                 if is_example(path := Path(file)):
-                    self.examples[file] = {each.value for each in secrets_of(path)} - hidden
+                    self.examples[file] = {each.value for each in read_secrets(path)} - hidden
                 else:
-                    self.secrets |= secrets_of(path)
+                    self.secrets |= read_secrets(path)
                 self._files[file] = stamp
 
-    def _list(self, folder: str) -> None:
-        self._folders[folder] = stamp_of(folder)
+    def _scan_folder(self, folder: str) -> None:
+        self._folders[folder] = change_stamp(folder)
         if self._folders[folder] is None and len(folder) > self._top_length:
             del self._folders[folder]  # If it comes back, its parent changes.
         with contextlib.suppress(OSError), os.scandir(folder) as entries:

@@ -1,4 +1,4 @@
-"""The secret values that a git repository holds in its index, commits and stashes."""
+"""Reads the secret values that a git repository holds in its index, commits and stashes."""
 
 import asyncio
 import contextlib
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.bundled.secret_files import is_worth_a_look, may_hold_secrets
-from longwatch.bundled.secrets_guard.folder_index import Stamp, stamp_of
+from longwatch.bundled.secrets_guard.folder_index import Stamp, change_stamp
 from longwatch.bundled.secrets_guard.value_parser import Secret, secrets_in
 from longwatch.plugin import Context
 
@@ -63,7 +63,7 @@ class History:
         self.idle.set()
         self._git_folders: list[Path] = []
         self._stamps: dict[str, list[Stamp | None]] = {}
-        """Git's own files, as of the last reading that succeeded."""
+        """The change stamps of git's own files, as of the last reading that succeeded."""
         self._tips: list[str] = []
         self._read_blobs: set[str] = set()
         self._pending_blobs: dict[str, str] = {}
@@ -72,22 +72,22 @@ class History:
     def refresh(self, ctx: Context) -> None:
         """Start to read what is new, in the background, if anything may be."""
         is_stale = self.failure or self._pending_blobs or self._stamps != self._current_stamps()
-        if not self._exists():
+        if not self._repository_exists():
             self.failure = ""
         elif is_stale and self.idle.is_set():
             self.idle = asyncio.Event()  # A new one, since a reloaded plugin has another event loop.
-            ctx.spawn(self._read)
+            ctx.spawn(self._read_history)
 
-    def _exists(self) -> bool:
-        return stamp_of(self.top / ".git") is not None
+    def _repository_exists(self) -> bool:
+        return change_stamp(self.top / ".git") is not None
 
     def _current_stamps(self) -> dict[str, list[Stamp | None]]:
         return {
-            part: [stamp_of(f"{folder}/{name}") for folder in self._git_folders for name in names]
+            part: [change_stamp(f"{folder}/{name}") for folder in self._git_folders for name in names]
             for part, names in (("index", ("index",)), ("commits", _COMMIT_FILES))
         }
 
-    async def _read(self, ctx: Context) -> None:
+    async def _read_history(self, ctx: Context) -> None:
         self.failure = "the reading was interrupted"
         try:
             if self._git_folders or await self._find_git_folders(ctx):
@@ -95,22 +95,22 @@ class History:
             self.failure = ""
         except (OSError, _GitFailed) as error:
             self._git_folders = []
-            self.failure = (str(error) or "git took too long") if self._exists() else ""
+            self.failure = (str(error) or "git took too long") if self._repository_exists() else ""
         finally:
             self.idle.set()
 
     async def _find_git_folders(self, ctx: Context) -> bool:
-        """False if there is no git, or git sees no repository here. Then it prints no history either."""
+        """Locate the git folders. False with no git or no repository: then git prints no history either."""
         with contextlib.suppress(FileNotFoundError, _GitFailed):
-            said = await self._git(ctx, "rev-parse", "--git-dir", "--git-common-dir")
-            self._git_folders = sorted({self.top / line for line in said.splitlines()})
+            output = await self._run_git(ctx, "rev-parse", "--git-dir", "--git-common-dir")
+            self._git_folders = sorted({self.top / line for line in output.splitlines()})
         return bool(self._git_folders)
 
     async def _read_changes(self, ctx: Context) -> None:
         stamps = self._current_stamps()
         if self._stamps.get("index") != stamps["index"]:
             try:
-                listed = await self._git(ctx, "ls-files", "--stage", "-z", "--", *_CANDIDATES)
+                listed = await self._run_git(ctx, "ls-files", "--stage", "-z", "--", *_CANDIDATES)
                 self._add_pending(re.findall(r"100\d+ (\w+) \d\t([^\0]+)", listed))
             except _GitFailed as error:
                 if not re.search("fatal: .*index file", str(error)):  # No command can show a damaged index.
@@ -124,20 +124,20 @@ class History:
         """Read the commits that are new, in batches that each stay within git's time limit."""
         listing = ("rev-list", "--ignore-missing")
         try:
-            tips = (await self._git(ctx, *listing, "--no-walk", "--all", "--reflog")).split()
+            tips = (await self._run_git(ctx, *listing, "--no-walk", "--all", "--reflog")).split()
             unread = [*tips, *(f"^{tip}" for tip in self._tips)]
-            commits = (await self._git(ctx, *listing, "--stdin", lines=unread)).split() if tips else []
+            commits = (await self._run_git(ctx, *listing, "--stdin", lines=unread)).split() if tips else []
         except _GitFailed:
-            tips, commits = [], await self._undamaged(ctx, "commit")
+            tips, commits = [], await self._list_undamaged_objects(ctx, "commit")
         is_whole = True
         for start in range(0, len(commits), _COMMITS_AT_ONCE):
             batch = commits[start : start + _COMMITS_AT_ONCE]
             try:
-                changed = await self._git(ctx, *_LIST_CHANGES, "--", *_CANDIDATES, lines=batch)
+                changed = await self._run_git(ctx, *_LIST_CHANGES, "--", *_CANDIDATES, lines=batch)
                 self._add_pending(re.findall(r" (\w{40,64}) [AMT]+\0([^\0]+)", changed))
             except _GitFailed:  # A clone without its old trees. This is slower, but passes over the gaps.
                 is_whole = False
-                present = await self._git(ctx, *_LIST_PRESENT, lines=batch)
+                present = await self._run_git(ctx, *_LIST_PRESENT, lines=batch)
                 self._add_pending(re.findall(r"^(\w{40,64}) (.+)", present, re.MULTILINE))
             await self._read_pending(ctx)
         if is_whole:
@@ -154,17 +154,17 @@ class History:
             return
         # cat-file fails as a whole at an object that a partial clone has yet to fetch.
         try:
-            listed = (await self._git(ctx, *_LIST_PRESENT, lines=self._pending_blobs)).split()
+            listed = (await self._run_git(ctx, *_LIST_PRESENT, lines=self._pending_blobs)).split()
         except _GitFailed:
-            listed = await self._undamaged(ctx, "blob")
+            listed = await self._list_undamaged_objects(ctx, "blob")
         if not (present := self._pending_blobs.keys() & listed):
             return
         sizes = re.findall(
-            r"(\w+) blob (\d+)", await self._git(ctx, "cat-file", "--batch-check", lines=present)
+            r"(\w+) blob (\d+)", await self._run_git(ctx, "cat-file", "--batch-check", lines=present)
         )
         keys = {blob for blob in present if self._pending_blobs[blob].lower().endswith(_KEY_ENDINGS)}
         if texts := [blob for blob, size in sizes if blob not in keys or int(size) <= _LARGEST_KEY]:
-            contents = await self._git(ctx, "cat-file", "--batch", lines=texts)
+            contents = await self._run_git(ctx, "cat-file", "--batch", lines=texts)
             _, *parts = re.split(r"^(\w{40,64}) blob \d+\n", contents, flags=re.MULTILINE)
             for blob, text in zip(parts[::2], parts[1::2], strict=True):
                 if "\0" not in text:
@@ -174,12 +174,12 @@ class History:
             blob: path for blob, path in self._pending_blobs.items() if blob not in present
         }
 
-    async def _undamaged(self, ctx: Context, kind: str) -> list[str]:
+    async def _list_undamaged_objects(self, ctx: Context, kind: str) -> list[str]:
         """List all objects of a kind. Unlike rev-list, this passes over those that are damaged."""
-        listed = await self._git(ctx, "cat-file", "--batch-all-objects", "--batch-check", "--unordered")
+        listed = await self._run_git(ctx, "cat-file", "--batch-all-objects", "--batch-check", "--unordered")
         return re.findall(rf"^(\w+) {kind} ", listed, re.MULTILINE)
 
-    async def _git(self, ctx: Context, *arguments: str, lines: Iterable[str] = ()) -> str:
+    async def _run_git(self, ctx: Context, *arguments: str, lines: Iterable[str] = ()) -> str:
         stdin = "".join(f"{line}\n" for line in lines)
         done = await ctx.execute(
             *_GIT, *arguments, folder=self.top, environment=_ENVIRONMENT, stdin=stdin, timeout=_SECONDS

@@ -35,7 +35,7 @@ _WITHOUT_FILES: Final = frozenset(
     {"ask_user", "submit_result", "request_restart", "spawn_agent", "agent_output", "cancel_agent", "irc"}
 )
 _WAIT_SECONDS: Final = 8.0
-"""A hook has 10 s in all."""
+"""How long to wait for the reading. A hook has 10 s in all."""
 
 
 class SecretsUnread(Exception):
@@ -49,18 +49,18 @@ async def known_secrets(ctx: Context, call: ToolCall, result: str = "") -> set[S
     Raises SecretsUnread if the call could print values that are not among them.
     """
     folder = ctx.folder or Path.home()
-    indexes = [_index(top) for top in (folder, *_other_folders(call, folder))]
+    indexes = [_folder_index(top) for top in (folder, *_other_folders(call, folder))]
     if call.tool not in _WITHOUT_FILES:
-        await _require_read(ctx, indexes)
+        await _refresh_or_raise(ctx, indexes)
     found = secrets_in_diffs(result).union(
-        *(each.secrets for each in indexes), *(each.secrets for each in _histories(indexes))
+        *(each.secrets for each in indexes), *(each.secrets for each in _git_histories(indexes))
     )
     public = {value for index in indexes for values in index.examples.values() for value in values}
     return {each for each in found if each.value not in public}
 
 
 @lru_cache(32)
-def _index(top: Path) -> SecretIndex:
+def _folder_index(top: Path) -> SecretIndex:
     repository = next((above for above in (top, *top.parents) if (above / ".git").exists()), None)
     within = [above for above in top.parents if repository and above.is_relative_to(repository)]
     files = [*(Path.home() / name for name in _AT_HOME), *(each / name for each in within for name in _ABOVE)]
@@ -70,16 +70,16 @@ def _index(top: Path) -> SecretIndex:
 
 
 @cache
-def _history(top: Path) -> History:
+def _git_history(top: Path) -> History:
     return History(top)
 
 
-def _histories(indexes: list[SecretIndex]) -> list[History]:
-    return [_history(top) for top in {top for index in indexes for top in index.repositories}]
+def _git_histories(indexes: list[SecretIndex]) -> list[History]:
+    return [_git_history(top) for top in {top for index in indexes for top in index.repositories}]
 
 
 def _other_folders(call: ToolCall, folder: Path) -> list[Path]:
-    """The folders outside the chat's that a command searches or runs git in."""
+    """List the folders outside the chat's that a command searches or runs git in."""
     named: set[Path] = set()
     if call.command and (_READS_TREES.search(call.command) or "git" in call.command):
         with contextlib.suppress(TooIntricate):  # The user was asked about that one.
@@ -94,13 +94,13 @@ def _other_folders(call: ToolCall, folder: Path) -> list[Path]:
     return [each for each in outside if os.path.isdir(each)]  # noqa: PTH112 - it never raises
 
 
-async def _require_read(ctx: Context, indexes: list[SecretIndex]) -> None:
+async def _refresh_or_raise(ctx: Context, indexes: list[SecretIndex]) -> None:
     """Read the folders and their histories as they are now, or raise SecretsUnread."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_WAIT_SECONDS):
             for index in indexes:
                 await index.refresh()
-            for history in (histories := _histories(indexes)):
+            for history in (histories := _git_histories(indexes)):
                 await history.idle.wait()  # A reading that began earlier may miss the newest commit.
                 history.refresh(ctx)
             for history in histories:

@@ -1,4 +1,4 @@
-"""Where a word leads, and whether that is a place to ask about."""
+"""Expands a word into paths, and checks whether they are secret files or Longwatch's own data."""
 
 import contextlib
 import os
@@ -23,27 +23,27 @@ _KEPT_RESULT: Final = re.compile(r"blobs/[0-9a-f]{64}")
 
 
 class Places:
-    """For one call: it looks at only so much of the disk, and then raises TooIntricate."""
+    """Checks the paths of one call. Raises TooComplex after looking at too much of the disk."""
 
     def __init__(self, private: Sequence[Path]) -> None:
         self._private = private
         self._steps = 0
-        self._judged: dict[tuple[str, Path, bool], str | None] = {}
+        self._reasons: dict[tuple[str, Path, bool], str | None] = {}
 
-    def worry(self, word: str, folder: Path, *, is_read: bool = True) -> str | None:
+    def reason_to_ask(self, word: str, folder: Path, *, is_read: bool = True) -> str | None:
         if len(word) > _LONGEST_PATH or "\n" in word or not word:
             return None
-        if (key := (word, folder, is_read)) not in self._judged:
-            worries = (self._about(path, word, is_read) for path in self._paths(word, folder))
-            self._judged[key] = next(filter(None, worries), None)
-        return self._judged[key]
+        if (key := (word, folder, is_read)) not in self._reasons:
+            reasons = (self._check_path(path, word, is_read) for path in self._expand_word(word, folder))
+            self._reasons[key] = next(filter(None, reasons), None)
+        return self._reasons[key]
 
     def secret_files(self, word: str, folder: Path) -> list[Path]:
         """Return the existing secret files that a word names, through its globs and links."""
-        paths = self._paths(word, folder) if 0 < len(word) <= _LONGEST_PATH else ()
+        paths = self._expand_word(word, folder) if 0 < len(word) <= _LONGEST_PATH else ()
         return [path for path in paths if holds_secrets(path) and os.path.isfile(path)]  # noqa: PTH113
 
-    def _about(self, path: Path, word: str, is_read: bool) -> str | None:
+    def _check_path(self, path: Path, word: str, is_read: bool) -> str | None:
         for private in self._private:
             if path.is_relative_to(private) and not (
                 is_read and _KEPT_RESULT.fullmatch(path.relative_to(private).as_posix())
@@ -54,36 +54,36 @@ class Places:
             return f"{word if len(word) < 80 else path.name} {MAY_HOLD_SECRETS}"
         return None
 
-    def _paths(self, word: str, folder: Path) -> Iterator[Path]:
+    def _expand_word(self, word: str, folder: Path) -> Iterator[Path]:
         braces = _BRACES.search(word)
         spellings = [word.replace(braces[0], each, 1) for each in braces[1].split(",")] if braces else [word]
         for spelling in spellings:
             written = located(spelling, folder)
-            for path in (written, *(self._matches(written) if _WILD.search(spelling) else ())):
-                self.spend(10 + len(path.parts))
+            for path in (written, *(self._expand_glob(written) if _WILD.search(spelling) else ())):
+                self.count_steps(10 + len(path.parts))
                 yield path
                 if os.path.lexists(path):
                     yield Path(os.path.realpath(path))
 
-    def _matches(self, pattern: Path) -> list[Path]:
-        """Not `glob`, which cannot be stopped while it finds nothing."""
+    def _expand_glob(self, pattern: Path) -> list[Path]:
+        """List a pattern's matches. `glob` is no use: it cannot be stopped while it finds nothing."""
         found = [Path(pattern.anchor)]
         for part in pattern.parts[1:]:
-            self.spend(len(part) + len(found))
+            self.count_steps(len(part) + len(found))
             if _WILD.search(part):
-                found = [each / name for each in found for name in self._names(each, part)]
+                found = [each / name for each in found for name in self._matching_names(each, part)]
             else:
                 found = [each / part for each in found]
         return found
 
-    def _names(self, folder: Path, pattern: str) -> Iterator[str]:
+    def _matching_names(self, folder: Path, pattern: str) -> Iterator[str]:
         with contextlib.suppress(OSError, ValueError), os.scandir(folder) as entries:
             for entry in entries:
-                self.spend(1)
+                self.count_steps(1)
                 if (pattern[0] == "." or entry.name[0] != ".") and fnmatchcase(entry.name, pattern):
                     yield entry.name
 
-    def spend(self, steps: int) -> None:
+    def count_steps(self, steps: int) -> None:
         self._steps += steps
         if self._steps > _MOST_STEPS:
             raise TooIntricate

@@ -1,4 +1,4 @@
-"""Whether a host is on this computer or its own network."""
+"""Tells whether a host is on this computer or its private network."""
 
 import contextlib
 import socket
@@ -11,21 +11,21 @@ _LOCAL_NAMES: Final = (".localhost", ".local", ".internal", ".home.arpa")
 _CARRY_IPV4: Final = ip_network("64:ff9b::/96"), ip_network("::ffff:0:0/96"), ip_network("::/96")
 
 
-def worry(host: str, found: Sequence[str] | None) -> str | None:
+def reason_to_ask(host: str, found: Sequence[str] | None) -> str | None:
     """Say why to ask about a host that resolved to `found`, which is None if that took too long."""
-    if address := _address(host):
+    if address := _parse_ip_address(host):
         return f"{address} is a private address" if _is_private(address) else None
     if f".{host}".endswith(_LOCAL_NAMES):
         return f"{host} is a private address"
     if found is None:
         return f"{host} could not be looked up in time, so it may be a private address"
-    for address in filter(None, map(_address, found)):
+    for address in filter(None, map(_parse_ip_address, found)):
         if _is_private(address):
             return f"{host} leads to the private address {address}"
     return None
 
 
-def _address(host: str) -> IPv4Address | IPv6Address | None:
+def _parse_ip_address(host: str) -> IPv4Address | IPv6Address | None:
     host = unquote(host).strip("[]").partition("%")[0]
     with contextlib.suppress(ValueError):
         return ip_address(host)

@@ -1,4 +1,4 @@
-"""Why a command line should be asked about, if it should."""
+"""Decides why to ask about a command line: secret files, the environment, or running a download."""
 
 import contextlib
 import re
@@ -32,23 +32,23 @@ _VIEWERS: Final = _PATTERN_FIRST | {"cat", "bat", "head", "tail", "less", "nl", 
 _IN_QUOTES: Final = re.compile(r"""["']([\w.~/-]{4,200})["']""")
 
 
-def worry(line: str, folder: Path, places: Places) -> str | None:
+def reason_to_ask(line: str, folder: Path, places: Places) -> str | None:
     commands = commands_in(line, folder)
-    places.spend(sum(1 + len(command.words) for command in commands))
-    passed_on = _passing_names_on(commands)
+    places.count_steps(sum(1 + len(command.words) for command in commands))
+    passed_on = _commands_feeding_arguments(commands)
     downloads: set[int] = set()
     for command in commands:
-        if _DOWNLOADER.fullmatch(command.program) or id(command.before) in downloads:
+        if _DOWNLOADER.fullmatch(command.program) or id(command.piped_from) in downloads:
             downloads.add(id(command))
         if _dumps_environment(command):
             return "this prints the environment"
-        if _runs_download(command, is_piped_one=id(command.before) in downloads):
+        if _runs_download(command, is_piped_one=id(command.piped_from) in downloads):
             return "this runs code straight from a download"
         if _is_longwatch(command):
             return OUR_RUNTIME
-        read = dict.fromkeys(_read_by(command, passes_on=id(command) in passed_on))
+        read = dict.fromkeys(_paths_read_by(command, passes_on=id(command) in passed_on))
         for word in (*read, *command.arguments, *command.writes):
-            if found := places.worry(word, command.folder, is_read=word in read):
+            if found := places.reason_to_ask(word, command.folder, is_read=word in read):
                 return found
     return None
 
@@ -62,7 +62,9 @@ def viewed(line: str, folder: Path) -> list[str]:
     if not all(command.program in _VIEWERS | {"cd", "echo", "ls"} for command in commands):
         return []
     viewers = (command for command in commands if command.program in _VIEWERS)
-    return [str(located(word, each.folder)) for each in viewers for word in _read_by(each, passes_on=False)]
+    return [
+        str(located(word, each.folder)) for each in viewers for word in _paths_read_by(each, passes_on=False)
+    ]
 
 
 def writes_mask(line: str, folder: Path) -> bool:
@@ -84,7 +86,7 @@ def writes_mask(line: str, folder: Path) -> bool:
 def _dumps_environment(command: Command) -> bool:
     match command.program:
         case "env":
-            return not command.has("--help", "--version", "-i", "-S")
+            return not command.has_option("--help", "--version", "-i", "-S")
         case "printenv":
             return not command.operands or bool(
                 re.search("KEY|TOKEN|SECRET|PASS", " ".join(command.operands))
@@ -92,10 +94,10 @@ def _dumps_environment(command: Command) -> bool:
         case "set":
             return not command.arguments
         case "export" | "declare" | "typeset":
-            return not command.operands and not command.has("-f", "-F")
+            return not command.operands and not command.has_option("-f", "-F")
         case "ps":
             return bool(re.fullmatch(r"[auxw]*e[auxwf]*", "".join(command.arguments[:1])))
-    return any(_WHOLE_ENVIRONMENT.search(code) for code in _code(command))
+    return any(_WHOLE_ENVIRONMENT.search(code) for code in _inline_code(command))
 
 
 def _runs_download(command: Command, *, is_piped_one: bool) -> bool:
@@ -104,7 +106,11 @@ def _runs_download(command: Command, *, is_piped_one: bool) -> bool:
     if command.program not in _RUNS_TEXT:
         return False
     source = next(iter(command.operands), "/dev/stdin")
-    if source == "/dev/stdin" or command.has("-") or (command.program in SHELLS and command.has("-s")):
+    if (
+        source == "/dev/stdin"
+        or command.has_option("-")
+        or (command.program in SHELLS and command.has_option("-s"))
+    ):
         given = (*command.reads, command.text)
         return (is_piped_one and not command.text) or any(map(_DOWNLOADED.match, given))
     return bool(_DOWNLOADED.match(source))
@@ -114,35 +120,35 @@ def _is_longwatch(command: Command) -> bool:
     return "longwatch" in (command.program, (command.module or "").partition(".")[0])
 
 
-def _passing_names_on(commands: list[Command]) -> set[int]:
-    """The commands whose output becomes arguments, as in `find -name .env | xargs cat`."""
+def _commands_feeding_arguments(commands: list[Command]) -> set[int]:
+    """Return the ids of the commands whose output becomes arguments, as in `find | xargs cat`."""
     passing: set[int] = set()
     for command in reversed(commands):
-        reads = bool(command.words) and not _only_names(command)
+        reads = bool(command.words) and not _reads_no_content(command)
         if reads:
             passing.update(map(id, command.substituted))
         if (reads and "xargs" in command.wrappers) or id(command) in passing:
-            passing.add(id(command.before))
+            passing.add(id(command.piped_from))
     return passing
 
 
-def _only_names(command: Command) -> bool:
+def _reads_no_content(command: Command) -> bool:
     if command.program == "find":
-        return not command.has("-exec", "-execdir")
+        return not command.has_option("-exec", "-execdir")
     names = command.program, " ".join([command.program, *command.operands[:1]])
     return command.module == "venv" or any(map(_ONLY_NAMES.fullmatch, names))
 
 
-def _read_by(command: Command, *, passes_on: bool) -> Iterator[str]:
+def _paths_read_by(command: Command, *, passes_on: bool) -> Iterator[str]:
     yield from command.reads
-    for code in _code(command):
+    for code in _inline_code(command):
         yield from _IN_QUOTES.findall(code)
-    if _only_names(command) and not passes_on:
+    if _reads_no_content(command) and not passes_on:
         return
     words = command.arguments
-    if command.program in ("cp", "mv", "install") and not command.has("-t"):
+    if command.program in ("cp", "mv", "install") and not command.has_option("-t"):
         words = words[:-1]
-    awaits_pattern = command.program in _PATTERN_FIRST and not command.has("-f", "--regexp")
+    awaits_pattern = command.program in _PATTERN_FIRST and not command.has_option("-f", "--regexp")
     for previous, word in zip(command.words, words, strict=False):
         if _TAKES_NO_FILE.fullmatch(previous) or _TAKES_NO_FILE.fullmatch(word.partition("=")[0]):
             continue
@@ -154,7 +160,7 @@ def _read_by(command: Command, *, passes_on: bool) -> Iterator[str]:
             yield from parts  # As in `--env-file=.env`, `-d @.env` and `HEAD:.env`.
 
 
-def _code(command: Command) -> list[str]:
+def _inline_code(command: Command) -> list[str]:
     if command.program not in _INTERPRETERS:
         return []
-    return [command.value_of("-c", "-e", "-p", "-r", "--eval") or "", command.text]
+    return [command.option_value("-c", "-e", "-p", "-r", "--eval") or "", command.text]

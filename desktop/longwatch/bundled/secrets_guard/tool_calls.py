@@ -1,4 +1,4 @@
-"""Why a tool call should be asked about, if it should, and what it may then show."""
+"""Decides why to ask about a tool call, and drops the lines of secret files from a search's results."""
 
 import os
 import re
@@ -38,13 +38,13 @@ _PROSE: Final = frozenset(
 )
 
 
-def worry(call: ToolCall, folder: Path, places: Places) -> str | None:
+def reason_to_ask(call: ToolCall, folder: Path, places: Places) -> str | None:
     try:
         if call.path is not None:
-            return _about_file(call, call.path, folder)
+            return _check_file_call(call, call.path, folder)
         if call.command is not None:
-            return shell_commands.worry(call.command, folder, places)
-        return next(filter(None, _about_arguments(call.arguments, folder, places)), None)
+            return shell_commands.reason_to_ask(call.command, folder, places)
+        return next(filter(None, _check_arguments(call.arguments, folder, places)), None)
     except TooIntricate:
         return "this is too long or too intricate to check"
 
@@ -56,7 +56,7 @@ def shown_files(call: ToolCall, folder: Path, places: Places) -> list[Path]:
     else:
         words = [path] if isinstance(path := call.arguments.get("path"), str) else []
     files = [file for word in words for file in places.secret_files(word, folder)]
-    return files if files and (worry(call, folder, places) or "").endswith(MAY_HOLD_SECRETS) else []
+    return files if files and (reason_to_ask(call, folder, places) or "").endswith(MAY_HOLD_SECRETS) else []
 
 
 def writes_mask(call: ToolCall, folder: Path) -> bool:
@@ -68,8 +68,8 @@ def writes_mask(call: ToolCall, folder: Path) -> bool:
     return names_file and any(HIDDEN in str(each) for each in written)
 
 
-def _about_file(call: ToolCall, real: Path, folder: Path) -> str | None:
-    """Longwatch's own data is not judged here, since the file tools keep out of it by themselves."""
+def _check_file_call(call: ToolCall, real: Path, folder: Path) -> str | None:
+    """Say why to ask about a file tool's path. The file tools keep out of Longwatch's data themselves."""
     if call.tool == "find" or (call.tool == "write" and not os.path.lexists(real)):
         return None
     for path in (located(str(call.arguments.get("path", ".")), folder), real):
@@ -78,17 +78,19 @@ def _about_file(call: ToolCall, real: Path, folder: Path) -> str | None:
     return None
 
 
-def _about_arguments(arguments: Mapping[str, object], folder: Path, places: Places) -> Iterator[str | None]:
-    """Past the first texts it is data rather than paths, and only a telling name is followed."""
+def _check_arguments(arguments: Mapping[str, object], folder: Path, places: Places) -> Iterator[str | None]:
+    """Yield reasons to ask about the arguments. Past the first texts, only suggestive names count."""
     pending, texts = list(arguments.items()), 0
     while pending:
         match pending.pop():
             case name, _ if name in _PROSE:
                 pass
             case "command" | "cmd", str(line):
-                yield shell_commands.worry(line, folder, places)
+                yield shell_commands.reason_to_ask(line, folder, places)
             case _, str(text) if (texts := texts + 1) <= _TEXTS_FOLLOWED or is_worth_a_look(text[:2000]):
-                yield places.worry(unquote(text[7:2000]) if text.startswith("file://") else text, folder)
+                yield places.reason_to_ask(
+                    unquote(text[7:2000]) if text.startswith("file://") else text, folder
+                )
             case name, list(values):
                 pending += [(name, value) for value in values]
             case _, dict(table):
@@ -96,12 +98,12 @@ def _about_arguments(arguments: Mapping[str, object], folder: Path, places: Plac
 
 
 def may_stray(call: ToolCall, folder: Path, places: Places) -> bool:
-    """Whether it is a search that the user was not asked about."""
+    """Whether the call is a search that the user was not asked about. It may still hit a secret file."""
     searches = call.tool == "grep" or any(
         command.program in _SEARCHERS or not _SEARCHERS.isdisjoint(command.arguments)
         for command in commands_in(call.command or "", folder)
     )
-    return searches and not worry(call, folder, places)
+    return searches and not reason_to_ask(call, folder, places)
 
 
 def without_secret_files(text: str, folder: Path) -> str:

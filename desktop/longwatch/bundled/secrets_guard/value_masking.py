@@ -32,7 +32,7 @@ def mask_secrets(secrets: Iterable[Secret], text: str) -> str:
     """Mask the secrets, the longest first, so that none is left half shown."""
     secrets = set(secrets)
     joined = re.sub(_COLOUR, "", text).replace("\r", "").replace("\n", "").replace("\0", "")
-    present = {(form, name) for each in secrets for form, name in _forms(each) if form in joined}
+    present = {(form, name) for each in secrets for form, name in _escaped_forms(each) if form in joined}
     for form, name in sorted(present, key=lambda each: (-len(each[0]), each)):
         if name:
             pattern = rf"({re.escape(name)}{_AFTER_NAME}){re.escape(form)}(?![A-Za-z0-9])"
@@ -41,7 +41,7 @@ def mask_secrets(secrets: Iterable[Secret], text: str) -> str:
             pattern = _BETWEEN_CHARACTERS.join(map(re.escape, form))
             text = re.sub(pattern, lambda found: HIDDEN + "\n" * found[0].count("\n"), text)
     for value in sorted(each.value for each in secrets if not each.name):
-        text = _mask_ends(value, text)
+        text = _mask_partial_value(value, text)
     return text
 
 
@@ -52,14 +52,14 @@ def literal_forms(secrets: Iterable[Secret]) -> list[str]:
     """
     found: set[str] = set()
     for secret in secrets:
-        found.update(secret.written if name else form for form, name in _forms(secret))
+        found.update(secret.written if name else form for form, name in _escaped_forms(secret))
         starts = (secret.value[:end] for end in range(8, min(len(secret.value), 200), 4) if not secret.name)
         found.update(filter(_RANDOM_PART.match, starts))
     return list(found)
 
 
 @cache
-def _forms(secret: Secret) -> set[tuple[str, str]]:
+def _escaped_forms(secret: Secret) -> set[tuple[str, str]]:
     """Return the ways that programs write a value, each with the name that it must follow, if any."""
     value, raw = secret.value, secret.value.encode(errors="replace")
     in_json, doubled = json.dumps(value)[1:-1], value.replace("\\", "\\\\")
@@ -80,15 +80,15 @@ def _forms(secret: Secret) -> set[tuple[str, str]]:
     return anywhere | {(each, secret.name) for each in escaped}
 
 
-def _mask_ends(value: str, text: str) -> str:
+def _mask_partial_value(value: str, text: str) -> str:
     """Mask a value's start or end that stands alone, if it looks random or a tool's limit cut it."""
     spans = []
-    for start in _positions(value[:_SHORTEST_PART], text):
+    for start in _find_all(value[:_SHORTEST_PART], text):
         part = commonprefix([value, text[start : start + len(value)]])  # noqa: RUF071 - no paths
         end = start + len(part)
         if _CUT_AFTER.match(text, end) or (_RANDOM_PART.match(part) and not text[end : end + 1].isalnum()):
             spans.append((start, end))
-    for end in (each + _SHORTEST_PART for each in _positions(value[-_SHORTEST_PART:], text)):
+    for end in (each + _SHORTEST_PART for each in _find_all(value[-_SHORTEST_PART:], text)):
         part = commonprefix([value[::-1], text[max(end - len(value), 0) : end][::-1]])[::-1]  # noqa: RUF071
         before = text[max((start := end - len(part)) - 30, 0) : start]
         if _CUT_BEFORE.search(before) or (_RANDOM_PART.match(part) and not before[-1:].isalnum()):
@@ -100,7 +100,7 @@ def _mask_ends(value: str, text: str) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def _positions(part: str, text: str) -> Iterable[int]:
+def _find_all(part: str, text: str) -> Iterable[int]:
     position = -1
     while (position := text.find(part, position + 1)) >= 0:
         yield position

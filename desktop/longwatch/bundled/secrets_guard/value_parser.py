@@ -106,18 +106,18 @@ def secrets_in(text: str, file: str) -> frozenset[Secret]:
     if len(words := text.split(maxsplit=1)) == 1 and not re.search("[=:{]", words[0].rstrip("=")):
         found += [Secret(words[0])] * _is_distinctive(words[0])
     if pattern := _WITHOUT_SETTINGS.get(name.lstrip("._")):
-        found += [each for match in pattern.finditer(text) for each in _password(match, "value")]
+        found += [each for match in pattern.finditer(text) for each in _password_secrets(match, "value")]
     for match in (match for pattern in _IN_ADDRESS for match in pattern.finditer(text)):
         if match["name"] != match["value"]:  # As in postgres:postgres.
-            found += _password(match, "value")
+            found += _password_secrets(match, "value")
     for match in _IN_QUERY.finditer(text):
         if _SECRET_NAME.search(match["name"]):
-            found += _password(match, "value")
+            found += _password_secrets(match, "value")
     for key, item in _nested_values(text):
         if nested := _SETTING.match(f"{key}: {item}"):
-            found += _setting(nested, all_secret=bool(_ALL_SECRET.search(name)))
+            found += _secrets_in_setting(nested, all_secret=bool(_ALL_SECRET.search(name)))
     for match in _SETTING.finditer(text):
-        found += _setting(match, all_secret=bool(_ALL_SECRET.search(name)))
+        found += _secrets_in_setting(match, all_secret=bool(_ALL_SECRET.search(name)))
         # A line may hold several settings, and so may a value, such as a connection string.
         for part in _BETWEEN_SETTINGS.split(match[0 if match.lastgroup == "bare" else match.lastgroup or 0]):
             if (
@@ -125,7 +125,7 @@ def secrets_in(text: str, file: str) -> frozenset[Secret]:
                 and inner[0] != match[0]
                 and _SECRET_NAME.search(inner["name"])
             ):
-                found += _setting(inner, all_secret=False)
+                found += _secrets_in_setting(inner, all_secret=False)
     return frozenset(found)
 
 
@@ -177,8 +177,8 @@ def _secret_name(key: str) -> str | None:
     return next((each for each in (key, key.rstrip("sS")) if _SECRET_NAME.search(each)), None)
 
 
-def _setting(match: re.Match[str], *, all_secret: bool) -> Iterator[Secret]:
-    """`all_secret` is for files such as .env, where a name that says nothing may well hold a secret."""
+def _secrets_in_setting(match: re.Match[str], *, all_secret: bool) -> Iterator[Secret]:
+    """Yield a setting's secrets. `all_secret` is for files such as .env, where any name may hold one."""
     group, name = match.lastgroup or "", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", match["name"])
     value = match[group]
     looks_random = _RANDOM.search(value) or (
@@ -188,13 +188,13 @@ def _setting(match: re.Match[str], *, all_secret: bool) -> Iterator[Secret]:
         yield from map(Secret, _RANDOM.findall(value.partition("://")[2]))
     elif _PLAIN_NAME.search(name):
         if _is_credential(name, value):
-            yield from _password(match, group)
+            yield from _password_secrets(match, group)
         elif not _HASH_NAME.search(name):
             yield from map(Secret, _RANDOM.findall(value))
     elif _SECRET_NAME.search(name) or looks_random:
-        yield from _password(match, group)
+        yield from _password_secrets(match, group)
     elif all_secret and value and not (_ORDINARY.fullmatch(value) or _is_placeholder(match, group)):
-        yield _after_its_name(match, group)
+        yield _secret_with_name(match, group)
 
 
 def _is_credential(name: str, value: str) -> bool:
@@ -216,7 +216,8 @@ def _is_placeholder(match: re.Match[str], group: str) -> bool:
     return bool(_NO_SECRET.fullmatch(value) or (group != "single" and _VARIABLE.fullmatch(value)))
 
 
-def _password(match: re.Match[str], group: str) -> Iterator[Secret]:
+def _password_secrets(match: re.Match[str], group: str) -> Iterator[Secret]:
+    """Yield the forms of a password to mask. One that looks ordinary is masked only after its name."""
     value = match[group]
     if not value.strip() or _is_placeholder(match, group):
         return
@@ -237,12 +238,12 @@ def _password(match: re.Match[str], group: str) -> Iterator[Secret]:
     forms = {value, plain, unquote(plain)}
     if _is_distinctive(value) and not is_identifier:
         token = _DEFAULT.sub(r"\1", _AUTHORIZATION.split(plain)[-1])
-        yield from map(Secret, filter(_is_distinctive, {*forms, token, *_decoded(token)}))
+        yield from map(Secret, filter(_is_distinctive, {*forms, token, *_decode_base64(token)}))
     else:
-        yield from (_after_its_name(match, group)._replace(value=form) for form in forms)
+        yield from (_secret_with_name(match, group)._replace(value=form) for form in forms)
 
 
-def _decoded(value: str) -> list[str]:
+def _decode_base64(value: str) -> list[str]:
     """Return the text that a value holds in base64, and its password if that is `user:password`."""
     with contextlib.suppress(ValueError):
         if (text := base64.b64decode(value, validate=True).decode().strip()).isprintable():
@@ -250,7 +251,7 @@ def _decoded(value: str) -> list[str]:
     return []
 
 
-def _after_its_name(match: re.Match[str], group: str) -> Secret:
+def _secret_with_name(match: re.Match[str], group: str) -> Secret:
     return Secret(match[group], match["name"] or "://", match.string[match.start("name") : match.end(group)])
 
 

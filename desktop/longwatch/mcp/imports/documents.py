@@ -56,7 +56,7 @@ def documents_in(text: str) -> tuple[list[object], list[BadEntry]]:
     if len(text) > LOOSE_IMPORT_CHARACTERS:
         limit = wording.size(LOOSE_IMPORT_CHARACTERS)
         raise UserError(f"Over the limit of {limit}, only strict JSON is read. Give just its servers.")
-    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     parts = [part for part in _parts(text) if _SERVER_KEY.search(part.text)]
     if any(part.is_code for part in parts):
         return (whole, []) if (whole := _config_with_fences(text)) else _in_readme(parts)
