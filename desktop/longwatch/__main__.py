@@ -22,9 +22,9 @@ def main() -> None:
 
             sys.exit(serve(*map(int, rest[1:])))
         case ["--convert", folder, name]:
-            from longwatch.attachments.formats import convert_in
+            from longwatch.attachments.formats import run_conversion_child
 
-            convert_in(folder, name)
+            run_conversion_child(folder, name)
         case ["--bridge", address]:
             from longwatch.system.sockets import relay_stdio
 
@@ -46,9 +46,9 @@ def main() -> None:
         ):
             pass
         case ["rpc", "--start", "always" | "unless-stopped" | "never" as start] if target is None:
-            from longwatch.cli.rpc_pipe import join_at_once
+            from longwatch.cli.rpc_pipe import connect_and_pipe
 
-            join_at_once(start)
+            connect_and_pipe(start)
         case [first, *_] as files if _is_file_argument(first):
             from longwatch.ui.app import open_window
 
@@ -70,9 +70,9 @@ def _split_host(words: list[str]) -> tuple[str | None, list[str]]:
 
 
 def _try_list_runs(*, as_json: bool) -> bool:
-    from longwatch.cli.run_list import list_at_once
+    from longwatch.cli.run_list import try_list_runs
 
-    return list_at_once(as_json=as_json)
+    return try_list_runs(as_json=as_json)
 
 
 def _is_file_argument(word: str) -> bool:

@@ -5,7 +5,7 @@ import subprocess
 import tomllib
 from pathlib import Path
 
-from longwatch.bundled.backup.snapshot import scrubbed
+from longwatch.bundled.backup.snapshot import mask_named_secrets
 from longwatch.rpc.client import Client
 from longwatch.rpc.methods.runtime import Diagnose, Fix, Watch
 from longwatch.rpc.notices import Notification
@@ -34,7 +34,7 @@ def git(folder, *arguments):
 
 
 def test_secrets_written_by_hand_go_and_the_rest_stays_as_it_was():
-    clean = scrubbed(BY_HAND, strictly=True)
+    clean = mask_named_secrets(BY_HAND, strictly=True)
     assert clean == BY_HAND.replace('hunter2 "too"', "hunter2").replace("Bearer ", "").replace(
         "hunter2", "[key hidden]"
     )
@@ -42,7 +42,10 @@ def test_secrets_written_by_hand_go_and_the_rest_stays_as_it_was():
     code = (
         'token = await get("token")\nsort_key = "name"\nconnect(password=read_password2(), key=str.lower)\n'
     )
-    assert scrubbed(f'{code}API_KEY = "hunter2hunter2"', strictly=False) == f'{code}API_KEY = "[key hidden]"'
+    assert (
+        mask_named_secrets(f'{code}API_KEY = "hunter2hunter2"', strictly=False)
+        == f'{code}API_KEY = "[key hidden]"'
+    )
 
 
 async def test_changes_are_committed_without_secrets_or_hooks_and_pushed(app, tmp_path):

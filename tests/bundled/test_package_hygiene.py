@@ -1,7 +1,7 @@
 """Which installs are refused, and what is offered in their place."""
 
-from longwatch.bundled.package_hygiene import refusal
-from longwatch.bundled.shell_parser import commands_in
+from longwatch.bundled.package_hygiene import reason_to_refuse
+from longwatch.bundled.shell_parser import parse_commands
 from tests.support.scripted_model import say, shell, together
 
 FILES = {
@@ -72,7 +72,7 @@ async def test_what_is_refused_names_the_right_command_and_the_rest_passes(tmp_p
         async def which(program):
             return f"{tmp_path}/{on_path}/bin/{program}"
 
-        return await refusal(commands_in(line, tmp_path), which) or ""
+        return await reason_to_refuse(parse_commands(line, tmp_path), which) or ""
 
     assert {
         line: said for line, advice in REFUSED.items() if advice not in (said := await reason(line))

@@ -8,12 +8,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from longwatch.bundled.github_token import reason_to_withhold
-from longwatch.bundled.package_hygiene import refusal
+from longwatch.bundled.package_hygiene import reason_to_refuse
 from longwatch.bundled.secrets_guard import private_addresses, tool_calls
-from longwatch.bundled.secrets_guard.path_checks import Places
+from longwatch.bundled.secrets_guard.path_checks import PathChecker
 from longwatch.bundled.secrets_guard.value_masking import mask_secrets
 from longwatch.bundled.secrets_guard.value_parser import secrets_in
-from longwatch.bundled.shell_parser import commands_in
+from longwatch.bundled.shell_parser import parse_commands
 from longwatch.plugin import ToolCall
 from longwatch.system.hostnames import DnsLookup
 
@@ -154,7 +154,7 @@ def folder(tmp_path):
 
 
 def places():
-    return Places([Path.home() / "data/run/socket", Path.home() / "data"])
+    return PathChecker([Path.home() / "data/run/socket", Path.home() / "data"])
 
 
 def reason_to_ask(folder, line):
@@ -206,7 +206,7 @@ def test_a_private_address_is_known_in_any_spelling_and_behind_a_name():
 async def test_a_lookup_that_hangs_is_asked_about(monkeypatch):
     released = threading.Event()
     monkeypatch.setattr("socket.getaddrinfo", lambda *_, **__: released.wait() and [])
-    found = await DnsLookup("slow.test").in_time(0.01)
+    found = await DnsLookup("slow.test").addresses_within(0.01)
     released.set()
     assert "could not be looked up in time" in private_addresses.reason_to_ask("slow.test", found)
 
@@ -231,8 +231,8 @@ async def test_no_text_makes_a_guard_raise(folder, line):
     assert isinstance(
         tool_calls.reason_to_ask(ToolCall("a__b", {"path": line}), folder, places()), str | None
     )
-    assert isinstance(await refusal(commands_in(line, folder), which), str | None)
-    assert isinstance(reason_to_withhold(commands_in(line, folder), in_background=True), str | None)
+    assert isinstance(await reason_to_refuse(parse_commands(line, folder), which), str | None)
+    assert isinstance(reason_to_withhold(parse_commands(line, folder), in_background=True), str | None)
     assert isinstance(
         tool_calls.writes_mask(ToolCall("shell", {}, command=f"{line}[key hidden]"), folder), bool
     )

@@ -78,7 +78,7 @@ class Attacher:
         history.fit(fitting)
         for message in filter(has_files, takewhile(_is_users, reversed(history.stored))):
             rest = "It can read and search the rest." if can_read else "It has no tool to read the rest."
-            if cut := ", ".join(fitting.cut(message)):
+            if cut := ", ".join(fitting.truncated_names(message)):
                 self._warn(f"{model.id} has room for only a part of {cut}. {rest}")
 
     async def tighten(self) -> bool:

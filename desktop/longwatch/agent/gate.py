@@ -301,7 +301,7 @@ def _parsed(tool: Tool[Any], text: str) -> Arguments:
 
 async def _propose(passage: _Passage) -> ProposedCall:
     access = await passage.tool.access(passage.arguments, passage.context)
-    addresses = await passage.context.lookup(access.host).in_time() if access.host else ()
+    addresses = await passage.context.lookup(access.host).addresses_within() if access.host else ()
     passage.proposal = ProposedCall(access, passage.tool.shown(passage.arguments), addresses)
     return passage.proposal
 

@@ -184,7 +184,7 @@ class ModelHistory:
         digests = set()
         for message in self.stored:
             if isinstance(message, UserMessage) and self._fitting:
-                cut = self._fitting.cut(message)
+                cut = self._fitting.truncated_names(message)
                 whole = (each for each in message.attachments if each.kind == "text" and each.name not in cut)
                 digests |= {file.blob.hash for each in whole for file in each.files if file.blob}
         return digests

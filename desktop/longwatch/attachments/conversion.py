@@ -7,7 +7,7 @@ from typing import Final, Literal, TypeAlias
 
 from longwatch.core import wording
 
-Report: TypeAlias = Callable[[int, int], None]
+ReportProgress: TypeAlias = Callable[[int, int], None]
 """Takes how many pages, sheets or slides are done, and how many there are."""
 
 LOCKED: Final = "is protected by a password. Save a copy without one."
@@ -24,7 +24,7 @@ class ConversionJob:
     """The file name's extension, such as `.html`. It decides only what the content leaves open."""
     folder: Path
     """The folder that the converter writes images to."""
-    report: Report = lambda done, total: None
+    report: ReportProgress = lambda done, total: None
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,13 @@ class Converted:
     warning: str = ""
 
 
-def left_out(**counts: int) -> str:
+def left_out_warning(**counts: int) -> str:
     """Word a warning about the parts of a document that are not text, counted by their noun."""
     parts = " and ".join(wording.count(count, noun) for noun, count in counts.items() if count)
     return parts and f"Only its text is read, without its {parts}. Attach it as PDF if that matters."
 
 
-def table(rows: Sequence[Sequence[str]]) -> str:
+def markdown_table(rows: Sequence[Sequence[str]]) -> str:
     """Format rows of cells as a Markdown table. The first row is the header."""
     width = max(map(len, rows), default=0)
     if not width:

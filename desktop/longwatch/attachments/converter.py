@@ -10,7 +10,7 @@ from typing import Final
 import psutil
 
 from longwatch.attachments.conversion import ConversionJob, Converted, Unreadable
-from longwatch.attachments.formats import convert, is_trivial, result_in
+from longwatch.attachments.formats import convert, is_trivial, read_child_result
 from longwatch.core import wording
 from longwatch.core.limits import CONVERSION_BYTES, CONVERSION_SECONDS
 from longwatch.system.children import Children
@@ -42,7 +42,7 @@ class Converter:
                 following.cancel()
         if process.returncode:
             raise Unreadable("could not be read: its reader crashed. It is damaged, or too large.")
-        return await asyncio.to_thread(result_in, job.folder)
+        return await asyncio.to_thread(read_child_result, job.folder)
 
     def _check_memory(self, process: asyncio.subprocess.Process) -> None:
         """Kill the child if it is over the limit. Only Linux enforces a limit that a process sets itself."""

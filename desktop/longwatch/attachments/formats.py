@@ -152,7 +152,7 @@ def _detect_ole_format(job: ConversionJob) -> str:
     raise Unreadable("is damaged, or an Office file of a kind that is not supported. Save it as PDF.")
 
 
-def convert_in(folder: str, ending: str) -> None:
+def run_conversion_child(folder: str, ending: str) -> None:
     """Run `longwatch --convert`: print `DONE TOTAL` lines, and leave the result as files in the folder."""
     warnings.simplefilter("ignore")
     if sys.platform != "win32":
@@ -170,7 +170,7 @@ def convert_in(folder: str, ending: str) -> None:
     (job.folder / _RESULT).write_text(json.dumps(result))
 
 
-def result_in(folder: Path) -> Converted:
+def read_child_result(folder: Path) -> Converted:
     result = json.loads((folder / _RESULT).read_bytes())
     if isinstance(result, str):
         raise Unreadable(result)

@@ -7,7 +7,7 @@ from typing import Any
 from bs4 import BeautifulSoup, Tag
 from markdownify import MarkdownConverter
 
-from longwatch.attachments.conversion import table
+from longwatch.attachments.conversion import markdown_table
 
 
 class _Markdown(MarkdownConverter):
@@ -35,7 +35,7 @@ class _Markdown(MarkdownConverter):
         if node.name != "table":
             return str(super().process_tag(node, parent_tags))  # type: ignore[misc]
         caption = node.find("caption", recursive=False)
-        return f"\n\n{caption.get_text() if caption else ''}\n\n{table(self._table_cells(node))}\n\n"
+        return f"\n\n{caption.get_text() if caption else ''}\n\n{markdown_table(self._table_cells(node))}\n\n"
 
     def _table_cells(self, node: Tag) -> list[list[str]]:
         groups = node.find_all(["thead", "tbody", "tfoot", "tr"], recursive=False)

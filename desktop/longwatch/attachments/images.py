@@ -43,7 +43,7 @@ def convert(job: ConversionJob) -> Converted:
             upright = ImageOps.exif_transpose(image)
             for part in reversed(_split_if_tall(upright) if pages == 1 else [upright]):
                 shown = _scale_and_flatten(part)
-                names.append(job.source.name if untouched else save(shown, job, f"image{len(names)}"))
+                names.append(job.source.name if untouched else save_image(shown, job, f"image{len(names)}"))
         summary = wording.count(pages, "page") if pages > 1 else f"{shown.width} × {shown.height}"
         if len(names) > pages:
             summary = f"{upright.width} × {upright.height}, in {len(names)} parts from the top down"
@@ -53,7 +53,7 @@ def convert(job: ConversionJob) -> Converted:
         )
 
 
-def save(image: Image.Image, job: ConversionJob, name: str) -> str:
+def save_image(image: Image.Image, job: ConversionJob, name: str) -> str:
     """Save as PNG while that is small, which keeps a screenshot's text sharp, and otherwise as JPEG."""
     content = _encode_image(image, "PNG", compress_level=3)
     if len(content) > _LOSSLESS_BYTES:
@@ -67,7 +67,7 @@ def save(image: Image.Image, job: ConversionJob, name: str) -> str:
 def thumbnail(image: Image.Image, job: ConversionJob) -> str:
     small = image.copy()
     small.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
-    return save(small, job, "thumbnail")
+    return save_image(small, job, "thumbnail")
 
 
 def _can_send_unchanged(image: Image.Image, job: ConversionJob) -> bool:

@@ -35,7 +35,7 @@ def convert(job: ConversionJob) -> Converted:
             text = "\n".join(filter(None, [_page_text(page), *_form_field_lines(document, page)]))
             has_text |= bool(text)
             if _is_scan(page, text) and len(scans) < images.MOST_PAGES:
-                scans.append(images.save(_render_page(page, _SCAN_SIDE), job, f"page{index}"))
+                scans.append(images.save_image(_render_page(page, _SCAN_SIDE), job, f"page{index}"))
                 text += f"\n[This page is a picture: image {len(scans)} of this file.]"
             elif _is_scan(page, text):
                 unshown += 1

@@ -13,7 +13,7 @@ from pptx.shapes.group import GroupShape
 from pptx.shapes.picture import Picture
 from pptx.slide import Slide
 
-from longwatch.attachments.conversion import ConversionJob, Converted, left_out, table
+from longwatch.attachments.conversion import ConversionJob, Converted, left_out_warning, markdown_table
 from longwatch.core import wording
 
 _MEDIA_TYPE: Final = "application/vnd.openxmlformats-officedocument.presentationml.presentation"
@@ -28,7 +28,7 @@ def convert(job: ConversionJob) -> Converted:
     for number, slide in enumerate(slides, 1):
         job.report(number - 1, count)
         blocks += filter(str.strip, _slide_blocks(number, slide))
-    text, warning = "\n\n".join(blocks), left_out(picture=blocks.count(_PICTURE))
+    text, warning = "\n\n".join(blocks), left_out_warning(picture=blocks.count(_PICTURE))
     return Converted("slides", wording.count(count, "slide"), text, media_type=_MEDIA_TYPE, warning=warning)
 
 
@@ -60,7 +60,7 @@ def _shape_blocks(shapes: Iterable[BaseShape]) -> Iterator[str]:
             case Shape():
                 yield _shape_text(shape)
             case GraphicFrame(has_table=True):
-                yield table([[cell.text for cell in row.cells] for row in shape.table.rows])
+                yield markdown_table([[cell.text for cell in row.cells] for row in shape.table.rows])
             case GraphicFrame(has_chart=True):
                 yield _chart_table(shape.chart)
             case Picture() | GraphicFrame():
@@ -83,7 +83,7 @@ def _chart_table(chart: Chart) -> str:
         else:
             rows.append(["Chart", *map(str, plot.categories)])
             rows += [[each.name, *map(_format_number, each.values)] for each in plot.series]
-    return table(rows)
+    return markdown_table(rows)
 
 
 def _scatter_points(series: XySeries) -> Iterator[tuple[str, str]]:

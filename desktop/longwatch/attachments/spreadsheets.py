@@ -10,7 +10,7 @@ from typing import Final
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from longwatch.attachments.conversion import ConversionJob, Converted, Unreadable, table
+from longwatch.attachments.conversion import ConversionJob, Converted, Unreadable, markdown_table
 from longwatch.core import wording
 
 _SHEET: Final = re.compile(r"xl/worksheets/[^/]+\.xml|content\.xml")
@@ -91,7 +91,7 @@ def _titles_and_table(rows: Sequence[Sequence[str]]) -> list[str]:
     """Render rows as a table. Lone cells above the first real row are titles, and not its header."""
     start = next((index for index, row in enumerate(rows) if sum(map(bool, row)) > 1), 0)
     titles = ["".join(row) for row in rows[:start]]
-    return [*titles, table(rows[start:]) or "[This sheet is empty.]"]
+    return [*titles, markdown_table(rows[start:]) or "[This sheet is empty.]"]
 
 
 def _keep_errors_and_formulas(source: Path) -> tuple[io.BytesIO, int]:

@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Final
 
-from longwatch.attachments.conversion import ConversionJob, Converted, Report, Unreadable
+from longwatch.attachments.conversion import ConversionJob, Converted, ReportProgress, Unreadable
 from longwatch.attachments.converter import Converter
 from longwatch.attachments.formats import SOURCE
 from longwatch.core import wording
@@ -69,7 +69,7 @@ class Stager:
                 return attachment
 
     @contextlib.contextmanager
-    def _temporary_job(self, name: str, report: Report) -> Iterator[ConversionJob]:
+    def _temporary_job(self, name: str, report: ReportProgress) -> Iterator[ConversionJob]:
         """Yield a job in a temporary folder. Errors in the block are reworded for the user."""
         ending = re.search(r"\.[a-z]+$", name.lower())
         try:

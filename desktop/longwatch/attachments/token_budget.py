@@ -37,7 +37,7 @@ class AttachmentFitter:
         fitted = (self._cut_to_share(*pair) for pair in zip(message.attachments, shares, strict=True))
         return message.but(attachments=tuple(fitted))
 
-    def cut(self, message: UserMessage) -> list[str]:
+    def truncated_names(self, message: UserMessage) -> list[str]:
         """List the names of the attachments that do not fit whole."""
         return [
             each.name

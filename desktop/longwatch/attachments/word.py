@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 import mammoth
 
-from longwatch.attachments.conversion import ConversionJob, Converted, left_out
+from longwatch.attachments.conversion import ConversionJob, Converted, left_out_warning
 from longwatch.attachments.html import page_as_markdown
 from longwatch.core import wording
 
@@ -224,7 +224,7 @@ def convert(job: ConversionJob) -> Converted:
     text = "\n\n".join([_apply_number_labels(page_as_markdown(html)), *blocks]).strip()
     words = wording.count(sum(any(map(str.isalnum, word)) for word in text.split()), "word")
     pictures = html.count("<img") + sum(bool(_DRAWING.fullmatch(name)) for name in names)
-    warning = left_out(picture=pictures, equation=equations)
+    warning = left_out_warning(picture=pictures, equation=equations)
     return Converted("document", words, text, media_type=_MEDIA_TYPE, warning=warning)
 
 

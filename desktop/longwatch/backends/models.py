@@ -109,7 +109,7 @@ class Models:
         if key is None:
             endpoint = await self._with_stored_key(name, provider)
         else:
-            endpoint = Endpoint.of(name, provider, self._keys.checked(key))
+            endpoint = Endpoint.of(name, provider, self._keys.validate_key(key))
         connection = await Connection.open(endpoint, self._silence_seconds)
         try:
             return await connection.list_models(prove_key=True)
@@ -160,7 +160,7 @@ class Models:
                 "that variable. Run `longwatch runtime restart` from a shell that has it, "
                 "or enter the key in Settings."
             )
-        value = key.value and self._keys.checked(key.value)
+        value = key.value and self._keys.validate_key(key.value)
         endpoint = Endpoint.of(name, provider, value, variable if key.source == "environment" else None)
         if endpoint.needs_key and not value:
             raise UserError(f"The provider {name} has no API key. Enter one in Settings.")

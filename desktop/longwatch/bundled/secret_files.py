@@ -43,7 +43,7 @@ _SUGGESTIVE_NAME: Final = re.compile(
 )
 
 
-def is_worth_a_look(name: str) -> bool:
+def name_suggests_secrets(name: str) -> bool:
     """A quick filter before `holds_secrets`, for very many names. It knows nothing of links."""
     return bool(_SUGGESTIVE_NAME.search(name))
 

@@ -48,7 +48,7 @@ _BARE: Final = re.compile(
 
 
 @dataclass
-class Command:
+class ShellCommand:
     """One simple command of a command line, seen through `sudo`, `env` and their like."""
 
     folder: Path
@@ -62,9 +62,9 @@ class Command:
     writes: list[str] = field(default_factory=list)
     text: str = ""
     """The here-document or here-string."""
-    piped_from: "Command | None" = field(default=None, repr=False, compare=False)
+    piped_from: "ShellCommand | None" = field(default=None, repr=False, compare=False)
     """The command that pipes into this one."""
-    substituted: list["Command"] = field(default_factory=list, repr=False, compare=False)
+    substituted: list["ShellCommand"] = field(default_factory=list, repr=False, compare=False)
 
     @property
     def program(self) -> str:
@@ -143,18 +143,18 @@ def _program_name(word: str) -> str:
     return versioned[1] if (versioned := re.fullmatch(r"(python|pip)[\d.]+", name)) else name
 
 
-class TooIntricate(Exception):
+class TooComplex(Exception):
     """Checking the command line would take too long."""
 
 
-def commands_in(line: str, folder: Path) -> list[Command]:
+def parse_commands(line: str, folder: Path) -> list[ShellCommand]:
     """List all commands that the line may run, those in substitutions and `bash -c` too."""
     shell = _ShellState(folder)
     _Parser(shell, line).parse_subshell()
     return shell.commands
 
 
-def located(word: str, folder: Path) -> Path:
+def word_to_path(word: str, folder: Path) -> Path:
     """Return the absolute path that a word names. No link is followed."""
     if word == "~" or word.startswith("~/"):
         word = f"{Path.home()}{word[1:]}"
@@ -167,16 +167,16 @@ class _ShellState:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.variables = {"HOME": str(Path.home())}
-        self.commands: list[Command] = []
+        self.commands: list[ShellCommand] = []
         self.depth = 0
         self._pieces = 0
 
     def count_step(self) -> None:
         self._pieces += 1
         if self._pieces > _MOST_PIECES or self.depth > _DEEPEST:
-            raise TooIntricate
+            raise TooComplex
 
-    def record_command(self, command: Command) -> None:
+    def record_command(self, command: ShellCommand) -> None:
         command.unwrap()
         self.commands.append(command)
         assigned = {} if command.words else command.variables
@@ -184,9 +184,9 @@ class _ShellState:
             assigned = dict(word.split("=", 1) for word in command.arguments if ASSIGNMENT.match(word))
         self.variables |= {name: value[:_LONGEST_VALUE] for name, value in assigned.items()}
         if command.program in ("cd", "pushd"):
-            self.folder = located(next(iter(command.operands), "~"), self.folder)
+            self.folder = word_to_path(next(iter(command.operands), "~"), self.folder)
             if len(str(self.folder)) > _LONGEST_VALUE:
-                raise TooIntricate
+                raise TooComplex
         if script := command.script or (command.program in SHELLS and command.text):
             _Parser(self, script).parse_subshell()
 
@@ -196,13 +196,13 @@ class _Parser:
         self._shell = shell
         self._text = text
         self._at = 0
-        self._documents: list[tuple[Command, str, bool]] = []
+        self._documents: list[tuple[ShellCommand, str, bool]] = []
         """Here-documents that begin on the next line: the command, the end marker, and whether it expands."""
 
-    def parse_subshell(self, *, to_bracket: bool = False) -> list[Command]:
+    def parse_subshell(self, *, to_bracket: bool = False) -> list[ShellCommand]:
         """Parse commands up to the end or the closing bracket. A `cd` among them ends there."""
         shell = self._shell
-        folder, first, command = shell.folder, len(shell.commands), Command(shell.folder)
+        folder, first, command = shell.folder, len(shell.commands), ShellCommand(shell.folder)
         shell.depth += 1
         while self._at < len(self._text):
             shell.count_step()
@@ -220,7 +220,7 @@ class _Parser:
         shell.folder, shell.depth = folder, shell.depth - 1
         return shell.commands[first:]
 
-    def _finish_command(self, command: Command, operator: str) -> Command:
+    def _finish_command(self, command: ShellCommand, operator: str) -> ShellCommand:
         piped_from = command.piped_from  # A pipe may end its line.
         if command.words or command.reads or command.writes:
             self._shell.record_command(command)
@@ -231,9 +231,9 @@ class _Parser:
             inner = self.parse_subshell(to_bracket=True)
             if inner and self._text[self._at : self._at + 20].lstrip(" ").startswith("| "):
                 piped_from = inner[-1]
-        return Command(self._shell.folder, piped_from=piped_from)
+        return ShellCommand(self._shell.folder, piped_from=piped_from)
 
-    def _parse_redirect(self, command: Command, operator: str) -> None:
+    def _parse_redirect(self, command: ShellCommand, operator: str) -> None:
         start, target = self._at, self._parse_word(command)
         if operator == "<<<":
             command.text = target
@@ -258,7 +258,7 @@ class _Parser:
             elif expands and "$(" in command.text:
                 _Parser(self._shell, command.text.replace('"', ""))._parse_word(command, quoted=True)
 
-    def _parse_word(self, command: Command, *, quoted: bool = False) -> str:
+    def _parse_word(self, command: ShellCommand, *, quoted: bool = False) -> str:
         pieces, start = [], self._at
         while self._at < len(self._text):
             self._shell.count_step()
@@ -272,7 +272,7 @@ class _Parser:
         self._at = max(self._at, start + 1)
         return "".join(pieces)
 
-    def _expand_piece(self, piece: re.Match[str], command: Command) -> str:
+    def _expand_piece(self, piece: re.Match[str], command: ShellCommand) -> str:
         match piece.lastgroup:
             case None:
                 return ""

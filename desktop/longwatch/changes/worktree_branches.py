@@ -217,8 +217,8 @@ class _Copier:
     async def _filtered(self, paths: set[str]) -> set[str]:
         """The user's attributes count too, since the agent can change those in the worktree."""
         git, folder = self.checkout.git, Path(self.checkout.worktree.repository)
-        return await git.filtered(paths) | (
-            await git.within(folder).filtered(paths) if folder.is_dir() else set()
+        return await git.filtered_paths(paths) | (
+            await git.with_work_tree(folder).filtered_paths(paths) if folder.is_dir() else set()
         )
 
     async def _is_stored(self, entry: TreeEntry) -> bool:

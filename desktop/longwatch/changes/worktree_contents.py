@@ -106,7 +106,7 @@ async def read_contents(worktree: Worktree, git: Git) -> WorktreeContents:
     except FileNotFoundError:  # The first release kept no list, so no branch is known to be the agent's.
         old_branches = {*await git.lines("for-each-ref", "--format=%(refname)", "refs/heads")}
     history = await read_history(git, worktree, old_branches)
-    checkouts = [await _read(worktree, "", await git.writing_to(data / "objects"), git, history)]
+    checkouts = [await _read(worktree, "", await git.with_object_folder(data / "objects"), git, history)]
     for parent in checkouts:  # It grows as submodules are found.
         for path, entry in parent.entries.items():
             if entry.mode == SUBMODULE and (found := await _read_submodule(worktree, parent, path, entry)):
@@ -178,7 +178,7 @@ async def _read_submodule(root: Worktree, parent: Checkout, path: str, entry: Tr
         target = await Git.at(users, children, programs, str(users / ".git"))
         await target.output("cat-file", "-e", base.id)
         git = await Git.at(top, children, programs, str(git_folder))
-        git = await git.writing_to(Path(root.top).with_name(DATA) / "objects")
+        git = await git.with_object_folder(Path(root.top).with_name(DATA) / "objects")
         history = await read_submodule_history(git, worktree)
         return await _read(worktree, f"{parent.prefix}{path}/", git, target, history)
     return None

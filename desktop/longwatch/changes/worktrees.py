@@ -69,11 +69,11 @@ class Worktrees:
         top = home / Path(repository).name
         await self.clear(home)  # A crash cut its making short.
         make_private_folder(home)
-        git = await user.writing_to(home / DATA / "objects")
+        git = await user.with_object_folder(home / DATA / "objects")
         snapshot = await tree_of(git, git_folder)
         changes = {path: each.new for path, each in (await git.differences(head, snapshot)).items()}
         tracked = changes.keys() & await git.names("ls-files", "-z") if changes else set()
-        plain = tracked - await git.filtered(tracked)
+        plain = tracked - await git.filtered_paths(tracked)
         committed = {path: entry for path, entry in changes.items() if path in plain or not entry.mode}
         base = await git.commit(await git.tree_with(head, committed), head, UNCOMMITTED)
         if base != head:
@@ -90,7 +90,7 @@ class Worktrees:
         there = await Git.at(top, self._children, await self._path(), str(own))
         await there.output("read-tree", "-u", "--reset", base)
         if rest := changes.keys() - committed.keys():
-            with git.within(top).scratch_index() as copying:
+            with git.with_work_tree(top).scratch_index() as copying:
                 await copying.output("read-tree", snapshot)
                 await copying.output("checkout-index", "--force", "-z", "--stdin", stdin=encode_list(rest))
         places = {"origin": str(origin), "top": str(top), "repository": repository, "git_folder": str(own)}

@@ -12,7 +12,7 @@ import click
 from longwatch.cli import stdin
 from longwatch.cli.invocation import asynchronous, connected, json_option, new_link, show, wants_json
 from longwatch.cli.options import (
-    Work,
+    RunOptions,
     attach_option,
     attaching,
     chat_option,
@@ -21,9 +21,9 @@ from longwatch.cli.options import (
     work_options,
 )
 from longwatch.cli.output import remark, write
-from longwatch.cli.prompter import Terminal
-from longwatch.cli.runs import as_json, require_completed
-from longwatch.cli.terminals import attend
+from longwatch.cli.prompter import Prompter
+from longwatch.cli.runs import format_json, require_completed
+from longwatch.cli.terminals import follow_terminal
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.events import (
@@ -63,13 +63,13 @@ async def ask(text: str, chat: str | None, attach: tuple[Path, ...], **given: An
 
     With !COMMAND, run that in a terminal, and with !!COMMAND in the sandbox.
     """
-    options, tools, budget = Work.parse(given, here=chat is None)
+    options, tools, budget = RunOptions.parse(given, here=chat is None)
     async with connected() as link:
         await warn_about_config(link)
         async with attaching(link, attach, chat, options) as ids:
             request = Send(text=text, attachments=ids, chat=chat, options=options, tools=tools, budget=budget)
             sent = await link.call(request.but(plain=True) if as_terminal(text) else request)
-        run = await (attend(link, sent.run.id) if sent.run.terminal else _print_turn(link, sent))
+        run = await (follow_terminal(link, sent.run.id) if sent.run.terminal else _print_turn(link, sent))
     if wants_json():
         show(run, "")
     if run.terminal and (status := run.terminal.exit_status):
@@ -116,7 +116,7 @@ class _TurnPrinter:
         """Set at a budget or a lost sandbox, when waiting for the run's end could take for ever."""
         self.is_sandbox_lost = False
         self._run = run
-        self.prompter = Terminal(link)
+        self.prompter = Prompter(link)
         self.crew = _WorkerMonitor(run, self.prompter)
         self._silent = wants_json()
         self._calls: dict[str, ToolCall] = {}
@@ -151,7 +151,7 @@ class _TurnPrinter:
                 elif not (event.cut or event.is_finished):
                     remark("The reply was empty.")
             case CommandRan():
-                self._print_new_text(event.output or as_json(event.data))
+                self._print_new_text(event.output or format_json(event.data))
                 self._end_reply()
             case ToolStarted() if event.call in self._calls:
                 call = self._calls[event.call]
@@ -218,7 +218,7 @@ class _TurnPrinter:
 class _WorkerMonitor:
     """Prints how a run's workers end, and passes their prompts on to the user."""
 
-    def __init__(self, lead: str, prompter: Terminal) -> None:
+    def __init__(self, lead: str, prompter: Prompter) -> None:
         self._lead = lead
         self._prompter = prompter
         self._workers: set[str] = set()

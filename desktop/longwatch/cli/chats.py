@@ -3,7 +3,7 @@
 import click
 
 from longwatch.cli.invocation import asynchronous, call, connected, json_option, show, show_table, wants_json
-from longwatch.cli.output import moment
+from longwatch.cli.output import format_time
 from longwatch.rpc.methods.chats import ListChats, SearchChats
 from longwatch.rpc.whole_chat import read_whole
 
@@ -15,7 +15,7 @@ async def chats() -> None:
     """List chats, the last used first, or search or export them."""
     if click.get_current_context().invoked_subcommand is None:
         listed = await call(ListChats())
-        rows = [(chat.id, moment(chat.updated_at), chat.title) for chat in listed]
+        rows = [(chat.id, format_time(chat.updated_at), chat.title) for chat in listed]
         show_table(listed, rows, empty="There are no chats yet. Start one with `longwatch ask`.")
 
 
@@ -29,7 +29,7 @@ async def search(text: tuple[str, ...], limit: int) -> None:
     found = await call(SearchChats(query=" ".join(text), limit=limit))
     rows: list[tuple[str, str, str]] = []
     for chat in found:
-        rows.append((chat.id, moment(chat.updated_at), chat.title))
+        rows.append((chat.id, format_time(chat.updated_at), chat.title))
         rows += [("", "", f"  {each.before}«{each.match}»{each.after}") for each in chat.snippets]
     show_table(found, rows, empty="No chat holds that.")
 

@@ -6,8 +6,8 @@ import click
 from pydantic_core import to_jsonable_python
 
 from longwatch.cli.invocation import asynchronous, call, json_option, show
-from longwatch.cli.output import moment
-from longwatch.cli.run_list import nested
+from longwatch.cli.output import format_time
+from longwatch.cli.run_list import runs_as_tree
 from longwatch.core import wording
 from longwatch.core.crews import in_words, latest_runs, state_of
 from longwatch.core.runs import Run
@@ -23,14 +23,14 @@ async def crew(run: str) -> None:
     """Show the health, the workers and the messages of a run's crew."""
     found = await call(GetCrew(run=run))
     latest, titles = latest_runs(found.runs), dict[str, str]()
-    for each, title in nested(to_jsonable_python(found.runs)):
+    for each, title in runs_as_tree(to_jsonable_python(found.runs)):
         titles.setdefault(each["chat"], title)
     workers = [
         (latest[chat].id, state_of(latest[chat]).words, wording.tokens(found.tokens_of(chat)), title)
         for chat, title in titles.items()
     ]
     messages = [
-        (moment(each.at), f"{each.sender.name} → {each.to}", wording.one_line(each.text, 200))
+        (format_time(each.at), f"{each.sender.name} → {each.to}", wording.one_line(each.text, 200))
         for each in found.messages
     ]
     show(
@@ -52,7 +52,7 @@ async def retry(run: str, step: str | None) -> None:
     show(sent.run, sent.run.id)
 
 
-def facts(run: Run) -> Iterator[tuple[str, str]]:
+def worker_facts(run: Run) -> Iterator[tuple[str, str]]:
     if run.assignment:
         yield "Worker", f"{run.assignment.name}, in the role {run.assignment.role}, for run {run.parent}"
         yield "Outcome", run.outcome or "none yet"
@@ -62,7 +62,7 @@ def facts(run: Run) -> Iterator[tuple[str, str]]:
         yield "Diagnosis", in_words(run.diagnosis)
 
 
-async def steps(run: Run) -> str:
+async def workflow_steps_table(run: Run) -> str:
     if run.workflow is None:
         return ""
     workers = (await call(GetCrew(run=run.id))).runs if run.workflow.being("working") else ()

@@ -7,7 +7,15 @@ from typing import Final
 
 import click
 
-from longwatch.cli.invocation import advise, asynchronous, connected, json_option, place, show, wants_json
+from longwatch.cli.invocation import (
+    advise,
+    asynchronous,
+    connected,
+    json_option,
+    runtime_location,
+    show,
+    wants_json,
+)
 from longwatch.cli.output import remark
 from longwatch.core.checks import Diagnosis, doctor_report
 from longwatch.core.errors import UserError
@@ -26,7 +34,7 @@ _TIMEOUT_SECONDS: Final = 30
 @asynchronous
 async def doctor(fix: bool) -> None:
     """Check the set-up. Exits with 1 if it finds an error."""
-    paths = place()
+    paths = runtime_location()
     async with connected() as link:
         if isinstance(paths, Paths) and (cause := await _why_unreachable(link, paths)):
             found = tuple(_check_without_runtime(paths, cause))

@@ -12,7 +12,7 @@ from longwatch.cli.invocation import (
     wants_json,
 )
 from longwatch.cli.output import remark
-from longwatch.cli.prompter import describe, how_to_answer, open_page
+from longwatch.cli.prompter import describe_prompt, how_to_answer, open_page
 from longwatch.cli.runs import say_if_suspended
 from longwatch.core import wording
 from longwatch.core.invisible import revealed
@@ -34,7 +34,7 @@ async def inbox() -> None:
             if prompt.about_worktree:
                 origin = f"Chat {prompt.chat}" if prompt.chat else "Kept files"
             asker = revealed(wording.one_line(f"Run {run.id}: {run.title}" if run else origin, 400))
-            entries.append(f"{asker}\n{describe(prompt, link)}\n{how_to_answer(prompt)}")
+            entries.append(f"{asker}\n{describe_prompt(prompt, link)}\n{how_to_answer(prompt)}")
     if prompts or wants_json():
         show(prompts, "\n\n".join(entries))
     else:

@@ -87,11 +87,11 @@ def host() -> RemoteHost | None:
     return named
 
 
-def place() -> RuntimeLocation:
+def runtime_location() -> RuntimeLocation:
     return host() or Paths.from_environment()
 
 
-def asker() -> SshAsker | None:
+def ssh_asker() -> SshAsker | None:
     """Return the function that puts ssh's prompts to the user, if there is a host and a terminal."""
     return _ask_on_terminal if host() and has_terminal() else None
 
@@ -101,19 +101,19 @@ async def _ask_on_terminal(question: SshQuestion) -> str | None:
     return None if (question.kind, answer) == ("trust", "no") else answer
 
 
-def program() -> str:
+def command_prefix() -> str:
     """Return `longwatch`, with the `--host` that reaches the same runtime."""
     return shlex.join(["longwatch", "--host", named.target]) if (named := host()) else "longwatch"
 
 
-def aimed(text: str) -> str:
+def add_host_to_commands(text: str) -> str:
     """Add our `--host` to each command that the text suggests."""
-    return re.sub("(`|: )longwatch (?!--host)", lambda found: f"{found[1]}{program()} ", text)
+    return re.sub("(`|: )longwatch (?!--host)", lambda found: f"{found[1]}{command_prefix()} ", text)
 
 
 def advise(text: str) -> None:
     """Print advice on stderr, with our `--host` added to the commands that it suggests."""
-    remark(aimed(text))
+    remark(add_host_to_commands(text))
 
 
 def wants_json() -> bool:
@@ -152,11 +152,11 @@ def new_link(
     on_notice: Callable[[Notice], None] | None = None, on_state: Callable[[LinkState], None] = lambda _: None
 ) -> Link:
     return Link(
-        place(),
+        runtime_location(),
         access=lowered_access(),
         on_notice=on_notice,
         on_state=on_state,
-        ask=asker(),
+        ask=ssh_asker(),
         patience=_RECONNECT_SECONDS,
     )
 

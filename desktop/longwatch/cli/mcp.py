@@ -10,8 +10,8 @@ import click
 
 from longwatch.cli import stdin
 from longwatch.cli.invocation import (
+    add_host_to_commands,
     advise,
-    aimed,
     asynchronous,
     call,
     connected,
@@ -23,7 +23,7 @@ from longwatch.cli.invocation import (
 )
 from longwatch.cli.options import absolute_path, current_folder, json_argument
 from longwatch.cli.output import remark
-from longwatch.cli.prompter import call_attended
+from longwatch.cli.prompter import call_with_prompts
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.imports import Candidate
@@ -116,7 +116,7 @@ def _candidate_lines(candidate: Candidate) -> list[str]:
     if candidate.status not in ("present", "repeated"):
         details = [*candidate.lines, *details]
     details += [
-        aimed(f"It needs {each.title}. Run `longwatch mcp secret {each.secret}`.")
+        add_host_to_commands(f"It needs {each.title}. Run `longwatch mcp secret {each.secret}`.")
         for each in candidate.wanted
     ]
     return [_HEADINGS[candidate.status].format(candidate.name), *(f"  {line}" for line in details)]
@@ -245,7 +245,7 @@ async def tools(server: str) -> None:
 async def call_tool(server: str, tool: str, arguments: JsonObject) -> None:
     """Call a tool with a JSON object of arguments."""
     request = CallServerTool(server=server, tool=tool, args=arguments, folder=current_folder())
-    answer = await call_attended(request, server)
+    answer = await call_with_prompts(request, server)
     if wants_json() or not answer.is_error:
         files = [each for each in (*answer.images, *answer.files) if not each.link]
         text = without_file_lines(answer.text, [each.name for each in files])

@@ -75,7 +75,7 @@ def _require_positive(
     return value
 
 
-def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+def combine_options(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for option in reversed(options):
             command = option(command)
@@ -125,7 +125,7 @@ attach_option: Final = click.option(
     help="Attach a file or a folder. It can be given many times.",
 )
 
-limit_options: Final = together(
+limit_options: Final = combine_options(
     click.option(
         "--tools", metavar="LIST", help="Groups, tools, mcp:SERVER, mcp:* or saved lists, with commas."
     ),
@@ -155,7 +155,7 @@ limit_options: Final = together(
     ),
 )
 
-work_options: Final = together(
+work_options: Final = combine_options(
     click.option(
         "--folder",
         type=FolderParam(),
@@ -176,7 +176,7 @@ work_options: Final = together(
 )
 
 
-class Work(NamedTuple):
+class RunOptions(NamedTuple):
     """The chat options, tool list and budget that the command line gives a run."""
 
     options: ChatOptions
@@ -184,7 +184,7 @@ class Work(NamedTuple):
     budget: Budget | None
 
     @classmethod
-    def parse(cls, values: dict[str, Any], *, here: bool) -> "Work":
+    def parse(cls, values: dict[str, Any], *, here: bool) -> "RunOptions":
         """Build from click's values. With `here`, the folder defaults to the current one."""
         options, budget = ChatOptions.model_validate(values), Budget.model_validate(values)
         if here and options.folder is None:

@@ -33,5 +33,5 @@ def remark(text: str) -> None:
     write(f"{text}\n", to_stderr=True)
 
 
-def moment(timestamp: float) -> str:
+def format_time(timestamp: float) -> str:
     return f"{datetime.fromtimestamp(timestamp).astimezone():%Y-%m-%d %H:%M}"

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from longwatch.cli.invocation import asynchronous, call, json_option, show, show_table, wants_json
 from longwatch.cli.options import json_argument
 from longwatch.cli.output import remark
-from longwatch.cli.prompter import call_attended
+from longwatch.cli.prompter import call_with_prompts
 from longwatch.core import wording
 from longwatch.core.checks import Scope, reload_report
 from longwatch.core.errors import UserError
@@ -95,7 +95,9 @@ async def list_actions() -> None:
 @asynchronous
 async def call_action(name: str, arguments: JsonObject, chat: str | None) -> None:
     """Call the action NAME, such as deploy/status, with a JSON object of arguments."""
-    result = await call_attended(CallAction(action=name, args=arguments, chat=chat), name.partition("/")[0])
+    result = await call_with_prompts(
+        CallAction(action=name, args=arguments, chat=chat), name.partition("/")[0]
+    )
     data = "" if result.data is None else to_json(result.data, indent=2).decode()
     show(result, "\n".join(filter(None, (result.message, data))) or "Done.", data=True)
 

@@ -18,9 +18,9 @@ from pydantic import JsonValue
 from longwatch.cli import stdin
 from longwatch.cli.invocation import (
     advise,
+    command_prefix,
     connected,
     host,
-    program,
 )
 from longwatch.cli.output import remark, write
 from longwatch.core import wording
@@ -50,7 +50,7 @@ _LINES_BELOW: Final = 5
 """The rows kept free under a prompt, for how to answer it."""
 
 
-class Terminal:
+class Prompter:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._asking: dict[str, asyncio.Task[None]] = {}
@@ -72,7 +72,7 @@ class Terminal:
         elif is_new and stdin.is_terminal():
             self._asking[prompt.id] = asyncio.create_task(self._ask_and_answer(prompt))
         elif is_new:
-            remark(f"{describe(prompt, self._link)}\n{how_to_answer(prompt)}")
+            remark(f"{describe_prompt(prompt, self._link)}\n{how_to_answer(prompt)}")
 
     def close(self) -> None:
         for task in self._asking.values():
@@ -105,7 +105,7 @@ class Terminal:
                 return
 
     async def _ask_approval(self, prompt: Prompt) -> Answer:
-        remark(describe(prompt, self._link))
+        remark(describe_prompt(prompt, self._link))
         values = [option.value for option in prompt.options]
         label = ", ".join(values) + (" [note]: " if prompt.takes_note else ": ")
         spellings = {"y": values[0], "yes": values[0], "n": values[-1], "no": values[-1]}
@@ -115,7 +115,7 @@ class Terminal:
                 return Answer(prompt=prompt.id, value=value, note=note.strip())
 
     async def _ask_selection(self, prompt: Prompt) -> Answer:
-        remark(describe(prompt.but(options=()), self._link))
+        remark(describe_prompt(prompt.but(options=()), self._link))
         _print_options(prompt.options)
         while True:
             line = await self._read_stripped_line(
@@ -128,7 +128,7 @@ class Terminal:
                 return Answer(prompt=prompt.id, value=chosen[0])
 
     async def _ask_text(self, prompt: Prompt) -> Answer:
-        remark(describe(prompt, self._link))
+        remark(describe_prompt(prompt, self._link))
         if prompt.secret:
             with echo_off():
                 text = await self._read_line("Not shown as you type: ")
@@ -144,7 +144,7 @@ class Terminal:
         return Answer(prompt=prompt.id, value=text or prompt.default)
 
     async def _ask_form(self, prompt: Prompt) -> Answer:
-        remark(describe(prompt.but(fields=()), self._link))
+        remark(describe_prompt(prompt.but(fields=()), self._link))
         fields, refusals = prompt.fields, [option.value for option in prompt.options]
         step = await self._read_choice(["fill" if fields else "send", *refusals])
         while step in ("fill", "edit") and fields:
@@ -213,7 +213,7 @@ class Terminal:
         loop.call_soon_threadsafe(self._lines.put_nowait, None)
 
 
-async def call_attended(request: Request[R], server: str) -> R:
+async def call_with_prompts(request: Request[R], server: str) -> R:
     """Make a request of a server or plugin, and put to the user what it asks meanwhile."""
 
     def on_notice(notice: Notice) -> None:
@@ -221,7 +221,7 @@ async def call_attended(request: Request[R], server: str) -> R:
             prompter.handle_prompt(notice.prompt)
 
     async with connected(on_notice) as link:
-        with contextlib.closing(Terminal(link)) as prompter:
+        with contextlib.closing(Prompter(link)) as prompter:
             return await link.call(request)
 
 
@@ -261,7 +261,7 @@ async def open_page(answered: Prompt, link: Link | None = None) -> None:
         remark("Opened in your browser." if opened else "No browser could be opened. Open it yourself.")
 
 
-def describe(prompt: Prompt, link: Link) -> str:
+def describe_prompt(prompt: Prompt, link: Link) -> str:
     """Word a prompt with nothing hidden, and with a notice if its start leaves the screen."""
     text = _describe_restart(prompt, prompt.wish) if prompt.wish else _describe_ordinary(prompt, link)
     text = _BLANKS.sub(lambda run: f" ⟨{len(run[0]):,} blanks⟩ ", revealed(text))
@@ -339,7 +339,7 @@ def how_to_answer(prompt: Prompt) -> str:
         shown = [field for field in prompt.fields if field.required] or prompt.fields[:1]
         filled = {field.name: example(field) for field in shown}
         values.insert(0, shlex.quote(json.dumps(filled, ensure_ascii=False)))
-    return "\n".join(f"  {program()} answer {prompt.id} {value}" for value in values)
+    return "\n".join(f"  {command_prefix()} answer {prompt.id} {value}" for value in values)
 
 
 def _as_argument(value: str) -> str:

@@ -17,11 +17,11 @@ from longwatch.system.sockets import Streams
 _CHUNK_BYTES: Final = 256 * 1024
 
 
-def join_at_once(start: Start) -> None:
+def connect_and_pipe(start: Start) -> None:
     """Run `longwatch rpc --start` without loading click."""
 
     async def run() -> None:
-        await join(await reach(Paths.from_environment(), start))
+        await pipe_stdio(await reach(Paths.from_environment(), start))
 
     try:
         asyncio.run(run())
@@ -30,7 +30,7 @@ def join_at_once(start: Start) -> None:
         sys.exit(1)
 
 
-async def join(streams: Streams | None) -> None:
+async def pipe_stdio(streams: Streams | None) -> None:
     """Copy stdin to the runtime and its answers to stdout. With no runtime, exit."""
     if streams is None:
         remark("The runtime is not running.")

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from longwatch.cli.output import moment, remark, table, write
+from longwatch.cli.output import format_time, remark, table, write
 from longwatch.rpc.glance import glance
 from longwatch.system.paths import Paths
 
 RunJson: TypeAlias = Mapping[str, Any]
 
 
-def list_at_once(*, as_json: bool) -> bool:
+def try_list_runs(*, as_json: bool) -> bool:
     """Print the runs by the fast path. False leaves starting a runtime, or an error, to the full CLI."""
     runs = glance(Paths.from_environment(), "runs.list")
     if runs is None:
@@ -29,15 +29,15 @@ def print_runs(runs: Sequence[RunJson], *, as_json: bool) -> None:
         write(f"{json.dumps(runs, indent=2)}\n", data=True)
     elif runs:
         rows = [
-            (run["id"], run["kind"], _status_text(run), moment(run["started_at"]), title)
-            for run, title in nested(runs)
+            (run["id"], run["kind"], _status_text(run), format_time(run["started_at"]), title)
+            for run, title in runs_as_tree(runs)
         ]
         write(f"{table(rows)}\n")
     else:
         remark("There are no runs yet. Start one with `longwatch ask`.")
 
 
-def nested(runs: Sequence[RunJson]) -> Iterator[tuple[RunJson, str]]:
+def runs_as_tree(runs: Sequence[RunJson]) -> Iterator[tuple[RunJson, str]]:
     """Yield each worker after its parent, and each run with a title that shows its depth."""
     known, below = {run["id"] for run in runs}, defaultdict[str | None, list[RunJson]](list)
     for run in runs:

@@ -22,7 +22,7 @@ from longwatch.cli.invocation import (
     wants_json,
 )
 from longwatch.cli.options import (
-    Work,
+    RunOptions,
     attach_option,
     attaching,
     chat_option,
@@ -31,7 +31,7 @@ from longwatch.cli.options import (
     warn_about_config,
     work_options,
 )
-from longwatch.cli.output import moment
+from longwatch.cli.output import format_time
 from longwatch.cli.run_list import print_runs
 from longwatch.core import tool_lists, wording
 from longwatch.core.access import Level
@@ -83,7 +83,7 @@ async def start(
     """Start a background run and print its id. A task ends when the model replies with no tool call."""
     if workflow is not None and (until is not None or iterations is not None):
         raise click.UsageError("--workflow does not go with --until or --iterations.")
-    work = Work.parse(given, here=chat is None)
+    work = RunOptions.parse(given, here=chat is None)
     async with connected() as link:
         await warn_about_config(link)
         request = rpc.StartRun(
@@ -240,14 +240,14 @@ def require_completed(run: Run) -> None:
         raise UserError((run.detail or f"The run was {run.status}.") + way_out)
 
 
-def as_json(data: JsonValue) -> str:
+def format_json(data: JsonValue) -> str:
     return "" if data is None else json.dumps(data, ensure_ascii=False, indent=2)
 
 
 async def _update_limits(link: Link, run: str, given: dict[str, Any]) -> Run:
     """Change the run's tools and the budgets that are given. The other budgets stay as they are."""
     current = await link.call(rpc.GetRun(run=run))
-    _, tools, budget = Work.parse(given, here=False)
+    _, tools, budget = RunOptions.parse(given, here=False)
     if tools is None and budget is None:
         return current
     budget = budget and current.budget.but(**budget.model_dump(exclude_none=True))
@@ -263,7 +263,7 @@ async def _with_terminal_output(run: Run) -> Run:
 def _step_row(step: Step) -> tuple[str, ...]:
     cost = f"{wording.tokens(step.usage.tokens)}, {wording.cost(step.usage.cost)}" if step.usage else ""
     seconds = "" if step.seconds is None else wording.duration(step.seconds)
-    return moment(step.at), seconds, step.kind, wording.one_line(step.label, 70), step.problem, cost
+    return format_time(step.at), seconds, step.kind, wording.one_line(step.label, 70), step.problem, cost
 
 
 def _describe_budget(budget: Budget) -> str:
@@ -289,14 +289,18 @@ async def _show_details(run: Run) -> None:
         ("Tools", tool_lists.in_words(run.tools)),
         ("Budget", _describe_budget(run.budget)),
         ("Resumes", str(run.resumes)),
-        ("Started", moment(run.started_at)),
+        ("Started", format_time(run.started_at)),
         ("Usage", f"{wording.tokens(run.spent.tokens)}, {wording.cost(run.spent.cost)}"),
-        *crews.facts(run),
+        *crews.worker_facts(run),
     ]
     if run.terminal:
         where = with_host_name(run.terminal.place, host())
         facts.append(("Command", f"{wording.one_line(run.terminal.title, 400)} ({where})"))
     if not run.resumable:
         facts = [fact for fact in facts if fact[0] not in ("Tools", "Budget", "Resumes", "Usage")]
-    about = [revealed_prose(part) for part in (wording.columns(facts), await crews.steps(run)) if part]
-    show(run, "\n\n".join(filter(None, [*about, run.result, as_json(run.data)])), data=True)
+    about = [
+        revealed_prose(part)
+        for part in (wording.columns(facts), await crews.workflow_steps_table(run))
+        if part
+    ]
+    show(run, "\n\n".join(filter(None, [*about, run.result, format_json(run.data)])), data=True)

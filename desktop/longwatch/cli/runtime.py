@@ -9,8 +9,17 @@ from typing import IO, Final, get_args
 
 import click
 
-from longwatch.cli.invocation import asker, asynchronous, call, host, json_option, lowered_access, place, show
-from longwatch.cli.rpc_pipe import join
+from longwatch.cli.invocation import (
+    asynchronous,
+    call,
+    host,
+    json_option,
+    lowered_access,
+    runtime_location,
+    show,
+    ssh_asker,
+)
+from longwatch.cli.rpc_pipe import pipe_stdio
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.rpc import framing
@@ -101,7 +110,7 @@ async def rpc(when: Start) -> None:
     """Join stdin and stdout to the runtime's socket: JSON-RPC 2.0, one message a line."""
     if (streams := await _open_streams(when)) and (access := lowered_access()):
         await _lower_access(access, *streams)
-    await join(streams)
+    await pipe_stdio(streams)
 
 
 async def _lower_access(access: Level, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -112,7 +121,7 @@ async def _lower_access(access: Level, reader: asyncio.StreamReader, writer: asy
 
 
 async def _open_streams(start: Start = "never") -> Streams | None:
-    return await reach(place(), start, asker())
+    return await reach(runtime_location(), start, ssh_asker())
 
 
 async def _greet(client: Client) -> Greeting:

@@ -8,7 +8,7 @@ import click
 from pydantic import ValidationError
 
 from longwatch.cli.invocation import asynchronous, call, connected, host, json_option, show
-from longwatch.cli.options import absolute_path, together
+from longwatch.cli.options import absolute_path, combine_options
 from longwatch.cli.output import remark
 from longwatch.core.errors import UserError
 from longwatch.core.sandbox import Grants, NamedConfig, Restart
@@ -33,7 +33,7 @@ _folder_option: Final = click.option(
     "--folder", metavar="DIR", callback=_folder_or_default, help="Default: here."
 )
 
-_grant_options: Final[Callable[[Any], Any]] = together(
+_grant_options: Final[Callable[[Any], Any]] = combine_options(
     click.option("--network", is_flag=True, help="The internet, and local services."),
     click.option("--mount", "mounts", metavar="DIR", multiple=True, help="A reference folder, read-only."),
     click.option("--package", "packages", metavar="NAME", multiple=True, help="This takes a container."),

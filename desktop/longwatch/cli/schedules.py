@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from longwatch.cli.invocation import asynchronous, call, json_option, show, show_table
-from longwatch.cli.options import Work, work_options
-from longwatch.cli.output import moment
+from longwatch.cli.options import RunOptions, work_options
+from longwatch.cli.output import format_time
 from longwatch.core import wording
 from longwatch.core.schedules import Schedule
 from longwatch.rpc.methods.schedules import EnableSchedule, ListSchedules, RemoveSchedule, SaveSchedule
@@ -33,7 +33,9 @@ async def schedules() -> None:
 async def add(cron: str, text: str, zone: str | None, **given: Any) -> None:
     """Run TEXT, a prompt or a slash command, at the times of CRON, such as '30 9 * * mon-fri'."""
     _show_schedule(
-        await call(SaveSchedule(text=text, cron=cron, zone=zone, **Work.parse(given, here=True)._asdict()))
+        await call(
+            SaveSchedule(text=text, cron=cron, zone=zone, **RunOptions.parse(given, here=True)._asdict())
+        )
     )
 
 
@@ -70,6 +72,6 @@ def _show_schedule(schedule: Schedule) -> None:
 
 
 def _describe_timing(schedule: Schedule) -> str:
-    state = f"next {moment(schedule.next_at)}" if schedule.next_at else "off"
+    state = f"next {format_time(schedule.next_at)}" if schedule.next_at else "off"
     skipped = f", {wording.count(schedule.skipped, 'firing')} skipped" if schedule.skipped else ""
     return f"{schedule.when} ({schedule.zone}), {state}{skipped}"

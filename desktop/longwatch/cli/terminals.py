@@ -22,7 +22,7 @@ _ENDS_APART_SECONDS: Final = 0.25
 _END_OF_INPUT: Final = "\x04"
 
 
-async def attend(link: Link, run: str) -> Run:
+async def follow_terminal(link: Link, run: str) -> Run:
     """Connect stdio to a terminal run until it ends. Ctrl+C stops the run."""
     with contextlib.ExitStack() as stack:
         if stdin.is_terminal():

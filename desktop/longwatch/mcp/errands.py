@@ -90,7 +90,7 @@ class Errands:
         question = asyncio.ensure_future(respond(Inputs(self._server, errand.requester, self.roots.folders)))
         errand.questions.add(question)
         try:
-            with self.silences.held():
+            with self.silences.paused():
                 await asyncio.wait([question])
         finally:
             question.cancel()

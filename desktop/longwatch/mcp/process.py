@@ -99,7 +99,7 @@ async def _spawn(
             stack.callback(_reset, opened.area, log)
             place, folder = opened.place, folder if folder.is_relative_to(own) else own
         else:
-            command = _program(command, path, folder, await shell.trouble())
+            command = _program(command, path, folder, await shell.path_warning())
         launch = Launch([command, *config.args], folder, config.env, subprocess.PIPE, stderr=subprocess.PIPE)
         return await stack.enter_async_context(place.spawn(launch))
     except (OSError, ValueError) as error:
@@ -117,7 +117,10 @@ async def _why_missing(config: McpServer, surroundings: Surroundings, said: str)
     shell, command = surroundings.login_shell, config.command or ""
     try:
         _program(
-            command, config.env.get("PATH") or await shell.path(), start_folder(config), await shell.trouble()
+            command,
+            config.env.get("PATH") or await shell.path(),
+            start_folder(config),
+            await shell.path_warning(),
         )
     except Failure as outside:
         return (

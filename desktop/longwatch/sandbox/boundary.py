@@ -156,7 +156,7 @@ def _start_up_files() -> Iterator[Path]:
 def _usual_secrets(home: str, paths: Paths) -> tuple[Path, tuple[Path, ...], tuple[Path, ...]]:
     credentials = (Path(home, name) for name in _CREDENTIALS_AT_HOME)
     system = (*map(Path, _SYSTEM_SECRETS), *Path("/etc/ssh").glob("*_key"))
-    return Path(home), (paths.config, *paths.ours, _socket_folder(paths)), (*credentials, *system)
+    return Path(home), (paths.config, *paths.config_and_data, _socket_folder(paths)), (*credentials, *system)
 
 
 class _Guarded(NamedTuple):

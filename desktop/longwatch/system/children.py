@@ -86,12 +86,12 @@ class Children:
         finally:
             await wait_despite_cancel(asyncio.ensure_future(_end_child(token, process, new_processes)))
 
-    def leashing(self, child: asyncio.subprocess.Process) -> AbstractAsyncContextManager[None]:
+    def kill_with_runtime(self, child: asyncio.subprocess.Process) -> AbstractAsyncContextManager[None]:
         """Kill the child's process group at once if this runtime is killed during the block."""
-        return self.if_killed(["kill", "-s", "KILL", "--", f"-{child.pid}"])
+        return self.run_if_killed(["kill", "-s", "KILL", "--", f"-{child.pid}"])
 
     @asynccontextmanager
-    async def if_killed(
+    async def run_if_killed(
         self, command: Sequence[str], environment: Mapping[str, str] | None = None
     ) -> AsyncIterator[None]:
         """Have a shell run `command` if the runtime is killed during the block."""

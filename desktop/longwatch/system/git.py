@@ -89,19 +89,19 @@ class Git:
         settings = {f"{name}.{key}": value for name in filters for key, value in _NO_FILTER.items()}
         if not {"user.name", "user.email"} <= {*names}:
             settings |= {"user.name": "Longwatch", "user.email": "longwatch@localhost"}
-        return git.configured(settings)
+        return git.with_settings(settings)
 
-    def given(self, **variables: str) -> "Git":
+    def with_environment(self, **variables: str) -> "Git":
         return replace(self, environment={**self.environment, **variables})
 
-    def configured(self, settings: Mapping[str, str]) -> "Git":
+    def with_settings(self, settings: Mapping[str, str]) -> "Git":
         return replace(self, settings={**self.settings, **settings})
 
-    def within(self, folder: Path) -> "Git":
+    def with_work_tree(self, folder: Path) -> "Git":
         """Use the same repository with the files of another folder."""
-        return replace(self, folder=folder).given(GIT_WORK_TREE=str(folder))
+        return replace(self, folder=folder).with_environment(GIT_WORK_TREE=str(folder))
 
-    async def writing_to(self, objects: Path) -> "Git":
+    async def with_object_folder(self, objects: Path) -> "Git":
         """Read the repository's objects, but write new ones to `objects` instead."""
         own = str(self.folder / await self.line("rev-parse", "--git-path", "objects"))
         quoted = '"' + own.replace("\\", "\\\\").replace('"', '\\"') + '"'  # A colon would divide it.
@@ -109,7 +109,9 @@ class Git:
             (objects / "pack").mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UserError(f"{objects} could not be made: {error.strerror}.") from None
-        return self.given(GIT_OBJECT_DIRECTORY=str(objects), GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted)
+        return self.with_environment(
+            GIT_OBJECT_DIRECTORY=str(objects), GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted
+        )
 
     @contextlib.contextmanager
     def scratch_index(self, copy_of: Path | None = None) -> Iterator["Git"]:
@@ -117,8 +119,8 @@ class Git:
         with tempfile.TemporaryDirectory(prefix="longwatch-index-") as scratch:
             if copy_of and copy_of.is_file():
                 shutil.copy2(copy_of, Path(scratch, "index"))
-            git = self.given(GIT_INDEX_FILE=str(Path(scratch, "index")))
-            yield git if copy_of else git.configured({"core.sparseCheckout": "false"})
+            git = self.with_environment(GIT_INDEX_FILE=str(Path(scratch, "index")))
+            yield git if copy_of else git.with_settings({"core.sparseCheckout": "false"})
 
     async def entries(self, tree: str, *paths: str) -> dict[str, TreeEntry]:
         """List the tree's files recursively, by path."""
@@ -154,7 +156,7 @@ class Git:
             return parent
         return await self.line("commit-tree", "-p", parent, "-m", message, tree)
 
-    async def filtered(self, paths: Iterable[str]) -> set[str]:
+    async def filtered_paths(self, paths: Iterable[str]) -> set[str]:
         """Find the paths whose content git stores only through a filter, such as git-crypt or LFS."""
         if not (listed := encode_list(paths)):
             return set()

@@ -50,7 +50,7 @@ class DnsLookup:
         """Wait for the answer, which is empty for an unknown name."""
         return await asyncio.wrap_future(self._found)
 
-    async def in_time(self, seconds: float = 4) -> tuple[str, ...] | None:
+    async def addresses_within(self, seconds: float = 4) -> tuple[str, ...] | None:
         """Return the addresses, or None if the look-up takes too long."""
         with contextlib.suppress(TimeoutError):
             return await asyncio.wait_for(self.addresses(), seconds)

@@ -58,7 +58,7 @@ class PinnedTransport(Transport):
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if proxy := self.proxy_for(request.url):
-            addresses = [*filter(is_loopback, await self._lookup.in_time() or ())]
+            addresses = [*filter(is_loopback, await self._lookup.addresses_within() or ())]
             if not addresses:  # A proxy needs the name, to filter by it and to reach what only it knows.
                 return await self.pool(proxy).handle_async_request(request)
         else:

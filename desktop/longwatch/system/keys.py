@@ -115,7 +115,7 @@ class KeyChain:
         return "keyring" if stored is None else "file" if stored else "none"
 
     def save(self, name: str, value: str, store: KeyStore) -> None:
-        self._store_value(name, self.checked(value), store, "always")
+        self._store_value(name, self.validate_key(value), store, "always")
 
     def remove(self, name: str) -> None:
         """Delete a provider's key. While the keyring that holds it stays locked, nothing is changed."""
@@ -161,7 +161,7 @@ class KeyChain:
             raise UserError("The system's keyring is still locked.") from None
         self.load_keyring()
 
-    def checked(self, value: str) -> str:
+    def validate_key(self, value: str) -> str:
         """Strip a pasted key and have it masked. Raises UserError if it cannot be sent in a header."""
         value = value.strip()
         if not (value and value.isascii() and value.isprintable()):

@@ -44,7 +44,7 @@ class LoginShell:
         whole = {**(await self._cached_result()).environment, **os.environ, "PATH": await self.path()}
         return {name: value for name, value in whole.items() if name and name not in _TERMINAL_SPECIFIC}
 
-    async def trouble(self) -> str:
+    async def path_warning(self) -> str:
         """Say why PATH may lack something that it has in a terminal. Empty if the shell started well."""
         return (await self._cached_result()).trouble
 

@@ -109,7 +109,7 @@ class Paths:
         return hashlib.sha256(os.fsencode(self.data)).hexdigest()[:16]
 
     @property
-    def ours(self) -> tuple[Path, ...]:
+    def config_and_data(self) -> tuple[Path, ...]:
         """Longwatch's config and data paths. Any of them may be a link into a folder of dotfiles."""
         library = (self.skills, self.templates, self.roles, self.workflows, self.memory)
         return (self.config_file, self.plugins, *library, self.data, self.logs)
@@ -117,7 +117,7 @@ class Paths:
     @property
     def private(self) -> frozenset[Path]:
         """Longwatch's config and data paths, with links resolved."""
-        return frozenset(map(real_path, self.ours))
+        return frozenset(map(real_path, self.config_and_data))
 
 
 def expand_home(path: str | Path) -> Path:

@@ -62,9 +62,9 @@ class Pty:
         self._unwritten = bytearray()
         self._is_open = True
         self.resize(columns, rows)
-        self.listen(True)
+        self.set_reading(True)
 
-    def listen(self, wanted: bool) -> None:
+    def set_reading(self, wanted: bool) -> None:
         """Start or stop reading output. While reading is stopped, a program that writes has to wait."""
         if self._is_open and wanted:
             self._loop.add_reader(self._near, self._read_output)

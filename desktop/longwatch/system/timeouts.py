@@ -37,7 +37,7 @@ class IdleTimeouts:
                 del self._limits[timeout]
 
     @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         self._count_pause(+1)
         try:
             yield

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Final
 
 from longwatch.core.limits import KIB
-from longwatch.terminal.screen import ROW_BYTES, TAB_CELLS, TAIL_BYTES, Screen
-from longwatch.terminal.styles import PLAIN, number, restyled
+from longwatch.terminal.screen import ROW_BYTES, TAB_CELLS, TAIL_BYTES, ScreenBuffer
+from longwatch.terminal.styles import PLAIN, apply_sgr, parse_parameter
 
 _PIECE_BYTES: Final = 256
 _LEAST_SKIPPED_BYTES: Final = 8 * KIB
@@ -44,7 +44,7 @@ _WRAPS: Final = 7
 class Emulator:
     def __init__(self, columns: int, rows: int, answer: Callable[[str], None]) -> None:
         """`answer` gets the replies to a program's queries. No reply repeats anything that was output."""
-        self.screen = Screen(columns, rows)
+        self.screen = ScreenBuffer(columns, rows)
         self.modes = {CURSOR_SHOWN}
         self._answer = answer
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -76,7 +76,7 @@ class Emulator:
                         screen.x = 0
                         screen.line_feed()
                     case "csi" if token["csi"] == "m" and token["parameters"][:1] < "<":
-                        screen.pen = restyled(screen.pen, token["parameters"])
+                        screen.pen = apply_sgr(screen.pen, token["parameters"])
                     case "csi":
                         self._handle_csi(token["parameters"], token["csi"])
                     case "escape":
@@ -132,7 +132,7 @@ class Emulator:
 
     def _handle_csi(self, parameters: str, final: str) -> None:
         kind = parameters[:1] if parameters[:1] >= "<" else ""
-        numbers = [*map(number, parameters.removeprefix(kind).split(";"))]
+        numbers = [*map(parse_parameter, parameters.removeprefix(kind).split(";"))]
         first, second, *_ = *numbers, 0
         screen, count = self.screen, first or 1
         line, across = screen.lines[screen.y], min(count, screen.columns - screen.column)

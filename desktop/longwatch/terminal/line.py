@@ -16,7 +16,7 @@ _REST_OF_A_HANGUL_SYLLABLE: Final = re.compile("[\u1160-\u11ff\ud7b0-\ud7ff]")
 
 
 @lru_cache(maxsize=4096)
-def width(character: str) -> int:
+def cell_width(character: str) -> int:
     """Count a character's cells as the C library does, since programs place the cursor by that."""
     is_mark = unicodedata.category(character) in ("Mn", "Me", "Cf") and character != _SOFT_HYPHEN
     if is_mark or _REST_OF_A_HANGUL_SYLLABLE.match(character):
@@ -24,7 +24,7 @@ def width(character: str) -> int:
     return 2 if unicodedata.east_asian_width(character) in "WF" else 1
 
 
-class Line:
+class ScreenLine:
     """One row of cells, only as long as what was written. The right half of a wide glyph is an empty cell."""
 
     __slots__ = ("_cells", "_pens", "_simple", "wrapped")

@@ -7,7 +7,7 @@ from typing import Final
 
 from longwatch.core.limits import KIB, TERMINAL_KEPT_BYTES
 from longwatch.core.terminals import Point, Row, Sheet
-from longwatch.terminal.line import Line, width
+from longwatch.terminal.line import ScreenLine, cell_width
 from longwatch.terminal.styles import PLAIN, Pen
 
 ROW_BYTES: Final = 32
@@ -66,11 +66,11 @@ def _row_bytes(row: Row) -> int:
     return sum([len(span.text.encode()) + ROW_BYTES for span in row.spans]) or ROW_BYTES
 
 
-class Screen:
+class ScreenBuffer:
     def __init__(self, columns: int, rows: int) -> None:
         self.columns, self.rows = columns, rows
         self.scrollback = Scrollback()
-        self.lines = [Line() for _ in range(rows)]
+        self.lines = [ScreenLine() for _ in range(rows)]
         self.x = self.y = 0
         """After a character in the last column, `x` is past it until the next one wraps."""
         self.pen = PLAIN
@@ -78,7 +78,7 @@ class Screen:
         """The first and last row of the scrolling region."""
         self.wraps, self.inserts = True, False
         self._saved = {False: (0, 0, PLAIN), True: (0, 0, PLAIN)}
-        self._main_lines: list[Line] | None = None
+        self._main_lines: list[ScreenLine] | None = None
         """The main screen's lines, while a program uses the alternate screen."""
 
     @property
@@ -110,7 +110,7 @@ class Screen:
         if text.isascii():
             self._write_narrow(text)
             return
-        for cells, characters in groupby(text, width):
+        for cells, characters in groupby(text, cell_width):
             if cells == 1:
                 self._write_narrow("".join(characters))
             elif cells == 2:
@@ -150,12 +150,12 @@ class Screen:
     def delete_lines(self, at: int, count: int) -> None:
         for _ in range(min(count, self.bottom + 1 - at) if at >= self.top else 0):
             del self.lines[at]
-            self.lines.insert(self.bottom, Line())
+            self.lines.insert(self.bottom, ScreenLine())
 
     def insert_lines(self, at: int, count: int) -> None:
         for _ in range(min(count, self.bottom + 1 - at) if at >= self.top else 0):
             del self.lines[self.bottom]
-            self.lines.insert(at, Line())
+            self.lines.insert(at, ScreenLine())
 
     def erase_in_line(self, how: int) -> None:
         if how == 1:
@@ -190,7 +190,7 @@ class Screen:
             self.save_cursor()
             self._main_lines, self.lines = (
                 _without_blank_tail(self.lines, self.y),
-                [Line() for _ in range(self.rows)],
+                [ScreenLine() for _ in range(self.rows)],
             )
         elif not wanted and self._main_lines is not None:
             self.lines, self._main_lines = self._main_lines, None
@@ -204,7 +204,7 @@ class Screen:
 
     def skip_rows(self, rows: int) -> None:
         self.scrollback.skip_rows(self.y + rows)
-        self.lines = [Line() for _ in range(self.rows)]
+        self.lines = [ScreenLine() for _ in range(self.rows)]
         self.move_to(0, 0)
 
     def _fit_to_size(self) -> None:
@@ -212,7 +212,7 @@ class Screen:
         above = min(max(len(lines) - self.rows, 0), self.y)
         for line in lines[:above] if self._main_lines is None else ():
             self.scrollback.add(line.to_row())
-        self.lines = (lines[above:] + [Line() for _ in range(self.rows)])[: self.rows]
+        self.lines = (lines[above:] + [ScreenLine() for _ in range(self.rows)])[: self.rows]
         self.move_to(self.x, self.y - above)
 
     def _write_narrow(self, text: str) -> None:
@@ -238,5 +238,5 @@ class Screen:
         self.x += len(cells)
 
 
-def _without_blank_tail(lines: list[Line], cursor: int = -1) -> list[Line]:
+def _without_blank_tail(lines: list[ScreenLine], cursor: int = -1) -> list[ScreenLine]:
     return lines[: max([cursor, *(y for y, line in enumerate(lines) if line)]) + 1]

@@ -33,22 +33,24 @@ class Pen(NamedTuple):
 PLAIN: Final = Pen()
 
 
-def number(digits: str) -> int:
+def parse_parameter(digits: str) -> int:
     return int(digits[:5]) if digits.isdecimal() else 0
 
 
 @lru_cache(maxsize=1024)
-def restyled(pen: Pen, parameters: str) -> Pen:
+def apply_sgr(pen: Pen, parameters: str) -> Pen:
     """Return the style after `CSI parameters m`."""
     ink, paper, look = pen
     words = iter(parameters.split(";"))
     for word in words:
-        code, *parts = map(number, word.split(":"))
+        code, *parts = map(parse_parameter, word.split(":"))
         if code == 0:
             ink, paper, look = PLAIN
         elif code in (38, 48, 58):
             # With colons, a colour space may come before the red.
-            colour = _parse_extended_colour(iter(parts[:1] + parts[1:][-3:]) if parts else map(number, words))
+            colour = _parse_extended_colour(
+                iter(parts[:1] + parts[1:][-3:]) if parts else map(parse_parameter, words)
+            )
             ink, paper = colour if code == 38 else ink, colour if code == 48 else paper
         elif code in _SETS_LOOK:
             look = look & ~int(_SETS_LOOK[code]) if parts == [0] else look | int(_SETS_LOOK[code])

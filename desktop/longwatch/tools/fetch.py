@@ -32,7 +32,7 @@ class FetchTool(Tool[FetchArguments]):
         from longwatch.tools.fetch_http import host_of
 
         # A restart looks the name up again, and an approval must not carry over to a private address.
-        found = await context.lookup(host_of(arguments.url)).in_time() or ()
+        found = await context.lookup(host_of(arguments.url)).addresses_within() or ()
         private = sorted(address for address in found if not ip_address(address).is_global)
         return Preview("Fetch this address?", arguments.url, basis=" ".join(private))
 

@@ -54,7 +54,7 @@ class Programs:
         if not (found := await self.locate(line.command or "", line.env.get("PATH"))):
             raise UserError(
                 f"The agent {name} needs the program {line.command}, which was not found. Install it, "
-                f"or give its whole path under Agents in Settings. {await shell.trouble()}".rstrip()
+                f"or give its whole path under Agents in Settings. {await shell.path_warning()}".rstrip()
             )
         return line.but(command=found)
 
@@ -106,7 +106,7 @@ class Programs:
             except (OSError, ValueError) as error:
                 raise UserError(f"The agent {name} cannot be started: {error}.") from None
             # Left alone after a crash, it would go on with its turn, with no gate and no budget.
-            await stack.enter_async_context(self._surroundings.children.leashing(process))
+            await stack.enter_async_context(self._surroundings.children.kill_with_runtime(process))
             running = Running(name, process, Log(self._surroundings.keys.mask), engine)
             stack.callback(running.close)
             yield running

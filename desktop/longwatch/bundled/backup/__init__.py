@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from longwatch.bundled.backup import snapshot
 from longwatch.bundled.backup.repository import Repository
-from longwatch.bundled.shell_parser import located
+from longwatch.bundled.shell_parser import word_to_path
 from longwatch.plugin import Context, Finding, Plugin, PluginError
 
 # Not asyncio's: after a reload, the old version's loop and the new one's share this module.
@@ -92,7 +92,9 @@ async def _back_up(ctx: Context) -> str:
 
 def _configured_repository(ctx: Context) -> Repository:
     chosen = ctx.config(BackupSettings).folder.strip()
-    return Repository(ctx, located(chosen, ctx.config_folder) if chosen else ctx.data_folder / "repository")
+    return Repository(
+        ctx, word_to_path(chosen, ctx.config_folder) if chosen else ctx.data_folder / "repository"
+    )
 
 
 def _describe_error(error: Exception) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Final
 
-from longwatch.bundled.backup.snapshot import CONFIG, FOLDERS, File, without_passwords
+from longwatch.bundled.backup.snapshot import CONFIG, FOLDERS, BackupFile, mask_url_passwords
 from longwatch.bundled.masking import masked
 from longwatch.plugin import Context, PluginError
 
@@ -45,7 +45,7 @@ class Repository:
         if self.folder.exists() and not (self.folder / _MARKER_FILE).exists() and any(self.folder.iterdir()):
             raise PluginError(f"{self.folder} holds other files. Choose an empty or a new folder.")
 
-    async def commit(self, files: Mapping[Path, File]) -> bool:
+    async def commit(self, files: Mapping[Path, BackupFile]) -> bool:
         """Mirror the files into the repository and commit them. Returns whether anything had changed."""
         self.check()
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -66,7 +66,7 @@ class Repository:
 
     async def push(self, remote: str) -> None:
         """Push if there is anything new. Never by force: the remote may hold another computer's backup."""
-        state = [masked(self._ctx, without_passwords(remote)), await self.git("rev-parse", "HEAD")]
+        state = [masked(self._ctx, mask_url_passwords(remote)), await self.git("rev-parse", "HEAD")]
         if await self._ctx.storage.get("pushed") != state:
             await self.git("push", "--quiet", "--", remote, "HEAD:refs/heads/main")
             await self._ctx.storage.set("pushed", state)
@@ -88,11 +88,11 @@ class Repository:
                 line for line in done.stderr.splitlines() if line and not line.startswith("hint:")
             )
             raise PluginError(
-                f"git {arguments[0]} failed: {masked(self._ctx, without_passwords(errors))[:500]}"
+                f"git {arguments[0]} failed: {masked(self._ctx, mask_url_passwords(errors))[:500]}"
             )
         return done.stdout.strip()
 
-    def _mirror_files(self, files: Mapping[Path, File]) -> None:
+    def _mirror_files(self, files: Mapping[Path, BackupFile]) -> None:
         for name in (CONFIG, *FOLDERS):
             top = self.folder / name
             for path in sorted([top] if top.is_symlink() else [top, *top.rglob("*")], reverse=True):

@@ -32,13 +32,13 @@ _BY_NAME: Final = [
 _IN_ADDRESS: Final = re.compile(r"""(://[^\s:/@"']{0,200}:)(?!\$\{)[^\s/"']{1,500}@""")
 
 
-class File(NamedTuple):
+class BackupFile(NamedTuple):
     content: bytes
     is_executable: bool
 
 
 class BackupSnapshot(NamedTuple):
-    files: dict[Path, File]
+    files: dict[Path, BackupFile]
     left_out: list[Path]
 
 
@@ -49,11 +49,11 @@ def take_snapshot(ctx: Context) -> BackupSnapshot:
         if (content := _clean_content(path, ctx, strictly=name == Path(CONFIG))) is None:
             snapshot.left_out.append(name)
         else:
-            snapshot.files[name] = File(content, bool(path.stat().st_mode & 0o100))
+            snapshot.files[name] = BackupFile(content, bool(path.stat().st_mode & 0o100))
     return snapshot
 
 
-def scrubbed(text: str, *, strictly: bool) -> str:
+def mask_named_secrets(text: str, *, strictly: bool) -> str:
     """Mask the values that have a secret's name. Unless `strictly`, they must also look like one."""
 
     def hide(found: re.Match[str]) -> str:
@@ -66,10 +66,10 @@ def scrubbed(text: str, *, strictly: bool) -> str:
 
     for pattern in _BY_NAME:
         text = pattern.sub(hide, text)
-    return without_passwords(text)
+    return mask_url_passwords(text)
 
 
-def without_passwords(text: str) -> str:
+def mask_url_passwords(text: str) -> str:
     return _IN_ADDRESS.sub(rf"\1{HIDDEN}@", text)
 
 
@@ -99,5 +99,5 @@ def _clean_content(path: Path, ctx: Context, *, strictly: bool) -> bytes | None:
     encoding = encoding_of(content)
     if encoding is None or "\0" in (text := content.decode(encoding, errors="replace")):
         return None
-    clean = scrubbed(masked(ctx, text), strictly=strictly)
+    clean = mask_named_secrets(masked(ctx, text), strictly=strictly)
     return content if clean == text else clean.encode(encoding, errors="replace")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Final, Literal
 
 from longwatch.bundled.github_token import shell_code
-from longwatch.bundled.shell_parser import Command, TooIntricate, commands_in
+from longwatch.bundled.shell_parser import ShellCommand, TooComplex, parse_commands
 from longwatch.plugin import Change, Context, Deny, Finding, Plugin, PluginError, ToolCall
 
 _NAME: Final = "token"
@@ -56,8 +56,8 @@ async def forget(ctx: Context) -> str:
 async def give_token_to_gh(ctx: Context, call: ToolCall) -> Change | Deny | None:
     line, folder = call.command or "", ctx.folder or Path.home()
     try:
-        commands = commands_in(line, folder) if "gh" in line else []
-    except TooIntricate:
+        commands = parse_commands(line, folder) if "gh" in line else []
+    except TooComplex:
         return None
     calls = [command for command in commands if command.program == "gh"]
     if not calls:
@@ -98,7 +98,7 @@ async def token(ctx: Context) -> Finding | None:
     return None
 
 
-def reason_to_withhold(commands: list[Command], *, in_background: bool) -> str | None:
+def reason_to_withhold(commands: list[ShellCommand], *, in_background: bool) -> str | None:
     """Say how something else on the line could come by the token, if it could."""
     for command in commands:
         if command.program in _READS_FUNCTIONS or (command.program == "set" and not command.arguments):
@@ -113,7 +113,7 @@ def reason_to_withhold(commands: list[Command], *, in_background: bool) -> str |
     return None
 
 
-def _jq_filters(command: Command) -> list[str]:
+def _jq_filters(command: ShellCommand) -> list[str]:
     pairs = zip(command.words, command.arguments, strict=False)
     return [
         word for previous, word in pairs if previous in ("-q", "--jq") or word.startswith(("-q", "--jq="))

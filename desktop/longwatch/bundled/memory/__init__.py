@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Final, Literal
 
 from longwatch.bundled.masking import masked
-from longwatch.bundled.memory.notes import NOTE_BYTES, Note, Notes, notes_for_prompt, search_notes
+from longwatch.bundled.memory.notes import NOTE_BYTES, MemoryNote, NoteFolder, notes_for_prompt, search_notes
 from longwatch.plugin import Ask, Context, Option, Plugin, PluginError, ToolCall
 
 _MOST_OPTIONS: Final = 100
@@ -75,7 +75,7 @@ async def memory(
         case "add":
             return await _add_note(ctx, _folder_for_new_note(ctx, all_chats=all_chats), name)
     if name:
-        found: tuple[Notes, Note] | None = _find_note(ctx, name, all_chats=all_chats)
+        found: tuple[NoteFolder, MemoryNote] | None = _find_note(ctx, name, all_chats=all_chats)
     else:
         found = await _choose_note(ctx, f"{action.capitalize()} which note?")
     if found is None:
@@ -127,38 +127,38 @@ async def delete(ctx: Context) -> str:
     )
 
 
-def _folder_for_new_note(ctx: Context, *, all_chats: bool) -> Notes:
+def _folder_for_new_note(ctx: Context, *, all_chats: bool) -> NoteFolder:
     """Return where a new note goes. Outside any chat there is no project to give it to."""
     top = ctx.config_folder / "memory"
     if all_chats or not ctx.folder:
-        return Notes.of_all_chats(top)
+        return NoteFolder.of_all_chats(top)
     if not ctx.project:
-        return Notes.of_scratch_folder(top, ctx.folder)
+        return NoteFolder.of_scratch_folder(top, ctx.folder)
     # A repository in the home folder or above it, as for dotfiles, does not make one project of all below.
     above = (each for each in (ctx.project, *ctx.project.parents) if not Path.home().is_relative_to(each))
-    return Notes.of_project(
+    return NoteFolder.of_project(
         top, next((each for each in above if os.path.lexists(each / ".git")), ctx.project)
     )
 
 
-def _visible_folders(ctx: Context) -> list[Notes]:
+def _visible_folders(ctx: Context) -> list[NoteFolder]:
     """Return the notes that this chat's model is shown, its project's first."""
     return [_folder_for_new_note(ctx, all_chats=each) for each in ((False, True) if ctx.chat else (True,))]
 
 
-def _all_folders(ctx: Context) -> list[Notes]:
+def _all_folders(ctx: Context) -> list[NoteFolder]:
     here = _visible_folders(ctx)
-    others = Notes.of_each_project(ctx.config_folder / "memory")
+    others = NoteFolder.of_each_project(ctx.config_folder / "memory")
     return [*here, *(notes for notes in others if notes.folder != here[0].folder)]
 
 
-def _find_note(ctx: Context, name: str, *, all_chats: bool = False) -> tuple[Notes, Note]:
+def _find_note(ctx: Context, name: str, *, all_chats: bool = False) -> tuple[NoteFolder, MemoryNote]:
     here = _folder_for_new_note(ctx, all_chats=all_chats)
     notes = here if here.find(name) else _folder_for_new_note(ctx, all_chats=True)
     return notes, notes.get(name)
 
 
-def _masked_notes(ctx: Context, places: list[Notes]) -> list[Note]:
+def _masked_notes(ctx: Context, places: list[NoteFolder]) -> list[MemoryNote]:
     """Read the notes with secrets masked, since the user may have typed one into a file."""
     return [note._replace(text=masked(ctx, note.text)) for notes in places for note in notes.all()]
 
@@ -173,7 +173,7 @@ def _list_notes(ctx: Context) -> str:
     return "\n\n".join([*(groups or ["There are no notes yet."]), ending])
 
 
-async def _choose_note(ctx: Context, title: str) -> tuple[Notes, Note] | None:
+async def _choose_note(ctx: Context, title: str) -> tuple[NoteFolder, MemoryNote] | None:
     if not (found := [(notes, note) for notes in _all_folders(ctx) for note in _masked_notes(ctx, [notes])]):
         raise PluginError("There are no notes yet.")
     more = len(found) - _MOST_OPTIONS
@@ -188,13 +188,13 @@ async def _choose_note(ctx: Context, title: str) -> tuple[Notes, Note] | None:
     return notes, notes.get(note.path.name)
 
 
-async def _add_note(ctx: Context, notes: Notes, name: str) -> str:
+async def _add_note(ctx: Context, notes: NoteFolder, name: str) -> str:
     if not (name := name or await ctx.ui.input("Name the note", detail=f"For {notes.scope}") or ""):
         return _UNCHANGED
-    return await _edit_note(ctx, notes, notes.find(name) or Note(notes.new_path(masked(ctx, name)), ""))
+    return await _edit_note(ctx, notes, notes.find(name) or MemoryNote(notes.new_path(masked(ctx, name)), ""))
 
 
-async def _edit_note(ctx: Context, notes: Notes, note: Note) -> str:
+async def _edit_note(ctx: Context, notes: NoteFolder, note: MemoryNote) -> str:
     shown, name = masked(ctx, note.text), note.path.name
     if len(shown.encode()) > NOTE_BYTES:
         raise PluginError(f"That note is too long to edit here. Open {note.path} in an editor.")
@@ -212,7 +212,7 @@ async def _edit_note(ctx: Context, notes: Notes, note: Note) -> str:
     return " ".join([f"Saved {notes.save(name, text).name} for {notes.scope}.", *remarks])
 
 
-async def _move_note(ctx: Context, notes: Notes, note: Note) -> str:
+async def _move_note(ctx: Context, notes: NoteFolder, note: MemoryNote) -> str:
     target = next((each for each in _visible_folders(ctx) if each.folder != notes.folder), None)
     if target is None:
         raise PluginError("Open a chat in the project that is to have this note, and move it from there.")
@@ -224,7 +224,7 @@ async def _move_note(ctx: Context, notes: Notes, note: Note) -> str:
     return f"{note.name} is now for {target.scope}."
 
 
-async def _delete_note(ctx: Context, notes: Notes, note: Note) -> str:
+async def _delete_note(ctx: Context, notes: NoteFolder, note: MemoryNote) -> str:
     first_line = note._replace(text=masked(ctx, note.text)).first_line
     if not await ctx.ui.confirm(f"Delete the note {note.name} for {notes.scope}?", detail=first_line):
         return _UNCHANGED

@@ -26,7 +26,7 @@ _CHAT_PREFIX: Final = "chat_"
 """Begins the folder of a chat's own notes. No project's does, since a slug has no underscore."""
 
 
-class Note(NamedTuple):
+class MemoryNote(NamedTuple):
     path: Path
     text: str
     scope: str = ""
@@ -41,7 +41,7 @@ class Note(NamedTuple):
         return line if len(line) <= 80 else f"{line[:79]}…"
 
 
-class Notes:
+class NoteFolder:
     def __init__(self, folder: Path, scope: str, project: Path | None = None) -> None:
         """`scope` says whose notes they are, in words that follow "for"."""
         self.folder = folder
@@ -75,7 +75,7 @@ class Notes:
                 project = folder.name
             yield cls(folder, f"the project {project}")
 
-    def all(self) -> list[Note]:
+    def all(self) -> list[MemoryNote]:
         """List the notes, the last changed first."""
         found = []
         for path in self._note_files():
@@ -83,21 +83,21 @@ class Notes:
                 found.append((-path.stat().st_mtime, _read_note(path)._replace(scope=self.scope)))
         return [note for _, note in sorted(found)]
 
-    def find(self, name: str) -> Note | None:
+    def find(self, name: str) -> MemoryNote | None:
         """Find a note by name or slug. Only the folder's listing is searched, so no name leads out of it."""
         files = sorted(self._note_files())
-        exact = [path for path in files if name in (path.name, Note(path, "").name)]
+        exact = [path for path in files if name in (path.name, MemoryNote(path, "").name)]
         for path in exact or [path for path in files if _slug(path.stem) == _slug(name) != ""]:
             with _as_plugin_error(path):
                 return _read_note(path)._replace(scope=self.scope)
         return None
 
-    def get(self, name: str) -> Note:
+    def get(self, name: str) -> MemoryNote:
         if note := self.find(name):
             return note
         raise PluginError(f"There is no note named {name[:100]!r}.")
 
-    def save(self, name: str, text: str) -> Note:
+    def save(self, name: str, text: str) -> MemoryNote:
         """Save a note atomically, in place of any with that name."""
         content = f"{text.strip()}\n".encode(errors="replace")
         if not text.strip():
@@ -116,18 +116,18 @@ class Notes:
                 Path(draft).replace(path)
             finally:
                 Path(draft).unlink(missing_ok=True)
-        return Note(path, text.strip(), self.scope)
+        return MemoryNote(path, text.strip(), self.scope)
 
     def new_path(self, name: str) -> Path:
         if not _slug(name):
             raise PluginError("A note's name needs a letter or a digit.")
         return self.folder / f"{_slug(name)}.md"
 
-    def delete(self, note: Note) -> None:
+    def delete(self, note: MemoryNote) -> None:
         with _as_plugin_error(note.path):
             note.path.unlink(missing_ok=True)
 
-    def move_here(self, note: Note) -> None:
+    def move_here(self, note: MemoryNote) -> None:
         """Move a note's file here from another folder of notes."""
         if self.find(note.name):
             raise PluginError(f"There is already a note {note.name} for {self.scope}. Delete one of them.")
@@ -159,11 +159,11 @@ def _slug(name: str) -> str:
     return f"{slug}-note" if re.fullmatch(r"con|prn|aux|nul|(com|lpt)\d", slug) else slug  # Windows' devices.
 
 
-def _read_note(path: Path) -> Note:
+def _read_note(path: Path) -> MemoryNote:
     with path.open("rb") as file:
         content = file.read(_READ_BYTES)
     text = content.decode(encoding_of(content) or "utf-8", errors="replace")
-    return Note(path, re.sub(r"\r\n?", "\n", text).replace("\0", "").strip())
+    return MemoryNote(path, re.sub(r"\r\n?", "\n", text).replace("\0", "").strip())
 
 
 @contextlib.contextmanager
@@ -174,7 +174,7 @@ def _as_plugin_error(path: Path) -> Iterator[None]:
         raise PluginError(f"{path} cannot be used: {error.strerror}.") from None
 
 
-def notes_for_prompt(notes: Sequence[Note]) -> str:
+def notes_for_prompt(notes: Sequence[MemoryNote]) -> str:
     """Word the notes for the system prompt: all of them if they fit, and otherwise an index."""
     whole = "\n\n".join(["Notes saved in earlier chats:", *(_format_note(note) for note in sorted(notes))])
     if len(whole.encode()) <= PROMPT_BYTES:
@@ -185,10 +185,10 @@ def notes_for_prompt(notes: Sequence[Note]) -> str:
     )
 
 
-def search_notes(notes: Sequence[Note], query: str) -> str:
+def search_notes(notes: Sequence[MemoryNote], query: str) -> str:
     words = set(re.findall(r"\w+", query[:1000].casefold()))
 
-    def score(note: Note) -> int:
+    def score(note: MemoryNote) -> int:
         name, text = note.name.casefold(), note.text.casefold()
         return 1000 * (name == query.casefold()) + sum(3 * (word in name) + (word in text) for word in words)
 
@@ -197,11 +197,11 @@ def search_notes(notes: Sequence[Note], query: str) -> str:
     return _join_within_limit(_FOUND_BYTES, pieces, len(found)) or "No note matches."
 
 
-def _format_note(note: Note) -> str:
+def _format_note(note: MemoryNote) -> str:
     return f"## {note.name} (for {note.scope})\n{note.text}"
 
 
-def _excerpt(note: Note, words: set[str]) -> Note:
+def _excerpt(note: MemoryNote, words: set[str]) -> MemoryNote:
     """Cut an overlong note to its matching lines. Only one that was written by hand can be too long."""
     if len(note.text.encode()) <= PROMPT_BYTES:
         return note

@@ -8,8 +8,12 @@ from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from longwatch.bundled.package_hygiene.managers import Request, mismatch, request_of
-from longwatch.bundled.shell_parser import Command, TooIntricate, commands_in, located
+from longwatch.bundled.package_hygiene.managers import (
+    PackageRequest,
+    parse_package_request,
+    wrong_manager_advice,
+)
+from longwatch.bundled.shell_parser import ShellCommand, TooComplex, parse_commands, word_to_path
 from longwatch.plugin import Context, Deny, Plugin, PluginError, ToolCall
 
 _MOST_CHECKED: Final = 100
@@ -45,7 +49,9 @@ _GLOBAL_WITH_FLAG: Final[Mapping[str, str]] = {
 }
 
 
-async def refusal(commands: list[Command], which: Callable[[str], Awaitable[str]]) -> str | None:
+async def reason_to_refuse(
+    commands: list[ShellCommand], which: Callable[[str], Awaitable[str]]
+) -> str | None:
     """Say why the commands may not run, and what to use instead. `which` finds a program's path."""
     exported: set[str] = set()
     found: dict[str, str] = {}
@@ -56,11 +62,11 @@ async def refusal(commands: list[Command], which: Callable[[str], Awaitable[str]
             continue
         if advice := _global_install_advice(command, exported):
             return f"It installs outside the project. {advice}"
-        if (request := request_of(command)) is None or (checked := checked + 1) > _MOST_CHECKED:
+        if (request := parse_package_request(command)) is None or (checked := checked + 1) > _MOST_CHECKED:
             continue
         if {"sudo", "doas"} & {*command.wrappers}:
             return "It would install as root. Run it without sudo, in the project's own environment."
-        if wrong := mismatch(request):
+        if wrong := wrong_manager_advice(request):
             return wrong
         if (
             request.manager == "pip"
@@ -75,7 +81,7 @@ async def refusal(commands: list[Command], which: Callable[[str], Awaitable[str]
     return None
 
 
-def _as_pip(command: Command) -> Command:
+def _as_pip(command: ShellCommand) -> ShellCommand:
     """Rewrite `.venv/bin/python -m pip` as `.venv/bin/pip`."""
     if command.module != "pip" or "pip" not in command.words:
         return command
@@ -84,7 +90,7 @@ def _as_pip(command: Command) -> Command:
     return dataclasses.replace(command, words=[f"{folder}{slash}pip", *rest])
 
 
-def _exported_by(command: Command) -> set[str]:
+def _exported_by(command: ShellCommand) -> set[str]:
     if command.program == "export":
         return {word.partition("=")[0] for word in command.arguments}
     activates = command.program in ("source", ".", "conda", "mamba", "micromamba", "pyenv") and any(
@@ -93,7 +99,7 @@ def _exported_by(command: Command) -> set[str]:
     return {"VIRTUAL_ENV"} if activates or command.program == "workon" else set()
 
 
-def _global_install_advice(command: Command, exported: set[str]) -> str | None:
+def _global_install_advice(command: ShellCommand, exported: set[str]) -> str | None:
     """Return what to use instead, if the command is a global install whatever the folder holds."""
     words = " ".join([command.program, *(word for word in command.operands if word[:1] != "+")])[:500]
 
@@ -114,12 +120,12 @@ def _global_install_advice(command: Command, exported: set[str]) -> str | None:
     return None
 
 
-def _has_own_prefix(command: Command) -> bool:
+def _has_own_prefix(command: ShellCommand) -> bool:
     prefix = command.option_value("--prefix", "--root")
-    return prefix is not None and located(prefix, command.folder).is_relative_to(command.folder)
+    return prefix is not None and word_to_path(prefix, command.folder).is_relative_to(command.folder)
 
 
-def _names_install_target(command: Command, exported: set[str]) -> bool:
+def _names_install_target(command: ShellCommand, exported: set[str]) -> bool:
     """Whether the command line itself says where pip installs."""
     if command.has_option("-t", "--target", "--prefix", "--root", "--python"):
         return True
@@ -129,10 +135,10 @@ def _names_install_target(command: Command, exported: set[str]) -> bool:
     )
 
 
-def _is_in_virtual_environment(program: str, request: Request) -> bool:
+def _is_in_virtual_environment(program: str, request: PackageRequest) -> bool:
     if not program:
         return False
-    path = located(program, request.folder)
+    path = word_to_path(program, request.folder)
     if not os.path.lexists(path.parent):
         return True  # The line makes it first, or fails.
     marks: list[Path] = [path.parent.parent / "pyvenv.cfg"]
@@ -156,8 +162,8 @@ async def check_install(ctx: Context, call: ToolCall) -> Deny | None:
         return ""
 
     try:
-        commands = commands_in(call.command or "", ctx.folder or Path.home())
-    except TooIntricate:
+        commands = parse_commands(call.command or "", ctx.folder or Path.home())
+    except TooComplex:
         return None
-    reason = await refusal(commands, which)
+    reason = await reason_to_refuse(commands, which)
     return Deny(reason) if reason else None

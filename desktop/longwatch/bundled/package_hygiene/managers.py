@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Final, Literal, NamedTuple, TypeAlias
 
-from longwatch.bundled.shell_parser import Command, located
+from longwatch.bundled.shell_parser import ShellCommand, word_to_path
 
 Verb: TypeAlias = Literal["sync", "add", "remove", "update"]
 
@@ -64,19 +64,19 @@ _TAKE_A_VALUE: Final = frozenset(
 )
 
 
-class Request(NamedTuple):
+class PackageRequest(NamedTuple):
     """A command that changes a project's packages."""
 
     manager: str
     verb: Verb
     packages: list[str]
     folder: Path
-    command: Command
+    command: ShellCommand
     rest: str
     """The arguments after the verb."""
 
 
-def request_of(command: Command) -> Request | None:
+def parse_package_request(command: ShellCommand) -> PackageRequest | None:
     if command.program not in _MANAGERS or command.has_option("-g", "--global", "--version", "-v"):
         return None
     pairs = zip(command.words, command.arguments, strict=False)
@@ -85,9 +85,9 @@ def request_of(command: Command) -> Request | None:
     if (verb := _VERBS.get(verb_word)) is None:
         return None
     packages = [each for each in packages if not each.startswith(".")]
-    folder = located(command.option_value(*_FOLDER_OPTIONS) or ".", command.folder)
+    folder = word_to_path(command.option_value(*_FOLDER_OPTIONS) or ".", command.folder)
     rest = shlex.join(command.words[command.words.index(verb_word) + 1 :][:20]) if operands else ""
-    return Request(
+    return PackageRequest(
         command.program,
         "sync" if verb == "add" and not packages else verb,
         packages,
@@ -97,7 +97,7 @@ def request_of(command: Command) -> Request | None:
     )
 
 
-def mismatch(request: Request) -> str | None:
+def wrong_manager_advice(request: PackageRequest) -> str | None:
     """Say which command to use instead, if the project uses another package manager."""
     if request.manager == "pip" and _installs_outside_project(request):
         return None
@@ -110,13 +110,13 @@ def mismatch(request: Request) -> str | None:
     return None
 
 
-def _installs_outside_project(request: Request) -> bool:
+def _installs_outside_project(request: PackageRequest) -> bool:
     """Whether pip installs into a scratch environment, say, or installs the project's manager itself."""
     command = request.command
     return (
         command.has_option("-t", "--target")
         or (bool(request.packages) and all(each in _MANAGERS for each in request.packages))
-        or not located(command.words[0], command.folder).is_relative_to(request.folder)
+        or not word_to_path(command.words[0], command.folder).is_relative_to(request.folder)
     )
 
 
@@ -151,7 +151,7 @@ def _declared_manager(manifest: Path) -> str:
     return ""
 
 
-def _equivalent_command(request: Request, name: str) -> str:
+def _equivalent_command(request: PackageRequest, name: str) -> str:
     manager = _MANAGERS[name]
     verbs = {"sync": manager.sync, "add": manager.add, "remove": manager.remove, "update": manager.update}
     words = [name, verbs[request.verb]]

@@ -9,10 +9,10 @@ from longwatch.bundled.masking import HIDDEN, masked
 from longwatch.bundled.secrets_guard import private_addresses, tool_calls
 from longwatch.bundled.secrets_guard.folder_index import read_secrets
 from longwatch.bundled.secrets_guard.known_values import SecretsUnread, known_secrets
-from longwatch.bundled.secrets_guard.path_checks import Places
+from longwatch.bundled.secrets_guard.path_checks import PathChecker
 from longwatch.bundled.secrets_guard.value_masking import literal_forms, mask_secrets
 from longwatch.bundled.secrets_guard.value_parser import Secret
-from longwatch.bundled.shell_parser import TooIntricate
+from longwatch.bundled.shell_parser import TooComplex
 from longwatch.plugin import Ask, Change, Context, Deny, Plugin, ToolCall
 
 
@@ -30,7 +30,7 @@ plugin = Plugin(
 @plugin.before_tool()
 def ask_before_secrets(ctx: Context, call: ToolCall) -> Ask | None:
     if call.host is None:
-        reason = tool_calls.reason_to_ask(call, ctx.folder or Path.home(), Places(ctx.private_paths))
+        reason = tool_calls.reason_to_ask(call, ctx.folder or Path.home(), PathChecker(ctx.private_paths))
     elif call.host in map(str.lower, ctx.config(GuardSettings).trusted_hosts):
         reason = None
     else:
@@ -58,10 +58,12 @@ async def learn_secrets(ctx: Context, call: ToolCall) -> Change | Deny | None:
 @plugin.after_tool()
 async def mask_result(ctx: Context, call: ToolCall, text: str) -> str:
     folder, allowed = ctx.folder or Path.home(), set[Secret]()
-    with contextlib.suppress(TooIntricate):  # The user was asked about that one.
-        if tool_calls.may_stray(call, folder, Places(ctx.private_paths)):
+    with contextlib.suppress(TooComplex):  # The user was asked about that one.
+        if tool_calls.is_unasked_search(call, folder, PathChecker(ctx.private_paths)):
             text = tool_calls.without_secret_files(text, folder)
-        allowed.update(*map(read_secrets, tool_calls.shown_files(call, folder, Places(ctx.private_paths))))
+        allowed.update(
+            *map(read_secrets, tool_calls.shown_files(call, folder, PathChecker(ctx.private_paths)))
+        )
     try:
         secrets = await known_secrets(ctx, call, text)
     except SecretsUnread as error:

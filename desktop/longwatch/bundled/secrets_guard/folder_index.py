@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Final, TypeAlias
 
-from longwatch.bundled.secret_files import is_example, is_worth_a_look, may_hold_secrets
+from longwatch.bundled.secret_files import is_example, may_hold_secrets, name_suggests_secrets
 from longwatch.bundled.secrets_guard.value_parser import Secret, secrets_in
 from longwatch.encoding import encoding_of
 
@@ -92,7 +92,7 @@ class SecretIndex:
                         and entry.path not in self._folders
                     ):
                         self._unlisted.append(entry.path)
-                elif is_worth_a_look(entry.path[self._top_length :]) and (
+                elif name_suggests_secrets(entry.path[self._top_length :]) and (
                     may_hold_secrets(path := Path(entry.path)) or is_example(path)
                 ):
                     self._files.setdefault(entry.path)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Final
 
-from longwatch.bundled.secret_files import is_worth_a_look, may_hold_secrets
+from longwatch.bundled.secret_files import may_hold_secrets, name_suggests_secrets
 from longwatch.bundled.secrets_guard.folder_index import Stamp, change_stamp
 from longwatch.bundled.secrets_guard.value_parser import Secret, secrets_in
 from longwatch.plugin import Context
@@ -53,7 +53,7 @@ _KEY_ENDINGS: Final = (".key", ".p12", ".pfx", ".jks", ".keystore", ".kdbx")
 _SECONDS: Final = 120
 
 
-class History:
+class GitHistory:
     def __init__(self, top: Path) -> None:
         self.top = top
         self.secrets: set[Secret] = set()
@@ -146,7 +146,7 @@ class History:
     def _add_pending(self, blobs: Iterable[tuple[str, str]]) -> None:
         for blob, path in blobs:
             is_new = blob not in self._read_blobs
-            if is_new and is_worth_a_look(path) and may_hold_secrets(Path("/repository", path)):
+            if is_new and name_suggests_secrets(path) and may_hold_secrets(Path("/repository", path)):
                 self._pending_blobs[blob] = path
 
     async def _read_pending(self, ctx: Context) -> None:

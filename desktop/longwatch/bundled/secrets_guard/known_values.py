@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.bundled.secrets_guard.folder_index import SecretIndex
-from longwatch.bundled.secrets_guard.git_history import History
+from longwatch.bundled.secrets_guard.git_history import GitHistory
 from longwatch.bundled.secrets_guard.value_parser import Secret, secrets_in_diffs
-from longwatch.bundled.shell_parser import TooIntricate, commands_in, located
+from longwatch.bundled.shell_parser import TooComplex, parse_commands, word_to_path
 from longwatch.plugin import Context, ToolCall
 
 _AT_HOME: Final = (
@@ -70,11 +70,11 @@ def _folder_index(top: Path) -> SecretIndex:
 
 
 @cache
-def _git_history(top: Path) -> History:
-    return History(top)
+def _git_history(top: Path) -> GitHistory:
+    return GitHistory(top)
 
 
-def _git_histories(indexes: list[SecretIndex]) -> list[History]:
+def _git_histories(indexes: list[SecretIndex]) -> list[GitHistory]:
     return [_git_history(top) for top in {top for index in indexes for top in index.repositories}]
 
 
@@ -82,10 +82,10 @@ def _other_folders(call: ToolCall, folder: Path) -> list[Path]:
     """List the folders outside the chat's that a command searches or runs git in."""
     named: set[Path] = set()
     if call.command and (_READS_TREES.search(call.command) or "git" in call.command):
-        with contextlib.suppress(TooIntricate):  # The user was asked about that one.
-            for command in commands_in(call.command, folder):
+        with contextlib.suppress(TooComplex):  # The user was asked about that one.
+            for command in parse_commands(call.command, folder):
                 words = (word for word in command.arguments[:50] if word.startswith(("/", "~", "..")))
-                named |= {command.folder, *(located(word, command.folder) for word in words)}
+                named |= {command.folder, *(word_to_path(word, command.folder) for word in words)}
     outside = (
         each
         for each in sorted(named)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.bundled.secret_files import holds_secrets
-from longwatch.bundled.shell_parser import TooIntricate, located
+from longwatch.bundled.shell_parser import TooComplex, word_to_path
 
 OUR_RUNTIME: Final = "this reaches Longwatch's own runtime"
 MAY_HOLD_SECRETS: Final = "may hold secrets"
@@ -22,7 +22,7 @@ _BRACES: Final = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
 _KEPT_RESULT: Final = re.compile(r"blobs/[0-9a-f]{64}")
 
 
-class Places:
+class PathChecker:
     """Checks the paths of one call. Raises TooComplex after looking at too much of the disk."""
 
     def __init__(self, private: Sequence[Path]) -> None:
@@ -58,7 +58,7 @@ class Places:
         braces = _BRACES.search(word)
         spellings = [word.replace(braces[0], each, 1) for each in braces[1].split(",")] if braces else [word]
         for spelling in spellings:
-            written = located(spelling, folder)
+            written = word_to_path(spelling, folder)
             for path in (written, *(self._expand_glob(written) if _WILD.search(spelling) else ())):
                 self.count_steps(10 + len(path.parts))
                 yield path
@@ -86,4 +86,4 @@ class Places:
     def count_steps(self, steps: int) -> None:
         self._steps += steps
         if self._steps > _MOST_STEPS:
-            raise TooIntricate
+            raise TooComplex

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.bundled.masking import HIDDEN
-from longwatch.bundled.secrets_guard.path_checks import OUR_RUNTIME, Places
-from longwatch.bundled.shell_parser import SHELLS, Command, TooIntricate, commands_in, located
+from longwatch.bundled.secrets_guard.path_checks import OUR_RUNTIME, PathChecker
+from longwatch.bundled.shell_parser import SHELLS, ShellCommand, TooComplex, parse_commands, word_to_path
 
 _INTERPRETERS: Final = frozenset(
     {"python", "node", "deno", "bun", "perl", "ruby", "php", "lua", "pwsh", "iex"}
@@ -32,8 +32,8 @@ _VIEWERS: Final = _PATTERN_FIRST | {"cat", "bat", "head", "tail", "less", "nl", 
 _IN_QUOTES: Final = re.compile(r"""["']([\w.~/-]{4,200})["']""")
 
 
-def reason_to_ask(line: str, folder: Path, places: Places) -> str | None:
-    commands = commands_in(line, folder)
+def reason_to_ask(line: str, folder: Path, places: PathChecker) -> str | None:
+    commands = parse_commands(line, folder)
     places.count_steps(sum(1 + len(command.words) for command in commands))
     passed_on = _commands_feeding_arguments(commands)
     downloads: set[int] = set()
@@ -53,24 +53,26 @@ def reason_to_ask(line: str, folder: Path, places: Places) -> str | None:
     return None
 
 
-def viewed(line: str, folder: Path) -> list[str]:
+def viewed_paths(line: str, folder: Path) -> list[str]:
     """Return the paths that a line reads, if it does nothing but show files.
 
     A line that uses a secret file, as `source .env && npm test` does, was not allowed in order to show it.
     """
-    commands = commands_in(line, folder)
+    commands = parse_commands(line, folder)
     if not all(command.program in _VIEWERS | {"cd", "echo", "ls"} for command in commands):
         return []
     viewers = (command for command in commands if command.program in _VIEWERS)
     return [
-        str(located(word, each.folder)) for each in viewers for word in _paths_read_by(each, passes_on=False)
+        str(word_to_path(word, each.folder))
+        for each in viewers
+        for word in _paths_read_by(each, passes_on=False)
     ]
 
 
 def writes_mask(line: str, folder: Path) -> bool:
     """Whether a line that holds the mask also writes a file, or runs code that may."""
-    with contextlib.suppress(TooIntricate):  # The user is asked about that one.
-        for command in commands_in(line, folder) if HIDDEN in line else ():
+    with contextlib.suppress(TooComplex):  # The user is asked about that one.
+        for command in parse_commands(line, folder) if HIDDEN in line else ():
             if (
                 command.program in _INTERPRETERS | {"tee", "patch"}
                 or (
@@ -83,7 +85,7 @@ def writes_mask(line: str, folder: Path) -> bool:
     return False
 
 
-def _dumps_environment(command: Command) -> bool:
+def _dumps_environment(command: ShellCommand) -> bool:
     match command.program:
         case "env":
             return not command.has_option("--help", "--version", "-i", "-S")
@@ -100,7 +102,7 @@ def _dumps_environment(command: Command) -> bool:
     return any(_WHOLE_ENVIRONMENT.search(code) for code in _inline_code(command))
 
 
-def _runs_download(command: Command, *, is_piped_one: bool) -> bool:
+def _runs_download(command: ShellCommand, *, is_piped_one: bool) -> bool:
     if command.words and _DOWNLOADED.match(command.words[0]):
         return True
     if command.program not in _RUNS_TEXT:
@@ -116,11 +118,11 @@ def _runs_download(command: Command, *, is_piped_one: bool) -> bool:
     return bool(_DOWNLOADED.match(source))
 
 
-def _is_longwatch(command: Command) -> bool:
+def _is_longwatch(command: ShellCommand) -> bool:
     return "longwatch" in (command.program, (command.module or "").partition(".")[0])
 
 
-def _commands_feeding_arguments(commands: list[Command]) -> set[int]:
+def _commands_feeding_arguments(commands: list[ShellCommand]) -> set[int]:
     """Return the ids of the commands whose output becomes arguments, as in `find | xargs cat`."""
     passing: set[int] = set()
     for command in reversed(commands):
@@ -132,14 +134,14 @@ def _commands_feeding_arguments(commands: list[Command]) -> set[int]:
     return passing
 
 
-def _reads_no_content(command: Command) -> bool:
+def _reads_no_content(command: ShellCommand) -> bool:
     if command.program == "find":
         return not command.has_option("-exec", "-execdir")
     names = command.program, " ".join([command.program, *command.operands[:1]])
     return command.module == "venv" or any(map(_ONLY_NAMES.fullmatch, names))
 
 
-def _paths_read_by(command: Command, *, passes_on: bool) -> Iterator[str]:
+def _paths_read_by(command: ShellCommand, *, passes_on: bool) -> Iterator[str]:
     yield from command.reads
     for code in _inline_code(command):
         yield from _IN_QUOTES.findall(code)
@@ -160,7 +162,7 @@ def _paths_read_by(command: Command, *, passes_on: bool) -> Iterator[str]:
             yield from parts  # As in `--env-file=.env`, `-d @.env` and `HEAD:.env`.
 
 
-def _inline_code(command: Command) -> list[str]:
+def _inline_code(command: ShellCommand) -> list[str]:
     if command.program not in _INTERPRETERS:
         return []
     return [command.option_value("-c", "-e", "-p", "-r", "--eval") or "", command.text]

@@ -8,10 +8,10 @@ from typing import Final
 from urllib.parse import unquote
 
 from longwatch.bundled.masking import HIDDEN
-from longwatch.bundled.secret_files import holds_secrets, is_worth_a_look
+from longwatch.bundled.secret_files import holds_secrets, name_suggests_secrets
 from longwatch.bundled.secrets_guard import shell_commands
-from longwatch.bundled.secrets_guard.path_checks import MAY_HOLD_SECRETS, Places
-from longwatch.bundled.shell_parser import TooIntricate, commands_in, located
+from longwatch.bundled.secrets_guard.path_checks import MAY_HOLD_SECRETS, PathChecker
+from longwatch.bundled.shell_parser import TooComplex, parse_commands, word_to_path
 from longwatch.plugin import ToolCall
 
 _SEARCHERS: Final = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack"})
@@ -38,21 +38,21 @@ _PROSE: Final = frozenset(
 )
 
 
-def reason_to_ask(call: ToolCall, folder: Path, places: Places) -> str | None:
+def reason_to_ask(call: ToolCall, folder: Path, places: PathChecker) -> str | None:
     try:
         if call.path is not None:
             return _check_file_call(call, call.path, folder)
         if call.command is not None:
             return shell_commands.reason_to_ask(call.command, folder, places)
         return next(filter(None, _check_arguments(call.arguments, folder, places)), None)
-    except TooIntricate:
+    except TooComplex:
         return "this is too long or too intricate to check"
 
 
-def shown_files(call: ToolCall, folder: Path, places: Places) -> list[Path]:
+def shown_files(call: ToolCall, folder: Path, places: PathChecker) -> list[Path]:
     """Return the secret files that the user let the model see by allowing this call."""
     if call.command is not None:
-        words = shell_commands.viewed(call.command, folder)
+        words = shell_commands.viewed_paths(call.command, folder)
     else:
         words = [path] if isinstance(path := call.arguments.get("path"), str) else []
     files = [file for word in words for file in places.secret_files(word, folder)]
@@ -72,13 +72,15 @@ def _check_file_call(call: ToolCall, real: Path, folder: Path) -> str | None:
     """Say why to ask about a file tool's path. The file tools keep out of Longwatch's data themselves."""
     if call.tool == "find" or (call.tool == "write" and not os.path.lexists(real)):
         return None
-    for path in (located(str(call.arguments.get("path", ".")), folder), real):
+    for path in (word_to_path(str(call.arguments.get("path", ".")), folder), real):
         if holds_secrets(path):
             return f"{path.name} {MAY_HOLD_SECRETS}"
     return None
 
 
-def _check_arguments(arguments: Mapping[str, object], folder: Path, places: Places) -> Iterator[str | None]:
+def _check_arguments(
+    arguments: Mapping[str, object], folder: Path, places: PathChecker
+) -> Iterator[str | None]:
     """Yield reasons to ask about the arguments. Past the first texts, only suggestive names count."""
     pending, texts = list(arguments.items()), 0
     while pending:
@@ -87,7 +89,9 @@ def _check_arguments(arguments: Mapping[str, object], folder: Path, places: Plac
                 pass
             case "command" | "cmd", str(line):
                 yield shell_commands.reason_to_ask(line, folder, places)
-            case _, str(text) if (texts := texts + 1) <= _TEXTS_FOLLOWED or is_worth_a_look(text[:2000]):
+            case _, str(text) if (texts := texts + 1) <= _TEXTS_FOLLOWED or name_suggests_secrets(
+                text[:2000]
+            ):
                 yield places.reason_to_ask(
                     unquote(text[7:2000]) if text.startswith("file://") else text, folder
                 )
@@ -97,19 +101,19 @@ def _check_arguments(arguments: Mapping[str, object], folder: Path, places: Plac
                 pending += table.items()
 
 
-def may_stray(call: ToolCall, folder: Path, places: Places) -> bool:
+def is_unasked_search(call: ToolCall, folder: Path, places: PathChecker) -> bool:
     """Whether the call is a search that the user was not asked about. It may still hit a secret file."""
     searches = call.tool == "grep" or any(
         command.program in _SEARCHERS or not _SEARCHERS.isdisjoint(command.arguments)
-        for command in commands_in(call.command or "", folder)
+        for command in parse_commands(call.command or "", folder)
     )
     return searches and not reason_to_ask(call, folder, places)
 
 
 def without_secret_files(text: str, folder: Path) -> str:
-    names = [name for name in dict.fromkeys(_FILE_OF_HIT.findall(text)) if is_worth_a_look(name)]
+    names = [name for name in dict.fromkeys(_FILE_OF_HIT.findall(text)) if name_suggests_secrets(name)]
     looked_at, rest = names[:_MOST_LOOKED_AT], names[_MOST_LOOKED_AT:]
-    secret = [name for name in looked_at if holds_secrets(located(name, folder), must_exist=True)] + rest
+    secret = [name for name in looked_at if holds_secrets(word_to_path(name, folder), must_exist=True)] + rest
     if not secret:
         return text
     hits = set(secret)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Final, NamedTuple
 from urllib.parse import unquote
 
-from longwatch.bundled.secret_files import is_worth_a_look, may_hold_secrets
+from longwatch.bundled.secret_files import may_hold_secrets, name_suggests_secrets
 
 _LONGEST_BLOCK: Final = 200
 
@@ -134,7 +134,7 @@ def secrets_in_diffs(text: str) -> set[Secret]:
     found: set[Secret] = set()
     for part in _DIFF.finditer(text) if "\n+++ " in text else ():
         file = part["old" if part["new"] == "/dev/null" else "new"].strip('"')
-        if is_worth_a_look(file) and may_hold_secrets(Path("/", file)):
+        if name_suggests_secrets(file) and may_hold_secrets(Path("/", file)):
             # A word diff has no sign before its lines, and mixes the old value with the new.
             hunks = re.sub(r"\n@@ .*? @@ ?", "\n ", part["hunks"])
             found |= secrets_in(re.sub(r"\n[-+ ]", "\n", hunks), file)

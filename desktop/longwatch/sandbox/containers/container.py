@@ -115,7 +115,7 @@ class Container:
     def leashed(self) -> AbstractAsyncContextManager[None]:
         """If this runtime is killed during the block, all in the container is too."""
         client = self._client
-        return client.children.if_killed([client.program, "kill", self.name], client.environment)
+        return client.children.run_if_killed([client.program, "kill", self.name], client.environment)
 
     async def end(self, token: str) -> None:
         await self._client.attempt("exec", self.name, "/bin/sh", "-c", scripts.END, "sh", token)

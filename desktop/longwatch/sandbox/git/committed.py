@@ -79,7 +79,7 @@ class CommittedControls:
         # Whole top-level entries are compared, since any folder on the way could be replaced with a link.
         firsts = {os.path.relpath(each.path, top).partition(os.sep)[0] for top, each in self.controls}
         paths = ["--", *(f":(literal,icase){each}" for each in firsts)]
-        git = self.git.given(GIT_LITERAL_PATHSPECS="0")
+        git = self.git.with_environment(GIT_LITERAL_PATHSPECS="0")
         walk = ("rev-list", "--full-history", "--ignore-missing", "--stdin", *paths)
         if not (commits := await git.output(*walk, stdin=encode_list(revisions, "\n"))):
             return set()

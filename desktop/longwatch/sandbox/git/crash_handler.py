@@ -39,7 +39,7 @@ class CrashHandler:
                 if self._waiting is None:
                     command, stack = own_command("--after-crash"), contextlib.AsyncExitStack()
                     environment = own_environment(self._paths)
-                    await stack.enter_async_context(self._children.if_killed(command, environment))
+                    await stack.enter_async_context(self._children.run_if_killed(command, environment))
                     self._waiting = stack
             yield
         finally:

@@ -57,7 +57,7 @@ class ProviderMethods:
 
     @endpoint(Transaction.NONE)
     async def check(self, request: CheckProvider) -> tuple[ModelInfo, ...]:
-        key = None if request.key is None else self._keys.checked(request.key)
+        key = None if request.key is None else self._keys.validate_key(request.key)
         return await self._models.check_provider(request.name, request.provider, key)
 
     @endpoint(Transaction.INTENT_FIRST)

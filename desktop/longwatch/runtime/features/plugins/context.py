@@ -124,7 +124,7 @@ class Context:
         )
 
         async def request() -> Output:
-            with invocation.silences.held():
+            with invocation.silences.paused():
                 return await invocation.services.restarter.request(asker, asked.reason, asked.wanted, ask)
 
         output = await invocation.have(request)
@@ -152,7 +152,7 @@ class Context:
             output_schemas.check_schema(schema)
             worker = crews.spawn(parent, WorkerSpec(str(role), str(task), None, schema, share_context))
             if not background:
-                with invocation.silences.held():
+                with invocation.silences.paused():
                     crews.claim(parent, worker := await crews.ended(parent, worker))
             report = Report(worker.id, worker.status.value, worker.detail)
             if worker.outcome not in ("done", "blocked"):
@@ -209,7 +209,7 @@ class _Secrets:
 
     async def _call(self, work: Callable[[], T]) -> T:
         async def call() -> T:
-            with self._invocation.silences.held():  # The keyring may be asking for its password.
+            with self._invocation.silences.paused():  # The keyring may be asking for its password.
                 return await asyncio.to_thread(work)
 
         return await self._invocation.have(call)

@@ -100,7 +100,7 @@ class Invocation:
         )
         self.is_asking = True
         try:
-            with self.silences.held():
+            with self.silences.paused():
                 prompt = await (self.call_context.requester or self.services.inbox).ask(prompt)
         finally:
             if timer:

@@ -84,7 +84,7 @@ class TerminalSession:
     def _take(self, output: bytes) -> None:
         self._backlog.add(output)
         if self._backlog.is_full:
-            self.pty.listen(False)
+            self.pty.set_reading(False)
         self._drawing = self._drawing or asyncio.create_task(self._draw())
 
     async def _draw(self) -> None:
@@ -92,7 +92,7 @@ class TerminalSession:
             was_full = self._backlog.is_full
             self._backlog.draw_for(_TURN_SECONDS)
             if was_full and not self._backlog.is_full:
-                self.pty.listen(True)
+                self.pty.set_reading(True)
             self.announce()
             # The pause is when a flood is read, and gets far enough ahead to be skipped.
             await asyncio.sleep(_TURN_SECONDS if self._backlog and not self._backlog.is_full else 0)
