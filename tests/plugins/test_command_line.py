@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from longwatch.core.errors import UserError
-from longwatch.runtime.features.plugins.command_line import CommandLine, Slot
+from longwatch.runtime.features.plugins.command_arguments import ArgumentParser, CommandParameter
 from longwatch.runtime.features.plugins.signatures import parameters_of
 
 
@@ -27,7 +27,7 @@ def ship(
 ): ...
 
 
-LINE = CommandLine("ship", [Slot.of(each) for each in parameters_of(ship)])
+LINE = ArgumentParser("ship", [CommandParameter.of(each) for each in parameters_of(ship)])
 FLAGS = {
     "ratio": st.floats(allow_nan=False, allow_infinity=False),
     "zone": st.sampled_from(["east", "far west"]),

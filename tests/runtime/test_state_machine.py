@@ -29,7 +29,7 @@ from longwatch.rpc.methods.chats import ListCommands, ReadChat, Retry, Send
 from longwatch.rpc.methods.inbox import Answer, ListPrompts
 from longwatch.runtime import app, kernel
 from longwatch.runtime.features import models
-from longwatch.runtime.features.plugins import sources
+from longwatch.runtime.features.plugins import discovery
 from longwatch.runtime.kernel.event_bus import ClientConnection
 from longwatch.system.keys import KeyChain
 from longwatch.system.paths import Paths
@@ -136,7 +136,7 @@ class RunTable(RuleBasedStateMachine):
             mock.patch.multiple(kernel, Children=lambda _: mock.AsyncMock(), listen=listen),
             mock.patch.object(models, "Models", return_value=self.puppets),
             mock.patch.object(ledger_thread, "ThreadPoolExecutor", AtOnce),
-            mock.patch.object(sources, "find", return_value=[]),  # Each plugin has a thread.
+            mock.patch.object(discovery, "find", return_value=[]),  # Each plugin has a thread.
         ):
             self.paths, self.runtime = paths, app.build(paths, KeyChain(paths))
             self.serving = asyncio.create_task(self.runtime.run())

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from longwatch.core.messages import UserMessage
 from longwatch.core.search import Snipper, occurrences, phrases, words
 from longwatch.rpc.methods.chats import SearchChats
-from longwatch.runtime.features.chats.search import ChatSearch
+from longwatch.runtime.features.chats.service import ChatSearch
 from longwatch.store.store import Store
 from tests.support.past import write_chat
 

@@ -8,13 +8,13 @@ from functools import partial
 from longwatch.core.checks import Scope
 from longwatch.core.errors import UserError
 from longwatch.core.limits import IDLE_EXIT_SECONDS
-from longwatch.runtime.kernel.checks import Check
-from longwatch.runtime.kernel.commands import Commands
+from longwatch.runtime.kernel.checks import DoctorCheck
+from longwatch.runtime.kernel.commands import CommandTable
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.connections import serve_client
 from longwatch.runtime.kernel.event_bus import EventBus
 from longwatch.runtime.kernel.inbox import Inbox
-from longwatch.runtime.kernel.keyring import Keyring
+from longwatch.runtime.kernel.keyring import KeyringMonitor
 from longwatch.runtime.kernel.lifecycle import Lifecycle, Phase
 from longwatch.runtime.kernel.recovery import recover
 from longwatch.runtime.kernel.router import Router
@@ -40,7 +40,7 @@ class Kernel:
         self.login_shell = LoginShell(self.children)
         self.events = EventBus()
         self.store = Store(paths.data, self.events.publish, keys.mask)
-        self.keyring = Keyring(keys, self.events.publish)
+        self.keyring = KeyringMonitor(keys, self.events.publish)
         self.config = Configuration(paths.config_file, self.events.publish, self._has_working_runs)
         self.router = Router(self.store, self.keyring.loaded)
         self.lifecycle = Lifecycle(self.events, self.router.routes)
@@ -48,9 +48,9 @@ class Kernel:
         self.slots = Slots(self.config)
         self.inbox = Inbox(self.store, self.slots, keys.conceal)
         self.runs = Supervisor(self.store, self.config)
-        self.commands = Commands(self.store, self.lifecycle.loaded)
+        self.commands = CommandTable(self.store, self.lifecycle.loaded)
         self.tools = Toolbox(self.config.current)
-        self.checks: list[Callable[[], Iterable[Check]]] = []
+        self.checks: list[Callable[[], Iterable[DoctorCheck]]] = []
         """Each gives some of the doctor's checks."""
         self.reloaders: dict[Scope, Callable[[], Awaitable[str]]] = {}
         """Each reads one scope of `/reload` again, and says how that went."""

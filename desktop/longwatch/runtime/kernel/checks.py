@@ -14,18 +14,18 @@ class Remedy(NamedTuple):
     """Returns what it did, and raises UserError if that did not help."""
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
     status: Verdict
     text: str
     advice: str = ""
     remedy: Remedy | None = None
 
 
-class Check(NamedTuple):
+class DoctorCheck(NamedTuple):
     area: Area
     subject: str
     """What it looks at, as the middle of a sentence. No two in an area have the same."""
-    look: Callable[[], Awaitable[Finding | None]]
+    look: Callable[[], Awaitable[CheckResult | None]]
     """None if there is nothing to say. A UserError is reported as an error."""
     seconds: float = SECONDS
 

@@ -57,7 +57,7 @@ class PreparedCommand(NamedTuple):
     handler: CommandHandler
 
 
-class Commands:
+class CommandTable:
     def __init__(self, store: Store, loaded: Callable[[], Awaitable[object]]) -> None:
         """`loaded` returns once the sources know their commands."""
         self.built_in: dict[str, CommandEntry] = {}

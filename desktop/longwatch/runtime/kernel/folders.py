@@ -11,7 +11,7 @@ from longwatch.system.files import make_private_folder
 from longwatch.system.paths import real_path
 
 
-def whole_path(path: str) -> Path:
+def absolute_path(path: str) -> Path:
     """A path from a client, whose working folder we do not know."""
     if "\0" in path or not (path.startswith("~") or Path(path).is_absolute()):
         raise UserError(f"{path!r} is not a whole path. Start it from the root or from ~.")
@@ -19,7 +19,7 @@ def whole_path(path: str) -> Path:
 
 
 def existing_folder(path: str) -> Path:
-    folder = whole_path(path)
+    folder = absolute_path(path)
     if not os.path.isdir(folder):  # noqa: PTH112 - pathlib's raises for a name that is too long
         raise UserError(f"There is no folder {path}.")
     if not is_valid_text(str(folder)):

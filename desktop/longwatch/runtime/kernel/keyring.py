@@ -14,7 +14,7 @@ from longwatch.system.keys import KeyChain
 _LOAD_SECONDS: Final = 5
 
 
-class Keyring:
+class KeyringMonitor:
     def __init__(self, keys: KeyChain, publish: Callable[[Notice], None]) -> None:
         self.locked = False
         """Whether it is locked and holds keys of ours."""

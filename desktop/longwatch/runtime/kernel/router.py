@@ -47,7 +47,7 @@ class Commit(NamedTuple, Generic[R]):
     apply: Callable[[], R]
 
 
-class Endpoint(NamedTuple):
+class _Declaration(NamedTuple):
     request_type: type[Request[Any]]
     transaction: Transaction
 
@@ -71,7 +71,7 @@ def endpoint(transaction: Transaction) -> Callable[[H], H]:
         }
         if not fits[transaction]:
             raise TypeError(f"{handler.__qualname__} does not fit {transaction}")
-        vars(handler)["endpoint"] = Endpoint(request_type, transaction)
+        vars(handler)["endpoint"] = _Declaration(request_type, transaction)
         return handler
 
     return declare

@@ -10,7 +10,7 @@ from longwatch.rpc.methods.runtime import Watch
 from longwatch.rpc.notices import DeltaNotice, EventNotice, Snapshot
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.event_bus import ClientConnection
-from longwatch.runtime.kernel.keyring import Keyring
+from longwatch.runtime.kernel.keyring import KeyringMonitor
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.store.store import Store
 
@@ -18,7 +18,7 @@ _BATCH: Final = 20
 
 
 class Subscriptions:
-    def __init__(self, store: Store, configuration: Configuration, keyring: Keyring) -> None:
+    def __init__(self, store: Store, configuration: Configuration, keyring: KeyringMonitor) -> None:
         self._store = store
         self._configuration = configuration
         self._keyring = keyring

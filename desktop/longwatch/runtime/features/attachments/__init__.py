@@ -19,7 +19,7 @@ from longwatch.core.messages import Attachment
 from longwatch.core.runs import Progress
 from longwatch.rpc.methods.attachments import AddAttachment, GetAttachment, RemoveAttachment, Staging, Upload
 from longwatch.runtime.kernel import Kernel
-from longwatch.runtime.kernel.folders import whole_path
+from longwatch.runtime.kernel.folders import absolute_path
 from longwatch.runtime.kernel.lifecycle import Phase
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.store.database import CannotSave
@@ -97,7 +97,7 @@ class AttachmentMethods:
                 raise UserError(f"Nothing was uploaded for {request.name}. Attach it again.")
             return real_path(upload)
         access.require(Level.OWNER, f"Attaching {request.name} by its path")
-        path = whole_path(request.path)
+        path = absolute_path(request.path)
         if any(map(path.is_relative_to, self._paths.private)):
             raise UserError(f"{request.name} is part of Longwatch's own config or data.")
         return path

@@ -4,8 +4,7 @@ from longwatch.backends.contract import Backend
 from longwatch.library.library import Library
 from longwatch.runtime.features.chats.commands import ChatCommands
 from longwatch.runtime.features.chats.deletion import DeletedChatFiles
-from longwatch.runtime.features.chats.search import ChatSearch
-from longwatch.runtime.features.chats.service import ChatService
+from longwatch.runtime.features.chats.service import ChatSearch, ChatService
 from longwatch.runtime.features.plugins.host import PluginHost
 from longwatch.runtime.kernel import Kernel
 

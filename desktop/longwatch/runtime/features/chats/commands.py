@@ -12,7 +12,7 @@ from longwatch.library.formats import NO_ROLE
 from longwatch.library.library import Library
 from longwatch.rpc.methods.chats import UpdateChat
 from longwatch.runtime.features.chats.service import ChatService
-from longwatch.runtime.kernel.commands import CommandCall, Commands
+from longwatch.runtime.kernel.commands import CommandCall, CommandTable
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
@@ -22,7 +22,7 @@ class ChatCommands:
         self._chats = chats
         self._library = library
 
-    def add_to(self, commands: Commands) -> None:
+    def add_to(self, commands: CommandTable) -> None:
         for name, argument, choices, summary, handler in (
             ("model", "PROVIDER/NAME", (), "Show or change the model", self._model),
             ("mode", "MODE", tuple(Mode), "Show or change the permissions", self._mode),

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import os
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
@@ -19,19 +20,52 @@ from longwatch.core.messages import Attachment
 from longwatch.core.permissions import Mode
 from longwatch.core.record import new_id
 from longwatch.core.runs import Delivery, Run
+from longwatch.core.search import Found, Snipper, phrases
 from longwatch.library.formats import NO_ROLE
 from longwatch.library.library import Library
-from longwatch.rpc.methods.chats import Chunk, DeleteChat, ListChats, Page, ReadBlob, ReadChat, UpdateChat
+from longwatch.rpc.methods.chats import (
+    Chunk,
+    DeleteChat,
+    ListChats,
+    Page,
+    ReadBlob,
+    ReadChat,
+    SearchChats,
+    UpdateChat,
+)
 from longwatch.runtime.features.chats.deletion import DeletedChatFiles
-from longwatch.runtime.features.library.checks import check_role
+from longwatch.runtime.features.library import check_role
 from longwatch.runtime.features.plugins.host import PluginHost
 from longwatch.runtime.kernel.config import Configuration
-from longwatch.runtime.kernel.folders import existing_folder, whole_path
+from longwatch.runtime.kernel.folders import absolute_path, existing_folder
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.runtime.kernel.supervisor import Supervisor
 from longwatch.store.store import Store
 from longwatch.system.paths import real_path
 from longwatch.tools.tool import Toolbox
+
+_SNIPPETS_A_CHAT: Final = 3
+_QUERY_CHARACTERS: Final = 1000
+
+
+class ChatSearch:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    @endpoint(Transaction.NONE)
+    def search(self, request: SearchChats) -> tuple[Found, ...]:
+        # The start of a pasted page finds it as well as the whole would, since it may end in mid-word.
+        if not (sought := phrases(request.query[:_QUERY_CHARACTERS])):
+            return ()
+        matches = self._store.index.find(sought, chats=request.limit, each=_SNIPPETS_A_CHAT)
+        snipper, snippets = Snipper(sought), defaultdict(list)
+        for chat, number, text, is_markdown in self._store.journal.said_in(matches):
+            snippets[chat].append(snipper.snippet(number, text, is_markdown=is_markdown))
+        return tuple(
+            Found(id=chat.id, title=chat.title, updated_at=chat.updated_at, snippets=tuple(snippets[chat.id]))
+            for chat in self._store.chats.among(matches)
+        )
+
 
 _SETTLE_FIRST: Final = "This chat has work in a worktree. Apply it, keep it as a branch or discard it first."
 _SETTLE_WORKERS_FIRST: Final = (
@@ -93,7 +127,7 @@ class ChatService:
         config = self._configuration.current()
         # Before it is looked for, so that a member does not learn which folders exist.
         is_new = options.folder not in (None, "", chat.folder)
-        if is_new and not may_use_path(access, whole_path(options.folder or ""), config):
+        if is_new and not may_use_path(access, absolute_path(options.folder or ""), config):
             raise not_shared_error(options.folder or "", config)
         if chat.worker:
             chat = chat.but(mode=self._store.chats.get(chat.worker.lead).mode)

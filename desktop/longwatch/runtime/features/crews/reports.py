@@ -18,13 +18,13 @@ _LAST_WORDS_CHARACTERS: Final = 2000
 
 
 def report_of(store: Store, run: Run) -> str:
-    standing = f"Worker {name_of(run)} (id {run.id}) is {state_of(run).words}."
+    standing = f"Worker {agent_name(run)} (id {run.id}) is {state_of(run).words}."
     return f"{_sender(run).preface if run.ended else standing}\n\n{_account(store, run)}".rstrip()
 
 
 def _sender(run: Run) -> Sender:
     return Sender(
-        kind="report", name=name_of(run), chat=run.chat, run=run.id, ending=run.outcome or run.status
+        kind="report", name=agent_name(run), chat=run.chat, run=run.id, ending=run.outcome or run.status
     )
 
 
@@ -72,7 +72,7 @@ def _tell_parent(store: Store, run: Run) -> None:
             key=run.id,
             crew=above[-1].id,
             sender=_sender(run),
-            to=name_of(above[0]),
+            to=agent_name(above[0]),
             chat=above[0].chat,
             text=text,
             at=time.time(),
@@ -83,12 +83,12 @@ def _tell_parent(store: Store, run: Run) -> None:
 def _tell_of_orphans(store: Store, parent: Run, workers: Sequence[Run]) -> None:
     """They are stopped with its run, and in its next one it would go on waiting for their notices."""
     if workers and not (parent.workflow or parent.routine):
-        names = wording.listed([*map(name_of, workers)], 30)
+        names = wording.listed([*map(agent_name, workers)], 30)
         news = f"[These workers were stopped with your last turn, so no notice will come: {names}.]"
         store.chats.put(store.chats.get(parent.chat).with_news(news))
 
 
-def name_of(run: Run) -> str:
+def agent_name(run: Run) -> str:
     return run.assignment.name if run.assignment else LEAD
 
 

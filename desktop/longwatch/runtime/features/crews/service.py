@@ -17,7 +17,7 @@ from longwatch.core.runs import RUN_TITLE_CHARACTERS, Reason, Run, Status
 from longwatch.core.workers import EVERYONE, LEAD, Assignment, Worker
 from longwatch.library.library import Library
 from longwatch.rpc.methods.crews import GetCrew
-from longwatch.runtime.features.crews.reports import crew_of, name_of, report_of
+from longwatch.runtime.features.crews.reports import agent_name, crew_of, report_of
 from longwatch.runtime.features.crews.worker_wait import WorkerWait
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.runtime.kernel.supervisor import Supervisor
@@ -84,7 +84,7 @@ class CrewService:
         message = UserMessage(
             text="\n\n".join(filter(None, [brief.task, schema_instruction(brief.output_schema)])),
             author="agent",
-            sender=Sender(kind="task", name=name_of(parent), chat=parent.chat),
+            sender=Sender(kind="task", name=agent_name(parent), chat=parent.chat),
             attachments=(*brief.attachments, *context),
         )
         run = self._run_for(parent, chat, title or brief.task, brief)
@@ -102,7 +102,7 @@ class CrewService:
         await self.worker_wait.until(parent.id, lambda: not runs.unended_in(worker.chat), seconds)
         if latest := runs.last_work_in(worker.chat):
             return latest
-        raise UserError(f"The worker {name_of(worker)} was deleted. What it did until then is not undone.")
+        raise UserError(f"The worker {agent_name(worker)} was deleted. What it did until then is not undone.")
 
     def claim(self, parent: Run, worker: Run) -> None:
         """Whoever waited for a worker has its report, and needs no notice of it."""

@@ -9,18 +9,61 @@ from longwatch.backends.contract import Backend
 from longwatch.core import wording
 from longwatch.core.chats import Command
 from longwatch.core.errors import UserError
-from longwatch.core.library import Stock
+from longwatch.core.library import BadFile, Role, Stock
 from longwatch.library.filling import filled
 from longwatch.library.library import Library
 from longwatch.rpc.methods.plugins import ListLibrary
 from longwatch.rpc.notices import LibraryNotice
-from longwatch.runtime.features.library.checks import LibraryChecks
 from longwatch.runtime.kernel import Kernel
+from longwatch.runtime.kernel.checks import CheckResult, DoctorCheck, Remedy
 from longwatch.runtime.kernel.commands import CommandCall, CommandEntry
 from longwatch.runtime.kernel.folders import existing_folder
 from longwatch.runtime.kernel.lifecycle import Phase
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.tools.skill import SkillTool
+from longwatch.tools.tool import Toolbox
+
+
+class LibraryChecks:
+    def __init__(self, library: Library, toolbox: Toolbox, backend: Backend) -> None:
+        self._library = library
+        self._toolbox = toolbox
+        self._backend = backend
+
+    def checks(self) -> Iterator[DoctorCheck]:
+        yield DoctorCheck("skills", "the library", self._counts)
+        for bad in self._library.stock.bad_files:
+            yield DoctorCheck("skills", bad.path, partial(self._bad_file, bad))
+        for role in self._library.stock.roles:
+            yield DoctorCheck("skills", f"the role {role.name}", partial(self._role, role))
+
+    async def _counts(self) -> CheckResult:
+        return CheckResult("ok", f"Loaded: {self._library.stock.counts}.")
+
+    async def _bad_file(self, bad: BadFile) -> CheckResult:
+        return CheckResult("warning", str(bad), remedy=Remedy("Reload", partial(self._reload, bad.path)))
+
+    async def _role(self, role: Role) -> CheckResult | None:
+        try:
+            check_role(role, self._toolbox, self._backend)
+        except UserError as error:
+            return CheckResult(
+                "warning", f"The role {role.name} cannot be used. {error}", f"Fix {role.path}."
+            )
+        return None
+
+    async def _reload(self, path: str) -> str:
+        for bad in (await self._library.reload()).bad_files:
+            if bad.path == path:
+                raise UserError(f"It still does not load. {bad}")
+        return f"{path} was read again."
+
+
+def check_role(role: Role, toolbox: Toolbox, backend: Backend, *, with_model: bool = True) -> None:
+    """Raise if the role names a tool or a model that does not exist."""
+    toolbox.validate_tool_list(role.tools)
+    if role.model and with_model:
+        backend.check(role.model)
 
 
 class LibraryMethods:

@@ -14,9 +14,9 @@ from longwatch.core.variables import variables_of
 from longwatch.mcp.imports.secrets import Parted, parted, secrets_of
 from longwatch.mcp.servers import Servers
 from longwatch.rpc.methods.mcp import ImportServers, PreviewImport, RemoveServer, SaveServer, SetSecret, Where
-from longwatch.runtime.features.settings.secrets import drop_unused, secrets_in
+from longwatch.runtime.features.settings.secrets import delete_unused_secrets, secret_names
 from longwatch.runtime.kernel.config import Configuration
-from longwatch.runtime.kernel.folders import existing_folder, whole_path
+from longwatch.runtime.kernel.folders import absolute_path, existing_folder
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.system.keys import KeyChain
 
@@ -34,7 +34,7 @@ class McpConfigMethods:
         async with self._changing:
             config = self._configuration.checked()
             others = {name: each for name, each in config.mcp.items() if name != request.name}
-            taken = secrets_in(config.but(mcp=others))
+            taken = secret_names(config.but(mcp=others))
             return await self._put({request.name: parted(request.server, request.name, taken)})
 
     @endpoint(Transaction.INTENT_FIRST)
@@ -44,7 +44,7 @@ class McpConfigMethods:
             if request.name in before.mcp:
                 await self._servers.sign_out(request.name)
             settings = self._configuration.change((("mcp", request.name), None))
-            await drop_unused(self._keys, before, settings.config)
+            await delete_unused_secrets(self._keys, before, settings.config)
             return settings
 
     @endpoint(Transaction.INTENT_FIRST)
@@ -77,7 +77,7 @@ class McpConfigMethods:
     async def _put(self, servers: Mapping[str, Parted]) -> Settings:
         """Secrets first: a server starts as soon as the config has it."""
         before = self._configuration.checked()
-        in_use = secrets_in(before)
+        in_use = secret_names(before)
         for each in servers.values():
             for secret, value in each.values.items():
                 await asyncio.to_thread(self._keys.save_secret, secret, value)
@@ -89,7 +89,7 @@ class McpConfigMethods:
         settings = self._configuration.rewrite(("mcp",), old, new)
         # A new value under the old name changes nothing in the config, so nothing else would notice it.
         self._restart_users({secret for each in servers.values() for secret in each.values} & in_use)
-        await drop_unused(self._keys, before, settings.config)
+        await delete_unused_secrets(self._keys, before, settings.config)
         return settings
 
     def _restart_users(self, secrets: Set[str]) -> None:
@@ -118,7 +118,7 @@ def planned(where: Where, servers: Mapping[str, McpServer], only: Container[str]
     if where.text is None and where.path is None:
         return plan(read_found(folder), servers, only)
     # A project's file may be a link to one elsewhere, and still belongs to the project.
-    path = whole_path(str(Path(where.path).parent)) / Path(where.path).name if where.path else None
+    path = absolute_path(str(Path(where.path).parent)) / Path(where.path).name if where.path else None
     return plan([read_given(where.text, path, folder)], servers, only)
 
 

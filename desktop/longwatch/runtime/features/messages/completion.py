@@ -17,7 +17,7 @@ from longwatch.mcp import requests
 from longwatch.mcp.server import Server
 from longwatch.mcp.servers import Servers
 from longwatch.rpc.methods.chats import Complete, Completions
-from longwatch.runtime.kernel.commands import Commands
+from longwatch.runtime.kernel.commands import CommandTable
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.sandbox.sandboxes import Sandboxes
@@ -42,7 +42,7 @@ class _Listing(NamedTuple):
 
 class CompletionMethods:
     def __init__(
-        self, commands: Commands, configuration: Configuration, servers: Servers, sandboxes: Sandboxes
+        self, commands: CommandTable, configuration: Configuration, servers: Servers, sandboxes: Sandboxes
     ) -> None:
         self._commands = commands
         self._configuration = configuration

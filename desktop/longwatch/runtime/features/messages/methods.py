@@ -23,7 +23,7 @@ from longwatch.runtime.features.runs.launcher import RunSpec
 from longwatch.runtime.features.runs.methods import RunMethods
 from longwatch.runtime.features.terminals.service import TerminalService
 from longwatch.runtime.features.workflows.methods import WorkflowMethods
-from longwatch.runtime.kernel.commands import Commands, PreparedCommand
+from longwatch.runtime.kernel.commands import CommandTable, PreparedCommand
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.router import Commit, Transaction, endpoint
 from longwatch.store.store import Store
@@ -35,7 +35,7 @@ class MessageMethods:
         self,
         store: Store,
         configuration: Configuration,
-        commands: Commands,
+        commands: CommandTable,
         terminals: TerminalService,
         servers: Servers,
         chats: ChatService,

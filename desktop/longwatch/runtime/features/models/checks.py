@@ -11,7 +11,7 @@ from longwatch.core.chats import Chat
 from longwatch.core.config import Provider
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.models import LOCAL, split_model
-from longwatch.runtime.kernel.checks import Check, Finding
+from longwatch.runtime.kernel.checks import CheckResult, DoctorCheck
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.system.paths import Paths
 
@@ -24,51 +24,55 @@ class ModelChecks:
         self._configuration = configuration
         self._models = models
 
-    def checks(self) -> Iterator[Check]:
+    def checks(self) -> Iterator[DoctorCheck]:
         settings = self._configuration.settings()
         config = settings.config
         if config.model is None and not settings.problem:
-            yield Check("models", "the default model", _no_default)
+            yield DoctorCheck("models", "the default model", _no_default)
         uses = dict.fromkeys((f"{LOCAL}/{name}" for name in config.local.models), "local")
         uses |= dict.fromkeys(config.fallback_models, "fallback")
         uses |= {config.model: "default"} if config.model else {}
         for model, use in reversed(uses.items()):
-            yield Check("models", f"the model {model}", partial(self._model, model, use), _SECONDS)
+            yield DoctorCheck("models", f"the model {model}", partial(self._model, model, use), _SECONDS)
         needed = {split_model(model)[0] for model in uses}
         for name, provider in config.providers.items():
             look = partial(self._provider, name, provider, is_needed=name in needed)
-            yield Check("models", f"the provider {name}", look, _SECONDS)
+            yield DoctorCheck("models", f"the provider {name}", look, _SECONDS)
 
-    async def _model(self, model: str, use: str) -> Finding | None:
+    async def _model(self, model: str, use: str) -> CheckResult | None:
         try:
             self._models.check(model)
             if model.removeprefix(f"{LOCAL}/") in self._configuration.current().local.models:
                 await self._models.describe(model)  # It reads the file's header.
         except UserError as error:
-            return Finding("error", f"The {use} model {model} cannot be used.", str(error))
+            return CheckResult("error", f"The {use} model {model} cannot be used.", str(error))
         try:
             listed = [each.id for each in await self._models.list_models(split_model(model)[0])]
         except UserError:
             return None  # The check of its provider says why.
         if model in listed:
-            return Finding("ok", f"The {use} model {model} is there.")
+            return CheckResult("ok", f"The {use} model {model} is there.")
         # Only a warning, since providers answer to aliases that they do not list.
-        return Finding(
+        return CheckResult(
             "warning",
             f"The {use} model {model} is not in its provider's list.{did_you_mean(model, listed)}",
             "If it does not answer, choose another in Settings.",
         )
 
-    async def _provider(self, name: str, provider: Provider, *, is_needed: bool) -> Finding:
+    async def _provider(self, name: str, provider: Provider, *, is_needed: bool) -> CheckResult:
         try:
             models = await self._models.check_provider(name, provider, None)
         except UserError as error:
-            return Finding("error" if is_needed else "warning", f"The provider {name} failed.", str(error))
-        return Finding("ok", f"The provider {name} answers, and has {wording.count(len(models), 'model')}.")
+            return CheckResult(
+                "error" if is_needed else "warning", f"The provider {name} failed.", str(error)
+            )
+        return CheckResult(
+            "ok", f"The provider {name} answers, and has {wording.count(len(models), 'model')}."
+        )
 
 
-async def _no_default() -> Finding:
-    return Finding("error", "No default model is set.", "Choose one in Settings, or in config.toml.")
+async def _no_default() -> CheckResult:
+    return CheckResult("error", "No default model is set.", "Choose one in Settings, or in config.toml.")
 
 
 def check_model(chat: Chat, backend: Backend, paths: Paths) -> None:

@@ -21,7 +21,7 @@ from longwatch.rpc.methods.models import (
     SuggestLocalModels,
 )
 from longwatch.runtime.kernel.config import Configuration
-from longwatch.runtime.kernel.folders import whole_path
+from longwatch.runtime.kernel.folders import absolute_path
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.system.config_file import KeyPath
 from longwatch.system.paths import real_path
@@ -46,7 +46,7 @@ class LocalModelMethods:
 
     @endpoint(Transaction.INTENT_FIRST)
     async def add(self, request: AddLocalModel) -> ModelInfo:
-        path = whole_path(request.path)
+        path = absolute_path(request.path)
         # The name comes from the path as given: in Hugging Face's cache, links lead to bare hashes.
         return await self._backend.describe(self._register(path, model_name(request.path)))
 

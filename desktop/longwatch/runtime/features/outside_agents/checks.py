@@ -8,7 +8,7 @@ from longwatch.backends.outside.claude.sign_in import SIGN_IN, STATUS, is_signed
 from longwatch.backends.outside.programs import Programs
 from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
-from longwatch.runtime.kernel.checks import Check, Finding
+from longwatch.runtime.kernel.checks import CheckResult, DoctorCheck
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.system.files import make_private_folder
 from longwatch.system.paths import Paths, real_path
@@ -22,11 +22,11 @@ class AgentChecks:
         self._programs = programs
         self._paths = paths
 
-    def checks(self) -> Iterator[Check]:
+    def checks(self) -> Iterator[DoctorCheck]:
         for name, agent in self._configuration.current().agents.items():
-            yield Check("models", f"the agent {name}", partial(self._agent, name, agent), _SECONDS)
+            yield DoctorCheck("models", f"the agent {name}", partial(self._agent, name, agent), _SECONDS)
 
-    async def _agent(self, name: str, agent: Agent) -> Finding:
+    async def _agent(self, name: str, agent: Agent) -> CheckResult:
         """In the sandbox, if that is where it works: a login in the system's keyring does not reach there."""
         programs, folder = self._programs, real_path(self._paths.scratch / "agents")
         make_private_folder(folder)
@@ -38,7 +38,7 @@ class AgentChecks:
             if agent.kind == "claude-code":
                 async with programs.spawn(name, agent, folder, STATUS) as process:
                     if not await is_signed_in(process):
-                        return Finding("warning", f"The agent {name} has no login {where}.", SIGN_IN)
+                        return CheckResult("warning", f"The agent {name} has no login {where}.", SIGN_IN)
         except UserError as error:
-            return Finding("error", f"The agent {name} cannot be used.", str(error))
-        return Finding("ok", f"The agent {name} is {program}, and runs {where}.")
+            return CheckResult("error", f"The agent {name} cannot be used.", str(error))
+        return CheckResult("ok", f"The agent {name} is {program}, and runs {where}.")

@@ -15,7 +15,11 @@ from longwatch.core.models import LOCAL, ModelInfo
 from longwatch.core.record import JsonObject
 from longwatch.core.settings import Settings
 from longwatch.rpc.methods.outside_agents import CheckAgent, FindPrograms, RemoveAgent, SaveAgent, TrustFolder
-from longwatch.runtime.features.settings.secrets import drop_unused, parted_variables, secrets_in
+from longwatch.runtime.features.settings.secrets import (
+    delete_unused_secrets,
+    secret_names,
+    split_agent_secrets,
+)
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.folders import existing_folder
 from longwatch.runtime.kernel.router import Transaction, endpoint
@@ -60,7 +64,7 @@ class OutsideAgentMethods:
             if request.name in (*before.providers, LOCAL):
                 raise UserError(f"A provider has the name {request.name}. Choose another.")
             others = {name: each for name, each in before.agents.items() if name != request.name}
-            kept = parted_variables(request.agent, request.name, secrets_in(before.but(agents=others)))
+            kept = split_agent_secrets(request.agent, request.name, secret_names(before.but(agents=others)))
             if kept.wanted:
                 raise UserError(f"{min(kept.wanted.values())} only stands in for a value. Give the real one.")
             for secret, value in kept.values.items():
@@ -69,7 +73,7 @@ class OutsideAgentMethods:
             settings = self._configuration.rewrite(
                 ("agents",), {request.name: _table(old)} if old else {}, {request.name: _table(agent)}
             )
-            await drop_unused(self._keys, before, settings.config)
+            await delete_unused_secrets(self._keys, before, settings.config)
             return settings
 
     @endpoint(Transaction.INTENT_FIRST)
@@ -77,7 +81,7 @@ class OutsideAgentMethods:
         async with self._changing:
             before = self._configuration.checked()
             settings = self._configuration.remove_source("agents", request.name)
-            await drop_unused(self._keys, before, settings.config)
+            await delete_unused_secrets(self._keys, before, settings.config)
             return settings
 
     @endpoint(Transaction.ATOMIC)

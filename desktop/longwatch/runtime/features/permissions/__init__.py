@@ -1,8 +1,55 @@
 """Saved permission rules, and the folders that are shared with members."""
 
-from longwatch.runtime.features.permissions.rules import SavedRules
+from longwatch.core.access import Level
+from longwatch.core.errors import UserError
+from longwatch.core.permissions import Rule
+from longwatch.core.prompts import Prompt
+from longwatch.core.settings import Settings
+from longwatch.rpc.methods.settings import AddRule, RemoveRule
 from longwatch.runtime.features.permissions.shared_folders import SharedFolders
 from longwatch.runtime.kernel import Kernel
+from longwatch.runtime.kernel.config import ConfigIncomplete, Configuration
+from longwatch.runtime.kernel.inbox import PromptHandler
+from longwatch.runtime.kernel.router import Transaction, endpoint
+
+
+class SavedRules(PromptHandler):
+    def __init__(self, configuration: Configuration) -> None:
+        self._configuration = configuration
+
+    @endpoint(Transaction.ATOMIC)
+    def add_rule(self, request: AddRule) -> Settings:
+        return self._save(request.rule)
+
+    @endpoint(Transaction.ATOMIC)
+    def remove_rule(self, request: RemoveRule) -> Settings:
+        rules = self._configuration.checked().permissions.rules
+        places = [index for index, rule in enumerate(rules) if rule == request.rule]
+        return self._configuration.change(
+            *((("permissions", "rules", index), None) for index in reversed(places))
+        )
+
+    def handles(self, prompt: Prompt) -> bool:
+        return prompt.rule is not None
+
+    def apply(self, answered: Prompt, access: Level) -> None:
+        if answered.rule and answered.answer == "always":
+            access.require(Level.OWNER, "Saving a rule")
+            try:
+                self._save(answered.rule)
+            except ConfigIncomplete as error:  # This very run keeps the file from counting.
+                raise UserError(
+                    "The rule was not saved, because config.toml is half written, empty or missing. "
+                    "Put it back and answer again, or allow this call once."
+                ) from error
+
+    def _save(self, rule: Rule) -> Settings:
+        rules = self._configuration.checked().permissions.rules
+        if rule in rules:
+            return self._configuration.settings()
+        return self._configuration.change(
+            (("permissions", "rules", len(rules)), rule.model_dump(mode="json", exclude_defaults=True))
+        )
 
 
 def setup(kernel: Kernel) -> None:

@@ -13,7 +13,7 @@ from longwatch.rpc.methods.mcp import ListResources, ReadResource
 from longwatch.rpc.methods.settings import ShareFolder
 from longwatch.rpc.requests import Change, Request
 from longwatch.runtime.kernel.config import Configuration
-from longwatch.runtime.kernel.folders import existing_folder, whole_path
+from longwatch.runtime.kernel.folders import absolute_path, existing_folder
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.store.store import Store
 from longwatch.tools.argument_paths import paths_in_arguments
@@ -26,9 +26,9 @@ class SharedFolders:
 
     @endpoint(Transaction.ATOMIC)
     def share(self, request: ShareFolder) -> Settings:
-        folder = existing_folder(request.folder) if request.shared else whole_path(request.folder)
+        folder = existing_folder(request.folder) if request.shared else absolute_path(request.folder)
         listed = self._configuration.checked().shared_folders
-        others = [each for each in listed if whole_path(each) != folder]
+        others = [each for each in listed if absolute_path(each) != folder]
         folders: list[JsonValue] = [*others, *[str(folder)] * request.shared]
         return self._configuration.change((("shared_folders",), folders or None))
 
@@ -58,7 +58,7 @@ class SharedFolders:
             check_may_work_in(Level.MEMBER, self._store.chats.lead_of(each), self._configuration.current())
 
     def _check_path(self, written: str) -> None:
-        path, config = whole_path(written), self._configuration.current()
+        path, config = absolute_path(written), self._configuration.current()
         # A scratch folder or a worktree is in no shared folder, and goes by its chat.
         if not may_use_path(Level.MEMBER, path, config) and not any(
             path == Path(chat.folder) and may_work_in(Level.MEMBER, chat, config)

@@ -2,21 +2,54 @@
 
 import contextlib
 import time
+from collections.abc import Iterator
+from functools import partial
 
 from longwatch.core import cron
 from longwatch.core.chats import ChatOptions
+from longwatch.core.plugins import Routine
 from longwatch.core.schedules import Schedule
+from longwatch.rpc.methods.chats import Sent
 from longwatch.runtime.features.agent.run_handler import TurnFactory
 from longwatch.runtime.features.chats.service import ChatService
-from longwatch.runtime.features.plugin_runs.commands import PluginCommands
 from longwatch.runtime.features.plugin_runs.handler import PluginRunHandler
+from longwatch.runtime.features.plugins.declarations import ReadyCommand
 from longwatch.runtime.features.plugins.host import PluginHost
-from longwatch.runtime.features.plugins.index import Index
+from longwatch.runtime.features.plugins.index import PluginIndex
+from longwatch.runtime.features.plugins.signatures import description_of
+from longwatch.runtime.features.runs.launcher import Launcher, RunSpec
 from longwatch.runtime.features.runs.methods import RunMethods
 from longwatch.runtime.features.schedules.scheduler import Scheduler
 from longwatch.runtime.kernel import Kernel
+from longwatch.runtime.kernel.commands import CommandCall, CommandEntry
 from longwatch.store.database import CannotSave
 from longwatch.store.store import Store
+
+
+class PluginCommands:
+    def __init__(self, host: PluginHost, store: Store, chats: ChatService, launcher: Launcher) -> None:
+        self._host = host
+        self._store = store
+        self._chats = chats
+        self._launcher = launcher
+
+    def entries(self) -> Iterator[CommandEntry]:
+        for _, command in self._host.index.commands.values():
+            complete = command.line.complete if command.line else None
+            yield CommandEntry(
+                command.shown, partial(self._start, command), complete, check=command.arguments
+            )
+
+    def _start(self, command: ReadyCommand, call: CommandCall) -> str | Sent:
+        if command.line and command.line.wants_help(call.argument):
+            return f"{description_of(command.function)}\n\n{command.line.help()}".strip()
+        command.arguments(call.argument)  # A mistake is refused before there is a run.
+        routine = Routine(kind="command", name=command.shown.name, text=call.argument)
+        spec = RunSpec.of_plugin(routine, routine.typed)
+        if not self._store.runs.unended_in(call.chat.id):
+            return self._launcher.launch(call.chat, spec, call.limits)
+        run = self._launcher.launch(self._chats.like(call.chat).but(title=call.title), spec, call.limits).run
+        return f"This chat is busy, so it runs as {run.id} in a chat of its own."
 
 
 def setup(
@@ -27,7 +60,7 @@ def setup(
     runs: RunMethods,
     scheduler: Scheduler,
 ) -> None:
-    def schedule_jobs(index: Index) -> None:
+    def schedule_jobs(index: PluginIndex) -> None:
         if index.is_complete:
             with contextlib.suppress(CannotSave):
                 _sync_schedules(kernel.store, index, kernel.config.settings().zone)
@@ -38,7 +71,7 @@ def setup(
     kernel.commands.sources.append(PluginCommands(host, kernel.store, chats, runs.launcher).entries)
 
 
-def _sync_schedules(store: Store, index: Index, own_zone: str) -> None:
+def _sync_schedules(store: Store, index: PluginIndex, own_zone: str) -> None:
     """Keep a schedule for each job. A plugin that has failed keeps its own, so no firing is forgotten."""
     pending = {state.name for state in index.states if state.status in ("loading", "failed")}
     stored = {each.id: each for each in store.schedules.all() if each.plugin}

@@ -15,12 +15,12 @@ from longwatch.core.runs import Activity, Reason, Run, Status
 from longwatch.mcp.requester import Requester
 from longwatch.runtime.features.agent import run_turn
 from longwatch.runtime.features.agent.run_handler import TurnFactory, TurnHandler
-from longwatch.runtime.features.plugins.contents import ReadyChatType
+from longwatch.runtime.features.plugins.declarations import ReadyChatType
 from longwatch.runtime.features.plugins.host import PluginHost
 from longwatch.runtime.features.plugins.index import Offered
 from longwatch.runtime.features.plugins.invocation import CallContext
-from longwatch.runtime.features.plugins.loaded import settled
-from longwatch.runtime.features.plugins.results import Outcome, outcome_of, valid
+from longwatch.runtime.features.plugins.results import PluginOutcome, outcome_of, require_text
+from longwatch.runtime.features.plugins.running_plugin import maybe_await
 from longwatch.runtime.kernel.run_executor import RunExecutor
 
 
@@ -82,7 +82,7 @@ class PluginRunHandler(TurnHandler):
                 )
                 self._finish(turn, outcome)
 
-    def _finish(self, turn: Turn, outcome: Outcome) -> None:
+    def _finish(self, turn: Turn, outcome: PluginOutcome) -> None:
         with self._store.transaction():
             if outcome.message or outcome.data is not None:
                 turn.log.record(CommandRan(text="", output=outcome.message, data=outcome.data))
@@ -109,8 +109,8 @@ class PluginRunHandler(TurnHandler):
 
         async def answer(context: plugin.Context) -> str:
             pieces = []
-            async for piece in _pieces(await settled(chat_type.function(context, messages))):
-                pieces.append(piece := valid(piece))
+            async for piece in _pieces(await maybe_await(chat_type.function(context, messages))):
+                pieces.append(piece := require_text(piece))
                 loop.call_soon_threadsafe(stream, piece)
             return "".join(pieces)
 

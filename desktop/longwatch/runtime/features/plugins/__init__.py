@@ -4,10 +4,10 @@ from longwatch.rpc.notices import SegmentsNotice
 from longwatch.runtime.features.crews.service import CrewService
 from longwatch.runtime.features.plugins.checks import PluginChecks
 from longwatch.runtime.features.plugins.host import PluginHost
-from longwatch.runtime.features.plugins.index import Index
+from longwatch.runtime.features.plugins.index import PluginIndex
 from longwatch.runtime.features.plugins.invocation import PluginServices
 from longwatch.runtime.features.plugins.methods import PluginMethods
-from longwatch.runtime.features.plugins.segments import Segments
+from longwatch.runtime.features.plugins.status_segments import StatusSegments
 from longwatch.runtime.features.plugins.tools import PluginTool
 from longwatch.runtime.features.restarts.requests import RestartRequests
 from longwatch.runtime.kernel import Kernel
@@ -16,13 +16,13 @@ from longwatch.sandbox.sandboxes import Sandboxes
 
 
 def setup(kernel: Kernel, sandboxes: Sandboxes, restarts: RestartRequests, crews: CrewService) -> PluginHost:
-    def offer_tools(index: Index) -> None:
+    def offer_tools(index: PluginIndex) -> None:
         kernel.tools.set_plugin_tools({name: PluginTool(offered) for name, offered in index.tools.items()})
         if index.is_complete:
             kernel.config.take_added_tools(kernel.tools.added)
 
     publish = kernel.events.publish
-    segments = Segments(lambda now: publish(SegmentsNotice(segments=now)))
+    segments = StatusSegments(lambda now: publish(SegmentsNotice(segments=now)))
     services = PluginServices(
         kernel.store,
         kernel.inbox,

@@ -10,10 +10,10 @@ from longwatch.core.errors import UserError
 from longwatch.core.plugins import PluginState
 from longwatch.mcp.answers import NoAnswer
 from longwatch.plugin.declarations import Function
-from longwatch.runtime.features.plugins.faults import Fault
 from longwatch.runtime.features.plugins.host import PluginHost
-from longwatch.runtime.features.plugins.loaded import Loaded, called
-from longwatch.runtime.kernel.checks import SECONDS, Check, Finding, Remedy
+from longwatch.runtime.features.plugins.plugin_thread import PluginFault
+from longwatch.runtime.features.plugins.running_plugin import RunningPlugin, call_with_context
+from longwatch.runtime.kernel.checks import SECONDS, CheckResult, DoctorCheck, Remedy
 from longwatch.runtime.kernel.config import Configuration
 
 _FIX_SECONDS: Final = 60
@@ -25,37 +25,41 @@ class PluginChecks:
         self._host = host
         self._configuration = configuration
 
-    def checks(self) -> Iterator[Check]:
+    def checks(self) -> Iterator[DoctorCheck]:
         index = self._host.index
-        yield Check("plugins", "the plugins", self._count)
+        yield DoctorCheck("plugins", "the plugins", self._count)
         for state in index.states:
-            yield Check("plugins", f"the plugin {state.name} ({state.path})", partial(self._plugin, state))
+            yield DoctorCheck(
+                "plugins", f"the plugin {state.name} ({state.path})", partial(self._plugin, state)
+            )
         for name, (by, check) in index.checks.items():
             # The plugin's own deadline comes first, since it can name the line that hangs.
-            yield Check("plugins", name, partial(_own, name, by, check.function, check.fix), SECONDS + 1)
+            yield DoctorCheck(
+                "plugins", name, partial(_own, name, by, check.function, check.fix), SECONDS + 1
+            )
 
-    async def _count(self) -> Finding:
+    async def _count(self) -> CheckResult:
         loaded = [state.name for state in self._host.index.states if state.status == "loaded"]
-        return Finding("ok", f"Loaded: {', '.join(loaded)}." if loaded else "No plugin is loaded.")
+        return CheckResult("ok", f"Loaded: {', '.join(loaded)}." if loaded else "No plugin is loaded.")
 
-    async def _plugin(self, state: PluginState) -> Finding | None:
+    async def _plugin(self, state: PluginState) -> CheckResult | None:
         reload = Remedy("Reload", partial(self._reload, state.name))
         error = state.naming(state.error or "")
         if state.status == "failed":
             slot = self._host.slot(state.name)
             if slot.source.shown != state.path:  # It lost its name to another, which a fix would hit.
-                return Finding("error", f"{state.path} did not load. {state.error}")
+                return CheckResult("error", f"{state.path} did not load. {state.error}")
             if slot.is_broken_guard:  # Doing without a guard is for the user alone to decide.
                 advice = "It judges tool calls, so they are blocked until it loads or you switch it off."
-                return Finding("error", error, advice, reload)
+                return CheckResult("error", error, advice, reload)
             remedy = Remedy("Reload or switch off", partial(self._reload_or_switch_off, state.name))
-            return Finding("error", error, f"Fix that, or do without {state.path}.", remedy)
+            return CheckResult("error", error, f"Fix that, or do without {state.path}.", remedy)
         if state.error:
-            return Finding("warning", error, "Its last good version is still at work.", reload)
+            return CheckResult("warning", error, "Its last good version is still at work.", reload)
         # A check that fails has a finding of its own.
         if faults := [fault for fault in state.faults if f"failed {_IN_A_CHECK} " not in fault]:
             text = f"{state.name} has had {wording.count(len(faults), 'fault')}. {faults[-1]}"
-            return Finding("warning", text, remedy=reload)
+            return CheckResult("warning", text, remedy=reload)
         return None
 
     async def _reload(self, name: str) -> str:
@@ -76,24 +80,26 @@ class PluginChecks:
         return f"{slot.name} still does not load, so it was switched off."
 
 
-async def _own(name: str, by: Loaded, check: Function, fix: Function | None) -> Finding:
+async def _own(name: str, by: RunningPlugin, check: Function, fix: Function | None) -> CheckResult:
     async def look(context: plugin.Context) -> plugin.Finding | None:
-        found = await called(check, context)
+        found = await call_with_context(check, context)
         if found is None or isinstance(found, plugin.Finding):
             return found
         raise TypeError(f"a check returns None or a Finding, not {type(found).__name__}")
 
     async def apply(fix: Function) -> str:
         try:
-            said = await by.call(f"in the fix for {name}", partial(called, fix), seconds=_FIX_SECONDS)
-        except Fault as fault:
+            said = await by.call(
+                f"in the fix for {name}", partial(call_with_context, fix), seconds=_FIX_SECONDS
+            )
+        except PluginFault as fault:
             raise NoAnswer(str(fault)) from None
         return said if isinstance(said, str) and said else f"The fix for {name} has run."
 
     found = await by.call(f"{_IN_A_CHECK} {name}", look, seconds=SECONDS)
     if found is None:
-        return Finding("ok", f"{name} passed.")
+        return CheckResult("ok", f"{name} passed.")
     remedy = Remedy("Fix", partial(apply, fix)) if fix else None
-    return Finding(
+    return CheckResult(
         "warning" if found.warning else "error", f"{name}: {found.problem}", str(found.advice), remedy
     )

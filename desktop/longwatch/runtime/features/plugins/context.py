@@ -18,7 +18,7 @@ from longwatch.core.messages import CallStatus
 from longwatch.core.plugins import Segment
 from longwatch.core.record import explain
 from longwatch.plugin import Finished, Message, PluginError, Report, Restarted, Run
-from longwatch.runtime.features.plugins.dialogs import Dialogs
+from longwatch.runtime.features.plugins.dialogs import PluginDialogs
 from longwatch.runtime.features.plugins.invocation import Invocation
 from longwatch.system import socket_address
 from longwatch.system.files import make_private_folder
@@ -30,7 +30,7 @@ from longwatch.tools.tool import Output
 T = TypeVar("T")
 
 
-class Owner(Protocol):
+class ContextOwner(Protocol):
     """The loaded plugin. Its methods are for the runtime's loop."""
 
     config: object
@@ -40,8 +40,8 @@ class Owner(Protocol):
     def set_segment(self, segment: Segment) -> None: ...
 
 
-class Context:
-    def __init__(self, owner: Owner, invocation: Invocation) -> None:
+class PluginContext:
+    def __init__(self, owner: ContextOwner, invocation: Invocation) -> None:
         self._owner = owner
         self._invocation = invocation
         chat, run, paths = (
@@ -49,7 +49,7 @@ class Context:
             invocation.call_context.run,
             invocation.services.paths,
         )
-        self.ui = Dialogs(invocation, owner.set_segment)
+        self.ui = PluginDialogs(invocation, owner.set_segment)
         self.storage = _Storage(invocation)
         self.secrets = _Secrets(invocation)
         self.chat = chat.id if chat else invocation.call_context.gone

@@ -18,7 +18,7 @@ from longwatch.runtime.features.plugins.invocation import Invocation
 _YES_NO: Final = Option(value="yes", label="Yes"), Option(value="no", label="No")
 
 
-class Dialogs:
+class PluginDialogs:
     def __init__(self, invocation: Invocation, set_segment: Callable[[Segment], None]) -> None:
         self._invocation = invocation
         self._set_segment = set_segment

@@ -25,8 +25,8 @@ from longwatch.rpc.notices import ChatDeleted, EventNotice, Notice, RunNotice
 from longwatch.runtime.features.plugins.host import PluginHost
 from longwatch.runtime.features.plugins.index import Offered
 from longwatch.runtime.features.plugins.invocation import CallContext
-from longwatch.runtime.features.plugins.loaded import called, settled
-from longwatch.runtime.features.plugins.results import checked_instructions, valid
+from longwatch.runtime.features.plugins.results import checked_instructions, require_text
+from longwatch.runtime.features.plugins.running_plugin import call_with_context, maybe_await
 from longwatch.store.store import Store
 from longwatch.tools.tool import ToolContext
 
@@ -95,8 +95,8 @@ class PluginHooks:
         """What a hook that failed should have hidden must not get through, so then nothing does."""
 
         async def run(function: Function, text: str, context: Context) -> str:
-            changed = await settled(function(context, _call(proposal), text))
-            return text if changed is None else valid(changed)
+            changed = await maybe_await(function(context, _call(proposal), text))
+            return text if changed is None else require_text(changed)
 
         for by, hooked in self._host.index.hooks["after_tool"]:
             try:
@@ -109,7 +109,7 @@ class PluginHooks:
 
     async def instructions(self, chat: Chat, run: Run, requester: Requester) -> list[str]:
         async def build(function: Function, context: Context) -> str:
-            return checked_instructions(await settled(function(context)) or "")
+            return checked_instructions(await maybe_await(function(context)) or "")
 
         texts = []
         for by, hooked in (await self._host.ready()).hooks["prompt"]:
@@ -129,7 +129,7 @@ class PluginHooks:
                 with contextlib.suppress(UserError):
                     await by.call(
                         f"on {event}",
-                        partial(called, hooked.function),
+                        partial(call_with_context, hooked.function),
                         CallContext(chat, run, requester),
                         HOOK_SECONDS,
                     )
@@ -173,11 +173,11 @@ async def _judge(
     guard: Offered[HookDeclaration], proposal: ProposedCall, call_context: CallContext
 ) -> object:
     async def judge(context: Context) -> object:
-        match decision := await settled(guard.it.function(context, _call(proposal))):
+        match decision := await maybe_await(guard.it.function(context, _call(proposal))):
             case None | Allow():
                 return decision
             case Ask() | Deny():
-                return type(decision)(valid(decision.reason))
+                return type(decision)(require_text(decision.reason))
             case Change():
                 return _CHANGE.validate_python(vars(decision))
         raise TypeError(f"it returned {decision!r}, not None, Allow(), Ask(…), Deny(…) or Change(…)")

@@ -10,8 +10,8 @@ from longwatch.core.listeners import call_each
 from longwatch.core.plugins import PluginState
 from longwatch.core.record import JsonObject
 from longwatch.rpc.notices import PluginsNotice
-from longwatch.runtime.features.plugins import sources
-from longwatch.runtime.features.plugins.index import Index
+from longwatch.runtime.features.plugins import discovery
+from longwatch.runtime.features.plugins.index import PluginIndex
 from longwatch.runtime.features.plugins.invocation import PluginServices
 from longwatch.runtime.features.plugins.plugin_slot import PluginSlot
 
@@ -20,17 +20,17 @@ _LEAVE_SECONDS: Final = 5
 
 class PluginHost:
     def __init__(self, services: PluginServices, our_commands: Collection[str]) -> None:
-        self.listeners: list[Callable[[Index], None]] = []
+        self.listeners: list[Callable[[PluginIndex], None]] = []
         """Called with the new index each time that a plugin has changed."""
         self._our_commands = our_commands
-        self.index = Index([], ())
+        self.index = PluginIndex([], ())
         self._services = services
         self._slots: list[PluginSlot] = []
         self._tables: Mapping[str, JsonObject] = {}
         self._loading: set[asyncio.Task[None]] = set()
         self._ready = asyncio.Event()
 
-    async def ready(self) -> Index:
+    async def ready(self) -> PluginIndex:
         """Return once each has loaded or failed, so that no call slips past a guard that is on its way."""
         while not self._ready.is_set():
             await self._ready.wait()
@@ -49,7 +49,7 @@ class PluginHost:
     async def reload(self) -> None:
         """Work goes on with the old versions meanwhile."""
         try:
-            found = await asyncio.to_thread(sources.find, self._services.paths.plugins)
+            found = await asyncio.to_thread(discovery.find, self._services.paths.plugins)
         except OSError as error:
             raise UserError(f"{self._services.paths.plugins} cannot be read: {error.strerror}.") from None
         old = {slot.source.target: slot for slot in self._slots}
@@ -87,7 +87,7 @@ class PluginHost:
         await slot.load(lambda: self._tables, partial(self._holder, slot))
         self.configure(self._tables)  # They may have changed meanwhile.
 
-    def _holder(self, asking: PluginSlot, name: str) -> sources.Source | None:
+    def _holder(self, asking: PluginSlot, name: str) -> discovery.PluginSource | None:
         earlier = self._slots[: self._slots.index(asking)] if asking in self._slots else [asking]
         return next((slot.source for slot in earlier if slot.name == name), None)
 
@@ -102,6 +102,6 @@ class PluginHost:
         task.add_done_callback(done)
 
     def _changed(self) -> None:
-        self.index = Index(self._slots, self._our_commands)
+        self.index = PluginIndex(self._slots, self._our_commands)
         call_each(self.listeners, self.index)
         self._services.publish(PluginsNotice(plugins=self.index.states))

@@ -10,9 +10,14 @@ from longwatch.core.tool_lists import COMPANIONS, GROUPS, TOOLS
 from longwatch.core.workers import SUBMIT
 from longwatch.plugin import declarations
 from longwatch.plugin.declarations import Hook, HookDeclaration
-from longwatch.runtime.features.plugins.contents import ReadyAction, ReadyChatType, ReadyCommand, ReadyTool
-from longwatch.runtime.features.plugins.loaded import Loaded
+from longwatch.runtime.features.plugins.declarations import (
+    ReadyAction,
+    ReadyChatType,
+    ReadyCommand,
+    ReadyTool,
+)
 from longwatch.runtime.features.plugins.plugin_slot import PluginSlot
+from longwatch.runtime.features.plugins.running_plugin import RunningPlugin
 
 T = TypeVar("T")
 
@@ -20,11 +25,11 @@ _OUR_TOOLS: Final = frozenset((*TOOLS, *COMPANIONS, *GROUPS, "skill", SUBMIT))
 
 
 class Offered(NamedTuple, Generic[T]):
-    by: Loaded
+    by: RunningPlugin
     it: T
 
 
-class Shelf(dict[str, Offered[T]]):
+class NameTable(dict[str, Offered[T]]):
     def __init__(self, noun: str) -> None:
         self._noun = noun
 
@@ -36,18 +41,18 @@ class Shelf(dict[str, Offered[T]]):
             )
         return self[name]
 
-    def of(self, loaded: Loaded) -> dict[str, T]:
+    def of(self, loaded: RunningPlugin) -> dict[str, T]:
         return {name: each.it for name, each in self.items() if each.by is loaded}
 
 
-class Index:
+class PluginIndex:
     def __init__(self, slots: Sequence[PluginSlot], our_commands: Collection[str]) -> None:
-        self.commands = Shelf[ReadyCommand]("command")
-        self.tools = Shelf[ReadyTool]("tool")
-        self.actions = Shelf[ReadyAction]("action")
-        self.chat_types = Shelf[ReadyChatType]("chat type")
-        self.jobs = Shelf[declarations.JobDeclaration]("job")
-        self.checks = Shelf[declarations.CheckDeclaration]("check")
+        self.commands = NameTable[ReadyCommand]("command")
+        self.tools = NameTable[ReadyTool]("tool")
+        self.actions = NameTable[ReadyAction]("action")
+        self.chat_types = NameTable[ReadyChatType]("chat type")
+        self.jobs = NameTable[declarations.JobDeclaration]("job")
+        self.checks = NameTable[declarations.CheckDeclaration]("check")
         self.hooks: defaultdict[Hook, list[Offered[HookDeclaration]]] = defaultdict(list)
         self.broken_guards = [slot for slot in slots if slot.is_broken_guard]
         self._our_commands = our_commands
@@ -58,11 +63,11 @@ class Index:
         """Whether every plugin has loaded or failed."""
         return not any(state.status == "loading" for state in self.states)
 
-    def _add(self, slot: PluginSlot, loaded: Loaded) -> PluginState:
+    def _add(self, slot: PluginSlot, loaded: RunningPlugin) -> PluginState:
         contents, declared, clashes = loaded.contents, loaded.contents.declared, list[str]()
 
         def shelve(
-            shelf: Shelf[T], items: Iterable[tuple[str, T]], ours: Callable[[str], bool] = lambda _: False
+            shelf: NameTable[T], items: Iterable[tuple[str, T]], ours: Callable[[str], bool] = lambda _: False
         ) -> None:
             for name, item in items:
                 if name in shelf or ours(name):

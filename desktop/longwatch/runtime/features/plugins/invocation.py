@@ -18,7 +18,7 @@ from longwatch.core.runs import Progress, Run
 from longwatch.mcp.requester import Requester
 from longwatch.plugin import Message, PluginError
 from longwatch.rpc.notices import Notice, Notification
-from longwatch.runtime.features.plugins.segments import Segments
+from longwatch.runtime.features.plugins.status_segments import StatusSegments
 from longwatch.runtime.kernel.inbox import Inbox
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
@@ -45,7 +45,7 @@ class PluginServices:
     sandboxes: Sandboxes
     restarter: Restarter
     crews: Crews
-    segments: Segments
+    segments: StatusSegments
     publish: Callable[[Notice], None]
 
 

@@ -9,11 +9,11 @@ from longwatch.core.record import explain
 from longwatch.mcp.answers import NoAnswer
 from longwatch.plugin import Context, PluginError
 from longwatch.rpc.methods import plugins as rpc
-from longwatch.runtime.features.plugins.faults import Fault
 from longwatch.runtime.features.plugins.host import PluginHost
 from longwatch.runtime.features.plugins.invocation import CallContext
-from longwatch.runtime.features.plugins.results import Outcome, outcome_of
-from longwatch.runtime.features.plugins.signatures import keywords
+from longwatch.runtime.features.plugins.plugin_thread import PluginFault
+from longwatch.runtime.features.plugins.results import PluginOutcome, outcome_of
+from longwatch.runtime.features.plugins.signatures import as_keywords
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.store.store import Store
@@ -68,12 +68,12 @@ class PluginMethods:
         by, action = (await self._host.ready()).actions.find(request.action)
         access.require(action.shown.needs, request.action)
 
-        async def run(context: Context) -> Outcome:
+        async def run(context: Context) -> PluginOutcome:
             try:
                 arguments = action.arguments.model_validate(request.args)
             except ValidationError as error:
                 raise PluginError(f"That does not fit {request.action}: {explain(error)}.") from None
-            outcome = await outcome_of(action.function(context, **keywords(arguments)))
+            outcome = await outcome_of(action.function(context, **as_keywords(arguments)))
             if outcome.turn:
                 raise ValueError("only a command can start a turn")
             return outcome
@@ -82,6 +82,6 @@ class PluginMethods:
         call_context = CallContext(chat, needs=access.at_most(Level.TRUSTED))
         try:
             outcome = await by.call(f"in {request.action}", run, call_context)
-        except Fault as fault:
+        except PluginFault as fault:
             raise NoAnswer(str(fault)) from None  # It may have done part of its work, so it is not run again.
         return self._store.masked(rpc.ActionResult(message=outcome.message, data=outcome.data))

@@ -8,25 +8,25 @@ from typing import Final
 from longwatch.core.errors import UserError
 from longwatch.core.plugins import PluginState, is_enabled
 from longwatch.core.record import JsonObject
-from longwatch.runtime.features.plugins.contents import Contents
+from longwatch.runtime.features.plugins.declarations import CheckedDeclarations
+from longwatch.runtime.features.plugins.discovery import PluginSource
 from longwatch.runtime.features.plugins.invocation import PluginServices
-from longwatch.runtime.features.plugins.loaded import Loaded
-from longwatch.runtime.features.plugins.sources import Source
+from longwatch.runtime.features.plugins.running_plugin import RunningPlugin
 
 _KEPT_FAULTS: Final = 5
 
 
 class PluginSlot:
-    def __init__(self, source: Source, services: PluginServices, on_change: Callable[[], None]) -> None:
+    def __init__(self, source: PluginSource, services: PluginServices, on_change: Callable[[], None]) -> None:
         self.source = source
         self.name = source.name
-        self.loaded: Loaded | None = None
+        self.loaded: RunningPlugin | None = None
         self.error: str | None = None
         self.table: JsonObject | None = None
         """The settings that it was last tried with. None until then."""
         self._services = services
         self._on_change = on_change
-        self._contents: Contents | None = None
+        self._contents: CheckedDeclarations | None = None
         self._looks_like_a_guard = False
         self._faults: deque[str] = deque(maxlen=_KEPT_FAULTS)
         self._loading = asyncio.Lock()
@@ -60,10 +60,10 @@ class PluginSlot:
         return state.but(version=plugin.version, description=plugin.description, fields=contents.fields)
 
     async def load(
-        self, tables: Callable[[], Mapping[str, JsonObject]], holder: Callable[[str], Source | None]
+        self, tables: Callable[[], Mapping[str, JsonObject]], holder: Callable[[str], PluginSource | None]
     ) -> None:
         async with self._loading:
-            candidate = Loaded(self.source, self._services, self._note)
+            candidate = RunningPlugin(self.source, self._services, self._note)
             table = tables().get(self.name, {})
             try:
                 # A bundled one is imported even when it is off, for its description.

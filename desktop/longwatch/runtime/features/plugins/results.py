@@ -10,18 +10,18 @@ from longwatch.core.errors import UserError
 from longwatch.core.limits import INSTRUCTIONS_BYTES, MESSAGE_CHARACTERS, PLUGIN_VALUE_BYTES
 from longwatch.core.messages import UserMessage, checked_text
 from longwatch.plugin import Result
-from longwatch.runtime.features.plugins.loaded import settled
+from longwatch.runtime.features.plugins.running_plugin import maybe_await
 
 
-class Outcome(NamedTuple):
+class PluginOutcome(NamedTuple):
     message: str
     data: JsonValue
     turn: UserMessage | None
 
 
-async def outcome_of(returned: object) -> Outcome:
+async def outcome_of(returned: object) -> PluginOutcome:
     """A string is the message, and anything else but a Result is the data."""
-    value = await settled(returned)
+    value = await maybe_await(returned)
     result = (
         value
         if isinstance(value, Result)
@@ -29,26 +29,26 @@ async def outcome_of(returned: object) -> Outcome:
         if isinstance(value, str)
         else Result(data=value)
     )
-    data, message = to_json(result.data, inf_nan_mode="null"), valid(result.message)
+    data, message = to_json(result.data, inf_nan_mode="null"), require_text(result.message)
     if len(data) > PLUGIN_VALUE_BYTES or len(message) > MESSAGE_CHARACTERS:
         raise ValueError(f"its message and its data may each be up to {wording.size(PLUGIN_VALUE_BYTES)}")
     if result.turn is None and result.instructions:
         raise ValueError("it gave instructions, but no turn for them")
     try:
-        said = None if result.turn is None else checked_text(valid(result.turn))
+        said = None if result.turn is None else checked_text(require_text(result.turn))
     except UserError as error:
         raise ValueError(f"its turn cannot be sent. {str(error).rstrip('.')}") from None
     turn = said and UserMessage(text=said, instructions=checked_instructions(result.instructions))
-    return Outcome(message, from_json(data), turn or None)
+    return PluginOutcome(message, from_json(data), turn or None)
 
 
 def checked_instructions(text: str) -> str:
-    if len((text := valid(text)).encode()) > INSTRUCTIONS_BYTES:
+    if len((text := require_text(text)).encode()) > INSTRUCTIONS_BYTES:
         raise ValueError(f"its instructions are over the limit of {wording.size(INSTRUCTIONS_BYTES)}")
     return text
 
 
-def valid(text: object) -> str:
+def require_text(text: object) -> str:
     if not isinstance(text, str):
         raise TypeError(f"it gave {type(text).__name__} where text belongs")
     return text.encode(errors="replace").decode()

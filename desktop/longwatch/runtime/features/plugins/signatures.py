@@ -33,12 +33,12 @@ def parameters_of(function: Function) -> list[Parameter]:
     if not given or any(
         each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY) for each in given[1:]
     ):
-        raise unfit(
+        raise signature_error(
             function, "must take a context, then only parameters that have names. Use a list for many"
         )
     hints, parameters = get_type_hints(function, include_extras=True), []
     if hints.get(given[0].name) in (str, int, float, bool):
-        raise unfit(function, f"must take a context before {given[0].name}")
+        raise signature_error(function, f"must take a context before {given[0].name}")
     for each in given[1:]:
         required = each.default is each.empty
         hint = hints.get(each.name, str if required or each.default is None else type(each.default))
@@ -48,7 +48,7 @@ def parameters_of(function: Function) -> list[Parameter]:
     return parameters
 
 
-def model_of(function: Function) -> type[Arguments]:
+def arguments_model(function: Function) -> type[Arguments]:
     """Its fields have names of ours, since pydantic keeps names such as `json` and `copy` for itself."""
     fields: dict[str, Any] = {}
     annotated: Any = Annotated
@@ -59,7 +59,7 @@ def model_of(function: Function) -> type[Arguments]:
     return create_model("Arguments", __base__=Arguments, **fields)
 
 
-def keywords(arguments: Arguments) -> dict[str, Any]:
+def as_keywords(arguments: Arguments) -> dict[str, Any]:
     return {type(arguments).model_fields[name].alias or name: value for name, value in arguments}
 
 
@@ -71,6 +71,6 @@ def description_of(function: Function) -> str:
     return inspect.getdoc(function) or ""
 
 
-def unfit(function: Function, why: str) -> PluginError:
+def signature_error(function: Function, why: str) -> PluginError:
     code = inspect.unwrap(function).__code__
     return PluginError(f"{function.__name__} {why} ({code.co_filename}, line {code.co_firstlineno}).")

@@ -8,13 +8,13 @@ from pydantic_core import to_json
 from longwatch.core import wording
 from longwatch.core.permissions import Access, Effect
 from longwatch.plugin import Context
-from longwatch.runtime.features.plugins.contents import ReadyTool
+from longwatch.runtime.features.plugins.declarations import ReadyTool
 from longwatch.runtime.features.plugins.hooks import HOOK_SECONDS
 from longwatch.runtime.features.plugins.index import Offered
 from longwatch.runtime.features.plugins.invocation import CallContext
-from longwatch.runtime.features.plugins.loaded import settled
-from longwatch.runtime.features.plugins.results import valid
-from longwatch.runtime.features.plugins.signatures import keywords
+from longwatch.runtime.features.plugins.results import require_text
+from longwatch.runtime.features.plugins.running_plugin import maybe_await
+from longwatch.runtime.features.plugins.signatures import as_keywords
 from longwatch.tools.argument_paths import paths_in_arguments
 from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
 
@@ -36,7 +36,7 @@ class PluginTool(Tool[Arguments]):
             return Preview(f"Use {self.name}, from the plugin {self._plugin.name}?", shown)
 
         async def ask(plugin_context: Context) -> str:
-            return valid(await settled(question(plugin_context, **keywords(arguments))))
+            return require_text(await maybe_await(question(plugin_context, **as_keywords(arguments))))
 
         call_context = CallContext(context.chat, context.run, context.requester)
         title = await self._plugin.call(f"in the question of {self.name}", ask, call_context, HOOK_SECONDS)
@@ -44,9 +44,9 @@ class PluginTool(Tool[Arguments]):
 
     async def run(self, arguments: Arguments, context: ToolContext) -> Output:
         async def run(plugin_context: Context) -> str:
-            result = await settled(self._tool.function(plugin_context, **keywords(arguments)))
+            result = await maybe_await(self._tool.function(plugin_context, **as_keywords(arguments)))
             return (
-                valid(result)
+                require_text(result)
                 if isinstance(result, str)
                 else ""
                 if result is None

@@ -11,7 +11,7 @@ from longwatch.runtime.features.restarts.grant_requests import lacking
 from longwatch.runtime.features.restarts.requests import RestartRequests
 from longwatch.runtime.features.restarts.service import RestartRunner
 from longwatch.runtime.kernel.commands import CommandHandler
-from longwatch.runtime.kernel.folders import existing_folder, whole_path
+from longwatch.runtime.kernel.folders import absolute_path, existing_folder
 from longwatch.runtime.kernel.router import Commit, Transaction, endpoint
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.store import Store
@@ -41,19 +41,19 @@ class SandboxMethods:
 
     @endpoint(Transaction.PREPARED)
     async def change(self, request: rpc.ChangeGrants) -> Commit[Restart]:
-        folder = (existing_folder if request.add else whole_path)(request.folder)
+        folder = (existing_folder if request.add else absolute_path)(request.folder)
         sandbox, remove = self._records.of(folder), request.remove
         if remove.network and self._sandboxes.config.network:
             raise UserError(
                 "config.toml gives every folder the network. Set network = false under [sandbox]."
             )
-        mounts = tuple(str(whole_path(mount)) for mount in request.add.mounts)
+        mounts = tuple(str(absolute_path(mount)) for mount in request.add.mounts)
         add = (
             await lacking(self._sandboxes, sandbox, request.add.but(mounts=mounts))
             if request.add
             else Grants()
         )
-        withdrawn = (*remove.mounts, *(str(whole_path(mount)) for mount in remove.mounts))
+        withdrawn = (*remove.mounts, *(str(absolute_path(mount)) for mount in remove.mounts))
         remove = remove.but(
             mounts=withdrawn, packages=sandbox.grants.packages if remove.container else remove.packages
         )
@@ -70,7 +70,7 @@ class SandboxMethods:
 
     @endpoint(Transaction.NONE)
     def log(self, request: rpc.ReadBuildLog) -> str:
-        return self._sandboxes.builds.read(whole_path(request.folder))
+        return self._sandboxes.builds.read(absolute_path(request.folder))
 
     async def prepare_command(self, argument: str) -> CommandHandler:
         await self._sandboxes.choose()
@@ -94,7 +94,7 @@ class SandboxMethods:
             any(each.folder == asked.folder for each in self._records.unended_restarts()),
         )
         if (is_queued and (asked.add or asked.remove)) or (
-            after.grants != before.grants and whole_path(asked.folder).is_dir()
+            after.grants != before.grants and absolute_path(asked.folder).is_dir()
         ):
             return self._records.put_restart(asked)
         self._records.put(after)

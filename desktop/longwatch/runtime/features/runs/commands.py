@@ -12,7 +12,7 @@ from longwatch.rpc.methods.chats import Sent
 from longwatch.rpc.methods.runs import UpdateRun
 from longwatch.runtime.features.runs.launcher import RunSpec
 from longwatch.runtime.features.runs.methods import RunMethods
-from longwatch.runtime.kernel.commands import CommandCall, Commands
+from longwatch.runtime.kernel.commands import CommandCall, CommandTable
 from longwatch.store.store import Store
 
 LOOP_USAGE: Final = "TEXT [--until GOAL] [--iterations N]"
@@ -26,14 +26,14 @@ class RunCommands:
         self._store = store
         self._runs = runs
 
-    def add_to(self, commands: Commands) -> None:
+    def add_to(self, commands: CommandTable) -> None:
         task = Command(name="task", argument="TEXT", summary="Do this in the background")
         loop = Command(name="loop", argument=LOOP_USAGE, summary="Repeat this in the background")
         tools = Command(
             name="tools", argument="LIST", summary="Show or change the run's tools", needs=Level.TRUSTED
         )
         commands.add(task, self._task, _read_task)
-        commands.add(loop, self._loop, read_loop)
+        commands.add(loop, self._loop, parse_loop)
         commands.add(tools, self._tools)
         commands.add(Command(name="compact", summary="Summarise the history for the model"), self._compact)
 
@@ -41,7 +41,7 @@ class RunCommands:
         return self._runs.start_in_own_chat(call, RunSpec.background(_read_task(call.argument)))
 
     def _loop(self, call: CommandCall) -> str | Sent:
-        return self._runs.start_in_own_chat(call, RunSpec.background(*read_loop(call.argument)))
+        return self._runs.start_in_own_chat(call, RunSpec.background(*parse_loop(call.argument)))
 
     def _tools(self, call: CommandCall) -> str:
         run = self._store.runs.unended_in(call.chat.id)
@@ -70,7 +70,7 @@ class LoopArguments(NamedTuple):
     iterations: int
 
 
-def read_loop(argument: str) -> LoopArguments:
+def parse_loop(argument: str) -> LoopArguments:
     """Parse what follows /loop. There is no shell quoting, since a prompt is full of apostrophes."""
     misspelt = UserError(f"Write it as /loop {LOOP_USAGE}, with N from 1 to {MOST_ITERATIONS:,}.")
     first, *rest = (piece.strip() for piece in _LOOP_OPTION.split(argument))

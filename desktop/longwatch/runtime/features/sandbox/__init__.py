@@ -7,7 +7,7 @@ from longwatch.core.sandbox import CONTAINER_ENGINES, SandboxState
 from longwatch.rpc.notices import SandboxesNotice
 from longwatch.runtime.features.sandbox.cleanup import SandboxCleanup
 from longwatch.runtime.kernel import Kernel
-from longwatch.runtime.kernel.checks import Check, Finding
+from longwatch.runtime.kernel.checks import CheckResult, DoctorCheck
 from longwatch.runtime.kernel.lifecycle import Phase
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.store import Store
@@ -28,7 +28,7 @@ def setup(kernel: Kernel) -> Sandboxes:
     cleanup = SandboxCleanup(kernel.store, sandboxes)
     sandboxes.git.listeners.append(partial(_add_note, kernel.store))
     kernel.config.listeners.append(lambda _: cleanup.reconfigure())
-    kernel.checks.append(lambda: [Check("sandbox", "the sandbox", partial(_check, sandboxes))])
+    kernel.checks.append(lambda: [DoctorCheck("sandbox", "the sandbox", partial(_check, sandboxes))])
     kernel.subscriptions.snapshot_parts.append(lambda _: {"sandboxes": sandboxes.state})
     kernel.lifecycle.on(Phase.STARTING, sandboxes.recover)
     kernel.lifecycle.background_tasks.append(cleanup.run)
@@ -46,16 +46,16 @@ def _add_note(store: Store, chat: str, note: Note, tell_model: bool) -> None:
             store.chats.put(known.with_news(f"[{note.text}]"))
 
 
-async def _check(sandboxes: Sandboxes) -> Finding:
+async def _check(sandboxes: Sandboxes) -> CheckResult:
     sandboxes.forget()
     engine, problem, lost = await sandboxes.choose()
     if lost or (problem and engine != "none"):
-        return Finding("error", problem, "Until then each command asks first." * lost)
+        return CheckResult("error", problem, "Until then each command asks first." * lost)
     if engine in CONTAINER_ENGINES and sandboxes.config.engine == "auto" and sandboxes.engines.cure:
-        return Finding("warning", f"Commands run in {engine}.", sandboxes.engines.cure)
+        return CheckResult("warning", f"Commands run in {engine}.", sandboxes.engines.cure)
     if engine != "none":
-        return Finding("ok", f"Commands run in {engine}.")
-    return Finding(
+        return CheckResult("ok", f"Commands run in {engine}.")
+    return CheckResult(
         "warning",
         f"Commands run with all your rights. {problem or 'The sandbox is turned off.'}",
         "Use bubblewrap, Podman or Docker, or read each command before you allow it.",

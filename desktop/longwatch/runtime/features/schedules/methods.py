@@ -22,7 +22,7 @@ from longwatch.rpc.methods.schedules import (
 )
 from longwatch.runtime.features.chats.service import ChatService
 from longwatch.runtime.features.runs.launcher import Launcher
-from longwatch.runtime.kernel.commands import CommandCall, Commands
+from longwatch.runtime.kernel.commands import CommandCall, CommandTable
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.router import Commit, Transaction, endpoint
 from longwatch.store.store import Store
@@ -37,7 +37,7 @@ class ScheduleMethods:
         configuration: Configuration,
         chats: ChatService,
         launcher: Launcher,
-        commands: Commands,
+        commands: CommandTable,
         on_change: Callable[[], None],
     ) -> None:
         self._schedules = store.schedules
@@ -98,7 +98,7 @@ class ScheduleMethods:
         self._schedules.delete(self._own(request.schedule).id)
 
     def command(self, call: CommandCall) -> str:
-        expression, text = read_schedule(call.argument)
+        expression, text = parse_schedule(call.argument)
         options, (access, tools, budget, _) = _options(call.chat), call.limits
         request = SaveSchedule(text=text, cron=expression, options=options, tools=tools, budget=budget)
         schedule = self.add(request, access)
@@ -116,7 +116,7 @@ class ScheduleMethods:
         return self._schedules.put(schedule.but(next_at=next_at))
 
 
-def read_schedule(argument: str) -> tuple[str, str]:
+def parse_schedule(argument: str) -> tuple[str, str]:
     """The cron expression and the text."""
     found = _SCHEDULE.fullmatch(argument)
     if found is None:

@@ -15,7 +15,7 @@ from longwatch.core.runs import Run, RunLimits
 from longwatch.core.schedules import Schedule
 from longwatch.runtime.features.chats.service import ChatService
 from longwatch.runtime.features.runs.launcher import Launcher, RunSpec
-from longwatch.runtime.kernel.commands import CommandCall, Commands, PreparedCommand
+from longwatch.runtime.kernel.commands import CommandCall, CommandTable, PreparedCommand
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.store.store import Store
 
@@ -32,7 +32,7 @@ class Scheduler:
         configuration: Configuration,
         chats: ChatService,
         launcher: Launcher,
-        commands: Commands,
+        commands: CommandTable,
     ) -> None:
         self._store = store
         self._configuration = configuration

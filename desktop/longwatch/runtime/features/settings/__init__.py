@@ -1,11 +1,100 @@
 """Reading the settings, changing the defaults and saved tool lists, and listing folders to choose from."""
 
+import asyncio
+import contextlib
 import os
+from collections.abc import Awaitable, Callable
 
+from pydantic import JsonValue
+
+from longwatch.core import tool_lists, wording
+from longwatch.core.access import Level
 from longwatch.core.config import Config
-from longwatch.runtime.features.settings.methods import SettingsMethods
-from longwatch.runtime.features.settings.secrets import written_out
+from longwatch.core.errors import UserError
+from longwatch.core.settings import Settings
+from longwatch.rpc.methods.settings import (
+    GetSettings,
+    ListFolder,
+    Listing,
+    RemoveToolList,
+    SaveToolList,
+    SetDefaults,
+)
+from longwatch.runtime.features.settings.secrets import literal_secrets
 from longwatch.runtime.kernel import Kernel
+from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.folders import existing_folder, is_valid_text
+from longwatch.runtime.kernel.router import Transaction, endpoint
+from longwatch.system.config_file import KeyPath
+
+
+class SettingsMethods:
+    def __init__(self, configuration: Configuration, loaded: Callable[[], Awaitable[None]]) -> None:
+        self._configuration = configuration
+        self._loaded = loaded
+
+    @endpoint(Transaction.NONE)
+    async def get(self, request: GetSettings, access: Level) -> Settings:
+        await self._loaded()  # The plugins' tools decide which rules get a warning.
+        return self._configuration.settings().seen_by(access)
+
+    @endpoint(Transaction.ATOMIC)
+    def set_defaults(self, request: SetDefaults) -> Settings:
+        wanted: dict[KeyPath, JsonValue] = {
+            ("model",): request.model,
+            ("effort",): request.effort and request.effort.value,
+            ("permissions", "mode"): request.mode and request.mode.value,
+            ("fallback_models",): None if request.fallback_models is None else [*request.fallback_models],
+            ("runs", "at_once"): request.runs_at_once,
+            ("runs", "keep_awake"): request.keep_awake,
+            ("sandbox", "engine"): request.sandbox_engine,
+        }
+        return self._configuration.change(
+            *((place, value) for place, value in wanted.items() if value is not None)
+        )
+
+    @endpoint(Transaction.ATOMIC)
+    def save_tool_list(self, request: SaveToolList) -> Settings:
+        if request.name in (*tool_lists.TOOLS, *tool_lists.GROUPS):
+            raise UserError(f"{request.name} is the name of a tool or a group. Choose another.")
+        config = self._configuration.checked()
+        tool_lists.validate(
+            [request.name],
+            config.but(tool_lists=config.tool_lists | {request.name: request.tools}),
+            self._configuration.settings().added_tools,
+        )
+        return self._configuration.change((("tool_lists", request.name), [*request.tools]))
+
+    @endpoint(Transaction.ATOMIC)
+    def remove_tool_list(self, request: RemoveToolList) -> Settings:
+        return self._configuration.change((("tool_lists", request.name), None))
+
+    @endpoint(Transaction.NONE)
+    async def list_folder(self, request: ListFolder) -> Listing:
+        return await asyncio.to_thread(_listing, request)
+
+    async def reload(self) -> str:
+        """Read config.toml again, and return its warnings."""
+        self._configuration.read_again()
+        self._configuration.checked()
+        return wording.one_line(" ".join(self._configuration.settings().warnings), 2000) or "read"
+
+
+def _listing(request: ListFolder) -> Listing:
+    folder = existing_folder(request.path)
+    folders, files = [], []
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name.casefold())
+    except OSError as error:
+        raise UserError(f"{folder} cannot be listed: {error.strerror}.") from error
+    for entry in filter(lambda entry: is_valid_text(entry.name), entries):
+        with contextlib.suppress(OSError):
+            if entry.is_dir():
+                folders.append(entry.path)
+            elif request.suffix is not None and entry.name.lower().endswith(request.suffix.lower()):
+                files.append(entry.path)
+    parent = None if folder.parent == folder else str(folder.parent)
+    return Listing(path=str(folder), parent=parent, folders=tuple(folders), files=tuple(files))
 
 
 def setup(kernel: Kernel) -> None:
@@ -13,7 +102,7 @@ def setup(kernel: Kernel) -> None:
         """Mask the keys that the config names or holds. Those are in the receipt of each change to it."""
         for provider in config.providers.values():
             kernel.keys.conceal(os.environ.get(provider.api_key_env or "", "").strip())
-        for value in written_out(config):
+        for value in literal_secrets(config):
             kernel.keys.conceal(value)
 
     methods = SettingsMethods(kernel.config, kernel.lifecycle.loaded)

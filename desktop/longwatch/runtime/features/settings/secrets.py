@@ -8,23 +8,23 @@ from longwatch.mcp.imports.secrets import Parted, parted, secrets_of
 from longwatch.system.keys import KeyChain
 
 
-def parted_variables(agent: Agent, name: str, taken: Container[str] = ()) -> Parted:
+def split_agent_secrets(agent: Agent, name: str, taken: Container[str] = ()) -> Parted:
     """An agent's variables hold secrets in the way that an MCP server's do."""
     return parted(_as_server(agent), f"agent.{name}", taken)
 
 
-def secrets_in(config: Config) -> set[str]:
+def secret_names(config: Config) -> set[str]:
     """The names of the stored ones that it refers to."""
     return {secret for server in _holders(config) for secret in secrets_of(server)}
 
 
-def written_out(config: Config) -> list[str]:
+def literal_secrets(config: Config) -> list[str]:
     """The values of those that were put into it by hand."""
     return [value for server in _holders(config) for value in parted(server, "").values.values()]
 
 
-async def drop_unused(keys: KeyChain, before: Config, after: Config) -> None:
-    for secret in secrets_in(before) - secrets_in(after):
+async def delete_unused_secrets(keys: KeyChain, before: Config, after: Config) -> None:
+    for secret in secret_names(before) - secret_names(after):
         await asyncio.to_thread(keys.remove_secret, secret)
 
 

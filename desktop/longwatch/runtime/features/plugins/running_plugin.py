@@ -13,13 +13,12 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.plugins import Segment
 from longwatch.core.record import JsonObject
-from longwatch.runtime.features.plugins import faults
-from longwatch.runtime.features.plugins.contents import Contents
-from longwatch.runtime.features.plugins.context import Context
-from longwatch.runtime.features.plugins.faults import Fault
+from longwatch.runtime.features.plugins import plugin_thread
+from longwatch.runtime.features.plugins.context import PluginContext
+from longwatch.runtime.features.plugins.declarations import CheckedDeclarations
+from longwatch.runtime.features.plugins.discovery import PluginSource
 from longwatch.runtime.features.plugins.invocation import CallContext, Invocation, PluginServices
-from longwatch.runtime.features.plugins.sources import Source
-from longwatch.runtime.features.plugins.worker import Piece, Raised, Worker
+from longwatch.runtime.features.plugins.plugin_thread import PluginFault, PluginThread, Raised, ThreadTask
 
 log = logging.getLogger(__name__)
 
@@ -29,29 +28,31 @@ LOAD_SECONDS: Final = 10
 _PARTING_SECONDS: Final = 0.5
 
 
-class Loaded:
-    contents: Contents
+class RunningPlugin:
+    contents: CheckedDeclarations
     config: object = None
 
-    def __init__(self, source: Source, services: PluginServices, on_fault: Callable[[str], None]) -> None:
+    def __init__(
+        self, source: PluginSource, services: PluginServices, on_fault: Callable[[str], None]
+    ) -> None:
         self.name = source.name
         self._source = source
         self._services = services
         self._on_fault = on_fault
-        self._worker = Worker(source.name)
+        self._worker = PluginThread(source.name)
         self._tasks: set[asyncio.Task[None]] = set()
         self._calls = 0
         self._retired = False
 
     async def load(self) -> None:
         self.contents = await self.call(
-            "to load", lambda _: settled(Contents(self._source.load())), seconds=LOAD_SECONDS
+            "to load", lambda _: maybe_await(CheckedDeclarations(self._source.load())), seconds=LOAD_SECONDS
         )
         self.name = self.contents.plugin.name
 
     async def checked(self, table: JsonObject) -> object:
         return await self.call(
-            "to read its settings", lambda _: settled(self.contents.config(table)), seconds=LOAD_SECONDS
+            "to read its settings", lambda _: maybe_await(self.contents.config(table)), seconds=LOAD_SECONDS
         )
 
     def start(self) -> None:
@@ -75,8 +76,8 @@ class Loaded:
     ) -> None:
         async def run() -> None:
             try:
-                await self.call(what, partial(called, task), call_context, seconds)
-            except Fault:
+                await self.call(what, partial(call_with_context, task), call_context, seconds)
+            except PluginFault:
                 pass
             except UserError as error:
                 self._on_fault(f"The plugin {self.name} failed {what}: {error}")
@@ -99,24 +100,24 @@ class Loaded:
         """`what` follows "failed" in a report. The clock of `seconds` stops while a person is asked."""
         if self._retired and not self._calls:
             # It was replaced while this call waited, as for an approval. Its old thread has gone.
-            self._worker = Worker(self.name)
+            self._worker = PluginThread(self.name)
         invocation = Invocation(self.name, self._services, call_context or CallContext())
-        context = Context(self, invocation)
-        piece = Piece(self._worker, lambda: work(context))
+        context = PluginContext(self, invocation)
+        piece = ThreadTask(self._worker, lambda: work(context))
         self._calls += 1
         try:
             async with invocation.silences.limit(seconds) if seconds else contextlib.nullcontext():
                 result: T = await asyncio.shield(piece.outcome)
                 return result
         except TimeoutError:
-            at = faults.place(piece.stack(), self._source.root)
+            at = plugin_thread.plugin_location(piece.stack(), self._source.root)
             raise self._fault(
                 what, f"it did not finish within {wording.duration(seconds or 0)}{at}"
             ) from None
         except Raised as raised:
             if isinstance(raised.error, plugin.PluginError):
                 raise UserError(self._services.keys.mask(str(raised.error))) from None
-            raise self._fault(what, faults.raised(raised.error, self._source.root)) from None
+            raise self._fault(what, plugin_thread.describe_error(raised.error, self._source.root)) from None
         except asyncio.CancelledError:
             if invocation.is_asking:  # It is about to get None, and may have something to tidy.
                 await asyncio.wait([piece.outcome], timeout=_PARTING_SECONDS)
@@ -128,17 +129,17 @@ class Loaded:
                 self._worker.stop()
             await invocation.close()
 
-    def _fault(self, what: str, cause: str) -> Fault:
+    def _fault(self, what: str, cause: str) -> PluginFault:
         words = self._services.keys.mask(f"The plugin {self.name} failed {what}: {cause}.")
         log.warning("%s", words)
         self._on_fault(words)
-        return Fault(words)
+        return PluginFault(words)
 
 
-async def called(function: Callable[[plugin.Context], object], context: plugin.Context) -> Any:
-    return await settled(function(context))
+async def call_with_context(function: Callable[[plugin.Context], object], context: plugin.Context) -> Any:
+    return await maybe_await(function(context))
 
 
-async def settled(result: object) -> Any:
+async def maybe_await(result: object) -> Any:
     """A plugin's function may be `async` or not."""
     return await result if inspect.isawaitable(result) else result

@@ -4,11 +4,37 @@ import asyncio
 import contextlib
 import ctypes
 import sys
+import sysconfig
 import threading
 import traceback
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from types import CoroutineType
 from typing import Any, Final, Generic, TypeVar
+
+from longwatch.core import wording
+from longwatch.core.errors import UserError
+
+_OURS: Final = (str(Path(__file__).parents[3]), sysconfig.get_path("stdlib"), "<")
+
+
+class PluginFault(UserError):
+    """The plugin raised an exception that it did not mean for the user, or hung."""
+
+
+def describe_error(error: BaseException, root: str) -> str:
+    if isinstance(error, SyntaxError) and error.filename and not error.filename.startswith("<"):
+        return f"{type(error).__name__}: {error.msg} ({error.filename}, line {error.lineno})"
+    words = wording.one_line(traceback.format_exception_only(error)[0], 1000)
+    return words + plugin_location(traceback.extract_tb(error.__traceback__), root)
+
+
+def plugin_location(stack: traceback.StackSummary, root: str) -> str:
+    """The innermost line that is the plugin's, or failing that, not Python's or ours."""
+    frames = [frame for frame in stack if frame.filename.startswith(root)]
+    frames = frames or [frame for frame in stack if not frame.filename.startswith(_OURS)]
+    return f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+
 
 T = TypeVar("T")
 
@@ -22,7 +48,7 @@ class Raised(Exception):
         self.error = error
 
 
-class Worker:
+class PluginThread:
     def __init__(self, name: str) -> None:
         self.loop = asyncio.new_event_loop()
         self.thread = threading.Thread(target=self._serve, name=f"plugin {name}", daemon=True)
@@ -53,10 +79,10 @@ class Worker:
         self.loop.close()
 
 
-class Piece(Generic[T]):
+class ThreadTask(Generic[T]):
     """One piece of work on a worker, as the runtime's loop sees it."""
 
-    def __init__(self, worker: Worker, work: Callable[[], Awaitable[T]]) -> None:
+    def __init__(self, worker: PluginThread, work: Callable[[], Awaitable[T]]) -> None:
         self._worker = worker
         self._task: asyncio.Task[Any] | None = None
         self._cancelled = False

@@ -21,7 +21,7 @@ _GUARD: Final = re.compile(rb"^\s*@[\w.]+\.before_tool\b", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Source:
+class PluginSource:
     kind: Literal["bundled", "file", "package"]
     target: str
     """A path, or `module:attribute`."""
@@ -49,22 +49,24 @@ class Source:
         return any(_search(_GUARD, file) for file in files)
 
 
-def find(folder: Path) -> list[Source]:
+def find(folder: Path) -> list[PluginSource]:
     """The bundled ones, then the folder's by name, then those of installed packages by name."""
     importlib.invalidate_caches()
     home = Path(bundled.__file__).parent
     sources = [
-        Source("bundled", f"{bundled.__name__}.{module}", module.replace("_", "-"), str(home / module))
+        PluginSource("bundled", f"{bundled.__name__}.{module}", module.replace("_", "-"), str(home / module))
         for module in bundled.ORDER
     ]
     for path in sorted(folder.iterdir()) if folder.is_dir() else ():
         file = _main_file(path)
         if file.suffix == ".py" and file.is_file() and not path.name.startswith((".", "_")):
-            sources.append(Source("file", str(path), _name_in(file) or path.stem, str(path), str(path)))
+            sources.append(PluginSource("file", str(path), _name_in(file) or path.stem, str(path), str(path)))
     for point in sorted(importlib.metadata.entry_points(group=_GROUP), key=lambda point: point.name):
         root = point.dist.locate_file(point.module.partition(".")[0]) if point.dist else point.module
         shown = f"{point.dist.name} {point.dist.version}" if point.dist else point.value
-        sources.append(Source("package", f"{point.module}:{point.attr or ''}", point.name, str(root), shown))
+        sources.append(
+            PluginSource("package", f"{point.module}:{point.attr or ''}", point.name, str(root), shown)
+        )
     return sources
 
 

@@ -39,7 +39,7 @@ class _Mistake(Exception):
 
 
 @dataclass(frozen=True)
-class Slot:
+class CommandParameter:
     """A parameter, as a command line fills it."""
 
     parameter: Parameter
@@ -48,7 +48,7 @@ class Slot:
     many: bool
 
     @classmethod
-    def of(cls, parameter: Parameter) -> "Slot":
+    def of(cls, parameter: Parameter) -> "CommandParameter":
         """Raises TypeError for a type that cannot be typed."""
         hint = parameter.annotation
         if get_origin(hint) in (Union, types.UnionType):
@@ -104,15 +104,15 @@ class Slot:
 
 @dataclass
 class _Reading:
-    named: list[tuple[Slot, str]] = field(default_factory=list)
+    named: list[tuple[CommandParameter, str]] = field(default_factory=list)
     in_turn: list[str] = field(default_factory=list)
-    awaited: Slot | None = None
+    awaited: CommandParameter | None = None
     """The flag that still lacks its value."""
     flags_ended: bool = False
 
 
-class CommandLine:
-    def __init__(self, command: str, slots: Sequence[Slot]) -> None:
+class ArgumentParser:
+    def __init__(self, command: str, slots: Sequence[CommandParameter]) -> None:
         self._command = command
         self._slots = slots
         self._flags = {slot.flag: slot for slot in slots}
@@ -201,7 +201,7 @@ class CommandLine:
         else:
             raise _Mistake(f"There is no flag {wording.one_line(flag, 60)}.{did_you_mean(flag, self._flags)}")
 
-    def _open(self, reading: _Reading) -> list[Slot]:
+    def _open(self, reading: _Reading) -> list[CommandParameter]:
         """The slots that the words with no flag go to, one for each. A list takes all that are left."""
         named, slots = [slot for slot, _ in reading.named], []
         for slot in self._slots:
@@ -209,7 +209,7 @@ class CommandLine:
                 slots += [slot] * (len(reading.in_turn) + 1 if slot.many else 1)
         return slots
 
-    def _placed(self, reading: _Reading) -> Iterator[tuple[Slot, str]]:
+    def _placed(self, reading: _Reading) -> Iterator[tuple[CommandParameter, str]]:
         slots = self._open(reading)
         if extra := reading.in_turn[len(slots) :]:
             raise _Mistake(

@@ -16,13 +16,13 @@ from longwatch.core.plugins import ChatType, PluginAction
 from longwatch.core.record import JsonObject, explain
 from longwatch.plugin import Plugin, PluginError, declarations
 from longwatch.plugin.declarations import Function
-from longwatch.runtime.features.plugins.command_line import CommandLine, Slot
+from longwatch.runtime.features.plugins.command_arguments import ArgumentParser, CommandParameter
 from longwatch.runtime.features.plugins.signatures import (
+    arguments_model,
     description_of,
-    model_of,
     parameters_of,
+    signature_error,
     summary_of,
-    unfit,
 )
 from longwatch.tools.tool import Arguments, schema_of
 
@@ -33,7 +33,7 @@ _TYPES: Final = "str, int, float, bool, Literal, dict, or a list of one of those
 class ReadyCommand:
     shown: Command
     function: Function
-    line: CommandLine | None
+    line: ArgumentParser | None
     """None if it takes the raw text."""
 
     def arguments(self, text: str) -> dict[str, Any]:
@@ -62,7 +62,7 @@ class ReadyChatType:
     function: Function
 
 
-class Contents:
+class CheckedDeclarations:
     def __init__(self, plugin: Plugin) -> None:
         self.plugin = plugin
         self.declared = declared = plugin._declared
@@ -74,7 +74,9 @@ class Contents:
             try:
                 cron.forecast(job.cron, job.zone or "UTC", time.time())
             except UserError as error:
-                raise unfit(job.function, f"cannot be scheduled. {str(error).rstrip('.')}") from None
+                raise signature_error(
+                    job.function, f"cannot be scheduled. {str(error).rstrip('.')}"
+                ) from None
         self._config: TypeAdapter[object] | None = TypeAdapter(plugin._config) if plugin._config else None
         self.fields: tuple[FormField, ...] = fields_of(self._config.json_schema()) if self._config else ()
 
@@ -95,12 +97,14 @@ class Contents:
 def _command(declared: declarations.CommandDeclaration) -> ReadyCommand:
     parameters, line = parameters_of(declared.function), None
     if declared.raw and len(parameters) != 1:
-        raise unfit(declared.function, "is raw, so it must take a context and one text")
+        raise signature_error(declared.function, "is raw, so it must take a context and one text")
     if not declared.raw:
         try:
-            line = CommandLine(declared.name, [Slot.of(each) for each in parameters])
+            line = ArgumentParser(declared.name, [CommandParameter.of(each) for each in parameters])
         except TypeError as error:
-            raise unfit(declared.function, f"has a parameter {error} whose type is not {_TYPES}") from None
+            raise signature_error(
+                declared.function, f"has a parameter {error} whose type is not {_TYPES}"
+            ) from None
     shown = Command(
         name=declared.name,
         argument=line.usage if line else parameters[0].name.upper(),
@@ -112,7 +116,7 @@ def _command(declared: declarations.CommandDeclaration) -> ReadyCommand:
 
 
 def _action(plugin: Plugin, declared: declarations.ActionDeclaration) -> ReadyAction:
-    arguments = model_of(declared.function)
+    arguments = arguments_model(declared.function)
     shown = PluginAction(
         name=f"{plugin.name}/{declared.name}",
         title=declared.title or declared.name.replace("-", " ").capitalize(),
@@ -125,7 +129,7 @@ def _action(plugin: Plugin, declared: declarations.ActionDeclaration) -> ReadyAc
 
 
 def _tool(declared: declarations.ToolDeclaration) -> ReadyTool:
-    arguments = model_of(declared.function)
+    arguments = arguments_model(declared.function)
     spec = ToolSpec(
         name=declared.name, description=description_of(declared.function), input_schema=schema_of(arguments)
     )

@@ -10,7 +10,7 @@ _GATHER_SECONDS: Final = 0.05
 _MOST_EACH: Final = 10
 
 
-class Segments:
+class StatusSegments:
     def __init__(self, on_change: Callable[[tuple[Segment, ...]], None]) -> None:
         self._on_change = on_change
         self._by_owner: dict[object, dict[str, Segment]] = {}
