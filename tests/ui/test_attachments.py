@@ -6,8 +6,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QPlainTextEd
 from longwatch.core.chats import ChatOptions
 from longwatch.core.messages import UserMessage
 from longwatch.rpc.methods.runs import ListRuns
-from longwatch.ui.attachments.draft_chip import DraftChip
-from longwatch.ui.attachments.file_name import FileName
+from longwatch.ui.attachments.draft_chip import DraftChip, FileName
 from longwatch.ui.kit.controls import Line
 from longwatch.ui.transcript.block_views import BubbleView
 from longwatch.ui.transcript.viewers import Picture

@@ -5,7 +5,7 @@ from PySide6.QtTest import QTest
 
 from longwatch.core.chats import Chat
 from longwatch.rpc.methods.chats import DeleteChat, ListChats
-from longwatch.ui.chats.rows import group
+from longwatch.ui.chats.list_rows import group_by_date
 from tests.support.waiting import until
 from tests.support.window import words
 
@@ -15,7 +15,7 @@ def test_chats_are_grouped_by_the_day_they_were_last_used():
     ages = {"f": 70 * 24, "a": 0, "b": 1, "c": 25, "d": 6 * 24, "e": 20 * 24}
     times = {name: (morning - timedelta(hours=hours)).timestamp() for name, hours in ages.items()}
     chats = [Chat.model_construct(id=name, title=name, updated_at=at) for name, at in times.items()]
-    titles = [row.title for row in group(chats, morning.date())]
+    titles = [row.title for row in group_by_date(chats, morning.date())]
     assert ", ".join(titles) == "Today, a, Yesterday, b, Last 7 days, c, d, Last 30 days, e, December 2025, f"
 
 

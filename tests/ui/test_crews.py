@@ -9,8 +9,8 @@ from longwatch.rpc.methods.runs import ListRuns, StartRun
 from longwatch.rpc.methods.runtime import Reload
 from longwatch.ui.runs.cards import RunCard
 from longwatch.ui.transcript.rows import CallRow
-from longwatch.ui.tray.herald import Herald
 from longwatch.ui.tray.menu import TrayMenu
+from longwatch.ui.tray.notifier import DesktopNotifier
 from tests.support.cast import Cast, spawn, submit, workers_of
 from tests.support.library import write
 from tests.support.scripted_model import call, fail, hang, say, together
@@ -238,7 +238,7 @@ async def test_a_workflow_is_started_drawn_retried_and_sent_back(app, cast, laun
 
 async def test_a_crews_end_is_announced_once_and_for_its_lead_alone(launch, app, cast):
     window, titles = await launch(), []
-    herald = Herald(window.main, QSystemTrayIcon(window.frame))
+    herald = DesktopNotifier(window.main, QSystemTrayIcon(window.frame))
     herald.announce = lambda subject, title, *_: titles.append(title)
     cast.script("Lead", spawn("explorer", "Look"), say("Done."))
     cast.script("Look", submit("Cups found."), submit("Spoons found."))

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QAbstractButton, QFileDialog, QLineEdit
 from longwatch.core.messages import UserMessage
 from longwatch.rpc.methods.mcp import ListServers
 from longwatch.rpc.methods.runs import ListRuns
-from longwatch.ui.transcript.handover import file_name
 from longwatch.ui.transcript.message_views import ActionsView
+from longwatch.ui.transcript.save_file import safe_file_name
 from tests.support import studio_server
 from tests.support.scripted_model import call, say
 from tests.support.waiting import until
@@ -183,4 +183,4 @@ async def test_prompts_and_resources_complete_and_go_with_the_message(app, model
     ],
 )
 def test_a_servers_file_name_leads_nowhere_and_hides_nothing(given, suggested):
-    assert file_name(given, "text/plain") == suggested
+    assert safe_file_name(given, "text/plain") == suggested

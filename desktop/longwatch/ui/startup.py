@@ -37,7 +37,7 @@ _SLOW_IMPORTS: Final = (
 _PARTS: Final = (
     "longwatch.ui.transcript.block_views",
     "longwatch.ui.transcript.view",
-    "longwatch.ui.chats.panel",
+    "longwatch.ui.chats.chat_list",
     "longwatch.ui.runs.panel",
     "longwatch.ui.window",
 )

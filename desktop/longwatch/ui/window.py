@@ -19,15 +19,14 @@ from longwatch.core.wording import one_line
 from longwatch.system.paths import Paths
 from longwatch.system.remote_host import RemoteHost, window_paths
 from longwatch.system.single_instance import LaunchRequest
-from longwatch.ui.attachments.drafts import Drafts
-from longwatch.ui.attachments.intake import Intake
-from longwatch.ui.attachments.strip import Strip
+from longwatch.ui.attachments.chip_strip import AttachmentStrip
+from longwatch.ui.attachments.draft_files import DraftFiles
+from longwatch.ui.attachments.drop_paste_pick import FileInput
 from longwatch.ui.changes.launcher import Reviews
-from longwatch.ui.chats.panel import ChatList
-from longwatch.ui.composer.choices import Choices
-from longwatch.ui.composer.commands import Commands
-from longwatch.ui.composer.completion import Completion
-from longwatch.ui.composer.outbox import Turns
+from longwatch.ui.chats.chat_list import ChatList
+from longwatch.ui.composer.completion import Completion, SlashCommands
+from longwatch.ui.composer.option_chips import OptionChips
+from longwatch.ui.composer.outbox import Outbox
 from longwatch.ui.crews.strip_manager import CrewStrips
 from longwatch.ui.crews.worker_bar import WorkerBar
 from longwatch.ui.hosts.connect import HostSwitch
@@ -37,7 +36,7 @@ from longwatch.ui.kit.icons import application_icon
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.mcp.folder_trust_banner import FolderOffer
 from longwatch.ui.plugins.failure_banner import PluginFailureBanner
-from longwatch.ui.prompt_dialogs.usher import Usher
+from longwatch.ui.prompt_dialogs.dialog_queue import DialogQueue
 from longwatch.ui.runs.panel import RunsPanel
 from longwatch.ui.runs.timeline_manager import Timelines
 from longwatch.ui.sandbox.network_offer import NetworkOffer
@@ -51,11 +50,11 @@ from longwatch.ui.shell.status_bar import StatusBar
 from longwatch.ui.shell.tab_options import Options
 from longwatch.ui.shell.tabs import Tabs
 from longwatch.ui.shell.toasts import Toasts
-from longwatch.ui.terminals.terminals import Terminals
+from longwatch.ui.terminals.controller import TerminalController
 from longwatch.ui.transcript.chat_area import Pages
 from longwatch.ui.transcript.empty_chat import EmptyChat
 from longwatch.ui.transcript.view import Transcript
-from longwatch.ui.tray.errands import Errands
+from longwatch.ui.tray.background_actions import BackgroundActions
 
 if TYPE_CHECKING:
     from longwatch.ui.settings.dialog import PageName, SettingsDialog
@@ -68,19 +67,19 @@ class MainWindow(QObject):
     state: State
     tabs: Tabs
     options: Options
-    turns: Turns
-    intake: Intake
-    choices: Choices
+    turns: Outbox
+    intake: FileInput
+    choices: OptionChips
     pages: Pages
     header: Header
     chats: ChatList
     timelines: Timelines
     crews: CrewStrips
-    terminals: Terminals
-    usher: Usher
+    terminals: TerminalController
+    usher: DialogQueue
     reviews: Reviews
     toasts: Toasts
-    errands: Errands
+    errands: BackgroundActions
     hosts: HostSwitch
 
     def __init__(self, frame: Frame, paths: Paths, host: RemoteHost | None = None) -> None:
@@ -95,13 +94,13 @@ class MainWindow(QObject):
         self.tabs = Tabs(frame.memory, state)
         self.hosts = HostSwitch(frame, state)
         self.actions = Actions(self)
-        self._drafts = Drafts(state, self.tabs, options)
-        self.intake = Intake(frame, state.link, self.tabs, options, self._drafts)
-        self.strip = Strip(frame, state, self.tabs, self._drafts)
-        self.turns = Turns(state, self.tabs, options, self._drafts, composer)
-        self._commands = Commands(state, show_error)
+        self._drafts = DraftFiles(state, self.tabs, options)
+        self.intake = FileInput(frame, state.link, self.tabs, options, self._drafts)
+        self.strip = AttachmentStrip(frame, state, self.tabs, self._drafts)
+        self.turns = Outbox(state, self.tabs, options, self._drafts, composer)
+        self._commands = SlashCommands(state, show_error)
         self.completion = Completion(theme, state, options, self._commands, composer)
-        self.choices = Choices(theme, state, options, show_error)
+        self.choices = OptionChips(theme, state, options, show_error)
         self.header = Header(frame, state, self.tabs, self.actions)
         self.banner = Banner(theme, state, show_error)
         self.offer = FolderOffer(frame, state, options, self.import_servers)
@@ -109,9 +108,9 @@ class MainWindow(QObject):
         self.runs = RunsPanel(theme, state, frame.memory, self.actions, show_error)
         self.timelines = Timelines(frame, state, self.tabs)
         self.crews = CrewStrips(frame, state, self.tabs)
-        self.terminals = Terminals(self)
-        self.usher = Usher(frame, state, self.tabs)
-        self.errands = Errands(self)
+        self.terminals = TerminalController(self)
+        self.usher = DialogQueue(frame, state, self.tabs)
+        self.errands = BackgroundActions(self)
         self.toasts = Toasts(frame, state, self.tabs)
         self.chats.exported.connect(self.toasts.tell)
         self.network_offer = NetworkOffer(frame, state, options)
@@ -333,10 +332,10 @@ def live(
 
 
 async def _live(frame: Frame, paths: Paths, host: RemoteHost | None, wish: LaunchRequest) -> None:
-    from longwatch.ui.tray.presence import Presence
+    from longwatch.ui.tray.tray_icon import TrayIcon
 
     window = MainWindow(frame, paths, host)
-    presence = Presence(window, window_paths(paths, host))
+    presence = TrayIcon(window, window_paths(paths, host))
     presence.begin(wish)
     await frame.closed.wait()
     await asyncio.gather(presence.close(), window.close())

@@ -3,7 +3,7 @@ import json
 from PySide6.QtWidgets import QApplication, QTreeWidget
 
 from longwatch.rpc.methods.plugins import ConfigurePlugin
-from longwatch.ui.palette.ranking import Entry, ranked
+from longwatch.ui.palette.popup import PaletteEntry, rank_entries
 from tests.support.plugins import DEPLOY
 from tests.support.waiting import until
 from tests.support.window import words
@@ -48,10 +48,13 @@ def offered(window):
 
 def test_the_closest_match_comes_first():
     titles = ["Reopen closed tab", "/reload", "Reload all", "Reload", "Resume run", "New run…", "Next tab"]
-    entries = [*(Entry(title, list) for title in titles), Entry("Scale", list, "Change how many")]
+    entries = [
+        *(PaletteEntry(title, list) for title in titles),
+        PaletteEntry("Scale", list, "Change how many"),
+    ]
 
     def found(typed):
-        return [entry.title for entry in ranked(entries, typed)]
+        return [entry.title for entry in rank_entries(entries, typed)]
 
     assert found("") == [*titles, "Scale"]
     assert found("RELOAD") == ["Reload", "Reload all", "/reload"]

@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from longwatch.core.invisible import revealed
-from longwatch.ui.transcript.blocks import SLICE_CHARACTERS, Block, Splitter, split
-from longwatch.ui.transcript.exact import diff_counts, diff_lines
-from longwatch.ui.transcript.inline import shown_text, spans
-from longwatch.ui.transcript.styled import text_of
-from longwatch.ui.transcript.syntax import highlight
+from longwatch.ui.transcript.display_text import diff_counts, diff_lines
+from longwatch.ui.transcript.markdown_blocks import SLICE_CHARACTERS, Block, BlockSplitter, split_blocks
+from longwatch.ui.transcript.markdown_inline import parse_spans, shown_text
+from longwatch.ui.transcript.syntax_highlighting import highlight, text_of
 
 SAMPLES = [
     "One **two**\nthree.",
@@ -64,14 +63,17 @@ def by_markdown_it(text):
 @given(st.lists(st.sampled_from(SAMPLES), min_size=1, max_size=5))
 def test_blocks_are_those_that_markdown_it_finds_in_the_whole_text(samples):
     text = "\n\n".join(samples)
-    ours = [(each.kind, len(each.nest), "" if each.kind == "table" else each.source) for each in split(text)]
+    ours = [
+        (each.kind, len(each.nest), "" if each.kind == "table" else each.source)
+        for each in split_blocks(text)
+    ]
     assert ours == list(by_markdown_it(text))
 
 
 @given(st.lists(scraps, max_size=12), st.randoms(use_true_random=True))
 def test_a_stream_in_any_pieces_ends_the_same_as_the_whole_text(pieces, random):
     text = "".join(pieces) + "\n"
-    splitter, place = Splitter(), 0
+    splitter, place = BlockSplitter(), 0
     while place < len(text):
         step = random.choice([1, 2, 7, 60, 2500])
         splitter.feed(text[place : place + step])
@@ -79,12 +81,12 @@ def test_a_stream_in_any_pieces_ends_the_same_as_the_whole_text(pieces, random):
             if len(block.source) < 100:
                 shown_text(block)
         place += step
-    assert splitter.closed + splitter.open() == split(text)
+    assert splitter.closed + splitter.open() == split_blocks(text)
 
 
 @pytest.mark.parametrize("shape", HUGE)
 def test_a_huge_block_becomes_small_slices_and_only_the_last_stays_open(shape):
-    splitter = Splitter()
+    splitter = BlockSplitter()
     splitter.feed(HUGE[shape])
     assert len(splitter.open()) <= 2
     assert max(len(block.source) for block in splitter.closed + splitter.open()) <= 2 * SLICE_CHARACTERS
@@ -92,20 +94,22 @@ def test_a_huge_block_becomes_small_slices_and_only_the_last_stays_open(shape):
 
 @pytest.mark.parametrize(("text", "half_line"), [("Hi\n", "-"), ("Hi\n", "```pyt"), ("```\nx\n", "``")])
 def test_half_a_line_of_markup_changes_nothing_yet(text, half_line):
-    splitter = Splitter()
+    splitter = BlockSplitter()
     splitter.feed(text + half_line)
-    assert splitter.closed + splitter.open() == split(text)
+    assert splitter.closed + splitter.open() == split_blocks(text)
 
 
 def test_slices_lose_no_text_and_part_no_emphasis():
-    prose = split(HUGE["paragraph"])
+    prose = split_blocks(HUGE["paragraph"])
     assert "".join(map(shown_text, prose)) == HUGE["paragraph"].replace("**", "").rstrip()
     typed = "# not a title\n\n" * 40 + "y" * 5000
-    assert "".join((block.joint or "") + block.source for block in split(typed, Block("plain"))) == typed
+    assert (
+        "".join((block.joint or "") + block.source for block in split_blocks(typed, Block("plain"))) == typed
+    )
 
 
 def test_a_string_that_spans_slices_of_code_stays_a_string():
-    _, second = split('```python\nx = """\n' + "if not\n" * 20 + '"""\nreturn\n```')
+    _, second = split_blocks('```python\nx = """\n' + "if not\n" * 20 + '"""\nreturn\n```')
     looks = {span.text.split()[0]: span.looks for span in highlight(second.source, "python", second.lead)}
     assert looks == {"if": {"string"}, "return": {"keyword"}}
 
@@ -117,13 +121,13 @@ def test_highlighting_keeps_the_text(language):
 
 
 def test_html_and_images_stay_text_and_bare_addresses_become_links():
-    found = spans("<img src=x> ![cat](/etc/cat.png) (see https://example.com/a_(b)).")
+    found = parse_spans("<img src=x> ![cat](/etc/cat.png) (see https://example.com/a_(b)).")
     assert text_of(found) == "<img src=x> [image: cat] (see https://example.com/a_(b))."
     assert [span.link for span in found if span.link] == ["/etc/cat.png", "https://example.com/a_(b)"]
 
 
 def test_a_table_keeps_cells_that_are_too_many_and_pads_those_too_few():
-    (table,) = split("| a | b |\n|---|---|\n| `x | y` | z |\n| \\| |")
+    (table,) = split_blocks("| a | b |\n|---|---|\n| `x | y` | z |\n| \\| |")
     assert shown_text(table) == "a\tb\n`x\ty` | z\n|\t"
 
 
@@ -144,5 +148,7 @@ def test_a_diff_is_numbered_even_where_its_lines_look_like_headers():
 
 
 def test_a_task_has_its_box_in_place_of_a_bullet():
-    items = [(each.nest[0].marker, each.source) for each in split("- [x] done\n- [ ] to do\n- [x](link)")]
+    items = [
+        (each.nest[0].marker, each.source) for each in split_blocks("- [x] done\n- [ ] to do\n- [x](link)")
+    ]
     assert items == [("☑", "done"), ("☐", "to do"), ("•", "[x](link)")]

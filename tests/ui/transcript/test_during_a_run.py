@@ -9,7 +9,7 @@ from longwatch.core.chats import ChatOptions
 from longwatch.core.messages import UserMessage
 from longwatch.core.runs import Budget
 from longwatch.rpc.methods.runs import ListRuns, StartRun, UpdateRun
-from longwatch.ui.composer.waiting_row import WaitingRow
+from longwatch.ui.composer.queued_messages import QueuedMessageRow
 from tests.support.scripted_model import call, hang, say
 from tests.support.waiting import until
 from tests.support.window import buttons
@@ -28,7 +28,7 @@ async def window(theme, warm):
 
 
 def waiting(window):
-    rows = window.frame.composer.findChildren(WaitingRow)
+    rows = window.frame.composer.findChildren(QueuedMessageRow)
     return {row.accessibleName(): row for row in rows if row.isVisible()}
 
 

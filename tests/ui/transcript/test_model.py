@@ -25,21 +25,21 @@ from longwatch.core.messages import (
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run
 from longwatch.core.sandbox import Wish
-from longwatch.ui.transcript.inline import shown_text, spans
+from longwatch.ui.transcript.markdown_inline import parse_spans, shown_text
 from longwatch.ui.transcript.model import TranscriptModel
-from longwatch.ui.transcript.notices import look_of
 from longwatch.ui.transcript.rows import (
     ActionsRow,
     AttachmentsRow,
     CallRow,
-    Key,
     NoticeRow,
-    Part,
     PlanRow,
     PromptRow,
+    RowKey,
+    RowPart,
     TextRow,
     WorkingRow,
 )
+from longwatch.ui.transcript.run_notices import notice_look
 from longwatch.ui.transcript.selection import END, Caret, Selection, whole_source
 
 RUNNING = RunMoved(status="running", reason="requested")
@@ -97,7 +97,7 @@ def test_a_retry_voids_the_draft_and_is_past_once_text_comes():
 def test_a_fallback_has_no_countdown_and_withheld_content_names_its_cause():
     fallback = Retrying(cause="Busy", attempt=1, attempts=8, seconds=0, model="other/m")
     model = feed(TranscriptModel(), RUNNING, "Void", fallback, Withheld(scope="newest", cause="Bad image."))
-    asked, withheld = (look_of(row, 0).words for row in rows(model, NoticeRow))
+    asked, withheld = (notice_look(row, 0).words for row in rows(model, NoticeRow))
     assert (asked, texts(model)) == ("Busy. Asking other/m instead.", [])
     assert withheld.endswith("Bad image.")
     assert rows(model, WorkingRow)
@@ -111,7 +111,7 @@ def test_a_suspension_that_could_not_be_saved_does_not_look_like_work():
     )
     model.take_run(run)
     (notice,) = rows(model, NoticeRow)
-    assert (look_of(notice, 0).words, notice.latest, notice.run) == ("Suspended. Full.", True, run)
+    assert (notice_look(notice, 0).words, notice.latest, notice.run) == ("Suspended. Full.", True, run)
     assert (rows(model, CallRow)[0].result.status, rows(model, WorkingRow)) == ("unknown", [])
     feed(
         model, RunMoved(status="suspended", reason="disk_full"), RunMoved(status="running", reason="resumed")
@@ -186,9 +186,9 @@ def test_a_restart_request_has_one_card_however_many_pages_it_stays_open_for():
 def test_a_copy_runs_across_blocks_and_slices():
     code = "\n".join(f"line {number}" for number in range(40))
     model = feed(TranscriptModel(), reply(f"An **intro**\n\n- one\n- two\n\n```\n{code}\n```\nAfter"))
-    selection = Selection(Caret(Key(1, Part.BODY, 5), END), Caret(Key(1, Part.BODY), 3))
+    selection = Selection(Caret(RowKey(1, RowPart.BODY, 5), END), Caret(RowKey(1, RowPart.BODY), 3))
     assert selection.text(model) == f"intro\n- one\n- two\n\n{code}"
-    assert whole_source(model, Key(1, Part.BODY, 3)) == code
+    assert whole_source(model, RowKey(1, RowPart.BODY, 3)) == code
 
 
 def test_a_finished_reply_resolves_its_reference_links_outside_code():
@@ -197,7 +197,7 @@ def test_a_finished_reply_resolves_its_reference_links_outside_code():
     )
     first = rows(feed(TranscriptModel(), reply(text)), TextRow)[0].block
     assert shown_text(first) == "See the docs, [d] and [none]."
-    assert [span.link for span in spans(first.source, first.links) if span.link] == [
+    assert [span.link for span in parse_spans(first.source, first.links) if span.link] == [
         "https://example.com/docs"
     ]
 

@@ -12,11 +12,11 @@ from longwatch.rpc.link import Link, LinkState
 from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.runs import StopRun, SuspendRun
 from longwatch.rpc.methods.runtime import StopRuntime
-from longwatch.ui.transcript.output_dialog import OutputDialog
 from longwatch.ui.transcript.prompt_cards import ApprovalCard, QuestionCard
 from longwatch.ui.transcript.text_view import TextView
 from longwatch.ui.transcript.tool_card import ToolCard
 from longwatch.ui.transcript.view import Transcript
+from longwatch.ui.transcript.viewers import OutputDialog
 from tests.support.scripted_model import call, drop, fail, hang, say, shell, together
 from tests.support.waiting import until
 from tests.support.window import buttons, click, words

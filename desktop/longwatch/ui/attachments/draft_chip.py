@@ -1,5 +1,9 @@
 """The chip of one file in the composer."""
 
+import re
+from collections.abc import Iterable
+from itertools import pairwise, takewhile
+from operator import eq
 from typing import Final
 
 from PySide6.QtCore import QEvent, QRect, Qt, Signal
@@ -8,17 +12,44 @@ from PySide6.QtWidgets import QAbstractButton, QProgressBar, QSizePolicy, QStyle
 
 from longwatch.core.messages import Attachment
 from longwatch.rpc.link import Link
-from longwatch.ui.attachments.drafts import Standing
-from longwatch.ui.attachments.file_name import FileName
-from longwatch.ui.attachments.looks import amount, show_picture
+from longwatch.ui.attachments.draft_files import UploadState
+from longwatch.ui.attachments.preview import describe_size, set_attachment_icon
 from longwatch.ui.kit.controls import Line, column, row, tooltip
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.buttons import SmallButton
-from longwatch.ui.transcript.chips import shown_name
+from longwatch.ui.transcript.file_chips import display_name
 
+_START_OF_A_WORD: Final = re.compile(r"[^\W_]{0,6}\Z")
 _WIDTH: Final = 50 * GRID
 _PICTURE: Final = 8 * GRID
+
+
+class FileName(Line):
+    def __init__(self, name: str) -> None:
+        super().__init__(name, cut=Qt.TextElideMode.ElideMiddle)
+        self.shared = 0
+        """How many of its first characters another name has too."""
+
+    def shown(self) -> str:
+        name, usual = self.text(), super().shown()
+        head, _, tail = usual.partition("…")
+        word = _START_OF_A_WORD.search(name[: self.shared])
+        if usual == name or not word or self.shared < len(head) or word.start() >= len(name) - len(tail):
+            return usual
+        room = self.contentsRect().width()
+        return self.fontMetrics().elidedText(f"…{name[word.start() :]}", Qt.TextElideMode.ElideRight, room)
+
+
+def tell_apart(names: Iterable[FileName]) -> None:
+    in_order = sorted(names, key=FileName.text)
+    for name in in_order:
+        name.shared = 0
+        name.update()
+    for one, other in pairwise(in_order):
+        if one.text() != other.text():
+            other.shared = sum(takewhile(bool, map(eq, one.text(), other.text())))
+            one.shared = max(one.shared, other.shared)
 
 
 class DraftChip(QAbstractButton):
@@ -29,7 +60,7 @@ class DraftChip(QAbstractButton):
 
     def __init__(self, theme: Theme, link: Link, name: str) -> None:
         super().__init__()
-        self._theme, self._link, self._name = theme, link, shown_name(name)
+        self._theme, self._link, self._name = theme, link, display_name(name)
         self.attachment: Attachment | None = None
         self.setObjectName("draftChip")
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
@@ -54,7 +85,7 @@ class DraftChip(QAbstractButton):
         self.setFixedWidth(_WIDTH)
         self.setMinimumHeight(_PICTURE + 3 * GRID)
 
-    def show_standing(self, standing: Standing) -> None:
+    def show_standing(self, standing: UploadState) -> None:
         if self.attachment:
             return
         self.attachment = attachment = standing.attachment
@@ -63,14 +94,14 @@ class DraftChip(QAbstractButton):
             self._say(progress.message or "Converting")
             self._bar.setValue(round(100 * progress.done / progress.total) if progress.total else 0)
             return
-        self._say(amount(attachment))
+        self._say(describe_size(attachment))
         self._bar.hide()
         self._remove.setAccessibleName(f"Remove {self._name}")
         self._remove.setToolTip(tooltip("Remove (Delete)"))
         about = (self._name, attachment.summary, attachment.warning, "Click to see what the model will get")
         self.setToolTip(tooltip("\n".join(filter(None, about))))
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        show_picture(self, self._theme, self._link, attachment)
+        set_attachment_icon(self, self._theme, self._link, attachment)
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.FocusIn:

@@ -3,29 +3,94 @@
 from pathlib import PurePath
 from typing import Final
 
-from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath, QPen, QPixmap, QPixmapCache
+from PySide6.QtWidgets import QAbstractButton, QWidget
 
+from longwatch.core import wording
+from longwatch.core.limits import CHARACTERS_A_TOKEN
 from longwatch.core.messages import Attachment, Blob
 from longwatch.rpc.link import Link
-from longwatch.ui.attachments.bounded import Bounded
-from longwatch.ui.attachments.looks import amount
 from longwatch.ui.kit.controls import label
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.scroll_areas import MaxHeightScroll
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.transcript.boxes import TextBox
-from longwatch.ui.transcript.exact import printable
-from longwatch.ui.transcript.output_dialog import OutputDialog
-from longwatch.ui.transcript.shelf import Shelf
-from longwatch.ui.transcript.viewers import Picture, Viewer, decoded
+from longwatch.ui.transcript.display_text import printable
+from longwatch.ui.transcript.file_chips import FileGallery
+from longwatch.ui.transcript.text_boxes import TextBox
+from longwatch.ui.transcript.viewers import OutputDialog, Picture, Viewer, decode_image
 
+_PICTURES: Final = {
+    None: "paperclip",
+    "text": "file-text",
+    "image": "image",
+    "pdf": "file-text",
+    "document": "file-text",
+    "sheet": "sheet",
+    "slides": "presentation",
+    "folder": "folder",
+}
+_SQUARE: Final = QRect(0, 0, 96, 96)
+_EDGE: Final = QColor(128, 128, 128, 110)
+"""Without it, a white page is lost on a white chip."""
 _ERROR_CHARACTERS: Final = 4000
 _TALLEST_SHELF: Final = 38 * GRID
 _LONG_TOKENS: Final = 4000
 _IF_LONG: Final = "A model with no room for all of it gets only its start, and a way to read the rest."
 
 
-def preview(
+def describe_size(attachment: Attachment) -> str:
+    if attachment.error is not None:
+        return "not attached"
+    if attachment.kind:
+        return wording.tokens(attachment.tokens)
+    amounts = [wording.tokens(max(len(attachment.text) // CHARACTERS_A_TOKEN, 1))]
+    amounts += [wording.count(len(attachment.images), "image")] if attachment.images else []
+    amounts += [wording.count(len(attachment.files), "file")] if attachment.files else []
+    return ", ".join(amounts)
+
+
+def set_attachment_icon(chip: QAbstractButton, theme: Theme, link: Link, attachment: Attachment) -> None:
+    """The icon of its kind, and then its thumbnail if it has one."""
+    if attachment.error is not None or attachment.warning:
+        chip.setIcon(icon(theme, "triangle-alert", "bad" if attachment.error is not None else "attention"))
+        return
+    chip.setIcon(icon(theme, _PICTURES[attachment.kind]))
+    if blob := attachment.thumbnail:
+        if QPixmapCache.find(_key(blob), known := QPixmap()):
+            chip.setIcon(known)
+        else:  # Should it fail, the icon will do.
+            Tasks(chip, lambda _: None).start(_load(chip, link, blob))
+
+
+async def _load(chip: QAbstractButton, link: Link, blob: Blob) -> None:
+    if image := await decode_image(await link.read_blob(blob)):
+        QPixmapCache.insert(_key(blob), square := _squared(image))
+        chip.setIcon(square)
+
+
+def _key(blob: Blob) -> str:
+    return f"square {blob.hash}"
+
+
+def _squared(image: QImage) -> QPixmap:
+    side = min(image.width(), image.height())
+    middle = image.copy((image.width() - side) // 2, (image.height() - side) // 2, side, side)
+    square, outline = QPixmap(_SQUARE.size()), QPainterPath()
+    square.fill(Qt.GlobalColor.transparent)
+    outline.addRoundedRect(_SQUARE, 12, 12)
+    with QPainter(square) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.fillPath(
+            outline, middle.scaled(_SQUARE.size(), mode=Qt.TransformationMode.SmoothTransformation)
+        )
+        painter.setClipPath(outline)
+        painter.strokePath(outline, QPen(_EDGE, 8))
+    return square
+
+
+def preview_dialog(
     parent: QWidget, theme: Theme, link: Link, lasting: Tasks, attachment: Attachment, *, sent: bool
 ) -> Viewer:
     is_picture = attachment.kind == "image"
@@ -43,7 +108,9 @@ def preview(
         above.append(label(attachment.warning, "attention", wrap=True))
     images = () if is_picture and len(attachment.images) == 1 else attachment.images
     if images or attachment.files:
-        above.append(Bounded(Shelf(theme, link, lasting, images, attachment.files), _TALLEST_SHELF))
+        above.append(
+            MaxHeightScroll(FileGallery(theme, link, lasting, images, attachment.files), _TALLEST_SHELF)
+        )
     above.append(label("What the model got" if sent else "What the model will get", "section"))
     if attachment.pdf:
         above.append(label("A model that reads PDFs gets the file itself instead.", "muted", wrap=True))
@@ -52,7 +119,7 @@ def preview(
     for place, part in enumerate(above):
         dialog.parts.insertWidget(place, part)
     if attachment.kind:
-        dialog.status.setText(" · ".join(filter(None, (attachment.summary, amount(attachment)))))
+        dialog.status.setText(" · ".join(filter(None, (attachment.summary, describe_size(attachment)))))
     return dialog
 
 
@@ -66,6 +133,6 @@ class _ImageViewer(Viewer):
         self.tasks.start(self._load(image))
 
     async def _load(self, blob: Blob) -> None:
-        if image := await decoded(await self.link.read_blob(blob)):
+        if image := await decode_image(await self.link.read_blob(blob)):
             self._waiting.hide()
             self.parts.addWidget(Picture(image), 1)

@@ -10,8 +10,7 @@ from typing import Final, NamedTuple
 from longwatch.core import wording
 from longwatch.core.diffs import common_start
 from longwatch.core.invisible import revealed
-from longwatch.ui.transcript.styled import Span
-from longwatch.ui.transcript.syntax import highlight, left_open
+from longwatch.ui.transcript.syntax_highlighting import StyledSpan, highlight, unclosed_opener
 
 REMARK: Final = "@"
 
@@ -61,7 +60,7 @@ def parse_diff(diff: str) -> Iterator[DiffLine]:
 
 def highlight_lines(
     lines: Sequence[DiffLine], wanted: range, language: str
-) -> Iterator[tuple[int, list[Span]]]:
+) -> Iterator[tuple[int, list[StyledSpan]]]:
     """The old text and the new are read apart, since together they are no program."""
     for is_remark, group in groupby(wanted, lambda index: lines[index].sign == REMARK):
         stretch = [*group]
@@ -107,11 +106,11 @@ def _lead(lines: Sequence[DiffLine], index: int, other: str) -> str:
         start -= 1
         if index - start > _LOOK_BACK:
             return ""
-    return left_open("\n".join(each.text for each in lines[start:index] if each.sign != other))
+    return unclosed_opener("\n".join(each.text for each in lines[start:index] if each.sign != other))
 
 
-def _by_line(spans: Sequence[Span]) -> list[list[Span]]:
-    lines: list[list[Span]] = [[]]
+def _by_line(spans: Sequence[StyledSpan]) -> list[list[StyledSpan]]:
+    lines: list[list[StyledSpan]] = [[]]
     for span in spans:
         first, *rest = span.text.split("\n")
         lines[-1].append(span._replace(text=first))

@@ -26,9 +26,9 @@ from longwatch.ui.changes.diff_lines import (
     parse_diff,
 )
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.transcript.margin import Margin
-from longwatch.ui.transcript.styled import Span
-from longwatch.ui.transcript.typeset import format_range, qt_length, syntax_colours
+from longwatch.ui.transcript.syntax_highlighting import StyledSpan
+from longwatch.ui.transcript.text_boxes import DiffMargin
+from longwatch.ui.transcript.text_layout import format_range, qt_length, syntax_colours
 
 _SLICE: Final = 400
 _CHUNK: Final = 40
@@ -48,7 +48,7 @@ class DiffView(QPlainTextEdit):
         self._path = self._language = ""
         self._whole: str | None = None
         self._digits = 0
-        self._margin = Margin(self, theme, 2 * GRID, self._beside)
+        self._margin = DiffMargin(self, theme, 2 * GRID, self._beside)
         self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.document().setDocumentMargin(0)
@@ -130,10 +130,10 @@ class DiffView(QPlainTextEdit):
                     block.layout().setFormats([*self._formats(index, spans.get(index, []))])
                     self.document().markContentsDirty(block.position(), block.length())
 
-    def _formats(self, index: int, spans: list[Span]) -> Iterator[QTextLayout.FormatRange]:
+    def _formats(self, index: int, spans: list[StyledSpan]) -> Iterator[QTextLayout.FormatRange]:
         line, colours, place = self._lines[index], self._theme.colours, 0
         syntax = syntax_colours()["dark" if self._theme.dark else "light"]
-        for span in [Span(line.text, frozenset({"comment"}))] if line.sign == REMARK else spans:
+        for span in [StyledSpan(line.text, frozenset({"comment"}))] if line.sign == REMARK else spans:
             for name in span.looks:
                 (look := QTextCharFormat()).setForeground(QColor(syntax[name]))
                 yield format_range(place, qt_length(span.text), look)

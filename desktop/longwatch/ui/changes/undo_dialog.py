@@ -15,11 +15,11 @@ from longwatch.rpc.methods.changes import RedoChanges, UndoChanges
 from longwatch.ui.changes import labels
 from longwatch.ui.changes.labels import Direction
 from longwatch.ui.changes.worktree_card import IN_WORKTREE
-from longwatch.ui.forms.scroll import SnugScroll
 from longwatch.ui.kit.activity import Activity
 from longwatch.ui.kit.controls import LabelLook, button, isolated, tooltip
 from longwatch.ui.kit.dialogs import answer
 from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 
 _ROWS_IN_SIGHT: Final = 9
@@ -140,7 +140,7 @@ class _RewriteDialog(QDialog):
         for each in (self._cancel, self._proceed):
             each.setAutoDefault(True)
         self._proceed.setEnabled(False)
-        scroll = SnugScroll(stack(self._lists, None, gap=0))
+        scroll = FitContentScroll(stack(self._lists, None, gap=0))
         scroll.setAccessibleName("What will happen")
         scroll.verticalScrollBar().rangeChanged.connect(
             lambda _, most: scroll.setFocusPolicy(Qt.FocusPolicy.TabFocus if most else Qt.FocusPolicy.NoFocus)

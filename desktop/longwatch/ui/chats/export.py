@@ -13,7 +13,7 @@ from longwatch.core.wording import one_line
 from longwatch.rpc.link import Link
 from longwatch.rpc.whole_chat import read_whole
 from longwatch.ui.kit.tasks import Tasks
-from longwatch.ui.transcript.handover import choose_place, file_name, save
+from longwatch.ui.transcript.save_file import choose_save_path, safe_file_name, save_file
 
 Ending: TypeAlias = Literal[".md", ".json"]
 
@@ -29,8 +29,10 @@ def export(
             text = await asyncio.to_thread(as_markdown, whole.chat, whole.entries)
         else:
             text = whole.model_dump_json(indent=2)
-        await save(path, f"{text}\n".encode())
+        await save_file(path, f"{text}\n".encode())
         tell(f"Saved as {path.name} in {path.parent}")
 
-    name = file_name(one_line(chat.title.replace("/", " "), _NAME_CHARACTERS).rstrip(".?!…") + ending, "")
-    choose_place(parent, name, lambda path: tasks.start(write(path)))
+    name = safe_file_name(
+        one_line(chat.title.replace("/", " "), _NAME_CHARACTERS).rstrip(".?!…") + ending, ""
+    )
+    choose_save_path(parent, name, lambda path: tasks.start(write(path)))

@@ -16,7 +16,7 @@ _SENDING_SHOWN: Final = 3
 _MOST_ERROR_LINES: Final = 10
 
 
-class Situation(NamedTuple):
+class ComposerState(NamedTuple):
     hint: str = "Ask for anything, or type / for commands"
     running: bool = False
     steering: bool = True
@@ -30,7 +30,7 @@ class Composer(QWidget):
     def __init__(self, memory: Memory) -> None:
         super().__init__()
         self._memory = memory
-        self.situation = Situation()
+        self.situation = ComposerState()
         self.editor = Editor()
         self.setFocusProxy(self.editor)
         self._error = label(look="bad", wrap=True)
@@ -76,7 +76,7 @@ class Composer(QWidget):
             self.editor.set_text(self._memory.current.draft)
         self.refresh()
 
-    def show_situation(self, situation: Situation) -> None:
+    def show_situation(self, situation: ComposerState) -> None:
         if situation != self.situation:
             self.situation = situation
             self.refresh()
@@ -129,9 +129,9 @@ class Composer(QWidget):
         self._refusal.setVisible(bool(error))
 
     def _offer_ways(self) -> None:
-        from longwatch.ui.composer.deliveries import offer_deliveries
+        from longwatch.ui.composer.queued_messages import show_delivery_menu
 
-        offer_deliveries(self._ways, self.submit, steering=self.situation.steering)
+        show_delivery_menu(self._ways, self.submit, steering=self.situation.steering)
 
     def _join(self, split: bool) -> None:
         if split != bool(self._send.property("split")):

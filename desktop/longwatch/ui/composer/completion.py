@@ -1,34 +1,211 @@
 """Completing commands, their arguments and mentions of resources as they are typed."""
 
 import asyncio
-from typing import Final
+import re
+from collections.abc import Callable, Sequence
+from typing import Final, NamedTuple
 
-from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QFrame, QTreeWidget, QTreeWidgetItem, QWidget
 
+from longwatch.core.chats import Command
 from longwatch.core.errors import UserError
-from longwatch.rpc.methods.chats import Complete
+from longwatch.core.mentions import as_prompt_use
+from longwatch.core.wording import one_line
+from longwatch.rpc.link import LinkState
+from longwatch.rpc.methods.chats import Complete, Completions, ListCommands
 from longwatch.ui.composer.box import Composer
-from longwatch.ui.composer.commands import Commands
-from longwatch.ui.composer.offer_list import OfferList
-from longwatch.ui.composer.offers import Suggestions, ends_in_mention, for_command, in_arguments
+from longwatch.ui.kit.controls import column, label
 from longwatch.ui.kit.tasks import Tasks
-from longwatch.ui.kit.theme import Theme
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tab_options import Options
 
+# An @ after a letter is part of an address. A resource with spaces in its name is in quotes.
+_MENTION: Final = re.compile(r'(?<![^\s(])@(?:[^\s"]*|\w[\w.-]*:"[^"\n]*)\Z')
+_LONGEST_MENTION: Final = 2000
+_MOST_OFFERS: Final = 200
+_ROWS_SHOWN: Final = 8
+_TITLE_SHARE: Final = 0.6
 _PAUSE_SECONDS: Final = 0.03
 """Keys that come faster than this are one question to the server."""
 _SLOW_MS: Final = 500
 
 
+class SlashCommands(QObject):
+    changed = Signal()
+
+    def __init__(self, state: State, show_error: Callable[[str], None]) -> None:
+        super().__init__(state)
+        self._link = state.link
+        self._tasks = Tasks(self, show_error)
+        self.all: Sequence[Command] = ()
+        for signal in (state.servers_changed, state.plugins_changed, state.library_changed):
+            signal.connect(self._follow)
+
+    def load(self) -> None:
+        self._tasks.cancel()
+        if self._link.state is not LinkState.DOWN:
+            self._tasks.start(self._load())
+
+    def _follow(self) -> None:
+        if self.all or self._tasks.busy:
+            self.load()
+
+    async def _load(self) -> None:
+        commands = await self._link.call(ListCommands())
+        if commands != self.all:
+            self.all = commands
+            self.changed.emit()
+
+
+class Suggestion(NamedTuple):
+    start: int
+    value: str
+    """It replaces the text from `start` to the cursor."""
+    title: str
+    summary: str = ""
+
+
+class Suggestions(NamedTuple):
+    offers: Sequence[Suggestion] = ()
+    hint: str = ""
+
+    @classmethod
+    def of(cls, answer: Completions, typed: str) -> "Suggestions":
+        start = min(max(answer.start, 0), len(typed))
+        # What is typed in full comes first, so that Enter sends it and does not take a longer one.
+        options = sorted(answer.options, key=lambda each: each.value.strip() != typed[start:].strip())
+        offers = [
+            Suggestion(start, each.value, each.label, each.description) for each in options[:_MOST_OFFERS]
+        ]
+        return cls(offers, answer.hint)
+
+    def still_true(self, before: str, typed: str) -> "Suggestions":
+        """What holds of the suggestions for an earlier text, so that the list does not blink at each key."""
+        if not (typed.startswith(before) and re.fullmatch(r"[\w.-]*", typed[len(before) :])):
+            return Suggestions()
+        offers = [each for each in self.offers if typed[each.start :].lower() in each.value.lower()]
+        return Suggestions(offers, self.hint)
+
+
+def ends_in_mention(typed: str) -> bool:
+    return bool(_MENTION.search(typed, max(len(typed) - _LONGEST_MENTION, 0)))
+
+
+def in_arguments(typed: str, commands: Sequence[Command]) -> bool:
+    """Whether it ends in arguments that the runtime completes: a server prompt's, or some commands'."""
+    found = re.match(r"/(\S+)\s", typed)
+    if found is None:
+        return False
+    name = found[1].lower()
+    return as_prompt_use(typed) is not None or any(each.completes and each.name == name for each in commands)
+
+
+def for_command(typed: str, commands: Sequence[Command]) -> Suggestions:
+    if not typed.startswith("/") or "\n" in typed:
+        return Suggestions()
+    name, space, argument = typed[1:].lower().partition(" ")
+    if not space:
+        return Suggestions([_offer(each) for each in _matching(name, commands)[:_MOST_OFFERS]])
+    command = next((each for each in commands if each.name == name), None)
+    if command and " " in command.argument:  # There is nothing to complete, but a form to keep in sight.
+        return Suggestions([Suggestion(len(typed), "", f"/{name} {command.argument}", command.summary)])
+    choices = (each for each in (command.choices if command else ()) if each.lower().startswith(argument))
+    return Suggestions([Suggestion(0, f"/{name} {choice}", choice) for choice in choices])
+
+
+def _matching(part: str, commands: Sequence[Command]) -> list[Command]:
+    """Those that start so, and then the servers' prompts that hold it anywhere."""
+    server, colon, rest = part.rpartition(":")
+
+    def rank(command: Command) -> int:
+        name = command.name.lower()
+        prompt = name.partition(":")[2]
+        within = bool(prompt) and (name.startswith(server + colon) and rest in name)
+        return [name == part, name.startswith(part), prompt.startswith(part), within, True].index(True)
+
+    return [each for each in sorted(commands, key=rank) if rank(each) < 4]
+
+
+def _offer(command: Command) -> Suggestion:
+    value = f"/{command.name}{' ' * bool(command.argument)}"
+    return Suggestion(0, value, f"/{command.name} {command.argument}".strip(), command.summary)
+
+
+class SuggestionList(QFrame):
+    """It floats over the transcript inside the window, so the editor never loses the focus to it."""
+
+    clicked = Signal()
+
+    def __init__(self, theme: Theme, composer: QWidget) -> None:
+        super().__init__(composer.parentWidget())
+        self._theme, self._composer = theme, composer
+        self.suggestions = Suggestions()
+        self.setObjectName("completion")
+        self._rows = QTreeWidget(columnCount=2)
+        self._rows.setHeaderHidden(True)
+        self._rows.setRootIsDecorated(False)
+        self._rows.setAccessibleName("Suggestions")
+        self._rows.setUniformRowHeights(True)
+        self._rows.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._rows.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._rows.itemClicked.connect(self.clicked)
+        self._hint = label(look="muted", wrap=True)
+        self._parts = column(self, margins=(GRID,) * 4)
+        self._parts.addWidget(self._rows)
+        self._parts.addWidget(self._hint)
+        self.hide()
+
+    @property
+    def chosen(self) -> Suggestion | None:
+        offers = self.suggestions.offers
+        return offers[self._rows.currentIndex().row()] if offers else None
+
+    def present(self, suggestions: Suggestions) -> None:
+        """An offer that the user has moved to stays chosen."""
+        moved_to = self.chosen if self._rows.currentIndex().row() > 0 else None
+        self.suggestions = offers, hint = suggestions
+        self._rows.clear()
+        for offer in offers:
+            item = QTreeWidgetItem(self._rows, [one_line(offer.title, 200), one_line(offer.summary, 200)])
+            item.setFont(1, self._theme.small)
+            item.setForeground(1, self._rows.palette().placeholderText())
+        self._choose(offers.index(moved_to) if moved_to in offers else 0)
+        self._rows.setVisible(bool(offers))
+        self._rows.setColumnHidden(1, not any(offer.summary for offer in offers))
+        self._hint.setText(one_line(hint, 300))
+        self._hint.setVisible(bool(hint))
+        self.setVisible(bool(offers or hint))
+        if offers or hint:
+            self.place()
+
+    def step(self, rows: int) -> None:
+        self._choose((self._rows.currentIndex().row() + rows) % len(self.suggestions.offers))
+
+    def place(self) -> None:
+        rows, width = self._rows, self._composer.width()
+        height = max(rows.sizeHintForRow(0), 1)
+        fitting = max(self._composer.y() // height - 2, 1)  # The hint and the margins take the other two.
+        rows.setFixedHeight(min(rows.topLevelItemCount(), fitting, _ROWS_SHOWN) * height)
+        rows.setColumnWidth(0, min(rows.sizeHintForColumn(0) + 2 * GRID, round(width * _TITLE_SHARE)))
+        self._parts.activate()
+        self.resize(width, max(self.heightForWidth(width), self.minimumSizeHint().height()))
+        self.move(self._composer.pos() - QPoint(0, self.height() + GRID))
+        self.raise_()
+
+    def _choose(self, row: int) -> None:
+        self._rows.setCurrentIndex(self._rows.model().index(row, 0))
+
+
 class Completion(QObject):
     def __init__(
-        self, theme: Theme, state: State, options: Options, commands: Commands, composer: Composer
+        self, theme: Theme, state: State, options: Options, commands: SlashCommands, composer: Composer
     ) -> None:
         super().__init__(composer)
         self._link, self._options, self._editor = state.link, options, composer.editor
-        self.list = OfferList(theme, composer)
+        self.list = SuggestionList(theme, composer)
         self._commands = commands
         self._typed = ""
         """The draft up to the cursor, while that is something to complete and Esc has not hidden the list."""

@@ -14,9 +14,9 @@ from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods.chats import Send, Sent
 from longwatch.rpc.methods.runs import ResumeRun, StopRun, SuspendRun
 from longwatch.rpc.methods.runtime import Hello
-from longwatch.ui.attachments.drafts import Drafts
-from longwatch.ui.composer.box import Composer, Situation
-from longwatch.ui.composer.waiting import WaitingList
+from longwatch.ui.attachments.draft_files import DraftFiles
+from longwatch.ui.composer.box import Composer, ComposerState
+from longwatch.ui.composer.queued_messages import QueuedMessageList
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tab_options import Options
@@ -24,13 +24,13 @@ from longwatch.ui.shell.tabs import Tabs
 from longwatch.ui.shell.window_memory import Outgoing, Tab
 
 
-class Turns(QObject):
+class Outbox(QObject):
     sent = Signal()
     """The runtime accepted a message of the tab in front."""
     terminal_started = Signal(object)
 
     def __init__(
-        self, state: State, tabs: Tabs, options: Options, drafts: Drafts, composer: Composer
+        self, state: State, tabs: Tabs, options: Options, drafts: DraftFiles, composer: Composer
     ) -> None:
         super().__init__(composer)
         self._state, self._tabs, self._options, self._composer = state, tabs, options, composer
@@ -39,7 +39,7 @@ class Turns(QObject):
         self._sending: dict[Tab, asyncio.Task[object]] = {}
         self._deliveries: dict[Tab, list[Delivery]] = {}
         """One for each message in an outbox that is being sent."""
-        self._waiting: WaitingList | None = None
+        self._waiting: QueuedMessageList | None = None
         self._blocked: dict[Tab, str] = {}
         """Refusals that hold only while there is no runtime, or nothing to answer."""
         composer.submitted.connect(self._send)
@@ -95,17 +95,17 @@ class Turns(QObject):
             return not (about and about.agent) or about.agent.capabilities.steering
         return True
 
-    def _situation(self) -> Situation:
+    def _situation(self) -> ComposerState:
         turn, answerer = self.turn, self._options.answerer()
         if turn:
             steering = self._takes_steering(self._tabs.current)
-            return Situation(f"{_hint(turn, steering=steering)}, or type / for commands", True, steering)
+            return ComposerState(f"{_hint(turn, steering=steering)}, or type / for commands", True, steering)
         if worker := self._options.worker:
-            return Situation(f"Send {one_line(worker.name, 40)} a follow-up, or type / for commands")
+            return ComposerState(f"Send {one_line(worker.name, 40)} a follow-up, or type / for commands")
         if answerer is None:
-            return Situation()
+            return ComposerState()
         usual = f"Write to {answerer.title}, or type / for commands"
-        return Situation(answerer.standing if answerer.absence else usual)
+        return ComposerState(answerer.standing if answerer.absence else usual)
 
     def _control(self, request: type[StopRun | SuspendRun | ResumeRun]) -> None:
         if turn := self.turn:
@@ -116,7 +116,7 @@ class Turns(QObject):
         self._composer.show_situation(self._situation())
         messages = turn.queued if turn else ()
         if messages and not self._waiting:
-            self._waiting = WaitingList(self._state.link, self._composer)
+            self._waiting = QueuedMessageList(self._state.link, self._composer)
         if self._waiting:
             self._waiting.show_messages(self._tabs.current.chat, messages)
 

@@ -31,7 +31,7 @@ from longwatch.ui.kit.icons import Glyph, icon, paint_icon
 from longwatch.ui.kit.painted_list import INDENT, MARK_SIZE, PaintedList, paint_text
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.run_marks import NEEDS_YOU, Mark, mark_of
-from longwatch.ui.transcript.typeset import weighted
+from longwatch.ui.transcript.text_layout import bold_font
 
 _TITLE_CHARACTERS: Final = 44
 
@@ -81,7 +81,7 @@ class CrewRow:
             INDENT, 0, -paint_text(painter, line, self.aside, font, colours.muted, right=True) - 3 * GRID, 0
         )
         line.adjust(
-            paint_text(painter, line, self.title, weighted(font, 1), colours.text) + 3 * GRID, 0, 0, 0
+            paint_text(painter, line, self.title, bold_font(font, 1), colours.text) + 3 * GRID, 0, 0, 0
         )
         paint_text(painter, line, self.text, font, colours.muted)
 

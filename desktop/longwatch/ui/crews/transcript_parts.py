@@ -18,10 +18,10 @@ from longwatch.ui.kit.controls import Line, button, label, restyle, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.run_marks import NEEDS_YOU, mark_of
-from longwatch.ui.transcript.boxes import TextBox
-from longwatch.ui.transcript.exact import printable
+from longwatch.ui.transcript.display_text import printable
 from longwatch.ui.transcript.row_view import RowView, Scene, column
 from longwatch.ui.transcript.rows import CallRow, SenderRow
+from longwatch.ui.transcript.text_boxes import TextBox
 
 _ICONS: Final = {"task": "flag", "message": "message-square", "report": "bot"}
 

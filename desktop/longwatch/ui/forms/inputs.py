@@ -31,14 +31,14 @@ _MOST_LINES: Final = 10
 _NOT_SET: Final = "Not set"
 
 
-class Input(NamedTuple):
+class FieldInput(NamedTuple):
     widget: QWidget
     value: Callable[[], JsonValue]
     """None if the field is left out. Raises UserError for text that does not fit."""
     changed: SignalInstance
 
 
-def input_for(theme: Theme, field: FormField) -> Input:
+def input_for(theme: Theme, field: FormField) -> FieldInput:
     match field.kind:
         case "boolean":
             return _yes_or_no(field)
@@ -46,12 +46,12 @@ def input_for(theme: Theme, field: FormField) -> Input:
             return _one_of(field)
         case "choices":
             ticks = _Ticks(field)
-            return Input(ticks, ticks.value, ticks.group.buttonToggled)
+            return FieldInput(ticks, ticks.value, ticks.group.buttonToggled)
         case "json" | "text" if not field.format:
             code = field.kind == "json"
-            lines = Lines(spelt(field, field.default), least=3 if code else 1, code=code)
+            lines = GrowingTextEdit(spelt(field, field.default), least=3 if code else 1, code=code)
             lines.setPlaceholderText(_placeholder(field))
-            return Input(lines, lambda: _typed(field, lines.text()), lines.textChanged)
+            return FieldInput(lines, lambda: _typed(field, lines.text()), lines.textChanged)
         case _:
             line = QLineEdit(placeholderText=_placeholder(field), maxLength=LONGEST_LINE)
             line.setText(spelt(field, field.default))
@@ -59,7 +59,7 @@ def input_for(theme: Theme, field: FormField) -> Input:
                 line.setEchoMode(QLineEdit.EchoMode.Password)
             elif field.format in ("date", "date-time"):
                 _add_calendar(theme, line, with_time=field.format == "date-time")
-            return Input(line, lambda: _typed(field, line.text()), line.textChanged)
+            return FieldInput(line, lambda: _typed(field, line.text()), line.textChanged)
 
 
 def _may_be_cleared(field: FormField) -> bool:
@@ -77,22 +77,22 @@ def _placeholder(field: FormField) -> str:
     return "" if _may_be_cleared(field) or field.format == "password" else spelt(field, field.default)
 
 
-def _yes_or_no(field: FormField) -> Input:
+def _yes_or_no(field: FormField) -> FieldInput:
     options: dict[bool | None, str] = {True: "Yes", False: "No"}
     if field.default is None:
         options = {None: _NOT_SET} | options
     segments = Segments(options, None if field.default is None else bool(field.default))
     segments.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
-    return Input(segments, lambda: segments.value, segments.changed)
+    return FieldInput(segments, lambda: segments.value, segments.changed)
 
 
-def _one_of(field: FormField) -> Input:
+def _one_of(field: FormField) -> FieldInput:
     options: dict[str | None, str] = {option.value: option.label for option in field.options}
     if field.default is None:
         options = {None: "Choose…" if field.required else _NOT_SET} | options
     choice = Choice(options)
     choice.select(field.default if isinstance(field.default, str) else None)
-    return Input(choice, lambda: choice.value, choice.currentIndexChanged)
+    return FieldInput(choice, lambda: choice.value, choice.currentIndexChanged)
 
 
 def _add_calendar(theme: Theme, line: QLineEdit, *, with_time: bool) -> None:
@@ -125,7 +125,7 @@ def _add_calendar(theme: Theme, line: QLineEdit, *, with_time: bool) -> None:
     action.triggered.connect(show)
 
 
-class Lines(QPlainTextEdit):
+class GrowingTextEdit(QPlainTextEdit):
     """It grows with its text. Shift+Enter breaks the line, and Enter is left to the form."""
 
     def __init__(self, text: str, *, least: int, code: bool = False) -> None:

@@ -12,13 +12,13 @@ from longwatch.core.form_text import wanted
 from longwatch.core.forms import FORMATS, FormField
 from longwatch.core.record import JsonObject
 from longwatch.ui.forms.inputs import input_for, is_submit
-from longwatch.ui.forms.scroll import SnugScroll
 from longwatch.ui.kit.controls import label, restyle, tab_stops
 from longwatch.ui.kit.layout import Text, beside, reveal, stack
+from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.theme import GRID, Theme
 
 
-class FormView(SnugScroll):
+class FormView(FitContentScroll):
     submitted = Signal()
     """Enter was pressed in a field."""
 

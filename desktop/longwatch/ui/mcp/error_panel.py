@@ -18,7 +18,7 @@ from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.mcp.server_form import ServerForm
 from longwatch.ui.mcp.server_model import ServerModel, server_badge
 from longwatch.ui.mcp.sign_in import SignInPanel
-from longwatch.ui.transcript.exact import printable
+from longwatch.ui.transcript.display_text import printable
 
 _CAUSE_CHARACTERS: Final = 200
 _LAST_LINES: Final = 3

@@ -19,11 +19,11 @@ from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import button, label
 from longwatch.ui.kit.layout import Text, beside, reveal, section, stack
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.transcript.boxes import TextBox
 from longwatch.ui.transcript.buttons import CopyButton
-from longwatch.ui.transcript.exact import printable
-from longwatch.ui.transcript.handover import choose_place, file_name, save
-from longwatch.ui.transcript.viewers import decoded
+from longwatch.ui.transcript.display_text import printable
+from longwatch.ui.transcript.save_file import choose_save_path, safe_file_name, save_file
+from longwatch.ui.transcript.text_boxes import TextBox
+from longwatch.ui.transcript.viewers import decode_image
 
 MOST_BYTES: Final = IMAGE_BYTES
 _SHOWN_CHARACTERS: Final = 32 * KIB
@@ -101,8 +101,8 @@ class _File(Card):
         self.body.setContentsMargins(3 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)
         if file.base64 is not None:
             self.detail.put(f"{file.media_type} · {wording.size(len(self._content))}")
-            name = file_name(file.name, file.media_type)
-            self.offer(button("Save…", lambda: choose_place(self, name, self._save_to)))
+            name = safe_file_name(file.name, file.media_type)
+            self.offer(button("Save…", lambda: choose_save_path(self, name, self._save_to)))
             if picture:
                 self.activity.run("Reading the image…", self._show_picture())
         elif link := file.link:
@@ -117,11 +117,11 @@ class _File(Card):
         self.activity.run("Saving…", self._save(path))
 
     async def _save(self, path: Path) -> None:
-        await save(path, self._content)
+        await save_file(path, self._content)
         self.activity.succeed(f"Saved as {path.name}")
 
     async def _show_picture(self) -> None:
-        image = await decoded(self._content)
+        image = await decode_image(self._content)
         if image is None:
             raise UserError("This image cannot be shown.")
         ratio, picture = self.devicePixelRatio(), QLabel()

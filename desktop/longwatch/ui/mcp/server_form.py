@@ -24,7 +24,7 @@ from longwatch.ui.mcp.command_line import command_line, read_command
 from longwatch.ui.mcp.key_value_fields import KeyValueFields, SecretField
 from longwatch.ui.mcp.server_model import ServerModel
 from longwatch.ui.shell.state import State
-from longwatch.ui.transcript.exact import printable
+from longwatch.ui.transcript.display_text import printable
 
 _TRANSPORTS: Final[Mapping[str, str]] = {
     "auto": "Automatic",

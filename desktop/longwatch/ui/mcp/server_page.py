@@ -29,7 +29,7 @@ from longwatch.ui.mcp.server_form import ServerForm
 from longwatch.ui.mcp.server_model import TRANSPORTS, ServerModel, server_badge
 from longwatch.ui.mcp.sign_in import SignInPanel
 from longwatch.ui.mcp.tools_tab import ToolsTab
-from longwatch.ui.transcript.exact import printable
+from longwatch.ui.transcript.display_text import printable
 
 _EXPOSURES: Final[Mapping[str, tuple[str, str]]] = {
     "search": ("By search", "The model looks a tool up when it needs one. This keeps each request small."),

@@ -1,19 +1,19 @@
 """The palette: all that the window can do just now, and the slash commands, found by typing."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Final
+from typing import Final, NamedTuple
 
 from PySide6.QtCore import QPoint, QSize, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem
 
 from longwatch.core.wording import one_line
-from longwatch.ui.composer.commands import Commands
+from longwatch.ui.composer.completion import SlashCommands
 from longwatch.ui.kit.controls import column, label
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.theme import GRID
-from longwatch.ui.palette.ranking import Entry, ranked
 from longwatch.ui.shell.actions import Actions
 from longwatch.ui.shell.frame import HEADER_HEIGHT, Frame
 
@@ -28,15 +28,57 @@ _STEPS: Final[dict[int, int]] = {
 }
 
 
+class PaletteEntry(NamedTuple):
+    title: str
+    do: Callable[[], object]
+    description: str = ""
+    keys: str = ""
+
+
+def rank_entries(entries: Iterable[PaletteEntry], typed: str) -> list[PaletteEntry]:
+    """Each word must match, in any order. Of those that match equally well, the first stays first."""
+    words, whole = typed.casefold().split(), typed.casefold().strip()
+    found: list[tuple[bool, int, PaletteEntry]] = []
+    for entry in entries:
+        title, description = entry.title.casefold(), entry.description.casefold()
+        distances = [_distance(word, title, description) for word in words]
+        if None not in distances:
+            found.append((title.rstrip("…") != whole, sum(filter(None, distances)), entry))
+    return [entry for *_, entry in sorted(found, key=lambda each: each[:2])]
+
+
+def _distance(word: str, title: str, description: str) -> int | None:
+    if title.startswith(word):
+        return 0
+    parts = re.findall(r"\w+", title)
+    if any(part.startswith(word) for part in parts):
+        return 1
+    if word in title:
+        return 2
+    if _within(word, "".join(part[0] for part in parts)):
+        return 3
+    if word.startswith("/"):  # It asks for a command, which no other title with a slash in it is.
+        return 5 if title.startswith("/") and _within(word, title) else None
+    if any(part.startswith(word) for part in description.split()):
+        return 4
+    return 5 if _within(word, title) else None
+
+
+def _within(letters: str, text: str) -> bool:
+    """Whether they are all there, in this order."""
+    rest = iter(text)
+    return all(letter in rest for letter in letters)
+
+
 class Palette(QFrame):
-    def __init__(self, frame: Frame, actions: Actions, commands: Commands) -> None:
+    def __init__(self, frame: Frame, actions: Actions, commands: SlashCommands) -> None:
         super().__init__(frame, Qt.WindowType.Popup)
         self.setObjectName("popup")
         self.setProperty("look", "palette")
         self.setAccessibleName("Command palette")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._frame, self._actions, self._commands = frame, actions, commands
-        self._shown: list[Entry] = []
+        self._shown: list[PaletteEntry] = []
         self._filter = QLineEdit(placeholderText="Type an action, or / for commands")
         self._filter.setAccessibleName("Find an action")
         self._filter.addAction(icon(frame.theme, "search"), QLineEdit.ActionPosition.LeadingPosition)
@@ -61,20 +103,20 @@ class Palette(QFrame):
         else:
             super().keyPressEvent(event)
 
-    def _entries(self) -> Iterator[Entry]:
+    def _entries(self) -> Iterator[PaletteEntry]:
         for action in self._actions.possible():
             if action.name != "app.palette":
                 do, keys = self._actions[action.name].trigger, self._actions.keys(action.name)
-                yield Entry(action.title, do, action.description, keys)
+                yield PaletteEntry(action.title, do, action.description, keys)
         for command in self._commands.all:
             title = f"/{command.name}"
-            yield Entry(title, partial(self._frame.composer.editor.add, title), command.summary)
+            yield PaletteEntry(title, partial(self._frame.composer.editor.add, title), command.summary)
 
     def _fill(self, *, keep: bool = True) -> None:
         """With `keep`, the chosen entry stays chosen, so that news cannot put another under Enter."""
         before = [(each.title, each.description, each.keys) for each in self._shown]
         chosen = before[self._rows.currentIndex().row()] if before and keep else None
-        self._shown = ranked(self._entries(), self._filter.text())[:_MOST_ROWS]
+        self._shown = rank_entries(self._entries(), self._filter.text())[:_MOST_ROWS]
         rows = [(each.title, each.description, each.keys) for each in self._shown]
         if rows != before:
             self._rows.clear()

@@ -22,7 +22,7 @@ from longwatch.ui.plugins.forms import PluginFormPage
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.toasts import TOAST_CHARACTERS, Toasts
-from longwatch.ui.transcript.output_dialog import OutputDialog
+from longwatch.ui.transcript.viewers import OutputDialog
 
 
 async def call_action(

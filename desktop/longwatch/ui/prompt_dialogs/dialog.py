@@ -14,21 +14,32 @@ from longwatch.core.invisible import revealed
 from longwatch.core.prompts import Prompt
 from longwatch.rpc.methods.inbox import Answer, Dismiss
 from longwatch.ui.forms.inputs import is_submit
-from longwatch.ui.forms.scroll import SnugScroll
 from longwatch.ui.forms.view import FormView
 from longwatch.ui.kit.activity import Activity
-from longwatch.ui.kit.controls import ButtonLook, button, restyle, tooltip
-from longwatch.ui.kit.layout import beside, stack
+from longwatch.ui.kit.controls import ButtonLook, Line, button, restyle, tooltip
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
-from longwatch.ui.prompt_dialogs.consent import DEAF_MILLISECONDS, is_consent
-from longwatch.ui.prompt_dialogs.countdown import Countdown
-from longwatch.ui.prompt_dialogs.picker import Picker
-from longwatch.ui.prompt_dialogs.question import asker, question
-from longwatch.ui.prompt_dialogs.text_entry import TextEntry
-from longwatch.ui.prompt_dialogs.words import ending, heading, is_plugins_question
+from longwatch.ui.prompt_dialogs.answer_fields import OptionPicker, TextEntry
+from longwatch.ui.prompt_dialogs.texts import (
+    closed_reason,
+    is_plugins_question,
+    prompt_heading,
+    restart_requester,
+)
+from longwatch.ui.prompt_dialogs.widgets import (
+    INPUT_DELAY_MS,
+    AddressBox,
+    Countdown,
+    add_must_read_box,
+    is_consent,
+)
 from longwatch.ui.sandbox.restart_request import RestartRequestView, denial_field
 from longwatch.ui.shell.frame import is_typing
 from longwatch.ui.shell.state import State
+from longwatch.ui.transcript.display_text import printable
+from longwatch.ui.transcript.text_boxes import TextBox
 
 _WIDTH: Final = 140 * GRID
 _TALLEST: Final = 180 * GRID
@@ -36,6 +47,44 @@ _REFUSALS: Final = {
     "decline": "Tell the server that you will not give this",
     "cancel": "Tell the server that you have made no choice",
 }
+
+
+def asker(theme: Theme, state: State, prompt: Prompt, title: str) -> QBoxLayout:
+    shape = "puzzle" if prompt.from_plugin else "globe" if prompt.url else "plug"
+    ours = "box" if prompt.wish else "git-branch" if prompt.about_worktree else ""
+    sign = Glyph(theme, ours or shape, "accent", 6 * GRID)
+    head = beside(
+        sign, stack(Line(title, "strong"), Line(_whose(state, prompt), "muted"), gap=0), gap=3 * GRID
+    )
+    head.setStretch(1, 1)
+    return head
+
+
+def question(theme: Theme, prompt: Prompt) -> QBoxLayout:
+    body = stack(Text(printable(prompt.title).strip(), selectable=True), gap=3 * GRID)
+    if prompt.caution:
+        body.addLayout(beside(Glyph(theme, "triangle-alert", "attention"), Text(prompt.caution, "attention")))
+    if prompt.url:
+        add_must_read_box(body, AddressBox(theme, prompt.shown))
+    elif prompt.detail and prompt.from_plugin:
+        body.addWidget(Text(printable(prompt.detail).strip(), "muted", selectable=True))
+    elif prompt.detail:
+        add_must_read_box(body, TextBox(revealed(prompt.detail), "What would be done"))
+    return body
+
+
+def _whose(state: State, prompt: Prompt) -> str:
+    run = state.runs.get(prompt.run or "")
+    chat = state.chats.get(prompt.chat or "")
+    if chat and prompt.about_worktree:
+        return f"“{wording.one_line(chat.title, 200)}”, in {state.short_path(chat.own_folder)}"
+    if prompt.about_worktree:
+        return "They are neither in your folder nor on a branch"
+    if prompt.wish:
+        return f"The {restart_requester(prompt)} asks" + (
+            f", in “{wording.one_line(chat.title, 200)}”" if chat else ""
+        )
+    return f"For the run “{wording.one_line(run.title, 200)}”" if run else "Not part of a run"
 
 
 class PromptDialog(QDialog):
@@ -55,9 +104,9 @@ class PromptDialog(QDialog):
         self._is_question = is_plugins_question(prompt)
         self._unbidden = False
         self._closed: Prompt | None = None
-        self.setWindowTitle(wording.one_line(heading(prompt), 80))
+        self.setWindowTitle(wording.one_line(prompt_heading(prompt), 80))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        self._deaf = QTimer(self, singleShot=True, interval=DEAF_MILLISECONDS)
+        self._deaf = QTimer(self, singleShot=True, interval=INPUT_DELAY_MS)
         self._deaf.timeout.connect(self._arm)
         self._form = _entry(theme, prompt)
         self._wish = RestartRequestView(prompt) if prompt.wish else None
@@ -70,7 +119,7 @@ class PromptDialog(QDialog):
         self._copy = button("Copy address", self._copy_address, "primary")
         self._lay_out(theme, state)
         self._copy.hide()
-        if isinstance(self._form, FormView | Picker):
+        if isinstance(self._form, FormView | OptionPicker):
             self._form.submitted.connect(self._submit)
         state.prompts_changed.connect(self._follow_pauses)
 
@@ -99,7 +148,7 @@ class PromptDialog(QDialog):
         if self._activity.busy or self._answers.isHidden():
             return
         if self._edited:
-            self._end(ending(closed))
+            self._end(closed_reason(closed))
         else:
             self.reject()
 
@@ -190,7 +239,7 @@ class PromptDialog(QDialog):
         except UserError:
             if not self._closed:
                 raise
-            self._end(ending(self._closed))
+            self._end(closed_reason(self._closed))
             return
         if answered.page:
             await self._link.bring_near(answered.page)
@@ -218,7 +267,7 @@ class PromptDialog(QDialog):
 
     def _buttons(self) -> list[QPushButton]:
         """What goes ahead comes last."""
-        if isinstance(self._form, Picker | TextEntry):
+        if isinstance(self._form, OptionPicker | TextEntry):
             return [button("Cancel", self._dismiss), button("OK", self._submit, "primary")]
         buttons = []
         for option in sorted(self.prompt.options, key=is_consent):
@@ -243,7 +292,7 @@ class PromptDialog(QDialog):
             body.addSpacing(GRID)
             body.addWidget(self._form)
         body.addStretch(1)
-        scroll = SnugScroll(body)
+        scroll = FitContentScroll(body)
         scroll.setObjectName("promptBody")
         scroll.setAccessibleName("Question")
         pinned = self._form if prompt.from_plugin else None
@@ -273,12 +322,12 @@ class PromptDialog(QDialog):
         self.setLayout(whole)
 
 
-def _entry(theme: Theme, prompt: Prompt) -> FormView | Picker | TextEntry | None:
+def _entry(theme: Theme, prompt: Prompt) -> FormView | OptionPicker | TextEntry | None:
     match prompt.kind:
         case "form":
             return FormView(theme, prompt.fields)
         case "select" if not prompt.about_worktree:
-            return Picker(theme, prompt)
+            return OptionPicker(theme, prompt)
         case "input":
             return TextEntry(theme, prompt)
         case _:

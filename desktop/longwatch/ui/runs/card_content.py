@@ -13,7 +13,7 @@ from longwatch.core.sandbox import Restart
 from longwatch.ui.crews.labels import runs_with_depth
 from longwatch.ui.shell.run_marks import NEEDS_YOU, PAUSED, SILENT, Mark, mark_of
 from longwatch.ui.shell.state import State
-from longwatch.ui.terminals.standing import sign_of, whose
+from longwatch.ui.terminals.run_status import describe_place, terminal_mark
 
 _DAY: Final = 24 * 3600
 _ROUTINES: Final = {"command": "A plugin’s command", "job": "A plugin’s job", "chat": "Answered by a plugin"}
@@ -209,14 +209,14 @@ def _of_prompt(state: State, prompt: Prompt, now: float) -> CardContent:
 
 
 def _of_terminal(state: State, run: Run, now: float) -> CardContent:
-    sign = sign_of(run)
+    sign = terminal_mark(run)
     return CardContent(
         run=run,
         mark=sign,
         title=run.title,
         time=format_elapsed((run.ended_at or now) - run.started_at),
         detail=run.detail or state.last_lines.get(run.id) or sign.meaning,
-        notes=f"Terminal · {whose(run, state.link)}",
+        notes=f"Terminal · {describe_place(run, state.link)}",
         verbs=_verbs(run),
     )
 

@@ -11,7 +11,7 @@ from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.state import State
-from longwatch.ui.transcript.exact import printable
+from longwatch.ui.transcript.display_text import printable
 
 
 class BuildLog(QDialog):

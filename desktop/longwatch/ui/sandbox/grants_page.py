@@ -26,7 +26,7 @@ from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.sandbox.build_log import BuildLog
 from longwatch.ui.sandbox.status import active_restarts, engine_status, engine_title, has_container
 from longwatch.ui.shell.state import State
-from longwatch.ui.transcript.exact import printable
+from longwatch.ui.transcript.display_text import printable
 
 
 class SandboxChanger:

@@ -12,7 +12,7 @@ from longwatch.ui.sandbox.status import has_container
 from longwatch.ui.shell.run_marks import Mark
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.window_memory import Memory
-from longwatch.ui.transcript.exact import printable
+from longwatch.ui.transcript.display_text import printable
 
 _DONE_SECONDS: Final = 60
 

@@ -11,10 +11,10 @@ from longwatch.core.sandbox import Grants, Wish
 from longwatch.ui.kit.controls import LONGEST_LINE, isolated, label
 from longwatch.ui.kit.layout import Text, stack
 from longwatch.ui.kit.theme import GRID
-from longwatch.ui.prompt_dialogs.consent import add_box, stop_at_if_scrollable
-from longwatch.ui.transcript.boxes import TextBox
-from longwatch.ui.transcript.exact import printable
+from longwatch.ui.prompt_dialogs.widgets import add_must_read_box, stop_at_if_scrollable
+from longwatch.ui.transcript.display_text import printable
 from longwatch.ui.transcript.row_view import column
+from longwatch.ui.transcript.text_boxes import TextBox
 
 _MOST_NAMED: Final = 8
 
@@ -43,7 +43,7 @@ class RestartRequestView(QWidget):
         assert prompt.wish
         self._pausing, self._paused = label(look="section"), Text(selectable=True)
         what = stack(label("What changes", "section"), gap=GRID)
-        add_box(what, TextBox(requested_grants_text(prompt.wish), "What changes", "body"))
+        add_must_read_box(what, TextBox(requested_grants_text(prompt.wish), "What changes", "body"))
         what.addWidget(Text(f"For every chat in {revealed(prompt.wish.folder)}", "muted", selectable=True))
         pauses = stack(self._pausing, self._paused, gap=GRID)
         stop_at_if_scrollable(reason := TextBox(printable(prompt.detail).strip(), "Reason", "body"))

@@ -1,5 +1,6 @@
 """Which keys go to a terminal's program, which copy and paste, and which stay the window's."""
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Final
@@ -9,13 +10,64 @@ from PySide6.QtGui import QClipboard, QGuiApplication, QInputMethodEvent, QKeyEv
 from PySide6.QtWidgets import QMenu
 
 from longwatch.ui.kit.tasks import Tasks
-from longwatch.ui.terminals.feed import Feed
-from longwatch.ui.terminals.keys import CONTROL, encoded
-from longwatch.ui.terminals.screen import Screen
+from longwatch.ui.terminals.screen import TerminalScreen
+from longwatch.ui.terminals.screen_feed import ScreenFeed, cursor_key
 
+_Key, _Held = Qt.Key, Qt.KeyboardModifier
+
+CONTROL: Final = _Held.MetaModifier if sys.platform == "darwin" else _Held.ControlModifier
+"""On macOS, Qt calls Command Control."""
+_COMMAND: Final = _Held.ControlModifier if sys.platform == "darwin" else _Held.MetaModifier
+
+_CURSOR: Final[dict[int, str]] = {
+    _Key.Key_Up: "A",
+    _Key.Key_Down: "B",
+    _Key.Key_Right: "C",
+    _Key.Key_Left: "D",
+    _Key.Key_Home: "H",
+    _Key.Key_End: "F",
+}
+_FIRST_FUNCTIONS: Final = {_Key.Key_F1 + place: letter for place, letter in enumerate("PQRS")}
+_NUMBERED: Final[dict[int, int]] = {
+    _Key.Key_Insert: 2,
+    _Key.Key_Delete: 3,
+    _Key.Key_PageUp: 5,
+    _Key.Key_PageDown: 6,
+    **{_Key.Key_F5 + place: number for place, number in enumerate((15, 17, 18, 19, 20, 21, 23, 24))},
+}
+_PLAIN: Final[dict[int, str]] = {
+    _Key.Key_Return: "\r",
+    _Key.Key_Enter: "\r",
+    _Key.Key_Backspace: "\x7f",
+    _Key.Key_Escape: "\x1b",
+    _Key.Key_Tab: "\t",
+    _Key.Key_Backtab: "\x1b[Z",
+}
+_CONTROLLED: Final[dict[int, str]] = {
+    **{key: chr(key % 32) for key in range(_Key.Key_At, _Key.Key_Underscore + 1)},
+    _Key.Key_Space: "\0",
+    _Key.Key_Slash: "\x1f",
+    _Key.Key_Backspace: "\b",
+}
 _SHIFTED: Final = CONTROL | Qt.KeyboardModifier.ShiftModifier
 _BACKSPACE: Final = "\x7f"
 _TAKEN_BY_TABS: Final = {"Ctrl+W": "\x17", "Ctrl+T": "\x14"}
+
+
+def encode_key(event: QKeyEvent, *, application: bool) -> str:
+    """Nothing for a key that means nothing to a terminal."""
+    key, held, text = event.key(), event.modifiers(), event.text()
+    shift, alt, control = (bool(held & each) for each in (_Held.ShiftModifier, _Held.AltModifier, CONTROL))
+    chord = shift + 2 * alt + 4 * control
+    if held & _COMMAND:
+        return ""
+    if letter := _CURSOR.get(key) or _FIRST_FUNCTIONS.get(key):
+        alone = cursor_key(letter, application=application or key in _FIRST_FUNCTIONS)
+        return f"\x1b[1;{chord + 1}{letter}" if chord else alone
+    if number := _NUMBERED.get(key):
+        return f"\x1b[{number};{chord + 1}~" if chord else f"\x1b[{number}~"
+    sent = (_CONTROLLED if control else _PLAIN).get(key, "" if control and text.isprintable() else text)
+    return f"\x1b{sent}" if alt and sent else sent
 
 
 class Keyboard(QObject):
@@ -23,7 +75,11 @@ class Keyboard(QObject):
     """Esc or Enter was pressed in a terminal that has ended."""
 
     def __init__(
-        self, screen: Screen, feed: Feed, reserved: Sequence[QKeySequence], show_error: Callable[[str], None]
+        self,
+        screen: TerminalScreen,
+        feed: ScreenFeed,
+        reserved: Sequence[QKeySequence],
+        show_error: Callable[[str], None],
     ) -> None:
         super().__init__(screen)
         self.in_mid_line = False
@@ -63,7 +119,7 @@ class Keyboard(QObject):
             case "Shift+PgUp" | "Shift+PgDown" as name:
                 page = screen.verticalScrollBar().pageStep()
                 return partial(screen.scroll_by, -page if name == "Shift+PgUp" else page)
-        keys = encoded(event, application=bool(view and view.application_keys))
+        keys = encode_key(event, application=bool(view and view.application_keys))
         if event.matches(QKeySequence.StandardKey.Copy) and not (keys and self._feed.is_live):
             return self._copy
         if event.matches(QKeySequence.StandardKey.Paste) and not keys:

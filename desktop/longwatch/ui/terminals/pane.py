@@ -15,13 +15,13 @@ from longwatch.ui.kit.icons import Glyph, icon
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
-from longwatch.ui.terminals.feed import Feed
 from longwatch.ui.terminals.keyboard import Keyboard
-from longwatch.ui.terminals.screen import Screen
-from longwatch.ui.terminals.standing import Standing, sign_of, whose
+from longwatch.ui.terminals.run_status import TerminalRunWatch, describe_place, terminal_mark
+from longwatch.ui.terminals.screen import TerminalScreen
+from longwatch.ui.terminals.screen_feed import ScreenFeed
 
 
-class Pane(QWidget):
+class TerminalPane(QWidget):
     dismissed = Signal()
     left = Signal()
     again_wanted = Signal(object)
@@ -39,10 +39,10 @@ class Pane(QWidget):
         super().__init__()
         self.run, self._state = run, state
         self._tasks = Tasks(self, show_error)
-        self._feed = Feed(self, state.link, run.id, show_error)
-        self.screen_part = Screen(theme, self._feed)
+        self._feed = ScreenFeed(self, state.link, run.id, show_error)
+        self.screen_part = TerminalScreen(theme, self._feed)
         self._keyboard = Keyboard(self.screen_part, self._feed, reserved, show_error)
-        self._standing = Standing(self, state.link, run.id)
+        self._standing = TerminalRunWatch(self, state.link, run.id)
         self._mark, self._about = Glyph(theme, "terminal", size=14), label(look="muted")
         self._about.setMinimumWidth(1)
         self._why = label(look="muted", wrap=True)
@@ -72,9 +72,9 @@ class Pane(QWidget):
         self._show_run()
 
     def _show_run(self) -> None:
-        run, sign = self.run, sign_of(self.run)
+        run, sign = self.run, terminal_mark(self.run)
         self._mark.change(sign.icon, sign.token)
-        self._about.setText(f"{sign.meaning} · {whose(run, self._state.link)}")
+        self._about.setText(f"{sign.meaning} · {describe_place(run, self._state.link)}")
         self._why.setText(run.detail)
         self._why.setVisible(bool(run.detail) and run.detail.rstrip(".") != sign.meaning)
         self._stop.setVisible(not run.ended)

@@ -1,6 +1,7 @@
 """The part of a terminal that is in sight, with its scrolling and its selection."""
 
 import math
+import re
 import time
 from typing import Final
 
@@ -9,25 +10,55 @@ from PySide6.QtGui import QGuiApplication, QMouseEvent, QPainter, QPaintEvent, Q
 from PySide6.QtWidgets import QAbstractScrollArea
 
 from longwatch.core.limits import TERMINAL_COLUMNS, TERMINAL_ROWS
-from longwatch.core.terminals import Point, Row
+from longwatch.core.terminals import Point, Row, View
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.terminals.feed import Feed
-from longwatch.ui.terminals.keys import cursor_key
 from longwatch.ui.terminals.painting import Grid
-from longwatch.ui.terminals.stretches import line_at, word_at
+from longwatch.ui.terminals.screen_feed import ScreenFeed, cursor_key
 
+_WORD: Final = re.compile(r"""[^\s"'`()\[\]{}<>,;|]+""")
 _SIDE: Final = 3 * GRID
 _TOP: Final = 2 * GRID
 _WHEEL_A_ROW: Final = 40
 _DRAG_MS: Final = 50
 
 
-class Screen(QAbstractScrollArea):
+def word_at(view: View, point: Point) -> tuple[Point, Point]:
+    cells = _line(view, point)
+    places = [*cells]
+    for word in _WORD.finditer("".join(cell[:1] or "_" for cell in cells.values())):
+        if places[word.start()] <= point <= (end := _after(places[word.end() - 1])):
+            return places[word.start()], end
+    return point, point
+
+
+def line_at(view: View, point: Point) -> tuple[Point, Point]:
+    cells = _line(view, point)
+    return (min(cells), _after(max(cells))) if cells else (point, point)
+
+
+def _line(view: View, point: Point) -> dict[Point, str]:
+    """Its cells, as far as they are in sight."""
+    cells: dict[Point, str] = {}
+    for place, row in enumerate(view.rows, view.place):
+        number = view.extent.number_at(place)
+        cells |= {Point(number, column): cell for column, cell in enumerate(row.cells)}
+        if not row.wrapped:
+            if number >= point.row:
+                break
+            cells.clear()
+    return cells
+
+
+def _after(point: Point) -> Point:
+    return Point(point.row, point.column + 1)
+
+
+class TerminalScreen(QAbstractScrollArea):
     selected = Signal()
     """The mouse has let go of a selection."""
     middle_clicked = Signal()
 
-    def __init__(self, theme: Theme, feed: Feed) -> None:
+    def __init__(self, theme: Theme, feed: ScreenFeed) -> None:
         super().__init__()
         self.setObjectName("terminalScreen")
         self.setAccessibleName("Terminal")

@@ -8,16 +8,15 @@ from PySide6.QtGui import QColor, QFontMetricsF, QPainter
 from PySide6.QtWidgets import QWidget
 
 from longwatch.ui.kit.theme import GRID, RADIUS
-from longwatch.ui.transcript import inline
-from longwatch.ui.transcript.blocks import Block
+from longwatch.ui.transcript import markdown_inline
 from longwatch.ui.transcript.buttons import CopyButton
+from longwatch.ui.transcript.markdown_blocks import Block
 from longwatch.ui.transcript.row_view import Scene
 from longwatch.ui.transcript.rows import TextRow
 from longwatch.ui.transcript.selection import whole_source
-from longwatch.ui.transcript.styled import Span, text_of
-from longwatch.ui.transcript.syntax import highlight
+from longwatch.ui.transcript.syntax_highlighting import StyledSpan, highlight, text_of
+from longwatch.ui.transcript.text_layout import Passage, bold_font, is_right_to_left
 from longwatch.ui.transcript.text_view import TextView
-from longwatch.ui.transcript.typeset import Passage, starts_at_the_right, weighted
 
 _HEADING_SCALES: Final[Mapping[int, float]] = {1: 1.4, 2: 1.22, 3: 1.08}
 _PAD: Final = 3 * GRID
@@ -28,11 +27,11 @@ _BUBBLE_SHARE: Final = 0.85
 class ProseView(TextView):
     def typeset(self) -> list[Passage]:
         theme, rank = self.scene.theme, self.block.rank
-        font = weighted(theme.body, _HEADING_SCALES.get(rank, 1.0)) if rank else theme.body
+        font = bold_font(theme.body, _HEADING_SCALES.get(rank, 1.0)) if rank else theme.body
         # Bullets and the bars of quotes are on the left, whichever way their text runs.
-        right = not self.block.nest and starts_at_the_right(self.block.source)
+        right = not self.block.nest and is_right_to_left(self.block.source)
         align = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
-        return [Passage(theme, inline.spans(self.block.source, self.block.links), font, align)]
+        return [Passage(theme, markdown_inline.parse_spans(self.block.source, self.block.links), font, align)]
 
     def arrange(self, left: int, top: int, width: int) -> int:
         return top + self.passages[0].lay_out(left, top, width)
@@ -40,7 +39,7 @@ class ProseView(TextView):
 
 class WordsView(ProseView):
     def typeset(self) -> list[Passage]:
-        return [Passage(self.scene.theme, [Span(self.block.source)], self.scene.theme.body)]
+        return [Passage(self.scene.theme, [StyledSpan(self.block.source)], self.scene.theme.body)]
 
 
 class RuleView(TextView):
@@ -59,7 +58,7 @@ class BubbleView(TextView):
     """What the user wrote."""
 
     def typeset(self) -> list[Passage]:
-        return [Passage(self.scene.theme, [Span(self.block.source)], self.scene.theme.body)]
+        return [Passage(self.scene.theme, [StyledSpan(self.block.source)], self.scene.theme.body)]
 
     def arrange(self, left: int, top: int, width: int) -> int:
         passage, side = self.passages[0], 4 * GRID
@@ -120,17 +119,17 @@ class CodeView(TextView):
 class TableView(TextView):
     def typeset(self) -> list[Passage]:
         theme, block = self.scene.theme, self.block
-        lines = inline.table(block)
-        aligns = [_alignment(marks) for marks in inline.alignments(block)]
+        lines = markdown_inline.parse_table(block)
+        aligns = [_alignment(marks) for marks in markdown_inline.column_alignments(block)]
         # Every slice sizes its columns by the first, so that they line up.
-        sample = inline.table(Block("table", block.lead)) if block.lead else lines
-        metrics = QFontMetricsF(weighted(theme.body))
+        sample = markdown_inline.parse_table(Block("table", block.lead)) if block.lead else lines
+        metrics = QFontMetricsF(bold_font(theme.body))
         self._wanted = [
             max(metrics.horizontalAdvance(text_of(cell)) for cell in cells) + 2 * _PAD + GRID
             for cells in zip(*sample, strict=True)
         ]
         return [
-            Passage(theme, cell, theme.body if place or block.lead else weighted(theme.body), align)
+            Passage(theme, cell, theme.body if place or block.lead else bold_font(theme.body), align)
             for place, line in enumerate(lines)
             for cell, align in zip(line, aligns, strict=True)
         ]

@@ -1,6 +1,6 @@
 """What goes with a message: its actions, its editor, and the fold over what is said aside."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Final
 
@@ -10,17 +10,20 @@ from PySide6.QtWidgets import QGraphicsOpacityEffect, QHBoxLayout, QPlainTextEdi
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.core.messages import Reply
-from longwatch.ui.kit.controls import LabelLook, button, label, literal, typed_in
+from longwatch.core.messages import Attachment, Reply
+from longwatch.ui.attachments.preview import describe_size, preview_dialog, set_attachment_icon
+from longwatch.ui.kit.controls import LabelLook, button, label, literal, tooltip, typed_in
+from longwatch.ui.kit.flow_layout import FlowLayout
 from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.theme import GRID
+from longwatch.ui.kit.theme import GRID, ICON
 from longwatch.ui.transcript.buttons import CopyButton, SmallButton
+from longwatch.ui.transcript.file_chips import display_name
 from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
-from longwatch.ui.transcript.rows import ActionsRow, EditorRow, FoldRow
+from longwatch.ui.transcript.rows import ActionsRow, AttachmentsRow, EditorRow, FoldRow
 
+_AT_FIRST: Final = 4
 UNDO_SINCE: Final = "Undo changes back to here…"
-
 _CUTS: Final[Mapping[str, str]] = {
     "stopped": "This reply is unfinished.",
     "length": "Cut off: the reply reached the model’s length limit.",
@@ -28,6 +31,63 @@ _CUTS: Final[Mapping[str, str]] = {
     "paused": "The provider paused this reply.",
     "filtered": "Refused by the provider, so none of it was acted on.",
 }
+
+
+class AttachmentsView(RowView[AttachmentsRow]):
+    def __init__(self, parent: QWidget, scene: Scene, row: AttachmentsRow) -> None:
+        super().__init__(parent, scene, row)
+        layout, chips = column(self, top=GRID, spacing=GRID), QWidget()
+        layout.addWidget(chips)
+        self._flow = FlowLayout(chips, at_the_right=True)
+        self._flow.setSpacing(GRID)
+        every = row.attachments
+        # The button takes a chip's room itself.
+        folded = len(every) > _AT_FIRST + 2 and not scene.unfolded.get(row.key)
+        self._add(every[:_AT_FIRST] if folded else every)
+        if folded:
+            self._more = button(f"Show {len(every) - _AT_FIRST} more", self._unfold, "quiet")
+            self._more.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            layout.addWidget(self._more, alignment=Qt.AlignmentFlag.AlignRight)
+        for attachment in every:
+            if attachment.error:
+                which = f"{display_name(attachment.name)}: " if len(every) > 1 else ""
+                cause = label(which + wording.one_line(attachment.error, 300), "bad", wrap=True)
+                cause.setAlignment(Qt.AlignmentFlag.AlignRight)
+                layout.addWidget(cause)
+
+    def _add(self, attachments: Sequence[Attachment]) -> None:
+        for chip in map(self._make_chip, attachments):
+            self._flow.addWidget(chip)
+            chip.show()
+
+    def _unfold(self) -> None:
+        self.scene.unfolding.emit()
+        self.scene.unfolded[self.row.key] = True
+        self._add(self.row.attachments[_AT_FIRST:])
+        if self._more.hasFocus():
+            self.focusPreviousChild()  # Qt would pass it to the next widget, which may be an Allow button.
+        self._more.hide()
+
+    def _make_chip(self, attachment: Attachment) -> QWidget:
+        words = f"{display_name(attachment.name)} · {describe_size(attachment)}"
+        # Qt has no setting for the gap after an icon.
+        chip = button(f" {words}", lambda: self._preview(attachment))
+        chip.setObjectName("attachment")
+        chip.setAccessibleName(words)
+        chip.setToolTip(tooltip("See what the model got"))
+        chip.setIconSize(QSize(ICON, ICON))
+        chip.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        chip.setCursor(Qt.CursorShape.PointingHandCursor)
+        set_attachment_icon(chip, self.scene.theme, self.scene.conversation.link, attachment)
+        return chip
+
+    def _preview(self, attachment: Attachment) -> None:
+        theme, conversation = self.scene.theme, self.scene.conversation
+        dialog = preview_dialog(
+            self.window(), theme, conversation.link, conversation.tasks, attachment, sent=True
+        )
+        self.scene.destroyed.connect(dialog.close)
+        dialog.open()
 
 
 def usage_line(reply: Reply) -> str:

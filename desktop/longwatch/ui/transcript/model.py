@@ -23,31 +23,31 @@ from longwatch.core.events import (
 from longwatch.core.messages import CallStatus, Delta, Reply, ToolResult, UserMessage
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Reason, Run, Status
-from longwatch.ui.transcript.blocks import Block, split, with_links
-from longwatch.ui.transcript.draft import Draft
-from longwatch.ui.transcript.progress import Progress
-from longwatch.ui.transcript.prose import (
-    agent_rows,
-    command_rows,
-    fold_rows,
-    question_rows,
-    report_rows,
-    text_rows,
-)
-from longwatch.ui.transcript.row_list import RowList
+from longwatch.ui.transcript.markdown_blocks import Block, attach_link_definitions, split_blocks
 from longwatch.ui.transcript.rows import (
     ActionsRow,
     AttachmentsRow,
     CallRow,
     ChangesRow,
     EditorRow,
-    Key,
     NoticeRow,
-    Part,
     PlanRow,
     PromptRow,
-    Row,
+    RowKey,
+    RowList,
+    RowPart,
     TerminalRow,
+    TranscriptRow,
+)
+from longwatch.ui.transcript.run_tracker import RunTracker
+from longwatch.ui.transcript.text_rows import (
+    StreamingReply,
+    agent_rows,
+    command_rows,
+    fold_rows,
+    question_rows,
+    report_rows,
+    text_rows,
 )
 
 
@@ -57,51 +57,51 @@ class TranscriptModel:
         """The number of the oldest event that is loaded."""
         self.last = 0
         self.messages: dict[int, UserMessage | Reply] = {}
-        self.prompts: dict[str, Key] = {}
+        self.prompts: dict[str, RowKey] = {}
         """Where each open prompt is."""
         self._told: set[str] = set()
         """The prompts of which an event is loaded."""
-        self.progress = Progress()
+        self.progress = RunTracker()
         self.last_changer: str | None = None
         """The last run that ended with files changed, among those loaded."""
         self._summaries: dict[int, Compacted] = {}
         self._commands: dict[int, CommandRan] = {}
-        self._plans: dict[str | None, Key] = {}
+        self._plans: dict[str | None, RowKey] = {}
         """Where each run's newest plan is. The earlier ones are not shown."""
         self._rows = RowList()
-        self._calls: dict[str, Key] = {}
-        self._about: dict[int, Key] = {}
+        self._calls: dict[str, RowKey] = {}
+        self._about: dict[int, RowKey] = {}
         """For each event about a call, where that call is."""
-        self._asking: dict[str, Row] = {}
+        self._asking: dict[str, TranscriptRow] = {}
         """The rows of calls for which an open prompt stands in."""
         self._running: set[str] = set()
         self._broken_off: set[str] = set()
         """The calls whose servers want input before they go on."""
-        self._attached: dict[int, list[Row]] = {}
+        self._attached: dict[int, list[TranscriptRow]] = {}
         """By the message that they are under."""
         self._unanswered: int | None = None
         """The last message to the model, until a reply follows it."""
         self._unfolded: set[int] = set()
-        self._latest: Key | None = None
-        self._draft = Draft(self._rows)
+        self._latest: RowKey | None = None
+        self._draft = StreamingReply(self._rows)
         self._settled = True
 
     @property
-    def rows(self) -> Sequence[Row]:
+    def rows(self) -> Sequence[TranscriptRow]:
         """In order of their keys. Deltas become rows only here, however many came since the last look."""
         if not self._settled:
             self._settled = True
             self._place_draft()
         return self._rows
 
-    def index(self, key: Key) -> int:
+    def index(self, key: RowKey) -> int:
         """Where the row with that key is, or would be."""
         return bisect_left(self.rows, key, key=attrgetter("key"))
 
-    def place_of(self, number: int) -> Key:
+    def place_of(self, number: int) -> RowKey:
         """The row that shows an event: its own, its call's, or else the next one."""
-        rows, index = self.rows, self.index(self._about.get(number, Key(number)))
-        return rows[index].key if index < len(rows) else Key(number)
+        rows, index = self.rows, self.index(self._about.get(number, RowKey(number)))
+        return rows[index].key if index < len(rows) else RowKey(number)
 
     def message_before(self, number: int, *, typed: bool = False) -> int | None:
         """The last message to the model up to that number, among those loaded. `typed` is the user's own."""
@@ -172,21 +172,21 @@ class TranscriptModel:
             case Retrying() | IterationEnded():
                 self._outdate()
                 self.drop_deltas()
-                self._rows.append(NoticeRow(Key(number), event, entry.at))
+                self._rows.append(NoticeRow(RowKey(number), event, entry.at))
             case Compacted():
                 self._outdate()
                 self._summaries[number] = event
                 self._rows += self._fold_rows(number)
             case Planned():
                 self._drop_plan(entry.run)
-                self._plans[entry.run] = Key(number)
-                self._rows += [PlanRow(Key(number), event.steps)] * bool(event.steps)
+                self._plans[entry.run] = RowKey(number)
+                self._rows += [PlanRow(RowKey(number), event.steps)] * bool(event.steps)
             case AgentSession():
                 pass
             case Note() | Withheld():
-                self._rows.append(NoticeRow(Key(number), event, entry.at))
+                self._rows.append(NoticeRow(RowKey(number), event, entry.at))
             case CommandRan(terminal=True):
-                self._rows.append(TerminalRow(Key(number), event.text, entry.run or ""))
+                self._rows.append(TerminalRow(RowKey(number), event.text, entry.run or ""))
             case CommandRan():
                 self._commands[number] = event
                 self._rows += command_rows(number, event, unfolded=False)
@@ -220,22 +220,22 @@ class TranscriptModel:
 
     def drop_deltas(self) -> None:
         self._lift_draft()
-        self._draft = Draft(self._rows)
+        self._draft = StreamingReply(self._rows)
 
     def toggle_fold(self, number: int) -> None:
         self._unfolded ^= {number}
         if command := self._commands.get(number):
             rows = command_rows(number, command, unfolded=number in self._unfolded)
-            self._rows.place(Key(number), Key(number + 1), rows)
+            self._rows.place(RowKey(number), RowKey(number + 1), rows)
         elif number <= self.last:
-            self._rows.place(Key(number), Key(number, Part.BODY), self._fold_rows(number))
+            self._rows.place(RowKey(number), RowKey(number, RowPart.BODY), self._fold_rows(number))
         else:
             self._lift_draft()
 
     def edit_message(self, number: int) -> None:
         own = [row for row in self._attached.get(number, []) if row.key.place == number]
-        editor = EditorRow(Key(number), self.messages[number].text, bool(own))
-        self._rows.place(Key(number), Key(number + 1), [editor, *own])
+        editor = EditorRow(RowKey(number), self.messages[number].text, bool(own))
+        self._rows.place(RowKey(number), RowKey(number + 1), [editor, *own])
 
     def show_message(self, number: int) -> None:
         message, attached = self.messages[number], self._attached.get(number, [])
@@ -244,10 +244,10 @@ class TranscriptModel:
         elif isinstance(message, UserMessage) and message.sender:
             rows = [*agent_rows(number, message.sender, message.text), *attached]
         else:
-            words = split(message.text, Block("plain")) if message.text.strip() else ()
-            bubble = text_rows(number, Part.BODY, words)
-            rows = [*bubble, *attached, ActionsRow(Key(number, Part.FOOT), message)]
-        self._rows.place(Key(number), Key(number + 1), rows)
+            words = split_blocks(message.text, Block("plain")) if message.text.strip() else ()
+            bubble = text_rows(number, RowPart.BODY, words)
+            rows = [*bubble, *attached, ActionsRow(RowKey(number, RowPart.FOOT), message)]
+        self._rows.place(RowKey(number), RowKey(number + 1), rows)
 
     def _add_message(self, number: int, message: UserMessage) -> None:
         """One with no text only brings what the message before it named. It cannot be retried or edited."""
@@ -258,28 +258,28 @@ class TranscriptModel:
         elif self._unanswered:
             owner = self._unanswered
         if message.attachments:
-            row = AttachmentsRow(Key(owner, Part.CALLS, number), message.attachments)
+            row = AttachmentsRow(RowKey(owner, RowPart.CALLS, number), message.attachments)
             self._attached.setdefault(owner, []).append(row)
             self._rows.add(row)
 
     def _add_reply(self, number: int, reply: Reply, run: str) -> None:
         self.messages[number], self._unanswered = reply, None
         self._rows += self._fold_rows(number)
-        self._rows += text_rows(number, Part.BODY, with_links(split(reply.text)))
+        self._rows += text_rows(number, RowPart.BODY, attach_link_definitions(split_blocks(reply.text)))
         for place, call in enumerate(reply.calls):
-            self._calls[call.id] = Key(number, Part.CALLS, place)
+            self._calls[call.id] = RowKey(number, RowPart.CALLS, place)
             self._rows.append(CallRow(self._calls[call.id], call, run=run))
         self._rows += report_rows(number, reply)
         if reply.cut or not reply.calls:
-            self._rows.append(ActionsRow(Key(number, Part.FOOT), reply))
+            self._rows.append(ActionsRow(RowKey(number, RowPart.FOOT), reply))
 
-    def _fold_rows(self, number: int) -> list[Row]:
+    def _fold_rows(self, number: int) -> list[TranscriptRow]:
         source = self._summaries.get(number) or self.messages[number]
         return fold_rows(number, source, unfolded=number in self._unfolded)
 
     def _drop_plan(self, run: str | None) -> None:
         if key := self._plans.pop(run, None):
-            self._rows.place(key, Key(key.event + 1), [])
+            self._rows.place(key, RowKey(key.event + 1), [])
 
     def _change_call(self, call: str | None, **changes: object) -> None:
         if call in self._asking:
@@ -296,8 +296,8 @@ class TranscriptModel:
             del self._rows[self._rows.find(key)]
         if prompt.state == "open":
             self._rows += question_rows(number, prompt)
-            self.prompts[prompt.id] = key = Key(
-                number, Part.FOOT if prompt.is_workers_question else Part.HEAD
+            self.prompts[prompt.id] = key = RowKey(
+                number, RowPart.FOOT if prompt.is_workers_question else RowPart.HEAD
             )
             self._rows.append(PromptRow(key, prompt))
             # Other prompts are about a call that is over, or come from one that is running.
@@ -306,7 +306,7 @@ class TranscriptModel:
             if is_the_call and prompt.call in self._calls and prompt.call not in self._asking:
                 self._asking[prompt.call] = self._rows.pop(self._rows.find(self._calls[prompt.call]))
         elif prompt.state == "expired" or prompt.from_plugin or prompt.wish or prompt.is_workers_question:
-            self._rows.append(PromptRow(Key(number), prompt))
+            self._rows.append(PromptRow(RowKey(number), prompt))
         if prompt.state != "open" and prompt.call in self._asking:
             self._change_call(prompt.call, stage="queued" if prompt.kind == "approval" else "running")
         elif prompt.call in self._running and prompt.call not in self._asking:
@@ -317,7 +317,7 @@ class TranscriptModel:
 
     def _move(self, entry: Entry, event: RunMoved) -> None:
         if self._latest and event.status is Status.INTERRUPTED:  # Its suspension led nowhere.
-            self._rows.place(self._latest, Key(self._latest.event + 1), [])
+            self._rows.place(self._latest, RowKey(self._latest.event + 1), [])
             self._latest = None
         self._outdate()
         if self.progress.halted:
@@ -326,12 +326,12 @@ class TranscriptModel:
                 self._add_latest(entry, event)
             if event.changed and entry.run and event.status is not Status.SUSPENDED:
                 self.last_changer = entry.run
-                self._rows.append(ChangesRow(Key(entry.number, Part.FOOT), entry.run, event.changed))
+                self._rows.append(ChangesRow(RowKey(entry.number, RowPart.FOOT), entry.run, event.changed))
         elif event.status is Status.RUNNING and event.reason is Reason.RESUMED:
-            self._rows.append(NoticeRow(Key(entry.number), event, entry.at))
+            self._rows.append(NoticeRow(RowKey(entry.number), event, entry.at))
 
     def _add_latest(self, entry: Entry, event: Retrying | RunMoved) -> None:
-        self._latest = Key(entry.number)
+        self._latest = RowKey(entry.number)
         self._rows.append(NoticeRow(self._latest, event, entry.at, self.progress.run, latest=True))
 
     def _outdate(self) -> None:
@@ -348,5 +348,5 @@ class TranscriptModel:
         number = self.last + 1
         self._draft.place(number, unfolded=number in self._unfolded)
         busy = self._draft.begun or self.prompts or self._latest
-        working = self.progress.rows(Key(number, Part.FOOT), busy=bool(busy))
-        self._rows.place(Key(number, Part.FOOT), Key(number + 1), working)
+        working = self.progress.rows(RowKey(number, RowPart.FOOT), busy=bool(busy))
+        self._rows.place(RowKey(number, RowPart.FOOT), RowKey(number + 1), working)

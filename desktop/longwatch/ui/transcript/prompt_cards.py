@@ -9,36 +9,132 @@ from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
     QBoxLayout,
+    QButtonGroup,
+    QCheckBox,
     QLineEdit,
+    QRadioButton,
     QWidget,
 )
 
 from longwatch.core.errors import UserError
 from longwatch.core.invisible import revealed
 from longwatch.core.options import Option
-from longwatch.core.prompts import Prompt
+from longwatch.core.prompts import Prompt, Question
+from longwatch.core.wording import one_line
 from longwatch.rpc.methods.inbox import Answer, Dismiss
-from longwatch.ui.forms.inputs import Lines, is_submit
+from longwatch.ui.forms.inputs import GrowingTextEdit, is_submit
 from longwatch.ui.kit import controls
-from longwatch.ui.kit.controls import LONGEST_LINE, button, tooltip
+from longwatch.ui.kit.controls import LONGEST_LINE, button, label, tooltip
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDraft
+from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.layout import Text, beside
 from longwatch.ui.kit.theme import GRID
-from longwatch.ui.prompt_dialogs.address import AddressBox
-from longwatch.ui.prompt_dialogs.consent import DEAF_MILLISECONDS, add_box, is_consent
-from longwatch.ui.prompt_dialogs.countdown import Countdown
-from longwatch.ui.prompt_dialogs.words import has_dialog, heading, who
-from longwatch.ui.sandbox.restart_request import RestartRequestView, denial_field
-from longwatch.ui.transcript.boxes import DiffBox, TextBox
-from longwatch.ui.transcript.buttons import ButtonRow
-from longwatch.ui.transcript.closed_card import ClosedCard
-from longwatch.ui.transcript.exact import printable
-from longwatch.ui.transcript.question_form import QuestionForm
+from longwatch.ui.prompt_dialogs.texts import has_dialog, outcome_text, prompt_heading, restart_requester
+from longwatch.ui.prompt_dialogs.widgets import (
+    INPUT_DELAY_MS,
+    AddressBox,
+    Countdown,
+    add_must_read_box,
+    is_consent,
+)
+from longwatch.ui.sandbox.restart_request import RestartRequestView, denial_field, requested_grants_text
+from longwatch.ui.transcript.buttons import ButtonRow, wrap_text
+from longwatch.ui.transcript.display_text import printable
 from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
 from longwatch.ui.transcript.rows import PromptRow
+from longwatch.ui.transcript.text_boxes import DiffBox, TextBox
 
 _PAD: Final = 4 * GRID
+
+
+class QuestionForm(QWidget):
+    def __init__(self, question: Question, title: str) -> None:
+        super().__init__()
+        self.question = question
+        self.group = QButtonGroup(self)
+        self.group.setExclusive(not question.many)
+        self._options: dict[QAbstractButton, Option] = {}
+        self._width = 0
+        layout = column(self, spacing=GRID)
+        if question.text != title:
+            layout.addWidget(TextBox(question.text, "Question", "body"))
+        for option in question.options:
+            choice = QCheckBox() if question.many else QRadioButton()
+            choice.setObjectName("choice")
+            choice.setAccessibleName(option.label)
+            choice.setAccessibleDescription(option.description)
+            self._options[choice] = option
+            self.group.addButton(choice)
+            layout.addWidget(choice)
+            if option.description:
+                description = label(option.description, "muted", wrap=True)
+                description.setContentsMargins(6 * GRID, 0, 0, 0)
+                layout.addWidget(description)
+        self.own_words = QLineEdit(placeholderText="In your own words" if question.options else "Your answer")
+        self.own_words.setMaxLength(LONGEST_LINE)
+        self.own_words.setAccessibleName(f"Your own answer to: {question.text}")
+        layout.addSpacing(GRID)
+        layout.addWidget(self.own_words)
+        if not question.many:
+            self.own_words.textEdited.connect(self._clear_choice)
+            self.group.buttonClicked.connect(self.own_words.clear)
+
+    def fit(self, width: int) -> None:
+        if width != self._width:
+            self._width = width
+            for choice, option in self._options.items():
+                wrap_text(choice, option.label, width)
+
+    def chosen(self) -> list[str]:
+        ticked = [option.value for choice, option in self._options.items() if choice.isChecked()]
+        return [*ticked, own] if (own := self.own_words.text().strip()) else ticked
+
+    def value(self) -> JsonValue:
+        return [*self.chosen()] if self.question.many else self.chosen()[-1]
+
+    def _clear_choice(self) -> None:
+        if choice := self.group.checkedButton():
+            self.group.setExclusive(False)
+            choice.setChecked(False)
+            self.group.setExclusive(True)
+
+
+class ClosedCard(RowView[PromptRow]):
+    """The question, and what became of it."""
+
+    def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
+        super().__init__(parent, scene, row)
+        prompt, answered = row.prompt, row.prompt.state == "answered"
+        card = frame("answeredCard" if answered else "expiredCard")
+        column(self, top=2 * GRID).addWidget(card)
+        question = printable(prompt.title).strip()
+        said = controls.column(spacing=2)
+        if prompt.wish:
+            # The agent's reason is on its call.
+            reason = one_line(printable(prompt.detail), 400) if prompt.from_plugin else ""
+            said.addWidget(
+                TextBox(
+                    f"The {restart_requester(prompt)} asked: {question} {reason}".strip(), "Question", "muted"
+                )
+            )
+            said.addWidget(TextBox(requested_grants_text(prompt.wish), "What changes", "muted"))
+        elif prompt.is_plea:  # The question is above.
+            said.addWidget(label("Your answer", "muted"))
+        elif prompt.from_plugin:
+            said.addWidget(TextBox(f"{prompt.origin}: {question}", "Question", "muted"))
+        else:
+            said.addWidget(TextBox(question, "Message", "body"))
+        if answered and prompt.answer:
+            said.addWidget(TextBox(printable(outcome_text(prompt)), "Answer", "body"))
+        else:
+            said.addWidget(label(outcome_text(prompt), "muted", wrap=True))
+        shape = "box" if prompt.wish else "puzzle" if prompt.from_plugin else "plug"
+        shape = "user-round" if prompt.is_plea else shape
+        line = beside(sign := Glyph(scene.theme, shape, size=14), said)
+        line.setAlignment(sign, Qt.AlignmentFlag.AlignTop)
+        line.setStretch(1, 1)
+        column(card, sides=3 * GRID - 2, top=2 * GRID, bottom=2 * GRID).addLayout(line)
 
 
 class PromptCard(RowView[PromptRow]):
@@ -50,7 +146,7 @@ class PromptCard(RowView[PromptRow]):
         # The card takes the focus in place of its buttons, so that a stray key presses none of them.
         self.card = frame("promptCard")
         self.card.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        title = heading(prompt) if has_dialog(prompt) else prompt.title
+        title = prompt_heading(prompt) if has_dialog(prompt) else prompt.title
         self.card.setAccessibleName(title)
         caution = scene.conversation.link.placed(prompt.caution)
         self.card.setAccessibleDescription(revealed(f"{prompt.detail}\n{caution}".strip()))
@@ -66,7 +162,7 @@ class PromptCard(RowView[PromptRow]):
         self.content.addLayout(self._heading)
         self.controls = QWidget()
         self.controls.setEnabled(False)
-        self._arming = QTimer(self, singleShot=True, interval=DEAF_MILLISECONDS)
+        self._arming = QTimer(self, singleShot=True, interval=INPUT_DELAY_MS)
         self._arming.setTimerType(Qt.TimerType.PreciseTimer)
         self._arming.timeout.connect(self._arm)
         self._draft: FormDraft | None = None
@@ -106,7 +202,7 @@ class PromptCard(RowView[PromptRow]):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Esc leaves a field. It must not go on to stop the run, which would take the card away."""
-        in_field = isinstance(self.focusWidget(), QLineEdit | Lines)
+        in_field = isinstance(self.focusWidget(), QLineEdit | GrowingTextEdit)
         if event.key() == Qt.Key.Key_Escape and (in_field or (self._draft and self._draft.changed)):
             self.card.setFocus()
         else:
@@ -137,9 +233,9 @@ class ApprovalCard(PromptCard):
         super().__init__(parent, scene, row)
         prompt = row.prompt
         if prompt.detail:
-            add_box(self.content, TextBox(revealed(prompt.detail), "What would be done"))
+            add_must_read_box(self.content, TextBox(revealed(prompt.detail), "What would be done"))
         if prompt.diff:
-            add_box(self.content, DiffBox(scene.theme, prompt.diff), sides=0, ends=GRID)
+            add_must_read_box(self.content, DiffBox(scene.theme, prompt.diff), sides=0, ends=GRID)
         self._buttons = ButtonRow([self._button(option) for option in prompt.options])
         self._note = QLineEdit(placeholderText="Tell the model why (optional)", maxLength=LONGEST_LINE)
         self._note.setAccessibleName("Note for the model")
@@ -190,7 +286,7 @@ class DialogCard(PromptCard):
         prompt = row.prompt
         self.content.addWidget(TextBox(printable(prompt.title).strip(), "Message", "body"))
         if prompt.url:
-            add_box(self.content, AddressBox(scene.theme, prompt.shown))
+            add_must_read_box(self.content, AddressBox(scene.theme, prompt.shown))
         words = "Fill in…" if prompt.fields else "Answer…"
         buttons = [button(words, partial(scene.dialog_wanted.emit, prompt.id), "primary")]
         if prompt.from_plugin:
@@ -210,7 +306,7 @@ class RestartCard(PromptCard):
     def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
         super().__init__(parent, scene, row)
         prompt = row.prompt
-        self._caution.put(f"The {who(prompt)} asks", "muted")
+        self._caution.put(f"The {restart_requester(prompt)} asks", "muted")
         self._wish, self._note = (
             RestartRequestView(prompt, seen_from_below=True),
             denial_field(prompt),
@@ -269,7 +365,7 @@ class PleaCard(PromptCard):
         super().__init__(parent, scene, row)
         if not row.prompt.is_workers_question:
             self.content.addWidget(TextBox(printable(row.prompt.detail).strip(), "Message", "body"))
-        self._words = named(Lines("", least=2), "Your answer")
+        self._words = named(GrowingTextEdit("", least=2), "Your answer")
         self._words.setPlaceholderText("Your answer")
         self._submit = button("Answer", lambda: self.answer(self._words.text().strip()), "primary")
         self._submit.setEnabled(False)

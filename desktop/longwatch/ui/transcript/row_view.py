@@ -11,10 +11,10 @@ from longwatch.ui.kit import controls
 from longwatch.ui.kit.form_drafts import FormDrafts
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.transcript.conversation import Conversation
-from longwatch.ui.transcript.rows import Key, Row
+from longwatch.ui.transcript.rows import RowKey, TranscriptRow
 from longwatch.ui.transcript.selection import Selection
 
-R = TypeVar("R", bound=Row)
+R = TypeVar("R", bound=TranscriptRow)
 
 
 class Scene(QObject):
@@ -38,8 +38,8 @@ class Scene(QObject):
         self.conversation = conversation
         self.drafts = drafts
         self.selection: Selection | None = None
-        self.found: dict[Key, list[range]] = {}
-        self.unfolded: dict[Key, bool] = {}
+        self.found: dict[RowKey, list[range]] = {}
+        self.unfolded: dict[RowKey, bool] = {}
         self.hovered: int | None = None
         """The number of the event under the pointer."""
 

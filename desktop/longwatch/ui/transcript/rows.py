@@ -1,17 +1,20 @@
-"""The rows of a transcript. Each is small enough to lay out within a frame."""
+"""The rows of a transcript, in the order of their keys."""
 
-from dataclasses import dataclass, field
+from bisect import bisect_left, insort
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from longwatch.core.events import IterationEnded, Note, PlanStep, Retrying, RunMoved, Withheld
 from longwatch.core.messages import Attachment, Reply, Sender, ToolCall, ToolResult, UserMessage
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run
-from longwatch.ui.transcript.blocks import Block
+from longwatch.ui.transcript.markdown_blocks import Block
 
 
-class Part(IntEnum):
+class RowPart(IntEnum):
     """The order of one event's rows."""
 
     HEAD = 0
@@ -21,26 +24,26 @@ class Part(IntEnum):
     FOOT = 4
 
 
-class Key(NamedTuple):
+class RowKey(NamedTuple):
     """A row's place. A reply that is being written has the number that its event will get."""
 
     event: int
-    part: int = Part.HEAD
+    part: int = RowPart.HEAD
     place: int = 0
 
 
 @dataclass(frozen=True)
-class Row:
-    key: Key
+class TranscriptRow:
+    key: RowKey
 
 
 @dataclass(frozen=True)
-class TextRow(Row):
+class TextRow(TranscriptRow):
     block: Block
 
 
 @dataclass(frozen=True)
-class FoldRow(Row):
+class FoldRow(TranscriptRow):
     """The line that folds and unfolds reasoning, a summary, or what Longwatch told the model."""
 
     title: str
@@ -49,28 +52,28 @@ class FoldRow(Row):
 
 
 @dataclass(frozen=True)
-class SenderRow(Row):
+class SenderRow(TranscriptRow):
     sender: Sender
 
 
 @dataclass(frozen=True)
-class ActionsRow(Row):
+class ActionsRow(TranscriptRow):
     message: UserMessage | Reply
 
 
 @dataclass(frozen=True)
-class AttachmentsRow(Row):
+class AttachmentsRow(TranscriptRow):
     attachments: tuple[Attachment, ...]
 
 
 @dataclass(frozen=True)
-class EditorRow(Row):
+class EditorRow(TranscriptRow):
     text: str
     has_files: bool
 
 
 @dataclass(frozen=True)
-class CallRow(Row):
+class CallRow(TranscriptRow):
     call: ToolCall
     stage: Literal["queued", "running", "asking"] = "queued"
     result: ToolResult | None = None
@@ -86,23 +89,23 @@ class CallRow(Row):
 
 
 @dataclass(frozen=True)
-class PlanRow(Row):
+class PlanRow(TranscriptRow):
     steps: tuple[PlanStep, ...]
 
 
 @dataclass(frozen=True)
-class TerminalRow(Row):
+class TerminalRow(TranscriptRow):
     typed: str
     run: str
 
 
 @dataclass(frozen=True)
-class PromptRow(Row):
+class PromptRow(TranscriptRow):
     prompt: Prompt
 
 
 @dataclass(frozen=True)
-class NoticeRow(Row):
+class NoticeRow(TranscriptRow):
     event: Note | Retrying | RunMoved | IterationEnded | Withheld
     at: float
     run: Run | None = None
@@ -112,12 +115,28 @@ class NoticeRow(Row):
 
 
 @dataclass(frozen=True)
-class ChangesRow(Row):
+class ChangesRow(TranscriptRow):
     run: str
     files: int
 
 
 @dataclass(frozen=True)
-class WorkingRow(Row):
+class WorkingRow(TranscriptRow):
     caption: str = ""
     resting: bool = False
+
+
+class RowList(list[TranscriptRow]):
+    def find(self, key: RowKey) -> int:
+        """Where the row with that key is, or would be."""
+        return bisect_left(self, key, key=attrgetter("key"))
+
+    def add(self, row: TranscriptRow) -> None:
+        insort(self, row, key=attrgetter("key"))
+
+    def place(self, start: RowKey, end: RowKey, rows: Sequence[TranscriptRow]) -> None:
+        self[self.find(start) : self.find(end)] = rows
+
+    def change(self, key: RowKey, **changes: object) -> None:
+        index = self.find(key)
+        self[index] = replace(self[index], **changes)  # type: ignore[arg-type]

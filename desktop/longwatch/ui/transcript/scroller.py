@@ -16,7 +16,7 @@ from longwatch.ui.kit.controls import set_tab_order
 from longwatch.ui.kit.theme import COLUMN, GRID, GUTTER
 from longwatch.ui.transcript.model import TranscriptModel
 from longwatch.ui.transcript.row_view import RowView
-from longwatch.ui.transcript.rows import Key, Row
+from longwatch.ui.transcript.rows import RowKey, TranscriptRow
 
 View: TypeAlias = RowView[Any]
 
@@ -29,7 +29,7 @@ _OUT_OF_SIGHT: Final = -(1 << 14)
 
 
 class Anchor(NamedTuple):
-    key: Key
+    key: RowKey
     offset: int
     """How far the row's top is above the top of the list."""
 
@@ -37,12 +37,14 @@ class Anchor(NamedTuple):
 class Scroller(QWidget):
     laid_out = Signal()
 
-    def __init__(self, parent: QWidget, model: TranscriptModel, make: Callable[[QWidget, Row], View]) -> None:
+    def __init__(
+        self, parent: QWidget, model: TranscriptModel, make: Callable[[QWidget, TranscriptRow], View]
+    ) -> None:
         super().__init__(parent)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.following = True
         """Whether the end is in sight, and stays so as rows are added."""
-        self.anchor = Anchor(Key(0), 0)
+        self.anchor = Anchor(RowKey(0), 0)
         self.shown: list[View] = []
         self.sight = (0.0, 0.0)
         """From where to where is in sight, counted in rows."""
@@ -50,7 +52,7 @@ class Scroller(QWidget):
         """The widget that a drag began on. Qt would end the drag with it."""
         self._model = model
         self._make = make
-        self._views: dict[Key, View] = {}
+        self._views: dict[RowKey, View] = {}
         self._last_frame = 0.0
         self._new_widgets = False
         self._frame = QTimer(self, singleShot=True)
@@ -76,7 +78,7 @@ class Scroller(QWidget):
         if pixels < 0 or not self.following:
             self.scroll_to(self.anchor.key, self.anchor.offset + pixels)
 
-    def scroll_to(self, key: Key, offset: int) -> None:
+    def scroll_to(self, key: RowKey, offset: int) -> None:
         self.anchor = Anchor(key, offset)
         self.hold_still()
 
@@ -89,7 +91,7 @@ class Scroller(QWidget):
         self.following = True
         self.refresh()
 
-    def view_of(self, key: Key) -> View | None:
+    def view_of(self, key: RowKey) -> View | None:
         return self._views.get(key)
 
     def focusNextPrevChild(self, forward: bool) -> bool:
@@ -140,7 +142,7 @@ class Scroller(QWidget):
             self._order_tabs()
         self.laid_out.emit()
 
-    def _span(self, rows: Sequence[Row]) -> tuple[int, int, list[int]]:
+    def _span(self, rows: Sequence[TranscriptRow]) -> tuple[int, int, list[int]]:
         """The index of the first row to show, where its top is, and the heights from there on."""
         floor = self.height() - _BELOW
         first, top = len(rows), floor
@@ -180,7 +182,7 @@ class Scroller(QWidget):
             top += height
         self.sight = (start, end)
 
-    def _sweep(self, rows: Sequence[Row]) -> None:
+    def _sweep(self, rows: Sequence[TranscriptRow]) -> None:
         shown = {view.row.key for view in self.shown}
         for key in self._views.keys() - shown:
             view, index = self._views[key], self._model.index(key)
@@ -190,7 +192,7 @@ class Scroller(QWidget):
             else:
                 self._discard(key)
 
-    def _height(self, row: Row) -> int:
+    def _height(self, row: TranscriptRow) -> int:
         view = self._views.get(row.key)
         outdated = view is not None and view.row is not row and view.row != row
         if view and outdated and not (type(view.row) is type(row) and view.adopt(row)):
@@ -205,7 +207,7 @@ class Scroller(QWidget):
     def _column(self) -> int:
         return max(min(COLUMN, self.width() - 2 * GUTTER), GUTTER)
 
-    def _discard(self, key: Key) -> None:
+    def _discard(self, key: RowKey) -> None:
         view = self._views.pop(key)
         if self._has_focus(view):
             self.setFocus()  # Qt would pass it to the next widget, which may be an Allow button.

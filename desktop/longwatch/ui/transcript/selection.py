@@ -3,16 +3,16 @@
 import sys
 from typing import Final, NamedTuple
 
-from longwatch.ui.transcript.blocks import Block
-from longwatch.ui.transcript.inline import shown_text
+from longwatch.ui.transcript.markdown_blocks import Block
+from longwatch.ui.transcript.markdown_inline import shown_text
 from longwatch.ui.transcript.model import TranscriptModel
-from longwatch.ui.transcript.rows import Key, TextRow
+from longwatch.ui.transcript.rows import RowKey, TextRow
 
 END: Final = sys.maxsize
 
 
 class Caret(NamedTuple):
-    key: Key
+    key: RowKey
     offset: int
 
 
@@ -20,7 +20,7 @@ class Selection(NamedTuple):
     anchor: Caret
     head: Caret
 
-    def within(self, key: Key) -> range:
+    def within(self, key: RowKey) -> range:
         """The selected characters of a row."""
         start, end = sorted(self)
         if not start.key <= key <= end.key:
@@ -41,7 +41,7 @@ class Selection(NamedTuple):
         return "".join(pieces)
 
 
-def whole_source(model: TranscriptModel, key: Key) -> str:
+def whole_source(model: TranscriptModel, key: RowKey) -> str:
     """The source of a block's first slice and of all that follow it."""
     pieces: list[str] = []
     for row in model.rows[model.index(key) :]:

@@ -9,7 +9,7 @@ from longwatch.ui.kit import controls
 from longwatch.ui.kit.controls import Line, button, label, tooltip
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.theme import GRID
-from longwatch.ui.terminals.standing import Standing, sign_of, whose
+from longwatch.ui.terminals.run_status import TerminalRunWatch, describe_place, terminal_mark
 from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
 from longwatch.ui.transcript.rows import TerminalRow
 
@@ -33,7 +33,7 @@ class TerminalCard(RowView[TerminalRow]):
         for part in (self._mark, self._about, self._open):
             line.addWidget(part)
         self._mark.hide()
-        self._standing = Standing(self, scene.conversation.link, row.run)
+        self._standing = TerminalRunWatch(self, scene.conversation.link, row.run)
         self._standing.changed.connect(self._show_run)
         scene.conversation.runs_changed.connect(self._standing.look_in)
         self._standing.look_in({})
@@ -41,8 +41,8 @@ class TerminalCard(RowView[TerminalRow]):
     def _show_run(self) -> None:
         run = self._standing.run
         assert run
-        sign = sign_of(run)
+        sign = terminal_mark(run)
         self._mark.change(sign.icon, sign.token)
         self._mark.show()
-        self._about.setText(f"{sign.meaning} · {whose(run, self.scene.conversation.link)}")
+        self._about.setText(f"{sign.meaning} · {describe_place(run, self.scene.conversation.link)}")
         self._open.setEnabled(True)

@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QToolTip, QWidget
 from longwatch.core.invisible import revealed
 from longwatch.ui.kit.controls import tooltip
 from longwatch.ui.kit.theme import GRID
-from longwatch.ui.transcript.blocks import Block, Level
-from longwatch.ui.transcript.inline import may_open
+from longwatch.ui.transcript.markdown_blocks import Block, Nesting
+from longwatch.ui.transcript.markdown_inline import may_open
 from longwatch.ui.transcript.row_view import RowView, Scene
-from longwatch.ui.transcript.rows import Part, TextRow
-from longwatch.ui.transcript.typeset import Passage
+from longwatch.ui.transcript.rows import RowPart, TextRow
+from longwatch.ui.transcript.text_layout import Passage
 
 _ITEM_INDENT: Final = 7 * GRID
 _QUOTE_INDENT: Final = 4 * GRID
@@ -124,8 +124,12 @@ class TextView(RowView[TextRow]):
         self._measured = None
         self.setAccessibleName(self.text)
 
-    def _nest(self) -> tuple[Level, ...]:
-        return (Level(quote=True), *self.block.nest) if self.row.key.part == Part.FOLDED else self.block.nest
+    def _nest(self) -> tuple[Nesting, ...]:
+        return (
+            (Nesting(quote=True), *self.block.nest)
+            if self.row.key.part == RowPart.FOLDED
+            else self.block.nest
+        )
 
     def _gap(self) -> int:
         if self.block.joint is not None:
@@ -151,5 +155,5 @@ class TextView(RowView[TextRow]):
             left += _indent(level)
 
 
-def _indent(level: Level) -> int:
+def _indent(level: Nesting) -> int:
     return _QUOTE_INDENT if level.quote else _ITEM_INDENT

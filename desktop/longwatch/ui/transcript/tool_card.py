@@ -18,13 +18,13 @@ from longwatch.ui.crews.transcript_parts import FOOTERS
 from longwatch.ui.kit.controls import button, label
 from longwatch.ui.kit.icons import paint_icon
 from longwatch.ui.kit.theme import GRID, RADIUS, Theme
-from longwatch.ui.transcript.boxes import MOST_LINES, DiffBox, TextBox
-from longwatch.ui.transcript.exact import arguments_text, diff_counts, printable
-from longwatch.ui.transcript.output_dialog import OutputDialog
+from longwatch.ui.transcript.display_text import arguments_text, diff_counts, printable
+from longwatch.ui.transcript.file_chips import FileGallery
 from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
 from longwatch.ui.transcript.rows import CallRow
-from longwatch.ui.transcript.shelf import Shelf
-from longwatch.ui.transcript.typeset import weighted
+from longwatch.ui.transcript.text_boxes import MOST_LINES, DiffBox, TextBox
+from longwatch.ui.transcript.text_layout import bold_font
+from longwatch.ui.transcript.viewers import OutputDialog
 
 _PAD: Final = 3 * GRID
 _MARK: Final = 14
@@ -117,7 +117,7 @@ class CallLine(QAbstractButton):
             for text, colour in reversed(self._notes[:1] if crowded else self._notes):
                 used = _write(painter, room, text, theme.small, vars(colours)[colour], right=True)
                 room.adjust(0, 0, -used - 2 * GRID, 0)
-            used = _write(painter, room, self._title, weighted(theme.small, 1.04), colours.text)
+            used = _write(painter, room, self._title, bold_font(theme.small, 1.04), colours.text)
             room.adjust(used + 2 * GRID + 2, 0, 0, 0)
             if self._message:
                 most = room.adjusted(room.width() // 3, 0, 0, 0)
@@ -220,7 +220,7 @@ class ToolCard(RowView[CallRow]):
         """What the tool made for the user is in sight without opening the card."""
         holder = QWidget()
         theme, conversation = self.scene.theme, self.scene.conversation
-        shelf = Shelf(theme, conversation.link, conversation.tasks, result.images, result.files)
+        shelf = FileGallery(theme, conversation.link, conversation.tasks, result.images, result.files)
         shelf.unfolding.connect(self.scene.unfolding)
         column(holder, sides=_PAD, top=2, bottom=_PAD).addWidget(shelf)
         return holder

@@ -23,12 +23,18 @@ from longwatch.ui.kit.controls import icon_button, literal
 from longwatch.ui.kit.form_drafts import FormDrafts
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.transcript.attachments import AttachmentsView
 from longwatch.ui.transcript.block_views import BLOCK_VIEWS
 from longwatch.ui.transcript.conversation import Conversation
-from longwatch.ui.transcript.find_bar import FindBar
-from longwatch.ui.transcript.finder import Finder
-from longwatch.ui.transcript.message_views import UNDO_SINCE, ActionsView, EditorView, FoldView, usage_line
+from longwatch.ui.transcript.find_bar import ChatFinder, FindBar
+from longwatch.ui.transcript.message_views import (
+    UNDO_SINCE,
+    ActionsView,
+    AttachmentsView,
+    EditorView,
+    FoldView,
+    usage_line,
+)
+from longwatch.ui.transcript.mouse_selection import MouseSelector
 from longwatch.ui.transcript.plan_card import PlanCard
 from longwatch.ui.transcript.prompt_cards import PromptCard, card_for
 from longwatch.ui.transcript.row_view import Scene
@@ -39,19 +45,18 @@ from longwatch.ui.transcript.rows import (
     ChangesRow,
     EditorRow,
     FoldRow,
-    Key,
     NoticeRow,
     PlanRow,
     PromptRow,
-    Row,
+    RowKey,
     SenderRow,
     TerminalRow,
     TextRow,
+    TranscriptRow,
     WorkingRow,
 )
+from longwatch.ui.transcript.run_notices import NoticeView, WorkingView
 from longwatch.ui.transcript.scroller import Scroller, View
-from longwatch.ui.transcript.selector import Selector
-from longwatch.ui.transcript.status_views import NoticeView, WorkingView
 from longwatch.ui.transcript.terminal_card import TerminalCard
 from longwatch.ui.transcript.tool_card import ToolCard
 
@@ -64,7 +69,7 @@ _BAR_STEPS: Final = 100
 _USUAL_ROW: Final = 12 * GRID
 _READ_AHEAD_ROWS: Final = 30
 
-_VIEWS: Final[Mapping[type[Row], type[View]]] = {
+_VIEWS: Final[Mapping[type[TranscriptRow], type[View]]] = {
     ActionsRow: ActionsView,
     AttachmentsRow: AttachmentsView,
     CallRow: ToolCard,
@@ -107,8 +112,8 @@ class Transcript(QWidget):
         self.scroller = Scroller(self, self._model, self._make_view)
         self.scroller.setAccessibleName("Transcript")
         self.setFocusProxy(self.scroller)
-        self._selector = Selector(self.scroller, self._scene)
-        self._finder = Finder(self.scroller, self._scene)
+        self._selector = MouseSelector(self.scroller, self._scene)
+        self._finder = ChatFinder(self.scroller, self._scene)
         self._find_bar: FindBar | None = None
         # Both float over the list, so that the column stays where the composer's is.
         self._bar = QScrollBar(Qt.Orientation.Vertical, self)
@@ -147,7 +152,7 @@ class Transcript(QWidget):
         if self._returning_to or self.scroller.following:
             return self._returning_to
         key, offset = self.scroller.anchor
-        rows_before = self._model.index(key) - self._model.index(Key(key.event))
+        rows_before = self._model.index(key) - self._model.index(RowKey(key.event))
         return key.event, rows_before * _ROW_PIXELS + min(max(offset, 0), _ROW_PIXELS - 1)
 
     def scroll_to_end(self) -> None:
@@ -245,7 +250,7 @@ class Transcript(QWidget):
     def _event_at(self, point: QPoint) -> int:
         return max((view.row.key.event for view in self.scroller.shown if view.y() <= point.y()), default=0)
 
-    def _make_view(self, parent: QWidget, row: Row) -> View:
+    def _make_view(self, parent: QWidget, row: TranscriptRow) -> View:
         if isinstance(row, TextRow):
             return BLOCK_VIEWS[row.block.kind](parent, self._scene, row)
         if isinstance(row, PromptRow):
@@ -260,7 +265,7 @@ class Transcript(QWidget):
         if self._returning_to:
             (number, pixels), self._returning_to = self._returning_to, None
             rows_before, offset = divmod(pixels, _ROW_PIXELS)
-            index = self._model.index(Key(number)) + rows_before
+            index = self._model.index(RowKey(number)) + rows_before
             if 0 <= index < len(self._model.rows):
                 self.scroller.scroll_to(self._model.rows[index].key, offset if index or offset else -_LINE)
 
@@ -271,7 +276,7 @@ class Transcript(QWidget):
     async def _show_prompt(self, prompt: str) -> None:
         await self.conversation.find_prompt(prompt)
         if key := self._model.prompts.get(prompt):
-            self.scroller.scroll_to(self._model.rows[self._model.index(Key(key.event))].key, -_LINE)
+            self.scroller.scroll_to(self._model.rows[self._model.index(RowKey(key.event))].key, -_LINE)
             self.scroller.lay_out()
             if isinstance(view := self.scroller.view_of(key), PromptCard):
                 view.card.setFocus()

@@ -20,19 +20,19 @@ _CHARACTERS: Final = 48
 
 
 @dataclass(frozen=True)
-class Entry:
+class MenuEntry:
     key: str
     text: str
     do: Callable[[], object] | None = field(default=None, compare=False)
     enabled: bool = True
-    entries: tuple["Entry", ...] = ()
+    entries: tuple["MenuEntry", ...] = ()
 
 
 class TrayMenu(QMenu):
     def __init__(self, window: MainWindow) -> None:
         super().__init__()
         self._window = window
-        self._shown: list[list[Entry]] = []
+        self._shown: list[list[MenuEntry]] = []
         self.aboutToShow.connect(self.refresh)
 
     def refresh(self) -> None:
@@ -48,12 +48,12 @@ class TrayMenu(QMenu):
                 self.addSeparator()
             _fill(self, section)
 
-    def _sections(self) -> list[list[Entry]]:
+    def _sections(self) -> list[list[MenuEntry]]:
         window = self._window
         prompts, runs = list(window.state.prompts.values()), window.state.live_runs()
         return [
             [
-                Entry("show", f"Show {window.state.title}", window.frame.come_forward),
+                MenuEntry("show", f"Show {window.state.title}", window.frame.come_forward),
                 self._action("chat.new", in_window=True),
                 *map(self._action, ("chat.quick", "chat.copied")),
             ],
@@ -67,7 +67,7 @@ class TrayMenu(QMenu):
             [*map(self._action, ("app.reload", "app.restart", "app.quit"))],
         ]
 
-    def _action(self, name: str, *, in_window: bool = False) -> Entry:
+    def _action(self, name: str, *, in_window: bool = False) -> MenuEntry:
         """Not the window's own QAction, whose keys do not work out here."""
         actions = self._window.actions
 
@@ -75,28 +75,28 @@ class TrayMenu(QMenu):
             actions[name].trigger()
 
         do = self._in_window(trigger) if in_window else trigger
-        return Entry(name, actions[name].text(), do, actions[name].isEnabled())
+        return MenuEntry(name, actions[name].text(), do, actions[name].isEnabled())
 
-    def _prompt(self, prompt: Prompt) -> Entry:
+    def _prompt(self, prompt: Prompt) -> MenuEntry:
         facts = card_content(self._window.state, prompt, 0)
         worker = facts.run.assignment if facts.run else None
         words = f"{worker.name}: {facts.asked or facts.detail}" if worker else f"{facts.detail} {facts.asked}"
         text = _plain(f"Needs you: {words}")
-        return Entry(prompt.id, text, partial(self._window.errands.answer, prompt.id))
+        return MenuEntry(prompt.id, text, partial(self._window.errands.answer, prompt.id))
 
-    def _run(self, run: Run) -> Entry:
+    def _run(self, run: Run) -> MenuEntry:
         send = self._window.errands.send
         entries = (
-            Entry("open", "Open", self._in_window(partial(self._window.open_chat, run.chat))),
-            Entry("suspend", "Suspend", partial(send, SuspendRun(run=run.id)), enabled=not run.routine),
-            Entry("stop", "Stop", partial(send, StopRun(run=run.id))),
+            MenuEntry("open", "Open", self._in_window(partial(self._window.open_chat, run.chat))),
+            MenuEntry("suspend", "Suspend", partial(send, SuspendRun(run=run.id)), enabled=not run.routine),
+            MenuEntry("stop", "Stop", partial(send, StopRun(run=run.id))),
         )
-        return Entry(run.id, _plain(card_content(self._window.state, run, 0).title), entries=entries)
+        return MenuEntry(run.id, _plain(card_content(self._window.state, run, 0).title), entries=entries)
 
-    def _rest(self, listed: Sequence[object], what: str) -> list[Entry]:
+    def _rest(self, listed: Sequence[object], what: str) -> list[MenuEntry]:
         frame, more = self._window.frame, len(listed) - _MOST_LISTED
         show_runs = self._in_window(partial(frame.reveal, frame.runs))
-        return [Entry("rest", f"{more:,} more {what}…", show_runs)] if more > 0 else []
+        return [MenuEntry("rest", f"{more:,} more {what}…", show_runs)] if more > 0 else []
 
     def _in_window(self, do: Callable[[], object]) -> Callable[[], None]:
         def come_forward_and_do() -> None:
@@ -110,7 +110,7 @@ def _plain(text: str) -> str:
     return literal(one_line(text, _CHARACTERS))
 
 
-def _fill(menu: QMenu, entries: Iterable[Entry]) -> None:
+def _fill(menu: QMenu, entries: Iterable[MenuEntry]) -> None:
     for entry in entries:
         if entry.do:
             action = menu.addAction(entry.text)

@@ -1,0 +1,227 @@
+"""The files of each tab's draft, from the moment they are given until a message takes them. No widget."""
+
+import asyncio
+import contextlib
+import os
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Final, NamedTuple, TypeAlias
+
+from PySide6.QtCore import QBuffer, QMimeData, QObject, Signal
+from PySide6.QtGui import QImage
+
+from longwatch.core import wording
+from longwatch.core.attachments import too_long_for, unseen_by
+from longwatch.core.errors import UserError
+from longwatch.core.limits import MESSAGE_ATTACHMENTS
+from longwatch.core.messages import Attachment
+from longwatch.core.runs import Progress
+from longwatch.rpc.attaching import FolderThere, Pasted, attach
+from longwatch.rpc.client import Disconnected
+from longwatch.rpc.link import LinkState
+from longwatch.rpc.methods.attachments import GetAttachment, RemoveAttachment
+from longwatch.rpc.methods.models import GetModel
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tabs import Tabs
+from longwatch.ui.shell.window_memory import DraftFile, Outgoing, Tab
+
+_AT_A_TIME: Final = 3
+"""Each is in memory whole while it is copied."""
+
+
+class PastedImage(NamedTuple):
+    name: str
+    image: QImage
+
+
+class RemoteUrl(NamedTuple):
+    """An address that came among files, and is not one."""
+
+    name: str
+
+
+Source: TypeAlias = Path | Pasted | FolderThere | PastedImage | RemoteUrl
+
+
+def can_attach(data: QMimeData) -> bool:
+    """Copied cells and paragraphs come with a picture of themselves, and a picture with its address."""
+    is_picture = data.hasImage() and re.fullmatch(r"((https?|data):\S+)?", data.text().strip())
+    return bool(is_picture) or any(url.isLocalFile() for url in data.urls())
+
+
+def sources_in(data: QMimeData) -> list[Source]:
+    if any(url.isLocalFile() for url in data.urls()):
+        return [
+            Path(url.toLocalFile()) if url.isLocalFile() else RemoteUrl(url.toDisplayString())
+            for url in data.urls()
+        ]
+    name = time.strftime("Image %H.%M.%S.png")
+    if content := bytes(data.data("image/png").data()):
+        return [Pasted(name, content)]
+    return [PastedImage(name, QImage(data.imageData() or QImage()))]
+
+
+def name_of(source: Source) -> str:
+    return os.fsencode(source.name or str(source)).decode(errors="replace")
+
+
+async def prepare_source(source: Source) -> Path | Pasted | FolderThere:
+    if isinstance(source, RemoteUrl):
+        raise UserError(f"{source.name} is not on this computer. Download it first.")
+    if isinstance(source, PastedImage):
+        return Pasted(source.name, await asyncio.to_thread(_png, source.image))
+    return source
+
+
+def _png(image: QImage) -> bytes:
+    buffer = QBuffer()
+    image.save(buffer, "png")  # type: ignore[call-overload]
+    return bytes(buffer.data().data())
+
+
+@dataclass
+class UploadState:
+    attachment: Attachment | None = None
+    progress: Progress = field(default_factory=lambda: Progress(done=0, message="Waiting"))
+    work: asyncio.Task[object] | None = None
+
+
+class ModelWarnings(NamedTuple):
+    """Warnings of what a tab's model would miss of its files."""
+
+    unseen: str = ""
+    too_long: str = ""
+
+
+class DraftFiles(QObject):
+    changed = Signal()
+    advanced = Signal(object)
+    """With the `DraftFile` whose progress is new."""
+
+    def __init__(self, state: State, tabs: Tabs, options: Options) -> None:
+        super().__init__(state)
+        self._state, self._link, self._tabs, self._options = state, state.link, tabs, options
+        self._tasks = Tasks(self, lambda problem: self._report(tabs.current, problem))
+        self._standings: dict[DraftFile, UploadState] = {}
+        self._turns = asyncio.Semaphore(_AT_A_TIME)
+        for signal in (tabs.changed, state.link_changed):
+            signal.connect(self._recall)
+
+    def standing(self, file: DraftFile) -> UploadState:
+        return self._standings.get(file) or UploadState()
+
+    def refusal(self) -> str:
+        """Why the tab in front takes no files, or nothing."""
+        answerer = self._options.answerer()
+        return f"{answerer.title} takes no attachments." if answerer and not answerer.type.attachments else ""
+
+    def add(self, sources: Sequence[Source]) -> None:
+        tab, refusal = self._tabs.current, self.refusal()
+        room = 0 if refusal else max(MESSAGE_ATTACHMENTS - len(tab.files), 0)
+        for source in sources[:room]:
+            tab.request = ""
+            tab.files.append(file := DraftFile(name_of(source)))
+            self._standings[file] = standing = UploadState()
+            standing.work = self._tasks.start(self._stage(tab, file, source))
+        if left := sources[room:]:
+            cause = refusal or f"A message takes {MESSAGE_ATTACHMENTS} files. For more, attach their folder."
+            which = f"and {len(left) - 1:,} more were" if len(left) > 1 else "was"
+            self._report(tab, f"{name_of(left[0])} {which} not attached. {cause}")
+        self.changed.emit()
+
+    def remove(self, files: Sequence[DraftFile]) -> None:
+        for file in files:
+            self._tabs.current.drop(file)
+            if (standing := self._standings.pop(file, None)) and standing.work:
+                standing.work.cancel()
+            if file.staged:
+                self._tasks.start(self._unstage(file.staged))
+        self.changed.emit()
+
+    def dismiss_problems(self) -> None:
+        self._tabs.current.file_problems.clear()
+        self.changed.emit()
+
+    async def ready(self, tab: Tab, message: Outgoing) -> tuple[str, ...]:
+        """Wait for its files, and give their ids. It is refused if one is lost, or brings a warning."""
+        files = message.files
+        under_way = {work for file in files if not file.staged and (work := self.standing(file).work)}
+        waited = bool(under_way)
+        while under_way and not message.lost:
+            _, under_way = await asyncio.wait(under_way, return_when=asyncio.FIRST_COMPLETED)
+        if message.lost:
+            raise UserError(f"Your message was not sent, because {message.lost} is not attached.")
+        if waited and (await self.misgivings(tab, files)).unseen:
+            raise UserError("Your message was not sent, so that you see the warning below first.")
+        return tuple(file.staged for file in files)
+
+    def forget(self, files: Sequence[DraftFile]) -> None:
+        """A message has taken them."""
+        for file in files:
+            self._standings.pop(file, None)
+        self.changed.emit()
+
+    async def misgivings(self, tab: Tab, files: Sequence[DraftFile]) -> ModelWarnings:
+        ready = [each for file in files if (each := self.standing(file).attachment)]
+        model = (self._state.chats.get(tab.chat) or self._options.filled_in(tab)).model
+        if not (ready and model) or self._options.answerer(tab):
+            return ModelWarnings()
+        try:
+            about = await self._link.call(GetModel(model=model))
+        except UserError:
+            return ModelWarnings()  # Sending to this model will tell what is wrong with it.
+        return ModelWarnings(unseen_by(about, ready), too_long_for(about, ready))
+
+    async def _stage(self, tab: Tab, file: DraftFile, source: Source) -> None:
+        standing = self._standings[file]
+
+        def advance(progress: Progress) -> None:
+            standing.progress = progress
+            self.advanced.emit(file)
+
+        try:
+            async with self._turns:
+                advance(Progress(done=0, message="Reading"))
+                standing.attachment = await attach(self._link, await prepare_source(source), advance)
+        except UserError as error:
+            named = str(error).startswith(file.name)
+            self._lose(tab, file, str(error) if named else f"{file.name} was not attached. {error}")
+        else:
+            file.staged = standing.attachment.id
+            self.changed.emit()
+
+    def _recall(self) -> None:
+        """Of the files that an earlier window left in the draft, only the names and ids are known."""
+        tab = self._tabs.current
+        if self._link.state is LinkState.CONNECTED:
+            for file in [each for each in tab.all_files if each not in self._standings]:
+                self._standings[file] = standing = UploadState()
+                standing.work = self._tasks.start(self._fetch(tab, file))
+
+    async def _fetch(self, tab: Tab, file: DraftFile) -> None:
+        standing = self.standing(file)
+        try:
+            standing.attachment = await self._link.call(GetAttachment(id=file.staged))
+        except UserError as error:
+            self._standings.pop(file, None)
+            if self._link.state is LinkState.CONNECTED and not isinstance(error, Disconnected):
+                self._lose(tab, file, f"{file.name} is no longer kept. Attach it again.")
+        self.changed.emit()
+
+    async def _unstage(self, staged: str) -> None:
+        with contextlib.suppress(UserError):  # The runtime sweeps up what is never sent.
+            await self._link.call(RemoveAttachment(id=staged))
+
+    def _lose(self, tab: Tab, file: DraftFile, problem: str) -> None:
+        self._standings.pop(file, None)
+        tab.drop(file)
+        self._report(tab, problem)
+
+    def _report(self, tab: Tab, problem: str) -> None:
+        tab.file_problems.append(wording.one_line(problem, 600))
+        self.changed.emit()

@@ -1,0 +1,124 @@
+"""The list of models that opens from the composer."""
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QFrame, QLineEdit, QListWidget, QListWidgetItem, QWidget
+
+from longwatch.core.errors import UserError
+from longwatch.core.models import ModelInfo
+from longwatch.core.wording import one_line
+from longwatch.rpc.methods.models import ListModels
+from longwatch.ui.kit.controls import button, column
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.shell.state import State
+
+
+class ModelPicker(QFrame):
+    chosen = Signal(str)
+    manage_wanted = Signal()
+
+    def __init__(self, theme: Theme, state: State, current: str | None, parent: QWidget) -> None:
+        super().__init__(parent, Qt.WindowType.Popup)
+        self.setObjectName("popup")
+        self._theme, self._link, self._current = theme, state.link, current
+        config = state.settings.config if state.settings else None
+        providers = config.sources if config else []
+        self._agents = config.agents if config else {}
+        self._found: dict[str, tuple[ModelInfo, ...] | str] = dict.fromkeys(providers, "Loading…")
+        """Each provider's models, or what to say in their place."""
+        self._moved = False
+
+        self._filter = QLineEdit(placeholderText="Filter, or type provider/name")
+        self._filter.setAccessibleName("Filter models")
+        self._list = QListWidget()
+        self._list.setWordWrap(True)
+        self._list.setAccessibleName("Models")
+        self._list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._list.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
+        manage = button("Manage models…", self._manage, "quiet")
+        manage.setIcon(icon(theme, "settings"))
+        parts = column(self, margins=(2 * GRID,) * 4, spacing=GRID)
+        for part in (self._filter, self._list, manage):
+            parts.addWidget(part)
+        self.setFixedSize(QSize(90 * GRID, 85 * GRID))
+
+        self._filter.textChanged.connect(lambda: self._fill())
+        self._filter.returnPressed.connect(lambda: self._choose(self._list.currentItem()))
+        self._list.itemClicked.connect(self._choose)
+        self._filter.setFocus()
+        self._fill()
+        tasks = Tasks(self, self._add_note)
+        for provider in providers:
+            tasks.start(self._load(provider))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown):
+            self._moved = True
+            self._list.keyPressEvent(event)
+            event.accept()
+        else:
+            super().keyPressEvent(event)
+
+    async def _load(self, provider: str) -> None:
+        try:
+            self._found[provider] = await self._link.call(ListModels(provider=provider)) or "No models."
+        except UserError as error:
+            self._found[provider] = str(error)
+        chosen = self._list.currentItem()
+        self._fill(keep=chosen.data(Qt.ItemDataRole.UserRole) if chosen and self._moved else "")
+
+    def _fill(self, *, keep: str = "") -> None:
+        """The model to `keep` stays chosen, so that a slow provider cannot put another under Enter."""
+        typed = self._filter.text().strip()
+        self._moved = bool(keep)
+        self._list.clear()
+        items: dict[str, QListWidgetItem] = {}
+        for provider, found in self._found.items():
+            models = () if isinstance(found, str) else [each for each in found if _matches(each.id, typed)]
+            if models or isinstance(found, str):
+                self._add_note(provider + " · outside agent" * (provider in self._agents), heading=True)
+            if isinstance(found, str):
+                self._add_note(found)
+            for model in models:
+                name = model.id.partition("/")[2]
+                items[model.id] = self._add_model(model.id, name if model.tools else f"{name} (no tools)")
+        provider, _, name = typed.partition("/")
+        if provider in self._found and name and typed not in items:
+            items[typed] = self._add_model(typed, f"Use {typed}")
+        elif not self._list.count():
+            self._add_note("No model matches." if self._found else "No provider is set up yet.")
+        if best := items.get(keep or typed or self._current or "") or next(iter(items.values()), None):
+            self._list.setCurrentItem(best)
+
+    def _add_model(self, model: str, text: str) -> QListWidgetItem:
+        item = QListWidgetItem(one_line(text, 200), self._list)
+        item.setData(Qt.ItemDataRole.UserRole, model)
+        if model == self._current:
+            font = self.font()
+            font.setBold(True)
+            item.setFont(font)
+        return item
+
+    def _add_note(self, text: str, *, heading: bool = False) -> None:
+        item = QListWidgetItem(one_line(text, 400), self._list)
+        item.setFlags(Qt.ItemFlag.NoItemFlags)
+        font = self.font()
+        font.setPointSizeF(self._theme.small.pointSizeF())
+        font.setBold(heading)
+        item.setFont(font)
+
+    def _choose(self, item: QListWidgetItem | None) -> None:
+        if item and (model := item.data(Qt.ItemDataRole.UserRole)):
+            self.close()
+            self.chosen.emit(model)
+
+    def _manage(self) -> None:
+        self.close()
+        self.manage_wanted.emit()
+
+
+def _matches(model: str, typed: str) -> bool:
+    return all(word in model.lower() for word in typed.lower().split())

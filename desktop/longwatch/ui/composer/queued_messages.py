@@ -1,0 +1,279 @@
+"""The list of the messages that wait in the run of the chat in front."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Final, NamedTuple
+
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QFrame, QMenu, QPushButton, QScrollArea, QWidget
+
+from longwatch.core.runs import Delivery, QueuedMessage
+from longwatch.core.terminals import as_terminal
+from longwatch.core.wording import one_line
+from longwatch.rpc.link import Link
+from longwatch.rpc.methods.chats import Send
+from longwatch.rpc.methods.runs import CancelQueued, EditQueued
+from longwatch.ui.composer.box import Composer
+from longwatch.ui.composer.editor import Editor
+from longwatch.ui.kit import controls
+from longwatch.ui.kit.controls import (
+    ButtonLook,
+    Line,
+    button,
+    column,
+    label,
+    set_tab_order,
+    tab_stops,
+    tooltip,
+)
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID
+
+_LINES_SHOWN: Final = 8
+
+
+class DeliveryLabel(NamedTuple):
+    name: str
+    effect: str
+    keys: str
+
+
+DELIVERY_LABELS: Final[Mapping[Delivery, DeliveryLabel]] = {
+    Delivery.STEER: DeliveryLabel("Steer", "the agent reads it at its next step", "Enter"),
+    Delivery.QUEUE: DeliveryLabel("Queue", "starts a turn once this run is done", "Alt+Enter"),
+    Delivery.INTERRUPT: DeliveryLabel("Send now", "stops this run and goes first", "Ctrl+Enter"),
+}
+_WITHOUT_STEERING: Final[Mapping[Delivery, DeliveryLabel]] = {
+    Delivery.QUEUE: DELIVERY_LABELS[Delivery.QUEUE]._replace(keys="Enter"),
+    Delivery.INTERRUPT: DELIVERY_LABELS[Delivery.INTERRUPT],
+}
+
+
+def show_delivery_menu(
+    opener: QWidget, choose: Callable[[Delivery], object], current: Delivery | None = None, *, steering: bool
+) -> None:
+    """A menu above a button. For a message that waits it ticks the `current` way, else it names the keys."""
+    menu = QMenu(opener)
+    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    for delivery, way in (DELIVERY_LABELS if steering else _WITHOUT_STEERING).items():
+        keys = "" if current else f"\t{way.keys}"
+        action = menu.addAction(f"{way.name}: {way.effect}{keys}", partial(choose, delivery))
+        action.setCheckable(current is not None)
+        action.setChecked(delivery == current)
+    size = menu.sizeHint()
+    left = 0 if current else opener.width() - size.width()
+    menu.popup(opener.mapToGlobal(QPoint(left, -size.height() - GRID)))
+
+
+class QueuedMessageRow(QFrame):
+    reshaped = Signal()
+    done = Signal()
+    """The user has no more use for the focus here."""
+
+    def __init__(self, link: Link, tasks: Tasks, chat: str, message: QueuedMessage) -> None:
+        super().__init__()
+        self.setObjectName("waitingRow")
+        self.chat, self.message = chat, message
+        self.waits = True
+        """False once it was delivered or cancelled. The row outlives that only for the sake of an edit."""
+        self.steering = True
+        self._link, self._tasks = link, tasks
+        self._saving = False
+        self._way = _button("", self._offer_ways)
+        self._way.setObjectName("way")
+        self._text = Line()
+        self._files = Line(look="muted")
+        self._summary = QWidget()
+        summary = controls.row(self._summary, spacing=GRID)
+        summary.addWidget(self._way)
+        summary.addWidget(self._text, 1)
+        summary.addWidget(self._files)
+        summary.addWidget(_button("Edit", self.edit))
+        summary.addWidget(_button("Cancel", self._cancel))
+        self._editor = Editor(most_lines=3)
+        self._editor.setAccessibleName("Waiting message")
+        self._too_late = label(
+            "The original no longer waits. Send this as a new message?", "attention", wrap=True
+        )
+        self._save = _button("Save", self._submit, "primary")
+        self._form = QWidget()
+        foot = controls.row(spacing=GRID)
+        foot.addWidget(self._too_late, 1)
+        foot.addStretch()
+        foot.addWidget(_button("Discard edit", self._close_editor))
+        foot.addWidget(self._save)
+        form = column(self._form, margins=(GRID, GRID, GRID, GRID), spacing=GRID)
+        form.addWidget(self._editor)
+        form.addLayout(foot)
+        whole = column(self)
+        whole.addWidget(self._summary)
+        whole.addWidget(self._form)
+        self._form.hide()
+        self._editor.entered.connect(lambda _: self._save.click())
+        self._editor.textChanged.connect(self._check)
+        self.show_message(message)
+
+    @property
+    def editing(self) -> bool:
+        return not self._form.isHidden()
+
+    def show_message(self, message: QueuedMessage | None) -> None:
+        self.waits, self.message = message is not None, message or self.message
+        way = DELIVERY_LABELS[self.message.delivery]
+        self._way.setText(f"{way.name} ▾")
+        self._way.setAccessibleName(way.name)
+        self._way.setToolTip(tooltip(f"{way.name}: {way.effect}"))
+        self._way.setAccessibleDescription(way.effect)
+        self._text.setText(one_line(self.message.text, 200))
+        self._text.setToolTip(tooltip(one_line(self.message.text, 1000)))
+        names = [one_line(each.name, 40) for each in self.message.attachments]
+        more = f" and {len(names) - 1} more" if len(names) > 1 else ""
+        self._files.setText(f"with {names[0]}{more}" if names else "")
+        self._files.setToolTip(tooltip("\n".join(names)))
+        self.setAccessibleName(f"{way.name}: {self._text.text()} {self._files.text()}".strip())
+        self._too_late.setVisible(not self.waits)
+        self._save.setText("Save" if self.waits else "Send")
+
+    def edit(self) -> None:
+        if not self.editing:
+            self._editor.set_text(self.message.text)
+            self._form.show()
+        self._editor.setFocus()
+        self._summary.hide()
+        self.reshaped.emit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        # Left alone, Esc would go on to stop the run.
+        if event.key() != Qt.Key.Key_Escape:
+            event.ignore()
+        elif self.editing and self._editor.text() != self.message.text:
+            self.done.emit()  # The focus leaves, and the edit stays open.
+        else:
+            self._close_editor()
+
+    def _check(self) -> None:
+        self._save.setEnabled(bool(self._editor.text().strip() or (self.waits and self.message.attachments)))
+
+    def _offer_ways(self) -> None:
+        show_delivery_menu(self._way, self._switch, self.message.delivery, steering=self.steering)
+
+    def _switch(self, delivery: Delivery) -> None:
+        change = EditQueued(chat=self.chat, message=self.message.id, delivery=delivery)
+        self._tasks.start(self._link.call(change))
+
+    def _cancel(self) -> None:
+        self._tasks.start(self._link.call(CancelQueued(chat=self.chat, message=self.message.id)))
+
+    def _submit(self) -> None:
+        if not self._saving:
+            self._saving = True
+            self._tasks.start(self._store(self._editor.text()))
+
+    async def _store(self, text: str) -> None:
+        try:
+            if self.waits:
+                await self._link.call(EditQueued(chat=self.chat, message=self.message.id, text=text))
+            else:
+                # It may be another's words, and was written as a message.
+                await self._link.call(Send(chat=self.chat, text=f" {text}" if as_terminal(text) else text))
+        finally:
+            self._saving = False
+        if self.editing:
+            self._close_editor()
+
+    def _close_editor(self) -> None:
+        self.done.emit()
+        self._form.hide()
+        self._summary.show()
+        self.reshaped.emit()
+
+
+def _button(text: str, on_click: Callable[[], object], look: ButtonLook = "quiet") -> QPushButton:
+    made = button(text, on_click, look)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    return made
+
+
+class QueuedMessageList(QScrollArea):
+    def __init__(self, link: Link, composer: Composer) -> None:
+        super().__init__(widgetResizable=True)
+        self.setAccessibleName("Waiting messages")
+        self.setObjectName("waitingList")
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._link, self._composer = link, composer
+        self._tasks = Tasks(self, composer.show_error)
+        self._chat = ""
+        self._rows: dict[str, QueuedMessageRow] = {}
+        """By message. Those of a chat with an edit under way stay while another chat is in front."""
+        self._content = QWidget()
+        self._column = column(self._content, margins=(GRID, GRID, GRID, GRID))
+        self.setWidget(self._content)
+        self._content.setAutoFillBackground(False)
+        composer.add_waiting(self)
+        composer.editor.amend_wanted.connect(self._edit_last)
+
+    def show_messages(self, chat: str, messages: Sequence[QueuedMessage]) -> None:
+        self._chat = chat
+        waiting = {message.id: message for message in messages}
+        added = [self._add(message) for message in messages if message.id not in self._rows]
+        for key, row in self._rows.items():
+            if row.chat == chat:
+                row.steering = self._composer.situation.steering
+                row.show_message(waiting.get(key))
+        self._tidy()
+        if added and not any(row.editing and row.chat == chat for row in self._rows.values()):
+            self.ensureWidgetVisible(added[-1], 0, GRID)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.LayoutRequest:
+            self._fit()
+        return super().eventFilter(watched, event)
+
+    def _add(self, message: QueuedMessage) -> QueuedMessageRow:
+        row = self._rows[message.id] = QueuedMessageRow(self._link, self._tasks, self._chat, message)
+        row.reshaped.connect(self._tidy)
+        row.done.connect(partial(self._leave, message.id))
+        self._column.addWidget(row)
+        # Qt can only put a widget after another, so the editor goes first, and then last.
+        editor = self._composer.editor
+        set_tab_order([editor, *tab_stops(self._content), editor])
+        return row
+
+    def _tidy(self) -> None:
+        kept = {self._chat, *(row.chat for row in self._rows.values() if row.editing)}
+        for key, row in list(self._rows.items()):
+            wanted = row.chat in kept and (row.waits or row.editing)
+            shown = wanted and row.chat == self._chat
+            if not shown:
+                self._leave(key)
+            row.setVisible(shown)
+            if not wanted:
+                self._rows.pop(key).deleteLater()
+        self.setVisible(any(row.chat == self._chat for row in self._rows.values()))
+        self._fit()
+
+    def _fit(self) -> None:
+        width, most = self.viewport().width(), _LINES_SHOWN * self.fontMetrics().height() + 2 * GRID
+        wraps = self._column.hasHeightForWidth()
+        wanted = self._column.totalHeightForWidth(width) if wraps else self._column.totalSizeHint().height()
+        self._content.resize(width, wanted)
+        self._column.activate()
+        self.setFixedHeight(min(wanted, most) + 2 * self.frameWidth())
+        for row in self._rows.values():
+            if row.editing and self._has_focus(row):
+                self.ensureWidgetVisible(row, 0, 0)
+
+    def _leave(self, key: str) -> None:
+        """Qt would hand the focus to the next button, which may cancel another message."""
+        if self._has_focus(self._rows[key]):
+            self._composer.setFocus()
+
+    def _has_focus(self, row: QueuedMessageRow) -> bool:
+        focused = self.window().focusWidget()
+        return focused is not None and row.isAncestorOf(focused)
+
+    def _edit_last(self) -> None:
+        if rows := [row for row in self._rows.values() if row.chat == self._chat]:
+            rows[-1].edit()

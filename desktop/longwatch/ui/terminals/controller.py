@@ -1,0 +1,181 @@
+"""Which terminal each open chat shows. Only the one in front is attached, and leaving one never ends it."""
+
+from typing import TYPE_CHECKING, Final
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtGui import QTextCursor
+from PySide6.QtWidgets import QCheckBox, QWidget
+
+from longwatch.core.runs import Run
+from longwatch.core.terminals import Wanted, as_terminal
+from longwatch.rpc.attaching import Pasted
+from longwatch.rpc.link import Link
+from longwatch.rpc.methods.chats import Send
+from longwatch.rpc.methods.runs import RunAgain
+from longwatch.ui.composer.editor import Editor
+from longwatch.ui.kit.controls import Line, row, tooltip
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import GRID, Theme
+
+if TYPE_CHECKING:
+    from longwatch.ui.terminals.pane import TerminalPane
+    from longwatch.ui.window import MainWindow
+
+_KEPT_BY_THE_WINDOW: Final = (
+    "tab.next",
+    "tab.previous",
+    "tab.right",
+    "tab.left",
+    "tab.close",
+    "terminal.toggle",
+)
+
+
+class ShellCommandHint(QWidget):
+    def __init__(self, theme: Theme, editor: Editor, link: Link) -> None:
+        super().__init__()
+        self.setObjectName("terminalOffer")
+        self._editor, self._link = editor, link
+        self._words = Line(look="muted")
+        self._sandbox = QCheckBox("In the sandbox")
+        self._sandbox.setObjectName("choice")
+        self._sandbox.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self._sandbox.setToolTip(tooltip("The same as starting with !!"))
+        self._sandbox.clicked.connect(self._respell)
+        parts = row(self, margins=(4 * GRID, 0, 3 * GRID, 0), spacing=2 * GRID)
+        parts.addWidget(Glyph(theme, "terminal", size=14))
+        parts.addWidget(self._words, 1)
+        parts.addWidget(self._sandbox)
+
+    def describe(self, wanted: Wanted) -> None:
+        what = "Runs" if wanted.command else "Opens a shell"
+        where = "in the sandbox" if wanted.sandboxed else self._link.placed("on this computer")
+        self._words.setText(f"{what} {where}. The model does not see its output.")
+        self._sandbox.setChecked(wanted.sandboxed)
+
+    def _respell(self, sandboxed: bool) -> None:
+        start = QTextCursor(self._editor.document())
+        if sandboxed:
+            start.insertText("!")
+        else:
+            start.deleteChar()
+        self._editor.setFocus()
+
+
+class TerminalController(QObject):
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__(window)
+        self._window, self._frame, self._state, self._tabs = window, window.frame, window.state, window.tabs
+        self._tasks = Tasks(self, window.frame.composer.show_error)
+        self._chosen: dict[str, Run] = {}
+        self._hidden: set[str] = set()
+        self._left_with_focus: set[str] = set()
+        """Terminals. On the way back, what is typed for a program must not go to the model."""
+        self._offer: ShellCommandHint | None = None
+        self.pane: TerminalPane | None = None
+        window.tabs.changed.connect(self._refresh)
+        window.turns.terminal_started.connect(self._choose)
+        window.frame.composer.editor.textChanged.connect(self._look_at_draft)
+        window.frame.shown_or_hidden.connect(self._refresh)
+        self._look_at_draft()
+
+    def open(self, run: Run) -> None:
+        self._tabs.open(run.chat)
+        self._choose(run)
+
+    def open_here(self, run: Run) -> None:
+        """From a card, which a fork may have brought along from another chat."""
+        self._choose(run, self._tabs.current.chat)
+
+    def again(self, run: Run) -> None:
+        self._tasks.start(self._again(run))
+
+    def new_shell(self, *, sandboxed: bool = False) -> None:
+        self._tasks.start(self._new_shell("!!" if sandboxed else "!"))
+
+    def toggle(self) -> None:
+        """Go to the chat's terminal, or from there, hide it. A chat that has none gets a shell."""
+        chat = self._tabs.current.chat
+        live = (run for run in reversed(self._state.runs.values()) if run.terminal and run.live)
+        if self._has_focus:
+            self._hide()
+        elif run := self._chosen.get(chat) or next((run for run in live if run.chat == chat), None):
+            self._choose(run, chat)
+        else:
+            self.new_shell()
+
+    @property
+    def _has_focus(self) -> bool:
+        return self._frame.terminal.isAncestorOf(self._frame.focusWidget())
+
+    async def _again(self, run: Run) -> None:
+        self.open((await self._state.link.call(RunAgain(run=run.id))).run)
+
+    async def _new_shell(self, text: str) -> None:
+        tab = self._tabs.current
+        if tab.chat:
+            sent = await self._state.link.call(Send(text=text, chat=tab.chat))
+        else:
+            sent = await self._state.link.call(Send(text=text, options=self._window.options.to_start(tab)))
+            self._tabs.bind(tab, sent.chat.id)
+        self._choose(sent.run)
+
+    def _choose(self, run: Run, chat: str | None = None) -> None:
+        self._chosen[chat := chat or run.chat] = run
+        self._hidden.discard(chat)
+        self._refresh()
+        if self.pane and self.pane.run.id == run.id:
+            self.pane.setFocus()
+
+    def _hide(self) -> None:
+        self._hidden.add(self._tabs.current.chat)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        chats, chat = {tab.chat for tab in self._tabs.all}, self._tabs.current.chat
+        self._chosen = {each: run for each, run in self._chosen.items() if each in chats}
+        run = self._chosen.get(chat) if chat not in self._hidden and self._frame.isVisible() else None
+        if (run and run.id) == (self.pane and self.pane.run.id):
+            return
+        if self.pane:
+            if self._has_focus:
+                self._left_with_focus.add(self.pane.run.id)
+                self._frame.composer.setFocus()
+            self.pane.hide()
+            self.pane.deleteLater()
+        self.pane = self._make_pane(self._state.runs.get(run.id, run)) if run else None
+        self._frame.terminal.setVisible(run is not None)
+        if self.pane and self.pane.run.id in self._left_with_focus:
+            self._left_with_focus.remove(self.pane.run.id)
+            if self.pane.run.live:
+                self.pane.setFocus()
+
+    def _make_pane(self, run: Run) -> "TerminalPane":
+        from longwatch.ui.terminals.pane import TerminalPane
+
+        frame, actions = self._frame, self._window.actions
+        reserved = [keys for name in _KEPT_BY_THE_WINDOW for keys in actions[name].shortcuts()]
+        reserved.append(actions["chat.new"].shortcuts()[-1])  # Ctrl+N is a shell's way down its history.
+        pane = TerminalPane(frame.theme, self._state, run, reserved, frame.composer.show_error)
+        pane.dismissed.connect(self._hide)
+        pane.left.connect(frame.composer.editor.setFocus)
+        pane.again_wanted.connect(self.again)
+        pane.added.connect(self._attach)
+        frame.terminal.fill(pane)
+        return pane
+
+    def _attach(self, text: str) -> None:
+        self._window.intake.take([Pasted("Terminal output.txt", text.encode(errors="replace"))])
+
+    def _look_at_draft(self) -> None:
+        composer = self._frame.composer
+        document = composer.editor.document()
+        wanted = as_terminal(composer.editor.text()) if document.characterAt(0) == "!" else None
+        if wanted and not self._offer:
+            self._offer = ShellCommandHint(self._frame.theme, composer.editor, self._state.link)
+            composer.add_waiting(self._offer)
+        if self._offer:
+            self._offer.setVisible(wanted is not None)
+            if wanted:
+                self._offer.describe(wanted)

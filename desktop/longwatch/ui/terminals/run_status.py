@@ -1,0 +1,51 @@
+"""How one terminal's run stands, also when the window did not see it end."""
+
+import contextlib
+from collections.abc import Mapping
+
+from PySide6.QtCore import QObject, Signal
+
+from longwatch.core.errors import UserError
+from longwatch.core.runs import Run, Status
+from longwatch.rpc.link import Link
+from longwatch.rpc.methods.runs import GetRun
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.shell.run_marks import Mark, mark_of
+
+
+class TerminalRunWatch(QObject):
+    changed = Signal()
+
+    def __init__(self, parent: QObject, link: Link, run: str) -> None:
+        super().__init__(parent)
+        self.run: Run | None = None
+        self._link, self._id = link, run
+        self._tasks = Tasks(self, lambda _: None)
+
+    def look_in(self, runs: Mapping[str, Run]) -> None:
+        if run := runs.get(self._id):
+            self._take(run)
+        elif not (self.run and self.run.ended) and not self._tasks.busy:
+            self._tasks.start(self._fetch())
+
+    async def _fetch(self) -> None:
+        with contextlib.suppress(UserError):  # Its chat or the runtime has gone, which the window says.
+            self._take(await self._link.call(GetRun(run=self._id)))
+
+    def _take(self, run: Run) -> None:
+        if self.run is None or run.version > self.run.version:
+            self.run = run
+            self.changed.emit()
+
+
+def describe_place(run: Run, link: Link) -> str:
+    place = run.terminal.place if run.terminal else ""
+    return link.placed(f"The agent’s, {place}" if run.parent else place.capitalize())
+
+
+def terminal_mark(run: Run) -> Mark:
+    """Its meaning holds the exit status, if there is one."""
+    mark, status = mark_of(run), run.terminal.exit_status if run.terminal else None
+    if run.status is Status.RUNNING:
+        return mark._replace(meaning="Running")
+    return mark if status is None else mark._replace(meaning=run.detail.rstrip("."))

@@ -1,0 +1,96 @@
+"""A pane's hold on one terminal. It asks for the next view when it has the last, so no flood reaches it."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from typing import Final
+
+from PySide6.QtCore import QObject, Signal
+
+from longwatch.core.errors import UserError
+from longwatch.core.terminals import Point, View
+from longwatch.rpc.client import Disconnected
+from longwatch.rpc.link import Link, LinkState
+from longwatch.rpc.methods.terminals import (
+    AwaitTerminal,
+    ReadTerminal,
+    ResizeTerminal,
+    TypeInTerminal,
+    ViewTerminal,
+)
+from longwatch.ui.kit.tasks import Tasks
+
+_FRAME_SECONDS: Final = 1 / 40
+_LOOK_AGAIN_SECONDS: Final = 0.5
+
+
+class ScreenFeed(QObject):
+    changed = Signal()
+
+    def __init__(self, parent: QObject, link: Link, run: str, show_error: Callable[[str], None]) -> None:
+        super().__init__(parent)
+        self.view: View | None = None
+        self.top: int | None = None
+        """The number of the first row in sight, or None to follow the end."""
+        self._link, self._run = link, run
+        self._size = (80, 24)
+        self._resized = False
+        self._wanted = asyncio.Event()
+        self._tasks = Tasks(self, show_error)
+        self._tasks.start(self._show())
+
+    @property
+    def is_live(self) -> bool:
+        return self.view is None or self.view.cursor is not None
+
+    def resize(self, columns: int, rows: int) -> None:
+        self._size, self._resized = (columns, rows), True
+        self._wanted.set()
+
+    def scroll_to(self, top: int | None) -> None:
+        if top != self.top:
+            self.top = top
+            self._wanted.set()
+
+    def type(self, keys: str, *, pasted: bool = False) -> None:
+        """Keys never wait for a runtime to come back."""
+        if keys and self.is_live and self._link.state is LinkState.CONNECTED:
+            self.scroll_to(None)
+            self._tasks.start(self._link.call(TypeInTerminal(run=self._run, keys=keys, pasted=pasted)))
+
+    async def read(self, start: Point | None = None, end: Point | None = None) -> str:
+        return (await self._link.call(ReadTerminal(run=self._run, start=start, end=end))).text
+
+    async def _show(self) -> None:
+        waiting: asyncio.Task[object] | None = None
+        while await self._wanted.wait():
+            self._wanted.clear()
+            try:
+                self.view = await self._fetch()
+            except UserError as error:
+                if self._link.state is LinkState.CONNECTED and not isinstance(error, Disconnected):
+                    raise
+                await asyncio.sleep(_LOOK_AGAIN_SECONDS)  # The window says that the runtime is down.
+                self._wanted.set()
+                continue
+            self.changed.emit()
+            if self.is_live and (waiting is None or waiting.done()):
+                waiting = self._tasks.start(self._await_change(self.view.version))
+            await asyncio.sleep(_FRAME_SECONDS)
+
+    async def _fetch(self) -> View:
+        columns, rows = self._size
+        if self._resized:
+            self._resized = False
+            await self._link.call(ResizeTerminal(run=self._run, columns=columns, rows=rows))
+        return await self._link.call(ViewTerminal(run=self._run, height=rows, top=self.top))
+
+    async def _await_change(self, version: int) -> None:
+        with contextlib.suppress(UserError):  # The next view will meet that too.
+            while not await self._link.call(AwaitTerminal(run=self._run, version=version)):
+                pass
+        self._wanted.set()
+
+
+def cursor_key(letter: str, *, application: bool) -> str:
+    return f"\x1bO{letter}" if application else f"\x1b[{letter}"

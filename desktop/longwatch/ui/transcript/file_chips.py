@@ -1,0 +1,305 @@
+"""The images and files of a result or an attachment, side by side."""
+
+import asyncio
+import base64
+import re
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Final, NamedTuple
+
+from PySide6.QtCore import QRectF, QSize, Qt, QUrl, Signal
+from PySide6.QtGui import QColor, QDesktopServices, QPainter, QPainterPath, QPaintEvent, QPixmap, QPixmapCache
+from PySide6.QtWidgets import QAbstractButton, QFrame, QWidget
+
+from longwatch.core import wording
+from longwatch.core.errors import UserError
+from longwatch.core.invisible import revealed
+from longwatch.core.limits import MIB
+from longwatch.core.messages import Blob, File
+from longwatch.rpc.link import Link
+from longwatch.rpc.methods.mcp import ReadResource
+from longwatch.ui.kit.controls import Line, button, label, row, tooltip
+from longwatch.ui.kit.flow_layout import FlowLayout
+from longwatch.ui.kit.icons import Glyph, paint_icon
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.theme import COLUMN, GRID, ICON, RADIUS, Theme
+from longwatch.ui.transcript.buttons import CopyButton, SmallButton
+from longwatch.ui.transcript.row_view import column
+from longwatch.ui.transcript.save_file import (
+    choose_save_path,
+    open_in_default_app,
+    safe_extension,
+    safe_file_name,
+    save_file,
+)
+from longwatch.ui.transcript.text_boxes import TextBox
+from longwatch.ui.transcript.viewers import ImageDialog, OutputDialog, decode_image, read_content
+
+_THUMBNAIL: Final = QSize(60 * GRID, 24 * GRID)
+_LINKED_BYTES: Final = 32 * MIB
+_ICONS: Final = {"audio": "music", "video": "film", "image": "image", "text": "file-text"}
+_AT_FIRST: Final = 6
+_AT_A_TIME: Final = 24
+
+
+class Thumbnail(QAbstractButton):
+    failed = Signal(str)
+
+    def __init__(self, theme: Theme, link: Link, blob: Blob) -> None:
+        super().__init__()
+        self._theme, self._link, self._blob = theme, link, blob
+        self._pixmap = QPixmap()
+        self._tasks = Tasks(self, self.failed.emit)
+        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setAccessibleName(f"Image, {wording.size(blob.size)}")
+        self.setToolTip(tooltip("Open the image"))
+        self.clicked.connect(lambda: self._tasks.busy or self._tasks.start(self._open()))
+        if not QPixmapCache.find(blob.hash, self._pixmap):
+            self._tasks.start(self._load())
+
+    def sizeHint(self) -> QSize:
+        least = _THUMBNAIL.height()
+        return QSize(max(round(self._pixmap.deviceIndependentSize().width()), least), least)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        colours, area = self._theme.colours, QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
+        outline = QPainterPath()
+        outline.addRoundedRect(area, RADIUS - 2, RADIUS - 2)
+        place = QRectF(0, 0, ICON, ICON)
+        if not self._pixmap.isNull():
+            place.setSize(self._pixmap.deviceIndependentSize())
+        place.moveCenter(area.center())
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.fillPath(outline, QColor(colours.panel))
+            painter.setClipPath(outline)
+            if self._pixmap.isNull():
+                paint_icon(painter, place, "image", colours.muted)
+            else:
+                painter.drawPixmap(place.topLeft().toPoint(), self._pixmap)
+            painter.setClipping(False)
+            painter.setPen(QColor(colours.accent if self.hasFocus() or self.underMouse() else colours.line))
+            painter.drawPath(outline)
+
+    async def _load(self) -> None:
+        if image := await decode_image(await self._link.read_blob(self._blob)):
+            ratio, smooth = self.devicePixelRatio(), Qt.TransformationMode.SmoothTransformation
+            size = image.size().scaled(_THUMBNAIL.boundedTo(image.size()), Qt.AspectRatioMode.KeepAspectRatio)
+            small = await asyncio.to_thread(image.scaled, size.expandedTo(QSize(1, 1)) * ratio, mode=smooth)
+            self._pixmap = QPixmap.fromImage(small)
+            self._pixmap.setDevicePixelRatio(ratio)
+            QPixmapCache.insert(self._blob.hash, self._pixmap)
+            self.updateGeometry()
+            self.update()
+
+    async def _open(self) -> None:
+        content = await self._link.read_blob(self._blob)
+        if not (image := await decode_image(content)):
+            raise UserError(f"This image ({wording.one_line(self._blob.media_type, 30)}) cannot be shown.")
+        ImageDialog(
+            self.window(), self._link, content, image, safe_file_name("image", self._blob.media_type)
+        ).open()
+
+
+class FileContent(NamedTuple):
+    name: str
+    media_type: str
+    source: Blob | bytes
+
+
+def display_name(name: str) -> str:
+    return revealed(wording.one_line(name, 60))
+
+
+def is_web_link(file: File) -> bool:
+    return not file.blob and bool(re.match(r"https?://", file.link or "", re.IGNORECASE))
+
+
+class ResultChip(QFrame):
+    """An icon, a name, a few words about it, and what can be done with it."""
+
+    failed = Signal(str)
+    """The empty string takes back an earlier failure."""
+
+    def __init__(self, theme: Theme, picture: str, name: str, detail: str) -> None:
+        super().__init__()
+        self.setObjectName("fileChip")
+        self.setAccessibleName(f"{name}, {detail}")
+        self.title = name
+        self.detail = Line(detail, "muted")
+        self.whole = column(self, sides=1, top=2, bottom=2)
+        self.line = row(margins=(2 * GRID, 0, 2, 0))
+        self.line.addWidget(Glyph(theme, picture, size=14))
+        for part in (Line(name), self.detail):
+            self.line.addSpacing(2 * GRID)
+            self.line.addWidget(part)
+        self.line.addSpacing(GRID)
+        self.line.addStretch()
+        self.whole.addLayout(self.line)
+
+
+class WebChip(ResultChip):
+    """The address is shown whole, since the name is only what the server says."""
+
+    def __init__(self, theme: Theme, file: File) -> None:
+        address = QUrl(file.link or "")
+        super().__init__(theme, "globe", display_name(file.name), "link")
+        # In this form a host cannot pass for another by letters that look alike.
+        exact = address.toString(QUrl.ComponentFormattingOption.FullyEncoded) or revealed(file.link or "")
+        self.line.addWidget(CopyButton(theme, f"Copy the link to {self.title}", lambda: exact))
+        name = f"Open {self.title} in the browser"
+        self.line.addWidget(SmallButton(theme, "external-link", name, lambda: self._open(address)))
+        below = row(margins=(4 * GRID + 14, 0, 2 * GRID, GRID))
+        below.addWidget(TextBox(exact, "Address", "muted"))
+        self.whole.addLayout(below)
+
+    def sizeHint(self) -> QSize:
+        return QSize(COLUMN, super().sizeHint().height())
+
+    def _open(self, address: QUrl) -> None:
+        opened = address.isValid() and QDesktopServices.openUrl(address)
+        self.failed.emit("" if opened else "No browser could open this link. Copy it instead.")
+
+
+class FileChip(ResultChip):
+    """Stored content, or a link that its server reads when it is wanted."""
+
+    parted = Signal(list)
+    """The link leads to several contents, each of which wants a chip."""
+
+    def __init__(self, theme: Theme, link: Link, lasting: Tasks, file: File | FileContent) -> None:
+        if isinstance(file, File) and file.blob:
+            file = FileContent(file.name, file.blob.media_type, file.blob)
+        if isinstance(file, FileContent):
+            size = len(file.source) if isinstance(file.source, bytes) else file.source.size
+            kind = wording.one_line(file.media_type.partition(";")[0], 30)
+            picture, detail = _ICONS.get(kind.partition("/")[0], "file"), f"{kind} · {wording.size(size)}"
+        else:
+            picture, detail = "link", f"on {file.server}" if file.server else "link"
+        super().__init__(theme, picture, display_name(file.name), detail)
+        self._link, self._lasting, self._file = link, lasting, file
+        self._parted = False
+        self._tasks = Tasks(self, self.failed.emit, lambda: self.detail.setText(detail))
+        if isinstance(file, File):
+            self.setToolTip(tooltip(revealed(wording.one_line(file.link or "", 500))))
+        self.line.addWidget(
+            SmallButton(theme, "external-link", f"Open {self.title}", self._begin(self._open))
+        )
+        self.line.addWidget(SmallButton(theme, "download", f"Save {self.title}", self._begin(self._save)))
+
+    def _begin(self, use: Callable[[FileContent, bytes], Coroutine[None, None, None]]) -> Callable[[], None]:
+        async def fetch_and_use() -> None:
+            content = await self._fetch()
+            await use(content, await read_content(self._link, content.source))
+
+        def begin() -> None:
+            if not self._tasks.busy:
+                self.failed.emit("")
+                self.detail.setText("reading…")
+                self._tasks.start(fetch_and_use())
+
+        return begin
+
+    async def _fetch(self) -> FileContent:
+        file = self._file
+        if isinstance(file, FileContent):
+            return file
+        if not (file.server and file.link):
+            raise UserError(f"{self.title} is a link that no server can read.")
+        answer = await self._link.call(
+            ReadResource(server=file.server, uri=file.link, most_bytes=_LINKED_BYTES)
+        )
+        parts = (*answer.images, *answer.files)
+        if any(part.base64 is None for part in parts):
+            raise UserError(
+                f"{self.title} is over {wording.size(_LINKED_BYTES)}, the most that is read of a link."
+            )
+        contents = [
+            FileContent(part.name, part.media_type, base64.b64decode(part.base64 or "")) for part in parts
+        ]
+        if not contents:
+            raise UserError(f"{file.server} has nothing at {wording.one_line(file.link, 200)}.")
+        if len(contents) == 1:
+            return contents[0]
+        if not self._parted:
+            self._parted = True
+            self.parted.emit(contents)
+        raise UserError(f"{self.title} has {len(contents):,} parts. Open or save them one by one.")
+
+    async def _open(self, content: FileContent, whole: bytes) -> None:
+        name = safe_file_name(content.name, content.media_type)
+        if ending := safe_extension(whole):
+            await open_in_default_app(name, whole, ending)
+        elif image := await decode_image(whole):
+            ImageDialog(self.window(), self._link, whole, image, name).open()
+        elif b"\0" not in whole:
+            OutputDialog(self.window(), self._link, whole, name, name).open()
+        else:
+            raise UserError(
+                f"{self.title} is not text, an image, sound, video or a PDF, and opening it might run it. "
+                "Save it instead."
+            )
+
+    async def _save(self, content: FileContent, whole: bytes) -> None:
+        # The chip goes when it scrolls out of sight, and a run may scroll it while the user chooses.
+        name = safe_file_name(content.name, content.media_type)
+        lasting = self._lasting
+        choose_save_path(self.window(), name, lambda path: lasting.start(save_file(path, whole)))
+
+
+class FileGallery(QWidget):
+    """A result may hold thousands of links, so they come a few at a time."""
+
+    unfolding = Signal()
+
+    def __init__(
+        self, theme: Theme, link: Link, lasting: Tasks, images: Sequence[Blob], files: Sequence[File]
+    ) -> None:
+        super().__init__()
+        self._theme, self._link, self._lasting = theme, link, lasting
+        self._waiting: list[Blob | File | FileContent] = [*images, *files]
+        self._pictures, self._chips = QWidget(), QWidget()
+        self._flows = {holder: FlowLayout(holder) for holder in (self._pictures, self._chips)}
+        self._more = button("", self._show_more, "quiet")
+        self._problem = label(look="bad", wrap=True)
+        layout = column(self, spacing=2 * GRID)
+        for part in (self._pictures, self._chips, self._problem):
+            layout.addWidget(part)
+            part.hide()
+        layout.addWidget(self._more, alignment=Qt.AlignmentFlag.AlignLeft)
+        self._add(_AT_FIRST)
+
+    def _show_more(self) -> None:
+        self.unfolding.emit()
+        self._add(_AT_A_TIME)
+
+    def _add(self, count: int) -> None:
+        for item in self._waiting[:count]:
+            holder = self._pictures if isinstance(item, Blob) else self._chips
+            self._flows[holder].addWidget(widget := self._make(item))
+            widget.failed.connect(self._say)
+            widget.show()
+            holder.show()
+        del self._waiting[:count]
+        if not self._waiting and self._more.hasFocus():
+            self.focusPreviousChild()  # Qt would pass it to the next widget, which may be an Allow button.
+        self._more.setText(f"Show more ({len(self._waiting):,} left)")
+        self._more.setVisible(bool(self._waiting))
+
+    def _make(self, item: Blob | File | FileContent) -> Thumbnail | WebChip | FileChip:
+        if isinstance(item, Blob):
+            return Thumbnail(self._theme, self._link, item)
+        if isinstance(item, File) and is_web_link(item):
+            return WebChip(self._theme, item)
+        chip = FileChip(self._theme, self._link, self._lasting, item)
+        chip.parted.connect(self._add_parts)
+        return chip
+
+    def _add_parts(self, parts: list[FileContent]) -> None:
+        self._waiting[:0] = parts
+        self._add(min(len(parts), _AT_A_TIME))
+
+    def _say(self, problem: str) -> None:
+        self._problem.setText(wording.one_line(problem, 600))
+        self._problem.setVisible(bool(problem))

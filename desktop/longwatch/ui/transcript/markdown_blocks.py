@@ -1,0 +1,290 @@
+"""Cuts Markdown into small blocks, a line at a time, so that a stream only ever changes the last.
+
+Lists and quotes are flattened into each block's `nest`, and a long paragraph, table or piece of code
+becomes several slices. What is inside a block is parsed only when it is shown.
+"""
+
+import copy
+import re
+from typing import Final, Literal, NamedTuple, TypeAlias
+
+from longwatch.ui.transcript.syntax_highlighting import unclosed_opener
+
+SLICE_CHARACTERS: Final = 2000
+_SLICE_LINES: Final = 16
+_DEEPEST: Final = 12
+
+_QUOTE: Final = re.compile(r" {0,3}> ?")
+_ITEM: Final = re.compile(r"( {0,3}(?:[-+*]|([0-9]{1,9})[.)]))(?: {1,4}(?=\S)|[ \t]|$)")
+_TASK: Final = re.compile(r"\[([ xX])\] +(?=\S)")
+_FENCE: Final = re.compile(r"( {0,3})(`{3,}(?!.*`)|~{3,})\s*(\S*)")
+_HEADING: Final = re.compile(r" {0,3}(#{1,6})(?:[ \t]|$)")
+_UNDERLINE: Final = re.compile(r" {0,3}(=+|-+)\s*")
+_RULE: Final = re.compile(r" {0,3}([-*_])(?:[ \t]*\1){2,}\s*")
+_ALIGNMENT: Final = re.compile(r":?-+:?")
+_DEFINITION: Final = re.compile(r"^\[([^][\n]+)\]:[ \t]*<?([^\s<>]+)", re.MULTILINE)
+_ONLY_MARKUP: Final = re.compile(r"[\s`~=*_#>|:+-]*")
+
+
+Links: TypeAlias = tuple[tuple[str, str], ...]
+"""The label and the address of each `[label]: address` in a text."""
+
+
+class Nesting(NamedTuple):
+    """A list item or a quote that a block is in."""
+
+    quote: bool
+    marker: str = ""
+    """The bullet, box, number or `>`, on the first block inside and no other."""
+
+
+class Block(NamedTuple):
+    kind: Literal["paragraph", "heading", "code", "table", "rule", "plain", "words"]
+    """`plain` is what the user wrote, and `words` other text that is not Markdown."""
+    source: str = ""
+    nest: tuple[Nesting, ...] = ()
+    rank: int = 0
+    """Of a heading, from 1 to 6."""
+    language: str = ""
+    joint: str | None = None
+    """For a slice after the first, the text between it and the one before."""
+    lead: str = ""
+    """What a slice needs from earlier ones: a table's first, or the opener of an unfinished string."""
+    unfinished: bool = False
+    """Whether another slice follows."""
+    links: Links = ()
+
+
+class _Container(NamedTuple):
+    level: Nesting
+    indent: int = 0
+    number: int | None = None
+
+
+class BlockSplitter:
+    def __init__(self, verbatim: Block | None = None) -> None:
+        """With `verbatim`, the text is not Markdown, and becomes slices of that block."""
+        self.closed: list[Block] = []
+        self._verbatim = verbatim is not None
+        # All else is immutable, so that a shallow copy can try the unfinished line.
+        self._block = verbatim
+        self._lines: tuple[str, ...] = ()
+        self._containers: tuple[_Container, ...] = ()
+        self._fence = ""
+        self._fence_indent = 0
+        self._rest = ""
+        self._mid_line = False
+
+    def feed(self, text: str) -> None:
+        *lines, rest = (self._rest + text).split("\n")
+        for line in lines:
+            self._take(self._shorten(line).removesuffix("\r"))
+            self._mid_line = False
+        self._rest = self._shorten(rest)
+
+    def open(self) -> list[Block]:
+        """The blocks after the closed ones, as they stand so far."""
+        trial = copy.copy(self)
+        trial.closed = []
+        # Half a fence or a lone dash would flash up as something that it is not going to be.
+        if not (_ONLY_MARKUP.fullmatch(self._rest) or _FENCE.match(self._rest.lstrip())):
+            trial._take(self._rest)
+        trial._leave(0)
+        return trial.closed
+
+    def _shorten(self, line: str) -> str:
+        """Take slices off the front of a long line, and return what is left."""
+        while len(line) > SLICE_CHARACTERS and not self._in("table"):
+            end = _place_to_cut(line[:SLICE_CHARACTERS])
+            self._take(line[:end])
+            line, self._mid_line = line[end:], True
+        return line
+
+    def _take(self, line: str) -> None:
+        if self._mid_line and self._block:
+            self._slice(joint="")
+            self._lines = (line,)
+        elif self._verbatim:
+            self._add(line)
+        else:
+            self._read(line)
+
+    def _read(self, line: str) -> None:
+        depth, line = self._stay(line)
+        inside = depth == len(self._containers)
+        if inside and self._fence:
+            self._read_code(line)
+        elif not (inside and self._in("paragraph") and self._recast(line)):
+            self._read_content(*self._enter(depth, line))
+
+    def _stay(self, line: str) -> tuple[int, str]:
+        """How many of the open containers the line stays in, and the line without their prefixes."""
+        for depth, container in enumerate(self._containers):
+            if container.level.quote:
+                rest = line[mark.end() :] if (mark := _QUOTE.match(line)) else None
+            else:
+                rest = _dedent(line, container.indent)
+            if rest is None:
+                return depth, line
+            line = rest
+        return len(self._containers), line
+
+    def _enter(self, depth: int, line: str) -> tuple[int, str]:
+        """Open the quotes and items that the line starts."""
+        while depth < _DEEPEST and not _RULE.fullmatch(line):
+            if mark := _QUOTE.match(line):
+                container = _Container(Nesting(quote=True, marker=">"))
+            elif (mark := _ITEM.match(line)) and self._may_start(mark, depth):
+                container = self._item(mark, depth)
+                if container.number is None and (task := _TASK.match(line, mark.end())):
+                    box = Nesting(quote=False, marker="☐" if task[1] == " " else "☑")
+                    container, mark = container._replace(level=box), task
+            else:
+                break
+            self._leave(depth)
+            self._containers += (container,)
+            depth, line = depth + 1, line[mark.end() :]
+        return depth, line
+
+    def _may_start(self, item: re.Match[str], depth: int) -> bool:
+        """A sentence that wraps before `1984.` does not start a list."""
+        interrupts = self._in("paragraph") and depth == len(self._containers)
+        return not interrupts or (item[2] in (None, "1") and bool(item.string[item.end() :].strip()))
+
+    def _item(self, mark: re.Match[str], depth: int) -> _Container:
+        indent = max(mark.end(), mark.end(1) + 1)
+        if mark[2] is None:
+            return _Container(Nesting(quote=False, marker="•"), indent)
+        before = self._containers[depth].number if depth < len(self._containers) else None
+        number = int(mark[2]) if before is None else before + 1
+        return _Container(Nesting(quote=False, marker=f"{number}."), indent, number)
+
+    def _read_content(self, depth: int, line: str) -> None:
+        inside = depth == len(self._containers)
+        indented = _dedent(line, 4)
+        if indented is not None and inside and self._in("code"):
+            self._add(indented)
+        elif not line.strip():
+            self._leave(depth)
+        elif fence := _FENCE.match(line):
+            self._begin(depth, Block("code", language=fence[3]))
+            self._fence, self._fence_indent = fence[2], len(fence[1])
+        elif heading := _HEADING.match(line):
+            title = re.sub(r"(^|\s)#+$", "", line[heading.end() :].strip()).rstrip()
+            self._begin(depth, Block("heading", rank=len(heading[1])), title)
+        elif _RULE.fullmatch(line):
+            self._begin(depth, Block("rule"))
+            self._close()
+        elif self._in("paragraph") or (inside and indented is None and self._in("table")):
+            self._add(line.lstrip())
+        elif indented is not None:
+            self._begin(depth, Block("code"), indented)
+        else:
+            self._begin(depth, Block("paragraph"), line.lstrip())
+
+    def _read_code(self, line: str) -> None:
+        bare = line.strip()
+        if bare.startswith(self._fence) and not bare.strip(self._fence[0]) and _dedent(line, 4) is None:
+            self._close()
+        else:
+            rest = _dedent(line, self._fence_indent)
+            self._add(line.lstrip(" ") if rest is None else rest)
+
+    def _recast(self, line: str) -> bool:
+        """Turn the open paragraph into a heading or a table, if the line says that it is one."""
+        assert self._block
+        if underline := _UNDERLINE.fullmatch(line):
+            self._block = self._block._replace(kind="heading", rank=1 if "=" in underline[1] else 2)
+            self._close()
+            return True
+        header = self._lines[-1]
+        if (
+            "|" not in header
+            or line.startswith("- ")
+            or not all(map(_ALIGNMENT.fullmatch, split_cells(line)))
+        ):
+            return False
+        if len(split_cells(line)) != len(split_cells(header)):
+            return False
+        if len(self._lines) > 1:
+            self._lines = self._lines[:-1]
+            self._begin(len(self._containers), Block("table"))
+        self._block, self._lines = Block("table", nest=self._block.nest), (header, line.strip())
+        return True
+
+    def _in(self, kind: str) -> bool:
+        return self._block is not None and self._block.kind == kind
+
+    def _begin(self, depth: int, block: Block, *lines: str) -> None:
+        self._leave(depth)
+        self._block = block._replace(nest=tuple(container.level for container in self._containers))
+        self._lines = lines
+        self._containers = tuple(each._replace(level=Nesting(each.level.quote)) for each in self._containers)
+
+    def _add(self, line: str) -> None:
+        if len(self._lines) >= _SLICE_LINES or sum(map(len, self._lines)) >= SLICE_CHARACTERS:
+            self._slice(joint="\n")
+        self._lines += (line,)
+
+    def _slice(self, joint: str) -> None:
+        assert self._block
+        done = self._block._replace(source="\n".join(self._lines), unfinished=True)
+        self.closed.append(done)
+        lead = unclosed_opener(done.lead + done.source) if done.kind == "code" else done.lead
+        if done.kind == "table":
+            lead = lead or done.source
+        nest = tuple(Nesting(level.quote) for level in done.nest)
+        self._block, self._lines = self._block._replace(nest=nest, joint=joint, lead=lead), ()
+
+    def _close(self) -> None:
+        if self._block:
+            source = "\n".join(self._lines)
+            self.closed.append(self._block._replace(source=source if self._fence else source.rstrip()))
+        self._block, self._lines, self._fence = None, (), ""
+
+    def _leave(self, depth: int) -> None:
+        """Close the open block and the containers from that depth on."""
+        self._close()
+        if any(container.level.marker for container in self._containers[depth:]):
+            self._begin(len(self._containers), Block("paragraph"))  # An empty item still has its bullet.
+            self._close()
+        self._containers = self._containers[:depth]
+
+
+def split_blocks(text: str, verbatim: Block | None = None) -> list[Block]:
+    splitter = BlockSplitter(verbatim)
+    splitter.feed(text if text.endswith("\n") else text + "\n")
+    return splitter.closed + splitter.open()
+
+
+def attach_link_definitions(blocks: list[Block]) -> list[Block]:
+    """A whole text's blocks, each knowing the links that the others define."""
+    defining = [each for each in blocks if each.kind == "paragraph" and _DEFINITION.match(each.source)]
+    links = tuple(link for each in defining for link in _DEFINITION.findall(each.source))
+    if not links:
+        return blocks
+    return [each if _DEFINITION.match(each.source) else each._replace(links=links) for each in blocks]
+
+
+def split_cells(line: str) -> list[str]:
+    """The cells in one line of a table."""
+    inner = re.sub(r"^\||(?<!\\)\|$", "", line.strip())
+    return [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", inner)]
+
+
+def _dedent(line: str, width: int) -> str | None:
+    """The line without that much indentation, if it has it. Later tabs stay, for code needs them."""
+    while (tab := line.find("\t", 0, width)) >= 0 and not line[:tab].strip():
+        line = line.replace("\t", " " * (4 - tab % 4), 1)
+    return None if line[:width].strip() else line[width:]
+
+
+def _place_to_cut(text: str) -> int:
+    """After the last sentence, or else word, that leaves no emphasis, code span or link open."""
+    for boundary in (r"[.!?] |[。！？]", " "):  # noqa: RUF001
+        ends = [found.end() for found in re.finditer(boundary, text) if found.end() > len(text) // 2]
+        for end in reversed(ends[-20:]):
+            head = text[:end]
+            if not (head.count("`") % 2 or head.count("**") % 2 or head.count("[") > head.count("]")):
+                return end
+    return text.rfind(" ", len(text) // 2) + 1 or len(text)

@@ -1,0 +1,82 @@
+"""What is inside a block: emphasis, code spans, links and a table's cells."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Final
+
+from markdown_it import MarkdownIt
+from markdown_it.common.utils import normalizeReference
+
+from longwatch.ui.transcript.markdown_blocks import Block, Links, split_cells
+from longwatch.ui.transcript.syntax_highlighting import StyledSpan, text_of
+
+_BARE_ADDRESS: Final = re.compile(r"""(https?://(?:[^\s<>()]|\([^\s<>()]*\))+(?<![.,;:!?'"\]]))""")
+
+
+def may_open(link: str) -> bool:
+    return link.lower().startswith(("http://", "https://", "mailto:"))
+
+
+def parse_spans(source: str, links: Links = ()) -> list[StyledSpan]:
+    found: list[StyledSpan] = []
+    looks: list[str] = []
+    link = ""
+    references = {normalizeReference(name): {"href": href, "title": ""} for name, href in reversed(links)}
+    for token in _parser().parseInline(source, {"references": references})[0].children or ():
+        match token.type:
+            case "link_open" | "link_close":
+                link = str(token.attrGet("href") or "")
+            case "softbreak" | "hardbreak":
+                found.append(StyledSpan("\n"))
+            case "code_inline":
+                found.append(StyledSpan(token.content, frozenset([*looks, "code"]), link))
+            case "image":
+                name = f"[image: {token.content}]" if token.content else "[image]"
+                found.append(StyledSpan(name, frozenset(looks), link or str(token.attrGet("src"))))
+            case _ if token.nesting > 0:
+                looks.append(token.tag)
+            case _ if token.nesting < 0:
+                looks.remove(token.tag)
+            case _:
+                found.extend(_with_addresses(StyledSpan(token.content, frozenset(looks), link)))
+    return found
+
+
+def parse_table(block: Block) -> list[list[list[StyledSpan]]]:
+    """The cells in this slice of a table, by line. The header is the first slice's first line."""
+    lines = [split_cells(line) for line in block.source.split("\n")]
+    if block.joint is None:
+        del lines[1]
+    columns = len(column_alignments(block))
+    # A bar inside a code span makes too many cells. They go in the last, so that no text is lost.
+    fitted = ([*line[: columns - 1], " | ".join(line[columns - 1 :]), *[""] * columns] for line in lines)
+    return [[parse_spans(cell, block.links) for cell in line[:columns]] for line in fitted]
+
+
+def column_alignments(block: Block) -> list[str]:
+    """Each column's cell in the line under a table's header, such as `--:`."""
+    return split_cells((block.lead or block.source).split("\n")[1])
+
+
+def shown_text(block: Block) -> str:
+    """The block as it reads, which is what a selection counts in and copies."""
+    match block.kind:
+        case "paragraph" | "heading":
+            return text_of(parse_spans(block.source, block.links))
+        case "table":
+            return "\n".join("\t".join(map(text_of, line)) for line in parse_table(block))
+        case _:
+            return block.source
+
+
+def _with_addresses(span: StyledSpan) -> Iterator[StyledSpan]:
+    pieces = [span.text] if span.link else _BARE_ADDRESS.split(span.text)
+    for index, piece in enumerate(pieces):
+        if piece:
+            yield StyledSpan(piece, span.looks, piece if index % 2 else span.link)
+
+
+@cache
+def _parser() -> MarkdownIt:
+    return MarkdownIt("commonmark", {"html": False}).enable("strikethrough")

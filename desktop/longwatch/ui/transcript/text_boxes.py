@@ -1,0 +1,150 @@
+"""Read-only text that is as tall as it needs, up to a limit, and scrolls beyond it."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Final, Literal
+
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent, QTextLayout, QTextOption
+from PySide6.QtWidgets import QFrame, QPlainTextEdit, QSizePolicy, QWidget
+
+from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.transcript.display_text import DiffLine, diff_lines
+
+MOST_LINES: Final = 18
+_LONGEST_WORD: Final = 2000
+
+
+class DiffMargin(QWidget):
+    def __init__(
+        self, view: QPlainTextEdit, theme: Theme, indent: int, line: Callable[[int], tuple[str, str]]
+    ) -> None:
+        """`line` gives the sign and the numbers of the line at an index."""
+        super().__init__(view)
+        self._view = view
+        self._theme = theme
+        self._indent = indent
+        self._line = line
+        view.updateRequest.connect(self._follow)
+
+    def fit(self) -> None:
+        text = self._view.viewport()
+        self.setGeometry(0, text.y(), text.x(), text.height())
+
+    def tint_text(self) -> None:
+        """For the view's own paint event."""
+        with QPainter(self._view.viewport()) as painter:
+            for sign, _, area in self._in_sight():
+                self._tint(painter, sign, area)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        colours = self._theme.colours
+        with QPainter(self) as painter:
+            painter.setFont(self._view.font())
+            for sign, numbers, area in self._in_sight():
+                self._tint(painter, sign, area)
+                if numbers.strip():
+                    painter.setPen(QColor({"+": colours.good, "-": colours.bad}.get(sign, colours.muted)))
+                    painter.drawText(area.translated(self._indent, 0), f"{numbers} {sign.replace('-', '−')}")
+
+    def _follow(self) -> None:
+        self.update()
+
+    def _tint(self, painter: QPainter, sign: str, area: QRectF) -> None:
+        colours = self._theme.colours
+        if tint := {"+": colours.good_tint, "-": colours.bad_tint, "@": colours.panel}.get(sign):
+            painter.fillRect(area, QColor(tint))
+
+    def _in_sight(self) -> Iterator[tuple[str, str, QRectF]]:
+        view = self._view
+        block = view.firstVisibleBlock()
+        top = view.blockBoundingGeometry(block).translated(view.contentOffset()).top()
+        while block.isValid() and top < view.height():
+            height = view.blockBoundingRect(block).height()
+            yield *self._line(block.blockNumber()), QRectF(0, top, view.width(), height)
+            block, top = block.next(), top + height
+
+
+class TextBox(QPlainTextEdit):
+    def __init__(
+        self, text: str, name: str, look: Literal["code", "body", "strong", "muted"] = "code"
+    ) -> None:
+        super().__init__()
+        self.setObjectName("textBox")
+        self.setProperty("look", look)
+        self.setAccessibleName(name)
+        self.setReadOnly(True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setTabChangesFocus(True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        # Looking for a place to break takes Qt quadratic time in a word, and base64 is one long word.
+        endless = max(map(len, text.split()), default=0) > _LONGEST_WORD
+        wrap = QTextOption.WrapMode
+        self.setWordWrapMode(wrap.WrapAnywhere if endless else wrap.WrapAtWordBoundaryOrAnywhere)
+        self.document().setDocumentMargin(0)
+        if look != "code":
+            self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        policy.setHeightForWidth(True)
+        self.setSizePolicy(policy)
+        self.ensurePolished()
+        self.setTabStopDistance(4 * self.fontMetrics().horizontalAdvance(" "))
+        self.setPlainText(text)
+
+    def heightForWidth(self, width: int) -> int:
+        # Qt offers to scroll unless there is a pixel to spare.
+        return sum(itertools.islice(self._line_heights(width), MOST_LINES)) + 2
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        # Left to Qt, a scroll bar stays once it has come, because of the lines that it makes wrap.
+        overflows = any(itertools.islice(self._line_heights(self.width()), MOST_LINES, None))
+        policy = Qt.ScrollBarPolicy
+        self.setVerticalScrollBarPolicy(policy.ScrollBarAlwaysOn if overflows else policy.ScrollBarAlwaysOff)
+        super().resizeEvent(event)
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, self.fontMetrics().height())
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, 0)
+
+    def _line_heights(self, width: int) -> Iterator[int]:
+        width = max(width - self.viewportMargins().left(), 1)
+        block = self.document().firstBlock()
+        while block.isValid():
+            # Few characters are narrower than 3 pixels, so the rest of a huge line need not be shaped.
+            layout = QTextLayout(block.text()[: MOST_LINES * width // 3], self.font())
+            layout.setTextOption(self.document().defaultTextOption())
+            layout.beginLayout()
+            while (line := layout.createLine()).isValid():
+                line.setLeadingIncluded(True)
+                line.setLineWidth(width)
+                yield math.ceil(line.height())
+            layout.endLayout()
+            block = block.next()
+
+
+class DiffBox(TextBox):
+    """A unified diff. Line numbers and signs are in the margin, so that a copy holds code alone."""
+
+    def __init__(self, theme: Theme, diff: str) -> None:
+        self._lines = diff_lines(diff)
+        super().__init__("\n".join(line.text for line in self._lines), "Changes")
+        self._margin = DiffMargin(self, theme, 3 * GRID, self._beside)
+        self._digits = len(str(max((line.number or 0 for line in self._lines), default=0)))
+        self.setViewportMargins(
+            3 * GRID + self.fontMetrics().horizontalAdvance("0" * (self._digits + 3)), 0, 0, 0
+        )
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._margin.fit()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        self._margin.tint_text()
+        super().paintEvent(event)
+
+    def _beside(self, index: int) -> tuple[str, str]:
+        line = self._lines[index] if index < len(self._lines) else DiffLine(" ", None, "")
+        return line.sign, f"{'' if line.number is None else line.number:>{self._digits}}"

@@ -1,0 +1,97 @@
+"""What can be asked for with the window closed. The outcome is a notification, which is seen either way."""
+
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QGuiApplication
+
+from longwatch.core.plugins import Tone
+from longwatch.core.runs import Status
+from longwatch.rpc.methods.runs import SuspendRun
+from longwatch.rpc.methods.sandbox import RestartSandbox, WaitForRestart
+from longwatch.rpc.requests import Request
+from longwatch.ui.attachments.draft_files import can_attach
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.prompt_dialogs.texts import has_dialog
+
+if TYPE_CHECKING:
+    from longwatch.ui.tray.quick_ask import QuickAsk
+    from longwatch.ui.window import MainWindow
+
+
+class BackgroundActions(QObject):
+    quick_ask_closed = Signal()
+
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__(window)
+        self._window, self._state = window, window.state
+        self._tasks = Tasks(self, lambda error: self._tell(error, "error"))
+        self._quick: QuickAsk | None = None
+
+    def quick_ask(self, *, about_clipboard: bool = False) -> None:
+        from longwatch.ui.tray.quick_ask import QuickAsk
+
+        frame = self._window.frame
+        # Only the window's own composer can take pictures and files.
+        if about_clipboard and (copied := QGuiApplication.clipboard().mimeData()) and can_attach(copied):
+            self._come_to_blank_chat()
+            frame.composer.editor.paste()
+            return
+        if not self._quick:
+            self._quick = QuickAsk(frame.theme, frame.memory)
+            self._quick.asked.connect(self._ask)
+            self._quick.finished.connect(self.quick_ask_closed)
+            self.destroyed.connect(self._quick.deleteLater)
+        shown = self._window.options.filled_in(frame.memory.new_tab())
+        place = self._state.short_path(shown.folder) if shown.folder else ""
+        about = " · ".join(filter(None, ("New chat", shown.model, place)))
+        self._quick.present(about, about_clipboard=about_clipboard)
+
+    def answer(self, name: str) -> None:
+        """A dialog opens on its own. A card needs its chat around it."""
+        prompt = self._state.prompts.get(name)
+        if prompt and has_dialog(prompt):
+            self._window.usher.show(name)
+        elif prompt:
+            self._window.frame.come_forward()
+            self._window.review(name)
+
+    def send(self, request: Request[Any]) -> None:
+        self._tasks.start(self._state.link.call(request))
+
+    def suspend_all(self) -> None:
+        """Not the runs of plugins, which cannot resume. The queue goes first, or it would start."""
+        for run in sorted(self._state.live_runs(), key=lambda run: run.status is not Status.QUEUED):
+            if not run.routine:
+                self.send(SuspendRun(run=run.id))
+
+    def restart_container(self) -> None:
+        self._tasks.start(self._restart_container())
+
+    async def _restart_container(self) -> None:
+        """That of the current chat. For a tab that has no folder yet, the runtime takes the latest chat's."""
+        restart = await self._state.link.call(RestartSandbox(folder=self._window.options.folder or None))
+        if restart.ended:
+            self._tell(restart.detail)
+            return
+        place = self._state.short_path(restart.folder)
+        self._tell(f"Restarting the container of {place}…")
+        restart = await self._state.link.call(WaitForRestart(restart=restart.id))
+        if not restart.cancelled:
+            self._tell(restart.detail, "success" if restart.stage == "done" else "error")
+
+    def _ask(self, text: str) -> None:
+        self._come_to_blank_chat()
+        composer = self._window.frame.composer
+        composer.editor.set_text(text)
+        composer.submit()
+
+    def _come_to_blank_chat(self) -> None:
+        before = self._window.tabs.current
+        self._window.frame.come_forward()
+        self._window.new_chat()
+        if before.blank:
+            self._window.tabs.close(before)
+
+    def _tell(self, text: str, level: Tone = "info") -> None:
+        self._window.toasts.tell(text, level)

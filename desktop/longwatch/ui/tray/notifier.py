@@ -1,0 +1,135 @@
+"""Desktop notifications, for what happens while the window is not in front."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from functools import partial
+from typing import Final
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtWidgets import QApplication, QSystemTrayIcon
+
+from longwatch.core.prompts import Prompt
+from longwatch.core.runs import BUDGET_REASONS, Reason, Run, Status
+from longwatch.core.sandbox import Restart
+from longwatch.core.wording import one_line
+from longwatch.rpc.notices import Notification
+from longwatch.system.display import take_focus_with
+from longwatch.system.notifications import NoNotifications, notify
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.runs.card_content import card_content
+from longwatch.ui.shell.run_marks import mark_of
+from longwatch.ui.shell.state import State
+from longwatch.ui.window import MainWindow
+
+_MOST_SHOWN: Final = 5
+_STUCK: Final = BUDGET_REASONS | {
+    Reason.TOOLS_INVALID,
+    Reason.REPEATING,
+    Reason.DISK_FULL,
+    Reason.FOLDER_GONE,
+}
+
+log = logging.getLogger(__name__)
+
+
+class DesktopNotifier(QObject):
+    def __init__(self, window: MainWindow, tray: QSystemTrayIcon) -> None:
+        super().__init__(window)
+        self._window, self._state, self._tray = window, window.state, tray
+        self._tasks = Tasks(self, log.warning)
+        self._shown: dict[str, asyncio.Task[object]] = {}
+        """By subject, oldest first."""
+        self._stuck: set[str] = set()
+        self._going = _unended(self._state)
+        """A run that has ended is told of again whenever one of its workers spends more."""
+        self._on_balloon_click: Callable[[], object] = window.frame.come_forward
+        tray.messageClicked.connect(self._balloon_clicked)
+        self._state.run_ended.connect(self._run_ended)
+        self._state.runs_changed.connect(self._runs_changed)
+        self._state.prompt_opened.connect(self._prompt_opened)
+        self._state.prompt_closed.connect(lambda prompt: self._withdraw(prompt.id))
+        self._state.restart_ended.connect(self._restart_ended)
+        window.toasts.added.connect(self._notified)
+        window.frame.activated.connect(self._withdraw_all)
+
+    def announce(self, subject: str, title: str, text: str, on_click: Callable[[], object]) -> None:
+        """It replaces the last one on that subject."""
+        if self._window.frame.isVisible() and QApplication.activeWindow():
+            return
+        self._withdraw(subject)
+        self._shown[subject] = self._tasks.start(
+            self._show(one_line(title, 80), one_line(text, 240), on_click)
+        )
+        for old in list(self._shown)[:-_MOST_SHOWN]:
+            self._withdraw(old)
+
+    async def close(self) -> None:
+        """A click on a notification that outlived this process would lead nowhere."""
+        shown = list(self._shown.values())
+        self._withdraw_all()
+        await asyncio.gather(*shown, return_exceptions=True)
+
+    async def _show(self, title: str, text: str, on_click: Callable[[], object]) -> None:
+        def clicked(token: str) -> None:
+            take_focus_with(token)
+            on_click()
+
+        try:
+            await notify(title, text, clicked)
+        except NoNotifications:
+            self._on_balloon_click = on_click
+            self._tray.showMessage(title, text, QApplication.windowIcon())
+
+    def _balloon_clicked(self) -> None:
+        # On X11, Qt counts any press on the icon as a click on its balloon, also one that opens the menu.
+        if not QApplication.mouseButtons() & Qt.MouseButton.RightButton:
+            self._on_balloon_click()
+
+    def _withdraw(self, subject: str) -> None:
+        if shown := self._shown.pop(subject, None):
+            shown.cancel()
+
+    def _withdraw_all(self) -> None:
+        for subject in list(self._shown):
+            self._withdraw(subject)
+
+    def _run_ended(self, run: Run) -> None:
+        is_news = run.id in self._going and not run.parent and run.status is not Status.STOPPED
+        if is_news and run.kind not in ("command", "terminal"):
+            said = run.result if run.status is Status.COMPLETED else run.detail
+            self._announce_run(run, mark_of(run).meaning, said or run.detail)
+
+    def _runs_changed(self) -> None:
+        runs, self._going = self._state.runs, _unended(self._state)
+        stuck = {run.id for run in runs.values() if run.status is Status.SUSPENDED and run.reason in _STUCK}
+        for run in (runs[name] for name in stuck - self._stuck):
+            if run.parent not in stuck:
+                self._announce_run(run, "Needs you", run.detail)
+        self._stuck = stuck
+
+    def _announce_run(self, run: Run, news: str, text: str) -> None:
+        self.announce(run.chat, f"{news}: {run.title}", text, partial(self._open, run.chat))
+
+    def _prompt_opened(self, prompt: Prompt) -> None:
+        if not self._window.usher.is_showing(prompt.id):
+            facts = card_content(self._state, prompt, 0)
+            answer = partial(self._window.errands.answer, prompt.id)
+            self.announce(prompt.id, f"Needs you: {facts.title}", f"{facts.detail} {facts.asked}", answer)
+
+    def _restart_ended(self, restart: Restart) -> None:
+        """One that a person asked for is reported where they asked."""
+        if restart.origin and restart.stage == "failed" and not restart.cancelled:
+            self.announce(restart.id, "The restart failed", restart.detail, partial(self._open, restart.chat))
+
+    def _notified(self, notice: Notification) -> None:
+        self.announce(notice.plugin, notice.plugin, notice.text, partial(self._open, notice.chat))
+
+    def _open(self, chat: str | None) -> None:
+        self._window.frame.come_forward()
+        if chat:
+            self._window.open_chat(chat)
+
+
+def _unended(state: State) -> set[str]:
+    return {run.id for run in state.runs.values() if not run.ended}
