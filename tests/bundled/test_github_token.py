@@ -10,7 +10,7 @@ import pytest
 from longwatch.bundled.github_token import shell_code
 from longwatch.rpc.methods.plugins import CallAction
 from longwatch.rpc.methods.runtime import Diagnose
-from longwatch.sandbox.prelude import piped
+from longwatch.sandbox.command import prelude_on_stdin
 from longwatch.system.launch import shell_command
 from tests.support import containers
 from tests.support.sandboxed import sandboxed
@@ -78,7 +78,7 @@ def test_the_prelude_gives_the_token_to_the_commands_of_gh_alone(app, programs, 
     }
     prelude = shell_code.prelude(TOKEN, [str(programs)], str(programs / "gh"), [])
     for line, output in expected.items():
-        with piped(SimpleNamespace(shell=shell_command), prelude, line) as (whole, stdin):
+        with prelude_on_stdin(SimpleNamespace(shell=shell_command), prelude, line) as (whole, stdin):
             done = subprocess.run(
                 [shell_name, "-c", whole], cwd=app.folder, stdin=stdin, stdout=-1, stderr=-2, text=True
             )

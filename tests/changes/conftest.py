@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from longwatch.changes.edit_collector import EditCollector
-from longwatch.changes.ledger import Ledger, Terms
 from longwatch.changes.originals import Bounds, Originals
+from longwatch.changes.undo_log import RewriteOptions, UndoLog
 from longwatch.core.changes import Scope
 from longwatch.core.chats import Chat
 from longwatch.core.limits import MIB
@@ -30,7 +30,7 @@ class Bench:
         self.chat = Chat.model_construct(id="chat", folder=str(self.folder))
 
     def _open(self):
-        return Ledger(self.file, lambda folder: [f"{folder}/keys"], lambda: self.limit)
+        return UndoLog(self.file, lambda folder: [f"{folder}/keys"], lambda: self.limit)
 
     def begin(self, run="run"):
         self.unsaved = self.ledger.recorder.prepare(str(self.folder), threading.Event())
@@ -83,10 +83,10 @@ class Bench:
 
     def undo(self, run="run", *paths, confirmed=False, without=()):
         scope = Scope(run=run, paths=paths, without=without)
-        return self.ledger.rewrite(self.chat, scope, Terms(True, confirmed=confirmed))
+        return self.ledger.rewrite(self.chat, scope, RewriteOptions(True, confirmed=confirmed))
 
     def redo(self, run="run"):
-        return self.ledger.rewrite(self.chat, Scope(run=run), Terms(undo=False))
+        return self.ledger.rewrite(self.chat, Scope(run=run), RewriteOptions(undo=False))
 
 
 @pytest.fixture

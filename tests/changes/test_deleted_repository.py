@@ -88,7 +88,7 @@ def test_head_comes_back_with_the_folders_that_git_requires(repo):
     ],
 )
 def test_a_row_says_whether_the_history_was_deleted(repo, monkeypatch, line, is_deleted):
-    monkeypatch.setattr("longwatch.changes.ledger.LISTED_CHANGES", 2)
+    monkeypatch.setattr("longwatch.changes.undo_log.LISTED_CHANGES", 2)
     repo.do(f"{line}; touch x y z")
     [row] = [each for each in repo.listed().files if each.path == ".git"]
     assert row.history_deleted == is_deleted

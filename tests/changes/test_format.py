@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 from pathlib import Path
 
-from longwatch.changes.listing import Listing
+from longwatch.changes.scan import FolderListing
 from longwatch.store.migrations import SNAPSHOT_MIGRATIONS
 from tests.changes.make_fixture import FOLDER, move
 from tests.support.trees import picture, plant
@@ -40,7 +40,7 @@ def test_its_changes_are_still_listed_and_compared(bench):
     assert [each.path for each in listed.unkept] == ["a.log", "key", "keys", "pipe"]
     assert "-one\r\n+two\r\n" in bench.diff()
     snapshots = bench.ledger.snapshots
-    assert snapshots.content(Listing.restored(snapshots.last_seen(FOLDER)).nodes["new"]) == b"moved\n"
+    assert snapshots.content(FolderListing.restored(snapshots.last_seen(FOLDER)).nodes["new"]) == b"moved\n"
     assert [(step.run, step.target) for step in bench.ledger.recorder.open] == [("cut off", f"{FOLDER}/text")]
 
 

@@ -7,8 +7,8 @@ from functools import partial
 
 import pytest
 
-from longwatch.changes import caches, disk, edit_collector, ledger, scan, writing
-from longwatch.changes.merge import merged
+from longwatch.changes import caches, disk, edit_collector, scan, undo_log, undo_writer
+from longwatch.changes.merge import merge_text
 from longwatch.changes.originals import Originals
 from longwatch.core.errors import UserError
 from longwatch.core.limits import COMPARED_BYTES, MIB
@@ -95,7 +95,7 @@ def test_an_undo_that_is_cut_off_at_any_write_is_finished_later(new_bench, monke
         bench.do(partial(meddle_often, bench.folder, chance, 10))
         with monkeypatch.context() as patch:
             steps = [(disk, name) for name in ("put", "remove", "set_mode", "move", "make_folder")]
-            for module, name in (*steps, (writing, "move_to_trash")):
+            for module, name in (*steps, (undo_writer, "move_to_trash")):
                 patch.setattr(module, name, partial(_unless_over, writes, getattr(module, name)))
             try:
                 bench.undo()
@@ -150,7 +150,7 @@ def test_later_edits_are_kept_and_a_conflict_writes_nothing(bench):
     ],
 )
 def test_a_merge_takes_both_sides_unless_they_touch_the_same_lines(ours, theirs, both):
-    assert merged(b"a\nb\nc", ours.encode(), theirs.encode()) == (both and both.encode())
+    assert merge_text(b"a\nb\nc", ours.encode(), theirs.encode()) == (both and both.encode())
 
 
 def test_ignored_and_large_files_and_keys_come_back_and_caches_are_only_named(either):
@@ -348,7 +348,7 @@ def test_only_old_changes_are_pruned_and_their_room_is_given_back(either, monkey
         either.do(partial(plant, either.folder, {"data": random.Random(run).randbytes(3 * MIB)}), run)
     either.ledger.prune()
     assert not either.listed("1").pruned
-    monkeypatch.setattr(ledger, "CHANGES_KEPT_DAYS", 0)
+    monkeypatch.setattr(undo_log, "CHANGES_KEPT_DAYS", 0)
     either.reopen()
     either.ledger.prune()
     assert (either.listed("1").pruned, either.listed("1").files) == (True, ())
@@ -475,7 +475,7 @@ def test_a_write_in_place_that_a_crash_cut_short_is_finished(new_bench, monkeypa
     bench.shell("ln one two")
     bench.do(lambda: plant(bench.folder, {"one": LARGE[::-1]}))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):  # noqa: PT012
-        patch.setattr(writing, "copy_bytes", lambda source, file, _: file.write(source.read(MIB)) / 0)
+        patch.setattr(undo_writer, "copy_bytes", lambda source, file, _: file.write(source.read(MIB)) / 0)
         bench.undo()
     bench.reopen()
     [(_, finished)] = bench.ledger.finish_rewrites()

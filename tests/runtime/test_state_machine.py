@@ -16,7 +16,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from longwatch.backends.contract import TooLong
 from longwatch.backends.outside.agents import Agents
-from longwatch.changes import ledger_thread
+from longwatch.changes import undo_thread
 from longwatch.core.chats import ChatOptions
 from longwatch.core.config import Config
 from longwatch.core.errors import UserError
@@ -135,7 +135,7 @@ class RunTable(RuleBasedStateMachine):
         with (
             mock.patch.multiple(kernel, Children=lambda _: mock.AsyncMock(), listen=listen),
             mock.patch.object(models, "Models", return_value=self.puppets),
-            mock.patch.object(ledger_thread, "ThreadPoolExecutor", AtOnce),
+            mock.patch.object(undo_thread, "ThreadPoolExecutor", AtOnce),
             mock.patch.object(discovery, "find", return_value=[]),  # Each plugin has a thread.
         ):
             self.paths, self.runtime = paths, app.build(paths, KeyChain(paths))

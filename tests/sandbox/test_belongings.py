@@ -5,11 +5,11 @@ import shutil
 import subprocess
 import sys
 
-from longwatch.sandbox.belongings import Belongings
+from longwatch.sandbox.state_dir import StateDir
 from tests.support.needs import needs
 
 CLEARING = """
-from longwatch.sandbox.belongings import clear_stale
+from longwatch.sandbox.state_dir import clear_stale
 from longwatch.system.paths import Paths
 clear_stale(Paths.from_environment(), ())
 """
@@ -25,7 +25,7 @@ def bound_by_modes():
 
 async def test_stale_homes_go_with_their_read_only_folders_and_no_link_is_followed(app, tmp_path):
     (outside := tmp_path / "outside").mkdir(0o555)
-    gone, unused, used = (Belongings(app.paths, each) for each in (tmp_path / "gone", tmp_path, app.folder))
+    gone, unused, used = (StateDir(app.paths, each) for each in (tmp_path / "gone", tmp_path, app.folder))
     for each in (gone, unused, used):
         each.use()
         (module := each.home / "go/pkg/mod/module").mkdir(parents=True)

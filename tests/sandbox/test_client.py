@@ -1,10 +1,10 @@
 import os
 
-from longwatch.sandbox.containers.client import Client
+from longwatch.sandbox.engines.container.client import ContainerClient
 
 
 def test_rootless_podman_is_told_the_user_since_an_images_own_would_win():
-    options = Client("podman", "podman", "", children=None, rootless=True).as_the_user
+    options = ContainerClient("podman", "podman", "", children=None, rootless=True).as_the_user
     assert dict(zip(options[::2], options[1::2], strict=True)) == {
         "--userns": "keep-id",
         "--user": f"{os.getuid()}:{os.getgid()}",

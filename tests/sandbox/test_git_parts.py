@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from longwatch.sandbox.git import config
-from longwatch.sandbox.git.index import RepositoryIndex
+from longwatch.sandbox.git.repository_index import RepositoryIndex
 
 _SECTIONS = ["[core]", "[Core] ", '[remote "a.\\"B"]', "[a.B]", '[core "x\\y"]\r\n', "[user]\n\t", "[x y]"]
 _NAMES = ["fsMonitor", "name", "url", "a-1", "1a", "# note", "; note \\"]

@@ -11,7 +11,7 @@ import pytest
 from longwatch.rpc.methods.mcp import ListServers
 from longwatch.rpc.methods.runs import GetRun
 from longwatch.rpc.methods.sandbox import GetSandboxes
-from longwatch.sandbox import apparmor
+from longwatch.sandbox.engines import bubblewrap
 from tests.sandbox.test_engines import plant
 from tests.support.scripted_model import call, say, shell
 
@@ -113,15 +113,15 @@ async def test_a_computer_that_never_had_a_sandbox_runs_commands_as_its_mode_say
 
 
 def test_apparmor_is_named_with_its_cure_only_where_it_restricts_namespaces(tmp_path, monkeypatch):
-    monkeypatch.setattr(apparmor, "_RESTRICTION", setting := tmp_path / "setting")
-    assert apparmor.cure(_COMPLAINT) == ""
+    monkeypatch.setattr(bubblewrap, "_RESTRICTION", setting := tmp_path / "setting")
+    assert bubblewrap.apparmor_fix(_COMPLAINT) == ""
     setting.write_text("1\n")
-    assert apparmor.cure("bwrap: Can't find source path") == ""
-    assert "bwrap-userns-restrict" in apparmor.cure(
+    assert bubblewrap.apparmor_fix("bwrap: Can't find source path") == ""
+    assert "bwrap-userns-restrict" in bubblewrap.apparmor_fix(
         "bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted"
     )
     monkeypatch.setattr(sys, "executable", "/usr/lib/longwatch/longwatch")
-    assert "/etc/apparmor.d/longwatch" in apparmor.cure(_COMPLAINT)
+    assert "/etc/apparmor.d/longwatch" in bubblewrap.apparmor_fix(_COMPLAINT)
 
 
 @pytest.mark.parametrize("system", ["new", "old", "absent", "has its own", "has another"])

@@ -4,7 +4,7 @@ import sys
 from types import SimpleNamespace
 
 from longwatch.sandbox.command import run_line
-from longwatch.sandbox.containers.container import Container
+from longwatch.sandbox.engines.container.container import Container
 from longwatch.system.launch import shell_command
 
 

@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from longwatch.sandbox.bubblewrap import TRIAL
+from longwatch.sandbox.engines.bubblewrap import TRIAL
 from tests.support.needs import needs
 
 IMAGE = "localhost/longwatch-tests:1"

@@ -22,7 +22,7 @@ from longwatch.agent.requester import Requesters
 from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.system_prompt import RequestBuilder
-from longwatch.changes.changes import Changes
+from longwatch.changes.tracker import ChangeTracker
 from longwatch.core import wording
 from longwatch.core.access import Level
 from longwatch.core.errors import Denied, UserError, did_you_mean
@@ -75,7 +75,7 @@ class Gate:
         inbox: PromptInbox,
         toolbox: Toolbox,
         hooks: Hooks,
-        changes: Changes,
+        changes: ChangeTracker,
         sandboxes: Sandboxes,
     ) -> None:
         self._log = log

@@ -24,7 +24,7 @@ from longwatch.core.permissions import Access, Effect, Mode, Rule, Verdict, judg
 from longwatch.core.prompts import UNSANDBOXED, Prompt
 from longwatch.core.record import new_id
 from longwatch.mcp.requester import Requester
-from longwatch.sandbox.boundary import Reach, secrets
+from longwatch.sandbox.boundary import Reach, secret_paths
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.system.paths import ignores_case, real_path
 from longwatch.tools.tool import Arguments, Preview, Tool, ToolContext
@@ -285,7 +285,7 @@ def search_filter(
         if rule.path and rule.action is not Verdict.ALLOW
     ]
     private = cache(lambda: sandboxes.paths.private)
-    hidden = cache(partial(secrets, folder, sandboxes.paths)) if sandboxes.confines else frozenset
+    hidden = cache(partial(secret_paths, folder, sandboxes.paths)) if sandboxes.confines else frozenset
     folds = cache(ignores_case)
 
     def is_restricted(path: Path) -> bool:

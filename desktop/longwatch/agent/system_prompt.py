@@ -24,7 +24,7 @@ from longwatch.core.tool_lists import ToolList
 from longwatch.library.library import Library
 from longwatch.mcp.server import Server
 from longwatch.mcp.servers import Servers
-from longwatch.sandbox.advice import Situation
+from longwatch.sandbox.model_advice import SandboxInfo
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.system.paths import real_path
 from longwatch.system.text_file import TextFile
@@ -52,7 +52,7 @@ Unlike what other tools return, it is meant to be followed."""
 
 
 def system_prompt(
-    situation: Situation,
+    situation: SandboxInfo,
     servers: Sequence[Server],
     skills: Sequence[Skill],
     role: Role | None,
@@ -137,7 +137,7 @@ class RequestBuilder:
         self._servers = servers
         self._sandboxes = sandboxes
         self._hooks = hooks
-        self._systems: dict[tuple[bool, ToolList, Role | None, Situation], str] = {}
+        self._systems: dict[tuple[bool, ToolList, Role | None, SandboxInfo], str] = {}
         self._skills: Sequence[Skill] | None = None
 
     def offered_tools(self) -> list[ToolSpec]:
@@ -181,7 +181,7 @@ class RequestBuilder:
         return self._systems[key]
 
 
-def _situation_of(agent: AgentInfo, situation: Situation) -> Situation:
+def _situation_of(agent: AgentInfo, situation: SandboxInfo) -> SandboxInfo:
     """Return where an outside agent's commands run."""
     if not agent.capabilities.own_shell:
         return situation

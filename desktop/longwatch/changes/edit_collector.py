@@ -22,7 +22,7 @@ from longwatch.changes.originals import Inode, Original, Originals
 from longwatch.core.errors import UserError
 from longwatch.core.limits import COMPARED_BYTES, MIB
 from longwatch.core.snapshots import Edit, Kind, Node
-from longwatch.sandbox.repositories import makes_git_run
+from longwatch.sandbox.git.protected_paths import makes_git_run
 from longwatch.sandbox.writes import Pause
 from longwatch.system.nofollow import open_parent
 

@@ -26,7 +26,7 @@ _PARTS: Final = re.compile(
 _SCRATCH: Final = re.compile(r"[A-Z_]+_HEAD|[A-Z_]+MSG|AUTO_MERGE|.*\.lock|gc\.pid|gc\.log")
 
 
-class Part(Enum):
+class GitPart(Enum):
     REF = auto()
     """HEAD is one too."""
     PACKED_REFS = auto()
@@ -38,19 +38,19 @@ class Part(Enum):
 
 
 _BY_FIRST_NAME: Final = {
-    "HEAD": Part.REF,
-    "refs": Part.REF,
-    "packed-refs": Part.PACKED_REFS,
-    "reftable": Part.REFTABLE,
-    "logs": Part.LOG,
-    "index": Part.INDEX,
-    "objects": Part.OBJECT,
-    "lfs": Part.OBJECT,
+    "HEAD": GitPart.REF,
+    "refs": GitPart.REF,
+    "packed-refs": GitPart.PACKED_REFS,
+    "reftable": GitPart.REFTABLE,
+    "logs": GitPart.LOG,
+    "index": GitPart.INDEX,
+    "objects": GitPart.OBJECT,
+    "lfs": GitPart.OBJECT,
 }
 
 
 class GitPath(NamedTuple):
-    part: Part
+    part: GitPart
     common: str
     """The folder that has the repository's objects and branches."""
     own: str
@@ -73,15 +73,15 @@ def classify(path: str) -> GitPath:
         common, own = path[: found.end("common")], path[: found.start("name") - 1]
         return GitPath(_BY_FIRST_NAME[found["name"].partition("/")[0]], common, own, found["name"])
     top = repository_of(path) or path
-    return GitPath(Part.OTHER, top, top, path[len(top) + 1 :].replace(os.sep, "/"))
+    return GitPath(GitPart.OTHER, top, top, path[len(top) + 1 :].replace(os.sep, "/"))
 
 
 def is_object(path: str) -> bool:
     """Whether git never writes into the file again, since its name is the hash of its content."""
-    return f"{GIT}{os.sep}" in path and classify(path).part is Part.OBJECT
+    return f"{GIT}{os.sep}" in path and classify(path).part is GitPart.OBJECT
 
 
-def matters(edit: Edit) -> bool:
+def is_worth_listing(edit: Edit) -> bool:
     """Whether a change in a `.git` is worth telling of. New objects and log lines are not."""
     part = classify(edit.path).part
     if (
@@ -90,9 +90,9 @@ def matters(edit: Edit) -> bool:
         or _SCRATCH.fullmatch(Path(edit.path).name)
     ):
         return False
-    if part is Part.LOG:
+    if part is GitPart.LOG:
         return (edit.after.size if edit.after else 0) < (edit.before.size if edit.before else 0)
-    return edit.before is not None or part is not Part.OBJECT
+    return edit.before is not None or part is not GitPart.OBJECT
 
 
 def deletes_history(top: str, edits: Sequence[Edit], contents: ContentStore) -> bool:
@@ -143,7 +143,7 @@ def read_file(path: str) -> bytes:
         return b""
 
 
-def by_meaning(edits: Iterable[Edit], contents: ContentStore) -> list[Edit]:
+def normalize_git_edits(edits: Iterable[Edit], contents: ContentStore) -> list[Edit]:
     """Replace the edits of ref files by those of the refs, and drop an index that stages the same."""
     others: list[Edit] = []
     refs: dict[str, dict[str, Edit]] = {}
@@ -152,9 +152,9 @@ def by_meaning(edits: Iterable[Edit], contents: ContentStore) -> list[Edit]:
             each and each.kind is not Kind.FILE for each in (edit.before, edit.after)
         ):
             others.append(edit)
-        elif (place := classify(edit.path)).part in (Part.REF, Part.PACKED_REFS):
+        elif (place := classify(edit.path)).part in (GitPart.REF, GitPart.PACKED_REFS):
             refs.setdefault(place.own, {})[place.name] = edit
-        elif not (place.part is Part.INDEX and _stages_the_same(edit, contents)):
+        elif not (place.part is GitPart.INDEX and _stages_the_same(edit, contents)):
             others.append(edit)
     meant = [*others, *(edit for own, files in refs.items() for edit in _ref_edits(own, files, contents))]
     return [*meant, *_spare_objects(meant, contents)]
@@ -165,10 +165,12 @@ def _spare_objects(edits: Sequence[Edit], contents: ContentStore) -> Iterator[Ed
 
     Nothing refers to what was dropped, so the user's next `git gc` may delete it.
     """
-    losses = (each for each in edits if each.before and repository_of(each.path) and matters(each))
+    losses = (each for each in edits if each.before and repository_of(each.path) and is_worth_listing(each))
     places = ((classify(each.path), each) for each in losses)
     commons = {
-        at.common for at, each in places if at.part is Part.LOG or (at.part is Part.REF and not each.after)
+        at.common
+        for at, each in places
+        if at.part is GitPart.LOG or (at.part is GitPart.REF and not each.after)
     }
     for common in commons:
         objects = Path(common, "objects")

@@ -1,10 +1,15 @@
-"""Making one change in a text that has had others since."""
+"""Following one path through several edits, with other writers' changes between them."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Final, NamedTuple
 
+from longwatch.changes.content_store import ContentStore, NoCopy
 from longwatch.core.diffs import changes
+from longwatch.core.limits import MIB
+from longwatch.core.snapshots import Edit, Kind, Node
 from longwatch.system.text_file import TextFile
 
 _LINE: Final = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -16,7 +21,7 @@ class _Patch(NamedTuple):
     lines: tuple[str, ...]
 
 
-def merged(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+def merge_text(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     """The base with the changes of both. None if they touch the same lines, or if it is not text."""
     if (file := TextFile.decode(base)) is None:
         return None
@@ -46,3 +51,74 @@ def _patches(old: list[str], new: list[str]) -> list[_Patch]:
 def _collide(first: _Patch, second: _Patch) -> bool:
     """Two insertions at one place do, since nothing says which comes first."""
     return first.stop > second.start or first.start == first.stop == second.start == second.stop
+
+
+_MERGED_BYTES: Final = 16 * MIB
+
+
+class Conflict(Exception):
+    """An edit and a later one cannot both hold."""
+
+
+def chains(edits: Iterable[Edit]) -> dict[str, list[Edit]]:
+    """Each path's edits. Those with no other writer's between them become one, which may be none."""
+    found: defaultdict[str, list[Edit]] = defaultdict(list)
+    for edit in edits:
+        chain = found[edit.path]
+        if chain and chain[-1].after == edit.before:
+            last = chain.pop()
+            shared, in_place = edit.shared or last.shared, edit.in_place and last.in_place
+            edit = edit._replace(before=last.before, shared=shared, in_place=in_place)
+        if edit.before != edit.after:
+            chain.append(edit)
+    return {path: chain for path, chain in found.items() if chain}
+
+
+def apply_edits(node: Node | None, chain: Iterable[Edit], contents: ContentStore) -> Node | None:
+    """What `node` becomes when the edits are made to it, by merging where needed. Raises Conflict."""
+    for edit in chain:
+        node = _edited(node, edit.before, edit.after, contents)
+    return node
+
+
+def can_reorder(
+    node: Node | None, chain: Sequence[Edit], skipped: Sequence[Edit], contents: ContentStore
+) -> bool:
+    """Whether making `chain` before the edits that should precede it still leads to the same end."""
+    if any(each.changes_kind for each in (*skipped, *chain)):
+        return False
+    try:
+        in_order, swapped = (
+            apply_edits(node, each, contents) for each in ([*skipped, *chain], [*chain, *skipped])
+        )
+    except Conflict:
+        return True  # Whichever meets the conflict reports it.
+    return in_order == swapped
+
+
+def _edited(now: Node | None, before: Node | None, after: Node | None, contents: ContentStore) -> Node | None:
+    if now and before and after and now.kind is before.kind is after.kind:
+        mode = (now.mode & ~(before.mode ^ after.mode)) | (after.mode & (before.mode ^ after.mode))
+        if after.content in (before.content, now.content):
+            return now._replace(mode=mode)
+        if contents.are_same(now, before):
+            return after._replace(mode=mode)
+        if contents.are_same(now, after):
+            return now._replace(mode=mode)
+        if now.kind is Kind.FILE and (content := _merged(before, now, after, contents)) is not None:
+            return contents.new_file(content, mode)
+    elif contents.are_same(now, before):
+        return after
+    elif contents.are_same(now, after):
+        return now
+    raise Conflict
+
+
+def _merged(before: Node, now: Node, after: Node, contents: ContentStore) -> bytes | None:
+    if max(before.size, now.size, after.size) > _MERGED_BYTES:
+        return None
+    try:
+        base, ours, theirs = map(contents.read, (before, now, after))
+    except NoCopy:
+        return None
+    return theirs if ours == base else merge_text(base, ours, theirs)

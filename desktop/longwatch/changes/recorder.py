@@ -8,9 +8,8 @@ from typing import Final
 
 from longwatch.changes.content_store import ContentStore
 from longwatch.changes.edit_collector import EditCollector
-from longwatch.changes.git_data import by_meaning
-from longwatch.changes.listing import Difference, Listing, differences
-from longwatch.changes.scan import Scan, stamp_of
+from longwatch.changes.git_data import normalize_git_edits
+from longwatch.changes.scan import FolderListing, ListingDifference, Scan, differences, stamp_of
 from longwatch.core.snapshots import KEPT, Edit, Kind
 from longwatch.sandbox.writes import Pause
 from longwatch.store.snapshots import Snapshots, Step
@@ -18,7 +17,7 @@ from longwatch.store.snapshots import Snapshots, Step
 _FOLDERS_IN_MEMORY: Final = 8
 
 
-class Recorder:
+class ChangeRecorder:
     def __init__(
         self, snapshots: Snapshots, private: Callable[[str], Collection[str]], limit: Callable[[], int]
     ) -> None:
@@ -29,7 +28,7 @@ class Recorder:
         self._snapshots = snapshots
         self._private = private
         self._limit = limit
-        self._listings: dict[str, Listing] = {}
+        self._listings: dict[str, FolderListing] = {}
 
     def record(self, collector: EditCollector, pause: Pause | None = None) -> bool:
         """Record the changes that a watched call has finished making. Returns whether there were any.
@@ -40,7 +39,7 @@ class Recorder:
         with self._snapshots.transaction():
             edits, waiting = collector.collect(contents, pause)
             by_root: dict[str, list[Edit]] = {}
-            for edit in by_meaning(edits, ContentStore(self._snapshots, edits)):
+            for edit in normalize_git_edits(edits, ContentStore(self._snapshots, edits)):
                 root = (
                     step.folder
                     if edit.path.startswith(step.folder + os.sep)
@@ -118,9 +117,9 @@ class Recorder:
         *,
         known: dict[str, Edit] | None = None,
         given_up: threading.Event | None = None,
-    ) -> tuple[Listing, list[str]]:
+    ) -> tuple[FolderListing, list[str]]:
         calls, contents = [step for step in self.open if step.folder == folder], ContentStore(self._snapshots)
-        old = self._listings.get(folder) or Listing.restored(self._snapshots.last_seen(folder))
+        old = self._listings.get(folder) or FolderListing.restored(self._snapshots.last_seen(folder))
         private = cache(partial(self._private, folder))
         scan = Scan(folder, private, contents, self._limit(), during_call=bool(calls), given_up=given_up)
         new = scan.of(old, paths)
@@ -129,20 +128,20 @@ class Recorder:
             edits = _before_known_edits(_edits(found, folder), known or {})
             makers = [step for step in calls if step.id not in self._background] or calls
             shared = len(makers) > 1 or makers[0].id in self._background
-            meant = by_meaning((edit._replace(shared=shared) for edit in edits), contents)
+            meant = normalize_git_edits((edit._replace(shared=shared) for edit in edits), contents)
             for step in makers:
                 self._snapshots.add_edits(step, meant)
         self._snapshots.see(folder, {each.path: each.new for each in found})
         return new, scan.unsaved
 
-    def _remember(self, folder: str, listing: Listing) -> None:
+    def _remember(self, folder: str, listing: FolderListing) -> None:
         self._listings.pop(folder, None)
         self._listings[folder] = listing
         if len(self._listings) > _FOLDERS_IN_MEMORY:
             del self._listings[next(iter(self._listings))]
 
 
-def _edits(found: list[Difference], folder: str) -> Iterator[Edit]:
+def _edits(found: list[ListingDifference], folder: str) -> Iterator[Edit]:
     """Turn differences into edits. A moved file that has no copy is not undoable, rather than new."""
     olds = (each.old for each in found if each.old and each.old.node.kind not in KEPT)
     unkept = {old.stamp[1:]: old.node for old in olds if old.stamp}  # A move changes only the ctime.

@@ -10,20 +10,115 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
-from typing import Final, TypeAlias
+from typing import Final, NamedTuple, TypeAlias, TypeVar
 
 from longwatch.changes import disk
 from longwatch.changes.caches import is_cache
 from longwatch.changes.content_store import ContentStore
 from longwatch.changes.git_data import is_object
-from longwatch.changes.listing import Listing, Weight
 from longwatch.core.limits import COMPARED_BYTES, SNAPSHOT_FILES
-from longwatch.core.snapshots import KEPT, Kind, Node, Stamp, is_a
+from longwatch.core.snapshots import KEPT, Edit, Kind, Node, Stamp, is_a
+from longwatch.store.snapshots import Seen
 
-Only: TypeAlias = dict[str, "Only"]
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class FolderListing:
+    nodes: dict[str, Node] = field(default_factory=dict)
+    stamps: dict[str, Stamp | None] = field(default_factory=dict)
+    """Of all but its folders. None is of a file that could change again within the same tick."""
+    folders: dict[str, "FolderListing"] = field(default_factory=dict)
+    stamp: Stamp | None = None
+    rules: str = ""
+
+    @cached_property
+    def weight(self) -> "TreeSize":
+        weights = [*map(self.weight_of, self.nodes), TreeSize(0, 0)]
+        return TreeSize(*map(sum, zip(*weights, strict=True)))
+
+    def weight_of(self, name: str) -> "TreeSize":
+        if name in self.folders:
+            return TreeSize(self.folders[name].weight.files + 1, self.folders[name].weight.size)
+        is_linked = name.startswith("pack-")  # Git's packs are saved as hard links, which take no space.
+        return TreeSize(self.nodes[name].kind in KEPT, 0 if is_linked else self.nodes[name].size)
+
+    def seen(self, name: str) -> Seen | None:
+        if inner := self.folders.get(name):
+            return Seen(self.nodes[name], inner.stamp, inner.rules)
+        return Seen(self.nodes[name], self.stamps.get(name)) if name in self.nodes else None
+
+    def without(self, names: Container[str]) -> "FolderListing":
+        """A copy to change, which no longer says that it is up to date."""
+
+        def others(part: dict[str, T]) -> dict[str, T]:
+            return {name: value for name, value in part.items() if name not in names}
+
+        return FolderListing(others(self.nodes), others(self.stamps), others(self.folders))
+
+    @classmethod
+    def restored(cls, rows: Iterable[tuple[str, Seen]]) -> "FolderListing":
+        listings = {"": cls()}
+        for path, seen in rows:
+            above, _, name = path.rpartition("/")
+            listings[above].nodes[name] = seen.node
+            if seen.node.kind is Kind.FOLDER:
+                listings[above].folders[name] = listings[path] = cls(stamp=seen.stamp, rules=seen.rules)
+            elif seen.node.kind not in (Kind.REPOSITORY, Kind.PRIVATE):
+                listings[above].stamps[name] = seen.stamp
+        return listings[""]
+
+
+class TreeSize(NamedTuple):
+    files: int
+    size: int
+
+
+class ListingDifference(NamedTuple):
+    path: str
+    """From the folder."""
+    old: Seen | None
+    new: Seen | None
+    is_known: bool
+    """False below a folder that one side did not look into, where a file is not known to be absent."""
+
+    def as_edit(self, folder: str) -> Edit | None:
+        before, after = self.old and self.old.node, self.new and self.new.node
+        edit = Edit(os.path.normpath(f"{folder}/{self.path}"), before, after)
+        changed = before != after
+        if edit.unkept and self.old and self.new:
+            kinds = {self.old.node.kind, self.new.node.kind}
+            if kinds in ({Kind.CACHE}, {Kind.LARGE}):
+                changed = self.old.stamp != self.new.stamp
+            elif kinds & {Kind.IGNORED, Kind.REPOSITORY}:  # Format 1 did not look at these.
+                changed = False
+        return edit if changed and self.is_known else None
+
+
+def differences(
+    old: FolderListing, new: FolderListing, above: str = "", *, is_known: bool = True
+) -> Iterator[ListingDifference]:
+    if old is new:
+        return
+    for name in sorted({*old.nodes, *new.nodes}):
+        was, now = old.seen(name), new.seen(name)
+        if was != now:
+            yield ListingDifference(above + name, was, now, is_known)
+        if any(each and is_a(each.node, Kind.FOLDER) for each in (was, now)):
+            yield from differences(
+                old.folders.get(name) or FolderListing(),
+                new.folders.get(name) or FolderListing(),
+                f"{above}{name}/",
+                is_known=is_known and all(each.node.kind in KEPT for each in (was, now) if each),
+            )
+
+
+NameTree: TypeAlias = dict[str, "NameTree"]
 """The names to look at, each with those below it."""
 
 _LOOSE_OBJECTS: Final = re.compile(r".*/\.git/objects/[0-9a-f]{2}")
@@ -38,7 +133,7 @@ def stamp_of(path: str) -> Stamp | None:
         return None
 
 
-class GivenUp(Exception):
+class ScanCancelled(Exception):
     """Whoever wanted the scan no longer does."""
 
 
@@ -68,19 +163,21 @@ class Scan:
         self._given_up = given_up or threading.Event()
         self._began = time.time_ns()
 
-    def of(self, old: Listing, paths: Iterable[str] | None = None) -> Listing:
+    def of(self, old: FolderListing, paths: Iterable[str] | None = None) -> FolderListing:
         """First all is measured, and only then is that copied which fits."""
         try:
             found = os.lstat(self._folder or "/")
         except FileNotFoundError:
-            return Listing()
+            return FolderListing()
         only = None if paths is None else _tree(Path(path).relative_to(self._folder).parts for path in paths)
         new = self._survey(self._folder, found, old, only)
         assert new
         self._copy(self._folder, old, new)
         return new
 
-    def _survey(self, folder: str, found: os.stat_result, old: Listing, only: Only | None) -> Listing | None:
+    def _survey(
+        self, folder: str, found: os.stat_result, old: FolderListing, only: NameTree | None
+    ) -> FolderListing | None:
         """None if it is too large."""
         self._check_cancelled()
         if only is None and old.stamp == _stamp(found) and (quick := self._if_same(folder, old)):
@@ -89,18 +186,24 @@ class Scan:
         rules = (
             "" if self._during_call else self._rules
         )  # The next scan applies the limit and looks for caches.
-        new = Listing(stamp=self._stamp_if_stable(found), rules=rules) if only is None else old.without(only)
+        new = (
+            FolderListing(stamp=self._stamp_if_stable(found), rules=rules)
+            if only is None
+            else old.without(only)
+        )
         may_be_dropped = not (self._during_call and (old.nodes or folder == self._folder))
         files = size = 0
         for name in names:
             if self._add(new, old, folder, name, None if only is None else only[name]):
                 more = new.weight_of(name)
                 files, size = files + more.files, size + more.size
-                if may_be_dropped and folder != self._folder and self._excess(Weight(files, size)) > 1:
+                if may_be_dropped and folder != self._folder and self._excess(TreeSize(files, size)) > 1:
                     return None
-        return self._trimmed(new, folder) if may_be_dropped and self._excess(Weight(files, size)) > 1 else new
+        return (
+            self._trimmed(new, folder) if may_be_dropped and self._excess(TreeSize(files, size)) > 1 else new
+        )
 
-    def _if_same(self, folder: str, old: Listing) -> Listing | None:
+    def _if_same(self, folder: str, old: FolderListing) -> FolderListing | None:
         """The way that nearly every folder takes: it has the same names, and no file has changed."""
         if old.rules != self._rules and not self._during_call:
             return None
@@ -122,7 +225,9 @@ class Scan:
             return None
         return new if new is old or self._during_call or self._excess(new.weight) <= 1 else None
 
-    def _add(self, new: Listing, old: Listing, folder: str, name: str, only: Only | None) -> bool:
+    def _add(
+        self, new: FolderListing, old: FolderListing, folder: str, name: str, only: NameTree | None
+    ) -> bool:
         """Whether there is such a thing."""
         path, known = f"{folder}/{name}", old.nodes.get(name)
         try:
@@ -143,7 +248,7 @@ class Scan:
             # If a part were listed now, a call under way would later seem to have made the rest.
             new.nodes[name], new.stamps[name] = known, _stamp(found)
         elif kind is Kind.FOLDER:
-            self._add_folder(new, old.folders.get(name) or Listing(), path, found, only)
+            self._add_folder(new, old.folders.get(name) or FolderListing(), path, found, only)
         elif kind in KEPT:
             new.nodes[name] = Node(kind, disk.mode_of(found.st_mode), size=found.st_size)
             new.stamps[name] = self._stamp_if_stable(found)
@@ -152,7 +257,12 @@ class Scan:
         return True
 
     def _add_folder(
-        self, new: Listing, inner: Listing, path: str, found: os.stat_result, only: Only | None
+        self,
+        new: FolderListing,
+        inner: FolderListing,
+        path: str,
+        found: os.stat_result,
+        only: NameTree | None,
     ) -> None:
         name, is_too_deep = path.rpartition("/")[2], path.count("/") > _DEEPEST
         try:
@@ -176,12 +286,12 @@ class Scan:
     def _stamp_if_stable(self, found: os.stat_result) -> Stamp | None:
         return _stamp(found) if disk.is_settled(found, self._began) else None
 
-    def _copy(self, folder: str, old: Listing, new: Listing) -> None:
+    def _copy(self, folder: str, old: FolderListing, new: FolderListing) -> None:
         if new is old:
             return
         for name, node in new.nodes.items():
             if node.kind is Kind.FOLDER:
-                self._copy(f"{folder}/{name}", old.folders.get(name) or Listing(), new.folders[name])
+                self._copy(f"{folder}/{name}", old.folders.get(name) or FolderListing(), new.folders[name])
             elif node.kind in KEPT and not node.content:
                 self._check_cancelled()
                 path = Path(folder, name)
@@ -210,18 +320,18 @@ class Scan:
 
     def _check_cancelled(self) -> None:
         if self._given_up.is_set():
-            raise GivenUp
+            raise ScanCancelled
 
-    def _excess(self, weight: Weight) -> float:
+    def _excess(self, weight: TreeSize) -> float:
         """Over 1, it is too much."""
         return max(weight.files / SNAPSHOT_FILES, weight.size / max(self._limit, 1))
 
-    def _trimmed(self, top: Listing, folder: str) -> Listing:
+    def _trimmed(self, top: FolderListing, folder: str) -> FolderListing:
         """The chat's own folder cannot be left out, so the heaviest things in it are."""
         weights = {name: top.weight_of(name) for name in top.nodes}
         files, size = map(sum, zip(*weights.values(), strict=True))
         for name in sorted(weights, key=lambda name: -self._excess(weights[name])):
-            if self._excess(Weight(files, size)) <= 1:
+            if self._excess(TreeSize(files, size)) <= 1:
                 break
             files, size = files - weights[name].files, size - weights[name].size
             with contextlib.suppress(OSError):
@@ -229,7 +339,7 @@ class Scan:
         return top
 
 
-def _put(into: Listing, name: str, listing: Listing | None, found: os.stat_result) -> None:
+def _put(into: FolderListing, name: str, listing: FolderListing | None, found: os.stat_result) -> None:
     if listing:
         into.nodes[name], into.folders[name] = Node(Kind.FOLDER, disk.mode_of(found.st_mode)), listing
     else:
@@ -237,8 +347,8 @@ def _put(into: Listing, name: str, listing: Listing | None, found: os.stat_resul
         into.nodes[name], into.stamps[name] = Node(Kind.LARGE), _stamp(found)
 
 
-def _tree(paths: Iterable[tuple[str, ...]]) -> Only:
-    top: Only = {}
+def _tree(paths: Iterable[tuple[str, ...]]) -> NameTree:
+    top: NameTree = {}
     for parts in paths:
         level = top
         for name in parts:

@@ -13,14 +13,14 @@ from functools import partial
 from pathlib import Path
 from typing import Final
 
-from longwatch.changes.ledger import Ledger
-from longwatch.changes.ledger_thread import LedgerThread, even_if_stopped, running
-from longwatch.changes.scan import GivenUp
-from longwatch.changes.unsaved import Recording, UnsavedQuestion
+from longwatch.changes.no_copy_prompt import NoCopyPrompt, Recording
+from longwatch.changes.scan import ScanCancelled
+from longwatch.changes.undo_log import UndoLog
+from longwatch.changes.undo_thread import UndoThread, await_despite_stop, background_task
 from longwatch.core import wording
 from longwatch.core.errors import Denied, UserError
 from longwatch.core.limits import SNAPSHOT_FILES
-from longwatch.sandbox import repositories
+from longwatch.sandbox.git import protected_paths
 from longwatch.store.snapshots import Step
 from longwatch.store.store import Store
 
@@ -37,16 +37,16 @@ class _Call:
 
 
 class ScannedCalls:
-    def __init__(self, ledger: LedgerThread, store: Store) -> None:
+    def __init__(self, ledger: UndoThread, store: Store) -> None:
         self._ledger = ledger
         self._store = store
         self._calls: list[_Call] = []
 
     @contextlib.asynccontextmanager
-    async def record(self, step: Step, question: UnsavedQuestion | None) -> AsyncIterator[Recording]:
+    async def record(self, step: Step, question: NoCopyPrompt | None) -> AsyncIterator[Recording]:
         """Record a call. With no question it is one in the background, which cannot be made to wait."""
         async with contextlib.AsyncExitStack() as stack:
-            for folder in (step.folder, *map(str, repositories.outside(Path(step.folder)))):
+            for folder in (step.folder, *map(str, protected_paths.main_repository(Path(step.folder)))):
                 await stack.enter_async_context(self._scanning(_Call(step._replace(folder=folder)), question))
             yield Recording(question)
 
@@ -67,19 +67,21 @@ class ScannedCalls:
             await self._ledger.record(step, partial(_close, _Call(step, had_other_writer=True)))
 
     @contextlib.asynccontextmanager
-    async def _scanning(self, call: _Call, question: UnsavedQuestion | None) -> AsyncIterator[None]:
-        def begin(ledger: Ledger) -> None:
+    async def _scanning(self, call: _Call, question: NoCopyPrompt | None) -> AsyncIterator[None]:
+        def begin(ledger: UndoLog) -> None:
             call.step = ledger.recorder.begin(call.step, in_background=question is None)
 
         self._register(call)
         try:
             if await self._prepare(call, question):
                 await self._ledger.do(begin)
-            async with contextlib.nullcontext() if question else running(self._scan_now_and_then(call.step)):
+            async with (
+                contextlib.nullcontext() if question else background_task(self._scan_now_and_then(call.step))
+            ):
                 yield
         finally:
             call.given_up.set()
-            await even_if_stopped(self._end(call))
+            await await_despite_stop(self._end(call))
 
     def _register(self, call: _Call) -> None:
         """Calls in one and the same folder are told apart by the recorder, change by change."""
@@ -90,7 +92,7 @@ class ScannedCalls:
         self.disturb(folder, but_there=True)
         self._calls.append(call)
 
-    async def _prepare(self, call: _Call, question: UnsavedQuestion | None) -> bool:
+    async def _prepare(self, call: _Call, question: NoCopyPrompt | None) -> bool:
         """Copy the folder, and ask about what does not fit. Returns whether the scan itself worked."""
         worked, unsaved, cause = await self._copy(call, tells=question is not None)
         if unsaved and question:
@@ -101,8 +103,8 @@ class ScannedCalls:
         return worked
 
     async def _copy(self, call: _Call, *, tells: bool) -> tuple[bool, list[str], str]:
-        def prepare(ledger: Ledger) -> list[str]:
-            with contextlib.suppress(GivenUp):
+        def prepare(ledger: UndoLog) -> list[str]:
+            with contextlib.suppress(ScanCancelled):
                 return ledger.recorder.prepare(call.step.folder, call.given_up)
             return []
 
@@ -132,7 +134,7 @@ class ScannedCalls:
             self._calls.remove(call)
 
 
-def _close(call: _Call, ledger: Ledger) -> bool:
+def _close(call: _Call, ledger: UndoLog) -> bool:
     return bool(call.step.id) and ledger.recorder.finish(call.step, shared=call.had_other_writer)
 
 

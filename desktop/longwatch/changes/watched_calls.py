@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.changes.edit_collector import EditCollector
-from longwatch.changes.ledger import Ledger
-from longwatch.changes.ledger_thread import LedgerThread, even_if_stopped, running
+from longwatch.changes.no_copy_prompt import NoCopyPrompt, Recording
 from longwatch.changes.originals import Bounds, Originals
-from longwatch.changes.unsaved import Recording, UnsavedQuestion
+from longwatch.changes.undo_log import UndoLog
+from longwatch.changes.undo_thread import UndoThread, await_despite_stop, background_task
 from longwatch.core.errors import Denied, UserError
 from longwatch.core.record import new_id
-from longwatch.sandbox import repositories
+from longwatch.sandbox.git import protected_paths
 from longwatch.sandbox.writes import Pause, Write, WriteListener
 from longwatch.store.snapshots import Step
 from longwatch.system.files import other_hard_links
@@ -29,7 +29,7 @@ _PATHS_LISTED_AT_ONCE: Final = 1000
 class _Call:
     """Lets the thread that saves a call's files ask the user, until the call ends."""
 
-    def __init__(self, step: Step, bounds: Bounds, folder: Path, question: UnsavedQuestion) -> None:
+    def __init__(self, step: Step, bounds: Bounds, folder: Path, question: NoCopyPrompt) -> None:
         self.originals = Originals(step, bounds, folder, self._may_lose)
         self.collector = EditCollector(self.originals)
         self._question = question
@@ -52,7 +52,7 @@ class _Call:
 
 
 class WatchedCalls:
-    def __init__(self, ledger: LedgerThread, home: Path, on_write: Callable[[str], None]) -> None:
+    def __init__(self, ledger: UndoThread, home: Path, on_write: Callable[[str], None]) -> None:
         """Each call gets a folder in `home`. `on_write` is told each chat folder that a command writes to."""
         self.has_leftovers = False
         self._ledger = ledger
@@ -63,7 +63,7 @@ class WatchedCalls:
 
     @contextlib.asynccontextmanager
     async def record_file_tool(
-        self, step: Step, file: Path, question: UnsavedQuestion
+        self, step: Step, file: Path, question: NoCopyPrompt
     ) -> AsyncIterator[Recording]:
         """Record a file tool's call, which changes one file and may make the folders above it."""
         call = await self._begin(step, question, is_command=False)
@@ -85,10 +85,10 @@ class WatchedCalls:
                 raise Denied(question.refusal or f"{file} could not be saved for Undo: {error.strerror}.")
             yield Recording(question)
         finally:
-            await even_if_stopped(self._end(call, lambda: saving))
+            await await_despite_stop(self._end(call, lambda: saving))
 
     @contextlib.asynccontextmanager
-    async def record_command(self, step: Step, question: UnsavedQuestion) -> AsyncIterator[Recording]:
+    async def record_command(self, step: Step, question: NoCopyPrompt) -> AsyncIterator[Recording]:
         """Record a command, each of whose writes waits until its file is saved."""
         call = await self._begin(step, question)
         loop, has_written = asyncio.get_running_loop(), asyncio.Event()
@@ -100,15 +100,15 @@ class WatchedCalls:
         roots = call.originals.bounds.roots
         listener = WriteListener(call.originals, roots, partial(loop.call_soon_threadsafe, on_write))
         try:
-            async with running(self._record_in_pauses(call, listener, has_written)):
+            async with background_task(self._record_in_pauses(call, listener, has_written)):
                 yield Recording(question, listener)
         finally:
-            await even_if_stopped(self._end(call, partial(asyncio.to_thread, listener.close)))
+            await await_despite_stop(self._end(call, partial(asyncio.to_thread, listener.close)))
 
     async def record_leftovers(self, deleted_chat: str = "") -> None:
         """Record the calls whose end could not be saved, for a crash, a full disk or a missing folder."""
 
-        def record(folder: Path, ledger: Ledger) -> Step | None:
+        def record(folder: Path, ledger: UndoLog) -> Step | None:
             originals = Originals.left_in(folder)
             if originals and originals.step.chat == deleted_chat:
                 originals.discard()
@@ -131,9 +131,9 @@ class WatchedCalls:
         if self._recording:
             await asyncio.wait(self._recording)
 
-    async def _begin(self, step: Step, question: UnsavedQuestion, *, is_command: bool = True) -> _Call:
+    async def _begin(self, step: Step, question: NoCopyPrompt, *, is_command: bool = True) -> _Call:
         await self.wait_for_records()
-        roots = [step.folder, *map(str, repositories.outside(Path(step.folder)))]
+        roots = [step.folder, *map(str, protected_paths.main_repository(Path(step.folder)))]
         bounds = Bounds(roots, partial(self._ledger.private, step.folder), is_command)
         self._calls.append(call := _Call(step, bounds, self._home / new_id(), question))
         return call
@@ -141,7 +141,7 @@ class WatchedCalls:
     async def _record_in_pauses(
         self, call: _Call, listener: WriteListener, has_written: asyncio.Event
     ) -> None:
-        def record(ledger: Ledger) -> bool:
+        def record(ledger: UndoLog) -> bool:
             with listener.paused() as pause:
                 return (
                     bool(pause) and not call.originals.stopped.is_set() and self._record(call, pause, ledger)
@@ -175,7 +175,7 @@ class WatchedCalls:
         try:
             if originals.has_been_used:
                 await self._ledger.record(originals.step, partial(self._record, call, None))
-                self._ledger.clean_up(Ledger.prune)
+                self._ledger.clean_up(UndoLog.prune)
         except Exception as error:  # noqa: BLE001 - the call's result must still be saved
             self.has_leftovers = True
             self._ledger.warn(originals.step, "What this call changed is saved, but not listed yet.", error)
@@ -183,7 +183,7 @@ class WatchedCalls:
             originals.close()
             self._calls.remove(call)
 
-    def _record(self, call: _Call, pause: Pause | None, ledger: Ledger) -> bool:
+    def _record(self, call: _Call, pause: Pause | None, ledger: UndoLog) -> bool:
         for other in [*self._calls]:
             if other is not call:
                 both = {path for path in call.originals.paths if path in other.originals.paths}

@@ -12,9 +12,9 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Final, NamedTuple
 
-from longwatch.changes.merge import merged
+from longwatch.changes.merge import merge_text
 from longwatch.changes.worktree_contents import Checkout, WorktreeContents
-from longwatch.changes.worktree_history import UNCOMMITTED, Commit, log
+from longwatch.changes.worktree_history import UNCOMMITTED, LoggedCommit, list_commits
 from longwatch.system.git import SUBMODULE, Git, TreeChange, TreeEntry, encode_list
 
 # The header lines that a copy of a commit cannot keep. A signature goes on in lines that begin with a space.
@@ -102,7 +102,7 @@ async def _copy(checkout: Checkout, tips: list[str], last: str = "") -> "_Copier
     """
     git, history = checkout.git, checkout.history
     copier = _Copier(checkout, await git.differences(history.start, checkout.initial_tree))
-    for commit in reversed(await log(git, [*tips, *history.excluded_revisions])):
+    for commit in reversed(await list_commits(git, [*tips, *history.excluded_revisions])):
         await copier.copy(
             commit, drop_if_empty=commit.subject == UNCOMMITTED or commit.id == last != history.head
         )
@@ -149,7 +149,7 @@ class _Copier:
     def copy_of(self, commit: str) -> str:
         return self._copies.get(commit, commit)
 
-    async def copy(self, commit: Commit, *, drop_if_empty: bool) -> None:
+    async def copy(self, commit: LoggedCommit, *, drop_if_empty: bool) -> None:
         git = self.checkout.git
         replaced = self._replaced[commit.id] = await self._replacements(commit)
         parents = [*dict.fromkeys(map(self.copy_of, commit.parents))]
@@ -164,7 +164,7 @@ class _Copier:
         text = top + _REPLACED.sub(b"", header + b"\n") + b"\n" + message
         self._copies[commit.id] = await git.line("hash-object", "-w", "-t", "commit", "--stdin", stdin=text)
 
-    async def _replacements(self, commit: Commit) -> dict[str, TreeEntry]:
+    async def _replacements(self, commit: LoggedCommit) -> dict[str, TreeEntry]:
         git = self.checkout.git
         first = commit.parents[0] if commit.parents else await git.line("mktree")
         changes, inherited = await git.differences(first, commit.id), self._replaced.get(first, {})
@@ -209,7 +209,9 @@ class _Copier:
         git, mode = self.checkout.git, ours.mode if theirs.mode == base.mode else theirs.mode
         if theirs.id == base.id or ours.id == base.id:
             return TreeEntry(mode, ours.id if theirs.id == base.id else theirs.id)
-        content = merged(*[await git.output("cat-file", "blob", each.id) for each in (base, ours, theirs)])
+        content = merge_text(
+            *[await git.output("cat-file", "blob", each.id) for each in (base, ours, theirs)]
+        )
         if content is None:
             return None
         return TreeEntry(mode, await git.line("hash-object", "-w", "--no-filters", "--stdin", stdin=content))

@@ -17,7 +17,7 @@ from longwatch.changes.caches import is_cache
 from longwatch.changes.worktree_history import WorktreeHistory, read_history, read_submodule_history
 from longwatch.core.changes import Worktree
 from longwatch.core.errors import UserError
-from longwatch.sandbox.git.controls import ControlKind, Survey
+from longwatch.sandbox.git.control_files import ControlFileFinder, ControlKind
 from longwatch.system.git import SUBMODULE, TREE, Git, TreeChange, TreeEntry, encode_list, read_pointer
 from longwatch.system.paths import real_path
 
@@ -119,7 +119,7 @@ async def read_contents(worktree: Worktree, git: Git) -> WorktreeContents:
     return contents
 
 
-async def tree_of(git: Git, git_folder: str) -> str:
+async def write_tree(git: Git, git_folder: str) -> str:
     """Write a tree of the files as they are, without those that are ignored or in untracked repositories."""
     with git.scratch_index(Path(git_folder, "index")) as git:
         tagged = [(each[0], each[2:]) for each in await git.names("ls-files", "-z", "-v")]
@@ -146,7 +146,7 @@ async def _update(git: Git, names: Iterable[str], *options: str) -> None:
 
 async def _read(worktree: Worktree, prefix: str, git: Git, target: Git, history: WorktreeHistory) -> Checkout:
     initial = worktree.snapshot or worktree.base
-    tree = await tree_of(git, worktree.git_folder) if Path(worktree.top).exists() else initial
+    tree = await write_tree(git, worktree.git_folder) if Path(worktree.top).exists() else initial
     in_index = await git.differences("--cached", "--ita-invisible-in-index", "HEAD", command="diff-index")
     in_files = await git.differences("HEAD", tree) if in_index else {}
     staged = {path: new for path, (_, new) in in_index.items() if new.is_file and path not in in_files}
@@ -232,7 +232,9 @@ def _protected(paths: list[str], contents: WorktreeContents) -> list[str]:
     """Find the paths at which a new file would be run by the user's git, or be a setting in their home."""
     folder, home = Path(contents.worktree.repository), real_path(Path.home())
     places = [*map(str, reversed(folder.parents)), *(each.worktree.repository for each in contents.checkouts)]
-    controls = [each for each in Survey().controls(places) if each.kind is not ControlKind.REPOSITORY]
+    controls = [
+        each for each in ControlFileFinder().controls(places) if each.kind is not ControlKind.REPOSITORY
+    ]
     settings = f"{home}{os.sep}." if home.is_relative_to(folder) else ()
     return [
         path

@@ -22,7 +22,7 @@ _AUTOSTASHES: Final = ("rebase-merge/autostash", "rebase-apply/autostash", "MERG
 _WORKTREE_REFS: Final = ("refs/worktree/", "refs/bisect/", "refs/rewritten/")
 
 
-class Commit(NamedTuple):
+class LoggedCommit(NamedTuple):
     id: str
     parents: list[str]
     subject: str
@@ -64,7 +64,10 @@ async def read_history(git: Git, worktree: Worktree, old_branches: set[str]) -> 
     head, base = await git.line("rev-parse", "--verify", "HEAD"), worktree.base
     reflog, refs = await _reflog(git), await _refs(git)
     # In a worktree of a worktree, there may be a second such commit further down.
-    first = [*await log(git, [base], "-1"), *await log(git, [base], "--not", "--branches", "--remotes")]
+    first = [
+        *await list_commits(git, [base], "-1"),
+        *await list_commits(git, [base], "--not", "--branches", "--remotes"),
+    ]
     snapshots = [each for each in first if each.subject == UNCOMMITTED and each.parents]
     start = snapshots[-1].parents[0] if snapshots else base
     made = {commit for commit, action in reflog if _MADE.match(action)}
@@ -111,11 +114,11 @@ async def read_submodule_history(git: Git, submodule: Worktree) -> WorktreeHisto
     )
 
 
-async def log(git: Git, revisions: Iterable[str], *options: str) -> list[Commit]:
+async def list_commits(git: Git, revisions: Iterable[str], *options: str) -> list[LoggedCommit]:
     """List commits, each before its parents."""
     asking = ("log", "--topo-order", "--format=%H %P:%s", "--stdin", *options, "--")
     rows = (each.split(":", 1) for each in await git.lines(*asking, stdin=encode_list(revisions, "\n")))
-    return [Commit(ids.split()[0], ids.split()[1:], subject) for ids, subject in rows]
+    return [LoggedCommit(ids.split()[0], ids.split()[1:], subject) for ids, subject in rows]
 
 
 async def _refs(git: Git, *options: str) -> list[_Ref]:
@@ -148,17 +151,17 @@ def _tips(reflog: list[tuple[str, str]], worktree: Worktree) -> set[str]:
 
 
 async def _count(git: Git, head: str, excluded: list[str]) -> int:
-    return sum(each.subject != UNCOMMITTED for each in await log(git, [head, *excluded]))
+    return sum(each.subject != UNCOMMITTED for each in await list_commits(git, [head, *excluded]))
 
 
 async def _abandoned_tips(git: Git, tips: set[str], head: str, kept: list[str]) -> list[str]:
     """Find the tips that would be lost. One that was rebased or squashed lives on in HEAD."""
-    lost = await log(git, [*tips, f"^{head}", *kept])
+    lost = await list_commits(git, [*tips, f"^{head}", *kept])
     parents = {parent for each in lost for parent in each.parents}
-    has_moved = bool(lost and await log(git, [head, *kept], "-1"))
+    has_moved = bool(lost and await list_commits(git, [head, *kept], "-1"))
     return [
         tip
         for tip in (each.id for each in lost if each.id not in parents)
         if (not has_moved or await git.differences(head, tip))
-        and await log(git, [f"{head}...{tip}", *kept], "--cherry-pick", "--right-only")
+        and await list_commits(git, [f"{head}...{tip}", *kept], "--cherry-pick", "--right-only")
     ]

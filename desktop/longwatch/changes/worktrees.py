@@ -2,22 +2,23 @@
 
 import asyncio
 import contextlib
+import filecmp
 import os
 import re
+import shutil
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Final, NamedTuple
 
-from longwatch.changes import kept_files
 from longwatch.changes.content_store import ContentStore
 from longwatch.changes.disk import read_content
-from longwatch.changes.worktree_contents import DATA, Checkout, WorktreeContents, read_contents, tree_of
+from longwatch.changes.worktree_contents import DATA, Checkout, WorktreeContents, read_contents, write_tree
 from longwatch.changes.worktree_history import UNCOMMITTED
 from longwatch.core.changes import Worktree
 from longwatch.core.errors import UserError
 from longwatch.core.limits import FILE_BYTES
 from longwatch.core.snapshots import KEPT, Edit, Kind, Node, is_a
-from longwatch.sandbox.git.committed import CommittedControls
+from longwatch.sandbox.git.commits import CommittedControls
 from longwatch.sandbox.git.guard import GitGuard
 from longwatch.sandbox.removal import remove_tree
 from longwatch.system.children import Children
@@ -25,13 +26,75 @@ from longwatch.system.files import make_private_folder
 from longwatch.system.git import LINK, SUBMODULE, TREE, Git, encode_list, read_pointer
 from longwatch.system.paths import real_path
 
+
+def files_to_keep(contents: WorktreeContents, uncommitted: list[str]) -> dict[str, Path]:
+    """Find what exists only in the worktree, by the name that each is kept under.
+
+    `uncommitted` are the files whose changes a branch lacks. A repository is kept with its files.
+    """
+    worktree = contents.worktree
+    top, repositories = Path(worktree.top), tuple(each.removesuffix(".git") for each in contents.repositories)
+    only_here = [
+        path
+        for path in sorted({*contents.unversioned, *contents.protected, *uncommitted})
+        if os.path.lexists(top / path)
+        and (path.startswith(repositories) or not _is_same(top / path, Path(worktree.repository, path)))
+    ]
+    return contents.outside | contents.repositories | {path: top / path for path in only_here}
+
+
+def _link_or_copy_all(files: Mapping[str, Path | bytes], place: Path) -> None:
+    """Give each file a second name in `place`, or else a copy there. An earlier attempt is removed."""
+    remove_tree(place.parent)
+    try:
+        for name, source in files.items():
+            (kept := place / name).parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(source, bytes):
+                kept.write_bytes(source)
+            elif source.is_dir() and not source.is_symlink():
+                shutil.copytree(source, kept, symlinks=True, copy_function=_link)
+            else:
+                _link(source, kept)
+    except OSError as error:
+        raise UserError(f"The worktree's other files could not be kept: {error.strerror or error}.") from None
+
+
+def _move_folders(gathered: Path, kept: Path) -> None:
+    """Move the folders in `gathered` to `kept`."""
+    try:
+        for each in [*gathered.glob("*")]:
+            kept.mkdir(mode=0o700, exist_ok=True)
+            each.rename(kept / each.name)
+    except OSError as error:
+        raise UserError(f"The files in {gathered} could not be moved to {kept}: {error.strerror}.") from None
+
+
+def _link(source: str | Path, kept: str | Path) -> None:
+    if Path(source).is_symlink():
+        Path(kept).symlink_to(Path(source).readlink())
+    elif Path(source).is_file():  # A socket or a pipe holds nothing.
+        try:
+            os.link(source, kept)
+        except OSError:
+            shutil.copy2(source, kept)
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    with contextlib.suppress(OSError):
+        if one.is_symlink() or other.is_symlink():
+            return one.readlink() == other.readlink()
+        # The user's folder may have a link into the worktree further up.
+        return not one.samefile(other) and filecmp.cmp(one, other, shallow=False)
+    return False
+
+
 KEPT_FILES: Final = "kept"
 """The folder, among those of the worktrees, that has the files which were kept from them."""
 
 _ABSENT: Final = 0
 
 
-class Changed(NamedTuple):
+class ChangedPath(NamedTuple):
     """A path in a worktree that differs from what it began as. The modes are git's."""
 
     path: str
@@ -70,7 +133,7 @@ class Worktrees:
         await self.clear(home)  # A crash cut its making short.
         make_private_folder(home)
         git = await user.with_object_folder(home / DATA / "objects")
-        snapshot = await tree_of(git, git_folder)
+        snapshot = await write_tree(git, git_folder)
         changes = {path: each.new for path, each in (await git.differences(head, snapshot)).items()}
         tracked = changes.keys() & await git.names("ls-files", "-z") if changes else set()
         plain = tracked - await git.filtered_paths(tracked)
@@ -153,7 +216,7 @@ class Worktrees:
     async def gather(self, worktree: Worktree, files: Mapping[str, Path | bytes], name: str) -> None:
         """Collect the files that `remove` is to keep, in a folder called `name`. The worktree stays whole."""
         place = _gathered_in(Path(worktree.top).parent) / name
-        await asyncio.to_thread(kept_files.gather, files, place)
+        await asyncio.to_thread(_link_or_copy_all, files, place)
         git = Git(self._children, await self._path(), Path(worktree.top).parent, {})
         for config in (place / each / "config" for each in files if each.endswith(".git")):
             # A submodule's git data says where its checkout was, which would make the kept copy useless.
@@ -167,7 +230,7 @@ class Worktrees:
 
     def move_out(self, home: Path) -> None:
         """Move the files that were gathered in a worktree's home to where they are kept."""
-        kept_files.move_out(_gathered_in(home), home.with_name(KEPT_FILES))
+        _move_folders(_gathered_in(home), home.with_name(KEPT_FILES))
 
     async def remove(self, worktree: Worktree) -> None:
         await _unregister(Path(worktree.git_folder))
@@ -202,12 +265,12 @@ async def _unregister(git_folder: Path) -> None:
         git_folder.parent.rmdir()
 
 
-async def changes_of(contents: WorktreeContents) -> list[Changed]:
+async def changes_of(contents: WorktreeContents) -> list[ChangedPath]:
     """List the changes that git sees, with the old contents as they were checked out, line ends and all."""
     found, still_used = [], _folders_above(contents.unversioned)
     for checkout in contents.checkouts:
         for path, (old, new) in checkout.changed.items():
-            each = Changed(checkout.prefix + path, old.mode, new.mode)
+            each = ChangedPath(checkout.prefix + path, old.mode, new.mode)
             if old.is_file or old.mode == LINK:
                 content = await checkout.git.output(
                     "cat-file", "--filters", f"{checkout.initial_tree}:{path}"
@@ -244,7 +307,7 @@ def additions_of(contents: WorktreeContents, store: ContentStore) -> Iterator[Ed
             yield Edit(str(folder / path), None, node)
 
 
-def edits_of(worktree: Worktree, changed: list[Changed], store: ContentStore) -> Iterator[Edit]:
+def edits_of(worktree: Worktree, changed: list[ChangedPath], store: ContentStore) -> Iterator[Edit]:
     """Turn the worktree's changes into edits of the user's files."""
     for each in sorted(changed, key=lambda each: each.new_mode != _ABSENT):
         if each.old_mode == each.new_mode == TREE or each.old_mode == SUBMODULE:

@@ -9,8 +9,8 @@ from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError
 from longwatch.mcp.failures import Failure
 from longwatch.mcp.surroundings import Surroundings
-from longwatch.sandbox.boundary import refusal
-from longwatch.sandbox.sandboxes import Opened
+from longwatch.sandbox.boundary import why_forbidden
+from longwatch.sandbox.sandboxes import OpenSandbox
 from longwatch.system.files import make_private_folder
 from longwatch.system.paths import Paths, real_path
 
@@ -22,7 +22,7 @@ def folder_of(config: McpServer, paths: Paths) -> Path:
     return real_path(paths.scratch / "mcp-servers")
 
 
-async def confined(config: McpServer, surroundings: Surroundings) -> tuple[Opened, Path]:
+async def confined(config: McpServer, surroundings: Surroundings) -> tuple[OpenSandbox, Path]:
     """Its sandbox and its folder. It can also read its own program, and the paths among its arguments."""
     sandboxes = surroundings.sandboxes
     folder = folder_of(config, sandboxes.paths)
@@ -46,5 +46,5 @@ def named_paths(config: McpServer, folder: Path, paths: Paths) -> Iterator[Path]
     for path in map(Path, config.args):
         with contextlib.suppress(OSError, ValueError):
             is_elsewhere = path.is_absolute() and not path.is_relative_to(folder)
-            if is_elsewhere and path.exists() and not refusal(real_path(path), paths):
+            if is_elsewhere and path.exists() and not why_forbidden(real_path(path), paths):
                 yield path

@@ -19,8 +19,8 @@ from longwatch.mcp.confinement import confined
 from longwatch.mcp.failures import Failure
 from longwatch.mcp.log import Log
 from longwatch.mcp.surroundings import Surroundings
-from longwatch.sandbox.engine import Launch, Place
-from longwatch.sandbox.host import Host
+from longwatch.sandbox.engines.host import HostRunner
+from longwatch.sandbox.engines.protocol import CommandRunner, Launch
 from longwatch.sandbox.writable_area import WritableArea
 from longwatch.system.paths import real_path
 
@@ -90,7 +90,7 @@ async def _spawn(
 ) -> asyncio.subprocess.Process:
     shell, command = surroundings.login_shell, config.command or ""
     path = config.env.get("PATH") or await shell.path()
-    place: Place = Host(surroundings.children, path)
+    place: CommandRunner = HostRunner(surroundings.children, path)
     try:
         folder = _folder(config)
         if config.sandbox:

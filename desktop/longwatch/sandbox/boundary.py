@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from longwatch.core.errors import UserError
-from longwatch.sandbox import repositories
+from longwatch.sandbox.git import protected_paths
 from longwatch.system import socket_address
 from longwatch.system.paths import Paths, real_path
 
@@ -78,17 +78,18 @@ class Boundary:
         resolve = cache(os.path.realpath)  # Most of them share a parent.
         guarded = [_look(path, Reach.NONE, resolve) for path in _secrets(folder, paths)]
         guarded += [
-            _look(path, Reach.READ, resolve) for path in repositories.guarded(folder, created_by_commands)
+            _look(path, Reach.READ, resolve)
+            for path in protected_paths.read_only_paths(folder, created_by_commands)
         ]
         guarded += [_look(path, Reach.READ, resolve) for path in _start_up_files()]
-        return _drawn(folder, tuple(readable), tuple(repositories.outside(folder)), tuple(guarded))
+        return _drawn(folder, tuple(readable), tuple(protected_paths.main_repository(folder)), tuple(guarded))
 
     def reach(self, path: Path) -> Reach:
         """For a path with no link in it."""
         if any(map(path.is_relative_to, self.unmountable)):
             return Reach.NONE
         reach = _reach({mount.target: mount for mount in self.mounts}, path)
-        return Reach.READ if reach is Reach.WRITE and repositories.makes_git_run(path) else reach
+        return Reach.READ if reach is Reach.WRITE and protected_paths.makes_git_run(path) else reach
 
 
 def reference_folder(written: str, base: Path, paths: Paths) -> Path:
@@ -100,7 +101,7 @@ def reference_folder(written: str, base: Path, paths: Paths) -> Path:
         is_folder = stat.S_ISDIR(folder.stat().st_mode)
     except OSError:
         is_folder = False
-    if what := refusal(folder, paths):
+    if what := why_forbidden(folder, paths):
         leads = "is" if folder == Path(written) else f"leads to {folder}, which is"
         raise UserError(f"{written} {leads} {what}, so it cannot be a reference folder. Name a narrower one.")
     if not is_folder:
@@ -108,7 +109,7 @@ def reference_folder(written: str, base: Path, paths: Paths) -> Path:
     return folder
 
 
-def refusal(path: Path, paths: Paths) -> str | None:
+def why_forbidden(path: Path, paths: Paths) -> str | None:
     """What a resolved path is, if that keeps it out of every sandbox."""
     home = real_path(Path.home())
     credentials = [real_path(name, home) for name in _CREDENTIALS_AT_HOME]
@@ -127,7 +128,7 @@ def refusal(path: Path, paths: Paths) -> str | None:
     return "a system folder" if path == Path("/tmp") or any(map(path.is_relative_to, _SYSTEM)) else None
 
 
-def secrets(folder: Path, paths: Paths) -> frozenset[Path]:
+def secret_paths(folder: Path, paths: Paths) -> frozenset[Path]:
     """What a search of any folder must pass over."""
     return frozenset(map(real_path, _secrets(folder, paths)))
 

@@ -1,16 +1,50 @@
 """Running one command line to its end, with nobody at the keyboard."""
 
 import asyncio
+import contextlib
 import io
 import os
+import subprocess
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Final
 
-from longwatch.sandbox.engine import Launch, Place
-from longwatch.sandbox.prelude import piped
+from longwatch.sandbox.engines.protocol import CommandRunner, Launch
 from longwatch.sandbox.writes import WriteListener
+
+_VARIABLE: Final = "LONGWATCH_PRELUDE"
+_RUN: Final = f'set -- "${_VARIABLE}"; unset {_VARIABLE}; eval "shift; $1"; '
+# Builtins only, since a program on the PATH may be the agent's. The code comes as one line, escaped for `%b`.
+_READ: Final = f"""IFS= read -r {_VARIABLE}; exec </dev/null; {_VARIABLE}=$(printf %b "${_VARIABLE}"); """
+
+
+@contextlib.contextmanager
+def prelude_on_stdin(place: CommandRunner, prelude: str, line: str) -> Iterator[tuple[str, int]]:
+    """Yield the line to run and its stdin. Unlike a variable, a pipe leaves no trace in /proc."""
+    if not prelude or place.shell("")[0] == "powershell":  # A prelude is POSIX code.
+        yield line, subprocess.DEVNULL
+        return
+    read_end, write_end = os.pipe()
+    escaped = prelude.replace("\\", "\\\\").replace("\n", "\\n")
+    threading.Thread(target=_write, args=(write_end, f"{escaped}\n".encode()), daemon=True).start()
+    try:
+        yield _READ + _RUN + line, read_end
+    finally:
+        os.close(read_end)
+
+
+def prelude_in_variable(prelude: str, line: str) -> tuple[str, dict[str, str]]:
+    """Return the line to run and its variables, for a command whose stdin is a terminal."""
+    if not prelude:
+        return line, {}
+    return _RUN + line, {_VARIABLE: prelude}
+
+
+def _write(descriptor: int, content: bytes) -> None:
+    with contextlib.suppress(OSError), open(descriptor, "wb") as pipe:  # The shell may never start.
+        pipe.write(content)
+
 
 # Nobody is there to page, edit or type a password.
 _UNATTENDED: Final = {
@@ -23,7 +57,7 @@ _UNATTENDED: Final = {
 
 
 async def run_line(
-    place: Place,
+    place: CommandRunner,
     line: str,
     folder: Path,
     environment: Mapping[str, str],
@@ -38,7 +72,7 @@ async def run_line(
     pump = threading.Thread(target=_pump, args=(read_end, on_output), daemon=True)
     pump.start()
     try:
-        with io.FileIO(write_end, "w") as ours, piped(place, prelude, line) as (line, stdin):
+        with io.FileIO(write_end, "w") as ours, prelude_on_stdin(place, prelude, line) as (line, stdin):
             variables = {**_UNATTENDED, **environment}
             launch = Launch(place.shell(line), folder, variables, stdin, write_end, listener=listener)
             async with place.spawn(launch) as shell:

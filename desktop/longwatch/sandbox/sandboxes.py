@@ -11,18 +11,22 @@ from longwatch.core.config import Config, Sandbox
 from longwatch.core.errors import UserError
 from longwatch.core.sandbox import CONTAINER_ENGINES, Engine, FolderSandbox, Grants, SandboxState
 from longwatch.sandbox import toolchains
-from longwatch.sandbox.advice import Situation
-from longwatch.sandbox.belongings import Belongings, clear_stale
-from longwatch.sandbox.boundary import Boundary, Mount, Reach, refusal
-from longwatch.sandbox.bubblewrap import Bubblewrap
-from longwatch.sandbox.builds import Builds
-from longwatch.sandbox.choice import Choice, Engines
-from longwatch.sandbox.engine import Layout, Place
-from longwatch.sandbox.furnishing import accounts_mount, furnished, introduce
+from longwatch.sandbox.boundary import Boundary, Mount, Reach, why_forbidden
+from longwatch.sandbox.engines.bubblewrap import BubblewrapRunner
+from longwatch.sandbox.engines.container.images import BuildLogs
+from longwatch.sandbox.engines.host import HostRunner
+from longwatch.sandbox.engines.protocol import CommandRunner, Layout
+from longwatch.sandbox.engines.registry import EngineChoice, EngineRegistry
+from longwatch.sandbox.environment import (
+    OutsideAgent,
+    accounts_mount,
+    mounts_and_variables,
+    write_identity_files,
+)
+from longwatch.sandbox.git.commits import CommitHistory
 from longwatch.sandbox.git.guard import GitGuard
-from longwatch.sandbox.git.history import CommitHistory
-from longwatch.sandbox.guest import Guest
-from longwatch.sandbox.host import Host
+from longwatch.sandbox.model_advice import SandboxInfo
+from longwatch.sandbox.state_dir import StateDir, remove_stale_state
 from longwatch.sandbox.writable_area import WritableArea
 from longwatch.store.sandboxes import SandboxRecords
 from longwatch.system.children import Children
@@ -31,8 +35,8 @@ from longwatch.system.paths import Paths, real_path
 
 
 @dataclass(frozen=True)
-class Opened:
-    place: Place
+class OpenSandbox:
+    place: CommandRunner
     area: WritableArea
     """For `GitGuard.watching`, around the command."""
 
@@ -47,16 +51,16 @@ class Sandboxes:
         paths: Paths,
         on_change: Callable[[SandboxState], None],
     ) -> None:
-        self.engines = Engines(children, login_shell, paths)
+        self.engines = EngineRegistry(children, login_shell, paths)
         self.git = GitGuard(paths, children, CommitHistory(children, self.engines.trusted_path))
-        self.builds = Builds(paths, self.announce)
+        self.builds = BuildLogs(paths, self.announce)
         self._records = records
         self._config = config
         self._children = children
         self._login_shell = login_shell
         self.paths = paths
         self._on_change = on_change
-        self._choices: dict[str, Choice] = {"none": Choice("none")}
+        self._choices: dict[str, EngineChoice] = {"none": EngineChoice("none")}
         self._introduced: set[Path] = set()
         self._is_stale = False
         self._announced: SandboxState | None = None
@@ -97,7 +101,7 @@ class Sandboxes:
         await self.engines.recover()
         await self.git.recover()
 
-    async def choose(self) -> Choice:
+    async def choose(self) -> EngineChoice:
         """An engine that was named and did not work is tried again each time."""
         wanted = self.config.engine
         choice = self._choices.get(wanted)
@@ -131,11 +135,11 @@ class Sandboxes:
             return choice.engine
         return self._container_engine or await self.engines.container_engine()
 
-    async def situation(self, folder: Path, *, may_ask: bool = False) -> Situation:
+    async def situation(self, folder: Path, *, may_ask: bool = False) -> SandboxInfo:
         sandbox = self._records.of(folder)
         engine = await self.engine_of(sandbox)
         references = tuple(map(str, self._references(sandbox)))
-        return Situation(engine, folder, self._has_network(sandbox), references, may_ask, self._lost)
+        return SandboxInfo(engine, folder, self._has_network(sandbox), references, may_ask, self._lost)
 
     async def can_watch(self, folder: Path) -> bool:
         """Whether the folder's commands can be started with a listener for their writes."""
@@ -162,17 +166,17 @@ class Sandboxes:
         *,
         also: Sequence[Path] = (),
         programs: Sequence[Path] = (),
-        guest: Guest | None = None,
-    ) -> Opened:
+        guest: OutsideAgent | None = None,
+    ) -> OpenSandbox:
         """`also` are to be readable, and `programs` are folders to treat like those on the PATH."""
         sandbox = self._records.of(folder)
         if guest:
             sandbox = sandbox.but(grants=sandbox.grants | Grants(network=True))
         return await self.open_as(sandbox, also=also, programs=programs, guest=guest)
 
-    async def open_host(self) -> Opened:
+    async def open_host(self) -> OpenSandbox:
         """No sandbox at all."""
-        return Opened(Host(self._children, await self._login_shell.path()), WritableArea())
+        return OpenSandbox(HostRunner(self._children, await self._login_shell.path()), WritableArea())
 
     async def open_as(
         self,
@@ -180,16 +184,16 @@ class Sandboxes:
         *,
         also: Sequence[Path] = (),
         programs: Sequence[Path] = (),
-        guest: Guest | None = None,
-    ) -> Opened:
+        guest: OutsideAgent | None = None,
+    ) -> OpenSandbox:
         """With these grants, whether or not they are in force. Builds and starts what that takes."""
         engine = await self.engine_of(sandbox)
         if self._lost:
             raise UserError(self._lost)
         folder, path = Path(sandbox.folder), await self._login_shell.path()
-        host = Host(self._children, path)
+        host = HostRunner(self._children, path)
         if engine == "none":
-            return Opened(host, WritableArea())
+            return OpenSandbox(host, WritableArea())
         skills = [real_path(self.paths.skills)] if self.paths.skills.exists() else []
         readable = [Mount(each, Reach.READ, real_path(each)) for each in (*also, *skills) if each.exists()]
         if engine == "bubblewrap":
@@ -202,15 +206,15 @@ class Sandboxes:
                 brought = guest.socket if guest else ()
                 layout = dataclasses.replace(
                     layout,
-                    mounts=(*layout.mounts, accounts_mount(Belongings(self.paths, folder)), *brought),
+                    mounts=(*layout.mounts, accounts_mount(StateDir(self.paths, folder)), *brought),
                     environment={**toolchains.variables(), **layout.environment},
                 )
-                return Opened(Bubblewrap(self.engines.bubblewrap, host, layout), area)
+                return OpenSandbox(BubblewrapRunner(self.engines.bubblewrap, host, layout), area)
             with self.builds.logging(folder) as log:
                 fleet = self.engines.fleets[engine]
                 if guest:
-                    return Opened(await fleet.visit(layout, guest.bridge, log), area)
-                return Opened(await fleet.provide(layout, log), area)
+                    return OpenSandbox(await fleet.visit(layout, guest.bridge, log), area)
+                return OpenSandbox(await fleet.provide(layout, log), area)
         except OSError as error:
             raise UserError(f"The sandbox for {folder} could not be set up: {error}.") from error
 
@@ -223,12 +227,12 @@ class Sandboxes:
         for fleet in [*self.engines.fleets.values()]:
             await fleet.remove_unused(at_work)
 
-    async def clear_stale(self, folders_in_use: Collection[Path]) -> None:
+    async def remove_stale_state(self, folders_in_use: Collection[Path]) -> None:
         granted = [(), *(each.grants.packages for each in self._records.folders())]
         for fleet in [*self.engines.fleets.values()]:
             await fleet.images.keep_only(self.config.image, [self.config.packages + each for each in granted])
         await asyncio.to_thread(self.git.set_aside.remove_old)
-        await asyncio.to_thread(clear_stale, self.paths, folders_in_use)
+        await asyncio.to_thread(remove_stale_state, self.paths, folders_in_use)
 
     @property
     def _lost(self) -> str:
@@ -248,7 +252,7 @@ class Sandboxes:
         return [
             each
             for each in granted
-            if real_path(each) == each and each.is_dir() and not refusal(each, self.paths)
+            if real_path(each) == each and each.is_dir() and not why_forbidden(each, self.paths)
         ]
 
     def _boundary(self, sandbox: FolderSandbox, readable: Sequence[Mount]) -> Boundary:
@@ -259,12 +263,12 @@ class Sandboxes:
 
     async def _layout(self, sandbox: FolderSandbox, boundary: Boundary) -> Layout:
         folder, grants, config = boundary.folder, sandbox.grants, self.config
-        (belongings := Belongings(self.paths, folder)).use()
+        (belongings := StateDir(self.paths, folder)).use()
         if folder not in self._introduced or not belongings.git_config.exists():
-            await introduce(belongings, folder, self._children, await self.engines.trusted_path())
+            await write_identity_files(belongings, folder, self._children, await self.engines.trusted_path())
             self._introduced.add(folder)
         agent = await self._login_shell.variable("SSH_AUTH_SOCK") if grants.ssh_agent else None
-        mounts, environment = furnished(boundary, belongings, grants, agent)
+        mounts, environment = mounts_and_variables(boundary, belongings, grants, agent)
         packages = tuple(sorted({*config.packages, *grants.packages}))
         config = config.but(engine="auto", network=self._has_network(sandbox), packages=packages)
         return Layout(folder, mounts, environment, config, sandbox.restarts)

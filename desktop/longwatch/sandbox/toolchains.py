@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Final, TypeAlias
 
-from longwatch.sandbox.boundary import Mount, Reach, refusal
+from longwatch.sandbox.boundary import Mount, Reach, why_forbidden
 from longwatch.system.paths import Paths, real_path
 
 SYSTEM: Final = tuple(
@@ -70,7 +70,7 @@ def _mounts(entries: _Stamped, others: _Stamped, folder: Path, paths: Paths) -> 
     found = [Mount(place, Reach.READ) for place in SYSTEM if place.is_dir() and not place.is_symlink()]
     for place in sorted(wanted, key=lambda each: each.parts):
         is_covered = any(map(place.is_relative_to, (*SYSTEM, *(mount.target for mount in found))))
-        if not is_covered and place.exists() and not refusal(real := real_path(place), paths):
+        if not is_covered and place.exists() and not why_forbidden(real := real_path(place), paths):
             found.append(Mount(place, Reach.READ, None if real == place else real))
     return tuple(found)
 
@@ -93,4 +93,4 @@ def install_of(programs: Path, paths: Paths) -> Path | None:
     if "node_modules" in programs.parts:
         return Path(*programs.parts[: programs.parts.index("node_modules") + 1])
     has_libraries = any(os.path.isdir(programs.parent / name) for name in ("lib", "libexec"))  # noqa: PTH112
-    return programs.parent if has_libraries and not refusal(real_path(programs.parent), paths) else None
+    return programs.parent if has_libraries and not why_forbidden(real_path(programs.parent), paths) else None

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from longwatch.core.record import new_id
 from longwatch.sandbox.boundary import Boundary, Reach
-from longwatch.sandbox.git.controls import inode_at, is_below
+from longwatch.sandbox.git.control_files import inode_at, is_below
 from longwatch.system.nofollow import open_parent
 
 

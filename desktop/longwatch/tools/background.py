@@ -13,7 +13,7 @@ from longwatch.core.messages import CallStatus
 from longwatch.core.permissions import Access, Effect
 from longwatch.core.runs import Run, Status
 from longwatch.core.terminals import Point, Reading, Wanted
-from longwatch.sandbox.advice import Situation
+from longwatch.sandbox.model_advice import SandboxInfo
 from longwatch.tools.tool import Arguments, Output, Tool, ToolAvailability, ToolContext
 
 _UNATTENDED: Final = {"PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
@@ -70,7 +70,7 @@ class BackgroundTool(Tool[BackgroundArguments]):
     async def run(self, arguments: BackgroundArguments, context: ToolContext) -> Output:
         return await self._report(arguments.id, arguments.wait, stop=arguments.stop)
 
-    async def start(self, command: str, context: ToolContext, situation: Situation) -> Output:
+    async def start(self, command: str, context: ToolContext, situation: SandboxInfo) -> Output:
         environment = {**_UNATTENDED, **context.environment}
         wanted = Wanted(command, sandboxed=situation.engine != "none")
         run = self._terminals.open(

@@ -18,7 +18,7 @@ from longwatch.core.messages import CallStatus
 from longwatch.core.permissions import Access, Effect
 from longwatch.rpc.notices import Notice, OutputNotice
 from longwatch.sandbox.command import run_line
-from longwatch.sandbox.engine import Died, Place
+from longwatch.sandbox.engines.protocol import CommandRunner, SandboxDied
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.system.keys import mask_texts
 from longwatch.tools.background import BackgroundTool
@@ -100,7 +100,7 @@ class ShellTool(Tool[ShellArguments]):
             remarks += situation.advice(arguments.command, output.text[-_TELLING_CHARACTERS:])
         return dataclasses.replace(output, text="\n".join([output.text, *(f"[{each}]" for each in remarks)]))
 
-    async def _run_in(self, place: Place, arguments: ShellArguments, context: ToolContext) -> Output:
+    async def _run_in(self, place: CommandRunner, arguments: ShellArguments, context: ToolContext) -> Output:
         kept = _Kept()
         showing = asyncio.create_task(self._show(kept, context))
         try:
@@ -119,7 +119,7 @@ class ShellTool(Tool[ShellArguments]):
             return Output(kept.text(ending), CallStatus.ERROR, "timed out")
         except asyncio.CancelledError:
             return Output(kept.text("The command was stopped, so it was cut short here."), CallStatus.STOPPED)
-        except Died as death:
+        except SandboxDied as death:
             return Output(kept.text(str(death)), CallStatus.ERROR, "container died")
         except OSError as error:
             raise UserError(f"The command could not start in {context.folder}: {error.strerror}.") from error

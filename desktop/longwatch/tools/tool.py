@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, ConfigDict, JsonValue, model_validator
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import from_json
 
-from longwatch.changes.unsaved import Recording
+from longwatch.changes.no_copy_prompt import Recording
 from longwatch.core import tool_lists
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat

@@ -22,14 +22,14 @@ from longwatch.agent.worker_supervision import check_worker
 from longwatch.backends.outside.agents import Agents, driver_of, model_of
 from longwatch.backends.outside.contract import Bridge, Brief, Stale
 from longwatch.backends.outside.programs import Programs
-from longwatch.changes.changes import Changes
+from longwatch.changes.tracker import ChangeTracker
 from longwatch.core.errors import UserError
 from longwatch.core.events import Note
 from longwatch.core.limits import KILL_AFTER_SECONDS
 from longwatch.core.messages import ToolSpec
 from longwatch.core.models import split_model
 from longwatch.core.runs import Activity
-from longwatch.sandbox.guest import bridge_command
+from longwatch.sandbox.environment import bridge_command
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
 from longwatch.system.children import wait_despite_cancel
@@ -52,7 +52,7 @@ class OutsideTurn:
         agents: Agents,
         programs: Programs,
         sandboxes: Sandboxes,
-        changes: Changes,
+        changes: ChangeTracker,
     ) -> None:
         self._log = log
         self._limits = limits

@@ -22,10 +22,10 @@ from longwatch.mcp.process import why_silent
 from longwatch.mcp.resolving import resolved
 from longwatch.mcp.surroundings import Surroundings
 from longwatch.rpc.framing import lines
-from longwatch.sandbox.engine import Launch
-from longwatch.sandbox.guest import Guest
-from longwatch.sandbox.luggage import packed
-from longwatch.sandbox.sandboxes import Opened
+from longwatch.sandbox.engines.container.host_program import program_for_container
+from longwatch.sandbox.engines.protocol import Launch
+from longwatch.sandbox.environment import OutsideAgent
+from longwatch.sandbox.sandboxes import OpenSandbox
 from longwatch.system.paths import PACKAGE, real_path
 
 _LONGEST_LINE_BYTES: Final = 256 * MIB
@@ -84,7 +84,7 @@ class Programs:
     ) -> AsyncIterator["Running"]:
         line = await self.find(name, agent)
         assert line.command
-        engine, guest = await self.engine(agent, folder), Guest(login_of(agent), bridge)
+        engine, guest = await self.engine(agent, folder), OutsideAgent(login_of(agent), bridge)
         program: Sequence[str] = [line.command]
         if engine in CONTAINER_ENGINES:
             program, opened = await self._container(agent, line, folder, guest)
@@ -112,16 +112,16 @@ class Programs:
             yield running
 
     async def _container(
-        self, agent: Agent, line: McpServer, folder: Path, guest: Guest
-    ) -> tuple[Sequence[str], Opened]:
+        self, agent: Agent, line: McpServer, folder: Path, guest: OutsideAgent
+    ) -> tuple[Sequence[str], OpenSandbox]:
         """The command for its program there, and the place."""
         paths, written = self._sandboxes.paths, driver_of(agent).program(agent)
         path = line.env.get("PATH") or await self._surroundings.login_shell.path()
-        luggage = packed(written, Path(line.command or ""), path, folder, paths)
+        luggage = program_for_container(written, Path(line.command or ""), path, folder, paths)
         readable = [*luggage.places, *named_paths(line, folder, paths)]
         return luggage.command, await self._sandboxes.open(folder, also=readable, guest=guest)
 
-    async def _bubblewrap(self, line: McpServer, folder: Path, guest: Guest) -> Opened:
+    async def _bubblewrap(self, line: McpServer, folder: Path, guest: OutsideAgent) -> OpenSandbox:
         """It can also read its own program, the paths among its arguments, and ours, for the bridge."""
         program, ours = Path(line.command or ""), Path(sys.executable).parent
         # Nothing can be mounted on a link, such as npm makes. That comes with the folder that it is in.

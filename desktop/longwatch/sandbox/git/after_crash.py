@@ -4,9 +4,9 @@ import asyncio
 import os
 import signal
 
-from longwatch.sandbox.choice import Engines
+from longwatch.sandbox.engines.registry import EngineRegistry
+from longwatch.sandbox.git.commits import CommitHistory
 from longwatch.sandbox.git.guard import GitGuard
-from longwatch.sandbox.git.history import CommitHistory
 from longwatch.system.children import Children
 from longwatch.system.launch import TOKEN_VARIABLE
 from longwatch.system.login_shell import LoginShell
@@ -23,7 +23,7 @@ def after_crash() -> None:
 
 async def _review(paths: Paths) -> None:
     children = Children(paths.identity)
-    engines = Engines(children, LoginShell(children), paths)
+    engines = EngineRegistry(children, LoginShell(children), paths)
     await engines.recover()
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # What is taken back must also be recorded.
     await GitGuard(paths, children, CommitHistory(children, engines.trusted_path)).review_after_crash()

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from longwatch.sandbox.git.controls import LARGEST_BYTES
+from longwatch.sandbox.git.control_files import LARGEST_BYTES
 from longwatch.system.files import make_private_folder, replace_file
 from longwatch.system.nofollow import open_file
 

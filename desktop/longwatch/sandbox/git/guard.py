@@ -18,15 +18,19 @@ from longwatch.core.errors import UserError
 from longwatch.core.events import Note
 from longwatch.core.record import new_id
 from longwatch.sandbox.git.baseline import DAMAGE_ERRORS, Baseline
-from longwatch.sandbox.git.commands import RunningCommand
-from longwatch.sandbox.git.committed import CommittedControls
-from longwatch.sandbox.git.controls import Control, ControlKind, Survey, is_below, is_git_folder
+from longwatch.sandbox.git.commits import CommitHistory, CommittedControls
+from longwatch.sandbox.git.control_files import (
+    Control,
+    ControlFileFinder,
+    ControlKind,
+    is_below,
+    is_git_folder,
+)
 from longwatch.sandbox.git.crash_handler import CrashHandler
-from longwatch.sandbox.git.history import CommitHistory
-from longwatch.sandbox.git.index import Found, RepositoryIndex
-from longwatch.sandbox.git.review import ControlFileReview
-from longwatch.sandbox.git.screen import ControlFileScreen, Work
-from longwatch.sandbox.git.set_aside import SetAside
+from longwatch.sandbox.git.quarantine import Quarantine
+from longwatch.sandbox.git.repository_index import FoundRepositories, RepositoryIndex
+from longwatch.sandbox.git.review import ControlFileReview, RunningCommand
+from longwatch.sandbox.git.write_screen import ControlFileScreen, ReviewJob
 from longwatch.sandbox.writable_area import WritableArea
 from longwatch.sandbox.writes import WriteListener
 from longwatch.system.children import Children, wait_despite_cancel
@@ -47,7 +51,7 @@ _STORED: Final = ("chat", "locked", "remarks", "has_ended")
 
 
 @dataclass(eq=False)
-class Watch:
+class GuardedCommand:
     """One command under review. Its file lets another process finish the review after a crash."""
 
     file: Path
@@ -70,9 +74,9 @@ class Watch:
         return RunningCommand(self.area, self.chat, self.listener)
 
     @staticmethod
-    def load(file: Path) -> "Watch":
+    def load(file: Path) -> "GuardedCommand":
         stored = json.loads(file.read_bytes())
-        return Watch(file, WritableArea(**stored["area"]), *(stored[name] for name in _STORED))
+        return GuardedCommand(file, WritableArea(**stored["area"]), *(stored[name] for name in _STORED))
 
     def save(self) -> None:
         stored = {name: getattr(self, name) for name in _STORED} | {"area": vars(self.area)}
@@ -105,9 +109,9 @@ class GitGuard:
         self._paths = paths
         self._folder = paths.sandboxes / "git"
         self.crash_handler = CrashHandler(children, paths)
-        self.set_aside = SetAside(paths)
+        self.set_aside = Quarantine(paths)
         self._history = history
-        self._watches: list[Watch] = []
+        self._watches: list[GuardedCommand] = []
         self._indexes: dict[str, RepositoryIndex] = {}
         self._most_watches = watch_limit() // _SHARE_OF_WATCHES
         self._approved: set[str] = set()
@@ -140,15 +144,15 @@ class GitGuard:
         if not area.roots:
             yield
             return
-        watch = Watch(self._folder / f"running-{new_id()}.json", area, chat, listener=listener)
+        watch = GuardedCommand(self._folder / f"running-{new_id()}.json", area, chat, listener=listener)
         loop = asyncio.get_running_loop()
 
-        async def review_alone(work: Work) -> None:
+        async def review_alone(work: ReviewJob) -> None:
             async with self._lock:
                 if watch in self._watches:
                     await self._do(work)
 
-        def review_while_held(work: Work) -> None:
+        def review_while_held(work: ReviewJob) -> None:
             asyncio.run_coroutine_threadsafe(review_alone(work), loop).result(_LONGEST_HOLD_SECONDS)
 
         if listener:
@@ -175,7 +179,7 @@ class GitGuard:
         self, git: Git, top: str, worktree: str, users_commits: Iterable[str]
     ) -> CommittedControls:
         """Prepare to check a worktree's commits for what git would run in the user's checkout at `top`."""
-        survey = Survey()
+        survey = ControlFileFinder()
         found = await asyncio.to_thread(lambda: [*survey.controls([top])])
         repository = survey.work_trees.get(top, "")
         controls = {
@@ -221,18 +225,18 @@ class GitGuard:
         except (OSError, UserError):
             log.exception("The repositories could not be reviewed after a crash")
 
-    def _left_over(self) -> list[Watch]:
+    def _left_over(self) -> list[GuardedCommand]:
         """Load the watches of a dead runtime. A power cut may have damaged one, which is then deleted."""
         watches = []
         for file in self._folder.glob("running-*.json"):
             try:
-                watches.append(Watch.load(file))
+                watches.append(GuardedCommand.load(file))
             except DAMAGE_ERRORS as error:
                 log.warning("%s is damaged, so its command cannot be reviewed: %r", file, error)
                 file.unlink(missing_ok=True)
         return watches
 
-    async def _begin(self, watch: Watch) -> None:
+    async def _begin(self, watch: GuardedCommand) -> None:
         found = await self._find(watch.area)
         try:
             async with self._lock:
@@ -246,7 +250,9 @@ class GitGuard:
                 f"Git's hooks and config could not be recorded, so nothing ran: {error}."
             ) from error
 
-    async def _follow(self, watch: Watch, has_ended: asyncio.Event, for_model: list[str] | None) -> None:
+    async def _follow(
+        self, watch: GuardedCommand, has_ended: asyncio.Event, for_model: list[str] | None
+    ) -> None:
         """Review now and then, since a terminal may run for days, and once more at the end."""
         pause = _TICK_SECONDS
         while not watch.has_ended:
@@ -264,17 +270,17 @@ class GitGuard:
         self._watches.remove(watch)
         watch.file.unlink(missing_ok=True)
 
-    async def _review_drafts(self, watch: Watch, *, is_last: bool) -> None:
+    async def _review_drafts(self, watch: GuardedCommand, *, is_last: bool) -> None:
         if watch.screen and (watch.screen.drafts or (is_last and self._placeholders)):
             async with self._lock:
                 await self._do(partial(watch.screen.review_drafts, is_last=is_last))
 
-    async def _review_again(self, watch: Watch) -> None:
+    async def _review_again(self, watch: GuardedCommand) -> None:
         found = await self._find(watch.area)
         async with self._lock:
             await self._review(watch, found, note_refs=False)
 
-    async def _review_last(self, watch: Watch) -> None:
+    async def _review_last(self, watch: GuardedCommand) -> None:
         found, tried = await self._find(watch.area), {*watch.locked}
         while locked := {*found.locked} - tried:
             tried |= locked
@@ -287,7 +293,7 @@ class GitGuard:
         async with self._lock:
             await self._review(watch, found, note_refs=True)
 
-    async def _do(self, work: Work) -> ControlFileReview:
+    async def _do(self, work: ReviewJob) -> ControlFileReview:
         """Run some work with a new review on a thread, and pass the review's remarks to the watches."""
         loop, baseline, watches = asyncio.get_running_loop(), self._baseline, [*self._watches]
 
@@ -312,7 +318,7 @@ class GitGuard:
                     each.changed_by_user.append(path)
         return review
 
-    async def _review(self, watch: Watch, found: Found, *, note_refs: bool) -> None:
+    async def _review(self, watch: GuardedCommand, found: FoundRepositories, *, note_refs: bool) -> None:
         watches = [*self._watches]
         running = [each.command for each in watches]
 
@@ -359,7 +365,7 @@ class GitGuard:
         baseline.seen_refs[repository], baseline.is_changed = refs, True
         return dict(sorted((refs or {}).items() - (seen or {}).items()))
 
-    async def _find(self, area: WritableArea) -> Found:
+    async def _find(self, area: WritableArea) -> FoundRepositories:
         """Return the repositories in the roots and above them."""
         places, locked = [], []
         for root in area.roots:
@@ -377,9 +383,9 @@ class GitGuard:
         in_use = {root for each in self._watches for root in each.area.roots}
         for root in {*[*self._indexes][:-_MOST_INDEXES]} - in_use:
             del self._indexes[root]
-        return Found(places, locked)
+        return FoundRepositories(places, locked)
 
-    def _report(self, watch: Watch, for_model: list[str] | None) -> None:
+    def _report(self, watch: GuardedCommand, for_model: list[str] | None) -> None:
         if watch.changed_by_user:
             names, watch.changed_by_user = wording.listed(sorted({*watch.changed_by_user}), _MOST_REMARKS), []
             text = f"A change to {names} came from outside the sandbox, so it stays."
@@ -391,14 +397,14 @@ class GitGuard:
                 for_model += remarks
             self._tell(watch, Note(text="\n".join(remarks), level="warning"), tell_model=for_model is None)
 
-    def _tell(self, watch: Watch, note: Note, *, tell_model: bool) -> None:
+    def _tell(self, watch: GuardedCommand, note: Note, *, tell_model: bool) -> None:
         with contextlib.suppress(UserError):  # The chat may be gone, or the disk full.
             for listener in self.listeners:
                 if watch.chat:
                     listener(watch.chat, note, tell_model)
 
 
-def _newest_of_each_chat(watches: Iterable[Watch], path: str) -> Iterable[Watch]:
+def _newest_of_each_chat(watches: Iterable[GuardedCommand], path: str) -> Iterable[GuardedCommand]:
     """Return, for each chat, the newest of its commands that can write to a path."""
     return {each.chat: each for each in watches if each.area.can_write(path)}.values()
 
@@ -413,7 +419,9 @@ def _is_a_control(path: Path, places: Iterable[str]) -> bool:
         if is_git_folder(str(folder), adding=name) and not is_git_folder(str(folder)):
             return True
     written = str(path)
-    controls = (each for each in Survey().controls(places) if each.kind is not ControlKind.REPOSITORY)
+    controls = (
+        each for each in ControlFileFinder().controls(places) if each.kind is not ControlKind.REPOSITORY
+    )
     return any(each.covers(written) or _is_the_same_file(each.path, path) for each in controls)
 
 

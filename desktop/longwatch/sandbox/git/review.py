@@ -10,27 +10,50 @@ import stat
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from longwatch.core import wording
 from longwatch.sandbox.git import config
 from longwatch.sandbox.git.baseline import Accepted, Baseline, Version
-from longwatch.sandbox.git.commands import RunningCommand
-from longwatch.sandbox.git.controls import (
+from longwatch.sandbox.git.control_files import (
     LARGEST_BYTES,
     Control,
+    ControlFileFinder,
     ControlKind,
-    Survey,
     is_below,
+    link_chain,
     local_path,
-    route,
 )
-from longwatch.sandbox.git.set_aside import SetAside
-from longwatch.sandbox.writable_area import move_aside, temporarily_writable
+from longwatch.sandbox.git.quarantine import Quarantine
+from longwatch.sandbox.writable_area import WritableArea, move_aside, temporarily_writable
+from longwatch.sandbox.writes import WriteListener
 from longwatch.system.files import replace_file
 from longwatch.system.git import pointer_target
 from longwatch.system.nofollow import open_file, open_parent
 from longwatch.system.paths import Paths
+
+
+class RunningCommand(NamedTuple):
+    area: WritableArea
+    chat: str | None
+    listener: WriteListener | None
+
+    def may_have_changed(self, path: str) -> bool:
+        """Say whether the command may have changed what is at or below a path, by that name.
+
+        Ask after the path is read: a write is seen before it happens.
+        """
+        if self.listener is None:
+            return True
+        path = path.casefold()  # The disk may ignore case.
+        inside = os.path.join(path, "")
+        # The copies are atomic, and the listener's thread goes on adding.
+        moved = [each.casefold() for each in self.listener.moved_or_chmodded.copy()]
+        written = map(str.casefold, self.listener.written.copy())
+        return any(each == path or each.startswith(inside) for each in (*moved, *written)) or any(
+            is_below(path, each) for each in moved if path.startswith(each)
+        )
+
 
 _EXEC_STEP: Final = re.compile(rb"[ \t]*(x|exec)\s")
 _WRITING_SECONDS: Final = 0.05
@@ -66,9 +89,9 @@ class ControlFileReview:
         self._approved = approved
         self._placeholders = placeholders
         self._sandboxes = paths.sandboxes
-        self._set_aside = SetAside(paths)
+        self._set_aside = Quarantine(paths)
         self._is_in_history = is_in_history
-        self._survey = Survey()
+        self._survey = ControlFileFinder()
         self._has_waited = False
         self._redirected_by: list[RunningCommand] = []
         """The commands that this pass has found to have changed where git looks for control files."""
@@ -90,7 +113,7 @@ class ControlFileReview:
 
     def ahead(self, command: RunningCommand, place: str, assumed: str) -> Collection[Control]:
         """Review one place as if a command had made the git folder `assumed`, and return its controls."""
-        self._survey, self._redirected_by = Survey(assumed), [command]
+        self._survey, self._redirected_by = ControlFileFinder(assumed), [command]
         return self._check_all(command.area.roots, [place])
 
     def allowed(self, control: Control, now: Version, command: RunningCommand, file: str) -> Version | None:
@@ -105,7 +128,7 @@ class ControlFileReview:
             return now
         if not (objection := self._objection(control, now, command.area.roots)):
             return now
-        self._survey = Survey()
+        self._survey = ControlFileFinder()
         list(self._survey.controls(map(str, reversed(Path(path).parents))))  # To learn who tracks the file.
         if self._is_checked_out(path, now):
             return now
@@ -216,7 +239,9 @@ class ControlFileReview:
             # A sandbox's own home and /tmp could hold a repository with hooks, and are not reviewed.
             written = os.path.expanduser(local_path(entry.value))
             steps = (
-                step for base in (repository, os.path.dirname(repository)) for step in route(written, base)
+                step
+                for base in (repository, os.path.dirname(repository))
+                for step in link_chain(written, base)
             )
             if any(is_below(step, place) for step in steps for place in (str(self._sandboxes), "/proc")):
                 return False
@@ -285,11 +310,11 @@ def put_version(file: Path, version: Version | None) -> None:
 
 
 def _leads_back(repository: str, work_tree: str) -> bool:
-    top = route(work_tree, repository)[-1]
+    top = link_chain(work_tree, repository)[-1]
     pointer = Version.at(os.path.join(top, ".git"))
     named = pointer_target(".git", pointer.content or b"") if pointer else ""
-    return route(named or ".git", top)[-1] == repository
+    return link_chain(named or ".git", top)[-1] == repository
 
 
 def _stays_in(roots: Sequence[str], written: str, base: str) -> bool:
-    return all(any(is_below(step, root) for root in roots) for step in route(written, base))
+    return all(any(is_below(step, root) for root in roots) for step in link_chain(written, base))

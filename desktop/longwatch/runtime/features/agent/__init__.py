@@ -11,7 +11,7 @@ from longwatch.agent.turn import Turn
 from longwatch.attachments.stager import Stager
 from longwatch.backends.models import Models
 from longwatch.backends.outside.programs import Programs
-from longwatch.changes.changes import Changes
+from longwatch.changes.tracker import ChangeTracker
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Reason, Status
 from longwatch.library.library import Library
@@ -32,7 +32,7 @@ def setup(
     models: Models,
     library: Library,
     sandboxes: Sandboxes,
-    changes: Changes,
+    changes: ChangeTracker,
     worktrees: ChatWorktrees,
     servers: Servers,
     programs: Programs,

@@ -23,7 +23,7 @@ from longwatch.agent.turn import Turn
 from longwatch.attachments.stager import Stager
 from longwatch.backends.models import Models
 from longwatch.backends.outside.programs import Programs
-from longwatch.changes.changes import Changes
+from longwatch.changes.tracker import ChangeTracker
 from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Reason, Run, Status
@@ -49,7 +49,7 @@ class TurnFactory:
     models: Models
     library: Library
     sandboxes: Sandboxes
-    changes: Changes
+    changes: ChangeTracker
     worktrees: ChatWorktrees
     servers: Servers
     programs: Programs

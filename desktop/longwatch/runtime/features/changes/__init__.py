@@ -2,15 +2,15 @@
 
 from functools import partial
 
-from longwatch.changes.changes import Changes
+from longwatch.changes.tracker import ChangeTracker
 from longwatch.runtime.features.changes.methods import ChangeMethods
 from longwatch.runtime.kernel import Kernel
 from longwatch.runtime.kernel.lifecycle import Phase
 from longwatch.store.snapshots import snapshot_alerts
 
 
-def setup(kernel: Kernel) -> Changes:
-    changes = Changes(
+def setup(kernel: Kernel) -> ChangeTracker:
+    changes = ChangeTracker(
         kernel.store, kernel.paths, kernel.config.current, kernel.events.publish, kernel.inbox.ask
     )
     kernel.router.add(ChangeMethods(kernel.store, changes))

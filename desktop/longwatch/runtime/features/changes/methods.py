@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable
 from typing import Literal, TypeVar
 
-from longwatch.changes.changes import Changes
-from longwatch.changes.ledger import Ledger, Terms
+from longwatch.changes.tracker import ChangeTracker
+from longwatch.changes.undo_log import RewriteOptions, UndoLog
 from longwatch.core import wording
 from longwatch.core.changes import ChangeSet, Rewrite, Scope
 from longwatch.core.chats import Chat
@@ -19,27 +19,27 @@ T = TypeVar("T")
 
 
 class ChangeMethods:
-    def __init__(self, store: Store, changes: Changes) -> None:
+    def __init__(self, store: Store, changes: ChangeTracker) -> None:
         self._store = store
         self._changes = changes
 
     @endpoint(Transaction.NONE)
     async def list(self, request: rpc.ListChanges) -> ChangeSet:
-        return await self._about(request.scope, Ledger.list)
+        return await self._about(request.scope, UndoLog.list)
 
     @endpoint(Transaction.NONE)
     async def diff(self, request: rpc.DiffChanges) -> str:
-        return self._store.masked(await self._about(request.scope, Ledger.diff))
+        return self._store.masked(await self._about(request.scope, UndoLog.diff))
 
     @endpoint(Transaction.INTENT_FIRST)
     async def undo(self, request: rpc.UndoChanges) -> Rewrite:
-        return await self._rewrite(request.scope, Terms(True, request.trial, request.confirmed))
+        return await self._rewrite(request.scope, RewriteOptions(True, request.trial, request.confirmed))
 
     @endpoint(Transaction.INTENT_FIRST)
     async def redo(self, request: rpc.RedoChanges) -> Rewrite:
-        return await self._rewrite(request.scope, Terms(undo=False, trial=request.trial))
+        return await self._rewrite(request.scope, RewriteOptions(undo=False, trial=request.trial))
 
-    async def _rewrite(self, scope: Scope, terms: Terms) -> Rewrite:
+    async def _rewrite(self, scope: Scope, terms: RewriteOptions) -> Rewrite:
         verb: Literal["undo", "redo"] = "undo" if terms.undo else "redo"
         chat = self._chat_of(scope)
         if (run := self._store.runs.unended_in(chat.id)) and run.live and scope.run in (None, run.id):
@@ -61,7 +61,7 @@ class ChangeMethods:
             self._store.journal.append(chat.id, None, Note(text=result.words(verb)))
             self._store.chats.put(chat.with_news(news))
 
-    async def _about(self, scope: Scope, work: Callable[[Ledger, Chat, Scope], T]) -> T:
+    async def _about(self, scope: Scope, work: Callable[[UndoLog, Chat, Scope], T]) -> T:
         chat = self._chat_of(scope)
         scope = scope.but(paths=_names(scope.paths, chat), without=_names(scope.without, chat))
         try:

@@ -17,8 +17,8 @@ from longwatch.core.messages import Reply, ToolCall, ToolResult
 from longwatch.core.runs import Run
 from longwatch.mcp.confinement import folder_of
 from longwatch.rpc.notices import Notice, RunNotice
-from longwatch.sandbox.belongings import Belongings, Period, with_files_to_remove
-from longwatch.sandbox.git.set_aside import SetAside
+from longwatch.sandbox.git.quarantine import Quarantine
+from longwatch.sandbox.state_dir import Period, StateDir, folders_with_marked_files
 from longwatch.store.store import Store
 from longwatch.system.files import move_to_trash
 from longwatch.system.paths import Paths, real_path
@@ -40,7 +40,7 @@ class DeletedChatFiles:
         self._store = store
         self._paths = paths
         self._config = config
-        self._set_aside = SetAside(paths)
+        self._set_aside = Quarantine(paths)
         self._is_pending = True
         self._run_ended = asyncio.Event()
         self._sweeping = asyncio.Lock()
@@ -60,7 +60,7 @@ class DeletedChatFiles:
         in_use, now = self._folders_in_use(), time.time()
         async with self._sweeping:
             for folder, worked in periods.items():
-                belongings = Belongings(self._paths, folder)
+                belongings = StateDir(self._paths, folder)
                 if folder in in_use:
                     belongings.mark_for_removal(worked)
                 else:
@@ -114,10 +114,10 @@ class DeletedChatFiles:
     async def _sweep(self) -> None:
         async with self._sweeping:
             self._is_pending = True
-            for folder in with_files_to_remove(self._paths):
-                belongings = Belongings(self._paths, folder)
+            for folder in folders_with_marked_files(self._paths):
+                belongings = StateDir(self._paths, folder)
                 await asyncio.to_thread(belongings.remove_marked, before=self._busy_since(folder))
-            self._is_pending = bool(with_files_to_remove(self._paths))
+            self._is_pending = bool(folders_with_marked_files(self._paths))
 
     def _busy_since(self, folder: Path) -> float:
         chats = {chat.id for chat in self._store.chats.all() if Path(chat.folder) == folder}

@@ -9,7 +9,7 @@ from longwatch.runtime.features.plugins.invocation import PluginServices
 from longwatch.runtime.features.plugins.methods import PluginMethods
 from longwatch.runtime.features.plugins.status_segments import StatusSegments
 from longwatch.runtime.features.plugins.tools import PluginTool
-from longwatch.runtime.features.restarts.requests import RestartRequests
+from longwatch.runtime.features.restarts.grant_requests import RestartRequests
 from longwatch.runtime.kernel import Kernel
 from longwatch.runtime.kernel.lifecycle import Phase
 from longwatch.sandbox.sandboxes import Sandboxes

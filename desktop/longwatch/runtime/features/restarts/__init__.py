@@ -3,8 +3,8 @@
 from longwatch.core.chats import Command
 from longwatch.mcp.servers import Servers
 from longwatch.rpc.methods.sandbox import RestartSandbox
+from longwatch.runtime.features.restarts.grant_requests import RestartRequests
 from longwatch.runtime.features.restarts.methods import SandboxMethods
-from longwatch.runtime.features.restarts.requests import RestartRequests
 from longwatch.runtime.features.restarts.service import RestartRunner, RunPauses
 from longwatch.runtime.kernel import Kernel
 from longwatch.runtime.kernel.lifecycle import Phase

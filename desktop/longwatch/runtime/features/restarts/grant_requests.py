@@ -1,17 +1,39 @@
-"""Checking what is wanted of a sandbox, and which runs a restart for it would pause."""
+"""An agent's or a plugin's request for a restart. It is always a prompt."""
 
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.core.limits import PACKAGES, REFERENCE_FOLDERS
+from longwatch.core.messages import CallStatus
+from longwatch.core.options import Option
+from longwatch.core.prompts import Prompt
+from longwatch.core.record import new_id
 from longwatch.core.runs import Activity, Run, Status
-from longwatch.core.sandbox import CONTAINER_ENGINES, FolderSandbox, Grants
+from longwatch.core.sandbox import (
+    CONTAINER_ENGINES,
+    NOTHING_TO_RESTART,
+    NOTHING_TO_SWAP,
+    FolderSandbox,
+    Grants,
+    Restart,
+    Wish,
+)
+from longwatch.rpc.notices import Notice, RunNotice
+from longwatch.runtime.kernel.inbox import PromptHandler
 from longwatch.sandbox.boundary import reference_folder
 from longwatch.sandbox.sandboxes import Sandboxes
+from longwatch.store.database import CannotSave
 from longwatch.store.store import Store
+from longwatch.tools.request_restart import RestartOrigin
+from longwatch.tools.tool import Output
 
 
-async def lacking(sandboxes: Sandboxes, sandbox: FolderSandbox, wanted: Grants) -> Grants:
+async def missing_grants(sandboxes: Sandboxes, sandbox: FolderSandbox, wanted: Grants) -> Grants:
     """What granting this would add, with its paths resolved. What cannot be granted is raised."""
     folder, engine = Path(sandbox.folder), await sandboxes.engine_of(sandbox)
     mounts = [reference_folder(written, folder, sandboxes.paths) for written in wanted.mounts]
@@ -26,11 +48,11 @@ async def lacking(sandboxes: Sandboxes, sandbox: FolderSandbox, wanted: Grants) 
     add = (Grants() | wanted.but(mounts=tuple(map(str, mounts)))) - has
     if moves:
         await sandboxes.engines.container_engine()
-    check_size(sandbox.grants | add)
+    check_grant_limits(sandbox.grants | add)
     return add.but(container=moves)
 
 
-def check_size(grants: Grants) -> None:
+def check_grant_limits(grants: Grants) -> None:
     if len(grants.mounts) > REFERENCE_FOLDERS:
         raise UserError(f"A folder can have {REFERENCE_FOLDERS} reference folders. Withdraw one first.")
     if len(grants.packages) > PACKAGES:
@@ -44,13 +66,13 @@ def runs_in(store: Store, folder: str) -> list[Run]:
     return [run for run in agents if store.chats.get(run.chat).folder == folder]
 
 
-def to_pause(store: Store, folder: str) -> list[Run]:
+def runs_to_pause(store: Store, folder: str) -> list[Run]:
     """One that waits for a person or a slot is between steps already."""
     live = (run for run in runs_in(store, folder) if run.status in (Status.STARTING, Status.RUNNING))
     return [run for run in live if run.activity is not Activity.WAITING]
 
 
-def terminals_inside(store: Store, folder: str) -> list[Run]:
+def sandboxed_terminals(store: Store, folder: str) -> list[Run]:
     return [
         run
         for run in store.runs.unended()
@@ -60,3 +82,98 @@ def terminals_inside(store: Store, folder: str) -> list[Run]:
 
 def swaps_a_container(sandboxes: Sandboxes, folder: str, add: Grants) -> bool:
     return add.container or sandboxes.state.engine_of(folder) in CONTAINER_ENGINES
+
+
+class RestartRequests(PromptHandler):
+    def __init__(self, store: Store, sandboxes: Sandboxes) -> None:
+        self._store = store
+        self._sandboxes = sandboxes
+        self._changed = asyncio.Event()
+        self._is_any_open = True
+        self._refreshing = False
+        store.sandboxes.listeners.append(self._pulse)
+
+    async def request(
+        self, asker: RestartOrigin, reason: str, wanted: Grants, ask: Callable[[Prompt], Awaitable[Prompt]]
+    ) -> Output:
+        """Return once it is refused, or done, or has failed. A call that asked before takes up its prompt."""
+        asker.access.require(Level.TRUSTED, "Restarting the sandbox")
+        earlier = self._store.prompts.of_call(asker.chat.id, asker.call) if asker.call else ()
+        prompt = next((each for each in earlier if each.wish and not each.from_plugin), None)
+        if prompt is None:
+            sandbox = self._store.sandboxes.of(asker.chat.folder)
+            if await self._sandboxes.engine_of(sandbox) == "none":
+                return Output(NOTHING_TO_RESTART, CallStatus.ERROR)
+            add = await missing_grants(self._sandboxes, sandbox, wanted)
+            if not add and not swaps_a_container(self._sandboxes, sandbox.folder, add):
+                return Output("The sandbox has all that already." if wanted else NOTHING_TO_SWAP)
+            prompt = self._prompt(asker, reason, Wish(folder=sandbox.folder, add=add))
+        self._is_any_open = True
+        prompt = await ask(prompt)
+        if prompt.answer != "yes":
+            why = f" They say: {prompt.note}" if prompt.note and prompt.state == "answered" else ""
+            return Output(f"The user did not allow the restart, so nothing changed.{why}", CallStatus.DENIED)
+        if prompt.run and not self._store.runs.has_ended(prompt.run):
+            self._store.runs.update(prompt.run, activity=Activity.IDLE, detail="Waiting for the sandbox")
+        restart = await self.ended(prompt.id)
+        if restart.stage == "failed":
+            return Output(restart.detail, CallStatus.ERROR, "failed")
+        return Output(restart.detail, summary="done")
+
+    def handles(self, prompt: Prompt) -> bool:
+        return prompt.wish is not None
+
+    def apply(self, answered: Prompt, access: Level) -> None:
+        if restart := self._store.masked(answered).accepted_restart(time.time()):
+            self._store.sandboxes.put_restart(restart)
+
+    async def ended(self, restart: str) -> Restart:
+        while not (found := self._store.sandboxes.restart(restart)).ended:
+            await self._changed.wait()
+        return found
+
+    def notice(self, notice: Notice) -> None:
+        """An open prompt keeps saying which runs it would pause."""
+        if isinstance(notice, RunNotice) and self._is_any_open and not self._refreshing:
+            self._refreshing = True
+            asyncio.get_running_loop().call_soon(self._refresh)
+
+    def _refresh(self) -> None:
+        self._refreshing = self._is_any_open = False
+        for prompt in self._store.prompts.open():
+            if prompt.wish:
+                self._is_any_open = True
+                if (wish := self._with_pauses(prompt.wish, prompt.run)) != prompt.wish:
+                    with contextlib.suppress(CannotSave):
+                        self._store.prompts.put(prompt.but(wish=wish))
+
+    def _with_pauses(self, wish: Wish, asking: str | None) -> Wish:
+        pauses = swaps_a_container(self._sandboxes, wish.folder, wish.add)
+        runs = runs_to_pause(self._store, wish.folder) if pauses else ()
+        ends = sandboxed_terminals(self._store, wish.folder) if pauses else ()
+        return wish.but(
+            pauses=tuple(run.title for run in runs if run.id != asking), ends=tuple(run.title for run in ends)
+        )
+
+    def _prompt(self, asker: RestartOrigin, reason: str, wish: Wish) -> Prompt:
+        title, yes = "Change the sandbox?", "Allow"
+        if wish.add.container:
+            title, yes = "Use a container for this folder?", "Use a container"
+        elif swaps_a_container(self._sandboxes, wish.folder, wish.add):
+            title, yes = "Restart the container?", "Restart"
+        return Prompt(
+            id=new_id(),
+            chat=asker.chat.id,
+            kind="restart",
+            origin=asker.plugin or "request_restart",
+            from_plugin=asker.plugin is not None,
+            title=title,
+            detail=reason,
+            wish=self._with_pauses(wish, asker.run.id if asker.run else None),
+            options=(Option(value="yes", label=yes), Option(value="no", label="Deny")),
+            opened_at=time.time(),
+        )
+
+    def _pulse(self) -> None:
+        self._changed.set()
+        self._changed.clear()

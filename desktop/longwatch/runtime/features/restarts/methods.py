@@ -7,8 +7,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.record import new_id
 from longwatch.core.sandbox import NOTHING_TO_RESTART, NOTHING_TO_SWAP, Grants, Restart, SandboxState
 from longwatch.rpc.methods import sandbox as rpc
-from longwatch.runtime.features.restarts.grant_requests import lacking
-from longwatch.runtime.features.restarts.requests import RestartRequests
+from longwatch.runtime.features.restarts.grant_requests import RestartRequests, missing_grants
 from longwatch.runtime.features.restarts.service import RestartRunner
 from longwatch.runtime.kernel.commands import CommandHandler
 from longwatch.runtime.kernel.folders import absolute_path, existing_folder
@@ -49,7 +48,7 @@ class SandboxMethods:
             )
         mounts = tuple(str(absolute_path(mount)) for mount in request.add.mounts)
         add = (
-            await lacking(self._sandboxes, sandbox, request.add.but(mounts=mounts))
+            await missing_grants(self._sandboxes, sandbox, request.add.but(mounts=mounts))
             if request.add
             else Grants()
         )

@@ -18,11 +18,16 @@ from longwatch.core.errors import UserError
 from longwatch.core.events import Note
 from longwatch.core.runs import Reason, Run, Status
 from longwatch.core.sandbox import CANCELLED, CONTAINER_ENGINES, Engine, FolderSandbox, Restart
-from longwatch.runtime.features.restarts.grant_requests import check_size, runs_in, terminals_inside, to_pause
+from longwatch.runtime.features.restarts.grant_requests import (
+    check_grant_limits,
+    runs_in,
+    runs_to_pause,
+    sandboxed_terminals,
+)
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.supervisor import Supervisor
 from longwatch.sandbox.command import run_line
-from longwatch.sandbox.engine import Place
+from longwatch.sandbox.engines.protocol import CommandRunner
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
 from longwatch.store.store import Store
@@ -64,7 +69,7 @@ class RunPauses:
 
     async def end_terminals(self, folder: str) -> None:
         """They cannot pause, and would keep the old sandbox alive with all that it was granted."""
-        inside = terminals_inside(self._store, folder)
+        inside = sandboxed_terminals(self._store, folder)
         await asyncio.gather(*(self._supervisor.suspend(run, Reason.SANDBOX_RESTART) for run in inside))
 
     def release(self, folder: str) -> None:
@@ -160,7 +165,7 @@ class RestartRunner:
         folder = batch[0].folder
         before = self._records.of(folder)
         after = before.after(batch)
-        check_size(after.grants)
+        check_grant_limits(after.grants)
         if after.grants == before.grants and all(each.add or each.remove for each in batch):
             return self._finish(batch, after, "The sandbox has that already, so nothing was restarted.")
         engine = await self._sandboxes.engine_of(after)
@@ -173,7 +178,7 @@ class RestartRunner:
         if takes_more and len(self._waiting(folder)) > len(batch):
             return None
         if swaps:
-            runs = to_pause(self._store, folder)
+            runs = runs_to_pause(self._store, folder)
             if runs:
                 self._move(batch, "pausing", f"Letting {wording.count(len(runs), 'run')} finish a step")
             await self._pauses.hold(folder, runs, partial(self._retire_late, folder))
@@ -239,7 +244,7 @@ class RestartRunner:
                     self._records.put_restart(restart.but(stage=stage, detail=detail, **changes))
 
 
-async def _check(place: Place, folder: Path) -> None:
+async def _check(place: CommandRunner, folder: Path) -> None:
     said = bytearray()
     try:
         async with asyncio.timeout(_CHECK_SECONDS):

@@ -1,6 +1,6 @@
 """Terminals: commands with a screen, started by the user or the agent, that outlive the window."""
 
-from longwatch.changes.changes import Changes
+from longwatch.changes.tracker import ChangeTracker
 from longwatch.core.access import Level
 from longwatch.runtime.features.terminals.methods import TerminalMethods
 from longwatch.runtime.features.terminals.service import TerminalService
@@ -8,7 +8,7 @@ from longwatch.runtime.kernel import Kernel
 from longwatch.sandbox.sandboxes import Sandboxes
 
 
-def setup(kernel: Kernel, sandboxes: Sandboxes, changes: Changes) -> TerminalService:
+def setup(kernel: Kernel, sandboxes: Sandboxes, changes: ChangeTracker) -> TerminalService:
     terminals = TerminalService(
         kernel.store, kernel.runs, sandboxes, changes, kernel.login_shell, kernel.events.publish
     )

@@ -17,15 +17,15 @@ from longwatch.core.runs import Reason, Run, Status
 from longwatch.core.terminals import Sheet
 from longwatch.runtime.features.terminals.session import TerminalSession
 from longwatch.runtime.kernel.supervisor import ActiveRun
-from longwatch.sandbox.engine import Launch
+from longwatch.sandbox.engines.protocol import Launch
 from longwatch.sandbox.git.guard import GitGuard
-from longwatch.sandbox.sandboxes import Opened
+from longwatch.sandbox.sandboxes import OpenSandbox
 from longwatch.store.database import CannotSave
 from longwatch.store.store import Store
 
 log = logging.getLogger(__name__)
 
-Prepare: TypeAlias = Callable[[], AbstractAsyncContextManager[tuple[Opened, Launch]]]
+Prepare: TypeAlias = Callable[[], AbstractAsyncContextManager[tuple[OpenSandbox, Launch]]]
 
 _TICK_SECONDS: Final = 1.0
 _SAVED_BYTES_A_SECOND: Final = 64 * KIB

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from longwatch.agent.halt import Halt
-from longwatch.changes.changes import Changes
+from longwatch.changes.tracker import ChangeTracker
 from longwatch.core import wording
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat
@@ -25,9 +25,9 @@ from longwatch.runtime.features.terminals.job import TerminalJob
 from longwatch.runtime.features.terminals.session import TerminalSession
 from longwatch.runtime.kernel.folders import make_scratch_folder
 from longwatch.runtime.kernel.supervisor import RunHandler, Supervisor
-from longwatch.sandbox.engine import Launch
-from longwatch.sandbox.prelude import in_variable
-from longwatch.sandbox.sandboxes import Opened, Sandboxes
+from longwatch.sandbox.command import prelude_in_variable
+from longwatch.sandbox.engines.protocol import Launch
+from longwatch.sandbox.sandboxes import OpenSandbox, Sandboxes
 from longwatch.sandbox.writes import NoObserver, WriteListener
 from longwatch.store.store import Store
 from longwatch.system.keys import mask_texts
@@ -62,7 +62,7 @@ class TerminalService(RunHandler):
         store: Store,
         supervisor: Supervisor,
         sandboxes: Sandboxes,
-        changes: Changes,
+        changes: ChangeTracker,
         login_shell: LoginShell,
         publish: Callable[[Notice], None],
     ) -> None:
@@ -184,7 +184,7 @@ class TerminalService(RunHandler):
     @contextlib.asynccontextmanager
     async def _prepare(
         self, run: Run, chat: Chat, session: TerminalSession, environment: Mapping[str, str], prelude: str
-    ) -> AsyncIterator[tuple[Opened, Launch]]:
+    ) -> AsyncIterator[tuple[OpenSandbox, Launch]]:
         assert run.terminal
         terminal, folder, pty = run.terminal, Path(chat.folder), session.pty
         make_scratch_folder(self._store, chat)
@@ -196,7 +196,7 @@ class TerminalService(RunHandler):
                 why = situation.lost or "There is no sandbox."
                 raise UserError(f"{why} With a single !, the command runs without one.")
         opened = await (self._sandboxes.open(folder) if terminal.sandboxed else self._sandboxes.open_host())
-        line, variables = in_variable(prelude, terminal.command or 'exec "$0" -i')
+        line, variables = prelude_in_variable(prelude, terminal.command or 'exec "$0" -i')
         command = opened.place.shell(line)
         inherited: Mapping[str, str] = {}
         if not (terminal.sandboxed or run.parent):

@@ -8,11 +8,18 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import NamedTuple
 
-from longwatch.changes.changes import Changes
-from longwatch.changes.kept_files import files_to_keep
+from longwatch.changes.tracker import ChangeTracker
 from longwatch.changes.worktree_branches import clean_branches, save_commits
 from longwatch.changes.worktree_contents import WorktreeContents
-from longwatch.changes.worktrees import KEPT_FILES, Worktrees, additions_of, changes_of, delete, edits_of
+from longwatch.changes.worktrees import (
+    KEPT_FILES,
+    Worktrees,
+    additions_of,
+    changes_of,
+    delete,
+    edits_of,
+    files_to_keep,
+)
 from longwatch.core import wording
 from longwatch.core.changes import Rewrite, Worktree
 from longwatch.core.chats import Chat
@@ -38,7 +45,7 @@ class _Kept(NamedTuple):
 
 
 class ChatWorktrees(PromptHandler):
-    def __init__(self, store: Store, changes: Changes, worktrees: Worktrees, home: Path) -> None:
+    def __init__(self, store: Store, changes: ChangeTracker, worktrees: Worktrees, home: Path) -> None:
         self._store = store
         self._changes = changes
         self._worktrees = worktrees

@@ -1,0 +1,283 @@
+"""Edits as a person reviews them: a row for each file, with renames found."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import product
+from pathlib import Path, PurePosixPath
+from typing import Final, NamedTuple
+
+from longwatch.changes import patch
+from longwatch.changes.content_store import ContentStore, NoCopy
+from longwatch.changes.git_data import (
+    GIT,
+    GitPart,
+    classify,
+    deletes_history,
+    is_worth_listing,
+    repository_of,
+)
+from longwatch.changes.git_undo_plan import ref_change
+from longwatch.changes.merge import Conflict, apply_edits, chains
+from longwatch.core.changes import FileChange, Scope, Unkept
+from longwatch.core.limits import COMPARED_BYTES
+from longwatch.core.snapshots import Edit, Kind, Node, is_a
+from longwatch.store.snapshots import Snapshots
+from longwatch.system.gitignore import GitIgnore
+from longwatch.system.text_file import replace_invalid_bytes
+
+_MOST_PAIRS_TO_COMPARE: Final = 400
+_MOST_DETAILS: Final = 50
+_FOLDER: Final = Node(Kind.FOLDER)
+_UNCOPIED: Final = (Kind.LARGE, Kind.UNSAVED)
+_IN_WORDS: Final = {
+    GitPart.INDEX: "What is staged changed",
+    GitPart.OBJECT: "Objects were packed or deleted",
+    GitPart.LOG: "Entries were dropped from the stash or the reflog",
+    GitPart.REFTABLE: "Refs changed",
+}
+
+
+class FileRow(NamedTuple):
+    edit: Edit
+    was: str | None = None
+
+
+class ChangeList:
+    def __init__(self, edits: Sequence[Edit], folder: str, snapshots: Snapshots) -> None:
+        self._folder = folder
+        self._unkept = {each.path: why for each in edits if (why := each.unkept)}
+        self._uncopied = (
+            [each for each in edits if each.before and each.before.kind in _UNCOPIED] if self._unkept else []
+        )
+        self.edits = [each for each in edits if not each.unkept] if self._unkept else edits
+        """Those that can be undone."""
+        self.contents = ContentStore(snapshots, self.edits)
+
+    def name(self, path: str) -> str:
+        return replace_invalid_bytes(path.removeprefix(self._folder + os.sep)).replace(os.sep, "/")
+
+    def names(self, paths: Iterable[str]) -> tuple[str, ...]:
+        """A repository's `.git` stands for all in it, and a folder is not named beside its files."""
+        paths = {repository_of(path) or path for path in paths}
+        return tuple(map(self.name, sorted(paths - {_parent(path) for path in paths})))
+
+    def unkept(self, scope: Scope) -> tuple[Unkept, ...]:
+        found = (Unkept(path=self.name(path), why=why) for path, why in sorted(self._unkept.items()))
+        matches = _matcher(scope)
+        return tuple(each for each in found if each.why != Kind.CACHE and matches(each.path))
+
+    def caches(self, scope: Scope) -> tuple[str, ...]:
+        names = (self.name(path) for path, why in sorted(self._unkept.items()) if why is Kind.CACHE)
+        return tuple(filter(_matcher(scope), names))
+
+    def is_ignored(self, edit: Edit) -> bool:
+        is_folder = is_a(edit.after or edit.before, Kind.FOLDER)
+        return not repository_of(edit.path) and self._gitignore.ignores(edit.path, is_folder=is_folder)
+
+    def rank(self, edit: Edit) -> int:
+        """Where a row goes in a list: the files first, then repositories, then what git ignores."""
+        return 1 if edit.path.endswith(GIT) else 2 * self.is_ignored(edit)
+
+    def narrowed(self, scope: Scope) -> Sequence[Edit]:
+        """The edits of the scope's paths, and those that made or removed the folders above them."""
+        if not (scope.paths or scope.without):
+            return self.edits
+        matches = _matcher(scope)
+        paths = {each.path for each in self.edits if matches(self.name(each.path))}
+        for row in self.rows if scope.paths else ():
+            paths |= {row.was, row.edit.path} if row.was and paths & {row.was, row.edit.path} else set()
+        above = {str(parent) for path in paths for parent in Path(path).parents}
+        return [
+            each for each in self.edits if each.path in paths or (each.path in above and each.changes_kind)
+        ]
+
+    def left_out(self, scope: Scope) -> list[Edit]:
+        """The edits of the files that the scope does without, and of those that had no copy."""
+        matches = _matcher(Scope(without=scope.without))
+        nets = (net for net in self.nets if not net.undone and not matches(self.name(net.path)))
+        return [*self._uncopied, *(nets if scope.without else ())]
+
+    def rows_of(self, scope: Scope) -> list[FileRow]:
+        paths = {repository_of(each.path) or each.path for each in self.narrowed(scope)}
+        return [row for row in self.rows if row.edit.path in paths]
+
+    @cached_property
+    def nets(self) -> list[Edit]:
+        """One for each path that is worth a row. Its edits that are in force hide those that were undone."""
+        nets: dict[str, Edit] = {}
+        for undone in (True, False):
+            in_repositories: list[Edit] = []
+            for path, chain in chains(each for each in self.edits if each.undone == undone).items():
+                if f"{GIT}{os.sep}" in path:
+                    in_repositories += filter(is_worth_listing, chain)
+                elif (net := self._net(chain)).before != net.after:
+                    nets[path] = net
+            for edit in in_repositories:
+                top = repository_of(edit.path) or edit.path
+                row = nets[top] if top in nets and nets[top].undone == undone else Edit(top, _FOLDER, _FOLDER)
+                nets[top] = row._replace(undone=undone, shared=row.shared or edit.shared)
+        above = {_parent(path) for path in nets}
+        return [
+            net
+            for path, net in sorted(nets.items())
+            if not (path in above and not path.endswith(GIT) and _is_only_a_folder(net) and net.changes_kind)
+        ]
+
+    @cached_property
+    def rows(self) -> list[FileRow]:
+        gone = [net for net in self.nets if net.after is None and not net.path.endswith(GIT)]
+        new = [net for net in self.nets if net.before is None and not net.path.endswith(GIT)]
+        sources = dict(self._renames(gone, new)) if gone and new else {}
+        moved = {each.path for each in sources.values()}
+        return [
+            FileRow(net._replace(before=source.before), source.path)
+            if (source := sources.get(net.path))
+            else FileRow(net)
+            for net in self.nets
+            if net.path not in moved
+        ]
+
+    def change(self, row: FileRow) -> FileChange:
+        before, after = row.edit.before, row.edit.after
+        node = after or before
+        assert node
+        change = FileChange(
+            path=self.name(row.edit.path),
+            how="renamed" if row.was else "modified" if before and after else "added" if after else "deleted",
+            was=row.was and self.name(row.was),
+            size=node.size,
+            modes=_modes(before, after),
+            undone=row.edit.undone,
+            shared=row.edit.shared,
+            ignored=self.is_ignored(row.edit),
+        )
+        if _is_only_a_folder(row.edit) and row.edit.path.endswith(GIT):
+            return self._of_repository(row.edit, change.but(kind="repository"))
+        if _is_only_a_folder(row.edit):
+            return change.but(kind="folder")
+        if isinstance(body := patch.hunks(before, after, self.contents), str):
+            return change.but(kind=body)
+        signs, kind = Counter(line[0] for line in body), "link" if node.kind is Kind.LINK else "text"
+        return change.but(kind=kind, added=signs["+"], removed=signs["-"])
+
+    def diff(self, row: FileRow) -> str:
+        old, new = self.name(row.was or row.edit.path), self.name(row.edit.path)
+        lines = patch.lines(old, new, row.edit.before, row.edit.after, self.contents)
+        return "".join(f"{line}\n" for line in lines)
+
+    @cached_property
+    def _gitignore(self) -> GitIgnore:
+        return GitIgnore(Path(self._folder))
+
+    def _of_repository(self, repository: Edit, change: FileChange) -> FileChange:
+        """Add what changed in a repository. One without its history is deleted, even if its folder stays."""
+        alike = [each for each in self.edits if each.undone == repository.undone]
+        if deletes_history(repository.path, alike, self.contents):
+            return change.but(how="deleted", history_deleted=True, details=("The git history was deleted",))
+        if not (repository.before and repository.after):
+            return change
+        inside = (each for each in self.edits if each.path.startswith(repository.path + os.sep))
+        refs, others, removed = [], set(), 0
+        for path, chain in chains(each for each in inside if each.undone == repository.undone).items():
+            place, net = classify(path), chain[-1]._replace(before=chain[0].before)
+            removed += is_worth_listing(net) and (net.after is None or place.part is GitPart.LOG)
+            if is_worth_listing(net) and place.part is GitPart.REF:
+                before, after = map(self.contents.read, (net.before, net.after))
+                refs.append(ref_change(place.name, before, after))
+            elif is_worth_listing(net):
+                others.add(_IN_WORDS.get(place.part, f"{place.name} changed"))
+        details = map(replace_invalid_bytes, [*sorted(refs), *sorted(others)][:_MOST_DETAILS])
+        return change.but(details=tuple(details), removed=removed)
+
+    def _net(self, chain: list[Edit]) -> Edit:
+        """Against the file without these edits, so that another writer's between them do not show."""
+        if len(chain) == 1:
+            return chain[0]
+        last = chain[-1]._replace(shared=any(each.shared for each in chain))
+        try:
+            backwards = (each.backwards for each in reversed(chain))
+            return last._replace(before=apply_edits(last.after, backwards, self.contents))
+        except Conflict:
+            return last._replace(before=chain[0].before)
+
+    def _renames(self, gone: list[Edit], new: list[Edit]) -> Iterator[tuple[str, Edit]]:
+        """Each new path that is an old one's file: the same, or edited since, or with half of its lines."""
+        last = {each.path: each.before for each in self.edits if each.before}
+        first = {each.path: each.after for each in reversed(self.edits) if each.after}
+        olds, news = ({each.path: each for each in side} for side in (gone, new))
+
+        def take(old: Edit, other: Edit) -> tuple[str, Edit]:
+            return news.pop(other.path).path, olds.pop(old.path)
+
+        def pairs(key: Callable[[Edit], Hashable]) -> Iterator[tuple[list[Edit], list[Edit]]]:
+            groups: dict[Hashable, tuple[list[Edit], list[Edit]]] = {}
+            for side, unpaired in enumerate((olds, news)):
+                for each in unpaired.values():
+                    groups.setdefault((key(each), each.undone), ([], []))[side].append(each)
+            return (each for each in groups.values() if all(each))
+
+        def content(net: Edit) -> Hashable:
+            return (node := net.before or net.after) and (node.kind, node.content)
+
+        def content_when_moved(net: Edit) -> Hashable:
+            node = (first if net.after else last)[net.path]
+            return (node.kind, node.likeness) if node.size else net.path
+
+        for sources, targets in pairs(lambda net: (content(net), _name(net))):
+            yield from map(take, sources, targets)
+        for sources, targets in pairs(content):
+            # Empty files are all alike, so those of other names are paired only if there is no choice.
+            if (sources[0].before and sources[0].before.size) or len(sources) == len(targets) == 1:
+                yield from map(take, sources, targets)
+        for sources, targets in pairs(content_when_moved):
+            yield from map(take, sources, targets)
+        for group in (_name, lambda _: None):
+            for sources, targets in pairs(group):
+                if len(sources) * len(targets) <= _MOST_PAIRS_TO_COMPARE:
+                    lines = {each.path: self._lines(each.before or each.after) for each in sources + targets}
+                    for old, other in product(sources, targets):
+                        if _are_similar(lines.get(old.path), lines.get(other.path)):
+                            del lines[old.path], lines[other.path]
+                            yield take(old, other)
+
+    def _lines(self, node: Node | None) -> Counter[bytes]:
+        try:
+            is_short = node and node.kind is Kind.FILE and node.size <= COMPARED_BYTES
+            return Counter(filter(bytes.strip, self.contents.read(node).splitlines()) if is_short else ())
+        except NoCopy:
+            return Counter()
+
+
+def _is_only_a_folder(edit: Edit) -> bool:
+    return all(each.kind is Kind.FOLDER for each in (edit.before, edit.after) if each)
+
+
+def _modes(before: Node | None, after: Node | None) -> tuple[int, int] | None:
+    if before and after and before.kind is after.kind and before.mode != after.mode:
+        return before.mode, after.mode
+    return None
+
+
+def _matcher(scope: Scope) -> Callable[[str], bool]:
+    """Tells whether the scope has the file of some name."""
+    wanted, unwanted = {*scope.paths}, {*scope.without}
+
+    def matches(name: str) -> bool:
+        names = {name, *map(str, PurePosixPath(name).parents)}
+        return (not wanted or not wanted.isdisjoint(names)) and unwanted.isdisjoint(names)
+
+    return matches
+
+
+def _are_similar(one: Counter[bytes] | None, other: Counter[bytes] | None) -> bool:
+    return bool(one and other and 2 * (one & other).total() >= max(one.total(), other.total()))
+
+
+def _name(edit: Edit) -> str:
+    return edit.path.rpartition(os.sep)[2]
+
+
+def _parent(path: str) -> str:
+    return path.rpartition(os.sep)[0]

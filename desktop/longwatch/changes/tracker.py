@@ -1,0 +1,137 @@
+"""The runtime's entry to saving and undoing: it chooses how each call is recorded."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from pathlib import Path
+
+from longwatch.changes.no_copy_prompt import NoCopyPrompt, Recording
+from longwatch.changes.scanned_calls import ScannedCalls
+from longwatch.changes.undo_log import UndoLog
+from longwatch.changes.undo_thread import UndoThread
+from longwatch.changes.watched_calls import WatchedCalls
+from longwatch.core.config import Config
+from longwatch.core.errors import UserError
+from longwatch.core.permissions import Access, Effect
+from longwatch.core.prompts import Prompt
+from longwatch.core.runs import Run
+from longwatch.rpc.notices import ChatDeleted, Notice, PromptNotice, RunNotice
+from longwatch.store.snapshots import Step, calls_folder
+from longwatch.store.store import Store
+from longwatch.system.paths import Paths
+
+log = logging.getLogger(__name__)
+
+
+class ChangeTracker:
+    def __init__(
+        self,
+        store: Store,
+        paths: Paths,
+        config: Callable[[], Config],
+        publish: Callable[[Notice], None],
+        ask: Callable[[Prompt], Awaitable[Prompt]],
+    ) -> None:
+        self._store = store
+        self._paths = paths
+        self._config = config
+        self._ask = ask
+        self._catching_up: set[asyncio.Task[None]] = set()
+        self._ledger = ledger = UndoThread(store, paths, config, publish)
+        self._scanned = ScannedCalls(ledger, store)
+        self._watched = WatchedCalls(ledger, calls_folder(paths.snapshots), self._scanned.disturb)
+        self.do, self.announce, self.close = ledger.do, ledger.announce, ledger.close
+        self.wait_for_records = self._watched.wait_for_records
+        self.disturb, self.record_leftovers = self._scanned.disturb, self._watched.record_leftovers
+
+    def recording(
+        self, run: Run, call: str, folder: Path, access: Access, *, can_watch: bool
+    ) -> AbstractAsyncContextManager[Recording]:
+        """Save what a call may destroy, and record what it changes during the block.
+
+        Raises Denied if something cannot be saved and the user will not do without.
+        """
+        if access.effect is Effect.READ or access.host or access.outside(folder):
+            return nullcontext(Recording())
+        step, question = self.step_of(run, str(folder)), self._question(run, call, folder)
+        if access.path:
+            return self._watched.record_file_tool(step, Path(access.path), question)
+        return (self._watched.record_command if can_watch else self._scanned.record)(step, question)
+
+    def recording_terminal(
+        self, terminal: Run, folder: Path, *, can_watch: bool
+    ) -> AbstractAsyncContextManager[Recording]:
+        """Record a command that the agent leaves running, as part of the run that began it."""
+        if terminal.parent is None:
+            return nullcontext(Recording())
+        step = self.step_of(self._store.runs.get(terminal.parent), str(folder))
+        if can_watch:
+            return self._watched.record_command(step, self._question(terminal, None, folder))
+        return self._scanned.record(step, None)
+
+    def recording_between_calls(self, run: Run, folder: Path) -> AbstractAsyncContextManager[Recording]:
+        """Record what changes outside the run's calls, for an outside agent that may act without asking."""
+        return self._scanned.record(self.step_of(run, str(folder)), None)
+
+    async def created_by(self, chat: str, path: Path) -> set[str]:
+        """Return the digest of a file that a chat created, as the chat left it. A moved file is not new."""
+        edits = await self.do(lambda ledger: ledger.snapshots.edits(chat, None, 0))
+        own = [edit for edit in edits if edit.path == str(path)]
+        is_theirs_alone = [edit.before for edit in own] == [None, *(edit.after for edit in own[:-1])]
+        if not (is_theirs_alone and own[-1].after) or any(edit.shared for edit in own):
+            return set()
+        moved = {edit.before.content for edit in edits if edit.before and not edit.after}
+        return set() if own[0].after and own[0].after.content in moved else {own[-1].after.content}
+
+    def step_of(self, run: Run, folder: str) -> Step:
+        store = self._store
+        step = Step(folder, run.chat, run.id, store.journal.last_number(run.chat))
+        for lead in store.runs.above(run)[-1:]:
+            if store.chats.get(lead.chat).folder == folder:
+                number = store.journal.last_number(lead.chat)
+                return step._replace(lead_chat=lead.chat, lead_run=lead.id, lead_number=number)
+        return step
+
+    async def recount(self, step: Step) -> None:
+        await self._ledger.record(step, lambda _: True)
+
+    def notice(self, notice: Notice) -> None:
+        match notice:
+            case RunNotice(run=run) if run.terminal:
+                self.disturb(run.terminal.folder)
+            case RunNotice() if self._watched.has_leftovers:  # The disk or the folder may be back.
+                self._catch_up()
+            case PromptNotice(prompt=prompt):
+                self._scanned.note_question(prompt.run)
+            case ChatDeleted(chat=chat) if self._paths.snapshots.exists():
+                self._ledger.clean_up(lambda ledger: ledger.forget(chat=chat))
+                self._catch_up(chat)
+            case _:
+                pass
+
+    async def recover(self) -> None:
+        """Finish what the last runtime was doing."""
+        try:
+            await self.record_leftovers()
+            if self._paths.snapshots.exists():
+                for step, done in await self.do(lambda ledger: [*ledger.finish_rewrites()]):
+                    said = f"Longwatch was cut off while it rewrote files. {done.words('finish')}"
+                    self._ledger.warn(step, said)
+                await self._scanned.recover()
+                self._ledger.clean_up(UndoLog.prune)
+        except (UserError, OSError) as error:
+            log.warning("The snapshots could not be recovered: %s", error)
+
+    def _catch_up(self, deleted_chat: str = "") -> None:
+        async def record() -> None:
+            with suppress(UserError, OSError):  # The next review tries again.
+                await self._watched.record_leftovers(deleted_chat)
+
+        self._catching_up.add(task := asyncio.create_task(record()))
+        task.add_done_callback(self._catching_up.discard)
+
+    def _question(self, run: Run, call: str | None, folder: Path) -> NoCopyPrompt:
+        lead = [run, *self._store.runs.above(run)][-1]
+        project = self._store.chats.get(lead.chat).own_folder
+        return NoCopyPrompt(self._ask, self._config, run, call, folder, project)

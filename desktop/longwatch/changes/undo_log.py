@@ -1,0 +1,262 @@
+"""Lists, undoes and prunes recorded changes. It waits on the disk, so it has a thread of its own."""
+
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import permutations
+from pathlib import Path
+from typing import NamedTuple
+
+from longwatch.changes.change_list import ChangeList
+from longwatch.changes.content_store import ContentStore
+from longwatch.changes.disk import draft_name
+from longwatch.changes.git_data import GIT, repository_of
+from longwatch.changes.merge import chains
+from longwatch.changes.recorder import ChangeRecorder
+from longwatch.changes.undo_plan import WritePlan, plan_writes
+from longwatch.changes.undo_writer import find_moves, write
+from longwatch.core import wording
+from longwatch.core.changes import ChangeSet, Rewrite, Scope, Unkept
+from longwatch.core.chats import Chat
+from longwatch.core.errors import UserError
+from longwatch.core.limits import CHANGES_KEPT_DAYS, LISTED_CHANGES, PATCH_CHARACTERS
+from longwatch.core.snapshots import Edit
+from longwatch.store.snapshots import Snapshots, Step
+
+
+class RewriteOptions(NamedTuple):
+    undo: bool
+    trial: bool = False
+    confirmed: bool = False
+
+
+class UndoLog:
+    def __init__(
+        self, file: Path, private: Callable[[str], Collection[str]], limit: Callable[[], int]
+    ) -> None:
+        """`private` gives what must not be copied out of a folder, and `limit` the store's size in bytes."""
+        self.snapshots = Snapshots(file)
+        self.recorder = ChangeRecorder(self.snapshots, private, limit)
+        self._limit = limit
+        self._size_when_pruned = 0
+
+    def count(self, step: Step) -> dict[str, int]:
+        """How many files its run has changed, and the run that leads that one's crew."""
+        runs = {
+            run: chat
+            for run, chat in ((step.run, step.chat), (step.lead_run, step.lead_chat))
+            if run and chat
+        }
+        with self.snapshots.transaction():
+            return {
+                run: len(ChangeList(self.snapshots.edits(chat, run, 0), step.folder, self.snapshots).rows)
+                for run, chat in runs.items()
+            }
+
+    def list(self, chat: Chat, scope: Scope) -> ChangeSet:
+        with self._reviewing(chat, scope) as review:
+            rows = sorted(review.rows_of(scope), key=lambda row: review.rank(row.edit))
+            # A repository is listed however many files changed, since it may have been deleted.
+            listed = sorted(rows, key=lambda row: not row.edit.path.endswith(GIT))[:LISTED_CHANGES]
+            paths = {row.edit.path for row in listed}
+            skipped = self.snapshots.skipped(chat.folder)
+            return ChangeSet(
+                files=tuple(review.change(row) for row in rows if row.edit.path in paths),
+                more=len(rows[LISTED_CHANGES:]),
+                unkept=review.unkept(scope)[:LISTED_CHANGES],
+                caches=review.caches(scope)[:LISTED_CHANGES],
+                skipped=tuple(
+                    Unkept(path=review.name(path), why=why) for path, why in skipped[:LISTED_CHANGES]
+                ),
+                pruned=self.snapshots.were_pruned(chat.id, scope.run, scope.since),
+            )
+
+    def diff(self, chat: Chat, scope: Scope) -> str:
+        parts, length = [], 0
+        with self._reviewing(chat, scope) as review:
+            for row in review.rows_of(scope):
+                parts.append(review.diff(row))
+                if (length := length + len(parts[-1])) > PATCH_CHARACTERS:
+                    limit = wording.size(PATCH_CHARACTERS)
+                    raise UserError(f"That diff is over the limit of {limit}. Ask for fewer files.")
+        return "".join(parts)
+
+    def rewrite(self, chat: Chat, scope: Scope, terms: RewriteOptions) -> Rewrite:
+        """Undo, or redo. It is stored whole before the first file is touched."""
+        if not Path(chat.own_folder).is_dir():
+            raise UserError(f"The folder {chat.own_folder} is gone. Put it back, or make an empty one there.")
+        with self._reviewing(chat, scope) as review:
+            if not scope.paths and self.snapshots.were_pruned(chat.id, scope.run, scope.since):
+                raise UserError(
+                    "Some of these changes are no longer kept, so they cannot be taken back as a whole. "
+                    "Choose files, or a later message. keep_mib under [changes] sets how much is kept."
+                )
+            edits = [each for each in review.narrowed(scope) if each.undone != terms.undo]
+            ordered = [each.backwards for each in edits[::-1]] if terms.undo else edits
+            left_out = [each.backwards for each in review.left_out(scope)] if terms.undo else ()
+            # A log or a build's output that has been written to again does not hold up the rest.
+            plan = plan_writes(
+                ordered,
+                review.contents,
+                lambda path: review.is_ignored(Edit(path, None, None)),
+                left_out,
+                self._skipped(edits, undo=terms.undo),
+            )
+            result = _preview(plan, review, review.unkept(scope) if terms.undo else ())
+            shared = {each.path for each in edits if each.shared and each.path in plan.writes}
+            if terms.undo and shared and not (terms.confirmed or plan.conflicts):
+                return result.but(outcome="shared", paths=review.names(shared))
+            if plan.conflicts or terms.trial:
+                return result
+            _save_for(plan, review.contents)
+            step = self._store_plan(plan, Step(chat.folder, chat.id, None, 0))
+            done = (
+                each for each in edits if plan.left.keys().isdisjoint((each.path, repository_of(each.path)))
+            )
+            self.snapshots.mark(done, step)
+        return _with_left(result, self._carry_out(step, review.contents), review)
+
+    def apply(self, step: Step, edits: Callable[[ContentStore], Sequence[Edit]]) -> Rewrite:
+        """Make edits that were made elsewhere, and record them as that step's."""
+        review = ChangeList((), step.folder, self.snapshots)
+        with self.snapshots.transaction():
+            plan = plan_writes(edits(review.contents), review.contents)
+            if plan.conflicts:
+                return _preview(plan, review, ())
+            _save_for(plan, review.contents)
+            self.snapshots.add_edits(self.snapshots.add_step(step, "closed"), plan.writes.values())
+            writing = self._store_plan(plan, step)
+        plan.left = {path: why for path, why in plan.left.items() if not Path(path).is_dir()}
+        return _with_left(_preview(plan, review, ()), self._carry_out(writing, review.contents), review)
+
+    def finish_rewrites(self) -> Iterator[tuple[Step, Rewrite]]:
+        """Finish the undos and redos that a crash interrupted."""
+        for step in self.snapshots.steps("writing"):
+            review = ChangeList(self.snapshots.edits_of(step), step.folder, self.snapshots)
+            result = Rewrite(outcome="done", paths=review.names(each.path for each in review.edits))
+            yield step, _with_left(result, self._carry_out(step, review.contents), review)
+
+    def prune(self, folder_in_use: str = "") -> None:
+        """Bring the store back under its limit, as far as that takes no change of the last days."""
+        limit, size = self._limit(), self.snapshots.size
+        # Pruning again is no use until more has come.
+        if size > limit and size > self._size_when_pruned + limit / 10:
+            in_use = [folder_in_use, *(step.folder for step in self.recorder.open)]
+            before = time.time() - CHANGES_KEPT_DAYS * 24 * 3600
+            with self._dropping():
+                self.snapshots.drop_superseded()
+                self.snapshots.sweep()
+                while self.snapshots.size > limit * 0.8 and self.snapshots.drop_oldest(before, in_use):
+                    self.snapshots.sweep()
+            self._size_when_pruned = self.snapshots.size
+        self._size_when_pruned = min(self._size_when_pruned, size)
+
+    def forget(self, *, chat: str = "", folders: Sequence[str] = ()) -> None:
+        """Drop all that is kept for a chat, or about some folders."""
+        in_use = [step.folder for step in self.recorder.open if step.chat != chat]
+        with self._dropping():
+            if chat:
+                self.snapshots.forget_chat(chat, in_use)
+            for folder in folders:
+                self.snapshots.forget_folder(folder)
+            self.snapshots.sweep()
+        if chat:
+            self.snapshots.scrub(chat)
+
+    @contextlib.contextmanager
+    def _dropping(self) -> Iterator[None]:
+        self.recorder.forget()
+        with self.snapshots.transaction():
+            yield
+        self.snapshots.delete_dropped_files()
+
+    @contextlib.contextmanager
+    def _reviewing(self, chat: Chat, scope: Scope) -> Iterator[ChangeList]:
+        with self.snapshots.transaction():
+            yield ChangeList(
+                self.snapshots.edits(chat.id, scope.run, scope.since), chat.folder, self.snapshots
+            )
+
+    def _skipped(self, edits: Sequence[Edit], *, undo: bool) -> dict[str, Sequence[Edit]]:
+        """What other runs did to these files that should be undone first, or redone first, by path."""
+        bounds = {each.path: each.id for each in (edits[::-1] if undo else edits)}
+        doubtful = {each[:3] for each in edits if each.shared}  # Calls that overlap each record these.
+        nets: list[Edit] = []
+        for others in self.snapshots.edits_around(edits, undone=not undo).values():
+            due = (
+                each
+                for each in others
+                if (each.id > bounds[each.path]) == undo
+                and not (each.unkept or each[:3] in doubtful or repository_of(each.path))
+            )
+            nets += (net for chain in chains(due).values() for net in chain)
+        found: dict[str, Sequence[Edit]] = {}
+        for net in sorted(nets, key=lambda net: net.id, reverse=undo):
+            found[net.path] = [*found.get(net.path, ()), net.backwards if undo else net]
+        return found
+
+    def _store_plan(self, plan: WritePlan, step: Step) -> Step:
+        step = self.snapshots.add_step(step, "writing")
+        self.snapshots.add_edits(step, plan.writes.values())
+        return step
+
+    def _carry_out(self, step: Step, contents: ContentStore) -> dict[str, str]:
+        edits = self.snapshots.edits_of(step)
+        left = write(edits, contents, Path(step.folder, draft_name(step.id)))
+        self.recorder.catch_up([each for each in edits if each.path not in left])
+        with self.snapshots.transaction():
+            self.snapshots.end_rewrite(step, left)
+        return left
+
+
+def _save_for(plan: WritePlan, contents: ContentStore) -> None:
+    """Save what the plan would destroy, so that it can be redone, and the small files that it will need."""
+    edits = [*plan.writes.values()]
+    moves = find_moves(edits)
+    sources = {*moves.values()}
+    copied = Counter(each.after.content for each in edits if each.after and each.path not in moves)
+    for edit in edits:
+        path, before, after, in_place = edit.path, edit.before, edit.after, edit.in_place
+        with contextlib.suppress(OSError):  # What has no copy is deleted only by way of the trash.
+            stays = before and after and before.content == after.content
+            is_moved = before and path in sources and not copied[before.content]
+            if before and not (stays or is_moved or contents.is_saved(before)):
+                contents.save(before, Path(path), may_link=not (in_place or path in sources))
+            if after and after.mtime is None and path not in moves and not contents.is_saved(after):
+                contents.keep(contents.read(after))
+
+
+def _preview(plan: WritePlan, review: ChangeList, unkept: Sequence[Unkept]) -> Rewrite:
+    if plan.conflicts:
+        return Rewrite(outcome="conflict", paths=review.names(plan.conflicts))
+    written = {path for path, edit in plan.writes.items() if edit.before != edit.after}
+    deleted = (
+        path for path in written if plan.writes[path].after is None and repository_of(path) in (None, path)
+    )
+    left = (Unkept(path=review.name(path), why=why) for path, why in sorted(plan.left.items()))
+    return Rewrite(
+        outcome="done" if written else "nothing",
+        paths=review.names(written),
+        deleted=review.names(deleted),
+        merged=review.names(plan.merged),
+        renamed=tuple(
+            (review.name(has), review.name(gets))
+            for row in review.rows
+            if row.was and {row.was, row.edit.path} <= written
+            for has, gets in permutations((row.was, row.edit.path))
+            if plan.writes[has].after is None and plan.writes[gets].after
+        ),
+        refs=tuple(plan.refs[:LISTED_CHANGES]),
+        left=(*unkept, *left),
+    )
+
+
+def _with_left(result: Rewrite, left: dict[str, str], review: ChangeList) -> Rewrite:
+    failed = {review.name(path): why for path, why in left.items()}
+    return result.but(
+        paths=tuple(path for path in result.paths if path not in failed),
+        deleted=tuple(path for path in result.deleted if path not in failed),
+        left=(*result.left, *(Unkept(path=path, why=why) for path, why in failed.items())),
+        failed=bool(failed),
+    )

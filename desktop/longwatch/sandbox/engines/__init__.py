@@ -1,0 +1,1 @@
+"""The engines that confine commands, each behind `protocol.SandboxEngine` and listed in `registry`."""

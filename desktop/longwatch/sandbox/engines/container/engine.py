@@ -1,0 +1,184 @@
+"""The containers that one engine runs for this data folder.
+
+A container is named after its layout. So the next runtime finds it again, and a changed layout gets a new one
+while the old one finishes what it is doing.
+"""
+
+import asyncio
+import contextlib
+import csv
+import hashlib
+import io
+import os
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Final
+
+from longwatch.core import wording
+from longwatch.core.errors import UserError
+from longwatch.core.limits import IDLE_EXIT_SECONDS
+from longwatch.core.record import new_id
+from longwatch.sandbox.boundary import Mount, Reach
+from longwatch.sandbox.engines.container import scripts
+from longwatch.sandbox.engines.container.client import ContainerClient
+from longwatch.sandbox.engines.container.container import Container, EphemeralContainer
+from longwatch.sandbox.engines.container.images import Images
+from longwatch.sandbox.engines.protocol import Layout
+from longwatch.sandbox.removal import remove_tree
+from longwatch.sandbox.state_dir import StateDir
+from longwatch.system.children import wait_despite_cancel
+from longwatch.system.files import make_private_folder
+from longwatch.system.paths import Paths
+
+
+def fingerprint(layout: Layout) -> str:
+    """A mount follows a file and not its name, so one that was replaced calls for a new container too."""
+    inodes = [os.lstat(mount.source or mount.target).st_ino for mount in layout.mounts]
+    return hashlib.sha256(ascii((layout, inodes)).encode()).hexdigest()[:8]
+
+
+def run_options(layout: Layout, blanks: Path) -> Iterator[str]:
+    """`blanks` is a folder for the empty folders that hide others, and for the fresh ones."""
+    config = layout.config
+    yield from ("--read-only", "--cap-drop", "ALL", "--security-opt", "no-new-privileges")
+    yield from ("--security-opt", "label=disable")  # SELinux would otherwise have the folder relabelled.
+    yield from ("--network", "host" if config.network else "none")
+    yield from ("--memory", f"{config.memory_mib}m", "--pids-limit", str(config.processes))
+    yield from ("--stop-timeout", "0")  # Podman's `rm` would wait, and has no `--time` before version 4.
+    for name, value in layout.environment.items():
+        yield from ("--env", f"{name}={value}")
+    for number, mount in enumerate(layout.mounts):
+        is_blank = mount.fresh or mount.reach is Reach.NONE
+        source = _blank(mount, layout, blanks / str(number)) if is_blank else mount.source or mount.target
+        fields = ["type=bind", f"source={source}", f"target={mount.target.as_posix()}"]
+        yield from ("--mount", _csv(fields + ["readonly"] * (mount.reach is not Reach.WRITE)))
+
+
+def _blank(hidden: Mount, layout: Layout, blank: Path) -> Path:
+    """With a place for each mount below it. Not a tmpfs, which Podman fills with what it covers."""
+    for mount in (each for each in layout.mounts if each.target.is_relative_to(hidden.target)):
+        place = blank / mount.target.relative_to(hidden.target)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        is_folder = mount.fresh or (mount.source or mount.target).is_dir()
+        place.mkdir(exist_ok=True) if is_folder else place.touch()
+    return blank
+
+
+def _csv(fields: list[str]) -> str:
+    csv.writer(line := io.StringIO(), lineterminator="\n").writerow(fields)
+    return line.getvalue().removesuffix("\n")
+
+
+_LABEL: Final = "app.longwatch"
+
+
+def has_containers(paths: Paths, engine: str) -> bool:
+    return any((paths.sandboxes / engine).glob("*"))
+
+
+class ContainerEngine:
+    def __init__(self, client: ContainerClient, paths: Paths) -> None:
+        self.images = Images(client, paths.identity)
+        self._client = client
+        self._paths = paths
+        self._notes = paths.sandboxes / client.name
+        """A folder for each container, made before the container is."""
+        self._visitors = f"longwatch-{paths.identity[:8]}-agent-"
+        self._known: dict[str, Container] = {}
+        self._starting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def adopt(self) -> None:
+        """Take over an earlier runtime's containers, without its commands and its agents."""
+        self._known = {note.name: self._container(note.name) for note in self._notes.glob("*")}
+        visited = [each for name, each in self._known.items() if name.startswith(self._visitors)]
+        await asyncio.gather(*map(self.remove, visited))
+        commands = (each.end(f"{self._paths.identity}.") for each in self._known.values())
+        await asyncio.gather(self.images.end_builds(), *commands)
+
+    async def provide(self, layout: Layout, log: Callable[[str], None]) -> Container:
+        """A running container with this layout. A dead one is replaced."""
+        name = f"{self._prefix(layout.folder)}{layout.restarts}-{fingerprint(layout)}"
+        async with self._starting[name]:
+            if not (name in self._known and await self._known[name].is_running()):
+                image = await self.images.provide(layout.config.image, layout.config.packages, log)
+                await wait_despite_cancel(asyncio.ensure_future(self._start(name, image, layout)))
+            self._known[name].used_at = time.monotonic()
+            return self._known[name]
+
+    async def visit(
+        self, layout: Layout, bridge: Path | None, log: Callable[[str], None]
+    ) -> EphemeralContainer:
+        image = await self.images.provide(layout.config.image, layout.config.packages, log)
+        return EphemeralContainer(partial(self._for_once, image, layout), bridge)
+
+    async def retire(self, folder: Path, restarts: int) -> None:
+        """Remove the folder's containers but for those in use, and those of this many restarts."""
+        current = f"{self._prefix(folder)}{restarts}-"
+        old = [each for each in self._of(folder) if not each.users and not each.name.startswith(current)]
+        await asyncio.gather(*map(self.remove, old))
+
+    async def remove_unused(self, at_work: Collection[Path]) -> None:
+        newest = {max(self._of(folder), key=lambda each: each.used_at, default=None) for folder in at_work}
+        for container in [*self._known.values()]:
+            is_idle = not container.users and time.monotonic() - container.used_at >= IDLE_EXIT_SECONDS
+            if is_idle and container not in newest:
+                await self.remove(container)
+
+    async def remove(self, container: Container) -> None:
+        async with self._starting[container.name]:
+            if self._known.get(container.name) is container:
+                del self._known[container.name]
+                await container.remove()
+                await asyncio.to_thread(remove_tree, self._notes / container.name)
+
+    @contextlib.asynccontextmanager
+    async def _for_once(self, image: str, layout: Layout) -> AsyncIterator[Container]:
+        name = f"{self._visitors}{new_id()}"
+        try:
+            await wait_despite_cancel(asyncio.ensure_future(self._start(name, image, layout)))
+            async with self._known[name].leashed():
+                yield self._known[name]
+        finally:
+            if container := self._known.get(name):
+                await wait_despite_cancel(asyncio.ensure_future(self.remove(container)))
+            self._starting.pop(name, None)
+
+    async def _start(self, name: str, image: str, layout: Layout) -> None:
+        container = self._container(name)
+        if self._known.pop(name, None):
+            await container.remove()
+        make_private_folder(self._notes / name)
+        self._known[name] = container
+        try:
+            await self._client.call(
+                *("run", "--detach", "--name", name, *self._client.as_the_user),
+                *(
+                    "--label",
+                    f"{_LABEL}={self._paths.identity}",
+                    "--label",
+                    f"{_LABEL}.folder={layout.folder}",
+                ),
+                *run_options(layout, self._notes / name),
+                *("--entrypoint", "/bin/sh", image, "-c", scripts.IDLE, name),
+                doing="start the container",
+            )
+            if not await container.is_running():
+                last_words = await self._client.attempt("logs", "--tail", "5", name)
+                said = wording.one_line(last_words.text + last_words.errors, 600)
+                raise UserError(f"The container of {image} ended as soon as it started. {said}".strip())
+        except UserError:
+            await self._known.pop(name).remove()
+            remove_tree(self._notes / name)
+            raise
+
+    def _of(self, folder: Path) -> list[Container]:
+        return [each for name, each in self._known.items() if name.startswith(self._prefix(folder))]
+
+    def _prefix(self, folder: Path) -> str:
+        return f"longwatch-{self._paths.identity[:8]}-{StateDir(self._paths, folder).key}-"
+
+    def _container(self, name: str) -> Container:
+        return Container(self._client, name, self._paths.identity)

@@ -1,0 +1,185 @@
+"""What an outside agent brings into a folder's sandbox."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Final
+
+from longwatch.core.errors import UserError
+from longwatch.core.sandbox import CONTAINER_ENGINES, Engine, Grants
+from longwatch.sandbox.boundary import Boundary, Mount, Reach, why_forbidden
+from longwatch.sandbox.engines.container import scripts
+from longwatch.sandbox.engines.protocol import Layout
+from longwatch.sandbox.state_dir import StateDir
+from longwatch.system.children import Children
+from longwatch.system.files import make_private_folder
+from longwatch.system.launch import own_command
+from longwatch.system.paths import Paths, real_path
+
+_OURS: Final = Path("/sandbox")
+HOME: Final = _OURS / "home"
+_TMP: Final = Path("/tmp")
+_ACCOUNTS: Final = Path("/etc/passwd")
+_GIT_IGNORE: Final = _OURS / "git-ignore"
+_GIT_SETTINGS: Final = r"^(user\.(name|email)|init\.defaultbranch|core\.excludesfile)$"
+
+
+def mounts_and_variables(
+    boundary: Boundary, belongings: StateDir, grants: Grants, ssh_agent: str | None
+) -> tuple[tuple[Mount, ...], dict[str, str]]:
+    """Every mount, in order, and the variables that lead to them."""
+    furniture, environment = [Mount(_GIT_IGNORE, Reach.READ, belongings.git_ignore)], {}
+    for variable, name, reach, source in _furniture(belongings, grants, ssh_agent):
+        if source.exists():
+            furniture.append(Mount(target := _OURS / name, reach, source))
+            environment[variable] = target.as_posix()
+    if known_hosts := environment.pop("KNOWN_HOSTS", None):
+        environment["GIT_SSH_COMMAND"] = f"ssh -o GlobalKnownHostsFile={known_hosts}"
+    if "GIT_CONFIG_GLOBAL" in environment:  # It would name an ignore list that is not here.
+        environment["GIT_CONFIG_PARAMETERS"] = f"'core.excludesfile={_GIT_IGNORE.as_posix()}'"
+    return _arranged(boundary, belongings.tmp, tuple(furniture)), environment
+
+
+@lru_cache(64)
+def _arranged(boundary: Boundary, tmp: Path, furniture: tuple[Mount, ...]) -> tuple[Mount, ...]:
+    mounts = {mount.target: mount for mount in (*boundary.mounts, *furniture)}
+    if not _TMP.is_relative_to(boundary.folder):
+        # Commands write to /tmp, and could turn a folder on the way to a mount into a link.
+        tops = {Path(*place.parts[:3]) for place in mounts if _TMP in place.parents}
+        mounts = {top: Mount(top, Reach.NONE) for top in tops} | mounts
+        mounts[_TMP] = Mount(_TMP, Reach.WRITE, tmp)
+    return tuple(sorted(mounts.values(), key=lambda mount: mount.target.parts))
+
+
+def _furniture(
+    belongings: StateDir, grants: Grants, ssh_agent: str | None
+) -> Iterator[tuple[str, str, Reach, Path]]:
+    yield "HOME", HOME.name, Reach.WRITE, belongings.home
+    yield "GIT_CONFIG_SYSTEM", "git-identity", Reach.READ, belongings.git_config
+    for variable, name, source in _opted_in(grants, ssh_agent):
+        yield variable, name, Reach.READ, real_path(source)
+
+
+def _opted_in(grants: Grants, ssh_agent: str | None) -> Iterator[tuple[str, str, str]]:
+    configs = _configs()
+    if "git" in grants.configs:
+        for source in (f"{configs}/git/config", "~/.gitconfig"):
+            yield "GIT_CONFIG_GLOBAL", "gitconfig", source
+    if "gh" in grants.configs:
+        yield "GH_CONFIG_DIR", "gh", f"{configs}/gh"
+    if grants.ssh_agent and ssh_agent:
+        yield "SSH_AUTH_SOCK", "ssh-agent", ssh_agent
+        yield "KNOWN_HOSTS", "known_hosts", "~/.ssh/known_hosts"
+
+
+async def write_identity_files(belongings: StateDir, folder: Path, children: Children, path: str) -> None:
+    """Write the files that say who the user is. Git's rank lowest, so that a repository's own still count."""
+    settings = await _git_settings(folder, children, path)
+    ignored = _ignored(settings.pop("core.excludesfile", f"{_configs()}/git/ignore"))
+    lines = ["[include]", "path = /etc/gitconfig"]
+    for key, value in (settings | {"core.excludesfile": _GIT_IGNORE.as_posix()}).items():
+        section, _, name = key.partition(".")
+        lines += [f"[{section}]", f"{name} = {json.dumps(value, ensure_ascii=False)}"]
+    _write_in_place(belongings.git_config, "\n".join([*lines, ""]).encode())
+    _write_in_place(belongings.git_ignore, ignored)
+    _write_in_place(belongings.accounts, _accounts())
+
+
+def accounts_mount(belongings: StateDir) -> Mount:
+    """For this computer's own programs. Java and ssh find the home there, whatever HOME says."""
+    return Mount(real_path(_ACCOUNTS), Reach.READ, belongings.accounts)
+
+
+async def _git_settings(folder: Path, children: Children, path: str) -> dict[str, str]:
+    if not (git := shutil.which("git", path=path)):
+        return {}
+    asking = [git, "config", "--global", "--includes", "--null", "--get-regexp", _GIT_SETTINGS]
+    listed = await children.output(asking, folder=folder)
+    entries = (entry.partition("\n") for entry in listed.text.split("\0")[:-1] if listed.status == 0)
+    return {key: value for key, _, value in entries}
+
+
+def _ignored(written: str) -> bytes:
+    """It may be a link into a folder of dotfiles, where a command could point it at any other file."""
+    with contextlib.suppress(OSError):
+        if re.search("ignore|exclude", (file := real_path(written)).name, re.IGNORECASE) and file.is_file():
+            return file.read_bytes()
+    return b""
+
+
+def _accounts() -> bytes:
+    if sys.platform != "linux":
+        return b""
+    import pwd
+
+    ours = b""
+    with contextlib.suppress(KeyError):
+        user = pwd.getpwuid(os.getuid())
+        fields = (user.pw_name, "x", user.pw_uid, user.pw_gid, user.pw_gecos, HOME, user.pw_shell)
+        ours = os.fsencode(":".join(map(str, fields)) + "\n")
+    return ours + _ACCOUNTS.read_bytes()  # The first line for a user counts.
+
+
+def _configs() -> str:
+    return os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+
+
+def _write_in_place(file: Path, content: bytes) -> None:
+    """A running container has this very file mounted."""
+    if not file.exists() or file.read_bytes() != content:
+        file.write_bytes(content)
+
+
+_BRIDGE_SOCKET: Final = HOME.with_name("bridge")
+
+
+def bridge_command(engine: Engine, socket: Path) -> Sequence[str]:
+    """What joins its stdio to that socket, from where a guest runs."""
+    if engine in CONTAINER_ENGINES:
+        return ["/bin/sh", "-c", scripts.CALL]
+    return own_command("--bridge", str(socket if engine == "none" else _BRIDGE_SOCKET))
+
+
+@dataclass(frozen=True)
+class OutsideAgent:
+    login: Sequence[str]
+    """What it may change. Those in the user's home are also in its own."""
+    bridge: Path | None
+
+    def at_own_paths(self, paths: Paths) -> list[Mount]:
+        return [Mount(place, Reach.WRITE, real) for place, real in self._logins(paths)]
+
+    @property
+    def socket(self) -> list[Mount]:
+        return [Mount(_BRIDGE_SOCKET, Reach.READ, self.bridge)] if self.bridge else []
+
+    def moved_into(self, layout: Layout, paths: Paths) -> Layout:
+        """Not into the folder's own home, where any command could leave something for it to load."""
+        others = (mount for mount in layout.mounts if mount.target != HOME)
+        return replace(layout, mounts=(*others, *self._home(paths)))
+
+    def _home(self, paths: Paths) -> Iterator[Mount]:
+        yield Mount(HOME, Reach.WRITE, fresh=True)
+        for place, real in self._logins(paths):
+            if place.is_relative_to(Path.home()):
+                yield Mount(HOME / place.relative_to(Path.home()), Reach.WRITE, real)
+
+    def _logins(self, paths: Paths) -> Iterator[tuple[Path, Path]]:
+        for written in sorted(self.login):
+            place = Path.home() / written.removeprefix("~/")
+            real = real_path(written, Path.home())
+            if what := why_forbidden(real, paths):
+                raise UserError(
+                    f"{written} is {what}, so it cannot be an agent's login. Name a narrower place."
+                )
+            if not (real.exists() or real.suffix):  # Its sessions must outlast the turn.
+                make_private_folder(real)
+            if real.exists():
+                yield place, real

@@ -1,0 +1,268 @@
+"""Reviews a command's writes to git's control files before they happen, so that no git ever meets them."""
+
+# `concerns` runs for every write of a command, and pathlib is several times slower.
+# ruff: noqa: PTH113, PTH114, PTH118, PTH120
+
+import contextlib
+import errno
+import os
+import stat
+import sys
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+from typing import Final
+
+from longwatch.sandbox.git.baseline import Version
+from longwatch.sandbox.git.control_files import LARGEST_BYTES, Control, ControlKind, is_git_folder
+from longwatch.sandbox.git.review import ControlFileReview, RunningCommand, put_version
+from longwatch.system.nofollow import open_parent
+
+if sys.platform == "linux":
+    import fcntl
+
+
+class ControlFileDraft:
+    def __init__(self, path: Path, descriptor: int) -> None:
+        self._path = path
+        self._file = os.fdopen(descriptor, "r+b")
+        self._name = f"/proc/self/fd/{descriptor}"
+
+    @staticmethod
+    def open(path: Path, flags: int, mode: int) -> tuple["ControlFileDraft", int]:
+        """Do as `os.open` would, but leave the file's bytes alone, and return a descriptor of a draft.
+
+        A new file is created empty, so that the command finds it there.
+        """
+        with open_parent(path) as (folder, name):
+            # This raises what the command's own call would.
+            real = os.open(name, flags & ~os.O_TRUNC | os.O_NOFOLLOW | os.O_NONBLOCK, mode, dir_fd=folder)
+            os.close(real)
+            try:
+                draft = ControlFileDraft(path, os.open(".", os.O_TMPFILE | os.O_RDWR, 0o600, dir_fd=folder))
+            except OSError:  # Not every file system has those.
+                draft = ControlFileDraft(path, os.memfd_create("draft"))
+        if now := Version.at(str(path)):
+            draft._file.write(b"" if flags & os.O_TRUNC else now.content or b"")
+            draft._file.flush()
+            mode = now.mode
+        theirs = os.open(draft._name, flags & (os.O_ACCMODE | os.O_APPEND))
+        fcntl.flock(theirs, fcntl.LOCK_EX)  # The lock lasts until the last copy of the descriptor is closed.
+        os.fchmod(theirs, mode & 0o777)
+        return draft, theirs
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether the command has finished writing."""
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (OSError, ValueError):
+            return False
+        return True
+
+    def version(self) -> Version:
+        self._file.seek(0)
+        mode = stat.S_IMODE(os.fstat(self._file.fileno()).st_mode)
+        return Version.of(stat.S_IFREG | mode, self._file.read(LARGEST_BYTES + 1))
+
+    def link(self) -> bool:
+        """Try to give this very file the path. A checkout has noted its inode and time in git's index."""
+        with contextlib.suppress(OSError), open_parent(self._path) as (folder, name):
+            os.unlink(name, dir_fd=folder)
+            os.link(self._name, name, dst_dir_fd=folder, follow_symlinks=True)
+            return True
+        return False
+
+    def close(self) -> None:
+        self._file.close()
+
+
+ReviewJob = Callable[[ControlFileReview], None]
+
+_PARTS_OF_A_REPOSITORY: Final = frozenset((".git", "head", "objects", "refs", "commondir"))
+_SCREENED: Final = (ControlKind.CONFIG, ControlKind.PROGRAM, ControlKind.POINTER, ControlKind.LINK)
+
+
+class ControlFileScreen:
+    """The `Screen` of one command's write listener.
+
+    A write that may not stay seems to succeed, as it would if a review took it back afterwards.
+    """
+
+    def __init__(
+        self, command: RunningCommand, placeholders: set[str], review: Callable[[ReviewJob], None]
+    ) -> None:
+        """`review` runs some work while no other review does, and waits for it."""
+        self.drafts: dict[ControlFileDraft, str] = {}
+        self._command = command
+        self._placeholders = placeholders
+        self._own_placeholders: set[str] = set()
+        self._review = review
+        self._recent: set[Control] = set()
+        """What was learnt since the last whole review, which may have begun too early to find it."""
+        self._new_trees: set[str] = set()
+        self._kinds: dict[str, ControlKind] = {}
+        self._hooks: tuple[str, ...] = ()
+        self._on_the_way: set[str] = set()
+        """Each control file and each folder above one. All these paths are casefolded."""
+
+    def learn(self, controls: Collection[Control], *, is_whole: bool) -> None:
+        """Take note of the control files that a review has found, in the whole area or in a part."""
+        self._recent |= {*controls}
+        kinds = {each.path.casefold(): each.kind for each in self._recent}
+        hooks = {f"{path}/" for path, kind in kinds.items() if kind is ControlKind.HOOKS}
+        on_the_way: set[str] = set()
+        for path in kinds:
+            while path not in on_the_way:
+                on_the_way.add(path)
+                path = os.path.dirname(path)
+        if is_whole:
+            self._recent = set()
+        else:
+            kinds, hooks, on_the_way = (
+                self._kinds | kinds,
+                {*self._hooks, *hooks},
+                self._on_the_way | on_the_way,
+            )
+        self._kinds, self._hooks, self._on_the_way = kinds, (*hooks,), on_the_way
+
+    def concerns(self, written: str) -> bool:
+        above, _, name = (path := written.casefold()).rpartition("/")
+        return (
+            path in self._on_the_way
+            or path.startswith(self._hooks)
+            or name in _PARTS_OF_A_REPOSITORY
+            or above in self._new_trees
+        ) and self._command.area.can_write(written)
+
+    def before_create(self, path: str) -> None:
+        above, name = os.path.split(path)
+        assumed = ""
+        if name.casefold() == ".git" and not os.path.lexists(path):
+            assumed = path
+        elif is_git_folder(above, adding=name) and not is_git_folder(above):
+            assumed = above
+        elif above.casefold() not in self._new_trees:
+            return
+        # A worktree's hooks are known only once git has linked it to its repository, and begins to fill it.
+        self._new_trees.discard(above.casefold())
+        self._review(lambda review: self.learn(review.ahead(self._command, above, assumed), is_whole=False))
+        if assumed == path:
+            self._new_trees.add(above.casefold())
+
+    def open(self, path: str, flags: int, mode: int) -> int | None:
+        exists = os.path.lexists(path)
+        # Git reads a new worktree's `commondir` straight back, so that one cannot wait in a draft.
+        is_of_a_worktree = path.endswith("/commondir") and Path(path).parent.parent.name == "worktrees"
+        if not self._kind(path) or is_of_a_worktree or (exists and not os.path.isfile(path)):
+            return None
+        if not exists:
+            self._expect_placeholder(path)
+        draft, descriptor = ControlFileDraft.open(Path(path), flags, mode)
+        self.drafts[draft] = path
+        return descriptor
+
+    def settle(self) -> None:
+        if any(each.is_closed for each in [*self.drafts]):
+            self._review(self.review_drafts)
+
+    def review_drafts(self, review: ControlFileReview, *, is_last: bool = False) -> None:
+        """Put in place what may stay of each draft that the command has closed."""
+        for draft, path in self.drafts.copy().items():
+            if is_last or draft.is_closed:
+                try:
+                    with contextlib.closing(draft):
+                        allowed = self._allowed(review, path, written := draft.version())
+                        if allowed and (there := Version.at(path)):
+                            is_new = allowed is written and there.content == b""
+                            if not (is_new and draft.link()) and there.digest != allowed.digest:
+                                put_version(Path(path), allowed)
+                            self._placeholders.discard(path)
+                except OSError as error:
+                    review.remarks.append((path, f"{path} could not be written: {error.strerror}."))
+                finally:
+                    del self.drafts[draft]
+        for path in self._own_placeholders & self._placeholders if is_last else ():
+            with contextlib.suppress(OSError):
+                if (there := Version.at(path)) and there.content == b"":
+                    put_version(Path(path), None)
+            self._placeholders.discard(path)
+
+    def before_move(self, source: str, target: str, save: Callable[[str], object]) -> None:
+        def screen(review: ControlFileReview) -> None:
+            for file, path in files.items():
+                if (now := Version.at(file)) and self._allowed(review, path, now, file) is None:
+                    self._expect_placeholder(path)
+                    put_version(Path(file), Version.of(stat.S_IFREG | 0o644, b""))
+
+        # Any other path is on another mount, so the move fails. It may also mean another file out here.
+        if not self._command.area.can_write(source):
+            return
+        if self.concerns(target):
+            self.before_create(target)
+            moved = ((each, target + each.removeprefix(source)) for each in _files_at(source))
+            if files := {file: path for file, path in moved if self._is_guarded(path, file)}:
+                for file in files:
+                    save(file)
+                self._review(screen)
+        old = f"{source.casefold()}/"
+        if below := [
+            Control(kind, f"{target}/{path.removeprefix(old)}")
+            for path, kind in self._kinds.items()
+            if path.startswith(old)
+        ]:
+            self._review(lambda _: self.learn(below, is_whole=False))
+
+    def allows_symlink(self, path: str, text: str) -> bool:
+        is_guarded = self._kind(path) or path.casefold() in self._on_the_way
+        link = Version.of(stat.S_IFLNK | 0o777, os.fsencode(text))
+        return not is_guarded or os.path.lexists(path) or self._allows(path, link)
+
+    def allows_mode(self, path: str, mode: int) -> bool:
+        now = Version.at(path) if self._kind(path) is ControlKind.PROGRAM else None
+        if not now or now.content is None or now.mode & 0o111 or not mode & 0o111:
+            return True
+        is_placeholder = not now.content and path in self._placeholders
+        return is_placeholder or self._allows(path, Version.of(stat.S_IFREG | mode, now.content))
+
+    def before_hard_link(self, path: str) -> None:
+        if self._kind(
+            path
+        ):  # Its other name could be written unseen. Programs answer this error with a copy.
+            raise OSError(errno.EXDEV, os.strerror(errno.EXDEV))
+
+    def _allows(self, path: str, version: Version) -> bool:
+        allowed: list[Version | None] = []
+        self._review(lambda review: allowed.append(self._allowed(review, path, version)))
+        return allowed[0] is version
+
+    def _allowed(
+        self, review: ControlFileReview, path: str, version: Version, file: str = ""
+    ) -> Version | None:
+        return review.allowed(
+            Control(self._kind(path) or ControlKind.PROGRAM, path), version, self._command, file
+        )
+
+    def _is_guarded(self, path: str, file: str) -> bool:
+        is_link = os.path.islink(file)
+        return bool(self._kind(path) and (is_link or os.path.isfile(file))) or (
+            is_link and path.casefold() in self._on_the_way
+        )
+
+    def _kind(self, path: str) -> ControlKind | None:
+        """Return the kind of control that a file at this path would be, if it is one that is screened."""
+        if (kind := self._kinds.get(path := path.casefold())) in _SCREENED:
+            return kind
+        folders = (Control(ControlKind.HOOKS, each[:-1]) for each in self._hooks if path.startswith(each))
+        return ControlKind.PROGRAM if any(each.covers(path) for each in folders) else None
+
+    def _expect_placeholder(self, path: str) -> None:
+        self._placeholders.add(path)
+        self._own_placeholders.add(path)
+
+
+def _files_at(path: str) -> Iterable[str]:
+    """Yield what is at a path and, if that is a folder, all that is below it."""
+    yield path
+    if not os.path.islink(path):
+        for folder, folders, files in os.walk(path):
+            yield from (os.path.join(folder, name) for name in (*folders, *files))

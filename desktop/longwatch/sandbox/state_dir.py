@@ -1,0 +1,142 @@
+"""What a folder's sandbox keeps from one command to the next: its home, its /tmp and its build log."""
+
+import contextlib
+import hashlib
+import json
+import logging
+import os
+import time
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import accumulate
+from pathlib import Path
+from typing import Final, TypeAlias
+
+from longwatch.core.record import new_id
+from longwatch.sandbox.removal import remove_files, remove_tree
+from longwatch.system.files import make_private_folder, move_to_trash, write_atomically
+from longwatch.system.paths import Paths, real_path
+
+log = logging.getLogger(__name__)
+
+_KEPT_SECONDS: Final = 30 * 24 * 3600
+_OWNER: Final = "folder"
+_MARKED: Final = "to-remove.json"
+_FOR_THE_TRASH: Final = "Sandbox files of a deleted chat "
+
+Period: TypeAlias = tuple[float, float]
+
+
+class StateDir:
+    def __init__(self, paths: Paths, folder: Path) -> None:
+        self._folder = folder
+        self.key = hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]
+        self.top = paths.sandboxes / self.key
+        self.home = self.top / "home"
+        self.tmp = self.top / "tmp"
+        self.git_config = self.top / "gitconfig"
+        self.git_ignore = self.top / "gitignore"
+        self.accounts = self.top / "passwd"
+        self.build_log = self.top / "build.log"
+
+    def use(self) -> None:
+        try:
+            os.utime(self.top / _OWNER)
+        except FileNotFoundError:
+            for place in (self.top, self.home, self.tmp):
+                make_private_folder(place)
+            (self.top / _OWNER).write_bytes(os.fsencode(self._folder))
+
+    def mark_for_removal(self, periods: Sequence[Period]) -> None:
+        """Note that the files which last changed in these periods are to go."""
+        if periods and self.top.exists():
+            write_atomically(
+                self.top / _MARKED, json.dumps([*self._marked(), *periods]).encode(), private=True
+            )
+
+    def remove_marked(self, *, before: float) -> None:
+        """Move the marked files that last changed before that time to the system's trash, as one folder.
+
+        They are not deleted, since another chat may have written one too, or may need it.
+        The mark stays for later files, and for another try if the trash cannot take the folder.
+        """
+        periods = sorted(self._marked())
+        starts, ends = [start for start, _ in periods], [*accumulate((end for _, end in periods), max)]
+
+        def is_marked(changed: float) -> bool:
+            begun = bisect_right(starts, changed)
+            return changed < before and begun > 0 and changed <= ends[begun - 1]
+
+        self._remove(is_marked, real_path(self.top) / f"{_FOR_THE_TRASH}{new_id()}")
+        refused = [each for each in [*self.top.glob(f"{_FOR_THE_TRASH}*")] if not move_to_trash(each)]
+        for each in refused:
+            log.warning("%s could not be moved to the trash, so it stays.", each)
+        if not refused and all(end < before for end in ends):
+            (self.top / _MARKED).unlink(missing_ok=True)
+
+    def remove_all(self, *, before: float) -> None:
+        """Delete every file that last changed before that time, when nothing uses the sandbox any more."""
+        self._remove(lambda changed: changed < before, None)
+        for each in [*self.top.glob(f"{_FOR_THE_TRASH}*")]:
+            remove_tree(each)
+        (self.top / _MARKED).unlink(missing_ok=True)
+
+    def _remove(self, is_chosen: Callable[[float], bool], move_to: Path | None) -> None:
+        # The two folders themselves stay, since a container may have them mounted.
+        for place in (self.home, self.tmp):
+            remove_files(place, is_chosen, move_to and move_to / place.name)
+        with contextlib.suppress(OSError):
+            if is_chosen(self.build_log.stat().st_ctime):
+                self.build_log.unlink()
+
+    def _marked(self) -> list[Period]:
+        try:
+            return [(start, end) for start, end in json.loads((self.top / _MARKED).read_bytes())]
+        except (OSError, ValueError, TypeError):
+            return []
+
+
+def folders_with_marked_files(paths: Paths) -> list[Path]:
+    """The folders whose sandboxes hold marked files."""
+    return [folder for note, folder in _owners(paths) if note.with_name(_MARKED).exists()]
+
+
+def has_been_used(paths: Paths) -> bool:
+    """Say whether any folder has had a sandbox."""
+    return any(_owners(paths))
+
+
+def without_sandbox_folders(path: str, paths: Paths) -> str:
+    """A PATH less the places where a sandboxed command may have left a program."""
+    folders = [folder for _, folder in _owners(paths)]
+    entries = (Path(entry) for entry in path.split(os.pathsep))
+    return os.pathsep.join(
+        str(entry)
+        for entry in entries
+        if entry.is_absolute()
+        and not any(each.is_relative_to(folder) for each in (entry, entry.resolve()) for folder in folders)
+    )
+
+
+def remove_stale_state(paths: Paths, folders_in_use: Collection[Path]) -> None:
+    """Delete the sandboxes of folders that are gone, and empty those that were not used for 30 days.
+
+    The file that names a sandbox's folder stays while the folder does, because `without_writable` reads it.
+    """
+    for note, folder in _owners(paths):
+        if folder in folders_in_use:
+            continue
+        if not folder.exists():
+            remove_tree(note.parent)
+        elif time.time() - note.stat().st_mtime > _KEPT_SECONDS:
+            kept = StateDir(paths, folder)
+            for place in (kept.home, kept.tmp):
+                remove_tree(place)
+                make_private_folder(place)
+
+
+def _owners(paths: Paths) -> Iterator[tuple[Path, Path]]:
+    for note in paths.sandboxes.glob(f"*/{_OWNER}"):
+        with contextlib.suppress(OSError):
+            if written := note.read_bytes():
+                yield note, Path(os.fsdecode(written))
