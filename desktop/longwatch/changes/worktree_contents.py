@@ -155,7 +155,7 @@ async def _read(worktree: Worktree, prefix: str, git: Git, target: Git, history:
         path for path, (old, _) in (await git.differences(worktree.base, initial)).items() if not old.mode
     }
     # The worktree's own copy is deleted next, so the user's must be on the disk by then.
-    target = target.configured({"core.fsync": "all"})
+    target = target.with_settings({"core.fsync": "all"})
     return Checkout(
         worktree, prefix, git, target, initial, tree, entries, changed, staged, untracked, history
     )

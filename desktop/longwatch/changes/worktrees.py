@@ -146,7 +146,7 @@ class Worktrees:
         registry = Path(repository, await user.line("rev-parse", "--git-path", "worktrees"))
         (home / DATA / "registry").write_bytes(os.fsencode(registry / top.name))
         # Only the reflog knows of the commits that HEAD leaves.
-        await user.configured({"core.logAllRefUpdates": "true"}).output(
+        await user.with_settings({"core.logAllRefUpdates": "true"}).output(
             "worktree", "add", "--quiet", "--force", "--force", "--detach", "--no-checkout", str(top), base
         )
         own = real_path(read_pointer(real_path(top / ".git")), top)

@@ -27,7 +27,7 @@ def cell_width(character: str) -> int:
 class ScreenLine:
     """One row of cells, only as long as what was written. The right half of a wide glyph is an empty cell."""
 
-    __slots__ = ("_cells", "_pens", "_simple", "wrapped")
+    __slots__ = ("_cells", "_one_character_cells", "_pens", "wrapped")
 
     def __init__(self) -> None:
         self._cells: list[str] = []

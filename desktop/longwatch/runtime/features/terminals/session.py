@@ -42,7 +42,7 @@ class TerminalSession:
 
     @property
     def last_line(self) -> str:
-        shown = Sheet.model_construct(rest=tuple(line.row() for line in self.screen.lines))
+        shown = Sheet.model_construct(rest=tuple(line.to_row() for line in self.screen.lines))
         return shown.text().rpartition("\n")[2]
 
     def type(self, keys: str, *, pasted: bool) -> None:
