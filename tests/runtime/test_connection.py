@@ -161,7 +161,7 @@ async def test_the_runtime_leaves_only_after_work_and_clients_are_gone():
         if len(looks) == 30:
             hub.clients.add("a client")
         if len(looks) == 60:
-            hub.leave("a client")
+            hub.remove_client("a client")
         return len(looks) < 30
 
     assert await Lifecycle(hub, ()).wait_for_stop(attend, idle_seconds=0.02) is Reason.RUNTIME_STOP

@@ -91,6 +91,7 @@ class CommandTable:
         prepare: Callable[[str], Awaitable[CommandHandler]],
         complete: Completer | None = None,
     ) -> None:
+        """Add a command that has to wait for something before its handler can run."""
         self.built_in[command.name] = CommandEntry(command, complete=complete, prepare=prepare)
 
     def taken_names(self) -> set[str]:
@@ -107,7 +108,7 @@ class CommandTable:
     @endpoint(Transaction.NONE)
     async def list(self, request: ListCommands, access: Level) -> tuple[Command, ...]:
         await self.loaded()
-        return self._listed(access)
+        return self._listed_for(access)
 
     async def parse(
         self, text: str, access: Level, *, has_attachments: bool = False
@@ -176,10 +177,10 @@ class CommandTable:
         self._store.journal.append(chat.id, run.id, CommandRan(text=text, output=output))
         return Sent(chat=self._store.chats.get(chat.id), run=run, after=after)
 
-    def _listed(self, access: Level) -> tuple[Command, ...]:
+    def _listed_for(self, access: Level) -> tuple[Command, ...]:
         allowed = (each.command for each in self.table.values() if access.covers(each.command.needs))
         return (*allowed, *(command for source in self.hints for command in source()))
 
     def _help(self, call: CommandCall) -> str:
-        listed = self._listed(call.limits.access)
+        listed = self._listed_for(call.limits.access)
         return wording.columns([(f"/{each.name} {each.argument}", each.summary) for each in listed])

@@ -1,4 +1,4 @@
-"""The settings in force, kept in step with config.toml."""
+"""Keeps the settings in force in step with config.toml, and saves changes to it."""
 
 import contextlib
 import time
@@ -41,20 +41,21 @@ class Configuration:
         self._stamp: object = "never read"
         self._added_tools: tuple[str, ...] | None = None
 
-    def forget(self) -> None:
+    def _mark_stale(self) -> None:
         """Have the file read again at the next use, whether or not it seems to have changed."""
         self._stamp = "forgotten"
 
-    def take_added_tools(self, names: tuple[str, ...]) -> None:
+    def set_added_tools(self, names: tuple[str, ...]) -> None:
+        """Tell it which tools are not built in, so that a rule that names one gets no warning."""
         if names != self._added_tools:
             self._added_tools = names
             self._settings = self._settings.but(added_tools=names)
-            self.forget()
+            self._mark_stale()
             self.settings()
 
     def settings(self) -> Settings:
         """Return the settings, reading the file again if it has changed. That check takes microseconds."""
-        if not self._is_announcing and (stamp := _stamp(self._path)) != self._stamp:
+        if not self._is_announcing and (stamp := _file_version(self._path)) != self._stamp:
             self._stamp = stamp
             try:
                 loaded = config_file.load(self._path, self._added_tools)
@@ -62,7 +63,7 @@ class Configuration:
                     _lost_sources(self._settings.config, loaded.config) and self._has_work()
                 )
                 if is_partial and not self._is_blank and self._keeps_last_settings():
-                    self.forget()
+                    self._mark_stale()
                     return self._settings
                 self._is_blank, self._blank_since = loaded.is_blank, None
                 self._settings = self._settings.but(
@@ -83,7 +84,7 @@ class Configuration:
             self._is_announcing = False
 
     def _keeps_last_settings(self) -> bool:
-        """An empty or missing file counts only once it has lasted, and no run is working."""
+        """Say whether to ignore an empty or missing file: while it is recent, or a run is working."""
         if self._blank_since is None:
             self._blank_since = time.time()
             with contextlib.suppress(OSError):
@@ -93,7 +94,7 @@ class Configuration:
 
     def read_again(self) -> None:
         """Have the file read at the next use, and taken as meant even if it has just become empty."""
-        self.forget()
+        self._mark_stale()
         self._blank_since = 0.0
 
     @property
@@ -114,6 +115,7 @@ class Configuration:
         return settings.config
 
     def change(self, *changes: tuple[KeyPath, JsonValue]) -> Settings:
+        """Save values at places in config.toml. None removes a key."""
         self.checked()
         if self._blank_since is not None:  # A new file would hold this change and nothing else.
             raise ConfigIncomplete(
@@ -122,21 +124,21 @@ class Configuration:
             )
         config_file.change(self._path, changes)
         self._is_blank = True  # If that left the file empty, it is meant, and no editor's half-done save.
-        self.forget()
+        self._mark_stale()
         return self.settings()
 
     def rewrite(self, place: KeyPath, old: JsonObject, new: JsonObject) -> Settings:
-        """Only what differs is written, so the user's comments stay, also inside inner tables."""
+        """Save the differences between two tables, so that the user's comments stay."""
         changes = list(_differences(place, old, new))
         return self.change(*changes) if changes else self.settings()
 
     def save_table(self, place: KeyPath, table: JsonObject) -> Settings:
-        """Key by key, so that the user's comments stay. An empty value removes its key."""
+        """Save a table key by key, so that the user's comments stay. An empty value removes its key."""
         kept = {key: None if value in ([], {}) else value for key, value in table.items()}
         return self.change(*(((*place, key), value) for key, value in kept.items()))
 
     def remove_source(self, table: Literal["providers", "agents"], name: str) -> Settings:
-        """With the default model, if that is one of its own."""
+        """Remove a provider or an agent, and the default model if that is one of its models."""
         config = self.checked()
         changes: list[tuple[KeyPath, JsonValue]] = [((table, name), None)]
         is_there = name in (config.providers if table == "providers" else config.agents)
@@ -152,7 +154,7 @@ def _lost_sources(old: Config, new: Config) -> bool:
     return bool(lost) and (not left or (new.model or "").partition("/")[0] in lost)
 
 
-def _stamp(path: Path) -> object:
+def _file_version(path: Path) -> object:
     try:
         found = path.stat()
     except OSError:

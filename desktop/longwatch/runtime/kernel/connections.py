@@ -25,7 +25,7 @@ _MOST_AT_ONCE: Final = 128
 _PROBE_SECONDS: Final = 1
 
 
-class _Fault(Exception):
+class _RpcError(Exception):
     def __init__(self, code: ErrorCode, message: str) -> None:
         self.error = {"code": code.value, "message": message}
 
@@ -44,11 +44,11 @@ async def serve_client(
                 await client.drain()
                 if len(answering) >= _MOST_AT_ONCE:
                     await asyncio.wait(answering, return_when=asyncio.FIRST_COMPLETED)
-                task = asyncio.create_task(_answer(router, client, line))
+                task = asyncio.create_task(_answer_line(router, client, line))
                 answering.add(task)
                 task.add_done_callback(answering.discard)
                 await asyncio.sleep(0)
-        events.leave(client)
+        events.remove_client(client)
         # A script may close its side as soon as it has written, and still expects the answers.
         while answering and not writer.is_closing():
             if (await asyncio.wait(answering, timeout=_PROBE_SECONDS))[1]:
@@ -57,12 +57,12 @@ async def serve_client(
                 )  # JSON ignores it, and only a write can tell a client that has gone for good.
 
 
-async def _answer(router: Router, client: ClientConnection, line: bytes | None) -> None:
+async def _answer_line(router: Router, client: ClientConnection, line: bytes | None) -> None:
     message: dict[str, Any] = {"id": None}
     try:
-        message = _message(line)
-        response = framing.encode(id=message.get("id"), result=await _result(router, client, message))
-    except _Fault as fault:
+        message = _parse_message(line)
+        response = framing.encode(id=message.get("id"), result=await _dispatch(router, client, message))
+    except _RpcError as fault:
         response = framing.encode(id=message.get("id"), error=fault.error)
         if fault.error["code"] == ErrorCode.INVALID_REQUEST:
             message["id"] = None  # It is no notification either, so it gets its error.
@@ -70,43 +70,45 @@ async def _answer(router: Router, client: ClientConnection, line: bytes | None) 
         client.send(response)
 
 
-def _message(line: bytes | None) -> dict[str, Any]:
+def _parse_message(line: bytes | None) -> dict[str, Any]:
     if line is None:
-        raise _Fault(
+        raise _RpcError(
             ErrorCode.INVALID_REQUEST, f"The message is over the limit of {wording.size(RPC_MESSAGE_BYTES)}."
         )
     try:
         message = from_json(line, allow_inf_nan=False)
     except ValueError as error:
-        raise _Fault(ErrorCode.PARSE, f"The line is not JSON: {error}.") from None
+        raise _RpcError(ErrorCode.PARSE, f"The line is not JSON: {error}.") from None
     if not isinstance(message, dict):
-        raise _Fault(ErrorCode.INVALID_REQUEST, "A message is one JSON object. Batches are not supported.")
+        raise _RpcError(ErrorCode.INVALID_REQUEST, "A message is one JSON object. Batches are not supported.")
     if type(message.get("id")) not in (str, int, float, type(None)):
-        raise _Fault(ErrorCode.INVALID_REQUEST, "An id is a string or a number.")
+        raise _RpcError(ErrorCode.INVALID_REQUEST, "An id is a string or a number.")
     return message
 
 
-async def _result(router: Router, client: ClientConnection, message: dict[str, Any]) -> object:
+async def _dispatch(router: Router, client: ClientConnection, message: dict[str, Any]) -> object:
     try:
-        return await router.handle(_request(router, message, client.access), client)
-    except _Fault:
+        return await router.handle(_parse_request(router, message, client.access), client)
+    except _RpcError:
         raise
     except UserError as error:
-        raise _Fault(ErrorCode.REFUSED, str(error).encode(errors="replace").decode()) from None
+        raise _RpcError(ErrorCode.REFUSED, str(error).encode(errors="replace").decode()) from None
     except Exception as error:
         log.exception("%s failed", message["method"])
-        raise _Fault(
+        raise _RpcError(
             ErrorCode.INTERNAL, f"The runtime hit a fault of its own: {error!r}. See its log."
         ) from None
 
 
-def _request(router: Router, message: dict[str, Any], access: Level) -> Request[Any]:
+def _parse_request(router: Router, message: dict[str, Any], access: Level) -> Request[Any]:
     method = message.get("method")
     if message.get("jsonrpc") != "2.0" or not isinstance(method, str):
-        raise _Fault(ErrorCode.INVALID_REQUEST, 'A request needs "jsonrpc": "2.0" and the name of a method.')
+        raise _RpcError(
+            ErrorCode.INVALID_REQUEST, 'A request needs "jsonrpc": "2.0" and the name of a method.'
+        )
     if method not in router.routes:
         name = wording.one_line(method, 80)
-        raise _Fault(
+        raise _RpcError(
             ErrorCode.UNKNOWN_METHOD, f"There is no method {name}.{did_you_mean(name, router.routes)}"
         )
     access.require(router.routes[method].request_type.needs, method)
@@ -114,4 +116,4 @@ def _request(router: Router, message: dict[str, Any], access: Level) -> Request[
         return router.routes[method].request_type.model_validate(message.get("params") or {})
     except ValidationError as error:
         cause = wording.one_line(explain(error), 2000)
-        raise _Fault(ErrorCode.INVALID_PARAMS, f"That does not fit {method}: {cause}.") from None
+        raise _RpcError(ErrorCode.INVALID_PARAMS, f"That does not fit {method}: {cause}.") from None

@@ -37,11 +37,11 @@ class ClientConnection:
         if not self._writer.is_closing():
             self._writer.write(line)
 
-    def tell(self, notice: Notice) -> None:
+    def send_notice(self, notice: Notice) -> None:
         self.send(_encoded(notice))
 
-    def push(self, line: bytes) -> None:
-        """Send what cannot wait. A client that has stopped reading is cut off, to catch up later."""
+    def send_or_drop(self, line: bytes) -> None:
+        """Send a line, or disconnect a client that has stopped reading. It catches up when it returns."""
         if self._writer.transport.get_write_buffer_size() > UNREAD_NOTICE_BYTES:
             log.warning("Dropped a client that had stopped reading")
             self._writer.transport.abort()
@@ -77,7 +77,7 @@ class EventBus:
         self.listeners: list[Callable[[Notice], None]] = []
         self._ending = asyncio.Event()
 
-    def leave(self, client: ClientConnection) -> None:
+    def remove_client(self, client: ClientConnection) -> None:
         self.clients.discard(client)
         self.last_left = asyncio.get_running_loop().time()
 
@@ -86,14 +86,14 @@ class EventBus:
         for client in self.clients:
             if client.wants(notice):
                 line = line or _encoded(notice)
-                client.push(line)
+                client.send_or_drop(line)
         call_each(self.listeners, notice)
         if isinstance(notice, ChatDeleted) or (isinstance(notice, RunNotice) and notice.run.ended):
             self._ending.set()
             self._ending.clear()
 
-    async def next_ending(self) -> None:
-        """Return the next time that any run ends or is deleted."""
+    async def wait_for_any_end(self) -> None:
+        """Return the next time that any run ends or any chat is deleted."""
         await self._ending.wait()
 
 

@@ -12,7 +12,7 @@ from longwatch.system.paths import real_path
 
 
 def absolute_path(path: str) -> Path:
-    """A path from a client, whose working folder we do not know."""
+    """Resolve a path from a client. It must be absolute, since the client's working folder is unknown."""
     if "\0" in path or not (path.startswith("~") or Path(path).is_absolute()):
         raise UserError(f"{path!r} is not a whole path. Start it from the root or from ~.")
     return real_path(path, Path.home())

@@ -54,7 +54,7 @@ class Inbox:
             if prompt.run:
                 runs.update(prompt.run, activity=Activity.WAITING, detail=wording.one_line(prompt.title, 200))
         if prompt.run:
-            self._slots.step_aside(prompt.run)
+            self._slots.release_while_waiting(prompt.run)
         closed = self._waiting[prompt.id] = asyncio.get_running_loop().create_future()
         try:
             answered: Prompt = await closed
@@ -72,20 +72,24 @@ class Inbox:
             with contextlib.suppress(CannotSave):
                 self._close(stored.but(state="cancelled", note=why))
 
-    def withdraw_from(self, run: str) -> None:
+    def withdraw_for_stopped_run(self, run: str) -> None:
+        """Cancel a run's prompts whose askers are waiting to hear that there is no answer."""
         for prompt in self._store.prompts.open_for(run):
             if prompt.fleeting or prompt.from_plugin:
                 self.withdraw(prompt.id, "Its run was stopped.")
 
     async def go_on(self, run: str) -> None:
+        """Return once a run that has waited for a person has a slot again, and show it as working."""
         runs = self._store.runs
         if self._store.prompts.open_for(run) or runs.has_ended(run):
             return
-        if self._slots.step_back_in(run):
+        if self._slots.requeue_first(run):
             runs.update(run, activity=Activity.IDLE, detail="Waiting for its turn")
-            await self._slots.turn(run)
-        if self._slots.is_resting(run):  # Another of its calls began to wait meanwhile, or still does.
-            self._slots.step_aside(run)
+            await self._slots.wait_for_slot(run)
+        if self._slots.is_waiting_for_agents(
+            run
+        ):  # Another of its calls began to wait meanwhile, or still does.
+            self._slots.release_while_waiting(run)
             if runs.get(run).activity is not Activity.WAITING:
                 return
         runs.update(run, activity=Activity.THINKING, detail="Going on", active_at=time.time())
@@ -98,13 +102,13 @@ class Inbox:
     async def answer(self, request: Answer, access: Level) -> Commit[Prompt]:
         if len(str(request.value)) + len(request.note) > MESSAGE_CHARACTERS:
             raise UserError(f"An answer may hold up to {MESSAGE_CHARACTERS:,} characters.")
-        prompt = self._for(access, request.prompt)
+        prompt = self._answerable_prompt(access, request.prompt)
         for handler in self._handlers_of(prompt):
             request = request.but(note=await handler.prepare(prompt.answered(request.value, request.note)))
-        return Commit(partial(self._answer, request, access))
+        return Commit(partial(self._commit_answer, request, access))
 
-    def _answer(self, request: Answer, access: Level) -> Prompt:
-        prompt = self._for(access, request.prompt).answered(request.value, request.note)
+    def _commit_answer(self, request: Answer, access: Level) -> Prompt:
+        prompt = self._answerable_prompt(access, request.prompt).answered(request.value, request.note)
         for handler in self._handlers_of(prompt):
             handler.apply(prompt, access)
         return self._close(prompt)
@@ -114,20 +118,20 @@ class Inbox:
 
     @endpoint(Transaction.ATOMIC)
     def dismiss(self, request: Dismiss, access: Level) -> Prompt:
-        prompt = self._for(access, request.prompt)
+        prompt = self._answerable_prompt(access, request.prompt)
         if not prompt.from_plugin:
             raise UserError(f"Prompt {prompt.id} needs an answer. Only a plugin's can be dismissed.")
         if prompt.state != "open":
             raise UserError(f"That came too late: prompt {prompt.id} was already {prompt.state}.")
         return self._close(prompt.but(state="cancelled", note="It was dismissed."))
 
-    def _for(self, access: Level, prompt: str) -> Prompt:
+    def _answerable_prompt(self, access: Level, prompt: str) -> Prompt:
         found = self._store.prompts.get(prompt)
         access.require(found.needs, f"Answering prompt {prompt}")
         return found
 
     def _close(self, prompt: Prompt) -> Prompt:
-        """The asker gets the answer as it was given, and everyone else as it is stored."""
+        """Store a closed prompt and wake its asker. A secret answer reaches the asker, and is not stored."""
         if prompt.secret and isinstance(prompt.answer, str):
             self._conceal(prompt.answer)
         with self._store.transaction():

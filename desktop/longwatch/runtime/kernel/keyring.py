@@ -1,4 +1,4 @@
-"""The keyring in the runtime: reading its keys at the start, announcing its state, and unlocking it."""
+"""Reads the keyring's keys at the start, announces whether it is locked, and unlocks it."""
 
 import asyncio
 import contextlib
@@ -27,7 +27,7 @@ class KeyringMonitor:
 
         def changed() -> None:
             with contextlib.suppress(RuntimeError):  # The runtime is exiting.
-                loop.call_soon_threadsafe(self._take_state)
+                loop.call_soon_threadsafe(self._announce_lock_state)
 
         self._keys.keyring.on_change = changed
         if self._holds_keys():
@@ -55,7 +55,7 @@ class KeyringMonitor:
         except UserError:  # The first use of a key will say what is wrong with the key file.
             return False
 
-    def _take_state(self) -> None:
+    def _announce_lock_state(self) -> None:
         locked = self._keys.keyring.state == "locked" and self._holds_keys()
         if locked == self.locked:
             return

@@ -100,13 +100,13 @@ class Lifecycle:
             access.require(Level.OWNER, "Stopping the runtime")
         self.stopped |= not request.restart
         self._events.publish(Stopping(restart=request.restart))
-        self._end(Reason.RUNTIME_RESTART if request.restart else Reason.RUNTIME_STOP)
+        self._request_exit(Reason.RUNTIME_RESTART if request.restart else Reason.RUNTIME_STOP)
 
     def terminate(self) -> None:
         """Stop on a signal. Clients start no other runtime, but the next one that starts resumes the runs."""
         self.stopped = True
         self._events.publish(Stopping(restart=False))
-        self._end(Reason.RUNTIME_RESTART)
+        self._request_exit(Reason.RUNTIME_RESTART)
 
     async def wait_for_stop(self, has_work: Callable[[], bool], idle_seconds: float) -> Reason:
         """Wait until told to stop, or until there has been no client and no work for `idle_seconds`."""
@@ -116,11 +116,11 @@ class Lifecycle:
             if has_work() or self._events.clients or not self.may_idle_out:
                 last_needed = loop.time()
             elif loop.time() - max(last_needed, self._events.last_left) >= idle_seconds:
-                self._end(Reason.RUNTIME_STOP)
+                self._request_exit(Reason.RUNTIME_STOP)
             await asyncio.wait([self._reason], timeout=idle_seconds / 20)
         return self._reason.result()
 
-    def _end(self, reason: Reason) -> None:
+    def _request_exit(self, reason: Reason) -> None:
         if not self._reason.done():
             self._reason.set_result(reason)
 

@@ -124,9 +124,9 @@ class Router:
         receipt = None if request.request_id is None else f"{request.method} {request.request_id}"
         if receipt in self._under_way:
             return await asyncio.shield(self._under_way[receipt])
-        if transaction is Transaction.PREPARED and not self._stored(receipt):
+        if transaction is Transaction.PREPARED and not self._stored_receipt(receipt):
             work = (await work()).apply
-        if stored := self._stored(receipt):
+        if stored := self._stored_receipt(receipt):
             return _result_in(stored)
         if transaction is Transaction.INTENT_FIRST:
             return await (work() if receipt is None else self._with_intent(request, receipt, work))
@@ -156,7 +156,7 @@ class Router:
         task = self._under_way[receipt] = asyncio.create_task(do())
         return await asyncio.shield(task)
 
-    def _stored(self, receipt: str | None) -> Receipt | None:
+    def _stored_receipt(self, receipt: str | None) -> Receipt | None:
         return None if receipt is None else self._store.receipts.get(receipt)
 
     def _save_result(self, receipt: str | None, result: object) -> object:

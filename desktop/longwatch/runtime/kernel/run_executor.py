@@ -52,9 +52,9 @@ class RunExecutor(ActiveRun):
         self._halted = asyncio.Event()
         if run.background:
             slots.join(run.id)
-        self.task = asyncio.create_task(self._work(work))
+        self.task = asyncio.create_task(self._wait_for_slot_and_work(work))
         # A callback, not a `finally`: a task that is cancelled before its first step runs none of its code.
-        self.task.add_done_callback(lambda _: self._finish(on_halt))
+        self.task.add_done_callback(lambda _: self._report_halt(on_halt))
 
     @property
     def is_halting(self) -> bool:
@@ -66,15 +66,15 @@ class RunExecutor(ActiveRun):
     def stop(self, halt: Halt) -> None:
         """Cancel the work at once. This overrules a suspension that is under way."""
         self._halt = halt
-        self._inbox.withdraw_from(self.run.id)
-        self._helpers.append(asyncio.create_task(self._end(grace=0)))
+        self._inbox.withdraw_for_stopped_run(self.run.id)
+        self._helpers.append(asyncio.create_task(self._cancel_after(grace=0)))
 
     def wind_down(self, halt: Halt) -> None:
         """Start no other tool. The current one gets a few seconds, or before a restart, all that it needs."""
         if self._halt is None or self._halt.reason is Reason.SANDBOX_RESTART:
             self._halt = halt
             grace = None if halt.reason is Reason.SANDBOX_RESTART else _GRACE_SECONDS
-            self._helpers.append(asyncio.create_task(self._end(grace)))
+            self._helpers.append(asyncio.create_task(self._cancel_after(grace)))
 
     def budget_changed(self) -> None:
         self._budget_changed.set()
@@ -84,7 +84,7 @@ class RunExecutor(ActiveRun):
         self._store.runs.move(self.run.id, Status.RUNNING, self.run.reason, folder=run_log.chat.folder)
         self._helpers.append(asyncio.create_task(self._keep_time(run_log)))
 
-    async def _end(self, grace: float | None) -> None:
+    async def _cancel_after(self, grace: float | None) -> None:
         if self.finish_step:
             self._helpers.append(finishing := asyncio.create_task(self.finish_step()))
             await asyncio.wait([finishing], timeout=grace)
@@ -92,8 +92,8 @@ class RunExecutor(ActiveRun):
         while self.task.cancel():
             await asyncio.sleep(_SHORTEST_TICK_SECONDS)
 
-    async def _work(self, work: Callable[["RunExecutor"], Awaitable[Halt]]) -> Halt:
-        await self._slots.turn(self.run.id)
+    async def _wait_for_slot_and_work(self, work: Callable[["RunExecutor"], Awaitable[Halt]]) -> Halt:
+        await self._slots.wait_for_slot(self.run.id)
         if self.run.status is Status.QUEUED:
             self._store.runs.move(self.run.id, Status.STARTING, self.run.reason)
         return await work(self)
@@ -113,7 +113,7 @@ class RunExecutor(ActiveRun):
                 with contextlib.suppress(CannotSave):  # The run will meet that itself.
                     self._store.runs.update(run.id, active_at=max(run.active_at, run_log.active_at))
 
-    def _finish(self, on_halt: Callable[[Halt], None]) -> None:
+    def _report_halt(self, on_halt: Callable[[Halt], None]) -> None:
         self._halted.set()
         for helper in self._helpers:
             helper.cancel()
@@ -121,11 +121,11 @@ class RunExecutor(ActiveRun):
         if self.task.cancelled():
             halt = self._halt or Halt(Status.SUSPENDED, Reason.RUNTIME_RESTART)
         else:
-            halt = self._halt_for(error) if (error := self.task.exception()) else self.task.result()
+            halt = self._halt_for_error(error) if (error := self.task.exception()) else self.task.result()
         # A Stop that came just too late must still keep the queued messages from starting.
         on_halt(self._halt if self._halt and self._halt.status is Status.STOPPED else halt)
 
-    def _halt_for(self, error: BaseException) -> Halt:
+    def _halt_for_error(self, error: BaseException) -> Halt:
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
         match error:

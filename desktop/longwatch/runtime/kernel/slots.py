@@ -1,4 +1,4 @@
-"""The limit on how many background runs work at once."""
+"""Limits how many background runs work at once."""
 
 import asyncio
 import contextlib
@@ -22,32 +22,33 @@ class Slots:
         self._queue[run] = asyncio.Event()
         self.admit()
 
-    async def turn(self, run: str) -> None:
+    async def wait_for_slot(self, run: str) -> None:
         """Return once the run is no longer in the queue."""
         if admitted := self._queue.get(run):
             await admitted.wait()
 
-    def step_aside(self, run: str) -> None:
+    def release_while_waiting(self, run: str) -> None:
+        """Free the slot of a run that waits for a person or for other agents."""
         if run in self._holding:
             self.leave(run)
             self._aside.add(run)
 
     @contextlib.contextmanager
-    def resting(self, run: str) -> Iterator[None]:
-        """It stays aside until the last of its calls has stopped waiting for other agents."""
+    def waiting_for_agents(self, run: str) -> Iterator[None]:
+        """Keep a run's slot free until the last of its calls has stopped waiting for other agents."""
         self._resting[run] += 1
-        self.step_aside(run)
+        self.release_while_waiting(run)
         try:
             yield
         finally:
             self._resting -= Counter([run])
 
-    def is_resting(self, run: str) -> bool:
+    def is_waiting_for_agents(self, run: str) -> bool:
         return run in self._resting
 
-    def step_back_in(self, run: str) -> bool:
-        """Someone has just answered it, so it goes to the front. Whether it has to wait there."""
-        if run in self._aside and not self.is_resting(run):
+    def requeue_first(self, run: str) -> bool:
+        """Put a run that has finished waiting at the front of the queue, and say whether it must wait."""
+        if run in self._aside and not self.is_waiting_for_agents(run):
             self._aside.remove(run)
             self._queue[run] = asyncio.Event()
             self._queue.move_to_end(run, last=False)
@@ -61,6 +62,7 @@ class Slots:
         self.admit()
 
     def admit(self) -> None:
+        """Give the free slots to the runs at the front of the queue."""
         limit = self._configuration.current().runs.at_once
         while self._queue and len(self._holding) < limit:
             run, admitted = self._queue.popitem(last=False)

@@ -36,7 +36,7 @@ class Subscriptions:
         }
         for part in self.snapshot_parts:
             fields |= part(client.access)
-        client.tell(Snapshot.model_validate(fields))
+        client.send_notice(Snapshot.model_validate(fields))
         client.watching = True
 
     @endpoint(Transaction.NONE)
@@ -46,12 +46,12 @@ class Subscriptions:
         with contextlib.suppress(OSError):
             while entries := self._store.journal.after(chat, after, _BATCH):
                 for entry in entries:
-                    client.tell(EventNotice(entry=entry))
+                    client.send_notice(EventNotice(entry=entry))
                     await client.drain()
                 after = entries[-1].number
             # No await since the last look at the journal, so nothing falls between stored and live.
             for delta in self._store.drafts.so_far(chat):
-                client.tell(DeltaNotice(chat=chat, delta=delta))
+                client.send_notice(DeltaNotice(chat=chat, delta=delta))
             client.chats.add(chat)
 
     @endpoint(Transaction.NONE)

@@ -85,6 +85,7 @@ class Supervisor:
         self._unsaved_halts: dict[str, Halt] = {}
 
     def handle(self, kind: Kind, handler: RunHandler) -> None:
+        """Register the handler of a kind of run."""
         self._handlers[kind] = handler
 
     @property
@@ -143,19 +144,19 @@ class Supervisor:
             self._unsaved_halts[run.id] = halt  # It must not go on when a lock goes.
         if not run.ended:
             run = self.record_halt(run, halt)
-        await self._workers_halted(run)
+        await self._wait_for_workers_to_halt(run)
         return run
 
     async def suspend(self, run: Run, reason: Reason) -> Run:
         if active := self._active.get(run.id):
             active.wind_down(Halt(Status.SUSPENDED, reason))
             await active.halted()
-            await self._workers_halted(run)
+            await self._wait_for_workers_to_halt(run)
         if (unsaved := self._unsaved_halts.get(run.id)) and unsaved.reason is Reason.JOURNAL_LOCKED:
             self._unsaved_halts[run.id] = Halt(Status.SUSPENDED, reason)
         return self._store.runs.get(run.id)
 
-    async def _workers_halted(self, run: Run) -> None:
+    async def _wait_for_workers_to_halt(self, run: Run) -> None:
         for worker in self._store.runs.below(run.id):  # Parents come first, and pass the halt on.
             if (active := self._active.get(worker.id)) and active.is_halting:
                 await active.halted()
@@ -248,11 +249,11 @@ class Supervisor:
 
     def _launch(self, run: Run) -> None:
         try:
-            self._active[run.id] = self._handlers[run.kind].start(run, partial(self._halted, run.id))
+            self._active[run.id] = self._handlers[run.kind].start(run, partial(self._on_halted, run.id))
         except UserError as error:
-            self._halted(run.id, Halt(Status.FAILED, Reason.ERROR, str(error)))
+            self._on_halted(run.id, Halt(Status.FAILED, Reason.ERROR, str(error)))
 
-    def _halted(self, run_id: str, halt: Halt) -> None:
+    def _on_halted(self, run_id: str, halt: Halt) -> None:
         self._active.pop(run_id, None)
         self._unsaved_halts[run_id] = halt
         self._save_pending_halt(run_id)

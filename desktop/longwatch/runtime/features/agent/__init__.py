@@ -40,7 +40,7 @@ def setup(
     crews: CrewService,
     plugins: PluginHost,
 ) -> TurnFactory:
-    kernel.events.listeners.append((hooks := PluginHooks(plugins, kernel.store)).notice)
+    kernel.events.listeners.append((hooks := PluginHooks(plugins, kernel.store)).on_notice)
     turns = TurnFactory(
         kernel,
         models,

@@ -1,4 +1,4 @@
-"""The methods by which a client stages attachments."""
+"""The methods by which a client uploads files and stages them as attachments."""
 
 import asyncio
 import base64
@@ -47,7 +47,7 @@ class AttachmentMethods:
         except ValueError:
             raise UserError("That piece of the file is not valid base64.") from None
         check_size("The file", request.offset + len(piece))
-        await asyncio.to_thread(_write, self._paths.uploads / request.id, request.offset, piece)
+        await asyncio.to_thread(_write_piece, self._paths.uploads / request.id, request.offset, piece)
 
     @endpoint(Transaction.NONE)
     async def add(self, request: AddAttachment, access: Level) -> Staging:
@@ -55,7 +55,9 @@ class AttachmentMethods:
             if attachment := self._staged.find(request.id):
                 return Staging(attachment=attachment)
             self.sweep()
-            self._work[request.id] = asyncio.create_task(self._stage(request, self._source(request, access)))
+            self._work[request.id] = asyncio.create_task(
+                self._stage(request, self._source_path(request, access))
+            )
             # Its client may have gone by the time that it fails.
             self._work[request.id].add_done_callback(lambda work: work.cancelled() or work.exception())
         work = self._work[request.id]
@@ -86,12 +88,12 @@ class AttachmentMethods:
                     shutil.rmtree(path) if path.is_dir() else self._forget(path.name)
 
     def close(self) -> None:
-        """The uploads stay, and the next runtime takes them up when their clients ask it."""
+        """Cancel the staging. The uploads stay, and the next runtime stages them when their clients ask."""
         self._closed = True
         for work in self._work.values():
             work.cancel()
 
-    def _source(self, request: AddAttachment, access: Level) -> Path:
+    def _source_path(self, request: AddAttachment, access: Level) -> Path:
         if request.path is None:
             if not (upload := self._paths.uploads / request.id).exists():
                 raise UserError(f"Nothing was uploaded for {request.name}. Attach it again.")
@@ -115,7 +117,7 @@ class AttachmentMethods:
             (self._paths.uploads / staged).unlink()
 
 
-def _write(path: Path, offset: int, piece: bytes) -> None:
+def _write_piece(path: Path, offset: int, piece: bytes) -> None:
     try:
         make_private_folder(path.parent)
         with path.open("a+b") as file:

@@ -24,6 +24,6 @@ def setup(kernel: Kernel, backend: Backend, library: Library, plugins: PluginHos
     )
     kernel.router.add(chats, ChatSearch(store))
     ChatCommands(chats, library).add_to(kernel.commands)
-    kernel.events.listeners.append(files.notice)
+    kernel.events.listeners.append(files.on_notice)
     kernel.lifecycle.background_tasks.append(files.run)
     return chats

@@ -35,18 +35,17 @@ class ChatCommands:
             commands.add(Command(name=name, argument=argument, choices=choices, summary=summary), handler)
 
     def _model(self, call: CommandCall) -> str:
-        return f"Model: {self._set(call, ChatOptions(model=call.argument or None)).model or 'none'}"
+        return f"Model: {self._update(call, ChatOptions(model=call.argument or None)).model or 'none'}"
 
     def _mode(self, call: CommandCall) -> str:
-        return f"Permissions: {self._set(call, ChatOptions(mode=_choice(Mode, call.argument))).mode}"
+        return f"Permissions: {self._update(call, ChatOptions(mode=_parse_choice(Mode, call.argument))).mode}"
 
     def _effort(self, call: CommandCall) -> str:
-        return (
-            f"Reasoning effort: {self._set(call, ChatOptions(effort=_choice(Effort, call.argument))).effort}"
-        )
+        chat = self._update(call, ChatOptions(effort=_parse_choice(Effort, call.argument)))
+        return f"Reasoning effort: {chat.effort}"
 
     def _role(self, call: CommandCall) -> str:
-        chat = self._set(call, ChatOptions(role=call.argument or None))
+        chat = self._update(call, ChatOptions(role=call.argument or None))
         if call.argument:
             return f"Role: {chat.role or NO_ROLE}\nModel: {chat.model or 'none'}"
         names = ", ".join(role.name for role in self._library.stock.roles)
@@ -54,7 +53,7 @@ class ChatCommands:
 
     def _folder(self, call: CommandCall) -> str:
         path = call.argument.strip("'\"") or None
-        return f"Folder: {self._set(call, ChatOptions(folder=path)).folder}"
+        return f"Folder: {self._update(call, ChatOptions(folder=path)).folder}"
 
     def _title(self, call: CommandCall) -> str:
         renaming = UpdateChat(chat=call.chat.id, title=call.argument or None)
@@ -75,11 +74,11 @@ class ChatCommands:
             ]
         )
 
-    def _set(self, call: CommandCall, options: ChatOptions) -> Chat:
+    def _update(self, call: CommandCall, options: ChatOptions) -> Chat:
         return self._chats.update(UpdateChat(chat=call.chat.id, options=options), call.limits.access)
 
 
-def _choice(choices: type[Choice], word: str) -> Choice | None:
+def _parse_choice(choices: type[Choice], word: str) -> Choice | None:
     try:
         return choices(word.lower()) if word else None
     except ValueError:

@@ -67,13 +67,13 @@ class DeletedChatFiles:
                     belongings.mark_for_removal([(0.0, now)])  # In case a crash cuts this short.
                     await asyncio.to_thread(belongings.remove_all, before=now)
         await self._remove_set_aside()
-        await self._sweep()
+        await self._remove_marked_files()
         for folder in periods:
             is_scratch = folder.parent == real_path(self._paths.scratch)
             if is_scratch and not any(each.is_relative_to(folder) for each in self._folders_in_use()):
                 await asyncio.to_thread(_remove_scratch, folder)
 
-    def notice(self, notice: Notice) -> None:
+    def on_notice(self, notice: Notice) -> None:
         if self._is_pending and isinstance(notice, RunNotice) and notice.run.ended:
             self._run_ended.set()
 
@@ -81,7 +81,7 @@ class DeletedChatFiles:
         """Finish the removals that had to wait, also those of the last runtime."""
         await self._remove_set_aside()
         while True:
-            await self._sweep()
+            await self._remove_marked_files()
             await self._run_ended.wait()
             self._run_ended.clear()
 
@@ -111,7 +111,7 @@ class DeletedChatFiles:
             deleted = chats - {chat.id for chat in self._store.chats.among(chats)}
             await asyncio.to_thread(self._set_aside.remove_chats, deleted)
 
-    async def _sweep(self) -> None:
+    async def _remove_marked_files(self) -> None:
         async with self._sweeping:
             self._is_pending = True
             for folder in folders_with_marked_files(self._paths):
@@ -132,7 +132,7 @@ class DeletedChatFiles:
 
 
 def _remove_scratch(folder: Path) -> None:
-    """It may hold the only copy of a file, so unless it is empty it goes to the system's trash."""
+    """Remove a scratch folder. Unless it is empty it goes to the trash, since it may hold an only copy."""
     with contextlib.suppress(OSError):
         folder.rmdir()
     if folder.exists() and not move_to_trash(folder):

@@ -1,4 +1,4 @@
-"""Making, reading, changing and deleting chats."""
+"""Makes, reads, searches, changes and deletes chats."""
 
 import asyncio
 import base64
@@ -97,7 +97,7 @@ class ChatService:
         self._scratch = scratch
 
     def blank(self) -> Chat:
-        """A chat with the configured defaults, not stored yet."""
+        """Return a new chat with the configured defaults, not stored yet."""
         config, chat_id, now = self._configuration.current(), new_id(), time.time()
         return Chat(
             id=chat_id,
@@ -111,8 +111,8 @@ class ChatService:
             updated_at=now,
         )
 
-    def like(self, chat: Chat) -> Chat:
-        """A blank chat in the same folder, with the same model, mode and role."""
+    def blank_like(self, chat: Chat) -> Chat:
+        """Return a new chat with the same folder, model, mode and role, not stored yet."""
         blank = self.blank().but(
             model=chat.model, mode=chat.mode, effort=chat.effort, role=chat.role, started_by=chat.started_by
         )
@@ -122,8 +122,8 @@ class ChatService:
             else blank.but(folder=chat.own_folder, scratch=False, isolated=chat.isolated)
         )
 
-    def as_asked(self, chat: Chat, options: ChatOptions, access: Level) -> Chat:
-        """The chat with a client's options."""
+    def with_checked_options(self, chat: Chat, options: ChatOptions, access: Level) -> Chat:
+        """Return the chat with a client's options, or raise if that client may not choose them."""
         config = self._configuration.current()
         # Before it is looked for, so that a member does not learn which folders exist.
         is_new = options.folder not in (None, "", chat.folder)
@@ -161,12 +161,13 @@ class ChatService:
     def attachments_for(
         self, chat: Chat, ids: Sequence[str], known: Sequence[Attachment] = ()
     ) -> tuple[Attachment, ...]:
+        """Return the staged attachments with these ids, or raise if the chat takes none."""
         if ids and chat.type and not self._plugins.index.chat_types.find(chat.type).it.shown.attachments:
             raise UserError(f"A chat of the type {chat.type} takes no attachments. Remove them.")
         return self._store.staged.get_all(ids, known)
 
     def delivery_to(self, run: Run, asked: Delivery) -> Delivery:
-        """Of a plugin's work, only an answer in a chat whose type says so can be steered."""
+        """Return how a message reaches a run. It is queued for a plugin's run that cannot be steered."""
         if asked is not Delivery.STEER or run.routine is None:
             return asked
         answerer = (
@@ -176,7 +177,7 @@ class ChatService:
 
     def with_options(self, chat: Chat, options: ChatOptions) -> Chat:
         if options.role not in (None, chat.role):
-            chat = self._in_role(chat, options.role or "", has_model=options.model is not None)
+            chat = self._with_role(chat, options.role or "", has_model=options.model is not None)
         if options.model is not None:
             self._configuration.checked()
             self._backend.check(options.model)
@@ -216,7 +217,7 @@ class ChatService:
 
     @endpoint(Transaction.ATOMIC)
     def update(self, request: UpdateChat, access: Level) -> Chat:
-        chat = self.as_asked(self._store.chats.get(request.chat), request.options, access)
+        chat = self.with_checked_options(self._store.chats.get(request.chat), request.options, access)
         if request.title is not None:
             if not request.title.strip():
                 raise UserError("A title cannot be empty.")
@@ -225,7 +226,7 @@ class ChatService:
 
     @endpoint(Transaction.INTENT_FIRST)
     async def delete(self, request: DeleteChat) -> None:
-        """With its workers."""
+        """Stop a chat's runs, and delete it with its workers and its files in sandboxes."""
         chat = self._store.chats.get(request.chat)
         if chat.worker:
             raise UserError("A worker is deleted with the chat that it works for.")
@@ -265,8 +266,8 @@ class ChatService:
         if chat.worktree:
             raise UserError(_SETTLE_FIRST)
 
-    def _in_role(self, chat: Chat, name: str, *, has_model: bool) -> Chat:
-        """A chat that leaves its role keeps the model and the effort that it has."""
+    def _with_role(self, chat: Chat, name: str, *, has_model: bool) -> Chat:
+        """Return the chat in that role. One that leaves its role keeps its model and effort."""
         if name.lower() in ("", NO_ROLE):
             return chat.but(role=None)
         role = self._library.role(name.lower())

@@ -25,5 +25,5 @@ def setup(kernel: Kernel, backend: Backend, library: Library) -> CrewService:
         crew.IrcTool(CrewMessaging(store, crews, wait)),
     )
     kernel.runs.on_end.append(partial(report_end, store))
-    kernel.events.listeners.append(wait.notice)
+    kernel.events.listeners.append(wait.on_notice)
     return crews

@@ -1,4 +1,4 @@
-"""Messages between the agents of one crew."""
+"""Carries messages between the agents of one crew."""
 
 import time
 from collections.abc import Sequence
@@ -26,14 +26,14 @@ class CrewMessaging:
     def roster(self, asker: Run) -> str:
         rows = [
             (chat.name_in_crew, run.id, state_of(run).words, run.title)
-            for chat in self._others(asker)
+            for chat in self._recipients_for(asker)
             if (run := self._store.runs.last_work_in(chat.id))
         ]
         me = self._store.chats.get(asker.chat).name_in_crew
         return f"You are {me}.\n{wording.columns(rows) or 'Nobody else is in your crew.'}"
 
     async def send(self, sender: Run, call: str, to: str, text: str, wait: float) -> str:
-        """A call that comes again after a crash sends nothing, and goes on waiting."""
+        """Post a message, and wait that long for replies. A call repeated after a crash only waits."""
         key, letters = f"{sender.id}/{call}", self._store.letters
         with self._store.transaction():
             sent = letters.sent_as(key) or self._post(sender, key, to, text)
@@ -41,7 +41,7 @@ class CrewMessaging:
         if not wait:
             return said
         runs, asked = self._store.runs, {letter.chat for letter in sent}
-        waiting_for_it = asked & self._waiting_for(sender)
+        waiting_for_it = asked & self._chats_blocked_by(sender)
 
         def replies() -> Sequence[Letter]:
             waiting = (each for each in letters.waiting_for(sender.chat) if each.sender.chat in asked)
@@ -71,8 +71,8 @@ class CrewMessaging:
             return f"{said} No reply will come: the work there has ended."
         return f"{said} No reply came within {wording.duration(wait)}. A later one will reach you."
 
-    def _waiting_for(self, worker: Run) -> set[str]:
-        """The chats above it that take no step before it ends, since the call that started it is open."""
+    def _chats_blocked_by(self, worker: Run) -> set[str]:
+        """Return the chats above a worker that take no step before it ends."""
         chats = set[str]()
         for run, parent in pairwise([worker, *self._store.runs.above(worker)]):
             key = run.assignment and run.assignment.key
@@ -83,13 +83,13 @@ class CrewMessaging:
         return chats
 
     def _post(self, sender: Run, key: str, to: str, text: str) -> tuple[Letter, ...]:
-        others = self._others(sender)
+        others = self._recipients_for(sender)
         if to.lower() == EVERYONE:
             to, chats = EVERYONE, [chat for chat in others if self._store.runs.unended_in(chat.id)]
             if not chats:
                 raise UserError("Nobody else in your crew is at work.")
         else:
-            chats = [self._crews.among(others, to)]
+            chats = [self._crews.chat_named(others, to)]
             to = chats[0].name_in_crew
         name = self._store.chats.get(sender.chat).name_in_crew
         for chat in chats:
@@ -114,13 +114,13 @@ class CrewMessaging:
         return self._store.letters.sent_as(key)
 
     def _wake(self, sender: Run, chat: Chat, text: str) -> None:
-        """If any agent could, two could keep each other at work for ever."""
+        """Restart a worker that has ended. Only its parent may, or two could keep each other at work."""
         if not (chat.worker and chat.worker.parent == sender.chat):
             raise UserError(f"{chat.name_in_crew} has ended its work, and only its parent can give it more.")
         self._crews.wake(sender, chat, text)
 
-    def _others(self, asker: Run) -> tuple[Chat, ...]:
-        """A workflow or a plugin that leads a crew reads no messages."""
+    def _recipients_for(self, asker: Run) -> tuple[Chat, ...]:
+        """Return the crew's other chats. A workflow or a plugin that leads it reads no messages."""
         chats, own = self._store.chats, self._store.chats.get(asker.chat)
         lead = chats.get(own.worker.lead) if own.worker else own
         leading = self._store.runs.unended_in(lead.id)

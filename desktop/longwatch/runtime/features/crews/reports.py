@@ -1,4 +1,4 @@
-"""How a worker's run stands, as its parent is told, and how a whole crew does."""
+"""Describes a worker's result to its parent, and the state of a whole crew."""
 
 import json
 import re
@@ -19,7 +19,7 @@ _LAST_WORDS_CHARACTERS: Final = 2000
 
 def report_of(store: Store, run: Run) -> str:
     standing = f"Worker {agent_name(run)} (id {run.id}) is {state_of(run).words}."
-    return f"{_sender(run).preface if run.ended else standing}\n\n{_account(store, run)}".rstrip()
+    return f"{_sender(run).preface if run.ended else standing}\n\n{_report_text(store, run)}".rstrip()
 
 
 def _sender(run: Run) -> Sender:
@@ -28,7 +28,7 @@ def _sender(run: Run) -> Sender:
     )
 
 
-def _account(store: Store, run: Run) -> str:
+def _report_text(store: Store, run: Run) -> str:
     if run.status is Status.COMPLETED:
         return findings_of(run)
     replies = (entry.event for entry in store.journal.of_run(run.chat, run.id))
@@ -46,7 +46,7 @@ def findings_of(run: Run) -> str:
 
 
 def _as_code(text: str) -> str:
-    """Findings are Markdown, where `__init__.py` would lose its underscores."""
+    """Put text in a Markdown code span, so that `__init__.py` keeps its underscores."""
     ticks = "`" * max(map(len, re.findall("`+", text)), default=0)
     return f"`{ticks} {text} {ticks}`" if ticks else f"`{text}`"
 
@@ -60,11 +60,11 @@ def report_end(store: Store, run: Run) -> None:
 
 
 def _tell_parent(store: Store, run: Run) -> None:
-    """In the transaction that ends a worker's run, so that its parent gets exactly one notice."""
+    """Post a worker's report. It is committed with the run's end, so the parent gets exactly one."""
     above = store.runs.above(run)
     if not (run.assignment and above) or above[0].workflow or run.reason in _NO_NEWS:
         return
-    text = _account(store, run)
+    text = _report_text(store, run)
     if len(text) > _NOTICE_CHARACTERS:
         text = f"{text[:_NOTICE_CHARACTERS]}\n[It goes on. agent_output has all of it.]"
     store.letters.post(
@@ -81,7 +81,7 @@ def _tell_parent(store: Store, run: Run) -> None:
 
 
 def _tell_of_orphans(store: Store, parent: Run, workers: Sequence[Run]) -> None:
-    """They are stopped with its run, and in its next one it would go on waiting for their notices."""
+    """Tell a parent which workers were stopped with its run, so that it does not wait for them."""
     if workers and not (parent.workflow or parent.routine):
         names = wording.listed([*map(agent_name, workers)], 30)
         news = f"[These workers were stopped with your last turn, so no notice will come: {names}.]"

@@ -1,4 +1,4 @@
-"""Starting workers, finding them again, and waiting for them."""
+"""Starts workers, finds them again, and waits for them."""
 
 import time
 from itertools import count
@@ -42,17 +42,17 @@ class CrewService:
         self.worker_wait = worker_wait
 
     def spawn(self, parent: Run, brief: WorkerSpec) -> Run:
-        """Asked again with the same key, as it is after a crash, it gives the worker that it started."""
+        """Start a worker. Asked again with the same key, as after a crash, return the one that it started."""
         if brief.key and (earlier := self._store.runs.assigned(parent.id, brief.key)):
             return earlier[0]
         if not brief.task.strip():
             raise UserError("The task is empty.")
         checked_text(brief.task)
         with self._store.transaction():
-            return self.assign(parent, self.hire(parent, brief.role), brief)
+            return self.assign(parent, self.new_worker_chat(parent, brief.role), brief)
 
-    def hire(self, parent: Run, role_name: str, name: str | None = None) -> Chat:
-        """A new worker's chat, not stored yet."""
+    def new_worker_chat(self, parent: Run, role_name: str, name: str | None = None) -> Chat:
+        """Return a chat for a new worker in that role, not stored yet."""
         role, above, now = (
             self._library.role(role_name.lower()),
             self._store.chats.get(parent.chat),
@@ -80,24 +80,24 @@ class CrewService:
 
     def assign(self, parent: Run, chat: Chat, brief: WorkerSpec, *, title: str = "") -> Run:
         """Set a worker to a task. Call it in a transaction."""
-        context = (self._context_of(parent),) if brief.share_context else ()
+        context = (self._transcript_attachment(parent),) if brief.share_context else ()
         message = UserMessage(
             text="\n\n".join(filter(None, [brief.task, schema_instruction(brief.output_schema)])),
             author="agent",
             sender=Sender(kind="task", name=agent_name(parent), chat=parent.chat),
             attachments=(*brief.attachments, *context),
         )
-        run = self._run_for(parent, chat, title or brief.task, brief)
+        run = self._new_worker_run(parent, chat, title or brief.task, brief)
         if brief.attachments:
             self._store.blobs.share(parent.chat, chat.id)
         return self._supervisor.create(run, message)
 
     def wake(self, parent: Run, chat: Chat, about: str) -> Run:
-        """Have a resting worker read the letters that wait for it."""
-        return self._supervisor.create(self._run_for(parent, chat, about, None), None)
+        """Start a new run of a worker that has ended, to read the messages that wait for it."""
+        return self._supervisor.create(self._new_worker_run(parent, chat, about, None), None)
 
     async def ended(self, parent: Run, worker: Run, seconds: float | None = None) -> Run:
-        """The worker's latest run, once it has ended or that time has passed."""
+        """Wait until the worker has ended or that time has passed, and return its latest run."""
         runs = self._store.runs
         await self.worker_wait.until(parent.id, lambda: not runs.unended_in(worker.chat), seconds)
         if latest := runs.last_work_in(worker.chat):
@@ -105,19 +105,19 @@ class CrewService:
         raise UserError(f"The worker {agent_name(worker)} was deleted. What it did until then is not undone.")
 
     def claim(self, parent: Run, worker: Run) -> None:
-        """Whoever waited for a worker has its report, and needs no notice of it."""
+        """Remove a worker's report from its parent's mail, since the call that waited has it."""
         letters = self._store.letters
         waiting = letters.waiting_for(parent.chat)
         letters.take((each for each in waiting if each.key == worker.id), parent.id)
 
     def find(self, parent: Run, wanted: str) -> Run:
-        """The latest run of a worker that was started from the parent's chat, by its name or a run's id."""
+        """Return the latest run of one of the parent's workers, by its name or a run's id."""
         chats = self._store.chats.workers_of(parent.chat)
-        if latest := self._store.runs.last_work_in(self.among(chats, wanted).id):
+        if latest := self._store.runs.last_work_in(self.chat_named(chats, wanted).id):
             return latest
         raise UserError(f"The worker {wanted} has not begun.")
 
-    def among(self, chats: tuple[Chat, ...], wanted: str) -> Chat:
+    def chat_named(self, chats: tuple[Chat, ...], wanted: str) -> Chat:
         named = {chat.name_in_crew: chat for chat in chats}
         run = self._store.runs.find(wanted)
         by_id = (chat for chat in chats if run and chat.id == run.chat)
@@ -137,7 +137,7 @@ class CrewService:
     async def cancel(self, worker: Run) -> Run:
         return await self._supervisor.stop(worker, Reason.PARENT, "Its parent cancelled it.")
 
-    def _run_for(self, parent: Run, chat: Chat, about: str, brief: WorkerSpec | None) -> Run:
+    def _new_worker_run(self, parent: Run, chat: Chat, about: str, brief: WorkerSpec | None) -> Run:
         assert chat.worker
         parent, now = self._store.runs.get(parent.id), time.time()
         if parent.status is not Status.RUNNING:
@@ -170,7 +170,7 @@ class CrewService:
         return next(name for name in names if name not in taken)
 
     def _model_for(self, role: Role, above: Chat) -> str | None:
-        """The first that is set up. If none is, the worker's start says what is wrong."""
+        """Return the first of the role's models that is set up. If none is, the worker's start says why."""
         for model in filter(None, (role.model or above.model, *role.fallback_models)):
             try:
                 self._backend.check(model)
@@ -179,7 +179,7 @@ class CrewService:
             return model
         return role.model or above.model
 
-    def _context_of(self, parent: Run) -> Attachment:
+    def _transcript_attachment(self, parent: Run) -> Attachment:
         messages = ModelHistory(self._store.journal.after(parent.chat, 0)).messages
         record = messages_as_text(messages, CONTEXT_CHARACTERS)
         return Attachment(name="Context", text=f"The chat that you were started from, so far:\n\n{record}")

@@ -1,4 +1,4 @@
-"""A run that waits for other agents. It holds no slot, and its clock runs only while a worker's does."""
+"""Lets a run wait for other agents. It holds no slot, and its clock runs only while a worker's does."""
 
 import asyncio
 import contextlib
@@ -29,53 +29,53 @@ class WorkerWait:
         self._stale: set[str] = set()
 
     async def until(self, run: str, is_over: Callable[[], object], seconds: float | None = None) -> None:
-        """`is_over` is asked again when a run ends, a letter is posted or a resting run changes."""
+        """Wait until `is_over`, which is asked when a run ends, a message is posted or the run changes."""
         if is_over():
             return
-        with self._slots.resting(run), contextlib.suppress(TimeoutError):
-            self._show_soon(run)
+        with self._slots.waiting_for_agents(run), contextlib.suppress(TimeoutError):
+            self._update_status_soon(run)
             async with asyncio.timeout(seconds):
                 while not is_over():
                     await self._bell.wait()
         await self._inbox.go_on(run)
 
-    def notice(self, notice: Notice) -> None:
+    def on_notice(self, notice: Notice) -> None:
         match notice:
             case RunNotice(run=run):
-                for resting in filter(self._slots.is_resting, filter(None, (run.id, run.parent))):
-                    self._show_soon(resting)
-                if run.ended or ((run.queued or run.workflow) and self._slots.is_resting(run.id)):
-                    self._ring()
+                for resting in filter(self._slots.is_waiting_for_agents, filter(None, (run.id, run.parent))):
+                    self._update_status_soon(resting)
+                if run.ended or ((run.queued or run.workflow) and self._slots.is_waiting_for_agents(run.id)):
+                    self._wake_waiters()
             case LetterNotice() | ChatDeleted():
-                self._ring()
+                self._wake_waiters()
             case _:
                 pass
 
-    def _ring(self) -> None:
+    def _wake_waiters(self) -> None:
         self._bell.set()
         self._bell.clear()
 
-    def _show_soon(self, run: str) -> None:
-        """Fifty workers change hundreds of times a second, and each showing is a synced commit."""
+    def _update_status_soon(self, run: str) -> None:
+        """Schedule one update of the run's status. Workers change often, and each update is a commit."""
         if run not in self._stale:
             self._stale.add(run)
-            asyncio.get_running_loop().call_later(_SHOW_SECONDS, self._show, run)
+            asyncio.get_running_loop().call_later(_SHOW_SECONDS, self._update_status, run)
 
-    def _show(self, run_id: str) -> None:
+    def _update_status(self, run_id: str) -> None:
         self._stale.discard(run_id)
         runs = self._store.runs
         with contextlib.suppress(UserError):  # It was deleted, or the disk is full.
-            if not self._slots.is_resting(run_id) or self._store.prompts.open_for(run_id):
+            if not self._slots.is_waiting_for_agents(run_id) or self._store.prompts.open_for(run_id):
                 return
             run, workers = runs.get(run_id), runs.unended_workers_of(run_id)
             activity = Activity.USING_TOOL if any(each.working for each in workers) else Activity.IDLE
-            detail, active_at = _waiting_for(workers), max(each.active_at for each in (run, *workers))
+            detail, active_at = _describe_wait(workers), max(each.active_at for each in (run, *workers))
             is_news = (activity, detail) != (run.activity, run.detail)
             if run.status is Status.RUNNING and (is_news or active_at > run.active_at + _LIFE_SECONDS):
                 runs.update(run_id, activity=activity, detail=detail, active_at=active_at)
 
 
-def _waiting_for(workers: Sequence[Run]) -> str:
+def _describe_wait(workers: Sequence[Run]) -> str:
     match workers:
         case []:
             return "Waiting for a reply"

@@ -1,4 +1,4 @@
-"""The doctor, which runs the checks of all features, and has those of the config and the storage."""
+"""The doctor, which runs the checks of all features and applies their fixes."""
 
 import asyncio
 import logging
@@ -40,15 +40,15 @@ class Doctor:
 
     @endpoint(Transaction.NONE)
     async def diagnose(self, request: Diagnose) -> tuple[Diagnosis, ...]:
-        checks = await self._checks()
-        findings = await asyncio.gather(*map(self._look, checks))
+        checks = await self._all_checks()
+        findings = await asyncio.gather(*map(self._run_check, checks))
         return tuple(
             Diagnosis(
                 id=check.id,
                 area=check.area,
                 status=finding.status,
-                text=self._shown(finding.text),
-                advice=self._shown(finding.advice),
+                text=self._masked_line(finding.text),
+                advice=self._masked_line(finding.advice),
                 fix=finding.remedy.label if finding.remedy else None,
             )
             for check, finding in zip(checks, findings, strict=True)
@@ -57,35 +57,37 @@ class Doctor:
 
     @endpoint(Transaction.INTENT_FIRST)
     async def fix(self, request: Fix) -> str:
-        """It looks again first, since what the user saw may be long out of date."""
-        check = next((check for check in await self._checks() if check.id == request.id), None)
+        """Run a check again and apply its fix, since what the user saw may be out of date."""
+        check = next((check for check in await self._all_checks() if check.id == request.id), None)
         if check is None:
             raise UserError(f"There is no check {wording.one_line(request.id, 100)}. Run the doctor again.")
-        finding = await self._look(check)
+        finding = await self._run_check(check)
         if finding is None or finding.status == "ok":
             return "That is in order now, so nothing was changed."
         if finding.remedy is None:
-            raise UserError(self._shown(f"The doctor has no fix for that. {finding.text} {finding.advice}"))
+            raise UserError(
+                self._masked_line(f"The doctor has no fix for that. {finding.text} {finding.advice}")
+            )
         try:
-            return self._shown(await finding.remedy.apply())
+            return self._masked_line(await finding.remedy.apply())
         except NoAnswer:
             raise  # It may have done part of its work, so it is not run again.
         except UserError as error:
-            raise UserError(self._shown(str(error))) from None
+            raise UserError(self._masked_line(str(error))) from None
 
     async def command(self, argument: str) -> str:
         if argument:
             raise UserError("/doctor takes no argument. For fixes, open Doctor in Settings.")
         return doctor_report(await self.diagnose(Diagnose()))
 
-    async def _checks(self) -> list[DoctorCheck]:
+    async def _all_checks(self) -> list[DoctorCheck]:
         self._configuration.read_again()
         self._configuration.settings()
         await self._loaded()
         checks = (check for source in self._sources for check in source())
         return sorted(checks, key=lambda check: get_args(Area).index(check.area))
 
-    async def _look(self, check: DoctorCheck) -> CheckResult | None:
+    async def _run_check(self, check: DoctorCheck) -> CheckResult | None:
         # Not `timeout`, which would wait for a check that swallows its cancellation.
         looking = asyncio.ensure_future(check.look())
         try:
@@ -104,7 +106,7 @@ class Doctor:
             text = f"The check of {check.subject} failed: {error!r}."
             return CheckResult("error", text, f"See {self._log_file}.")
 
-    def _shown(self, text: str) -> str:
+    def _masked_line(self, text: str) -> str:
         return wording.one_line(self._mask(text), _MOST_CHARACTERS)
 
 

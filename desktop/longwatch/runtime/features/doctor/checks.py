@@ -1,4 +1,4 @@
-"""Checks of config.toml, and of who else can get at our files."""
+"""The doctor's checks of config.toml, the modes of our files, the keyring and the journal."""
 
 import asyncio
 import shutil
@@ -37,12 +37,12 @@ class StorageChecks:
         self._alerts = alerts
 
     def checks(self) -> Iterator[DoctorCheck]:
-        yield DoctorCheck("keyring", "the keyring", lambda: asyncio.to_thread(self._keyring))
-        yield DoctorCheck("database", "the journal", self._journal, _READING_SECONDS)
-        yield DoctorCheck("database", "free space", lambda: asyncio.to_thread(self._space))
-        yield DoctorCheck("database", "damaged files", self._set_aside)
+        yield DoctorCheck("keyring", "the keyring", lambda: asyncio.to_thread(self._check_keyring))
+        yield DoctorCheck("database", "the journal", self._check_journal, _READING_SECONDS)
+        yield DoctorCheck("database", "free space", lambda: asyncio.to_thread(self._check_free_space))
+        yield DoctorCheck("database", "damaged files", self._check_damaged_files)
 
-    def _keyring(self) -> CheckResult:
+    def _check_keyring(self) -> CheckResult:
         state, kept, pending = (
             self._keys.keyring.check(),
             self._keys.in_keyring(),
@@ -72,7 +72,7 @@ class StorageChecks:
         await asyncio.to_thread(self._keys.unlock)
         return "The keyring is unlocked."
 
-    async def _journal(self) -> CheckResult:
+    async def _check_journal(self) -> CheckResult:
         given_up = threading.Event()
         try:
             await asyncio.to_thread(self._store.verify, given_up.is_set)
@@ -80,7 +80,7 @@ class StorageChecks:
             given_up.set()
         return CheckResult("ok", "The journal is intact.")
 
-    def _space(self) -> CheckResult:
+    def _check_free_space(self) -> CheckResult:
         free = shutil.disk_usage(self._paths.data).free
         if free >= _LITTLE_BYTES:
             return CheckResult("ok", f"Its disk has {wording.size(free)} free.")
@@ -90,7 +90,7 @@ class StorageChecks:
             "Free some space. Runs are suspended when it is full.",
         )
 
-    async def _set_aside(self) -> CheckResult | None:
+    async def _check_damaged_files(self) -> CheckResult | None:
         alerts = self._alerts()
         return CheckResult("warning", " ".join(alerts)) if alerts else None
 
@@ -106,7 +106,7 @@ class ConfigChecks:
         self._paths = paths
 
     def checks(self) -> Iterator[DoctorCheck]:
-        yield DoctorCheck("config", "config.toml", self._file)
+        yield DoctorCheck("config", "config.toml", self._check_file)
         paths, has_secrets = self._paths, bool(literal_secrets(self._configuration.current()))
         for subject, path, is_secret in (
             ("the config folder", paths.config, False),
@@ -115,9 +115,11 @@ class ConfigChecks:
             ("the data folder", paths.data, True),
             ("the key file", paths.key_file, True),
         ):
-            yield DoctorCheck("config", f"the mode of {subject}", partial(_mode, path, is_secret=is_secret))
+            yield DoctorCheck(
+                "config", f"the mode of {subject}", partial(_check_mode, path, is_secret=is_secret)
+            )
 
-    async def _file(self) -> CheckResult:
+    async def _check_file(self) -> CheckResult:
         settings = self._configuration.settings()
         if settings.problem:
             return CheckResult("error", settings.problem, "Until then no turn starts, and nothing is saved.")
@@ -128,7 +130,7 @@ class ConfigChecks:
         return CheckResult("ok", f"{settings.path} has no mistakes.")
 
 
-async def _mode(path: Path, *, is_secret: bool) -> CheckResult | None:
+async def _check_mode(path: Path, *, is_secret: bool) -> CheckResult | None:
     mode, unwanted = mode_of(path), _ANY_ACCESS if is_secret else _CHANGING
     if mode is None or not mode & unwanted:
         return None

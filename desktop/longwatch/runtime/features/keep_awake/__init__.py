@@ -23,7 +23,7 @@ class KeepAwake:
         self._holding: asyncio.Task[None] | None = None
         self._warned = False
 
-    def notice(self, notice: Notice) -> None:
+    def on_notice(self, notice: Notice) -> None:
         match notice:
             case RunNotice(run=run) if run.live and not run.terminal and run.activity is not Activity.WAITING:
                 self._working.add(run.id)
@@ -35,12 +35,12 @@ class KeepAwake:
             case _:
                 return
         if self._wanted and self._working:
-            self._holding = self._holding or asyncio.create_task(self._hold())
+            self._holding = self._holding or asyncio.create_task(self._prevent_sleep())
         elif self._holding:
             self._holding.cancel()
             self._holding = None
 
-    async def _hold(self) -> None:
+    async def _prevent_sleep(self) -> None:
         try:
             await stay_awake(self._children)
         except UserError as error:
@@ -51,4 +51,4 @@ class KeepAwake:
 
 
 def setup(kernel: Kernel) -> None:
-    kernel.events.listeners.append(KeepAwake(kernel.children, kernel.events.publish).notice)
+    kernel.events.listeners.append(KeepAwake(kernel.children, kernel.events.publish).on_notice)

@@ -31,19 +31,19 @@ class LibraryChecks:
         self._backend = backend
 
     def checks(self) -> Iterator[DoctorCheck]:
-        yield DoctorCheck("skills", "the library", self._counts)
+        yield DoctorCheck("skills", "the library", self._report_counts)
         for bad in self._library.stock.bad_files:
-            yield DoctorCheck("skills", bad.path, partial(self._bad_file, bad))
+            yield DoctorCheck("skills", bad.path, partial(self._report_bad_file, bad))
         for role in self._library.stock.roles:
-            yield DoctorCheck("skills", f"the role {role.name}", partial(self._role, role))
+            yield DoctorCheck("skills", f"the role {role.name}", partial(self._check_role, role))
 
-    async def _counts(self) -> CheckResult:
+    async def _report_counts(self) -> CheckResult:
         return CheckResult("ok", f"Loaded: {self._library.stock.counts}.")
 
-    async def _bad_file(self, bad: BadFile) -> CheckResult:
+    async def _report_bad_file(self, bad: BadFile) -> CheckResult:
         return CheckResult("warning", str(bad), remedy=Remedy("Reload", partial(self._reload, bad.path)))
 
-    async def _role(self, role: Role) -> CheckResult | None:
+    async def _check_role(self, role: Role) -> CheckResult | None:
         try:
             check_role(role, self._toolbox, self._backend)
         except UserError as error:

@@ -1,4 +1,4 @@
-"""Suggesting how a draft goes on: with a path or a resource after `@`, or with a command's argument."""
+"""Completes a draft: with a path or an MCP resource after `@`, or with a command's argument."""
 
 import asyncio
 import re
@@ -65,17 +65,17 @@ class CompletionMethods:
         }
         if found := _MENTION.search(text, max(len(text) - 4000, 0)):
             named, start = servers.get(found[1]), found[2] if found[1] in servers else found[0][1:]
-            options = await self._resources([named] if named else [*servers.values()], start)
-            paths = [] if named else await self._paths(folder, start.replace('"', ""))
+            options = await self._complete_resources([named] if named else [*servers.values()], start)
+            paths = [] if named else await self._complete_paths(folder, start.replace('"', ""))
             return Completions(start=found.start(), options=(*options[:_MOST], *paths))
         if found := _QUOTED_PATH.search(text, max(len(text) - 4000, 0)):
-            paths = await self._paths(folder, found[1].replace('"', ""))
+            paths = await self._complete_paths(folder, found[1].replace('"', ""))
             return Completions(start=found.start(), options=tuple(paths))
         if (use := as_prompt_use(text)) and use.server in servers and re.search(r"\s", text):
-            return await _arguments(servers[use.server], use, len(text))
+            return await _complete_prompt_argument(servers[use.server], use, len(text))
         return Completions(start=len(text))
 
-    async def _paths(self, folder: Path | None, typed: str) -> list[Option]:
+    async def _complete_paths(self, folder: Path | None, typed: str) -> list[Option]:
         if folder is None or "\0" in f"{folder}{typed}":
             return []
         folder = real_path(folder)
@@ -88,8 +88,8 @@ class CompletionMethods:
             search_filter(self._configuration.current(), self._sandboxes, "read", folder),
         )
 
-    async def _resources(self, servers: list[Server], typed: str) -> list[Option]:
-        listings = {server: self._listing(server) for server in servers if server.state.has_resources}
+    async def _complete_resources(self, servers: list[Server], typed: str) -> list[Option]:
+        listings = {server: self._cached_listing(server) for server in servers if server.state.has_resources}
         if listings:
             await asyncio.wait(listings.values(), timeout=_WAIT_SECONDS)
         options: list[Option] = []
@@ -97,7 +97,7 @@ class CompletionMethods:
             for resource in listing.result() if listing.done() else ():
                 start = resource.uri.partition("{")[0] if resource.template else resource.uri
                 if resource.template and typed.startswith(start):
-                    options += await _filled(server, resource, typed)
+                    options += await _complete_template(server, resource, typed)
                 elif typed.casefold() in f"{server.name}:{resource.uri} {resource.name}".casefold():
                     # A template is offered up to its first place, which is then completed in its turn.
                     value = (
@@ -106,29 +106,29 @@ class CompletionMethods:
                     options.append(_option(value, resource.name, f"{server.name}:{resource.uri}"))
         return options
 
-    def _listing(self, server: Server) -> asyncio.Task[tuple[Resource, ...]]:
+    def _cached_listing(self, server: Server) -> asyncio.Task[tuple[Resource, ...]]:
         known, now = self._listings.get(server.name), time.monotonic()
         if not known or known.version != server.state.version or now > known.at + _FRESH_SECONDS:
-            known = _Listing(server.state.version, now, asyncio.create_task(_listed(server)))
+            known = _Listing(server.state.version, now, asyncio.create_task(_list_resources(server)))
             self._listings[server.name] = known
         return known.resources
 
 
-async def _listed(server: Server) -> tuple[Resource, ...]:
+async def _list_resources(server: Server) -> tuple[Resource, ...]:
     try:
         return await requests.list_resources(server)
     except UserError:
         return ()
 
 
-async def _filled(server: Server, template: Resource, typed: str) -> list[Option]:
-    """The server's suggestions for the place of a template that the typed address ends in."""
+async def _complete_template(server: Server, template: Resource, typed: str) -> list[Option]:
+    """Return the server's suggestions for the placeholder in which the typed address ends."""
     start, *rest = _PLACE.split(template.uri)
     values: dict[str, str] = {}
     for name, after, more in zip(rest[::2], rest[1::2], range(len(rest) - 2, -1, -2), strict=True):
         values[name], passed, _ = typed[len(start) :].partition(after or "\0")
         if not (passed and more):
-            suggested = await _suggested(server, template.uri, name, values, is_prompt=False)
+            suggested = await _ask_server_to_complete(server, template.uri, name, values, is_prompt=False)
             uris = [start + value + after.partition("{")[0] for value in suggested]
             return [
                 _option(
@@ -140,7 +140,7 @@ async def _filled(server: Server, template: Resource, typed: str) -> list[Option
     return []
 
 
-async def _arguments(server: Server, use: PromptUse, end: int) -> Completions:
+async def _complete_prompt_argument(server: Server, use: PromptUse, end: int) -> Completions:
     try:
         prompt = server.catalogue.prompt(use.name)
     except UserError:
@@ -149,7 +149,9 @@ async def _arguments(server: Server, use: PromptUse, end: int) -> Completions:
     if typing is None:
         return Completions(start=end)
     argument = typing.argument
-    suggested = await _suggested(server, prompt.name, argument.name, typing.values, is_prompt=True)
+    suggested = await _ask_server_to_complete(
+        server, prompt.name, argument.name, typing.values, is_prompt=True
+    )
     options = (
         _option(f'"{each}" ' if re.search(r"[\s=]", each) else f"{each} ", each) for each in suggested[:_MOST]
     )
@@ -161,7 +163,7 @@ async def _arguments(server: Server, use: PromptUse, end: int) -> Completions:
     )
 
 
-async def _suggested(
+async def _ask_server_to_complete(
     server: Server, subject: str, argument: str, values: dict[str, str], *, is_prompt: bool
 ) -> list[str]:
     try:
@@ -177,7 +179,7 @@ def _option(value: str, label: str, description: str = "") -> Option:
 
 
 def path_options(folder: Path, typed: str, allowed: Callable[[Path], bool]) -> list[Option]:
-    """In the folder that is typed so far. A name that is begun is also looked for below it."""
+    """Return the paths that complete what is typed. A name that is begun is also looked for in subfolders."""
     above, _, begun = typed.removeprefix("./").rpartition("/")
     start, begun = folder / above, begun.casefold()
     if typed.startswith("/") or not start.is_relative_to(folder) or real_path(start) != start:
@@ -199,7 +201,7 @@ def path_options(folder: Path, typed: str, allowed: Callable[[Path], bool]) -> l
 
 
 def _path_option(name: str) -> Option:
-    """A folder is left open, so that what is in it is offered next."""
+    """Return the option for a path. A folder gets no space after it, so its files are offered next."""
     is_folder = name.endswith("/")
     value = path_mention(name) if is_folder else f"{path_mention(name)} "
     return Option(value=value, label=name, description="folder" if is_folder else "file")

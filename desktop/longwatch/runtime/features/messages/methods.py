@@ -1,4 +1,4 @@
-"""What happens when the user says something: a new run, a message to a run, a retry, a fork or a command."""
+"""Handles what the user sends: a new run, a message to a run, a retry, a fork or a command."""
 
 import time
 from functools import partial
@@ -60,7 +60,7 @@ class MessageMethods:
             return Commit(partial(self._run_command, request, parsed, limits))
         if wanted := as_terminal(request.text):
             return Commit(partial(self._open_terminal, request, wanted, access))
-        return Commit(partial(self._send, request, parsed, limits))
+        return Commit(partial(self._send_message, request, parsed, limits))
 
     @endpoint(Transaction.PREPARED)
     async def start(self, request: StartRun, access: Level) -> Commit[Sent]:
@@ -75,13 +75,13 @@ class MessageMethods:
         limits = RunLimits(access, request.tools, request.budget)
         if isinstance(parsed, PreparedCommand):
             return Commit(partial(self._run_command, request, parsed, limits))
-        return Commit(partial(self._start, request, parsed, limits))
+        return Commit(partial(self._start_background_run, request, parsed, limits))
 
     @endpoint(Transaction.PREPARED)
-    async def again(self, request: RunAgain, access: Level) -> Commit[Sent]:
+    async def run_again(self, request: RunAgain, access: Level) -> Commit[Sent]:
         run = self._store.runs.get(request.run)
         if run.terminal:
-            return Commit(lambda: self._terminal_again(run, access))
+            return Commit(lambda: self._rerun_terminal(run, access))
         if run.routine is None:
             raise UserError(f"Run {run.id} is not a plugin's. Retry its message instead.")
         if run.routine.kind == "command":
@@ -89,14 +89,16 @@ class MessageMethods:
         if run.routine.kind == "job":
             access.require(Level.TRUSTED, "Running a job")
         spec = RunSpec.of_plugin(run.routine, run.title)
-        return Commit(lambda: self._launcher.launch(self._chat(run.chat), spec, RunLimits(access)))
+        return Commit(lambda: self._launcher.launch(self._checked_chat(run.chat), spec, RunLimits(access)))
 
     @endpoint(Transaction.ATOMIC)
     def retry(self, request: Retry, access: Level) -> Sent:
-        chat = self._chat(request.chat)
+        chat = self._checked_chat(request.chat)
         last = self._store.runs.last_work_in(chat.id)
         if request.message is not None:
-            spec = RunSpec.saying("turn", self._message(chat, request.message).but(retry_of=request.message))
+            spec = RunSpec.of_message(
+                "turn", self._user_message(chat, request.message).but(retry_of=request.message)
+            )
         elif last and last.workflow:
             return self._workflows.retry_step(RetryStep(run=last.id), access)
         else:
@@ -108,10 +110,10 @@ class MessageMethods:
 
     @endpoint(Transaction.ATOMIC)
     def fork(self, request: Fork, access: Level) -> Sent:
-        source = self._chat(request.chat)
+        source = self._checked_chat(request.chat)
         if source.worker:
             raise UserError("A worker's chat cannot be forked. Send it a follow-up instead.")
-        edited = self._message(source, request.message).but(text=request.text, author="user")
+        edited = self._user_message(source, request.message).but(text=request.text, author="user")
         if request.attachments is not None:
             kept = self._chats.attachments_for(source, request.attachments, edited.attachments)
             edited = edited.but(attachments=kept)
@@ -120,7 +122,9 @@ class MessageMethods:
         fork = self._store.chats.put(fork.but(folder=source.own_folder, worktree=None))
         self._store.journal.copy(source.id, fork.id, before=request.message)
         self._store.blobs.share(source.id, fork.id)
-        return self._launcher.launch(fork, RunSpec.saying("turn", edited), self._last_limits(source, access))
+        return self._launcher.launch(
+            fork, RunSpec.of_message("turn", edited), self._last_limits(source, access)
+        )
 
     async def _parse(
         self, request: Send | StartRun, access: Level, *, is_prose: bool = False
@@ -135,7 +139,7 @@ class MessageMethods:
         return await self._commands.parse(text, access, has_attachments=bool(request.attachments))
 
     def _run_command(self, request: Send | StartRun, command: PreparedCommand, limits: RunLimits) -> Sent:
-        return self._commands.run(self._asked_for(request, limits.access, is_command=True), command, limits)
+        return self._commands.run(self._chat_for(request, limits.access, is_command=True), command, limits)
 
     def _check_server_prompt(self, chat: Chat, text: str) -> None:
         """Refuse `/server:prompt` now if its arguments are wrong. The turn gets the prompt later."""
@@ -145,15 +149,15 @@ class MessageMethods:
             if server.state.status == "connected":
                 prompt_arguments(use, server.catalogue.prompt(use.name))
 
-    def _send(self, request: Send, text: str, limits: RunLimits) -> Sent:
-        chat = self._asked_for(request, limits.access, is_command=False)
+    def _send_message(self, request: Send, text: str, limits: RunLimits) -> Sent:
+        chat = self._chat_for(request, limits.access, is_command=False)
         self._check_server_prompt(chat, text)
         run = self._store.runs.unended_in(chat.id)
         if run is None:
             message = UserMessage(
                 text=text, attachments=self._chats.attachments_for(chat, request.attachments)
             )
-            return self._launcher.launch(chat, RunSpec.saying("turn", message), limits)
+            return self._launcher.launch(chat, RunSpec.of_message("turn", message), limits)
         chat, after = (
             self._store.chats.put(chat.but(updated_at=time.time())),
             self._store.journal.last_number(chat.id),
@@ -172,7 +176,7 @@ class MessageMethods:
             raise UserError(
                 "A terminal takes no attachments. To send this as a message, start it with a space."
             )
-        chat = self._asked_for(request, access, is_command=True)
+        chat = self._chat_for(request, access, is_command=True)
         if request.options.isolated and not chat.worktree:
             raise UserError(
                 "This chat has no worktree yet, so the command would run in the folder itself. "
@@ -180,8 +184,8 @@ class MessageMethods:
             )
         return self._terminals.open_for_user(chat, wanted, access, plain=request.plain)
 
-    def _terminal_again(self, run: Run, access: Level) -> Sent:
-        """One of the agent's stays the agent's, and so never gets the user's environment."""
+    def _rerun_terminal(self, run: Run, access: Level) -> Sent:
+        """Run a terminal's command again. One of the agent's never gets the user's environment."""
         assert run.terminal
         terminal, chat = run.terminal, self._store.chats.get(run.chat)
         if not run.ended:
@@ -195,8 +199,8 @@ class MessageMethods:
             chat, Wanted(terminal.command, terminal.sandboxed), access, parent
         )
 
-    def _start(self, request: StartRun, text: str, limits: RunLimits) -> Sent:
-        chat = self._asked_for(request, limits.access, is_command=False)
+    def _start_background_run(self, request: StartRun, text: str, limits: RunLimits) -> Sent:
+        chat = self._chat_for(request, limits.access, is_command=False)
         if chat.type:
             raise UserError("A plugin answers that chat, so it cannot hold a background run.")
         self._check_server_prompt(chat, text)
@@ -208,12 +212,12 @@ class MessageMethods:
         return self._launcher.launch(chat, spec, limits)
 
     def _last_limits(self, chat: Chat, access: Level) -> RunLimits:
-        """Trying again must not shed the limits that the last try had."""
+        """Return the limits of the chat's last run, which trying again must keep."""
         last = self._store.runs.last_work_in(chat.id)
         return RunLimits(access, last.tools, last.budget) if last else RunLimits(access)
 
-    def _asked_for(self, request: Send | StartRun, access: Level, *, is_command: bool) -> Chat:
-        """A command may be the very thing that says what is wrong with the config."""
+    def _chat_for(self, request: Send | StartRun, access: Level, *, is_command: bool) -> Chat:
+        """Return the chat that a request names, or a new one. Only a command works with a broken config."""
         if not is_command:
             self._configuration.checked()
         chat = (
@@ -221,13 +225,13 @@ class MessageMethods:
             if request.chat is None
             else self._store.chats.get(request.chat)
         )
-        return self._chats.as_asked(chat, request.options, access)
+        return self._chats.with_checked_options(chat, request.options, access)
 
-    def _chat(self, chat: str) -> Chat:
+    def _checked_chat(self, chat: str) -> Chat:
         self._configuration.checked()
         return self._chats.with_options(self._store.chats.get(chat), ChatOptions())
 
-    def _message(self, chat: Chat, number: int) -> UserMessage:
+    def _user_message(self, chat: Chat, number: int) -> UserMessage:
         for entry in self._store.journal.after(chat.id, number - 1, limit=1):
             if entry.number == number and isinstance(entry.event, UserMessage):
                 return entry.event

@@ -37,10 +37,10 @@ class PluginCommands:
         for _, command in self._host.index.commands.values():
             complete = command.line.complete if command.line else None
             yield CommandEntry(
-                command.shown, partial(self._start, command), complete, check=command.arguments
+                command.shown, partial(self._start_run, command), complete, check=command.arguments
             )
 
-    def _start(self, command: ReadyCommand, call: CommandCall) -> str | Sent:
+    def _start_run(self, command: ReadyCommand, call: CommandCall) -> str | Sent:
         if command.line and command.line.wants_help(call.argument):
             return f"{description_of(command.function)}\n\n{command.line.help()}".strip()
         command.arguments(call.argument)  # A mistake is refused before there is a run.
@@ -48,7 +48,9 @@ class PluginCommands:
         spec = RunSpec.of_plugin(routine, routine.typed)
         if not self._store.runs.unended_in(call.chat.id):
             return self._launcher.launch(call.chat, spec, call.limits)
-        run = self._launcher.launch(self._chats.like(call.chat).but(title=call.title), spec, call.limits).run
+        run = self._launcher.launch(
+            self._chats.blank_like(call.chat).but(title=call.title), spec, call.limits
+        ).run
         return f"This chat is busy, so it runs as {run.id} in a chat of its own."
 
 

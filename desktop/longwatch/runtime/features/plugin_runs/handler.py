@@ -1,4 +1,4 @@
-"""The work of a run that a plugin does: a command, a job, or an answer in a chat of its own type."""
+"""Does the work of a plugin's run: a command, a job, or an answer in a chat of its own type."""
 
 import asyncio
 import dataclasses
@@ -36,13 +36,13 @@ class PluginRunHandler(TurnHandler):
         )
 
     async def _prepare(self, turn: Turn) -> None:
-        """A plugin's work needs neither a model nor a sandbox."""
+        """Wait for the worktree and the plugins. A plugin's work needs neither a model nor a sandbox."""
         await self._turns.worktrees.enter(turn.log.chat_id)
         await self._kernel.lifecycle.loaded()
         await self._kernel.keyring.loaded()
 
     async def _finish_step(self, turn: Turn, executor: RunExecutor) -> None:
-        """A plugin's work has no steps, so let it finish if it is working."""
+        """Let a plugin that is working finish, since its work has no steps."""
         if not (run := turn.log.current).routine:
             await super()._finish_step(turn, executor)
         elif run.working:
@@ -65,11 +65,11 @@ class PluginRunHandler(TurnHandler):
         async with turn.requesters.open(run.title) as requester:
             call_context = _call_context(turn, requester)
             if routine.kind == "chat":
-                await self._answer(index.chat_types.find(routine.name), turn, call_context)
+                await self._answer_in_chat(index.chat_types.find(routine.name), turn, call_context)
             elif routine.kind == "job":
                 by, job = index.jobs.find(routine.name)
                 what = f"in its job {job.name}"
-                self._finish(
+                self._save_outcome(
                     turn, await by.call(what, lambda context: outcome_of(job.function(context)), call_context)
                 )
             else:
@@ -80,9 +80,9 @@ class PluginRunHandler(TurnHandler):
                     lambda context: outcome_of(command.function(context, **arguments)),
                     call_context,
                 )
-                self._finish(turn, outcome)
+                self._save_outcome(turn, outcome)
 
-    def _finish(self, turn: Turn, outcome: PluginOutcome) -> None:
+    def _save_outcome(self, turn: Turn, outcome: PluginOutcome) -> None:
         with self._store.transaction():
             if outcome.message or outcome.data is not None:
                 turn.log.record(CommandRan(text="", output=outcome.message, data=outcome.data))
@@ -91,17 +91,19 @@ class PluginRunHandler(TurnHandler):
                 turn.log.record(outcome.turn)
                 self._store.runs.update(turn.log.run, kind="turn", routine=None, result=None)
 
-    async def _answer(self, offered: Offered[ReadyChatType], turn: Turn, call_context: CallContext) -> None:
+    async def _answer_in_chat(
+        self, offered: Offered[ReadyChatType], turn: Turn, call_context: CallContext
+    ) -> None:
         log, loop, chat_type = turn.log, asyncio.get_running_loop(), offered.it
         if chat_type.shown.attachments:
             await turn.attacher.attach()
-        messages, listening = self._messages(log.history.messages), True
+        messages, listening = self._as_plugin_messages(log.history.messages), True
 
         def steering() -> list[plugin.Message]:
             known = len(log.history.messages)
             if listening and chat_type.shown.steering:
                 log.deliver_steering()
-            return self._messages(log.history.messages[known:])
+            return self._as_plugin_messages(log.history.messages[known:])
 
         def stream(piece: str) -> None:
             if listening:
@@ -109,7 +111,7 @@ class PluginRunHandler(TurnHandler):
 
         async def answer(context: plugin.Context) -> str:
             pieces = []
-            async for piece in _pieces(await maybe_await(chat_type.function(context, messages))):
+            async for piece in _stream_pieces(await maybe_await(chat_type.function(context, messages))):
                 pieces.append(piece := require_text(piece))
                 loop.call_soon_threadsafe(stream, piece)
             return "".join(pieces)
@@ -123,7 +125,7 @@ class PluginRunHandler(TurnHandler):
             log.record_and_clear_draft(Reply(model=chat_type.shown.name, parts=(Text(text=text),)))
             self._store.runs.update(log.run, result=text)
 
-    def _messages(self, history: Sequence[Message]) -> list[plugin.Message]:
+    def _as_plugin_messages(self, history: Sequence[Message]) -> list[plugin.Message]:
         messages: list[plugin.Message] = []
         for message in history:
             if not isinstance(message, UserMessage):
@@ -150,12 +152,12 @@ class PluginRunHandler(TurnHandler):
 
 
 def _call_context(turn: Turn, requester: Requester) -> CallContext:
-    """Whoever may start it may answer it."""
+    """Return the context of the call. Whoever may start the run may answer its questions."""
     run = turn.log.current
     return CallContext(turn.log.chat, run, requester, run.access.at_most(Level.TRUSTED))
 
 
-async def _pieces(answer: object) -> AsyncIterator[object]:
+async def _stream_pieces(answer: object) -> AsyncIterator[object]:
     if isinstance(answer, AsyncIterator):
         async for piece in answer:
             yield piece

@@ -19,7 +19,7 @@ def setup(kernel: Kernel, sandboxes: Sandboxes, restarts: RestartRequests, crews
     def offer_tools(index: PluginIndex) -> None:
         kernel.tools.set_plugin_tools({name: PluginTool(offered) for name, offered in index.tools.items()})
         if index.is_complete:
-            kernel.config.take_added_tools(kernel.tools.added)
+            kernel.config.set_added_tools(kernel.tools.added)
 
     publish = kernel.events.publish
     segments = StatusSegments(lambda now: publish(SegmentsNotice(segments=now)))

@@ -1,4 +1,4 @@
-"""A slash command's arguments, parsed and completed by its function's signature."""
+"""Parses and completes a slash command's arguments by its function's signature."""
 
 import math
 import re
@@ -49,7 +49,7 @@ class CommandParameter:
 
     @classmethod
     def of(cls, parameter: Parameter) -> "CommandParameter":
-        """Raises TypeError for a type that cannot be typed."""
+        """Describe a function's parameter. Raises TypeError for a type that cannot be typed in."""
         hint = parameter.annotation
         if get_origin(hint) in (Union, types.UnionType):
             others = [each for each in get_args(hint) if each is not type(None)]
@@ -147,7 +147,7 @@ class ArgumentParser:
         return f"Usage: /{self._command} {self.usage}\n{wording.columns(rows)}".rstrip()
 
     def complete(self, text: str) -> tuple[int, list[Option], str]:
-        """How many of the text's last characters an option replaces, the options, and a hint."""
+        """Return how many of the text's last characters an option replaces, the options, and a hint."""
         typed = re.split(r"\s", text)[-1]
         try:
             reading = self._read(_split(text[: len(text) - len(typed)]))
@@ -155,7 +155,9 @@ class ArgumentParser:
         except _Mistake:
             return 0, [], self.usage
         flag, equals, value = typed.partition("=")
-        slot = reading.awaited or next(iter(self._open(reading)[len(reading.in_turn) :]), None)
+        slot = reading.awaited or next(
+            iter(self._positional_parameters(reading)[len(reading.in_turn) :]), None
+        )
         if equals and flag in self._flags and not reading.awaited:
             slot, typed = self._flags[flag], value
         options = [
@@ -201,8 +203,8 @@ class ArgumentParser:
         else:
             raise _Mistake(f"There is no flag {wording.one_line(flag, 60)}.{did_you_mean(flag, self._flags)}")
 
-    def _open(self, reading: _Reading) -> list[CommandParameter]:
-        """The slots that the words with no flag go to, one for each. A list takes all that are left."""
+    def _positional_parameters(self, reading: _Reading) -> list[CommandParameter]:
+        """Return the parameter for each word with no flag. A list takes all that are left."""
         named, slots = [slot for slot, _ in reading.named], []
         for slot in self._slots:
             if slot.in_turn and (slot.many or slot not in named):
@@ -210,7 +212,7 @@ class ArgumentParser:
         return slots
 
     def _placed(self, reading: _Reading) -> Iterator[tuple[CommandParameter, str]]:
-        slots = self._open(reading)
+        slots = self._positional_parameters(reading)
         if extra := reading.in_turn[len(slots) :]:
             raise _Mistake(
                 f"{wording.one_line(extra[0], 60)!r} is one word too many. Put quotes round text with spaces."

@@ -1,4 +1,4 @@
-"""`ctx`, as the plugin's own thread uses it."""
+"""Implements `ctx`, which a plugin uses on its own thread."""
 
 import asyncio
 import json
@@ -54,7 +54,7 @@ class PluginContext:
         self.secrets = _Secrets(invocation)
         self.chat = chat.id if chat else invocation.call_context.gone
         self.folder = Path(chat.folder) if chat else None
-        self.project = _project(chat, invocation) if chat else None
+        self.project = _project_folder(chat, invocation) if chat else None
         self.run = Run(run.id, run.title, run.status.value, run.result) if run else None
         self.config_folder = paths.config
 
@@ -79,7 +79,7 @@ class PluginContext:
     def spawn(self, task: Callable[[plugin.Context], Awaitable[object]]) -> None:
         if not callable(task):
             raise TypeError("spawn takes a function, which it calls with a context")
-        self._invocation.tell(lambda: self._owner.spawn(task))
+        self._invocation.call_in_runtime(lambda: self._owner.spawn(task))
 
     async def execute(
         self,
@@ -105,7 +105,7 @@ class PluginContext:
                 process.returncode or 0, out.decode(errors="replace"), err.decode(errors="replace")
             )
 
-        return await self._invocation.have(run)
+        return await self._invocation.run_in_runtime(run)
 
     async def request_restart(
         self, reason: str, *, packages: Sequence[str] = (), mounts: Sequence[str] = (), network: bool = False
@@ -127,7 +127,7 @@ class PluginContext:
             with invocation.silences.paused():
                 return await invocation.services.restarter.request(asker, asked.reason, asked.wanted, ask)
 
-        output = await invocation.have(request)
+        output = await invocation.run_in_runtime(request)
         return Restarted(output.status is CallStatus.OK, output.text)
 
     async def spawn_agent(
@@ -162,13 +162,13 @@ class PluginContext:
                 worker.id, report.status, "", outcome, worker.result or "", worker.artifacts, worker.data
             )
 
-        return await invocation.have(spawn)
+        return await invocation.run_in_runtime(spawn)
 
     async def steering(self) -> list[Message]:
-        return await _at_once(self._invocation, self._invocation.call_context.steering)
+        return await _call_in_runtime(self._invocation, self._invocation.call_context.steering)
 
 
-def _project(chat: Chat, invocation: Invocation) -> Path | None:
+def _project_folder(chat: Chat, invocation: Invocation) -> Path | None:
     leads = invocation.services.store.chats.among([chat.worker.lead]) if chat.worker else [chat]
     return next((Path(lead.own_folder) for lead in leads if not lead.scratch), None)
 
@@ -179,17 +179,21 @@ class _Storage:
         self._values = invocation.services.store.plugin_values
 
     async def get(self, key: str, default: Any = None) -> Any:
-        stored = await _at_once(self._invocation, lambda: self._values.get(self._invocation.plugin, str(key)))
+        stored = await _call_in_runtime(
+            self._invocation, lambda: self._values.get(self._invocation.plugin, str(key))
+        )
         return default if stored is None else json.loads(stored)
 
     async def set(self, key: str, value: Any) -> None:
         stored = None if value is None else json.dumps(value, allow_nan=False)
         if stored and len(stored) > PLUGIN_VALUE_BYTES:
             raise ValueError(f"a stored value may be up to {wording.size(PLUGIN_VALUE_BYTES)}")
-        await _at_once(self._invocation, lambda: self._values.put(self._invocation.plugin, str(key), stored))
+        await _call_in_runtime(
+            self._invocation, lambda: self._values.put(self._invocation.plugin, str(key), stored)
+        )
 
     async def keys(self) -> list[str]:
-        return await _at_once(self._invocation, lambda: self._values.keys(self._invocation.plugin))
+        return await _call_in_runtime(self._invocation, lambda: self._values.keys(self._invocation.plugin))
 
 
 class _Secrets:
@@ -212,14 +216,14 @@ class _Secrets:
             with self._invocation.silences.paused():  # The keyring may be asking for its password.
                 return await asyncio.to_thread(work)
 
-        return await self._invocation.have(call)
+        return await self._invocation.run_in_runtime(call)
 
     def mask(self, text: str) -> str:
         return self._keys.mask(text)
 
 
-async def _at_once(invocation: Invocation, work: Callable[[], T]) -> T:
+async def _call_in_runtime(invocation: Invocation, work: Callable[[], T]) -> T:
     async def do() -> T:
         return work()
 
-    return await invocation.have(do)
+    return await invocation.run_in_runtime(do)

@@ -1,4 +1,4 @@
-"""What a plugin declares, checked and made ready for use. This runs on the plugin's own thread."""
+"""Checks what a plugin declares, and prepares it for use. This runs on the plugin's own thread."""
 
 import time
 from dataclasses import dataclass
@@ -66,10 +66,10 @@ class CheckedDeclarations:
     def __init__(self, plugin: Plugin) -> None:
         self.plugin = plugin
         self.declared = declared = plugin._declared
-        self.commands = [_command(each) for each in declared.commands]
-        self.actions = [_action(plugin, each) for each in declared.actions]
-        self.tools = [_tool(each) for each in declared.tools]
-        self.chat_types = [_chat_type(plugin, each) for each in declared.chat_types]
+        self.commands = [_prepare_command(each) for each in declared.commands]
+        self.actions = [_prepare_action(plugin, each) for each in declared.actions]
+        self.tools = [_prepare_tool(each) for each in declared.tools]
+        self.chat_types = [_prepare_chat_type(plugin, each) for each in declared.chat_types]
         for job in declared.jobs:
             try:
                 cron.forecast(job.cron, job.zone or "UTC", time.time())
@@ -81,6 +81,7 @@ class CheckedDeclarations:
         self.fields: tuple[FormField, ...] = fields_of(self._config.json_schema()) if self._config else ()
 
     def config(self, table: JsonObject) -> object:
+        """Validate the plugin's table in config.toml, and return its config object."""
         settings, known = (
             {key: value for key, value in table.items() if key != "enabled"},
             [each.name for each in self.fields],
@@ -94,7 +95,7 @@ class CheckedDeclarations:
             raise PluginError(f"{wrong}: {explain(error)}.") from None
 
 
-def _command(declared: declarations.CommandDeclaration) -> ReadyCommand:
+def _prepare_command(declared: declarations.CommandDeclaration) -> ReadyCommand:
     parameters, line = parameters_of(declared.function), None
     if declared.raw and len(parameters) != 1:
         raise signature_error(declared.function, "is raw, so it must take a context and one text")
@@ -115,7 +116,7 @@ def _command(declared: declarations.CommandDeclaration) -> ReadyCommand:
     return ReadyCommand(shown, declared.function, line)
 
 
-def _action(plugin: Plugin, declared: declarations.ActionDeclaration) -> ReadyAction:
+def _prepare_action(plugin: Plugin, declared: declarations.ActionDeclaration) -> ReadyAction:
     arguments = arguments_model(declared.function)
     shown = PluginAction(
         name=f"{plugin.name}/{declared.name}",
@@ -128,7 +129,7 @@ def _action(plugin: Plugin, declared: declarations.ActionDeclaration) -> ReadyAc
     return ReadyAction(shown, declared.function, arguments)
 
 
-def _tool(declared: declarations.ToolDeclaration) -> ReadyTool:
+def _prepare_tool(declared: declarations.ToolDeclaration) -> ReadyTool:
     arguments = arguments_model(declared.function)
     spec = ToolSpec(
         name=declared.name, description=description_of(declared.function), input_schema=schema_of(arguments)
@@ -136,7 +137,7 @@ def _tool(declared: declarations.ToolDeclaration) -> ReadyTool:
     return ReadyTool(spec, declared.function, arguments, declared.read_only, declared.question)
 
 
-def _chat_type(plugin: Plugin, declared: declarations.ChatTypeDeclaration) -> ReadyChatType:
+def _prepare_chat_type(plugin: Plugin, declared: declarations.ChatTypeDeclaration) -> ReadyChatType:
     shown = ChatType(
         name=f"{plugin.name}/{declared.name}",
         title=declared.title,

@@ -1,4 +1,4 @@
-"""`ctx.ui`. A mistake is raised on the plugin's own thread, so that it points at the plugin's line."""
+"""Implements `ctx.ui`. A mistake is raised on the plugin's thread, so that it points at the plugin's line."""
 
 import math
 import time
@@ -59,31 +59,33 @@ class PluginDialogs:
     ) -> Any:
         if secret and (default or multiline):
             raise ValueError("a secret has one line and no default")
-        more = {"default": _text(default), "multiline": multiline, "secret": secret}
+        more = {"default": _checked_text(default), "multiline": multiline, "secret": secret}
         return await self._ask("input", title, detail, timeout, **more)
 
     def progress(self, done: float, total: float | None = None, message: str = "") -> None:
         if not math.isfinite(done + (total or 0)):
             raise ValueError("progress takes finite numbers")
-        progress = Progress(done=done, total=total or None, message=wording.one_line(_text(message), 200))
-        self._invocation.tell(lambda: self._invocation.report(progress))
+        progress = Progress(
+            done=done, total=total or None, message=wording.one_line(_checked_text(message), 200)
+        )
+        self._invocation.call_in_runtime(lambda: self._invocation.report(progress))
 
     def notify(self, text: str, level: Tone = "info") -> None:
         if level not in get_args(Tone):
             raise ValueError(f"the level is one of {', '.join(get_args(Tone))}, not {level!r}")
-        text = _text(text)
-        self._invocation.tell(lambda: self._invocation.notify(text, level))
+        text = _checked_text(text)
+        self._invocation.call_in_runtime(lambda: self._invocation.notify(text, level))
 
     def status(self, text: str | None, *, tooltip: str = "", priority: int = 0, key: str = "") -> None:
         mask = self._invocation.services.keys.mask
         segment = Segment(
             plugin=self._invocation.plugin,
             key=key,
-            text=wording.one_line(mask(_text(text or "")), 60),
-            tooltip=mask(_text(tooltip)),
+            text=wording.one_line(mask(_checked_text(text or "")), 60),
+            tooltip=mask(_checked_text(tooltip)),
             priority=priority,
         )
-        self._invocation.tell(lambda: self._set_segment(segment))
+        self._invocation.call_in_runtime(lambda: self._set_segment(segment))
 
     async def _ask(self, kind: str, title: str, detail: str, timeout: float | None, **more: object) -> Any:
         if timeout is not None and not 0 < timeout < math.inf:
@@ -94,16 +96,16 @@ class PluginDialogs:
             "origin": self._invocation.plugin,
             "from_plugin": True,
             "fleeting": True,
-            "title": _text(title).strip() or self._invocation.plugin,
-            "detail": _text(detail),
+            "title": _checked_text(title).strip() or self._invocation.plugin,
+            "detail": _checked_text(detail),
             "opened_at": time.time(),
         }
         prompt = Prompt.model_validate(known | more)
-        return (await self._invocation.have(lambda: self._invocation.ask(prompt, timeout))).answer
+        return (await self._invocation.run_in_runtime(lambda: self._invocation.ask(prompt, timeout))).answer
 
 
 class _Confirmation(Coroutine[Any, Any, bool]):
-    """A plain coroutine is true, so with `await` forgotten, `if confirm(…)` would go ahead unasked."""
+    """A coroutine that raises in `if confirm(…)`, where a forgotten `await` would go ahead unasked."""
 
     def __init__(self, asking: Coroutine[Any, Any, bool]) -> None:
         self._asking = asking
@@ -128,10 +130,14 @@ class _Confirmation(Coroutine[Any, Any, bool]):
 def _option(given: str | values.Option) -> Option:
     option = given if isinstance(given, values.Option) else values.Option(given)
     value = option.label if option.value is None else option.value
-    return Option(value=_text(value), label=_text(option.label), description=_text(option.description))
+    return Option(
+        value=_checked_text(value),
+        label=_checked_text(option.label),
+        description=_checked_text(option.description),
+    )
 
 
-def _text(text: str) -> str:
+def _checked_text(text: str) -> str:
     if not isinstance(text, str):
         raise TypeError(f"{wording.one_line(repr(text), 60)} is not a string")
     encoded = text.encode(errors="replace")

@@ -1,4 +1,4 @@
-"""Where plugins are found, and importing one. A project's folder is never among the places."""
+"""Finds the plugins and imports them. A project's folder is never searched."""
 
 import importlib
 import importlib.metadata
@@ -36,21 +36,21 @@ class PluginSource:
             return _plugin_in(_run_file(Path(self.target)))
         module, _, attribute = self.target.partition(":")
         if self.kind == "package":
-            _forget(module)
+            _unload_package(module)
         found: object = importlib.import_module(module)
         for name in filter(None, attribute.split(".")):
             found = getattr(found, name)
         return _plugin_in(found)
 
     def looks_like_a_guard(self) -> bool:
-        """By its text, which is all there is of a plugin that cannot be imported."""
+        """Say whether its text has a `before_tool` hook, for a plugin that cannot be imported."""
         root = Path(self.root)
         files = root.rglob("*.py") if root.is_dir() else [root.with_suffix(".py")]
         return any(_search(_GUARD, file) for file in files)
 
 
 def find(folder: Path) -> list[PluginSource]:
-    """The bundled ones, then the folder's by name, then those of installed packages by name."""
+    """Return the bundled plugins, then the folder's by name, then those of installed packages by name."""
     importlib.invalidate_caches()
     home = Path(bundled.__file__).parent
     sources = [
@@ -87,7 +87,7 @@ def _search(pattern: re.Pattern[bytes], file: Path) -> re.Match[bytes] | None:
 
 
 def _run_file(path: Path) -> ModuleType:
-    """Under a new name each time, so that a version that is still at work keeps its own modules."""
+    """Run a plugin as a module with a new name, so that a version still at work keeps its own modules."""
     # Python trusts its cache if the size and the second are the same, as they can be after a quick edit.
     for cache in path.rglob("__pycache__") if path.is_dir() else ():
         shutil.rmtree(cache, ignore_errors=True)
@@ -99,7 +99,7 @@ def _run_file(path: Path) -> ModuleType:
     return module
 
 
-def _forget(module: str) -> None:
+def _unload_package(module: str) -> None:
     top = module.partition(".")[0]
     for name in [name for name in sys.modules if name.partition(".")[0] == top != "longwatch"]:
         del sys.modules[name]

@@ -1,4 +1,4 @@
-"""Calling the plugins' hooks, in their order and each within its deadline."""
+"""Calls the plugins' hooks, in their order and each within its deadline."""
 
 import asyncio
 import contextlib
@@ -48,10 +48,10 @@ class PluginHooks:
         revise: Callable[[JsonObject], Awaitable[ProposedCall]],
         scene: ToolContext,
     ) -> HookDecision:
-        guards, call_context = await self._guards(proposal), _in(scene)
+        guards, call_context = await self._guards(proposal), _context_of(scene)
         decisions, changed_at = list[object](), 0
         for guard in guards:
-            decisions.append(decision := await _judge(guard, proposal, call_context))
+            decisions.append(decision := await _ask_guard(guard, proposal, call_context))
             if isinstance(decision, Change) and decision.arguments not in (None, proposal.arguments):
                 try:
                     proposal = await revise(dict(decision.arguments or {}))
@@ -62,7 +62,7 @@ class PluginHooks:
                 changed_at = len(decisions) - 1
         # Those that judged other arguments judge the final ones, and can no longer change them.
         for position, guard in enumerate(guards[:changed_at]):
-            decisions[position] = await _judge(guard, proposal, call_context)
+            decisions[position] = await _ask_guard(guard, proposal, call_context)
         asks = [
             f"{guard.by.name}: {each.reason}"
             for guard, each in zip(guards, decisions, strict=True)
@@ -81,7 +81,7 @@ class PluginHooks:
         call_context = CallContext(chat, run, requester)
         try:
             decisions = [
-                await _judge(guard, proposal, call_context) for guard in await self._guards(proposal)
+                await _ask_guard(guard, proposal, call_context) for guard in await self._guards(proposal)
             ]
         except Denied:
             return True
@@ -92,16 +92,16 @@ class PluginHooks:
         )
 
     async def after_tool(self, proposal: ProposedCall, text: str, scene: ToolContext) -> str:
-        """What a hook that failed should have hidden must not get through, so then nothing does."""
+        """Pass a result through each hook. If one fails the result is withheld, since it may hide secrets."""
 
         async def run(function: Function, text: str, context: Context) -> str:
-            changed = await maybe_await(function(context, _call(proposal), text))
+            changed = await maybe_await(function(context, _as_plugin_call(proposal), text))
             return text if changed is None else require_text(changed)
 
         for by, hooked in self._host.index.hooks["after_tool"]:
             try:
                 text = await by.call(
-                    "after a tool", partial(run, hooked.function, text), _in(scene), HOOK_SECONDS
+                    "after a tool", partial(run, hooked.function, text), _context_of(scene), HOOK_SECONDS
                 )
             except UserError as error:
                 return f"[The call ran, but its result was withheld. {error}]"
@@ -134,8 +134,8 @@ class PluginHooks:
                         HOOK_SECONDS,
                     )
 
-    def notice(self, notice: Notice) -> None:
-        """The events that nothing waits for."""
+    def on_notice(self, notice: Notice) -> None:
+        """Fire the hooks that nothing waits for: `chat_end`, `turn_end` and `idle`."""
         match notice:
             case ChatDeleted():
                 self._fire("chat_end", CallContext(gone=notice.chat))
@@ -169,11 +169,11 @@ class PluginHooks:
             by.spawn(hooked.function, f"on {event}", call_context, HOOK_SECONDS)
 
 
-async def _judge(
+async def _ask_guard(
     guard: Offered[HookDeclaration], proposal: ProposedCall, call_context: CallContext
 ) -> object:
     async def judge(context: Context) -> object:
-        match decision := await maybe_await(guard.it.function(context, _call(proposal))):
+        match decision := await maybe_await(guard.it.function(context, _as_plugin_call(proposal))):
             case None | Allow():
                 return decision
             case Ask() | Deny():
@@ -191,12 +191,12 @@ async def _judge(
     return decision
 
 
-def _call(proposal: ProposedCall) -> plugin.ToolCall:
+def _as_plugin_call(proposal: ProposedCall) -> plugin.ToolCall:
     access = proposal.access
     path = Path(access.path) if access.path else None
     arguments = copy.deepcopy(proposal.arguments)
     return plugin.ToolCall(access.tool, arguments, path, access.command, access.host, proposal.addresses)
 
 
-def _in(scene: ToolContext) -> CallContext:
+def _context_of(scene: ToolContext) -> CallContext:
     return CallContext(scene.chat, scene.run, scene.requester)

@@ -1,4 +1,4 @@
-"""All plugins, kept in step with their folder and the config."""
+"""Keeps the loaded plugins in step with their folder and the config."""
 
 import asyncio
 from collections.abc import Callable, Collection, Coroutine, Mapping
@@ -37,31 +37,33 @@ class PluginHost:
         return self.index
 
     def start(self) -> None:
-        self._hold_back_for(self.reload())
+        self._not_ready_until(self.reload())
 
     def configure(self, tables: Mapping[str, JsonObject]) -> None:
         self._tables = tables
         for slot in self._slots:
             if slot.table not in (None, table := tables.get(slot.name, {})):
                 slot.table = table
-                self._hold_back_for(self._load(slot))
+                self._not_ready_until(self._load(slot))
 
     async def reload(self) -> None:
-        """Work goes on with the old versions meanwhile."""
+        """Find and load all plugins again. Work goes on with the old versions meanwhile."""
         try:
             found = await asyncio.to_thread(discovery.find, self._services.paths.plugins)
         except OSError as error:
             raise UserError(f"{self._services.paths.plugins} cannot be read: {error.strerror}.") from None
         old = {slot.source.target: slot for slot in self._slots}
         self._slots = [
-            old.pop(each.target) if each.target in old else PluginSlot(each, self._services, self._changed)
+            old.pop(each.target)
+            if each.target in old
+            else PluginSlot(each, self._services, self._rebuild_index)
             for each in found
         ]
         for slot, source in zip(self._slots, found, strict=True):
             slot.source = source
         for slot in old.values():
             slot.unload()
-        self._changed()
+        self._rebuild_index()
         await asyncio.gather(*map(self._load, self._slots))
 
     async def reload_one(self, name: str) -> None:
@@ -84,14 +86,14 @@ class PluginHost:
             await asyncio.wait(tasks, timeout=_LEAVE_SECONDS)
 
     async def _load(self, slot: PluginSlot) -> None:
-        await slot.load(lambda: self._tables, partial(self._holder, slot))
+        await slot.load(lambda: self._tables, partial(self._source_with_name, slot))
         self.configure(self._tables)  # They may have changed meanwhile.
 
-    def _holder(self, asking: PluginSlot, name: str) -> discovery.PluginSource | None:
+    def _source_with_name(self, asking: PluginSlot, name: str) -> discovery.PluginSource | None:
         earlier = self._slots[: self._slots.index(asking)] if asking in self._slots else [asking]
         return next((slot.source for slot in earlier if slot.name == name), None)
 
-    def _hold_back_for(self, loading: Coroutine[object, object, None]) -> None:
+    def _not_ready_until(self, loading: Coroutine[object, object, None]) -> None:
         def done(task: asyncio.Task[None]) -> None:
             self._loading.discard(task)
             if not self._loading:
@@ -101,7 +103,7 @@ class PluginHost:
         self._loading.add(task := asyncio.create_task(loading))
         task.add_done_callback(done)
 
-    def _changed(self) -> None:
+    def _rebuild_index(self) -> None:
         self.index = PluginIndex(self._slots, self._our_commands)
         call_each(self.listeners, self.index)
         self._services.publish(PluginsNotice(plugins=self.index.states))

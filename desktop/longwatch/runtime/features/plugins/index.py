@@ -1,4 +1,4 @@
-"""All that the loaded plugins offer, by name. Where two want one name, the earlier keeps it."""
+"""Indexes all that the loaded plugins offer, by name. Of two with one name, the earlier keeps it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence

@@ -1,4 +1,4 @@
-"""The runtime's side of one call of a plugin's code: what it has asked for, and its end."""
+"""The runtime's side of one call of a plugin's code: its questions, its progress and its end."""
 
 import asyncio
 import contextlib
@@ -51,6 +51,8 @@ class PluginServices:
 
 @dataclass(frozen=True)
 class CallContext:
+    """The chat and the run that a call of a plugin's code is about."""
+
     chat: Chat | None = None
     run: Run | None = None
     requester: Requester | None = None
@@ -74,8 +76,8 @@ class Invocation:
         self._under_way: set[asyncio.Task[object]] = set()
         self._closed = False
 
-    async def have(self, work: Callable[[], Awaitable[T]]) -> T:
-        """For the plugin's loop: do something on the runtime's."""
+    async def run_in_runtime(self, work: Callable[[], Awaitable[T]]) -> T:
+        """From the plugin's loop, run a coroutine on the runtime's loop and return its result."""
         try:
             return await asyncio.wrap_future(
                 asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop)
@@ -83,8 +85,8 @@ class Invocation:
         except UserError as error:
             raise PluginError(str(error)) from None
 
-    def tell(self, work: Callable[[], None]) -> None:
-        """The same from any thread, with no waiting."""
+    def call_in_runtime(self, work: Callable[[], None]) -> None:
+        """From any thread, have the runtime's loop call a function, without waiting for it."""
         with contextlib.suppress(RuntimeError):  # The runtime is exiting.
             self._loop.call_soon_threadsafe(work)
 
@@ -119,7 +121,7 @@ class Invocation:
         self.services.segments.set(self, Segment(plugin=self.plugin, key="progress", text=text, priority=100))
 
     def notify(self, text: str, tone: Tone) -> None:
-        """In a run it is also noted in the chat, where it waits for a window that was closed."""
+        """Show a notification. In a run it is also noted in the chat, for a window that was closed."""
         text, run = self.services.keys.mask(text), self.call_context.run
         chat = run.chat if run and self.call_context.requester and not self._closed else None
         self.services.publish(Notification(plugin=self.plugin, text=text, level=tone, chat=chat))

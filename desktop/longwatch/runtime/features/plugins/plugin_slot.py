@@ -1,4 +1,4 @@
-"""The place of one plugin: its last good version, and why a newer one did not take over."""
+"""Holds one plugin's last good version, and the reason why a newer one did not load."""
 
 import asyncio
 from collections import deque
@@ -33,7 +33,7 @@ class PluginSlot:
 
     @property
     def is_broken_guard(self) -> bool:
-        """Whether it is known to judge calls, and cannot."""
+        """Whether the plugin failed to load, and is known to have a `before_tool` hook."""
         hooks = self._contents.declared.hooks if self._contents else []
         judges = self._looks_like_a_guard or any(each.hook == "before_tool" for each in hooks)
         return bool(self.error and not self.loaded) and judges
@@ -63,7 +63,7 @@ class PluginSlot:
         self, tables: Callable[[], Mapping[str, JsonObject]], holder: Callable[[str], PluginSource | None]
     ) -> None:
         async with self._loading:
-            candidate = RunningPlugin(self.source, self._services, self._note)
+            candidate = RunningPlugin(self.source, self._services, self._record_fault)
             table = tables().get(self.name, {})
             try:
                 # A bundled one is imported even when it is off, for its description.
@@ -99,7 +99,7 @@ class PluginSlot:
         self._faults.clear()
         return loaded.retire() if loaded else []
 
-    def _note(self, fault: str) -> None:
+    def _record_fault(self, fault: str) -> None:
         if fault not in self._faults:
             self._faults.append(fault)
             self._on_change()

@@ -1,4 +1,4 @@
-"""A thread and an event loop for one plugin, so that whatever it does there holds up only itself."""
+"""Gives a plugin a thread and an event loop, and finds the line at which its code failed or hangs."""
 
 import asyncio
 import contextlib
@@ -30,7 +30,7 @@ def describe_error(error: BaseException, root: str) -> str:
 
 
 def plugin_location(stack: traceback.StackSummary, root: str) -> str:
-    """The innermost line that is the plugin's, or failing that, not Python's or ours."""
+    """Name the innermost line that is the plugin's, or failing that, not Python's or ours."""
     frames = [frame for frame in stack if frame.filename.startswith(root)]
     frames = frames or [frame for frame in stack if not frame.filename.startswith(_OURS)]
     return f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
@@ -56,12 +56,12 @@ class PluginThread:
         self.thread.start()
 
     def stop(self) -> None:
-        """Tasks that the plugin made for itself are cancelled."""
+        """End the thread, and cancel the tasks that the plugin made for itself."""
         if not self._stopping:
             self._stopping = True
-            asyncio.run_coroutine_threadsafe(self._wind_up(), self.loop)
+            asyncio.run_coroutine_threadsafe(self._cancel_tasks_and_stop(), self.loop)
 
-    async def _wind_up(self) -> None:
+    async def _cancel_tasks_and_stop(self) -> None:
         if tasks := [
             task for task in asyncio.all_tasks() if task is not asyncio.current_task() and task.cancel()
         ]:
@@ -80,7 +80,7 @@ class PluginThread:
 
 
 class ThreadTask(Generic[T]):
-    """One piece of work on a worker, as the runtime's loop sees it."""
+    """A coroutine that runs on a plugin's thread, as the runtime's loop sees it."""
 
     def __init__(self, worker: PluginThread, work: Callable[[], Awaitable[T]]) -> None:
         self._worker = worker
@@ -92,7 +92,7 @@ class ThreadTask(Generic[T]):
         self.outcome.add_done_callback(lambda done: done.cancelled() or done.exception())
 
     def stack(self) -> traceback.StackSummary:
-        """Where it is held up: at an `await` of its own, or behind whatever has the thread."""
+        """Return where it is held up: at an `await` of its own, or behind whatever has the thread."""
         frame = sys._current_frames().get(self._worker.thread.ident or 0)
         if frame and asyncio.current_task(self._worker.loop):
             return traceback.extract_stack(frame)
@@ -107,10 +107,10 @@ class ThreadTask(Generic[T]):
         if self._task and not self.outcome.done():
             with contextlib.suppress(RuntimeError):  # Its loop has closed.
                 self._worker.loop.call_soon_threadsafe(self._task.cancel)
-            asyncio.get_running_loop().call_later(_YIELD_SECONDS, self._break_in)
+            asyncio.get_running_loop().call_later(_YIELD_SECONDS, self._interrupt_thread)
 
-    def _break_in(self) -> None:
-        """A loop with no `await` in it never sees a cancellation, and would slow every other thread."""
+    def _interrupt_thread(self) -> None:
+        """Raise in a loop that has no `await`. It would never see a cancellation, and slow every thread."""
         if self._task and asyncio.current_task(self._worker.loop) is self._task:
             thread = ctypes.c_ulong(self._worker.thread.ident or 0)
             ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(asyncio.CancelledError))

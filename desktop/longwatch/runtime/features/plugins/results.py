@@ -1,4 +1,4 @@
-"""What a plugin's function returned, in our own types. This runs on the plugin's thread."""
+"""Converts what a plugin's function returned to our own types. This runs on the plugin's thread."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ class PluginOutcome(NamedTuple):
 
 
 async def outcome_of(returned: object) -> PluginOutcome:
-    """A string is the message, and anything else but a Result is the data."""
+    """Convert a returned value. A string is the message, and anything else but a Result is the data."""
     value = await maybe_await(returned)
     result = (
         value

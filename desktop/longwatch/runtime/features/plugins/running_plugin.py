@@ -1,4 +1,4 @@
-"""One version of a plugin, at work on its own thread."""
+"""One loaded version of a plugin, running on its own thread."""
 
 import asyncio
 import contextlib
@@ -51,6 +51,7 @@ class RunningPlugin:
         self.name = self.contents.plugin.name
 
     async def checked(self, table: JsonObject) -> object:
+        """Validate the plugin's settings, and return them as its config object."""
         return await self.call(
             "to read its settings", lambda _: maybe_await(self.contents.config(table)), seconds=LOAD_SECONDS
         )
@@ -60,7 +61,7 @@ class RunningPlugin:
             self.spawn(task)
 
     def retire(self) -> list[asyncio.Task[None]]:
-        """Its background tasks end now, and are returned. What a run has begun in it may finish."""
+        """Cancel its background tasks and return them. A call that a run has begun may finish."""
         self._retired = True
         self._services.segments.clear(self)
         if not self._calls:
@@ -97,7 +98,7 @@ class RunningPlugin:
         call_context: CallContext | None = None,
         seconds: float | None = None,
     ) -> T:
-        """`what` follows "failed" in a report. The clock of `seconds` stops while a person is asked."""
+        """Run `work` on the plugin's thread. `what` names it in errors. `seconds` excludes questions."""
         if self._retired and not self._calls:
             # It was replaced while this call waited, as for an approval. Its old thread has gone.
             self._worker = PluginThread(self.name)
@@ -111,13 +112,15 @@ class RunningPlugin:
                 return result
         except TimeoutError:
             at = plugin_thread.plugin_location(piece.stack(), self._source.root)
-            raise self._fault(
+            raise self._report_fault(
                 what, f"it did not finish within {wording.duration(seconds or 0)}{at}"
             ) from None
         except Raised as raised:
             if isinstance(raised.error, plugin.PluginError):
                 raise UserError(self._services.keys.mask(str(raised.error))) from None
-            raise self._fault(what, plugin_thread.describe_error(raised.error, self._source.root)) from None
+            raise self._report_fault(
+                what, plugin_thread.describe_error(raised.error, self._source.root)
+            ) from None
         except asyncio.CancelledError:
             if invocation.is_asking:  # It is about to get None, and may have something to tidy.
                 await asyncio.wait([piece.outcome], timeout=_PARTING_SECONDS)
@@ -129,7 +132,7 @@ class RunningPlugin:
                 self._worker.stop()
             await invocation.close()
 
-    def _fault(self, what: str, cause: str) -> PluginFault:
+    def _report_fault(self, what: str, cause: str) -> PluginFault:
         words = self._services.keys.mask(f"The plugin {self.name} failed {what}: {cause}.")
         log.warning("%s", words)
         self._on_fault(words)
@@ -141,5 +144,5 @@ async def call_with_context(function: Callable[[plugin.Context], object], contex
 
 
 async def maybe_await(result: object) -> Any:
-    """A plugin's function may be `async` or not."""
+    """Return the result of a plugin's function, which may be `async` or not."""
     return await result if inspect.isawaitable(result) else result

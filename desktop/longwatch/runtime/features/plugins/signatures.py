@@ -1,4 +1,4 @@
-"""Reading a plugin function's signature and docstring."""
+"""Reads a plugin function's signature and docstring."""
 
 import inspect
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Parameter:
 
 
 def parameters_of(function: Function) -> list[Parameter]:
-    """Those after the context. One with no annotation has the type of its default, or is text."""
+    """Return the parameters after the context. One with no annotation has its default's type, or is text."""
     given = list(inspect.signature(function).parameters.values())
     if not given or any(
         each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY) for each in given[1:]
@@ -49,7 +49,7 @@ def parameters_of(function: Function) -> list[Parameter]:
 
 
 def arguments_model(function: Function) -> type[Arguments]:
-    """Its fields have names of ours, since pydantic keeps names such as `json` and `copy` for itself."""
+    """Build a model of the parameters. They are aliases, since pydantic reserves names such as `json`."""
     fields: dict[str, Any] = {}
     annotated: Any = Annotated
     for index, each in enumerate(parameters_of(function)):

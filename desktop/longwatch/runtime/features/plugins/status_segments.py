@@ -1,4 +1,4 @@
-"""The plugins' pieces of the status bar."""
+"""Holds the plugins' segments of the status bar."""
 
 import asyncio
 from collections.abc import Callable
@@ -18,26 +18,28 @@ class StatusSegments:
 
     @property
     def all(self) -> tuple[Segment, ...]:
-        """The highest priority first."""
+        """The segments, the highest priority first."""
         segments = (segment for own in self._by_owner.values() for segment in own.values())
         return tuple(sorted(segments, key=lambda segment: -segment.priority))
 
     def set(self, owner: object, segment: Segment) -> None:
-        """One with no text is removed."""
+        """Add or replace a segment. One with no text is removed."""
         own = self._by_owner.setdefault(owner, {})
         if not segment.text:
             own.pop(segment.key, None)
         elif segment.key in own or len(own) < _MOST_EACH:
             own[segment.key] = segment
-        self._changed()
+        self._announce_soon()
 
     def clear(self, owner: object) -> None:
         if self._by_owner.pop(owner, None):
-            self._changed()
+            self._announce_soon()
 
-    def _changed(self) -> None:
-        self._telling = self._telling or asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._tell)
+    def _announce_soon(self) -> None:
+        self._telling = self._telling or asyncio.get_running_loop().call_later(
+            _GATHER_SECONDS, self._announce
+        )
 
-    def _tell(self) -> None:
+    def _announce(self) -> None:
         self._telling = None
         self._on_change(self.all)

@@ -22,7 +22,9 @@ class ReloadMethods:
 
     @endpoint(Transaction.INTENT_FIRST)
     async def reload(self, request: Reload) -> tuple[Reloaded, ...]:
-        return tuple([await self._one(scope) for scope in get_args(Scope) if request.scope in (None, scope)])
+        return tuple(
+            [await self._reload_scope(scope) for scope in get_args(Scope) if request.scope in (None, scope)]
+        )
 
     async def command(self, argument: str) -> str:
         for scope in (None, *get_args(Scope)):
@@ -30,7 +32,7 @@ class ReloadMethods:
                 return reload_report(await self.reload(Reload(scope=scope)))
         raise UserError(f"{wording.one_line(argument, 40)!r} is not one of: {', '.join(get_args(Scope))}.")
 
-    async def _one(self, scope: Scope) -> Reloaded:
+    async def _reload_scope(self, scope: Scope) -> Reloaded:
         try:
             return Reloaded(scope=scope, ok=True, detail=await self._reloaders[scope]())
         except Exception as error:  # One scope's fault must not keep the next from its turn.

@@ -32,13 +32,13 @@ class RunCommands:
         tools = Command(
             name="tools", argument="LIST", summary="Show or change the run's tools", needs=Level.TRUSTED
         )
-        commands.add(task, self._task, _read_task)
+        commands.add(task, self._task, _parse_task)
         commands.add(loop, self._loop, parse_loop)
         commands.add(tools, self._tools)
         commands.add(Command(name="compact", summary="Summarise the history for the model"), self._compact)
 
     def _task(self, call: CommandCall) -> str | Sent:
-        return self._runs.start_in_own_chat(call, RunSpec.background(_read_task(call.argument)))
+        return self._runs.start_in_own_chat(call, RunSpec.background(_parse_task(call.argument)))
 
     def _loop(self, call: CommandCall) -> str | Sent:
         return self._runs.start_in_own_chat(call, RunSpec.background(*parse_loop(call.argument)))
@@ -58,7 +58,7 @@ class RunCommands:
         )
 
 
-def _read_task(argument: str) -> str:
+def _parse_task(argument: str) -> str:
     if not argument:
         raise UserError("Say what to do: /task TEXT")
     return argument

@@ -1,4 +1,4 @@
-"""Checking a new run, and making it together with its chat."""
+"""Checks a new run, and stores it together with its chat."""
 
 import time
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ class RunSpec:
         return self.message
 
     @classmethod
-    def saying(cls, kind: Kind, message: UserMessage) -> "RunSpec":
+    def of_message(cls, kind: Kind, message: UserMessage) -> "RunSpec":
         checked_text(message.text, message.attachments)
         return cls(kind, message.title, message)
 
@@ -61,8 +61,9 @@ class RunSpec:
         iterations: int | None = None,
         attachments: tuple[Attachment, ...] = (),
     ) -> "RunSpec":
+        """Return a task, or a loop if there is a goal or a number of iterations."""
         if until is None and iterations is None:
-            return cls.saying("task", UserMessage(text=text, attachments=attachments))
+            return cls.of_message("task", UserMessage(text=text, attachments=attachments))
         if until is not None and not until.strip():
             raise UserError("The goal is empty. Say when the loop is done, or leave it out.")
         goal = until and checked_text(until)
@@ -146,7 +147,7 @@ class Launcher:
         )
 
     def _in_crew(self, run: Run, last: Run | None) -> Run:
-        """What the user starts in a worker's chat is a follow-up, within the limits that the worker had."""
+        """Make a run in a worker's chat a follow-up of that worker, within the limits that it had."""
         if not (last and last.assignment and last.parent):
             return run
         parent = self._store.runs.get(last.parent)

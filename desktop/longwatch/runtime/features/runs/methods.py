@@ -1,4 +1,4 @@
-"""The methods that read and control runs, and the messages that wait in them."""
+"""The methods that read and control runs, and the messages that are queued in them."""
 
 import time
 from typing import Final
@@ -46,15 +46,15 @@ class RunMethods:
         self._runs = store.runs
 
     @endpoint(Transaction.NONE)
-    def newest(self, request: rpc.ListRuns) -> tuple[Run, ...]:
+    def list_newest(self, request: rpc.ListRuns) -> tuple[Run, ...]:
         return self._runs.newest(request.limit)
 
     @endpoint(Transaction.NONE)
-    def finished(self, request: rpc.ListFinished) -> tuple[Run, ...]:
+    def list_finished(self, request: rpc.ListFinished) -> tuple[Run, ...]:
         return self._runs.finished(request.query, request.before, request.limit)
 
     @endpoint(Transaction.ATOMIC)
-    def clear(self, request: rpc.ClearFinished) -> None:
+    def clear_finished(self, request: rpc.ClearFinished) -> None:
         self._runs.clear_finished()
 
     @endpoint(Transaction.NONE)
@@ -73,7 +73,7 @@ class RunMethods:
     @endpoint(Transaction.NONE)
     async def wait(self, request: rpc.WaitForRun) -> Run:
         while not (run := self._runs.get(request.run)).ended:
-            await self._events.next_ending()
+            await self._events.wait_for_any_end()
         return run
 
     @endpoint(Transaction.INTENT_FIRST)
@@ -82,7 +82,7 @@ class RunMethods:
 
     @endpoint(Transaction.INTENT_FIRST)
     async def suspend(self, request: rpc.SuspendRun) -> Run:
-        return await self._supervisor.suspend(self._unended(request.run), Reason.USER)
+        return await self._supervisor.suspend(self._controllable_run(request.run), Reason.USER)
 
     @endpoint(Transaction.ATOMIC)
     def resume(self, request: rpc.ResumeRun) -> Run:
@@ -93,7 +93,7 @@ class RunMethods:
                 raise UserError("A terminal cannot be resumed. Stop it, and run it again.")
             if overrun := run.overrun(time.time()):
                 raise UserError(f"{overrun.detail} Raise its budget to go on.")
-            if payer := self._used_up_above(run):
+            if payer := self._ancestor_over_budget(run):
                 raise UserError(f"It shares the budget of run {payer.id}. Raise that one's, and resume it.")
             run = self._runs.update(run.id, crashes=0)
         run = self._supervisor.resume(run)
@@ -119,15 +119,15 @@ class RunMethods:
     def _can_resume(self, run_id: str) -> bool:
         run = self._runs.get(run_id)
         return run.status is Status.SUSPENDED and not (
-            run.over_budget or run.terminal or self._used_up_above(run)
+            run.over_budget or run.terminal or self._ancestor_over_budget(run)
         )
 
-    def _used_up_above(self, run: Run) -> Run | None:
+    def _ancestor_over_budget(self, run: Run) -> Run | None:
         return next((above for above in self._runs.above(run) if above.over_budget and not above.ended), None)
 
     @endpoint(Transaction.ATOMIC)
     def update(self, request: rpc.UpdateRun) -> Run:
-        run = self._unended(request.run)
+        run = self._controllable_run(request.run)
         if request.tools is not None:
             run = self._change(run, tools=self.launcher.checked_tools(request.tools))
         if request.budget is not None:
@@ -139,8 +139,8 @@ class RunMethods:
     def steer(self, request: rpc.SteerRun, access: Level) -> Run:
         run = self._runs.get(request.run)
         if run.assignment and run.ended and (run := self._runs.unended_in(run.chat) or run).ended:
-            return self._follow_up(run, request, access)
-        run = self._unended(run.id)
+            return self._follow_up_worker(run, request, access)
+        run = self._controllable_run(run.id)
         if len(run.queued) >= _MOST_QUEUED:
             raise UserError(f"{_MOST_QUEUED} messages are waiting already, which is the limit.")
         store, text = self._store, checked_text(request.text, request.attachments)
@@ -153,15 +153,15 @@ class RunMethods:
                 self._inbox.withdraw(prompt.id, "You answered with a message.")
         return self._change(run, queued=(*run.queued, message), access=run.access.at_most(access))
 
-    def _follow_up(self, last: Run, request: rpc.SteerRun, access: Level) -> Run:
+    def _follow_up_worker(self, last: Run, request: rpc.SteerRun, access: Level) -> Run:
         chat = self._store.chats.get(last.chat)
         attachments = self._chats.attachments_for(chat, request.attachments)
-        spec = RunSpec.saying("turn", UserMessage(text=request.text, attachments=attachments))
+        spec = RunSpec.of_message("turn", UserMessage(text=request.text, attachments=attachments))
         return self.launcher.launch(chat, spec, RunLimits(access)).run
 
     @endpoint(Transaction.ATOMIC)
     def edit_queued(self, request: rpc.EditQueued, access: Level) -> Run:
-        run, old = self._waiting(request.chat, request.message)
+        run, old = self._queued_message(request.chat, request.message)
         text = old.text if request.text is None else checked_text(request.text, old.attachments)
         new = old.but(text=text, delivery=self._chats.delivery_to(run, request.delivery or old.delivery))
         queued = tuple(new if each is old else each for each in run.queued)
@@ -169,28 +169,28 @@ class RunMethods:
 
     @endpoint(Transaction.ATOMIC)
     def cancel_queued(self, request: rpc.CancelQueued) -> Run:
-        run, message = self._waiting(request.chat, request.message)
+        run, message = self._queued_message(request.chat, request.message)
         return self._change(run, queued=tuple(each for each in run.queued if each is not message))
 
     def start_in_own_chat(self, call: CommandCall, spec: RunSpec) -> str | Sent:
         """Start a command's run in a new chat, or in this one if nothing has been said here yet."""
         if not (call.chat.titled or call.chat.type):
             return self.launcher.launch(call.chat, spec, call.limits)
-        run = self.launcher.launch(self._chats.like(call.chat), spec, call.limits).run
+        run = self.launcher.launch(self._chats.blank_like(call.chat), spec, call.limits).run
         return f"Started the {run.kind} {run.id}, in a chat of its own."
 
     def _change(self, run: Run, **changes: object) -> Run:
         self._supervisor.apply_change(self._runs.update(run.id, **changes))
         return self._runs.get(run.id)
 
-    def _waiting(self, chat: str, message: str) -> tuple[Run, QueuedMessage]:
+    def _queued_message(self, chat: str, message: str) -> tuple[Run, QueuedMessage]:
         if run := self._runs.unended_in(chat):
             for queued in run.queued:
                 if queued.id == message:
                     return run, queued
         raise UserError("That message is no longer waiting: it has been sent or cancelled.")
 
-    def _unended(self, run_id: str) -> Run:
+    def _controllable_run(self, run_id: str) -> Run:
         run = self._runs.get(run_id)
         if run.ended:
             raise UserError(f"Run {run.id} has already ended: it is {run.status}.")

@@ -23,10 +23,10 @@ class MissingFolderWatch:
     @property
     def waiting(self) -> list[Run]:
         """The runs that wait for their folder, oldest first."""
-        return [run for run in self._store.runs.unended() if _waits(run)]
+        return [run for run in self._store.runs.unended() if _waits_for_folder(run)]
 
-    def notice(self, notice: Notice) -> None:
-        if isinstance(notice, RunNotice) and _waits(notice.run):
+    def on_notice(self, notice: Notice) -> None:
+        if isinstance(notice, RunNotice) and _waits_for_folder(notice.run):
             self._suspended.set()
 
     async def run(self) -> None:
@@ -45,9 +45,9 @@ class MissingFolderWatch:
         if await asyncio.to_thread(os.path.isdir, self._store.chats.get(run.chat).folder):
             run = runs.get(run.id)
             is_held = any(above.status is Status.SUSPENDED for above in runs.above(run))
-            if _waits(run) and not is_held and self._supervisor.may_resume_unasked(run):
+            if _waits_for_folder(run) and not is_held and self._supervisor.may_resume_unasked(run):
                 self._supervisor.resume(run)
 
 
-def _waits(run: Run) -> bool:
+def _waits_for_folder(run: Run) -> bool:
     return run.status is Status.SUSPENDED and run.reason is Reason.FOLDER_GONE

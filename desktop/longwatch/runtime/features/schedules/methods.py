@@ -58,7 +58,7 @@ class ScheduleMethods:
     @endpoint(Transaction.PREPARED)
     async def save(self, request: SaveSchedule, access: Level) -> Commit[Schedule]:
         await self._commands.loaded()
-        self._chats.as_asked(self._chats.blank(), request.options, access)
+        self._chats.with_checked_options(self._chats.blank(), request.options, access)
         return Commit(lambda: self.add(request, access))
 
     def add(self, wanted: SaveSchedule, access: Level) -> Schedule:
@@ -83,41 +83,41 @@ class ScheduleMethods:
             next_at=None,
         )
         if wanted.schedule is not None:
-            old = self._own(wanted.schedule)
+            old = self._users_schedule(wanted.schedule)
             schedule = schedule.but(
                 id=old.id, enabled=old.enabled, last_run=old.last_run, last_fired_at=old.last_fired_at
             )
-        return self._put(schedule)
+        return self._store_with_next_time(schedule)
 
     @endpoint(Transaction.ATOMIC)
     def enable(self, request: EnableSchedule) -> Schedule:
-        return self._put(self._schedules.get(request.schedule).but(enabled=request.enabled))
+        return self._store_with_next_time(self._schedules.get(request.schedule).but(enabled=request.enabled))
 
     @endpoint(Transaction.ATOMIC)
     def remove(self, request: RemoveSchedule) -> None:
-        self._schedules.delete(self._own(request.schedule).id)
+        self._schedules.delete(self._users_schedule(request.schedule).id)
 
     def command(self, call: CommandCall) -> str:
         expression, text = parse_schedule(call.argument)
-        options, (access, tools, budget, _) = _options(call.chat), call.limits
+        options, (access, tools, budget, _) = _options_of(call.chat), call.limits
         request = SaveSchedule(text=text, cron=expression, options=options, tools=tools, budget=budget)
         schedule = self.add(request, access)
         return f"Scheduled as {schedule.id}: {schedule.when} ({schedule.zone})."
 
-    def _own(self, schedule: str) -> Schedule:
+    def _users_schedule(self, schedule: str) -> Schedule:
         found = self._schedules.get(schedule)
         if found.plugin:
             raise UserError(f"That is a job of the plugin {found.plugin}. It can only be switched off.")
         return found
 
-    def _put(self, schedule: Schedule) -> Schedule:
+    def _store_with_next_time(self, schedule: Schedule) -> Schedule:
         next_at = cron.next_firing(schedule.cron, schedule.zone, time.time()) if schedule.enabled else None
         self._on_change()
         return self._schedules.put(schedule.but(next_at=next_at))
 
 
 def parse_schedule(argument: str) -> tuple[str, str]:
-    """The cron expression and the text."""
+    """Split what follows /schedule into the cron expression and the text."""
     found = _SCHEDULE.fullmatch(argument)
     if found is None:
         raise UserError(
@@ -126,7 +126,7 @@ def parse_schedule(argument: str) -> tuple[str, str]:
     return next(filter(None, found.groups())), found[5]
 
 
-def _options(chat: Chat) -> ChatOptions:
+def _options_of(chat: Chat) -> ChatOptions:
     return ChatOptions(
         folder="" if chat.scratch else chat.own_folder,
         isolated=chat.isolated or None,

@@ -1,4 +1,4 @@
-"""Firing the schedules that are due."""
+"""Starts the runs of the schedules that are due."""
 
 import asyncio
 import contextlib
@@ -60,7 +60,7 @@ class Scheduler:
             now = time.time()
             for schedule in self._store.schedules.all():
                 if schedule.next_at is not None and schedule.next_at <= now:
-                    command = await self._prepared(schedule)
+                    command = await self._parse_text(schedule)
                     await self._store.journal.wait_until_unlocked()
                     self._fire(schedule.id, command)
             self._changed.clear()
@@ -72,14 +72,14 @@ class Scheduler:
                 async with asyncio.timeout(wait):
                     await self._changed.wait()
 
-    async def _prepared(self, schedule: Schedule) -> PreparedCommand | str:
+    async def _parse_text(self, schedule: Schedule) -> PreparedCommand | str:
         try:
             return await self._commands.parse(schedule.text, schedule.access)
         except UserError as error:
             return PreparedCommand(schedule.text, "", partial(_refuse, error))
 
     def _fire(self, schedule_id: str, command: PreparedCommand | str) -> None:
-        """The run and the next time are committed together. However many firings were missed, this is one."""
+        """Start a schedule's run, and commit its next time with it. Missed firings together make one."""
         now = time.time()
         try:
             self._configuration.checked()
@@ -91,7 +91,7 @@ class Scheduler:
                     schedule = schedule.but(skipped=schedule.skipped + 1)
                 else:
                     schedule = schedule.but(
-                        last_run=self._start(schedule, command).id, last_fired_at=now, skipped=0
+                        last_run=self._start_run(schedule, command).id, last_fired_at=now, skipped=0
                     )
                 self._store.schedules.put(
                     schedule.but(next_at=cron.next_firing(schedule.cron, schedule.zone, now))
@@ -99,9 +99,9 @@ class Scheduler:
         except UserError as error:
             log.warning("Schedule %s has to wait: %s", schedule_id, error)
 
-    def _start(self, schedule: Schedule, command: PreparedCommand | str) -> Run:
+    def _start_run(self, schedule: Schedule, command: PreparedCommand | str) -> Run:
         chat, limits = (
-            self._chat(schedule),
+            self._new_chat(schedule),
             RunLimits(schedule.access, schedule.tools, schedule.budget, schedule.id),
         )
         if schedule.plugin:
@@ -111,14 +111,14 @@ class Scheduler:
             return self._commands.run(chat, command, limits).run
         return self._launcher.launch(chat, RunSpec.background(command), limits).run
 
-    def _chat(self, schedule: Schedule) -> Chat:
+    def _new_chat(self, schedule: Schedule) -> Chat:
         chat, options = self._chats.blank(), schedule.options
         if options.folder:
             chat = chat.but(folder=options.folder, scratch=False)
         return chat.but(**options.model_dump(exclude={"folder"}, exclude_none=True))
 
     def _chat_of_job(self, schedule: Schedule, blank: Chat) -> Chat:
-        """All of a job's runs share one."""
+        """Return the one chat that all runs of a plugin's job share."""
         try:
             return self._store.chats.get(self._store.runs.get(schedule.last_run or "").chat)
         except UserError:

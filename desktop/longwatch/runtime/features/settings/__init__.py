@@ -71,7 +71,7 @@ class SettingsMethods:
 
     @endpoint(Transaction.NONE)
     async def list_folder(self, request: ListFolder) -> Listing:
-        return await asyncio.to_thread(_listing, request)
+        return await asyncio.to_thread(_list_folder, request)
 
     async def reload(self) -> str:
         """Read config.toml again, and return its warnings."""
@@ -80,7 +80,7 @@ class SettingsMethods:
         return wording.one_line(" ".join(self._configuration.settings().warnings), 2000) or "read"
 
 
-def _listing(request: ListFolder) -> Listing:
+def _list_folder(request: ListFolder) -> Listing:
     folder = existing_folder(request.path)
     folders, files = [], []
     try:

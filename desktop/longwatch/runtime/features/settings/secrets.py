@@ -1,4 +1,4 @@
-"""The secrets that the config names or holds. MCP servers and outside agents share one store of them."""
+"""Finds the secrets that the config names or holds, for MCP servers and outside agents."""
 
 import asyncio
 from collections.abc import Container
@@ -9,18 +9,18 @@ from longwatch.system.keys import KeyChain
 
 
 def split_agent_secrets(agent: Agent, name: str, taken: Container[str] = ()) -> Parted:
-    """An agent's variables hold secrets in the way that an MCP server's do."""
+    """Separate the secret values from an agent's variables, as is done for an MCP server's."""
     return parted(_as_server(agent), f"agent.{name}", taken)
 
 
 def secret_names(config: Config) -> set[str]:
-    """The names of the stored ones that it refers to."""
-    return {secret for server in _holders(config) for secret in secrets_of(server)}
+    """Return the names of the stored secrets that a config refers to."""
+    return {secret for server in _servers_and_agents(config) for secret in secrets_of(server)}
 
 
 def literal_secrets(config: Config) -> list[str]:
-    """The values of those that were put into it by hand."""
-    return [value for server in _holders(config) for value in parted(server, "").values.values()]
+    """Return the secret values that were written into a config by hand."""
+    return [value for server in _servers_and_agents(config) for value in parted(server, "").values.values()]
 
 
 async def delete_unused_secrets(keys: KeyChain, before: Config, after: Config) -> None:
@@ -28,7 +28,7 @@ async def delete_unused_secrets(keys: KeyChain, before: Config, after: Config) -
         await asyncio.to_thread(keys.remove_secret, secret)
 
 
-def _holders(config: Config) -> list[McpServer]:
+def _servers_and_agents(config: Config) -> list[McpServer]:
     return [*config.mcp.values(), *map(_as_server, config.agents.values())]
 
 

@@ -1,4 +1,4 @@
-"""One terminal's life, from starting its command until its end is saved."""
+"""Runs one terminal's command, and saves its screen until it ends."""
 
 import asyncio
 import contextlib
@@ -53,7 +53,7 @@ class TerminalJob(ActiveRun):
         self._guard = guard
         self._halt: Halt | None = None
         self._command = asyncio.create_task(self._run_command(prepare))
-        self._life = asyncio.create_task(self._live())
+        self._life = asyncio.create_task(self._save_until_exit())
 
     def sheet(self) -> Sheet:
         """Return its output, less what plugins asked to have masked."""
@@ -69,7 +69,7 @@ class TerminalJob(ActiveRun):
     def stop(self, halt: Halt) -> None:
         if self._halt is None:
             self._halt = halt
-            self.session.hurry()
+            self.session.limit_drawing()
             if not self.terminal.command:
                 self.session.pty.hang_up()  # A shell ignores TERM.
             self._command.cancel()
@@ -86,7 +86,7 @@ class TerminalJob(ActiveRun):
             self._store.runs.move(self.run.id, Status.RUNNING, Reason.REQUESTED)
             return await process.wait()
 
-    async def _live(self) -> None:
+    async def _save_until_exit(self) -> None:
         saved_version, saved_at = 0, 0.0
         try:
             while (await asyncio.wait([self._command], timeout=_TICK_SECONDS))[1]:
@@ -99,18 +99,18 @@ class TerminalJob(ActiveRun):
             await self.session.close()
             with contextlib.suppress(CannotSave):
                 self._store.sheets.put(self.run.id, self.sheet().trimmed())
-            self._on_halt(self._ending())
+            self._on_halt(self._final_status())
         finally:
             self._on_end()
-            self.session.announce()
+            self.session.mark_changed()
 
-    def _ending(self) -> Halt:
+    def _final_status(self) -> Halt:
         if self._command.cancelled():
             return self._halt or Halt(Status.STOPPED, Reason.USER)
         match error := self._command.exception():
             case None:
                 terminal = self.terminal.but(exit_status=(status := self._command.result()))
-                return replace(_exit(status), changes={"terminal": terminal})
+                return replace(_halt_for_exit_status(status), changes={"terminal": terminal})
             case UserError():
                 cause = str(error)
             case OSError():
@@ -121,7 +121,7 @@ class TerminalJob(ActiveRun):
         return Halt(Status.FAILED, Reason.ERROR, cause)
 
 
-def _exit(status: int) -> Halt:
+def _halt_for_exit_status(status: int) -> Halt:
     if status == 0:
         return Halt(Status.COMPLETED, Reason.FINISHED, "Exit status 0.")
     if status in (-signal.SIGINT, 128 + signal.SIGINT):

@@ -39,7 +39,7 @@ class TerminalMethods:
     @endpoint(Transaction.NONE)
     async def wait(self, request: rpc.AwaitTerminal) -> bool:
         session = self._terminals.session(request.run)
-        return session is None or await session.outdates(request.version, _WAIT_SECONDS)
+        return session is None or await session.wait_for_change(request.version, _WAIT_SECONDS)
 
     @endpoint(Transaction.NONE)
     def read(self, request: rpc.ReadTerminal) -> Reading:

@@ -1,4 +1,4 @@
-"""Starting and ending terminals, the user's and the agent's."""
+"""Starts and ends terminals, the user's and the agent's."""
 
 import asyncio
 import contextlib
@@ -103,8 +103,8 @@ class TerminalService(RunHandler):
         prelude: str = "",
         hidden: Sequence[str] = (),
     ) -> Run:
-        """With a parent it is the agent's. It sets to work once the caller's transaction has committed."""
-        self._check(chat, wanted, parent)
+        """Store a terminal's run and start it after the commit. With a parent, it is the agent's."""
+        self._check_can_open(chat, wanted, parent)
         terminal = Terminal(command=wanted.command, sandboxed=wanted.sandboxed, folder=chat.folder)
         run = Run(
             id=new_id(),
@@ -129,12 +129,13 @@ class TerminalService(RunHandler):
         text = sheet.text(start)
         if session is None:
             return Reading(text=text, version=0, going_on=None, settled=len(text))
-        going_on = max(session.going_on, start or Point(0))
+        going_on = max(session.unfinished_from, start or Point(0))
         settled = sheet.text(start, going_on)
         text = text if len(text) > len(settled) else settled
         return Reading(text=text, version=session.version, going_on=going_on, settled=len(settled))
 
     def saved(self, run: str) -> Sheet:
+        """Return the stored screen of a terminal that has ended."""
         if self.get(run).kind != "terminal":
             raise UserError(f"Run {run} is not a terminal.")
         return self._store.sheets.get(run)
@@ -143,7 +144,7 @@ class TerminalService(RunHandler):
         return self._store.runs.get(run)
 
     async def ended(self, run: str, seconds: float) -> None:
-        """Return once it has, or after that long."""
+        """Return once the terminal has ended, or after that long."""
         if job := self._jobs.get(run):
             await job.halted(seconds)
 
@@ -153,7 +154,7 @@ class TerminalService(RunHandler):
     def cannot_resume(self, run: Run) -> Halt:
         return Halt(Status.INTERRUPTED, run.reason, _WHY_CUT_OFF.get(run.reason, run.detail))
 
-    def _check(self, chat: Chat, wanted: Wanted, parent: Run | None) -> None:
+    def _check_can_open(self, chat: Chat, wanted: Wanted, parent: Run | None) -> None:
         require_ptys()
         if "\0" in wanted.command:
             raise UserError("A command cannot hold a NUL character.")
@@ -166,7 +167,7 @@ class TerminalService(RunHandler):
     def start(self, run: Run, on_halt: Callable[[Halt], None]) -> TerminalJob:
         run, chat, environment, prelude, hidden = self._starting.pop(run.id)
         session = TerminalSession(*self.size)
-        prepare = partial(self._prepare, run, chat, session, environment, prelude)
+        prepare = partial(self._prepare_launch, run, chat, session, environment, prelude)
         on_tick, on_end = partial(self._note_last_line, run.id), partial(self._forget, run.id)
         job = self._jobs[run.id] = TerminalJob(
             self._store,
@@ -182,7 +183,7 @@ class TerminalService(RunHandler):
         return job
 
     @contextlib.asynccontextmanager
-    async def _prepare(
+    async def _prepare_launch(
         self, run: Run, chat: Chat, session: TerminalSession, environment: Mapping[str, str], prelude: str
     ) -> AsyncIterator[tuple[OpenSandbox, Launch]]:
         assert run.terminal

@@ -23,17 +23,17 @@ _NOT_TEXT: Final = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 class TerminalSession:
     def __init__(self, columns: int, rows: int) -> None:
         self.version = 1
-        self.emulator = Emulator(columns, rows, self._answer)
+        self.emulator = Emulator(columns, rows, self._reply_to_program)
         self.screen = self.emulator.screen
-        self.pty = Pty(columns, rows, self._take)
+        self.pty = Pty(columns, rows, self._on_output)
         self._backlog = Backlog(self.emulator)
         self._drawing: asyncio.Task[None] | None = None
         self._changed = asyncio.Event()
         self._give_up_at = math.inf
 
     @property
-    def going_on(self) -> Point:
-        """The start of the cursor's line, or of the screen if a program has all of it."""
+    def unfinished_from(self) -> Point:
+        """Where the text that may still change starts: the cursor's line, or a full-screen program's top."""
         screen = self.screen
         y = 0 if screen.is_alternate else screen.y
         while y and screen.lines[y - 1].wrapped:
@@ -57,22 +57,22 @@ class TerminalSession:
         if (columns, rows) != (self.screen.columns, self.screen.rows):
             self.screen.resize(columns, rows)
             self.pty.resize(columns, rows)
-            self.announce()
+            self.mark_changed()
 
-    def announce(self) -> None:
+    def mark_changed(self) -> None:
         self.version += 1
         self._changed.set()
         self._changed.clear()
 
-    async def outdates(self, version: int, seconds: float) -> bool:
+    async def wait_for_change(self, version: int, seconds: float) -> bool:
         if version == self.version:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
                     await self._changed.wait()
         return version != self.version
 
-    def hurry(self) -> None:
-        """What is slow to draw must not hold up a Stop."""
+    def limit_drawing(self) -> None:
+        """Give up drawing soon, so that slow output does not hold up a Stop."""
         self._give_up_at = time.monotonic() + _LAST_SECONDS
 
     async def close(self) -> None:
@@ -81,7 +81,7 @@ class TerminalSession:
         if self._drawing:
             await asyncio.shield(self._drawing)
 
-    def _take(self, output: bytes) -> None:
+    def _on_output(self, output: bytes) -> None:
         self._backlog.add(output)
         if self._backlog.is_full:
             self.pty.set_reading(False)
@@ -93,10 +93,10 @@ class TerminalSession:
             self._backlog.draw_for(_TURN_SECONDS)
             if was_full and not self._backlog.is_full:
                 self.pty.set_reading(True)
-            self.announce()
+            self.mark_changed()
             # The pause is when a flood is read, and gets far enough ahead to be skipped.
             await asyncio.sleep(_TURN_SECONDS if self._backlog and not self._backlog.is_full else 0)
         self._drawing = None
 
-    def _answer(self, reply: str) -> None:
+    def _reply_to_program(self, reply: str) -> None:
         self.pty.write(reply.encode())

@@ -53,7 +53,7 @@ class WorkflowMethods:
 
     def spec(self, name: str, message: UserMessage) -> RunSpec:
         """Return the run of a workflow. Raises now for what would keep one of its steps from starting."""
-        spec, workflow = RunSpec.saying("workflow", message), self._library.workflow(name.lower())
+        spec, workflow = RunSpec.of_message("workflow", message), self._library.workflow(name.lower())
         for step in workflow.steps:
             try:
                 self._toolbox.tool_list(self._library.role(step.role).tools)

@@ -1,4 +1,4 @@
-"""The work of a workflow's run: giving each step to a worker once all that it needs is done."""
+"""Runs a workflow: gives each step to a worker once all that it needs is done."""
 
 import re
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ _FAILS: Final = re.compile(r"\W*(verdict\W+)?fail(s|ed)?\b", re.IGNORECASE)
 
 
 class WorkflowRunner:
-    """Each step's state is committed with the run that does it, so a resume begins none twice."""
+    """Runs one workflow. A step's state is committed with its worker's run, so a resume begins none twice."""
 
     def __init__(
         self, crews: CrewService, worktrees: ChatWorktrees, library: Library, toolbox: Toolbox, log: RunLog
@@ -46,15 +46,15 @@ class WorkflowRunner:
         has_worktrees = await self._worktrees.is_possible_in(Path(self._log.chat.folder))
         while True:
             self._pass_on_steering()
-            for step, run in [*self._ended()]:
-                await self._take_result(step, run)
+            for step, run in [*self._ended_steps()]:
+                await self._record_result(step, run)
             if (flow := self._flow.sent_back()) != self._flow:
                 self._save(flow)
-            for step in self._startable():
-                self._start(step, has_worktrees=has_worktrees)
+            for step in self._startable_steps():
+                self._start_step(step, has_worktrees=has_worktrees)
             if not (self._flow.being("working") or self._flow.ready):
-                return self._end()
-            await self._crews.worker_wait.until(self._log.run, lambda: self._has_news(has_worktrees))
+                return self._finish()
+            await self._crews.worker_wait.until(self._log.run, lambda: self._can_advance(has_worktrees))
 
     @property
     def _flow(self) -> Flow:
@@ -65,40 +65,44 @@ class WorkflowRunner:
     def _save(self, flow: Flow) -> None:
         self._store.runs.update(self._log.run, workflow=flow, crashes=0)
 
-    def _has_news(self, has_worktrees: bool) -> bool:
-        startable = (step for step in self._startable() if has_worktrees or not self._must_take_turns(step))
-        return bool(self._log.current.steering) or any(self._ended()) or any(startable)
+    def _can_advance(self, has_worktrees: bool) -> bool:
+        startable = (
+            step
+            for step in self._startable_steps()
+            if has_worktrees or not self._conflicts_with_a_writer(step)
+        )
+        return bool(self._log.current.steering) or any(self._ended_steps()) or any(startable)
 
-    def _latest(self, step: StepState) -> Run | None:
-        """A message that interrupts a worker starts another run in its chat."""
+    def _latest_run(self, step: StepState) -> Run | None:
+        """Return the newest run of a step's worker. A message that interrupts it starts another."""
         run = self._store.runs.find(step.run) if step.run else None
         return run and self._store.runs.last_work_in(run.chat)
 
-    def _ended(self) -> Iterator[tuple[StepState, Run | None]]:
+    def _ended_steps(self) -> Iterator[tuple[StepState, Run | None]]:
         for step in self._flow.being("working"):
-            if (run := self._latest(step)) is None or run.ended:
+            if (run := self._latest_run(step)) is None or run.ended:
                 yield step, run
 
-    def _startable(self) -> list[StepState]:
-        """The user may be talking to the worker of a step that is to be done again."""
-        return [step for step in self._flow.ready if (run := self._latest(step)) is None or run.ended]
+    def _startable_steps(self) -> list[StepState]:
+        """Return the steps that are ready, unless the user is still talking to their last worker."""
+        return [step for step in self._flow.ready if (run := self._latest_run(step)) is None or run.ended]
 
-    def _start(self, step: StepState, *, has_worktrees: bool) -> None:
-        if not has_worktrees and self._must_take_turns(step):
+    def _start_step(self, step: StepState, *, has_worktrees: bool) -> None:
+        if not has_worktrees and self._conflicts_with_a_writer(step):
             return
-        flow, parent, earlier = self._flow, self._log.current, self._latest(step)
+        flow, parent, earlier = self._flow, self._log.current, self._latest_run(step)
         attachments = () if earlier else tuple(self._store.journal.attachments_in(parent.chat))
         brief = WorkerSpec(
-            step.role, self._task(step), step.name, step.output_schema, attachments=attachments
+            step.role, self._task_text(step), step.name, step.output_schema, attachments=attachments
         )
         try:
             with self._store.transaction():
                 if earlier:
                     chat = self._store.chats.get(earlier.chat)
                 else:
-                    chat = self._crews.hire(parent, step.role, step.name)
+                    chat = self._crews.new_worker_chat(parent, step.role, step.name)
                     chat = chat.but(
-                        isolated=has_worktrees and self._writes(step) and flow.has_company(step.name)
+                        isolated=has_worktrees and self._can_write_files(step) and flow.has_company(step.name)
                     )
                 run = self._crews.assign(parent, chat, brief, title=step.task)
                 self._save(flow.changed(step.name, state="working", run=run.id, detail=""))
@@ -107,17 +111,17 @@ class WorkflowRunner:
         except UserError as error:
             self._save(flow.changed(step.name, state="failed", detail=str(error)))
 
-    def _must_take_turns(self, step: StepState) -> bool:
-        return self._writes(step) and any(map(self._writes, self._flow.being("working")))
+    def _conflicts_with_a_writer(self, step: StepState) -> bool:
+        return self._can_write_files(step) and any(map(self._can_write_files, self._flow.being("working")))
 
-    def _writes(self, step: StepState) -> bool:
+    def _can_write_files(self, step: StepState) -> bool:
         try:
             tools = self._toolbox.tool_list(self._library.role(step.role).tools)
         except UserError:
             return False  # It will fail at its start.
         return tools.has_tool("write") or tools.has_tool("edit")
 
-    def _task(self, step: StepState) -> str:
+    def _task_text(self, step: StepState) -> str:
         flow = self._flow
         parts = [
             step.task,
@@ -125,7 +129,7 @@ class WorkflowRunner:
             flow.request,
         ]
         parts += [
-            f"The result of the step {name}:\n{_cut(findings_of(run))}"
+            f"The result of the step {name}:\n{_truncated(findings_of(run))}"
             for name in step.needs
             if (run := self._store.runs.find(flow.step(name).run or ""))
         ]
@@ -133,22 +137,24 @@ class WorkflowRunner:
             parts.append(f"You are doing this step again. Look at what is done already. {step.detail}")
         return "\n\n".join([*parts, _HOW_TO_JUDGE] if step.verifies else parts)
 
-    async def _take_result(self, step: StepState, run: Run | None) -> None:
+    async def _record_result(self, step: StepState, run: Run | None) -> None:
         if run is None or run.status is not Status.COMPLETED:
             cause = (run.detail or f"Its worker was {run.status}.") if run else "Its worker was deleted."
             self._save(self._flow.changed(step.name, state="failed", run=run and run.id, detail=cause))
             return
         if step.verifies and (run.outcome != "done" or _FAILS.match(run.result or "")):
-            flow = self._flow.objected(step.name, _cut(findings_of(run)))
+            flow = self._flow.objected(step.name, _truncated(findings_of(run)))
         elif run.outcome != "done":
-            flow = self._flow.changed(step.name, state="failed", detail=_cut(f"It is blocked. {run.result}"))
+            flow = self._flow.changed(
+                step.name, state="failed", detail=_truncated(f"It is blocked. {run.result}")
+            )
         else:
             await self._merge(step, run)
             return
         self._save(flow.changed(step.name, run=run.id))
 
     async def _merge(self, step: StepState, run: Run) -> None:
-        """A step is done once its work is in the folder."""
+        """Apply a step's worktree to the folder, and then mark the step done."""
 
         def record(trouble: str) -> None:
             state = "failed" if trouble else "done"
@@ -167,7 +173,7 @@ class WorkflowRunner:
             record(str(error))
 
     def _pass_on_steering(self) -> None:
-        """To the workers that are at it now, and in the request to those that come."""
+        """Give the user's new messages to the working steps, and add them to the request for later ones."""
         runs = self._store.runs
         if messages := self._log.current.steering:
             added = "".join(f"\n\nLater they added: {each.text}" for each in messages)
@@ -179,7 +185,7 @@ class WorkflowRunner:
                     runs.update(worker.id, queued=(*worker.queued, *messages))
                     runs.lower_access(worker.id, [self._log.current.access])
 
-    def _end(self) -> Halt:
+    def _finish(self) -> Halt:
         flow = self._flow
         if failed := flow.being("failed"):
             causes = (f"The step {step.name} failed. {wording.gist(step.detail, 300)}" for step in failed)
@@ -200,7 +206,7 @@ class WorkflowRunner:
         return Halt(Status.COMPLETED, Reason.FINISHED)
 
 
-def _cut(text: str) -> str:
+def _truncated(text: str) -> str:
     return (
         text
         if len(text) <= _FINDINGS_CHARACTERS
