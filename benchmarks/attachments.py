@@ -4,8 +4,8 @@ import statistics
 import time
 
 from benchmarks.ratio import Ratio
-from longwatch.rpc.attaching import Pasted, attach
-from longwatch.rpc.link import Link
+from longwatch.rpc.attachment_upload import Pasted, attach
+from longwatch.rpc.reconnecting_link import Link
 from tests.support import documents
 
 _PAIRS = 5

@@ -9,8 +9,8 @@ from itertools import accumulate
 from statistics import median
 
 from benchmarks.ratio import Ratio
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.chats import SearchChats
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.store.store import Store
 from tests.support.past import write_chat
 

@@ -8,8 +8,8 @@ from statistics import median
 from mcp import Client, StdioServerParameters
 
 from benchmarks.ratio import Ratio
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.mcp import CallServerTool, ListServers
+from longwatch.rpc.reconnecting_link import Link
 from tests.support import unruly_server
 from tests.support.scripted_model import say
 

@@ -12,8 +12,8 @@ from unittest import mock
 
 from benchmarks.ratio import Ratio
 from benchmarks.servers import TIME_SERVER
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.runs import StopRun
+from longwatch.rpc.reconnecting_link import Link
 from tests.support.app import App, throwaway_environment
 from tests.support.cast import spawn, submit
 from tests.support.scripted_model import ScriptedModel, call, fail, hang, say, shell

@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 from hypothesis import settings
 
-from longwatch.rpc import reach
+from longwatch.rpc import connect
 from longwatch.rpc.methods.runs import ListRuns, StopRun
 from longwatch.rpc.methods.runtime import Hello
 from tests.support.app import LONGWATCH, App, throwaway_environment
@@ -135,7 +135,7 @@ def forker(pytestconfig):
 @pytest.fixture
 def forked(forker, monkeypatch):
     """The runtimes that this test's own clients start are forked, which spares each its imports."""
-    monkeypatch.setattr(reach, "launch_runtime", forker.launch)
+    monkeypatch.setattr(connect, "launch_runtime", forker.launch)
     yield forker
     forker.on_launch = lambda: None
 

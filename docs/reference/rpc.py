@@ -7,7 +7,7 @@ from docs.reference.markup import GENERATED, one_line, table
 from docs.reference.shapes import fields, is_enum, named_within, spelled, values
 from longwatch.rpc import methods as declarations
 from longwatch.rpc.notices import NOTICES
-from longwatch.rpc.requests import PROTOCOL, Change, Request, result_type
+from longwatch.rpc.requests import PROTOCOL, Mutation, Request, result_type
 
 INTRODUCTION = f"""\
 # RPC
@@ -78,7 +78,7 @@ def types():
 def page():
     methods = [
         (
-            f"`{shape.method}`{' ✎' * issubclass(shape, Change)}",
+            f"`{shape.method}`{' ✎' * issubclass(shape, Mutation)}",
             shape.needs,
             _fields(shape),
             spelled(result_type(shape)),

@@ -4,7 +4,7 @@ import pytest
 
 from longwatch.attachments.conversion import ConversionJob
 from longwatch.attachments.formats import convert
-from longwatch.rpc.link import Link
+from longwatch.rpc.reconnecting_link import Link
 
 
 @pytest.fixture

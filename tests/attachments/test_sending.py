@@ -17,12 +17,12 @@ from longwatch.core.errors import UserError
 from longwatch.core.events import Note
 from longwatch.core.messages import UserMessage
 from longwatch.core.runs import Delivery
-from longwatch.rpc.attaching import Pasted, attach, whole_text
-from longwatch.rpc.link import Link
+from longwatch.rpc.attachment_upload import Pasted, attach, whole_text
 from longwatch.rpc.methods.attachments import AddAttachment, GetAttachment, RemoveAttachment, Upload
 from longwatch.rpc.methods.chats import Complete, DeleteChat, Fork, Send
 from longwatch.rpc.methods.runs import SteerRun
 from longwatch.rpc.methods.settings import GetSettings
+from longwatch.rpc.reconnecting_link import Link
 from tests.support import documents
 from tests.support.scripted_model import APIS, call, fail, hang, say
 from tests.support.waiting import until

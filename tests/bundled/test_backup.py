@@ -6,10 +6,10 @@ import tomllib
 from pathlib import Path
 
 from longwatch.bundled.backup.snapshot import mask_named_secrets
-from longwatch.rpc.client import Client
+from longwatch.rpc.client import RpcClient
+from longwatch.rpc.connect import connect_or_start
 from longwatch.rpc.methods.runtime import Diagnose, Fix, Watch
 from longwatch.rpc.notices import Notification
-from longwatch.rpc.reach import reach_or_start
 from tests.support.waiting import until
 
 TOKEN = "ghp_" + "a1" * 18
@@ -99,7 +99,7 @@ async def test_changes_are_committed_without_secrets_or_hooks_and_pushed(app, tm
 async def test_it_runs_when_idle_and_tells_of_a_failure(app, tmp_path):
     app.configure(f"[plugins.backup]\nenabled = true\nremote = '{tmp_path}/gone'\nfolder = '~/kept'")
     notices = []
-    with contextlib.closing(Client(await reach_or_start(app.paths), notices.append)) as client:
+    with contextlib.closing(RpcClient(await connect_or_start(app.paths), notices.append)) as client:
         await client.call(Watch())
         await app.ask("/memory")
         [told] = await until(lambda: [each for each in notices if isinstance(each, Notification)])

@@ -17,9 +17,9 @@ import pytest
 from longwatch.bundled.secret_files import holds_secrets
 from longwatch.bundled.secrets_guard.value_masking import mask_secrets
 from longwatch.bundled.secrets_guard.value_parser import secrets_in, secrets_in_diffs
-from longwatch.rpc.client import Client
+from longwatch.rpc.client import RpcClient
+from longwatch.rpc.connect import open_streams
 from longwatch.rpc.methods.chats import Subscribe
-from longwatch.rpc.reach import reach
 from tests.support.sandboxed import sandboxed
 from tests.support.scripted_model import call, say, shell, together
 from tests.support.waiting import until
@@ -314,7 +314,7 @@ async def test_live_output_masks_an_encoded_value_and_one_that_is_half_printed(a
     (app.folder / "copy").write_text(f"{encoded(LONG)} {LONG[:40]}")
     model.script(shell("cat copy; until [ -e seen ]; do sleep 0.05; done"), say("Done."))
     run, notices = await app.send("go", mode="all"), []
-    with contextlib.closing(Client(await reach(app.paths), notices.append)) as client:
+    with contextlib.closing(RpcClient(await open_streams(app.paths), notices.append)) as client:
         await client.call(Subscribe(chat=run.chat))
         live = await until(lambda: [each.text for each in notices if each.method == "output"])
     (app.folder / "seen").touch()
@@ -379,7 +379,7 @@ async def test_live_output_terminals_and_diffs_are_masked_too(app, model):
         say("Done."),
     )
     run, notices = await app.send("go", mode="all"), []
-    with contextlib.closing(Client(await reach(app.paths), notices.append)) as client:
+    with contextlib.closing(RpcClient(await open_streams(app.paths), notices.append)) as client:
         await client.call(Subscribe(chat=run.chat))
         live = await until(lambda: [each.text for each in notices if each.method == "output"])
     (app.folder / "seen").touch()

@@ -13,7 +13,7 @@ from longwatch.core.chats import Chat
 from longwatch.core.limits import MIB
 from longwatch.core.record import new_id
 from longwatch.sandbox.writes import WriteListener
-from longwatch.store.snapshots import Step, calls_folder
+from longwatch.store.snapshots import SnapshotStep, calls_folder
 from longwatch.system import seccomp
 from tests.support.needs import needs
 
@@ -34,7 +34,7 @@ class Bench:
 
     def begin(self, run="run"):
         self.unsaved = self.ledger.recorder.prepare(str(self.folder), threading.Event())
-        return self.ledger.recorder.begin(Step(str(self.folder), "chat", run, 0))
+        return self.ledger.recorder.begin(SnapshotStep(str(self.folder), "chat", run, 0))
 
     @contextlib.contextmanager
     def call(self, run="run"):
@@ -46,7 +46,7 @@ class Bench:
     def watch(self, work, run="run"):
         """Do the work on a thread whose writes are held, and return what is yet to be recorded."""
         bounds = Bounds([str(self.folder)], lambda: [f"{self.folder}/keys"])
-        step = Step(str(self.folder), "chat", run, 0)
+        step = SnapshotStep(str(self.folder), "chat", run, 0)
         watched = EditCollector(Originals(step, bounds, calls_folder(self.file) / new_id()))
         listener = WriteListener(watched.originals, bounds.roots)
         try:

@@ -1,4 +1,4 @@
-from longwatch.core.invisible import revealed_prose
+from longwatch.core.invisible_characters import reveal_in_prose
 from tests.support.scripted_model import call, say, shell
 
 HIDDEN = "a\u200bb \u202ec \x1b[2K\x9b\x7f\rd"
@@ -53,4 +53,4 @@ async def test_through_a_pipe_what_people_read_is_revealed_and_data_is_exact(war
 
 def test_prose_keeps_its_emoji_and_joiners():
     writing = "❤\ufe0f 👩\u200d💻 1\ufe0f\u20e3 \u0645\u06cc\u200c\u0631\u0648\u0645 10\xa0km"
-    assert revealed_prose(f"{writing}\r\na\u200db") == f"{writing}\na⟨U+200D⟩b"
+    assert reveal_in_prose(f"{writing}\r\na\u200db") == f"{writing}\na⟨U+200D⟩b"

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from longwatch.core.chat_export import chat_as_markdown
 from longwatch.core.chats import Chat
 from longwatch.core.events import Entry, RunMoved
-from longwatch.core.export import as_markdown
 from longwatch.core.messages import Attachment, Reply, Text, ToolCall, ToolResult, UserMessage
 
 VIEWERS = [MarkdownIt("commonmark"), MarkdownIt("commonmark").enable(["table", "strikethrough"])]
@@ -23,7 +23,7 @@ texts = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
 
 def exported(*events, title="Title"):
     entries = [Entry.model_construct(event=event) for event in events]
-    return as_markdown(Chat.model_construct(title=title), entries)
+    return chat_as_markdown(Chat.model_construct(title=title), entries)
 
 
 def reply(text, *calls):

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from longwatch.core.errors import UserError
-from longwatch.core.form_text import example, read, spelt, wanted
-from longwatch.core.forms import fields_of, filled
+from longwatch.core.form_text import describe_expected, example_value, format_value, parse_value
+from longwatch.core.forms import fields_of, fill_form
 
 KEYWORDS = [
     "type",
@@ -83,9 +83,9 @@ def field_of(shape):
 def test_any_schema_gives_a_form_that_takes_or_refuses_any_value(shape, value, typed):
     field = field_of(shape)
     assert field.default is None or not field.fault(field.default)
-    assert wanted(field)
-    json.dumps(example(field))
-    for attempt in (lambda: filled([field], {"a": value})["a"], lambda: read(field, typed)):
+    assert describe_expected(field)
+    json.dumps(example_value(field))
+    for attempt in (lambda: fill_form([field], {"a": value})["a"], lambda: parse_value(field, typed)):
         try:
             taken = attempt()
         except UserError:
@@ -106,9 +106,9 @@ def test_a_value_fits_exactly_when_json_schema_says_so(shape, data):
 )
 def test_the_example_fits_and_can_be_typed_back(shape):
     field = field_of(shape)
-    assert not field.fault(example(field))
-    if spelt(field, example(field)).strip():
-        assert read(field, spelt(field, example(field))) == example(field)
+    assert not field.fault(example_value(field))
+    if format_value(field, example_value(field)).strip():
+        assert parse_value(field, format_value(field, example_value(field))) == example_value(field)
 
 
 COLOURS = {"oneOf": [{"const": "2", "title": "Red"}, {"const": "g", "title": "Green"}]}
@@ -129,7 +129,7 @@ COLOURS = {"oneOf": [{"const": "2", "title": "Red"}, {"const": "g", "title": "Gr
     ],
 )
 def test_typed_text_becomes_a_value_of_the_fields_kind(shape, typed, value):
-    taken = read(field_of(shape), typed)
+    taken = parse_value(field_of(shape), typed)
     assert (taken, type(taken)) == (value, type(value))
 
 
@@ -148,4 +148,4 @@ def test_typed_text_becomes_a_value_of_the_fields_kind(shape, typed, value):
 )
 def test_text_that_does_not_fit_is_told_what_would(shape, typed, fault):
     with pytest.raises(UserError, match=fault):
-        read(field_of(shape), typed)
+        parse_value(field_of(shape), typed)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from longwatch.core.permissions import Access, Effect, Mode, Rule, Verdict, judge, narrow_rule
-from longwatch.core.shell_words import plain_commands
+from longwatch.core.shell_parsing import plain_commands
 
 FOLDER = Path("/code/shop")
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from longwatch.core.errors import UserError
+from longwatch.core.mcp_servers import PromptArgument, ServerPrompt, direct_name
 from longwatch.core.mentions import PromptUse, argument_at_end, prompt_arguments
 from longwatch.core.messages import ToolCall
-from longwatch.core.redaction import redacted
-from longwatch.core.servers import PromptArgument, ServerPrompt, direct_name
+from longwatch.core.redaction import redact_error
 from longwatch.core.tools import call_fingerprint
 
 PROMPT = ServerPrompt(name="p", arguments=[PromptArgument(name=name, required=name == "a") for name in "abc"])
@@ -78,4 +78,4 @@ def test_any_draft_of_arguments_is_read_or_refused(text):
     ],
 )
 def test_an_error_loses_its_secrets_and_unknown_paths(error, told):
-    assert redacted(error, lambda path: path.startswith("/home/known"), 500) == (told or error)
+    assert redact_error(error, lambda path: path.startswith("/home/known"), 500) == (told or error)

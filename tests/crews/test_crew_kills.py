@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 from longwatch.core.chats import ChatOptions
-from longwatch.rpc.client import Client, Disconnected
+from longwatch.rpc.client import Disconnected, RpcClient
+from longwatch.rpc.connect import open_streams
 from longwatch.rpc.methods.chats import Subscribe
 from longwatch.rpc.methods.crews import GetCrew
 from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.runs import GetRun, ResumeRun, StartRun
-from longwatch.rpc.reach import reach
 from longwatch.system.single_instance import is_locked
 from tests.support.app import is_alive
 from tests.support.cast import spawn, submit, workers_of
@@ -100,7 +100,7 @@ async def test_work_that_conflicts_is_not_taken_for_merged_after_a_kill(app, cas
         if "is on the branch" in str(notice):
             process.kill()
 
-    with contextlib.closing(Client(await reach(app.paths), kill_as_the_worktree_goes)) as client:
+    with contextlib.closing(RpcClient(await open_streams(app.paths), kill_as_the_worktree_goes)) as client:
         await client.call(Subscribe(chat=left.chat))
         model.release()
         await until(lambda: not is_alive(process))

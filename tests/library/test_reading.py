@@ -8,8 +8,8 @@ import pytest
 from longwatch.core.library import Template
 from longwatch.core.limits import ITEM_BYTES, ITEMS_IN_A_FOLDER
 from longwatch.core.tool_lists import ToolList
-from longwatch.library.filling import filled
 from longwatch.library.library import Library
+from longwatch.library.template_arguments import fill_template
 from longwatch.system.paths import Paths
 from tests.support.library import write
 
@@ -115,7 +115,7 @@ def test_a_folder_with_too_many_files_says_so(tmp_path):
 )
 def test_a_template_takes_all_that_was_typed(tmp_path, text, typed, message):
     (template,) = read(tmp_path, {"prompts/t.md": text}).templates
-    assert filled(template, typed) == message
+    assert fill_template(template, typed) == message
 
 
 @pytest.mark.parametrize(
@@ -134,12 +134,12 @@ def test_a_template_takes_all_that_was_typed(tmp_path, text, typed, message):
 def test_a_dollar_that_belongs_to_code_stays(code):
     for text, message in [("", "\n\na b"), ("\nin $ARGUMENTS", "\nin a b"), ("\nin $1", "\nin a\n\nb")]:
         template = Template(name="t", path="", text=code + text, argument="FILE")
-        assert filled(template, "a b") == code + message
+        assert fill_template(template, "a b") == code + message
 
 
 def test_a_place_that_the_hint_does_not_name_stays():
     template = Template(name="t", path="", text="Sum $1$2 with awk '{s += $3}'", argument="FILE [MORE]")
-    assert filled(template, "a") == "Sum a with awk '{s += $3}'"
+    assert fill_template(template, "a") == "Sum a with awk '{s += $3}'"
 
 
 def test_two_tool_lists_leave_the_servers_that_both_have():

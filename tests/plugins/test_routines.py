@@ -8,13 +8,13 @@ import pytest
 
 from longwatch.core.errors import UserError
 from longwatch.core.messages import Reply
-from longwatch.rpc.client import Client
+from longwatch.rpc.client import RpcClient
+from longwatch.rpc.connect import open_streams
 from longwatch.rpc.methods.plugins import CallAction, ConfigurePlugin
 from longwatch.rpc.methods.runs import ListRuns
 from longwatch.rpc.methods.runtime import Watch
 from longwatch.rpc.methods.schedules import ListSchedules, RemoveSchedule
 from longwatch.rpc.notices import Notification, SegmentsNotice
-from longwatch.rpc.reach import reach
 from longwatch.store.store import Store
 from tests.support import tea_server
 from tests.support.plugins import Plugins
@@ -86,7 +86,7 @@ async def test_an_action_takes_an_object_and_its_segments_end_with_the_plugin(wa
             if isinstance(notice, SegmentsNotice)
         ]
 
-    with contextlib.closing(Client(await reach(warm.paths), notices.append)) as client:
+    with contextlib.closing(RpcClient(await open_streams(warm.paths), notices.append)) as client:
         await client.call(Watch())
         with pytest.raises(UserError, match="to: Field required"):
             await client.call(CallAction(action="lamp/dim"))

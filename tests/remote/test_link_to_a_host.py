@@ -7,9 +7,9 @@ import pytest
 
 from longwatch.core.errors import UserError
 from longwatch.core.limits import BLOB_CHUNK_BYTES
-from longwatch.rpc.attaching import Pasted, attach, whole_text
-from longwatch.rpc.link import Link
+from longwatch.rpc.attachment_upload import Pasted, attach, whole_text
 from longwatch.rpc.methods.runtime import Hello
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.system.remote_host import RemoteHost
 from tests.support.sshd import LOOPBACK
 from tests.support.waiting import until

@@ -13,9 +13,9 @@ from pydantic import JsonValue
 from docs.reference.rpc import declared
 from docs.reference.shapes import fields, is_enum, is_record, members
 from longwatch.rpc import framing
+from longwatch.rpc.connect import connect_or_start
 from longwatch.rpc.framing import ErrorCode
 from longwatch.rpc.methods.runtime import Hello
-from longwatch.rpc.reach import reach_or_start
 from tests.support.scripted_model import say
 
 SEEDS = range(int(os.environ.get("LONGWATCH_TESTS_FUZZ", 1)))
@@ -83,7 +83,7 @@ async def test_no_method_fails_at_odd_values_of_the_right_types(app, model):
 @contextlib.asynccontextmanager
 async def conversation(app):
     """Gives a function that sends a line, and returns its answers. A `hello` after it marks their end."""
-    reader, writer = await reach_or_start(app.paths)
+    reader, writer = await connect_or_start(app.paths)
     lines = framing.lines(reader)
     marker = json.dumps({"jsonrpc": "2.0", "id": "end", "method": Hello.method}).encode()
 

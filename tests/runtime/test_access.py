@@ -11,7 +11,8 @@ from longwatch.core.changes import Scope
 from longwatch.core.chats import ChatOptions
 from longwatch.core.errors import UserError
 from longwatch.rpc import framing
-from longwatch.rpc.client import Client
+from longwatch.rpc.client import RpcClient
+from longwatch.rpc.connect import connect_or_start
 from longwatch.rpc.methods.changes import DiffChanges
 from longwatch.rpc.methods.chats import Complete, Fork, Retry, Send, UpdateChat
 from longwatch.rpc.methods.inbox import Answer
@@ -21,7 +22,6 @@ from longwatch.rpc.methods.runs import GetRun, ResumeAll, ResumeRun, StartRun, S
 from longwatch.rpc.methods.runtime import Hello, StopRuntime, Watch
 from longwatch.rpc.methods.schedules import RemoveSchedule, SaveSchedule
 from longwatch.rpc.methods.settings import GetSettings, SetDefaults, ShareFolder
-from longwatch.rpc.reach import reach_or_start
 from tests.support.plugins import DEPLOY
 from tests.support.scripted_model import call, hang, say, shell
 from tests.support.waiting import until
@@ -58,7 +58,7 @@ async def share(app, *folders):
 
 @contextlib.asynccontextmanager
 async def connected(app, access, on_notice=lambda _: None):
-    with contextlib.closing(Client(await reach_or_start(app.paths), on_notice)) as client:
+    with contextlib.closing(RpcClient(await connect_or_start(app.paths), on_notice)) as client:
         await client.call(Hello(access=access))
         yield client
 

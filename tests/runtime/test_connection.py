@@ -12,12 +12,12 @@ from docs.reference.rpc import declared
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Reason
 from longwatch.rpc import framing
-from longwatch.rpc.client import Client
-from longwatch.rpc.link import Link, LinkState
+from longwatch.rpc.client import RpcClient
+from longwatch.rpc.connect import connect_or_start
 from longwatch.rpc.methods.chats import ListChats, ReadChat, Send, Subscribe, UpdateChat
 from longwatch.rpc.methods.runs import ListRuns
 from longwatch.rpc.methods.runtime import Hello, Watch
-from longwatch.rpc.reach import reach_or_start
+from longwatch.rpc.reconnecting_link import Link, LinkState
 from longwatch.rpc.requests import Request, result_type
 from longwatch.runtime.app import build
 from longwatch.runtime.kernel.event_bus import EventBus
@@ -86,7 +86,7 @@ async def test_each_handler_returns_what_its_method_declares(app):
 
 
 async def test_malformed_and_oversized_messages_get_errors_and_harm_nobody(warm):
-    reader, writer = await reach_or_start(warm.paths)
+    reader, writer = await connect_or_start(warm.paths)
     hello = b'{"jsonrpc": "2.0", "id": 1, "method": "hello"'
     cases = {
         b"{nonsense": -32700,
@@ -100,7 +100,10 @@ async def test_malformed_and_oversized_messages_get_errors_and_harm_nobody(warm)
         hello + b', "params": [1]}': -32602,
         b" " * (64 * 2**20) + hello + b"}": -32600,
     }
-    with contextlib.closing(writer), contextlib.closing(Client(await reach_or_start(warm.paths))) as other:
+    with (
+        contextlib.closing(writer),
+        contextlib.closing(RpcClient(await connect_or_start(warm.paths))) as other,
+    ):
         for line, code in cases.items():
             writer.write(line + b"\n")
             assert json.loads(await reader.readline())["error"]["code"] == code, line[:50]
@@ -119,8 +122,8 @@ async def test_a_change_that_is_sent_twice_takes_effect_once_even_across_a_crash
 async def test_a_client_that_stops_reading_neither_stalls_nor_grows_the_runtime(app):
     chat = (await app.call(Send(text=f"/help {BIG}"))).chat.id
     runtime = await app.process()
-    _, greedy = await reach_or_start(app.paths)
-    deaf_reader, deaf = await reach_or_start(app.paths)
+    _, greedy = await connect_or_start(app.paths)
+    deaf_reader, deaf = await connect_or_start(app.paths)
     with contextlib.closing(greedy), contextlib.closing(deaf):
         before = runtime.memory_info().rss
         greedy.write(framing.encode(id=1, method="chats.read", params={"chat": chat}) * 300)
@@ -188,7 +191,7 @@ async def test_a_client_that_gives_up_waiting_leaves_no_socket_behind(warm, mode
     runtime = await warm.process()
     before = runtime.num_fds()
     for _ in range(20):
-        _, writer = await reach_or_start(warm.paths)
+        _, writer = await connect_or_start(warm.paths)
         writer.write(framing.encode(id=1, method="runs.wait", params={"run": run.id}))
         writer.close()
     await warm.call(Hello())
@@ -198,7 +201,7 @@ async def test_a_client_that_gives_up_waiting_leaves_no_socket_behind(warm, mode
 async def test_a_client_knows_of_a_prompt_before_its_chat_shows_it(app, model):
     model.script(say("Hello."), shell("touch made"))
     chat, notices = (await app.ask("Hi")).chat, []
-    with contextlib.closing(Client(await reach_or_start(app.paths), notices.append)) as client:
+    with contextlib.closing(RpcClient(await connect_or_start(app.paths), notices.append)) as client:
         await client.call(Watch())
         await client.call(Subscribe(chat=chat))
         await app.send("Go on", chat=chat, mode="ask")

@@ -10,7 +10,8 @@ import pytest
 from longwatch.core.errors import UserError
 from longwatch.core.events import RunMoved
 from longwatch.core.messages import UserMessage
-from longwatch.rpc.client import Client
+from longwatch.rpc.client import RpcClient
+from longwatch.rpc.connect import open_streams
 from longwatch.rpc.methods.chats import SearchChats, Send
 from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.runs import (
@@ -24,7 +25,6 @@ from longwatch.rpc.methods.runs import (
 )
 from longwatch.rpc.methods.runtime import Diagnose, Watch
 from longwatch.rpc.methods.schedules import ListSchedules, SaveSchedule
-from longwatch.rpc.reach import reach
 from tests.support.needs import needs
 from tests.support.scripted_model import hang, say, shell
 from tests.support.waiting import until
@@ -180,7 +180,7 @@ async def test_bad_records_stop_nothing_else_and_their_runs_do_not_look_alive(ap
     assert [len(await app.call(SearchChats(query=title))) for title in ("event", "chat")] == [1, 0]
     assert [message.text for message in await app.events(runs["event"], UserMessage)] == ["event"]
     notices = asyncio.Queue()
-    with contextlib.closing(Client(await reach(app.paths), notices.put_nowait)) as client:
+    with contextlib.closing(RpcClient(await open_streams(app.paths), notices.put_nowait)) as client:
         await client.call(Watch())
         assert {run.id for run in (await notices.get()).runs} == alive
     with contextlib.closing(sqlite3.connect(app.paths.data / "journal.sqlite")) as database:

@@ -18,11 +18,11 @@ from longwatch.core.chats import ChatOptions
 from longwatch.core.events import IterationEnded, PromptChanged
 from longwatch.core.messages import Reply, ToolResult, UserMessage
 from longwatch.rpc.client import Disconnected
-from longwatch.rpc.link import Link, LinkState
 from longwatch.rpc.methods.chats import Send
 from longwatch.rpc.methods.inbox import Answer, ListPrompts
 from longwatch.rpc.methods.runs import ListRuns, ResumeRun, StartRun
-from longwatch.rpc.requests import Change
+from longwatch.rpc.reconnecting_link import Link, LinkState
+from longwatch.rpc.requests import Mutation
 from longwatch.system.launch import TOKEN_VARIABLE
 from tests.support.app import is_alive
 from tests.support.chores import STREAM_SECONDS, chore_of, chores_in, next_step
@@ -151,7 +151,7 @@ class User:
         self._jobs = (f"job j{number}" for number in itertools.count())
 
     async def call(self, request):
-        if isinstance(request, Change):
+        if isinstance(request, Mutation):
             request = request.but(request_id=uuid.uuid4().hex)
             self._killer.cue("request")
         while True:

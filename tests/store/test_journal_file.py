@@ -5,7 +5,7 @@ import sqlite3
 import pytest
 
 from longwatch.core.errors import UserError
-from longwatch.store import journal_file
+from longwatch.store import database_file
 from longwatch.store.migrations import MIGRATIONS
 from longwatch.store.store import Store
 
@@ -60,7 +60,7 @@ def test_a_damaged_journal_is_set_aside_with_all_its_bytes(crashed, damage):
 
 
 def test_a_journal_too_large_to_check_at_each_start_is_checked_once_damage_is_met(crashed, monkeypatch):
-    monkeypatch.setattr(journal_file, "_ALWAYS_CHECKED_BYTES", 0)
+    monkeypatch.setattr(database_file, "_ALWAYS_CHECKED_BYTES", 0)
     journal = crashed / "journal.sqlite"
     journal.write_bytes(zero_a_page(journal.read_bytes()))
     with opened(crashed) as store, pytest.raises(UserError, match="runtime restart"):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from longwatch.core.messages import UserMessage
-from longwatch.core.search import Snipper, occurrences, phrases, words
+from longwatch.core.search import SnippetFinder, index_words, occurrences, query_phrases
 from longwatch.rpc.methods.chats import SearchChats
 from longwatch.runtime.features.chats.service import ChatSearch
 from longwatch.store.store import Store
@@ -83,7 +83,7 @@ def test_no_query_fails_and_a_message_is_found_by_any_run_of_its_words(store, te
     with taken_back(store):
         write_chat(store, "a", [text, text])
         assert len(marked(store, query)) <= 2
-        assert [bool(match) for match in marked(store, run)] == [True, True] * bool(words(run))
+        assert [bool(match) for match in marked(store, run)] == [True, True] * bool(index_words(run))
     assert all(0 <= at.start < at.stop <= len(text) for at in occurrences(run, text))
 
 
@@ -123,7 +123,7 @@ def test_a_reply_is_quoted_as_it_is_shown_and_the_users_words_as_they_were_typed
 
 def test_a_match_is_marked_wherever_it_stands_in_a_long_message():
     for query, match in (("cafe noir", "Café noir"), ("a.b", f"a{'-' * 30}b"), ("東京", "東京")):
-        snipper = Snipper(phrases(query))
+        snipper = SnippetFinder(query_phrases(query))
         for length in range(560, 620):
             snippet = snipper.snippet(1, f"cafe {'é' * length}\n{match}  after")
             assert (snippet.before[-2:], snippet.match, snippet.after) == ("é ", match, " after")

@@ -13,12 +13,12 @@ import psutil
 
 from longwatch.core.chats import ChatOptions
 from longwatch.core.messages import Reply, ToolCall, ToolResult
-from longwatch.rpc.client import Client
+from longwatch.rpc.client import RpcClient
+from longwatch.rpc.connect import connect_or_start, open_streams
 from longwatch.rpc.methods.chats import ReadChat, Send, Subscribe
 from longwatch.rpc.methods.inbox import Answer, ListPrompts
 from longwatch.rpc.methods.runs import WaitForRun
 from longwatch.rpc.methods.runtime import Hello
-from longwatch.rpc.reach import reach, reach_or_start
 from longwatch.system.paths import Paths
 from longwatch.system.single_instance import is_locked
 from tests.support.waiting import until
@@ -79,7 +79,7 @@ class App:
         self.paths.config_file.write_text(f'model = "test/scripted"\n{sandbox}\n{provider}\n\n{extra}')
 
     async def call(self, request):
-        with contextlib.closing(Client(await reach_or_start(self.paths))) as client:
+        with contextlib.closing(RpcClient(await connect_or_start(self.paths))) as client:
             return await client.call(request)
 
     async def send(self, text, *, chat=None, **options):
@@ -106,7 +106,7 @@ class App:
     async def streamed(self, run, text):
         """Return once the runtime has got this much of the run's unfinished reply."""
         notices = []
-        with contextlib.closing(Client(await reach(self.paths), notices.append)) as client:
+        with contextlib.closing(RpcClient(await open_streams(self.paths), notices.append)) as client:
             await client.call(Subscribe(chat=run.chat))
             await until(
                 lambda: text in "".join(each.delta.text for each in notices if each.method == "delta")
@@ -140,10 +140,10 @@ class App:
 
     async def process(self):
         """The runtime's process, if there is one."""
-        streams = await reach(self.paths)
+        streams = await open_streams(self.paths)
         if streams is None:
             return None
-        with contextlib.closing(Client(streams)) as client:
+        with contextlib.closing(RpcClient(streams)) as client:
             return psutil.Process((await client.call(Hello())).pid)
 
     async def kill(self):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from longwatch.core.limits import TERMINAL_KEPT_BYTES
-from longwatch.core.terminals import RGB, Look, Point, Span, as_terminal
+from longwatch.core.terminals import RGB, Look, Point, Span, parse_terminal_command
 from longwatch.terminal.emulator import Backlog, Emulator
 
 
@@ -94,9 +94,9 @@ def test_a_key_is_masked_across_a_wrap_and_a_change_of_colour():
 
 
 def test_what_counts_as_a_command():
-    assert [as_terminal(text) for text in ("!", "!! ls ", "![ -f x ]")] == [
+    assert [parse_terminal_command(text) for text in ("!", "!! ls ", "![ -f x ]")] == [
         ("", False),
         ("ls", True),
         ("[ -f x ]", False),
     ]
-    assert not any(map(as_terminal, (" !ls", "hello!", "![a picture](x.png)", "!!! urgent")))
+    assert not any(map(parse_terminal_command, (" !ls", "hello!", "![a picture](x.png)", "!!! urgent")))

@@ -7,12 +7,12 @@ import pytest
 
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
-from longwatch.rpc.client import Client
+from longwatch.rpc.client import RpcClient
+from longwatch.rpc.connect import open_streams
 from longwatch.rpc.methods import runs
 from longwatch.rpc.methods import terminals as rpc
 from longwatch.rpc.methods.chats import DeleteChat, Send, Subscribe
 from longwatch.rpc.methods.runtime import Hello, Watch
-from longwatch.rpc.reach import reach
 from tests.support.app import is_alive
 from tests.support.sandboxed import sandboxed
 from tests.support.scripted_model import call, say, shell
@@ -48,7 +48,7 @@ async def test_a_terminal_works_beside_its_chat_and_is_the_owners_alone(app, mod
             await app.call(request)
 
     notices = []
-    with contextlib.closing(Client(await reach(app.paths), notices.append)) as client:
+    with contextlib.closing(RpcClient(await open_streams(app.paths), notices.append)) as client:
         await client.call(Hello(access=Level.TRUSTED))
         await client.call(Watch())
         for request in (
@@ -120,7 +120,7 @@ async def test_the_agent_leaves_a_command_running_and_comes_back_to_it(warm, mod
     assert ["background" in names for names in offered] == [False, True]
 
     notices = []
-    with contextlib.closing(Client(await reach(warm.paths), notices.append)) as client:
+    with contextlib.closing(RpcClient(await open_streams(warm.paths), notices.append)) as client:
         await client.call(Subscribe(chat=turn.chat))
         waits = "sleep 600 & echo so far; until [ -e hit ]; do sleep 0.05; done"
         model.script(shell(waits), call("background", id=run.id, wait=0.5, stop=True), say("Stopped."))

@@ -23,10 +23,10 @@ from longwatch.core.limits import ASSUMED_WINDOW, ATTACHMENT_SHARE
 from longwatch.core.mentions import (
     Mention,
     PromptUse,
-    as_prompt_use,
-    leads_out,
     mentions_in,
+    parse_prompt_use,
     paths_in,
+    points_outside,
     prompt_arguments,
 )
 from longwatch.core.messages import Attachment, Message, UserMessage
@@ -103,7 +103,7 @@ class Attacher:
         servers = (
             [server.name for server in self._servers.serving(Path(self._log.chat.folder))] if texts else []
         )
-        uses = [use for text in texts if (use := as_prompt_use(text)) and use.server in servers]
+        uses = [use for text in texts if (use := parse_prompt_use(text)) and use.server in servers]
         mentions = mentions_in("\n".join(texts), servers)
         attachments = [await self._prompt(use) for use in uses] + [
             await self._resource(each) for each in mentions
@@ -118,7 +118,7 @@ class Attacher:
     def _meant(self, words: Sequence[str]) -> list[str]:
         """`@property` is a path only if there is such a file. One that leads out is not looked for."""
         folder = Path(self._log.chat.folder)
-        meant = [word for word in words if leads_out(word) or os.path.lexists(folder / word)]
+        meant = [word for word in words if points_outside(word) or os.path.lexists(folder / word)]
         check_count(len(meant))
         return meant
 

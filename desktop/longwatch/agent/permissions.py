@@ -17,9 +17,9 @@ from longwatch.core.changes import Worktree
 from longwatch.core.chats import Chat
 from longwatch.core.config import Config
 from longwatch.core.errors import Denied, UserError
-from longwatch.core.invisible import on_one_line
+from longwatch.core.forms import Option
+from longwatch.core.invisible_characters import reveal_newlines
 from longwatch.core.messages import ToolCall
-from longwatch.core.options import Option
 from longwatch.core.permissions import Access, Effect, Mode, Rule, Verdict, judge, narrow_rule, restriction
 from longwatch.core.prompts import UNSANDBOXED, Prompt
 from longwatch.core.record import new_id
@@ -265,7 +265,7 @@ class Authoriser:
             kind="approval",
             origin=access.tool,
             title=preview.title,
-            detail=on_one_line(preview.detail) if "\n" in str(access.path) else preview.detail,
+            detail=reveal_newlines(preview.detail) if "\n" in str(access.path) else preview.detail,
             caution=caution,
             diff=preview.diff and self._log.store.masked(preview.diff),
             options=(Option(value="allow", label="Allow once"), *always, Option(value="deny", label="Deny")),

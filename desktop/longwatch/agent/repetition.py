@@ -6,8 +6,8 @@ from typing import Final
 from longwatch.agent.halt import Halt
 from longwatch.agent.hooks import PromptInbox
 from longwatch.agent.run_log import RunLog
+from longwatch.core.forms import Option
 from longwatch.core.messages import UserMessage
-from longwatch.core.options import Option
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id
 from longwatch.core.runs import Reason, Status

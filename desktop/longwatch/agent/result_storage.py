@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Final, NamedTuple
 
 from longwatch.core import wording
-from longwatch.core.images import image_type
+from longwatch.core.attachments import image_type
 from longwatch.core.limits import IMAGE_BYTES, TOOL_RESULT_BYTES, TOOL_RESULT_FILES
 from longwatch.core.messages import Blob, File
 from longwatch.mcp.answers import Content

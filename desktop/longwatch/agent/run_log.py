@@ -22,7 +22,7 @@ from longwatch.core.messages import (
 )
 from longwatch.core.models import ModelInfo
 from longwatch.core.prompts import Prompt
-from longwatch.core.redaction import redacted
+from longwatch.core.redaction import redact_error
 from longwatch.core.runs import Activity, QueuedMessage, Reason, Run, Status
 from longwatch.core.usage import Usage
 from longwatch.mcp.answers import Content
@@ -180,7 +180,7 @@ class RunLog:
     def redact_error(self, error: str, *, known: str, room: int = 0) -> tuple[str, str]:
         """A server's error for the model, which already has the text `known`, and for the user."""
         folder, whole = self.chat.folder, self.store.masked(error).strip()
-        told = redacted(
+        told = redact_error(
             whole,
             lambda path: path in known or PurePath(path).is_relative_to(folder),
             SERVER_ERROR_CHARACTERS - room,

@@ -16,13 +16,13 @@ from longwatch.attachments.conversion import ConversionJob, Converted, ReportPro
 from longwatch.attachments.converter import Converter
 from longwatch.attachments.formats import SOURCE
 from longwatch.core import wording
+from longwatch.core.attachments import image_type
 from longwatch.core.errors import UserError
-from longwatch.core.images import image_type
 from longwatch.core.limits import CHARACTERS_A_TOKEN, IMAGE_TOKENS, TITLE_CHARACTERS
 from longwatch.core.messages import Attachment, Blob, File
 from longwatch.core.runs import Progress
+from longwatch.store.blobs import StagedAttachments
 from longwatch.store.database import CannotSave
-from longwatch.store.staged import Staged
 from longwatch.system.files import make_private_folder, open_attachment, write_atomically
 from longwatch.system.gitignore import files_below
 
@@ -35,7 +35,7 @@ _START_CHARACTERS: Final = 2000
 
 class Stager:
     def __init__(
-        self, staged: Staged, converter: Converter, folder: Path, mask: Callable[[str], str]
+        self, staged: StagedAttachments, converter: Converter, folder: Path, mask: Callable[[str], str]
     ) -> None:
         self._staged = staged
         self._converter = converter

@@ -7,10 +7,9 @@ from urllib.parse import urlsplit
 
 from longwatch.backends.connection import Connection
 from longwatch.backends.endpoint import Endpoint, base_url
-from longwatch.core.config import Provider
+from longwatch.core.config import FoundProvider, Provider
 from longwatch.core.errors import UserError
 from longwatch.core.models import PRESETS, Api, Preset
-from longwatch.core.settings import FoundProvider
 
 _PROBE_SECONDS: Final = 2.0
 _ADDRESS_VARIABLES: Final = {

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from longwatch.core import wording
 from longwatch.core.config import Config
-from longwatch.core.options import Option
+from longwatch.core.forms import Option
 from longwatch.core.permissions import WITHOUT_UNDO, Rule, Verdict
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id

@@ -24,7 +24,7 @@ from longwatch.core.limits import COMPARED_BYTES
 from longwatch.core.snapshots import Node
 from longwatch.sandbox.removal import remove_tree
 from longwatch.sandbox.writes import Write
-from longwatch.store.snapshots import Step, large_files_beside
+from longwatch.store.snapshots import SnapshotStep, large_files_beside
 from longwatch.system.files import copy_to, make_private_folder, write_atomically
 from longwatch.system.nofollow import list_folder
 
@@ -92,7 +92,7 @@ class Originals:
 
     def __init__(
         self,
-        step: Step,
+        step: SnapshotStep,
         bounds: Bounds,
         folder: Path,
         may_lose: Callable[[str, int, str], bool] = lambda *_: False,
@@ -134,7 +134,7 @@ class Originals:
         with contextlib.suppress(OSError, ValueError):
             header, *fields, _ = map(os.fsdecode, (folder / _LOG).read_bytes().split(b"\0"))
             step, roots = json.loads(header)
-            originals = cls(Step(*step), Bounds(roots, tuple), folder)
+            originals = cls(SnapshotStep(*step), Bounds(roots, tuple), folder)
             for path, was in zip(fields[::2], fields[1::2], strict=False):
                 originals.paths[path] = Original(*json.loads(was)) if was else None
         known = {each.name for each in originals.paths.values() if each} if originals else set()

@@ -12,7 +12,7 @@ from longwatch.changes.git_data import normalize_git_edits
 from longwatch.changes.scan import FolderListing, ListingDifference, Scan, differences, stamp_of
 from longwatch.core.snapshots import KEPT, Edit, Kind
 from longwatch.sandbox.writes import Pause
-from longwatch.store.snapshots import Snapshots, Step
+from longwatch.store.snapshots import Snapshots, SnapshotStep
 
 _FOLDERS_IN_MEMORY: Final = 8
 
@@ -68,7 +68,7 @@ class ChangeRecorder:
         self._remember(folder, listing)
         return sorted([*too_large, *unsaved])
 
-    def begin(self, step: Step, *, in_background: bool = False) -> Step:
+    def begin(self, step: SnapshotStep, *, in_background: bool = False) -> SnapshotStep:
         """Start a scanned call, after `prepare`. One in the background gets what no other call claims."""
         with self._snapshots.transaction():
             if step.folder not in self._listings:  # Its copy was dropped since, as when a chat is deleted.
@@ -86,7 +86,7 @@ class ChangeRecorder:
         self._remember(folder, listing)
         return listing is not old
 
-    def finish(self, step: Step, *, shared: bool) -> bool:
+    def finish(self, step: SnapshotStep, *, shared: bool) -> bool:
         """End a scanned call. Returns whether it changed anything."""
         try:
             with self._snapshots.transaction():

@@ -23,7 +23,7 @@ from longwatch.changes.content_store import ContentStore
 from longwatch.changes.git_data import is_object
 from longwatch.core.limits import COMPARED_BYTES, SNAPSHOT_FILES
 from longwatch.core.snapshots import KEPT, Edit, Kind, Node, Stamp, is_a
-from longwatch.store.snapshots import Seen
+from longwatch.store.snapshots import SeenPath
 
 T = TypeVar("T")
 
@@ -48,10 +48,10 @@ class FolderListing:
         is_linked = name.startswith("pack-")  # Git's packs are saved as hard links, which take no space.
         return TreeSize(self.nodes[name].kind in KEPT, 0 if is_linked else self.nodes[name].size)
 
-    def seen(self, name: str) -> Seen | None:
+    def seen(self, name: str) -> SeenPath | None:
         if inner := self.folders.get(name):
-            return Seen(self.nodes[name], inner.stamp, inner.rules)
-        return Seen(self.nodes[name], self.stamps.get(name)) if name in self.nodes else None
+            return SeenPath(self.nodes[name], inner.stamp, inner.rules)
+        return SeenPath(self.nodes[name], self.stamps.get(name)) if name in self.nodes else None
 
     def without(self, names: Container[str]) -> "FolderListing":
         """A copy to change, which no longer says that it is up to date."""
@@ -62,7 +62,7 @@ class FolderListing:
         return FolderListing(others(self.nodes), others(self.stamps), others(self.folders))
 
     @classmethod
-    def restored(cls, rows: Iterable[tuple[str, Seen]]) -> "FolderListing":
+    def restored(cls, rows: Iterable[tuple[str, SeenPath]]) -> "FolderListing":
         listings = {"": cls()}
         for path, seen in rows:
             above, _, name = path.rpartition("/")
@@ -82,8 +82,8 @@ class TreeSize(NamedTuple):
 class ListingDifference(NamedTuple):
     path: str
     """From the folder."""
-    old: Seen | None
-    new: Seen | None
+    old: SeenPath | None
+    new: SeenPath | None
     is_known: bool
     """False below a folder that one side did not look into, where a file is not known to be absent."""
 

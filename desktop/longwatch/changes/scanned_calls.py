@@ -21,7 +21,7 @@ from longwatch.core import wording
 from longwatch.core.errors import Denied, UserError
 from longwatch.core.limits import SNAPSHOT_FILES
 from longwatch.sandbox.git import protected_paths
-from longwatch.store.snapshots import Step
+from longwatch.store.snapshots import SnapshotStep
 from longwatch.store.store import Store
 
 _QUIET_SECONDS: Final = 0.5
@@ -30,7 +30,7 @@ _BACKGROUND_SCAN_SECONDS: Final = 10.0
 
 @dataclass(eq=False)
 class _Call:
-    step: Step
+    step: SnapshotStep
     """It has an id once the first scan is done."""
     had_other_writer: bool = False
     given_up: threading.Event = field(default_factory=threading.Event)
@@ -43,7 +43,7 @@ class ScannedCalls:
         self._calls: list[_Call] = []
 
     @contextlib.asynccontextmanager
-    async def record(self, step: Step, question: NoCopyPrompt | None) -> AsyncIterator[Recording]:
+    async def record(self, step: SnapshotStep, question: NoCopyPrompt | None) -> AsyncIterator[Recording]:
         """Record a call. With no question it is one in the background, which cannot be made to wait."""
         async with contextlib.AsyncExitStack() as stack:
             for folder in (step.folder, *map(str, protected_paths.main_repository(Path(step.folder)))):
@@ -117,7 +117,7 @@ class ScannedCalls:
         except (UserError, OSError) as error:
             return False, [call.step.folder], str(error).rstrip(".")
 
-    async def _scan_now_and_then(self, step: Step) -> None:
+    async def _scan_now_and_then(self, step: SnapshotStep) -> None:
         while step.id:
             await asyncio.sleep(_BACKGROUND_SCAN_SECONDS)
             with contextlib.suppress(UserError, OSError):

@@ -17,7 +17,7 @@ from longwatch.core.permissions import Access, Effect
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run
 from longwatch.rpc.notices import ChatDeleted, Notice, PromptNotice, RunNotice
-from longwatch.store.snapshots import Step, calls_folder
+from longwatch.store.snapshots import SnapshotStep, calls_folder
 from longwatch.store.store import Store
 from longwatch.system.paths import Paths
 
@@ -84,16 +84,16 @@ class ChangeTracker:
         moved = {edit.before.content for edit in edits if edit.before and not edit.after}
         return set() if own[0].after and own[0].after.content in moved else {own[-1].after.content}
 
-    def step_of(self, run: Run, folder: str) -> Step:
+    def step_of(self, run: Run, folder: str) -> SnapshotStep:
         store = self._store
-        step = Step(folder, run.chat, run.id, store.journal.last_number(run.chat))
+        step = SnapshotStep(folder, run.chat, run.id, store.journal.last_number(run.chat))
         for lead in store.runs.above(run)[-1:]:
             if store.chats.get(lead.chat).folder == folder:
                 number = store.journal.last_number(lead.chat)
                 return step._replace(lead_chat=lead.chat, lead_run=lead.id, lead_number=number)
         return step
 
-    async def recount(self, step: Step) -> None:
+    async def recount(self, step: SnapshotStep) -> None:
         await self._ledger.record(step, lambda _: True)
 
     def notice(self, notice: Notice) -> None:

@@ -22,7 +22,7 @@ from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
 from longwatch.core.limits import CHANGES_KEPT_DAYS, LISTED_CHANGES, PATCH_CHARACTERS
 from longwatch.core.snapshots import Edit
-from longwatch.store.snapshots import Snapshots, Step
+from longwatch.store.snapshots import Snapshots, SnapshotStep
 
 
 class RewriteOptions(NamedTuple):
@@ -41,7 +41,7 @@ class UndoLog:
         self._limit = limit
         self._size_when_pruned = 0
 
-    def count(self, step: Step) -> dict[str, int]:
+    def count(self, step: SnapshotStep) -> dict[str, int]:
         """How many files its run has changed, and the run that leads that one's crew."""
         runs = {
             run: chat
@@ -110,14 +110,14 @@ class UndoLog:
             if plan.conflicts or terms.trial:
                 return result
             _save_for(plan, review.contents)
-            step = self._store_plan(plan, Step(chat.folder, chat.id, None, 0))
+            step = self._store_plan(plan, SnapshotStep(chat.folder, chat.id, None, 0))
             done = (
                 each for each in edits if plan.left.keys().isdisjoint((each.path, repository_of(each.path)))
             )
             self.snapshots.mark(done, step)
         return _with_left(result, self._carry_out(step, review.contents), review)
 
-    def apply(self, step: Step, edits: Callable[[ContentStore], Sequence[Edit]]) -> Rewrite:
+    def apply(self, step: SnapshotStep, edits: Callable[[ContentStore], Sequence[Edit]]) -> Rewrite:
         """Make edits that were made elsewhere, and record them as that step's."""
         review = ChangeList((), step.folder, self.snapshots)
         with self.snapshots.transaction():
@@ -130,7 +130,7 @@ class UndoLog:
         plan.left = {path: why for path, why in plan.left.items() if not Path(path).is_dir()}
         return _with_left(_preview(plan, review, ()), self._carry_out(writing, review.contents), review)
 
-    def finish_rewrites(self) -> Iterator[tuple[Step, Rewrite]]:
+    def finish_rewrites(self) -> Iterator[tuple[SnapshotStep, Rewrite]]:
         """Finish the undos and redos that a crash interrupted."""
         for step in self.snapshots.steps("writing"):
             review = ChangeList(self.snapshots.edits_of(step), step.folder, self.snapshots)
@@ -196,12 +196,12 @@ class UndoLog:
             found[net.path] = [*found.get(net.path, ()), net.backwards if undo else net]
         return found
 
-    def _store_plan(self, plan: WritePlan, step: Step) -> Step:
+    def _store_plan(self, plan: WritePlan, step: SnapshotStep) -> SnapshotStep:
         step = self.snapshots.add_step(step, "writing")
         self.snapshots.add_edits(step, plan.writes.values())
         return step
 
-    def _carry_out(self, step: Step, contents: ContentStore) -> dict[str, str]:
+    def _carry_out(self, step: SnapshotStep, contents: ContentStore) -> dict[str, str]:
         edits = self.snapshots.edits_of(step)
         left = write(edits, contents, Path(step.folder, draft_name(step.id)))
         self.recorder.catch_up([each for each in edits if each.path not in left])

@@ -16,7 +16,7 @@ from longwatch.core.events import Note
 from longwatch.core.limits import MIB
 from longwatch.rpc.notices import ChangesNotice, Notice
 from longwatch.sandbox.boundary import secret_paths
-from longwatch.store.snapshots import Step
+from longwatch.store.snapshots import SnapshotStep
 from longwatch.store.store import Store
 from longwatch.system.children import wait_despite_cancel
 from longwatch.system.paths import Paths
@@ -52,7 +52,7 @@ class UndoThread:
 
         self.do(work).add_done_callback(report)
 
-    async def record(self, step: Step, work: Callable[[UndoLog], bool]) -> None:
+    async def record(self, step: SnapshotStep, work: Callable[[UndoLog], bool]) -> None:
         """Run `work`, and if it says that files changed, count them again for the step's runs."""
         files_by_run = await self.do(lambda ledger: ledger.count(step) if work(ledger) else {})
         for run, files in files_by_run.items():
@@ -62,7 +62,7 @@ class UndoThread:
     def announce(self, chat: str, run: str | None = None) -> None:
         self._publish(ChangesNotice(chat=chat, run=run))
 
-    def warn(self, step: Step, text: str, error: Exception | None = None) -> None:
+    def warn(self, step: SnapshotStep, text: str, error: Exception | None = None) -> None:
         """Put a warning in the step's chat."""
         if error and not isinstance(error, UserError | OSError):
             log.error(text, exc_info=error)

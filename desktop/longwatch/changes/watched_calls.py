@@ -18,7 +18,7 @@ from longwatch.core.errors import Denied, UserError
 from longwatch.core.record import new_id
 from longwatch.sandbox.git import protected_paths
 from longwatch.sandbox.writes import Pause, Write, WriteListener
-from longwatch.store.snapshots import Step
+from longwatch.store.snapshots import SnapshotStep
 from longwatch.system.files import other_hard_links
 
 _FIRST_WAIT_SECONDS: Final = 0.1
@@ -29,7 +29,7 @@ _PATHS_LISTED_AT_ONCE: Final = 1000
 class _Call:
     """Lets the thread that saves a call's files ask the user, until the call ends."""
 
-    def __init__(self, step: Step, bounds: Bounds, folder: Path, question: NoCopyPrompt) -> None:
+    def __init__(self, step: SnapshotStep, bounds: Bounds, folder: Path, question: NoCopyPrompt) -> None:
         self.originals = Originals(step, bounds, folder, self._may_lose)
         self.collector = EditCollector(self.originals)
         self._question = question
@@ -63,7 +63,7 @@ class WatchedCalls:
 
     @contextlib.asynccontextmanager
     async def record_file_tool(
-        self, step: Step, file: Path, question: NoCopyPrompt
+        self, step: SnapshotStep, file: Path, question: NoCopyPrompt
     ) -> AsyncIterator[Recording]:
         """Record a file tool's call, which changes one file and may make the folders above it."""
         call = await self._begin(step, question, is_command=False)
@@ -88,7 +88,7 @@ class WatchedCalls:
             await await_despite_stop(self._end(call, lambda: saving))
 
     @contextlib.asynccontextmanager
-    async def record_command(self, step: Step, question: NoCopyPrompt) -> AsyncIterator[Recording]:
+    async def record_command(self, step: SnapshotStep, question: NoCopyPrompt) -> AsyncIterator[Recording]:
         """Record a command, each of whose writes waits until its file is saved."""
         call = await self._begin(step, question)
         loop, has_written = asyncio.get_running_loop(), asyncio.Event()
@@ -108,7 +108,7 @@ class WatchedCalls:
     async def record_leftovers(self, deleted_chat: str = "") -> None:
         """Record the calls whose end could not be saved, for a crash, a full disk or a missing folder."""
 
-        def record(folder: Path, ledger: UndoLog) -> Step | None:
+        def record(folder: Path, ledger: UndoLog) -> SnapshotStep | None:
             originals = Originals.left_in(folder)
             if originals and originals.step.chat == deleted_chat:
                 originals.discard()
@@ -131,7 +131,7 @@ class WatchedCalls:
         if self._recording:
             await asyncio.wait(self._recording)
 
-    async def _begin(self, step: Step, question: NoCopyPrompt, *, is_command: bool = True) -> _Call:
+    async def _begin(self, step: SnapshotStep, question: NoCopyPrompt, *, is_command: bool = True) -> _Call:
         await self.wait_for_records()
         roots = [step.folder, *map(str, protected_paths.main_repository(Path(step.folder)))]
         bounds = Bounds(roots, partial(self._ledger.private, step.folder), is_command)

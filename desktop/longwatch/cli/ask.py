@@ -41,14 +41,14 @@ from longwatch.core.events import (
 from longwatch.core.messages import CallStatus, Delta, Reply, ToolCall, ToolResult, UserMessage
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import BUDGET_REASONS, Reason, Run, Status
-from longwatch.core.terminals import as_terminal
+from longwatch.core.terminals import parse_terminal_command
 from longwatch.core.tool_lists import TOOLS
 from longwatch.core.tools import headline
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.chats import Send, Sent
 from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.runs import GetRun, StopRun, WaitForRun
 from longwatch.rpc.notices import Notice, PromptNotice, RunNotice, Snapshot
+from longwatch.rpc.reconnecting_link import Link
 
 
 @click.command()
@@ -68,7 +68,7 @@ async def ask(text: str, chat: str | None, attach: tuple[Path, ...], **given: An
         await warn_about_config(link)
         async with attaching(link, attach, chat, options) as ids:
             request = Send(text=text, attachments=ids, chat=chat, options=options, tools=tools, budget=budget)
-            sent = await link.call(request.but(plain=True) if as_terminal(text) else request)
+            sent = await link.call(request.but(plain=True) if parse_terminal_command(text) else request)
         run = await (follow_terminal(link, sent.run.id) if sent.run.terminal else _print_turn(link, sent))
     if wants_json():
         show(run, "")

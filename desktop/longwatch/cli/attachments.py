@@ -13,9 +13,9 @@ from longwatch.core import wording
 from longwatch.core.attachments import check_count
 from longwatch.core.errors import UserError
 from longwatch.core.messages import Attachment
-from longwatch.rpc.attaching import attach, whole_text
-from longwatch.rpc.link import Link
+from longwatch.rpc.attachment_upload import attach, whole_text
 from longwatch.rpc.methods.attachments import RemoveAttachment
+from longwatch.rpc.reconnecting_link import Link
 
 
 @click.command()

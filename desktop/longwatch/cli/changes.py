@@ -12,7 +12,7 @@ from longwatch.cli.output import remark, write
 from longwatch.core import wording
 from longwatch.core.changes import OUT_OF_REACH, Rewrite, Scope
 from longwatch.core.errors import UserError
-from longwatch.core.invisible import revealed
+from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.rpc.methods.changes import DiffChanges, ListChanges, RedoChanges, UndoChanges
 from longwatch.rpc.methods.runs import GetRun
 
@@ -32,7 +32,7 @@ async def diff(run: str, paths: tuple[str, ...]) -> None:
     if wants_json():
         show({**dict(changes), "diff": text}, "")
         return
-    write(revealed(text) if sys.stdout and sys.stdout.isatty() else text, data=True)
+    write(reveal_invisible(text) if sys.stdout and sys.stdout.isatty() else text, data=True)
     notes = {
         "Changed, but not recorded": [*map(str, changes.unkept)],
         "Not watched": [*map(str, changes.skipped)],

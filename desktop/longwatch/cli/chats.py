@@ -5,7 +5,7 @@ import click
 from longwatch.cli.invocation import asynchronous, call, connected, json_option, show, show_table, wants_json
 from longwatch.cli.output import format_time
 from longwatch.rpc.methods.chats import ListChats, SearchChats
-from longwatch.rpc.whole_chat import read_whole
+from longwatch.rpc.reconnecting_link import read_whole_chat
 
 
 @click.group(invoke_without_command=True)
@@ -40,8 +40,8 @@ async def search(text: tuple[str, ...], limit: int) -> None:
 @asynchronous
 async def export(chat: str) -> None:
     """Print a chat as Markdown, or all of its events as JSON."""
-    from longwatch.core.export import as_markdown
+    from longwatch.core.chat_export import chat_as_markdown
 
     async with connected() as link:
-        whole = await read_whole(link, chat)
-    show(whole, "" if wants_json() else as_markdown(whole.chat, whole.entries), data=True)
+        whole = await read_whole_chat(link, chat)
+    show(whole, "" if wants_json() else chat_as_markdown(whole.chat, whole.entries), data=True)

@@ -9,7 +9,7 @@ from longwatch.cli.invocation import asynchronous, call, json_option, show
 from longwatch.cli.output import format_time
 from longwatch.cli.run_list import runs_as_tree
 from longwatch.core import wording
-from longwatch.core.crews import in_words, latest_runs, state_of
+from longwatch.core.crews import describe_crew, latest_runs, worker_state
 from longwatch.core.runs import Run
 from longwatch.core.workflows import StepState
 from longwatch.rpc.methods.crews import GetCrew, RetryStep
@@ -26,7 +26,7 @@ async def crew(run: str) -> None:
     for each, title in runs_as_tree(to_jsonable_python(found.runs)):
         titles.setdefault(each["chat"], title)
     workers = [
-        (latest[chat].id, state_of(latest[chat]).words, wording.tokens(found.tokens_of(chat)), title)
+        (latest[chat].id, worker_state(latest[chat]).words, wording.tokens(found.tokens_of(chat)), title)
         for chat, title in titles.items()
     ]
     messages = [
@@ -36,7 +36,7 @@ async def crew(run: str) -> None:
     show(
         found,
         "\n\n".join(
-            filter(None, [in_words(found.health), wording.columns(workers), wording.columns(messages)])
+            filter(None, [describe_crew(found.health), wording.columns(workers), wording.columns(messages)])
         ),
     )
 
@@ -59,7 +59,7 @@ def worker_facts(run: Run) -> Iterator[tuple[str, str]]:
     if run.artifacts:
         yield "Artifacts", ", ".join(run.artifacts)
     if run.diagnosis:
-        yield "Diagnosis", in_words(run.diagnosis)
+        yield "Diagnosis", describe_crew(run.diagnosis)
 
 
 async def workflow_steps_table(run: Run) -> str:
@@ -77,4 +77,6 @@ def _step_status(step: StepState, workers: Sequence[Run]) -> str:
     """Word a step's state. One that counts as working shows its worker's: queued, suspended or asking."""
     chat = next((each.chat for each in workers if each.id == step.run), "")
     worker = latest_runs(workers).get(chat)
-    return state_of(worker).words if worker and step.state == "working" and not worker.ended else step.state
+    return (
+        worker_state(worker).words if worker and step.state == "working" and not worker.ended else step.state
+    )

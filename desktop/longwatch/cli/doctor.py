@@ -17,10 +17,10 @@ from longwatch.cli.invocation import (
     wants_json,
 )
 from longwatch.cli.output import remark
-from longwatch.core.checks import Diagnosis, doctor_report
+from longwatch.core.doctor import Diagnosis, doctor_report
 from longwatch.core.errors import UserError
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.runtime import Diagnose, Fix, Hello
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.system import config_file
 from longwatch.system.paths import Paths
 from longwatch.system.single_instance import unresponsive_runtime_error

@@ -15,7 +15,7 @@ from longwatch.cli.output import remark
 from longwatch.cli.prompter import describe_prompt, how_to_answer, open_page
 from longwatch.cli.runs import say_if_suspended
 from longwatch.core import wording
-from longwatch.core.invisible import revealed
+from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.rpc.methods.inbox import Answer, Dismiss, ListPrompts
 from longwatch.rpc.methods.runs import GetRun
 
@@ -33,7 +33,7 @@ async def inbox() -> None:
             origin = f"{'Plugin' if prompt.from_plugin else 'MCP server'} {prompt.origin}"
             if prompt.about_worktree:
                 origin = f"Chat {prompt.chat}" if prompt.chat else "Kept files"
-            asker = revealed(wording.one_line(f"Run {run.id}: {run.title}" if run else origin, 400))
+            asker = reveal_invisible(wording.one_line(f"Run {run.id}: {run.title}" if run else origin, 400))
             entries.append(f"{asker}\n{describe_prompt(prompt, link)}\n{how_to_answer(prompt)}")
     if prompts or wants_json():
         show(prompts, "\n\n".join(entries))

@@ -15,9 +15,9 @@ from pydantic_core import to_json
 from longwatch.cli.output import remark, table, write
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
-from longwatch.core.invisible import revealed_prose
-from longwatch.rpc.link import Link, LinkState
+from longwatch.core.invisible_characters import reveal_in_prose
 from longwatch.rpc.notices import Notice
+from longwatch.rpc.reconnecting_link import Link, LinkState
 from longwatch.rpc.requests import Request
 from longwatch.system.paths import Paths
 from longwatch.system.remote_host import RemoteHost, RuntimeLocation, SshAsker, SshQuestion
@@ -97,7 +97,7 @@ def ssh_asker() -> SshAsker | None:
 
 
 async def _ask_on_terminal(question: SshQuestion) -> str | None:
-    answer = await read_from_terminal(f"{revealed_prose(question.text)} ", echo=question.kind == "trust")
+    answer = await read_from_terminal(f"{reveal_in_prose(question.text)} ", echo=question.kind == "trust")
     return None if (question.kind, answer) == ("trust", "no") else answer
 
 

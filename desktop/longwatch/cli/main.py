@@ -20,7 +20,7 @@ from longwatch.cli.runtime import rpc, runtime
 from longwatch.cli.sandbox import restart, sandbox
 from longwatch.cli.schedules import schedules
 from longwatch.core.errors import did_you_mean
-from longwatch.core.invisible import revealed_prose
+from longwatch.core.invisible_characters import reveal_in_prose
 
 
 class _SuggestingGroup(click.Group):
@@ -32,7 +32,7 @@ class _SuggestingGroup(click.Group):
         word = args[0]
         if not (word in self.commands or os.path.lexists(word) or ctx.resilient_parsing):
             beside = map(str, Path(word).parent.glob("*"))
-            hint = revealed_prose(did_you_mean(word, [*self.commands, *beside]))
+            hint = reveal_in_prose(did_you_mean(word, [*self.commands, *beside]))
             ctx.fail(f"{word!r} is neither a command nor a file.{hint}")
         return super().resolve_command(ctx, args)
 

@@ -26,10 +26,10 @@ from longwatch.cli.output import remark
 from longwatch.cli.prompter import call_with_prompts
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.core.imports import Candidate
 from longwatch.core.limits import IMPORT_BYTES
+from longwatch.core.mcp_imports import Candidate
+from longwatch.core.mcp_servers import ServerState, without_file_lines
 from longwatch.core.record import JsonObject
-from longwatch.core.servers import ServerState, without_file_lines
 from longwatch.rpc.methods.mcp import (
     CallServerTool,
     ImportServers,

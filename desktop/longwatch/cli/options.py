@@ -15,18 +15,18 @@ from longwatch.cli.attachments import staged
 from longwatch.cli.invocation import host
 from longwatch.cli.output import remark
 from longwatch.core import tool_lists
-from longwatch.core.attachments import unseen_by
+from longwatch.core.attachments import vision_warning
 from longwatch.core.chats import ChatOptions
 from longwatch.core.errors import UserError
 from longwatch.core.models import Effort
 from longwatch.core.permissions import Mode
 from longwatch.core.record import JsonObject
 from longwatch.core.runs import Budget
-from longwatch.core.terminals import as_terminal
-from longwatch.rpc.link import Link
+from longwatch.core.terminals import parse_terminal_command
 from longwatch.rpc.methods.chats import ReadChat
 from longwatch.rpc.methods.models import GetModel
 from longwatch.rpc.methods.settings import GetSettings
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.system.paths import expand_home
 from longwatch.system.text_file import TextFile
 
@@ -94,7 +94,7 @@ def _text_or_stdin(context: click.Context, parameter: click.Parameter, value: st
     if file is None:
         raise click.BadParameter("what came on stdin is not text.")
     # What is piped in may be anybody's text, so it never runs as a command.
-    return f" {file.text}" if as_terminal(file.text) else file.text
+    return f" {file.text}" if parse_terminal_command(file.text) else file.text
 
 
 def _parse_json_object(context: click.Context, parameter: click.Parameter, value: str) -> JsonObject:
@@ -204,7 +204,7 @@ async def attaching(
         if any(each.images for each in attachments):
             model = options.model or (chat and (await link.call(ReadChat(chat=chat, limit=1))).chat.model)
             model = model or (await link.call(GetSettings())).config.model
-            if model and (unseen := unseen_by(await link.call(GetModel(model=model)), attachments)):
+            if model and (unseen := vision_warning(await link.call(GetModel(model=model)), attachments)):
                 remark(f"Warning: {unseen}")
         yield tuple(each.id for each in attachments)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from longwatch.core import wording
-from longwatch.core.invisible import revealed_prose
+from longwatch.core.invisible_characters import reveal_in_prose
 
 
 def write(text: str, *, to_stderr: bool = False, data: bool = False) -> None:
@@ -19,13 +19,13 @@ def write(text: str, *, to_stderr: bool = False, data: bool = False) -> None:
     if data and not stream.isatty():
         stream.buffer.write(text.encode(stream.encoding, errors="replace"))
     else:  # A `?` in place of a character would read as a wildcard in a command.
-        stream.buffer.write(revealed_prose(text).encode(stream.encoding, errors="backslashreplace"))
+        stream.buffer.write(reveal_in_prose(text).encode(stream.encoding, errors="backslashreplace"))
     stream.flush()
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
     """Line up the rows in columns. A newline in a cell cannot begin a row of its own."""
-    return wording.columns([[revealed_prose(cell).replace("\n", " ") for cell in row] for row in rows])
+    return wording.columns([[reveal_in_prose(cell).replace("\n", " ") for cell in row] for row in rows])
 
 
 def remark(text: str) -> None:

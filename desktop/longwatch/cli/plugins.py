@@ -11,7 +11,7 @@ from longwatch.cli.options import json_argument
 from longwatch.cli.output import remark
 from longwatch.cli.prompter import call_with_prompts
 from longwatch.core import wording
-from longwatch.core.checks import Scope, reload_report
+from longwatch.core.doctor import Scope, reload_report
 from longwatch.core.errors import UserError
 from longwatch.core.plugins import PluginAction
 from longwatch.core.record import JsonObject

@@ -25,15 +25,14 @@ from longwatch.cli.invocation import (
 from longwatch.cli.output import remark, write
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.core.form_text import example, read, wanted
-from longwatch.core.forms import FormField
-from longwatch.core.invisible import revealed
-from longwatch.core.options import Option
+from longwatch.core.form_text import describe_expected, example_value, parse_value
+from longwatch.core.forms import FormField, Option
+from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.prompts import Prompt, Question
 from longwatch.core.sandbox import Wish
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.inbox import Answer
 from longwatch.rpc.notices import Notice, PromptNotice
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.rpc.requests import Request
 from longwatch.system.tty_input import discard_pending_input, echo_off
 
@@ -166,7 +165,7 @@ class Prompter:
         _print_options(field.options)
         while True:
             try:
-                return read(
+                return parse_value(
                     field,
                     await self._read_stripped_line(
                         "With commas between: " if field.kind == "choices" else "> "
@@ -247,7 +246,7 @@ def _options_by_number(line: str, options: Sequence[Option]) -> list[str]:
 async def open_page(answered: Prompt, link: Link | None = None) -> None:
     """Open the page that the user's own answer accepted. A page on a host needs a link that stays open."""
     if answered.page:
-        from longwatch.rpc.tunnels import loopback_port
+        from longwatch.rpc.remote_host import loopback_port
         from longwatch.system.launch import open_in_browser
 
         remark(answered.page)
@@ -264,7 +263,7 @@ async def open_page(answered: Prompt, link: Link | None = None) -> None:
 def describe_prompt(prompt: Prompt, link: Link) -> str:
     """Word a prompt with nothing hidden, and with a notice if its start leaves the screen."""
     text = _describe_restart(prompt, prompt.wish) if prompt.wish else _describe_ordinary(prompt, link)
-    text = _BLANKS.sub(lambda run: f" ⟨{len(run[0]):,} blanks⟩ ", revealed(text))
+    text = _BLANKS.sub(lambda run: f" ⟨{len(run[0]):,} blanks⟩ ", reveal_invisible(text))
     screen, lines = shutil.get_terminal_size(), text.split("\n")
     # A character outside ASCII may be two columns wide.
     widths = (2 * len(line) - len(line.encode("ascii", "ignore")) for line in map(str.expandtabs, lines))
@@ -291,7 +290,9 @@ def _describe_ordinary(prompt: Prompt, link: Link) -> str:
     title = f"{prompt.title} ({link.placed(prompt.caution)})" if prompt.caution else prompt.title
     asker = f"{prompt.origin} asks: " if prompt.quotes_origin else ""
     # Indented, no line of a server's message can pass for one of ours.
-    text = _BLANK_LINES.sub(_blank_lines_marker, revealed("\n".join(filter(None, [title, *lines]))) + "\n")
+    text = _BLANK_LINES.sub(
+        _blank_lines_marker, reveal_invisible("\n".join(filter(None, [title, *lines]))) + "\n"
+    )
     return asker + textwrap.indent(text, "    ").strip()
 
 
@@ -317,7 +318,7 @@ def _field_requirements(field: FormField) -> str:
     """Word what a field takes, such as `a whole number, at least 1; required`."""
     required = field.required and field.default is None
     default = "" if field.default is None else f"default {json.dumps(field.default, ensure_ascii=False)}"
-    return f"{wanted(field)}; {default or ('required' if required else 'optional')}"
+    return f"{describe_expected(field)}; {default or ('required' if required else 'optional')}"
 
 
 def how_to_answer(prompt: Prompt) -> str:
@@ -337,7 +338,7 @@ def how_to_answer(prompt: Prompt) -> str:
     values += ["--dismiss"] if prompt.from_plugin else []
     if prompt.kind == "form":
         shown = [field for field in prompt.fields if field.required] or prompt.fields[:1]
-        filled = {field.name: example(field) for field in shown}
+        filled = {field.name: example_value(field) for field in shown}
         values.insert(0, shlex.quote(json.dumps(filled, ensure_ascii=False)))
     return "\n".join(f"  {command_prefix()} answer {prompt.id} {value}" for value in values)
 

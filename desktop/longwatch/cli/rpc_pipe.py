@@ -10,7 +10,7 @@ from typing import Final
 
 from longwatch.cli.output import remark
 from longwatch.core.errors import UserError
-from longwatch.rpc.reach import NOT_RUNNING, Start, reach
+from longwatch.rpc.connect import NOT_RUNNING, Start, open_streams
 from longwatch.system.paths import Paths
 from longwatch.system.sockets import Streams
 
@@ -21,7 +21,7 @@ def connect_and_pipe(start: Start) -> None:
     """Run `longwatch rpc --start` without loading click."""
 
     async def run() -> None:
-        await pipe_stdio(await reach(Paths.from_environment(), start))
+        await pipe_stdio(await open_streams(Paths.from_environment(), start))
 
     try:
         asyncio.run(run())

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from longwatch.cli.output import format_time, remark, table, write
-from longwatch.rpc.glance import glance
+from longwatch.rpc.sync_client import call_sync
 from longwatch.system.paths import Paths
 
 RunJson: TypeAlias = Mapping[str, Any]
@@ -14,7 +14,7 @@ RunJson: TypeAlias = Mapping[str, Any]
 
 def try_list_runs(*, as_json: bool) -> bool:
     """Print the runs by the fast path. False leaves starting a runtime, or an error, to the full CLI."""
-    runs = glance(Paths.from_environment(), "runs.list")
+    runs = call_sync(Paths.from_environment(), "runs.list")
     if runs is None:
         return False
     try:

@@ -36,7 +36,7 @@ from longwatch.cli.run_list import print_runs
 from longwatch.core import tool_lists, wording
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
-from longwatch.core.invisible import revealed_prose
+from longwatch.core.invisible_characters import reveal_in_prose
 from longwatch.core.runs import (
     BUDGET_REASONS,
     DEFAULT_ITERATIONS,
@@ -48,9 +48,9 @@ from longwatch.core.runs import (
     Status,
 )
 from longwatch.core.timeline import Step
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods import runs as rpc
 from longwatch.rpc.methods.terminals import ReadTerminal
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.system.remote_host import with_host_name
 
 
@@ -299,7 +299,7 @@ async def _show_details(run: Run) -> None:
     if not run.resumable:
         facts = [fact for fact in facts if fact[0] not in ("Tools", "Budget", "Resumes", "Usage")]
     about = [
-        revealed_prose(part)
+        reveal_in_prose(part)
         for part in (wording.columns(facts), await crews.workflow_steps_table(run))
         if part
     ]

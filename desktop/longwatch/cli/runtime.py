@@ -23,10 +23,10 @@ from longwatch.cli.rpc_pipe import pipe_stdio
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.rpc import framing
-from longwatch.rpc.client import Client, Disconnected
+from longwatch.rpc.client import Disconnected, RpcClient
+from longwatch.rpc.connect import NOT_RUNNING, Start, open_streams
 from longwatch.rpc.methods.models import UnlockKeyring
 from longwatch.rpc.methods.runtime import Greeting, Hello, StopRuntime
-from longwatch.rpc.reach import NOT_RUNNING, Start, reach
 from longwatch.system.launch import become_runtime
 from longwatch.system.paths import Paths
 from longwatch.system.single_instance import try_lock, unresponsive_runtime_error
@@ -84,7 +84,7 @@ async def status() -> None:
     """Say whether the runtime is running. This starts nothing."""
     greeting = None
     if streams := await _open_streams():
-        with contextlib.closing(Client(streams)) as client, contextlib.suppress(Disconnected):
+        with contextlib.closing(RpcClient(streams)) as client, contextlib.suppress(Disconnected):
             greeting = await _greet(client)
     _show_status(greeting)
 
@@ -121,10 +121,10 @@ async def _lower_access(access: Level, reader: asyncio.StreamReader, writer: asy
 
 
 async def _open_streams(start: Start = "never") -> Streams | None:
-    return await reach(runtime_location(), start, ssh_asker())
+    return await open_streams(runtime_location(), start, ssh_asker())
 
 
-async def _greet(client: Client) -> Greeting:
+async def _greet(client: RpcClient) -> Greeting:
     """Say hello under a time limit, since the system accepts connections even for a frozen runtime."""
     try:
         return await asyncio.wait_for(client.call(Hello(access=lowered_access())), _TIMEOUT_SECONDS)
@@ -144,7 +144,7 @@ async def _stop_and_wait(*, restart: bool) -> None:
 async def _request_stop(*, restart: bool) -> bool:
     """Ask the runtime to stop, and wait until its work is suspended. False if none was running."""
     if streams := await _open_streams():
-        with contextlib.closing(Client(streams)) as client, contextlib.suppress(Disconnected):
+        with contextlib.closing(RpcClient(streams)) as client, contextlib.suppress(Disconnected):
             await _greet(client)
             await client.call(StopRuntime(restart=restart))
             await client.closed()

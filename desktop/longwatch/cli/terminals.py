@@ -12,9 +12,9 @@ from longwatch.cli.invocation import wants_json
 from longwatch.cli.output import write
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Run
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.runs import StopRun, WaitForRun
 from longwatch.rpc.methods.terminals import AwaitTerminal, ReadTerminal, TypeInTerminal
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.system.tty_input import echo_off
 
 _PAUSE_SECONDS: Final = 0.05

@@ -1,11 +1,25 @@
 """The rules for attachments that the runtime and its clients share."""
 
+import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import ASSUMED_WINDOW, ATTACHMENT_BYTES, ATTACHMENT_SHARE, MESSAGE_ATTACHMENTS
+
+_SIGNATURES: Final = {
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"RIFF....WEBP",
+}
+
+
+def image_type(content: bytes) -> str | None:
+    """The media type, if this is an image of a kind that the providers take."""
+    return next((kind for kind, start in _SIGNATURES.items() if re.match(start, content, re.DOTALL)), None)
+
 
 if TYPE_CHECKING:  # They load pydantic, which the window and the converter start without.
     from longwatch.core.messages import Attachment
@@ -29,7 +43,7 @@ def check_count(count: int) -> None:
         )
 
 
-def unseen_by(model: "ModelInfo", attachments: Sequence["Attachment"]) -> str:
+def vision_warning(model: "ModelInfo", attachments: Sequence["Attachment"]) -> str:
     """A warning if there are images among them that the model cannot see, or nothing."""
     names = [each.name for each in attachments if each.images]
     if model.images or not names:
@@ -38,7 +52,7 @@ def unseen_by(model: "ModelInfo", attachments: Sequence["Attachment"]) -> str:
     return f"{model.id} cannot see images, so it would miss those of {which}. Choose a model with vision."
 
 
-def too_long_for(model: "ModelInfo", attachments: Sequence["Attachment"]) -> str:
+def length_warning(model: "ModelInfo", attachments: Sequence["Attachment"]) -> str:
     """A warning if they do not fit into one message whole, or nothing."""
     room = int((model.context_window or ASSUMED_WINDOW) * ATTACHMENT_SHARE)
     total, longest = sum(each.tokens for each in attachments), max(attachments, key=lambda each: each.tokens)

@@ -86,7 +86,7 @@ class Command(Record):
     """Whether `commands.complete` has more to say about its arguments."""
 
 
-def as_command(text: str) -> tuple[str, str] | None:
+def parse_command(text: str) -> tuple[str, str] | None:
     """The name and the argument, if the text is a slash command. A path such as /usr/bin/env is not."""
     found = re.fullmatch(r"/([A-Za-z][\w-]*)(?:\s+(.*))?", text, re.DOTALL)
     return (found[1].lower(), (found[2] or "").strip()) if found else None

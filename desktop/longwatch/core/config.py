@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeAlias
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
+from longwatch.core.access import Level
 from longwatch.core.models import LOCAL, AgentKind, Api, Effort
 from longwatch.core.permissions import Mode, Rule
 from longwatch.core.record import JsonObject, Record
@@ -245,3 +246,57 @@ def _with_nul(value: object, *place: str) -> Iterator[tuple[str, ...]]:
             yield from _with_nul(each, *place, str(key))
     elif isinstance(value, str) and "\0" in value:
         yield place
+
+
+KeyStore: TypeAlias = Literal["keyring", "file"]
+
+
+KeyringState: TypeAlias = Literal["unlocked", "locked", "missing"]
+
+
+KeySource: TypeAlias = Literal["environment", "keyring", "file", "none"]
+
+
+class Settings(Record):
+    config: Config
+    """The last version of the file that could be read."""
+    path: str
+    home: str
+    """The user's home on the runtime's machine, for showing paths with `~`."""
+    zone: str
+    """The runtime's time zone, such as `Europe/Oslo`."""
+    problem: str | None = None
+    """Why the file cannot be read now. While this is set, nothing is saved and no turn starts."""
+    warnings: tuple[str, ...] = ()
+    added_tools: tuple[str, ...] = ()
+    """The tools that a tool list can name beside the built-in ones."""
+
+    def seen_by(self, access: Level) -> "Settings":
+        """The rest of the config is the owner's business, and may hold secrets."""
+        if access is Level.OWNER:
+            return self
+        config = self.config
+        shared = Config(
+            model=config.model, effort=config.effort, permissions=Permissions(mode=config.permissions.mode)
+        )
+        return self.but(config=shared, warnings=())
+
+
+class Keys(Record):
+    keyring: bool
+    """Whether this system has a keyring that works."""
+    file: str
+    sources: dict[str, KeySource]
+    """Where each provider's key is kept."""
+    locked: bool = False
+    """Whether the system has a keyring that is locked."""
+    pending_deletions: tuple[str, ...] = ()
+    """Removed keys and secrets that are still in the keyring. They are deleted when it next opens."""
+
+
+class FoundProvider(Record):
+    """A key in the environment, or a model server on this computer."""
+
+    name: str
+    label: str
+    provider: Provider

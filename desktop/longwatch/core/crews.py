@@ -44,7 +44,7 @@ class Crew(Record):
         return sum(run.spent.tokens for run in self.runs if run.chat == chat)
 
 
-def state_of(run: Run) -> WorkerState:
+def worker_state(run: Run) -> WorkerState:
     match run.status:
         case Status.QUEUED:
             return WorkerState.QUEUED
@@ -65,8 +65,8 @@ def latest_runs(runs: Sequence[Run]) -> dict[str, Run]:
     return {run.chat: run for run in runs}
 
 
-def health_of(lead: Run, runs: Sequence[Run], messages: int, now: float) -> CrewHealth:
-    states = Counter(map(state_of, latest_runs(runs).values()))
+def crew_health(lead: Run, runs: Sequence[Run], messages: int, now: float) -> CrewHealth:
+    states = Counter(map(worker_state, latest_runs(runs).values()))
     return CrewHealth(
         workers={state: states[state] for state in WorkerState if states[state]},
         tokens=lead.spent.tokens,
@@ -77,16 +77,16 @@ def health_of(lead: Run, runs: Sequence[Run], messages: int, now: float) -> Crew
     )
 
 
-def workers_in_words(health: CrewHealth) -> str:
+def describe_workers(health: CrewHealth) -> str:
     states = ", ".join(f"{number} {state.words}" for state, number in health.workers.items())
     return wording.count(sum(health.workers.values()), "worker") + f" ({states})" * bool(states)
 
 
-def in_words(health: CrewHealth) -> str:
-    return f"{workers_in_words(health)} · {work_in_words(health)}"
+def describe_crew(health: CrewHealth) -> str:
+    return f"{describe_workers(health)} · {describe_crew_usage(health)}"
 
 
-def work_in_words(health: CrewHealth) -> str:
+def describe_crew_usage(health: CrewHealth) -> str:
     return " · ".join(
         [
             wording.tokens(health.tokens),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Final, NamedTuple, TypeAlias
 
-from longwatch.core.invisible import on_one_line
+from longwatch.core.invisible_characters import reveal_newlines
 from longwatch.core.limits import DIFF_CHARACTERS
 
 _CONTEXT: Final = 3
@@ -25,7 +25,7 @@ class Diff(NamedTuple):
     removed: int
 
 
-class Change(NamedTuple):
+class LineChange(NamedTuple):
     old: range
     new: range
 
@@ -36,7 +36,7 @@ def split_lines(text: str) -> list[str]:
     return lines if lines[-1] else lines[:-1]
 
 
-def changes(old: list[str], new: list[str]) -> Iterator[Change]:
+def changes(old: list[str], new: list[str]) -> Iterator[LineChange]:
     return _changes(old, new, 0, 0, _MOST_SPLITS)
 
 
@@ -49,7 +49,7 @@ def diff(name: str, before: str, after: str) -> Diff:
     """For a card, where line ends do not matter and length does."""
     split = split_lines if "\r" in before and "\n" not in before else _card_lines
     body = [*_hunks(split(before), split(after))]
-    text = "\n".join([f"--- a/{on_one_line(name)}", f"+++ b/{on_one_line(name)}", *body])
+    text = "\n".join([f"--- a/{reveal_newlines(name)}", f"+++ b/{reveal_newlines(name)}", *body])
     if len(text) > DIFF_CHARACTERS:
         text = f"{text[:DIFF_CHARACTERS]}\n\\ The rest of this change is too long to show."
     signs = [line[0] for line in body]
@@ -68,7 +68,7 @@ def _exact_lines(text: str) -> list[str]:
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
-    hunks: list[list[Change]] = []
+    hunks: list[list[LineChange]] = []
     for change in changes(old, new):
         if not hunks or change.old.start - hunks[-1][-1].old.stop > 2 * _CONTEXT:
             hunks.append([])
@@ -76,28 +76,28 @@ def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
     return (line for hunk in hunks for line in _shown(hunk, old, new))
 
 
-def _changes(old: list[str], new: list[str], old_at: int, new_at: int, splits: int) -> Iterator[Change]:
+def _changes(old: list[str], new: list[str], old_at: int, new_at: int, splits: int) -> Iterator[LineChange]:
     """The changes between two stretches of lines that begin at these places."""
     if old == new:
         return
-    head = common_start(old, new)
-    tail = common_start(old[head:][::-1], new[head:][::-1])
+    head = common_prefix_length(old, new)
+    tail = common_prefix_length(old[head:][::-1], new[head:][::-1])
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     old_at, new_at = old_at + head, new_at + head
     if len(old) * len(new) <= _MOST_PAIRS:
         for kind, i, i_end, j, j_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
             if kind != "equal":
-                yield Change(range(old_at + i, old_at + i_end), range(new_at + j, new_at + j_end))
+                yield LineChange(range(old_at + i, old_at + i_end), range(new_at + j, new_at + j_end))
     elif splits and (anchors := _anchors(old, new)):
         i = j = 0
         for i_end, j_end in [*anchors, (len(old), len(new))]:
             yield from _changes(old[i:i_end], new[j:j_end], old_at + i, new_at + j, splits - 1)
             i, j = i_end + 1, j_end + 1
     else:
-        yield Change(range(old_at, old_at + len(old)), range(new_at, new_at + len(new)))
+        yield LineChange(range(old_at, old_at + len(old)), range(new_at, new_at + len(new)))
 
 
-def common_start(old: Sequence[str], new: Sequence[str]) -> int:
+def common_prefix_length(old: Sequence[str], new: Sequence[str]) -> int:
     differing = (index for index, (left, right) in enumerate(zip(old, new, strict=False)) if left != right)
     return next(differing, min(len(old), len(new)))
 
@@ -134,7 +134,7 @@ def _longest_rise(pairs: list[_Pair]) -> list[_Pair]:
     return rise[::-1]
 
 
-def _shown(hunk: list[Change], old: list[str], new: list[str]) -> Iterator[str]:
+def _shown(hunk: list[LineChange], old: list[str], new: list[str]) -> Iterator[str]:
     first, last = hunk[0], hunk[-1]
     lead, trail = min(_CONTEXT, first.old.start), min(_CONTEXT, len(old) - last.old.stop)
     old_span = _span(first.old.start - lead, last.old.stop + trail)

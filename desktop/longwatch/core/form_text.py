@@ -14,12 +14,12 @@ _YES_OR_NO: Final = {"y": True, "yes": True, "true": True, "n": False, "no": Fal
 _LONGEST_EXAMPLE: Final = 500
 
 
-def read(field: FormField, text: str) -> JsonValue:
+def parse_value(field: FormField, text: str) -> JsonValue:
     """What a person typed, as a value that fits. With nothing typed, it is the default."""
     return field.checked(_parse(field, text) if text.strip() else field.default)
 
 
-def spelt(field: FormField, value: JsonValue) -> str:
+def format_value(field: FormField, value: JsonValue) -> str:
     """A value as a person would type it."""
     match field.kind, value:
         case _, None:
@@ -32,7 +32,7 @@ def spelt(field: FormField, value: JsonValue) -> str:
             return json.dumps(value, ensure_ascii=False)
 
 
-def wanted(field: FormField) -> str:
+def describe_expected(field: FormField) -> str:
     """What fits, in words, such as `a whole number, 1 to 10`. The options are not among them."""
     what = {
         "text": str(FORMATS.get(field.format, "text")),
@@ -56,7 +56,7 @@ def wanted(field: FormField) -> str:
     return ", ".join(parts)
 
 
-def example(field: FormField) -> JsonValue:
+def example_value(field: FormField) -> JsonValue:
     """A value that fits, unless a pattern rules it out."""
     if field.default is not None:
         return field.default

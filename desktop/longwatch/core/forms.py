@@ -11,8 +11,14 @@ from pydantic import JsonValue
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError, did_you_mean
-from longwatch.core.options import Option
 from longwatch.core.record import JsonObject, Record
+
+
+class Option(Record):
+    value: str
+    label: str
+    description: str = ""
+
 
 Kind: TypeAlias = Literal["text", "integer", "number", "boolean", "choice", "choices", "json"]
 
@@ -129,7 +135,7 @@ def fields_of(schema: JsonObject) -> tuple[FormField, ...]:
     )
 
 
-def filled(fields: Sequence[FormField], given: JsonObject) -> JsonObject:
+def fill_form(fields: Sequence[FormField], given: JsonObject) -> JsonObject:
     """The values, with defaults for those left out, if they all fit."""
     names = [field.name for field in fields]
     for name in given.keys() - names:

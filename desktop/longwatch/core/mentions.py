@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Final, NamedTuple
 
 from longwatch.core.errors import UserError
-from longwatch.core.servers import PromptArgument, ServerPrompt
+from longwatch.core.mcp_servers import PromptArgument, ServerPrompt
 
 _MENTION: Final = re.compile(r'(?<![^\s(])@(\w[\w.-]*):(?:"([^"\n]+)"|(\S*[^\s.,;:!?)]))')
 _PATH: Final = re.compile(r'(?<![^\s(])@(?:"([^"\n\0]+)"|([^\s"\0]*[^\s.,;:!?)"\'\0]))')
@@ -29,7 +29,7 @@ class PromptUse(NamedTuple):
     arguments: str
 
 
-class Typing(NamedTuple):
+class PartialArgument(NamedTuple):
     """The argument that a draft ends in."""
 
     argument: PromptArgument
@@ -56,7 +56,7 @@ def paths_in(text: str, servers: Collection[str]) -> list[str]:
     return list(dict.fromkeys(word for word in found if not mentions_in(f"@{word}", servers)))
 
 
-def leads_out(path: str) -> bool:
+def points_outside(path: str) -> bool:
     return bool(re.match(r"(/|~/|\.\./|[A-Za-z]:[\\/])[\w.]", path))
 
 
@@ -64,7 +64,7 @@ def path_mention(path: str) -> str:
     return f"@{path}" if paths_in(f"@{path}", ()) == [path] else f'@"{path}"'
 
 
-def as_prompt_use(text: str) -> PromptUse | None:
+def parse_prompt_use(text: str) -> PromptUse | None:
     found = _PROMPT.fullmatch(text)
     return found and PromptUse(found[1], found[2], found[3] or "")
 
@@ -74,7 +74,7 @@ def prompt_command(server: str, prompt: str) -> str:
     return f"{server}:{'-'.join(prompt.split())}"
 
 
-def usage(prompt: ServerPrompt) -> str:
+def prompt_usage(prompt: ServerPrompt) -> str:
     return " ".join(
         each.name.upper() if each.required else f"[{each.name.upper()}]" for each in prompt.arguments
     )
@@ -88,17 +88,20 @@ def prompt_arguments(use: PromptUse, prompt: ServerPrompt) -> dict[str, str]:
     values = {word.name: word.value for word in _words(use.arguments.rstrip(), prompt) if word.value}
     if missing := [each.name for each in prompt.arguments if each.required and each.name not in values]:
         raise UserError(
-            f"{' and '.join(missing).upper()} must be given.\nUsage: /{use.server}:{use.name} {usage(prompt)}"
+            f"{' and '.join(missing).upper()} must be given.\n"
+            f"Usage: /{use.server}:{use.name} {prompt_usage(prompt)}"
         )
     return values
 
 
-def argument_at_end(use: PromptUse, prompt: ServerPrompt) -> Typing | None:
+def argument_at_end(use: PromptUse, prompt: ServerPrompt) -> PartialArgument | None:
     words = [*_words(use.arguments, prompt)]
     if not words or words[-1].end < len(use.arguments):
         return None
     argument = next(each for each in prompt.arguments if each.name == words[-1].name)
-    return Typing(argument, {word.name: word.value for word in words}, words[-1].end - words[-1].start)
+    return PartialArgument(
+        argument, {word.name: word.value for word in words}, words[-1].end - words[-1].start
+    )
 
 
 def _words(text: str, prompt: ServerPrompt) -> Iterator[_Word]:

@@ -2,20 +2,76 @@
 
 import glob
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from fnmatch import fnmatchcase
+from functools import partial
 from itertools import dropwhile
 from pathlib import PurePath
 from typing import Final
 
-from longwatch.core.invisible import on_one_line
-from longwatch.core.places import covers_host, covers_path, folded, may_mean_path
+from longwatch.core.command_prefix_rules import canonical_form, covers_rest, routine_prefix
+from longwatch.core.invisible_characters import reveal_newlines
 from longwatch.core.record import Record
-from longwatch.core.routine_commands import covers_rest, routine_start, usual_form
-from longwatch.core.shell_words import Word, are_independent, plain_commands, possible_commands, split_options
+from longwatch.core.shell_parsing import (
+    Word,
+    are_independent,
+    plain_commands,
+    possible_commands,
+    split_options,
+)
 from longwatch.core.wording import one_line
+
+_ADDRESS: Final = re.compile(r"(?:https?://)?(?:\[(?P<six>.*:.*)\]|(?P<name>[^:/]+))(?::(?P<port>[\d*]+))?/?")
+
+
+def covers_path(pattern: str, path: PurePath, folder: PurePath) -> bool:
+    """A pattern covers what lies below its matches too, and a bare name matches at any depth."""
+    pattern = pattern.rstrip("/") or "/"
+    steps = PurePath(re.sub(r"\*\*(?=[^/*])", "**/*", pattern)).parts
+    if PurePath(pattern).is_absolute():
+        return _leads(steps, path.parts)
+    inside = path.is_relative_to(folder)
+    parts = path.relative_to(folder).parts if inside else path.parts
+    if "/" not in pattern:
+        return any(fnmatchcase(part, pattern) for part in parts)
+    return inside and _leads(steps, parts)
+
+
+def normalize_name(name: str, *, ignore_case: bool) -> str:
+    """Return one spelling for all those that can name the same file."""
+    return unicodedata.normalize("NFC", name.casefold() if ignore_case else name)
+
+
+def may_mean_path(pattern: str, path: PurePath, folder: PurePath, *, ignore_case: bool) -> bool:
+    """For rules that restrict: `docs/*.md` reaches any depth, and a leading `/` may stand for the folder."""
+    fold = partial(normalize_name, ignore_case=ignore_case)
+    pattern, path, folder = fold(pattern), PurePath(fold(str(path))), PurePath(fold(str(folder)))
+    readings = [pattern]
+    if "/" in pattern.rstrip("/"):
+        readings.append(re.sub(r"(?<![^/])\*(?!\*)", "**/*", pattern))
+    readings += [f".{reading}" for reading in readings if reading.startswith("/")]
+    return any(covers_path(reading, path, folder) for reading in readings)
+
+
+def covers_host(pattern: str, host: str, port: int | None) -> bool:
+    address = _ADDRESS.fullmatch(pattern.lower())
+    if address is None:
+        return fnmatchcase(host, pattern.lower())
+    name = address["six"] or address["name"].rstrip(".")
+    return fnmatchcase(host, name) and fnmatchcase(str(port), address["port"] or "*")
+
+
+def _leads(steps: Sequence[str], parts: Sequence[str]) -> bool:
+    """Whether a path begins with these globs, of which `**` takes any number of its parts."""
+    if not steps:
+        return True
+    if steps[0] == "**":
+        return any(_leads(steps[1:], parts[skipped:]) for skipped in range(len(parts) + 1))
+    return bool(parts) and fnmatchcase(parts[0], steps[0]) and _leads(steps[1:], parts[1:])
+
 
 WITHOUT_UNDO: Final = "without_undo"
 """A rule allows this, as if it were a tool, to let calls change files of which no copy can be saved."""
@@ -109,7 +165,7 @@ class Rule(Record):
     def __str__(self) -> str:
         command = self.command and (self.command if self.exact else f"{self.command} …")
         tool = "any tool" if self.tool == "*" else self.tool
-        return " ".join(filter(None, [tool, command, on_one_line(self.path or ""), self.host]))
+        return " ".join(filter(None, [tool, command, reveal_newlines(self.path or ""), self.host]))
 
     def concerns(self, access: Access, folder: PurePath) -> bool:
         """Whether all but the command's words match."""
@@ -128,7 +184,13 @@ class Rule(Record):
         if self.action is Verdict.ALLOW:
             return PurePath(own) == folder
         return (
-            len({PurePath(folded(each, ignore_case=access.ignore_case)) for each in (own, str(folder))}) == 1
+            len(
+                {
+                    PurePath(normalize_name(each, ignore_case=access.ignore_case))
+                    for each in (own, str(folder))
+                }
+            )
+            == 1
         )
 
     def _covers(self, pattern: str, access: Access, folder: PurePath) -> bool:
@@ -176,7 +238,7 @@ def narrow_rule(access: Access, folder: PurePath) -> tuple[Rule, str]:
     rule = Rule(action=Verdict.ALLOW, tool=glob.escape(access.tool), folder=str(folder))
     if access.command is not None:
         match plain_commands(access.command):
-            case [words] if start := routine_start(words, folder):
+            case [words] if start := routine_prefix(words, folder):
                 return rule.but(command=" ".join(start)), " ".join(start)
         return rule.but(command=_trimmed(access.command), exact=True), "this command"
     if access.path is not None:
@@ -203,7 +265,7 @@ def _allowed(line: str | None, rules: Sequence[Rule], folder: PurePath) -> bool:
     if not are_independent(line):
         rules = [rule for rule in rules if not rule.exact]
     return all(
-        any(_allows(rule, form, folder) for form in (words, usual_form(words, folder)) for rule in rules)
+        any(_allows(rule, form, folder) for form in (words, canonical_form(words, folder)) for rule in rules)
         for words in commands
     )
 
@@ -250,7 +312,7 @@ def _may_run(rule: Rule, access: Access) -> bool:
 def _respelled(line: str, access: Access) -> str:
     """Fold the names in a command line. Options keep their case, since `-d` is not `-D`."""
     words = re.split(r"(\s+)", line)
-    return "".join(folded(word, ignore_case=access.ignore_case and word[:1] != "-") for word in words)
+    return "".join(normalize_name(word, ignore_case=access.ignore_case and word[:1] != "-") for word in words)
 
 
 def _holds(words: list[str], wanted: list[str]) -> bool:

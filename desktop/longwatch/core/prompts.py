@@ -8,9 +8,8 @@ from longwatch.core import wording
 from longwatch.core.access import Level
 from longwatch.core.changes import WORKTREE
 from longwatch.core.errors import UserError
-from longwatch.core.forms import FormField, filled
+from longwatch.core.forms import FormField, Option, fill_form
 from longwatch.core.limits import DIALOG_BYTES
-from longwatch.core.options import Option
 from longwatch.core.permissions import Rule
 from longwatch.core.record import JsonObject, Record
 from longwatch.core.sandbox import Restart, Wish
@@ -173,7 +172,7 @@ class Prompt(Record):
             raise UserError(
                 f"Prompt {self.id} takes a JSON object, {{{shape}}}, or one of: {', '.join(refusals)}."
             ) from None
-        return filled(self.fields, given)
+        return fill_form(self.fields, given)
 
     def _answers(self, value: JsonValue) -> JsonValue:
         """An answer for each question, by its id. The question's own text also serves as its key."""

@@ -23,7 +23,7 @@ _PATH: Final = re.compile(
 _QUOTED: Final = re.compile(r"""(?<=["'`])[^"'`\n]+(?=["'`])""")
 
 
-def redacted(error: str, is_known: Callable[[str], bool], most: int) -> str:
+def redact_error(error: str, is_known: Callable[[str], bool], most: int) -> str:
     """A path stays if the model knows it. Of any other, only the last name does."""
 
     def hidden(found: re.Match[str]) -> str:

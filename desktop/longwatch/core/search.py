@@ -10,7 +10,46 @@ from typing import Final
 from longwatch.core.events import Event
 from longwatch.core.messages import Reply, Sender, UserMessage
 from longwatch.core.record import Record
-from longwatch.core.unmarking import unmarked
+
+# Each branch starts with a character of its own, so the engine skips quickly over plain words.
+_MARKED: Final = re.compile(
+    r"""
+      \n [ \t>]*+ (?P<fence> `{3,}+ | ~{3,}+ ) [^`\n]*+ (?P<block> (?s:.*?) )
+          (?: \n [ \t>]*+ (?P=fence) .* | \Z )
+    | \n [ \t>]*+ [-=*_|:] [-=*_|: \t]{2,}+ (?= \r?\n | \Z )
+    | \n [ \t>]*+ \| (?P<row> .* )
+    | \n [ \t>]*+ (?: \#{1,6} [ ] | [-*+] [ ] (?: \[ [ xX] \] [ ] )? )?
+    | \\ (?P<escaped> [!-/:-@\[-`{-~] )
+    | ` (?<!``) (?P<ticks> `*+ ) (?P<code> .{1,500}? ) (?<!`) ` (?P=ticks) (?!`)
+    | ! \[ (?P<picture> [^][\n]*+ ) \] \( (?: [^()\n] | \( [^()\n]*+ \) )* \)
+    | \[ (?P<link> [^][\n]*+ ) \] \( (?: [^()\n] | \( [^()\n]*+ \) )* \)
+    | \* (?P<stars> \*{0,2}+ ) (?P<starred> [^\s*] .{0,300}? ) (?<![\s\\]) \* (?P=stars) (?!\*)
+    | _ (?<!\w_) (?P<bars> _{0,2}+ ) (?P<barred> [^\s_] .{0,300}? ) (?<![\s\\]) _ (?P=bars) (?!\w)
+    | ~~ (?P<struck> [^\s~] .{0,300}? ) (?<!\s) ~~
+    """,
+    re.VERBOSE,
+)
+_BETWEEN_CELLS: Final = re.compile(r"(?<!\\)\|")
+
+
+def strip_markdown(markdown: str) -> str:
+    """Code stays as it is. So does emphasis that is very long or goes on over a line's end."""
+    return _MARKED.sub(_as_read, f"\n{markdown}")
+
+
+def _as_read(found: re.Match[str]) -> str:
+    match found.lastgroup:
+        case None:
+            return "\n"
+        case "block" | "code" | "escaped" as verbatim:
+            return found[verbatim]
+        case "row":
+            cells = (cell.strip() for cell in _BETWEEN_CELLS.split(found["row"]))
+            goes_on = found.string.startswith("\n|", found.end())
+            return "\n" + _MARKED.sub(_as_read, " · ".join(filter(None, cells))) + " ·" * goes_on
+        case inner:
+            return _MARKED.sub(_as_read, found[inner])
+
 
 # Latin, Greek and Cyrillic accents, Hebrew and Arabic vowels, and the marks that pick a glyph's style.
 _ACCENTS: Final = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u0652\ufe00-\ufe0f]")
@@ -86,7 +125,7 @@ _PLAIN: Final = _Spelling(_plain)
 _WORDS: Final = _Spelling(lambda character: "".join(map(_spaced, _plain(character))))
 
 
-def said(event: Event) -> str:
+def searchable_text(event: Event) -> str:
     """The text by which an event is found."""
     match event:
         case UserMessage(author="user") | UserMessage(sender=Sender(kind="task")):
@@ -97,17 +136,17 @@ def said(event: Event) -> str:
             return ""
 
 
-def words(text: str) -> str:
+def index_words(text: str) -> str:
     """The text's words, with a space between each two and no other punctuation than `+` and `#`."""
     return " ".join(unicodedata.normalize("NFC", text).translate(_WORDS).split())
 
 
-def phrases(query: str) -> list[str]:
+def query_phrases(query: str) -> list[str]:
     """A message must hold each. What was typed with no space in it, such as `foo.bar`, stays together."""
-    return [phrase for part in query.split() if (phrase := words(part))]
+    return [phrase for part in query.split() if (phrase := index_words(part))]
 
 
-class Snipper:
+class SnippetFinder:
     """Marks the query where it stands in one piece, and otherwise its first phrase."""
 
     def __init__(self, sought: Sequence[str]) -> None:
@@ -119,7 +158,7 @@ class Snipper:
 
     def snippet(self, number: int, text: str, *, is_markdown: bool = False) -> Snippet:
         """Markdown keeps its marks only if the match is in what is not shown, such as a link's address."""
-        if is_markdown and (as_read := self.snippet(number, unmarked(text))).match:
+        if is_markdown and (as_read := self.snippet(number, strip_markdown(text))).match:
             return as_read
         if "  " in text or not text.isprintable():
             text = " ".join(text.split())

@@ -34,15 +34,15 @@ class Terminal(Record):
         return "in the sandbox" if self.sandboxed else "on this computer"
 
 
-class Wanted(NamedTuple):
+class TerminalCommand(NamedTuple):
     command: str
     sandboxed: bool
 
 
-def as_terminal(text: str) -> Wanted | None:
+def parse_terminal_command(text: str) -> TerminalCommand | None:
     """What `!command` or `!!command` asks for. `!!!` and Markdown's `![picture](…)` begin a message."""
     found = re.fullmatch(r"!(?!!!|\[+[^\s\[])(!?)(.*)", text, re.DOTALL)
-    return Wanted(found[2].strip(), bool(found[1])) if found else None
+    return TerminalCommand(found[2].strip(), bool(found[1])) if found else None
 
 
 class Look(IntFlag):

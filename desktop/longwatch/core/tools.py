@@ -8,9 +8,9 @@ from typing import Final, NamedTuple
 from pydantic import JsonValue
 from pydantic_core import from_json
 
+from longwatch.core.mcp_servers import direct_name, direct_prefix
 from longwatch.core.messages import ToolCall
 from longwatch.core.record import JsonObject
-from longwatch.core.servers import direct_name, direct_prefix
 from longwatch.core.wording import one_line
 
 _LOOKS: Final[Mapping[str, tuple[str, tuple[str, ...]]]] = {

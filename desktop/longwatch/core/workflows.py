@@ -134,7 +134,7 @@ class Flow(Record):
         return _from(self.steps, (name for step in self.being("objecting") for name in step.verifies))
 
 
-def in_order(steps: Sequence[WorkflowStep]) -> tuple[WorkflowStep, ...]:
+def sort_steps(steps: Sequence[WorkflowStep]) -> tuple[WorkflowStep, ...]:
     """Each after those that it needs. What makes that impossible is raised."""
     named = {step.name: step for step in steps}
     for step in steps:

@@ -1,19 +1,126 @@
 """The skills, templates, roles and workflows that are loaded."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Final, TypeVar
+from typing import Final, Generic, TypeVar
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError, did_you_mean
-from longwatch.core.library import Item, Role, Stock, Workflow
-from longwatch.library import formats, workflow_files
-from longwatch.library.shelf import Shelf
-from longwatch.system.paths import RESOURCES, Paths
+from longwatch.core.library import BadFile, Item, Role, Stock, Workflow
+from longwatch.core.limits import ITEM_BYTES, ITEMS_IN_A_FOLDER
+from longwatch.library import file_formats
+from longwatch.system.paths import RESOURCES, Paths, real_path
+from longwatch.system.text_file import TextFile
 
 T = TypeVar("T", bound=Item)
+
+_SKILL_FILE: Final = "SKILL.md"
+
+
+class ItemLoader(Generic[T]):
+    def __init__(self, make: Callable[[Path, str], T], before: Iterable[T] = ()) -> None:
+        """What was loaded `before` stands in for a file that has broken since."""
+        self.items: dict[str, T] = {}
+        self.bad_files: list[BadFile] = []
+        self._make = make
+        self._before = {item.path: item for item in before if not item.built_in}
+
+    def add_files(self, folder: Path, suffixes: tuple[str, ...] = (".md",)) -> None:
+        for path in self._entries(folder):
+            if path.suffix.lower() in suffixes:
+                self._add(path)
+            elif path.suffix.lower() == ".txt" and path.stem.lower().endswith(suffixes):
+                self._note(path, f"Its name should end in {suffixes[0]}, with no .txt after it.")
+
+    def add_built_in(self, folder: Path) -> None:
+        """Each one that the user has no file for. A broken file may have been meant to allow less."""
+        theirs = {*self.items, *(Path(bad.path).name.partition(".")[0].lower() for bad in self.bad_files)}
+        for path in sorted(folder.iterdir()):
+            if path.stem not in theirs:
+                self.items[path.stem] = self._make(path, _read(path)).but(built_in=True)
+
+    def add_folders(self, folder: Path, within: Path | None = None) -> None:
+        """With `within`, no link may lead out of that folder."""
+        for entry in self._entries(folder, within):
+            try:
+                self._add(_skill_file(entry, within), within)
+            except UserError as error:
+                self._note(entry, str(error))
+            except NotADirectoryError:
+                if entry.suffix.lower() == ".md":
+                    self._note(entry, f"A skill is a folder. Move this to a {_SKILL_FILE} in one of its own.")
+            except OSError as error:
+                self._note(entry, f"It cannot be read: {error.strerror}.")
+
+    def _entries(self, folder: Path, within: Path | None = None) -> Iterator[Path]:
+        try:
+            entries = sorted(each for each in folder.iterdir() if _counts(each.name))
+            _check_inside(folder, within)
+        except FileNotFoundError:
+            return
+        except (OSError, UserError) as error:
+            cause = f"It cannot be read: {error.strerror}." if isinstance(error, OSError) else str(error)
+            self.bad_files.append(BadFile(path=str(folder), cause=cause, kept=bool(self._before)))
+            self.items |= {item.name: item for item in self._before.values()}
+            return
+        if len(entries) > ITEMS_IN_A_FOLDER:
+            self._note(folder, f"Only the first {ITEMS_IN_A_FOLDER} of its {len(entries)} entries are read.")
+        yield from entries[:ITEMS_IN_A_FOLDER]
+
+    def _add(self, path: Path, within: Path | None = None) -> None:
+        try:
+            _check_inside(path, within)
+            item = self._make(path, _read(path))
+            if other := self.items.get(item.name):
+                raise UserError(f"The name {item.name} is taken by {other.path}.")
+            self.items[item.name] = item
+        except UserError as error:
+            last = self._before.get(str(path))
+            kept = last is not None and self.items.setdefault(last.name, last) is last
+            self._note(path, str(error), kept=kept)
+
+    def _note(self, path: Path, cause: str, *, kept: bool = False) -> None:
+        self.bad_files.append(BadFile(path=_as_text(path), cause=cause, kept=kept))
+
+
+def _counts(name: str) -> bool:
+    return not name.startswith((".", "_", "~", "#")) and name.lower() != "readme.md"
+
+
+def _skill_file(folder: Path, within: Path | None) -> Path:
+    names = sorted(each.name for each in folder.iterdir() if each.name.lower() == _SKILL_FILE.lower())
+    _check_inside(folder, within)
+    if not names:
+        raise UserError(f"It has no {_SKILL_FILE}.")
+    return folder / names[0]
+
+
+def _check_inside(path: Path, within: Path | None) -> None:
+    if within and not real_path(path).is_relative_to(within):
+        raise UserError("It is a link that leads out of the chat's folder, so it was not read.")
+
+
+def _read(path: Path) -> str:
+    if _as_text(path) != str(path):
+        raise UserError("Its name is not valid text. Rename it.")
+    try:
+        if not path.is_file():
+            raise UserError("It is not a file, or it is a link that leads nowhere.")
+        if path.stat().st_size > ITEM_BYTES:
+            raise UserError(f"It is over the limit of {wording.size(ITEM_BYTES)}.")
+        file = TextFile.decode(path.read_bytes())
+    except OSError as error:
+        raise UserError(f"It cannot be read: {error.strerror}.") from None
+    if file is None:
+        raise UserError("It is not text. Save it as UTF-8.")
+    return file.text
+
+
+def _as_text(path: Path) -> str:
+    return str(path).encode(errors="replace").decode()
+
 
 _IN_A_FOLDER: Final = (".agents/skills", ".claude/skills")
 
@@ -39,7 +146,7 @@ class Library:
         stock = self.stock
         skills, bad_files = {skill.name: skill for skill in stock.skills}, list(stock.bad_files)
         for place in _IN_A_FOLDER:  # A shelf each, since one is often a copy of the other, or a link to it.
-            shelf = Shelf(formats.skill)
+            shelf = ItemLoader(file_formats.parse_skill)
             shelf.add_folders(folder / place, within=folder)
             skills |= {name: skill for name, skill in shelf.items.items() if name not in skills}
             bad_files += shelf.bad_files
@@ -65,16 +172,16 @@ class Library:
         )
 
     def _read(self, before: Stock, commands: Collection[str]) -> Stock:
-        skills = Shelf(formats.skill, before.skills)
-        templates = Shelf(partial(formats.template, taken=commands), before.templates)
-        roles = Shelf(formats.role, before.roles)
+        skills = ItemLoader(file_formats.parse_skill, before.skills)
+        templates = ItemLoader(partial(file_formats.parse_template, taken=commands), before.templates)
+        roles = ItemLoader(file_formats.parse_role, before.roles)
         skills.add_folders(self._paths.skills)
         templates.add_files(self._paths.templates)
         roles.add_files(self._paths.roles)
         roles.add_built_in(RESOURCES / "roles")
         # With none from before: an old version must not run in the place of a broken one.
-        workflows = Shelf(workflow_files.workflow)
-        workflows.add_files(self._paths.workflows, workflow_files.SUFFIXES)
+        workflows = ItemLoader(file_formats.parse_workflow)
+        workflows.add_files(self._paths.workflows, file_formats.SUFFIXES)
         workflows.add_built_in(RESOURCES / "workflows")
         return Stock(
             folder=str(self._paths.config),

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from pydantic import JsonValue
 
 from longwatch.core.errors import UserError
+from longwatch.core.mcp_servers import ServerPrompt, ServerTool
 from longwatch.core.record import JsonObject
-from longwatch.core.servers import ServerPrompt, ServerTool
 
 
 class Content(NamedTuple):

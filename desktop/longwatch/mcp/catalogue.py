@@ -7,9 +7,9 @@ from longwatch.core import wording
 from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.limits import CHARACTERS_A_TOKEN
+from longwatch.core.mcp_servers import ServerPrompt, ServerState, ServerTool, direct_name
 from longwatch.core.mentions import prompt_command
 from longwatch.core.messages import ToolSpec
-from longwatch.core.servers import ServerPrompt, ServerState, ServerTool, direct_name
 from longwatch.mcp.answers import Offer
 
 

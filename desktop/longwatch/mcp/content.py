@@ -13,7 +13,7 @@ from pydantic import JsonValue
 from pydantic_core import from_json
 
 from longwatch.core import wording
-from longwatch.core.images import image_type
+from longwatch.core.attachments import image_type
 from longwatch.mcp.answers import Answer, Content
 
 

@@ -9,8 +9,8 @@ from typing import Final
 from pydantic import ValidationError
 
 from longwatch.core import wording
+from longwatch.core.mcp_servers import Problem
 from longwatch.core.record import explain
-from longwatch.core.servers import Problem
 
 _NODE: Final = "Node.js (https://nodejs.org)"
 _UV: Final = "uv (https://docs.astral.sh/uv)"

@@ -13,10 +13,9 @@ from pydantic import FileUrl
 
 from longwatch.core import wording
 from longwatch.core.config import web_address
-from longwatch.core.forms import fields_of
+from longwatch.core.forms import Option, fields_of
 from longwatch.core.limits import MESSAGE_CHARACTERS
 from longwatch.core.messages import Attachment, Blob, Message, Reply, Text, UserMessage
-from longwatch.core.options import Option
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import JsonObject, new_id
 from longwatch.mcp.answers import Given, ServerError

@@ -8,7 +8,7 @@ from mcp import Client, MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError
 from pydantic import ValidationError
 
-from longwatch.core.servers import PromptArgument, Resource, ServerPrompt, ServerTool
+from longwatch.core.mcp_servers import PromptArgument, Resource, ServerPrompt, ServerTool
 from longwatch.mcp.answers import Offer, ServerError
 
 Page = TypeVar("Page", bound=types.PaginatedResult)

@@ -17,7 +17,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 
 from longwatch.core.config import McpServer
 from longwatch.core.limits import SERVER_MESSAGE_BYTES
-from longwatch.core.servers import Transport
+from longwatch.core.mcp_servers import Transport
 from longwatch.mcp import failures, sign_in, web
 from longwatch.mcp.answers import NoAnswer, NotTaken, ServerError, SignInNeeded
 from longwatch.mcp.connecting import Attempt

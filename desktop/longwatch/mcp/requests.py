@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING, Final, TypeAlias, TypeVar
 
+from longwatch.core.mcp_servers import Resource, ServerTool
 from longwatch.core.record import JsonObject
-from longwatch.core.servers import Resource, ServerTool
 from longwatch.mcp.answers import (
     Answer,
     Given,

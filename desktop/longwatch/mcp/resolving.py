@@ -6,7 +6,13 @@ import shlex
 from collections.abc import Mapping
 
 from longwatch.core.config import McpServer, web_address
-from longwatch.core.variables import Variable, expanded, is_secret_name, variables_of, with_each_text
+from longwatch.core.config_variables import (
+    Variable,
+    expand_variables,
+    is_secret_name,
+    map_server_texts,
+    variables_of,
+)
 from longwatch.mcp.failures import Failure
 from longwatch.mcp.surroundings import Surroundings
 
@@ -16,7 +22,9 @@ async def resolved(config: McpServer, surroundings: Surroundings) -> McpServer:
     if missing := tuple(dict.fromkeys(each.name for each, value in values.items() if value is None)):
         raise Failure("needs_value", f"It needs a value for {', '.join(missing)}.", _how(values), missing)
     written = config.env
-    config = with_each_text(config, lambda text: expanded(_with_home(text), lambda each: values[each] or ""))
+    config = map_server_texts(
+        config, lambda text: expand_variables(_with_home(text), lambda each: values[each] or "")
+    )
     # `${NAME:-}` passes a variable on if it is set. Many programs tell an empty one from none.
     config = config.but(env={name: value for name, value in config.env.items() if value or not written[name]})
     for name, value in (config.env | config.headers).items():

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Final
 
-from longwatch.core.servers import ServerTool
+from longwatch.core.mcp_servers import ServerTool
 
 _NAME_WEIGHT: Final = 3
 _SATURATION: Final = 1.2

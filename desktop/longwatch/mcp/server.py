@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Final
 
 from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError
-from longwatch.core.servers import ServerState, Status
+from longwatch.core.mcp_servers import ServerState, Status
 from longwatch.mcp.answers import Offer, ServerError
 from longwatch.mcp.catalogue import Catalogue
 from longwatch.mcp.connecting import Attempt

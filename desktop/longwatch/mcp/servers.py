@@ -7,7 +7,7 @@ from typing import Final
 
 from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError, did_you_mean
-from longwatch.core.servers import ServerState
+from longwatch.core.mcp_servers import ServerState
 from longwatch.core.tool_lists import ToolList
 from longwatch.mcp.confinement import folder_of
 from longwatch.mcp.server import Server

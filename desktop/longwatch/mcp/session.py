@@ -16,9 +16,9 @@ from pydantic import ValidationError
 from longwatch import __version__
 from longwatch.core import wording
 from longwatch.core.limits import TOOL_RESULT_BYTES
+from longwatch.core.mcp_servers import Resource
 from longwatch.core.record import JsonObject
 from longwatch.core.runs import Progress
-from longwatch.core.servers import Resource
 from longwatch.mcp import failures, listing
 from longwatch.mcp.answers import Answer, Given, InputNeeded, NoAnswer, NotTaken, Offer, Outdated, ServerError
 from longwatch.mcp.connecting import Attempt

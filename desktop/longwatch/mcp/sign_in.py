@@ -14,12 +14,12 @@ from mcp.client import oauth
 
 from longwatch.core import wording
 from longwatch.core.config import McpServer
+from longwatch.core.config_variables import is_secret_name
 from longwatch.core.errors import UserError
-from longwatch.core.options import Option
+from longwatch.core.forms import Option
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id
 from longwatch.core.runs import Progress
-from longwatch.core.variables import is_secret_name
 from longwatch.mcp.answers import ServerError
 from longwatch.mcp.doorway import Doorway
 from longwatch.mcp.requester import Requester

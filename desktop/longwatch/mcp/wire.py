@@ -12,7 +12,7 @@ from mcp.client._transport import TransportStreams
 from mcp.shared._stream_protocols import ReadStream
 from mcp.shared.message import SessionMessage
 
-from longwatch.core.servers import Transport
+from longwatch.core.mcp_servers import Transport
 from longwatch.mcp.answers import ServerError
 
 

@@ -34,11 +34,11 @@ class Disconnected(UserError):
         super().__init__(message)
 
 
-class Misunderstood(UserError):
+class ProtocolMismatch(UserError):
     """One side does not know what the other sent, as when they are of different releases."""
 
 
-class Client:
+class RpcClient:
     def __init__(self, streams: Streams, on_notice: Callable[[Notice], None] = lambda _: None) -> None:
         self._reader, self._writer = streams
         self._on_notice = on_notice
@@ -65,11 +65,11 @@ class Client:
             del self._waiting[number]
         if "error" in response:
             unknown = response["error"]["code"] in (ErrorCode.UNKNOWN_METHOD, ErrorCode.INVALID_PARAMS)
-            raise (Misunderstood if unknown else UserError)(response["error"]["message"])
+            raise (ProtocolMismatch if unknown else UserError)(response["error"]["message"])
         try:
             result: R = result_adapter(type(request)).validate_python(response["result"])
         except ValidationError as error:
-            raise Misunderstood(f"The runtime's answer to {request.method} cannot be read.") from error
+            raise ProtocolMismatch(f"The runtime's answer to {request.method} cannot be read.") from error
         return result
 
     async def closed(self) -> None:

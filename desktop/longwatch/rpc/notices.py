@@ -6,9 +6,11 @@ from typing import ClassVar, Final, TypeAlias, get_args
 from pydantic import Field
 
 from longwatch.core.chats import Chat
+from longwatch.core.config import Settings
 from longwatch.core.crews import Letter
 from longwatch.core.events import Entry
 from longwatch.core.library import Stock
+from longwatch.core.mcp_servers import ServerState
 from longwatch.core.messages import Delta
 from longwatch.core.models import Download
 from longwatch.core.plugins import PluginState, Segment, Tone
@@ -17,8 +19,6 @@ from longwatch.core.record import Record
 from longwatch.core.runs import Run
 from longwatch.core.sandbox import SandboxState
 from longwatch.core.schedules import Schedule
-from longwatch.core.servers import ServerState
-from longwatch.core.settings import Settings
 from longwatch.core.usage import Usage
 
 

@@ -43,7 +43,7 @@ def _too_large(record: Record) -> Iterator[str]:
             yield name
 
 
-class Change(Request[R], Generic[R]):
+class Mutation(Request[R], Generic[R]):
     """A method with an effect."""
 
     harmless_twice: ClassVar[bool] = False

@@ -28,7 +28,7 @@ from longwatch.sandbox.git.guard import GitGuard
 from longwatch.sandbox.model_advice import SandboxInfo
 from longwatch.sandbox.state_dir import StateDir, remove_stale_state
 from longwatch.sandbox.writable_area import WritableArea
-from longwatch.store.sandboxes import SandboxRecords
+from longwatch.store.sandboxes import SandboxTable
 from longwatch.system.children import Children
 from longwatch.system.login_shell import LoginShell
 from longwatch.system.paths import Paths, real_path
@@ -44,7 +44,7 @@ class OpenSandbox:
 class Sandboxes:
     def __init__(
         self,
-        records: SandboxRecords,
+        records: SandboxTable,
         config: Callable[[], Config],
         children: Children,
         login_shell: LoginShell,

@@ -5,6 +5,7 @@ import logging
 import sqlite3
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
+from enum import Enum
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Final, TypeAlias, TypeVar, cast
@@ -14,10 +15,18 @@ from pydantic import ValidationError
 from longwatch.core.listeners import call_each
 from longwatch.core.record import Record, explain
 from longwatch.rpc.notices import Notice
-from longwatch.store.journal_file import CannotSave as CannotSave
-from longwatch.store.journal_file import JournalFile, Locked, scrub
-from longwatch.store.masking import masked
+from longwatch.store.database_file import CannotSave as CannotSave
+from longwatch.store.database_file import DatabaseFile, Locked, scrub
 from longwatch.store.migrations import MIGRATIONS
+
+# A stand-in key can be a plain word, as `lm-studio` is. Hiding it in these fields would break the record.
+_READ_BY_PROGRAMS: Final = frozenset(
+    """
+    access activity author binds call chat crew cut folder hash id key kind model name needs opaque outcome
+    parent reason rejected role run seen state status tools type verdict verifies worker zone
+    """.split()  # noqa: SIM905 - a list of strings would take a screen
+)
+
 
 Value: TypeAlias = str | int | float | None
 T = TypeVar("T", bound=Record)
@@ -43,7 +52,7 @@ class Database:
         self._publish = publish
         self._effects: list[Callable[[], object]] = []
         self._unreadable: set[int] = set()
-        self.file = JournalFile(path, MIGRATIONS, "journal")
+        self.file = DatabaseFile(path, MIGRATIONS, "journal")
         self._connection = self.file.open()
         self._is_locked = False
         self._wait_for_locks(_BUSY_MILLISECONDS)
@@ -176,3 +185,21 @@ class Database:
         for task in self._background:
             task.cancel()
         self._connection.close()
+
+
+def masked(value: Any, mask: Callable[[str], str]) -> Any:
+    """A record or a piece of JSON, with every text in it masked."""
+    match value:
+        case str() if not isinstance(value, Enum):
+            return mask(value)
+        case Record():
+            fields = (
+                (name, each) for name, each in vars(value).items() if each and name not in _READ_BY_PROGRAMS
+            )
+            return value.but(**{name: masked(each, mask) for name, each in fields})
+        case dict():
+            return {name: masked(each, mask) for name, each in value.items()}
+        case tuple() | list():
+            return type(value)(masked(each, mask) for each in value)
+        case _:
+            return value

@@ -1,19 +1,23 @@
 """Each chat's append-only list of events."""
 
+import asyncio
+import contextlib
 import json
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Final
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from longwatch.core.errors import UserError
 from longwatch.core.events import Entry, Event, Note
-from longwatch.core.limits import PAGE_BYTES
-from longwatch.core.messages import Attachment, UserMessage
-from longwatch.core.search import said
-from longwatch.rpc.notices import EventNotice
+from longwatch.core.limits import DRAFT_SAVE_SECONDS, PAGE_BYTES
+from longwatch.core.messages import Attachment, Delta, UserMessage
+from longwatch.core.search import searchable_text
+from longwatch.rpc.notices import DeltaNotice, EventNotice
 from longwatch.store.database import Database
-from longwatch.store.search import Index
+from longwatch.store.search_index import SearchIndex
 
 _EVENT: Final[TypeAdapter[Event]] = TypeAdapter(Event, config=ConfigDict(defer_build=True))
 _SELECT: Final = "SELECT number, at, run, body FROM events WHERE chat = ?"
@@ -21,7 +25,7 @@ _DAMAGED: Final = "What was stored here is damaged and cannot be read."
 
 
 class Journal:
-    def __init__(self, database: Database, index: Index) -> None:
+    def __init__(self, database: Database, index: SearchIndex) -> None:
         self._database = database
         self.wait_until_unlocked = database.wait_until_unlocked
         self.has_lock_waiters = database.has_lock_waiters
@@ -35,7 +39,7 @@ class Journal:
                 "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)",
                 *(chat, entry.number, entry.at, run, event.type, event.model_dump_json()),
             )
-            self._index.add(chat, entry.number, said(event))
+            self._index.add(chat, entry.number, searchable_text(event))
         self._database.announce(EventNotice(entry=entry))
         return entry
 
@@ -59,7 +63,12 @@ class Journal:
             except ValidationError:
                 yield chat, number, _DAMAGED, False
             else:
-                yield chat, number, said(event), not isinstance(event, UserMessage) or bool(event.sender)
+                yield (
+                    chat,
+                    number,
+                    searchable_text(event),
+                    not isinstance(event, UserMessage) or bool(event.sender),
+                )
 
     def of_run(self, chat: str, run: str) -> Iterator[Entry]:
         return _entries(chat, self._database.rows(f"{_SELECT} AND run = ? ORDER BY number", chat, run))
@@ -108,3 +117,45 @@ def _entries(chat: str, rows: Iterable[tuple[int, float, str | None, str]]) -> I
                 chat=chat, number=number, at=0, run=None, event=Note(text=_DAMAGED, level="warning")
             )
         yield entry
+
+
+class ReplyDrafts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._unsaved: dict[str, list[Delta]] = {}
+        self._timer: asyncio.TimerHandle | None = None
+
+    def add(self, chat: str, delta: Delta) -> None:
+        self._unsaved.setdefault(chat, []).append(delta)
+        self._timer = self._timer or asyncio.get_running_loop().call_later(DRAFT_SAVE_SECONDS, self._save)
+        self._database.announce(DeltaNotice(chat=chat, delta=delta))
+
+    def so_far(self, chat: str) -> list[Delta]:
+        saved = self._database.records(
+            Delta, "SELECT body FROM drafts WHERE chat = ? ORDER BY position", chat
+        )
+        return _joined([*saved, *self._unsaved.get(chat, ())])
+
+    def clear(self, chat: str) -> None:
+        self._database.write("DELETE FROM drafts WHERE chat = ?", chat)
+        self._database.after_commit(lambda: self._unsaved.pop(chat, None))
+
+    def _save(self) -> None:
+        self._timer = None
+        if not self._unsaved:
+            return
+        # A disk that fails here will fail the reply too, and that is where the user is told.
+        with contextlib.suppress(UserError), self._database.transaction():
+            for chat, deltas in self._unsaved.items():
+                for delta in _joined(deltas):
+                    self._database.write(
+                        "INSERT INTO drafts (chat, body) VALUES (?, ?)",
+                        chat,
+                        self._database.masked(delta).model_dump_json(),
+                    )
+            self._database.after_commit(self._unsaved.clear)
+
+
+def _joined(deltas: Iterable[Delta]) -> list[Delta]:
+    runs = groupby(deltas, lambda delta: delta.kind)
+    return [Delta(kind=kind, text="".join(delta.text for delta in run)) for kind, run in runs]

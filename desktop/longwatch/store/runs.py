@@ -18,7 +18,7 @@ _AGENTS_WORK: Final = "kind IN ('turn', 'task', 'loop', 'worker', 'workflow')"
 _UNENDED_WORKERS: Final = "WHERE parent = ? AND kind = 'worker' AND ended_at IS NULL"
 
 
-class Runs:
+class RunTable:
     def __init__(self, database: Database, journal: Journal) -> None:
         self._database = database
         self._journal = journal

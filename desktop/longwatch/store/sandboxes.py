@@ -9,7 +9,7 @@ from longwatch.core.sandbox import FolderSandbox, Restart
 from longwatch.store.database import Database
 
 
-class SandboxRecords:
+class SandboxTable:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.listeners: list[Callable[[], None]] = []

@@ -16,7 +16,7 @@ from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 from longwatch.core.limits import MIB
 from longwatch.core.snapshots import Edit, Kind, Node, Stamp
-from longwatch.store.journal_file import JournalFile, damaged_ones, scrub
+from longwatch.store.database_file import DatabaseFile, damaged_copies, scrub
 from longwatch.store.migrations import SNAPSHOT_MIGRATIONS
 from longwatch.system.files import make_private_folder
 
@@ -27,7 +27,7 @@ _BATCH_BYTES: Final = 32 * MIB
 _STEP: Final = "folder, chat, run, number, target, lead_chat, lead_run, lead_number, id"
 
 
-class Step(NamedTuple):
+class SnapshotStep(NamedTuple):
     """A call that may change files, or a rewrite that is under way."""
 
     folder: str
@@ -44,7 +44,7 @@ class Step(NamedTuple):
     id: int = 0
 
 
-class Seen(NamedTuple):
+class SeenPath(NamedTuple):
     node: Node
     stamp: Stamp | None
     rules: str = ""
@@ -65,17 +65,17 @@ def snapshot_alerts(path: Path) -> tuple[str, ...]:
     return tuple(
         "The snapshot store was damaged, so it was set aside and a new one begun. Your files are untouched, "
         f"but earlier changes can no longer be reviewed or undone. Delete {aside} to end this notice."
-        for aside in damaged_ones(path)
+        for aside in damaged_copies(path)
     )
 
 
 class Snapshots:
     def __init__(self, path: Path) -> None:
         self.large_files = path.with_suffix("") / "files"
-        set_aside = damaged_ones(path)
-        self._file = JournalFile(path, SNAPSHOT_MIGRATIONS, "snapshot store")
+        set_aside = damaged_copies(path)
+        self._file = DatabaseFile(path, SNAPSHOT_MIGRATIONS, "snapshot store")
         self._connection = self._file.open()
-        for damaged in {*damaged_ones(path)} - {*set_aside}:
+        for damaged in {*damaged_copies(path)} - {*set_aside}:
             with contextlib.suppress(
                 FileNotFoundError
             ):  # They may be only copies, and nothing names them now.
@@ -127,13 +127,13 @@ class Snapshots:
         found = self._do("SELECT digest FROM digests WHERE name = ?", node.content).fetchone()
         return str(found[0]) if found else None
 
-    def last_seen(self, folder: str) -> Iterator[tuple[str, Seen]]:
+    def last_seen(self, folder: str) -> Iterator[tuple[str, SeenPath]]:
         """By path from the folder, each after the folder that holds it."""
         query = "SELECT path, node, stamp, rules FROM seen JOIN folders ON id = folder WHERE name = ?"
         for path, node, stamp, rules in self._do(f"{query} ORDER BY path", folder):
-            yield os.fsdecode(path), Seen(_node(node), stamp and tuple(json.loads(stamp)), rules)
+            yield os.fsdecode(path), SeenPath(_node(node), stamp and tuple(json.loads(stamp)), rules)
 
-    def see(self, folder: str, changes: Mapping[str, Seen | None]) -> None:
+    def see(self, folder: str, changes: Mapping[str, SeenPath | None]) -> None:
         self._do("INSERT OR IGNORE INTO folders (name, at) VALUES (?, 0)", folder)
         [(key,)] = self._do("SELECT id FROM folders WHERE name = ?", folder)
         self._do("UPDATE folders SET at = ? WHERE id = ?", time.time(), key)
@@ -153,16 +153,16 @@ class Snapshots:
         )
         return [(os.fsdecode(path), Kind(kind)) for path, kind in found]
 
-    def add_step(self, step: Step, state: State) -> Step:
+    def add_step(self, step: SnapshotStep, state: State) -> SnapshotStep:
         values = (*step[:4], step.target and os.fsencode(step.target), *step[5:8], None, state, time.time())
         added = self._do(f"INSERT INTO steps ({_STEP}, state, at) VALUES (?{', ?' * 10})", *values)
         return step._replace(id=added.lastrowid or 0)
 
-    def steps(self, state: State) -> list[Step]:
-        found = map(Step._make, self._do(f"SELECT {_STEP} FROM steps WHERE state = ?", state))
+    def steps(self, state: State) -> list[SnapshotStep]:
+        found = map(SnapshotStep._make, self._do(f"SELECT {_STEP} FROM steps WHERE state = ?", state))
         return [step._replace(target=step.target and os.fsdecode(step.target)) for step in found]
 
-    def close_step(self, step: Step, *, shared: bool) -> bool:
+    def close_step(self, step: SnapshotStep, *, shared: bool) -> bool:
         """Whether it changed anything. One that did not leaves no trace."""
         if not self._do("UPDATE edits SET shared = shared OR ? WHERE step = ?", shared, step.id).rowcount:
             self._drop_step(step)
@@ -170,7 +170,7 @@ class Snapshots:
         self._do("UPDATE steps SET state = 'closed' WHERE id = ?", step.id)
         return True
 
-    def add_edits(self, step: Step, edits: Iterable[Edit]) -> None:
+    def add_edits(self, step: SnapshotStep, edits: Iterable[Edit]) -> None:
         self._connection.executemany(
             "INSERT INTO edits (step, path, before, after, shared, in_place) VALUES (?, ?, ?, ?, ?, ?)",
             (
@@ -179,7 +179,7 @@ class Snapshots:
             ),
         )
 
-    def edits_of(self, step: Step) -> list[Edit]:
+    def edits_of(self, step: SnapshotStep) -> list[Edit]:
         return self._edits("step = ?", step.id)
 
     def edits(self, chat: str, run: str | None, since: int) -> list[Edit]:
@@ -205,12 +205,12 @@ class Snapshots:
         query = f"SELECT 1 FROM steps WHERE state = 'pruned' AND {_IN_SCOPE}"
         return self._do(query, chat, run, since).fetchone() is not None
 
-    def mark(self, edits: Iterable[Edit], rewrite: Step) -> None:
+    def mark(self, edits: Iterable[Edit], rewrite: SnapshotStep) -> None:
         """These are being undone, or redone."""
         marks = ((rewrite.id, each.id) for each in edits)
         self._connection.executemany("UPDATE edits SET turned_by = ? WHERE id = ?", marks)
 
-    def end_rewrite(self, rewrite: Step, failed: Iterable[str]) -> None:
+    def end_rewrite(self, rewrite: SnapshotStep, failed: Iterable[str]) -> None:
         unmarking = "UPDATE edits SET turned_by = NULL WHERE turned_by = ? AND path = ?"
         self._connection.executemany(unmarking, ((rewrite.id, os.fsencode(path)) for path in failed))
         self._do("UPDATE edits SET undone = NOT undone, turned_by = NULL WHERE turned_by = ?", rewrite.id)
@@ -283,7 +283,7 @@ class Snapshots:
             if file.name not in wanted:
                 file.unlink()
 
-    def _drop_step(self, step: Step) -> None:
+    def _drop_step(self, step: SnapshotStep) -> None:
         self._do("DELETE FROM steps WHERE id = ?", step.id)
 
     def _edits(self, condition: str, *values: object) -> list[Edit]:

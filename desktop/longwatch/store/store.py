@@ -5,19 +5,22 @@ from collections.abc import Callable
 from pathlib import Path
 
 from longwatch.rpc.notices import Notice
-from longwatch.store.blobs import Blobs
+from longwatch.store.agent_messages import AgentMessageTable
+from longwatch.store.blobs import Blobs, StagedAttachments
 from longwatch.store.database import Database
-from longwatch.store.drafts import Drafts
-from longwatch.store.journal import Journal
-from longwatch.store.letters import Letters
-from longwatch.store.plugin_values import PluginValues
+from longwatch.store.journal import Journal, ReplyDrafts
 from longwatch.store.receipts import Receipts
-from longwatch.store.runs import Runs
-from longwatch.store.sandboxes import SandboxRecords
-from longwatch.store.search import Index
-from longwatch.store.sheets import Sheets
-from longwatch.store.staged import Staged
-from longwatch.store.tables import Chats, Prompts, Schedules, SpendingRecords
+from longwatch.store.runs import RunTable
+from longwatch.store.sandboxes import SandboxTable
+from longwatch.store.search_index import SearchIndex
+from longwatch.store.tables import (
+    ChatTable,
+    PluginValueTable,
+    PromptTable,
+    ScheduleTable,
+    SpendingTable,
+    TerminalOutputTable,
+)
 
 
 class Store:
@@ -29,20 +32,20 @@ class Store:
         self.close = database.close
         self.alerts = database.file.alerts
         self.verify = database.file.verify
-        self.index = Index(database)
+        self.index = SearchIndex(database)
         self.journal = Journal(database, self.index)
-        self.drafts = Drafts(database)
-        self.chats = Chats(database, self.index)
-        self.runs = Runs(database, self.journal)
-        self.letters = Letters(database)
-        self.sheets = Sheets(database, mask)
-        self.prompts = Prompts(database, self.journal)
+        self.drafts = ReplyDrafts(database)
+        self.chats = ChatTable(database, self.index)
+        self.runs = RunTable(database, self.journal)
+        self.letters = AgentMessageTable(database)
+        self.sheets = TerminalOutputTable(database, mask)
+        self.prompts = PromptTable(database, self.journal)
         self.blobs = Blobs(database, folder / "blobs")
-        self.staged = Staged(database, self.blobs)
-        self.schedules = Schedules(database)
-        self.sandboxes = SandboxRecords(database)
-        self.spending = SpendingRecords(database)
-        self.plugin_values = PluginValues(database)
+        self.staged = StagedAttachments(database, self.blobs)
+        self.schedules = ScheduleTable(database)
+        self.sandboxes = SandboxTable(database)
+        self.spending = SpendingTable(database)
+        self.plugin_values = PluginValueTable(database)
         self.receipts = Receipts(database)
 
     def beat(self) -> None:

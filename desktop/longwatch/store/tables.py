@@ -1,7 +1,7 @@
 """The present state of chats, prompts, schedules and spending."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date, datetime, timedelta
 
 from longwatch.core.chats import Chat
@@ -9,15 +9,16 @@ from longwatch.core.errors import UserError
 from longwatch.core.events import PromptChanged
 from longwatch.core.prompts import Prompt
 from longwatch.core.schedules import Schedule
+from longwatch.core.terminals import Sheet
 from longwatch.core.usage import Spending, Spent, Usage
 from longwatch.rpc.notices import ChatDeleted, ChatNotice, PromptNotice, SchedulesNotice, UsageNotice
 from longwatch.store.database import Database
 from longwatch.store.journal import Journal
-from longwatch.store.search import PURGE, Index
+from longwatch.store.search_index import PURGE, SearchIndex
 
 
-class Chats:
-    def __init__(self, database: Database, index: Index) -> None:
+class ChatTable:
+    def __init__(self, database: Database, index: SearchIndex) -> None:
         self._database = database
         self._index = index
 
@@ -90,7 +91,7 @@ class Chats:
         self._database.file.change_backups([*deletions, (PURGE, [])])
 
 
-class Prompts:
+class PromptTable:
     """A prompt changes together with the event that tells of it."""
 
     def __init__(self, database: Database, journal: Journal) -> None:
@@ -148,7 +149,7 @@ class Prompts:
         return prompt
 
 
-class Schedules:
+class ScheduleTable:
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -175,7 +176,7 @@ class Schedules:
         self._database.announce(SchedulesNotice(schedules=self.all()))
 
 
-class SpendingRecords:
+class SpendingTable:
     """Usage by day and model. Deleting a chat does not take back what it cost."""
 
     def __init__(self, database: Database) -> None:
@@ -207,3 +208,39 @@ class SpendingRecords:
 
 def _today() -> date:
     return datetime.now().astimezone().date()
+
+
+class TerminalOutputTable:
+    def __init__(self, database: Database, mask: Callable[[str], str]) -> None:
+        self._database = database
+        self._mask = mask
+
+    def get(self, run: str) -> Sheet:
+        return self._database.record(Sheet, "SELECT body FROM sheets WHERE run = ?", run) or Sheet()
+
+    def masked(self, sheet: Sheet) -> Sheet:
+        return sheet.masked(self._mask)
+
+    def put(self, run: str, sheet: Sheet) -> None:
+        body = self.masked(sheet).model_dump_json()
+        self._database.write("INSERT OR REPLACE INTO sheets VALUES (?, ?)", run, body)
+
+
+class PluginValueTable:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, plugin: str, key: str) -> str | None:
+        query = "SELECT value FROM plugin_values WHERE plugin = ? AND key = ?"
+        value: str | None = self._database.value(query, plugin, key)
+        return value
+
+    def put(self, plugin: str, key: str, value: str | None) -> None:
+        if value is None:
+            self._database.write("DELETE FROM plugin_values WHERE plugin = ? AND key = ?", plugin, key)
+        else:
+            self._database.write("REPLACE INTO plugin_values VALUES (?, ?, ?)", plugin, key, value)
+
+    def keys(self, plugin: str) -> list[str]:
+        rows = self._database.rows("SELECT key FROM plugin_values WHERE plugin = ? ORDER BY key", plugin)
+        return [key for (key,) in rows]

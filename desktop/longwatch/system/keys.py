@@ -15,9 +15,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from longwatch.core.config import Provider
+from longwatch.core.config import KeySource, KeyStore, Provider
 from longwatch.core.errors import UserError
-from longwatch.core.settings import KeySource, KeyStore
 from longwatch.system.files import write_atomically
 from longwatch.system.paths import Paths
 from longwatch.system.system_keyring import KeyringLocked, KeyringMissing, ShowDialog, SystemKeyring

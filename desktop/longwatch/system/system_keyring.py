@@ -7,8 +7,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import TYPE_CHECKING, Any, Final, Literal, TypeAlias, TypeVar
 
 from longwatch.core import wording
+from longwatch.core.config import KeyringState
 from longwatch.core.errors import UserError
-from longwatch.core.settings import KeyringState
 
 if TYPE_CHECKING:
     from keyring.backend import KeyringBackend

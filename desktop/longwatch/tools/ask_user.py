@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from longwatch.core.errors import UserError
-from longwatch.core.options import Option
+from longwatch.core.forms import Option
 from longwatch.core.permissions import Access, Effect
 from longwatch.core.prompts import Question
 from longwatch.tools.tool import Arguments, ModelWritten, Output, Tool, ToolContext

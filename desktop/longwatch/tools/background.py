@@ -12,7 +12,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.messages import CallStatus
 from longwatch.core.permissions import Access, Effect
 from longwatch.core.runs import Run, Status
-from longwatch.core.terminals import Point, Reading, Wanted
+from longwatch.core.terminals import Point, Reading, TerminalCommand
 from longwatch.sandbox.model_advice import SandboxInfo
 from longwatch.tools.tool import Arguments, Output, Tool, ToolAvailability, ToolContext
 
@@ -24,7 +24,7 @@ class BackgroundTerminals(Protocol):
     def open(
         self,
         chat: Chat,
-        wanted: Wanted,
+        wanted: TerminalCommand,
         parent: Run,
         environment: Mapping[str, str],
         *,
@@ -72,7 +72,7 @@ class BackgroundTool(Tool[BackgroundArguments]):
 
     async def start(self, command: str, context: ToolContext, situation: SandboxInfo) -> Output:
         environment = {**_UNATTENDED, **context.environment}
-        wanted = Wanted(command, sandboxed=situation.engine != "none")
+        wanted = TerminalCommand(command, sandboxed=situation.engine != "none")
         run = self._terminals.open(
             context.chat, wanted, context.run, environment, prelude=context.prelude, hidden=context.hidden
         )

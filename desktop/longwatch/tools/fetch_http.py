@@ -9,8 +9,8 @@ import httpx2
 from longwatch import __version__
 from longwatch.attachments.html import page_as_markdown
 from longwatch.core import wording
+from longwatch.core.attachments import image_type
 from longwatch.core.errors import UserError
-from longwatch.core.images import image_type
 from longwatch.core.limits import FETCH_BYTES
 from longwatch.core.messages import CallStatus
 from longwatch.mcp.answers import Content

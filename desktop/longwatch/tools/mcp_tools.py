@@ -11,10 +11,10 @@ from pydantic import AliasChoices, Field
 from longwatch.core import wording
 from longwatch.core.errors import Denied, UserError
 from longwatch.core.limits import DIRECT_TOOLS
+from longwatch.core.mcp_servers import ServerTool, direct_prefix
 from longwatch.core.messages import CallStatus, ToolCall, ToolSpec
 from longwatch.core.permissions import Access, Effect
 from longwatch.core.record import JsonObject
-from longwatch.core.servers import ServerTool, direct_prefix
 from longwatch.core.tool_lists import ToolList
 from longwatch.mcp import requests
 from longwatch.mcp.answers import Answer

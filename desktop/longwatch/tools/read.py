@@ -6,9 +6,9 @@ from typing import Final
 from pydantic import Field
 
 from longwatch.core import wording
+from longwatch.core.attachments import image_type
 from longwatch.core.diffs import split_lines
 from longwatch.core.errors import UserError
-from longwatch.core.images import image_type
 from longwatch.core.limits import TOOL_RESULT_BYTES
 from longwatch.core.messages import CallStatus
 from longwatch.core.permissions import Access, Effect

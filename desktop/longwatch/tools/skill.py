@@ -10,8 +10,8 @@ from typing import Final
 from pydantic import Field
 
 from longwatch.core import wording
+from longwatch.core.attachments import image_type
 from longwatch.core.errors import UserError, did_you_mean
-from longwatch.core.images import image_type
 from longwatch.core.library import Skill
 from longwatch.core.permissions import Access, Effect
 from longwatch.library.library import Library

@@ -18,7 +18,7 @@ from longwatch.core.prompts import Prompt
 from longwatch.core.record import JsonObject
 from longwatch.core.runs import Run
 from longwatch.core.workers import CORRECTIONS, SUBMIT
-from longwatch.store.runs import Runs
+from longwatch.store.runs import RunTable
 from longwatch.tools import output_schemas
 from longwatch.tools.tool import Arguments, Output, Tool, ToolContext
 
@@ -41,7 +41,7 @@ class SubmitResultTool(Tool[ResultArguments]):
     arguments = ResultArguments
     repeatable = True
 
-    def __init__(self, runs: Runs) -> None:
+    def __init__(self, runs: RunTable) -> None:
         self._runs = runs
 
     async def access(self, arguments: ResultArguments, context: ToolContext) -> Access:

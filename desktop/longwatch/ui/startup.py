@@ -20,8 +20,8 @@ from longwatch.ui.shell.window_memory import Memory
 # None of these touches Qt, whose classes must be made on the main thread.
 _SLOW_IMPORTS: Final = (
     "asyncio",
-    "longwatch.rpc.link",
-    "longwatch.rpc.attaching",
+    "longwatch.rpc.reconnecting_link",
+    "longwatch.rpc.attachment_upload",
     "longwatch.rpc.methods.changes",
     "longwatch.rpc.methods.crews",
     "longwatch.rpc.methods.chats",

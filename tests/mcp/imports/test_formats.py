@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from longwatch.core.config import Config
 from longwatch.core.errors import UserError
-from longwatch.core.imports import Source
+from longwatch.core.mcp_imports import Source
 from longwatch.mcp.imports.plan import plan
 from longwatch.mcp.imports.sources import read_given
 

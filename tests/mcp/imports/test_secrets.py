@@ -1,7 +1,7 @@
 import pytest
 
 from longwatch.core.config import McpServer
-from longwatch.core.variables import expanded, with_each_text
+from longwatch.core.config_variables import expand_variables, map_server_texts
 from longwatch.mcp.imports.secrets import Secrets, parted
 from longwatch.system.keys import KEY_MASK, KeyChain
 from longwatch.system.paths import Paths
@@ -32,10 +32,10 @@ def test_a_secret_leaves_the_server_which_still_means_the_same(fields):
     server, (public, values, wanted) = split(**fields)
 
     def filled(text):
-        return expanded(text, lambda each: values[each.name] if each.secret else f"${{{each.name}}}")
+        return expand_variables(text, lambda each: values[each.name] if each.secret else f"${{{each.name}}}")
 
     assert KEY not in public.model_dump_json()
-    assert with_each_text(public, filled) == server
+    assert map_server_texts(public, filled) == server
     assert not wanted
     assert "a.token" not in values
     assert Secrets().hide(public) == public

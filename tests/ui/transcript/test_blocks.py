@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from longwatch.core.invisible import revealed
+from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.ui.transcript.display_text import diff_counts, diff_lines
 from longwatch.ui.transcript.markdown_blocks import SLICE_CHARACTERS, Block, BlockSplitter, split_blocks
 from longwatch.ui.transcript.markdown_inline import parse_spans, shown_text
@@ -132,7 +132,10 @@ def test_a_table_keeps_cells_that_are_too_many_and_pads_those_too_few():
 
 
 def test_hidden_characters_are_named():
-    assert revealed("é\t😀\n\u202e\u200b\r\xa0\u3164") == "é\t😀\n⟨U+202E⟩⟨U+200B⟩⟨U+000D⟩⟨U+00A0⟩⟨U+3164⟩"
+    assert (
+        reveal_invisible("é\t😀\n\u202e\u200b\r\xa0\u3164")
+        == "é\t😀\n⟨U+202E⟩⟨U+200B⟩⟨U+000D⟩⟨U+00A0⟩⟨U+3164⟩"
+    )
 
 
 def test_a_diff_is_numbered_even_where_its_lines_look_like_headers():

@@ -8,10 +8,10 @@ from PySide6.QtWidgets import QAbstractButton, QFileDialog, QLineEdit, QPlainTex
 
 from longwatch.core.events import RunMoved
 from longwatch.core.messages import UserMessage
-from longwatch.rpc.link import Link, LinkState
 from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.runs import StopRun, SuspendRun
 from longwatch.rpc.methods.runtime import StopRuntime
+from longwatch.rpc.reconnecting_link import Link, LinkState
 from longwatch.ui.transcript.prompt_cards import ApprovalCard, QuestionCard
 from longwatch.ui.transcript.text_view import TextView
 from longwatch.ui.transcript.tool_card import ToolCard

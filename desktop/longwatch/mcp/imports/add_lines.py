@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Final
 
 from longwatch.core.errors import UserError
-from longwatch.core.imports import BadEntry
 from longwatch.core.limits import IMPORT_SERVERS
+from longwatch.core.mcp_imports import BadEntry
 from longwatch.mcp.imports.layouts import Listed
 from longwatch.mcp.imports.loose_json import values_in
 from longwatch.mcp.imports.shell_lines import words_from

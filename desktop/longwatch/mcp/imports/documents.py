@@ -12,8 +12,8 @@ import yaml
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.core.imports import BadEntry
 from longwatch.core.limits import IMPORT_SERVERS, LOOSE_IMPORT_CHARACTERS
+from longwatch.core.mcp_imports import BadEntry
 from longwatch.mcp.imports.layouts import COMMAND_KEYS, URL_KEYS, servers_in
 from longwatch.mcp.imports.loose_json import STRICT, values_in
 

@@ -10,9 +10,9 @@ from typing import Final
 from pydantic import ValidationError
 
 from longwatch.core.config import McpServer, OAuth
+from longwatch.core.config_variables import map_server_texts
 from longwatch.core.errors import UserError
 from longwatch.core.record import explain
-from longwatch.core.variables import with_each_text
 from longwatch.mcp.imports.commands import split_command, split_words
 from longwatch.mcp.imports.fields import LONGEST, Fields, as_text
 from longwatch.mcp.imports.layouts import COMMAND_KEYS, URL_KEYS, Listed
@@ -201,7 +201,9 @@ class _Reader:
             return re.sub(r"\$\{(\w+)\}|\$(\w+)", filled, self._translated(text))
 
         url = fields.text(*URL_KEYS)
-        server = with_each_text(McpServer(url="${}", headers=headers, oauth=self._oauth()).but(url=url), ours)
+        server = map_server_texts(
+            McpServer(url="${}", headers=headers, oauth=self._oauth()).but(url=url), ours
+        )
         if unused := [name for name in env if name not in used]:
             self._notes.append(f"Left out, since it is not a command: {', '.join(unused)}.")
         return {"url": server.url, "headers": server.headers, "oauth": server.oauth}

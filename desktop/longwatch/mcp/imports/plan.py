@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 
 from longwatch.core import wording
 from longwatch.core.config import McpServer
-from longwatch.core.imports import Candidate, ImportStatus, Source, Wanted, visible
+from longwatch.core.mcp_imports import Candidate, ImportStatus, Source, Wanted, escape_unprintable
 from longwatch.mcp.imports.entry import Entry
 from longwatch.mcp.imports.names import name_for
 from longwatch.mcp.imports.secrets import Parted, Secrets, numbered, secrets_of, without_secret_names
@@ -68,8 +68,10 @@ class _Planner:
         return _candidate(entry, name, "changed" if earlier else "new", parted.server).but(
             twin=twin,
             moved=tuple(parted.values),
-            wanted=tuple(Wanted(secret=each, title=visible(title)) for each, title in parted.wanted.items()),
-            notes=tuple(map(visible, (*notes, *_warnings(parted)))),
+            wanted=tuple(
+                Wanted(secret=each, title=escape_unprintable(title)) for each, title in parted.wanted.items()
+            ),
+            notes=tuple(map(escape_unprintable, (*notes, *_warnings(parted)))),
         )
 
     def _alike(self, server: McpServer) -> list[str]:
@@ -119,7 +121,7 @@ class _Planner:
 
 
 def _candidate(entry: Entry, name: str, status: ImportStatus, server: McpServer) -> Candidate:
-    original = visible(wording.one_line(entry.original, 200))
+    original = escape_unprintable(wording.one_line(entry.original, 200))
     return Candidate(id=_origin(entry), name=name, original=original, status=status, server=server)
 
 

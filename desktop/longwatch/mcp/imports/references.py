@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Final
 
+from longwatch.core.config_variables import variables_in
 from longwatch.core.errors import UserError
-from longwatch.core.variables import variables_in
 from longwatch.mcp.imports.fields import as_text
 from longwatch.mcp.imports.secrets import Secrets
 from longwatch.system.other_apps_config import read_text

@@ -6,7 +6,7 @@ from itertools import count
 from typing import Final, NamedTuple
 
 from longwatch.core.config import McpServer
-from longwatch.core.variables import is_secret_name, variables_in, variables_of, with_each_text
+from longwatch.core.config_variables import is_secret_name, map_server_texts, variables_in, variables_of
 from longwatch.mcp.imports import secret_shapes as shapes
 
 _VARIABLE: Final = re.compile(r"\$\{[^{}]*\}")
@@ -59,7 +59,7 @@ class Secrets:
             return _SECRET.sub(lambda found: f"${{secret:{names.get(found[1], found[1])}}}", text)
 
         return Parted(
-            with_each_text(server, renamed),
+            map_server_texts(server, renamed),
             {names[key]: value for key, value in self._values.items() if key in names},
             {names[key]: title for key, title in self._wanted.items() if key in names},
         )
@@ -122,7 +122,7 @@ def secrets_of(server: McpServer) -> list[str]:
 
 
 def without_secret_names(server: McpServer) -> McpServer:
-    return with_each_text(server, lambda text: _SECRET.sub("${secret}", text))
+    return map_server_texts(server, lambda text: _SECRET.sub("${secret}", text))
 
 
 def numbered(name: str) -> Iterator[str]:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.core.imports import BadEntry, Source, visible
 from longwatch.core.limits import IMPORT_SERVERS
+from longwatch.core.mcp_imports import BadEntry, Source, escape_unprintable
 from longwatch.mcp.imports.add_lines import added_in
 from longwatch.mcp.imports.documents import documents_in, lists_servers
 from longwatch.mcp.imports.entry import Entry, Surroundings, read_entry
@@ -53,7 +53,7 @@ def read_found(folder: Path | None) -> list[Reading]:
                 other_apps_config.read_text(path), source, around, fragment=path.name == ".mcp.json"
             )
         except UserError as error:
-            reading = Reading(source.but(problem=visible(str(error))))
+            reading = Reading(source.but(problem=escape_unprintable(str(error))))
         if reading.entries or reading.source.bad or reading.source.problem:
             readings.append(reading)
     return readings
@@ -84,8 +84,8 @@ def _entries(listed: list[Listed], around: Surroundings, bad: list[BadEntry]) ->
         try:
             entries.append(read_entry(each, around))
         except UserError as error:
-            name = visible(wording.one_line(each.name, 80)) or f"Server {number}"
-            bad.append(BadEntry(name=name, reason=visible(wording.one_line(str(error), 400))))
+            name = escape_unprintable(wording.one_line(each.name, 80)) or f"Server {number}"
+            bad.append(BadEntry(name=name, reason=escape_unprintable(wording.one_line(str(error), 400))))
     return entries
 
 
@@ -109,4 +109,4 @@ def _listed(text: str, *, fragment: bool) -> tuple[list[Listed], list[Listed], l
 
 
 def _shown(path: Path) -> str:
-    return visible(str(path))
+    return escape_unprintable(str(path))

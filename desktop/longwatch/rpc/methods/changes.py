@@ -2,7 +2,7 @@
 
 from longwatch.core.access import Level
 from longwatch.core.changes import ChangeSet, Rewrite, Scope
-from longwatch.rpc.requests import Change, Request
+from longwatch.rpc.requests import Mutation, Request
 
 
 class ListChanges(Request[ChangeSet]):
@@ -23,7 +23,7 @@ class DiffChanges(Request[str]):
     scope: Scope
 
 
-class UndoChanges(Change[Rewrite]):
+class UndoChanges(Mutation[Rewrite]):
     """Take changes back and keep later edits. With `trial` it only says what would happen."""
 
     method = "changes.undo"
@@ -35,7 +35,7 @@ class UndoChanges(Change[Rewrite]):
     """Also those made while something else was writing."""
 
 
-class RedoChanges(Change[Rewrite]):
+class RedoChanges(Mutation[Rewrite]):
     """Make changes again that were undone. With `trial` it only says what would happen."""
 
     method = "changes.redo"

@@ -5,11 +5,11 @@ from pydantic import Field
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat, ChatOptions, Command
 from longwatch.core.events import Entry
-from longwatch.core.options import Option
+from longwatch.core.forms import Option
 from longwatch.core.record import Record
 from longwatch.core.runs import Budget, Delivery, Run
 from longwatch.core.search import Found
-from longwatch.rpc.requests import Change, Request
+from longwatch.rpc.requests import Mutation, Request
 
 
 class ListChats(Request[tuple[Chat, ...]]):
@@ -63,7 +63,7 @@ class Sent(Record):
     """The number of the chat's last event before this message."""
 
 
-class Send(Change[Sent]):
+class Send(Mutation[Sent]):
     """Start a turn or run a slash command, in a new chat if none is named.
 
     From the owner, `!command` starts a terminal, and `!!command` one in the sandbox. `plain` tells its
@@ -85,7 +85,7 @@ class Send(Change[Sent]):
     plain: bool = False
 
 
-class Retry(Change[Sent]):
+class Retry(Mutation[Sent]):
     """Send the user's message with that number again, in place of all that followed it.
 
     With no number, go on from where the last turn failed or was stopped.
@@ -97,7 +97,7 @@ class Retry(Change[Sent]):
     message: int | None = Field(default=None, ge=0, lt=2**63)
 
 
-class Fork(Change[Sent]):
+class Fork(Mutation[Sent]):
     """Copy the chat up to the user's message with that number, and send `text` there in its place.
 
     It keeps that message's attachments, unless `attachments` lists others: staged ids, or ids of its own.
@@ -111,7 +111,7 @@ class Fork(Change[Sent]):
     attachments: tuple[str, ...] | None = None
 
 
-class UpdateChat(Change[Chat]):
+class UpdateChat(Mutation[Chat]):
     """Rename a chat or change its options. A new model, mode or effort holds from the next step."""
 
     method = "chats.update"
@@ -121,7 +121,7 @@ class UpdateChat(Change[Chat]):
     options: ChatOptions = Field(default_factory=ChatOptions)
 
 
-class DeleteChat(Change[None]):
+class DeleteChat(Mutation[None]):
     """Stop the chat's turn and its terminals, and delete the chat with its workers.
 
     Files in a folder that you chose stay. A scratch folder goes to the trash.

@@ -3,7 +3,7 @@
 from longwatch.core.access import Level
 from longwatch.core.crews import Crew
 from longwatch.rpc.methods.chats import Sent
-from longwatch.rpc.requests import Change, Request
+from longwatch.rpc.requests import Mutation, Request
 
 
 class GetCrew(Request[Crew]):
@@ -14,7 +14,7 @@ class GetCrew(Request[Crew]):
     run: str
 
 
-class RetryStep(Change[Sent]):
+class RetryStep(Mutation[Sent]):
     """Do a workflow's failed step again, or each one if none is named. Steps that are done stay done.
 
     A workflow that has ended goes on as a new run in its chat.

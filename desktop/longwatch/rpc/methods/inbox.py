@@ -4,7 +4,7 @@ from pydantic import JsonValue
 
 from longwatch.core.access import Level
 from longwatch.core.prompts import Prompt
-from longwatch.rpc.requests import Change, Request
+from longwatch.rpc.requests import Mutation, Request
 
 
 class ListPrompts(Request[tuple[Prompt, ...]]):
@@ -14,7 +14,7 @@ class ListPrompts(Request[tuple[Prompt, ...]]):
     needs = Level.MEMBER
 
 
-class Answer(Change[Prompt]):
+class Answer(Mutation[Prompt]):
     """Answer a prompt. The first valid answer wins. A note goes to the model with a denial.
 
     A prompt says what access it needs, and `always` needs the owner's.
@@ -27,7 +27,7 @@ class Answer(Change[Prompt]):
     note: str = ""
 
 
-class Dismiss(Change[Prompt]):
+class Dismiss(Mutation[Prompt]):
     """Close a plugin's prompt with no answer."""
 
     method = "inbox.dismiss"

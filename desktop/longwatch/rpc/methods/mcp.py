@@ -3,12 +3,11 @@
 from pydantic import Field, JsonValue
 
 from longwatch.core.access import Level
-from longwatch.core.config import McpServer, Name
-from longwatch.core.imports import Source
+from longwatch.core.config import McpServer, Name, Settings
+from longwatch.core.mcp_imports import Source
+from longwatch.core.mcp_servers import Resource, ServerPrompt, ServerState, ServerTool
 from longwatch.core.record import JsonObject, Record
-from longwatch.core.servers import Resource, ServerPrompt, ServerState, ServerTool
-from longwatch.core.settings import Settings
-from longwatch.rpc.requests import Change, Request
+from longwatch.rpc.requests import Mutation, Request
 
 
 class ListServers(Request[tuple[ServerState, ...]]):
@@ -60,7 +59,7 @@ class ServerAnswer(Record):
     is_error: bool = False
 
 
-class CallServerTool(Change[ServerAnswer]):
+class CallServerTool(Mutation[ServerAnswer]):
     """Call a server's tool as the user, with no approval. What the server asks meanwhile goes to the inbox.
 
     `folder` is given to the server as its root. Content over `most_bytes` is cut or left out.
@@ -108,7 +107,7 @@ class ReadServerLog(Request[ServerLog]):
     after: int | None = Field(default=None, ge=0)
 
 
-class SaveServer(Change[Settings]):
+class SaveServer(Mutation[Settings]):
     """Add or change an MCP server. It takes effect at once. Secret values move to the secret store."""
 
     method = "mcp.save"
@@ -117,7 +116,7 @@ class SaveServer(Change[Settings]):
     server: McpServer
 
 
-class RemoveServer(Change[Settings]):
+class RemoveServer(Mutation[Settings]):
     """Remove an MCP server, with its tokens and the secrets that no other server uses."""
 
     method = "mcp.remove"
@@ -125,7 +124,7 @@ class RemoveServer(Change[Settings]):
     name: str
 
 
-class RestartServer(Change[None]):
+class RestartServer(Mutation[None]):
     """Connect to an MCP server again."""
 
     method = "mcp.restart"
@@ -145,7 +144,7 @@ class SignIn(Request[str]):
     wait: bool = False
 
 
-class SignOut(Change[None]):
+class SignOut(Mutation[None]):
     """Revoke and forget a server's tokens."""
 
     method = "mcp.sign_out"
@@ -153,7 +152,7 @@ class SignOut(Change[None]):
     name: str
 
 
-class SetSecret(Change[None]):
+class SetSecret(Mutation[None]):
     """Store the value of `${secret:NAME}`, and restart the servers that use it."""
 
     method = "secrets.set"
@@ -182,7 +181,7 @@ class PreviewImport(Request[tuple[Source, ...]]):
     where: Where = Where()
 
 
-class ImportServers(Change[tuple[Source, ...]]):
+class ImportServers(Mutation[tuple[Source, ...]]):
     """Import the servers that `mcp.preview` shows, or `only` those with these ids.
 
     An id that the source no longer has is refused: what was reviewed is what runs.

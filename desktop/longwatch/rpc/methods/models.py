@@ -3,11 +3,10 @@
 from pydantic import Field
 
 from longwatch.core.access import Level
-from longwatch.core.config import Name, Provider
+from longwatch.core.config import FoundProvider, Keys, KeyStore, Name, Provider, Settings
 from longwatch.core.models import Download, ModelInfo, Suggestion
-from longwatch.core.settings import FoundProvider, Keys, KeyStore, Settings
 from longwatch.core.usage import Spending
-from longwatch.rpc.requests import Change, Request
+from longwatch.rpc.requests import Mutation, Request
 
 
 class GetKeys(Request[Keys]):
@@ -41,7 +40,7 @@ class CheckProvider(Request[tuple[ModelInfo, ...]]):
     key: str | None = None
 
 
-class SaveProvider(Change[Settings]):
+class SaveProvider(Mutation[Settings]):
     """Add or change a provider. With no key given, the stored one stays."""
 
     method = "providers.save"
@@ -52,7 +51,7 @@ class SaveProvider(Change[Settings]):
     store: KeyStore = "keyring"
 
 
-class RemoveProvider(Change[Settings]):
+class RemoveProvider(Mutation[Settings]):
     """Remove a provider and its stored key."""
 
     method = "providers.remove"
@@ -83,7 +82,7 @@ class SuggestLocalModels(Request[tuple[Suggestion, ...]]):
     needs = Level.OWNER
 
 
-class AddLocalModel(Change[ModelInfo]):
+class AddLocalModel(Mutation[ModelInfo]):
     """Add a GGUF file that is on the runtime's disk."""
 
     method = "local.add"
@@ -91,7 +90,7 @@ class AddLocalModel(Change[ModelInfo]):
     path: str
 
 
-class RemoveLocalModel(Change[Settings]):
+class RemoveLocalModel(Mutation[Settings]):
     """Forget a local model. Its file is deleted only if Longwatch downloaded it."""
 
     method = "local.remove"
@@ -99,7 +98,7 @@ class RemoveLocalModel(Change[Settings]):
     name: str
 
 
-class StartDownload(Change[Download]):
+class StartDownload(Mutation[Download]):
     """Start or resume a download from Hugging Face. When it is done, the file is a local model."""
 
     method = "local.download"
@@ -108,7 +107,7 @@ class StartDownload(Change[Download]):
     file: str
 
 
-class StopDownload(Change[None]):
+class StopDownload(Mutation[None]):
     """Pause a download, or with `discard`, cancel it and delete what has arrived."""
 
     method = "local.stop_download"

@@ -1,10 +1,9 @@
 """The methods that set up outside agents."""
 
 from longwatch.core.access import Level
-from longwatch.core.config import Agent, Name
+from longwatch.core.config import Agent, Name, Settings
 from longwatch.core.models import ModelInfo
-from longwatch.core.settings import Settings
-from longwatch.rpc.requests import Change, Request
+from longwatch.rpc.requests import Mutation, Request
 
 
 class FindPrograms(Request[dict[str, str]]):
@@ -23,7 +22,7 @@ class CheckAgent(Request[tuple[ModelInfo, ...]]):
     name: str
 
 
-class SaveAgent(Change[Settings]):
+class SaveAgent(Mutation[Settings]):
     """Add or change an outside agent. Keys and tokens among its variables go to the secret store."""
 
     method = "agents.save"
@@ -32,7 +31,7 @@ class SaveAgent(Change[Settings]):
     agent: Agent
 
 
-class RemoveAgent(Change[Settings]):
+class RemoveAgent(Mutation[Settings]):
     """Remove an outside agent and its stored secrets. Its own login stays."""
 
     method = "agents.remove"
@@ -40,7 +39,7 @@ class RemoveAgent(Change[Settings]):
     name: str
 
 
-class TrustFolder(Change[Settings]):
+class TrustFolder(Mutation[Settings]):
     """Let outside agents load a folder's own settings, hooks and plugins, or stop letting them."""
 
     method = "agents.trust"

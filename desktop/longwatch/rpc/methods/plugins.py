@@ -6,7 +6,7 @@ from longwatch.core.access import Level
 from longwatch.core.library import Stock
 from longwatch.core.plugins import PluginAction, PluginState
 from longwatch.core.record import JsonObject, Record
-from longwatch.rpc.requests import Change, Request
+from longwatch.rpc.requests import Mutation, Request
 
 
 class ListPlugins(Request[tuple[PluginState, ...]]):
@@ -16,7 +16,7 @@ class ListPlugins(Request[tuple[PluginState, ...]]):
     needs = Level.MEMBER
 
 
-class ConfigurePlugin(Change[PluginState]):
+class ConfigurePlugin(Mutation[PluginState]):
     """Switch a plugin on or off, or replace its other settings, and wait until that has taken effect."""
 
     method = "plugins.configure"
@@ -26,7 +26,7 @@ class ConfigurePlugin(Change[PluginState]):
     settings: JsonObject | None = None
 
 
-class ReloadPlugin(Change[PluginState]):
+class ReloadPlugin(Mutation[PluginState]):
     """Load one plugin again. If that fails, its last good version stays."""
 
     method = "plugins.reload"
@@ -47,7 +47,7 @@ class ActionResult(Record):
     data: JsonValue = None
 
 
-class CallAction(Change[ActionResult]):
+class CallAction(Mutation[ActionResult]):
     """Call an action, which says itself what access it needs. What it asks meanwhile goes to the inbox."""
 
     method = "actions.call"

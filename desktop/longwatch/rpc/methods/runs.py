@@ -7,10 +7,10 @@ from longwatch.core.chats import ChatOptions
 from longwatch.core.runs import MOST_ITERATIONS, Budget, Delivery, Health, Run
 from longwatch.core.timeline import Step
 from longwatch.rpc.methods.chats import Sent
-from longwatch.rpc.requests import Change, Request
+from longwatch.rpc.requests import Mutation, Request
 
 
-class StartRun(Change[Sent]):
+class StartRun(Mutation[Sent]):
     """Start a task, a `workflow`, or with `until` or `iterations` a loop, in a new chat if none is named."""
 
     method = "runs.start"
@@ -47,7 +47,7 @@ class ListFinished(Request[tuple[Run, ...]]):
     limit: int = Field(default=50, ge=1, le=5000)
 
 
-class ClearFinished(Change[None]):
+class ClearFinished(Mutation[None]):
     """Take the finished runs out of `runs.finished`. No chat and no run is deleted."""
 
     method = "runs.clear"
@@ -85,7 +85,7 @@ class WaitForRun(Request[Run]):
     run: str
 
 
-class StopRun(Change[Run]):
+class StopRun(Mutation[Run]):
     """End a run, its workers and all that their tools started."""
 
     method = "runs.stop"
@@ -94,7 +94,7 @@ class StopRun(Change[Run]):
     run: str
 
 
-class SuspendRun(Change[Run]):
+class SuspendRun(Mutation[Run]):
     """Put a run and its workers aside. Their open prompts stay open."""
 
     method = "runs.suspend"
@@ -103,7 +103,7 @@ class SuspendRun(Change[Run]):
     run: str
 
 
-class ResumeRun(Change[Run]):
+class ResumeRun(Mutation[Run]):
     """Go on with a suspended run. One that has reached its budget needs a higher one first."""
 
     method = "runs.resume"
@@ -111,7 +111,7 @@ class ResumeRun(Change[Run]):
     run: str
 
 
-class RunAgain(Change[Sent]):
+class RunAgain(Mutation[Sent]):
     """Start a terminal or a plugin's run that has ended once more, from its beginning."""
 
     method = "runs.again"
@@ -119,14 +119,14 @@ class RunAgain(Change[Sent]):
     run: str
 
 
-class ResumeAll(Change[tuple[Run, ...]]):
+class ResumeAll(Mutation[tuple[Run, ...]]):
     """Resume every suspended run that has not reached its budget, oldest first."""
 
     method = "runs.resume_all"
     needs = Level.MEMBER
 
 
-class UpdateRun(Change[Run]):
+class UpdateRun(Mutation[Run]):
     """Replace the tool list or the budget of a run that has not ended. `["all"]` is every tool."""
 
     method = "runs.update"
@@ -136,7 +136,7 @@ class UpdateRun(Change[Run]):
     budget: Budget | None = None
 
 
-class SteerRun(Change[Run]):
+class SteerRun(Mutation[Run]):
     """Give a run a message. To a worker that has ended it is a follow-up, whose new run is returned."""
 
     method = "runs.steer"
@@ -147,7 +147,7 @@ class SteerRun(Change[Run]):
     delivery: Delivery = Delivery.STEER
 
 
-class EditQueued(Change[Run]):
+class EditQueued(Mutation[Run]):
     """Change the text or the delivery of a message that waits in a chat."""
 
     method = "queue.edit"
@@ -158,7 +158,7 @@ class EditQueued(Change[Run]):
     delivery: Delivery | None = None
 
 
-class CancelQueued(Change[Run]):
+class CancelQueued(Mutation[Run]):
     """Take back a message that waits in a chat."""
 
     method = "queue.cancel"

@@ -3,9 +3,9 @@
 from pydantic import ConfigDict
 
 from longwatch.core.access import Level
-from longwatch.core.checks import Diagnosis, Reloaded, Scope
+from longwatch.core.doctor import Diagnosis, Reloaded, Scope
 from longwatch.core.record import Record
-from longwatch.rpc.requests import PROTOCOL, Change, Request
+from longwatch.rpc.requests import PROTOCOL, Mutation, Request
 
 
 class Greeting(Record):
@@ -54,7 +54,7 @@ class Watch(Request[None]):
     needs = Level.MEMBER
 
 
-class Reload(Change[tuple[Reloaded, ...]]):
+class Reload(Mutation[tuple[Reloaded, ...]]):
     """Read one scope again, or each on its own. One that fails keeps its last good state."""
 
     method = "reload"
@@ -70,7 +70,7 @@ class Diagnose(Request[tuple[Diagnosis, ...]]):
     needs = Level.TRUSTED
 
 
-class Fix(Change[str]):
+class Fix(Mutation[str]):
     """Apply the fix that a diagnosis offers, and say what was done."""
 
     method = "doctor.fix"

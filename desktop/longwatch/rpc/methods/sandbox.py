@@ -2,7 +2,7 @@
 
 from longwatch.core.access import Level
 from longwatch.core.sandbox import Grants, Restart, SandboxState
-from longwatch.rpc.requests import Change, Request
+from longwatch.rpc.requests import Mutation, Request
 
 
 class GetSandboxes(Request[SandboxState]):
@@ -12,7 +12,7 @@ class GetSandboxes(Request[SandboxState]):
     needs = Level.MEMBER
 
 
-class RestartSandbox(Change[Restart]):
+class RestartSandbox(Mutation[Restart]):
     """Restart a folder's container, by default the latest chat's. It answers at once: see `sandbox.wait`."""
 
     method = "sandbox.restart"
@@ -21,7 +21,7 @@ class RestartSandbox(Change[Restart]):
     folder: str | None = None
 
 
-class ChangeGrants(Change[Restart]):
+class ChangeGrants(Mutation[Restart]):
     """Grant and withdraw, by a restart. Withdrawing a network that was never granted declines the offer."""
 
     method = "sandbox.change"
@@ -41,7 +41,7 @@ class WaitForRestart(Request[Restart]):
     restart: str
 
 
-class CancelRestart(Change[Restart]):
+class CancelRestart(Mutation[Restart]):
     """Give up a restart that has not begun to swap. It ends as failed."""
 
     method = "sandbox.cancel"

@@ -6,7 +6,7 @@ from longwatch.core.access import Level
 from longwatch.core.chats import ChatOptions
 from longwatch.core.runs import Budget
 from longwatch.core.schedules import Forecast, Schedule
-from longwatch.rpc.requests import Change, Request
+from longwatch.rpc.requests import Mutation, Request
 
 
 class ListSchedules(Request[tuple[Schedule, ...]]):
@@ -25,7 +25,7 @@ class PreviewSchedule(Request[Forecast]):
     zone: str | None = None
 
 
-class SaveSchedule(Change[Schedule]):
+class SaveSchedule(Mutation[Schedule]):
     """Add a schedule for a prompt or a slash command, or replace the one named."""
 
     method = "schedules.save"
@@ -39,7 +39,7 @@ class SaveSchedule(Change[Schedule]):
     budget: Budget | None = None
 
 
-class EnableSchedule(Change[Schedule]):
+class EnableSchedule(Mutation[Schedule]):
     """Switch a schedule on or off. Firings are not made up for the time that it was off."""
 
     method = "schedules.enable"
@@ -48,7 +48,7 @@ class EnableSchedule(Change[Schedule]):
     enabled: bool
 
 
-class RemoveSchedule(Change[None]):
+class RemoveSchedule(Mutation[None]):
     """Remove a schedule. Its runs and their chats stay."""
 
     method = "schedules.remove"

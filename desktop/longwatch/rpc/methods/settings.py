@@ -3,13 +3,12 @@
 from typing import Literal
 
 from longwatch.core.access import Level
-from longwatch.core.config import Name
+from longwatch.core.config import Name, Settings
 from longwatch.core.models import Effort
 from longwatch.core.permissions import Mode, Rule
 from longwatch.core.record import Record
 from longwatch.core.sandbox import Engine
-from longwatch.core.settings import Settings
-from longwatch.rpc.requests import Change, Request
+from longwatch.rpc.requests import Mutation, Request
 
 
 class GetSettings(Request[Settings]):
@@ -19,7 +18,7 @@ class GetSettings(Request[Settings]):
     needs = Level.MEMBER
 
 
-class SetDefaults(Change[Settings]):
+class SetDefaults(Mutation[Settings]):
     """Set what new chats start with, the fallback models, the sandbox's engine, and the `[runs]` table."""
 
     method = "settings.defaults"
@@ -33,7 +32,7 @@ class SetDefaults(Change[Settings]):
     sandbox_engine: Engine | Literal["auto"] | None = None
 
 
-class SaveToolList(Change[Settings]):
+class SaveToolList(Mutation[Settings]):
     """Save a tool list under a name, which other lists and runs can then use."""
 
     method = "tool_lists.save"
@@ -42,7 +41,7 @@ class SaveToolList(Change[Settings]):
     tools: tuple[str, ...]
 
 
-class RemoveToolList(Change[Settings]):
+class RemoveToolList(Mutation[Settings]):
     """Remove a saved tool list. A run that names it fails as `tools_invalid`."""
 
     method = "tool_lists.remove"
@@ -50,7 +49,7 @@ class RemoveToolList(Change[Settings]):
     name: str
 
 
-class AddRule(Change[Settings]):
+class AddRule(Mutation[Settings]):
     """Save a permission rule."""
 
     method = "rules.add"
@@ -58,7 +57,7 @@ class AddRule(Change[Settings]):
     rule: Rule
 
 
-class RemoveRule(Change[Settings]):
+class RemoveRule(Mutation[Settings]):
     """Remove a permission rule."""
 
     method = "rules.remove"
@@ -66,7 +65,7 @@ class RemoveRule(Change[Settings]):
     rule: Rule
 
 
-class ShareFolder(Change[Settings]):
+class ShareFolder(Mutation[Settings]):
     """Let members work in a folder and all that is in it, or stop letting them."""
 
     method = "folders.share"

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
-from longwatch.core.checks import Scope
+from longwatch.core.doctor import Scope
 from longwatch.core.errors import UserError
 from longwatch.core.limits import IDLE_EXIT_SECONDS
 from longwatch.runtime.kernel.checks import DoctorCheck

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Final, NamedTuple
 
-from longwatch.core.checks import Area, Verdict
+from longwatch.core.doctor import Area, Verdict
 
 SECONDS: Final = 5
 

@@ -6,11 +6,11 @@ from typing import NamedTuple, TypeAlias
 
 from longwatch.core import wording
 from longwatch.core.access import Level
-from longwatch.core.chats import Chat, Command, as_command
+from longwatch.core.chats import Chat, Command, parse_command
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.events import CommandRan
+from longwatch.core.forms import Option
 from longwatch.core.messages import checked_text
-from longwatch.core.options import Option
 from longwatch.core.record import new_id
 from longwatch.core.runs import RUN_TITLE_CHARACTERS, Reason, Run, RunLimits, Status
 from longwatch.rpc.methods.chats import ListCommands, Sent
@@ -114,7 +114,7 @@ class CommandTable:
         self, text: str, access: Level, *, has_attachments: bool = False
     ) -> PreparedCommand | str:
         """Return the command that a text calls, or else the message. An unknown command is an error."""
-        if (typed := as_command(text)) is None:
+        if (typed := parse_command(text)) is None:
             return text
         await self.loaded()
         entry, argument = self._find(typed[0], access), typed[1]
@@ -128,7 +128,7 @@ class CommandTable:
 
     def check(self, text: str, access: Level) -> bool:
         """Say whether a text is a command, and raise if it could never run. For one that is to run later."""
-        if (typed := as_command(text)) is None:
+        if (typed := parse_command(text)) is None:
             return False
         entry = self._find(typed[0], access)
         if entry.expand:
@@ -139,7 +139,7 @@ class CommandTable:
 
     def expand(self, text: str) -> str:
         """Return the message that a template's command stands for. Any other text stays as it is."""
-        name, argument = as_command(text) or ("", "")
+        name, argument = parse_command(text) or ("", "")
         entry = self.table.get(name)
         return checked_text(entry.expand(argument)) if entry and entry.expand else text
 

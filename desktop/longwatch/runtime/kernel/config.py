@@ -8,11 +8,10 @@ from typing import Final, Literal
 
 from pydantic import JsonValue
 
-from longwatch.core.config import Config
+from longwatch.core.config import Config, Settings
 from longwatch.core.errors import UserError
 from longwatch.core.listeners import call_each
 from longwatch.core.record import JsonObject
-from longwatch.core.settings import Settings
 from longwatch.rpc.notices import Notice, SettingsNotice
 from longwatch.system import config_file
 from longwatch.system.config_file import KeyPath

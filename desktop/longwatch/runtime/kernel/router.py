@@ -15,7 +15,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
 from longwatch.mcp.answers import NoAnswer
 from longwatch.rpc.methods.attachments import AddAttachment
-from longwatch.rpc.requests import Change, Request
+from longwatch.rpc.requests import Mutation, Request
 from longwatch.runtime.kernel.event_bus import ClientConnection
 from longwatch.store.database import CannotSave
 from longwatch.store.receipts import Receipt
@@ -32,7 +32,7 @@ class Transaction(Enum):
     """How an endpoint's effect is committed together with the receipt that keeps it from happening twice."""
 
     NONE = auto()
-    """The method is no `Change`, so it has no receipt."""
+    """The method is no `Mutation`, so it has no receipt."""
     ATOMIC = auto()
     """The handler cannot wait. Its writes and the receipt are one commit."""
     PREPARED = auto()
@@ -61,7 +61,7 @@ def endpoint(transaction: Transaction) -> Callable[[H], H]:
 
     def declare(handler: H) -> H:
         request_type, result = handler.__annotations__["request"], handler.__annotations__["return"]
-        is_change, waits = issubclass(request_type, Change), inspect.iscoroutinefunction(handler)
+        is_change, waits = issubclass(request_type, Mutation), inspect.iscoroutinefunction(handler)
         prepares = getattr(result, "__origin__", None) is Commit
         fits = {
             Transaction.NONE: not is_change and not prepares,
@@ -102,19 +102,19 @@ class Router:
                     )
 
     async def handle(self, request: Request[Any], client: ClientConnection) -> object:
-        if isinstance(request, Change | AddAttachment):
+        if isinstance(request, Mutation | AddAttachment):
             await self._keys_loaded()  # What it stores may hold one.
         for guard in self.guards:
             guard(request, client.access)
         route, caller = self.routes[request.method], {"client": client, "access": client.access}
         wanted = {name: caller[name] for name in caller.keys() & route.handler.__annotations__}
         work: Callable[[], Any] = partial(route.handler, request, **wanted)
-        if isinstance(request, Change):
+        if isinstance(request, Mutation):
             return await self._change(request, route.transaction, work)
         return await result if inspect.isawaitable(result := work()) else result
 
     async def _change(
-        self, request: Change[Any], transaction: Transaction, work: Callable[[], Any]
+        self, request: Mutation[Any], transaction: Transaction, work: Callable[[], Any]
     ) -> object:
         """Carry out a change, or return the first result if its request id has been seen before."""
         if not request.harmless_twice:  # A Stop must not wait.
@@ -133,7 +133,7 @@ class Router:
         with self._store.transaction():
             return self._save_result(receipt, work())
 
-    async def _with_intent(self, request: Change[Any], receipt: str, work: Callable[[], Any]) -> object:
+    async def _with_intent(self, request: Mutation[Any], receipt: str, work: Callable[[], Any]) -> object:
         """Commit a receipt with no result, do the work, and then add the result to the receipt."""
 
         async def do() -> object:

@@ -11,7 +11,7 @@ from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QProgressBar, QSizePolicy, QStyle, QStyleOption
 
 from longwatch.core.messages import Attachment
-from longwatch.rpc.link import Link
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.attachments.draft_files import UploadState
 from longwatch.ui.attachments.preview import describe_size, set_attachment_icon
 from longwatch.ui.kit.controls import Line, column, row, tooltip

@@ -14,16 +14,16 @@ from PySide6.QtCore import QBuffer, QMimeData, QObject, Signal
 from PySide6.QtGui import QImage
 
 from longwatch.core import wording
-from longwatch.core.attachments import too_long_for, unseen_by
+from longwatch.core.attachments import length_warning, vision_warning
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MESSAGE_ATTACHMENTS
 from longwatch.core.messages import Attachment
 from longwatch.core.runs import Progress
-from longwatch.rpc.attaching import FolderThere, Pasted, attach
+from longwatch.rpc.attachment_upload import Pasted, RuntimeFolder, attach
 from longwatch.rpc.client import Disconnected
-from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods.attachments import GetAttachment, RemoveAttachment
 from longwatch.rpc.methods.models import GetModel
+from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tab_options import Options
@@ -45,7 +45,7 @@ class RemoteUrl(NamedTuple):
     name: str
 
 
-Source: TypeAlias = Path | Pasted | FolderThere | PastedImage | RemoteUrl
+Source: TypeAlias = Path | Pasted | RuntimeFolder | PastedImage | RemoteUrl
 
 
 def can_attach(data: QMimeData) -> bool:
@@ -70,7 +70,7 @@ def name_of(source: Source) -> str:
     return os.fsencode(source.name or str(source)).decode(errors="replace")
 
 
-async def prepare_source(source: Source) -> Path | Pasted | FolderThere:
+async def prepare_source(source: Source) -> Path | Pasted | RuntimeFolder:
     if isinstance(source, RemoteUrl):
         raise UserError(f"{source.name} is not on this computer. Download it first.")
     if isinstance(source, PastedImage):
@@ -175,7 +175,7 @@ class DraftFiles(QObject):
             about = await self._link.call(GetModel(model=model))
         except UserError:
             return ModelWarnings()  # Sending to this model will tell what is wrong with it.
-        return ModelWarnings(unseen_by(about, ready), too_long_for(about, ready))
+        return ModelWarnings(vision_warning(about, ready), length_warning(about, ready))
 
     async def _stage(self, tab: Tab, file: DraftFile, source: Source) -> None:
         standing = self._standings[file]

@@ -9,8 +9,8 @@ from PySide6.QtGui import QColor, QDropEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QFileDialog, QFrame, QWidget
 
 from longwatch.core import wording
-from longwatch.rpc.attaching import FolderThere
-from longwatch.rpc.link import Link
+from longwatch.rpc.attachment_upload import RuntimeFolder
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.attachments.draft_files import DraftFiles, Source, can_attach, name_of, sources_in
 from longwatch.ui.kit.controls import Line, column
 from longwatch.ui.kit.icons import Glyph
@@ -156,7 +156,7 @@ class FileInput(QObject):
         from longwatch.ui.kit.path_picker import pick_folder
 
         if path := await pick_folder(self._frame.theme, self._link, self._frame, self._folder):
-            self.take([FolderThere(remote(path).name or path, path)])
+            self.take([RuntimeFolder(remote(path).name or path, path)])
 
     def _picked(self, names: list[str]) -> None:
         if paths := [Path(name) for name in names]:

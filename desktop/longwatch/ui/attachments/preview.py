@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QAbstractButton, QWidget
 from longwatch.core import wording
 from longwatch.core.limits import CHARACTERS_A_TOKEN
 from longwatch.core.messages import Attachment, Blob
-from longwatch.rpc.link import Link
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.controls import label
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.scroll_areas import MaxHeightScroll

@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 from typing import Final, NamedTuple
 
 from longwatch.core import wording
-from longwatch.core.diffs import common_start
-from longwatch.core.invisible import revealed
+from longwatch.core.diffs import common_prefix_length
+from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.ui.transcript.syntax_highlighting import StyledSpan, highlight, unclosed_opener
 
 REMARK: Final = "@"
@@ -52,9 +52,9 @@ def parse_diff(diff: str) -> Iterator[DiffLine]:
         elif inside:
             text = row[1:] if mixed else row[1:].removesuffix("\r")
             numbers = None if sign == "+" else old, None if sign == "-" else new
-            yield DiffLine(sign, revealed(text[:_LONGEST_LINE]), *numbers)
+            yield DiffLine(sign, reveal_invisible(text[:_LONGEST_LINE]), *numbers)
             for start in range(_LONGEST_LINE, len(text), _LONGEST_LINE):
-                yield DiffLine(sign, revealed(text[start : start + _LONGEST_LINE]), goes_on=True)
+                yield DiffLine(sign, reveal_invisible(text[start : start + _LONGEST_LINE]), goes_on=True)
             old, new = old + (sign != "+"), new + (sign != "-")
 
 
@@ -93,8 +93,8 @@ def language_of(path: str) -> str:
 def _unshared(text: str, other: str) -> range:
     """In whole words. Nothing stands out in lines that share only their indent."""
     ours, theirs = _WORD.findall(text), _WORD.findall(other)
-    head = common_start(ours, theirs)
-    tail = common_start(ours[head:][::-1], theirs[head:][::-1])
+    head = common_prefix_length(ours, theirs)
+    tail = common_prefix_length(ours[head:][::-1], theirs[head:][::-1])
     before, after = "".join(ours[:head]), "".join(ours[len(ours) - tail :])
     return range(len(before), len(text) - len(after)) if before.strip() or after else range(0)
 

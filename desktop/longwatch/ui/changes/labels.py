@@ -5,7 +5,7 @@ from typing import Final, Literal, NamedTuple, TypeAlias
 
 from longwatch.core import wording
 from longwatch.core.changes import ChangeSet, FileChange, Unkept
-from longwatch.core.invisible import revealed
+from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.limits import COMPARED_BYTES
 
 Direction: TypeAlias = Literal["undo", "redo"]
@@ -43,7 +43,7 @@ def status_badge(item: ChangedItem) -> Badge:
 
 def display_path(path: str) -> str:
     """On one line, with nothing hidden."""
-    return revealed(path).replace("\n", "⟨U+000A⟩").replace("\t", "⟨U+0009⟩")
+    return reveal_invisible(path).replace("\n", "⟨U+000A⟩").replace("\t", "⟨U+0009⟩")
 
 
 def row_tag(item: ChangedItem) -> str:

@@ -13,8 +13,8 @@ from PySide6.QtWidgets import QDialog, QFrame, QSplitter, QWidget
 from longwatch.core.changes import ChangeSet, FileChange, Scope
 from longwatch.core.errors import UserError
 from longwatch.core.wording import one_line
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.changes import DiffChanges, ListChanges
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.changes import labels
 from longwatch.ui.changes.diff_view import DiffView
 from longwatch.ui.changes.labels import ChangedItem

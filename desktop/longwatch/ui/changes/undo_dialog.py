@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QHeaderView, QTreeWidget, QTre
 from longwatch.core import wording
 from longwatch.core.changes import OUT_OF_REACH, Rewrite, Scope
 from longwatch.core.limits import LISTED_CHANGES
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.changes import RedoChanges, UndoChanges
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.changes import labels
 from longwatch.ui.changes.labels import Direction
 from longwatch.ui.changes.worktree_card import IN_WORKTREE

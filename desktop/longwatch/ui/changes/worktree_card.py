@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPushButton, QWidget
 
 from longwatch.core.changes import Scope
-from longwatch.core.invisible import revealed
+from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.prompts import Prompt
 from longwatch.rpc.methods.inbox import Answer
 from longwatch.ui.kit.activity import Activity
@@ -40,7 +40,7 @@ def answer_buttons(prompt: Prompt, choose: Callable[[str], object]) -> list[QPus
 async def confirm_if_discard(parent: QWidget, prompt: Prompt, value: str) -> bool:
     """The one answer that cannot be taken back is asked about again."""
     title, what = ("worktree", "All of its work is") if prompt.chat else ("files", "They are")
-    text = f"{revealed(prompt.detail)}\n\n{what} deleted for good. This cannot be undone."
+    text = f"{reveal_invisible(prompt.detail)}\n\n{what} deleted for good. This cannot be undone."
     return value != _DISCARD or await confirm(parent, f"Discard the {title}?", text, "Discard", danger=True)
 
 
@@ -54,7 +54,7 @@ class WorktreeCard(PromptCard):
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._buttons = ButtonRow([*buttons])
         column(self.controls, top=GRID).addLayout(self._buttons)
-        self.content.addWidget(Text(revealed(row.prompt.detail), selectable=True))
+        self.content.addWidget(Text(reveal_invisible(row.prompt.detail), selectable=True))
         self.content.addWidget(Text("This can wait. Another message goes on in the same worktree.", "muted"))
         self.content.addWidget(self._activity)
         self.content.addWidget(self.controls)

@@ -4,7 +4,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QBoxLayout, QPushButton, QWidget
 
 from longwatch.core.changes import Scope
-from longwatch.core.invisible import revealed
+from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.prompts import Prompt
 from longwatch.ui.changes.review_window import ChangesView
 from longwatch.ui.changes.worktree_card import IN_WORKTREE, answer_buttons, confirm_if_discard
@@ -36,7 +36,7 @@ class WorktreeDialog(PromptDialog):
             if self.prompt.chat
             else button("Copy path", self._copy_path)
         )
-        detail = Text(revealed(self.prompt.detail), selectable=True)
+        detail = Text(reveal_invisible(self.prompt.detail), selectable=True)
         return stack(detail, beside(action, None), *meanings, gap=3 * GRID)
 
     def _copy_path(self) -> None:

@@ -7,11 +7,10 @@ from typing import Final, Literal, TypeAlias
 
 from PySide6.QtWidgets import QWidget
 
+from longwatch.core.chat_export import chat_as_markdown
 from longwatch.core.chats import Chat
-from longwatch.core.export import as_markdown
 from longwatch.core.wording import one_line
-from longwatch.rpc.link import Link
-from longwatch.rpc.whole_chat import read_whole
+from longwatch.rpc.reconnecting_link import Link, read_whole_chat
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.transcript.save_file import choose_save_path, safe_file_name, save_file
 
@@ -24,9 +23,9 @@ def export(
     parent: QWidget, tasks: Tasks, link: Link, chat: Chat, ending: Ending, tell: Callable[[str], object]
 ) -> None:
     async def write(path: Path) -> None:
-        whole = await read_whole(link, chat.id)
+        whole = await read_whole_chat(link, chat.id)
         if ending == ".md":
-            text = await asyncio.to_thread(as_markdown, whole.chat, whole.entries)
+            text = await asyncio.to_thread(chat_as_markdown, whole.chat, whole.entries)
         else:
             text = whole.model_dump_json(indent=2)
         await save_file(path, f"{text}\n".encode())

@@ -11,10 +11,10 @@ from PySide6.QtWidgets import QFrame, QTreeWidget, QTreeWidgetItem, QWidget
 
 from longwatch.core.chats import Command
 from longwatch.core.errors import UserError
-from longwatch.core.mentions import as_prompt_use
+from longwatch.core.mentions import parse_prompt_use
 from longwatch.core.wording import one_line
-from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods.chats import Complete, Completions, ListCommands
+from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.composer.box import Composer
 from longwatch.ui.kit.controls import column, label
 from longwatch.ui.kit.tasks import Tasks
@@ -100,7 +100,9 @@ def in_arguments(typed: str, commands: Sequence[Command]) -> bool:
     if found is None:
         return False
     name = found[1].lower()
-    return as_prompt_use(typed) is not None or any(each.completes and each.name == name for each in commands)
+    return parse_prompt_use(typed) is not None or any(
+        each.completes and each.name == name for each in commands
+    )
 
 
 def for_command(typed: str, commands: Sequence[Command]) -> Suggestions:

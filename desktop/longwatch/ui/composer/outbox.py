@@ -7,13 +7,13 @@ from PySide6.QtCore import QObject, Signal
 
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Delivery, Run, Status
-from longwatch.core.terminals import as_terminal
+from longwatch.core.terminals import parse_terminal_command
 from longwatch.core.wording import one_line
 from longwatch.rpc.client import Disconnected
-from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods.chats import Send, Sent
 from longwatch.rpc.methods.runs import ResumeRun, StopRun, SuspendRun
 from longwatch.rpc.methods.runtime import Hello
+from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.attachments.draft_files import DraftFiles
 from longwatch.ui.composer.box import Composer, ComposerState
 from longwatch.ui.composer.queued_messages import QueuedMessageList
@@ -146,7 +146,7 @@ class Outbox(QObject):
     async def _deliver(self, tab: Tab) -> None:
         message, delivery = tab.outbox[0], self._deliveries[tab][0]
         text = message.text
-        is_command = text.startswith("/") or as_terminal(text)
+        is_command = text.startswith("/") or parse_terminal_command(text)
         if tab is self._tabs.current and self._options.needs_setup and not is_command:
             raise UserError("Choose a model first. Your message stays here meanwhile.")
         if (answerer := self._options.answerer(tab)) and answerer.absence and not is_command:

@@ -9,11 +9,11 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QMenu, QPushButton, QScrollArea, QWidget
 
 from longwatch.core.runs import Delivery, QueuedMessage
-from longwatch.core.terminals import as_terminal
+from longwatch.core.terminals import parse_terminal_command
 from longwatch.core.wording import one_line
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.chats import Send
 from longwatch.rpc.methods.runs import CancelQueued, EditQueued
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.composer.box import Composer
 from longwatch.ui.composer.editor import Editor
 from longwatch.ui.kit import controls
@@ -176,7 +176,9 @@ class QueuedMessageRow(QFrame):
                 await self._link.call(EditQueued(chat=self.chat, message=self.message.id, text=text))
             else:
                 # It may be another's words, and was written as a message.
-                await self._link.call(Send(chat=self.chat, text=f" {text}" if as_terminal(text) else text))
+                await self._link.call(
+                    Send(chat=self.chat, text=f" {text}" if parse_terminal_command(text) else text)
+                )
         finally:
             self._saving = False
         if self.editing:

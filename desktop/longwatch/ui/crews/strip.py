@@ -15,11 +15,11 @@ from longwatch.core import wording
 from longwatch.core.crews import (
     Crew,
     Letter,
-    health_of,
-    in_words,
+    crew_health,
+    describe_crew,
+    describe_crew_usage,
+    describe_workers,
     latest_runs,
-    work_in_words,
-    workers_in_words,
 )
 from longwatch.core.runs import Run
 from longwatch.core.workers import WorkerState
@@ -145,12 +145,12 @@ class CrewStrip(QFrame):
 
     def _draw(self) -> None:
         crew, lead, unfolded = self.crew, self.crew.lead, self._fold.isChecked()
-        health = health_of(lead, crew.runs, len(crew.messages), self._now())
+        health = crew_health(lead, crew.runs, len(crew.messages), self._now())
         mark = NEEDS_YOU if WorkerState.NEEDS_YOU in health.workers else mark_of(lead)
         self._fold.setIcon(icon(self._theme, "chevron-down" if unfolded else "chevron-right"))
         self._mark.change(mark.icon, mark.token)
         self._standing.setText(
-            f"{mark.meaning} · {lead.workflow.standing if lead.workflow else workers_in_words(health)}"
+            f"{mark.meaning} · {lead.workflow.standing if lead.workflow else describe_workers(health)}"
         )
         counts = {StripTab.STEPS: "", StripTab.WORKERS: "", StripTab.MESSAGES: f" · {len(crew.messages):,}"}
         for part, control in self._parts.items():
@@ -158,9 +158,9 @@ class CrewStrip(QFrame):
             control.setChecked(unfolded and part is self._part)
         self._parts[StripTab.MESSAGES].setVisible(bool(crew.messages))
         if lead.workflow:
-            self._health.setText(diagnosis_text(lead) or in_words(health))
+            self._health.setText(diagnosis_text(lead) or describe_crew(health))
         else:
-            self._health.setText(work_in_words(health))
+            self._health.setText(describe_crew_usage(health))
         self._health.setVisible(unfolded)
         self._draw_graph(lead.workflow, shown=unfolded and self._part is StripTab.STEPS)
         self._draw_list(shown=unfolded and self._part is not StripTab.STEPS)

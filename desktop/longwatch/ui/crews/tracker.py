@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from longwatch.core.crews import Crew, Letter, latest_runs
 from longwatch.core.runs import Run
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.crews import GetCrew
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
 

@@ -5,7 +5,7 @@ from typing import Final
 
 from PySide6.QtGui import QGuiApplication, QShowEvent
 
-from longwatch.core.checks import Area, Diagnosis, Verdict, doctor_report, tally
+from longwatch.core.doctor import Area, Diagnosis, Verdict, count_problems, doctor_report
 from longwatch.rpc.methods.runtime import Diagnose, Fix
 from longwatch.ui.kit.cards import Card, Cards
 from longwatch.ui.kit.controls import button
@@ -62,7 +62,7 @@ class DoctorPage(Page):
 
     def _show(self, found: tuple[Diagnosis, ...]) -> None:
         self._found = found
-        self._tally.put(tally(found) if found else "")
+        self._tally.put(count_problems(found) if found else "")
         self._copy.setEnabled(bool(found))
         self._troubles.keep(
             each for status in ("error", "warning") for each in found if each.status == status

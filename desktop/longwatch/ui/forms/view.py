@@ -8,7 +8,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QWidget
 
 from longwatch.core.errors import UserError
-from longwatch.core.form_text import wanted
+from longwatch.core.form_text import describe_expected
 from longwatch.core.forms import FORMATS, FormField
 from longwatch.core.record import JsonObject
 from longwatch.ui.forms.inputs import input_for, is_submit
@@ -99,7 +99,7 @@ class FieldRow(QWidget):
 
 def _hint(field: FormField) -> str:
     """The description, and what fits unless the control says so itself."""
-    fits = wanted(field)
+    fits = describe_expected(field)
     plain = field.kind in ("boolean", "choice") or fits in (
         "text",
         "any of these",

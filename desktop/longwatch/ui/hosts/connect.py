@@ -8,9 +8,9 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
 
 from longwatch.core.errors import UserError
-from longwatch.rpc.link import LinkState
-from longwatch.rpc.reach import reach
-from longwatch.rpc.remote import LoginWanted
+from longwatch.rpc.connect import open_streams
+from longwatch.rpc.reconnecting_link import LinkState
+from longwatch.rpc.remote_host import LoginRequired
 from longwatch.system.files import write_atomically
 from longwatch.system.launch import launch_window
 from longwatch.system.paths import Paths
@@ -130,8 +130,8 @@ class HostDialog(QDialog):
 
     async def _reach(self, target: str) -> None:
         host = RemoteHost(target)
-        with contextlib.suppress(LoginWanted):  # Its own window asks, and so can reconnect later.
-            if streams := await reach(host):
+        with contextlib.suppress(LoginRequired):  # Its own window asks, and so can reconnect later.
+            if streams := await open_streams(host):
                 streams[1].close()
         self.chosen = host
         self._draft.forget()

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
-from longwatch.rpc.link import Link
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.rpc.requests import Request
 from longwatch.ui.kit.activity import Activity
 from longwatch.ui.kit.controls import label

@@ -25,8 +25,8 @@ from PySide6.QtWidgets import (
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.settings import ListFolder, Listing
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.activity import Activity
 from longwatch.ui.kit.controls import button, icon_button, literal
 from longwatch.ui.kit.dialogs import answer

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QFrame
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.core.imports import Candidate
-from longwatch.rpc.link import LinkState
+from longwatch.core.mcp_imports import Candidate
 from longwatch.rpc.methods.mcp import PreviewImport, Where
+from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.controls import Line, button, row
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.tasks import Tasks

@@ -6,7 +6,7 @@ from typing import Final
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from longwatch.core.imports import BadEntry, Candidate, Source
+from longwatch.core.mcp_imports import BadEntry, Candidate, Source
 from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import Line, label, tooltip
 from longwatch.ui.kit.fields import named

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFileDialog, QPlainTextEdit
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.core.imports import Candidate, Source
+from longwatch.core.mcp_imports import Candidate, Source
 from longwatch.rpc.methods.mcp import ImportServers, PreviewImport, Where
 from longwatch.system.other_apps_config import check_size, read_text
 from longwatch.ui.kit.activity import Activity

@@ -7,8 +7,8 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit
 
 from longwatch.core import wording
-from longwatch.core.imports import Candidate, Source
-from longwatch.core.servers import ServerState
+from longwatch.core.mcp_imports import Candidate, Source
+from longwatch.core.mcp_servers import ServerState
 from longwatch.rpc.methods.mcp import SetSecret
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.fields import named

@@ -5,8 +5,8 @@ from functools import partial
 
 from PySide6.QtWidgets import QLineEdit, QWidget
 
+from longwatch.core.config_variables import is_secret_name, variables_in
 from longwatch.core.limits import KIB
-from longwatch.core.variables import is_secret_name, variables_in
 from longwatch.ui.kit.controls import button, icon_button
 from longwatch.ui.kit.fields import refuse
 from longwatch.ui.kit.icons import icon

@@ -1,8 +1,8 @@
 """A server's prompts, which are slash commands in the composer."""
 
 from longwatch.core import wording
+from longwatch.core.mcp_servers import ServerPrompt
 from longwatch.core.mentions import prompt_command
-from longwatch.core.servers import ServerPrompt
 from longwatch.rpc.methods.mcp import ListServerPrompts
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.layout import Text, section, stack

@@ -6,9 +6,9 @@ from uritemplate import URITemplate
 
 from longwatch.core import wording
 from longwatch.core.forms import FormField
+from longwatch.core.mcp_servers import Resource
 from longwatch.core.mentions import Mention
 from longwatch.core.record import JsonObject
-from longwatch.core.servers import Resource
 from longwatch.rpc.methods.mcp import ListResources, ReadResource
 from longwatch.ui.forms.view import FormView
 from longwatch.ui.kit.controls import button

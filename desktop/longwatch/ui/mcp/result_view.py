@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QFrame, QLabel, QWidget
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import IMAGE_BYTES, KIB
-from longwatch.core.servers import without_file_lines
+from longwatch.core.mcp_servers import without_file_lines
 from longwatch.rpc.methods.mcp import InlineFile, ServerAnswer
 from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import button, label

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, Signal
 
 from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError
-from longwatch.core.servers import ServerState, Transport
+from longwatch.core.mcp_servers import ServerState, Transport
 from longwatch.rpc.methods.mcp import SaveServer
 from longwatch.rpc.methods.settings import GetSettings
 from longwatch.ui.shell.state import State

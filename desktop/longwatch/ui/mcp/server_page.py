@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QRadioButton, QWidget
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods.mcp import ReadServerLog, RemoveServer, RestartServer, SignOut
+from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import button, label
 from longwatch.ui.kit.fields import Segments

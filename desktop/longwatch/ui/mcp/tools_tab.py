@@ -11,8 +11,8 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.forms import fields_of
+from longwatch.core.mcp_servers import ServerTool
 from longwatch.core.record import JsonObject, new_id
-from longwatch.core.servers import ServerTool
 from longwatch.rpc.methods.mcp import CallServerTool, CancelServerCall, ListServerTools
 from longwatch.ui.forms.view import FormView
 from longwatch.ui.kit.controls import button, label, tooltip

@@ -3,11 +3,11 @@
 from PySide6.QtWidgets import QProgressBar
 
 from longwatch.core import wording
+from longwatch.core.config import Settings
 from longwatch.core.models import LOCAL, Download, Suggestion
-from longwatch.core.settings import Settings
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.models import GetModel, RemoveLocalModel, StartDownload, StopDownload
 from longwatch.rpc.methods.settings import SetDefaults
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import button, icon_button, restyle
 from longwatch.ui.kit.fields import named

@@ -7,10 +7,9 @@ from typing import Final, Literal, NamedTuple, TypeAlias
 from pydantic import ValidationError
 from PySide6.QtWidgets import QLineEdit
 
-from longwatch.core.config import Provider
+from longwatch.core.config import Keys, KeySource, KeyStore, Provider
 from longwatch.core.errors import UserError
 from longwatch.core.models import LOCAL, PRESETS, Api, ModelInfo, Preset
-from longwatch.core.settings import Keys, KeySource, KeyStore
 from longwatch.rpc.methods.models import CheckProvider, GetKeys, SaveProvider
 from longwatch.ui.kit.activity import Activity
 from longwatch.ui.kit.controls import button

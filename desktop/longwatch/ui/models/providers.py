@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtWidgets import QWidget
 
-from longwatch.core.config import Provider
+from longwatch.core.config import Keys, KeySource, Provider
 from longwatch.core.models import ModelInfo
-from longwatch.core.settings import Keys, KeySource
 from longwatch.rpc.methods.models import CheckProvider, GetKeys, RemoveProvider, UnlockKeyring
 from longwatch.ui.kit.activity import Activity
 from longwatch.ui.kit.cards import Card, Cards

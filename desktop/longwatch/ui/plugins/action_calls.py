@@ -10,9 +10,9 @@ from longwatch.core.errors import UserError
 from longwatch.core.plugins import PluginAction
 from longwatch.core.record import JsonObject
 from longwatch.core.wording import one_line
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.plugins import ActionResult, CallAction
 from longwatch.rpc.notices import Notification
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.dialogs import answer
 from longwatch.ui.kit.form_dialog import FormDialog

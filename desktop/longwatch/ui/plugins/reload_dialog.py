@@ -4,8 +4,8 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from longwatch.core import wording
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.runtime import Reload
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.controls import button, label
 from longwatch.ui.kit.dialogs import answer
 from longwatch.ui.kit.form_dialog import FormDialog

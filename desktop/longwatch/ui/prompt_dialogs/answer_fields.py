@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QFontMetrics, QKeyEvent, QKeySequence, QPainte
 from PySide6.QtWidgets import QApplication, QLineEdit, QSizePolicy, QWidget
 
 from longwatch.core import wording
-from longwatch.core.options import Option
+from longwatch.core.forms import Option
 from longwatch.core.prompts import Prompt
 from longwatch.ui.forms.inputs import GrowingTextEdit
 from longwatch.ui.kit.controls import LONGEST_LINE, label

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QBoxLayout, QDialog, QPushButton, QWidget
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.core.invisible import revealed
+from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.prompts import Prompt
 from longwatch.rpc.methods.inbox import Answer, Dismiss
 from longwatch.ui.forms.inputs import is_submit
@@ -69,7 +69,7 @@ def question(theme: Theme, prompt: Prompt) -> QBoxLayout:
     elif prompt.detail and prompt.from_plugin:
         body.addWidget(Text(printable(prompt.detail).strip(), "muted", selectable=True))
     elif prompt.detail:
-        add_must_read_box(body, TextBox(revealed(prompt.detail), "What would be done"))
+        add_must_read_box(body, TextBox(reveal_invisible(prompt.detail), "What would be done"))
     return body
 
 
@@ -272,7 +272,7 @@ class PromptDialog(QDialog):
         buttons = []
         for option in sorted(self.prompt.options, key=is_consent):
             look: ButtonLook = "primary" if is_consent(option) else "plain"
-            buttons.append(button(revealed(option.label), partial(self._answer, option.value), look))
+            buttons.append(button(reveal_invisible(option.label), partial(self._answer, option.value), look))
             if self._form and option.value in _REFUSALS:
                 buttons[-1].setToolTip(tooltip(_REFUSALS[option.value]))
         return [*buttons, button("Submit", self._submit, "primary")] if self._form else buttons

@@ -9,8 +9,8 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QColor, QFont, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QBoxLayout, QLabel
 
-from longwatch.core.invisible import revealed
-from longwatch.core.options import Option
+from longwatch.core.forms import Option
+from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.ui.kit.controls import label
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.row_view import column, frame
@@ -42,7 +42,7 @@ class AddressBox(TextBox):
     """Its host stands out."""
 
     def __init__(self, theme: Theme, address: str) -> None:
-        super().__init__(revealed(address), "Address")
+        super().__init__(reveal_invisible(address), "Address")
         self._theme = theme
         self._stress()
         theme.changed.connect(self._stress)

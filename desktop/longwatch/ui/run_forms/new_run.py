@@ -10,7 +10,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLayout, QLineEdit, QPlainTextEdit, QSizePolicy, QWidget
 
 from longwatch.core import tool_lists, wording
-from longwatch.core.chats import ChatOptions, as_command
+from longwatch.core.chats import ChatOptions, parse_command
 from longwatch.core.errors import UserError
 from longwatch.core.library import Stock
 from longwatch.core.runs import DEFAULT_ITERATIONS, MOST_ITERATIONS, Budget
@@ -298,7 +298,7 @@ class RunForm(Page):
         self.left.emit()
 
     def _run(self, text: str) -> StartRun:
-        if as_command(text):
+        if parse_command(text):
             refuse(
                 self._prompt,
                 "Only a schedule or a chat takes a slash command. As a prompt, start it with a space.",

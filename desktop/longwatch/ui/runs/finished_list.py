@@ -20,8 +20,8 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QMenu
 
 from longwatch.core.runs import Run
-from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods.runs import ListFinished
+from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.icons import paint_icon
 from longwatch.ui.kit.painted_list import INDENT, MARK_SIZE, PaintedList, paint_text
 from longwatch.ui.kit.tasks import Tasks

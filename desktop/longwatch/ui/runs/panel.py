@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from longwatch.core.changes import Scope
 from longwatch.core.sandbox import Restart
-from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods.runs import (
     ClearFinished,
     GetHealth,
@@ -20,6 +19,7 @@ from longwatch.rpc.methods.runs import (
     SuspendRun,
 )
 from longwatch.rpc.methods.sandbox import CancelRestart
+from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.controls import button, column, label, row, set_tab_order, tooltip
 from longwatch.ui.kit.dialogs import confirm
 from longwatch.ui.kit.icons import icon

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from longwatch.core.errors import UserError
 from longwatch.core.record import explain
 from longwatch.core.sandbox import Grants, Package
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.sandbox import CancelRestart, ChangeGrants, RestartSandbox, WaitForRestart
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.activity import Activity
 from longwatch.ui.kit.cards import Card, Cards
 from longwatch.ui.kit.controls import Line, button

@@ -5,7 +5,7 @@ from typing import Final
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from longwatch.core import wording
-from longwatch.core.invisible import revealed
+from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.prompts import Prompt
 from longwatch.core.sandbox import Grants, Wish
 from longwatch.ui.kit.controls import LONGEST_LINE, isolated, label
@@ -23,7 +23,8 @@ def requested_grants_text(wish: Wish) -> str:
     """A line for each. The folders come last, so that many of them cannot push the network out of sight."""
     added = (*wish.add.but(mounts=()).lines, *Grants(mounts=wish.add.mounts).lines)
     return (
-        "\n".join(f"+ {revealed(line)}" for line in added) or "Nothing is added. The container starts afresh."
+        "\n".join(f"+ {reveal_invisible(line)}" for line in added)
+        or "Nothing is added. The container starts afresh."
     )
 
 
@@ -44,7 +45,9 @@ class RestartRequestView(QWidget):
         self._pausing, self._paused = label(look="section"), Text(selectable=True)
         what = stack(label("What changes", "section"), gap=GRID)
         add_must_read_box(what, TextBox(requested_grants_text(prompt.wish), "What changes", "body"))
-        what.addWidget(Text(f"For every chat in {revealed(prompt.wish.folder)}", "muted", selectable=True))
+        what.addWidget(
+            Text(f"For every chat in {reveal_invisible(prompt.wish.folder)}", "muted", selectable=True)
+        )
         pauses = stack(self._pausing, self._paused, gap=GRID)
         stop_at_if_scrollable(reason := TextBox(printable(prompt.detail).strip(), "Reason", "body"))
         whose = f"The {'plugin' if prompt.from_plugin else 'agent'}’s reason"

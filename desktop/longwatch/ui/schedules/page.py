@@ -9,9 +9,9 @@ from longwatch.core.errors import UserError
 from longwatch.core.permissions import Mode
 from longwatch.core.runs import Run, Status
 from longwatch.core.schedules import Schedule
-from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods.runs import GetRun
 from longwatch.rpc.methods.schedules import EnableSchedule, RemoveSchedule
+from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.cards import Card, Cards
 from longwatch.ui.kit.controls import button, icon_button, isolated
 from longwatch.ui.kit.icons import icon

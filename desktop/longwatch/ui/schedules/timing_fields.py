@@ -11,8 +11,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QCompleter, QFrame, QLineEdit
 
 from longwatch.core.errors import UserError
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.schedules import PreviewSchedule
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.controls import label
 from longwatch.ui.kit.fields import Choice, Form, named, refuse
 from longwatch.ui.kit.layout import Text, beside, stack

@@ -1,7 +1,7 @@
 """What keeps settings from being shown or saved."""
 
-from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods.settings import GetSettings
+from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.theme import Theme

@@ -6,9 +6,8 @@ from typing import Final
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QResizeEvent
 
-from longwatch.core.config import Provider
+from longwatch.core.config import FoundProvider, Provider
 from longwatch.core.models import ModelInfo, split_model
-from longwatch.core.settings import FoundProvider
 from longwatch.rpc.methods.models import DiscoverProviders, ListModels, SaveProvider
 from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.ui.kit.activity import Activity

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QFrame
 
 from longwatch.core.errors import UserError
 from longwatch.core.wording import one_line
-from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods.models import UnlockKeyring
 from longwatch.rpc.methods.settings import GetSettings
+from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.controls import button, label, restyle, row
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.tasks import Tasks

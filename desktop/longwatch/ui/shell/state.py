@@ -6,20 +6,19 @@ from typing import Final
 from PySide6.QtCore import QObject, Signal
 
 from longwatch.core.chats import Chat
-from longwatch.core.config import Config
+from longwatch.core.config import Config, Settings
 from longwatch.core.library import Stock
+from longwatch.core.mcp_servers import ServerState
 from longwatch.core.models import Download
 from longwatch.core.plugins import PluginState, Segment
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run
 from longwatch.core.sandbox import SandboxState
 from longwatch.core.schedules import Schedule
-from longwatch.core.servers import ServerState
-from longwatch.core.settings import Settings
 from longwatch.core.usage import Usage
 from longwatch.rpc import notices
-from longwatch.rpc.link import Link, LinkState
 from longwatch.rpc.methods.plugins import ActionResult, CallAction
+from longwatch.rpc.reconnecting_link import Link, LinkState
 from longwatch.system.paths import Paths
 from longwatch.system.remote_host import RemoteHost, SshAsker
 from longwatch.ui.kit.form_drafts import FormDrafts

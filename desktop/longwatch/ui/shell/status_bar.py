@@ -9,7 +9,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from longwatch.core import wording
-from longwatch.rpc.link import LinkState
+from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.controls import Line, button, label, restyle, row, tooltip
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.theme import GRID, Theme

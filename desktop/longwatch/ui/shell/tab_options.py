@@ -13,8 +13,8 @@ from longwatch.core.permissions import Mode
 from longwatch.core.plugins import ChatType, PluginState
 from longwatch.core.wording import one_line
 from longwatch.core.workers import Worker
-from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods.models import GetModel
+from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.window_memory import Memory, Tab

@@ -7,11 +7,11 @@ from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from longwatch.core.runs import Run
-from longwatch.core.terminals import Wanted, as_terminal
-from longwatch.rpc.attaching import Pasted
-from longwatch.rpc.link import Link
+from longwatch.core.terminals import TerminalCommand, parse_terminal_command
+from longwatch.rpc.attachment_upload import Pasted
 from longwatch.rpc.methods.chats import Send
 from longwatch.rpc.methods.runs import RunAgain
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.composer.editor import Editor
 from longwatch.ui.kit.controls import Line, row, tooltip
 from longwatch.ui.kit.icons import Glyph
@@ -48,7 +48,7 @@ class ShellCommandHint(QWidget):
         parts.addWidget(self._words, 1)
         parts.addWidget(self._sandbox)
 
-    def describe(self, wanted: Wanted) -> None:
+    def describe(self, wanted: TerminalCommand) -> None:
         what = "Runs" if wanted.command else "Opens a shell"
         where = "in the sandbox" if wanted.sandboxed else self._link.placed("on this computer")
         self._words.setText(f"{what} {where}. The model does not see its output.")
@@ -171,7 +171,7 @@ class TerminalController(QObject):
     def _look_at_draft(self) -> None:
         composer = self._frame.composer
         document = composer.editor.document()
-        wanted = as_terminal(composer.editor.text()) if document.characterAt(0) == "!" else None
+        wanted = parse_terminal_command(composer.editor.text()) if document.characterAt(0) == "!" else None
         if wanted and not self._offer:
             self._offer = ShellCommandHint(self._frame.theme, composer.editor, self._state.link)
             composer.add_waiting(self._offer)

@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject, Signal
 
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Run, Status
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.runs import GetRun
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.shell.run_marks import Mark, mark_of
 

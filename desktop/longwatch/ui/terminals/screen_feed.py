@@ -10,7 +10,6 @@ from PySide6.QtCore import QObject, Signal
 from longwatch.core.errors import UserError
 from longwatch.core.terminals import Point, View
 from longwatch.rpc.client import Disconnected
-from longwatch.rpc.link import Link, LinkState
 from longwatch.rpc.methods.terminals import (
     AwaitTerminal,
     ReadTerminal,
@@ -18,6 +17,7 @@ from longwatch.rpc.methods.terminals import (
     TypeInTerminal,
     ViewTerminal,
 )
+from longwatch.rpc.reconnecting_link import Link, LinkState
 from longwatch.ui.kit.tasks import Tasks
 
 _FRAME_SECONDS: Final = 1 / 40

@@ -3,9 +3,9 @@
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from longwatch.rpc.link import LinkState
 from longwatch.rpc.methods.chats import Sent
 from longwatch.rpc.notices import OutputNotice
+from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tab_options import Options

@@ -14,10 +14,10 @@ from longwatch.core.events import Entry
 from longwatch.core.messages import Delta
 from longwatch.core.runs import Run
 from longwatch.rpc.client import Disconnected
-from longwatch.rpc.link import Link, LinkState
 from longwatch.rpc.methods.chats import Fork, ReadChat, Retry
 from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.runs import GetRun
+from longwatch.rpc.reconnecting_link import Link, LinkState
 from longwatch.rpc.requests import Request
 from longwatch.ui.crews.tracker import CrewTracker
 from longwatch.ui.kit.tasks import Tasks

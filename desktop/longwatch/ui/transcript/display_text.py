@@ -4,7 +4,7 @@ import json
 import re
 from typing import Final, Literal, NamedTuple
 
-from longwatch.core.invisible import revealed
+from longwatch.core.invisible_characters import reveal_invisible
 
 _HUNK: Final = re.compile(r"@@ -(\d{1,12})(?:,\d+)? \+(\d{1,12})(?:,\d+)? @@")
 _TERMINAL_CODE: Final = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r(?=\n)")
@@ -30,12 +30,12 @@ def arguments_text(arguments: str) -> str:
     except (ValueError, RecursionError):
         parsed = None
     if not isinstance(parsed, dict):
-        return revealed(arguments)
+        return reveal_invisible(arguments)
     lines = []
     for name, value in parsed.items():
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
         lines.append(f"{name}:\n{text}" if "\n" in text else f"{name}: {text}")
-    return revealed("\n".join(lines))
+    return reveal_invisible("\n".join(lines))
 
 
 def diff_lines(diff: str) -> list[DiffLine]:
@@ -43,7 +43,7 @@ def diff_lines(diff: str) -> list[DiffLine]:
     old = new = 0
     in_hunk = False
     for line in diff.removesuffix("\n").split("\n"):
-        text = revealed(line[1:] if line.endswith("\\\r") else line[1:].removesuffix("\r"))
+        text = reveal_invisible(line[1:] if line.endswith("\\\r") else line[1:].removesuffix("\r"))
         if hunk := _HUNK.match(line):
             if in_hunk:
                 lines.append(DiffLine("@", None, "⋯"))
@@ -58,7 +58,7 @@ def diff_lines(diff: str) -> list[DiffLine]:
             lines.append(DiffLine(" ", new, text))
             old, new = old + 1, new + 1
         elif not line.startswith(("--- ", "+++ ")):
-            lines.append(DiffLine("@", None, revealed(line.removeprefix("\\ "))))
+            lines.append(DiffLine("@", None, reveal_invisible(line.removeprefix("\\ "))))
     return lines
 
 

@@ -12,11 +12,11 @@ from PySide6.QtWidgets import QAbstractButton, QFrame, QWidget
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.core.invisible import revealed
+from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.limits import MIB
 from longwatch.core.messages import Blob, File
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.mcp import ReadResource
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.controls import Line, button, label, row, tooltip
 from longwatch.ui.kit.flow_layout import FlowLayout
 from longwatch.ui.kit.icons import Glyph, paint_icon
@@ -109,7 +109,7 @@ class FileContent(NamedTuple):
 
 
 def display_name(name: str) -> str:
-    return revealed(wording.one_line(name, 60))
+    return reveal_invisible(wording.one_line(name, 60))
 
 
 def is_web_link(file: File) -> bool:
@@ -146,7 +146,9 @@ class WebChip(ResultChip):
         address = QUrl(file.link or "")
         super().__init__(theme, "globe", display_name(file.name), "link")
         # In this form a host cannot pass for another by letters that look alike.
-        exact = address.toString(QUrl.ComponentFormattingOption.FullyEncoded) or revealed(file.link or "")
+        exact = address.toString(QUrl.ComponentFormattingOption.FullyEncoded) or reveal_invisible(
+            file.link or ""
+        )
         self.line.addWidget(CopyButton(theme, f"Copy the link to {self.title}", lambda: exact))
         name = f"Open {self.title} in the browser"
         self.line.addWidget(SmallButton(theme, "external-link", name, lambda: self._open(address)))
@@ -182,7 +184,7 @@ class FileChip(ResultChip):
         self._parted = False
         self._tasks = Tasks(self, self.failed.emit, lambda: self.detail.setText(detail))
         if isinstance(file, File):
-            self.setToolTip(tooltip(revealed(wording.one_line(file.link or "", 500))))
+            self.setToolTip(tooltip(reveal_invisible(wording.one_line(file.link or "", 500))))
         self.line.addWidget(
             SmallButton(theme, "external-link", f"Open {self.title}", self._begin(self._open))
         )

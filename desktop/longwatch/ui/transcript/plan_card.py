@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from longwatch.core import wording
 from longwatch.core.events import PlanStep
-from longwatch.core.invisible import revealed
+from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.ui.kit.controls import label, row
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.theme import GRID
@@ -57,7 +57,7 @@ class PlanCard(RowView[PlanRow]):
 
     def _line(self, step: PlanStep) -> QHBoxLayout:
         look = _LOOKS[step.status]
-        text = label(revealed(wording.one_line(step.text, 500)), wrap=True)
+        text = label(reveal_invisible(wording.one_line(step.text, 500)), wrap=True)
         text.setObjectName("planStep")
         text.setProperty("status", step.status)
         text.setAccessibleName(f"{look.words}: {text.text()}")

@@ -17,8 +17,8 @@ from PySide6.QtWidgets import (
 )
 
 from longwatch.core.errors import UserError
-from longwatch.core.invisible import revealed
-from longwatch.core.options import Option
+from longwatch.core.forms import Option
+from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.prompts import Prompt, Question
 from longwatch.core.wording import one_line
 from longwatch.rpc.methods.inbox import Answer, Dismiss
@@ -149,11 +149,11 @@ class PromptCard(RowView[PromptRow]):
         title = prompt_heading(prompt) if has_dialog(prompt) else prompt.title
         self.card.setAccessibleName(title)
         caution = scene.conversation.link.placed(prompt.caution)
-        self.card.setAccessibleDescription(revealed(f"{prompt.detail}\n{caution}".strip()))
+        self.card.setAccessibleDescription(reveal_invisible(f"{prompt.detail}\n{caution}".strip()))
         column(self, top=3 * GRID).addWidget(self.card)
         self.content = column(self.card, sides=_PAD - 1, top=3 * GRID, bottom=_PAD - 1, spacing=2 * GRID)
-        self._title = TextBox(revealed(title), "Title", "strong")
-        self._caution = Text(revealed(caution), "attention")
+        self._title = TextBox(reveal_invisible(title), "Title", "strong")
+        self._caution = Text(reveal_invisible(caution), "attention")
         self._heading = QBoxLayout(QBoxLayout.Direction.LeftToRight)
         self._heading.addWidget(self._title, 1)
         self._heading.addWidget(self._caution)
@@ -233,7 +233,7 @@ class ApprovalCard(PromptCard):
         super().__init__(parent, scene, row)
         prompt = row.prompt
         if prompt.detail:
-            add_must_read_box(self.content, TextBox(revealed(prompt.detail), "What would be done"))
+            add_must_read_box(self.content, TextBox(reveal_invisible(prompt.detail), "What would be done"))
         if prompt.diff:
             add_must_read_box(self.content, DiffBox(scene.theme, prompt.diff), sides=0, ends=GRID)
         self._buttons = ButtonRow([self._button(option) for option in prompt.options])
@@ -256,7 +256,7 @@ class ApprovalCard(PromptCard):
         self._buttons.fit(width)
 
     def _button(self, option: Option) -> QAbstractButton:
-        text = revealed(option.label)
+        text = reveal_invisible(option.label)
         if option.value == "deny" and self.row.prompt.takes_note:
             made = button(text.removesuffix("…") + "…", self._ask_why)
         else:

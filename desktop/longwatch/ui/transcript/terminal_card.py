@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from longwatch.core import wording
-from longwatch.core.invisible import revealed
+from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.ui.kit import controls
 from longwatch.ui.kit.controls import Line, button, label, tooltip
 from longwatch.ui.kit.icons import Glyph
@@ -20,7 +20,7 @@ class TerminalCard(RowView[TerminalRow]):
         card = frame("toolCard")
         column(self, top=2 * GRID).addWidget(card)
         command = row.typed.removeprefix("!").removeprefix("!") or "Shell"
-        title = Line(revealed(wording.one_line(command, 200)), "code")
+        title = Line(reveal_invisible(wording.one_line(command, 200)), "code")
         title.setToolTip(tooltip(command[:2000]))
         self._about, self._mark = label(look="muted"), Glyph(scene.theme, "terminal", size=14)
         self._open = button("Open", lambda: scene.terminal_wanted.emit(self._standing.run), "quiet")

@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QToolTip, QWidget
 
-from longwatch.core.invisible import revealed
+from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.ui.kit.controls import tooltip
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.markdown_blocks import Block, Nesting
@@ -82,7 +82,9 @@ class TextView(RowView[TextRow]):
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
-            QToolTip.showText(event.globalPos(), tooltip(revealed(self.link_at(QPointF(event.pos())))), self)
+            QToolTip.showText(
+                event.globalPos(), tooltip(reveal_invisible(self.link_at(QPointF(event.pos())))), self
+            )
             return True
         return super().event(event)
 

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
 from longwatch.core import wording
-from longwatch.core.invisible import revealed
+from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.limits import TOOL_RESULT_BYTES
 from longwatch.core.messages import Blob, CallStatus, ToolResult
 from longwatch.core.runs import Progress
@@ -62,7 +62,7 @@ class CallLine(QAbstractButton):
     def show_call(self, row: CallRow, words: Headline, unfolded: bool) -> None:
         result = row.result
         self._unfolded = unfolded
-        self._title, self._subject = map(revealed, words)
+        self._title, self._subject = map(reveal_invisible, words)
         self._look = _LOOKS[result.status if result else row.stage]
         if result and result.worker and result.summary == CallStatus.STOPPED:  # An error only to the model.
             self._look = _LOOKS[CallStatus.STOPPED]
@@ -86,7 +86,7 @@ class CallLine(QAbstractButton):
         if not self._running:
             return
         self._share = None if progress.percent is None else progress.percent / 100
-        self._message = revealed(wording.one_line(progress.message, 200))
+        self._message = reveal_invisible(wording.one_line(progress.message, 200))
         amount = self._look.words if self._share is None else f"{progress.percent}%"
         self._notes = [(amount, self._look.colour)]
         self._changed()

@@ -15,7 +15,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication, QMenu, QScrollBar, QWidget
 
 from longwatch.core.messages import Reply
-from longwatch.rpc.link import Link
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.changes.summary_row import ChangesSummaryView
 from longwatch.ui.changes.worktree_card import WorktreeCard
 from longwatch.ui.crews.transcript_parts import SenderLine

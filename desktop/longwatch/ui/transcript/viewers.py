@@ -20,8 +20,8 @@ from PySide6.QtWidgets import (
 from longwatch.core import wording
 from longwatch.core.limits import KIB
 from longwatch.core.messages import Blob
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.chats import ReadBlob
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.controls import button, column, label, row
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QSystemTrayIcon
 
 from longwatch.core import wording
 from longwatch.core.prompts import Prompt
-from longwatch.rpc.link import LinkState
+from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.system.display import take_focus_with
 from longwatch.system.paths import Paths
 from longwatch.system.single_instance import LaunchRequest, launch_requests_folder, take_launch_requests

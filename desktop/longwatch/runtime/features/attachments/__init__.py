@@ -22,8 +22,8 @@ from longwatch.runtime.kernel import Kernel
 from longwatch.runtime.kernel.folders import absolute_path
 from longwatch.runtime.kernel.lifecycle import Phase
 from longwatch.runtime.kernel.router import Transaction, endpoint
+from longwatch.store.blobs import StagedAttachments
 from longwatch.store.database import CannotSave
-from longwatch.store.staged import Staged
 from longwatch.system.files import make_private_folder
 from longwatch.system.paths import Paths, real_path
 
@@ -32,7 +32,7 @@ _LEFTOVER_SECONDS: Final = 24 * 3600
 
 
 class AttachmentMethods:
-    def __init__(self, staged: Staged, stager: Stager, paths: Paths) -> None:
+    def __init__(self, staged: StagedAttachments, stager: Stager, paths: Paths) -> None:
         self._staged = staged
         self._stager = stager
         self._paths = paths

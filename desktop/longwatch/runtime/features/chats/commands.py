@@ -8,7 +8,7 @@ from longwatch.core.chats import Chat, ChatOptions, Command
 from longwatch.core.errors import UserError
 from longwatch.core.models import Effort
 from longwatch.core.permissions import Mode
-from longwatch.library.formats import NO_ROLE
+from longwatch.library.file_formats import NO_ROLE
 from longwatch.library.library import Library
 from longwatch.rpc.methods.chats import UpdateChat
 from longwatch.runtime.features.chats.service import ChatService

@@ -20,8 +20,8 @@ from longwatch.core.messages import Attachment
 from longwatch.core.permissions import Mode
 from longwatch.core.record import new_id
 from longwatch.core.runs import Delivery, Run
-from longwatch.core.search import Found, Snipper, phrases
-from longwatch.library.formats import NO_ROLE
+from longwatch.core.search import Found, SnippetFinder, query_phrases
+from longwatch.library.file_formats import NO_ROLE
 from longwatch.library.library import Library
 from longwatch.rpc.methods.chats import (
     Chunk,
@@ -55,10 +55,10 @@ class ChatSearch:
     @endpoint(Transaction.NONE)
     def search(self, request: SearchChats) -> tuple[Found, ...]:
         # The start of a pasted page finds it as well as the whole would, since it may end in mid-word.
-        if not (sought := phrases(request.query[:_QUERY_CHARACTERS])):
+        if not (sought := query_phrases(request.query[:_QUERY_CHARACTERS])):
             return ()
         matches = self._store.index.find(sought, chats=request.limit, each=_SNIPPETS_A_CHAT)
-        snipper, snippets = Snipper(sought), defaultdict(list)
+        snipper, snippets = SnippetFinder(sought), defaultdict(list)
         for chat, number, text, is_markdown in self._store.journal.said_in(matches):
             snippets[chat].append(snipper.snippet(number, text, is_markdown=is_markdown))
         return tuple(

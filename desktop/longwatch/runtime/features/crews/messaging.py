@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from longwatch.core import wording
 from longwatch.core.chats import Chat
-from longwatch.core.crews import Letter, state_of
+from longwatch.core.crews import Letter, worker_state
 from longwatch.core.errors import UserError
 from longwatch.core.limits import UNREAD_LETTERS
 from longwatch.core.messages import Sender, ToolResult
@@ -25,7 +25,7 @@ class CrewMessaging:
 
     def roster(self, asker: Run) -> str:
         rows = [
-            (chat.name_in_crew, run.id, state_of(run).words, run.title)
+            (chat.name_in_crew, run.id, worker_state(run).words, run.title)
             for chat in self._recipients_for(asker)
             if (run := self._store.runs.last_work_in(chat.id))
         ]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from longwatch.core import wording
-from longwatch.core.crews import Crew, Letter, health_of, state_of
+from longwatch.core.crews import Crew, Letter, crew_health, worker_state
 from longwatch.core.messages import Reply, Sender
 from longwatch.core.runs import Reason, Run, Status
 from longwatch.core.workers import LEAD
@@ -18,7 +18,7 @@ _LAST_WORDS_CHARACTERS: Final = 2000
 
 
 def report_of(store: Store, run: Run) -> str:
-    standing = f"Worker {agent_name(run)} (id {run.id}) is {state_of(run).words}."
+    standing = f"Worker {agent_name(run)} (id {run.id}) is {worker_state(run).words}."
     return f"{_sender(run).preface if run.ended else standing}\n\n{_report_text(store, run)}".rstrip()
 
 
@@ -99,7 +99,7 @@ def crew_of(store: Store, run: Run) -> Crew:
         ids = {step.run for step in lead.workflow.steps if step.run} - {each.id for each in runs}
         runs = (*sorted(map(store.runs.get, ids), key=lambda each: each.started_at), *runs)
     return Crew(
-        lead=lead, runs=runs, messages=messages, health=health_of(lead, runs, len(messages), time.time())
+        lead=lead, runs=runs, messages=messages, health=crew_health(lead, runs, len(messages), time.time())
     )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Final
 
 from longwatch.core import wording
-from longwatch.core.crews import state_of
+from longwatch.core.crews import worker_state
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Activity, Run, Status
 from longwatch.core.workers import WorkerState
@@ -80,10 +80,10 @@ def _describe_wait(workers: Sequence[Run]) -> str:
         case []:
             return "Waiting for a reply"
         case [Run(assignment=assignment) as only] if assignment:
-            state = state_of(only)
+            state = worker_state(only)
             return f"Waiting for {assignment.name}" + f", which is {state.words}" * (state in _HELD)
         case _:
-            states = Counter(map(state_of, workers))
+            states = Counter(map(worker_state, workers))
             held = "".join(f", {states[state]} {state.words}" for state in _HELD if states[state])
             return f"Waiting for {wording.count(len(workers), 'worker')}{held}"
 

@@ -8,7 +8,7 @@ from typing import Final, get_args
 
 from longwatch.core import wording
 from longwatch.core.chats import Command
-from longwatch.core.checks import Area, Diagnosis, doctor_report
+from longwatch.core.doctor import Area, Diagnosis, doctor_report
 from longwatch.core.errors import UserError
 from longwatch.mcp.answers import NoAnswer
 from longwatch.rpc.methods.runtime import Diagnose, Fix

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Final
 
 from longwatch.core import wording
-from longwatch.core.checks import Verdict
+from longwatch.core.doctor import Verdict
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
 from longwatch.runtime.features.settings.secrets import literal_secrets

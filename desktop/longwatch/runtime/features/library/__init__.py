@@ -10,8 +10,8 @@ from longwatch.core import wording
 from longwatch.core.chats import Command
 from longwatch.core.errors import UserError
 from longwatch.core.library import BadFile, Role, Stock
-from longwatch.library.filling import filled
 from longwatch.library.library import Library
+from longwatch.library.template_arguments import fill_template
 from longwatch.rpc.methods.plugins import ListLibrary
 from longwatch.rpc.notices import LibraryNotice
 from longwatch.runtime.kernel import Kernel
@@ -89,7 +89,7 @@ class LibraryMethods:
         for template in self._library.stock.templates:
             summary = wording.one_line(template.description, 120)
             command = Command(name=template.name, argument=template.argument, summary=summary)
-            yield CommandEntry(command, expand=partial(filled, template))
+            yield CommandEntry(command, expand=partial(fill_template, template))
 
 
 def setup(kernel: Kernel, backend: Backend) -> Library:

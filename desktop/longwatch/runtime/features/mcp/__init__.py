@@ -6,7 +6,7 @@ from functools import partial
 from longwatch.backends.contract import Backend
 from longwatch.core import wording
 from longwatch.core.chats import Command
-from longwatch.core.mentions import prompt_command, usage
+from longwatch.core.mentions import prompt_command, prompt_usage
 from longwatch.mcp.servers import Servers
 from longwatch.mcp.surroundings import Surroundings
 from longwatch.rpc.notices import KeyringNotice, Notice, ServersNotice
@@ -54,7 +54,7 @@ def _prompt_commands(servers: Servers) -> Iterator[Command]:
                 prompt_command(server.name, prompt.name),
                 wording.one_line(prompt.description, 120),
             )
-            yield Command(name=name, argument=usage(prompt), summary=summary, completes=True)
+            yield Command(name=name, argument=prompt_usage(prompt), summary=summary, completes=True)
 
 
 def _restart_when_unlocked(servers: Servers, notice: Notice) -> None:

@@ -5,12 +5,11 @@ from collections.abc import Container, Mapping, Set
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from longwatch.core.config import McpServer
+from longwatch.core.config import McpServer, Settings
+from longwatch.core.config_variables import variables_of
 from longwatch.core.errors import UserError
-from longwatch.core.imports import Candidate, Source
+from longwatch.core.mcp_imports import Candidate, Source
 from longwatch.core.record import JsonObject
-from longwatch.core.settings import Settings
-from longwatch.core.variables import variables_of
 from longwatch.mcp.imports.secrets import Parted, parted, secrets_of
 from longwatch.mcp.servers import Servers
 from longwatch.rpc.methods.mcp import ImportServers, PreviewImport, RemoveServer, SaveServer, SetSecret, Where

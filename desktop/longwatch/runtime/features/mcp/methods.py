@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB, RPC_MESSAGE_BYTES, TOOL_RESULT_FILES
-from longwatch.core.servers import Resource, ServerPrompt, ServerState, ServerTool
+from longwatch.core.mcp_servers import Resource, ServerPrompt, ServerState, ServerTool
 from longwatch.mcp import requests
 from longwatch.mcp.answers import Answer, Content, NoAnswer
 from longwatch.mcp.server import Server

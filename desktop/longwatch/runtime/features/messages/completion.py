@@ -10,9 +10,9 @@ from typing import Final, NamedTuple
 from longwatch.agent.permissions import search_filter
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.core.mentions import Mention, PromptUse, argument_at_end, as_prompt_use, path_mention
-from longwatch.core.options import Option
-from longwatch.core.servers import Resource
+from longwatch.core.forms import Option
+from longwatch.core.mcp_servers import Resource
+from longwatch.core.mentions import Mention, PromptUse, argument_at_end, parse_prompt_use, path_mention
 from longwatch.mcp import requests
 from longwatch.mcp.server import Server
 from longwatch.mcp.servers import Servers
@@ -71,7 +71,7 @@ class CompletionMethods:
         if found := _QUOTED_PATH.search(text, max(len(text) - 4000, 0)):
             paths = await self._complete_paths(folder, found[1].replace('"', ""))
             return Completions(start=found.start(), options=tuple(paths))
-        if (use := as_prompt_use(text)) and use.server in servers and re.search(r"\s", text):
+        if (use := parse_prompt_use(text)) and use.server in servers and re.search(r"\s", text):
             return await _complete_prompt_argument(servers[use.server], use, len(text))
         return Completions(start=len(text))
 

@@ -8,11 +8,11 @@ from longwatch.agent.history import ModelHistory
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat, ChatOptions
 from longwatch.core.errors import UserError
-from longwatch.core.mentions import as_prompt_use, prompt_arguments
+from longwatch.core.mentions import parse_prompt_use, prompt_arguments
 from longwatch.core.messages import UserMessage, checked_text
 from longwatch.core.record import new_id
 from longwatch.core.runs import Run, RunLimits, Status
-from longwatch.core.terminals import Wanted, as_terminal
+from longwatch.core.terminals import TerminalCommand, parse_terminal_command
 from longwatch.core.usage import Usage
 from longwatch.mcp.servers import Servers
 from longwatch.rpc.methods.chats import Fork, Retry, Send, Sent
@@ -58,7 +58,7 @@ class MessageMethods:
         parsed, limits = await self._parse(request, access), RunLimits(access, request.tools, request.budget)
         if isinstance(parsed, PreparedCommand):
             return Commit(partial(self._run_command, request, parsed, limits))
-        if wanted := as_terminal(request.text):
+        if wanted := parse_terminal_command(request.text):
             return Commit(partial(self._open_terminal, request, wanted, access))
         return Commit(partial(self._send_message, request, parsed, limits))
 
@@ -143,7 +143,7 @@ class MessageMethods:
 
     def _check_server_prompt(self, chat: Chat, text: str) -> None:
         """Refuse `/server:prompt` now if its arguments are wrong. The turn gets the prompt later."""
-        use = as_prompt_use(text)
+        use = parse_prompt_use(text)
         if use and use.server in (server.name for server in self._servers.all):
             server = self._servers.get_in(Path(chat.folder), use.server)
             if server.state.status == "connected":
@@ -171,7 +171,7 @@ class MessageMethods:
             run = self._runs.resume(ResumeRun(run=run.id))
         return Sent(chat=chat, run=run, after=after)
 
-    def _open_terminal(self, request: Send, wanted: Wanted, access: Level) -> Sent:
+    def _open_terminal(self, request: Send, wanted: TerminalCommand, access: Level) -> Sent:
         if request.attachments:
             raise UserError(
                 "A terminal takes no attachments. To send this as a message, start it with a space."
@@ -196,7 +196,7 @@ class MessageMethods:
             raise UserError("The command held a key, which was not stored. Type it again.")
         parent = self._store.runs.get(run.parent) if run.parent else None
         return self._terminals.open_for_user(
-            chat, Wanted(terminal.command, terminal.sandboxed), access, parent
+            chat, TerminalCommand(terminal.command, terminal.sandboxed), access, parent
         )
 
     def _start_background_run(self, request: StartRun, text: str, limits: RunLimits) -> Sent:

@@ -10,9 +10,9 @@ from longwatch.backends.contract import Backend
 from longwatch.backends.local.downloads import Downloads
 from longwatch.backends.local.files import check_gguf, model_name
 from longwatch.backends.local.suggestions import suggest
+from longwatch.core.config import Settings
 from longwatch.core.errors import UserError
 from longwatch.core.models import LOCAL, Download, ModelInfo, Suggestion
-from longwatch.core.settings import Settings
 from longwatch.rpc.methods.models import (
     AddLocalModel,
     RemoveLocalModel,

@@ -5,8 +5,8 @@ import os
 
 from longwatch.backends.discovery import discover
 from longwatch.backends.models import Models
+from longwatch.core.config import FoundProvider, Keys, Settings
 from longwatch.core.models import ModelInfo
-from longwatch.core.settings import FoundProvider, Keys, Settings
 from longwatch.core.usage import Spending
 from longwatch.rpc.methods.models import (
     CheckProvider,

@@ -9,11 +9,10 @@ from longwatch.backends.outside.acp.driver import survey
 from longwatch.backends.outside.agents import Agents
 from longwatch.backends.outside.claude.sign_in import SIGN_IN, STATUS, is_signed_in
 from longwatch.backends.outside.programs import Programs
-from longwatch.core.config import Agent
+from longwatch.core.config import Agent, Settings
 from longwatch.core.errors import UserError
 from longwatch.core.models import LOCAL, ModelInfo
 from longwatch.core.record import JsonObject
-from longwatch.core.settings import Settings
 from longwatch.rpc.methods.outside_agents import CheckAgent, FindPrograms, RemoveAgent, SaveAgent, TrustFolder
 from longwatch.runtime.features.settings.secrets import (
     delete_unused_secrets,

@@ -1,10 +1,10 @@
 """Saved permission rules, and the folders that are shared with members."""
 
 from longwatch.core.access import Level
+from longwatch.core.config import Settings
 from longwatch.core.errors import UserError
 from longwatch.core.permissions import Rule
 from longwatch.core.prompts import Prompt
-from longwatch.core.settings import Settings
 from longwatch.rpc.methods.settings import AddRule, RemoveRule
 from longwatch.runtime.features.permissions.shared_folders import SharedFolders
 from longwatch.runtime.kernel import Kernel

@@ -8,10 +8,10 @@ from pydantic import JsonValue
 from longwatch.agent.permissions import check_may_work_in, may_use_path, may_work_in, not_shared_error
 from longwatch.core.access import Level
 from longwatch.core.changes import Scope
-from longwatch.core.settings import Settings
+from longwatch.core.config import Settings
 from longwatch.rpc.methods.mcp import ListResources, ReadResource
 from longwatch.rpc.methods.settings import ShareFolder
-from longwatch.rpc.requests import Change, Request
+from longwatch.rpc.requests import Mutation, Request
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.folders import absolute_path, existing_folder
 from longwatch.runtime.kernel.router import Transaction, endpoint
@@ -44,7 +44,7 @@ class SharedFolders:
             self._check_path(folder)
         if isinstance(scope := fields.get("scope"), Scope):  # A diff shows the folder's files.
             self._check_chat(scope.chat, scope.run)
-        if isinstance(asked, Change):
+        if isinstance(asked, Mutation):
             self._check_chat(fields.get("chat"), fields.get("run"))
         if isinstance(asked, ListResources | ReadResource):
             server = self._configuration.current().mcp.get(asked.server)

@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError, did_you_mean
-from longwatch.core.options import Option
+from longwatch.core.forms import Option
 from longwatch.runtime.features.plugins.signatures import Parameter
 
 _TRUTHS: Final = {

@@ -6,8 +6,8 @@ from collections.abc import Callable, Coroutine, Generator, Sequence
 from typing import Any, Final, NoReturn, get_args
 
 from longwatch.core import wording
+from longwatch.core.forms import Option
 from longwatch.core.limits import DIALOG_BYTES, DIALOG_OPTIONS
-from longwatch.core.options import Option
 from longwatch.core.plugins import Segment, Tone
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id

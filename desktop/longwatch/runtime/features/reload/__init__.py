@@ -7,7 +7,7 @@ from typing import get_args
 from longwatch.core import wording
 from longwatch.core.access import Level
 from longwatch.core.chats import Command
-from longwatch.core.checks import Reloaded, Scope, reload_report
+from longwatch.core.doctor import Reloaded, Scope, reload_report
 from longwatch.core.errors import UserError
 from longwatch.rpc.methods.runtime import Reload
 from longwatch.runtime.kernel import Kernel

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
+from longwatch.core.forms import Option
 from longwatch.core.limits import PACKAGES, REFERENCE_FOLDERS
 from longwatch.core.messages import CallStatus
-from longwatch.core.options import Option
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id
 from longwatch.core.runs import Activity, Run, Status

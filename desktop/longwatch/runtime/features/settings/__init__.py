@@ -9,9 +9,8 @@ from pydantic import JsonValue
 
 from longwatch.core import tool_lists, wording
 from longwatch.core.access import Level
-from longwatch.core.config import Config
+from longwatch.core.config import Config, Settings
 from longwatch.core.errors import UserError
-from longwatch.core.settings import Settings
 from longwatch.rpc.methods.settings import (
     GetSettings,
     ListFolder,

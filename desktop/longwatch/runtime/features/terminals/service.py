@@ -18,7 +18,7 @@ from longwatch.core.events import CommandRan
 from longwatch.core.limits import TERMINALS, TERMINALS_OF_THE_AGENT
 from longwatch.core.record import new_id
 from longwatch.core.runs import RUN_TITLE_CHARACTERS, Reason, Run, Status
-from longwatch.core.terminals import Point, Reading, Sheet, Terminal, Wanted
+from longwatch.core.terminals import Point, Reading, Sheet, Terminal, TerminalCommand
 from longwatch.rpc.methods.chats import Sent
 from longwatch.rpc.notices import LastLines, Notice
 from longwatch.runtime.features.terminals.job import TerminalJob
@@ -82,7 +82,13 @@ class TerminalService(RunHandler):
         return job.session if (job := self._jobs.get(run)) else None
 
     def open_for_user(
-        self, chat: Chat, wanted: Wanted, access: Level, parent: Run | None = None, *, plain: bool = False
+        self,
+        chat: Chat,
+        wanted: TerminalCommand,
+        access: Level,
+        parent: Run | None = None,
+        *,
+        plain: bool = False,
     ) -> Sent:
         """Open a terminal that a client asked for. `plain` tells its programs to use no colours or pager."""
         access.require(Level.OWNER, "Running a command in a terminal")
@@ -96,7 +102,7 @@ class TerminalService(RunHandler):
     def open(
         self,
         chat: Chat,
-        wanted: Wanted,
+        wanted: TerminalCommand,
         parent: Run | None,
         environment: Mapping[str, str],
         *,
@@ -154,7 +160,7 @@ class TerminalService(RunHandler):
     def cannot_resume(self, run: Run) -> Halt:
         return Halt(Status.INTERRUPTED, run.reason, _WHY_CUT_OFF.get(run.reason, run.detail))
 
-    def _check_can_open(self, chat: Chat, wanted: Wanted, parent: Run | None) -> None:
+    def _check_can_open(self, chat: Chat, wanted: TerminalCommand, parent: Run | None) -> None:
         require_ptys()
         if "\0" in wanted.command:
             raise UserError("A command cannot hold a NUL character.")

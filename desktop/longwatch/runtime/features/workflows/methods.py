@@ -5,8 +5,8 @@ from dataclasses import replace
 from longwatch.core.access import Level
 from longwatch.core.chats import ChatOptions
 from longwatch.core.errors import UserError
+from longwatch.core.forms import Option
 from longwatch.core.messages import UserMessage
-from longwatch.core.options import Option
 from longwatch.core.runs import RunLimits, Status
 from longwatch.core.workflows import Flow
 from longwatch.library.library import Library

@@ -11,7 +11,7 @@ from longwatch.changes.worktree_history import WorktreeHistory
 from longwatch.core import wording
 from longwatch.core.changes import WORKTREE, Worktree
 from longwatch.core.chats import Chat
-from longwatch.core.options import Option
+from longwatch.core.forms import Option
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id
 from longwatch.system.git import SUBMODULE

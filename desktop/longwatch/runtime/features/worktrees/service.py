@@ -31,7 +31,7 @@ from longwatch.core.runs import Run
 from longwatch.rpc.notices import ChatDeleted, Notice, RunNotice
 from longwatch.runtime.features.worktrees import messages as words
 from longwatch.runtime.kernel.inbox import PromptHandler
-from longwatch.store.snapshots import Step
+from longwatch.store.snapshots import SnapshotStep
 from longwatch.store.store import Store
 from longwatch.system.paths import real_path
 
@@ -121,7 +121,7 @@ class ChatWorktrees(PromptHandler):
                     chat.id
                 )
                 number = self._store.journal.last_number(chat.id)
-                step = Step(worktree.origin, chat.id, run.id if run else None, number)
+                step = SnapshotStep(worktree.origin, chat.id, run.id if run else None, number)
                 result = await self._apply(step, contents)
                 said = result.words("apply")
                 if result.outcome == "conflict" or result.left:
@@ -203,7 +203,7 @@ class ChatWorktrees(PromptHandler):
             if not self._store.chats.get(chat).worktree:
                 await self._worktrees.clear(self._home / chat)
 
-    async def _apply(self, step: Step, contents: WorktreeContents) -> Rewrite:
+    async def _apply(self, step: SnapshotStep, contents: WorktreeContents) -> Rewrite:
         worktree, changed = contents.worktree, await changes_of(contents)
         self._changes.disturb(worktree.origin, but_there=True)
         return await self._changes.do(

@@ -3,16 +3,22 @@
 import asyncio
 import contextlib
 import re
+from functools import partial
 from typing import Final
+from urllib.parse import urlsplit
 
 from longwatch.core.errors import UserError
 from longwatch.core.wording import one_line
 from longwatch.rpc import framing
+from longwatch.rpc.connect import NOT_RUNNING, Start, Unreachable
 from longwatch.rpc.methods.runtime import Hello
-from longwatch.rpc.reach import NOT_RUNNING, Start, Unreachable
 from longwatch.system.remote_host import RemoteHost, SshAsker, SshQuestion
 from longwatch.system.sockets import Streams
 from longwatch.system.ssh import REMOTE_LONGWATCH, Ssh
+
+_OPEN_SECONDS: Final = 15 * 60
+_CHUNK_BYTES: Final = 64 * 1024
+
 
 _KNOCK: Final = "longwatch-knock"
 _SSH_FAILED: Final = 255
@@ -45,11 +51,11 @@ _OUTAGES: Final = {
 }
 
 
-class LoginWanted(UserError):
+class LoginRequired(UserError):
     """ssh has a question, and there is nobody to ask."""
 
 
-async def reach_host(host: RemoteHost, start: Start, ask: SshAsker | None) -> Streams | None:
+async def connect_to_host(host: RemoteHost, start: Start, ask: SshAsker | None) -> Streams | None:
     ssh = Ssh(host, ask)
     try:
         async with ssh.starting(command=f"{REMOTE_LONGWATCH} rpc --start {start}") as (reader, writer):
@@ -89,13 +95,13 @@ async def _skip_past(reader: asyncio.StreamReader, end: bytes) -> None:
             return
 
 
-def _unasked(host: RemoteHost, question: SshQuestion) -> LoginWanted:
+def _unasked(host: RemoteHost, question: SshQuestion) -> LoginRequired:
     name = host.target
     if question.kind == "trust":
-        return LoginWanted(
+        return LoginRequired(
             f"ssh does not know the host key of {name}. Run `ssh {name}` once, and check the key."
         )
-    return LoginWanted(
+    return LoginRequired(
         f"{name} needs a password, a passphrase or a code. "
         "To log in without typing, use `ssh-copy-id` or `ssh-add`."
     )
@@ -116,3 +122,62 @@ def _failure(host: RemoteHost, status: int, said: str) -> UserError:
             return UserError(sentence.format(host=name, said=last))
     sentence = next(sentence for pattern, sentence in _OUTAGES.items() if re.search(pattern, said))
     return Unreachable(sentence.format(host=name, said=last))
+
+
+class Tunnels:
+    def __init__(self, host: RemoteHost, ask: SshAsker | None) -> None:
+        self._host, self._ask = host, ask
+        self._open: dict[int, tuple[asyncio.Server, asyncio.TimerHandle]] = {}
+
+    async def open_for(self, address: str) -> None:
+        """For a while, that port on our loopback leads to the host's. Any other address needs nothing."""
+        if not (port := loopback_port(address)):
+            return
+        self._close(port)
+        try:
+            server = await asyncio.start_server(partial(self._carry, port), "127.0.0.1", port)
+        except OSError:
+            raise UserError(
+                f"That page is at port {port} of {self._host.target}, and that port is not free on this "
+                "computer. Close the program that has it, and try again."
+            ) from None
+        self._open[port] = server, asyncio.get_running_loop().call_later(_OPEN_SECONDS, self._close, port)
+
+    def close(self) -> None:
+        for port in list(self._open):
+            self._close(port)
+
+    def _close(self, port: int) -> None:
+        if port in self._open:
+            server, expiry = self._open.pop(port)
+            server.close()
+            expiry.cancel()
+
+    async def _carry(self, port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with contextlib.closing(writer), contextlib.suppress(UserError, OSError, asyncio.CancelledError):
+            # Browsers open connections that they never use.
+            if not (first := await reader.read(_CHUNK_BYTES)):
+                return
+            ssh = Ssh(self._host, self._ask)
+            async with ssh.starting(options=("-W", f"localhost:{port}")) as (far_reader, far_writer):
+                far_writer.write(first)
+                sending = asyncio.create_task(_copy(reader, far_writer))
+                writer.write(await far_reader.read(_CHUNK_BYTES))
+            with contextlib.closing(far_writer):
+                await asyncio.gather(sending, _copy(far_reader, writer))
+
+
+def loopback_port(address: str) -> int | None:
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(address)
+        if parts.hostname in ("127.0.0.1", "localhost"):
+            return parts.port
+    return None
+
+
+async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with contextlib.suppress(OSError):
+        while chunk := await reader.read(_CHUNK_BYTES):
+            writer.write(chunk)
+            await writer.drain()
+        writer.write_eof()

@@ -31,7 +31,7 @@ class Unreachable(UserError):
     """The host cannot be reached now, and may be later."""
 
 
-async def reach(
+async def open_streams(
     place: RuntimeLocation, start: Start = "never", ask: SshAsker | None = None
 ) -> Streams | None:
     """Every client's way to its runtime. None if there is no runtime, and none was to be started."""
@@ -44,13 +44,13 @@ async def reach(
 
 async def _reach(place: RuntimeLocation, start: Start, ask: SshAsker | None) -> Streams | None:
     if isinstance(place, RemoteHost):
-        from longwatch.rpc.remote import reach_host
+        from longwatch.rpc.remote_host import connect_to_host
 
-        return await reach_host(place, start, ask)
+        return await connect_to_host(place, start, ask)
     streams = None if start == "always" else await _dial(place)
     if streams or start == "never" or (start == "unless-stopped" and was_stopped(place)):
         return streams
-    return await reach_or_start(place)
+    return await connect_or_start(place)
 
 
 async def _dial(paths: Paths) -> Streams | None:
@@ -67,7 +67,7 @@ async def _dial(paths: Paths) -> Streams | None:
         await asyncio.sleep(0.02)
 
 
-async def reach_or_start(paths: Paths) -> Streams:
+async def connect_or_start(paths: Paths) -> Streams:
     """Clients may race here: each starts a runtime, and all but the one that gets the lock leave quietly."""
     try:
         while (streams := await _dial(paths)) is None:

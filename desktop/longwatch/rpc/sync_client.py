@@ -8,7 +8,7 @@ from longwatch.system.paths import Paths
 from longwatch.system.socket_address import send_and_receive
 
 
-def glance(paths: Paths, method: str) -> Any:
+def call_sync(paths: Paths, method: str) -> Any:
     """The result as plain JSON. None if there is no runtime, or it has an error or an alert to tell of."""
     requests = (json.dumps({"jsonrpc": "2.0", "id": each, "method": each}) for each in ("hello", method))
     try:

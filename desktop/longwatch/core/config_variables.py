@@ -29,12 +29,12 @@ def variables_in(text: str) -> Iterator[Variable]:
     return filter(None, map(_variable, _PLACE.finditer(text)))
 
 
-def expanded(text: str, value_of: Callable[[Variable], str]) -> str:
+def expand_variables(text: str, value_of: Callable[[Variable], str]) -> str:
     """`$${` stands for a plain `${`."""
     return _PLACE.sub(lambda place: value_of(found) if (found := _variable(place)) else "$", text)
 
 
-def with_each_text(server: McpServer, change: Callable[[str], str]) -> McpServer:
+def map_server_texts(server: McpServer, change: Callable[[str], str]) -> McpServer:
     """The server with a change made to each value that may hold variables."""
     oauth = server.oauth
     return server.but(
@@ -59,7 +59,7 @@ def variables_of(server: McpServer) -> list[Variable]:
         found.extend(variables_in(text))
         return text
 
-    with_each_text(server, note)
+    map_server_texts(server, note)
     return list(dict.fromkeys(found))
 
 

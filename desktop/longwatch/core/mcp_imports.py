@@ -48,7 +48,7 @@ class Candidate(Record):
         stand_ins = dict.fromkeys(self.moved, "••••••") | {each.secret: "…" for each in self.wanted}
         for secret, stand_in in stand_ins.items():
             lines = [line.replace(f"${{secret:{secret}}}", stand_in) for line in lines]
-        return [visible(line) for line in lines]
+        return [escape_unprintable(line) for line in lines]
 
     @property
     def remarks(self) -> list[str]:
@@ -67,7 +67,7 @@ class Candidate(Record):
             remarks.append("It is switched off.")
         if self.moved:
             remarks.append(f"{'Moved' if done else 'Moves'} to the secret store: {', '.join(self.moved)}.")
-        return [visible(remark) for remark in (*remarks, *self.notes)]
+        return [escape_unprintable(remark) for remark in (*remarks, *self.notes)]
 
 
 class BadEntry(Record):
@@ -86,7 +86,7 @@ class Source(Record):
     """Why a file that was found cannot be read."""
 
 
-def visible(text: str) -> str:
+def escape_unprintable(text: str) -> str:
     """The text with an escape for each character that would not show, or would reorder the others."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 

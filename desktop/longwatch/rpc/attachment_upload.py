@@ -15,8 +15,8 @@ from longwatch.core.limits import BLOB_CHUNK_BYTES
 from longwatch.core.messages import Attachment
 from longwatch.core.record import new_id
 from longwatch.core.runs import Progress
-from longwatch.rpc.link import Link
 from longwatch.rpc.methods.attachments import AddAttachment, RemoveAttachment, Upload
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.system.files import open_attachment
 
 _CANCEL_SECONDS: Final = 2
@@ -27,7 +27,7 @@ class Pasted(NamedTuple):
     content: bytes
 
 
-class FolderThere(NamedTuple):
+class RuntimeFolder(NamedTuple):
     """On the runtime's disk."""
 
     name: str
@@ -35,7 +35,9 @@ class FolderThere(NamedTuple):
 
 
 async def attach(
-    link: Link, source: Path | Pasted | FolderThere, on_progress: Callable[[Progress], None] = lambda _: None
+    link: Link,
+    source: Path | Pasted | RuntimeFolder,
+    on_progress: Callable[[Progress], None] = lambda _: None,
 ) -> Attachment:
     """Stage a file, a folder or pasted content. An error names it. To cancel, cancel the task."""
     path = Path(os.path.abspath(source)) if isinstance(source, Path) else None  # noqa: PTH100 - keeps a link's name
@@ -44,7 +46,7 @@ async def attach(
     try:
         if isinstance(source, Pasted):
             await _upload(link, request, io.BytesIO(source.content), len(source.content), on_progress)
-        elif isinstance(source, FolderThere):
+        elif isinstance(source, RuntimeFolder):
             request = request.but(path=source.path)
         elif await asyncio.to_thread(os.path.isdir, source):
             if link.host:

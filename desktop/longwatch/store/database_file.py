@@ -47,7 +47,7 @@ class Locked(CannotSave):
         )
 
 
-class JournalFile:
+class DatabaseFile:
     def __init__(self, path: Path, migrations: Sequence[str], what: str) -> None:
         self._migrations = migrations
         self._name = f"The {what} {path}"
@@ -99,7 +99,7 @@ class JournalFile:
         return tuple(
             "The journal was damaged, so it was set aside and a new one begun. "
             f"Your earlier chats are in {path}. Move or delete that file to end this notice."
-            for path in damaged_ones(self._path)
+            for path in damaged_copies(self._path)
         )
 
     def verify(self, given_up: Callable[[], bool]) -> None:
@@ -199,7 +199,7 @@ def scrub(connection: sqlite3.Connection) -> bool:
     return not is_busy
 
 
-def damaged_ones(path: Path) -> list[Path]:
+def damaged_copies(path: Path) -> list[Path]:
     """Those that were set aside from that place, oldest first."""
     return sorted(path.parent.glob(f"{path.stem}.damaged-*{path.suffix}"))
 

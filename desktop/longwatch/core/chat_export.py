@@ -1,4 +1,4 @@
-"""Turns other people's text into parts of a Markdown document that cannot affect the rest of it."""
+"""A chat as a Markdown document."""
 
 import re
 from collections import Counter
@@ -9,6 +9,12 @@ from typing import Final
 from markdown_it import MarkdownIt
 from markdown_it.common.normalize_url import validateLink
 from markdown_it.token import Token
+
+from longwatch.core.chats import Chat
+from longwatch.core.events import CommandRan, Entry, RunMoved
+from longwatch.core.messages import Attachment, Reply, ToolCall, ToolResult, UserMessage
+from longwatch.core.runs import Status
+from longwatch.core.tools import headline
 
 _TOP_LEVEL: Final = 3
 """The highest heading that a reply keeps. Those above it are the title's and the speakers'."""
@@ -29,27 +35,27 @@ _PROBE: Final = re.compile("\ue000([0-9]+)\ue001")
 _NEXT_TURN: Final = "\n\n# next"
 
 
-def escaped(text: str) -> str:
+def escape_line(text: str) -> str:
     """The text on one line, with a backslash before all that Markdown would read as markup."""
     return _escape(" ".join(text.split()))
 
 
-def paragraphs(text: str) -> str:
+def escape_paragraphs(text: str) -> str:
     """Plain text with its line breaks. Indented text becomes a code block, as no paragraph can hold it."""
     text = _LINE_END.sub("\n", text)
     if _LAID_OUT.search(text):
-        return fenced(text)
+        return code_block(text)
     lines = "\n".join(line.rstrip() for line in text.strip().split("\n"))
     return re.sub(r"(?<=.)\n(?=.)", "  \n", _escape(lines))
 
 
-def fenced(text: str) -> str:
+def code_block(text: str) -> str:
     """A code block that nothing in the text can close."""
     fence = max(re.findall("`{2,}", text), key=len, default="``") + "`"
     return f"{fence}\n{text.rstrip()}\n{fence}"
 
 
-def contained(replies: Sequence[str]) -> Iterator[str]:
+def sanitize_replies(replies: Sequence[str]) -> Iterator[str]:
     """Each reply as Markdown with no HTML, remote image, top heading or open block.
 
     A reply that still has one after the repairs, which takes some contriving, becomes a code block.
@@ -60,7 +66,7 @@ def contained(replies: Sequence[str]) -> Iterator[str]:
         text = _LINE_END.sub("\n", reply).rstrip()
         if not _is_contained(text, shared):
             text = _close_fence(_escape_live(_lower_headings(_escape_definitions(text, shared))))
-            text = text if _is_contained(text, shared) else fenced(reply)
+            text = text if _is_contained(text, shared) else code_block(reply)
         yield text
 
 
@@ -161,3 +167,50 @@ class _Parser(MarkdownIt):
 def _parser(*, html: bool, tables: bool) -> MarkdownIt:
     parser = _Parser("commonmark", {"html": html, "inline_definitions": True})
     return parser.enable("table") if tables else parser
+
+
+def chat_as_markdown(chat: Chat, entries: Sequence[Entry]) -> str:
+    """Only a reply is read as Markdown. All other text is escaped, or in a code block."""
+    blocks = [f"# {escape_line(chat.title)}"]
+    replies = sanitize_replies([each.event.text for each in entries if isinstance(each.event, Reply)])
+    calls: dict[str, ToolCall] = {}
+    for entry in entries:
+        match event := entry.event:
+            case UserMessage(text="", author="longwatch"):
+                blocks += map(_attached, event.attachments)
+            case UserMessage(author="longwatch"):
+                blocks += ["## Longwatch", escape_paragraphs(event.text)]
+            case UserMessage(sender=sender) if sender:
+                blocks += [f"## {escape_line(sender.title)}", escape_paragraphs(event.text)]
+            case UserMessage():
+                blocks += [
+                    "## You" if event.retry_of is None else "## You (retried)",
+                    escape_paragraphs(event.text),
+                ]
+                blocks += map(_attached, event.attachments)
+            case Reply():
+                calls |= {call.id: call for call in event.calls}
+                heading, text = f"## {escape_line(event.model)}", next(replies)
+                above = next((block for block in reversed(blocks) if block.startswith("## ")), None)
+                if text or (event.calls and above != heading):
+                    blocks += [heading, text]
+            case ToolResult() if event.call in calls:
+                status = event.status.words
+                blocks.append(
+                    code_block(f"{headline(calls[event.call])} ({status})\n{event.diff or event.text}")
+                )
+            case CommandRan():
+                blocks.append(code_block(f"{event.text}\n{event.output}".strip("\n")))
+            case RunMoved(status=Status.FAILED | Status.STOPPED | Status.INTERRUPTED):
+                blocks.append(f"*{event.status.capitalize()}.* {escape_line(event.detail)}".rstrip())
+            case _:
+                pass
+    return "\n\n".join(filter(None, blocks))
+
+
+def _attached(attachment: Attachment) -> str:
+    """Of a file, the record holds only the start."""
+    if attachment.error is not None:
+        return f"Not attached: {escape_line(attachment.name)}\n\n{code_block(attachment.error)}"
+    name = f"Attached: {escape_line(attachment.name)}"
+    return name if attachment.kind else f"{name}\n\n{code_block(attachment.text)}"

@@ -39,10 +39,10 @@ def doctor_report(found: Sequence[Diagnosis]) -> str:
     for each in found:
         rows.append((each.area, each.status, each.text))
         rows += [("", "", more) for more in (each.advice, each.fix and f"Fix: {each.fix}") if more]
-    return f"{wording.columns(rows)}\n{tally(found)}"
+    return f"{wording.columns(rows)}\n{count_problems(found)}"
 
 
-def tally(found: Sequence[Diagnosis]) -> str:
+def count_problems(found: Sequence[Diagnosis]) -> str:
     statuses = [each.status for each in found]
     errors, warnings = statuses.count("error"), statuses.count("warning")
     return f"{wording.count(errors, 'error')}, {wording.count(warnings, 'warning')}"

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import contextlib
 import math
+import re
 import time
 import uuid
 from collections.abc import Callable
@@ -11,21 +12,21 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Final, Protocol, TypeVar
 
+from longwatch import __version__
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.core.events import Entry
 from longwatch.core.messages import Blob, Delta
-from longwatch.rpc.client import Client, Disconnected, Misunderstood
-from longwatch.rpc.methods.chats import ReadBlob, Subscribe, Unsubscribe
-from longwatch.rpc.methods.runtime import Hello, Watch
+from longwatch.rpc.client import Disconnected, ProtocolMismatch, RpcClient
+from longwatch.rpc.connect import Start, Unreachable, open_streams
+from longwatch.rpc.methods.chats import Page, ReadBlob, ReadChat, Subscribe, Unsubscribe
+from longwatch.rpc.methods.runtime import Greeting, Hello, Watch
 from longwatch.rpc.notices import DeltaNotice, EventNotice, Notice, Stopping
-from longwatch.rpc.reach import Start, Unreachable, reach
-from longwatch.rpc.requests import PROTOCOL, Change, Request
-from longwatch.rpc.versions import mismatch
+from longwatch.rpc.requests import PROTOCOL, Mutation, Request
 from longwatch.system.remote_host import RemoteHost, RuntimeLocation, SshAsker, with_host_name
 
 if TYPE_CHECKING:
-    from longwatch.rpc.tunnels import Tunnels
+    from longwatch.rpc.remote_host import Tunnels
 
 R = TypeVar("R")
 
@@ -87,7 +88,7 @@ class Link:
         self._access = access
         self._on_notice = on_notice
         self._on_state = on_state
-        self._client: Client | None = None
+        self._client: RpcClient | None = None
         self._followed: dict[str, _Followed] = {}
         self._start: Start = "always"
         self._attended = True
@@ -100,14 +101,14 @@ class Link:
         self._keeping = asyncio.create_task(self._keep())
 
     async def call(self, request: Request[R]) -> R:
-        if isinstance(request, Change) and request.request_id is None:
+        if isinstance(request, Mutation) and request.request_id is None:
             request = request.but(request_id=uuid.uuid4().hex)
         sent_to: list[int] = []
         while len(sent_to) < (1 if request.sent_once else _SENDS):
             try:
                 client = await self._connected()
             except UserError as error:
-                if sent_to and isinstance(request, Change):
+                if sent_to and isinstance(request, Mutation):
                     doubt = " What was sent last may have arrived." if self.host else ""
                     raise Disconnected(f"{error}{doubt}") from error
                 raise
@@ -117,7 +118,7 @@ class Link:
                 return await client.call(request)
             except Disconnected:
                 self._lost(client)
-            except Misunderstood as error:
+            except ProtocolMismatch as error:
                 raise UserError(f"{error} {self.mismatch}".rstrip()) from error
         raise Disconnected
 
@@ -132,7 +133,7 @@ class Link:
     async def bring_near(self, address: str) -> None:
         """Make an address from the runtime lead to the same page in a browser on this computer."""
         if self.host:
-            from longwatch.rpc.tunnels import Tunnels
+            from longwatch.rpc.remote_host import Tunnels
 
             self._tunnels = self._tunnels or Tunnels(self.host, self._ask)
             await self._tunnels.open_for(address)
@@ -175,7 +176,7 @@ class Link:
         self._client = None
         self._settled.set()
 
-    async def _connected(self) -> Client:
+    async def _connected(self) -> RpcClient:
         while not self._settled.is_set():
             await self._settled.wait()
         if self._client is None:
@@ -207,14 +208,14 @@ class Link:
     async def _connect(self) -> bool:
         """Return when the connection has ended, and say whether there was one."""
         start, ask, self._attended = self._start, self._ask if self._attended else None, False
-        if streams := await reach(self._place, start, ask):
-            await self._use(Client(streams, self._take))
+        if streams := await open_streams(self._place, start, ask):
+            await self._use(RpcClient(streams, self._take))
         elif self._start == start and (self.host or start != "never"):  # Or else the cause is known.
             self._start = "never"
             self._enter(LinkState.DOWN, self._stopped_words, stopped=True)
         return streams is not None
 
-    async def _use(self, client: Client) -> None:
+    async def _use(self, client: RpcClient) -> None:
         with contextlib.closing(client), contextlib.suppress(Disconnected):
             await self._greet(client)
             self._start = "unless-stopped"
@@ -229,10 +230,10 @@ class Link:
             await client.closed()
         self._lost(client)
 
-    async def _greet(self, client: Client) -> None:
+    async def _greet(self, client: RpcClient) -> None:
         # With no protocol named, a runtime of any release answers, and says which it speaks.
         greeting = await client.call(Hello(access=self._access))
-        self.mismatch = mismatch(greeting, self.host)
+        self.mismatch = describe_mismatch(greeting, self.host)
         if greeting.protocol != PROTOCOL:
             raise UserError(f"These releases cannot work together. {self.mismatch}")
         self.alerts, self._pid = greeting.alerts, greeting.pid
@@ -244,7 +245,7 @@ class Link:
         where = f" on {self.host.target}" if self.host else ""
         return f"The runtime{where} was stopped. Start it to go on."
 
-    def _lost(self, client: Client) -> None:
+    def _lost(self, client: RpcClient) -> None:
         if self._client is client:
             self._client = None
             self._waits_until = time.monotonic() + self._patience
@@ -275,3 +276,29 @@ class Link:
                 self._start = "unless-stopped" if restart else "never"
             case _ if self._on_notice:
                 self._on_notice(notice)
+
+
+async def read_whole_chat(link: Link, chat: str) -> Page:
+    pages = [await link.call(ReadChat(chat=chat))]
+    while pages[-1].has_older:
+        pages.append(await link.call(ReadChat(chat=chat, before=pages[-1].entries[0].number, limit=1000)))
+    return pages[0].but(entries=tuple(entry for page in reversed(pages) for entry in page.entries))
+
+
+def describe_mismatch(greeting: Greeting, host: RemoteHost | None) -> str:
+    """Both versions and the way out, or nothing if they are the same."""
+    if (greeting.protocol, greeting.version) == (PROTOCOL, __version__):
+        return ""
+    if host is None:
+        return (
+            f"This is Longwatch {__version__}, and the runtime is {greeting.version}. "
+            "Run `longwatch runtime restart` with the newer one."
+        )
+    both = f"This computer has Longwatch {__version__}, and {host.target} runs {greeting.version}."
+    if _age(greeting.protocol, greeting.version) > _age(PROTOCOL, __version__):
+        return f"{both} Upgrade it on this computer."
+    return f"{both} Upgrade it on {host.target}, then run `longwatch --host {host.target} runtime restart`."
+
+
+def _age(protocol: int, version: str) -> tuple[int, ...]:
+    return (protocol, *map(int, re.findall(r"\d+", version)))

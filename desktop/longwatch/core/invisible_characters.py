@@ -19,17 +19,17 @@ _BLANK: Final = re.compile(
 )
 
 
-def revealed(text: str) -> str:
+def reveal_invisible(text: str) -> str:
     """The text with a name in place of each character that is invisible or reorders others."""
     return _NOT_PLAIN.sub(_name_if_hidden, text)
 
 
-def on_one_line(name: str) -> str:
+def reveal_newlines(name: str) -> str:
     """Name each line end in a file's name, which would otherwise pass for the end of the name."""
     return re.sub("\n", _name_if_hidden, name)
 
 
-def revealed_prose(text: str) -> str:
+def reveal_in_prose(text: str) -> str:
     """Like `revealed`, but it spares CR LF and the invisible characters that ordinary writing needs."""
     return _NOT_PROSE.sub(
         lambda found: found["writing"] or _name_if_hidden(found), text.replace("\r\n", "\n")

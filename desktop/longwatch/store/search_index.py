@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Final
 
-from longwatch.core.search import words
+from longwatch.core.search import index_words
 from longwatch.store.database import Database
 
 TITLE: Final = 0
@@ -11,14 +11,14 @@ TITLE: Final = 0
 PURGE: Final = "INSERT INTO search (search) VALUES ('optimize')"
 
 
-class Index:
+class SearchIndex:
     """`core.search` splits the words, since no tokenizer of SQLite finds a short Chinese or Japanese one."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def add(self, chat: str, number: int, text: str) -> None:
-        if spelt := words(text):
+        if spelt := index_words(text):
             self._database.write("INSERT INTO indexed (chat, number) VALUES (?, ?)", chat, number)
             self._database.write("INSERT INTO search (rowid, words) VALUES (last_insert_rowid(), ?)", spelt)
 
@@ -26,7 +26,7 @@ class Index:
         query = (
             "SELECT words FROM search WHERE rowid = (SELECT id FROM indexed WHERE (chat, number) = (?, ?))"
         )
-        if self._database.value(query, chat, TITLE) != words(title):
+        if self._database.value(query, chat, TITLE) != index_words(title):
             self._database.write("DELETE FROM indexed WHERE chat = ? AND number = ?", chat, TITLE)
             self.add(chat, TITLE, title)
 

@@ -7,7 +7,7 @@ from longwatch.rpc.notices import LetterNotice
 from longwatch.store.database import Database
 
 
-class Letters:
+class AgentMessageTable:
     def __init__(self, database: Database) -> None:
         self._database = database
 

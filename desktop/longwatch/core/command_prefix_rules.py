@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Final
 
-from longwatch.core.shell_words import Word
+from longwatch.core.shell_parsing import Word
 
 _GIT_DIFF: Final = """
     -p -u -s -w -b -z -R -M -C -U -S= -G= --patch --no-patch --stat --shortstat --numstat --summary --raw
@@ -121,15 +121,15 @@ _SURPRISING: Final[Mapping[str, str]] = {
 _GIT_SETTING: Final = re.compile(r"-c|--(config-env|exec-path)(=.*)?", re.DOTALL)
 
 
-def routine_start(words: Sequence[Word], folder: PurePath) -> list[Word]:
+def routine_prefix(words: Sequence[Word], folder: PurePath) -> list[Word]:
     """Return the first words that "always" saves for a routine command, or none for any other."""
-    words = usual_form(words, folder)
+    words = canonical_form(words, folder)
     length, name, options = _look_up(words)
     used = _options_used(words[length:], name, options, folder) if length else None
     return [] if used is None else words[: length + any(option.endswith("?") for option in used)]
 
 
-def usual_form(words: Sequence[Word], folder: PurePath) -> list[Word]:
+def canonical_form(words: Sequence[Word], folder: PurePath) -> list[Word]:
     """Spell a command as a saved rule does: with no pager option, and with a checking option first."""
     if words[:2] in (["git", "--no-pager"], ["git", "-P"]):
         words = [words[0], *words[2:]]

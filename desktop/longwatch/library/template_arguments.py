@@ -32,7 +32,7 @@ _CODE: Final = re.compile(
 )
 
 
-def places_in(text: str) -> list[re.Match[str]]:
+def find_placeholders(text: str) -> list[re.Match[str]]:
     """Return the places that take arguments, without each `$1` that belongs to shell or awk code."""
     # awk itself gives `$1` no meaning in a string or a pattern.
     code = {at for found in _CODE.finditer(text) for at in range(*found.span())}
@@ -47,9 +47,9 @@ def places_in(text: str) -> list[re.Match[str]]:
     ]
 
 
-def filled(template: Template, typed: str) -> str:
+def fill_template(template: Template, typed: str) -> str:
     """What no place takes goes at the end, so that nothing typed is lost."""
-    takes = {place.start(): place["which"] for place in places_in(template.text)}
+    takes = {place.start(): place["which"] for place in find_placeholders(template.text)}
     places = set(takes.values())
     last = max((int(place) for place in places if place.isdigit()), default=0)
     words = list(_WORD.finditer(typed))
