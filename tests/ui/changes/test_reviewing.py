@@ -144,7 +144,7 @@ async def test_a_run_is_watched_undone_by_file_and_whole_and_redone(app, model, 
     assert "old.txt · removed" in await until(lambda: choices(dialog))
     assert (folder / "old.txt").exists()
     tick(moved := choices(dialog)["notes.md → NOTES.md · moved again"])
-    assert dialog.findChild(Checklist).unticked == ("notes.md", "NOTES.md")
+    assert dialog.findChild(Checklist).unticked_paths == ("notes.md", "NOTES.md")
     tick(moved)
     await window.click("Redo", dialog)
     await until(lambda: not buttons(window.frame, "Redo this run’s changes"))

@@ -47,7 +47,7 @@ def test_an_amount_that_is_shown_reads_back_the_same():
 
 def test_only_an_expression_that_a_preset_can_write_is_taken_for_one():
     for cron in ("5 * * * *", "0 0 * * *", "30 9 * * mon-fri", "0 17 * * sun", "0 9 L * *"):
-        assert Timetable.of(cron).cron == cron
-    assert Timetable.of("0 9 * * 0") == Timetable.of(" 00 09 * * SUN")
+        assert Timetable.from_cron(cron).cron == cron
+    assert Timetable.from_cron("0 9 * * 0") == Timetable.from_cron(" 00 09 * * SUN")
     for cron in ("*/5 * * * *", "0 * * * mon", "0 9 1 * mon", "0 9 31 * *", "0 9 * 2 *", "0 24 * * *", ""):
-        assert Timetable.of(cron).repeat is Repeat.CUSTOM
+        assert Timetable.from_cron(cron).repeat is Repeat.CUSTOM

@@ -1,4 +1,4 @@
-"""One file's diff as numbered lines, and their colours. No widget is here."""
+"""Parses one file's diff into numbered lines, and highlights them."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,8 +27,8 @@ class DiffLine(NamedTuple):
     text: str
     old: int | None = None
     new: int | None = None
-    goes_on: bool = False
-    """Whether it is a further piece of a line that Qt would take too long to lay out whole."""
+    is_continuation: bool = False
+    """Whether this continues a line that Qt would take too long to lay out whole."""
 
 
 def parse_diff(diff: str) -> Iterator[DiffLine]:
@@ -54,14 +54,16 @@ def parse_diff(diff: str) -> Iterator[DiffLine]:
             numbers = None if sign == "+" else old, None if sign == "-" else new
             yield DiffLine(sign, reveal_invisible(text[:_LONGEST_LINE]), *numbers)
             for start in range(_LONGEST_LINE, len(text), _LONGEST_LINE):
-                yield DiffLine(sign, reveal_invisible(text[start : start + _LONGEST_LINE]), goes_on=True)
+                yield DiffLine(
+                    sign, reveal_invisible(text[start : start + _LONGEST_LINE]), is_continuation=True
+                )
             old, new = old + (sign != "+"), new + (sign != "-")
 
 
 def highlight_lines(
     lines: Sequence[DiffLine], wanted: range, language: str
 ) -> Iterator[tuple[int, list[StyledSpan]]]:
-    """The old text and the new are read apart, since together they are no program."""
+    """Yield each wanted line's syntax spans. Old and new text are lexed apart: mixed, they are no program."""
     for is_remark, group in groupby(wanted, lambda index: lines[index].sign == REMARK):
         stretch = [*group]
         if is_remark or sum(len(lines[index].text) for index in stretch) > _MOST_TO_COLOUR:
@@ -69,29 +71,29 @@ def highlight_lines(
         for other in "+-":
             if side := [index for index in stretch if lines[index].sign != other]:
                 code = "\n".join(lines[index].text for index in side)
-                spans = highlight(code, language, _lead(lines, stretch[0], other))
-                yield from zip(side, _by_line(spans), strict=True)
+                spans = highlight(code, language, _open_construct(lines, stretch[0], other))
+                yield from zip(side, _split_spans_by_line(spans), strict=True)
 
 
 def changed_span(lines: Sequence[DiffLine], index: int) -> range:
-    """The part of a line that its counterpart lacks, where a few lines gave way to as many."""
+    """Return the characters of a line that its counterpart lacks, where a few lines replaced as many."""
     line = lines[index]
     start = max(index - 2 * _MOST_PAIRS, 0)
     signs = "".join(each.sign for each in lines[start : index + 2 * _MOST_PAIRS])
     for found in re.finditer(r"(-+)(\++)", signs):
         pairs = len(found[1])
         if found.start() <= index - start < found.end() and pairs == len(found[2]) < _MOST_PAIRS:
-            return _unshared(line.text, lines[index + (pairs if line.sign == "-" else -pairs)].text)
+            return _differing_words(line.text, lines[index + (pairs if line.sign == "-" else -pairs)].text)
     return range(0)
 
 
 def language_of(path: str) -> str:
-    file, languages = PurePosixPath(path), _languages()
+    file, languages = PurePosixPath(path), _languages_by_pattern()
     return languages.get(file.name) or languages.get(f"*{file.suffix.lower()}", "")
 
 
-def _unshared(text: str, other: str) -> range:
-    """In whole words. Nothing stands out in lines that share only their indent."""
+def _differing_words(text: str, other: str) -> range:
+    """Return the range of whole words not shared with `other`. Empty if only the indent is shared."""
     ours, theirs = _WORD.findall(text), _WORD.findall(other)
     head = common_prefix_length(ours, theirs)
     tail = common_prefix_length(ours[head:][::-1], theirs[head:][::-1])
@@ -99,8 +101,8 @@ def _unshared(text: str, other: str) -> range:
     return range(len(before), len(text) - len(after)) if before.strip() or after else range(0)
 
 
-def _lead(lines: Sequence[DiffLine], index: int, other: str) -> str:
-    """What the hunk has left open by there, if its start is near enough to tell."""
+def _open_construct(lines: Sequence[DiffLine], index: int, other: str) -> str:
+    """Return the string or comment that is still open at `index`, if the hunk starts near enough to tell."""
     start = index
     while start and lines[start - 1].sign != REMARK:
         start -= 1
@@ -109,7 +111,7 @@ def _lead(lines: Sequence[DiffLine], index: int, other: str) -> str:
     return unclosed_opener("\n".join(each.text for each in lines[start:index] if each.sign != other))
 
 
-def _by_line(spans: Sequence[StyledSpan]) -> list[list[StyledSpan]]:
+def _split_spans_by_line(spans: Sequence[StyledSpan]) -> list[list[StyledSpan]]:
     lines: list[list[StyledSpan]] = [[]]
     for span in spans:
         first, *rest = span.text.split("\n")
@@ -119,8 +121,8 @@ def _by_line(spans: Sequence[StyledSpan]) -> list[list[StyledSpan]]:
 
 
 @cache
-def _languages() -> Mapping[str, str]:
-    """By pattern. Pygments' own search by file name imports lexers and looks for plugins."""
+def _languages_by_pattern() -> Mapping[str, str]:
+    """Map file patterns to languages. Pygments' own search imports lexers and looks for plugins."""
     from pygments.lexers import get_all_lexers
 
     found: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""A diff of any length. It is taken in by slices, and only what is in sight is coloured."""
+"""Shows a diff of any length, loading it in slices and highlighting only the visible lines."""
 
 import asyncio
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ _EMPHASIS: Final = 0.22
 
 
 class DiffView(QPlainTextEdit):
-    """Numbers and signs are in the margin, so that a copy holds code alone."""
+    """A read-only diff. Line numbers and signs are in the margin, so that a copy holds code alone."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__(readOnly=True, tabChangesFocus=True, undoRedoEnabled=False)
@@ -44,62 +44,70 @@ class DiffView(QPlainTextEdit):
         self.setAccessibleName("Diff")
         self._theme = theme
         self._lines: list[DiffLine] = []
-        self._coloured: set[int] = set()
+        self._highlighted_chunks: set[int] = set()
         self._path = self._language = ""
-        self._whole: str | None = None
+        self._loaded_diff: str | None = None
         self._digits = 0
-        self._margin = DiffMargin(self, theme, 2 * GRID, self._beside)
+        self._margin = DiffMargin(self, theme, 2 * GRID, self._margin_text)
         self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.document().setDocumentMargin(0)
         self.ensurePolished()
         self.setTabStopDistance(4 * self.fontMetrics().horizontalAdvance(" "))
-        self.verticalScrollBar().valueChanged.connect(self._colour)
-        theme.changed.connect(self._recolour)
+        self.verticalScrollBar().valueChanged.connect(self._highlight_visible)
+        theme.changed.connect(self._rehighlight)
 
     async def show_diff(self, path: str, diff: str) -> None:
-        """The reader's place in a file stays when it changes again."""
-        if (path, diff) == (self._path, self._whole):
+        """Load a diff, keeping the scroll position if it is of the same file."""
+        if (path, diff) == (self._path, self._loaded_diff):
             return
         bar = self.verticalScrollBar()
         place = bar.value() if path == self._path else 0
-        self.empty()
+        self.clear_diff()
         self._path, self._language = path, language_of(path)
         source = parse_diff(diff)
         while more := [*islice(source, _SLICE)]:
-            self._append(more)
+            self._append_lines(more)
             if place and place <= bar.maximum():
                 bar.setValue(place)
                 place = 0
             await asyncio.sleep(0.001)  # Not 0, which would leave Qt no time to paint.
-        self._whole = diff
+        self._loaded_diff = diff
 
-    def empty(self) -> None:
-        self._lines, self._coloured, self._path, self._whole, self._digits = [], set(), "", None, 3
+    def clear_diff(self) -> None:
+        self._lines, self._highlighted_chunks, self._path, self._loaded_diff, self._digits = (
+            [],
+            set(),
+            "",
+            None,
+            3,
+        )
         self.clear()
 
     def createMimeDataFromSelection(self) -> QMimeData:
         cursor, copied = self.textCursor(), QMimeData()
         first = self.document().findBlock(cursor.selectionStart()).blockNumber()
         pieces = zip(self._lines[first:], cursor.selectedText().split("\u2029"), strict=False)
-        text = "".join("\n" * (not line.goes_on) + piece for line, piece in pieces if line.sign != REMARK)
+        text = "".join(
+            "\n" * (not line.is_continuation) + piece for line, piece in pieces if line.sign != REMARK
+        )
         copied.setText(text.removeprefix("\n"))
         return copied
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self._margin.fit()
-        self._colour()
+        self._highlight_visible()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         self._margin.tint_text()
         super().paintEvent(event)
 
-    def _beside(self, index: int) -> tuple[str, str]:
+    def _margin_text(self, index: int) -> tuple[str, str]:
         line = self._lines[index] if index < len(self._lines) else DiffLine(" ", "")
         return line.sign, f"{line.old or '':>{self._digits}} {line.new or '':>{self._digits}}"
 
-    def _append(self, more: list[DiffLine]) -> None:
+    def _append_lines(self, more: list[DiffLine]) -> None:
         end = QTextCursor(self.document())
         end.movePosition(QTextCursor.MoveOperation.End)
         text, is_first = "\n".join(line.text for line in more), not self._lines
@@ -111,26 +119,26 @@ class DiffView(QPlainTextEdit):
         width = 2 * GRID + self.fontMetrics().horizontalAdvance("0" * (2 * self._digits + 4))
         if width != self.viewportMargins().left():
             self.setViewportMargins(width, 0, 0, 0)
-        self._colour()
+        self._highlight_visible()
 
-    def _recolour(self) -> None:
-        self._coloured.clear()
-        self._colour()
+    def _rehighlight(self) -> None:
+        self._highlighted_chunks.clear()
+        self._highlight_visible()
 
-    def _colour(self) -> None:
+    def _highlight_visible(self) -> None:
         first = self.firstVisibleBlock().blockNumber()
         last = min(first + self.height() // self.fontMetrics().height() + 1, len(self._lines))
         for start in range(first - first % _CHUNK, last, _CHUNK):
-            if start not in self._coloured:
-                self._coloured.add(start)
+            if start not in self._highlighted_chunks:
+                self._highlighted_chunks.add(start)
                 chunk = range(start, min(start + _CHUNK, len(self._lines)))
                 spans = dict(highlight_lines(self._lines, chunk, self._language))
                 for index in chunk:
                     block = self.document().findBlockByNumber(index)
-                    block.layout().setFormats([*self._formats(index, spans.get(index, []))])
+                    block.layout().setFormats([*self._line_formats(index, spans.get(index, []))])
                     self.document().markContentsDirty(block.position(), block.length())
 
-    def _formats(self, index: int, spans: list[StyledSpan]) -> Iterator[QTextLayout.FormatRange]:
+    def _line_formats(self, index: int, spans: list[StyledSpan]) -> Iterator[QTextLayout.FormatRange]:
         line, colours, place = self._lines[index], self._theme.colours, 0
         syntax = syntax_colours()["dark" if self._theme.dark else "light"]
         for span in [StyledSpan(line.text, frozenset({"comment"}))] if line.sign == REMARK else spans:

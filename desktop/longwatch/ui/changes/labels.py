@@ -1,4 +1,4 @@
-"""What is said about changes. No widget is here."""
+"""The text that describes changed files: badges, counts, warnings and totals."""
 
 from collections.abc import Iterator, Sequence
 from typing import Final, Literal, NamedTuple, TypeAlias
@@ -42,12 +42,12 @@ def status_badge(item: ChangedItem) -> Badge:
 
 
 def display_path(path: str) -> str:
-    """On one line, with nothing hidden."""
+    """Return a path on one line, with invisible characters spelled out."""
     return reveal_invisible(path).replace("\n", "⟨U+000A⟩").replace("\t", "⟨U+0009⟩")
 
 
 def row_tag(item: ChangedItem) -> str:
-    """What a row says in place of counts, or beside them."""
+    """Return the word that a file's row shows beside its line counts, or in place of them."""
     if isinstance(item, Unkept):
         return "not kept"
     if item.undone:
@@ -62,7 +62,7 @@ def row_tag(item: ChangedItem) -> str:
 
 
 def line_counts(files: Sequence[ChangedItem]) -> tuple[str, str]:
-    """Lines added and removed, by what is in force. A count of none is empty."""
+    """Return "+N" and "−N" for the changes that are not undone. A count of zero is empty."""
     texts = [each for each in files if isinstance(each, FileChange) and each.kind == "text"]
     added = sum(each.added for each in texts if not each.undone)
     removed = sum(each.removed for each in texts if not each.undone)
@@ -92,7 +92,7 @@ def change_warning(item: ChangedItem) -> str:
 
 
 def no_diff_reason(item: ChangedItem) -> str:
-    """Why it has no lines to show. Empty if it has some."""
+    """Say why a file has no diff to show. Empty if it has one."""
     if isinstance(item, Unkept):
         return "No copy of it is kept, so this change cannot be shown or undone."
     if item.kind != "repository" and (item.added or item.removed):
@@ -121,7 +121,7 @@ def total_text(changes: ChangeSet) -> str:
 
 
 def available_directions(changes: ChangeSet) -> list[Direction]:
-    """Those that have something to work on."""
+    """Return which of undo and redo have files to work on."""
     undone = {each.undone for each in changes.files}
     both: tuple[Direction, ...] = ("undo", "redo")
     return [each for each in both if (each == "redo") in undone]
@@ -160,7 +160,7 @@ def data_loss_warning(changes: ChangeSet) -> str:
 
 
 def coverage_gaps(changes: ChangeSet) -> Iterator[str]:
-    """What the list does not show."""
+    """Yield a sentence for each kind of change that the file list leaves out."""
     if changes.more:
         rest = wording.count(changes.more, "more file")
         yield f"The list and the line counts leave out {rest}, which Undo all includes."

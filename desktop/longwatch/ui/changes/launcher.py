@@ -1,4 +1,4 @@
-"""Where the window's ways to review, undo and redo all lead."""
+"""Opens the review window and the undo and redo dialogs, for every button and action that asks."""
 
 from typing import TYPE_CHECKING, Literal
 
@@ -28,7 +28,7 @@ class Reviews(QObject):
         from longwatch.ui.changes.undo_dialog import confirm_undo_or_redo
 
         if verb == "review":
-            self._review(scope)
+            self._show_review_window(scope)
         else:
             self._tasks.start(
                 confirm_undo_or_redo(self._frame.theme, self._state.link, self._frame, verb, scope)
@@ -47,8 +47,8 @@ class Reviews(QObject):
             raise UserError("No finished run of this chat has changed a file.")
         self.open("undo", Scope(chat=conversation.chat, run=conversation.model.last_changer))
 
-    def _review(self, scope: Scope) -> None:
-        """It is not modal, so that a run can be steered and answered while it is watched."""
+    def _show_review_window(self, scope: Scope) -> None:
+        """Show a scope's window. It is not modal, so that a run can be steered and answered meanwhile."""
         from longwatch.ui.changes.review_window import ChangesView
 
         if scope not in self._views:

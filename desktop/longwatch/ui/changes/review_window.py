@@ -1,4 +1,4 @@
-"""The Changes view: a window with the files that a run or a chat changed."""
+"""The Changes window: the files that a run or a chat changed, and the diff of the selected one."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -33,7 +33,7 @@ from longwatch.ui.shell.state import State
 
 
 class FileList(PaintedList):
-    moved = Signal()
+    selection_changed = Signal()
 
     def __init__(self, theme: Theme) -> None:
         super().__init__("Changed files", QFontMetrics(theme.small).height() + 3 * GRID)
@@ -41,38 +41,38 @@ class FileList(PaintedList):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self._theme = theme
         self._items: Sequence[ChangedItem] = ()
-        self.selectionModel().currentChanged.connect(self.moved)
+        self.selectionModel().currentChanged.connect(self.selection_changed)
 
     @property
-    def item(self) -> ChangedItem | None:
+    def selected_item(self) -> ChangedItem | None:
         row = self.currentIndex().row()
         return self._items[row] if 0 <= row < len(self._items) else None
 
     def show_items(self, items: Sequence[ChangedItem]) -> None:
-        """The chosen file stays chosen, wherever it now is."""
-        path, self._items = self.item and self.item.path, items
+        """Replace the list. The selected file stays selected, wherever it now is."""
+        path, self._items = self.selected_item and self.selected_item.path, items
         self.blockSignals(True)
-        self.show_rows([_Row(self._theme, each, lambda: self.item) for each in items])
-        self._go_to(next((row for row, each in enumerate(items) if each.path == path), 0))
+        self.show_rows([_FileRow(self._theme, each, lambda: self.selected_item) for each in items])
+        self._select_row(next((row for row, each in enumerate(items) if each.path == path), 0))
         self.blockSignals(False)
-        self.moved.emit()
+        self.selection_changed.emit()
 
-    def step(self, by: int) -> None:
-        self._go_to(min(max(self.currentIndex().row() + by, 0), len(self._items) - 1))
+    def move_selection(self, by: int) -> None:
+        self._select_row(min(max(self.currentIndex().row() + by, 0), len(self._items) - 1))
 
-    def _go_to(self, row: int) -> None:
+    def _select_row(self, row: int) -> None:
         if row != self.currentIndex().row():
             self.setCurrentIndex(self.model().index(row, 0))
 
 
 @dataclass(frozen=True)
-class _Row:
+class _FileRow:
     theme: Theme
     item: ChangedItem
     chosen: Callable[[], ChangedItem | None]
 
     @property
-    def told(self) -> str:
+    def accessible_text(self) -> str:
         item = self.item
         undone = "undone" * (isinstance(item, FileChange) and item.undone)
         return " · ".join(
@@ -118,6 +118,8 @@ _KEY_REPEAT_SECONDS: Final = 0.1
 
 
 class FilePane(QWidget):
+    """Shows the selected file: how it changed, and its diff."""
+
     rewrite_wanted = Signal(str, object)
 
     def __init__(self, theme: Theme, link: Link) -> None:
@@ -127,21 +129,21 @@ class FilePane(QWidget):
         self._item: ChangedItem | None = None
         self._activity = Activity(theme)
         self._activity.setContentsMargins(4 * GRID, 2 * GRID, 4 * GRID, 2 * GRID)
-        self._filling = Tasks(self, self._activity.fail)
+        self._diff_loading = Tasks(self, self._activity.fail)
         self._path = Line(look="strong", cut=Qt.TextElideMode.ElideMiddle)
-        self._about, self._caution = Text(look="muted"), Text(look="attention")
-        self.rewrite = button("", self._rewrite)
+        self._description, self._warning = Text(look="muted"), Text(look="attention")
+        self.undo_button = button("", self._request_undo_or_redo)
         self.diff = DiffView(theme)
-        self._instead = Text(look="muted")
-        self._instead.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._instead.setMargin(GUTTER)
+        self._no_diff_text = Text(look="muted")
+        self._no_diff_text.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._no_diff_text.setMargin(GUTTER)
         self._head = QFrame()
         self._head.setObjectName("changesBar")
         head = row(self._head, margins=(4 * GRID, 2 * GRID, 4 * GRID, 2 * GRID), spacing=3 * GRID)
-        head.addLayout(stack(self._path, self._about, self._caution, gap=0), 1)
-        head.addWidget(self.rewrite)
+        head.addLayout(stack(self._path, self._description, self._warning, gap=0), 1)
+        head.addWidget(self.undo_button)
         parts = column(self)
-        for part, stretch in ((self._head, 0), (self._activity, 0), (self.diff, 1), (self._instead, 1)):
+        for part, stretch in ((self._head, 0), (self._activity, 0), (self.diff, 1), (self._no_diff_text, 1)):
             parts.addWidget(part, stretch)
 
     def show_item(self, scope: Scope, item: ChangedItem | None) -> None:
@@ -150,78 +152,80 @@ class FilePane(QWidget):
         pause = _KEY_REPEAT_SECONDS if self._activity.busy else 0
         self._activity.cancel()
         if scope != self._scope:
-            self._filling.cancel()
-            self.diff.empty()
+            self._diff_loading.cancel()
+            self.diff.clear_diff()
         self._scope, self._item = scope, item
-        self._instead.put(instead := labels.no_diff_reason(item) if item else "No file matches.")
+        self._no_diff_text.put(instead := labels.no_diff_reason(item) if item else "No file matches.")
         self.diff.setVisible(not instead)
         self._head.setVisible(item is not None)
-        self.rewrite.setVisible(isinstance(item, FileChange))
+        self.undo_button.setVisible(isinstance(item, FileChange))
         if item:
             self._path.setText(labels.display_path(item.path))
             self._path.setToolTip(tooltip(labels.display_path(item.path)))
-            self._about.put(labels.describe_change(item))
-            self._caution.put(labels.change_warning(item))
-            self.rewrite.setText(f"{self._direction.capitalize()} file…")
+            self._description.put(labels.describe_change(item))
+            self._warning.put(labels.change_warning(item))
+            self.undo_button.setText(f"{self._direction.capitalize()} file…")
             if not instead:
-                self._activity.run("Comparing…", self._fetch(item.path, pause))
+                self._activity.run("Comparing…", self._fetch_diff(item.path, pause))
 
     @property
     def _direction(self) -> labels.Direction:
         return "redo" if isinstance(self._item, FileChange) and self._item.undone else "undo"
 
-    def _rewrite(self) -> None:
+    def _request_undo_or_redo(self) -> None:
         if isinstance(self._item, FileChange):
             self.rewrite_wanted.emit(self._direction, self._scope)
 
-    async def _fetch(self, path: str, pause: float) -> None:
+    async def _fetch_diff(self, path: str, pause: float) -> None:
         await asyncio.sleep(pause)
         diff = await self._link.call(DiffChanges(scope=self._scope))
-        self._filling.start_afresh("diff", self.diff.show_diff(path, diff))
+        self._diff_loading.start_afresh("diff", self.diff.show_diff(path, diff))
 
 
 class ChangesView(QDialog):
-    """Its scope names the chat, also where it names a run."""
+    """The window for one scope. The scope always names the chat, even when it names a run."""
 
     def __init__(self, theme: Theme, state: State, scope: Scope, parent: QWidget) -> None:
         super().__init__(parent)
-        self._theme, self._state, self._given = theme, state, scope
+        self._theme, self._state, self._initial_scope = theme, state, scope
         self._changes: ChangeSet | None = None
         self._failed = self._was_live = False
         self._activity = Activity(theme)
         self._tasks = Tasks(self, self._activity.fail)
-        self._listing = Refetch(self._tasks, self._fetch)
+        self._listing = Refetch(self._tasks, self._fetch_changes)
         self._title, self._totals, self._live = (
             Line(look="strong"),
             ChangeTotals(),
             label("· still at work", "muted"),
         )
-        self._reach = Segments({False: "This run", True: "Whole chat"}, scope.run is None)
+        self._whole_chat = Segments({False: "This run", True: "Whole chat"}, scope.run is None)
         self._files, self._pane = FileList(theme), FilePane(theme, state.link)
         self._filter = named(Finder(self._files), "Filter files")
         self._split, self._empty, self._why_empty = QSplitter(), QWidget(), Text(look="muted")
         self._gaps = Text(look="attention")
         self._copy = button("Copy patch", lambda: self._activity.run("Copying…", self._copy_patch()), "quiet")
-        self._undo = button("Undo all…", lambda: self._rewrite("undo", self._scope))
-        self._redo = button("Redo all…", lambda: self._rewrite("redo", self._scope))
+        self._undo = button("Undo all…", lambda: self._confirm_undo_or_redo("undo", self._scope))
+        self._redo = button("Redo all…", lambda: self._confirm_undo_or_redo("redo", self._scope))
         self._lay_out()
-        self._wire()
+        self._connect_signals()
         self.setMinimumSize(640, 400)
-        self.resize(QSize(1180, 780).boundedTo(parent.screen().availableSize()).boundedTo(_room(parent)))
-        self._follow_chat()
-        self._start()
+        self.resize(
+            QSize(1180, 780).boundedTo(parent.screen().availableSize()).boundedTo(_main_window_size(parent))
+        )
+        self._update_title()
+        self._reload()
 
     @property
     def _scope(self) -> Scope:
-        return self._given.but(run=None) if self._reach.value else self._given
+        return self._initial_scope.but(run=None) if self._whole_chat.value else self._initial_scope
 
-    def _start(self) -> None:
+    def _reload(self) -> None:
         self._changes = None
-        self._show()
-        self._follow_runs()
-        self._listing.now()
+        self._show_changes()
+        self._update_live_state()
+        self._listing.restart()
 
-    async def _fetch(self) -> None:
+    async def _fetch_changes(self) -> None:
         try:
             changes = await self._state.link.call(ListChanges(scope=self._scope))
         except UserError as error:
@@ -232,9 +236,9 @@ class ChangesView(QDialog):
             self._failed = False
             self._activity.clear()
         self._changes = changes
-        self._show()
+        self._show_changes()
 
-    def _show(self) -> None:
+    def _show_changes(self) -> None:
         changes = self._changes or ChangeSet()
         any_file, had_files = bool(changes.files or changes.unkept), not self._split.isHidden()
         self._totals.show_changes(changes, "No changes" if self._changes else "Looking…")
@@ -245,34 +249,34 @@ class ChangesView(QDialog):
         self._copy.setVisible(bool(changes.files))
         self._undo.setVisible("undo" in labels.available_directions(changes))
         self._redo.setVisible("redo" in labels.available_directions(changes))
-        self._narrow()
-        if any_file and not had_files and not self._reach.isAncestorOf(self.focusWidget()):
+        self._apply_filter()
+        if any_file and not had_files and not self._whole_chat.isAncestorOf(self.focusWidget()):
             self._files.setFocus()
 
-    def _narrow(self) -> None:
+    def _apply_filter(self) -> None:
         changes, query = self._changes or ChangeSet(), self._filter.text().strip().casefold()
         items: tuple[labels.ChangedItem, ...] = (*changes.files, *changes.unkept)
         self._files.show_items([each for each in items if query in each.path.casefold()])
 
-    def _show_file(self) -> None:
-        self._pane.show_item(self._scope, self._files.item)
+    def _show_selected_file(self) -> None:
+        self._pane.show_item(self._scope, self._files.selected_item)
 
-    def _follow_changes(self, chat: str, run: str) -> None:
-        if chat in ("", self._given.chat) and (not run or self._scope.run in (None, run)):
-            self._listing.soon()
+    def _on_files_changed(self, chat: str, run: str) -> None:
+        if chat in ("", self._initial_scope.chat) and (not run or self._scope.run in (None, run)):
+            self._listing.schedule()
 
-    def _follow_chat(self) -> None:
-        if chat := self._state.chats.get(self._given.chat or ""):
+    def _update_title(self) -> None:
+        if chat := self._state.chats.get(self._initial_scope.chat or ""):
             self._title.setText(title := one_line(chat.title, 200))
             self.setWindowTitle(f"Changes - {one_line(title, 80).replace('[*]', '[*][*]')}")
         else:
             self.reject()
 
-    def _follow_runs(self) -> None:
-        turn = self._state.turn_of(self._given.chat)
+    def _update_live_state(self) -> None:
+        turn = self._state.turn_of(self._initial_scope.chat)
         live = bool(turn and turn.live and self._scope.run in (None, turn.id))
         if self._was_live and not live:  # What is not kept comes with no notice of its own.
-            self._listing.soon()
+            self._listing.schedule()
         self._was_live = live
         self._live.setVisible(live)
         self._why_empty.put(
@@ -281,7 +285,7 @@ class ChangesView(QDialog):
             else "What the agent changes in the chat’s folder shows here, to review and to undo."
         )
 
-    def _rewrite(self, direction: labels.Direction, scope: Scope) -> None:
+    def _confirm_undo_or_redo(self, direction: labels.Direction, scope: Scope) -> None:
         self._activity.clear()
         self._tasks.start(confirm_undo_or_redo(self._theme, self._state.link, self, direction, scope))
 
@@ -289,23 +293,23 @@ class ChangesView(QDialog):
         QGuiApplication.clipboard().setText(await self._state.link.call(DiffChanges(scope=self._scope)))
         self._activity.succeed("Copied, as a patch that git apply takes.")
 
-    def _start_filter(self) -> None:
+    def _focus_filter(self) -> None:
         self._filter.setFocus()
         self._filter.selectAll()
 
-    def _wire(self) -> None:
-        self._reach.changed.connect(self._start)
-        self._filter.textChanged.connect(self._narrow)
-        self._files.moved.connect(self._show_file)
-        self._pane.rewrite_wanted.connect(self._rewrite)
-        self._state.files_changed.connect(self._follow_changes)
-        self._state.chats_changed.connect(self._follow_chat)
-        self._state.runs_changed.connect(self._follow_runs)
+    def _connect_signals(self) -> None:
+        self._whole_chat.changed.connect(self._reload)
+        self._filter.textChanged.connect(self._apply_filter)
+        self._files.selection_changed.connect(self._show_selected_file)
+        self._pane.rewrite_wanted.connect(self._confirm_undo_or_redo)
+        self._state.files_changed.connect(self._on_files_changed)
+        self._state.chats_changed.connect(self._update_title)
+        self._state.runs_changed.connect(self._update_live_state)
         for keys, do in (
-            ("Alt+Down", partial(self._files.step, 1)),
-            ("Alt+Up", partial(self._files.step, -1)),
-            ("Ctrl+F", self._start_filter),
-            ("Ctrl+Z", self._pane.rewrite.click),
+            ("Alt+Down", partial(self._files.move_selection, 1)),
+            ("Alt+Up", partial(self._files.move_selection, -1)),
+            ("Ctrl+F", self._focus_filter),
+            ("Ctrl+Z", self._pane.undo_button.click),
             ("Ctrl+W", self.reject),
         ):
             QShortcut(QKeySequence(keys), self).activated.connect(do)
@@ -317,8 +321,8 @@ class ChangesView(QDialog):
         margins = (4 * GRID, 3 * GRID, 4 * GRID, 3 * GRID)
         head = row(bar, margins=margins, spacing=3 * GRID)
         head.addLayout(stack(self._title, beside(self._totals, self._live, None, gap=GRID), gap=0), 1)
-        head.addWidget(self._reach)
-        self._reach.setVisible(self._given.run is not None)
+        head.addWidget(self._whole_chat)
+        self._whole_chat.setVisible(self._initial_scope.run is not None)
         self._filter.setPlaceholderText("Filter files")
         listing = column(side, margins=(2 * GRID, 2 * GRID, 0, 0), spacing=2 * GRID)
         listing.addLayout(field := beside(self._filter))
@@ -343,14 +347,23 @@ class ChangesView(QDialog):
         whole.setStretchFactor(body, 1)
         pane = self._pane
         set_tab_order(
-            [self._filter, self._files, pane.diff, pane.rewrite, self._copy, self._redo, self._undo, close]
+            [
+                self._filter,
+                self._files,
+                pane.diff,
+                pane.undo_button,
+                self._copy,
+                self._redo,
+                self._undo,
+                close,
+            ]
         )
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setFocus()
 
 
-def _room(widget: QWidget) -> QSize:
-    """The size of the main window, also from a dialog over it."""
+def _main_window_size(widget: QWidget) -> QSize:
+    """Return the size of the main window, even from a dialog over it."""
     while above := widget.parentWidget():
         widget = above
     return widget.size()

@@ -1,4 +1,4 @@
-"""The line at the end of a run that changed files."""
+"""The transcript row at the end of a run that changed files, with Review, Undo and Redo."""
 
 from functools import partial
 
@@ -20,6 +20,8 @@ from longwatch.ui.transcript.rows import ChangesRow
 
 
 class ChangeTotals(QWidget):
+    """Shows how many files and lines changed."""
+
     def __init__(self, text: str = "") -> None:
         super().__init__()
         self._files, self._counts = Line(text, "muted"), (label(look="good"), label(look="bad"))
@@ -52,18 +54,18 @@ class ChangesSummaryView(RowView[ChangesRow]):
         line = beside(Glyph(scene.theme, "file-diff", size=14), self._totals, None, *self._buttons.values())
         column(card, sides=3 * GRID - 2, top=GRID, bottom=GRID).addLayout(line)
         self._buttons["redo"].hide()
-        self._listing = Refetch(Tasks(self, scene.conversation.failed.emit), self._fetch)
-        scene.conversation.files_changed.connect(self._refresh)
-        self._listing.soon()
+        self._listing = Refetch(Tasks(self, scene.conversation.failed.emit), self._fetch_changes)
+        scene.conversation.files_changed.connect(self._on_files_changed)
+        self._listing.schedule()
 
-    def _refresh(self, run: str) -> None:
+    def _on_files_changed(self, run: str) -> None:
         if run in ("", self.row.run):
-            self._listing.soon()
+            self._listing.schedule()
 
-    async def _fetch(self) -> None:
-        self._show(await self.scene.conversation.link.call(ListChanges(scope=self._scope)))
+    async def _fetch_changes(self) -> None:
+        self._show_changes(await self.scene.conversation.link.call(ListChanges(scope=self._scope)))
 
-    def _show(self, changes: ChangeSet) -> None:
+    def _show_changes(self, changes: ChangeSet) -> None:
         gone = "are no longer kept" if changes.pruned else "were made in a worktree that is now closed"
         self._totals.show_changes(changes, f"This run’s changes {gone}")
         possible = (

@@ -1,4 +1,4 @@
-"""The confirmation of an undo or a redo, made from a trial of it."""
+"""The dialog that confirms an undo or a redo, listing what a dry run of it would do."""
 
 from collections.abc import Iterator, Sequence
 from typing import Final, NamedTuple
@@ -27,13 +27,15 @@ _ROWS_IN_SIGHT: Final = 9
 
 class ChecklistItem(NamedTuple):
     paths: tuple[str, ...]
-    """A renamed file has two: the one that it has, and the one that it gets."""
+    """One path, or for a renamed file its current path and its new one."""
     fate: str
     """What happens to the file if it is ticked."""
     begins_unticked: bool = False
 
 
 class Checklist(QWidget):
+    """Lists the files of an undo or a redo, each with a box to leave it out."""
+
     changed = Signal()
 
     def __init__(self, theme: Theme, choices: Sequence[ChecklistItem]) -> None:
@@ -53,28 +55,30 @@ class Checklist(QWidget):
         header.setStretchLastSection(False)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         header.setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
-        self._rows = [_row(theme, each) for each in self._choices[:LISTED_CHANGES]]
+        self._rows = [_checklist_row(theme, each) for each in self._choices[:LISTED_CHANGES]]
         if unlisted := self._choices[LISTED_CHANGES:]:
             rest = f"and {len(unlisted):,} more"
             self._rows.append(
-                _row(theme, ChecklistItem((rest,), "", any(each.begins_unticked for each in unlisted)))
+                _checklist_row(
+                    theme, ChecklistItem((rest,), "", any(each.begins_unticked for each in unlisted))
+                )
             )
         self._list.addTopLevelItems(self._rows)
         self._list.ensurePolished()
         rows = min(len(self._rows), _ROWS_IN_SIGHT)
         self._list.setFixedHeight(rows * self._list.sizeHintForRow(0) + 2 * self._list.frameWidth())
         self.setLayout(stack(self._all, self._list, gap=GRID))
-        self._list.itemChanged.connect(self._count)
-        self._all.clicked.connect(self._tick_all)
-        self._count()
+        self._list.itemChanged.connect(self._update_count)
+        self._all.clicked.connect(self._toggle_all)
+        self._update_count()
 
     @property
-    def unticked(self) -> tuple[str, ...]:
-        return tuple(path for each in self._left_out for path in each.paths)
+    def unticked_paths(self) -> tuple[str, ...]:
+        return tuple(path for each in self._unticked_items for path in each.paths)
 
     @property
-    def _left_out(self) -> list[ChecklistItem]:
-        """The last row stands for all that are not listed."""
+    def _unticked_items(self) -> list[ChecklistItem]:
+        """The items to leave out. The last row stands for all that are too many to list."""
         is_ticked = [each.checkState(0) is Qt.CheckState.Checked for each in self._rows]
         return [
             each for number, each in enumerate(self._choices) if not is_ticked[min(number, LISTED_CHANGES)]
@@ -82,26 +86,26 @@ class Checklist(QWidget):
 
     @property
     def has_ticks(self) -> bool:
-        return len(self._left_out) < len(self._choices)
+        return len(self._unticked_items) < len(self._choices)
 
-    def _tick_all(self) -> None:
+    def _toggle_all(self) -> None:
         """Tick every file, or untick them all if all are ticked."""
-        state = Qt.CheckState.Checked if self.unticked else Qt.CheckState.Unchecked
+        state = Qt.CheckState.Checked if self.unticked_paths else Qt.CheckState.Unchecked
         self._list.blockSignals(True)
         for row in self._rows:
             row.setCheckState(0, state)
         self._list.blockSignals(False)
-        self._count()
+        self._update_count()
 
-    def _count(self) -> None:
-        files, left_out = wording.count(len(self._choices), "file"), len(self._left_out)
+    def _update_count(self) -> None:
+        files, left_out = wording.count(len(self._choices), "file"), len(self._unticked_items)
         self._all.setText(f"{len(self._choices) - left_out:,} of {files}" if left_out else files)
         some = Qt.CheckState.PartiallyChecked if self.has_ticks else Qt.CheckState.Unchecked
         self._all.setCheckState(some if left_out else Qt.CheckState.Checked)
         self.changed.emit()
 
 
-def _row(theme: Theme, choice: ChecklistItem) -> QTreeWidgetItem:
+def _checklist_row(theme: Theme, choice: ChecklistItem) -> QTreeWidgetItem:
     row = QTreeWidgetItem([name := " → ".join(map(labels.display_path, choice.paths)), choice.fate])
     row.setCheckState(0, Qt.CheckState.Unchecked if choice.begins_unticked else Qt.CheckState.Checked)
     row.setToolTip(0, tooltip(name))
@@ -121,10 +125,10 @@ _ABOUT_UNDO: Final = (
 async def confirm_undo_or_redo(
     theme: Theme, link: Link, parent: QWidget, direction: Direction, scope: Scope
 ) -> None:
-    await answer(_RewriteDialog(theme, link, parent, direction, scope))
+    await answer(_UndoDialog(theme, link, parent, direction, scope))
 
 
-class _RewriteDialog(QDialog):
+class _UndoDialog(QDialog):
     def __init__(self, theme: Theme, link: Link, parent: QWidget, direction: Direction, scope: Scope) -> None:
         super().__init__(parent)
         self._theme, self._link, self._direction, self._scope = theme, link, direction, scope
@@ -132,11 +136,14 @@ class _RewriteDialog(QDialog):
         self._conflicts: tuple[str, ...] = ()
         self._checklist: Checklist | None = None
         self.setWindowTitle(self._verb)
-        self._title = Text(f"{self._verb} {_subject(scope)}?", "strong")
+        self._title = Text(f"{self._verb} {_describe_scope(scope)}?", "strong")
         self._lists = stack(gap=3 * GRID)
         self._small_print = Text(look="muted")
         self._activity = Activity(theme)
-        self._cancel, self._proceed = button("Cancel", self.reject), button(self._verb, self._go, "primary")
+        self._cancel, self._proceed = (
+            button("Cancel", self.reject),
+            button(self._verb, self._start_writing, "primary"),
+        )
         for each in (self._cancel, self._proceed):
             each.setAutoDefault(True)
         self._proceed.setEnabled(False)
@@ -153,7 +160,7 @@ class _RewriteDialog(QDialog):
         self.resize(_WIDTH, 0)
         self._cancel.setFocus()  # A stray Enter must not write anything.
         self._activity.cancelled.connect(self.reject)
-        self._activity.run("Looking at the files…", self._try())
+        self._activity.run("Looking at the files…", self._dry_run())
 
     def hasHeightForWidth(self) -> bool:
         return False  # Or else the window could not be smaller than its lists.
@@ -167,77 +174,81 @@ class _RewriteDialog(QDialog):
     def _verb(self) -> str:
         return self._direction.capitalize()
 
-    async def _call(self, without: Sequence[str], *, trial: bool, confirmed: bool = False) -> Rewrite:
+    async def _send_request(self, without: Sequence[str], *, trial: bool, confirmed: bool = False) -> Rewrite:
         scope = self._scope.but(without=tuple(without))
         if self._direction == "redo":
             return await self._link.call(RedoChanges(scope=scope, trial=trial))
         return await self._link.call(UndoChanges(scope=scope, trial=trial, confirmed=confirmed))
 
-    async def _try(self) -> None:
+    async def _dry_run(self) -> None:
         """Find out what would happen to each file, leaving out those that conflict."""
         self._conflicts, shared = (), tuple[str, ...]()
-        trial = await self._call((), trial=True)
+        trial = await self._send_request((), trial=True)
         while trial.outcome == "conflict" and not {*trial.paths} <= {*self._conflicts}:
             self._conflicts += trial.paths
-            trial = await self._call(self._conflicts, trial=True)
+            trial = await self._send_request(self._conflicts, trial=True)
         if trial.outcome == "shared":
-            shared, trial = trial.paths, await self._call(self._conflicts, trial=True, confirmed=True)
+            shared, trial = trial.paths, await self._send_request(self._conflicts, trial=True, confirmed=True)
         if trial.outcome != "done":
-            self._end(Rewrite(outcome="conflict", paths=self._conflicts) if self._conflicts else trial)
+            self._show_failure(
+                Rewrite(outcome="conflict", paths=self._conflicts) if self._conflicts else trial
+            )
             return
         self._asked_about_shared = bool(shared)
-        unticked = {*shared, *(self._checklist.unticked if self._checklist else ())}
-        self._clear()
+        unticked = {*shared, *(self._checklist.unticked_paths if self._checklist else ())}
+        self._clear_lists()
         if shared:
             doubt = "Something else may have made some of these changes. They are unticked."
             self._lists.addWidget(Text(doubt, "attention"))
-        checklist = self._checklist = Checklist(self._theme, [*_choices(trial, unticked, self._direction)])
+        checklist = self._checklist = Checklist(
+            self._theme, [*_checklist_items(trial, unticked, self._direction)]
+        )
         checklist.changed.connect(lambda: self._proceed.setEnabled(checklist.has_ticks))
         self._lists.addWidget(checklist)
-        self._list("In git", trial.refs)
-        self._list("Left as it is, since later edits conflict", self._conflicts, "bad")
-        self._list("Left as it is", [*map(str, trial.left)])
+        self._add_list("In git", trial.refs)
+        self._add_list("Left as it is, since later edits conflict", self._conflicts, "bad")
+        self._add_list("Left as it is", [*map(str, trial.left)])
         self._small_print.put(_ABOUT_UNDO if self._direction == "undo" else "")
         self._proceed.setText(f"{self._verb} the rest" if self._conflicts else self._verb)
         self._proceed.setEnabled(checklist.has_ticks)
 
-    def _go(self) -> None:
+    def _start_writing(self) -> None:
         self._cancel.setFocus()
         self._proceed.setEnabled(False)
-        self._activity.run("Writing…", self._write())
+        self._activity.run("Writing…", self._write_files())
 
-    async def _write(self) -> None:
+    async def _write_files(self) -> None:
         assert self._checklist
         self._checklist.setEnabled(False)
-        without = (*self._conflicts, *self._checklist.unticked)
-        result = await self._call(without, trial=False, confirmed=self._asked_about_shared)
+        without = (*self._conflicts, *self._checklist.unticked_paths)
+        result = await self._send_request(without, trial=False, confirmed=self._asked_about_shared)
         if result.outcome in ("shared", "conflict"):  # The files have moved on since the trial.
-            await self._try()
+            await self._dry_run()
         elif result.outcome == "done" and not result.failed:
             self.accept()
         else:
-            self._end(result)
+            self._show_failure(result)
 
-    def _end(self, result: Rewrite) -> None:
-        self._clear()
+    def _show_failure(self, result: Rewrite) -> None:
+        self._clear_lists()
         if result.outcome == "conflict":
             self._title.put(f"Later edits are in the way of this {self._direction}")
-            self._list("They conflict with it in", result.paths, "bad")
+            self._add_list("They conflict with it in", result.paths, "bad")
             self._small_print.put("Nothing was written.")
         else:
             some = f"Only {wording.count(len(result.paths), 'file')} could be {self._direction}ne"
             self._title.put(some if result.paths else f"There is nothing to {self._direction}")
-            self._list("Left as it is", [*map(str, result.left)])
+            self._add_list("Left as it is", [*map(str, result.left)])
             self._small_print.put(OUT_OF_REACH if self._direction == "undo" else "")
         self._proceed.hide()
         self._cancel.setText("Close")
 
-    def _clear(self) -> None:
+    def _clear_lists(self) -> None:
         while (item := self._lists.takeAt(0)) and (old := item.widget()):
             old.hide()
             old.deleteLater()
 
-    def _list(self, heading: str, names: Sequence[str], look: LabelLook = "section") -> None:
+    def _add_list(self, heading: str, names: Sequence[str], look: LabelLook = "section") -> None:
         if names:
             lines = [*map(labels.display_path, names[:_MOST_NAMED])]
             lines += [f"and {len(names) - _MOST_NAMED:,} more"] * (len(names) > _MOST_NAMED)
@@ -248,7 +259,7 @@ class _RewriteDialog(QDialog):
             self._lists.addWidget(part)
 
 
-def _choices(trial: Rewrite, unticked: set[str], direction: Direction) -> Iterator[ChecklistItem]:
+def _checklist_items(trial: Rewrite, unticked: set[str], direction: Direction) -> Iterator[ChecklistItem]:
     fates = dict.fromkeys(trial.merged, "merged with later edits") | dict.fromkeys(trial.deleted, "removed")
     renamed = dict(trial.renamed)
     targets = {*renamed.values()}
@@ -261,7 +272,7 @@ def _choices(trial: Rewrite, unticked: set[str], direction: Direction) -> Iterat
             yield ChecklistItem((path,), fate, path in unticked)
 
 
-def _subject(scope: Scope) -> str:
+def _describe_scope(scope: Scope) -> str:
     if scope.paths == IN_WORKTREE:
         return "the changes in the worktree"
     if scope.paths:

@@ -1,4 +1,4 @@
-"""The question what becomes of a chat's worktree, on its card."""
+"""The transcript card that asks whether to apply, keep or discard a chat's worktree."""
 
 from collections.abc import Callable
 from functools import partial
@@ -38,7 +38,7 @@ def answer_buttons(prompt: Prompt, choose: Callable[[str], object]) -> list[QPus
 
 
 async def confirm_if_discard(parent: QWidget, prompt: Prompt, value: str) -> bool:
-    """The one answer that cannot be taken back is asked about again."""
+    """Return whether to send this answer. Only Discard, which cannot be undone, needs confirming."""
     title, what = ("worktree", "All of its work is") if prompt.chat else ("files", "They are")
     text = f"{reveal_invisible(prompt.detail)}\n\n{what} deleted for good. This cannot be undone."
     return value != _DISCARD or await confirm(parent, f"Discard the {title}?", text, "Discard", danger=True)
@@ -49,7 +49,10 @@ class WorktreeCard(PromptCard):
         super().__init__(parent, scene, row)
         self._activity = Activity(scene.theme)
         review = partial(scene.changes_wanted.emit, "review", Scope(chat=row.prompt.chat, paths=IN_WORKTREE))
-        buttons = [*answer_buttons(row.prompt, self._choose), button("Review changes", review, "quiet")]
+        buttons = [
+            *answer_buttons(row.prompt, self._start_answering),
+            button("Review changes", review, "quiet"),
+        ]
         for each in buttons:
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._buttons = ButtonRow([*buttons])
@@ -63,10 +66,10 @@ class WorktreeCard(PromptCard):
         super().fit(width)
         self._buttons.fit(width)
 
-    def _choose(self, value: str) -> None:
-        self.scene.conversation.tasks.start(self._settle(value))
+    def _start_answering(self, value: str) -> None:
+        self.scene.conversation.tasks.start(self._confirm_and_answer(value))
 
-    async def _settle(self, value: str) -> None:
+    async def _confirm_and_answer(self, value: str) -> None:
         conversation, prompt = self.scene.conversation, self.row.prompt
         meant = await confirm_if_discard(self.window(), prompt, value)
         if meant and prompt.id in conversation.model.prompts and not self._activity.busy:

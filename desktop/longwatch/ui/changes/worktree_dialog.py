@@ -1,4 +1,4 @@
-"""The question what becomes of a chat's worktree, or of the files kept from one, in its dialog."""
+"""The dialog that asks what to do with a chat's worktree, or with the files kept from one."""
 
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QBoxLayout, QPushButton, QWidget
@@ -24,7 +24,9 @@ class WorktreeDialog(PromptDialog):
         self._tasks = Tasks(self, self._activity.fail)
 
     def _buttons(self) -> list[QPushButton]:
-        return answer_buttons(self.prompt, lambda value: self._tasks.start(self._choose(value)))[::-1]
+        return answer_buttons(self.prompt, lambda value: self._tasks.start(self._confirm_and_answer(value)))[
+            ::-1
+        ]
 
     def _body(self, theme: Theme) -> QBoxLayout:
         meanings = (
@@ -32,7 +34,7 @@ class WorktreeDialog(PromptDialog):
             for each in self.prompt.options
         )
         action = (
-            button("Review changes", self._review)
+            button("Review changes", self._open_review)
             if self.prompt.chat
             else button("Copy path", self._copy_path)
         )
@@ -40,14 +42,14 @@ class WorktreeDialog(PromptDialog):
         return stack(detail, beside(action, None), *meanings, gap=3 * GRID)
 
     def _copy_path(self) -> None:
-        """The last line of a prompt about kept files is their folder."""
+        """Copy the folder of the kept files, which is the last line of the prompt."""
         QGuiApplication.clipboard().setText(self.prompt.detail.rpartition("\n")[2])
         self._activity.succeed("Copied.")
 
-    def _review(self) -> None:
+    def _open_review(self) -> None:
         scope = Scope(chat=self.prompt.chat, paths=IN_WORKTREE)
         self._tasks.start(answer(ChangesView(self._theme, self._state, scope, self)))
 
-    async def _choose(self, value: str) -> None:
+    async def _confirm_and_answer(self, value: str) -> None:
         if await confirm_if_discard(self, self.prompt, value):
             self._answer(value)

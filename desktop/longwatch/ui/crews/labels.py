@@ -1,4 +1,4 @@
-"""What the window says of a worker. No widget is here."""
+"""The text that describes a worker, and the order in which workers are listed."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,7 @@ def worker_name(worker: Run) -> str:
 
 
 def worker_status(worker: Run) -> str:
-    """What it is at, or how it ended."""
+    """Say what a worker is doing, or how it ended."""
     mark = mark_of(worker)
     if worker.status is Status.QUEUED:
         return "Waiting for a free slot"
@@ -43,7 +43,7 @@ def diagnosis_text(run: Run) -> str:
 
 
 def runs_with_depth(runs: Iterable[Run]) -> Iterator[tuple[Run, int]]:
-    """Each worker after its parent, if that is among them, and each with its depth."""
+    """Yield each run with its depth, a worker after its parent if that is among the runs."""
     known = {run.id: run for run in runs}
     below = defaultdict[str | None, list[Run]](list)
     for run in known.values():

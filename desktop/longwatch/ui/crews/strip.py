@@ -8,7 +8,7 @@ from functools import partial
 from typing import Final, Self
 
 from PySide6.QtCore import QEvent, QObject, QRect, QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QFontMetrics, QPainter
+from PySide6.QtGui import QFontMetrics, QPainter
 from PySide6.QtWidgets import QFrame, QWidget
 
 from longwatch.core import wording
@@ -27,8 +27,15 @@ from longwatch.core.workflows import Flow
 from longwatch.ui.crews.labels import diagnosis_text, gist, runs_with_depth, worker_status, worker_tokens
 from longwatch.ui.crews.workflow_graph import WorkflowGraph, summarise_steps
 from longwatch.ui.kit.controls import Line, button, column, label, literal, row, set_tab_order, tooltip
-from longwatch.ui.kit.icons import Glyph, icon, paint_icon
-from longwatch.ui.kit.painted_list import INDENT, MARK_SIZE, PaintedList, paint_text
+from longwatch.ui.kit.icons import Glyph, icon
+from longwatch.ui.kit.painted_list import (
+    INDENT,
+    MARK_SIZE,
+    PaintedList,
+    paint_mark,
+    paint_row_background,
+    paint_text,
+)
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.run_marks import NEEDS_YOU, Mark, mark_of
 from longwatch.ui.transcript.text_layout import bold_font
@@ -38,9 +45,11 @@ _TITLE_CHARACTERS: Final = 44
 
 @dataclass(frozen=True)
 class CrewRow:
+    """A row for a worker, or for a message between workers."""
+
     theme: Theme
     chat: str
-    """The one that it opens."""
+    """The chat that a click opens."""
     mark: Mark
     title: str
     text: str
@@ -48,7 +57,7 @@ class CrewRow:
     depth: int = 0
 
     @classmethod
-    def of_worker(cls, theme: Theme, crew: Crew, run: Run, depth: int) -> Self:
+    def for_worker(cls, theme: Theme, crew: Crew, run: Run, depth: int) -> Self:
         return cls(
             theme,
             run.chat,
@@ -60,23 +69,20 @@ class CrewRow:
         )
 
     @classmethod
-    def of_letter(cls, theme: Theme, letter: Letter) -> Self:
+    def for_message(cls, theme: Theme, letter: Letter) -> Self:
         mark, title = Mark("message-square", "muted", "Message"), f"{letter.sender.name} → {letter.to}"
         when = f"{datetime.fromtimestamp(letter.at).astimezone():%H:%M:%S}"
         return cls(theme, letter.sender.chat, mark, title, gist(letter.text), when)
 
     @property
-    def told(self) -> str:
+    def accessible_text(self) -> str:
         return " · ".join(filter(None, (self.title, self.text, self.aside)))
 
     def paint(self, painter: QPainter, area: QRect, *, hovered: bool, focused: bool) -> None:
         colours, font = self.theme.colours, self.theme.small
-        painter.setPen(QColor(colours.accent) if focused else Qt.PenStyle.NoPen)
-        painter.setBrush(QColor(colours.hover if hovered else "transparent"))
-        painter.drawRoundedRect(area.toRectF().adjusted(0.5, 0.5, -0.5, -0.5), GRID, GRID)
+        paint_row_background(painter, area, self.theme, hovered=hovered, focused=focused)
         line = area.adjusted(3 * GRID + self.depth * INDENT, 0, -2 * GRID, 0)
-        place = QRect(line.left(), line.center().y() - MARK_SIZE // 2 + 1, MARK_SIZE, MARK_SIZE)
-        paint_icon(painter, place, self.mark.icon, vars(colours)[self.mark.token])
+        paint_mark(painter, line, self.mark.icon, vars(colours)[self.mark.token])
         line.adjust(
             INDENT, 0, -paint_text(painter, line, self.aside, font, colours.muted, right=True) - 3 * GRID, 0
         )
@@ -98,28 +104,30 @@ class StripTab(StrEnum):
 
 
 class CrewStrip(QFrame):
-    """For one crew. A workflow's begins unfolded."""
+    """Shows one crew. It starts unfolded for a workflow."""
 
     chat_wanted = Signal(str)
     retry_wanted = Signal(str, str)
-    """With the run and the step."""
+    """Carries the run's id and the step's name."""
 
     def __init__(self, window: QWidget, theme: Theme, crew: Crew, now: Callable[[], float]) -> None:
         super().__init__()
         self.setObjectName("timeline")
         self._window, self._theme, self.crew, self._now = window, theme, crew, now
         flow = crew.lead.workflow
-        self._part = StripTab.STEPS if flow else StripTab.WORKERS
+        self._tab = StripTab.STEPS if flow else StripTab.WORKERS
         self._rows: Sequence[CrewRow] = ()
         self._row_height = QFontMetrics(theme.small).height() + 2 * GRID
         self._fold = button(
             f"Workflow {wording.one_line(flow.name, 24)}" if flow else "Crew", self._draw, "quiet"
         )
-        self._mark, self._standing = Glyph(theme, "bullet", size=MARK_SIZE), Line(look="muted")
-        self._parts = {part: button(part, partial(self._choose, part), "quiet") for part in StripTab}
+        self._mark, self._status = Glyph(theme, "bullet", size=MARK_SIZE), Line(look="muted")
+        self._tab_buttons = {
+            part: button(part, partial(self._select_tab, part), "quiet") for part in StripTab
+        }
         self._graph = WorkflowGraph(theme, summarise_steps(crew, flow)) if flow else None
         self._list = PaintedList("Crew", self._row_height)
-        self._trouble, self._health = Line(look="bad"), label(look="muted", wrap=True)
+        self._failures, self._health = Line(look="bad"), label(look="muted", wrap=True)
         self._tick = QTimer(self, singleShot=True, interval=_TICK_MS)
         self._lay_out()
         self._tick.timeout.connect(self._draw)
@@ -138,8 +146,8 @@ class CrewStrip(QFrame):
             self._draw()
         return False
 
-    def _choose(self, part: StripTab) -> None:
-        self._part = part
+    def _select_tab(self, part: StripTab) -> None:
+        self._tab = part
         self._fold.setChecked(True)
         self._draw()
 
@@ -149,21 +157,21 @@ class CrewStrip(QFrame):
         mark = NEEDS_YOU if WorkerState.NEEDS_YOU in health.workers else mark_of(lead)
         self._fold.setIcon(icon(self._theme, "chevron-down" if unfolded else "chevron-right"))
         self._mark.change(mark.icon, mark.token)
-        self._standing.setText(
+        self._status.setText(
             f"{mark.meaning} · {lead.workflow.standing if lead.workflow else describe_workers(health)}"
         )
         counts = {StripTab.STEPS: "", StripTab.WORKERS: "", StripTab.MESSAGES: f" · {len(crew.messages):,}"}
-        for part, control in self._parts.items():
+        for part, control in self._tab_buttons.items():
             control.setText(literal(part + counts[part]))
-            control.setChecked(unfolded and part is self._part)
-        self._parts[StripTab.MESSAGES].setVisible(bool(crew.messages))
+            control.setChecked(unfolded and part is self._tab)
+        self._tab_buttons[StripTab.MESSAGES].setVisible(bool(crew.messages))
         if lead.workflow:
             self._health.setText(diagnosis_text(lead) or describe_crew(health))
         else:
             self._health.setText(describe_crew_usage(health))
         self._health.setVisible(unfolded)
-        self._draw_graph(lead.workflow, shown=unfolded and self._part is StripTab.STEPS)
-        self._draw_list(shown=unfolded and self._part is not StripTab.STEPS)
+        self._draw_graph(lead.workflow, shown=unfolded and self._tab is StripTab.STEPS)
+        self._draw_list(shown=unfolded and self._tab is not StripTab.STEPS)
         if unfolded and not lead.ended and not self.isHidden():
             self._tick.start()
 
@@ -171,25 +179,25 @@ class CrewStrip(QFrame):
         # Once it has ended, the transcript says why.
         failed = flow.being("failed") if flow and shown and not self.crew.lead.ended else []
         causes = [f"{step.name} failed: {wording.gist(step.detail, 300)}" for step in failed]
-        self._trouble.setText(" ".join(causes))
-        self._trouble.setToolTip(tooltip("\n".join(causes)))
-        self._trouble.setVisible(bool(causes))
+        self._failures.setText(" ".join(causes))
+        self._failures.setToolTip(tooltip("\n".join(causes)))
+        self._failures.setVisible(bool(causes))
         if flow and self._graph:
             self._graph.setVisible(shown)
-            self._graph.fit(int(self._window.height() * _GRAPHS_SHARE))
+            self._graph.fit_to_height(int(self._window.height() * _GRAPHS_SHARE))
             self._graph.show_steps(summarise_steps(self.crew, flow))
 
     def _draw_list(self, *, shown: bool) -> None:
         self._list.setVisible(shown)
         if not shown:
             return
-        if self._part is StripTab.MESSAGES:
-            self._rows = [CrewRow.of_letter(self._theme, each) for each in reversed(self.crew.messages)]
+        if self._tab is StripTab.MESSAGES:
+            self._rows = [CrewRow.for_message(self._theme, each) for each in reversed(self.crew.messages)]
         else:
             latest = latest_runs(self.crew.runs)
             depths = {run.chat: depth for run, depth in runs_with_depth(self.crew.runs)}
             self._rows = [
-                CrewRow.of_worker(self._theme, self.crew, latest[chat], depth)
+                CrewRow.for_worker(self._theme, self.crew, latest[chat], depth)
                 for chat, depth in depths.items()
             ]
         most = int(self._window.height() * _LISTS_SHARE) // self._row_height
@@ -203,27 +211,27 @@ class CrewStrip(QFrame):
         head.addWidget(self._fold)
         head.addSpacing(GRID)
         head.addWidget(self._mark)
-        head.addWidget(self._standing, 1)
-        for control in self._parts.values():
+        head.addWidget(self._status, 1)
+        for control in self._tab_buttons.values():
             control.setObjectName("part")
             head.addWidget(control)
-        for control in (self._fold, *self._parts.values()):
+        for control in (self._fold, *self._tab_buttons.values()):
             control.setCheckable(True)
             control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._fold.setChecked(self._graph is not None)
         parts = column(self, margins=(0, GRID, 0, GRID), spacing=GRID)
         head.insertSpacing(0, 2 * GRID)
         parts.addLayout(head)
-        for part in filter(None, (self._graph, self._list, self._trouble, self._health)):
+        for part in filter(None, (self._graph, self._list, self._failures, self._health)):
             parts.addWidget(part)
-        for line in (self._trouble, self._health):
+        for line in (self._failures, self._health):
             line.setContentsMargins(3 * GRID, 0, 3 * GRID, GRID)
-        self._parts[StripTab.STEPS].setVisible(self._graph is not None)
+        self._tab_buttons[StripTab.STEPS].setVisible(self._graph is not None)
         nodes = self._graph.nodes.values() if self._graph else ()
         set_tab_order(
             [
                 self._fold,
-                *self._parts.values(),
+                *self._tab_buttons.values(),
                 *(stop for node in nodes for stop in (node, node.retry)),
                 self._list,
             ]

@@ -1,4 +1,4 @@
-"""What the cards of the crew's tools show under their line, without being opened."""
+"""What crews add to a transcript: the footers of their tools' cards, and the line naming a sender."""
 
 from collections.abc import Mapping
 from typing import Final
@@ -27,6 +27,8 @@ _ICONS: Final = {"task": "flag", "message": "message-square", "report": "bot"}
 
 
 class SenderLine(RowView[SenderRow]):
+    """Names the agent above its message, so that the message cannot pass for the user's words."""
+
     def __init__(self, parent: QWidget, scene: Scene, row: SenderRow) -> None:
         super().__init__(parent, scene, row)
         sender, name = row.sender, one_line(row.sender.name, 40)
@@ -46,6 +48,8 @@ _PAD: Final = 3 * GRID
 
 
 class ToolCardFooter(QFrame):
+    """What a tool's card shows under its headline without being opened."""
+
     def __init__(self, scene: Scene, row: CallRow) -> None:
         super().__init__()
         self.setObjectName("toolBody")
@@ -58,20 +62,20 @@ class ToolCardFooter(QFrame):
         self.row = row
 
 
-class _WorkerFoot(ToolCardFooter):
-    """The worker that the call is about, as it stands now."""
+class _WorkerFooter(ToolCardFooter):
+    """Shows the current status of the worker that the call started."""
 
     def __init__(self, scene: Scene, row: CallRow) -> None:
         super().__init__(scene, row)
         self._mark, self._name = Glyph(scene.theme, "bullet", size=14), Line(look="section")
-        self._doing, self._spent = Line(look="muted"), label(look="muted")
+        self._status, self._spent = Line(look="muted"), label(look="muted")
         self._open = button("Open", self._open_worker, "quiet")
         self._open.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         line = controls.row(self, margins=(_PAD - 1, 2, GRID, 2), spacing=2 * GRID)
-        for part in (self._mark, self._name, self._doing, self._spent, self._open):
-            line.addWidget(part, int(part is self._doing))
-        self._watch = scene.conversation.crew_of(row.run)
-        self._watch.changed.connect(self._draw)
+        for part in (self._mark, self._name, self._status, self._spent, self._open):
+            line.addWidget(part, int(part is self._status))
+        self._tracker = scene.conversation.crew_of(row.run)
+        self._tracker.changed.connect(self._draw)
 
     def headline(self) -> Headline:
         role, task = (_argument(self.row.ran, name) for name in ("role", "task"))
@@ -81,36 +85,36 @@ class _WorkerFoot(ToolCardFooter):
         super().show_row(row)
         self._draw()
 
-    def _worker(self) -> Run | None:
-        row, runs = self.row, self._watch.crew.runs if self._watch.crew else ()
+    def _find_worker(self) -> Run | None:
+        row, runs = self.row, self._tracker.crew.runs if self._tracker.crew else ()
         own = (run for run in runs if run.parent == row.run and run.assignment)
         begun = (run.chat for run in own if run.assignment and run.assignment.key == row.call.id)
-        return self._watch.latest_in(row.result.worker if row.result else next(begun, None))
+        return self._tracker.latest_run_in(row.result.worker if row.result else next(begun, None))
 
     def _draw(self) -> None:
-        worker = self._worker()
+        worker = self._find_worker()
         self.setVisible(worker is not None)
-        if worker and self._watch.crew:
+        if worker and self._tracker.crew:
             mark = mark_of(worker)
             self._mark.change(mark.icon, mark.token)
             self._name.setText(worker_name(worker))
-            self._doing.setText(worker_status(worker))
-            self._doing.setToolTip(tooltip(worker_status(worker)))
-            restyle(self._doing, "attention" if mark is NEEDS_YOU else "muted")
-            self._spent.setText(worker_tokens(self._watch.crew, worker))
+            self._status.setText(worker_status(worker))
+            self._status.setToolTip(tooltip(worker_status(worker)))
+            restyle(self._status, "attention" if mark is NEEDS_YOU else "muted")
+            self._spent.setText(worker_tokens(self._tracker.crew, worker))
             self._open.setAccessibleName(f"Open {worker_name(worker)}")
 
     def _open_worker(self) -> None:
-        if worker := self._worker():
+        if worker := self._find_worker():
             self.scene.chat_wanted.emit(worker.chat)
 
 
-class _IrcFoot(ToolCardFooter):
-    """What one agent says to another is prose, and worth more than the end of a line."""
+class _MessageFooter(ToolCardFooter):
+    """Shows a message between agents in full, since prose would not fit in a headline."""
 
     def __init__(self, scene: Scene, row: CallRow) -> None:
         super().__init__(scene, row)
-        self._said = ""
+        self._shown_text = ""
         self._box: TextBox | None = None
         self._column = column(self, sides=_PAD, top=2 * GRID, bottom=2 * GRID - 2)
 
@@ -119,7 +123,7 @@ class _IrcFoot(ToolCardFooter):
             return Headline("List the crew", "")
         return Headline(f"Message to {wording.one_line(_argument(self.row.ran, 'to'), 60) or 'all'}", "")
 
-    def _words(self) -> str:
+    def _message_text(self) -> str:
         call, result = self.row.ran, self.row.result
         said = _argument(call, "message") or _argument(call, "text")
         waited = _argument(call, "wait") or _argument(call, "timeout")
@@ -127,17 +131,17 @@ class _IrcFoot(ToolCardFooter):
 
     def show_row(self, row: CallRow) -> None:
         super().show_row(row)
-        said = printable(self._words()).strip()
-        if said != self._said:
+        said = printable(self._message_text()).strip()
+        if said != self._shown_text:
             if self._box:
                 self._box.deleteLater()
-            self._said, self._box = said, TextBox(said, self.headline().title, "body")
+            self._shown_text, self._box = said, TextBox(said, self.headline().title, "body")
             self._column.addWidget(self._box)
         self.setVisible(bool(said))
 
 
-class _ResultFoot(ToolCardFooter):
-    """It has only a headline: a report or a question is rows of the transcript."""
+class _ResultFooter(ToolCardFooter):
+    """Gives only a headline, since a report or a question has its own rows in the transcript."""
 
     def headline(self) -> Headline:
         asks = _argument(self.row.ran, "outcome") == "needs_input"
@@ -149,9 +153,9 @@ class _ResultFoot(ToolCardFooter):
 
 
 FOOTERS: Final[Mapping[str, type[ToolCardFooter]]] = {
-    "spawn_agent": _WorkerFoot,
-    SUBMIT: _ResultFoot,
-    "irc": _IrcFoot,
+    "spawn_agent": _WorkerFooter,
+    SUBMIT: _ResultFooter,
+    "irc": _MessageFooter,
 }
 
 

@@ -1,4 +1,4 @@
-"""The strip above a worker's chat: who it is, and the way back."""
+"""The bar above a worker's chat, with its name, its role and a link to its parent."""
 
 from collections.abc import Callable
 
@@ -18,15 +18,15 @@ class WorkerBar(QFrame):
         super().__init__()
         self.setObjectName("offer")
         self._state, self._tabs = state, tabs
-        self._name, self._about = Line(look="strong"), Line(look="muted")
+        self._name, self._role = Line(look="strong"), Line(look="muted")
         self._back = button("", open_parent, "quiet")
         self._back.setObjectName("link")
         self._back.setIcon(icon(theme, "arrow-left", "accent"))
         self._back.setIconSize(QSize(14, 14))
         self._back.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         parts = row(self, margins=(3 * GRID, GRID, 3 * GRID, GRID), spacing=2 * GRID)
-        for part in (Glyph(theme, "bot"), self._name, self._about, self._back):
-            parts.addWidget(part, int(part is self._about))
+        for part in (Glyph(theme, "bot"), self._name, self._role, self._back):
+            parts.addWidget(part, int(part is self._role))
         self.hide()
         tabs.changed.connect(self._refresh)
         state.chats_changed.connect(self._refresh)
@@ -38,12 +38,12 @@ class WorkerBar(QFrame):
         if chat and worker and (parent := self._state.chats.get(worker.parent)):
             above = parent.worker.name if parent.worker else parent.title
             self._name.setText(worker.name)
-            self._about.setText(self._describe(chat.role, worker.name))
+            self._role.setText(self._describe_role(chat.role, worker.name))
             self._back.setText(literal(f" {one_line(above, 32)}"))
             self._back.setAccessibleName(f"Back to {above}")
             self._back.setToolTip(tooltip(f"Back to {above}"))
 
-    def _describe(self, role: str | None, name: str) -> str:
+    def _describe_role(self, role: str | None, name: str) -> str:
         does = next((each.description for each in self._state.library.roles if each.name == role), "")
         who = "Worker" if role == name else f"Worker in the role {role}"
         return " · ".join(filter(None, (who, one_line(does, 200))))

@@ -1,4 +1,4 @@
-"""A workflow's steps as a graph, from left to right."""
+"""Draws a workflow's steps as a graph, from left to right."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -49,10 +49,10 @@ class StepSummary:
     round: str
     """Such as `2/3`, once its work was sent back or it sent work back."""
     chat: str | None
-    """Its worker's."""
+    """The chat of the step's worker."""
 
     @property
-    def told(self) -> str:
+    def accessible_text(self) -> str:
         step = self.step
         lines = [
             f"{step.role}: {wording.one_line(step.task, 300)}",
@@ -68,11 +68,12 @@ class StepSummary:
 def summarise_steps(crew: Crew, flow: Flow) -> list[StepSummary]:
     chats, latest = {run.id: run.chat for run in crew.runs}, latest_runs(crew.runs)
     return [
-        _describe(crew.lead, flow, step, latest.get(chats.get(step.run or "", ""))) for step in flow.steps
+        _summarise_step(crew.lead, flow, step, latest.get(chats.get(step.run or "", "")))
+        for step in flow.steps
     ]
 
 
-def _describe(lead: Run, flow: Flow, step: StepState, worker: Run | None) -> StepSummary:
+def _summarise_step(lead: Run, flow: Flow, step: StepState, worker: Run | None) -> StepSummary:
     mark = _NOT_REACHED if step.state == "waiting" and lead.ended else _MARKS[step.state]
     status = mark.meaning
     if worker and step.state == "working" and not worker.ended:
@@ -93,15 +94,15 @@ _SIDE: Final = 2 * GRID
 
 class StepNode(QFrame):
     opened = Signal(str)
-    """With its worker's chat."""
+    """Carries the chat of the step's worker."""
     retry_wanted = Signal(str)
 
-    def __init__(self, parent: QWidget, theme: Theme, facts: StepSummary) -> None:
+    def __init__(self, parent: QWidget, theme: Theme, summary: StepSummary) -> None:
         super().__init__(parent)
         self.setObjectName("step")
-        self.facts, name = facts, facts.step.name
+        self.summary, name = summary, summary.step.name
         self._mark, self._name = Glyph(theme, "circle", size=MARK_SIZE), Line(name, "strong")
-        self._role, self._status = label(facts.step.role, "muted"), Line(look="muted")
+        self._role, self._status = label(summary.step.role, "muted"), Line(look="muted")
         self._round = label(look="attention")
         self.retry = button("Retry", lambda: self.retry_wanted.emit(name))
         self.retry.setAccessibleName(f"Retry {name}")
@@ -122,9 +123,9 @@ class StepNode(QFrame):
         self.ensurePolished()
         return self._name.sizeHint().width() + self._role.sizeHint().width() + INDENT + 3 * _SIDE + 2
 
-    def show_facts(self, facts: StepSummary) -> None:
-        if facts != self.facts:
-            self.facts = facts
+    def show_summary(self, summary: StepSummary) -> None:
+        if summary != self.summary:
+            self.summary = summary
             self._draw()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -132,32 +133,32 @@ class StepNode(QFrame):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
-            self._open()
+            self._open_worker_chat()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if self.hasFocus() and event.key() in OPENING_KEYS:
-            self._open()
+            self._open_worker_chat()
         else:
             super().keyPressEvent(event)
 
-    def _open(self) -> None:
-        if self.facts.chat:
-            self.opened.emit(self.facts.chat)
+    def _open_worker_chat(self) -> None:
+        if self.summary.chat:
+            self.opened.emit(self.summary.chat)
 
     def _draw(self) -> None:
-        facts, failed = self.facts, self.facts.step.state == "failed"
-        self._mark.change(facts.mark.icon, facts.mark.token)
-        self._status.setText(facts.status)
-        self._round.setText(f"round {facts.round}")
-        self._round.setVisible(bool(facts.round) and not failed)
+        summary, failed = self.summary, self.summary.step.state == "failed"
+        self._mark.change(summary.mark.icon, summary.mark.token)
+        self._status.setText(summary.status)
+        self._round.setText(f"round {summary.round}")
+        self._round.setVisible(bool(summary.round) and not failed)
         if self.retry.hasFocus() and not failed:
             self.setFocus()
         self.retry.setVisible(failed)
-        restyle(self, "waiting" if facts.step.state == "waiting" else facts.mark.token)
-        self.setCursor(Qt.CursorShape.PointingHandCursor if facts.chat else Qt.CursorShape.ArrowCursor)
-        self.setAccessibleName(f"{facts.step.name} · {facts.mark.meaning}")
-        self.setAccessibleDescription(facts.told)
-        self.setToolTip(tooltip(f"{facts.step.name}\n{facts.told}"))
+        restyle(self, "waiting" if summary.step.state == "waiting" else summary.mark.token)
+        self.setCursor(Qt.CursorShape.PointingHandCursor if summary.chat else Qt.CursorShape.ArrowCursor)
+        self.setAccessibleName(f"{summary.step.name} · {summary.mark.meaning}")
+        self.setAccessibleDescription(summary.accessible_text)
+        self.setToolTip(tooltip(f"{summary.step.name}\n{summary.accessible_text}"))
 
 
 _NARROWEST: Final = 37 * GRID
@@ -172,7 +173,7 @@ _MOVES: Final[Mapping[int, Cell]] = {
 
 
 class WorkflowGraph(QScrollArea):
-    """Tab stops at one step, and the arrows reach the rest."""
+    """The scrolling graph. Tab stops at one step, and the arrow keys reach the rest."""
 
     opened = Signal(str)
     retry_wanted = Signal(str)
@@ -191,35 +192,35 @@ class WorkflowGraph(QScrollArea):
         for node in self.nodes.values():
             node.opened.connect(self.opened)
             node.retry_wanted.connect(self.retry_wanted)
-        self._rest_on(self._current)
+        self._make_current(self._current)
         self.show_steps(steps)
 
     def show_steps(self, steps: Sequence[StepSummary]) -> None:
-        """It follows the work, unless the user is busy in it."""
-        for facts in steps:
-            self.nodes[facts.step.name].show_facts(facts)
+        """Update the steps and scroll to the active one, unless the pointer or the focus is in the graph."""
+        for summary in steps:
+            self.nodes[summary.step.name].show_summary(summary)
         self._canvas.update()
         active = (each for state in ("failed", "working") for each in steps if each.step.state == state)
         node = self.nodes[first.step.name] if (first := next(active, None)) else self._current
         if node is not self._current and not (
             self.underMouse() or self.isAncestorOf(self.window().focusWidget())
         ):
-            self._rest_on(node)
+            self._make_current(node)
 
-    def fit(self, most_height: int) -> None:
+    def fit_to_height(self, most_height: int) -> None:
         self._most_height = most_height
-        columns, bar = self._canvas.wires.plan.extent.column, self.verticalScrollBar().sizeHint().width()
+        columns, bar = self._canvas.shape.plan.extent.column, self.verticalScrollBar().sizeHint().width()
         room = self.width() - bar * (self._canvas.height() > most_height) - 2 * MARGIN + COLUMN_GAP
         wanted = min(max(_USUAL, *(node.wanted_width() for node in self.nodes.values())), _WIDEST)
         fitting = room // columns - COLUMN_GAP
         # If it has to scroll anyway, there is nothing to gain from narrow boxes.
-        self._canvas.arrange(min(fitting, wanted) if fitting >= _NARROWEST else wanted - 4 * GRID)
+        self._canvas.place_nodes(min(fitting, wanted) if fitting >= _NARROWEST else wanted - 4 * GRID)
         self.setFixedHeight(min(self._canvas.height() + bar * (fitting < _NARROWEST), most_height))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self.fit(self._most_height)
+        self.fit_to_height(self._most_height)
         super().resizeEvent(event)
-        self._rest_on(self._current)
+        self._make_current(self._current)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if self.verticalScrollBar().maximum():
@@ -231,8 +232,8 @@ class WorkflowGraph(QScrollArea):
         if (move := _MOVES.get(event.key())) is None:
             event.ignore()
             return
-        cells = self._canvas.wires.plan.cells
-        here = cells[self._current.facts.step.name]
+        cells = self._canvas.shape.plan.cells
+        here = cells[self._current.summary.step.name]
         ahead = {
             name: abs(cell.row - here.row)
             for name, cell in cells.items()
@@ -240,10 +241,10 @@ class WorkflowGraph(QScrollArea):
             and (move.column or (cell.row - here.row) * move.row > 0)
         }
         if ahead:
-            self._rest_on(self.nodes[min(ahead, key=ahead.__getitem__)])
+            self._make_current(self.nodes[min(ahead, key=ahead.__getitem__)])
             self._current.setFocus()
 
-    def _rest_on(self, node: StepNode) -> None:
+    def _make_current(self, node: StepNode) -> None:
         self._current.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._current = node
         node.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -256,27 +257,29 @@ class _Canvas(QWidget):
         super().__init__()
         self.setObjectName("graph")
         self._theme = theme
-        self.nodes = {facts.step.name: StepNode(self, theme, facts) for facts in steps}
-        self._loops = [(facts.step.name, judged) for facts in steps for judged in facts.step.verifies]
-        self.wires = GraphGeometry(lay_out_steps([facts.step for facts in steps]), QSize(), bool(self._loops))
-        self.arrange(_USUAL)
+        self.nodes = {summary.step.name: StepNode(self, theme, summary) for summary in steps}
+        self._loops = [(summary.step.name, judged) for summary in steps for judged in summary.step.verifies]
+        self.shape = GraphGeometry(
+            lay_out_steps([summary.step for summary in steps]), QSize(), bool(self._loops)
+        )
+        self.place_nodes(_USUAL)
 
-    def arrange(self, width: int) -> None:
+    def place_nodes(self, width: int) -> None:
         box = QSize(width, 2 * self.fontMetrics().height() + 5 * GRID)
-        if box == self.wires.box:
+        if box == self.shape.box:
             return
-        self.wires = wires = GraphGeometry(self.wires.plan, box, self.wires.has_loops)
-        self._paths = [(arrow, wires.forward(arrow)) for arrow in wires.plan.arrows]
+        self.shape = shape = GraphGeometry(self.shape.plan, box, self.shape.has_loops)
+        self._paths = [(arrow, shape.arrow_path(arrow)) for arrow in shape.plan.arrows]
         for name, node in self.nodes.items():
-            node.setGeometry(wires.place(wires.plan.cells[name]))
-        self.setFixedSize(wires.size)
+            node.setGeometry(shape.cell_rect(shape.plan.cells[name]))
+        self.setFixedSize(shape.size)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         colours = self._theme.colours
         faint = QColor(colours.muted if self._theme.dark else colours.line).darker(
             190 if self._theme.dark else 115
         )
-        steps = {name: node.facts.step for name, node in self.nodes.items()}
+        steps = {name: node.summary.step for name, node in self.nodes.items()}
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             # Where lines share a stretch, the one that carries a result is on top.
@@ -287,8 +290,8 @@ class _Canvas(QWidget):
             for judge, judged in self._loops:
                 used = steps[judge].returns or steps[judge].state == "objecting"
                 colour = QColor(colours.attention) if used else faint
-                _stroke(painter, self.wires.back(judge, judged), colour, Qt.PenStyle.DashLine)
-                _stroke(painter, self.wires.back_head(judged), colour)
+                _stroke(painter, self.shape.loop_path(judge, judged), colour, Qt.PenStyle.DashLine)
+                _stroke(painter, self.shape.loop_arrowhead(judged), colour)
 
 
 def _stroke(

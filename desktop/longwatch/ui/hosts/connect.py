@@ -1,4 +1,4 @@
-"""Going from this window to that of another host, or of this computer."""
+"""Connect to host: the dialog, the recent hosts, and opening a window for the chosen host."""
 
 import contextlib
 from functools import partial
@@ -31,6 +31,8 @@ _MOST: Final = 5
 
 
 class RecentHosts:
+    """The hosts that were connected to, newest first. All windows share the one file."""
+
     def __init__(self, paths: Paths) -> None:
         self._file = paths.data / "hosts" / "recent.txt"
 
@@ -62,6 +64,8 @@ _LEAD: Final = (
 
 
 class HostDialog(QDialog):
+    """Asks for a host and tries it first, so that a typing mistake opens no window."""
+
     def __init__(
         self, frame: Frame, recent: RecentHosts, current: RemoteHost | None, drafts: FormDrafts
     ) -> None:
@@ -74,14 +78,14 @@ class HostDialog(QDialog):
         self._target = named(
             QLineEdit(placeholderText="user@host, or a name from ~/.ssh/config"), "SSH target"
         )
-        connect = button("Connect", lambda: self._try(self._target.text().strip()), "primary")
+        connect = button("Connect", lambda: self._start_connecting(self._target.text().strip()), "primary")
         connect.setDefault(True)
         connect.setEnabled(False)
         self._target.textChanged.connect(lambda typed: connect.setEnabled(bool(typed.strip())))
         self._target.textEdited.connect(self._activity.cancel)
         self._draft = FormDraft(self._target, drafts, "host")
-        places = [self._place(None)] if current else []
-        places += [self._place(host) for host in recent.read() if host != current]
+        places = [self._host_row(None)] if current else []
+        places += [self._host_row(host) for host in recent.read() if host != current]
         layout = stack(label(self.windowTitle(), "strong"), Text(_LEAD, "muted"), self._target, gap=3 * GRID)
         layout.addWidget(self._activity)
         if places:
@@ -100,9 +104,13 @@ class HostDialog(QDialog):
             self.setFixedHeight(layout.totalHeightForWidth(_WIDTH))
         return super().event(event)
 
-    def _place(self, host: RemoteHost | None) -> QWidget:
+    def _host_row(self, host: RemoteHost | None) -> QWidget:
         place = QWidget()
-        name, do = (host.target, partial(self._try, host.target)) if host else ("This computer", self.accept)
+        name, do = (
+            (host.target, partial(self._start_connecting, host.target))
+            if host
+            else ("This computer", self.accept)
+        )
         shown = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, _WIDTH - 32 * GRID)
         go = button(f" {shown}", do, "quiet")  # Qt leaves no gap after an icon.
         go.setAccessibleName(name)
@@ -110,7 +118,7 @@ class HostDialog(QDialog):
         go.setAutoDefault(True)
         place.setLayout(line := beside(go, None))
         if host:
-            forget = partial(self._forget, host, place)
+            forget = partial(self._forget_host, host, place)
             line.addWidget(icon_button(icon(self._theme, "x"), f"Forget {name}", forget))
         return place
 
@@ -118,17 +126,17 @@ class HostDialog(QDialog):
         self._draft.forget()
         self.reject()
 
-    def _forget(self, host: RemoteHost, place: QWidget) -> None:
+    def _forget_host(self, host: RemoteHost, place: QWidget) -> None:
         self._recent.forget(host)
         self._target.setFocus()
         place.hide()
 
-    def _try(self, target: str) -> None:
+    def _start_connecting(self, target: str) -> None:
         self._target.setText(target)
         self._activity.cancel()
-        self._activity.run(f"Connecting to {target}…", self._reach(target))
+        self._activity.run(f"Connecting to {target}…", self._accept_if_reachable(target))
 
-    async def _reach(self, target: str) -> None:
+    async def _accept_if_reachable(self, target: str) -> None:
         host = RemoteHost(target)
         with contextlib.suppress(LoginRequired):  # Its own window asks, and so can reconnect later.
             if streams := await open_streams(host):
@@ -144,10 +152,10 @@ class HostSwitch(QObject):
         self._frame, self._state = frame, state
         self._recent = RecentHosts(state.paths)
         self._tasks = Tasks(self, frame.composer.show_error)
-        state.link_changed.connect(self._note_connection)
+        state.link_changed.connect(self._remember_connected_host)
 
     def choose(self) -> None:
-        self._tasks.start(self._choose())
+        self._tasks.start(self._show_dialog())
 
     def open(self, host: RemoteHost | None) -> None:
         if host != self._state.link.host:
@@ -155,11 +163,11 @@ class HostSwitch(QObject):
         elif host:
             self._state.link.start_runtime()
 
-    async def _choose(self) -> None:
+    async def _show_dialog(self) -> None:
         dialog = HostDialog(self._frame, self._recent, self._state.link.host, self._state.form_drafts)
         if await answer(dialog):
             self.open(dialog.chosen)
 
-    def _note_connection(self) -> None:
+    def _remember_connected_host(self) -> None:
         if (host := self._state.link.host) and self._state.link_state is LinkState.CONNECTED:
             self._recent.add(host)

@@ -1,4 +1,4 @@
-"""ssh's questions, as dialogs."""
+"""Shows ssh's password and host key questions as dialogs."""
 
 from longwatch.system.remote_host import SshQuestion
 from longwatch.ui.kit.dialogs import ask_secret, confirm

@@ -14,7 +14,7 @@ _LEAST: Final = QSize(640, 200)
 
 
 class FormDialog(QDialog):
-    """It closes when its page is left. Esc and closing it keep the page's draft.
+    """A dialog that closes when its page is left. Esc and the close button keep the page's draft.
 
     With no size, it is as tall as its page, as far as the window beneath has room.
     """

@@ -1,4 +1,4 @@
-"""A list whose rows are painted, so that ten thousand cost no more than those in sight."""
+"""A list whose rows are painted, so that ten thousand cost no more than the visible ones."""
 
 from collections.abc import Sequence
 from typing import Final, Protocol, TypeAlias
@@ -8,6 +8,8 @@ from PySide6.QtGui import QColor, QFont, QKeyEvent, QPainter, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
 from longwatch.ui.kit.controls import tooltip
+from longwatch.ui.kit.icons import paint_icon
+from longwatch.ui.kit.theme import GRID, Theme
 
 Index: TypeAlias = QModelIndex | QPersistentModelIndex
 
@@ -18,7 +20,7 @@ OPENING_KEYS: Final = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space)
 
 class PaintedRow(Protocol):
     @property
-    def told(self) -> str: ...
+    def accessible_text(self) -> str: ...
 
     def paint(self, painter: QPainter, area: QRect, *, hovered: bool, focused: bool) -> None: ...
 
@@ -35,18 +37,32 @@ def paint_text(
     return painter.fontMetrics().horizontalAdvance(text)
 
 
+def paint_row_background(
+    painter: QPainter, area: QRect, theme: Theme, *, hovered: bool, focused: bool
+) -> None:
+    painter.setPen(QColor(theme.colours.accent) if focused else Qt.PenStyle.NoPen)
+    painter.setBrush(QColor(theme.colours.hover if hovered else "transparent"))
+    painter.drawRoundedRect(area.toRectF().adjusted(0.5, 0.5, -0.5, -0.5), GRID, GRID)
+
+
+def paint_mark(painter: QPainter, line: QRect, icon: str, colour: str) -> None:
+    """Paint a status icon at the start of a line."""
+    place = QRect(line.left(), line.center().y() - MARK_SIZE // 2 + 1, MARK_SIZE, MARK_SIZE)
+    paint_icon(painter, place, icon, colour)
+
+
 class PaintedList(QTableView):
-    """A table of one column, since Qt's list visits every row whenever one is added."""
+    """A list of painted rows. It is a one-column table, since Qt's list visits every row on each insert."""
 
     chosen = Signal(int)
 
     def __init__(self, name: str, row_height: int) -> None:
         super().__init__(showGrid=False)
-        self._rows = _Rows(self)
+        self._rows = _RowModel(self)
         self.setTabKeyNavigation(False)
         self.setAccessibleName(name)
         self.setModel(self._rows)
-        self.setItemDelegate(_Painter(self._rows))
+        self.setItemDelegate(_RowDelegate(self._rows))
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.verticalHeader().setDefaultSectionSize(row_height)
         for header in (self.horizontalHeader(), self.verticalHeader()):
@@ -57,23 +73,23 @@ class PaintedList(QTableView):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_Hover)
         self.viewport().setCursor(Qt.CursorShape.PointingHandCursor)
-        self.clicked.connect(self._choose)
+        self.clicked.connect(self._emit_chosen)
 
     def show_rows(self, rows: Sequence[PaintedRow]) -> None:
-        """The scroll position and the keyboard's cursor stay."""
+        """Replace the rows, keeping the scroll position and the keyboard's cursor."""
         self._rows.replace(rows)
         self.updateGeometries()
         self.viewport().update()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        """Rows keep their width when the scroll bar comes."""
+        """Leave room for the scroll bar, so that rows keep their width when it appears."""
         self.setColumnWidth(0, self.width() - self.verticalScrollBar().sizeHint().width())
         super().resizeEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         match event.key():
             case key if key in OPENING_KEYS:
-                self._choose(self.currentIndex())
+                self._emit_chosen(self.currentIndex())
             case Qt.Key.Key_Home:
                 self.setCurrentIndex(self._rows.index(0))
             case Qt.Key.Key_End:
@@ -83,12 +99,12 @@ class PaintedList(QTableView):
             case _:
                 super().keyPressEvent(event)
 
-    def _choose(self, index: QModelIndex) -> None:
+    def _emit_chosen(self, index: QModelIndex) -> None:
         if index.isValid():
             self.chosen.emit(index.row())
 
 
-class _Rows(QAbstractListModel):
+class _RowModel(QAbstractListModel):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.rows: Sequence[PaintedRow] = ()
@@ -111,14 +127,14 @@ class _Rows(QAbstractListModel):
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
         match role:
             case Qt.ItemDataRole.AccessibleTextRole:
-                return self.rows[index.row()].told
+                return self.rows[index.row()].accessible_text
             case Qt.ItemDataRole.ToolTipRole:
-                return tooltip(self.rows[index.row()].told)
+                return tooltip(self.rows[index.row()].accessible_text)
         return None
 
 
-class _Painter(QStyledItemDelegate):
-    def __init__(self, rows: _Rows) -> None:
+class _RowDelegate(QStyledItemDelegate):
+    def __init__(self, rows: _RowModel) -> None:
         super().__init__(rows)
         self._rows = rows
 

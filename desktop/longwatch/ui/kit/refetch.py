@@ -1,4 +1,4 @@
-"""Asking the runtime again, however often the answer is said to be out of date."""
+"""Repeats a request whenever its answer goes stale, at a limited rate."""
 
 import asyncio
 import contextlib
@@ -11,8 +11,8 @@ from longwatch.ui.kit.tasks import Tasks
 
 _PAUSE_SECONDS: Final = 0.5
 _LONGEST_PAUSE_SECONDS: Final = 5
-_REST_PER_WORK: Final = 10
-"""A slow answer earns a longer pause, so that watching takes little of the runtime's time."""
+_PAUSE_FACTOR: Final = 10
+"""A pause is this many times the last fetch, so that watching takes little of the runtime's time."""
 
 
 class Refetch:
@@ -21,24 +21,24 @@ class Refetch:
         self._task: asyncio.Task[object] | None = None
         self._stale = False
 
-    def soon(self) -> None:
+    def schedule(self) -> None:
         self._stale = True
         if self._task is None or self._task.done():
-            self._task = self._tasks.start(self._catch_up())
+            self._task = self._tasks.start(self._fetch_while_stale())
 
-    def now(self) -> None:
+    def restart(self) -> None:
         self.cancel()
-        self.soon()
+        self.schedule()
 
     def cancel(self) -> None:
         if self._task:
             self._task.cancel()
             self._task = None
 
-    async def _catch_up(self) -> None:
+    async def _fetch_while_stale(self) -> None:
         while self._stale:
             self._stale, began = False, time.monotonic()
             with contextlib.suppress(UserError):  # A lost runtime or a deleted chat, which both show.
                 await self._fetch()
-            earned = _REST_PER_WORK * (time.monotonic() - began)
+            earned = _PAUSE_FACTOR * (time.monotonic() - began)
             await asyncio.sleep(min(max(earned, _PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))

@@ -1,4 +1,4 @@
-"""An MCP server's command line as text to edit and back, and pasted variables and headers."""
+"""Formats and parses an MCP server's command line, and parses pasted variables and headers."""
 
 import contextlib
 import json
@@ -18,7 +18,7 @@ def command_line(server: McpServer) -> str:
 
 
 def read_words(line: str, home: str) -> list[str]:
-    """Quoted as for a shell. On Windows a backslash is part of a path and escapes nothing."""
+    """Split a line as a shell would. On Windows a backslash is part of a path and escapes nothing."""
     lexer = shlex.shlex(line, posix=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     if not home.startswith("/"):
@@ -41,7 +41,7 @@ def read_command(line: str, home: str) -> list[str]:
 
 
 def read_pairs(text: str, separator: str) -> list[tuple[str, str]]:
-    """Lines as in a .env file or a request's head. None at all unless every line is a pair or a comment."""
+    """Parse .env lines or HTTP headers. The result is empty unless every line is a pair or a comment."""
     lines = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
     found = [re.fullmatch(rf"(?:export\s+)?([\w.-]+)\s*{separator}(.*)", line) for line in lines]
     pairs = [(each[1], _unquoted(each[2].strip())) for each in found if each]

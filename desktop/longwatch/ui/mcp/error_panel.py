@@ -1,4 +1,4 @@
-"""Why a server does not work, with what mends it."""
+"""The panel that says why an MCP server does not work, with the buttons that fix it."""
 
 from typing import Final
 
@@ -26,7 +26,7 @@ _LINE_CHARACTERS: Final = 120
 
 
 class ServerErrorPanel(QWidget):
-    """Hidden while all is well, and empty until the first trouble: most servers never have any."""
+    """Shows a server's error. Its contents are built at the first error, since most servers have none."""
 
     def __init__(
         self, theme: Theme, server: ServerModel, page: Page, *, asks_for_values: bool = True
@@ -34,25 +34,25 @@ class ServerErrorPanel(QWidget):
         super().__init__()
         self._theme, self._server, self._page = theme, server, page
         self._asks_for_values = asks_for_values
-        self._remedy: _Remedy | None = None
+        self._details: _ErrorDetails | None = None
         server.changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
-        shown = self._server.troubled and (self._asks_for_values or not self._server.now.missing)
+        shown = self._server.has_error and (self._asks_for_values or not self._server.reported.missing)
         if shown:
-            if not self._remedy:
-                self._remedy = _Remedy(self._theme, self._server, self._page)
-                self.setLayout(stack(self._remedy))
-            self._remedy.refresh()
+            if not self._details:
+                self._details = _ErrorDetails(self._theme, self._server, self._page)
+                self.setLayout(stack(self._details))
+            self._details.refresh()
         show_part(self, shown)
 
 
-class _Remedy(QFrame):
+class _ErrorDetails(QFrame):
     def __init__(self, theme: Theme, server: ServerModel, page: Page) -> None:
         super().__init__()
         self.setProperty("servers", "trouble")
-        self._server, self._whole = server, False
+        self._server, self._expanded = server, False
         self._cause, self._output = Text(selectable=True), Text(look="code", selectable=True)
         self._fix = Text(look="muted", selectable=True)
         self._activity, self._signing_in = Activity(theme), SignInPanel(theme, server)
@@ -60,10 +60,10 @@ class _Remedy(QFrame):
         self._fields = stack()
         self._sign_in = button("Sign in", self._signing_in.start, "primary")
         self._save = button("Save and connect", self._submit, "primary")
-        self._unlock = button("Unlock", self._start_unlocking, "primary")
-        self._restart = button("Restart", self._start_again)
+        self._unlock = button("Unlock", self._unlock_keyring, "primary")
+        self._restart = button("Restart", self._restart_server)
         edit = button("Edit", lambda: page.opened.emit(ServerForm(theme, server.state, server)))
-        self._more = button("Show all", self._toggle, "quiet")
+        self._more = button("Show all", self._toggle_expanded, "quiet")
         for each in (self._sign_in, self._save, self._unlock, self._restart, edit):
             each.setAccessibleName(f"{each.text()}: {server.name}")
         buttons = beside(self._sign_in, self._save, self._unlock, self._restart, edit, None, self._more)
@@ -77,33 +77,33 @@ class _Remedy(QFrame):
         event.accept()  # A click in here is not one on the card around it.
 
     def refresh(self) -> None:
-        now = self._server.now
-        restyle(self, server_badge(now).colour)
-        self._show_error(printable(now.error or ""))
-        asking = now.problem in ("needs_sign_in", "keyring_locked") or bool(now.missing)
+        reported = self._server.reported
+        restyle(self, server_badge(reported).colour)
+        self._show_error(printable(reported.error or ""))
+        asking = reported.problem in ("needs_sign_in", "keyring_locked") or bool(reported.missing)
         # The advice would only point to this page, or to a restart that is under way.
-        self._fix.put("" if asking or now.status == "connecting" else now.fix)
-        self._ask_for(now.missing)
-        self._sign_in.setVisible(now.problem == "needs_sign_in")
-        self._save.setVisible(bool(now.missing))
-        self._unlock.setVisible(now.problem == "keyring_locked")
+        self._fix.put("" if asking or reported.status == "connecting" else reported.fix)
+        self._show_secret_fields(reported.missing)
+        self._sign_in.setVisible(reported.problem == "needs_sign_in")
+        self._save.setVisible(bool(reported.missing))
+        self._unlock.setVisible(reported.problem == "keyring_locked")
         self._restart.setVisible(not asking)
 
     def _show_error(self, error: str) -> None:
-        """Its first line names the cause, and a program's last lines say the most."""
+        """Show the error's first line, which names the cause, and the last lines of the program's output."""
         cause, *output = error.strip().split("\n")
         brief_cause = wording.one_line(cause, _CAUSE_CHARACTERS)
-        brief_output = [_cut(line) for line in output[-_LAST_LINES:]]
-        self._cause.put(cause if self._whole else brief_cause)
-        self._output.put("\n".join(output if self._whole else brief_output))
-        self._more.setText("Show less" if self._whole else "Show all")
+        brief_output = [_truncate_line(line) for line in output[-_LAST_LINES:]]
+        self._cause.put(cause if self._expanded else brief_cause)
+        self._output.put("\n".join(output if self._expanded else brief_output))
+        self._more.setText("Show less" if self._expanded else "Show all")
         self._more.setVisible(len(cause) > _CAUSE_CHARACTERS or brief_output != output)
 
-    def _toggle(self) -> None:
-        self._whole = not self._whole
+    def _toggle_expanded(self) -> None:
+        self._expanded = not self._expanded
         self.refresh()
 
-    def _ask_for(self, missing: tuple[str, ...]) -> None:
+    def _show_secret_fields(self, missing: tuple[str, ...]) -> None:
         for name in self._secrets.keys() - missing:
             row, field = self._secrets.pop(name)
             field.clear()
@@ -120,9 +120,9 @@ class _Remedy(QFrame):
 
     def _submit(self) -> None:
         if not self._activity.busy:
-            self._activity.run("Saving…", self._store())
+            self._activity.run("Saving…", self._save_secrets())
 
-    async def _store(self) -> None:
+    async def _save_secrets(self) -> None:
         for name, (_, field) in self._secrets.items():
             if not field.text().strip():
                 refuse(field, f"Give a value for {name}.")
@@ -130,12 +130,12 @@ class _Remedy(QFrame):
         for name, value in values.items():
             await self._server.link.call(SetSecret(name=name, value=value))
 
-    def _start_unlocking(self) -> None:
+    def _unlock_keyring(self) -> None:
         self._activity.run("Waiting for the keyring's password…", self._server.link.call(UnlockKeyring()))
 
-    def _start_again(self) -> None:
+    def _restart_server(self) -> None:
         self._activity.run("Restarting…", self._server.link.call(RestartServer(name=self._server.name)))
 
 
-def _cut(line: str) -> str:
+def _truncate_line(line: str) -> str:
     return line if len(line) <= _LINE_CHARACTERS else f"{line[:_LINE_CHARACTERS]}…"

@@ -1,4 +1,4 @@
-"""Names with values, a row each: environment variables or HTTP headers."""
+"""Editable rows of names and values: environment variables or HTTP headers."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -16,37 +16,37 @@ from longwatch.ui.mcp.command_line import read_pairs
 
 
 class SecretField(QLineEdit):
-    """It hides a secret, but not a reference to one such as `${secret:NAME}`."""
+    """A field that masks a secret, but not a reference to one such as `${secret:NAME}`."""
 
     def __init__(self, text: str, *, secret: bool = True) -> None:
         super().__init__(maxLength=256 * KIB)
         self.setText(text)
         self.setCursorPosition(0)
         self.setProperty("setup", "code")
-        self.textChanged.connect(self._veil)
+        self.textChanged.connect(self._update_masking)
         self.set_secret(secret)
 
     def set_secret(self, secret: bool) -> None:
         self._secret = secret
-        self._veil()
+        self._update_masking()
 
-    def _veil(self) -> None:
+    def _update_masking(self) -> None:
         hidden = self._secret and not any(variables_in(self.text()))
         self.setEchoMode(QLineEdit.EchoMode.Password if hidden else QLineEdit.EchoMode.Normal)
 
 
 class KeyValueFields(QWidget):
-    """Lines such as `NAME=value` can be typed or pasted into a name's field."""
+    """A row for each pair. Lines such as `NAME=value` can be typed or pasted into a name's field."""
 
     def __init__(self, theme: Theme, noun: str, separator: str, pairs: Mapping[str, str]) -> None:
         super().__init__()
         self._theme, self._noun, self._separator = theme, noun, separator
-        self._rows: list[_Row] = []
+        self._rows: list[_PairRow] = []
         self._column = stack(gap=GRID)
-        self._add = button(f"Add a {noun}", lambda: self._append("", "").name.setFocus())
+        self._add = button(f"Add a {noun}", lambda: self._add_row("", "").name.setFocus())
         self.setLayout(stack(self._column, beside(self._add, None), gap=GRID))
         for name, value in pairs.items():
-            self._append(name, value)
+            self._add_row(name, value)
 
     def read(self) -> dict[str, str]:
         pairs: dict[str, str] = {}
@@ -67,15 +67,17 @@ class KeyValueFields(QWidget):
     def restore_draft(self, value: object) -> None:
         assert isinstance(value, list)
         for row in [*self._rows]:
-            self._remove(row)
+            self._remove_row(row)
         for name, text, typed in value:
-            self._append(name, text).value.setModified(typed)
+            self._add_row(name, text).value.setModified(typed)
 
-    def _append(self, name: str, value: str) -> "_Row":
-        row = _Row(name, value)
-        row.name.textEdited.connect(partial(self._split, row))
+    def _add_row(self, name: str, value: str) -> "_PairRow":
+        row = _PairRow(name, value)
+        row.name.textEdited.connect(partial(self._split_typed_pairs, row))
         row.parts.addWidget(
-            icon_button(icon(self._theme, "x"), f"Remove this {self._noun}", partial(self._drop, row))
+            icon_button(
+                icon(self._theme, "x"), f"Remove this {self._noun}", partial(self._on_remove_clicked, row)
+            )
         )
         row.name.setAccessibleName(f"Name of a {self._noun}")
         self._rows.append(row)
@@ -83,26 +85,26 @@ class KeyValueFields(QWidget):
         row.show()
         return row
 
-    def _drop(self, row: "_Row") -> None:
+    def _on_remove_clicked(self, row: "_PairRow") -> None:
         self._add.setFocus()
-        self._remove(row)
+        self._remove_row(row)
 
-    def _remove(self, row: "_Row") -> None:
+    def _remove_row(self, row: "_PairRow") -> None:
         self._rows.remove(row)
         row.hide()
         row.deleteLater()
 
-    def _split(self, row: "_Row", text: str) -> None:
+    def _split_typed_pairs(self, row: "_PairRow", text: str) -> None:
         if pairs := read_pairs(text, self._separator):
             (name, value), *others = pairs
             row.name.setText(name)
             row.value.setText(value or row.value.text())
             row.value.setFocus()
             for other in others:
-                self._append(*other)
+                self._add_row(*other)
 
 
-class _Row(QWidget):
+class _PairRow(QWidget):
     def __init__(self, name: str, value: str) -> None:
         super().__init__()
         self.name, self.value = QLineEdit(name, placeholderText="Name"), SecretField(value)
@@ -113,10 +115,10 @@ class _Row(QWidget):
         self.parts.setStretchFactor(self.name, 2)
         self.parts.setStretchFactor(self.value, 3)
         self.setLayout(self.parts)
-        self.name.textChanged.connect(self._renamed)
-        self._renamed()
+        self.name.textChanged.connect(self._on_name_changed)
+        self._on_name_changed()
 
-    def _renamed(self) -> None:
+    def _on_name_changed(self) -> None:
         name = self.name.text()
         self.value.set_secret(is_secret_name(name))
         self.value.setAccessibleName(f"Value of {name}")

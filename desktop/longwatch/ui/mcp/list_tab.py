@@ -1,12 +1,11 @@
-"""All that a server offers of one kind, kept up to date, with a filter."""
+"""The base of a server's Tools, Resources and Prompts tabs: a filtered list that stays up to date."""
 
 from collections.abc import Sequence
-from typing import Final, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Final, Generic, NamedTuple, TypeVar
 
 from PySide6.QtCore import (
     QAbstractListModel,
     QModelIndex,
-    QPersistentModelIndex,
     QRect,
     QRectF,
     QSize,
@@ -32,11 +31,10 @@ from longwatch.ui.kit.fields import Finder, named
 from longwatch.ui.kit.icons import paint_icon
 from longwatch.ui.kit.layout import Text, beside, stack
 from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.painted_list import Index
 from longwatch.ui.kit.switch import SWITCH, paint_switch
 from longwatch.ui.kit.theme import GRID, ICON, Theme
 from longwatch.ui.mcp.server_model import ServerModel
-
-Index: TypeAlias = QModelIndex | QPersistentModelIndex
 
 DETAIL_CHARACTERS: Final = 300
 """More than a row shows, for the filter to look in."""
@@ -55,19 +53,19 @@ class ItemRow(NamedTuple):
 
 
 class ItemList(QListView):
-    """A click or Enter opens a row. A click on its switch, or Space, flips that."""
+    """Two-line rows that a click or Enter opens. A click on a row's switch, or Space, toggles it."""
 
     opened = Signal(str)
-    flipped = Signal(str)
+    switch_toggled = Signal(str)
 
     def __init__(self, theme: Theme, name: str) -> None:
         super().__init__(uniformItemSizes=True)
         self.setMouseTracking(True)
-        self._model = _Model(self)
+        self._model = _ItemModel(self)
         self.setAccessibleName(name)
         self.setProperty("setup", "list")
         self.setModel(self._model)
-        self.setItemDelegate(_Painter(theme, self._model, self))
+        self.setItemDelegate(_ItemDelegate(theme, self._model, self))
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
 
@@ -75,8 +73,8 @@ class ItemList(QListView):
     def rows(self) -> Sequence[ItemRow]:
         return self._model.rows
 
-    def put(self, rows: Sequence[ItemRow]) -> None:
-        keys, current = [row.key for row in rows], self._current()
+    def show_rows(self, rows: Sequence[ItemRow]) -> None:
+        keys, current = [row.key for row in rows], self._current_row()
         if keys == [row.key for row in self.rows]:
             self._model.rows = rows
             if rows:
@@ -89,30 +87,30 @@ class ItemList(QListView):
             self.setCurrentIndex(self._model.index(keys.index(current.key)))
 
     def open_current(self) -> None:
-        if row := self._current() or next(iter(self.rows), None):
+        if row := self._current_row() or next(iter(self.rows), None):
             self.opened.emit(row.key)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        row = self._current()
+        row = self._current_row()
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self.open_current()
         elif event.key() == Qt.Key.Key_Space and row and row.on is not None:
-            self.flipped.emit(row.key)
+            self.switch_toggled.emit(row.key)
         else:
             super().keyPressEvent(event)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
-        point, row = event.position().toPoint(), self._current()
+        point, row = event.position().toPoint(), self._current_row()
         if row and event.button() == Qt.MouseButton.LeftButton and self.indexAt(point) == self.currentIndex():
             on_switch = row.on is not None and point.x() < _SWITCH_ROOM
-            (self.flipped if on_switch else self.opened).emit(row.key)
+            (self.switch_toggled if on_switch else self.opened).emit(row.key)
 
-    def _current(self) -> ItemRow | None:
+    def _current_row(self) -> ItemRow | None:
         return self.rows[self.currentIndex().row()] if self.currentIndex().isValid() else None
 
 
-class _Model(QAbstractListModel):
+class _ItemModel(QAbstractListModel):
     rows: Sequence[ItemRow] = ()
 
     def rowCount(self, parent: Index = _TOP) -> int:
@@ -126,8 +124,8 @@ class _Model(QAbstractListModel):
         return row.title if role == Qt.ItemDataRole.DisplayRole else None
 
 
-class _Painter(QStyledItemDelegate):
-    def __init__(self, theme: Theme, model: _Model, parent: QWidget) -> None:
+class _ItemDelegate(QStyledItemDelegate):
+    def __init__(self, theme: Theme, model: _ItemModel, parent: QWidget) -> None:
         super().__init__(parent)
         self._theme, self._model = theme, model
         self._strong = QFont(theme.body)
@@ -152,10 +150,10 @@ class _Painter(QStyledItemDelegate):
         chevron = QRect(area.right() - ICON - GRID, area.center().y() - ICON // 2 + 1, ICON, ICON)
         paint_icon(painter, chevron, "chevron-right", colours.muted)
         area.adjust(2 * GRID if row.on is None else _SWITCH_ROOM + GRID, 6, -ICON - 3 * GRID, -6)
-        self._write_row(painter, area, row)
+        self._paint_texts(painter, area, row)
         painter.restore()
 
-    def _write_row(self, painter: QPainter, area: QRect, row: ItemRow) -> None:
+    def _paint_texts(self, painter: QPainter, area: QRect, row: ItemRow) -> None:
         colours, small, align = self._theme.colours, self._theme.small, Qt.AlignmentFlag
 
         def write(text: str, font: QFont, colour: str, where: Qt.AlignmentFlag) -> None:
@@ -175,72 +173,72 @@ T = TypeVar("T")
 
 
 class ListTab(QWidget, Generic[T]):
-    """A subclass says what a thing's row holds, and which page it leads to."""
+    """Lists one kind of item of a server. A subclass gives an item's row, and the page that it opens."""
 
     def __init__(
-        self, theme: Theme, server: ServerModel, page: Page, things: str, listing: Request[tuple[T, ...]]
+        self, theme: Theme, server: ServerModel, page: Page, noun: str, listing: Request[tuple[T, ...]]
     ) -> None:
         super().__init__()
         self.theme, self.server = theme, server
-        self._page, self._things, self._listing = page, things, listing
-        self._all: Sequence[T] | None = None
+        self._page, self._noun, self._list_request = page, noun, listing
+        self._items: Sequence[T] | None = None
         self._version: int | None = None
         self._fetching = Activity(theme)
-        self.list = ItemList(theme, things.capitalize())
-        self.filter = named(Finder(self.list), f"Filter {things}")
-        self.filter.setPlaceholderText(f"Filter {things}")
+        self.list = ItemList(theme, noun.capitalize())
+        self.filter = named(Finder(self.list), f"Filter {noun}")
+        self.filter.setPlaceholderText(f"Filter {noun}")
         self.bar = beside(self.filter)
         self._empty = Text(look="muted")
         self._empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.list.viewport().setLayout(stack(self._empty))
         self.setLayout(stack(self.bar, self._fetching, self.list))
-        self.filter.textChanged.connect(self._fill)
+        self.filter.textChanged.connect(self._show_filtered)
         self.filter.returnPressed.connect(self.list.open_current)
-        self.list.opened.connect(self._open)
-        server.changed.connect(self._follow)
+        self.list.opened.connect(self._open_item)
+        server.changed.connect(self._on_server_changed)
         QShortcut(QKeySequence.StandardKey.Find, self, self.filter.setFocus)
 
-    def row(self, thing: T) -> ItemRow:
+    def row_for(self, item: T) -> ItemRow:
         raise NotImplementedError
 
-    def page(self, thing: T) -> Page:
+    def page_for(self, item: T) -> Page:
         raise NotImplementedError
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._follow()
+        self._on_server_changed()
 
-    def _follow(self) -> None:
-        now = self.server.now
-        if now.status != "connected":
+    def _on_server_changed(self) -> None:
+        reported = self.server.reported
+        if reported.status != "connected":
             self._fetching.cancel()
-            self._all = self._version = None
-        elif self.isVisible() and now.version != self._version and not self._fetching.busy:
-            self._fetching.run(f"Listing the {self._things}…", self._fetch())
-        self._fill()
+            self._items = self._version = None
+        elif self.isVisible() and reported.version != self._version and not self._fetching.busy:
+            self._fetching.run(f"Listing the {self._noun}…", self._fetch_items())
+        self._show_filtered()
 
-    async def _fetch(self) -> None:
-        while (version := self.server.now.version) != self._version:
-            self._all, self._version = await self.server.link.call(self._listing), version
-            self._fill()
+    async def _fetch_items(self) -> None:
+        while (version := self.server.reported.version) != self._version:
+            self._items, self._version = await self.server.link.call(self._list_request), version
+            self._show_filtered()
 
-    def _fill(self) -> None:
+    def _show_filtered(self) -> None:
         wanted = self.filter.text().casefold().split()
-        rows = map(self.row, self._all or ())
-        self.list.put([row for row in rows if _holds(row, wanted)])
-        self._empty.put("" if self.list.rows else self._why_empty())
+        rows = map(self.row_for, self._items or ())
+        self.list.show_rows([row for row in rows if _matches_words(row, wanted)])
+        self._empty.put("" if self.list.rows else self._empty_text())
 
-    def _why_empty(self) -> str:
-        if self.server.now.status != "connected":
-            return f"Its {self._things} show here once the server is connected."
-        if self._all is None:
+    def _empty_text(self) -> str:
+        if self.server.reported.status != "connected":
+            return f"Its {self._noun} show here once the server is connected."
+        if self._items is None:
             return ""
-        return f"No {self._things} match." if self._all else f"This server offers no {self._things}."
+        return f"No {self._noun} match." if self._items else f"This server offers no {self._noun}."
 
-    def _open(self, key: str) -> None:
-        thing = next(thing for thing in self._all or () if self.row(thing).key == key)
-        self._page.opened.emit(self.page(thing))
+    def _open_item(self, key: str) -> None:
+        item = next(item for item in self._items or () if self.row_for(item).key == key)
+        self._page.opened.emit(self.page_for(item))
 
 
-def _holds(row: ItemRow, words: Sequence[str]) -> bool:
+def _matches_words(row: ItemRow, words: Sequence[str]) -> bool:
     text = f"{row.key} {row.title} {row.detail}".casefold()
     return all(word in text for word in words)

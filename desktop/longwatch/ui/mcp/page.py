@@ -34,9 +34,9 @@ class ServersPage(Page):
     def __init__(self, theme: Theme, state: State) -> None:
         super().__init__(theme, "MCP servers")
         self._theme, self._state = theme, state
-        self._cards = Cards[str, _ServerCard](self._card)
+        self._cards = Cards[str, _ServerCard](self._make_card)
         self._shown: dict[str, _ServerCard] = {}
-        self._seen = False
+        self._was_shown = False
         self._servers = section("Your servers", self._cards)
         add = button("Add a server", lambda: self.opened.emit(ServerForm(theme, state)))
         self._import = button("Import…", lambda: self.opened.emit(ImportPage(theme, state)))
@@ -46,13 +46,13 @@ class ServersPage(Page):
         self._refresh()
 
     def showEvent(self, event: QShowEvent) -> None:
-        """Whoever comes from the status bar is looking for the server that is in trouble."""
-        troubled = [card for card in self._shown.values() if card.server.troubled]
-        if troubled and not self._seen:
+        """Scroll to the first server with an error, which a user who comes from the status bar is after."""
+        troubled = [card for card in self._shown.values() if card.server.has_error]
+        if troubled and not self._was_shown:
             reveal(troubled[0])
-        self._seen = True
+        self._was_shown = True
 
-    def _card(self, name: str) -> "_ServerCard":
+    def _make_card(self, name: str) -> "_ServerCard":
         card = _ServerCard(self._theme, self._state, self, name)
         card.server.wrote.connect(self.wrote)
         return card
@@ -62,7 +62,7 @@ class ServersPage(Page):
         self._servers.setVisible(bool(self._shown))
         self.lead.put(_LEAD if self._shown else _FIRST_LEAD)
         restyle(self._import, "plain" if self._shown else "primary")
-        if self._seen and (added := [name for name in self._shown if name not in before]):
+        if self._was_shown and (added := [name for name in self._shown if name not in before]):
             reveal(self._shown[added[0]])
 
 
@@ -73,9 +73,11 @@ class _ServerCard(Card):
         self._theme, self._page = theme, page
         self.server = ServerModel(self, state, name)
         self._folder = Text(look="muted")
-        self._switch = Switch(theme, f"Enable {name}", self._enable)
+        self._switch = Switch(theme, f"Enable {name}", self._set_enabled)
         self.lines.addWidget(self._folder)
-        self.offer(self._switch, icon_button(icon(theme, "chevron-right"), f"Open {name}", self._open))
+        self.offer(
+            self._switch, icon_button(icon(theme, "chevron-right"), f"Open {name}", self._open_server_page)
+        )
         self.body.insertWidget(1, ServerErrorPanel(theme, self.server, page))
         self.body.setContentsMargins(3 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)
         self.server.changed.connect(self._refresh)
@@ -87,21 +89,23 @@ class _ServerCard(Card):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton and self.rect().contains(event.position().toPoint()):
             self._switch.setFocus()  # The new page takes the focus only from one that has it.
-            self._open()
+            self._open_server_page()
 
-    def _open(self) -> None:
+    def _open_server_page(self) -> None:
         self._page.opened.emit(ServerPage(self._theme, self.server))
 
-    def _enable(self, on: bool) -> None:
-        self.activity.run("Saving…", self.server.change(lambda config: config.but(enabled=on)))
+    def _set_enabled(self, on: bool) -> None:
+        self.activity.run("Saving…", self.server.set_enabled(on))
 
     def _refresh(self) -> None:
-        config, now = self.server.config, self.server.now
-        words, sign, colour = server_badge(now)
+        config, reported = self.server.config, self.server.reported
+        words, sign, colour = server_badge(reported)
         facts = [words]
-        if now.status == "connected":
-            reached = " ".join(filter(None, [now.transport and TRANSPORTS[now.transport], now.revision]))
-            facts += [reached, wording.count(now.tools, "tool"), wording.tokens(now.tokens)]
+        if reported.status == "connected":
+            reached = " ".join(
+                filter(None, [reported.transport and TRANSPORTS[reported.transport], reported.revision])
+            )
+            facts += [reached, wording.count(reported.tools, "tool"), wording.tokens(reported.tokens)]
         self.glyph.change(sign, colour)
         self.detail.put(" · ".join(filter(None, facts)))
         self._folder.put(f"Only in {self.server.state.short_path(config.folder)}" if config.folder else "")

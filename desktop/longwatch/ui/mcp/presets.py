@@ -19,7 +19,7 @@ from longwatch.ui.shell.state import State
 
 _RUNNERS: Final[Mapping[str, tuple[str, ...]]] = {"npx": ("-y",), "uvx": ()}
 _DOWNLOAD_SECONDS: Final = 120
-"""A first start fetches the package."""
+"""The connect timeout, which is long because the first start downloads the package."""
 _DESKTOP: Final = {
     "DISPLAY": "${DISPLAY:-}",
     "WAYLAND_DISPLAY": "${WAYLAND_DISPLAY:-}",
@@ -43,7 +43,7 @@ class ServerPreset(NamedTuple):
         return McpServer(command=self.runner, args=arguments, env=env, connect_timeout=_DOWNLOAD_SECONDS)
 
     def is_run_by(self, server: McpServer) -> bool:
-        """In any version, and by any runner."""
+        """Whether a configured server runs this preset's package, in any version and by any runner."""
         package = re.escape(self.package.removesuffix("@latest"))
         return bool(re.search(rf"{package}(?![\w-])", command_line(server).replace("_", "-")))
 
@@ -72,7 +72,7 @@ PRESETS: Final = (
 
 class PresetCards(Cards[ServerPreset, "_PresetCard"]):
     def __init__(self, theme: Theme, state: State) -> None:
-        super().__init__(lambda preset: _PresetCard(theme, preset, lambda: self._add(preset)))
+        super().__init__(lambda preset: _PresetCard(theme, preset, lambda: self._add_server(preset)))
         self._state = state
         self._just_added = QTimer(self, singleShot=True, interval=QApplication.doubleClickInterval())
         self._shown = self.keep(PRESETS)
@@ -84,7 +84,7 @@ class PresetCards(Cards[ServerPreset, "_PresetCard"]):
         for preset, card in self._shown.items():
             card.show_added(any(map(preset.is_run_by, servers)))
 
-    def _add(self, preset: ServerPreset) -> None:
+    def _add_server(self, preset: ServerPreset) -> None:
         activity = self._shown[preset].activity
         # The new card moves the presets down, so a double click could end on another one.
         if not (activity.busy or self._just_added.isActive()):

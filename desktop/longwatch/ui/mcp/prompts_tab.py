@@ -1,4 +1,4 @@
-"""A server's prompts, which are slash commands in the composer."""
+"""A server's Prompts tab. Its prompts are slash commands in the composer."""
 
 from longwatch.core import wording
 from longwatch.core.mcp_servers import ServerPrompt
@@ -16,13 +16,13 @@ class PromptsTab(ListTab[ServerPrompt]):
     def __init__(self, theme: Theme, server: ServerModel, page: Page) -> None:
         super().__init__(theme, server, page, "prompts", ListServerPrompts(server=server.name))
 
-    def row(self, prompt: ServerPrompt) -> ItemRow:
+    def row_for(self, prompt: ServerPrompt) -> ItemRow:
         aside = wording.count(len(prompt.arguments), "argument") if prompt.arguments else ""
         return ItemRow(
             prompt.name, prompt.name, wording.one_line(prompt.description, DETAIL_CHARACTERS), aside
         )
 
-    def page(self, prompt: ServerPrompt) -> Page:
+    def page_for(self, prompt: ServerPrompt) -> Page:
         return _PromptPage(self.theme, self.server, prompt)
 
 

@@ -1,4 +1,4 @@
-"""A server's resources: browsing them, looking into one, and attaching it to a message."""
+"""A server's Resources tab: previewing a resource, filling in its URI template, and attaching it."""
 
 import re
 
@@ -21,21 +21,21 @@ from longwatch.ui.mcp.server_model import ServerModel
 
 
 def template_fields(template: str) -> tuple[FormField, ...]:
-    """A place that brings its own punctuation can be left out."""
-    places = {
+    """Return a field for each variable of an RFC 6570 template. One with its own punctuation is optional."""
+    variables = {
         name: not expression.operator.variable_prefix()
-        for expression in _parsed(template).variables
+        for expression in _parse_template(template).variables
         for name in expression.variable_names
     }
     return tuple(
-        FormField(name=name, title=name, kind="text", required=must) for name, must in places.items()
+        FormField(name=name, title=name, kind="text", required=must) for name, must in variables.items()
     )
 
 
 def expand_template(template: str, values: JsonObject) -> str:
-    """What is typed for an exploded place of a path, such as `{/path*}`, is split at its slashes."""
+    """Fill in a URI template. An exploded path variable, as in `{/path*}`, is split at slashes."""
     # Servers write `/{path*}` for the rest of a path, which the RFC would join with commas.
-    parsed = _parsed(re.sub(r"/\{(\w+\*)\}", r"{/\1}", template))
+    parsed = _parse_template(re.sub(r"/\{(\w+\*)\}", r"{/\1}", template))
     segmented = {
         name
         for expression in parsed.variables
@@ -48,7 +48,7 @@ def expand_template(template: str, values: JsonObject) -> str:
     )
 
 
-def _parsed(template: str) -> URITemplate:
+def _parse_template(template: str) -> URITemplate:
     try:
         return URITemplate(template)
     except ValueError:  # The length in `{name:length}` is no number. The server may still mean the name.
@@ -59,12 +59,12 @@ class ResourcesTab(ListTab[Resource]):
     def __init__(self, theme: Theme, server: ServerModel, page: Page) -> None:
         super().__init__(theme, server, page, "resources", ListResources(server=server.name))
 
-    def row(self, resource: Resource) -> ItemRow:
+    def row_for(self, resource: Resource) -> ItemRow:
         detail = wording.one_line(resource.description or resource.uri, DETAIL_CHARACTERS)
         aside = "template" if resource.template else wording.one_line(resource.media_type or "", 24)
         return ItemRow(resource.uri, resource.name, detail, aside)
 
-    def page(self, resource: Resource) -> Page:
+    def page_for(self, resource: Resource) -> Page:
         return _ResourcePage(self.theme, self.server, resource)
 
 
@@ -72,36 +72,36 @@ class _ResourcePage(Page):
     def __init__(self, theme: Theme, server: ServerModel, resource: Resource) -> None:
         super().__init__(theme, wording.one_line(resource.name, 120), resource.description, back=True)
         self._server, self._resource, self.subject = server, resource, (server.name, resource.uri)
-        self._answer = ResultView(theme, "Preview")
-        self._places = FormView(theme, template_fields(resource.uri)) if resource.template else None
+        self._result = ResultView(theme, "Preview")
+        self._template_form = FormView(theme, template_fields(resource.uri)) if resource.template else None
         address = Text(resource.uri, "code", selectable=True)
-        attach = button("Attach to message", self._attach, "primary")
-        if self._places:
-            self.fill(address, self._places, self._answer)
-            self._places.submitted.connect(self._preview)
+        attach = button("Attach to message", self._attach_to_message, "primary")
+        if self._template_form:
+            self.fill(address, self._template_form, self._result)
+            self._template_form.submitted.connect(self._preview)
             self.finish_with(button("Preview", self._preview), attach)
         else:
-            self.fill(address, self._answer)
+            self.fill(address, self._result)
             self.finish_with(attach)
             self.first_field = attach
             self._preview()
 
-    def _uri(self) -> str | None:
-        if not self._places:
+    def _resolved_uri(self) -> str | None:
+        if not self._template_form:
             return self._resource.uri
-        values = self._places.values()
+        values = self._template_form.values()
         return None if values is None else expand_template(self._resource.uri, values)
 
     def _preview(self) -> None:
-        if uri := self._uri():
+        if uri := self._resolved_uri():
             self.activity.cancel()
-            self._answer.clear()
-            self.activity.run("Reading…", self._read(uri))
+            self._result.clear()
+            self.activity.run("Reading…", self._read_resource(uri))
 
-    async def _read(self, uri: str) -> None:
+    async def _read_resource(self, uri: str) -> None:
         request = ReadResource(server=self._server.name, uri=uri, most_bytes=MOST_BYTES)
-        self._answer.put(await self._server.link.call(request))
+        self._result.show_result(await self._server.link.call(request))
 
-    def _attach(self) -> None:
-        if uri := self._uri():
+    def _attach_to_message(self) -> None:
+        if uri := self._resolved_uri():
             self._server.wrote.emit(str(Mention(self._server.name, uri)))

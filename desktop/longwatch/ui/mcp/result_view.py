@@ -1,4 +1,4 @@
-"""What a tool or a resource gave: text, a structured result, images and files."""
+"""Shows what an MCP tool or resource returned: text, a structured result, images and files."""
 
 import base64
 from pathlib import Path
@@ -32,7 +32,7 @@ _LARGEST_PICTURE: Final = QSize(120 * GRID, 80 * GRID)
 
 
 class ResultView(QWidget):
-    """It takes no room until there is an answer."""
+    """Shows one result, and is hidden until there is one."""
 
     def __init__(self, theme: Theme, title: str) -> None:
         super().__init__()
@@ -49,7 +49,7 @@ class ResultView(QWidget):
             self._shown.deleteLater()
             self._shown = None
 
-    def put(self, answer: ServerAnswer, remark: str = "") -> None:
+    def show_result(self, answer: ServerAnswer, remark: str = "") -> None:
         self.clear()
         parts: list[QWidget] = []
         if text := without_file_lines(answer.text, [each.name for each in answer.files]):
@@ -58,7 +58,7 @@ class ResultView(QWidget):
             title = "Structured result"
             parts.append(section(title, json_box(self._theme, answer.structured, title)))
         files = (*answer.images, *answer.files)
-        parts += [_File(self._theme, each, picture=each in answer.images) for each in files[:_MOST_FILES]]
+        parts += [_FileCard(self._theme, each, picture=each in answer.images) for each in files[:_MOST_FILES]]
         if len(files) > _MOST_FILES:
             parts.append(Text(f"And {wording.count(len(files) - _MOST_FILES, 'more file')}.", "muted"))
         note = label(remark, "muted")
@@ -92,7 +92,7 @@ def _text_box(theme: Theme, text: str, name: str) -> QFrame:
     return box
 
 
-class _File(Card):
+class _FileCard(Card):
     def __init__(self, theme: Theme, file: InlineFile, *, picture: bool) -> None:
         super().__init__(
             theme, "image" if picture else "globe" if file.link else "file", wording.one_line(file.name, 120)
@@ -102,7 +102,7 @@ class _File(Card):
         if file.base64 is not None:
             self.detail.put(f"{file.media_type} · {wording.size(len(self._content))}")
             name = safe_file_name(file.name, file.media_type)
-            self.offer(button("Save…", lambda: choose_save_path(self, name, self._save_to)))
+            self.offer(button("Save…", lambda: choose_save_path(self, name, self._start_saving)))
             if picture:
                 self.activity.run("Reading the image…", self._show_picture())
         elif link := file.link:
@@ -113,7 +113,7 @@ class _File(Card):
                 f"{file.media_type} · left out, since the answer is over {wording.size(MOST_BYTES)}"
             )
 
-    def _save_to(self, path: Path) -> None:
+    def _start_saving(self, path: Path) -> None:
         self.activity.run("Saving…", self._save(path))
 
     async def _save(self, path: Path) -> None:

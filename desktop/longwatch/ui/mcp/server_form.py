@@ -1,4 +1,4 @@
-"""Adding or changing an MCP server."""
+"""The form that adds or edits an MCP server."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -32,25 +32,27 @@ _TRANSPORTS: Final[Mapping[str, str]] = {
     "sse": "SSE, for older servers",
 }
 _SECONDS: Final = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?) ?s?")
-_USUAL: Final = McpServer.model_construct()
+_DEFAULTS: Final = McpServer.model_construct()
 
 
 class AdvancedFields(Fold):
+    """The settings that few servers need, under a fold."""
+
     def __init__(self, theme: Theme, state: State, old: McpServer, show_error: Callable[[str], None]) -> None:
         super().__init__(theme, "Advanced", form := Form())
         self._form, self._state, self._picking = form, state, Tasks(self, show_error)
         self._folder = QLineEdit(old.folder or "", placeholderText="Every folder")
         self._cwd = QLineEdit(old.cwd or "", placeholderText="Automatic")
         self._transport = Choice(_TRANSPORTS)
-        self._connect = _seconds_field(old.connect_timeout, _USUAL.connect_timeout)
-        self._call = _seconds_field(old.call_timeout, _USUAL.call_timeout)
+        self._connect = _seconds_field(old.connect_timeout, _DEFAULTS.connect_timeout)
+        self._call = _seconds_field(old.call_timeout, _DEFAULTS.call_timeout)
         self._client = QLineEdit(old.oauth.client_id or "", placeholderText="Registered automatically")
         self._secret = SecretField(old.oauth.client_secret or "")
         self._scopes = QLineEdit(" ".join(old.oauth.scopes or ()), placeholderText="What the server asks for")
         self._port = QLineEdit(str(old.oauth.callback_port or ""), placeholderText="Any free port")
         self._transport.select(old.transport)
-        self._add_path("Only in folder", self._folder, "Chats in other folders do not get the server.")
-        self._add_path("Starts in", self._cwd, "The command's working directory.")
+        self._add_folder_row("Only in folder", self._folder, "Chats in other folders do not get the server.")
+        self._add_folder_row("Starts in", self._cwd, "The command's working directory.")
         form.add("Transport", self._transport)
         form.add("Connect timeout", self._connect, "In seconds.")
         form.add("Call timeout", self._call, "In seconds with no sign of progress.")
@@ -64,20 +66,20 @@ class AdvancedFields(Fold):
         for field in (self._transport, self._client, self._secret, self._scopes, self._port):
             self._form.show_row(field, remote)
 
-    def applied(self, server: McpServer, home: str, *, remote: bool) -> McpServer:
+    def apply_to(self, server: McpServer, home: str, *, remote: bool) -> McpServer:
         server = server.but(
-            folder=_path(self._folder, server.folder, home),
-            connect_timeout=self._seconds(self._connect),
-            call_timeout=self._seconds(self._call),
+            folder=_read_path(self._folder, server.folder, home),
+            connect_timeout=self._read_seconds(self._connect),
+            call_timeout=self._read_seconds(self._call),
         )
         if remote:
-            return server.but(transport=self._transport.value, oauth=self._oauth(server.oauth))
-        return server.but(cwd=_path(self._cwd, server.cwd, home))
+            return server.but(transport=self._transport.value, oauth=self._read_oauth(server.oauth))
+        return server.but(cwd=_read_path(self._cwd, server.cwd, home))
 
-    def _oauth(self, old: OAuth) -> OAuth:
+    def _read_oauth(self, old: OAuth) -> OAuth:
         port, scopes = self._port.text().strip(), tuple(self._scopes.text().replace(",", " ").split())
         if port and not (port.isdecimal() and len(port) <= 5 and 0 < int(port) < 65536):
-            self._refuse(self._port, "Give the callback port as a number from 1 to 65535.")
+            self._unfold_and_refuse(self._port, "Give the callback port as a number from 1 to 65535.")
         return old.but(
             client_id=self._client.text().strip() or None,
             client_secret=self._secret.text().strip() or None,
@@ -85,24 +87,24 @@ class AdvancedFields(Fold):
             callback_port=int(port) if port else None,
         )
 
-    def _seconds(self, field: QLineEdit) -> float:
+    def _read_seconds(self, field: QLineEdit) -> float:
         found = _SECONDS.fullmatch(field.text().strip() or field.placeholderText())
         if not found or not float(found[1]):
             caption = field.accessibleName().lower()
-            self._refuse(field, f"Give the {caption} as a number of seconds, such as 90.")
+            self._unfold_and_refuse(field, f"Give the {caption} as a number of seconds, such as 90.")
         return float(found[1])
 
-    def _refuse(self, field: QLineEdit, reason: str) -> NoReturn:
+    def _unfold_and_refuse(self, field: QLineEdit, reason: str) -> NoReturn:
         self.unfold()
         refuse(field, reason)
 
-    def _add_path(self, caption: str, field: QLineEdit, hint: str) -> None:
+    def _add_folder_row(self, caption: str, field: QLineEdit, hint: str) -> None:
         choose = named(
-            button("Choose…", lambda: self._picking.start(self._pick(field))), f"Choose: {caption}"
+            button("Choose…", lambda: self._picking.start(self._pick_folder(field))), f"Choose: {caption}"
         )
         self._form.add(caption, field, hint, within=beside(field, choose))
 
-    async def _pick(self, field: QLineEdit) -> None:
+    async def _pick_folder(self, field: QLineEdit) -> None:
         if folder := await pick_folder(self._theme, self._state.link, self.window(), field.text() or None):
             field.setText(folder)
 
@@ -111,13 +113,15 @@ def _seconds_field(seconds: float, usual: float) -> QLineEdit:
     return QLineEdit("" if seconds == usual else f"{seconds:.15g}", placeholderText=f"{usual:g}")
 
 
-def _path(field: QLineEdit, old: str | None, home: str) -> str | None:
+def _read_path(field: QLineEdit, old: str | None, home: str) -> str | None:
     return old if field.text() == old else expand(field.text().strip(), home) or None
 
 
 _LINE_CHARACTERS: Final = 200
-_SECRETS: Final = "Keys and tokens go to the secret store. ${NAME} takes a variable from your environment."
-_SANDBOX: Final = "It gets its folder (under Advanced) with that folder's grants, or else an empty one."
+_SECRETS_HINT: Final = (
+    "Keys and tokens go to the secret store. ${NAME} takes a variable from your environment."
+)
+_SANDBOX_HINT: Final = "It gets its folder (under Advanced) with that folder's grants, or else an empty one."
 
 
 class ServerForm(Page):
@@ -141,15 +145,15 @@ class ServerForm(Page):
         form.add("Name", self._name, "The model knows the server by this name.")
         form.add("Reached by", self._remote, within=beside(self._remote, None))
         form.add("Command", self._command, "The program and its arguments. Quote any that hold spaces.")
-        form.add("Environment", self._environment, _SECRETS)
+        form.add("Environment", self._environment, _SECRETS_HINT)
         form.add(
             "Sandbox",
             self._sandbox,
-            _SANDBOX,
+            _SANDBOX_HINT,
             within=beside(self._sandbox, label("Run in the sandbox"), None),
         )
         form.add("URL", self._url, "If it needs a sign-in, you are asked next.")
-        form.add("Headers", self._headers, _SECRETS)
+        form.add("Headers", self._headers, _SECRETS_HINT)
         form.show_row(self._name, not editing)
         self.fill(form, self._advanced)
         self.finish_with(
@@ -159,11 +163,11 @@ class ServerForm(Page):
         if editing:
             self.first_field = self._url if old.url else self._command
             editing.removed.connect(self.left)
-            self.lead.put(_in_brief(editing.now.error or ""), "bad")
-        self._remote.changed.connect(self._show_rows)
-        self._show_rows()
+            self.lead.put(_error_summary(editing.reported.error or ""), "bad")
+        self._remote.changed.connect(self._show_transport_rows)
+        self._show_transport_rows()
 
-    def _show_rows(self) -> None:
+    def _show_transport_rows(self) -> None:
         remote = self._remote.value
         for local_field, remote_field in ((self._command, self._url), (self._environment, self._headers)):
             self._form.show_row(local_field, not remote)
@@ -178,15 +182,15 @@ class ServerForm(Page):
     async def _save(self) -> None:
         settings = await self._link.call(GetSettings())
         if self._editing:
-            await self._editing.change(lambda old: self._applied(old, settings.home))
+            await self._editing.edit_config(lambda old: self._apply_to(old, settings.home))
         else:
             name = new_name(self._name, settings.config.mcp)
-            server = self._applied(McpServer.model_construct(), settings.home)
+            server = self._apply_to(McpServer.model_construct(), settings.home)
             await self._link.call(SaveServer(name=name, server=server))
         self.left.emit()
 
-    def _applied(self, server: McpServer, home: str) -> McpServer:
-        """The server with what the form shows, and the rest as it was."""
+    def _apply_to(self, server: McpServer, home: str) -> McpServer:
+        """Return `server` with the form's values, and its other settings unchanged."""
         if remote := self._remote.value:
             server = server.but(command=None, args=(), url=self._read_url(), headers=self._headers.read())
         else:
@@ -195,7 +199,7 @@ class ServerForm(Page):
                 server = server.but(command=command, args=tuple(args), url=None)
             server = server.but(env=self._environment.read())
         server = server.but(sandbox=self._sandbox.isChecked() and not remote)
-        return self._advanced.applied(server, home, remote=remote)
+        return self._advanced.apply_to(server, home, remote=remote)
 
     def _read_url(self) -> str | None:
         try:
@@ -204,8 +208,8 @@ class ServerForm(Page):
             refuse(self._url, "Give a whole address that starts with http:// or https://.")
 
 
-def _in_brief(error: str) -> str:
-    """What is to be mended: the cause, and the program's last line."""
+def _error_summary(error: str) -> str:
+    """Return an error's cause and the last line of the program's output."""
     cause, *output = printable(error).strip().split("\n")
     last = (wording.one_line(line, _LINE_CHARACTERS) for line in output[-1:])
     return "\n".join([wording.opening(cause, _LINE_CHARACTERS), *last])

@@ -1,4 +1,4 @@
-"""One server as its pages see it: what the config says of it, and how it is doing."""
+"""One MCP server as its pages see it: its config, its reported state, and its status badge."""
 
 import asyncio
 from collections.abc import Callable, Collection, Mapping
@@ -22,8 +22,8 @@ class StatusBadge(NamedTuple):
     colour: str
 
 
-def server_badge(now: ServerState) -> StatusBadge:
-    match now:
+def server_badge(reported: ServerState) -> StatusBadge:
+    match reported:
         case ServerState(status="connected"):
             return StatusBadge("Connected", "circle-check", "good")
         case ServerState(status="disabled"):
@@ -52,40 +52,43 @@ class ServerModel(QObject):
         super().__init__(owner)
         self.state, self.link, self.name = state, state.link, name
         self.config = state.config.mcp[name]
-        self.now = self._reported()
+        self.reported = self._latest_report()
         self._saving = asyncio.Lock()
-        state.settings_changed.connect(self._follow)
-        state.servers_changed.connect(self._follow)
+        state.settings_changed.connect(self._refresh)
+        state.servers_changed.connect(self._refresh)
 
     @property
-    def troubled(self) -> bool:
-        """Whether it has failed, or is being started again after a crash."""
-        return self.now.error is not None
+    def has_error(self) -> bool:
+        """Whether the server has failed, or is restarting after a crash."""
+        return self.reported.error is not None
 
-    async def change(self, edit: Callable[[McpServer], McpServer]) -> None:
-        """Edit what the file holds now, so that no other change is undone."""
+    async def edit_config(self, edit: Callable[[McpServer], McpServer]) -> None:
+        """Apply `edit` to the config as it is saved now, so that no other change is undone."""
         async with self._saving:
             latest = (await self.link.call(GetSettings())).config.mcp.get(self.name)
             if latest is None:
                 raise UserError(f"The server {self.name} has been removed.")
             await self.link.call(SaveServer(name=self.name, server=edit(latest)))
 
-    async def switch_tools(self, tools: Collection[str], *, on: bool) -> None:
+    async def set_enabled(self, on: bool) -> None:
+        await self.edit_config(lambda config: config.but(enabled=on))
+
+    async def set_tools_enabled(self, tools: Collection[str], *, on: bool) -> None:
         def edit(config: McpServer) -> McpServer:
             others = (tool for tool in config.disabled_tools if tool not in tools)
             return config.but(disabled_tools=(*others, *(() if on else tools)))
 
-        await self.change(edit)
+        await self.edit_config(edit)
 
-    def _reported(self) -> ServerState:
-        untold = ServerState(name=self.name, status="connecting" if self.config.enabled else "disabled")
-        return next((each for each in self.state.servers if each.name == self.name), untold)
+    def _latest_report(self) -> ServerState:
+        default = ServerState(name=self.name, status="connecting" if self.config.enabled else "disabled")
+        return next((each for each in self.state.servers if each.name == self.name), default)
 
-    def _follow(self) -> None:
+    def _refresh(self) -> None:
         config = self.state.config.mcp.get(self.name)
         if config is None:
             self.removed.emit()
-        elif (config, self._reported()) != (self.config, self.now):
+        elif (config, self._latest_report()) != (self.config, self.reported):
             self.config = config
-            self.now = self._reported()
+            self.reported = self._latest_report()
             self.changed.emit()

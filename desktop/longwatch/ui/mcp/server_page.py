@@ -1,4 +1,4 @@
-"""One server's page. It only puts the parts under their tabs."""
+"""One MCP server's page, and its Overview and Log tabs."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -38,23 +38,25 @@ _EXPOSURES: Final[Mapping[str, tuple[str, str]]] = {
 
 
 class OverviewTab(QWidget):
+    """Shows a server's status and token cost, with the buttons that act on it."""
+
     def __init__(self, theme: Theme, server: ServerModel, page: Page) -> None:
         super().__init__()
         self._server, self._page = server, page
         self._card = card = Card(theme, "plug", "")
-        self._switch = Switch(theme, f"Enable {server.name}", self._enable)
-        self._restart = button("Restart", lambda: self._send("Restarting…", RestartServer))
+        self._switch = Switch(theme, f"Enable {server.name}", self._set_enabled)
+        self._restart = button("Restart", lambda: self._send_request("Restarting…", RestartServer))
         self._edit = button("Edit", lambda: page.opened.emit(ServerForm(theme, server.state, server)))
         signing_in = SignInPanel(theme, server)
         self._sign_in = button("Sign in", signing_in.start)
-        self._sign_out = button("Sign out", lambda: self._send("Signing out…", SignOut))
-        self._facts = _Facts()
+        self._sign_out = button("Sign out", lambda: self._send_request("Signing out…", SignOut))
+        self._details = _DetailsGrid()
         self._exposures = {way: QRadioButton(name) for way, (name, _) in _EXPOSURES.items()}
         trouble = ServerErrorPanel(theme, server, page)
-        remove = button("Remove", self._remove, "danger")
+        remove = button("Remove", self._ask_to_remove, "danger")
         buttons = beside(self._restart, self._edit, self._sign_in, self._sign_out, None, remove)
         card.offer(self._switch)
-        card.body.insertLayout(1, stack(trouble, self._facts, buttons, signing_in, gap=3 * GRID))
+        card.body.insertLayout(1, stack(trouble, self._details, buttons, signing_in, gap=3 * GRID))
         card.body.setSpacing(3 * GRID)
         offered = section("How the model gets the tools", self._exposure_box())
         self.setLayout(stack(card, offered, None, gap=4 * GRID))
@@ -70,26 +72,29 @@ class OverviewTab(QWidget):
             meaning = Text(_EXPOSURES[way][1], "muted")
             meaning.setContentsMargins(7 * GRID, 0, 0, 0)
             radio.setAccessibleDescription(meaning.plain)
-            radio.clicked.connect(self._choose_exposure)
+            radio.clicked.connect(self._on_exposure_chosen)
             ways.addLayout(stack(radio, meaning, gap=GRID // 2))
         return box
 
     def _refresh(self) -> None:
-        config, now = self._server.config, self._server.now
-        words, sign, colour = server_badge(now)
-        connected, troubled = now.status == "connected", self._server.troubled
+        config, reported = self._server.config, self._server.reported
+        words, sign, colour = server_badge(reported)
+        connected, troubled = reported.status == "connected", self._server.has_error
         self._card.glyph.change(sign, colour)
         self._card.title.put(words)
-        self._card.detail.put(wording.one_line(now.product, 120))
+        self._card.detail.put(wording.one_line(reported.product, 120))
         self._switch.setChecked(config.enabled)
         self._exposures[config.expose].setChecked(True)
         self._restart.setVisible(config.enabled and not troubled)
         self._edit.setVisible(not troubled)
-        self._sign_in.setVisible(connected and bool(config.url) and not now.signed_in)
-        self._sign_out.setVisible(now.signed_in)
-        protocol = [now.transport and TRANSPORTS[now.transport], now.revision and f"revision {now.revision}"]
-        cost = f"About {wording.tokens(now.tokens)} in each request to a model, used or not"
-        self._facts.put(
+        self._sign_in.setVisible(connected and bool(config.url) and not reported.signed_in)
+        self._sign_out.setVisible(reported.signed_in)
+        protocol = [
+            reported.transport and TRANSPORTS[reported.transport],
+            reported.revision and f"revision {reported.revision}",
+        ]
+        cost = f"About {wording.tokens(reported.tokens)} in each request to a model, used or not"
+        self._details.show_values(
             Command=command_line(config),
             Address=config.url or "",
             Folder=f"Only for chats in {self._server.state.short_path(config.folder)}"
@@ -97,34 +102,34 @@ class OverviewTab(QWidget):
             else "",
             Sandbox="It runs in the sandbox" if config.sandbox else "",
             Protocol=", ".join(filter(None, protocol)),
-            Offers=self._offers() if connected else "",
+            Offers=self._describe_contents() if connected else "",
             Cost=cost if connected else "",
         )
 
-    def _offers(self) -> str:
-        now = self._server.now
-        prompts = wording.count(now.prompts, "prompt") if now.prompts else ""
-        resources = "resources" if now.has_resources else ""
-        return ", ".join(filter(None, [wording.count(now.tools, "tool"), prompts, resources]))
+    def _describe_contents(self) -> str:
+        reported = self._server.reported
+        prompts = wording.count(reported.prompts, "prompt") if reported.prompts else ""
+        resources = "resources" if reported.has_resources else ""
+        return ", ".join(filter(None, [wording.count(reported.tools, "tool"), prompts, resources]))
 
-    def _send(self, doing: str, method: type[RestartServer | SignOut]) -> None:
+    def _send_request(self, doing: str, method: type[RestartServer | SignOut]) -> None:
         self._card.activity.run(doing, self._server.link.call(method(name=self._server.name)))
 
-    def _enable(self, on: bool) -> None:
-        self._card.activity.run("Saving…", self._server.change(lambda config: config.but(enabled=on)))
+    def _set_enabled(self, on: bool) -> None:
+        self._card.activity.run("Saving…", self._server.set_enabled(on))
 
-    def _choose_exposure(self) -> None:
+    def _on_exposure_chosen(self) -> None:
         way = next(way for way, radio in self._exposures.items() if radio.isChecked())
-        self._page.activity.run("Saving…", self._expose(way))
+        self._page.activity.run("Saving…", self._save_exposure(way))
 
-    async def _expose(self, way: str) -> None:
+    async def _save_exposure(self, way: str) -> None:
         try:
-            await self._server.change(lambda config: config.but(expose=way))
+            await self._server.edit_config(lambda config: config.but(expose=way))
         except UserError:
             self._refresh()
             raise
 
-    def _remove(self) -> None:
+    def _ask_to_remove(self) -> None:
         name = self._server.name
         text = (
             "It is stopped, and its settings, secrets and sign-in are forgotten. To keep them, switch it off."
@@ -132,8 +137,8 @@ class OverviewTab(QWidget):
         self._card.ask_then(f"Remove {name}?", text, "Remove", self._server.link, RemoveServer(name=name))
 
 
-class _Facts(QWidget):
-    """Captions with their values. One with no value takes no room."""
+class _DetailsGrid(QWidget):
+    """Captions with their values. A row with no value is hidden."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -144,7 +149,7 @@ class _Facts(QWidget):
         self._grid.setVerticalSpacing(GRID)
         self._grid.setColumnStretch(1, 1)
 
-    def put(self, **facts: str) -> None:
+    def show_values(self, **facts: str) -> None:
         for caption, fact in facts.items():
             if caption not in self._rows:
                 self._rows[caption] = label(caption, "muted"), Text(selectable=True)
@@ -158,11 +163,11 @@ class _Facts(QWidget):
 
 _MOST_CHARACTERS: Final = 500_000
 _PAUSE_SECONDS: Final = 0.2
-"""However much a server writes, the window has time for other things."""
+"""The pause between reads of the log, so that a noisy server cannot keep the window busy."""
 
 
 class LogTab(QWidget):
-    """It listens only while it is in view."""
+    """Shows the server's stderr and log messages. It reads them only while it is visible."""
 
     def __init__(self, theme: Theme, server: ServerModel, page: Page) -> None:
         super().__init__()
@@ -171,29 +176,29 @@ class LogTab(QWidget):
         self._end: int | None = None
         self._text = LogView("Server log", "The server has written nothing yet.")
         about = Text("Its stderr and log messages, live.", "muted")
-        top = beside(about, self._text.latest, button("Copy", self._copy))
+        top = beside(about, self._text.latest, button("Copy", self._copy_log))
         top.setStretchFactor(about, 1)
         self.setLayout(stack(top, self._text))
-        server.changed.connect(self._listen)
-        server.state.link_changed.connect(self._begin_again)
+        server.changed.connect(self._start_reading)
+        server.state.link_changed.connect(self._read_from_start)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._listen()
+        self._start_reading()
 
     def hideEvent(self, event: QHideEvent) -> None:
         self._tasks.cancel()
 
-    def _begin_again(self) -> None:
-        """A new runtime counts from the start."""
+    def _read_from_start(self) -> None:
+        """Read the log anew, since a new runtime counts its positions from zero."""
         self._tasks.cancel()
         self._end = None
-        self._listen()
+        self._start_reading()
 
-    def _listen(self) -> None:
+    def _start_reading(self) -> None:
         if self.isVisible() and not self._tasks.busy and self._server.link.state is LinkState.CONNECTED:
-            self._tasks.start(self._read())
+            self._tasks.start(self._poll_log())
 
-    async def _read(self) -> None:
+    async def _poll_log(self) -> None:
         while True:
             log = await self._server.link.call(ReadServerLog(server=self._server.name, after=self._end))
             if self._end is None:
@@ -202,7 +207,7 @@ class LogTab(QWidget):
             self._text.add(printable(log.text), _MOST_CHARACTERS)
             await asyncio.sleep(_PAUSE_SECONDS)
 
-    def _copy(self) -> None:
+    def _copy_log(self) -> None:
         self._text.copy_all()
         self._activity.succeed("Copied.")
 
@@ -220,7 +225,7 @@ class ServerPage(Page):
     def __init__(self, theme: Theme, server: ServerModel) -> None:
         super().__init__(theme, server.name, back=True)
         self._theme, self._server = theme, server
-        self._made: dict[str, QWidget] = {}
+        self._built_tabs: dict[str, QWidget] = {}
         self._tabs = Segments({name: name for name in _TABS}, "Overview")
         self.body.setSpacing(4 * GRID)
         self.body.addLayout(beside(self._tabs, None))
@@ -231,8 +236,8 @@ class ServerPage(Page):
 
     def _show_tab(self) -> None:
         chosen = self._tabs.value
-        if chosen not in self._made:
-            self._made[chosen] = _TABS[chosen](self._theme, self._server, self)
-            self.body.addWidget(self._made[chosen], 1)
-        for name, tab in self._made.items():
+        if chosen not in self._built_tabs:
+            self._built_tabs[chosen] = _TABS[chosen](self._theme, self._server, self)
+            self.body.addWidget(self._built_tabs[chosen], 1)
+        for name, tab in self._built_tabs.items():
             tab.setVisible(name == chosen)

@@ -1,4 +1,4 @@
-"""Sending the user to a server's sign-in page, and waiting for them."""
+"""Opens an MCP server's OAuth sign-in page in the browser, and waits for the result."""
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices, QGuiApplication
@@ -15,33 +15,33 @@ from longwatch.ui.mcp.server_model import ServerModel
 
 
 class SignInPanel(QWidget):
-    """It takes no room until it is started."""
+    """Shows the progress of a sign-in, and is hidden until one starts."""
 
     def __init__(self, theme: Theme, server: ServerModel) -> None:
         super().__init__()
         self._server, self._address, self._failure = server, "", ""
         self._activity, self._text, self._waiting = Activity(theme), Text(look="muted"), QWidget()
-        self._following = Tasks(self, self._fail)
+        self._waits = Tasks(self, self._show_failure)
         self._copy = button("Copy the address", self._copy_address)
         line = beside(Glyph(theme, "hourglass"), self._text, self._copy)
         line.setStretchFactor(self._text, 1)
         self._waiting.setLayout(line)
         self.setLayout(stack(self._waiting, self._activity))
-        server.changed.connect(self._follow)
+        server.changed.connect(self._hide_if_obsolete)
         self.hide()
 
     def start(self) -> None:
         self._failure = ""
         self._waiting.hide()
         self.show()
-        self._following.cancel()
+        self._waits.cancel()
         self._activity.cancel()
         self._activity.run("Asking where to sign in…", self._open_browser())
 
     async def _open_browser(self) -> None:
         self._address = await self._server.link.call(SignIn(name=self._server.name))
         await self._server.link.bring_near(self._address)
-        self._following.start(self._wait())
+        self._waits.start(self._wait_for_sign_in())
         if QDesktopServices.openUrl(QUrl(self._address)):
             self._text.put("Waiting for you to sign in, in your browser.")
         else:
@@ -49,23 +49,23 @@ class SignInPanel(QWidget):
         self._copy.setText("Copy the address")
         self._waiting.show()
 
-    async def _wait(self) -> None:
+    async def _wait_for_sign_in(self) -> None:
         await self._server.link.call(SignIn(name=self._server.name, wait=True))
         self.hide()
 
-    def _fail(self, reason: str) -> None:
+    def _show_failure(self, reason: str) -> None:
         self._waiting.hide()
         self._failure = reason
         self._activity.fail(reason)
-        self._follow()
+        self._hide_if_obsolete()
 
     def _copy_address(self) -> None:
         QGuiApplication.clipboard().setText(self._address)
         self._copy.setText("Copied")
 
-    def _follow(self) -> None:
-        """A failure that has become the server's own is shown there."""
-        now = self._server.now
-        if now.status in ("connecting", "disabled") or now.error == self._failure:
-            self._following.cancel()
+    def _hide_if_obsolete(self) -> None:
+        """Hide once the server is connecting, is off, or shows this failure as its own error."""
+        reported = self._server.reported
+        if reported.status in ("connecting", "disabled") or reported.error == self._failure:
+            self._waits.cancel()
             self.hide()

@@ -1,4 +1,4 @@
-"""A server's tools, each with a switch."""
+"""A server's Tools tab: a switch for each tool, and a page to try a tool by hand."""
 
 import asyncio
 import contextlib
@@ -34,8 +34,8 @@ class ToolPage(Page):
         super().__init__(theme, tool.name, f"About {wording.tokens(tool.tokens)}. {rule}", back=True)
         self._server, self._tool, self.subject = server, tool.name, server.name
         self._form = FormView(theme, fields_of(tool.input_schema))
-        self._folder = named(Choice(_folders(server)), "Folder")
-        self._answer = ResultView(theme, "Result")
+        self._folder = named(Choice(_root_choices(server)), "Folder")
+        self._result = ResultView(theme, "Result")
         schemas = (
             Fold(theme, title, json_box(theme, schema, title))
             for title, schema in (("Input schema", tool.input_schema), ("Output schema", tool.output_schema))
@@ -46,18 +46,18 @@ class ToolPage(Page):
         where = QWidget()
         where.setLayout(beside(label("As if from a chat in", "muted"), self._folder))
         self._folder.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
-        self.fill(about, stack(*schemas, gap=0), stack(trial, self._form, where, gap=3 * GRID), self._answer)
+        self.fill(about, stack(*schemas, gap=0), stack(trial, self._form, where, gap=3 * GRID), self._result)
         where.setVisible(self._folder.count() > 1)
-        self.finish_with(button("Run", self._run, "primary"))
-        self._form.submitted.connect(self._run)
-        self.activity.cancelled.connect(self._say_cancelled)
+        self.finish_with(button("Run", self._start_call, "primary"))
+        self._form.submitted.connect(self._start_call)
+        self.activity.cancelled.connect(self._show_cancelled)
 
-    def _run(self) -> None:
+    def _start_call(self) -> None:
         if not self.activity.busy and (arguments := self._form.values()) is not None:
-            self._answer.clear()
-            self.activity.run(f"Running {self._tool}…", self._call(arguments))
+            self._result.clear()
+            self.activity.run(f"Running {self._tool}…", self._call_tool(arguments))
 
-    async def _call(self, arguments: JsonObject) -> None:
+    async def _call_tool(self, arguments: JsonObject) -> None:
         link, call, began = self._server.link, new_id(), time.monotonic()
         request = CallServerTool(
             request_id=call,
@@ -73,14 +73,14 @@ class ToolPage(Page):
             with contextlib.suppress(UserError):
                 await link.call(CancelServerCall(call=call))
             raise
-        self._answer.put(answer, wording.duration(time.monotonic() - began))
+        self._result.show_result(answer, wording.duration(time.monotonic() - began))
 
-    def _say_cancelled(self) -> None:
+    def _show_cancelled(self) -> None:
         self.activity.fail("Cancelled. What the tool had done by then is not undone.")
 
 
-def _folders(server: ServerModel) -> dict[str | None, str]:
-    """Those that the server may be given as its root, the likeliest first."""
+def _root_choices(server: ServerModel) -> dict[str | None, str]:
+    """Return the folders that the server may be given as its root, the likeliest first."""
     if only := server.config.folder:
         return {only: server.state.short_path(only)}
     chats = sorted(server.state.chats.values(), key=lambda chat: -chat.updated_at)
@@ -93,26 +93,26 @@ class ToolsTab(ListTab[ServerTool]):
         super().__init__(theme, server, page, "tools", ListServerTools(server=server.name))
         self._saving = page.activity
         for each in (
-            button("All on", lambda: self._switch_listed(on=True)),
-            button("All off", lambda: self._switch_listed(on=False)),
+            button("All on", lambda: self._set_listed_enabled(on=True)),
+            button("All off", lambda: self._set_listed_enabled(on=False)),
         ):
             each.setToolTip(tooltip("For the tools that match the filter"))
             self.bar.addWidget(each)
-        self.list.flipped.connect(self._flip)
+        self.list.switch_toggled.connect(self._toggle_tool)
 
-    def row(self, tool: ServerTool) -> ItemRow:
+    def row_for(self, tool: ServerTool) -> ItemRow:
         detail = wording.one_line(tool.description, DETAIL_CHARACTERS)
         on = tool.name not in self.server.config.disabled_tools
         return ItemRow(tool.name, tool.name, detail, wording.tokens(tool.tokens), on)
 
-    def page(self, tool: ServerTool) -> Page:
+    def page_for(self, tool: ServerTool) -> Page:
         return ToolPage(self.theme, self.server, tool)
 
-    def _flip(self, tool: str) -> None:
-        self._switch([tool], on=tool in self.server.config.disabled_tools)
+    def _toggle_tool(self, tool: str) -> None:
+        self._set_enabled([tool], on=tool in self.server.config.disabled_tools)
 
-    def _switch_listed(self, *, on: bool) -> None:
-        self._switch([row.key for row in self.list.rows], on=on)
+    def _set_listed_enabled(self, *, on: bool) -> None:
+        self._set_enabled([row.key for row in self.list.rows], on=on)
 
-    def _switch(self, tools: Collection[str], *, on: bool) -> None:
-        self._saving.run("Saving…", self.server.switch_tools(tools, on=on))
+    def _set_enabled(self, tools: Collection[str], *, on: bool) -> None:
+        self._saving.run("Saving…", self.server.set_tools_enabled(tools, on=on))

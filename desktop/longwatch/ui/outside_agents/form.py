@@ -1,4 +1,4 @@
-"""Adding or changing an outside agent."""
+"""The form that adds or edits an outside agent."""
 
 import shlex
 from collections.abc import Mapping
@@ -41,12 +41,12 @@ def not_found_message(agent: Agent) -> str:
 
 
 _TYPING_MS: Final = 250
-_ANY: Final = "The program, with the arguments that make it speak the Agent Client Protocol."
-_PLACES: Final[Mapping[bool, str]] = {
+_COMMAND_HINT: Final = "The program, with the arguments that make it speak the Agent Client Protocol."
+_SANDBOX_HINTS: Final[Mapping[bool, str]] = {
     True: "It gets the chat's folder, the network, its login and your MCP servers.",
     False: "It can reach all that you can. What it asks for still goes through your permissions.",
 }
-_SECRETS: Final = (
+_ENVIRONMENT_HINT: Final = (
     "It inherits no keys. Those given here go to the secret store; ${NAME} takes a variable of yours."
 )
 
@@ -60,20 +60,20 @@ class AgentForm(Page):
         self._preset = Choice(presets | {None: "Any ACP agent"})
         self._name = QLineEdit()
         self._command = QLineEdit(command_line(old), placeholderText="goose acp")
-        self._login = QLineEdit(" ".join(map(_quoted, old.login or ())))
+        self._login = QLineEdit(" ".join(map(_quote_path, old.login or ())))
         self._environment = KeyValueFields(theme, "variable", "=", old.env)
-        self._sandbox = Switch(theme, "Run in the sandbox", self._confine)
+        self._sandbox = Switch(theme, "Run in the sandbox", self._set_sandboxed)
         for field in (self._command, self._login):
             field.setProperty("setup", "code")
             field.setCursorPosition(0)
         self._form = form = Form()
         form.add("Agent", self._preset)
-        self._found = form.add("Command", self._command)
+        self._command_hint = form.add("Command", self._command)
         form.add("Name", self._name, "It is listed among the models by this name.")
         switch = beside(self._sandbox, label("Run in the sandbox"), None)
-        self._place = form.add("Sandbox", self._sandbox, within=switch)
+        self._sandbox_hint = form.add("Sandbox", self._sandbox, within=switch)
         form.add("Login folders", self._login, "Where it keeps its login and sessions. It can change them.")
-        form.add("Environment", self._environment, _SECRETS)
+        form.add("Environment", self._environment, _ENVIRONMENT_HINT)
         for field_of_new in (self._preset, self._name):
             form.show_row(field_of_new, not editing)
         self.fill(form)
@@ -81,63 +81,63 @@ class AgentForm(Page):
             button("Cancel", self.left.emit),
             button("Save" if editing else "Add agent", self._submit, "primary"),
         )
-        self._looking = Tasks(self, self.activity.fail)
-        self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
-        self._typing.timeout.connect(self._look)
-        self._command.textEdited.connect(lambda: self._typing.start())
-        self._preset.activated.connect(self._follow_preset)
-        self._confine(old.sandbox)
+        self._lookups = Tasks(self, self.activity.fail)
+        self._typing_timer = QTimer(self, singleShot=True, interval=_TYPING_MS)
+        self._typing_timer.timeout.connect(self._start_program_lookup)
+        self._command.textEdited.connect(lambda: self._typing_timer.start())
+        self._preset.activated.connect(self._on_preset_chosen)
+        self._set_sandboxed(old.sandbox)
         if editing:
-            self._look()
+            self._start_program_lookup()
         else:
-            self._fill_in()
-            self._looking.start(self._prefer_installed())
+            self._fill_from_preset()
+            self._lookups.start(self._select_installed_preset())
 
-    async def _prefer_installed(self) -> None:
+    async def _select_installed_preset(self) -> None:
         found = await installed_presets(self._state)
         have = [preset_of(agent) for agent in self._state.config.agents.values()]
         if not self._command.isModified():
             with self.filling_in():
                 self._preset.select(next((each for each in found if each not in have), AGENT_PRESETS[0]))
-                self._fill_in()
-        await self._say_whether_found()
+                self._fill_from_preset()
+        await self._show_program_lookup()
 
-    def _follow_preset(self) -> None:
-        self._fill_in()
-        self._look()
+    def _on_preset_chosen(self) -> None:
+        self._fill_from_preset()
+        self._start_program_lookup()
 
-    def _fill_in(self) -> None:
+    def _fill_from_preset(self) -> None:
         preset = self._preset.value
         self._command.setText(command_line(preset.agent) if preset else "")
         if not self._name.isModified():
-            self._name.setText(free_name(preset.name if preset else "agent", self._taken()))
+            self._name.setText(free_name(preset.name if preset else "agent", self._taken_names()))
 
-    def _confine(self, confined: bool) -> None:
+    def _set_sandboxed(self, confined: bool) -> None:
         self._sandbox.setChecked(confined)
-        self._place.put(_PLACES[confined], "muted" if confined else "attention")
+        self._sandbox_hint.put(_SANDBOX_HINTS[confined], "muted" if confined else "attention")
         self._form.show_row(self._login, confined)
 
-    def _look(self) -> None:
-        self._looking.cancel()
-        self._looking.start(self._say_whether_found())
+    def _start_program_lookup(self) -> None:
+        self._lookups.cancel()
+        self._lookups.start(self._show_program_lookup())
 
-    async def _say_whether_found(self) -> None:
+    async def _show_program_lookup(self) -> None:
         try:
-            agent = self._commanded(self._command.text())
+            agent = self._agent_from_command(self._command.text())
         except UserError:
-            self._found.put(_ANY, "muted")
+            self._command_hint.put(_COMMAND_HINT, "muted")
             self._login.setPlaceholderText("None")
             return
         preset, program = preset_of(agent), program_of(agent)
         self._login.setPlaceholderText(" ".join(preset.login) if preset else "None")
         if path := (await self._state.link.call(FindPrograms(programs=(program,)))).get(program):
             sign_in = f" To sign in, run {preset.sign_in} in a terminal." if preset else ""
-            self._found.put(f"Found at {self._state.short_path(path)}.{sign_in}", "muted")
+            self._command_hint.put(f"Found at {self._state.short_path(path)}.{sign_in}", "muted")
         else:
-            self._found.put(not_found_message(agent), "attention")
+            self._command_hint.put(not_found_message(agent), "attention")
 
-    def _commanded(self, line: str) -> Agent:
-        if not (words := self._words(line)) or not words[0]:
+    def _agent_from_command(self, line: str) -> Agent:
+        if not (words := self._split_words(line)) or not words[0]:
             raise UserError("Give the command that starts the agent, such as opencode acp.")
         if "=" in words[0] and "/" not in words[0].partition("=")[0]:
             raise UserError("Put variables under Environment, and start the command with its program.")
@@ -146,14 +146,14 @@ class AgentForm(Page):
         kind = self._old.kind if self._editing else preset.agent.kind if preset else "acp"
         return Agent(kind=kind, command=program, args=tuple(arguments))
 
-    def _words(self, line: str) -> list[str]:
+    def _split_words(self, line: str) -> list[str]:
         return read_words(line, self._home())
 
     def _home(self) -> str:
         assert self._state.settings
         return self._state.settings.home
 
-    def _taken(self) -> set[str]:
+    def _taken_names(self) -> set[str]:
         config = self._state.config
         return {*config.agents, *config.providers, LOCAL}
 
@@ -162,9 +162,9 @@ class AgentForm(Page):
             self.activity.run("Saving…", self._save())
 
     async def _save(self) -> None:
-        agent = read(self._command, self._commanded)
-        name = self._editing or new_name(self._name, self._taken())
-        login = tuple(read(self._login, self._words))
+        agent = read(self._command, self._agent_from_command)
+        name = self._editing or new_name(self._name, self._taken_names())
+        login = tuple(read(self._login, self._split_words))
         # An empty field means the usual folders, unless config.toml says that there are none.
         agent = agent.but(
             env=self._environment.read(),
@@ -184,6 +184,6 @@ async def installed_presets(state: State) -> list[AgentPreset]:
     return [each for each in AGENT_PRESETS if program_of(each.agent) in found]
 
 
-def _quoted(path: str) -> str:
-    """`shlex` would also quote a tilde."""
+def _quote_path(path: str) -> str:
+    """Quote a path only if it needs it. `shlex` would also quote a tilde."""
     return shlex.quote(path) if any(each in path for each in " '\"\\") else path

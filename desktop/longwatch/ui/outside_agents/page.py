@@ -18,7 +18,7 @@ class AgentsPage(Page):
         lead = "Other programs that do a whole turn with their own tools and login. Choose one like a model."
         super().__init__(theme, "Agents", lead)
         self._theme, self._state = theme, state
-        self._suggested: str | None = None
+        self._picker_start: str | None = None
         self._tasks = Tasks(self, self.activity.fail)
         agents = AgentCards(
             theme, state, self, "No agent yet. Add Claude Code, opencode, Gemini CLI, Codex or any ACP agent."
@@ -29,20 +29,20 @@ class AgentsPage(Page):
             "The four agents that Longwatch knows load them only in a trusted folder."
         )
         self.fill(
-            section("Outside agents", agents, action=button("Add an agent", agents.add)),
+            section("Outside agents", agents, action=button("Add an agent", agents.open_add_form)),
             section(
                 "Trusted folders",
                 self._folders,
                 Text(meaning, "muted"),
-                action=button("Trust a folder…", lambda: self._tasks.start(self._trust())),
+                action=button("Trust a folder…", lambda: self._tasks.start(self._pick_and_trust_folder())),
             ),
         )
         state.settings_changed.connect(self._refresh)
         self._refresh()
 
     def suggest(self, folder: str) -> None:
-        """Where the search for a folder to trust begins."""
-        self._suggested = folder or None
+        """Set the folder in which the "Trust a folder" picker starts."""
+        self._picker_start = folder or None
 
     def _refresh(self) -> None:
         self._folders.keep(self._state.config.trusted_folders)
@@ -55,9 +55,9 @@ class AgentsPage(Page):
         )
         return card
 
-    async def _trust(self) -> None:
+    async def _pick_and_trust_folder(self) -> None:
         link = self._state.link
-        if folder := await pick_folder(self._theme, link, self.window(), self._suggested):
+        if folder := await pick_folder(self._theme, link, self.window(), self._picker_start):
             text = "Agents will load the settings, hooks and plugins in it and in every folder inside it."
             if await confirm(self.window(), f"Trust {self._state.short_path(folder)}?", text, "Trust"):
                 await link.call(TrustFolder(folder=folder))

@@ -1,4 +1,4 @@
-"""Calling a plugin's action: its form, and the data that it returns."""
+"""Calls a plugin's action, showing its form first and its result after."""
 
 from functools import partial
 
@@ -29,7 +29,7 @@ async def call_action(
     frame: Frame, state: State, toasts: Toasts, action: PluginAction, chat: str | None
 ) -> None:
     try:
-        result = await _result(frame.theme, state, frame, action, chat)
+        result = await _ask_and_call(frame.theme, state, frame, action, chat)
     except UserError as error:
         toasts.add(Notification(plugin=action.plugin, text=str(error), level="error"))
         return
@@ -43,10 +43,10 @@ async def call_action(
         toasts.add_result(notice, partial(_show_result, frame, state.link, action, result))
 
 
-async def _result(
+async def _ask_and_call(
     theme: Theme, state: State, parent: QWidget, action: PluginAction, chat: str | None
 ) -> ActionResult | None:
-    """None if its form was cancelled."""
+    """Show the action's form if it has one, and call the action. Return None if the form is cancelled."""
     request = CallAction(action=action.name, chat=chat)
     if not action.fields:
         return await state.call_action(request)
@@ -56,7 +56,7 @@ async def _result(
 
 
 def _show_result(parent: QWidget, link: Link, action: PluginAction, result: ActionResult) -> None:
-    """Its data, or with none, a message that was too long for a toast."""
+    """Show a result's data in a dialog, or else its message, which was too long for a toast."""
     if result.data is None:
         content, name = result.message.encode(), "result.txt"
     else:
@@ -74,7 +74,7 @@ def _show_result(parent: QWidget, link: Link, action: PluginAction, result: Acti
 
 
 class _ActionForm(PluginFormPage):
-    verb, doing = "Run", "Running…"
+    submit_label, busy_label = "Run", "Running…"
 
     def __init__(self, theme: Theme, state: State, action: PluginAction, request: CallAction) -> None:
         lead = f"Plugin {action.plugin} · {one_line(action.description, 400)}".removesuffix(" · ")
@@ -82,6 +82,6 @@ class _ActionForm(PluginFormPage):
         self._state, self._request, self.subject = state, request, action.name
         self.result: ActionResult | None = None
 
-    async def take(self, values: JsonObject) -> None:
+    async def submit_values(self, values: JsonObject) -> None:
         request = CallAction(action=self._request.action, args=values, chat=self._request.chat)
         self.result = await self._state.call_action(request)

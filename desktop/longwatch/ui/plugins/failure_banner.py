@@ -1,4 +1,4 @@
-"""The strip that says that a plugin did not load."""
+"""The banner that says that a plugin did not load."""
 
 from collections.abc import Callable
 from pathlib import PureWindowsPath
@@ -14,7 +14,7 @@ from longwatch.ui.shell.state import State
 
 
 class PluginFailureBanner(QFrame):
-    """What was dismissed comes back only if it changes, or fails again after it was mended."""
+    """Names the failed plugins. A dismissed failure returns only if it changes, or recurs after a fix."""
 
     def __init__(self, theme: Theme, state: State, open_plugins: Callable[[], object]) -> None:
         super().__init__()
@@ -32,32 +32,32 @@ class PluginFailureBanner(QFrame):
         self.hide()
         state.plugins_changed.connect(self._refresh)
 
-    def _troubles(self) -> list[tuple[str, str]]:
+    def _failures(self) -> list[tuple[str, str]]:
         return [(each.name, each.trouble) for each in self._state.plugins if each.trouble]
 
     def _summary(self) -> str:
-        """A plugin whose name is taken is told by its file, since the one of that name works.
+        """Say which plugins failed. A duplicate is named by its file, since the plugin of that name works.
 
         The path is the runtime's, and a Windows path splits at either slash.
         """
         plugins = self._state.plugins
         failed = [each for each in plugins if each.trouble]
         names = [each.name for each in failed if not each.is_second(plugins)]
-        said = f"The plugin{'s' * (len(names) > 1)} {one_line(', '.join(names), 200)} did not load."
-        seconds = (
+        message = f"The plugin{'s' * (len(names) > 1)} {one_line(', '.join(names), 200)} did not load."
+        duplicates = (
             f"{PureWindowsPath(each.path).name} did not load: another plugin is named {each.name}."
             for each in failed
             if each.is_second(plugins)
         )
-        return " ".join([*[said] * bool(names), *seconds])
+        return " ".join([*[message] * bool(names), *duplicates])
 
     def _refresh(self) -> None:
-        troubles = self._troubles()
-        self._dismissed.intersection_update(troubles)
+        failures = self._failures()
+        self._dismissed.intersection_update(failures)
         self._text.setText(self._summary())
-        self._text.setToolTip(tooltip("\n".join(f"{name}: {trouble}" for name, trouble in troubles)))
-        self.setVisible(not self._dismissed.issuperset(troubles))
+        self._text.setToolTip(tooltip("\n".join(f"{name}: {trouble}" for name, trouble in failures)))
+        self.setVisible(not self._dismissed.issuperset(failures))
 
     def _dismiss(self) -> None:
-        self._dismissed = set(self._troubles())
+        self._dismissed = set(self._failures())
         self._refresh()

@@ -1,4 +1,4 @@
-"""A plugin's own settings."""
+"""The pages that show a plugin's form, such as its settings."""
 
 from collections.abc import Sequence
 
@@ -15,10 +15,10 @@ from longwatch.ui.shell.state import State
 
 
 class PluginFormPage(Page):
-    """It is left once the values were taken. A refusal shows under them, and they stay."""
+    """A form that closes once its values are accepted. An error shows under them, and they stay."""
 
-    verb: str
-    doing: str
+    submit_label: str
+    busy_label: str
 
     def __init__(
         self, theme: Theme, title: str, lead: str, fields: Sequence[FormField], *, back: bool = False
@@ -27,32 +27,32 @@ class PluginFormPage(Page):
         self.form = FormView(theme, fields)
         self.form.submitted.connect(self._submit)
         self.fill(self.form)
-        self.finish_with(button("Cancel", self.left.emit), button(self.verb, self._submit, "primary"))
+        self.finish_with(button("Cancel", self.left.emit), button(self.submit_label, self._submit, "primary"))
 
-    async def take(self, values: JsonObject) -> None:
+    async def submit_values(self, values: JsonObject) -> None:
         raise NotImplementedError
 
     def _submit(self) -> None:
         if not self.activity.busy and (values := self.form.values()) is not None:
-            self.activity.run(self.doing, self._hand_over(values))
+            self.activity.run(self.busy_label, self._submit_and_close(values))
 
-    async def _hand_over(self, values: JsonObject) -> None:
-        await self.take(values)
+    async def _submit_and_close(self, values: JsonObject) -> None:
+        await self.submit_values(values)
         self.left.emit()
 
 
 class PluginSettingsForm(PluginFormPage):
-    verb, doing = "Save", "Saving…"
+    submit_label, busy_label = "Save", "Saving…"
 
     def __init__(self, theme: Theme, state: State, plugin: PluginState) -> None:
         saved = state.config.plugins.get(plugin.name, {})
         lead = f"They are kept under [plugins.{plugin.name}] in config.toml. Saving loads the plugin again."
-        fields = [_filled(field, saved) for field in plugin.fields]
+        fields = [_with_saved_value(field, saved) for field in plugin.fields]
         super().__init__(theme, f"Settings of {plugin.name}", lead, fields, back=True)
         self._link, self._name = state.link, plugin.name
         self._unset = {field.name: field.default for field in plugin.fields if field.name not in saved}
 
-    async def take(self, values: JsonObject) -> None:
+    async def submit_values(self, values: JsonObject) -> None:
         # A default that was left alone is not written, so that a new version of the plugin can change it.
         settings = {name: value for name, value in values.items() if value != self._unset.get(name)}
         plugin = await self._link.call(ConfigurePlugin(name=self._name, settings=settings))
@@ -60,7 +60,7 @@ class PluginSettingsForm(PluginFormPage):
             raise UserError(f"Saved, but the plugin did not load. {plugin.trouble}")
 
 
-def _filled(field: FormField, saved: JsonObject) -> FormField:
-    """A hand edit may have left a value that the field's control cannot hold."""
+def _with_saved_value(field: FormField, saved: JsonObject) -> FormField:
+    """Default a field to its saved value, unless a hand edit left one that the control cannot hold."""
     value = saved.get(field.name)
     return field if value is None or field.fault(value) else field.but(default=value)

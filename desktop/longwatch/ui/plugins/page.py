@@ -46,11 +46,11 @@ class PluginCard(Card):
             "Settings",
             lambda: page.opened.emit(PluginSettingsForm(theme, state, self._plugin)),
         )
-        self._again = icon_button(
+        self._reload_button = icon_button(
             icon(theme, "rotate-cw"), "Reload", lambda: self.activity.run("Reloading…", self._reload())
         )
-        self._switch = Switch(theme, "Enable", self._turn)
-        self.offer(self._settings, self._again, self._switch)
+        self._switch = Switch(theme, "Enable", self._set_enabled)
+        self.offer(self._settings, self._reload_button, self._switch)
 
     def refresh(self, plugin: PluginState) -> None:
         self._plugin, name = plugin, plugin.name
@@ -58,7 +58,7 @@ class PluginCard(Card):
         self.mark("Loading…" if plugin.status == "loading" else "")
         self.title.put(f"{name} {one_line(plugin.version, 40)}".strip())
         self.detail.put(one_line(plugin.description, 400))
-        self._additions.put(_additions(plugin))
+        self._additions.put(_describe_additions(plugin))
         self._origin.put(self._state.short_path(plugin.path))
         self._error.put(plugin.trouble)
         self._faults.put("\n".join(plugin.faults))
@@ -66,18 +66,18 @@ class PluginCard(Card):
             self.activity.clear()
         for control, verb in (
             (self._settings, "Settings of"),
-            (self._again, "Reload"),
+            (self._reload_button, "Reload"),
             (self._switch, "Enable"),
         ):
             control.setAccessibleName(f"{verb} {name}")
         own_name = not plugin.is_second(self._state.plugins)  # Else these would act on the other plugin.
         self._settings.setVisible(own_name and bool(plugin.fields))
-        self._again.setVisible(own_name and plugin.status != "disabled")
+        self._reload_button.setVisible(own_name and plugin.status != "disabled")
         self._switch.setVisible(own_name)
         self._switch.setChecked(plugin.status != "disabled")
         self._switch.setToolTip(tooltip("On" if self._switch.isChecked() else "Off"))
 
-    def _turn(self, on: bool) -> None:
+    def _set_enabled(self, on: bool) -> None:
         request = ConfigurePlugin(name=self._plugin.name, enabled=on)
         self.activity.run("Loading…" if on else "Switching off…", self._state.link.call(request))
 
@@ -86,7 +86,7 @@ class PluginCard(Card):
             self.activity.succeed("Reloaded.")
 
 
-def _additions(plugin: PluginState) -> str:
+def _describe_additions(plugin: PluginState) -> str:
     kinds = {
         "Commands": [f"/{name}" for name in plugin.commands],
         "Tools": plugin.tools,
@@ -128,23 +128,23 @@ class PluginsPage(Page):
         self._folder = Text(look="muted", selectable=True)
         place = beside(self._folder, CopyButton(theme, "Copy the folder's path", self._folder_path))
         place.setStretchFactor(self._folder, 1)
-        self._start = Card(theme, "puzzle", "None yet", _FIRST_STEP)
-        self._start.body.addWidget(example := Text(_EXAMPLE.rstrip(), "code", selectable=True))
+        self._getting_started = Card(theme, "puzzle", "None yet", _FIRST_STEP)
+        self._getting_started.body.addWidget(example := Text(_EXAMPLE.rstrip(), "code", selectable=True))
         example.setProperty("setup", "example")
-        self._start.offer(CopyButton(theme, "Copy the example", lambda: _EXAMPLE))
-        self._others = {
+        self._getting_started.offer(CopyButton(theme, "Copy the example", lambda: _EXAMPLE))
+        self._other_sections = {
             "bundled": section("Bundled", self._cards["bundled"]),
             "package": section("From packages", self._cards["package"]),
         }
-        own = section("Your own", place, self._start, self._cards["file"])
-        self.fill(own, self._others["package"], self._others["bundled"])
-        self.finish_with(button("Reload all", lambda: self.activity.run("Reloading…", self._reload())))
+        own = section("Your own", place, self._getting_started, self._cards["file"])
+        self.fill(own, self._other_sections["package"], self._other_sections["bundled"])
+        self.finish_with(button("Reload all", lambda: self.activity.run("Reloading…", self._reload_all())))
         for signal in (state.plugins_changed, state.settings_changed):
             signal.connect(self._refresh)
         self._refresh()
 
     def _folder_path(self) -> str:
-        """It is beside config.toml, on the runtime's machine."""
+        """Return the plugins folder, which is beside config.toml on the runtime's machine."""
         return re.sub(r"[^/\\]+\Z", "plugins", self._state.settings.path) if self._state.settings else ""
 
     def _refresh(self) -> None:
@@ -157,11 +157,11 @@ class PluginsPage(Page):
             for key, card in cards.keep(plugins).items():
                 card.refresh(plugins[key])
             if source == "file":
-                self._start.setVisible(not plugins)
+                self._getting_started.setVisible(not plugins)
             else:
-                self._others[source].setVisible(bool(plugins))
+                self._other_sections[source].setVisible(bool(plugins))
 
-    async def _reload(self) -> None:
+    async def _reload_all(self) -> None:
         (line,) = await self._state.link.call(Reload(scope="plugins"))
         if not line.ok:
             raise UserError(one_line(line.detail, 300))

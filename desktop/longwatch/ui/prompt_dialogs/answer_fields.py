@@ -185,7 +185,7 @@ class _Row:
     """None where only one can be chosen."""
 
     @property
-    def told(self) -> str:
+    def accessible_text(self) -> str:
         parts = (self.option.label, self.option.description, "Ticked" if self.ticked else "")
         return "\n".join(wording.one_line(part, 1000) for part in parts if part)
 

@@ -18,9 +18,9 @@ T = TypeVar("T")
 class BudgetFields(Form):
     def __init__(self, budget: Budget) -> None:
         super().__init__()
-        self._cost = _field("Cost budget", budget.cost, amounts.write_cost)
-        self._tokens = _field("Token budget", budget.tokens, amounts.write_tokens)
-        self._minutes = _field("Working time budget", budget.minutes, amounts.write_minutes)
+        self._cost = _amount_field("Cost budget", budget.cost, amounts.write_cost)
+        self._tokens = _amount_field("Token budget", budget.tokens, amounts.write_tokens)
+        self._minutes = _amount_field("Working time budget", budget.minutes, amounts.write_minutes)
         self._captions = [
             Text(each, "muted") for each in ("Cost, such as $5", "Tokens, such as 200k", "Working minutes")
         ]
@@ -30,14 +30,14 @@ class BudgetFields(Form):
         self._effect = Text(look="muted")
         self.add("Budget", self._cost, within=stack(columns, self._effect))
 
-    def explain(self, *, loop: bool) -> None:
+    def explain_effect(self, *, loop: bool) -> None:
         self._effect.put(
             "The minutes end a loop. Any other budget suspends it until you raise it."
             if loop
             else "Reaching a budget suspends the run until you raise it."
         )
 
-    def show_use(self, run: Run, now: float) -> None:
+    def show_usage(self, run: Run, now: float) -> None:
         cost = (
             "Cost so far unknown" if run.spent.cost is None else f"Cost {wording.cost(run.spent.cost)} so far"
         )
@@ -53,22 +53,22 @@ class BudgetFields(Form):
         return {Reason.TOKEN_CAP: self._tokens, Reason.TIME_CAP: self._minutes}.get(reason, self._cost)
 
     @property
-    def filled(self) -> list[str]:
-        """The amounts as they were typed."""
+    def typed_amounts(self) -> list[str]:
+        """Each amount that is filled in, as it was typed, with its unit."""
         units = ((self._cost, "cost {}"), (self._tokens, "tokens {}"), (self._minutes, "time {}"))
         return [unit.format(text) for field, unit in units if (text := field.text().strip())]
 
-    def budget(self) -> Budget:
+    def read_budget(self) -> Budget:
         return Budget(
-            cost=_amount(self._cost, amounts.read_cost),
-            tokens=_amount(self._tokens, amounts.read_tokens),
-            minutes=_amount(self._minutes, amounts.read_minutes),
+            cost=_read_amount(self._cost, amounts.read_cost),
+            tokens=_read_amount(self._tokens, amounts.read_tokens),
+            minutes=_read_amount(self._minutes, amounts.read_minutes),
         )
 
 
-def _field(name: str, amount: T | None, write: Callable[[T], str]) -> QLineEdit:
+def _amount_field(name: str, amount: T | None, write: Callable[[T], str]) -> QLineEdit:
     return named(QLineEdit("" if amount is None else write(amount), placeholderText="No limit"), name)
 
 
-def _amount(field: QLineEdit, parse: Callable[[str], T]) -> T | None:
+def _read_amount(field: QLineEdit, parse: Callable[[str], T]) -> T | None:
     return read(field, parse) if field.text().strip() else None

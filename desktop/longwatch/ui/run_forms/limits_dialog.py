@@ -30,8 +30,8 @@ class _LimitsForm(Page):
         self._raising = run.status is Status.SUSPENDED and run.over_budget
         super().__init__(theme, "Raise the budget" if self._raising else "Tools and budget", run.title)
         self._state, self._run, self.subject = state, run, run.id
-        self._budget = BudgetFields(_raised(run) if self._raising else run.budget)
-        self._budget.explain(loop=run.kind == "loop")
+        self._budget = BudgetFields(_suggested_budget(run) if self._raising else run.budget)
+        self._budget.explain_effect(loop=run.kind == "loop")
         self._tools = ToolFields(theme, state, self, run.tools)
         self._tools_at_first = self._tools.entries
         overrun = run.overrun(run.updated_at) if self._raising else None
@@ -46,14 +46,14 @@ class _LimitsForm(Page):
 
     def _refresh(self) -> None:
         self._run = self._state.runs.get(self._run.id, self._run)
-        self._budget.show_use(self._run, self._state.link.now())
+        self._budget.show_usage(self._run, self._state.link.now())
 
     def _submit(self) -> None:
         if not self.activity.busy:
             self.activity.run("Saving…", self._save())
 
     async def _save(self) -> None:
-        run, budget, tools = self._run, self._budget.budget(), self._tools.entries
+        run, budget, tools = self._run, self._budget.read_budget(), self._tools.entries
         if self._raising and (overrun := run.but(budget=budget).overrun(run.updated_at)):
             field = self._budget.field_for(overrun.reason)
             refuse(field, f"That is not enough. {overrun.detail} Raise that one, or empty its field.")
@@ -67,18 +67,18 @@ class _LimitsForm(Page):
         self.left.emit()
 
 
-def _raised(run: Run) -> Budget:
-    """Twice what was used, for each budget that it has reached. A cost that is unknown can have none."""
+def _suggested_budget(run: Run) -> Budget:
+    """Suggest twice the amount used for each budget that was reached. An unknown cost gets no budget."""
     budget, usage = run.budget, run.spent
-    tokens = _above(budget.tokens, usage.tokens)
+    tokens = _doubled_if_reached(budget.tokens, usage.tokens)
     return Budget(
-        cost=None if usage.cost is None else _above(budget.cost, usage.cost),
+        cost=None if usage.cost is None else _doubled_if_reached(budget.cost, usage.cost),
         tokens=None if tokens is None else round(tokens),
-        minutes=_above(budget.minutes, run.worked_seconds / 60),
+        minutes=_doubled_if_reached(budget.minutes, run.worked_seconds / 60),
     )
 
 
-def _above(limit: float | None, used: float) -> float | None:
+def _doubled_if_reached(limit: float | None, used: float) -> float | None:
     if limit is None or used < limit:
         return limit
     return round(2 * used, 1 - math.floor(math.log10(2 * used)))

@@ -1,4 +1,4 @@
-"""The "New run" dialog."""
+"""The "New run" dialog: the form for a task, a loop, a workflow or a schedule, which also edits schedules."""
 
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
@@ -37,40 +37,42 @@ from longwatch.ui.shell.state import State
 
 
 class WorkflowChoice(QWidget):
+    """Chooses a workflow, and says what it does or why it did not load."""
+
     def __init__(self, state: State) -> None:
         super().__init__()
         self._state = state
-        self.choice, self._about = Choice[str]({}), Text(look="muted")
-        self.setLayout(stack(self.choice, self._about, gap=GRID))
-        self._offer()
-        self.choice.activated.connect(self._explain)
-        state.library_changed.connect(self._offer)
+        self.choice, self._description = Choice[str]({}), Text(look="muted")
+        self.setLayout(stack(self.choice, self._description, gap=GRID))
+        self._list_workflows()
+        self.choice.activated.connect(self._show_description)
+        state.library_changed.connect(self._list_workflows)
 
     @property
     def name(self) -> str:
         return self.choice.value if self.choice.count() else "default"
 
-    def _offer(self) -> None:
-        """A broken one can be started too: its file is read again then, and may have been mended."""
+    def _list_workflows(self) -> None:
+        """List the workflows, broken ones too: a file is read again at the start, and may be fixed."""
         stock, chosen = self._state.library, self.name
         names = {each.name: each.name for each in stock.workflows}
         self.choice.offer(
-            names | {name: f"{name} (did not load)" for name in _broken(stock) if name not in names}
+            names | {name: f"{name} (did not load)" for name in _broken_workflows(stock) if name not in names}
         )
         self.choice.select(chosen)
-        self._explain()
+        self._show_description()
 
-    def _explain(self) -> None:
+    def _show_description(self) -> None:
         stock = self._state.library
         if workflow := next((each for each in stock.workflows if each.name == self.name), None):
             lines = (workflow.description, workflow_outline(workflow.steps))
-            self._about.put("\n".join(wording.one_line(line, 200) for line in lines if line), "muted")
+            self._description.put("\n".join(wording.one_line(line, 200) for line in lines if line), "muted")
         else:
-            self._about.put(_broken(stock).get(self.name, ""), "bad")
+            self._description.put(_broken_workflows(stock).get(self.name, ""), "bad")
 
 
-def _broken(stock: Stock) -> dict[str, str]:
-    """The cause, by the workflow's name."""
+def _broken_workflows(stock: Stock) -> dict[str, str]:
+    """Map the name of each workflow that did not load to the cause."""
     files = ((PurePath(bad.path), bad.cause) for bad in stock.bad_files)
     return {path.stem.lower(): cause for path, cause in files if path.parent.name == "workflows"}
 
@@ -79,9 +81,11 @@ _RECENT: Final = 8
 
 
 class OptionFields(Form):
+    """The fields for a run's folder, model and permission mode."""
+
     def __init__(self, theme: Theme, state: State, page: Page, options: ChatOptions) -> None:
         super().__init__()
-        self._theme, self._state, self._page, self._given = theme, state, page, options
+        self._theme, self._state, self._page, self._initial = theme, state, page, options
         self._picking = Tasks(self, page.activity.fail)
         self._chats = sorted(state.chats.values(), key=lambda chat: -chat.updated_at)
         self._folder, self._model = Choice[str | None]({}), Choice[str | None]({})
@@ -99,50 +103,50 @@ class OptionFields(Form):
             "Folder", self._folder, within=stack(_with_button(self._folder, browse), self._isolated, gap=GRID)
         )
         self.add("Model", self._model, within=_with_button(self._model, more))
-        self._meaning = self.add("Permissions", self._mode)
+        self._mode_hint = self.add("Permissions", self._mode)
         self._mode.select(options.mode or state.config.permissions.mode)
         self._mode.activated.connect(self._explain_mode)
-        self._offer_folders(options.folder or None)
-        self._offer_models(options.model)
+        self._list_folders(options.folder or None)
+        self._list_models(options.model)
         self._explain_mode()
 
     @property
     def options(self) -> ChatOptions:
         folder = self._folder.value
         isolated = (self._isolated.isChecked() and folder is not None) or None
-        return self._given.but(
+        return self._initial.but(
             folder=folder, model=self._model.value, mode=self._mode.value, isolated=isolated
         )
 
-    def _offer_folders(self, chosen: str | None) -> None:
-        recent = _first(chosen, *(chat.own_folder for chat in self._chats if not chat.scratch))
+    def _list_folders(self, chosen: str | None) -> None:
+        recent = _first_unique(chosen, *(chat.own_folder for chat in self._chats if not chat.scratch))
         self._folder.offer(
             {None: "Scratch folder", **{each: self._state.short_path(each) for each in recent}}
         )
         self._folder.select(chosen)
 
-    def _offer_models(self, chosen: str | None) -> None:
-        recent = _first(chosen, self._state.config.model, *(chat.model for chat in self._chats))
+    def _list_models(self, chosen: str | None) -> None:
+        recent = _first_unique(chosen, self._state.config.model, *(chat.model for chat in self._chats))
         self._model.offer({None: "The default model", **{each: each for each in recent}})
         self._model.select(chosen)
 
     def _explain_mode(self) -> None:
         _, meaning = MODES[self._mode.value]
-        self._meaning.put(meaning)
+        self._mode_hint.put(meaning)
         self._mode.setAccessibleDescription(meaning)
 
     async def _pick_folder(self) -> None:
         if folder := await pick_folder(self._theme, self._state.link, self.window(), self._folder.value):
-            self._offer_folders(folder)
+            self._list_folders(folder)
 
     def _pick_model(self) -> None:
         async def use(model: str) -> None:
-            self._offer_models(model)
+            self._list_models(model)
 
         self._page.opened.emit(model_page(self._theme, self._state, self._model.value, use))
 
 
-def _first(*names: str | None) -> list[str]:
+def _first_unique(*names: str | None) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))[:_RECENT]
 
 
@@ -154,6 +158,8 @@ def _with_button(field: QComboBox, action: QWidget) -> QLayout:
 
 
 class LimitFields(QWidget):
+    """A new run's tool list and budget, under a fold."""
+
     def __init__(
         self, theme: Theme, state: State, page: Page, tools: Sequence[str] | None, budget: Budget
     ) -> None:
@@ -164,12 +170,12 @@ class LimitFields(QWidget):
         self._fold = Fold(theme, "Tools and budget", fields, self._summary)
         self.setLayout(stack(self._fold))
 
-    def explain(self, *, loop: bool) -> None:
-        self._budget.explain(loop=loop)
+    def explain_budget(self, *, loop: bool) -> None:
+        self._budget.explain_effect(loop=loop)
 
-    def limits(self) -> tuple[tuple[str, ...] | None, Budget]:
+    def read_limits(self) -> tuple[tuple[str, ...] | None, Budget]:
         try:
-            return self._tools.entries, self._budget.budget()
+            return self._tools.entries, self._budget.read_budget()
         except UserError:
             self._fold.unfold()
             raise
@@ -177,7 +183,7 @@ class LimitFields(QWidget):
     def _summary(self) -> str:
         entries = self._tools.entries
         tools = "All tools" if entries is None else f"Tools: {tool_lists.in_words(entries)}"
-        return " · ".join([tools, *(self._budget.filled or ["no budget"])])
+        return " · ".join([tools, *(self._budget.typed_amounts or ["no budget"])])
 
 
 class NewRunKind(StrEnum):
@@ -187,21 +193,23 @@ class NewRunKind(StrEnum):
     SCHEDULE = "Schedule"
 
 
-class _Words(NamedTuple):
+class _KindTexts(NamedTuple):
     meaning: str
     prompt: str
     action: str
 
 
-_WORDS: Final[Mapping[NewRunKind, _Words]] = {
-    NewRunKind.TASK: _Words(
+_KIND_TEXTS: Final[Mapping[NewRunKind, _KindTexts]] = {
+    NewRunKind.TASK: _KindTexts(
         "Works in the background, in a chat of its own.", "What should it do?", "Start task"
     ),
-    NewRunKind.LOOP: _Words(
+    NewRunKind.LOOP: _KindTexts(
         "Repeats a prompt until its goal is met.", "What should it do each time?", "Start loop"
     ),
-    NewRunKind.WORKFLOW: _Words("Has workers do it, step by step.", "What should they do?", "Start workflow"),
-    NewRunKind.SCHEDULE: _Words(
+    NewRunKind.WORKFLOW: _KindTexts(
+        "Has workers do it, step by step.", "What should they do?", "Start workflow"
+    ),
+    NewRunKind.SCHEDULE: _KindTexts(
         "Starts a run by the clock.", "A prompt, or a slash command", "Save schedule"
     ),
 }
@@ -242,8 +250,8 @@ class RunForm(Page):
         self._form = Form()
         self._lay_out()
         self._form.show_row(self._kind, not only_schedule)
-        self._kind.changed.connect(self._show_kind)
-        self._show_kind()
+        self._kind.changed.connect(self._show_fields_for_kind)
+        self._show_fields_for_kind()
 
     def _lay_out(self) -> None:
         self._prompt.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -269,35 +277,35 @@ class RunForm(Page):
         self.finish_with(button("Cancel", self.left.emit), self._start)
         self.first_field = self._prompt
 
-    def _show_kind(self) -> None:
+    def _show_fields_for_kind(self) -> None:
         kind = self._kind.value
-        self._meaning.put(_WORDS[kind].meaning)
-        self._prompt.setPlaceholderText(_WORDS[kind].prompt)
-        self._start.setText(_WORDS[kind].action)
+        self._meaning.put(_KIND_TEXTS[kind].meaning)
+        self._prompt.setPlaceholderText(_KIND_TEXTS[kind].prompt)
+        self._start.setText(_KIND_TEXTS[kind].action)
         self._form.show_row(self._goal, kind is NewRunKind.LOOP)
         self._form.show_row(self._workflow.choice, kind is NewRunKind.WORKFLOW)
         self._timing.setVisible(kind is NewRunKind.SCHEDULE)
-        self._limits.explain(loop=kind is NewRunKind.LOOP)
+        self._limits.explain_budget(loop=kind is NewRunKind.LOOP)
         if not self.activity.busy:
             self.activity.clear()
 
     def _submit(self) -> None:
         if not self.activity.busy:
             self.activity.run(
-                "Saving…" if self._kind.value is NewRunKind.SCHEDULE else "Starting…", self._send()
+                "Saving…" if self._kind.value is NewRunKind.SCHEDULE else "Starting…", self._send_request()
             )
 
-    async def _send(self) -> None:
+    async def _send_request(self) -> None:
         text = typed_in(self._prompt).rstrip()  # A space in front keeps it from being a command.
         if not text:
             refuse(self._prompt, "Write a prompt: what should it do?")
         if self._kind.value is NewRunKind.SCHEDULE:
-            await self._link.call(self._schedule(text))
+            await self._link.call(self._schedule_request(text))
         else:
-            await self._link.call(self._run(text))
+            await self._link.call(self._start_request(text))
         self.left.emit()
 
-    def _run(self, text: str) -> StartRun:
+    def _start_request(self, text: str) -> StartRun:
         if parse_command(text):
             refuse(
                 self._prompt,
@@ -307,7 +315,7 @@ class RunForm(Page):
         if self._kind.value is NewRunKind.LOOP:
             until = self._goal.text().strip() or None
             iterations = read(self._iterations, partial(read_count, most=MOST_ITERATIONS))
-        tools, budget = self._limits.limits()
+        tools, budget = self._limits.read_limits()
         options = self._options.options
         workflow = self._workflow.name if self._kind.value is NewRunKind.WORKFLOW else None
         return StartRun(
@@ -320,9 +328,9 @@ class RunForm(Page):
             budget=budget,
         )
 
-    def _schedule(self, text: str) -> SaveSchedule:
-        timing = self._timing.timing()
-        tools, budget = self._limits.limits()
+    def _schedule_request(self, text: str) -> SaveSchedule:
+        timing = self._timing.read_timing()
+        tools, budget = self._limits.read_limits()
         return SaveSchedule(
             schedule=self._old.id if self._old else None,
             text=text,

@@ -1,4 +1,4 @@
-"""The fields for a run's tool list: every tool, a saved list, or tools chosen one by one."""
+"""Chooses a run's tools (all, a saved list, or one by one), and saves a tool list under a name."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Final
@@ -18,13 +18,13 @@ from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
 
 _GROUPS: Final = ("files", "inspect")
-"""Those with a box, the widest first."""
+"""The tool groups that have a box, the widest first."""
 _COLUMNS: Final = 4
 _NARROW_CHARACTERS: Final = 11
 
 
 class ToolCheckboxes(QFrame):
-    """A group is ticked while all of its tools are. Names that are not offered keep a box of their own."""
+    """A box for each tool. A group is ticked while all its tools are, and an unknown name keeps a box."""
 
     def __init__(self, state: State, entries: Sequence[str]) -> None:
         super().__init__()
@@ -34,10 +34,12 @@ class ToolCheckboxes(QFrame):
         self._rows = stack(gap=3 * GRID)
         self._rows.setContentsMargins(3 * GRID // 2, 3 * GRID, 3 * GRID, 3 * GRID)
         self.setLayout(self._rows)
-        self._add("Groups", {name: name for name in _GROUPS}, ticked)
-        self._add("Tools", {name: name for name in TOOLS}, ticked)
+        self._add_section("Groups", {name: name for name in _GROUPS}, ticked)
+        self._add_section("Tools", {name: name for name in TOOLS}, ticked)
         if added := state.settings.added_tools if state.settings else ():
-            self._add("Added tools", {name: name for name in added}, added if "all" in entries else ticked)
+            self._add_section(
+                "Added tools", {name: name for name in added}, added if "all" in entries else ticked
+            )
         servers = {f"mcp:{name}": name for name in state.config.mcp}
         to_read = {
             name: f"{name.removeprefix('mcp-read:')}, to read"
@@ -45,11 +47,11 @@ class ToolCheckboxes(QFrame):
             if name.startswith("mcp-read:")
         }
         every = {EVERY_SERVER: "All servers"}
-        self._add(
+        self._add_section(
             "MCP servers", every | servers | to_read | {EVERY_SERVER_TO_READ: "All servers, to read"}, ticked
         )
         if others := {name: name for name in ticked if name not in self._boxes}:
-            self._add("Also named", others, ticked)
+            self._add_section("Also named", others, ticked)
         for group in _GROUPS:
             self._boxes[group].setToolTip(tooltip(", ".join(GROUPS[group])))
         self._boxes[EVERY_SERVER].setToolTip(tooltip("Also those that are added later"))
@@ -58,21 +60,21 @@ class ToolCheckboxes(QFrame):
         )
         self._boxes["spawn_agent"].setToolTip(tooltip("Starts workers, with no more tools than these"))
         if EVERY_SERVER in ticked:
-            self._spread(EVERY_SERVER)
-        self._settle()
+            self._tick_members(EVERY_SERVER)
+        self._update_group_boxes()
 
     @property
     def entries(self) -> tuple[str, ...]:
-        """The shortest list that says what is ticked."""
+        """The shortest tool list that covers the ticked boxes."""
         entries: list[str] = []
         covered: set[str] = set()
         for name, box in self._boxes.items():
             if box.isChecked() and not covered.issuperset(GROUPS.get(name, (name,))):
                 entries.append(name)
-                covered.update(self._members(name))
+                covered.update(self._members_of(name))
         return tuple(entries)
 
-    def _add(self, title: str, texts: Mapping[str, str], ticked: Collection[str]) -> None:
+    def _add_section(self, title: str, texts: Mapping[str, str], ticked: Collection[str]) -> None:
         narrow = max(map(len, texts.values())) <= _NARROW_CHARACTERS
         columns, grid = _COLUMNS if narrow else _COLUMNS // 2, QGridLayout()
         grid.setSpacing(2 * GRID)
@@ -81,7 +83,7 @@ class ToolCheckboxes(QFrame):
             box.setChecked(name in ticked)
             box.setAccessibleName(f"{title}: {text}")
             box.setMinimumWidth(1)
-            box.clicked.connect(lambda _=False, name=name: self._spread(name))
+            box.clicked.connect(lambda _=False, name=name: self._tick_members(name))
             grid.addWidget(box, *divmod(index, columns))
         for column in range(columns):
             grid.setColumnStretch(column, 1)
@@ -89,20 +91,20 @@ class ToolCheckboxes(QFrame):
         heading.setContentsMargins(3 * GRID // 2, 0, 0, 0)
         self._rows.addLayout(stack(heading, grid, gap=GRID))
 
-    def _members(self, name: str) -> Sequence[str]:
+    def _members_of(self, name: str) -> Sequence[str]:
         if name == EVERY_SERVER:
             return [each for each in self._boxes if each.startswith(("mcp:", "mcp-read:")) and each != name]
         return GROUPS.get(name, ())
 
-    def _spread(self, name: str) -> None:
-        for member in self._members(name):
+    def _tick_members(self, name: str) -> None:
+        for member in self._members_of(name):
             self._boxes[member].setChecked(self._boxes[name].isChecked())
-        self._settle()
+        self._update_group_boxes()
 
-    def _settle(self) -> None:
+    def _update_group_boxes(self) -> None:
         for group in _GROUPS:
             self._boxes[group].setChecked(all(self._boxes[tool].isChecked() for tool in GROUPS[group]))
-        for server in self._members(EVERY_SERVER):
+        for server in self._members_of(EVERY_SERVER):
             self._boxes[server].setEnabled(not self._boxes[EVERY_SERVER].isChecked())
 
 
@@ -110,7 +112,7 @@ class ToolListForm(Page):
     saved = Signal(str)
 
     def __init__(self, theme: Theme, state: State, entries: Sequence[str], name: str = "") -> None:
-        """With a name, it changes that list."""
+        """Edit the list called `name`, or with no name, save a new one."""
         title = f"Edit {name}" if name else "Save a tool list"
         super().__init__(
             theme, title, "A change reaches every run and schedule that names the list.", back=True
@@ -157,15 +159,15 @@ class ToolFields(Form):
         self._source.activated.connect(self._show_source)
         self._source.activated.connect(lambda: reveal(self))
         state.settings_changed.connect(self._show_source)
-        self._offer(entries[0] if whole else _CHOSEN)
+        self._list_sources(entries[0] if whole else _CHOSEN)
 
     @property
     def entries(self) -> tuple[str, ...] | None:
-        """None is every tool."""
+        """The chosen tool list, or None for every tool."""
         source = self._source.value
         return None if source == _ALL else self._boxes.entries if source == _CHOSEN else (source,)
 
-    def _offer(self, source: str) -> None:
+    def _list_sources(self, source: str) -> None:
         names = [*self._state.config.tool_lists, source]
         saved = {name: f"Saved list: {name}" for name in names if name not in (_ALL, _CHOSEN)}
         self._source.offer({_ALL: "All tools", **saved, _CHOSEN: "Only those I choose"})
@@ -180,5 +182,5 @@ class ToolFields(Form):
 
     def _save_as(self) -> None:
         form = ToolListForm(self._theme, self._state, self._boxes.entries)
-        form.saved.connect(self._offer)
+        form.saved.connect(self._list_sources)
         self._page.opened.emit(form)

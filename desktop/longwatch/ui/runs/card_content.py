@@ -1,4 +1,4 @@
-"""What the Runs panel says about each run and prompt. No widget is here."""
+"""Works out what the Runs panel shows for each run and prompt, apart from any widget."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -43,7 +43,7 @@ class CardAction(StrEnum):
 
 
 class ImageBuild(NamedTuple):
-    """Of an image that no restart asked for, as at a folder's first command."""
+    """A build of a container image that no restart asked for, as at a folder's first command."""
 
     folder: str
 
@@ -63,25 +63,25 @@ class CardContent:
     notes: str = ""
     spent: str = ""
     percent: int | None = None
-    verbs: tuple[CardAction, ...] = ()
+    actions: tuple[CardAction, ...] = ()
     warning: str = ""
     prompt: str = ""
-    asked: str = ""
+    request_text: str = ""
     """Exactly what the prompt asks for, or the newest line of a build."""
     is_prose: bool = False
-    """Whether `asked` is a worker's question, and no command or path."""
+    """Whether `request_text` is a worker's question, and no command or path."""
     work: Restart | ImageBuild | None = None
     depth: int = 0
-    """Of a worker that is shown under its parent."""
+    """How deeply a worker is nested under its parent."""
 
     @property
     def live(self) -> bool:
         return self.run is not None and self.run.live
 
     @property
-    def told(self) -> str:
-        """All of it, for a tooltip or a screen reader."""
-        lines = (self.detail, self.asked, self.warning, self.notes, self.spent)
+    def accessible_text(self) -> str:
+        """The whole card as text, for a tooltip or a screen reader."""
+        lines = (self.detail, self.request_text, self.warning, self.notes, self.spent)
         return "\n".join([f"{self.title} · {self.mark.meaning} · {self.time}", *filter(None, lines)])
 
 
@@ -95,11 +95,11 @@ class NestedRun(NamedTuple):
 
 
 def group_by_section(state: State, query: str) -> dict[PanelSection, list[NestedRun | Prompt]]:
-    """Oldest first, with the queue last and workers under their parents. One that waits is its prompts."""
+    """Sort runs oldest first, queued ones last and workers under parents. Prompts replace a waiting run."""
     runs = [run for run in state.runs.values() if not run.ended and run.kind != "command"]
     runs.sort(key=lambda run: (run.status is Status.QUEUED, run.started_at))
-    shown = {run.id: run for run in runs if matches_filter(run, query, _title(state, run))}
-    prompts = [prompt for prompt in state.prompts.values() if _asks(state, prompt, query)]
+    shown = {run.id: run for run in runs if matches_filter(run, query, _run_title(state, run))}
+    prompts = [prompt for prompt in state.prompts.values() if _prompt_matches(state, prompt, query)]
     waiting = {prompt.run for prompt in prompts}
     return {
         PanelSection.NEEDS_YOU: [*prompts],
@@ -121,23 +121,23 @@ def matches_filter(run: Run, query: str, chat_title: str = "") -> bool:
 
 def card_content(state: State, subject: Run | NestedRun | Prompt, now: float) -> CardContent:
     if isinstance(subject, NestedRun):
-        return _of_placed(state, subject, now)
+        return _nested_run_content(state, subject, now)
     if isinstance(subject, Prompt):
-        return _of_prompt(state, subject, now)
+        return _prompt_content(state, subject, now)
     if subject.terminal:
-        return _of_terminal(state, subject, now)
+        return _terminal_content(state, subject, now)
     run, mark, silence = subject, mark_of(subject), now - subject.active_at
     silent = run.working and silence > SILENT_SECONDS
     return CardContent(
         run=run,
         mark=SILENT if silent else mark,
-        title=wording.one_line(_title(state, run), 200),
+        title=wording.one_line(_run_title(state, run), 200),
         time=format_elapsed((now if run.live else run.ended_at or run.updated_at) - run.started_at),
-        detail=wording.one_line(_detail(run, mark), 400),
-        notes=" · ".join(_notes(state, run)),
-        spent=" · ".join(_spent(run, now)),
-        percent=_percent(run, now),
-        verbs=_verbs(run),
+        detail=wording.one_line(_status_line(run, mark), 400),
+        notes=" · ".join(_run_notes(state, run)),
+        spent=" · ".join(_usage_parts(run, now)),
+        percent=_progress_percent(run, now),
+        actions=_run_actions(run),
         warning=f"No sign of life for {format_elapsed(silence)}" if silent else "",
     )
 
@@ -168,21 +168,21 @@ def format_elapsed(seconds: float) -> str:
     return f"{max(seconds, 0):.0f} s" if seconds < 10 else wording.duration(seconds)
 
 
-def _asks(state: State, prompt: Prompt, query: str) -> bool:
+def _prompt_matches(state: State, prompt: Prompt, query: str) -> bool:
     if run := state.runs.get(prompt.run or ""):
-        return matches_filter(run, query, _title(state, run))
+        return matches_filter(run, query, _run_title(state, run))
     return query.casefold() in f"{prompt.origin} {prompt.title}".casefold()
 
 
-def _of_placed(state: State, placed: NestedRun, now: float) -> CardContent:
-    """Under its parent a worker is two lines, since a crew can be large."""
-    facts = card_content(state, placed.run, now)
-    if not placed.depth:
-        return facts
-    return replace(facts, notes="", spent="", percent=None, depth=placed.depth)
+def _nested_run_content(state: State, nested: NestedRun, now: float) -> CardContent:
+    """Describe a run. A worker under its parent gets only two lines, since a crew can be large."""
+    content = card_content(state, nested.run, now)
+    if not nested.depth:
+        return content
+    return replace(content, notes="", spent="", percent=None, depth=nested.depth)
 
 
-def _of_prompt(state: State, prompt: Prompt, now: float) -> CardContent:
+def _prompt_content(state: State, prompt: Prompt, now: float) -> CardContent:
     run = state.runs.get(prompt.run or "")
     run = None if run and run.ended else run  # A plugin's request for a restart outlives its run.
     asker = f"{prompt.origin}: " if run and prompt.quotes_origin else ""
@@ -200,15 +200,15 @@ def _of_prompt(state: State, prompt: Prompt, now: float) -> CardContent:
         time="Suspended" if run and not run.live else format_elapsed(now - prompt.opened_at),
         detail=wording.one_line(asker + prompt.title, 120),
         percent=None,
-        verbs=(CardAction.REVIEW, CardAction.STOP) if run else (CardAction.REVIEW,),
-        warning=_warning(prompt),
+        actions=(CardAction.REVIEW, CardAction.STOP) if run else (CardAction.REVIEW,),
+        warning=_prompt_warning(prompt),
         prompt=prompt.id,
         is_prose=prompt.is_plea,
-        asked=wording.one_line(_asked(prompt), 200),
+        request_text=wording.one_line(_prompt_request_text(prompt), 200),
     )
 
 
-def _of_terminal(state: State, run: Run, now: float) -> CardContent:
+def _terminal_content(state: State, run: Run, now: float) -> CardContent:
     sign = terminal_mark(run)
     return CardContent(
         run=run,
@@ -217,11 +217,11 @@ def _of_terminal(state: State, run: Run, now: float) -> CardContent:
         time=format_elapsed((run.ended_at or now) - run.started_at),
         detail=run.detail or state.last_lines.get(run.id) or sign.meaning,
         notes=f"Terminal · {describe_place(run, state.link)}",
-        verbs=_verbs(run),
+        actions=_run_actions(run),
     )
 
 
-def _asked(prompt: Prompt) -> str:
+def _prompt_request_text(prompt: Prompt) -> str:
     if prompt.wish:
         return " · ".join(prompt.wish.add.lines)
     if prompt.is_plea:
@@ -229,12 +229,12 @@ def _asked(prompt: Prompt) -> str:
     return "" if prompt.from_plugin else prompt.detail
 
 
-def _title(state: State, run: Run) -> str:
+def _run_title(state: State, run: Run) -> str:
     chat = state.chats.get(run.chat)
     return chat.title if chat and not run.ended else run.title
 
 
-def _detail(run: Run, mark: Mark) -> str:
+def _status_line(run: Run, mark: Mark) -> str:
     if run.status is Status.QUEUED:
         return "Waiting for a free slot"
     if run.status is Status.SUSPENDED and run.reason in BUDGET_REASONS and not run.over_budget:
@@ -248,7 +248,7 @@ def _detail(run: Run, mark: Mark) -> str:
     return run.detail or mark.meaning
 
 
-def _notes(state: State, run: Run) -> Iterator[str]:
+def _run_notes(state: State, run: Run) -> Iterator[str]:
     if run.assignment and (lead := state.lead_of(run.chat)):
         yield f"For “{wording.one_line(lead.title, 40)}”"
     if flow := run.workflow:
@@ -266,7 +266,7 @@ def _notes(state: State, run: Run) -> Iterator[str]:
         yield f"{wording.count(len(run.queued), 'message')} waiting".replace(" ", "\N{NO-BREAK SPACE}")
 
 
-def _spent(run: Run, now: float) -> Iterator[str]:
+def _usage_parts(run: Run, now: float) -> Iterator[str]:
     usage, budget = run.spent, run.budget
     if budget.tokens:
         yield f"{wording.tokens(usage.tokens).split()[0]} of {wording.tokens(budget.tokens)}"
@@ -280,8 +280,8 @@ def _spent(run: Run, now: float) -> Iterator[str]:
         yield f"{format_elapsed(run.worked(now))} of {format_elapsed(budget.minutes * 60)}"
 
 
-def _percent(run: Run, now: float) -> int | None:
-    """How far a plugin says that it is, or else how near to the limit that it is nearest to."""
+def _progress_percent(run: Run, now: float) -> int | None:
+    """Return a plugin's reported progress, or else the largest used share of any limit."""
     if run.progress and not run.progress.call:
         return run.progress.percent
     usage, budget = run.spent, run.budget
@@ -295,7 +295,7 @@ def _percent(run: Run, now: float) -> int | None:
     return max((round(100 * min(used / most, 1)) for used, most in limits if most), default=None)
 
 
-def _verbs(run: Run) -> tuple[CardAction, ...]:
+def _run_actions(run: Run) -> tuple[CardAction, ...]:
     if run.ended:
         return (CardAction.AGAIN,) * run.can_run_again + (CardAction.CHANGES,) * bool(run.changed)
     if not run.resumable:
@@ -306,7 +306,7 @@ def _verbs(run: Run) -> tuple[CardAction, ...]:
     )
 
 
-def _warning(prompt: Prompt) -> str:
+def _prompt_warning(prompt: Prompt) -> str:
     if prompt.sandbox_lost:  # The cause would fill the card.
         return f"{UNSANDBOXED}: the sandbox has stopped working"
     return "" if prompt.caution == UNSANDBOXED else prompt.caution

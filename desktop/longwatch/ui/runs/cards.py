@@ -1,4 +1,4 @@
-"""The card of a run that has not ended, or of one of its prompts."""
+"""The cards of unfinished runs and their prompts, under Needs you, Sandbox, Live and Suspended."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -57,13 +57,13 @@ _WORKERS_AT_FIRST: Final = 4
 
 
 class CardSections(QScrollArea):
-    """It is no taller than its cards, so that the finished runs begin where they end."""
+    """Scrolls the sections. It is no taller than its cards, so that the finished runs follow directly."""
 
     def __init__(
         self,
         theme: Theme,
         state: State,
-        act: ActionHandler,
+        on_action: ActionHandler,
         resume_all: Callable[[], object],
         refresh: Callable[[], None],
     ) -> None:
@@ -72,7 +72,7 @@ class CardSections(QScrollArea):
         self.setAccessibleName("Runs")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._sections = {group: _Section(theme, state, group, act, refresh) for group in PanelSection}
+        self._sections = {group: _Section(theme, state, group, on_action, refresh) for group in PanelSection}
         self._resume_all = button("Resume all", resume_all, "quiet")
         self._resume_all.setObjectName("link")
         self._resume_all.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -89,12 +89,12 @@ class CardSections(QScrollArea):
         self.setWidget(self._content)
         self.verticalScrollBar().rangeChanged.connect(self._make_room_for_bar)
 
-    def show_members(self, members: Mapping[PanelSection, Sequence[SectionItem]], now: float) -> None:
+    def show_items(self, items: Mapping[PanelSection, Sequence[SectionItem]], now: float) -> None:
         order: list[QWidget] = []
         for group, section in self._sections.items():
             order += [self._resume_all] if group is PanelSection.SUSPENDED else []
-            order += section.show_members(members[group], now)
-        suspended = members[PanelSection.SUSPENDED]
+            order += section.show_items(items[group], now)
+        suspended = items[PanelSection.SUSPENDED]
         self._resume_all.setVisible(
             any(
                 isinstance(each, NestedRun) and not (each.depth or each.run.over_budget) for each in suspended
@@ -105,7 +105,7 @@ class CardSections(QScrollArea):
             set_tab_order([self, *(stop for part in order for stop in tab_stops(part))])
 
     def _make_room_for_bar(self, _least: int, most: int) -> None:
-        """The scroll bar takes the place of the margin, so that the cards keep their width."""
+        """Let the scroll bar replace the right margin, so that the cards keep their width."""
         self._parts.setContentsMargins(3 * GRID, 0, 0 if most else 3 * GRID, GRID)
         restyle(self, "clipped" if most else "plain")
 
@@ -120,14 +120,25 @@ class CardSections(QScrollArea):
 
 class _Section(QWidget):
     def __init__(
-        self, theme: Theme, state: State, group: PanelSection, act: ActionHandler, refresh: Callable[[], None]
+        self,
+        theme: Theme,
+        state: State,
+        group: PanelSection,
+        on_action: ActionHandler,
+        refresh: Callable[[], None],
     ) -> None:
         super().__init__()
-        self._theme, self._state, self._group, self._act, self._refresh = theme, state, group, act, refresh
+        self._theme, self._state, self._group, self._on_action, self._refresh = (
+            theme,
+            state,
+            group,
+            on_action,
+            refresh,
+        )
         self._cards: dict[tuple[str, bool, int, tuple[CardAction, ...]], RunCard] = {}
-        self._most = _CARDS_AT_A_TIME
+        self._card_limit = _CARDS_AT_A_TIME
         self._folds: dict[str, QPushButton] = {}
-        """For each lead with a large crew, which would otherwise push all other runs out of sight."""
+        """A toggle for each large crew, which would otherwise push all other runs out of sight."""
         self.setAttribute(Qt.WidgetAttribute.WA_StaticContents)
         self._heading = label(look="section")
         self._heading.setMinimumHeight(6 * GRID)
@@ -142,25 +153,27 @@ class _Section(QWidget):
         parts.addWidget(self._more)
         self.hide()
 
-    def show_members(self, members: Sequence[SectionItem], now: float) -> list[QWidget]:
-        """Cards that stay are changed in place, so that none loses the focus or a click."""
-        crews = _crews(members)
-        self._most = min(self._most, max(len(crews), _CARDS_AT_A_TIME))
+    def show_items(self, items: Sequence[SectionItem], now: float) -> list[QWidget]:
+        """Show the cards and return them in order. Updating in place keeps the focus and any click."""
+        crews = _group_by_lead(items)
+        self._card_limit = min(self._card_limit, max(len(crews), _CARDS_AT_A_TIME))
         cards, folds, self._cards, self._folds = self._cards, self._folds, {}, {}
         shown: list[QWidget] = []
-        for lead, *workers in crews[: self._most]:
+        for lead, *workers in crews[: self._card_limit]:
             fold = None
             if len(workers) > _WORKERS_AT_FIRST + 1:
-                fold = self._folds[lead.id] = folds.pop(lead.id) if lead.id in folds else self._make_fold()
+                fold = self._folds[lead.id] = (
+                    folds.pop(lead.id) if lead.id in folds else self._make_workers_toggle()
+                )
                 more = f"Show {len(workers) - _WORKERS_AT_FIRST:,} more workers"
                 fold.setText("Show fewer workers" if fold.isChecked() else more)
                 workers = workers if fold.isChecked() else workers[:_WORKERS_AT_FIRST]
-            for member in (lead, *workers):
-                facts = self._describe(member, now)
-                key = (member.id, facts.live, facts.depth, facts.verbs)
-                card = cards.pop(key) if key in cards else RunCard(self._theme, facts, self._act)
+            for item in (lead, *workers):
+                content = self._content_of(item, now)
+                key = (item.id, content.live, content.depth, content.actions)
+                card = cards.pop(key) if key in cards else RunCard(self._theme, content, self._on_action)
                 self._cards[key] = card
-                card.show_facts(facts)
+                card.show_content(content)
                 shown.append(card)
             shown += [fold] if fold else []
         for gone in (*cards.values(), *folds.values()):
@@ -171,38 +184,38 @@ class _Section(QWidget):
             if self._list.indexOf(part) != index:
                 self._list.removeWidget(part)
                 self._list.insertWidget(index, part)
-        left = len(crews[self._most :])
-        self._heading.setText(f"{self._group} · {len(members):,}")
+        left = len(crews[self._card_limit :])
+        self._heading.setText(f"{self._group} · {len(items):,}")
         self._more.setText(f"Show more · {left:,} left")
         self._more.setVisible(left > 0)
-        self.setVisible(bool(members))
+        self.setVisible(bool(items))
         return [*shown, self._more]
 
-    def _make_fold(self) -> QPushButton:
+    def _make_workers_toggle(self) -> QPushButton:
         fold = button("", self._refresh, "quiet")
         fold.setObjectName("workers")
         fold.setCheckable(True)
         fold.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         return fold
 
-    def _describe(self, member: SectionItem, now: float) -> CardContent:
-        if isinstance(member, NestedRun | Prompt):
-            return card_content(self._state, member, now)
-        return sandbox_card_content(self._state, member, now)
+    def _content_of(self, item: SectionItem, now: float) -> CardContent:
+        if isinstance(item, NestedRun | Prompt):
+            return card_content(self._state, item, now)
+        return sandbox_card_content(self._state, item, now)
 
     def _show_more(self) -> None:
-        self._most += _CARDS_AT_A_TIME
+        self._card_limit += _CARDS_AT_A_TIME
         self._refresh()
 
 
-def _crews(members: Sequence[SectionItem]) -> list[list[SectionItem]]:
-    """Each card that stands by itself, with those of the workers under it."""
+def _group_by_lead(items: Sequence[SectionItem]) -> list[list[SectionItem]]:
+    """Group each top-level item with the workers nested under it."""
     crews: list[list[SectionItem]] = []
-    for member in members:
-        if isinstance(member, NestedRun) and member.depth:
-            crews[-1].append(member)
+    for item in items:
+        if isinstance(item, NestedRun) and item.depth:
+            crews[-1].append(item)
         else:
-            crews.append([member])
+            crews.append([item])
     return crews
 
 
@@ -211,74 +224,74 @@ _NOTHING_SPENT: Final = "No tokens counted yet"
 
 
 class RunCard(QFrame):
-    def __init__(self, theme: Theme, facts: CardContent, act: ActionHandler) -> None:
+    def __init__(self, theme: Theme, content: CardContent, on_action: ActionHandler) -> None:
         super().__init__()
         self.setObjectName("run")
-        self.setProperty("depth", facts.depth)
-        self._facts, self._act = facts, act
+        self.setProperty("depth", content.depth)
+        self._content, self._on_action = content, on_action
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self._mark = Glyph(theme, facts.mark.icon, facts.mark.token, MARK_SIZE)
+        self._mark = Glyph(theme, content.mark.icon, content.mark.token, MARK_SIZE)
         self._title, self._time = Line(look="strong"), label(look="muted")
         # What a live run does changes at every step, and must not move the buttons under the pointer.
-        changing = (facts.live and not facts.prompt) or facts.depth
+        changing = (content.live and not content.prompt) or content.depth
         self._detail = Line(look="muted") if changing else label(look="muted", wrap=True)
-        self._asked, self._warning = Line(look="code"), Text(look="attention", narrow=True)
+        self._request, self._warning = Line(look="code"), Text(look="attention", narrow=True)
         self._notes, self._spent = label(look="muted", wrap=True), label(look="muted", wrap=True)
         self._detail.setMinimumWidth(1)
-        self._changes = button("", partial(self._do, CardAction.CHANGES), "quiet")
+        self._changes = button("", partial(self._trigger, CardAction.CHANGES), "quiet")
         self._changes.setObjectName("changed")
         self._changes.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._bar = QProgressBar(textVisible=False)
         self._bar.setAccessibleName("Progress")
-        self._more = icon_button(icon(theme, "ellipsis"), "More", self._offer_more)
+        self._more = icon_button(icon(theme, "ellipsis"), "More", self._show_menu)
         self._more.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         head = row(spacing=INDENT - MARK_SIZE)
         head.addWidget(self._mark)
         head.addWidget(self._title, 1)
         head.addWidget(self._time)
         body = column(margins=(INDENT, 0, 0, 0), spacing=2)
-        for part in (self._detail, self._asked, self._warning, self._notes, self._spent, self._bar):
+        for part in (self._detail, self._request, self._warning, self._notes, self._spent, self._bar):
             body.addWidget(part)
-        if facts.depth:
+        if content.depth:
             head.addWidget(self._more)
         else:
-            body.addLayout(self._buttons())
+            body.addLayout(self._action_buttons())
         body.addWidget(self._changes, alignment=Qt.AlignmentFlag.AlignLeft)
-        margins = (2 * GRID, GRID, 2 * GRID, 6) if facts.depth else (2 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)
-        parts = column(self, margins=margins, spacing=0 if facts.depth else 2)
+        margins = (2 * GRID, GRID, 2 * GRID, 6) if content.depth else (2 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)
+        parts = column(self, margins=margins, spacing=0 if content.depth else 2)
         parts.addLayout(head)
         parts.addLayout(body)
-        self._more.setVisible(facts.run is not None and not facts.run.terminal)
+        self._more.setVisible(content.run is not None and not content.run.terminal)
         self._draw()
 
-    def show_facts(self, facts: CardContent) -> None:
-        before, self._facts = self._facts, facts
-        if facts != replace(before, time=facts.time):
+    def show_content(self, content: CardContent) -> None:
+        before, self._content = self._content, content
+        if content != replace(before, time=content.time):
             self._draw()
-        elif facts.time != before.time:  # All the cards tick at once, and a key would wait for them.
+        elif content.time != before.time:  # All the cards tick at once, and a key would wait for them.
             self._show_time()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
-            self._do(CardAction.OPEN)
+            self._trigger(CardAction.OPEN)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if self.hasFocus() and event.key() in OPENING_KEYS:
-            self._do(CardAction.OPEN)
+            self._trigger(CardAction.OPEN)
         else:
             super().keyPressEvent(event)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         if not self._more.isHidden():
-            self._offer_more(event.globalPos())
+            self._show_menu(event.globalPos())
 
-    def _buttons(self) -> QHBoxLayout:
+    def _action_buttons(self) -> QHBoxLayout:
         buttons = row(margins=(0, GRID, 0, 0), spacing=6)
-        for verb in self._facts.verbs:
+        for action in self._content.actions:
             control = button(
-                verb, partial(self._do, verb), "primary" if verb is CardAction.REVIEW else "plain"
+                action, partial(self._trigger, action), "primary" if action is CardAction.REVIEW else "plain"
             )
             control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             buttons.addWidget(control)
@@ -287,53 +300,53 @@ class RunCard(QFrame):
         return buttons
 
     def _draw(self) -> None:
-        facts = self._facts
-        self._mark.change(facts.mark.icon, facts.mark.token)
+        content = self._content
+        self._mark.change(content.mark.icon, content.mark.token)
         for line, text in (
-            (self._title, facts.title),
-            (self._detail, facts.detail),
-            (self._asked, facts.asked),
-            (self._notes, facts.notes),
-            (self._spent, facts.spent or _NOTHING_SPENT * _will_spend(facts)),
+            (self._title, content.title),
+            (self._detail, content.detail),
+            (self._request, content.request_text),
+            (self._notes, content.notes),
+            (self._spent, content.spent or _NOTHING_SPENT * _will_spend(content)),
         ):
             line.setText(text)
             line.setVisible(bool(text))
-        restyle(self._asked, "small" if facts.is_prose else "code")
-        self._warning.put(facts.warning, "bad" if facts.work else "attention")
-        changed = facts.run.changed if facts.run and not facts.depth else 0
+        restyle(self._request, "small" if content.is_prose else "code")
+        self._warning.put(content.warning, "bad" if content.work else "attention")
+        changed = content.run.changed if content.run and not content.depth else 0
         self._changes.setText(f"{wording.count(changed, 'file')} changed")
         self._changes.setVisible(changed > 0)
-        self._bar.setValue(facts.percent or 0)
-        self._bar.setVisible(facts.percent is not None)
-        restyle(self._bar, "plain" if facts.live or facts.work else "muted")
-        restyle(self, _LOOKS.get(facts.mark, "plain"))
-        self.setAccessibleName(f"{facts.title} · {facts.mark.meaning}")
+        self._bar.setValue(content.percent or 0)
+        self._bar.setVisible(content.percent is not None)
+        restyle(self._bar, "plain" if content.live or content.work else "muted")
+        restyle(self, _LOOKS.get(content.mark, "plain"))
+        self.setAccessibleName(f"{content.title} · {content.mark.meaning}")
         self._show_time()
 
     def _show_time(self) -> None:
-        self._time.setText(self._facts.time)
-        self._time.setVisible(bool(self._facts.time))
-        self.setToolTip(tooltip(self._facts.told))
+        self._time.setText(self._content.time)
+        self._time.setVisible(bool(self._content.time))
+        self.setToolTip(tooltip(self._content.accessible_text))
 
-    def _offer_more(self, where: QPoint | None = None) -> None:
+    def _show_menu(self, where: QPoint | None = None) -> None:
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        facts = self._facts
-        suspend = (CardAction.SUSPEND,) if facts.prompt and facts.live else ()
-        unseen = (CardAction.STEER, *facts.verbs) if facts.depth else suspend
-        for verb in (
+        content = self._content
+        suspend = (CardAction.SUSPEND,) if content.prompt and content.live else ()
+        unseen = (CardAction.STEER, *content.actions) if content.depth else suspend
+        for action in (
             (CardAction.OPEN,)
-            if facts.run and facts.run.routine
+            if content.run and content.run.routine
             else (*unseen, CardAction.LIMITS, CardAction.OPEN)
         ):
-            menu.addAction(verb, partial(self._do, verb))
+            menu.addAction(action, partial(self._trigger, action))
         menu.popup(where or self._more.mapToGlobal(self._more.rect().bottomLeft()))
 
-    def _do(self, verb: CardAction) -> None:
-        self._act(verb, self._facts)
+    def _trigger(self, action: CardAction) -> None:
+        self._on_action(action, self._content)
 
 
-def _will_spend(facts: CardContent) -> bool:
-    """Such a card has its line of usage from the start, or each first step would move all the cards below."""
-    run = facts.run
-    return bool(run and run.live and not (run.terminal or run.routine or facts.prompt or facts.depth))
+def _will_spend(content: CardContent) -> bool:
+    """Whether to reserve the usage line from the start, so that a run's first step moves no cards below."""
+    run = content.run
+    return bool(run and run.live and not (run.terminal or run.routine or content.prompt or content.depth))

@@ -22,8 +22,7 @@ from PySide6.QtWidgets import QMenu
 from longwatch.core.runs import Run
 from longwatch.rpc.methods.runs import ListFinished
 from longwatch.rpc.reconnecting_link import LinkState
-from longwatch.ui.kit.icons import paint_icon
-from longwatch.ui.kit.painted_list import INDENT, MARK_SIZE, PaintedList, paint_text
+from longwatch.ui.kit.painted_list import INDENT, PaintedList, paint_mark, paint_text
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, RADIUS, Theme
 from longwatch.ui.runs.card_content import CardAction, CardContent, card_content, matches_filter
@@ -36,27 +35,27 @@ _TYPING_PAUSE_SECONDS: Final = 0.12
 
 
 class FinishedRuns(PaintedList):
-    """It holds runs only while it is shown."""
+    """Lists the finished runs. It keeps them in memory only while it is shown."""
 
     changed = Signal()
 
     def __init__(
-        self, theme: Theme, state: State, act: ActionHandler, show_error: Callable[[str], None]
+        self, theme: Theme, state: State, on_action: ActionHandler, show_error: Callable[[str], None]
     ) -> None:
         super().__init__("Finished runs", 3 * _line_height(theme) + 4 * GRID + _GAP)
         self.setObjectName("finished")
-        self._theme, self._state, self._act = theme, state, act
+        self._theme, self._state, self._on_action = theme, state, on_action
         self._tasks = Tasks(self, show_error, on_idle=self._fetch_if_near_end)
-        self._cards: list[_Card] = []
+        self._cards: list[_FinishedRow] = []
         self._query = ""
         self._has_more = self._reloading = False
-        self.chosen.connect(lambda row: act(CardAction.OPEN, self._cards[row].facts))
+        self.chosen.connect(lambda row: on_action(CardAction.OPEN, self._cards[row].content))
         self.verticalScrollBar().valueChanged.connect(self._fetch_if_near_end)
-        state.run_ended.connect(self._add)
+        state.run_ended.connect(self._on_run_ended)
         state.finished_changed.connect(self._reload)
 
     @property
-    def found(self) -> str:
+    def count_text(self) -> str:
         return f"{len(self._cards):,}{'+' * self._has_more}"
 
     def filter(self, query: str) -> None:
@@ -77,113 +76,116 @@ class FinishedRuns(PaintedList):
         if (
             card
             and event.button() == Qt.MouseButton.LeftButton
-            and card.is_on_verb(self.visualRect(index), point)
+            and card.is_on_action(self.visualRect(index), point)
         ):
-            self._act(card.facts.verbs[0], card.facts)
+            self._on_action(card.content.actions[0], card.content)
         else:
             super().mouseReleaseEvent(event)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         by_mouse = event.reason() == QContextMenuEvent.Reason.Mouse
         if (index := self.indexAt(event.pos()) if by_mouse else self.currentIndex()).isValid():
-            facts, menu = self._cards[index.row()].facts, QMenu(self)
+            content, menu = self._cards[index.row()].content, QMenu(self)
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            for verb in (*facts.verbs, CardAction.OPEN):
-                menu.addAction(verb, partial(self._act, verb, facts))
+            for action in (*content.actions, CardAction.OPEN):
+                menu.addAction(action, partial(self._on_action, action, content))
             menu.popup(event.globalPos())
 
     def _reload(self, pause: float = 0) -> None:
         self._tasks.cancel()
         self._reloading = True
         if self.isVisible():
-            self._tasks.start(self._fetch_first(pause))
+            self._tasks.start(self._fetch_first_page(pause))
 
     def _fetch_if_near_end(self) -> None:
         bar = self.verticalScrollBar()
         near = bar.maximum() - bar.value() < 2 * bar.pageStep()
         connected = self._state.link_state is LinkState.CONNECTED
         if near and connected and self._cards and self._has_more and not self._tasks.busy:
-            self._tasks.start(self._fetch_next())
+            self._tasks.start(self._fetch_next_page())
 
-    async def _fetch_first(self, pause: float) -> None:
+    async def _fetch_first_page(self, pause: float) -> None:
         await asyncio.sleep(pause)
-        self._show(await self._page(None))
+        self._show_cards(await self._fetch_page(None))
         self._reloading = False
         self.scrollToTop()
 
-    async def _fetch_next(self) -> None:
-        page = await self._page(self._cards[-1].run.ended_at)
-        self._show([*self._cards, *page])
+    async def _fetch_next_page(self) -> None:
+        page = await self._fetch_page(self._cards[-1].run.ended_at)
+        self._show_cards([*self._cards, *page])
 
-    async def _page(self, before: float | None) -> list["_Card"]:
+    async def _fetch_page(self, before: float | None) -> list["_FinishedRow"]:
         self._has_more = False  # A page that fails is not asked for again and again.
         runs = await self._state.link.call(ListFinished(query=self._query, before=before, limit=_PAGE))
         self._has_more = len(runs) == _PAGE
-        return [self._card(run) for run in runs]
+        return [self._make_row(run) for run in runs]
 
-    def _add(self, run: Run) -> None:
-        """The oldest makes room, so that a list left open does not grow."""
+    def _on_run_ended(self, run: Run) -> None:
+        """Put the run at the top and drop the oldest, so that a list left open does not grow."""
         listed = run.is_listed
         if not (self.isVisible() and listed and matches_filter(run, self._query)):
             return
         if self._reloading:  # The page on its way may be older than this news.
             self._reload()
             return
-        cards = [self._card(run), *(card for card in self._cards if card.run.id != run.id)]
+        cards = [self._make_row(run), *(card for card in self._cards if card.run.id != run.id)]
         if len(cards) > _PAGE and not self._tasks.busy:
             del cards[-1]
             self._has_more = True
-        self._show(cards)
+        self._show_cards(cards)
         if position := self.verticalScrollBar().value():  # What is being read holds still.
             self.verticalScrollBar().setValue(position + self.rowHeight(0))
 
-    def _card(self, run: Run) -> "_Card":
-        return _Card(self._theme, run, card_content(self._state, run, run.updated_at))
+    def _make_row(self, run: Run) -> "_FinishedRow":
+        return _FinishedRow(self._theme, run, card_content(self._state, run, run.updated_at))
 
-    def _show(self, cards: list["_Card"]) -> None:
+    def _show_cards(self, cards: list["_FinishedRow"]) -> None:
         self._cards = cards
         self.show_rows(cards)
         self.changed.emit()
 
 
 @dataclass(frozen=True)
-class _Card:
+class _FinishedRow:
     theme: Theme
     run: Run
-    facts: CardContent
+    content: CardContent
 
     @property
-    def told(self) -> str:
-        return self.facts.told
+    def accessible_text(self) -> str:
+        return self.content.accessible_text
 
-    def is_on_verb(self, area: QRect, point: QPoint) -> bool:
-        """Whether the point is on its first verb, at the end of the last line."""
-        if not self.facts.verbs:
+    def is_on_action(self, area: QRect, point: QPoint) -> bool:
+        """Whether the point is on the row's first action, at the end of its last line."""
+        if not self.content.actions:
             return False
-        left = area.right() - QFontMetrics(self.theme.small).horizontalAdvance(self.facts.verbs[0]) - 5 * GRID
+        left = (
+            area.right()
+            - QFontMetrics(self.theme.small).horizontalAdvance(self.content.actions[0])
+            - 5 * GRID
+        )
         top = area.top() + GRID + 2 * _line_height(self.theme)
         return point.x() > left and point.y() > top
 
     def paint(self, painter: QPainter, area: QRect, *, hovered: bool, focused: bool) -> None:
-        facts, colours, small = self.facts, self.theme.colours, self.theme.small
+        content, colours, small = self.content, self.theme.colours, self.theme.small
         painter.setPen(QColor(colours.accent if focused else colours.muted if hovered else colours.line))
         painter.setBrush(QColor(colours.card))
         painter.drawRoundedRect(area.toRectF().adjusted(0.5, 0.5, -0.5, -0.5 - _GAP), RADIUS, RADIUS)
         line = area.adjusted(2 * GRID + 1, 2 * GRID, -3 * GRID - 1, 0)
         line.setHeight(_line_height(self.theme))
-        place = QRect(line.left(), line.center().y() - MARK_SIZE // 2 + 1, MARK_SIZE, MARK_SIZE)
-        paint_icon(painter, place, facts.mark.icon, vars(colours)[facts.mark.token])
+        paint_mark(painter, line, content.mark.icon, vars(colours)[content.mark.token])
         line.adjust(INDENT, 0, 0, 0)
         strong = QFont(self.theme.body)
         strong.setWeight(QFont.Weight.DemiBold)
-        taken = paint_text(painter, line, facts.time, small, colours.muted, right=True)
-        paint_text(painter, line.adjusted(0, 0, -taken - _GAP, 0), facts.title, strong, colours.text)
+        taken = paint_text(painter, line, content.time, small, colours.muted, right=True)
+        paint_text(painter, line.adjusted(0, 0, -taken - _GAP, 0), content.title, strong, colours.text)
         line.translate(0, line.height())
-        paint_text(painter, line, facts.detail, small, colours.muted)
+        paint_text(painter, line, content.detail, small, colours.muted)
         line.translate(0, line.height())
-        for verb in facts.verbs[:1]:
-            line.adjust(0, 0, -paint_text(painter, line, verb, small, colours.accent, right=True) - _GAP, 0)
-        totals = " · ".join(filter(None, (facts.spent, facts.notes))) or "0 tokens"
+        for action in content.actions[:1]:
+            line.adjust(0, 0, -paint_text(painter, line, action, small, colours.accent, right=True) - _GAP, 0)
+        totals = " · ".join(filter(None, (content.spent, content.notes))) or "0 tokens"
         paint_text(painter, line, totals, small, colours.muted)
 
 

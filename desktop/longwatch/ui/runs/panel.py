@@ -1,4 +1,4 @@
-"""The right panel: what needs you, what works, what rests and what is done."""
+"""The Runs panel: open prompts, and the live, suspended and finished runs."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Final
@@ -73,27 +73,27 @@ class RunsPanel(QWidget):
         super().__init__()
         self._theme, self._state, self._show_error = theme, state, show_error
         self._tasks = Tasks(self, show_error)
-        self._health = Refetch(self._tasks, self._fetch_health)
-        self._work = SandboxWork(state, memory)
+        self._totals_refetch = Refetch(self._tasks, self._fetch_totals)
+        self._sandbox_work = SandboxWork(state, memory)
         self._finished_count = 0
         self.finished: FinishedRuns | None = None
         self._filter = QLineEdit(placeholderText="Filter by title, kind or status")
         self._empty = label(look="muted", wrap=True)
-        self._sections = CardSections(theme, state, self._act, self._resume_all, self._refresh)
+        self._sections = CardSections(theme, state, self._perform_action, self._resume_all, self._refresh)
         self._fold = button("", self._refresh, "quiet")
         self._clear = button("Clear finished", lambda: self._tasks.start(self._clear_finished()), "quiet")
         self._parts = column(self)
         self._below = column(margins=(3 * GRID, 0, 0, 0))
         self._summary = label(look="muted", wrap=True)
-        self._next = QTimer(self, singleShot=True)
+        self._refresh_timer = QTimer(self, singleShot=True)
         self._lay_out(actions)
-        self._next.timeout.connect(self._refresh)
-        self._filter.textChanged.connect(self._filter_changed)
+        self._refresh_timer.timeout.connect(self._refresh)
+        self._filter.textChanged.connect(self._on_filter_changed)
         for signal in (state.runs_changed, state.prompts_changed, state.chats_changed, state.link_changed):
-            signal.connect(self._refresh_soon)
-        state.sandboxes_changed.connect(self._refresh_soon)
+            signal.connect(self._schedule_refresh)
+        state.sandboxes_changed.connect(self._schedule_refresh)
         for signal in (state.runs_changed, state.prompts_changed, state.finished_changed):
-            signal.connect(self._health_changed)
+            signal.connect(self._schedule_totals_fetch)
 
     def start_filter(self) -> None:
         self._filter.show()
@@ -110,29 +110,29 @@ class RunsPanel(QWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
-        self._health.now()
+        self._totals_refetch.restart()
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self._next.stop()
-        self._health.cancel()
+        self._refresh_timer.stop()
+        self._totals_refetch.cancel()
 
     @property
     def _query(self) -> str:
         return self._filter.text().strip()
 
-    def _refresh_soon(self) -> None:
-        """One step of a run brings several notices. They are drawn once."""
-        if self.isVisible() and not 0 <= self._next.remainingTime() <= _GATHER_MS:
-            self._next.start(_GATHER_MS)
+    def _schedule_refresh(self) -> None:
+        """Refresh after a short wait, so that the several notices of one step are drawn once."""
+        if self.isVisible() and not 0 <= self._refresh_timer.remainingTime() <= _GATHER_MS:
+            self._refresh_timer.start(_GATHER_MS)
 
     def _refresh(self) -> None:
         state, now = self._state, self._state.link.now()
-        work = [] if self._query else self._work.listed(now)
+        work = [] if self._query else self._sandbox_work.visible_items(now)
         members: dict[PanelSection, Sequence[SectionItem]] = {
             **group_by_section(state, self._query),
             PanelSection.SANDBOX: work,
         }
-        self._sections.show_members(members, now)
+        self._sections.show_items(members, now)
         self._sections.setVisible(any(members.values()))
         self._empty.setText("No live or suspended run matches." if self._query else _NOTHING_RUNS)
         self._empty.setVisible(self._sections.isHidden() and state.settings is not None)
@@ -141,85 +141,87 @@ class RunsPanel(QWidget):
             not each.run for each in state.prompts.values()
         )
         if (ages or work) and state.link_state is LinkState.CONNECTED:
-            self._next.start(_TICK_MS)
+            self._refresh_timer.start(_TICK_MS)
 
     def _show_finished(self) -> None:
         unfolded = self._fold.isChecked() and self._finished_count > 0
         if unfolded and not self.finished:
-            self.finished = self._make_finished()
+            self.finished = self._make_finished_list()
         if self.finished:
             self.finished.setVisible(unfolded)
         # Unfolded, the finished runs get half of the room at least. Folded, they get what is left.
         self._parts.setStretchFactor(self._below, int(unfolded))
         total = f"{self._finished_count:,}"
-        count = f"{self.finished.found} of {total}" if unfolded and self._query and self.finished else total
+        count = (
+            f"{self.finished.count_text} of {total}" if unfolded and self._query and self.finished else total
+        )
         self._fold.setText(f"Finished · {count}")
         self._fold.setIcon(icon(self._theme, "chevron-down" if unfolded else "chevron-right"))
         self._fold.setVisible(self._finished_count > 0)
         self._clear.setVisible(unfolded and not self._query)
 
-    def _make_finished(self) -> "FinishedRuns":
+    def _make_finished_list(self) -> "FinishedRuns":
         from longwatch.ui.runs.finished_list import FinishedRuns
 
-        finished = FinishedRuns(self._theme, self._state, self._act, self._show_error)
+        finished = FinishedRuns(self._theme, self._state, self._perform_action, self._show_error)
         finished.filter(self._query)
-        finished.changed.connect(self._refresh_soon)
+        finished.changed.connect(self._schedule_refresh)
         self._below.insertWidget(0, finished, 1)
         set_tab_order([self._fold, self._clear, finished])
         return finished
 
-    def _filter_changed(self) -> None:
+    def _on_filter_changed(self) -> None:
         if self.finished:
             self.finished.filter(self._query)
         if self._query:
             self._fold.setChecked(True)
-        self._refresh_soon()
+        self._schedule_refresh()
 
-    def _health_changed(self) -> None:
+    def _schedule_totals_fetch(self) -> None:
         if self.isVisible():
-            self._health.soon()
+            self._totals_refetch.schedule()
 
-    async def _fetch_health(self) -> None:
+    async def _fetch_totals(self) -> None:
         health = await self._state.link.call(GetHealth())
         self._summary.setText(text := totals_text(health, self._state))
         self._summary.setVisible(bool(text))
         self._finished_count = health.finished
         self._show_finished()
 
-    def _act(self, verb: CardAction, facts: CardContent) -> None:
-        if facts.work:
-            self._act_on_work(
-                CardAction.LOG if verb is CardAction.OPEN and CardAction.LOG in facts.verbs else verb,
-                facts.work,
+    def _perform_action(self, action: CardAction, content: CardContent) -> None:
+        if content.work:
+            self._perform_sandbox_action(
+                CardAction.LOG if action is CardAction.OPEN and CardAction.LOG in content.actions else action,
+                content.work,
             )
-        elif verb is CardAction.REVIEW or facts.run is None:
-            self.review_wanted.emit(facts.prompt)
-        elif verb is CardAction.OPEN:
-            self.opened.emit(facts.run)
-        elif verb is CardAction.STEER:
-            self.chat_wanted.emit(facts.run.chat)
-        elif verb is CardAction.AGAIN and facts.run.terminal:
-            self.terminal_again_wanted.emit(facts.run)
-        elif verb is CardAction.CHANGES:
-            self.changes_wanted.emit("review", Scope(chat=facts.run.chat, run=facts.run.id))
-        elif verb is CardAction.AGAIN:
-            self.opened.emit(facts.run)  # What it asks then opens by itself.
-            self._tasks.start(self._state.link.call(RunAgain(run=facts.run.id)))
-        elif verb in (CardAction.LIMITS, CardAction.RAISE):
-            self.limits_wanted.emit(facts.run.id)
+        elif action is CardAction.REVIEW or content.run is None:
+            self.review_wanted.emit(content.prompt)
+        elif action is CardAction.OPEN:
+            self.opened.emit(content.run)
+        elif action is CardAction.STEER:
+            self.chat_wanted.emit(content.run.chat)
+        elif action is CardAction.AGAIN and content.run.terminal:
+            self.terminal_again_wanted.emit(content.run)
+        elif action is CardAction.CHANGES:
+            self.changes_wanted.emit("review", Scope(chat=content.run.chat, run=content.run.id))
+        elif action is CardAction.AGAIN:
+            self.opened.emit(content.run)  # What it asks then opens by itself.
+            self._tasks.start(self._state.link.call(RunAgain(run=content.run.id)))
+        elif action in (CardAction.LIMITS, CardAction.RAISE):
+            self.limits_wanted.emit(content.run.id)
         else:
-            self._tasks.start(self._state.link.call(_REQUESTS[verb](run=facts.run.id)))
+            self._tasks.start(self._state.link.call(_REQUESTS[action](run=content.run.id)))
 
-    def _act_on_work(self, verb: CardAction, work: Restart | ImageBuild) -> None:
+    def _perform_sandbox_action(self, action: CardAction, work: Restart | ImageBuild) -> None:
         from longwatch.ui.sandbox.build_log import BuildLog
 
-        if verb is CardAction.LOG:
+        if action is CardAction.LOG:
             BuildLog.show_over(self.window(), self._state, work.folder)
-        elif verb is CardAction.CANCEL:
+        elif action is CardAction.CANCEL:
             self._tasks.start(self._state.link.call(CancelRestart(restart=work.id)))
-        elif verb is CardAction.DISMISS:
-            self._work.dismiss(work.id)
-            self._refresh_soon()
+        elif action is CardAction.DISMISS:
+            self._sandbox_work.dismiss(work.id)
+            self._schedule_refresh()
 
     def _resume_all(self) -> None:
         self._tasks.start(self._state.link.call(ResumeAll()))
@@ -229,7 +231,7 @@ class RunsPanel(QWidget):
         if await confirm(self.window(), "Clear the finished runs?", text, "Clear"):
             await self._state.link.call(ClearFinished())
 
-    def _header(self, actions: Actions) -> QWidget:
+    def _make_header(self, actions: Actions) -> QWidget:
         new = button("New run", actions["run.new"].trigger, "quiet")
         new.setObjectName("link")
         new.setIcon(icon(self._theme, "plus", "accent"))
@@ -267,7 +269,7 @@ class RunsPanel(QWidget):
         heading.addWidget(self._clear)
         self._below.addStretch()
         parts = self._parts
-        for part in (self._header(actions), self._filter, self._empty):
+        for part in (self._make_header(actions), self._filter, self._empty):
             parts.addWidget(part)
         parts.addWidget(self._sections, 1)
         parts.addLayout(heading)

@@ -38,7 +38,7 @@ class RunsPage(Page):
             "No fallback model yet. Add one, and runs go on when theirs is busy.",
         )
         self._lists = Cards[str, Card](
-            self._list_card, "No saved list yet. Add one to give runs only some tools."
+            self._tool_list_card, "No saved list yet. Add one to give runs only some tools."
         )
         when = "Tried in this order on a rate limit, an overload or a network fault, never on a bad key."
         self.fill(
@@ -48,7 +48,8 @@ class RunsPage(Page):
                 self._fallbacks,
                 Text(when, "muted"),
                 action=button(
-                    "Add a model", lambda: self.opened.emit(model_page(theme, state, use=self._add))
+                    "Add a model",
+                    lambda: self.opened.emit(model_page(theme, state, use=self._add_fallback_model)),
                 ),
             ),
             section(
@@ -64,9 +65,9 @@ class RunsPage(Page):
         config = self._state.config
         self._at_once.offer({number: str(number) for number in sorted({*_AT_ONCE, config.runs.at_once})})
         self._at_once.select(config.runs.at_once)
-        models = _fallbacks(self._state)
+        models = _fallback_models(self._state)
         for fallback in self._fallbacks.keep(models).values():
-            fallback.place_among(models)
+            fallback.update_arrows(models)
         for name, card in self._lists.keep(config.tool_lists).items():
             card.detail.put(tool_lists.in_words(config.tool_lists[name]))
 
@@ -77,13 +78,13 @@ class RunsPage(Page):
             self._refresh()
             raise
 
-    async def _add(self, model: str) -> None:
-        models = _fallbacks(self._state)
+    async def _add_fallback_model(self, model: str) -> None:
+        models = _fallback_models(self._state)
         if model in models:
             raise UserError(f"{model} is a fallback model already. Choose another.")
         await self._state.link.call(SetDefaults(fallback_models=(*models, model)))
 
-    def _list_card(self, name: str) -> Card:
+    def _tool_list_card(self, name: str) -> Card:
         def edit() -> None:
             self.opened.emit(ToolListForm(theme, state, state.config.tool_lists[name], name))
 
@@ -106,10 +107,12 @@ class _FallbackCard(Card):
         self._state, self._model = state, model
         self._up = icon_button(icon(theme, "arrow-up"), f"Try {model} earlier", lambda: self._move(-1))
         self._down = icon_button(icon(theme, "arrow-down"), f"Try {model} later", lambda: self._move(1))
-        remove = icon_button(icon(theme, "trash-2"), f"Remove {model}", lambda: self._save(self._others()))
+        remove = icon_button(
+            icon(theme, "trash-2"), f"Remove {model}", lambda: self._save_order(self._other_models())
+        )
         self.offer(self._up, self._down, remove)
 
-    def place_among(self, models: Sequence[str]) -> None:
+    def update_arrows(self, models: Sequence[str]) -> None:
         arrows = {self._up: models[0] != self._model, self._down: models[-1] != self._model}
         had_focus = any(arrow.hasFocus() and not usable for arrow, usable in arrows.items())
         for arrow, usable in arrows.items():
@@ -117,17 +120,17 @@ class _FallbackCard(Card):
         if had_focus:  # Left to Qt, it would land on Remove, under a finger that is pressing Space.
             (self._up if arrows[self._up] else self._down).setFocus()
 
-    def _others(self) -> list[str]:
-        return [model for model in _fallbacks(self._state) if model != self._model]
+    def _other_models(self) -> list[str]:
+        return [model for model in _fallback_models(self._state) if model != self._model]
 
     def _move(self, by: int) -> None:
-        models = self._others()
-        models.insert(max(_fallbacks(self._state).index(self._model) + by, 0), self._model)
-        self._save(models)
+        models = self._other_models()
+        models.insert(max(_fallback_models(self._state).index(self._model) + by, 0), self._model)
+        self._save_order(models)
 
-    def _save(self, models: Sequence[str]) -> None:
+    def _save_order(self, models: Sequence[str]) -> None:
         self.activity.run("Saving…", self._state.link.call(SetDefaults(fallback_models=tuple(models))))
 
 
-def _fallbacks(state: State) -> list[str]:
+def _fallback_models(state: State) -> list[str]:
     return list(dict.fromkeys(state.config.fallback_models))

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Final
 
 from PySide6.QtCore import QRect, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QFontMetrics, QHideEvent, QPainter, QResizeEvent, QShowEvent
+from PySide6.QtGui import QFontMetrics, QHideEvent, QPainter, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QFrame
 
 from longwatch.core import wording
@@ -15,8 +15,15 @@ from longwatch.core.runs import Run
 from longwatch.core.timeline import Step, StepKind
 from longwatch.rpc.methods.runs import GetRun, GetTimeline
 from longwatch.ui.kit.controls import Line, button, column, icon_button, row, tooltip
-from longwatch.ui.kit.icons import Glyph, icon, paint_icon
-from longwatch.ui.kit.painted_list import INDENT, MARK_SIZE, PaintedList, paint_text
+from longwatch.ui.kit.icons import Glyph, icon
+from longwatch.ui.kit.painted_list import (
+    INDENT,
+    MARK_SIZE,
+    PaintedList,
+    paint_mark,
+    paint_row_background,
+    paint_text,
+)
 from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
@@ -39,30 +46,29 @@ _MARKS: Final[Mapping[StepKind, Mark]] = {
 class TimelineRow:
     theme: Theme
     step: Step
-    under_way: Mark | None = None
+    live_mark: Mark | None = None
 
     @property
-    def told(self) -> str:
-        return " · ".join(filter(None, (self._label, self.step.problem, self._spent, self._duration)))
+    def accessible_text(self) -> str:
+        return " · ".join(
+            filter(None, (self._label, self.step.problem, self._usage_text, self._duration_text))
+        )
 
     def paint(self, painter: QPainter, area: QRect, *, hovered: bool, focused: bool) -> None:
         step, colours, font = self.step, self.theme.colours, self.theme.small
-        painter.setPen(QColor(colours.accent) if focused else Qt.PenStyle.NoPen)
-        painter.setBrush(QColor(colours.hover if hovered else "transparent"))
-        painter.drawRoundedRect(area.toRectF().adjusted(0.5, 0.5, -0.5, -0.5), GRID, GRID)
+        paint_row_background(painter, area, self.theme, hovered=hovered, focused=focused)
         line, digit = area.adjusted(2 * GRID, 0, -2 * GRID, 0), QFontMetrics(font).horizontalAdvance("0")
-        if not self.under_way:
+        if not self.live_mark:
             paint_text(
                 painter, line, f"{datetime.fromtimestamp(step.at).astimezone():%H:%M:%S}", font, colours.muted
             )
         line.adjust(8 * digit, 0, 0, 0)
-        mark = self.under_way or _MARKS[step.kind]
+        mark = self.live_mark or _MARKS[step.kind]
         alarm = colours.attention if step.problem == CallStatus.UNKNOWN.words else colours.bad
-        place = QRect(line.left(), line.center().y() - MARK_SIZE // 2 + 1, MARK_SIZE, MARK_SIZE)
-        paint_icon(painter, place, mark.icon, alarm if step.problem else vars(colours)[mark.token])
-        paint_text(painter, line, self._duration, font, colours.muted, right=True)
+        paint_mark(painter, line, mark.icon, alarm if step.problem else vars(colours)[mark.token])
+        paint_text(painter, line, self._duration_text, font, colours.muted, right=True)
         line.adjust(INDENT, 0, -9 * digit, 0)
-        for text, colour in ((self._spent, colours.muted), (step.problem, alarm)):
+        for text, colour in ((self._usage_text, colours.muted), (step.problem, alarm)):
             if text:
                 line.adjust(0, 0, -paint_text(painter, line, text, font, colour, right=True) - 2 * GRID, 0)
         paint_text(painter, line, self._label, font, colours.text)
@@ -73,21 +79,23 @@ class TimelineRow:
         return prefix + wording.one_line(self.step.label, 400)
 
     @property
-    def _spent(self) -> str:
+    def _usage_text(self) -> str:
         usage = self.step.usage
         if not (usage and usage.tokens):
             return ""
-        return wording.tokens(usage.tokens) + ("" if usage.cost is None else f" · {_cost(usage.cost)}")
+        return wording.tokens(usage.tokens) + (
+            "" if usage.cost is None else f" · {_format_step_cost(usage.cost)}"
+        )
 
     @property
-    def _duration(self) -> str:
-        if self.under_way:
+    def _duration_text(self) -> str:
+        if self.live_mark:
             return "now"
         return "" if self.step.seconds is None else wording.duration(self.step.seconds)
 
 
-def _cost(dollars: float) -> str:
-    """Most steps cost a few cents or less, which two decimals would not tell apart."""
+def _format_step_cost(dollars: float) -> str:
+    """Format a cost with three decimals, since most steps cost a few cents or less."""
     return f"${dollars:.3f}" if 0.0005 <= dollars < 1 else wording.cost(dollars)
 
 
@@ -96,7 +104,7 @@ _SHARE_OF_WINDOW: Final = 0.24
 
 class Timeline(QFrame):
     step_chosen = Signal(int)
-    """With the number of its event."""
+    """Carries the number of the step's event."""
     dismissed = Signal()
 
     def __init__(self, theme: Theme, state: State, run: Run, show_error: Callable[[str], None]) -> None:
@@ -104,17 +112,17 @@ class Timeline(QFrame):
         self.setObjectName("timeline")
         self._theme, self._state, self._run = theme, state, run
         self._steps: tuple[Step, ...] = ()
-        self._following = True
-        self._refetch = Refetch(Tasks(self, show_error), self._fetch)
+        self._at_end = True
+        self._refetch = Refetch(Tasks(self, show_error), self._fetch_steps)
         self._row_height = QFontMetrics(theme.small).height() + 2 * GRID
         self._fold = button("Timeline", self._draw, "quiet")
         self._mark, self._totals = Glyph(theme, "bullet", size=MARK_SIZE), Line(look="muted")
         self.list = PaintedList("Steps", self._row_height)
         self._lay_out()
-        self.list.chosen.connect(self._choose)
-        self.list.verticalScrollBar().valueChanged.connect(self._note_position)
-        self.list.verticalScrollBar().rangeChanged.connect(self._keep_up)
-        state.runs_changed.connect(self._follow)
+        self.list.chosen.connect(self._emit_step_chosen)
+        self.list.verticalScrollBar().valueChanged.connect(self._on_scrolled)
+        self.list.verticalScrollBar().rangeChanged.connect(self._scroll_to_newest)
+        state.runs_changed.connect(self._on_runs_changed)
         state.finished_changed.connect(self._refetch_if_shown)
 
     def show_run(self, run: Run) -> None:
@@ -122,66 +130,66 @@ class Timeline(QFrame):
             self._steps = ()
         self._run = run
         self._draw()
-        self._refetch.now()
+        self._refetch.restart()
 
     def unfold(self) -> None:
         self._fold.setChecked(True)
         self._draw()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._refetch.now()
+        self._refetch.restart()
 
     def hideEvent(self, event: QHideEvent) -> None:
         self._refetch.cancel()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._fit()
+        self._fit_height()
 
-    def _follow(self) -> None:
+    def _on_runs_changed(self) -> None:
         run = self._state.runs.get(self._run.id)
         if run and run.version > self._run.version and self.isVisible():
             self._run = run
-            self._refetch.soon()
+            self._refetch.schedule()
 
     def _refetch_if_shown(self) -> None:
-        """The run may have ended while there was no connection."""
+        """Fetch again after a reconnection, since the run may have ended meanwhile."""
         if self.isVisible():
-            self._refetch.soon()
+            self._refetch.schedule()
 
-    async def _fetch(self) -> None:
+    async def _fetch_steps(self) -> None:
         link, run = self._state.link, self._run.id
         self._steps, self._run = await link.call(GetTimeline(run=run)), await link.call(GetRun(run=run))
         self._draw()
 
     def _draw(self) -> None:
-        run, facts = self._run, card_content(self._state, self._run, self._state.link.now())
-        totals = (facts.mark.meaning, wording.count(len(self._steps), "step"), facts.time, facts.spent)
-        self._totals.setText(" · ".join(filter(None, (*totals, facts.notes))))
-        self._totals.setToolTip(tooltip(facts.told))
-        self._mark.change(facts.mark.icon, facts.mark.token)
+        run, content = self._run, card_content(self._state, self._run, self._state.link.now())
+        totals = (content.mark.meaning, wording.count(len(self._steps), "step"), content.time, content.spent)
+        self._totals.setText(" · ".join(filter(None, (*totals, content.notes))))
+        self._totals.setToolTip(tooltip(content.accessible_text))
+        self._mark.change(content.mark.icon, content.mark.token)
         rows = [TimelineRow(self._theme, step) for step in self._steps]
         if run.live:
-            doing = Step(kind="model", label=facts.warning or facts.detail, number=0, at=0, seconds=None)
-            rows.append(TimelineRow(self._theme, doing, facts.mark))
+            doing = Step(kind="model", label=content.warning or content.detail, number=0, at=0, seconds=None)
+            rows.append(TimelineRow(self._theme, doing, content.mark))
         self._fold.setIcon(icon(self._theme, "chevron-down" if self._fold.isChecked() else "chevron-right"))
         self.list.setVisible(self._fold.isChecked() and bool(rows))
         self.list.show_rows(rows)
-        self._fit()
+        self._fit_height()
 
-    def _note_position(self, value: int) -> None:
-        self._following = value == self.list.verticalScrollBar().maximum()
+    def _on_scrolled(self, value: int) -> None:
+        self._at_end = value == self.list.verticalScrollBar().maximum()
 
-    def _keep_up(self, _least: int, most: int) -> None:
-        """The list follows the newest step only while it is at its end."""
-        if self._following or not most:
-            self._following = True
+    def _scroll_to_newest(self, _least: int, most: int) -> None:
+        """Scroll to the newest step, but only if the list was already at its end."""
+        if self._at_end or not most:
+            self._at_end = True
             self.list.verticalScrollBar().setValue(most)
 
-    def _fit(self) -> None:
+    def _fit_height(self) -> None:
         most = int(self.window().height() * _SHARE_OF_WINDOW) // self._row_height
         self.list.setFixedHeight(min(self.list.model().rowCount(), most) * self._row_height)
 
-    def _choose(self, index: int) -> None:
+    def _emit_step_chosen(self, index: int) -> None:
         if self._steps:
             self.step_chosen.emit(self._steps[min(index, len(self._steps) - 1)].number)
 

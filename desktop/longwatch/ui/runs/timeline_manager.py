@@ -1,4 +1,4 @@
-"""Which run's timeline each open chat shows. The strip itself is made when it is first asked for."""
+"""Chooses which run's timeline each open chat shows. The strip is built when first needed."""
 
 from typing import TYPE_CHECKING, Final
 
@@ -31,7 +31,7 @@ class Timelines(QObject):
         self._shown: Run | None = None
         self.strip: Timeline | None = None
         tabs.changed.connect(self._refresh)
-        state.run_began.connect(self._move_on)
+        state.run_began.connect(self._switch_to_new_run)
 
     def open(self, run: Run) -> None:
         self._chosen[run.chat] = run
@@ -49,7 +49,7 @@ class Timelines(QObject):
     async def _open_latest(self, chat: str) -> None:
         self.open(await latest_run(self._state, chat))
 
-    def _move_on(self, run: Run) -> None:
+    def _switch_to_new_run(self, run: Run) -> None:
         if run.chat in self._chosen and run.kind not in ("command", "terminal"):
             self._chosen[run.chat] = run
             self._refresh()

@@ -1,4 +1,4 @@
-"""The log of a folder's last build, as it comes."""
+"""The dialog with the live log of a folder's last container build."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
@@ -15,25 +15,25 @@ from longwatch.ui.transcript.display_text import printable
 
 
 class BuildLog(QDialog):
-    """It leaves the window beneath usable."""
+    """Shows the log without blocking the window beneath."""
 
     def __init__(self, state: State, folder: str, parent: QWidget) -> None:
         super().__init__(parent)
-        self._state, self._folder, self._read = state, folder, ""
+        self._state, self._folder, self._shown_log = state, folder, ""
         self.setWindowTitle("Build log")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._text = LogView("Build log", "No image has been built for this folder.")
-        self._standing = Text(look="muted")
-        foot = beside(self._standing, None, self._text.latest, button("Copy", self._text.copy_all))
+        self._status = Text(look="muted")
+        foot = beside(self._status, None, self._text.latest, button("Copy", self._text.copy_all))
         foot.addWidget(button("Close", self.accept))
         place = Line(state.short_path(folder), "muted", Qt.TextElideMode.ElideMiddle)
         parts = stack(stack(Line("Build log", "strong"), place, gap=0), self._text, foot, gap=3 * GRID)
         parts.setContentsMargins(*(5 * GRID,) * 4)
         self.setLayout(parts)
         self.resize(180 * GRID, 115 * GRID)
-        self._fetching = Refetch(Tasks(self, self._standing.put), self._fetch)
-        state.sandboxes_changed.connect(self._look)
-        self._look()
+        self._fetching = Refetch(Tasks(self, self._status.put), self._fetch_log)
+        state.sandboxes_changed.connect(self._refresh)
+        self._refresh()
 
     @classmethod
     def show_over(cls, window: QWidget, state: State, folder: str) -> None:
@@ -41,14 +41,14 @@ class BuildLog(QDialog):
             earlier.close()
         cls(state, folder, window).show()
 
-    def _look(self) -> None:
-        self._standing.put("Building…" if self._folder in self._state.sandboxes.builds else "")
-        self._fetching.soon()
+    def _refresh(self) -> None:
+        self._status.put("Building…" if self._folder in self._state.sandboxes.builds else "")
+        self._fetching.schedule()
 
-    async def _fetch(self) -> None:
+    async def _fetch_log(self) -> None:
         log = printable(await self._state.link.call(ReadBuildLog(folder=self._folder))).rstrip()
-        if log.startswith(self._read):
-            self._text.add(log.removeprefix(self._read))
+        if log.startswith(self._shown_log):
+            self._text.add(log.removeprefix(self._shown_log))
         else:
             self._text.replace(log)
-        self._read = log
+        self._shown_log = log

@@ -30,21 +30,23 @@ from longwatch.ui.transcript.display_text import printable
 
 
 class SandboxChanger:
-    """Cancel there cancels the restart. Leaving the page does not."""
+    """Sends a change and shows its progress. Cancel cancels the restart, but leaving the page does not."""
 
     def __init__(self, link: Link, activity: Activity) -> None:
         self._link, self._activity = link, activity
         self._awaited: set[str] = set()
         self._cancelling = Tasks(activity, activity.fail)
-        activity.cancelled.connect(lambda: self._cancel())
+        activity.cancelled.connect(lambda: self._cancel_restarts())
 
-    def make(
+    def apply(
         self, request: ChangeGrants | RestartSandbox, on_done: Callable[[], object] = lambda: None
     ) -> None:
         doing = "Restarting…" if isinstance(request, RestartSandbox) else "Changing the sandbox…"
-        self._activity.run(doing, self._make(request, on_done))
+        self._activity.run(doing, self._send_and_wait(request, on_done))
 
-    async def _make(self, request: ChangeGrants | RestartSandbox, on_done: Callable[[], object]) -> None:
+    async def _send_and_wait(
+        self, request: ChangeGrants | RestartSandbox, on_done: Callable[[], object]
+    ) -> None:
         restart = await self._link.call(request)
         self._awaited.add(restart.id)
         restart = await self._link.call(WaitForRestart(restart=restart.id))
@@ -55,7 +57,7 @@ class SandboxChanger:
             self._activity.succeed(restart.detail)
         on_done()
 
-    def _cancel(self) -> None:
+    def _cancel_restarts(self) -> None:
         while self._awaited:
             self._cancelling.start(self._link.call(CancelRestart(restart=self._awaited.pop())))
 
@@ -80,15 +82,17 @@ class GrantsPage(Page):
     def __init__(self, theme: Theme, state: State, folder: str) -> None:
         super().__init__(theme, "Grants", folder_name(state, folder), back=True)
         self._theme, self._state, self._folder = theme, state, folder
-        self._asking = Tasks(self, self.activity.fail)
-        self._moving = state.link.placed(_MOVING)
+        self._dialogs = Tasks(self, self.activity.fail)
+        self._container_warning = state.link.placed(_MOVING)
         self._switches: dict[Grants, Switch] = {}
         self._engine = Card(theme, "box", "")
-        self._newest = Line(look="code")
+        self._last_build_line = Line(look="code")
         restarting = SandboxChanger(state.link, self._engine.activity)
         self._log = button("Build log", lambda: BuildLog.show_over(self.window(), state, folder))
-        self._restart = button("Restart container", lambda: restarting.make(RestartSandbox(folder=folder)))
-        self._back = button("Back to bubblewrap", lambda: self._asking.start(self._move_back(restarting)))
+        self._restart = button("Restart container", lambda: restarting.apply(RestartSandbox(folder=folder)))
+        self._back = button(
+            "Back to bubblewrap", lambda: self._dialogs.start(self._return_to_bubblewrap(restarting))
+        )
         self._container = QWidget()
         self._container.setLayout(beside(self._restart, self._back, None))
         self._container.setContentsMargins(7 * GRID, 0, 0, 0)
@@ -96,16 +100,16 @@ class GrantsPage(Page):
         self._mounts = Cards[Grants, Card](self._granted_card, "None. Commands can read those that you add.")
         self._packages = Cards[Grants, Card](self._granted_card)
         self._about_packages = Text(look="muted")
-        self._names = named(QLineEdit(placeholderText="jq ripgrep"), "Packages to add")
-        FormDraft(self._names, state.form_drafts, ("packages", folder))
+        self._package_field = named(QLineEdit(placeholderText="jq ripgrep"), "Packages to add")
+        FormDraft(self._package_field, state.form_drafts, ("packages", folder))
         self._installing, mounting = Activity(theme), Activity(theme)
         self._installs, mounts = (
             SandboxChanger(state.link, self._installing),
             SandboxChanger(state.link, mounting),
         )
-        install = button("Add packages", lambda: self._asking.start(self._install()))
-        self._names.returnPressed.connect(install.click)
-        mount = button("Add a folder…", lambda: self._asking.start(self._mount(mounts)))
+        install = button("Add packages", lambda: self._dialogs.start(self._add_packages()))
+        self._package_field.returnPressed.connect(install.click)
+        mount = button("Add a folder…", lambda: self._dialogs.start(self._add_reference_folder(mounts)))
         self.fill(
             self._engine,
             section("Can reach", *map(self._switch_card, _SWITCHES)),
@@ -113,9 +117,9 @@ class GrantsPage(Page):
             section(
                 "Packages",
                 self._packages,
-                beside(self._names, install),
+                beside(self._package_field, install),
                 self._installing,
-                self._newest,
+                self._last_build_line,
                 self._about_packages,
                 action=self._log,
             ),
@@ -134,40 +138,40 @@ class GrantsPage(Page):
         self._packages.keep(each for each in grants.each if each.packages)
         everyones = ", ".join(self._state.config.sandbox.packages)
         about = f"config.toml gives every container {everyones}." if everyones else ""
-        self._about_packages.put(self._moving if self._would_move else about)
+        self._about_packages.put(self._container_warning if self._needs_container else about)
         self._show_engine()
 
     def _show_engine(self) -> None:
         sandboxes, folder = self._state.sandboxes, self._folder
-        now, restarts = engine_status(sandboxes, folder), active_restarts(sandboxes, folder)
+        status, restarts = engine_status(sandboxes, folder), active_restarts(sandboxes, folder)
         doing = restarts and f"{restarts[0].detail.rstrip('.') or 'Waiting'}…"
-        self._engine.title.put(engine_title(sandboxes, now.name))
-        self._engine.detail.put(doing or self._state.link.placed(now.meaning), now.token)
-        self._engine.glyph.change(now.icon, now.token)
-        self._newest.setText(printable(sandboxes.builds.get(folder, "")))
-        self._newest.setVisible(folder in sandboxes.builds)
+        self._engine.title.put(engine_title(sandboxes, status.name))
+        self._engine.detail.put(doing or self._state.link.placed(status.meaning), status.token)
+        self._engine.glyph.change(status.icon, status.token)
+        self._last_build_line.setText(printable(sandboxes.builds.get(folder, "")))
+        self._last_build_line.setVisible(folder in sandboxes.builds)
         self._restart.setVisible(has_container(sandboxes, folder))
         self._log.setVisible(has_container(sandboxes, folder) or folder in sandboxes.builds)
         self._back.setVisible(sandboxes.of(folder).grants.container and sandboxes.engine == "bubblewrap")
         self._container.setVisible(not (self._restart.isHidden() and self._back.isHidden()))
 
     @property
-    def _would_move(self) -> bool:
+    def _needs_container(self) -> bool:
         return self._state.sandboxes.engine_of(self._folder) == "bubblewrap"
 
-    def _granting(self, grant: Grants) -> ChangeGrants:
+    def _grant_request(self, grant: Grants) -> ChangeGrants:
         return ChangeGrants(folder=self._folder, add=grant)
 
-    def _withdrawing(self, grant: Grants) -> ChangeGrants:
+    def _withdraw_request(self, grant: Grants) -> ChangeGrants:
         return ChangeGrants(folder=self._folder, remove=grant)
 
     def _switch_card(self, grant: Grants) -> Card:
         sign, title, meaning = _SWITCHES[grant]
         card = Card(self._theme, sign, title, self._state.link.placed(meaning))
-        changes = SandboxChanger(self._state.link, card.activity)
+        changer = SandboxChanger(self._state.link, card.activity)
 
         def flip(wanted: bool) -> None:
-            changes.make(self._granting(grant) if wanted else self._withdrawing(grant))
+            changer.apply(self._grant_request(grant) if wanted else self._withdraw_request(grant))
 
         self._switches[grant] = Switch(self._theme, card.title.plain, flip)
         card.offer(self._switches[grant])
@@ -176,16 +180,16 @@ class GrantsPage(Page):
     def _granted_card(self, grant: Grants) -> Card:
         name = self._state.short_path(grant.mounts[0]) if grant.mounts else grant.packages[0]
         card = Card(self._theme, "book-open" if grant.mounts else "package", name)
-        changes = SandboxChanger(self._state.link, card.activity)
-        card.offer(button("Withdraw", lambda: changes.make(self._withdrawing(grant))))
+        changer = SandboxChanger(self._state.link, card.activity)
+        card.offer(button("Withdraw", lambda: changer.apply(self._withdraw_request(grant))))
         return card
 
-    async def _mount(self, changes: SandboxChanger) -> None:
+    async def _add_reference_folder(self, changer: SandboxChanger) -> None:
         if picked := await pick_folder(self._theme, self._state.link, self.window(), self._folder):
-            changes.make(self._granting(Grants(mounts=(picked,))))
+            changer.apply(self._grant_request(Grants(mounts=(picked,))))
 
-    async def _install(self) -> None:
-        typed = self._names.text()
+    async def _add_packages(self) -> None:
+        typed = self._package_field.text()
         names = typed.replace(",", " ").split()
         try:
             wanted = Grants(packages=tuple(map(TypeAdapter[str](Package).validate_python, names)))
@@ -194,19 +198,18 @@ class GrantsPage(Page):
             return
         if not wanted:
             self._installing.fail("Name the packages to add, with spaces between them.")
-        elif not self._would_move or await self._confirm(
-            "Use a container for this folder?", self._moving, "Use a container"
+        elif not self._needs_container or await confirm(
+            self.window(), "Use a container for this folder?", self._container_warning, "Use a container"
         ):
-            self._installs.make(self._granting(wanted), lambda: self._clear_names(typed))
+            self._installs.apply(
+                self._grant_request(wanted), lambda: self._clear_packages_if_unchanged(typed)
+            )
 
-    def _clear_names(self, typed: str) -> None:
-        if self._names.text() == typed:
-            self._names.clear()
+    def _clear_packages_if_unchanged(self, typed: str) -> None:
+        if self._package_field.text() == typed:
+            self._package_field.clear()
 
-    async def _move_back(self, changes: SandboxChanger) -> None:
+    async def _return_to_bubblewrap(self, changer: SandboxChanger) -> None:
         text = "Its container is removed, and its packages are withdrawn."
-        if await self._confirm("Go back to bubblewrap for this folder?", text, "Use bubblewrap"):
-            changes.make(self._withdrawing(_CONTAINER))
-
-    async def _confirm(self, title: str, text: str, action: str) -> bool:
-        return await confirm(self.window(), title, text, action)
+        if await confirm(self.window(), "Go back to bubblewrap for this folder?", text, "Use bubblewrap"):
+            changer.apply(self._withdraw_request(_CONTAINER))

@@ -1,4 +1,4 @@
-"""The strip that offers the network to a folder that is new to the sandbox."""
+"""The banner that offers network access to a folder that is new to the sandbox."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame
@@ -16,16 +16,16 @@ from longwatch.ui.shell.tab_options import Options
 
 
 class NetworkOffer(QFrame):
-    """Not for a scratch folder, or it would come with every chat. Nor for an outside agent, which has it."""
+    """Skips scratch folders, or every chat would show it, and outside agents, which have the network."""
 
     def __init__(self, frame: Frame, state: State, options: Options) -> None:
         super().__init__()
         self.setObjectName("offer")
         self._frame, self._state, self._options = frame, state, options
         self._tasks = Tasks(self, frame.composer.show_error)
-        allow = button("Allow network", lambda: self._decide(allowed=True))
+        allow = button("Allow network", lambda: self._save_choice(allowed=True))
         allow.setToolTip(tooltip(state.link.placed("The internet, and services on this computer")))
-        decline = button("Keep it off", lambda: self._decide(allowed=False), "quiet")
+        decline = button("Keep it off", lambda: self._save_choice(allowed=False), "quiet")
         decline.setToolTip(tooltip("You can allow it later, on the Sandbox page of Settings"))
         parts = row(self, margins=(4 * GRID, GRID, 3 * GRID, GRID), spacing=2 * GRID)
         parts.addWidget(Glyph(frame.theme, "globe"))
@@ -46,7 +46,7 @@ class NetworkOffer(QFrame):
             self._frame.composer.setFocus()
         self.setVisible(offered)
 
-    def _decide(self, *, allowed: bool) -> None:
+    def _save_choice(self, *, allowed: bool) -> None:
         change = {"add" if allowed else "remove": Grants(network=True)}
         if not self._tasks.busy:
             self._tasks.start(self._state.link.call(ChangeGrants(folder=self._options.folder).but(**change)))

@@ -20,9 +20,9 @@ from longwatch.ui.sandbox.grants_page import GrantsPage, folder_name
 from longwatch.ui.sandbox.status import engine_status, engine_title
 from longwatch.ui.shell.state import State
 
-_Wanted: TypeAlias = Engine | Literal["auto"]
+_EngineSetting: TypeAlias = Engine | Literal["auto"]
 
-_CHOICES: Final[Mapping[_Wanted, str]] = {
+_CHOICES: Final[Mapping[_EngineSetting, str]] = {
     "auto": "Automatic",
     "bubblewrap": "bubblewrap",
     "podman": "Podman",
@@ -39,17 +39,17 @@ class SandboxPage(Page):
         self._current = ""
         self._picking = Tasks(self, self.activity.fail)
         self._engines = named(Choice(_CHOICES), "Engine")
-        self._engines.activated.connect(self._choose)
+        self._engines.activated.connect(self._apply_engine)
         self._engine = Card(theme, "box", "")
-        self._again = button("Check again", self._choose)
+        self._check_again = button("Check again", self._apply_engine)
         self._engine.offer(self._engines)
         self._folders = Cards[str, Card](self._folder_card, _EMPTY)
         self.fill(
-            section("Engine", self._engine, action=self._again),
+            section("Engine", self._engine, action=self._check_again),
             section(
                 "Folders",
                 self._folders,
-                action=button("Choose a folder…", lambda: self._picking.start(self._pick())),
+                action=button("Choose a folder…", lambda: self._picking.start(self._pick_folder())),
             ),
         )
         for signal in (state.sandboxes_changed, state.settings_changed):
@@ -57,42 +57,44 @@ class SandboxPage(Page):
         self._refresh()
 
     def put_first(self, folder: str) -> None:
-        """The current chat's, which is listed even with no grant."""
+        """List the current chat's folder first, even if it has no grant."""
         self._current = folder
         self._refresh()
 
     def _refresh(self) -> None:
         sandboxes = self._state.sandboxes
-        now = engine_status(sandboxes)
-        title = f"In use: {now.name}" if now.token == "muted" else now.name
+        status = engine_status(sandboxes)
+        title = f"In use: {status.name}" if status.token == "muted" else status.name
         self._engine.title.put(engine_title(sandboxes, title))
-        self._engine.detail.put(self._state.link.placed(now.meaning), now.token)
-        self._engine.glyph.change(now.icon, now.token)
+        self._engine.detail.put(self._state.link.placed(status.meaning), status.token)
+        self._engine.glyph.change(status.icon, status.token)
         self._engines.select(self._state.config.sandbox.engine)
-        self._again.setVisible(bool(sandboxes.problem))
+        self._check_again.setVisible(bool(sandboxes.problem))
         granted = (each.folder for each in sandboxes.folders if each.grants)
         for folder, card in self._folders.keep(filter(None, [self._current, *granted])).items():
             everyones = ["Network, as every folder has"] * sandboxes.network
-            card.detail.put("\n".join([*everyones, *_summary(sandboxes.of(folder).grants)]) or "No grants")
+            card.detail.put(
+                "\n".join([*everyones, *_grant_lines(sandboxes.of(folder).grants)]) or "No grants"
+            )
             card.mark("This chat" if folder == self._current else "")
 
     def _folder_card(self, folder: str) -> Card:
         card = Card(self._theme, "folder", folder_name(self._state, folder))
-        card.offer(button("Change…", lambda: self._open(folder)))
+        card.offer(button("Change…", lambda: self._open_grants(folder)))
         return card
 
-    def _open(self, folder: str) -> None:
+    def _open_grants(self, folder: str) -> None:
         self.opened.emit(GrantsPage(self._theme, self._state, folder))
 
-    async def _pick(self) -> None:
+    async def _pick_folder(self) -> None:
         if folder := await pick_folder(self._theme, self._state.link, self.window(), self._current or None):
-            self._open(folder)
+            self._open_grants(folder)
 
-    def _choose(self) -> None:
-        """Saving a choice, even the same one, has the runtime look again for engines that were missing."""
-        self._engine.activity.run("Trying it…", self._save(self._engines.value))
+    def _apply_engine(self) -> None:
+        """Save the chosen engine. Even the same choice makes the runtime look again for missing ones."""
+        self._engine.activity.run("Trying it…", self._save_engine(self._engines.value))
 
-    async def _save(self, engine: _Wanted) -> None:
+    async def _save_engine(self, engine: _EngineSetting) -> None:
         try:
             await self._state.link.call(SetDefaults(sandbox_engine=engine))
             await self._state.link.call(GetSandboxes())
@@ -101,6 +103,6 @@ class SandboxPage(Page):
             raise
 
 
-def _summary(grants: Grants) -> list[str]:
+def _grant_lines(grants: Grants) -> list[str]:
     references = [wording.count(len(grants.mounts), "reference folder")] if grants.mounts else []
     return [*grants.but(mounts=()).lines, *references]

@@ -1,4 +1,4 @@
-"""What a restart's dialog and its card both show."""
+"""Shows an agent's or a plugin's request to restart the sandbox, in its dialog and on its card."""
 
 from typing import Final
 
@@ -20,7 +20,7 @@ _MOST_NAMED: Final = 8
 
 
 def requested_grants_text(wish: Wish) -> str:
-    """A line for each. The folders come last, so that many of them cannot push the network out of sight."""
+    """List the grants, one a line. Folders come last, so that many cannot push the network out of sight."""
     added = (*wish.add.but(mounts=()).lines, *Grants(mounts=wish.add.mounts).lines)
     return (
         "\n".join(f"+ {reveal_invisible(line)}" for line in added)
@@ -39,7 +39,7 @@ def denial_field(prompt: Prompt) -> QLineEdit:
 
 class RestartRequestView(QWidget):
     def __init__(self, prompt: Prompt, *, seen_from_below: bool = False) -> None:
-        """The asker's words go at the far end, where they cannot push what changes out of sight."""
+        """Put the asker's reason at the far end, where it cannot push the changes out of sight."""
         super().__init__()
         assert prompt.wish
         self._pausing, self._paused = label(look="section"), Text(selectable=True)
@@ -59,11 +59,15 @@ class RestartRequestView(QWidget):
 
     def show_pauses(self, wish: Wish) -> None:
         self._pausing.setText(f"Pauses {wording.count(len(wish.pauses), 'run')}" if wish.pauses else "Pauses")
-        ends = f"\nEnds {wording.count(len(wish.ends), 'terminal')}: {_named(wish.ends)}" if wish.ends else ""
-        self._paused.put((_named(wish.pauses) or "No other run.") + ends)
+        ends = (
+            f"\nEnds {wording.count(len(wish.ends), 'terminal')}: {_quoted_titles(wish.ends)}"
+            if wish.ends
+            else ""
+        )
+        self._paused.put((_quoted_titles(wish.pauses) or "No other run.") + ends)
 
 
-def _named(titles: tuple[str, ...]) -> str:
+def _quoted_titles(titles: tuple[str, ...]) -> str:
     quoted = [f"“{isolated(wording.one_line(title, 60))}”" for title in titles[:_MOST_NAMED]]
     more = len(titles) - len(quoted)
     return ", ".join(quoted) + f" and {more:,} more" * bool(more)

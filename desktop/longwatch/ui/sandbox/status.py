@@ -1,4 +1,4 @@
-"""The status bar's word on the current chat's sandbox."""
+"""Describes a folder's sandbox, and shows that of the current chat in the status bar."""
 
 from collections.abc import Callable, Mapping
 from typing import Final, Literal, NamedTuple
@@ -37,7 +37,7 @@ class EngineStatus(NamedTuple):
 
 
 def engine_status(sandboxes: SandboxState, folder: str = "") -> EngineStatus:
-    """With no folder, that of one which has no grants."""
+    """Describe a folder's sandbox, or with no folder, that of one which has no grants."""
     engine = sandboxes.engine_of(folder)
     if sandboxes.engine is None:
         return EngineStatus("checking…", "Longwatch is finding out which engines work here.")
@@ -63,7 +63,7 @@ def engine_title(sandboxes: SandboxState, usual: str) -> str:
 
 
 def status_for_agent(usual: EngineStatus, agent: AgentInfo) -> EngineStatus:
-    """In a chat that an outside agent answers."""
+    """Describe the sandbox of a chat that an outside agent answers."""
     if agent.grants is None:
         meaning = "This agent is set to run directly on this computer, with your rights."
         return EngineStatus("not for this agent", meaning, "attention")
@@ -95,19 +95,19 @@ class SandboxStatusButton(QPushButton):
 
     def refresh(self) -> None:
         sandboxes, folder = self._state.sandboxes, self._options.folder
-        now, is_busy = engine_status(sandboxes, folder), folder in sandboxes.builds
+        status, is_busy = engine_status(sandboxes, folder), folder in sandboxes.builds
         network = sandboxes.has_network(folder)
-        if now.token == "muted" and sandboxes.engine and (agent := self._options.agent()):
-            now, network = status_for_agent(now, agent), network or agent.capabilities.own_shell
-        parts = [now.name]
+        if status.token == "muted" and sandboxes.engine and (agent := self._options.agent()):
+            status, network = status_for_agent(status, agent), network or agent.capabilities.own_shell
+        parts = [status.name]
         if is_busy or active_restarts(sandboxes, folder):
             parts.append("building…" if is_busy else "restarting…")
-        elif now.token == "muted" and sandboxes.engine:
+        elif status.token == "muted" and sandboxes.engine:
             parts.append("with network" if network else "no network")
         self.setAccessibleName(text := f"Sandbox: {', '.join(parts)}")
-        self.setText(text if now.token == "muted" else f" {text}")  # Qt leaves no gap after an icon.
-        self.setIcon(QIcon() if now.token == "muted" else icon(self._theme, now.icon, now.token))
-        self.setToolTip(tooltip(meaning := self._state.link.placed(now.meaning)))
+        self.setText(text if status.token == "muted" else f" {text}")  # Qt leaves no gap after an icon.
+        self.setIcon(QIcon() if status.token == "muted" else icon(self._theme, status.icon, status.token))
+        self.setToolTip(tooltip(meaning := self._state.link.placed(status.meaning)))
         self.setAccessibleDescription(meaning)
-        restyle(self, {"muted": "quiet", "attention": "attention", "bad": "danger"}[now.token])
+        restyle(self, {"muted": "quiet", "attention": "attention", "bad": "danger"}[status.token])
         self.setVisible(self._state.settings is not None)

@@ -62,21 +62,21 @@ class _ScheduleCard(Card):
         self._skipped = Text(look="attention")
         for line in (self._next, self._where, self._last, self._skipped):
             self.lines.addWidget(line)
-        self._on = Switch(theme, "Enable", self._turn)
-        self._edit = icon_button(icon(theme, "pencil"), "Edit", self._open)
+        self._switch = Switch(theme, "Enable", self._set_enabled)
+        self._edit = icon_button(icon(theme, "pencil"), "Edit", self._open_form)
         self._remove = icon_button(icon(theme, "trash-2"), "Remove", self._ask_to_remove)
-        self.offer(self._edit, self._remove, self._on)
+        self.offer(self._edit, self._remove, self._switch)
 
     def refresh(self, schedule: Schedule) -> None:
         self._schedule, options = schedule, schedule.options
         title = wording.one_line(schedule.text, 100)
         self.title.put(title)
-        for control, verb in ((self._on, "Enable"), (self._edit, "Edit"), (self._remove, "Remove")):
+        for control, verb in ((self._switch, "Enable"), (self._edit, "Edit"), (self._remove, "Remove")):
             control.setAccessibleName(f"{verb} {title}")
         self.glyph.change(*(("calendar-clock", "accent") if schedule.enabled else ("circle-pause", "muted")))
         self.detail.put(f"{schedule.when} · {schedule.zone.replace('_', ' ')}")
         self._next.put(
-            f"Next: {_moment(schedule.next_at, schedule.zone)}" if schedule.next_at else "Switched off"
+            f"Next: {_format_time(schedule.next_at, schedule.zone)}" if schedule.next_at else "Switched off"
         )
         folder = self._state.short_path(options.folder) if options.folder else "Scratch folder"
         usual = f"{folder}{' · worktree' * bool(options.isolated)} · {MODES[options.mode or Mode.ASK][0]}"
@@ -85,44 +85,44 @@ class _ScheduleCard(Card):
             control.setVisible(not schedule.plugin)
         skipped = wording.count(schedule.skipped, "firing")
         self._skipped.put(f"{skipped} skipped, as the last run had not ended" if schedule.skipped else "")
-        self._on.setChecked(schedule.enabled)
-        self._find_last_run()
+        self._switch.setChecked(schedule.enabled)
+        self._update_last_run()
 
-    def _find_last_run(self) -> None:
+    def _update_last_run(self) -> None:
         last = self._schedule.last_run
         if last is None:
             self._last.put("Has not fired yet")
         elif run := self._state.runs.get(last):
             self._lookups.cancel()
             self._looked_up = None
-            self._show_last(run)
+            self._show_last_run(run)
         elif last != self._looked_up and self._state.link_state is LinkState.CONNECTED:
             self._looked_up = last
-            self._lookups.start(self._look_up(last))
+            self._lookups.start(self._fetch_last_run(last))
 
-    async def _look_up(self, run: str) -> None:
+    async def _fetch_last_run(self, run: str) -> None:
         try:
-            self._show_last(await self._state.link.call(GetRun(run=run)))
+            self._show_last_run(await self._state.link.call(GetRun(run=run)))
         except UserError:
             if self._state.link_state is LinkState.CONNECTED:
-                self._show_last(None)
+                self._show_last_run(None)
             else:
                 self._looked_up = None
 
-    def _show_last(self, run: Run | None) -> None:
+    def _show_last_run(self, run: Run | None) -> None:
         fired = self._schedule.last_fired_at
-        parts = [f"Last: {_moment(fired, self._schedule.zone)}"] if fired else []
+        parts = [f"Last: {_format_time(fired, self._schedule.zone)}"] if fired else []
         parts.append(mark_of(run).meaning if run else "Its chat was deleted")
         failed = run is not None and run.status in (Status.FAILED, Status.INTERRUPTED)
         if run and run.detail and (failed or run.status is Status.SUSPENDED):
             parts.append(wording.one_line(run.detail, 200))
         self._last.put(" · ".join(parts), "bad" if failed else "muted")
 
-    def _turn(self, on: bool) -> None:
+    def _set_enabled(self, on: bool) -> None:
         request = EnableSchedule(schedule=self._schedule.id, enabled=on)
         self.activity.run("Saving…", self._state.link.call(request))
 
-    def _open(self) -> None:
+    def _open_form(self) -> None:
         old = self._schedule
         self._page.opened.emit(RunForm(self._theme, self._state, old.options, only_schedule=True, old=old))
 
@@ -133,6 +133,6 @@ class _ScheduleCard(Card):
         self.ask_then("Remove this schedule?", text, "Remove", self._state.link, request)
 
 
-def _moment(timestamp: float, zone: str) -> str:
+def _format_time(timestamp: float, zone: str) -> str:
     time = datetime.fromtimestamp(timestamp, ZoneInfo(zone)).replace(second=0)
     return wording.moment(time, datetime.now(time.tzinfo))

@@ -1,4 +1,4 @@
-"""The fields for when a schedule fires, over what they mean in words."""
+"""The fields for when a schedule fires: presets, the cron expression, and a preview of the next times."""
 
 import re
 from collections.abc import Mapping
@@ -36,12 +36,14 @@ WEEKDAYS: Final[Mapping[str, str]] = {
 DAYS: Final[Mapping[str, str]] = {str(day): f"on day {day}" for day in range(1, 29)} | {
     "L": "on the last day"
 }
-"""Only those that every month has."""
+"""The days that every month has."""
 
 _WEEKDAY_NUMBERS: Final = dict(zip("12345670", (*WEEKDAYS, "sun"), strict=True))
 
 
 class Timetable(NamedTuple):
+    """A cron expression that has a plain name, such as "Every day"."""
+
     repeat: Repeat
     hour: int = 9
     minute: int = 0
@@ -49,7 +51,7 @@ class Timetable(NamedTuple):
     day: str = "1"
 
     @classmethod
-    def of(cls, cron: str) -> "Timetable":
+    def from_cron(cls, cron: str) -> "Timetable":
         found = re.fullmatch(r"([0-5]?[0-9]) (\*|[01]?[0-9]|2[0-3]) (\S+) \* (\S+)", " ".join(cron.split()))
         if not found:
             return cls(Repeat.CUSTOM)
@@ -79,7 +81,7 @@ class Timetable(NamedTuple):
 
 
 def read_time(text: str) -> tuple[int, int]:
-    """The hour and the minute."""
+    """Parse a typed time of day into its hour and minute."""
     if found := re.fullmatch(r"([0-9]{1,2})(?:[:.]?([0-5][0-9]))? ?(?:([ap])m?)?", text.strip().lower()):
         hour, minute, half = int(found[1]), int(found[2] or 0), found[3]
         if half and 1 <= hour <= 12:
@@ -103,7 +105,7 @@ _FIRING: Final = (
 
 
 class TimingFields(Form):
-    """The cron text is what is saved. The presets write it, and follow it when it is typed."""
+    """Edits the cron expression that is saved. The presets write it, and follow it when it is typed."""
 
     def __init__(self, link: Link, cron: str, zone: str) -> None:
         super().__init__()
@@ -116,25 +118,25 @@ class TimingFields(Form):
         self._time = named(QLineEdit("09:00"), "Time of day")
         self._minute = named(QLineEdit("0"), "Minute of the hour")
         self._cron = QLineEdit(cron, placeholderText="min hour day month weekday")
-        self._zone = _Zones(zone)
-        self._words, self._times = Text(look="strong"), Text(look="muted")
+        self._zone = _ZoneChoice(zone)
+        self._description, self._times = Text(look="strong"), Text(look="muted")
         self._lay_out()
         for choice in (self._repeat, self._weekday, self._day):
-            choice.activated.connect(self._write_cron)
+            choice.activated.connect(self._cron_from_preset)
         for field in (self._time, self._minute):
-            field.textEdited.connect(self._write_cron)
-        self._cron.textEdited.connect(self._follow_cron)
-        self._zone.currentTextChanged.connect(self._preview)
-        self._follow_cron()
+            field.textEdited.connect(self._cron_from_preset)
+        self._cron.textEdited.connect(self._preset_from_cron)
+        self._zone.currentTextChanged.connect(self._start_preview)
+        self._preset_from_cron()
 
-    def timing(self) -> PreviewSchedule:
+    def read_timing(self) -> PreviewSchedule:
         try:
-            self._preset()
+            self._read_preset()
         except UserError as error:
             refuse(self._minute if self._repeat.value is Repeat.HOURLY else self._time, str(error))
         if not self._cron.text().strip():
             refuse(self._cron, "Give a cron expression, or choose how it repeats.")
-        return self._request()
+        return self._preview_request()
 
     def _lay_out(self) -> None:
         self._cron.setProperty("setup", "cron")
@@ -145,7 +147,7 @@ class TimingFields(Form):
             choice.setMinimumContentsLength(2)
             preset.setStretchFactor(choice, 1)
         self.add("Repeats", self._repeat, within=preset)
-        forecast, lines = QFrame(), stack(self._words, self._times, gap=GRID // 2)
+        forecast, lines = QFrame(), stack(self._description, self._times, gap=GRID // 2)
         forecast.setProperty("setup", "forecast")
         forecast.setLayout(lines)
         # An error is shorter than the times, and the form must not jump while someone types.
@@ -156,7 +158,7 @@ class TimingFields(Form):
             line.setStretchFactor(half, 1)
         self.add("Cron", self._cron, _FIRING, within=stack(line, forecast))
 
-    def _preset(self) -> Timetable | None:
+    def _read_preset(self) -> Timetable | None:
         table = Timetable(self._repeat.value, weekday=self._weekday.value, day=self._day.value)
         if table.repeat is Repeat.CUSTOM:
             return None
@@ -165,25 +167,25 @@ class TimingFields(Form):
         hour, minute = read_time(self._time.text())
         return table._replace(hour=hour, minute=minute)
 
-    def _write_cron(self) -> None:
+    def _cron_from_preset(self) -> None:
         with suppress(UserError):  # The preview says what is wrong.
-            if table := self._preset():
+            if table := self._read_preset():
                 self._cron.setText(table.cron)
-        self._show_preset()
-        self._preview()
+        self._show_preset_fields()
+        self._start_preview()
 
-    def _follow_cron(self) -> None:
-        table = Timetable.of(self._cron.text())
+    def _preset_from_cron(self) -> None:
+        table = Timetable.from_cron(self._cron.text())
         self._repeat.select(table.repeat)
         if table.repeat is not Repeat.CUSTOM:
             self._weekday.select(table.weekday)
             self._day.select(table.day)
             self._time.setText(f"{table.hour:02}:{table.minute:02}")
             self._minute.setText(str(table.minute))
-        self._show_preset()
-        self._preview()
+        self._show_preset_fields()
+        self._start_preview()
 
-    def _show_preset(self) -> None:
+    def _show_preset_fields(self) -> None:
         repeat = self._repeat.value
         self._weekday.setVisible(repeat is Repeat.WEEKLY)
         self._day.setVisible(repeat is Repeat.MONTHLY)
@@ -192,26 +194,26 @@ class TimingFields(Form):
         self._minute.setVisible(repeat is Repeat.HOURLY)
         self._time.setVisible(repeat not in (Repeat.HOURLY, Repeat.CUSTOM))
 
-    def _request(self) -> PreviewSchedule:
+    def _preview_request(self) -> PreviewSchedule:
         return PreviewSchedule(cron=self._cron.text(), zone=self._zone.zone or None)
 
-    def _preview(self) -> None:
+    def _start_preview(self) -> None:
         self._previews.cancel()
         self._previews.start(self._show_forecast())
 
     async def _show_forecast(self) -> None:
-        self._preset()
-        forecast = await self._link.call(self._request())
-        self._words.put(forecast.when, "strong")
+        self._read_preset()
+        forecast = await self._link.call(self._preview_request())
+        self._description.put(forecast.when, "strong")
         self._times.put("\n".join(forecast.times[:_SHOWN_TIMES]))
 
     def _show_error(self, message: str) -> None:
-        self._words.put(message, "bad")
+        self._description.put(message, "bad")
         self._times.put("")
 
 
-class _Zones(Choice[str]):
-    """Typing any part of a name narrows the list."""
+class _ZoneChoice(Choice[str]):
+    """Chooses a time zone. Typing any part of a name narrows the list."""
 
     def __init__(self, zone: str) -> None:
         self._zones = {name.replace("_", " ").lower(): name for name in sorted(available_timezones())}

@@ -1,4 +1,4 @@
-"""Quit, which stops the runtime. Closing the window does not."""
+"""Quit, which stops the runtime after confirming. Closing the window does not stop it."""
 
 import asyncio
 import contextlib
@@ -19,24 +19,24 @@ _PATIENCE_SECONDS: Final = 5
 
 
 async def quit_longwatch(frame: Frame, state: State) -> None:
-    """With no runtime to be reached, there is only the window to close. A host's is left to work on."""
+    """Stop the runtime and close the window. A remote or unreachable runtime is left alone."""
     if state.link.host:
         frame.leave()
         return
     with contextlib.suppress(UserError, TimeoutError):
         await asyncio.wait_for(state.link.call(Hello()), _PATIENCE_SECONDS)
-        if effects := _effects(state):
+        if effects := _describe_effects(state):
             dialog = _QuitDialog(frame, effects)
             if not await answer(dialog):
                 return
-            if not dialog.stops:
+            if not dialog.stops_runtime:
                 frame.close_with_dialogs()
                 return
         await asyncio.wait_for(state.link.call(StopRuntime()), _PATIENCE_SECONDS)
     frame.leave()
 
 
-def _effects(state: State) -> str:
+def _describe_effects(state: State) -> str:
     kinds = [run.kind for run in state.runs.values() if run.live]
     live = sum(kind not in ("command", "plugin", "terminal") for kind in kinds)
     schedules = sum(schedule.enabled for schedule in state.schedules)
@@ -57,13 +57,13 @@ class _QuitDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Quit Longwatch?")
         self.setMinimumWidth(105 * GRID)
-        self.stops = True
+        self.stops_runtime = True
         cancel, proceed = button("Cancel", self.reject), button("Quit", self.accept, "primary")
         buttons = row(spacing=2 * GRID)
         buttons.addStretch()
         offered = [cancel, proceed]
         if parent.isVisible():  # It is not, when Quit comes from the tray.
-            offered.insert(1, button("Close window only", self._close_only))
+            offered.insert(1, button("Close window only", self._close_window_only))
             effects += " If you only close the window, the work goes on."
         for each in offered:
             each.setAutoDefault(True)
@@ -76,6 +76,6 @@ class _QuitDialog(QDialog):
         proceed.setDefault(True)
         proceed.setFocus()
 
-    def _close_only(self) -> None:
-        self.stops = False
+    def _close_window_only(self) -> None:
+        self.stops_runtime = False
         self.accept()

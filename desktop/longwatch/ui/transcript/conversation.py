@@ -87,7 +87,7 @@ class Conversation(QObject):
         """Shared by the cards of that run's calls."""
         if run not in self._crews:
             self._crews[run] = CrewTracker(self, self.link, run)
-            self.runs_changed.connect(self._crews[run].look_in)
+            self.runs_changed.connect(self._crews[run].merge_runs)
         return self._crews[run]
 
     def release(self) -> None:

@@ -80,7 +80,11 @@ class TrayMenu(QMenu):
     def _prompt(self, prompt: Prompt) -> MenuEntry:
         facts = card_content(self._window.state, prompt, 0)
         worker = facts.run.assignment if facts.run else None
-        words = f"{worker.name}: {facts.asked or facts.detail}" if worker else f"{facts.detail} {facts.asked}"
+        words = (
+            f"{worker.name}: {facts.request_text or facts.detail}"
+            if worker
+            else f"{facts.detail} {facts.request_text}"
+        )
         text = _plain(f"Needs you: {words}")
         return MenuEntry(prompt.id, text, partial(self._window.errands.answer, prompt.id))
 

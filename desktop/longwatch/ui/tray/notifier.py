@@ -115,7 +115,9 @@ class DesktopNotifier(QObject):
         if not self._window.usher.is_showing(prompt.id):
             facts = card_content(self._state, prompt, 0)
             answer = partial(self._window.errands.answer, prompt.id)
-            self.announce(prompt.id, f"Needs you: {facts.title}", f"{facts.detail} {facts.asked}", answer)
+            self.announce(
+                prompt.id, f"Needs you: {facts.title}", f"{facts.detail} {facts.request_text}", answer
+            )
 
     def _restart_ended(self, restart: Restart) -> None:
         """One that a person asked for is reported where they asked."""

@@ -1,4 +1,4 @@
-"""Bars by day, stacked by model."""
+"""The usage chart: a bar for each day, stacked by model."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,7 @@ def spending_text(spent: Sequence[Spent]) -> str:
 
 
 def known_cost(spent: Sequence[Spent]) -> str:
-    """One unknown price does not hide the others."""
+    """Format the total of the known costs, noting if some are unknown."""
     known = sum(each.usage.cost or 0 for each in spent)
     if all(each.usage.cost is not None for each in spent):
         return wording.cost(known)
@@ -32,7 +32,7 @@ def known_cost(spent: Sequence[Spent]) -> str:
 
 
 class UsageChart(QWidget):
-    """The pointer or the arrow keys pick a day, whose figures stand above the bars."""
+    """Draws the bars. The pointer or the arrow keys pick a day, whose figures show above them."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
@@ -47,42 +47,44 @@ class UsageChart(QWidget):
         self._picked = 0
         self._plot = QRectF()
 
-    def put(self, spending: Spending, measure: Measure, tones: Mapping[str, str]) -> None:
-        """`tones` names a colour of the theme for each model, from the foot of a bar up."""
+    def show_spending(self, spending: Spending, measure: Measure, tones: Mapping[str, str]) -> None:
+        """Draw `spending`. `tones` names a theme colour for each model, from the foot of a bar up."""
         days: dict[date, list[Spent]] = {day: [] for day in spending.days}
         order = list(tones)
         for each in sorted(spending.spent, key=lambda each: order.index(each.model)):
             days[each.day].append(each)
         same_days = len(days) == len(self._days)
         self._days, self._measure, self._tones = list(days.items()), measure, tones
-        self._pick(self._picked if same_days else len(days) - 1)
+        self._pick_day(self._picked if same_days else len(days) - 1)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right):
-            self._pick(self._picked + (1 if event.key() == Qt.Key.Key_Right else -1))
+            self._pick_day(self._picked + (1 if event.key() == Qt.Key.Key_Right else -1))
         else:
             super().keyPressEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self._pick(int((event.position().x() - self._plot.left()) / (self._slot(0).width() or 1)))
+        self._pick_day(int((event.position().x() - self._plot.left()) / (self._day_rect(0).width() or 1)))
 
     def leaveEvent(self, event: QEvent) -> None:
-        self._pick(len(self._days) - 1)
+        self._pick_day(len(self._days) - 1)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         colours = self._theme.colours
-        highest = max((sum(self._amount(each.usage) for each in spent) for _, spent in self._days), default=0)
-        step = _round_step(max(highest / _MOST_LINES, 0.01 if self._measure == "cost" else 1))
+        highest = max(
+            (sum(self._measured_amount(each.usage) for each in spent) for _, spent in self._days), default=0
+        )
+        step = _round_axis_step(max(highest / _MOST_LINES, 0.01 if self._measure == "cost" else 1))
         marks = [step * line for line in range(max(math.ceil(highest / step), 1) + 1)]
         with QPainter(self) as painter:
             painter.setFont(self._theme.small)
             metrics = painter.fontMetrics()
-            left = max(metrics.horizontalAdvance(self._words(mark)) for mark in marks) + 2 * GRID
+            left = max(metrics.horizontalAdvance(self._format_amount(mark)) for mark in marks) + 2 * GRID
             self._plot = plot = QRectF(self.rect()).adjusted(left, 8 * GRID, 0, -metrics.height() - 2 * GRID)
             painter.setPen(QColor(colours.text))
             painter.drawText(QPointF(left, metrics.ascent()), self.accessibleDescription())
             painter.fillRect(
-                self._slot(self._picked), QColor(colours.selection if self.hasFocus() else colours.panel)
+                self._day_rect(self._picked), QColor(colours.selection if self.hasFocus() else colours.panel)
             )
             painter.setPen(QColor(colours.muted))
             for mark in marks:
@@ -90,27 +92,29 @@ class UsageChart(QWidget):
                 painter.fillRect(QRectF(left, y, plot.width(), 1), QColor(colours.line))
                 place = QRectF(0, y - 3 * GRID, left - 2 * GRID, 6 * GRID)
                 painter.drawText(
-                    place, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter, self._words(mark)
+                    place,
+                    Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter,
+                    self._format_amount(mark),
                 )
             self._paint_dates(painter)
             for index, (_, spent) in enumerate(self._days):
-                self._paint_bar(painter, self._slot(index), spent, plot.height() / marks[-1])
+                self._paint_bar(painter, self._day_rect(index), spent, plot.height() / marks[-1])
 
     def _paint_dates(self, painter: QPainter) -> None:
-        """Back from today, as many as have room."""
+        """Label as many days as have room, counting back from today."""
         metrics, free = painter.fontMetrics(), float(self.width())
-        every = math.ceil(metrics.horizontalAdvance("30 May" * 2) * 0.85 / (self._slot(0).width() or 1))
+        every = math.ceil(metrics.horizontalAdvance("30 May" * 2) * 0.85 / (self._day_rect(0).width() or 1))
         for index in range(len(self._days) - 1, -1, -max(every, 1)):
-            text = _short(self._days[index][0])
+            text = _short_date(self._days[index][0])
             width = metrics.horizontalAdvance(text)
-            start = min(self._slot(index).center().x() - width / 2, free - width)
+            start = min(self._day_rect(index).center().x() - width / 2, free - width)
             painter.drawText(QPointF(start, self.height() - metrics.descent() - 1), text)
 
     def _paint_bar(self, painter: QPainter, slot: QRectF, spent: Sequence[Spent], scale: float) -> None:
         width = max(round(min(slot.width() * 0.7, _WIDEST_BAR)), 1)
         left, top = round(slot.center().x() - width / 2), slot.bottom()
         for each in spent:
-            if amount := self._amount(each.usage):
+            if amount := self._measured_amount(each.usage):
                 height = max(round(amount * scale), 1)
                 top -= height
                 colour = QColor(vars(self._theme.colours)[self._tones[each.model]])
@@ -120,23 +124,23 @@ class UsageChart(QWidget):
             above = QRectF(slot.center().x() - 2 * GRID, top - 5 * GRID, 4 * GRID, 5 * GRID)
             painter.drawText(above, Qt.AlignmentFlag.AlignCenter, "?" if slot.width() > 2 * GRID else "·")
 
-    def _pick(self, index: int) -> None:
+    def _pick_day(self, index: int) -> None:
         if self._days:
             self._picked = min(max(index, 0), len(self._days) - 1)
             day, spent = self._days[self._picked]
             self.setAccessibleDescription(
-                f"{day:%a} {_short(day)}: {spending_text(spent) if spent else 'no usage'}"
+                f"{day:%a} {_short_date(day)}: {spending_text(spent) if spent else 'no usage'}"
             )
             self.update()
 
-    def _slot(self, index: int) -> QRectF:
+    def _day_rect(self, index: int) -> QRectF:
         width = self._plot.width() / max(len(self._days), 1)
         return QRectF(self._plot.left() + index * width, self._plot.top(), width, self._plot.height())
 
-    def _amount(self, usage: Usage) -> float:
+    def _measured_amount(self, usage: Usage) -> float:
         return usage.cost or 0 if self._measure == "cost" else usage.tokens
 
-    def _words(self, amount: float) -> str:
+    def _format_amount(self, amount: float) -> str:
         return wording.cost(amount) if self._measure == "cost" else bare_tokens(round(amount))
 
 
@@ -144,10 +148,10 @@ def bare_tokens(number: int) -> str:
     return wording.tokens(number).partition(" ")[0]
 
 
-def _round_step(least: float) -> float:
+def _round_axis_step(least: float) -> float:
     power = 10.0 ** math.floor(math.log10(least))
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
 
 
-def _short(day: date) -> str:
+def _short_date(day: date) -> str:
     return f"{day.day} {day:%b}"

@@ -20,7 +20,7 @@ from longwatch.ui.usage.chart import UsageChart, bare_tokens, known_cost, spendi
 
 _RANGES: Final = (7, 30, 90, 365)
 _TONES: Final = ("accent", "good", "attention", "bad")
-"""For the most used models. The others share one."""
+"""The colours of the most used models. The others share one."""
 
 
 class UsagePage(Page):
@@ -49,7 +49,7 @@ class UsagePage(Page):
         self._empty.hide()
         self._figures.hide()
         self._range.currentIndexChanged.connect(self._refresh)
-        self._measure.currentIndexChanged.connect(self._show)
+        self._measure.currentIndexChanged.connect(self._show_spending)
         state.usage_changed.connect(self._refresh)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -58,50 +58,50 @@ class UsagePage(Page):
     def _refresh(self) -> None:
         if self.isVisible():
             self.activity.cancel()
-            self.activity.run("Adding up…", self._fetch())
+            self.activity.run("Adding up…", self._fetch_spending())
 
-    async def _fetch(self) -> None:
+    async def _fetch_spending(self) -> None:
         spending = await self._link.call(GetSpending(days=self._range.currentData()))
         first, self._spending = self._spending is None, spending
         if first and spending.spent and not any(each.usage.cost for each in spending.spent):
             self._measure.setCurrentText("Tokens")  # A chart of cost would be bare.
-        self._show()
+        self._show_spending()
 
-    def _show(self) -> None:
+    def _show_spending(self) -> None:
         if not (spending := self._spending):
             return
         models = spending.by_model()
         tones = dict(zip(models, chain(_TONES, repeat("muted")), strict=False))
         self._total.put(spending_text(spending.spent) if models else "")
-        self._chart.put(spending, self._measure.currentData(), tones)
-        self._list(models, tones)
+        self._chart.show_spending(spending, self._measure.currentData(), tones)
+        self._fill_table(models, tones)
         self._empty.setVisible(not models)
         self._figures.setVisible(bool(models))
 
-    def _list(self, models: Mapping[str, Sequence[Spent]], tones: Mapping[str, str]) -> None:
+    def _fill_table(self, models: Mapping[str, Sequence[Spent]], tones: Mapping[str, str]) -> None:
         while (item := self._table.takeAt(0)) and (old := item.widget()):
             old.hide()
             old.deleteLater()
-        self._add_line(0, label("Model", "section"), ("Input", "Cached", "Output", "Cost"), "section")
+        self._add_table_row(0, label("Model", "section"), ("Input", "Cached", "Output", "Cost"), "section")
         for line, (model, spent) in enumerate(models.items(), 1):
-            self._add_line(line, _legend(model, tones[model]), _amounts(spent), "body")
+            self._add_table_row(line, _legend_entry(model, tones[model]), _table_cells(spent), "body")
         if len(models) > 1:
             everything = list(chain.from_iterable(models.values()))
-            self._add_line(len(models) + 1, label("Total", "strong"), _amounts(everything), "strong")
+            self._add_table_row(len(models) + 1, label("Total", "strong"), _table_cells(everything), "strong")
 
-    def _add_line(self, line: int, name: QWidget, cells: Sequence[str], look: LabelLook) -> None:
+    def _add_table_row(self, line: int, name: QWidget, cells: Sequence[str], look: LabelLook) -> None:
         self._table.addWidget(name, line, 0)
         for place, cell in enumerate(cells, 1):
             self._table.addWidget(label(cell, look), line, place, Qt.AlignmentFlag.AlignRight)
 
 
-def _amounts(spent: Sequence[Spent]) -> list[str]:
+def _table_cells(spent: Sequence[Spent]) -> list[str]:
     usage = sum((each.usage for each in spent), Usage())
     tokens = (usage.input_tokens, usage.cache_read_tokens, usage.output_tokens)
     return [*map(bare_tokens, tokens), known_cost(spent).removeprefix("cost ")]
 
 
-def _legend(model: str, tone: str) -> QWidget:
+def _legend_entry(model: str, tone: str) -> QWidget:
     swatch, name, legend = QLabel(), Line(model, cut=Qt.TextElideMode.ElideLeft), QWidget()
     swatch.setProperty("swatch", tone)
     swatch.setFixedSize(10, 10)
