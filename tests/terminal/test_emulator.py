@@ -40,7 +40,7 @@ def test_styles_and_answers():
     screen = fed(
         "\x1b[1;31ma\x1b[22;38;5;200;48:2::1:2:3m語\x1b[mc\x1b[6n\x1b[21t\x1b]52;c;?\x07", answers=answers
     )
-    assert screen.lines[0].row().spans == (
+    assert screen.lines[0].to_row().spans == (
         Span("a", 1, ink=1, look=Look.BOLD),
         Span("語", 2, ink=200, paper=RGB + 0x010203),
         Span("c", 1),
@@ -65,7 +65,7 @@ def test_any_output_gives_one_screen_however_it_is_cut_up(pieces, columns):
     screen = fed(whole, columns=columns)
     assert screen.sheet() == fed(*(bytes([byte]) for byte in whole), columns=columns).sheet()
     assert len(screen.lines) == 4
-    assert all(len(line.row().cells) <= columns for line in screen.lines)
+    assert all(len(line.to_row().cells) <= columns for line in screen.lines)
 
 
 def test_skipping_a_flood_changes_neither_the_screen_nor_the_count_of_lines():

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from longwatch.cli import stdin
-from longwatch.cli.invocation import asynchronous, connected, json_option, new_link, show, wants_json
+from longwatch.cli.invocation import async_json_command, connected, new_link, show, wants_json
 from longwatch.cli.options import (
     RunOptions,
     attach_option,
@@ -56,8 +56,7 @@ from longwatch.rpc.reconnecting_link import Link
 @chat_option
 @attach_option
 @work_options
-@json_option
-@asynchronous
+@async_json_command
 async def ask(text: str, chat: str | None, attach: tuple[Path, ...], **given: Any) -> None:
     """Run one turn. The reply goes to stdout and activity to stderr. TEXT may be a slash command.
 

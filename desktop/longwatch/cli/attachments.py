@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from longwatch.cli.invocation import asynchronous, connected, json_option, show
+from longwatch.cli.invocation import async_json_command, connected, show
 from longwatch.cli.output import remark
 from longwatch.core import wording
 from longwatch.core.attachments import check_count
@@ -20,8 +20,7 @@ from longwatch.rpc.reconnecting_link import Link
 
 @click.command()
 @click.argument("file", type=click.Path(readable=False, path_type=Path))
-@json_option
-@asynchronous
+@async_json_command
 async def extract(file: Path) -> None:
     """Print the text that a model would get for a file or a folder."""
     async with connected() as link, staged(link, [file]) as (attachment,):

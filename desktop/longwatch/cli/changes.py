@@ -7,7 +7,7 @@ from typing import Final, Literal
 import click
 
 from longwatch.cli import stdin
-from longwatch.cli.invocation import asynchronous, call, host, json_option, show, wants_json
+from longwatch.cli.invocation import async_json_command, call, host, show, wants_json
 from longwatch.cli.output import remark, write
 from longwatch.core import wording
 from longwatch.core.changes import OUT_OF_REACH, Rewrite, Scope
@@ -23,8 +23,7 @@ _paths_argument: Final = click.argument("paths", metavar="[PATH]...", nargs=-1)
 @click.command()
 @_run_argument
 @_paths_argument
-@json_option
-@asynchronous
+@async_json_command
 async def diff(run: str, paths: tuple[str, ...]) -> None:
     """Print a run's changes as a unified diff. A PATH starts in the run's folder."""
     scope = _build_scope(run, paths)
@@ -60,8 +59,7 @@ async def diff(run: str, paths: tuple[str, ...]) -> None:
 @_paths_argument
 @click.option("--yes", is_flag=True, help="Also what changed while something else was writing.")
 @click.option("--keep", metavar="PATH", multiple=True, help="Leave this file or folder as it is.")
-@json_option
-@asynchronous
+@async_json_command
 async def undo(run: str, paths: tuple[str, ...], yes: bool, keep: tuple[str, ...]) -> None:
     """Take back a run's changes, and keep later edits."""
     request = UndoChanges(scope=_build_scope(run, paths, keep), confirmed=yes)
@@ -78,8 +76,7 @@ async def undo(run: str, paths: tuple[str, ...], yes: bool, keep: tuple[str, ...
 @click.command()
 @_run_argument
 @_paths_argument
-@json_option
-@asynchronous
+@async_json_command
 async def redo(run: str, paths: tuple[str, ...]) -> None:
     """Undo the undo."""
     _report_rewrite(await call(RedoChanges(scope=_build_scope(run, paths))), "redo")

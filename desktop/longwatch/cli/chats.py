@@ -2,15 +2,14 @@
 
 import click
 
-from longwatch.cli.invocation import asynchronous, call, connected, json_option, show, show_table, wants_json
+from longwatch.cli.invocation import async_json_command, call, connected, show, show_table, wants_json
 from longwatch.cli.output import format_time
 from longwatch.rpc.methods.chats import ListChats, SearchChats
 from longwatch.rpc.reconnecting_link import read_whole_chat
 
 
 @click.group(invoke_without_command=True)
-@json_option
-@asynchronous
+@async_json_command
 async def chats() -> None:
     """List chats, the last used first, or search or export them."""
     if click.get_current_context().invoked_subcommand is None:
@@ -22,8 +21,7 @@ async def chats() -> None:
 @chats.command(context_settings={"ignore_unknown_options": True})  # The text may be such as `--force`.
 @click.argument("text", nargs=-1, required=True)
 @click.option("--limit", type=click.IntRange(1, 5000), default=100, show_default=True, help="The most chats.")
-@json_option
-@asynchronous
+@async_json_command
 async def search(text: tuple[str, ...], limit: int) -> None:
     """List the chats with a title or a message that holds all the words of TEXT."""
     found = await call(SearchChats(query=" ".join(text), limit=limit))
@@ -36,8 +34,7 @@ async def search(text: tuple[str, ...], limit: int) -> None:
 
 @chats.command()
 @click.argument("chat", metavar="ID")
-@json_option
-@asynchronous
+@async_json_command
 async def export(chat: str) -> None:
     """Print a chat as Markdown, or all of its events as JSON."""
     from longwatch.core.chat_export import chat_as_markdown

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import click
 from pydantic_core import to_jsonable_python
 
-from longwatch.cli.invocation import asynchronous, call, json_option, show
+from longwatch.cli.invocation import async_json_command, call, show
 from longwatch.cli.output import format_time
 from longwatch.cli.run_list import runs_as_tree
 from longwatch.core import wording
@@ -17,8 +17,7 @@ from longwatch.rpc.methods.crews import GetCrew, RetryStep
 
 @click.command()
 @click.argument("run", metavar="ID")
-@json_option
-@asynchronous
+@async_json_command
 async def crew(run: str) -> None:
     """Show the health, the workers and the messages of a run's crew."""
     found = await call(GetCrew(run=run))
@@ -44,8 +43,7 @@ async def crew(run: str) -> None:
 @click.command()
 @click.argument("run", metavar="ID")
 @click.argument("step", metavar="[STEP]", required=False)
-@json_option
-@asynchronous
+@async_json_command
 async def retry(run: str, step: str | None) -> None:
     """Do a workflow's failed step again, or each one, and print the id of the run that goes on."""
     sent = await call(RetryStep(run=run, step=step))

@@ -7,15 +7,7 @@ from typing import Final
 
 import click
 
-from longwatch.cli.invocation import (
-    advise,
-    asynchronous,
-    connected,
-    json_option,
-    runtime_location,
-    show,
-    wants_json,
-)
+from longwatch.cli.invocation import advise, async_json_command, connected, runtime_location, show, wants_json
 from longwatch.cli.output import remark
 from longwatch.core.doctor import Diagnosis, doctor_report
 from longwatch.core.errors import UserError
@@ -30,8 +22,7 @@ _TIMEOUT_SECONDS: Final = 30
 
 @click.command()
 @click.option("--fix", is_flag=True, help="Apply the fixes that it offers, then check again.")
-@json_option
-@asynchronous
+@async_json_command
 async def doctor(fix: bool) -> None:
     """Check the set-up. Exits with 1 if it finds an error."""
     paths = runtime_location()

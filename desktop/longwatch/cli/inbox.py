@@ -3,14 +3,7 @@
 import click
 
 from longwatch.cli import stdin
-from longwatch.cli.invocation import (
-    asynchronous,
-    call,
-    connected,
-    json_option,
-    show,
-    wants_json,
-)
+from longwatch.cli.invocation import async_json_command, call, connected, show, wants_json
 from longwatch.cli.output import remark
 from longwatch.cli.prompter import describe_prompt, how_to_answer, open_page
 from longwatch.cli.runs import say_if_suspended
@@ -21,8 +14,7 @@ from longwatch.rpc.methods.runs import GetRun
 
 
 @click.command()
-@json_option
-@asynchronous
+@async_json_command
 async def inbox() -> None:
     """List the prompts that wait for an answer."""
     async with connected() as link:
@@ -46,8 +38,7 @@ async def inbox() -> None:
 @click.argument("value", required=False)
 @click.option("--dismiss", is_flag=True, help="Close a plugin's prompt with no answer.")
 @click.option("--note", default="", help="With deny, or no to a restart: what to tell the model.")
-@json_option
-@asynchronous
+@async_json_command
 async def answer(prompt: str, value: str | None, dismiss: bool, note: str) -> None:
     """Answer a prompt: allow, always or deny; yes or no; an option's value; text; or a JSON object.
 

@@ -106,21 +106,21 @@ def command_prefix() -> str:
     return shlex.join(["longwatch", "--host", named.target]) if (named := host()) else "longwatch"
 
 
-def add_host_to_commands(text: str) -> str:
+def with_host_option(text: str) -> str:
     """Add our `--host` to each command that the text suggests."""
     return re.sub("(`|: )longwatch (?!--host)", lambda found: f"{found[1]}{command_prefix()} ", text)
 
 
 def advise(text: str) -> None:
     """Print advice on stderr, with our `--host` added to the commands that it suggests."""
-    remark(add_host_to_commands(text))
+    remark(with_host_option(text))
 
 
 def wants_json() -> bool:
     return _JSON in click.get_current_context().meta
 
 
-def asynchronous(command: Callable[P, Coroutine[object, object, None]]) -> Callable[P, None]:
+def async_command(command: Callable[P, Coroutine[object, object, None]]) -> Callable[P, None]:
     """Make a click callback of a coroutine. A UserError or OSError is printed, with exit status 1."""
 
     async def run_and_disconnect(*args: P.args, **kwargs: P.kwargs) -> None:
@@ -146,6 +146,11 @@ def asynchronous(command: Callable[P, Coroutine[object, object, None]]) -> Calla
             sys.exit(1)
 
     return run
+
+
+def async_json_command(command: Callable[P, Coroutine[object, object, None]]) -> Callable[P, None]:
+    """Like `async_command`, and give the command the `--json` option."""
+    return json_option(async_command(command))
 
 
 def new_link(

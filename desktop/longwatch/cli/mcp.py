@@ -10,16 +10,16 @@ import click
 
 from longwatch.cli import stdin
 from longwatch.cli.invocation import (
-    add_host_to_commands,
     advise,
-    asynchronous,
+    async_command,
+    async_json_command,
     call,
     connected,
     host,
-    json_option,
     show,
     show_table,
     wants_json,
+    with_host_option,
 )
 from longwatch.cli.options import absolute_path, current_folder, json_argument
 from longwatch.cli.output import remark
@@ -69,8 +69,7 @@ _LAST_LINES: Final = 3
     help="Give the servers only to chats in this folder (default: here).",
 )
 @click.option("--dry-run", is_flag=True, help="Show what would be imported, and change nothing.")
-@json_option
-@asynchronous
+@async_json_command
 async def import_servers(file: Path, folder: Path | None, dry_run: bool) -> None:
     """Import the servers in another app's config. With - for FILE, read stdin."""
     piped = str(file) == "-"
@@ -87,7 +86,7 @@ async def import_servers(file: Path, folder: Path | None, dry_run: bool) -> None
 
 @click.command("add", context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
 @click.argument("words", metavar="NAME URL | NAME -- COMMAND...", nargs=-1, required=True)
-@asynchronous
+@async_command
 async def add_server(words: tuple[str, ...]) -> None:
     """Add a server. It takes -e NAME=value, -H 'Name: value' and -t http|sse, as `claude mcp add` does."""
     line = f"longwatch mcp add {shlex.join(words)}"
@@ -116,7 +115,7 @@ def _candidate_lines(candidate: Candidate) -> list[str]:
     if candidate.status not in ("present", "repeated"):
         details = [*candidate.lines, *details]
     details += [
-        add_host_to_commands(f"It needs {each.title}. Run `longwatch mcp secret {each.secret}`.")
+        with_host_option(f"It needs {each.title}. Run `longwatch mcp secret {each.secret}`.")
         for each in candidate.wanted
     ]
     return [_HEADINGS[candidate.status].format(candidate.name), *(f"  {line}" for line in details)]
@@ -128,8 +127,7 @@ def mcp() -> None:
 
 
 @mcp.command("list")
-@json_option
-@asynchronous
+@async_json_command
 async def list_servers() -> None:
     """List the servers, once each has connected or failed."""
     servers = await call(ListServers(settled=True))
@@ -148,7 +146,7 @@ def _server_rows(server: ServerState) -> list[tuple[str, str, str]]:
 
 @mcp.command()
 @click.argument("server")
-@asynchronous
+@async_command
 async def remove(server: str) -> None:
     """Remove a server, with its secrets and its sign-in."""
     await call(ReadServerLog(server=server))  # It refuses an unknown name, and suggests the nearest.
@@ -158,8 +156,7 @@ async def remove(server: str) -> None:
 
 @mcp.command()
 @click.argument("server")
-@json_option
-@asynchronous
+@async_json_command
 async def restart(server: str) -> None:
     """Start a server again, and wait until it has connected."""
     await call(RestartServer(name=server))
@@ -168,8 +165,7 @@ async def restart(server: str) -> None:
 
 @mcp.command("sign-in")
 @click.argument("server")
-@json_option
-@asynchronous
+@async_json_command
 async def sign_in(server: str) -> None:
     """Sign in to a server in the browser, and wait until that is done."""
     async with connected() as link:
@@ -185,7 +181,7 @@ async def sign_in(server: str) -> None:
 
 @mcp.command("sign-out")
 @click.argument("server")
-@asynchronous
+@async_command
 async def sign_out(server: str) -> None:
     """Revoke and forget a server's tokens."""
     config = (await call(GetSettings())).config.mcp.get(server)
@@ -196,7 +192,7 @@ async def sign_out(server: str) -> None:
 
 @mcp.command()
 @click.argument("name")
-@asynchronous
+@async_command
 async def secret(name: str) -> None:
     """Store the value of ${secret:NAME}. It is read from stdin."""
     value = stdin.read_secret(f"{name} (not shown as you type): ").strip()
@@ -208,8 +204,7 @@ async def secret(name: str) -> None:
 
 @mcp.command()
 @click.argument("server")
-@json_option
-@asynchronous
+@async_json_command
 async def log(server: str) -> None:
     """Print what a server wrote to stderr or logged."""
     found = await call(ReadServerLog(server=server))
@@ -224,8 +219,7 @@ async def _show_once_connected(server: str) -> None:
 
 @mcp.command()
 @click.argument("server")
-@json_option
-@asynchronous
+@async_json_command
 async def tools(server: str) -> None:
     """List a server's tools."""
     found = await call(ListServerTools(server=server))
@@ -240,8 +234,7 @@ async def tools(server: str) -> None:
 @click.argument("server")
 @click.argument("tool")
 @json_argument
-@json_option
-@asynchronous
+@async_json_command
 async def call_tool(server: str, tool: str, arguments: JsonObject) -> None:
     """Call a tool with a JSON object of arguments."""
     request = CallServerTool(server=server, tool=tool, args=arguments, folder=current_folder())

@@ -6,7 +6,7 @@ from typing import get_args
 import click
 from pydantic_core import to_json
 
-from longwatch.cli.invocation import asynchronous, call, json_option, show, show_table, wants_json
+from longwatch.cli.invocation import async_json_command, call, show, show_table, wants_json
 from longwatch.cli.options import json_argument
 from longwatch.cli.output import remark
 from longwatch.cli.prompter import call_with_prompts
@@ -21,8 +21,7 @@ from longwatch.rpc.methods.runtime import Reload
 
 @click.command()
 @click.argument("scope", type=click.Choice(get_args(Scope)), required=False)
-@json_option
-@asynchronous
+@async_json_command
 async def reload(scope: Scope | None) -> None:
     """Read the set-up again, or one scope of it. Live runs go on."""
     lines = await call(Reload(scope=scope))
@@ -32,26 +31,23 @@ async def reload(scope: Scope | None) -> None:
 
 
 @click.group(invoke_without_command=True)
-@json_option
-@asynchronous
+@async_json_command
 async def plugins() -> None:
     """List the plugins, or switch one on or off."""
     if click.get_current_context().invoked_subcommand is None:
-        await _list_plugins()
+        await _show_plugins()
 
 
 @plugins.command("list")
-@json_option
-@asynchronous
+@async_json_command
 async def list_plugins() -> None:
     """List the plugins in the order of their hooks."""
-    await _list_plugins()
+    await _show_plugins()
 
 
 @plugins.command()
 @click.argument("name")
-@json_option
-@asynchronous
+@async_json_command
 async def enable(name: str) -> None:
     """Switch a plugin on, and wait until it has loaded."""
     plugin = await call(ConfigurePlugin(name=name, enabled=True))
@@ -62,8 +58,7 @@ async def enable(name: str) -> None:
 
 @plugins.command()
 @click.argument("name")
-@json_option
-@asynchronous
+@async_json_command
 async def disable(name: str) -> None:
     """Switch a plugin off."""
     plugin = await call(ConfigurePlugin(name=name, enabled=False))
@@ -71,28 +66,25 @@ async def disable(name: str) -> None:
 
 
 @click.group(invoke_without_command=True)
-@json_option
-@asynchronous
+@async_json_command
 async def actions() -> None:
     """List the plugins' actions, or call one."""
     if click.get_current_context().invoked_subcommand is None:
-        await _list_actions()
+        await _show_actions()
 
 
 @actions.command("list")
-@json_option
-@asynchronous
+@async_json_command
 async def list_actions() -> None:
     """List the actions, with their arguments."""
-    await _list_actions()
+    await _show_actions()
 
 
 @actions.command("call")
 @click.argument("name")
 @json_argument
 @click.option("--chat", metavar="ID", help="The chat that the action is told of.")
-@json_option
-@asynchronous
+@async_json_command
 async def call_action(name: str, arguments: JsonObject, chat: str | None) -> None:
     """Call the action NAME, such as deploy/status, with a JSON object of arguments."""
     result = await call_with_prompts(
@@ -102,7 +94,7 @@ async def call_action(name: str, arguments: JsonObject, chat: str | None) -> Non
     show(result, "\n".join(filter(None, (result.message, data))) or "Done.", data=True)
 
 
-async def _list_plugins() -> None:
+async def _show_plugins() -> None:
     found = await call(ListPlugins())
     rows = [
         (each.name, each.version, each.source, each.status, wording.one_line(each.description, 80))
@@ -114,7 +106,7 @@ async def _list_plugins() -> None:
             remark(f"{each.name}: {trouble}")
 
 
-async def _list_actions() -> None:
+async def _show_actions() -> None:
     found = await call(ListActions())
     rows = [
         (each.name, _argument_summary(each), wording.one_line(each.description or each.title, 80))

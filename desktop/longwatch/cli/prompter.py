@@ -16,12 +16,7 @@ from typing import Final, TypeVar
 from pydantic import JsonValue
 
 from longwatch.cli import stdin
-from longwatch.cli.invocation import (
-    advise,
-    command_prefix,
-    connected,
-    host,
-)
+from longwatch.cli.invocation import advise, command_prefix, connected, host
 from longwatch.cli.output import remark, write
 from longwatch.core import wording
 from longwatch.core.errors import UserError

@@ -11,11 +11,10 @@ from pydantic_core import to_jsonable_python
 from longwatch.cli import changes, crews
 from longwatch.cli.invocation import (
     advise,
-    asynchronous,
+    async_json_command,
     call,
     connected,
     host,
-    json_option,
     lowered_access,
     show,
     show_table,
@@ -69,8 +68,7 @@ from longwatch.system.remote_host import with_host_name
 @chat_option
 @attach_option
 @work_options
-@json_option
-@asynchronous
+@async_json_command
 async def start(
     text: str,
     workflow: str | None,
@@ -95,8 +93,7 @@ async def start(
 
 
 @click.group(invoke_without_command=True)
-@json_option
-@asynchronous
+@async_json_command
 async def runs() -> None:
     """List runs, newest first, or act on one."""
     if click.get_current_context().invoked_subcommand is None:
@@ -109,8 +106,7 @@ for command in (changes.diff, changes.undo, changes.redo, crews.crew, crews.retr
 
 @runs.command("show")
 @click.argument("run", metavar="ID")
-@json_option
-@asynchronous
+@async_json_command
 async def show_run(run: str) -> None:
     """Show a run, and of a terminal the output that is kept."""
     await _show_details(await _with_terminal_output(await call(rpc.GetRun(run=run))))
@@ -118,8 +114,7 @@ async def show_run(run: str) -> None:
 
 @runs.command()
 @click.argument("run", metavar="ID")
-@json_option
-@asynchronous
+@async_json_command
 async def wait(run: str) -> None:
     """Wait until a run has ended, and show it. The exit code is 0 if it completed."""
     await say_if_suspended(run)
@@ -130,8 +125,7 @@ async def wait(run: str) -> None:
 
 @runs.command()
 @click.argument("run", metavar="ID")
-@json_option
-@asynchronous
+@async_json_command
 async def suspend(run: str) -> None:
     """Put a run aside. Its current tool gets a few seconds to finish."""
     _show_status(await call(rpc.SuspendRun(run=run)))
@@ -141,8 +135,7 @@ async def suspend(run: str) -> None:
 @click.argument("run", metavar="[ID]", required=False)
 @click.option("--all", "every", is_flag=True, help="Resume every suspended run that is within its budget.")
 @limit_options
-@json_option
-@asynchronous
+@async_json_command
 async def resume(run: str | None, every: bool, **given: Any) -> None:
     """Go on with a suspended run, with a higher budget if it needs one."""
     if every == (run is not None):
@@ -164,8 +157,7 @@ async def resume(run: str | None, every: bool, **given: Any) -> None:
 
 @runs.command()
 @click.argument("run", metavar="ID")
-@json_option
-@asynchronous
+@async_json_command
 async def again(run: str) -> None:
     """Start a terminal or a plugin's run once more, from its beginning, and print the new run's id."""
     sent = await call(rpc.RunAgain(run=run))
@@ -175,8 +167,7 @@ async def again(run: str) -> None:
 @runs.command("set")
 @click.argument("run", metavar="ID")
 @limit_options
-@json_option
-@asynchronous
+@async_json_command
 async def set_limits(run: str, **given: Any) -> None:
     """Change the tool list or a budget of a run that has not ended."""
     async with connected() as link:
@@ -185,8 +176,7 @@ async def set_limits(run: str, **given: Any) -> None:
 
 @runs.command()
 @click.argument("run", metavar="ID")
-@json_option
-@asynchronous
+@async_json_command
 async def timeline(run: str) -> None:
     """List a run's steps, with their duration and cost."""
     steps = await call(rpc.GetTimeline(run=run))
@@ -195,8 +185,7 @@ async def timeline(run: str) -> None:
 
 @runs.command()
 @click.argument("run", metavar="ID")
-@json_option
-@asynchronous
+@async_json_command
 async def stop(run: str) -> None:
     """End a run and all that its tools started."""
     _show_status(await call(rpc.StopRun(run=run)))
@@ -207,8 +196,7 @@ async def stop(run: str) -> None:
 @click.argument("text")
 @click.option("--queue", "delivery", flag_value="queue", help="Send it once the run has completed.")
 @click.option("--interrupt", "delivery", flag_value="interrupt", help="Stop the run and send it now.")
-@json_option
-@asynchronous
+@async_json_command
 async def steer(run: str, text: str, delivery: str | None) -> None:
     """Give a run a message at its next step, or a worker that has ended a follow-up."""
     request = rpc.SteerRun(run=run, text=text, delivery=Delivery(delivery or Delivery.STEER))

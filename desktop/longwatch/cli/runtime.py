@@ -10,10 +10,10 @@ from typing import IO, Final, get_args
 import click
 
 from longwatch.cli.invocation import (
-    asynchronous,
+    async_command,
+    async_json_command,
     call,
     host,
-    json_option,
     lowered_access,
     runtime_location,
     show,
@@ -44,8 +44,7 @@ def runtime() -> None:
 @click.option(
     "--foreground", is_flag=True, help="Be the runtime, until it is stopped. For a service manager."
 )
-@json_option
-@asynchronous
+@async_json_command
 async def start(foreground: bool) -> None:
     """Start the runtime, unless it is running."""
     if not foreground:
@@ -60,8 +59,7 @@ async def start(foreground: bool) -> None:
 
 
 @runtime.command()
-@json_option
-@asynchronous
+@async_json_command
 async def stop() -> None:
     """Suspend the live runs and stop the runtime."""
     await _stop_and_wait(restart=False)
@@ -69,8 +67,7 @@ async def stop() -> None:
 
 
 @runtime.command()
-@json_option
-@asynchronous
+@async_json_command
 async def restart() -> None:
     """Replace the runtime. Live runs carry on in the new one."""
     await _stop_and_wait(restart=True)
@@ -78,8 +75,7 @@ async def restart() -> None:
 
 
 @runtime.command()
-@json_option
-@asynchronous
+@async_json_command
 async def status() -> None:
     """Say whether the runtime is running. This starts nothing."""
     greeting = None
@@ -90,7 +86,7 @@ async def status() -> None:
 
 
 @runtime.command()
-@asynchronous
+@async_command
 async def unlock() -> None:
     """Show the dialog that unlocks the system's keyring, and wait for it."""
     await call(UnlockKeyring())
@@ -105,7 +101,7 @@ async def unlock() -> None:
     default="always",
     help=f"When to start a runtime if there is none. With none to join, it exits with {NOT_RUNNING}.",
 )
-@asynchronous
+@async_command
 async def rpc(when: Start) -> None:
     """Join stdin and stdout to the runtime's socket: JSON-RPC 2.0, one message a line."""
     if (streams := await _open_streams(when)) and (access := lowered_access()):

@@ -7,7 +7,15 @@ from typing import Any, Final, get_args
 import click
 from pydantic import ValidationError
 
-from longwatch.cli.invocation import asynchronous, call, connected, host, json_option, show
+from longwatch.cli.invocation import (
+    async_command,
+    async_json_command,
+    call,
+    connected,
+    host,
+    json_option,
+    show,
+)
 from longwatch.cli.options import absolute_path, combine_options
 from longwatch.cli.output import remark
 from longwatch.core.errors import UserError
@@ -49,8 +57,7 @@ _grant_options: Final[Callable[[Any], Any]] = combine_options(
 
 @click.command()
 @_folder_option
-@json_option
-@asynchronous
+@async_json_command
 async def restart(folder: str) -> None:
     """Restart the container that the folder's commands run in."""
     folder = await _resolve_folder(folder)
@@ -59,8 +66,7 @@ async def restart(folder: str) -> None:
 
 @click.group(invoke_without_command=True)
 @_folder_option
-@json_option
-@asynchronous
+@async_json_command
 async def sandbox(folder: str) -> None:
     """Show the folder's sandbox, or change what it is granted."""
     if click.get_current_context().invoked_subcommand is None:
@@ -74,7 +80,7 @@ async def sandbox(folder: str) -> None:
 
 @sandbox.command()
 @_grant_options
-@asynchronous
+@async_command
 async def grant(folder: str, **named: Any) -> None:
     """Give the folder's sandbox more."""
     grants, folder = _parse_grants(**named), await _resolve_folder(folder)
@@ -83,7 +89,7 @@ async def grant(folder: str, **named: Any) -> None:
 
 @sandbox.command()
 @_grant_options
-@asynchronous
+@async_command
 async def withdraw(folder: str, **named: Any) -> None:
     """Take grants back."""
     grants, folder = _parse_grants(**named), await _resolve_folder(folder)

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from longwatch.cli.invocation import asynchronous, call, json_option, show, show_table
+from longwatch.cli.invocation import async_json_command, call, show, show_table
 from longwatch.cli.options import RunOptions, work_options
 from longwatch.cli.output import format_time
 from longwatch.core import wording
@@ -13,8 +13,7 @@ from longwatch.rpc.methods.schedules import EnableSchedule, ListSchedules, Remov
 
 
 @click.group(invoke_without_command=True)
-@json_option
-@asynchronous
+@async_json_command
 async def schedules() -> None:
     """List the scheduled jobs, or add, switch or remove one."""
     if click.get_current_context().invoked_subcommand is None:
@@ -28,8 +27,7 @@ async def schedules() -> None:
 @click.argument("text")
 @click.option("--zone", metavar="NAME", help="A time zone such as Europe/Oslo. Default: the runtime's.")
 @work_options
-@json_option
-@asynchronous
+@async_json_command
 async def add(cron: str, text: str, zone: str | None, **given: Any) -> None:
     """Run TEXT, a prompt or a slash command, at the times of CRON, such as '30 9 * * mon-fri'."""
     _show_schedule(
@@ -41,8 +39,7 @@ async def add(cron: str, text: str, zone: str | None, **given: Any) -> None:
 
 @schedules.command()
 @click.argument("schedule", metavar="ID")
-@json_option
-@asynchronous
+@async_json_command
 async def enable(schedule: str) -> None:
     """Switch a schedule on."""
     _show_schedule(await call(EnableSchedule(schedule=schedule, enabled=True)))
@@ -50,8 +47,7 @@ async def enable(schedule: str) -> None:
 
 @schedules.command()
 @click.argument("schedule", metavar="ID")
-@json_option
-@asynchronous
+@async_json_command
 async def disable(schedule: str) -> None:
     """Switch a schedule off."""
     _show_schedule(await call(EnableSchedule(schedule=schedule, enabled=False)))
@@ -59,8 +55,7 @@ async def disable(schedule: str) -> None:
 
 @schedules.command()
 @click.argument("schedule", metavar="ID")
-@json_option
-@asynchronous
+@async_json_command
 async def remove(schedule: str) -> None:
     """Remove a schedule. Its runs and their chats stay."""
     await call(RemoveSchedule(schedule=schedule))

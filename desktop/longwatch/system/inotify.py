@@ -28,7 +28,7 @@ def watch_limit() -> int:
 
 
 class Inotify:
-    """A watch fires once and is then gone, so a thousand new files in a folder cost one event."""
+    """Watches folders. A watch fires only once, so a thousand new files in a folder cost one event."""
 
     def __init__(self) -> None:
         self._descriptor = -1

@@ -29,10 +29,6 @@ if sys.platform == "win32":
         assert isinstance(loop, asyncio.ProactorEventLoop)
         return loop
 
-    async def listen(paths: Paths, accept: Accept) -> Callable[[], None]:
-        """Accept clients until the returned function is called."""
-        return await _listen_at(address(paths), accept)
-
     async def _listen_at(place: str, accept: Accept) -> Callable[[], None]:
         [server] = await _proactor_loop().start_serving_pipe(
             lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader(), accept), place
@@ -63,15 +59,11 @@ if sys.platform == "win32":
 else:
     from longwatch.system.socket_address import check_private
 
-    async def listen(paths: Paths, accept: Accept) -> Callable[[], None]:
-        """Accept clients until the returned function is called. The caller holds the data folder's lock."""
-        return await _listen_at(Path(address(paths)), accept)
-
     @contextlib.asynccontextmanager
     async def extra_socket(paths: Paths, accept: Accept) -> AsyncIterator[str]:
         """Listen on one more socket, as private as the runtime's, for the block. Yields its address."""
         socket = Path(address(paths)).with_name(f"{_EXTRA_PREFIX}{secrets.token_hex(4)}")
-        stop = await _listen_at(socket, accept)
+        stop = await _listen_at(str(socket), accept)
         try:
             yield str(socket)
         finally:
@@ -83,7 +75,8 @@ else:
         for socket in Path(address(paths)).parent.glob(f"{_EXTRA_PREFIX}*"):
             socket.unlink(missing_ok=True)
 
-    async def _listen_at(socket: Path, accept: Accept) -> Callable[[], None]:
+    async def _listen_at(place: str, accept: Accept) -> Callable[[], None]:
+        socket = Path(place)
         make_private_folder(socket.parent)
         check_private(socket.parent)
         socket.unlink(missing_ok=True)
@@ -99,6 +92,11 @@ else:
 
     async def connect_to_socket(place: str) -> Streams:
         return await asyncio.open_unix_connection(place)
+
+
+async def listen(paths: Paths, accept: Accept) -> Callable[[], None]:
+    """Accept clients until the returned function is called. The caller holds the data folder's lock."""
+    return await _listen_at(address(paths), accept)
 
 
 def relay_stdio(address: str) -> int:

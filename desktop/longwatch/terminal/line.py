@@ -40,19 +40,19 @@ class ScreenLine:
         return bool(self._cells)
 
     def write(self, column: int, cells: Sequence[str], pen: Pen) -> None:
-        self._splice(column, column + len(cells), cells, pen)
+        self._replace_cells(column, column + len(cells), cells, pen)
         self._one_character_cells &= isinstance(cells, str)
 
     def insert(self, column: int, count: int, pen: Pen, columns: int) -> None:
-        self._splice(column, column, " " * count, pen)
-        self._splice(columns, max(columns, len(self._cells)), "", pen)
+        self._replace_cells(column, column, " " * count, pen)
+        self._replace_cells(columns, max(columns, len(self._cells)), "", pen)
 
     def delete(self, column: int, count: int) -> None:
-        self._splice(column, column + count, "", PLAIN)
+        self._replace_cells(column, column + count, "", PLAIN)
 
     def erase_from(self, column: int, pen: Pen, columns: int) -> None:
         blanks = "" if pen == PLAIN else " " * (columns - column)
-        self._splice(column, max(column, len(self._cells)), blanks, pen)
+        self._replace_cells(column, max(column, len(self._cells)), blanks, pen)
         self.wrapped = False
 
     def add_combining_mark(self, column: int, mark: str) -> None:
@@ -65,9 +65,9 @@ class ScreenLine:
         cells, pens = self._cells, self._pens
         if self._one_character_cells and pens and pens.count(pens[0]) == len(pens):
             return Row((Span("".join(cells), len(cells), *pens[0]),), self.wrapped)
-        return Row(tuple(self._spans()), self.wrapped)
+        return Row(tuple(self._styled_spans()), self.wrapped)
 
-    def _splice(self, start: int, end: int, cells: Sequence[str], pen: Pen) -> None:
+    def _replace_cells(self, start: int, end: int, cells: Sequence[str], pen: Pen) -> None:
         if (short := start - len(self._cells)) > 0:
             if not cells:
                 return
@@ -79,7 +79,7 @@ class ScreenLine:
         self._cells[start:end] = cells
         self._pens[start:end] = [pen] * len(cells)
 
-    def _spans(self) -> Iterator[Span]:
+    def _styled_spans(self) -> Iterator[Span]:
         end = 0
         for pen, alike in groupby(self._pens):
             start, end = end, end + len([*alike])

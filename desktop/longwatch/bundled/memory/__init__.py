@@ -22,7 +22,7 @@ def add_notes_to_prompt(ctx: Context) -> str | None:
 
 
 def _ask_to_save(ctx: Context, name: str, text: str, all_chats: bool = False) -> str:
-    notes = _folder_for_new_note(ctx, all_chats=all_chats)
+    notes = _target_folder(ctx, all_chats=all_chats)
     return f"{'Replace' if notes.find(name) else 'Save'} the note “{name[:60]}” for {notes.scope}?"
 
 
@@ -31,7 +31,7 @@ def memory_save(ctx: Context, name: str, text: str, all_chats: bool = False) -> 
     """Save a lasting fact for this project's later chats, or all_chats. Replaces the note of that name."""
     if masked(ctx, f"{name}\n{text}") != f"{name}\n{text}":
         raise PluginError("That holds a secret, so it was not saved. Note where the secret is kept instead.")
-    note = _folder_for_new_note(ctx, all_chats=all_chats).save(name, text)
+    note = _target_folder(ctx, all_chats=all_chats).save(name, text)
     return f"Saved {note.name} for {note.scope}."
 
 
@@ -73,7 +73,7 @@ async def memory(
         case "list":
             return _list_notes(ctx)
         case "add":
-            return await _add_note(ctx, _folder_for_new_note(ctx, all_chats=all_chats), name)
+            return await _add_note(ctx, _target_folder(ctx, all_chats=all_chats), name)
     if name:
         found: tuple[NoteFolder, MemoryNote] | None = _find_note(ctx, name, all_chats=all_chats)
     else:
@@ -98,13 +98,13 @@ async def edit(ctx: Context) -> str:
 @plugin.action(title="Add a note")
 async def add(ctx: Context) -> str:
     """Write something for the agent to know in this project."""
-    return await _add_note(ctx, _folder_for_new_note(ctx, all_chats=False), "")
+    return await _add_note(ctx, _target_folder(ctx, all_chats=False), "")
 
 
 @plugin.action(title="Add a note for all chats")
 async def add_for_all(ctx: Context) -> str:
     """Write something for the agent to know in every chat."""
-    return await _add_note(ctx, _folder_for_new_note(ctx, all_chats=True), "")
+    return await _add_note(ctx, _target_folder(ctx, all_chats=True), "")
 
 
 @plugin.action(title="Move a note")
@@ -127,7 +127,7 @@ async def delete(ctx: Context) -> str:
     )
 
 
-def _folder_for_new_note(ctx: Context, *, all_chats: bool) -> NoteFolder:
+def _target_folder(ctx: Context, *, all_chats: bool) -> NoteFolder:
     """Return where a new note goes. Outside any chat there is no project to give it to."""
     top = ctx.config_folder / "memory"
     if all_chats or not ctx.folder:
@@ -143,7 +143,7 @@ def _folder_for_new_note(ctx: Context, *, all_chats: bool) -> NoteFolder:
 
 def _visible_folders(ctx: Context) -> list[NoteFolder]:
     """Return the notes that this chat's model is shown, its project's first."""
-    return [_folder_for_new_note(ctx, all_chats=each) for each in ((False, True) if ctx.chat else (True,))]
+    return [_target_folder(ctx, all_chats=each) for each in ((False, True) if ctx.chat else (True,))]
 
 
 def _all_folders(ctx: Context) -> list[NoteFolder]:
@@ -153,8 +153,8 @@ def _all_folders(ctx: Context) -> list[NoteFolder]:
 
 
 def _find_note(ctx: Context, name: str, *, all_chats: bool = False) -> tuple[NoteFolder, MemoryNote]:
-    here = _folder_for_new_note(ctx, all_chats=all_chats)
-    notes = here if here.find(name) else _folder_for_new_note(ctx, all_chats=True)
+    here = _target_folder(ctx, all_chats=all_chats)
+    notes = here if here.find(name) else _target_folder(ctx, all_chats=True)
     return notes, notes.get(name)
 
 

@@ -15,17 +15,8 @@ from longwatch.bundled.shell_parser import TooComplex, parse_commands, word_to_p
 from longwatch.plugin import Context, ToolCall
 
 _AT_HOME: Final = (
-    *(
-        ".env",
-        ".netrc",
-        ".pgpass",
-        ".pypirc",
-        ".npmrc",
-        ".git-credentials",
-        ".vault-token",
-        ".aws/credentials",
-    ),
-    *(".docker/config.json", ".kube/config", ".config/gh/hosts.yml", ".cargo/credentials.toml"),
+    *(".env", ".netrc", ".pgpass", ".pypirc", ".npmrc", ".git-credentials", ".vault-token", ".kube/config"),
+    *(".aws/credentials", ".docker/config.json", ".config/gh/hosts.yml", ".cargo/credentials.toml"),
 )
 _ABOVE: Final = (".env", ".env.local", ".envrc", ".env.example")
 _SYSTEM: Final = re.compile(r"/(bin|boot|dev|etc|lib\w*|nix|proc|run|sbin|snap|sys|usr|System|Library)(/|$)")

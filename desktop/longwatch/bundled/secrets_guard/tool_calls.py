@@ -23,18 +23,8 @@ _MOST_NAMED: Final = 5
 _TEXTS_FOLLOWED: Final = 200
 # Arguments that hold words, where others may hold paths.
 _PROSE: Final = frozenset(
-    {
-        "body",
-        "content",
-        "description",
-        "exclude",
-        "excludePatterns",
-        "message",
-        "pattern",
-        "query",
-        "questions",
-    }
-    | {"text", "title"}
+    {"body", "content", "description", "message", "questions", "text", "title"}
+    | {"exclude", "excludePatterns", "pattern", "query"}
 )
 
 
