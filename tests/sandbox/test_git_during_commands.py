@@ -11,7 +11,7 @@ import pytest
 from longwatch.core.changes import Scope
 from longwatch.rpc.methods.changes import UndoChanges
 from tests.sandbox.test_engines import git, plant
-from tests.sandbox.test_git_guard import Agent, commit, identity, repository, use_git  # noqa: F401, RUF100
+from tests.sandbox.test_git_guard import Agent, commit, identity, repository, use_git  # noqa: F401
 from tests.support.needs import needs
 from tests.support.scripted_model import say, shell
 

@@ -3,11 +3,11 @@
 from tests.runtime.test_locked_journal import locked
 from tests.support.scripted_model import call, hang, run_out, say, stop_with, together
 from tests.support.waiting import until
-from tests.ui.transcript.test_during_a_run import window  # noqa: F401, RUF100
+from tests.ui.transcript.test_during_a_run import window  # noqa: F401
 from tests.ui.transcript.test_view import said
 
 
-async def test_unfinished_replies_a_lock_and_a_missing_folder_are_each_told(window, warm, model):  # noqa: F811, RUF100
+async def test_unfinished_replies_a_lock_and_a_missing_folder_are_each_told(window, warm, model):  # noqa: F811
     model.script(run_out("The first"), say(""), stop_with("content_filter", "Then"), say(""))
     run = await warm.ask("Explain it")
     window.main.open_chat(run.chat)
