@@ -20,9 +20,9 @@ _READ: Final = f"""IFS= read -r {_VARIABLE}; exec </dev/null; {_VARIABLE}=$(prin
 
 
 @contextlib.contextmanager
-def prelude_on_stdin(place: CommandRunner, prelude: str, line: str) -> Iterator[tuple[str, int]]:
+def prelude_on_stdin(runner: CommandRunner, prelude: str, line: str) -> Iterator[tuple[str, int]]:
     """Yield the line to run and its stdin. Unlike a variable, a pipe leaves no trace in /proc."""
-    if not prelude or place.shell("")[0] == "powershell":  # A prelude is POSIX code.
+    if not prelude or runner.shell("")[0] == "powershell":  # A prelude is POSIX code.
         yield line, subprocess.DEVNULL
         return
     read_end, write_end = os.pipe()
@@ -57,7 +57,7 @@ _UNATTENDED: Final = {
 
 
 async def run_line(
-    place: CommandRunner,
+    runner: CommandRunner,
     line: str,
     folder: Path,
     environment: Mapping[str, str],
@@ -72,10 +72,10 @@ async def run_line(
     pump = threading.Thread(target=_pump, args=(read_end, on_output), daemon=True)
     pump.start()
     try:
-        with io.FileIO(write_end, "w") as ours, prelude_on_stdin(place, prelude, line) as (line, stdin):
+        with io.FileIO(write_end, "w") as ours, prelude_on_stdin(runner, prelude, line) as (line, stdin):
             variables = {**_UNATTENDED, **environment}
-            launch = Launch(place.shell(line), folder, variables, stdin, write_end, listener=listener)
-            async with place.spawn(launch) as shell:
+            launch = Launch(runner.shell(line), folder, variables, stdin, write_end, listener=listener)
+            async with runner.spawn(launch) as shell:
                 ours.close()
                 return await shell.wait()
     finally:

@@ -7,20 +7,17 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Final
 
 from longwatch.core.errors import UserError
-from longwatch.core.sandbox import CONTAINER_ENGINES, Engine, Grants
+from longwatch.core.sandbox import Grants
 from longwatch.sandbox.boundary import Boundary, Mount, Reach, why_forbidden
-from longwatch.sandbox.engines.container import scripts
-from longwatch.sandbox.engines.protocol import Layout
 from longwatch.sandbox.state_dir import StateDir
 from longwatch.system.children import Children
 from longwatch.system.files import make_private_folder
-from longwatch.system.launch import own_command
 from longwatch.system.paths import Paths, real_path
 
 _OURS: Final = Path("/sandbox")
@@ -137,39 +134,24 @@ def _write_in_place(file: Path, content: bytes) -> None:
         file.write_bytes(content)
 
 
-_BRIDGE_SOCKET: Final = HOME.with_name("bridge")
-
-
-def bridge_command(engine: Engine, socket: Path) -> Sequence[str]:
-    """What joins its stdio to that socket, from where a guest runs."""
-    if engine in CONTAINER_ENGINES:
-        return ["/bin/sh", "-c", scripts.CALL]
-    return own_command("--bridge", str(socket if engine == "none" else _BRIDGE_SOCKET))
-
-
 @dataclass(frozen=True)
 class OutsideAgent:
     login: Sequence[str]
     """What it may change. Those in the user's home are also in its own."""
     bridge: Path | None
 
-    def at_own_paths(self, paths: Paths) -> list[Mount]:
+    def login_mounts(self, paths: Paths) -> list[Mount]:
         return [Mount(place, Reach.WRITE, real) for place, real in self._logins(paths)]
 
-    @property
-    def socket(self) -> list[Mount]:
-        return [Mount(_BRIDGE_SOCKET, Reach.READ, self.bridge)] if self.bridge else []
-
-    def moved_into(self, layout: Layout, paths: Paths) -> Layout:
-        """Not into the folder's own home, where any command could leave something for it to load."""
-        others = (mount for mount in layout.mounts if mount.target != HOME)
-        return replace(layout, mounts=(*others, *self._home(paths)))
-
-    def _home(self, paths: Paths) -> Iterator[Mount]:
-        yield Mount(HOME, Reach.WRITE, fresh=True)
-        for place, real in self._logins(paths):
-            if place.is_relative_to(Path.home()):
-                yield Mount(HOME / place.relative_to(Path.home()), Reach.WRITE, real)
+    def with_own_home(self, mounts: Sequence[Mount], paths: Paths) -> tuple[Mount, ...]:
+        """Replace the folder's home, where a command could leave something for the agent to load."""
+        logins = (
+            Mount(HOME / place.relative_to(Path.home()), Reach.WRITE, real)
+            for place, real in self._logins(paths)
+            if place.is_relative_to(Path.home())
+        )
+        others = (mount for mount in mounts if mount.target != HOME)
+        return (*others, Mount(HOME, Reach.WRITE, fresh=True), *logins)
 
     def _logins(self, paths: Paths) -> Iterator[tuple[Path, Path]]:
         for written in sorted(self.login):

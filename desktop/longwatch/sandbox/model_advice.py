@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
-from longwatch.core.sandbox import CONTAINER_ENGINES, Engine
+from longwatch.sandbox.engines.protocol import SandboxEngine
 
 _OFFLINE: Final = re.compile(
     r"could not resolve|failure (in name resolution|resolving)|name or service not known|bad address"
@@ -27,7 +27,7 @@ _LEADS_OUT: Final = re.compile(r"(?<![\w./])(?:/[\w.]|~/|\$\{?HOME|\.\./)")
 
 @dataclass(frozen=True)
 class SandboxInfo:
-    engine: Engine
+    engine: SandboxEngine
     folder: Path
     network: bool
     references: tuple[str, ...]
@@ -41,9 +41,9 @@ class SandboxInfo:
         lines = [f"Reference folders, read-only: {', '.join(self.references)}"] if self.references else []
         if self.lost:
             lines.append("The sandbox has stopped working, so the user is asked before each command.")
-        if self.engine == "none":
+        if not self.engine.confines:
             return "\n".join(lines)
-        where = "a Linux container" if self.engine in CONTAINER_ENGINES else "a sandbox"
+        where = "a Linux container" if self.engine.has_own_programs else "a sandbox"
         opening = (
             f"Commands run in {where} with {'the' if self.network else 'no'} network. "
             "They can write only to the folder, /tmp and a HOME of their own, and see none of the user's "
@@ -54,11 +54,11 @@ class SandboxInfo:
     @property
     def ports(self) -> str:
         """Who can reach a server that a command starts, unless everyone can."""
-        if self.engine == "none" or self.network:
+        if not self.engine.confines or self.network:
             return ""
         among_commands = (
             "Your commands share one localhost, but the user's browser cannot reach a server on it."
-            if self.engine in CONTAINER_ENGINES
+            if self.engine.needs_restart
             else "Each command has a localhost of its own, so neither another command nor the user's browser "
             "can reach its server. To try a server, start it with & and call it in the same command."
         )
@@ -67,14 +67,14 @@ class SandboxInfo:
 
     def cautions(self, command: str) -> Iterator[str]:
         """What a command may seem to have done, but has not."""
-        if self.engine != "none" and _SENDS_HOME.search(command):
+        if self.engine.confines and _SENDS_HOME.search(command):
             yield (
                 "~ is the sandbox's own home, not the user's. The user cannot see files there, and they are "
                 "deleted later. Keep the user's files in the folder, and say where they should go."
             )
 
     def advice(self, command: str, output: str) -> Iterator[str]:
-        if self.engine == "none":
+        if not self.engine.confines:
             return
         if not self.network and _OFFLINE.search(output):
             is_local = _LOOPBACK.search(f"{command} {output}")

@@ -9,17 +9,14 @@ from pathlib import Path
 
 from longwatch.core.config import Config, Sandbox
 from longwatch.core.errors import UserError
-from longwatch.core.sandbox import CONTAINER_ENGINES, Engine, FolderSandbox, Grants, SandboxState
-from longwatch.sandbox import toolchains
+from longwatch.core.sandbox import FolderSandbox, Grants, SandboxState
 from longwatch.sandbox.boundary import Boundary, Mount, Reach, why_forbidden
-from longwatch.sandbox.engines.bubblewrap import BubblewrapRunner
 from longwatch.sandbox.engines.container.images import BuildLogs
-from longwatch.sandbox.engines.host import HostRunner
-from longwatch.sandbox.engines.protocol import CommandRunner, Layout
+from longwatch.sandbox.engines.host import NO_SANDBOX, HostRunner
+from longwatch.sandbox.engines.protocol import CommandRunner, Layout, SandboxEngine
 from longwatch.sandbox.engines.registry import EngineChoice, EngineRegistry
 from longwatch.sandbox.environment import (
     OutsideAgent,
-    accounts_mount,
     mounts_and_variables,
     write_identity_files,
 )
@@ -36,7 +33,7 @@ from longwatch.system.paths import Paths, real_path
 
 @dataclass(frozen=True)
 class OpenSandbox:
-    place: CommandRunner
+    runner: CommandRunner
     area: WritableArea
     """For `GitGuard.watching`, around the command."""
 
@@ -60,7 +57,7 @@ class Sandboxes:
         self._login_shell = login_shell
         self.paths = paths
         self._on_change = on_change
-        self._choices: dict[str, EngineChoice] = {"none": EngineChoice("none")}
+        self._choices: dict[str, EngineChoice] = {"none": EngineChoice(NO_SANDBOX)}
         self._introduced: set[Path] = set()
         self._is_stale = False
         self._announced: SandboxState | None = None
@@ -72,11 +69,11 @@ class Sandboxes:
 
     @property
     def state(self) -> SandboxState:
-        config = self.config
+        config, container = self.config, self._container_engine
         choice = self._choices.get(config.engine)
         return SandboxState(
-            engine=choice and choice.engine,
-            container_engine=self._container_engine,
+            engine=choice.engine.name if choice else None,
+            container_engine=container.name if container else None,
             problem=choice.problem if choice else "",
             lost=bool(self._lost),
             network=config.network,
@@ -89,7 +86,7 @@ class Sandboxes:
     def confines(self) -> bool:
         """Whether the boundary holds. It does until the engine is known, and when the sandbox is lost."""
         choice = self._choices.get(self.config.engine)
-        return choice is None or choice.engine != "none" or choice.lost
+        return choice is None or choice.engine.confines or choice.lost
 
     def announce(self) -> None:
         if (state := self.state) != self._announced:
@@ -105,37 +102,36 @@ class Sandboxes:
         """An engine that was named and did not work is tried again each time."""
         wanted = self.config.engine
         choice = self._choices.get(wanted)
-        is_gone = choice and choice.engine == "bubblewrap" and not Path(self.engines.bubblewrap).exists()
+        is_gone = choice and choice.engine.was_uninstalled()
         if choice is None or self._is_stale or is_gone or (choice.problem and wanted != "auto"):
             self._is_stale = False
             choice = self._choices[wanted] = await self.engines.choose(None if wanted == "auto" else wanted)
-            if choice.engine == "bubblewrap" and any(
-                each.grants.container for each in self._records.folders()
-            ):
+            moved = (each.grants.container for each in self._records.folders())
+            if choice.engine.can_move_to_container and any(moved):
                 with contextlib.suppress(UserError):
                     await self.engines.container_engine()
             self.announce()
         return choice
 
-    async def retry(self) -> None:
+    async def retry_if_lost(self) -> None:
         """Look again for a sandbox that was lost, which the user may have fixed."""
         self._is_stale |= bool(self._lost)
         await self.choose()
 
-    def forget(self) -> None:
+    def invalidate(self) -> None:
         """The user may have installed or broken an engine, or told git a new name."""
         self._introduced.clear()
         self._is_stale = True
 
-    async def engine_of(self, sandbox: FolderSandbox) -> Engine:
+    async def engine_of(self, sandbox: FolderSandbox) -> SandboxEngine:
         choice = await self.choose()
-        if choice.problem and choice.engine != "none":
+        if choice.problem and choice.engine.confines:
             raise UserError(choice.problem)
-        if choice.engine != "bubblewrap" or not sandbox.grants.container:
+        if not (choice.engine.can_move_to_container and sandbox.grants.container):
             return choice.engine
         return self._container_engine or await self.engines.container_engine()
 
-    async def situation(self, folder: Path, *, may_ask: bool = False) -> SandboxInfo:
+    async def describe(self, folder: Path, *, may_ask: bool = False) -> SandboxInfo:
         sandbox = self._records.of(folder)
         engine = await self.engine_of(sandbox)
         references = tuple(map(str, self._references(sandbox)))
@@ -144,8 +140,13 @@ class Sandboxes:
     async def can_watch(self, folder: Path) -> bool:
         """Whether the folder's commands can be started with a listener for their writes."""
         with contextlib.suppress(UserError):  # The command itself will say why there is no sandbox.
-            return await self.engine_of(self._records.of(folder)) == "bubblewrap" and self.engines.sees_writes
+            return (await self.engine_of(self._records.of(folder))).watches_writes
         return False
+
+    def needs_restart(self, folder: str) -> bool:
+        """Whether a change to the folder's grants replaces a running sandbox."""
+        name = self.state.engine_of(folder)
+        return name is not None and self.engines[name].needs_restart
 
     def has_network(self, folder: Path) -> bool:
         return not self.confines or self._has_network(self._records.of(folder))
@@ -166,13 +167,13 @@ class Sandboxes:
         *,
         also: Sequence[Path] = (),
         programs: Sequence[Path] = (),
-        guest: OutsideAgent | None = None,
+        agent: OutsideAgent | None = None,
     ) -> OpenSandbox:
         """`also` are to be readable, and `programs` are folders to treat like those on the PATH."""
         sandbox = self._records.of(folder)
-        if guest:
+        if agent:
             sandbox = sandbox.but(grants=sandbox.grants | Grants(network=True))
-        return await self.open_as(sandbox, also=also, programs=programs, guest=guest)
+        return await self.open_as(sandbox, also=also, programs=programs, agent=agent)
 
     async def open_host(self) -> OpenSandbox:
         """No sandbox at all."""
@@ -184,7 +185,7 @@ class Sandboxes:
         *,
         also: Sequence[Path] = (),
         programs: Sequence[Path] = (),
-        guest: OutsideAgent | None = None,
+        agent: OutsideAgent | None = None,
     ) -> OpenSandbox:
         """With these grants, whether or not they are in force. Builds and starts what that takes."""
         engine = await self.engine_of(sandbox)
@@ -192,45 +193,35 @@ class Sandboxes:
             raise UserError(self._lost)
         folder, path = Path(sandbox.folder), await self._login_shell.path()
         host = HostRunner(self._children, path)
-        if engine == "none":
+        if not engine.confines:
             return OpenSandbox(host, WritableArea())
         skills = [real_path(self.paths.skills)] if self.paths.skills.exists() else []
         readable = [Mount(each, Reach.READ, real_path(each)) for each in (*also, *skills) if each.exists()]
-        if engine == "bubblewrap":
-            readable += toolchains.mounts(":".join([path, *map(str, programs)]), folder, self.paths)
+        readable += engine.program_mounts(":".join([path, *map(str, programs)]), folder)
         try:
-            boundary = self._boundary(sandbox, readable + (guest.at_own_paths(self.paths) if guest else []))
+            boundary = self._boundary(sandbox, readable + (agent.login_mounts(self.paths) if agent else []))
             layout, area = await self._layout(sandbox, boundary), WritableArea.of(boundary)
-            layout = guest.moved_into(layout, self.paths) if guest else layout
-            if engine == "bubblewrap":
-                brought = guest.socket if guest else ()
-                layout = dataclasses.replace(
-                    layout,
-                    mounts=(*layout.mounts, accounts_mount(StateDir(self.paths, folder)), *brought),
-                    environment={**toolchains.variables(), **layout.environment},
-                )
-                return OpenSandbox(BubblewrapRunner(self.engines.bubblewrap, host, layout), area)
+            if agent:
+                layout = dataclasses.replace(layout, mounts=agent.with_own_home(layout.mounts, self.paths))
             with self.builds.logging(folder) as log:
-                fleet = self.engines.fleets[engine]
-                if guest:
-                    return OpenSandbox(await fleet.visit(layout, guest.bridge, log), area)
-                return OpenSandbox(await fleet.provide(layout, log), area)
+                return OpenSandbox(await engine.open(layout, host, agent, log), area)
         except OSError as error:
             raise UserError(f"The sandbox for {folder} could not be set up: {error}.") from error
 
-    async def retire(self, sandbox: FolderSandbox) -> None:
+    async def remove_outdated(self, sandbox: FolderSandbox) -> None:
         """Remove the folder's containers from before this state of it, or of one that never came about."""
-        for fleet in [*self.engines.fleets.values()]:
-            await fleet.retire(Path(sandbox.folder), sandbox.restarts)
+        for engine in self.engines.started:
+            await engine.remove_outdated(Path(sandbox.folder), sandbox.restarts)
 
-    async def remove_unused(self, at_work: Collection[Path]) -> None:
-        for fleet in [*self.engines.fleets.values()]:
-            await fleet.remove_unused(at_work)
+    async def remove_idle(self, busy_folders: Collection[Path]) -> None:
+        for engine in self.engines.started:
+            await engine.remove_idle(busy_folders)
 
-    async def remove_stale_state(self, folders_in_use: Collection[Path]) -> None:
+    async def remove_stale(self, folders_in_use: Collection[Path]) -> None:
         granted = [(), *(each.grants.packages for each in self._records.folders())]
-        for fleet in [*self.engines.fleets.values()]:
-            await fleet.images.keep_only(self.config.image, [self.config.packages + each for each in granted])
+        package_lists = [self.config.packages + each for each in granted]
+        for engine in self.engines.started:
+            await engine.remove_unused_images(self.config.image, package_lists)
         await asyncio.to_thread(self.git.set_aside.remove_old)
         await asyncio.to_thread(remove_stale_state, self.paths, folders_in_use)
 
@@ -240,8 +231,8 @@ class Sandboxes:
         return choice.problem if choice and choice.lost else ""
 
     @property
-    def _container_engine(self) -> Engine | None:
-        return next((engine for engine in CONTAINER_ENGINES if engine in self.engines.fleets), None)
+    def _container_engine(self) -> SandboxEngine | None:
+        return next((each for each in self.engines.started if each.has_own_programs), None)
 
     def _has_network(self, sandbox: FolderSandbox) -> bool:
         return sandbox.grants.network or self.config.network

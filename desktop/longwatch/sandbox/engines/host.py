@@ -1,10 +1,12 @@
-"""Running a command directly on this computer."""
+"""The engine `none`, which runs commands directly on this computer."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
+from typing import Final
 
-from longwatch.sandbox.engines.protocol import Launch
+from longwatch.sandbox.engines.protocol import CommandRunner, Launch, Layout, SandboxEngine
+from longwatch.sandbox.environment import OutsideAgent
 from longwatch.system.children import Children
 from longwatch.system.launch import shell_command
 from longwatch.system.pty import with_controlling_tty
@@ -28,3 +30,19 @@ class HostRunner:
             stderr=launch.stderr,
             prepare=launch.listener.attach if launch.listener else None,
         )
+
+
+class HostEngine(SandboxEngine):
+    name, program_name = "none", ""
+    confines, is_started = False, True
+
+    async def probe(self, program: str, path: str) -> str:
+        return ""
+
+    async def open(
+        self, layout: Layout, host: CommandRunner, agent: OutsideAgent | None, log: Callable[[str], None]
+    ) -> CommandRunner:
+        return host
+
+
+NO_SANDBOX: Final = HostEngine()

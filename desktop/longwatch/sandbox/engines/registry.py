@@ -1,136 +1,123 @@
-"""Finding out which engines work on this computer."""
+"""The table of sandbox engines, and the choice of one that works on this computer."""
 
 import asyncio
 import contextlib
-import dataclasses
 import shutil
-import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Final, NamedTuple
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.core.sandbox import CONTAINER_ENGINES, Engine
-from longwatch.sandbox.engines import bubblewrap
-from longwatch.sandbox.engines.container.client import ContainerClient
-from longwatch.sandbox.engines.container.engine import ContainerEngine, has_containers
+from longwatch.core.sandbox import Engine
+from longwatch.sandbox.engines.bubblewrap import BubblewrapEngine
+from longwatch.sandbox.engines.container.engine import ContainerEngine
+from longwatch.sandbox.engines.host import NO_SANDBOX
+from longwatch.sandbox.engines.protocol import SandboxEngine
 from longwatch.sandbox.state_dir import has_been_used, without_sandbox_folders
 from longwatch.system.children import Children
 from longwatch.system.files import make_private_folder
 from longwatch.system.login_shell import LoginShell
 from longwatch.system.paths import Paths
 
-_ROOTLESS: Final[Mapping[Engine, str]] = {
-    "podman": "{{.Host.Security.Rootless}}",
-    "docker": "{{.SecurityOptions}}",
+ENGINES: Final[Mapping[Engine, Callable[[Engine, Children, Paths], SandboxEngine]]] = {
+    "bubblewrap": BubblewrapEngine,
+    "podman": ContainerEngine,
+    "docker": ContainerEngine,
 }
+"""The engines that confine, in the order in which `auto` tries them."""
 
 
 class EngineChoice(NamedTuple):
-    engine: Engine
+    engine: SandboxEngine
     problem: str = ""
     lost: bool = False
     """Whether `auto` finds none on a computer that had one."""
 
 
 class EngineRegistry:
-    """A container engine that worked is not tried again. Bubblewrap is, each time that one is chosen."""
+    """Holds one of each engine, and probes them. One that is not started is probed at each choice."""
 
     def __init__(self, children: Children, login_shell: LoginShell, paths: Paths) -> None:
-        self.bubblewrap = ""
-        """Its program."""
-        self.sees_writes = False
-        """Whether each write of a command under bubblewrap can be held until its file is saved."""
-        self.cure = ""
-        """What would make bubblewrap work, if that is known."""
-        self.fleets: dict[Engine, ContainerEngine] = {}
+        self._engines = {name: make(name, children, paths) for name, make in ENGINES.items()}
         self._has_worked = paths.sandboxes / "has-worked"
-        self._children = children
         self._login_shell = login_shell
         self._paths = paths
-        self._trying = asyncio.Lock()
+        self._probing = asyncio.Lock()
+
+    def __getitem__(self, name: Engine) -> SandboxEngine:
+        return NO_SANDBOX if name == NO_SANDBOX.name else self._engines[name]
+
+    @property
+    def started(self) -> list[SandboxEngine]:
+        return [each for each in self._engines.values() if each.is_started]
+
+    @property
+    def fix(self) -> str:
+        """What would make an engine work that failed its probe, if that is known."""
+        return next((each.fix for each in self._engines.values() if each.fix), "")
 
     async def choose(self, wanted: Engine | None) -> EngineChoice:
-        """With none wanted, the best that works."""
+        """Probe the wanted engine, or with none wanted, find the best that works."""
         if wanted:
-            trouble = await self.trouble(wanted)
-            cure = self.cure if wanted == "bubblewrap" else ""
-            return EngineChoice(
-                wanted,
-                trouble
-                and (
-                    f"config.toml asks for the sandbox {wanted}, but {trouble}. "
-                    f"{cure or 'Fix that.'} "
-                    "Or choose another engine on the Sandbox page of Settings or under [sandbox]."
-                ),
-            )
-        troubles = []
-        for engine in ("bubblewrap", *CONTAINER_ENGINES):
-            troubles.append(await self.trouble(engine))
-            if not troubles[-1]:
+            if not (cause := await self._probe(engine := self[wanted])):
                 return EngineChoice(engine)
-        causes = "; ".join(troubles)
+            problem = (
+                f"config.toml asks for the sandbox {wanted}, but {cause}. {engine.fix or 'Fix that.'} "
+                "Or choose another engine on the Sandbox page of Settings or under [sandbox]."
+            )
+            return EngineChoice(engine, problem)
+        working, failures = await self._first_working(self._engines.values())
+        if working:
+            return EngineChoice(working)
+        causes = "; ".join(failures)
         if not (self._has_worked.exists() or has_been_used(self._paths)):
-            return EngineChoice("none", f"No sandbox works here: {causes}. {self.cure}".strip())
+            return EngineChoice(NO_SANDBOX, f"No sandbox works here: {causes}. {self.fix}".strip())
         problem = (
-            f"The sandbox has stopped working: {causes}. {self.cure or 'Fix that, and it is used again.'} "
+            f"The sandbox has stopped working: {causes}. {self.fix or 'Fix that, and it is used again.'} "
             'To work without one, choose None on the Sandbox page of Settings, or set engine = "none".'
         )
-        return EngineChoice("none", problem, lost=True)
+        return EngineChoice(NO_SANDBOX, problem, lost=True)
+
+    async def container_engine(self) -> SandboxEngine:
+        """Return the first working engine that has programs of its own. Raises UserError if none works."""
+        containers = (each for each in self._engines.values() if each.has_own_programs)
+        working, failures = await self._first_working(containers)
+        if working is None:
+            raise UserError(f"Packages need a container, but {', and '.join(failures)}.")
+        return working
 
     async def recover(self) -> None:
         """End what the last runtime left running inside containers."""
-        for engine in CONTAINER_ENGINES:
-            if has_containers(self._paths, engine):
-                await self.trouble(engine)
+        for engine in self._engines.values():
+            if engine.has_leftovers():
+                await self._probe(engine)
 
-    async def container_engine(self) -> Engine:
-        troubles = []
-        for engine in CONTAINER_ENGINES:
-            troubles.append(await self.trouble(engine))
-            if not troubles[-1]:
-                return engine
-        raise UserError(f"Packages need a container, but {', and '.join(troubles)}.")
+    async def trusted_path(self) -> str:
+        """Return the user's PATH without the folders that a sandboxed command can write to."""
+        return without_sandbox_folders(await self._login_shell.path(), self._paths)
 
-    async def trouble(self, engine: Engine) -> str:
-        """Why it cannot be used, or nothing."""
-        async with self._trying:
-            if engine == "none" or engine in self.fleets:
+    async def _first_working(
+        self, engines: Iterable[SandboxEngine]
+    ) -> tuple[SandboxEngine | None, list[str]]:
+        """Return the first engine that passes its probe, and why each before it failed."""
+        failures: list[str] = []
+        for engine in engines:
+            if not (cause := await self._probe(engine)):
+                return engine, failures
+            failures.append(cause)
+        return None, failures
+
+    async def _probe(self, engine: SandboxEngine) -> str:
+        """Return why an engine cannot be used, or "" if it can."""
+        async with self._probing:
+            if engine.is_started:
                 return ""
             path = await self.trusted_path()
-            program = shutil.which("bwrap" if engine == "bubblewrap" else engine, path=path)
-            if program is None:
-                return f"{engine} is not installed"
-            if engine == "bubblewrap":
-                complaint = await self._try_bubblewrap(program)
-            else:
-                complaint = await self._try_containers(ContainerClient(engine, program, path, self._children))
-            if not (complaint or self._has_worked.exists()):
+            if (program := shutil.which(engine.program_name, path=path)) is None:
+                return f"{engine.name} is not installed"
+            error = await engine.probe(program, path)
+            if not (error or self._has_worked.exists()):
                 with contextlib.suppress(OSError):  # Its first use leaves a trace too.
                     make_private_folder(self._has_worked.parent)
                     self._has_worked.touch()
-            return complaint and f"{engine} does not work ({wording.one_line(complaint, 300).rstrip('.')})"
-
-    async def trusted_path(self) -> str:
-        return without_sandbox_folders(await self._login_shell.path(), self._paths)
-
-    async def _try_bubblewrap(self, program: str) -> str:
-        said = await self._children.output([program, *bubblewrap.TRIAL])
-        self.cure = bubblewrap.apparmor_fix(said.errors) if said.status else ""
-        if said.status:
-            return said.errors or f"exit status {said.status}"
-        if program != self.bubblewrap:
-            self.sees_writes = await bubblewrap.can_watch_writes(program, self._children)
-        self.bubblewrap = program
-        return ""
-
-    async def _try_containers(self, client: ContainerClient) -> str:
-        if sys.platform == "win32":
-            return "a container cannot have a Windows folder at its own path; run Longwatch in WSL"
-        said = await client.attempt("info", "--format", _ROOTLESS[client.name])
-        if said.status or "Cannot connect" in said.errors:
-            return said.errors or f"exit status {said.status}"
-        rootless = said.text.strip() == "true" or "rootless" in said.text
-        await (fleet := ContainerEngine(dataclasses.replace(client, rootless=rootless), self._paths)).adopt()
-        self.fleets[client.name] = fleet
-        return ""
+            return error and f"{engine.name} does not work ({wording.one_line(error, 300).rstrip('.')})"

@@ -15,7 +15,6 @@ from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id
 from longwatch.core.runs import Activity, Run, Status
 from longwatch.core.sandbox import (
-    CONTAINER_ENGINES,
     NOTHING_TO_RESTART,
     NOTHING_TO_SWAP,
     FolderSandbox,
@@ -40,11 +39,11 @@ async def missing_grants(sandboxes: Sandboxes, sandbox: FolderSandbox, wanted: G
     for mount in mounts:
         if mount.is_relative_to(folder):
             raise UserError(f"{mount} is in the folder, so the sandbox has it already.")
-    if engine == "none" and wanted.but(mounts=()):
+    if not engine.confines and wanted.but(mounts=()):
         raise UserError("There is no sandbox, so commands have all your rights already.")
     config = sandboxes.config
     has = sandbox.grants | Grants(network=config.network, packages=config.packages)
-    moves = engine == "bubblewrap" and bool(wanted.packages or wanted.container)
+    moves = engine.can_move_to_container and bool(wanted.packages or wanted.container)
     add = (Grants() | wanted.but(mounts=tuple(map(str, mounts)))) - has
     if moves:
         await sandboxes.engines.container_engine()
@@ -81,7 +80,7 @@ def sandboxed_terminals(store: Store, folder: str) -> list[Run]:
 
 
 def swaps_a_container(sandboxes: Sandboxes, folder: str, add: Grants) -> bool:
-    return add.container or sandboxes.state.engine_of(folder) in CONTAINER_ENGINES
+    return add.container or sandboxes.needs_restart(folder)
 
 
 class RestartRequests(PromptHandler):
@@ -102,7 +101,7 @@ class RestartRequests(PromptHandler):
         prompt = next((each for each in earlier if each.wish and not each.from_plugin), None)
         if prompt is None:
             sandbox = self._store.sandboxes.of(asker.chat.folder)
-            if await self._sandboxes.engine_of(sandbox) == "none":
+            if not (await self._sandboxes.engine_of(sandbox)).confines:
                 return Output(NOTHING_TO_RESTART, CallStatus.ERROR)
             add = await missing_grants(self._sandboxes, sandbox, wanted)
             if not add and not swaps_a_container(self._sandboxes, sandbox.folder, add):

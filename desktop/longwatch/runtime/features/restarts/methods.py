@@ -82,7 +82,8 @@ class SandboxMethods:
             return self._at_once(restart, NOTHING_TO_RESTART)
         if state.problem:
             raise UserError(state.problem)
-        if folder is None or (state.engine == "bubblewrap" and not state.of(folder).grants.container):
+        is_per_command = state.engine and not self._sandboxes.engines[state.engine].needs_restart
+        if folder is None or (is_per_command and not state.of(folder).grants.container):
             return self._at_once(restart, NOTHING_TO_SWAP if folder else "There is nothing to restart yet.")
         return self._records.put_restart(restart.but(detail="The container is restarting."))
 

@@ -17,7 +17,7 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.events import Note
 from longwatch.core.runs import Reason, Run, Status
-from longwatch.core.sandbox import CANCELLED, CONTAINER_ENGINES, Engine, FolderSandbox, Restart
+from longwatch.core.sandbox import CANCELLED, FolderSandbox, Restart
 from longwatch.runtime.features.restarts.grant_requests import (
     check_grant_limits,
     runs_in,
@@ -27,7 +27,7 @@ from longwatch.runtime.features.restarts.grant_requests import (
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.supervisor import Supervisor
 from longwatch.sandbox.command import run_line
-from longwatch.sandbox.engines.protocol import CommandRunner
+from longwatch.sandbox.engines.protocol import CommandRunner, SandboxEngine
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
 from longwatch.store.store import Store
@@ -169,12 +169,12 @@ class RestartRunner:
         if after.grants == before.grants and all(each.add or each.remove for each in batch):
             return self._finish(batch, after, "The sandbox has that already, so nothing was restarted.")
         engine = await self._sandboxes.engine_of(after)
-        swaps = engine in CONTAINER_ENGINES or before.grants.container
+        swaps = engine.needs_restart or before.grants.container
         after = after.but(restarts=after.restarts + swaps)
         self._move(batch, "building", "Preparing the new container" if swaps else "Preparing the sandbox")
-        place = (await self._sandboxes.open_as(after)).place
+        runner = (await self._sandboxes.open_as(after)).runner
         self._move(batch, "checking", "Checking that commands run in it")
-        await _check(place, Path(folder))
+        await _check(runner, Path(folder))
         if takes_more and len(self._waiting(folder)) > len(batch):
             return None
         if swaps:
@@ -184,13 +184,13 @@ class RestartRunner:
             await self._pauses.hold(folder, runs, partial(self._retire_late, folder))
             self._move(batch, "swapping", "Removing the old container")
             await self._pauses.end_terminals(folder)
-            await self._sandboxes.retire(after)
+            await self._sandboxes.remove_outdated(after)
         elif before.grants - after.grants:
             await self._pauses.end_terminals(folder)
         return self._finish(batch, after, _what_changed(before, after, engine), swaps=swaps)
 
     async def _retire(self, folder: str) -> None:
-        await self._sandboxes.retire(self._records.of(folder))
+        await self._sandboxes.remove_outdated(self._records.of(folder))
 
     async def _retire_late(self, folder: str) -> None:
         if folder not in self._workers:  # Or the next restart's new container would go too.
@@ -244,11 +244,11 @@ class RestartRunner:
                     self._records.put_restart(restart.but(stage=stage, detail=detail, **changes))
 
 
-async def _check(place: CommandRunner, folder: Path) -> None:
+async def _check(runner: CommandRunner, folder: Path) -> None:
     said = bytearray()
     try:
         async with asyncio.timeout(_CHECK_SECONDS):
-            status = await run_line(place, "ls . >/dev/null", folder, {}, said.extend)
+            status = await run_line(runner, "ls . >/dev/null", folder, {}, said.extend)
     except TimeoutError:
         raise UserError(f"A command in the new sandbox did not finish within {_CHECK_SECONDS} s.") from None
     if status:
@@ -256,9 +256,9 @@ async def _check(place: CommandRunner, folder: Path) -> None:
         raise UserError(f"A command in the new sandbox ended with status {status}. {output}".strip())
 
 
-def _what_changed(before: FolderSandbox, after: FolderSandbox, engine: Engine) -> str:
+def _what_changed(before: FolderSandbox, after: FolderSandbox, engine: SandboxEngine) -> str:
     added, withdrawn = after.grants - before.grants, before.grants - after.grants
-    in_container = engine in CONTAINER_ENGINES
+    in_container = engine.has_own_programs
     if added.container:
         said = ["Commands now run in a container, with its image's programs."]
     elif withdrawn.container and not in_container:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from longwatch.core.events import Note
-from longwatch.core.sandbox import CONTAINER_ENGINES, SandboxState
+from longwatch.core.sandbox import SandboxState
 from longwatch.rpc.notices import SandboxesNotice
 from longwatch.runtime.features.sandbox.cleanup import SandboxCleanup
 from longwatch.runtime.kernel import Kernel
@@ -33,7 +33,7 @@ def setup(kernel: Kernel) -> Sandboxes:
     kernel.lifecycle.on(Phase.STARTING, sandboxes.recover)
     kernel.lifecycle.background_tasks.append(cleanup.run)
     # A container that was used lately stays, for the next runtime to find.
-    kernel.lifecycle.on(Phase.STOPPED, partial(sandboxes.remove_unused, ()))
+    kernel.lifecycle.on(Phase.STOPPED, partial(sandboxes.remove_idle, ()))
     return sandboxes
 
 
@@ -47,14 +47,14 @@ def _add_note(store: Store, chat: str, note: Note, tell_model: bool) -> None:
 
 
 async def _check(sandboxes: Sandboxes) -> CheckResult:
-    sandboxes.forget()
+    sandboxes.invalidate()
     engine, problem, lost = await sandboxes.choose()
-    if lost or (problem and engine != "none"):
+    if lost or (problem and engine.confines):
         return CheckResult("error", problem, "Until then each command asks first." * lost)
-    if engine in CONTAINER_ENGINES and sandboxes.config.engine == "auto" and sandboxes.engines.cure:
-        return CheckResult("warning", f"Commands run in {engine}.", sandboxes.engines.cure)
-    if engine != "none":
-        return CheckResult("ok", f"Commands run in {engine}.")
+    if engine.confines and sandboxes.config.engine == "auto" and sandboxes.engines.fix:
+        return CheckResult("warning", f"Commands run in {engine.name}.", sandboxes.engines.fix)
+    if engine.confines:
+        return CheckResult("ok", f"Commands run in {engine.name}.")
     return CheckResult(
         "warning",
         f"Commands run with all your rights. {problem or 'The sandbox is turned off.'}",

@@ -19,7 +19,7 @@ class SandboxCleanup:
         self._reconfigured = asyncio.Event()
 
     def reconfigure(self) -> None:
-        self._sandboxes.forget()
+        self._sandboxes.invalidate()
         self._reconfigured.set()
 
     async def run(self) -> None:
@@ -38,6 +38,6 @@ class SandboxCleanup:
         store = self._store
         if not store.sandboxes.unended_restarts():
             live = (run for run in store.runs.unended() if run.live)
-            await self._sandboxes.remove_unused({Path(store.chats.get(run.chat).folder) for run in live})
+            await self._sandboxes.remove_idle({Path(store.chats.get(run.chat).folder) for run in live})
             unended = {Path(store.chats.get(run.chat).folder) for run in store.runs.unended()}
-            await self._sandboxes.clear_stale(unended)
+            await self._sandboxes.remove_stale(unended)

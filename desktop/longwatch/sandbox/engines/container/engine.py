@@ -1,4 +1,4 @@
-"""The containers that one engine runs for this data folder.
+"""The Podman and Docker engine, which keeps a running container for each folder.
 
 A container is named after its layout. So the next runtime finds it again, and a changed layout gets a new one
 while the old one finishes what it is doing.
@@ -7,12 +7,14 @@ while the old one finishes what it is doing.
 import asyncio
 import contextlib
 import csv
+import dataclasses
 import hashlib
 import io
 import os
+import sys
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Final
@@ -21,26 +23,162 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import IDLE_EXIT_SECONDS
 from longwatch.core.record import new_id
+from longwatch.core.sandbox import Engine
 from longwatch.sandbox.boundary import Mount, Reach
 from longwatch.sandbox.engines.container import scripts
 from longwatch.sandbox.engines.container.client import ContainerClient
 from longwatch.sandbox.engines.container.container import Container, EphemeralContainer
 from longwatch.sandbox.engines.container.images import Images
-from longwatch.sandbox.engines.protocol import Layout
+from longwatch.sandbox.engines.protocol import CommandRunner, Layout, SandboxEngine
+from longwatch.sandbox.environment import OutsideAgent
 from longwatch.sandbox.removal import remove_tree
 from longwatch.sandbox.state_dir import StateDir
-from longwatch.system.children import wait_despite_cancel
+from longwatch.system.children import Children, wait_despite_cancel
 from longwatch.system.files import make_private_folder
 from longwatch.system.paths import Paths
 
+_LABEL: Final = "app.longwatch"
+_ROOTLESS_FIELDS: Final = {"podman": "{{.Host.Security.Rootless}}", "docker": "{{.SecurityOptions}}"}
 
-def fingerprint(layout: Layout) -> str:
+
+class ContainerEngine(SandboxEngine):
+    has_own_programs = needs_restart = True
+
+    def __init__(self, name: Engine, children: Children, paths: Paths) -> None:
+        self.name = self.program_name = name
+        self._paths = paths
+        self._client = ContainerClient(name, "", "", children)
+        """Replaced by `probe`, as `_images` is, once the program is known."""
+        self._images = Images(self._client, paths.identity)
+        self._state_folder = paths.sandboxes / name
+        """Has a folder for each container, made before the container is."""
+        self._agent_prefix = f"longwatch-{paths.identity[:8]}-agent-"
+        self._known: dict[str, Container] = {}
+        self._starting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def probe(self, program: str, path: str) -> str:
+        if sys.platform == "win32":
+            return "a container cannot have a Windows folder at its own path; run Longwatch in WSL"
+        client = ContainerClient(self.name, program, path, self._client.children)
+        info = await client.attempt("info", "--format", _ROOTLESS_FIELDS[self.name])
+        if info.status or "Cannot connect" in info.errors:
+            return info.errors or f"exit status {info.status}"
+        rootless = info.text.strip() == "true" or "rootless" in info.text
+        self._client = dataclasses.replace(client, rootless=rootless)
+        self._images = Images(self._client, self._paths.identity)
+        await self._adopt_containers()
+        self.is_started = True
+        return ""
+
+    async def open(
+        self, layout: Layout, host: CommandRunner, agent: OutsideAgent | None, log: Callable[[str], None]
+    ) -> CommandRunner:
+        if agent is None:
+            return await self._running_container(layout, log)
+        image = await self._images.provide(layout.config.image, layout.config.packages, log)
+        return EphemeralContainer(partial(self._for_once, image, layout), agent.bridge)
+
+    def bridge_command(self, socket: Path) -> Sequence[str]:
+        return ["/bin/sh", "-c", scripts.CALL]
+
+    def has_leftovers(self) -> bool:
+        return any(self._state_folder.glob("*"))
+
+    async def remove_unused_images(self, base: str, package_lists: Sequence[Sequence[str]]) -> None:
+        await self._images.keep_only(base, package_lists)
+
+    async def remove_outdated(self, folder: Path, restarts: int) -> None:
+        current = f"{self._prefix(folder)}{restarts}-"
+        old = [each for each in self._of(folder) if not each.users and not each.name.startswith(current)]
+        await asyncio.gather(*map(self._remove, old))
+
+    async def remove_idle(self, busy_folders: Collection[Path]) -> None:
+        newest = {
+            max(self._of(folder), key=lambda each: each.used_at, default=None) for folder in busy_folders
+        }
+        for container in [*self._known.values()]:
+            is_idle = not container.users and time.monotonic() - container.used_at >= IDLE_EXIT_SECONDS
+            if is_idle and container not in newest:
+                await self._remove(container)
+
+    async def _adopt_containers(self) -> None:
+        """Take over an earlier runtime's containers, without its commands and its agents."""
+        self._known = {note.name: self._container(note.name) for note in self._state_folder.glob("*")}
+        of_agents = [each for name, each in self._known.items() if name.startswith(self._agent_prefix)]
+        await asyncio.gather(*map(self._remove, of_agents))
+        commands = (each.end(f"{self._paths.identity}.") for each in self._known.values())
+        await asyncio.gather(self._images.end_builds(), *commands)
+
+    async def _running_container(self, layout: Layout, log: Callable[[str], None]) -> Container:
+        """A running container with this layout. A dead one is replaced."""
+        name = f"{self._prefix(layout.folder)}{layout.restarts}-{_fingerprint(layout)}"
+        async with self._starting[name]:
+            if not (name in self._known and await self._known[name].is_running()):
+                image = await self._images.provide(layout.config.image, layout.config.packages, log)
+                await wait_despite_cancel(asyncio.ensure_future(self._start(name, image, layout)))
+            self._known[name].used_at = time.monotonic()
+            return self._known[name]
+
+    async def _remove(self, container: Container) -> None:
+        async with self._starting[container.name]:
+            if self._known.get(container.name) is container:
+                del self._known[container.name]
+                await container.remove()
+                await asyncio.to_thread(remove_tree, self._state_folder / container.name)
+
+    @contextlib.asynccontextmanager
+    async def _for_once(self, image: str, layout: Layout) -> AsyncIterator[Container]:
+        name = f"{self._agent_prefix}{new_id()}"
+        try:
+            await wait_despite_cancel(asyncio.ensure_future(self._start(name, image, layout)))
+            async with self._known[name].leashed():
+                yield self._known[name]
+        finally:
+            if container := self._known.get(name):
+                await wait_despite_cancel(asyncio.ensure_future(self._remove(container)))
+            self._starting.pop(name, None)
+
+    async def _start(self, name: str, image: str, layout: Layout) -> None:
+        container = self._container(name)
+        if self._known.pop(name, None):
+            await container.remove()
+        make_private_folder(self._state_folder / name)
+        self._known[name] = container
+        try:
+            await self._client.call(
+                *("run", "--detach", "--name", name, *self._client.as_the_user),
+                *("--label", f"{_LABEL}={self._paths.identity}"),
+                *("--label", f"{_LABEL}.folder={layout.folder}"),
+                *_run_options(layout, self._state_folder / name),
+                *("--entrypoint", "/bin/sh", image, "-c", scripts.IDLE, name),
+                doing="start the container",
+            )
+            if not await container.is_running():
+                last_words = await self._client.attempt("logs", "--tail", "5", name)
+                said = wording.one_line(last_words.text + last_words.errors, 600)
+                raise UserError(f"The container of {image} ended as soon as it started. {said}".strip())
+        except UserError:
+            await self._known.pop(name).remove()
+            remove_tree(self._state_folder / name)
+            raise
+
+    def _of(self, folder: Path) -> list[Container]:
+        return [each for name, each in self._known.items() if name.startswith(self._prefix(folder))]
+
+    def _prefix(self, folder: Path) -> str:
+        return f"longwatch-{self._paths.identity[:8]}-{StateDir(self._paths, folder).key}-"
+
+    def _container(self, name: str) -> Container:
+        return Container(self._client, name, self._paths.identity)
+
+
+def _fingerprint(layout: Layout) -> str:
     """A mount follows a file and not its name, so one that was replaced calls for a new container too."""
     inodes = [os.lstat(mount.source or mount.target).st_ino for mount in layout.mounts]
     return hashlib.sha256(ascii((layout, inodes)).encode()).hexdigest()[:8]
 
 
-def run_options(layout: Layout, blanks: Path) -> Iterator[str]:
+def _run_options(layout: Layout, blanks: Path) -> Iterator[str]:
     """`blanks` is a folder for the empty folders that hide others, and for the fresh ones."""
     config = layout.config
     yield from ("--read-only", "--cap-drop", "ALL", "--security-opt", "no-new-privileges")
@@ -70,115 +208,3 @@ def _blank(hidden: Mount, layout: Layout, blank: Path) -> Path:
 def _csv(fields: list[str]) -> str:
     csv.writer(line := io.StringIO(), lineterminator="\n").writerow(fields)
     return line.getvalue().removesuffix("\n")
-
-
-_LABEL: Final = "app.longwatch"
-
-
-def has_containers(paths: Paths, engine: str) -> bool:
-    return any((paths.sandboxes / engine).glob("*"))
-
-
-class ContainerEngine:
-    def __init__(self, client: ContainerClient, paths: Paths) -> None:
-        self.images = Images(client, paths.identity)
-        self._client = client
-        self._paths = paths
-        self._notes = paths.sandboxes / client.name
-        """A folder for each container, made before the container is."""
-        self._visitors = f"longwatch-{paths.identity[:8]}-agent-"
-        self._known: dict[str, Container] = {}
-        self._starting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-
-    async def adopt(self) -> None:
-        """Take over an earlier runtime's containers, without its commands and its agents."""
-        self._known = {note.name: self._container(note.name) for note in self._notes.glob("*")}
-        visited = [each for name, each in self._known.items() if name.startswith(self._visitors)]
-        await asyncio.gather(*map(self.remove, visited))
-        commands = (each.end(f"{self._paths.identity}.") for each in self._known.values())
-        await asyncio.gather(self.images.end_builds(), *commands)
-
-    async def provide(self, layout: Layout, log: Callable[[str], None]) -> Container:
-        """A running container with this layout. A dead one is replaced."""
-        name = f"{self._prefix(layout.folder)}{layout.restarts}-{fingerprint(layout)}"
-        async with self._starting[name]:
-            if not (name in self._known and await self._known[name].is_running()):
-                image = await self.images.provide(layout.config.image, layout.config.packages, log)
-                await wait_despite_cancel(asyncio.ensure_future(self._start(name, image, layout)))
-            self._known[name].used_at = time.monotonic()
-            return self._known[name]
-
-    async def visit(
-        self, layout: Layout, bridge: Path | None, log: Callable[[str], None]
-    ) -> EphemeralContainer:
-        image = await self.images.provide(layout.config.image, layout.config.packages, log)
-        return EphemeralContainer(partial(self._for_once, image, layout), bridge)
-
-    async def retire(self, folder: Path, restarts: int) -> None:
-        """Remove the folder's containers but for those in use, and those of this many restarts."""
-        current = f"{self._prefix(folder)}{restarts}-"
-        old = [each for each in self._of(folder) if not each.users and not each.name.startswith(current)]
-        await asyncio.gather(*map(self.remove, old))
-
-    async def remove_unused(self, at_work: Collection[Path]) -> None:
-        newest = {max(self._of(folder), key=lambda each: each.used_at, default=None) for folder in at_work}
-        for container in [*self._known.values()]:
-            is_idle = not container.users and time.monotonic() - container.used_at >= IDLE_EXIT_SECONDS
-            if is_idle and container not in newest:
-                await self.remove(container)
-
-    async def remove(self, container: Container) -> None:
-        async with self._starting[container.name]:
-            if self._known.get(container.name) is container:
-                del self._known[container.name]
-                await container.remove()
-                await asyncio.to_thread(remove_tree, self._notes / container.name)
-
-    @contextlib.asynccontextmanager
-    async def _for_once(self, image: str, layout: Layout) -> AsyncIterator[Container]:
-        name = f"{self._visitors}{new_id()}"
-        try:
-            await wait_despite_cancel(asyncio.ensure_future(self._start(name, image, layout)))
-            async with self._known[name].leashed():
-                yield self._known[name]
-        finally:
-            if container := self._known.get(name):
-                await wait_despite_cancel(asyncio.ensure_future(self.remove(container)))
-            self._starting.pop(name, None)
-
-    async def _start(self, name: str, image: str, layout: Layout) -> None:
-        container = self._container(name)
-        if self._known.pop(name, None):
-            await container.remove()
-        make_private_folder(self._notes / name)
-        self._known[name] = container
-        try:
-            await self._client.call(
-                *("run", "--detach", "--name", name, *self._client.as_the_user),
-                *(
-                    "--label",
-                    f"{_LABEL}={self._paths.identity}",
-                    "--label",
-                    f"{_LABEL}.folder={layout.folder}",
-                ),
-                *run_options(layout, self._notes / name),
-                *("--entrypoint", "/bin/sh", image, "-c", scripts.IDLE, name),
-                doing="start the container",
-            )
-            if not await container.is_running():
-                last_words = await self._client.attempt("logs", "--tail", "5", name)
-                said = wording.one_line(last_words.text + last_words.errors, 600)
-                raise UserError(f"The container of {image} ended as soon as it started. {said}".strip())
-        except UserError:
-            await self._known.pop(name).remove()
-            remove_tree(self._notes / name)
-            raise
-
-    def _of(self, folder: Path) -> list[Container]:
-        return [each for name, each in self._known.items() if name.startswith(self._prefix(folder))]
-
-    def _prefix(self, folder: Path) -> str:
-        return f"longwatch-{self._paths.identity[:8]}-{StateDir(self._paths, folder).key}-"
-
-    def _container(self, name: str) -> Container:
-        return Container(self._client, name, self._paths.identity)
