@@ -194,8 +194,8 @@ class Authoriser:
         """Return a warning if a command that is meant for the sandbox would run outside it."""
         if access.effect is not Effect.ACT or access.command is None:
             return ""
-        await self._sandboxes.retry()
-        why = (await self._sandboxes.situation(folder)).lost
+        await self._sandboxes.retry_if_lost()
+        why = (await self._sandboxes.describe(folder)).lost
         return why and f"This would run with no sandbox, and with your rights. {why}"
 
     def _is_shared(self, path: Path, folder: Path) -> bool:

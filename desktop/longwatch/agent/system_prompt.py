@@ -24,6 +24,7 @@ from longwatch.core.tool_lists import ToolList
 from longwatch.library.library import Library
 from longwatch.mcp.server import Server
 from longwatch.mcp.servers import Servers
+from longwatch.sandbox.engines.host import NO_SANDBOX
 from longwatch.sandbox.model_advice import SandboxInfo
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.system.paths import real_path
@@ -158,7 +159,7 @@ class RequestBuilder:
     async def _system(
         self, model: ModelInfo, allowed: ToolList, folder: Path, skills: Sequence[Skill]
     ) -> str:
-        situation = await self._sandboxes.situation(folder)
+        situation = await self._sandboxes.describe(folder)
         if model.agent:
             situation = _situation_of(model.agent, situation)
         key = model.tools, allowed, (role := self._limits.role()), situation
@@ -185,4 +186,4 @@ def _situation_of(agent: AgentInfo, situation: SandboxInfo) -> SandboxInfo:
     """Return where an outside agent's commands run."""
     if not agent.capabilities.own_shell:
         return situation
-    return replace(situation, engine="none") if agent.grants is None else replace(situation, network=True)
+    return replace(situation, engine=NO_SANDBOX) if agent.grants is None else replace(situation, network=True)

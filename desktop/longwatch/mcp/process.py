@@ -97,7 +97,7 @@ async def _spawn(
             opened, own = await confined(config, surroundings)
             # Repositories are reviewed around each call: a server lives too long to be blamed for it all.
             stack.callback(_reset, opened.area, log)
-            place, folder = opened.place, folder if folder.is_relative_to(own) else own
+            place, folder = opened.runner, folder if folder.is_relative_to(own) else own
         else:
             command = _program(command, path, folder, await shell.path_warning())
         launch = Launch([command, *config.args], folder, config.env, subprocess.PIPE, stderr=subprocess.PIPE)

@@ -72,7 +72,7 @@ class BackgroundTool(Tool[BackgroundArguments]):
 
     async def start(self, command: str, context: ToolContext, situation: SandboxInfo) -> Output:
         environment = {**_UNATTENDED, **context.environment}
-        wanted = TerminalCommand(command, sandboxed=situation.engine != "none")
+        wanted = TerminalCommand(command, sandboxed=situation.engine.confines)
         run = self._terminals.open(
             context.chat, wanted, context.run, environment, prelude=context.prelude, hidden=context.hidden
         )

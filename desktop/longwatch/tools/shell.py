@@ -72,7 +72,7 @@ class ShellTool(Tool[ShellArguments]):
 
     async def run(self, arguments: ShellArguments, context: ToolContext) -> Output:
         try:
-            situation = await self._sandboxes.situation(context.folder, may_ask=context.may_restart)
+            situation = await self._sandboxes.describe(context.folder, may_ask=context.may_restart)
             if situation.lost and not context.may_run_unconfined:
                 raise UserError(f"The command did not run. Call it again to ask the user. {situation.lost}")
             if arguments.background:
@@ -84,10 +84,10 @@ class ShellTool(Tool[ShellArguments]):
             return Output("The command was stopped before it began.", CallStatus.STOPPED)
         remarks: list[str] = []
         output = Output("The command was stopped before it began.", CallStatus.STOPPED)
-        listener = context.recording.listener if situation.engine == "bubblewrap" else None
+        listener = context.recording.listener if situation.engine.watches_writes else None
         with contextlib.suppress(asyncio.CancelledError):  # The gate raises it again, with the result saved.
             async with self._sandboxes.git.watching(opened.area, context.chat.id, remarks, listener):
-                output = await self._run_in(opened.place, arguments, context)
+                output = await self._run_in(opened.runner, arguments, context)
         if (question := context.recording.question) and question.refusal:
             remarks.append(question.refusal)
         if cautions := [*situation.cautions(arguments.command)]:
@@ -95,8 +95,8 @@ class ShellTool(Tool[ShellArguments]):
             output = dataclasses.replace(output, summary=output.summary or "~ is the sandbox's, not yours")
         if output.status is CallStatus.ERROR:
             if output.text.startswith("bwrap: "):  # Perhaps no command can start any more.
-                self._sandboxes.forget()
-            situation = await self._sandboxes.situation(context.folder, may_ask=context.may_restart)
+                self._sandboxes.invalidate()
+            situation = await self._sandboxes.describe(context.folder, may_ask=context.may_restart)
             remarks += situation.advice(arguments.command, output.text[-_TELLING_CHARACTERS:])
         return dataclasses.replace(output, text="\n".join([output.text, *(f"[{each}]" for each in remarks)]))
 

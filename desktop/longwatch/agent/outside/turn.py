@@ -29,7 +29,6 @@ from longwatch.core.limits import KILL_AFTER_SECONDS
 from longwatch.core.messages import ToolSpec
 from longwatch.core.models import split_model
 from longwatch.core.runs import Activity
-from longwatch.sandbox.environment import bridge_command
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
 from longwatch.system.children import wait_despite_cancel
@@ -99,7 +98,7 @@ class OutsideTurn:
     async def _attempt(self, instructions: str, tools: Sequence[ToolSpec]) -> None:
         log = self._log
         engine = await self._programs.engine(self._agent, self._folder)
-        confined = engine != "none"
+        confined = engine.confines
         unconfined = self._sandboxes.confines and not confined
         calls = OutsideCalls(
             log, self._limits, self._inbox, self._gate, self._recorder, unconfined=unconfined
@@ -114,7 +113,7 @@ class OutsideTurn:
             socket = bridge = None
             if lent and self._agents.capabilities(self._name).mcp:
                 socket = Path(await stack.enter_async_context(server.serving(self._sandboxes.paths)))
-                bridge = Bridge(bridge_command(engine, socket), frozenset(each.name for each in lent))
+                bridge = Bridge(engine.bridge_command(socket), frozenset(each.name for each in lent))
             brief = self._brief(instructions, bridge)
             host = TurnHost(
                 log,

@@ -14,7 +14,6 @@ from longwatch.core import wording
 from longwatch.core.config import Agent, McpServer
 from longwatch.core.errors import UserError
 from longwatch.core.limits import KIB, MIB
-from longwatch.core.sandbox import CONTAINER_ENGINES, Engine
 from longwatch.mcp.confinement import named_paths
 from longwatch.mcp.failures import Failure
 from longwatch.mcp.log import Log
@@ -23,7 +22,8 @@ from longwatch.mcp.resolving import resolved
 from longwatch.mcp.surroundings import Surroundings
 from longwatch.rpc.framing import lines
 from longwatch.sandbox.engines.container.host_program import program_for_container
-from longwatch.sandbox.engines.protocol import Launch
+from longwatch.sandbox.engines.host import NO_SANDBOX
+from longwatch.sandbox.engines.protocol import Launch, SandboxEngine
 from longwatch.sandbox.environment import OutsideAgent
 from longwatch.sandbox.sandboxes import OpenSandbox
 from longwatch.system.paths import PACKAGE, real_path
@@ -62,12 +62,12 @@ class Programs:
         found = shutil.which(program, path=path or await self._surroundings.login_shell.path())
         return found if found and Path(found).is_absolute() else None
 
-    async def engine(self, agent: Agent, folder: Path) -> Engine:
+    async def engine(self, agent: Agent, folder: Path) -> SandboxEngine:
         """What confines it there. An agent acts unasked, so no question can make up for a lost sandbox."""
         if not agent.sandbox:
-            return "none"
-        await self._sandboxes.retry()
-        if (situation := await self._sandboxes.situation(folder)).lost:
+            return NO_SANDBOX
+        await self._sandboxes.retry_if_lost()
+        if (situation := await self._sandboxes.describe(folder)).lost:
             raise UserError(f"This agent is to run in the sandbox, so it was not started. {situation.lost}")
         return situation.engine
 
@@ -86,9 +86,9 @@ class Programs:
         assert line.command
         engine, guest = await self.engine(agent, folder), OutsideAgent(login_of(agent), bridge)
         program: Sequence[str] = [line.command]
-        if engine in CONTAINER_ENGINES:
+        if engine.has_own_programs:
             program, opened = await self._container(agent, line, folder, guest)
-        elif engine == "bubblewrap":
+        elif engine.confines:
             opened = await self._bubblewrap(line, folder, guest)
         else:
             opened = await self._sandboxes.open_host()
@@ -102,7 +102,7 @@ class Programs:
         async with contextlib.AsyncExitStack() as stack:
             await stack.enter_async_context(self._sandboxes.git.watching(opened.area, chat))
             try:
-                process = await stack.enter_async_context(opened.place.spawn(launch))
+                process = await stack.enter_async_context(opened.runner.spawn(launch))
             except (OSError, ValueError) as error:
                 raise UserError(f"The agent {name} cannot be started: {error}.") from None
             # Left alone after a crash, it would go on with its turn, with no gate and no budget.
@@ -119,7 +119,7 @@ class Programs:
         path = line.env.get("PATH") or await self._surroundings.login_shell.path()
         luggage = program_for_container(written, Path(line.command or ""), path, folder, paths)
         readable = [*luggage.places, *named_paths(line, folder, paths)]
-        return luggage.command, await self._sandboxes.open(folder, also=readable, guest=guest)
+        return luggage.command, await self._sandboxes.open(folder, also=readable, agent=guest)
 
     async def _bubblewrap(self, line: McpServer, folder: Path, guest: OutsideAgent) -> OpenSandbox:
         """It can also read its own program, the paths among its arguments, and ours, for the bridge."""
@@ -132,11 +132,13 @@ class Programs:
         if guest.bridge:
             readable += [PACKAGE, ours, Path(sys.prefix)]
         programs = [program.parent, real_path(program).parent, ours]
-        return await self._sandboxes.open(folder, also=readable, programs=programs, guest=guest)
+        return await self._sandboxes.open(folder, also=readable, programs=programs, agent=guest)
 
 
 class Running:
-    def __init__(self, name: str, process: asyncio.subprocess.Process, log: Log, engine: Engine) -> None:
+    def __init__(
+        self, name: str, process: asyncio.subprocess.Process, log: Log, engine: SandboxEngine
+    ) -> None:
         assert process.stdin
         assert process.stdout
         assert process.stderr
@@ -161,7 +163,7 @@ class Running:
 
     async def failure(self) -> UserError:
         cause = (await why_silent(self._process)).cause
-        if self._engine in CONTAINER_ENGINES and self._process.returncode in _CANNOT_RUN:
+        if self._engine.has_own_programs and self._process.returncode in _CANNOT_RUN:
             cause += (
                 " The folder's container lacks something that it needs. Add that package under Sandbox "
                 "in Settings, use an image that has the agent, or take the agent out of the sandbox."

@@ -162,7 +162,7 @@ class TurnHandler(RunHandler):
         self._turns.check_model(chat := turn.log.chat)
         await self._kernel.lifecycle.loaded()
         await self._kernel.keyring.loaded()
-        await self._turns.sandboxes.situation(Path(chat.folder))  # An engine that is missing fails it here.
+        await self._turns.sandboxes.describe(Path(chat.folder))  # An engine that is missing fails it here.
 
     async def _finish_step(self, turn: Turn, executor: RunExecutor) -> None:
         await turn.gate.close()

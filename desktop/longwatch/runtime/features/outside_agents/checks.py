@@ -33,7 +33,7 @@ class AgentChecks:
         try:
             program = (await programs.find(name, agent)).command
             where = (
-                "outside the sandbox" if await programs.engine(agent, folder) == "none" else "in the sandbox"
+                "in the sandbox" if (await programs.engine(agent, folder)).confines else "outside the sandbox"
             )
             if agent.kind == "claude-code":
                 async with programs.spawn(name, agent, folder, STATUS) as process:

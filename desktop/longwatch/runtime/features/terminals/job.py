@@ -81,7 +81,7 @@ class TerminalJob(ActiveRun):
         async with (
             prepare() as (opened, launch),
             self._guard.watching(opened.area, self.run.chat, listener=launch.listener),
-            opened.place.spawn(launch) as process,
+            opened.runner.spawn(launch) as process,
         ):
             self._store.runs.move(self.run.id, Status.RUNNING, Reason.REQUESTED)
             return await process.wait()

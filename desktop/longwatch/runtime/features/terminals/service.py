@@ -198,13 +198,13 @@ class TerminalService(RunHandler):
         if not folder.is_dir():
             raise UserError(f"The folder {folder} is gone. Run this again when it is back.")
         if terminal.sandboxed:
-            await self._sandboxes.retry()
-            if (situation := await self._sandboxes.situation(folder)).engine == "none":
+            await self._sandboxes.retry_if_lost()
+            if not (situation := await self._sandboxes.describe(folder)).engine.confines:
                 why = situation.lost or "There is no sandbox."
                 raise UserError(f"{why} With a single !, the command runs without one.")
         opened = await (self._sandboxes.open(folder) if terminal.sandboxed else self._sandboxes.open_host())
         line, variables = prelude_in_variable(prelude, terminal.command or 'exec "$0" -i')
-        command = opened.place.shell(line)
+        command = opened.runner.shell(line)
         inherited: Mapping[str, str] = {}
         if not (terminal.sandboxed or run.parent):
             command, inherited = users_shell(terminal.command), await self._login_shell.environment()
