@@ -1,4 +1,4 @@
-"""Fetching what the user's messages name, and fitting all that is attached to the model."""
+"""Attaches the files, MCP resources and prompts that messages mention, and fits them to the model."""
 
 import contextlib
 import os
@@ -64,10 +64,10 @@ class Attacher:
         self._stager = stager
         self._config = config
         self._share = ATTACHMENT_SHARE
-        self._told: set[str] = set()
+        self._warnings_given: set[str] = set()
 
-    async def fit(self) -> None:
-        """Before each request, since the user may change the model at any step."""
+    async def fit_to_model(self) -> None:
+        """Cut the attachments to the model's room. Call it before each request: the model may change."""
         history = self._log.history
         if not any(map(has_files, history.messages)):
             return
@@ -76,58 +76,63 @@ class Attacher:
         can_read = model.tools and "read" in self._limits.tool_list().names
         fitting = AttachmentFitter(self._log.store.blobs, room, can_read, model.images, model.pdfs)
         history.fit(fitting)
-        for message in filter(has_files, takewhile(_is_users, reversed(history.stored))):
+        for message in filter(has_files, takewhile(_is_user_message, reversed(history.stored))):
             rest = "It can read and search the rest." if can_read else "It has no tool to read the rest."
             if cut := ", ".join(fitting.truncated_names(message)):
-                self._warn(f"{model.id} has room for only a part of {cut}. {rest}")
+                self._warn_once(f"{model.id} has room for only a part of {cut}. {rest}")
 
-    async def tighten(self) -> bool:
+    async def shrink(self) -> bool:
         """Give the attachments less room, and say whether that made the history much shorter."""
         before = sum(map(estimated_tokens, self._log.history.messages))
         if self._share <= _LEAST_SHARE:
             return False
         self._share /= 4
-        await self.fit()
+        await self.fit_to_model()
         if sum(map(estimated_tokens, self._log.history.messages)) < before * 0.8:
             return True
         self._share *= 4
         return False
 
-    def _warn(self, text: str) -> None:
-        if text and text not in self._told:
-            self._told.add(text)
+    def _warn_once(self, text: str) -> None:
+        if text and text not in self._warnings_given:
+            self._warnings_given.add(text)
             self._log.record(Note(text=text, level="warning"))
 
-    async def attach(self) -> None:
-        texts = [*_unattached(self._log.history.messages)][::-1]
+    async def attach_mentions(self) -> None:
+        texts = [*_new_user_texts(self._log.history.messages)][::-1]
         servers = (
             [server.name for server in self._servers.serving(Path(self._log.chat.folder))] if texts else []
         )
         uses = [use for text in texts if (use := parse_prompt_use(text)) and use.server in servers]
         mentions = mentions_in("\n".join(texts), servers)
-        attachments = [await self._prompt(use) for use in uses] + [
-            await self._resource(each) for each in mentions
+        attachments = [await self._attach_mcp_prompt(use) for use in uses] + [
+            await self._attach_mcp_resource(each) for each in mentions
         ]
         paths = paths_in("\n".join(texts), servers)
         # An earlier message may be a member's, from a turn that was stopped before it got this far.
         newest = paths_in(texts[-1], servers) if texts else []
-        attachments += [await self._path(each, is_theirs=each in newest) for each in self._meant(paths)]
+        attachments += [
+            await self._attach_path(each, is_theirs=each in newest) for each in self._real_paths_among(paths)
+        ]
         if attachments:
             self._log.record(UserMessage(text="", attachments=tuple(attachments), author="longwatch"))
 
-    def _meant(self, words: Sequence[str]) -> list[str]:
-        """`@property` is a path only if there is such a file. One that leads out is not looked for."""
+    def _real_paths_among(self, words: Sequence[str]) -> list[str]:
+        """Keep the @words that are paths.
+
+        `@property` is one only if that file exists; one that leads out always is.
+        """
         folder = Path(self._log.chat.folder)
         meant = [word for word in words if points_outside(word) or os.path.lexists(folder / word)]
         check_count(len(meant))
         return meant
 
-    async def _path(self, written: str, *, is_theirs: bool) -> Attachment:
+    async def _attach_path(self, written: str, *, is_theirs: bool) -> Attachment:
         folder, staged = Path(self._log.chat.folder), self._log.store.staged
         try:
-            async with self._requesting(f"Reading {written}") as requester:
+            async with self._open_requester(f"Reading {written}") as requester:
                 path = real_path(written, folder)
-                if not await self._authoriser.reads_unasked(written, path, requester, is_theirs=is_theirs):
+                if not await self._authoriser.may_read_mention(written, path, requester, is_theirs=is_theirs):
                     raise UserError(
                         f"{written} is outside the chat's folder, or is guarded. Attach it as a file."
                     )
@@ -140,22 +145,22 @@ class Attacher:
         staged.hand_over([attachment], self._log.chat_id)
         return attachment
 
-    async def _prompt(self, use: PromptUse) -> Attachment:
-        """Without its prompt the message means nothing, so a failure here fails the turn."""
+    async def _attach_mcp_prompt(self, use: PromptUse) -> Attachment:
+        """Get a server's prompt. Without it the message means nothing, so a failure fails the turn."""
         server, name = self._servers.get(use.server), f"/{use.server}:{use.name}"
-        async with self._requesting(f"Getting {name}") as requester:
+        async with self._open_requester(f"Getting {name}") as requester:
             prompt = (await server.listed()).prompt(use.name)
             arguments = prompt_arguments(use, prompt)
             try:
                 answer = await requests.get_prompt(server, prompt.name, arguments, requester)
             except ServerError as error:
                 raise UserError(f"{name} could not be had. {error}") from None
-        return self._attachment(name, f"By {name}, the user asks:", answer)
+        return self._store_answer(name, f"By {name}, the user asks:", answer)
 
-    async def _resource(self, mention: Mention) -> Attachment:
+    async def _attach_mcp_resource(self, mention: Mention) -> Attachment:
         server, name = self._servers.get(mention.server), str(mention)
         try:
-            async with self._requesting(f"Reading {name}") as requester:
+            async with self._open_requester(f"Reading {name}") as requester:
                 access, config = self._log.current.access, self._config()
                 paths = paths_in_arguments(mention.uri, folder := Path(self._log.chat.folder))
                 if not all(
@@ -168,25 +173,25 @@ class Attacher:
         except UserError as error:
             told, whole = self._log.redact_error(str(error), known=mention.uri)
             return Attachment(name=name, text=f"[{name} could not be read. {told}]", error=whole)
-        return self._attachment(name, f"The user attached {name}, which holds:", answer)
+        return self._store_answer(name, f"The user attached {name}, which holds:", answer)
 
-    def _attachment(self, name: str, heading: str, answer: Answer) -> Attachment:
+    def _store_answer(self, name: str, heading: str, answer: Answer) -> Attachment:
         text, _, images, files = self._log.store_result(
             self._log.store.masked(answer.text), answer.images, answer.files
         )
         return Attachment(name=name, text=f"{heading}\n{text}", images=images, files=files)
 
-    def _requesting(self, doing: str) -> contextlib.AbstractAsyncContextManager[Requester]:
+    def _open_requester(self, doing: str) -> contextlib.AbstractAsyncContextManager[Requester]:
         self._log.set_activity(Activity.USING_TOOL, doing)
         return self._requesters.open(doing)
 
 
-def _is_users(message: Message) -> bool:
+def _is_user_message(message: Message) -> bool:
     return isinstance(message, UserMessage)
 
 
-def _unattached(messages: Sequence[Message]) -> Iterator[str]:
-    """What the user has said since the model or an attachment, newest first."""
+def _new_user_texts(messages: Sequence[Message]) -> Iterator[str]:
+    """Yield the user's texts since the last reply or attachment, newest first."""
     for message in reversed(messages):
         if not isinstance(message, UserMessage) or (message.author == "longwatch" and not message.text):
             return

@@ -14,12 +14,11 @@ from longwatch.core.messages import Message, ToolResult, UserMessage
 from longwatch.core.usage import Usage
 from longwatch.store.database import CannotSave
 
-# Shares of the context.
-_FULL: Final = 0.8
-_KEPT: Final = 0.2
-_PIECE: Final = 0.4
-_SUMMARY: Final = 0.15
-_WORTH_IT: Final = 0.1
+_FULL_SHARE: Final = 0.8
+_KEPT_SHARE: Final = 0.2
+_PIECE_SHARE: Final = 0.4
+_SUMMARY_SHARE: Final = 0.15
+_WORTHWHILE_SHARE: Final = 0.1
 
 _SMALLEST_PIECE_CHARACTERS: Final = 1000
 
@@ -35,20 +34,23 @@ class Compactor:
         self._log = log
         self._caller = caller
         self._backend = backend
-        self._done_before = False
+        self._has_compacted = False
         self._given_up = False
 
     async def compact_if_nearly_full(self) -> None:
         """Compact if the context is nearly full. If that fails, the provider will say when it is needed."""
-        history, window = self._log.history, await self._window()
-        if window is None or history.tokens < window * _FULL or self._given_up:
+        history, window = self._log.history, await self._context_window()
+        if window is None or history.tokens < window * _FULL_SHARE or self._given_up:
             return
-        count = _oldest(history.messages, window)
+        count = _count_to_summarise(history.messages, window)
         # With a small context, the prompt and the tools alone can fill it, and no summary would help.
-        if self._done_before and sum(map(estimated_tokens, history.messages[:count])) < window * _WORTH_IT:
+        if (
+            self._has_compacted
+            and sum(map(estimated_tokens, history.messages[:count])) < window * _WORTHWHILE_SHARE
+        ):
             return
         try:
-            await self._compact(count, window)
+            await self._replace_with_summary(count, window)
         except CannotSave:
             raise
         except UserError as error:
@@ -59,31 +61,33 @@ class Compactor:
 
     async def compact(self, *, keep_newest: bool) -> bool:
         """Compact now, and say whether there was anything to compact."""
-        messages, window = self._log.history.messages, await self._window() or ASSUMED_WINDOW
-        return await self._compact(_oldest(messages, window if keep_newest else 0), window)
+        messages, window = self._log.history.messages, await self._context_window() or ASSUMED_WINDOW
+        return await self._replace_with_summary(
+            _count_to_summarise(messages, window if keep_newest else 0), window
+        )
 
-    async def _window(self) -> int | None:
+    async def _context_window(self) -> int | None:
         return (await self._backend.describe(self._log.model)).context_window
 
-    async def _compact(self, count: int, window: int) -> bool:
+    async def _replace_with_summary(self, count: int, window: int) -> bool:
         old = self._log.history.messages[:count]
         if all(isinstance(message, UserMessage) and message.author == "longwatch" for message in old):
             return False
-        self._done_before = True
+        self._has_compacted = True
         summary, usage = await self._summarise("\n\n".join(map(message_as_text, old)), window)
         self._log.record_compaction(Compacted(summary=summary, messages=count, usage=usage))
         return True
 
     async def _summarise(self, record: str, window: int) -> tuple[str, Usage]:
-        """In pieces that fit, each with the summary of those before it."""
+        """Summarise the text in pieces that fit, each with the summary of those before it."""
         summary, usage = "", Usage()
-        size = max(int(window * _PIECE * CHARACTERS_A_TOKEN), _SMALLEST_PIECE_CHARACTERS)
+        size = max(int(window * _PIECE_SHARE * CHARACTERS_A_TOKEN), _SMALLEST_PIECE_CHARACTERS)
         while record:
-            most = int(size * _SUMMARY / _PIECE)
+            most = int(size * _SUMMARY_SHARE / _PIECE_SHARE)
             earlier = f"The summary so far, which yours replaces:\n{summary[:most]}\n\n" if summary else ""
             system = _SUMMARISER.format(words=min(most // 8, 1500))
             try:
-                reply = await self._caller.consult(
+                reply = await self._caller.ask_side_question(
                     "Summarising older history", system, f"{earlier}The record:\n{record[:size]}"
                 )
             except TooLong:
@@ -97,10 +101,10 @@ class Compactor:
         return summary, usage
 
 
-def _oldest(messages: Sequence[Message], window: int) -> int:
-    """How many to summarise. Those kept begin a step, and include a message that is not yet answered."""
+def _count_to_summarise(messages: Sequence[Message], window: int) -> int:
+    """Count the oldest messages to summarise. The rest begin a step, and include any unanswered one."""
     sizes = list(map(estimated_tokens, messages))
-    room = min(window, sum(sizes)) * _KEPT
+    room = min(window, sum(sizes)) * _KEPT_SHARE
     count = len(messages) - (bool(messages) and isinstance(messages[-1], UserMessage))
     for index in reversed(range(len(messages))):
         room -= sizes[index]

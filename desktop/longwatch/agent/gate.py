@@ -1,4 +1,4 @@
-"""The one way that a tool call runs: tool list, arguments, hooks, permission, journal, run, hooks, cap."""
+"""Runs every tool call in the same steps: validate, authorise, execute, run the after-hooks, save."""
 
 import asyncio
 import contextlib
@@ -43,24 +43,24 @@ from longwatch.tools.tool import Arguments, Output, Tool, Toolbox, ToolContext
 
 logger = logging.getLogger(__name__)
 
-_REVIEW_SECONDS: Final = 1
+_AFTER_HOOK_SECONDS: Final = 1
 
 
 @dataclasses.dataclass
-class _Passage:
-    """A call on its way through the gate."""
+class _CheckedCall:
+    """A call whose tool was found and whose arguments are valid, with what the later steps add."""
 
     call: ToolCall
     tool: Tool[Any]
     arguments: Arguments
     context: ToolContext
     proposal: ProposedCall | None = None
-    revised: str | None = None
-    """Its arguments, if a plugin changed them."""
+    changed_arguments: str | None = None
+    """The arguments as JSON, if a plugin changed them."""
 
     @property
     def access(self) -> Access:
-        """One that goes on after a restart was judged by the last runtime."""
+        """What the call wants to do. Of one that resumes after a restart, only the last runtime knew."""
         return self.proposal.access if self.proposal else Access(self.call.name, Effect.ACT)
 
 
@@ -88,8 +88,8 @@ class Gate:
         self._hooks = hooks
         self._changes = changes
         self._sandboxes = sandboxes
-        self._acting = asyncio.Lock()
-        self._borrowed: set[asyncio.Task[ToolResult]] = set()
+        self._effect_lock = asyncio.Lock()
+        self._external_calls: set[asyncio.Task[ToolResult]] = set()
 
     async def run_pending_calls(self) -> None:
         """Give each pending call its result. The repeatable ones run together, the rest in order."""
@@ -103,52 +103,53 @@ class Gate:
                     await self.run_call(call)
 
     async def close(self) -> None:
-        """Let the call that is changing something finish, and let no other begin."""
+        """Wait for the call that is changing something to finish, and let no other begin."""
         if not self._log.history.paused:
-            await self._acting.acquire()
-        if self._borrowed:
-            await asyncio.wait(self._borrowed)
+            await self._effect_lock.acquire()
+        if self._external_calls:
+            await asyncio.wait(self._external_calls)
 
     async def run_call(self, call: ToolCall) -> ToolResult:
-        return await self._pass(call, None)
+        return await self._check_and_run(call, None)
 
     async def run_external_call(self, call: ToolCall, tool: Tool[Any]) -> ToolResult:
-        """A call of an outside agent's own tool."""
-        return await self._pass(call, tool)
+        """Check and record a call of an outside agent's own tool, which the agent itself carries out."""
+        return await self._check_and_run(call, tool)
 
     def _is_repeatable(self, call: ToolCall) -> bool:
         tool = self._toolbox.find(call.name)
         return tool is not None and tool.repeatable
 
-    async def _pass(self, call: ToolCall, borrowed: Tool[Any] | None) -> ToolResult:
+    async def _check_and_run(self, call: ToolCall, external: Tool[Any] | None) -> ToolResult:
         self._log.check_folder()
         async with self._requesters.open(str(headline(call)), call.id) as requester:
             try:
-                passage = self._admit(call, requester, borrowed)
-                if call.id not in self._log.history.paused:  # That one was permitted before it first ran.
-                    await self._authorise(passage)
+                checked = self._validate(call, requester, external)
+                if call.id not in self._log.history.paused:  # A paused one was permitted before it ran.
+                    await self._authorise(checked)
             except Exception as error:  # noqa: BLE001 - a check that fails blocks the call, not the turn
-                return self.finish(call, _failure(call, error, began=False))
-            if borrowed:
-                return await self._run_beside_others(passage)
-            async with contextlib.nullcontext() if passage.tool.repeatable else self._acting:
-                return await self._run(passage)
+                return self.save_result(call, _error_output(call, error, began=False))
+            if external:
+                return await self._execute_external(checked)
+            async with contextlib.nullcontext() if checked.tool.repeatable else self._effect_lock:
+                return await self._execute(checked)
 
-    async def _run_beside_others(self, passage: _Passage) -> ToolResult:
-        """An outside agent may want all of a step's calls allowed before it runs any."""
-        async with self._acting:
-            self._borrowed.add(running := asyncio.create_task(self._run(passage)))
-        running.add_done_callback(self._borrowed.discard)
+    async def _execute_external(self, checked: _CheckedCall) -> ToolResult:
+        """Execute without the lock: an outside agent may want all calls allowed before it runs any."""
+        async with self._effect_lock:
+            self._external_calls.add(running := asyncio.create_task(self._execute(checked)))
+        running.add_done_callback(self._external_calls.discard)
         return await running
 
-    def _admit(self, call: ToolCall, requester: Requester, borrowed: Tool[Any] | None) -> _Passage:
+    def _validate(self, call: ToolCall, requester: Requester, external: Tool[Any] | None) -> _CheckedCall:
+        """Find the tool, parse the arguments and check the run's tool list."""
         toolbox, chat = self._toolbox, self._log.chat
-        meant = call if borrowed else toolbox.resolve_alias(call)
+        meant = call if external else toolbox.resolve_alias(call)
         context = ToolContext(
             Path(chat.folder),
             self._log.history.seen,
             self._authoriser.search_filter(call.name),
-            lambda questions: self._ask(call, questions),
+            lambda questions: self._ask_questions(call, questions),
             self._limits.tool_list(),
             requester,
             chat,
@@ -156,7 +157,7 @@ class Gate:
             call.id,
             known_contents=self._known_contents,
         )
-        tool = borrowed or toolbox.find(meant.name)
+        tool = external or toolbox.find(meant.name)
         if tool is None:
             specs = self._request.offered_tools()
             offered = [each.name for each in specs]
@@ -164,34 +165,38 @@ class Gate:
                 f"There is no tool {call.name}.{did_you_mean(call.name, offered)} "
                 f"The tools are: {', '.join(offered) or 'none'}."
             )
-        revised = self._log.history.revised.get(call.id) if call.id in self._log.history.paused else None
-        arguments = _parsed(tool, revised or meant.arguments)
+        revised = (
+            self._log.history.changed_arguments.get(call.id) if call.id in self._log.history.paused else None
+        )
+        arguments = _parse_arguments(tool, revised or meant.arguments)
         self._check_tool_list(tool, arguments)
-        return _Passage(call, tool, arguments, context, revised=revised)
+        return _CheckedCall(call, tool, arguments, context, changed_arguments=revised)
 
     async def _known_contents(self, path: Path) -> set[str]:
+        """Return the digests of contents that the model knows unread: files that it made, and attachments."""
         created = await self._changes.created_by(self._log.chat_id, path)
         return created | self._log.history.attached_whole
 
-    async def _authorise(self, passage: _Passage) -> None:
-        tool = passage.tool
+    async def _authorise(self, checked: _CheckedCall) -> None:
+        """Run the plugins' `before_tool` hooks, then apply the mode and rules, which may ask the user."""
+        tool = checked.tool
 
         async def revise(shown: JsonObject) -> ProposedCall:
-            passage.revised = to_json(tool.revised(passage.arguments, shown)).decode()
-            passage.arguments = _parsed(tool, passage.revised)
-            return await _propose(passage)
+            checked.changed_arguments = to_json(tool.apply_hook_change(checked.arguments, shown)).decode()
+            checked.arguments = _parse_arguments(tool, checked.changed_arguments)
+            return await _describe_access(checked)
 
-        ruling = await self._hooks.before_tool(await _propose(passage), revise, passage.context)
-        assert passage.proposal
-        unconfined = await self._authoriser.obtain(
-            passage.call, tool, passage.arguments, passage.proposal.access, passage.context, ruling
+        decision = await self._hooks.before_tool(await _describe_access(checked), revise, checked.context)
+        assert checked.proposal
+        unconfined = await self._authoriser.authorise(
+            checked.call, tool, checked.arguments, checked.proposal.access, checked.context, decision
         )
-        self._check_tool_list(tool, passage.arguments)  # It may have changed while the user was asked.
-        passage.context = dataclasses.replace(
-            passage.context,
-            environment=ruling.environment,
-            prelude=ruling.prelude,
-            hidden=ruling.hidden,
+        self._check_tool_list(tool, checked.arguments)  # It may have changed while the user was asked.
+        checked.context = dataclasses.replace(
+            checked.context,
+            environment=decision.environment,
+            prelude=decision.prelude,
+            hidden=decision.hidden,
             may_run_unconfined=unconfined,
         )
 
@@ -203,66 +208,72 @@ class Gate:
             names = ", ".join(sorted(allowed.names)) or "nothing"
             raise Denied(f"This call was denied: it is not on this run's tool list, which has {names}.")
 
-    async def _run(self, passage: _Passage) -> ToolResult:
-        call, tool, folder = passage.call, passage.tool, passage.context.folder
+    async def _execute(self, checked: _CheckedCall) -> ToolResult:
+        """Journal the intent, run the tool with undo recording, run the after-hooks and save the result."""
+        call, tool, folder = checked.call, checked.tool, checked.context.folder
         self._log.check_folder()  # An approval can take days.
         can_watch = tool.runs_a_command and await self._sandboxes.can_watch(folder)
         async with contextlib.AsyncExitStack() as stack:
             changes, run = self._changes, self._log.current
             try:
                 recording = await stack.enter_async_context(
-                    changes.recording(run, call.id, folder, passage.access, can_watch=can_watch)
+                    changes.recording(run, call.id, folder, checked.access, can_watch=can_watch)
                 )
             except Denied as refusal:
-                return self.finish(call, _failure(call, refusal, began=False))
-            passage.context = dataclasses.replace(passage.context, recording=recording)
+                return self.save_result(call, _error_output(call, refusal, began=False))
+            checked.context = dataclasses.replace(checked.context, recording=recording)
             # Commit first: after a crash, an intent with no result is how we know the call may have run.
             with self._log.store.transaction():
                 if call.id not in self._log.history.paused:
                     self._log.record(
-                        ToolStarted(call=call.id, arguments=passage.revised, repeatable=tool.repeatable)
+                        ToolStarted(
+                            call=call.id, arguments=checked.changed_arguments, repeatable=tool.repeatable
+                        )
                     )
                 self._log.set_activity(Activity.USING_TOOL, str(headline(call)))
             began = time.monotonic()
             try:
-                output = await tool.run(passage.arguments, passage.context)
+                output = await tool.run(checked.arguments, checked.context)
             except Exception as error:  # noqa: BLE001 - a tool's fault must not take the turn down
-                output = _failure(call, error, began=not tool.repeatable)
+                output = _error_output(call, error, began=not tool.repeatable)
             seconds = time.monotonic() - began
             with contextlib.suppress(asyncio.CancelledError):  # A stop is passed on below.
                 await self._log.store.runs.wait_while_locked(self._log.run)
-        reviewing = asyncio.ensure_future(self._reviewed(passage, output))
+        reviewing = asyncio.ensure_future(self._run_after_hooks(checked, output))
         # The call has had its effect, so its result is saved even if the run is being stopped.
         with contextlib.suppress(asyncio.CancelledError):
             await asyncio.shield(reviewing)
         if not reviewing.done():
             with contextlib.suppress(asyncio.CancelledError):
-                await asyncio.wait([reviewing], timeout=_REVIEW_SECONDS)
+                await asyncio.wait([reviewing], timeout=_AFTER_HOOK_SECONDS)
         if not ((task := asyncio.current_task()) and task.cancelling()):
             await self._log.store.runs.wait_while_locked(self._log.run)
         unseen = Output("[The call ran, but the run was stopped before its result was read.]", output.status)
         with self._log.store.transaction():
-            result = self.finish(call, unseen if reviewing.cancel() else reviewing.result(), seconds)
-            if not self._log.history.pending:  # Said here, it needs no synced commit of its own.
+            result = self.save_result(call, unseen if reviewing.cancel() else reviewing.result(), seconds)
+            if not self._log.history.pending:  # Set here, it needs no synced commit of its own.
                 self._log.set_activity(Activity.THINKING, THINKING)
         if task and task.cancelling():
             raise asyncio.CancelledError  # It was held back only to learn how far the call got.
         return result
 
-    async def _reviewed(self, passage: _Passage, output: Output) -> Output:
-        proposal = passage.proposal or ProposedCall(passage.access, passage.tool.shown(passage.arguments))
-        review = partial(self._hooks.after_tool, proposal, context=passage.context)
+    async def _run_after_hooks(self, checked: _CheckedCall, output: Output) -> Output:
+        proposal = checked.proposal or ProposedCall(
+            checked.access, checked.tool.hook_arguments(checked.arguments)
+        )
+        review = partial(self._hooks.after_tool, proposal, context=checked.context)
         if output.diff:
-            output = dataclasses.replace(output, diff=mask_texts(passage.context.hidden, output.diff))
+            output = dataclasses.replace(output, diff=mask_texts(checked.context.hidden, output.diff))
         if output.error:
             return dataclasses.replace(output, error=await review(output.error) or " ")
         changed = (
-            passage.revised
-            and f"[A plugin changed the arguments to {wording.one_line(passage.revised, 1000)}]\n"
+            checked.changed_arguments
+            and f"[A plugin changed the arguments to {wording.one_line(checked.changed_arguments, 1000)}]\n"
         )
         return dataclasses.replace(output, text=(changed or "") + await review(output.text))
 
-    def finish(self, call: ToolCall, output: Output, seconds: float = 0.0) -> ToolResult:
+    def save_result(self, call: ToolCall, output: Output, seconds: float = 0.0) -> ToolResult:
+        """Mask and journal a call's result, and close its open prompts."""
         store, mask = self._log.store, self._log.store.masked
         output = dataclasses.replace(output, text=mask(output.text), diff=output.diff and mask(output.diff))
         with store.transaction():
@@ -274,7 +285,7 @@ class Gate:
                 store.runs.update(self._log.run, crashes=0)
         return result
 
-    async def _ask(self, call: ToolCall, questions: Sequence[Question]) -> JsonValue:
+    async def _ask_questions(self, call: ToolCall, questions: Sequence[Question]) -> JsonValue:
         prompt = self._log.find_prompt(call, "question") or Prompt(
             id=new_id(),
             run=self._log.run,
@@ -290,7 +301,7 @@ class Gate:
         return (await self._inbox.ask(prompt)).answer
 
 
-def _parsed(tool: Tool[Any], text: str) -> Arguments:
+def _parse_arguments(tool: Tool[Any], text: str) -> Arguments:
     shape: type[Arguments] = tool.arguments
     try:
         return shape.model_validate_json(text.strip() or "{}")
@@ -299,15 +310,15 @@ def _parsed(tool: Tool[Any], text: str) -> Arguments:
         raise UserError(f"Bad arguments for {tool.name}: {explain(error)}. It takes: {known}.") from None
 
 
-async def _propose(passage: _Passage) -> ProposedCall:
-    access = await passage.tool.access(passage.arguments, passage.context)
-    addresses = await passage.context.lookup(access.host).addresses_within() if access.host else ()
-    passage.proposal = ProposedCall(access, passage.tool.shown(passage.arguments), addresses)
-    return passage.proposal
+async def _describe_access(checked: _CheckedCall) -> ProposedCall:
+    access = await checked.tool.access(checked.arguments, checked.context)
+    addresses = await checked.context.lookup(access.host).addresses_within() if access.host else ()
+    checked.proposal = ProposedCall(access, checked.tool.hook_arguments(checked.arguments), addresses)
+    return checked.proposal
 
 
-def _failure(call: ToolCall, error: Exception, *, began: bool) -> Output:
-    """`began` is whether anything that could have an effect was begun."""
+def _error_output(call: ToolCall, error: Exception, *, began: bool) -> Output:
+    """Turn an exception into a result. `began` is whether the call may have had an effect."""
     if isinstance(error, Halt | CannotSave):
         raise error  # These are the run's trouble, not the call's.
     if isinstance(error, NoAnswer) and began:

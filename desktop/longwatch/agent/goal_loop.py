@@ -26,9 +26,12 @@ def first_message(loop: Loop) -> UserMessage:
 
 
 async def run_loop(turn: Turn) -> Halt:
-    """Each iteration's end is committed with the start of the next, so a resume never begins one twice."""
+    """Run iterations until the loop ends.
+
+    Each one's end is committed with the start of the next, so a resume never begins one twice.
+    """
     log, store = turn.log, turn.log.store
-    if halt := _ended_before(log):
+    if halt := _halt_if_already_ended(log):
         return halt
     while True:
         loop = log.current.loop
@@ -37,9 +40,9 @@ async def run_loop(turn: Turn) -> Halt:
             seconds = _FIRST_WAIT_SECONDS * 2 ** (loop.failures - 1)
             log.set_activity(Activity.IDLE, "Resting after a failed iteration")
             await asyncio.sleep(seconds)
-        ended = await _iterate(turn, loop)
-        loop = _counting(loop, ended)
-        halt = _end_of(loop, ended)
+        ended = await _run_iteration(turn, loop)
+        loop = _update_failure_count(loop, ended)
+        halt = _halt_after(loop, ended)
         with store.transaction():
             log.record_and_clear_draft(ended)
             if halt:
@@ -50,21 +53,21 @@ async def run_loop(turn: Turn) -> Halt:
                 log.record(_next_message(loop, ended))
 
 
-def _ended_before(log: RunLog) -> Halt | None:
-    """A crash or a full disk can come between the end of the last iteration and the end of the run."""
+def _halt_if_already_ended(log: RunLog) -> Halt | None:
+    """Return the halt that a crash or a full disk kept from following the last iteration, if any."""
     loop = log.current.loop
     assert loop
     for entry in log.store.journal.of_run(log.chat_id, log.run):
         if isinstance(ended := entry.event, IterationEnded) and ended.iteration == loop.iteration:
-            return _end_of(_counting(loop, ended), ended)
+            return _halt_after(_update_failure_count(loop, ended), ended)
     return None
 
 
-def _counting(loop: Loop, ended: IterationEnded) -> Loop:
+def _update_failure_count(loop: Loop, ended: IterationEnded) -> Loop:
     return loop.but(failures=loop.failures + 1 if ended.verdict == "failed" else 0)
 
 
-async def _iterate(turn: Turn, loop: Loop) -> IterationEnded:
+async def _run_iteration(turn: Turn, loop: Loop) -> IterationEnded:
     try:
         result = await turn.run()
     except CannotSave:
@@ -77,7 +80,8 @@ async def _iterate(turn: Turn, loop: Loop) -> IterationEnded:
     return await judge_goal(loop, turn.log.history.messages, turn.caller)
 
 
-def _end_of(loop: Loop, ended: IterationEnded) -> Halt | None:
+def _halt_after(loop: Loop, ended: IterationEnded) -> Halt | None:
+    """Return how the loop ends after this iteration, or None if it goes on."""
     last = loop.iteration >= loop.iterations
     if ended.verdict == "met":
         return Halt(Status.COMPLETED, Reason.GOAL_MET, "The goal is met.")
@@ -119,16 +123,16 @@ _VERDICT: Final = re.compile(
 
 
 async def judge_goal(loop: Loop, messages: Sequence[Message], caller: ModelCaller) -> IterationEnded:
-    """A judge that fails or rambles leaves the iteration unjudged, and the loop goes on."""
+    """Ask the model if the goal is met. A failure or an unclear answer leaves the iteration unjudged."""
     unjudged = IterationEnded(iteration=loop.iteration, verdict="unjudged")
     if loop.goal is None:
         return unjudged
-    record = "\n\n".join(_shortened(message_as_text(message)) for message in messages[-_NEWEST_MESSAGES:])
+    record = "\n\n".join(_cut_middle(message_as_text(message)) for message in messages[-_NEWEST_MESSAGES:])
     question = (
         f"The goal: {loop.goal}\n\nThe end of the record:\n{record[-_RECORD_CHARACTERS:]}\n\nIs the goal met?"
     )
     try:
-        reply = await caller.consult("Judging the goal", _JUDGE, question, attempts=1)
+        reply = await caller.ask_side_question("Judging the goal", _JUDGE, question, attempts=1)
     except CannotSave:
         raise
     except UserError as error:
@@ -140,6 +144,6 @@ async def judge_goal(loop: Loop, messages: Sequence[Message], caller: ModelCalle
     return unjudged.but(verdict="met" if found["yes"] else "not_met", remark=reason, usage=reply.usage)
 
 
-def _shortened(text: str) -> str:
+def _cut_middle(text: str) -> str:
     half = _MESSAGE_CHARACTERS // 2
     return text if len(text) <= _MESSAGE_CHARACTERS else f"{text[:half]}\n[…]\n{text[-half:]}"

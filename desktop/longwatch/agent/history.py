@@ -1,4 +1,4 @@
-"""What a chat's events mean for the model and for the next step."""
+"""Builds the model's message history from a chat's events, and the shorter forms of that history."""
 
 from collections.abc import Iterable, Sequence
 from typing import Final, Literal, NamedTuple, TypeGuard, assert_never
@@ -47,7 +47,7 @@ def message_as_text(message: Message) -> str:
 
 
 def messages_as_text(messages: Iterable[Message], most: int) -> str:
-    """All of them as one text. If that is too long, its start stays, and more of its end."""
+    """Join the messages into at most about `most` characters, leaving out the middle if need be."""
     text, head = "\n\n".join(map(message_as_text, messages)), most // 4
     return text if len(text) <= most else f"{text[:head]}\n[The middle is left out.]\n{text[head - most :]}"
 
@@ -60,7 +60,10 @@ def estimated_tokens(message: Message) -> int:
 
 
 def summary_message(summary: str, doubtful: Iterable[ToolCall]) -> UserMessage:
-    """The warning is ours to keep: a model's summary could drop it."""
+    """Build the message that replaces compacted history.
+
+    It lists the calls with an unknown outcome, which a model's summary could drop.
+    """
     warnings = [
         f"Outcome unknown: {headline(call)}, called as {call.name} {wording.one_line(call.arguments, 1000)}. "
         "It may have taken effect. Inspect before you repeat it."
@@ -71,9 +74,9 @@ def summary_message(summary: str, doubtful: Iterable[ToolCall]) -> UserMessage:
 
 
 def without_rejected_content(messages: Sequence[Message], scope: Literal["newest", "all"]) -> list[Message]:
-    """The provider took all up to the last reply once, so what came after is the first suspect.
+    """Return the messages without the content for which a provider may have rejected them.
 
-    The newest message stays if it is the user's: answering without it would be answering something else.
+    What came after the last reply is suspected first. The newest message stays if it is the user's.
     """
     last_reply = max((index for index, each in enumerate(messages) if isinstance(each, Reply)), default=0)
     users = (index for index, each in enumerate(messages) if isinstance(each, UserMessage) and each.text)
@@ -96,12 +99,12 @@ def without_rejected_content(messages: Sequence[Message], scope: Literal["newest
     return kept
 
 
-class _Link(NamedTuple):
-    """Retries make a tree of the messages: one that a retry left behind can itself be retried."""
+class _MessageNode(NamedTuple):
+    """A message and its predecessor. Retries make a tree: one that was left behind can be retried."""
 
     message: Message
-    """As it is stored."""
-    previous: "_Link | None"
+    """As it is stored, before any fitting."""
+    previous: "_MessageNode | None"
     tokens: int
     """An estimate for this message and all before it."""
 
@@ -122,31 +125,31 @@ class ModelHistory:
         self.started: dict[str, ToolStarted] = {}
         self.paused: dict[str, InputRequested] = {}
         """The calls that a server broke off to ask for input. They are not among the started."""
-        self.revised: dict[str, str] = {}
+        self.changed_arguments: dict[str, str] = {}
         """The arguments of the calls that a plugin changed."""
         self.instructions = ""
-        """Those of the message that began the latest turn."""
+        """The extra instructions of the message that began the latest turn."""
         self.seen: dict[str, SeenFile] = {}
         self.models: set[str] = set()
-        """Those that have replied in this chat."""
-        self.streak: RepeatedCall | None = None
+        """The models that have replied in this chat."""
+        self.repeated: RepeatedCall | None = None
         self.folders: set[str] = set()
-        """Those that were attached."""
+        """The folders that were attached."""
         self.sessions: dict[str, AgentSession] = {}
-        """Each outside agent's, while its record is still the start of these messages."""
+        """Each outside agent's session, while its record is still the start of these messages."""
         self.unfinished: list[Reply] = []
         """The replies in a row that were cut off, refused or empty, within this run and iteration."""
         self._answer_so_far = ""
         """The text of the replies that were cut off, which the next one continues."""
         self._fitting: AttachmentFitter | None = None
-        self._asked_in: str | None = None
-        self._last: _Link | None = None
-        self._before: dict[int, tuple[_Link | None, str]] = {}
+        self._latest_user_run: str | None = None
+        self._last: _MessageNode | None = None
+        self._state_before: dict[int, tuple[_MessageNode | None, str]] = {}
         self._calls: dict[str, ToolCall] = {}
         self._results: dict[str, ToolResult] = {}
-        self._doubtful: dict[str, ToolCall] = {}
-        self._broken_off: Reply | None = None
-        self._uncounted = 0
+        self._unknown_outcomes: dict[str, ToolCall] = {}
+        self._stopped_reply: Reply | None = None
+        self._token_correction = 0
         """How many more tokens the provider counted at the last reply than we estimated."""
         for entry in entries:
             self.apply(entry)
@@ -171,12 +174,12 @@ class ModelHistory:
     @property
     def tokens(self) -> int:
         """About how much of the context the next request will fill."""
-        return self._estimate + self._uncounted
+        return self._estimated_tokens + self._token_correction
 
     @property
     def stored(self) -> list[Message]:
         """The messages before any fitting."""
-        return _up_to(self._last)
+        return _messages_up_to(self._last)
 
     @property
     def attached_whole(self) -> set[str]:
@@ -190,87 +193,87 @@ class ModelHistory:
         return digests
 
     @property
-    def _estimate(self) -> int:
+    def _estimated_tokens(self) -> int:
         return self._last.tokens if self._last else 0
 
     def may_have_run(self, call: ToolCall) -> bool:
         """Whether the same call was made before, with an outcome that nobody knows."""
-        return bool(self._doubtful) and call_fingerprint(call) in self._doubtful
+        return bool(self._unknown_outcomes) and call_fingerprint(call) in self._unknown_outcomes
 
     def fit(self, fitting: AttachmentFitter) -> None:
-        """From now on, attachments are in `messages` as this model gets them."""
+        """Have `messages` hold the attachments as this model gets them, from now on."""
         if fitting != self._fitting:
             known = self.tokens if self._fitting is None else 0
             self._fitting = fitting
             if any(map(has_files, self.messages)):
-                self._replace(self.stored)
-                self._uncounted = max(known - self._estimate, 0)
+                self._replace_messages(self.stored)
+                self._token_correction = max(known - self._estimated_tokens, 0)
 
     def apply(self, entry: Entry) -> None:
         match event := entry.event:
             case UserMessage():
-                if event.author == "user" and entry.run != self._asked_in:
-                    self._asked_in, self.instructions = entry.run, event.instructions
-                self._take_message(entry.number, event)
+                if event.author == "user" and entry.run != self._latest_user_run:
+                    self._latest_user_run, self.instructions = entry.run, event.instructions
+                self._apply_user_message(entry.number, event)
             case Reply(cut="stopped"):
                 # The user may refer to it. But if the turn goes on without them, the model starts afresh.
-                self._broken_off = event
+                self._stopped_reply = event
             case Reply(joins=True) if self.pending:
                 self._join_reply(event)
             case Reply():
-                self._take_reply(event)
+                self._apply_reply(event)
             case ToolStarted():
                 self.started[event.call] = event
                 self.paused.pop(event.call, None)
-                self.revised |= {event.call: event.arguments} if event.arguments else {}
+                self.changed_arguments |= {event.call: event.arguments} if event.arguments else {}
             case InputRequested():
                 self.paused[event.call] = event
                 self.started.pop(event.call, None)
             case ToolResult() if event.call in self._calls and event.call not in self._results:
-                self._take_result(event)
+                self._apply_result(event)
             case PromptChanged() if event.prompt.origin == "longwatch" and event.prompt.answer == "yes":
-                self.streak = None
+                self.repeated = None
             case RunMoved(status=Status.STOPPED):
-                self.streak, self.unfinished = None, []
+                self.repeated, self.unfinished = None, []
             case RunMoved() if not NEXT[event.status]:
                 self.unfinished = []
             case IterationEnded():
                 self.unfinished = []
             case AgentSession():
                 self.sessions[event.agent] = event
-                self._uncounted = 0  # Its prompt and its tools fill no other model's context.
+                self._token_correction = 0  # Its prompt and its tools fill no other model's context.
             case Compacted():
                 self.sessions.clear()
-                self._close_step()
-                summary = summary_message(event.summary, self._doubtful.values())
-                self._replace([summary, *self.stored[event.messages :]])
+                self._fill_in_lost_results()
+                summary = summary_message(event.summary, self._unknown_outcomes.values())
+                self._replace_messages([summary, *self.stored[event.messages :]])
             case Withheld():
-                self._replace(without_rejected_content(self.stored, event.scope))
+                self._replace_messages(without_rejected_content(self.stored, event.scope))
             case _:
                 pass
 
-    def _take_message(self, number: int, message: UserMessage) -> None:
-        self._close_step()
+    def _apply_user_message(self, number: int, message: UserMessage) -> None:
+        self._fill_in_lost_results()
         if message.author != "longwatch" or self.answer:
             self.unfinished, self._answer_so_far = [], ""
-        if self._broken_off:
-            self._add(self._broken_off)
+        if self._stopped_reply:
+            self._append_message(self._stopped_reply)
         if message.retry_of is not None:
             self.sessions.clear()
-            link, self._answer_so_far = self._before.get(message.retry_of, (None, ""))
-            self._go_back_to(link)
+            link, self._answer_so_far = self._state_before.get(message.retry_of, (None, ""))
+            self._rewind_to(link)
             # The model no longer knows what it read or wrote after that point.
             results = (each for each in self.messages if isinstance(each, ToolResult))
             self.seen = {path: known for result in results for path, known in _seen_files(result).items()}
-        self._before[number] = self._last, self._answer_so_far
+        self._state_before[number] = self._last, self._answer_so_far
         self.folders |= {each.folder for each in message.attachments if each.folder}
-        self._add(message)
-        self._broken_off = None
+        self._append_message(message)
+        self._stopped_reply = None
         is_warning = message.author == "longwatch"
-        self.streak = self.streak._replace(warned=True) if self.streak and is_warning else None
+        self.repeated = self.repeated._replace(warned=True) if self.repeated and is_warning else None
 
-    def _take_reply(self, reply: Reply) -> None:
-        self._close_step()
+    def _apply_reply(self, reply: Reply) -> None:
+        self._fill_in_lost_results()
         self.unfinished = [] if reply.is_finished else [*self.unfinished, reply]
         if reply.calls:
             self._answer_so_far = ""
@@ -278,63 +281,63 @@ class ModelHistory:
             reply = reply.but(parts=())  # Sent back, it would have the next reply refused too.
         elif reply.cut:
             self._answer_so_far += reply.text
-        self._add(reply)
+        self._append_message(reply)
         self.models.add(reply.model)
         self._calls = {call.id: call for call in reply.calls}
         self._results, self.started = {}, {}
-        self._broken_off = None
-        self._uncounted = max(reply.usage.tokens - self._estimate, 0)
+        self._stopped_reply = None
+        self._token_correction = max(reply.usage.tokens - self._estimated_tokens, 0)
         if not reply.calls:
-            self.streak = None
+            self.repeated = None
 
     def _join_reply(self, more: Reply) -> None:
-        """Providers want a reply's calls at its end."""
+        """Merge a reply into the one before it, with the calls last, as providers want them."""
         assert self._last
         reply, self._last = self.messages.pop(), self._last.previous
         assert isinstance(reply, Reply)
         parts = sorted((*reply.parts, *more.parts), key=lambda part: isinstance(part, ToolCall))
-        self._add(reply.but(parts=tuple(parts)))
+        self._append_message(reply.but(parts=tuple(parts)))
         self._calls |= {call.id: call for call in more.calls}
 
-    def _take_result(self, result: ToolResult) -> None:
+    def _apply_result(self, result: ToolResult) -> None:
         call = self._calls[result.call]
         self._results[call.id] = result
         self.paused.pop(call.id, None)
         self.seen |= _seen_files(result)
         if result.status is CallStatus.UNKNOWN:
-            self._doubtful[call_fingerprint(call)] = call
-        elif self._doubtful and call.id in self.started:
-            self._doubtful.pop(call_fingerprint(call), None)
+            self._unknown_outcomes[call_fingerprint(call)] = call
+        elif self._unknown_outcomes and call.id in self.started:
+            self._unknown_outcomes.pop(call_fingerprint(call), None)
         if not self.pending:
             for each in self._calls.values():
-                self._add(self._results[each.id])
-                self.streak = _continued(self.streak, each, self._results[each.id])
+                self._append_message(self._results[each.id])
+                self.repeated = _count_repetition(self.repeated, each, self._results[each.id])
 
-    def _close_step(self) -> None:
-        """Only a damaged record leaves a call open here. One lost result must not spoil the chat."""
+    def _fill_in_lost_results(self) -> None:
+        """Give each open call an unknown outcome. Only a damaged journal leaves one open here."""
         for call in self.pending:
             text = "The record of this call was lost: outcome unknown."
-            self._take_result(ToolResult(call=call.id, status=CallStatus.UNKNOWN, text=text))
+            self._apply_result(ToolResult(call=call.id, status=CallStatus.UNKNOWN, text=text))
 
-    def _add(self, message: Message) -> None:
+    def _append_message(self, message: Message) -> None:
         fitted = self._fitting(message) if self._fitting and has_files(message) else message
-        self._last = _Link(message, self._last, self._estimate + estimated_tokens(fitted))
+        self._last = _MessageNode(message, self._last, self._estimated_tokens + estimated_tokens(fitted))
         self.messages.append(fitted)
 
-    def _replace(self, messages: list[Message]) -> None:
-        self._go_back_to(None)
+    def _replace_messages(self, messages: list[Message]) -> None:
+        self._rewind_to(None)
         for message in messages:
-            self._add(message)
+            self._append_message(message)
 
-    def _go_back_to(self, link: _Link | None) -> None:
-        self._last, self._uncounted, self.messages = link, 0, _up_to(link)
+    def _rewind_to(self, link: _MessageNode | None) -> None:
+        self._last, self._token_correction, self.messages = link, 0, _messages_up_to(link)
 
 
 def has_files(message: Message) -> TypeGuard[UserMessage]:
     return isinstance(message, UserMessage) and any(each.kind for each in message.attachments)
 
 
-def _up_to(link: _Link | None) -> list[Message]:
+def _messages_up_to(link: _MessageNode | None) -> list[Message]:
     messages = []
     while link:
         messages.append(link.message)
@@ -342,10 +345,10 @@ def _up_to(link: _Link | None) -> list[Message]:
     return messages[::-1]
 
 
-def _continued(streak: RepeatedCall | None, call: ToolCall, result: ToolResult) -> RepeatedCall:
-    same_result = streak and (streak.result.text, streak.result.images) == (result.text, result.images)
-    if streak and same_result and call_fingerprint(streak.call) == call_fingerprint(call):
-        return RepeatedCall(call, result, streak.length + 1, streak.warned)
+def _count_repetition(repeated: RepeatedCall | None, call: ToolCall, result: ToolResult) -> RepeatedCall:
+    same_result = repeated and (repeated.result.text, repeated.result.images) == (result.text, result.images)
+    if repeated and same_result and call_fingerprint(repeated.call) == call_fingerprint(call):
+        return RepeatedCall(call, result, repeated.length + 1, repeated.warned)
     return RepeatedCall(call, result)
 
 

@@ -13,7 +13,7 @@ from longwatch.tools.tool import ToolContext
 
 
 class ProposedCall(NamedTuple):
-    """A call whose arguments have been checked."""
+    """A call with valid arguments, as the plugins' hooks see it."""
 
     access: Access
     arguments: JsonObject
@@ -22,6 +22,8 @@ class ProposedCall(NamedTuple):
 
 
 class HookDecision(NamedTuple):
+    """What the `before_tool` hooks decided about a call that none of them denied."""
+
     allowed: bool
     caution: str
     """Why the user must be asked in any mode, if they must."""
@@ -41,7 +43,7 @@ class Hooks(Protocol):
         revise: Callable[[JsonObject], Awaitable[ProposedCall]],
         context: ToolContext,
     ) -> HookDecision:
-        """Each change of the arguments goes through `revise`, which checks them. A denial is raised."""
+        """Run the hooks, and raise a denial. Each change of the arguments is checked by `revise`."""
 
     async def objects_to(self, proposal: ProposedCall, chat: Chat, run: Run, requester: Requester) -> bool:
         """Whether a guard would deny that call, change it or ask about it."""

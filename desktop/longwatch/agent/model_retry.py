@@ -37,7 +37,7 @@ THINKING: Final = "Thinking"
 _ATTEMPTS: Final = 8
 _FIRST_WAIT_SECONDS: Final = 0.5
 _LONGEST_WAIT_SECONDS: Final = 600
-_STAND_IN_SECONDS: Final = 300
+_PREFER_FALLBACK_SECONDS: Final = 300
 _BE_BRIEF: Final = "Your last answer was cut off by the output limit. Answer in far fewer words."
 
 
@@ -68,11 +68,13 @@ class ModelCaller:
         self._backend = backend
         self._config = config
         self._ask_outside_agent = ask_outside_agent
-        self._stand_in = ("", 0.0)
+        self._preferred_fallback = ("", 0.0)
         """The fallback that last answered, and until when it is asked first."""
-        self._broken: set[str] = set()
+        self._unusable_models: set[str] = set()
 
-    async def consult(self, doing: str, system: str, text: str, *, attempts: int = _ATTEMPTS) -> Reply:
+    async def ask_side_question(
+        self, doing: str, system: str, text: str, *, attempts: int = _ATTEMPTS
+    ) -> Reply:
         """Ask something on the side, with no history and no tools. The run pays for it.
 
         Only a finished reply is returned, with the usage of all that it took.
@@ -88,7 +90,7 @@ class ModelCaller:
         )
         usage = Usage()
         for _ in range(unfinished_replies.REPLY_ATTEMPTS):
-            reply = await self._ask_aside(doing, query, attempts)
+            reply = await self._send_side_query(doing, query, attempts)
             usage += reply.usage
             if reply.is_finished:
                 return reply.but(usage=usage)
@@ -99,20 +101,21 @@ class ModelCaller:
         raise unfinished_replies.failure_error(reply)
 
     async def sample(self, sampling: Sampling) -> Reply:
+        """Answer an MCP server's sampling request with the chat's model."""
         query = sampling_query(sampling, f"{self._log.chat_id}-aside", self._log.model)
-        return await self._ask_aside(f"Answering {sampling.server}", query, _ATTEMPTS)
+        return await self._send_side_query(f"Answering {sampling.server}", query, _ATTEMPTS)
 
-    async def _ask_aside(self, doing: str, query: Query, attempts: int) -> Reply:
+    async def _send_side_query(self, doing: str, query: Query, attempts: int) -> Reply:
         def ask(model: ModelInfo) -> Awaitable[Reply]:
             if model.agent:
                 return self._ask_outside_agent(replace(query, model=model.id), self._log)
             return self._backend.reply(replace(query, model=model.id), lambda _: self._log.mark_active())
 
-        reply = await self.call(doing, ask, attempts=attempts)
+        reply = await self.call_with_retries(doing, ask, attempts=attempts)
         self._log.add_usage(reply.model, reply.usage)
         return reply
 
-    async def call(
+    async def call_with_retries(
         self, doing: str, ask: Callable[[ModelInfo], Awaitable[T]], *, attempts: int = _ATTEMPTS
     ) -> T:
         attempt = 1
@@ -123,7 +126,7 @@ class ModelCaller:
             self._limits.check_budget(model)
             self._log.set_activity(Activity.THINKING, doing)
             try:
-                answer = await self._ask(model, ask)
+                answer = await self._ask_retrying_without_tools(model, ask)
             except TransientError as fault:
                 faults[model], cause = fault, str(fault)
                 if isinstance(fault, Aborted):
@@ -136,15 +139,15 @@ class ModelCaller:
                 if isinstance(error, TooLong | CannotSave):
                     raise
                 if model == self._log.model:
-                    self._move_on_from(model, error)
+                    self._switch_worker_model(model, error)
                     faults = {}
                     continue
-                self._broken.add(model)
+                self._unusable_models.add(model)
                 cause = f"The fallback {model} cannot be used. {error}"
             else:
                 await self._log.store.runs.wait_while_locked(self._log.run)
                 if faults:
-                    self._stand_in = model, time.monotonic() + _STAND_IN_SECONDS
+                    self._preferred_fallback = model, time.monotonic() + _PREFER_FALLBACK_SECONDS
                 return answer
             if other := self._next_model(faults):
                 switch = Retrying(cause=cause, attempt=attempt, attempts=attempts, seconds=0, model=other)
@@ -153,20 +156,20 @@ class ModelCaller:
                 if model not in faults:
                     self._log.record(Note(text=cause, level="warning"))
                 await self._back_off(faults[self._log.model], attempt, attempts)
-                attempt, faults, self._stand_in = attempt + 1, {}, ("", 0.0)
+                attempt, faults, self._preferred_fallback = attempt + 1, {}, ("", 0.0)
 
-    async def _ask(self, model: str, ask: Callable[[ModelInfo], Awaitable[T]]) -> T:
+    async def _ask_retrying_without_tools(self, model: str, ask: Callable[[ModelInfo], Awaitable[T]]) -> T:
         try:
             return await ask(await self._backend.describe(model))
         except ToolsRefused:
             return await ask(await self._backend.describe(model))
 
-    def _move_on_from(self, model: str, error: UserError) -> None:
-        """Nobody chose a worker's model, so one that cannot be used gives way to its role's next."""
+    def _switch_worker_model(self, model: str, error: UserError) -> None:
+        """Move a worker to its role's next model, or raise `error`. Nobody chose a worker's model."""
         role = self._limits.role() if self._log.current.assignment else None
         later = role.fallback_models if role and not isinstance(error, Rejected) else ()
         later = later[later.index(model) + 1 :] if model in later else later
-        if (other := next(filter(self._may_stand_in, later), None)) is None:
+        if (other := next(filter(self._can_fall_back_to, later), None)) is None:
             raise error
         with self._log.store.transaction():
             self._log.store.chats.put(self._log.chat.but(model=other))
@@ -177,17 +180,17 @@ class ModelCaller:
     def _next_model(self, failed: dict[str, TransientError]) -> str | None:
         role = self._limits.role()
         named = (*(role.fallback_models if role else ()), *self._config().fallback_models)
-        fallbacks = [model for model in named if self._may_stand_in(model)]
-        stand_in, until = self._stand_in
-        first = [stand_in] if stand_in in fallbacks and time.monotonic() < until else []
+        fallbacks = [model for model in named if self._can_fall_back_to(model)]
+        preferred, until = self._preferred_fallback
+        first = [preferred] if preferred in fallbacks and time.monotonic() < until else []
         return next((model for model in (*first, self._log.model, *fallbacks) if model not in failed), None)
 
-    def _may_stand_in(self, model: str) -> bool:
+    def _can_fall_back_to(self, model: str) -> bool:
         try:
             affordable = self._limits.dollars_left is None or self._backend.has_price(model)
         except UserError:
             return False
-        return affordable and model not in self._broken
+        return affordable and model not in self._unusable_models
 
     async def _back_off(self, fault: TransientError, attempt: int, attempts: int) -> None:
         if attempt == attempts:

@@ -1,4 +1,4 @@
-"""The gate's permission step: judging a call, and asking a person where that is the verdict."""
+"""Decides whether a call may run, asks the user where needed, and keeps members in shared folders."""
 
 import glob
 import hashlib
@@ -74,14 +74,14 @@ class Authoriser:
         self._sandboxes = sandboxes
         self._config = config
 
-    async def obtain(
+    async def authorise(
         self,
         call: ToolCall,
         tool: Tool[Any],
         arguments: Arguments,
         access: Access,
         context: ToolContext,
-        ruling: HookDecision,
+        decision: HookDecision,
     ) -> bool:
         """Authorise a call, asking the user if that is needed. Raises Denied or UserError if it may not run.
 
@@ -90,16 +90,16 @@ class Authoriser:
         """
         # A plugin that allows a call has seen its arguments, and so the paths among them.
         by_plugin = [Rule(action=Verdict.ALLOW, path=path) for path in (None, context.folder.anchor)]
-        verdict = self._judge(access, context.folder, by_plugin if ruling.allowed else [])
+        verdict = self._verdict_or_deny(access, context.folder, by_plugin if decision.allowed else [])
         prompt = self._log.find_prompt(call, "approval")
-        changes_hooks = await self._changes_hooks(access, context.folder)
+        changes_hooks = await self._changes_git_hooks(access, context.folder)
         if prompt is None:
-            lost = await self._lost_sandbox(access, context.folder)
-            caution = "; ".join(filter(None, (ruling.caution, _RUN_BY_GIT * changes_hooks)))
+            lost = await self._lost_sandbox_warning(access, context.folder)
+            caution = "; ".join(filter(None, (decision.caution, _RUN_BY_GIT * changes_hooks)))
             if verdict is Verdict.ALLOW and not (caution or lost or self._log.history.may_have_run(call)):
                 return False
             preview = await self._preview(tool, arguments, context, access)
-            prompt = self._prompt(call, access, preview, context, caution or lost)
+            prompt = self._approval_prompt(call, access, preview, context, caution or lost)
             if lost:
                 both = "\n".join(dict.fromkeys((prompt.caution, lost)))
                 prompt = prompt.but(caution=both, sandbox_lost=True)
@@ -111,7 +111,8 @@ class Authoriser:
         try:
             access = await tool.access(arguments, context)
             unchanged = (
-                _binding(access, await self._preview(tool, arguments, context, access)) == prompt.binds
+                _approval_digest(access, await self._preview(tool, arguments, context, access))
+                == prompt.binds
             )
         except UserError as error:
             raise UserError(
@@ -123,24 +124,27 @@ class Authoriser:
                 if access.host
                 else "The file changed since this call was previewed, so it did not run. Read it again."
             )
-        self._judge(access, context.folder)
+        self._verdict_or_deny(access, context.folder)
         if changes_hooks and access.path:
             self._sandboxes.git.approve(Path(access.path))
         return prompt.sandbox_lost
 
     def search_filter(self, tool: str) -> Callable[[Path], bool]:
-        """What a search may look into unasked. The result can be used on a thread."""
+        """Return a test for the paths that a search may read unasked. It can be used on a thread."""
         return search_filter(
             self._config(), self._sandboxes, tool, Path(self._log.chat.folder), self._worktrees()
         )
 
-    async def reads_unasked(self, name: str, path: Path, requester: Requester, *, is_theirs: bool) -> bool:
-        """For a path that the user names. Naming it answers a guard's question, if they may approve."""
+    async def may_read_mention(self, name: str, path: Path, requester: Requester, *, is_theirs: bool) -> bool:
+        """Say whether a path in a message may be attached unasked.
+
+        Naming it answers a guard's question, if its author may approve.
+        """
         folder = Path(self._log.chat.folder)
         written = Path(os.path.normpath(folder / name))
         access = Access("read", Effect.READ, path, link=None if path == written else written)
         try:
-            if self._judge(access, folder) is not Verdict.ALLOW:
+            if self._verdict_or_deny(access, folder) is not Verdict.ALLOW:
                 return False
         except Denied:
             return False
@@ -149,8 +153,8 @@ class Authoriser:
             return True
         return not await self._hooks.objects_to(proposal, self._log.chat, run, requester)
 
-    def _judge(self, access: Access, folder: Path, more: Sequence[Rule] = ()) -> Verdict:
-        """Allow or ask. A denial is raised."""
+    def _verdict_or_deny(self, access: Access, folder: Path, more: Sequence[Rule] = ()) -> Verdict:
+        """Return ALLOW or ASK by the mode, the rules and the sandbox, or raise Denied."""
         if not (level := self._log.current.access).covers(Level.TRUSTED):  # It may have been unshared since.
             check_may_work_in(level, self._log.chats[0], self._config())
         path = Path(access.path) if access.path else None
@@ -162,14 +166,14 @@ class Authoriser:
                 raise Denied(
                     f"{path} is part of Longwatch's own config or data, which file tools leave alone."
                 )
-        mode = self._mode(access)
+        mode = self._effective_mode(access)
         if any(rule.action is not Verdict.ALLOW for rule in self._rules()):
             places = {folder, *(Path(name).parent for name in access.names)}
             access = replace(access, ignore_case=any(map(ignores_case, places)))
         verdict = judge(access, mode, [*self._rules(), *more], folder)
         is_shared = path is not None and not is_ours and self._is_shared(path, folder)
         if path and self._sandboxes.confines:
-            self._check_boundary(path, access.effect, folder, is_shared=is_shared)
+            self._check_sandbox_boundary(path, access.effect, folder, is_shared=is_shared)
         if path and is_shared and access.effect is Effect.READ and may_use_path(level, path, self._config()):
             verdict = restriction(access, self._rules(), folder) or Verdict.ALLOW
         if verdict is Verdict.DENY:
@@ -181,16 +185,18 @@ class Authoriser:
             raise Denied(f"This call was denied: {cause}. Do not try to get around that.")
         return verdict
 
-    async def _changes_hooks(self, access: Access, folder: Path) -> bool:
+    async def _changes_git_hooks(self, access: Access, folder: Path) -> bool:
         """Say whether a file tool would change what git runs. That is asked whatever the mode and rules."""
         sandboxes = self._sandboxes
         if access.effect is not Effect.EDIT or access.path is None:
             return False
-        if not sandboxes.confines and (self._mode(access) is Mode.ALL or access.changes_git(folder)):
+        if not sandboxes.confines and (
+            self._effective_mode(access) is Mode.ALL or access.changes_git(folder)
+        ):
             return False  # With no sandbox it is as good as a command, and is judged like one.
         return await sandboxes.git.is_control_file(sandboxes.writable_area(folder), Path(access.path))
 
-    async def _lost_sandbox(self, access: Access, folder: Path) -> str:
+    async def _lost_sandbox_warning(self, access: Access, folder: Path) -> str:
         """Return a warning if a command that is meant for the sandbox would run outside it."""
         if access.effect is not Effect.ACT or access.command is None:
             return ""
@@ -199,11 +205,11 @@ class Authoriser:
         return why and f"This would run with no sandbox, and with your rights. {why}"
 
     def _is_shared(self, path: Path, folder: Path) -> bool:
-        """Whether it is in a reference folder, or in one that was attached."""
+        """Say whether a path is in a reference folder, or in one that was attached."""
         shared = [*map(Path, self._log.history.folders), *self._sandboxes.references(folder)]
         return any(map(path.is_relative_to, shared))
 
-    def _check_boundary(self, path: Path, effect: Effect, folder: Path, *, is_shared: bool) -> None:
+    def _check_sandbox_boundary(self, path: Path, effect: Effect, folder: Path, *, is_shared: bool) -> None:
         reach = self._sandboxes.boundary(folder, self._log.history.folders).reach(path)
         if reach is Reach.NONE and (is_shared or path.is_relative_to(folder)):
             raise Denied(f"This call was denied: the sandbox hides {path}.")
@@ -215,8 +221,8 @@ class Authoriser:
         if reach is Reach.READ and effect is not Effect.READ:
             raise Denied(f"This call was denied: {path} is read-only in the sandbox.")
 
-    def _mode(self, access: Access) -> Mode:
-        """Whoever may not approve a call may not have one run unasked. Nor is `fetch` a way out."""
+    def _effective_mode(self, access: Access) -> Mode:
+        """Return the chat's mode, lowered to asking for a member and for `fetch` with no network grant."""
         chat = self._log.chat
         gets_out = access.host is not None and not self._sandboxes.has_network(Path(chat.folder))
         must_ask = gets_out or not self._log.current.access.covers(Level.TRUSTED)
@@ -239,7 +245,7 @@ class Authoriser:
             # Even "that text is not in the file" tells of a file that the user has not let the model see.
             return Preview(f"Let {tool.name} try this?", arguments.model_dump_json(indent=2))
 
-    def _prompt(
+    def _approval_prompt(
         self, call: ToolCall, access: Access, preview: Preview, context: ToolContext, guarded: str
     ) -> Prompt:
         caution = UNSANDBOXED if access.command and not self._sandboxes.confines else ""
@@ -253,7 +259,8 @@ class Authoriser:
         rule, subject = narrow_rule(access, context.folder)
         # Offer "always" only where the saved rule would really spare the next question.
         allowed_then = (
-            judge(access, self._mode(access), [*self._rules(), rule], context.folder) is Verdict.ALLOW
+            judge(access, self._effective_mode(access), [*self._rules(), rule], context.folder)
+            is Verdict.ALLOW
         )
         always = [Option(value="always", label=f"Always allow {subject} here", description=str(rule))]
         if doubtful or guarded or not allowed_then:
@@ -270,7 +277,7 @@ class Authoriser:
             diff=preview.diff and self._log.store.masked(preview.diff),
             options=(Option(value="allow", label="Allow once"), *always, Option(value="deny", label="Deny")),
             call=call.id,
-            binds=_binding(access, preview),
+            binds=_approval_digest(access, preview),
             rule=rule.but(folder=self._log.chats[0].own_folder) if always else None,
             opened_at=time.time(),
         )
@@ -296,14 +303,14 @@ def search_filter(
 
 
 def _rules_in(config: Config, folder: Path, worktrees: Sequence[Worktree]) -> list[Rule]:
-    """In a worktree, the rules for the files that it was copied from hold too."""
-    rules = [each for rule in config.permissions.rules for each in _resolved(rule, folder)]
+    """Return the resolved rules. In a worktree, those for the files that it was copied from hold too."""
+    rules = [each for rule in config.permissions.rules for each in _resolve_rule(rule, folder)]
     for worktree in worktrees:
-        rules += [_carried_over(rule, worktree) for rule in rules]
+        rules += [_rule_for_worktree(rule, worktree) for rule in rules]
     return rules
 
 
-def _carried_over(rule: Rule, worktree: Worktree) -> Rule:
+def _rule_for_worktree(rule: Rule, worktree: Worktree) -> Rule:
     def moved(path: str | None) -> str | None:
         is_there = path and Path(path).is_relative_to(worktree.repository)
         return path and (worktree.top + path.removeprefix(worktree.repository) if is_there else path)
@@ -311,17 +318,18 @@ def _carried_over(rule: Rule, worktree: Worktree) -> Rule:
     return rule.but(folder=moved(rule.folder), path=moved(rule.path))
 
 
-def _binding(access: Access, preview: Preview) -> str:
+def _approval_digest(access: Access, preview: Preview) -> str:
+    """Hash what the user is shown, so that an approval holds only while that is unchanged."""
     return hashlib.sha256(ascii((access, preview)).encode()).hexdigest()
 
 
-def _resolved(rule: Rule, folder: Path) -> Iterator[Rule]:
-    """Calls are judged by resolved paths, so a rule's own must be resolved too.
+def _resolve_rule(rule: Rule, folder: Path) -> Iterator[Rule]:
+    """Yield the rule with its paths resolved, as those of calls are.
 
     One that restricts holds both as it is written and where its links lead. One that allows follows no link
     in the folder, where the agent could have made it.
     """
-    if rule.folder and _is_whole(rule.folder):
+    if rule.folder and _is_absolute(rule.folder):
         rule = rule.but(folder=real_path(rule.folder).as_posix())
     if not rule.path:
         yield rule
@@ -330,10 +338,10 @@ def _resolved(rule: Rule, folder: Path) -> Iterator[Rule]:
     followed = rule.but(path=target.as_posix())
     if rule.action is Verdict.ALLOW:
         is_within = Path(rule.path).is_relative_to(glob.escape(rule.folder or str(folder)))
-        yield followed if _is_whole(rule.path) and not is_within else rule
+        yield followed if _is_absolute(rule.path) and not is_within else rule
     else:
         yield from [rule] if target == folder / rule.path else [rule, followed]
 
 
-def _is_whole(path: str) -> bool:
+def _is_absolute(path: str) -> bool:
     return path.startswith("~") or Path(path).is_absolute()

@@ -1,4 +1,4 @@
-"""Noticing an agent that goes round in circles."""
+"""Detects an agent that repeats one call: warns it, and later asks the user whether to stop it."""
 
 import time
 from typing import Final
@@ -18,7 +18,7 @@ _ASK_AT: Final = 5
 
 
 async def check_for_repetition(log: RunLog, inbox: PromptInbox) -> None:
-    streak = log.history.streak
+    streak = log.history.repeated
     if streak is None or streak.length < _WARN_AT:
         return
     fact = f"the same call {streak.length} times in a row, with the same result"
@@ -37,7 +37,7 @@ async def check_for_repetition(log: RunLog, inbox: PromptInbox) -> None:
         )
         if (await inbox.ask(prompt)).answer == "no":
             raise Halt(Status.STOPPED, Reason.REPEATING, "You stopped it, because it was repeating itself.")
-        log.history.streak = None
+        log.history.repeated = None
     elif not streak.warned:
         warning = (
             f"Warning: you have made {fact}. Repeating it will not help. Try another way, or ask the user."

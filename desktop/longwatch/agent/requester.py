@@ -1,4 +1,4 @@
-"""A run, as the one who makes a request of an MCP server or a plugin."""
+"""Lets an MCP server or a plugin that serves a run ask the user, sample the model and report progress."""
 
 import asyncio
 import contextlib
@@ -41,7 +41,7 @@ class Requesters:
 
 
 class _RunRequester(Requester):
-    """With no call, nothing is kept of the request: reading a resource can be begun again."""
+    """The requester for one request. With no `call` nothing is journalled, as a read can start again."""
 
     def __init__(
         self, log: RunLog, inbox: PromptInbox, caller: ModelCaller, doing: str, call: str | None
@@ -50,10 +50,10 @@ class _RunRequester(Requester):
         self._inbox = inbox
         self._log = log
         self._caller = caller
-        self._doing = doing
+        self._activity_detail = doing
         self._call = call
         self._progress: Progress | None = None
-        self._showing: asyncio.TimerHandle | None = None
+        self._progress_timer: asyncio.TimerHandle | None = None
         self.asked = False
         self._done = False
 
@@ -64,19 +64,19 @@ class _RunRequester(Requester):
                 prompt.but(run=self._log.run, chat=self._log.chat_id, call=self._call)
             )
         finally:
-            self._go_back_to_work()
+            self._restore_activity()
 
     async def sample(self, sampling: Sampling) -> Reply:
         try:
             return await self._caller.sample(sampling)
         finally:
-            self._go_back_to_work()
+            self._restore_activity()
 
     def report(self, progress: Progress) -> None:
         self._log.mark_active()
         self._progress = progress.but(call=self._call or "")
-        if self._showing is None and not self._done:
-            self._show_progress()
+        if self._progress_timer is None and not self._done:
+            self._save_progress()
 
     def paused(self) -> InputRequested | None:
         return self._log.history.paused.get(self._call or "")
@@ -93,21 +93,23 @@ class _RunRequester(Requester):
 
     def close(self) -> None:
         self._done = True
-        if self._showing:
-            self._showing.cancel()
+        if self._progress_timer:
+            self._progress_timer.cancel()
         if self._log.current.progress:
             with contextlib.suppress(CannotSave):
                 self._log.store.runs.update(self._log.run, progress=None)
 
-    def _go_back_to_work(self) -> None:
+    def _restore_activity(self) -> None:
         if not self._done:
             with contextlib.suppress(CannotSave):
-                self._log.set_activity(Activity.USING_TOOL, self._doing)
+                self._log.set_activity(Activity.USING_TOOL, self._activity_detail)
 
-    def _show_progress(self) -> None:
-        """Each showing is a synced commit, and some servers report a thousand times a second."""
-        progress, self._progress, self._showing = self._progress, None, None
+    def _save_progress(self) -> None:
+        """Save the newest progress, throttled: each is a synced commit, and servers may flood us."""
+        progress, self._progress, self._progress_timer = self._progress, None, None
         if progress:
-            self._showing = asyncio.get_running_loop().call_later(_PROGRESS_SECONDS, self._show_progress)
+            self._progress_timer = asyncio.get_running_loop().call_later(
+                _PROGRESS_SECONDS, self._save_progress
+            )
             with contextlib.suppress(CannotSave):
                 self._log.store.runs.update(self._log.run, progress=progress, active_at=self._log.active_at)

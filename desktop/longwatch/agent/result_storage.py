@@ -1,4 +1,4 @@
-"""Storing what a tool or a server gave, within what a model can take."""
+"""Stores the text, images and files of a tool's result, and truncates what is too long for a model."""
 
 from collections.abc import Sequence
 from typing import Final, NamedTuple
@@ -50,10 +50,10 @@ def store_result(
         )
         for each in others[:TOOL_RESULT_FILES]
     )
-    return StoredResult(*_capped(blobs, chat, text), tuple(shown), tuple(kept))
+    return StoredResult(*_truncate_text(blobs, chat, text), tuple(shown), tuple(kept))
 
 
-def _capped(blobs: Blobs, chat: str, text: str) -> tuple[str, Blob | None]:
+def _truncate_text(blobs: Blobs, chat: str, text: str) -> tuple[str, Blob | None]:
     content = text.encode(errors="replace")
     if len(content) <= TOOL_RESULT_BYTES:
         return content.decode(), None

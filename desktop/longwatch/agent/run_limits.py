@@ -12,9 +12,7 @@ from longwatch.backends.contract import Backend
 from longwatch.core.errors import UserError
 from longwatch.core.library import Role
 from longwatch.core.limits import WORKER_DEPTH
-from longwatch.core.messages import (
-    ToolSpec,
-)
+from longwatch.core.messages import ToolSpec
 from longwatch.core.runs import Reason, Run, Status
 from longwatch.core.tool_lists import ToolList
 from longwatch.core.workers import SUBMIT
@@ -39,7 +37,7 @@ class EffectiveLimits:
         return self._role_of(self._chat)
 
     def _role_of(self, chat: str) -> Role | None:
-        """Going on without one that has gone would shed its limits."""
+        """Return a chat's role. Fail the run if the role is gone, since going on would shed its limits."""
         name = self._store.chats.get(chat).role
         try:
             return self._library.role(name) if name else None
@@ -48,9 +46,9 @@ class EffectiveLimits:
             raise Halt(Status.FAILED, Reason.ERROR, detail) from None
 
     def tool_list(self) -> ToolList:
-        """A worker has nothing that a run above it lacks, but its ways to talk and to report."""
+        """Return the run's tools. A worker has only what all runs above it have, and can talk and report."""
         run = self._run
-        allowed = reduce(ToolList.within, map(self._granted, [run, *self._store.runs.above(run)]))
+        allowed = reduce(ToolList.within, map(self._tools_granted_to, [run, *self._store.runs.above(run)]))
         if run.assignment is None:
             return allowed
         if run.has_reported or run.assignment.must_report:
@@ -59,8 +57,8 @@ class EffectiveLimits:
         too_deep = {"spawn_agent"} if worker and worker.depth >= WORKER_DEPTH else set()
         return ToolList((allowed.names - too_deep) | {SUBMIT, "irc"})
 
-    def offered_tools(self, *, has_skills: bool, for_good: bool = False) -> list[ToolSpec]:
-        """`for_good` is for an outside agent, which is told its tools only once in a turn."""
+    def offered_tools(self, *, has_skills: bool, for_whole_turn: bool = False) -> list[ToolSpec]:
+        """Return the tools to offer the model. An outside agent is told only once, `for_whole_turn`."""
         run, runs = self._run, self._store.runs
         chat = self._store.chats.get(run.chat)
         state = ToolAvailability(
@@ -68,16 +66,18 @@ class EffectiveLimits:
             Path(chat.folder),
             has_skills=has_skills,
             has_background=any(each.parent for each in runs.terminals_in(chat.id)),
-            has_workers=for_good or runs.has_workers_in(chat.id),
+            has_workers=for_whole_turn or runs.has_workers_in(chat.id),
             is_worker=run.assignment is not None,
         )
         return self._toolbox.offered(state)
 
-    def _granted(self, run: Run) -> ToolList:
-        own, role = self._spelled_out(run.tools, "Its tool list"), self._role_of(run.chat)
-        return own.within(self._spelled_out(role.tools, f"The tool list in {role.path}")) if role else own
+    def _tools_granted_to(self, run: Run) -> ToolList:
+        own, role = self._expand_tool_list(run.tools, "Its tool list"), self._role_of(run.chat)
+        return (
+            own.within(self._expand_tool_list(role.tools, f"The tool list in {role.path}")) if role else own
+        )
 
-    def _spelled_out(self, entries: Sequence[str] | None, which: str) -> ToolList:
+    def _expand_tool_list(self, entries: Sequence[str] | None, which: str) -> ToolList:
         try:
             return self._toolbox.tool_list(entries)
         except UserError as error:
@@ -88,7 +88,7 @@ class EffectiveLimits:
         run = self._run
         if overrun := run.overrun(time.time()):
             raise Halt.over_budget(run, overrun)
-        for above in self._payers[1:]:
+        for above in self._paying_runs[1:]:
             if overrun := above.overrun(time.time()):
                 raise Halt(Status.SUSPENDED, overrun.reason, "The budget that it shares is used up.")
         if self.dollars_left is not None and not self._backend.has_price(model):
@@ -98,16 +98,16 @@ class EffectiveLimits:
 
     @property
     def dollars_left(self) -> float | None:
-        """None if no cost budget holds for it."""
-        left = (run.budget.cost - (run.spent.cost or 0) for run in self._payers if run.budget.cost)
+        """The least that is left of the cost budgets that hold for the run, or None if none does."""
+        left = (run.budget.cost - (run.spent.cost or 0) for run in self._paying_runs if run.budget.cost)
         return min(left, default=None)
 
     @property
     def has_token_budget(self) -> bool:
-        return any(run.budget.tokens for run in self._payers)
+        return any(run.budget.tokens for run in self._paying_runs)
 
     @property
-    def _payers(self) -> list[Run]:
+    def _paying_runs(self) -> list[Run]:
         """The runs whose budgets hold for this one, from itself upwards."""
         run = self._run
         return [run, *takewhile(lambda above: not above.ended, self._store.runs.above(run))]

@@ -11,15 +11,7 @@ from longwatch.agent.result_storage import StoredResult, store_result
 from longwatch.core.chats import Chat
 from longwatch.core.events import Compacted, Event
 from longwatch.core.limits import SERVER_ERROR_CHARACTERS, TOOL_RESULT_BYTES
-from longwatch.core.messages import (
-    Blob,
-    CallStatus,
-    Delta,
-    Reply,
-    ToolCall,
-    ToolResult,
-    UserMessage,
-)
+from longwatch.core.messages import Blob, CallStatus, Delta, Reply, ToolCall, ToolResult, UserMessage
 from longwatch.core.models import ModelInfo
 from longwatch.core.prompts import Prompt
 from longwatch.core.redaction import redact_error
@@ -42,13 +34,13 @@ class RunLog:
 
     @property
     def chat(self) -> Chat:
-        """As it is now: the user may change its model or mode at any step. A worker has its lead's mode."""
+        """The chat as it is now, since the user may change it at any step. A worker has its lead's mode."""
         chat = self.store.chats.get(self.chat_id)
         return chat.but(mode=self.store.chats.get(chat.worker.lead).mode) if chat.worker else chat
 
     @property
     def chats(self) -> list[Chat]:
-        """From the user's own down to this one."""
+        """The chain of chats from the user's own down to this one."""
         chats = [self.store.chats.get(self.chat_id)]
         while worker := chats[0].worker:
             chats.insert(0, self.store.chats.get(worker.parent))
@@ -60,7 +52,7 @@ class RunLog:
 
     @property
     def current(self) -> Run:
-        """As it is now: the user may change its tools or its budget at any step."""
+        """The run as it is now, since the user may change its tools or its budget at any step."""
         return self.store.runs.get(self.run)
 
     def check_folder(self) -> None:
@@ -70,7 +62,7 @@ class RunLog:
             raise Halt(Status.SUSPENDED, Reason.FOLDER_GONE, detail)
 
     def find_prompt(self, call: ToolCall, kind: str, origin: str | None = None) -> Prompt | None:
-        """After a restart, the prompt that the user may already be looking at is the one that counts."""
+        """Return the stored prompt about a call, which the user may still be looking at after a restart."""
         stored = (each for each in self.store.prompts.of_call(self.chat_id, call.id) if each.run == self.run)
         return next((each for each in stored if each.kind == kind and origin in (None, each.origin)), None)
 
@@ -135,25 +127,22 @@ class RunLog:
             text, error = f"{told} {text}".rstrip(), None if told == whole else f"{whole} {text}".rstrip()
         with self.store.transaction():
             kept = self.store_result(text, output.images, output.files)
-            self.record(
-                result := ToolResult(
-                    call=call.id,
-                    status=output.status,
-                    text=kept.text,
-                    whole=kept.whole,
-                    error=error,
-                    images=kept.images,
-                    files=kept.files,
-                    summary=output.summary,
-                    diff=output.diff,
-                    seen={path: file.digest for path, file in output.seen.items()},
-                    seen_lines={
-                        path: file.lines for path, file in output.seen.items() if file.lines is not None
-                    },
-                    seconds=seconds,
-                    worker=output.worker,
-                )
+            result = ToolResult(
+                call=call.id,
+                status=output.status,
+                text=kept.text,
+                whole=kept.whole,
+                error=error,
+                images=kept.images,
+                files=kept.files,
+                summary=output.summary,
+                diff=output.diff,
+                seen={path: file.digest for path, file in output.seen.items()},
+                seen_lines={path: file.lines for path, file in output.seen.items() if file.lines is not None},
+                seconds=seconds,
+                worker=output.worker,
             )
+            self.record(result)
         return result
 
     def abandon_call(self, call: ToolCall) -> None:
@@ -172,13 +161,15 @@ class RunLog:
                 text = (
                     "The turn was cut off, and this call had no effect. Make it again if it is still needed."
                 )
-                self.record_result(call, self._begun_by(call) or Output(text, CallStatus.STOPPED))
+                self.record_result(
+                    call, self._output_of_partial_crew_call(call) or Output(text, CallStatus.STOPPED)
+                )
 
     def store_result(self, text: str, images: Sequence[Content], files: Sequence[Content]) -> StoredResult:
         return store_result(self.store.blobs, self.chat_id, text, images, files)
 
     def redact_error(self, error: str, *, known: str, room: int = 0) -> tuple[str, str]:
-        """A server's error for the model, which already has the text `known`, and for the user."""
+        """Return a server's error redacted for the model, which knows the text `known`, and for the user."""
         folder, whole = self.chat.folder, self.store.masked(error).strip()
         told = redact_error(
             whole,
@@ -192,7 +183,7 @@ class RunLog:
         return bool(self.current.steering or self.store.letters.waiting_for(self.chat_id))
 
     def deliver_steering(self) -> None:
-        """What the user and other agents have sent since the last step."""
+        """Add to the history what the user and other agents have sent since the last step."""
         if self.current.has_reported:
             return
         if letters := self.store.letters.waiting_for(self.chat_id):
@@ -204,6 +195,7 @@ class RunLog:
         self.deliver_queued(self.current.steering)
 
     def deliver_news(self) -> None:
+        """Add to the history Longwatch's own notices for the model, such as that a change was undone."""
         if news := "\n".join(filter(None, (self.chat.news, self.current.news))):
             with self.store.transaction():
                 self.record(UserMessage(text=news, author="longwatch"))
@@ -220,7 +212,7 @@ class RunLog:
                 self.store.runs.heard_from_a_person(self.run)
 
     def clean_up_for_pause(self) -> None:
-        """Save what was streamed, and own up to the calls that were cut off while they ran."""
+        """Save what was streamed, and record an unknown outcome for calls that were cut off."""
         if deltas := self.store.drafts.so_far(self.chat_id):
             parts = tuple(delta.part for delta in deltas)
             self.record(Reply(model=self.chat.type or self.model, parts=parts, cut="stopped"))
@@ -244,10 +236,10 @@ class RunLog:
         for call in self.history.pending:
             how = "was waiting for input" if call.id in self.history.paused else "had no effect"
             idle = Output(f"The run was stopped, and this call {how}.", CallStatus.STOPPED)
-            self.record_result(call, self._begun_by(call) or idle)
+            self.record_result(call, self._output_of_partial_crew_call(call) or idle)
 
-    def _begun_by(self, call: ToolCall) -> Output | None:
-        """A crew's call that is broken off has had its effect all the same."""
+    def _output_of_partial_crew_call(self, call: ToolCall) -> Output | None:
+        """Return the result for a stopped call that had already started a worker or sent a message."""
         for worker in self.store.runs.assigned(self.run, call.id):
             text = f"This call was stopped after it had started the worker {worker.id}. See agent_output."
             return Output(text, CallStatus.STOPPED, worker=worker.chat)

@@ -75,7 +75,7 @@ def system_prompt(
         sections.append(f"MCP servers that your tools reach:\n{lines}")
     if with_tools and skills:
         sections.append(f"{_SKILLS}\n{_skill_lines(skills)}")
-    if instructions := _instructions(folder):
+    if instructions := _read_agents_md(folder):
         sections.append(f"The folder's AGENTS.md says:\n\n{instructions}")
     if role and role.text:
         sections.append(f"Your role in this chat is {role.name}:\n\n{role.text}")
@@ -87,7 +87,7 @@ def system_prompt(
 
 
 def _skill_lines(skills: Sequence[Skill]) -> str:
-    """As room runs out the longest descriptions are cut, then all go, and last of all the names."""
+    """List the skills within the limit, cutting first the descriptions and last the names."""
     for most in range(DESCRIPTION_CHARACTERS, 0, -32):
         lines = "\n".join(f"- {each.name}: {wording.one_line(each.description, most)}" for each in skills)
         if len(lines) <= SKILL_LIST_CHARACTERS:
@@ -103,7 +103,7 @@ def _server_line(server: Server) -> str:
     )
 
 
-def _instructions(folder: Path) -> str:
+def _read_agents_md(folder: Path) -> str:
     path = real_path("AGENTS.md", folder)
     if not path.is_relative_to(folder):
         return "[It is a link that leads out of the folder, so it was not read.]"
@@ -138,7 +138,7 @@ class RequestBuilder:
         self._servers = servers
         self._sandboxes = sandboxes
         self._hooks = hooks
-        self._systems: dict[tuple[bool, ToolList, Role | None, SandboxInfo], str] = {}
+        self._system_prompts: dict[tuple[bool, ToolList, Role | None, SandboxInfo], str] = {}
         self._skills: Sequence[Skill] | None = None
 
     def offered_tools(self) -> list[ToolSpec]:
@@ -148,22 +148,22 @@ class RequestBuilder:
         chat, allowed = self._log.chat, self._limits.tool_list()
         folder = Path(chat.folder)
         skills = await self._skills_in(folder) if allowed.has_tool(SkillTool.name) else ()
-        system = await self._system(model, allowed, folder, skills)
-        return system, self._limits.offered_tools(has_skills=bool(skills), for_good=bool(model.agent))
+        system = await self._cached_system_prompt(model, allowed, folder, skills)
+        return system, self._limits.offered_tools(has_skills=bool(skills), for_whole_turn=bool(model.agent))
 
     async def _skills_in(self, folder: Path) -> Sequence[Skill]:
         if self._skills is None:
             self._skills = (await asyncio.to_thread(self._library.stock_for, folder)).skills
         return self._skills
 
-    async def _system(
+    async def _cached_system_prompt(
         self, model: ModelInfo, allowed: ToolList, folder: Path, skills: Sequence[Skill]
     ) -> str:
         situation = await self._sandboxes.describe(folder)
         if model.agent:
             situation = _situation_of(model.agent, situation)
         key = model.tools, allowed, (role := self._limits.role()), situation
-        if key not in self._systems:
+        if key not in self._system_prompts:
             if not model.tools and model.id not in self._log.history.models:
                 text = f"{model.id} can't call tools, so this chat goes on without them."
                 self._log.record(Note(text=text, level="warning"))
@@ -178,8 +178,10 @@ class RequestBuilder:
                 with_tools=model.tools and bool(allowed.names),
                 is_worker=bool(self._log.current.assignment),
             )
-            self._systems[key] = "\n\n".join(filter(None, [ours, *added, self._log.history.instructions]))
-        return self._systems[key]
+            self._system_prompts[key] = "\n\n".join(
+                filter(None, [ours, *added, self._log.history.instructions])
+            )
+        return self._system_prompts[key]
 
 
 def _situation_of(agent: AgentInfo, situation: SandboxInfo) -> SandboxInfo:

@@ -44,13 +44,13 @@ class Turn:
     inbox: PromptInbox
     wait_for_workers: Callable[[str, Callable[[], object]], Awaitable[None]]
     """Has a run wait, with no slot, until a condition about other agents holds."""
-    handover: Callable[[], OutsideTurn | None]
-    """Gives the handover to an outside agent, if that is what the chat's model is now."""
+    outside_turn: Callable[[], OutsideTurn | None]
+    """Gives the turn for an outside agent, if the chat's model is one now."""
 
     async def run(self) -> str:
         """Work until the model has answered and has no worker left, and return that answer."""
         while True:
-            answer = await self._answer()
+            answer = await self._run_until_answer()
             await self.wait_until_workers_end(or_mail=True)
             check_worker(self.log, self.limits)
             if self.log.has_undelivered_messages:
@@ -60,13 +60,13 @@ class Turn:
             await remind_to_report(self.log, self.inbox, answer)
 
     async def wait_until_workers_end(self, *, or_mail: bool = False) -> None:
-        """No worker outlives the run that it works for."""
+        """Wait for the run's workers, none of which may outlive it, or with `or_mail` for a message."""
         run, count = self.log.run, self.log.store.runs.count_unended_workers_of
         await self.wait_for_workers(
             run, lambda: not count(run) or (or_mail and self.log.has_undelivered_messages)
         )
 
-    async def _answer(self) -> str:
+    async def _run_until_answer(self) -> str:
         """Go on until the model finishes a reply without calling a tool."""
         while True:
             await self.gate.run_pending_calls()
@@ -80,14 +80,14 @@ class Turn:
                 return answer
             self.log.check_folder()
             await self._follow_up_unfinished_reply()
-            await self.attacher.attach()
-            await self.attacher.fit()
-            if handover := self.handover():
-                await handover.run(*await self.request.prompt_and_tools(handover.model))
+            await self.attacher.attach_mentions()
+            await self.attacher.fit_to_model()
+            if outside_turn := self.outside_turn():
+                await outside_turn.run(*await self.request.prompt_and_tools(outside_turn.model))
                 continue
             await check_for_repetition(self.log, self.inbox)
             await self.compactor.compact_if_nearly_full()
-            await self._get_reply()
+            await self._get_reply_compacting()
 
     async def _follow_up_unfinished_reply(self) -> None:
         """After a reply that was cut off, refused or empty, prepare to ask again, or fail the run."""
@@ -101,29 +101,30 @@ class Turn:
         if attempts and history.unfinished[-1].cut == "context":
             await self.compactor.compact(keep_newest=attempts == 1)
 
-    async def _get_reply(self) -> None:
+    async def _get_reply_compacting(self) -> None:
         """If the history is too long, summarise its older part, and if that is not enough, all of it."""
         for keep_newest in (True, False):
             try:
-                return await self._get_accepted_reply()
+                return await self._get_reply()
             except TooLong:
                 if not await self.compactor.compact(keep_newest=keep_newest):
                     raise
-        return await self._get_accepted_reply()
+        return await self._get_reply()
 
-    async def _get_accepted_reply(self) -> None:
+    async def _get_reply(self) -> None:
+        """Ask the model and record its reply, recovering from long attachments and from a rejection."""
         self.log.deliver_steering()
-        await self.attacher.attach()
-        await self.attacher.fit()
+        await self.attacher.attach_mentions()
+        await self.attacher.fit_to_model()
         self.log.deliver_news()
         try:
             self._record_reply(*await self._ask_twice_if_rejected(self.log.history.messages))
         except TooLong:
-            if not await self.attacher.tighten():
+            if not await self.attacher.shrink():
                 raise
-            await self._get_accepted_reply()
+            await self._get_reply()
         except Rejected as rejection:
-            await self._ask_without_suspects(rejection)
+            await self._ask_without_rejected_content(rejection)
 
     def _record_reply(self, reply: Reply, model: ModelInfo) -> None:
         with self.log.store.transaction():
@@ -132,31 +133,31 @@ class Turn:
                 self.log.record(result)
 
     async def _ask_twice_if_rejected(self, messages: Sequence[Message]) -> tuple[Reply, ModelInfo]:
-        """A rejection that passes by itself would make withholding content look like its cure."""
+        """Retry a rejected request unchanged, so that content is not blamed for a passing fault."""
         try:
-            return await self._ask(messages)
+            return await self._ask_model(messages)
         except Rejected as rejection:
             self.log.record_and_clear_draft(
                 Retrying(cause=str(rejection), attempt=2, attempts=2, seconds=_REJECTED_SECONDS)
             )
         await asyncio.sleep(_REJECTED_SECONDS)
-        return await self._ask(messages)
+        return await self._ask_model(messages)
 
-    async def _ask_without_suspects(self, rejection: Rejected) -> None:
-        """Content is given up only once that has proved to be the cure."""
+    async def _ask_without_rejected_content(self, rejection: Rejected) -> None:
+        """Retry with more and more content left out, and journal that only once it has helped."""
         tried = messages = self.log.history.messages
         for scope in ("newest", "all"):
             if (without := without_rejected_content(messages, scope)) != tried:
                 tried = without
                 with contextlib.suppress(Rejected):
-                    reply, model = await self._ask(without)
+                    reply, model = await self._ask_model(without)
                     with self.log.store.transaction():
                         self.log.record(Withheld(scope=scope, cause=str(rejection)))
                         self._record_reply(reply, model)
                     return
         raise rejection
 
-    async def _ask(self, messages: Sequence[Message]) -> tuple[Reply, ModelInfo]:
+    async def _ask_model(self, messages: Sequence[Message]) -> tuple[Reply, ModelInfo]:
         async def ask(model: ModelInfo) -> tuple[Reply, ModelInfo]:
             chat = self.log.chat
             system, tools = await self.request.prompt_and_tools(model)
@@ -171,4 +172,4 @@ class Turn:
             )
             return await self.backend.reply(query, self.log.add_to_draft), model
 
-        return await self.caller.call(THINKING, ask)
+        return await self.caller.call_with_retries(THINKING, ask)

@@ -15,20 +15,20 @@ _MOST_REPLIES: Final = 20
 _CONTINUE: Final = "Continue exactly where it stopped, and repeat nothing."
 
 
-class _Words(NamedTuple):
+class _Explanation(NamedTuple):
     problem: str
     """Completes "The reply ..."."""
     way_out: str
 
 
-_WORDS: Final[Mapping[str | None, _Words]] = {
-    None: _Words("was empty", "Try again, or choose another model."),
-    "length": _Words(
+_EXPLANATIONS: Final[Mapping[str | None, _Explanation]] = {
+    None: _Explanation("was empty", "Try again, or choose another model."),
+    "length": _Explanation(
         "was cut off by the output limit", "Ask for less at once, lower the effort, or choose another model."
     ),
-    "context": _Words("was cut off by a full context window", "Choose a model with a larger context."),
-    "paused": _Words("was paused by the provider", "Try again, or choose another model."),
-    "filtered": _Words("was refused by the provider", "Reword the request, or choose another model."),
+    "context": _Explanation("was cut off by a full context window", "Choose a model with a larger context."),
+    "paused": _Explanation("was paused by the provider", "Try again, or choose another model."),
+    "filtered": _Explanation("was refused by the provider", "Reword the request, or choose another model."),
 }
 
 
@@ -43,7 +43,7 @@ def check_attempts(replies: Sequence[Reply]) -> None:
 
 def failure_error(reply: Reply, attempts: int = REPLY_ATTEMPTS) -> UserError:
     """The error for the last of `attempts` unfinished replies, with the provider's words."""
-    problem, way_out = _WORDS[reply.cut]
+    problem, way_out = _EXPLANATIONS[reply.cut]
     said = f" The provider said: {reply.stop_reason.rstrip('.')}." if reply.stop_reason else ""
     tried = wording.count(attempts, "time")
     return UserError(f"The reply of {reply.model} {problem}.{said} The model was asked {tried}. {way_out}")
@@ -56,7 +56,7 @@ def continuation_message(reply: Reply) -> str:
     request = (
         _CONTINUE if reply.text.strip() else "It held no answer yet. Think less, and work in small steps."
     )
-    return f"Your last reply {_WORDS[reply.cut].problem}. {request}"
+    return f"Your last reply {_EXPLANATIONS[reply.cut].problem}. {request}"
 
 
 def result_of_cut_call(reply: Reply) -> ToolResult | None:
@@ -68,7 +68,7 @@ def result_of_cut_call(reply: Reply) -> ToolResult | None:
         return None
     call = reply.calls[-1]
     text = (
-        f"This call was not run: your reply {_WORDS[reply.cut].problem} before the call was complete. "
+        f"This call was not run: your reply {_EXPLANATIONS[reply.cut].problem} before the call was complete. "
         "Make it again with shorter arguments. Write a long file in several smaller calls."
     )
     return ToolResult(call=call.id, status=CallStatus.ERROR, text=text, summary="cut off, and not run")

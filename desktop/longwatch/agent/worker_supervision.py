@@ -1,4 +1,4 @@
-"""A worker's run: a turn that has to end with a report, within its limits."""
+"""Makes a worker end with a report, within its limits of turns and time."""
 
 import time
 from typing import Final
@@ -23,7 +23,7 @@ _WRAP_UP: Final = (
 
 
 def check_worker(log: RunLog, limits: EffectiveLimits) -> None:
-    """Between two steps. A worker that has reported, or that must not go on, is halted."""
+    """Between two steps, halt a worker that has reported, and tell one at its limit to wrap up."""
     run = log.current
     if (assignment := run.assignment) is None:
         return
@@ -48,7 +48,7 @@ def check_worker(log: RunLog, limits: EffectiveLimits) -> None:
 
 
 async def remind_to_report(log: RunLog, inbox: PromptInbox, last_words: str) -> None:
-    """For a worker that has stopped without a result: remind it, and in the end ask the user."""
+    """Remind a worker that stopped without a result, and after several reminders ask the user."""
     run, store = log.current, log.store
     assignment = run.assignment
     assert assignment
@@ -76,8 +76,5 @@ def _reached_limit(run: Run, role: Role | None) -> str | None:
     seconds = ((role and role.max_minutes) or WORKER_MINUTES) * 60
     if run.assignment.turns >= turns:
         return wording.count(turns, "turn")
-    return (
-        wording.duration(seconds)
-        if run.worked(time.time()) - run.assignment.since_seconds >= seconds
-        else None
-    )
+    worked = run.worked(time.time()) - run.assignment.since_seconds
+    return wording.duration(seconds) if worked >= seconds else None

@@ -41,50 +41,52 @@ GROUPS: Final[Mapping[str, tuple[str, ...]]] = {
 
 @dataclass(frozen=True)
 class ToolList:
-    """A list with its groups and saved lists spelled out."""
+    """A tool list with its groups and saved lists expanded."""
 
     names: frozenset[str]
 
     @classmethod
     def of(cls, entries: Sequence[str] | None, config: Config, added: Sequence[str]) -> "ToolList":
-        """`added` are the tools that are not built in."""
-        return cls(frozenset(_spelled_out(["all"] if entries is None else entries, config, added, ())))
+        """Expand the entries. `added` are the names that it may hold beside `TOOLS`."""
+        return cls(frozenset(_expand(["all"] if entries is None else entries, config, added, ())))
 
     def has_tool(self, name: str) -> bool:
         return name in self.names or COMPANIONS.get(name) in self.names
 
     def has_server(self, name: str) -> bool:
-        """All of it, or the part that reads."""
-        return self._has(f"mcp-read:{name}")
+        """Say whether the list has the server, or at least its read-only tools."""
+        return self._covers(f"mcp-read:{name}")
 
     def has_all_of(self, server: str) -> bool:
-        return self._has(f"mcp:{server}")
+        return self._covers(f"mcp:{server}")
 
     def within(self, other: "ToolList") -> "ToolList":
-        """What is on both lists."""
+        """Return the intersection of the two lists."""
         either = self.names | other.names
-        both = {name for name in either if self._has(name) and other._has(name)}
+        both = {name for name in either if self._covers(name) and other._covers(name)}
         to_read = {name.replace("mcp:", "mcp-read:", 1) for name in either - both}
-        return ToolList(frozenset(both | {name for name in to_read if self._has(name) and other._has(name)}))
+        return ToolList(
+            frozenset(both | {name for name in to_read if self._covers(name) and other._covers(name)})
+        )
 
-    def _has(self, name: str) -> bool:
+    def _covers(self, name: str) -> bool:
         kind, _, server = name.partition(":")
         wider = {"mcp": (EVERY_SERVER,), "mcp-read": (EVERY_SERVER, EVERY_SERVER_TO_READ, f"mcp:{server}")}
         return not self.names.isdisjoint((name, *wider.get(kind, ())))
 
 
 def validate(entries: Sequence[str] | None, config: Config, added: Sequence[str]) -> tuple[str, ...] | None:
-    """A list that a user gave, if all of its names exist. A server may go later, and is then just absent."""
+    """Return a user's list, or raise if a name is unknown. A server that goes later is just absent."""
     if entries is None:
         return None
     for name in ToolList.of(entries, config, added).names - {*TOOLS, *added}:
-        if name.replace("mcp-read:", "mcp:", 1) not in _servers(config):
-            raise _unknown(name, config, added)
+        if name.replace("mcp-read:", "mcp:", 1) not in _server_entries(config):
+            raise _unknown_entry_error(name, config, added)
     return tuple(dict.fromkeys(entries))
 
 
 def split(text: str) -> tuple[str, ...]:
-    """A list as it is typed, with commas or spaces."""
+    """Split a list that was typed with commas or spaces."""
     return tuple(text.replace(",", " ").split())
 
 
@@ -92,7 +94,7 @@ def in_words(entries: Sequence[str] | None) -> str:
     return "all" if entries is None else ", ".join(entries) or "none"
 
 
-def _spelled_out(
+def _expand(
     entries: Iterable[str], config: Config, added: Sequence[str], within: tuple[str, ...]
 ) -> Iterator[str]:
     for entry in entries:
@@ -104,17 +106,17 @@ def _spelled_out(
         elif entry in within:
             raise UserError(f"The saved tool list {entry} includes itself.")
         elif entry in config.tool_lists:
-            yield from _spelled_out(config.tool_lists[entry], config, added, (*within, entry))
+            yield from _expand(config.tool_lists[entry], config, added, (*within, entry))
         else:
-            raise _unknown(entry, config, added)
+            raise _unknown_entry_error(entry, config, added)
 
 
-def _servers(config: Config) -> list[str]:
+def _server_entries(config: Config) -> list[str]:
     return [EVERY_SERVER, *(f"mcp:{name}" for name in config.mcp)]
 
 
-def _unknown(name: str, config: Config, added: Sequence[str]) -> UserError:
-    known = [*TOOLS, *added, *GROUPS, *_servers(config), *config.tool_lists]
+def _unknown_entry_error(name: str, config: Config, added: Sequence[str]) -> UserError:
+    known = [*TOOLS, *added, *GROUPS, *_server_entries(config), *config.tool_lists]
     return UserError(
         f"There is no tool, group, server or saved list {name}.{did_you_mean(name, known)} "
         f"There are: {', '.join(known)}."

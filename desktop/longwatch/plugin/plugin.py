@@ -1,4 +1,4 @@
-"""The object that a plugin hangs its functions on."""
+"""The `Plugin` class, whose decorators register a plugin's functions."""
 
 import re
 from collections.abc import Callable
@@ -36,7 +36,7 @@ class Plugin:
         """
         if api > API_VERSION:
             raise ValueError(f"it needs plugin API {api}, and this Longwatch has {API_VERSION}")
-        self.name = _checked(name)
+        self.name = _valid_name(name)
         self.version = str(version)
         self.description = str(description)
         self.enabled = enabled
@@ -45,9 +45,9 @@ class Plugin:
 
     def command(self, name: str | None = None, *, raw: bool = False, access: Access = "trusted") -> Decorator:
         """A slash command with the function's arguments. With `raw`, it gets the text as typed."""
-        return _adding(
+        return _registering_decorator(
             self._declared.commands,
-            lambda f: declared.CommandDeclaration(_dashed(name, f), f, raw, access),
+            lambda f: declared.CommandDeclaration(_dashed_name(name, f), f, raw, access),
             name,
         )
 
@@ -55,9 +55,9 @@ class Plugin:
         self, name: str | None = None, *, title: str = "", tray: bool = False, access: Access = "trusted"
     ) -> Decorator:
         """For the command palette and for scripts, as `plugin/name`. With `tray`, also for the tray."""
-        return _adding(
+        return _registering_decorator(
             self._declared.actions,
-            lambda f: declared.ActionDeclaration(_dashed(name, f), f, title, tray, access),
+            lambda f: declared.ActionDeclaration(_dashed_name(name, f), f, title, tray, access),
             name,
         )
 
@@ -69,17 +69,17 @@ class Plugin:
         `read_only` promises that it changes nothing, and then no mode asks about it.
         `question` takes the same parameters, and returns the heading of a call's approval.
         """
-        return _adding(
+        return _registering_decorator(
             self._declared.tools,
-            lambda f: declared.ToolDeclaration(_checked(name or f.__name__), f, read_only, question),
+            lambda f: declared.ToolDeclaration(_valid_name(name or f.__name__), f, read_only, question),
             name,
         )
 
     def chat_type(self, title: str, *, attachments: bool = False, steering: bool = False) -> Decorator:
         """A kind of chat that the function answers. It gets the messages, and returns or yields text."""
-        return _adding(
+        return _registering_decorator(
             self._declared.chat_types,
-            lambda f: declared.ChatTypeDeclaration(_dashed(None, f), f, title, attachments, steering),
+            lambda f: declared.ChatTypeDeclaration(_dashed_name(None, f), f, title, attachments, steering),
             title,
         )
 
@@ -88,40 +88,48 @@ class Plugin:
 
         With `tool`, it gets only the calls of the tool with that name.
         """
-        return _adding(self._declared.hooks, lambda f: declared.HookDeclaration("before_tool", f, tool))
+        return _registering_decorator(
+            self._declared.hooks, lambda f: declared.HookDeclaration("before_tool", f, tool)
+        )
 
     def after_tool(self) -> Decorator:
         """Gets a `ToolCall` and its result's text, and returns None or the text to use in its place."""
-        return _adding(self._declared.hooks, lambda f: declared.HookDeclaration("after_tool", f))
+        return _registering_decorator(
+            self._declared.hooks, lambda f: declared.HookDeclaration("after_tool", f)
+        )
 
     def prompt(self) -> Decorator:
         """Returns None, or text for the system prompt of a turn."""
-        return _adding(self._declared.hooks, lambda f: declared.HookDeclaration("prompt", f))
+        return _registering_decorator(self._declared.hooks, lambda f: declared.HookDeclaration("prompt", f))
 
     def on(self, event: Event) -> Decorator:
         if event not in get_args(Event):
             raise ValueError(f"there is no event {event!r}; there are: {', '.join(get_args(Event))}")
-        return _adding(self._declared.hooks, lambda f: declared.HookDeclaration(event, f))
+        return _registering_decorator(self._declared.hooks, lambda f: declared.HookDeclaration(event, f))
 
     def check(self, *, fix: Function | None = None) -> Decorator:
         """A check for the doctor, which returns None or a `Finding`. `fix` is offered to mend that."""
-        return _adding(self._declared.checks, lambda f: declared.CheckDeclaration(_dashed(None, f), f, fix))
+        return _registering_decorator(
+            self._declared.checks, lambda f: declared.CheckDeclaration(_dashed_name(None, f), f, fix)
+        )
 
     def job(self, cron: str, *, zone: str | None = None) -> Decorator:
         """Runs at the times of a cron expression, and returns what a command does."""
-        return _adding(
-            self._declared.jobs, lambda f: declared.JobDeclaration(_dashed(None, f), f, cron, zone), cron
+        return _registering_decorator(
+            self._declared.jobs, lambda f: declared.JobDeclaration(_dashed_name(None, f), f, cron, zone), cron
         )
 
     def task(self) -> Decorator:
         """Runs in the background from when the plugin is loaded until it is unloaded."""
-        return _adding(self._declared.tasks, lambda f: f)
+        return _registering_decorator(self._declared.tasks, lambda f: f)
 
 
 T = TypeVar("T")
 
 
-def _adding(to: list[T], declare: Callable[[Function], T], first: str | None = None) -> Decorator:
+def _registering_decorator(
+    to: list[T], declare: Callable[[Function], T], first: str | None = None
+) -> Decorator:
     if callable(first):
         raise TypeError("this decorator is called, with parentheses")
 
@@ -132,11 +140,11 @@ def _adding(to: list[T], declare: Callable[[Function], T], first: str | None = N
     return decorate
 
 
-def _dashed(name: str | None, function: Function) -> str:
-    return _checked(name or function.__name__.strip("_").replace("_", "-")).lower()
+def _dashed_name(name: str | None, function: Function) -> str:
+    return _valid_name(name or function.__name__.strip("_").replace("_", "-")).lower()
 
 
-def _checked(name: str) -> str:
+def _valid_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name) or "__" in name:
         raise ValueError(
             f"{name!r} is no name: use a letter, then letters, digits, dashes and single underscores"

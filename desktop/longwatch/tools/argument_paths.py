@@ -13,7 +13,7 @@ from longwatch.system.paths import expand_home, real_path
 _PATH_KEY: Final = re.compile(r"path|file|dir|folder|cwd|root|source|src|dest|target|output")
 _DISK_KEY: Final = re.compile(r"(\A|_)(file|dir(ect(ory|ories))?|folder|cwd)(name|path)?s?(_|\Z)")
 _TEXT_KEY: Final = re.compile(r"(\A|_)(content|text|body|message)s?\Z")
-_LONGEST: Final = 4096
+_LONGEST_PATH: Final = 4096
 
 
 def paths_in_arguments(arguments: object, folder: Path, bases: Sequence[Path] = ()) -> tuple[Path, ...]:
@@ -21,24 +21,30 @@ def paths_in_arguments(arguments: object, folder: Path, bases: Sequence[Path] = 
 
     `bases` are other folders that the tool may take a relative path from.
     """
-    found = (path for key, text in _texts(arguments) for path in _readings(key, text, folder, bases))
+    found = (
+        path
+        for key, text in _strings_with_keys(arguments)
+        for path in _candidate_paths(key, text, folder, bases)
+    )
     return tuple(dict.fromkeys(map(real_path, found)))
 
 
-def _texts(value: object, key: str = "") -> Iterator[tuple[str, str]]:
+def _strings_with_keys(value: object, key: str = "") -> Iterator[tuple[str, str]]:
     match value:
-        case str() if value and len(value) <= _LONGEST and "\0" not in value and not _TEXT_KEY.search(key):
+        case str() if (
+            value and len(value) <= _LONGEST_PATH and "\0" not in value and not _TEXT_KEY.search(key)
+        ):
             yield key, value
         case list():
             for each in value:
-                yield from _texts(each, key)
+                yield from _strings_with_keys(each, key)
         case dict():
             for name, each in value.items():
-                yield from _texts(name)
-                yield from _texts(each, re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", str(name)).lower())
+                yield from _strings_with_keys(name)
+                yield from _strings_with_keys(each, re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", str(name)).lower())
 
 
-def _readings(key: str, text: str, folder: Path, bases: Sequence[Path]) -> Iterator[Path]:
+def _candidate_paths(key: str, text: str, folder: Path, bases: Sequence[Path]) -> Iterator[Path]:
     is_path, is_on_disk = bool(_PATH_KEY.search(key)), bool(_DISK_KEY.search(key))
     if text.lower().startswith("file:"):
         text = unquote(urlsplit(re.sub(r"//[^/]*", "//", text, count=1)).path)

@@ -12,8 +12,8 @@ from longwatch.core.prompts import Question
 from longwatch.tools.tool import Arguments, ModelWritten, Output, Tool, ToolContext
 
 
-def _or_bare(key: str) -> BeforeValidator:
-    """Models often give a plain string where the schema has an object."""
+def _accept_string_as(key: str) -> BeforeValidator:
+    """Accept a plain string as `{key: string}`, which models often give in place of an object."""
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
 
 
@@ -24,7 +24,7 @@ class Choice(ModelWritten):
 
 class Asked(ModelWritten):
     question: str = Field(min_length=1, max_length=4000, validation_alias=AliasChoices("question", "text"))
-    options: list[Annotated[Choice, _or_bare("label")]] = Field(default_factory=list, max_length=12)
+    options: list[Annotated[Choice, _accept_string_as("label")]] = Field(default_factory=list, max_length=12)
     many: bool = Field(
         default=False,
         description="Whether several options may be chosen.",
@@ -34,7 +34,7 @@ class Asked(ModelWritten):
 
 
 class AskArguments(Arguments):
-    questions: list[Annotated[Asked, _or_bare("question")]] = Field(min_length=1, max_length=4)
+    questions: list[Annotated[Asked, _accept_string_as("question")]] = Field(min_length=1, max_length=4)
 
 
 class AskUserTool(Tool[AskArguments]):
@@ -48,7 +48,7 @@ class AskUserTool(Tool[AskArguments]):
         return Access(self.name, Effect.READ)
 
     async def run(self, arguments: AskArguments, context: ToolContext) -> Output:
-        questions = [_question(number, asked) for number, asked in enumerate(arguments.questions, 1)]
+        questions = [_to_question(number, asked) for number, asked in enumerate(arguments.questions, 1)]
         if len({question.id for question in questions}) < len(questions):
             raise UserError("Two questions have the same id.")
         answers = await context.ask(questions)
@@ -57,7 +57,7 @@ class AskUserTool(Tool[AskArguments]):
         return Output(json.dumps(pairs, ensure_ascii=False, indent=1), summary="answered")
 
 
-def _question(number: int, asked: Asked) -> Question:
+def _to_question(number: int, asked: Asked) -> Question:
     options = (
         Option(value=each.label, label=each.label, description=each.description) for each in asked.options
     )

@@ -16,8 +16,8 @@ from longwatch.core.terminals import Point, Reading, TerminalCommand
 from longwatch.sandbox.model_advice import SandboxInfo
 from longwatch.tools.tool import Arguments, Output, Tool, ToolAvailability, ToolContext
 
-_UNATTENDED: Final = {"PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
-_FIRST_WORDS_SECONDS: Final = 1
+_NON_INTERACTIVE_ENVIRONMENT: Final = {"PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
+_FIRST_OUTPUT_SECONDS: Final = 1
 
 
 class BackgroundTerminals(Protocol):
@@ -55,9 +55,9 @@ class BackgroundTool(Tool[BackgroundArguments]):
 
     def __init__(self, terminals: BackgroundTerminals) -> None:
         self._terminals = terminals
-        self._told: dict[str, Point] = {}
+        self._read_up_to: dict[str, Point] = {}
 
-    def is_useful(self, run: ToolAvailability) -> bool:
+    def is_offered(self, run: ToolAvailability) -> bool:
         return run.has_background
 
     async def access(self, arguments: BackgroundArguments, context: ToolContext) -> Access:
@@ -68,28 +68,33 @@ class BackgroundTool(Tool[BackgroundArguments]):
         return Access(self.name, Effect.READ, command=run.terminal.command)
 
     async def run(self, arguments: BackgroundArguments, context: ToolContext) -> Output:
-        return await self._report(arguments.id, arguments.wait, stop=arguments.stop)
+        return await self._report_new_output(arguments.id, arguments.wait, stop=arguments.stop)
 
     async def start(self, command: str, context: ToolContext, situation: SandboxInfo) -> Output:
-        environment = {**_UNATTENDED, **context.environment}
+        environment = {**_NON_INTERACTIVE_ENVIRONMENT, **context.environment}
         wanted = TerminalCommand(command, sandboxed=situation.engine.confines)
         run = self._terminals.open(
             context.chat, wanted, context.run, environment, prelude=context.prelude, hidden=context.hidden
         )
-        return await self._report(run.id, _FIRST_WORDS_SECONDS, remark=situation.ports)
+        return await self._report_new_output(run.id, _FIRST_OUTPUT_SECONDS, remark=situation.ports)
 
-    async def _report(self, run_id: str, seconds: float, *, stop: bool = False, remark: str = "") -> Output:
-        with contextlib.suppress(asyncio.CancelledError):  # How it stands is known all the same.
+    async def _report_new_output(
+        self, run_id: str, seconds: float, *, stop: bool = False, remark: str = ""
+    ) -> Output:
+        with contextlib.suppress(asyncio.CancelledError):  # The status can be reported all the same.
             await self._terminals.ended(run_id, seconds)
             if stop:
                 await self._terminals.stop(run_id, "The agent stopped it.")
-        run, reading = self._terminals.get(run_id), self._terminals.read(run_id, self._told.pop(run_id, None))
+        run, reading = (
+            self._terminals.get(run_id),
+            self._terminals.read(run_id, self._read_up_to.pop(run_id, None)),
+        )
         if reading.going_on:
-            self._told[run_id] = reading.going_on
-            standing = f"Running in the background with the id {run_id}. `{self.name}` reads or stops it. "
-            standing += remark
+            self._read_up_to[run_id] = reading.going_on
+            state = f"Running in the background with the id {run_id}. `{self.name}` reads or stops it. "
+            state += remark
         else:
-            standing = f"It has ended: {run.status}. {run.detail}"
+            state = f"It has ended: {run.status}. {run.detail}"
         status = CallStatus.ERROR if run.status is Status.FAILED else CallStatus.OK
         summary = "in the background" if reading.going_on else run.status
-        return Output(f"{reading.text.rstrip()}\n[{standing.strip()}]".lstrip("\n"), status, summary)
+        return Output(f"{reading.text.rstrip()}\n[{state.strip()}]".lstrip("\n"), status, summary)

@@ -66,7 +66,7 @@ class _CrewTool(Tool[A]):
     async def access(self, arguments: A, context: ToolContext) -> Access:
         return Access(self.name, Effect.READ)  # Each of the worker's own calls goes through the gate.
 
-    def _told_of(self, worker: Run) -> Output:
+    def _report_of(self, worker: Run) -> Output:
         failed = worker.ended and worker.status is not Status.COMPLETED
         status, summary = (CallStatus.ERROR if failed else CallStatus.OK), worker.outcome or worker.status
         return Output(self._crews.report(worker), status, summary, worker=worker.chat)
@@ -120,7 +120,7 @@ class SpawnAgentTool(_CrewTool[SpawnArguments]):
             )
             return Output(text, summary="in the background", worker=worker.chat)
         self._crews.claim(context.run, worker := await self._crews.ended(context.run, worker))
-        return self._told_of(worker)
+        return self._report_of(worker)
 
 
 class WorkerArguments(Arguments):
@@ -137,12 +137,12 @@ class AgentOutputTool(_CrewTool[OutputArguments]):
     name = "agent_output"
     arguments = OutputArguments
 
-    def is_useful(self, run: ToolAvailability) -> bool:
+    def is_offered(self, run: ToolAvailability) -> bool:
         return run.has_workers
 
     async def run(self, arguments: OutputArguments, context: ToolContext) -> Output:
         worker = self._crews.find(context.run, arguments.id)
-        return self._told_of(
+        return self._report_of(
             await self._crews.ended(context.run, worker, arguments.wait) if arguments.wait else worker
         )
 
@@ -153,7 +153,7 @@ class CancelAgentTool(_CrewTool[WorkerArguments]):
     name = "cancel_agent"
     arguments = WorkerArguments
 
-    def is_useful(self, run: ToolAvailability) -> bool:
+    def is_offered(self, run: ToolAvailability) -> bool:
         return run.has_workers
 
     async def run(self, arguments: WorkerArguments, context: ToolContext) -> Output:
@@ -189,7 +189,7 @@ class IrcTool(Tool[IrcArguments]):
     def __init__(self, mail: CrewMail) -> None:
         self._mail = mail
 
-    def is_useful(self, run: ToolAvailability) -> bool:
+    def is_offered(self, run: ToolAvailability) -> bool:
         return run.has_workers or run.is_worker
 
     async def access(self, arguments: IrcArguments, context: ToolContext) -> Access:

@@ -1,4 +1,4 @@
-"""Getting one address and turning it into something that a model can read."""
+"""The HTTP side of the `fetch` tool. It is a module of its own so that httpx loads only when needed."""
 
 import asyncio
 import contextlib
@@ -36,14 +36,14 @@ def port_of(url: str) -> int:
     return address.port or (443 if address.scheme == "https" else 80)
 
 
-def _same_site(url: str, other: str) -> bool:
-    """A rule may name a port, so only the step between http's and https's own is free."""
+def _is_same_site(url: str, other: str) -> bool:
+    """Say whether host and port are the same. A rule may name a port, so only 80 and 443 count as one."""
     ports = {port_of(url), port_of(other)}
     return host_of(url) == host_of(other) and (len(ports) == 1 or ports == {80, 443})
 
 
 async def fetch_url(url: str, lookup: DnsLookup) -> Output:
-    """Follows redirects on the same host. Another host needs a call, and a permission, of its own."""
+    """Get an address, following redirects on its host. Another host needs its own call and permission."""
     headers = {"User-Agent": f"Longwatch/{__version__}"}
     transport = await asyncio.to_thread(PinnedTransport, lookup)
     try:
@@ -51,9 +51,9 @@ async def fetch_url(url: str, lookup: DnsLookup) -> Output:
             for _ in range(_MOST_REDIRECTS):
                 async with client.stream("GET", url) as response:
                     if response.next_request is None:
-                        return await asyncio.to_thread(_readable, response, await _body(response))
+                        return await asyncio.to_thread(_to_output, response, await _read_body(response))
                     target = str(response.next_request.url)
-                if not _same_site(url, target):
+                if not _is_same_site(url, target):
                     return Output(
                         f"This redirects to another host. Fetch that if you need it: {target}",
                         summary="redirect",
@@ -64,7 +64,7 @@ async def fetch_url(url: str, lookup: DnsLookup) -> Output:
     raise UserError(f"{url} redirects more than {_MOST_REDIRECTS} times.")
 
 
-async def _body(response: httpx2.Response) -> bytes:
+async def _read_body(response: httpx2.Response) -> bytes:
     body = bytearray()
     async for chunk in response.aiter_bytes():
         body += chunk
@@ -73,7 +73,7 @@ async def _body(response: httpx2.Response) -> bytes:
     return bytes(body)
 
 
-def _readable(response: httpx2.Response, body: bytes) -> Output:
+def _to_output(response: httpx2.Response, body: bytes) -> Output:
     size = wording.size(len(body))
     if response.is_success and (media_type := image_type(body)):
         return Output(f"The image at {response.url}.", summary=size, images=[Content(body, media_type)])

@@ -1,4 +1,4 @@
-"""What a chat's model knows of each file, so that it replaces none that it has not read."""
+"""Loads files for the tools, and tracks what the model has read, so that it replaces no file unread."""
 
 import hashlib
 import os
@@ -14,7 +14,7 @@ from longwatch.system.nofollow import open_file
 
 
 def load_file(path: Path, name: str) -> bytes | None:
-    """A regular file's content, or None if there is nothing at the resolved path."""
+    """Return a regular file's content, or None if there is nothing at the resolved path."""
     try:
         with open_file(path) as file:
             if os.fstat(file.fileno()).st_size > FILE_BYTES:
@@ -42,6 +42,7 @@ class UnreadFileError(UserError):
 
 
 def seen_whole(path: Path, content: bytes | None) -> dict[str, SeenFile]:
+    """Return the record of a file that the model knows in full."""
     return {str(path): SeenFile(content_digest(content))}
 
 
@@ -57,7 +58,7 @@ def seen_lines(
 
 
 def seen_after_edit(seen: Mapping[str, SeenFile], path: Path, content: bytes | None) -> dict[str, SeenFile]:
-    """An edit shows nothing of the rest of the file, so that is known only if it was before."""
+    """Return the record of an edited file. The rest of it is known only if it was before the edit."""
     was_whole = seen.get(str(path), _UNSEEN).lines is None
     return {str(path): SeenFile(content_digest(content), None if was_whole else 0)}
 

@@ -35,47 +35,47 @@ A = TypeVar("A", bound=SearchArguments)
 
 class FileSearchTool(Tool[A]):
     repeatable = True
-    hit: ClassVar[str]
+    hit_noun: ClassVar[str]
 
     @abstractmethod
-    def glob(self, arguments: A) -> str: ...
+    def file_glob(self, arguments: A) -> str: ...
 
     @abstractmethod
-    def hits(self, arguments: A, files: Iterable[Path], context: ToolContext) -> Iterator[str]: ...
+    def find_hits(self, arguments: A, files: Iterable[Path], context: ToolContext) -> Iterator[str]: ...
 
     async def access(self, arguments: A, context: ToolContext) -> Access:
-        return context.access(self.name, Effect.READ, arguments.path)
+        return context.file_access(self.name, Effect.READ, arguments.path)
 
     async def preview(self, arguments: A, context: ToolContext) -> Preview:
         return Preview(
-            "Search here?", f"{arguments.pattern} in {context.name(context.resolve(arguments.path))}"
+            "Search here?", f"{arguments.pattern} in {context.display_path(context.resolve(arguments.path))}"
         )
 
     async def run(self, arguments: A, context: ToolContext) -> Output:
-        enough = threading.Event()
-        timer = asyncio.get_running_loop().call_later(_SECONDS, enough.set)
+        stop = threading.Event()
+        timer = asyncio.get_running_loop().call_later(_SECONDS, stop.set)
         try:
-            return await asyncio.to_thread(self._search, arguments, context, enough)
+            return await asyncio.to_thread(self._search, arguments, context, stop)
         finally:
             timer.cancel()
-            enough.set()
+            stop.set()
 
-    def _search(self, arguments: A, context: ToolContext, enough: threading.Event) -> Output:
+    def _search(self, arguments: A, context: ToolContext, stop: threading.Event) -> Output:
         start = context.resolve(arguments.path)
         if not start.exists():
-            raise UserError(f"There is no file or folder {context.name(start)}.")
-        base, glob = _anchored(self.glob(arguments), start if start.is_dir() else start.parent, context)
-        matches = glob_matcher(glob)
-        files = takewhile(
-            lambda _: not enough.is_set(), files_below(start, context.folder, context.may_search)
+            raise UserError(f"There is no file or folder {context.display_path(start)}.")
+        base, glob = _split_glob(
+            self.file_glob(arguments), start if start.is_dir() else start.parent, context
         )
+        matches = glob_matcher(glob)
+        files = takewhile(lambda _: not stop.is_set(), files_below(start, context.folder, context.may_search))
         chosen = (file for file in files if matches(file.relative_to(base).as_posix()))
-        hits = list(islice(self.hits(arguments, chosen, context), _MOST_HITS + 1))
+        hits = list(islice(self.find_hits(arguments, chosen, context), _MOST_HITS + 1))
         lines = hits[:_MOST_HITS] or ["Nothing matches."]
-        if len(hits) > _MOST_HITS or enough.is_set():
-            reached = f"{_SECONDS} s" if enough.is_set() else wording.count(_MOST_HITS, self.hit)
+        if len(hits) > _MOST_HITS or stop.is_set():
+            reached = f"{_SECONDS} s" if stop.is_set() else wording.count(_MOST_HITS, self.hit_noun)
             lines.append(f"[Stopped after {reached}. Narrow the search to see the rest.]")
-        return Output("\n".join(lines), summary=wording.count(min(len(hits), _MOST_HITS), self.hit))
+        return Output("\n".join(lines), summary=wording.count(min(len(hits), _MOST_HITS), self.hit_noun))
 
 
 class FindTool(FileSearchTool[SearchArguments]):
@@ -83,14 +83,16 @@ class FindTool(FileSearchTool[SearchArguments]):
 
     name = "find"
     arguments = SearchArguments
-    hit = "file"
+    hit_noun = "file"
 
-    def glob(self, arguments: SearchArguments) -> str:
+    def file_glob(self, arguments: SearchArguments) -> str:
         return arguments.pattern
 
-    def hits(self, arguments: SearchArguments, files: Iterable[Path], context: ToolContext) -> Iterator[str]:
+    def find_hits(
+        self, arguments: SearchArguments, files: Iterable[Path], context: ToolContext
+    ) -> Iterator[str]:
         for file in files:
-            name = context.name(file)
+            name = context.display_path(file)
             exact = file.as_posix().endswith(name)
             yield name if exact else f"{name} [this name is not UTF-8, so only the shell can reach it]"
 
@@ -105,28 +107,30 @@ class GrepTool(FileSearchTool[GrepArguments]):
 
     name = "grep"
     arguments = GrepArguments
-    hit = "line"
+    hit_noun = "line"
 
-    def glob(self, arguments: GrepArguments) -> str:
+    def file_glob(self, arguments: GrepArguments) -> str:
         return arguments.glob or "*"
 
-    def hits(self, arguments: GrepArguments, files: Iterable[Path], context: ToolContext) -> Iterator[str]:
+    def find_hits(
+        self, arguments: GrepArguments, files: Iterable[Path], context: ToolContext
+    ) -> Iterator[str]:
         import regex  # Not `re`: it has no time limit, and one bad pattern would hold the whole runtime.
 
         try:
             pattern = regex.compile(arguments.pattern, regex.IGNORECASE if arguments.ignore_case else 0)
             for file in files:
-                for number, line in enumerate(_lines(file), 1):
+                for number, line in enumerate(_text_lines(file), 1):
                     if found := pattern.search(line, timeout=_SECONDS_A_LINE, concurrent=True):
-                        yield f"{context.name(file)}:{number}:{_around(line, found.start())}"
+                        yield f"{context.display_path(file)}:{number}:{_excerpt_around(line, found.start())}"
         except regex.error as error:
             raise UserError(f"The pattern is not a valid regular expression: {error}.") from None
         except TimeoutError:
             raise UserError("The pattern takes too long to match. Use a simpler one.") from None
 
 
-def _anchored(glob: str, base: Path, context: ToolContext) -> tuple[Path, str]:
-    """The folder that a glob starts in, and the glob from there. Models often give a whole path."""
+def _split_glob(glob: str, base: Path, context: ToolContext) -> tuple[Path, str]:
+    """Return the folder that a glob starts in, and the glob from there. Models often give a whole path."""
     if glob.startswith("~/") or Path(glob).is_absolute():
         whole = context.resolve(glob)
         for top in (base, *base.parents[:-1]):
@@ -135,7 +139,7 @@ def _anchored(glob: str, base: Path, context: ToolContext) -> tuple[Path, str]:
     return base, glob
 
 
-def _lines(path: Path) -> list[str]:
+def _text_lines(path: Path) -> list[str]:
     try:
         content = load_file(path, path.name)
     except UserError:
@@ -144,7 +148,7 @@ def _lines(path: Path) -> list[str]:
     return split_lines(file.text) if file else []
 
 
-def _around(line: str, position: int) -> str:
+def _excerpt_around(line: str, position: int) -> str:
     if len(line) <= _SHOWN_CHARACTERS:
         return line
     start = max(position - _SHOWN_CHARACTERS // 4, 0)

@@ -64,12 +64,12 @@ class McpTool(Tool[A]):
         self._servers = servers
 
     def specs(self, run: ToolAvailability) -> list[ToolSpec]:
-        return [self.spec] if self.is_useful(run) else []
+        return [self.spec] if self.is_offered(run) else []
 
-    def is_useful(self, run: ToolAvailability) -> bool:
-        """The model needs these tools only if the servers' own are not all in its request."""
+    def is_offered(self, run: ToolAvailability) -> bool:
+        """Offer these tools only if the servers' own are not all in the model's request."""
         servers = self._servers.usable(run.allowed, run.folder)
-        return len(self._direct(run)) > DIRECT_TOOLS or any(
+        return len(self._direct_tools(run)) > DIRECT_TOOLS or any(
             each.config.expose == "search" for each in servers
         )
 
@@ -78,7 +78,7 @@ class McpTool(Tool[A]):
             return allowed.has_server(arguments.server)
         return any(allowed.has_server(server.name) for server in self._servers.all)
 
-    def _direct(self, run: ToolAvailability) -> list[ServerTool]:
+    def _direct_tools(self, run: ToolAvailability) -> list[ServerTool]:
         """Return the servers' tools that are to be offered under their own names."""
         servers = self._servers.usable(run.allowed, run.folder)
         return [
@@ -111,9 +111,9 @@ class McpSearchTool(McpTool[QueryArguments]):
         found = await asyncio.to_thread(ranked, arguments.query, tools)
         lines = []
         for rank, (server, tool) in enumerate(found[:_MOST_FOUND]):
-            lines.append(f"{server}__{tool.name}: {_gist(tool, context)}")
+            lines.append(f"{server}__{tool.name}: {_listed_description(tool, context)}")
             # With its schema, the likeliest tool can be called at the next step.
-            if rank < _FOUND_WITH_SCHEMA and len(schema := _schema(tool)) <= _SCHEMA_CHARACTERS:
+            if rank < _FOUND_WITH_SCHEMA and len(schema := _schema_as_json(tool)) <= _SCHEMA_CHARACTERS:
                 lines.append(f"  args: {schema}")
         if len(found) > _MOST_FOUND:
             lines.append(f"[{len(found) - _MOST_FOUND} more match less well.]")
@@ -135,7 +135,7 @@ class McpListTool(McpTool[ServerArguments]):
         tools = allowed_tools(
             arguments.server, (await self._server(arguments, context).listed()).tools, context.tools
         )
-        lines = [f"{tool.name}: {_gist(tool, context)}" for tool in tools]
+        lines = [f"{tool.name}: {_listed_description(tool, context)}" for tool in tools]
         return Output("\n".join(lines) or "It has no tools.", summary=wording.count(len(tools), "tool"))
 
 
@@ -146,12 +146,12 @@ class McpDescribeTool(McpTool[ToolArguments]):
     arguments = ToolArguments
     repeatable = True
 
-    def is_useful(self, run: ToolAvailability) -> bool:
-        return super().is_useful(run) or (run.is_worker and bool(self._direct(run)))
+    def is_offered(self, run: ToolAvailability) -> bool:
+        return super().is_offered(run) or (run.is_worker and bool(self._direct_tools(run)))
 
     async def run(self, arguments: ToolArguments, context: ToolContext) -> Output:
         tool = await requests.find_tool(self._server(arguments, context), arguments.tool)
-        return Output(f"{tool.name}: {tool.description}\n\n{_schema(tool)}")
+        return Output(f"{tool.name}: {tool.description}\n\n{_schema_as_json(tool)}")
 
 
 class McpCallTool(McpTool[CallArguments]):
@@ -172,7 +172,7 @@ class McpCallTool(McpTool[CallArguments]):
                 description=short_description(tool) if run.is_worker else tool.description,
                 input_schema=tool.input_schema,
             )
-            for tool in self._direct(run)[:DIRECT_TOOLS]
+            for tool in self._direct_tools(run)[:DIRECT_TOOLS]
         ]
         return super().specs(run) + direct
 
@@ -183,10 +183,10 @@ class McpCallTool(McpTool[CallArguments]):
         arguments = {"server": max(named, key=len), "tool": call.name, "args": call.arguments}
         return call.but(name=self.name, arguments=json.dumps(arguments))
 
-    def shown(self, arguments: CallArguments) -> JsonObject:
+    def hook_arguments(self, arguments: CallArguments) -> JsonObject:
         return arguments.args
 
-    def revised(self, arguments: CallArguments, shown: JsonObject) -> JsonObject:
+    def apply_hook_change(self, arguments: CallArguments, shown: JsonObject) -> JsonObject:
         return {"server": arguments.server, "tool": arguments.tool, "args": shown}
 
     async def access(self, arguments: CallArguments, context: ToolContext) -> Access:
@@ -194,7 +194,7 @@ class McpCallTool(McpTool[CallArguments]):
         tool = await requests.find_tool(server, arguments.tool)
         if not allowed_tools(arguments.server, [tool], context.tools):
             raise Denied(f"This call was denied: this run may only read, and {tool.name} may change things.")
-        await asyncio.to_thread(_check, tool, arguments.args)
+        await asyncio.to_thread(_check_arguments, tool, arguments.args)
         bases = server.named_folders or ([start_folder(server.config)] if server.config.command else [])
         paths = await asyncio.to_thread(paths_in_arguments, arguments.args, context.folder, bases)
         return Access(f"{arguments.server}__{tool.name}", Effect.ACT, mentioned=paths)
@@ -212,7 +212,7 @@ class McpCallTool(McpTool[CallArguments]):
         )
         # The server's mounts are older than this call, and the user may have replaced what they held.
         async with sandboxes.git.watching(dataclasses.replace(area, read_only={}), context.chat.id):
-            return _output(
+            return _to_output(
                 await requests.call_tool(server, arguments.tool, arguments.args, context.requester)
             )
 
@@ -224,7 +224,7 @@ class McpListResourcesTool(McpTool[ServerArguments]):
     arguments = ServerArguments
     repeatable = True
 
-    def is_useful(self, run: ToolAvailability) -> bool:
+    def is_offered(self, run: ToolAvailability) -> bool:
         return any(each.state.has_resources for each in self._servers.usable(run.allowed, run.folder))
 
     async def run(self, arguments: ServerArguments, context: ToolContext) -> Output:
@@ -239,7 +239,7 @@ class McpReadResourceTool(McpTool[ResourceArguments]):
     name = "mcp_read_resource"
     arguments = ResourceArguments
 
-    def is_useful(self, run: ToolAvailability) -> bool:
+    def is_offered(self, run: ToolAvailability) -> bool:
         return any(each.state.has_resources for each in self._servers.usable(run.allowed, run.folder))
 
     async def access(self, arguments: ResourceArguments, context: ToolContext) -> Access:
@@ -251,35 +251,36 @@ class McpReadResourceTool(McpTool[ResourceArguments]):
 
     async def run(self, arguments: ResourceArguments, context: ToolContext) -> Output:
         server = self._server(arguments, context)
-        return _output(await requests.read_resource(server, arguments.uri, context.requester))
+        return _to_output(await requests.read_resource(server, arguments.uri, context.requester))
 
 
 def allowed_tools(server: str, tools: Sequence[ServerTool], allowed: ToolList) -> Sequence[ServerTool]:
+    """Return those of a server's tools that the tool list admits: all, or the read-only ones."""
     return tools if allowed.has_all_of(server) else [tool for tool in tools if tool.read_only]
 
 
 def short_description(tool: ToolSpec) -> str:
-    """All that a worker is told of a tool until it asks."""
+    """Return the start of a tool's description, which is all that a worker gets until it asks."""
     return wording.opening(tool.description, _OPENING_CHARACTERS)
 
 
-def _gist(tool: ToolSpec, context: ToolContext) -> str:
+def _listed_description(tool: ToolSpec, context: ToolContext) -> str:
     return short_description(tool) if context.run.assignment else wording.one_line(tool.description, 300)
 
 
-def _output(answer: Answer) -> Output:
+def _to_output(answer: Answer) -> Output:
     text = answer.text or ("[An image.]" if answer.images else "[No content.]")
     if answer.is_error:
         return Output("", CallStatus.ERROR, error=text, images=answer.images, files=answer.files)
     return Output(text, images=answer.images, files=answer.files)
 
 
-def _schema(tool: ToolSpec) -> str:
+def _schema_as_json(tool: ToolSpec) -> str:
     return json.dumps(tool.input_schema, ensure_ascii=False)
 
 
-def _check(tool: ToolSpec, arguments: dict[str, Any]) -> None:
-    """Spare the user an approval for a call that the server would refuse."""
+def _check_arguments(tool: ToolSpec, arguments: dict[str, Any]) -> None:
+    """Raise if the arguments break the schema, to spare the user approving a call that would fail."""
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry
 
@@ -295,4 +296,4 @@ def _check(tool: ToolSpec, arguments: dict[str, Any]) -> None:
         causes = "; ".join(
             f"{fault.json_path}: {wording.one_line(fault.message, 200)}" for fault in faults[:5]
         )
-        raise UserError(f"`args` does not fit {tool.name}: {causes}. Its schema: {_schema(tool)}")
+        raise UserError(f"`args` does not fit {tool.name}: {causes}. Its schema: {_schema_as_json(tool)}")

@@ -1,4 +1,4 @@
-"""The JSON Schema that a worker's data must fit. A model may have written it."""
+"""Checks a worker's output schema, which a model may have written, and the worker's data against it."""
 
 import json
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _MOST_FAULTS: Final = 5
 
 
 def check_schema(schema: JsonObject | None) -> None:
-    """Refuse a schema before a worker has spent anything on it."""
+    """Raise if the schema is unusable, before a worker has spent anything on it."""
     if schema is None:
         return
     from jsonschema import SchemaError
@@ -24,27 +24,25 @@ def check_schema(schema: JsonObject | None) -> None:
     if len(json.dumps(schema)) > SCHEMA_CHARACTERS:
         raise UserError(f"The output_schema is over the limit of {SCHEMA_CHARACTERS:,} characters.")
     try:
-        _dialect(schema).check_schema(schema)
+        _validator_class(schema).check_schema(schema)
     except SchemaError as error:
         cause = f"{error.json_path}: {wording.one_line(error.message, 200)}"
         raise UserError(f"The output_schema is not a JSON Schema. {cause}") from None
-    _follow_references(schema)
+    _check_references(schema)
 
 
 def schema_instruction(schema: JsonObject | None) -> str:
-    return (
-        ""
-        if schema is None
-        else f"The `data` of your result must fit this JSON Schema:\n{json.dumps(schema)}"
-    )
+    if schema is None:
+        return ""
+    return f"The `data` of your result must fit this JSON Schema:\n{json.dumps(schema)}"
 
 
 def describe_mismatches(schema: JsonObject, data: JsonValue) -> str:
-    """Empty if the data fits. What cannot be checked does not."""
+    """Say how the data breaks the schema, or return "". Data that cannot be checked does not fit."""
     from jsonschema import validators
     from referencing import Registry
 
-    kind = validators.extend(_dialect(schema), {"pattern": _pattern})  # type: ignore[no-untyped-call]
+    kind = validators.extend(_validator_class(schema), {"pattern": _match_with_timeout})  # type: ignore[no-untyped-call]
     try:
         found = list(kind(schema, registry=Registry()).iter_errors(data))
     except Exception as error:  # noqa: BLE001 - a reference that leads nowhere or in a circle, or a slow pattern
@@ -53,7 +51,7 @@ def describe_mismatches(schema: JsonObject, data: JsonValue) -> str:
     return "; ".join(causes)
 
 
-def _dialect(schema: JsonObject) -> Any:
+def _validator_class(schema: JsonObject) -> Any:
     from jsonschema import Draft202012Validator, validators
 
     if not isinstance(schema.get("$schema", ""), str):
@@ -61,8 +59,10 @@ def _dialect(schema: JsonObject) -> Any:
     return validators.validator_for(schema, default=Draft202012Validator)
 
 
-def _pattern(validator: object, pattern: str, instance: object, schema: object) -> Iterator[Exception]:
-    """`re` has no time limit, and holds up every thread while it matches."""
+def _match_with_timeout(
+    validator: object, pattern: str, instance: object, schema: object
+) -> Iterator[Exception]:
+    """Check the `pattern` keyword. `re` has no time limit, and holds up every thread while it matches."""
     import regex
     from jsonschema import ValidationError
 
@@ -70,7 +70,7 @@ def _pattern(validator: object, pattern: str, instance: object, schema: object) 
         yield ValidationError(f"{instance!r} does not match {pattern!r}")
 
 
-def _follow_references(schema: JsonObject) -> None:
+def _check_references(schema: JsonObject) -> None:
     from referencing import Registry
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012, specification_with

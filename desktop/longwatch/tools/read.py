@@ -39,18 +39,18 @@ class ReadTool(Tool[ReadArguments]):
     repeatable = True
 
     async def access(self, arguments: ReadArguments, context: ToolContext) -> Access:
-        return context.access(self.name, Effect.READ, arguments.path)
+        return context.file_access(self.name, Effect.READ, arguments.path)
 
     async def preview(self, arguments: ReadArguments, context: ToolContext) -> Preview:
-        return Preview("Read this file?", context.name(context.resolve(arguments.path)))
+        return Preview("Read this file?", context.display_path(context.resolve(arguments.path)))
 
     async def run(self, arguments: ReadArguments, context: ToolContext) -> Output:
-        return await asyncio.to_thread(_read, arguments, context)
+        return await asyncio.to_thread(_read_file, arguments, context)
 
 
-def _read(arguments: ReadArguments, context: ToolContext) -> Output:
+def _read_file(arguments: ReadArguments, context: ToolContext) -> Output:
     path = context.resolve(arguments.path)
-    name = context.name(path)
+    name = context.display_path(path)
     content = load_file(path, name)
     seen = seen_whole(path, content)
     if content is None:
@@ -71,7 +71,9 @@ def _read(arguments: ReadArguments, context: ToolContext) -> Output:
         seen = seen_lines(
             context.seen, path, content, range(first - 1, first - 1 + is_last_piece), len(lines)
         )
-        return Output(_piece(lines[first - 1], arguments.column), summary=f"part of line {first}", seen=seen)
+        return Output(
+            _piece_of_line(lines[first - 1], arguments.column), summary=f"part of line {first}", seen=seen
+        )
     chosen = lines[first - 1 :][: arguments.limit or None]
     text = "\n".join(f"{number}\t{line}" for number, line in enumerate(chosen, first))
     if (left := len(lines) - (first - 1) - len(chosen)) > 0:
@@ -91,7 +93,7 @@ def _lines_before_cut(text: str, count: int) -> int:
     return count if len(content) <= TOOL_RESULT_BYTES else content.count(b"\n", 0, _HEAD_BYTES)
 
 
-def _piece(line: str, column: int) -> str:
+def _piece_of_line(line: str, column: int) -> str:
     end = column - 1 + _LINE_CHARACTERS
     more = f"\n[the line goes on from column {end + 1}]" if end < len(line) else ""
     return line[column - 1 : end] + more

@@ -17,6 +17,8 @@ from longwatch.tools.tool import Arguments, Output, Tool, ToolAvailability, Tool
 
 
 class RestartOrigin(NamedTuple):
+    """Who asks for a restart of the sandbox: a run's call, or a plugin."""
+
     chat: Chat
     run: Run | None
     call: str | None = None
@@ -24,7 +26,7 @@ class RestartOrigin(NamedTuple):
 
     @property
     def access(self) -> Level:
-        """Outside a run it is the plugin's own doing, and the owner installed that."""
+        """The asker's access level. A plugin outside a run has the owner's, who installed it."""
         return self.run.access if self.run else Level.OWNER
 
 
@@ -56,7 +58,7 @@ class RequestRestartTool(Tool[RestartArguments]):
         self._restarter = restarter
         self._sandboxes = sandboxes
 
-    def is_useful(self, run: ToolAvailability) -> bool:
+    def is_offered(self, run: ToolAvailability) -> bool:
         return self._sandboxes.confines
 
     async def access(self, arguments: RestartArguments, context: ToolContext) -> Access:

@@ -25,7 +25,7 @@ from longwatch.tools.background import BackgroundTool
 from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
 
 _TERMINAL_CODES: Final = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")
-_TELLING_CHARACTERS: Final = 20_000
+_ADVICE_TAIL_CHARACTERS: Final = 20_000
 _LIVE_SECONDS: Final = 0.2
 _TICKS_TO_REPEAT: Final = 5
 _LIVE_BYTES: Final = 16 * KIB
@@ -56,7 +56,7 @@ class ShellTool(Tool[ShellArguments]):
         publish: Callable[[Notice], None],
         mask: Callable[[str], str],
     ) -> None:
-        self.background = background
+        self._background = background
         self._sandboxes = sandboxes
         self._publish = publish
         self._mask = mask
@@ -71,23 +71,23 @@ class ShellTool(Tool[ShellArguments]):
         return Preview(title, arguments.command)
 
     async def run(self, arguments: ShellArguments, context: ToolContext) -> Output:
+        output = Output("The command was stopped before it began.", CallStatus.STOPPED)
         try:
             situation = await self._sandboxes.describe(context.folder, may_ask=context.may_restart)
             if situation.lost and not context.may_run_unconfined:
                 raise UserError(f"The command did not run. Call it again to ask the user. {situation.lost}")
             if arguments.background:
-                return await self.background.start(arguments.command, context, situation)
+                return await self._background.start(arguments.command, context, situation)
             opened = await (
                 self._sandboxes.open_host() if situation.lost else self._sandboxes.open(context.folder)
             )
         except asyncio.CancelledError:
-            return Output("The command was stopped before it began.", CallStatus.STOPPED)
+            return output
         remarks: list[str] = []
-        output = Output("The command was stopped before it began.", CallStatus.STOPPED)
         listener = context.recording.listener if situation.engine.watches_writes else None
         with contextlib.suppress(asyncio.CancelledError):  # The gate raises it again, with the result saved.
             async with self._sandboxes.git.watching(opened.area, context.chat.id, remarks, listener):
-                output = await self._run_in(opened.runner, arguments, context)
+                output = await self._run_command(opened.runner, arguments, context)
         if (question := context.recording.question) and question.refusal:
             remarks.append(question.refusal)
         if cautions := [*situation.cautions(arguments.command)]:
@@ -97,12 +97,14 @@ class ShellTool(Tool[ShellArguments]):
             if output.text.startswith("bwrap: "):  # Perhaps no command can start any more.
                 self._sandboxes.invalidate()
             situation = await self._sandboxes.describe(context.folder, may_ask=context.may_restart)
-            remarks += situation.advice(arguments.command, output.text[-_TELLING_CHARACTERS:])
+            remarks += situation.advice(arguments.command, output.text[-_ADVICE_TAIL_CHARACTERS:])
         return dataclasses.replace(output, text="\n".join([output.text, *(f"[{each}]" for each in remarks)]))
 
-    async def _run_in(self, place: CommandRunner, arguments: ShellArguments, context: ToolContext) -> Output:
-        kept = _Kept()
-        showing = asyncio.create_task(self._show(kept, context))
+    async def _run_command(
+        self, place: CommandRunner, arguments: ShellArguments, context: ToolContext
+    ) -> Output:
+        buffer = _OutputBuffer()
+        publishing = asyncio.create_task(self._publish_live_output(buffer, context))
         try:
             async with context.recording.timeout(arguments.timeout):
                 status = await run_line(
@@ -110,42 +112,46 @@ class ShellTool(Tool[ShellArguments]):
                     arguments.command,
                     context.folder,
                     context.environment,
-                    kept.add,
+                    buffer.add,
                     context.prelude,
                     context.recording.listener,
                 )
         except TimeoutError:
             ending = f"The command was cut short: it ran past its limit of {arguments.timeout:g} s."
-            return Output(kept.text(ending), CallStatus.ERROR, "timed out")
+            return Output(buffer.text(ending), CallStatus.ERROR, "timed out")
         except asyncio.CancelledError:
-            return Output(kept.text("The command was stopped, so it was cut short here."), CallStatus.STOPPED)
+            return Output(
+                buffer.text("The command was stopped, so it was cut short here."), CallStatus.STOPPED
+            )
         except SandboxDied as death:
-            return Output(kept.text(str(death)), CallStatus.ERROR, "container died")
+            return Output(buffer.text(str(death)), CallStatus.ERROR, "container died")
         except OSError as error:
             raise UserError(f"The command could not start in {context.folder}: {error.strerror}.") from error
         finally:
-            showing.cancel()
+            publishing.cancel()
         if status == 0:
-            return Output(kept.text() or "[No output. Exit status 0.]")
+            return Output(buffer.text() or "[No output. Exit status 0.]")
         ending = f"exit status {status}" if status > 0 else f"ended by signal {-status}"
-        return Output(kept.text(f"{ending.capitalize()}."), CallStatus.ERROR, ending)
+        return Output(buffer.text(f"{ending.capitalize()}."), CallStatus.ERROR, ending)
 
-    async def _show(self, kept: "_Kept", context: ToolContext) -> None:
-        """Now and then it is said again, for a client that has only just come."""
+    async def _publish_live_output(self, buffer: "_OutputBuffer", context: ToolContext) -> None:
+        """Keep publishing the newest lines. They are repeated now and then, for a client that just came."""
         shown = b""
         for tick in count():
             await asyncio.sleep(_LIVE_SECONDS)
-            if kept.newest != shown or (shown and tick % _TICKS_TO_REPEAT == 0):
-                shown = kept.newest
+            if buffer.newest != shown or (shown and tick % _TICKS_TO_REPEAT == 0):
+                shown = buffer.newest
                 lines = (
-                    self._mask(mask_texts(context.hidden, _plain(shown))).rstrip().split("\n")[-_LIVE_LINES:]
+                    self._mask(mask_texts(context.hidden, _without_terminal_codes(shown)))
+                    .rstrip()
+                    .split("\n")[-_LIVE_LINES:]
                 )
                 text = "\n".join(line.rstrip("\r").rpartition("\r")[2][-_LIVE_COLUMNS:] for line in lines)
                 self._publish(OutputNotice(chat=context.chat.id, call=context.call, text=text))
 
 
-class _Kept:
-    """A command's output. Past the limit, its start and its newest end."""
+class _OutputBuffer:
+    """Collects a command's output. Past the limit, only its start and its newest end are kept."""
 
     def __init__(self) -> None:
         self.newest = b""
@@ -168,9 +174,9 @@ class _Kept:
 
     def text(self, ending: str = "") -> str:
         gap = f"\n[{wording.size(self._dropped)} of output was not kept]\n" if self._dropped else ""
-        text = _plain(b"".join([self._head, gap.encode(), *self._tail]))
+        text = _without_terminal_codes(b"".join([self._head, gap.encode(), *self._tail]))
         return f"{text.rstrip()}\n[{ending}]".lstrip("\n") if ending else text
 
 
-def _plain(output: bytes) -> str:
+def _without_terminal_codes(output: bytes) -> str:
     return _TERMINAL_CODES.sub(b"", output).decode(errors="replace")

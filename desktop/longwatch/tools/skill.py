@@ -39,7 +39,7 @@ class SkillTool(Tool[SkillArguments]):
     def __init__(self, library: Library) -> None:
         self._library = library
 
-    def is_useful(self, run: ToolAvailability) -> bool:
+    def is_offered(self, run: ToolAvailability) -> bool:
         return run.has_skills
 
     async def access(self, arguments: SkillArguments, context: ToolContext) -> Access:
@@ -60,18 +60,22 @@ class SkillTool(Tool[SkillArguments]):
                 f"The skills are: {', '.join(skills) or 'none'}."
             )
         root = real_path(Path(skill.path).parent)
-        return _file(arguments.file, root, context) if arguments.file else _instructions(skill, root, context)
+        return (
+            _load_skill_file(arguments.file, root, context)
+            if arguments.file
+            else _load_instructions(skill, root, context)
+        )
 
 
-def _instructions(skill: Skill, root: Path, context: ToolContext) -> Output:
-    files = (each for each in _files(root, context) if each != Path(skill.path).name)
+def _load_instructions(skill: Skill, root: Path, context: ToolContext) -> Output:
+    files = (each for each in _list_files(root, context) if each != Path(skill.path).name)
     listed = list(islice(files, _LISTED_FILES))
     more = "\n[and more]" if next(files, None) else ""
     others = f"\n\n[Its other files, in {root}:]\n" + "\n".join(listed) + more if listed else ""
     return Output(replace_invalid_bytes(skill.text + others), summary="loaded")
 
 
-def _files(root: Path, context: ToolContext) -> Iterator[str]:
+def _list_files(root: Path, context: ToolContext) -> Iterator[str]:
     for parent, folders, names in os.walk(root):
         here = Path(parent)
         folders[:] = sorted(each for each in folders if each[0] != "." and context.may_search(here / each))
@@ -83,7 +87,7 @@ def _is_hidden(relative: Path) -> bool:
     return any(part.startswith(".") and part != ".." for part in relative.parts)
 
 
-def _file(name: str, root: Path, context: ToolContext) -> Output:
+def _load_skill_file(name: str, root: Path, context: ToolContext) -> Output:
     path = context.resolve(str(root / name))
     if not path.is_relative_to(root):
         raise UserError(f"{name} is outside the skill's folder.")
@@ -94,7 +98,7 @@ def _file(name: str, root: Path, context: ToolContext) -> Output:
     content = None if path.is_dir() else load_file(path, name)
     if content is None:
         raise UserError(
-            f"The skill has no file {name}.{did_you_mean(name, islice(_files(root, context), 1000))}"
+            f"The skill has no file {name}.{did_you_mean(name, islice(_list_files(root, context), 1000))}"
         )
     if media_type := image_type(content):
         return Output(f"The image {name}.", summary="image", images=[Content(content, media_type)])

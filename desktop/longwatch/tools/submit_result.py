@@ -53,7 +53,7 @@ class SubmitResultTool(Tool[ResultArguments]):
         if run.has_reported:
             return Output(_RECORDED, summary=run.outcome or "")
         if arguments.outcome == "needs_input":
-            return await self._ask(arguments.summary, context)
+            return await self._ask_user(arguments.summary, context)
         if (workers := self._runs.unended_workers_of(run.id)) and not run.assignment.must_report:
             names = wording.listed([each.assignment.name for each in workers if each.assignment])
             raise UserError(f"Your own workers have not ended: {names}. Wait for them, or cancel them.")
@@ -61,9 +61,9 @@ class SubmitResultTool(Tool[ResultArguments]):
             raise UserError(
                 f"`data` and `artifacts` may take {REPORT_CHARACTERS:,} bytes. Put more in a file."
             )
-        data, faults = await asyncio.to_thread(_checked, arguments.data, run.assignment.output_schema)
+        data, faults = await asyncio.to_thread(_validate_data, arguments.data, run.assignment.output_schema)
         if faults and arguments.outcome == "done":
-            raise self._rejection(run.id, context.call, faults)
+            raise self._record_rejection(run.id, context.call, faults)
         if not self._runs.get(run.id).has_reported:  # Of two calls in one reply, the first counts.
             report = {
                 "result": arguments.summary,
@@ -73,7 +73,7 @@ class SubmitResultTool(Tool[ResultArguments]):
             self._runs.update(run.id, outcome=arguments.outcome, **report)
         return Output(_RECORDED, summary=arguments.outcome)
 
-    def _rejection(self, run: str, call: str, faults: str) -> UserError:
+    def _record_rejection(self, run: str, call: str, faults: str) -> UserError:
         assignment = self._runs.get(run).assignment
         assert assignment
         rejected = tuple(dict.fromkeys((*assignment.rejected, call)))
@@ -82,7 +82,7 @@ class SubmitResultTool(Tool[ResultArguments]):
         way_out = f" Correct it and call {self.name} again. Tries left: {left}." if left > 0 else ""
         return UserError(f"`data` does not fit the schema: {faults}.{way_out}")
 
-    async def _ask(self, question: str, context: ToolContext) -> Output:
+    async def _ask_user(self, question: str, context: ToolContext) -> Output:
         self._runs.update(context.run.id, outcome="needs_input")
         prompt = await context.requester.ask(
             worker_input_prompt(context.run, context.call, "needs your input", question)
@@ -95,7 +95,7 @@ class SubmitResultTool(Tool[ResultArguments]):
 
 
 def worker_input_prompt(run: Run, occasion: str, trouble: str, detail: str) -> Prompt:
-    """The prompt of a worker that cannot go on alone. It is the same one after a restart."""
+    """Build the prompt of a worker that cannot go on alone. Its id is the same after a restart."""
     assert run.assignment
     return Prompt(
         id=hashlib.sha256(f"{run.id}/{occasion}".encode()).hexdigest()[: len(run.id)],
@@ -111,8 +111,8 @@ def worker_input_prompt(run: Run, occasion: str, trouble: str, detail: str) -> P
     )
 
 
-def _checked(data: JsonValue, schema: JsonObject | None) -> tuple[JsonValue, str]:
-    """Models often send nested JSON as a string."""
+def _validate_data(data: JsonValue, schema: JsonObject | None) -> tuple[JsonValue, str]:
+    """Return the data and how it breaks the schema. A string is tried as JSON, which models often send."""
     faults = "" if schema is None else output_schemas.describe_mismatches(schema, data)
     if schema is not None and faults and isinstance(data, str):
         with contextlib.suppress(ValueError):

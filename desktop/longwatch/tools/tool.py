@@ -34,15 +34,15 @@ from longwatch.system.paths import expand_home, real_path
 
 
 class ModelWritten(Record):
-    """An object that a model wrote."""
+    """A record that is parsed from JSON which a model wrote."""
 
     ignored: ClassVar[frozenset[str]] = frozenset()
-    """What models add out of habit, and that asks for nothing."""
+    """Keys that models add out of habit, and that are dropped."""
 
     @model_validator(mode="before")
     @classmethod
-    def _as_meant(cls, given: object) -> object:
-        """Null for what is optional means its default."""
+    def _drop_nulls_and_ignored(cls, given: object) -> object:
+        """Drop the ignored keys, and let null for an optional field mean its default."""
         if not isinstance(given, dict):
             return given
         required = {name for name, field in cls.model_fields.items() if field.is_required()}
@@ -53,12 +53,12 @@ class ModelWritten(Record):
         }
 
 
-def _as_object(value: object) -> object:
+def _parse_if_string(value: object) -> object:
     return from_json(value.strip() or "{}") if isinstance(value, str) else value
 
 
-AS_OBJECT: Final = BeforeValidator(_as_object)
-"""Models often send nested JSON as a string."""
+AS_OBJECT: Final = BeforeValidator(_parse_if_string)
+"""Accepts a nested object as a JSON string too, which models often send."""
 
 
 class Arguments(ModelWritten):
@@ -67,7 +67,7 @@ class Arguments(ModelWritten):
 
 @dataclass(frozen=True)
 class ToolContext:
-    """Where a call takes place."""
+    """What a tool may use during one call: its folder, chat and run, and ways to ask the user."""
 
     folder: Path
     seen: Mapping[str, SeenFile]
@@ -81,17 +81,17 @@ class ToolContext:
     run: Run
     call: str
     environment: Mapping[str, str] = field(default_factory=dict)
-    """What plugins add for a command."""
+    """The variables that plugins add for a command."""
     prelude: str = ""
-    """Their shell code, to run before it."""
+    """Shell code from plugins, to run before a command."""
     hidden: tuple[str, ...] = ()
-    """What they want masked in live output and diffs."""
+    """Texts that plugins want masked in live output and diffs."""
     may_run_unconfined: bool = False
     """Whether the user allowed this call knowing that the sandbox has stopped working."""
     recording: Recording = field(default_factory=Recording)
     known_contents: Callable[[Path], Awaitable[set[str]]] | None = None
     """Gives the digests of what the model knows without `read`, for the file at a resolved path."""
-    _judged: dict[str, Path] = field(default_factory=dict)
+    _checked_paths: dict[str, Path] = field(default_factory=dict)
     _lookups: dict[str, DnsLookup] = field(default_factory=dict)
 
     @property
@@ -99,14 +99,18 @@ class ToolContext:
         return self.tools.has_tool("request_restart") and self.run.access.covers(Level.TRUSTED)
 
     def resolve(self, path: str) -> Path:
-        """Where it led when the call was judged, whatever has become of its links since."""
+        """Return the real path.
+
+        One that was checked for permission stays as it was then, whatever its links do.
+        """
         if "\0" in path:
             raise UserError("A path cannot hold a NUL character.")
-        return self._judged.get(path) or real_path(path, self.folder)
+        return self._checked_paths.get(path) or real_path(path, self.folder)
 
-    def access(self, tool: str, effect: Effect, path: str) -> Access:
-        self._judged.pop(path, None)
-        resolved = self._judged[path] = self.resolve(path)
+    def file_access(self, tool: str, effect: Effect, path: str) -> Access:
+        """Describe an access to a file, and pin its real path for `resolve`."""
+        self._checked_paths.pop(path, None)
+        resolved = self._checked_paths[path] = self.resolve(path)
         written = Path(os.path.normpath(self.folder / expand_home(path)))
         return Access(tool, effect, path=resolved, link=None if written == resolved else written)
 
@@ -116,8 +120,8 @@ class ToolContext:
             self._lookups[host] = DnsLookup(host)
         return self._lookups[host]
 
-    def name(self, path: Path) -> str:
-        """A resolved path as the model and the user know it."""
+    def display_path(self, path: Path) -> str:
+        """Return a resolved path as the model and the user see it: relative, if it is in the folder."""
         name = (path.relative_to(self.folder) if path.is_relative_to(self.folder) else path).as_posix()
         return os.fsencode(name).decode(errors="backslashreplace")
 
@@ -135,6 +139,8 @@ class Preview:
 
 @dataclass(frozen=True)
 class Output:
+    """A tool's result, before it is masked, shortened and stored."""
+
     text: str
     status: CallStatus = CallStatus.OK
     summary: str = ""
@@ -142,7 +148,7 @@ class Output:
     images: Sequence[Content] = ()
     files: Sequence[Content] = ()
     error: str = ""
-    """What a server said, to go before the text. The model gets it masked and shortened."""
+    """A server's error message, to go before the text. The model gets it masked and shortened."""
     seen: Mapping[str, SeenFile] = field(default_factory=dict)
     worker: str | None = None
 
@@ -156,7 +162,7 @@ class Output:
 
 
 class ToolAvailability(NamedTuple):
-    """What decides which tools are of use to a run."""
+    """The facts about a run that decide which tools it is offered."""
 
     allowed: ToolList
     folder: Path
@@ -188,9 +194,10 @@ class Tool(ABC, Generic[A]):
 
     def specs(self, run: ToolAvailability) -> list[ToolSpec]:
         """Return what the run's model is told of this tool: nothing, if it is not offered."""
-        return [self.spec] if run.allowed.has_tool(self.name) and self.is_useful(run) else []
+        return [self.spec] if run.allowed.has_tool(self.name) and self.is_offered(run) else []
 
-    def is_useful(self, run: ToolAvailability) -> bool:
+    def is_offered(self, run: ToolAvailability) -> bool:
+        """Say whether the run has a use for this tool now, given that its tool list allows it."""
         return True
 
     def is_allowed(self, arguments: A, allowed: ToolList) -> bool:
@@ -201,12 +208,12 @@ class Tool(ABC, Generic[A]):
         """Return the call of this tool that a call by another name means, if it means one."""
         return None
 
-    def shown(self, arguments: A) -> JsonObject:
-        """The arguments as plugins see them."""
+    def hook_arguments(self, arguments: A) -> JsonObject:
+        """Return the arguments as plugins' hooks see them."""
         return arguments.model_dump(mode="json", by_alias=True, exclude_unset=True)
 
-    def revised(self, arguments: A, shown: JsonObject) -> JsonObject:
-        """The whole arguments, once a plugin has changed those that it sees."""
+    def apply_hook_change(self, arguments: A, shown: JsonObject) -> JsonObject:
+        """Return the whole arguments, after a hook has changed those that it sees."""
         return shown
 
     @abstractmethod
@@ -217,7 +224,7 @@ class Tool(ABC, Generic[A]):
 
     @abstractmethod
     async def run(self, arguments: A, context: ToolContext) -> Output:
-        """When cancelled, a tool that knows how far it got returns that instead of raising."""
+        """Do the call. When cancelled, a tool that knows how far it got returns that instead of raising."""
 
 
 def schema_of(arguments: type[Arguments]) -> JsonObject:
@@ -226,13 +233,15 @@ def schema_of(arguments: type[Arguments]) -> JsonObject:
 
 
 class _WithoutTitles(GenerateJsonSchema):
-    """Titles repeat the names and would cost tokens in every request."""
+    """Leaves titles out of a schema: they repeat the names and would cost tokens in every request."""
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 
 
 class Toolbox:
+    """The registry of built-in and plugin tools, which decides what a run is offered."""
+
     def __init__(self, config: Callable[[], Config]) -> None:
         self._config = config
         self._built_in: dict[str, Tool[Any]] = {}

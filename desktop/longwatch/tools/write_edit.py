@@ -38,7 +38,7 @@ A = TypeVar("A", bound=PathArguments)
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _PlannedWrite:
     path: Path
     name: str
     before: bytes | None
@@ -53,15 +53,15 @@ class FileChangeTool(Tool[A]):
     def new_text(self, arguments: A, file: TextFile | None, name: str) -> str: ...
 
     async def access(self, arguments: A, context: ToolContext) -> Access:
-        return context.access(self.name, Effect.EDIT, arguments.path)
+        return context.file_access(self.name, Effect.EDIT, arguments.path)
 
     async def preview(self, arguments: A, context: ToolContext) -> Preview:
-        plan = await self._planned(arguments, context)
+        plan = await self._plan_on_thread(arguments, context)
         title = "Create this file?" if plan.before is None else "Change this file?"
         return Preview(title, plan.name, plan.diff.text, basis=content_digest(plan.before))
 
     async def run(self, arguments: A, context: ToolContext) -> Output:
-        plan = await self._planned(arguments, context)
+        plan = await self._plan_on_thread(arguments, context)
         links = await asyncio.to_thread(other_hard_links, plan.path, context.folder)
         # No await from here on, so that Stop cannot come between the write and its result.
         if not context.folder.is_dir():  # The write would create it along with the file's other parents.
@@ -81,22 +81,22 @@ class FileChangeTool(Tool[A]):
         )
         return Output(text, summary=summary, diff=plan.diff.text, seen=seen)
 
-    async def _planned(self, arguments: A, context: ToolContext) -> _Plan:
+    async def _plan_on_thread(self, arguments: A, context: ToolContext) -> _PlannedWrite:
         try:
-            return await asyncio.to_thread(self._plan, arguments, context, set())
+            return await asyncio.to_thread(self._plan_write, arguments, context, set())
         except UnreadFileError:
             if not (self.replaces_all and context.known_contents):
                 raise
             known = await context.known_contents(context.resolve(arguments.path))
-            return await asyncio.to_thread(self._plan, arguments, context, known)
+            return await asyncio.to_thread(self._plan_write, arguments, context, known)
 
-    def _plan(self, arguments: A, context: ToolContext, known: set[str]) -> _Plan:
+    def _plan_write(self, arguments: A, context: ToolContext, known: set[str]) -> _PlannedWrite:
         if arguments.path.endswith(("/", "/.", os.sep)):
             raise UserError(
                 f"{arguments.path} names a folder. Name a file: the folders above it are created."
             )
         path = context.resolve(arguments.path)
-        name = context.name(path)
+        name = context.display_path(path)
         before = load_file(path, name)
         file = None
         if before is not None:
@@ -109,16 +109,16 @@ class FileChangeTool(Tool[A]):
         text = self.new_text(arguments, file, name)
         file = file or TextFile("")
         if text.count(KEY_MASK) > file.text.count(KEY_MASK):
-            raise _masked()
-        return _Plan(path, name, before, file.encode(text, name), diff(name, file.text, text))
+            raise _masked_key_error()
+        return _PlannedWrite(path, name, before, file.encode(text, name), diff(name, file.text, text))
 
 
-def _before_masks(text: str) -> set[str]:
+def _prefixes_of_masks(text: str) -> set[str]:
     """Return what stands before the mask on each line that has one."""
     return {line.partition(KEY_MASK)[0].strip() for line in text.splitlines() if KEY_MASK in line}
 
 
-def _masked() -> UserError:
+def _masked_key_error() -> UserError:
     return UserError(
         f"{KEY_MASK} stands for a key that you are not shown, and writing it would destroy that key. "
         "Nothing was written. Use edit on the other lines, and leave the key's line alone."
@@ -138,8 +138,8 @@ class WriteTool(FileChangeTool[WriteArguments]):
 
     def new_text(self, arguments: WriteArguments, file: TextFile | None, name: str) -> str:
         # Counting masks is not enough: one that the file really has could have moved to a key's line.
-        if file and _before_masks(arguments.content) - _before_masks(file.text):
-            raise _masked()
+        if file and _prefixes_of_masks(arguments.content) - _prefixes_of_masks(file.text):
+            raise _masked_key_error()
         return file.with_own_newlines(arguments.content) if file and file.text else arguments.content
 
 
@@ -166,7 +166,7 @@ class EditTool(FileChangeTool[EditArguments]):
         spans = [match.span(1) for match in re.finditer(f"(?=({pattern.pattern}))", file.text)]
         if len(spans) > matches and not arguments.all:
             raise UserError(f"`old` matches places in {name} that overlap. Add lines around it.")
-        if len(spans) > matches and text != (other := _replaced_from_end(file.text, spans, new)):
+        if len(spans) > matches and text != (other := _replace_from_end(file.text, spans, new)):
             pairs = zip_longest(text.split("\n"), other.split("\n"))
             line = next(number for number, (one, two) in enumerate(pairs, 1) if one != two)
             raise UserError(
@@ -174,7 +174,7 @@ class EditTool(FileChangeTool[EditArguments]):
                 "which of them is replaced. Edit that place by itself first, or make `old` longer."
             )
         if matches == 0 and KEY_MASK in arguments.old:
-            raise _masked()
+            raise _masked_key_error()
         if matches == 0:
             raise UserError(f"`old` was not found in {name}. Read the file and copy the text exactly.")
         if matches > 1 and not arguments.all:
@@ -182,7 +182,7 @@ class EditTool(FileChangeTool[EditArguments]):
         return text
 
 
-def _replaced_from_end(text: str, spans: list[tuple[int, int]], new: str) -> str:
+def _replace_from_end(text: str, spans: list[tuple[int, int]], new: str) -> str:
     """Replace the spans, taking the later one of two that overlap."""
     kept, limit = [], len(text)
     for start, end in reversed(spans):

@@ -1,4 +1,4 @@
-"""What a driver is handed for a turn of a chat."""
+"""The hosts that an outside agent's driver reports to, and the input that stands in for a history."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -33,11 +33,11 @@ _GO_ON: Final = "The turn was cut off there. Go on with it."
 
 
 def history_as_input(messages: Sequence[Message], read_blob: Callable[[Blob], bytes]) -> Input:
-    """The user's newest messages as they are, after a record of the others."""
+    """Put messages into one input: the user's newest as they are, after a transcript of the others."""
     asking = len([*takewhile(lambda each: isinstance(each, UserMessage), reversed(messages))])
     earlier = messages[: len(messages) - asking]
     users = [each for each in messages if isinstance(each, UserMessage)]
-    shown = messages_as_text(map(_shortened, earlier), _RECORD_CHARACTERS)
+    shown = messages_as_text(map(_shorten_result, earlier), _RECORD_CHARACTERS)
     record = [_RECORD, f"<record>\n{shown}\n</record>"] if earlier else []
     newest = [each.full_text for each in users[len(users) - asking :]] or [_GO_ON]
     images = [image for each in users for image in each.images][-_MOST_IMAGES:]
@@ -47,27 +47,28 @@ def history_as_input(messages: Sequence[Message], read_blob: Callable[[Blob], by
 
 
 def unseen_messages(messages: Sequence[Message], agent: str) -> list[Message]:
-    """Of a turn that was cut off, the agent's own record may lack the last step, but has those before."""
+    """Return what the agent's own session may lack. Of a turn that was cut off, that is the last step."""
     own = [
         index
         for index, each in enumerate(messages)
         if isinstance(each, Reply) and each.model.startswith(f"{agent}/")
     ]
-    known = {index + step for index in own[:-1] for step in range(1 + _calls_in(messages[index]))}
+    known = {index + step for index in own[:-1] for step in range(1 + _count_calls(messages[index]))}
     return [each for index, each in enumerate(messages) if index not in known]
 
 
-def _calls_in(message: Message) -> int:
+def _count_calls(message: Message) -> int:
     return len(message.calls) if isinstance(message, Reply) else 0
 
 
-def _shortened(message: Message) -> Message:
+def _shorten_result(message: Message) -> Message:
     if isinstance(message, ToolResult) and len(message.text) > _RESULT_CHARACTERS:
         return message.but(text=f"{message.text[:_RESULT_CHARACTERS]}\n[…]")
     return message
 
 
 async def answer_side_question(agents: Agents, programs: Programs, query: Query, log: RunLog) -> Reply:
+    """Ask an outside agent a question such as a judge's, in a session of its own with no tools."""
     agent = agents.get(split_model(query.model)[0])
     brief = Brief(
         agent,
@@ -80,14 +81,14 @@ async def answer_side_question(agents: Agents, programs: Programs, query: Query,
         trusted=agents.trusts(log.chats[0].own_folder),
         aside=True,
     )
-    host = _AsideHost(programs, query, brief)
+    host = _SideQuestionHost(programs, query, brief)
     await driver_of(agent).turn(brief, host)
     parts = (Text(text=host.text),)
     return Reply(model=query.model, parts=parts, usage=host.usage, cut=host.cut, stop_reason=host.stop_reason)
 
 
-class _AsideHost:
-    """It keeps the answer and its price, and nothing else."""
+class _SideQuestionHost:
+    """The host for a side question, which keeps only the answer and its cost."""
 
     def __init__(self, programs: Programs, query: Query, brief: Brief) -> None:
         self.text = ""
@@ -140,6 +141,8 @@ class _AsideHost:
 
 
 class TurnHost:
+    """The host for a turn of a chat, which journals what the agent does and sends its calls to the gate."""
+
     def __init__(
         self,
         log: RunLog,
@@ -150,7 +153,7 @@ class TurnHost:
         calls: OutsideCalls,
         brief: Brief,
         bridge: Path | None,
-        catch_up: Callable[[], Awaitable[None]],
+        between_steps: Callable[[], Awaitable[None]],
     ) -> None:
         self._limits = limits
         self._agents = agents
@@ -160,8 +163,8 @@ class TurnHost:
         self._calls = calls
         self._brief = brief
         self._bridge = bridge
-        self._catch_up = catch_up
-        self._told = len(log.history.messages)
+        self._between_steps = between_steps
+        self._messages_sent = len(log.history.messages)
         self._name = split_model(recorder.model)[0]
 
     def spawn(
@@ -190,9 +193,9 @@ class TurnHost:
         self._limits.check_budget(self._recorder.model)
         if log.history.pending:
             return None
-        await self._catch_up()
-        new = [each for each in log.history.messages[self._told :] if isinstance(each, UserMessage)]
-        self._told = len(log.history.messages)
+        await self._between_steps()
+        new = [each for each in log.history.messages[self._messages_sent :] if isinstance(each, UserMessage)]
+        self._messages_sent = len(log.history.messages)
         return history_as_input(new, log.read_blob) if new else None
 
     def remember(self, token: str) -> None:

@@ -43,32 +43,32 @@ class ExternalTool(Tool[AnyArguments]):
         self.name = call.name
         self.repeatable = only_reads(call)
         self.listed_as = call.name if call.name in _ON_FILES or call.name in _SUBJECTS else "shell"
-        self.cleared: asyncio.Future[JsonObject] = asyncio.get_running_loop().create_future()
+        self.permitted: asyncio.Future[JsonObject] = asyncio.get_running_loop().create_future()
         self.ended: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
         self._call = call
         self._unconfined = unconfined
 
-    def revised(self, arguments: AnyArguments, shown: JsonObject) -> JsonObject:
-        if not self._call.revisable and shown != self.shown(arguments):
+    def apply_hook_change(self, arguments: AnyArguments, shown: JsonObject) -> JsonObject:
+        if not self._call.revisable and shown != self.hook_arguments(arguments):
             raise UserError(f"This call did not run: a plugin would have it made with {json.dumps(shown)}.")
         return shown
 
     async def access(self, arguments: AnyArguments, context: ToolContext) -> Access:
-        subject = self._subject(arguments)
+        subject = self._target(arguments)
         if self.name in _ON_FILES:
-            return context.access(self.name, _ON_FILES[self.name][0], subject)
+            return context.file_access(self.name, _ON_FILES[self.name][0], subject)
         if self.name == "fetch":
             return await FetchTool().access(FetchArguments(url=subject), context)
         if self.name == "shell":
             return Access(self.name, Effect.ACT, command=subject)
-        paths = await asyncio.to_thread(paths_in_arguments, self.shown(arguments), context.folder)
+        paths = await asyncio.to_thread(paths_in_arguments, self.hook_arguments(arguments), context.folder)
         return Access(self.name, Effect.ACT, mentioned=paths)
 
     async def preview(self, arguments: AnyArguments, context: ToolContext) -> Preview:
-        subject, diff = self._subject(arguments), self._call.diff
-        self._check_write(arguments, context)
+        subject, diff = self._target(arguments), self._call.diff
+        self._check_read_before_write(arguments, context)
         if self.name in _ON_FILES:
-            return Preview(_ON_FILES[self.name][1], context.name(context.resolve(subject)), diff)
+            return Preview(_ON_FILES[self.name][1], context.display_path(context.resolve(subject)), diff)
         if self.name == "fetch":
             return Preview("Fetch this address?", subject)
         if self.name == "shell":
@@ -76,21 +76,21 @@ class ExternalTool(Tool[AnyArguments]):
         return Preview(f"Use {self.name}?", arguments.model_dump_json(indent=2), diff)
 
     async def run(self, arguments: AnyArguments, context: ToolContext) -> Output:
-        self._check_write(arguments, context)
-        self.cleared.set_result(shown := self.shown(arguments))
+        self._check_read_before_write(arguments, context)
+        self.permitted.set_result(shown := self.hook_arguments(arguments))
         outcome = await asyncio.shield(self.ended)
         return output_of(outcome, replace(self._call, arguments=shown), context.folder, context.seen)
 
-    def _check_write(self, arguments: AnyArguments, context: ToolContext) -> None:
-        """Not every agent refuses by itself to replace a file that its model has not read."""
+    def _check_read_before_write(self, arguments: AnyArguments, context: ToolContext) -> None:
+        """Refuse to replace a file that the model has not read. Not every agent checks that itself."""
         if self.name == "write":
-            name = context.name(path := context.resolve(self._subject(arguments)))
+            name = context.display_path(path := context.resolve(self._target(arguments)))
             check_fully_read(context.seen, path, load_file(path, name), name)
 
-    def _subject(self, arguments: AnyArguments) -> str:
-        """What the rules are about."""
+    def _target(self, arguments: AnyArguments) -> str:
+        """Return the path, command or address that the rules are matched against."""
         key = _SUBJECTS.get(self.name)
-        subject = self.shown(arguments).get(key or "path")
+        subject = self.hook_arguments(arguments).get(key or "path")
         if isinstance(subject, str) and subject:
             return subject
         if key:
@@ -109,12 +109,12 @@ def output_of(outcome: Outcome, call: Call, folder: Path, seen: Mapping[str, See
     signs = [line[:1] for line in (diff or "").splitlines() if not line.startswith(("--- ", "+++ "))]
     summary = f"+{signs.count('+')} −{signs.count('-')}" if diff else ""
     return Output(
-        outcome.text, summary=summary, diff=diff, images=outcome.images, seen=_seen(call, folder, seen)
+        outcome.text, summary=summary, diff=diff, images=outcome.images, seen=_files_seen(call, folder, seen)
     )
 
 
-def _seen(call: Call, folder: Path, seen: Mapping[str, SeenFile]) -> Mapping[str, SeenFile]:
-    """What the call taught its model of a file. Agents do not say how much a read showed, so it is all."""
+def _files_seen(call: Call, folder: Path, seen: Mapping[str, SeenFile]) -> Mapping[str, SeenFile]:
+    """Return what the call showed the model of a file. Agents do not say how much, so a read is whole."""
     if call.name in ("read", "write", "edit") and isinstance(given := call.arguments.get("path"), str):
         with contextlib.suppress(UserError, ValueError):
             content = load_file(path := real_path(given, folder), given)

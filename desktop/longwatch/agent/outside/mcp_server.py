@@ -1,4 +1,4 @@
-"""The MCP server that lends an outside agent our tools, on a socket that serves only that one turn."""
+"""The MCP server through which an outside agent calls Longwatch's tools. It exists for one turn only."""
 
 import asyncio
 import base64
@@ -41,7 +41,7 @@ class TurnMcpServer:
 
     @contextlib.asynccontextmanager
     async def serving(self, paths: Paths) -> AsyncIterator[str]:
-        """Its address."""
+        """Listen on a private socket, and yield its address."""
         try:
             async with extra_socket(paths, self._accept) as address:
                 yield address
@@ -51,16 +51,18 @@ class TurnMcpServer:
 
     async def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._writers.add(writer)
-        self._calls.start(self._serve(reader, writer))
+        self._calls.start_task(self._serve_connection(reader, writer))
 
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve_connection(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         unwanted: dict[str | int, asyncio.Future[None]] = {}
         with contextlib.suppress(OSError, ValueError), contextlib.closing(writer):
             async for line in lines(reader):
                 match json.loads(line or b""):
                     case {"method": "tools/call", "id": str() | int() as number, "params": dict(params)}:
                         unwanted[number] = asyncio.get_running_loop().create_future()
-                        self._calls.start(self._call(writer, number, params, unwanted[number]))
+                        self._calls.start_task(
+                            self._serve_tool_call(writer, number, params, unwanted[number])
+                        )
                     case {
                         "method": "notifications/cancelled",
                         "params": {"requestId": str() | int() as number},
@@ -68,9 +70,9 @@ class TurnMcpServer:
                         if cancelled := unwanted.pop(number, None):
                             cancelled.set_result(None)
                     case {"method": str(method), "id": number}:
-                        _send(writer, {"id": number, **self._answer(method)})
+                        _send(writer, {"id": number, **self._answer_request(method)})
 
-    def _answer(self, method: str) -> JsonObject:
+    def _answer_request(self, method: str) -> JsonObject:
         match method:
             case "initialize":
                 info: JsonObject = {"name": BRIDGE, "version": __version__}
@@ -83,7 +85,7 @@ class TurnMcpServer:
                 }
             case "tools/list":
                 self.was_listed = True
-                return {"result": {"tools": [self._listed(tool) for tool in self._tools.values()]}}
+                return {"result": {"tools": [self._describe_tool(tool) for tool in self._tools.values()]}}
             case "ping":
                 return {"result": {}}
             case _:
@@ -91,7 +93,7 @@ class TurnMcpServer:
                     "error": {"code": ErrorCode.UNKNOWN_METHOD, "message": f"There is no method {method}."}
                 }
 
-    async def _call(
+    async def _serve_tool_call(
         self,
         writer: asyncio.StreamWriter,
         number: str | int,
@@ -103,15 +105,15 @@ class TurnMcpServer:
             message = f"Name one of these tools, with an object of arguments: {', '.join(self._tools)}."
             _send(writer, {"id": number, "error": {"code": ErrorCode.INVALID_PARAMS, "message": message}})
             return
-        showing = asyncio.create_task(_show_life(writer, params.get("_meta")))
+        keepalive = asyncio.create_task(_send_keepalives(writer, params.get("_meta")))
         try:
-            if result := await self._calls.lend(name, arguments, unwanted):
-                _send(writer, {"id": number, "result": self._content(result)})
+            if result := await self._calls.run_longwatch_tool(name, arguments, unwanted):
+                _send(writer, {"id": number, "result": self._to_mcp_result(result)})
         finally:
-            showing.cancel()
+            keepalive.cancel()
 
-    def _listed(self, spec: ToolSpec) -> JsonObject:
-        """Claude Code makes calls side by side, as workers need, only where it has that hint."""
+    def _describe_tool(self, spec: ToolSpec) -> JsonObject:
+        """Return a tool's MCP listing. Claude Code runs calls in parallel only with the read-only hint."""
         tool = self._toolbox.find(spec.name)
         return {
             "name": spec.name,
@@ -120,7 +122,7 @@ class TurnMcpServer:
             "annotations": {"readOnlyHint": tool is not None and tool.repeatable},
         }
 
-    def _content(self, result: ToolResult) -> JsonObject:
+    def _to_mcp_result(self, result: ToolResult) -> JsonObject:
         content: list[JsonValue] = [{"type": "text", "text": result.text}]
         for image in result.images:
             data = base64.b64encode(self._read_blob(image)).decode()
@@ -128,8 +130,8 @@ class TurnMcpServer:
         return {"content": content, "isError": result.status is not CallStatus.OK}
 
 
-async def _show_life(writer: asyncio.StreamWriter, meta: JsonValue) -> None:
-    """A person may take longer to approve a call than the agent would wait in silence."""
+async def _send_keepalives(writer: asyncio.StreamWriter, meta: JsonValue) -> None:
+    """Send progress notices, since an approval may take longer than the agent waits in silence."""
     if isinstance(meta, dict) and (token := meta.get("progressToken")) is not None:
         for step in count(1):
             await asyncio.sleep(_ALIVE_SECONDS)

@@ -18,57 +18,60 @@ class OutsideRecorder:
         self._agent = split_model(model)[0]
         known = log.history.sessions.get(self._agent)
         self.session = known if known and known.chat == log.chat_id else None
-        self._unshown = Usage()
-        """Spent already, but in no reply yet."""
-        self._counted = 0.0
-        """Of the cost since the agent last gave its total."""
+        self._unrecorded_usage = Usage()
+        """What is spent already, but in no reply yet."""
+        self._cost_since_total = 0.0
         self._cut: Cut | None = None
         self._stop_reason = ""
 
-    def call(self, name: str, arguments: str, outside: Literal["asks", "may_not_ask"] | None) -> ToolCall:
-        self._reply(call := ToolCall(id=new_id(), name=name, arguments=arguments, outside=outside))
+    def record_call(
+        self, name: str, arguments: str, outside: Literal["asks", "may_not_ask"] | None
+    ) -> ToolCall:
+        self._record_reply(call := ToolCall(id=new_id(), name=name, arguments=arguments, outside=outside))
         return call
 
     def cut_off(self, cut: Cut, stop_reason: str) -> None:
         self._cut, self._stop_reason = cut, stop_reason
 
-    def answer(self) -> None:
+    def record_answer(self) -> None:
         with self._store.transaction():
-            self._reply()
+            self._record_reply()
             # An agent may drop a refused prompt from its own record, so it is told that again.
             if self.session and self._cut != "filtered":
-                self._keep(self.session.but(messages=len(self._log.history.messages)))
+                self._save_session(self.session.but(messages=len(self._log.history.messages)))
 
     def remember(self, token: str) -> None:
         if not (self.session and self.session.token == token):
-            self._keep(AgentSession(agent=self._agent, chat=self._log.chat_id, token=token, messages=0))
+            self._save_session(
+                AgentSession(agent=self._agent, chat=self._log.chat_id, token=token, messages=0)
+            )
 
     def spend(self, usage: Usage, context: int | None = None, window: int | None = None) -> None:
         changes = {"context_tokens": context, "context_window": window}
         self._log.add_usage(self.model, usage, **{name: value for name, value in changes.items() if value})
-        self._unshown += usage
-        self._counted += usage.cost or 0
+        self._unrecorded_usage += usage
+        self._cost_since_total += usage.cost or 0
 
     def total_cost(self, dollars: float) -> None:
-        """A total that has fallen was lost in a crash, and has begun again."""
+        """Correct the cost to the agent's own total. One that has fallen began again after a crash."""
         before = self.session.cost if self.session and self.session.cost <= dollars else 0
         with self._store.transaction():
-            self.spend(Usage(cost=max(dollars - before - self._counted, 0)))
-            self._counted = 0
+            self.spend(Usage(cost=max(dollars - before - self._cost_since_total, 0)))
+            self._cost_since_total = 0
             if self.session and dollars != self.session.cost:
-                self._keep(self.session.but(cost=dollars))
+                self._save_session(self.session.but(cost=dollars))
 
-    def _keep(self, session: AgentSession) -> None:
+    def _save_session(self, session: AgentSession) -> None:
         self._log.record(session)
         self.session = session
 
-    def _reply(self, *calls: ToolCall) -> None:
+    def _record_reply(self, *calls: ToolCall) -> None:
         deltas = self._store.drafts.so_far(self._log.chat_id)
         words = [delta.part for delta in deltas]
         joins = bool(self._log.history.pending)
-        reply = Reply(model=self.model, parts=(*words, *calls), usage=self._unshown, joins=joins)
+        reply = Reply(model=self.model, parts=(*words, *calls), usage=self._unrecorded_usage, joins=joins)
         with self._store.transaction():
             self._log.record_and_clear_draft(reply.but(cut=self._cut, stop_reason=self._stop_reason))
             if not joins:
                 self._log.count_turn()
-        self._unshown = Usage()
+        self._unrecorded_usage = Usage()

@@ -36,7 +36,7 @@ class OutsideCalls:
         unconfined: bool,
     ) -> None:
         self.fault: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
-        """What a call met that is the run's trouble, such as a full disk."""
+        """The first error in a call that must end the run, such as a full disk."""
         self._limits = limits
         self._inbox = inbox
         self._log = log
@@ -51,7 +51,9 @@ class OutsideCalls:
     def announce(self, call: Call) -> None:
         if call.id not in self._announced and call.id not in self._asked:
             arguments = json.dumps(call.arguments)
-            ours = self._recorder.call(call.name, arguments, "asks" if only_reads(call) else "may_not_ask")
+            ours = self._recorder.record_call(
+                call.name, arguments, "asks" if only_reads(call) else "may_not_ask"
+            )
             self._announced[call.id] = call, ours
             self._log.set_activity(Activity.USING_TOOL, str(headline(ours)))
 
@@ -64,44 +66,44 @@ class OutsideCalls:
         if announced := self._announced.pop(call.id, None):
             ours = announced[1].but(name=call.name, arguments=arguments)
         else:
-            ours = self._recorder.call(call.name, arguments, "asks")
+            ours = self._recorder.record_call(call.name, arguments, "asks")
         tool = ExternalTool(call, unconfined=self._unconfined)
-        passing = self.start(self._gate.run_external_call(ours, tool))
-        self._asked[call.id] = tool, ours, passing
-        await wait_for_first(tool.cleared, passing)
-        if tool.cleared.done():
-            return tool.cleared.result()
+        running = self.start_task(self._gate.run_external_call(ours, tool))
+        self._asked[call.id] = tool, ours, running
+        await wait_for_first(tool.permitted, running)
+        if tool.permitted.done():
+            return tool.permitted.result()
         self._asked.pop(call.id, None)
-        if passing.cancelled():
+        if running.cancelled():
             raise Refused("The call was withdrawn.")
         prompt = self._log.find_prompt(ours, "approval")
-        raise Refused(passing.result().text, has_note=bool(prompt and prompt.note))
+        raise Refused(running.result().text, has_note=bool(prompt and prompt.note))
 
     async def report(self, call: str, outcome: Outcome) -> None:
         if announced := self._announced.pop(call, None):
             self._record_unasked(*announced, outcome)
         elif asked := self._asked.pop(call, None):
-            tool, ours, passing = asked
-            if tool.cleared.done():
+            tool, ours, running = asked
+            if tool.permitted.done():
                 tool.ended.set_result(outcome)
-                await asyncio.wait([passing])
+                await asyncio.wait([running])
             else:
-                await self._withdraw(ours, passing)
-        self._go_back_to_thinking()
+                await self._cancel_call(ours, running)
+        self._restore_activity()
 
-    async def lend(
+    async def run_longwatch_tool(
         self, name: str, arguments: JsonObject, unwanted: asyncio.Future[None]
     ) -> ToolResult | None:
-        """A call of one of our own tools. If the turn is cut off, it stays pending as a model's would."""
+        """Run a call of one of our tools. If the turn is cut off, it stays pending as a model's would."""
         self._check_limits()
-        call = self._recorder.call(name, json.dumps(arguments), None)
-        passing = self.start(self._gate.run_call(call))
-        await wait_for_first(passing, unwanted)
-        if not passing.done():
-            await self._withdraw(call, passing)
+        call = self._recorder.record_call(name, json.dumps(arguments), None)
+        running = self.start_task(self._gate.run_call(call))
+        await wait_for_first(running, unwanted)
+        if not running.done():
+            await self._cancel_call(call, running)
             return None
-        self._go_back_to_thinking()
-        return passing.result()
+        self._restore_activity()
+        return running.result()
 
     async def close(self) -> None:
         while self._tasks:
@@ -109,10 +111,10 @@ class OutsideCalls:
                 task.cancel()
             await asyncio.wait(self._tasks, timeout=1)
 
-    def start(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
-        """It ends with the turn, and its failure is the turn's."""
+    def start_task(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
+        """Start a task that ends with the turn, and whose failure fails the turn."""
         self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._notice_end)
+        task.add_done_callback(self._on_task_done)
         return task
 
     def _check_limits(self) -> None:
@@ -120,15 +122,15 @@ class OutsideCalls:
             check_worker(self._log, self._limits)
         self._limits.check_budget(self._recorder.model)
 
-    async def _withdraw(self, call: ToolCall, passing: asyncio.Task[ToolResult]) -> None:
-        """The agent no longer waits for it."""
-        passing.cancel()
-        await asyncio.wait([passing])
+    async def _cancel_call(self, call: ToolCall, running: asyncio.Task[ToolResult]) -> None:
+        """Cancel a call that the agent no longer waits for, and give it a result."""
+        running.cancel()
+        await asyncio.wait([running])
         if call.id in {each.id for each in self._log.history.pending}:
             self._log.abandon_call(call)
         await self._inbox.go_on(self._log.run)
 
-    def _notice_end(self, task: asyncio.Task[object]) -> None:
+    def _on_task_done(self, task: asyncio.Task[object]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()) and not self.fault.done():
             self.fault.set_result(error)
@@ -136,7 +138,7 @@ class OutsideCalls:
     def _record_unasked(self, call: Call, ours: ToolCall, outcome: Outcome) -> None:
         with self._log.store.transaction():
             self._log.record(ToolStarted(call=ours.id, repeatable=only_reads(call)))
-            self._gate.finish(
+            self._gate.save_result(
                 ours, output_of(outcome, call, Path(self._log.chat.folder), self._log.history.seen)
             )
             if not (only_reads(call) or outcome.failed or self._has_warned):
@@ -144,7 +146,7 @@ class OutsideCalls:
                 text = f"The agent used {call.name} without asking, so no mode or rule applied to it."
                 self._log.record(Note(text=text, level="warning"))
 
-    def _go_back_to_thinking(self) -> None:
+    def _restore_activity(self) -> None:
         if not self._log.history.pending:
             self._log.set_activity(Activity.THINKING, THINKING)
 

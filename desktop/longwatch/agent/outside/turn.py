@@ -70,32 +70,32 @@ class OutsideTurn:
         self._folder = Path(log.chat.folder)
 
     async def run(self, instructions: str, tools: Sequence[ToolSpec]) -> None:
-        """Return once the agent's answer is the last message."""
+        """Have the agent take the turn, and return once its answer is the last message."""
         log = self._log
         self._limits.check_budget(self._recorder.model)
         log.deliver_news()
         log.set_activity(Activity.THINKING, THINKING)
         try:
             try:
-                await self._attempt(instructions, tools)
+                await self._run_agent(instructions, tools)
             except Stale:
                 self._recorder.session = None
                 log.record(Note(text=f"{self._name} cannot resume this chat, so it is told the transcript."))
-                await self._attempt(instructions, tools)
+                await self._run_agent(instructions, tools)
         except CannotSave:
             raise
         except Halt:
             log.clean_up_for_pause()  # A worker that has reported is not tidied up after.
             raise
         except UserError:
-            await self._give_up_calls()
+            await self._abandon_pending_calls()
             log.clean_up_for_pause()
             self._limits.check_budget(self._recorder.model)  # That may be why it ended.
             raise
-        await self._give_up_calls()
-        self._recorder.answer()
+        await self._abandon_pending_calls()
+        self._recorder.record_answer()
 
-    async def _attempt(self, instructions: str, tools: Sequence[ToolSpec]) -> None:
+    async def _run_agent(self, instructions: str, tools: Sequence[ToolSpec]) -> None:
         log = self._log
         engine = await self._programs.engine(self._agent, self._folder)
         confined = engine.confines
@@ -103,17 +103,17 @@ class OutsideTurn:
         calls = OutsideCalls(
             log, self._limits, self._inbox, self._gate, self._recorder, unconfined=unconfined
         )
-        lent = [each for each in tools if self._lends(each.name, confined=confined)]
-        server = TurnMcpServer(lent, self._toolbox, calls, log.read_blob)
+        offered = [each for each in tools if self._offers_tool(each.name, confined=confined)]
+        server = TurnMcpServer(offered, self._toolbox, calls, log.read_blob)
         async with contextlib.AsyncExitStack() as stack:
             if self._agent.kind == "acp":
                 await stack.enter_async_context(
                     self._changes.recording_between_calls(log.current, self._folder)
                 )
             socket = bridge = None
-            if lent and self._agents.capabilities(self._name).mcp:
+            if offered and self._agents.capabilities(self._name).mcp:
                 socket = Path(await stack.enter_async_context(server.serving(self._sandboxes.paths)))
-                bridge = Bridge(engine.bridge_command(socket), frozenset(each.name for each in lent))
+                bridge = Bridge(engine.bridge_command(socket), frozenset(each.name for each in offered))
             brief = self._brief(instructions, bridge)
             host = TurnHost(
                 log,
@@ -124,13 +124,13 @@ class OutsideTurn:
                 calls,
                 brief,
                 socket,
-                self._catch_up,
+                self._between_steps,
             )
             driving = asyncio.create_task(driver_of(self._agent).turn(brief, host))
             try:
                 await wait_for_first(driving, calls.fault)
             finally:
-                await wait_despite_cancel(asyncio.ensure_future(_end(driving, calls)))
+                await wait_despite_cancel(asyncio.ensure_future(_stop_agent_and_calls(driving, calls)))
         if calls.fault.done():
             raise calls.fault.result()
         driving.result()
@@ -139,20 +139,20 @@ class OutsideTurn:
                 f"{self._name} did not load Longwatch's MCP server, so it had none of your MCP servers."
             )
 
-    def _lends(self, tool: str, *, confined: bool) -> bool:
+    def _offers_tool(self, tool: str, *, confined: bool) -> bool:
         if tool in _FOR_COMMANDS:
             return not self._agents.capabilities(self._name).own_shell
         # From inside the sandbox, only our `read` reaches attachments and whole results.
         return confined if tool == "read" else tool not in _ITS_OWN
 
-    async def _catch_up(self) -> None:
-        """What comes between a model's steps."""
+    async def _between_steps(self) -> None:
+        """Check the limits and deliver new messages, as between the steps of a model."""
         if self._log.current.has_reported:
             return  # It is left to end its turn, since only then does it say what that cost.
         check_worker(self._log, self._limits)
         self._log.deliver_steering()
-        await self._attacher.attach()
-        await self._attacher.fit()
+        await self._attacher.attach_mentions()
+        await self._attacher.fit_to_model()
         await check_for_repetition(self._log, self._inbox)
         self._log.deliver_news()
 
@@ -173,15 +173,15 @@ class OutsideTurn:
             tools=self._limits.tool_list().names,
         )
 
-    async def _give_up_calls(self) -> None:
+    async def _abandon_pending_calls(self) -> None:
         if pending := self._log.history.pending:
             for call in pending:
                 self._log.abandon_call(call)
             await self._inbox.go_on(self._log.run)
 
 
-async def _end(driving: asyncio.Task[None], calls: OutsideCalls) -> None:
-    """The program first, so that the snapshot after a call holds all that the call did."""
+async def _stop_agent_and_calls(driving: asyncio.Task[None], calls: OutsideCalls) -> None:
+    """Stop the program before its calls, so that the snapshot after a call holds all that it did."""
     while driving.cancel():
         await asyncio.wait([driving], timeout=KILL_AFTER_SECONDS)
     if not driving.cancelled():

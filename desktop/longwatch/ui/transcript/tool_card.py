@@ -1,4 +1,4 @@
-"""A tool call: one line until it is opened."""
+"""The card of a tool call in the transcript: one line until it is opened."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -27,33 +27,35 @@ from longwatch.ui.transcript.text_layout import bold_font
 from longwatch.ui.transcript.viewers import OutputDialog
 
 _PAD: Final = 3 * GRID
-_MARK: Final = 14
-_BAR: Final = 3
+_ICON_SIZE: Final = 14
+_BAR_HEIGHT: Final = 3
 
 
-class _Look(NamedTuple):
+class _StatusStyle(NamedTuple):
     icon: str
     colour: str
     words: str
 
 
-_LOOKS: Final[Mapping[str, _Look]] = {
-    "queued": _Look("clock", "muted", "waiting"),
-    "running": _Look("circle-dot", "accent", "running"),
-    "asking": _Look("circle-question-mark", "attention", "waiting for you"),
-    CallStatus.OK: _Look("check", "good", ""),
-    CallStatus.ERROR: _Look("x", "bad", "failed"),
-    CallStatus.DENIED: _Look("ban", "muted", "denied"),
-    CallStatus.STOPPED: _Look("circle-stop", "muted", "stopped"),
-    CallStatus.UNKNOWN: _Look("triangle-alert", "attention", "outcome unknown"),
+_STATUS_STYLES: Final[Mapping[str, _StatusStyle]] = {
+    "queued": _StatusStyle("clock", "muted", "waiting"),
+    "running": _StatusStyle("circle-dot", "accent", "running"),
+    "asking": _StatusStyle("circle-question-mark", "attention", "waiting for you"),
+    CallStatus.OK: _StatusStyle("check", "good", ""),
+    CallStatus.ERROR: _StatusStyle("x", "bad", "failed"),
+    CallStatus.DENIED: _StatusStyle("ban", "muted", "denied"),
+    CallStatus.STOPPED: _StatusStyle("circle-stop", "muted", "stopped"),
+    CallStatus.UNKNOWN: _StatusStyle("triangle-alert", "attention", "outcome unknown"),
 }
 
 
 class CallLine(QAbstractButton):
+    """A card's header: the call's status, its summary line and its progress."""
+
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._theme = theme
-        self._share: float | None = None
+        self._fraction_done: float | None = None
         self._message = ""
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -63,35 +65,35 @@ class CallLine(QAbstractButton):
         result = row.result
         self._unfolded = unfolded
         self._title, self._subject = map(reveal_invisible, words)
-        self._look = _LOOKS[result.status if result else row.stage]
+        self._style = _STATUS_STYLES[result.status if result else row.stage]
         if result and result.worker and result.summary == CallStatus.STOPPED:  # An error only to the model.
-            self._look = _LOOKS[CallStatus.STOPPED]
-        self._notes = [(self._look.words, self._look.colour)] if self._look.words else []
+            self._style = _STATUS_STYLES[CallStatus.STOPPED]
+        self._notes = [(self._style.words, self._style.colour)] if self._style.words else []
         if result and result.diff:
             added, removed = diff_counts(result.diff)
             self._notes += [(f"+{added}", "good"), (f"−{removed}", "bad")]
-        elif result and result.summary and result.summary != self._look.words:
+        elif result and result.summary and result.summary != self._style.words:
             self._notes.append((wording.one_line(result.summary, 32), "muted"))
         elif result and result.status is CallStatus.OK:
             self._notes.append((wording.duration(result.seconds), "muted"))
         if row.changed is not None:
             self._notes.append(("changed by a plugin", "attention"))
         self._running = row.stage == "running" and not result
-        self._share, self._message = None, ""
+        self._fraction_done, self._message = None, ""
         self.setAccessibleDescription("Details are shown" if unfolded else "Details are hidden")
-        self._changed()
+        self._refresh()
 
     def show_progress(self, progress: Progress) -> None:
-        """Only the paint changes, and never the size."""
+        """Show a running call's progress. Only the paint changes, and never the size."""
         if not self._running:
             return
-        self._share = None if progress.percent is None else progress.percent / 100
+        self._fraction_done = None if progress.percent is None else progress.percent / 100
         self._message = reveal_invisible(wording.one_line(progress.message, 200))
-        amount = self._look.words if self._share is None else f"{progress.percent}%"
-        self._notes = [(amount, self._look.colour)]
-        self._changed()
+        amount = self._style.words if self._fraction_done is None else f"{progress.percent}%"
+        self._notes = [(amount, self._style.colour)]
+        self._refresh()
 
-    def _changed(self) -> None:
+    def _refresh(self) -> None:
         words = [f"{self._title} {self._subject}".rstrip(), self._message, *(text for text, _ in self._notes)]
         self.setAccessibleName(", ".join(filter(None, words)))
         self.update()
@@ -108,35 +110,35 @@ class CallLine(QAbstractButton):
             painter.drawRoundedRect(
                 QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), RADIUS - 1, RADIUS - 1
             )
-            mark = QRect(_PAD - 1, (self.height() - _MARK) // 2, _MARK, _MARK)
-            paint_icon(painter, mark, self._look.icon, vars(colours)[self._look.colour])
-            room = self.rect().adjusted(mark.right() + 2 * GRID + 1, 0, -_MARK - _PAD - 2, 0)
+            mark = QRect(_PAD - 1, (self.height() - _ICON_SIZE) // 2, _ICON_SIZE, _ICON_SIZE)
+            paint_icon(painter, mark, self._style.icon, vars(colours)[self._style.colour])
+            room = self.rect().adjusted(mark.right() + 2 * GRID + 1, 0, -_ICON_SIZE - _PAD - 2, 0)
             mark.moveRight(self.width() - 2 * GRID)
             paint_icon(painter, mark, "chevron-down" if self._unfolded else "chevron-right", colours.muted)
-            crowded = self._look.words and self.width() < 110 * GRID
+            crowded = self._style.words and self.width() < 110 * GRID
             for text, colour in reversed(self._notes[:1] if crowded else self._notes):
-                used = _write(painter, room, text, theme.small, vars(colours)[colour], right=True)
+                used = _draw_elided(painter, room, text, theme.small, vars(colours)[colour], right=True)
                 room.adjust(0, 0, -used - 2 * GRID, 0)
-            used = _write(painter, room, self._title, bold_font(theme.small, 1.04), colours.text)
+            used = _draw_elided(painter, room, self._title, bold_font(theme.small, 1.04), colours.text)
             room.adjust(used + 2 * GRID + 2, 0, 0, 0)
             if self._message:
                 most = room.adjusted(room.width() // 3, 0, 0, 0)
-                used = _write(painter, most, self._message, theme.small, colours.muted, right=True)
+                used = _draw_elided(painter, most, self._message, theme.small, colours.muted, right=True)
                 room.adjust(0, 0, -used - 3 * GRID, 0)
-            _write(painter, room, self._subject, theme.code, colours.muted)
-            if self._share is not None:
-                self._paint_bar(painter, self._share)
+            _draw_elided(painter, room, self._subject, theme.code, colours.muted)
+            if self._fraction_done is not None:
+                self._paint_bar(painter, self._fraction_done)
 
     def _paint_bar(self, painter: QPainter, share: float) -> None:
         colours, length = self._theme.colours, self.width() - 2 * _PAD
         painter.setPen(Qt.PenStyle.NoPen)
         for colour, part in ((colours.line, 1), (colours.accent, share)):
             painter.setBrush(QColor(colour))
-            bar = QRectF(_PAD, self.height() - _BAR - 2, length * part, _BAR)
-            painter.drawRoundedRect(bar, _BAR / 2, _BAR / 2)
+            bar = QRectF(_PAD, self.height() - _BAR_HEIGHT - 2, length * part, _BAR_HEIGHT)
+            painter.drawRoundedRect(bar, _BAR_HEIGHT / 2, _BAR_HEIGHT / 2)
 
 
-def _write(
+def _draw_elided(
     painter: QPainter, room: QRect, text: str, font: QFont, colour: str, *, right: bool = False
 ) -> int:
     """Draw as much of a line as fits, and return its width."""
@@ -217,7 +219,7 @@ class ToolCard(RowView[CallRow]):
             self._header.show_progress(run.progress)
 
     def _make_shelf(self, result: ToolResult) -> QWidget:
-        """What the tool made for the user is in sight without opening the card."""
+        """Show the result's images and files, which are in sight without opening the card."""
         holder = QWidget()
         theme, conversation = self.scene.theme, self.scene.conversation
         shelf = FileGallery(theme, conversation.link, conversation.tasks, result.images, result.files)

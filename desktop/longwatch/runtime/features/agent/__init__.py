@@ -56,7 +56,7 @@ def setup(
     )
     kernel.runs.handle("turn", TurnHandler(turns, partial(run_turn, hooks)))
     kernel.runs.handle("task", TurnHandler(turns, partial(run_turn, hooks)))
-    kernel.runs.handle("worker", TurnHandler(turns, _answer))
+    kernel.runs.handle("worker", TurnHandler(turns, _run_to_answer))
     kernel.runs.handle("loop", _LoopHandler(turns, partial(_run_loop, hooks)))
     kernel.runs.handle("compaction", TurnHandler(turns, _compact))
     return turns
@@ -64,11 +64,11 @@ def setup(
 
 async def run_turn(hooks: Hooks, turn: Turn) -> Halt:
     await _call_start_hooks(hooks, turn)
-    return await _answer(turn)
+    return await _run_to_answer(turn)
 
 
-async def _answer(turn: Turn) -> Halt:
-    return _completed(turn, await turn.run())
+async def _run_to_answer(turn: Turn) -> Halt:
+    return _complete_run(turn, await turn.run())
 
 
 async def _run_loop(hooks: Hooks, turn: Turn) -> Halt:
@@ -78,7 +78,7 @@ async def _run_loop(hooks: Hooks, turn: Turn) -> Halt:
 
 async def _compact(turn: Turn) -> Halt:
     done = await turn.compactor.compact(keep_newest=False)
-    return _completed(turn, "The history was summarised." if done else "There was nothing to summarise.")
+    return _complete_run(turn, "The history was summarised." if done else "There was nothing to summarise.")
 
 
 async def _call_start_hooks(hooks: Hooks, turn: Turn) -> None:
@@ -89,7 +89,7 @@ async def _call_start_hooks(hooks: Hooks, turn: Turn) -> None:
             await hooks.starting(turn.log.chat, run, requester, is_first=is_first)
 
 
-def _completed(turn: Turn, result: str) -> Halt:
+def _complete_run(turn: Turn, result: str) -> Halt:
     turn.log.store.runs.update(turn.log.run, result=result)
     return Halt(Status.COMPLETED, Reason.FINISHED)
 

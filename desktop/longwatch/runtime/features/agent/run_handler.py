@@ -74,7 +74,7 @@ class TurnFactory:
         attacher = Attacher(log, limits, authoriser, requesters, models, self.servers, self.stager, config)
         compactor = Compactor(log, caller, models)
 
-        def handover() -> OutsideTurn | None:
+        def outside_turn() -> OutsideTurn | None:
             if not models.agents.serves(log.model):
                 return None
             return OutsideTurn(
@@ -102,7 +102,7 @@ class TurnFactory:
             models,
             inbox,
             self.worker_wait.until,
-            handover,
+            outside_turn,
         )
 
     def check_model(self, chat: Chat) -> None:

@@ -27,11 +27,15 @@ class PluginTool(Tool[Arguments]):
         self.arguments = self._tool.arguments
 
     async def access(self, arguments: Arguments, context: ToolContext) -> Access:
-        paths = await asyncio.to_thread(paths_in_arguments, self.shown(arguments), context.folder)
+        paths = await asyncio.to_thread(paths_in_arguments, self.hook_arguments(arguments), context.folder)
         return Access(self.name, Effect.READ if self._tool.read_only else Effect.ACT, mentioned=paths)
 
     async def preview(self, arguments: Arguments, context: ToolContext) -> Preview:
-        shown = json.dumps(given, indent=2, ensure_ascii=False) if (given := self.shown(arguments)) else ""
+        shown = (
+            json.dumps(given, indent=2, ensure_ascii=False)
+            if (given := self.hook_arguments(arguments))
+            else ""
+        )
         if (question := self._tool.question) is None:
             return Preview(f"Use {self.name}, from the plugin {self._plugin.name}?", shown)
 
