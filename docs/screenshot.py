@@ -129,7 +129,7 @@ async def shoot(root: Path, model: ScriptedModel, options: argparse.Namespace) -
         window = await Driver(Theme(application(), "dark" if options.dark else "light"), app.paths).ready()
         window.frame.resize(*map(int, options.size.split("x")))
         for chat in chats:
-            window.main.open_chat(chat)
+            window.main.navigator.open_chat(chat)
         await window.sees("Allow once")
         await asyncio.sleep(1)  # A new approval is shown as inactive at first.
         window.frame.grab().save(str(options.file))

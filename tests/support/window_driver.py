@@ -1,7 +1,8 @@
 """The main window, used as a person uses it: by keys and clicks, and judged by what it shows."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from pathlib import Path
 
 import pytest
 from PySide6.QtCore import Qt
@@ -9,16 +10,25 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFrame, QTableView, QWidget
 
+from longwatch import ui
 from longwatch.system.paths import Paths
 from longwatch.system.remote_host import RemoteHost
 from longwatch.ui.kit.theme import Theme
+from longwatch.ui.settings.dialog import SettingsDialog
 from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.state import State
 from longwatch.ui.shell.window_memory import Memory
 from longwatch.ui.window import MainWindow
 from tests.support.waiting import until
 from tests.support.window import W, buttons, click, words
 
 WIDE = (1360, 820)
+
+
+def settings_dialog(theme: Theme, state: State, page: str) -> SettingsDialog:
+    """Settings with every feature's page, and no window behind it."""
+    pages = [each.SETTINGS_PAGE for each in vars(ui).values() if hasattr(each, "SETTINGS_PAGE")]
+    return SettingsDialog(theme, state, None, sorted(pages, key=lambda each: each.order), page)
 
 
 class Driver:
@@ -67,6 +77,13 @@ class Driver:
     async def focuses(self, is_wanted) -> None:
         """Between two windows, nothing has the focus."""
         await until(lambda: (widget := self._focused) and is_wanted(widget))
+
+    def attach(self, paths: Sequence[str]) -> None:
+        self.main.intake.take([Path(path) for path in paths])
+
+    def open_settings(self, page: str) -> SettingsDialog:
+        self.main.navigator.open_settings(page)
+        return self.frame.findChildren(SettingsDialog)[-1]
 
     def type(self, text: str) -> None:
         QTest.keyClicks(self.focus, text)
@@ -141,7 +158,7 @@ class Driver:
 
     def transcript(self) -> str:
         """All of it, by Select all and Copy."""
-        transcript = self.main.pages.transcript
+        transcript = self.main.chat_area.transcript
         if transcript is None:
             return ""
         QApplication.clipboard().clear()

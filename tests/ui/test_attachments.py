@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QPlainTextEd
 from longwatch.core.chats import ChatOptions
 from longwatch.core.messages import UserMessage
 from longwatch.rpc.methods.runs import ListRuns
+from longwatch.ui.attachments.chip_strip import AttachmentStrip
 from longwatch.ui.attachments.draft_chip import DraftChip, FileName
 from longwatch.ui.kit.controls import Line
 from longwatch.ui.transcript.block_views import BubbleView
@@ -89,7 +90,7 @@ async def test_dropped_files_become_chips_and_those_that_fail_are_named(app, mod
     notes.unlink()
     window.press("Ctrl+L", "Return")
     await window.reads("Read.")
-    assert not window.main.strip.isVisible()
+    assert not window.frame.findChild(AttachmentStrip).isVisible()
     await until(lambda: buttons(window.frame, "<b>notes.txt · 5 tokens"))
     buttons(window.frame, "Retry")[0].click()
     await window.reads("Again.")
@@ -105,22 +106,22 @@ async def test_a_message_waits_for_its_files_and_comes_back_whole_if_one_is_lost
     model.script(hang("Working"), say("Seen."))
     window = await launch()
     good, large = write("good.txt"), write("large.txt", b"many words\n" * 2_000_000)
-    window.main.attach([good, write("empty.txt", b"")])
+    window.attach([good, write("empty.txt", b"")])
     window.send("first")
     await window.sees("Your message was not sent, because empty.txt is not attached.")
     await ready(window, "good.txt")
     assert window.editor.text() == "first"
 
-    window.main.attach([large])
+    window.attach([large])
     window.press("Return")
     await until(lambda: buttons(window.frame, "large.txt · Copying"))
     await window.click("Cancel large.txt")
     await window.sees("because large.txt is not attached")
 
-    window.main.attach([write("late.txt")])
+    window.attach([write("late.txt")])
     window.press("Return")
     await window.reads("Working")
-    window.main.attach([write("queued.txt")])
+    window.attach([write("queued.txt")])
     window.press("Alt+Return")
     await window.sees("with queued.txt", window.frame.composer)
     (run,) = [each for each in await app.call(ListRuns()) if each.live]
@@ -151,7 +152,7 @@ async def test_pasted_and_picked_files_stay_with_their_tab_over_a_restart(launch
     await window.in_front()
     window.press("Ctrl+Tab")
     await ready(window, pasted := names(window)[0], "copied.txt")
-    window.main.attach([write("unfinished.txt")])
+    window.attach([write("unfinished.txt")])
     await window.close()
 
     window = await launch()
@@ -176,30 +177,30 @@ async def test_files_are_picked_from_the_folder_of_a_chat_that_was_opened_from_t
 async def test_a_message_of_files_alone_has_no_empty_bubble(model, launch, write):
     model.script(say("Read it"))
     window = await launch()
-    window.main.attach([write("notes.txt")])
+    window.attach([write("notes.txt")])
     await ready(window, "notes.txt")
     window.press("Return")
     await window.reads("Read it")
-    await window.sees("notes.txt", window.main.pages.transcript)
+    await window.sees("notes.txt", window.main.chat_area.transcript)
     assert not window.frame.findChildren(BubbleView)
 
 
 async def test_a_hundred_chips_fit_a_small_window_and_the_rest_are_named(launch, write):
     window = await launch(size=(800, 560))
-    window.main.attach([write(f"{number}.txt") for number in range(102)])
+    window.attach([write(f"{number}.txt") for number in range(102)])
     await window.sees("100.txt and 1 more were not attached. A message takes 100 files.")
     await window.sees("100 attachments")
     assert (window.frame.height(), len(chips(window))) == (560, 100)
     assert window.frame.composer.height() < 360
     await window.click("Remove all")
     await window.click("Dismiss")
-    assert not window.main.strip.isVisible()
+    assert not window.frame.findChild(AttachmentStrip).isVisible()
 
 
 async def test_many_files_of_like_names_can_be_told_apart_and_do_not_bury_the_chat(model, launch, write):
     window = await launch()
     files = [write(f"Invoice of the year 2026-{n:03} for the Harbour Tea Company.txt") for n in range(1, 13)]
-    window.main.attach(files)
+    window.attach(files)
     assert "0 of 12 attachments ready" in words(window.frame)
     await ready(window, *(each.name for each in files))
     for number, chip in enumerate(chips(window), 1):
@@ -223,13 +224,13 @@ async def test_a_small_window_shows_each_files_state_and_what_the_model_will_rea
     window = await launch(size=(800, 560))
     long = write("A long log of the night before the release.log", b"many words\n" * 20_000)
     files = [write("red.png", documents.picture()), long, *(write(f"{n}.txt") for n in range(7))]
-    window.main.attach([*files, write("empty.txt", b""), write("blank.txt", b" ")])
+    window.attach([*files, write("empty.txt", b""), write("blank.txt", b" ")])
     (chip := chips(window)[-1]).layout().activate()
     assert chip.findChild(QProgressBar).isVisible()
     assert all(each.width() >= each.sizeHint().width() for each in chip.findChildren(Line))
     await ready(window, *(each.name for each in files))
     await window.sees(f"test/scripted has room for only a part of {long.name}.")
-    strip = window.main.strip
+    strip = window.frame.findChild(AttachmentStrip)
     await until(lambda: strip.height() >= strip.layout().totalHeightForWidth(strip.width()))
 
     chips(window)[0].click()
@@ -247,7 +248,7 @@ async def test_a_blind_model_is_pointed_out_and_a_failed_send_keeps_everything(a
     model.pages["/v1/models"] = {"data": [{"id": "blind", "architecture": {"input_modalities": ["text"]}}]}
     window = await launch()
     window.main.options.note(ChatOptions(model="test/blind", folder=str(app.folder)))
-    window.main.attach([write("red.png", documents.picture())])
+    window.attach([write("red.png", documents.picture())])
     window.send("/help")
     await window.sees("so that you see the warning below first")
     await window.sees("test/blind cannot see images, so it would miss those of red.png.")

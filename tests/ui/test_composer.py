@@ -13,7 +13,7 @@ from tests.support.window import buttons, words
 
 
 def offered(window):
-    completion = window.main.completion.list.findChild(QTreeWidget)
+    completion = window.main.composer.completion.list.findChild(QTreeWidget)
     titles = [completion.topLevelItem(row).text(0) for row in range(completion.topLevelItemCount())]
     return titles if completion.isVisible() else []
 
@@ -131,7 +131,7 @@ async def test_the_chips_set_up_a_new_chat_change_it_later_and_carry_over(app, m
     chips = [
         buttons(window.frame, name)[0] for name in ("Folder", "Model", "Permission mode", "Reasoning effort")
     ]
-    await until(lambda: sum(chip.width() for chip in chips) <= window.main.choices.width() < 400)
+    await until(lambda: sum(chip.width() for chip in chips) <= window.main.composer.choices.width() < 400)
     assert chips[1].width() > chips[1].fontMetrics().horizontalAdvance("gpt-5") + 28
 
     window.press("Ctrl+Shift+M")

@@ -9,8 +9,6 @@ from longwatch.rpc.methods.runs import ListRuns, StartRun
 from longwatch.rpc.methods.runtime import Reload
 from longwatch.ui.runs.cards import RunCard
 from longwatch.ui.transcript.rows import CallRow
-from longwatch.ui.tray.menu import TrayMenu
-from longwatch.ui.tray.notifier import DesktopNotifier
 from tests.support.cast import Cast, spawn, submit, workers_of
 from tests.support.library import write
 from tests.support.scripted_model import call, fail, hang, say, together
@@ -74,7 +72,7 @@ async def test_workers_nest_under_their_lead_and_are_steered_answered_and_follow
     await until(lambda: cards(window) == crew)
     assert "For “Map it”" in words(await window.card("critic: Judge · Needs you"))
     assert window.chat_list[1:] == window.tabs == ["Map it · Needs you"]
-    tray = TrayMenu(window.main)
+    tray = window.main.make_tray_menu()
     tray.refresh()
     listed = [each.text() for each in tray.actions()]
     tray.deleteLater()
@@ -150,7 +148,7 @@ async def test_after_a_restart_a_workers_question_is_still_shown_once(app, cast,
     window = await launch()
     await window.click("Review")
     await window.reads("Which?")
-    rows = window.main.pages.transcript.conversation.model.rows
+    rows = window.main.chat_area.transcript.conversation.model.rows
     assert (window.transcript().count("Which?"), CallRow in map(type, rows)) == (1, False)
 
 
@@ -231,14 +229,14 @@ async def test_a_workflow_is_started_drawn_retried_and_sent_back(app, cast, laun
     await window.click("Back to Mend the cart")
     await until(lambda: "code · Stopped" in steps(window))
 
-    await window.sees("Two writers and a check", settings := window.main.open_settings("skills"))
+    await window.sees("Two writers and a check", settings := window.open_settings("skills"))
     assert ("code + manual → check" in words(settings), words(settings).count("Built in")) == (True, 14)
     settings.reject()
 
 
 async def test_a_crews_end_is_announced_once_and_for_its_lead_alone(launch, app, cast):
     window, titles = await launch(), []
-    herald = DesktopNotifier(window.main, QSystemTrayIcon(window.frame))
+    herald = window.main.make_notifier(QSystemTrayIcon(window.frame))
     herald.announce = lambda subject, title, *_: titles.append(title)
     cast.script("Lead", spawn("explorer", "Look"), say("Done."))
     cast.script("Look", submit("Cups found."), submit("Spoons found."))

@@ -24,7 +24,7 @@ def store(app):
 
 def selected_in_sight(window):
     """The selected text and its message's number, if the reader can see it."""
-    scroller = window.main.pages.transcript.scroller
+    scroller = window.main.chat_area.transcript.scroller
     for view in scroller.shown:
         selection = view.scene.selection
         if selection and view.row.key == selection.anchor.key:

@@ -23,7 +23,7 @@ async def pin(ctx):
 
 async def settings_at(window, page, opener):
     await window.in_front()
-    window.main.open_settings(page)
+    window.open_settings(page)
     await press(dialog := await window.dialog(), opener)
     return dialog
 
@@ -157,7 +157,7 @@ async def test_esc_in_a_prompt_neither_stops_the_run_nor_dismisses_an_answer(app
     window.type("Use make")
     window.press("Esc", "Esc")
     window.press("Ctrl+W")
-    window.main.review_next()
+    window.main.actions["run.review"].trigger()
     await until(lambda: (deny := buttons(window.frame, "Deny")) and deny[0].isEnabled())
     await window.click("Deny")
     await window.sees("Answer")

@@ -10,7 +10,6 @@ from longwatch.ui.kit.theme import GRID
 from longwatch.ui.settings.dialog import SettingsDialog
 from longwatch.ui.settings.welcome import Welcome
 from longwatch.ui.shell import problem_banner
-from longwatch.ui.shell.actions import ACTIONS
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.window_memory import Memory
 from tests.support.waiting import until
@@ -23,10 +22,10 @@ async def test_tabs_drafts_sizes_and_positions_come_back(app, theme, launch):
         await app.ask("/help", chat=chat)
     window = await launch()
     window.frame.resize(800, 600)
-    window.main.open_chat(chat)
+    window.main.navigator.open_chat(chat)
     await window.reads("List the commands")
     window.type("unsent")
-    transcript = window.main.pages.transcript
+    transcript = window.main.chat_area.transcript
     transcript.scroller.lay_out()
     window.press("F6", "PgUp")
     transcript.scroller.lay_out()
@@ -49,7 +48,7 @@ async def test_tabs_drafts_sizes_and_positions_come_back(app, theme, launch):
     again.press("Ctrl+Tab")
     assert again.editor.text() == "unsent"
     await again.reads("List the commands")
-    assert again.main.pages.transcript.position() == position
+    assert again.main.chat_area.transcript.position() == position
 
 
 @pytest.mark.parametrize(
@@ -114,7 +113,7 @@ async def test_tab_goes_round_every_control_and_each_has_a_name(launch):
 
 async def test_the_menu_holds_every_action_once_and_fits_the_smallest_window(launch):
     window = await launch()
-    top = window.main.actions.menu()
+    top = window.main.actions.make_main_menu()
     menus = [top, *(each.menu() for each in top.actions() if each.menu())]
     entries = [each for menu in menus for each in menu.actions() if not (each.menu() or each.isSeparator())]
     assert sorted(each.text() for each in entries) == sorted(
@@ -124,9 +123,9 @@ async def test_the_menu_holds_every_action_once_and_fits_the_smallest_window(lau
         assert menu.sizeHint().height() <= window.frame.minimumHeight() - window.main.header.height()
 
 
-def test_no_two_actions_share_keys_and_the_guide_lists_them_all():
+async def test_no_two_actions_share_keys_and_the_guide_lists_them_all(window):
     guide = (Path(__file__).parents[2] / "docs" / "window.md").read_text(encoding="utf-8")
-    keys = Counter(keys for action in ACTIONS for keys in action.keys)
+    keys = Counter(keys for action in window.main.actions.declared() for keys in action.keys)
     assert set(keys.values()) == {1}
     assert [each for each in keys if f"`{each}`" not in guide and f"`` {each} ``" not in guide] == []
 
@@ -171,7 +170,7 @@ async def test_tabs_with_room_keep_their_own_widths(app, launch):
     for title in ("Fix the flaky checkout test", "Upgrade to SQLAlchemy 2", "Short"):
         run = await app.ask(f"/title {title}")
         await until(lambda run=run: run.chat in window.main.state.chats)
-        window.main.open_chat(run.chat)
+        window.main.navigator.open_chat(run.chat)
     await until(lambda: strip.tabRect(strip.count() - 2).width() > 50 * GRID)
 
 
@@ -181,7 +180,7 @@ async def test_tabs_that_overflow_are_shown_whole_or_not_at_all(app, launch):
     for number in range(8):
         run = await app.ask(f"/title {'A long title of a chat' if number % 3 else 'Short'} {number}")
         await until(lambda run=run: run.chat in window.main.state.chats)
-        window.main.open_chat(run.chat)
+        window.main.navigator.open_chat(run.chat)
 
     async def shows_whole_tabs():
         await asyncio.sleep(0.001)

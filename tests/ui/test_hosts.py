@@ -66,7 +66,7 @@ async def test_files_go_each_way_and_the_work_is_on_the_hosts_disk(app, far, lau
     assert "only on the laptop" in json.dumps(model.requests[0].body)
     assert "2 h 0 min" not in words(await window.card("Go · Working"))  # Its clock is that far behind ours.
     model.release()
-    await until(lambda: window.main.turns.turn is None)
+    await until(lambda: window.main.options.turn is None)
 
     window.main.actions["chat.md"].trigger()
     await choose_file(window.frame, app.folder / "chat.md")
@@ -91,7 +91,7 @@ async def test_files_go_each_way_and_the_work_is_on_the_hosts_disk(app, far, lau
     await shows(window, "got keys")
 
     (config := app.folder / "mcp.json").write_text('{"mcpServers": {"tea": {"command": "brew-tea"}}}')
-    window.main.import_servers()
+    window.main.navigator.import_servers(None)
     settings = await dialog_over(window.frame)
     assert settings.windowTitle() == "Settings on far"
     await press(settings, "Choose a file…")
@@ -126,14 +126,14 @@ async def test_nothing_is_lost_or_doubled_when_the_link_falls(far, launch, model
 
     # One message never leaves, and one arrives as the window closes.
     model.script(say("Three."), say("Four."), say("Five."))
-    await until(lambda: window.main.turns.turn is None)
+    await until(lambda: window.main.options.turn is None)
     far.wire.fall_silent()
     window.editor.setFocus()
     window.send("Second")
     await window.sees("Sending: Second")
     far.wire.cut()
     await window.reads("Three.")
-    await until(lambda: window.main.turns.turn is None)
+    await until(lambda: window.main.options.turn is None)
     far.wire.lose_answers()
     window.send("Third")
     await model.reached(step=4)

@@ -54,7 +54,7 @@ def quieten(ctx, call):
 
 
 def boxes(window):
-    found = window.main.pages.transcript.findChildren(QPlainTextEdit)
+    found = window.main.chat_area.transcript.findChildren(QPlainTextEdit)
     return [box.toPlainText() for box in found if box.isVisible()]
 
 
@@ -132,7 +132,7 @@ async def test_a_dialog_can_be_put_off_dismissed_stopped_and_cut_off_by_a_restar
     await until(shown_dialog)
     await app.call(StopRun(run=(await app.prompt()).run))
     await window.in_front()
-    await window.click("Run again", window.main.pages.transcript)
+    await window.click("Run again", window.main.chat_area.transcript)
     await until(shown_dialog)
     await app.kill()
     await window.in_front()
@@ -162,7 +162,7 @@ async def test_progress_segments_toasts_an_actions_dialog_and_a_changed_call(app
     await until(lambda: "busy: Half way" in boxes(window))
     assert not buttons(frame, "Suspend")
     window.send("and then")
-    await until(lambda: [each.delivery for each in window.main.turns.turn.queued] == ["queue"])
+    await until(lambda: [each.delivery for each in window.main.options.turn.queued] == ["queue"])
 
     await window.sees("Segment number 2", strip)
     frame.resize(800, 560)

@@ -70,7 +70,7 @@ async def test_a_card_shows_progress_then_files_that_open_safely_and_a_whole_err
     )
     window.send("film it")
     await shows(window, "studio render, <b>Scene 1, 25%")
-    transcript, layouts = window.main.pages.transcript, []
+    transcript, layouts = window.main.chat_area.transcript, []
     transcript.scroller.lay_out()
     (app.folder / "step1").touch()
     await shows(window, "Scene 2, 50%")
@@ -121,7 +121,7 @@ async def test_a_card_shows_progress_then_files_that_open_safely_and_a_whole_err
 
 async def test_prompts_and_resources_complete_and_go_with_the_message(app, model, window):
     model.script(say("Stormy."), call("mcp_call", server="studio", tool="learn"), say("Read."), say("Again."))
-    hints = window.main.completion.list
+    hints = window.main.composer.completion.list
     window.type("/SCENE")
     await until(lambda: [each for each in offered(window) if each.startswith("/studio:review_scene ")])
     window.press("Tab")
@@ -153,7 +153,7 @@ async def test_prompts_and_resources_complete_and_go_with_the_message(app, model
     assert window.editor.text() == text
     window.press("Return")
     await window.reads("Read.")
-    transcript = window.main.pages.transcript
+    transcript = window.main.chat_area.transcript
     assert "not attached" in words(transcript)
     assert "Longwatch told" not in said(transcript)
     (chip,) = (

@@ -90,7 +90,7 @@ async def test_less_comes_back_as_it_was_and_a_commands_output_is_live_on_its_ca
     window.send("Work")
     await window.sees("so far", window.frame.pages)
     window.press("Esc")
-    await until(lambda: window.main.turns.turn is None)
+    await until(lambda: window.main.options.turn is None)
 
     await window.click("Open terminal")
     await until(lambda: screen_of(window) == before)

@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QApplication, QDialog
 
 from longwatch.core.chats import ChatOptions
 from longwatch.rpc.methods.runs import StartRun
-from longwatch.ui.tray.menu import TrayMenu
 from longwatch.ui.tray.tray_icon import TrayStatus
 from tests.support.plugins import Plugins
 from tests.support.scripted_model import hang, say, shell
@@ -27,7 +26,7 @@ async def greet(ctx: Context) -> str:
 
 async def test_the_menu_and_the_icon_follow_the_runs_and_keep_their_text_plain(launch, app, model):
     window = await launch()
-    state, menu = window.main.state, TrayMenu(window.main)
+    state, menu = window.main.state, window.main.make_tray_menu()
 
     def entries():
         menu.refresh()
@@ -61,12 +60,12 @@ async def test_choosing_an_entry_again_leads_to_its_one_dialog(launch, app, mode
     await app.send("/greet")
     prompt = await app.prompt()
     await until(lambda: prompt.id in window.main.state.prompts)
-    window.main.errands.answer(prompt.id)
+    window.main.background.answer(prompt.id)
     asking = await until(QApplication.activeModalWidget)
     await until(asking.isActiveWindow)
-    window.main.errands.quick_ask()
+    window.main.background.quick_ask()
     await until(lambda: not asking.isActiveWindow())
-    window.main.errands.answer(prompt.id)
+    window.main.background.answer(prompt.id)
     await until(asking.isActiveWindow)
 
     def dialogs():
@@ -76,7 +75,7 @@ async def test_choosing_an_entry_again_leads_to_its_one_dialog(launch, app, mode
 
     await app.call(StartRun(text="Task", options=ChatOptions(folder=str(app.folder))))
     await until(lambda: any(run.title == "Task" for run in window.main.state.live_runs()))
-    for choose in (window.main.quit, window.main.reload):
+    for choose in (window.main.actions["app.quit"].trigger, window.main.actions["app.reload"].trigger):
         choose()
         [first] = await until(dialogs)
         choose()
@@ -119,7 +118,7 @@ async def test_quick_ask_keeps_its_draft_and_sends_the_clipboard_only_when_asked
 @pytest.mark.skipif(sys.platform != "linux", reason="Desktop entries are Linux's")
 async def test_the_background_options_are_saved_where_they_hold_with_no_window(launch, app):
     window = await launch()
-    settings = window.main.open_settings("general")
+    settings = window.open_settings("general")
     await window.click("Keep the computer awake", settings)
     await until(buttons(settings, "Keep the computer awake")[0].isChecked)
     assert "keep_awake = true" in app.paths.config_file.read_text()

@@ -7,15 +7,15 @@ from longwatch.core.permissions import Mode
 from longwatch.rpc.methods.chats import DeleteChat
 from longwatch.rpc.methods.runs import GetRun
 from longwatch.rpc.methods.settings import SaveToolList
-from longwatch.ui.settings.dialog import SettingsDialog
 from tests.support.waiting import until
+from tests.support.window_driver import settings_dialog
 from tests.ui.setup.driving import choose, dialog_over, field, fill, key, press, sees
 
 
 @pytest.fixture
 def open_page(theme, state, show):
     async def open_page(page):
-        dialog = show(SettingsDialog(theme, state, None, page))
+        dialog = show(settings_dialog(theme, state, page))
         await until(dialog.isActiveWindow)
         return dialog
 

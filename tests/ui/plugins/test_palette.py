@@ -43,7 +43,7 @@ async def pick(window, typed, title):
 
 
 def offered(window):
-    return [offer.title for offer in window.main.completion.list.suggestions.offers]
+    return [offer.title for offer in window.main.composer.completion.list.suggestions.offers]
 
 
 def test_the_closest_match_comes_first():
@@ -129,7 +129,7 @@ async def test_a_plugins_command_completes_and_a_mistake_keeps_the_draft(plugins
     await until(lambda: offered(window) and offered(window)[0].startswith("/ship"))
     window.press("Tab")
     await until(lambda: offered(window) == ["staging", "production"])
-    assert "[--dry-run]" in words(window.main.completion.list)
+    assert "[--dry-run]" in words(window.main.composer.completion.list)
     window.press("Down", "Tab")
     window.type("--d")
     await until(lambda: offered(window) == ["--dry-run"])

@@ -32,7 +32,7 @@ def trip(ctx):
 
 async def test_a_plugin_is_added_configured_broken_and_switched_off(app, plugins, launch):
     window = await launch()
-    settings = window.main.open_settings("plugins")
+    settings = window.open_settings("plugins")
     await sees(settings, "trusted code")
     await press(settings, "Copy the folder's path")
     assert QApplication.clipboard().text() == str(app.paths.plugins)
@@ -83,7 +83,7 @@ async def test_a_second_plugin_of_one_name_is_told_by_its_file(app, plugins, lau
     window = await launch()
     await app.ask("/reload")
     await window.sees("second.py did not load: another plugin is named deploy.", window.frame.banner)
-    settings = window.main.open_settings("plugins")
+    settings = window.open_settings("plugins")
     await sees(settings, f"The name deploy is taken by {first}.")
     assert len(buttons(settings, "Reload deploy")) == len(buttons(settings, "Enable deploy")) == 1
 
@@ -91,7 +91,7 @@ async def test_a_second_plugin_of_one_name_is_told_by_its_file(app, plugins, lau
 async def test_its_tools_can_be_listed_and_its_jobs_only_switched_off(app, plugins, launch):
     await plugins.add("deploy", DEPLOY + '@plugin.job("0 3 * * *")\ndef tidy(ctx): ...')
     window = await launch()
-    settings = window.main.open_settings("schedules")
+    settings = window.open_settings("schedules")
     await sees(settings, "A job of the plugin deploy")
     assert not buttons(settings, "Edit deploy/tidy") + buttons(settings, "Remove deploy/tidy")
     field(settings, "Enable deploy/tidy").click()

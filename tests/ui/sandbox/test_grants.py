@@ -5,6 +5,8 @@ from pathlib import Path
 
 from longwatch.core.sandbox import Grants
 from longwatch.rpc.methods.inbox import Answer
+from longwatch.ui.sandbox.network_offer import NetworkOffer
+from longwatch.ui.sandbox.status import SandboxStatusButton
 from tests.support import containers
 from tests.support.plugins import Plugins
 from tests.support.waiting import until
@@ -17,13 +19,13 @@ async def test_no_sandbox_and_a_broken_one_are_warned_of_with_their_causes(app, 
     app.configure(f'[sandbox]\nimage = "{containers.IMAGE}"')
     window = await launch()
     await window.click("Sandbox: none")
-    assert "bubblewrap is not installed" in window.main.sandbox.toolTip()
+    assert "bubblewrap is not installed" in window.frame.findChild(SandboxStatusButton).toolTip()
     settings = await window.dialog()
     await sees(settings, "There is no sandbox")
     choose(settings, "Engine", "bubblewrap")
     await window.sees("Sandbox: bubblewrap does not work")
     await sees(settings, "asks for the sandbox bubblewrap, but bubblewrap is not installed")
-    assert "bubblewrap is not installed" in window.main.sandbox.toolTip()
+    assert "bubblewrap is not installed" in window.frame.findChild(SandboxStatusButton).toolTip()
     window.main.actions["app.restart"].trigger()
     await until(lambda: words(window.frame).count("asks for the sandbox bubblewrap") == 2)
 
@@ -38,7 +40,7 @@ async def test_the_network_is_offered_for_an_agent_only_if_it_borrows_our_shell(
         await window.in_front()
         await until(lambda: window.main.options.agent())
         await window.sees(f"Sandbox: bubblewrap, {network} network")
-        assert window.main.network_offer.isHidden() == (network == "with")
+        assert window.frame.findChild(NetworkOffer).isHidden() == (network == "with")
 
 
 async def test_the_network_is_offered_once_and_grants_are_given_and_withdrawn(
@@ -54,7 +56,7 @@ async def test_the_network_is_offered_once_and_grants_are_given_and_withdrawn(
     window = await window_in(app.folder)
     await window.click("Allow network")
     await window.click("Sandbox: bubblewrap, with network")
-    assert window.main.network_offer.isHidden()
+    assert window.frame.findChild(NetworkOffer).isHidden()
 
     settings = await window.dialog()
     await sees(settings, "Network: the internet")

@@ -5,7 +5,6 @@ import json
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
 from longwatch.core.sandbox import Grants
-from longwatch.ui.tray.menu import TrayMenu
 from tests.support.scripted_model import call, hang, say, shell
 from tests.support.waiting import until
 from tests.support.window import buttons, words
@@ -69,7 +68,7 @@ async def test_the_agent_gets_its_package_while_another_run_is_paused_and_resume
     await window.click("Allow once")
     await window.reads("It says that it works.")
     await window.sees("Added: Package: greet.", done)
-    assert {"+ Package: greet", "Accepted."} <= {*boxes(window.main.pages.transcript)}
+    assert {"+ Package: greet", "Accepted."} <= {*boxes(window.main.chat_area.transcript)}
     assert [((ended := await app.wait(run)).result, ended.resumes) for run in (other, slow)] == [
         ("Carried on.", 1)
     ] * 2
@@ -91,7 +90,7 @@ async def test_a_denial_a_failed_build_and_a_cancelled_one_say_why(container, wi
     await window.dialog()
     await window.click("Later", QApplication.activeWindow())
     await window.in_front()
-    chat = window.main.pages.transcript
+    chat = window.main.chat_area.transcript
     await until(lambda: buttons(chat, "Deny") and buttons(chat, "Deny")[0].isEnabled())
     fill(chat, "Note for the model", "Use Python.")
     field(chat, "Note for the model").insert(" Please." * 5000 + " Thanks.")
@@ -139,7 +138,7 @@ async def test_a_restart_that_is_accepted_from_the_tray_outlives_a_killed_runtim
     await model.reached(2)
     asker = await app.send("Asks", mode="all")
     await window.sees("Package: wave", await window.card("Asks · Needs you"))
-    (menu := TrayMenu(window.main)).refresh()
+    (menu := window.main.make_tray_menu()).refresh()
     [entry] = [each for each in menu.actions() if each.text().startswith("Needs you: Restart the container?")]
     entry.trigger()
     menu.deleteLater()

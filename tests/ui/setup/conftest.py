@@ -1,8 +1,8 @@
 import pytest
 
-from longwatch.ui.settings.dialog import SettingsDialog
 from longwatch.ui.shell.state import State
 from tests.support.waiting import until
+from tests.support.window_driver import settings_dialog
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ async def connect(app):
 def open_settings(connect, theme, show):
     async def open_settings(page):
         state = await connect()
-        dialog = show(SettingsDialog(theme, state, None, page))
+        dialog = show(settings_dialog(theme, state, page))
         await until(dialog.isActiveWindow)
         return dialog, state
 

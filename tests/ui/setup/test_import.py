@@ -65,7 +65,7 @@ async def test_a_folders_own_servers_wait_for_trust_and_a_dismissal_is_remembere
     model.script(say("Hello."))
     run = await app.ask("Hello")
     window = await launch()
-    window.main.open_chat(run.chat)
+    window.main.navigator.open_chat(run.chat)
     await window.sees("This folder has 2 MCP servers: first, second")
     await window.click("Review this folder's MCP servers")
     dialog = await window.dialog()

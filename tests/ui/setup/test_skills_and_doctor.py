@@ -26,7 +26,7 @@ async def test_the_doctor_page_fixes_what_it_finds(app, open_settings):
 
 async def test_the_role_chip_comes_with_the_first_role_and_chooses_it(app, model, launch):
     driver = await launch()
-    choices, state = driver.main.choices, driver.main.state
+    choices, state = driver.main.composer.choices, driver.main.state
     assert "No role" not in words(choices)
     write(app.paths.config, {"roles/reviewer.md": REVIEWER})
     await app.call(Reload(scope="skills"))

@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QVBoxLayout, QWidget
 
 from longwatch.ui.settings.welcome import Welcome
+from longwatch.ui.shell.navigator import Navigator
 from tests.support.scripted_model import say
 from tests.support.waiting import until
 from tests.support.window import buttons, words
@@ -26,7 +27,7 @@ def welcome(app, connect, theme, show):
         layout.addWidget(composer)
         show(window).resize(500, 440)
         await until(composer.hasFocus)
-        layout.insertWidget(0, Welcome(theme, state))
+        layout.insertWidget(0, Welcome(theme, state, Navigator()))
         return window, state
 
     return welcome

@@ -95,7 +95,7 @@ async def test_a_loop_and_a_summary_show_their_course_and_offer_only_what_fits(m
     window.type("loop fix it")
     assert offered(window) == ["/loop TEXT [--until GOAL] [--iterations N]"]
     window.send(" --until the tests pass ")
-    page = await until(lambda: window.main.pages.transcript)
+    page = await until(lambda: window.main.chat_area.transcript)
     await until(lambda: "Finished. The goal is met." in said(page))
     assert "Iteration 1 did not meet the goal. Two tests fail." in said(page)
     assert "Longwatch told the model: Iteration 2 of 10" in said(page)
@@ -122,10 +122,9 @@ async def test_a_budget_a_slot_and_a_repetition_each_say_what_the_run_waits_for(
     options = ChatOptions(folder=str(warm.folder))
     run = (await warm.call(StartRun(text="look", options=options, budget=Budget(tokens=1)))).run
     await until(lambda: run.chat in window.main.state.chats)
-    window.main.open_chat(run.chat)
-    page, wanted = window.main.pages.transcript, []
-    page.limits_wanted.disconnect()
-    page.limits_wanted.connect(wanted.append)
+    window.main.navigator.open_chat(run.chat)
+    page, wanted = window.main.chat_area.transcript, []
+    window.main.navigator.edit_limits = wanted.append
     await window.click("Raise budget…", page)
     assert (wanted, buttons(page, "Resume")) == ([run.id], [])
     await warm.call(UpdateRun(run=run.id, budget=Budget()))
@@ -143,6 +142,6 @@ async def test_a_budget_a_slot_and_a_repetition_each_say_what_the_run_waits_for(
     page.show_event(1)
     await until(lambda: page.scroller.sight[0] == 0)
 
-    window.main.new_chat()
+    window.main.navigator.new_chat(None)
     window.send("/task second")
     await until(lambda: "Waiting for a free slot" in said(window.frame))

@@ -10,7 +10,7 @@ from tests.ui.transcript.test_view import said
 async def test_unfinished_replies_a_lock_and_a_missing_folder_are_each_told(window, warm, model):  # noqa: F811
     model.script(run_out("The first"), say(""), stop_with("content_filter", "Then"), say(""))
     run = await warm.ask("Explain it")
-    window.main.open_chat(run.chat)
+    window.main.navigator.open_chat(run.chat)
     await until(lambda: "was asked 4 times" in said(window.frame))
 
     model.script(together(hang("Looking."), call("find", pattern="*")), say("Done."))

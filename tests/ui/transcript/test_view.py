@@ -12,10 +12,13 @@ from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.runs import StopRun, SuspendRun
 from longwatch.rpc.methods.runtime import StopRuntime
 from longwatch.rpc.reconnecting_link import Link, LinkState
+from longwatch.ui.changes.summary_row import ChangesSummaryView
+from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.transcript.prompt_cards import ApprovalCard, QuestionCard
+from longwatch.ui.transcript.rows import ChangesRow
 from longwatch.ui.transcript.text_view import TextView
 from longwatch.ui.transcript.tool_card import ToolCard
-from longwatch.ui.transcript.view import Transcript
+from longwatch.ui.transcript.view import RowCard, Transcript
 from longwatch.ui.transcript.viewers import OutputDialog
 from tests.support.scripted_model import call, drop, fail, hang, say, shell, together
 from tests.support.waiting import until
@@ -33,11 +36,17 @@ async def link(app):
 
 
 @pytest.fixture
-async def open_chat(theme, link, show):
+def navigator():
+    return Navigator()
+
+
+@pytest.fixture
+async def open_chat(theme, link, show, navigator):
     errors, opened = [], []
 
     def open_chat(chat, position=None):
-        transcript = Transcript(theme, link, chat, position)
+        cards = [RowCard(ChangesSummaryView, lambda row: isinstance(row, ChangesRow))]
+        transcript = Transcript(theme, link, chat, navigator, cards, position)
         transcript.failed.connect(errors.append)
         transcript.resize(700, 500)
         opened.append(transcript)
@@ -276,12 +285,12 @@ async def test_tab_walks_down_the_transcript_and_scrolls_as_it_goes(app, open_ch
         assert transcript.rect().contains(focused.mapTo(transcript, focused.rect().center()))
 
 
-async def test_a_turn_that_did_not_finish_says_why_and_offers_the_way_on(app, model, open_chat):
+async def test_a_turn_that_did_not_finish_says_why_and_offers_the_way_on(app, model, open_chat, navigator):
     model.script(drop("Void"), fail(401, "Bad key"), hang("One"), hang("Two"), say("Three"))
     run = await app.send("go")
     transcript = open_chat(run.chat)
     wanted = []
-    transcript.settings_wanted.connect(lambda: wanted.append(True))
+    navigator.open_model_settings.handle(lambda: wanted.append(True))
     await press(transcript, "Open Settings")
     assert wanted
     assert (await app.events(run, RunMoved))[-1].detail in said(transcript)

@@ -1,1 +1,25 @@
-"""Files on their way into a message, and the chips that stand for them."""
+"""Attaching files to a message, and the chips that show them."""
+
+from typing import TYPE_CHECKING
+
+from longwatch.ui.shell.actions import WindowAction
+from longwatch.ui.shell.window import Shell
+
+if TYPE_CHECKING:
+    from longwatch.ui.attachments.draft_files import DraftFiles
+    from longwatch.ui.attachments.drop_paste_pick import FileInput
+
+
+def register(shell: Shell, drafts: "DraftFiles") -> "FileInput":
+    from longwatch.ui.attachments.chip_strip import AttachmentStrip
+    from longwatch.ui.attachments.drop_paste_pick import FileInput
+
+    intake = FileInput(shell.frame, shell.state.link, shell.tabs, shell.options, drafts)
+    strip = AttachmentStrip(shell.frame, shell.state, shell.tabs, drafts)
+    shell.actions.add(
+        WindowAction("composer.attach", 20, "Attach files…", intake.pick_files, ("Ctrl+Shift+O",)),
+        WindowAction("composer.attach_folder", 30, "Attach a folder…", intake.pick_folder),
+    )
+    shell.frame.composer.add_files(strip, shell.actions.button("composer.attach", "paperclip"))
+    shell.options.changed.connect(strip.check_model)
+    return intake

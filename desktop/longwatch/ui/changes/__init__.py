@@ -1,1 +1,33 @@
-"""Reviewing and undoing what runs changed, and settling a worktree."""
+"""Reviewing and undoing what runs changed, and merging or discarding a worktree."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from longwatch.ui.shell.actions import WindowAction
+from longwatch.ui.shell.window import Shell
+
+if TYPE_CHECKING:
+    from longwatch.ui.transcript.chat_area import Pages
+
+
+def register(shell: Shell, chat_area: "Pages") -> None:
+    from longwatch.ui.changes.launcher import Reviews
+    from longwatch.ui.changes.summary_row import ChangesSummaryView
+    from longwatch.ui.changes.worktree_card import WorktreeCard
+    from longwatch.ui.transcript.rows import ChangesRow, PromptRow
+
+    def is_worktree_offer(row: object) -> bool:
+        return isinstance(row, PromptRow) and row.prompt.about_worktree and row.prompt.state == "open"
+
+    reviews, has_chat = Reviews(shell.frame, shell.state, chat_area), shell.tabs.has_chat
+    review, redo = partial(reviews.open_for_chat, "review"), partial(reviews.open_for_chat, "redo")
+    shell.navigator.open_changes.handle(reviews.open)
+    shell.actions.add(
+        WindowAction("chat.changes", 40, "Review changes", review, ("Ctrl+Shift+D",), has_chat),
+        WindowAction("chat.undo", 50, "Undo the last run’s changes…", reviews.undo_last, (), has_chat),
+        WindowAction("chat.redo", 60, "Redo undone changes…", redo, (), has_chat),
+    )
+    shell.add_widget("header", button := shell.actions.button("chat.changes", "file-diff"))
+    shell.actions["chat.changes"].enabledChanged.connect(button.setVisible)
+    chat_area.add_card(ChangesSummaryView, lambda row: isinstance(row, ChangesRow))
+    chat_area.add_card(WorktreeCard, is_worktree_offer)

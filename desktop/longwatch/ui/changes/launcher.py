@@ -22,7 +22,6 @@ class Reviews(QObject):
         self._frame, self._state, self._pages = frame, state, pages
         self._tasks = Tasks(self, frame.composer.show_error)
         self._views: dict[Scope, ChangesView] = {}
-        pages.changes_wanted.connect(self.open)
 
     def open(self, verb: Literal["review", "undo", "redo"], scope: Scope) -> None:
         from longwatch.ui.changes.undo_dialog import confirm_undo_or_redo

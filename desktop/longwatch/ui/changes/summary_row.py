@@ -15,6 +15,7 @@ from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
+from longwatch.ui.shell.navigator import ChangesVerb
 from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
 from longwatch.ui.transcript.rows import ChangesRow
 
@@ -41,9 +42,10 @@ class ChangesSummaryView(RowView[ChangesRow]):
         super().__init__(parent, scene, row)
         self._scope = Scope(chat=scene.conversation.chat, run=row.run)
         self._totals = ChangeTotals(f"{wording.count(row.files, 'file')} changed")
+        texts: dict[ChangesVerb, str] = {"review": "Review", "undo": "Undo…", "redo": "Redo…"}
         self._buttons = {
-            verb: button(text, partial(scene.changes_wanted.emit, verb, self._scope), "quiet")
-            for verb, text in (("review", "Review"), ("undo", "Undo…"), ("redo", "Redo…"))
+            verb: button(text, partial(scene.navigator.open_changes, verb, self._scope), "quiet")
+            for verb, text in texts.items()
         }
         for verb, each in self._buttons.items():
             each.setObjectName("link")

@@ -48,7 +48,9 @@ class WorktreeCard(PromptCard):
     def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
         super().__init__(parent, scene, row)
         self._activity = Activity(scene.theme)
-        review = partial(scene.changes_wanted.emit, "review", Scope(chat=row.prompt.chat, paths=IN_WORKTREE))
+        review = partial(
+            scene.navigator.open_changes, "review", Scope(chat=row.prompt.chat, paths=IN_WORKTREE)
+        )
         buttons = [
             *answer_buttons(row.prompt, self._start_answering),
             button("Review changes", review, "quiet"),

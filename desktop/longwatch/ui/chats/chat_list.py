@@ -31,6 +31,7 @@ from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.actions import Actions
+from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.run_marks import chat_marks
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tabs import Tabs
@@ -122,19 +123,22 @@ class KeysHint(QObject):
 
 
 class ChatList(QWidget):
-    opened = Signal(str)
-    pointed_out = Signal(int, str)
-    """The number of a message in the chat that was just opened, and the text that was found in it."""
     exported = Signal(str)
     """What to tell of it."""
     left = Signal()
     """Esc was pressed here."""
 
     def __init__(
-        self, theme: Theme, state: State, tabs: Tabs, actions: Actions, show_error: Callable[[str], None]
+        self,
+        theme: Theme,
+        state: State,
+        tabs: Tabs,
+        actions: Actions,
+        navigator: Navigator,
+        show_error: Callable[[str], None],
     ) -> None:
         super().__init__()
-        self._theme, self._state, self._tabs = theme, state, tabs
+        self._theme, self._state, self._tabs, self._navigator = theme, state, tabs, navigator
         self._tasks = Tasks(self, show_error)
         self._searching: asyncio.Task[object] | None = None
         self._found: tuple[Found, ...] | None = None
@@ -170,9 +174,9 @@ class ChatList(QWidget):
             export(self.window(), self._tasks, self._state.link, known, ending, self.exported.emit)
 
     def open(self, row: ChatListRow) -> None:
-        self.opened.emit(row.chat)
+        self._navigator.open_chat(row.chat)
         if row.snippet:
-            self.pointed_out.emit(row.snippet.number, row.snippet.match)
+            self._navigator.show_match(row.snippet.number, row.snippet.match)
 
     def refresh(self) -> None:
         if self._found is None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Final
 
-from PySide6.QtCore import QPoint, QRect, QRectF, Qt, Signal
+from PySide6.QtCore import QPoint, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QGuiApplication, QPainter, QPaintEvent, QPen, QResizeEvent
 from PySide6.QtWidgets import QAbstractButton, QMenu, QSizePolicy, QWidget
 
@@ -19,6 +19,7 @@ from longwatch.ui.kit.controls import label, literal, row, tooltip
 from longwatch.ui.kit.icons import paint_icon
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tab_options import Options
 
@@ -154,22 +155,23 @@ def share_room(room: int, chips: Sequence[OptionChip], meter: ContextMeter) -> N
 
 
 class OptionChips(QWidget):
-    changed = Signal()
-    models_wanted = Signal()
-    plugins_wanted = Signal()
-
     def __init__(
-        self, theme: Theme, state: State, options: Options, show_error: Callable[[str], None]
+        self,
+        theme: Theme,
+        state: State,
+        options: Options,
+        navigator: Navigator,
+        show_error: Callable[[str], None],
     ) -> None:
         super().__init__()
-        self._theme, self._state, self._options = theme, state, options
+        self._theme, self._state, self._options, self._navigator = theme, state, options, navigator
         self._tasks = Tasks(self, show_error)
         self._folder = OptionChip(theme, "Folder", "folder", self.offer_folders)
         self._role = OptionChip(theme, "Role", "user-round", self._offer_roles)
         self._model = OptionChip(theme, "Model", "cpu", self.offer_models)
         self._mode = OptionChip(theme, "Permission mode", "shield", self.offer_modes)
         self._effort = OptionChip(theme, "Reasoning effort", "gauge", self._offer_efforts)
-        self._type = OptionChip(theme, "Type of chat", "puzzle", self.plugins_wanted.emit)
+        self._type = OptionChip(theme, "Type of chat", "puzzle", lambda: navigator.open_settings("plugins"))
         self._meter = ContextMeter(theme)
         self._chips = (self._folder, self._type, self._role, self._model, self._mode, self._effort)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -236,7 +238,7 @@ class OptionChips(QWidget):
     def offer_models(self) -> None:
         models = ModelPicker(self._theme, self._state, self._options.shown().model, self)
         models.chosen.connect(lambda model: self._choose(ChatOptions(model=model)))
-        models.manage_wanted.connect(self.models_wanted)
+        models.manage_wanted.connect(lambda: self._navigator.open_settings("models"))
         self._model.open_above(models)
 
     def offer_modes(self) -> None:
@@ -313,7 +315,7 @@ class OptionChips(QWidget):
         if chat := self._options.chat:
             self._tasks.start(self._state.link.call(UpdateChat(chat=chat.id, options=choice)))
         self.refresh()
-        self.changed.emit()
+        self._options.changed.emit()
 
 
 def _add(menu: QMenu, text: str, current: bool, choose: Callable[[], None]) -> None:

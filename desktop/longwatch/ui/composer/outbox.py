@@ -2,6 +2,7 @@
 
 import asyncio
 import uuid
+from typing import Final
 
 from PySide6.QtCore import QObject, Signal
 
@@ -22,6 +23,8 @@ from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tab_options import Options
 from longwatch.ui.shell.tabs import Tabs
 from longwatch.ui.shell.window_memory import Outgoing, Tab
+
+_LAST_SEND_SECONDS: Final = 5.0
 
 
 class Outbox(QObject):
@@ -47,14 +50,9 @@ class Outbox(QObject):
         tabs.changed.connect(composer.show_tab)
         for signal in (tabs.changed, state.runs_changed, state.plugins_changed, options.models.changed):
             signal.connect(self._show_turn)
-        for signal in (state.link_changed, state.settings_changed, state.plugins_changed):
-            signal.connect(self.drop_stale_refusals)
+        for signal in (state.link_changed, state.settings_changed, state.plugins_changed, options.changed):
+            signal.connect(self._drop_stale_refusals)
         self._send(Delivery.STEER)  # What was sent before the window was complete.
-
-    @property
-    def turn(self) -> Run | None:
-        """The run of the chat in front that has not ended, of whatever kind."""
-        return self._state.turn_of(self._tabs.current.chat)
 
     def stop(self) -> None:
         self._control(StopRun)
@@ -65,7 +63,7 @@ class Outbox(QObject):
     def resume(self) -> None:
         self._control(ResumeRun)
 
-    def drop_stale_refusals(self) -> None:
+    def _drop_stale_refusals(self) -> None:
         if self._blocked and not self._is_blocked():
             for tab, refusal in self._blocked.items():
                 if tab.error == refusal:
@@ -73,10 +71,10 @@ class Outbox(QObject):
             self._blocked.clear()
             self._composer.refresh()
 
-    async def settle(self, seconds: float) -> None:
+    async def finish_sending(self) -> None:
         """Give messages that are on their way the time to arrive."""
         if self._sending:
-            await asyncio.wait(self._sending.values(), timeout=seconds)
+            await asyncio.wait(self._sending.values(), timeout=_LAST_SEND_SECONDS)
 
     def _is_blocked(self) -> bool:
         absent = bool((answerer := self._options.answerer()) and answerer.absence)
@@ -96,7 +94,7 @@ class Outbox(QObject):
         return True
 
     def _situation(self) -> ComposerState:
-        turn, answerer = self.turn, self._options.answerer()
+        turn, answerer = self._options.turn, self._options.answerer()
         if turn:
             steering = self._takes_steering(self._tabs.current)
             return ComposerState(f"{_hint(turn, steering=steering)}, or type / for commands", True, steering)
@@ -108,11 +106,11 @@ class Outbox(QObject):
         return ComposerState(answerer.standing if answerer.absence else usual)
 
     def _control(self, request: type[StopRun | SuspendRun | ResumeRun]) -> None:
-        if turn := self.turn:
+        if turn := self._options.turn:
             self._tasks.start(self._state.link.call(request(run=turn.id)))
 
     def _show_turn(self) -> None:
-        turn = self.turn
+        turn = self._options.turn
         self._composer.show_situation(self._situation())
         messages = turn.queued if turn else ()
         if messages and not self._waiting:

@@ -1,1 +1,30 @@
-"""Workers, their crews and workflows, as the window shows them."""
+"""Workers, crews and workflows in the window."""
+
+from typing import TYPE_CHECKING
+
+from longwatch.ui.shell.actions import WindowAction
+from longwatch.ui.shell.window import Shell
+
+if TYPE_CHECKING:
+    from longwatch.ui.transcript.chat_area import Pages
+
+
+def register(shell: Shell, chat_area: "Pages") -> None:
+    from longwatch.ui.crews.strip_manager import CrewStrips
+    from longwatch.ui.crews.transcript_parts import SenderLine
+    from longwatch.ui.crews.worker_bar import WorkerBar
+    from longwatch.ui.transcript.rows import SenderRow
+
+    def open_parent() -> None:
+        if worker := shell.options.worker:
+            shell.navigator.open_chat(worker.parent)
+
+    strips = CrewStrips(shell.frame, shell.state, shell.tabs, shell.navigator)
+    shell.navigator.open_run.handle(lambda run: None if run.terminal else strips.open(run))
+    shell.actions.add(
+        WindowAction(
+            "chat.parent", 110, "Go to the worker’s parent", open_parent, (), lambda: shell.options.worker
+        )
+    )
+    shell.add_widget("banner", WorkerBar(shell.theme, shell.state, shell.tabs, open_parent))
+    chat_area.add_card(SenderLine, lambda row: isinstance(row, SenderRow))

@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import partial
 from typing import Final, Self
 
-from PySide6.QtCore import QEvent, QObject, QRect, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QObject, QRect, QSize, Qt, QTimer
 from PySide6.QtGui import QFontMetrics, QPainter
 from PySide6.QtWidgets import QFrame, QWidget
 
@@ -37,6 +37,7 @@ from longwatch.ui.kit.painted_list import (
     paint_text,
 )
 from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.run_marks import NEEDS_YOU, Mark, mark_of
 from longwatch.ui.transcript.text_layout import bold_font
 
@@ -106,11 +107,16 @@ class StripTab(StrEnum):
 class CrewStrip(QFrame):
     """Shows one crew. It starts unfolded for a workflow."""
 
-    chat_wanted = Signal(str)
-    retry_wanted = Signal(str, str)
-    """Carries the run's id and the step's name."""
-
-    def __init__(self, window: QWidget, theme: Theme, crew: Crew, now: Callable[[], float]) -> None:
+    def __init__(
+        self,
+        window: QWidget,
+        theme: Theme,
+        crew: Crew,
+        now: Callable[[], float],
+        navigator: Navigator,
+        retry: Callable[[str, str], None],
+    ) -> None:
+        """`retry` is called with the run and the step."""
         super().__init__()
         self.setObjectName("timeline")
         self._window, self._theme, self.crew, self._now = window, theme, crew, now
@@ -131,10 +137,10 @@ class CrewStrip(QFrame):
         self._tick = QTimer(self, singleShot=True, interval=_TICK_MS)
         self._lay_out()
         self._tick.timeout.connect(self._draw)
-        self._list.chosen.connect(lambda index: self.chat_wanted.emit(self._rows[index].chat))
+        self._list.chosen.connect(lambda index: navigator.open_chat(self._rows[index].chat))
         if self._graph:
-            self._graph.opened.connect(self.chat_wanted)
-            self._graph.retry_wanted.connect(lambda step: self.retry_wanted.emit(self.crew.lead.id, step))
+            self._graph.opened.connect(lambda chat: navigator.open_chat(chat))
+            self._graph.retry_wanted.connect(lambda step: retry(self.crew.lead.id, step))
         window.installEventFilter(self)
 
     def show_crew(self, crew: Crew) -> None:

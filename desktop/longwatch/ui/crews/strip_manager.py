@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject
 
 from longwatch.core.crews import Letter
 from longwatch.core.runs import Run
@@ -11,6 +11,7 @@ from longwatch.ui.crews.tracker import CrewTracker
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.runs.timeline_manager import latest_run
 from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tabs import Tabs
 
@@ -19,11 +20,9 @@ if TYPE_CHECKING:
 
 
 class CrewStrips(QObject):
-    chat_wanted = Signal(str)
-
-    def __init__(self, frame: Frame, state: State, tabs: Tabs) -> None:
+    def __init__(self, frame: Frame, state: State, tabs: Tabs, navigator: Navigator) -> None:
         super().__init__(frame)
-        self._frame, self._state, self._tabs = frame, state, tabs
+        self._frame, self._state, self._tabs, self._navigator = frame, state, tabs, navigator
         self._tasks = Tasks(self, frame.composer.show_error)
         self._searches = Tasks(self, lambda _: None)
         self._trackers: dict[str, CrewTracker] = {}
@@ -104,10 +103,10 @@ class CrewStrips(QObject):
             if current not in self._strips:
                 from longwatch.ui.crews.strip import CrewStrip
 
-                strip = CrewStrip(self._frame, self._frame.theme, crew, self._state.link.now)
+                strip = CrewStrip(
+                    self._frame, self._frame.theme, crew, self._state.link.now, self._navigator, self._retry
+                )
                 self._strips[current] = strip
-                strip.chat_wanted.connect(self.chat_wanted)
-                strip.retry_wanted.connect(self._retry_step)
                 self._frame.banner.fill(strip)
             self._strips[current].show()
             self._strips[current].show_crew(crew)

@@ -34,7 +34,7 @@ class SenderLine(RowView[SenderRow]):
         sender, name = row.sender, one_line(row.sender.name, 40)
         words = sender.but(name=name).title
         # Qt has no setting for the gap after an icon.
-        line = button(f" {words}", lambda: scene.chat_wanted.emit(sender.chat), "quiet")
+        line = button(f" {words}", lambda: scene.navigator.open_chat(sender.chat), "quiet")
         line.setObjectName("sender")
         line.setAccessibleName(words)
         line.setToolTip(tooltip(f"Open the chat of {name}"))
@@ -106,7 +106,7 @@ class _WorkerFooter(ToolCardFooter):
 
     def _open_worker(self) -> None:
         if worker := self._find_worker():
-            self.scene.chat_wanted.emit(worker.chat)
+            self.scene.navigator.open_chat(worker.chat)
 
 
 class _MessageFooter(ToolCardFooter):

@@ -1,0 +1,1 @@
+"""Reusable widgets, the theme and helpers for Qt. Nothing here imports the shell or a feature."""

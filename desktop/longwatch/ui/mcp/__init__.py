@@ -1,1 +1,43 @@
-"""The MCP servers page of Settings, and all that it leads to."""
+"""MCP servers in the window: their Settings pages, importing them, and their status."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Final
+
+from longwatch.ui.shell.actions import WindowAction
+from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
+
+if TYPE_CHECKING:
+    from longwatch.ui.kit.pages import Page
+    from longwatch.ui.settings.dialog import SettingsDialog
+
+
+def _make_page(context: PageContext) -> "Page":
+    from longwatch.ui.mcp.page import ServersPage
+
+    page = ServersPage(context.theme, context.state)
+    page.wrote.connect(context.write_in_composer)
+    return page
+
+
+SETTINGS_PAGE: Final = SettingsPage("mcp", 60, "MCP servers", "plug", _make_page)
+
+
+def register(shell: Shell, open_settings: Callable[[str], "SettingsDialog"]) -> None:
+    from longwatch.ui.mcp.folder_trust_banner import FolderOffer
+    from longwatch.ui.mcp.status_button import ServersStatusButton
+
+    def import_servers(folder: str | None = None) -> None:
+        from longwatch.ui.mcp.import_page import ImportPage
+
+        dialog = open_settings("mcp")
+        dialog.go_on_to(page := ImportPage(shell.theme, shell.state, folder))
+        if folder:
+            page.left.connect(dialog.accept)
+
+    shell.add_settings_page(SETTINGS_PAGE)
+    shell.add_settings_action("app.servers", 40, "MCP servers", "mcp")
+    shell.actions.add(WindowAction("app.import", 50, "Import MCP servers…", import_servers))
+    shell.navigator.import_servers.handle(import_servers)
+    shell.add_widget("status", ServersStatusButton(shell.state, shell.actions["app.servers"].trigger))
+    shell.add_widget("banner", offer := FolderOffer(shell.frame, shell.state, shell.options, import_servers))
+    shell.on_folder_change(offer.follow_folder)

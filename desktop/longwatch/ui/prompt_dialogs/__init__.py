@@ -1,1 +1,35 @@
-"""Prompts that are answered in a dialog."""
+"""Prompts that are answered in a dialog, and going from one waiting prompt to the next."""
+
+from typing import TYPE_CHECKING
+
+from longwatch.ui.shell.actions import WindowAction
+from longwatch.ui.shell.window import Shell
+
+if TYPE_CHECKING:
+    from longwatch.ui.prompt_dialogs.dialog_queue import DialogQueue
+
+
+def register(shell: Shell) -> "DialogQueue":
+    from longwatch.ui.prompt_dialogs.dialog_queue import DialogQueue
+
+    state, queue = shell.state, DialogQueue(shell.frame, shell.state, shell.tabs)
+    last_reviewed = ""
+
+    def review(prompt: str) -> None:
+        nonlocal last_reviewed
+        last_reviewed = prompt
+        queue.show(prompt)
+
+    def review_next() -> None:
+        prompts = list(state.prompts)
+        following = prompts.index(last_reviewed) + 1 if last_reviewed in prompts else 0
+        shell.navigator.review_prompt(prompts[following % len(prompts)])
+
+    shell.navigator.open_prompt_dialog.handle(queue.show)
+    shell.navigator.review_prompt.handle(review)
+    shell.actions.add(
+        WindowAction(
+            "run.review", 30, "Review what needs you", review_next, ("Ctrl+J",), lambda: state.prompts
+        )
+    )
+    return queue

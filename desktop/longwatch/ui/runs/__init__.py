@@ -1,1 +1,83 @@
-"""The Runs panel, on the right."""
+"""The Runs panel on the right, a run's timeline, and the actions that control runs."""
+
+from typing import TYPE_CHECKING, Final
+
+from longwatch.core.runs import Run, Status
+from longwatch.ui.shell.actions import WindowAction
+from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
+
+if TYPE_CHECKING:
+    from longwatch.ui.composer.outbox import Outbox
+    from longwatch.ui.kit.pages import Page
+    from longwatch.ui.runs.panel import RunsPanel
+
+
+def _make_page(context: PageContext) -> "Page":
+    from longwatch.ui.runs.settings_page import RunsPage
+
+    return RunsPage(context.theme, context.state)
+
+
+SETTINGS_PAGE: Final = SettingsPage("runs", 90, "Runs", "activity", _make_page)
+
+
+def register(shell: Shell, outbox: "Outbox") -> "RunsPanel":
+    from longwatch.ui.runs.panel import RunsPanel
+    from longwatch.ui.runs.timeline_manager import Timelines
+
+    frame, timelines = shell.frame, Timelines(shell.frame, shell.state, shell.tabs)
+
+    def start_filter() -> None:
+        frame.reveal(frame.runs)
+        panel.start_filter()
+
+    def open_timeline(run: Run) -> None:
+        if not (run.terminal or run.workflow):  # A workflow's graph is its timeline.
+            timelines.open(run)
+
+    shell.add_settings_page(SETTINGS_PAGE)
+    _add_run_controls(shell, outbox)
+    # Before the panel is made, since it has buttons for actions.
+    shell.actions.add(
+        WindowAction(
+            "run.timeline", 100, "Show or hide timeline", timelines.toggle, ("Ctrl+I",), shell.tabs.has_chat
+        ),
+        WindowAction("view.filter", 30, "Filter runs", start_filter, ("Ctrl+Shift+F",)),
+    )
+    panel: RunsPanel = RunsPanel(
+        shell.theme, shell.state, frame.memory, shell.actions, shell.navigator, shell.show_error
+    )
+    panel.left.connect(frame.composer.editor.setFocus)
+    timelines.step_chosen.connect(lambda event: shell.navigator.show_event(event))
+    shell.navigator.open_run.handle(open_timeline)
+    shell.add_widget("right", panel)
+    return panel
+
+
+def _add_run_controls(shell: Shell, outbox: "Outbox") -> None:
+    """Add Stop, Suspend and Resume for the current chat's run, and Quit, which asks about live runs."""
+    options = shell.options
+
+    def is_live() -> bool:
+        return bool((turn := options.turn) and turn.live)
+
+    def can_suspend() -> bool:
+        return bool((turn := options.turn) and turn.live and not turn.routine)
+
+    def can_resume() -> bool:
+        return bool((turn := options.turn) and turn.status is Status.SUSPENDED)
+
+    async def finish_and_quit() -> None:
+        from longwatch.ui.shell.quit_dialog import quit_longwatch
+
+        await outbox.finish_sending()
+        await quit_longwatch(shell.frame, shell.state)
+
+    shell.actions.add(
+        WindowAction("run.stop", 40, "Stop run", outbox.stop, ("Esc",), is_live),
+        WindowAction("run.suspend", 50, "Suspend run", outbox.suspend, ("Ctrl+Shift+S",), can_suspend),
+        WindowAction("run.resume", 60, "Resume run", outbox.resume, ("Ctrl+Shift+R",), can_resume),
+        WindowAction(
+            "app.quit", 160, "Quit", lambda: shell.tasks.start_afresh("quit", finish_and_quit()), ("Ctrl+Q",)
+        ),
+    )

@@ -38,6 +38,7 @@ from longwatch.ui.runs.cards import CardSections, SectionItem
 from longwatch.ui.sandbox.restart_cards import SandboxWork
 from longwatch.ui.shell.actions import Actions
 from longwatch.ui.shell.frame import HEADER_HEIGHT, Place
+from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.window_memory import Memory
 
@@ -58,20 +59,21 @@ _NOTHING_RUNS: Final = (
 
 
 class RunsPanel(QWidget):
-    opened = Signal(object)
-    chat_wanted = Signal(str)
-    review_wanted = Signal(str)
-    limits_wanted = Signal(str)
-    changes_wanted = Signal(str, object)
-    terminal_again_wanted = Signal(object)
     left = Signal()
     """Esc was pressed here."""
 
     def __init__(
-        self, theme: Theme, state: State, memory: Memory, actions: Actions, show_error: Callable[[str], None]
+        self,
+        theme: Theme,
+        state: State,
+        memory: Memory,
+        actions: Actions,
+        navigator: Navigator,
+        show_error: Callable[[str], None],
     ) -> None:
         super().__init__()
         self._theme, self._state, self._show_error = theme, state, show_error
+        self._navigator = navigator
         self._tasks = Tasks(self, show_error)
         self._totals_refetch = Refetch(self._tasks, self._fetch_totals)
         self._sandbox_work = SandboxWork(state, memory)
@@ -195,20 +197,20 @@ class RunsPanel(QWidget):
                 content.work,
             )
         elif action is CardAction.REVIEW or content.run is None:
-            self.review_wanted.emit(content.prompt)
+            self._navigator.review_prompt(content.prompt)
         elif action is CardAction.OPEN:
-            self.opened.emit(content.run)
+            self._navigator.open_run(content.run)
         elif action is CardAction.STEER:
-            self.chat_wanted.emit(content.run.chat)
+            self._navigator.open_chat(content.run.chat)
         elif action is CardAction.AGAIN and content.run.terminal:
-            self.terminal_again_wanted.emit(content.run)
+            self._navigator.rerun_terminal(content.run)
         elif action is CardAction.CHANGES:
-            self.changes_wanted.emit("review", Scope(chat=content.run.chat, run=content.run.id))
+            self._navigator.open_changes("review", Scope(chat=content.run.chat, run=content.run.id))
         elif action is CardAction.AGAIN:
-            self.opened.emit(content.run)  # What it asks then opens by itself.
+            self._navigator.open_run(content.run)  # What it asks then opens by itself.
             self._tasks.start(self._state.link.call(RunAgain(run=content.run.id)))
         elif action in (CardAction.LIMITS, CardAction.RAISE):
-            self.limits_wanted.emit(content.run.id)
+            self._navigator.edit_limits(content.run.id)
         else:
             self._tasks.start(self._state.link.call(_REQUESTS[action](run=content.run.id)))
 

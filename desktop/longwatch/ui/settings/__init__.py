@@ -1,0 +1,45 @@
+"""The Settings dialog, its General page, and the welcome page of the first launch."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Final
+
+from longwatch.ui.kit.dialogs import answer
+from longwatch.ui.shell.actions import WindowAction
+from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
+
+if TYPE_CHECKING:
+    from longwatch.ui.kit.pages import Page
+    from longwatch.ui.settings.dialog import SettingsDialog
+
+
+def _make_page(context: PageContext) -> "Page":
+    from longwatch.ui.settings.general_page import GeneralPage
+
+    return GeneralPage(context.theme, context.state)
+
+
+SETTINGS_PAGE: Final = SettingsPage("general", 10, "General", "settings", _make_page)
+
+
+def register(shell: Shell) -> Callable[[str], "SettingsDialog"]:
+    """Return the function that opens Settings at a page, for a feature that goes on to a further page."""
+
+    def open_settings(page: str) -> "SettingsDialog":
+        from longwatch.ui.settings.dialog import SettingsDialog
+
+        dialog = SettingsDialog(
+            shell.theme, shell.state, shell.frame, shell.settings_pages, page, shell.options.folder
+        )
+        dialog.wrote.connect(shell.frame.composer.editor.add)
+        shell.tasks.start(answer(dialog))
+        return dialog
+
+    shell.add_settings_page(SETTINGS_PAGE)
+    shell.actions.add(
+        WindowAction("app.settings", 140, "Settings", lambda: open_settings("general"), ("Ctrl+,",))
+    )
+    shell.navigator.open_settings.handle(open_settings)
+    shell.navigator.open_model_settings.handle(
+        lambda: open_settings("agents" if shell.options.agent() else "models")
+    )
+    return open_settings

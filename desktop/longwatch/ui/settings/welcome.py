@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Final
 
-from PySide6.QtCore import Signal
 from PySide6.QtGui import QResizeEvent
 
 from longwatch.core.config import FoundProvider, Provider
@@ -24,6 +23,7 @@ from longwatch.ui.models.providers import Providers
 from longwatch.ui.outside_agents.cards import AgentCards
 from longwatch.ui.outside_agents.form import AgentForm, installed_presets
 from longwatch.ui.settings.problem_card import Problem
+from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.state import State
 
 _TALLEST: Final = 590
@@ -33,14 +33,12 @@ _AGENTS: Final = "Claude Code, opencode, Gemini CLI, Codex or any ACP agent."
 class Welcome(Trail):
     """Setting the default model is the last step of every way through, since the window then drops this."""
 
-    import_wanted = Signal()
-
-    def __init__(self, theme: Theme, state: State) -> None:
+    def __init__(self, theme: Theme, state: State, navigator: Navigator) -> None:
         super().__init__(ways := Ways(theme, state, "Welcome to Longwatch"), state.form_drafts)
         servers = Card(
             theme, "plug", "Bring your MCP servers", "From Claude, Cursor, VS Code and other apps."
         )
-        servers.offer(button("Import…", self.import_wanted.emit))
+        servers.offer(button("Import…", lambda: navigator.import_servers(None)))
         ways.body.insertWidget(ways.body.count() - 1, servers)
         self.setMinimumHeight(1)  # Or the margins that centre the page would keep the window from shrinking.
 

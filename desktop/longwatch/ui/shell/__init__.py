@@ -1,0 +1,1 @@
+"""The window without its features: the frame, tabs, state, actions and navigator."""

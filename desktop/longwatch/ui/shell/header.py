@@ -1,5 +1,6 @@
 """The strip above the chat: its tabs, the menu, and the buttons that fold the side panels."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Final
 
@@ -23,9 +24,11 @@ _WIDEST_TAB: Final = 64 * GRID
 
 
 class Header(QWidget):
-    def __init__(self, frame: Frame, state: State, tabs: Tabs, actions: Actions) -> None:
+    def __init__(
+        self, frame: Frame, state: State, tabs: Tabs, actions: Actions, buttons: Sequence[QWidget]
+    ) -> None:
         super().__init__()
-        self._frame, self._state, self._menu = frame, state, actions.menu()
+        self._frame, self._state, self._menu = frame, state, actions.make_main_menu()
         self.strip = TabStrip(frame.theme, state, tabs)
         self._runs = actions.button("view.runs", "panel-right")
         self._more = icon_button(icon(frame.theme, "menu"), "Menu", self.open_menu)
@@ -35,10 +38,8 @@ class Header(QWidget):
         parts.addWidget(self.strip)
         parts.addWidget(actions.button("chat.new", "plus"))
         parts.addStretch()
-        parts.addWidget(changes := actions.button("chat.changes", "file-diff"))
-        actions["chat.changes"].enabledChanged.connect(changes.setVisible)
-        parts.addWidget(self._more)
-        parts.addWidget(self._runs)
+        for each in (*buttons, self._more, self._runs):
+            parts.addWidget(each)
         state.prompts_changed.connect(self._count_prompts)
         frame.arranged.connect(self._count_prompts)
 

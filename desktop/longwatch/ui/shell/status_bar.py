@@ -1,7 +1,6 @@
 """The foot of the window: the connection, MCP servers, where commands run, plugins, and today's cost."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Final
 
 from PySide6.QtCore import Qt
@@ -10,10 +9,9 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from longwatch.core import wording
 from longwatch.rpc.reconnecting_link import LinkState
-from longwatch.ui.kit.controls import Line, button, label, restyle, row, tooltip
+from longwatch.ui.kit.controls import Line, button, label, row, tooltip
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.mcp.server_model import server_badge
 from longwatch.ui.shell.state import State
 
 _GAP: Final = 4 * GRID
@@ -64,9 +62,6 @@ _LINK: Final = {
     LinkState.CONNECTED: ("Connected", "good"),
     LinkState.DOWN: ("Not connected", "bad"),
 }
-_LOOKS: Final = {"bad": "danger", "attention": "attention", "accent": "quiet"}
-"""For the colour of each standing that is worth a mention, the gravest first."""
-_MOST_TROUBLES: Final = 2
 _LONGEST_HOST: Final = 28
 
 
@@ -76,8 +71,7 @@ class StatusBar(QWidget):
         theme: Theme,
         state: State,
         choose_host: Callable[[], object],
-        open_servers: Callable[[], object],
-        sandbox: QWidget,
+        items: Sequence[QWidget],
     ) -> None:
         super().__init__()
         self._theme, self._state = theme, state
@@ -85,18 +79,16 @@ class StatusBar(QWidget):
         self._link.setToolTip(
             tooltip("The connection to the runtime, which does the work. Click to choose a host.")
         )
-        self._servers = button("", open_servers, "quiet")
-        for each in (self._link, self._servers):
-            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-            each.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
+        self._link.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self._link.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
         self._today = label(look="muted")
         parts = row(self, margins=(GRID, 0, 4 * GRID, 0), spacing=GRID)
-        for part in (self._link, self._servers, sandbox):
+        for part in (self._link, *items):
             parts.addWidget(part)
             parts.addSpacing(GRID)
         parts.addWidget(SegmentStrip(state), 1)
         parts.addWidget(self._today)
-        for signal in (state.link_changed, state.servers_changed, state.usage_changed):
+        for signal in (state.link_changed, state.usage_changed):
             signal.connect(self._refresh)
         self._refresh()
 
@@ -107,22 +99,7 @@ class StatusBar(QWidget):
             text = f" {text.rstrip('…')} to {wording.one_line(host.target, _LONGEST_HOST)}"
         self._link.setText(text)
         self._link.setIcon(icon(self._theme, "server" if host else "bullet", token))
-        self._show_servers()
         today = self._state.today
         used, cost = wording.tokens(today.tokens), wording.cost(today.cost)
         self._today.setText(f"Today {used if today.cost is None else cost}" if self._state.settings else "")
         self._today.setToolTip(tooltip(f"{used} · {cost}"))
-
-    def _show_servers(self) -> None:
-        servers = {each.name: server_badge(each) for each in self._state.servers if each.status != "disabled"}
-        parts = [wording.count(len(servers), "MCP server") if servers else "No MCP servers"]
-        unwell = Counter(each for each in servers.values() if each.colour in _LOOKS)
-        gravest = sorted(unwell, key=lambda each: list(_LOOKS).index(each.colour))[:_MOST_TROUBLES]
-        for each in gravest:
-            words = each.words.lower().rstrip("…")
-            parts.append(f"{unwell[each]} {words.replace('needs', 'need') if unwell[each] > 1 else words}")
-        lines = (f"{name}: {each.words}" for name, each in servers.items())
-        self._servers.setText(" · ".join(parts))
-        self._servers.setToolTip(tooltip("\n".join(lines)))
-        self._servers.setVisible(self._state.settings is not None)
-        restyle(self._servers, _LOOKS[gravest[0].colour] if gravest else "quiet")

@@ -11,6 +11,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.models import LOCAL, AgentInfo, Effort, ModelInfo
 from longwatch.core.permissions import Mode
 from longwatch.core.plugins import ChatType, PluginState
+from longwatch.core.runs import Run
 from longwatch.core.wording import one_line
 from longwatch.core.workers import Worker
 from longwatch.rpc.methods.models import GetModel
@@ -88,14 +89,25 @@ class KnownModels(QObject):
             self.changed.emit()
 
 
-class Options:
+class Options(QObject):
+    """The folder, model, mode and other options of the current tab."""
+
+    changed = Signal()
+    """The user chose an option."""
+
     def __init__(self, memory: Memory, state: State) -> None:
+        super().__init__(state)
         self._memory, self._state = memory, state
         self.models = KnownModels(state)
 
     @property
     def chat(self) -> Chat | None:
         return self._state.chats.get(self._memory.current.chat)
+
+    @property
+    def turn(self) -> Run | None:
+        """The current chat's run that has not ended, of whatever kind."""
+        return self._state.turn_of(self._memory.current.chat)
 
     @property
     def worker(self) -> Worker | None:

@@ -28,7 +28,10 @@ class Tabs(QObject):
     def current(self) -> Tab:
         return self._memory.current
 
-    @property
+    def has_chat(self) -> bool:
+        """Whether the current tab has a chat, which it gets with its first message."""
+        return bool(self.current.chat)
+
     def can_reopen(self) -> bool:
         return bool(self._memory.closed_tabs)
 

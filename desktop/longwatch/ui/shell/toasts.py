@@ -1,11 +1,12 @@
 """Plugins' notifications, stacked in a corner. None ever takes the focus."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Final
 
 from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QKeyEvent, QMouseEvent
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtWidgets import QFrame
 
 from longwatch.core import wording
 from longwatch.core.plugins import Tone
@@ -14,8 +15,9 @@ from longwatch.ui.kit.controls import Line, button, icon_button, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
 from longwatch.ui.kit.layout import Text, beside, stack
 from longwatch.ui.kit.painted_list import OPENING_KEYS
-from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.run_marks import TONES
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tabs import Tabs
@@ -33,11 +35,10 @@ class Toasts(QObject):
     """The newest are shown. An error that they push out comes back when there is room."""
 
     added = Signal(object)
-    chat_wanted = Signal(str)
 
-    def __init__(self, frame: Frame, state: State, tabs: Tabs) -> None:
+    def __init__(self, frame: Frame, state: State, tabs: Tabs, navigator: Navigator) -> None:
         super().__init__(frame)
-        self._frame, self._tabs = frame, tabs
+        self._frame, self._tabs, self._navigator = frame, tabs, navigator
         self._notices: list[Notification] = []
         """Oldest first."""
         self._shown: dict[Notification, Toast] = {}
@@ -97,12 +98,9 @@ class Toasts(QObject):
             gone.deleteLater()
         for notice in newest:
             if notice not in self._shown:
-                self._shown[notice] = made = Toast(
-                    frame, frame.theme, notice, viewable=notice in self._viewers
-                )
-                made.view_wanted.connect(self._view)
+                view = partial(self._view, notice) if notice in self._viewers else None
+                self._shown[notice] = made = Toast(frame, self._navigator, notice, view)
                 made.closed.connect(self._close)
-                made.chat_wanted.connect(self.chat_wanted)
         self._stack([self._shown[notice] for notice in newest])
 
     def _stack(self, toasts: Sequence["Toast"]) -> None:
@@ -124,12 +122,16 @@ class Toasts(QObject):
 
 class Toast(QFrame):
     closed = Signal(object)
-    view_wanted = Signal(object)
-    chat_wanted = Signal(str)
 
-    def __init__(self, parent: QWidget, theme: Theme, notice: Notification, *, viewable: bool) -> None:
-        super().__init__(parent)
-        self._notice = notice
+    def __init__(
+        self,
+        frame: Frame,
+        navigator: Navigator,
+        notice: Notification,
+        show_result: Callable[[], object] | None,
+    ) -> None:
+        super().__init__(frame)
+        self._navigator, self._notice, theme = navigator, notice, frame.theme
         tone, text = TONES[notice.level], wording.one_line(notice.text, TOAST_CHARACTERS)
         self.setObjectName("toast")
         self.setProperty("tone", tone.token)
@@ -143,8 +145,8 @@ class Toast(QFrame):
         close = icon_button(icon(theme, "x"), "Close the notification", self._close)
         close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         body = stack(Line(notice.plugin, "section"), Text(text), gap=2)
-        if viewable:
-            view = button("View result", lambda: self.view_wanted.emit(notice))
+        if show_result:
+            view = button("View result", show_result)
             view.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             body.addSpacing(GRID)
             body.addLayout(beside(view, None))
@@ -154,7 +156,7 @@ class Toast(QFrame):
         for part in (sign, close):
             line.setAlignment(part, Qt.AlignmentFlag.AlignTop)
         self.setLayout(line)
-        if notice.level != "error" and not viewable:
+        if notice.level != "error" and not show_result:
             lifetime = QTimer(self, interval=_SHOWN_MS)
             lifetime.timeout.connect(self._close_unless_read)
             lifetime.start()
@@ -174,7 +176,7 @@ class Toast(QFrame):
 
     def _open(self) -> None:
         if self._notice.chat:
-            self.chat_wanted.emit(self._notice.chat)
+            self._navigator.open_chat(self._notice.chat)
 
     def _close(self) -> None:
         self.closed.emit(self._notice)

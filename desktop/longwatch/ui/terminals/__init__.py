@@ -1,1 +1,29 @@
-"""The terminal pane. The runtime keeps each screen, and the pane shows the part that is in sight."""
+"""The terminal pane. The runtime keeps each screen, and the pane shows the visible part."""
+
+from typing import TYPE_CHECKING
+
+from longwatch.ui.shell.actions import WindowAction
+from longwatch.ui.shell.window import Shell
+
+if TYPE_CHECKING:
+    from longwatch.ui.attachments.drop_paste_pick import FileInput
+    from longwatch.ui.composer.outbox import Outbox
+    from longwatch.ui.terminals.controller import TerminalController
+
+
+def register(shell: Shell, outbox: "Outbox", intake: "FileInput") -> "TerminalController":
+    from longwatch.ui.terminals.controller import TerminalController
+
+    terminals = TerminalController(shell.frame, shell.state, shell.tabs, shell.options, shell.actions, intake)
+    shell.actions.add(
+        WindowAction("terminal.toggle", 10, "Go to or hide terminal", terminals.toggle, ("Ctrl+`",)),
+        WindowAction("terminal.new", 20, "New terminal", terminals.new_shell),
+        WindowAction(
+            "terminal.sandbox", 30, "New terminal in the sandbox", lambda: terminals.new_shell(sandboxed=True)
+        ),
+    )
+    shell.navigator.open_run.handle(lambda run: terminals.open(run) if run.terminal else None)
+    shell.navigator.show_terminal.handle(terminals.open_here)
+    shell.navigator.rerun_terminal.handle(terminals.again)
+    outbox.terminal_started.connect(terminals.show_run)
+    return terminals

@@ -12,15 +12,20 @@ from longwatch.rpc.attachment_upload import Pasted
 from longwatch.rpc.methods.chats import Send
 from longwatch.rpc.methods.runs import RunAgain
 from longwatch.rpc.reconnecting_link import Link
+from longwatch.ui.attachments.drop_paste_pick import FileInput
 from longwatch.ui.composer.editor import Editor
 from longwatch.ui.kit.controls import Line, row, tooltip
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.shell.actions import Actions
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tabs import Tabs
 
 if TYPE_CHECKING:
     from longwatch.ui.terminals.pane import TerminalPane
-    from longwatch.ui.window import MainWindow
 
 _KEPT_BY_THE_WINDOW: Final = (
     "tab.next",
@@ -64,29 +69,31 @@ class ShellCommandHint(QWidget):
 
 
 class TerminalController(QObject):
-    def __init__(self, window: "MainWindow") -> None:
-        super().__init__(window)
-        self._window, self._frame, self._state, self._tabs = window, window.frame, window.state, window.tabs
-        self._tasks = Tasks(self, window.frame.composer.show_error)
+    def __init__(
+        self, frame: Frame, state: State, tabs: Tabs, options: Options, actions: Actions, intake: FileInput
+    ) -> None:
+        super().__init__(frame)
+        self._frame, self._state, self._tabs = frame, state, tabs
+        self._options, self._actions, self._intake = options, actions, intake
+        self._tasks = Tasks(self, frame.composer.show_error)
         self._chosen: dict[str, Run] = {}
         self._hidden: set[str] = set()
         self._left_with_focus: set[str] = set()
         """Terminals. On the way back, what is typed for a program must not go to the model."""
         self._offer: ShellCommandHint | None = None
         self.pane: TerminalPane | None = None
-        window.tabs.changed.connect(self._refresh)
-        window.turns.terminal_started.connect(self._choose)
-        window.frame.composer.editor.textChanged.connect(self._look_at_draft)
-        window.frame.shown_or_hidden.connect(self._refresh)
+        tabs.changed.connect(self._refresh)
+        frame.composer.editor.textChanged.connect(self._look_at_draft)
+        frame.shown_or_hidden.connect(self._refresh)
         self._look_at_draft()
 
     def open(self, run: Run) -> None:
         self._tabs.open(run.chat)
-        self._choose(run)
+        self.show_run(run)
 
     def open_here(self, run: Run) -> None:
         """From a card, which a fork may have brought along from another chat."""
-        self._choose(run, self._tabs.current.chat)
+        self.show_run(run, self._tabs.current.chat)
 
     def again(self, run: Run) -> None:
         self._tasks.start(self._again(run))
@@ -101,7 +108,7 @@ class TerminalController(QObject):
         if self._has_focus:
             self._hide()
         elif run := self._chosen.get(chat) or next((run for run in live if run.chat == chat), None):
-            self._choose(run, chat)
+            self.show_run(run, chat)
         else:
             self.new_shell()
 
@@ -117,11 +124,11 @@ class TerminalController(QObject):
         if tab.chat:
             sent = await self._state.link.call(Send(text=text, chat=tab.chat))
         else:
-            sent = await self._state.link.call(Send(text=text, options=self._window.options.to_start(tab)))
+            sent = await self._state.link.call(Send(text=text, options=self._options.to_start(tab)))
             self._tabs.bind(tab, sent.chat.id)
-        self._choose(sent.run)
+        self.show_run(sent.run)
 
-    def _choose(self, run: Run, chat: str | None = None) -> None:
+    def show_run(self, run: Run, chat: str | None = None) -> None:
         self._chosen[chat := chat or run.chat] = run
         self._hidden.discard(chat)
         self._refresh()
@@ -154,7 +161,7 @@ class TerminalController(QObject):
     def _make_pane(self, run: Run) -> "TerminalPane":
         from longwatch.ui.terminals.pane import TerminalPane
 
-        frame, actions = self._frame, self._window.actions
+        frame, actions = self._frame, self._actions
         reserved = [keys for name in _KEPT_BY_THE_WINDOW for keys in actions[name].shortcuts()]
         reserved.append(actions["chat.new"].shortcuts()[-1])  # Ctrl+N is a shell's way down its history.
         pane = TerminalPane(frame.theme, self._state, run, reserved, frame.composer.show_error)
@@ -166,7 +173,7 @@ class TerminalController(QObject):
         return pane
 
     def _attach(self, text: str) -> None:
-        self._window.intake.take([Pasted("Terminal output.txt", text.encode(errors="replace"))])
+        self._intake.take([Pasted("Terminal output.txt", text.encode(errors="replace"))])
 
     def _look_at_draft(self) -> None:
         composer = self._frame.composer

@@ -1,1 +1,35 @@
-"""A chat's transcript: a model without Qt that makes rows, and a view that lays out those in sight."""
+"""A chat's transcript: a model that turns events into rows, and a view that lays out the visible ones."""
+
+from typing import TYPE_CHECKING
+
+from longwatch.ui.shell.actions import WindowAction
+from longwatch.ui.shell.window import Shell
+
+if TYPE_CHECKING:
+    from longwatch.ui.composer import ComposerParts
+    from longwatch.ui.transcript.chat_area import Pages
+
+
+def register(shell: Shell, composer: "ComposerParts") -> "Pages":
+    from longwatch.ui.transcript.chat_area import Pages
+    from longwatch.ui.transcript.empty_chat import EmptyChat
+
+    editor, has_chat = shell.frame.composer.editor, shell.tabs.has_chat
+
+    def suggest(text: str) -> None:
+        editor.selectAll()
+        editor.insertPlainText(text)  # Unlike set_text, this can be undone.
+        editor.setFocus()
+
+    shell.add_widget("centre", empty := EmptyChat(shell.theme, composer.choices.browse, suggest))
+    area = Pages(shell.frame, shell.state, shell.tabs, shell.options, shell.navigator, empty)
+    shell.actions.add(
+        WindowAction("chat.find", 30, "Find in this chat", area.start_finding, ("Ctrl+F",), has_chat),
+        WindowAction("view.transcript", 40, "Go to the transcript", area.focus, ("F6",), has_chat),
+    )
+    shell.navigator.show_event.handle(area.show_event)
+    shell.navigator.show_match.handle(area.point_out)
+    shell.navigator.review_prompt.handle(area.show_prompt)
+    composer.outbox.sent.connect(area.scroll_to_end)
+    editor.recall_wanted.connect(area.recall_last_message)
+    return area

@@ -1,40 +1,47 @@
 """What the chat area shows for the tab in front: its transcript, the empty chat or the welcome page."""
 
-from PySide6.QtCore import QObject, Signal
+from collections.abc import Callable
+from typing import Any
+
+from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QWidget
 
 from longwatch.rpc.methods.chats import Sent
 from longwatch.rpc.notices import OutputNotice
 from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tab_options import Options
 from longwatch.ui.shell.tabs import Tabs
 from longwatch.ui.shell.window_memory import Tab
 from longwatch.ui.transcript.empty_chat import EmptyChat
-from longwatch.ui.transcript.view import Transcript
+from longwatch.ui.transcript.row_view import RowView
+from longwatch.ui.transcript.rows import TranscriptRow
+from longwatch.ui.transcript.view import RowCard, Transcript
 
 
 class Pages(QObject):
     """A transcript is made when its tab first comes to the front, and kept until the tab closes."""
 
-    chat_wanted = Signal(str)
-    settings_wanted = Signal()
-    import_wanted = Signal()
-    limits_wanted = Signal(str)
-    dialog_wanted = Signal(str)
-    changes_wanted = Signal(str, object)
-    terminal_wanted = Signal(object)
-
-    def __init__(self, frame: Frame, state: State, tabs: Tabs, options: Options, empty: EmptyChat) -> None:
+    def __init__(
+        self, frame: Frame, state: State, tabs: Tabs, options: Options, navigator: Navigator, empty: EmptyChat
+    ) -> None:
         super().__init__(frame)
         self._frame, self._state, self._tabs, self._options = frame, state, tabs, options
+        self._navigator = navigator
+        self._cards: list[RowCard] = []
         self._transcripts: dict[str, tuple[Tab, Transcript]] = {}
         self._nothing, self._empty = QWidget(), empty
         self._welcome: QWidget | None = None
-        for page in (self._nothing, self._empty):
-            frame.pages.addWidget(page)
-        for signal in (tabs.changed, state.settings_changed, state.plugins_changed, state.link_changed):
+        frame.pages.addWidget(self._nothing)
+        for signal in (
+            tabs.changed,
+            options.changed,
+            state.settings_changed,
+            state.plugins_changed,
+            state.link_changed,
+        ):
             signal.connect(self.refresh)
         state.runs_changed.connect(self._pass_runs_on)
         state.files_changed.connect(self._pass_changes_on)
@@ -45,6 +52,32 @@ class Pages(QObject):
     def transcript(self) -> Transcript | None:
         _, transcript = self._transcripts.get(self._tabs.current.chat, (None, None))
         return transcript
+
+    def add_card(self, view: type[RowView[Any]], shows: Callable[[TranscriptRow], bool]) -> None:
+        """Draw the rows for which `shows` is true with a feature's own widget."""
+        self._cards.append(RowCard(view, shows))
+
+    def show_prompt(self, prompt: str) -> None:
+        """Open the prompt's chat, if it has one, and go to its card."""
+        if (known := self._state.prompts.get(prompt)) and known.chat:
+            self._navigator.open_chat(known.chat)
+            if self.transcript:
+                self.transcript.show_prompt(prompt)
+
+    def scroll_to_end(self) -> None:
+        if self.transcript:
+            self.transcript.scroll_to_end()
+
+    def recall_last_message(self) -> None:
+        """Put the user's last message of this chat in the composer, if that is still empty."""
+
+        async def recall(transcript: Transcript) -> None:
+            last, editor = await transcript.conversation.last_message(), self._frame.composer.editor
+            if last and transcript is self.transcript and not editor.text():
+                editor.set_text(last)
+
+        if self.transcript:
+            self.transcript.conversation.tasks.start(recall(self.transcript))
 
     def focus(self) -> None:
         if self.transcript:
@@ -92,16 +125,16 @@ class Pages(QObject):
     def _load(self, tab: Tab) -> None:
         position = (tab.position[0], tab.position[1]) if tab.position else None
         transcript = Transcript(
-            self._frame.theme, self._state.link, tab.chat, position, self._state.form_drafts
+            self._frame.theme,
+            self._state.link,
+            tab.chat,
+            self._navigator,
+            self._cards,
+            position,
+            self._state.form_drafts,
         )
         transcript.failed.connect(self._frame.composer.show_error)
         transcript.forked.connect(self._open_fork)
-        transcript.settings_wanted.connect(self.settings_wanted)
-        transcript.limits_wanted.connect(self.limits_wanted)
-        transcript.dialog_wanted.connect(self.dialog_wanted)
-        transcript.changes_wanted.connect(self.changes_wanted)
-        transcript.terminal_wanted.connect(self.terminal_wanted)
-        transcript.chat_wanted.connect(self.chat_wanted)
         transcript.scroller.laid_out.connect(self._scrolled)
         self._transcripts[tab.chat] = (tab, transcript)
         self._frame.pages.addWidget(transcript)
@@ -127,13 +160,12 @@ class Pages(QObject):
     def _make_welcome(self) -> QWidget:
         from longwatch.ui.settings.welcome import Welcome
 
-        self._welcome = welcome = Welcome(self._frame.theme, self._state)
-        welcome.import_wanted.connect(self.import_wanted)
+        self._welcome = welcome = Welcome(self._frame.theme, self._state, self._navigator)
         self._frame.pages.addWidget(welcome)
         return welcome
 
     def _open_fork(self, sent: Sent) -> None:
-        self.chat_wanted.emit(sent.chat.id)
+        self._navigator.open_chat(sent.chat.id)
 
     def _discard(self, page: QWidget) -> None:
         self._give_up_focus(page)

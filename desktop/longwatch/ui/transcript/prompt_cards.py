@@ -288,7 +288,7 @@ class DialogCard(PromptCard):
         if prompt.url:
             add_must_read_box(self.content, AddressBox(scene.theme, prompt.shown))
         words = "Fill in…" if prompt.fields else "Answer…"
-        buttons = [button(words, partial(scene.dialog_wanted.emit, prompt.id), "primary")]
+        buttons = [button(words, partial(scene.navigator.open_prompt_dialog, prompt.id), "primary")]
         if prompt.from_plugin:
             buttons.append(button("Dismiss", partial(self.send, Dismiss(prompt=prompt.id))))
         for each in buttons:

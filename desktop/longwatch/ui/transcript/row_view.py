@@ -10,6 +10,7 @@ from longwatch.core.changes import Scope
 from longwatch.ui.kit import controls
 from longwatch.ui.kit.form_drafts import FormDrafts
 from longwatch.ui.kit.theme import Theme
+from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.transcript.conversation import Conversation
 from longwatch.ui.transcript.rows import RowKey, TranscriptRow
 from longwatch.ui.transcript.selection import Selection
@@ -25,17 +26,19 @@ class Scene(QObject):
     """The user is opening or closing something, which should stay under the pointer."""
     focus_given = Signal()
     """A row put the focus in a field that may be out of sight."""
-    settings_wanted = Signal()
-    limits_wanted = Signal(str)
-    dialog_wanted = Signal(str)
-    changes_wanted = Signal(str, object)
-    terminal_wanted = Signal(object)
-    chat_wanted = Signal(str)
 
-    def __init__(self, parent: QObject, theme: Theme, conversation: Conversation, drafts: FormDrafts) -> None:
+    def __init__(
+        self,
+        parent: QObject,
+        theme: Theme,
+        conversation: Conversation,
+        navigator: Navigator,
+        drafts: FormDrafts,
+    ) -> None:
         super().__init__(parent)
         self.theme = theme
         self.conversation = conversation
+        self.navigator = navigator
         self.drafts = drafts
         self.selection: Selection | None = None
         self.found: dict[RowKey, list[range]] = {}
@@ -44,7 +47,7 @@ class Scene(QObject):
         """The number of the event under the pointer."""
 
     def undo_since(self, message: int) -> None:
-        self.changes_wanted.emit("undo", Scope(chat=self.conversation.chat, since=message))
+        self.navigator.open_changes("undo", Scope(chat=self.conversation.chat, since=message))
 
     def hover(self, event: int | None) -> None:
         if event != self.hovered:

@@ -148,7 +148,7 @@ class NoticeView(RowView[NoticeRow]):
             return [button("Run again", lambda: self._ask(again))] if run.can_run_again else []
         match event.status:
             case Status.SUSPENDED if run.over_budget:
-                return [button("Raise budget…", lambda: self.scene.limits_wanted.emit(run.id))]
+                return [button("Raise budget…", lambda: self.scene.navigator.edit_limits(run.id))]
             case Status.SUSPENDED:
                 return [button("Resume", lambda: self._ask(ResumeRun(run=run.id)))]
             case Status.FAILED if run.workflow:
@@ -158,7 +158,7 @@ class NoticeView(RowView[NoticeRow]):
             case Status.FAILED | Status.INTERRUPTED:
                 return [
                     self._again(run, "Try again"),
-                    button("Open Settings", self.scene.settings_wanted.emit),
+                    button("Open Settings", self.scene.navigator.open_model_settings),
                 ]
         return []
 

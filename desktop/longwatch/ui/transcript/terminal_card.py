@@ -23,7 +23,7 @@ class TerminalCard(RowView[TerminalRow]):
         title = Line(reveal_invisible(wording.one_line(command, 200)), "code")
         title.setToolTip(tooltip(command[:2000]))
         self._about, self._mark = label(look="muted"), Glyph(scene.theme, "terminal", size=14)
-        self._open = button("Open", lambda: scene.terminal_wanted.emit(self._standing.run), "quiet")
+        self._open = button("Open", self._open_terminal, "quiet")
         self._open.setAccessibleName("Open terminal")
         self._open.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._open.setEnabled(False)
@@ -37,6 +37,10 @@ class TerminalCard(RowView[TerminalRow]):
         self._standing.changed.connect(self._show_run)
         scene.conversation.runs_changed.connect(self._standing.look_in)
         self._standing.look_in({})
+
+    def _open_terminal(self) -> None:
+        if run := self._standing.run:
+            self.scene.navigator.show_terminal(run)
 
     def _show_run(self) -> None:
         run = self._standing.run

@@ -1,7 +1,7 @@
 """The transcript of one chat."""
 
-from collections.abc import Mapping
-from typing import Final, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import Final, NamedTuple, TypeAlias
 
 from PySide6.QtCore import QEvent, QPoint, Qt, Signal
 from PySide6.QtGui import (
@@ -16,13 +16,11 @@ from PySide6.QtWidgets import QApplication, QMenu, QScrollBar, QWidget
 
 from longwatch.core.messages import Reply
 from longwatch.rpc.reconnecting_link import Link
-from longwatch.ui.changes.summary_row import ChangesSummaryView
-from longwatch.ui.changes.worktree_card import WorktreeCard
-from longwatch.ui.crews.transcript_parts import SenderLine
 from longwatch.ui.kit.controls import icon_button, literal
 from longwatch.ui.kit.form_drafts import FormDrafts
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.transcript.block_views import BLOCK_VIEWS
 from longwatch.ui.transcript.conversation import Conversation
 from longwatch.ui.transcript.find_bar import ChatFinder, FindBar
@@ -42,14 +40,12 @@ from longwatch.ui.transcript.rows import (
     ActionsRow,
     AttachmentsRow,
     CallRow,
-    ChangesRow,
     EditorRow,
     FoldRow,
     NoticeRow,
     PlanRow,
     PromptRow,
     RowKey,
-    SenderRow,
     TerminalRow,
     TextRow,
     TranscriptRow,
@@ -73,42 +69,40 @@ _VIEWS: Final[Mapping[type[TranscriptRow], type[View]]] = {
     ActionsRow: ActionsView,
     AttachmentsRow: AttachmentsView,
     CallRow: ToolCard,
-    ChangesRow: ChangesSummaryView,
     EditorRow: EditorView,
     NoticeRow: NoticeView,
     FoldRow: FoldView,
     PlanRow: PlanCard,
-    SenderRow: SenderLine,
     TerminalRow: TerminalCard,
     WorkingRow: WorkingView,
 }
 
 
+class RowCard(NamedTuple):
+    """A feature's widget, and which rows it draws."""
+
+    view: type[View]
+    shows: Callable[[TranscriptRow], bool]
+
+
 class Transcript(QWidget):
     failed = Signal(str)
     forked = Signal(object)
-    settings_wanted = Signal()
-    limits_wanted = Signal(str)
-    """The id of a run whose budget the user wants to raise."""
-    dialog_wanted = Signal(str)
-    """The id of a prompt."""
-    changes_wanted = Signal(str, object)
-    """`review`, `undo` or `redo`, and the scope."""
-    terminal_wanted = Signal(object)
-    chat_wanted = Signal(str)
 
     def __init__(
         self,
         theme: Theme,
         link: Link,
         chat: str,
+        navigator: Navigator,
+        cards: Sequence[RowCard],
         position: Position | None = None,
         drafts: FormDrafts | None = None,
     ) -> None:
         super().__init__()
         self.conversation = Conversation(self, link, chat)
-        self._model = self.conversation.model
-        self._scene = Scene(self, theme, self.conversation, {} if drafts is None else drafts)
+        self._model, self._cards = self.conversation.model, cards
+        self._scene = Scene(self, theme, self.conversation, navigator, {} if drafts is None else drafts)
         self.scroller = Scroller(self, self._model, self._make_view)
         self.scroller.setAccessibleName("Transcript")
         self.setFocusProxy(self.scroller)
@@ -130,12 +124,6 @@ class Transcript(QWidget):
         self.conversation.failed.connect(self.failed)
         self.conversation.forked.connect(self.forked)
         self.conversation.retried.connect(self.scroll_to_end)
-        self._scene.settings_wanted.connect(self.settings_wanted)
-        self._scene.limits_wanted.connect(self.limits_wanted)
-        self._scene.dialog_wanted.connect(self.dialog_wanted)
-        self._scene.changes_wanted.connect(self.changes_wanted)
-        self._scene.terminal_wanted.connect(self.terminal_wanted)
-        self._scene.chat_wanted.connect(self.chat_wanted)
         self._scene.unfolding.connect(self.scroller.hold_still)
         self._scene.focus_given.connect(self.scroller.reveal_focus, Qt.ConnectionType.QueuedConnection)
         self.scroller.laid_out.connect(self._laid_out)
@@ -253,9 +241,11 @@ class Transcript(QWidget):
     def _make_view(self, parent: QWidget, row: TranscriptRow) -> View:
         if isinstance(row, TextRow):
             return BLOCK_VIEWS[row.block.kind](parent, self._scene, row)
+        for card in self._cards:
+            if card.shows(row):
+                return card.view(parent, self._scene, row)
         if isinstance(row, PromptRow):
-            is_offer = row.prompt.about_worktree and row.prompt.state == "open"
-            return (WorktreeCard if is_offer else card_for(row.prompt))(parent, self._scene, row)
+            return card_for(row.prompt)(parent, self._scene, row)
         return _VIEWS[type(row)](parent, self._scene, row)
 
     async def _return(self) -> None:

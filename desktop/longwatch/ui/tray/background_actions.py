@@ -13,25 +13,33 @@ from longwatch.rpc.requests import Request
 from longwatch.ui.attachments.draft_files import can_attach
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.prompt_dialogs.texts import has_dialog
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.navigator import Navigator
+from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tabs import Tabs
+from longwatch.ui.shell.toasts import Toasts
 
 if TYPE_CHECKING:
     from longwatch.ui.tray.quick_ask import QuickAsk
-    from longwatch.ui.window import MainWindow
 
 
 class BackgroundActions(QObject):
     quick_ask_closed = Signal()
 
-    def __init__(self, window: "MainWindow") -> None:
-        super().__init__(window)
-        self._window, self._state = window, window.state
+    def __init__(
+        self, frame: Frame, state: State, tabs: Tabs, options: Options, toasts: Toasts, navigator: Navigator
+    ) -> None:
+        super().__init__(frame)
+        self._frame, self._state, self._tabs = frame, state, tabs
+        self._options, self._toasts, self._navigator = options, toasts, navigator
         self._tasks = Tasks(self, lambda error: self._tell(error, "error"))
         self._quick: QuickAsk | None = None
 
     def quick_ask(self, *, about_clipboard: bool = False) -> None:
         from longwatch.ui.tray.quick_ask import QuickAsk
 
-        frame = self._window.frame
+        frame = self._frame
         # Only the window's own composer can take pictures and files.
         if about_clipboard and (copied := QGuiApplication.clipboard().mimeData()) and can_attach(copied):
             self._come_to_blank_chat()
@@ -42,7 +50,7 @@ class BackgroundActions(QObject):
             self._quick.asked.connect(self._ask)
             self._quick.finished.connect(self.quick_ask_closed)
             self.destroyed.connect(self._quick.deleteLater)
-        shown = self._window.options.filled_in(frame.memory.new_tab())
+        shown = self._options.filled_in(frame.memory.new_tab())
         place = self._state.short_path(shown.folder) if shown.folder else ""
         about = " · ".join(filter(None, ("New chat", shown.model, place)))
         self._quick.present(about, about_clipboard=about_clipboard)
@@ -51,10 +59,10 @@ class BackgroundActions(QObject):
         """A dialog opens on its own. A card needs its chat around it."""
         prompt = self._state.prompts.get(name)
         if prompt and has_dialog(prompt):
-            self._window.usher.show(name)
+            self._navigator.open_prompt_dialog(name)
         elif prompt:
-            self._window.frame.come_forward()
-            self._window.review(name)
+            self._frame.come_forward()
+            self._navigator.review_prompt(name)
 
     def send(self, request: Request[Any]) -> None:
         self._tasks.start(self._state.link.call(request))
@@ -70,7 +78,7 @@ class BackgroundActions(QObject):
 
     async def _restart_container(self) -> None:
         """That of the current chat. For a tab that has no folder yet, the runtime takes the latest chat's."""
-        restart = await self._state.link.call(RestartSandbox(folder=self._window.options.folder or None))
+        restart = await self._state.link.call(RestartSandbox(folder=self._options.folder or None))
         if restart.ended:
             self._tell(restart.detail)
             return
@@ -82,16 +90,16 @@ class BackgroundActions(QObject):
 
     def _ask(self, text: str) -> None:
         self._come_to_blank_chat()
-        composer = self._window.frame.composer
+        composer = self._frame.composer
         composer.editor.set_text(text)
         composer.submit()
 
     def _come_to_blank_chat(self) -> None:
-        before = self._window.tabs.current
-        self._window.frame.come_forward()
-        self._window.new_chat()
+        before = self._tabs.current
+        self._frame.come_forward()
+        self._navigator.new_chat(None)
         if before.blank:
-            self._window.tabs.close(before)
+            self._tabs.close(before)
 
     def _tell(self, text: str, level: Tone = "info") -> None:
-        self._window.toasts.tell(text, level)
+        self._toasts.tell(text, level)

@@ -13,7 +13,11 @@ from longwatch.core.wording import one_line
 from longwatch.rpc.methods.runs import StopRun, SuspendRun
 from longwatch.ui.kit.controls import literal
 from longwatch.ui.runs.card_content import card_content
-from longwatch.ui.window import MainWindow
+from longwatch.ui.shell.actions import Actions
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.navigator import Navigator
+from longwatch.ui.shell.state import State
+from longwatch.ui.tray.background_actions import BackgroundActions
 
 _MOST_LISTED: Final = 6
 _CHARACTERS: Final = 48
@@ -29,9 +33,17 @@ class MenuEntry:
 
 
 class TrayMenu(QMenu):
-    def __init__(self, window: MainWindow) -> None:
+    def __init__(
+        self,
+        frame: Frame,
+        state: State,
+        actions: Actions,
+        navigator: Navigator,
+        background: BackgroundActions,
+    ) -> None:
         super().__init__()
-        self._window = window
+        self._frame, self._state, self._actions = frame, state, actions
+        self._navigator, self._background = navigator, background
         self._shown: list[list[MenuEntry]] = []
         self.aboutToShow.connect(self.refresh)
 
@@ -49,11 +61,10 @@ class TrayMenu(QMenu):
             _fill(self, section)
 
     def _sections(self) -> list[list[MenuEntry]]:
-        window = self._window
-        prompts, runs = list(window.state.prompts.values()), window.state.live_runs()
+        prompts, runs = list(self._state.prompts.values()), self._state.live_runs()
         return [
             [
-                MenuEntry("show", f"Show {window.state.title}", window.frame.come_forward),
+                MenuEntry("show", f"Show {self._state.title}", self._frame.come_forward),
                 self._action("chat.new", in_window=True),
                 *map(self._action, ("chat.quick", "chat.copied")),
             ],
@@ -63,13 +74,13 @@ class TrayMenu(QMenu):
                 *self._rest(runs, "live"),
                 *map(self._action, ("run.suspend_all", "run.resume_all")),
             ],
-            [self._action(each.name) for each in window.actions.possible() if each.tray],
+            [self._action(each.name) for each in self._actions.possible() if each.tray],
             [*map(self._action, ("app.reload", "app.restart", "app.quit"))],
         ]
 
     def _action(self, name: str, *, in_window: bool = False) -> MenuEntry:
         """Not the window's own QAction, whose keys do not work out here."""
-        actions = self._window.actions
+        actions = self._actions
 
         def trigger() -> None:
             actions[name].trigger()
@@ -78,7 +89,7 @@ class TrayMenu(QMenu):
         return MenuEntry(name, actions[name].text(), do, actions[name].isEnabled())
 
     def _prompt(self, prompt: Prompt) -> MenuEntry:
-        facts = card_content(self._window.state, prompt, 0)
+        facts = card_content(self._state, prompt, 0)
         worker = facts.run.assignment if facts.run else None
         words = (
             f"{worker.name}: {facts.request_text or facts.detail}"
@@ -86,25 +97,25 @@ class TrayMenu(QMenu):
             else f"{facts.detail} {facts.request_text}"
         )
         text = _plain(f"Needs you: {words}")
-        return MenuEntry(prompt.id, text, partial(self._window.errands.answer, prompt.id))
+        return MenuEntry(prompt.id, text, partial(self._background.answer, prompt.id))
 
     def _run(self, run: Run) -> MenuEntry:
-        send = self._window.errands.send
+        send = self._background.send
         entries = (
-            MenuEntry("open", "Open", self._in_window(partial(self._window.open_chat, run.chat))),
+            MenuEntry("open", "Open", self._in_window(partial(self._navigator.open_chat, run.chat))),
             MenuEntry("suspend", "Suspend", partial(send, SuspendRun(run=run.id)), enabled=not run.routine),
             MenuEntry("stop", "Stop", partial(send, StopRun(run=run.id))),
         )
-        return MenuEntry(run.id, _plain(card_content(self._window.state, run, 0).title), entries=entries)
+        return MenuEntry(run.id, _plain(card_content(self._state, run, 0).title), entries=entries)
 
     def _rest(self, listed: Sequence[object], what: str) -> list[MenuEntry]:
-        frame, more = self._window.frame, len(listed) - _MOST_LISTED
+        frame, more = self._frame, len(listed) - _MOST_LISTED
         show_runs = self._in_window(partial(frame.reveal, frame.runs))
         return [MenuEntry("rest", f"{more:,} more {what}…", show_runs)] if more > 0 else []
 
     def _in_window(self, do: Callable[[], object]) -> Callable[[], None]:
         def come_forward_and_do() -> None:
-            self._window.frame.come_forward()
+            self._frame.come_forward()
             do()
 
         return come_forward_and_do

@@ -17,10 +17,14 @@ from longwatch.rpc.notices import Notification
 from longwatch.system.display import take_focus_with
 from longwatch.system.notifications import NoNotifications, notify
 from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.prompt_dialogs.dialog_queue import DialogQueue
 from longwatch.ui.runs.card_content import card_content
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.run_marks import mark_of
 from longwatch.ui.shell.state import State
-from longwatch.ui.window import MainWindow
+from longwatch.ui.shell.toasts import Toasts
+from longwatch.ui.tray.background_actions import BackgroundActions
 
 _MOST_SHOWN: Final = 5
 _STUCK: Final = BUDGET_REASONS | {
@@ -34,28 +38,38 @@ log = logging.getLogger(__name__)
 
 
 class DesktopNotifier(QObject):
-    def __init__(self, window: MainWindow, tray: QSystemTrayIcon) -> None:
-        super().__init__(window)
-        self._window, self._state, self._tray = window, window.state, tray
+    def __init__(
+        self,
+        frame: Frame,
+        state: State,
+        toasts: Toasts,
+        navigator: Navigator,
+        background: BackgroundActions,
+        dialogs: DialogQueue,
+        tray: QSystemTrayIcon,
+    ) -> None:
+        super().__init__(frame)
+        self._frame, self._state, self._tray = frame, state, tray
+        self._navigator, self._background, self._dialogs = navigator, background, dialogs
         self._tasks = Tasks(self, log.warning)
         self._shown: dict[str, asyncio.Task[object]] = {}
         """By subject, oldest first."""
         self._stuck: set[str] = set()
         self._going = _unended(self._state)
         """A run that has ended is told of again whenever one of its workers spends more."""
-        self._on_balloon_click: Callable[[], object] = window.frame.come_forward
+        self._on_balloon_click: Callable[[], object] = frame.come_forward
         tray.messageClicked.connect(self._balloon_clicked)
         self._state.run_ended.connect(self._run_ended)
         self._state.runs_changed.connect(self._runs_changed)
         self._state.prompt_opened.connect(self._prompt_opened)
         self._state.prompt_closed.connect(lambda prompt: self._withdraw(prompt.id))
         self._state.restart_ended.connect(self._restart_ended)
-        window.toasts.added.connect(self._notified)
-        window.frame.activated.connect(self._withdraw_all)
+        toasts.added.connect(self._notified)
+        frame.activated.connect(self._withdraw_all)
 
     def announce(self, subject: str, title: str, text: str, on_click: Callable[[], object]) -> None:
         """It replaces the last one on that subject."""
-        if self._window.frame.isVisible() and QApplication.activeWindow():
+        if self._frame.isVisible() and QApplication.activeWindow():
             return
         self._withdraw(subject)
         self._shown[subject] = self._tasks.start(
@@ -112,9 +126,9 @@ class DesktopNotifier(QObject):
         self.announce(run.chat, f"{news}: {run.title}", text, partial(self._open, run.chat))
 
     def _prompt_opened(self, prompt: Prompt) -> None:
-        if not self._window.usher.is_showing(prompt.id):
+        if not self._dialogs.is_showing(prompt.id):
             facts = card_content(self._state, prompt, 0)
-            answer = partial(self._window.errands.answer, prompt.id)
+            answer = partial(self._background.answer, prompt.id)
             self.announce(
                 prompt.id, f"Needs you: {facts.title}", f"{facts.detail} {facts.request_text}", answer
             )
@@ -128,9 +142,9 @@ class DesktopNotifier(QObject):
         self.announce(notice.plugin, notice.plugin, notice.text, partial(self._open, notice.chat))
 
     def _open(self, chat: str | None) -> None:
-        self._window.frame.come_forward()
+        self._frame.come_forward()
         if chat:
-            self._window.open_chat(chat)
+            self._navigator.open_chat(chat)
 
 
 def _unended(state: State) -> set[str]:

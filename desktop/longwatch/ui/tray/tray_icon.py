@@ -2,6 +2,7 @@
 
 import sys
 from functools import partial
+from pathlib import Path
 from typing import Final, NamedTuple
 
 from PySide6.QtCore import QFileSystemWatcher, QObject, QPointF, QRectF, Qt, QTimer
@@ -14,12 +15,15 @@ from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.system.display import take_focus_with
 from longwatch.system.paths import Paths
 from longwatch.system.single_instance import LaunchRequest, launch_requests_folder, take_launch_requests
+from longwatch.ui.attachments.drop_paste_pick import FileInput
 from longwatch.ui.kit.icons import application_icon
+from longwatch.ui.shell.actions import Actions
+from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.run_marks import NEEDS_YOU, mark_of
 from longwatch.ui.shell.state import State
+from longwatch.ui.tray.background_actions import BackgroundActions
 from longwatch.ui.tray.menu import TrayMenu
 from longwatch.ui.tray.notifier import DesktopNotifier
-from longwatch.ui.window import MainWindow
 
 # The icon sits on the desktop's panel, so it follows no theme of ours.
 _NEEDS_YOU: Final = "#fbbf24"
@@ -93,28 +97,39 @@ def _count(text: str, painter: QPainter) -> None:
 
 
 class TrayIcon(QObject):
-    def __init__(self, window: MainWindow, paths: Paths) -> None:
-        super().__init__(window)
-        self._window, self._frame, self._paths = window, window.frame, paths
+    def __init__(
+        self,
+        frame: Frame,
+        state: State,
+        actions: Actions,
+        background: BackgroundActions,
+        intake: FileInput,
+        icon: QSystemTrayIcon,
+        menu: TrayMenu,
+        notifier: DesktopNotifier,
+        paths: Paths,
+    ) -> None:
+        super().__init__(frame)
+        self._frame, self._state, self._paths = frame, state, paths
+        self._background, self._intake = background, intake
         self._sign: TrayStatus | None = None
-        self._menu = TrayMenu(window)
-        self._icon = QSystemTrayIcon(self)
+        self._menu = menu
+        self._icon = icon
         self._icon.setContextMenu(self._menu)
         self._icon.activated.connect(self._clicked)
-        self._herald = DesktopNotifier(window, self._icon)
+        self._herald = notifier
         self._looks_in_vain = 0
 
         self._soon = QTimer(self, singleShot=True, interval=_REFRESH_MS)
         self._soon.timeout.connect(self._refresh)
-        state = window.state
         for changed in (
             *(state.runs_changed, state.prompts_changed, state.chats_changed, state.link_changed),
-            *(window.actions.changed, self._menu.aboutToHide),
+            *(actions.changed, self._menu.aboutToHide),
         ):
             changed.connect(self._refresh_soon)
         state.prompt_opened.connect(self._open_if_called_for)
         self._frame.stays = self._stay_in_tray
-        window.errands.quick_ask_closed.connect(self._leave_if_out_of_sight)
+        background.quick_ask_closed.connect(self._leave_if_out_of_sight)
 
         self._looking = QTimer(self, interval=_LOOK_MS)
         self._looking.timeout.connect(self._look_for_tray)
@@ -147,11 +162,11 @@ class TrayIcon(QObject):
     def _grant(self, wish: LaunchRequest) -> None:
         take_focus_with(wish.focus_token)
         if wish.show == "quick":
-            self._window.errands.quick_ask()
+            self._background.quick_ask()
         elif wish.show == "window":
             self._frame.come_forward()
         if wish.files:
-            self._window.attach(wish.files)
+            self._intake.take([Path(path) for path in wish.files])
 
     def _stay_in_tray(self) -> bool:
         if not QSystemTrayIcon.isSystemTrayAvailable():
@@ -182,9 +197,9 @@ class TrayIcon(QObject):
 
     def _open_if_called_for(self, prompt: Prompt) -> None:
         """What an action asks, when it was chosen in the tray."""
-        called = prompt.from_plugin and not prompt.chat and prompt.origin in self._window.state.acting
+        called = prompt.from_plugin and not prompt.chat and prompt.origin in self._state.acting
         if called and not self._frame.isVisible():
-            self._window.errands.answer(prompt.id)
+            self._background.answer(prompt.id)
 
     def _clicked(self, reason: QSystemTrayIcon.ActivationReason) -> None:
         # On macOS any click opens the menu.
@@ -197,7 +212,7 @@ class TrayIcon(QObject):
 
     def _refresh(self) -> None:
         self._menu.refresh()
-        if (sign := TrayStatus.of(self._window.state)) != self._sign:
+        if (sign := TrayStatus.of(self._state)) != self._sign:
             self._sign = sign
             self._icon.setIcon(sign.icon)
-            self._icon.setToolTip(f"{self._window.state.title}: {sign.words}")
+            self._icon.setToolTip(f"{self._state.title}: {sign.words}")
