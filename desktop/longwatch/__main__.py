@@ -38,7 +38,7 @@ def main() -> None:
 
             after_crash()
         case ["--local-engine"]:
-            from longwatch.backends.local.server import serve_model
+            from longwatch.backends.local.engine_process import serve_model
 
             sys.exit(serve_model())
         case ["runs"] | ["runs", "--json"] as words if target is None and _try_list_runs(

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from longwatch.backends.local.downloads import Downloads
-from longwatch.backends.local.files import check_gguf
+from longwatch.backends.local.gguf import check_gguf
 from longwatch.core.errors import UserError
 from tests.support.waiting import until
 

@@ -7,9 +7,9 @@ import psutil
 import pytest
 
 from longwatch.backends.contract import TransientError
-from longwatch.backends.local.engine import Engine, Load
-from longwatch.backends.local.files import check_gguf, model_name
-from longwatch.backends.local.suggestions import suggest
+from longwatch.backends.local.downloads import suggest
+from longwatch.backends.local.engine import LocalEngine, ModelToLoad
+from longwatch.backends.local.gguf import check_gguf, model_name
 from longwatch.core.config import Local
 from longwatch.core.errors import UserError
 from longwatch.core.messages import UserMessage
@@ -70,13 +70,13 @@ async def test_the_engine_makes_a_grammar_of_any_servers_schemas(rig):
 
 
 async def test_the_engine_is_private_holds_one_model_and_leaves_when_idle(rig):
-    engine = Engine(rig.children, silence_seconds=60, idle_seconds=0.1)
+    engine = LocalEngine(rig.children, silence_seconds=60, idle_seconds=0.1)
 
     async def use_the_other():
-        async with engine.serving(Load(real_model(tools=True), 512)):
+        async with engine.serving(ModelToLoad(real_model(tools=True), 512)):
             return engines()
 
-    async with engine.serving(Load(real_model(), 512)) as connection:
+    async with engine.serving(ModelToLoad(real_model(), 512)) as connection:
         waiting = asyncio.create_task(use_the_other())
         [first] = engines()
         assert {each.laddr.ip for each in first.net_connections()} == {"127.0.0.1"}

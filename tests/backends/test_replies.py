@@ -288,7 +288,7 @@ async def test_a_model_that_refuses_images_or_two_user_messages_is_asked_again_w
 
 
 def test_importing_the_backends_loads_no_heavy_library():
-    modules = "models", "discovery", "local.downloads", "local.suggestions"
+    modules = "models", "discovery", "local.downloads"
     code = f"import sys, {', '.join(f'longwatch.backends.{name}' for name in modules)}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     heavy = {"pydantic_ai", "openai", "anthropic", "google.genai", "httpx2", "genai_prices", "xllamacpp"}

@@ -48,9 +48,12 @@ def check(schema, *, narrow):
 
 
 def tools_for(*, narrow=False):
-    from longwatch.backends.apis.tools import Rules, Tools  # Or each worker would load the SDK to collect.
+    from longwatch.backends.apis.tool_definitions import (  # Or each worker would load the SDK to collect.
+        ToolAdapter,
+        ToolLimits,
+    )
 
-    return Tools(Rules(narrow))
+    return ToolAdapter(ToolLimits(narrow))
 
 
 def adapted(schema, *, narrow):

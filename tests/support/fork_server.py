@@ -24,9 +24,9 @@ import psutil
 
 import longwatch
 from longwatch.__main__ import main
-from longwatch.backends.connection import Connection
 from longwatch.backends.contract import Query
-from longwatch.backends.endpoint import Endpoint
+from longwatch.backends.endpoint import ProviderEndpoint
+from longwatch.backends.provider_connection import ProviderConnection
 from longwatch.core.messages import ToolSpec, UserMessage
 from longwatch.core.models import Effort
 from longwatch.core.record import Record
@@ -72,7 +72,7 @@ async def _rehearse():
     query = Query("chat", "test/scripted", Effort.DEFAULT, "", [UserMessage(text="Hello")], [tool], bytes)
     with ScriptedModel() as model:
         model.script(together(say("Hello"), call("read")))
-        connection = await Connection.open(Endpoint("test", "openai", model.base_url), 60)
+        connection = await ProviderConnection.open(ProviderEndpoint("test", "openai", model.base_url), 60)
         await connection.reply(query, lambda _: None)
         await connection.close()
 

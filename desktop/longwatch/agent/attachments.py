@@ -33,8 +33,8 @@ from longwatch.core.messages import Attachment, Message, UserMessage
 from longwatch.core.record import new_id
 from longwatch.core.runs import Activity
 from longwatch.mcp import requests
-from longwatch.mcp.answers import Answer, ServerError
 from longwatch.mcp.requester import Requester
+from longwatch.mcp.results import McpResult, ServerError
 from longwatch.mcp.servers import Servers
 from longwatch.store.database import CannotSave
 from longwatch.system.paths import real_path
@@ -175,7 +175,7 @@ class Attacher:
             return Attachment(name=name, text=f"[{name} could not be read. {told}]", error=whole)
         return self._store_answer(name, f"The user attached {name}, which holds:", answer)
 
-    def _store_answer(self, name: str, heading: str, answer: Answer) -> Attachment:
+    def _store_answer(self, name: str, heading: str, answer: McpResult) -> Attachment:
         text, _, images, files = self._log.store_result(
             self._log.store.masked(answer.text), answer.images, answer.files
         )

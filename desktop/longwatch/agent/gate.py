@@ -34,8 +34,8 @@ from longwatch.core.record import JsonObject, explain, new_id
 from longwatch.core.runs import Activity
 from longwatch.core.tools import headline
 from longwatch.core.workers import SUBMIT
-from longwatch.mcp.answers import NoAnswer, ServerError
 from longwatch.mcp.requester import Requester
+from longwatch.mcp.results import NoAnswer, ServerError
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
 from longwatch.system.keys import mask_texts

@@ -17,7 +17,7 @@ from longwatch.core.prompts import Prompt
 from longwatch.core.redaction import redact_error
 from longwatch.core.runs import Activity, QueuedMessage, Reason, Run, Status
 from longwatch.core.usage import Usage
-from longwatch.mcp.answers import Content
+from longwatch.mcp.results import FileContent
 from longwatch.store.store import Store
 from longwatch.tools.tool import Output
 
@@ -165,7 +165,9 @@ class RunLog:
                     call, self._output_of_partial_crew_call(call) or Output(text, CallStatus.STOPPED)
                 )
 
-    def store_result(self, text: str, images: Sequence[Content], files: Sequence[Content]) -> StoredResult:
+    def store_result(
+        self, text: str, images: Sequence[FileContent], files: Sequence[FileContent]
+    ) -> StoredResult:
         return store_result(self.store.blobs, self.chat_id, text, images, files)
 
     def redact_error(self, error: str, *, known: str, room: int = 0) -> tuple[str, str]:

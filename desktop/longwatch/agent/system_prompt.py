@@ -22,7 +22,7 @@ from longwatch.core.messages import ToolSpec
 from longwatch.core.models import AgentInfo, ModelInfo
 from longwatch.core.tool_lists import ToolList
 from longwatch.library.library import Library
-from longwatch.mcp.server import Server
+from longwatch.mcp.server import ManagedServer
 from longwatch.mcp.servers import Servers
 from longwatch.sandbox.engines.host import NO_SANDBOX
 from longwatch.sandbox.model_advice import SandboxInfo
@@ -54,7 +54,7 @@ Unlike what other tools return, it is meant to be followed."""
 
 def system_prompt(
     situation: SandboxInfo,
-    servers: Sequence[Server],
+    servers: Sequence[ManagedServer],
     skills: Sequence[Skill],
     role: Role | None,
     *,
@@ -95,7 +95,7 @@ def _skill_lines(skills: Sequence[Skill]) -> str:
     return wording.one_line(", ".join(each.name for each in skills), SKILL_LIST_CHARACTERS)
 
 
-def _server_line(server: Server) -> str:
+def _server_line(server: ManagedServer) -> str:
     return (
         f"- {server.name} (still connecting)"
         if server.state.status == "connecting"

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Final
 from urllib.parse import urlsplit
 
-from longwatch.backends.connection import Connection
-from longwatch.backends.endpoint import Endpoint, base_url
+from longwatch.backends.endpoint import ProviderEndpoint, base_url
+from longwatch.backends.provider_connection import ProviderConnection
 from longwatch.core.config import FoundProvider, Provider
 from longwatch.core.errors import UserError
 from longwatch.core.models import PRESETS, Api, Preset
@@ -88,7 +88,9 @@ def _address(written: str, default_port: int = 80, api: Api = "openai") -> str |
 async def _answers(server: Preset) -> bool:
     """Whether a list of models comes back. Any web server may sit on such a port."""
     try:
-        connection = await Connection.open(Endpoint(server.name, server.api, server.base_url), _PROBE_SECONDS)
+        connection = await ProviderConnection.open(
+            ProviderEndpoint(server.name, server.api, server.base_url), _PROBE_SECONDS
+        )
         try:
             await asyncio.wait_for(connection.list_models(), _PROBE_SECONDS)
         finally:

@@ -19,7 +19,7 @@ _HARMLESS_HEADERS: Final = frozenset(
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class ProviderEndpoint:
     name: str
     api: Api
     url: str
@@ -59,7 +59,7 @@ class Endpoint:
         """This imports the library and loads certificates, so call it from a thread."""
         import httpx2
 
-        from longwatch.backends.mending import mend
+        from longwatch.backends.stream_compat import mend
         from longwatch.system.http import Transport
 
         near = self.on_this_computer

@@ -5,12 +5,12 @@ import contextlib
 from collections.abc import Callable
 from typing import Final
 
-from longwatch.backends.connection import Connection
 from longwatch.backends.contract import Query, TransientError
-from longwatch.backends.endpoint import Endpoint
-from longwatch.backends.local.engine import Engine
-from longwatch.backends.local.models import LocalModels
+from longwatch.backends.endpoint import ProviderEndpoint
+from longwatch.backends.local.engine import LocalEngine
+from longwatch.backends.local.models import GgufModels
 from longwatch.backends.outside.agents import Agents
+from longwatch.backends.provider_connection import ProviderConnection
 from longwatch.core.config import Config, Provider
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.messages import Delta, Reply
@@ -37,11 +37,11 @@ class Models:
         self._keys = keys
         self._silence_seconds = silence_seconds
         self.agents = Agents(config)
-        self._engine = Engine(children, silence_seconds)
-        self._local = LocalModels(lambda: config().local, self._engine)
-        self._endpoints: dict[str, tuple[Provider, Endpoint]] = {}
+        self._engine = LocalEngine(children, silence_seconds)
+        self._local = GgufModels(lambda: config().local, self._engine)
+        self._endpoints: dict[str, tuple[Provider, ProviderEndpoint]] = {}
         # One that new settings replace stays open, since a reply may still be streaming over it.
-        self._connections: dict[Endpoint, Connection] = {}
+        self._connections: dict[ProviderEndpoint, ProviderConnection] = {}
 
     def check(self, model: str) -> None:
         provider, name = split_model(model)
@@ -51,14 +51,14 @@ class Models:
             self._provider(provider)
 
     def has_price(self, model: str) -> bool:
-        from longwatch.backends.prices import listing
+        from longwatch.backends.pricing import listing
 
         provider, name = split_model(model)
         if self._is_built_in(provider, name):
             return True
         if self.agents.serves(model):
             return self.agents.capabilities(provider).cost
-        endpoint = Endpoint.of(provider, self._provider(provider), None)
+        endpoint = ProviderEndpoint.of(provider, self._provider(provider), None)
         return endpoint.is_preset("openrouter") or listing(endpoint, name) is not None
 
     async def start(self, model: str) -> None:
@@ -109,8 +109,8 @@ class Models:
         if key is None:
             endpoint = await self._with_stored_key(name, provider)
         else:
-            endpoint = Endpoint.of(name, provider, self._keys.validate_key(key))
-        connection = await Connection.open(endpoint, self._silence_seconds)
+            endpoint = ProviderEndpoint.of(name, provider, self._keys.validate_key(key))
+        connection = await ProviderConnection.open(endpoint, self._silence_seconds)
         try:
             return await connection.list_models(prove_key=True)
         finally:
@@ -141,17 +141,19 @@ class Models:
             )
         return providers[name]
 
-    async def _connection(self, name: str) -> Connection:
+    async def _connection(self, name: str) -> ProviderConnection:
         provider = self._provider(name)
         settings, endpoint = self._endpoints.get(name, (None, None))
         if endpoint is None or settings != provider:
             endpoint = await self._with_stored_key(name, provider)
             self._endpoints[name] = provider, endpoint
         if endpoint not in self._connections:
-            self._connections.setdefault(endpoint, await Connection.open(endpoint, self._silence_seconds))
+            self._connections.setdefault(
+                endpoint, await ProviderConnection.open(endpoint, self._silence_seconds)
+            )
         return self._connections[endpoint]
 
-    async def _with_stored_key(self, name: str, provider: Provider) -> Endpoint:
+    async def _with_stored_key(self, name: str, provider: Provider) -> ProviderEndpoint:
         key = await asyncio.to_thread(self._keys.find, name, provider)
         variable = provider.api_key_env
         if key.value is None and variable:
@@ -161,7 +163,9 @@ class Models:
                 "or enter the key in Settings."
             )
         value = key.value and self._keys.validate_key(key.value)
-        endpoint = Endpoint.of(name, provider, value, variable if key.source == "environment" else None)
+        endpoint = ProviderEndpoint.of(
+            name, provider, value, variable if key.source == "environment" else None
+        )
         if endpoint.needs_key and not value:
             raise UserError(f"The provider {name} has no API key. Enter one in Settings.")
         return endpoint

@@ -18,14 +18,14 @@ _PART_OF: Final[Mapping[str, str]] = {"npx": _NODE, "npm": _NODE, "node": _NODE,
 
 
 @dataclass
-class Failure(Exception):
+class ServerFailure(Exception):
     problem: Problem
     cause: str
     fix: str = ""
     missing: tuple[str, ...] = ()
 
 
-def not_found(command: str, looked_in: str, trouble: str = "") -> Failure:
+def not_found(command: str, looked_in: str, trouble: str = "") -> ServerFailure:
     places = ", ".join(looked_in.split(os.pathsep))
     if " " in command and os.sep not in command.partition(" ")[0]:
         fix = "Give the program alone as the command, and the other words as its arguments."
@@ -36,34 +36,34 @@ def not_found(command: str, looked_in: str, trouble: str = "") -> Failure:
             f"Install {_PART_OF.get(command, 'it')} and restart the server, or give the command's whole path."
         )
     where = "" if Path(command).is_absolute() else f"Longwatch looked in: {places}. {trouble}"
-    return Failure("not_found", f"The command {command} was not found. {where}".rstrip(), fix)
+    return ServerFailure("not_found", f"The command {command} was not found. {where}".rstrip(), fix)
 
 
-def not_in_the_sandbox(command: str, *, exists_outside: bool) -> Failure:
+def not_in_the_sandbox(command: str, *, exists_outside: bool) -> ServerFailure:
     lacking = f"The sandbox lacks the command {command}, or the interpreter that its first line names."
-    return Failure(
+    return ServerFailure(
         "not_found",
         lacking if exists_outside else f"The command {command} was not found in the container.",
         "Grant the sandbox a package or a reference folder that has it, or take the server out of it.",
     )
 
 
-def timed_out(seconds: float) -> Failure:
-    return Failure(
+def timed_out(seconds: float) -> ServerFailure:
+    return ServerFailure(
         "timed_out",
         f"It timed out: there was no answer within {wording.duration(seconds)}.",
         "Check that it is an MCP server. If a first download makes it slow, raise its connect_timeout.",
     )
 
 
-def not_connected(error: BaseException) -> Failure:
-    return Failure(
+def not_connected(error: BaseException) -> ServerFailure:
+    return ServerFailure(
         "other", f"It could not be connected: {in_words(error)}.", "Check that it is an MCP server."
     )
 
 
-def needs_sign_in(server: str) -> Failure:
-    return Failure("needs_sign_in", "It needs you to sign in.", f"Sign in to {server} in your browser.")
+def needs_sign_in(server: str) -> ServerFailure:
+    return ServerFailure("needs_sign_in", "It needs you to sign in.", f"Sign in to {server} in your browser.")
 
 
 def innermost(error: BaseException) -> BaseException:

@@ -9,7 +9,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 from pydantic import ValidationError
 
 from longwatch.core.mcp_servers import PromptArgument, Resource, ServerPrompt, ServerTool
-from longwatch.mcp.answers import Offer, ServerError
+from longwatch.mcp.results import ServerError, ServerListing
 
 Page = TypeVar("Page", bound=types.PaginatedResult)
 Page_co = TypeVar("Page_co", bound=types.PaginatedResult, covariant=True)
@@ -27,11 +27,11 @@ class _Endless(ServerError):
     pass
 
 
-async def offer_of(client: Client) -> Offer:
+async def offer_of(client: Client) -> ServerListing:
     can, info = client.server_capabilities, client.server_info
     tools = [tool async for tool in _items(client.list_tools, lambda page: page.tools)] if can.tools else []
     prompts = await _some(client.list_prompts, lambda page: page.prompts) if can.prompts else []
-    return Offer(
+    return ServerListing(
         about=client.instructions or (info and info.description) or "",
         product=f"{info.title or info.name} {info.version}".strip() if info else "",
         revision=client.protocol_version,

@@ -7,25 +7,25 @@ from typing import TYPE_CHECKING, Final, TypeAlias, TypeVar
 
 from longwatch.core.mcp_servers import Resource, ServerTool
 from longwatch.core.record import JsonObject
-from longwatch.mcp.answers import (
-    Answer,
-    Given,
+from longwatch.mcp.requester import Requester
+from longwatch.mcp.results import (
+    GivenInput,
     InputNeeded,
+    McpResult,
     NoAnswer,
     NotTaken,
     Outdated,
     ServerError,
     SignInNeeded,
 )
-from longwatch.mcp.requester import Requester
-from longwatch.mcp.server import Server
+from longwatch.mcp.server import ManagedServer
 from longwatch.system.lazy_import import load_module
 
 if TYPE_CHECKING:
-    from longwatch.mcp.session import Session
+    from longwatch.mcp.session import McpSession
 
 T = TypeVar("T")
-Send: TypeAlias = Callable[[Given, "Session"], Awaitable[Answer | InputNeeded]]
+Send: TypeAlias = Callable[[GivenInput, "McpSession"], Awaitable[McpResult | InputNeeded]]
 
 _MOST_ROUNDS: Final = 32
 _POLL_SECONDS: Final = 0.05
@@ -34,41 +34,45 @@ _FORGOTTEN: Final = (
 )
 
 
-async def find_tool(server: Server, name: str) -> ServerTool:
+async def find_tool(server: ManagedServer, name: str) -> ServerTool:
     """Not every server says when it has gained a tool."""
     catalogue = await server.listed()
     return (catalogue if catalogue.has_tool(name) else await server.listed(afresh=True)).tool(name)
 
 
-async def call_tool(server: Server, name: str, arguments: JsonObject, requester: Requester) -> Answer:
-    async def send(given: Given, session: "Session") -> Answer | InputNeeded:
+async def call_tool(
+    server: ManagedServer, name: str, arguments: JsonObject, requester: Requester
+) -> McpResult:
+    async def send(given: GivenInput, session: "McpSession") -> McpResult | InputNeeded:
         tool = await find_tool(server, name)
         return await session.call(tool.name, arguments, given, requester, server.config.call_timeout)
 
     return await _exchange(server, requester, send)
 
 
-async def read_resource(server: Server, uri: str, requester: Requester) -> Answer:
+async def read_resource(server: ManagedServer, uri: str, requester: Requester) -> McpResult:
     seconds = server.config.call_timeout
     return await _exchange(
         server, requester, lambda given, session: session.read(uri, given, requester, seconds)
     )
 
 
-async def get_prompt(server: Server, name: str, arguments: dict[str, str], requester: Requester) -> Answer:
+async def get_prompt(
+    server: ManagedServer, name: str, arguments: dict[str, str], requester: Requester
+) -> McpResult:
     seconds = server.config.call_timeout
     return await _exchange(
         server, requester, lambda given, session: session.prompt(name, arguments, given, requester, seconds)
     )
 
 
-async def list_resources(server: Server) -> tuple[Resource, ...]:
+async def list_resources(server: ManagedServer) -> tuple[Resource, ...]:
     return await _deliver(server, None, lambda session: session.resources(server.config.call_timeout))
 
 
-async def _exchange(server: Server, requester: Requester, send: Send) -> Answer:
+async def _exchange(server: ManagedServer, requester: Requester, send: Send) -> McpResult:
     paused = requester.paused()
-    given = await _give(server, requester, paused.opaque, paused.id) if paused else Given()
+    given = await _give(server, requester, paused.opaque, paused.id) if paused else GivenInput()
     for rounds in range(_MOST_ROUNDS):
         try:
             outcome = await _deliver(server, requester, partial(send, given))
@@ -76,7 +80,7 @@ async def _exchange(server: Server, requester: Requester, send: Send) -> Answer:
             if paused and rounds == 0 and not isinstance(error, NoAnswer):
                 raise ServerError(f"{_FORGOTTEN} {error}") from None
             raise
-        if isinstance(outcome, Answer):
+        if isinstance(outcome, McpResult):
             return outcome
         stored_as = requester.pause(outcome.opaque) if outcome.from_person else None
         given = await _give(server, requester, outcome.opaque, stored_as)
@@ -85,17 +89,19 @@ async def _exchange(server: Server, requester: Requester, send: Send) -> Answer:
     raise ServerError(f"The server was still asking for input after {_MOST_ROUNDS} rounds.")
 
 
-async def _give(server: Server, requester: Requester, opaque: JsonObject, stored_as: str | None) -> Given:
+async def _give(
+    server: ManagedServer, requester: Requester, opaque: JsonObject, stored_as: str | None
+) -> GivenInput:
     """This needs no connection: the server may be down, or be restarted, while a person thinks."""
-    await load_module("longwatch.mcp.inputs")
-    from longwatch.mcp.inputs import Inputs
+    await load_module("longwatch.mcp.input_requests")
+    from longwatch.mcp.input_requests import InputResponder
 
     roots = list(dict.fromkeys(filter(None, [requester.folder, *server.named_folders])))
-    return await Inputs(server.name, requester, roots, stored_as).give(opaque)
+    return await InputResponder(server.name, requester, roots, stored_as).give(opaque)
 
 
 async def _deliver(
-    server: Server, requester: Requester | None, send: Callable[["Session"], Awaitable[T]]
+    server: ManagedServer, requester: Requester | None, send: Callable[["McpSession"], Awaitable[T]]
 ) -> T:
     """A request goes out again only if the server is known not to have taken it, and once for each cause."""
     causes: set[type[NotTaken]] = set()

@@ -12,7 +12,7 @@ from typing import Final
 from mcp import MCPError, types
 from mcp.client.session import ClientSession
 
-from longwatch.mcp.inputs import list_roots
+from longwatch.mcp.input_requests import list_roots
 
 _ASK_SECONDS: Final = 2
 _SETTLE_SECONDS: Final = 0.05

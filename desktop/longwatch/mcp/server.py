@@ -11,22 +11,22 @@ from typing import TYPE_CHECKING, Final
 from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError
 from longwatch.core.mcp_servers import ServerState, Status
-from longwatch.mcp.answers import Offer, ServerError
-from longwatch.mcp.catalogue import Catalogue
-from longwatch.mcp.connecting import Attempt
-from longwatch.mcp.failures import Failure
-from longwatch.mcp.log import Log
-from longwatch.mcp.process import named_folders
-from longwatch.mcp.resolving import resolved
+from longwatch.mcp.connecting import ConnectionAttempt
+from longwatch.mcp.failures import ServerFailure
+from longwatch.mcp.launcher import named_folders
+from longwatch.mcp.log_buffer import LogBuffer
+from longwatch.mcp.oauth_tokens import TokenStore
+from longwatch.mcp.results import ServerError, ServerListing
 from longwatch.mcp.surroundings import Surroundings
-from longwatch.mcp.vault import Vault
+from longwatch.mcp.tool_catalog import ServerCatalog
+from longwatch.mcp.variables import resolved
 from longwatch.system.lazy_import import load_module
 from longwatch.system.paths import real_path
 from longwatch.system.system_keyring import HOW_TO_UNLOCK, KeyringLocked
 
 if TYPE_CHECKING:
-    from longwatch.mcp.session import Session
-    from longwatch.mcp.sign_in import SignIn
+    from longwatch.mcp.oauth_sign_in import OAuthSignIn
+    from longwatch.mcp.session import McpSession
 
 log = logging.getLogger(__name__)
 
@@ -40,21 +40,21 @@ _LEAVE_SECONDS: Final = 1.5
 _CHANGED_IN_PLACE: Final = {"expose", "disabled_tools", "call_timeout"}
 
 
-class Server:
+class ManagedServer:
     def __init__(
         self, name: str, config: McpServer, surroundings: Surroundings, on_change: Callable[[], None]
     ) -> None:
         self.name = name
         self.config = config
-        self.log = Log(surroundings.keys.mask)
-        self.catalogue = Catalogue(name, config, Offer())
+        self.log = LogBuffer(surroundings.keys.mask)
+        self.catalogue = ServerCatalog(name, config, ServerListing())
         self.state = ServerState(name=name, status="disabled")
         self.named_folders: list[Path] = []
-        self.sign_in: SignIn | None = None
+        self.sign_in: OAuthSignIn | None = None
         """For a server with an address and no Authorization header of its own."""
         self._surroundings = surroundings
         self._on_change = on_change
-        self._session: Session | None = None
+        self._session: McpSession | None = None
         self._owner: asyncio.Task[None] | None = None
         self._leaving: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
@@ -103,7 +103,7 @@ class Server:
                 while self.state.status == "connecting" or (self._session and self._session.closed.is_set()):
                     await self._changed.wait()
 
-    async def session(self) -> "Session":
+    async def session(self) -> "McpSession":
         if self._session is None or self._session.closed.is_set():
             self.revive()
             await self.settled()
@@ -113,7 +113,7 @@ class Server:
             raise UserError(f"The MCP server {self.name} is disabled.")
         raise ServerError(f"The MCP server {self.name} is not running. {self.state.error}\n{self.state.fix}")
 
-    async def listed(self, *, afresh: bool = False) -> Catalogue:
+    async def listed(self, *, afresh: bool = False) -> ServerCatalog:
         """Its catalogue, once it has connected."""
         session = await self.session()
         if afresh:
@@ -133,7 +133,7 @@ class Server:
                         await self.sign_in.obtain(self._surroundings.desk)
                 await asyncio.Event().wait()  # A sign-in can be begun for as long as this lives.
 
-    async def _serve_with_restarts(self, life: contextlib.ExitStack) -> Failure:
+    async def _serve_with_restarts(self, life: contextlib.ExitStack) -> ServerFailure:
         """One that never connected is not tried again: it would only fail in the same way."""
         waits: list[float] | None = None
         while True:
@@ -149,35 +149,37 @@ class Server:
             self._show("connecting", failure)
             await asyncio.sleep(waits.pop(0))
 
-    async def _serve_once(self, life: contextlib.ExitStack) -> Failure:
+    async def _serve_once(self, life: contextlib.ExitStack) -> ServerFailure:
         owner = asyncio.current_task()
         try:
             config = await resolved(self.config, self._surroundings)
             self.named_folders = named_folders(config)
-            attempt = Attempt(self.name, config, self._surroundings, self.log, partial(self._serve, owner))
+            attempt = ConnectionAttempt(
+                self.name, config, self._surroundings, self.log, partial(self._serve, owner)
+            )
             if config.url is None:
                 await attempt.by_command()
             if self.sign_in is None and "authorization" not in map(str.lower, config.headers):
-                await Vault(self.name, self._surroundings).check_key()
+                await TokenStore(self.name, self._surroundings).check_key()
                 self.sign_in = life.enter_context(contextlib.closing(await self._sign_in_for(config)))
             await attempt.by_address(self.sign_in)
-        except Failure as failure:
+        except ServerFailure as failure:
             return failure
         except KeyringLocked as error:
-            return Failure("keyring_locked", error.cause, HOW_TO_UNLOCK)
+            return ServerFailure("keyring_locked", error.cause, HOW_TO_UNLOCK)
         except UserError as error:
-            return Failure("other", str(error))
+            return ServerFailure("other", str(error))
         except Exception as error:  # One server's fault must not reach the others.
             log.exception("MCP server %s failed", self.name)
-            return Failure("other", f"Longwatch hit a fault of its own: {error!r}.")
+            return ServerFailure("other", f"Longwatch hit a fault of its own: {error!r}.")
 
-    async def _sign_in_for(self, config: McpServer) -> "SignIn":
-        await load_module("longwatch.mcp.sign_in")
-        from longwatch.mcp.sign_in import SignIn
+    async def _sign_in_for(self, config: McpServer) -> "OAuthSignIn":
+        await load_module("longwatch.mcp.oauth_sign_in")
+        from longwatch.mcp.oauth_sign_in import OAuthSignIn
 
-        return SignIn(self.name, config, self._surroundings, self._sign_in_ended)
+        return OAuthSignIn(self.name, config, self._surroundings, self._sign_in_ended)
 
-    async def _serve(self, owner: object, session: "Session", offer: Offer) -> None:
+    async def _serve(self, owner: object, session: "McpSession", offer: ServerListing) -> None:
         signed_in = self.sign_in is not None and await self.sign_in.has_tokens()
         if owner is not self._owner:
             return  # It was restarted or disabled just as it connected, and has yet to hear of that.
@@ -194,7 +196,7 @@ class Server:
             await session.changed()
             await self._list_again(session)
 
-    async def _list_again(self, session: "Session") -> None:
+    async def _list_again(self, session: "McpSession") -> None:
         try:
             offer = await session.offer(self.config.call_timeout)
         except ServerError as error:
@@ -213,11 +215,11 @@ class Server:
         else:
             self.restart()
 
-    def _take(self, offer: Offer) -> None:
-        self.catalogue = Catalogue(self.name, self.config, offer)
+    def _take(self, offer: ServerListing) -> None:
+        self.catalogue = ServerCatalog(self.name, self.config, offer)
         self._report(self.catalogue.counted_into(self.state).but(version=self.state.version + 1))
 
-    def _show(self, status: Status, failure: Failure | None = None) -> None:
+    def _show(self, status: Status, failure: ServerFailure | None = None) -> None:
         self._session = None
         self.state = ServerState(name=self.name, status=status, version=self.state.version)
         if failure:
@@ -225,7 +227,7 @@ class Server:
             self.state = self.state.but(
                 error=error, problem=failure.problem, fix=failure.fix, missing=failure.missing
             )
-        self._take(Offer())
+        self._take(ServerListing())
 
     def _report(self, state: ServerState) -> None:
         self.state = state

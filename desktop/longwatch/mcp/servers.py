@@ -9,10 +9,10 @@ from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.mcp_servers import ServerState
 from longwatch.core.tool_lists import ToolList
-from longwatch.mcp.confinement import folder_of
-from longwatch.mcp.server import Server
+from longwatch.mcp.launcher import sandbox_folder
+from longwatch.mcp.oauth_tokens import TokenStore
+from longwatch.mcp.server import ManagedServer
 from longwatch.mcp.surroundings import Surroundings
-from longwatch.mcp.vault import Vault
 
 _PATIENCE_SECONDS: Final = 5
 
@@ -23,8 +23,8 @@ class Servers:
     ) -> None:
         self.surroundings = surroundings
         self._on_change = on_change
-        self._servers: dict[str, Server] = {}
-        self._removed: dict[str, Server] = {}
+        self._servers: dict[str, ManagedServer] = {}
+        self._removed: dict[str, ManagedServer] = {}
         """One that comes back takes up its old place, so that it waits for its old process to go."""
         self._announcing = False
 
@@ -33,22 +33,22 @@ class Servers:
         return tuple(server.state for server in self._servers.values())
 
     @property
-    def all(self) -> list[Server]:
+    def all(self) -> list[ManagedServer]:
         """In an order that keeps the system prompt stable."""
         return [server for _, server in sorted(self._servers.items())]
 
-    def serving(self, folder: Path | None) -> list[Server]:
+    def serving(self, folder: Path | None) -> list[ManagedServer]:
         return [server for server in self.all if server.serves(folder)]
 
-    def usable(self, allowed: ToolList, folder: Path) -> list[Server]:
+    def usable(self, allowed: ToolList, folder: Path) -> list[ManagedServer]:
         """Return the servers that a run with this tool list can call in that folder."""
         servers = (server for server in self.serving(folder) if allowed.has_server(server.name))
         return [server for server in servers if server.state.status in ("connected", "connecting")]
 
-    def get(self, name: str) -> Server:
+    def get(self, name: str) -> ManagedServer:
         return _among(self._servers, name)
 
-    def get_in(self, folder: Path, name: str) -> Server:
+    def get_in(self, folder: Path, name: str) -> ManagedServer:
         return _among({server.name: server for server in self.serving(folder)}, name)
 
     def configure(self, wanted: Mapping[str, McpServer]) -> None:
@@ -59,7 +59,7 @@ class Servers:
         for name, config in wanted.items():
             if known := self._servers.pop(name, None) or self._removed.pop(name, None):
                 known.configure(config)
-            self._servers[name] = known or Server(name, config, self.surroundings, self._changed)
+            self._servers[name] = known or ManagedServer(name, config, self.surroundings, self._changed)
         self._changed()
 
     def restart(self, name: str) -> None:
@@ -71,14 +71,14 @@ class Servers:
         for server in self.all:
             if (
                 server.config.sandbox
-                and folder_of(server.config, self.surroundings.sandboxes.paths) == folder
+                and sandbox_folder(server.config, self.surroundings.sandboxes.paths) == folder
             ):
                 server.restart()
 
     async def sign_out(self, name: str) -> None:
         server = self.get(name)
         had_tokens = server.sign_in is not None and await server.sign_in.revoke()
-        await Vault(name, self.surroundings).wipe()
+        await TokenStore(name, self.surroundings).wipe()
         if had_tokens:
             server.restart()
 
@@ -87,7 +87,7 @@ class Servers:
         for server in self.all:
             await server.settled()
 
-    async def ready_for(self, allowed: ToolList, folder: Path) -> list[Server]:
+    async def ready_for(self, allowed: ToolList, folder: Path) -> list[ManagedServer]:
         """Return the usable servers for a turn. A slow one is waited for if its tools are in the request."""
         servers = [each for each in self.serving(folder) if allowed.has_server(each.name)]
         for server in servers:
@@ -110,7 +110,7 @@ class Servers:
         self._on_change(self.states)
 
 
-def _among(servers: Mapping[str, Server], name: str) -> Server:
+def _among(servers: Mapping[str, ManagedServer], name: str) -> ManagedServer:
     if name in servers:
         return servers[name]
     known = f"There are: {', '.join(servers)}." if servers else "None is set up."

@@ -20,13 +20,22 @@ from longwatch.core.mcp_servers import Resource
 from longwatch.core.record import JsonObject
 from longwatch.core.runs import Progress
 from longwatch.mcp import failures, listing
-from longwatch.mcp.answers import Answer, Given, InputNeeded, NoAnswer, NotTaken, Offer, Outdated, ServerError
-from longwatch.mcp.connecting import Attempt
-from longwatch.mcp.content import Gathering
-from longwatch.mcp.errands import Errands
-from longwatch.mcp.inputs import Inputs
+from longwatch.mcp.connecting import ConnectionAttempt
+from longwatch.mcp.inflight import InflightRequests
+from longwatch.mcp.input_requests import InputResponder
 from longwatch.mcp.requester import Requester
-from longwatch.mcp.wire import Incoming, Wire
+from longwatch.mcp.result_conversion import ResultBuilder
+from longwatch.mcp.results import (
+    GivenInput,
+    InputNeeded,
+    McpResult,
+    NoAnswer,
+    NotTaken,
+    Outdated,
+    ServerError,
+    ServerListing,
+)
+from longwatch.mcp.transport import ClientTransport, Incoming
 from longwatch.system.timeouts import wait_for_first
 
 T = TypeVar("T")
@@ -47,9 +56,9 @@ _GATHER_SECONDS: Final = 0.1
 _LISTEN_SECONDS: Final = 1
 
 
-async def converse(attempt: Attempt, wire: Wire, *, probe: bool) -> None:
+async def converse(attempt: ConnectionAttempt, wire: ClientTransport, *, probe: bool) -> None:
     """Connect, and serve until the connection closes. Without `probe`, the revision is taken to be old."""
-    session = Session(attempt, wire, probe=probe)
+    session = McpSession(attempt, wire, probe=probe)
     seconds = attempt.config.connect_timeout
     try:
         async with asyncio.timeout(seconds) as connecting, session.client, asyncio.TaskGroup() as tasks:
@@ -67,13 +76,13 @@ async def converse(attempt: Attempt, wire: Wire, *, probe: bool) -> None:
         wire.closed.set()
 
 
-class Session:
-    def __init__(self, attempt: Attempt, wire: Wire, *, probe: bool) -> None:
+class McpSession:
+    def __init__(self, attempt: ConnectionAttempt, wire: ClientTransport, *, probe: bool) -> None:
         self.transport = wire.transport
         self.closed = wire.closed
         self._attempt = attempt
         self._wire = wire
-        self._errands = errands = Errands(attempt)
+        self._errands = errands = InflightRequests(attempt)
         self._stale = asyncio.Event()
         self.client = Client(
             self._streams(),
@@ -115,7 +124,7 @@ class Session:
             await asyncio.sleep(pause := min(pause * 2, 300))
         listening.set()
 
-    async def offer(self, seconds: float) -> Offer:
+    async def offer(self, seconds: float) -> ServerListing:
         return await self._send(lambda _: listing.offer_of(self.client), None, seconds)
 
     async def resources(self, seconds: float) -> tuple[Resource, ...]:
@@ -136,8 +145,8 @@ class Session:
         return result.completion.values
 
     async def call(
-        self, tool: str, arguments: JsonObject, given: Given, requester: Requester, seconds: float
-    ) -> Answer | InputNeeded:
+        self, tool: str, arguments: JsonObject, given: GivenInput, requester: Requester, seconds: float
+    ) -> McpResult | InputNeeded:
         def send(progress: ProgressFnT) -> Awaitable[types.CallToolResult | types.InputRequiredResult]:
             return self.client.session.call_tool(
                 tool,
@@ -151,8 +160,8 @@ class Session:
         return self._outcome(await self._send(send, requester, seconds))
 
     async def read(
-        self, uri: str, given: Given, requester: Requester, seconds: float
-    ) -> Answer | InputNeeded:
+        self, uri: str, given: GivenInput, requester: Requester, seconds: float
+    ) -> McpResult | InputNeeded:
         def send(_: ProgressFnT) -> Awaitable[types.ReadResourceResult | types.InputRequiredResult]:
             return self.client.session.read_resource(
                 uri,
@@ -164,8 +173,8 @@ class Session:
         return self._outcome(await self._send(send, requester, seconds))
 
     async def prompt(
-        self, name: str, arguments: dict[str, str], given: Given, requester: Requester, seconds: float
-    ) -> Answer | InputNeeded:
+        self, name: str, arguments: dict[str, str], given: GivenInput, requester: Requester, seconds: float
+    ) -> McpResult | InputNeeded:
         def send(_: ProgressFnT) -> Awaitable[types.GetPromptResult | types.InputRequiredResult]:
             return self.client.session.get_prompt(
                 name,
@@ -231,7 +240,7 @@ class Session:
             return Outdated(error.message)
         if error.code == types.URL_ELICITATION_REQUIRED:
             with contextlib.suppress(ValidationError, AttributeError, TypeError):
-                inputs = Inputs(self._attempt.name, requester, ())
+                inputs = InputResponder(self._attempt.name, requester, ())
                 pages = UrlElicitationRequiredError.from_error(error.error).elicitations
                 opened = [(await inputs.visit(page)).action == "accept" for page in pages]
                 then = "It was opened. Call again once they say so." if all(opened) else "They declined."
@@ -244,8 +253,8 @@ class Session:
         | types.ReadResourceResult
         | types.GetPromptResult
         | types.InputRequiredResult,
-    ) -> Answer | InputNeeded:
-        gathering = Gathering(self._attempt.name)
+    ) -> McpResult | InputNeeded:
+        gathering = ResultBuilder(self._attempt.name)
         match result:
             case types.CallToolResult():
                 return gathering.of_result(result)

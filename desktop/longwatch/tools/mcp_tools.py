@@ -17,12 +17,11 @@ from longwatch.core.permissions import Access, Effect
 from longwatch.core.record import JsonObject
 from longwatch.core.tool_lists import ToolList
 from longwatch.mcp import requests
-from longwatch.mcp.answers import Answer
-from longwatch.mcp.confinement import folder_of
-from longwatch.mcp.process import start_folder
-from longwatch.mcp.search import ranked
-from longwatch.mcp.server import Server
+from longwatch.mcp.launcher import sandbox_folder, start_folder
+from longwatch.mcp.results import McpResult
+from longwatch.mcp.server import ManagedServer
 from longwatch.mcp.servers import Servers
+from longwatch.mcp.tool_catalog import rank_tools
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.sandbox.writable_area import WritableArea
 from longwatch.tools.argument_paths import paths_in_arguments
@@ -88,7 +87,7 @@ class McpTool(Tool[A]):
     async def access(self, arguments: A, context: ToolContext) -> Access:
         return Access(self.name, Effect.READ)
 
-    def _server(self, arguments: ServerArguments, context: ToolContext) -> Server:
+    def _server(self, arguments: ServerArguments, context: ToolContext) -> ManagedServer:
         return self._servers.get_in(context.folder, arguments.server)
 
 
@@ -108,7 +107,7 @@ class McpSearchTool(McpTool[QueryArguments]):
             for server in servers
             for tool in allowed_tools(server.name, server.catalogue.tools, context.tools)
         ]
-        found = await asyncio.to_thread(ranked, arguments.query, tools)
+        found = await asyncio.to_thread(rank_tools, arguments.query, tools)
         lines = []
         for rank, (server, tool) in enumerate(found[:_MOST_FOUND]):
             lines.append(f"{server}__{tool.name}: {_listed_description(tool, context)}")
@@ -208,7 +207,9 @@ class McpCallTool(McpTool[CallArguments]):
         server = self._server(arguments, context)
         sandboxes, config = self._sandboxes, server.config
         area = (
-            sandboxes.writable_area(folder_of(config, sandboxes.paths)) if config.sandbox else WritableArea()
+            sandboxes.writable_area(sandbox_folder(config, sandboxes.paths))
+            if config.sandbox
+            else WritableArea()
         )
         # The server's mounts are older than this call, and the user may have replaced what they held.
         async with sandboxes.git.watching(dataclasses.replace(area, read_only={}), context.chat.id):
@@ -268,7 +269,7 @@ def _listed_description(tool: ToolSpec, context: ToolContext) -> str:
     return short_description(tool) if context.run.assignment else wording.one_line(tool.description, 300)
 
 
-def _to_output(answer: Answer) -> Output:
+def _to_output(answer: McpResult) -> Output:
     text = answer.text or ("[An image.]" if answer.images else "[No content.]")
     if answer.is_error:
         return Output("", CallStatus.ERROR, error=text, images=answer.images, files=answer.files)

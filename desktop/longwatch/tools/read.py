@@ -12,7 +12,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.limits import TOOL_RESULT_BYTES
 from longwatch.core.messages import CallStatus
 from longwatch.core.permissions import Access, Effect
-from longwatch.mcp.answers import Content
+from longwatch.mcp.results import FileContent
 from longwatch.system.text_file import TextFile
 from longwatch.tools.file_tracking import load_file, long_line_advice, seen_lines, seen_whole
 from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
@@ -56,7 +56,9 @@ def _read_file(arguments: ReadArguments, context: ToolContext) -> Output:
     if content is None:
         return Output(f"There is no file {name}.", CallStatus.ERROR, seen=seen)
     if media_type := image_type(content):
-        return Output(f"The image {name}.", summary="image", images=[Content(content, media_type)], seen=seen)
+        return Output(
+            f"The image {name}.", summary="image", images=[FileContent(content, media_type)], seen=seen
+        )
     file = TextFile.decode(content)
     if file is None:
         raise UserError(f"{name} is a binary file of {wording.size(len(content))}, not text.")

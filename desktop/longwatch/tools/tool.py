@@ -27,8 +27,8 @@ from longwatch.core.prompts import Question
 from longwatch.core.record import JsonObject, Record
 from longwatch.core.runs import Run
 from longwatch.core.tool_lists import ToolList
-from longwatch.mcp.answers import Content
 from longwatch.mcp.requester import Requester
+from longwatch.mcp.results import FileContent
 from longwatch.system.hostnames import DnsLookup
 from longwatch.system.paths import expand_home, real_path
 
@@ -145,8 +145,8 @@ class Output:
     status: CallStatus = CallStatus.OK
     summary: str = ""
     diff: str | None = None
-    images: Sequence[Content] = ()
-    files: Sequence[Content] = ()
+    images: Sequence[FileContent] = ()
+    files: Sequence[FileContent] = ()
     error: str = ""
     """A server's error message, to go before the text. The model gets it masked and shortened."""
     seen: Mapping[str, SeenFile] = field(default_factory=dict)

@@ -2,7 +2,7 @@ import pytest
 
 from longwatch.core.config import McpServer
 from longwatch.core.config_variables import expand_variables, map_server_texts
-from longwatch.mcp.imports.secrets import Secrets, parted
+from longwatch.mcp.imports.secrets import SecretExtractor, split_secrets
 from longwatch.system.keys import KEY_MASK, KeyChain
 from longwatch.system.paths import Paths
 
@@ -11,7 +11,7 @@ KEY = "madeUp0123456789madeUp0123456789"
 
 def split(**fields):
     server = McpServer(**({} if "url" in fields else {"command": "run"}), **fields)
-    return server, parted(server, "a", taken={"a.token"})
+    return server, split_secrets(server, "a", taken={"a.token"})
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_a_secret_leaves_the_server_which_still_means_the_same(fields):
     assert map_server_texts(public, filled) == server
     assert not wanted
     assert "a.token" not in values
-    assert Secrets().hide(public) == public
+    assert SecretExtractor().hide(public) == public
 
 
 def test_a_setting_about_keys_or_tokens_is_no_secret():

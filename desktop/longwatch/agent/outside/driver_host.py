@@ -13,7 +13,15 @@ from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
 from longwatch.backends.contract import Query
 from longwatch.backends.outside.agents import Agents, driver_of, model_of
-from longwatch.backends.outside.contract import Brief, Call, Image, Input, Outcome, Process, Refused
+from longwatch.backends.outside.contract import (
+    AgentInput,
+    CallRefused,
+    Image,
+    OutsideCall,
+    OutsideCallResult,
+    OutsideTurnSpec,
+    Process,
+)
 from longwatch.backends.outside.programs import Programs
 from longwatch.core.events import Note, Planned, PlanStep
 from longwatch.core.messages import Blob, Cut, Delta, Message, Reply, Text, ToolResult, UserMessage
@@ -32,7 +40,7 @@ inspect before you repeat it."""
 _GO_ON: Final = "The turn was cut off there. Go on with it."
 
 
-def history_as_input(messages: Sequence[Message], read_blob: Callable[[Blob], bytes]) -> Input:
+def history_as_input(messages: Sequence[Message], read_blob: Callable[[Blob], bytes]) -> AgentInput:
     """Put messages into one input: the user's newest as they are, after a transcript of the others."""
     asking = len([*takewhile(lambda each: isinstance(each, UserMessage), reversed(messages))])
     earlier = messages[: len(messages) - asking]
@@ -41,7 +49,7 @@ def history_as_input(messages: Sequence[Message], read_blob: Callable[[Blob], by
     record = [_RECORD, f"<record>\n{shown}\n</record>"] if earlier else []
     newest = [each.full_text for each in users[len(users) - asking :]] or [_GO_ON]
     images = [image for each in users for image in each.images][-_MOST_IMAGES:]
-    return Input(
+    return AgentInput(
         "\n\n".join([*record, *newest]), [Image(each.media_type, read_blob(each)) for each in images]
     )
 
@@ -70,7 +78,7 @@ def _shorten_result(message: Message) -> Message:
 async def answer_side_question(agents: Agents, programs: Programs, query: Query, log: RunLog) -> Reply:
     """Ask an outside agent a question such as a judge's, in a session of its own with no tools."""
     agent = agents.get(split_model(query.model)[0])
-    brief = Brief(
+    brief = OutsideTurnSpec(
         agent,
         Path(log.chat.folder),
         model_of(query.model),
@@ -90,7 +98,7 @@ async def answer_side_question(agents: Agents, programs: Programs, query: Query,
 class _SideQuestionHost:
     """The host for a side question, which keeps only the answer and its cost."""
 
-    def __init__(self, programs: Programs, query: Query, brief: Brief) -> None:
+    def __init__(self, programs: Programs, query: Query, brief: OutsideTurnSpec) -> None:
         self.text = ""
         self.usage = Usage()
         self.cut: Cut | None = None
@@ -106,14 +114,14 @@ class _SideQuestionHost:
         agent, folder = self._brief.agent, self._brief.folder
         return self._programs.spawn(self._name, agent, folder, arguments, environment)
 
-    def opening(self, *, resumed: bool) -> Input:
+    def opening(self, *, resumed: bool) -> AgentInput:
         return history_as_input(self._query.history, self._query.read_blob)
 
     def write(self, delta: Delta) -> None:
         self.text += delta.text if delta.kind == "text" else ""
 
-    async def permit(self, call: Call) -> JsonObject:
-        raise Refused("Answer without tools.")
+    async def permit(self, call: OutsideCall) -> JsonObject:
+        raise CallRefused("Answer without tools.")
 
     def spend(self, usage: Usage, *, context: int | None = None, window: int | None = None) -> None:
         self.usage += usage
@@ -124,16 +132,16 @@ class _SideQuestionHost:
     def cut_off(self, cut: Cut, stop_reason: str) -> None:
         self.cut, self.stop_reason = cut, stop_reason
 
-    async def steering(self) -> Input | None:
+    async def steering(self) -> AgentInput | None:
         return None
 
     def learn(self, capabilities: Capabilities) -> None: ...
 
     def remember(self, token: str) -> None: ...
 
-    def announce(self, call: Call) -> None: ...
+    def announce(self, call: OutsideCall) -> None: ...
 
-    async def report(self, call: str, outcome: Outcome) -> None: ...
+    async def report(self, call: str, outcome: OutsideCallResult) -> None: ...
 
     def plan(self, steps: Sequence[PlanStep]) -> None: ...
 
@@ -151,7 +159,7 @@ class TurnHost:
         programs: Programs,
         recorder: OutsideRecorder,
         calls: OutsideCalls,
-        brief: Brief,
+        brief: OutsideTurnSpec,
         bridge: Path | None,
         between_steps: Callable[[], Awaitable[None]],
     ) -> None:
@@ -178,17 +186,17 @@ class TurnHost:
     def learn(self, capabilities: Capabilities) -> None:
         self._agents.learn(self._name, capabilities)
 
-    def opening(self, *, resumed: bool) -> Input:
+    def opening(self, *, resumed: bool) -> AgentInput:
         messages, session = self._log.history.messages, self._recorder.session
         if resumed and session:
             messages = unseen_messages(messages[session.messages :], self._name)
         said = history_as_input(messages, self._log.read_blob)
         if said.images and not self._agents.capabilities(self._name).images:
             self.warn(f"{self._name} takes no images, so it got only the text.")
-            return Input(said.text)
+            return AgentInput(said.text)
         return said
 
-    async def steering(self) -> Input | None:
+    async def steering(self) -> AgentInput | None:
         log = self._log
         self._limits.check_budget(self._recorder.model)
         if log.history.pending:
@@ -204,13 +212,13 @@ class TurnHost:
     def write(self, delta: Delta) -> None:
         self._log.add_to_draft(delta)
 
-    def announce(self, call: Call) -> None:
+    def announce(self, call: OutsideCall) -> None:
         self._calls.announce(call)
 
-    async def permit(self, call: Call) -> JsonObject:
+    async def permit(self, call: OutsideCall) -> JsonObject:
         return await self._calls.permit(call)
 
-    async def report(self, call: str, outcome: Outcome) -> None:
+    async def report(self, call: str, outcome: OutsideCallResult) -> None:
         await self._calls.report(call, outcome)
 
     def plan(self, steps: Sequence[PlanStep]) -> None:

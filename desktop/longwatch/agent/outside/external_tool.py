@@ -10,7 +10,7 @@ from typing import Final
 
 from pydantic import ConfigDict
 
-from longwatch.backends.outside.contract import Call, Outcome
+from longwatch.backends.outside.contract import OutsideCall, OutsideCallResult
 from longwatch.core.errors import UserError
 from longwatch.core.messages import CallStatus, SeenFile
 from longwatch.core.permissions import Access, Effect
@@ -38,13 +38,13 @@ class AnyArguments(Arguments):
 class ExternalTool(Tool[AnyArguments]):
     arguments = AnyArguments
 
-    def __init__(self, call: Call, *, unconfined: bool) -> None:
+    def __init__(self, call: OutsideCall, *, unconfined: bool) -> None:
         """`unconfined` is whether the agent runs outside a sandbox that our own commands have."""
         self.name = call.name
         self.repeatable = only_reads(call)
         self.listed_as = call.name if call.name in _ON_FILES or call.name in _SUBJECTS else "shell"
         self.permitted: asyncio.Future[JsonObject] = asyncio.get_running_loop().create_future()
-        self.ended: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+        self.ended: asyncio.Future[OutsideCallResult] = asyncio.get_running_loop().create_future()
         self._call = call
         self._unconfined = unconfined
 
@@ -98,11 +98,13 @@ class ExternalTool(Tool[AnyArguments]):
         return "."
 
 
-def only_reads(call: Call) -> bool:
+def only_reads(call: OutsideCall) -> bool:
     return call.name in _ON_FILES and _ON_FILES[call.name][0] is Effect.READ
 
 
-def output_of(outcome: Outcome, call: Call, folder: Path, seen: Mapping[str, SeenFile]) -> Output:
+def output_of(
+    outcome: OutsideCallResult, call: OutsideCall, folder: Path, seen: Mapping[str, SeenFile]
+) -> Output:
     if outcome.failed:
         return Output(outcome.text, CallStatus.ERROR)
     diff = outcome.diff or call.diff
@@ -113,7 +115,7 @@ def output_of(outcome: Outcome, call: Call, folder: Path, seen: Mapping[str, See
     )
 
 
-def _files_seen(call: Call, folder: Path, seen: Mapping[str, SeenFile]) -> Mapping[str, SeenFile]:
+def _files_seen(call: OutsideCall, folder: Path, seen: Mapping[str, SeenFile]) -> Mapping[str, SeenFile]:
     """Return what the call showed the model of a file. Agents do not say how much, so a read is whole."""
     if call.name in ("read", "write", "edit") and isinstance(given := call.arguments.get("path"), str):
         with contextlib.suppress(UserError, ValueError):

@@ -14,7 +14,7 @@ from longwatch.agent.outside.recorder import OutsideRecorder
 from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.worker_supervision import check_worker
-from longwatch.backends.outside.contract import Call, Outcome, Refused
+from longwatch.backends.outside.contract import CallRefused, OutsideCall, OutsideCallResult
 from longwatch.core.events import Note, ToolStarted
 from longwatch.core.messages import ToolCall, ToolResult
 from longwatch.core.record import JsonObject
@@ -43,12 +43,12 @@ class OutsideCalls:
         self._gate = gate
         self._recorder = recorder
         self._unconfined = unconfined
-        self._announced: dict[str, tuple[Call, ToolCall]] = {}
+        self._announced: dict[str, tuple[OutsideCall, ToolCall]] = {}
         self._asked: dict[str, tuple[ExternalTool, ToolCall, asyncio.Task[ToolResult]]] = {}
         self._tasks: set[asyncio.Task[object]] = set()
         self._has_warned = False
 
-    def announce(self, call: Call) -> None:
+    def announce(self, call: OutsideCall) -> None:
         if call.id not in self._announced and call.id not in self._asked:
             arguments = json.dumps(call.arguments)
             ours = self._recorder.record_call(
@@ -57,10 +57,10 @@ class OutsideCalls:
             self._announced[call.id] = call, ours
             self._log.set_activity(Activity.USING_TOOL, str(headline(ours)))
 
-    async def permit(self, call: Call) -> JsonObject:
+    async def permit(self, call: OutsideCall) -> JsonObject:
         if call.id in self._asked:
             # One call may ask for several things, and each is judged by itself.
-            await self.report(call.id, Outcome("It was allowed, and then asked for more."))
+            await self.report(call.id, OutsideCallResult("It was allowed, and then asked for more."))
         self._check_limits()
         arguments = json.dumps(call.arguments)
         if announced := self._announced.pop(call.id, None):
@@ -75,11 +75,11 @@ class OutsideCalls:
             return tool.permitted.result()
         self._asked.pop(call.id, None)
         if running.cancelled():
-            raise Refused("The call was withdrawn.")
+            raise CallRefused("The call was withdrawn.")
         prompt = self._log.find_prompt(ours, "approval")
-        raise Refused(running.result().text, has_note=bool(prompt and prompt.note))
+        raise CallRefused(running.result().text, has_note=bool(prompt and prompt.note))
 
-    async def report(self, call: str, outcome: Outcome) -> None:
+    async def report(self, call: str, outcome: OutsideCallResult) -> None:
         if announced := self._announced.pop(call, None):
             self._record_unasked(*announced, outcome)
         elif asked := self._asked.pop(call, None):
@@ -135,7 +135,7 @@ class OutsideCalls:
         if not task.cancelled() and (error := task.exception()) and not self.fault.done():
             self.fault.set_result(error)
 
-    def _record_unasked(self, call: Call, ours: ToolCall, outcome: Outcome) -> None:
+    def _record_unasked(self, call: OutsideCall, ours: ToolCall, outcome: OutsideCallResult) -> None:
         with self._log.store.transaction():
             self._log.record(ToolStarted(call=ours.id, repeatable=only_reads(call)))
             self._gate.save_result(

@@ -20,7 +20,7 @@ from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.worker_supervision import check_worker
 from longwatch.backends.outside.agents import Agents, driver_of, model_of
-from longwatch.backends.outside.contract import Bridge, Brief, Stale
+from longwatch.backends.outside.contract import BridgeSpec, OutsideTurnSpec, StaleSession
 from longwatch.backends.outside.programs import Programs
 from longwatch.changes.tracker import ChangeTracker
 from longwatch.core.errors import UserError
@@ -78,7 +78,7 @@ class OutsideTurn:
         try:
             try:
                 await self._run_agent(instructions, tools)
-            except Stale:
+            except StaleSession:
                 self._recorder.session = None
                 log.record(Note(text=f"{self._name} cannot resume this chat, so it is told the transcript."))
                 await self._run_agent(instructions, tools)
@@ -113,7 +113,7 @@ class OutsideTurn:
             socket = bridge = None
             if offered and self._agents.capabilities(self._name).mcp:
                 socket = Path(await stack.enter_async_context(server.serving(self._sandboxes.paths)))
-                bridge = Bridge(engine.bridge_command(socket), frozenset(each.name for each in offered))
+                bridge = BridgeSpec(engine.bridge_command(socket), frozenset(each.name for each in offered))
             brief = self._brief(instructions, bridge)
             host = TurnHost(
                 log,
@@ -156,9 +156,9 @@ class OutsideTurn:
         await check_for_repetition(self._log, self._inbox)
         self._log.deliver_news()
 
-    def _brief(self, instructions: str, bridge: Bridge | None) -> Brief:
+    def _brief(self, instructions: str, bridge: BridgeSpec | None) -> OutsideTurnSpec:
         chat, session = self._log.chat, self._recorder.session
-        return Brief(
+        return OutsideTurnSpec(
             agent=self._agent,
             folder=self._folder,
             model=model_of(self._recorder.model),

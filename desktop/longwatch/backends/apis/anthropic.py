@@ -7,9 +7,9 @@ from anthropic import AsyncAnthropic
 from pydantic_ai.models.anthropic import AnthropicModel, AnthropicModelSettings
 from pydantic_ai.providers.anthropic import AnthropicProvider
 
-from longwatch.backends.abilities import Abilities
-from longwatch.backends.apis.dialect import STAND_IN_KEY, Dialect
-from longwatch.backends.endpoint import Endpoint
+from longwatch.backends.apis.model_client import STAND_IN_KEY, ApiAdapter
+from longwatch.backends.endpoint import ProviderEndpoint
+from longwatch.backends.model_catalog import Abilities
 
 # Breakpoints on blocks, which servers that imitate the API take more widely than automatic caching.
 # max_tokens is left to pydantic-ai, which knows each model's own limit and the room that thinking needs.
@@ -18,8 +18,12 @@ _CACHING: Final = AnthropicModelSettings(
 )
 
 
-def dialect(endpoint: Endpoint, client: httpx2.AsyncClient, name: str, abilities: Abilities) -> Dialect:
+def dialect(
+    endpoint: ProviderEndpoint, client: httpx2.AsyncClient, name: str, abilities: Abilities
+) -> ApiAdapter:
     sdk = AsyncAnthropic(
         api_key=STAND_IN_KEY, base_url=endpoint.url, http_client=client, timeout=client.timeout, max_retries=0
     )
-    return Dialect(AnthropicModel(name, provider=AnthropicProvider(anthropic_client=sdk)), lambda _: _CACHING)
+    return ApiAdapter(
+        AnthropicModel(name, provider=AnthropicProvider(anthropic_client=sdk)), lambda _: _CACHING
+    )

@@ -11,14 +11,16 @@ from google.genai.types import HttpOptions, HttpRetryOptions
 from pydantic_ai.models.google import GoogleModel
 from pydantic_ai.providers.google import GoogleProvider
 
-from longwatch.backends.abilities import Abilities
-from longwatch.backends.apis.dialect import STAND_IN_KEY, Dialect
-from longwatch.backends.endpoint import Endpoint
+from longwatch.backends.apis.model_client import STAND_IN_KEY, ApiAdapter
+from longwatch.backends.endpoint import ProviderEndpoint
+from longwatch.backends.model_catalog import Abilities
 
 _closing: Final[ContextVar[AsyncExitStack | None]] = ContextVar("closing", default=None)
 
 
-def dialect(endpoint: Endpoint, client: httpx2.AsyncClient, name: str, abilities: Abilities) -> Dialect:
+def dialect(
+    endpoint: ProviderEndpoint, client: httpx2.AsyncClient, name: str, abilities: Abilities
+) -> ApiAdapter:
     options = HttpOptions(
         base_url=endpoint.url,
         api_version="v1beta",
@@ -30,7 +32,9 @@ def dialect(endpoint: Endpoint, client: httpx2.AsyncClient, name: str, abilities
     sdk = Client(vertexai=False, api_key=STAND_IN_KEY, http_options=options)
     if _close_later not in client.event_hooks["response"]:
         client.event_hooks["response"].append(_close_later)
-    return Dialect(GoogleModel(name, provider=GoogleProvider(client=sdk)), around_request=_closing_responses)
+    return ApiAdapter(
+        GoogleModel(name, provider=GoogleProvider(client=sdk)), around_request=_closing_responses
+    )
 
 
 @asynccontextmanager

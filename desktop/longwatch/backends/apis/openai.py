@@ -13,10 +13,10 @@ from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 from pydantic_ai.settings import ModelSettings
 from pydantic_core import to_json
 
-from longwatch.backends.abilities import Abilities
-from longwatch.backends.apis.dialect import STAND_IN_KEY, Dialect
+from longwatch.backends.apis.model_client import STAND_IN_KEY, ApiAdapter
 from longwatch.backends.contract import Query
-from longwatch.backends.endpoint import Endpoint
+from longwatch.backends.endpoint import ProviderEndpoint
+from longwatch.backends.model_catalog import Abilities
 from longwatch.core.models import Effort
 
 _LEAST_OUTPUT_TOKENS: Final = 16
@@ -32,7 +32,9 @@ class _Client(AsyncOpenAI):
         return await super().post(path, content=content, options=cast(Any, options), **rest)
 
 
-def dialect(endpoint: Endpoint, client: httpx2.AsyncClient, name: str, abilities: Abilities) -> Dialect:
+def dialect(
+    endpoint: ProviderEndpoint, client: httpx2.AsyncClient, name: str, abilities: Abilities
+) -> ApiAdapter:
     sdk = _Client(
         api_key=STAND_IN_KEY, base_url=endpoint.url, http_client=client, timeout=client.timeout, max_retries=0
     )
@@ -47,19 +49,19 @@ def dialect(endpoint: Endpoint, client: httpx2.AsyncClient, name: str, abilities
 
     if endpoint.api == "openai-responses":
         _send_as_it_is(sdk.responses, "input")
-        return Dialect(OpenAIResponsesModel(name, provider=provider, profile=profile), _stateless)
+        return ApiAdapter(OpenAIResponsesModel(name, provider=provider, profile=profile), _stateless)
     _send_as_it_is(sdk.chat.completions, "messages")
     if endpoint.is_preset("openrouter") and "/" in name:
         from pydantic_ai.models.openrouter import OpenRouterModel
         from pydantic_ai.providers.openrouter import OpenRouterProvider
 
         router = OpenRouterProvider(api_key=STAND_IN_KEY, openai_client=sdk)  # type: ignore[call-overload]
-        return Dialect(OpenRouterModel(name, provider=router, profile=profile), _cached)
+        return ApiAdapter(OpenRouterModel(name, provider=router, profile=profile), _cached)
     model = OpenAIChatModel(name, provider=provider, profile=profile)
     if endpoint.built_in:
-        return Dialect(model, _for_llama_cpp)
+        return ApiAdapter(model, _for_llama_cpp)
     # Other servers cache by themselves if at all, and some refuse a field that they do not know.
-    return Dialect(model, _cached) if endpoint.is_preset("openai") else Dialect(model)
+    return ApiAdapter(model, _cached) if endpoint.is_preset("openai") else ApiAdapter(model)
 
 
 def _send_as_it_is(resource: Any, history: str) -> None:

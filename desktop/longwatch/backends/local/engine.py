@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
-from longwatch.backends.connection import Connection
 from longwatch.backends.contract import TransientError
-from longwatch.backends.endpoint import Endpoint
-from longwatch.backends.local.server import READY
+from longwatch.backends.endpoint import ProviderEndpoint
+from longwatch.backends.local.engine_process import READY
+from longwatch.backends.provider_connection import ProviderConnection
 from longwatch.core.errors import UserError
 from longwatch.core.models import LOCAL
 from longwatch.core.wording import one_line
@@ -30,20 +30,20 @@ _log: Final = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Load:
+class ModelToLoad:
     path: Path
     context_window: int
 
 
 @dataclass(frozen=True)
 class _Running:
-    load: Load
+    load: ModelToLoad
     process: asyncio.subprocess.Process
-    connection: Connection
+    connection: ProviderConnection
     resources: AsyncExitStack
 
 
-class Engine:
+class LocalEngine:
     def __init__(
         self, children: Children, silence_seconds: float, idle_seconds: float = IDLE_SECONDS
     ) -> None:
@@ -59,7 +59,7 @@ class Engine:
         return self._turn.locked()
 
     @asynccontextmanager
-    async def serving(self, load: Load) -> AsyncIterator[Connection]:
+    async def serving(self, load: ModelToLoad) -> AsyncIterator[ProviderConnection]:
         """Have the model to oneself. Replies take turns, so none has its model unloaded under it."""
         async with self._turn:
             if self._idle:
@@ -92,7 +92,7 @@ class Engine:
         if running:
             await running.resources.aclose()
 
-    async def _start(self, load: Load) -> _Running:
+    async def _start(self, load: ModelToLoad) -> _Running:
         key = secrets.token_urlsafe(32)
         settings = {"path": str(load.path), "context_window": load.context_window, "key": key}
         async with AsyncExitStack() as resources:
@@ -111,8 +111,10 @@ class Engine:
                     f"{load.path.name} could not be loaded: {_cause(output, await process.wait())}"
                 )
             resources.callback(asyncio.create_task(_log_lines(process.stdout)).cancel)
-            endpoint = Endpoint(LOCAL, "openai", f"{output[-1].removeprefix(READY)}/v1", key, built_in=True)
-            connection = await Connection.open(endpoint, self._silence_seconds)
+            endpoint = ProviderEndpoint(
+                LOCAL, "openai", f"{output[-1].removeprefix(READY)}/v1", key, built_in=True
+            )
+            connection = await ProviderConnection.open(endpoint, self._silence_seconds)
             resources.push_async_callback(connection.close)
             return _Running(load, process, connection, resources.pop_all())
 

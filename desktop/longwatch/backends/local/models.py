@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from longwatch.backends.abilities import Abilities
-from longwatch.backends.connection import Connection
 from longwatch.backends.contract import Query, ToolsRefused
-from longwatch.backends.faults import Failure
-from longwatch.backends.local.engine import Engine, Load
-from longwatch.backends.local.files import Header, check_gguf, read_header
+from longwatch.backends.local.engine import LocalEngine, ModelToLoad
+from longwatch.backends.local.gguf import GgufHeader, check_gguf, read_header
+from longwatch.backends.model_catalog import Abilities
+from longwatch.backends.provider_connection import ProviderConnection
+from longwatch.backends.provider_errors import ProviderFailure
 from longwatch.core.config import Local
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.messages import Delta, Reply
@@ -19,11 +19,11 @@ from longwatch.core.models import LOCAL, Effort, ModelInfo
 from longwatch.system.paths import expand_home
 
 
-class LocalModels:
-    def __init__(self, config: Callable[[], Local], engine: Engine) -> None:
+class GgufModels:
+    def __init__(self, config: Callable[[], Local], engine: LocalEngine) -> None:
         self._config = config
         self._engine = engine
-        self._headers: dict[tuple[Path, int], Header] = {}
+        self._headers: dict[tuple[Path, int], GgufHeader] = {}
         self._tools_by_template: dict[str, bool] = {}
         """The engine's own verdict, which is known once it has loaded the template."""
 
@@ -50,14 +50,14 @@ class LocalModels:
     async def load(self, name: str) -> None:
         path = self.path(name)
         if not self._engine.busy:  # Otherwise it has started, and a wait would only be for our turn.
-            async with self._engine.serving(Load(path, self._window(await self._header(path)))):
+            async with self._engine.serving(ModelToLoad(path, self._window(await self._header(path)))):
                 pass
 
     async def reply(self, name: str, query: Query, on_delta: Callable[[Delta], None]) -> Reply:
         path = self.path(name)
         header = await self._header(path)
         expected = self._abilities(header)
-        async with self._engine.serving(Load(path, self._window(header))) as connection:
+        async with self._engine.serving(ModelToLoad(path, self._window(header))) as connection:
             if header.template not in self._tools_by_template:
                 self._tools_by_template[header.template] = await _takes_tools(connection)
             abilities = self._abilities(header)
@@ -66,18 +66,18 @@ class LocalModels:
             await connection.speaker(name, abilities)
             return await connection.reply(query, on_delta)
 
-    async def _header(self, path: Path) -> Header:
+    async def _header(self, path: Path) -> GgufHeader:
         check_gguf(path)
         version = path, path.stat().st_mtime_ns
         if version not in self._headers:
             self._headers[version] = await asyncio.to_thread(read_header, path)
         return self._headers[version]
 
-    def _window(self, header: Header) -> int:
+    def _window(self, header: GgufHeader) -> int:
         most = self._config().context_window
         return min(most, header.trained_context or most)
 
-    def _abilities(self, header: Header) -> Abilities:
+    def _abilities(self, header: GgufHeader) -> Abilities:
         mentions_tools = bool(re.search(r"\btools\b", header.template))
         return Abilities(
             context_window=self._window(header),
@@ -88,10 +88,10 @@ class LocalModels:
         )
 
 
-async def _takes_tools(connection: Connection) -> bool:
+async def _takes_tools(connection: ProviderConnection) -> bool:
     try:
         properties = await connection.catalogue.ask(connection.endpoint.url.removesuffix("/v1") + "/props")
-    except Failure as failure:
+    except ProviderFailure as failure:
         raise failure.explained(connection.endpoint) from None
     match properties:
         case {"chat_template_caps": {"supports_tools": True}}:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Final
 
-from longwatch.backends.outside.acp.driver import Acp
-from longwatch.backends.outside.claude.driver import ClaudeCode
+from longwatch.backends.outside.acp.driver import AcpDriver
+from longwatch.backends.outside.claude.driver import ClaudeCodeDriver
 from longwatch.backends.outside.contract import Driver
 from longwatch.core.config import Agent, Config
 from longwatch.core.errors import UserError
@@ -13,7 +13,7 @@ from longwatch.core.models import DEFAULT, AgentInfo, AgentKind, Capabilities, M
 from longwatch.core.sandbox import Grants
 from longwatch.system.paths import real_path
 
-_DRIVERS: Final[Mapping[AgentKind, Driver]] = {"acp": Acp(), "claude-code": ClaudeCode()}
+_DRIVERS: Final[Mapping[AgentKind, Driver]] = {"acp": AcpDriver(), "claude-code": ClaudeCodeDriver()}
 
 
 class Agents:

@@ -1,11 +1,14 @@
 """What an outside agent is asked for, and how its driver tells what the agent does: a turn in, events out."""
 
 import asyncio
+import contextlib
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, NamedTuple, Protocol
+
+from pydantic import JsonValue, ValidationError
 
 from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
@@ -14,7 +17,18 @@ from longwatch.core.messages import Cut, Delta
 from longwatch.core.models import Capabilities, Effort
 from longwatch.core.record import JsonObject
 from longwatch.core.usage import Usage
-from longwatch.mcp.answers import Content
+from longwatch.mcp.results import FileContent
+
+
+def plan_in(todos: JsonValue) -> list[PlanStep]:
+    steps = []
+    for todo in todos if isinstance(todos, list) else ():
+        if isinstance(todo, dict):
+            fields = {"text": todo.get("content"), "status": todo.get("status")}
+            with contextlib.suppress(ValidationError):  # As for one that was cancelled.
+                steps.append(PlanStep.model_validate(fields))
+    return steps
+
 
 BRIDGE: Final = "longwatch"
 """The name by which an agent knows our MCP server."""
@@ -26,7 +40,7 @@ class Image(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Input:
+class AgentInput:
     """What is said to the agent."""
 
     text: str
@@ -34,7 +48,7 @@ class Input:
 
 
 @dataclass(frozen=True)
-class Bridge:
+class BridgeSpec:
     """A stdio MCP server with the tools that we lend. Their calls pass the gate when they arrive there.
 
     So a driver allows them at once, and tells its host nothing of them.
@@ -45,7 +59,7 @@ class Bridge:
 
 
 @dataclass(frozen=True)
-class Brief:
+class OutsideTurnSpec:
     agent: Agent
     folder: Path
     model: str | None
@@ -55,7 +69,7 @@ class Brief:
     """To add to its system prompt. Where that cannot be done, they go before a session's first input."""
     token: str | None
     """Of the session to go on with."""
-    bridge: Bridge | None
+    bridge: BridgeSpec | None
     trusted: bool
     """Whether the folder's own settings, hooks and servers may be loaded."""
     dollars: float | None = None
@@ -70,7 +84,7 @@ class Brief:
 
 
 @dataclass(frozen=True)
-class Call:
+class OutsideCall:
     """A call of one of the agent's own tools, in our terms where we have a tool like it.
 
     Those are `shell` (command), `read`, `write` and `edit` (path), `grep` and `find` (pattern, path) and
@@ -88,14 +102,14 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class OutsideCallResult:
     text: str
     failed: bool = False
     diff: str | None = None
-    images: Sequence[Content] = ()
+    images: Sequence[FileContent] = ()
 
 
-class Refused(UserError):
+class CallRefused(UserError):
     """The call may not run. The message is for the agent, and the call's result is recorded already."""
 
     def __init__(self, message: str, *, has_note: bool = False) -> None:
@@ -104,7 +118,7 @@ class Refused(UserError):
         """Whether the user wrote a part of it."""
 
 
-class Stale(UserError):
+class StaleSession(UserError):
     """The agent cannot go on from that token, and has done nothing. It will be started again with none."""
 
 
@@ -119,7 +133,7 @@ class Process(Protocol):
         """How the program ended, with the last of its stderr."""
 
 
-class Host(Protocol):
+class DriverHost(Protocol):
     """Whatever these raise, but for Refused, must end the turn: a driver lets it through."""
 
     def spawn(
@@ -133,10 +147,10 @@ class Host(Protocol):
     def learn(self, capabilities: Capabilities) -> None:
         """What the running program says that it can do."""
 
-    def opening(self, *, resumed: bool) -> Input:
+    def opening(self, *, resumed: bool) -> AgentInput:
         """What begins the turn. For a new session, that includes the chat so far."""
 
-    async def steering(self) -> Input | None:
+    async def steering(self) -> AgentInput | None:
         """What the user has said since, to be passed on at once. Ask between the agent's steps."""
 
     def remember(self, token: str) -> None:
@@ -145,13 +159,13 @@ class Host(Protocol):
     def write(self, delta: Delta) -> None:
         """Text or reasoning, each piece once."""
 
-    def announce(self, call: Call) -> None:
+    def announce(self, call: OutsideCall) -> None:
         """A call whose arguments are known, and that may run without asking. It may still ask."""
 
-    async def permit(self, call: Call) -> JsonObject:
+    async def permit(self, call: OutsideCall) -> JsonObject:
         """The arguments that it may run with, or Refused. It may take days, and several may wait at once."""
 
-    async def report(self, call: str, outcome: Outcome) -> None:
+    async def report(self, call: str, outcome: OutsideCallResult) -> None:
         """The end of a call that was announced or permitted. Any other is ignored."""
 
     def plan(self, steps: Sequence[PlanStep]) -> None: ...
@@ -183,7 +197,7 @@ class Driver(Protocol):
     def login(self, agent: Agent) -> Sequence[str]:
         """Where it keeps its login and its sessions, unless the config says."""
 
-    async def turn(self, brief: Brief, host: Host) -> None:
+    async def turn(self, brief: OutsideTurnSpec, host: DriverHost) -> None:
         """Return once the agent has answered and its program has ended. A stop is a cancellation.
 
         Whatever fails is a UserError.

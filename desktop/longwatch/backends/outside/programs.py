@@ -14,12 +14,11 @@ from longwatch.core import wording
 from longwatch.core.config import Agent, McpServer
 from longwatch.core.errors import UserError
 from longwatch.core.limits import KIB, MIB
-from longwatch.mcp.confinement import named_paths
-from longwatch.mcp.failures import Failure
-from longwatch.mcp.log import Log
-from longwatch.mcp.process import why_silent
-from longwatch.mcp.resolving import resolved
+from longwatch.mcp.failures import ServerFailure
+from longwatch.mcp.launcher import named_paths, why_silent
+from longwatch.mcp.log_buffer import LogBuffer
 from longwatch.mcp.surroundings import Surroundings
+from longwatch.mcp.variables import resolved
 from longwatch.rpc.framing import lines
 from longwatch.sandbox.engines.container.host_program import program_for_container
 from longwatch.sandbox.engines.host import NO_SANDBOX
@@ -46,7 +45,7 @@ class Programs:
         written = McpServer(command=driver_of(agent).program(agent), args=agent.args, env=agent.env)
         try:
             line = await resolved(written, self._surroundings)
-        except Failure as failure:
+        except ServerFailure as failure:
             raise UserError(
                 f"The agent {name} cannot start. {failure.cause} "
                 "Export it in your shell's profile, or enter it under Agents in Settings."
@@ -81,7 +80,7 @@ class Programs:
         environment: Mapping[str, str] | None = None,
         bridge: Path | None = None,
         chat: str | None = None,
-    ) -> AsyncIterator["Running"]:
+    ) -> AsyncIterator["RunningAgent"]:
         line = await self.find(name, agent)
         assert line.command
         engine, guest = await self.engine(agent, folder), OutsideAgent(login_of(agent), bridge)
@@ -107,7 +106,7 @@ class Programs:
                 raise UserError(f"The agent {name} cannot be started: {error}.") from None
             # Left alone after a crash, it would go on with its turn, with no gate and no budget.
             await stack.enter_async_context(self._surroundings.children.kill_with_runtime(process))
-            running = Running(name, process, Log(self._surroundings.keys.mask), engine)
+            running = RunningAgent(name, process, LogBuffer(self._surroundings.keys.mask), engine)
             stack.callback(running.close)
             yield running
 
@@ -135,9 +134,9 @@ class Programs:
         return await self._sandboxes.open(folder, also=readable, programs=programs, agent=guest)
 
 
-class Running:
+class RunningAgent:
     def __init__(
-        self, name: str, process: asyncio.subprocess.Process, log: Log, engine: SandboxEngine
+        self, name: str, process: asyncio.subprocess.Process, log: LogBuffer, engine: SandboxEngine
     ) -> None:
         assert process.stdin
         assert process.stdout

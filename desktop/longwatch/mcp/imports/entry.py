@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -13,12 +14,45 @@ from longwatch.core.config import McpServer, OAuth
 from longwatch.core.config_variables import map_server_texts
 from longwatch.core.errors import UserError
 from longwatch.core.record import explain
-from longwatch.mcp.imports.commands import split_command, split_words
+from longwatch.mcp.imports.command_lines import split_command, split_words
 from longwatch.mcp.imports.fields import LONGEST, Fields, as_text
-from longwatch.mcp.imports.layouts import COMMAND_KEYS, URL_KEYS, Listed
-from longwatch.mcp.imports.references import References
-from longwatch.mcp.imports.secrets import Secrets
+from longwatch.mcp.imports.layouts import COMMAND_KEYS, URL_KEYS, RawServer
+from longwatch.mcp.imports.secrets import SecretExtractor
+from longwatch.mcp.imports.variable_references import References
 from longwatch.system.paths import real_path
+
+_NAME_CHARACTERS: Final = 48
+_SAYS_NOTHING: Final = re.compile(
+    r"mcp|servers?|api|www|com|run|exec|index|main|dist|build|src|app|latest|stdio|npx|bunx|uvx?|node|python3?"
+    r"|docker|pipx|cmd|c|js|ts|py|exe|modelcontextprotocol|\d*"
+)
+
+
+def name_for(original: str, server: McpServer) -> str:
+    """Its own name in the form that ours have, or for one with none, a word from what it runs."""
+    return _normal(original) or next(filter(None, map(_telling, _clues(server))), "server")
+
+
+def _normal(name: str) -> str:
+    name = re.sub(r"[^\w.]+", "-", unicodedata.normalize("NFKC", name).lower())
+    return re.sub(r"_+", "_", name)[:_NAME_CHARACTERS].strip("-._")
+
+
+def _clues(server: McpServer) -> list[str]:
+    if server.url:
+        host = re.sub(r"^\w+://(.*@)?|[:/?].*", "", re.sub(r"\$\{[^}]*\}", "", server.url))
+        return host.split(".")[-2::-1] or [host]
+    words = [server.command or "", *server.args]
+    programs = [word for word in words if not re.search(r"^-|[=$ ]|^[A-Z_]+$", word)]
+    return [
+        part for word in programs for part in reversed(re.split(r"[/\\]", re.sub(r"(?<=\w)[@:].*", "", word)))
+    ]
+
+
+def _telling(clue: str) -> str:
+    words = re.split(r"[-_.]", _normal(clue))
+    return "-".join(word for word in words if not _SAYS_NOTHING.fullmatch(word))
+
 
 _KINDS: Final = {
     "stdio": "stdio",
@@ -50,14 +84,14 @@ class Surroundings:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ImportedEntry:
     original: str
     server: McpServer
-    secrets: Secrets
+    secrets: SecretExtractor
     notes: tuple[str, ...]
 
 
-def read_entry(listed: Listed, around: Surroundings) -> Entry:
+def read_entry(listed: RawServer, around: Surroundings) -> ImportedEntry:
     if listed.problem:
         raise UserError(listed.problem)
     try:
@@ -69,9 +103,9 @@ def read_entry(listed: Listed, around: Surroundings) -> Entry:
 
 
 class _Reader:
-    def __init__(self, listed: Listed, around: Surroundings) -> None:
+    def __init__(self, listed: RawServer, around: Surroundings) -> None:
         self._listed, self._fields = listed, Fields(listed.fields)
-        self._secrets = Secrets()
+        self._secrets = SecretExtractor()
         self._notes: list[str] = []
         self._folder = real_path(as_text(listed.project, "Its folder")) if listed.project else around.folder
         self._project = self._folder or around.project
@@ -79,7 +113,7 @@ class _Reader:
         self._base = workspace
         self._references = References(listed.inputs, workspace, around.near, self._secrets, self._notes)
 
-    def entry(self) -> Entry:
+    def entry(self) -> ImportedEntry:
         fields = self._fields
         for key in ("transport", "requestInit"):
             fields.lift(key)
@@ -101,7 +135,7 @@ class _Reader:
             self._notes.append(f"Left out: {', '.join(fields.left)}.")
         if any("/path/to/" in text.lower() for text in (server.command or "", *server.args)):
             self._notes.append("It names an example path. Edit the server to give a real one.")
-        return Entry(self._listed.name, server, self._secrets, tuple(dict.fromkeys(self._notes)))
+        return ImportedEntry(self._listed.name, server, self._secrets, tuple(dict.fromkeys(self._notes)))
 
     def _way(self) -> dict[str, object]:
         fields = self._fields

@@ -22,7 +22,7 @@ _GOOSES_OWN: Final = ("builtin", "platform", "frontend")
 
 
 @dataclass(frozen=True)
-class Listed:
+class RawServer:
     """A server as its app wrote it."""
 
     name: str = ""
@@ -36,23 +36,23 @@ class Listed:
     """Why it is only named, and not read."""
 
 
-def servers_in(document: object, *, fragment: bool) -> list[Listed]:
+def servers_in(document: object, *, fragment: bool) -> list[RawServer]:
     """With `fragment`, it may also be one server, or several with nothing around them."""
-    listed = list(_in_lists(document, Listed(), 0, at_top=True))
+    listed = list(_in_lists(document, RawServer(), 0, at_top=True))
     if not fragment:
         return listed
     if listed:  # A misplaced brace leaves a server beside the list.
         known = {id(each.fields) for each in listed}
         return [*listed, *(each for each in _unlisted(document, _DEEPEST) if id(each.fields) not in known)]
     if _is_server(document):
-        return [Listed(_name_in(document), document)]
+        return [RawServer(_name_in(document), document)]
     members = [(name, fields) for name, fields in _members(document) if not _is_metadata(name, fields)]
     if any(_is_server(fields) for _, fields in members):
-        return [Listed(name, fields) for name, fields in members]
+        return [RawServer(name, fields) for name, fields in members]
     return list(_unlisted(document, 0))
 
 
-def _unlisted(value: object, depth: int) -> Iterator[Listed]:
+def _unlisted(value: object, depth: int) -> Iterator[RawServer]:
     """What looks like a server in no known place. It may be another program's command, so it is not run."""
     for name, fields in _members(value):
         if _is_metadata(name, fields):
@@ -60,7 +60,9 @@ def _unlisted(value: object, depth: int) -> Iterator[Listed]:
         if not _is_server(fields):
             yield from _unlisted(fields, depth + 1) if depth < _DEEPEST else ()
         elif isinstance(fields, dict) and fields.get("type") != "command":
-            yield Listed(name, fields, problem="It is in no list of servers. If it is one, import it alone.")
+            yield RawServer(
+                name, fields, problem="It is in no list of servers. If it is one, import it alone."
+            )
 
 
 def _is_metadata(name: str, fields: object) -> bool:
@@ -69,7 +71,7 @@ def _is_metadata(name: str, fields: object) -> bool:
     return bool(_NOT_SERVERS.fullmatch(name)) and not (has_command or is_plain_url)
 
 
-def _in_lists(document: object, around: Listed, depth: int, *, at_top: bool) -> Iterator[Listed]:
+def _in_lists(document: object, around: RawServer, depth: int, *, at_top: bool) -> Iterator[RawServer]:
     """`at_top` is whether keys as common as `servers` can be trusted here."""
     if depth > _DEEPEST:
         return
@@ -107,7 +109,7 @@ def _in_lists(document: object, around: Listed, depth: int, *, at_top: bool) -> 
             yield from _in_lists(value, around, depth + 1, at_top=at_top and key == "settings")
 
 
-def _listed(servers: object, around: Listed, switched_off: object = None) -> Iterator[Listed]:
+def _listed(servers: object, around: RawServer, switched_off: object = None) -> Iterator[RawServer]:
     if isinstance(servers, str) and servers and around.dialect == "usual":
         yield replace(around, name=servers, problem="It stands where the servers should. Import that file.")
     for name, fields in _members(servers):

@@ -9,44 +9,49 @@ from typing import Final, NamedTuple
 from longwatch.core import wording
 from longwatch.core.config import McpServer
 from longwatch.core.mcp_imports import Candidate, ImportStatus, Source, Wanted, escape_unprintable
-from longwatch.mcp.imports.entry import Entry
-from longwatch.mcp.imports.names import name_for
-from longwatch.mcp.imports.secrets import Parted, Secrets, numbered, secrets_of, without_secret_names
-from longwatch.mcp.imports.sources import Reading
+from longwatch.mcp.imports.entry import ImportedEntry, name_for
+from longwatch.mcp.imports.secrets import (
+    SecretExtractor,
+    SplitServer,
+    numbered,
+    secrets_of,
+    without_secret_names,
+)
+from longwatch.mcp.imports.sources import ParsedSource
 
 _WHAT_IT_RUNS: Final = {"command", "args", "env", "cwd", "url", "headers", "oauth", "folder"}
 _LIKE_A_KEY: Final = re.compile(r"[\w.~+/=:@%-]+")
 
 
-class Plan(NamedTuple):
+class ImportPlan(NamedTuple):
     sources: tuple[Source, ...]
-    servers: dict[str, Parted]
+    servers: dict[str, SplitServer]
     """Those to add or replace, by name."""
     offered: dict[str, str]
     """The values that the sources have for the secrets of servers that are there already."""
 
 
 def plan(
-    readings: Sequence[Reading], existing: Mapping[str, McpServer], only: Container[str] | None = None
-) -> Plan:
+    readings: Sequence[ParsedSource], existing: Mapping[str, McpServer], only: Container[str] | None = None
+) -> ImportPlan:
     planner = _Planner(existing, {_origin(entry) for reading in readings for entry in reading.entries})
     sources = []
     for reading in readings:
         entries = (entry for entry in reading.entries if only is None or _origin(entry) in only)
         sources.append(reading.source.but(servers=tuple(map(planner.place, entries))))
-    return Plan(tuple(sources), planner.added, planner.offered)
+    return ImportPlan(tuple(sources), planner.added, planner.offered)
 
 
 class _Planner:
     def __init__(self, existing: Mapping[str, McpServer], origins: set[str]) -> None:
-        self.added: dict[str, Parted] = {}
+        self.added: dict[str, SplitServer] = {}
         self.offered: dict[str, str] = {}
         self._origins = origins
         self._servers = dict(existing)
-        self._shapes = {name: _shape(Secrets().hide(server)) for name, server in existing.items()}
+        self._shapes = {name: _shape(SecretExtractor().hide(server)) for name, server in existing.items()}
         self._secrets = {name: secrets_of(server) for name, server in existing.items()}
 
-    def place(self, entry: Entry) -> Candidate:
+    def place(self, entry: ImportedEntry) -> Candidate:
         wished = name_for(entry.original, entry.server)
         if known := self._same(entry, wished):
             return self._again(entry, known)
@@ -78,7 +83,7 @@ class _Planner:
         shape = _shape(server)
         return [name for name, other in self._shapes.items() if other == shape]
 
-    def _same(self, entry: Entry, wished: str) -> str | None:
+    def _same(self, entry: ImportedEntry, wished: str) -> str | None:
         """The server that was imported from this entry, or that has its name and runs the same."""
         origin, server = _origin(entry), entry.server
         if name := next((name for name, each in self._servers.items() if each.imported == origin), None):
@@ -94,7 +99,7 @@ class _Planner:
                 return name
         return None
 
-    def _again(self, entry: Entry, name: str) -> Candidate:
+    def _again(self, entry: ImportedEntry, name: str) -> Candidate:
         parted = entry.secrets.named(entry.server, name, ())
         if name in self.added:
             other = "It has another key here, which is left out." if self._differs(entry, name) else None
@@ -106,11 +111,11 @@ class _Planner:
             self.offered |= {our: parted.values[their] for their, our in pairs if their in parted.values}
         return _candidate(entry, name, "present", parted.server)
 
-    def _differs(self, entry: Entry, added: str) -> bool:
+    def _differs(self, entry: ImportedEntry, added: str) -> bool:
         values = entry.secrets.named(entry.server, added, ()).values.values()
         return not set(values) <= set(self.added[added].values.values())
 
-    def _earlier_version(self, entry: Entry, wished: str) -> str | None:
+    def _earlier_version(self, entry: ImportedEntry, wished: str) -> str | None:
         """What the user trusted in the same folder under the same name, and the folder no longer has."""
         for name, server in self._servers.items():
             outdated = server.imported and server.imported not in self._origins
@@ -120,12 +125,12 @@ class _Planner:
         return None
 
 
-def _candidate(entry: Entry, name: str, status: ImportStatus, server: McpServer) -> Candidate:
+def _candidate(entry: ImportedEntry, name: str, status: ImportStatus, server: McpServer) -> Candidate:
     original = escape_unprintable(wording.one_line(entry.original, 200))
     return Candidate(id=_origin(entry), name=name, original=original, status=status, server=server)
 
 
-def _warnings(parted: Parted) -> list[str]:
+def _warnings(parted: SplitServer) -> list[str]:
     """A review shows no secret's value, so a folder's file could hide a command in one."""
     odd = [name for name, value in parted.values.items() if not _LIKE_A_KEY.fullmatch(value)]
     if not (odd and parted.server.folder):
@@ -133,7 +138,7 @@ def _warnings(parted: Parted) -> list[str]:
     return [f"The value of {', '.join(odd)} has spaces or signs that few keys have. Read it in the file."]
 
 
-def _origin(entry: Entry) -> str:
+def _origin(entry: ImportedEntry) -> str:
     """No secret is part of it, so a new key makes no new server."""
     digest = hashlib.sha256(ascii((entry.original, _shape(entry.server))).encode()).hexdigest()
     return f"{name_for(entry.original, entry.server)}#{digest[:16]}"

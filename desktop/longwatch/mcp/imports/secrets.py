@@ -7,7 +7,72 @@ from typing import Final, NamedTuple
 
 from longwatch.core.config import McpServer
 from longwatch.core.config_variables import is_secret_name, map_server_texts, variables_in, variables_of
-from longwatch.mcp.imports import secret_shapes as shapes
+
+_SCHEME: Final = re.compile(r"(?:(?:Bearer|Basic|Token) +)?", re.IGNORECASE)
+
+_NAMED: Final = tuple(
+    map(
+        re.compile,
+        (
+            # A query, a connection string, or an assignment in a script.
+            r"""(?<![\w.-])(?P<name>[\w.-]{1,80}+)=["']?(?=(?P<value>[^\s"'&;=][^\s"'&;]{0,4000}))""",
+            # JSON inside a value.
+            r"""["'](?P<name>[\w.-]{1,80})\\?["']\s{0,9}:\s{0,9}\\?["'](?P<value>[^"'\\]{1,4000})""",
+            # An option in a script.
+            r"""(?<!\S)(?P<name>--(?!no-)[\w-]{1,80}+) +["']?(?P<value>[^\s"';&|-][^\s"';&|]{0,4000})""",
+            # A header in a script.
+            r"""["'](?P<name>[\w-]{1,80}+): ?(?P<value>[^"']{1,4000})["']""",
+        ),
+    )
+)
+"""These hold a secret if their name says so."""
+
+_KNOWN: Final = re.compile(
+    r"""(?<![A-Za-z0-9_-])(?P<value>
+        (?: gh[pousr]_ | github_pat_ | glpat- | xox[a-z]- | xapp- | sk- | [sr]k_(?:live|test)_ | ntn_ | hf_
+          | secret_ | npm_ | pypi- | lin_api_ | sbp_ | figd_ | tvly- | pplx- | gsk_ | xai- | sntry[su]_
+          | dop_v1_ | ctx7sk- | GOCSPX- | ATATT | AIza | ya29\. )
+        (?=[a-z_-]{0,200}[A-Z0-9]) [\w-]{16,}
+      | (?:AKIA|ASIA) [A-Z0-9]{16}
+      | eyJ [\w-]{8,} \. [\w-]{8,} \. [\w-]+
+      | -----BEGIN [A-Z ]{1,40} PRIVATE[ ]KEY----- [\s\S]+
+    )""",
+    re.VERBOSE,
+)
+
+_UNNAMED: Final = (
+    ("password", re.compile(r"://[^\s/@:]{0,200}:(?P<value>[^\s/]{1,4000})@")),
+    ("token", re.compile(r"https?://(?P<value>[^\s/@:]{16,4000})@")),
+    ("token", re.compile(r"\bBearer +(?P<value><[^<>]{1,80}>|[\w.~+/=-]{8,})")),
+    ("token", _KNOWN),
+    # Some hosted servers have no sign-in, and an address that nobody can guess.
+    (
+        "key",
+        re.compile(
+            r"https://\S{1,300}?/(?P<value>(?=[\w-]{0,99}\d)(?=[\w-]{0,99}[A-Z])[\w=-]{32,})(?![^/?])"
+        ),
+    ),
+)
+
+_BLANK: Final = re.compile(r"(?P<value><(?=[^<>]*[_ A-Z-])[A-Za-z][\w ./-]{2,80}>|\bYOUR[_-][A-Z_-]{2,80}\b)")
+"""A place that a README leaves for the reader to fill in, whatever it is for."""
+
+_STAND_IN: Final = re.compile(
+    r"""
+      <[^<>]+> | \{\{?[\w -]+\}\}? | \[[\w -]+\]
+    | (?:[a-z]{2,10}[_-]){0,2}? (?: x{3,20} | \*{3,} | \.{3} | \u2026 | your[_ -][a-z_ -]+ )
+    | [a-z_ -]* (?:token|key|password|secret) [_ -] (?:goes[_ -])? here
+    | (?:change|replace) [_ -]? (?:me|this|with[a-z_ -]+)
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+"""What is written where a secret belongs by someone who does not have it."""
+
+_HARMLESS: Final = re.compile(
+    r"(?i:true|false|yes|no|on|off|none|null|)|\$[A-Z][A-Z_]+|(?:~|\.{1,2}|[A-Za-z]:|/[a-z]+|/Users)[/\\].*"
+)
+"""A switch, a shell's variable or a path, under a name such as USE_AUTH or SSH_KEY."""
+
 
 _VARIABLE: Final = re.compile(r"\$\{[^{}]*\}")
 _SECRET: Final = re.compile(r"\$\{secret:([^}]+)\}")
@@ -15,14 +80,14 @@ _OPTION: Final = re.compile(r"--?+(?!no-)[\w.-]+")
 _NAMED_ARGUMENT: Final = re.compile(r"(--[\w.-]+=|[\w.-]+(?:=|: *))((?:\w+ )?[^\s=]\S*)")
 
 
-class Parted(NamedTuple):
+class SplitServer(NamedTuple):
     server: McpServer
     values: dict[str, str]
     wanted: dict[str, str]
     """What to ask the user, for each secret that has no value."""
 
 
-class Secrets:
+class SecretExtractor:
     """Those of one server. Until it has its name, theirs begin with the dot that will follow that."""
 
     def __init__(self) -> None:
@@ -46,7 +111,7 @@ class Secrets:
             oauth=server.oauth.but(client_secret=secret and self._value("client_secret", secret)),
         )
 
-    def named(self, server: McpServer, name: str, taken: Container[str]) -> Parted:
+    def named(self, server: McpServer, name: str, taken: Container[str]) -> SplitServer:
         """Give the secrets their whole names, none of which is `taken`."""
         used = secrets_of(server)
         names: dict[str, str] = {}
@@ -58,7 +123,7 @@ class Secrets:
         def renamed(text: str) -> str:
             return _SECRET.sub(lambda found: f"${{secret:{names.get(found[1], found[1])}}}", text)
 
-        return Parted(
+        return SplitServer(
             map_server_texts(server, renamed),
             {names[key]: value for key, value in self._values.items() if key in names},
             {names[key]: title for key, title in self._wanted.items() if key in names},
@@ -80,39 +145,39 @@ class Secrets:
 
     def _value(self, name: str, value: str) -> str:
         if not is_secret_name(name):
-            return self.want(name, name) if shapes.BLANK.fullmatch(value) else self._within(value, name)
+            return self.want(name, name) if _BLANK.fullmatch(value) else self._within(value, name)
         # No app fills this in, but it is clear what was meant.
         return self._whole(name, re.sub(r"^(\w+ )?\$([A-Z][A-Z\d_]+)$", r"\1${\2}", value))
 
     def _whole(self, label: str, text: str) -> str:
         """A text that its name or its place gives away."""
-        scheme = shapes.SCHEME.match(text)
+        scheme = _SCHEME.match(text)
         start, value = text[: scheme.end() if scheme else 0], text[scheme.end() if scheme else 0 :]
-        if any(each.default and shapes.KNOWN.fullmatch(each.default) for each in variables_in(value)):
+        if any(each.default and _KNOWN.fullmatch(each.default) for each in variables_in(value)):
             value = _VARIABLE.sub(lambda found: found[0].partition(":-")[2][:-1] or found[0], value)
         if any(variables_in(value.replace("$${", "${"))):
             return self._within(text, label)
-        if shapes.STAND_IN.fullmatch(value):
+        if _STAND_IN.fullmatch(value):
             return start + self.want(label, label.lstrip("-"))
         is_amount = value.isdigit() and len(value) < 6 and "pass" not in label.lower()
-        if is_amount or shapes.HARMLESS.fullmatch(value):
+        if is_amount or _HARMLESS.fullmatch(value):
             return text
         return start + self.keep(label, value.replace("$${", "${"))
 
     def _within(self, text: str, label: str = "") -> str:
-        for pattern in shapes.NAMED:
+        for pattern in _NAMED:
             for found in _outside_variables(pattern, text, lambda found: is_secret_name(found["name"])):
                 text = _with(found, text, self._whole(found["name"], found["value"]))
-        for kind, pattern in shapes.UNNAMED:
+        for kind, pattern in _UNNAMED:
             for found in _outside_variables(pattern, text):
                 text = _with(found, text, self._whole(label or kind, found["value"]))
-        for found in _outside_variables(shapes.BLANK, text):
+        for found in _outside_variables(_BLANK, text):
             text = _with(found, text, self.want(found[0], found[0].strip("<>")))
         return text
 
 
-def parted(server: McpServer, name: str, taken: Container[str] = ()) -> Parted:
-    secrets = Secrets()
+def split_secrets(server: McpServer, name: str, taken: Container[str] = ()) -> SplitServer:
+    secrets = SecretExtractor()
     return secrets.named(secrets.hide(server), name, taken)
 
 

@@ -7,22 +7,21 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import IMPORT_SERVERS
 from longwatch.core.mcp_imports import BadEntry, Source, escape_unprintable
-from longwatch.mcp.imports.add_lines import added_in
+from longwatch.mcp.imports.command_lines import added_in
 from longwatch.mcp.imports.documents import documents_in, lists_servers
-from longwatch.mcp.imports.entry import Entry, Surroundings, read_entry
-from longwatch.mcp.imports.layouts import Listed, servers_in
-from longwatch.mcp.imports.names import name_for
+from longwatch.mcp.imports.entry import ImportedEntry, Surroundings, name_for, read_entry
+from longwatch.mcp.imports.layouts import RawServer, servers_in
 from longwatch.system import other_apps_config
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedSource:
     source: Source
     """With no servers yet: what becomes of the entries depends on the config."""
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[ImportedEntry] = field(default_factory=list)
 
 
-def read_given(text: str | None, path: Path | None, folder: Path | None) -> Reading:
+def read_given(text: str | None, path: Path | None, folder: Path | None) -> ParsedSource:
     """What the user chose to import, so it is a fault if it has no server."""
     if text is None:
         text = other_apps_config.read_text(path) if path else ""
@@ -41,7 +40,7 @@ def read_given(text: str | None, path: Path | None, folder: Path | None) -> Read
     return reading
 
 
-def read_found(folder: Path | None) -> list[Reading]:
+def read_found(folder: Path | None) -> list[ParsedSource]:
     """The folder's own files, or with no folder those of the installed apps, if they have servers."""
     readings = []
     for app, path in other_apps_config.project_files(folder) if folder else other_apps_config.user_files():
@@ -53,13 +52,13 @@ def read_found(folder: Path | None) -> list[Reading]:
                 other_apps_config.read_text(path), source, around, fragment=path.name == ".mcp.json"
             )
         except UserError as error:
-            reading = Reading(source.but(problem=escape_unprintable(str(error))))
+            reading = ParsedSource(source.but(problem=escape_unprintable(str(error))))
         if reading.entries or reading.source.bad or reading.source.problem:
             readings.append(reading)
     return readings
 
 
-def _read(text: str, source: Source, around: Surroundings, *, fragment: bool) -> Reading:
+def _read(text: str, source: Source, around: Surroundings, *, fragment: bool) -> ParsedSource:
     listed, added, bad = _listed(text, fragment=fragment)
     if (count := len(listed) + len(added)) > IMPORT_SERVERS:
         raise UserError(f"It lists {count:,} servers, and the limit is {IMPORT_SERVERS} at a time.")
@@ -74,10 +73,10 @@ def _read(text: str, source: Source, around: Surroundings, *, fragment: bool) ->
             bad.append(BadEntry(name=f"The command line for {name}", reason=reason))
         else:
             entries.append(entry)
-    return Reading(source.but(bad=tuple(bad)), entries)
+    return ParsedSource(source.but(bad=tuple(bad)), entries)
 
 
-def _entries(listed: list[Listed], around: Surroundings, bad: list[BadEntry]) -> list[Entry]:
+def _entries(listed: list[RawServer], around: Surroundings, bad: list[BadEntry]) -> list[ImportedEntry]:
     """Read each one, and add those that cannot be used to `bad`."""
     entries = []
     for number, each in enumerate(listed, 1):
@@ -89,11 +88,11 @@ def _entries(listed: list[Listed], around: Surroundings, bad: list[BadEntry]) ->
     return entries
 
 
-def _target(entry: Entry) -> tuple[str | None, ...]:
+def _target(entry: ImportedEntry) -> tuple[str | None, ...]:
     return entry.server.url, entry.server.command, *entry.server.args
 
 
-def _listed(text: str, *, fragment: bool) -> tuple[list[Listed], list[Listed], list[BadEntry]]:
+def _listed(text: str, *, fragment: bool) -> tuple[list[RawServer], list[RawServer], list[BadEntry]]:
     """The servers in configs, those in command lines, and what cannot be read of either."""
     added, bad_lines = added_in(text) if fragment else ([], [])
     try:

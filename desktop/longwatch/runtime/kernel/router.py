@@ -13,7 +13,7 @@ from pydantic_core import from_json, to_json
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
-from longwatch.mcp.answers import NoAnswer
+from longwatch.mcp.results import NoAnswer
 from longwatch.rpc.methods.attachments import AddAttachment
 from longwatch.rpc.requests import Mutation, Request
 from longwatch.runtime.kernel.event_bus import ClientConnection

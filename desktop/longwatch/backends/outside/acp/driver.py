@@ -6,8 +6,8 @@ from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanage
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from longwatch.backends.outside.acp.dialects import Dialect, dialect_of
-from longwatch.backends.outside.contract import Brief, Host, Process
+from longwatch.backends.outside.acp.quirks import AgentQuirks, quirks_of
+from longwatch.backends.outside.contract import DriverHost, OutsideTurnSpec, Process
 from longwatch.core.agent_presets import preset_of
 from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
@@ -16,16 +16,16 @@ from longwatch.system.lazy_import import load_module
 from longwatch.system.paths import real_path
 
 if TYPE_CHECKING:
-    from longwatch.backends.outside.acp.channel import Channel
+    from longwatch.backends.outside.acp.connection import AcpConnection
 
 Spawn: TypeAlias = Callable[[Sequence[str], Mapping[str, str]], AbstractAsyncContextManager[Process]]
 
 
-class Acp:
+class AcpDriver:
     models: Sequence[str] = ()
 
     def capabilities(self, agent: Agent) -> Capabilities:
-        return dialect_of(agent).capabilities
+        return quirks_of(agent).capabilities
 
     def program(self, agent: Agent) -> str:
         assert agent.command
@@ -35,35 +35,37 @@ class Acp:
         preset = preset_of(agent)
         return preset.login if preset else ()
 
-    async def turn(self, brief: Brief, host: Host) -> None:
+    async def turn(self, brief: OutsideTurnSpec, host: DriverHost) -> None:
         async with _connected(brief, host.spawn) as channel:
             from longwatch.backends.outside.acp.turn import take_turn
 
-            await take_turn(channel, brief, dialect_of(brief.agent), host)
+            await take_turn(channel, brief, quirks_of(brief.agent), host)
 
 
-async def survey(agent: Agent, folder: Path, spawn: Spawn, learn: Callable[[Capabilities], None]) -> None:
+async def probe_agent(
+    agent: Agent, folder: Path, spawn: Spawn, learn: Callable[[Capabilities], None]
+) -> None:
     """Open a session and say nothing in it, to find out what the agent offers and whether it is signed in."""
-    brief = Brief(agent, folder, None, Effort.DEFAULT, "", token=None, bridge=None, trusted=False)
+    brief = OutsideTurnSpec(agent, folder, None, Effort.DEFAULT, "", token=None, bridge=None, trusted=False)
     async with _connected(brief, spawn) as channel:
         from longwatch.backends.outside.acp.session import open_session
 
-        await open_session(channel, brief, dialect_of(agent), learn)
+        await open_session(channel, brief, quirks_of(agent), learn)
 
 
 @asynccontextmanager
-async def _connected(brief: Brief, spawn: Spawn) -> AsyncIterator["Channel"]:
-    dialect = dialect_of(brief.agent)
+async def _connected(brief: OutsideTurnSpec, spawn: Spawn) -> AsyncIterator["AcpConnection"]:
+    dialect = quirks_of(brief.agent)
     _check_folder(brief, dialect)
     async with spawn(dialect.arguments, _environment(brief, dialect)) as process:
         await load_module("longwatch.backends.outside.acp.turn")  # While the agent is starting.
-        from longwatch.backends.outside.acp.channel import Channel
+        from longwatch.backends.outside.acp.connection import AcpConnection
 
-        async with aclosing(Channel(process, brief.agent)) as channel:
+        async with aclosing(AcpConnection(process, brief.agent)) as channel:
             yield channel
 
 
-def _environment(brief: Brief, dialect: Dialect) -> Mapping[str, str]:
+def _environment(brief: OutsideTurnSpec, dialect: AgentQuirks) -> Mapping[str, str]:
     ours = {**dialect.environment, **(dialect.trusting if brief.trusted else dialect.distrusting)}
     if taken := ours.keys() & brief.agent.env:
         raise UserError(
@@ -73,7 +75,7 @@ def _environment(brief: Brief, dialect: Dialect) -> Mapping[str, str]:
     return ours
 
 
-def _check_folder(brief: Brief, dialect: Dialect) -> None:
+def _check_folder(brief: OutsideTurnSpec, dialect: AgentQuirks) -> None:
     if brief.trusted:
         return
     # What is in the home itself is the user's own.

@@ -9,9 +9,9 @@ from acp import PROTOCOL_VERSION, schema
 from pydantic import BaseModel, Field
 
 from longwatch import __version__
-from longwatch.backends.outside.acp.channel import Channel, Rejected, how_to_sign_in
-from longwatch.backends.outside.acp.dialects import Dialect
-from longwatch.backends.outside.contract import BRIDGE, Brief, Stale
+from longwatch.backends.outside.acp.connection import AcpConnection, AcpError, how_to_sign_in
+from longwatch.backends.outside.acp.quirks import AgentQuirks
+from longwatch.backends.outside.contract import BRIDGE, OutsideTurnSpec, StaleSession
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.models import Capabilities, Effort
 from longwatch.core.wording import listed
@@ -22,7 +22,7 @@ _LEVELS: Final[Mapping[str, Effort]] = {"none": Effort.OFF} | {effort.value: eff
 
 
 @dataclass(frozen=True)
-class Session:
+class AcpSession:
     id: str
     resumed: bool
     can_resume: bool
@@ -48,8 +48,11 @@ class _Opened(schema.ResumeSessionResponse):
 
 
 async def open_session(
-    channel: Channel, brief: Brief, dialect: Dialect, learn: Callable[[Capabilities], None]
-) -> Session:
+    channel: AcpConnection,
+    brief: OutsideTurnSpec,
+    dialect: AgentQuirks,
+    learn: Callable[[Capabilities], None],
+) -> AcpSession:
     """`learn` is told even if the wanted model is not there, so that the others can be offered."""
     offered = await _greet(channel)
     can_resume = bool(offered.session_capabilities and offered.session_capabilities.resume)
@@ -70,10 +73,10 @@ async def open_session(
             await setup.choose_effort(brief.effort)
     except TimeoutError:
         raise UserError(f"The agent did not open a session within {_OPENING_SECONDS} s.") from None
-    return Session(setup.session, bool(token), capabilities.resume)
+    return AcpSession(setup.session, bool(token), capabilities.resume)
 
 
-async def _greet(channel: Channel) -> schema.AgentCapabilities:
+async def _greet(channel: AcpConnection) -> schema.AgentCapabilities:
     # It is offered no files and no terminal of ours: it has its own, on its side of the sandbox.
     request = schema.InitializeRequest(
         protocol_version=PROTOCOL_VERSION,
@@ -84,7 +87,7 @@ async def _greet(channel: Channel) -> schema.AgentCapabilities:
         async with asyncio.timeout(_GREETING_SECONDS):
             greeting = await channel.ask("initialize", request, schema.InitializeResponse)
     except (TimeoutError, UserError) as error:
-        if isinstance(error, Rejected) and not error.is_unknown:
+        if isinstance(error, AcpError) and not error.is_unknown:
             raise
         printed = f" It printed: {channel.noise}" if channel.noise else ""
         raise UserError(
@@ -99,7 +102,7 @@ async def _greet(channel: Channel) -> schema.AgentCapabilities:
     return greeting.agent_capabilities or schema.AgentCapabilities()
 
 
-async def _open(channel: Channel, method: str, token: str | None, brief: Brief) -> _Opened:
+async def _open(channel: AcpConnection, method: str, token: str | None, brief: OutsideTurnSpec) -> _Opened:
     servers = []
     if brief.bridge:
         program, *arguments = brief.bridge.command
@@ -112,16 +115,16 @@ async def _open(channel: Channel, method: str, token: str | None, brief: Brief) 
     old = schema.LoadSessionRequest(session_id=token, cwd=str(brief.folder), mcp_servers=[*servers])
     try:
         return await channel.ask(method, old, _Opened)
-    except Rejected as error:
+    except AcpError as error:
         if error.needs_login:
             raise
-        raise Stale(str(error)) from None
+        raise StaleSession(str(error)) from None
 
 
 class _Setup:
     """The choices that a session offers."""
 
-    def __init__(self, channel: Channel, session: str, opened: _Opened) -> None:
+    def __init__(self, channel: AcpConnection, session: str, opened: _Opened) -> None:
         self.session = session
         self._channel = channel
         self._options = opened.config_options or []

@@ -14,12 +14,21 @@ from typing import Final, Literal
 
 from acp import schema
 
-from longwatch.backends.endings import ending_of
-from longwatch.backends.outside.acp.calls import AgentCall, Update
-from longwatch.backends.outside.acp.channel import Channel, Question, Rejected
-from longwatch.backends.outside.acp.dialects import Dialect
-from longwatch.backends.outside.acp.session import Session, open_session
-from longwatch.backends.outside.contract import BRIDGE, Brief, Call, Host, Input, Outcome, Refused, Stale
+from longwatch.backends.outside.acp.connection import AcpConnection, AcpError, PermissionQuestion
+from longwatch.backends.outside.acp.quirks import AgentQuirks
+from longwatch.backends.outside.acp.session import AcpSession, open_session
+from longwatch.backends.outside.acp.tool_calls import AgentCall, Update
+from longwatch.backends.outside.contract import (
+    BRIDGE,
+    AgentInput,
+    CallRefused,
+    DriverHost,
+    OutsideCall,
+    OutsideCallResult,
+    OutsideTurnSpec,
+    StaleSession,
+)
+from longwatch.backends.stop_reasons import ending_of
 from longwatch.core.errors import UserError
 from longwatch.core.events import PlanStep
 from longwatch.core.messages import Delta
@@ -33,7 +42,9 @@ _GO_ON: Final = "Longwatch paused you to count the cost. Go on."
 _OUR_SHELL: Final = f"Your own shell tool is off. Where you have {BRIDGE}_shell, run commands with that."
 
 
-async def take_turn(channel: Channel, brief: Brief, dialect: Dialect, host: Host) -> None:
+async def take_turn(
+    channel: AcpConnection, brief: OutsideTurnSpec, dialect: AgentQuirks, host: DriverHost
+) -> None:
     session = await open_session(channel, brief, dialect, host.learn)
     if session.can_resume:
         host.remember(session.id)
@@ -44,10 +55,10 @@ async def take_turn(channel: Channel, brief: Brief, dialect: Dialect, host: Host
     turn = _Turn(channel, session, brief, dialect, host)
     try:
         await turn.take()
-    except Rejected as error:
+    except AcpError as error:
         # A crash can leave half a message in its record, which its provider then refuses at every turn.
         if session.resumed and brief.was_cut_off and not (turn.has_begun or error.needs_login):
-            raise Stale(str(error)) from None
+            raise StaleSession(str(error)) from None
         raise
 
 
@@ -55,7 +66,7 @@ async def take_turn(channel: Channel, brief: Brief, dialect: Dialect, host: Host
 class _Open:
     call: AgentCall
     described: asyncio.Event = field(default_factory=asyncio.Event)
-    told: dict[str, Call] = field(default_factory=dict)
+    told: dict[str, OutsideCall] = field(default_factory=dict)
     """What the host has been told of it, by id."""
     asked: bool = False
     dropped: bool = False
@@ -65,7 +76,12 @@ class _Open:
 
 class _Turn:
     def __init__(
-        self, channel: Channel, session: Session, brief: Brief, dialect: Dialect, host: Host
+        self,
+        channel: AcpConnection,
+        session: AcpSession,
+        brief: OutsideTurnSpec,
+        dialect: AgentQuirks,
+        host: DriverHost,
     ) -> None:
         self._channel, self._session, self._host = channel, session, host
         self._brief, self._dialect = brief, dialect
@@ -74,7 +90,7 @@ class _Turn:
         self._last_piece: tuple[str, str | None] | None = None
         self._priced = False
         self._unpriced_calls = 0
-        self._unsaid: list[Input] = []
+        self._unsaid: list[AgentInput] = []
         self._interrupted = False
         self._was_denied = False
 
@@ -86,13 +102,13 @@ class _Turn:
         resumed = self._session.resumed
         said = [self._host.opening(resumed=resumed)]
         if not resumed:
-            said[:0] = map(Input, [self._brief.instructions, _OUR_SHELL * self._dialect.borrows_shell])
+            said[:0] = map(AgentInput, [self._brief.instructions, _OUR_SHELL * self._dialect.borrows_shell])
         self._channel.listening = True
         while said:
             reason = await self._prompt(said)
             if self._interrupted:
                 await self._collect_steering()  # That also holds it to its budget.
-            said = self._unsaid or [Input(_GO_ON)] * self._interrupted
+            said = self._unsaid or [AgentInput(_GO_ON)] * self._interrupted
             self._unsaid, self._interrupted, self._unpriced_calls = [], False, 0
         if reason == "cancelled" and self._was_denied:
             return  # Some agents end their turn at a denial.
@@ -102,7 +118,7 @@ class _Turn:
         if ending != "finished":
             self._host.cut_off(ending, reason)
 
-    async def _prompt(self, said: Sequence[Input]) -> str:
+    async def _prompt(self, said: Sequence[AgentInput]) -> str:
         """Why it ended."""
         request = _request(self._session.id, said)
         answer = asyncio.create_task(self._channel.ask("session/prompt", request, schema.PromptResponse))
@@ -112,7 +128,7 @@ class _Turn:
                 match news:
                     case schema.SessionNotification():
                         await self._hear(news)
-                    case Question():
+                    case PermissionQuestion():
                         self._consider(news)
                     case _:
                         self._deciding.discard(news)
@@ -162,7 +178,7 @@ class _Turn:
             match self._channel.news.get_nowait():
                 case schema.SessionNotification(update=schema.UsageUpdate() as usage):
                     self._reckon(usage)
-                case Question() as question:
+                case PermissionQuestion() as question:
                     question.answer(None)
 
     async def _hear(self, notice: schema.SessionNotification) -> None:
@@ -232,7 +248,7 @@ class _Turn:
             self._unpriced_calls += 1
             await self._between_steps()
 
-    def _consider(self, question: Question) -> None:
+    def _consider(self, question: PermissionQuestion) -> None:
         if self._interrupted:
             question.answer(None)
             return
@@ -242,7 +258,7 @@ class _Turn:
         task.add_done_callback(self._channel.news.put_nowait)
         task.add_done_callback(lambda _: question.answer(None))
 
-    async def _decide(self, question: Question, known: _Open) -> None:
+    async def _decide(self, question: PermissionQuestion, known: _Open) -> None:
         """Never "always": the agent would stop asking, and our rules would no longer hold."""
         options = {option.kind: option.option_id for option in reversed(question.request.options)}
         if self._dialect.asks_early:
@@ -264,15 +280,17 @@ class _Turn:
             known.told[call.id] = call
             try:
                 await self._host.permit(call)
-            except Refused as refusal:
+            except CallRefused as refusal:
                 known.dropped = self._was_denied = True
                 if refusal.has_note:
-                    self._unsaid.append(Input(f"About {call.name} {json.dumps(call.arguments)}: {refusal}"))
+                    self._unsaid.append(
+                        AgentInput(f"About {call.name} {json.dumps(call.arguments)}: {refusal}")
+                    )
                 del known.told[call.id]
                 while known.told:
                     other, _ = known.told.popitem()
                     await self._host.report(
-                        other, Outcome("Another part of this call was denied.", failed=True)
+                        other, OutsideCallResult("Another part of this call was denied.", failed=True)
                     )
                 return False
         return True
@@ -292,7 +310,7 @@ class _Turn:
         self._host.spend(usage)
 
 
-def _request(session: str, said: Sequence[Input]) -> schema.PromptRequest:
+def _request(session: str, said: Sequence[AgentInput]) -> schema.PromptRequest:
     text = schema.TextContentBlock(type="text", text="\n\n".join(each.text for each in said if each.text))
     images = (
         schema.ImageContentBlock(type="image", mime_type=kind, data=base64.b64encode(data).decode())

@@ -4,12 +4,24 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Final
 
-from longwatch.backends.outside.claude.session import LONGEST_WAIT_SECONDS, Session
+from longwatch.backends.outside.claude.session import LONGEST_WAIT_SECONDS, ClaudeSession
 from longwatch.backends.outside.claude.tools import MAPPED, offering
-from longwatch.backends.outside.contract import BRIDGE, Brief, Host
+from longwatch.backends.outside.contract import BRIDGE, DriverHost, OutsideTurnSpec, Process
 from longwatch.core.agent_presets import CLAUDE_CODE
 from longwatch.core.config import Agent
 from longwatch.core.models import Capabilities, Effort
+
+STATUS: Final = ("auth", "status")
+
+
+async def is_signed_in(process: Process) -> bool:
+    """For one that was started with STATUS."""
+    try:
+        status = json.loads(await process.stdout.read())
+    except ValueError:
+        raise await process.failure() from None
+    return isinstance(status, dict) and status.get("loggedIn") is True
+
 
 _STREAMING: Final = (
     *("--print", "--verbose", "--include-partial-messages"),
@@ -24,7 +36,7 @@ _ENVIRONMENT: Final = {
 _EFFORTS: Final = (Effort.LOW, Effort.MEDIUM, Effort.HIGH, Effort.MAX)
 
 
-class ClaudeCode:
+class ClaudeCodeDriver:
     models: Sequence[str] = ("opus", "sonnet", "haiku")
 
     def capabilities(self, agent: Agent) -> Capabilities:
@@ -37,11 +49,11 @@ class ClaudeCode:
         folder = agent.env.get("CLAUDE_CONFIG_DIR")
         return [folder] if folder else CLAUDE_CODE.login
 
-    async def turn(self, brief: Brief, host: Host) -> None:
+    async def turn(self, brief: OutsideTurnSpec, host: DriverHost) -> None:
         async with host.spawn([*_STREAMING, *self._options(brief)], _ENVIRONMENT) as process:
-            await Session(brief, host, process).run()
+            await ClaudeSession(brief, host, process).run()
 
-    def _options(self, brief: Brief) -> Iterator[str]:
+    def _options(self, brief: OutsideTurnSpec) -> Iterator[str]:
         """None holds a secret, so no config file is needed, and none can be left behind."""
         yield offering(brief.tools)
         # If the hook ever failed, it would go by its own rules. These make it ask even then.

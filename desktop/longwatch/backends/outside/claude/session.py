@@ -12,17 +12,27 @@ from typing import Final
 
 from pydantic import JsonValue
 
-from longwatch.backends.endings import ending_of
 from longwatch.backends.outside.claude import tools
-from longwatch.backends.outside.claude.narration import Narration
-from longwatch.backends.outside.claude.sign_in import SIGN_IN
-from longwatch.backends.outside.contract import Brief, Host, Input, Outcome, Process, Refused, Stale
-from longwatch.backends.outside.plans import plan_in
+from longwatch.backends.outside.claude.stream_parser import StreamParser
+from longwatch.backends.outside.contract import (
+    AgentInput,
+    CallRefused,
+    DriverHost,
+    OutsideCallResult,
+    OutsideTurnSpec,
+    Process,
+    StaleSession,
+    plan_in,
+)
+from longwatch.backends.stop_reasons import ending_of
 from longwatch.core.errors import UserError
 from longwatch.core.record import JsonObject, new_id
-from longwatch.mcp.answers import Content
 from longwatch.mcp.failures import innermost
+from longwatch.mcp.results import FileContent
 
+SIGN_IN: Final = (
+    "Run `claude` in a terminal and sign in there, or give it an ANTHROPIC_API_KEY under Agents in Settings."
+)
 LONGEST_WAIT_SECONDS: Final = 24 * 24 * 3600
 """About the most that JavaScript's timers hold."""
 
@@ -32,12 +42,12 @@ _LEAVING_SECONDS: Final = 5
 _INTERRUPT_SECONDS: Final = 1
 
 
-class Session:
-    def __init__(self, brief: Brief, host: Host, process: Process) -> None:
+class ClaudeSession:
+    def __init__(self, brief: OutsideTurnSpec, host: DriverHost, process: Process) -> None:
         self._brief = brief
         self._host = host
         self._process = process
-        self._narration = Narration(host)
+        self._narration = StreamParser(host)
         self._answering = asyncio.TaskGroup()
         self._requests: dict[str, asyncio.Task[None]] = {}
         self._unasked: dict[str, tuple[str, JsonObject]] = {}
@@ -170,7 +180,7 @@ class Session:
                         "behavior": "allow",
                         "updatedInput": await self._permit(use, name, given),
                     }
-                except Refused as refusal:
+                except CallRefused as refusal:
                     answer["response"] = {"behavior": "deny", "message": str(refusal)}
             case {"callback_id": "PreToolUse"}:
                 raise UserError("Claude Code asked about a call in a way that Longwatch does not know.")
@@ -183,7 +193,7 @@ class Session:
         ruling: JsonObject = {"hookEventName": "PreToolUse", "permissionDecision": "allow"}
         try:
             allowed = await self._permit(use, name, given)
-        except Refused as refusal:
+        except CallRefused as refusal:
             return ruling | {"permissionDecision": "deny", "permissionDecisionReason": str(refusal)}
         return ruling if allowed == given else ruling | {"updatedInput": allowed}
 
@@ -212,7 +222,7 @@ class Session:
         errors = result.get("errors")
         cause = " ".join(map(str, errors)) if isinstance(errors, list) and errors else result.get("result")
         if self._brief.token and not self._has_begun:
-            raise Stale(str(cause))
+            raise StaleSession(str(cause))
         # That is a command of its own screen.
         words = str(cause or subtype).replace(" · Please run /login", "").rstrip(".")
         raise UserError(f"Claude Code failed: {words}.{self._advice}")
@@ -244,7 +254,7 @@ class Session:
             return {}
         return message if isinstance(message, dict) else {}
 
-    def _say(self, said: Input) -> None:
+    def _say(self, said: AgentInput) -> None:
         content: list[JsonValue] = [{"type": "text", "text": said.text}] if said.text.strip() else []
         for image in said.images:
             data = base64.b64encode(image.data).decode()
@@ -262,7 +272,7 @@ class Session:
             self._process.stdin.write(json.dumps(message).encode() + b"\n")
 
 
-def _outcome(result: JsonObject) -> Outcome:
+def _outcome(result: JsonObject) -> OutsideCallResult:
     content = result.get("content")
     texts, images = [content] if isinstance(content, str) else [], []
     for block in content if isinstance(content, list) else ():
@@ -270,5 +280,5 @@ def _outcome(result: JsonObject) -> Outcome:
             case {"type": "text", "text": str(text)}:
                 texts.append(text)
             case {"type": "image", "source": {"media_type": str(media_type), "data": str(data)}}:
-                images.append(Content(base64.b64decode(data), media_type))
-    return Outcome("\n".join(texts), failed=bool(result.get("is_error")), images=images)
+                images.append(FileContent(base64.b64decode(data), media_type))
+    return OutsideCallResult("\n".join(texts), failed=bool(result.get("is_error")), images=images)

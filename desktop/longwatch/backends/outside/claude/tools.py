@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from longwatch.backends.outside.contract import BRIDGE, Call
+from longwatch.backends.outside.contract import BRIDGE, OutsideCall
 from longwatch.core.diffs import diff
 from longwatch.core.limits import MIB
 from longwatch.core.record import JsonObject
@@ -76,15 +76,15 @@ def reads_own_output(asked: JsonObject) -> bool:
             return False
 
 
-def as_call(use: str, name: str, given: JsonObject, folder: Path) -> Call:
+def as_call(use: str, name: str, given: JsonObject, folder: Path) -> OutsideCall:
     """It may read a file."""
     if (like := _LIKE.get(name)) is None:
-        return Call(use, name, given, revisable=True)
+        return OutsideCall(use, name, given, revisable=True)
     # The description differs each time, and would make the same command pass for another.
     arguments = {like.names.get(key, key): value for key, value in given.items() if key != "description"}
     if isinstance(path := arguments.get("path"), str) and Path(path).is_relative_to(folder):
         arguments["path"] = Path(path).relative_to(folder).as_posix()
-    return Call(use, like.tool, arguments, _change(arguments, folder), revisable=True)
+    return OutsideCall(use, like.tool, arguments, _change(arguments, folder), revisable=True)
 
 
 def as_input(name: str, arguments: JsonObject, folder: Path) -> JsonObject:

@@ -15,7 +15,7 @@ from longwatch.core.config import Config
 from longwatch.core.events import InputRequested, ToolStarted
 from longwatch.core.messages import Reply, ToolCall, ToolResult
 from longwatch.core.runs import Run
-from longwatch.mcp.confinement import folder_of
+from longwatch.mcp.launcher import sandbox_folder
 from longwatch.rpc.notices import Notice, RunNotice
 from longwatch.sandbox.git.quarantine import Quarantine
 from longwatch.sandbox.state_dir import Period, StateDir, folders_with_marked_files
@@ -127,7 +127,7 @@ class DeletedChatFiles:
     def _folders_in_use(self) -> set[Path]:
         chats = (folder for chat in self._store.chats.all() for folder in (chat.folder, chat.own_folder))
         schedules = filter(None, (schedule.options.folder for schedule in self._store.schedules.all()))
-        servers = (folder_of(server, self._paths) for server in self._config().mcp.values())
+        servers = (sandbox_folder(server, self._paths) for server in self._config().mcp.values())
         return {*map(Path, chats), *map(Path, schedules), *servers}
 
 

@@ -10,7 +10,7 @@ from longwatch.core import wording
 from longwatch.core.chats import Command
 from longwatch.core.doctor import Area, Diagnosis, doctor_report
 from longwatch.core.errors import UserError
-from longwatch.mcp.answers import NoAnswer
+from longwatch.mcp.results import NoAnswer
 from longwatch.rpc.methods.runtime import Diagnose, Fix
 from longwatch.runtime.features.doctor.checks import ConfigChecks, StorageChecks
 from longwatch.runtime.kernel import Kernel

@@ -12,8 +12,7 @@ from longwatch.mcp.surroundings import Surroundings
 from longwatch.rpc.notices import KeyringNotice, Notice, ServersNotice
 from longwatch.runtime.features.mcp.checks import ServerChecks
 from longwatch.runtime.features.mcp.config_methods import McpConfigMethods
-from longwatch.runtime.features.mcp.manual_requester import ManualRequester
-from longwatch.runtime.features.mcp.methods import McpMethods
+from longwatch.runtime.features.mcp.methods import ManualRequester, McpMethods
 from longwatch.runtime.kernel import Kernel
 from longwatch.runtime.kernel.lifecycle import Phase
 from longwatch.sandbox.sandboxes import Sandboxes

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from longwatch.core.errors import UserError
-from longwatch.mcp.server import Server
+from longwatch.mcp.server import ManagedServer
 from longwatch.mcp.servers import Servers
 from longwatch.runtime.kernel.checks import SECONDS, CheckResult, DoctorCheck, Remedy
 
@@ -22,7 +22,7 @@ class ServerChecks:
                 "servers", f"the server {server.name}", partial(self._server, server), 3 * SECONDS
             )
 
-    async def _server(self, server: Server) -> CheckResult:
+    async def _server(self, server: ManagedServer) -> CheckResult:
         await server.settled(patience=2 * SECONDS)
         state = server.state
         if state.status == "connected":
@@ -33,7 +33,7 @@ class ServerChecks:
         remedy = None if needs_the_user else Remedy("Restart", partial(self._restart, server))
         return CheckResult("error", f"{state.name} failed: {state.error}", state.fix, remedy)
 
-    async def _restart(self, server: Server) -> str:
+    async def _restart(self, server: ManagedServer) -> str:
         self._servers.restart(server.name)
         await server.settled()
         if server.state.status != "connected":

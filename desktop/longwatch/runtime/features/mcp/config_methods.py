@@ -10,7 +10,7 @@ from longwatch.core.config_variables import variables_of
 from longwatch.core.errors import UserError
 from longwatch.core.mcp_imports import Candidate, Source
 from longwatch.core.record import JsonObject
-from longwatch.mcp.imports.secrets import Parted, parted, secrets_of
+from longwatch.mcp.imports.secrets import SplitServer, secrets_of, split_secrets
 from longwatch.mcp.servers import Servers
 from longwatch.rpc.methods.mcp import ImportServers, PreviewImport, RemoveServer, SaveServer, SetSecret, Where
 from longwatch.runtime.features.settings.secrets import delete_unused_secrets, secret_names
@@ -34,7 +34,7 @@ class McpConfigMethods:
             config = self._configuration.checked()
             others = {name: each for name, each in config.mcp.items() if name != request.name}
             taken = secret_names(config.but(mcp=others))
-            return await self._put({request.name: parted(request.server, request.name, taken)})
+            return await self._put({request.name: split_secrets(request.server, request.name, taken)})
 
     @endpoint(Transaction.INTENT_FIRST)
     async def remove(self, request: RemoveServer) -> Settings:
@@ -73,7 +73,7 @@ class McpConfigMethods:
             self._restart_users(lacking)
             return as_imported(plan, servers, stored)
 
-    async def _put(self, servers: Mapping[str, Parted]) -> Settings:
+    async def _put(self, servers: Mapping[str, SplitServer]) -> Settings:
         """Secrets first: a server starts as soon as the config has it."""
         before = self._configuration.checked()
         in_use = secret_names(before)
@@ -105,10 +105,12 @@ def _table(server: McpServer) -> JsonObject:
 
 
 if TYPE_CHECKING:
-    from longwatch.mcp.imports.plan import Plan
+    from longwatch.mcp.imports.plan import ImportPlan
 
 
-def planned(where: Where, servers: Mapping[str, McpServer], only: Container[str] | None = None) -> "Plan":
+def planned(
+    where: Where, servers: Mapping[str, McpServer], only: Container[str] | None = None
+) -> "ImportPlan":
     """It reads files and loads the parsers, so call it from a thread."""
     from longwatch.mcp.imports.plan import plan
     from longwatch.mcp.imports.sources import read_found, read_given
@@ -122,7 +124,7 @@ def planned(where: Where, servers: Mapping[str, McpServer], only: Container[str]
 
 
 def as_imported(
-    plan: "Plan", before: Mapping[str, McpServer], stored: Mapping[str, str | None]
+    plan: "ImportPlan", before: Mapping[str, McpServer], stored: Mapping[str, str | None]
 ) -> tuple[Source, ...]:
     """`stored` has what the secret store held of the values that the plan offered."""
 

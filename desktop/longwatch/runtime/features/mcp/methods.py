@@ -4,25 +4,54 @@ import asyncio
 import base64
 import contextlib
 import dataclasses
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
 from pydantic_core import to_json
 
+from longwatch.agent.model_retry import sampling_query
+from longwatch.backends.contract import Backend
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB, RPC_MESSAGE_BYTES, TOOL_RESULT_FILES
 from longwatch.core.mcp_servers import Resource, ServerPrompt, ServerState, ServerTool
+from longwatch.core.messages import Reply
+from longwatch.core.prompts import Prompt
 from longwatch.mcp import requests
-from longwatch.mcp.answers import Answer, Content, NoAnswer
-from longwatch.mcp.server import Server
+from longwatch.mcp.requester import Requester, Sampling
+from longwatch.mcp.results import FileContent, McpResult, NoAnswer
+from longwatch.mcp.server import ManagedServer
 from longwatch.mcp.servers import Servers
 from longwatch.rpc.methods import mcp as rpc
-from longwatch.runtime.features.mcp.manual_requester import ManualRequester
 from longwatch.runtime.kernel.commands import CommandCall
 from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.inbox import Inbox
 from longwatch.runtime.kernel.router import Transaction, endpoint
+from longwatch.store.store import Store
 from longwatch.system.paths import real_path
+
+
+@dataclass
+class ManualRequester(Requester):
+    store: Store
+    configuration: Configuration
+    backend: Backend
+    inbox: Inbox
+    folder: Path | None = None
+
+    async def ask(self, prompt: Prompt) -> Prompt:
+        return await self.inbox.ask(prompt)
+
+    async def sample(self, sampling: Sampling) -> Reply:
+        """With no run to count against, it counts in the day's spending alone."""
+        model = self.configuration.current().model
+        if model is None:
+            raise UserError("No model is set up.")
+        reply = await self.backend.reply(sampling_query(sampling, "desk", model), lambda _: None)
+        self.store.spending.add(reply.model, reply.usage)
+        return reply
+
 
 _LOG_WAIT_SECONDS: Final = 10
 _MOST_BYTES: Final = RPC_MESSAGE_BYTES - MIB
@@ -127,12 +156,12 @@ class McpMethods:
         rows = [(state.name, state.status, state.remark) for state in self._servers.states]
         return wording.columns(rows) or "No MCP server is set up. Add one in Settings."
 
-    def _server(self, name: str) -> Server:
+    def _server(self, name: str) -> ManagedServer:
         self._configuration.checked()
         return self._servers.get(name)
 
 
-def _inline(answer: Answer, most_bytes: int | None) -> rpc.ServerAnswer:
+def _inline(answer: McpResult, most_bytes: int | None) -> rpc.ServerAnswer:
     """The text has the first claim on the room, then the structured result, then each file in turn."""
     room = min(most_bytes or _MOST_BYTES, _MOST_BYTES)
 
@@ -141,7 +170,7 @@ def _inline(answer: Answer, most_bytes: int | None) -> rpc.ServerAnswer:
         room -= size if (enough := size <= room) else 0
         return enough
 
-    def file(each: Content) -> rpc.InlineFile:
+    def file(each: FileContent) -> rpc.InlineFile:
         inline = rpc.InlineFile(name=each.name, media_type=each.media_type, link=each.link)
         if each.content is None or not fits(len(each.content) * 4 // 3):
             return inline

@@ -14,7 +14,7 @@ from longwatch.core.forms import Option
 from longwatch.core.mcp_servers import Resource
 from longwatch.core.mentions import Mention, PromptUse, argument_at_end, parse_prompt_use, path_mention
 from longwatch.mcp import requests
-from longwatch.mcp.server import Server
+from longwatch.mcp.server import ManagedServer
 from longwatch.mcp.servers import Servers
 from longwatch.rpc.methods.chats import Complete, Completions
 from longwatch.runtime.kernel.commands import CommandTable
@@ -88,7 +88,7 @@ class CompletionMethods:
             search_filter(self._configuration.current(), self._sandboxes, "read", folder),
         )
 
-    async def _complete_resources(self, servers: list[Server], typed: str) -> list[Option]:
+    async def _complete_resources(self, servers: list[ManagedServer], typed: str) -> list[Option]:
         listings = {server: self._cached_listing(server) for server in servers if server.state.has_resources}
         if listings:
             await asyncio.wait(listings.values(), timeout=_WAIT_SECONDS)
@@ -106,7 +106,7 @@ class CompletionMethods:
                     options.append(_option(value, resource.name, f"{server.name}:{resource.uri}"))
         return options
 
-    def _cached_listing(self, server: Server) -> asyncio.Task[tuple[Resource, ...]]:
+    def _cached_listing(self, server: ManagedServer) -> asyncio.Task[tuple[Resource, ...]]:
         known, now = self._listings.get(server.name), time.monotonic()
         if not known or known.version != server.state.version or now > known.at + _FRESH_SECONDS:
             known = _Listing(server.state.version, now, asyncio.create_task(_list_resources(server)))
@@ -114,14 +114,14 @@ class CompletionMethods:
         return known.resources
 
 
-async def _list_resources(server: Server) -> tuple[Resource, ...]:
+async def _list_resources(server: ManagedServer) -> tuple[Resource, ...]:
     try:
         return await requests.list_resources(server)
     except UserError:
         return ()
 
 
-async def _complete_template(server: Server, template: Resource, typed: str) -> list[Option]:
+async def _complete_template(server: ManagedServer, template: Resource, typed: str) -> list[Option]:
     """Return the server's suggestions for the placeholder in which the typed address ends."""
     start, *rest = _PLACE.split(template.uri)
     values: dict[str, str] = {}
@@ -140,7 +140,7 @@ async def _complete_template(server: Server, template: Resource, typed: str) -> 
     return []
 
 
-async def _complete_prompt_argument(server: Server, use: PromptUse, end: int) -> Completions:
+async def _complete_prompt_argument(server: ManagedServer, use: PromptUse, end: int) -> Completions:
     try:
         prompt = server.catalogue.prompt(use.name)
     except UserError:
@@ -164,7 +164,7 @@ async def _complete_prompt_argument(server: Server, use: PromptUse, end: int) ->
 
 
 async def _ask_server_to_complete(
-    server: Server, subject: str, argument: str, values: dict[str, str], *, is_prompt: bool
+    server: ManagedServer, subject: str, argument: str, values: dict[str, str], *, is_prompt: bool
 ) -> list[str]:
     try:
         return await (await server.session()).complete(subject, is_prompt, argument, values, _WAIT_SECONDS)

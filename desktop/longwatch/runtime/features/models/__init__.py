@@ -4,8 +4,8 @@ from longwatch.backends.models import Models
 from longwatch.core.models import Download
 from longwatch.rpc.notices import DownloadsNotice
 from longwatch.runtime.features.models.checks import ModelChecks
-from longwatch.runtime.features.models.local_models import LocalModelMethods
-from longwatch.runtime.features.models.providers import ProviderMethods
+from longwatch.runtime.features.models.local_methods import LocalModelMethods
+from longwatch.runtime.features.models.methods import ProviderMethods
 from longwatch.runtime.kernel import Kernel
 from longwatch.runtime.kernel.lifecycle import Phase
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Final
 
-from longwatch.backends.outside.claude.sign_in import SIGN_IN, STATUS, is_signed_in
+from longwatch.backends.outside.claude.driver import STATUS, is_signed_in
+from longwatch.backends.outside.claude.session import SIGN_IN
 from longwatch.backends.outside.programs import Programs
 from longwatch.core.config import Agent
 from longwatch.core.errors import UserError

@@ -5,9 +5,10 @@ from functools import partial
 
 from pydantic import JsonValue
 
-from longwatch.backends.outside.acp.driver import survey
+from longwatch.backends.outside.acp.driver import probe_agent
 from longwatch.backends.outside.agents import Agents
-from longwatch.backends.outside.claude.sign_in import SIGN_IN, STATUS, is_signed_in
+from longwatch.backends.outside.claude.driver import STATUS, is_signed_in
+from longwatch.backends.outside.claude.session import SIGN_IN
 from longwatch.backends.outside.programs import Programs
 from longwatch.core.config import Agent, Settings
 from longwatch.core.errors import UserError
@@ -49,7 +50,7 @@ class OutsideAgentMethods:
         make_private_folder(folder)
         spawn = partial(self._programs.spawn, name, agent, folder)
         if agent.kind == "acp":
-            await survey(agent, folder, spawn, partial(self._agents.learn, name))
+            await probe_agent(agent, folder, spawn, partial(self._agents.learn, name))
         else:
             async with spawn(STATUS) as process:
                 if not await is_signed_in(process):

@@ -8,7 +8,7 @@ from longwatch import plugin
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.plugins import PluginState
-from longwatch.mcp.answers import NoAnswer
+from longwatch.mcp.results import NoAnswer
 from longwatch.plugin.declarations import Function
 from longwatch.runtime.features.plugins.host import PluginHost
 from longwatch.runtime.features.plugins.plugin_thread import PluginFault

@@ -6,7 +6,7 @@ from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.core.plugins import PluginAction, PluginState
 from longwatch.core.record import explain
-from longwatch.mcp.answers import NoAnswer
+from longwatch.mcp.results import NoAnswer
 from longwatch.plugin import Context, PluginError
 from longwatch.rpc.methods import plugins as rpc
 from longwatch.runtime.features.plugins.host import PluginHost

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Container
 
 from longwatch.core.config import Agent, Config, McpServer
-from longwatch.mcp.imports.secrets import Parted, parted, secrets_of
+from longwatch.mcp.imports.secrets import SplitServer, secrets_of, split_secrets
 from longwatch.system.keys import KeyChain
 
 
-def split_agent_secrets(agent: Agent, name: str, taken: Container[str] = ()) -> Parted:
+def split_agent_secrets(agent: Agent, name: str, taken: Container[str] = ()) -> SplitServer:
     """Separate the secret values from an agent's variables, as is done for an MCP server's."""
-    return parted(_as_server(agent), f"agent.{name}", taken)
+    return split_secrets(_as_server(agent), f"agent.{name}", taken)
 
 
 def secret_names(config: Config) -> set[str]:
@@ -20,7 +20,9 @@ def secret_names(config: Config) -> set[str]:
 
 def literal_secrets(config: Config) -> list[str]:
     """Return the secret values that were written into a config by hand."""
-    return [value for server in _servers_and_agents(config) for value in parted(server, "").values.values()]
+    return [
+        value for server in _servers_and_agents(config) for value in split_secrets(server, "").values.values()
+    ]
 
 
 async def delete_unused_secrets(keys: KeyChain, before: Config, after: Config) -> None:

@@ -1,0 +1,148 @@
+"""The tools of a request, as one provider takes them."""
+
+import json
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Final, NamedTuple, Self
+
+from pydantic_ai.tools import ToolDefinition
+
+from longwatch.backends.apis.message_conversion import storable
+from longwatch.backends.apis.schema_rewriting import listed, named, portable
+from longwatch.backends.endpoint import ProviderEndpoint
+from longwatch.core.messages import Part, ToolCall, ToolSpec
+from longwatch.core.record import JsonObject
+from longwatch.core.wording import one_line
+
+# Anthropic's rule for the names of arguments, and any server may pass a request on to Anthropic.
+_NOT_IN_A_NAME: Final = re.compile(r"[^A-Za-z0-9_.-]")
+_NAME_CHARACTERS: Final = 64
+
+_log: Final = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ToolLimits:
+    narrow: bool = False
+    """Whether the provider makes a grammar of the schemas, or may pass them on to one that does."""
+    most_tools: int | None = None
+    description_characters: int | None = None
+
+    @classmethod
+    def of(cls, endpoint: ProviderEndpoint) -> Self:
+        if endpoint.api == "google":
+            return cls(narrow=True, most_tools=512)
+        if endpoint.api == "anthropic":
+            return cls(narrow=not endpoint.is_preset("anthropic"))
+        narrow = not endpoint.is_preset("openai")
+        if narrow and endpoint.on_this_computer:
+            return cls(narrow=True)
+        return cls(narrow, 128, 1024 if endpoint.api == "openai" else None)
+
+
+class _Adapted(NamedTuple):
+    spec: ToolSpec
+    definition: ToolDefinition
+    real_names: dict[str, str]
+    """Of the arguments that the model knows by another."""
+
+
+class StepTools:
+    """The tools for one step."""
+
+    def __init__(self, tools: Sequence[_Adapted], left_out: Sequence[str]) -> None:
+        self.definitions = [tool.definition for tool in tools]
+        self.remark = ""
+        """What the model should know of the tools that it does not get."""
+        if left_out:
+            names = one_line(", ".join(left_out), 2000)
+            self.remark = (
+                f"Your provider takes only {len(tools)} tools, so these are not offered to you: {names}. "
+                "If you need one, tell the user to switch off other tools of the MCP servers."
+            )
+        self._real_names = {tool.spec.name: tool.real_names for tool in tools if tool.real_names}
+
+    def restored(self, part: Part) -> Part:
+        """A call with its arguments under the names that the tool has for them."""
+        if not isinstance(part, ToolCall) or not (names := self._real_names.get(part.name)):
+            return part
+        try:
+            arguments = {names.get(name, name): value for name, value in json.loads(part.arguments).items()}
+        except (ValueError, AttributeError, RecursionError):
+            return part  # The gate tells the model what is wrong with them.
+        return part.but(arguments=storable(json.dumps(arguments, ensure_ascii=False)))
+
+
+class ToolAdapter:
+    """It adapts each tool once, and again only when its server has changed it."""
+
+    def __init__(self, rules: ToolLimits) -> None:
+        self._rules = rules
+        self._known: dict[str, _Adapted] = {}
+        self._left_out: list[str] = []
+
+    def offer(self, specs: Iterable[ToolSpec]) -> StepTools:
+        tools = {spec.name: spec for spec in specs}
+        ours_first = sorted(tools, key=_is_foreign)
+        left_out = ours_first[self._rules.most_tools or len(tools) :]
+        if left_out and left_out != self._left_out:
+            _log.warning("The provider takes too few tools. Left out: %s", ", ".join(left_out))
+            self._left_out = left_out
+        for name in left_out:
+            del tools[name]
+        return StepTools([self._adapted(spec) for spec in tools.values()], left_out)
+
+    def _adapted(self, spec: ToolSpec) -> _Adapted:
+        known = self._known.get(spec.name)
+        if known is None or (known.spec is not spec and known.spec != spec):
+            known = self._known[spec.name] = self._adapt(spec)
+        return known
+
+    def _adapt(self, spec: ToolSpec) -> _Adapted:
+        description, schema, real_names = spec.description, spec.input_schema, dict[str, str]()
+        if _is_foreign(spec.name):
+            schema = portable(_sendable(schema), narrow=self._rules.narrow)
+            real_names = _rename_arguments(schema)
+            # Few chat templates show the description of the arguments as a whole.
+            texts = dict.fromkeys([storable(description).strip(), str(schema.pop("description", ""))])
+            description = "\n\n".join(filter(None, texts)) or spec.name
+            if len(description) > (most := self._rules.description_characters or len(description)):
+                schema["description"], description = description, one_line(description, most)
+        # Left open, the Responses API and pydantic-ai would each switch to strict mode by themselves.
+        definition = ToolDefinition(
+            name=spec.name, description=description, parameters_json_schema=schema, strict=False
+        )
+        return _Adapted(spec, definition, real_names)
+
+
+def _is_foreign(name: str) -> bool:
+    """A server's tool is named `server__tool`. Our own are written to suit every provider."""
+    return "__" in name
+
+
+def _sendable(schema: JsonObject) -> JsonObject:
+    """Without the infinities and the halves of characters that Python's JSON lets through."""
+    clean: JsonObject = json.loads(storable(json.dumps(schema, ensure_ascii=False)), parse_constant=str)
+    return clean
+
+
+def _rename_arguments(schema: JsonObject) -> dict[str, str]:
+    """Give each argument a name that providers take, and return the real ones by those."""
+    properties, sent = named(schema["properties"]), dict[str, str]()
+    for name in properties:
+        plain = stem = _NOT_IN_A_NAME.sub("_", name)[:_NAME_CHARACTERS] or "_"
+        number = 1
+        while plain != name and (plain in properties or plain in sent.values()):
+            number += 1
+            plain = f"{stem[: _NAME_CHARACTERS - 8]}_{number}"
+        sent[name] = plain
+    renamed = {plain: name for name, plain in sent.items() if plain != name}
+    for name in renamed.values():
+        argument = named(properties[name])
+        properties[name] = argument | {"description": f"`{name}`. {argument.get('description', '')}".strip()}
+    schema["properties"] = {sent[name]: argument for name, argument in properties.items()}
+    if "required" in schema:
+        schema["required"] = [sent[str(name)] for name in listed(schema["required"])]
+    return renamed

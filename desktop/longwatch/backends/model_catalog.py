@@ -1,0 +1,205 @@
+"""Asking a provider about its models. Plain HTTP does it, so no SDK is loaded just for a list."""
+
+import contextlib
+import re
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Final
+
+from pydantic import JsonValue
+
+from longwatch.backends.endpoint import ProviderEndpoint
+from longwatch.backends.provider_errors import (
+    ProviderFailure,
+    connection_trouble,
+    message_in,
+    seconds_to_wait,
+)
+from longwatch.core.models import Effort, ModelInfo
+from longwatch.core.record import JsonObject
+
+LEVELS: Final = (Effort.LOW, Effort.MEDIUM, Effort.HIGH, Effort.MAX)
+
+
+@dataclass(frozen=True)
+class Abilities:
+    context_window: int | None = None
+    efforts: tuple[Effort, ...] | None = None
+    """None while nobody has said."""
+    tools: bool = True
+    images: bool = True
+    pdfs: bool = False
+    reasoning_summaries: bool = True
+    user_twice: bool = True
+    """Whether one user message may follow another."""
+
+    def as_info(self, model: str) -> ModelInfo:
+        efforts = self.efforts or ()
+        return ModelInfo(
+            id=model,
+            context_window=self.context_window,
+            efforts=efforts,
+            tools=self.tools,
+            images=self.images,
+            pdfs=self.pdfs,
+        )
+
+    def after_refusal(self, message: str) -> "Abilities":
+        """These abilities without the one that a provider's error denies, if it denies one."""
+        if re.search(_NO_TOOLS, message, re.IGNORECASE):
+            return replace(self, tools=False)
+        if re.search(_NO_IMAGES, message, re.IGNORECASE):
+            return replace(self, images=False, pdfs=False)
+        if self.pdfs and re.search(_ABOUT_PDFS, message, re.IGNORECASE):
+            return replace(self, pdfs=False)
+        if re.search(r"verified to generate reasoning summaries", message):
+            return replace(self, reasoning_summaries=False)
+        if re.search(r"roles must alternate", message):
+            return replace(self, user_twice=False)
+        return self
+
+
+_TOOLS: Final = r"(tools|tool[ _](use|calling|calls)|function[ _]calling)"
+_NO_TOOLS: Final = (
+    rf"(not support|no endpoints found that support) {_TOOLS}"
+    rf"|{_TOOLS}\W* (is|are) not (supported|enabled)"
+    r"|requires --(jinja|enable-auto-tool-choice)"
+)
+_ABOUT_PDFS: Final = r"\b(pdf|document|file_data|input_file|file (content|inputs?|type))\b|[`'\"]file[`'\"]"
+_NO_IMAGES: Final = (
+    r"(not support|no endpoints found that support) (image|vision|multimodal)"
+    r"|images?( inputs?)? (is|are) not supported|image_url is only supported|unknown variant .image_url"
+    r"|not a multimodal model|required for image input"
+)
+
+
+if TYPE_CHECKING:
+    import httpx2
+
+_SECONDS: Final = 15.0
+_NOT_FOR_CHAT: Final = re.compile(
+    r"embed|rerank|moderation|whisper|transcribe|dall-e|realtime|imagen|^(sora|veo|babbage|davinci)"
+    r"|\b(tts|audio|image|turbo-instruct)\b",
+    re.IGNORECASE,
+)
+_WINDOW_FIELDS: Final = (
+    "context_length",
+    "context_window",
+    "max_context_length",
+    "max_model_len",
+    "max_input_tokens",
+    "inputTokenLimit",
+)
+
+
+class ModelCatalog:
+    """Every method raises Failure."""
+
+    def __init__(self, endpoint: ProviderEndpoint, client: "httpx2.AsyncClient") -> None:
+        self._endpoint = endpoint
+        self._client = client
+        self._root = endpoint.url.removesuffix("/v1")
+
+    async def chat_models(self) -> dict[str, Abilities]:
+        paths = {"anthropic": "/v1/models?limit=1000", "google": "/v1beta/models?pageSize=1000"}
+        match await self.ask(self._endpoint.url + paths.get(self._endpoint.api, "/models")):
+            case {"data": list(entries)} | {"models": list(entries)} | list(entries):
+                described = [entry for entry in entries if isinstance(entry, dict)]
+                return {name: _abilities(entry) for entry in described if (name := _chat_model_name(entry))}
+            case {"data": None}:  # Ollama, before any model is pulled.
+                return {}
+            case _:
+                raise ProviderFailure(200, "")
+
+    async def abilities(self, model: str) -> Abilities:
+        if self._endpoint.is_preset("ollama"):
+            return _ollama_abilities(await self.ask(f"{self._root}/api/show", {"model": model}))
+        return (await self.chat_models()).get(model, Abilities())
+
+    async def loaded_window(self, model: str) -> int | None:
+        """Ollama and LM Studio choose a window as they load a model, often far below what it can take."""
+        if self._endpoint.is_preset("ollama"):
+            for running in _objects(await self.ask(f"{self._root}/api/ps"), "models"):
+                if running.get("name") in (model, f"{model}:latest"):
+                    return _abilities(running).context_window
+        elif self._endpoint.is_preset("lmstudio"):
+            for entry in _objects(await self.ask(f"{self._root}/api/v1/models"), "models"):
+                for instance in _objects(entry, "loaded_instances"):
+                    if instance.get("id") == model and isinstance(config := instance.get("config"), dict):
+                        return _abilities(config).context_window
+        return None
+
+    async def prove_key(self) -> None:
+        """Many compatible servers list their models for anyone, so ask for something that needs the key."""
+        if self._endpoint.is_preset("openrouter"):
+            await self.ask(f"{self._endpoint.url}/key")
+        elif self._endpoint.api == "openai":
+            try:
+                # Nothing is generated or billed for this, and the key is judged before the body is.
+                await self.ask(f"{self._endpoint.url}/chat/completions", {})
+            except ProviderFailure as failure:
+                if failure.status == 401:
+                    raise
+
+    async def ask(self, url: str, body: JsonObject | None = None) -> JsonValue:
+        import httpx2
+
+        try:
+            method = "GET" if body is None else "POST"
+            response = await self._client.request(method, url, json=body, timeout=_SECONDS)
+        except httpx2.HTTPError as error:
+            raise ProviderFailure(None, connection_trouble(error)) from None
+        answer: JsonValue = response.text
+        with contextlib.suppress(ValueError):
+            answer = response.json()
+        if not response.is_success:
+            wait = seconds_to_wait(response.headers.get("retry-after"))
+            raise ProviderFailure(response.status_code, message_in(answer), retry_after=wait)
+        return answer
+
+
+def _objects(answer: JsonValue, key: str) -> list[JsonObject]:
+    listed = answer.get(key) if isinstance(answer, dict) else None
+    return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+
+
+def _chat_model_name(entry: JsonObject) -> str | None:
+    match entry:
+        case {"supportedGenerationMethods": list(methods)} if "generateContent" not in methods:
+            return None
+        case {"architecture": {"output_modalities": list(outputs)}} if "text" not in outputs:
+            return None
+        case {"id": str(name)} if name.isprintable() and not _NOT_FOR_CHAT.search(name):
+            return name.removeprefix("models/")
+        case {"id": _}:
+            return None
+        case {"name": name}:
+            return _chat_model_name({"id": name})
+        case _:
+            return None
+
+
+def _abilities(entry: JsonObject) -> Abilities:
+    meta = entry.get("meta")
+    windows = [*map(entry.get, _WINDOW_FIELDS), meta.get("n_ctx") if isinstance(meta, dict) else None]
+    abilities = Abilities(next((size for size in windows if isinstance(size, int) and size > 0), None))
+    if isinstance(parameters := entry.get("supported_parameters"), list):
+        efforts = (Effort.OFF, *LEVELS) if "reasoning" in parameters else ()
+        abilities = replace(abilities, tools="tools" in parameters, efforts=efforts)
+    match entry:
+        case {"architecture": {"input_modalities": list(inputs)}}:
+            return replace(abilities, images="image" in inputs, pdfs="file" in inputs)
+        case _:
+            return abilities
+
+
+def _ollama_abilities(shown: JsonValue) -> Abilities:
+    if not isinstance(shown, dict) or not isinstance(able := shown.get("capabilities"), list):
+        return Abilities()
+    # The length that a model was trained on says nothing: Ollama runs it with num_ctx.
+    window = re.search(r"^num_ctx\s+(\d+)", str(shown.get("parameters")), re.MULTILINE)
+    return Abilities(
+        context_window=int(window[1]) if window else None,
+        efforts=(Effort.OFF, Effort.LOW, Effort.MEDIUM, Effort.HIGH) if "thinking" in able else (),
+        tools="tools" in able,
+        images="vision" in able,
+    )

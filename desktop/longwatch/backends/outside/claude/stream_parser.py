@@ -1,0 +1,102 @@
+"""What Claude Code's model writes and uses, which is told twice: in pieces, and then whole."""
+
+import re
+from typing import Final
+
+from pydantic import JsonValue
+
+from longwatch.backends.outside.contract import DriverHost
+from longwatch.core.messages import Delta
+from longwatch.core.record import JsonObject
+from longwatch.core.usage import Usage
+
+_DOLLARS: Final = re.compile(r"cost:\s+\$(\d+\.(\d+))")
+
+
+class StreamParser:
+    def __init__(self, host: DriverHost) -> None:
+        self._host = host
+        self._streamed: set[str] = set()
+        self._model = ""
+        self._using: JsonObject = {}
+        self._spent = Usage()
+        self._paid: float | None = None
+        """How much of the session's cost has been counted."""
+
+    def take_piece(self, event: JsonObject) -> None:
+        match event:
+            case {
+                "type": "message_start",
+                "message": {"id": str(message), "model": str(model), "usage": dict(usage)},
+            }:
+                self._streamed.add(message)
+                self._model, self._using = model, usage
+            case {"delta": {"type": "text_delta", "text": str(text)}} if text:
+                self._host.write(Delta(kind="text", text=text))
+            case {"delta": {"type": "thinking_delta", "thinking": str(text)}} if text:
+                self._host.write(Delta(kind="reasoning", text=text))
+            case {"type": "message_delta", "usage": dict(usage)}:
+                counts = self._using | {key: count for key, count in usage.items() if count}
+                used = _usage(
+                    counts,
+                    "input_tokens",
+                    "output_tokens",
+                    "cache_read_input_tokens",
+                    "cache_creation_input_tokens",
+                )
+                self._spent += used
+                self._host.spend(used, context=used.tokens)
+
+    def take_whole(self, message: str, block: JsonValue) -> None:
+        """When streaming fails, it asks again without."""
+        match block:
+            case _ if message in self._streamed:
+                pass
+            case {"type": "text", "text": str(text)}:
+                self._host.write(Delta(kind="text", text=text))
+            case {"type": "thinking", "thinking": str(text)} if text:
+                self._host.write(Delta(kind="reasoning", text=text))
+
+    def take_cost(self, summary: str) -> None:
+        """The first is from before the turn. They are rounded, so only what is certain is counted here."""
+        if found := _DOLLARS.search(summary):
+            total, doubt = float(found[1]), 0.5 / 10 ** len(found[2])
+            if self._paid is None:
+                self._paid = total + doubt if total else 0.0
+            elif (more := total - doubt - self._paid) > 0:
+                self._paid += more
+                self._host.spend(Usage(cost=more))
+
+    def take_result(self, result: JsonObject) -> None:
+        """Only here are its subagents and its own side questions counted."""
+        whole, window = Usage(), None
+        models = result.get("model_usage_since_last_result")
+        for counts in models.values() if isinstance(models, dict) else ():
+            if isinstance(counts, dict):
+                whole += _usage(
+                    counts, "inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"
+                )
+        sizes = result.get("modelUsage")
+        for model, counts in sizes.items() if isinstance(sizes, dict) else ():
+            if model.startswith(self._model) and isinstance(counts, dict):
+                window = _count(counts, "contextWindow")
+        rest = {name: max(count - vars(self._spent)[name], 0) for name, count in whole}
+        self._host.spend(Usage(**rest), window=window)
+        self._spent = Usage()
+        if isinstance(cost := result.get("total_cost_usd"), int | float) and cost:
+            self._paid = cost
+            self._host.total_cost(cost)
+
+
+def _usage(counts: JsonObject, *keys: str) -> Usage:
+    fresh, written, cache_read, cache_written = (_count(counts, key) for key in keys)
+    return Usage(
+        input_tokens=fresh + cache_read + cache_written,
+        output_tokens=written,
+        cache_read_tokens=cache_read,
+        cache_write_tokens=cache_written,
+    )
+
+
+def _count(counts: JsonObject, key: str) -> int:
+    return count if isinstance(count := counts.get(key), int) else 0

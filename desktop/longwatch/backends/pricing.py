@@ -1,0 +1,58 @@
+"""What a reply used and cost, and how large a model's context is by the same tables."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from genai_prices import calc_price
+from genai_prices.types import AbstractUsage, PriceCalculation
+from genai_prices.types import Usage as PricedUsage
+
+from longwatch.backends.endpoint import ProviderEndpoint
+from longwatch.core.usage import Usage
+
+
+def listing(endpoint: ProviderEndpoint, name: str) -> PriceCalculation | None:
+    return next(prices(PricedUsage(), endpoint, name), None)
+
+
+def prices(used: AbstractUsage, endpoint: ProviderEndpoint, name: str) -> Iterator[PriceCalculation]:
+    """The price at this address, then the maker's own, which a gateway in front of it passes on."""
+    places: list[tuple[str | None, str | None]] = [(endpoint.url, None)]
+    # Anyone can serve a model whose weights are open, at any price and with any context.
+    if "gpt-oss" not in name and "gemma" not in name:
+        places.append((None, endpoint.api.removesuffix("-responses")))
+    for url, maker in places:
+        try:
+            yield calc_price(used, name, provider_api_url=url, provider_id=maker)  # type: ignore[call-overload]
+        except (LookupError, ValueError):
+            continue
+
+
+if TYPE_CHECKING:
+    from pydantic_ai.messages import ModelResponse
+
+
+def usage_of(response: "ModelResponse", endpoint: ProviderEndpoint, name: str) -> Usage:
+    used = response.usage
+    return Usage(
+        input_tokens=used.input_tokens,
+        output_tokens=used.output_tokens,
+        cache_read_tokens=used.cache_read_tokens,
+        cache_write_tokens=used.cache_write_tokens,
+        cost=_cost(response, endpoint, name),
+    )
+
+
+def listed_window(endpoint: ProviderEndpoint, name: str) -> int | None:
+    price = listing(endpoint, name)
+    return price.model.context_window if price else None
+
+
+def _cost(response: "ModelResponse", endpoint: ProviderEndpoint, name: str) -> float | None:
+    if endpoint.built_in:
+        return 0.0
+    if isinstance(billed := (response.provider_details or {}).get("cost"), int | float):
+        return float(billed)
+    if not response.usage.input_tokens and not response.usage.output_tokens:
+        return None
+    return next((float(price.total_price) for price in prices(response.usage, endpoint, name)), None)

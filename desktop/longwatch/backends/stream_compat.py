@@ -1,0 +1,157 @@
+"""Making the answers of servers that imitate an API into the streams that its SDK expects.
+
+It works on the bytes, since the SDKs drop what it goes by, such as `[DONE]` and events with no name.
+"""
+
+import json
+from collections.abc import AsyncIterator, Iterator
+from typing import Any, Final, TypeAlias
+
+import httpx2
+
+from longwatch.backends.provider_errors import UNREADABLE, ProviderFailure
+
+_Json: TypeAlias = dict[str, Any]
+_NO_USAGE: Final = {"input_tokens": 0, "output_tokens": 0}
+
+
+class _Mender:
+    def event(self, event: _Json) -> bytes:
+        """The lines that take the place of one `data:` line."""
+        return b"data: %s\n" % json.dumps(event).encode()
+
+    def before_done(self) -> bytes:
+        return b""
+
+    def as_events(self, whole: _Json) -> list[_Json]:
+        """The stream that an answer in one piece stands for, or nothing if it is not an answer."""
+        return []
+
+
+class _ChatMender(_Mender):
+    def __init__(self) -> None:
+        self._unfinished: _Json | None = None
+        self._finished = False
+        self._calls: list[tuple[object, object]] = []
+        """The index and the id that the server gave each call."""
+
+    def event(self, event: _Json) -> bytes:
+        match event:
+            case {"choices": [dict(choice), *_]}:
+                self._unfinished = event
+                self._finished |= bool(choice.get("finish_reason"))
+                for call in (choice.get("delta") or {}).get("tool_calls") or ():
+                    call["index"] = self._place(call)
+        return super().event(event)
+
+    def before_done(self) -> bytes:
+        if self._finished or self._unfinished is None:
+            return b""
+        choice = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if self._calls else "stop"}
+        return self.event(self._unfinished | {"choices": [choice], "usage": None}) + b"\n"
+
+    def as_events(self, whole: _Json) -> list[_Json]:
+        match whole:
+            case {"choices": [{"message": dict(message)} as choice, *_]}:
+                for index, call in enumerate(message.get("tool_calls") or ()):
+                    call["index"] = index
+                ending = choice.get("finish_reason") or "stop"
+                choices = [{"index": 0, "delta": message, "finish_reason": ending}]
+                return [whole | {"object": "chat.completion.chunk", "choices": choices}]
+        return []
+
+    def _place(self, call: _Json) -> int:
+        """Some servers give every call the index 0, so a name with a new id begins a new call."""
+        index, given_id = call.get("index"), call.get("id")
+        named = bool((call.get("function") or {}).get("name"))
+        if given_id and (index, given_id) in self._calls:
+            return self._calls.index((index, given_id))
+        earlier = [place for place, (other, _) in enumerate(self._calls) if other == index]
+        if earlier and not (named and (given_id or index is None)):
+            return earlier[-1]
+        self._calls.append((index, given_id))
+        return len(self._calls) - 1
+
+
+class _MessagesMender(_Mender):
+    def event(self, event: _Json) -> bytes:
+        kind = event.get("type", "error" if "error" in event else None)
+        if kind in ("message_start", "message_delta"):
+            counted = event.get("message", event)
+            counted["usage"] = counted.get("usage") or (
+                _NO_USAGE if "message" in event else {"output_tokens": 0}
+            )
+        return (f"event: {kind}\n".encode() if kind else b"") + super().event(event)
+
+    def as_events(self, whole: _Json) -> list[_Json]:
+        if not isinstance(whole.get("content"), list):
+            return []
+        events: list[_Json] = [{"type": "message_start", "message": whole | {"content": []}}]
+        for index, block in enumerate(whole["content"]):
+            events.append({"type": "content_block_start", "index": index, "content_block": block})
+            events.append({"type": "content_block_stop", "index": index})
+        ending = {"stop_reason": whole.get("stop_reason") or "end_turn"}
+        return [*events, {"type": "message_delta", "delta": ending, "usage": whole.get("usage")}]
+
+
+_MENDERS: Final = {"completions": _ChatMender, "messages": _MessagesMender, "responses": _Mender}
+
+
+async def mend(response: httpx2.Response) -> None:
+    """A response hook for the client that the SDKs use."""
+    mender = _MENDERS.get(response.request.url.path.rpartition("/")[2])
+    if mender and response.status_code == 200:
+        original = httpx2.Response(
+            200, headers=response.headers, stream=response.stream, request=response.request
+        )
+        response.headers.pop("content-encoding", None)
+        response.stream = _Mended(original, mender())
+
+
+class _Mended(httpx2.AsyncByteStream):
+    def __init__(self, original: httpx2.Response, mender: _Mender) -> None:
+        self._original = original
+        self._mender = mender
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        held = bytearray()
+        streaming = False
+        async for chunk in self._original.aiter_bytes():
+            held += chunk
+            # By the body and not by its declared type, which servers get wrong in both directions.
+            streaming = streaming or held.lstrip()[:1] not in b"{[<"
+            if streaming and (end := max(held.rfind(b"\n"), held.rfind(b"\r")) + 1):
+                yield b"".join(map(self._line, bytes(held[:end]).splitlines(keepends=True)))
+                del held[:end]
+        if streaming:
+            yield self._line(bytes(held))
+        elif held.strip():
+            yield b"".join(self._whole(bytes(held)))
+
+    async def aclose(self) -> None:
+        await self._original.aclose()
+
+    def _line(self, line: bytes) -> bytes:
+        field, _, data = line.partition(b":")
+        if field != b"data":
+            return line
+        if data.strip() == b"[DONE]":
+            return self._mender.before_done() + line
+        event = _object(data)
+        # Its own line end stays, since the other half of a CRLF may be in the next chunk.
+        return line if event is None else self._mender.event(event)[:-1] + line[len(line.rstrip(b"\r\n")) :]
+
+    def _whole(self, body: bytes) -> Iterator[bytes]:
+        whole = _object(body) or {}
+        events = [whole] if whole.get("error") else self._mender.as_events(whole)
+        if not events:
+            raise ProviderFailure(UNREADABLE, body.decode(errors="replace"))
+        return (self._mender.event(event) + b"\n" for event in events)
+
+
+def _object(text: bytes) -> _Json | None:
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None

@@ -1,0 +1,111 @@
+"""The requests that are under way on one connection, and what a server of an older revision asks meanwhile.
+
+Such a server does not say which request it is asking about. Over HTTP the stream tells; otherwise it is taken
+to be the newest.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Final
+
+import httpx2
+from mcp import types
+from mcp.client.session import ClientSession
+
+from longwatch.core.errors import UserError
+from longwatch.mcp.connecting import ConnectionAttempt
+from longwatch.mcp.input_requests import InputResponder, SamplingDenied
+from longwatch.mcp.launcher import named_folders
+from longwatch.mcp.requester import Requester
+from longwatch.mcp.roots import Roots
+from longwatch.system.timeouts import IdleTimeouts
+
+_MOST_QUESTIONS: Final = 8
+_USER_REJECTED: Final = -1
+
+
+@dataclass(eq=False)
+class InflightRequest:
+    requester: Requester
+    response: httpx2.Response | None = None
+    """The head of what it got over HTTP."""
+    questions: set[asyncio.Task[types.InputResponse]] = field(default_factory=set)
+
+
+CURRENT: Final[ContextVar[InflightRequest | None]] = ContextVar("errand", default=None)
+
+
+class InflightRequests:
+    def __init__(self, attempt: ConnectionAttempt) -> None:
+        self.silences = IdleTimeouts()
+        self.roots = Roots(named_folders(attempt.config))
+        self._server = attempt.name
+        self._unprompted = InflightRequest(attempt.surroundings.desk)
+        self._under_way: list[InflightRequest] = []
+
+    @contextlib.contextmanager
+    def running(self, requester: Requester | None) -> Iterator[InflightRequest]:
+        """With no requester it is housekeeping, which no question is about."""
+        errand = InflightRequest(requester or self._unprompted.requester)
+        self._under_way += [errand] if requester else []
+        token = CURRENT.set(errand)
+        try:
+            yield errand
+        finally:
+            CURRENT.reset(token)
+            self._under_way = [each for each in self._under_way if each is not errand]
+            for question in errand.questions:
+                question.cancel()
+
+    async def tell_roots(self, session: ClientSession) -> None:
+        """One server is shared by all chats, so its roots are the folders of those that are calling it."""
+        folders = [each.requester.folder for each in reversed(self._under_way) if each.requester.folder]
+        if folders:
+            await self.roots.tell(session, folders)
+
+    async def elicit(
+        self, context: object, params: types.ElicitRequestParams
+    ) -> types.ElicitResult | types.ErrorData:
+        response = await self._ask(lambda inputs: inputs.respond(types.ElicitRequest(params=params)))
+        assert isinstance(response, types.ElicitResult | types.ErrorData)
+        return response
+
+    async def sample(
+        self, context: object, params: types.CreateMessageRequestParams
+    ) -> types.CreateMessageResult | types.ErrorData:
+        response = await self._ask(lambda inputs: inputs.respond(types.CreateMessageRequest(params=params)))
+        assert isinstance(response, types.CreateMessageResult | types.ErrorData)
+        return response
+
+    async def _ask(
+        self, respond: Callable[[InputResponder], Awaitable[types.InputResponse]]
+    ) -> types.InputResponse | types.ErrorData:
+        errand = self._asker()
+        if len(errand.questions) >= _MOST_QUESTIONS:
+            return types.ErrorData(code=types.INVALID_REQUEST, message="Too many requests are waiting.")
+        # A task of its own, so that the end of the errand can withdraw the question.
+        question = asyncio.ensure_future(
+            respond(InputResponder(self._server, errand.requester, self.roots.folders))
+        )
+        errand.questions.add(question)
+        try:
+            with self.silences.paused():
+                await asyncio.wait([question])
+        finally:
+            question.cancel()
+            errand.questions.discard(question)
+        error = None if question.cancelled() else question.exception()
+        if question.cancelled() or error:
+            message = str(error) if isinstance(error, UserError) else "The request could not be served."
+            code = _USER_REJECTED if isinstance(error, SamplingDenied) else types.INVALID_REQUEST
+            return types.ErrorData(code=code, message=message)
+        return question.result()
+
+    def _asker(self) -> InflightRequest:
+        if (known := CURRENT.get()) in self._under_way:
+            assert known
+            return known
+        return min(reversed(self._under_way), key=lambda each: len(each.questions), default=self._unprompted)

@@ -1,0 +1,169 @@
+"""Answering what a server asks: a form, a web page to visit, a reply from the model, or its roots."""
+
+import hashlib
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Final
+from urllib.parse import urlsplit
+
+from mcp import types
+from pydantic import FileUrl
+
+from longwatch.core import wording
+from longwatch.core.config import web_address
+from longwatch.core.forms import Option, fields_of
+from longwatch.core.limits import MESSAGE_CHARACTERS
+from longwatch.core.messages import Attachment, Blob, Message, Reply, Text, UserMessage
+from longwatch.core.prompts import Prompt
+from longwatch.core.record import JsonObject, new_id
+from longwatch.mcp.requester import Requester, Sampling
+from longwatch.mcp.result_conversion import ResultBuilder
+from longwatch.mcp.results import GivenInput, ServerError
+from longwatch.system.hostnames import is_loopback
+
+_TITLE_CHARACTERS: Final = 16 * 1024
+_MOST_FIELDS: Final = 200
+_URL_CHARACTERS: Final = 8192
+_STOP_REASONS: Final[Mapping[str | None, str]] = {
+    None: "endTurn",
+    "length": "maxTokens",
+    "context": "maxTokens",
+}
+
+
+@dataclass(frozen=True)
+class InputResponder:
+    server: str
+    requester: Requester
+    roots: Sequence[Path]
+    stored_as: str | None = None
+    """The id of the stored request. Each prompt's id follows from it, so a restart finds it again."""
+
+    async def give(self, opaque: JsonObject) -> GivenInput:
+        needed = types.InputRequiredResult.model_validate(opaque)
+        asked = needed.input_requests or {}
+        responses = {key: await self.respond(request, key) for key, request in asked.items()}
+        return GivenInput(responses or None, needed.request_state)
+
+    async def respond(self, request: types.InputRequest, key: str = "") -> types.InputResponse:
+        match request.params:
+            case types.ElicitRequestFormParams() as form:
+                return await self._fill(form, key)
+            case types.ElicitRequestURLParams() as page:
+                return await self.visit(page, key)
+            case types.CreateMessageRequestParams() as sampling:
+                return await self._sample(sampling, key)
+            case _:
+                return list_roots(self.roots)
+
+    async def visit(self, page: types.ElicitRequestURLParams, key: str = "") -> types.ElicitResult:
+        try:
+            caution = _caution(page.url)
+        except ValueError:
+            raise ServerError(f"{self.server} asked to open an address that is not a web page's.") from None
+        options = Option(value="yes", label="Open in browser"), Option(value="no", label="Decline")
+        prompt = await self._ask(
+            key, "confirm", page.message, options, detail=page.url, url=page.url, caution=caution
+        )
+        return types.ElicitResult.model_validate(
+            {"action": {"yes": "accept", "no": "decline"}.get(str(prompt.answer), "cancel")}
+        )
+
+    async def _fill(self, form: types.ElicitRequestFormParams, key: str) -> types.ElicitResult:
+        fields = fields_of(form.requested_schema)
+        if len(fields) > _MOST_FIELDS:
+            raise ServerError(
+                f"{self.server} sent a form of {len(fields)} fields. The limit is {_MOST_FIELDS}."
+            )
+        options = Option(value="decline", label="Decline"), Option(value="cancel", label="Cancel")
+        answer = (await self._ask(key, "form", form.message, options, fields=fields)).answer
+        if isinstance(answer, dict):
+            return types.ElicitResult.model_validate({"action": "accept", "content": answer})
+        return types.ElicitResult(action="decline" if answer == "decline" else "cancel")
+
+    async def _sample(self, wanted: types.CreateMessageRequestParams, key: str) -> types.CreateMessageResult:
+        if wanted.tools:
+            raise ServerError(f"{self.server} asked for sampling with tools, which Longwatch does not offer.")
+        sampling = _sampling(self.server, wanted)
+        shown = "\n\n".join(
+            [
+                *filter(None, [sampling.system and f"System: {sampling.system}"]),
+                *map(_shown, sampling.messages),
+            ]
+        )
+        if len(shown) > MESSAGE_CHARACTERS:
+            raise ServerError(f"{self.server} asked for sampling of over {MESSAGE_CHARACTERS:,} characters.")
+        options = Option(value="allow", label="Allow once"), Option(value="deny", label="Deny")
+        title = f"Let {self.server} ask the model, for up to {wording.tokens(sampling.max_tokens)}?"
+        if (await self._ask(key, "approval", title, options, detail=shown)).answer != "allow":
+            raise SamplingDenied(f"The user did not let {self.server} ask the model.")
+        reply = await self.requester.sample(sampling)
+        return types.CreateMessageResult(
+            role="assistant",
+            content=types.TextContent(type="text", text=reply.text),
+            model=reply.model.partition("/")[2],
+            stop_reason=_STOP_REASONS.get(reply.cut, reply.stop_reason),
+        )
+
+    async def _ask(self, key: str, kind: str, title: str, options: Sequence[Option], **more: Any) -> Prompt:
+        lasting = self.stored_as and hashlib.sha256(ascii((self.stored_as, key)).encode()).hexdigest()[:12]
+        known = {
+            "id": lasting or new_id(),
+            "kind": kind,
+            "origin": self.server,
+            "title": title.strip()[:_TITLE_CHARACTERS] or f"{self.server} asks for your input.",
+            "options": options,
+            "fleeting": not lasting,
+            "opened_at": time.time(),
+        }
+        return await self.requester.ask(Prompt.model_validate(known | more))
+
+
+class SamplingDenied(ServerError):
+    """The user said no to a request that has no answer for that."""
+
+
+def list_roots(folders: Sequence[Path]) -> types.ListRootsResult:
+    roots = [types.Root(uri=FileUrl(folder.as_uri()), name=folder.name or None) for folder in folders]
+    return types.ListRootsResult(roots=roots)
+
+
+def _caution(url: str) -> str:
+    """Raises ValueError for what must not be opened at all."""
+    if len(url) > _URL_CHARACTERS or not url.isprintable() or "\\" in url:
+        raise ValueError(url)
+    parts = urlsplit(web_address(url))
+    host = parts.hostname or ""
+    if parts.username is not None:
+        return f"the real host is {host}"
+    if not host.isascii() or "xn--" in host:
+        return "its host may imitate another"
+    return "not encrypted" if parts.scheme == "http" and not is_loopback(host) else ""
+
+
+def _sampling(server: str, wanted: types.CreateMessageRequestParams) -> Sampling:
+    messages: list[Message] = []
+    images: dict[str, bytes] = {}
+    for message in wanted.messages:
+        blocks = message.content if isinstance(message.content, list) else [message.content]
+        gathering = ResultBuilder(server)
+        gathering.add(block for block in blocks if isinstance(block, types.TextContent | types.ImageContent))
+        said = gathering.answer()
+        if message.role == "assistant":
+            messages.append(Reply(model="", parts=(Text(text=said.text),)))
+            continue
+        blobs = []
+        for image in said.images:
+            images[key := str(len(images))] = content = image.content or b""
+            blobs.append(Blob(hash=key, media_type=image.media_type, size=len(content)))
+        attached = [Attachment(name="images", text="", images=tuple(blobs))] if blobs else []
+        messages.append(UserMessage(text=said.text, attachments=tuple(attached)))
+    return Sampling(server, wanted.system_prompt or "", messages, images, max(wanted.max_tokens, 1))
+
+
+def _shown(message: Message) -> str:
+    if isinstance(message, UserMessage):
+        return f"User: {message.text}" + " [image]" * len(message.images)
+    return f"Assistant: {message.text}"

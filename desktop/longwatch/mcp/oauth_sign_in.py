@@ -1,0 +1,235 @@
+"""OAuth for one server. The SDK refreshes tokens, one refresh at a time; a new sign-in takes a person."""
+
+import asyncio
+import contextlib
+import dataclasses
+import re
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Final
+from urllib.parse import urlsplit
+
+from mcp.client import oauth
+
+from longwatch.core import wording
+from longwatch.core.config import McpServer
+from longwatch.core.config_variables import is_secret_name
+from longwatch.core.errors import UserError
+from longwatch.core.forms import Option
+from longwatch.core.prompts import Prompt
+from longwatch.core.record import new_id
+from longwatch.core.runs import Progress
+from longwatch.mcp.http_client import WebClient
+from longwatch.mcp.oauth_callback import CallbackListener
+from longwatch.mcp.oauth_tokens import TokenStore
+from longwatch.mcp.requester import Requester
+from longwatch.mcp.results import ServerError
+from longwatch.mcp.surroundings import Surroundings
+from longwatch.system.timeouts import wait_for_first
+
+_BROWSER_SECONDS: Final = 600
+_REVOKE_SECONDS: Final = 5
+_ADVICE_TO_PROGRAMMERS: Final = re.compile(r"\. [^.]*ServerSettings.*")
+_REASONS: Final[Mapping[str, str]] = {
+    "access_denied": "Access was denied in the browser",
+    "insecure_server_url": "Tokens are sent only over https, or to localhost",
+}
+
+
+class _Steps(oauth.OAuthSteps):
+    async def discover(self, context: oauth.StepContext, /) -> oauth.Discovery:
+        """A server of revision 2025-03-26 is its own issuer, and some add a path to that name.
+
+        That misleads nobody as long as all of the sign-in stays on the server's own origin.
+        """
+        try:
+            return await super().discover(context)
+        except oauth.OAuthError as error:
+            if error.reason != "issuer_mismatch":
+                raise
+            lenient = dataclasses.replace(context.settings, skip_issuer_metadata_validation=True)
+            found = await super().discover(dataclasses.replace(context, settings=lenient))
+            its = found.authorization_server
+            places = (
+                its.issuer,
+                its.authorization_endpoint,
+                its.token_endpoint,
+                its.registration_endpoint,
+                its.revocation_endpoint,
+            )
+            if {urlsplit(place)[:2] for place in places if place} != {urlsplit(context.server_url)[:2]}:
+                raise
+            return found
+
+
+class OAuthSignIn:
+    def __init__(
+        self,
+        server: str,
+        config: McpServer,
+        surroundings: Surroundings,
+        on_end: Callable[[ServerError | None], None],
+    ) -> None:
+        """`on_end` hears of each sign-in that was finished in the browser, or that failed there."""
+        self._server = server
+        self._url = config.url or ""
+        self._config = config.oauth
+        self._has_key = any(map(is_secret_name, config.headers))
+        self._mask = surroundings.keys.mask
+        self._on_end = on_end
+        self._vault = TokenStore(server, surroundings)
+        self._doorway = CallbackListener(config.oauth.callback_port, self._begin, self._finish)
+        self._session = secrets.token_hex(16)
+        self._challenge: oauth.Challenge | None = None
+        self._ended = asyncio.Event()
+        self._error: ServerError | None = None
+        client_id = config.oauth.client_id
+        document = client_id if client_id and client_id.startswith("https://") else None
+        self._client_id = None if document else client_id
+        self._issuer_key = oauth.StoreKey(kind="issuer", id=f"{self._url} {client_id}")
+        try:
+            app = oauth.OAuthApp(
+                "Longwatch",
+                store=self._vault,
+                client_metadata_url=document,
+                server_settings=self._settings,
+                steps=_Steps(),
+                http_client_factory=WebClient,
+            )
+            self.auth = app.auth(self._url, user_id="local", account=server)
+        except ValueError as error:
+            raise UserError(f"Its sign-in cannot be set up: {error}.") from None
+
+    async def has_tokens(self) -> bool:
+        return await self.auth.get_tokens() is not None
+
+    async def is_beside_the_point(self, error: oauth.OAuthError) -> bool:
+        """Whether it was a key in its headers that was refused, by a server that names no sign-in."""
+        challenge = error.challenge if isinstance(error, oauth.AuthorizationRequiredError) else None
+        names_none = challenge is not None and not challenge.resource_metadata_url
+        return self._has_key and names_none and not await self.has_tokens()
+
+    async def would_help(self, error: oauth.OAuthError) -> bool:
+        """Whether a sign-in could mend this. If so, the next one asks for what the server wanted."""
+        if not isinstance(error, oauth.AuthorizationRequiredError):
+            return False
+        challenge, tokens = error.challenge, await self.auth.get_tokens()
+        wanted = set(challenge.scopes) if challenge and challenge.insufficient_scope else None
+        if tokens and wanted is not None and wanted <= set(tokens.requested_scopes):
+            return False  # They were asked for, and refused.
+        self._challenge = challenge or self._challenge
+        return True
+
+    async def address(self) -> str:
+        return await self._doorway.open()
+
+    async def obtain(self, requester: Requester) -> None:
+        """Return once the user has signed in, by way of this prompt or any other."""
+        await wait_for_first(self.finished(), self._invite(requester, await self.address()))
+
+    async def revoke(self) -> bool:
+        """Whether there were tokens. A server that cannot be told must not keep the user signed in."""
+        with contextlib.suppress(oauth.OAuthError, TimeoutError):
+            if not await self.has_tokens():
+                return False
+            await asyncio.wait_for(self.auth.delete_tokens(), _REVOKE_SECONDS)
+        return True
+
+    def close(self) -> None:
+        self._doorway.close()
+        self._error = ServerError(f"The server {self._server} was restarted before the sign-in was finished.")
+        self._ended.set()
+
+    async def finished(self) -> None:
+        """Return at the end of the next sign-in, or raise why it failed."""
+        await self._ended.wait()
+        if self._error:
+            raise self._error
+
+    async def _invite(self, requester: Requester, address: str) -> None:
+        more = self._challenge is not None and self._challenge.insufficient_scope
+        parts = urlsplit(self._url)
+        prompt = Prompt(
+            id=new_id(),
+            kind="confirm",
+            origin=self._server,
+            title=f"{self._server} needs {'more access. Sign in again?' if more else 'you to sign in.'}",
+            detail=f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}",
+            options=(Option(value="yes", label="Sign in"), Option(value="no", label="Not now")),
+            url=address,
+            sign_in=True,
+            fleeting=True,
+            opened_at=time.time(),
+        )
+        if (await requester.ask(prompt)).answer != "yes":
+            raise ServerError(f"The server {self._server} needs a sign-in, and the user did not give one.")
+        requester.report(Progress(done=0, message="Waiting for you to sign in"))
+        await asyncio.sleep(_BROWSER_SECONDS)
+        raise ServerError(f"The sign-in to {self._server} was not finished in the browser.")
+
+    async def _settings(self, context: oauth.AuthContext) -> oauth.ServerSettings:
+        config, client = self._config, None
+        issuer = config.issuer or (self._client_id and await self._vault.get(self._issuer_key))
+        if self._client_id and issuer:
+            client = oauth.RegisteredClient(
+                issuer=issuer, client_id=self._client_id, client_secret=config.client_secret
+            )
+        return oauth.ServerSettings(
+            client=client,
+            issuer=config.issuer,
+            scopes=config.scopes,
+            allow_fixed_redirect_uri=bool(config.client_id),
+        )
+
+    async def _begin(self, origin: str) -> str:
+        async with self._reporting():
+            if self._client_id and not (await self.auth.get_settings()).client:
+                # The secret belongs to one authorization server, so the first one named is kept.
+                context = oauth.StepContext(
+                    server_url=self._url, challenge=self._challenge, http_client_factory=WebClient
+                )
+                issuer = (await _Steps().discover(context)).authorization_server.issuer
+                await self._vault.compare_and_set(self._issuer_key, None, issuer, None)
+            way_back = "/callback" if self._config.client_id else "/{issuer_hash}/callback"
+            request = await self.auth.start_authorization(
+                self._challenge, session_id=self._session, redirect_uri=origin + way_back
+            )
+        return request.url
+
+    async def _finish(self, callback: str) -> None:
+        async with self._reporting():
+            await self.auth.finish_authorization(callback, session_id=self._session)
+        self._challenge = None
+        self._doorway.close()
+        self._end(None)
+
+    @contextlib.asynccontextmanager
+    async def _reporting(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except (oauth.OAuthError, ValueError) as error:
+            failure = ServerError(self._mask(f"The sign-in failed. {explain_oauth_error(error)}"))
+            # Any page can send the browser here with a state of its own making.
+            if not (isinstance(error, oauth.OAuthError) and error.reason == "unknown_state"):
+                self._end(failure)
+            raise failure from None
+
+    def _end(self, error: ServerError | None) -> None:
+        self._error = error
+        self._ended.set()
+        self._ended.clear()
+        self._on_end(error)
+
+
+def explain_oauth_error(error: Exception) -> str:
+    if isinstance(error, oauth.PreRegistrationRequiredError):
+        return (
+            f"{error.issuer} does not let apps register themselves. Register one there and set "
+            "oauth.client_id, or give the server a token in an Authorization header."
+        )
+    cause = _ADVICE_TO_PROGRAMMERS.sub("", str(error)).rstrip(".")
+    if not isinstance(error, oauth.OAuthError):
+        return f"{cause}."
+    said = f" ({wording.one_line(error.description, 300)})" if error.description else ""
+    return f"{_REASONS.get(error.reason, cause)}{said}."

@@ -1,0 +1,81 @@
+"""The `local.*` methods: GGUF files for the built-in engine."""
+
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from longwatch.backends.contract import Backend
+from longwatch.backends.local.downloads import Downloads, suggest
+from longwatch.backends.local.gguf import check_gguf, model_name
+from longwatch.core.config import Settings
+from longwatch.core.errors import UserError
+from longwatch.core.models import LOCAL, Download, ModelInfo, Suggestion
+from longwatch.rpc.methods.models import (
+    AddLocalModel,
+    RemoveLocalModel,
+    StartDownload,
+    StopDownload,
+    SuggestLocalModels,
+)
+from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.folders import absolute_path
+from longwatch.runtime.kernel.router import Transaction, endpoint
+from longwatch.system.config_file import KeyPath
+from longwatch.system.paths import real_path
+
+
+class LocalModelMethods:
+    def __init__(
+        self,
+        configuration: Configuration,
+        backend: Backend,
+        folder: Path,
+        on_downloads: Callable[[tuple[Download, ...]], None],
+    ) -> None:
+        self._configuration = configuration
+        self._backend = backend
+        self._folder = folder
+        self.downloads = Downloads(folder, on_downloads, self._register)
+
+    @endpoint(Transaction.NONE)
+    def suggest(self, request: SuggestLocalModels) -> tuple[Suggestion, ...]:
+        return suggest()
+
+    @endpoint(Transaction.INTENT_FIRST)
+    async def add(self, request: AddLocalModel) -> ModelInfo:
+        path = absolute_path(request.path)
+        # The name comes from the path as given: in Hugging Face's cache, links lead to bare hashes.
+        return await self._backend.describe(self._register(path, model_name(request.path)))
+
+    @endpoint(Transaction.ATOMIC)
+    def remove(self, request: RemoveLocalModel) -> Settings:
+        config = self._configuration.checked()
+        name = request.name.removeprefix(f"{LOCAL}/")
+        if name not in config.local.models:
+            raise UserError(f"There is no local model {name}.")
+        changes: list[tuple[KeyPath, JsonValue]] = [(("local", "models", name), None)]
+        if config.model == f"{LOCAL}/{name}":
+            changes.append((("model",), None))
+        settings = self._configuration.change(*changes)
+        if (path := real_path(config.local.models[name])).is_relative_to(real_path(self._folder)):
+            path.unlink(missing_ok=True)
+        return settings
+
+    @endpoint(Transaction.ATOMIC)
+    def download(self, request: StartDownload) -> Download:
+        return self.downloads.start(request.repository, request.file)
+
+    @endpoint(Transaction.INTENT_FIRST)
+    async def stop_download(self, request: StopDownload) -> None:
+        await self.downloads.stop(request.repository, request.file, discard=request.discard)
+
+    def _register(self, path: Path, stem: str = "") -> str:
+        check_gguf(path)
+        known = self._configuration.checked().local.models
+        stem = stem or model_name(path.name)
+        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        name = next(name for name in names if known.get(name, str(path)) == str(path))
+        self._configuration.change((("local", "models", name), str(path)))
+        return f"{LOCAL}/{name}"
