@@ -49,7 +49,7 @@ class User:
                 if field.required and field.default is None
             }
             value = required if prompt.kind == "form" else prompt.options[0].value
-            if page := (await self._call(Answer(prompt=prompt.id, value=value))).page:
+            if page := (await self._call(Answer(prompt=prompt.id, value=value))).url_to_open:
                 await self._browser.get(page)
 
     async def _try_everything(self, context):

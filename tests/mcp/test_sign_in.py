@@ -33,7 +33,7 @@ async def browse(address):
 async def sign_in(app):
     """By the open prompt, which is returned."""
     prompt = await app.answer("yes")
-    assert "You are signed in" in await browse(prompt.page)
+    assert "You are signed in" in await browse(prompt.url_to_open)
     return prompt
 
 
@@ -155,7 +155,7 @@ async def test_with_no_display_the_command_line_starts_no_text_browser(warm, web
 async def test_a_denial_is_explained_and_a_later_sign_in_lasts(warm, web):
     await add(warm, web.config())
     web.denies = True
-    address = (await warm.answer("yes")).page
+    address = (await warm.answer("yes")).url_to_open
     assert "Access was denied in the browser." in await browse(address)
     state = await state_of(warm)
     assert (state.error, state.problem) == (
@@ -176,7 +176,7 @@ async def test_a_denial_is_explained_and_a_later_sign_in_lasts(warm, web):
 async def test_a_server_that_registers_no_apps_says_so_and_takes_a_registered_client(warm, web):
     web.registers = False
     await add(warm, web.config())
-    await browse((await warm.answer("yes")).page)
+    await browse((await warm.answer("yes")).url_to_open)
     assert "does not let apps register themselves" in (await state_of(warm)).error
 
     with socket.create_server(("127.0.0.1", 0)) as other_program:

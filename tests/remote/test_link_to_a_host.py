@@ -60,8 +60,8 @@ async def test_a_page_on_the_hosts_loopback_opens_at_the_same_address_here(far):
     async with await asyncio.start_server(serve, LOOPBACK, 0) as page:
         port = page.sockets[0].getsockname()[1]
         with socket.create_server(("127.0.0.1", port)), pytest.raises(UserError, match="is not free"):
-            await link.bring_near(f"http://127.0.0.1:{port}/callback")
-        await link.bring_near(f"http://127.0.0.1:{port}/callback")
+            await link.forward_port_of(f"http://127.0.0.1:{port}/callback")
+        await link.forward_port_of(f"http://127.0.0.1:{port}/callback")
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         writer.write(b"code\n")
         assert await reader.read() == b"signed in by code\n"

@@ -142,7 +142,7 @@ class Attacher:
             raise
         except UserError as error:
             return Attachment(name=written, text=f"[@{written} was not attached. {error}]", error=str(error))
-        staged.hand_over([attachment], self._log.chat_id)
+        staged.move_to_chat([attachment], self._log.chat_id)
         return attachment
 
     async def _attach_mcp_prompt(self, use: PromptUse) -> Attachment:

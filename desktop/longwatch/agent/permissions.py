@@ -168,7 +168,7 @@ class Authoriser:
                 )
         mode = self._effective_mode(access)
         if any(rule.action is not Verdict.ALLOW for rule in self._rules()):
-            places = {folder, *(Path(name).parent for name in access.names)}
+            places = {folder, *(Path(name).parent for name in access.all_paths)}
             access = replace(access, ignore_case=any(map(ignores_case, places)))
         verdict = judge(access, mode, [*self._rules(), *more], folder)
         is_shared = path is not None and not is_ours and self._is_shared(path, folder)

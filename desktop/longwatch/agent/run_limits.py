@@ -48,7 +48,9 @@ class EffectiveLimits:
     def tool_list(self) -> ToolList:
         """Return the run's tools. A worker has only what all runs above it have, and can talk and report."""
         run = self._run
-        allowed = reduce(ToolList.within, map(self._tools_granted_to, [run, *self._store.runs.above(run)]))
+        allowed = reduce(
+            ToolList.within, map(self._tools_granted_to, [run, *self._store.runs.ancestors(run)])
+        )
         if run.assignment is None:
             return allowed
         if run.has_reported or run.assignment.must_report:
@@ -110,4 +112,4 @@ class EffectiveLimits:
     def _paying_runs(self) -> list[Run]:
         """The runs whose budgets hold for this one, from itself upwards."""
         run = self._run
-        return [run, *takewhile(lambda above: not above.ended, self._store.runs.above(run))]
+        return [run, *takewhile(lambda above: not above.ended, self._store.runs.ancestors(run))]

@@ -96,7 +96,7 @@ class RunLog:
             chat, run = self.chat, self.current
             self.store.chats.put(chat.but(usage=chat.usage + usage, **chat_changes))
             self.store.runs.update(run.id, usage=run.usage + usage, crashes=0)
-            for above in self.store.runs.above(run):
+            for above in self.store.runs.ancestors(run):
                 self.store.runs.update(above.id, workers_usage=above.workers_usage + usage, crashes=0)
                 chat = self.store.chats.get(above.chat)
                 self.store.chats.put(chat.but(usage=chat.usage + usage))
@@ -211,7 +211,7 @@ class RunLog:
                     self.record(message.message)
                 rest = tuple(message for message in self.current.queued if message not in messages)
                 self.store.runs.update(self.run, queued=rest)
-                self.store.runs.heard_from_a_person(self.run)
+                self.store.runs.reset_worker_limits(self.run)
 
     def clean_up_for_pause(self) -> None:
         """Save what was streamed, and record an unknown outcome for calls that were cut off."""
@@ -242,9 +242,9 @@ class RunLog:
 
     def _output_of_partial_crew_call(self, call: ToolCall) -> Output | None:
         """Return the result for a stopped call that had already started a worker or sent a message."""
-        for worker in self.store.runs.assigned(self.run, call.id):
+        for worker in self.store.runs.started_by_call(self.run, call.id):
             text = f"This call was stopped after it had started the worker {worker.id}. See agent_output."
             return Output(text, CallStatus.STOPPED, worker=worker.chat)
-        if self.store.letters.sent_as(f"{self.run}/{call.id}"):
+        if self.store.letters.with_key(f"{self.run}/{call.id}"):
             return Output("This call was stopped after its message was sent.", CallStatus.STOPPED)
         return None

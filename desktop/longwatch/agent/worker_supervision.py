@@ -65,7 +65,7 @@ async def remind_to_report(log: RunLog, inbox: PromptInbox, last_words: str) -> 
         worker_input_prompt(run, str(assignment.reminders), "stopped without a result", detail)
     )
     with store.transaction():
-        store.runs.heard_from_a_person(run.id)
+        store.runs.reset_worker_limits(run.id)
         if prompt.state == "answered":
             log.record(UserMessage(text=str(prompt.answer).strip() or "Go on."))
 

@@ -223,7 +223,7 @@ class ChangeList:
 
         def content_when_moved(net: Edit) -> Hashable:
             node = (first if net.after else last)[net.path]
-            return (node.kind, node.likeness) if node.size else net.path
+            return (node.kind, node.content_key) if node.size else net.path
 
         for sources, targets in pairs(lambda net: (content(net), _name(net))):
             yield from map(take, sources, targets)

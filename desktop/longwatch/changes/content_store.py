@@ -45,7 +45,7 @@ class ContentStore:
         self._snapshots = snapshots
         self._edits = edits
         self._room = 0
-        self.keep = snapshots.keep
+        self.save_content = snapshots.save_content
         self.folder = snapshots.large_files
 
     def look(self, path: str, like: Iterable[Node | None] = ()) -> Node | None:
@@ -65,15 +65,15 @@ class ContentStore:
         others = [*filter(None, like)]
         if (node := disk.look(path, others)) is None or node.mtime is None:
             return node
-        own = node if inode is None else node.in_inode(inode)
+        own = node if inode is None else node.with_inode(inode)
         alike = sorted(
-            (each for each in others if each.likeness == own.likeness),
+            (each for each in others if each.content_key == own.content_key),
             key=lambda each: each.content != own.content,
         )
         digest = cache(partial(disk.whole_digest, path, own.size))
         try:
             names = (each.content for each in alike or [own] if self._may_be(each, path, digest))
-            node = own._replace(content=next(names, None) or f"{own.likeness}@{digest()}")
+            node = own._replace(content=next(names, None) or f"{own.content_key}@{digest()}")
             if pin:
                 self._snapshots.add_digest(node, digest())
         except OSError as error:
@@ -82,7 +82,7 @@ class ContentStore:
 
     def are_same(self, one: Node | None, other: Node | None) -> bool:
         """Whether two nodes have the same kind and bytes, whatever their modes and inodes."""
-        if not (one and other) or (one.kind, one.likeness) != (other.kind, other.likeness):
+        if not (one and other) or (one.kind, one.content_key) != (other.kind, other.content_key):
             return one == other
         return one.content == other.content or len({*map(self._digest_of, (one, other))} - {None}) <= 1
 
@@ -94,7 +94,7 @@ class ContentStore:
         return node
 
     def new_file(self, content: bytes, mode: int) -> Node:
-        return Node(Kind.FILE, mode, self.keep(content), len(content))
+        return Node(Kind.FILE, mode, self.save_content(content), len(content))
 
     def read(self, node: Node | None) -> bytes:
         """The node's bytes. Raises NoCopy."""
@@ -144,7 +144,7 @@ class ContentStore:
         """Save the content that is at `path`. `may_link` says that nothing will write into it again."""
         is_small = node.size <= _LINKED_BYTES or not may_link
         if node.kind is Kind.LINK or (node.mtime is None and is_small and self.has_room_for(node.size)):
-            self.keep(disk.read_content(path, node.kind))
+            self.save_content(disk.read_content(path, node.kind))
             return
         if not (holds(target := self.folder / node.content, node) or (may_link and link(path, target))):
             with disk.open_content(path) as source:
@@ -199,7 +199,7 @@ class ContentStore:
 def holds(file: Path, node: Node) -> bool:
     """Whether a saved file still has that content's size, time and samples."""
     found = disk.look(file, [node])
-    return found is not None and found.likeness == node.likeness
+    return found is not None and found.content_key == node.content_key
 
 
 def rescue(file: Path) -> None:
@@ -216,7 +216,7 @@ def _opened_if_whole(path: Path, node: Node) -> BinaryIO | None:
             likeness = disk.digest(file.read(node.size))
         else:
             likeness = disk.fingerprint(file, node.size, node.mtime)
-        if likeness == node.likeness:
+        if likeness == node.content_key:
             file.seek(0)
             stack.pop_all()
             return file

@@ -91,7 +91,7 @@ def digest(content: bytes) -> str:
 
 
 def fingerprint(file: BinaryIO, size: int, mtime: int) -> str:
-    """Describe a large file without reading all of it. See `Node.likeness`."""
+    """Describe a large file without reading all of it. See `Node.content_key`."""
     samples = hashlib.sha256(b"%d" % size)
     for number in range(_SAMPLES):
         file.seek((size - _SAMPLE_BYTES) * number // (_SAMPLES - 1))

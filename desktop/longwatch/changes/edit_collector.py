@@ -195,7 +195,7 @@ class EditCollector:
                 self._files_copied > _NEW_FILES_COPIED or self._bytes_copied > _NEW_BYTES_COPIED
             )
             is_copied = (not skips_copy or repository_of(path)) and contents.has_room_for(len(content))
-            name = contents.keep(content) if is_copied else disk.digest(content)
+            name = contents.save_content(content) if is_copied else disk.digest(content)
             return Node(Kind.FILE, found.st_mode & 0o7777, name, len(content))
         if stat.S_ISDIR(found.st_mode) and is_new and self.originals.becomes_cache(path):
             return _CACHE
@@ -215,7 +215,9 @@ class EditCollector:
     ) -> Node:
         kind, mode = disk.kind_of(original.mode), disk.mode_of(original.mode)
         if kind is Kind.LINK:
-            return Node(kind, mode, contents.keep(target := os.fsencode(original.target)), len(target))
+            return Node(
+                kind, mode, contents.save_content(target := os.fsencode(original.target)), len(target)
+            )
         if kind is not Kind.FILE:
             return Node(kind, mode)
         saved, place = self.originals.folder / original.name, self._path_by_inode.get(original.inode, path)

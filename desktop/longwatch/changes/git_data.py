@@ -103,9 +103,9 @@ def deletes_history(top: str, edits: Sequence[Edit], contents: ContentStore) -> 
             name = edit.path[len(top) + 1 :].replace(os.sep, "/")
             nets[name] = edit._replace(before=nets.get(name, edit).before)
     gone = {name: net.before for name, net in nets.items() if net.before and not net.after}
-    lost = {node.likeness for name, node in gone.items() if name.startswith("objects/") and node.size}
+    lost = {node.content_key for name, node in gone.items() if name.startswith("objects/") and node.size}
     last = {each.path: each for each in edits}.values()
-    if lost <= {each.after.likeness for each in last if each.after and each.after != each.before}:
+    if lost <= {each.after.content_key for each in last if each.after and each.after != each.before}:
         return False
     try:
         return "HEAD" in gone or "objects" in gone or _was_begun_anew(nets, gone, contents)

@@ -131,7 +131,7 @@ class ChangeRecorder:
             meant = normalize_git_edits((edit._replace(shared=shared) for edit in edits), contents)
             for step in makers:
                 self._snapshots.add_edits(step, meant)
-        self._snapshots.see(folder, {each.path: each.new for each in found})
+        self._snapshots.update_last_seen(folder, {each.path: each.new for each in found})
         return new, scan.unsaved
 
     def _remember(self, folder: str, listing: FolderListing) -> None:

@@ -308,7 +308,7 @@ class Scan:
             if not self._contents.has_room_for(node.size):
                 raise OSError("no room")
             content = disk.read_content(path, node.kind)
-            return node._replace(content=self._contents.keep(content), size=len(content))
+            return node._replace(content=self._contents.save_content(content), size=len(content))
         may_link, found = is_object(str(path)), self._contents.describe(path) or Node(Kind.UNREADABLE)
         if found.kind is Kind.FILE:
             if not (may_link or self._contents.is_saved(found)):

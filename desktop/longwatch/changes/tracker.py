@@ -87,7 +87,7 @@ class ChangeTracker:
     def step_of(self, run: Run, folder: str) -> SnapshotStep:
         store = self._store
         step = SnapshotStep(folder, run.chat, run.id, store.journal.last_number(run.chat))
-        for lead in store.runs.above(run)[-1:]:
+        for lead in store.runs.ancestors(run)[-1:]:
             if store.chats.get(lead.chat).folder == folder:
                 number = store.journal.last_number(lead.chat)
                 return step._replace(lead_chat=lead.chat, lead_run=lead.id, lead_number=number)
@@ -116,7 +116,7 @@ class ChangeTracker:
             await self.record_leftovers()
             if self._paths.snapshots.exists():
                 for step, done in await self.do(lambda ledger: [*ledger.finish_rewrites()]):
-                    said = f"Longwatch was cut off while it rewrote files. {done.words('finish')}"
+                    said = f"Longwatch was cut off while it rewrote files. {done.describe('finish')}"
                     self._ledger.warn(step, said)
                 await self._scanned.recover()
                 self._ledger.clean_up(UndoLog.prune)
@@ -132,6 +132,6 @@ class ChangeTracker:
         task.add_done_callback(self._catching_up.discard)
 
     def _question(self, run: Run, call: str | None, folder: Path) -> NoCopyPrompt:
-        lead = [run, *self._store.runs.above(run)][-1]
+        lead = [run, *self._store.runs.ancestors(run)][-1]
         project = self._store.chats.get(lead.chat).own_folder
         return NoCopyPrompt(self._ask, self._config, run, call, folder, project)

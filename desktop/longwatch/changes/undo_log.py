@@ -114,7 +114,7 @@ class UndoLog:
             done = (
                 each for each in edits if plan.left.keys().isdisjoint((each.path, repository_of(each.path)))
             )
-            self.snapshots.mark(done, step)
+            self.snapshots.begin_rewrite(done, step)
         return _with_left(result, self._carry_out(step, review.contents), review)
 
     def apply(self, step: SnapshotStep, edits: Callable[[ContentStore], Sequence[Edit]]) -> Rewrite:
@@ -183,7 +183,7 @@ class UndoLog:
         bounds = {each.path: each.id for each in (edits[::-1] if undo else edits)}
         doubtful = {each[:3] for each in edits if each.shared}  # Calls that overlap each record these.
         nets: list[Edit] = []
-        for others in self.snapshots.edits_around(edits, undone=not undo).values():
+        for others in self.snapshots.other_edits_of_paths(edits, undone=not undo).values():
             due = (
                 each
                 for each in others
@@ -224,7 +224,7 @@ def _save_for(plan: WritePlan, contents: ContentStore) -> None:
             if before and not (stays or is_moved or contents.is_saved(before)):
                 contents.save(before, Path(path), may_link=not (in_place or path in sources))
             if after and after.mtime is None and path not in moves and not contents.is_saved(after):
-                contents.keep(contents.read(after))
+                contents.save_content(contents.read(after))
 
 
 def _preview(plan: WritePlan, review: ChangeList, unkept: Sequence[Unkept]) -> Rewrite:

@@ -65,7 +65,7 @@ async def undo(run: str, paths: tuple[str, ...], yes: bool, keep: tuple[str, ...
     request = UndoChanges(scope=_build_scope(run, paths, keep), confirmed=yes)
     result = await call(request)
     if result.outcome == "shared" and stdin.is_terminal() and not wants_json():
-        remark(result.words("undo"))
+        remark(result.describe("undo"))
         with stdin.interruptible():
             click.confirm("Undo all the same?", abort=True, err=True)
         result = await call(request.but(confirmed=True))
@@ -96,8 +96,8 @@ def _resolve_parent(path: str) -> str:
 def _report_rewrite(result: Rewrite, verb: Literal["undo", "redo"]) -> None:
     went_well = result.outcome in ("done", "nothing") and not result.failed
     if went_well or wants_json():
-        show(result, result.words(verb))
+        show(result, result.describe(verb))
     if not went_well:
         raise UserError(
-            result.words(verb) + " To undo all the same, add --yes." * (result.outcome == "shared")
+            result.describe(verb) + " To undo all the same, add --yes." * (result.outcome == "shared")
         )

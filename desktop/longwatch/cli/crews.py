@@ -63,7 +63,7 @@ def worker_facts(run: Run) -> Iterator[tuple[str, str]]:
 async def workflow_steps_table(run: Run) -> str:
     if run.workflow is None:
         return ""
-    workers = (await call(GetCrew(run=run.id))).runs if run.workflow.being("working") else ()
+    workers = (await call(GetCrew(run=run.id))).runs if run.workflow.steps_in("working") else ()
     rows = [
         (step.name, step.role, _step_status(step, workers), step.run or "", wording.gist(step.detail, 100))
         for step in run.workflow.steps

@@ -170,7 +170,7 @@ async def sign_in(server: str) -> None:
     """Sign in to a server in the browser, and wait until that is done."""
     async with connected() as link:
         address = await link.call(SignIn(name=server))
-        await link.bring_near(address)
+        await link.forward_port_of(address)
         remark(f"Sign in at {address}")
         # The wait begins first: a browser that knows the user is back before `open` has returned.
         await asyncio.gather(

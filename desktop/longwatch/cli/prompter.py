@@ -240,18 +240,18 @@ def _options_by_number(line: str, options: Sequence[Option]) -> list[str]:
 
 async def open_page(answered: Prompt, link: Link | None = None) -> None:
     """Open the page that the user's own answer accepted. A page on a host needs a link that stays open."""
-    if answered.page:
+    if answered.url_to_open:
         from longwatch.rpc.remote_host import loopback_port
         from longwatch.system.launch import open_in_browser
 
-        remark(answered.page)
+        remark(answered.url_to_open)
         if link:
-            await link.bring_near(answered.page)
-        elif (named := host()) and loopback_port(answered.page):
+            await link.forward_port_of(answered.url_to_open)
+        elif (named := host()) and loopback_port(answered.url_to_open):
             way_out = f" To sign in from here, run `longwatch mcp sign-in {shlex.quote(answered.origin)}`."
             advise(f"That page is on {named.target}.{way_out * answered.sign_in}")
             return
-        opened = await asyncio.to_thread(open_in_browser, answered.page)
+        opened = await asyncio.to_thread(open_in_browser, answered.url_to_open)
         remark("Opened in your browser." if opened else "No browser could be opened. Open it yourself.")
 
 
@@ -282,7 +282,7 @@ def _describe_ordinary(prompt: Prompt, link: Link) -> str:
         options = " | ".join(option.value for option in question.options)
         lines.append(f"{question.id}: {question.text}" + (f" ({options})" if options else ""))
     lines += [f"always saves the rule: {prompt.rule}"] if prompt.rule else []
-    title = f"{prompt.title} ({link.placed(prompt.caution)})" if prompt.caution else prompt.title
+    title = f"{prompt.title} ({link.with_host_name(prompt.caution)})" if prompt.caution else prompt.title
     asker = f"{prompt.origin} asks: " if prompt.quotes_origin else ""
     # Indented, no line of a server's message can pass for one of ours.
     text = _BLANK_LINES.sub(

@@ -6,7 +6,7 @@ from longwatch.core.errors import UserError
 
 
 class Level(StrEnum):
-    """Each may do all that those before it may."""
+    """An access level. Each level may do all that the levels before it may."""
 
     GUEST = "guest"
     MEMBER = "member"
@@ -14,9 +14,11 @@ class Level(StrEnum):
     OWNER = "owner"
 
     def covers(self, needed: "Level") -> bool:
+        """Whether this level is at least `needed`."""
         return _ORDER.index(self) >= _ORDER.index(needed)
 
     def at_most(self, other: "Level") -> "Level":
+        """Return the lower of the two levels."""
         return other if self.covers(other) else self
 
     def require(self, needed: "Level", what: str) -> None:

@@ -13,9 +13,9 @@ class AgentPreset:
     label: str
     agent: Agent
     programs: tuple[str, ...]
-    """The names of its program and its package, by which it is known in any command."""
+    """The names of the agent's program and package, by which a command is recognised as this agent."""
     package: str
-    """On npm."""
+    """The npm package that installs the agent."""
     sign_in: str
     """The command that signs in."""
     login: tuple[str, ...] = ()
@@ -72,11 +72,11 @@ _RUNNERS: Final = frozenset({"npx", "bunx", "pnpx", "node", "bun"})
 def preset_of(agent: Agent) -> AgentPreset | None:
     if agent.kind == "claude-code":
         return CLAUDE_CODE
-    words = (_bare(word) for word in (agent.command or "", *agent.args) if not word.startswith("-"))
+    words = (_program_name(word) for word in (agent.command or "", *agent.args) if not word.startswith("-"))
     program = next((word for word in words if word not in _RUNNERS), "")
     return next((preset for preset in AGENT_PRESETS if program in preset.programs), None)
 
 
-def _bare(word: str) -> str:
-    """Without its folder or scope, and its version or extension."""
+def _program_name(word: str) -> str:
+    """Strip a word's folder or npm scope, and its version or extension."""
     return re.split(r"[@.]", re.split(r"[/\\]", word)[-1])[0].lower()

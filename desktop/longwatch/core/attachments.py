@@ -1,4 +1,4 @@
-"""The rules for attachments that the runtime and its clients share."""
+"""The checks on attachments and images that the runtime and its clients share."""
 
 import re
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _SIGNATURES: Final = {
 
 
 def image_type(content: bytes) -> str | None:
-    """The media type, if this is an image of a kind that the providers take."""
+    """Detect an image's media type from its first bytes, if the providers take that type."""
     return next((kind for kind, start in _SIGNATURES.items() if re.match(start, content, re.DOTALL)), None)
 
 
@@ -44,7 +44,7 @@ def check_count(count: int) -> None:
 
 
 def vision_warning(model: "ModelInfo", attachments: Sequence["Attachment"]) -> str:
-    """A warning if there are images among them that the model cannot see, or nothing."""
+    """Return a warning if the attachments have images that the model cannot see, or else ""."""
     names = [each.name for each in attachments if each.images]
     if model.images or not names:
         return ""
@@ -53,7 +53,7 @@ def vision_warning(model: "ModelInfo", attachments: Sequence["Attachment"]) -> s
 
 
 def length_warning(model: "ModelInfo", attachments: Sequence["Attachment"]) -> str:
-    """A warning if they do not fit into one message whole, or nothing."""
+    """Return a warning if the attachments do not fit whole into one message, or else ""."""
     room = int((model.context_window or ASSUMED_WINDOW) * ATTACHMENT_SHARE)
     total, longest = sum(each.tokens for each in attachments), max(attachments, key=lambda each: each.tokens)
     if total <= room:

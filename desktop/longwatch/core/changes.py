@@ -11,7 +11,7 @@ OUT_OF_REACH: Final = "Caches and effects outside the folder, such as a push, ar
 
 
 class Scope(Record):
-    """Some changes: those of a run, or else of a chat."""
+    """Selects file changes: those of a run, or else of a chat."""
 
     run: str | None = None
     chat: str | None = None
@@ -25,7 +25,7 @@ class Scope(Record):
 
 class FileChange(Record):
     path: str
-    """From the chat's folder, unless it lies elsewhere."""
+    """Relative to the chat's folder, unless the file lies elsewhere."""
     how: Literal["added", "deleted", "modified", "renamed"]
     was: str | None = None
     """The path that it was renamed from."""
@@ -61,7 +61,7 @@ class Unkept(Record):
 class ChangeSet(Record):
     files: tuple[FileChange, ...] = ()
     more: int = 0
-    """How many files are not listed, for their number."""
+    """How many further files are left out because the list is too long."""
     unkept: tuple[Unkept, ...] = ()
     """What was seen to change, but cannot be shown or undone."""
     caches: tuple[str, ...] = ()
@@ -73,26 +73,26 @@ class ChangeSet(Record):
 
 
 class Rewrite(Record):
-    """What came of an undo or a redo, or with `trial`, what would."""
+    """The result of an undo or a redo, or with `trial`, what the result would be."""
 
     outcome: Literal["done", "nothing", "conflict", "shared"]
     """Files are written only if it is done. Shared ones wait for a confirmation."""
     paths: tuple[str, ...] = ()
-    """Those that it writes, or those that conflict, or those that are shared."""
+    """The files that are written, or that conflict, or that are shared, depending on the outcome."""
     deleted: tuple[str, ...] = ()
-    """Those of them that go to the trash."""
+    """The paths that go to the trash."""
     merged: tuple[str, ...] = ()
-    """Those in which later edits are kept."""
+    """The paths in which later edits are kept."""
     renamed: tuple[tuple[str, str], ...] = ()
-    """The pairs of them that are one file: the name that it has, and the name that it gets."""
+    """The renamed files, as pairs of the present name and the new name."""
     refs: tuple[str, ...] = ()
     """What happens to git's branches, tags and stash, such as `main: 5d6e7f8 → 1a2b3c4`."""
     left: tuple[Unkept, ...] = ()
     """What stays as it is, and why."""
     failed: bool = False
-    """Whether some of that was to be written, and could not be."""
+    """Whether a file in `left` should have been written, and could not be."""
 
-    def words(self, verb: Literal["undo", "redo", "apply", "finish"]) -> str:
+    def describe(self, verb: Literal["undo", "redo", "apply", "finish"]) -> str:
         named, files = wording.listed(self.paths), wording.count(len(self.paths), "file")
         if self.outcome == "conflict":
             return f"Nothing was written, since later edits conflict with this in {named}."
@@ -117,7 +117,7 @@ class Worktree(Record):
     repository: str
     """The root of the files that it was copied from."""
     git_folder: str
-    """Its own, in that repository. The file in the worktree that names it is not trusted."""
+    """The worktree's git folder in the repository. Its `.git` file, which names that, is not trusted."""
     base: str
     """The commit that it began with."""
     snapshot: str = ""
@@ -125,5 +125,5 @@ class Worktree(Record):
 
     @property
     def folder(self) -> str:
-        """What stands for the chat's own folder."""
+        """The folder in the worktree that corresponds to the chat's own folder."""
         return self.top + self.origin.removeprefix(self.repository)

@@ -1,4 +1,4 @@
-"""A chat as a Markdown document."""
+"""Exports a chat as Markdown, in which no message's text can affect the rest of the document."""
 
 import re
 from collections import Counter
@@ -36,12 +36,12 @@ _NEXT_TURN: Final = "\n\n# next"
 
 
 def escape_line(text: str) -> str:
-    """The text on one line, with a backslash before all that Markdown would read as markup."""
+    """Put text on one line, with a backslash before all that Markdown would read as markup."""
     return _escape(" ".join(text.split()))
 
 
 def escape_paragraphs(text: str) -> str:
-    """Plain text with its line breaks. Indented text becomes a code block, as no paragraph can hold it."""
+    """Escape plain text and keep its line breaks. Indented text becomes a code block."""
     text = _LINE_END.sub("\n", text)
     if _LAID_OUT.search(text):
         return code_block(text)
@@ -50,22 +50,24 @@ def escape_paragraphs(text: str) -> str:
 
 
 def code_block(text: str) -> str:
-    """A code block that nothing in the text can close."""
+    """Wrap text in a code fence that nothing in the text can close."""
     fence = max(re.findall("`{2,}", text), key=len, default="``") + "`"
     return f"{fence}\n{text.rstrip()}\n{fence}"
 
 
 def sanitize_replies(replies: Sequence[str]) -> Iterator[str]:
-    """Each reply as Markdown with no HTML, remote image, top heading or open block.
+    """Yield each reply as Markdown with no HTML, remote image, top heading or open block.
 
     A reply that still has one after the repairs, which takes some contriving, becomes a code block.
     """
-    uses = Counter(label for reply in replies for label in set(map(_label, _BRACKETED.findall(reply))))
+    uses = Counter(
+        label for reply in replies for label in set(map(_normalize_label, _BRACKETED.findall(reply)))
+    )
     shared = {label for label, count in uses.items() if count > 1}
     for reply in replies:
         text = _LINE_END.sub("\n", reply).rstrip()
         if not _is_contained(text, shared):
-            text = _close_fence(_escape_live(_lower_headings(_escape_definitions(text, shared))))
+            text = _close_fence(_escape_tags_and_images(_lower_headings(_escape_definitions(text, shared))))
             text = text if _is_contained(text, shared) else code_block(reply)
         yield text
 
@@ -75,14 +77,16 @@ def _escape(text: str) -> str:
 
 
 def _is_contained(text: str, shared: Container[str]) -> bool:
-    for tokens in _readings(text + _NEXT_TURN, html=True):
+    """Whether Markdown leaves the rest of the document alone, and has nothing unsafe in it."""
+    for tokens in _parse_variants(text + _NEXT_TURN, html=True):
         swallows = tokens[-1].type != "heading_close"
-        if swallows or any(_reaches_out(token, shared) for token in _flattened(tokens[:-3])):
+        if swallows or any(_is_unsafe(token, shared) for token in _walk_tokens(tokens[:-3])):
             return False
     return True
 
 
-def _reaches_out(token: Token, shared: Container[str]) -> bool:
+def _is_unsafe(token: Token, shared: Container[str]) -> bool:
+    """Whether a token is HTML, a top heading, a remote image, a script link or a shared definition."""
     match token.type:
         case "heading_open":
             return int(token.tag[1]) < _TOP_LEVEL
@@ -91,20 +95,20 @@ def _reaches_out(token: Token, shared: Container[str]) -> bool:
         case "link_open":
             return not validateLink(str(token.attrs["href"]))
         case "definition":  # It holds for the whole document, so it would redirect another reply's [1].
-            return _label(token.meta["label"]) in shared or "\\" in token.meta["label"]
+            return _normalize_label(token.meta["label"]) in shared or "\\" in token.meta["label"]
         case kind:
             return kind in ("html_block", "html_inline")
 
 
-def _label(text: str) -> str:
-    """Equal for all spellings of a link's label, and for some that differ."""
+def _normalize_label(text: str) -> str:
+    """Return a form that is equal for all spellings of a link's label, and for some that differ."""
     return re.sub(r"\W", "", text.lower().upper())
 
 
 def _escape_definitions(text: str, shared: Container[str]) -> str:
     lines = text.split("\n")
     for token in _parser(html=False, tables=True).parse(text):
-        if token.type == "definition" and token.map and _reaches_out(token, shared):
+        if token.type == "definition" and token.map and _is_unsafe(token, shared):
             lines[token.map[0]] = lines[token.map[0]].replace("[", "\\[", 1)
     return "\n".join(lines)
 
@@ -126,18 +130,19 @@ def _lower_headings(text: str) -> str:
     return "\n".join(lines)
 
 
-def _escape_live(text: str) -> str:
+def _escape_tags_and_images(text: str) -> str:
     """Escape what could begin a tag or an image, except in code, where the backslash would show."""
     # The parser gives no offsets within a line, so each place is numbered, and looked for in the code.
     probed = _TAG_OR_IMAGE.sub(lambda at: f"\ue000{at.start()}\ue001" if at["live"] else at[0], text)
-    in_code = set.intersection(*map(_probes_in_code, _readings(probed, html=False)))
+    in_code = set.intersection(*map(_probes_in_code, _parse_variants(probed, html=False)))
     return _TAG_OR_IMAGE.sub(
         lambda at: f"\\{at[0]}" if at["live"] and str(at.start()) not in in_code else at[0], text
     )
 
 
 def _probes_in_code(tokens: Sequence[Token]) -> set[str]:
-    code = (each for each in _flattened(tokens) if each.type in ("code_inline", "code_block", "fence"))
+    """Return the numbered markers that `_escape_tags_and_images` finds inside code."""
+    code = (each for each in _walk_tokens(tokens) if each.type in ("code_inline", "code_block", "fence"))
     return {number for each in code for number in _PROBE.findall(each.content)}
 
 
@@ -146,14 +151,14 @@ def _close_fence(text: str) -> str:
     return f"{text}\n{tokens[-1].markup}" if tokens[-1].type == "fence" else text
 
 
-def _flattened(tokens: Sequence[Token]) -> Iterator[Token]:
+def _walk_tokens(tokens: Sequence[Token]) -> Iterator[Token]:
     for token in tokens:
         yield token
-        yield from _flattened(token.children or ())
+        yield from _walk_tokens(token.children or ())
 
 
-def _readings(text: str, *, html: bool) -> Iterator[list[Token]]:
-    """The tokens with and without tables: a `|` ends a code span in some viewers and not in others."""
+def _parse_variants(text: str, *, html: bool) -> Iterator[list[Token]]:
+    """Parse with and without tables, since a `|` ends a code span in only some viewers."""
     for tables in (False, True) if "|" in text else (False,):
         yield _parser(html=html, tables=tables).parse(text)
 
@@ -170,14 +175,14 @@ def _parser(*, html: bool, tables: bool) -> MarkdownIt:
 
 
 def chat_as_markdown(chat: Chat, entries: Sequence[Entry]) -> str:
-    """Only a reply is read as Markdown. All other text is escaped, or in a code block."""
+    """Render a chat. Only replies are kept as Markdown; other text is escaped or put in a code block."""
     blocks = [f"# {escape_line(chat.title)}"]
     replies = sanitize_replies([each.event.text for each in entries if isinstance(each.event, Reply)])
     calls: dict[str, ToolCall] = {}
     for entry in entries:
         match event := entry.event:
             case UserMessage(text="", author="longwatch"):
-                blocks += map(_attached, event.attachments)
+                blocks += map(_format_attachment, event.attachments)
             case UserMessage(author="longwatch"):
                 blocks += ["## Longwatch", escape_paragraphs(event.text)]
             case UserMessage(sender=sender) if sender:
@@ -187,7 +192,7 @@ def chat_as_markdown(chat: Chat, entries: Sequence[Entry]) -> str:
                     "## You" if event.retry_of is None else "## You (retried)",
                     escape_paragraphs(event.text),
                 ]
-                blocks += map(_attached, event.attachments)
+                blocks += map(_format_attachment, event.attachments)
             case Reply():
                 calls |= {call.id: call for call in event.calls}
                 heading, text = f"## {escape_line(event.model)}", next(replies)
@@ -208,8 +213,8 @@ def chat_as_markdown(chat: Chat, entries: Sequence[Entry]) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def _attached(attachment: Attachment) -> str:
-    """Of a file, the record holds only the start."""
+def _format_attachment(attachment: Attachment) -> str:
+    """Render an attachment: a file by its name alone, since the record holds only its start."""
     if attachment.error is not None:
         return f"Not attached: {escape_line(attachment.name)}\n\n{code_block(attachment.error)}"
     name = f"Attached: {escape_line(attachment.name)}"

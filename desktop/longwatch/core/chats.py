@@ -15,7 +15,7 @@ class ChatOptions(Record):
     """Choices for a chat. One that is left out keeps its value, or takes the configured default."""
 
     folder: str | None = None
-    """A whole path. The empty string asks for a scratch folder, which is also the default."""
+    """An absolute path. The empty string asks for a scratch folder, which is also the default."""
     model: str | None = None
     mode: Mode | None = None
     effort: Effort | None = None
@@ -39,7 +39,7 @@ class Chat(Record):
     """A scratch folder is open to members only if one of them started its chat."""
     isolated: bool = False
     worktree: Worktree | None = None
-    """While it has one, `folder` is in there."""
+    """While the chat has a worktree, `folder` is inside it."""
     news: str = ""
     """What the model is to be told before its next reply."""
     model: str | None
@@ -50,7 +50,7 @@ class Chat(Record):
     """Set if a plugin answers it, in place of a model."""
     worker: Worker | None = None
     usage: Usage = Usage()
-    """With that of its workers."""
+    """Includes the usage of the chat's workers."""
     context_tokens: int = 0
     context_window: int | None = None
     created_at: float
@@ -58,7 +58,7 @@ class Chat(Record):
 
     @property
     def own_folder(self) -> str:
-        """The one that was chosen for it."""
+        """The folder that was chosen for the chat, even while it works in a worktree."""
         return self.worktree.origin if self.worktree else self.folder
 
     @property
@@ -66,6 +66,7 @@ class Chat(Record):
         return self.worker.name if self.worker else LEAD
 
     def with_news(self, news: str) -> "Chat":
+        """Return the chat with more text for the model to be told before its next reply."""
         return self.but(news=f"{self.news}\n{news}".strip())
 
     def in_folder_of(self, parent: "Chat") -> "Chat":
@@ -87,6 +88,6 @@ class Command(Record):
 
 
 def parse_command(text: str) -> tuple[str, str] | None:
-    """The name and the argument, if the text is a slash command. A path such as /usr/bin/env is not."""
+    """Split a slash command into name and argument. Other text, such as /usr/bin/env, gives None."""
     found = re.fullmatch(r"/([A-Za-z][\w-]*)(?:\s+(.*))?", text, re.DOTALL)
     return (found[1].lower(), (found[2] or "").strip()) if found else None

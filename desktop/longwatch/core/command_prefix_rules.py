@@ -124,7 +124,7 @@ _GIT_SETTING: Final = re.compile(r"-c|--(config-env|exec-path)(=.*)?", re.DOTALL
 def routine_prefix(words: Sequence[Word], folder: PurePath) -> list[Word]:
     """Return the first words that "always" saves for a routine command, or none for any other."""
     words = canonical_form(words, folder)
-    length, name, options = _look_up(words)
+    length, name, options = _find_routine_command(words)
     used = _options_used(words[length:], name, options, folder) if length else None
     return [] if used is None else words[: length + any(option.endswith("?") for option in used)]
 
@@ -133,7 +133,7 @@ def canonical_form(words: Sequence[Word], folder: PurePath) -> list[Word]:
     """Spell a command as a saved rule does: with no pager option, and with a checking option first."""
     if words[:2] in (["git", "--no-pager"], ["git", "-P"]):
         words = [words[0], *words[2:]]
-    length, name, options = _look_up(words)
+    length, name, options = _find_routine_command(words)
     used = _options_used(words[length:], name, options, folder) or []
     checks = [Word.parse(option[:-1]) for option in used if option.endswith("?")]
     return [*words[:length], *checks[:1], *words[length:]]
@@ -141,7 +141,7 @@ def canonical_form(words: Sequence[Word], folder: PurePath) -> list[Word]:
 
 def covers_rest(words: Sequence[Word], named: int, folder: PurePath) -> bool:
     """Whether a rule that names a command's first `named` words also covers those that follow."""
-    length, name, options = _look_up(words)
+    length, name, options = _find_routine_command(words)
     # A rule for `make` or `uv run` alone is for whatever that runs.
     if length and named > length - len(name.split()) + name.startswith("make "):
         return _options_used(words[max(length, named) :], name, options, folder) is not None
@@ -156,7 +156,7 @@ def covers_rest(words: Sequence[Word], named: int, folder: PurePath) -> bool:
     return not any(re.fullmatch(surprising, word, re.DOTALL) for word in rest)
 
 
-def _look_up(words: Sequence[Word]) -> tuple[int, str, list[str]]:
+def _find_routine_command(words: Sequence[Word]) -> tuple[int, str, list[str]]:
     """Return how many words name the routine command, its name without a launcher, and its options."""
     for length in range(1, min(len(words), 6) + 1):
         start = " ".join(words[:length])
@@ -184,7 +184,7 @@ def _options_used(
             has_ended |= word == "--" and not is_value and program != "cargo"
             is_value = False
         elif re.match(r"-\S", word):
-            if not (entries := _entries(word, options)):
+            if not (entries := _option_entries(word, options)):
                 return None
             used += [] if is_value or has_ended else entries
             last = entries[-1]
@@ -200,7 +200,7 @@ def _has_listed_value(option: str, options: Sequence[str]) -> bool:
     return any(re.fullmatch(entry, option) for entry in options if "=" in entry[:-1])
 
 
-def _entries(option: str, options: Sequence[str]) -> list[str]:
+def _option_entries(option: str, options: Sequence[str]) -> list[str]:
     """Return the table's entries for an option or a group of letters, or none if one is not listed."""
     name = option.partition("=")[0]
     for entry in (name, f"{name}=", f"{option}?"):
@@ -224,10 +224,12 @@ def _is_routine_operand(operand: Word, program: str, folder: PurePath) -> bool:
         return operand.isdigit()  # Any other word is a target or a variable.
     if program == "tsc" and operand in ("false", "null"):
         return False  # It would switch `--noEmit` off.
-    return (program == "git" and bool(re.match(r"@([{~^.]|\Z)", operand))) or _is_inside(operand, folder)
+    return (program == "git" and bool(re.match(r"@([{~^.]|\Z)", operand))) or _stays_in_folder(
+        operand, folder
+    )
 
 
-def _is_inside(operand: Word, folder: PurePath) -> bool:
+def _stays_in_folder(operand: Word, folder: PurePath) -> bool:
     """Whether a word, if it is a path, stays in the folder. `@file` would bring arguments of its own."""
     path = PurePath(operand)
     if operand.startswith(("~", "@")):

@@ -1,4 +1,4 @@
-"""The shape of config.toml."""
+"""The shape of config.toml, and the settings that clients are shown, which never include a key."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from longwatch.core.record import JsonObject, Record
 from longwatch.core.sandbox import Package
 
 
-def _whole_path(path: str) -> str:
+def _check_absolute_path(path: str) -> str:
     if not re.match(r"~|[/\\]|[A-Za-z]:[/\\]", path):
         raise ValueError("should be a whole path, from the root or from ~")
     return path
@@ -31,37 +31,37 @@ def web_address(url: str) -> str:
     return url
 
 
-def _web_address_to_be(url: str) -> str:
-    """One with variables in it is checked once they are filled in."""
+def _check_url_template(url: str) -> str:
+    """Check a URL, unless it has variables: then it is checked once they are filled in."""
     return url if "${" in url else web_address(url)
 
 
-def _variable_name(name: str) -> str:
+def _check_variable_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name):
         raise ValueError("should be the name of an environment variable, not the key itself")
     return name
 
 
-def _name(name: str) -> str:
+def _check_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w.-]*", name) or "__" in name:
         raise ValueError("a name may hold letters, digits, dots, dashes and single underscores")
     return name
 
 
-def _model(model: str) -> str:
+def _check_model(model: str) -> str:
     if not re.fullmatch(r"[^/]+/.+", model):
         raise ValueError("should be written as provider/name")
     return model
 
 
-def _image(image: str) -> str:
+def _check_image(image: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._:/@-]*", image):
         raise ValueError("should be the name of an image, such as debian:stable-slim")
     return image
 
 
-Name = Annotated[str, AfterValidator(_name)]
-Model = Annotated[str, AfterValidator(_model)]
+Name = Annotated[str, AfterValidator(_check_name)]
+Model = Annotated[str, AfterValidator(_check_model)]
 WebAddress = Annotated[str, AfterValidator(web_address)]
 
 
@@ -70,7 +70,7 @@ class Provider(Record):
     """The protocol. `openai` is chat completions."""
     base_url: WebAddress | None = None
     """Left out, it is the address of the API's maker."""
-    api_key_env: Annotated[str, AfterValidator(_variable_name)] | None = None
+    api_key_env: Annotated[str, AfterValidator(_check_variable_name)] | None = None
     """The variable that holds the key. Left out, the key is the stored one, if any."""
     context_window: int | None = Field(default=None, gt=0)
     """In tokens, for all of its models, in place of what is known of them."""
@@ -130,7 +130,7 @@ class McpServer(Record):
     """Variables that the command is given."""
     cwd: str | None = None
     """Where the command starts."""
-    url: Annotated[str, AfterValidator(_web_address_to_be)] | None = None
+    url: Annotated[str, AfterValidator(_check_url_template)] | None = None
     """The address of a server that speaks over HTTP."""
     transport: Literal["auto", "http", "sse"] = "auto"
     """`auto` tries streamable HTTP, and then SSE."""
@@ -186,7 +186,7 @@ class Sandbox(Record):
     """What confines commands."""
     network: bool = False
     """Whether commands have the network in every folder."""
-    image: Annotated[str, AfterValidator(_image)] = "debian:stable-slim"
+    image: Annotated[str, AfterValidator(_check_image)] = "debian:stable-slim"
     """What a container is made from."""
     packages: tuple[Package, ...] = ()
     """Installed in every folder's container."""
@@ -208,7 +208,7 @@ class Config(Record):
     agents: dict[Name, Agent] = Field(default_factory=dict)
     trusted_folders: tuple[str, ...] = ()
     """Those, with all that is in them, whose own settings and hooks an outside agent may load."""
-    shared_folders: tuple[Annotated[str, AfterValidator(_whole_path)], ...] = ()
+    shared_folders: tuple[Annotated[str, AfterValidator(_check_absolute_path)], ...] = ()
     """Those, with all that is in them, in which a [member](access.md) may work."""
     mcp: dict[Name, McpServer] = Field(default_factory=dict)
     permissions: Permissions = Permissions()
@@ -222,14 +222,14 @@ class Config(Record):
 
     @property
     def sources(self) -> list[str]:
-        """All that can stand before the slash in a model's name."""
+        """The names that can stand before the slash in a model's name: providers, agents and `local`."""
         return [*self.providers, *self.agents, *[LOCAL] * bool(self.local.models)]
 
     @model_validator(mode="before")
     @classmethod
-    def _is_all_text(cls, table: object) -> object:
-        """No path, command or header can hold a NUL."""
-        if place := next(_with_nul(table), None):
+    def _has_no_nul(cls, table: object) -> object:
+        """Refuse NUL characters, which no path, command or header can hold."""
+        if place := next(_find_nul_characters(table), None):
             raise ValueError(f"{'.'.join(place)}: holds a NUL character")
         return table
 
@@ -240,10 +240,10 @@ class Config(Record):
         return self
 
 
-def _with_nul(value: object, *place: str) -> Iterator[tuple[str, ...]]:
+def _find_nul_characters(value: object, *place: str) -> Iterator[tuple[str, ...]]:
     if isinstance(value, dict | list | tuple):
         for key, each in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _with_nul(each, *place, str(key))
+            yield from _find_nul_characters(each, *place, str(key))
     elif isinstance(value, str) and "\0" in value:
         yield place
 
@@ -272,7 +272,7 @@ class Settings(Record):
     """The tools that a tool list can name beside the built-in ones."""
 
     def seen_by(self, access: Level) -> "Settings":
-        """The rest of the config is the owner's business, and may hold secrets."""
+        """Return the settings that this level may see. Only the owner gets all, as they may hold secrets."""
         if access is Level.OWNER:
             return self
         config = self.config

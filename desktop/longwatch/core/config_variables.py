@@ -26,16 +26,16 @@ class Variable(NamedTuple):
 
 
 def variables_in(text: str) -> Iterator[Variable]:
-    return filter(None, map(_variable, _PLACE.finditer(text)))
+    return filter(None, map(_parse_variable, _PLACE.finditer(text)))
 
 
 def expand_variables(text: str, value_of: Callable[[Variable], str]) -> str:
-    """`$${` stands for a plain `${`."""
-    return _PLACE.sub(lambda place: value_of(found) if (found := _variable(place)) else "$", text)
+    """Replace each variable in a text by its value. `$${` stands for a plain `${`."""
+    return _PLACE.sub(lambda place: value_of(found) if (found := _parse_variable(place)) else "$", text)
 
 
 def map_server_texts(server: McpServer, change: Callable[[str], str]) -> McpServer:
-    """The server with a change made to each value that may hold variables."""
+    """Return the server with `change` applied to each value that may hold variables."""
     oauth = server.oauth
     return server.but(
         command=server.command and change(server.command),
@@ -52,7 +52,7 @@ def map_server_texts(server: McpServer, change: Callable[[str], str]) -> McpServ
 
 
 def variables_of(server: McpServer) -> list[Variable]:
-    """Each once, in the order of first use."""
+    """List the variables that a server's config uses, each once, in the order of first use."""
     found: list[Variable] = []
 
     def note(text: str) -> str:
@@ -68,6 +68,6 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 
 
-def _variable(place: re.Match[str]) -> Variable | None:
+def _parse_variable(place: re.Match[str]) -> Variable | None:
     name = place["secret"] or place["variable"]
     return Variable(name, bool(place["secret"]), place["default"]) if name else None

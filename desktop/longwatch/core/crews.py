@@ -12,17 +12,17 @@ from longwatch.core.workers import CrewHealth, WorkerState
 
 
 class Letter(Record):
-    """A message by `irc`, or a worker's report on its way to the parent."""
+    """A message between agents: one sent with the `irc` tool, or a worker's report to its parent."""
 
     key: str
-    """What sent it. The copies of a message to all have the same."""
+    """Identifies the call or report that sent it. All copies of a message to `all` share one key."""
     crew: str
-    """The run at the top."""
+    """The id of the crew's lead run."""
     sender: Sender
     to: str
     """The name that it was addressed to, which may be `all`."""
     chat: str
-    """Where this copy goes."""
+    """The chat that receives this copy."""
     text: str
     access: Level = Level.OWNER
     at: float
@@ -40,7 +40,7 @@ class Crew(Record):
     health: CrewHealth
 
     def tokens_of(self, chat: str) -> int:
-        """In all of that worker's runs, with its own workers'."""
+        """Sum the tokens of all runs in a worker's chat, including those of its own workers."""
         return sum(run.spent.tokens for run in self.runs if run.chat == chat)
 
 
@@ -61,7 +61,7 @@ def worker_state(run: Run) -> WorkerState:
 
 
 def latest_runs(runs: Sequence[Run]) -> dict[str, Run]:
-    """Of each worker, by its chat."""
+    """Return each worker's latest run, by the worker's chat."""
     return {run.chat: run for run in runs}
 
 

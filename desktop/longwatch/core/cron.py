@@ -31,24 +31,25 @@ def next_firing(cron: str, zone: str, after: float) -> float | None:
 
 
 def forecast(cron: str, zone: str, now: float) -> Forecast:
-    today = datetime.fromtimestamp(now, _zone(zone))
+    """Describe a cron expression and its next few times in words."""
+    today = datetime.fromtimestamp(now, _load_zone(zone))
     times = tuple(
         f"{wording.moment(time, today)} {time:%Z}" for time in islice(_firings(cron, zone, now), _SHOWN_TIMES)
     )
     if not times:
         raise UserError(f"{cron!r} names a day that never comes.")
-    return Forecast(when=_parsed(cron, today).explain(), zone=zone, times=times)
+    return Forecast(when=_parse_cron(cron, today).explain(), zone=zone, times=times)
 
 
 def _firings(cron: str, zone: str, after: float) -> Iterator[datetime]:
-    for time in _parsed(cron, datetime.fromtimestamp(after, _zone(zone))):
+    for time in _parse_cron(cron, datetime.fromtimestamp(after, _load_zone(zone))):
         # Asked during the second of a repeated hour, cronsim names a time in the first, which has passed.
         if time.timestamp() > after:
             after = time.timestamp()
             yield time
 
 
-def _parsed(cron: str, start: datetime) -> CronSim:
+def _parse_cron(cron: str, start: datetime) -> CronSim:
     try:
         return CronSim(_SHORTHANDS.get(cron.strip().lower(), cron), start)
     except (CronSimError, ValueError) as error:
@@ -58,7 +59,7 @@ def _parsed(cron: str, start: datetime) -> CronSim:
         ) from None
 
 
-def _zone(name: str) -> ZoneInfo:
+def _load_zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (LookupError, ValueError, OSError):

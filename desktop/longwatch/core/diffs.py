@@ -31,24 +31,25 @@ class LineChange(NamedTuple):
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines as editors count them: `str.splitlines` also breaks at form feeds and the like."""
+    """Split into lines as editors do. `str.splitlines` also breaks at form feeds and the like."""
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     return lines if lines[-1] else lines[:-1]
 
 
 def changes(old: list[str], new: list[str]) -> Iterator[LineChange]:
-    return _changes(old, new, 0, 0, _MOST_SPLITS)
+    """Yield the ranges of lines that differ between two texts."""
+    return _find_changes(old, new, 0, 0, _MOST_SPLITS)
 
 
 def patch(before: str, after: str) -> Iterator[str]:
-    """The lines of hunks that make exactly the one text from the other."""
-    return _hunks(_exact_lines(before), _exact_lines(after))
+    """Yield the lines of unified-diff hunks that turn `before` into exactly `after`."""
+    return _format_hunks(_exact_lines(before), _exact_lines(after))
 
 
 def diff(name: str, before: str, after: str) -> Diff:
-    """For a card, where line ends do not matter and length does."""
+    """Return a unified diff for a tool's card: it ignores line endings, and is cut if too long."""
     split = split_lines if "\r" in before and "\n" not in before else _card_lines
-    body = [*_hunks(split(before), split(after))]
+    body = [*_format_hunks(split(before), split(after))]
     text = "\n".join([f"--- a/{reveal_newlines(name)}", f"+++ b/{reveal_newlines(name)}", *body])
     if len(text) > DIFF_CHARACTERS:
         text = f"{text[:DIFF_CHARACTERS]}\n\\ The rest of this change is too long to show."
@@ -57,27 +58,30 @@ def diff(name: str, before: str, after: str) -> Diff:
 
 
 def _card_lines(text: str) -> list[str]:
-    """Lines that keep a CR where a shell would read them differently: alone, or after a backslash."""
+    """Split into lines, keeping a CR that changes what a shell reads: alone, or after a backslash."""
     lines = re.split(r"(?<!\\)\r\n|\n", text)
     return lines if lines[-1] else lines[:-1]
 
 
 def _exact_lines(text: str) -> list[str]:
+    """Split into lines without loss, marking a missing final newline as git does."""
     *lines, last = text.split("\n")
     return [*lines, f"{last}\n\\ No newline at end of file"] if last else lines
 
 
-def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
+def _format_hunks(old: list[str], new: list[str]) -> Iterator[str]:
     hunks: list[list[LineChange]] = []
     for change in changes(old, new):
         if not hunks or change.old.start - hunks[-1][-1].old.stop > 2 * _CONTEXT:
             hunks.append([])
         hunks[-1].append(change)
-    return (line for hunk in hunks for line in _shown(hunk, old, new))
+    return (line for hunk in hunks for line in _format_hunk(hunk, old, new))
 
 
-def _changes(old: list[str], new: list[str], old_at: int, new_at: int, splits: int) -> Iterator[LineChange]:
-    """The changes between two stretches of lines that begin at these places."""
+def _find_changes(
+    old: list[str], new: list[str], old_at: int, new_at: int, splits: int
+) -> Iterator[LineChange]:
+    """Yield the changes between two stretches of lines that begin at `old_at` and `new_at`."""
     if old == new:
         return
     head = common_prefix_length(old, new)
@@ -88,10 +92,10 @@ def _changes(old: list[str], new: list[str], old_at: int, new_at: int, splits: i
         for kind, i, i_end, j, j_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
             if kind != "equal":
                 yield LineChange(range(old_at + i, old_at + i_end), range(new_at + j, new_at + j_end))
-    elif splits and (anchors := _anchors(old, new)):
+    elif splits and (anchors := _find_anchors(old, new)):
         i = j = 0
         for i_end, j_end in [*anchors, (len(old), len(new))]:
-            yield from _changes(old[i:i_end], new[j:j_end], old_at + i, new_at + j, splits - 1)
+            yield from _find_changes(old[i:i_end], new[j:j_end], old_at + i, new_at + j, splits - 1)
             i, j = i_end + 1, j_end + 1
     else:
         yield LineChange(range(old_at, old_at + len(old)), range(new_at, new_at + len(new)))
@@ -102,26 +106,28 @@ def common_prefix_length(old: Sequence[str], new: Sequence[str]) -> int:
     return next(differing, min(len(old), len(new)))
 
 
-def _anchors(old: list[str], new: list[str]) -> list[_Pair]:
-    """Lines to hold in place: those that begin a run which each side has once, or else repeats in turn."""
+def _find_anchors(old: list[str], new: list[str]) -> list[_Pair]:
+    """Pair up lines to split a long diff at: starts of runs unique to both sides, or else repeats."""
     for length in _RUN_LENGTHS:
-        in_old, in_new = _places(old, length), _places(new, length)
+        in_old, in_new = _index_runs(old, length), _index_runs(new, length)
         shared = [(places, in_new[run]) for run, places in in_old.items() if run in in_new]
         if unique := [(left[0], right[0]) for left, right in shared if len(left) == len(right) == 1]:
-            return _longest_rise(unique)
-    return _longest_rise(sorted(pair for left, right in shared for pair in zip(left, right, strict=False)))
+            return _longest_increasing(unique)
+    return _longest_increasing(
+        sorted(pair for left, right in shared for pair in zip(left, right, strict=False))
+    )
 
 
-def _places(lines: list[str], length: int) -> dict[tuple[str, ...], list[int]]:
-    """Where each run of that many lines begins."""
+def _index_runs(lines: list[str], length: int) -> dict[tuple[str, ...], list[int]]:
+    """Map each run of `length` lines to the positions where it begins."""
     places: dict[tuple[str, ...], list[int]] = {}
     for place in range(len(lines) - length + 1):
         places.setdefault(tuple(lines[place : place + length]), []).append(place)
     return places
 
 
-def _longest_rise(pairs: list[_Pair]) -> list[_Pair]:
-    """The most pairs that are in order on both sides, by patience sorting."""
+def _longest_increasing(pairs: list[_Pair]) -> list[_Pair]:
+    """Return the most pairs that are in order on both sides, by patience sorting."""
     tops: list[_Pair] = []
     previous: dict[_Pair, _Pair | None] = {}
     for pair in pairs:
@@ -134,11 +140,11 @@ def _longest_rise(pairs: list[_Pair]) -> list[_Pair]:
     return rise[::-1]
 
 
-def _shown(hunk: list[LineChange], old: list[str], new: list[str]) -> Iterator[str]:
+def _format_hunk(hunk: list[LineChange], old: list[str], new: list[str]) -> Iterator[str]:
     first, last = hunk[0], hunk[-1]
     lead, trail = min(_CONTEXT, first.old.start), min(_CONTEXT, len(old) - last.old.stop)
-    old_span = _span(first.old.start - lead, last.old.stop + trail)
-    yield f"@@ -{old_span} +{_span(first.new.start - lead, last.new.stop + trail)} @@"
+    old_span = _format_range(first.old.start - lead, last.old.stop + trail)
+    yield f"@@ -{old_span} +{_format_range(first.new.start - lead, last.new.stop + trail)} @@"
     done = first.old.start - lead
     for change in hunk:
         yield from (f" {line}" for line in old[done : change.old.start])
@@ -148,5 +154,5 @@ def _shown(hunk: list[LineChange], old: list[str], new: list[str]) -> Iterator[s
     yield from (f" {line}" for line in old[done : done + trail])
 
 
-def _span(start: int, stop: int) -> str:
+def _format_range(start: int, stop: int) -> str:
     return str(stop) if stop - start == 1 else f"{start + (stop > start)},{stop - start}"

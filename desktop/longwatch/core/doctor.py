@@ -1,4 +1,4 @@
-"""The lines that a reload and the doctor report."""
+"""The results of the doctor's checks and of a reload, and their text reports."""
 
 from collections.abc import Sequence
 from typing import Literal, TypeAlias

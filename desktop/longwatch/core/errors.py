@@ -13,6 +13,6 @@ class Denied(UserError):
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence to append that names the nearest known word, or nothing if none is near."""
+    """Return " Did you mean X?" for the nearest known word, or "" if none is near."""
     nearest = get_close_matches(word, list(known), n=1)
     return f" Did you mean {nearest[0]}?" if nearest else ""

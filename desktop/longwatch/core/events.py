@@ -18,7 +18,7 @@ class ToolStarted(Record):
     type: Literal["started"] = "started"
     call: str
     arguments: str | None = None
-    """Those that it runs with, if a plugin changed the model's."""
+    """The arguments that the call runs with, if a plugin changed the model's."""
     repeatable: bool = False
     """True for a call that only reads, or that finds what it began. No other runs again after a crash."""
 
@@ -30,7 +30,7 @@ class InputRequested(Record):
     id: str
     call: str
     opaque: JsonObject
-    """Its requests, and the state that it wants back with the answers."""
+    """The server's requests, and the state that it wants back with the answers."""
 
 
 class PromptChanged(Record):
@@ -39,6 +39,8 @@ class PromptChanged(Record):
 
 
 class RunMoved(Record):
+    """A run changed its status."""
+
     type: Literal["run"] = "run"
     status: Status
     reason: Reason
@@ -80,7 +82,7 @@ class Compacted(Record):
 
 
 class Withheld(Record):
-    """A provider rejected the chat and took it without some content, which the model no longer gets."""
+    """A provider accepted the chat only without some content, which the model no longer gets."""
 
     type: Literal["withheld"] = "withheld"
     scope: Literal["newest", "all"]
@@ -89,7 +91,7 @@ class Withheld(Record):
 
 
 class AgentSession(Record):
-    """How an outside agent finds its own record of a chat again. The newest one for an agent counts."""
+    """The token with which an outside agent resumes its own session. The newest for an agent counts."""
 
     type: Literal["session"] = "session"
     agent: str
@@ -157,7 +159,7 @@ Event: TypeAlias = Annotated[
 
 
 class Entry(Record):
-    """An event in its place. Numbers start at 1 in each chat and have no gaps."""
+    """An event with its place in a chat's journal. Numbers start at 1 in each chat and have no gaps."""
 
     chat: str
     number: int

@@ -15,12 +15,12 @@ _LONGEST_EXAMPLE: Final = 500
 
 
 def parse_value(field: FormField, text: str) -> JsonValue:
-    """What a person typed, as a value that fits. With nothing typed, it is the default."""
-    return field.checked(_parse(field, text) if text.strip() else field.default)
+    """Convert what a person typed to a valid value for the field. Blank text gives the default."""
+    return field.checked(_convert_text(field, text) if text.strip() else field.default)
 
 
 def format_value(field: FormField, value: JsonValue) -> str:
-    """A value as a person would type it."""
+    """Write a value as a person would type it."""
     match field.kind, value:
         case _, None:
             return ""
@@ -33,7 +33,7 @@ def format_value(field: FormField, value: JsonValue) -> str:
 
 
 def describe_expected(field: FormField) -> str:
-    """What fits, in words, such as `a whole number, 1 to 10`. The options are not among them."""
+    """Say what the field takes, such as `a whole number, 1 to 10`, without listing its options."""
     what = {
         "text": str(FORMATS.get(field.format, "text")),
         "integer": "a whole number",
@@ -57,7 +57,7 @@ def describe_expected(field: FormField) -> str:
 
 
 def example_value(field: FormField) -> JsonValue:
-    """A value that fits, unless a pattern rules it out."""
+    """Make up a value that fits the field, unless a pattern rules it out."""
     if field.default is not None:
         return field.default
     least = -math.inf if field.least is None else field.least
@@ -83,8 +83,8 @@ def example_value(field: FormField) -> JsonValue:
             assert_never(field.kind)
 
 
-def _parse(field: FormField, text: str) -> JsonValue:
-    """Text that cannot be read comes back as it is, for `fault` to say what was wanted."""
+def _convert_text(field: FormField, text: str) -> JsonValue:
+    """Convert text to the field's type. Text that does not convert is returned, for `fault` to explain."""
     match field.kind:
         case "text":
             return text.strip() if field.format in FORMATS else text
@@ -98,9 +98,9 @@ def _parse(field: FormField, text: str) -> JsonValue:
                 return int(number) if field.kind == "integer" and number.is_integer() else number
             return text
         case "choice":
-            return _chosen(field, text)
+            return _match_option(field, text)
         case "choices" if not text.lstrip().startswith("["):
-            return list(dict.fromkeys(_chosen(field, each) for each in text.split(",") if each.strip()))
+            return list(dict.fromkeys(_match_option(field, each) for each in text.split(",") if each.strip()))
         case _:
             try:
                 parsed: JsonValue = json.loads(text)
@@ -110,8 +110,8 @@ def _parse(field: FormField, text: str) -> JsonValue:
             return parsed
 
 
-def _chosen(field: FormField, text: str) -> str:
-    """An option by its value, its label or its number, in that order."""
+def _match_option(field: FormField, text: str) -> str:
+    """Return the value of the option that the text names by value, label or number, in that order."""
     values = [option.value for option in field.options]
     known = {str(number): value for number, value in enumerate(values, 1)}
     known |= {option.label.casefold(): option.value for option in field.options}

@@ -78,12 +78,12 @@ class FormField(Record):
             case _, None:
                 return "is required" if self.required else None
             case "text", str(text):
-                return self._beyond(len(text), "character") or self._misspelt(text)
+                return self._bounds_fault(len(text), "character") or self._format_fault(text)
             case "integer" | "number", int(number) | float(number) if _is_number(number):
                 whole = self.kind == "number" or number == int(number)
-                return self._beyond(number) if whole else "should be a whole number"
+                return self._bounds_fault(number) if whole else "should be a whole number"
             case "choices", list(chosen) if all(each in allowed for each in chosen):
-                return self._beyond(len(chosen), "choice")
+                return self._bounds_fault(len(chosen), "choice")
             case ("boolean", bool()) | ("json", _):
                 return None
             case "choice", _ if value in allowed:
@@ -94,11 +94,12 @@ class FormField(Record):
                 return "should be " + {"text": "text", "boolean": "true or false"}.get(self.kind, "a number")
 
     def checked(self, value: JsonValue) -> JsonValue:
+        """Return the value if it fits, or raise UserError."""
         if fault := self.fault(value):
             raise UserError(f"{self.title} {fault}.")
         return value
 
-    def _beyond(self, amount: float, unit: str = "") -> str | None:
+    def _bounds_fault(self, amount: float, unit: str = "") -> str | None:
         if self.least is not None and amount < self.least:
             side, bound = "least", self.least
         elif self.most is not None and amount > self.most:
@@ -109,7 +110,7 @@ class FormField(Record):
             return f"should have at {side} {wording.count(int(bound), unit)}"
         return f"should be at {side} {bound:.15g}"
 
-    def _misspelt(self, text: str) -> str | None:
+    def _format_fault(self, text: str) -> str | None:
         if wanted := FORMATS.get(self.format):
             try:
                 if not wanted.fits(text):
@@ -127,16 +128,16 @@ class FormField(Record):
 
 
 def fields_of(schema: JsonObject) -> tuple[FormField, ...]:
-    """Whatever the schema holds, this gives a form."""
-    required = _list(schema.get("required"))
+    """Turn a JSON Schema into form fields. No schema, however odd, raises."""
+    required = _as_list(schema.get("required"))
     return tuple(
-        _field(name, _plain(shape, schema), required=name in required)
-        for name, shape in _object(schema.get("properties")).items()
+        _make_field(name, _resolve_schema(shape, schema), required=name in required)
+        for name, shape in _as_object(schema.get("properties")).items()
     )
 
 
 def fill_form(fields: Sequence[FormField], given: JsonObject) -> JsonObject:
-    """The values, with defaults for those left out, if they all fit."""
+    """Check the given values against the fields, and add defaults for those left out."""
     names = [field.name for field in fields]
     for name in given.keys() - names:
         raise UserError(f"The form has no field {name}.{did_you_mean(name, names)}")
@@ -147,50 +148,50 @@ def fill_form(fields: Sequence[FormField], given: JsonObject) -> JsonObject:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _field(name: str, shape: dict[str, Any], *, required: bool) -> FormField:
-    kinds = [each for each in _list(shape.get("type")) or [shape.get("type")] if each != "null"]
+def _make_field(name: str, shape: dict[str, Any], *, required: bool) -> FormField:
+    kinds = [each for each in _as_list(shape.get("type")) or [shape.get("type")] if each != "null"]
     kind = _KINDS.get(str(kinds[0]), "json") if len(kinds) == 1 else "json"
-    if options := _options(shape):
+    if options := _read_options(shape):
         kind = "choice"
-    elif kinds == ["array"] and (options := _options(_object(shape.get("items")))):
+    elif kinds == ["array"] and (options := _read_options(_as_object(shape.get("items")))):
         kind = "choices"
     least, most = (shape.get(key) for key in _BOUNDS.get(kind, ("", "")))
     field = FormField(
         name=name,
-        title=_text(shape.get("title")) or name,
-        description=_text(shape.get("description")) or "",
+        title=_as_text(shape.get("title")) or name,
+        description=_as_text(shape.get("description")) or "",
         kind=kind,
         required=required,
         options=options,
         least=least if _is_number(least) else None,
         most=most if _is_number(most) else None,
-        pattern=_text(shape.get("pattern")),
-        format=_text(shape.get("format")),
+        pattern=_as_text(shape.get("pattern")),
+        format=_as_text(shape.get("format")),
     )
     default = shape.get("default")
     return field if field.fault(default) else field.but(default=default)
 
 
-def _plain(given: object, root: JsonObject) -> dict[str, Any]:
-    """The shape behind "this or null" and behind a reference to the schema's own definitions."""
-    shape = _object(given)
-    match [each for each in _list(shape.get("anyOf")) if each != {"type": "null"}]:
+def _resolve_schema(given: object, root: JsonObject) -> dict[str, Any]:
+    """Unwrap "this or null", and follow a reference to the schema's own definitions."""
+    shape = _as_object(given)
+    match [each for each in _as_list(shape.get("anyOf")) if each != {"type": "null"}]:
         case [dict(only)] if "const" not in only:
             shape = only | {key: value for key, value in shape.items() if key != "anyOf"}
     match str(shape.get("$ref")).split("/"):
         case ["#", section, name]:
-            shape = _object(_object(root.get(section)).get(name)) | shape
+            shape = _as_object(_as_object(root.get(section)).get(name)) | shape
     return shape
 
 
-def _options(shape: dict[str, Any]) -> tuple[Option, ...]:
-    titled = [_object(each) for each in _list(shape.get("oneOf")) or _list(shape.get("anyOf"))]
-    values = [each.get("const") for each in titled] or _list(shape.get("enum"))
-    labels = dict(enumerate([each.get("title") for each in titled] or _list(shape.get("enumNames"))))
+def _read_options(shape: dict[str, Any]) -> tuple[Option, ...]:
+    titled = [_as_object(each) for each in _as_list(shape.get("oneOf")) or _as_list(shape.get("anyOf"))]
+    values = [each.get("const") for each in titled] or _as_list(shape.get("enum"))
+    labels = dict(enumerate([each.get("title") for each in titled] or _as_list(shape.get("enumNames"))))
     if not all(isinstance(value, str) for value in values):
         return ()
     return tuple(
-        Option(value=str(value), label=_text(labels.get(index)) or str(value))
+        Option(value=str(value), label=_as_text(labels.get(index)) or str(value))
         for index, value in enumerate(values)
     )
 
@@ -199,13 +200,13 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < math.ldexp(1, 1023)
 
 
-def _object(value: object) -> dict[str, Any]:
+def _as_object(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _list(value: object) -> list[Any]:
+def _as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def _text(value: object) -> str | None:
+def _as_text(value: object) -> str | None:
     return value if isinstance(value, str) else None

@@ -20,17 +20,17 @@ _BLANK: Final = re.compile(
 
 
 def reveal_invisible(text: str) -> str:
-    """The text with a name in place of each character that is invisible or reorders others."""
+    """Replace each character that is invisible or reorders others by its code point, as ⟨U+202E⟩."""
     return _NOT_PLAIN.sub(_name_if_hidden, text)
 
 
 def reveal_newlines(name: str) -> str:
-    """Name each line end in a file's name, which would otherwise pass for the end of the name."""
+    """Replace each newline in a file's name by its code point, so it cannot pass for the name's end."""
     return re.sub("\n", _name_if_hidden, name)
 
 
 def reveal_in_prose(text: str) -> str:
-    """Like `revealed`, but it spares CR LF and the invisible characters that ordinary writing needs."""
+    """Like `reveal_invisible`, but keep CR LF and the invisible characters that ordinary writing needs."""
     return _NOT_PROSE.sub(
         lambda found: found["writing"] or _name_if_hidden(found), text.replace("\r\n", "\n")
     )

@@ -14,6 +14,8 @@ Terseness: TypeAlias = Literal["full", "brief", "terse"]
 
 
 class Item(Record):
+    """A skill, template, role or workflow."""
+
     name: str
     description: str = ""
     path: str
@@ -41,7 +43,7 @@ class Role(Item):
     """None leaves a run's own list as it is."""
     terseness: Terseness = "full"
     contract: str = ""
-    """What its answer must hold."""
+    """What the answer of an agent in this role must contain."""
     max_turns: int | None = Field(default=None, ge=1)
     max_minutes: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     """These two limit a worker."""
@@ -59,6 +61,7 @@ class BadFile(Record):
 
     @property
     def remark(self) -> str:
+        """Why the file did not load, and whether its last good version stays."""
         return self.cause + " Its last good version stays." * self.kept
 
     def __str__(self) -> str:
@@ -66,10 +69,10 @@ class BadFile(Record):
 
 
 class Stock(Record):
-    """All that is loaded, and what could not be."""
+    """The loaded skills, templates, roles and workflows, and the files that did not load."""
 
     folder: str = ""
-    """The one that holds `skills`, `prompts`, `roles` and `workflows`."""
+    """The folder that holds `skills`, `prompts`, `roles` and `workflows`."""
     skills: tuple[Skill, ...] = ()
     templates: tuple[Template, ...] = ()
     roles: tuple[Role, ...] = ()
@@ -78,6 +81,7 @@ class Stock(Record):
 
     @property
     def kinds(self) -> dict[str, tuple[Item, ...]]:
+        """The items, by the noun for their kind."""
         return {
             "skill": self.skills,
             "template": self.templates,
@@ -93,6 +97,7 @@ class Stock(Record):
         return next((role for role in self.roles if role.name == name), None)
 
     def report(self) -> str:
+        """List all items and bad files as a text table."""
         rows = [
             (
                 f"built-in {kind}" if item.built_in else kind,

@@ -23,7 +23,7 @@ FETCH_BYTES: Final = 10 * MIB
 INSTRUCTIONS_BYTES: Final = 64 * KIB
 
 ITEM_BYTES: Final = 256 * KIB
-"""Of the file of a skill, a template or a role."""
+"""The largest file of a skill, a template or a role."""
 ITEMS_IN_A_FOLDER: Final = 200
 ITEM_NAME_CHARACTERS: Final = 64
 FRONT_MATTER_CHARACTERS: Final = 16 * KIB
@@ -51,7 +51,7 @@ CHARACTERS_A_TOKEN: Final = 4
 ASSUMED_WINDOW: Final = 128_000
 """In tokens, for a model whose context nobody has told us."""
 ATTACHMENT_SHARE: Final = 0.5
-"""Of the context, for one message's attachments."""
+"""The share of the context that one message's attachments may take."""
 IMAGE_TOKENS: Final = 1500
 
 REFERENCE_FOLDERS: Final = 20
@@ -60,7 +60,7 @@ BUILD_LOG_BYTES: Final = 64 * KIB
 BUILD_SECONDS: Final = 1800
 
 SNAPSHOT_FILES: Final = 200_000
-"""Of a folder that is scanned, and so of each folder in it."""
+"""The most files in a folder that is scanned, and so in each folder inside it."""
 CHANGES_KEPT_DAYS: Final = 7
 """For so long no change is dropped, however large the store is."""
 COMPARED_BYTES: Final = 2 * MIB
@@ -77,14 +77,14 @@ TERMINAL_ROWS: Final = 500
 
 WORKER_DEPTH: Final = 2
 UNENDED_WORKERS: Final = 200
-"""Of one run."""
+"""For one run."""
 WORKER_TURNS: Final = 100
 WORKER_MINUTES: Final = 60
 """These two hold unless the role has its own."""
 REPORT_CHARACTERS: Final = 128 * KIB
 SCHEMA_CHARACTERS: Final = 16 * KIB
 CONTEXT_CHARACTERS: Final = 48 * KIB
-"""Of what a worker is shown of its parent's chat."""
+"""The most that a worker is shown of its parent's chat."""
 LETTER_CHARACTERS: Final = 16 * KIB
 UNREAD_LETTERS: Final = 300
 WORKFLOW_CHARACTERS: Final = 64 * KIB

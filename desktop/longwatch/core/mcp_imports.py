@@ -11,15 +11,17 @@ ImportStatus: TypeAlias = Literal["new", "changed", "repeated", "present", "impo
 
 
 class Wanted(Record):
-    """A secret whose value the source does not have."""
+    """A secret that an imported server needs, and whose value the imported config does not have."""
 
     secret: str
     title: str
 
 
 class Candidate(Record):
+    """A server in another app's config that can be imported."""
+
     id: str
-    """It changes whenever what the server runs does."""
+    """Changes whenever the server's command or address does."""
     name: str
     original: str
     """Its name in the source."""
@@ -33,15 +35,15 @@ class Candidate(Record):
     notes: tuple[str, ...] = ()
 
     @property
-    def is_open(self) -> bool:
-        """Whether importing it would change anything."""
+    def is_importable(self) -> bool:
+        """Whether importing the server would change anything."""
         return self.status in ("new", "changed")
 
     @property
     def lines(self) -> list[str]:
-        """All that decides what it runs or reaches, but its own secrets. Nothing is cut or invisible."""
+        """The server's command or address and its variables, for review: uncut, with its secrets hidden."""
         server = self.server
-        lines = [server.url or " ".join(map(_quoted, [server.command or "", *server.args]))]
+        lines = [server.url or " ".join(map(_quote_if_needed, [server.command or "", *server.args]))]
         lines += [f"{name}={value}" for name, value in server.env.items()]
         lines += [f"{name}: {value}" for name, value in server.headers.items()]
         lines += [f"in {server.cwd}"] if server.cwd else []
@@ -52,7 +54,7 @@ class Candidate(Record):
 
     @property
     def remarks(self) -> list[str]:
-        """What became of it on the way, or will."""
+        """Sentences on what the import changed about the server, or will change."""
         if self.status in ("present", "repeated"):
             return [*self.notes]
         done = self.status == "imported"
@@ -76,7 +78,7 @@ class BadEntry(Record):
 
 
 class Source(Record):
-    """One file, or some pasted text."""
+    """A config file or pasted text, with the servers that were found in it."""
 
     app: str = ""
     path: str | None = None
@@ -87,9 +89,9 @@ class Source(Record):
 
 
 def escape_unprintable(text: str) -> str:
-    """The text with an escape for each character that would not show, or would reorder the others."""
+    """Escape each character that would not show, or would reorder the others."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def _quoted(word: str) -> str:
+def _quote_if_needed(word: str) -> str:
     return word if word.split() == [word] and not {"'", '"'} & set(word) else shlex.quote(word)

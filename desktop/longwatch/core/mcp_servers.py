@@ -53,7 +53,7 @@ class ServerState(Record):
 
     @property
     def remark(self) -> str:
-        """Its error or its number of tools, on one line."""
+        """The server's error or its number of tools, on one line."""
         if self.error:
             return wording.one_line(f"{self.error} {self.fix}", 400)
         return wording.count(self.tools, "tool") if self.status == "connected" else ""
@@ -63,7 +63,7 @@ class ServerTool(ToolSpec):
     title: str = ""
     output_schema: JsonObject | None = None
     read_only: bool = False
-    """By the server's own word."""
+    """As the server itself claims."""
     enabled: bool = True
     tokens: int = 0
     """About what its description and schema cost, each time that a model gets them."""
@@ -91,24 +91,27 @@ class ServerPrompt(Record):
 
 
 def without_file_lines(text: str, files: Iterable[str]) -> str:
-    """An answer's text for a person, who gets those files themselves and needs no line that names them."""
+    """Remove the lines that stand for these files from an answer, for a person who gets the files."""
     starts = tuple(f"[{name}: " for name in files)
     lines = text.split("\n")
     return "\n".join(line for line in lines if not (line.startswith(starts) and line.endswith(".]")))
 
 
 def direct_prefix(server: str) -> str:
-    return _safe(server if re.match(r"[A-Za-z_]", server) else f"_{server}", _PREFIX_CHARACTERS) + "__"
+    """Return `server__`, with which the names of a server's directly offered tools begin."""
+    return (
+        _sanitize_name(server if re.match(r"[A-Za-z_]", server) else f"_{server}", _PREFIX_CHARACTERS) + "__"
+    )
 
 
 def direct_name(server: str, tool: str) -> str:
-    """`server__tool`, within what every provider takes as a tool's name."""
+    """Return `server__tool`, changed as needed so that every provider takes it as a tool's name."""
     prefix = direct_prefix(server)
-    return prefix + _safe(tool, _NAME_CHARACTERS - len(prefix))
+    return prefix + _sanitize_name(tool, _NAME_CHARACTERS - len(prefix))
 
 
-def _safe(name: str, most: int) -> str:
-    """A name that had to be changed ends in a checksum, so that two stay two."""
+def _sanitize_name(name: str, most: int) -> str:
+    """Make a name valid and short. A changed name ends in a checksum, so that names stay distinct."""
     safe = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     if safe == name and len(name) <= most:
         return name

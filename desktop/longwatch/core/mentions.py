@@ -24,13 +24,15 @@ class Mention(NamedTuple):
 
 
 class PromptUse(NamedTuple):
+    """A typed `/server:name arguments`, which asks for an MCP server's prompt."""
+
     server: str
     name: str
     arguments: str
 
 
 class PartialArgument(NamedTuple):
-    """The argument that a draft ends in."""
+    """The prompt argument that is being typed at the end of a draft."""
 
     argument: PromptArgument
     values: dict[str, str]
@@ -46,21 +48,24 @@ class _Word(NamedTuple):
 
 
 def mentions_in(text: str, servers: Collection[str]) -> list[Mention]:
+    """Find each `@server:uri` in a text that names one of these servers."""
     found = (Mention(server, quoted or bare) for server, quoted, bare in _MENTION.findall(text))
     return list(dict.fromkeys(mention for mention in found if mention.server in servers))
 
 
 def paths_in(text: str, servers: Collection[str]) -> list[str]:
-    """The words that may be paths. In code, an `@` begins a decorator."""
+    """Find the `@words` that may be paths. Code is skipped, since there an `@` begins a decorator."""
     found = (quoted or bare for quoted, bare in _PATH.findall(_CODE.sub(" ", text)))
     return list(dict.fromkeys(word for word in found if not mentions_in(f"@{word}", servers)))
 
 
 def points_outside(path: str) -> bool:
+    """Whether a path is absolute or begins with `~/` or `../`."""
     return bool(re.match(r"(/|~/|\.\./|[A-Za-z]:[\\/])[\w.]", path))
 
 
 def path_mention(path: str) -> str:
+    """Write a path as `@path`, in quotes if it needs them."""
     return f"@{path}" if paths_in(f"@{path}", ()) == [path] else f'@"{path}"'
 
 
@@ -70,7 +75,7 @@ def parse_prompt_use(text: str) -> PromptUse | None:
 
 
 def prompt_command(server: str, prompt: str) -> str:
-    """The name of the slash command."""
+    """Return the name of the slash command for a server's prompt."""
     return f"{server}:{'-'.join(prompt.split())}"
 
 
@@ -81,11 +86,13 @@ def prompt_usage(prompt: ServerPrompt) -> str:
 
 
 def prompt_arguments(use: PromptUse, prompt: ServerPrompt) -> dict[str, str]:
-    """Each is given in its turn or as `name=value`, in double quotes if it has spaces.
+    """Parse a prompt's arguments, given in order or as `name=value`, in double quotes if they have spaces.
 
     The last takes the rest. Words after a prompt that has no arguments stay in the message.
     """
-    values = {word.name: word.value for word in _words(use.arguments.rstrip(), prompt) if word.value}
+    values = {
+        word.name: word.value for word in _split_arguments(use.arguments.rstrip(), prompt) if word.value
+    }
     if missing := [each.name for each in prompt.arguments if each.required and each.name not in values]:
         raise UserError(
             f"{' and '.join(missing).upper()} must be given.\n"
@@ -95,7 +102,8 @@ def prompt_arguments(use: PromptUse, prompt: ServerPrompt) -> dict[str, str]:
 
 
 def argument_at_end(use: PromptUse, prompt: ServerPrompt) -> PartialArgument | None:
-    words = [*_words(use.arguments, prompt)]
+    """Return the argument that the draft ends in, for completion."""
+    words = [*_split_arguments(use.arguments, prompt)]
     if not words or words[-1].end < len(use.arguments):
         return None
     argument = next(each for each in prompt.arguments if each.name == words[-1].name)
@@ -104,8 +112,8 @@ def argument_at_end(use: PromptUse, prompt: ServerPrompt) -> PartialArgument | N
     )
 
 
-def _words(text: str, prompt: ServerPrompt) -> Iterator[_Word]:
-    """After a final space, the next argument is there with no value yet."""
+def _split_arguments(text: str, prompt: ServerPrompt) -> Iterator[_Word]:
+    """Yield each argument's name, value and span. After a final space, the next one has no value yet."""
     left, position = [argument.name for argument in prompt.arguments], 0
     while left and (found := _WORD.match(text, position)):
         named = found["name"] in left

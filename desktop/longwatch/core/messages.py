@@ -67,7 +67,7 @@ class Attachment(Record):
 
 
 class Sender(Record):
-    """Another agent of the crew."""
+    """The agent of the crew that a message comes from."""
 
     kind: Literal["task", "message", "report"]
     name: str
@@ -78,13 +78,13 @@ class Sender(Record):
 
     @property
     def title(self) -> str:
-        """For people."""
+        """A heading for people, such as `Report from tester`."""
         remark = f" · {self.ending}" if self.ending not in ("", "done") else ""
         return f"{self.kind.capitalize()} from {self.name}{remark}"
 
     @property
     def preface(self) -> str:
-        """For the model, which has only the text to tell who speaks."""
+        """The line that tells the model who is speaking, since it gets only text."""
         if self.kind == "report":
             how = "reports" if self.ending in ("done", "blocked") else "ended with no result"
             return f"Worker {self.name} (id {self.run}) {how}: {self.ending}."
@@ -111,6 +111,7 @@ class UserMessage(Record):
 
     @property
     def full_text(self) -> str:
+        """The text for the model: the sender's preface, the message and its attachments."""
         source = self.sender.preface if self.sender else ""
         return "\n\n".join(filter(None, [source, self.text, *(each.text for each in self.attachments)]))
 
@@ -172,7 +173,7 @@ class Reply(Record):
 
     @property
     def is_finished(self) -> bool:
-        """Whether it came to its end, with some text or a call."""
+        """Whether the reply was not cut off, and has some text or a call."""
         return self.cut is None and bool(self.calls or self.text.strip())
 
 
@@ -200,7 +201,7 @@ class CallStatus(StrEnum):
 
 
 class SeenFile(NamedTuple):
-    """What the model knows of a file."""
+    """The version of a file that the model has read, and how much of it."""
 
     digest: str
     lines: int | None = None
@@ -228,14 +229,14 @@ class ToolResult(Record):
     """For those of them that the model knows only in part, how many lines it knows from the start."""
     seconds: float = 0.0
     worker: str | None = None
-    """The chat of the worker that it tells of."""
+    """The chat of the worker that the result is about."""
 
 
 Message: TypeAlias = UserMessage | Reply | ToolResult
 
 
 def checked_text(text: str, attachments: Sized = ()) -> str:
-    """The text, if a user may send it as a message."""
+    """Return the text of a user's message, or raise UserError if it is empty or too long."""
     if not (text.strip() or len(attachments)):
         raise UserError("The message is empty.")
     if len(text) > MESSAGE_CHARACTERS:

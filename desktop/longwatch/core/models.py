@@ -28,7 +28,7 @@ class Capabilities(Record):
     """What an outside agent can do."""
 
     resume: bool = False
-    """Whether it goes on from its own record of a chat. If not, it is told the transcript at each turn."""
+    """Whether the agent resumes its own session. If not, it is sent the transcript at each turn."""
     mcp: bool = False
     steering: bool = False
     """Whether it takes a message in mid-turn. If not, the message waits for the end of the turn."""
@@ -36,10 +36,10 @@ class Capabilities(Record):
     cost: bool = False
     """Whether it says what a turn cost."""
     own_shell: bool = True
-    """If not, it is lent Longwatch's, and its commands get only what the folder is granted."""
+    """If false, the agent uses Longwatch's shell tool, and so gets only the folder's grants."""
     efforts: tuple[Effort, ...] = ()
     models: tuple[str, ...] = ()
-    """Those that it named when it last ran."""
+    """The models that the agent listed when it last ran."""
 
 
 class AgentInfo(Record):
@@ -131,7 +131,7 @@ class Download(Record):
 
 
 def split_model(model: str) -> tuple[str, str]:
-    """The provider and the model's own name, which may hold more slashes."""
+    """Split `provider/name` at the first slash. The name may hold more slashes."""
     provider, _, name = model.partition("/")
     if not provider or not name:
         raise UserError(f"A model is written as provider/name, and {model!r} is not.")

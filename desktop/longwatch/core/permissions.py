@@ -1,4 +1,4 @@
-"""Whether a tool call may run: modes, rules, and the verdict that they give."""
+"""Whether a tool call may run: modes, rules, how rules match paths and hosts, and the verdict."""
 
 import glob
 import re
@@ -28,16 +28,16 @@ _ADDRESS: Final = re.compile(r"(?:https?://)?(?:\[(?P<six>.*:.*)\]|(?P<name>[^:/
 
 
 def covers_path(pattern: str, path: PurePath, folder: PurePath) -> bool:
-    """A pattern covers what lies below its matches too, and a bare name matches at any depth."""
+    """Whether a glob matches a path or a folder above it. A bare name matches at any depth."""
     pattern = pattern.rstrip("/") or "/"
     steps = PurePath(re.sub(r"\*\*(?=[^/*])", "**/*", pattern)).parts
     if PurePath(pattern).is_absolute():
-        return _leads(steps, path.parts)
+        return _starts_with_globs(steps, path.parts)
     inside = path.is_relative_to(folder)
     parts = path.relative_to(folder).parts if inside else path.parts
     if "/" not in pattern:
         return any(fnmatchcase(part, pattern) for part in parts)
-    return inside and _leads(steps, parts)
+    return inside and _starts_with_globs(steps, parts)
 
 
 def normalize_name(name: str, *, ignore_case: bool) -> str:
@@ -46,7 +46,7 @@ def normalize_name(name: str, *, ignore_case: bool) -> str:
 
 
 def may_mean_path(pattern: str, path: PurePath, folder: PurePath, *, ignore_case: bool) -> bool:
-    """For rules that restrict: `docs/*.md` reaches any depth, and a leading `/` may stand for the folder."""
+    """Match loosely, for deny and ask rules: `docs/*.md` at any depth, a leading `/` as the folder."""
     fold = partial(normalize_name, ignore_case=ignore_case)
     pattern, path, folder = fold(pattern), PurePath(fold(str(path))), PurePath(fold(str(folder)))
     readings = [pattern]
@@ -57,6 +57,7 @@ def may_mean_path(pattern: str, path: PurePath, folder: PurePath, *, ignore_case
 
 
 def covers_host(pattern: str, host: str, port: int | None) -> bool:
+    """Whether a rule's host pattern, with or without a port, matches this host and port."""
     address = _ADDRESS.fullmatch(pattern.lower())
     if address is None:
         return fnmatchcase(host, pattern.lower())
@@ -64,13 +65,13 @@ def covers_host(pattern: str, host: str, port: int | None) -> bool:
     return fnmatchcase(host, name) and fnmatchcase(str(port), address["port"] or "*")
 
 
-def _leads(steps: Sequence[str], parts: Sequence[str]) -> bool:
+def _starts_with_globs(steps: Sequence[str], parts: Sequence[str]) -> bool:
     """Whether a path begins with these globs, of which `**` takes any number of its parts."""
     if not steps:
         return True
     if steps[0] == "**":
-        return any(_leads(steps[1:], parts[skipped:]) for skipped in range(len(parts) + 1))
-    return bool(parts) and fnmatchcase(parts[0], steps[0]) and _leads(steps[1:], parts[1:])
+        return any(_starts_with_globs(steps[1:], parts[skipped:]) for skipped in range(len(parts) + 1))
+    return bool(parts) and fnmatchcase(parts[0], steps[0]) and _starts_with_globs(steps[1:], parts[1:])
 
 
 WITHOUT_UNDO: Final = "without_undo"
@@ -127,17 +128,19 @@ class Access:
     """Whether its disk takes names that differ only in case for the same."""
 
     @property
-    def names(self) -> list[PurePath]:
+    def all_paths(self) -> list[PurePath]:
+        """Every path that the call names: resolved, as written, and among its arguments."""
         return [path for path in (self.path, self.link, *self.mentioned) if path]
 
     def changes_git(self, folder: PurePath) -> bool:
-        """Git runs what its config and hooks say, so changing them is as good as running a command."""
-        inside = (path.relative_to(folder) for path in self.names if path.is_relative_to(folder))
+        """Whether the call edits `.git`. Git runs what its config and hooks say, so that is a command."""
+        inside = (path.relative_to(folder) for path in self.all_paths if path.is_relative_to(folder))
         return self.effect is Effect.EDIT and any(
             part.lower() == ".git" for path in inside for part in path.parts
         )
 
     def outside(self, folder: PurePath) -> bool:
+        """Whether the call's path lies outside the folder."""
         return self.path is not None and not self.path.is_relative_to(folder)
 
     def mentioned_outside(self, folder: PurePath) -> list[PurePath]:
@@ -168,19 +171,19 @@ class Rule(Record):
         return " ".join(filter(None, [tool, command, reveal_newlines(self.path or ""), self.host]))
 
     def concerns(self, access: Access, folder: PurePath) -> bool:
-        """Whether all but the command's words match."""
+        """Whether the rule matches the call in everything but the command's words."""
         return (
-            (fnmatchcase(access.tool, self.tool) or self._is_about_the_same_files(access))
-            and (self.folder is None or self._is_for(self.folder, access, folder))
+            (fnmatchcase(access.tool, self.tool) or self._matches_file_effect(access))
+            and (self.folder is None or self._matches_folder(self.folder, access, folder))
             and (self.command is None or access.command is not None)
             and (
                 self.host is None
                 or (access.host is not None and covers_host(self.host, access.host, access.port))
             )
-            and (self.path is None or self._covers(self.path, access, folder))
+            and (self.path is None or self._matches_path(self.path, access, folder))
         )
 
-    def _is_for(self, own: str, access: Access, folder: PurePath) -> bool:
+    def _matches_folder(self, own: str, access: Access, folder: PurePath) -> bool:
         if self.action is Verdict.ALLOW:
             return PurePath(own) == folder
         return (
@@ -193,23 +196,23 @@ class Rule(Record):
             == 1
         )
 
-    def _covers(self, pattern: str, access: Access, folder: PurePath) -> bool:
+    def _matches_path(self, pattern: str, access: Access, folder: PurePath) -> bool:
         if self.action is Verdict.ALLOW:
             paths = [access.path] if access.path else access.mentioned_outside(folder) or access.mentioned
             # Only an absolute pattern allows a path outside the folder: a bare name would match anywhere.
             reaches = PurePath(pattern).is_absolute() or not access.mentioned_outside(folder)
             return bool(paths) and reaches and all(covers_path(pattern, path, folder) for path in paths)
         return any(
-            may_mean_path(pattern, path, folder, ignore_case=access.ignore_case) for path in access.names
+            may_mean_path(pattern, path, folder, ignore_case=access.ignore_case) for path in access.all_paths
         )
 
-    def _is_about_the_same_files(self, access: Access) -> bool:
-        """A path that is closed to `read` is closed to `grep`, and one closed to `write` is to `edit`."""
+    def _matches_file_effect(self, access: Access) -> bool:
+        """Whether a path rule extends to this tool: `read` to `grep`, and `write` to `edit`."""
         return self.path is not None and _FILE_EFFECTS.get(self.tool) is access.effect
 
 
 def judge(access: Access, mode: Mode, rules: Sequence[Rule], folder: PurePath) -> Verdict:
-    """Deny beats ask, and ask beats allow. Nothing lets a file tool outside the folder unasked."""
+    """Decide whether a call runs. Deny beats ask, ask beats allow, and a path outside the folder asks."""
     rules = [rule for rule in rules if rule.concerns(access, folder)]
     outside = access.outside(folder)
     by_mode = BY_MODE[mode][Effect.ACT if outside or access.changes_git(folder) else access.effect]
@@ -221,26 +224,30 @@ def judge(access: Access, mode: Mode, rules: Sequence[Rule], folder: PurePath) -
     allowing = [rule for rule in rules if rule.action is Verdict.ALLOW]
     if access.mentioned_outside(folder):
         allowing = [rule for rule in allowing if rule.path]
-    return Verdict.ALLOW if _allowed(access.command, allowing, folder) else by_mode
+    return Verdict.ALLOW if _rules_allow_line(access.command, allowing, folder) else by_mode
 
 
 def restriction(access: Access, rules: Sequence[Rule], folder: PurePath) -> Verdict | None:
-    """The strictest verdict of the rules that deny or ask, if one matches."""
+    """Return the strictest verdict of the matching deny and ask rules, if there are any."""
     for verdict in (Verdict.DENY, Verdict.ASK):
         for rule in rules:
-            if rule.action is verdict and rule.concerns(access, folder) and _may_run(rule, access):
+            if (
+                rule.action is verdict
+                and rule.concerns(access, folder)
+                and _rule_may_match_command(rule, access)
+            ):
                 return verdict
     return None
 
 
 def narrow_rule(access: Access, folder: PurePath) -> tuple[Rule, str]:
-    """The rule that "always" saves for this call, and its subject in a few words."""
+    """Return the rule that the answer "always" saves for this call, and its subject in a few words."""
     rule = Rule(action=Verdict.ALLOW, tool=glob.escape(access.tool), folder=str(folder))
     if access.command is not None:
         match plain_commands(access.command):
             case [words] if start := routine_prefix(words, folder):
                 return rule.but(command=" ".join(start)), " ".join(start)
-        return rule.but(command=_trimmed(access.command), exact=True), "this command"
+        return rule.but(command=_strip_blanks(access.command), exact=True), "this command"
     if access.path is not None:
         return rule.but(path=glob.escape(access.path.as_posix())), one_line(access.path.name, 30)
     if access.host is not None:
@@ -248,16 +255,16 @@ def narrow_rule(access: Access, folder: PurePath) -> tuple[Rule, str]:
     return rule, access.tool.split("__", 1)[-1]
 
 
-def _trimmed(line: str) -> str:
+def _strip_blanks(line: str) -> str:
     """Remove the blanks around a line, unless a backslash makes one part of its last word."""
     return line.lstrip(_BLANK) if line.rstrip(_BLANK).endswith("\\") else line.strip(_BLANK)
 
 
-def _allowed(line: str | None, rules: Sequence[Rule], folder: PurePath) -> bool:
+def _rules_allow_line(line: str | None, rules: Sequence[Rule], folder: PurePath) -> bool:
     """Whether the rules cover every command in the line."""
     if line is None:
         return bool(rules)
-    if any(rule.command is None or _trimmed(rule.command) == _trimmed(line) for rule in rules):
+    if any(rule.command is None or _strip_blanks(rule.command) == _strip_blanks(line) for rule in rules):
         return True
     commands = plain_commands(line)
     if commands is None:
@@ -265,64 +272,70 @@ def _allowed(line: str | None, rules: Sequence[Rule], folder: PurePath) -> bool:
     if not are_independent(line):
         rules = [rule for rule in rules if not rule.exact]
     return all(
-        any(_allows(rule, form, folder) for form in (words, canonical_form(words, folder)) for rule in rules)
+        any(
+            _rule_allows_command(rule, form, folder)
+            for form in (words, canonical_form(words, folder))
+            for rule in rules
+        )
         for words in commands
     )
 
 
-def _allows(rule: Rule, words: list[Word], folder: PurePath) -> bool:
+def _rule_allows_command(rule: Rule, words: list[Word], folder: PurePath) -> bool:
     match plain_commands(rule.command or ""):
         case [start] if rule.exact:
-            return len(words) == len(start) and all(map(Word.means, words, start))
+            return len(words) == len(start) and all(map(Word.is_equivalent, words, start))
         case [start]:
             start = start[:-1] if start[-1].unquoted == "*" else start
             return (
                 len(words) >= len(start)
-                and all(map(_fits, words, start))
+                and all(map(_word_matches, words, start))
                 and (not start or covers_rest(words, len(start), folder))
             )
         case _:
             return False
 
 
-def _fits(word: Word, pattern: Word) -> bool:
-    """Only a wildcard that the rule leaves unquoted is one."""
+def _word_matches(word: Word, pattern: Word) -> bool:
+    """Match a word against a rule's word, in which only unquoted wildcards count as wildcards."""
     if not any(sign in pattern.unquoted for sign in "*?["):
-        return word.means(pattern)
+        return word.is_equivalent(pattern)
     signs = zip(pattern, pattern.unquoted, strict=True)
     return fnmatchcase(word, "".join(sign if sign == bare else glob.escape(sign) for sign, bare in signs))
 
 
-def _may_run(rule: Rule, access: Access) -> bool:
+def _rule_may_match_command(rule: Rule, access: Access) -> bool:
     """Whether the rule's words appear in order in some command, as in `sudo git -C x push`."""
     if rule.command is None or access.command is None:
         return True
-    own, line = (_respelled(each, access) for each in (rule.command, access.command))
+    own, line = (_normalize_command(each, access) for each in (rule.command, access.command))
     if rule.exact:
         whole = plain_commands(own) or []
         return own.strip() == line.strip() or (
             len(whole) == 1 and [*map(str, whole[0])] in possible_commands(line)
         )
     wanted = _without_last_star([word for words in possible_commands(own) for word in words])
-    if any(_holds(words, wanted) for words in possible_commands(line)):
+    if any(_contains_command(words, wanted) for words in possible_commands(line)):
         return True
     return own in line and plain_commands(own) is None
 
 
-def _respelled(line: str, access: Access) -> str:
-    """Fold the names in a command line. Options keep their case, since `-d` is not `-D`."""
+def _normalize_command(line: str, access: Access) -> str:
+    """Normalize the names in a command line. Options keep their case, since `-d` is not `-D`."""
     words = re.split(r"(\s+)", line)
     return "".join(normalize_name(word, ignore_case=access.ignore_case and word[:1] != "-") for word in words)
 
 
-def _holds(words: list[str], wanted: list[str]) -> bool:
-    """Short options may come in any order and grouping, anywhere after the command's name."""
+def _contains_command(words: list[str], wanted: list[str]) -> bool:
+    """Whether `words` contain `wanted`. Short options match in any order and grouping."""
     others, letters = split_options(wanted)
     named = list(dropwhile(lambda word: others and not _same_word(word, others[0]), words))
-    return _in_order(words, wanted) or (_in_order(named, others) and letters <= split_options(named)[1])
+    return _contains_in_order(words, wanted) or (
+        _contains_in_order(named, others) and letters <= split_options(named)[1]
+    )
 
 
-def _in_order(words: list[str], wanted: list[str]) -> bool:
+def _contains_in_order(words: list[str], wanted: list[str]) -> bool:
     rest = iter(words)
     return all(any(_same_word(word, pattern) for word in rest) for pattern in wanted)
 
@@ -332,5 +345,5 @@ def _same_word(word: str, pattern: str) -> bool:
 
 
 def _without_last_star(words: list[str]) -> list[str]:
-    """`git push *` is how many people write "git push and whatever follows"."""
+    """Drop a final `*`: many people write `git push *` for "git push and whatever follows"."""
     return words[:-1] if words[-1:] == ["*"] else words

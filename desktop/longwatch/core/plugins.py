@@ -44,7 +44,7 @@ class PluginState(Record):
     error: str | None = None
     """Why it did not load. If it is loaded all the same, that is its last good version."""
     faults: tuple[str, ...] = ()
-    """The latest of what it got wrong since it was loaded."""
+    """The plugin's latest errors since it was loaded."""
     commands: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
     hooks: tuple[str, ...] = ()
@@ -52,20 +52,20 @@ class PluginState(Record):
     actions: tuple[PluginAction, ...] = ()
     chat_types: tuple[ChatType, ...] = ()
     fields: tuple[FormField, ...] = ()
-    """Of its table in config.toml."""
+    """The fields of the plugin's table in config.toml."""
 
     @property
     def trouble(self) -> str:
-        """Its error, and what became of it."""
+        """The load error, with a note if the last good version is still in use."""
         kept = self.error and self.status == "loaded"
         return f"{self.error}\nIts last good version is still at work." if kept else self.error or ""
 
-    def is_second(self, among: Iterable["PluginState"]) -> bool:
-        """Whether an earlier one has its name, so that the name means that one."""
+    def is_shadowed(self, among: Iterable["PluginState"]) -> bool:
+        """Whether an earlier plugin has the same name, so that the name means that one."""
         return next(each for each in among if each.name == self.name).path != self.path
 
-    def naming(self, words: str) -> str:
-        """Words about it, for a list in which they must say whom they are about."""
+    def prefix_with_name(self, words: str) -> str:
+        """Put the plugin's name before a message, unless the message already names it."""
         return words if f"plugin {self.name} " in words else f"{self.name}: {words}"
 
 
@@ -80,7 +80,7 @@ class Segment(Record):
 
 
 class Routine(Record):
-    """The function of a plugin's that a run runs."""
+    """Names the plugin's command, job or chat handler that a run executes."""
 
     kind: Literal["command", "job", "chat"]
     name: str
@@ -89,8 +89,10 @@ class Routine(Record):
 
     @property
     def typed(self) -> str:
+        """The slash command as the user typed it."""
         return f"/{self.name} {self.text}".rstrip()
 
 
 def is_enabled(table: JsonObject, *, by_default: bool = True) -> bool:
+    """Whether a plugin's table in config.toml leaves it switched on."""
     return table.get("enabled", by_default) is not False

@@ -1,4 +1,4 @@
-"""Whatever waits for a person's answer."""
+"""Prompts: the approvals, questions and forms that wait in the inbox for a person's answer."""
 
 from typing import Final, Literal, assert_never
 
@@ -39,7 +39,7 @@ class Prompt(Record):
     from_plugin: bool = False
     """A plugin's prompt, and no other, can be dismissed with no answer."""
     needs: Level = Level.TRUSTED
-    """Of whoever answers it."""
+    """The access level needed to answer."""
     title: str
     detail: str = ""
     """The exact command, path, address or arguments."""
@@ -73,14 +73,14 @@ class Prompt(Record):
     state: Literal["open", "answered", "cancelled", "expired"] = "open"
     """It has expired if whoever asked is gone."""
     fleeting: bool = False
-    """Whether its asker dies with the runtime, as a server of an older revision does."""
+    """Whether the asker dies with the runtime, as an MCP server of an older protocol revision does."""
     answer: JsonValue = None
     note: str = ""
     opened_at: float
 
     @property
     def shown(self) -> str:
-        """The address that `yes` opens, or else the detail. A sign-in's own address says nothing."""
+        """The text to show: the address that `yes` opens, or else the detail, as for a sign-in."""
         return self.url if self.url and not self.sign_in else self.detail
 
     @property
@@ -92,38 +92,39 @@ class Prompt(Record):
 
     @property
     def about_worktree(self) -> bool:
-        """A `select` is about a chat's worktree, and a `confirm` about the files that were kept from one."""
+        """Whether the prompt is about a chat's worktree (`select`) or files kept from one (`confirm`)."""
         return self.origin == WORKTREE and self.kind in ("select", "confirm") and not self.from_plugin
 
     @property
-    def is_plea(self) -> bool:
-        """Whether a worker asks, because it cannot go on alone."""
+    def is_from_stuck_worker(self) -> bool:
+        """Whether a worker asks for input because it cannot go on alone."""
         return self.origin == SUBMIT and self.kind == "input" and not self.from_plugin
 
     @property
     def is_workers_question(self) -> bool:
-        """Whether it is a plea in the worker's own words, which are Markdown."""
-        return self.is_plea and self.call is not None
+        """Whether a stuck worker asks in its own words, which are Markdown."""
+        return self.is_from_stuck_worker and self.call is not None
 
     @property
     def takes_note(self) -> bool:
-        """Whether a refusal has an asker to tell why."""
+        """Whether a refusal can carry a note that tells the asker why."""
         return self.binds is not None or self.wish is not None
 
     @property
-    def page(self) -> str | None:
-        """What to open for the user who gave this answer. Only a web address is ever opened."""
+    def url_to_open(self) -> str | None:
+        """The address to open after this answer, if any. Only a web address is ever opened."""
         on_the_web = self.url and self.url.lower().startswith(("http://", "https://"))
         return self.url if on_the_web and self.answer == "yes" else None
 
     def accepted_restart(self, now: float) -> Restart | None:
+        """Return the sandbox restart that the user accepted by answering `yes`, if any."""
         if self.wish is None or self.answer != "yes":
             return None
         asker = {"origin": self.origin, "reason": self.detail, "chat": self.chat, "run": self.run}
         return Restart(id=self.id, folder=self.wish.folder, add=self.wish.add, asked_at=now).but(**asker)
 
     def answered(self, value: JsonValue, note: str) -> "Prompt":
-        """This prompt, closed by a valid answer."""
+        """Return the prompt closed with this answer, or raise UserError if it is invalid or late."""
         if self.state != "open":
             raise UserError(f"That answer came too late: prompt {self.id} was already {self.state}.")
         match self.kind:
@@ -132,22 +133,22 @@ class Prompt(Record):
                 if value not in allowed:
                     raise UserError(f"Prompt {self.id} takes one of: {', '.join(allowed)}.")
             case "select":
-                value = self._chosen(value)
+                value = self._parse_selection(value)
             case "input":
                 if not isinstance(value, str) or len(value.encode(errors="replace")) > DIALOG_BYTES:
                     raise UserError(f"Prompt {self.id} takes text of up to {wording.size(DIALOG_BYTES)}.")
                 if not self.multiline and "\n" in value:
                     raise UserError(f"Prompt {self.id} takes one line.")
             case "question":
-                value = self._answers(value)
+                value = self._parse_question_answers(value)
             case "form":
-                value = self._values(value)
+                value = self._parse_form_values(value)
             case _:
                 assert_never(self.kind)
         return self.but(state="answered", answer=value, note=note)
 
-    def _chosen(self, value: JsonValue) -> JsonValue:
-        """From a command line, several come as a JSON list or with commas between them."""
+    def _parse_selection(self, value: JsonValue) -> JsonValue:
+        """Check the answer to a `select`. Several values may come as JSON or separated by commas."""
         allowed = [option.value for option in self.options]
         chosen = value if isinstance(value, list) and self.many else [value]
         if self.many and isinstance(value, str) and value not in allowed:
@@ -160,7 +161,7 @@ class Prompt(Record):
             raise UserError(f"Prompt {self.id} takes {'any' if self.many else 'one'} of: {listed}.")
         return [each for each in allowed if each in chosen] if self.many else value
 
-    def _values(self, value: JsonValue) -> JsonValue:
+    def _parse_form_values(self, value: JsonValue) -> JsonValue:
         refusals = [option.value for option in self.options]
         if value in refusals:
             return value
@@ -174,8 +175,8 @@ class Prompt(Record):
             ) from None
         return fill_form(self.fields, given)
 
-    def _answers(self, value: JsonValue) -> JsonValue:
-        """An answer for each question, by its id. The question's own text also serves as its key."""
+    def _parse_question_answers(self, value: JsonValue) -> JsonValue:
+        """Check that each question has an answer, keyed by its id or by its text."""
         shape = ", ".join(f'"{question.id}": "…"' for question in self.questions)
         wanted = f"Prompt {self.id} takes a JSON object with an answer to each question: {{{shape}}}."
         adapter = TypeAdapter(dict[str, str | list[str]])

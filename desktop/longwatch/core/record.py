@@ -18,12 +18,12 @@ class Record(BaseModel):
 
 
 def new_id() -> str:
-    """An id that is short enough to type and never starts with a dash."""
+    """Make a random id that is short enough to type and never starts with a dash."""
     return secrets.token_hex(6)
 
 
 def explain(error: ValidationError) -> str:
-    """Each fault's place and cause. The values are left out, since one may be a key."""
+    """Describe each validation fault's place and cause. Values are left out, since one may be a key."""
     return "; ".join(
         ": ".join(
             filter(None, [".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")])

@@ -1,4 +1,4 @@
-"""What a model is told of a server's error: no secret, no local path that it does not know, and little."""
+"""Removes secrets and unknown local paths from an MCP server's error before a model sees it."""
 
 import re
 from collections.abc import Callable
@@ -24,7 +24,7 @@ _QUOTED: Final = re.compile(r"""(?<=["'`])[^"'`\n]+(?=["'`])""")
 
 
 def redact_error(error: str, is_known: Callable[[str], bool], most: int) -> str:
-    """A path stays if the model knows it. Of any other, only the last name does."""
+    """Hide secrets, reduce each path that is not known to its last name, and cut to `most` characters."""
 
     def hidden(found: re.Match[str]) -> str:
         path = found[0]

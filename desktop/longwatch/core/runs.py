@@ -90,7 +90,7 @@ class Activity(StrEnum):
     USING_TOOL = "using_tool"
     WAITING = "waiting"
     IDLE = "idle"
-    """Resting: it waits for a free slot or for its next attempt, and for nobody."""
+    """Waiting for a free slot or for the next attempt, and not for a person."""
 
 
 class Delivery(StrEnum):
@@ -149,11 +149,14 @@ class Progress(Record):
 
     @property
     def words(self) -> str:
+        """The message and the amount done, on one line."""
         amount = f"{self.done:,.10g}" if self.percent is None else f"{self.percent}%"
         return " · ".join(filter(None, (wording.one_line(self.message, 200), amount)))
 
 
 class Overrun(NamedTuple):
+    """The budget that a run has reached, as the reason and detail of its suspension."""
+
     reason: Reason
     detail: str
 
@@ -174,7 +177,7 @@ class Run(Record):
     workflow: Flow | None = None
     """The steps of a run of the kind `workflow`, and how each stands."""
     access: Level = Level.OWNER
-    """The lowest of its starter's and of all who have steered it."""
+    """The lowest level among whoever started the run and all who have steered it."""
     folder: str | None = None
     """Where it works, once it has begun. Its chat may have another folder by now."""
     title: str
@@ -193,10 +196,10 @@ class Run(Record):
     artifacts: tuple[str, ...] = ()
     """What a worker says that it made."""
     diagnosis: CrewHealth | None = None
-    """If it failed in a crew, how the crew stood then."""
+    """For a run that failed in a crew, the crew's health at that moment."""
     usage: Usage = Usage()
     workers_usage: Usage = Usage()
-    """Of all the workers below it. Its budget holds for the two together."""
+    """The usage of all workers below the run. The budget applies to this and `usage` together."""
     changed: int = 0
     """How many files it changed, whether or not that was undone."""
     loop: Loop | None = None
@@ -208,7 +211,7 @@ class Run(Record):
     news: str = ""
     """What the model is to be told before its next reply."""
     crashes: int = 0
-    """How often it was cut off since it last got anywhere."""
+    """How many crashes have interrupted the run since it last made progress."""
     resume_by: float | None = None
     """A suspended run goes on by itself if a runtime starts before this time."""
     worked_seconds: float = 0.0
@@ -227,15 +230,17 @@ class Run(Record):
 
     @property
     def live(self) -> bool:
+        """Whether the run has neither ended nor been suspended."""
         return not self.ended and self.status is not Status.SUSPENDED
 
     @property
     def background(self) -> bool:
-        """Whether it needs one of the slots that limit how many runs work at once."""
+        """Whether the run needs one of the slots that limit how many runs work at once."""
         return self.kind in ("task", "loop", "worker")
 
     @property
     def spent(self) -> Usage:
+        """The run's usage together with that of its workers."""
         return self.usage + self.workers_usage
 
     @property
@@ -248,6 +253,7 @@ class Run(Record):
 
     @property
     def steering(self) -> list[QueuedMessage]:
+        """The queued messages that reach the model at the run's next step."""
         return [message for message in self.queued if message.delivery is Delivery.STEER]
 
     @property
@@ -256,12 +262,12 @@ class Run(Record):
 
     @property
     def holds_its_chat(self) -> bool:
-        """Whether the chat's messages go to it. A chat has at most one such run."""
+        """Whether the chat's new messages go to this run. A chat has at most one such run."""
         return not self.ended and self.kind not in ("command", "terminal")
 
     @property
     def is_listed(self) -> bool:
-        """Among the finished runs. A worker is found under its parent."""
+        """Whether the run belongs in the list of finished runs. A worker is found under its parent."""
         return self.ended and self.kind != "worker" and (self.kind != "command" or self.schedule is not None)
 
     @property
@@ -270,7 +276,7 @@ class Run(Record):
 
     @property
     def can_run_again(self) -> bool:
-        """Whether it is a terminal that has ended, or a plugin's that ended before its work was done."""
+        """Whether the run is a terminal that has ended, or a plugin's run that ended unfinished."""
         cut_short = self.routine is not None and self.status is not Status.COMPLETED
         return self.ended and (cut_short or self.terminal is not None)
 
@@ -279,12 +285,12 @@ class Run(Record):
         return self.overrun(self.updated_at) is not None
 
     def worked(self, now: float) -> float:
-        """Its working time. A working run is saved every few seconds, so a long gap was sleep."""
+        """Return the seconds worked so far. A working run is saved often, so a long gap counts as sleep."""
         gap = now - self.updated_at
         return self.worked_seconds + (gap if self.working and 0 < gap < _LONGEST_GAP_SECONDS else 0.0)
 
     def overrun(self, now: float) -> Overrun | None:
-        """The budget that it has reached, if any."""
+        """Return the budget that the run has reached, if any."""
         budget, usage = self.budget, self.spent
         if budget.minutes and self.worked(now) >= budget.minutes * 60:
             return Overrun(
@@ -301,6 +307,7 @@ class Run(Record):
         return None
 
     def moved(self, status: Status, reason: Reason, detail: str, now: float) -> "Run":
+        """Return the run in a new status, or raise UserError if the state machine forbids the move."""
         if status not in NEXT[self.status]:
             raise UserError(f"Run {self.id} is {self.status}, so it cannot be {status}.")
         ended_at = None if NEXT[status] else now
@@ -311,11 +318,13 @@ class Run(Record):
             activity=Activity.IDLE,
             progress=None,
             ended_at=ended_at,
-            workflow=self.workflow.cut_off() if self.workflow and ended_at else self.workflow,
+            workflow=self.workflow.with_working_steps_failed()
+            if self.workflow and ended_at
+            else self.workflow,
         )
 
     def in_chat_of_type(self, chat_type: str | None) -> "Run":
-        """Return it as it runs there: a turn in a plugin's chat is a run of that plugin."""
+        """Return the run as a plugin's run, if it is a turn in a chat that a plugin answers."""
         if self.kind == "turn" and chat_type:
             return self.but(kind="plugin", routine=Routine(kind="chat", name=chat_type))
         return self

@@ -21,14 +21,14 @@ NOTHING_TO_SWAP: Final = "There is nothing to restart: bubblewrap gives each com
 CANCELLED: Final = "The user cancelled it."
 
 
-def _package_name(name: str) -> str:
+def _check_package_name(name: str) -> str:
     # A leading dash would be an option, and to apt a trailing one means "remove".
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9+._-]{0,99}(=[A-Za-z0-9+.:~_-]{1,99})?(?<!-)", name):
         raise ValueError(f"{wording.one_line(name, 60)!r} is not a package's name, such as jq or jq=1.6-2.1")
     return name
 
 
-Package = Annotated[str, AfterValidator(_package_name)]
+Package = Annotated[str, AfterValidator(_check_package_name)]
 
 
 class Grants(Record):
@@ -47,14 +47,14 @@ class Grants(Record):
         return self != Grants()
 
     def __or__(self, other: "Grants") -> "Grants":
-        return self.but(**{name: _joined(value, vars(other)[name]) for name, value in self})
+        return self.but(**{name: _union(value, vars(other)[name]) for name, value in self})
 
     def __sub__(self, other: "Grants") -> "Grants":
-        return self.but(**{name: _without(value, vars(other)[name]) for name, value in self})
+        return self.but(**{name: _difference(value, vars(other)[name]) for name, value in self})
 
     @property
-    def each(self) -> list["Grants"]:
-        """One for each single grant."""
+    def singly(self) -> list["Grants"]:
+        """The grants split up, with one package, folder or permission in each."""
         return [
             Grants().but(**{name: part})
             for name, value in self
@@ -63,7 +63,7 @@ class Grants(Record):
 
     @property
     def lines(self) -> list[str]:
-        """In words that a person can decide on."""
+        """A line of text for each grant, for a person to decide on."""
         said = (
             self.container and "A container in place of bubblewrap, with only its image's programs",
             self.packages and f"Package{'s' * (len(self.packages) > 1)}: {', '.join(self.packages)}",
@@ -75,11 +75,11 @@ class Grants(Record):
         return [line for line in said if isinstance(line, str)]
 
 
-def _joined(ours: tuple[T, ...] | bool, theirs: Iterable[T]) -> object:
+def _union(ours: tuple[T, ...] | bool, theirs: Iterable[T]) -> object:
     return tuple(dict.fromkeys((*ours, *theirs))) if isinstance(ours, tuple) else ours or theirs
 
 
-def _without(ours: tuple[T, ...] | bool, theirs: tuple[T, ...]) -> object:
+def _difference(ours: tuple[T, ...] | bool, theirs: tuple[T, ...]) -> object:
     return (
         tuple(each for each in ours if each not in theirs) if isinstance(ours, tuple) else ours > bool(theirs)
     )
@@ -93,6 +93,7 @@ class FolderSandbox(Record):
     restarts: int = 0
 
     def after(self, restarts: Iterable["Restart"]) -> "FolderSandbox":
+        """Return the sandbox with the grants that these restarts add and remove."""
         grants, decided = self.grants, self.network_decided
         for each in restarts:
             grants, decided = (grants - each.remove) | each.add, decided or (each.add | each.remove).network
@@ -100,7 +101,7 @@ class FolderSandbox(Record):
 
 
 class Wish(Record):
-    """What a prompt of the kind `restart` asks for."""
+    """The grants that a prompt of the kind `restart` asks for, and what the restart would disturb."""
 
     folder: str
     add: Grants = Grants()
@@ -122,7 +123,7 @@ class Restart(Record):
     add: Grants = Grants()
     remove: Grants = Grants()
     chat: str | None = None
-    """Where the outcome is told."""
+    """The chat that is told the outcome."""
     run: str | None = None
     """The run that asked. It waits for the outcome, so it is not paused."""
     stage: Literal["waiting", "building", "checking", "pausing", "swapping", "done", "failed"] = "waiting"
@@ -150,7 +151,7 @@ class SandboxState(Record):
     engine: Engine | None = None
     """What a folder gets unless it was moved to a container. None while that is being found out."""
     container_engine: Engine | None = None
-    """What those that were moved get."""
+    """The engine for folders that were moved to a container."""
     problem: str = ""
     """Why the engine that was named cannot be used, or why `auto` found none."""
     lost: bool = False
@@ -164,6 +165,7 @@ class SandboxState(Record):
     """The newest line of the log of each folder whose image is being built."""
 
     def of(self, folder: str) -> FolderSandbox:
+        """Return a folder's sandbox, which has no grants if none is stored."""
         return next((each for each in self.folders if each.folder == folder), FolderSandbox(folder=folder))
 
     def engine_of(self, folder: str) -> Engine | None:

@@ -19,7 +19,7 @@ class Schedule(Record):
     tools: tuple[str, ...] | None = None
     budget: Budget = Budget()
     access: Level = Level.OWNER
-    """Its creator's, which its runs have."""
+    """The creator's access level, which the schedule's runs get."""
     plugin: str | None = None
     """Set for a plugin's job, which can be switched off but not changed."""
     enabled: bool = True
@@ -34,4 +34,4 @@ class Forecast(Record):
     when: str
     zone: str
     times: tuple[str, ...]
-    """The next few, in words."""
+    """The next few times that the schedule fires, in words."""

@@ -1,4 +1,4 @@
-"""What counts as a word, and where a query is in a text. Case and accents never count."""
+"""Text search: what counts as a word, where a query matches, and snippets. Case and accents never count."""
 
 import re
 import unicodedata
@@ -33,11 +33,11 @@ _BETWEEN_CELLS: Final = re.compile(r"(?<!\\)\|")
 
 
 def strip_markdown(markdown: str) -> str:
-    """Code stays as it is. So does emphasis that is very long or goes on over a line's end."""
-    return _MARKED.sub(_as_read, f"\n{markdown}")
+    """Remove Markdown's marks, except in code and very long emphasis. A real parser would be too slow."""
+    return _MARKED.sub(_strip_mark, f"\n{markdown}")
 
 
-def _as_read(found: re.Match[str]) -> str:
+def _strip_mark(found: re.Match[str]) -> str:
     match found.lastgroup:
         case None:
             return "\n"
@@ -46,9 +46,9 @@ def _as_read(found: re.Match[str]) -> str:
         case "row":
             cells = (cell.strip() for cell in _BETWEEN_CELLS.split(found["row"]))
             goes_on = found.string.startswith("\n|", found.end())
-            return "\n" + _MARKED.sub(_as_read, " · ".join(filter(None, cells))) + " ·" * goes_on
+            return "\n" + _MARKED.sub(_strip_mark, " · ".join(filter(None, cells))) + " ·" * goes_on
         case inner:
-            return _MARKED.sub(_as_read, found[inner])
+            return _MARKED.sub(_strip_mark, found[inner])
 
 
 # Latin, Greek and Cyrillic accents, Hebrew and Arabic vowels, and the marks that pick a glyph's style.
@@ -66,7 +66,7 @@ class Snippet(Record):
     """A match and what is around it, as plain text for one line."""
 
     number: int
-    """Of the event."""
+    """The number of the event that matches."""
     before: str
     match: str
     after: str
@@ -77,15 +77,16 @@ class Snippet(Record):
 
 
 class Found(Record):
+    """A chat that matches a search."""
+
     id: str
-    """Of the chat."""
     title: str
     updated_at: float
     snippets: tuple[Snippet, ...]
     """From its newest messages that match. There are none if only its title does."""
 
 
-class _Spelling(dict[int, str]):
+class _TranslationTable(dict[int, str]):
     """A table for `str.translate` that learns each character when it first meets it."""
 
     def __init__(self, rule: Callable[[str], str]) -> None:
@@ -95,8 +96,8 @@ class _Spelling(dict[int, str]):
         spelt = self[code] = self._rule(chr(code))
         return spelt
 
-    def traced(self, text: str, spelt: str, spans: Sequence[tuple[int, int]]) -> list[range]:
-        """Where in `text` the spans of its translation came from."""
+    def source_ranges(self, text: str, spelt: str, spans: Sequence[tuple[int, int]]) -> list[range]:
+        """Map spans of `spelt`, the translation of `text`, back to ranges of `text`."""
         if not spans or (text.isascii() and len(text) == len(spelt)):
             return [range(*span) for span in spans]
         ends = list(accumulate(map(len, map(self.__getitem__, map(ord, text)))))
@@ -106,14 +107,14 @@ class _Spelling(dict[int, str]):
         ]
 
 
-def _plain(character: str) -> str:
+def _fold_character(character: str) -> str:
     if character.isspace():
         return " "
     parts = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
     return unicodedata.normalize("NFC", _ACCENTS.sub("", parts))
 
 
-def _spaced(character: str) -> str:
+def _separate_words(character: str) -> str:
     kind = unicodedata.category(character)
     in_word = kind[0] in "LMN"
     if character in "+#" or kind == "So" or (in_word and _UNSPACED.match(character)):
@@ -121,12 +122,12 @@ def _spaced(character: str) -> str:
     return character if in_word else " "
 
 
-_PLAIN: Final = _Spelling(_plain)
-_WORDS: Final = _Spelling(lambda character: "".join(map(_spaced, _plain(character))))
+_PLAIN: Final = _TranslationTable(_fold_character)
+_WORDS: Final = _TranslationTable(lambda character: "".join(map(_separate_words, _fold_character(character))))
 
 
 def searchable_text(event: Event) -> str:
-    """The text by which an event is found."""
+    """Return the text of an event that search looks in."""
     match event:
         case UserMessage(author="user") | UserMessage(sender=Sender(kind="task")):
             return "\n".join([event.text, *(each.name for each in event.attachments)])
@@ -137,17 +138,17 @@ def searchable_text(event: Event) -> str:
 
 
 def index_words(text: str) -> str:
-    """The text's words, with a space between each two and no other punctuation than `+` and `#`."""
+    """Reduce text to its words, separated by single spaces, with no punctuation but `+` and `#`."""
     return " ".join(unicodedata.normalize("NFC", text).translate(_WORDS).split())
 
 
 def query_phrases(query: str) -> list[str]:
-    """A message must hold each. What was typed with no space in it, such as `foo.bar`, stays together."""
+    """Split a query into phrases that must all match. Text with no space, as `foo.bar`, is one phrase."""
     return [phrase for part in query.split() if (phrase := index_words(part))]
 
 
 class SnippetFinder:
-    """Marks the query where it stands in one piece, and otherwise its first phrase."""
+    """Cuts a snippet around the whole query if that occurs, and otherwise around its first phrase."""
 
     def __init__(self, sought: Sequence[str]) -> None:
         self._whole, self._first = (
@@ -157,13 +158,13 @@ class SnippetFinder:
         self._overlap = 2 * len(" ".join(sought))
 
     def snippet(self, number: int, text: str, *, is_markdown: bool = False) -> Snippet:
-        """Markdown keeps its marks only if the match is in what is not shown, such as a link's address."""
+        """Cut a snippet. Markdown keeps its marks only if the match is in hidden text, such as a URL."""
         if is_markdown and (as_read := self.snippet(number, strip_markdown(text))).match:
             return as_read
         if "  " in text or not text.isprintable():
             text = " ".join(text.split())
         text = " " + unicodedata.normalize("NFC", text.strip())
-        at = self._place(text, _PIECE) or self._place(text, len(text)) or range(1, 1)
+        at = self._find_match(text, _PIECE) or self._find_match(text, len(text)) or range(1, 1)
         before, after = text[1 : at.start], text[at.stop :]
         return Snippet(
             number=number,
@@ -172,15 +173,15 @@ class SnippetFinder:
             after=after if len(after) <= _AFTER else after[:_AFTER] + "…",
         )
 
-    def _place(self, text: str, step: int) -> range | None:
-        """Piece by piece, since one dash or accent makes spelling and tracing a text ten times slower."""
+    def _find_match(self, text: str, step: int) -> range | None:
+        """Find the match, in pieces: one dash or accent makes translating a text ten times slower."""
         place = None
         for start in range(0, len(text), step):
             piece = text[start : start + step + self._overlap]
             spelt = piece.translate(_WORDS)
             whole = self._whole.search(spelt)
             if found := whole or (not place and self._first.search(spelt)):
-                [at] = _WORDS.traced(piece, spelt, [(found.start() + 1, found.end())])
+                [at] = _WORDS.source_ranges(piece, spelt, [(found.start() + 1, found.end())])
                 place = range(start + at.start, start + at.stop)
             if whole:
                 break
@@ -188,8 +189,8 @@ class SnippetFinder:
 
 
 def occurrences(sought: str, text: str) -> list[range]:
-    """Each place where the text has those very characters, also within a word."""
+    """Find each occurrence of `sought` in a text, also within a word."""
     needle, spelt = sought.translate(_PLAIN), text.translate(_PLAIN)
     if not needle or needle not in spelt:
         return []
-    return _PLAIN.traced(text, spelt, [each.span() for each in re.finditer(re.escape(needle), spelt)])
+    return _PLAIN.source_ranges(text, spelt, [each.span() for each in re.finditer(re.escape(needle), spelt)])

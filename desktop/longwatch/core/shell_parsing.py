@@ -42,20 +42,22 @@ class Word(str):
 
     @property
     def expands(self) -> bool:
+        """Whether the shell would expand a wildcard or a `~` in the word."""
         return bool(re.search(r"[*?\[]|(^|[=:])~", self.unquoted))
 
     @property
     def assigns(self) -> bool:
+        """Whether the word assigns a variable, as `NAME=value` does."""
         return bool(re.match(r"\w+\+?=", self.unquoted))
 
-    def means(self, other: Self) -> bool:
-        """Whether the shell makes the same of both: `'a'` means `a`, but `'*'` does not mean `*`."""
+    def is_equivalent(self, other: Self) -> bool:
+        """Whether the shell treats both words alike: `'a'` and `a`, but not `'*'` and `*`."""
         is_literal = not (self.expands or other.expands) and self.assigns == other.assigns
         return self == other and (is_literal or self.unquoted == other.unquoted)
 
 
 def plain_commands(line: str) -> list[list[Word]] | None:
-    """The words of each command, or None if the line substitutes, redirects, groups or escapes."""
+    """Split a line into commands of words. Give None if it substitutes, redirects, groups or escapes."""
     commands: list[list[Word]] = [[]]
     position = 0
     while position < len(line):
@@ -80,14 +82,14 @@ def are_independent(line: str) -> bool:
 
 
 def possible_commands(line: str) -> Iterator[list[str]]:
-    """Each run of words in which a command may hide, inside quotes and substitutions too."""
+    """Yield each run of words that could be a command, inside quotes and substitutions too."""
     bare = re.sub(r"""\\\n|['"\\]""", "", line)
     for piece in _BREAK.split(re.sub(_REVISION, r"\1", bare)):
         yield re.sub(r"[<>]", " ", piece).split()
 
 
 def split_options(words: list[str]) -> tuple[list[str], set[str]]:
-    """The words that are not short options, and the letters of those that are. `-R` counts as `-r`."""
+    """Separate a command's other words from the letters of its short options. `-R` counts as `-r`."""
     others: list[str] = []
     letters: set[str] = set()
     for word in words:

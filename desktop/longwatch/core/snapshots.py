@@ -28,6 +28,8 @@ KEPT: Final = frozenset({Kind.FILE, Kind.LINK, Kind.FOLDER})
 
 
 class Node(NamedTuple):
+    """The state of one path in a snapshot."""
+
     kind: Kind
     mode: int = 0
     content: str = ""
@@ -41,16 +43,17 @@ class Node(NamedTuple):
 
     @property
     def mtime(self) -> int | None:
-        """In nanoseconds, if the content is named by a fingerprint."""
+        """The modification time in nanoseconds, if the content is named by a fingerprint."""
         return int(self.content.split("@")[1]) if "@" in self.content else None
 
     @property
-    def likeness(self) -> str:
-        """The content's name without its inode, which a copy and a restored file do not share."""
+    def content_key(self) -> str:
+        """The content's name without the inode, which a copy and a restored file do not share."""
         return self.content.rpartition("@")[0] or self.content
 
-    def in_inode(self, number: int) -> "Node":
-        return self if self.mtime is None else self._replace(content=f"{self.likeness}@{number}")
+    def with_inode(self, number: int) -> "Node":
+        """Return the node with this inode in its fingerprint, if it has a fingerprint."""
+        return self if self.mtime is None else self._replace(content=f"{self.content_key}@{number}")
 
 
 class Edit(NamedTuple):
@@ -68,7 +71,7 @@ class Edit(NamedTuple):
 
     @property
     def unkept(self) -> Kind | None:
-        """Why it cannot be undone, if it cannot."""
+        """The kind of node that keeps the edit from being undone, or None if it can be."""
         for each in (self.after, self.before):
             if each and each.kind not in KEPT:
                 return each.kind
@@ -81,6 +84,7 @@ class Edit(NamedTuple):
 
     @property
     def backwards(self) -> "Edit":
+        """The edit that undoes this one."""
         return self._replace(before=self.after, after=self.before)
 
 

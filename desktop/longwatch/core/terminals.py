@@ -23,6 +23,7 @@ class Terminal(Record):
 
     @property
     def typed(self) -> str:
+        """The command as the user types it, after `!` or `!!`."""
         return ("!!" if self.sandboxed else "!") + self.command
 
     @property
@@ -31,6 +32,7 @@ class Terminal(Record):
 
     @property
     def place(self) -> str:
+        """Where the terminal runs, in words."""
         return "in the sandbox" if self.sandboxed else "on this computer"
 
 
@@ -40,12 +42,14 @@ class TerminalCommand(NamedTuple):
 
 
 def parse_terminal_command(text: str) -> TerminalCommand | None:
-    """What `!command` or `!!command` asks for. `!!!` and Markdown's `![picture](…)` begin a message."""
+    """Parse `!command` or `!!command`. Text that begins with `!!!` or `![picture](…)` is a message."""
     found = re.fullmatch(r"!(?!!!|\[+[^\s\[])(!?)(.*)", text, re.DOTALL)
     return TerminalCommand(found[2].strip(), bool(found[1])) if found else None
 
 
 class Look(IntFlag):
+    """The text attributes of a terminal cell."""
+
     BOLD = 1
     FAINT = 2
     ITALIC = 4
@@ -56,7 +60,7 @@ class Look(IntFlag):
 
 
 class Span(NamedTuple):
-    """Either one character for each of its cells, or a single glyph."""
+    """Cells in one style. The text is either one character for each cell, or a single glyph."""
 
     text: str
     cells: int
@@ -80,7 +84,7 @@ class Row(NamedTuple):
 
     @property
     def cells(self) -> list[str]:
-        """The right half of a wide glyph is empty."""
+        """The text of each cell. The right half of a wide glyph is empty."""
         return [
             cell
             for text, cells, *_ in self.spans
@@ -102,10 +106,11 @@ class Extent(NamedTuple):
     length: int = 0
 
     def number_at(self, place: int) -> int:
+        """Convert an index among the kept rows to a row number."""
         return place + self.dropped - 1 if self.dropped and place > self.head else place
 
     def place_of(self, number: int) -> int:
-        """A row that was dropped is at the gap."""
+        """Convert a row number to an index among the kept rows. A dropped row gives the gap's index."""
         return max(number - self.dropped + 1, self.head) if self.dropped and number > self.head else number
 
 
@@ -126,24 +131,24 @@ class Sheet(Record):
         return self.head + (gap,) * bool(self.dropped) + self.rest
 
     def text(self, start: Point | None = None, end: Point | None = None) -> str:
-        """Without styles, and with wrapped lines whole again."""
+        """Return the output between two points as plain text, with wrapped lines joined again."""
         place_of, rows = self.extent.place_of, [*self.rows]
         if end and (last := place_of(end.row)) < len(rows):
-            rows[last:] = [Row(_cut(rows[last], 0, end.column).spans, wrapped=True)]
+            rows[last:] = [Row(_slice_row(rows[last], 0, end.column).spans, wrapped=True)]
         if start and (rows := rows[place_of(start.row) :]):
-            rows[0] = _cut(rows[0], start.column, None)
-        text = "\n".join(map(_text, _lines(rows)))
+            rows[0] = _slice_row(rows[0], start.column, None)
+        text = "\n".join(map(_line_text, _group_wrapped_rows(rows)))
         return text if end else text.rstrip("\n")
 
     def trimmed(self) -> "Sheet":
-        """Without the part of the screen that was never used."""
+        """Return the output without the empty rows at its end."""
         return self.but(rest=tuple(dropwhile(lambda row: not row.spans, self.rest[::-1]))[::-1])
 
     def masked(self, mask: Callable[[str], str]) -> "Sheet":
-        """A line that held a key loses its styles. Every row keeps its number."""
+        """Return the output with keys masked. A masked line loses its styles, and no row's number changes."""
         if mask(whole := self.text()) == whole:
             return self
-        return self.but(head=tuple(_masked(self.head, mask)), rest=tuple(_masked(self.rest, mask)))
+        return self.but(head=tuple(_mask_rows(self.head, mask)), rest=tuple(_mask_rows(self.rest, mask)))
 
 
 class View(Record):
@@ -163,6 +168,8 @@ class View(Record):
 
 
 class Reading(Record):
+    """A terminal's output as plain text."""
+
     text: str
     version: int
     going_on: Point | None
@@ -171,11 +178,11 @@ class Reading(Record):
     """How many characters of the text come before that."""
 
 
-def _cut(row: Row, start: int, end: int | None) -> Row:
+def _slice_row(row: Row, start: int, end: int | None) -> Row:
     return Row(Row.plain("".join(row.cells[start:end])).spans, row.wrapped)
 
 
-def _lines(rows: Iterable[Row]) -> Iterator[list[Row]]:
+def _group_wrapped_rows(rows: Iterable[Row]) -> Iterator[list[Row]]:
     line: list[Row] = []
     for row in rows:
         line.append(row)
@@ -186,14 +193,14 @@ def _lines(rows: Iterable[Row]) -> Iterator[list[Row]]:
         yield line
 
 
-def _text(line: Sequence[Row]) -> str:
+def _line_text(line: Sequence[Row]) -> str:
     text = "".join([span.text for row in line for span in row.spans])
     return text if line[-1].wrapped else text.rstrip(" ")
 
 
-def _masked(rows: Sequence[Row], mask: Callable[[str], str]) -> Iterator[Row]:
-    for line in _lines(rows):
-        if (hidden := mask(text := _text(line))) == text:
+def _mask_rows(rows: Sequence[Row], mask: Callable[[str], str]) -> Iterator[Row]:
+    for line in _group_wrapped_rows(rows):
+        if (hidden := mask(text := _line_text(line))) == text:
             yield from line
             continue
         for row in line[:-1]:

@@ -25,7 +25,7 @@ class Step(Record):
     kind: StepKind
     label: str
     number: int
-    """The event that tells of it."""
+    """The number of the event that records the step."""
     at: float
     """When it began."""
     seconds: float | None
@@ -36,11 +36,11 @@ class Step(Record):
 
 
 def timeline(entries: Iterable[Entry]) -> tuple[Step, ...]:
-    """The steps in the order in which they began. The one under way is not among them."""
-    return tuple(sorted(_steps(entries), key=lambda step: step.at))
+    """Turn a run's events into steps, in the order they began. The step under way is left out."""
+    return tuple(sorted(_build_steps(entries), key=lambda step: step.at))
 
 
-def _steps(entries: Iterable[Entry]) -> Iterator[Step]:
+def _build_steps(entries: Iterable[Entry]) -> Iterator[Step]:
     calls: dict[str, ToolCall] = {}
     started: dict[str, float] = {}
     suspension: Step | None = None

@@ -29,6 +29,8 @@ class Usage(Record):
 
 
 class Spent(Record):
+    """One model's usage on one day."""
+
     day: date
     model: str
     usage: Usage
@@ -45,7 +47,7 @@ class Spending(Record):
         return [self.first + timedelta(days) for days in range((self.last - self.first).days + 1)]
 
     def by_model(self) -> dict[str, list[Spent]]:
-        """The one with the most tokens first."""
+        """Group the usage by model, with the model that used the most tokens first."""
         models: dict[str, list[Spent]] = {}
         for each in self.spent:
             models.setdefault(each.model, []).append(each)

@@ -1,4 +1,4 @@
-"""Amounts in words, the same in the window, on the command line and for the model."""
+"""Formats counts, costs, times, sizes and short texts for the window, the command line and the model."""
 
 import re
 from collections.abc import Sequence
@@ -11,10 +11,12 @@ _MARKS = (
 
 
 def count(number: int, noun: str) -> str:
+    """Format a number with its noun, such as `3 files`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
+    """Join names with commas, and end with `and 3 more` after the first `most`."""
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
@@ -51,7 +53,7 @@ def size(number: int) -> str:
 
 
 def one_line(text: str, most: int) -> str:
-    """The text on one line of at most `most` characters, cut at a word where one is near."""
+    """Shorten text to one line of at most `most` characters, cut at a word where one is near."""
     line = " ".join(text.split(maxsplit=most)[:most])
     if len(line) <= most:
         return line
@@ -61,24 +63,24 @@ def one_line(text: str, most: int) -> str:
 
 
 def gist(markdown: str, most: int) -> str:
-    """Its start on one line, without the commonest marks."""
+    """Shorten Markdown to one line, without the commonest marks."""
     bare = re.sub(_MARKS, lambda found: next(filter(None, found.groups()), ""), markdown[: 4 * most])
     return one_line(bare, most)
 
 
 def opening(text: str, most: int) -> str:
-    """The first sentence or line, within `most` characters."""
+    """Return a text's first sentence or paragraph, within `most` characters."""
     return one_line(re.split(r"(?<=[.!?])\s|\n\s*\n", text.strip()[: most * 4], maxsplit=1)[0], most)
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:
-    """Rows of cells, lined up for a fixed-width font."""
+    """Line up rows of cells for a fixed-width font."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def moment(time: datetime, now: datetime) -> str:
-    """Such as `Tomorrow at 09:30`. Both times are in the same zone."""
+    """Format a time relative to now, such as `Tomorrow at 09:30`. Both must be in the same zone."""
     date = f"{time:%A} {time.day} {time:%B}" + ("" if time.year == now.year else f" {time.year}")
     day = {-1: "Yesterday", 0: "Today", 1: "Tomorrow"}.get((time.date() - now.date()).days, date)
     return f"{day} at {time:%H:%M:%S}".removesuffix(":00")

@@ -17,22 +17,23 @@ CORRECTIONS: Final = 2
 
 
 class Worker(Record):
-    """A worker is a chat. Its task and each follow-up are runs in it."""
+    """Marks a chat as a worker's. The worker's task and each follow-up are runs in that chat."""
 
     name: str
     """Unique in its crew."""
     parent: str
     lead: str
-    """Two chats: the one that it was started from, and the user's own at the top."""
+    """The user's own chat at the top. `parent` is the chat that started the worker."""
     depth: int
     folders: tuple[str, ...] = ()
-    """Those that were attached to its parent."""
+    """The folders that were attached to the parent's chat."""
 
 
 class Assignment(Record):
+    """What a worker's run was asked for, and the counters that limit it."""
+
     name: str
     role: str
-    """The worker's."""
     key: str | None = None
     """The call or the step by which its parent finds it again."""
     output_schema: JsonObject | None = None
@@ -40,7 +41,7 @@ class Assignment(Record):
     """The calls whose data did not fit."""
     reminders: int = 0
     unheeded: int = 0
-    """How many of the reminders came since a person last spoke to it. The next three start afresh too."""
+    """The reminders since a person last spoke to the worker. The next three fields restart then too."""
     turns: int = 0
     since_seconds: float = 0.0
     last_turn: int | None = None
@@ -48,12 +49,14 @@ class Assignment(Record):
 
     @property
     def must_report(self) -> bool:
+        """Whether the worker was reminded to report, or asked to wrap up."""
         return self.unheeded > 0 or self.last_turn is not None
 
-    def renewed(self, worked_seconds: float) -> "Assignment":
+    def with_limits_reset(self, worked_seconds: float) -> "Assignment":
         return self.but(unheeded=0, turns=0, since_seconds=worked_seconds, last_turn=None)
 
-    def again(self) -> "Assignment":
+    def for_new_run(self) -> "Assignment":
+        """Return the same assignment with none of its counters."""
         return Assignment(name=self.name, role=self.role, key=self.key, output_schema=self.output_schema)
 
 

@@ -28,7 +28,7 @@ class StepState(WorkflowStep):
     state: Literal["waiting", "working", "objecting", "done", "failed"] = "waiting"
     """A step that verifies is objecting from its verdict until the work can be sent back."""
     run: str | None = None
-    """Its worker's latest."""
+    """The latest run of the step's worker."""
     returns: int = 0
     """How often it has sent work back."""
     detail: str = ""
@@ -41,10 +41,11 @@ class Flow(Record):
     name: str
     request: str
     steps: tuple[StepState, ...]
-    """Each comes after those that it needs."""
+    """In order: each step comes after those that it needs."""
 
     @classmethod
     def of(cls, name: str, request: str, steps: Iterable[WorkflowStep]) -> "Flow":
+        """Start a workflow with all of its steps waiting."""
         return cls(name=name, request=request, steps=tuple(StepState(**dict(step)) for step in steps))
 
     def step(self, name: str) -> StepState:
@@ -54,18 +55,19 @@ class Flow(Record):
         names = [step.name for step in self.steps]
         raise UserError(f"There is no step {name}.{did_you_mean(name, names)} There are: {', '.join(names)}.")
 
-    def being(self, state: str) -> list[StepState]:
+    def steps_in(self, state: str) -> list[StepState]:
         return [step for step in self.steps if step.state == state]
 
-    def changed(self, name: str, **changes: object) -> "Flow":
+    def with_step(self, name: str, **changes: object) -> "Flow":
+        """Return the workflow with some fields of one step changed."""
         steps = (step.but(**changes) if step.name == name else step for step in self.steps)
         return self.but(steps=tuple(steps))
 
     @property
     def ready(self) -> list[StepState]:
-        """Nothing is begun on work that is about to be sent back."""
-        done, disputed = {step.name for step in self.being("done")}, self._disputed
-        waiting = (step for step in self.being("waiting") if step.name not in disputed)
+        """The waiting steps that can start now. None starts on work that is about to be sent back."""
+        done, disputed = {step.name for step in self.steps_in("done")}, self._disputed
+        waiting = (step for step in self.steps_in("waiting") if step.name not in disputed)
         return [step for step in waiting if done.issuperset(step.needs)]
 
     @property
@@ -75,36 +77,37 @@ class Flow(Record):
         return [step for step in self.steps if step.name not in needed]
 
     @property
-    def standing(self) -> str:
-        return f"{len(self.being('done'))} of {count(len(self.steps), 'step')} done"
+    def progress_text(self) -> str:
+        return f"{len(self.steps_in('done'))} of {count(len(self.steps), 'step')} done"
 
     @property
     def news(self) -> str:
-        """For a model that takes over the chat of one that did not finish."""
+        """A summary of the unfinished workflow, for the model that takes over its chat."""
         states = (f"{step.name}: {step.state}. {one_line(step.detail, 1000)}".rstrip() for step in self.steps)
         return "\n".join(
             [f"[The workflow {self.name} worked on the earlier request, and did not finish.]", *states]
         )
 
-    def has_company(self, name: str) -> bool:
-        """Whether another step can be at work at the same time."""
-        before = {step.name for step in self.steps if name in _from(self.steps, [step.name])}
-        return len(before | _from(self.steps, [name])) < len(self.steps)
+    def can_run_in_parallel(self, name: str) -> bool:
+        """Whether another step can be at work at the same time as this one."""
+        before = {step.name for step in self.steps if name in _with_dependents(self.steps, [step.name])}
+        return len(before | _with_dependents(self.steps, [name])) < len(self.steps)
 
-    def objected(self, name: str, report: str) -> "Flow":
+    def with_objection(self, name: str, report: str) -> "Flow":
+        """Record that a verifying step found fault. The step fails once it has used all its returns."""
         step = self.step(name)
         if step.returns < step.max_returns:
-            return self.changed(name, state="objecting", detail=report)
-        return self.changed(name, state="failed", detail=f"The work did not pass. {report}")
+            return self.with_step(name, state="objecting", detail=report)
+        return self.with_step(name, state="failed", detail=f"The work did not pass. {report}")
 
-    def sent_back(self) -> "Flow":
-        """Once all that builds on the disputed work is at rest, it is all done again."""
-        flow, objecting, disputed = self, self.being("objecting"), self._disputed
-        if any(step.name in disputed for step in self.being("working")):
+    def with_disputed_work_reset(self) -> "Flow":
+        """Set the disputed steps to be done again, once none of them is working."""
+        flow, objecting, disputed = self, self.steps_in("objecting"), self._disputed
+        if any(step.name in disputed for step in self.steps_in("working")):
             return self
         for step in (step for step in self.steps if step.name in disputed and step.run):
             faults = [f"{by.name} sent it back: {by.detail}" for by in objecting if step.name in by.verifies]
-            flow = flow.changed(
+            flow = flow.with_step(
                 step.name,
                 state="waiting",
                 returns=step.returns + (step in objecting),
@@ -113,29 +116,32 @@ class Flow(Record):
         return flow
 
     def retried(self, name: str | None) -> "Flow":
-        """With that step to be done again, or else with each one that failed."""
+        """Return the workflow with that failed step waiting again, or with no name, each failed step."""
         if name and (state := self.step(name).state) != "failed":
             raise UserError(f"The step {name} is {state}. Only one that has failed can be retried.")
         flow = self
-        for step in self.being("failed"):
+        for step in self.steps_in("failed"):
             if name in (None, step.name):
-                flow = flow.changed(step.name, state="waiting", returns=0)
+                flow = flow.with_step(step.name, state="waiting", returns=0)
         return flow
 
-    def cut_off(self) -> "Flow":
-        """For when its run ends before its steps have."""
+    def with_working_steps_failed(self) -> "Flow":
+        """Fail the steps that are still working, for when the workflow's run ends first."""
         flow = self
-        for step in self.being("working"):
-            flow = flow.changed(step.name, state="failed", detail="It was stopped with the workflow.")
+        for step in self.steps_in("working"):
+            flow = flow.with_step(step.name, state="failed", detail="It was stopped with the workflow.")
         return flow
 
     @property
     def _disputed(self) -> set[str]:
-        return _from(self.steps, (name for step in self.being("objecting") for name in step.verifies))
+        """The steps that a verifying step objects to, and all that depend on them."""
+        return _with_dependents(
+            self.steps, (name for step in self.steps_in("objecting") for name in step.verifies)
+        )
 
 
 def sort_steps(steps: Sequence[WorkflowStep]) -> tuple[WorkflowStep, ...]:
-    """Each after those that it needs. What makes that impossible is raised."""
+    """Order steps so that each follows those it needs. Raise UserError for a cycle or a bad name."""
     named = {step.name: step for step in steps}
     for step in steps:
         if named[step.name] is not step:
@@ -151,13 +157,13 @@ def sort_steps(steps: Sequence[WorkflowStep]) -> tuple[WorkflowStep, ...]:
         raise UserError(f"Its steps form a cycle: {' needs '.join(reversed(error.args[1]))}.") from None
     for step in ordered:
         for name in step.verifies:
-            if name == step.name or step.name not in _from(ordered, [name]):
+            if name == step.name or step.name not in _with_dependents(ordered, [name]):
                 raise UserError(f"The step {step.name} verifies {name}, so it must come after it.")
     return ordered
 
 
-def _from(ordered: Sequence[WorkflowStep], names: Iterable[str]) -> set[str]:
-    """Those steps, and all that depend on them."""
+def _with_dependents(ordered: Sequence[WorkflowStep], names: Iterable[str]) -> set[str]:
+    """Return the named steps, and all that depend on them."""
     found = set(names)
     for step in ordered:
         if not found.isdisjoint(step.needs):

@@ -1,4 +1,4 @@
-"""What each kind of file must say."""
+"""Parses and checks the files of skills, prompt templates, roles and workflows."""
 
 import re
 from collections.abc import Collection
@@ -60,7 +60,7 @@ def parse_skill(path: Path, text: str) -> Skill:
     if not document.body:
         raise UserError("It has no instructions after its front matter.")
     name = item_name(document.text("name").partition(" #")[0] or path.parent.name)
-    return Skill(name=name, description=_description(document), path=str(path), text=document.body)
+    return Skill(name=name, description=_read_description(document), path=str(path), text=document.body)
 
 
 def parse_template(path: Path, text: str, *, taken: Collection[str]) -> Template:
@@ -74,7 +74,7 @@ def parse_template(path: Path, text: str, *, taken: Collection[str]) -> Template
     takes_some = find_placeholders(document.body)
     return Template(
         name=name,
-        description=_description(document),
+        description=_read_description(document),
         argument=wording.one_line(document.text("argument-hint"), 100) or ("[TEXT]" if takes_some else ""),
         argument_is_inferred=bool(takes_some) and not document.text("argument-hint"),
         path=str(path),
@@ -95,13 +95,13 @@ def parse_role(path: Path, text: str) -> Role:
     said = {key: " ".join(document.words(key)) for key in _ROLE_KEYS}
     given = {
         "name": name,
-        "description": _description(document),
+        "description": _read_description(document),
         "path": str(path),
         "text": document.body,
         "model": None if said["model"] in ("", "inherit") else said["model"],
         "fallback_models": tuple(dict.fromkeys(document.words("fallback-models"))),
         "effort": said["effort"].lower() or None,
-        "tools": _tools(document),
+        "tools": _parse_tools(document),
         "terseness": said["terseness"].lower() or "full",
         "contract": document.text("contract"),
         "max_turns": said["max-turns"] or said["maxturns"] or None,
@@ -113,7 +113,7 @@ def parse_role(path: Path, text: str) -> Role:
         raise UserError(f"{explain(error)}.") from None
 
 
-def _tools(document: Document) -> tuple[str, ...] | None:
+def _parse_tools(document: Document) -> tuple[str, ...] | None:
     if "tools" not in document.fields:
         return None
     if not (words := document.words("tools")) and "[" not in document.fields["tools"]:
@@ -123,6 +123,7 @@ def _tools(document: Document) -> tuple[str, ...] | None:
 
 
 def item_name(written: str) -> str:
+    """Normalize a written name to lower case with hyphens, or raise UserError if it is invalid."""
     name = "-".join(written.lower().split())
     if not re.fullmatch(r"\w[\w.:-]*", name) or len(name) > ITEM_NAME_CHARACTERS:
         raise UserError(
@@ -132,8 +133,8 @@ def item_name(written: str) -> str:
     return name
 
 
-def _description(document: Document) -> str:
-    """Failing its own, the first paragraph that is more than a heading."""
+def _read_description(document: Document) -> str:
+    """Return the `description` field, or else the first paragraph that is more than a heading."""
     if given := document.text("description"):
         return wording.one_line(given, DESCRIPTION_CHARACTERS)
     prose = re.sub(r"(?m)^#+ .*", "", document.body).strip() or document.body.lstrip("# ")
@@ -141,7 +142,7 @@ def _description(document: Document) -> str:
 
 
 def parse_workflow(path: Path, text: str) -> Workflow:
-    document = _keys(_loaded(text), ("name", "description", "steps"), "It")
+    document = _check_keys(_load_yaml(text), ("name", "description", "steps"), "It")
     steps = document.get("steps")
     if isinstance(steps, dict):
         steps = [{"name": name, **step} if isinstance(step, dict) else step for name, step in steps.items()]
@@ -153,15 +154,15 @@ def parse_workflow(path: Path, text: str) -> Workflow:
         name=item_name(path.stem),
         description=wording.one_line(str(document.get("description") or ""), DESCRIPTION_CHARACTERS),
         path=str(path),
-        steps=sort_steps([_step(number, step) for number, step in enumerate(steps, 1)]),
+        steps=sort_steps([_parse_step(number, step) for number, step in enumerate(steps, 1)]),
     )
 
 
-def _step(number: int, written: object) -> WorkflowStep:
+def _parse_step(number: int, written: object) -> WorkflowStep:
     which = (
         f"The step {written['name']}" if isinstance(written, dict) and "name" in written else f"Step {number}"
     )
-    given = _keys(written, tuple(WorkflowStep.model_fields), which)
+    given = _check_keys(written, tuple(WorkflowStep.model_fields), which)
     for key in given.keys() & {"name", "role"}:
         given[key] = item_name(str(given[key]))
     for key in given.keys() & {"needs", "verifies"}:
@@ -174,7 +175,8 @@ def _step(number: int, written: object) -> WorkflowStep:
     return step.but(task=step.task.strip(), needs=step.needs or step.verifies)
 
 
-def _keys(written: object, known: tuple[str, ...], which: str) -> dict[str, object]:
+def _check_keys(written: object, known: tuple[str, ...], which: str) -> dict[str, object]:
+    """Return a YAML mapping with normalized keys, or raise UserError for an unknown key."""
     if not isinstance(written, dict):
         raise UserError(f"{which} should hold keys with values: {', '.join(known)}.")
     given = {re.sub(r"[- ]", "_", str(key).lower()): value for key, value in written.items()}
@@ -184,7 +186,7 @@ def _keys(written: object, known: tuple[str, ...], which: str) -> dict[str, obje
     return {key: value for key, value in given.items() if value is not None}
 
 
-def _loaded(text: str) -> object:
+def _load_yaml(text: str) -> object:
     import yaml
 
     text = re.sub(
@@ -194,7 +196,7 @@ def _loaded(text: str) -> object:
         loader = yaml.SafeLoader(text)
         if (node := loader.get_single_node()) is None:
             raise UserError("It is empty.")
-        if _size(node, {}) > WORKFLOW_CHARACTERS:
+        if _expanded_size(node, {}) > WORKFLOW_CHARACTERS:
             raise UserError(f"It is over the limit of {WORKFLOW_CHARACTERS:,} characters.")
         return loader.construct_document(node)
     except yaml.MarkedYAMLError as error:
@@ -205,8 +207,8 @@ def _loaded(text: str) -> object:
         raise UserError(f"It is not valid YAML: {wording.one_line(str(error), 200)}") from None
 
 
-def _size(node: "yaml.Node", known: dict[int, int]) -> int:
-    """With its aliases spelled out. A key that is given twice, which YAML would drop unsaid, is raised."""
+def _expanded_size(node: "yaml.Node", known: dict[int, int]) -> int:
+    """Measure a YAML node with its aliases expanded. Raise for a repeated key, which YAML would drop."""
     if isinstance(node.value, str):
         return len(node.value) + 1
     if id(node) not in known:
@@ -215,5 +217,5 @@ def _size(node: "yaml.Node", known: dict[int, int]) -> int:
         for position, key in enumerate(keys):
             if any(key.value == earlier.value for earlier in keys[:position]):
                 raise UserError(f"Line {key.start_mark.line + 1} gives {key.value} a second time.")
-        known[id(node)] = 1 + sum(_size(each, known) for pair in pairs for each in pair)
+        known[id(node)] = 1 + sum(_expanded_size(each, known) for pair in pairs for each in pair)
     return known[id(node)]

@@ -1,4 +1,4 @@
-"""A Markdown file's front matter, read as YAML where it is that, and as it was plainly meant where not."""
+"""Parses a Markdown file's front matter, and forgives the usual departures from YAML."""
 
 import re
 import textwrap
@@ -25,21 +25,23 @@ class Document(NamedTuple):
     body: str
 
     def text(self, key: str) -> str:
+        """Return a field's value as one line of text, or "" if it is missing."""
         written = self.fields.get(key, "")
         # Elsewhere YAML would misread prose: `[file]` as a list, or ` #1` as a comment.
-        value = _yaml(written) if written.lstrip().startswith(('"', "'", "|", ">")) else None
+        value = _parse_yaml_value(written) if written.lstrip().startswith(('"', "'", "|", ">")) else None
         if not isinstance(value, str):
             value = re.sub(r"\A\u201c([^\u201c\u201d]*)\u201d\Z", r"\1", written.strip())
         # A YAML escape can spell half of a surrogate pair, which could not be sent to a client.
         return " ".join(value.split()).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
     def words(self, key: str) -> tuple[str, ...]:
-        """A list in either of YAML's forms, or words with commas or spaces between."""
+        """Return a field's items: a list in either of YAML's forms, or words between commas or spaces."""
         plain = re.sub(r"(?m)(?:^|\s)#.*|^ *-\s", " ", self.fields.get(key, ""))
         return tuple(re.findall(rf"[^\s,;\[\]{_QUOTES}]+", plain))
 
 
 def parse(text: str) -> Document:
+    """Split a Markdown file into its front matter's fields and its body."""
     text = text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
     opening = _OPENING.match(text)
     if not (opening or _OUR_KEY.match(text)):
@@ -50,11 +52,11 @@ def parse(text: str) -> Document:
         raise UserError("Its front matter has no end. Put a line of --- before it and one after it.")
     if closing.start() > FRONT_MATTER_CHARACTERS:
         raise UserError(f"Its front matter is over the limit of {FRONT_MATTER_CHARACTERS:,} characters.")
-    fields = _fields(text[start : closing.start()], first_line=text.count("\n", 0, start) + 1)
+    fields = _parse_fields(text[start : closing.start()], first_line=text.count("\n", 0, start) + 1)
     return Document(fields, text[closing.end() :].strip())
 
 
-def _fields(head: str, first_line: int) -> dict[str, str]:
+def _parse_fields(head: str, first_line: int) -> dict[str, str]:
     fields: dict[str, str] = {}
     key = None
     lines = textwrap.dedent(head.replace("\xa0", " ").expandtabs(2)).split("\n")
@@ -73,7 +75,7 @@ def _fields(head: str, first_line: int) -> dict[str, str]:
     return fields
 
 
-def _yaml(written: str) -> object:
+def _parse_yaml_value(written: str) -> object:
     import yaml
 
     try:

@@ -1,4 +1,4 @@
-"""The skills, templates, roles and workflows that are loaded."""
+"""Loads skills, templates, roles and workflows from their folders. A bad file is noted, and the rest load."""
 
 import asyncio
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -20,43 +20,47 @@ _SKILL_FILE: Final = "SKILL.md"
 
 
 class ItemLoader(Generic[T]):
+    """Loads the files of one kind of item, and collects those that are bad."""
+
     def __init__(self, make: Callable[[Path, str], T], before: Iterable[T] = ()) -> None:
-        """What was loaded `before` stands in for a file that has broken since."""
+        """An item in `before` stays in use if its file has broken since."""
         self.items: dict[str, T] = {}
         self.bad_files: list[BadFile] = []
         self._make = make
         self._before = {item.path: item for item in before if not item.built_in}
 
     def add_files(self, folder: Path, suffixes: tuple[str, ...] = (".md",)) -> None:
-        for path in self._entries(folder):
+        for path in self._list_folder(folder):
             if path.suffix.lower() in suffixes:
-                self._add(path)
+                self._load_file(path)
             elif path.suffix.lower() == ".txt" and path.stem.lower().endswith(suffixes):
-                self._note(path, f"Its name should end in {suffixes[0]}, with no .txt after it.")
+                self._add_bad_file(path, f"Its name should end in {suffixes[0]}, with no .txt after it.")
 
     def add_built_in(self, folder: Path) -> None:
-        """Each one that the user has no file for. A broken file may have been meant to allow less."""
+        """Add the built-in items that the user has no file for. A broken file counts: it may allow less."""
         theirs = {*self.items, *(Path(bad.path).name.partition(".")[0].lower() for bad in self.bad_files)}
         for path in sorted(folder.iterdir()):
             if path.stem not in theirs:
-                self.items[path.stem] = self._make(path, _read(path)).but(built_in=True)
+                self.items[path.stem] = self._make(path, _read_text(path)).but(built_in=True)
 
     def add_folders(self, folder: Path, within: Path | None = None) -> None:
-        """With `within`, no link may lead out of that folder."""
-        for entry in self._entries(folder, within):
+        """Load each skill folder inside `folder`. With `within`, no link may lead out of that folder."""
+        for entry in self._list_folder(folder, within):
             try:
-                self._add(_skill_file(entry, within), within)
+                self._load_file(_skill_file(entry, within), within)
             except UserError as error:
-                self._note(entry, str(error))
+                self._add_bad_file(entry, str(error))
             except NotADirectoryError:
                 if entry.suffix.lower() == ".md":
-                    self._note(entry, f"A skill is a folder. Move this to a {_SKILL_FILE} in one of its own.")
+                    self._add_bad_file(
+                        entry, f"A skill is a folder. Move this to a {_SKILL_FILE} in one of its own."
+                    )
             except OSError as error:
-                self._note(entry, f"It cannot be read: {error.strerror}.")
+                self._add_bad_file(entry, f"It cannot be read: {error.strerror}.")
 
-    def _entries(self, folder: Path, within: Path | None = None) -> Iterator[Path]:
+    def _list_folder(self, folder: Path, within: Path | None = None) -> Iterator[Path]:
         try:
-            entries = sorted(each for each in folder.iterdir() if _counts(each.name))
+            entries = sorted(each for each in folder.iterdir() if _may_be_item(each.name))
             _check_inside(folder, within)
         except FileNotFoundError:
             return
@@ -66,26 +70,28 @@ class ItemLoader(Generic[T]):
             self.items |= {item.name: item for item in self._before.values()}
             return
         if len(entries) > ITEMS_IN_A_FOLDER:
-            self._note(folder, f"Only the first {ITEMS_IN_A_FOLDER} of its {len(entries)} entries are read.")
+            self._add_bad_file(
+                folder, f"Only the first {ITEMS_IN_A_FOLDER} of its {len(entries)} entries are read."
+            )
         yield from entries[:ITEMS_IN_A_FOLDER]
 
-    def _add(self, path: Path, within: Path | None = None) -> None:
+    def _load_file(self, path: Path, within: Path | None = None) -> None:
         try:
             _check_inside(path, within)
-            item = self._make(path, _read(path))
+            item = self._make(path, _read_text(path))
             if other := self.items.get(item.name):
                 raise UserError(f"The name {item.name} is taken by {other.path}.")
             self.items[item.name] = item
         except UserError as error:
             last = self._before.get(str(path))
             kept = last is not None and self.items.setdefault(last.name, last) is last
-            self._note(path, str(error), kept=kept)
+            self._add_bad_file(path, str(error), kept=kept)
 
-    def _note(self, path: Path, cause: str, *, kept: bool = False) -> None:
-        self.bad_files.append(BadFile(path=_as_text(path), cause=cause, kept=kept))
+    def _add_bad_file(self, path: Path, cause: str, *, kept: bool = False) -> None:
+        self.bad_files.append(BadFile(path=_printable_path(path), cause=cause, kept=kept))
 
 
-def _counts(name: str) -> bool:
+def _may_be_item(name: str) -> bool:
     return not name.startswith((".", "_", "~", "#")) and name.lower() != "readme.md"
 
 
@@ -102,8 +108,8 @@ def _check_inside(path: Path, within: Path | None) -> None:
         raise UserError("It is a link that leads out of the chat's folder, so it was not read.")
 
 
-def _read(path: Path) -> str:
-    if _as_text(path) != str(path):
+def _read_text(path: Path) -> str:
+    if _printable_path(path) != str(path):
         raise UserError("Its name is not valid text. Rename it.")
     try:
         if not path.is_file():
@@ -118,7 +124,7 @@ def _read(path: Path) -> str:
     return file.text
 
 
-def _as_text(path: Path) -> str:
+def _printable_path(path: Path) -> str:
     return str(path).encode(errors="replace").decode()
 
 
@@ -137,19 +143,19 @@ class Library:
 
     async def reload(self) -> Stock:
         async with self._reading:
-            self.stock = await asyncio.to_thread(self._read, self.stock, self._other_commands())
+            self.stock = await asyncio.to_thread(self._load_all, self.stock, self._other_commands())
         self._on_change(self.stock)
         return self.stock
 
     def stock_for(self, folder: Path) -> Stock:
-        """With the folder's own skills, which are read afresh. None takes the place of the user's."""
+        """Return the library plus a folder's own skills, read afresh. They never replace the user's."""
         stock = self.stock
         skills, bad_files = {skill.name: skill for skill in stock.skills}, list(stock.bad_files)
-        for place in _IN_A_FOLDER:  # A shelf each, since one is often a copy of the other, or a link to it.
-            shelf = ItemLoader(file_formats.parse_skill)
-            shelf.add_folders(folder / place, within=folder)
-            skills |= {name: skill for name, skill in shelf.items.items() if name not in skills}
-            bad_files += shelf.bad_files
+        for place in _IN_A_FOLDER:  # A loader each, since one is often a copy of the other, or a link to it.
+            loader = ItemLoader(file_formats.parse_skill)
+            loader.add_folders(folder / place, within=folder)
+            skills |= {name: skill for name, skill in loader.items.items() if name not in skills}
+            bad_files += loader.bad_files
         return stock.but(skills=tuple(skills.values()), bad_files=tuple(bad_files))
 
     def role(self, name: str) -> Role:
@@ -171,7 +177,7 @@ class Library:
             f"Your own are files in {folder}, and /reload finds new ones."
         )
 
-    def _read(self, before: Stock, commands: Collection[str]) -> Stock:
+    def _load_all(self, before: Stock, commands: Collection[str]) -> Stock:
         skills = ItemLoader(file_formats.parse_skill, before.skills)
         templates = ItemLoader(partial(file_formats.parse_template, taken=commands), before.templates)
         roles = ItemLoader(file_formats.parse_role, before.roles)

@@ -1,4 +1,4 @@
-"""Filling a template's places with what was typed after its command."""
+"""Fills a prompt template's `$1` and `$ARGUMENTS` with what was typed after its command."""
 
 import re
 from typing import Final
@@ -48,7 +48,7 @@ def find_placeholders(text: str) -> list[re.Match[str]]:
 
 
 def fill_template(template: Template, typed: str) -> str:
-    """What no place takes goes at the end, so that nothing typed is lost."""
+    """Put the typed arguments into a template. Those that no placeholder takes go at the end."""
     takes = {place.start(): place["which"] for place in find_placeholders(template.text)}
     places = set(takes.values())
     last = max((int(place) for place in places if place.isdigit()), default=0)

@@ -1,4 +1,4 @@
-"""A client's side of attaching, the same for the window and the command line."""
+"""Uploads and stages attachments from a client, alike for the window and the command line."""
 
 import asyncio
 import base64
@@ -28,7 +28,7 @@ class Pasted(NamedTuple):
 
 
 class RuntimeFolder(NamedTuple):
-    """On the runtime's disk."""
+    """A folder on the runtime's disk, which may be another machine's."""
 
     name: str
     path: str
@@ -56,7 +56,7 @@ async def attach(
                 )
             request = request.but(path=str(path))
         else:
-            await _upload(link, request, *await asyncio.to_thread(_open, source, name), on_progress)
+            await _upload(link, request, *await asyncio.to_thread(_open_file, source, name), on_progress)
         while not (staging := await link.call(request)).attachment:
             on_progress(staging.progress or Progress(done=0, message="Converting"))
     except asyncio.CancelledError:
@@ -67,11 +67,12 @@ async def attach(
 
 
 async def whole_text(link: Link, attachment: Attachment) -> str:
+    """Fetch all of an attachment's text, of which the record may hold only the start."""
     return (await link.read_blob(attachment.whole)).decode() if attachment.whole else attachment.text
 
 
-def _open(path: Path, name: str) -> tuple[BinaryIO, int]:
-    """What is no file is refused as it was named: `/dev/stdin` resolves to a path that does not exist."""
+def _open_file(path: Path, name: str) -> tuple[BinaryIO, int]:
+    """Open a file to attach. Anything else is refused by its given name, as `/dev/stdin` is."""
     return open_attachment(path.resolve() if os.path.isfile(path) else path, name)  # noqa: PTH113 - never raises
 
 

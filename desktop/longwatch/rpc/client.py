@@ -28,14 +28,14 @@ log = logging.getLogger(__name__)
 
 
 class Disconnected(UserError):
-    """A request may have arrived, and its answer did not."""
+    """The connection ended before the answer came. The request may have arrived."""
 
     def __init__(self, message: str = "The connection to the runtime was lost. Try again.") -> None:
         super().__init__(message)
 
 
 class ProtocolMismatch(UserError):
-    """One side does not know what the other sent, as when they are of different releases."""
+    """One side cannot read what the other sent, as when they are of different releases."""
 
 
 class RpcClient:
@@ -44,7 +44,7 @@ class RpcClient:
         self._on_notice = on_notice
         self._ids = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[dict[str, Any]]] = {}
-        self._reading = asyncio.create_task(self._read())
+        self._reading = asyncio.create_task(self._read_messages())
 
     async def call(self, request: Request[R]) -> R:
         if self._reading.done():
@@ -73,13 +73,14 @@ class RpcClient:
         return result
 
     async def closed(self) -> None:
+        """Wait until the connection has ended."""
         await asyncio.wait([self._reading])
 
     def close(self) -> None:
         self._writer.close()
         self._reading.cancel()
 
-    async def _read(self) -> None:
+    async def _read_messages(self) -> None:
         busy = 0.0
         try:
             with contextlib.suppress(OSError):
@@ -89,7 +90,7 @@ class RpcClient:
                     except ValueError:
                         break  # The runtime died, or dropped us, in the middle of a line.
                     began = time.perf_counter()
-                    self._take(message)
+                    self._dispatch_message(message)
                     if (busy := busy + time.perf_counter() - began) > _SLICE_SECONDS:
                         busy = 0.0
                         await asyncio.sleep(0)
@@ -99,7 +100,7 @@ class RpcClient:
                 if not answer.done():
                     answer.set_exception(Disconnected())
 
-    def _take(self, message: dict[str, Any]) -> None:
+    def _dispatch_message(self, message: dict[str, Any]) -> None:
         if notice := NOTICES.get(message.get("method", "")):
             try:
                 self._on_notice(notice.model_validate(message["params"]))

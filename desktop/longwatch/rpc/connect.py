@@ -1,4 +1,4 @@
-"""Getting hold of the runtime's socket, starting a runtime if there is none."""
+"""Connects to the runtime's socket, and starts a runtime if there is none."""
 
 import asyncio
 import tempfile
@@ -34,27 +34,27 @@ class Unreachable(UserError):
 async def open_streams(
     place: RuntimeLocation, start: Start = "never", ask: SshAsker | None = None
 ) -> Streams | None:
-    """Every client's way to its runtime. None if there is no runtime, and none was to be started."""
+    """Connect to a local or remote runtime. Give None if there is none, and none was to be started."""
     try:
-        return await _reach(place, start, ask)
+        return await _open_local_or_remote(place, start, ask)
     except OSError as error:
         about = f": {error.filename}" if error.filename else ""
         raise UserError(f"The runtime cannot be reached: {error.strerror or error}{about}.") from error
 
 
-async def _reach(place: RuntimeLocation, start: Start, ask: SshAsker | None) -> Streams | None:
+async def _open_local_or_remote(place: RuntimeLocation, start: Start, ask: SshAsker | None) -> Streams | None:
     if isinstance(place, RemoteHost):
         from longwatch.rpc.remote_host import connect_to_host
 
         return await connect_to_host(place, start, ask)
-    streams = None if start == "always" else await _dial(place)
+    streams = None if start == "always" else await _connect_if_running(place)
     if streams or start == "never" or (start == "unless-stopped" and was_stopped(place)):
         return streams
     return await connect_or_start(place)
 
 
-async def _dial(paths: Paths) -> Streams | None:
-    """A runtime that holds the lock but is silent is waited for."""
+async def _connect_if_running(paths: Paths) -> Streams | None:
+    """Connect to the socket, and wait for a runtime that holds the lock but is not listening yet."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:
@@ -68,17 +68,17 @@ async def _dial(paths: Paths) -> Streams | None:
 
 
 async def connect_or_start(paths: Paths) -> Streams:
-    """Clients may race here: each starts a runtime, and all but the one that gets the lock leave quietly."""
+    """Connect, and start a runtime if needed. If clients race, all runtimes but the lock's holder exit."""
     try:
-        while (streams := await _dial(paths)) is None:
-            await _start(paths)
+        while (streams := await _connect_if_running(paths)) is None:
+            await _start_runtime(paths)
     except OSError as error:
         raise UserError(f"The runtime cannot start: {error.strerror}: {error.filename}.") from error
     return streams
 
 
-async def _start(paths: Paths) -> None:
-    """Return once the new runtime listens or has left."""
+async def _start_runtime(paths: Paths) -> None:
+    """Launch a runtime, and return once it listens or has exited."""
     clear_stop_mark(paths)
     with tempfile.TemporaryFile() as complaints:
         process = launch_runtime(paths, complaints)

@@ -26,7 +26,7 @@ def encode(**members: object) -> bytes:
 
 
 async def lines(reader: asyncio.StreamReader, limit: int = RPC_MESSAGE_BYTES) -> AsyncIterator[bytes | None]:
-    """Each line that is not blank. One over the limit is None, at once, and the rest of it is dropped."""
+    """Yield each line that is not blank. For one over the limit, yield None at once and drop the rest."""
     line: bytearray | None = bytearray()
     while chunk := await reader.read(_READ_BYTES):
         for index, piece in enumerate(chunk.split(b"\n")):

@@ -1,4 +1,4 @@
-"""A connection that mends itself. Requests are sent again, and followed chats catch up."""
+"""A client's connection to the runtime that reconnects: it resends requests, and followed chats catch up."""
 
 import asyncio
 import base64
@@ -51,7 +51,7 @@ class Follower(Protocol):
     def take_delta(self, delta: Delta) -> None: ...
 
     def drop_deltas(self) -> None:
-        """The unfinished reply, if there still is one, is about to be sent from its start."""
+        """Discard the unfinished reply, which is about to be sent again from its start."""
 
 
 @dataclass
@@ -98,7 +98,7 @@ class Link:
         self._tunnels: Tunnels | None = None
         self._settled = asyncio.Event()
         self._wake = asyncio.Event()
-        self._keeping = asyncio.create_task(self._keep())
+        self._keeping = asyncio.create_task(self._reconnect_forever())
 
     async def call(self, request: Request[R]) -> R:
         if isinstance(request, Mutation) and request.request_id is None:
@@ -106,7 +106,7 @@ class Link:
         sent_to: list[int] = []
         while len(sent_to) < (1 if request.sent_once else _SENDS):
             try:
-                client = await self._connected()
+                client = await self._wait_for_client()
             except UserError as error:
                 if sent_to and isinstance(request, Mutation):
                     doubt = " What was sent last may have arrived." if self.host else ""
@@ -117,21 +117,21 @@ class Link:
             try:
                 return await client.call(request)
             except Disconnected:
-                self._lost(client)
+                self._on_disconnect(client)
             except ProtocolMismatch as error:
                 raise UserError(f"{error} {self.mismatch}".rstrip()) from error
         raise Disconnected
 
     def now(self) -> float:
-        """The time by the runtime's clock."""
+        """Return the time by the runtime's clock."""
         return time.time() + self._clock_ahead
 
-    def placed(self, sentence: str) -> str:
-        """With the host's name for "this computer"."""
+    def with_host_name(self, sentence: str) -> str:
+        """Replace "this computer" in a sentence by the remote host's name, if there is one."""
         return with_host_name(sentence, self.host)
 
-    async def bring_near(self, address: str) -> None:
-        """Make an address from the runtime lead to the same page in a browser on this computer."""
+    async def forward_port_of(self, address: str) -> None:
+        """Tunnel a remote runtime's loopback address, so that a browser on this computer can open it."""
         if self.host:
             from longwatch.rpc.remote_host import Tunnels
 
@@ -139,8 +139,8 @@ class Link:
             await self._tunnels.open_for(address)
 
     async def follow(self, chat: str, after: int, follower: Follower) -> None:
-        """Return once the follower has caught up. A chat has one follower at a time."""
-        client = await self._connected()
+        """Subscribe to a chat, and return once the follower has caught up. A chat has one follower."""
+        client = await self._wait_for_client()
         self._followed[chat] = _Followed(follower, after)
         with contextlib.suppress(Disconnected):  # The next connection subscribes for us.
             await client.call(Subscribe(chat=chat, after=after))
@@ -164,7 +164,7 @@ class Link:
             self._start = "always"
         if self.state is not LinkState.CONNECTED:
             self._attended = True
-            self._enter(LinkState.CONNECTING)
+            self._set_state(LinkState.CONNECTING)
             self._wake.set()
 
     async def close(self) -> None:
@@ -176,27 +176,27 @@ class Link:
         self._client = None
         self._settled.set()
 
-    async def _connected(self) -> RpcClient:
+    async def _wait_for_client(self) -> RpcClient:
         while not self._settled.is_set():
             await self._settled.wait()
         if self._client is None:
             raise UserError(self.problem)
         return self._client
 
-    async def _keep(self) -> None:
+    async def _reconnect_forever(self) -> None:
         pause = _LOOK_AGAIN_SECONDS
         while True:
             self._wake.clear()
             try:
-                if await self._connect():
+                if await self._connect_once():
                     pause = _LOOK_AGAIN_SECONDS
                     continue
             except Unreachable as error:
                 waits = self.state is LinkState.CONNECTING and time.monotonic() < self._waits_until
-                self._enter(LinkState.CONNECTING if waits else LinkState.DOWN, str(error))
+                self._set_state(LinkState.CONNECTING if waits else LinkState.DOWN, str(error))
             except UserError as error:
                 self._start = "never"
-                self._enter(LinkState.DOWN, str(error))
+                self._set_state(LinkState.DOWN, str(error))
                 if self.host:  # Logins that fail again and again get a computer banned.
                     await self._wake.wait()
                     continue
@@ -205,17 +205,18 @@ class Link:
             if self.host:
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
-    async def _connect(self) -> bool:
-        """Return when the connection has ended, and say whether there was one."""
+    async def _connect_once(self) -> bool:
+        """Connect, and return when the connection has ended. Say whether there was one."""
         start, ask, self._attended = self._start, self._ask if self._attended else None, False
         if streams := await open_streams(self._place, start, ask):
-            await self._use(RpcClient(streams, self._take))
+            await self._run_connection(RpcClient(streams, self._dispatch_notice))
         elif self._start == start and (self.host or start != "never"):  # Or else the cause is known.
             self._start = "never"
-            self._enter(LinkState.DOWN, self._stopped_words, stopped=True)
+            self._set_state(LinkState.DOWN, self._stopped_message, stopped=True)
         return streams is not None
 
-    async def _use(self, client: RpcClient) -> None:
+    async def _run_connection(self, client: RpcClient) -> None:
+        """Greet the runtime, renew the subscriptions, and wait until the connection ends."""
         with contextlib.closing(client), contextlib.suppress(Disconnected):
             await self._greet(client)
             self._start = "unless-stopped"
@@ -226,9 +227,9 @@ class Link:
                 with contextlib.suppress(UserError):  # The chat was deleted meanwhile.
                     await client.call(Subscribe(chat=chat, after=followed.after))
             self._client = client
-            self._enter(LinkState.CONNECTED)
+            self._set_state(LinkState.CONNECTED)
             await client.closed()
-        self._lost(client)
+        self._on_disconnect(client)
 
     async def _greet(self, client: RpcClient) -> None:
         # With no protocol named, a runtime of any release answers, and says which it speaks.
@@ -241,20 +242,20 @@ class Link:
             self._clock_ahead = greeting.time - time.time()
 
     @property
-    def _stopped_words(self) -> str:
+    def _stopped_message(self) -> str:
         where = f" on {self.host.target}" if self.host else ""
         return f"The runtime{where} was stopped. Start it to go on."
 
-    def _lost(self, client: RpcClient) -> None:
+    def _on_disconnect(self, client: RpcClient) -> None:
         if self._client is client:
             self._client = None
             self._waits_until = time.monotonic() + self._patience
             if self._start == "never":
-                self._enter(LinkState.DOWN, self._stopped_words, stopped=True)
+                self._set_state(LinkState.DOWN, self._stopped_message, stopped=True)
             else:
-                self._enter(LinkState.CONNECTING)
+                self._set_state(LinkState.CONNECTING)
 
-    def _enter(self, state: LinkState, problem: str = "", *, stopped: bool = False) -> None:
+    def _set_state(self, state: LinkState, problem: str = "", *, stopped: bool = False) -> None:
         if state is LinkState.CONNECTING:
             self._settled.clear()
         else:
@@ -263,7 +264,7 @@ class Link:
             self.state, self.problem, self.stopped = state, problem, stopped
             self._on_state(state)
 
-    def _take(self, notice: Notice) -> None:
+    def _dispatch_notice(self, notice: Notice) -> None:
         match notice:
             case EventNotice(entry=entry):
                 if (followed := self._followed.get(entry.chat)) and entry.number == followed.after + 1:
@@ -279,6 +280,7 @@ class Link:
 
 
 async def read_whole_chat(link: Link, chat: str) -> Page:
+    """Read all of a chat, page by page, since it may be more than one message can carry."""
     pages = [await link.call(ReadChat(chat=chat))]
     while pages[-1].has_older:
         pages.append(await link.call(ReadChat(chat=chat, before=pages[-1].entries[0].number, limit=1000)))
@@ -286,7 +288,7 @@ async def read_whole_chat(link: Link, chat: str) -> Page:
 
 
 def describe_mismatch(greeting: Greeting, host: RemoteHost | None) -> str:
-    """Both versions and the way out, or nothing if they are the same."""
+    """Name the client's and the runtime's versions and the way out, or return "" if they match."""
     if (greeting.protocol, greeting.version) == (PROTOCOL, __version__):
         return ""
     if host is None:
@@ -295,10 +297,10 @@ def describe_mismatch(greeting: Greeting, host: RemoteHost | None) -> str:
             "Run `longwatch runtime restart` with the newer one."
         )
     both = f"This computer has Longwatch {__version__}, and {host.target} runs {greeting.version}."
-    if _age(greeting.protocol, greeting.version) > _age(PROTOCOL, __version__):
+    if _version_key(greeting.protocol, greeting.version) > _version_key(PROTOCOL, __version__):
         return f"{both} Upgrade it on this computer."
     return f"{both} Upgrade it on {host.target}, then run `longwatch --host {host.target} runtime restart`."
 
 
-def _age(protocol: int, version: str) -> tuple[int, ...]:
+def _version_key(protocol: int, version: str) -> tuple[int, ...]:
     return (protocol, *map(int, re.findall(r"\d+", version)))

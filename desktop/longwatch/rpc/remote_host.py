@@ -1,4 +1,4 @@
-"""Getting hold of another machine's runtime, by running `longwatch rpc` there."""
+"""Connects to another machine's runtime through ssh, and tunnels its loopback ports to this computer."""
 
 import asyncio
 import contextlib
@@ -60,7 +60,7 @@ async def connect_to_host(host: RemoteHost, start: Start, ask: SshAsker | None) 
     try:
         async with ssh.starting(command=f"{REMOTE_LONGWATCH} rpc --start {start}") as (reader, writer):
             writer.write(framing.encode(id=_KNOCK, method=Hello.method))
-            if await _is_answered(reader):
+            if await _wait_for_hello(reader):
                 return reader, writer
             status, said = await ssh.ended()
             writer.close()
@@ -70,14 +70,18 @@ async def connect_to_host(host: RemoteHost, start: Start, ask: SshAsker | None) 
             f"Check that `ssh {host.target} true` ends without asking anything."
         ) from None
     if question := ssh.login.unanswered:
-        raise UserError(f"The login to {host.target} was cancelled.") if ask else _unasked(host, question)
+        raise (
+            UserError(f"The login to {host.target} was cancelled.")
+            if ask
+            else _login_required_error(host, question)
+        )
     if status == NOT_RUNNING:
         return None
-    raise _failure(host, status, said)
+    raise _ssh_error(host, status, said)
 
 
-async def _is_answered(reader: asyncio.StreamReader) -> bool:
-    """Read up to the answer to our knock. What a shell's start-up files print comes before it."""
+async def _wait_for_hello(reader: asyncio.StreamReader) -> bool:
+    """Read past the answer to our `hello`, and whatever a shell's start-up files print before it."""
     with contextlib.suppress(ConnectionError, asyncio.IncompleteReadError):
         for end in (f'"id":"{_KNOCK}",'.encode(), b"\n"):
             await _skip_past(reader, end)
@@ -95,7 +99,7 @@ async def _skip_past(reader: asyncio.StreamReader, end: bytes) -> None:
             return
 
 
-def _unasked(host: RemoteHost, question: SshQuestion) -> LoginRequired:
+def _login_required_error(host: RemoteHost, question: SshQuestion) -> LoginRequired:
     name = host.target
     if question.kind == "trust":
         return LoginRequired(
@@ -107,7 +111,7 @@ def _unasked(host: RemoteHost, question: SshQuestion) -> LoginRequired:
     )
 
 
-def _failure(host: RemoteHost, status: int, said: str) -> UserError:
+def _ssh_error(host: RemoteHost, status: int, said: str) -> UserError:
     name = host.target
     last = one_line(said.strip().rpartition("\n")[2], 300).rstrip(".") or f"exit status {status}"
     if status in _NO_SUCH_COMMAND:
@@ -125,35 +129,42 @@ def _failure(host: RemoteHost, status: int, said: str) -> UserError:
 
 
 class Tunnels:
+    """Lets the browser here open a page on the host's loopback, such as a sign-in's callback."""
+
     def __init__(self, host: RemoteHost, ask: SshAsker | None) -> None:
         self._host, self._ask = host, ask
         self._open: dict[int, tuple[asyncio.Server, asyncio.TimerHandle]] = {}
 
     async def open_for(self, address: str) -> None:
-        """For a while, that port on our loopback leads to the host's. Any other address needs nothing."""
+        """Forward a loopback address's port to the host for a while. Other addresses need nothing."""
         if not (port := loopback_port(address)):
             return
-        self._close(port)
+        self._close_port(port)
         try:
-            server = await asyncio.start_server(partial(self._carry, port), "127.0.0.1", port)
+            server = await asyncio.start_server(partial(self._forward_connection, port), "127.0.0.1", port)
         except OSError:
             raise UserError(
                 f"That page is at port {port} of {self._host.target}, and that port is not free on this "
                 "computer. Close the program that has it, and try again."
             ) from None
-        self._open[port] = server, asyncio.get_running_loop().call_later(_OPEN_SECONDS, self._close, port)
+        self._open[port] = (
+            server,
+            asyncio.get_running_loop().call_later(_OPEN_SECONDS, self._close_port, port),
+        )
 
     def close(self) -> None:
         for port in list(self._open):
-            self._close(port)
+            self._close_port(port)
 
-    def _close(self, port: int) -> None:
+    def _close_port(self, port: int) -> None:
         if port in self._open:
             server, expiry = self._open.pop(port)
             server.close()
             expiry.cancel()
 
-    async def _carry(self, port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _forward_connection(
+        self, port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
         with contextlib.closing(writer), contextlib.suppress(UserError, OSError, asyncio.CancelledError):
             # Browsers open connections that they never use.
             if not (first := await reader.read(_CHUNK_BYTES)):
@@ -161,10 +172,10 @@ class Tunnels:
             ssh = Ssh(self._host, self._ask)
             async with ssh.starting(options=("-W", f"localhost:{port}")) as (far_reader, far_writer):
                 far_writer.write(first)
-                sending = asyncio.create_task(_copy(reader, far_writer))
+                sending = asyncio.create_task(_copy_stream(reader, far_writer))
                 writer.write(await far_reader.read(_CHUNK_BYTES))
             with contextlib.closing(far_writer):
-                await asyncio.gather(sending, _copy(far_reader, writer))
+                await asyncio.gather(sending, _copy_stream(far_reader, writer))
 
 
 def loopback_port(address: str) -> int | None:
@@ -175,7 +186,7 @@ def loopback_port(address: str) -> int | None:
     return None
 
 
-async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def _copy_stream(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     with contextlib.suppress(OSError):
         while chunk := await reader.read(_CHUNK_BYTES):
             writer.write(chunk)

@@ -30,15 +30,15 @@ class Request(Record, Generic[R]):
 
     @model_validator(mode="after")
     def _has_numbers_that_can_be_stored(self) -> Self:
-        if name := next(_too_large(self), None):
+        if name := next(_oversized_fields(self), None):
             raise ValueError(f"{name}: the number is too large")
         return self
 
 
-def _too_large(record: Record) -> Iterator[str]:
+def _oversized_fields(record: Record) -> Iterator[str]:
     for name, value in vars(record).items():
         if isinstance(value, Record):
-            yield from _too_large(value)
+            yield from _oversized_fields(value)
         elif isinstance(value, int) and abs(value) > _LARGEST:
             yield name
 

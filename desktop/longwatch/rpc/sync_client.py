@@ -1,4 +1,4 @@
-"""One question to a runtime that is up, without asyncio or pydantic, which are slow to import."""
+"""A blocking call to a running runtime, without asyncio or pydantic, which are slow to import."""
 
 import json
 from typing import Any
@@ -9,7 +9,7 @@ from longwatch.system.socket_address import send_and_receive
 
 
 def call_sync(paths: Paths, method: str) -> Any:
-    """The result as plain JSON. None if there is no runtime, or it has an error or an alert to tell of."""
+    """Call a method and return plain JSON. Give None if there is no runtime, an error or an alert."""
     requests = (json.dumps({"jsonrpc": "2.0", "id": each, "method": each}) for each in ("hello", method))
     try:
         answers = map(json.loads, send_and_receive(paths, [f"{each}\n".encode() for each in requests]))

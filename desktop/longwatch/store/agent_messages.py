@@ -1,4 +1,4 @@
-"""What the agents of a crew send each other. A letter waits until its chat takes it."""
+"""The messages ("letters") that a crew's agents send each other. Each waits until its chat takes it."""
 
 from collections.abc import Iterable
 
@@ -19,14 +19,14 @@ class AgentMessageTable:
         )
         self._database.announce(LetterNotice(letter=letter))
 
-    def sent_as(self, key: str) -> tuple[Letter, ...]:
+    def with_key(self, key: str) -> tuple[Letter, ...]:
         return self._select("key = ?", key)
 
     def waiting_for(self, chat: str) -> tuple[Letter, ...]:
         return self._select("chat = ? AND taken_by IS NULL", chat)
 
     def take(self, letters: Iterable[Letter], by: str) -> None:
-        """`by` is a run, or a call that may need them again after a crash."""
+        """Mark letters as delivered to `by`: a run, or a call that may need them again after a crash."""
         for letter in letters:
             self._database.write(
                 "UPDATE letters SET taken_by = ? WHERE key = ? AND chat = ?", by, letter.key, letter.chat
@@ -36,7 +36,7 @@ class AgentMessageTable:
         return self._select("chat = ? AND taken_by = ?", chat, by)
 
     def messages_of(self, crew: str) -> tuple[Letter, ...]:
-        """One copy of each."""
+        """Return a crew's `irc` messages, with one copy of each."""
         return self._select("crew = ? AND kind = 'message' GROUP BY key", crew)
 
     def _select(self, clause: str, *values: str) -> tuple[Letter, ...]:

@@ -20,7 +20,7 @@ class Blobs:
         self._folder = folder.resolve()
 
     def put(self, chat: str, content: bytes, media_type: str) -> Blob:
-        """Synced before it returns, so an event may name it."""
+        """Store content for a chat. It is synced before this returns, so an event may name it."""
         blob = Blob(hash=hashlib.sha256(content).hexdigest(), media_type=media_type, size=len(content))
         self._database.write("INSERT OR IGNORE INTO blob_owners VALUES (?, ?)", chat, blob.hash)
         if not self.path(blob).exists():
@@ -31,7 +31,7 @@ class Blobs:
         return blob
 
     def move_in(self, files: Mapping[str, Path]) -> None:
-        """Take synced files, by their hash, in the transaction that gives them an owner."""
+        """Move synced files into the store by hash, in the transaction that gives them an owner."""
         make_private_folder(self._folder)
         for digest, path in files.items():
             shutil.move(path, self._folder / digest)
@@ -53,6 +53,7 @@ class Blobs:
         return path.parent == self._folder and bool(self._database.value(query, chat, path.name))
 
     def share(self, source: str, target: str) -> None:
+        """Make the target chat an owner of all the source chat's blobs."""
         self._database.write(
             "INSERT OR IGNORE INTO blob_owners SELECT ?, hash FROM blob_owners WHERE chat = ?", target, source
         )
@@ -71,12 +72,14 @@ class Blobs:
 
 
 class StagedAttachments:
+    """Attachments that are ready, and that no message has taken yet."""
+
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self._database = database
         self._blobs = blobs
 
     def put(self, attachment: Attachment, files: Mapping[str, Path]) -> None:
-        """`files` are its blobs by hash, synced already. They are moved into the store."""
+        """Stage an attachment. `files` are its blobs by hash, already synced, and are moved in."""
         with self._database.transaction():
             self._database.write(
                 "INSERT INTO staged VALUES (?, ?, ?)",
@@ -97,13 +100,13 @@ class StagedAttachments:
         raise UserError("An attachment is no longer there: it was sent, removed or too old. Attach it again.")
 
     def get_all(self, ids: Sequence[str], known: Sequence[Attachment]) -> tuple[Attachment, ...]:
-        """Those of one message. An id may also be that of one that is `known`."""
+        """Return one message's attachments by id, from among the staged and the `known` ones."""
         check_count(len(unique := dict.fromkeys(ids)))
         by_id = {each.id: each for each in known}
         return tuple(by_id.get(staged) or self.get(staged) for staged in unique)
 
-    def hand_over(self, attachments: Sequence[Attachment], chat: str) -> None:
-        """From now on their blobs live as long as the chat."""
+    def move_to_chat(self, attachments: Sequence[Attachment], chat: str) -> None:
+        """Unstage attachments, and make their blobs live as long as the chat."""
         for attachment in attachments:
             with self._database.transaction():
                 self._database.write(

@@ -41,8 +41,8 @@ _SCRUB_SECONDS: Final = 1.0
 
 
 @lru_cache(maxsize=64)
-def _parsed(shape: type[Record], body: str) -> Record:
-    """A step reads its run and its chat dozens of times, and records never change."""
+def _parse_cached(shape: type[Record], body: str) -> Record:
+    """Parse a record, with a cache: a step reads its run and chat dozens of times."""
     return shape.model_validate_json(body)
 
 
@@ -55,7 +55,7 @@ class Database:
         self.file = DatabaseFile(path, MIGRATIONS, "journal")
         self._connection = self.file.open()
         self._is_locked = False
-        self._wait_for_locks(_BUSY_MILLISECONDS)
+        self._set_busy_timeout(_BUSY_MILLISECONDS)
         self._waiters = asyncio.Lock()
         self._background: set[asyncio.Task[None]] = set()
         self._is_scrubbing = False
@@ -64,7 +64,7 @@ class Database:
         self._connection.text_factory = lambda content: content.decode(errors="replace")
 
     def masked(self, value: Anything) -> Anything:
-        """What may be stored of it. Use that from then on, so that a restart changes nothing."""
+        """Return a value with keys masked. Use that from then on, so that a restart changes nothing."""
         return cast(Anything, masked(value, self._mask))
 
     @contextmanager
@@ -85,20 +85,20 @@ class Database:
         call_each(effects)
 
     def _begin(self) -> None:
-        """A lock is waited for once. While it lasts, further writes fail at once."""
+        """Begin a transaction. A lock is waited for once, and while it lasts, further writes fail at once."""
         was_locked, self._is_locked = self._is_locked, True
         try:
             self._execute("BEGIN IMMEDIATE", ())
             self._is_locked = False
         finally:
             if self._is_locked != was_locked:
-                self._wait_for_locks(0 if self._is_locked else _BUSY_MILLISECONDS)
+                self._set_busy_timeout(0 if self._is_locked else _BUSY_MILLISECONDS)
 
-    def _wait_for_locks(self, milliseconds: int) -> None:
+    def _set_busy_timeout(self, milliseconds: int) -> None:
         self._connection.execute(f"PRAGMA busy_timeout = {milliseconds}")
 
     def lock_error(self) -> Locked | None:
-        """The error that a write would meet now because of another program's lock, if any."""
+        """Return the error that another program's lock would give a write now, if any."""
         try:
             with self.transaction():
                 return None
@@ -116,6 +116,8 @@ class Database:
         return self._waiters.locked()
 
     def when_unlocked(self, effect: Callable[[], object]) -> None:
+        """Call `effect` once no other program holds the write lock."""
+
         async def wait() -> None:
             await self.wait_until_unlocked()
             effect()
@@ -127,13 +129,14 @@ class Database:
         task.add_done_callback(self._background.discard)
 
     def after_commit(self, effect: Callable[[], object]) -> None:
+        """Call `effect` once the open transaction has committed, or now if none is open."""
         if self._connection.in_transaction:
             self._effects.append(effect)
         else:
             effect()
 
     def announce(self, notice: Notice) -> None:
-        """Tell the clients, but only what can no longer be lost."""
+        """Publish a notice to the clients after the commit, when its news can no longer be lost."""
         self.after_commit(lambda: self._publish(notice))
 
     def write(self, statement: str, *values: Value) -> None:
@@ -142,23 +145,23 @@ class Database:
 
     def rows(self, query: str, *values: Value) -> Iterator[Any]:
         cursor = self._execute(query, values)
-        with self.file.noticing_damage():
+        with self.file.detecting_damage():
             yield from cursor
 
     def _execute(self, statement: str, values: Sequence[Value]) -> sqlite3.Cursor:
-        with self.file.noticing_damage():
+        with self.file.detecting_damage():
             return self._connection.execute(statement, values)
 
     def value(self, query: str, *values: Value) -> Any:
-        """The first column of the first row, or None."""
+        """Return the first column of a query's first row, or None."""
         return next(self.rows(query, *values), [None])[0]
 
     def records(self, shape: type[T], query: str, *values: Value) -> tuple[T, ...]:
-        """A record that cannot be read is passed over, and stays in the database as it is."""
+        """Parse each row's JSON as a record. An unreadable one is skipped, and stays in the database."""
         found = []
         for (body,) in self.rows(query, *values):
             try:
-                found.append(cast(T, _parsed(shape, body)))
+                found.append(cast(T, _parse_cached(shape, body)))
             except ValidationError as error:
                 if hash(body) not in self._unreadable:
                     self._unreadable.add(hash(body))
@@ -166,7 +169,7 @@ class Database:
         return tuple(found)
 
     def record(self, shape: type[T], query: str, *values: Value) -> T | None:
-        """The first that can be read."""
+        """Return a query's first readable record, or None."""
         return next(iter(self.records(shape, query, *values)), None)
 
     def scrub(self) -> None:
@@ -188,7 +191,7 @@ class Database:
 
 
 def masked(value: Any, mask: Callable[[str], str]) -> Any:
-    """A record or a piece of JSON, with every text in it masked."""
+    """Mask the keys in every text of a record or a piece of JSON."""
     match value:
         case str() if not isinstance(value, Enum):
             return mask(value)

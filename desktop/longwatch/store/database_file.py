@@ -77,15 +77,15 @@ class DatabaseFile:
         return connection
 
     def cannot_save(self, error: sqlite3.OperationalError) -> CannotSave:
-        """The error to raise for a write that failed, which names its cause."""
-        return Locked(self._name) if _code(error) == sqlite3.SQLITE_BUSY else CannotSave(str(error))
+        """Return the error to raise for a failed write, which names its cause."""
+        return Locked(self._name) if _error_code(error) == sqlite3.SQLITE_BUSY else CannotSave(str(error))
 
     def change_backups(self, statements: Sequence[tuple[str, Sequence[str]]]) -> None:
         """Run statements in the copies that were made before migrations, overwriting what they delete.
 
         Each copy has a connection of its own, so a thread can do this.
         """
-        for path in self._path.parent.glob(self._beside("backup-*").name):
+        for path in self._path.parent.glob(self._sibling_path("backup-*").name):
             try:
                 with contextlib.closing(sqlite3.connect(path)) as backup, backup:
                     backup.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
@@ -95,7 +95,7 @@ class DatabaseFile:
                 log.warning("%s could not be changed: %s", path, error)
 
     def alerts(self) -> tuple[str, ...]:
-        """One for each damaged journal, for as long as it lies there."""
+        """Return a warning for each damaged journal that was set aside and is still there."""
         return tuple(
             "The journal was damaged, so it was set aside and a new one begun. "
             f"Your earlier chats are in {path}. Move or delete that file to end this notice."
@@ -103,25 +103,27 @@ class DatabaseFile:
         )
 
     def verify(self, given_up: Callable[[], bool]) -> None:
-        """Read all of it, and raise if it is damaged. It has its own connection, so a thread can do this."""
+        """Check the whole file, and raise if it is damaged. A thread can do this, on its own connection."""
         try:
-            with self.noticing_damage(), self._reading() as connection:
+            with self.detecting_damage(), self._open_read_only() as connection:
                 connection.set_progress_handler(given_up, _STEPS_BETWEEN_LOOKS)
                 if not _passes_check(connection):
-                    raise self.damage()
+                    raise self.mark_damaged()
         except sqlite3.Error as error:
             raise UserError(f"{self._name} cannot be read: {error}.") from error
 
     @contextlib.contextmanager
-    def noticing_damage(self) -> Iterator[None]:
+    def detecting_damage(self) -> Iterator[None]:
+        """Turn SQLite's corruption errors in the block into the error of `mark_damaged`."""
         try:
             yield
         except sqlite3.DatabaseError as error:
             if not _is_damage(error):
                 raise
-            raise self.damage() from error
+            raise self.mark_damaged() from error
 
-    def damage(self) -> UserError:
+    def mark_damaged(self) -> UserError:
+        """Have the file checked at the next start, and return the error to raise now."""
         self._suspicion.touch()
         return UserError(
             f"{self._name} is damaged. `longwatch runtime restart` sets it aside and begins a new one."
@@ -130,17 +132,17 @@ class DatabaseFile:
     def _is_disk_full(self) -> bool:
         return shutil.disk_usage(self._path.parent).free < MIB
 
-    def _reading(self) -> contextlib.closing[sqlite3.Connection]:
+    def _open_read_only(self) -> contextlib.closing[sqlite3.Connection]:
         return contextlib.closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True))
 
     def _is_damaged(self) -> bool:
-        """It only reads, so that a file we refuse stays as it was."""
+        """Check the file without writing, so that a file that is refused stays as it was."""
         size = self._path.stat().st_size
         if size < _SMALLEST_PAGE_BYTES:
             return True  # SQLite would take it for a new database, and delete its log.
-        with self._reading() as connection:
+        with self._open_read_only() as connection:
             try:
-                version = _version(connection)
+                version = _format_version(connection)
                 if version > len(self._migrations):
                     raise UserError(f"{self._name} was written by a newer Longwatch. Update to open it.")
                 check = self._suspicion.exists() or size <= _ALWAYS_CHECKED_BYTES
@@ -151,34 +153,34 @@ class DatabaseFile:
                 return True
 
     def _create(self) -> None:
-        """Under another name until it is whole, so that an empty journal is always a damaged one."""
-        draft = self._beside("new")
+        """Build the database under another name first, so that an empty file is always a damaged one."""
+        draft = self._sibling_path("new")
         draft.unlink(missing_ok=True)
         draft.touch(0o600)  # SQLite gives its log the same mode.
         with contextlib.closing(sqlite3.connect(draft, isolation_level=None)) as connection:
             for version in range(len(self._migrations)):
-                self._apply(connection, version)
+                self._apply_migration(connection, version)
             connection.execute("PRAGMA journal_mode = WAL")
         draft.rename(self._path)
 
     def _set_aside(self) -> None:
-        aside = self._beside(f"damaged-{datetime.now().astimezone():%Y%m%d-%H%M%S-%f}")
+        aside = self._sibling_path(f"damaged-{datetime.now().astimezone():%Y%m%d-%H%M%S-%f}")
         for companion in ("-wal", "-shm", ""):
             with contextlib.suppress(FileNotFoundError):
                 Path(f"{self._path}{companion}").rename(f"{aside}{companion}")
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
-        for version in range(_version(connection), len(self._migrations)):
-            (copy := self._beside(f"backup-{version}")).touch(0o600)
+        for version in range(_format_version(connection), len(self._migrations)):
+            (copy := self._sibling_path(f"backup-{version}")).touch(0o600)
             with contextlib.closing(sqlite3.connect(copy)) as backup:
                 connection.backup(backup)
-            self._apply(connection, version)
+            self._apply_migration(connection, version)
 
-    def _apply(self, connection: sqlite3.Connection, version: int) -> None:
+    def _apply_migration(self, connection: sqlite3.Connection, version: int) -> None:
         script = f"{self._migrations[version]}; PRAGMA user_version = {version + 1}"
         connection.executescript(f"BEGIN; {script}; COMMIT")
 
-    def _beside(self, label: str) -> Path:
+    def _sibling_path(self, label: str) -> Path:
         return self._path.with_suffix(f".{label}{self._path.suffix}")
 
 
@@ -200,11 +202,11 @@ def scrub(connection: sqlite3.Connection) -> bool:
 
 
 def damaged_copies(path: Path) -> list[Path]:
-    """Those that were set aside from that place, oldest first."""
+    """List the damaged databases that were set aside from this path, oldest first."""
     return sorted(path.parent.glob(f"{path.stem}.damaged-*{path.suffix}"))
 
 
-def _version(connection: sqlite3.Connection) -> int:
+def _format_version(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
@@ -213,9 +215,9 @@ def _passes_check(connection: sqlite3.Connection) -> bool:
 
 
 def _is_damage(error: sqlite3.DatabaseError) -> bool:
-    return _code(error) in _DAMAGE
+    return _error_code(error) in _DAMAGE
 
 
-def _code(error: sqlite3.DatabaseError) -> int:
+def _error_code(error: sqlite3.DatabaseError) -> int:
     # Errors that Python raises itself have no code, and an extended code keeps its kind in the low byte.
     return getattr(error, "sqlite_errorcode", 0) & 0xFF

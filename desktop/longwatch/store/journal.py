@@ -1,4 +1,4 @@
-"""Each chat's append-only list of events."""
+"""Each chat's append-only list of events, and the drafts of replies that are still streaming."""
 
 import asyncio
 import contextlib
@@ -47,11 +47,12 @@ class Journal:
         return self._database.value("SELECT max(number) FROM events WHERE chat = ?", chat) or 0
 
     def after(self, chat: str, number: int, limit: int = -1) -> list[Entry]:
+        """Return a chat's entries after an event number, oldest first."""
         query = f"{_SELECT} AND number > ? ORDER BY number LIMIT ?"
-        return list(_entries(chat, self._database.rows(query, chat, number, limit)))
+        return list(_parse_entries(chat, self._database.rows(query, chat, number, limit)))
 
-    def said_in(self, numbers: Mapping[str, Sequence[int]]) -> Iterator[tuple[str, int, str, bool]]:
-        """The chat, number and text of those messages, in the order given, and whether it is Markdown."""
+    def searchable_texts(self, numbers: Mapping[str, Sequence[int]]) -> Iterator[tuple[str, int, str, bool]]:
+        """Yield each message's chat, number and text, and whether it is Markdown, in the order given."""
         query = (
             "SELECT chat, number, body FROM json_each(?) AS chats"
             " CROSS JOIN json_each(chats.value) AS numbers"
@@ -71,27 +72,27 @@ class Journal:
                 )
 
     def of_run(self, chat: str, run: str) -> Iterator[Entry]:
-        return _entries(chat, self._database.rows(f"{_SELECT} AND run = ? ORDER BY number", chat, run))
+        return _parse_entries(chat, self._database.rows(f"{_SELECT} AND run = ? ORDER BY number", chat, run))
 
     def attachments_in(self, chat: str) -> Iterator[Attachment]:
         rows = self._database.rows(
             f"{_SELECT} AND type = 'user' AND instr(body, '\"attachments\":[{{')", chat
         )
-        for entry in _entries(chat, rows):
+        for entry in _parse_entries(chat, rows):
             if isinstance(entry.event, UserMessage):
                 yield from entry.event.attachments
 
-    def is_whole(self, chat: str, run: str) -> bool:
+    def is_readable(self, chat: str, run: str) -> bool:
         """Whether all of the run's events can be read."""
         return all(entry.run == run for entry in self.of_run(chat, run))
 
     def page(self, chat: str, before: int | None, limit: int) -> list[Entry]:
-        """About `limit` entries, fewer if they are large, from the start of a step."""
+        """Return about `limit` entries before a number, fewer if large, starting at a message or reply."""
         before = self.last_number(chat) + 1 if before is None else before
         entries: list[Entry] = []
         size = 0
         for row in self._database.rows(f"{_SELECT} AND number < ? ORDER BY number DESC", chat, before):
-            entries.extend(_entries(chat, [row]))
+            entries.extend(_parse_entries(chat, [row]))
             size += len(row[-1])
             if (len(entries) >= limit or size >= PAGE_BYTES) and entries[-1].event.type in ("user", "reply"):
                 break
@@ -108,7 +109,8 @@ class Journal:
             self._index.copy(source, target, before)
 
 
-def _entries(chat: str, rows: Iterable[tuple[int, float, str | None, str]]) -> Iterator[Entry]:
+def _parse_entries(chat: str, rows: Iterable[tuple[int, float, str | None, str]]) -> Iterator[Entry]:
+    """Turn rows into entries. A damaged row becomes a warning note."""
     for number, at, run, body in rows:
         try:
             entry = Entry(chat=chat, number=number, at=at, run=run, event=_EVENT.validate_json(body))
@@ -120,6 +122,8 @@ def _entries(chat: str, rows: Iterable[tuple[int, float, str | None, str]]) -> I
 
 
 class ReplyDrafts:
+    """Replies that are still streaming. Clients get each piece at once; the disk gets batches."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._unsaved: dict[str, list[Delta]] = {}
@@ -127,27 +131,30 @@ class ReplyDrafts:
 
     def add(self, chat: str, delta: Delta) -> None:
         self._unsaved.setdefault(chat, []).append(delta)
-        self._timer = self._timer or asyncio.get_running_loop().call_later(DRAFT_SAVE_SECONDS, self._save)
+        self._timer = self._timer or asyncio.get_running_loop().call_later(
+            DRAFT_SAVE_SECONDS, self._save_batch
+        )
         self._database.announce(DeltaNotice(chat=chat, delta=delta))
 
     def so_far(self, chat: str) -> list[Delta]:
+        """Return the pieces of a chat's unfinished reply, saved or not."""
         saved = self._database.records(
             Delta, "SELECT body FROM drafts WHERE chat = ? ORDER BY position", chat
         )
-        return _joined([*saved, *self._unsaved.get(chat, ())])
+        return _merge_deltas([*saved, *self._unsaved.get(chat, ())])
 
     def clear(self, chat: str) -> None:
         self._database.write("DELETE FROM drafts WHERE chat = ?", chat)
         self._database.after_commit(lambda: self._unsaved.pop(chat, None))
 
-    def _save(self) -> None:
+    def _save_batch(self) -> None:
         self._timer = None
         if not self._unsaved:
             return
         # A disk that fails here will fail the reply too, and that is where the user is told.
         with contextlib.suppress(UserError), self._database.transaction():
             for chat, deltas in self._unsaved.items():
-                for delta in _joined(deltas):
+                for delta in _merge_deltas(deltas):
                     self._database.write(
                         "INSERT INTO drafts (chat, body) VALUES (?, ?)",
                         chat,
@@ -156,6 +163,6 @@ class ReplyDrafts:
             self._database.after_commit(self._unsaved.clear)
 
 
-def _joined(deltas: Iterable[Delta]) -> list[Delta]:
+def _merge_deltas(deltas: Iterable[Delta]) -> list[Delta]:
     runs = groupby(deltas, lambda delta: delta.kind)
     return [Delta(kind=kind, text="".join(delta.text for delta in run)) for kind, run in runs]

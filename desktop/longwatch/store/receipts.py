@@ -30,8 +30,8 @@ class Receipts:
             self._database.write("DELETE FROM receipts WHERE at < ?", now - _KEPT_SECONDS)
             self._database.write("REPLACE INTO receipts VALUES (?, ?, ?)", request, now, result)
 
-    def blank_about(self, chat: str) -> None:
-        """Results quote the chat. That the requests were carried out is still known afterwards."""
+    def erase_results_of(self, chat: str) -> None:
+        """Erase the results that quote a chat, but keep the fact that the requests were carried out."""
         self._database.write("UPDATE receipts SET result = '' WHERE instr(result, ?)", f'"{chat}"')
 
     def drop(self, request: str) -> None:

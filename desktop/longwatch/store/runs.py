@@ -32,17 +32,17 @@ class RunTable:
     def find(self, run: str) -> Run | None:
         return self._first("WHERE id = ?", run)
 
-    def above(self, run: Run) -> list[Run]:
-        """Its parent, that one's parent, and so on."""
+    def ancestors(self, run: Run) -> list[Run]:
+        """Return the run's parent, that run's parent, and so on."""
         parent = self.find(run.parent) if run.parent else None
-        return [parent, *self.above(parent)] if parent else []
+        return [parent, *self.ancestors(parent)] if parent else []
 
-    def top_of(self, run: Run) -> Run:
-        """The lead of its crew, which may be itself."""
-        return [run, *self.above(run)][-1]
+    def lead_of(self, run: Run) -> Run:
+        """Return the lead of the run's crew, which may be the run itself."""
+        return [run, *self.ancestors(run)][-1]
 
-    def below(self, run: str) -> tuple[Run, ...]:
-        """Its workers' runs at any depth, oldest first."""
+    def descendants(self, run: str) -> tuple[Run, ...]:
+        """Return the runs of a run's workers at any depth, oldest first."""
         tree = "SELECT ? UNION SELECT runs.id FROM runs JOIN tree ON parent = tree.id"
         clause = f"WHERE parent IN (WITH RECURSIVE tree (id) AS ({tree}) SELECT id FROM tree)"
         return self._select(f"{clause} AND kind = 'worker' ORDER BY position", run)
@@ -54,12 +54,12 @@ class RunTable:
         return int(self._database.value(f"SELECT count(*) FROM runs {_UNENDED_WORKERS}", parent))
 
     def has_workers_in(self, chat: str) -> bool:
-        """Whether any of the chat's runs has started one."""
+        """Whether any of the chat's runs has started a worker."""
         query = "SELECT 1 FROM runs WHERE kind = 'worker' AND parent IN (SELECT id FROM runs WHERE chat = ?)"
         return bool(self._database.value(query, chat))
 
-    def assigned(self, parent: str, key: str) -> tuple[Run, ...]:
-        """The runs that one call of the parent's began, oldest first."""
+    def started_by_call(self, parent: str, key: str) -> tuple[Run, ...]:
+        """Return the workers' runs that one call or step of the parent began, oldest first."""
         keyed = "json_valid(body) AND json_extract(body, '$.assignment.key') = ?"
         return self._select(f"WHERE parent = ? AND {keyed} ORDER BY position", parent, key)
 
@@ -67,11 +67,11 @@ class RunTable:
         return self._select("ORDER BY position DESC LIMIT ?", limit or -1)
 
     def unended(self) -> tuple[Run, ...]:
-        """Oldest first."""
+        """Return all runs that have not ended, oldest first."""
         return self._select("WHERE ended_at IS NULL ORDER BY position")
 
     def unended_in(self, chat: str) -> Run | None:
-        """A chat has at most one, beside its terminals."""
+        """Return the chat's one run that has not ended, leaving its terminals aside."""
         clause = "WHERE chat = ? AND ended_at IS NULL AND kind != 'terminal'"
         return self._first(clause, chat)
 
@@ -79,11 +79,11 @@ class RunTable:
         return self._select("WHERE chat = ?", chat)
 
     def terminals_in(self, chat: str) -> tuple[Run, ...]:
-        """Those that have ended too."""
+        """Return the chat's terminals, including those that have ended."""
         return self._select("WHERE chat = ? AND kind = 'terminal'", chat)
 
     def last_work_in(self, chat: str) -> Run | None:
-        """The chat's newest run that the agent worked in."""
+        """Return the chat's newest run that an agent worked in."""
         clause = f"WHERE chat = ? AND {_AGENTS_WORK} ORDER BY position DESC LIMIT 1"
         return self._first(clause, chat)
 
@@ -96,14 +96,16 @@ class RunTable:
         return self._first(clause, chat)
 
     def is_first_work(self, run: Run) -> bool:
+        """Whether the run's chat has had just one turn, task or loop."""
         query = f"SELECT count(*) FROM runs WHERE chat = ? AND {_TURNS}"
         return bool(self._database.value(query, run.chat) == 1)
 
     def has_ended(self, run: str) -> bool:
-        """One that was deleted with its chat has."""
+        """Whether a run has ended, or was deleted with its chat."""
         return not self._select("WHERE id = ? AND ended_at IS NULL", run)
 
     def finished(self, words: str, before: float | None, limit: int) -> tuple[Run, ...]:
+        """List the finished runs that were not cleared and that match `words`, the last to end first."""
         return self._select(
             "WHERE listed AND ended_at < ? AND instr(folded(title || ' ' || kind || ' ' || status), ?)"
             " ORDER BY ended_at DESC LIMIT ?",
@@ -140,38 +142,41 @@ class RunTable:
 
     def update(self, run: str, **changes: object) -> Run:
         with self._database.transaction():
-            self._catch_up(run)
-            return self._put(self._clocked(run).but(**changes))
+            self._journal_missed_suspension(run)
+            return self._put(self._get_with_worked_time(run).but(**changes))
 
     def lower_access(self, run: str, levels: Iterable[Level]) -> None:
-        """To that of the lowest who has had a say in it."""
+        """Lower a run's access to the lowest of these levels, if that is lower than its own."""
         access = self.get(run).access
         if (lowest := reduce(Level.at_most, levels, access)) is not access:
             self.update(run, access=lowest)
 
-    def heard_from_a_person(self, run: str) -> None:
-        """A worker then has all of its tools again, and its limits count afresh."""
-        found = self._clocked(run)
+    def reset_worker_limits(self, run: str) -> None:
+        """Restart a worker's limits and give it all its tools again, after a person spoke to it."""
+        found = self._get_with_worked_time(run)
         if found.assignment and not found.has_reported:
-            self.update(run, assignment=found.assignment.renewed(found.worked_seconds), outcome=None)
+            self.update(
+                run, assignment=found.assignment.with_limits_reset(found.worked_seconds), outcome=None
+            )
 
     def move(self, run: str, status: Status, reason: Reason, detail: str = "", **changes: object) -> Run:
-        moved = self._clocked(run).moved(status, reason, detail, time.time()).but(**changes)
+        """Change a run's status, and journal the event in the same transaction."""
+        moved = self._get_with_worked_time(run).moved(status, reason, detail, time.time()).but(**changes)
         with self._database.transaction():
-            self._catch_up(run)
+            self._journal_missed_suspension(run)
             if moved.kind != "terminal":  # Its moves would pass for those of the turn beside it.
                 event = RunMoved(status=status, reason=reason, detail=detail, changed=moved.changed)
                 self._journal.append(moved.chat, run, event)
             return self._put(moved)
 
     def suspend_unsaved(self, run: str, reason: Reason, detail: str, retry: Callable[[], object]) -> None:
-        """For when the journal takes nothing: a run that has stopped working must not look alive.
+        """Show a run as suspended when the journal cannot be written, so that it does not look alive.
 
         If a lock was the cause, the run is put back as it was once that has gone, and `retry` is called.
         """
-        before = self._clocked(run)
+        before = self._get_with_worked_time(run)
         if before.live:
-            self._show_unsaved(before.moved(Status.SUSPENDED, reason, detail, time.time()))
+            self._publish_unsaved(before.moved(Status.SUSPENDED, reason, detail, time.time()))
         shown = self.get(run)
 
         def try_again() -> None:
@@ -190,25 +195,25 @@ class RunTable:
         """
         if (error := self._database.lock_error()) is None:
             return
-        before = self._clocked(run)
+        before = self._get_with_worked_time(run)
         if before.reason is error.reason:  # Another of its calls is waiting already.
             await self._database.wait_until_unlocked()
             return
-        self._show_unsaved(before.but(reason=error.reason, activity=Activity.IDLE, detail=str(error)))
+        self._publish_unsaved(before.but(reason=error.reason, activity=Activity.IDLE, detail=str(error)))
         try:
             await self._database.wait_until_unlocked()
         finally:
             if (now := self.find(run)) and now.reason is error.reason:
-                self._show_unsaved(
+                self._publish_unsaved(
                     now.but(reason=before.reason, activity=before.activity, detail=before.detail)
                 )
 
-    def _show_unsaved(self, run: Run) -> None:
+    def _publish_unsaved(self, run: Run) -> None:
         run = self._unsaved[run.id] = run.but(version=run.version + 1, updated_at=time.time())
         self._database.announce(RunNotice(run=run))
 
     def unreadable(self) -> list[tuple[Run, str]]:
-        """The unended runs that cannot be read: a bare record made from the columns, and the damaged one."""
+        """List the unreadable unended runs: a bare record made from the columns, and the damaged JSON."""
         readable = {run.id for run in self.unended()}
         query = "SELECT id, chat, kind, title, status, body FROM runs WHERE ended_at IS NULL"
         return [
@@ -227,14 +232,14 @@ class RunTable:
             if run not in readable
         ]
 
-    def _catch_up(self, run: str) -> None:
+    def _journal_missed_suspension(self, run: str) -> None:
         """Write the suspension that a full disk kept out of the journal."""
         held = self._unsaved.get(run)
         if held and not held.live and self.get(run) is held and held.kind != "terminal":
             suspension = RunMoved(status=held.status, reason=held.reason, detail=held.detail)
             self._journal.append(held.chat, run, suspension)
 
-    def _clocked(self, run: str) -> Run:
+    def _get_with_worked_time(self, run: str) -> Run:
         found = self.get(run)
         return found.but(worked_seconds=found.worked(time.time()))
 

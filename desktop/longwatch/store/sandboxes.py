@@ -16,6 +16,7 @@ class SandboxTable:
         """Called after each commit that changed a record."""
 
     def of(self, folder: Path | str) -> FolderSandbox:
+        """Return a folder's sandbox, which has no grants if none is stored."""
         query = "SELECT body FROM sandboxes WHERE folder = ?"
         return self._database.record(FolderSandbox, query, str(folder)) or FolderSandbox(folder=str(folder))
 
@@ -26,23 +27,23 @@ class SandboxTable:
         self._database.write(
             "REPLACE INTO sandboxes VALUES (?, ?)", sandbox.folder, sandbox.model_dump_json()
         )
-        self._database.after_commit(self._tell)
+        self._database.after_commit(self._notify_listeners)
 
     def delete(self, folder: str) -> None:
         self._database.write("DELETE FROM sandboxes WHERE folder = ?", folder)
-        self._database.after_commit(self._tell)
+        self._database.after_commit(self._notify_listeners)
 
     def restart(self, restart: str) -> Restart:
-        for found in self._restarts("id = ?", restart):
+        for found in self._select_restarts("id = ?", restart):
             return found
         raise UserError(f"There is no restart {restart}.")
 
     def unended_restarts(self) -> tuple[Restart, ...]:
-        return self._restarts("NOT ended")
+        return self._select_restarts("NOT ended")
 
     def newest_restarts(self) -> tuple[Restart, ...]:
-        """Those under way, and the last that ended in each folder."""
-        return self._restarts(
+        """Return the restarts under way, and the last that ended in each folder."""
+        return self._select_restarts(
             "NOT ended OR position IN (SELECT max(position) FROM restarts WHERE ended GROUP BY folder)"
         )
 
@@ -53,18 +54,18 @@ class SandboxTable:
             " ON CONFLICT (id) DO UPDATE SET ended = excluded.ended, body = excluded.body",
             *(restart.id, restart.folder, restart.ended, restart.model_dump_json()),
         )
-        self._database.after_commit(self._tell)
+        self._database.after_commit(self._notify_listeners)
         return restart
 
     def forget_restarts_of(self, chat: str) -> None:
         """Delete the ended restarts that a chat asked for, since they quote its reasons."""
-        for restart in self._restarts("ended AND instr(body, ?)", f'"{chat}"'):
+        for restart in self._select_restarts("ended AND instr(body, ?)", f'"{chat}"'):
             self._database.write("DELETE FROM restarts WHERE id = ?", restart.id)
-            self._database.after_commit(self._tell)
+            self._database.after_commit(self._notify_listeners)
 
-    def _tell(self) -> None:
+    def _notify_listeners(self) -> None:
         call_each(self.listeners)
 
-    def _restarts(self, condition: str, *values: str) -> tuple[Restart, ...]:
+    def _select_restarts(self, condition: str, *values: str) -> tuple[Restart, ...]:
         query = f"SELECT body FROM restarts WHERE {condition} ORDER BY position"
         return self._database.records(Restart, query, *values)

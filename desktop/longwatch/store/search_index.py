@@ -12,7 +12,7 @@ PURGE: Final = "INSERT INTO search (search) VALUES ('optimize')"
 
 
 class SearchIndex:
-    """`core.search` splits the words, since no tokenizer of SQLite finds a short Chinese or Japanese one."""
+    """The FTS5 index. `core.search` splits the words, as SQLite finds no short Chinese or Japanese one."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -44,11 +44,11 @@ class SearchIndex:
         )
 
     def purge(self) -> None:
-        """FTS5 only notes what is deleted. The words stay in the file until it merges its segments."""
+        """Remove deleted words from the file, where FTS5 keeps them until it merges its segments."""
         self._database.write(PURGE)
 
     def find(self, phrases: Sequence[str], *, chats: int, each: int) -> dict[str, list[int]]:
-        """By chat, the numbers of the messages that hold all phrases, newest first. The last is a prefix."""
+        """Find the messages with all phrases, as numbers by chat, newest first. The last is a prefix."""
         # A phrase has no quotation mark in it, so nothing that was typed is read as syntax.
         match = " ".join(f'"{phrase}"' for phrase in phrases) + "*"
         query = (

@@ -34,7 +34,7 @@ class SnapshotStep(NamedTuple):
     chat: str
     run: str | None
     number: int
-    """Of the chat's last event before it."""
+    """The number of the chat's last event before the step."""
     target: str | None = None
     """The one file to scan, in a call that was under way when format 1 was last written."""
     lead_chat: str | None = None
@@ -45,6 +45,8 @@ class SnapshotStep(NamedTuple):
 
 
 class SeenPath(NamedTuple):
+    """A path as the last scan saw it."""
+
     node: Node
     stamp: Stamp | None
     rules: str = ""
@@ -52,16 +54,17 @@ class SeenPath(NamedTuple):
 
 
 def calls_folder(path: Path) -> Path:
-    """Where each watched call that is under way has a folder for what it has saved."""
+    """Return the folder in which each watched call keeps what it has saved, while it runs."""
     return path.with_suffix("") / "calls"
 
 
 def large_files_beside(call: Path) -> Path:
+    """Return the store's folder of large files, given one call's folder."""
     return call.parent.with_name("files")
 
 
 def snapshot_alerts(path: Path) -> tuple[str, ...]:
-    """One for each damaged store, for as long as it lies there."""
+    """Return a warning for each damaged store that was set aside and is still there."""
     return tuple(
         "The snapshot store was damaged, so it was set aside and a new one begun. Your files are untouched, "
         f"but earlier changes can no longer be reviewed or undone. Delete {aside} to end this notice."
@@ -76,9 +79,8 @@ class Snapshots:
         self._file = DatabaseFile(path, SNAPSHOT_MIGRATIONS, "snapshot store")
         self._connection = self._file.open()
         for damaged in {*damaged_copies(path)} - {*set_aside}:
-            with contextlib.suppress(
-                FileNotFoundError
-            ):  # They may be only copies, and nothing names them now.
+            # The large files may be the only copies, and the new database does not name them.
+            with contextlib.suppress(FileNotFoundError):
                 self.large_files.rename(damaged.with_suffix(".files"))
         make_private_folder(self.large_files)
         self._connection.execute(f"PRAGMA journal_size_limit = {_BATCH_BYTES}")
@@ -88,7 +90,7 @@ class Snapshots:
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
         try:
-            with self._file.noticing_damage():
+            with self._file.detecting_damage():
                 self._connection.execute("BEGIN IMMEDIATE")
                 self.unsynced = 0
                 yield
@@ -98,10 +100,10 @@ class Snapshots:
         finally:
             self._connection.rollback()
 
-    def keep(self, content: bytes) -> str:
-        """Its hash. Much content commits as it goes, so keep it all before any other write."""
+    def save_content(self, content: bytes) -> str:
+        """Store bytes and return their hash. This may commit, so call it before any other write."""
         digest = hashlib.sha256(content).hexdigest()
-        if self._do("INSERT OR IGNORE INTO contents VALUES (?, ?)", digest, content).rowcount:
+        if self._execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", digest, content).rowcount:
             self.unsynced += len(content)
         if self.unsynced > _BATCH_BYTES:
             self.unsynced = 0
@@ -109,85 +111,95 @@ class Snapshots:
         return digest
 
     def content(self, node: Node) -> bytes | None:
-        """None if it was not saved."""
-        found = self._do("SELECT bytes FROM contents WHERE hash = ?", node.content).fetchone()
+        """Return a node's saved bytes, or None if they were not saved."""
+        found = self._execute("SELECT bytes FROM contents WHERE hash = ?", node.content).fetchone()
         if found and hashlib.sha256(found[0]).hexdigest() != node.content:
-            raise self._file.damage()
+            raise self._file.mark_damaged()
         return bytes(found[0]) if found else None
 
     def add_file(self, node: Node) -> None:
-        """Count a file that was put among the large ones."""
-        self._do("INSERT OR IGNORE INTO large_files VALUES (?, ?)", node.content, node.size)
+        """Record a file that was put in the folder of large files."""
+        self._execute("INSERT OR IGNORE INTO large_files VALUES (?, ?)", node.content, node.size)
 
     def add_digest(self, node: Node, digest: str) -> None:
         """Tie a large file's name to the SHA-256 of all its bytes."""
-        self._do("INSERT OR IGNORE INTO digests VALUES (?, ?)", node.content, digest)
+        self._execute("INSERT OR IGNORE INTO digests VALUES (?, ?)", node.content, digest)
 
     def digest(self, node: Node) -> str | None:
-        found = self._do("SELECT digest FROM digests WHERE name = ?", node.content).fetchone()
+        found = self._execute("SELECT digest FROM digests WHERE name = ?", node.content).fetchone()
         return str(found[0]) if found else None
 
     def last_seen(self, folder: str) -> Iterator[tuple[str, SeenPath]]:
-        """By path from the folder, each after the folder that holds it."""
+        """Yield a folder's last scan by relative path, with each path after the folder that holds it."""
         query = "SELECT path, node, stamp, rules FROM seen JOIN folders ON id = folder WHERE name = ?"
-        for path, node, stamp, rules in self._do(f"{query} ORDER BY path", folder):
-            yield os.fsdecode(path), SeenPath(_node(node), stamp and tuple(json.loads(stamp)), rules)
+        for path, node, stamp, rules in self._execute(f"{query} ORDER BY path", folder):
+            yield os.fsdecode(path), SeenPath(_decode_node(node), stamp and tuple(json.loads(stamp)), rules)
 
-    def see(self, folder: str, changes: Mapping[str, SeenPath | None]) -> None:
-        self._do("INSERT OR IGNORE INTO folders (name, at) VALUES (?, 0)", folder)
-        [(key,)] = self._do("SELECT id FROM folders WHERE name = ?", folder)
-        self._do("UPDATE folders SET at = ? WHERE id = ?", time.time(), key)
+    def update_last_seen(self, folder: str, changes: Mapping[str, SeenPath | None]) -> None:
+        """Update a folder's last scan. None removes a path."""
+        self._execute("INSERT OR IGNORE INTO folders (name, at) VALUES (?, 0)", folder)
+        [(key,)] = self._execute("SELECT id FROM folders WHERE name = ?", folder)
+        self._execute("UPDATE folders SET at = ? WHERE id = ?", time.time(), key)
         gone = ((key, os.fsencode(path)) for path, seen in changes.items() if seen is None)
         self._connection.executemany("DELETE FROM seen WHERE folder = ? AND path = ?", gone)
         there = (
-            (key, os.fsencode(path), _text(seen.node), seen.stamp and json.dumps(seen.stamp), seen.rules)
+            (
+                key,
+                os.fsencode(path),
+                _encode_node(seen.node),
+                seen.stamp and json.dumps(seen.stamp),
+                seen.rules,
+            )
             for path, seen in changes.items()
             if seen
         )
         self._connection.executemany("REPLACE INTO seen VALUES (?, ?, ?, ?, ?)", there)
 
     def skipped(self, folder: str) -> list[tuple[str, Kind]]:
+        """List the paths in a folder that were too large or unreadable at the last scan."""
         query = "SELECT path, json_extract(node, '$[0]') FROM seen JOIN folders ON id = folder WHERE name = ?"
-        found = self._do(
+        found = self._execute(
             f"{query} AND json_extract(node, '$[0]') IN (?, ?)", folder, Kind.LARGE, Kind.UNREADABLE
         )
         return [(os.fsdecode(path), Kind(kind)) for path, kind in found]
 
     def add_step(self, step: SnapshotStep, state: State) -> SnapshotStep:
         values = (*step[:4], step.target and os.fsencode(step.target), *step[5:8], None, state, time.time())
-        added = self._do(f"INSERT INTO steps ({_STEP}, state, at) VALUES (?{', ?' * 10})", *values)
+        added = self._execute(f"INSERT INTO steps ({_STEP}, state, at) VALUES (?{', ?' * 10})", *values)
         return step._replace(id=added.lastrowid or 0)
 
     def steps(self, state: State) -> list[SnapshotStep]:
-        found = map(SnapshotStep._make, self._do(f"SELECT {_STEP} FROM steps WHERE state = ?", state))
+        found = map(SnapshotStep._make, self._execute(f"SELECT {_STEP} FROM steps WHERE state = ?", state))
         return [step._replace(target=step.target and os.fsdecode(step.target)) for step in found]
 
     def close_step(self, step: SnapshotStep, *, shared: bool) -> bool:
-        """Whether it changed anything. One that did not leaves no trace."""
-        if not self._do("UPDATE edits SET shared = shared OR ? WHERE step = ?", shared, step.id).rowcount:
+        """Close a step, and say whether it changed anything. One that did not is deleted."""
+        if not self._execute(
+            "UPDATE edits SET shared = shared OR ? WHERE step = ?", shared, step.id
+        ).rowcount:
             self._drop_step(step)
             return False
-        self._do("UPDATE steps SET state = 'closed' WHERE id = ?", step.id)
+        self._execute("UPDATE steps SET state = 'closed' WHERE id = ?", step.id)
         return True
 
     def add_edits(self, step: SnapshotStep, edits: Iterable[Edit]) -> None:
         self._connection.executemany(
             "INSERT INTO edits (step, path, before, after, shared, in_place) VALUES (?, ?, ?, ?, ?, ?)",
             (
-                (step.id, os.fsencode(path), _text(before), _text(after), shared, in_place)
+                (step.id, os.fsencode(path), _encode_node(before), _encode_node(after), shared, in_place)
                 for path, before, after, shared, in_place, _, _ in edits
             ),
         )
 
     def edits_of(self, step: SnapshotStep) -> list[Edit]:
-        return self._edits("step = ?", step.id)
+        return self._select_edits("step = ?", step.id)
 
     def edits(self, chat: str, run: str | None, since: int) -> list[Edit]:
-        """Oldest first."""
-        return self._edits(f"state IN ('open', 'closed') AND {_IN_SCOPE}", chat, run, since)
+        """Return the edits of a chat or a run since an event number, oldest first."""
+        return self._select_edits(f"state IN ('open', 'closed') AND {_IN_SCOPE}", chat, run, since)
 
-    def edits_around(self, edits: Sequence[Edit], *, undone: bool) -> dict[str, list[Edit]]:
-        """The other edits of these edits' paths that are undone, or that are in force, by run."""
+    def other_edits_of_paths(self, edits: Sequence[Edit], *, undone: bool) -> dict[str, list[Edit]]:
+        """Return, by run, the other edits to the same paths that are undone, or that are not."""
         own = "SELECT value FROM json_each(?2)"
         others = (
             f"state IN ('open', 'closed') AND undone = ?1 AND edits.id NOT IN ({own})"
@@ -195,47 +207,50 @@ class Snapshots:
         )
         values = undone, json.dumps([each.id for each in edits])
         query = f"SELECT edits.id, ifnull(run, '') FROM steps JOIN edits ON step = steps.id WHERE {others}"
-        runs = dict(self._do(query, *values))
+        runs = dict(self._execute(query, *values))
         found: dict[str, list[Edit]] = {}
-        for edit in self._edits(others, *values) if runs else ():
+        for edit in self._select_edits(others, *values) if runs else ():
             found.setdefault(runs[edit.id], []).append(edit)
         return found
 
     def were_pruned(self, chat: str, run: str | None, since: int) -> bool:
         query = f"SELECT 1 FROM steps WHERE state = 'pruned' AND {_IN_SCOPE}"
-        return self._do(query, chat, run, since).fetchone() is not None
+        return self._execute(query, chat, run, since).fetchone() is not None
 
-    def mark(self, edits: Iterable[Edit], rewrite: SnapshotStep) -> None:
-        """These are being undone, or redone."""
+    def begin_rewrite(self, edits: Iterable[Edit], rewrite: SnapshotStep) -> None:
+        """Mark edits as being undone or redone by a rewrite."""
         marks = ((rewrite.id, each.id) for each in edits)
         self._connection.executemany("UPDATE edits SET turned_by = ? WHERE id = ?", marks)
 
     def end_rewrite(self, rewrite: SnapshotStep, failed: Iterable[str]) -> None:
+        """Flip the marked edits between done and undone, except those of the paths that failed."""
         unmarking = "UPDATE edits SET turned_by = NULL WHERE turned_by = ? AND path = ?"
         self._connection.executemany(unmarking, ((rewrite.id, os.fsencode(path)) for path in failed))
-        self._do("UPDATE edits SET undone = NOT undone, turned_by = NULL WHERE turned_by = ?", rewrite.id)
+        self._execute(
+            "UPDATE edits SET undone = NOT undone, turned_by = NULL WHERE turned_by = ?", rewrite.id
+        )
         self._drop_step(rewrite)
 
     def forget_chat(self, chat: str, folders_in_use: Sequence[str]) -> None:
-        """Drop its changes, and the copies of folders that it may have caused. A scan makes those again."""
-        self._do(_FORGET_FOLDERS, chat, json.dumps(folders_in_use))
-        self._do(_FORGET_STEPS, chat)
+        """Drop a chat's changes, and the folder copies that it may have caused. A scan remakes those."""
+        self._execute(_FORGET_FOLDERS, chat, json.dumps(folders_in_use))
+        self._execute(_FORGET_STEPS, chat)
 
     def scrub(self, chat: str) -> None:
         """Remove a forgotten chat from the write-ahead log, and from the copies made before migrations."""
         scrub(self._connection)
         forgetting = [(_FORGET_FOLDERS, [chat, "[]"]), (_FORGET_STEPS, [chat])]
-        self._file.change_backups([*forgetting, (_sweeping("contents", "hash"), [])])
+        self._file.change_backups([*forgetting, (_sweep_statement("contents", "hash"), [])])
 
     def forget_folder(self, folder: str) -> None:
-        """Drop all that is kept about it. The contents go at the next sweep."""
-        self._do("DELETE FROM steps WHERE folder = ?", folder)
-        self._do("DELETE FROM edits WHERE instr(path, ?) = 1", os.fsencode(folder + os.sep))
-        self._do("DELETE FROM folders WHERE name = ?", folder)
+        """Drop all that is kept about a folder. The contents go at the next sweep."""
+        self._execute("DELETE FROM steps WHERE folder = ?", folder)
+        self._execute("DELETE FROM edits WHERE instr(path, ?) = 1", os.fsencode(folder + os.sep))
+        self._execute("DELETE FROM folders WHERE name = ?", folder)
 
     @property
     def size(self) -> int:
-        [(size,)] = self._do(
+        [(size,)] = self._execute(
             "SELECT (page_count - freelist_count) * page_size + (SELECT total(size) FROM large_files)"
             " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
         )
@@ -243,7 +258,7 @@ class Snapshots:
 
     def drop_superseded(self) -> None:
         """Drop the large files that a run made and then changed again. No undo goes back to those."""
-        self._do(
+        self._execute(
             "WITH versions AS (SELECT run, path, edits.id, json_extract(before, '$[2]') AS old,"
             " json_extract(after, '$[2]') AS new FROM edits JOIN steps ON step = steps.id"
             " WHERE instr(before, '@') OR instr(after, '@')),"
@@ -256,7 +271,7 @@ class Snapshots:
 
     def drop_oldest(self, before: float, folders_in_use: Sequence[str]) -> bool:
         """Drop the oldest tenth of the calls from before that time and of the unused folders, if any."""
-        oldest = self._do(
+        oldest = self._execute(
             "SELECT at, id, TRUE FROM steps WHERE state = 'closed' AND at < ? UNION ALL"
             " SELECT at, id, FALSE FROM folders WHERE name NOT IN (SELECT value FROM json_each(?))"
             " ORDER BY 1",
@@ -264,29 +279,29 @@ class Snapshots:
         ).fetchall()
         for _, key, is_step in oldest[: len(oldest) // 10 + 1]:
             if is_step:
-                self._do("UPDATE steps SET state = 'pruned' WHERE id = ?", key)
-                self._do("DELETE FROM edits WHERE step = ?", key)
+                self._execute("UPDATE steps SET state = 'pruned' WHERE id = ?", key)
+                self._execute("DELETE FROM edits WHERE step = ?", key)
             else:
-                self._do("DELETE FROM folders WHERE id = ?", key)
+                self._execute("DELETE FROM folders WHERE id = ?", key)
         return bool(oldest)
 
     def sweep(self) -> None:
         """Drop the contents that nothing refers to."""
-        self._do(_sweeping("contents", "hash"))
-        self._do(_sweeping("large_files", "name"))
-        self._do(_sweeping("digests", "name"))
+        self._execute(_sweep_statement("contents", "hash"))
+        self._execute(_sweep_statement("large_files", "name"))
+        self._execute(_sweep_statement("digests", "name"))
 
     def delete_dropped_files(self) -> None:
         """Delete the large files that were dropped, once that is committed."""
-        wanted = {name for (name,) in self._do("SELECT name FROM large_files")}
+        wanted = {name for (name,) in self._execute("SELECT name FROM large_files")}
         for file in self.large_files.iterdir():
             if file.name not in wanted:
                 file.unlink()
 
     def _drop_step(self, step: SnapshotStep) -> None:
-        self._do("DELETE FROM steps WHERE id = ?", step.id)
+        self._execute("DELETE FROM steps WHERE id = ?", step.id)
 
-    def _edits(self, condition: str, *values: object) -> list[Edit]:
+    def _select_edits(self, condition: str, *values: object) -> list[Edit]:
         query = (
             "SELECT path, before, after, shared, in_place, undone, edits.id"
             f" FROM steps JOIN edits ON step = steps.id WHERE {condition} ORDER BY edits.id"
@@ -294,17 +309,17 @@ class Snapshots:
         return [
             Edit(
                 os.fsdecode(path),
-                old and _node(old),
-                new and _node(new),
+                old and _decode_node(old),
+                new and _decode_node(new),
                 shared > 0,
                 linked > 0,
                 undone > 0,
                 key,
             )
-            for path, old, new, shared, linked, undone, key in self._do(query, *values)
+            for path, old, new, shared, linked, undone, key in self._execute(query, *values)
         ]
 
-    def _do(self, statement: str, *values: Any) -> sqlite3.Cursor:
+    def _execute(self, statement: str, *values: Any) -> sqlite3.Cursor:
         return self._connection.execute(statement, values)
 
 
@@ -319,7 +334,7 @@ _FORGET_FOLDERS: Final = (
 )
 
 
-def _sweeping(table: str, name: str) -> str:
+def _sweep_statement(table: str, name: str) -> str:
     return (
         f"DELETE FROM {table} WHERE {name} IN (SELECT {name} FROM {table}"
         " EXCEPT SELECT json_extract(node, '$[2]') FROM seen"
@@ -328,12 +343,12 @@ def _sweeping(table: str, name: str) -> str:
     )
 
 
-def _text(node: Node | None) -> str | None:
-    """As JSON. No field needs escaping."""
+def _encode_node(node: Node | None) -> str | None:
+    """Write a node as JSON. No field needs escaping."""
     return node and f'["{node.kind}", {node.mode}, "{node.content}", {node.size}]'
 
 
-def _node(text: str) -> Node:
-    """Several times faster than a JSON parser, which counts where a command has made 50,000 files."""
+def _decode_node(text: str) -> Node:
+    """Parse a node, several times faster than a JSON parser: a command may have made 50,000 files."""
     _, kind, mode, content, size = text.split('"')
     return Node(_KINDS[kind], int(mode[2:-2]), content, int(size[2:-1]))

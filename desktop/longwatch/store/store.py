@@ -48,9 +48,9 @@ class Store:
         self.plugin_values = PluginValueTable(database)
         self.receipts = Receipts(database)
 
-    def beat(self) -> None:
+    def save_heartbeat(self) -> None:
         """Record that a runtime is at work now."""
         self._database.write("UPDATE heartbeat SET at = ?", time.time())
 
-    def last_beat(self) -> float:
+    def last_heartbeat(self) -> float:
         return float(self._database.value("SELECT CAST(at AS REAL) FROM heartbeat") or 0)

@@ -1,4 +1,4 @@
-"""The present state of chats, prompts, schedules and spending."""
+"""The tables of chats, prompts, schedules, spending, terminal output and the values that plugins store."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -27,8 +27,8 @@ class ChatTable:
             return found
         raise UserError(f"There is no chat {chat}. `longwatch chats` lists them.")
 
-    def among(self, chats: Iterable[str]) -> tuple[Chat, ...]:
-        """In the order given."""
+    def get_many(self, chats: Iterable[str]) -> tuple[Chat, ...]:
+        """Return those of these chats that exist, in the order given."""
         query = "SELECT body FROM json_each(?) CROSS JOIN chats ON chats.id = value"
         return self._database.records(Chat, query, json.dumps([*chats]))
 
@@ -41,7 +41,7 @@ class ChatTable:
         return self.get(found.worker.lead) if found.worker else found
 
     def crew_of(self, lead: str) -> tuple[Chat, ...]:
-        """The workers of a user's chat at any depth, oldest first."""
+        """Return the workers of a user's chat at any depth, oldest first."""
         return self._database.records(Chat, "SELECT body FROM chats WHERE lead = ? ORDER BY rowid", lead)
 
     def workers_of(self, parent: str) -> tuple[Chat, ...]:
@@ -54,23 +54,19 @@ class ChatTable:
 
     def put(self, chat: Chat) -> Chat:
         chat = self._database.masked(chat)
+        lead = chat.worker.lead if chat.worker else None
         with self._database.transaction():
             self._database.write(
                 "INSERT INTO chats VALUES (?, ?, ?, ?)"
                 " ON CONFLICT (id) DO UPDATE SET updated_at = excluded.updated_at, body = excluded.body",
-                *(
-                    chat.id,
-                    chat.updated_at,
-                    chat.worker.lead if chat.worker else None,
-                    chat.model_dump_json(),
-                ),
+                *(chat.id, chat.updated_at, lead, chat.model_dump_json()),
             )
             self._index.set_title(chat.id, chat.title)
         self._database.announce(ChatNotice(chat=chat))
         return chat
 
-    def hold_place(self, chat: str) -> None:
-        """Events need their chat's row. One that was lost comes back as a record that cannot be read."""
+    def ensure_row(self, chat: str) -> None:
+        """Insert an unreadable placeholder for a chat whose row was lost, since events need the row."""
         self._database.write("INSERT OR IGNORE INTO chats VALUES (?, 0, NULL, '')", chat)
 
     def delete(self, chat: str) -> None:
@@ -92,7 +88,7 @@ class ChatTable:
 
 
 class PromptTable:
-    """A prompt changes together with the event that tells of it."""
+    """The inbox's prompts. Each change is saved together with the event that records it."""
 
     def __init__(self, database: Database, journal: Journal) -> None:
         self._database = database
@@ -125,7 +121,7 @@ class PromptTable:
                 self._database.write("UPDATE prompts SET open = FALSE WHERE id = ?", prompt)
 
     def expire_unowned(self) -> None:
-        """What was asked outside a run has no asker after a restart. It is kept until the one after.
+        """Expire the prompts asked outside a run, whose asker a restart ended. The next restart deletes them.
 
         A sandbox's restart needs no asker to be carried out, nor does the end of a worktree.
         """
@@ -211,6 +207,8 @@ def _today() -> date:
 
 
 class TerminalOutputTable:
+    """What is kept of each terminal's output. It is deleted with its run."""
+
     def __init__(self, database: Database, mask: Callable[[str], str]) -> None:
         self._database = database
         self._mask = mask
@@ -227,6 +225,8 @@ class TerminalOutputTable:
 
 
 class PluginValueTable:
+    """What plugins store, as JSON by key."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -87,7 +87,7 @@ class SubmitResultTool(Tool[ResultArguments]):
         prompt = await context.requester.ask(
             worker_input_prompt(context.run, context.call, "needs your input", question)
         )
-        self._runs.heard_from_a_person(context.run.id)
+        self._runs.reset_worker_limits(context.run.id)
         said = (
             f"The user answers: {prompt.answer}" if prompt.state == "answered" else "The user sent a message."
         )

@@ -89,7 +89,7 @@ class Kernel:
         """Save the heartbeat if a run is active, and say whether the runtime has work to stay up for."""
         if self.runs.busy:
             with contextlib.suppress(UserError):  # A disk that fails is reported by the runs themselves.
-                self.store.beat()
+                self.store.save_heartbeat()
         return (
             self.runs.busy
             or self.store.journal.has_lock_waiters()

@@ -23,14 +23,14 @@ _MOST_CRASHES: Final = 3
 
 def recover(store: Store, supervisor: Supervisor) -> None:
     """Resume the runs that were cut off, oldest first, and then the queued ones in their old order."""
-    deadline = store.last_beat() + RESUME_WITHIN_SECONDS
+    deadline = store.last_heartbeat() + RESUME_WITHIN_SECONDS
 
     def recover_run(run: Run) -> None:
         # An intent that cannot be read would pass for a call that never began.
-        if not store.journal.is_whole(run.chat, run.id):
+        if not store.journal.is_readable(run.chat, run.id):
             raise UserError("One of its events cannot be read.")
         # The crash may have come between a parent's halt and its workers'.
-        parent = next(iter(store.runs.above(run)), None)
+        parent = next(iter(store.runs.ancestors(run)), None)
         if parent and not run.terminal and (parent.ended_at or 0) > run.started_at:
             supervisor.record_halt(run, ORPHANED)
             return
@@ -48,7 +48,7 @@ def recover(store: Store, supervisor: Supervisor) -> None:
         store.prompts.close_unreadable()
         store.prompts.expire_unowned()
         for run, damaged in store.runs.unreadable():
-            store.chats.hold_place(run.chat)
+            store.chats.ensure_row(run.chat)
             store.runs.add(run)
             _give_up(store, run.id, "Its record cannot be read.")
             note = Note(text=f"This is what was left of the run's record: {damaged}", level="warning")
@@ -92,7 +92,7 @@ def _give_up(store: Store, run_id: str, cause: str) -> None:
     """End a run without reading its chat. The messages that waited in it join the chat."""
     run = store.runs.get(run_id)
     with store.transaction():
-        store.chats.hold_place(run.chat)
+        store.chats.ensure_row(run.chat)
         for prompt in store.prompts.open_for(run.id):
             store.prompts.put(prompt.but(state="cancelled"))
         for message in run.queued:

@@ -109,7 +109,7 @@ class Supervisor:
                 run = runs.move(run.id, status, Reason.RESUMED, resumes=run.resumes + 1, resume_by=None)
             elif run.status is Status.QUEUED and not run.background:
                 run = runs.move(run.id, Status.STARTING, run.reason)
-            self._store.beat()
+            self._store.save_heartbeat()
             self._store.after_commit(partial(self._launch, run))
         return run
 
@@ -157,7 +157,7 @@ class Supervisor:
         return self._store.runs.get(run.id)
 
     async def _wait_for_workers_to_halt(self, run: Run) -> None:
-        for worker in self._store.runs.below(run.id):  # Parents come first, and pass the halt on.
+        for worker in self._store.runs.descendants(run.id):  # Parents come first, and pass the halt on.
             if (active := self._active.get(worker.id)) and active.is_halting:
                 await active.halted()
 
@@ -196,7 +196,7 @@ class Supervisor:
         for worker in self._store.runs.unended_workers_of(run.id):
             if active := self._active.get(worker.id):
                 active.wind_down(Halt(Status.SUSPENDED, Reason.PARENT))
-        for above in self._store.runs.above(run):
+        for above in self._store.runs.ancestors(run):
             if (active := self._active.get(above.id)) and (overrun := above.overrun(time.time())):
                 active.wind_down(Halt.over_budget(above, overrun))
 
@@ -243,7 +243,7 @@ class Supervisor:
         )
         if last.assignment:  # Whoever waits for the worker goes on waiting.
             run = run.but(
-                kind="worker", parent=last.parent, assignment=last.assignment.again(), title=last.title
+                kind="worker", parent=last.parent, assignment=last.assignment.for_new_run(), title=last.title
             )
         self.create(run, first.message)
 

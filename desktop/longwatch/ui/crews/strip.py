@@ -164,7 +164,7 @@ class CrewStrip(QFrame):
         self._fold.setIcon(icon(self._theme, "chevron-down" if unfolded else "chevron-right"))
         self._mark.change(mark.icon, mark.token)
         self._status.setText(
-            f"{mark.meaning} · {lead.workflow.standing if lead.workflow else describe_workers(health)}"
+            f"{mark.meaning} · {lead.workflow.progress_text if lead.workflow else describe_workers(health)}"
         )
         counts = {StripTab.STEPS: "", StripTab.WORKERS: "", StripTab.MESSAGES: f" · {len(crew.messages):,}"}
         for part, control in self._tab_buttons.items():
@@ -183,7 +183,7 @@ class CrewStrip(QFrame):
 
     def _draw_graph(self, flow: Flow | None, *, shown: bool) -> None:
         # Once it has ended, the transcript says why.
-        failed = flow.being("failed") if flow and shown and not self.crew.lead.ended else []
+        failed = flow.steps_in("failed") if flow and shown and not self.crew.lead.ended else []
         causes = [f"{step.name} failed: {wording.gist(step.detail, 300)}" for step in failed]
         self._failures.setText(" ".join(causes))
         self._failures.setToolTip(tooltip("\n".join(causes)))

@@ -62,7 +62,7 @@ class FolderOffer(QFrame):
     async def _read(self, folder: str) -> None:
         with contextlib.suppress(UserError):  # A folder that has gone is reported when a message is sent.
             sources = await self._state.link.call(PreviewImport(where=Where(folder=folder)))
-            self._offer([each for source in sources for each in source.servers if each.is_open])
+            self._offer([each for source in sources for each in source.servers if each.is_importable])
 
     def _offer(self, servers: list[Candidate]) -> None:
         dismissed = self._frame.memory.habits.dismissed_servers

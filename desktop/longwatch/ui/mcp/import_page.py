@@ -132,7 +132,7 @@ class ImportPage(Page):
         self._count()
 
     def _card(self, candidate: Candidate) -> Card:
-        if not candidate.is_open:
+        if not candidate.is_importable:
             return CandidateCard(self._theme, candidate)
         if self._start.folder:  # The page says once whose they are.
             candidate = candidate.but(server=candidate.server.but(folder=None))

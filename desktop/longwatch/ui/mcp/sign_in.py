@@ -40,7 +40,7 @@ class SignInPanel(QWidget):
 
     async def _open_browser(self) -> None:
         self._address = await self._server.link.call(SignIn(name=self._server.name))
-        await self._server.link.bring_near(self._address)
+        await self._server.link.forward_port_of(self._address)
         self._waits.start(self._wait_for_sign_in())
         if QDesktopServices.openUrl(QUrl(self._address)):
             self._text.put("Waiting for you to sign in, in your browser.")

@@ -87,7 +87,7 @@ class LocalModels(QWidget):
 class LocalPage(Page):
     def __init__(self, theme: Theme, state: State) -> None:
         lead = "It needs no key and nothing else to install, and your chats stay on this computer."
-        super().__init__(theme, "Run a local model", state.link.placed(lead), back=True)
+        super().__init__(theme, "Run a local model", state.link.with_host_name(lead), back=True)
         self._theme, self._link = theme, state.link
         self._models = LocalModels(theme, state)
         self._address = QLineEdit(placeholderText="owner/name, or a file's address")

@@ -42,12 +42,12 @@ class PluginFailureBanner(QFrame):
         """
         plugins = self._state.plugins
         failed = [each for each in plugins if each.trouble]
-        names = [each.name for each in failed if not each.is_second(plugins)]
+        names = [each.name for each in failed if not each.is_shadowed(plugins)]
         message = f"The plugin{'s' * (len(names) > 1)} {one_line(', '.join(names), 200)} did not load."
         duplicates = (
             f"{PureWindowsPath(each.path).name} did not load: another plugin is named {each.name}."
             for each in failed
-            if each.is_second(plugins)
+            if each.is_shadowed(plugins)
         )
         return " ".join([*[message] * bool(names), *duplicates])
 

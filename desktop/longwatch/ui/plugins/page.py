@@ -70,7 +70,7 @@ class PluginCard(Card):
             (self._switch, "Enable"),
         ):
             control.setAccessibleName(f"{verb} {name}")
-        own_name = not plugin.is_second(self._state.plugins)  # Else these would act on the other plugin.
+        own_name = not plugin.is_shadowed(self._state.plugins)  # Else these would act on the other plugin.
         self._settings.setVisible(own_name and bool(plugin.fields))
         self._reload_button.setVisible(own_name and plugin.status != "disabled")
         self._switch.setVisible(own_name)

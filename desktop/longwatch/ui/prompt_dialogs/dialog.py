@@ -241,9 +241,9 @@ class PromptDialog(QDialog):
                 raise
             self._end(closed_reason(self._closed))
             return
-        if answered.page:
-            await self._link.bring_near(answered.page)
-        if answered.page and not QDesktopServices.openUrl(QUrl(answered.page)):
+        if answered.url_to_open:
+            await self._link.forward_port_of(answered.url_to_open)
+        if answered.url_to_open and not QDesktopServices.openUrl(QUrl(answered.url_to_open)):
             self._end("No browser could be opened. Copy the address and open it yourself.")
             self._copy.show()
             self._copy.setFocus()

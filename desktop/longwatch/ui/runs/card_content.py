@@ -203,7 +203,7 @@ def _prompt_content(state: State, prompt: Prompt, now: float) -> CardContent:
         actions=(CardAction.REVIEW, CardAction.STOP) if run else (CardAction.REVIEW,),
         warning=_prompt_warning(prompt),
         prompt=prompt.id,
-        is_prose=prompt.is_plea,
+        is_prose=prompt.is_from_stuck_worker,
         request_text=wording.one_line(_prompt_request_text(prompt), 200),
     )
 
@@ -224,7 +224,7 @@ def _terminal_content(state: State, run: Run, now: float) -> CardContent:
 def _prompt_request_text(prompt: Prompt) -> str:
     if prompt.wish:
         return " · ".join(prompt.wish.add.lines)
-    if prompt.is_plea:
+    if prompt.is_from_stuck_worker:
         return wording.gist(prompt.detail, 200)
     return "" if prompt.from_plugin else prompt.detail
 
@@ -253,7 +253,7 @@ def _run_notes(state: State, run: Run) -> Iterator[str]:
         yield f"For “{wording.one_line(lead.title, 40)}”"
     if flow := run.workflow:
         yield f"Workflow {flow.name}"
-        yield flow.standing
+        yield flow.progress_text
     if run.routine:
         yield _ROUTINES[run.routine.kind]
     if run.loop:
@@ -290,7 +290,7 @@ def _progress_percent(run: Run, now: float) -> int | None:
         (usage.tokens, budget.tokens),
         (run.worked(now) / 60, budget.minutes),
         (run.loop.iteration - 1, run.loop.iterations) if run.loop else (0, None),
-        (len(run.workflow.being("done")), len(run.workflow.steps)) if run.workflow else (0, None),
+        (len(run.workflow.steps_in("done")), len(run.workflow.steps)) if run.workflow else (0, None),
     ]
     return max((round(100 * min(used / most, 1)) for used, most in limits if most), default=None)
 

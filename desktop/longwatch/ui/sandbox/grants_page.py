@@ -83,7 +83,7 @@ class GrantsPage(Page):
         super().__init__(theme, "Grants", folder_name(state, folder), back=True)
         self._theme, self._state, self._folder = theme, state, folder
         self._dialogs = Tasks(self, self.activity.fail)
-        self._container_warning = state.link.placed(_MOVING)
+        self._container_warning = state.link.with_host_name(_MOVING)
         self._switches: dict[Grants, Switch] = {}
         self._engine = Card(theme, "box", "")
         self._last_build_line = Line(look="code")
@@ -134,8 +134,8 @@ class GrantsPage(Page):
         grants = sandboxes.of(folder).grants
         for grant, switch in self._switches.items():
             switch.setChecked(not grant - (grants | Grants(network=sandboxes.network)))
-        self._mounts.keep(each for each in grants.each if each.mounts)
-        self._packages.keep(each for each in grants.each if each.packages)
+        self._mounts.keep(each for each in grants.singly if each.mounts)
+        self._packages.keep(each for each in grants.singly if each.packages)
         everyones = ", ".join(self._state.config.sandbox.packages)
         about = f"config.toml gives every container {everyones}." if everyones else ""
         self._about_packages.put(self._container_warning if self._needs_container else about)
@@ -146,7 +146,7 @@ class GrantsPage(Page):
         status, restarts = engine_status(sandboxes, folder), active_restarts(sandboxes, folder)
         doing = restarts and f"{restarts[0].detail.rstrip('.') or 'Waiting'}…"
         self._engine.title.put(engine_title(sandboxes, status.name))
-        self._engine.detail.put(doing or self._state.link.placed(status.meaning), status.token)
+        self._engine.detail.put(doing or self._state.link.with_host_name(status.meaning), status.token)
         self._engine.glyph.change(status.icon, status.token)
         self._last_build_line.setText(printable(sandboxes.builds.get(folder, "")))
         self._last_build_line.setVisible(folder in sandboxes.builds)
@@ -167,7 +167,7 @@ class GrantsPage(Page):
 
     def _switch_card(self, grant: Grants) -> Card:
         sign, title, meaning = _SWITCHES[grant]
-        card = Card(self._theme, sign, title, self._state.link.placed(meaning))
+        card = Card(self._theme, sign, title, self._state.link.with_host_name(meaning))
         changer = SandboxChanger(self._state.link, card.activity)
 
         def flip(wanted: bool) -> None:

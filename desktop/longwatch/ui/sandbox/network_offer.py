@@ -24,7 +24,7 @@ class NetworkOffer(QFrame):
         self._frame, self._state, self._options = frame, state, options
         self._tasks = Tasks(self, frame.composer.show_error)
         allow = button("Allow network", lambda: self._save_choice(allowed=True))
-        allow.setToolTip(tooltip(state.link.placed("The internet, and services on this computer")))
+        allow.setToolTip(tooltip(state.link.with_host_name("The internet, and services on this computer")))
         decline = button("Keep it off", lambda: self._save_choice(allowed=False), "quiet")
         decline.setToolTip(tooltip("You can allow it later, on the Sandbox page of Settings"))
         parts = row(self, margins=(4 * GRID, GRID, 3 * GRID, GRID), spacing=2 * GRID)

@@ -107,7 +107,7 @@ class SandboxStatusButton(QPushButton):
         self.setAccessibleName(text := f"Sandbox: {', '.join(parts)}")
         self.setText(text if status.token == "muted" else f" {text}")  # Qt leaves no gap after an icon.
         self.setIcon(QIcon() if status.token == "muted" else icon(self._theme, status.icon, status.token))
-        self.setToolTip(tooltip(meaning := self._state.link.placed(status.meaning)))
+        self.setToolTip(tooltip(meaning := self._state.link.with_host_name(status.meaning)))
         self.setAccessibleDescription(meaning)
         restyle(self, {"muted": "quiet", "attention": "attention", "bad": "danger"}[status.token])
         self.setVisible(self._state.settings is not None)

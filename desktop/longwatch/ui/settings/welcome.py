@@ -57,7 +57,7 @@ class Ways(Page):
         self._model_before = self._state.config.model
         self._discovered: Sequence[FoundProvider] | None = None
         self._found = Cards[FoundProvider, Card](self._found_card)
-        self._found_section = section(state.link.placed("Found on this computer"), self._found)
+        self._found_section = section(state.link.with_host_name("Found on this computer"), self._found)
         self._known = section(
             "Already set up",
             Providers(theme, state, self),
@@ -101,7 +101,7 @@ class Ways(Page):
     def _look(self) -> None:
         async def look() -> None:
             agents = ", ".join(each.label for each in await installed_presets(self._state))
-            found = self._state.link.placed("Found on this computer")
+            found = self._state.link.with_host_name("Found on this computer")
             self._agent.detail.put(f"{found}: {agents}." if agents else _AGENTS)
             self._discovered = await self._state.link.call(DiscoverProviders())
             self._refresh()
@@ -120,7 +120,7 @@ class Ways(Page):
         self._further.setText("Other ways" if found or known else "Get started")
         looked = "Longwatch looks for keys in the environment and for model servers on this computer."
         none = "No key was found in the environment, and no model server on this computer."
-        self._nothing.put(self._state.link.placed(none if self._discovered == () else looked))
+        self._nothing.put(self._state.link.with_host_name(none if self._discovered == () else looked))
 
     def _found_card(self, found: FoundProvider) -> Card:
         provider = found.provider

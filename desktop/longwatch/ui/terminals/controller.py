@@ -55,7 +55,7 @@ class ShellCommandHint(QWidget):
 
     def describe(self, wanted: TerminalCommand) -> None:
         what = "Runs" if wanted.command else "Opens a shell"
-        where = "in the sandbox" if wanted.sandboxed else self._link.placed("on this computer")
+        where = "in the sandbox" if wanted.sandboxed else self._link.with_host_name("on this computer")
         self._words.setText(f"{what} {where}. The model does not see its output.")
         self._sandbox.setChecked(wanted.sandboxed)
 

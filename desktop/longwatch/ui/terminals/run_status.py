@@ -40,7 +40,7 @@ class TerminalRunWatch(QObject):
 
 def describe_place(run: Run, link: Link) -> str:
     place = run.terminal.place if run.terminal else ""
-    return link.placed(f"The agent’s, {place}" if run.parent else place.capitalize())
+    return link.with_host_name(f"The agent’s, {place}" if run.parent else place.capitalize())
 
 
 def terminal_mark(run: Run) -> Mark:

@@ -302,7 +302,7 @@ class TranscriptModel:
             self._rows.append(PromptRow(key, prompt))
             # Other prompts are about a call that is over, or come from one that is running.
             begun = prompt.call in self._running or prompt.call in self._broken_off
-            is_the_call = prompt.is_plea or prompt.kind == ("question" if begun else "approval")
+            is_the_call = prompt.is_from_stuck_worker or prompt.kind == ("question" if begun else "approval")
             if is_the_call and prompt.call in self._calls and prompt.call not in self._asking:
                 self._asking[prompt.call] = self._rows.pop(self._rows.find(self._calls[prompt.call]))
         elif prompt.state == "expired" or prompt.from_plugin or prompt.wish or prompt.is_workers_question:

@@ -119,7 +119,7 @@ class ClosedCard(RowView[PromptRow]):
                 )
             )
             said.addWidget(TextBox(requested_grants_text(prompt.wish), "What changes", "muted"))
-        elif prompt.is_plea:  # The question is above.
+        elif prompt.is_from_stuck_worker:  # The question is above.
             said.addWidget(label("Your answer", "muted"))
         elif prompt.from_plugin:
             said.addWidget(TextBox(f"{prompt.origin}: {question}", "Question", "muted"))
@@ -130,7 +130,7 @@ class ClosedCard(RowView[PromptRow]):
         else:
             said.addWidget(label(outcome_text(prompt), "muted", wrap=True))
         shape = "box" if prompt.wish else "puzzle" if prompt.from_plugin else "plug"
-        shape = "user-round" if prompt.is_plea else shape
+        shape = "user-round" if prompt.is_from_stuck_worker else shape
         line = beside(sign := Glyph(scene.theme, shape, size=14), said)
         line.setAlignment(sign, Qt.AlignmentFlag.AlignTop)
         line.setStretch(1, 1)
@@ -148,7 +148,7 @@ class PromptCard(RowView[PromptRow]):
         self.card.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         title = prompt_heading(prompt) if has_dialog(prompt) else prompt.title
         self.card.setAccessibleName(title)
-        caution = scene.conversation.link.placed(prompt.caution)
+        caution = scene.conversation.link.with_host_name(prompt.caution)
         self.card.setAccessibleDescription(reveal_invisible(f"{prompt.detail}\n{caution}".strip()))
         column(self, top=3 * GRID).addWidget(self.card)
         self.content = column(self.card, sides=_PAD - 1, top=3 * GRID, bottom=_PAD - 1, spacing=2 * GRID)
@@ -387,7 +387,7 @@ def card_for(prompt: Prompt) -> type[RowView[PromptRow]]:
         return ClosedCard
     if prompt.wish:
         return RestartCard
-    if prompt.is_plea:
+    if prompt.is_from_stuck_worker:
         return PleaCard
     if has_dialog(prompt):
         return DialogCard

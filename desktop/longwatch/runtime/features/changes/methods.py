@@ -58,7 +58,7 @@ class ChangeMethods:
         did = "undid" if verb == "undo" else "restored"
         news = f"[The user {did} your changes to {wording.listed(result.paths, 30)}.]"
         with self._store.transaction():
-            self._store.journal.append(chat.id, None, Note(text=result.words(verb)))
+            self._store.journal.append(chat.id, None, Note(text=result.describe(verb)))
             self._store.chats.put(chat.with_news(news))
 
     async def _about(self, scope: Scope, work: Callable[[UndoLog, Chat, Scope], T]) -> T:

@@ -108,7 +108,7 @@ class DeletedChatFiles:
     async def _remove_set_aside(self) -> None:
         """Remove the git hooks and configs that were taken back from chats which no longer exist."""
         if chats := await asyncio.to_thread(self._set_aside.chats):
-            deleted = chats - {chat.id for chat in self._store.chats.among(chats)}
+            deleted = chats - {chat.id for chat in self._store.chats.get_many(chats)}
             await asyncio.to_thread(self._set_aside.remove_chats, deleted)
 
     async def _remove_marked_files(self) -> None:

@@ -59,11 +59,11 @@ class ChatSearch:
             return ()
         matches = self._store.index.find(sought, chats=request.limit, each=_SNIPPETS_A_CHAT)
         snipper, snippets = SnippetFinder(sought), defaultdict(list)
-        for chat, number, text, is_markdown in self._store.journal.said_in(matches):
+        for chat, number, text, is_markdown in self._store.journal.searchable_texts(matches):
             snippets[chat].append(snipper.snippet(number, text, is_markdown=is_markdown))
         return tuple(
             Found(id=chat.id, title=chat.title, updated_at=chat.updated_at, snippets=tuple(snippets[chat.id]))
-            for chat in self._store.chats.among(matches)
+            for chat in self._store.chats.get_many(matches)
         )
 
 
@@ -241,7 +241,7 @@ class ChatService:
             for each in chats[::-1]:
                 self._store.sandboxes.forget_restarts_of(each.id)
                 self._store.blobs.release(each.id)
-                self._store.receipts.blank_about(each.id)
+                self._store.receipts.erase_results_of(each.id)
                 self._store.chats.delete(each.id)
         await self._leftovers.remove(periods)
         await asyncio.to_thread(self._store.chats.delete_from_backups, [each.id for each in chats])

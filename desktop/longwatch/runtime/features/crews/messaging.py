@@ -36,7 +36,7 @@ class CrewMessaging:
         """Post a message, and wait that long for replies. A call repeated after a crash only waits."""
         key, letters = f"{sender.id}/{call}", self._store.letters
         with self._store.transaction():
-            sent = letters.sent_as(key) or self._post(sender, key, to, text)
+            sent = letters.with_key(key) or self._post(sender, key, to, text)
         said = f"Sent to {sent[0].to if len(sent) == 1 else wording.count(len(sent), 'agent')}."
         if not wait:
             return said
@@ -74,7 +74,7 @@ class CrewMessaging:
     def _chats_blocked_by(self, worker: Run) -> set[str]:
         """Return the chats above a worker that take no step before it ends."""
         chats = set[str]()
-        for run, parent in pairwise([worker, *self._store.runs.above(worker)]):
+        for run, parent in pairwise([worker, *self._store.runs.ancestors(worker)]):
             key = run.assignment and run.assignment.key
             events = (entry.event for entry in self._store.journal.of_run(parent.chat, parent.id))
             if not key or any(isinstance(event, ToolResult) and event.call == key for event in events):
@@ -100,7 +100,7 @@ class CrewMessaging:
             self._store.letters.post(
                 Letter(
                     key=key,
-                    crew=self._store.runs.top_of(sender).id,
+                    crew=self._store.runs.lead_of(sender).id,
                     sender=Sender(kind="message", name=name, chat=sender.chat),
                     to=to,
                     chat=chat.id,
@@ -111,7 +111,7 @@ class CrewMessaging:
             )
             if not self._store.runs.unended_in(chat.id):
                 self._wake(sender, chat, text)
-        return self._store.letters.sent_as(key)
+        return self._store.letters.with_key(key)
 
     def _wake(self, sender: Run, chat: Chat, text: str) -> None:
         """Restart a worker that has ended. Only its parent may, or two could keep each other at work."""

@@ -61,7 +61,7 @@ def report_end(store: Store, run: Run) -> None:
 
 def _tell_parent(store: Store, run: Run) -> None:
     """Post a worker's report. It is committed with the run's end, so the parent gets exactly one."""
-    above = store.runs.above(run)
+    above = store.runs.ancestors(run)
     if not (run.assignment and above) or above[0].workflow or run.reason in _NO_NEWS:
         return
     text = _report_text(store, run)
@@ -93,8 +93,8 @@ def agent_name(run: Run) -> str:
 
 
 def crew_of(store: Store, run: Run) -> Crew:
-    lead = store.runs.top_of(run)
-    runs, messages = store.runs.below(lead.id), store.letters.messages_of(lead.id)
+    lead = store.runs.lead_of(run)
+    runs, messages = store.runs.descendants(lead.id), store.letters.messages_of(lead.id)
     if lead.workflow:  # After a retry, the steps that were done belong to the run before.
         ids = {step.run for step in lead.workflow.steps if step.run} - {each.id for each in runs}
         runs = (*sorted(map(store.runs.get, ids), key=lambda each: each.started_at), *runs)

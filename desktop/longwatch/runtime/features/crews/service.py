@@ -43,7 +43,7 @@ class CrewService:
 
     def spawn(self, parent: Run, brief: WorkerSpec) -> Run:
         """Start a worker. Asked again with the same key, as after a crash, return the one that it started."""
-        if brief.key and (earlier := self._store.runs.assigned(parent.id, brief.key)):
+        if brief.key and (earlier := self._store.runs.started_by_call(parent.id, brief.key)):
             return earlier[0]
         if not brief.task.strip():
             raise UserError("The task is empty.")

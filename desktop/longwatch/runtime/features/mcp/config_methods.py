@@ -130,7 +130,7 @@ def as_imported(
 
     def done(candidate: Candidate) -> Candidate:
         if candidate.status != "present":
-            return candidate.but(status="imported") if candidate.is_open else candidate
+            return candidate.but(status="imported") if candidate.is_importable else candidate
         notes = [
             f"{name} had no value, and now has this one."
             if stored[name] is None

@@ -44,7 +44,7 @@ class PluginChecks:
 
     async def _plugin(self, state: PluginState) -> CheckResult | None:
         reload = Remedy("Reload", partial(self._reload, state.name))
-        error = state.naming(state.error or "")
+        error = state.prefix_with_name(state.error or "")
         if state.status == "failed":
             slot = self._host.slot(state.name)
             if slot.source.shown != state.path:  # It lost its name to another, which a fix would hit.

@@ -169,7 +169,7 @@ class PluginContext:
 
 
 def _project_folder(chat: Chat, invocation: Invocation) -> Path | None:
-    leads = invocation.services.store.chats.among([chat.worker.lead]) if chat.worker else [chat]
+    leads = invocation.services.store.chats.get_many([chat.worker.lead]) if chat.worker else [chat]
     return next((Path(lead.own_folder) for lead in leads if not lead.scratch), None)
 
 

@@ -55,7 +55,7 @@ class PluginMethods:
         await self._host.ready()
         await self._host.reload()
         states = self._host.index.states
-        if errors := [each.naming(each.trouble) for each in states if each.error]:
+        if errors := [each.prefix_with_name(each.trouble) for each in states if each.error]:
             raise UserError(" ".join(errors))
         return f"{sum(each.status == 'loaded' for each in states)} loaded"
 

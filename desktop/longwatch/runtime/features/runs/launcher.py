@@ -126,7 +126,7 @@ class Launcher:
             chat = chat.but(title=title, titled=True)
         chat = self._store.chats.put(chat.but(updated_at=now))
         if spec.message:
-            self._store.staged.hand_over(spec.message.attachments, chat.id)
+            self._store.staged.move_to_chat(spec.message.attachments, chat.id)
         after = self._store.journal.last_number(chat.id)
         run = Run(
             id=new_id(),
@@ -152,7 +152,7 @@ class Launcher:
             return run
         parent = self._store.runs.get(last.parent)
         if parent.ended and run.budget == Budget():
-            run = run.but(budget=self._store.runs.top_of(parent).budget)
+            run = run.but(budget=self._store.runs.lead_of(parent).budget)
         if run.kind not in ("turn", "task"):
             return run.but(parent=parent.id)
         title = wording.one_line(f"{last.assignment.name}: {run.title}", RUN_TITLE_CHARACTERS)

@@ -123,7 +123,9 @@ class RunMethods:
         )
 
     def _ancestor_over_budget(self, run: Run) -> Run | None:
-        return next((above for above in self._runs.above(run) if above.over_budget and not above.ended), None)
+        return next(
+            (above for above in self._runs.ancestors(run) if above.over_budget and not above.ended), None
+        )
 
     @endpoint(Transaction.ATOMIC)
     def update(self, request: rpc.UpdateRun) -> Run:
@@ -145,11 +147,11 @@ class RunMethods:
             raise UserError(f"{_MOST_QUEUED} messages are waiting already, which is the limit.")
         store, text = self._store, checked_text(request.text, request.attachments)
         attachments = self._chats.attachments_for(store.chats.get(run.chat), request.attachments)
-        store.staged.hand_over(attachments, run.chat)
+        store.staged.move_to_chat(attachments, run.chat)
         delivery = self._chats.delivery_to(run, request.delivery)
         message = QueuedMessage(id=new_id(), text=text, delivery=delivery, attachments=attachments)
         for prompt in store.prompts.open_for(run.id) if delivery is Delivery.STEER else ():
-            if prompt.is_plea and access.covers(prompt.needs):
+            if prompt.is_from_stuck_worker and access.covers(prompt.needs):
                 self._inbox.withdraw(prompt.id, "You answered with a message.")
         return self._change(run, queued=(*run.queued, message), access=run.access.at_most(access))
 

@@ -44,7 +44,7 @@ class MissingFolderWatch:
         # On a thread, since a network drive that is away can take long to say so.
         if await asyncio.to_thread(os.path.isdir, self._store.chats.get(run.chat).folder):
             run = runs.get(run.id)
-            is_held = any(above.status is Status.SUSPENDED for above in runs.above(run))
+            is_held = any(above.status is Status.SUSPENDED for above in runs.ancestors(run))
             if _waits_for_folder(run) and not is_held and self._supervisor.may_resume_unasked(run):
                 self._supervisor.resume(run)
 

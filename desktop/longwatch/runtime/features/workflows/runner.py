@@ -48,11 +48,11 @@ class WorkflowRunner:
             self._pass_on_steering()
             for step, run in [*self._ended_steps()]:
                 await self._record_result(step, run)
-            if (flow := self._flow.sent_back()) != self._flow:
+            if (flow := self._flow.with_disputed_work_reset()) != self._flow:
                 self._save(flow)
             for step in self._startable_steps():
                 self._start_step(step, has_worktrees=has_worktrees)
-            if not (self._flow.being("working") or self._flow.ready):
+            if not (self._flow.steps_in("working") or self._flow.ready):
                 return self._finish()
             await self._crews.worker_wait.until(self._log.run, lambda: self._can_advance(has_worktrees))
 
@@ -79,7 +79,7 @@ class WorkflowRunner:
         return run and self._store.runs.last_work_in(run.chat)
 
     def _ended_steps(self) -> Iterator[tuple[StepState, Run | None]]:
-        for step in self._flow.being("working"):
+        for step in self._flow.steps_in("working"):
             if (run := self._latest_run(step)) is None or run.ended:
                 yield step, run
 
@@ -102,17 +102,19 @@ class WorkflowRunner:
                 else:
                     chat = self._crews.new_worker_chat(parent, step.role, step.name)
                     chat = chat.but(
-                        isolated=has_worktrees and self._can_write_files(step) and flow.has_company(step.name)
+                        isolated=has_worktrees
+                        and self._can_write_files(step)
+                        and flow.can_run_in_parallel(step.name)
                     )
                 run = self._crews.assign(parent, chat, brief, title=step.task)
-                self._save(flow.changed(step.name, state="working", run=run.id, detail=""))
+                self._save(flow.with_step(step.name, state="working", run=run.id, detail=""))
         except CannotSave:
             raise
         except UserError as error:
-            self._save(flow.changed(step.name, state="failed", detail=str(error)))
+            self._save(flow.with_step(step.name, state="failed", detail=str(error)))
 
     def _conflicts_with_a_writer(self, step: StepState) -> bool:
-        return self._can_write_files(step) and any(map(self._can_write_files, self._flow.being("working")))
+        return self._can_write_files(step) and any(map(self._can_write_files, self._flow.steps_in("working")))
 
     def _can_write_files(self, step: StepState) -> bool:
         try:
@@ -140,25 +142,25 @@ class WorkflowRunner:
     async def _record_result(self, step: StepState, run: Run | None) -> None:
         if run is None or run.status is not Status.COMPLETED:
             cause = (run.detail or f"Its worker was {run.status}.") if run else "Its worker was deleted."
-            self._save(self._flow.changed(step.name, state="failed", run=run and run.id, detail=cause))
+            self._save(self._flow.with_step(step.name, state="failed", run=run and run.id, detail=cause))
             return
         if step.verifies and (run.outcome != "done" or _FAILS.match(run.result or "")):
-            flow = self._flow.objected(step.name, _truncated(findings_of(run)))
+            flow = self._flow.with_objection(step.name, _truncated(findings_of(run)))
         elif run.outcome != "done":
-            flow = self._flow.changed(
+            flow = self._flow.with_step(
                 step.name, state="failed", detail=_truncated(f"It is blocked. {run.result}")
             )
         else:
             await self._merge(step, run)
             return
-        self._save(flow.changed(step.name, run=run.id))
+        self._save(flow.with_step(step.name, run=run.id))
 
     async def _merge(self, step: StepState, run: Run) -> None:
         """Apply a step's worktree to the folder, and then mark the step done."""
 
         def record(trouble: str) -> None:
             state = "failed" if trouble else "done"
-            self._save(self._flow.changed(step.name, state=state, run=run.id, detail=trouble))
+            self._save(self._flow.with_step(step.name, state=state, run=run.id, detail=trouble))
 
         if not self._store.chats.get(run.chat).worktree:
             record("")
@@ -187,7 +189,7 @@ class WorkflowRunner:
 
     def _finish(self) -> Halt:
         flow = self._flow
-        if failed := flow.being("failed"):
+        if failed := flow.steps_in("failed"):
             causes = (f"The step {step.name} failed. {wording.gist(step.detail, 300)}" for step in failed)
             return Halt(Status.FAILED, Reason.ERROR, " ".join(causes))
         last = [run for step in flow.last if (run := self._store.runs.find(step.run or ""))]

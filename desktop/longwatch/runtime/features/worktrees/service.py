@@ -60,7 +60,7 @@ class ChatWorktrees(PromptHandler):
                 self._store.prompts.put(prompt.but(state="cancelled"))
         for chat in self._store.chats.in_worktrees():
             self._soon(self._offer(chat.id))
-        for chat in self._store.chats.among(home.name for home in self._home.glob("*")):
+        for chat in self._store.chats.get_many(home.name for home in self._home.glob("*")):
             self._soon(self._clear(chat.id))
 
     def notice(self, notice: Notice) -> None:
@@ -123,7 +123,7 @@ class ChatWorktrees(PromptHandler):
                 number = self._store.journal.last_number(chat.id)
                 step = SnapshotStep(worktree.origin, chat.id, run.id if run else None, number)
                 result = await self._apply(step, contents)
-                said = result.words("apply")
+                said = result.describe("apply")
                 if result.outcome == "conflict" or result.left:
                     raise UserError(f"{said} The worktree is still there, and can be kept as a branch.")
             rest = await self._keep_the_rest(chat, contents, as_branch=prompt.answer == "branch")
@@ -147,7 +147,7 @@ class ChatWorktrees(PromptHandler):
             await self._changes.recount(step)
             fits = not (result.outcome == "conflict" or result.left)
             rest = await self._keep_the_rest(chat, contents, as_branch=not fits)
-            said = f"{result.words('apply')} {rest.said}".strip()
+            said = f"{result.describe('apply')} {rest.said}".strip()
             with self._store.transaction():
                 self._give_up(chat, worktree, said, rest.prompt)
                 if fits and rest.said:  # Few people open a worker's chat.
