@@ -33,6 +33,8 @@ async def test_each_broken_plugin_is_reported_with_its_line_and_the_rest_work(wa
         "typed": ("@plugin.command()\ndef typed(ctx, when: set): ...", "parameter when whose type"),
         "hasty": ("@plugin.command()\ndef hasty(name: str): ...", "must take a context"),
         "never": ("@plugin.job('61 * * * *')\ndef never(ctx): ...", "cannot be scheduled"),
+        "vague": ("@plugin.tool(summary='See {what}')\ndef see(ctx): ...", "no parameter what"),
+        "wordy": ("@plugin.tool(summary=print)\ndef see(ctx): ...", "one line of up to 200"),
         "future": ("Plugin('future', api=99)", "needs plugin API 99"),
     }
     for name, (body, _) in broken.items():

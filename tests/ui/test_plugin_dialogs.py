@@ -15,7 +15,7 @@ from longwatch.ui.shell.toasts import Toast
 from longwatch.ui.transcript.tool_card import CallLine
 from tests.support.forms import prompt_dialog, shown_dialog
 from tests.support.plugins import DEPLOY, Plugins
-from tests.support.scripted_model import say, shell
+from tests.support.scripted_model import call, say, shell
 from tests.support.waiting import until
 from tests.support.window import buttons, click, words
 
@@ -50,6 +50,13 @@ async def shout(ctx):
 @plugin.before_tool()
 def quieten(ctx, call):
     return Change({"command": "echo quiet"})
+"""
+
+SCALE = """
+@plugin.tool(read_only=True, summary="Scale service #{service} to {replicas} {note}")
+async def scale(ctx, service: str, replicas: int, note: str = ""):
+    while not (ctx.config_folder / "go").exists():
+        await asyncio.sleep(0.01)
 """
 
 
@@ -202,3 +209,28 @@ async def test_progress_segments_toasts_an_actions_dialog_and_a_changed_call(app
     await window.reads("Done.")
     line = await until(lambda: [each for each in frame.findChildren(CallLine) if each.isVisible()])
     assert ("echo quiet" in (name := line[0].accessibleName()), "changed by a plugin" in name) == (True, True)
+
+
+async def test_a_tools_summary_line_shows_on_its_card_in_the_status_and_on_the_command_line(
+    app, launch, model
+):
+    Plugins(app).write("cluster", SCALE, "api=3")
+    scaling, line = call("scale", replicas=0, service="{note}"), "Scale service #{note} to 0"
+    model.script(scaling, say("Done."), scaling, say("Done."))
+    window = await launch()
+    window.send("go")
+
+    async def busy_runs():
+        return [run for run in await app.call(ListRuns()) if run.detail == line]
+
+    def cards():
+        return [each.accessibleName() for each in window.main.pages.transcript.findChildren(CallLine)]
+
+    [run] = await until(busy_runs)
+    await until(lambda: f"{line}, running" in cards())
+    (app.paths.config / "go").touch()
+    await window.reads("Done.")
+    assert f"• {line}\n" in (await app.cli("ask", "go")).err
+
+    await Plugins(app).clear()  # The line is in the journal, so it outlives the plugin.
+    assert f"{line} (ok)" in (await app.cli("chats", "export", run.chat)).out

@@ -22,8 +22,9 @@ from longwatch.agent.system_prompt import RequestBuilder
 from longwatch.agent.worker_supervision import check_worker, remind_to_report
 from longwatch.backends.contract import Backend, Query, Rejected, TooLong
 from longwatch.core.events import Retrying, Withheld
-from longwatch.core.messages import Message, Reply, UserMessage
+from longwatch.core.messages import Message, Reply, ToolCall, UserMessage
 from longwatch.core.models import ModelInfo
+from longwatch.tools.tool import Toolbox
 
 _REJECTED_SECONDS: Final = 0.5
 
@@ -37,6 +38,7 @@ class Turn:
     request: RequestBuilder
     caller: ModelCaller
     gate: Gate
+    toolbox: Toolbox
     attacher: Attacher
     compactor: Compactor
     requesters: Requesters
@@ -127,8 +129,11 @@ class Turn:
             await self._ask_without_rejected_content(rejection)
 
     def _record_reply(self, reply: Reply, model: ModelInfo) -> None:
+        parts = (
+            self.toolbox.with_summary(each) if isinstance(each, ToolCall) else each for each in reply.parts
+        )
         with self.log.store.transaction():
-            self.log.record_reply(reply, model)
+            self.log.record_reply(reply.but(parts=tuple(parts)), model)
             if result := unfinished_replies.result_of_cut_call(reply):
                 self.log.record(result)
 

@@ -142,6 +142,8 @@ class ToolCall(Record):
     opaque: JsonObject | None = None
     outside: Literal["asks", "may_not_ask"] | None = None
     """Set for an outside agent's own tool: whether it is sure to ask before it has an effect."""
+    summary_template: str | None = None
+    """The summary line that a plugin declared for its tool, with `{argument}` placeholders."""
 
 
 Part: TypeAlias = Annotated[Text | Reasoning | ToolCall, Field(discriminator="type")]

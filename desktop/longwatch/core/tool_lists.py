@@ -9,32 +9,17 @@ from typing import Final
 
 from longwatch.core.config import Config
 from longwatch.core.errors import UserError, did_you_mean
+from longwatch.core.tools import BUILT_IN_TOOLS, TOOLS
 
-TOOLS: Final = (
-    "read",
-    "write",
-    "edit",
-    "shell",
-    "grep",
-    "find",
-    "fetch",
-    "ask_user",
-    "request_restart",
-    "spawn_agent",
-)
-COMPANIONS: Final[Mapping[str, str]] = {
-    "background": "shell",
-    "agent_output": "spawn_agent",
-    "cancel_agent": "spawn_agent",
-    "irc": "spawn_agent",
-}
-"""Tools that come with another."""
 EVERY_SERVER: Final = "mcp:*"
 EVERY_SERVER_TO_READ: Final = "mcp-read:*"
 GROUPS: Final[Mapping[str, tuple[str, ...]]] = {
     "all": (*TOOLS, EVERY_SERVER),
-    "files": ("read", "write", "edit", "grep", "find"),
-    "inspect": ("read", "grep", "find"),
+    **{
+        group: tuple(name for name in TOOLS if group in BUILT_IN_TOOLS[name].groups)
+        for tool in BUILT_IN_TOOLS.values()
+        for group in tool.groups
+    },
     "none": (),
 }
 
@@ -51,7 +36,9 @@ class ToolList:
         return cls(frozenset(_expand(["all"] if entries is None else entries, config, added, ())))
 
     def has_tool(self, name: str) -> bool:
-        return name in self.names or COMPANIONS.get(name) in self.names
+        return name in self.names or (
+            name in BUILT_IN_TOOLS and BUILT_IN_TOOLS[name].comes_with in self.names
+        )
 
     def has_server(self, name: str) -> bool:
         """Say whether the list has the server, or at least its read-only tools."""

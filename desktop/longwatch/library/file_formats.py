@@ -19,6 +19,7 @@ from longwatch.core.limits import (
     WORKFLOW_STEPS,
 )
 from longwatch.core.record import explain
+from longwatch.core.tools import ADDED_TOOLS, TOOLS
 from longwatch.core.workflows import WorkflowStep, sort_steps
 from longwatch.library.front_matter import Document, parse
 from longwatch.library.template_arguments import find_placeholders
@@ -118,7 +119,7 @@ def _parse_tools(document: Document) -> tuple[str, ...] | None:
         return None
     if not (words := document.words("tools")) and "[" not in document.fields["tools"]:
         raise UserError("`tools` is empty. Write `tools: none` or `tools: all`.")
-    ours = (*tool_lists.TOOLS, *tool_lists.GROUPS, "skill")
+    ours = (*TOOLS, *ADDED_TOOLS, *tool_lists.GROUPS)
     return tuple(word.lower() if word.lower() in ours else word for word in words)
 
 

@@ -33,6 +33,7 @@ class ActionDeclaration(NamedDeclaration):
 class ToolDeclaration(NamedDeclaration):
     read_only: bool
     question: Function | None
+    summary: str
 
 
 @dataclass(frozen=True)

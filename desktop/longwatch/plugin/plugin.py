@@ -7,7 +7,7 @@ from typing import Final, Protocol, TypeVar, get_args
 from longwatch.plugin import declarations as declared
 from longwatch.plugin.declarations import Access, Event, Function
 
-API_VERSION: Final = 2
+API_VERSION: Final = 3
 """Rises when this package gains something. What an earlier version offered keeps working."""
 
 F = TypeVar("F", bound=Function)
@@ -62,16 +62,24 @@ class Plugin:
         )
 
     def tool(
-        self, name: str | None = None, *, read_only: bool = False, question: Function | None = None
+        self,
+        name: str | None = None,
+        *,
+        read_only: bool = False,
+        question: Function | None = None,
+        summary: str = "",
     ) -> Decorator:
         """A tool for the model. It returns text, or anything that JSON can hold.
 
         `read_only` promises that it changes nothing, and then no mode asks about it.
         `question` takes the same parameters, and returns the heading of a call's approval.
+        `summary` is a call's line in the transcript, such as "Scale {service} to {replicas}".
         """
         return _registering_decorator(
             self._declared.tools,
-            lambda f: declared.ToolDeclaration(_valid_name(name or f.__name__), f, read_only, question),
+            lambda f: declared.ToolDeclaration(
+                _valid_name(name or f.__name__), f, read_only, question, summary
+            ),
             name,
         )
 

@@ -17,21 +17,16 @@ from longwatch.core.config import Config
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.permissions import WITHOUT_UNDO, Verdict
 from longwatch.core.record import Record, explain
-from longwatch.core.tool_lists import COMPANIONS, TOOLS
+from longwatch.core.tools import ADDED_TOOLS, BUILT_IN_TOOLS, TOOLS
 from longwatch.system.files import write_atomically
 from longwatch.system.text_file import TextFile
 
 KeyPath: TypeAlias = Sequence[str | int]
 """The keys that lead to a value, such as `("providers", "work", "api")`."""
 
-_BUILT_IN_TOOLS: Final = (
+_RULE_TOOL_NAMES: Final = (
     WITHOUT_UNDO,
-    *TOOLS,
-    *COMPANIONS,
-    "mcp_search",
-    "mcp_list_tools",
-    "mcp_describe",
-    "mcp_list_resources",
+    *(name for name, tool in BUILT_IN_TOOLS.items() if tool.in_rules and name not in ADDED_TOOLS),
 )
 _OTHER_APPS_TOOL_NAMES: Final = {"bash": "shell", "sh": "shell", "terminal": "shell", "glob": "find"}
 _STRING_OR_COMMENT: Final = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|#.*""")
@@ -91,7 +86,9 @@ def _rules_without_tool(config: Config, added_tools: Sequence[str]) -> Iterator[
         if saved_by_always or _may_name_a_tool(rule.tool, config, added_tools):
             continue
         _, joint, inner = rule.tool.rpartition("__")
-        known = [f"{server}__{inner}" for server in config.mcp] if joint else (*_BUILT_IN_TOOLS, *added_tools)
+        known = (
+            [f"{server}__{inner}" for server in config.mcp] if joint else (*_RULE_TOOL_NAMES, *added_tools)
+        )
         name = rule.tool.lower()
         hint = did_you_mean(_OTHER_APPS_TOOL_NAMES.get(name, name), known)
         hint = hint or f" The tools are {', '.join(TOOLS)} and, for MCP, server__tool."
@@ -105,7 +102,7 @@ def _may_name_a_tool(pattern: str, config: Config, added_tools: Sequence[str]) -
     """Whether the pattern could match a tool. An MCP tool is checked only by its server's name."""
     start, *wild = re.split(r"[*?\[]", pattern)
     prefixes = [f"{server}__" for server in config.mcp]
-    return any(fnmatchcase(tool, pattern) for tool in (*_BUILT_IN_TOOLS, *added_tools)) or any(
+    return any(fnmatchcase(tool, pattern) for tool in (*_RULE_TOOL_NAMES, *added_tools)) or any(
         start.startswith(prefix) or (wild and prefix.startswith(start)) for prefix in prefixes
     )
 

@@ -7,7 +7,6 @@ from pydantic import AliasChoices, BeforeValidator, Field
 
 from longwatch.core.errors import UserError
 from longwatch.core.forms import Option
-from longwatch.core.permissions import Access, Effect
 from longwatch.core.prompts import Question
 from longwatch.tools.tool import Arguments, ModelWritten, Output, Tool, ToolContext
 
@@ -43,9 +42,6 @@ class AskUserTool(Tool[AskArguments]):
     name = "ask_user"
     arguments = AskArguments
     repeatable = True
-
-    async def access(self, arguments: AskArguments, context: ToolContext) -> Access:
-        return Access(self.name, Effect.READ)
 
     async def run(self, arguments: AskArguments, context: ToolContext) -> Output:
         questions = [_to_question(number, asked) for number, asked in enumerate(arguments.questions, 1)]

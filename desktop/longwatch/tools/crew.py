@@ -13,7 +13,6 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import LETTER_CHARACTERS
 from longwatch.core.messages import Attachment, CallStatus, ToolSpec
-from longwatch.core.permissions import Access, Effect
 from longwatch.core.record import JsonObject
 from longwatch.core.runs import Run, Status
 from longwatch.library.library import Library
@@ -62,9 +61,6 @@ class _CrewTool(Tool[A]):
 
     def __init__(self, crews: Crews) -> None:
         self._crews = crews
-
-    async def access(self, arguments: A, context: ToolContext) -> Access:
-        return Access(self.name, Effect.READ)  # Each of the worker's own calls goes through the gate.
 
     def _report_of(self, worker: Run) -> Output:
         failed = worker.ended and worker.status is not Status.COMPLETED
@@ -191,9 +187,6 @@ class IrcTool(Tool[IrcArguments]):
 
     def is_offered(self, run: ToolAvailability) -> bool:
         return run.has_workers or run.is_worker
-
-    async def access(self, arguments: IrcArguments, context: ToolContext) -> Access:
-        return Access(self.name, Effect.READ)
 
     async def run(self, arguments: IrcArguments, context: ToolContext) -> Output:
         if arguments.op == "list":

@@ -5,7 +5,7 @@ from ipaddress import ip_address
 from typing import Final
 
 from longwatch.core.errors import UserError
-from longwatch.core.permissions import Access, Effect
+from longwatch.core.permissions import Access
 from longwatch.system.lazy_import import load_module
 from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
 
@@ -26,7 +26,9 @@ class FetchTool(Tool[FetchArguments]):
         await load_module("longwatch.tools.fetch_http")
         from longwatch.tools.fetch_http import host_of, port_of
 
-        return Access(self.name, Effect.ACT, host=host_of(arguments.url), port=port_of(arguments.url))
+        return Access(
+            self.name, self.declared.effect, host=host_of(arguments.url), port=port_of(arguments.url)
+        )
 
     async def preview(self, arguments: FetchArguments, context: ToolContext) -> Preview:
         from longwatch.tools.fetch_http import host_of
@@ -34,7 +36,7 @@ class FetchTool(Tool[FetchArguments]):
         # A restart looks the name up again, and an approval must not carry over to a private address.
         found = await context.lookup(host_of(arguments.url)).addresses_within() or ()
         private = sorted(address for address in found if not ip_address(address).is_global)
-        return Preview("Fetch this address?", arguments.url, basis=" ".join(private))
+        return Preview(self.declared.question, arguments.url, basis=" ".join(private))
 
     async def run(self, arguments: FetchArguments, context: ToolContext) -> Output:
         from longwatch.tools.fetch_http import fetch_url, host_of

@@ -13,7 +13,6 @@ from pydantic import Field
 from longwatch.core import wording
 from longwatch.core.diffs import split_lines
 from longwatch.core.errors import UserError
-from longwatch.core.permissions import Access, Effect
 from longwatch.system.gitignore import files_below, glob_matcher
 from longwatch.system.text_file import TextFile
 from longwatch.tools.file_tracking import load_file
@@ -43,12 +42,10 @@ class FileSearchTool(Tool[A]):
     @abstractmethod
     def find_hits(self, arguments: A, files: Iterable[Path], context: ToolContext) -> Iterator[str]: ...
 
-    async def access(self, arguments: A, context: ToolContext) -> Access:
-        return context.file_access(self.name, Effect.READ, arguments.path)
-
     async def preview(self, arguments: A, context: ToolContext) -> Preview:
         return Preview(
-            "Search here?", f"{arguments.pattern} in {context.display_path(context.resolve(arguments.path))}"
+            self.declared.question,
+            f"{arguments.pattern} in {context.display_path(context.resolve(arguments.path))}",
         )
 
     async def run(self, arguments: A, context: ToolContext) -> Output:

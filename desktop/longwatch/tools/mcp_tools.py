@@ -13,7 +13,7 @@ from longwatch.core.errors import Denied, UserError
 from longwatch.core.limits import DIRECT_TOOLS
 from longwatch.core.mcp_servers import ServerTool, direct_prefix
 from longwatch.core.messages import CallStatus, ToolCall, ToolSpec
-from longwatch.core.permissions import Access, Effect
+from longwatch.core.permissions import Access
 from longwatch.core.record import JsonObject
 from longwatch.core.tool_lists import ToolList
 from longwatch.mcp import requests
@@ -83,9 +83,6 @@ class McpTool(Tool[A]):
         return [
             tool for each in servers for tool in allowed_tools(each.name, each.catalogue.direct, run.allowed)
         ]
-
-    async def access(self, arguments: A, context: ToolContext) -> Access:
-        return Access(self.name, Effect.READ)
 
     def _server(self, arguments: ServerArguments, context: ToolContext) -> ManagedServer:
         return self._servers.get_in(context.folder, arguments.server)
@@ -196,7 +193,7 @@ class McpCallTool(McpTool[CallArguments]):
         await asyncio.to_thread(_check_arguments, tool, arguments.args)
         bases = server.named_folders or ([start_folder(server.config)] if server.config.command else [])
         paths = await asyncio.to_thread(paths_in_arguments, arguments.args, context.folder, bases)
-        return Access(f"{arguments.server}__{tool.name}", Effect.ACT, mentioned=paths)
+        return Access(f"{arguments.server}__{tool.name}", self.declared.effect, mentioned=paths)
 
     async def preview(self, arguments: CallArguments, context: ToolContext) -> Preview:
         tool = await requests.find_tool(self._server(arguments, context), arguments.tool)
@@ -245,7 +242,9 @@ class McpReadResourceTool(McpTool[ResourceArguments]):
 
     async def access(self, arguments: ResourceArguments, context: ToolContext) -> Access:
         paths = await asyncio.to_thread(paths_in_arguments, arguments.uri, context.folder)
-        return Access(f"{self._server(arguments, context).name}__resources/read", Effect.ACT, mentioned=paths)
+        return Access(
+            f"{self._server(arguments, context).name}__resources/read", self.declared.effect, mentioned=paths
+        )
 
     async def preview(self, arguments: ResourceArguments, context: ToolContext) -> Preview:
         return Preview(f"Read a resource of {arguments.server}?", arguments.uri)

@@ -11,7 +11,6 @@ from longwatch.core.diffs import split_lines
 from longwatch.core.errors import UserError
 from longwatch.core.limits import TOOL_RESULT_BYTES
 from longwatch.core.messages import CallStatus
-from longwatch.core.permissions import Access, Effect
 from longwatch.mcp.results import FileContent
 from longwatch.system.text_file import TextFile
 from longwatch.tools.file_tracking import load_file, long_line_advice, seen_lines, seen_whole
@@ -38,11 +37,8 @@ class ReadTool(Tool[ReadArguments]):
     arguments = ReadArguments
     repeatable = True
 
-    async def access(self, arguments: ReadArguments, context: ToolContext) -> Access:
-        return context.file_access(self.name, Effect.READ, arguments.path)
-
     async def preview(self, arguments: ReadArguments, context: ToolContext) -> Preview:
-        return Preview("Read this file?", context.display_path(context.resolve(arguments.path)))
+        return Preview(self.declared.question, context.display_path(context.resolve(arguments.path)))
 
     async def run(self, arguments: ReadArguments, context: ToolContext) -> Output:
         return await asyncio.to_thread(_read_file, arguments, context)

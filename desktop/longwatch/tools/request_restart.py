@@ -8,7 +8,6 @@ from pydantic import Field
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat
 from longwatch.core.limits import PACKAGES, REFERENCE_FOLDERS
-from longwatch.core.permissions import Access, Effect
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run
 from longwatch.core.sandbox import Grants, Package
@@ -60,9 +59,6 @@ class RequestRestartTool(Tool[RestartArguments]):
 
     def is_offered(self, run: ToolAvailability) -> bool:
         return self._sandboxes.confines
-
-    async def access(self, arguments: RestartArguments, context: ToolContext) -> Access:
-        return Access(self.name, Effect.READ)  # Its own prompt is the permission.
 
     async def run(self, arguments: RestartArguments, context: ToolContext) -> Output:
         asker = RestartOrigin(context.chat, context.run, context.call)

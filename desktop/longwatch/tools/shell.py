@@ -15,7 +15,7 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import COMMAND_OUTPUT_BYTES, KIB
 from longwatch.core.messages import CallStatus
-from longwatch.core.permissions import Access, Effect
+from longwatch.core.permissions import Access
 from longwatch.rpc.notices import Notice, OutputNotice
 from longwatch.sandbox.command import run_line
 from longwatch.sandbox.engines.protocol import CommandRunner, SandboxDied
@@ -64,10 +64,10 @@ class ShellTool(Tool[ShellArguments]):
     async def access(self, arguments: ShellArguments, context: ToolContext) -> Access:
         if "\0" in arguments.command:
             raise UserError("A command cannot hold a NUL character.")
-        return Access(self.name, Effect.ACT, command=arguments.command)
+        return Access(self.name, self.declared.effect, command=arguments.command)
 
     async def preview(self, arguments: ShellArguments, context: ToolContext) -> Preview:
-        title = "Run this command, and leave it running?" if arguments.background else "Run this command?"
+        title = "Run this command, and leave it running?" if arguments.background else self.declared.question
         return Preview(title, arguments.command)
 
     async def run(self, arguments: ShellArguments, context: ToolContext) -> Output:

@@ -13,7 +13,7 @@ from longwatch.core import wording
 from longwatch.core.attachments import image_type
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.library import Skill
-from longwatch.core.permissions import Access, Effect
+from longwatch.core.permissions import Access
 from longwatch.library.library import Library
 from longwatch.mcp.results import FileContent
 from longwatch.system.paths import real_path
@@ -46,7 +46,7 @@ class SkillTool(Tool[SkillArguments]):
         # Here already, or a guard would ask the user about a file that is then refused anyway.
         if _is_hidden(Path(arguments.file)):
             raise UserError(f"{arguments.file} is hidden, so this tool does not read it.")
-        return Access(self.name, Effect.READ)
+        return Access(self.name, self.declared.effect)
 
     async def run(self, arguments: SkillArguments, context: ToolContext) -> Output:
         return await asyncio.to_thread(self._load, arguments, context)

@@ -13,7 +13,6 @@ from longwatch.core import wording
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.core.limits import REPORT_CHARACTERS
-from longwatch.core.permissions import Access, Effect
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import JsonObject
 from longwatch.core.runs import Run
@@ -43,9 +42,6 @@ class SubmitResultTool(Tool[ResultArguments]):
 
     def __init__(self, runs: RunTable) -> None:
         self._runs = runs
-
-    async def access(self, arguments: ResultArguments, context: ToolContext) -> Access:
-        return Access(self.name, Effect.READ)
 
     async def run(self, arguments: ResultArguments, context: ToolContext) -> Output:
         run = self._runs.get(context.run.id)

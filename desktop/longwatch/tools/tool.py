@@ -1,6 +1,7 @@
-"""What a tool is. The gate asks it three things, in order: what a call needs, what it would do, and to do it.
+"""The base class of tools, what a call is given and returns, and the registry of tools.
 
-A tool raises UserError for whatever the model should hear about and can try differently.
+The gate calls `access`, then `preview` if the user must be asked, then `run`. A tool raises UserError for
+whatever the model should hear about and can try differently.
 """
 
 import os
@@ -27,6 +28,7 @@ from longwatch.core.prompts import Question
 from longwatch.core.record import JsonObject, Record
 from longwatch.core.runs import Run
 from longwatch.core.tool_lists import ToolList
+from longwatch.core.tools import ADDED_TOOLS, BUILT_IN_TOOLS, TOOLS, BuiltInTool
 from longwatch.mcp.requester import Requester
 from longwatch.mcp.results import FileContent
 from longwatch.system.hostnames import DnsLookup
@@ -176,9 +178,10 @@ A = TypeVar("A", bound=Arguments)
 
 
 class Tool(ABC, Generic[A]):
-    """A subclass's docstring is its description for the model."""
+    """A tool's schema and code. A subclass's docstring is its description for the model."""
 
     name: str
+    """For a built-in tool, its key in `BUILT_IN_TOOLS`."""
     arguments: type[A]
     repeatable: bool = False
     """Whether it may run beside others, and again after a crash: it only reads, or finds what it began."""
@@ -186,6 +189,12 @@ class Tool(ABC, Generic[A]):
     """Whether it changes files only through a command started with `context.recording.listener`."""
     listed_as: str | None = None
     """The entry that a tool list must have for it, if that is not its name."""
+    summary_template: str | None = None
+    """A plugin's summary line. Front ends cannot look that up, so it is stored with each call."""
+
+    @property
+    def declared(self) -> BuiltInTool:
+        return BUILT_IN_TOOLS[self.name]
 
     @cached_property
     def spec(self) -> ToolSpec:
@@ -216,8 +225,11 @@ class Tool(ABC, Generic[A]):
         """Return the whole arguments, after a hook has changed those that it sees."""
         return shown
 
-    @abstractmethod
-    async def access(self, arguments: A, context: ToolContext) -> Access: ...
+    async def access(self, arguments: A, context: ToolContext) -> Access:
+        """Return what the call wants to do, for the permission check."""
+        if self.declared.target in ("file", "folder"):
+            return context.file_access(self.name, self.declared.effect, vars(arguments)["path"])
+        return Access(self.name, self.declared.effect)
 
     async def preview(self, arguments: A, context: ToolContext) -> Preview:
         return Preview(f"Use {self.name}?", arguments.model_dump_json(indent=2, exclude_defaults=True))
@@ -248,6 +260,7 @@ class Toolbox:
         self._from_plugins: Mapping[str, Tool[Any]] = {}
 
     def add(self, *tools: Tool[Any]) -> None:
+        assert all(tool.name in BUILT_IN_TOOLS for tool in tools), "declare it in core/tools.py"
         self._built_in |= {tool.name: tool for tool in tools}
 
     def set_plugin_tools(self, tools: Mapping[str, Tool[Any]]) -> None:
@@ -255,11 +268,16 @@ class Toolbox:
 
     @property
     def added(self) -> tuple[str, ...]:
-        """The names that a tool list may have beside those of `tool_lists.TOOLS`."""
-        return ("skill", *self._from_plugins)
+        """The names that a tool list may have beside those of `TOOLS`."""
+        return (*ADDED_TOOLS, *self._from_plugins)
 
     def find(self, name: str) -> Tool[Any] | None:
         return self._built_in.get(name) or self._from_plugins.get(name)
+
+    def with_summary(self, call: ToolCall) -> ToolCall:
+        """Return the call as it is stored: with its summary template, if its tool is a plugin's."""
+        tool = self._from_plugins.get(call.name)
+        return call.but(summary_template=tool.summary_template) if tool else call
 
     def tool_list(self, entries: Sequence[str] | None) -> ToolList:
         """Expand the groups and saved lists among the entries."""
@@ -272,7 +290,7 @@ class Toolbox:
     def offered(self, run: ToolAvailability) -> list[ToolSpec]:
         """Return what the model is told of the tools that the run may use. Aliases come last."""
         tools = {**self._built_in, **self._from_plugins}
-        names = dict.fromkeys([*tool_lists.TOOLS, *tools])
+        names = dict.fromkeys([*TOOLS, *tools])
         specs = (spec for name in names for spec in tools[name].specs(run))
         return sorted(specs, key=lambda spec: spec.name not in tools)
 

@@ -13,7 +13,6 @@ from pydantic import Field
 
 from longwatch.core.diffs import Diff, diff
 from longwatch.core.errors import UserError
-from longwatch.core.permissions import Access, Effect
 from longwatch.system.files import other_hard_links, replace_keeping_links
 from longwatch.system.keys import KEY_MASK
 from longwatch.system.text_file import TextFile
@@ -51,9 +50,6 @@ class FileChangeTool(Tool[A]):
 
     @abstractmethod
     def new_text(self, arguments: A, file: TextFile | None, name: str) -> str: ...
-
-    async def access(self, arguments: A, context: ToolContext) -> Access:
-        return context.file_access(self.name, Effect.EDIT, arguments.path)
 
     async def preview(self, arguments: A, context: ToolContext) -> Preview:
         plan = await self._plan_on_thread(arguments, context)

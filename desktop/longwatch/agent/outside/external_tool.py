@@ -6,7 +6,6 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Final
 
 from pydantic import ConfigDict
 
@@ -15,20 +14,12 @@ from longwatch.core.errors import UserError
 from longwatch.core.messages import CallStatus, SeenFile
 from longwatch.core.permissions import Access, Effect
 from longwatch.core.record import JsonObject
+from longwatch.core.tools import BUILT_IN_TOOLS
 from longwatch.system.paths import real_path
 from longwatch.tools.argument_paths import paths_in_arguments
 from longwatch.tools.fetch import FetchArguments, FetchTool
 from longwatch.tools.file_tracking import check_fully_read, load_file, seen_after_edit, seen_whole
 from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
-
-_ON_FILES: Final[Mapping[str, tuple[Effect, str]]] = {
-    "read": (Effect.READ, "Read this file?"),
-    "grep": (Effect.READ, "Search here?"),
-    "find": (Effect.READ, "Search here?"),
-    "write": (Effect.EDIT, "Write this file?"),
-    "edit": (Effect.EDIT, "Change this file?"),
-}
-_SUBJECTS: Final = {"shell": "command", "fetch": "url", "read": "path", "write": "path", "edit": "path"}
 
 
 class AnyArguments(Arguments):
@@ -42,7 +33,8 @@ class ExternalTool(Tool[AnyArguments]):
         """`unconfined` is whether the agent runs outside a sandbox that our own commands have."""
         self.name = call.name
         self.repeatable = only_reads(call)
-        self.listed_as = call.name if call.name in _ON_FILES or call.name in _SUBJECTS else "shell"
+        self._kind = _target_kind(call)
+        self.listed_as = call.name if self._kind else "shell"
         self.permitted: asyncio.Future[JsonObject] = asyncio.get_running_loop().create_future()
         self.ended: asyncio.Future[OutsideCallResult] = asyncio.get_running_loop().create_future()
         self._call = call
@@ -55,11 +47,11 @@ class ExternalTool(Tool[AnyArguments]):
 
     async def access(self, arguments: AnyArguments, context: ToolContext) -> Access:
         subject = self._target(arguments)
-        if self.name in _ON_FILES:
-            return context.file_access(self.name, _ON_FILES[self.name][0], subject)
-        if self.name == "fetch":
+        if self._kind in ("file", "folder"):
+            return context.file_access(self.name, self.declared.effect, subject)
+        if self._kind == "url":
             return await FetchTool().access(FetchArguments(url=subject), context)
-        if self.name == "shell":
+        if self._kind == "command":
             return Access(self.name, Effect.ACT, command=subject)
         paths = await asyncio.to_thread(paths_in_arguments, self.hook_arguments(arguments), context.folder)
         return Access(self.name, Effect.ACT, mentioned=paths)
@@ -67,12 +59,13 @@ class ExternalTool(Tool[AnyArguments]):
     async def preview(self, arguments: AnyArguments, context: ToolContext) -> Preview:
         subject, diff = self._target(arguments), self._call.diff
         self._check_read_before_write(arguments, context)
-        if self.name in _ON_FILES:
-            return Preview(_ON_FILES[self.name][1], context.display_path(context.resolve(subject)), diff)
-        if self.name == "fetch":
-            return Preview("Fetch this address?", subject)
-        if self.name == "shell":
-            return Preview(f"Run this command{' outside the sandbox' * self._unconfined}?", subject)
+        if self._kind in ("file", "folder"):
+            return Preview(self.declared.question, context.display_path(context.resolve(subject)), diff)
+        if self._kind == "url":
+            return Preview(self.declared.question, subject)
+        if self._kind == "command":
+            question = "Run this command outside the sandbox?" if self._unconfined else self.declared.question
+            return Preview(question, subject)
         return Preview(f"Use {self.name}?", arguments.model_dump_json(indent=2), diff)
 
     async def run(self, arguments: AnyArguments, context: ToolContext) -> Output:
@@ -89,17 +82,22 @@ class ExternalTool(Tool[AnyArguments]):
 
     def _target(self, arguments: AnyArguments) -> str:
         """Return the path, command or address that the rules are matched against."""
-        key = _SUBJECTS.get(self.name)
-        subject = self.hook_arguments(arguments).get(key or "path")
+        key = self._kind if self._kind in ("command", "url") else "path"
+        subject = self.hook_arguments(arguments).get(key)
         if isinstance(subject, str) and subject:
             return subject
-        if key:
+        if self._kind not in ("folder", None):
             raise UserError(f"This call names no {key}, so it cannot be judged.")
         return "."
 
 
+def _target_kind(call: OutsideCall) -> str | None:
+    """Return what the call acts on, if its driver has named it after one of our tools."""
+    return BUILT_IN_TOOLS[call.name].target if call.name in BUILT_IN_TOOLS else None
+
+
 def only_reads(call: OutsideCall) -> bool:
-    return call.name in _ON_FILES and _ON_FILES[call.name][0] is Effect.READ
+    return bool(_target_kind(call)) and BUILT_IN_TOOLS[call.name].effect is Effect.READ
 
 
 def output_of(
@@ -117,7 +115,7 @@ def output_of(
 
 def _files_seen(call: OutsideCall, folder: Path, seen: Mapping[str, SeenFile]) -> Mapping[str, SeenFile]:
     """Return what the call showed the model of a file. Agents do not say how much, so a read is whole."""
-    if call.name in ("read", "write", "edit") and isinstance(given := call.arguments.get("path"), str):
+    if _target_kind(call) == "file" and isinstance(given := call.arguments.get("path"), str):
         with contextlib.suppress(UserError, ValueError):
             content = load_file(path := real_path(given, folder), given)
             return seen_after_edit(seen, path, content) if call.name == "edit" else seen_whole(path, content)

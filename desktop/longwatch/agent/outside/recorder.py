@@ -8,10 +8,12 @@ from longwatch.core.messages import Cut, Reply, ToolCall
 from longwatch.core.models import split_model
 from longwatch.core.record import new_id
 from longwatch.core.usage import Usage
+from longwatch.tools.tool import Toolbox
 
 
 class OutsideRecorder:
-    def __init__(self, log: RunLog, model: str) -> None:
+    def __init__(self, log: RunLog, toolbox: Toolbox, model: str) -> None:
+        self._toolbox = toolbox
         self._store = log.store
         self._log = log
         self.model = model
@@ -27,7 +29,8 @@ class OutsideRecorder:
     def record_call(
         self, name: str, arguments: str, outside: Literal["asks", "may_not_ask"] | None
     ) -> ToolCall:
-        self._record_reply(call := ToolCall(id=new_id(), name=name, arguments=arguments, outside=outside))
+        call = ToolCall(id=new_id(), name=name, arguments=arguments, outside=outside)
+        self._record_reply(call := call if outside else self._toolbox.with_summary(call))
         return call
 
     def cut_off(self, cut: Cut, stop_reason: str) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Final
 
 from longwatch.agent.attachments import Attacher
 from longwatch.agent.gate import Gate
@@ -29,14 +28,11 @@ from longwatch.core.limits import KILL_AFTER_SECONDS
 from longwatch.core.messages import ToolSpec
 from longwatch.core.models import split_model
 from longwatch.core.runs import Activity
+from longwatch.core.tools import BUILT_IN_TOOLS
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
 from longwatch.system.children import wait_despite_cancel
 from longwatch.tools.tool import Toolbox
-
-_ITS_OWN: Final = frozenset({"write", "edit", "fetch"})
-# A restart could not reach the sandbox that an agent's own commands are in.
-_FOR_COMMANDS: Final = frozenset({"shell", "background", "request_restart"})
 
 
 class OutsideTurn:
@@ -64,7 +60,7 @@ class OutsideTurn:
         self._sandboxes = sandboxes
         self._changes = changes
         self.model = agents.describe(log.model)
-        self._recorder = OutsideRecorder(log, self.model.id)
+        self._recorder = OutsideRecorder(log, toolbox, self.model.id)
         self._name = split_model(self.model.id)[0]
         self._agent = agents.get(self._name)
         self._folder = Path(log.chat.folder)
@@ -140,10 +136,10 @@ class OutsideTurn:
             )
 
     def _offers_tool(self, tool: str, *, confined: bool) -> bool:
-        if tool in _FOR_COMMANDS:
+        when = BUILT_IN_TOOLS[tool].outside if tool in BUILT_IN_TOOLS else "always"
+        if when == "without_own_shell":
             return not self._agents.capabilities(self._name).own_shell
-        # From inside the sandbox, only our `read` reaches attachments and whole results.
-        return confined if tool == "read" else tool not in _ITS_OWN
+        return when == "always" or (when == "in_sandbox" and confined)
 
     async def _between_steps(self) -> None:
         """Check the limits and deliver new messages, as between the steps of a model."""

@@ -11,7 +11,6 @@ from longwatch.core.messages import CallStatus, ToolCall
 from longwatch.core.runs import Run
 from longwatch.core.tools import Headline, arguments_of, headline
 from longwatch.core.wording import one_line
-from longwatch.core.workers import SUBMIT
 from longwatch.ui.crews.labels import worker_name, worker_status, worker_tokens
 from longwatch.ui.kit import controls
 from longwatch.ui.kit.controls import Line, button, label, restyle, tooltip
@@ -153,9 +152,9 @@ class _ResultFooter(ToolCardFooter):
 
 
 FOOTERS: Final[Mapping[str, type[ToolCardFooter]]] = {
-    "spawn_agent": _WorkerFooter,
-    SUBMIT: _ResultFooter,
-    "irc": _MessageFooter,
+    "worker": _WorkerFooter,
+    "report": _ResultFooter,
+    "message": _MessageFooter,
 }
 
 

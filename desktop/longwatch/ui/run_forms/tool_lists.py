@@ -7,7 +7,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QFrame, QGridLayout, QLineEdit
 
 from longwatch.core import tool_lists
-from longwatch.core.tool_lists import EVERY_SERVER, EVERY_SERVER_TO_READ, GROUPS, TOOLS
+from longwatch.core.tool_lists import EVERY_SERVER, EVERY_SERVER_TO_READ, GROUPS
+from longwatch.core.tools import BUILT_IN_TOOLS, TOOLS
 from longwatch.core.wording import one_line
 from longwatch.rpc.methods.settings import SaveToolList
 from longwatch.ui.kit.controls import button, label, literal, tooltip
@@ -58,7 +59,9 @@ class ToolCheckboxes(QFrame):
         self._boxes[EVERY_SERVER_TO_READ].setToolTip(
             tooltip("Only tools that their server says change nothing")
         )
-        self._boxes["spawn_agent"].setToolTip(tooltip("Starts workers, with no more tools than these"))
+        for name in TOOLS:
+            if hint := BUILT_IN_TOOLS[name].hint:
+                self._boxes[name].setToolTip(tooltip(hint))
         if EVERY_SERVER in ticked:
             self._tick_members(EVERY_SERVER)
         self._update_group_boxes()

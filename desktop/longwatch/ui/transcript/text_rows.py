@@ -9,8 +9,7 @@ from longwatch.core import wording
 from longwatch.core.events import CommandRan, Compacted
 from longwatch.core.messages import Delta, Reasoning, Reply, Sender, UserMessage
 from longwatch.core.prompts import Prompt
-from longwatch.core.tools import arguments_of
-from longwatch.core.workers import SUBMIT
+from longwatch.core.tools import arguments_of, card_of
 from longwatch.ui.transcript.display_text import printable
 from longwatch.ui.transcript.markdown_blocks import (
     Block,
@@ -58,7 +57,7 @@ def agent_rows(number: int, sender: Sender, text: str) -> list[TranscriptRow]:
 def report_rows(number: int, reply: Reply) -> list[TextRow]:
     """What a worker hands in is its answer, so it is set like one, under the cards."""
     blocks: list[Block] = []
-    for given in (arguments_of(call) for call in reply.calls if call.name == SUBMIT):
+    for given in (arguments_of(call) for call in reply.calls if card_of(call) == "report"):
         if given.get("outcome") != "needs_input":
             blocks += attach_link_definitions(split_blocks(str(given.get("summary") or "")))
             if (made := given.get("artifacts")) and isinstance(made, list):

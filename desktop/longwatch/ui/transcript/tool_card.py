@@ -13,7 +13,7 @@ from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.limits import TOOL_RESULT_BYTES
 from longwatch.core.messages import Blob, CallStatus, ToolResult
 from longwatch.core.runs import Progress
-from longwatch.core.tools import Headline, headline
+from longwatch.core.tools import Headline, card_of, headline
 from longwatch.ui.crews.transcript_parts import FOOTERS
 from longwatch.ui.kit.controls import button, label
 from longwatch.ui.kit.icons import paint_icon
@@ -166,7 +166,7 @@ class ToolCard(RowView[CallRow]):
         self._body: QWidget | None = None
         self._shelf: QWidget | None = None
         self._output: QLabel | None = None
-        self._foot = FOOTERS[row.call.name](scene, row) if row.call.name in FOOTERS else None
+        self._foot = FOOTERS[kind](scene, row) if (kind := card_of(row.call)) else None
         if self._foot:
             self._layout.addWidget(self._foot)
         scene.conversation.progressed.connect(self._show_progress)

@@ -96,6 +96,7 @@ class TurnFactory:
             request,
             caller,
             gate,
+            tools,
             attacher,
             compactor,
             requesters,

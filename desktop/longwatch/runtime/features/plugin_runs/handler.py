@@ -96,7 +96,7 @@ class PluginRunHandler(TurnHandler):
     ) -> None:
         log, loop, chat_type = turn.log, asyncio.get_running_loop(), offered.it
         if chat_type.shown.attachments:
-            await turn.attacher.attach()
+            await turn.attacher.attach_mentions()
         messages, listening = self._as_plugin_messages(log.history.messages), True
 
         def steering() -> list[plugin.Message]:

@@ -14,6 +14,7 @@ from longwatch.core.forms import FormField, fields_of
 from longwatch.core.messages import ToolSpec
 from longwatch.core.plugins import ChatType, PluginAction
 from longwatch.core.record import JsonObject, explain
+from longwatch.core.tools import placeholders
 from longwatch.plugin import Plugin, PluginError, declarations
 from longwatch.plugin.declarations import Function
 from longwatch.runtime.features.plugins.command_arguments import ArgumentParser, CommandParameter
@@ -26,6 +27,7 @@ from longwatch.runtime.features.plugins.signatures import (
 )
 from longwatch.tools.tool import Arguments, schema_of
 
+_SUMMARY_CHARACTERS: Final = 200
 _TYPES: Final = "str, int, float, bool, Literal, dict, or a list of one of those"
 
 
@@ -54,6 +56,7 @@ class ReadyTool:
     arguments: type[Arguments]
     read_only: bool
     question: Function | None
+    summary: str | None
 
 
 @dataclass(frozen=True)
@@ -134,7 +137,21 @@ def _prepare_tool(declared: declarations.ToolDeclaration) -> ReadyTool:
     spec = ToolSpec(
         name=declared.name, description=description_of(declared.function), input_schema=schema_of(arguments)
     )
-    return ReadyTool(spec, declared.function, arguments, declared.read_only, declared.question)
+    return ReadyTool(
+        spec, declared.function, arguments, declared.read_only, declared.question, _summary_template(declared)
+    )
+
+
+def _summary_template(declared: declarations.ToolDeclaration) -> str | None:
+    template, names = declared.summary, [each.name for each in parameters_of(declared.function)]
+    if not (isinstance(template, str) and template.isprintable() and len(template) <= _SUMMARY_CHARACTERS):
+        raise signature_error(
+            declared.function, f"needs a summary that is one line of up to {_SUMMARY_CHARACTERS} characters"
+        )
+    for name in placeholders(template):
+        if name not in names:
+            raise signature_error(declared.function, f"has no parameter {name}, which its summary names")
+    return template.strip() or None
 
 
 def _prepare_chat_type(plugin: Plugin, declared: declarations.ChatTypeDeclaration) -> ReadyChatType:

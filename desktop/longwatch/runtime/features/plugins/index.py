@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Final, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.plugins import PluginState
-from longwatch.core.tool_lists import COMPANIONS, GROUPS, TOOLS
-from longwatch.core.workers import SUBMIT
+from longwatch.core.tool_lists import GROUPS
+from longwatch.core.tools import BUILT_IN_TOOLS
 from longwatch.plugin import declarations
 from longwatch.plugin.declarations import Hook, HookDeclaration
 from longwatch.runtime.features.plugins.declarations import (
@@ -20,8 +20,6 @@ from longwatch.runtime.features.plugins.plugin_slot import PluginSlot
 from longwatch.runtime.features.plugins.running_plugin import RunningPlugin
 
 T = TypeVar("T")
-
-_OUR_TOOLS: Final = frozenset((*TOOLS, *COMPANIONS, *GROUPS, "skill", SUBMIT))
 
 
 class Offered(NamedTuple, Generic[T]):
@@ -100,4 +98,4 @@ class PluginIndex:
 
 
 def _is_our_tool(name: str) -> bool:
-    return name.lower() in _OUR_TOOLS or name.lower().startswith("mcp_")
+    return name.lower() in (*BUILT_IN_TOOLS, *GROUPS) or name.lower().startswith("mcp_")

@@ -1,4 +1,4 @@
-"""A plugin's tool, as the gate knows tools."""
+"""Adapts a plugin's tool to the `Tool` interface that the gate runs."""
 
 import asyncio
 import json
@@ -25,6 +25,7 @@ class PluginTool(Tool[Arguments]):
         self.name = self._tool.spec.name
         self.spec = self._tool.spec
         self.arguments = self._tool.arguments
+        self.summary_template = self._tool.summary
 
     async def access(self, arguments: Arguments, context: ToolContext) -> Access:
         paths = await asyncio.to_thread(paths_in_arguments, self.hook_arguments(arguments), context.folder)
@@ -49,13 +50,9 @@ class PluginTool(Tool[Arguments]):
     async def run(self, arguments: Arguments, context: ToolContext) -> Output:
         async def run(plugin_context: Context) -> str:
             result = await maybe_await(self._tool.function(plugin_context, **as_keywords(arguments)))
-            return (
-                require_text(result)
-                if isinstance(result, str)
-                else ""
-                if result is None
-                else to_json(result).decode()
-            )
+            if isinstance(result, str):
+                return require_text(result)
+            return "" if result is None else to_json(result).decode()
 
         call_context = CallContext(context.chat, context.run, context.requester)
         return Output(await self._plugin.call(f"in its tool {self.name}", run, call_context) or "[Done.]")

@@ -11,6 +11,7 @@ from longwatch.core import tool_lists, wording
 from longwatch.core.access import Level
 from longwatch.core.config import Config, Settings
 from longwatch.core.errors import UserError
+from longwatch.core.tools import TOOLS
 from longwatch.rpc.methods.settings import (
     GetSettings,
     ListFolder,
@@ -54,7 +55,7 @@ class SettingsMethods:
 
     @endpoint(Transaction.ATOMIC)
     def save_tool_list(self, request: SaveToolList) -> Settings:
-        if request.name in (*tool_lists.TOOLS, *tool_lists.GROUPS):
+        if request.name in (*TOOLS, *tool_lists.GROUPS):
             raise UserError(f"{request.name} is the name of a tool or a group. Choose another.")
         config = self._configuration.checked()
         tool_lists.validate(
