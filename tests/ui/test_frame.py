@@ -123,7 +123,8 @@ async def test_the_menu_holds_every_action_once_and_fits_the_smallest_window(lau
         assert menu.sizeHint().height() <= window.frame.minimumHeight() - window.main.header.height()
 
 
-async def test_no_two_actions_share_keys_and_the_guide_lists_them_all(window):
+async def test_no_two_actions_share_keys_and_the_guide_lists_them_all(launch):
+    window = await launch()
     guide = (Path(__file__).parents[2] / "docs" / "window.md").read_text(encoding="utf-8")
     keys = Counter(keys for action in window.main.actions.declared() for keys in action.keys)
     assert set(keys.values()) == {1}

@@ -104,7 +104,12 @@ class CrewStrips(QObject):
                 from longwatch.ui.crews.strip import CrewStrip
 
                 strip = CrewStrip(
-                    self._frame, self._frame.theme, crew, self._state.link.now, self._navigator, self._retry
+                    self._frame,
+                    self._frame.theme,
+                    crew,
+                    self._state.link.now,
+                    self._navigator,
+                    self._retry_step,
                 )
                 self._strips[current] = strip
                 self._frame.banner.fill(strip)
