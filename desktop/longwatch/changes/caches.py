@@ -41,13 +41,13 @@ def is_cache(folder: str) -> bool:
             return has_python and names <= _IN_A_VIRTUAL_ENVIRONMENT
         if os.access(f"{folder}/{_TAG}", os.F_OK):
             with open_file(Path(folder, _TAG)) as tag:
-                return tag.read(len(_SIGNATURE)) == _SIGNATURE and _came_first(Path(folder, _TAG))
+                return tag.read(len(_SIGNATURE)) == _SIGNATURE and _is_oldest_in_folder(Path(folder, _TAG))
     except OSError:
         pass
     return False
 
 
-def _came_first(marker: Path) -> bool:
+def _is_oldest_in_folder(marker: Path) -> bool:
     """False if something beside the marker is much older than it, and so may be the user's."""
     made = marker.lstat().st_mtime - _MAKING_SECONDS
     return all(each.lstat().st_ctime >= made for each in marker.parent.iterdir())

@@ -1,4 +1,4 @@
-"""Edits as a person reviews them: a row for each file, with renames found."""
+"""Turns recorded edits into the list that the user reviews: a row for each file, with renames found."""
 
 import os
 from collections import Counter
@@ -52,40 +52,40 @@ class ChangeList:
             [each for each in edits if each.before and each.before.kind in _UNCOPIED] if self._unkept else []
         )
         self.edits = [each for each in edits if not each.unkept] if self._unkept else edits
-        """Those that can be undone."""
+        """The edits that can be undone."""
         self.contents = ContentStore(snapshots, self.edits)
 
-    def name(self, path: str) -> str:
+    def display_name(self, path: str) -> str:
         return replace_invalid_bytes(path.removeprefix(self._folder + os.sep)).replace(os.sep, "/")
 
-    def names(self, paths: Iterable[str]) -> tuple[str, ...]:
-        """A repository's `.git` stands for all in it, and a folder is not named beside its files."""
+    def display_names(self, paths: Iterable[str]) -> tuple[str, ...]:
+        """Name some paths. A `.git` stands for all in it, and a folder is not named beside its files."""
         paths = {repository_of(path) or path for path in paths}
-        return tuple(map(self.name, sorted(paths - {_parent(path) for path in paths})))
+        return tuple(map(self.display_name, sorted(paths - {_parent(path) for path in paths})))
 
     def unkept(self, scope: Scope) -> tuple[Unkept, ...]:
-        found = (Unkept(path=self.name(path), why=why) for path, why in sorted(self._unkept.items()))
-        matches = _matcher(scope)
+        found = (Unkept(path=self.display_name(path), why=why) for path, why in sorted(self._unkept.items()))
+        matches = _scope_matcher(scope)
         return tuple(each for each in found if each.why != Kind.CACHE and matches(each.path))
 
     def caches(self, scope: Scope) -> tuple[str, ...]:
-        names = (self.name(path) for path, why in sorted(self._unkept.items()) if why is Kind.CACHE)
-        return tuple(filter(_matcher(scope), names))
+        names = (self.display_name(path) for path, why in sorted(self._unkept.items()) if why is Kind.CACHE)
+        return tuple(filter(_scope_matcher(scope), names))
 
     def is_ignored(self, edit: Edit) -> bool:
         is_folder = is_a(edit.after or edit.before, Kind.FOLDER)
         return not repository_of(edit.path) and self._gitignore.ignores(edit.path, is_folder=is_folder)
 
-    def rank(self, edit: Edit) -> int:
-        """Where a row goes in a list: the files first, then repositories, then what git ignores."""
+    def sort_key(self, edit: Edit) -> int:
+        """Order the rows: files first, then repositories, then what git ignores."""
         return 1 if edit.path.endswith(GIT) else 2 * self.is_ignored(edit)
 
-    def narrowed(self, scope: Scope) -> Sequence[Edit]:
-        """The edits of the scope's paths, and those that made or removed the folders above them."""
+    def edits_in(self, scope: Scope) -> Sequence[Edit]:
+        """Return the edits of the scope's paths, and those that made or removed the folders above them."""
         if not (scope.paths or scope.without):
             return self.edits
-        matches = _matcher(scope)
-        paths = {each.path for each in self.edits if matches(self.name(each.path))}
+        matches = _scope_matcher(scope)
+        paths = {each.path for each in self.edits if matches(self.display_name(each.path))}
         for row in self.rows if scope.paths else ():
             paths |= {row.was, row.edit.path} if row.was and paths & {row.was, row.edit.path} else set()
         above = {str(parent) for path in paths for parent in Path(path).parents}
@@ -93,26 +93,26 @@ class ChangeList:
             each for each in self.edits if each.path in paths or (each.path in above and each.changes_kind)
         ]
 
-    def left_out(self, scope: Scope) -> list[Edit]:
-        """The edits of the files that the scope does without, and of those that had no copy."""
-        matches = _matcher(Scope(without=scope.without))
-        nets = (net for net in self.nets if not net.undone and not matches(self.name(net.path)))
+    def excluded_edits(self, scope: Scope) -> list[Edit]:
+        """Return the edits of the files that the scope excludes, and of those that had no copy."""
+        matches = _scope_matcher(Scope(without=scope.without))
+        nets = (net for net in self.net_edits if not net.undone and not matches(self.display_name(net.path)))
         return [*self._uncopied, *(nets if scope.without else ())]
 
     def rows_of(self, scope: Scope) -> list[FileRow]:
-        paths = {repository_of(each.path) or each.path for each in self.narrowed(scope)}
+        paths = {repository_of(each.path) or each.path for each in self.edits_in(scope)}
         return [row for row in self.rows if row.edit.path in paths]
 
     @cached_property
-    def nets(self) -> list[Edit]:
-        """One for each path that is worth a row. Its edits that are in force hide those that were undone."""
+    def net_edits(self) -> list[Edit]:
+        """One combined edit for each path that gets a row. Edits in force hide those that were undone."""
         nets: dict[str, Edit] = {}
         for undone in (True, False):
             in_repositories: list[Edit] = []
             for path, chain in chains(each for each in self.edits if each.undone == undone).items():
                 if f"{GIT}{os.sep}" in path:
                     in_repositories += filter(is_worth_listing, chain)
-                elif (net := self._net(chain)).before != net.after:
+                elif (net := self._net_edit(chain)).before != net.after:
                     nets[path] = net
             for edit in in_repositories:
                 top = repository_of(edit.path) or edit.path
@@ -127,34 +127,34 @@ class ChangeList:
 
     @cached_property
     def rows(self) -> list[FileRow]:
-        gone = [net for net in self.nets if net.after is None and not net.path.endswith(GIT)]
-        new = [net for net in self.nets if net.before is None and not net.path.endswith(GIT)]
-        sources = dict(self._renames(gone, new)) if gone and new else {}
+        gone = [net for net in self.net_edits if net.after is None and not net.path.endswith(GIT)]
+        new = [net for net in self.net_edits if net.before is None and not net.path.endswith(GIT)]
+        sources = dict(self._find_renames(gone, new)) if gone and new else {}
         moved = {each.path for each in sources.values()}
         return [
             FileRow(net._replace(before=source.before), source.path)
             if (source := sources.get(net.path))
             else FileRow(net)
-            for net in self.nets
+            for net in self.net_edits
             if net.path not in moved
         ]
 
-    def change(self, row: FileRow) -> FileChange:
+    def describe_row(self, row: FileRow) -> FileChange:
         before, after = row.edit.before, row.edit.after
         node = after or before
         assert node
         change = FileChange(
-            path=self.name(row.edit.path),
+            path=self.display_name(row.edit.path),
             how="renamed" if row.was else "modified" if before and after else "added" if after else "deleted",
-            was=row.was and self.name(row.was),
+            was=row.was and self.display_name(row.was),
             size=node.size,
-            modes=_modes(before, after),
+            modes=_mode_change(before, after),
             undone=row.edit.undone,
             shared=row.edit.shared,
             ignored=self.is_ignored(row.edit),
         )
         if _is_only_a_folder(row.edit) and row.edit.path.endswith(GIT):
-            return self._of_repository(row.edit, change.but(kind="repository"))
+            return self._describe_repository(row.edit, change.but(kind="repository"))
         if _is_only_a_folder(row.edit):
             return change.but(kind="folder")
         if isinstance(body := patch.hunks(before, after, self.contents), str):
@@ -163,7 +163,7 @@ class ChangeList:
         return change.but(kind=kind, added=signs["+"], removed=signs["-"])
 
     def diff(self, row: FileRow) -> str:
-        old, new = self.name(row.was or row.edit.path), self.name(row.edit.path)
+        old, new = self.display_name(row.was or row.edit.path), self.display_name(row.edit.path)
         lines = patch.lines(old, new, row.edit.before, row.edit.after, self.contents)
         return "".join(f"{line}\n" for line in lines)
 
@@ -171,7 +171,7 @@ class ChangeList:
     def _gitignore(self) -> GitIgnore:
         return GitIgnore(Path(self._folder))
 
-    def _of_repository(self, repository: Edit, change: FileChange) -> FileChange:
+    def _describe_repository(self, repository: Edit, change: FileChange) -> FileChange:
         """Add what changed in a repository. One without its history is deleted, even if its folder stays."""
         alike = [each for each in self.edits if each.undone == repository.undone]
         if deletes_history(repository.path, alike, self.contents):
@@ -191,8 +191,8 @@ class ChangeList:
         details = map(replace_invalid_bytes, [*sorted(refs), *sorted(others)][:_MOST_DETAILS])
         return change.but(details=tuple(details), removed=removed)
 
-    def _net(self, chain: list[Edit]) -> Edit:
-        """Against the file without these edits, so that another writer's between them do not show."""
+    def _net_edit(self, chain: list[Edit]) -> Edit:
+        """Combine a path's edits into one, leaving out what other writers did between them."""
         if len(chain) == 1:
             return chain[0]
         last = chain[-1]._replace(shared=any(each.shared for each in chain))
@@ -202,8 +202,8 @@ class ChangeList:
         except Conflict:
             return last._replace(before=chain[0].before)
 
-    def _renames(self, gone: list[Edit], new: list[Edit]) -> Iterator[tuple[str, Edit]]:
-        """Each new path that is an old one's file: the same, or edited since, or with half of its lines."""
+    def _find_renames(self, gone: list[Edit], new: list[Edit]) -> Iterator[tuple[str, Edit]]:
+        """Pair each new path with the deleted file that it was: the same, edited since, or half alike."""
         last = {each.path: each.before for each in self.edits if each.before}
         first = {each.path: each.after for each in reversed(self.edits) if each.after}
         olds, news = ({each.path: each for each in side} for side in (gone, new))
@@ -225,7 +225,7 @@ class ChangeList:
             node = (first if net.after else last)[net.path]
             return (node.kind, node.content_key) if node.size else net.path
 
-        for sources, targets in pairs(lambda net: (content(net), _name(net))):
+        for sources, targets in pairs(lambda net: (content(net), _base_name(net))):
             yield from map(take, sources, targets)
         for sources, targets in pairs(content):
             # Empty files are all alike, so those of other names are paired only if there is no choice.
@@ -233,16 +233,18 @@ class ChangeList:
                 yield from map(take, sources, targets)
         for sources, targets in pairs(content_when_moved):
             yield from map(take, sources, targets)
-        for group in (_name, lambda _: None):
+        for group in (_base_name, lambda _: None):
             for sources, targets in pairs(group):
                 if len(sources) * len(targets) <= _MOST_PAIRS_TO_COMPARE:
-                    lines = {each.path: self._lines(each.before or each.after) for each in sources + targets}
+                    lines = {
+                        each.path: self._count_lines(each.before or each.after) for each in sources + targets
+                    }
                     for old, other in product(sources, targets):
                         if _are_similar(lines.get(old.path), lines.get(other.path)):
                             del lines[old.path], lines[other.path]
                             yield take(old, other)
 
-    def _lines(self, node: Node | None) -> Counter[bytes]:
+    def _count_lines(self, node: Node | None) -> Counter[bytes]:
         try:
             is_short = node and node.kind is Kind.FILE and node.size <= COMPARED_BYTES
             return Counter(filter(bytes.strip, self.contents.read(node).splitlines()) if is_short else ())
@@ -254,14 +256,14 @@ def _is_only_a_folder(edit: Edit) -> bool:
     return all(each.kind is Kind.FOLDER for each in (edit.before, edit.after) if each)
 
 
-def _modes(before: Node | None, after: Node | None) -> tuple[int, int] | None:
+def _mode_change(before: Node | None, after: Node | None) -> tuple[int, int] | None:
     if before and after and before.kind is after.kind and before.mode != after.mode:
         return before.mode, after.mode
     return None
 
 
-def _matcher(scope: Scope) -> Callable[[str], bool]:
-    """Tells whether the scope has the file of some name."""
+def _scope_matcher(scope: Scope) -> Callable[[str], bool]:
+    """Return a function that says whether a file's name is in the scope."""
     wanted, unwanted = {*scope.paths}, {*scope.without}
 
     def matches(name: str) -> bool:
@@ -275,7 +277,7 @@ def _are_similar(one: Counter[bytes] | None, other: Counter[bytes] | None) -> bo
     return bool(one and other and 2 * (one & other).total() >= max(one.total(), other.total()))
 
 
-def _name(edit: Edit) -> str:
+def _base_name(edit: Edit) -> str:
     return edit.path.rpartition(os.sep)[2]
 
 

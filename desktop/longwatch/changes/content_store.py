@@ -1,4 +1,4 @@
-"""Finding and saving the bytes that a node names.
+"""Finds and saves the bytes of each recorded version of a file.
 
 Small files are saved in the snapshot database, and others as files beside it. A file that a command only
 moved, or one of very many that it created, is not copied: it is found in the folder, until something is
@@ -72,7 +72,7 @@ class ContentStore:
         )
         digest = cache(partial(disk.whole_digest, path, own.size))
         try:
-            names = (each.content for each in alike or [own] if self._may_be(each, path, digest))
+            names = (each.content for each in alike or [own] if self._may_match(each, path, digest))
             node = own._replace(content=next(names, None) or f"{own.content_key}@{digest()}")
             if pin:
                 self._snapshots.add_digest(node, digest())
@@ -86,7 +86,7 @@ class ContentStore:
             return one == other
         return one.content == other.content or len({*map(self._digest_of, (one, other))} - {None}) <= 1
 
-    def take(self, path: Path) -> Node | None:
+    def describe_and_save(self, path: Path) -> Node | None:
         """Describe a file that lies elsewhere, so that it can be copied from there. A small one is saved."""
         node = self.look(str(path))
         if node and node.content and node.mtime is None:
@@ -97,26 +97,26 @@ class ContentStore:
         return Node(Kind.FILE, mode, self.save_content(content), len(content))
 
     def read(self, node: Node | None) -> bytes:
-        """The node's bytes. Raises NoCopy."""
+        """Return the node's bytes. Raises NoCopy."""
         if node is None or not node.content:
             return b""
         with self.open(node) as file:
             return file.read(node.size)
 
     def read_start(self, node: Node) -> bytes:
-        """The node's first bytes, which are among its samples, so no more is checked. Raises NoCopy."""
+        """Return the node's first bytes. They are among its samples, so no more is checked. Raises NoCopy."""
         places = self._places.get(node.content, ()) if node.mtime is not None else ()
-        files = filter(None, (_opened_if_whole(Path(each), node) for each in places))
+        files = filter(None, (_open_if_intact(Path(each), node) for each in places))
         with next(files, None) or self.open(node) as file:
             return file.read(_START_BYTES)
 
     def open(self, node: Node) -> BinaryIO:
-        """Raises NoCopy. A large file may have grown since it was saved, so read only `node.size` bytes."""
+        """Open the content, or raise NoCopy. Read only `node.size` bytes: a large file may have grown."""
         if node.mtime is None and (content := self._snapshots.content(node)) is not None:
             return io.BytesIO(content)
-        if file := _opened_if_whole(self.folder / node.content, node):
+        if file := _open_if_intact(self.folder / node.content, node):
             return file
-        if (place := self.place_of(node)) is None:
+        if (place := self.find_in_folder(node)) is None:
             raise NoCopy
         return (
             io.BytesIO(disk.read_content(place, node.kind))
@@ -127,12 +127,12 @@ class ContentStore:
     def is_saved(self, node: Node) -> bool:
         if not node.content or (node.mtime is None and self._snapshots.content(node) is not None):
             return True
-        file = _opened_if_whole(self.folder / node.content, node)
+        file = _open_if_intact(self.folder / node.content, node)
         with file or contextlib.nullcontext():
             return file is not None
 
-    def place_of(self, node: Node) -> Path | None:
-        """A path in the folder that has this content now."""
+    def find_in_folder(self, node: Node) -> Path | None:
+        """Return a path in the folder that has this content now, if any."""
         for path in map(Path, self._places.get(node.content, ())):
             if (now := self.describe(path, [node])) and (now.kind, now.content) == (node.kind, node.content):
                 return path
@@ -158,7 +158,7 @@ class ContentStore:
         self._room -= needed
         return self._room >= 0
 
-    def hand_over(self, node: Node, path: Path) -> bool:
+    def move_out_if_no_room(self, node: Node, path: Path) -> bool:
         """Move a saved file out of the store if there is no room for a copy. Returns whether it did."""
         saved = self.folder / node.content
         if not (saved.exists() and usable_space(path.parent) < 2 * node.size and holds(saved, node)):
@@ -171,7 +171,7 @@ class ContentStore:
         self._places[node.content].append(str(path))
         return True
 
-    def _may_be(self, node: Node, path: Path, digest: Callable[[], str]) -> bool:
+    def _may_match(self, node: Node, path: Path, digest: Callable[[], str]) -> bool:
         """Whether a file that has the node's samples may have all its bytes."""
         with contextlib.suppress(OSError):
             if path.samefile(self.folder / node.content):
@@ -209,7 +209,7 @@ def rescue(file: Path) -> None:
             shutil.move(file, Path.home() / f"Recovered by Longwatch {os.urandom(3).hex()} {file.name}")
 
 
-def _opened_if_whole(path: Path, node: Node) -> BinaryIO | None:
+def _open_if_intact(path: Path, node: Node) -> BinaryIO | None:
     with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
         file = stack.enter_context(disk.open_content(path))
         if node.mtime is None:

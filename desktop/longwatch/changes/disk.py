@@ -1,4 +1,4 @@
-"""Reading and writing one path exactly, following no link on the way."""
+"""Reads and writes one path exactly, following no link on the way."""
 
 import contextlib
 import errno
@@ -18,7 +18,7 @@ from longwatch.core.snapshots import Kind, Node
 from longwatch.system.nofollow import open_file, open_parent
 
 DRAFT_NAMES: Final = re.compile(r"\.longwatch-[0-9a-f]{12}")
-"""Of the files and folders that exist only during a write. Scans pass over them."""
+"""Matches the files and folders that exist only during a write. Scans skip them."""
 _SAMPLES: Final = 4
 _SAMPLE_BYTES: Final = 16 * KIB
 _SECOND: Final = 1_000_000_000
@@ -50,7 +50,7 @@ def look(path: Path, like: Iterable[Node | None] = ()) -> Node | None:
 
 
 def read_content(path: Path, kind: Kind) -> bytes:
-    """A file's bytes, or a link's target."""
+    """Return a file's bytes, or a link's target."""
     if kind is Kind.LINK:
         with accessible(path.parent), open_parent(path) as (folder, name):
             return os.fsencode(os.readlink(name, dir_fd=folder))
@@ -69,7 +69,7 @@ def open_content(path: Path) -> BinaryIO:
 
 @contextlib.contextmanager
 def accessible(path: Path) -> Iterator[None]:
-    """Make the path and the folders above it readable for the block, after such as `chmod -R 644`."""
+    """Make a path and the folders above it readable for the block, even after `chmod -R 644`."""
     with contextlib.ExitStack() as stack:
         if not os.access(f"{path}/." if os.path.isdir(path) else path, os.R_OK):  # noqa: PTH112 - pathlib's may raise
             for each in (*reversed(path.parents), path):
@@ -103,7 +103,7 @@ def whole_digest(path: Path, size: int) -> str:
     """The SHA-256 of a file's first `size` bytes. The file is read again only once its ctime has changed."""
     with open_content(path) as file:
         found = os.fstat(file.fileno())
-    is_stable = sys.platform != "win32" and is_settled(found, time.time_ns())  # Windows has no ctime.
+    is_stable = sys.platform != "win32" and has_reliable_ctime(found, time.time_ns())  # Windows has no ctime.
     read = _read_digest if is_stable else _read_digest.__wrapped__
     return read(path, size, (found.st_dev, found.st_ino, found.st_ctime_ns))
 
@@ -118,7 +118,7 @@ def _read_digest(path: Path, size: int, _version: tuple[int, int, int]) -> str:
     return whole.hexdigest()
 
 
-def is_settled(found: os.stat_result, at: int) -> bool:
+def has_reliable_ctime(found: os.stat_result, at: int) -> bool:
     """Whether a change after `at` must give the file a new ctime.
 
     Clocks of file systems tick every few milliseconds, and some every two seconds.
@@ -164,7 +164,7 @@ def put(path: Path, node: Node, fill: Callable[[BinaryIO], None], *, target: byt
                 with open(draft, "xb", opener=partial(os.open, mode=0o600, dir_fd=folder)) as file:
                     fill(file)
                     _copy_owner(file.fileno(), name, folder)
-                    _finish(file, node, draft)
+                    _set_metadata_and_sync(file, node, draft)
             os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
         except BaseException:
             with contextlib.suppress(OSError):
@@ -174,10 +174,13 @@ def put(path: Path, node: Node, fill: Callable[[BinaryIO], None], *, target: byt
 
 def overwrite(path: Path, node: Node, fill: Callable[[BinaryIO], None]) -> None:
     """Write into the file that is there, so that its other names get the same bytes."""
-    with open_parent(path) as (folder, name), open(name, "r+b", opener=partial(_open, folder=folder)) as file:
+    with (
+        open_parent(path) as (folder, name),
+        open(name, "r+b", opener=partial(_open_no_follow, folder=folder)) as file,
+    ):
         fill(file)
         file.truncate()
-        _finish(file, node, name)
+        _set_metadata_and_sync(file, node, name)
 
 
 def set_mode(path: Path, mode: int) -> None:
@@ -187,14 +190,14 @@ def set_mode(path: Path, mode: int) -> None:
         if sys.platform != "linux":
             os.chmod(name, mode, dir_fd=folder, follow_symlinks=False)
             return
-        opened = _open(name, os.O_PATH, folder)  # It needs no right to the file.
+        opened = _open_no_follow(name, os.O_PATH, folder)  # It needs no right to the file.
     try:
         os.chmod(f"/proc/self/fd/{opened}", mode)  # noqa: PTH101
     finally:
         os.close(opened)
 
 
-def _open(name: str, flags: int, folder: int | None) -> int:
+def _open_no_follow(name: str, flags: int, folder: int | None) -> int:
     if sys.platform != "win32":
         flags |= os.O_NOFOLLOW | os.O_NONBLOCK
     return os.open(name, flags, dir_fd=folder)
@@ -207,7 +210,7 @@ def _copy_owner(draft: int, name: str, folder: int | None) -> None:
             os.fchown(draft, old.st_uid, old.st_gid)
 
 
-def _finish(file: BinaryIO, node: Node, name: str) -> None:
+def _set_metadata_and_sync(file: BinaryIO, node: Node, name: str) -> None:
     """Give a written file its mode and sync it. A large one gets its time too, which is part of its name."""
     file.flush()
     if sys.platform != "win32":

@@ -66,7 +66,7 @@ class EditCollector:
         # Reading many files holds the command up, so that waits for a longer pause.
         enough = 0 if len(paths) <= _FEW_PATHS else _LONG_PAUSE_SECONDS
         ready = (
-            paths if pause is None or pause.quiet_seconds > enough else self._finished_with(pause.under_way)
+            paths if pause is None or pause.quiet_seconds > enough else self._finished_files(pause.under_way)
         )
         earlier = [each.original for each in replaced if each.original]
         # An original with no copy was moved, and is found only when all paths are looked at.
@@ -78,18 +78,20 @@ class EditCollector:
         # Copies are named first, so that a name which an earlier move recorded stands for the earlier bytes.
         originals = filter(None, (*earlier, *map(paths.get, ready)))
         self._copies = {each: self._copy_of(each, contents) for each in originals}
-        afters = dict(self._afters(ready, contents, final=final))
+        afters = dict(self._current_nodes(ready, contents, final=final))
         still_there = {node.content for node in afters.values() if node} if self._original_inodes else set()
         edits = [Edit(cache, _CACHE, _CACHE) for cache in sorted(self.originals.caches)]
         for path, original, last in replaced:
             after = contents.describe(last, pin=True, inode=original and original.number)
-            before = original and self._before(path, original, afters | {path: after}, still_there, contents)
+            before = original and self._save_original(
+                path, original, afters | {path: after}, still_there, contents
+            )
             if after and before != after:
                 contents.save(after, last, may_link=True)
                 edits.append(Edit(path, before, after))
         for path, after in afters.items():
             original = paths[path]
-            before = original and self._before(path, original, afters, still_there, contents)
+            before = original and self._save_original(path, original, afters, still_there, contents)
             if before != after:
                 edits.append(Edit(path, before, after, False, path in self._in_place))
         waiting = (
@@ -99,8 +101,8 @@ class EditCollector:
             self._versions.update(afters.keys())
         return Collected(edits, waiting)
 
-    def _finished_with(self, under_way: Collection[str]) -> list[str]:
-        """The files that a busy command rewrote a while ago, and that the user may now edit."""
+    def _finished_files(self, under_way: Collection[str]) -> list[str]:
+        """Return the files that a busy command rewrote a while ago, and that the user may now edit."""
         before, originals = time.time() - _FINISHED_SECONDS, self.originals
         return [
             path
@@ -122,10 +124,10 @@ class EditCollector:
     def _is_in_cache(self, path: str) -> bool:
         return bool(self.originals.cache_at(path.rpartition(os.sep)[0]))
 
-    def _afters(
+    def _current_nodes(
         self, ready: Iterable[str], contents: ContentStore, *, final: bool
     ) -> Iterator[tuple[str, Node | None]]:
-        """What is now at each path that is ready to be recorded."""
+        """Yield what is now at each path that is ready to be recorded."""
         by_folder: dict[str, list[str]] = {}
         for path in ready:
             by_folder.setdefault(path.rpartition(os.sep)[0], []).append(path)
@@ -140,11 +142,11 @@ class EditCollector:
                 try:
                     folder, _ = stack.enter_context(open_parent(Path(above, "file")))
                 except OSError as error:
-                    yield from ((path, _after_error(path, error, contents)) for path in paths)
+                    yield from ((path, _node_after_error(path, error, contents)) for path in paths)
                     continue
-                yield from self._afters_in(folder, len(above) + 1, paths, contents, final=final)
+                yield from self._current_nodes_in(folder, len(above) + 1, paths, contents, final=final)
 
-    def _afters_in(
+    def _current_nodes_in(
         self, folder: int | None, name_at: int, paths: Sequence[str], contents: ContentStore, *, final: bool
     ) -> Iterator[tuple[str, Node | None]]:
         for path in paths:
@@ -163,9 +165,9 @@ class EditCollector:
                     # Only the command's opening of it was seen, so a write long after may be anybody's.
                     is_late = found.st_mtime > last.at + _OWN_WRITE_SECONDS
                     self.originals.shared |= {path} if is_late else set()
-                yield path, self._node(path, name, folder, found, contents)
+                yield path, self._read_node(path, name, folder, found, contents)
             except OSError as error:
-                yield path, _after_error(path, error, contents)
+                yield path, _node_after_error(path, error, contents)
 
     def _must_wait(self, path: str, name: str, folder: int | None, found: os.stat_result) -> bool:
         if repository_of(path) and makes_git_run(Path(path)):
@@ -178,7 +180,7 @@ class EditCollector:
             self.originals.follow(path, closed_at=None if is_open else found.st_ctime_ns)
         return must_wait
 
-    def _node(
+    def _read_node(
         self, path: str, name: str, folder: int | None, found: os.stat_result, contents: ContentStore
     ) -> Node:
         is_new = self.originals.paths[path] is None
@@ -205,7 +207,7 @@ class EditCollector:
             contents.save(node, Path(path), may_link=False)
         return node
 
-    def _before(
+    def _save_original(
         self,
         path: str,
         original: Original,
@@ -249,10 +251,10 @@ class EditCollector:
         return found.st_ino == original.number and (has_its_time or original.inode in self.originals.intact)
 
 
-def _after_error(path: str, error: OSError, contents: ContentStore) -> Node | None:
-    """What is at a path that the quick way could not read."""
+def _node_after_error(path: str, error: OSError, contents: ContentStore) -> Node | None:
+    """Describe a path that could not be read through its folder's descriptor."""
     try:
-        return None if error.errno in disk.ABSENT else contents.take(Path(path))
+        return None if error.errno in disk.ABSENT else contents.describe_and_save(Path(path))
     except OSError:
         return Node(Kind.UNREADABLE)
 

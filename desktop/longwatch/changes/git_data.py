@@ -56,11 +56,11 @@ class GitPath(NamedTuple):
     own: str
     """The folder that has this file's HEAD and index. It differs from `common` for a linked worktree."""
     name: str
-    """From `own`, with slashes."""
+    """The path relative to `own`, with slashes."""
 
 
 def repository_of(path: str) -> str | None:
-    """The `.git` that the path is, or lies in."""
+    """Return the `.git` that the path is or lies in, if any."""
     if GIT not in path:
         return None
     above, found, _ = f"{path}{os.sep}".partition(f"{GIT}{os.sep}")
@@ -82,7 +82,7 @@ def is_object(path: str) -> bool:
 
 
 def is_worth_listing(edit: Edit) -> bool:
-    """Whether a change in a `.git` is worth telling of. New objects and log lines are not."""
+    """Whether a change in a `.git` is shown to the user. New objects and log lines are not."""
     part = classify(edit.path).part
     if (
         edit.before == edit.after
@@ -108,12 +108,12 @@ def deletes_history(top: str, edits: Sequence[Edit], contents: ContentStore) -> 
     if lost <= {each.after.content_key for each in last if each.after and each.after != each.before}:
         return False
     try:
-        return "HEAD" in gone or "objects" in gone or _was_begun_anew(nets, gone, contents)
+        return "HEAD" in gone or "objects" in gone or _was_reinitialized(nets, gone, contents)
     except NoCopy:
         return False
 
 
-def _was_begun_anew(nets: Mapping[str, Edit], gone: Mapping[str, Node], contents: ContentStore) -> bool:
+def _was_reinitialized(nets: Mapping[str, Edit], gone: Mapping[str, Node], contents: ContentStore) -> bool:
     """Recognise `rm -rf .git; git init`: the reflog starts again, and a branch's commit is gone unpacked."""
     log = nets.get("logs/HEAD")
     if not log or any(name.endswith(".pack") and net.after for name, net in nets.items()):
@@ -130,13 +130,13 @@ def _was_begun_anew(nets: Mapping[str, Edit], gone: Mapping[str, Node], contents
 
 
 def packed_refs(content: bytes) -> dict[str, bytes]:
-    """Each ref in a `packed-refs`, with what its own file would hold."""
+    """Parse a `packed-refs` into what each ref's own file would hold, by name."""
     lines = (line.partition(b" ") for line in content.splitlines() if not line.startswith((b"#", b"^")))
     return {os.fsdecode(name): value + b"\n" for value, _, name in lines if name}
 
 
 def read_file(path: str) -> bytes:
-    """A file's bytes, or none if there is no such file."""
+    """Return a file's bytes, or empty bytes if it cannot be read."""
     try:
         return disk.read_content(Path(path), Kind.FILE)
     except OSError:

@@ -1,4 +1,4 @@
-"""Comparing and merging git's index by what is staged. Its bytes change whenever anyone runs `git status`.
+"""Compares and merges git's index by what is staged, since its bytes change at every `git status`.
 
 The format is in gitformat-index(5).
 """
@@ -18,7 +18,7 @@ class IndexEntry(NamedTuple):
     mode: bytes
     object: bytes
     flags: int
-    """Without the length of the name."""
+    """The entry's flags, without the length of the name."""
     more_flags: bytes
 
 
@@ -44,11 +44,11 @@ def merged(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
         return theirs
     paths = sorted({*old, *mine, *other})
     staged = {path: (other if mine.get(path) == old.get(path) else mine).get(path, []) for path in paths}
-    return _written(staged, _hash_of(ours or theirs))
+    return _serialize(staged, _hash_algorithm(ours or theirs))
 
 
 def new_objects(before: bytes, after: bytes) -> set[bytes]:
-    """The hexadecimal names of the files' contents that only the second index has."""
+    """Return the hexadecimal names of the blobs that only the second index has."""
     try:
         old, new = (
             {entry.object for entries in _parse(each).values() for entry in entries if _is_a_blob(entry)}
@@ -60,12 +60,12 @@ def new_objects(before: bytes, after: bytes) -> set[bytes]:
 
 
 def _is_a_blob(entry: IndexEntry) -> bool:
-    """Not a submodule's commit, and not a file that is only to be added or is left out of the checkout."""
+    """Whether an entry has content: it is no submodule, intent-to-add or skip-worktree entry."""
     return int.from_bytes(entry.mode) != _SUBMODULE and not entry.more_flags
 
 
-def _hash_of(index: bytes) -> str:
-    """The repository's hash function, which the index tells only by its closing checksum."""
+def _hash_algorithm(index: bytes) -> str:
+    """Return the repository's hash function, which only the index's closing checksum reveals."""
     return "sha256" if hashlib.sha256(index[:-32]).digest() == index[-32:] else "sha1"
 
 
@@ -77,14 +77,14 @@ def _parse(index: bytes) -> Staged:
         signature, version, count = struct.unpack_from(">4sII", index)
         if signature != b"DIRC" or version not in (2, 3, 4):
             raise ValueError("not an index")
-        width, at, path = hashlib.new(_hash_of(index)).digest_size, 12, b""
+        width, at, path = hashlib.new(_hash_algorithm(index)).digest_size, 12, b""
         for _ in range(count):
             start = at
             mode, name, flags = struct.unpack_from(f">24x4s12x{width}sH", index, at)
             at += _STAT_BYTES + width + 2
             more_flags = index[at : at + 2] if flags & _EXTENDED else b""
             at += len(more_flags)
-            dropped, at = _varint(index, at) if version == 4 else (len(path), at)
+            dropped, at = _read_varint(index, at) if version == 4 else (len(path), at)
             end = index.index(b"\0", at)
             path = path[: len(path) - dropped] + index[at:end]
             at = end + 1 if version == 4 else start + (end - start + 8) // 8 * 8
@@ -99,7 +99,7 @@ def _parse(index: bytes) -> Staged:
     return staged
 
 
-def _varint(index: bytes, at: int) -> tuple[int, int]:
+def _read_varint(index: bytes, at: int) -> tuple[int, int]:
     value = index[at] & 0x7F
     while index[at] & 0x80:
         at += 1
@@ -107,8 +107,8 @@ def _varint(index: bytes, at: int) -> tuple[int, int]:
     return value, at + 1
 
 
-def _written(staged: Staged, algorithm: str) -> bytes:
-    """An index with no times, so that git looks at each file again."""
+def _serialize(staged: Staged, algorithm: str) -> bytes:
+    """Build an index with no timestamps, so that git looks at each file again."""
     entries = [(path, entry) for path, entries in staged.items() for entry in entries]
     parts = [struct.pack(">4sII", b"DIRC", 3, len(entries))]
     for path, entry in entries:

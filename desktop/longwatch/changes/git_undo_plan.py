@@ -47,12 +47,16 @@ def plan_repository(
 
 def ref_change(name: str, before: bytes, after: bytes, appears: str = "created") -> str:
     """Describe a ref's change, as in `main: 1a2b3c4 → 5d6e7f8`. `appears` is the verb if it was absent."""
-    change = f"{_value(before)} → {_value(after)}" if before and after else _value(before or after)
+    change = (
+        f"{_short_value(before)} → {_short_value(after)}"
+        if before and after
+        else _short_value(before or after)
+    )
     how = "" if before and after else f"{appears} at " if after else "deleted, was "
     return f"{_SHORT_NAME.sub('', name)}: {how}{change}"
 
 
-def _value(ref: bytes) -> str:
+def _short_value(ref: bytes) -> str:
     text = ref.decode(errors="replace").strip()
     return _SHORT_NAME.sub("", text) if text.startswith("ref: ") else text[:7]
 
@@ -82,7 +86,7 @@ class _Planner:
         goes = self._top in self._chains and self._chains[self._top][-1].after is None
         self._plan_refs(remote_too=goes)
         if goes:
-            return self._removal()
+            return self._plan_removal()
         # Objects first, so that it is known which of them the rest can point to.
         for path, chain in sorted(
             self._chains.items(), key=lambda item: self._places[item[0]].part is not GitPart.OBJECT
@@ -95,17 +99,17 @@ class _Planner:
                         self._plan.left[path] = "it has changed since"
         self._keep_reftable_whole()
         for common in sorted(self._losing_head):
-            self._unmake_or_keep(common)
-        self._write_refs()
+            self._delete_or_keep_repository(common)
+        self._plan_ref_writes()
         if self._fills_deleted_repository():
             return GitPlan(left={self._top: "the repository, or its HEAD, has been deleted since"})
         self._add_required_folders()
         self._arrange_folders()
         return self._plan
 
-    def _unmake_or_keep(self, common: str) -> None:
+    def _delete_or_keep_repository(self, common: str) -> None:
         """Delete a repository's objects along with its HEAD, or keep it whole if it holds other history."""
-        files = {path: classify(path).part for path in _below(common) if Path(path).is_file()}
+        files = {path: classify(path).part for path in _paths_below(common) if Path(path).is_file()}
         refs = {path for path, part in files.items() if part is GitPart.REF}
         refs |= {str(Path(common, name)) for name in self._packed(common)}
         data = {path for path, part in files.items() if part in (GitPart.OBJECT, GitPart.REFTABLE)}
@@ -113,7 +117,7 @@ class _Planner:
         going |= {path for path in data if path in self._chains and self._chains[path][-1].after is None}
         if refs | data <= going:
             for path in data:
-                self._write(path, None)
+                self._plan_write(path, None)
             return
         plan, inside = self._plan, common + os.sep
         self._refs = {path: each for path, each in self._refs.items() if not path.startswith(inside)}
@@ -133,7 +137,7 @@ class _Planner:
         for common in filter(self._will_have_head, {classify(path).common for path in self._plan.writes}):
             for path in (str(Path(common, name)) for name in ("objects", "refs")):
                 if path not in self._plan.writes and not os.path.lexists(path):
-                    self._write(path, _FOLDER)
+                    self._plan_write(path, _FOLDER)
 
     def _will_have_head(self, common: str) -> bool:
         edit = self._plan.writes.get(head := str(Path(common, "HEAD")))
@@ -154,9 +158,8 @@ class _Planner:
                 value = after if value == before else value
                 if value != after:
                     target = self._contents.read(chain[-1].after)
-                    self._plan.left[path] = "it has moved since" + f", and was at {_value(target)}" * bool(
-                        target
-                    )
+                    was_at = f", and was at {_short_value(target)}" if target else ""
+                    self._plan.left[path] = f"it has moved since{was_at}"
                     break
             else:
                 # A remote's branch says where the remote is, which no undo changes.
@@ -164,9 +167,9 @@ class _Planner:
                 if value != now and (remote_too or place.common in self._losing_head or not stays):
                     self._refs[path] = now, value
         for place in {place._replace(part=GitPart.REF, name="HEAD") for place in self._places.values()}:
-            self._follow_head(place.own, place.common)
+            self._protect_checked_out_branch(place.own, place.common)
 
-    def _follow_head(self, own: str, common: str) -> None:
+    def _protect_checked_out_branch(self, own: str, common: str) -> None:
         """Leave HEAD on a branch that the user has moved, and keep a branch that they have checked out."""
         head = str(Path(own, "HEAD"))
         branch = str(Path(common, os.fsdecode(read_file(head).removeprefix(b"ref: ").strip())))
@@ -178,14 +181,14 @@ class _Planner:
             del self._refs[branch]
             self._plan.left[branch] = "it is checked out"
 
-    def _write_refs(self) -> None:
+    def _plan_ref_writes(self) -> None:
         deleted: dict[str, set[str]] = {}
         for path, (now, value) in self._refs.items():
             place = self._places[path]
             if value and not value.startswith(b"ref: ") and not self._has_object(place.common, value.strip()):
                 self._plan.left[path] = _DANGLING
                 continue
-            self._write(path, self._contents.new_file(value, REF_MODE) if value else None)
+            self._plan_write(path, self._contents.new_file(value, REF_MODE) if value else None)
             self._plan.refs.append(ref_change(place.name, now, value, "put back"))
             if not value and place.name in self._packed(place.own):
                 deleted.setdefault(place.own, set()).add(place.name)
@@ -193,33 +196,35 @@ class _Planner:
             # Each entry is a line, and for a tag a second one that starts with ^.
             entries = re.findall(rb".*\n(?:\^.*\n)?", read_file(path := str(Path(own, "packed-refs"))))
             kept = (each for each in entries if names.isdisjoint(packed_refs(each)))
-            self._write(path, self._contents.new_file(b"".join(kept), REF_MODE))
+            self._plan_write(path, self._contents.new_file(b"".join(kept), REF_MODE))
 
     def _plan_file(self, path: str, chain: Sequence[Edit]) -> None:
         place, target = self._places[path], chain[-1].after
         now = self._contents.look(path, (each.before for each in chain))
         if is_a(now or target, Kind.FOLDER):
-            self._write(path, now if now and (target or place.part is not GitPart.OTHER) else target)
+            self._plan_write(path, now if now and (target or place.part is not GitPart.OTHER) else target)
         elif place.part is GitPart.OBJECT:
-            self._write(path, now or next(filter(None, (each.after for each in chain[::-1])), None))
+            self._plan_write(path, now or next(filter(None, (each.after for each in chain[::-1])), None))
         elif place.part is GitPart.LOG:
-            self._write(path, self._without_dangling(place.common, self._log(now, chain), now))
+            self._plan_write(
+                path, self._without_dangling(place.common, self._restored_reflog(now, chain), now)
+            )
         elif place.part is GitPart.REFTABLE:
-            self._write(path, target if now == chain[0].before and len(chain) == 1 else now)
+            self._plan_write(path, target if now == chain[0].before and len(chain) == 1 else now)
             if now not in (chain[0].before, target) or len(chain) > 1:
                 self._plan.left[str(Path(place.own, "reftable"))] = "refs have moved since"
         elif place.own in self._used_since and (place.part is GitPart.INDEX or _STATE.match(place.name)):
             raise Conflict
         else:
             is_index = place.part is GitPart.INDEX
-            then = self._index(now, chain) if is_index else apply_edits(now, chain, self._contents)
+            then = self._merged_index(now, chain) if is_index else apply_edits(now, chain, self._contents)
             added = git_index.new_objects(*map(self._contents.read, (now, then))) if is_index else ()
             if all(self._has_object(place.common, each) for each in added):
-                self._write(path, then)
+                self._plan_write(path, then)
             else:
                 self._plan.left[path] = _DANGLING
 
-    def _index(self, now: Node | None, chain: Sequence[Edit]) -> Node | None:
+    def _merged_index(self, now: Node | None, chain: Sequence[Edit]) -> Node | None:
         index = self._contents.read(now)
         for edit in chain:
             merged = git_index.merged(
@@ -230,7 +235,7 @@ class _Planner:
             index = merged
         return self._contents.new_file(index, now.mode if now else REF_MODE) if index else None
 
-    def _log(self, now: Node | None, chain: Sequence[Edit]) -> Node | None:
+    def _restored_reflog(self, now: Node | None, chain: Sequence[Edit]) -> Node | None:
         """Give a log back the lines that it lost, and keep those added since. The stash is such a log."""
         for edit in chain:
             if (now and now.content) == (edit.before and edit.before.content):
@@ -242,7 +247,7 @@ class _Planner:
                 )
                 there = {*map(_log_entry, old), *map(_log_entry, lines)}
                 lost = [line for line in new if _log_entry(line) not in there]
-                now = self._contents.new_file(_linked_up([*lost, *lines]), now.mode)
+                now = self._contents.new_file(_join_reflog([*lost, *lines]), now.mode)
         return now
 
     def _without_dangling(self, common: str, log: Node | None, now: Node | None) -> Node | None:
@@ -253,7 +258,7 @@ class _Planner:
             for line in lines
             if _log_entry(line) in known or self._has_object(common, _log_entry(line).partition(b" ")[0])
         ]
-        return self._contents.new_file(_linked_up(sound), log.mode) if log and sound != lines else log
+        return self._contents.new_file(_join_reflog(sound), log.mode) if log and sound != lines else log
 
     def _has_object(self, common: str, name: bytes) -> bool:
         """Whether the repository will have that object. If it lacks it, the spare ones are put back."""
@@ -273,11 +278,11 @@ class _Planner:
         spare, self._spare = self._spare, []
         for edit in spare:
             if not os.path.lexists(edit.path):
-                self._write(edit.path, edit.after)
+                self._plan_write(edit.path, edit.after)
         return bool(spare) and self._has_object(common, name)
 
     def _keep_reftable_whole(self) -> None:
-        """Its tables make sense only together."""
+        """Write none of a reftable's files if one cannot be written, since they only work together."""
         for path, place in self._places.items():
             if place.part is GitPart.REFTABLE and str(Path(place.own, "reftable")) in self._plan.left:
                 self._plan.writes.pop(path, None)
@@ -287,7 +292,7 @@ class _Planner:
         writes = self._plan.writes
         for path in sorted(writes, reverse=True):
             goes = is_a(writes[path].before, Kind.FOLDER) and writes[path].after is None
-            if goes and not all(each in writes and writes[each].after is None for each in _below(path)):
+            if goes and not all(each in writes and writes[each].after is None for each in _paths_below(path)):
                 del writes[path]
         for path in [path for path, edit in writes.items() if edit.after and path != self._top]:
             own = self._places[path].own if path in self._places else self._top
@@ -297,17 +302,17 @@ class _Planner:
             for above in map(str, Path(path).parents):
                 if self._will_be_folder(above):
                     break
-                self._write(above, _FOLDER)
+                self._plan_write(above, _FOLDER)
 
     def _will_be_folder(self, path: str) -> bool:
         edit = self._plan.writes.get(path)
         return is_a(edit.after if edit else self._contents.look(path), Kind.FOLDER)
 
-    def _removal(self) -> GitPlan:
-        """The repository goes as a whole, unless the user has worked in it."""
+    def _plan_removal(self) -> GitPlan:
+        """Plan to delete the whole repository, unless the user has worked in it."""
         if not is_a(self._contents.look(self._top), Kind.FOLDER):
             return GitPlan()
-        everything = [self._top, *_below(self._top)]
+        everything = [self._top, *_paths_below(self._top)]
         refs = {path for path in everything if classify(path).part is GitPart.REF and Path(path).is_file()}
         refs |= {str(Path(self._top, name)) for name in self._packed(self._top)}
         index = str(Path(self._top, "index"))
@@ -320,26 +325,26 @@ class _Planner:
         if self._plan.left or has_staged or not refs <= self._chains.keys():
             return GitPlan(left={self._top: "it has been worked in since"})
         for path in everything:
-            self._write(path, None)
+            self._plan_write(path, None)
         return self._plan
 
-    def _write(self, path: str, node: Node | None) -> None:
+    def _plan_write(self, path: str, node: Node | None) -> None:
         if (now := self._contents.look(path, [node])) != node:
             self._plan.writes[path] = Edit(path, now, node)
 
 
 def _log_entry(line: bytes) -> bytes:
-    """A line without the value before it, which git rewrites when it drops the line above."""
+    """Return a reflog line without its old value, which git rewrites when it drops the line above."""
     return line.partition(b" ")[2]
 
 
-def _linked_up(lines: Sequence[bytes]) -> bytes:
+def _join_reflog(lines: Sequence[bytes]) -> bytes:
     """Join a log's lines so that each begins with the value of the one above, which is what git reads."""
     entries = [*map(_log_entry, lines)]
     values = [each.partition(b" ")[0] for each in (*lines[:1], *entries)]
     return b"".join(value + b" " + entry for value, entry in zip(values, entries, strict=False))
 
 
-def _below(folder: str) -> Iterator[str]:
+def _paths_below(folder: str) -> Iterator[str]:
     for above, folders, files in os.walk(folder):
         yield from (os.path.join(above, name) for name in (*folders, *files))  # noqa: PTH118

@@ -1,4 +1,4 @@
-"""Following one path through several edits, with other writers' changes between them."""
+"""Applies a file's edits on top of other writers' changes, with a three-way merge of text."""
 
 import re
 from collections import defaultdict
@@ -22,7 +22,7 @@ class _Patch(NamedTuple):
 
 
 def merge_text(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """The base with the changes of both. None if they touch the same lines, or if it is not text."""
+    """Merge two versions of a base. Return None if they touch the same lines, or are not text."""
     if (file := TextFile.decode(base)) is None:
         return None
     versions, codec = [base, ours, theirs], (file.encoding, "surrogateescape")
@@ -34,7 +34,7 @@ def merge_text(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
         return None
     old, *sides = map(_LINE.findall, texts)
     patches = sorted({patch for side in sides for patch in _patches(old, side)})
-    if any(_collide(first, second) for first, second in pairwise(patches)):
+    if any(_overlap(first, second) for first, second in pairwise(patches)):
         return None
     for patch in reversed(patches):
         old[patch.start : patch.stop] = patch.lines
@@ -48,8 +48,8 @@ def _patches(old: list[str], new: list[str]) -> list[_Patch]:
     return [_Patch(each.old.start, each.old.stop, (*new[each.new.start : each.new.stop],)) for each in found]
 
 
-def _collide(first: _Patch, second: _Patch) -> bool:
-    """Two insertions at one place do, since nothing says which comes first."""
+def _overlap(first: _Patch, second: _Patch) -> bool:
+    """Whether two patches touch the same lines. Two insertions at one place do, having no order."""
     return first.stop > second.start or first.start == first.stop == second.start == second.stop
 
 
@@ -61,7 +61,7 @@ class Conflict(Exception):
 
 
 def chains(edits: Iterable[Edit]) -> dict[str, list[Edit]]:
-    """Each path's edits. Those with no other writer's between them become one, which may be none."""
+    """Group edits by path, joining those with no other writer's between them and dropping no-ops."""
     found: defaultdict[str, list[Edit]] = defaultdict(list)
     for edit in edits:
         chain = found[edit.path]
@@ -75,9 +75,9 @@ def chains(edits: Iterable[Edit]) -> dict[str, list[Edit]]:
 
 
 def apply_edits(node: Node | None, chain: Iterable[Edit], contents: ContentStore) -> Node | None:
-    """What `node` becomes when the edits are made to it, by merging where needed. Raises Conflict."""
+    """Return what `node` becomes when the edits are made to it, merging if need be. Raises Conflict."""
     for edit in chain:
-        node = _edited(node, edit.before, edit.after, contents)
+        node = _apply_edit(node, edit.before, edit.after, contents)
     return node
 
 
@@ -96,7 +96,9 @@ def can_reorder(
     return in_order == swapped
 
 
-def _edited(now: Node | None, before: Node | None, after: Node | None, contents: ContentStore) -> Node | None:
+def _apply_edit(
+    now: Node | None, before: Node | None, after: Node | None, contents: ContentStore
+) -> Node | None:
     if now and before and after and now.kind is before.kind is after.kind:
         mode = (now.mode & ~(before.mode ^ after.mode)) | (after.mode & (before.mode ^ after.mode))
         if after.content in (before.content, now.content):
@@ -105,7 +107,7 @@ def _edited(now: Node | None, before: Node | None, after: Node | None, contents:
             return after._replace(mode=mode)
         if contents.are_same(now, after):
             return now._replace(mode=mode)
-        if now.kind is Kind.FILE and (content := _merged(before, now, after, contents)) is not None:
+        if now.kind is Kind.FILE and (content := _merge_contents(before, now, after, contents)) is not None:
             return contents.new_file(content, mode)
     elif contents.are_same(now, before):
         return after
@@ -114,7 +116,7 @@ def _edited(now: Node | None, before: Node | None, after: Node | None, contents:
     raise Conflict
 
 
-def _merged(before: Node, now: Node, after: Node, contents: ContentStore) -> bytes | None:
+def _merge_contents(before: Node, now: Node, after: Node, contents: ContentStore) -> bytes | None:
     if max(before.size, now.size, after.size) > _MERGED_BYTES:
         return None
     try:

@@ -20,7 +20,7 @@ from longwatch.system.text_file import replace_invalid_bytes
 
 
 class NoCopyPrompt:
-    """The questions of one call. A denial holds for the rest of the call."""
+    """Asks about one call's files that have no copy. A denial holds for the rest of the call."""
 
     def __init__(
         self,
@@ -42,12 +42,12 @@ class NoCopyPrompt:
         self._is_allowed = False
 
     async def allows(self, paths: Sequence[str], cause: str, size: int | None = None) -> bool:
-        """With a size, the call is about to change that one file. Without, it merely could change these."""
+        """Ask whether the call may go on. With a size it is about to change one file; without, it could."""
         if self._is_allowed or any(map(self._is_our_rule, self._config().permissions.rules)):
             return True
         if self.refusal:
             return False
-        names = wording.listed([self._name(path) for path in paths])
+        names = wording.listed([self._display_name(path) for path in paths])
         fate, options = f"could change or delete {names}", [Option(value="allow", label="Allow once")]
         if size is not None:
             fate = f"is about to change or delete {names} ({wording.size(size)})"
@@ -102,7 +102,7 @@ class NoCopyPrompt:
         folder = str(real_path(rule.folder)) if rule.folder else self._rule.folder
         return rule.but(folder=folder) == self._rule
 
-    def _name(self, path: str) -> str:
+    def _display_name(self, path: str) -> str:
         is_inside = Path(path).is_relative_to(self._folder)
         return replace_invalid_bytes(
             (Path(path).relative_to(self._folder) if is_inside else Path(path)).as_posix()
@@ -110,7 +110,7 @@ class NoCopyPrompt:
 
 
 class Recording(NamedTuple):
-    """What a tool needs of the recording of its call."""
+    """The prompt and the write listener that a tool needs while its call is recorded."""
 
     question: NoCopyPrompt | None = None
     listener: WriteListener | None = None

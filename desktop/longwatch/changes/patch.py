@@ -1,4 +1,4 @@
-"""One file's change as git writes it, so that `git apply` takes it."""
+"""Formats one file's change as a git diff that `git apply` accepts."""
 
 from collections.abc import Iterator
 from typing import Final, Literal
@@ -15,7 +15,7 @@ _GIT_MODES: Final = {Kind.FILE: 0o100000, Kind.LINK: 0o120000}
 def hunks(
     before: Node | None, after: Node | None, contents: ContentStore
 ) -> list[str] | Literal["binary", "long", "missing"]:
-    """Their lines, or else why the two cannot be compared."""
+    """Return the lines of the diff between two nodes, or why they cannot be compared."""
     if before and after and before.content == after.content and before.size <= COMPARED_BYTES:
         return []
     try:
@@ -30,7 +30,7 @@ def hunks(
 def lines(
     old: str, new: str, before: Node | None, after: Node | None, contents: ContentStore
 ) -> Iterator[str]:
-    """From its old name and its new. Git has no word for a folder."""
+    """Yield the diff of a file with this old and new name. A folder has none, as in git."""
     before, after = (None if is_a(each, Kind.FOLDER) else each for each in (before, after))
     if before and after and before.kind is not after.kind:
         yield from lines(old, new, before, None, contents)
@@ -39,7 +39,7 @@ def lines(
         return
     a, b = _quoted(f"a/{old}"), _quoted(f"b/{new}")
     yield f"diff --git {a} {b}"
-    yield from _modes(before, after)
+    yield from _mode_lines(before, after)
     if old != new:
         yield from (f"rename from {_quoted(old)}", f"rename to {_quoted(new)}")
     if before and after and before.content == after.content:
@@ -52,7 +52,7 @@ def lines(
         yield from (f"--- {a}{tab}", f"+++ {b}{tab}", *body)
 
 
-def _modes(before: Node | None, after: Node | None) -> list[str]:
+def _mode_lines(before: Node | None, after: Node | None) -> list[str]:
     old, new = (each and f"{_GIT_MODES[each.kind] | each.mode:o}" for each in (before, after))
     if old and new:
         return [f"old mode {old}", f"new mode {new}"] if old != new else []

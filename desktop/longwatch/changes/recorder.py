@@ -48,7 +48,7 @@ class ChangeRecorder:
                 by_root.setdefault(root, []).append(
                     edit._replace(shared=True) if edit.path in collector.originals.shared else edit
                 )
-        self.catch_up(edits)  # First, since what a scanned call did to these paths came before.
+        self.note_known_edits(edits)  # First, since what a scanned call did to these paths came before.
         with self._snapshots.transaction():
             for root, own in by_root.items():
                 self._snapshots.add_edits(self._snapshots.add_step(step._replace(folder=root), "closed"), own)
@@ -58,21 +58,21 @@ class ChangeRecorder:
             collector.originals.forget_recorded(waiting)
         return bool(by_root)
 
-    def prepare(self, folder: str, given_up: threading.Event) -> list[str]:
+    def prepare(self, folder: str, cancelled: threading.Event) -> list[str]:
         """Copy what a scanned call might destroy. Returns what could not be copied, for want of space."""
         with self._snapshots.transaction():
-            listing, unsaved = self._look(folder, None, given_up=given_up)
+            listing, unsaved = self._scan_and_record(folder, None, cancelled=cancelled)
             too_large = [
                 f"{folder}/{path}" for path, why in self._snapshots.skipped(folder) if why is Kind.LARGE
             ]
-        self._remember(folder, listing)
+        self._cache_listing(folder, listing)
         return sorted([*too_large, *unsaved])
 
     def begin(self, step: SnapshotStep, *, in_background: bool = False) -> SnapshotStep:
         """Start a scanned call, after `prepare`. One in the background gets what no other call claims."""
         with self._snapshots.transaction():
             if step.folder not in self._listings:  # Its copy was dropped since, as when a chat is deleted.
-                self._remember(step.folder, self._look(step.folder, None)[0])
+                self._cache_listing(step.folder, self._scan_and_record(step.folder, None)[0])
             step = self._snapshots.add_step(step, "open")
         self.open.append(step)
         if in_background:
@@ -82,50 +82,50 @@ class ChangeRecorder:
     def scan(self, folder: str) -> bool:
         """Record what the calls under way there have changed so far. Returns whether anything has."""
         with self._snapshots.transaction():
-            old, (listing, _) = self._listings.get(folder), self._look(folder, None)
-        self._remember(folder, listing)
+            old, (listing, _) = self._listings.get(folder), self._scan_and_record(folder, None)
+        self._cache_listing(folder, listing)
         return listing is not old
 
     def finish(self, step: SnapshotStep, *, shared: bool) -> bool:
         """End a scanned call. Returns whether it changed anything."""
         try:
             with self._snapshots.transaction():
-                listing, _ = self._look(step.folder, [step.target] if step.target else None)
+                listing, _ = self._scan_and_record(step.folder, [step.target] if step.target else None)
                 changed = self._snapshots.close_step(step, shared=shared)
         finally:
             self.open.remove(step)
             self._background.discard(step.id)
-        self._remember(step.folder, listing)
+        self._cache_listing(step.folder, listing)
         return changed
 
-    def catch_up(self, edits: Sequence[Edit]) -> None:
+    def note_known_edits(self, edits: Sequence[Edit]) -> None:
         """Note edits whose maker is known, so that no scanned call is taken to have made them."""
         for folder in {step.folder for step in self.open}:
             if within := {each.path: each for each in edits if each.path.startswith(folder + os.sep)}:
                 with self._snapshots.transaction():
-                    listing, _ = self._look(folder, within, known=within)
-                self._remember(folder, listing)
+                    listing, _ = self._scan_and_record(folder, within, known=within)
+                self._cache_listing(folder, listing)
 
-    def forget(self) -> None:
-        """The store has dropped some folders."""
+    def clear_cache(self) -> None:
+        """Drop the listings in memory, since the store may have dropped their folders."""
         self._listings.clear()
 
-    def _look(
+    def _scan_and_record(
         self,
         folder: str,
         paths: Iterable[str] | None,
         *,
         known: dict[str, Edit] | None = None,
-        given_up: threading.Event | None = None,
+        cancelled: threading.Event | None = None,
     ) -> tuple[FolderListing, list[str]]:
         calls, contents = [step for step in self.open if step.folder == folder], ContentStore(self._snapshots)
-        old = self._listings.get(folder) or FolderListing.restored(self._snapshots.last_seen(folder))
+        old = self._listings.get(folder) or FolderListing.from_rows(self._snapshots.last_seen(folder))
         private = cache(partial(self._private, folder))
-        scan = Scan(folder, private, contents, self._limit(), during_call=bool(calls), given_up=given_up)
-        new = scan.of(old, paths)
+        scan = Scan(folder, private, contents, self._limit(), during_call=bool(calls), cancelled=cancelled)
+        new = scan.run(old, paths)
         found = [*differences(old, new)]
         if calls:
-            edits = _before_known_edits(_edits(found, folder), known or {})
+            edits = _before_known_edits(_edits_from(found, folder), known or {})
             makers = [step for step in calls if step.id not in self._background] or calls
             shared = len(makers) > 1 or makers[0].id in self._background
             meant = normalize_git_edits((edit._replace(shared=shared) for edit in edits), contents)
@@ -134,14 +134,14 @@ class ChangeRecorder:
         self._snapshots.update_last_seen(folder, {each.path: each.new for each in found})
         return new, scan.unsaved
 
-    def _remember(self, folder: str, listing: FolderListing) -> None:
+    def _cache_listing(self, folder: str, listing: FolderListing) -> None:
         self._listings.pop(folder, None)
         self._listings[folder] = listing
         if len(self._listings) > _FOLDERS_IN_MEMORY:
             del self._listings[next(iter(self._listings))]
 
 
-def _edits(found: list[ListingDifference], folder: str) -> Iterator[Edit]:
+def _edits_from(found: list[ListingDifference], folder: str) -> Iterator[Edit]:
     """Turn differences into edits. A moved file that has no copy is not undoable, rather than new."""
     olds = (each.old for each in found if each.old and each.old.node.kind not in KEPT)
     unkept = {old.stamp[1:]: old.node for old in olds if old.stamp}  # A move changes only the ctime.
@@ -154,7 +154,7 @@ def _edits(found: list[ListingDifference], folder: str) -> Iterator[Edit]:
 
 
 def _before_known_edits(edits: Iterable[Edit], known: dict[str, Edit]) -> Iterator[Edit]:
-    """What had happened to each path before its known edit."""
+    """Yield the edits, cutting each path that has a known edit short at the state before that edit."""
     for edit in edits:
         if edit.path not in known:
             yield edit

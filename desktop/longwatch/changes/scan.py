@@ -30,21 +30,23 @@ T = TypeVar("T")
 
 @dataclass(eq=False)
 class FolderListing:
+    """A folder's tree as a snapshot holds it. Unchanged parts are shared with the last scan's."""
+
     nodes: dict[str, Node] = field(default_factory=dict)
     stamps: dict[str, Stamp | None] = field(default_factory=dict)
-    """Of all but its folders. None is of a file that could change again within the same tick."""
+    """The stamps of all but folders. None marks a file that could change again in the same tick."""
     folders: dict[str, "FolderListing"] = field(default_factory=dict)
     stamp: Stamp | None = None
     rules: str = ""
 
     @cached_property
-    def weight(self) -> "TreeSize":
-        weights = [*map(self.weight_of, self.nodes), TreeSize(0, 0)]
+    def tree_size(self) -> "TreeSize":
+        weights = [*map(self.size_of, self.nodes), TreeSize(0, 0)]
         return TreeSize(*map(sum, zip(*weights, strict=True)))
 
-    def weight_of(self, name: str) -> "TreeSize":
+    def size_of(self, name: str) -> "TreeSize":
         if name in self.folders:
-            return TreeSize(self.folders[name].weight.files + 1, self.folders[name].weight.size)
+            return TreeSize(self.folders[name].tree_size.files + 1, self.folders[name].tree_size.size)
         is_linked = name.startswith("pack-")  # Git's packs are saved as hard links, which take no space.
         return TreeSize(self.nodes[name].kind in KEPT, 0 if is_linked else self.nodes[name].size)
 
@@ -54,7 +56,7 @@ class FolderListing:
         return SeenPath(self.nodes[name], self.stamps.get(name)) if name in self.nodes else None
 
     def without(self, names: Container[str]) -> "FolderListing":
-        """A copy to change, which no longer says that it is up to date."""
+        """Return a copy without these names, which has no stamp and so is not taken as up to date."""
 
         def others(part: dict[str, T]) -> dict[str, T]:
             return {name: value for name, value in part.items() if name not in names}
@@ -62,7 +64,7 @@ class FolderListing:
         return FolderListing(others(self.nodes), others(self.stamps), others(self.folders))
 
     @classmethod
-    def restored(cls, rows: Iterable[tuple[str, SeenPath]]) -> "FolderListing":
+    def from_rows(cls, rows: Iterable[tuple[str, SeenPath]]) -> "FolderListing":
         listings = {"": cls()}
         for path, seen in rows:
             above, _, name = path.rpartition("/")
@@ -81,7 +83,7 @@ class TreeSize(NamedTuple):
 
 class ListingDifference(NamedTuple):
     path: str
-    """From the folder."""
+    """The path relative to the scanned folder."""
     old: SeenPath | None
     new: SeenPath | None
     is_known: bool
@@ -134,7 +136,7 @@ def stamp_of(path: str) -> Stamp | None:
 
 
 class ScanCancelled(Exception):
-    """Whoever wanted the scan no longer does."""
+    """The call that needed the scan was stopped."""
 
 
 class Scan:
@@ -146,7 +148,7 @@ class Scan:
         limit: int,
         *,
         during_call: bool,
-        given_up: threading.Event | None = None,
+        cancelled: threading.Event | None = None,
     ) -> None:
         """`limit` is the most bytes to copy of the folder.
 
@@ -160,32 +162,35 @@ class Scan:
         self._limit = self._allowance = limit
         self._rules = f"limit {limit}"
         self._during_call = during_call
-        self._given_up = given_up or threading.Event()
+        self._given_up = cancelled or threading.Event()
         self._began = time.time_ns()
 
-    def of(self, old: FolderListing, paths: Iterable[str] | None = None) -> FolderListing:
-        """First all is measured, and only then is that copied which fits."""
+    def run(self, old: FolderListing, paths: Iterable[str] | None = None) -> FolderListing:
+        """Return the folder's new listing. All is measured first, and then what fits is copied."""
         try:
             found = os.lstat(self._folder or "/")
         except FileNotFoundError:
             return FolderListing()
-        only = None if paths is None else _tree(Path(path).relative_to(self._folder).parts for path in paths)
-        new = self._survey(self._folder, found, old, only)
+        only = (
+            None
+            if paths is None
+            else _name_tree(Path(path).relative_to(self._folder).parts for path in paths)
+        )
+        new = self._list_folder(self._folder, found, old, only)
         assert new
-        self._copy(self._folder, old, new)
+        self._copy_new_files(self._folder, old, new)
         return new
 
-    def _survey(
+    def _list_folder(
         self, folder: str, found: os.stat_result, old: FolderListing, only: NameTree | None
     ) -> FolderListing | None:
-        """None if it is too large."""
+        """List a folder without copying anything. Return None if it is too large."""
         self._check_cancelled()
-        if only is None and old.stamp == _stamp(found) and (quick := self._if_same(folder, old)):
+        if only is None and old.stamp == _stamp(found) and (quick := self._reuse_if_unchanged(folder, old)):
             return quick
         names = os.listdir(folder or "/") if only is None else [*only]  # noqa: PTH208 - speed counts here
-        rules = (
-            "" if self._during_call else self._rules
-        )  # The next scan applies the limit and looks for caches.
+        # The next scan applies the limit and looks for caches.
+        rules = "" if self._during_call else self._rules
         new = (
             FolderListing(stamp=self._stamp_if_stable(found), rules=rules)
             if only is None
@@ -194,17 +199,23 @@ class Scan:
         may_be_dropped = not (self._during_call and (old.nodes or folder == self._folder))
         files = size = 0
         for name in names:
-            if self._add(new, old, folder, name, None if only is None else only[name]):
-                more = new.weight_of(name)
+            if self._add_entry(new, old, folder, name, None if only is None else only[name]):
+                more = new.size_of(name)
                 files, size = files + more.files, size + more.size
-                if may_be_dropped and folder != self._folder and self._excess(TreeSize(files, size)) > 1:
+                if (
+                    may_be_dropped
+                    and folder != self._folder
+                    and self._share_of_limit(TreeSize(files, size)) > 1
+                ):
                     return None
         return (
-            self._trimmed(new, folder) if may_be_dropped and self._excess(TreeSize(files, size)) > 1 else new
+            self._drop_largest(new, folder)
+            if may_be_dropped and self._share_of_limit(TreeSize(files, size)) > 1
+            else new
         )
 
-    def _if_same(self, folder: str, old: FolderListing) -> FolderListing | None:
-        """The way that nearly every folder takes: it has the same names, and no file has changed."""
+    def _reuse_if_unchanged(self, folder: str, old: FolderListing) -> FolderListing | None:
+        """Reuse the listing of a folder with the same names and no changed file. Most are such."""
         if old.rules != self._rules and not self._during_call:
             return None
         if _LOOSE_OBJECTS.fullmatch(folder) and None not in old.stamps.values():
@@ -217,18 +228,18 @@ class Scan:
                 found = os.lstat(path := f"{folder}/{name}")
                 if not self._during_call and inner.rules != self._rules and is_cache(path):
                     return None
-                if (now := self._survey(path, found, inner, None)) is not inner:
+                if (now := self._list_folder(path, found, inner, None)) is not inner:
                     if new is old:
                         new = dataclasses.replace(old.without(()), stamp=old.stamp, rules=old.rules)
-                    _put(new, name, now, found)
+                    _set_subfolder(new, name, now, found)
         except OSError:
             return None
-        return new if new is old or self._during_call or self._excess(new.weight) <= 1 else None
+        return new if new is old or self._during_call or self._share_of_limit(new.tree_size) <= 1 else None
 
-    def _add(
+    def _add_entry(
         self, new: FolderListing, old: FolderListing, folder: str, name: str, only: NameTree | None
     ) -> bool:
-        """Whether there is such a thing."""
+        """Add a folder's entry to the new listing, and return whether the entry exists."""
         path, known = f"{folder}/{name}", old.nodes.get(name)
         try:
             found = os.lstat(path)
@@ -236,7 +247,7 @@ class Scan:
             return False
         if disk.DRAFT_NAMES.fullmatch(name):
             return False
-        kind, was_kept = self._kind(path, found, known), known is not None and known.kind in KEPT
+        kind, was_kept = self._classify(path, found, known), known is not None and known.kind in KEPT
         is_same = old.stamps.get(name) == _stamp(found) and (
             was_kept or self._during_call or old.rules == self._rules
         )
@@ -268,11 +279,13 @@ class Scan:
         try:
             # A call must not hide a change by taking the rights from its folder.
             with disk.accessible(Path(path)) if self._during_call else contextlib.nullcontext():
-                _put(new, name, None if is_too_deep else self._survey(path, found, inner, only), found)
+                _set_subfolder(
+                    new, name, None if is_too_deep else self._list_folder(path, found, inner, only), found
+                )
         except OSError:
             new.nodes[name], new.stamps[name] = Node(Kind.UNREADABLE), _stamp(found)
 
-    def _kind(self, path: str, found: os.stat_result, known: Node | None) -> Kind:
+    def _classify(self, path: str, found: os.stat_result, known: Node | None) -> Kind:
         kind = disk.kind_of(found.st_mode)
         if self._during_call and is_a(known, kind):
             return kind
@@ -284,26 +297,28 @@ class Scan:
         return Kind.LARGE if is_too_large and not is_object(path) else kind
 
     def _stamp_if_stable(self, found: os.stat_result) -> Stamp | None:
-        return _stamp(found) if disk.is_settled(found, self._began) else None
+        return _stamp(found) if disk.has_reliable_ctime(found, self._began) else None
 
-    def _copy(self, folder: str, old: FolderListing, new: FolderListing) -> None:
+    def _copy_new_files(self, folder: str, old: FolderListing, new: FolderListing) -> None:
         if new is old:
             return
         for name, node in new.nodes.items():
             if node.kind is Kind.FOLDER:
-                self._copy(f"{folder}/{name}", old.folders.get(name) or FolderListing(), new.folders[name])
+                self._copy_new_files(
+                    f"{folder}/{name}", old.folders.get(name) or FolderListing(), new.folders[name]
+                )
             elif node.kind in KEPT and not node.content:
                 self._check_cancelled()
                 path = Path(folder, name)
                 try:
-                    new.nodes[name] = self._saved(path, node)
+                    new.nodes[name] = self._save_file(path, node)
                 except OSError:
                     new.nodes[name] = now = self._contents.describe(path, pin=True) or Node(Kind.UNREADABLE)
                     if now.kind in KEPT:
                         new.stamps[name] = None  # So that the next scan tries again.
                         self.unsaved.append(str(path))
 
-    def _saved(self, path: Path, node: Node) -> Node:
+    def _save_file(self, path: Path, node: Node) -> Node:
         if node.size <= COMPARED_BYTES:
             if not self._contents.has_room_for(node.size):
                 raise OSError("no room")
@@ -322,24 +337,26 @@ class Scan:
         if self._given_up.is_set():
             raise ScanCancelled
 
-    def _excess(self, weight: TreeSize) -> float:
-        """Over 1, it is too much."""
+    def _share_of_limit(self, weight: TreeSize) -> float:
+        """Return how much of the limits a tree takes. Over 1 is too much."""
         return max(weight.files / SNAPSHOT_FILES, weight.size / max(self._limit, 1))
 
-    def _trimmed(self, top: FolderListing, folder: str) -> FolderListing:
-        """The chat's own folder cannot be left out, so the heaviest things in it are."""
-        weights = {name: top.weight_of(name) for name in top.nodes}
+    def _drop_largest(self, top: FolderListing, folder: str) -> FolderListing:
+        """Leave out the largest entries of the chat's own folder, which cannot be left out whole."""
+        weights = {name: top.size_of(name) for name in top.nodes}
         files, size = map(sum, zip(*weights.values(), strict=True))
-        for name in sorted(weights, key=lambda name: -self._excess(weights[name])):
-            if self._excess(TreeSize(files, size)) <= 1:
+        for name in sorted(weights, key=lambda name: -self._share_of_limit(weights[name])):
+            if self._share_of_limit(TreeSize(files, size)) <= 1:
                 break
             files, size = files - weights[name].files, size - weights[name].size
             with contextlib.suppress(OSError):
-                _put(top, name, None, os.lstat(f"{folder}/{name}"))
+                _set_subfolder(top, name, None, os.lstat(f"{folder}/{name}"))
         return top
 
 
-def _put(into: FolderListing, name: str, listing: FolderListing | None, found: os.stat_result) -> None:
+def _set_subfolder(
+    into: FolderListing, name: str, listing: FolderListing | None, found: os.stat_result
+) -> None:
     if listing:
         into.nodes[name], into.folders[name] = Node(Kind.FOLDER, disk.mode_of(found.st_mode)), listing
     else:
@@ -347,7 +364,7 @@ def _put(into: FolderListing, name: str, listing: FolderListing | None, found: o
         into.nodes[name], into.stamps[name] = Node(Kind.LARGE), _stamp(found)
 
 
-def _tree(paths: Iterable[tuple[str, ...]]) -> NameTree:
+def _name_tree(paths: Iterable[tuple[str, ...]]) -> NameTree:
     top: NameTree = {}
     for parts in paths:
         level = top

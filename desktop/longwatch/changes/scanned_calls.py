@@ -33,12 +33,12 @@ class _Call:
     step: SnapshotStep
     """It has an id once the first scan is done."""
     had_other_writer: bool = False
-    given_up: threading.Event = field(default_factory=threading.Event)
+    cancelled: threading.Event = field(default_factory=threading.Event)
 
 
 class ScannedCalls:
-    def __init__(self, ledger: UndoThread, store: Store) -> None:
-        self._ledger = ledger
+    def __init__(self, thread: UndoThread, store: Store) -> None:
+        self._thread = thread
         self._store = store
         self._calls: list[_Call] = []
 
@@ -50,92 +50,96 @@ class ScannedCalls:
                 await stack.enter_async_context(self._scanning(_Call(step._replace(folder=folder)), question))
             yield Recording(question)
 
-    def disturb(self, folder: str, *, but_there: bool = False) -> None:
+    def note_other_writer(self, folder: str, *, but_there: bool = False) -> None:
         """Note that something else is writing in a folder."""
         for call in self._calls:
             if _overlap(call.step.folder, folder) and not (but_there and call.step.folder == folder):
                 call.had_other_writer = True
 
     def note_question(self, run: str | None) -> None:
-        """While a person is asked, they may well be editing."""
+        """Mark a run's calls as shared, since the user may edit files while a prompt is open."""
         for call in self._calls:
             call.had_other_writer |= call.step.run == run and bool(call.step.id)
 
     async def recover(self) -> None:
         """End the calls of the last runtime. Nobody knows who else wrote while there was none."""
-        for step in await self._ledger.do(lambda ledger: [*ledger.recorder.open]):
-            await self._ledger.record(step, partial(_close, _Call(step, had_other_writer=True)))
+        for step in await self._thread.submit(lambda undo_log: [*undo_log.recorder.open]):
+            await self._thread.record(step, partial(_finish_step, _Call(step, had_other_writer=True)))
 
     @contextlib.asynccontextmanager
     async def _scanning(self, call: _Call, question: NoCopyPrompt | None) -> AsyncIterator[None]:
-        def begin(ledger: UndoLog) -> None:
-            call.step = ledger.recorder.begin(call.step, in_background=question is None)
+        def begin(undo_log: UndoLog) -> None:
+            call.step = undo_log.recorder.begin(call.step, in_background=question is None)
 
         self._register(call)
         try:
-            if await self._prepare(call, question):
-                await self._ledger.do(begin)
+            if await self._copy_or_ask(call, question):
+                await self._thread.submit(begin)
             async with (
-                contextlib.nullcontext() if question else background_task(self._scan_now_and_then(call.step))
+                contextlib.nullcontext() if question else background_task(self._scan_periodically(call.step))
             ):
                 yield
         finally:
-            call.given_up.set()
-            await await_despite_stop(self._end(call))
+            call.cancelled.set()
+            await await_despite_stop(self._end_call(call))
 
     def _register(self, call: _Call) -> None:
-        """Calls in one and the same folder are told apart by the recorder, change by change."""
+        """Add a call, and mark overlapping calls as shared. The recorder separates those of one folder."""
         folder = call.step.folder
         others = [run.terminal.folder for run in self._store.runs.unended() if run.terminal]
         others += {each.step.folder for each in self._calls} - {folder}
         call.had_other_writer = any(_overlap(folder, other) for other in others)
-        self.disturb(folder, but_there=True)
+        self.note_other_writer(folder, but_there=True)
         self._calls.append(call)
 
-    async def _prepare(self, call: _Call, question: NoCopyPrompt | None) -> bool:
+    async def _copy_or_ask(self, call: _Call, question: NoCopyPrompt | None) -> bool:
         """Copy the folder, and ask about what does not fit. Returns whether the scan itself worked."""
-        worked, unsaved, cause = await self._copy(call, tells=question is not None)
+        worked, unsaved, cause = await self._copy_folder(call, shows_progress=question is not None)
         if unsaved and question:
             if not await question.allows(unsaved, cause):
                 raise Denied(question.refusal)
             if question.was_asked:  # What changed meanwhile is not the call's.
-                worked, _, _ = await self._copy(call, tells=False)
+                worked, _, _ = await self._copy_folder(call, shows_progress=False)
         return worked
 
-    async def _copy(self, call: _Call, *, tells: bool) -> tuple[bool, list[str], str]:
-        def prepare(ledger: UndoLog) -> list[str]:
+    async def _copy_folder(self, call: _Call, *, shows_progress: bool) -> tuple[bool, list[str], str]:
+        def prepare(undo_log: UndoLog) -> list[str]:
             with contextlib.suppress(ScanCancelled):
-                return ledger.recorder.prepare(call.step.folder, call.given_up)
+                return undo_log.recorder.prepare(call.step.folder, call.cancelled)
             return []
 
-        preparing = self._ledger.do(prepare)
-        if not (await asyncio.wait([preparing], timeout=_QUIET_SECONDS))[0] and tells and call.step.run:
+        preparing = self._thread.submit(prepare)
+        if (
+            not (await asyncio.wait([preparing], timeout=_QUIET_SECONDS))[0]
+            and shows_progress
+            and call.step.run
+        ):
             self._store.runs.update(call.step.run, detail="Taking a snapshot of the folder")
-        limit = f"{wording.size(self._ledger.limit)} (keep_mib under [changes]) and {SNAPSHOT_FILES:,} files"
+        limit = f"{wording.size(self._thread.limit)} (keep_mib under [changes]) and {SNAPSHOT_FILES:,} files"
         try:
             return True, await preparing, f"a folder's copy must fit the free space, {limit}"
         except (UserError, OSError) as error:
             return False, [call.step.folder], str(error).rstrip(".")
 
-    async def _scan_now_and_then(self, step: SnapshotStep) -> None:
+    async def _scan_periodically(self, step: SnapshotStep) -> None:
         while step.id:
             await asyncio.sleep(_BACKGROUND_SCAN_SECONDS)
             with contextlib.suppress(UserError, OSError):
-                await self._ledger.record(step, lambda ledger: ledger.recorder.scan(step.folder))
+                await self._thread.record(step, lambda undo_log: undo_log.recorder.scan(step.folder))
 
-    async def _end(self, call: _Call) -> None:
+    async def _end_call(self, call: _Call) -> None:
         try:
-            await self._ledger.record(call.step, partial(_close, call))
-            self._ledger.clean_up(lambda ledger: ledger.prune(call.step.folder))
+            await self._thread.record(call.step, partial(_finish_step, call))
+            self._thread.submit_cleanup(lambda undo_log: undo_log.prune(call.step.folder))
         except Exception as error:  # noqa: BLE001 - the call's result must still be saved
             if call.step.id:
-                self._ledger.warn(call.step, "What this call changed could not be recorded.", error)
+                self._thread.warn(call.step, "What this call changed could not be recorded.", error)
         finally:
             self._calls.remove(call)
 
 
-def _close(call: _Call, ledger: UndoLog) -> bool:
-    return bool(call.step.id) and ledger.recorder.finish(call.step, shared=call.had_other_writer)
+def _finish_step(call: _Call, undo_log: UndoLog) -> bool:
+    return bool(call.step.id) and undo_log.recorder.finish(call.step, shared=call.had_other_writer)
 
 
 def _overlap(one: str, other: str) -> bool:

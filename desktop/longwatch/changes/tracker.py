@@ -1,4 +1,4 @@
-"""The runtime's entry to saving and undoing: it chooses how each call is recorded."""
+"""The runtime's entry point for recording and undoing changes. It chooses how each call is recorded."""
 
 import asyncio
 import logging
@@ -37,13 +37,16 @@ class ChangeTracker:
         self._paths = paths
         self._config = config
         self._ask = ask
-        self._catching_up: set[asyncio.Task[None]] = set()
-        self._ledger = ledger = UndoThread(store, paths, config, publish)
-        self._scanned = ScannedCalls(ledger, store)
-        self._watched = WatchedCalls(ledger, calls_folder(paths.snapshots), self._scanned.disturb)
-        self.do, self.announce, self.close = ledger.do, ledger.announce, ledger.close
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._thread = thread = UndoThread(store, paths, config, publish)
+        self._scanned = ScannedCalls(thread, store)
+        self._watched = WatchedCalls(thread, calls_folder(paths.snapshots), self._scanned.note_other_writer)
+        self.submit, self.publish_changes, self.close = thread.submit, thread.publish_changes, thread.close
         self.wait_for_records = self._watched.wait_for_records
-        self.disturb, self.record_leftovers = self._scanned.disturb, self._watched.record_leftovers
+        self.note_other_writer, self.record_leftovers = (
+            self._scanned.note_other_writer,
+            self._watched.record_leftovers,
+        )
 
     def recording(
         self, run: Run, call: str, folder: Path, access: Access, *, can_watch: bool
@@ -54,7 +57,7 @@ class ChangeTracker:
         """
         if access.effect is Effect.READ or access.host or access.outside(folder):
             return nullcontext(Recording())
-        step, question = self.step_of(run, str(folder)), self._question(run, call, folder)
+        step, question = self.step_of(run, str(folder)), self._no_copy_prompt(run, call, folder)
         if access.path:
             return self._watched.record_file_tool(step, Path(access.path), question)
         return (self._watched.record_command if can_watch else self._scanned.record)(step, question)
@@ -67,7 +70,7 @@ class ChangeTracker:
             return nullcontext(Recording())
         step = self.step_of(self._store.runs.get(terminal.parent), str(folder))
         if can_watch:
-            return self._watched.record_command(step, self._question(terminal, None, folder))
+            return self._watched.record_command(step, self._no_copy_prompt(terminal, None, folder))
         return self._scanned.record(step, None)
 
     def recording_between_calls(self, run: Run, folder: Path) -> AbstractAsyncContextManager[Recording]:
@@ -76,7 +79,7 @@ class ChangeTracker:
 
     async def created_by(self, chat: str, path: Path) -> set[str]:
         """Return the digest of a file that a chat created, as the chat left it. A moved file is not new."""
-        edits = await self.do(lambda ledger: ledger.snapshots.edits(chat, None, 0))
+        edits = await self.submit(lambda undo_log: undo_log.snapshots.edits(chat, None, 0))
         own = [edit for edit in edits if edit.path == str(path)]
         is_theirs_alone = [edit.before for edit in own] == [None, *(edit.after for edit in own[:-1])]
         if not (is_theirs_alone and own[-1].after) or any(edit.shared for edit in own):
@@ -93,45 +96,45 @@ class ChangeTracker:
                 return step._replace(lead_chat=lead.chat, lead_run=lead.id, lead_number=number)
         return step
 
-    async def recount(self, step: SnapshotStep) -> None:
-        await self._ledger.record(step, lambda _: True)
+    async def update_file_counts(self, step: SnapshotStep) -> None:
+        await self._thread.record(step, lambda _: True)
 
-    def notice(self, notice: Notice) -> None:
+    def on_notice(self, notice: Notice) -> None:
         match notice:
             case RunNotice(run=run) if run.terminal:
-                self.disturb(run.terminal.folder)
+                self.note_other_writer(run.terminal.folder)
             case RunNotice() if self._watched.has_leftovers:  # The disk or the folder may be back.
-                self._catch_up()
+                self._record_leftovers_soon()
             case PromptNotice(prompt=prompt):
                 self._scanned.note_question(prompt.run)
             case ChatDeleted(chat=chat) if self._paths.snapshots.exists():
-                self._ledger.clean_up(lambda ledger: ledger.forget(chat=chat))
-                self._catch_up(chat)
+                self._thread.submit_cleanup(lambda undo_log: undo_log.forget(chat=chat))
+                self._record_leftovers_soon(chat)
             case _:
                 pass
 
     async def recover(self) -> None:
-        """Finish what the last runtime was doing."""
+        """Finish the recordings, undos and redos that the last runtime left."""
         try:
             await self.record_leftovers()
             if self._paths.snapshots.exists():
-                for step, done in await self.do(lambda ledger: [*ledger.finish_rewrites()]):
-                    said = f"Longwatch was cut off while it rewrote files. {done.describe('finish')}"
-                    self._ledger.warn(step, said)
+                for step, done in await self.submit(lambda undo_log: [*undo_log.finish_rewrites()]):
+                    warning = f"Longwatch was cut off while it rewrote files. {done.describe('finish')}"
+                    self._thread.warn(step, warning)
                 await self._scanned.recover()
-                self._ledger.clean_up(UndoLog.prune)
+                self._thread.submit_cleanup(UndoLog.prune)
         except (UserError, OSError) as error:
             log.warning("The snapshots could not be recovered: %s", error)
 
-    def _catch_up(self, deleted_chat: str = "") -> None:
+    def _record_leftovers_soon(self, deleted_chat: str = "") -> None:
         async def record() -> None:
             with suppress(UserError, OSError):  # The next review tries again.
                 await self._watched.record_leftovers(deleted_chat)
 
-        self._catching_up.add(task := asyncio.create_task(record()))
-        task.add_done_callback(self._catching_up.discard)
+        self._tasks.add(task := asyncio.create_task(record()))
+        task.add_done_callback(self._tasks.discard)
 
-    def _question(self, run: Run, call: str | None, folder: Path) -> NoCopyPrompt:
+    def _no_copy_prompt(self, run: Run, call: str | None, folder: Path) -> NoCopyPrompt:
         lead = [run, *self._store.runs.ancestors(run)][-1]
         project = self._store.chats.get(lead.chat).own_folder
         return NoCopyPrompt(self._ask, self._config, run, call, folder, project)

@@ -41,8 +41,8 @@ class UndoLog:
         self._limit = limit
         self._size_when_pruned = 0
 
-    def count(self, step: SnapshotStep) -> dict[str, int]:
-        """How many files its run has changed, and the run that leads that one's crew."""
+    def count_files(self, step: SnapshotStep) -> dict[str, int]:
+        """Count the files changed by the step's run, and by the run that leads its crew."""
         runs = {
             run: chat
             for run, chat in ((step.run, step.chat), (step.lead_run, step.lead_chat))
@@ -55,26 +55,26 @@ class UndoLog:
             }
 
     def list(self, chat: Chat, scope: Scope) -> ChangeSet:
-        with self._reviewing(chat, scope) as review:
-            rows = sorted(review.rows_of(scope), key=lambda row: review.rank(row.edit))
+        with self._open_change_list(chat, scope) as review:
+            rows = sorted(review.rows_of(scope), key=lambda row: review.sort_key(row.edit))
             # A repository is listed however many files changed, since it may have been deleted.
             listed = sorted(rows, key=lambda row: not row.edit.path.endswith(GIT))[:LISTED_CHANGES]
             paths = {row.edit.path for row in listed}
             skipped = self.snapshots.skipped(chat.folder)
             return ChangeSet(
-                files=tuple(review.change(row) for row in rows if row.edit.path in paths),
+                files=tuple(review.describe_row(row) for row in rows if row.edit.path in paths),
                 more=len(rows[LISTED_CHANGES:]),
                 unkept=review.unkept(scope)[:LISTED_CHANGES],
                 caches=review.caches(scope)[:LISTED_CHANGES],
                 skipped=tuple(
-                    Unkept(path=review.name(path), why=why) for path, why in skipped[:LISTED_CHANGES]
+                    Unkept(path=review.display_name(path), why=why) for path, why in skipped[:LISTED_CHANGES]
                 ),
                 pruned=self.snapshots.were_pruned(chat.id, scope.run, scope.since),
             )
 
     def diff(self, chat: Chat, scope: Scope) -> str:
         parts, length = [], 0
-        with self._reviewing(chat, scope) as review:
+        with self._open_change_list(chat, scope) as review:
             for row in review.rows_of(scope):
                 parts.append(review.diff(row))
                 if (length := length + len(parts[-1])) > PATCH_CHARACTERS:
@@ -82,69 +82,71 @@ class UndoLog:
                     raise UserError(f"That diff is over the limit of {limit}. Ask for fewer files.")
         return "".join(parts)
 
-    def rewrite(self, chat: Chat, scope: Scope, terms: RewriteOptions) -> Rewrite:
-        """Undo, or redo. It is stored whole before the first file is touched."""
+    def rewrite(self, chat: Chat, scope: Scope, options: RewriteOptions) -> Rewrite:
+        """Undo or redo a scope's changes. The whole plan is stored before the first file is touched."""
         if not Path(chat.own_folder).is_dir():
             raise UserError(f"The folder {chat.own_folder} is gone. Put it back, or make an empty one there.")
-        with self._reviewing(chat, scope) as review:
+        with self._open_change_list(chat, scope) as review:
             if not scope.paths and self.snapshots.were_pruned(chat.id, scope.run, scope.since):
                 raise UserError(
                     "Some of these changes are no longer kept, so they cannot be taken back as a whole. "
                     "Choose files, or a later message. keep_mib under [changes] sets how much is kept."
                 )
-            edits = [each for each in review.narrowed(scope) if each.undone != terms.undo]
-            ordered = [each.backwards for each in edits[::-1]] if terms.undo else edits
-            left_out = [each.backwards for each in review.left_out(scope)] if terms.undo else ()
+            edits = [each for each in review.edits_in(scope) if each.undone != options.undo]
+            ordered = [each.backwards for each in edits[::-1]] if options.undo else edits
+            left_out = [each.backwards for each in review.excluded_edits(scope)] if options.undo else ()
             # A log or a build's output that has been written to again does not hold up the rest.
             plan = plan_writes(
                 ordered,
                 review.contents,
                 lambda path: review.is_ignored(Edit(path, None, None)),
                 left_out,
-                self._skipped(edits, undo=terms.undo),
+                self._edits_due_first(edits, undo=options.undo),
             )
-            result = _preview(plan, review, review.unkept(scope) if terms.undo else ())
+            result = _preview(plan, review, review.unkept(scope) if options.undo else ())
             shared = {each.path for each in edits if each.shared and each.path in plan.writes}
-            if terms.undo and shared and not (terms.confirmed or plan.conflicts):
-                return result.but(outcome="shared", paths=review.names(shared))
-            if plan.conflicts or terms.trial:
+            if options.undo and shared and not (options.confirmed or plan.conflicts):
+                return result.but(outcome="shared", paths=review.display_names(shared))
+            if plan.conflicts or options.trial:
                 return result
-            _save_for(plan, review.contents)
+            _save_before_writing(plan, review.contents)
             step = self._store_plan(plan, SnapshotStep(chat.folder, chat.id, None, 0))
             done = (
                 each for each in edits if plan.left.keys().isdisjoint((each.path, repository_of(each.path)))
             )
             self.snapshots.begin_rewrite(done, step)
-        return _with_left(result, self._carry_out(step, review.contents), review)
+        return _with_failures(result, self._write_stored_plan(step, review.contents), review)
 
     def apply(self, step: SnapshotStep, edits: Callable[[ContentStore], Sequence[Edit]]) -> Rewrite:
-        """Make edits that were made elsewhere, and record them as that step's."""
+        """Write edits that were made elsewhere, such as in a worktree, and record them as the step's."""
         review = ChangeList((), step.folder, self.snapshots)
         with self.snapshots.transaction():
             plan = plan_writes(edits(review.contents), review.contents)
             if plan.conflicts:
                 return _preview(plan, review, ())
-            _save_for(plan, review.contents)
+            _save_before_writing(plan, review.contents)
             self.snapshots.add_edits(self.snapshots.add_step(step, "closed"), plan.writes.values())
             writing = self._store_plan(plan, step)
         plan.left = {path: why for path, why in plan.left.items() if not Path(path).is_dir()}
-        return _with_left(_preview(plan, review, ()), self._carry_out(writing, review.contents), review)
+        return _with_failures(
+            _preview(plan, review, ()), self._write_stored_plan(writing, review.contents), review
+        )
 
     def finish_rewrites(self) -> Iterator[tuple[SnapshotStep, Rewrite]]:
         """Finish the undos and redos that a crash interrupted."""
         for step in self.snapshots.steps("writing"):
             review = ChangeList(self.snapshots.edits_of(step), step.folder, self.snapshots)
-            result = Rewrite(outcome="done", paths=review.names(each.path for each in review.edits))
-            yield step, _with_left(result, self._carry_out(step, review.contents), review)
+            result = Rewrite(outcome="done", paths=review.display_names(each.path for each in review.edits))
+            yield step, _with_failures(result, self._write_stored_plan(step, review.contents), review)
 
     def prune(self, folder_in_use: str = "") -> None:
-        """Bring the store back under its limit, as far as that takes no change of the last days."""
+        """Shrink the store to its size limit, as far as that drops no change of the last few days."""
         limit, size = self._limit(), self.snapshots.size
         # Pruning again is no use until more has come.
         if size > limit and size > self._size_when_pruned + limit / 10:
             in_use = [folder_in_use, *(step.folder for step in self.recorder.open)]
             before = time.time() - CHANGES_KEPT_DAYS * 24 * 3600
-            with self._dropping():
+            with self._deletion_transaction():
                 self.snapshots.drop_superseded()
                 self.snapshots.sweep()
                 while self.snapshots.size > limit * 0.8 and self.snapshots.drop_oldest(before, in_use):
@@ -155,7 +157,7 @@ class UndoLog:
     def forget(self, *, chat: str = "", folders: Sequence[str] = ()) -> None:
         """Drop all that is kept for a chat, or about some folders."""
         in_use = [step.folder for step in self.recorder.open if step.chat != chat]
-        with self._dropping():
+        with self._deletion_transaction():
             if chat:
                 self.snapshots.forget_chat(chat, in_use)
             for folder in folders:
@@ -165,21 +167,21 @@ class UndoLog:
             self.snapshots.scrub(chat)
 
     @contextlib.contextmanager
-    def _dropping(self) -> Iterator[None]:
-        self.recorder.forget()
+    def _deletion_transaction(self) -> Iterator[None]:
+        self.recorder.clear_cache()
         with self.snapshots.transaction():
             yield
         self.snapshots.delete_dropped_files()
 
     @contextlib.contextmanager
-    def _reviewing(self, chat: Chat, scope: Scope) -> Iterator[ChangeList]:
+    def _open_change_list(self, chat: Chat, scope: Scope) -> Iterator[ChangeList]:
         with self.snapshots.transaction():
             yield ChangeList(
                 self.snapshots.edits(chat.id, scope.run, scope.since), chat.folder, self.snapshots
             )
 
-    def _skipped(self, edits: Sequence[Edit], *, undo: bool) -> dict[str, Sequence[Edit]]:
-        """What other runs did to these files that should be undone first, or redone first, by path."""
+    def _edits_due_first(self, edits: Sequence[Edit], *, undo: bool) -> dict[str, Sequence[Edit]]:
+        """Return other runs' edits to these files that should be undone or redone first, by path."""
         bounds = {each.path: each.id for each in (edits[::-1] if undo else edits)}
         doubtful = {each[:3] for each in edits if each.shared}  # Calls that overlap each record these.
         nets: list[Edit] = []
@@ -201,16 +203,16 @@ class UndoLog:
         self.snapshots.add_edits(step, plan.writes.values())
         return step
 
-    def _carry_out(self, step: SnapshotStep, contents: ContentStore) -> dict[str, str]:
+    def _write_stored_plan(self, step: SnapshotStep, contents: ContentStore) -> dict[str, str]:
         edits = self.snapshots.edits_of(step)
         left = write(edits, contents, Path(step.folder, draft_name(step.id)))
-        self.recorder.catch_up([each for each in edits if each.path not in left])
+        self.recorder.note_known_edits([each for each in edits if each.path not in left])
         with self.snapshots.transaction():
             self.snapshots.end_rewrite(step, left)
         return left
 
 
-def _save_for(plan: WritePlan, contents: ContentStore) -> None:
+def _save_before_writing(plan: WritePlan, contents: ContentStore) -> None:
     """Save what the plan would destroy, so that it can be redone, and the small files that it will need."""
     edits = [*plan.writes.values()]
     moves = find_moves(edits)
@@ -229,19 +231,19 @@ def _save_for(plan: WritePlan, contents: ContentStore) -> None:
 
 def _preview(plan: WritePlan, review: ChangeList, unkept: Sequence[Unkept]) -> Rewrite:
     if plan.conflicts:
-        return Rewrite(outcome="conflict", paths=review.names(plan.conflicts))
+        return Rewrite(outcome="conflict", paths=review.display_names(plan.conflicts))
     written = {path for path, edit in plan.writes.items() if edit.before != edit.after}
     deleted = (
         path for path in written if plan.writes[path].after is None and repository_of(path) in (None, path)
     )
-    left = (Unkept(path=review.name(path), why=why) for path, why in sorted(plan.left.items()))
+    left = (Unkept(path=review.display_name(path), why=why) for path, why in sorted(plan.left.items()))
     return Rewrite(
         outcome="done" if written else "nothing",
-        paths=review.names(written),
-        deleted=review.names(deleted),
-        merged=review.names(plan.merged),
+        paths=review.display_names(written),
+        deleted=review.display_names(deleted),
+        merged=review.display_names(plan.merged),
         renamed=tuple(
-            (review.name(has), review.name(gets))
+            (review.display_name(has), review.display_name(gets))
             for row in review.rows
             if row.was and {row.was, row.edit.path} <= written
             for has, gets in permutations((row.was, row.edit.path))
@@ -252,8 +254,8 @@ def _preview(plan: WritePlan, review: ChangeList, unkept: Sequence[Unkept]) -> R
     )
 
 
-def _with_left(result: Rewrite, left: dict[str, str], review: ChangeList) -> Rewrite:
-    failed = {review.name(path): why for path, why in left.items()}
+def _with_failures(result: Rewrite, left: dict[str, str], review: ChangeList) -> Rewrite:
+    failed = {review.display_name(path): why for path, why in left.items()}
     return result.but(
         paths=tuple(path for path in result.paths if path not in failed),
         deleted=tuple(path for path in result.deleted if path not in failed),

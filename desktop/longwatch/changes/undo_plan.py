@@ -1,4 +1,4 @@
-"""Working out what to write so that some edits take effect on the files as they are now.
+"""Plans what to write so that some edits take effect on the files as they are now.
 
 An undo plans its edits backwards. A redo and the applying of a worktree plan theirs forwards.
 """
@@ -21,12 +21,12 @@ from longwatch.system.nofollow import list_folder
 @dataclass
 class WritePlan:
     writes: dict[str, Edit] = field(default_factory=dict)
-    """From what is there to what is to be."""
+    """For each path, the edit from what is there now to what is to be there."""
     merged: set[str] = field(default_factory=set)
     conflicts: set[str] = field(default_factory=set)
-    """While there is one, nothing is written."""
+    """The paths that cannot be merged. While there is one, nothing is written."""
     left: dict[str, str] = field(default_factory=dict)
-    """What stays as it is without holding up the rest, each with the reason."""
+    """The paths that stay as they are without blocking the rest, each with the reason."""
     refs: list[str] = field(default_factory=list)
     """What happens to git's refs, in words."""
 
@@ -38,7 +38,7 @@ def plan_writes(
     left_out: Sequence[Edit] = (),
     skipped: Mapping[str, Sequence[Edit]] | None = None,
 ) -> WritePlan:
-    """A conflict in a path that `may_stay` leaves that path alone, and lets the others be written.
+    """Plan the writes for some edits. A conflict in a path that `may_stay` does not block the others.
 
     `left_out` are edits that belong with these, but that will not or cannot be made. `skipped` are other
     runs' edits that should be made before these, by path.
@@ -63,11 +63,11 @@ def plan_writes(
         plan.writes |= part.writes
         plan.left |= part.left
         plan.refs += part.refs
-    _leave_what_has_no_copy(plan, contents)
+    _skip_files_without_copy(plan, contents)
     _check_parents(plan, contents, may_stay)
     unmade = [edit for path in plan.left for edit in found.get(path, ())]
-    _keep_what_stands_for(plan, [*left_out, *unmade])
-    _spare_folders_in_use(plan)
+    _keep_only_copies(plan, [*left_out, *unmade])
+    _keep_nonempty_folders(plan)
     _check_parents(plan, contents, may_stay)
     return plan
 
@@ -86,7 +86,7 @@ def _plan_path(plan: WritePlan, path: str, chain: Sequence[Edit], contents: Cont
 
 
 def _follow_moves(plan: WritePlan, found: Mapping[str, Sequence[Edit]], contents: ContentStore) -> None:
-    """A file that was only moved, and has been edited since, goes back with those edits."""
+    """Resolve the conflict of a file that was moved and then edited, by moving it back with the edits."""
     arrivals = (
         {
             edit.after.content: path
@@ -106,15 +106,15 @@ def _follow_moves(plan: WritePlan, found: Mapping[str, Sequence[Edit]], contents
             plan.merged.add(home)
 
 
-def _leave_what_has_no_copy(plan: WritePlan, contents: ContentStore) -> None:
-    """Also finds damage in the store, which must show before anything is deleted."""
+def _skip_files_without_copy(plan: WritePlan, contents: ContentStore) -> None:
+    """Drop the writes whose content is gone. Damage in the store thus shows before anything is deleted."""
     for path, edit in [*plan.writes.items()]:
-        if edit.after and not contents.is_saved(edit.after) and not contents.place_of(edit.after):
+        if edit.after and not contents.is_saved(edit.after) and not contents.find_in_folder(edit.after):
             del plan.writes[path]
             plan.left[path] = "no copy of it is left"
 
 
-def _keep_what_stands_for(plan: WritePlan, unmade: Sequence[Edit]) -> None:
+def _keep_only_copies(plan: WritePlan, unmade: Sequence[Edit]) -> None:
     """Keep a file that was moved from one that is not coming back, or may have been packed from it."""
     wanted = {each.after.content for each in unmade if each.after and each.after.size}
     lost = tuple(Path(each.path).stem for each in unmade if each.unkept)
@@ -127,8 +127,8 @@ def _keep_what_stands_for(plan: WritePlan, unmade: Sequence[Edit]) -> None:
                 plan.left[path] = "it may be the only copy of a file that is not coming back"
 
 
-def _spare_folders_in_use(plan: WritePlan) -> None:
-    """A folder goes only if all in it goes. Caches go with it."""
+def _keep_nonempty_folders(plan: WritePlan) -> None:
+    """Delete a folder only if all in it is deleted too, or is a cache."""
     for path in sorted(plan.writes, reverse=True):
         edit = plan.writes[path]
         if is_a(edit.before, Kind.FOLDER) and not is_a(edit.after, Kind.FOLDER):
@@ -146,7 +146,7 @@ def _spare_folders_in_use(plan: WritePlan) -> None:
 
 
 def _check_parents(plan: WritePlan, contents: ContentStore, may_stay: Callable[[str], bool]) -> None:
-    """A folder that may not be written to is planned too, so that it gets its mode back after a crash."""
+    """Check that each write has a folder. A read-only one is planned too, to get its mode back."""
     parents: dict[str, Node | None] = {}
     for path, edit in [*plan.writes.items()]:
         above = os.path.dirname(path)  # noqa: PTH120 - there may be 50,000 of these

@@ -1,4 +1,4 @@
-"""Runs the ledger's work on a thread of its own, and tells the runtime what came of it."""
+"""Runs the undo log's work on a thread of its own, and publishes the results."""
 
 import asyncio
 import contextlib
@@ -38,28 +38,30 @@ class UndoThread:
         self._publish = publish
         self._thread = ThreadPoolExecutor(1, "snapshots")
 
-    def do(self, work: Callable[[UndoLog], T]) -> asyncio.Future[T]:
+    def submit(self, work: Callable[[UndoLog], T]) -> asyncio.Future[T]:
         """Run `work` after all that was queued before it."""
         self.limit = self._config().changes.keep_mib * MIB
-        return asyncio.wrap_future(self._thread.submit(lambda: work(self._ledger)))
+        return asyncio.wrap_future(self._thread.submit(lambda: work(self._undo_log)))
 
-    def clean_up(self, work: Callable[[UndoLog], None]) -> None:
+    def submit_cleanup(self, work: Callable[[UndoLog], None]) -> None:
         """Queue work that nobody waits for."""
 
         def report(done: asyncio.Future[None]) -> None:
             if not done.cancelled() and (error := done.exception()):
                 log.warning("The snapshots could not be cleaned up: %s", error)
 
-        self.do(work).add_done_callback(report)
+        self.submit(work).add_done_callback(report)
 
     async def record(self, step: SnapshotStep, work: Callable[[UndoLog], bool]) -> None:
         """Run `work`, and if it says that files changed, count them again for the step's runs."""
-        files_by_run = await self.do(lambda ledger: ledger.count(step) if work(ledger) else {})
+        files_by_run = await self.submit(
+            lambda undo_log: undo_log.count_files(step) if work(undo_log) else {}
+        )
         for run, files in files_by_run.items():
             with contextlib.suppress(UserError):
-                self.announce(self._store.runs.update(run, changed=files).chat, run)
+                self.publish_changes(self._store.runs.update(run, changed=files).chat, run)
 
-    def announce(self, chat: str, run: str | None = None) -> None:
+    def publish_changes(self, chat: str, run: str | None = None) -> None:
         self._publish(ChangesNotice(chat=chat, run=run))
 
     def warn(self, step: SnapshotStep, text: str, error: Exception | None = None) -> None:
@@ -70,18 +72,18 @@ class UndoThread:
             note = Note(text=f"{text} {error or ''}".strip(), level="warning")
             self._store.journal.append(self._store.chats.get(step.chat).id, step.run, note)
 
-    def private(self, folder: str) -> set[str]:
-        """What must never be copied out of the folder."""
+    def secret_paths(self, folder: str) -> set[str]:
+        """Return the paths that must never be copied out of the folder."""
         return set(map(str, secret_paths(Path(folder), self._paths)))
 
     def close(self) -> None:
-        if "_ledger" in vars(self):
-            self._thread.submit(self._ledger.snapshots.close)
+        if "_undo_log" in vars(self):
+            self._thread.submit(self._undo_log.snapshots.close)
         self._thread.shutdown()
 
     @cached_property
-    def _ledger(self) -> UndoLog:
-        return UndoLog(self._paths.snapshots, self.private, lambda: self.limit)
+    def _undo_log(self) -> UndoLog:
+        return UndoLog(self._paths.snapshots, self.secret_paths, lambda: self.limit)
 
 
 @contextlib.asynccontextmanager

@@ -19,7 +19,7 @@ _BLOCK_BYTES: Final = 4096
 
 
 def find_moves(edits: Sequence[Edit]) -> dict[str, str]:
-    """Each path that gets the very file which another path loses, with that other path.
+    """Map each path that gets the very file which another path loses to that other path.
 
     These are renamed and not copied, so that moving a folder back takes no time and no space.
     """
@@ -36,7 +36,7 @@ def find_moves(edits: Sequence[Edit]) -> dict[str, str]:
 
 
 def write(edits: Sequence[Edit], contents: ContentStore, holding: Path) -> dict[str, str]:
-    """Return the paths that were left as they are, each with the reason. Moved files wait in `holding`."""
+    """Write the edits, and return the paths that failed, with reasons. Moved files wait in `holding`."""
     return _Writer(edits, contents, holding).write()
 
 
@@ -53,26 +53,26 @@ class _Writer:
         self._left: dict[str, str] = {}
 
     def write(self) -> dict[str, str]:
-        self._open_folders()
+        self._make_folders_writable()
         self._hold_moved_files()
-        self._remove_what_goes()
+        self._remove_old_files()
         sources = {*self._moves.values()}
         # Writing in place comes last, when the file has lost the names that it should not have.
         for edit in sorted(self._edits.values(), key=lambda edit: edit.in_place):
-            with self._trying(edit) as path:
+            with self._noting_failure(edit) as path:
                 if self._is_done(edit):
                     continue
-                is_cleared = _is_in_the_way(edit) or edit.path in sources
-                is_ready = (is_cleared and self._is_still(path, None)) or (
-                    not _is_in_the_way(edit) and self._is_still(path, edit.before)
+                is_cleared = _needs_removal(edit) or edit.path in sources
+                is_ready = (is_cleared and self._is_unchanged(path, None)) or (
+                    not _needs_removal(edit) and self._is_unchanged(path, edit.before)
                 )
                 if edit.after and (is_ready or (edit.in_place and self._is_half_written(edit))):
-                    self._put(edit, edit.after)
+                    self._write_node(edit, edit.after)
                 else:
                     self._left.setdefault(edit.path, "it changed meanwhile")
-        self._empty_holding()
+        self._return_held_files()
         for edit in reversed(self._edits.values()):
-            with self._trying(edit) as path:
+            with self._noting_failure(edit) as path:
                 if edit.after and edit.after.kind is Kind.FOLDER:
                     disk.set_mode(path, edit.after.mode)
         for folder in {Path(path).parent for path in self._edits}:
@@ -81,15 +81,15 @@ class _Writer:
         return self._left
 
     @contextlib.contextmanager
-    def _trying(self, edit: Edit) -> Iterator[Path]:
+    def _noting_failure(self, edit: Edit) -> Iterator[Path]:
         try:
             yield Path(edit.path)
         except OSError as error:
             self._left.setdefault(edit.path, str(error.strerror).lower())
 
-    def _open_folders(self) -> None:
+    def _make_folders_writable(self) -> None:
         for edit in self._edits.values():
-            with self._trying(edit) as path:
+            with self._noting_failure(edit) as path:
                 now = disk.look(path) if is_a(edit.before, Kind.FOLDER) else None
                 if now and now.kind is Kind.FOLDER and ~now.mode & 0o700:
                     disk.set_mode(path, now.mode | 0o700)
@@ -97,17 +97,17 @@ class _Writer:
     def _hold_moved_files(self) -> None:
         for target, source in self._moves.items():
             edit = self._edits[source]
-            if self._is_still(Path(source), edit.before) and not self._is_done(self._edits[target]):
+            if self._is_unchanged(Path(source), edit.before) and not self._is_done(self._edits[target]):
                 try:
                     self._holding.mkdir(mode=0o700, exist_ok=True)
                     disk.move(Path(source), self._held[target])
                 except OSError:  # Such as a mount inside the folder. Then it is copied like any other.
-                    with self._trying(edit) as path:
+                    with self._noting_failure(edit) as path:
                         assert edit.before
                         self._contents.save(edit.before, path, may_link=True)
 
-    def _empty_holding(self) -> None:
-        """A file that could not be put in its place goes back to where it was."""
+    def _return_held_files(self) -> None:
+        """Move each file that could not be put in its place back to where it was."""
         for target, held in self._held.items():
             if os.path.lexists(held):
                 source = Path(self._moves[target])
@@ -121,12 +121,12 @@ class _Writer:
         with contextlib.suppress(OSError):
             self._holding.rmdir()
 
-    def _remove_what_goes(self) -> None:
-        """Files go to the trash, and a folder that goes with all in it goes there as one item."""
+    def _remove_old_files(self) -> None:
+        """Move files to the trash. A folder that is removed with all in it goes there as one item."""
         going: dict[str, bool] = {}  # Each with whether it is or holds a file.
         for edit in reversed(self._edits.values()):
-            with self._trying(edit) as path:
-                if edit.before and _is_in_the_way(edit) and self._is_still(path, edit.before):
+            with self._noting_failure(edit) as path:
+                if edit.before and _needs_removal(edit) and self._is_unchanged(path, edit.before):
                     if edit.before.kind is not Kind.FOLDER:
                         going[edit.path] = edit.before.kind is Kind.FILE
                     elif (inside := {str(path / name) for name, _ in list_folder(path)}) <= going.keys():
@@ -135,7 +135,7 @@ class _Writer:
             if has_files and str(Path(name).parent) not in going and repository_of(name) in (None, name):
                 move_to_trash(Path(name))
         for edit in map(self._edits.__getitem__, going):
-            with self._trying(edit) as path:
+            with self._noting_failure(edit) as path:
                 if edit.before and os.path.lexists(path):
                     self._delete(path, edit.before)
 
@@ -151,8 +151,8 @@ class _Writer:
         now = self._contents.describe(Path(edit.path), [edit.after, edit.before])
         return now == edit.after or (is_a(now, Kind.FOLDER) and is_a(edit.after, Kind.FOLDER))
 
-    def _is_still(self, path: Path, node: Node | None) -> bool:
-        """A folder's mode is not settled until the end."""
+    def _is_unchanged(self, path: Path, node: Node | None) -> bool:
+        """Whether the path still holds the node. A folder's mode is ignored, since it is set last."""
         now = self._contents.describe(path, [node])
         return now == node or (is_a(now, Kind.FOLDER) and (is_a(node, Kind.FOLDER) or is_a(node, Kind.CACHE)))
 
@@ -171,7 +171,7 @@ class _Writer:
                     return False
             return file.tell() >= min(edit.before.size, edit.after.size)
 
-    def _put(self, edit: Edit, node: Node) -> None:
+    def _write_node(self, edit: Edit, node: Node) -> None:
         path, held = Path(edit.path), self._held.get(edit.path)
 
         def fill(file: BinaryIO) -> None:
@@ -192,7 +192,7 @@ class _Writer:
             disk.set_mode(path, node.mode)
         elif edit.in_place:
             disk.overwrite(path, node, fill)
-        elif not self._contents.hand_over(node, path):
+        elif not self._contents.move_out_if_no_room(node, path):
             disk.put(path, node, fill)
 
 
@@ -205,5 +205,5 @@ def _can_be_renamed(edit: Edit) -> bool:
     return _changes_bytes(edit) and not edit.in_place and not repository_of(edit.path)
 
 
-def _is_in_the_way(edit: Edit) -> bool:
+def _needs_removal(edit: Edit) -> bool:
     return edit.after is None or is_a(edit.before, Kind.FOLDER) != is_a(edit.after, Kind.FOLDER)

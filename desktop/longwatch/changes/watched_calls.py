@@ -30,7 +30,7 @@ class _Call:
     """Lets the thread that saves a call's files ask the user, until the call ends."""
 
     def __init__(self, step: SnapshotStep, bounds: Bounds, folder: Path, question: NoCopyPrompt) -> None:
-        self.originals = Originals(step, bounds, folder, self._may_lose)
+        self.originals = Originals(step, bounds, folder, self._ask_to_skip_copy)
         self.collector = EditCollector(self.originals)
         self._question = question
         self._loop = asyncio.get_running_loop()
@@ -41,7 +41,7 @@ class _Call:
         if self._answer:
             self._answer.cancel()
 
-    def _may_lose(self, path: str, size: int, cause: str) -> bool:
+    def _ask_to_skip_copy(self, path: str, size: int, cause: str) -> bool:
         asking = self._question.allows([path], cause, size)
         self._answer = asyncio.run_coroutine_threadsafe(asking, self._loop)
         if self.originals.stopped.is_set():
@@ -52,10 +52,10 @@ class _Call:
 
 
 class WatchedCalls:
-    def __init__(self, ledger: UndoThread, home: Path, on_write: Callable[[str], None]) -> None:
+    def __init__(self, thread: UndoThread, home: Path, on_write: Callable[[str], None]) -> None:
         """Each call gets a folder in `home`. `on_write` is told each chat folder that a command writes to."""
         self.has_leftovers = False
-        self._ledger = ledger
+        self._thread = thread
         self._home = home
         self._on_write = on_write
         self._calls: list[_Call] = []
@@ -66,7 +66,7 @@ class WatchedCalls:
         self, step: SnapshotStep, file: Path, question: NoCopyPrompt
     ) -> AsyncIterator[Recording]:
         """Record a file tool's call, which changes one file and may make the folders above it."""
-        call = await self._begin(step, question, is_command=False)
+        call = await self._begin_call(step, question, is_command=False)
 
         def save() -> OSError | None:
             try:
@@ -85,12 +85,12 @@ class WatchedCalls:
                 raise Denied(question.refusal or f"{file} could not be saved for Undo: {error.strerror}.")
             yield Recording(question)
         finally:
-            await await_despite_stop(self._end(call, lambda: saving))
+            await await_despite_stop(self._end_call(call, lambda: saving))
 
     @contextlib.asynccontextmanager
     async def record_command(self, step: SnapshotStep, question: NoCopyPrompt) -> AsyncIterator[Recording]:
         """Record a command, each of whose writes waits until its file is saved."""
-        call = await self._begin(step, question)
+        call = await self._begin_call(step, question)
         loop, has_written = asyncio.get_running_loop(), asyncio.Event()
 
         def on_write() -> None:
@@ -103,12 +103,12 @@ class WatchedCalls:
             async with background_task(self._record_in_pauses(call, listener, has_written)):
                 yield Recording(question, listener)
         finally:
-            await await_despite_stop(self._end(call, partial(asyncio.to_thread, listener.close)))
+            await await_despite_stop(self._end_call(call, partial(asyncio.to_thread, listener.close)))
 
     async def record_leftovers(self, deleted_chat: str = "") -> None:
         """Record the calls whose end could not be saved, for a crash, a full disk or a missing folder."""
 
-        def record(folder: Path, ledger: UndoLog) -> SnapshotStep | None:
+        def record(folder: Path, undo_log: UndoLog) -> SnapshotStep | None:
             originals = Originals.left_in(folder)
             if originals and originals.step.chat == deleted_chat:
                 originals.discard()
@@ -117,34 +117,38 @@ class WatchedCalls:
             if originals is None or not (folder.exists() and Path(originals.step.folder).is_dir()):
                 return None
             originals.shared = {*originals.paths}  # Nobody knows who else has written since.
-            ledger.recorder.record(EditCollector(originals))
+            undo_log.recorder.record(EditCollector(originals))
             return originals.step
 
         await self.wait_for_records()
         self.has_leftovers = False
         for folder in sorted({*self._home.glob("*")} - {each.originals.folder for each in self._calls}):
-            if step := await self._ledger.do(partial(record, folder)):
-                await self._ledger.record(step, lambda _: True)
+            if step := await self._thread.submit(partial(record, folder)):
+                await self._thread.record(step, lambda _: True)
 
     async def wait_for_records(self) -> None:
         """Return once the calls that have ended are recorded."""
         if self._recording:
             await asyncio.wait(self._recording)
 
-    async def _begin(self, step: SnapshotStep, question: NoCopyPrompt, *, is_command: bool = True) -> _Call:
+    async def _begin_call(
+        self, step: SnapshotStep, question: NoCopyPrompt, *, is_command: bool = True
+    ) -> _Call:
         await self.wait_for_records()
         roots = [step.folder, *map(str, protected_paths.main_repository(Path(step.folder)))]
-        bounds = Bounds(roots, partial(self._ledger.private, step.folder), is_command)
+        bounds = Bounds(roots, partial(self._thread.secret_paths, step.folder), is_command)
         self._calls.append(call := _Call(step, bounds, self._home / new_id(), question))
         return call
 
     async def _record_in_pauses(
         self, call: _Call, listener: WriteListener, has_written: asyncio.Event
     ) -> None:
-        def record(ledger: UndoLog) -> bool:
+        def record(undo_log: UndoLog) -> bool:
             with listener.paused() as pause:
                 return (
-                    bool(pause) and not call.originals.stopped.is_set() and self._record(call, pause, ledger)
+                    bool(pause)
+                    and not call.originals.stopped.is_set()
+                    and self._record_edits(call, pause, undo_log)
                 )
 
         wait = _FIRST_WAIT_SECONDS
@@ -159,9 +163,9 @@ class WatchedCalls:
                 await asyncio.wait_for(has_written.wait(), wait)
                 continue
             with contextlib.suppress(UserError, OSError):  # The originals stay for the next try.
-                await self._ledger.record(call.originals.step, record)
+                await self._thread.record(call.originals.step, record)
 
-    async def _end(self, call: _Call, saving_ends: Callable[[], Awaitable[object]]) -> None:
+    async def _end_call(self, call: _Call, saving_ends: Callable[[], Awaitable[object]]) -> None:
         call.stop()
         await saving_ends()
         self._recording.add(task := asyncio.create_task(self._record_the_rest(call)))
@@ -174,19 +178,19 @@ class WatchedCalls:
         originals = call.originals
         try:
             if originals.has_been_used:
-                await self._ledger.record(originals.step, partial(self._record, call, None))
-                self._ledger.clean_up(UndoLog.prune)
+                await self._thread.record(originals.step, partial(self._record_edits, call, None))
+                self._thread.submit_cleanup(UndoLog.prune)
         except Exception as error:  # noqa: BLE001 - the call's result must still be saved
             self.has_leftovers = True
-            self._ledger.warn(originals.step, "What this call changed is saved, but not listed yet.", error)
+            self._thread.warn(originals.step, "What this call changed is saved, but not listed yet.", error)
         finally:
             originals.close()
             self._calls.remove(call)
 
-    def _record(self, call: _Call, pause: Pause | None, ledger: UndoLog) -> bool:
+    def _record_edits(self, call: _Call, pause: Pause | None, undo_log: UndoLog) -> bool:
         for other in [*self._calls]:
             if other is not call:
                 both = {path for path in call.originals.paths if path in other.originals.paths}
                 call.originals.shared |= both
                 other.originals.shared |= both
-        return ledger.recorder.record(call.collector, pause)
+        return undo_log.recorder.record(call.collector, pause)

@@ -1,4 +1,4 @@
-"""Putting a worktree's commits on branches, with nothing in them but the agent's changes.
+"""Puts a worktree's commits on branches, with nothing in them but the agent's changes.
 
 Three things are taken out of each commit: what the user had not committed when the worktree began, the
 content of files that need a git filter, which neither Longwatch nor a sandbox is sure to have run, and the
@@ -53,11 +53,13 @@ async def save_commits(
             path: TreeEntry(SUBMODULE, inside[path].tip) for path in inside.keys() & checkout.entries.keys()
         }
         if checkout.has_work or submodules or not checkout.prefix:
-            saved[checkout.prefix] = await _save(checkout, title, submodules if with_files else None)
+            saved[checkout.prefix] = await _save_checkout(checkout, title, submodules if with_files else None)
     return dict(reversed(saved.items()))
 
 
-async def _save(checkout: Checkout, title: str, submodules: Mapping[str, TreeEntry] | None) -> SavedCommits:
+async def _save_checkout(
+    checkout: Checkout, title: str, submodules: Mapping[str, TreeEntry] | None
+) -> SavedCommits:
     """Put one checkout's commits on branches. With `submodules`, their new commits, commit its files too."""
     git, history = checkout.git, checkout.history
     tip, abandoned = history.head, [*history.abandoned_tips]
@@ -66,18 +68,20 @@ async def _save(checkout: Checkout, title: str, submodules: Mapping[str, TreeEnt
     if checkout.staged:
         staged = await git.tree_with(history.head, checkout.staged)
         abandoned.append(await git.commit(staged, history.head, "Changes that were only staged"))
-    copier = await _copy(checkout, [tip, *abandoned, *history.branches.values()], last=tip)
+    copier = await _copy_commits(checkout, [tip, *abandoned, *history.branches.values()], last=tip)
     await _move_branches(checkout, copier)
     stem = "-".join(["longwatch", *re.findall(r"\w+", title.lower())[:6]])[:60]
     tip, branch = copier.copy_of(tip), ""
     if submodules is not None:
         branch = await _new_branch(checkout.target, stem, tip)
     elif history.commits:
-        branch = await _branch_with(checkout.target, tip) or await _new_branch(checkout.target, stem, tip)
+        branch = await _branch_containing(checkout.target, tip) or await _new_branch(
+            checkout.target, stem, tip
+        )
     earlier = [
         await _new_branch(checkout.target, f"{stem}-earlier", each)
         for each in map(copier.copy_of, abandoned)
-        if not await _branch_with(checkout.target, each)
+        if not await _branch_containing(checkout.target, each)
     ]
     versions = {
         f"{entry.id[:8]}-{PurePosixPath(path).name[-50:]}": await git.output("cat-file", "blob", entry.id)
@@ -92,10 +96,10 @@ async def _save(checkout: Checkout, title: str, submodules: Mapping[str, TreeEnt
 async def clean_branches(checkout: Checkout) -> None:
     """Take the user's changes and unfiltered files out of the branches that the agent made itself."""
     if branches := checkout.history.branches:
-        await _move_branches(checkout, await _copy(checkout, [*branches.values()]))
+        await _move_branches(checkout, await _copy_commits(checkout, [*branches.values()]))
 
 
-async def _copy(checkout: Checkout, tips: list[str], last: str = "") -> "_Copier":
+async def _copy_commits(checkout: Checkout, tips: list[str], last: str = "") -> "_Copier":
     """Copy the agent's commits to the user's repository.
 
     A commit that Longwatch made is dropped if its copy is empty. `last` is such a commit unless it is HEAD.
@@ -119,7 +123,7 @@ async def _move_branches(checkout: Checkout, copier: "_Copier") -> None:
             await checkout.target.output("update-ref", "-m", why, f"refs/heads/{name}", copy, tip)
 
 
-async def _branch_with(git: Git, commit: str) -> str:
+async def _branch_containing(git: Git, commit: str) -> str:
     asking = ("for-each-ref", "--count=1", "--format=%(refname:lstrip=2)", "--contains", commit)
     return await git.line(*asking, "refs/heads")
 
@@ -151,7 +155,7 @@ class _Copier:
 
     async def copy(self, commit: LoggedCommit, *, drop_if_empty: bool) -> None:
         git = self.checkout.git
-        replaced = self._replaced[commit.id] = await self._replacements(commit)
+        replaced = self._replaced[commit.id] = await self._entries_to_replace(commit)
         parents = [*dict.fromkeys(map(self.copy_of, commit.parents))]
         if not replaced and parents == commit.parents and not drop_if_empty:
             return
@@ -164,7 +168,7 @@ class _Copier:
         text = top + _REPLACED.sub(b"", header + b"\n") + b"\n" + message
         self._copies[commit.id] = await git.line("hash-object", "-w", "-t", "commit", "--stdin", stdin=text)
 
-    async def _replacements(self, commit: LoggedCommit) -> dict[str, TreeEntry]:
+    async def _entries_to_replace(self, commit: LoggedCommit) -> dict[str, TreeEntry]:
         git = self.checkout.git
         first = commit.parents[0] if commit.parents else await git.line("mktree")
         changes, inherited = await git.differences(first, commit.id), self._replaced.get(first, {})
@@ -177,7 +181,7 @@ class _Copier:
             replaced |= {path: theirs[path] for path in taken & {*theirs}}
             undecided -= taken
             in_other_parents |= {*theirs}
-        filtered = await self._filtered(undecided & {*changes})
+        filtered = await self._paths_with_filter(undecided & {*changes})
         for path in undecided & {*changes}:
             old, new = changes[path]
             before, user = inherited.get(path, old), self.users_changes.get(path)
@@ -190,9 +194,9 @@ class _Copier:
             elif path in filtered:
                 entry = new if await self._is_stored(new) else None
             elif before != old:
-                entry = await self._merged(old, before, new)
+                entry = await self._merge_entries(old, before, new)
             elif user and user.new.is_file and (old == user.old or may_add_users):
-                entry = await self._merged(user.new, user.old, new)
+                entry = await self._merge_entries(user.new, user.old, new)
             if entry is None:
                 self.uncommittable.add((path, new))
             replaced[path] = before if entry is None else entry
@@ -200,7 +204,7 @@ class _Copier:
                 del replaced[path]
         return _without_collisions(replaced, {path for path, each in changes.items() if each.new.mode})
 
-    async def _merged(self, base: TreeEntry, ours: TreeEntry, theirs: TreeEntry) -> TreeEntry | None:
+    async def _merge_entries(self, base: TreeEntry, ours: TreeEntry, theirs: TreeEntry) -> TreeEntry | None:
         """Make the change from `base` to `theirs` in `ours`, if it can be made without what `ours` lacks."""
         if not base.is_file or ours == theirs:
             return theirs
@@ -216,8 +220,8 @@ class _Copier:
             return None
         return TreeEntry(mode, await git.line("hash-object", "-w", "--no-filters", "--stdin", stdin=content))
 
-    async def _filtered(self, paths: set[str]) -> set[str]:
-        """The user's attributes count too, since the agent can change those in the worktree."""
+    async def _paths_with_filter(self, paths: set[str]) -> set[str]:
+        """Return the paths that need a git filter, also by the user's attributes, which no agent edits."""
         git, folder = self.checkout.git, Path(self.checkout.worktree.repository)
         return await git.filtered_paths(paths) | (
             await git.with_work_tree(folder).filtered_paths(paths) if folder.is_dir() else set()

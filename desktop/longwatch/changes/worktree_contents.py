@@ -1,4 +1,4 @@
-"""Finding everything that is in a worktree, whether git sees it or not.
+"""Finds everything that is in a worktree, whether git sees it or not.
 
 Only plumbing touches files. `git add` and `git status` run git in nested repositories, whose config a
 command can write.
@@ -106,7 +106,9 @@ async def read_contents(worktree: Worktree, git: Git) -> WorktreeContents:
     except FileNotFoundError:  # The first release kept no list, so no branch is known to be the agent's.
         old_branches = {*await git.lines("for-each-ref", "--format=%(refname)", "refs/heads")}
     history = await read_history(git, worktree, old_branches)
-    checkouts = [await _read(worktree, "", await git.with_object_folder(data / "objects"), git, history)]
+    checkouts = [
+        await _read_checkout(worktree, "", await git.with_object_folder(data / "objects"), git, history)
+    ]
     for parent in checkouts:  # It grows as submodules are found.
         for path, entry in parent.entries.items():
             if entry.mode == SUBMODULE and (found := await _read_submodule(worktree, parent, path, entry)):
@@ -123,28 +125,30 @@ async def write_tree(git: Git, git_folder: str) -> str:
     """Write a tree of the files as they are, without those that are ignored or in untracked repositories."""
     with git.scratch_index(Path(git_folder, "index")) as git:
         tagged = [(each[0], each[2:]) for each in await git.names("ls-files", "-z", "-v")]
-        await _update(git, (name for tag, name in tagged if tag.islower()), "--no-assume-unchanged")
+        await _update_index(git, (name for tag, name in tagged if tag.islower()), "--no-assume-unchanged")
         # What a sparse checkout leaves out was not deleted.
         present = {name for tag, name in tagged if tag in "Ss" and os.path.lexists(git.folder / name)}
-        await _update(git, present, "--no-skip-worktree")
+        await _update_index(git, present, "--no-skip-worktree")
         tracked = present | {name for tag, name in tagged if tag not in "Ss"}
         is_real = cache(lambda above: real_path(git.folder / above) == git.folder / above)
         beyond_links = {name for name in tracked if not is_real(name.rpartition("/")[0])}
-        await _update(git, beyond_links, "--force-remove")
-        await _update(git, sorted(tracked - beyond_links), "--add", "--remove", "--replace")
+        await _update_index(git, beyond_links, "--force-remove")
+        await _update_index(git, sorted(tracked - beyond_links), "--add", "--remove", "--replace")
         others = await git.names("ls-files", "-z", "--others", "--exclude-standard")
-        await _update(
+        await _update_index(
             git, (name for name in others if not name.endswith("/")), "--add", "--remove", "--replace"
         )
         return await git.line("write-tree")
 
 
-async def _update(git: Git, names: Iterable[str], *options: str) -> None:
+async def _update_index(git: Git, names: Iterable[str], *options: str) -> None:
     if listed := encode_list(names):
         await git.output("update-index", *options, "-z", "--stdin", stdin=listed)
 
 
-async def _read(worktree: Worktree, prefix: str, git: Git, target: Git, history: WorktreeHistory) -> Checkout:
+async def _read_checkout(
+    worktree: Worktree, prefix: str, git: Git, target: Git, history: WorktreeHistory
+) -> Checkout:
     initial = worktree.snapshot or worktree.base
     tree = await write_tree(git, worktree.git_folder) if Path(worktree.top).exists() else initial
     in_index = await git.differences("--cached", "--ita-invisible-in-index", "HEAD", command="diff-index")
@@ -180,7 +184,7 @@ async def _read_submodule(root: Worktree, parent: Checkout, path: str, entry: Tr
         git = await Git.at(top, children, programs, str(git_folder))
         git = await git.with_object_folder(Path(root.top).with_name(DATA) / "objects")
         history = await read_submodule_history(git, worktree)
-        return await _read(worktree, f"{parent.prefix}{path}/", git, target, history)
+        return await _read_checkout(worktree, f"{parent.prefix}{path}/", git, target, history)
     return None
 
 
@@ -189,10 +193,14 @@ def _git_folder(dot_git: Path, root: Worktree) -> Path | None:
     place = real_path(dot_git)
     if named := read_pointer(dot_git):
         place = real_path(named, dot_git.parent)
-    return place if place.is_dir() and {Path(root.top), _modules(root)}.intersection(place.parents) else None
+    return (
+        place
+        if place.is_dir() and {Path(root.top), _modules_folder(root)}.intersection(place.parents)
+        else None
+    )
 
 
-def _modules(worktree: Worktree) -> Path:
+def _modules_folder(worktree: Worktree) -> Path:
     return Path(worktree.git_folder, "modules")
 
 
@@ -219,16 +227,16 @@ def _find_unversioned(worktree: Worktree, contents: WorktreeContents) -> None:
             elif path not in versioned and (entry.is_symlink() or entry.is_file()):
                 contents.unversioned.append(path)
     if found := sorted(contents.unversioned):
-        contents.protected = _protected(found, contents)
+        contents.protected = _protected_paths(found, contents)
         contents.unversioned = sorted({*found} - {*contents.protected})
     seen = {*contents.repositories.values(), *(Path(each.worktree.git_folder) for each in contents.checkouts)}
-    for each in _unseen_modules(_modules(worktree), seen):
-        contents.outside[f"submodules/{each.relative_to(_modules(worktree)).as_posix()}.git"] = each
+    for each in _unseen_modules(_modules_folder(worktree), seen):
+        contents.outside[f"submodules/{each.relative_to(_modules_folder(worktree)).as_posix()}.git"] = each
     for each in sorted({*top.parent.iterdir()} - {top, top.with_name(DATA)}):
         contents.outside[f"beside the worktree/{each.name}"] = each
 
 
-def _protected(paths: list[str], contents: WorktreeContents) -> list[str]:
+def _protected_paths(paths: list[str], contents: WorktreeContents) -> list[str]:
     """Find the paths at which a new file would be run by the user's git, or be a setting in their home."""
     folder, home = Path(contents.worktree.repository), real_path(Path.home())
     places = [*map(str, reversed(folder.parents)), *(each.worktree.repository for each in contents.checkouts)]

@@ -1,4 +1,4 @@
-"""Finding the commits, branches and stashes that were made in a worktree."""
+"""Finds the commits, branches and stashes that were made in a worktree."""
 
 import re
 from collections.abc import Iterable
@@ -74,7 +74,7 @@ async def read_history(git: Git, worktree: Worktree, old_branches: set[str]) -> 
     derived = {ref.id for ref in await _refs(git, "--contains", snapshots[-1].id)} if snapshots else set()
     lasting = {ref.id for ref in refs if not ref.name.startswith((*_WORKTREE_REFS, "refs/stash"))}
     excluded = [f"^{each}" for each in {start, *lasting} - made - derived]
-    tips = _tips(reflog, worktree) | {ref.id for ref in refs if ref.name.startswith(_WORKTREE_REFS)}
+    tips = _unnamed_tips(reflog, worktree) | {ref.id for ref in refs if ref.name.startswith(_WORKTREE_REFS)}
     branches = {
         ref.name.removeprefix("refs/heads/"): ref.id
         for ref in refs
@@ -96,7 +96,7 @@ async def read_history(git: Git, worktree: Worktree, old_branches: set[str]) -> 
     ]
     abandoned = await _abandoned_tips(git, tips, head, [f"^{each}" for each in (base, *lasting)])
     return WorktreeHistory(
-        start, head, excluded, await _count(git, head, excluded), abandoned, branches, stashes
+        start, head, excluded, await _count_commits(git, head, excluded), abandoned, branches, stashes
     )
 
 
@@ -105,12 +105,12 @@ async def read_submodule_history(git: Git, submodule: Worktree) -> WorktreeHisto
     head, refs = await git.line("rev-parse", "--verify", "HEAD"), await _refs(git)
     published = (ref.id for ref in refs if ref.name.startswith("refs/remotes/"))
     excluded = [f"^{each}" for each in (submodule.base, *published)]
-    tips = _tips(await _reflog(git), submodule)
+    tips = _unnamed_tips(await _reflog(git), submodule)
     tips |= {ref.id for ref in refs if not ref.name.startswith("refs/tags/")}  # Those came with the clone.
     tips |= {stash.id for stash in await _stashes(git, refs)}
     abandoned = await _abandoned_tips(git, tips, head, excluded)
     return WorktreeHistory(
-        submodule.base, head, excluded, await _count(git, head, excluded), abandoned, {}, []
+        submodule.base, head, excluded, await _count_commits(git, head, excluded), abandoned, {}, []
     )
 
 
@@ -142,7 +142,7 @@ async def _stashes(git: Git, refs: list[_Ref]) -> list[_Stash]:
     return [_Stash(each[1], int(each[2]), each[3], each[4]) for each in found]
 
 
-def _tips(reflog: list[tuple[str, str]], worktree: Worktree) -> set[str]:
+def _unnamed_tips(reflog: list[tuple[str, str]], worktree: Worktree) -> set[str]:
     """Find the commits that only the worktree's git folder may name. An amended one was replaced."""
     amended = {old for (_, action), (old, _) in pairwise(reflog) if action.startswith("commit (amend)")}
     files = (Path(worktree.git_folder, name) for name in _AUTOSTASHES)
@@ -150,7 +150,7 @@ def _tips(reflog: list[tuple[str, str]], worktree: Worktree) -> set[str]:
     return {commit for commit, _ in reflog} - amended | {each[0].decode() for each in found if each}
 
 
-async def _count(git: Git, head: str, excluded: list[str]) -> int:
+async def _count_commits(git: Git, head: str, excluded: list[str]) -> int:
     return sum(each.subject != UNCOMMITTED for each in await list_commits(git, [head, *excluded]))
 
 

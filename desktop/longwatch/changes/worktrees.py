@@ -1,4 +1,4 @@
-"""Making a git worktree, applying its work to the user's folder, and removing it."""
+"""Makes a git worktree, applies its work to the user's folder, keeps its other files, and removes it."""
 
 import asyncio
 import contextlib
@@ -52,9 +52,9 @@ def _link_or_copy_all(files: Mapping[str, Path | bytes], place: Path) -> None:
             if isinstance(source, bytes):
                 kept.write_bytes(source)
             elif source.is_dir() and not source.is_symlink():
-                shutil.copytree(source, kept, symlinks=True, copy_function=_link)
+                shutil.copytree(source, kept, symlinks=True, copy_function=_link_or_copy)
             else:
-                _link(source, kept)
+                _link_or_copy(source, kept)
     except OSError as error:
         raise UserError(f"The worktree's other files could not be kept: {error.strerror or error}.") from None
 
@@ -69,7 +69,7 @@ def _move_folders(gathered: Path, kept: Path) -> None:
         raise UserError(f"The files in {gathered} could not be moved to {kept}: {error.strerror}.") from None
 
 
-def _link(source: str | Path, kept: str | Path) -> None:
+def _link_or_copy(source: str | Path, kept: str | Path) -> None:
     if Path(source).is_symlink():
         Path(kept).symlink_to(Path(source).readlink())
     elif Path(source).is_file():  # A socket or a pipe holds nothing.
@@ -130,7 +130,7 @@ class Worktrees:
         repository, git_folder, head = await self.repository_of(origin)
         user = await Git.at(Path(repository), self._children, await self._path(), git_folder)
         top = home / Path(repository).name
-        await self.clear(home)  # A crash cut its making short.
+        await self.delete_home(home)  # A crash cut its making short.
         make_private_folder(home)
         git = await user.with_object_folder(home / DATA / "objects")
         snapshot = await write_tree(git, git_folder)
@@ -185,7 +185,7 @@ class Worktrees:
 
         `with_files` checks the worktree's files too.
         """
-        said: list[str] = []
+        warnings: list[str] = []
         for checkout in contents.checkouts:
             if not (committed := await self._committed_controls(checkout)).controls:
                 continue
@@ -197,8 +197,8 @@ class Worktrees:
                 tips |= {name: commit} if name != "refs/stash" else {}
             tips |= {name: await checkout.target.line("rev-parse", name) for name in history.stashes}
             where = f"In {checkout.prefix[:-1]}: " if checkout.prefix else ""
-            said += (where + each for each in await committed.warnings(tips))
-        return said
+            warnings += (where + each for each in await committed.warnings(tips))
+        return warnings
 
     async def _with_removed_controls(self, checkout: Checkout) -> Checkout:
         if not (committed := await self._committed_controls(checkout)).controls:
@@ -213,8 +213,10 @@ class Worktrees:
         users = [worktree.base, *(each.removeprefix("^") for each in checkout.history.excluded_revisions)]
         return await self._guard.committed_controls(checkout.git, worktree.repository, worktree.top, users)
 
-    async def gather(self, worktree: Worktree, files: Mapping[str, Path | bytes], name: str) -> None:
-        """Collect the files that `remove` is to keep, in a folder called `name`. The worktree stays whole."""
+    async def gather_kept_files(
+        self, worktree: Worktree, files: Mapping[str, Path | bytes], name: str
+    ) -> None:
+        """Collect the files that `remove` is to keep, beside the worktree, which stays whole."""
         place = _gathered_in(Path(worktree.top).parent) / name
         await asyncio.to_thread(_link_or_copy_all, files, place)
         git = Git(self._children, await self._path(), Path(worktree.top).parent, {})
@@ -225,21 +227,21 @@ class Worktrees:
                     await git.output("config", "--file", str(config), "--unset", "core.worktree")
 
     async def discard_gathered(self, worktree: Worktree) -> None:
-        """Delete what `gather` collected, so that `remove` keeps nothing."""
+        """Delete what `gather_kept_files` collected, so that `remove` keeps nothing."""
         await delete(_gathered_in(Path(worktree.top).parent))
 
-    def move_out(self, home: Path) -> None:
+    def move_out_kept_files(self, home: Path) -> None:
         """Move the files that were gathered in a worktree's home to where they are kept."""
         _move_folders(_gathered_in(home), home.with_name(KEPT_FILES))
 
     async def remove(self, worktree: Worktree) -> None:
         await _unregister(Path(worktree.git_folder))
-        await self.clear(Path(worktree.top).parent)
+        await self.delete_home(Path(worktree.top).parent)
 
-    async def clear(self, home: Path) -> None:
+    async def delete_home(self, home: Path) -> None:
         """Delete the folder that held a worktree, once the files that were gathered there are moved out."""
-        self.move_out(home)
-        for git_folder in _registered(home):
+        self.move_out_kept_files(home)
+        for git_folder in _registered_git_folders(home):
             await _unregister(git_folder)
         await delete(home)
 
@@ -248,7 +250,7 @@ def _gathered_in(home: Path) -> Path:
     return home / DATA / "kept"
 
 
-def _registered(home: Path) -> list[Path]:
+def _registered_git_folders(home: Path) -> list[Path]:
     """Find git's record of a worktree that a crash left with no chat. Git may have numbered its name."""
     found = []
     with contextlib.suppress(OSError):
@@ -297,13 +299,18 @@ def additions_of(contents: WorktreeContents, store: ContentStore) -> Iterator[Ed
             continue
         if not os.path.lexists(folder / path):
             usable.add(path)
-            yield Edit(str(folder / path), None, store.take(top / path))
+            yield Edit(str(folder / path), None, store.describe_and_save(top / path))
         # Git refuses to check a submodule out into a folder that has files.
         elif path not in submodules or os.path.lexists(folder / path / ".git"):
             usable |= {path} if (folder / path).is_dir() and not (folder / path).is_symlink() else set()
     for path in contents.unversioned:
         is_free = str(PurePosixPath(path).parent) in usable and not os.path.lexists(folder / path)
-        if is_free and path not in changed and (node := store.take(top / path)) and node.kind in KEPT:
+        if (
+            is_free
+            and path not in changed
+            and (node := store.describe_and_save(top / path))
+            and node.kind in KEPT
+        ):
             yield Edit(str(folder / path), None, node)
 
 
@@ -313,18 +320,18 @@ def edits_of(worktree: Worktree, changed: list[ChangedPath], store: ContentStore
         if each.old_mode == each.new_mode == TREE or each.old_mode == SUBMODULE:
             continue
         theirs, ours = Path(worktree.top, each.path), Path(worktree.repository, each.path)
-        after = store.take(theirs)
+        after = store.describe_and_save(theirs)
         if not each.new_mode and (each.old_mode == TREE or is_a(after, Kind.FOLDER)):
             after = None  # A file that is still there was not deleted: git has only ceased to track it.
         if after and after.kind not in KEPT:
             raise UserError(
                 f"{each.path} is {after.kind}, so it cannot be applied. Keep the work as a branch."
             )
-        before = _node(each.old_mode, each.old_content, store)
+        before = _save_node(each.old_mode, each.old_content, store)
         if before and after and before.kind is after.kind is Kind.FILE and after.size <= FILE_BYTES:
             old, new = _with_line_ends_of(ours, each.old_content, read_content(theirs, Kind.FILE))
             mode = each.new_mode or each.old_mode  # Git knows no other bits.
-            before, after = _node(each.old_mode, old, store), _node(mode, new, store)
+            before, after = _save_node(each.old_mode, old, store), _save_node(mode, new, store)
         yield Edit(str(ours), before, after)
 
 
@@ -344,7 +351,7 @@ def _with_line_ends_of(file: Path, old: bytes, new: bytes) -> tuple[bytes, bytes
     return re.sub(rb"\r?\n", end, old), re.sub(rb"\r?\n", end, new)
 
 
-def _node(mode: int, content: bytes, store: ContentStore) -> Node | None:
+def _save_node(mode: int, content: bytes, store: ContentStore) -> Node | None:
     if mode in (_ABSENT, TREE):
         return Node(Kind.FOLDER) if mode else None
     return Node(

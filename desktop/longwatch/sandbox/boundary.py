@@ -1,4 +1,4 @@
-"""Which of this computer's files a folder's sandbox has. Commands and file tools are held to the same."""
+"""Decides which files a folder's sandbox can read and write. Commands and file tools get the same."""
 
 import os
 import stat
@@ -53,7 +53,7 @@ class Mount:
     target: Path
     reach: Reach
     source: Path | None = None
-    """Left out, it is the same path on this computer."""
+    """The path on this computer, if it differs from the target."""
     fresh: bool = False
     """Whether it is a new, empty folder instead."""
 
@@ -64,7 +64,7 @@ class Boundary:
     roots: tuple[Path, ...]
     """What is writable: the folder, and the repository that it is a worktree of."""
     mounts: tuple[Mount, ...]
-    """Each after those that it lies in."""
+    """Ordered so that each mount comes after those that contain it."""
     unmountable: tuple[Path, ...]
     """What must not change, but is absent or a link, so that no mount can hold it."""
 
@@ -76,24 +76,26 @@ class Boundary:
         if folder.parent == folder:
             raise UserError(f"A sandbox cannot have all of {folder} as its folder. Choose one below it.")
         resolve = cache(os.path.realpath)  # Most of them share a parent.
-        guarded = [_look(path, Reach.NONE, resolve) for path in _secrets(folder, paths)]
+        guarded = [_inspect_path(path, Reach.NONE, resolve) for path in _paths_to_hide(folder, paths)]
         guarded += [
-            _look(path, Reach.READ, resolve)
+            _inspect_path(path, Reach.READ, resolve)
             for path in protected_paths.read_only_paths(folder, created_by_commands)
         ]
-        guarded += [_look(path, Reach.READ, resolve) for path in _start_up_files()]
-        return _drawn(folder, tuple(readable), tuple(protected_paths.main_repository(folder)), tuple(guarded))
+        guarded += [_inspect_path(path, Reach.READ, resolve) for path in _start_up_files()]
+        return _compute_boundary(
+            folder, tuple(readable), tuple(protected_paths.main_repository(folder)), tuple(guarded)
+        )
 
     def reach(self, path: Path) -> Reach:
-        """For a path with no link in it."""
+        """Return what a file tool may do at a path, which must have no link in it."""
         if any(map(path.is_relative_to, self.unmountable)):
             return Reach.NONE
-        reach = _reach({mount.target: mount for mount in self.mounts}, path)
+        reach = _reach_at({mount.target: mount for mount in self.mounts}, path)
         return Reach.READ if reach is Reach.WRITE and protected_paths.makes_git_run(path) else reach
 
 
 def reference_folder(written: str, base: Path, paths: Paths) -> Path:
-    """Where a path really leads, if a sandbox may be given that."""
+    """Resolve a path that is to be granted read-only. Raises UserError if no sandbox may have it."""
     if not written.isprintable():
         raise UserError(f"{written!r} has characters that cannot be shown, so nobody could review it.")
     folder = real_path(written, base)
@@ -110,7 +112,7 @@ def reference_folder(written: str, base: Path, paths: Paths) -> Path:
 
 
 def why_forbidden(path: Path, paths: Paths) -> str | None:
-    """What a resolved path is, if that keeps it out of every sandbox."""
+    """Describe a resolved path, as in "your home", if no sandbox may have it. Otherwise return None."""
     home = real_path(Path.home())
     credentials = [real_path(name, home) for name in _CREDENTIALS_AT_HOME]
     if home.is_relative_to(path):
@@ -129,15 +131,15 @@ def why_forbidden(path: Path, paths: Paths) -> str | None:
 
 
 def secret_paths(folder: Path, paths: Paths) -> frozenset[Path]:
-    """What a search of any folder must pass over."""
-    return frozenset(map(real_path, _secrets(folder, paths)))
+    """Return the resolved paths that searches and snapshots of a folder must skip."""
+    return frozenset(map(real_path, _paths_to_hide(folder, paths)))
 
 
 def _socket_folder(paths: Paths) -> Path:
     return Path(socket_address.address(paths)).parent
 
 
-def _secrets(folder: Path, paths: Paths) -> Iterator[Path]:
+def _paths_to_hide(folder: Path, paths: Paths) -> Iterator[Path]:
     home, ours, usual = _usual_secrets(os.path.realpath(Path.home()), paths)
     if folder == home:  # It cannot be hidden whole, so all that programs keep there is.
         at_the_top = (name for name in _START_UP_FILES if "/" not in name)
@@ -148,7 +150,7 @@ def _secrets(folder: Path, paths: Paths) -> Iterator[Path]:
 
 
 def _start_up_files() -> Iterator[Path]:
-    """They may be links into a folder of dotfiles."""
+    """Yield the user's shell and git start-up files, which may be links into a folder of dotfiles."""
     home = Path.home()
     return map(Path, filter(os.path.lexists, (f"{home}/{name}" for name in _START_UP_FILES)))
 
@@ -161,7 +163,7 @@ def _usual_secrets(home: str, paths: Paths) -> tuple[Path, tuple[Path, ...], tup
 
 
 class _Guarded(NamedTuple):
-    """A path to hide or to protect, and all that the disk says of it."""
+    """A path to hide or to make read-only, with its state on the disk."""
 
     path: Path
     reach: Reach
@@ -170,7 +172,7 @@ class _Guarded(NamedTuple):
     exists: bool
 
 
-def _look(path: Path, reach: Reach, resolve: Callable[[str], str]) -> _Guarded:
+def _inspect_path(path: Path, reach: Reach, resolve: Callable[[str], str]) -> _Guarded:
     parent, name = os.path.split(path)
     is_link = os.path.islink(path)  # noqa: PTH114 - pathlib's may raise
     real = resolve(str(path)) if is_link else os.path.join(resolve(parent), name)  # noqa: PTH118
@@ -178,33 +180,33 @@ def _look(path: Path, reach: Reach, resolve: Callable[[str], str]) -> _Guarded:
 
 
 @lru_cache(64)
-def _drawn(
+def _compute_boundary(
     folder: Path, readable: tuple[Mount, ...], writable: tuple[Path, ...], guarded: tuple[_Guarded, ...]
 ) -> Boundary:
-    """The disk is looked at for every command, but this is worked out only when that finds a change."""
+    """Work out the mounts. The cache saves doing so for each command while the disk is unchanged."""
     mounts = {mount.target: mount for mount in readable if not mount.target.is_relative_to(folder)}
     mounts |= {place: Mount(place, Reach.WRITE) for place in (folder, *writable)}
     unmountable = []
     for each in sorted(guarded, key=lambda each: each.path.parts):
         real = Path(each.real)
         loose = [each.path] * each.is_link + [real] * (not each.exists)
-        unmountable += [path for path in loose if _reach(mounts, path) is Reach.WRITE]
+        unmountable += [path for path in loose if _reach_at(mounts, path) is Reach.WRITE]
         if each.exists and real not in mounts:
-            _restrict(mounts, real, each.reach)
+            _add_restricting_mount(mounts, real, each.reach)
     ordered = sorted(mounts.values(), key=lambda mount: mount.target.parts)
     return Boundary(folder, (folder, *writable), tuple(ordered), tuple(unmountable))
 
 
-def _holder(mounts: dict[Path, Mount], path: Path) -> Mount | None:
+def _innermost_mount(mounts: dict[Path, Mount], path: Path) -> Mount | None:
     return next((mounts[place] for place in (path, *path.parents) if place in mounts), None)
 
 
-def _reach(mounts: dict[Path, Mount], path: Path) -> Reach:
-    return holder.reach if (holder := _holder(mounts, path)) else Reach.NONE
+def _reach_at(mounts: dict[Path, Mount], path: Path) -> Reach:
+    return holder.reach if (holder := _innermost_mount(mounts, path)) else Reach.NONE
 
 
-def _restrict(mounts: dict[Path, Mount], path: Path, reach: Reach) -> None:
-    holder = _holder(mounts, path)
+def _add_restricting_mount(mounts: dict[Path, Mount], path: Path, reach: Reach) -> None:
+    holder = _innermost_mount(mounts, path)
     if holder is None or holder.reach.value <= reach.value:
         return
     mounts[path] = Mount(path, reach)

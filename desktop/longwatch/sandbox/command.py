@@ -1,4 +1,4 @@
-"""Running one command line to its end, with nobody at the keyboard."""
+"""Runs one shell command line to its end, unattended, after any prelude code from plugins."""
 
 import asyncio
 import contextlib
@@ -21,13 +21,13 @@ _READ: Final = f"""IFS= read -r {_VARIABLE}; exec </dev/null; {_VARIABLE}=$(prin
 
 @contextlib.contextmanager
 def prelude_on_stdin(runner: CommandRunner, prelude: str, line: str) -> Iterator[tuple[str, int]]:
-    """Yield the line to run and its stdin. Unlike a variable, a pipe leaves no trace in /proc."""
+    """Yield the line to run and its stdin. A prelude may hold secrets, and a pipe hides them from /proc."""
     if not prelude or runner.shell("")[0] == "powershell":  # A prelude is POSIX code.
         yield line, subprocess.DEVNULL
         return
     read_end, write_end = os.pipe()
     escaped = prelude.replace("\\", "\\\\").replace("\n", "\\n")
-    threading.Thread(target=_write, args=(write_end, f"{escaped}\n".encode()), daemon=True).start()
+    threading.Thread(target=_write_and_close, args=(write_end, f"{escaped}\n".encode()), daemon=True).start()
     try:
         yield _READ + _RUN + line, read_end
     finally:
@@ -41,7 +41,7 @@ def prelude_in_variable(prelude: str, line: str) -> tuple[str, dict[str, str]]:
     return _RUN + line, {_VARIABLE: prelude}
 
 
-def _write(descriptor: int, content: bytes) -> None:
+def _write_and_close(descriptor: int, content: bytes) -> None:
     with contextlib.suppress(OSError), open(descriptor, "wb") as pipe:  # The shell may never start.
         pipe.write(content)
 
@@ -65,11 +65,11 @@ async def run_line(
     prelude: str = "",
     listener: WriteListener | None = None,
 ) -> int:
-    """The shell's exit status. What it leaves running ends with it. `on_output` is called on a thread."""
+    """Run a line, end what it leaves running, and return its status. `on_output` is called on a thread."""
     # Our own pipe: asyncio reports an exit only once its pipes have closed.
     read_end, write_end = os.pipe()
     # A thread of its own, since a pool's would all be taken by a few long commands.
-    pump = threading.Thread(target=_pump, args=(read_end, on_output), daemon=True)
+    pump = threading.Thread(target=_forward_output, args=(read_end, on_output), daemon=True)
     pump.start()
     try:
         with io.FileIO(write_end, "w") as ours, prelude_on_stdin(runner, prelude, line) as (line, stdin):
@@ -83,7 +83,7 @@ async def run_line(
             await asyncio.to_thread(pump.join, 1)
 
 
-def _pump(descriptor: int, on_output: Callable[[bytes], None]) -> None:
+def _forward_output(descriptor: int, on_output: Callable[[bytes], None]) -> None:
     with open(descriptor, "rb", buffering=0) as pipe:
         while chunk := pipe.read(64 * 1024):
             on_output(chunk)

@@ -1,4 +1,4 @@
-"""What an outside agent brings into a folder's sandbox."""
+"""Sets up a sandbox's home, /tmp, git identity and granted configs, and an outside agent's login."""
 
 import contextlib
 import json
@@ -29,24 +29,24 @@ _GIT_SETTINGS: Final = r"^(user\.(name|email)|init\.defaultbranch|core\.excludes
 
 
 def mounts_and_variables(
-    boundary: Boundary, belongings: StateDir, grants: Grants, ssh_agent: str | None
+    boundary: Boundary, state: StateDir, grants: Grants, ssh_agent: str | None
 ) -> tuple[tuple[Mount, ...], dict[str, str]]:
-    """Every mount, in order, and the variables that lead to them."""
-    furniture, environment = [Mount(_GIT_IGNORE, Reach.READ, belongings.git_ignore)], {}
-    for variable, name, reach, source in _furniture(belongings, grants, ssh_agent):
+    """Return all of a sandbox's mounts, in order, and the environment variables that point to them."""
+    extras, environment = [Mount(_GIT_IGNORE, Reach.READ, state.git_ignore)], {}
+    for variable, name, reach, source in _extra_mounts(state, grants, ssh_agent):
         if source.exists():
-            furniture.append(Mount(target := _OURS / name, reach, source))
+            extras.append(Mount(target := _OURS / name, reach, source))
             environment[variable] = target.as_posix()
     if known_hosts := environment.pop("KNOWN_HOSTS", None):
         environment["GIT_SSH_COMMAND"] = f"ssh -o GlobalKnownHostsFile={known_hosts}"
     if "GIT_CONFIG_GLOBAL" in environment:  # It would name an ignore list that is not here.
         environment["GIT_CONFIG_PARAMETERS"] = f"'core.excludesfile={_GIT_IGNORE.as_posix()}'"
-    return _arranged(boundary, belongings.tmp, tuple(furniture)), environment
+    return _ordered_mounts(boundary, state.tmp, tuple(extras)), environment
 
 
 @lru_cache(64)
-def _arranged(boundary: Boundary, tmp: Path, furniture: tuple[Mount, ...]) -> tuple[Mount, ...]:
-    mounts = {mount.target: mount for mount in (*boundary.mounts, *furniture)}
+def _ordered_mounts(boundary: Boundary, tmp: Path, extras: tuple[Mount, ...]) -> tuple[Mount, ...]:
+    mounts = {mount.target: mount for mount in (*boundary.mounts, *extras)}
     if not _TMP.is_relative_to(boundary.folder):
         # Commands write to /tmp, and could turn a folder on the way to a mount into a link.
         tops = {Path(*place.parts[:3]) for place in mounts if _TMP in place.parents}
@@ -55,17 +55,17 @@ def _arranged(boundary: Boundary, tmp: Path, furniture: tuple[Mount, ...]) -> tu
     return tuple(sorted(mounts.values(), key=lambda mount: mount.target.parts))
 
 
-def _furniture(
-    belongings: StateDir, grants: Grants, ssh_agent: str | None
+def _extra_mounts(
+    state: StateDir, grants: Grants, ssh_agent: str | None
 ) -> Iterator[tuple[str, str, Reach, Path]]:
-    yield "HOME", HOME.name, Reach.WRITE, belongings.home
-    yield "GIT_CONFIG_SYSTEM", "git-identity", Reach.READ, belongings.git_config
-    for variable, name, source in _opted_in(grants, ssh_agent):
+    yield "HOME", HOME.name, Reach.WRITE, state.home
+    yield "GIT_CONFIG_SYSTEM", "git-identity", Reach.READ, state.git_config
+    for variable, name, source in _granted_configs(grants, ssh_agent):
         yield variable, name, Reach.READ, real_path(source)
 
 
-def _opted_in(grants: Grants, ssh_agent: str | None) -> Iterator[tuple[str, str, str]]:
-    configs = _configs()
+def _granted_configs(grants: Grants, ssh_agent: str | None) -> Iterator[tuple[str, str, str]]:
+    configs = _config_home()
     if "git" in grants.configs:
         for source in (f"{configs}/git/config", "~/.gitconfig"):
             yield "GIT_CONFIG_GLOBAL", "gitconfig", source
@@ -76,22 +76,22 @@ def _opted_in(grants: Grants, ssh_agent: str | None) -> Iterator[tuple[str, str,
         yield "KNOWN_HOSTS", "known_hosts", "~/.ssh/known_hosts"
 
 
-async def write_identity_files(belongings: StateDir, folder: Path, children: Children, path: str) -> None:
-    """Write the files that say who the user is. Git's rank lowest, so that a repository's own still count."""
+async def write_identity_files(state: StateDir, folder: Path, children: Children, path: str) -> None:
+    """Write the sandbox's git config, git ignore list and passwd. A repository's own config still wins."""
     settings = await _git_settings(folder, children, path)
-    ignored = _ignored(settings.pop("core.excludesfile", f"{_configs()}/git/ignore"))
+    ignored = _read_git_ignore(settings.pop("core.excludesfile", f"{_config_home()}/git/ignore"))
     lines = ["[include]", "path = /etc/gitconfig"]
     for key, value in (settings | {"core.excludesfile": _GIT_IGNORE.as_posix()}).items():
         section, _, name = key.partition(".")
         lines += [f"[{section}]", f"{name} = {json.dumps(value, ensure_ascii=False)}"]
-    _write_in_place(belongings.git_config, "\n".join([*lines, ""]).encode())
-    _write_in_place(belongings.git_ignore, ignored)
-    _write_in_place(belongings.accounts, _accounts())
+    _write_in_place(state.git_config, "\n".join([*lines, ""]).encode())
+    _write_in_place(state.git_ignore, ignored)
+    _write_in_place(state.accounts, _passwd_content())
 
 
-def accounts_mount(belongings: StateDir) -> Mount:
-    """For this computer's own programs. Java and ssh find the home there, whatever HOME says."""
-    return Mount(real_path(_ACCOUNTS), Reach.READ, belongings.accounts)
+def accounts_mount(state: StateDir) -> Mount:
+    """Return the mount of /etc/passwd, where Java and ssh find the home, whatever HOME says."""
+    return Mount(real_path(_ACCOUNTS), Reach.READ, state.accounts)
 
 
 async def _git_settings(folder: Path, children: Children, path: str) -> dict[str, str]:
@@ -103,15 +103,15 @@ async def _git_settings(folder: Path, children: Children, path: str) -> dict[str
     return {key: value for key, _, value in entries}
 
 
-def _ignored(written: str) -> bytes:
-    """It may be a link into a folder of dotfiles, where a command could point it at any other file."""
+def _read_git_ignore(written: str) -> bytes:
+    """Read the user's ignore list, if it is named like one: a command could re-point a link to it."""
     with contextlib.suppress(OSError):
         if re.search("ignore|exclude", (file := real_path(written)).name, re.IGNORECASE) and file.is_file():
             return file.read_bytes()
     return b""
 
 
-def _accounts() -> bytes:
+def _passwd_content() -> bytes:
     if sys.platform != "linux":
         return b""
     import pwd
@@ -124,36 +124,38 @@ def _accounts() -> bytes:
     return ours + _ACCOUNTS.read_bytes()  # The first line for a user counts.
 
 
-def _configs() -> str:
+def _config_home() -> str:
     return os.environ.get("XDG_CONFIG_HOME") or "~/.config"
 
 
 def _write_in_place(file: Path, content: bytes) -> None:
-    """A running container has this very file mounted."""
+    """Write a file without replacing its inode, which a running container may have mounted."""
     if not file.exists() or file.read_bytes() != content:
         file.write_bytes(content)
 
 
 @dataclass(frozen=True)
 class OutsideAgent:
+    """What another agent program, such as Claude Code, needs in a folder's sandbox."""
+
     login: Sequence[str]
-    """What it may change. Those in the user's home are also in its own."""
+    """The paths that the agent may write to. Those in the user's home also appear in its own."""
     bridge: Path | None
 
     def login_mounts(self, paths: Paths) -> list[Mount]:
-        return [Mount(place, Reach.WRITE, real) for place, real in self._logins(paths)]
+        return [Mount(place, Reach.WRITE, real) for place, real in self._login_paths(paths)]
 
     def with_own_home(self, mounts: Sequence[Mount], paths: Paths) -> tuple[Mount, ...]:
         """Replace the folder's home, where a command could leave something for the agent to load."""
         logins = (
             Mount(HOME / place.relative_to(Path.home()), Reach.WRITE, real)
-            for place, real in self._logins(paths)
+            for place, real in self._login_paths(paths)
             if place.is_relative_to(Path.home())
         )
         others = (mount for mount in mounts if mount.target != HOME)
         return (*others, Mount(HOME, Reach.WRITE, fresh=True), *logins)
 
-    def _logins(self, paths: Paths) -> Iterator[tuple[Path, Path]]:
+    def _login_paths(self, paths: Paths) -> Iterator[tuple[Path, Path]]:
         for written in sorted(self.login):
             place = Path.home() / written.removeprefix("~/")
             real = real_path(written, Path.home())

@@ -1,4 +1,4 @@
-"""What the model is told about its sandbox: beforehand, and when a command fails for want of something."""
+"""Tells the model about its sandbox: in the system prompt, and when a command fails for lack of access."""
 
 import os
 import re
@@ -53,7 +53,7 @@ class SandboxInfo:
 
     @property
     def ports(self) -> str:
-        """Who can reach a server that a command starts, unless everyone can."""
+        """A note on who can reach a server that a command starts. Empty if everyone can."""
         if not self.engine.confines or self.network:
             return ""
         among_commands = (
@@ -66,7 +66,7 @@ class SandboxInfo:
         return f"{among_commands} With the network, all share the computer's localhost. {way}"
 
     def cautions(self, command: str) -> Iterator[str]:
-        """What a command may seem to have done, but has not."""
+        """Yield warnings about what a command may seem to have done, but has not."""
         if self.engine.confines and _SENDS_HOME.search(command):
             yield (
                 "~ is the sandbox's own home, not the user's. The user cannot see files there, and they are "
@@ -107,6 +107,7 @@ class SandboxInfo:
         return None if top in (self.folder, Path.home()) else top
 
     def way_to(self, wanted: str) -> str:
+        """Tell the model how to get a grant: by `request_restart`, or from the user."""
         if self.may_ask:
             return f"To ask the user, call request_restart with {wanted}."
         return "The user can change that on the Sandbox page of Settings."

@@ -1,4 +1,4 @@
-"""Removing a folder that commands have written to."""
+"""Deletes or moves what commands have written, without following links."""
 
 import contextlib
 import os
@@ -12,7 +12,7 @@ from longwatch.system.nofollow import open_parent
 
 
 def remove_tree(folder: Path) -> None:
-    """With the read-only folders in it, such as Go's cache has. No link is followed."""
+    """Delete a folder, even with read-only folders in it, as in Go's cache. No link is followed."""
     if sys.platform != "win32":
         with contextlib.suppress(OSError):
             for *_, opened in os.fwalk(folder):
@@ -45,14 +45,16 @@ def remove_files(folder: Path, is_chosen: Callable[[float], bool], move_to: Path
                     if is_chosen(found.st_ctime) or found.st_ino in with_more_names:
                         if found.st_nlink > 1:
                             with_more_names.add(found.st_ino)
-                        _remove(name, opened, move_to and move_to / Path(parent, name).relative_to(folder))
+                        _unlink_or_move(
+                            name, opened, move_to and move_to / Path(parent, name).relative_to(folder)
+                        )
         for parent, folders, _, opened in os.fwalk(folder, topdown=False):
             for name in (name for name in folders if Path(parent, name) in emptied):
                 with contextlib.suppress(OSError):
                     os.rmdir(name, dir_fd=opened)
 
 
-def _remove(name: str, folder: int, move_to: Path | None) -> None:
+def _unlink_or_move(name: str, folder: int, move_to: Path | None) -> None:
     if move_to is None:
         os.unlink(name, dir_fd=folder)
         return

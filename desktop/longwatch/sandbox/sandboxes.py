@@ -1,4 +1,4 @@
-"""Each folder's sandbox: which engine it has, and the place where its commands run now."""
+"""Chooses each folder's sandbox engine, and opens the sandbox in which its commands run."""
 
 import asyncio
 import contextlib
@@ -35,7 +35,7 @@ from longwatch.system.paths import Paths, real_path
 class OpenSandbox:
     runner: CommandRunner
     area: WritableArea
-    """For `GitGuard.watching`, around the command."""
+    """What the sandbox can write to. Give it to `GitGuard.watching` around the command."""
 
 
 class Sandboxes:
@@ -50,7 +50,7 @@ class Sandboxes:
     ) -> None:
         self.engines = EngineRegistry(children, login_shell, paths)
         self.git = GitGuard(paths, children, CommitHistory(children, self.engines.trusted_path))
-        self.builds = BuildLogs(paths, self.announce)
+        self.builds = BuildLogs(paths, self.publish_state)
         self._records = records
         self._config = config
         self._children = children
@@ -58,10 +58,10 @@ class Sandboxes:
         self.paths = paths
         self._on_change = on_change
         self._choices: dict[str, EngineChoice] = {"none": EngineChoice(NO_SANDBOX)}
-        self._introduced: set[Path] = set()
+        self._with_identity: set[Path] = set()
         self._is_stale = False
-        self._announced: SandboxState | None = None
-        records.listeners.append(self.announce)
+        self._published: SandboxState | None = None
+        records.listeners.append(self.publish_state)
 
     @property
     def config(self) -> Sandbox:
@@ -75,7 +75,7 @@ class Sandboxes:
             engine=choice.engine.name if choice else None,
             container_engine=container.name if container else None,
             problem=choice.problem if choice else "",
-            lost=bool(self._lost),
+            lost=bool(self._why_lost),
             network=config.network,
             folders=self._records.folders(),
             restarts=self._records.newest_restarts(),
@@ -84,13 +84,13 @@ class Sandboxes:
 
     @property
     def confines(self) -> bool:
-        """Whether the boundary holds. It does until the engine is known, and when the sandbox is lost."""
+        """Whether file access is confined. True until the engine is known, and when the sandbox is lost."""
         choice = self._choices.get(self.config.engine)
         return choice is None or choice.engine.confines or choice.lost
 
-    def announce(self) -> None:
-        if (state := self.state) != self._announced:
-            self._announced = state
+    def publish_state(self) -> None:
+        if (state := self.state) != self._published:
+            self._published = state
             self._on_change(state)
 
     async def recover(self) -> None:
@@ -99,7 +99,7 @@ class Sandboxes:
         await self.git.recover()
 
     async def choose(self) -> EngineChoice:
-        """An engine that was named and did not work is tried again each time."""
+        """Return the configured engine. One that was named and did not work is probed again each time."""
         wanted = self.config.engine
         choice = self._choices.get(wanted)
         is_gone = choice and choice.engine.was_uninstalled()
@@ -110,17 +110,17 @@ class Sandboxes:
             if choice.engine.can_move_to_container and any(moved):
                 with contextlib.suppress(UserError):
                     await self.engines.container_engine()
-            self.announce()
+            self.publish_state()
         return choice
 
     async def retry_if_lost(self) -> None:
         """Look again for a sandbox that was lost, which the user may have fixed."""
-        self._is_stale |= bool(self._lost)
+        self._is_stale |= bool(self._why_lost)
         await self.choose()
 
     def invalidate(self) -> None:
-        """The user may have installed or broken an engine, or told git a new name."""
-        self._introduced.clear()
+        """Probe the engines and read git's identity again at the next use: the user may have changed them."""
+        self._with_identity.clear()
         self._is_stale = True
 
     async def engine_of(self, sandbox: FolderSandbox) -> SandboxEngine:
@@ -134,8 +134,8 @@ class Sandboxes:
     async def describe(self, folder: Path, *, may_ask: bool = False) -> SandboxInfo:
         sandbox = self._records.of(folder)
         engine = await self.engine_of(sandbox)
-        references = tuple(map(str, self._references(sandbox)))
-        return SandboxInfo(engine, folder, self._has_network(sandbox), references, may_ask, self._lost)
+        references = tuple(map(str, self._reference_folders(sandbox)))
+        return SandboxInfo(engine, folder, self._has_network(sandbox), references, may_ask, self._why_lost)
 
     async def can_watch(self, folder: Path) -> bool:
         """Whether the folder's commands can be started with a listener for their writes."""
@@ -152,11 +152,13 @@ class Sandboxes:
         return not self.confines or self._has_network(self._records.of(folder))
 
     def references(self, folder: Path) -> list[Path]:
-        return self._references(self._records.of(folder))
+        return self._reference_folders(self._records.of(folder))
 
     def boundary(self, folder: Path, attached: Collection[str]) -> Boundary:
-        """For file tools, which have no use for the system's programs."""
-        return self._boundary(self._records.of(folder), [Mount(Path(each), Reach.READ) for each in attached])
+        """Return the boundary for file tools, which leaves out the system's programs."""
+        return self._build_boundary(
+            self._records.of(folder), [Mount(Path(each), Reach.READ) for each in attached]
+        )
 
     def writable_area(self, folder: Path) -> WritableArea:
         return WritableArea.of(self.boundary(folder, ())) if self.confines else WritableArea()
@@ -169,14 +171,14 @@ class Sandboxes:
         programs: Sequence[Path] = (),
         agent: OutsideAgent | None = None,
     ) -> OpenSandbox:
-        """`also` are to be readable, and `programs` are folders to treat like those on the PATH."""
+        """Open a folder's sandbox. It can read `also`, and treats `programs` like folders on the PATH."""
         sandbox = self._records.of(folder)
         if agent:
             sandbox = sandbox.but(grants=sandbox.grants | Grants(network=True))
         return await self.open_as(sandbox, also=also, programs=programs, agent=agent)
 
     async def open_host(self) -> OpenSandbox:
-        """No sandbox at all."""
+        """Return a runner that uses no sandbox at all."""
         return OpenSandbox(HostRunner(self._children, await self._login_shell.path()), WritableArea())
 
     async def open_as(
@@ -187,10 +189,10 @@ class Sandboxes:
         programs: Sequence[Path] = (),
         agent: OutsideAgent | None = None,
     ) -> OpenSandbox:
-        """With these grants, whether or not they are in force. Builds and starts what that takes."""
+        """Open a sandbox with these grants, even if they are not in force. It may build an image."""
         engine = await self.engine_of(sandbox)
-        if self._lost:
-            raise UserError(self._lost)
+        if self._why_lost:
+            raise UserError(self._why_lost)
         folder, path = Path(sandbox.folder), await self._login_shell.path()
         host = HostRunner(self._children, path)
         if not engine.confines:
@@ -199,8 +201,10 @@ class Sandboxes:
         readable = [Mount(each, Reach.READ, real_path(each)) for each in (*also, *skills) if each.exists()]
         readable += engine.program_mounts(":".join([path, *map(str, programs)]), folder)
         try:
-            boundary = self._boundary(sandbox, readable + (agent.login_mounts(self.paths) if agent else []))
-            layout, area = await self._layout(sandbox, boundary), WritableArea.of(boundary)
+            boundary = self._build_boundary(
+                sandbox, readable + (agent.login_mounts(self.paths) if agent else [])
+            )
+            layout, area = await self._build_layout(sandbox, boundary), WritableArea.of(boundary)
             if agent:
                 layout = dataclasses.replace(layout, mounts=agent.with_own_home(layout.mounts, self.paths))
             with self.builds.logging(folder) as log:
@@ -209,7 +213,7 @@ class Sandboxes:
             raise UserError(f"The sandbox for {folder} could not be set up: {error}.") from error
 
     async def remove_outdated(self, sandbox: FolderSandbox) -> None:
-        """Remove the folder's containers from before this state of it, or of one that never came about."""
+        """Remove the folder's containers from earlier restarts, and from restarts that failed."""
         for engine in self.engines.started:
             await engine.remove_outdated(Path(sandbox.folder), sandbox.restarts)
 
@@ -222,11 +226,11 @@ class Sandboxes:
         package_lists = [self.config.packages + each for each in granted]
         for engine in self.engines.started:
             await engine.remove_unused_images(self.config.image, package_lists)
-        await asyncio.to_thread(self.git.set_aside.remove_old)
+        await asyncio.to_thread(self.git.quarantine.remove_old)
         await asyncio.to_thread(remove_stale_state, self.paths, folders_in_use)
 
     @property
-    def _lost(self) -> str:
+    def _why_lost(self) -> str:
         choice = self._choices.get(self.config.engine)
         return choice.problem if choice and choice.lost else ""
 
@@ -237,8 +241,8 @@ class Sandboxes:
     def _has_network(self, sandbox: FolderSandbox) -> bool:
         return sandbox.grants.network or self.config.network
 
-    def _references(self, sandbox: FolderSandbox) -> list[Path]:
-        """One that has since become a link leads to what nobody granted."""
+    def _reference_folders(self, sandbox: FolderSandbox) -> list[Path]:
+        """Return the granted folders, except any that has become a link, which nobody granted."""
         granted = map(Path, sandbox.grants.mounts)
         return [
             each
@@ -246,20 +250,20 @@ class Sandboxes:
             if real_path(each) == each and each.is_dir() and not why_forbidden(each, self.paths)
         ]
 
-    def _boundary(self, sandbox: FolderSandbox, readable: Sequence[Mount]) -> Boundary:
-        references = (Mount(place, Reach.READ) for place in self._references(sandbox))
+    def _build_boundary(self, sandbox: FolderSandbox, readable: Sequence[Mount]) -> Boundary:
+        references = (Mount(place, Reach.READ) for place in self._reference_folders(sandbox))
         return Boundary.around(
             Path(sandbox.folder), [*readable, *references], self.paths, self.git.created_by_commands
         )
 
-    async def _layout(self, sandbox: FolderSandbox, boundary: Boundary) -> Layout:
+    async def _build_layout(self, sandbox: FolderSandbox, boundary: Boundary) -> Layout:
         folder, grants, config = boundary.folder, sandbox.grants, self.config
-        (belongings := StateDir(self.paths, folder)).use()
-        if folder not in self._introduced or not belongings.git_config.exists():
-            await write_identity_files(belongings, folder, self._children, await self.engines.trusted_path())
-            self._introduced.add(folder)
+        (state := StateDir(self.paths, folder)).create_or_touch()
+        if folder not in self._with_identity or not state.git_config.exists():
+            await write_identity_files(state, folder, self._children, await self.engines.trusted_path())
+            self._with_identity.add(folder)
         agent = await self._login_shell.variable("SSH_AUTH_SOCK") if grants.ssh_agent else None
-        mounts, environment = mounts_and_variables(boundary, belongings, grants, agent)
+        mounts, environment = mounts_and_variables(boundary, state, grants, agent)
         packages = tuple(sorted({*config.packages, *grants.packages}))
         config = config.but(engine="auto", network=self._has_network(sandbox), packages=packages)
         return Layout(folder, mounts, environment, config, sandbox.restarts)

@@ -1,4 +1,4 @@
-"""What a folder's sandbox keeps from one command to the next: its home, its /tmp and its build log."""
+"""Each sandbox's files that last between commands: its home, its /tmp and its build log."""
 
 import contextlib
 import hashlib
@@ -39,7 +39,7 @@ class StateDir:
         self.accounts = self.top / "passwd"
         self.build_log = self.top / "build.log"
 
-    def use(self) -> None:
+    def create_or_touch(self) -> None:
         try:
             os.utime(self.top / _OWNER)
         except FileNotFoundError:
@@ -48,10 +48,10 @@ class StateDir:
             (self.top / _OWNER).write_bytes(os.fsencode(self._folder))
 
     def mark_for_removal(self, periods: Sequence[Period]) -> None:
-        """Note that the files which last changed in these periods are to go."""
+        """Record that the files which last changed in these periods are to be removed."""
         if periods and self.top.exists():
             write_atomically(
-                self.top / _MARKED, json.dumps([*self._marked(), *periods]).encode(), private=True
+                self.top / _MARKED, json.dumps([*self._marked_periods(), *periods]).encode(), private=True
             )
 
     def remove_marked(self, *, before: float) -> None:
@@ -60,14 +60,14 @@ class StateDir:
         They are not deleted, since another chat may have written one too, or may need it.
         The mark stays for later files, and for another try if the trash cannot take the folder.
         """
-        periods = sorted(self._marked())
+        periods = sorted(self._marked_periods())
         starts, ends = [start for start, _ in periods], [*accumulate((end for _, end in periods), max)]
 
         def is_marked(changed: float) -> bool:
             begun = bisect_right(starts, changed)
             return changed < before and begun > 0 and changed <= ends[begun - 1]
 
-        self._remove(is_marked, real_path(self.top) / f"{_FOR_THE_TRASH}{new_id()}")
+        self._remove_chosen(is_marked, real_path(self.top) / f"{_FOR_THE_TRASH}{new_id()}")
         refused = [each for each in [*self.top.glob(f"{_FOR_THE_TRASH}*")] if not move_to_trash(each)]
         for each in refused:
             log.warning("%s could not be moved to the trash, so it stays.", each)
@@ -76,12 +76,12 @@ class StateDir:
 
     def remove_all(self, *, before: float) -> None:
         """Delete every file that last changed before that time, when nothing uses the sandbox any more."""
-        self._remove(lambda changed: changed < before, None)
+        self._remove_chosen(lambda changed: changed < before, None)
         for each in [*self.top.glob(f"{_FOR_THE_TRASH}*")]:
             remove_tree(each)
         (self.top / _MARKED).unlink(missing_ok=True)
 
-    def _remove(self, is_chosen: Callable[[float], bool], move_to: Path | None) -> None:
+    def _remove_chosen(self, is_chosen: Callable[[float], bool], move_to: Path | None) -> None:
         # The two folders themselves stay, since a container may have them mounted.
         for place in (self.home, self.tmp):
             remove_files(place, is_chosen, move_to and move_to / place.name)
@@ -89,7 +89,7 @@ class StateDir:
             if is_chosen(self.build_log.stat().st_ctime):
                 self.build_log.unlink()
 
-    def _marked(self) -> list[Period]:
+    def _marked_periods(self) -> list[Period]:
         try:
             return [(start, end) for start, end in json.loads((self.top / _MARKED).read_bytes())]
         except (OSError, ValueError, TypeError):
@@ -97,18 +97,18 @@ class StateDir:
 
 
 def folders_with_marked_files(paths: Paths) -> list[Path]:
-    """The folders whose sandboxes hold marked files."""
-    return [folder for note, folder in _owners(paths) if note.with_name(_MARKED).exists()]
+    """Return the folders whose sandboxes hold files that are marked for removal."""
+    return [folder for note, folder in _sandboxed_folders(paths) if note.with_name(_MARKED).exists()]
 
 
 def has_been_used(paths: Paths) -> bool:
     """Say whether any folder has had a sandbox."""
-    return any(_owners(paths))
+    return any(_sandboxed_folders(paths))
 
 
 def without_sandbox_folders(path: str, paths: Paths) -> str:
-    """A PATH less the places where a sandboxed command may have left a program."""
-    folders = [folder for _, folder in _owners(paths)]
+    """Return a PATH without the entries where a sandboxed command may have left a program."""
+    folders = [folder for _, folder in _sandboxed_folders(paths)]
     entries = (Path(entry) for entry in path.split(os.pathsep))
     return os.pathsep.join(
         str(entry)
@@ -121,9 +121,9 @@ def without_sandbox_folders(path: str, paths: Paths) -> str:
 def remove_stale_state(paths: Paths, folders_in_use: Collection[Path]) -> None:
     """Delete the sandboxes of folders that are gone, and empty those that were not used for 30 days.
 
-    The file that names a sandbox's folder stays while the folder does, because `without_writable` reads it.
+    The file that names a sandbox's folder stays while the folder does, for `without_sandbox_folders`.
     """
-    for note, folder in _owners(paths):
+    for note, folder in _sandboxed_folders(paths):
         if folder in folders_in_use:
             continue
         if not folder.exists():
@@ -135,7 +135,7 @@ def remove_stale_state(paths: Paths, folders_in_use: Collection[Path]) -> None:
                 make_private_folder(place)
 
 
-def _owners(paths: Paths) -> Iterator[tuple[Path, Path]]:
+def _sandboxed_folders(paths: Paths) -> Iterator[tuple[Path, Path]]:
     for note in paths.sandboxes.glob(f"*/{_OWNER}"):
         with contextlib.suppress(OSError):
             if written := note.read_bytes():

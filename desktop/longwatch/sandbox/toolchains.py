@@ -1,4 +1,4 @@
-"""What of this computer a command needs in order to use the programs on the user's PATH."""
+"""Finds what a sandbox must mount and set so that the programs on the user's PATH work in it."""
 
 import contextlib
 import os
@@ -31,13 +31,13 @@ _Stamped: TypeAlias = tuple[tuple[str, int], ...]
 
 
 def variables() -> dict[str, str]:
-    """What leads programs to their installs."""
+    """Return the environment variables by which programs find their installs."""
     base = Path.home() / ".local"
     has_user_packages = any((base / "lib").glob("python*"))  # From `pip install --user`.
-    return _managers() | ({"PYTHONUSERBASE": str(base)} if has_user_packages else {})
+    return _version_manager_folders() | ({"PYTHONUSERBASE": str(base)} if has_user_packages else {})
 
 
-def _managers() -> dict[str, str]:
+def _version_manager_folders() -> dict[str, str]:
     home = Path.home()
     places = {name: os.environ.get(name) or f"{home}/{usual}" for name, usual in _MANAGERS.items()}
     return {name: place for name, place in places.items() if os.path.isdir(place)}  # noqa: PTH112
@@ -46,25 +46,27 @@ def _managers() -> dict[str, str]:
 def mounts(path: str, folder: Path, paths: Paths) -> tuple[Mount, ...]:
     home = Path.home()
     others = [
-        *_managers().values(),
+        *_version_manager_folders().values(),
         *(f"{home}/{name}" for name in _AT_HOME),
         *filter(None, map(os.environ.get, _CERTIFICATES)),
     ]
-    return _mounts(tuple(_stamped(path.split(os.pathsep))), tuple(_stamped(others)), folder, paths)
+    return _cached_mounts(
+        tuple(_with_mtimes(path.split(os.pathsep))), tuple(_with_mtimes(others)), folder, paths
+    )
 
 
-def _stamped(places: Iterable[str]) -> Iterator[tuple[str, int]]:
+def _with_mtimes(places: Iterable[str]) -> Iterator[tuple[str, int]]:
     for place in places:
         with contextlib.suppress(OSError):
             yield place, os.stat(place).st_mtime_ns  # noqa: PTH116 - this runs for every command
 
 
 @lru_cache(32)
-def _mounts(entries: _Stamped, others: _Stamped, folder: Path, paths: Paths) -> tuple[Mount, ...]:
-    """Nothing is taken from the folder: a command could leave a link there to whatever it wants to see."""
+def _cached_mounts(entries: _Stamped, others: _Stamped, folder: Path, paths: Paths) -> tuple[Mount, ...]:
+    """Work out the mounts. None is in the folder, where a command could leave a link to anything."""
     programs = [Path(entry) for entry, _ in entries]
     programs = [entry for entry in programs if entry.is_absolute() and not entry.is_relative_to(folder)]
-    wanted = {place for entry in programs for place in _needed_by(entry, paths)}
+    wanted = {place for entry in programs for place in _installs_needed_by(entry, paths)}
     wanted |= {Path(place) for place, _ in others}
     wanted |= set(map(real_path, wanted))
     found = [Mount(place, Reach.READ) for place in SYSTEM if place.is_dir() and not place.is_symlink()]
@@ -75,7 +77,7 @@ def _mounts(entries: _Stamped, others: _Stamped, folder: Path, paths: Paths) -> 
     return tuple(found)
 
 
-def _needed_by(entry: Path, paths: Paths) -> Iterator[Path]:
+def _installs_needed_by(entry: Path, paths: Paths) -> Iterator[Path]:
     yield install_of(entry, paths) or entry
     if any(map(real_path(entry).is_relative_to, SYSTEM)) and not entry.is_relative_to("/usr/local"):
         return
@@ -89,7 +91,7 @@ def _needed_by(entry: Path, paths: Paths) -> Iterator[Path]:
 
 
 def install_of(programs: Path, paths: Paths) -> Path | None:
-    """The folder that holds both these programs and their libraries, if there is one."""
+    """Return the folder that holds both these programs and their libraries, if there is one."""
     if "node_modules" in programs.parts:
         return Path(*programs.parts[: programs.parts.index("node_modules") + 1])
     has_libraries = any(os.path.isdir(programs.parent / name) for name in ("lib", "libexec"))  # noqa: PTH112

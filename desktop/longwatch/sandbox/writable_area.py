@@ -40,7 +40,7 @@ class WritableArea:
             roots,
             [path for path, reach in inside.items() if reach is Reach.NONE],
             {path: inode_at(path) for path, reach in inside.items() if reach is not Reach.WRITE},
-            {str(path): _link(path) for path in boundary.unmountable},
+            {str(path): _link_target(path) for path in boundary.unmountable},
         )
 
     def can_write(self, path: str) -> bool:
@@ -53,11 +53,11 @@ class WritableArea:
         return [
             path
             for path, link in self.unmountable.items()
-            if _link(Path(path)) != link or (not link and os.path.lexists(path))
+            if _link_target(Path(path)) != link or (not link and os.path.lexists(path))
         ]
 
     def restore(self, unmountable: Iterable[str]) -> list[str]:
-        """Restore these paths, and say what was in their place. That is kept: the user may have made it."""
+        """Restore these paths, and return a remark for each. What was there is kept: it may be the user's."""
         said = []
         for written in unmountable:
             path, link = Path(written), self.unmountable[written]
@@ -94,7 +94,7 @@ def temporarily_writable(folder: Path) -> Iterator[None]:
             folder.chmod(mode)
 
 
-def _link(path: Path) -> str:
+def _link_target(path: Path) -> str:
     try:
         return str(path.readlink())
     except OSError:

@@ -24,13 +24,13 @@ from longwatch.system import seccomp
 from longwatch.system.children import Children
 from longwatch.system.paths import Paths
 
-_APART: Final = ("--unshare-all", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev")
+_ISOLATION: Final = ("--unshare-all", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev")
 _OF_THE_HOST: Final = ("TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
 # Not all of /, whose bind fails if any mount on this computer goes away meanwhile.
 _PROGRAMS: Final = tuple(word for place in map(str, SYSTEM) for word in ("--ro-bind-try", place, place))
 
-TRIAL: Final = (*_PROGRAMS, *_APART, "/bin/sh", "-c", ":")
-"""It fails where the system allows no such namespaces."""
+TRIAL: Final = (*_PROGRAMS, *_ISOLATION, "/bin/sh", "-c", ":")
+"""Arguments that fail where the system allows no such namespaces."""
 _TRIAL_FILE: Final = "/dev/shm/trial"
 _TRIAL_SECONDS: Final = 30
 _BRIDGE_SOCKET: Final = HOME.with_name("bridge")
@@ -105,10 +105,10 @@ class BubblewrapRunner:
         unset = (name for name in _OF_THE_HOST if name not in launch.environment)
         command = [
             self._program,
-            *_APART,
+            *_ISOLATION,
             *(["--share-net"] if self._layout.config.network else []),
             *(word for name in unset for word in ("--unsetenv", name)),
-            *map(str, _file_system(self._layout)),
+            *map(str, _mount_options(self._layout)),
             *("--chdir", str(launch.folder), "--"),
             # The terminal is taken inside, or Ctrl+C would end bubblewrap along with the command.
             *(["setsid", "-c"] if launch.tty else []),
@@ -126,7 +126,7 @@ def _system_links() -> list[str | Path]:
     return [word for link in links for word in ("--symlink", link.readlink(), link)]
 
 
-def _file_system(layout: Layout) -> Iterator[str | Path]:
+def _mount_options(layout: Layout) -> Iterator[str | Path]:
     yield from _system_links()
     if layout.config.network and not (resolver := Path("/etc/resolv.conf").resolve()).is_relative_to("/etc"):
         yield from ("--ro-bind-try", resolver, resolver)

@@ -18,18 +18,18 @@ from longwatch.system.launch import own_command
 
 
 class SandboxDied(UserError):
-    """The sandbox ended under a command, which got as far as it got."""
+    """The sandbox ended while a command was running, so the command may be half done."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    """All that a sandbox is made from."""
+    """The mounts, variables and settings that a sandbox is made from."""
 
     folder: Path
     mounts: tuple[Mount, ...]
     environment: Mapping[str, str]
     config: Sandbox
-    """With the folder's network and packages."""
+    """The sandbox settings, with the folder's network and packages merged in."""
     restarts: int
 
 
@@ -38,14 +38,14 @@ class Launch:
     command: Sequence[str]
     folder: Path
     environment: Mapping[str, str] = field(default_factory=dict)
-    """It may hold secrets, so it is never put on a command line."""
+    """Variables that may hold secrets, and so are never put on a command line."""
     stdin: int = subprocess.DEVNULL
     stdout: int = subprocess.PIPE
     stderr: int = subprocess.STDOUT
     tty: str | None = None
-    """The device behind the three, if they are a terminal. It becomes the command's controlling one."""
+    """The terminal device behind the three streams, if any. It becomes the controlling terminal."""
     listener: WriteListener | None = None
-    """What must see each of its writes first. A container cannot have one."""
+    """Sees each of the command's writes first. Only an engine that `watches_writes` takes one."""
 
 
 class CommandRunner(Protocol):

@@ -108,9 +108,8 @@ class Baseline:
     def accept(self, path: str, version: Version | None) -> None:
         known = self.files.setdefault(path, Accepted())
         if known.digest:
-            known.earlier_digests = [*dict.fromkeys([known.digest, *known.earlier_digests])][
-                :_EARLIER_VERSIONS
-            ]
+            digests = dict.fromkeys([known.digest, *known.earlier_digests])
+            known.earlier_digests = [*digests][:_EARLIER_VERSIONS]
         known.digest, known.mode, known.inode, known.has_other_names, content = version or _ABSENT
         if content is not None and not (copy := self._copies / known.digest).exists():
             make_private_folder(self._copies)
@@ -145,12 +144,8 @@ class Baseline:
             files = {path: vars(each) for path, each in self.files.items()}
             refs = {"users_refs": self.users_refs, "seen_refs": self.seen_refs}
             make_private_folder(self._file.parent)
-            replace_file(
-                self._file,
-                json.dumps(
-                    {"files": files, "created_by_commands": [*self.created_by_commands], **refs}
-                ).encode(),
-            )
+            stored = {"files": files, "created_by_commands": [*self.created_by_commands], **refs}
+            replace_file(self._file, json.dumps(stored).encode())
             self.is_changed = False
 
     def prune(self) -> None:

@@ -1,4 +1,4 @@
-"""Finds the hooks and configs in commits that a checkout would put where git runs them."""
+"""Reads a repository's refs and commits, to find hooks and configs that a checkout would bring in."""
 
 import contextlib
 import hashlib
@@ -27,19 +27,19 @@ class CommitHistory:
 
     async def refs(self, repository: str) -> dict[str, str] | None:
         """Return the commit of each ref, stash and detached HEAD by its name, or None if git cannot say."""
-        lines = await self._git(repository, "for-each-ref", "--format=%(refname) %(objectname)")
+        lines = await self._git_lines(repository, "for-each-ref", "--format=%(refname) %(objectname)")
         if lines is None:
             return None
         refs = {name: commit for name, _, commit in (each.rpartition(" ") for each in lines)}
         if newest := refs.pop("refs/stash", None):
-            stashes = await self._git(repository, "rev-list", "--walk-reflogs", "refs/stash", "--")
+            stashes = await self._git_lines(repository, "rev-list", "--walk-reflogs", "refs/stash", "--")
             refs |= {f"stash@{{{number}}}": each for number, each in enumerate(stashes or [newest])}
         return refs | detached_heads(repository)
 
-    async def has(self, repository: str, commits: Iterable[str], name: str, content: bytes) -> bool:
+    async def has_version(self, repository: str, commits: Iterable[str], name: str, content: bytes) -> bool:
         """Say whether the file had this content in one of the commits or in an ancestor."""
         walk = ("rev-list", "--objects", "--full-history", "--ignore-missing", "--stdin", "--", name)
-        lines = await self._git(repository, *walk, stdin="".join(f"{each}\n" for each in commits))
+        lines = await self._git_lines(repository, *walk, stdin="".join(f"{each}\n" for each in commits))
         blob = b"blob %d\0%b" % (len(content), content)
         return any(
             f"{hashlib.new(kind, blob).hexdigest()} {name}" in (lines or ()) for kind in ("sha1", "sha256")
@@ -50,7 +50,7 @@ class CommitHistory:
         place = {"GIT_DIR": repository, "GIT_IMPLICIT_WORK_TREE": "0"}
         return Git(self._children, await self._trusted_path(), Path(os.sep), place, seconds=_SECONDS)
 
-    async def _git(self, repository: str, *arguments: str, stdin: str = "") -> list[str] | None:
+    async def _git_lines(self, repository: str, *arguments: str, stdin: str = "") -> list[str] | None:
         git = await self.git_in(repository)
         try:
             return await git.lines(*arguments, stdin=stdin.encode())
@@ -90,9 +90,9 @@ class CommittedControls:
         """Return the versions in the history of `tips` that the user has not committed, saved or approved."""
         if not self.controls:
             return set()
-        new = await self._versions([*tips, *(f"^{each}" for each in self.users_commits)])
+        new = await self._control_versions_in([*tips, *(f"^{each}" for each in self.users_commits)])
         if new:
-            new -= await self._versions(self.users_commits)
+            new -= await self._control_versions_in(self.users_commits)
         return {each for each in new if not await self._was_accepted(*each)}
 
     async def warnings(self, refs: Mapping[str, str]) -> list[str]:
@@ -108,8 +108,8 @@ class CommittedControls:
             for tree in trees:
                 with contextlib.suppress(UserError):  # There is no such parent, or the ref is not a commit.
                     held |= versions & {*(await self.git.entries(tree, *names)).items()}
-            for name, effect in {name: self._effect(name, entry) for name, entry in held}.items():
-                holders[name, effect].append(_described(ref))
+            for name, effect in {name: self._describe_effect(name, entry) for name, entry in held}.items():
+                holders[name, effect].append(_describe_ref(ref))
         return [
             f"A version of {name} that the user has not committed or approved is in "
             f"{wording.listed(places)}. After a checkout, merge or apply, git will {effect}, "
@@ -117,7 +117,7 @@ class CommittedControls:
             for (name, effect), places in sorted(holders.items())
         ]
 
-    async def _versions(self, revisions: Iterable[str]) -> set[FileVersion]:
+    async def _control_versions_in(self, revisions: Iterable[str]) -> set[FileVersion]:
         """Return the versions of control files that these commits, or their ancestors, brought in."""
         # Whole top-level entries are compared, since any folder on the way could be replaced with a link.
         firsts = {os.path.relpath(each.path, top).partition(os.sep)[0] for top, each in self.controls}
@@ -130,9 +130,9 @@ class CommittedControls:
         fields = await git.names(*diff, stdin=commits)
         rows = zip(map(str.split, fields[::2]), fields[1::2], strict=True)
         found = {(name, TreeEntry(int(about[1], 8), about[3])) for about, name in rows}
-        return {each for each in found if each[1].mode not in (0, SUBMODULE) and self._effect(*each)}
+        return {each for each in found if each[1].mode not in (0, SUBMODULE) and self._describe_effect(*each)}
 
-    def _effect(self, name: str, entry: TreeEntry) -> str:
+    def _describe_effect(self, name: str, entry: TreeEntry) -> str:
         """Say what git does with this file once it is checked out, or nothing if it is no control file."""
         kinds = set()
         for top, control in self.controls:
@@ -148,7 +148,7 @@ class CommittedControls:
         return any(self.baseline.has_accepted(path, entry.mode, content) for path in paths)
 
 
-def _described(ref: str) -> str:
+def _describe_ref(ref: str) -> str:
     if ref.startswith("worktrees/"):
         return f"the HEAD of the worktree {ref.split('/')[1]}"
     start = next((each for each in _REF_KINDS if ref.startswith(each)), None)

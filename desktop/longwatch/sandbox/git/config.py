@@ -51,7 +51,7 @@ _HARMLESS: Final[Mapping[str, str]] = {
 
 class ConfigEntry(NamedTuple):
     key: str
-    """In lower case, but for its subsection."""
+    """The key in lower case, except for its subsection."""
     value: str
     span: tuple[int, int]
 

@@ -102,24 +102,24 @@ class ControlFileFinder:
         self._hook_folders: set[str] = set()
         self._command_lists: dict[str, set[str]] = {}
         """For a hooks folder, the names of the files from which its hooks take their commands."""
-        self._users: list[ConfigEntry] = []
+        self._user_entries: list[ConfigEntry] = []
 
     def controls(self, places: Iterable[str]) -> Iterator[Control]:
         """Yield the control files of the user's config, and of the repositories at these folders."""
         for file in _user_configs():
-            self._users += yield from self._config(file, os.sep)
+            self._user_entries += yield from self._config_controls(file, os.sep)
         for place in places:
             if os.path.join(place, ".git") == self._assumed:
                 yield Control(ControlKind.POINTER, self._assumed)
-                yield from self._repository(self._assumed, place)
+                yield from self._repository_controls(self._assumed, place)
             elif os.path.lexists(os.path.join(place, ".git")):
-                repository = yield from _follow(".git", place)
+                repository = yield from _follow_links(".git", place)
                 if not os.path.isdir(repository):
-                    repository = yield from _pointed_to(repository, place)
+                    repository = yield from _follow_pointer(repository, place)
                 if repository != place:  # Also if it is no repository yet: `git init` would keep its hooks.
-                    yield from self._repository(repository, place)
+                    yield from self._repository_controls(repository, place)
             if place not in self._repositories and (place == self._assumed or is_git_folder(place)):
-                yield from self._repository(place, None)
+                yield from self._repository_controls(place, None)
 
     def tracker_of(self, path: str) -> tuple[str, str] | None:
         """Return the git folder that may track a path, and the top of the work tree that has the path."""
@@ -129,77 +129,79 @@ class ControlFileFinder:
         top = max(above, key=len)
         return None if ".git" in path[len(top) :].split(os.sep) else (self.work_trees[top], top)
 
-    def _repository(self, own: str, top: str | None) -> Iterator[Control]:
+    def _repository_controls(self, own: str, top: str | None) -> Iterator[Control]:
         self._repositories.add(own)
         yield Control(ControlKind.REPOSITORY, own)
-        common = yield from _pointed_to((yield from _follow("commondir", own)), own)
+        common = yield from _follow_pointer((yield from _follow_links("commondir", own)), own)
         entries = [
-            *self._users,
-            *(yield from self._config("config", common)),
-            *(yield from self._config("config.worktree", own)),
+            *self._user_entries,
+            *(yield from self._config_controls("config", common)),
+            *(yield from self._config_controls("config.worktree", own)),
         ]
         for name, kind in _IN_A_GIT_FOLDER.items():
             if os.path.lexists(os.path.join(own, os.path.dirname(name))):
-                yield Control(kind, (yield from _follow(name, own)))
+                yield Control(kind, (yield from _follow_links(name, own)))
         tops = [top] if top else []
         for entry in entries:
             if entry.key == "core.worktree":
-                tops += [(yield from _follow(entry.value, own, expand=False))]
+                tops += [(yield from _follow_links(entry.value, own, expand=False))]
         self.work_trees |= dict.fromkeys(tops, common)
         if os.path.basename(common) == ".git":  # A worktree's branches can be checked out there too.
             self.work_trees.setdefault(os.path.dirname(common), common)
-        yield from self._hooks("hooks", common, tops)
+        yield from self._hook_controls("hooks", common, tops)
         # Every value counts, also one that another overrides: a command could delete the other.
         for key, value, _ in entries:
             for base in (*tops, own):  # Where git stands when it runs a program.
                 if key == "core.hookspath" and value:
-                    yield from self._hooks(value, base, tops)
+                    yield from self._hook_controls(value, base, tops)
                 elif key == "init.templatedir" and os.path.isabs(template := os.path.expanduser(value)):
-                    yield from self._config(os.path.join(template, "config"), base)
-                    yield from self._hooks(os.path.join(template, "hooks"), base)
+                    yield from self._config_controls(os.path.join(template, "config"), base)
+                    yield from self._hook_controls(os.path.join(template, "hooks"), base)
                 elif _REMOTE.fullmatch(key):  # A push runs the hooks at the other end.
-                    yield from _follow(local_path(value), base)
+                    yield from _follow_links(local_path(value), base)
                 elif _COMMAND.fullmatch(key) and (value.startswith("!") or not key.startswith("alias.")):
                     for script in _scripts(value):
-                        yield Control(ControlKind.PROGRAM, (yield from _follow(script, base)))
+                        yield Control(ControlKind.PROGRAM, (yield from _follow_links(script, base)))
 
-    def _config(self, written: str, base: str, depth: int = 0) -> Generator[Control, None, list[ConfigEntry]]:
+    def _config_controls(
+        self, written: str, base: str, depth: int = 0
+    ) -> Generator[Control, None, list[ConfigEntry]]:
         """Yield a config file and all that it includes on any condition. Return their entries."""
         path = os.path.join(base, os.path.expanduser(written))
         if path not in self._configs and depth <= 10:  # Git goes no deeper.
             entries = self._configs[path] = []
-            yield Control(ControlKind.CONFIG, real := (yield from _follow(written, base)))
-            for entry in parse(_read(real)) or ():
+            yield Control(ControlKind.CONFIG, real := (yield from _follow_links(written, base)))
+            for entry in parse(_read_or_empty(real)) or ():
                 entries.append(entry)
                 if _INCLUDE.fullmatch(entry.key):
                     beside = link_chain(os.path.dirname(path), base)[-1]
-                    entries += [*(yield from self._config(entry.value, beside, depth + 1))]
+                    entries += [*(yield from self._config_controls(entry.value, beside, depth + 1))]
         return self._configs.get(path, [])
 
-    def _hooks(self, written: str, base: str, tops: Sequence[str] = ()) -> Iterator[Control]:
+    def _hook_controls(self, written: str, base: str, tops: Sequence[str] = ()) -> Iterator[Control]:
         """Yield a hooks folder's files, and those of a hook manager in the work trees at `tops`."""
-        folder = yield from _follow(written, base)
+        folder = yield from _follow_links(written, base)
         if folder not in self._hook_folders:
             yield from self._files_of_hooks(folder)
         for top, name in product(tops, sorted(self._command_lists.get(folder, ()))):
-            yield Control(ControlKind.PROGRAM, (yield from _follow(name, top)))
+            yield Control(ControlKind.PROGRAM, (yield from _follow_links(name, top)))
         if os.path.basename(folder) == "_":  # Husky's hooks run their namesakes in the folder above.
-            yield from self._hooks("..", folder, tops)
+            yield from self._hook_controls("..", folder, tops)
 
     def _files_of_hooks(self, folder: str) -> Iterator[Control]:
         self._hook_folders.add(folder)
         yield Control(ControlKind.HOOKS, folder)
-        pending = [(folder, name) for name in _names(folder) if _is_for_hooks(folder, name)]
+        pending = [(folder, name) for name in _list_or_empty(folder) if _is_for_hooks(folder, name)]
         while pending:
             above, name = pending.pop()
-            if not os.path.isdir(path := (yield from _follow(os.path.join(".", name), above))):
+            if not os.path.isdir(path := (yield from _follow_links(os.path.join(".", name), above))):
                 yield Control(ControlKind.PROGRAM, path)
-                text = _read(path) if _HOOK.fullmatch(name) else b""
+                text = _read_or_empty(path) if _HOOK.fullmatch(name) else b""
                 lists = (each for sign, names in _MANAGERS.items() if sign.search(text) for each in names)
                 self._command_lists.setdefault(folder, set()).update(lists)
             elif path not in self._hook_folders and (is_below(path, folder) or _HOOK.fullmatch(name)):
                 self._hook_folders.add(path)
-                pending += ((path, name) for name in _names(path) if name not in _NOT_OF_THE_HOOKS)
+                pending += ((path, name) for name in _list_or_empty(path) if name not in _NOT_OF_THE_HOOKS)
 
 
 def is_below(path: str, folder: str) -> bool:
@@ -208,8 +210,14 @@ def is_below(path: str, folder: str) -> bool:
 
 def detached_heads(repository: str) -> dict[str, str]:
     """Return the commit of each work tree that is on no branch, by git's name for its HEAD."""
-    names = ["HEAD", *(f"worktrees/{each}/HEAD" for each in _names(os.path.join(repository, "worktrees")))]
-    found = {name: re.match(rb"[0-9a-fA-F]{40,64}", _read(os.path.join(repository, name))) for name in names}
+    names = [
+        "HEAD",
+        *(f"worktrees/{each}/HEAD" for each in _list_or_empty(os.path.join(repository, "worktrees"))),
+    ]
+    found = {
+        name: re.match(rb"[0-9a-fA-F]{40,64}", _read_or_empty(os.path.join(repository, name)))
+        for name in names
+    }
     return {name: commit[0].decode() for name, commit in found.items() if commit}
 
 
@@ -237,7 +245,10 @@ def local_path(url: str) -> str:
 
 def link_chain(written: str, base: str) -> list[str]:
     """Return each link that a path leads through, and then where it ends."""
-    links, steps = [], _follow(written, base, expand=False)  # `realpath` fails on a long chain of links.
+    links, steps = (
+        [],
+        _follow_links(written, base, expand=False),
+    )  # `realpath` fails on a long chain of links.
     try:
         while True:
             links.append(next(steps).path)
@@ -245,27 +256,27 @@ def link_chain(written: str, base: str) -> list[str]:
         return [*links, end.value]
 
 
-def _pointed_to(pointer: str, base: str) -> Generator[Control, None, str]:
+def _follow_pointer(pointer: str, base: str) -> Generator[Control, None, str]:
     yield Control(ControlKind.POINTER, pointer)
-    return (yield from _follow(pointer_target(pointer, _read(pointer)), base, expand=False))
+    return (yield from _follow_links(pointer_target(pointer, _read_or_empty(pointer)), base, expand=False))
 
 
-def _follow(written: str, base: str, *, expand: bool = True) -> Generator[Control, None, str]:
+def _follow_links(written: str, base: str, *, expand: bool = True) -> Generator[Control, None, str]:
     """Resolve a path from a folder that has no link in it, and yield each link on the way."""
-    here, pending, links = base, _parts(os.path.expanduser(written) if expand else written), 0
+    here, pending, links = base, _component_stack(os.path.expanduser(written) if expand else written), 0
     while pending and links < _MOST_LINKS:
         step = os.path.normpath(os.path.join(here, pending.pop()))
         if os.path.islink(step):
             yield Control(ControlKind.LINK, step)
             with contextlib.suppress(OSError):  # The caller may have removed it.
-                pending += _parts(os.readlink(step))
+                pending += _component_stack(os.readlink(step))
                 links += 1
                 continue
         here = step
     return here
 
 
-def _parts(path: str) -> list[str]:
+def _component_stack(path: str) -> list[str]:
     """Split a path into a stack of its components, with the first on top.
 
     An absolute path's first component is the root, so that joining it discards the folder before it.
@@ -298,14 +309,14 @@ def _user_configs() -> list[str]:
     return ["/etc/gitconfig", f"{configs}/git/config", "~/.gitconfig", *named]
 
 
-def _names(folder: str) -> list[str]:
+def _list_or_empty(folder: str) -> list[str]:
     try:
         return os.listdir(folder)
     except OSError:
         return []
 
 
-def _read(path: str) -> bytes:
+def _read_or_empty(path: str) -> bytes:
     with contextlib.suppress(OSError):
         if os.path.isfile(path):
             with open(path, "rb", opener=_without_blocking) as file:

@@ -10,7 +10,7 @@ from longwatch.system.paths import Paths
 
 
 class CrashHandler:
-    """Owns that process. All running commands share it, since two would end each other after a crash."""
+    """Owns the crash handler's process. All commands share it: two would end each other after a crash."""
 
     def __init__(self, children: Children, paths: Paths) -> None:
         self._children = children

@@ -60,7 +60,7 @@ class GuardedCommand:
     locked: list[str] = field(default_factory=list)
     """The folders that could not be searched before it began."""
     remarks: list[str] = field(default_factory=list)
-    """What was taken back, and is yet to be told."""
+    """What was reverted, and has not been reported yet."""
     has_ended: bool = False
     listener: WriteListener | None = None
     changed_by_user: list[str] = field(default_factory=list)
@@ -86,9 +86,9 @@ class GuardedCommand:
         draft.replace(self.file)
 
     def take_remarks(self) -> list[str]:
-        said, more, self.remarks = self.remarks[:_MOST_REMARKS], len(self.remarks) - _MOST_REMARKS, []
-        said += [f"{more} more files were treated like that. Longwatch's log names them."] * (more > 0)
-        return [*map(_printable, said)]
+        shown, more, self.remarks = self.remarks[:_MOST_REMARKS], len(self.remarks) - _MOST_REMARKS, []
+        shown += [f"{more} more files were treated like that. Longwatch's log names them."] * (more > 0)
+        return [*map(_printable, shown)]
 
     def restore_unmountable(self) -> None:
         """Restore the protected paths that the command may have changed, and leave those of the user."""
@@ -109,7 +109,7 @@ class GitGuard:
         self._paths = paths
         self._folder = paths.sandboxes / "git"
         self.crash_handler = CrashHandler(children, paths)
-        self.set_aside = Quarantine(paths)
+        self.quarantine = Quarantine(paths)
         self._history = history
         self._watches: list[GuardedCommand] = []
         self._indexes: dict[str, RepositoryIndex] = {}
@@ -150,7 +150,7 @@ class GitGuard:
         async def review_alone(work: ReviewJob) -> None:
             async with self._lock:
                 if watch in self._watches:
-                    await self._do(work)
+                    await self._run_review_job(work)
 
         def review_while_held(work: ReviewJob) -> None:
             asyncio.run_coroutine_threadsafe(review_alone(work), loop).result(_LONGEST_HOLD_SECONDS)
@@ -160,9 +160,9 @@ class GitGuard:
                 watch.command, self._placeholders, review_while_held
             )
         async with self.crash_handler.ready():
-            await self._begin(watch)
+            await self._review_first(watch)
             has_ended = asyncio.Event()
-            following = asyncio.create_task(self._follow(watch, has_ended, for_model))
+            following = asyncio.create_task(self._review_until_ended(watch, has_ended, for_model))
             try:
                 yield
             finally:
@@ -171,7 +171,7 @@ class GitGuard:
 
     async def is_control_file(self, area: WritableArea, path: Path) -> bool:
         """Say whether writing this file would change which programs git runs."""
-        found = await self._find(area)
+        found = await self._find_repositories(area)
         places = [*map(str, reversed(path.parents)), *found.places]
         return await asyncio.to_thread(_is_a_control, path, places)
 
@@ -179,13 +179,13 @@ class GitGuard:
         self, git: Git, top: str, worktree: str, users_commits: Iterable[str]
     ) -> CommittedControls:
         """Prepare to check a worktree's commits for what git would run in the user's checkout at `top`."""
-        survey = ControlFileFinder()
-        found = await asyncio.to_thread(lambda: [*survey.controls([top])])
-        repository = survey.work_trees.get(top, "")
+        finder = ControlFileFinder()
+        found = await asyncio.to_thread(lambda: [*finder.controls([top])])
+        repository = finder.work_trees.get(top, "")
         controls = {
             (place, each._replace(path=place + each.path.removeprefix(top)))
             for each in found
-            if each.kind is not ControlKind.REPOSITORY and survey.tracker_of(each.path) == (repository, top)
+            if each.kind is not ControlKind.REPOSITORY and finder.tracker_of(each.path) == (repository, top)
             for place in (top, worktree)
         }
         users = {*users_commits, *self._baseline.users_refs.get(repository, {}).values()}
@@ -197,7 +197,7 @@ class GitGuard:
 
     async def review_after_crash(self) -> None:
         """Finish the reviews that a dead runtime left. Its commands must be dead too."""
-        self._watches = [each for each in self._left_over() if not each.has_ended]
+        self._watches = [each for each in self._load_leftovers() if not each.has_ended]
         for watch in [*self._watches]:
             if self._baseline.was_damaged:  # Each of the user's own hooks would look new, and be removed.
                 watch.remarks.append(
@@ -217,15 +217,15 @@ class GitGuard:
             return
         try:
             await self.review_after_crash()
-            for watch in self._left_over():
-                self._report(watch, None)
+            for watch in self._load_leftovers():
+                self._report_remarks(watch, None)
                 watch.file.unlink()
             await asyncio.to_thread(self._baseline.prune)
-            await asyncio.to_thread(self.set_aside.remove_old)
+            await asyncio.to_thread(self.quarantine.remove_old)
         except (OSError, UserError):
             log.exception("The repositories could not be reviewed after a crash")
 
-    def _left_over(self) -> list[GuardedCommand]:
+    def _load_leftovers(self) -> list[GuardedCommand]:
         """Load the watches of a dead runtime. A power cut may have damaged one, which is then deleted."""
         watches = []
         for file in self._folder.glob("running-*.json"):
@@ -236,11 +236,11 @@ class GitGuard:
                 file.unlink(missing_ok=True)
         return watches
 
-    async def _begin(self, watch: GuardedCommand) -> None:
-        found = await self._find(watch.area)
+    async def _review_first(self, watch: GuardedCommand) -> None:
+        found = await self._find_repositories(watch.area)
         try:
             async with self._lock:
-                await self._review(watch, found, note_refs=True)
+                await self._review_area(watch, found, note_refs=True)
                 self._approved.clear()
                 watch.locked = found.locked
                 watch.save()
@@ -250,7 +250,7 @@ class GitGuard:
                 f"Git's hooks and config could not be recorded, so nothing ran: {error}."
             ) from error
 
-    async def _follow(
+    async def _review_until_ended(
         self, watch: GuardedCommand, has_ended: asyncio.Event, for_model: list[str] | None
     ) -> None:
         """Review now and then, since a terminal may run for days, and once more at the end."""
@@ -266,22 +266,22 @@ class GitGuard:
                 log.exception("The repositories could not be reviewed")
                 watch.remarks += [f"Git's hooks and config could not be checked ({error!r})."] * is_last
             watch.has_ended, pause = is_last, max(_TICK_SECONDS, 10 * (time.monotonic() - began))
-            self._report(watch, for_model)
+            self._report_remarks(watch, for_model)
         self._watches.remove(watch)
         watch.file.unlink(missing_ok=True)
 
     async def _review_drafts(self, watch: GuardedCommand, *, is_last: bool) -> None:
         if watch.screen and (watch.screen.drafts or (is_last and self._placeholders)):
             async with self._lock:
-                await self._do(partial(watch.screen.review_drafts, is_last=is_last))
+                await self._run_review_job(partial(watch.screen.review_drafts, is_last=is_last))
 
     async def _review_again(self, watch: GuardedCommand) -> None:
-        found = await self._find(watch.area)
+        found = await self._find_repositories(watch.area)
         async with self._lock:
-            await self._review(watch, found, note_refs=False)
+            await self._review_area(watch, found, note_refs=False)
 
     async def _review_last(self, watch: GuardedCommand) -> None:
-        found, tried = await self._find(watch.area), {*watch.locked}
+        found, tried = await self._find_repositories(watch.area), {*watch.locked}
         while locked := {*found.locked} - tried:
             tried |= locked
             watch.remarks += (
@@ -289,17 +289,17 @@ class GitGuard:
                 for each in sorted(locked)
                 if _make_readable(Path(each))
             )
-            found = await self._find(watch.area)
+            found = await self._find_repositories(watch.area)
         async with self._lock:
-            await self._review(watch, found, note_refs=True)
+            await self._review_area(watch, found, note_refs=True)
 
-    async def _do(self, work: ReviewJob) -> ControlFileReview:
+    async def _run_review_job(self, work: ReviewJob) -> ControlFileReview:
         """Run some work with a new review on a thread, and pass the review's remarks to the watches."""
         loop, baseline, watches = asyncio.get_running_loop(), self._baseline, [*self._watches]
 
         def is_in_history(repository: str, name: str, content: bytes) -> bool:
             commits = {*baseline.users_refs.get(repository, {}).values()}
-            asking = self._history.has(repository, commits, name, content)
+            asking = self._history.has_version(repository, commits, name, content)
             return asyncio.run_coroutine_threadsafe(asking, loop).result()
 
         running = [each.command for each in watches]
@@ -318,7 +318,7 @@ class GitGuard:
                     each.changed_by_user.append(path)
         return review
 
-    async def _review(self, watch: GuardedCommand, found: FoundRepositories, *, note_refs: bool) -> None:
+    async def _review_area(self, watch: GuardedCommand, found: FoundRepositories, *, note_refs: bool) -> None:
         watches = [*self._watches]
         running = [each.command for each in watches]
 
@@ -327,15 +327,15 @@ class GitGuard:
                 watch.restore_unmountable()
             controls = review.run(watch.area.roots, found.places)
             if watch.screen:
-                watch.screen.learn(controls, is_whole=True)
+                watch.screen.note_controls(controls, is_whole=True)
             if watch.listener:
                 watch.listener.prune_paths()
 
-        review = await self._do(run)
+        review = await self._run_review_job(run)
         for repository, controls in review.tracked_controls.items():
             able = [each for each in running if each.area.can_write(repository)]
             if note_refs or any(each.may_have_changed(repository) for each in able):
-                moved = await self._note_refs(repository, is_users=not able)
+                moved = await self._record_refs(repository, is_users=not able)
                 for warning in await self._check_refs(repository, controls, moved) if able and moved else ():
                     for each in _newest_of_each_chat(watches, repository):
                         each.remarks.append(f"In {repository.removesuffix(os.sep + '.git')}: {warning}")
@@ -352,7 +352,7 @@ class GitGuard:
         except UserError as error:
             return [f"{wording.listed([*refs])} could not be checked for git hooks. {error}"]
 
-    async def _note_refs(self, repository: str, *, is_users: bool) -> dict[str, str]:
+    async def _record_refs(self, repository: str, *, is_users: bool) -> dict[str, str]:
         """Record a repository's refs, and return those that are new or have moved."""
         baseline, refs = self._baseline, await self._history.refs(repository)
         seen = baseline.seen_refs.get(repository, {})
@@ -365,14 +365,12 @@ class GitGuard:
         baseline.seen_refs[repository], baseline.is_changed = refs, True
         return dict(sorted((refs or {}).items() - (seen or {}).items()))
 
-    async def _find(self, area: WritableArea) -> FoundRepositories:
+    async def _find_repositories(self, area: WritableArea) -> FoundRepositories:
         """Return the repositories in the roots and above them."""
         places, locked = [], []
         for root in area.roots:
-            index, hidden = (
-                self._indexes.pop(root, None),
-                {each for each in area.hidden if is_below(each, root)},
-            )
+            index = self._indexes.pop(root, None)
+            hidden = {each for each in area.hidden if is_below(each, root)}
             if index is None or index.hidden != hidden:
                 index = RepositoryIndex(root, hidden)
             most_watches = self._most_watches - sum(each.watches for each in self._indexes.values())
@@ -385,19 +383,21 @@ class GitGuard:
             del self._indexes[root]
         return FoundRepositories(places, locked)
 
-    def _report(self, watch: GuardedCommand, for_model: list[str] | None) -> None:
+    def _report_remarks(self, watch: GuardedCommand, for_model: list[str] | None) -> None:
         if watch.changed_by_user:
             names, watch.changed_by_user = wording.listed(sorted({*watch.changed_by_user}), _MOST_REMARKS), []
             text = f"A change to {names} came from outside the sandbox, so it stays."
-            self._tell(watch, Note(text=_printable(text)), tell_model=False)
+            self._notify_chat(watch, Note(text=_printable(text)), tell_model=False)
         if watch.remarks:
             log.info("After a sandboxed command: %r", watch.remarks)
             remarks = watch.take_remarks()
             if for_model is not None:
                 for_model += remarks
-            self._tell(watch, Note(text="\n".join(remarks), level="warning"), tell_model=for_model is None)
+            self._notify_chat(
+                watch, Note(text="\n".join(remarks), level="warning"), tell_model=for_model is None
+            )
 
-    def _tell(self, watch: GuardedCommand, note: Note, *, tell_model: bool) -> None:
+    def _notify_chat(self, watch: GuardedCommand, note: Note, *, tell_model: bool) -> None:
         with contextlib.suppress(UserError):  # The chat may be gone, or the disk full.
             for listener in self.listeners:
                 if watch.chat:

@@ -22,7 +22,7 @@ class Quarantine:
     def __init__(self, paths: Paths) -> None:
         self._folder = paths.sandboxes / "git" / "set-aside"
 
-    def new_place(self, file: Path, chats: Iterable[str]) -> Path:
+    def reserve_path(self, file: Path, chats: Iterable[str]) -> Path:
         """Return a free path for a version of `file`, where no hook loads it and no commit picks it up."""
         make_private_folder(folder := self._folder / new_id())
         (folder / _CHATS).write_text("\n".join(chats))
@@ -30,12 +30,12 @@ class Quarantine:
 
     def chats(self) -> set[str]:
         """Return the ids of the chats that have a version here."""
-        return {chat for folder in self._folder.glob("*") for chat in _chats_of(folder)}
+        return {chat for folder in self._folder.glob("*") for chat in _chats_listed_in(folder)}
 
     def remove_chats(self, chats: Collection[str]) -> None:
         """Remove these chats' versions. They go to the trash if possible: the user may have made one."""
         for folder in [*self._folder.glob("*")]:
-            if any(chat in chats for chat in _chats_of(folder)) and not move_to_trash(folder):
+            if any(chat in chats for chat in _chats_listed_in(folder)) and not move_to_trash(folder):
                 remove_tree(folder)
 
     def remove_old(self) -> None:
@@ -49,7 +49,7 @@ class Quarantine:
                 remove_tree(folder)
 
 
-def _chats_of(folder: Path) -> list[str]:
+def _chats_listed_in(folder: Path) -> list[str]:
     try:
         return (folder / _CHATS).read_text(errors="replace").split()
     except OSError:

@@ -63,17 +63,17 @@ class RepositoryIndex:
     def refresh(self, most_watches: int) -> FoundRepositories:
         with self._lock:
             self._most_watches = most_watches
-            pending = sorted(self._stale(), reverse=True)
+            pending = sorted(self._changed_folders(), reverse=True)
             while pending:
                 if (folder := pending.pop()) in self._children:
-                    pending += self._list(folder)
+                    pending += self._scan_folder(folder)
             self._found = FoundRepositories(sorted(self._places), sorted(self._locked))
             return self._found
 
-    def _stale(self) -> list[str]:
+    def _changed_folders(self) -> list[str]:
         fired, inode = self._inotify.fired(), inode_at(self._root)
         if fired is None or inode != self._root_inode:
-            self._forget(self._root)
+            self._forget_tree(self._root)
             self._root_inode, self._children[self._root] = inode, {}
             return [self._root]
         stale = [self._watched[watch] for watch in fired if watch in self._watched]
@@ -81,7 +81,7 @@ class RepositoryIndex:
             each for each, then in self._unwatched.items() if not then or _changed_at(each) != then
         ]
 
-    def _list(self, folder: str) -> list[str]:
+    def _scan_folder(self, folder: str) -> list[str]:
         """Read a folder's entries, and return the folders in it that are new."""
         self._watch(folder)  # First, so that no change falls between the two.
         before, now = self._children[folder], {}
@@ -100,7 +100,7 @@ class RepositoryIndex:
                 self._locked.add(folder)
         self._children[folder] = now
         for name, _ in before.items() - now.items():
-            self._forget(os.path.join(folder, name))
+            self._forget_tree(os.path.join(folder, name))
         added = (os.path.join(folder, name) for name, _ in now.items() - before.items())
         new: dict[str, dict[str, int]] = {path: {} for path in added if path not in self.hidden}
         self._children |= new
@@ -123,7 +123,7 @@ class RepositoryIndex:
             del self._watched[watch]
             self._inotify.remove(watch)
 
-    def _forget(self, top: str) -> None:
+    def _forget_tree(self, top: str) -> None:
         pending = [top]
         while pending:
             folder = pending.pop()

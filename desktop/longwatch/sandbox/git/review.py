@@ -34,6 +34,8 @@ from longwatch.system.paths import Paths
 
 
 class RunningCommand(NamedTuple):
+    """A command under review, and the listener that has seen its writes, if it has one."""
+
     area: WritableArea
     chat: str | None
     listener: WriteListener | None
@@ -89,9 +91,9 @@ class ControlFileReview:
         self._approved = approved
         self._placeholders = placeholders
         self._sandboxes = paths.sandboxes
-        self._set_aside = Quarantine(paths)
+        self._quarantine = Quarantine(paths)
         self._is_in_history = is_in_history
-        self._survey = ControlFileFinder()
+        self._finder = ControlFileFinder()
         self._has_waited = False
         self._redirected_by: list[RunningCommand] = []
         """The commands that this pass has found to have changed where git looks for control files."""
@@ -101,7 +103,7 @@ class ControlFileReview:
         found = self._check_all(roots, places)
         met = {each.path for each in found}
         for control, is_inside in found.items():  # Only now, since a config is met before its work tree.
-            tracker = control.kind is not ControlKind.REPOSITORY and self._survey.tracker_of(control.path)
+            tracker = control.kind is not ControlKind.REPOSITORY and self._finder.tracker_of(control.path)
             if tracker:
                 repository, top = tracker
                 if is_inside or repository in roots:
@@ -111,12 +113,14 @@ class ControlFileReview:
                 self._baseline.accept(path, None)
         return found
 
-    def ahead(self, command: RunningCommand, place: str, assumed: str) -> Collection[Control]:
+    def run_assuming(self, command: RunningCommand, place: str, assumed: str) -> Collection[Control]:
         """Review one place as if a command had made the git folder `assumed`, and return its controls."""
-        self._survey, self._redirected_by = ControlFileFinder(assumed), [command]
+        self._finder, self._redirected_by = ControlFileFinder(assumed), [command]
         return self._check_all(command.area.roots, [place])
 
-    def allowed(self, control: Control, now: Version, command: RunningCommand, file: str) -> Version | None:
+    def allowed_version(
+        self, control: Control, now: Version, command: RunningCommand, file: str
+    ) -> Version | None:
         """Return what may be put in place of a version that a command wants there, which is `now` if all may.
 
         `file` is where that version is, if it has a name.
@@ -128,24 +132,24 @@ class ControlFileReview:
             return now
         if not (objection := self._objection(control, now, command.area.roots)):
             return now
-        self._survey = ControlFileFinder()
-        list(self._survey.controls(map(str, reversed(Path(path).parents))))  # To learn who tracks the file.
+        self._finder = ControlFileFinder()
+        list(self._finder.controls(map(str, reversed(Path(path).parents))))  # To learn who tracks the file.
         if self._is_checked_out(path, now):
             return now
-        return self._take_back(path, now, [command], *objection, file=file)
+        return self._revert(path, now, [command], *objection, file=file)
 
     def _check_all(self, roots: Collection[str], places: Iterable[str]) -> dict[Control, bool]:
         """Check each control file in the roots. Return all that were found, with whether they are in them."""
         met, found = set(), {}
-        for control in self._survey.controls(places):
+        for control in self._finder.controls(places):
             path = control.path
             found[control] = is_inside = any(is_below(path, root) for root in roots)
             if is_inside and path not in met and control.kind is not ControlKind.HOOKS:
                 met.add(path)
-                self._check(control)
+                self._check_file(control)
         return found
 
-    def _check(self, control: Control) -> None:
+    def _check_file(self, control: Control) -> None:
         path, baseline = control.path, self._baseline
         now, known = Version.at(path), baseline.files.get(path, Accepted())
         identity = (now.digest, now.inode, now.has_other_names) if now else ("", 0, False)
@@ -173,14 +177,14 @@ class ControlFileReview:
                 if not self._has_waited:  # A checkout may be half way through writing it.
                     self._has_waited = True
                     time.sleep(_WRITING_SECONDS)
-                    return self._check(control)
+                    return self._check_file(control)
                 if not self._is_checked_out(path, now):
-                    put = self._take_back(path, now, suspects, *objection, file=path)
+                    put = self._revert(path, now, suspects, *objection, file=path)
                     if put and (written := Version.at(path)) and written.content == put.content:
                         baseline.accept(path, written)
                     return None
-                said = f"Git runs or obeys {path}, which is now as in another of the user's commits."
-                self.remarks.append((path, said))
+                remark = f"Git runs or obeys {path}, which is now as in another of the user's commits."
+                self.remarks.append((path, remark))
         return baseline.accept(path, now)
 
     def _suspects(self, able: list[RunningCommand], path: str, now: Version | None) -> list[RunningCommand]:
@@ -214,18 +218,18 @@ class ControlFileReview:
                 if not (refused := [each for each in new if not self._is_allowed(each, path, roots)]):
                     return None
                 keys = wording.listed([wording.one_line(each.key, 80) for each in refused])
-                said = f"{path} gained {keys} during a sandboxed command. Git could run a program for that"
-                return said, config.remove_entries(content, refused)
+                remark = f"{path} gained {keys} during a sandboxed command. Git could run a program for that"
+                return remark, config.remove_entries(content, refused)
             case ControlKind.POINTER:
                 target = pointer_target(path, content)
-                if not target or _stays_in(roots, target, os.path.dirname(path)):
+                if not target or _resolves_within(roots, target, os.path.dirname(path)):
                     return None
                 return f"{path} changed during a sandboxed command, and sends git outside the folder", None
             case ControlKind.REBASE_STEPS:
                 lines, old_lines = content.split(b"\n"), {*before.split(b"\n")}
                 kept = [line for line in lines if line in old_lines or not _EXEC_STEP.match(line)]
-                said = f"{path} gained exec steps during a sandboxed command. Git would run them later"
-                return None if kept == lines else (said, b"\n".join(kept))
+                remark = f"{path} gained exec steps during a sandboxed command. Git would run them later"
+                return None if kept == lines else (remark, b"\n".join(kept))
             case ControlKind.MERGE_STRATEGY if re.fullmatch(rb"[\w-]*\s*", content):
                 return None
         return whole
@@ -234,7 +238,9 @@ class ControlFileReview:
         repository = os.path.dirname(file)
         if entry.key == "core.worktree":
             # A submodule needs it. Any other value would have the user's next checkout write where it says.
-            return _leads_back(repository, entry.value) and _stays_in(roots, entry.value, repository)
+            return _work_tree_points_to(repository, entry.value) and _resolves_within(
+                roots, entry.value, repository
+            )
         if entry.key.endswith("url"):
             # A sandbox's own home and /tmp could hold a repository with hooks, and are not reviewed.
             written = os.path.expanduser(local_path(entry.value))
@@ -249,11 +255,11 @@ class ControlFileReview:
 
     def _is_checked_out(self, path: str, now: Version) -> bool:
         """Say whether this version comes from the user's own commits."""
-        if not (tracker := self._survey.tracker_of(path)) or now.content is None:
+        if not (tracker := self._finder.tracker_of(path)) or now.content is None:
             return False
         return self._is_in_history(tracker[0], os.path.relpath(path, tracker[1]), now.content)
 
-    def _take_back(
+    def _revert(
         self,
         path: str,
         now: Version,
@@ -266,7 +272,7 @@ class ControlFileReview:
         """Set a version aside, and return what takes its place. That is written to `file`, if it is given."""
         put = self._baseline.version(path) if rest is None else Version.of(now.mode, rest)
         try:
-            kept = self._set_aside.new_place(Path(path), {each.chat for each in suspects if each.chat})
+            kept = self._quarantine.reserve_path(Path(path), {each.chat for each in suspects if each.chat})
             with temporarily_writable(Path(file).parent) if file else contextlib.nullcontext():
                 if file and (now.content is None or stat.S_ISLNK(now.mode)):
                     kept = move_aside(Path(file), kept)
@@ -277,12 +283,8 @@ class ControlFileReview:
         except OSError as error:
             if file != path:  # Nothing has happened yet, so the command's call can still fail.
                 raise
-            self.remarks.append(
-                (
-                    path,
-                    f"{objection}. It could not be undone ({error.strerror}): check it before you use git.",
-                )
-            )
+            remark = f"{objection}. It could not be undone ({error.strerror}): check it before you use git."
+            self.remarks.append((path, remark))
             return None
         done = (
             "the change was taken out"
@@ -309,12 +311,12 @@ def put_version(file: Path, version: Version | None) -> None:
             os.symlink(version.content, name, dir_fd=folder)
 
 
-def _leads_back(repository: str, work_tree: str) -> bool:
+def _work_tree_points_to(repository: str, work_tree: str) -> bool:
     top = link_chain(work_tree, repository)[-1]
     pointer = Version.at(os.path.join(top, ".git"))
     named = pointer_target(".git", pointer.content or b"") if pointer else ""
     return link_chain(named or ".git", top)[-1] == repository
 
 
-def _stays_in(roots: Sequence[str], written: str, base: str) -> bool:
+def _resolves_within(roots: Sequence[str], written: str, base: str) -> bool:
     return all(any(is_below(step, root) for root in roots) for step in link_chain(written, base))

@@ -1,4 +1,4 @@
-"""Reviews a command's writes to git's control files before they happen, so that no git ever meets them."""
+"""Reviews a command's writes to git's control files before they happen, so that git never sees them."""
 
 # `concerns` runs for every write of a command, and pathlib is several times slower.
 # ruff: noqa: PTH113, PTH114, PTH118, PTH120
@@ -22,6 +22,8 @@ if sys.platform == "linux":
 
 
 class ControlFileDraft:
+    """A file with no name, which a command writes in place of a control file."""
+
     def __init__(self, path: Path, descriptor: int) -> None:
         self._path = path
         self._file = os.fdopen(descriptor, "r+b")
@@ -64,8 +66,8 @@ class ControlFileDraft:
         mode = stat.S_IMODE(os.fstat(self._file.fileno()).st_mode)
         return Version.of(stat.S_IFREG | mode, self._file.read(LARGEST_BYTES + 1))
 
-    def link(self) -> bool:
-        """Try to give this very file the path. A checkout has noted its inode and time in git's index."""
+    def link_into_place(self) -> bool:
+        """Try to give this very file the path, since a checkout notes its inode and time in git's index."""
         with contextlib.suppress(OSError), open_parent(self._path) as (folder, name):
             os.unlink(name, dir_fd=folder)
             os.link(self._name, name, dst_dir_fd=folder, follow_symlinks=True)
@@ -102,33 +104,30 @@ class ControlFileScreen:
         self._new_trees: set[str] = set()
         self._kinds: dict[str, ControlKind] = {}
         self._hooks: tuple[str, ...] = ()
-        self._on_the_way: set[str] = set()
+        self._guarded_paths: set[str] = set()
         """Each control file and each folder above one. All these paths are casefolded."""
 
-    def learn(self, controls: Collection[Control], *, is_whole: bool) -> None:
+    def note_controls(self, controls: Collection[Control], *, is_whole: bool) -> None:
         """Take note of the control files that a review has found, in the whole area or in a part."""
         self._recent |= {*controls}
         kinds = {each.path.casefold(): each.kind for each in self._recent}
         hooks = {f"{path}/" for path, kind in kinds.items() if kind is ControlKind.HOOKS}
-        on_the_way: set[str] = set()
+        guarded_paths: set[str] = set()
         for path in kinds:
-            while path not in on_the_way:
-                on_the_way.add(path)
+            while path not in guarded_paths:
+                guarded_paths.add(path)
                 path = os.path.dirname(path)
         if is_whole:
             self._recent = set()
         else:
-            kinds, hooks, on_the_way = (
-                self._kinds | kinds,
-                {*self._hooks, *hooks},
-                self._on_the_way | on_the_way,
-            )
-        self._kinds, self._hooks, self._on_the_way = kinds, (*hooks,), on_the_way
+            kinds, hooks = self._kinds | kinds, {*self._hooks, *hooks}
+            guarded_paths |= self._guarded_paths
+        self._kinds, self._hooks, self._guarded_paths = kinds, (*hooks,), guarded_paths
 
     def concerns(self, written: str) -> bool:
         above, _, name = (path := written.casefold()).rpartition("/")
         return (
-            path in self._on_the_way
+            path in self._guarded_paths
             or path.startswith(self._hooks)
             or name in _PARTS_OF_A_REPOSITORY
             or above in self._new_trees
@@ -145,7 +144,11 @@ class ControlFileScreen:
             return
         # A worktree's hooks are known only once git has linked it to its repository, and begins to fill it.
         self._new_trees.discard(above.casefold())
-        self._review(lambda review: self.learn(review.ahead(self._command, above, assumed), is_whole=False))
+        self._review(
+            lambda review: self.note_controls(
+                review.run_assuming(self._command, above, assumed), is_whole=False
+            )
+        )
         if assumed == path:
             self._new_trees.add(above.casefold())
 
@@ -153,7 +156,7 @@ class ControlFileScreen:
         exists = os.path.lexists(path)
         # Git reads a new worktree's `commondir` straight back, so that one cannot wait in a draft.
         is_of_a_worktree = path.endswith("/commondir") and Path(path).parent.parent.name == "worktrees"
-        if not self._kind(path) or is_of_a_worktree or (exists and not os.path.isfile(path)):
+        if not self._screened_kind(path) or is_of_a_worktree or (exists and not os.path.isfile(path)):
             return None
         if not exists:
             self._expect_placeholder(path)
@@ -171,10 +174,10 @@ class ControlFileScreen:
             if is_last or draft.is_closed:
                 try:
                     with contextlib.closing(draft):
-                        allowed = self._allowed(review, path, written := draft.version())
+                        allowed = self._allowed_version(review, path, written := draft.version())
                         if allowed and (there := Version.at(path)):
                             is_new = allowed is written and there.content == b""
-                            if not (is_new and draft.link()) and there.digest != allowed.digest:
+                            if not (is_new and draft.link_into_place()) and there.digest != allowed.digest:
                                 put_version(Path(path), allowed)
                             self._placeholders.discard(path)
                 except OSError as error:
@@ -190,7 +193,7 @@ class ControlFileScreen:
     def before_move(self, source: str, target: str, save: Callable[[str], object]) -> None:
         def screen(review: ControlFileReview) -> None:
             for file, path in files.items():
-                if (now := Version.at(file)) and self._allowed(review, path, now, file) is None:
+                if (now := Version.at(file)) and self._allowed_version(review, path, now, file) is None:
                     self._expect_placeholder(path)
                     put_version(Path(file), Version.of(stat.S_IFREG | 0o644, b""))
 
@@ -210,45 +213,44 @@ class ControlFileScreen:
             for path, kind in self._kinds.items()
             if path.startswith(old)
         ]:
-            self._review(lambda _: self.learn(below, is_whole=False))
+            self._review(lambda _: self.note_controls(below, is_whole=False))
 
     def allows_symlink(self, path: str, text: str) -> bool:
-        is_guarded = self._kind(path) or path.casefold() in self._on_the_way
+        is_guarded = self._screened_kind(path) or path.casefold() in self._guarded_paths
         link = Version.of(stat.S_IFLNK | 0o777, os.fsencode(text))
-        return not is_guarded or os.path.lexists(path) or self._allows(path, link)
+        return not is_guarded or os.path.lexists(path) or self._allows_whole(path, link)
 
     def allows_mode(self, path: str, mode: int) -> bool:
-        now = Version.at(path) if self._kind(path) is ControlKind.PROGRAM else None
+        now = Version.at(path) if self._screened_kind(path) is ControlKind.PROGRAM else None
         if not now or now.content is None or now.mode & 0o111 or not mode & 0o111:
             return True
         is_placeholder = not now.content and path in self._placeholders
-        return is_placeholder or self._allows(path, Version.of(stat.S_IFREG | mode, now.content))
+        return is_placeholder or self._allows_whole(path, Version.of(stat.S_IFREG | mode, now.content))
 
     def before_hard_link(self, path: str) -> None:
-        if self._kind(
-            path
-        ):  # Its other name could be written unseen. Programs answer this error with a copy.
+        # Its other name could be written unseen. Programs answer this error with a copy.
+        if self._screened_kind(path):
             raise OSError(errno.EXDEV, os.strerror(errno.EXDEV))
 
-    def _allows(self, path: str, version: Version) -> bool:
+    def _allows_whole(self, path: str, version: Version) -> bool:
         allowed: list[Version | None] = []
-        self._review(lambda review: allowed.append(self._allowed(review, path, version)))
+        self._review(lambda review: allowed.append(self._allowed_version(review, path, version)))
         return allowed[0] is version
 
-    def _allowed(
+    def _allowed_version(
         self, review: ControlFileReview, path: str, version: Version, file: str = ""
     ) -> Version | None:
-        return review.allowed(
-            Control(self._kind(path) or ControlKind.PROGRAM, path), version, self._command, file
+        return review.allowed_version(
+            Control(self._screened_kind(path) or ControlKind.PROGRAM, path), version, self._command, file
         )
 
     def _is_guarded(self, path: str, file: str) -> bool:
         is_link = os.path.islink(file)
-        return bool(self._kind(path) and (is_link or os.path.isfile(file))) or (
-            is_link and path.casefold() in self._on_the_way
+        return bool(self._screened_kind(path) and (is_link or os.path.isfile(file))) or (
+            is_link and path.casefold() in self._guarded_paths
         )
 
-    def _kind(self, path: str) -> ControlKind | None:
+    def _screened_kind(self, path: str) -> ControlKind | None:
         """Return the kind of control that a file at this path would be, if it is one that is screened."""
         if (kind := self._kinds.get(path := path.casefold())) in _SCREENED:
             return kind

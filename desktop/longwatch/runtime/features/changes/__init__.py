@@ -14,7 +14,7 @@ def setup(kernel: Kernel) -> ChangeTracker:
         kernel.store, kernel.paths, kernel.config.current, kernel.events.publish, kernel.inbox.ask
     )
     kernel.router.add(ChangeMethods(kernel.store, changes))
-    kernel.events.listeners.append(changes.notice)
+    kernel.events.listeners.append(changes.on_notice)
     kernel.lifecycle.alert_sources.append(partial(snapshot_alerts, kernel.paths.snapshots))
     kernel.lifecycle.on(Phase.STARTING, changes.recover)
     kernel.lifecycle.on(Phase.STOPPED, changes.wait_for_records)

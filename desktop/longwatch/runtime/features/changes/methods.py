@@ -25,48 +25,52 @@ class ChangeMethods:
 
     @endpoint(Transaction.NONE)
     async def list(self, request: rpc.ListChanges) -> ChangeSet:
-        return await self._about(request.scope, UndoLog.list)
+        return await self._run_on_scope(request.scope, UndoLog.list)
 
     @endpoint(Transaction.NONE)
     async def diff(self, request: rpc.DiffChanges) -> str:
-        return self._store.masked(await self._about(request.scope, UndoLog.diff))
+        return self._store.masked(await self._run_on_scope(request.scope, UndoLog.diff))
 
     @endpoint(Transaction.INTENT_FIRST)
     async def undo(self, request: rpc.UndoChanges) -> Rewrite:
-        return await self._rewrite(request.scope, RewriteOptions(True, request.trial, request.confirmed))
+        return await self._undo_or_redo(request.scope, RewriteOptions(True, request.trial, request.confirmed))
 
     @endpoint(Transaction.INTENT_FIRST)
     async def redo(self, request: rpc.RedoChanges) -> Rewrite:
-        return await self._rewrite(request.scope, RewriteOptions(undo=False, trial=request.trial))
+        return await self._undo_or_redo(request.scope, RewriteOptions(undo=False, trial=request.trial))
 
-    async def _rewrite(self, scope: Scope, terms: RewriteOptions) -> Rewrite:
-        verb: Literal["undo", "redo"] = "undo" if terms.undo else "redo"
+    async def _undo_or_redo(self, scope: Scope, options: RewriteOptions) -> Rewrite:
+        verb: Literal["undo", "redo"] = "undo" if options.undo else "redo"
         chat = self._chat_of(scope)
         if (run := self._store.runs.unended_in(chat.id)) and run.live and scope.run in (None, run.id):
             raise UserError(f"Run {run.id} is still at work. Stop or suspend it, then {verb}.")
-        if not terms.trial:
-            self._changes.disturb(chat.folder, but_there=True)
-        result = await self._about(scope, lambda ledger, chat, scope: ledger.rewrite(chat, scope, terms))
-        if terms.trial:
+        if not options.trial:
+            self._changes.note_other_writer(chat.folder, but_there=True)
+        result = await self._run_on_scope(
+            scope, lambda undo_log, chat, scope: undo_log.rewrite(chat, scope, options)
+        )
+        if options.trial:
             return result
         if result.outcome == "done":
-            self._tell(self._chat_of(scope), result, verb)
-        self._changes.announce(chat.id, scope.run)
+            self._note_in_chat(self._chat_of(scope), result, verb)
+        self._changes.publish_changes(chat.id, scope.run)
         return result
 
-    def _tell(self, chat: Chat, result: Rewrite, verb: Literal["undo", "redo"]) -> None:
+    def _note_in_chat(self, chat: Chat, result: Rewrite, verb: Literal["undo", "redo"]) -> None:
         did = "undid" if verb == "undo" else "restored"
         news = f"[The user {did} your changes to {wording.listed(result.paths, 30)}.]"
         with self._store.transaction():
             self._store.journal.append(chat.id, None, Note(text=result.describe(verb)))
             self._store.chats.put(chat.with_news(news))
 
-    async def _about(self, scope: Scope, work: Callable[[UndoLog, Chat, Scope], T]) -> T:
+    async def _run_on_scope(self, scope: Scope, work: Callable[[UndoLog, Chat, Scope], T]) -> T:
         chat = self._chat_of(scope)
-        scope = scope.but(paths=_names(scope.paths, chat), without=_names(scope.without, chat))
+        scope = scope.but(
+            paths=_relative_names(scope.paths, chat), without=_relative_names(scope.without, chat)
+        )
         try:
             await self._changes.record_leftovers()
-            return await self._changes.do(lambda ledger: work(ledger, chat, scope))
+            return await self._changes.submit(lambda undo_log: work(undo_log, chat, scope))
         except OSError as error:
             raise UserError(f"{error.filename or chat.folder} cannot be read: {error.strerror}.") from None
 
@@ -76,6 +80,6 @@ class ChangeMethods:
         raise UserError("Name a run or a chat.")
 
 
-def _names(paths: tuple[str, ...], chat: Chat) -> tuple[str, ...]:
+def _relative_names(paths: tuple[str, ...], chat: Chat) -> tuple[str, ...]:
     names = (os.path.normpath(path).removeprefix(chat.folder + os.sep) for path in paths)
     return tuple(name.replace(os.sep, "/") for name in names)

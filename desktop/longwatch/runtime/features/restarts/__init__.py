@@ -21,7 +21,7 @@ def setup(kernel: Kernel, sandboxes: Sandboxes, servers: Servers) -> RestartRequ
     kernel.commands.add_prepared(command, methods.prepare_command)
     kernel.tools.add(RequestRestartTool(requests, sandboxes))
     kernel.inbox.handlers.append(requests)
-    kernel.events.listeners.append(requests.notice)
+    kernel.events.listeners.append(requests.on_notice)
     kernel.lifecycle.reasons_to_stay.append(
         lambda: runner.busy or any(prompt.wish for prompt in store.prompts.open())
     )

@@ -1,4 +1,4 @@
-"""An agent's or a plugin's request for a restart. It is always a prompt."""
+"""Checks the grants that are wanted for a sandbox, and asks the user when an agent or a plugin wants them."""
 
 import asyncio
 import contextlib
@@ -33,7 +33,7 @@ from longwatch.tools.tool import Output
 
 
 async def missing_grants(sandboxes: Sandboxes, sandbox: FolderSandbox, wanted: Grants) -> Grants:
-    """What granting this would add, with its paths resolved. What cannot be granted is raised."""
+    """Return the wanted grants that a sandbox lacks, with paths resolved. Raises if one is not allowed."""
     folder, engine = Path(sandbox.folder), await sandboxes.engine_of(sandbox)
     mounts = [reference_folder(written, folder, sandboxes.paths) for written in wanted.mounts]
     for mount in mounts:
@@ -59,14 +59,14 @@ def check_grant_limits(grants: Grants) -> None:
 
 
 def runs_in(store: Store, folder: str) -> list[Run]:
-    """The agent's runs there that have not ended, but for those that wait for a restart."""
+    """Return the agent's unended runs in a folder, except those that wait for a restart."""
     asking = {restart.run for restart in store.sandboxes.unended_restarts()}
     agents = (run for run in store.runs.unended() if run.resumable and run.id not in asking)
     return [run for run in agents if store.chats.get(run.chat).folder == folder]
 
 
 def runs_to_pause(store: Store, folder: str) -> list[Run]:
-    """One that waits for a person or a slot is between steps already."""
+    """Return the runs that a restart must pause. One that waits for a person or a slot needs none."""
     live = (run for run in runs_in(store, folder) if run.status in (Status.STARTING, Status.RUNNING))
     return [run for run in live if run.activity is not Activity.WAITING]
 
@@ -90,12 +90,12 @@ class RestartRequests(PromptHandler):
         self._changed = asyncio.Event()
         self._is_any_open = True
         self._refreshing = False
-        store.sandboxes.listeners.append(self._pulse)
+        store.sandboxes.listeners.append(self._wake_waiters)
 
     async def request(
         self, asker: RestartOrigin, reason: str, wanted: Grants, ask: Callable[[Prompt], Awaitable[Prompt]]
     ) -> Output:
-        """Return once it is refused, or done, or has failed. A call that asked before takes up its prompt."""
+        """Ask for a restart, and return once it is refused or has ended. A resumed call reuses its prompt."""
         asker.access.require(Level.TRUSTED, "Restarting the sandbox")
         earlier = self._store.prompts.of_call(asker.chat.id, asker.call) if asker.call else ()
         prompt = next((each for each in earlier if each.wish and not each.from_plugin), None)
@@ -106,7 +106,7 @@ class RestartRequests(PromptHandler):
             add = await missing_grants(self._sandboxes, sandbox, wanted)
             if not add and not swaps_a_container(self._sandboxes, sandbox.folder, add):
                 return Output("The sandbox has all that already." if wanted else NOTHING_TO_SWAP)
-            prompt = self._prompt(asker, reason, Wish(folder=sandbox.folder, add=add))
+            prompt = self._build_prompt(asker, reason, Wish(folder=sandbox.folder, add=add))
         self._is_any_open = True
         prompt = await ask(prompt)
         if prompt.answer != "yes":
@@ -114,7 +114,7 @@ class RestartRequests(PromptHandler):
             return Output(f"The user did not allow the restart, so nothing changed.{why}", CallStatus.DENIED)
         if prompt.run and not self._store.runs.has_ended(prompt.run):
             self._store.runs.update(prompt.run, activity=Activity.IDLE, detail="Waiting for the sandbox")
-        restart = await self.ended(prompt.id)
+        restart = await self.wait_until_ended(prompt.id)
         if restart.stage == "failed":
             return Output(restart.detail, CallStatus.ERROR, "failed")
         return Output(restart.detail, summary="done")
@@ -126,18 +126,18 @@ class RestartRequests(PromptHandler):
         if restart := self._store.masked(answered).accepted_restart(time.time()):
             self._store.sandboxes.put_restart(restart)
 
-    async def ended(self, restart: str) -> Restart:
+    async def wait_until_ended(self, restart: str) -> Restart:
         while not (found := self._store.sandboxes.restart(restart)).ended:
             await self._changed.wait()
         return found
 
-    def notice(self, notice: Notice) -> None:
-        """An open prompt keeps saying which runs it would pause."""
+    def on_notice(self, notice: Notice) -> None:
+        """Keep the list of runs that each open prompt would pause up to date."""
         if isinstance(notice, RunNotice) and self._is_any_open and not self._refreshing:
             self._refreshing = True
-            asyncio.get_running_loop().call_soon(self._refresh)
+            asyncio.get_running_loop().call_soon(self._refresh_prompts)
 
-    def _refresh(self) -> None:
+    def _refresh_prompts(self) -> None:
         self._refreshing = self._is_any_open = False
         for prompt in self._store.prompts.open():
             if prompt.wish:
@@ -154,7 +154,7 @@ class RestartRequests(PromptHandler):
             pauses=tuple(run.title for run in runs if run.id != asking), ends=tuple(run.title for run in ends)
         )
 
-    def _prompt(self, asker: RestartOrigin, reason: str, wish: Wish) -> Prompt:
+    def _build_prompt(self, asker: RestartOrigin, reason: str, wish: Wish) -> Prompt:
         title, yes = "Change the sandbox?", "Allow"
         if wish.add.container:
             title, yes = "Use a container for this folder?", "Use a container"
@@ -173,6 +173,6 @@ class RestartRequests(PromptHandler):
             opened_at=time.time(),
         )
 
-    def _pulse(self) -> None:
+    def _wake_waiters(self) -> None:
         self._changed.set()
         self._changed.clear()

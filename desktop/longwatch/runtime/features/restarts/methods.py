@@ -18,13 +18,13 @@ from longwatch.store.store import Store
 
 class SandboxMethods:
     def __init__(
-        self, store: Store, sandboxes: Sandboxes, requests: RestartRequests, swaps: RestartRunner
+        self, store: Store, sandboxes: Sandboxes, requests: RestartRequests, runner: RestartRunner
     ) -> None:
         self._store = store
         self._records = store.sandboxes
         self._sandboxes = sandboxes
         self._requests = requests
-        self._swaps = swaps
+        self._runner = runner
 
     @endpoint(Transaction.NONE)
     async def get(self, request: rpc.GetSandboxes) -> SandboxState:
@@ -36,7 +36,7 @@ class SandboxMethods:
         latest = (chat.folder for chat in self._store.chats.all())
         folder = str(existing_folder(request.folder)) if request.folder else next(latest, None)
         await self._sandboxes.choose()
-        return Commit(partial(self._restart, folder, None))
+        return Commit(partial(self._queue_restart, folder, None))
 
     @endpoint(Transaction.PREPARED)
     async def change(self, request: rpc.ChangeGrants) -> Commit[Restart]:
@@ -57,15 +57,15 @@ class SandboxMethods:
             mounts=withdrawn, packages=sandbox.grants.packages if remove.container else remove.packages
         )
         asked = Restart(id=new_id(), folder=str(folder), add=add, remove=remove, asked_at=time.time())
-        return Commit(partial(self._change, asked))
+        return Commit(partial(self._queue_grant_change, asked))
 
     @endpoint(Transaction.NONE)
     async def wait(self, request: rpc.WaitForRestart) -> Restart:
-        return await self._requests.ended(request.restart)
+        return await self._requests.wait_until_ended(request.restart)
 
     @endpoint(Transaction.ATOMIC)
     def cancel(self, request: rpc.CancelRestart) -> Restart:
-        return self._swaps.cancel(self._records.restart(request.restart))
+        return self._runner.cancel(self._records.restart(request.restart))
 
     @endpoint(Transaction.NONE)
     def log(self, request: rpc.ReadBuildLog) -> str:
@@ -73,34 +73,34 @@ class SandboxMethods:
 
     async def prepare_command(self, argument: str) -> CommandHandler:
         await self._sandboxes.choose()
-        return lambda call: self._restart(call.chat.folder, call.chat.id).detail
+        return lambda call: self._queue_restart(call.chat.folder, call.chat.id).detail
 
-    def _restart(self, folder: str | None, chat: str | None) -> Restart:
+    def _queue_restart(self, folder: str | None, chat: str | None) -> Restart:
         state = self._sandboxes.state
         restart = Restart(id=new_id(), folder=folder or "", chat=chat, asked_at=time.time())
         if state.engine == "none":
-            return self._at_once(restart, NOTHING_TO_RESTART)
+            return self._record_as_done(restart, NOTHING_TO_RESTART)
         if state.problem:
             raise UserError(state.problem)
         is_per_command = state.engine and not self._sandboxes.engines[state.engine].needs_restart
         if folder is None or (is_per_command and not state.of(folder).grants.container):
-            return self._at_once(restart, NOTHING_TO_SWAP if folder else "There is nothing to restart yet.")
+            return self._record_as_done(
+                restart, NOTHING_TO_SWAP if folder else "There is nothing to restart yet."
+            )
         return self._records.put_restart(restart.but(detail="The container is restarting."))
 
-    def _change(self, asked: Restart) -> Restart:
+    def _queue_grant_change(self, asked: Restart) -> Restart:
         before = self._records.of(asked.folder)
-        after, is_queued = (
-            before.after([asked]),
-            any(each.folder == asked.folder for each in self._records.unended_restarts()),
-        )
+        after = before.after([asked])
+        is_queued = any(each.folder == asked.folder for each in self._records.unended_restarts())
         if (is_queued and (asked.add or asked.remove)) or (
             after.grants != before.grants and absolute_path(asked.folder).is_dir()
         ):
             return self._records.put_restart(asked)
         self._records.put(after)
-        return self._at_once(
+        return self._record_as_done(
             asked, "Nothing changed." if after.grants == before.grants else "It is withdrawn."
         )
 
-    def _at_once(self, restart: Restart, said: str) -> Restart:
-        return self._records.put_restart(restart.but(stage="done", detail=said, ended_at=time.time()))
+    def _record_as_done(self, restart: Restart, detail: str) -> Restart:
+        return self._records.put_restart(restart.but(stage="done", detail=detail, ended_at=time.time()))

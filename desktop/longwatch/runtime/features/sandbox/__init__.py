@@ -28,7 +28,7 @@ def setup(kernel: Kernel) -> Sandboxes:
     cleanup = SandboxCleanup(kernel.store, sandboxes)
     sandboxes.git.listeners.append(partial(_add_note, kernel.store))
     kernel.config.listeners.append(lambda _: cleanup.reconfigure())
-    kernel.checks.append(lambda: [DoctorCheck("sandbox", "the sandbox", partial(_check, sandboxes))])
+    kernel.checks.append(lambda: [DoctorCheck("sandbox", "the sandbox", partial(_check_sandbox, sandboxes))])
     kernel.subscriptions.snapshot_parts.append(lambda _: {"sandboxes": sandboxes.state})
     kernel.lifecycle.on(Phase.STARTING, sandboxes.recover)
     kernel.lifecycle.background_tasks.append(cleanup.run)
@@ -46,7 +46,7 @@ def _add_note(store: Store, chat: str, note: Note, tell_model: bool) -> None:
             store.chats.put(known.with_news(f"[{note.text}]"))
 
 
-async def _check(sandboxes: Sandboxes) -> CheckResult:
+async def _check_sandbox(sandboxes: Sandboxes) -> CheckResult:
     sandboxes.invalidate()
     engine, problem, lost = await sandboxes.choose()
     if lost or (problem and engine.confines):

@@ -1,4 +1,4 @@
-"""Keeping the engine known, and removing the containers, images and caches that nothing uses."""
+"""Chooses the engine again when the config changes, and removes unused containers, images and caches."""
 
 import asyncio
 import contextlib
@@ -28,13 +28,13 @@ class SandboxCleanup:
                 await asyncio.wait_for(self._reconfigured.wait(), _TIDY_SECONDS)
             except TimeoutError:
                 with contextlib.suppress(UserError, OSError):
-                    await self._tidy()
+                    await self._remove_unused()
             else:
                 self._reconfigured.clear()
-                self._sandboxes.announce()
+                self._sandboxes.publish_state()
                 await self._sandboxes.choose()
 
-    async def _tidy(self) -> None:
+    async def _remove_unused(self) -> None:
         store = self._store
         if not store.sandboxes.unended_restarts():
             live = (run for run in store.runs.unended() if run.live)

@@ -1,4 +1,4 @@
-"""What the user is asked and told about a worktree's work."""
+"""The prompts and notes that the user gets about a worktree's work."""
 
 import time
 from collections.abc import Iterable, Mapping
@@ -36,7 +36,7 @@ _FOR_KEPT_FILES: Final = (
 )
 
 
-def offer(chat: Chat, detail: str) -> Prompt:
+def offer_prompt(chat: Chat, detail: str) -> Prompt:
     which = f"the worktree of the step {chat.worker.name}" if chat.worker else "this chat's worktree"
     return Prompt(
         id=new_id(),
@@ -50,32 +50,30 @@ def offer(chat: Chat, detail: str) -> Prompt:
     )
 
 
-def about_kept_files(prompt: str, place: Path, names: list[str], worktree: Worktree) -> Prompt:
-    """Ask outside any chat, so that the files stay in sight when their chat is deleted."""
+def kept_files_prompt(prompt: str, place: Path, names: list[str], worktree: Worktree) -> Prompt:
+    """Build a prompt outside any chat, so that the files stay in sight when their chat is deleted."""
     return Prompt(
         id=prompt,
         kind="confirm",
         origin=WORKTREE,
         title=replace_invalid_bytes(f"Keep the files left from a worktree of “{Path(worktree.top).name}”?"),
         detail=replace_invalid_bytes(
-            f"The only copy of {_listed(_by_repository(names))} is in this folder:\n{place}"
+            f"The only copy of {_listed(_collapse_repositories(names))} is in this folder:\n{place}"
         ),
         options=_FOR_KEPT_FILES,
         opened_at=time.time(),
     )
 
 
-def described(contents: WorktreeContents, hook_warnings: list[str]) -> str:
+def describe_contents(contents: WorktreeContents, hook_warnings: list[str]) -> str:
     """Say what is in a worktree, a line for each kind of thing."""
     files, histories = contents.files, [each.history for each in contents.checkouts]
-    commits, left = (
-        sum(each.commits for each in histories),
-        sum(len(each.abandoned_tips) for each in histories),
-    )
+    commits = sum(each.commits for each in histories)
+    left = sum(len(each.abandoned_tips) for each in histories)
     root, others = contents.checkouts[0], [*contents.protected, *contents.unversioned]
     lists = {
         "Apply would delete your untracked files": sorted(root.untracked - {*root.entries, *others}),
-        "Not tracked by git": _by_repository([*contents.repositories, *others]),
+        "Not tracked by git": _collapse_repositories([*contents.repositories, *others]),
         "Staged, but not in the files": [
             each.prefix + path for each in contents.checkouts for path in each.staged
         ],
@@ -85,10 +83,10 @@ def described(contents: WorktreeContents, hook_warnings: list[str]) -> str:
     lines += [f"{what}: {_listed(names)}." for what, names in lists.items() if names]
     lines += [f"The agent made {wording.count(commits, 'commit')}."] if commits else []
     lines += ["It has earlier commits that are on no branch."] if left else []
-    return "\n".join(lines + about_hooks(contents, hook_warnings, is_done=False)) or "No file changed."
+    return "\n".join(lines + describe_hooks(contents, hook_warnings, is_done=False)) or "No file changed."
 
 
-def about_hooks(contents: WorktreeContents, warnings: list[str], *, is_done: bool = True) -> list[str]:
+def describe_hooks(contents: WorktreeContents, warnings: list[str], *, is_done: bool = True) -> list[str]:
     """Name the hooks and configs that are left out of the branches, before the warnings about the rest."""
     names = sorted({each.prefix + path for each in contents.checkouts for path, _ in each.removed_controls})
     left_out = (
@@ -106,41 +104,41 @@ def describe_saved_commits(
     as_branch: bool,
 ) -> list[str]:
     """Say where the commits and stashes are now."""
-    said = []
+    lines = []
     for prefix, each in saved.items():
         where = f" of the submodule {_listed([prefix[:-1]])}" if prefix else ""
         what = "The work is" if as_branch else "The agent's commits are"
-        said += [f"{what} on the branch {_listed([each.branch])}{where}."] if each.branch else []
-        said += (
-            [f"Earlier commits are on {_branches(each.abandoned_branches)}{where}."]
+        lines += [f"{what} on the branch {_listed([each.branch])}{where}."] if each.branch else []
+        lines += (
+            [f"Earlier commits are on {_list_branches(each.abandoned_branches)}{where}."]
             if each.abandoned_branches
             else []
         )
     if uncommittable:
-        said.append(
+        lines.append(
             f"The changes to {_listed(uncommittable)} are on no branch, "
             "because they need a git filter or build on work that you have not committed."
         )
     moved = [path for path, (old, new) in contents.changed.items() if old.mode == new.mode == SUBMODULE]
     if moved and not as_branch:
-        said.append(f"In your folder, {_listed(moved)} is still at the commit that it was at.")
-    return said + still_in_the_repository(contents.checkouts[0].history, but=saved[""].branch)
+        lines.append(f"In your folder, {_listed(moved)} is still at the commit that it was at.")
+    return lines + describe_branches_and_stashes(contents.checkouts[0].history, but=saved[""].branch)
 
 
-def still_in_the_repository(history: WorktreeHistory, but: str = "") -> list[str]:
+def describe_branches_and_stashes(history: WorktreeHistory, but: str = "") -> list[str]:
     """Name the agent's own branches and stashes, which outlive a worktree however it ends."""
     branches = [each for each in history.branches if each != but]
-    said = [f"The agent made {_branches(branches)} in your repository."] if branches else []
+    lines = [f"The agent made {_list_branches(branches)} in your repository."] if branches else []
     if history.stashes:
-        said.append(f"What it stashed is in your repository as {_listed(history.stashes)}.")
-    return said
+        lines.append(f"What it stashed is in your repository as {_listed(history.stashes)}.")
+    return lines
 
 
-def kept_in(place: Path, names: list[str]) -> str:
-    return replace_invalid_bytes(f"The rest ({_listed(_by_repository(names))}) is kept in {place}.")
+def describe_kept_files(place: Path, names: list[str]) -> str:
+    return replace_invalid_bytes(f"The rest ({_listed(_collapse_repositories(names))}) is kept in {place}.")
 
 
-def _by_repository(paths: list[str]) -> list[str]:
+def _collapse_repositories(paths: list[str]) -> list[str]:
     """Name each repository once, in place of its `.git` and its files."""
     roots = tuple(each.removesuffix(".git") for each in paths if each.endswith("/.git"))
     return [f"the repository {each[:-1]}" for each in roots] + [
@@ -148,7 +146,7 @@ def _by_repository(paths: list[str]) -> list[str]:
     ]
 
 
-def _branches(names: list[str]) -> str:
+def _list_branches(names: list[str]) -> str:
     return f"the branch{'es' * (len(names) > 1)} {_listed(names)}"
 
 

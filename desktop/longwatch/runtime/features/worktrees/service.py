@@ -1,4 +1,4 @@
-"""A chat's worktree: made as a run starts, offered as it ends, and removed only when that is answered."""
+"""Gives a chat a worktree as a run starts, asks what to do with it as the run ends, and then removes it."""
 
 import asyncio
 import contextlib
@@ -29,7 +29,7 @@ from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id
 from longwatch.core.runs import Run
 from longwatch.rpc.notices import ChatDeleted, Notice, RunNotice
-from longwatch.runtime.features.worktrees import messages as words
+from longwatch.runtime.features.worktrees import messages
 from longwatch.runtime.kernel.inbox import PromptHandler
 from longwatch.store.snapshots import SnapshotStep
 from longwatch.store.store import Store
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 
 
 class _Kept(NamedTuple):
-    said: str
+    message: str
     prompt: Prompt | None
     """Asks what becomes of the files that were kept, if any were."""
 
@@ -54,18 +54,18 @@ class ChatWorktrees(PromptHandler):
         self._tasks: set[asyncio.Task[None]] = set()
 
     def start(self) -> None:
-        """A crash may have come between a run's end and the offer, or between the answer and its commit."""
+        """Repair what a crash left: worktrees never offered, and prompts about worktrees that are gone."""
         for prompt in self._store.prompts.open():
             if prompt.about_worktree and prompt.chat and not self._store.chats.get(prompt.chat).worktree:
                 self._store.prompts.put(prompt.but(state="cancelled"))
         for chat in self._store.chats.in_worktrees():
-            self._soon(self._offer(chat.id))
+            self._run_in_background(self._offer_if_idle(chat.id))
         for chat in self._store.chats.get_many(home.name for home in self._home.glob("*")):
-            self._soon(self._clear(chat.id))
+            self._run_in_background(self._remove_leftover(chat.id))
 
-    def notice(self, notice: Notice) -> None:
+    def on_notice(self, notice: Notice) -> None:
         if isinstance(notice, ChatDeleted):  # It may have been stopped while its worktree was being made.
-            self._soon(self._worktrees.clear(self._home / notice.chat))
+            self._run_in_background(self._worktrees.delete_home(self._home / notice.chat))
         if isinstance(notice, RunNotice) and notice.run.ended and notice.run.kind != "command":
             with contextlib.suppress(UserError):
                 own = self._store.chats.get(notice.run.chat)
@@ -73,7 +73,7 @@ class ChatWorktrees(PromptHandler):
                 lead = [self._store.chats.get(own.worker.lead)] if own.worker else []
                 for chat in (own, *crew, *lead):
                     if chat.worktree:
-                        self._soon(self._offer(chat.id))
+                        self._run_in_background(self._offer_if_idle(chat.id))
 
     async def is_possible_in(self, folder: Path) -> bool:
         try:
@@ -88,15 +88,15 @@ class ChatWorktrees(PromptHandler):
         async with self._locks[chat_id]:
             chat = self._store.chats.get(chat_id)
             if chat.worktree:
-                self._withdraw(chat, "The work goes on.")
+                self._cancel_offers(chat, "The work goes on.")
                 return
             worktree = await self._worktrees.create(Path(chat.folder), real_path(self._home / chat.id))
             with self._store.transaction():
                 sandbox = self._store.sandboxes.of(worktree.origin)
                 self._store.sandboxes.put(sandbox.but(folder=worktree.folder, network_decided=True))
                 when = "once this step is done" if chat.worker else "only if you apply it"
-                said = f"This work happens in a worktree. The folder changes {when}."
-                self._move(chat, worktree.folder, worktree, said)
+                message = f"This work happens in a worktree. The folder changes {when}."
+                self._set_chat_folder(chat, worktree.folder, worktree, message)
 
     def handles(self, prompt: Prompt) -> bool:
         return prompt.about_worktree
@@ -104,32 +104,38 @@ class ChatWorktrees(PromptHandler):
     async def prepare(self, prompt: Prompt) -> str:
         """Carry out an answer before it is saved, and say how it went. A failure leaves the prompt open."""
         if prompt.chat is None:
-            return await self._settle_kept_files(prompt)
+            return await self._keep_or_delete_files(prompt)
         async with self._locks[prompt.chat]:
             chat = self._store.chats.get(prompt.chat)
             if (worktree := chat.worktree) is None:
                 raise UserError("That answer came too late: the worktree is gone.")
             if running := self._running_in(chat):
                 raise UserError(f"Stop what is still running in the worktree: {wording.listed(running)}")
-            if prompt.id not in (each.id for each in self._offers(chat)):
+            if prompt.id not in (each.id for each in self._open_offers(chat)):
                 raise UserError("That answer came too late: the worktree has changed.")
             if prompt.answer == "discard":
                 return await self._discard(chat, worktree)
-            contents, said = await self._worktrees.contents(worktree), ""
+            contents, message = await self._worktrees.contents(worktree), ""
             if prompt.answer == "apply":
                 run = self._store.runs.last_to_change_files_in(chat.id) or self._store.runs.last_work_in(
                     chat.id
                 )
                 number = self._store.journal.last_number(chat.id)
                 step = SnapshotStep(worktree.origin, chat.id, run.id if run else None, number)
-                result = await self._apply(step, contents)
-                said = result.describe("apply")
+                result = await self._apply_to_folder(step, contents)
+                message = result.describe("apply")
                 if result.outcome == "conflict" or result.left:
-                    raise UserError(f"{said} The worktree is still there, and can be kept as a branch.")
-            rest = await self._keep_the_rest(chat, contents, as_branch=prompt.answer == "branch")
-            said = f"{said} {rest.said}".strip() if said else f"The folder was not changed. {rest.said}"
-            await self._leave(chat, worktree, said, rest.prompt, news=f"[{said}]" if rest.said else "")
-            return said
+                    raise UserError(f"{message} The worktree is still there, and can be kept as a branch.")
+            rest = await self._save_unapplied_work(chat, contents, as_branch=prompt.answer == "branch")
+            message = (
+                f"{message} {rest.message}".strip()
+                if message
+                else f"The folder was not changed. {rest.message}"
+            )
+            await self._detach_and_remove(
+                chat, worktree, message, rest.prompt, news=f"[{message}]" if rest.message else ""
+            )
+            return message
 
     async def merge(self, chat_id: str, into: Run, record: Callable[[str], None]) -> None:
         """Apply a step's work as its workflow's, or keep it on a branch if it conflicts.
@@ -141,78 +147,84 @@ class ChatWorktrees(PromptHandler):
             if (worktree := chat.worktree) is None:
                 record("")
                 return
-            self._withdraw(chat, "Its workflow went on.")
+            self._cancel_offers(chat, "Its workflow went on.")
             contents = await self._worktrees.contents(worktree)
-            result = await self._apply(step := self._changes.step_of(into, worktree.origin), contents)
-            await self._changes.recount(step)
+            result = await self._apply_to_folder(
+                step := self._changes.step_of(into, worktree.origin), contents
+            )
+            await self._changes.update_file_counts(step)
             fits = not (result.outcome == "conflict" or result.left)
-            rest = await self._keep_the_rest(chat, contents, as_branch=not fits)
-            said = f"{result.describe('apply')} {rest.said}".strip()
+            rest = await self._save_unapplied_work(chat, contents, as_branch=not fits)
+            message = f"{result.describe('apply')} {rest.message}".strip()
             with self._store.transaction():
-                self._give_up(chat, worktree, said, rest.prompt)
-                if fits and rest.said:  # Few people open a worker's chat.
-                    note = Note(text=f"From the step {chat.name_in_crew}: {rest.said}")
+                self._detach_chat(chat, worktree, message, rest.prompt)
+                if fits and rest.message:  # Few people open a worker's chat.
+                    note = Note(text=f"From the step {chat.name_in_crew}: {rest.message}")
                     self._store.journal.append(into.chat, into.id, note)
-                record("" if fits else said)
-            await self._remove(chat, worktree)
+                record("" if fits else message)
+            await self._remove_from_disk(chat, worktree)
 
     async def close(self) -> None:
         if tasks := [task for task in self._tasks if task.cancel()]:
             await asyncio.wait(tasks)
 
-    async def _offer(self, chat_id: str) -> None:
-        """Also as a terminal ends, which may have made an open offer untrue."""
+    async def _offer_if_idle(self, chat_id: str) -> None:
+        """Ask what becomes of an idle worktree. An open offer that has become untrue is replaced."""
         async with self._locks[chat_id]:
             chat = self._store.chats.get(chat_id)
             if (worktree := chat.worktree) is None or self._is_in_use(chat):
                 return
             is_gone = not Path(worktree.top).exists()
             if is_gone and not Path(worktree.git_folder).exists():
-                self._withdraw(chat, said := "The worktree is gone.")
-                await self._leave(chat, worktree, said)
+                self._cancel_offers(chat, message := "The worktree is gone.")
+                await self._detach_and_remove(chat, worktree, message)
                 return
             try:
                 contents = await self._worktrees.contents(worktree)
                 if is_gone or contents.is_empty:
                     await self._remove_unasked(chat, contents, is_gone=is_gone)
                     return
-                detail = words.described(
+                detail = messages.describe_contents(
                     contents, await self._worktrees.hook_warnings(contents, with_files=True)
                 )
             except UserError as error:
                 detail = str(error)
-            is_offered = any(each.detail == self._store.masked(detail) for each in self._offers(chat))
+            is_offered = any(each.detail == self._store.masked(detail) for each in self._open_offers(chat))
             if not (is_offered or self._is_in_use(chat)):
                 with self._store.transaction():
-                    self._withdraw(chat, "The worktree has changed.")
-                    self._store.prompts.put(words.offer(chat, detail))
+                    self._cancel_offers(chat, "The worktree has changed.")
+                    self._store.prompts.put(messages.offer_prompt(chat, detail))
 
     async def _remove_unasked(self, chat: Chat, contents: WorktreeContents, *, is_gone: bool) -> None:
         """Remove a worktree that has no changes, or whose files someone has deleted. Its commits are kept."""
-        self._withdraw(chat, "The worktree is gone." if is_gone else "Nothing has changed in the worktree.")
+        self._cancel_offers(
+            chat, "The worktree is gone." if is_gone else "Nothing has changed in the worktree."
+        )
         if is_gone or not self._running_in(chat):
-            said = (
+            message = (
                 "The worktree is gone." if is_gone else "Nothing changed in the worktree, so it was removed."
             )
-            rest = await self._keep_the_rest(chat, contents, as_branch=False)
-            await self._leave(chat, contents.worktree, f"{said} {rest.said}".strip(), rest.prompt)
+            rest = await self._save_unapplied_work(chat, contents, as_branch=False)
+            await self._detach_and_remove(
+                chat, contents.worktree, f"{message} {rest.message}".strip(), rest.prompt
+            )
 
-    async def _clear(self, chat: str) -> None:
-        """What a crash left of one that was being made or removed."""
+    async def _remove_leftover(self, chat: str) -> None:
+        """Delete what a crash left of a worktree that was being made or removed."""
         async with self._locks[chat]:
             if not self._store.chats.get(chat).worktree:
-                await self._worktrees.clear(self._home / chat)
+                await self._worktrees.delete_home(self._home / chat)
 
-    async def _apply(self, step: SnapshotStep, contents: WorktreeContents) -> Rewrite:
+    async def _apply_to_folder(self, step: SnapshotStep, contents: WorktreeContents) -> Rewrite:
         worktree, changed = contents.worktree, await changes_of(contents)
-        self._changes.disturb(worktree.origin, but_there=True)
-        return await self._changes.do(
-            lambda ledger: ledger.apply(
+        self._changes.note_other_writer(worktree.origin, but_there=True)
+        return await self._changes.submit(
+            lambda undo_log: undo_log.apply(
                 step, lambda store: [*edits_of(worktree, changed, store), *additions_of(contents, store)]
             )
         )
 
-    async def _keep_the_rest(self, chat: Chat, contents: WorktreeContents, *, as_branch: bool) -> _Kept:
+    async def _save_unapplied_work(self, chat: Chat, contents: WorktreeContents, *, as_branch: bool) -> _Kept:
         """Save all that the user's folder does not have: commits on branches, and files in a folder."""
         worktree, saved = contents.worktree, await save_commits(contents, chat.title, with_files=as_branch)
         uncommittable = sorted(prefix + path for prefix, each in saved.items() for path in each.uncommittable)
@@ -223,30 +235,30 @@ class ChatWorktrees(PromptHandler):
         }
         files |= await asyncio.to_thread(files_to_keep, contents, uncommittable if as_branch else [])
         place = self._home / KEPT_FILES / f"{Path(worktree.top).name[:50]}-{(prompt := new_id())}"
-        await self._worktrees.gather(worktree, files, place.name)
+        await self._worktrees.gather_kept_files(worktree, files, place.name)
         if any(run.live for run in self._store.runs.terminals_in(chat.id)):
             raise UserError(
                 "A terminal was started in the worktree meanwhile. Answer again once it has ended."
             )
-        said = words.describe_saved_commits(contents, saved, uncommittable, as_branch=as_branch)
-        said += words.about_hooks(contents, await self._worktrees.hook_warnings(contents))
+        message = messages.describe_saved_commits(contents, saved, uncommittable, as_branch=as_branch)
+        message += messages.describe_hooks(contents, await self._worktrees.hook_warnings(contents))
         if not files:
-            return _Kept(" ".join(said), None)
-        said.append(words.kept_in(place, [*files]))
-        return _Kept(" ".join(said), words.about_kept_files(prompt, place, [*files], worktree))
+            return _Kept(" ".join(message), None)
+        message.append(messages.describe_kept_files(place, [*files]))
+        return _Kept(" ".join(message), messages.kept_files_prompt(prompt, place, [*files], worktree))
 
     async def _discard(self, chat: Chat, worktree: Worktree) -> str:
-        said = ["The worktree was discarded."]
+        message = ["The worktree was discarded."]
         with contextlib.suppress(UserError):  # One that git cannot read can be discarded all the same.
             contents = await self._worktrees.contents(worktree)
             await clean_branches(root := contents.checkouts[0])
-            said += words.still_in_the_repository(root.history)
-            said += words.about_hooks(contents, await self._worktrees.hook_warnings(contents))
+            message += messages.describe_branches_and_stashes(root.history)
+            message += messages.describe_hooks(contents, await self._worktrees.hook_warnings(contents))
         await self._worktrees.discard_gathered(worktree)  # An earlier answer may have failed half way.
-        await self._leave(chat, worktree, " ".join(said), news=f"[{' '.join(said)}]")
-        return " ".join(said)
+        await self._detach_and_remove(chat, worktree, " ".join(message), news=f"[{' '.join(message)}]")
+        return " ".join(message)
 
-    async def _settle_kept_files(self, prompt: Prompt) -> str:
+    async def _keep_or_delete_files(self, prompt: Prompt) -> str:
         place = next((self._home / KEPT_FILES).glob(f"*-{prompt.id}"), None)
         if place is None:
             return "The files are no longer there."
@@ -255,35 +267,37 @@ class ChatWorktrees(PromptHandler):
         await delete(place)
         return "The files were deleted."
 
-    async def _leave(
-        self, chat: Chat, worktree: Worktree, said: str, kept: Prompt | None = None, news: str = ""
+    async def _detach_and_remove(
+        self, chat: Chat, worktree: Worktree, message: str, kept: Prompt | None = None, news: str = ""
     ) -> None:
-        """The record goes first: half of a worktree must never be taken for work that deleted the rest."""
+        """Detach the chat first, so that a half-deleted worktree is never taken for the agent's work."""
         with self._store.transaction():
-            self._give_up(chat, worktree, said, kept, news)
-        await self._remove(chat, worktree)
+            self._detach_chat(chat, worktree, message, kept, news)
+        await self._remove_from_disk(chat, worktree)
 
-    def _give_up(
-        self, chat: Chat, worktree: Worktree, said: str, kept: Prompt | None, news: str = ""
+    def _detach_chat(
+        self, chat: Chat, worktree: Worktree, message: str, kept: Prompt | None, news: str = ""
     ) -> None:
         self._store.sandboxes.delete(worktree.folder)
-        self._move(chat, worktree.origin, None, said, news)
+        self._set_chat_folder(chat, worktree.origin, None, message, news)
         if kept:
             self._store.prompts.put(kept)
 
-    async def _remove(self, chat: Chat, worktree: Worktree) -> None:
-        self._worktrees.move_out(Path(worktree.top).parent)  # Before their prompt can be answered.
+    async def _remove_from_disk(self, chat: Chat, worktree: Worktree) -> None:
+        self._worktrees.move_out_kept_files(Path(worktree.top).parent)  # Before their prompt can be answered.
         with contextlib.suppress(UserError):  # A full or damaged store must not keep the worktree on disk.
-            await self._changes.do(
-                lambda ledger: ledger.forget(folders=(worktree.folder, worktree.git_folder))
+            await self._changes.submit(
+                lambda undo_log: undo_log.forget(folders=(worktree.folder, worktree.git_folder))
             )
         await self._worktrees.remove(worktree)
-        self._changes.announce(chat.id)
+        self._changes.publish_changes(chat.id)
 
-    def _move(self, chat: Chat, folder: str, worktree: Worktree | None, said: str, news: str = "") -> None:
+    def _set_chat_folder(
+        self, chat: Chat, folder: str, worktree: Worktree | None, message: str, news: str = ""
+    ) -> None:
         chat = self._store.chats.get(chat.id)
         self._store.chats.put(chat.but(folder=folder, worktree=worktree).with_news(news))
-        self._store.journal.append(chat.id, None, Note(text=said))
+        self._store.journal.append(chat.id, None, Note(text=message))
 
     def _running_in(self, chat: Chat) -> list[str]:
         crew = (each for each in self._store.chats.crew_of(chat.id) if each.own_folder == chat.folder)
@@ -291,18 +305,18 @@ class ChatWorktrees(PromptHandler):
         return [run.title for run in self._store.runs.unended() if run.chat in there]
 
     def _is_in_use(self, chat: Chat) -> bool:
-        """The worktree of a step is its workflow's to deal with, until that has ended."""
+        """Whether a run works in the chat, or the chat is a step of a workflow that has not ended."""
         above = self._store.runs.unended_in(chat.worker.parent) if chat.worker else None
         return bool(self._store.runs.unended_in(chat.id) or (above and above.workflow))
 
-    def _withdraw(self, chat: Chat, why: str) -> None:
-        for prompt in self._offers(chat):
+    def _cancel_offers(self, chat: Chat, why: str) -> None:
+        for prompt in self._open_offers(chat):
             self._store.prompts.put(prompt.but(state="cancelled", note=why))
 
-    def _offers(self, chat: Chat) -> list[Prompt]:
+    def _open_offers(self, chat: Chat) -> list[Prompt]:
         return [each for each in self._store.prompts.open() if each.about_worktree and each.chat == chat.id]
 
-    def _soon(self, work: Coroutine[object, object, None]) -> None:
+    def _run_in_background(self, work: Coroutine[object, object, None]) -> None:
         async def reporting() -> None:
             try:
                 await work

@@ -1,4 +1,4 @@
-"""An engine's own command."""
+"""Runs the `podman` or `docker` command."""
 
 import os
 import sys
@@ -29,7 +29,7 @@ class ContainerClient:
     name: Engine
     program: str
     path: str
-    """Where it finds its own helpers."""
+    """The PATH on which the program finds its own helpers."""
     children: Children
     rootless: bool = False
 
@@ -39,8 +39,8 @@ class ContainerClient:
         return own | {"PATH": self.path}
 
     @property
-    def as_the_user(self) -> list[str]:
-        """The options by which what a container creates belongs to the user."""
+    def user_options(self) -> list[str]:
+        """The options that make the files which a container creates belong to the user."""
         if sys.platform == "win32":
             return []
         if self.rootless and self.name == "docker":
@@ -48,17 +48,17 @@ class ContainerClient:
         # keep-id alone leaves an image's USER in force, who could not write to the folder.
         return [*["--userns", "keep-id"] * self.rootless, "--user", f"{os.getuid()}:{os.getgid()}"]
 
-    async def attempt(self, *arguments: str) -> CommandOutput:
+    async def run_unchecked(self, *arguments: str) -> CommandOutput:
         return await self.children.output(
             [self.program, *arguments], environment=self.environment, seconds=_SECONDS, adopt=False
         )
 
     async def remove(self, *containers: str) -> None:
-        """With the nameless volumes that an image's VOLUME lines gave them."""
-        await self.attempt("rm", "--force", "--volumes", *containers)
+        """Remove containers, with the anonymous volumes that their image's VOLUME lines gave them."""
+        await self.run_unchecked("rm", "--force", "--volumes", *containers)
 
-    async def call(self, *arguments: str, doing: str) -> str:
-        said = await self.attempt(*arguments)
-        if said.status:
-            raise UserError(f"{self.name.title()} could not {doing}: {wording.one_line(said.errors, 600)}")
-        return said.text.strip()
+    async def run_checked(self, *arguments: str, doing: str) -> str:
+        result = await self.run_unchecked(*arguments)
+        if result.status:
+            raise UserError(f"{self.name.title()} could not {doing}: {wording.one_line(result.errors, 600)}")
+        return result.text.strip()

@@ -1,4 +1,4 @@
-"""An outside agent's stay in a container of its own, which lasts for one command."""
+"""Runs commands in a folder's long-lived container, or in an outside agent's ephemeral one."""
 
 import asyncio
 import contextlib
@@ -36,14 +36,14 @@ class Container:
         self._first_process: psutil.Process | None = None
 
     async def is_running(self) -> bool:
-        """Asking the engine would cost half as much as a command, so its first process is watched."""
+        """Check the container's first process, since asking the engine costs half as much as a command."""
         if self._first_process and is_alive(self._first_process):
             return True
         wanted = "{{.State.Running}} {{.State.Pid}}"
-        said = await self._client.attempt("container", "inspect", "--format", wanted, self.name)
-        if said.status or not said.text.startswith("true"):
+        result = await self._client.run_unchecked("container", "inspect", "--format", wanted, self.name)
+        if result.status or not result.text.startswith("true"):
             return False
-        _, pid = said.text.split()
+        _, pid = result.text.split()
         with contextlib.suppress(psutil.Error):  # On macOS and Windows the engine is on another kernel.
             if (process := psutil.Process(int(pid))).cmdline()[-1:] == [self.name]:
                 self._first_process = process
@@ -95,17 +95,17 @@ class Container:
             try:
                 if status is None or status < 0 or status in _KILLED:
                     # The command does not end with its client.
-                    await wait_despite_cancel(asyncio.ensure_future(self.end(token)))
+                    await wait_despite_cancel(asyncio.ensure_future(self.end_processes(token)))
             finally:
                 self.users -= 1
                 self.used_at = time.monotonic()
         if status and not await self.is_running():
             raise SandboxDied("The container died under this command. The next command gets a new one.")
 
-    def script(
+    def spawn_script(
         self, script: str, *arguments: str, stdio: int = asyncio.subprocess.PIPE
     ) -> AbstractAsyncContextManager[asyncio.subprocess.Process]:
-        """One of ours, which may be left running until the container goes."""
+        """Start one of `scripts`, which may be left running until the container is removed."""
         client = self._client
         return client.children.spawn(
             [client.program, "exec", "--interactive", self.name, "/bin/sh", "-c", script, "sh", *arguments],
@@ -115,13 +115,13 @@ class Container:
             stderr=asyncio.subprocess.DEVNULL,
         )
 
-    def leashed(self) -> AbstractAsyncContextManager[None]:
-        """If this runtime is killed during the block, all in the container is too."""
+    def killed_with_runtime(self) -> AbstractAsyncContextManager[None]:
+        """Kill the container if this runtime is killed during the block."""
         client = self._client
         return client.children.run_if_killed([client.program, "kill", self.name], client.environment)
 
-    async def end(self, token: str) -> None:
-        await self._client.attempt("exec", self.name, "/bin/sh", "-c", scripts.END, "sh", token)
+    async def end_processes(self, token: str) -> None:
+        await self._client.run_unchecked("exec", self.name, "/bin/sh", "-c", scripts.END, "sh", token)
 
     async def remove(self) -> None:
         await self._client.remove(self.name)
@@ -141,7 +141,7 @@ class EphemeralContainer:
     @contextlib.asynccontextmanager
     async def spawn(self, launch: Launch) -> AsyncIterator[asyncio.subprocess.Process]:
         async with self._container() as container:
-            listening = asyncio.create_task(self._listen(container))
+            listening = asyncio.create_task(self._accept_bridge_calls(container))
             try:
                 async with container.spawn(launch) as process:
                     yield process
@@ -149,19 +149,19 @@ class EphemeralContainer:
                 listening.cancel()
                 await asyncio.wait([listening])
 
-    async def _listen(self, container: Container) -> None:
+    async def _accept_bridge_calls(self, container: Container) -> None:
         if self._bridge is None:
             return
-        async with container.script(scripts.LISTEN) as door, asyncio.TaskGroup() as calls:
-            assert door.stdout
-            async for line in door.stdout:
+        async with container.spawn_script(scripts.LISTEN) as listener, asyncio.TaskGroup() as calls:
+            assert listener.stdout
+            async for line in listener.stdout:
                 if line.strip().isdigit():
-                    calls.create_task(self._answer(container, line.strip().decode()))
+                    calls.create_task(self._relay_bridge_call(container, line.strip().decode()))
 
-    async def _answer(self, container: Container, caller: str) -> None:
+    async def _relay_bridge_call(self, container: Container, caller: str) -> None:
         if sys.platform == "win32":  # It has no such socket to lead to.
             return
         with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as line:
             line.connect(str(self._bridge))
-            async with container.script(scripts.ANSWER, caller, stdio=line.fileno()) as carrier:
+            async with container.spawn_script(scripts.ANSWER, caller, stdio=line.fileno()) as carrier:
                 await carrier.wait()

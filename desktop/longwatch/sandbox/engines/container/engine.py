@@ -60,7 +60,7 @@ class ContainerEngine(SandboxEngine):
         if sys.platform == "win32":
             return "a container cannot have a Windows folder at its own path; run Longwatch in WSL"
         client = ContainerClient(self.name, program, path, self._client.children)
-        info = await client.attempt("info", "--format", _ROOTLESS_FIELDS[self.name])
+        info = await client.run_unchecked("info", "--format", _ROOTLESS_FIELDS[self.name])
         if info.status or "Cannot connect" in info.errors:
             return info.errors or f"exit status {info.status}"
         rootless = info.text.strip() == "true" or "rootless" in info.text
@@ -75,8 +75,8 @@ class ContainerEngine(SandboxEngine):
     ) -> CommandRunner:
         if agent is None:
             return await self._running_container(layout, log)
-        image = await self._images.provide(layout.config.image, layout.config.packages, log)
-        return EphemeralContainer(partial(self._for_once, image, layout), agent.bridge)
+        image = await self._images.pull_or_build(layout.config.image, layout.config.packages, log)
+        return EphemeralContainer(partial(self._ephemeral_container, image, layout), agent.bridge)
 
     def bridge_command(self, socket: Path) -> Sequence[str]:
         return ["/bin/sh", "-c", scripts.CALL]
@@ -88,13 +88,18 @@ class ContainerEngine(SandboxEngine):
         await self._images.keep_only(base, package_lists)
 
     async def remove_outdated(self, folder: Path, restarts: int) -> None:
-        current = f"{self._prefix(folder)}{restarts}-"
-        old = [each for each in self._of(folder) if not each.users and not each.name.startswith(current)]
+        current = f"{self._name_prefix(folder)}{restarts}-"
+        old = [
+            each
+            for each in self._containers_of(folder)
+            if not each.users and not each.name.startswith(current)
+        ]
         await asyncio.gather(*map(self._remove, old))
 
     async def remove_idle(self, busy_folders: Collection[Path]) -> None:
         newest = {
-            max(self._of(folder), key=lambda each: each.used_at, default=None) for folder in busy_folders
+            max(self._containers_of(folder), key=lambda each: each.used_at, default=None)
+            for folder in busy_folders
         }
         for container in [*self._known.values()]:
             is_idle = not container.users and time.monotonic() - container.used_at >= IDLE_EXIT_SECONDS
@@ -102,20 +107,20 @@ class ContainerEngine(SandboxEngine):
                 await self._remove(container)
 
     async def _adopt_containers(self) -> None:
-        """Take over an earlier runtime's containers, without its commands and its agents."""
-        self._known = {note.name: self._container(note.name) for note in self._state_folder.glob("*")}
+        """Take over an earlier runtime's containers, ending its commands and removing its agents."""
+        self._known = {note.name: self._new_container(note.name) for note in self._state_folder.glob("*")}
         of_agents = [each for name, each in self._known.items() if name.startswith(self._agent_prefix)]
         await asyncio.gather(*map(self._remove, of_agents))
-        commands = (each.end(f"{self._paths.identity}.") for each in self._known.values())
-        await asyncio.gather(self._images.end_builds(), *commands)
+        commands = (each.end_processes(f"{self._paths.identity}.") for each in self._known.values())
+        await asyncio.gather(self._images.remove_build_containers(), *commands)
 
     async def _running_container(self, layout: Layout, log: Callable[[str], None]) -> Container:
-        """A running container with this layout. A dead one is replaced."""
-        name = f"{self._prefix(layout.folder)}{layout.restarts}-{_fingerprint(layout)}"
+        """Return a running container with this layout, starting or replacing one if need be."""
+        name = f"{self._name_prefix(layout.folder)}{layout.restarts}-{_fingerprint(layout)}"
         async with self._starting[name]:
             if not (name in self._known and await self._known[name].is_running()):
-                image = await self._images.provide(layout.config.image, layout.config.packages, log)
-                await wait_despite_cancel(asyncio.ensure_future(self._start(name, image, layout)))
+                image = await self._images.pull_or_build(layout.config.image, layout.config.packages, log)
+                await wait_despite_cancel(asyncio.ensure_future(self._start_container(name, image, layout)))
             self._known[name].used_at = time.monotonic()
             return self._known[name]
 
@@ -127,26 +132,26 @@ class ContainerEngine(SandboxEngine):
                 await asyncio.to_thread(remove_tree, self._state_folder / container.name)
 
     @contextlib.asynccontextmanager
-    async def _for_once(self, image: str, layout: Layout) -> AsyncIterator[Container]:
+    async def _ephemeral_container(self, image: str, layout: Layout) -> AsyncIterator[Container]:
         name = f"{self._agent_prefix}{new_id()}"
         try:
-            await wait_despite_cancel(asyncio.ensure_future(self._start(name, image, layout)))
-            async with self._known[name].leashed():
+            await wait_despite_cancel(asyncio.ensure_future(self._start_container(name, image, layout)))
+            async with self._known[name].killed_with_runtime():
                 yield self._known[name]
         finally:
             if container := self._known.get(name):
                 await wait_despite_cancel(asyncio.ensure_future(self._remove(container)))
             self._starting.pop(name, None)
 
-    async def _start(self, name: str, image: str, layout: Layout) -> None:
-        container = self._container(name)
+    async def _start_container(self, name: str, image: str, layout: Layout) -> None:
+        container = self._new_container(name)
         if self._known.pop(name, None):
             await container.remove()
         make_private_folder(self._state_folder / name)
         self._known[name] = container
         try:
-            await self._client.call(
-                *("run", "--detach", "--name", name, *self._client.as_the_user),
+            await self._client.run_checked(
+                *("run", "--detach", "--name", name, *self._client.user_options),
                 *("--label", f"{_LABEL}={self._paths.identity}"),
                 *("--label", f"{_LABEL}.folder={layout.folder}"),
                 *_run_options(layout, self._state_folder / name),
@@ -154,32 +159,32 @@ class ContainerEngine(SandboxEngine):
                 doing="start the container",
             )
             if not await container.is_running():
-                last_words = await self._client.attempt("logs", "--tail", "5", name)
-                said = wording.one_line(last_words.text + last_words.errors, 600)
-                raise UserError(f"The container of {image} ended as soon as it started. {said}".strip())
+                logs = await self._client.run_unchecked("logs", "--tail", "5", name)
+                output = wording.one_line(logs.text + logs.errors, 600)
+                raise UserError(f"The container of {image} ended as soon as it started. {output}".strip())
         except UserError:
             await self._known.pop(name).remove()
             remove_tree(self._state_folder / name)
             raise
 
-    def _of(self, folder: Path) -> list[Container]:
-        return [each for name, each in self._known.items() if name.startswith(self._prefix(folder))]
+    def _containers_of(self, folder: Path) -> list[Container]:
+        return [each for name, each in self._known.items() if name.startswith(self._name_prefix(folder))]
 
-    def _prefix(self, folder: Path) -> str:
+    def _name_prefix(self, folder: Path) -> str:
         return f"longwatch-{self._paths.identity[:8]}-{StateDir(self._paths, folder).key}-"
 
-    def _container(self, name: str) -> Container:
+    def _new_container(self, name: str) -> Container:
         return Container(self._client, name, self._paths.identity)
 
 
 def _fingerprint(layout: Layout) -> str:
-    """A mount follows a file and not its name, so one that was replaced calls for a new container too."""
+    """Hash a layout and its inodes. A mount follows a file, so a replaced one needs a new container."""
     inodes = [os.lstat(mount.source or mount.target).st_ino for mount in layout.mounts]
     return hashlib.sha256(ascii((layout, inodes)).encode()).hexdigest()[:8]
 
 
 def _run_options(layout: Layout, blanks: Path) -> Iterator[str]:
-    """`blanks` is a folder for the empty folders that hide others, and for the fresh ones."""
+    """Yield a layout as options of `run`. `blanks` holds the empty folders that are mounted."""
     config = layout.config
     yield from ("--read-only", "--cap-drop", "ALL", "--security-opt", "no-new-privileges")
     yield from ("--security-opt", "label=disable")  # SELinux would otherwise have the folder relabelled.
@@ -190,13 +195,17 @@ def _run_options(layout: Layout, blanks: Path) -> Iterator[str]:
         yield from ("--env", f"{name}={value}")
     for number, mount in enumerate(layout.mounts):
         is_blank = mount.fresh or mount.reach is Reach.NONE
-        source = _blank(mount, layout, blanks / str(number)) if is_blank else mount.source or mount.target
+        source = (
+            _make_blank_folder(mount, layout, blanks / str(number))
+            if is_blank
+            else mount.source or mount.target
+        )
         fields = ["type=bind", f"source={source}", f"target={mount.target.as_posix()}"]
-        yield from ("--mount", _csv(fields + ["readonly"] * (mount.reach is not Reach.WRITE)))
+        yield from ("--mount", _csv_line(fields + ["readonly"] * (mount.reach is not Reach.WRITE)))
 
 
-def _blank(hidden: Mount, layout: Layout, blank: Path) -> Path:
-    """With a place for each mount below it. Not a tmpfs, which Podman fills with what it covers."""
+def _make_blank_folder(hidden: Mount, layout: Layout, blank: Path) -> Path:
+    """Make an empty folder with a mount point for each mount below it. Podman would fill a tmpfs."""
     for mount in (each for each in layout.mounts if each.target.is_relative_to(hidden.target)):
         place = blank / mount.target.relative_to(hidden.target)
         place.parent.mkdir(parents=True, exist_ok=True)
@@ -205,6 +214,6 @@ def _blank(hidden: Mount, layout: Layout, blank: Path) -> Path:
     return blank
 
 
-def _csv(fields: list[str]) -> str:
+def _csv_line(fields: list[str]) -> str:
     csv.writer(line := io.StringIO(), lineterminator="\n").writerow(fields)
     return line.getvalue().removesuffix("\n")

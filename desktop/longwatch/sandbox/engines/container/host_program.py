@@ -1,4 +1,4 @@
-"""Taking a program of this computer into a container, which has a system of its own."""
+"""Makes a program of this computer runnable in a container, which has a system of its own."""
 
 import re
 import shutil
@@ -18,11 +18,11 @@ _INTERPRETER: Final = re.compile(rb"#!\s*\S*/env\s+(?:-S\s+)?([\w.-]+)")
 class HostProgram(NamedTuple):
     command: Sequence[str]
     places: Sequence[Path]
-    """What the container must be able to read."""
+    """The paths that the container must be able to read."""
 
 
 def program_for_container(written: str, found: Path, path: str, folder: Path, paths: Paths) -> HostProgram:
-    """If the image has a program by the name that was written, that one runs. It surely fits the image."""
+    """Return how to run a program in a container. The image's own program of that name is preferred."""
     if sys.platform != "linux":  # No program of this computer would run there.
         return HostProgram([found.name], [])
     program = real_path(found)
@@ -35,7 +35,7 @@ def program_for_container(written: str, found: Path, path: str, folder: Path, pa
 
 
 def _interpreters(program: Path, path: str) -> list[Path]:
-    """Such as a Node. Not the system's own, which needs the system's libraries."""
+    """Find a script's interpreter, such as Node, unless it is the system's and needs its libraries."""
     try:
         with program.open("rb") as file:
             named = _INTERPRETER.match(file.read(200))

@@ -1,4 +1,4 @@
-"""A base image with a list of packages, built once."""
+"""Builds the image for a base and a list of packages once, and keeps the build's log for clients."""
 
 import asyncio
 import contextlib
@@ -19,7 +19,7 @@ from longwatch.sandbox.state_dir import StateDir
 from longwatch.system.children import wait_despite_cancel
 from longwatch.system.paths import Paths
 
-_TELL_SECONDS: Final = 0.2
+_PUBLISH_SECONDS: Final = 0.2
 
 
 class BuildLogs:
@@ -27,11 +27,11 @@ class BuildLogs:
         self.newest_lines: dict[str, str] = {}
         self._paths = paths
         self._on_change = on_change
-        self._telling: asyncio.TimerHandle | None = None
+        self._publish_timer: asyncio.TimerHandle | None = None
 
     @contextlib.contextmanager
     def logging(self, folder: Path) -> Iterator[Callable[[str], None]]:
-        """The last build's log stays until a line of the next arrives."""
+        """Yield a function that logs a line of a build. The last build's log stays until the first line."""
         began = False
 
         def add(line: str) -> None:
@@ -40,7 +40,9 @@ class BuildLogs:
             with contextlib.suppress(OSError), log.open("a" if began else "w", encoding="utf-8") as file:
                 print(line, file=file)
             began, self.newest_lines[str(folder)] = True, wording.one_line(line, 200)
-            self._telling = self._telling or asyncio.get_running_loop().call_later(_TELL_SECONDS, self._tell)
+            self._publish_timer = self._publish_timer or asyncio.get_running_loop().call_later(
+                _PUBLISH_SECONDS, self._publish
+            )
 
         try:
             yield add
@@ -51,16 +53,13 @@ class BuildLogs:
 
     def read(self, folder: Path) -> str:
         try:
-            return (
-                StateDir(self._paths, folder)
-                .build_log.read_bytes()[-BUILD_LOG_BYTES:]
-                .decode(errors="replace")
-            )
+            log = StateDir(self._paths, folder).build_log.read_bytes()
+            return log[-BUILD_LOG_BYTES:].decode(errors="replace")
         except OSError:
             return ""
 
-    def _tell(self) -> None:
-        self._telling = None
+    def _publish(self) -> None:
+        self._publish_timer = None
         self._on_change()
 
 
@@ -84,11 +83,11 @@ class Images:
         self._repository = f"localhost/longwatch-{identity}"
         self._building: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def provide(self, base: str, packages: Sequence[str], log: Callable[[str], None]) -> str:
-        """The image's name. `log` gets each line, and none if there is nothing to do."""
+    async def pull_or_build(self, base: str, packages: Sequence[str], log: Callable[[str], None]) -> str:
+        """Return the image's name, once it exists. `log` gets each line of any pull or build."""
         async with self._building[base]:
             if not (found := await self._id_of(base)):
-                await self._logged(["pull", base], log, f"The image {base} could not be pulled.")
+                await self._run_logged(["pull", base], log, f"The image {base} could not be pulled.")
                 found = await self._id_of(base)
         if not packages:
             return base
@@ -99,18 +98,20 @@ class Images:
         return tag
 
     async def keep_only(self, base: str, package_lists: Sequence[Sequence[str]]) -> None:
-        """Remove our other images. The engine refuses while a container has one."""
-        listed = await self._client.attempt("images", "--format", "{{.Repository}}:{{.Tag}}")
+        """Remove our other images. The engine refuses to remove one that a container uses."""
+        listed = await self._client.run_unchecked("images", "--format", "{{.Repository}}:{{.Tag}}")
         ours = {image for image in listed.text.split() if image.startswith(self._repository)}
         if ours and (found := await self._id_of(base)):
             for image in ours - {self._tag(found, packages) for packages in package_lists}:
-                await self._client.attempt("rmi", image)
+                await self._client.run_unchecked("rmi", image)
 
-    async def end_builds(self, alias: str = "") -> None:
-        """Podman leaves the container of a build that was cut off. Only its base's alias tells it as ours."""
+    async def remove_build_containers(self, alias: str = "") -> None:
+        """Remove the containers that Podman leaves of interrupted builds. Their base's alias marks ours."""
         if self._client.name == "podman":
             for _ in range(_LISTINGS):  # One fails if any container goes away meanwhile.
-                listed = await self._client.attempt("ps", "--all", "--external", "--format", "{{.Names}}")
+                listed = await self._client.run_unchecked(
+                    "ps", "--all", "--external", "--format", "{{.Names}}"
+                )
                 if not listed.status:
                     break
             ours = f"{alias or self._repository}-".removeprefix("localhost/")
@@ -122,12 +123,12 @@ class Images:
         return f"{self._repository}:{digest[:12]}"
 
     async def _id_of(self, image: str) -> str:
-        said = await self._client.attempt("image", "inspect", "--format", "{{.Id}}", image)
-        return "" if said.status else said.text.strip()
+        result = await self._client.run_unchecked("image", "inspect", "--format", "{{.Id}}", image)
+        return "" if result.status else result.text.strip()
 
     async def _build(self, tag: str, base: str, packages: Sequence[str], log: Callable[[str], None]) -> None:
         alias = f"{self._repository}-{tag.rpartition(':')[2]}"
-        await self._client.call("tag", base, alias, doing=f"use {base}")
+        await self._client.run_checked("tag", base, alias, doing=f"use {base}")
         with tempfile.TemporaryDirectory(prefix="longwatch-build-") as context:
             run = json.dumps(["/bin/sh", "/tmp/install", *sorted(packages)])
             Path(context, "install").write_text(_INSTALL, newline="\n")
@@ -135,15 +136,17 @@ class Images:
             building = ["build", "--force-rm", "--network", "host", "--tag", tag, context]
             building += ["--layers=false"] * (self._client.name == "podman")
             try:
-                await self._logged(building, log, f"The image with {', '.join(packages)} could not be built.")
+                await self._run_logged(
+                    building, log, f"The image with {', '.join(packages)} could not be built."
+                )
             finally:
-                await wait_despite_cancel(asyncio.ensure_future(self._end_build(alias)))
+                await wait_despite_cancel(asyncio.ensure_future(self._clean_up_build(alias)))
 
-    async def _end_build(self, alias: str) -> None:
-        await self.end_builds(alias)
-        await self._client.attempt("rmi", alias)
+    async def _clean_up_build(self, alias: str) -> None:
+        await self.remove_build_containers(alias)
+        await self._client.run_unchecked("rmi", alias)
 
-    async def _logged(self, arguments: Sequence[str], log: Callable[[str], None], failure: str) -> None:
+    async def _run_logged(self, arguments: Sequence[str], log: Callable[[str], None], failure: str) -> None:
         client, last = self._client, list[str]()
         log(f"$ {client.name} {arguments[0]}")
         try:

@@ -1,4 +1,4 @@
-"""What runs inside a container. Any image has it that has a POSIX shell, grep, sleep, cat and mkfifo."""
+"""The shell scripts that run inside a container. They need only sh, grep, sleep, cat and mkfifo."""
 
 from typing import Final
 
@@ -39,7 +39,7 @@ shift
 """
 
 END: Final = f"{_END}end"
-"""Takes a token, or the start of several."""
+"""Ends the processes that carry a token. Takes the token, or a prefix of several."""
 
 RUN: Final = f"""{_END}
 trap : INT QUIT
@@ -52,13 +52,13 @@ status=$?
 end
 exit $status
 """
-"""Takes a token and a command. Each variable that $LONGWATCH_PASSED names holds a `NAME=value`."""
+"""Runs a command with a token. Each variable that $LONGWATCH_PASSED names holds a `NAME=value`."""
 
 MERGED: Final = "exec 2>&1"
-"""To begin a script with. An engine carries output and errors apart, and so loses their order."""
+"""A script prefix that merges errors into output. An engine carries them apart, losing their order."""
 
 LINGERING: Final = "trap '[ $? = 0 ] || sleep 0.5' EXIT"
-"""To begin a script with. Podman 4.3 drops the output of a command that ends with input still on its way."""
+"""A script prefix that delays a failed exit. Podman 4.3 drops output if input is still on its way."""
 
 VISITOR: Final = """
 PATH=$PATH${1:+:$1}
@@ -66,7 +66,7 @@ program=$(command -v "$2") || program=$3
 shift 3
 exec "$program" "$@"
 """
-"""Takes folders to search last, a program's name, the program to run if there is none such, and arguments."""
+"""Runs a program. Takes folders to search last, its name, a fallback program, and arguments."""
 
 # A socket cannot be mounted from another kernel, and an image may have nothing that can dial one.
 # So a caller makes two pipes and says their name at a third, and we come and fetch what is in them.
@@ -74,4 +74,4 @@ _PIPES: Final = "cd /dev/shm; mkfifo door 2>/dev/null"
 CALL: Final = f"{_PIPES}; mkfifo $$.up $$.down; echo $$ >door; exec 3<&0; cat <&3 >$$.up & exec cat <$$.down"
 LISTEN: Final = f"{_PIPES}; exec cat <>door"
 ANSWER: Final = 'cd /dev/shm; exec 3<&0; cat <&3 >"$1.down" & cat <"$1.up"; kill $!; rm "$1.up" "$1.down"'
-"""Takes a name that LISTEN printed."""
+"""Connects stdio to the pipes of one CALL. Takes a name that LISTEN printed."""
