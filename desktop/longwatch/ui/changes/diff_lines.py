@@ -22,7 +22,7 @@ _LOOK_BACK: Final = 1000
 _MOST_PAIRS: Final = 20
 
 
-class DiffLine(NamedTuple):
+class NumberedLine(NamedTuple):
     sign: str
     text: str
     old: int | None = None
@@ -31,7 +31,7 @@ class DiffLine(NamedTuple):
     """Whether this continues a line that Qt would take too long to lay out whole."""
 
 
-def parse_diff(diff: str) -> Iterator[DiffLine]:
+def parse_diff(diff: str) -> Iterator[NumberedLine]:
     rows = diff.removesuffix("\n").split("\n")
     # Line ends are shown only where they differ, or else a change of them would look like none.
     mixed = "\r\n" in diff and bool(re.search(r"^(?!--- |\+\+\+ )[-+ ].*(?<!\r)\n(?!\\)", diff, re.MULTILINE))
@@ -45,23 +45,23 @@ def parse_diff(diff: str) -> Iterator[DiffLine]:
             inside = False
         elif hunk := _HUNK.match(row):
             if (gap := int(hunk[1]) - old) > 0:
-                yield DiffLine(REMARK, f"⋯ {wording.count(gap, 'unchanged line')}")
+                yield NumberedLine(REMARK, f"⋯ {wording.count(gap, 'unchanged line')}")
             old, new, inside = int(hunk[1]), int(hunk[2]), True
         elif inside and sign == "\\":
-            yield DiffLine(REMARK, row[2:])
+            yield NumberedLine(REMARK, row[2:])
         elif inside:
             text = row[1:] if mixed else row[1:].removesuffix("\r")
             numbers = None if sign == "+" else old, None if sign == "-" else new
-            yield DiffLine(sign, reveal_invisible(text[:_LONGEST_LINE]), *numbers)
+            yield NumberedLine(sign, reveal_invisible(text[:_LONGEST_LINE]), *numbers)
             for start in range(_LONGEST_LINE, len(text), _LONGEST_LINE):
-                yield DiffLine(
+                yield NumberedLine(
                     sign, reveal_invisible(text[start : start + _LONGEST_LINE]), is_continuation=True
                 )
             old, new = old + (sign != "+"), new + (sign != "-")
 
 
 def highlight_lines(
-    lines: Sequence[DiffLine], wanted: range, language: str
+    lines: Sequence[NumberedLine], wanted: range, language: str
 ) -> Iterator[tuple[int, list[StyledSpan]]]:
     """Yield each wanted line's syntax spans. Old and new text are lexed apart: mixed, they are no program."""
     for is_remark, group in groupby(wanted, lambda index: lines[index].sign == REMARK):
@@ -75,7 +75,7 @@ def highlight_lines(
                 yield from zip(side, _split_spans_by_line(spans), strict=True)
 
 
-def changed_span(lines: Sequence[DiffLine], index: int) -> range:
+def changed_span(lines: Sequence[NumberedLine], index: int) -> range:
     """Return the characters of a line that its counterpart lacks, where a few lines replaced as many."""
     line = lines[index]
     start = max(index - 2 * _MOST_PAIRS, 0)
@@ -101,7 +101,7 @@ def _differing_words(text: str, other: str) -> range:
     return range(len(before), len(text) - len(after)) if before.strip() or after else range(0)
 
 
-def _open_construct(lines: Sequence[DiffLine], index: int, other: str) -> str:
+def _open_construct(lines: Sequence[NumberedLine], index: int, other: str) -> str:
     """Return the string or comment that is still open at `index`, if the hunk starts near enough to tell."""
     start = index
     while start and lines[start - 1].sign != REMARK:

@@ -19,7 +19,7 @@ from PySide6.QtWidgets import QPlainTextEdit
 
 from longwatch.ui.changes.diff_lines import (
     REMARK,
-    DiffLine,
+    NumberedLine,
     changed_span,
     highlight_lines,
     language_of,
@@ -43,7 +43,7 @@ class DiffView(QPlainTextEdit):
         self.setObjectName("diff")
         self.setAccessibleName("Diff")
         self._theme = theme
-        self._lines: list[DiffLine] = []
+        self._lines: list[NumberedLine] = []
         self._highlighted_chunks: set[int] = set()
         self._path = self._language = ""
         self._loaded_diff: str | None = None
@@ -104,10 +104,10 @@ class DiffView(QPlainTextEdit):
         super().paintEvent(event)
 
     def _margin_text(self, index: int) -> tuple[str, str]:
-        line = self._lines[index] if index < len(self._lines) else DiffLine(" ", "")
+        line = self._lines[index] if index < len(self._lines) else NumberedLine(" ", "")
         return line.sign, f"{line.old or '':>{self._digits}} {line.new or '':>{self._digits}}"
 
-    def _append_lines(self, more: list[DiffLine]) -> None:
+    def _append_lines(self, more: list[NumberedLine]) -> None:
         end = QTextCursor(self.document())
         end.movePosition(QTextCursor.MoveOperation.End)
         text, is_first = "\n".join(line.text for line in more), not self._lines

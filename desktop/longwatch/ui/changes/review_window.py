@@ -164,17 +164,17 @@ class FilePane(QWidget):
             self._path.setToolTip(tooltip(labels.display_path(item.path)))
             self._description.put(labels.describe_change(item))
             self._warning.put(labels.change_warning(item))
-            self.undo_button.setText(f"{self._direction.capitalize()} file…")
+            self.undo_button.setText(f"{self._undo_or_redo.capitalize()} file…")
             if not instead:
                 self._activity.run("Comparing…", self._fetch_diff(item.path, pause))
 
     @property
-    def _direction(self) -> labels.Direction:
+    def _undo_or_redo(self) -> labels.Direction:
         return "redo" if isinstance(self._item, FileChange) and self._item.undone else "undo"
 
     def _request_undo_or_redo(self) -> None:
         if isinstance(self._item, FileChange):
-            self.rewrite_wanted.emit(self._direction, self._scope)
+            self.rewrite_wanted.emit(self._undo_or_redo, self._scope)
 
     async def _fetch_diff(self, path: str, pause: float) -> None:
         await asyncio.sleep(pause)

@@ -166,9 +166,9 @@ class CrewStrip(QFrame):
         self._status.setText(
             f"{mark.meaning} · {lead.workflow.progress_text if lead.workflow else describe_workers(health)}"
         )
-        counts = {StripTab.STEPS: "", StripTab.WORKERS: "", StripTab.MESSAGES: f" · {len(crew.messages):,}"}
+        count = f" · {len(crew.messages):,}"
         for part, control in self._tab_buttons.items():
-            control.setText(literal(part + counts[part]))
+            control.setText(literal(part + count * (part is StripTab.MESSAGES)))
             control.setChecked(unfolded and part is self._tab)
         self._tab_buttons[StripTab.MESSAGES].setVisible(bool(crew.messages))
         if lead.workflow:

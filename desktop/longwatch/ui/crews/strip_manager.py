@@ -40,6 +40,7 @@ class CrewStrips(QObject):
         return self._strips.get(self._tabs.current.chat)
 
     def open(self, run: Run) -> None:
+        """Show this run's crew in its chat, in place of any other. A worker's run is ignored."""
         known = self._trackers.get(run.chat)
         if run.assignment or (known and known.run == run.id):
             return

@@ -77,7 +77,7 @@ class _WorkerFooter(ToolCardFooter):
         self._tracker.changed.connect(self._draw)
 
     def headline(self) -> Headline:
-        role, task = (_argument(self.row.ran, name) for name in ("role", "task"))
+        role, task = (_call_argument(self.row.ran, name) for name in ("role", "task"))
         return Headline(f"Task for {wording.one_line(role, 40) or 'a worker'}", wording.one_line(task, 200))
 
     def show_row(self, row: CallRow) -> None:
@@ -118,14 +118,14 @@ class _MessageFooter(ToolCardFooter):
         self._column = column(self, sides=_PAD, top=2 * GRID, bottom=2 * GRID - 2)
 
     def headline(self) -> Headline:
-        if _argument(self.row.ran, "op") == "list":
+        if _call_argument(self.row.ran, "op") == "list":
             return Headline("List the crew", "")
-        return Headline(f"Message to {wording.one_line(_argument(self.row.ran, 'to'), 60) or 'all'}", "")
+        return Headline(f"Message to {wording.one_line(_call_argument(self.row.ran, 'to'), 60) or 'all'}", "")
 
     def _message_text(self) -> str:
         call, result = self.row.ran, self.row.result
-        said = _argument(call, "message") or _argument(call, "text")
-        waited = _argument(call, "wait") or _argument(call, "timeout")
+        said = _call_argument(call, "message") or _call_argument(call, "text")
+        waited = _call_argument(call, "wait") or _call_argument(call, "timeout")
         return f"{said}\n\n{result.text}" if waited and result and result.status is CallStatus.OK else said
 
     def show_row(self, row: CallRow) -> None:
@@ -143,7 +143,7 @@ class _ResultFooter(ToolCardFooter):
     """Gives only a headline, since a report or a question has its own rows in the transcript."""
 
     def headline(self) -> Headline:
-        asks = _argument(self.row.ran, "outcome") == "needs_input"
+        asks = _call_argument(self.row.ran, "outcome") == "needs_input"
         return Headline("Question for you" if asks else "Result", "")
 
     def show_row(self, row: CallRow) -> None:
@@ -158,5 +158,5 @@ FOOTERS: Final[Mapping[str, type[ToolCardFooter]]] = {
 }
 
 
-def _argument(call: ToolCall, name: str) -> str:
+def _call_argument(call: ToolCall, name: str) -> str:
     return str(arguments_of(call).get(name) or "")

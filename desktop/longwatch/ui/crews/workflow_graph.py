@@ -284,17 +284,17 @@ class _Canvas(QWidget):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             # Where lines share a stretch, the one that carries a result is on top.
             for arrow, path in sorted(self._paths, key=lambda each: steps[each[0].source].state == "done"):
-                _stroke(
+                _draw_path(
                     painter, path, QColor(colours.muted) if steps[arrow.source].state == "done" else faint
                 )
             for judge, judged in self._loops:
                 used = steps[judge].returns or steps[judge].state == "objecting"
                 colour = QColor(colours.attention) if used else faint
-                _stroke(painter, self.shape.loop_path(judge, judged), colour, Qt.PenStyle.DashLine)
-                _stroke(painter, self.shape.loop_arrowhead(judged), colour)
+                _draw_path(painter, self.shape.loop_path(judge, judged), colour, Qt.PenStyle.DashLine)
+                _draw_path(painter, self.shape.loop_arrowhead(judged), colour)
 
 
-def _stroke(
+def _draw_path(
     painter: QPainter, path: QPainterPath, colour: QColor, style: Qt.PenStyle = Qt.PenStyle.SolidLine
 ) -> None:
     painter.strokePath(path, QPen(colour, 1.5, style, Qt.PenCapStyle.RoundCap, Qt.PenJoinStyle.RoundJoin))

@@ -22,6 +22,7 @@ class Refetch:
         self._stale = False
 
     def schedule(self) -> None:
+        """Mark the answer stale, so that it is fetched once any current fetch and its pause are over."""
         self._stale = True
         if self._task is None or self._task.done():
             self._task = self._tasks.start(self._fetch_while_stale())

@@ -1,16 +1,113 @@
-"""Settings: outside agents, and the folders whose settings they may load."""
+"""Settings: the outside agents, what each is granted, and the folders whose settings they may load."""
 
-from longwatch.rpc.methods.outside_agents import TrustFolder
+from PySide6.QtWidgets import QWidget
+
+from longwatch.core import wording
+from longwatch.core.config import Agent
+from longwatch.core.models import DEFAULT, AgentInfo
+from longwatch.rpc.methods.models import GetModel
+from longwatch.rpc.methods.outside_agents import CheckAgent, FindPrograms, RemoveAgent, TrustFolder
 from longwatch.ui.kit.cards import Card, Cards
-from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.controls import button, icon_button
 from longwatch.ui.kit.dialogs import confirm
-from longwatch.ui.kit.layout import Text, section
+from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import Text, section, stack
 from longwatch.ui.kit.pages import Page
 from longwatch.ui.kit.path_picker import pick_folder
 from longwatch.ui.kit.tasks import Tasks
-from longwatch.ui.kit.theme import Theme
-from longwatch.ui.outside_agents.cards import AgentCards
+from longwatch.ui.kit.theme import GRID, ICON, Theme
+from longwatch.ui.models.model_choice import ModelChoice
+from longwatch.ui.outside_agents.form import AgentForm, command_line, not_found_message, program_of
 from longwatch.ui.shell.state import State
+
+
+class AgentCards(QWidget):
+    def __init__(self, theme: Theme, state: State, page: Page, empty: str = "") -> None:
+        """Forms that the cards open are shown over `page`."""
+        super().__init__()
+        self._theme, self._state, self._page = theme, state, page
+        self._cards = Cards[str, _AgentCard](self._make_card, empty)
+        self.setLayout(stack(self._cards))
+        state.settings_changed.connect(self._refresh)
+        state.sandboxes_changed.connect(self._refresh)
+        self._refresh()
+
+    def open_add_form(self) -> None:
+        self._page.opened.emit(AgentForm(self._theme, self._state))
+
+    def _make_card(self, name: str) -> "_AgentCard":
+        theme, state, opened = self._theme, self._state, self._page.opened
+        card = _AgentCard(theme, state, name)
+        card.offer(
+            button("Use…", lambda: opened.emit(ModelChoice(theme, state, name))),
+            button("Test", card.test_agent),
+            icon_button(
+                icon(theme, "pencil"), f"Edit {name}", lambda: opened.emit(AgentForm(theme, state, name))
+            ),
+            icon_button(icon(theme, "trash-2"), f"Remove {name}", card.ask_to_remove),
+        )
+        return card
+
+    def _refresh(self) -> None:
+        config = self._state.config
+        for name, card in self._cards.keep(config.agents).items():
+            card.mark("Default" if (config.model or "").startswith(f"{name}/") else "")
+            card.refresh(config.agents[name])
+
+
+class _AgentCard(Card):
+    def __init__(self, theme: Theme, state: State, name: str) -> None:
+        super().__init__(theme, "bot", name)
+        self._state, self._name = state, name
+        self._lookups = Tasks(self, self.activity.fail)
+        self._found_line, self._sandbox_line, self._grants = (Text(look="muted") for _ in range(3))
+        facts = stack(self._found_line, self._sandbox_line, self._grants, gap=GRID)
+        facts.setContentsMargins(ICON + 3 * GRID, 0, 0, 0)
+        self.body.insertLayout(1, facts)
+
+    def refresh(self, agent: Agent) -> None:
+        self.detail.put(command_line(agent))
+        self._lookups.cancel()
+        self._lookups.start(self._show_install_and_grants(agent))
+
+    def ask_to_remove(self) -> None:
+        text = "Its program and its own login stay. Chats that use it will need another model."
+        self.ask_then(f"Remove {self._name}?", text, "Remove", self._state.link, RemoveAgent(name=self._name))
+
+    def test_agent(self) -> None:
+        async def test() -> None:
+            _, *models = await self._state.link.call(CheckAgent(name=self._name))
+            offer = f"offers {wording.count(len(models), 'model')}" if models else "chooses its own model"
+            self.activity.succeed(f"It answers, and {offer}.")
+
+        self.activity.cancel()
+        self.activity.run("Starting it…", test())
+
+    async def _show_install_and_grants(self, agent: Agent) -> None:
+        link, program = self._state.link, program_of(agent)
+        found = (await link.call(FindPrograms(programs=(program,)))).get(program)
+        about = (await link.call(GetModel(model=f"{self._name}/{DEFAULT}"))).agent
+        if not found:
+            self._found_line.put(not_found_message(agent), "attention")
+        else:
+            self._found_line.put(
+                "" if found == program else f"Found at {self._state.short_path(found)}", "muted"
+            )
+        self._show_grants(about)
+
+    def _show_grants(self, about: AgentInfo | None) -> None:
+        grants = about.grants if about else None
+        if grants is None:
+            self._sandbox_line.put("Not in the sandbox: it can reach all that you can.", "attention")
+        elif self._state.sandboxes.lost:
+            self._sandbox_line.put("It does not start while the sandbox is not working.", "attention")
+            grants = None
+        elif self._state.sandboxes.engine == "none":
+            self._sandbox_line.put("No sandbox is in use, so it can reach all that you can.", "attention")
+            grants = None
+        else:
+            self._sandbox_line.put("In the sandbox, where it also gets:", "muted")
+        self._grants.put("\n".join(f"•  {line}" for line in grants or ()))
 
 
 class AgentsPage(Page):

@@ -167,7 +167,7 @@ class LimitFields(QWidget):
         self._tools, self._budget = ToolFields(theme, state, page, tools), BudgetFields(budget)
         fields = QWidget()
         fields.setLayout(stack(self._budget, self._tools, gap=3 * GRID))
-        self._fold = Fold(theme, "Tools and budget", fields, self._summary)
+        self._fold = Fold(theme, "Tools and budget", fields, self._folded_summary)
         self.setLayout(stack(self._fold))
 
     def explain_budget(self, *, loop: bool) -> None:
@@ -180,7 +180,7 @@ class LimitFields(QWidget):
             self._fold.unfold()
             raise
 
-    def _summary(self) -> str:
+    def _folded_summary(self) -> str:
         entries = self._tools.entries
         tools = "All tools" if entries is None else f"Tools: {tool_lists.in_words(entries)}"
         return " · ".join([tools, *(self._budget.typed_amounts or ["no budget"])])

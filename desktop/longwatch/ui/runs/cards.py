@@ -240,7 +240,7 @@ class RunCard(QFrame):
         self._request, self._warning = Line(look="code"), Text(look="attention", narrow=True)
         self._notes, self._spent = label(look="muted", wrap=True), label(look="muted", wrap=True)
         self._detail.setMinimumWidth(1)
-        self._changes = button("", partial(self._trigger, CardAction.CHANGES), "quiet")
+        self._changes = button("", partial(self._run_action, CardAction.CHANGES), "quiet")
         self._changes.setObjectName("changed")
         self._changes.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._bar = QProgressBar(textVisible=False)
@@ -275,11 +275,11 @@ class RunCard(QFrame):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
-            self._trigger(CardAction.OPEN)
+            self._run_action(CardAction.OPEN)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if self.hasFocus() and event.key() in OPENING_KEYS:
-            self._trigger(CardAction.OPEN)
+            self._run_action(CardAction.OPEN)
         else:
             super().keyPressEvent(event)
 
@@ -291,7 +291,9 @@ class RunCard(QFrame):
         buttons = row(margins=(0, GRID, 0, 0), spacing=6)
         for action in self._content.actions:
             control = button(
-                action, partial(self._trigger, action), "primary" if action is CardAction.REVIEW else "plain"
+                action,
+                partial(self._run_action, action),
+                "primary" if action is CardAction.REVIEW else "plain",
             )
             control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             buttons.addWidget(control)
@@ -339,10 +341,10 @@ class RunCard(QFrame):
             if content.run and content.run.routine
             else (*unseen, CardAction.LIMITS, CardAction.OPEN)
         ):
-            menu.addAction(action, partial(self._trigger, action))
+            menu.addAction(action, partial(self._run_action, action))
         menu.popup(where or self._more.mapToGlobal(self._more.rect().bottomLeft()))
 
-    def _trigger(self, action: CardAction) -> None:
+    def _run_action(self, action: CardAction) -> None:
         self._on_action(action, self._content)
 
 

@@ -105,8 +105,12 @@ class _FallbackCard(Card):
     def __init__(self, theme: Theme, state: State, model: str) -> None:
         super().__init__(theme, "cpu", model)
         self._state, self._model = state, model
-        self._up = icon_button(icon(theme, "arrow-up"), f"Try {model} earlier", lambda: self._move(-1))
-        self._down = icon_button(icon(theme, "arrow-down"), f"Try {model} later", lambda: self._move(1))
+        self._up = icon_button(
+            icon(theme, "arrow-up"), f"Try {model} earlier", lambda: self._move_in_order(-1)
+        )
+        self._down = icon_button(
+            icon(theme, "arrow-down"), f"Try {model} later", lambda: self._move_in_order(1)
+        )
         remove = icon_button(
             icon(theme, "trash-2"), f"Remove {model}", lambda: self._save_order(self._other_models())
         )
@@ -123,7 +127,7 @@ class _FallbackCard(Card):
     def _other_models(self) -> list[str]:
         return [model for model in _fallback_models(self._state) if model != self._model]
 
-    def _move(self, by: int) -> None:
+    def _move_in_order(self, by: int) -> None:
         models = self._other_models()
         models.insert(max(_fallback_models(self._state).index(self._model) + by, 0), self._model)
         self._save_order(models)

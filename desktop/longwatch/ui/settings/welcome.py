@@ -20,8 +20,8 @@ from longwatch.ui.models.local_models import LocalModels, LocalPage
 from longwatch.ui.models.model_choice import ModelChoice, Use
 from longwatch.ui.models.provider_form import ProviderForm
 from longwatch.ui.models.providers import Providers
-from longwatch.ui.outside_agents.cards import AgentCards
 from longwatch.ui.outside_agents.form import AgentForm, installed_presets
+from longwatch.ui.outside_agents.page import AgentCards
 from longwatch.ui.settings.problem_card import Problem
 from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.state import State

@@ -102,12 +102,12 @@ class UsageChart(QWidget):
 
     def _paint_dates(self, painter: QPainter) -> None:
         """Label as many days as have room, counting back from today."""
-        metrics, free = painter.fontMetrics(), float(self.width())
+        metrics = painter.fontMetrics()
         every = math.ceil(metrics.horizontalAdvance("30 May" * 2) * 0.85 / (self._day_rect(0).width() or 1))
         for index in range(len(self._days) - 1, -1, -max(every, 1)):
             text = _short_date(self._days[index][0])
             width = metrics.horizontalAdvance(text)
-            start = min(self._day_rect(index).center().x() - width / 2, free - width)
+            start = min(self._day_rect(index).center().x() - width / 2, self.width() - width)
             painter.drawText(QPointF(start, self.height() - metrics.descent() - 1), text)
 
     def _paint_bar(self, painter: QPainter, slot: QRectF, spent: Sequence[Spent], scale: float) -> None:
