@@ -14,6 +14,7 @@ from longwatch.core.limits import SERVER_ERROR_CHARACTERS, TOOL_RESULT_BYTES
 from longwatch.core.messages import Blob, CallStatus, Delta, Reply, ToolCall, ToolResult, UserMessage
 from longwatch.core.models import ModelInfo
 from longwatch.core.prompts import Prompt
+from longwatch.core.record import FieldValue
 from longwatch.core.redaction import redact_error
 from longwatch.core.runs import Activity, QueuedMessage, Reason, Run, Status
 from longwatch.core.usage import Usage
@@ -91,7 +92,7 @@ class RunLog:
             self.store.drafts.clear(self.chat_id)
             self.record(cause)
 
-    def add_usage(self, model: str, usage: Usage, **chat_changes: object) -> None:
+    def add_usage(self, model: str, usage: Usage, **chat_changes: FieldValue[Chat]) -> None:
         with self.store.transaction():
             chat, run = self.chat, self.current
             self.store.chats.put(chat.but(usage=chat.usage + usage, **chat_changes))

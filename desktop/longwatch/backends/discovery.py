@@ -48,7 +48,8 @@ def _as_redirected(preset: Preset, environment: Mapping[str, str]) -> Preset:
     return preset.but(
         name=f"{preset.name}-gateway",
         label=f"Gateway at {urlsplit(url).netloc}",
-        api=preset.api.removesuffix("-responses"),  # Far more servers have chat completions.
+        # Far more servers have chat completions.
+        api="openai" if preset.api == "openai-responses" else preset.api,
         base_url=url,
     )
 

@@ -159,8 +159,8 @@ class ChangeList:
             return change.but(kind="folder")
         if isinstance(body := patch.hunks(before, after, self.contents), str):
             return change.but(kind=body)
-        signs, kind = Counter(line[0] for line in body), "link" if node.kind is Kind.LINK else "text"
-        return change.but(kind=kind, added=signs["+"], removed=signs["-"])
+        signs, is_link = Counter(line[0] for line in body), node.kind is Kind.LINK
+        return change.but(kind="link" if is_link else "text", added=signs["+"], removed=signs["-"])
 
     def diff(self, row: FileRow) -> str:
         old, new = self.display_name(row.was or row.edit.path), self.display_name(row.edit.path)

@@ -60,6 +60,8 @@ def _check_image(image: str) -> str:
     return image
 
 
+HttpTransport = Literal["auto", "http", "sse"]
+Exposure = Literal["search", "direct"]
 Name = Annotated[str, AfterValidator(_check_name)]
 Model = Annotated[str, AfterValidator(_check_model)]
 WebAddress = Annotated[str, AfterValidator(web_address)]
@@ -132,7 +134,7 @@ class McpServer(Record):
     """Where the command starts."""
     url: Annotated[str, AfterValidator(_check_url_template)] | None = None
     """The address of a server that speaks over HTTP."""
-    transport: Literal["auto", "http", "sse"] = "auto"
+    transport: HttpTransport = "auto"
     """`auto` tries streamable HTTP, and then SSE."""
     headers: dict[str, str] = Field(default_factory=dict)
     """Sent with each request."""
@@ -143,7 +145,7 @@ class McpServer(Record):
     """Only chats in this folder get the server. It is also where the command starts, unless `cwd` is set."""
     sandbox: bool = False
     """Whether the command runs in the sandbox of its `folder`, or with none, of an empty one."""
-    expose: Literal["search", "direct"] = "search"
+    expose: Exposure = "search"
     """Whether the model searches for its tools, or is offered each in every request."""
     disabled_tools: tuple[str, ...] = ()
     """Tools that the model is not given."""

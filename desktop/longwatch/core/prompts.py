@@ -120,8 +120,8 @@ class Prompt(Record):
         """Return the sandbox restart that the user accepted by answering `yes`, if any."""
         if self.wish is None or self.answer != "yes":
             return None
-        asker = {"origin": self.origin, "reason": self.detail, "chat": self.chat, "run": self.run}
-        return Restart(id=self.id, folder=self.wish.folder, add=self.wish.add, asked_at=now).but(**asker)
+        restart = Restart(id=self.id, folder=self.wish.folder, add=self.wish.add, asked_at=now)
+        return restart.but(origin=self.origin, reason=self.detail, chat=self.chat, run=self.run)
 
     def answered(self, value: JsonValue, note: str) -> "Prompt":
         """Return the prompt closed with this answer, or raise UserError if it is invalid or late."""

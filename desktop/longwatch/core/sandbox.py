@@ -13,6 +13,7 @@ from longwatch.core.record import Record
 T = TypeVar("T")
 
 Engine: TypeAlias = Literal["none", "bubblewrap", "podman", "docker"]
+RestartStage: TypeAlias = Literal["waiting", "building", "checking", "pausing", "swapping", "done", "failed"]
 NamedConfig: TypeAlias = Literal["git", "gh"]
 
 CONTAINER_ENGINES: Final[tuple[Engine, ...]] = ("podman", "docker")
@@ -126,7 +127,7 @@ class Restart(Record):
     """The chat that is told the outcome."""
     run: str | None = None
     """The run that asked. It waits for the outcome, so it is not paused."""
-    stage: Literal["waiting", "building", "checking", "pausing", "swapping", "done", "failed"] = "waiting"
+    stage: RestartStage = "waiting"
     detail: str = ""
     """What it is doing. Once it has ended: what changed, or why nothing did."""
     asked_at: float

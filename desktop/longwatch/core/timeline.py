@@ -46,18 +46,16 @@ def _build_steps(entries: Iterable[Entry]) -> Iterator[Step]:
     suspension: Step | None = None
     since = 0.0
 
-    def step(kind: StepKind, label: str, began: float, **rest: object) -> Step:
+    def step(kind: StepKind, label: str, began: float) -> Step:
         began = min(began, entry.at)
-        return Step(kind=kind, label=label, number=entry.number, at=began, seconds=entry.at - began).but(
-            **rest
-        )
+        return Step(kind=kind, label=label, number=entry.number, at=began, seconds=entry.at - began)
 
     for entry in entries:
         rest = 0.0
         match event := entry.event:
             case Reply():
                 calls |= {call.id: call for call in event.calls}
-                yield step("model", event.model, since, usage=event.usage, problem=event.cut or "")
+                yield step("model", event.model, since).but(usage=event.usage, problem=event.cut or "")
             case ToolStarted():
                 started[event.call] = entry.at
             case ToolResult() if event.call in calls:
@@ -70,15 +68,15 @@ def _build_steps(entries: Iterable[Entry]) -> Iterator[Step]:
                 yield step("prompt", f"Waited for you: {event.prompt.title}", event.prompt.opened_at)
             case Retrying():
                 rest = event.seconds
-                yield step("retry", event.cause, since, seconds=entry.at - min(since, entry.at) + rest)
+                yield step("retry", event.cause, since).but(seconds=entry.at - min(since, entry.at) + rest)
             case IterationEnded():
                 label = f"Iteration {event.iteration} ended" + (f": {event.remark}" if event.remark else "")
                 problem = "failed" if event.verdict == "failed" else ""
-                yield step("iteration", label, since, usage=event.usage, problem=problem)
+                yield step("iteration", label, since).but(usage=event.usage, problem=problem)
             case Compacted():
-                yield step("compaction", "Summarised older history", since, usage=event.usage)
+                yield step("compaction", "Summarised older history", since).but(usage=event.usage)
             case RunMoved(status=Status.SUSPENDED):
-                suspension = step("suspension", event.detail, entry.at, seconds=None)
+                suspension = step("suspension", event.detail, entry.at).but(seconds=None)
             case RunMoved() if suspension:
                 yield suspension.but(seconds=entry.at - suspension.at)
                 suspension = None

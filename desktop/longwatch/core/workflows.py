@@ -7,7 +7,7 @@ from typing import Final, Literal
 from pydantic import Field
 
 from longwatch.core.errors import UserError, did_you_mean
-from longwatch.core.record import JsonObject, Record
+from longwatch.core.record import FieldValue, JsonObject, Record
 from longwatch.core.wording import count, one_line
 
 MOST_RETURNS: Final = 10
@@ -58,7 +58,7 @@ class Flow(Record):
     def steps_in(self, state: str) -> list[StepState]:
         return [step for step in self.steps if step.state == state]
 
-    def with_step(self, name: str, **changes: object) -> "Flow":
+    def with_step(self, name: str, **changes: FieldValue[StepState]) -> "Flow":
         """Return the workflow with some fields of one step changed."""
         steps = (step.but(**changes) if step.name == name else step for step in self.steps)
         return self.but(steps=tuple(steps))

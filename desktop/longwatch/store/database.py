@@ -199,7 +199,7 @@ def masked(value: Any, mask: Callable[[str], str]) -> Any:
             fields = (
                 (name, each) for name, each in vars(value).items() if each and name not in _READ_BY_PROGRAMS
             )
-            return value.but(**{name: masked(each, mask) for name, each in fields})
+            return value.model_copy(update={name: masked(each, mask) for name, each in fields})
         case dict():
             return {name: masked(each, mask) for name, each in value.items()}
         case tuple() | list():

@@ -8,6 +8,7 @@ from typing import Final, get_args
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.core.events import RunMoved
+from longwatch.core.record import FieldValue
 from longwatch.core.runs import Activity, Health, Kind, Reason, Run, Status
 from longwatch.rpc.notices import RunNotice, RunsCleared
 from longwatch.store.database import Database, Value
@@ -140,7 +141,7 @@ class RunTable:
     def add(self, run: Run) -> Run:
         return self._put(run.but(active_at=run.started_at))
 
-    def update(self, run: str, **changes: object) -> Run:
+    def update(self, run: str, **changes: FieldValue[Run]) -> Run:
         with self._database.transaction():
             self._journal_missed_suspension(run)
             return self._put(self._get_with_worked_time(run).but(**changes))
@@ -159,7 +160,9 @@ class RunTable:
                 run, assignment=found.assignment.with_limits_reset(found.worked_seconds), outcome=None
             )
 
-    def move(self, run: str, status: Status, reason: Reason, detail: str = "", **changes: object) -> Run:
+    def move(
+        self, run: str, status: Status, reason: Reason, detail: str = "", **changes: FieldValue[Run]
+    ) -> Run:
         """Change a run's status, and journal the event in the same transaction."""
         moved = self._get_with_worked_time(run).moved(status, reason, detail, time.time()).but(**changes)
         with self._database.transaction():

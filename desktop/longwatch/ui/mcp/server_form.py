@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from PySide6.QtWidgets import QLineEdit
 
 from longwatch.core import wording
-from longwatch.core.config import McpServer, OAuth
+from longwatch.core.config import HttpTransport, McpServer, OAuth
 from longwatch.rpc.methods.mcp import SaveServer
 from longwatch.rpc.methods.settings import GetSettings
 from longwatch.ui.kit.controls import button, label
@@ -26,7 +26,7 @@ from longwatch.ui.mcp.server_model import ServerModel
 from longwatch.ui.shell.state import State
 from longwatch.ui.transcript.display_text import printable
 
-_TRANSPORTS: Final[Mapping[str, str]] = {
+_TRANSPORTS: Final[Mapping[HttpTransport, str]] = {
     "auto": "Automatic",
     "http": "Streamable HTTP",
     "sse": "SSE, for older servers",

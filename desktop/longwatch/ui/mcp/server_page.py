@@ -9,6 +9,7 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QGridLayout, QRadioButton, QWidget
 
 from longwatch.core import wording
+from longwatch.core.config import Exposure
 from longwatch.core.errors import UserError
 from longwatch.rpc.methods.mcp import ReadServerLog, RemoveServer, RestartServer, SignOut
 from longwatch.rpc.reconnecting_link import LinkState
@@ -31,7 +32,7 @@ from longwatch.ui.mcp.sign_in import SignInPanel
 from longwatch.ui.mcp.tools_tab import ToolsTab
 from longwatch.ui.transcript.display_text import printable
 
-_EXPOSURES: Final[Mapping[str, tuple[str, str]]] = {
+_EXPOSURES: Final[Mapping[Exposure, tuple[str, str]]] = {
     "search": ("By search", "The model looks a tool up when it needs one. This keeps each request small."),
     "direct": ("Directly", "Every request lists each tool in full. It costs more, and suits small models."),
 }
@@ -122,7 +123,7 @@ class OverviewTab(QWidget):
         way = next(way for way, radio in self._exposures.items() if radio.isChecked())
         self._page.activity.run("Saving…", self._save_exposure(way))
 
-    async def _save_exposure(self, way: str) -> None:
+    async def _save_exposure(self, way: Exposure) -> None:
         try:
             await self._server.edit_config(lambda config: config.but(expose=way))
         except UserError:

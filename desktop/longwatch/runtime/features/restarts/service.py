@@ -16,8 +16,9 @@ from typing import Final
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.events import Note
+from longwatch.core.record import FieldValue
 from longwatch.core.runs import Reason, Run, Status
-from longwatch.core.sandbox import CANCELLED, FolderSandbox, Restart
+from longwatch.core.sandbox import CANCELLED, FolderSandbox, Restart, RestartStage
 from longwatch.runtime.features.restarts.grant_requests import (
     check_grant_limits,
     runs_in,
@@ -222,7 +223,7 @@ class RestartRunner:
                 batch, "failed", f"The restart failed, and the sandbox is as it was. {cause}"
             )
 
-    def _record_outcome(self, batch: list[Restart], stage: str, text: str) -> None:
+    def _record_outcome(self, batch: list[Restart], stage: RestartStage, text: str) -> None:
         with self._store.transaction():
             self._set_stage(batch, stage, text, ended_at=time.time())
             for restart in batch:
@@ -238,7 +239,9 @@ class RestartRunner:
                 if asker and asker.resume_by:  # However long ago the runtime went.
                     self._pauses.resume(asker)
 
-    def _set_stage(self, batch: Sequence[Restart], stage: str, detail: str, **changes: object) -> None:
+    def _set_stage(
+        self, batch: Sequence[Restart], stage: RestartStage, detail: str, **changes: FieldValue[Restart]
+    ) -> None:
         with self._store.transaction():
             for restart in batch:
                 if not self._records.restart(restart.id).ended:

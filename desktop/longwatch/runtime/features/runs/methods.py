@@ -7,7 +7,7 @@ from longwatch.agent.permissions import may_work_in
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.core.messages import UserMessage, checked_text
-from longwatch.core.record import new_id
+from longwatch.core.record import FieldValue, new_id
 from longwatch.core.runs import Delivery, Health, QueuedMessage, Reason, Run, RunLimits, Status
 from longwatch.core.timeline import Step, timeline
 from longwatch.rpc.methods import runs as rpc
@@ -181,7 +181,7 @@ class RunMethods:
         run = self.launcher.launch(self._chats.blank_like(call.chat), spec, call.limits).run
         return f"Started the {run.kind} {run.id}, in a chat of its own."
 
-    def _change(self, run: Run, **changes: object) -> Run:
+    def _change(self, run: Run, **changes: FieldValue[Run]) -> Run:
         self._supervisor.apply_change(self._runs.update(run.id, **changes))
         return self._runs.get(run.id)
 

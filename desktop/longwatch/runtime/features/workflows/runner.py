@@ -142,7 +142,8 @@ class WorkflowRunner:
     async def _record_result(self, step: StepState, run: Run | None) -> None:
         if run is None or run.status is not Status.COMPLETED:
             cause = (run.detail or f"Its worker was {run.status}.") if run else "Its worker was deleted."
-            self._save(self._flow.with_step(step.name, state="failed", run=run and run.id, detail=cause))
+            failed = self._flow.with_step(step.name, state="failed", detail=cause)
+            self._save(failed.with_step(step.name, run=run.id if run else None))
             return
         if step.verifies and (run.outcome != "done" or _FAILS.match(run.result or "")):
             flow = self._flow.with_objection(step.name, _truncated(findings_of(run)))
@@ -159,8 +160,8 @@ class WorkflowRunner:
         """Apply a step's worktree to the folder, and then mark the step done."""
 
         def record(trouble: str) -> None:
-            state = "failed" if trouble else "done"
-            self._save(self._flow.with_step(step.name, state=state, run=run.id, detail=trouble))
+            flow = self._flow.with_step(step.name, state="failed" if trouble else "done")
+            self._save(flow.with_step(step.name, run=run.id, detail=trouble))
 
         if not self._store.chats.get(run.chat).worktree:
             record("")
