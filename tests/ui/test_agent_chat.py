@@ -35,7 +35,7 @@ async def test_an_agent_is_set_up_from_the_welcome_page_shows_its_plan_and_is_no
     window.editor.setFocus()
     window.send("go")
     await window.sees("1 of 2 done")
-    await until(lambda: window.frame.composer.situation.hint.startswith("Queue a message"))
+    await until(lambda: window.frame.composer.state.hint.startswith("Queue a message"))
     (card,) = [each for each in window.frame.findChildren(PlanCard) if each.isVisible()]
     names = [each.accessibleName() for each in card.findChildren(QLabel, "planStep")]
     assert names == ["Done: <b>Look</b>", "Under way: Mend"]

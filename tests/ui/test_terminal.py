@@ -14,7 +14,7 @@ from tests.support.waiting import until
 
 def screen_of(window):
     pane = window.main.terminals.pane
-    return pane.screen_part.text() if pane else ""
+    return pane.screen_view.text() if pane else ""
 
 
 async def shows(window, text):
@@ -43,7 +43,7 @@ async def test_a_repl_takes_keys_in_the_pane_and_outlives_its_tab_and_its_window
     assert (len(window.tabs), screen_of(window)) == (2, "")
     window.press("Ctrl+Tab")
     await shows(window, "KeyboardInterrupt\n>>>")
-    assert window.focus is window.main.terminals.pane.screen_part
+    assert window.focus is window.main.terminals.pane.screen_view
     before = screen_of(window)
     await window.close()
 

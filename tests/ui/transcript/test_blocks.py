@@ -77,26 +77,28 @@ def test_a_stream_in_any_pieces_ends_the_same_as_the_whole_text(pieces, random):
     while place < len(text):
         step = random.choice([1, 2, 7, 60, 2500])
         splitter.feed(text[place : place + step])
-        for block in splitter.open():
+        for block in splitter.open_blocks():
             if len(block.source) < 100:
                 shown_text(block)
         place += step
-    assert splitter.closed + splitter.open() == split_blocks(text)
+    assert splitter.closed + splitter.open_blocks() == split_blocks(text)
 
 
 @pytest.mark.parametrize("shape", HUGE)
 def test_a_huge_block_becomes_small_slices_and_only_the_last_stays_open(shape):
     splitter = BlockSplitter()
     splitter.feed(HUGE[shape])
-    assert len(splitter.open()) <= 2
-    assert max(len(block.source) for block in splitter.closed + splitter.open()) <= 2 * SLICE_CHARACTERS
+    assert len(splitter.open_blocks()) <= 2
+    assert (
+        max(len(block.source) for block in splitter.closed + splitter.open_blocks()) <= 2 * SLICE_CHARACTERS
+    )
 
 
 @pytest.mark.parametrize(("text", "half_line"), [("Hi\n", "-"), ("Hi\n", "```pyt"), ("```\nx\n", "``")])
 def test_half_a_line_of_markup_changes_nothing_yet(text, half_line):
     splitter = BlockSplitter()
     splitter.feed(text + half_line)
-    assert splitter.closed + splitter.open() == split_blocks(text)
+    assert splitter.closed + splitter.open_blocks() == split_blocks(text)
 
 
 def test_slices_lose_no_text_and_part_no_emphasis():

@@ -138,9 +138,9 @@ async def test_a_budget_a_slot_and_a_repetition_each_say_what_the_run_waits_for(
     await window.click("Go on", page)
     await model.reached(6)
     page.setFixedHeight(200)
-    await until(lambda: page.scroller.sight[0] > 0)
+    await until(lambda: page.scroller.visible_range[0] > 0)
     page.show_event(1)
-    await until(lambda: page.scroller.sight[0] == 0)
+    await until(lambda: page.scroller.visible_range[0] == 0)
 
     window.main.navigator.new_chat(None)
     window.send("/task second")

@@ -20,6 +20,6 @@ def register(shell: Shell, drafts: "DraftFiles") -> "FileInput":
         WindowAction("composer.attach", 20, "Attach files…", intake.pick_files, ("Ctrl+Shift+O",)),
         WindowAction("composer.attach_folder", 30, "Attach a folder…", intake.pick_folder),
     )
-    shell.frame.composer.add_files(strip, shell.actions.button("composer.attach", "paperclip"))
+    shell.frame.composer.add_attachment_widgets(strip, shell.actions.button("composer.attach", "paperclip"))
     shell.options.changed.connect(strip.check_model)
     return intake

@@ -1,4 +1,4 @@
-"""The top of the composer: the draft's chips, and what there is to say about its files."""
+"""The strip at the top of the composer: a chip for each attached file, with errors and warnings."""
 
 from functools import partial
 from typing import Final
@@ -31,15 +31,15 @@ class AttachmentStrip(QWidget):
         super().__init__()
         self._frame, self._link, self._tabs, self._drafts = frame, state.link, tabs, drafts
         self._composer = frame.composer
-        self._lasting = Tasks(self, self._composer.show_error)
-        self._asking = Tasks(self, self._composer.show_error)
+        self._lasting_tasks = Tasks(self, self._composer.show_error)
+        self._model_check = Tasks(self, self._composer.show_error)
         self._chips: dict[DraftFile, DraftChip] = {}
-        self._misgivings = ModelWarnings()
+        self._model_warnings = ModelWarnings()
         self._problems = label(look="bad", wrap=True)
         self._problems.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._dismiss = button("Dismiss", self._dismiss_problems, "quiet")
         self._clear = button("Remove all", self._remove_all, "quiet")
-        self._sum = Line(look="muted")
+        self._summary = Line(look="muted")
         self._warning = label(look="attention", wrap=True)
         self._lay_out()
         for signal in (drafts.changed, tabs.changed, self._composer.submitted):
@@ -48,23 +48,23 @@ class AttachmentStrip(QWidget):
             signal.connect(self.check_model)
         drafts.changed.connect(self._composer.refresh)
         drafts.changed.connect(frame.memory.changed)
-        drafts.advanced.connect(self._advance)
+        drafts.progressed.connect(self._update_chip)
 
     def check_model(self) -> None:
-        self._asking.cancel()
+        self._model_check.cancel()
         if self._chips:
-            self._asking.start(self._ask_about_model())
+            self._model_check.start(self._fetch_model_warnings())
         else:
-            self._misgivings = ModelWarnings()
-        self._warn()
+            self._model_warnings = ModelWarnings()
+        self._show_warnings()
 
-    async def _ask_about_model(self) -> None:
-        self._misgivings = await self._drafts.misgivings(self._tabs.current, [*self._chips])
-        self._warn()
+    async def _fetch_model_warnings(self) -> None:
+        self._model_warnings = await self._drafts.model_warnings(self._tabs.current, [*self._chips])
+        self._show_warnings()
 
-    def _warn(self) -> None:
+    def _show_warnings(self) -> None:
         ready = (chip.attachment for chip in self._chips.values() if chip.attachment)
-        lines = [*filter(None, self._misgivings)]
+        lines = [*filter(None, self._model_warnings)]
         lines += [f"{each.name}: {each.warning}" for each in ready if each.warning]
         if len(lines) > _FEW:
             lines[_FEW - 1 :] = [f"{len(lines) - _FEW + 1} more files have a warning on their chips."]
@@ -75,56 +75,56 @@ class AttachmentStrip(QWidget):
         tab = self._tabs.current
         files = tab.all_files
         for file in self._chips.keys() - set(files):
-            self._discard(self._chips.pop(file))
-        added = [self._add(file) for file in files if file not in self._chips]
+            self._discard_chip(self._chips.pop(file))
+        added = [self._add_chip(file) for file in files if file not in self._chips]
         for file in files:
-            self._advance(file)
+            self._update_chip(file)
         if added:
             tell_apart(chip.title for chip in self._chips.values())
             # Qt can only put a widget after another, so the editor goes first, and then last.
             editor = self._composer.editor
             set_tab_order([editor, self._dismiss, self._clear, *self._chips.values(), editor])
-            QTimer.singleShot(0, added[-1], partial(self._reveal, added[-1]))
+            QTimer.singleShot(0, added[-1], partial(self._scroll_to_chip, added[-1]))
         ready = [chip.attachment.tokens for chip in self._chips.values() if chip.attachment]
         count, tokens = wording.count(len(files), "attachment"), sum(ready)
         count = count if len(ready) == len(files) else f"{len(ready)} of {count} ready"
-        self._sum.setText(count + f" · {wording.tokens(tokens)}" * bool(tokens))
+        self._summary.setText(count + f" · {wording.tokens(tokens)}" * bool(tokens))
         self._total.setVisible(len(files) > _FEW)
         self._problems.setText("\n".join(tab.file_problems))
-        self._trouble.setVisible(bool(tab.file_problems))
-        self._shelf.setVisible(bool(files))
+        self._problem_box.setVisible(bool(tab.file_problems))
+        self._chip_area.setVisible(bool(files))
         self.setVisible(bool(files or tab.file_problems))
         self.check_model()
 
-    def _add(self, file: DraftFile) -> DraftChip:
+    def _add_chip(self, file: DraftFile) -> DraftChip:
         chip = self._chips[file] = DraftChip(self._frame.theme, self._link, file.name)
-        chip.clicked.connect(partial(self._preview, file))
-        chip.remove_wanted.connect(partial(self._remove, file))
-        chip.focused.connect(partial(self._reveal, chip))
+        chip.clicked.connect(partial(self._open_preview, file))
+        chip.remove_wanted.connect(partial(self._remove_file, file))
+        chip.focused.connect(partial(self._scroll_to_chip, chip))
         self._flow.addWidget(chip)
         chip.show()
         return chip
 
-    def _discard(self, chip: DraftChip) -> None:
+    def _discard_chip(self, chip: DraftChip) -> None:
         if chip.hasFocus():
             self._composer.setFocus()
         chip.hide()
         chip.deleteLater()
 
-    def _advance(self, file: DraftFile) -> None:
+    def _update_chip(self, file: DraftFile) -> None:
         if chip := self._chips.get(file):
-            chip.show_standing(self._drafts.standing(file))
+            chip.show_upload(self._drafts.upload_of(file))
 
-    def _reveal(self, chip: DraftChip) -> None:
-        self._shelf.ensureWidgetVisible(chip, 0, 0)
+    def _scroll_to_chip(self, chip: DraftChip) -> None:
+        self._chip_area.ensureWidgetVisible(chip, 0, 0)
 
-    def _preview(self, file: DraftFile, _checked: bool = False) -> None:
+    def _open_preview(self, file: DraftFile, _checked: bool = False) -> None:
         if attachment := self._chips[file].attachment:
             preview_dialog(
-                self._frame, self._frame.theme, self._link, self._lasting, attachment, sent=False
+                self._frame, self._frame.theme, self._link, self._lasting_tasks, attachment, sent=False
             ).open()
 
-    def _remove(self, file: DraftFile) -> None:
+    def _remove_file(self, file: DraftFile) -> None:
         chips, chip = [*self._chips.values()], self._chips[file]
         if chip.hasFocus() and len(chips) > 1:
             place = chips.index(chip)
@@ -142,21 +142,21 @@ class AttachmentStrip(QWidget):
     def _lay_out(self) -> None:
         for each in (self._dismiss, self._clear):
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self._trouble = QFrame()
-        self._trouble.setObjectName("refusal")
-        trouble = row(self._trouble, margins=(3 * GRID, GRID, GRID, GRID), spacing=2 * GRID)
+        self._problem_box = QFrame()
+        self._problem_box.setObjectName("refusal")
+        trouble = row(self._problem_box, margins=(3 * GRID, GRID, GRID, GRID), spacing=2 * GRID)
         trouble.addWidget(MaxHeightScroll(self._problems, _TALLEST_PROBLEMS), 1)
         trouble.addWidget(self._dismiss)
         self._total = QWidget()
         total = row(self._total, margins=(GRID, 0, 0, 0))
-        total.addWidget(self._sum, 1)
+        total.addWidget(self._summary, 1)
         total.addWidget(self._clear)
         self._flow = FlowLayout(chips := QWidget())
         self._flow.setSpacing(GRID)
-        self._shelf = MaxHeightScroll(chips, _TALLEST_CHIPS)
-        self._shelf.setAccessibleName("Attachments")
+        self._chip_area = MaxHeightScroll(chips, _TALLEST_CHIPS)
+        self._chip_area.setAccessibleName("Attachments")
         self._warning.setIndent(GRID)
         whole = column(self, margins=(GRID, 0, 0, GRID), spacing=GRID)
-        for part in (self._trouble, self._total, self._shelf, self._warning):
+        for part in (self._problem_box, self._total, self._chip_area, self._warning):
             whole.addWidget(part)
         self.hide()

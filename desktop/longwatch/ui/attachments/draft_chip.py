@@ -26,6 +26,8 @@ _PICTURE: Final = 8 * GRID
 
 
 class FileName(Line):
+    """A file name, elided so that it still differs from the names beside it."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name, cut=Qt.TextElideMode.ElideMiddle)
         self.shared = 0
@@ -42,6 +44,7 @@ class FileName(Line):
 
 
 def tell_apart(names: Iterable[FileName]) -> None:
+    """Tell each name how long a prefix it shares with another, so that eliding keeps the difference."""
     in_order = sorted(names, key=FileName.text)
     for name in in_order:
         name.shared = 0
@@ -53,7 +56,7 @@ def tell_apart(names: Iterable[FileName]) -> None:
 
 
 class DraftChip(QAbstractButton):
-    """It is one stop for Tab: Enter and Space click it, and Delete removes it."""
+    """One attached file. The chip is a single Tab stop: Enter and Space click it, Delete removes it."""
 
     remove_wanted = Signal()
     focused = Signal()
@@ -85,16 +88,16 @@ class DraftChip(QAbstractButton):
         self.setFixedWidth(_WIDTH)
         self.setMinimumHeight(_PICTURE + 3 * GRID)
 
-    def show_standing(self, standing: UploadState) -> None:
+    def show_upload(self, upload: UploadState) -> None:
         if self.attachment:
             return
-        self.attachment = attachment = standing.attachment
+        self.attachment = attachment = upload.attachment
         if attachment is None:
-            progress = standing.progress
-            self._say(progress.message or "Converting")
+            progress = upload.progress
+            self._show_detail(progress.message or "Converting")
             self._bar.setValue(round(100 * progress.done / progress.total) if progress.total else 0)
             return
-        self._say(describe_size(attachment))
+        self._show_detail(describe_size(attachment))
         self._bar.hide()
         self._remove.setAccessibleName(f"Remove {self._name}")
         self._remove.setToolTip(tooltip("Remove (Delete)"))
@@ -127,6 +130,6 @@ class DraftChip(QAbstractButton):
             self.style().drawPrimitive(QStyle.PrimitiveElement.PE_Widget, option, painter, self)
             self.icon().paint(painter, place)
 
-    def _say(self, detail: str) -> None:
+    def _show_detail(self, detail: str) -> None:
         self._detail.setText(detail)
         self.setAccessibleName(f"{self._name} · {detail}")

@@ -1,4 +1,4 @@
-"""The files of each tab's draft, from the moment they are given until a message takes them. No widget."""
+"""Uploads the files of each tab's draft and tracks them until a message takes them. Has no widget."""
 
 import asyncio
 import contextlib
@@ -30,8 +30,8 @@ from longwatch.ui.shell.tab_options import Options
 from longwatch.ui.shell.tabs import Tabs
 from longwatch.ui.shell.window_memory import DraftFile, Outgoing, Tab
 
-_AT_A_TIME: Final = 3
-"""Each is in memory whole while it is copied."""
+_PARALLEL_UPLOADS: Final = 3
+"""Limited because each file is wholly in memory while it is copied."""
 
 
 class PastedImage(NamedTuple):
@@ -40,7 +40,7 @@ class PastedImage(NamedTuple):
 
 
 class RemoteUrl(NamedTuple):
-    """An address that came among files, and is not one."""
+    """A dropped or pasted address that is not a local file."""
 
     name: str
 
@@ -49,7 +49,7 @@ Source: TypeAlias = Path | Pasted | RuntimeFolder | PastedImage | RemoteUrl
 
 
 def can_attach(data: QMimeData) -> bool:
-    """Copied cells and paragraphs come with a picture of themselves, and a picture with its address."""
+    """Whether a paste or drop is files or an image. Copied cells bring an image too, but count as text."""
     is_picture = data.hasImage() and re.fullmatch(r"((https?|data):\S+)?", data.text().strip())
     return bool(is_picture) or any(url.isLocalFile() for url in data.urls())
 
@@ -74,11 +74,11 @@ async def prepare_source(source: Source) -> Path | Pasted | RuntimeFolder:
     if isinstance(source, RemoteUrl):
         raise UserError(f"{source.name} is not on this computer. Download it first.")
     if isinstance(source, PastedImage):
-        return Pasted(source.name, await asyncio.to_thread(_png, source.image))
+        return Pasted(source.name, await asyncio.to_thread(_encode_png, source.image))
     return source
 
 
-def _png(image: QImage) -> bytes:
+def _encode_png(image: QImage) -> bytes:
     buffer = QBuffer()
     image.save(buffer, "png")  # type: ignore[call-overload]
     return bytes(buffer.data().data())
@@ -92,7 +92,7 @@ class UploadState:
 
 
 class ModelWarnings(NamedTuple):
-    """Warnings of what a tab's model would miss of its files."""
+    """Warnings about what the tab's model cannot see of its files, or has no room for."""
 
     unseen: str = ""
     too_long: str = ""
@@ -100,23 +100,23 @@ class ModelWarnings(NamedTuple):
 
 class DraftFiles(QObject):
     changed = Signal()
-    advanced = Signal(object)
-    """With the `DraftFile` whose progress is new."""
+    progressed = Signal(object)
+    """Carries the `DraftFile` whose upload made progress."""
 
     def __init__(self, state: State, tabs: Tabs, options: Options) -> None:
         super().__init__(state)
         self._state, self._link, self._tabs, self._options = state, state.link, tabs, options
-        self._tasks = Tasks(self, lambda problem: self._report(tabs.current, problem))
-        self._standings: dict[DraftFile, UploadState] = {}
-        self._turns = asyncio.Semaphore(_AT_A_TIME)
+        self._tasks = Tasks(self, lambda problem: self._report_problem(tabs.current, problem))
+        self._uploads: dict[DraftFile, UploadState] = {}
+        self._upload_slots = asyncio.Semaphore(_PARALLEL_UPLOADS)
         for signal in (tabs.changed, state.link_changed):
-            signal.connect(self._recall)
+            signal.connect(self._restore_uploads)
 
-    def standing(self, file: DraftFile) -> UploadState:
-        return self._standings.get(file) or UploadState()
+    def upload_of(self, file: DraftFile) -> UploadState:
+        return self._uploads.get(file) or UploadState()
 
     def refusal(self) -> str:
-        """Why the tab in front takes no files, or nothing."""
+        """Why the current tab takes no files, or the empty string if it does."""
         answerer = self._options.answerer()
         return f"{answerer.title} takes no attachments." if answerer and not answerer.type.attachments else ""
 
@@ -126,48 +126,48 @@ class DraftFiles(QObject):
         for source in sources[:room]:
             tab.request = ""
             tab.files.append(file := DraftFile(name_of(source)))
-            self._standings[file] = standing = UploadState()
-            standing.work = self._tasks.start(self._stage(tab, file, source))
+            self._uploads[file] = upload = UploadState()
+            upload.work = self._tasks.start(self._upload(tab, file, source))
         if left := sources[room:]:
             cause = refusal or f"A message takes {MESSAGE_ATTACHMENTS} files. For more, attach their folder."
             which = f"and {len(left) - 1:,} more were" if len(left) > 1 else "was"
-            self._report(tab, f"{name_of(left[0])} {which} not attached. {cause}")
+            self._report_problem(tab, f"{name_of(left[0])} {which} not attached. {cause}")
         self.changed.emit()
 
     def remove(self, files: Sequence[DraftFile]) -> None:
         for file in files:
             self._tabs.current.drop(file)
-            if (standing := self._standings.pop(file, None)) and standing.work:
-                standing.work.cancel()
+            if (upload := self._uploads.pop(file, None)) and upload.work:
+                upload.work.cancel()
             if file.staged:
-                self._tasks.start(self._unstage(file.staged))
+                self._tasks.start(self._delete_upload(file.staged))
         self.changed.emit()
 
     def dismiss_problems(self) -> None:
         self._tabs.current.file_problems.clear()
         self.changed.emit()
 
-    async def ready(self, tab: Tab, message: Outgoing) -> tuple[str, ...]:
-        """Wait for its files, and give their ids. It is refused if one is lost, or brings a warning."""
+    async def wait_for_uploads(self, tab: Tab, message: Outgoing) -> tuple[str, ...]:
+        """Wait for a message's files and return their ids. Raises if one failed or brings a new warning."""
         files = message.files
-        under_way = {work for file in files if not file.staged and (work := self.standing(file).work)}
+        under_way = {work for file in files if not file.staged and (work := self.upload_of(file).work)}
         waited = bool(under_way)
         while under_way and not message.lost:
             _, under_way = await asyncio.wait(under_way, return_when=asyncio.FIRST_COMPLETED)
         if message.lost:
             raise UserError(f"Your message was not sent, because {message.lost} is not attached.")
-        if waited and (await self.misgivings(tab, files)).unseen:
+        if waited and (await self.model_warnings(tab, files)).unseen:
             raise UserError("Your message was not sent, so that you see the warning below first.")
         return tuple(file.staged for file in files)
 
     def forget(self, files: Sequence[DraftFile]) -> None:
-        """A message has taken them."""
+        """Stop tracking files that were sent with a message."""
         for file in files:
-            self._standings.pop(file, None)
+            self._uploads.pop(file, None)
         self.changed.emit()
 
-    async def misgivings(self, tab: Tab, files: Sequence[DraftFile]) -> ModelWarnings:
-        ready = [each for file in files if (each := self.standing(file).attachment)]
+    async def model_warnings(self, tab: Tab, files: Sequence[DraftFile]) -> ModelWarnings:
+        ready = [each for file in files if (each := self.upload_of(file).attachment)]
         model = (self._state.chats.get(tab.chat) or self._options.filled_in(tab)).model
         if not (ready and model) or self._options.answerer(tab):
             return ModelWarnings()
@@ -177,51 +177,51 @@ class DraftFiles(QObject):
             return ModelWarnings()  # Sending to this model will tell what is wrong with it.
         return ModelWarnings(vision_warning(about, ready), length_warning(about, ready))
 
-    async def _stage(self, tab: Tab, file: DraftFile, source: Source) -> None:
-        standing = self._standings[file]
+    async def _upload(self, tab: Tab, file: DraftFile, source: Source) -> None:
+        upload = self._uploads[file]
 
         def advance(progress: Progress) -> None:
-            standing.progress = progress
-            self.advanced.emit(file)
+            upload.progress = progress
+            self.progressed.emit(file)
 
         try:
-            async with self._turns:
+            async with self._upload_slots:
                 advance(Progress(done=0, message="Reading"))
-                standing.attachment = await attach(self._link, await prepare_source(source), advance)
+                upload.attachment = await attach(self._link, await prepare_source(source), advance)
         except UserError as error:
             named = str(error).startswith(file.name)
-            self._lose(tab, file, str(error) if named else f"{file.name} was not attached. {error}")
+            self._drop_failed(tab, file, str(error) if named else f"{file.name} was not attached. {error}")
         else:
-            file.staged = standing.attachment.id
+            file.staged = upload.attachment.id
             self.changed.emit()
 
-    def _recall(self) -> None:
-        """Of the files that an earlier window left in the draft, only the names and ids are known."""
+    def _restore_uploads(self) -> None:
+        """Fetch the details of files that an earlier window left in the draft, with only names and ids."""
         tab = self._tabs.current
         if self._link.state is LinkState.CONNECTED:
-            for file in [each for each in tab.all_files if each not in self._standings]:
-                self._standings[file] = standing = UploadState()
-                standing.work = self._tasks.start(self._fetch(tab, file))
+            for file in [each for each in tab.all_files if each not in self._uploads]:
+                self._uploads[file] = upload = UploadState()
+                upload.work = self._tasks.start(self._fetch_attachment(tab, file))
 
-    async def _fetch(self, tab: Tab, file: DraftFile) -> None:
-        standing = self.standing(file)
+    async def _fetch_attachment(self, tab: Tab, file: DraftFile) -> None:
+        upload = self.upload_of(file)
         try:
-            standing.attachment = await self._link.call(GetAttachment(id=file.staged))
+            upload.attachment = await self._link.call(GetAttachment(id=file.staged))
         except UserError as error:
-            self._standings.pop(file, None)
+            self._uploads.pop(file, None)
             if self._link.state is LinkState.CONNECTED and not isinstance(error, Disconnected):
-                self._lose(tab, file, f"{file.name} is no longer kept. Attach it again.")
+                self._drop_failed(tab, file, f"{file.name} is no longer kept. Attach it again.")
         self.changed.emit()
 
-    async def _unstage(self, staged: str) -> None:
+    async def _delete_upload(self, staged: str) -> None:
         with contextlib.suppress(UserError):  # The runtime sweeps up what is never sent.
             await self._link.call(RemoveAttachment(id=staged))
 
-    def _lose(self, tab: Tab, file: DraftFile, problem: str) -> None:
-        self._standings.pop(file, None)
+    def _drop_failed(self, tab: Tab, file: DraftFile, problem: str) -> None:
+        self._uploads.pop(file, None)
         tab.drop(file)
-        self._report(tab, problem)
+        self._report_problem(tab, problem)
 
-    def _report(self, tab: Tab, problem: str) -> None:
+    def _report_problem(self, tab: Tab, problem: str) -> None:
         tab.file_problems.append(wording.one_line(problem, 600))
         self.changed.emit()

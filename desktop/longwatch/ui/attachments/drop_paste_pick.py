@@ -1,4 +1,4 @@
-"""The ways in for files: dropping, pasting and picking. Each ends in `take`."""
+"""Attaches files that are dropped on the window, pasted, or picked in a dialog."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,13 +21,13 @@ from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.tab_options import Options
 from longwatch.ui.shell.tabs import Tabs
 
-_VEIL: Final = 0.8
+_FADE_OPACITY: Final = 0.8
 _LEAST_HEIGHT: Final = 32 * GRID
 _DRAGGING: Final = frozenset({QEvent.Type.DragEnter, QEvent.Type.DragMove, QEvent.Type.Drop})
 
 
 class DropOverlay(QWidget):
-    """It fades everything, and marks the composer as the place where they land."""
+    """Fades the window during a drag, and marks the composer as the place where the files land."""
 
     def __init__(self, frame: Frame, heading: str, detail: str, *, refused: bool) -> None:
         super().__init__(frame)
@@ -38,10 +38,8 @@ class DropOverlay(QWidget):
         place.setTop(min(place.top(), place.bottom() - _LEAST_HEIGHT))
         self._target = QFrame(self)
         self._target.setGeometry(place)
-        parts, centre = (
-            column(self._target, margins=(4 * GRID,) * 4, spacing=GRID),
-            Qt.AlignmentFlag.AlignCenter,
-        )
+        parts = column(self._target, margins=(4 * GRID,) * 4, spacing=GRID)
+        centre = Qt.AlignmentFlag.AlignCenter
         parts.addStretch()
         picture = ("ban", "bad") if refused else ("paperclip", "accent")
         parts.addWidget(Glyph(frame.theme, *picture, size=6 * GRID), alignment=centre)
@@ -56,7 +54,7 @@ class DropOverlay(QWidget):
         colours = self._colours
         edge, fill = (colours.bad, colours.bad_tint) if self._refused else (colours.accent, colours.selection)
         veil = QColor(colours.background)
-        veil.setAlphaF(_VEIL)
+        veil.setAlphaF(_FADE_OPACITY)
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), veil)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -72,21 +70,21 @@ class FileInput(QObject):
         self._link, self._tasks = link, Tasks(self, frame.composer.show_error)
         self._overlay: DropOverlay | None = None
         self._last_folder = ""
-        frame.composer.editor.divert = self._take_data
+        frame.composer.editor.intercept_paste = self._attach_mime_data
         frame.setAcceptDrops(True)
         # The system's window hears of a drag before any text field can take the files' names for text.
         frame.winId()
         frame.windowHandle().installEventFilter(self)
 
-    def take(self, sources: Sequence[Source]) -> None:
+    def attach(self, sources: Sequence[Source]) -> None:
         self._drafts.add(sources)
         self._frame.composer.setFocus()
 
     def pick_files(self) -> None:
-        self._pick("Attach files", QFileDialog.FileMode.ExistingFiles)
+        self._open_picker("Attach files", QFileDialog.FileMode.ExistingFiles)
 
     def pick_folder(self) -> None:
-        self._pick("Attach a folder", QFileDialog.FileMode.Directory)
+        self._open_picker("Attach a folder", QFileDialog.FileMode.Directory)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         kind = event.type()
@@ -102,30 +100,26 @@ class FileInput(QObject):
         event.accept()
         if kind == QEvent.Type.Drop:
             self._hide_overlay()
-            self._take_data(event.mimeData())
+            self._attach_mime_data(event.mimeData())
             self._frame.activateWindow()
         return True
 
     @property
-    def _folder(self) -> str | None:
-        """Where the chat in front works, unless that is a scratch folder."""
+    def _chat_folder(self) -> str | None:
+        """The current chat's folder, unless that is a scratch folder."""
         return self._options.shown().folder and self._options.folder
 
-    def _take_data(self, data: QMimeData) -> bool:
+    def _attach_mime_data(self, data: QMimeData) -> bool:
         if taken := can_attach(data):
-            self.take(sources_in(data))
+            self.attach(sources_in(data))
         return taken
 
     def _show_overlay(self, data: QMimeData) -> None:
         self._hide_overlay()
         paths = [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]
-        what = (
-            wording.count(len(paths), "item")
-            if len(paths) > 1
-            else name_of(paths[0])
-            if paths
-            else "the image"
-        )
+        what = name_of(paths[0]) if paths else "the image"
+        if len(paths) > 1:
+            what = wording.count(len(paths), "item")
         title, refusal = wording.one_line(self._tabs.current.title, 60), self._drafts.refusal()
         heading = refusal or f"Drop to attach {wording.one_line(what, 60)}"
         detail = "" if refusal else f"to your message in “{title}”"
@@ -137,28 +131,28 @@ class FileInput(QObject):
             self._overlay.deleteLater()
             self._overlay = None
 
-    def _pick(self, title: str, mode: QFileDialog.FileMode) -> None:
+    def _open_picker(self, title: str, mode: QFileDialog.FileMode) -> None:
         if refusal := self._drafts.refusal():
             self._frame.composer.show_error(refusal)
             return
         if self._link.host and mode is QFileDialog.FileMode.Directory:
-            self._tasks.start(self._pick_folder_there())
+            self._tasks.start(self._pick_remote_folder())
             return
-        start = self._last_folder or (None if self._link.host else self._folder) or QDir.homePath()
+        start = self._last_folder or (None if self._link.host else self._chat_folder) or QDir.homePath()
         chooser = QFileDialog(self._frame, title, start)
         chooser.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         chooser.setFileMode(mode)
-        chooser.filesSelected.connect(self._picked)
+        chooser.filesSelected.connect(self._attach_picked)
         chooser.open()
 
-    async def _pick_folder_there(self) -> None:
-        """A folder is attached as a listing, for the agent to read on from."""
+    async def _pick_remote_folder(self) -> None:
+        """Pick a folder on the remote host. It is attached as a listing, from which the agent reads on."""
         from longwatch.ui.kit.path_picker import pick_folder
 
-        if path := await pick_folder(self._frame.theme, self._link, self._frame, self._folder):
-            self.take([RuntimeFolder(remote(path).name or path, path)])
+        if path := await pick_folder(self._frame.theme, self._link, self._frame, self._chat_folder):
+            self.attach([RuntimeFolder(remote(path).name or path, path)])
 
-    def _picked(self, names: list[str]) -> None:
+    def _attach_picked(self, names: list[str]) -> None:
         if paths := [Path(name) for name in names]:
             self._last_folder = str(paths[0].parent)
-            self.take(paths)
+            self.attach(paths)

@@ -1,4 +1,4 @@
-"""What the model gets of an attachment."""
+"""How an attachment is shown: its icon or thumbnail, its size, and a dialog with what the model gets."""
 
 from pathlib import PurePath
 from typing import Final
@@ -21,7 +21,7 @@ from longwatch.ui.transcript.file_chips import FileGallery
 from longwatch.ui.transcript.text_boxes import TextBox
 from longwatch.ui.transcript.viewers import OutputDialog, Picture, Viewer, decode_image
 
-_PICTURES: Final = {
+_ICONS: Final = {
     None: "paperclip",
     "text": "file-text",
     "image": "image",
@@ -33,9 +33,9 @@ _PICTURES: Final = {
 }
 _SQUARE: Final = QRect(0, 0, 96, 96)
 _EDGE: Final = QColor(128, 128, 128, 110)
-"""Without it, a white page is lost on a white chip."""
+"""A thumbnail's outline, without which a white page is lost on a white chip."""
 _ERROR_CHARACTERS: Final = 4000
-_TALLEST_SHELF: Final = 38 * GRID
+_TALLEST_GALLERY: Final = 38 * GRID
 _LONG_TOKENS: Final = 4000
 _IF_LONG: Final = "A model with no room for all of it gets only its start, and a way to read the rest."
 
@@ -52,29 +52,29 @@ def describe_size(attachment: Attachment) -> str:
 
 
 def set_attachment_icon(chip: QAbstractButton, theme: Theme, link: Link, attachment: Attachment) -> None:
-    """The icon of its kind, and then its thumbnail if it has one."""
+    """Give a chip the icon of the attachment's kind, and then its thumbnail if it has one."""
     if attachment.error is not None or attachment.warning:
         chip.setIcon(icon(theme, "triangle-alert", "bad" if attachment.error is not None else "attention"))
         return
-    chip.setIcon(icon(theme, _PICTURES[attachment.kind]))
+    chip.setIcon(icon(theme, _ICONS[attachment.kind]))
     if blob := attachment.thumbnail:
-        if QPixmapCache.find(_key(blob), known := QPixmap()):
+        if QPixmapCache.find(_cache_key(blob), known := QPixmap()):
             chip.setIcon(known)
         else:  # Should it fail, the icon will do.
-            Tasks(chip, lambda _: None).start(_load(chip, link, blob))
+            Tasks(chip, lambda _: None).start(_load_image(chip, link, blob))
 
 
-async def _load(chip: QAbstractButton, link: Link, blob: Blob) -> None:
+async def _load_image(chip: QAbstractButton, link: Link, blob: Blob) -> None:
     if image := await decode_image(await link.read_blob(blob)):
-        QPixmapCache.insert(_key(blob), square := _squared(image))
+        QPixmapCache.insert(_cache_key(blob), square := _square_thumbnail(image))
         chip.setIcon(square)
 
 
-def _key(blob: Blob) -> str:
+def _cache_key(blob: Blob) -> str:
     return f"square {blob.hash}"
 
 
-def _squared(image: QImage) -> QPixmap:
+def _square_thumbnail(image: QImage) -> QPixmap:
     side = min(image.width(), image.height())
     middle = image.copy((image.width() - side) // 2, (image.height() - side) // 2, side, side)
     square, outline = QPixmap(_SQUARE.size()), QPainterPath()
@@ -91,7 +91,7 @@ def _squared(image: QImage) -> QPixmap:
 
 
 def preview_dialog(
-    parent: QWidget, theme: Theme, link: Link, lasting: Tasks, attachment: Attachment, *, sent: bool
+    parent: QWidget, theme: Theme, link: Link, lasting_tasks: Tasks, attachment: Attachment, *, sent: bool
 ) -> Viewer:
     is_picture = attachment.kind == "image"
     text = attachment.whole or attachment.text.encode(errors="replace")
@@ -109,7 +109,9 @@ def preview_dialog(
     images = () if is_picture and len(attachment.images) == 1 else attachment.images
     if images or attachment.files:
         above.append(
-            MaxHeightScroll(FileGallery(theme, link, lasting, images, attachment.files), _TALLEST_SHELF)
+            MaxHeightScroll(
+                FileGallery(theme, link, lasting_tasks, images, attachment.files), _TALLEST_GALLERY
+            )
         )
     above.append(label("What the model got" if sent else "What the model will get", "section"))
     if attachment.pdf:
@@ -128,11 +130,11 @@ class _ImageViewer(Viewer):
         ending = image.media_type.removeprefix("image/")
         super().__init__(parent, link, image, name, f"{PurePath(name).stem}.{ending}")
         self.resize((QSize(220, 160) * GRID).boundedTo(parent.size()))
-        self._waiting = QWidget()
-        self.parts.addWidget(self._waiting, 1)
-        self.tasks.start(self._load(image))
+        self._placeholder = QWidget()
+        self.parts.addWidget(self._placeholder, 1)
+        self.tasks.start(self._load_image(image))
 
-    async def _load(self, blob: Blob) -> None:
+    async def _load_image(self, blob: Blob) -> None:
         if image := await decode_image(await self.link.read_blob(blob)):
-            self._waiting.hide()
+            self._placeholder.hide()
             self.parts.addWidget(Picture(image), 1)

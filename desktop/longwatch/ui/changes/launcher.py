@@ -41,10 +41,10 @@ class Reviews(QObject):
             self._tasks.start(self._undo_last(transcript.conversation))
 
     async def _undo_last(self, conversation: Conversation) -> None:
-        await conversation.read_back(lambda: conversation.model.last_changer)
-        if conversation.model.last_changer is None:
+        await conversation.load_older_until(lambda: conversation.model.last_changing_run)
+        if conversation.model.last_changing_run is None:
             raise UserError("No finished run of this chat has changed a file.")
-        self.open("undo", Scope(chat=conversation.chat, run=conversation.model.last_changer))
+        self.open("undo", Scope(chat=conversation.chat, run=conversation.model.last_changing_run))
 
     def _show_review_window(self, scope: Scope) -> None:
         """Show a scope's window. It is not modal, so that a run can be steered and answered meanwhile."""

@@ -1,4 +1,4 @@
-"""The left panel: all chats, a search through them, and the way to Settings."""
+"""The left panel: the list of chats with its search, keys and menu, and the buttons for Settings."""
 
 import asyncio
 import heapq
@@ -43,7 +43,7 @@ _RESULTS_AT_A_TIME: Final = 20
 _MOST_RESULTS: Final = 5000
 
 
-class ChatView(QListView):
+class ChatListView(QListView):
     def __init__(self, theme: Theme, rows: ChatRows, owner: "ChatList") -> None:
         super().__init__()
         self._rows, self._owner = rows, owner
@@ -85,16 +85,16 @@ class ChatView(QListView):
         if not (row and row.chat) or event.button() != Qt.MouseButton.LeftButton:
             return
         if point.x() > self.viewport().width() - MORE_WIDTH and not row.snippet:
-            self._offer(row.chat, event.globalPosition().toPoint())
+            self._show_chat_menu(row.chat, event.globalPosition().toPoint())
         else:
             self._owner.open(row)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         by_mouse = event.reason() == QContextMenuEvent.Reason.Mouse
         if chat := self._rows.chat_at(self.indexAt(event.pos()) if by_mouse else self.currentIndex()):
-            self._offer(chat, event.globalPos())
+            self._show_chat_menu(chat, event.globalPos())
 
-    def _offer(self, chat: str, where: QPoint) -> None:
+    def _show_chat_menu(self, chat: str, where: QPoint) -> None:
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         menu.addAction("Rename…", lambda: self._owner.rename(chat))
@@ -105,7 +105,7 @@ class ChatView(QListView):
 
 
 class KeysHint(QObject):
-    """It gives way when the button has room only for its own text."""
+    """A shortcut shown at the end of a button, and hidden when there is room only for the button's text."""
 
     def __init__(self, button: QPushButton, keys: str) -> None:
         super().__init__(button)
@@ -124,7 +124,7 @@ class KeysHint(QObject):
 
 class ChatList(QWidget):
     exported = Signal(str)
-    """What to tell of it."""
+    """Carries the message that says where the file was saved."""
     left = Signal()
     """Esc was pressed here."""
 
@@ -142,26 +142,26 @@ class ChatList(QWidget):
         self._tasks = Tasks(self, show_error)
         self._searching: asyncio.Task[object] | None = None
         self._found: tuple[Found, ...] | None = None
-        self._wanted = _RESULTS_AT_A_TIME
-        self._listed = -1
-        self._most = _CHATS_AT_A_TIME
+        self._result_limit = _RESULTS_AT_A_TIME
+        self._chat_count = -1
+        self._chat_limit = _CHATS_AT_A_TIME
         self.rows = ChatRows(self)
-        self.view = ChatView(theme, self.rows, self)
+        self.view = ChatListView(theme, self.rows, self)
         self.search = QLineEdit(placeholderText="Search chats")
         self.search.setAccessibleName("Search chats")
         self.search.addAction(icon(theme, "search"), QLineEdit.ActionPosition.LeadingPosition)
         self._empty = label(look="muted", wrap=True)
         self._empty.setContentsMargins(2 * GRID, 3 * GRID, 2 * GRID, 0)
-        self._regroup = QTimer(self, singleShot=True)
+        self._refresh_timer = QTimer(self, singleShot=True)
         self._lay_out(actions)
 
-        self.search.textChanged.connect(lambda: self._search(_RESULTS_AT_A_TIME))
-        self.search.returnPressed.connect(lambda: self._tasks.start(self._open_first()))
-        self.view.verticalScrollBar().valueChanged.connect(self._list_more)
-        self._regroup.timeout.connect(self.refresh)
+        self.search.textChanged.connect(lambda: self._start_search(_RESULTS_AT_A_TIME))
+        self.search.returnPressed.connect(lambda: self._tasks.start(self._open_first_result()))
+        self.view.verticalScrollBar().valueChanged.connect(self._load_more_at_end)
+        self._refresh_timer.timeout.connect(self.refresh)
         state.chats_changed.connect(self._chats_changed)
         for signal in (state.runs_changed, state.prompts_changed, tabs.changed):
-            signal.connect(self._mark)
+            signal.connect(self._update_marks)
 
     def rename(self, chat: str) -> None:
         self._tasks.start(self._rename(chat))
@@ -181,7 +181,7 @@ class ChatList(QWidget):
     def refresh(self) -> None:
         if self._found is None:
             own = (chat for chat in self._state.chats.values() if not chat.worker)
-            newest = heapq.nlargest(self._most, own, key=lambda chat: chat.updated_at)
+            newest = heapq.nlargest(self._chat_limit, own, key=lambda chat: chat.updated_at)
             rows = group_by_date(newest, datetime.now().astimezone().date())
         else:
             rows = search_result_rows(self._found, self._state.chats)
@@ -192,7 +192,7 @@ class ChatList(QWidget):
             self.view.setAutoScroll(False)
             self.view.setCurrentIndex(self.rows.find(focused))
             self.view.setAutoScroll(True)
-        self._listed = len(self._state.chats)
+        self._chat_count = len(self._state.chats)
         searching = self._found is not None
         self._empty.setText("No chat holds that." if searching else "Your chats will be listed here.")
         self._empty.setVisible(not rows)
@@ -208,47 +208,47 @@ class ChatList(QWidget):
             super().keyPressEvent(event)
 
     def _chats_changed(self) -> None:
-        """Each step of a run changes its chat, which is no reason to sort them all at once."""
-        if len(self._state.chats) != self._listed:
+        """Refresh at once if a chat came or went, else after a delay: each step of a run changes its chat."""
+        if len(self._state.chats) != self._chat_count:
             self.refresh()
-        elif not self._regroup.isActive():
-            self._regroup.start(_REGROUP_MS)
+        elif not self._refresh_timer.isActive():
+            self._refresh_timer.start(_REGROUP_MS)
 
-    def _list_more(self, position: int) -> None:
-        """Qt lays out every row when a chat moves up, so old chats are listed only once scrolled to."""
+    def _load_more_at_end(self, position: int) -> None:
+        """List more once scrolled to the end. Qt lays out every listed row whenever a chat moves up."""
         if not 0 < position == self.view.verticalScrollBar().maximum():
             return
-        if self._found is None and self._most < len(self.rows.rows):
-            self._most *= 2
-            self._regroup.start(0)
-        elif self._found and len(self._found) == self._wanted:
-            self._search(min(2 * self._wanted, _MOST_RESULTS))
+        if self._found is None and self._chat_limit < len(self.rows.rows):
+            self._chat_limit *= 2
+            self._refresh_timer.start(0)
+        elif self._found and len(self._found) == self._result_limit:
+            self._start_search(min(2 * self._result_limit, _MOST_RESULTS))
 
-    def _mark(self) -> None:
+    def _update_marks(self) -> None:
         looks = chat_marks(self._state), self._tabs.current.chat
         if looks != (self.rows.marks, self.rows.in_front):
             self.rows.marks, self.rows.in_front = looks
             self.view.viewport().update()
 
-    async def _open_first(self) -> None:
+    async def _open_first_result(self) -> None:
         if self._searching:  # Enter may come before the answer to what was typed.
             await asyncio.wait([self._searching])
         if rows := self.rows.rows[1:3]:
             self.open(rows[-1] if rows[-1].snippet else rows[0])
 
-    def _search(self, most: int) -> None:
+    def _start_search(self, most: int) -> None:
         if self._searching:
             self._searching.cancel()
-        self._wanted = most
-        self._searching = self._tasks.start(self._find(self.search.text().strip()))
+        self._result_limit = most
+        self._searching = self._tasks.start(self._run_search(self.search.text().strip()))
 
-    async def _find(self, query: str) -> None:
+    async def _run_search(self, query: str) -> None:
         if query:
             await asyncio.sleep(_TYPING_PAUSE_SECONDS)
-            self._found = await self._state.link.call(SearchChats(query=query, limit=self._wanted))
+            self._found = await self._state.link.call(SearchChats(query=query, limit=self._result_limit))
         else:
             self._found = None
-        if self._wanted == _RESULTS_AT_A_TIME:
+        if self._result_limit == _RESULTS_AT_A_TIME:
             self.view.scrollToTop()
         self.refresh()
 
@@ -273,13 +273,13 @@ class ChatList(QWidget):
                 await self._state.link.call(DeleteChat(chat=chat))
 
     def _lay_out(self, actions: Actions) -> None:
-        new = self._entry(actions, "chat.new", "plus")
+        new = self._action_button(actions, "chat.new", "plus")
         new.setObjectName("new")
         KeysHint(new, actions.keys("chat.new"))
         parts = column(self, margins=(3 * GRID,) * 4)
         top = row(spacing=GRID)
         top.addWidget(new, 1)
-        top.addWidget(self._other_types(actions))
+        top.addWidget(self._chat_type_button(actions))
         parts.addLayout(top)
         parts.addSpacing(2 * GRID)
         parts.addWidget(self.search)
@@ -287,12 +287,12 @@ class ChatList(QWidget):
         parts.addWidget(self._empty)
         parts.addWidget(self.view, 1)
         parts.addSpacing(2 * GRID)
-        parts.addWidget(self._entry(actions, "app.servers", "plug"))
-        parts.addWidget(self._entry(actions, "app.schedules", "calendar-clock"))
-        parts.addWidget(self._entry(actions, "app.settings", "settings"))
+        parts.addWidget(self._action_button(actions, "app.servers", "plug"))
+        parts.addWidget(self._action_button(actions, "app.schedules", "calendar-clock"))
+        parts.addWidget(self._action_button(actions, "app.settings", "settings"))
 
-    def _other_types(self, actions: Actions) -> QToolButton:
-        """It shows only while a plugin offers a type of chat."""
+    def _chat_type_button(self, actions: Actions) -> QToolButton:
+        """The button that lists the plugins' types of chat, visible only while there are some."""
         types = actions.submenu("type")
         opener = icon_button(
             icon(self._theme, "chevron-down"),
@@ -304,7 +304,7 @@ class ChatList(QWidget):
         actions.changed.connect(lambda: opener.setVisible(not types.isEmpty()))
         return opener
 
-    def _entry(self, actions: Actions, name: str, picture: str) -> QPushButton:
+    def _action_button(self, actions: Actions, name: str, picture: str) -> QPushButton:
         # A style sheet cannot set the gap between a button's icon and its text.
         entry = button(f" {actions[name].text()}", actions[name].trigger)
         entry.setObjectName("entry")

@@ -1,4 +1,4 @@
-"""Saving a chat as a file."""
+"""Exports a chat to a Markdown or JSON file."""
 
 import asyncio
 from collections.abc import Callable
@@ -20,7 +20,7 @@ _NAME_CHARACTERS: Final = 50
 
 
 def export(
-    parent: QWidget, tasks: Tasks, link: Link, chat: Chat, ending: Ending, tell: Callable[[str], object]
+    parent: QWidget, tasks: Tasks, link: Link, chat: Chat, ending: Ending, notify: Callable[[str], object]
 ) -> None:
     async def write(path: Path) -> None:
         whole = await read_whole_chat(link, chat.id)
@@ -29,7 +29,7 @@ def export(
         else:
             text = whole.model_dump_json(indent=2)
         await save_file(path, f"{text}\n".encode())
-        tell(f"Saved as {path.name} in {path.parent}")
+        notify(f"Saved as {path.name} in {path.parent}")
 
     name = safe_file_name(
         one_line(chat.title.replace("/", " "), _NAME_CHARACTERS).rstrip(".?!…") + ending, ""

@@ -74,7 +74,7 @@ class ChatRows(QAbstractListModel):
         self.endResetModel()
 
     def find(self, like: ChatListRow | None) -> QModelIndex:
-        """The row of the same chat or message, whatever its title is now."""
+        """The index of the row for the same chat or message, whatever its title is now."""
         same = (n for n, row in enumerate(self.rows) if like and like.chat and row[1:] == like[1:])
         return self.index(next(same, -1))
 
@@ -93,14 +93,14 @@ class ChatRows(QAbstractListModel):
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
         row = self.rows[index.row()]
         mark = None if row.snippet else self.marks.get(row.chat)
-        told = f"{row.title} · {mark.meaning}" if mark else row.title
+        description = f"{row.title} · {mark.meaning}" if mark else row.title
         match role:
             case Qt.ItemDataRole.DisplayRole:
                 return row.title
             case Qt.ItemDataRole.AccessibleTextRole:
-                return told
+                return description
             case Qt.ItemDataRole.ToolTipRole if row.chat:
-                return tooltip(told)
+                return tooltip(description)
         return None
 
 
@@ -149,7 +149,7 @@ class RowPainter(QStyledItemDelegate):
         painter.drawText(words, Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine, title)
 
     def _paint_snippet(self, painter: QPainter, area: QRect, snippet: Snippet) -> None:
-        """What comes before the match gives way, so that the match is always in sight."""
+        """Paint a search match in its context, eliding the text before it so that the match stays visible."""
         theme, strong = self._theme, bold_font(self._theme.small)
         plain = QFontMetrics(theme.small)
         spare = area.width() - QFontMetrics(strong).horizontalAdvance(snippet.match)

@@ -30,7 +30,7 @@ def register(shell: "Shell") -> ComposerParts:
     outbox = Outbox(state, shell.tabs, options, drafts, box)
     completion = Completion(shell.theme, state, options, commands, box)
     choices = OptionChips(shell.theme, state, options, shell.navigator, shell.show_error)
-    box.add_choices(choices)
+    box.add_option_chips(choices)
     options.changed.connect(box.editor.setFocus)
     shell.tabs.changed.connect(choices.refresh)
     shell.actions.add(
@@ -39,7 +39,7 @@ def register(shell: "Shell") -> ComposerParts:
             "composer.folder",
             40,
             "Choose a folder",
-            choices.offer_folders,
+            choices.show_folder_menu,
             ("Ctrl+O",),
             lambda: not options.worker,
         ),
@@ -47,7 +47,7 @@ def register(shell: "Shell") -> ComposerParts:
             "composer.model",
             50,
             "Choose a model",
-            choices.offer_models,
+            choices.show_model_picker,
             ("Ctrl+Shift+M",),
             lambda: not options.answerer(),
         ),
@@ -55,7 +55,7 @@ def register(shell: "Shell") -> ComposerParts:
             "composer.mode",
             60,
             "Choose permissions",
-            choices.offer_modes,
+            choices.show_mode_menu,
             ("Ctrl+Shift+A",),
             lambda: not (options.answerer() or options.worker),
         ),

@@ -24,18 +24,18 @@ class ComposerState(NamedTuple):
 
 class Composer(QWidget):
     submitted = Signal(str)
-    """With the delivery of the message that joined the outbox."""
+    """A message joined the outbox. Carries its delivery: steer, queue or interrupt."""
     stop_wanted = Signal()
 
     def __init__(self, memory: Memory) -> None:
         super().__init__()
         self._memory = memory
-        self.situation = ComposerState()
+        self.state = ComposerState()
         self.editor = Editor()
         self.setFocusProxy(self.editor)
         self._error = label(look="bad", wrap=True)
-        self._refusal = QFrame()
-        self._refusal.setObjectName("refusal")
+        self._error_box = QFrame()
+        self._error_box.setObjectName("refusal")
         self._usage = label(look="code", wrap=True)
         for part in (self._error, self._usage):
             part.setMinimumWidth(1)
@@ -46,29 +46,29 @@ class Composer(QWidget):
         self._send = button("Send", self.submit, "primary")
         self._send.setToolTip(tooltip("Send (Enter). Shift+Enter breaks the line."))
         self._send.setObjectName("send")
-        self._ways = button("▾", self._offer_ways, "primary")
-        self._ways.setObjectName("ways")
-        self._ways.setAccessibleName("Ways to send")
-        self._ways.setToolTip(tooltip("Ways to send during a run"))
-        self._patience = QTimer(self, singleShot=True, interval=_SLOW_MS)
+        self._delivery_button = button("▾", self._show_delivery_menu, "primary")
+        self._delivery_button.setObjectName("ways")
+        self._delivery_button.setAccessibleName("Ways to send")
+        self._delivery_button.setToolTip(tooltip("Ways to send during a run"))
+        self._slow_timer = QTimer(self, singleShot=True, interval=_SLOW_MS)
         self._lay_out()
 
-        self._patience.timeout.connect(self.refresh)
+        self._slow_timer.timeout.connect(self.refresh)
         self.editor.entered.connect(self.submit)
-        self.editor.textChanged.connect(self._edited)
+        self.editor.textChanged.connect(self._save_draft)
         self.show_tab()
 
-    def add_choices(self, choices: QWidget) -> None:
+    def add_option_chips(self, choices: QWidget) -> None:
         self._foot.takeAt(0)
         self._foot.insertWidget(0, choices, 1)
-        set_tab_order([self.editor, *tab_stops(choices), self._stop, self._send, self._ways])
+        set_tab_order([self.editor, *tab_stops(choices), self._stop, self._send, self._delivery_button])
 
-    def add_files(self, strip: QWidget, picker: QWidget) -> None:
+    def add_attachment_widgets(self, strip: QWidget, picker: QWidget) -> None:
         self._inside.insertWidget(0, strip)
         self._foot.insertWidget(1, picker)
         set_tab_order([self._stop, picker, self._stop])
 
-    def add_waiting(self, waiting: QWidget) -> None:
+    def add_above(self, waiting: QWidget) -> None:
         self._whole.insertWidget(0, waiting)
 
     def show_tab(self) -> None:
@@ -76,9 +76,9 @@ class Composer(QWidget):
             self.editor.set_text(self._memory.current.draft)
         self.refresh()
 
-    def show_situation(self, situation: ComposerState) -> None:
-        if situation != self.situation:
-            self.situation = situation
+    def show_state(self, situation: ComposerState) -> None:
+        if situation != self.state:
+            self.state = situation
             self.refresh()
 
     def show_error(self, message: str) -> None:
@@ -91,7 +91,7 @@ class Composer(QWidget):
             return
         tab.outbox.append(Outgoing(tab.draft, tab.files, request=tab.request))
         tab.error, tab.request, tab.files, tab.file_problems = "", "", [], []
-        self._patience.start()
+        self._slow_timer.start()
         self.editor.clear()
         self.refresh()
         self.editor.setFocus()
@@ -99,26 +99,26 @@ class Composer(QWidget):
 
     def refresh(self) -> None:
         tab = self._memory.current
-        written, running = tab.written, self.situation.running
-        self._show_refusal(tab.error)
-        if not running and (self._stop.hasFocus() or self._ways.hasFocus()):
+        written, running = tab.written, self.state.running
+        self._show_error_text(tab.error)
+        if not running and (self._stop.hasFocus() or self._delivery_button.hasFocus()):
             self.editor.setFocus()
         self._stop.setVisible(running)
         self._send.setVisible(written or not running)
         self._send.setEnabled(written)
-        self._ways.setVisible(written and running)
-        self._join(written and running)
-        self.editor.show_hint(self.situation.hint)
-        slow = [] if self._patience.isActive() else tab.outbox
-        waiting = [_on_its_way(message) for message in slow]
+        self._delivery_button.setVisible(written and running)
+        self._style_as_split_button(written and running)
+        self.editor.show_hint(self.state.hint)
+        slow = [] if self._slow_timer.isActive() else tab.outbox
+        waiting = [_sending_text(message) for message in slow]
         if len(waiting) > _SENDING_SHOWN:
             waiting[_SENDING_SHOWN - 1 :] = [f"{len(waiting) - _SENDING_SHOWN + 1} more messages wait"]
         for index, line in enumerate(self._sending):
             line.setText(waiting[index] if index < len(waiting) else "")
             line.setVisible(index < len(waiting))
 
-    def _show_refusal(self, error: str) -> None:
-        """What follows the first line is laid out in columns, such as a command's usage."""
+    def _show_error_text(self, error: str) -> None:
+        """Show an error. Lines after the first are in a code font, as a command's usage has columns."""
         first, _, rest = error.strip().partition("\n")
         lines = [line[:300] for line in rest.strip("\n").split("\n", _MOST_ERROR_LINES)]
         if len(lines) > _MOST_ERROR_LINES:
@@ -126,19 +126,19 @@ class Composer(QWidget):
         self._error.setText(one_line(first, 600))
         self._usage.setText("\n".join(lines))
         self._usage.setVisible(bool(rest))
-        self._refusal.setVisible(bool(error))
+        self._error_box.setVisible(bool(error))
 
-    def _offer_ways(self) -> None:
+    def _show_delivery_menu(self) -> None:
         from longwatch.ui.composer.queued_messages import show_delivery_menu
 
-        show_delivery_menu(self._ways, self.submit, steering=self.situation.steering)
+        show_delivery_menu(self._delivery_button, self.submit, steering=self.state.steering)
 
-    def _join(self, split: bool) -> None:
+    def _style_as_split_button(self, split: bool) -> None:
         if split != bool(self._send.property("split")):
             self._send.setProperty("split", split)
             self._send.style().polish(self._send)
 
-    def _edited(self) -> None:
+    def _save_draft(self) -> None:
         if (tab := self._memory.current).draft != (text := self.editor.text()):
             tab.draft, tab.request = text, ""
         self._memory.changed()
@@ -147,11 +147,11 @@ class Composer(QWidget):
     def _lay_out(self) -> None:
         self._foot = row(spacing=2 * GRID)
         self._foot.addStretch()
-        for each in (self._stop, self._send, self._ways):
+        for each in (self._stop, self._send, self._delivery_button):
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         send = row()
         send.addWidget(self._send)
-        send.addWidget(self._ways)
+        send.addWidget(self._delivery_button)
         self._foot.addWidget(self._stop)
         self._foot.addLayout(send)
         box = QFrame()
@@ -163,7 +163,7 @@ class Composer(QWidget):
         inside.addLayout(self._foot)
         dismiss = button("Dismiss", lambda: self.show_error(""), "quiet")
         dismiss.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        refusal = row(self._refusal, margins=(4 * GRID, GRID, GRID, GRID), spacing=2 * GRID)
+        refusal = row(self._error_box, margins=(4 * GRID, GRID, GRID, GRID), spacing=2 * GRID)
         reasons = column(margins=(0, GRID, 0, GRID), spacing=GRID)
         reasons.addWidget(self._error)
         reasons.addWidget(self._usage)
@@ -173,11 +173,11 @@ class Composer(QWidget):
         for line in self._sending:
             line.setObjectName("waiting")
             whole.addWidget(line)
-        whole.addWidget(self._refusal)
+        whole.addWidget(self._error_box)
         whole.addWidget(box)
 
 
-def _on_its_way(message: Outgoing) -> str:
+def _sending_text(message: Outgoing) -> str:
     words = one_line(message.text.strip() or ", ".join(file.name for file in message.files), 200)
     ready = all(file.staged for file in message.files)
     return f"Sending: {words}" if ready else f"Sending when its files are ready: {words}"

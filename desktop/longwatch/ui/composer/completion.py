@@ -1,4 +1,4 @@
-"""Completing commands, their arguments and mentions of resources as they are typed."""
+"""Autocompletion in the composer: slash commands, their arguments, and @ mentions."""
 
 import asyncio
 import re
@@ -25,15 +25,17 @@ from longwatch.ui.shell.tab_options import Options
 # An @ after a letter is part of an address. A resource with spaces in its name is in quotes.
 _MENTION: Final = re.compile(r'(?<![^\s(])@(?:[^\s"]*|\w[\w.-]*:"[^"\n]*)\Z')
 _LONGEST_MENTION: Final = 2000
-_MOST_OFFERS: Final = 200
+_MAX_SUGGESTIONS: Final = 200
 _ROWS_SHOWN: Final = 8
 _TITLE_SHARE: Final = 0.6
 _PAUSE_SECONDS: Final = 0.03
-"""Keys that come faster than this are one question to the server."""
+"""Keys that come faster than this make a single request."""
 _SLOW_MS: Final = 500
 
 
 class SlashCommands(QObject):
+    """The list of slash commands, fetched when first needed and kept up to date from then on."""
+
     changed = Signal()
 
     def __init__(self, state: State, show_error: Callable[[str], None]) -> None:
@@ -42,14 +44,14 @@ class SlashCommands(QObject):
         self._tasks = Tasks(self, show_error)
         self.all: Sequence[Command] = ()
         for signal in (state.servers_changed, state.plugins_changed, state.library_changed):
-            signal.connect(self._follow)
+            signal.connect(self._reload_if_loaded)
 
     def load(self) -> None:
         self._tasks.cancel()
         if self._link.state is not LinkState.DOWN:
             self._tasks.start(self._load())
 
-    def _follow(self) -> None:
+    def _reload_if_loaded(self) -> None:
         if self.all or self._tasks.busy:
             self.load()
 
@@ -63,7 +65,7 @@ class SlashCommands(QObject):
 class Suggestion(NamedTuple):
     start: int
     value: str
-    """It replaces the text from `start` to the cursor."""
+    """Replaces the text from `start` to the cursor."""
     title: str
     summary: str = ""
 
@@ -78,24 +80,24 @@ class Suggestions(NamedTuple):
         # What is typed in full comes first, so that Enter sends it and does not take a longer one.
         options = sorted(answer.options, key=lambda each: each.value.strip() != typed[start:].strip())
         offers = [
-            Suggestion(start, each.value, each.label, each.description) for each in options[:_MOST_OFFERS]
+            Suggestion(start, each.value, each.label, each.description) for each in options[:_MAX_SUGGESTIONS]
         ]
         return cls(offers, answer.hint)
 
-    def still_true(self, before: str, typed: str) -> "Suggestions":
-        """What holds of the suggestions for an earlier text, so that the list does not blink at each key."""
+    def narrowed(self, before: str, typed: str) -> "Suggestions":
+        """The suggestions for `before` that still fit `typed`, so the list does not blink at each key."""
         if not (typed.startswith(before) and re.fullmatch(r"[\w.-]*", typed[len(before) :])):
             return Suggestions()
         offers = [each for each in self.offers if typed[each.start :].lower() in each.value.lower()]
         return Suggestions(offers, self.hint)
 
 
-def ends_in_mention(typed: str) -> bool:
+def _ends_in_mention(typed: str) -> bool:
     return bool(_MENTION.search(typed, max(len(typed) - _LONGEST_MENTION, 0)))
 
 
-def in_arguments(typed: str, commands: Sequence[Command]) -> bool:
-    """Whether it ends in arguments that the runtime completes: a server prompt's, or some commands'."""
+def _in_arguments(typed: str, commands: Sequence[Command]) -> bool:
+    """Whether the text ends in arguments that the runtime completes: an MCP prompt's or a command's."""
     found = re.match(r"/(\S+)\s", typed)
     if found is None:
         return False
@@ -105,12 +107,14 @@ def in_arguments(typed: str, commands: Sequence[Command]) -> bool:
     )
 
 
-def for_command(typed: str, commands: Sequence[Command]) -> Suggestions:
+def _suggest_commands(typed: str, commands: Sequence[Command]) -> Suggestions:
     if not typed.startswith("/") or "\n" in typed:
         return Suggestions()
     name, space, argument = typed[1:].lower().partition(" ")
     if not space:
-        return Suggestions([_offer(each) for each in _matching(name, commands)[:_MOST_OFFERS]])
+        return Suggestions(
+            [_command_suggestion(each) for each in _matching_commands(name, commands)[:_MAX_SUGGESTIONS]]
+        )
     command = next((each for each in commands if each.name == name), None)
     if command and " " in command.argument:  # There is nothing to complete, but a form to keep in sight.
         return Suggestions([Suggestion(len(typed), "", f"/{name} {command.argument}", command.summary)])
@@ -118,8 +122,8 @@ def for_command(typed: str, commands: Sequence[Command]) -> Suggestions:
     return Suggestions([Suggestion(0, f"/{name} {choice}", choice) for choice in choices])
 
 
-def _matching(part: str, commands: Sequence[Command]) -> list[Command]:
-    """Those that start so, and then the servers' prompts that hold it anywhere."""
+def _matching_commands(part: str, commands: Sequence[Command]) -> list[Command]:
+    """The commands that start with `part`, and then the MCP prompts that contain it anywhere."""
     server, colon, rest = part.rpartition(":")
 
     def rank(command: Command) -> int:
@@ -131,13 +135,13 @@ def _matching(part: str, commands: Sequence[Command]) -> list[Command]:
     return [each for each in sorted(commands, key=rank) if rank(each) < 4]
 
 
-def _offer(command: Command) -> Suggestion:
+def _command_suggestion(command: Command) -> Suggestion:
     value = f"/{command.name}{' ' * bool(command.argument)}"
     return Suggestion(0, value, f"/{command.name} {command.argument}".strip(), command.summary)
 
 
 class SuggestionList(QFrame):
-    """It floats over the transcript inside the window, so the editor never loses the focus to it."""
+    """The list above the composer. It is a child widget and no popup, so the editor keeps the focus."""
 
     clicked = Signal()
 
@@ -166,7 +170,7 @@ class SuggestionList(QFrame):
         return offers[self._rows.currentIndex().row()] if offers else None
 
     def present(self, suggestions: Suggestions) -> None:
-        """An offer that the user has moved to stays chosen."""
+        """Show these suggestions. One that the user has moved to stays selected."""
         moved_to = self.chosen if self._rows.currentIndex().row() > 0 else None
         self.suggestions = offers, hint = suggestions
         self._rows.clear()
@@ -174,19 +178,19 @@ class SuggestionList(QFrame):
             item = QTreeWidgetItem(self._rows, [one_line(offer.title, 200), one_line(offer.summary, 200)])
             item.setFont(1, self._theme.small)
             item.setForeground(1, self._rows.palette().placeholderText())
-        self._choose(offers.index(moved_to) if moved_to in offers else 0)
+        self._select_row(offers.index(moved_to) if moved_to in offers else 0)
         self._rows.setVisible(bool(offers))
         self._rows.setColumnHidden(1, not any(offer.summary for offer in offers))
         self._hint.setText(one_line(hint, 300))
         self._hint.setVisible(bool(hint))
         self.setVisible(bool(offers or hint))
         if offers or hint:
-            self.place()
+            self.move_above_composer()
 
     def step(self, rows: int) -> None:
-        self._choose((self._rows.currentIndex().row() + rows) % len(self.suggestions.offers))
+        self._select_row((self._rows.currentIndex().row() + rows) % len(self.suggestions.offers))
 
-    def place(self) -> None:
+    def move_above_composer(self) -> None:
         rows, width = self._rows, self._composer.width()
         height = max(rows.sizeHintForRow(0), 1)
         fitting = max(self._composer.y() // height - 2, 1)  # The hint and the margins take the other two.
@@ -197,7 +201,7 @@ class SuggestionList(QFrame):
         self.move(self._composer.pos() - QPoint(0, self.height() + GRID))
         self.raise_()
 
-    def _choose(self, row: int) -> None:
+    def _select_row(self, row: int) -> None:
         self._rows.setCurrentIndex(self._rows.model().index(row, 0))
 
 
@@ -211,18 +215,18 @@ class Completion(QObject):
         self._commands = commands
         self._typed = ""
         """The draft up to the cursor, while that is something to complete and Esc has not hidden the list."""
-        self._asking = Tasks(self, composer.show_error)
-        self._patience = QTimer(self, singleShot=True, interval=_SLOW_MS)
-        self._patience.timeout.connect(self._say_slow)
+        self._fetching = Tasks(self, composer.show_error)
+        self._slow_timer = QTimer(self, singleShot=True, interval=_SLOW_MS)
+        self._slow_timer.timeout.connect(self._show_slow_hint)
         theme.changed.connect(self._dismiss)
         for changed in (state.servers_changed, commands.changed):
             changed.connect(self._suggest_again)
-        self.list.clicked.connect(self._take)
-        self._editor.textChanged.connect(self._edited)
-        self._editor.cursorPositionChanged.connect(self._moved)
+        self.list.clicked.connect(self._accept_suggestion)
+        self._editor.textChanged.connect(self._text_edited)
+        self._editor.cursorPositionChanged.connect(self._cursor_moved)
         self._editor.installEventFilter(self)
         composer.installEventFilter(self)
-        self._edited()
+        self._text_edited()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.FocusOut:
@@ -230,12 +234,12 @@ class Completion(QObject):
         elif self.list.isHidden():
             return False
         elif event.type() in (QEvent.Type.Move, QEvent.Type.Resize):
-            self.list.place()
+            self.list.move_above_composer()
         elif event.type() == QEvent.Type.KeyPress and isinstance(event, QKeyEvent):
-            return not self._editor.composing and self._use_key(event)
+            return not self._editor.composing and self._handle_key(event)
         return False
 
-    def _use_key(self, event: QKeyEvent) -> bool:
+    def _handle_key(self, event: QKeyEvent) -> bool:
         if event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier:
             return False
         offer = self.list.chosen
@@ -245,72 +249,72 @@ class Completion(QObject):
             case Qt.Key.Key_Escape:
                 self._dismiss()
             case Qt.Key.Key_Tab if offer:
-                self._take()
+                self._accept_suggestion()
             case Qt.Key.Key_Return | Qt.Key.Key_Enter if (
                 offer and offer.value.strip() != self._typed[offer.start :].strip()
             ):
-                self._take()
+                self._accept_suggestion()
             case _:
                 return False
         return True
 
-    def _take(self) -> None:
+    def _accept_suggestion(self) -> None:
         if offer := self.list.chosen:
             self._editor.replace_before_cursor(self._typed[offer.start :], offer.value)
 
     def _dismiss(self) -> None:
         self._typed = ""
-        self._stop_asking()
+        self._cancel_fetch()
         self.list.present(Suggestions())
 
-    def _moved(self) -> None:
-        """The list follows the cursor, but only typing opens it."""
+    def _cursor_moved(self) -> None:
+        """Update an open list for the new cursor position. Only typing opens the list."""
         if self._typed:
-            self._edited()
+            self._text_edited()
 
-    def _edited(self) -> None:
+    def _text_edited(self) -> None:
         in_command = self._editor.document().characterAt(0) == "/"
         # A long draft is not copied at each key.
-        wanted = in_command or ends_in_mention(self._editor.before_cursor(whole=False))
+        wanted = in_command or _ends_in_mention(self._editor.before_cursor(whole=False))
         before, self._typed = self._typed, self._editor.before_cursor() if wanted else ""
         if self._typed.startswith("/") and not before.startswith("/"):
             self._commands.load()
         if self._typed != before:
-            self._suggest(self.list.suggestions.still_true(before, self._typed))
+            self._suggest(self.list.suggestions.narrowed(before, self._typed))
 
-    def _runtime_completes(self) -> bool:
-        if in_arguments(self._typed, self._commands.all):
+    def _needs_runtime(self) -> bool:
+        if _in_arguments(self._typed, self._commands.all):
             return True
         answerer = self._options.answerer()
-        return ends_in_mention(self._typed) and (answerer is None or answerer.type.attachments)
+        return _ends_in_mention(self._typed) and (answerer is None or answerer.type.attachments)
 
     def _suggest_again(self) -> None:
         if self._typed:
             self._suggest(self.list.suggestions)
 
     def _suggest(self, meanwhile: Suggestions) -> None:
-        self._stop_asking()
-        if self._runtime_completes():
+        self._cancel_fetch()
+        if self._needs_runtime():
             self.list.present(meanwhile)
-            self._asking.start(self._ask(self._typed))
+            self._fetching.start(self._fetch_suggestions(self._typed))
         else:
-            self.list.present(for_command(self._typed, self._commands.all))
+            self.list.present(_suggest_commands(self._typed, self._commands.all))
 
-    async def _ask(self, typed: str) -> None:
-        """Any change of the text cancels this, so an answer is always to what is there now."""
+    async def _fetch_suggestions(self, typed: str) -> None:
+        """Ask the runtime for suggestions. Any edit cancels this, so an answer always fits the text."""
         await asyncio.sleep(_PAUSE_SECONDS)
         request = Complete(text=typed, folder=self._options.shown().folder and self._options.folder)
-        self._patience.start()
+        self._slow_timer.start()
         try:
             suggestions = Suggestions.of(await self._link.call(request), typed)
         except UserError as error:
             suggestions = Suggestions(hint=str(error))
-        self._patience.stop()
+        self._slow_timer.stop()
         self.list.present(suggestions)
 
-    def _stop_asking(self) -> None:
-        self._asking.cancel()
-        self._patience.stop()
+    def _cancel_fetch(self) -> None:
+        self._fetching.cancel()
+        self._slow_timer.stop()
 
-    def _say_slow(self) -> None:
+    def _show_slow_hint(self) -> None:
         self.list.present(Suggestions(self.list.suggestions.offers, "Asking the server…"))

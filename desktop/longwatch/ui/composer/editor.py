@@ -17,7 +17,7 @@ _QT_UNITS: Final = ("utf-16-le", "surrogatepass")
 
 class Editor(QPlainTextEdit):
     entered = Signal(str)
-    """With the delivery that the keys ask for."""
+    """Enter was pressed. Carries the delivery that the modifier keys ask for."""
     recall_wanted = Signal()
     amend_wanted = Signal()
 
@@ -26,12 +26,12 @@ class Editor(QPlainTextEdit):
         self.setObjectName("editor")
         self.setAccessibleName("Message")
         self.composing = False
-        self.divert: Callable[[QMimeData], bool] = lambda _: False
-        """Offered what is pasted. True if it took that, so that nothing is inserted."""
+        self.intercept_paste: Callable[[QMimeData], bool] = lambda _: False
+        """Called with what is pasted. Returns True if it handled that, so that nothing is inserted."""
         self._most_lines = most_lines
         self.document().setDocumentMargin(2)
-        self.document().documentLayout().documentSizeChanged.connect(self._fit)
-        self._fit()
+        self.document().documentLayout().documentSizeChanged.connect(self._fit_height)
+        self._fit_height()
 
     def text(self) -> str:
         return typed_in(self)
@@ -41,7 +41,7 @@ class Editor(QPlainTextEdit):
         self.moveCursor(QTextCursor.MoveOperation.End)
 
     def before_cursor(self, *, whole: bool = True) -> str:
-        """From the start of the text, or only of the paragraph."""
+        """The text before the cursor, from the start of the draft or only of the paragraph."""
         cursor = self.textCursor()
         text = self.text() if whole else cursor.block().text()
         units = cursor.position() if whole else cursor.positionInBlock()
@@ -75,11 +75,11 @@ class Editor(QPlainTextEdit):
         return source.hasImage() or source.hasUrls() or super().canInsertFromMimeData(source)
 
     def insertFromMimeData(self, source: QMimeData) -> None:
-        if not self.divert(source):
+        if not self.intercept_paste(source):
             super().insertFromMimeData(source)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._fit()  # Only now does it have the style sheet's margins.
+        self._fit_height()  # Only now does it have the style sheet's margins.
         super().showEvent(event)
 
     def inputMethodEvent(self, event: QInputMethodEvent) -> None:
@@ -104,7 +104,7 @@ class Editor(QPlainTextEdit):
             if event.text():
                 self.repaint()  # Left to Qt, the letter would wait for every timer that is due.
 
-    def _fit(self) -> None:
+    def _fit_height(self) -> None:
         lines = self.document().lineCount()
         shown = min(max(lines, _LEAST_LINES), self._most_lines)
         frame = self.contentsMargins()
@@ -117,7 +117,7 @@ class Editor(QPlainTextEdit):
 
 
 def _delivery_for(held: Qt.KeyboardModifier) -> str:
-    """By its name, because the runtime's types are loaded only after the first paint."""
+    """The delivery for these modifiers. It is a string, as `Delivery` loads only after the first paint."""
     if held & Qt.KeyboardModifier.ControlModifier:
         return "interrupt"
     return "queue" if held & Qt.KeyboardModifier.AltModifier else "steer"

@@ -1,4 +1,4 @@
-"""The list of models that opens from the composer."""
+"""The popup for choosing a chat's model, with a filter."""
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent
@@ -28,7 +28,7 @@ class ModelPicker(QFrame):
         self._agents = config.agents if config else {}
         self._found: dict[str, tuple[ModelInfo, ...] | str] = dict.fromkeys(providers, "Loading…")
         """Each provider's models, or what to say in their place."""
-        self._moved = False
+        self._user_moved = False
 
         self._filter = QLineEdit(placeholderText="Filter, or type provider/name")
         self._filter.setAccessibleName("Filter models")
@@ -38,46 +38,48 @@ class ModelPicker(QFrame):
         self._list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._list.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
-        manage = button("Manage models…", self._manage, "quiet")
+        manage = button("Manage models…", self._open_settings, "quiet")
         manage.setIcon(icon(theme, "settings"))
         parts = column(self, margins=(2 * GRID,) * 4, spacing=GRID)
         for part in (self._filter, self._list, manage):
             parts.addWidget(part)
         self.setFixedSize(QSize(90 * GRID, 85 * GRID))
 
-        self._filter.textChanged.connect(lambda: self._fill())
-        self._filter.returnPressed.connect(lambda: self._choose(self._list.currentItem()))
-        self._list.itemClicked.connect(self._choose)
+        self._filter.textChanged.connect(lambda: self._fill_list())
+        self._filter.returnPressed.connect(lambda: self._choose_model(self._list.currentItem()))
+        self._list.itemClicked.connect(self._choose_model)
         self._filter.setFocus()
-        self._fill()
+        self._fill_list()
         tasks = Tasks(self, self._add_note)
         for provider in providers:
-            tasks.start(self._load(provider))
+            tasks.start(self._load_models(provider))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown):
-            self._moved = True
+            self._user_moved = True
             self._list.keyPressEvent(event)
             event.accept()
         else:
             super().keyPressEvent(event)
 
-    async def _load(self, provider: str) -> None:
+    async def _load_models(self, provider: str) -> None:
         try:
             self._found[provider] = await self._link.call(ListModels(provider=provider)) or "No models."
         except UserError as error:
             self._found[provider] = str(error)
         chosen = self._list.currentItem()
-        self._fill(keep=chosen.data(Qt.ItemDataRole.UserRole) if chosen and self._moved else "")
+        self._fill_list(keep=chosen.data(Qt.ItemDataRole.UserRole) if chosen and self._user_moved else "")
 
-    def _fill(self, *, keep: str = "") -> None:
-        """The model to `keep` stays chosen, so that a slow provider cannot put another under Enter."""
+    def _fill_list(self, *, keep: str = "") -> None:
+        """Rebuild the list. `keep` stays selected, so that a slow provider cannot change what Enter picks."""
         typed = self._filter.text().strip()
-        self._moved = bool(keep)
+        self._user_moved = bool(keep)
         self._list.clear()
         items: dict[str, QListWidgetItem] = {}
         for provider, found in self._found.items():
-            models = () if isinstance(found, str) else [each for each in found if _matches(each.id, typed)]
+            models = (
+                () if isinstance(found, str) else [each for each in found if _matches_filter(each.id, typed)]
+            )
             if models or isinstance(found, str):
                 self._add_note(provider + " · outside agent" * (provider in self._agents), heading=True)
             if isinstance(found, str):
@@ -110,15 +112,15 @@ class ModelPicker(QFrame):
         font.setBold(heading)
         item.setFont(font)
 
-    def _choose(self, item: QListWidgetItem | None) -> None:
+    def _choose_model(self, item: QListWidgetItem | None) -> None:
         if item and (model := item.data(Qt.ItemDataRole.UserRole)):
             self.close()
             self.chosen.emit(model)
 
-    def _manage(self) -> None:
+    def _open_settings(self) -> None:
         self.close()
         self.manage_wanted.emit()
 
 
-def _matches(model: str, typed: str) -> bool:
+def _matches_filter(model: str, typed: str) -> bool:
     return all(word in model.lower() for word in typed.lower().split())

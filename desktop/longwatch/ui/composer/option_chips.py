@@ -1,4 +1,4 @@
-"""A chat's folder, role, model, permission mode and effort: shown as chips, and changed from them."""
+"""The chips under the composer that show and change a chat's folder, role, model, mode and effort."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -40,7 +40,7 @@ _RECENT_FOLDERS: Final = 8
 
 
 class OptionChip(QAbstractButton):
-    """Shows one choice of the chat, and opens a list of the others."""
+    """Shows one option of the chat, and opens a list of its other values."""
 
     def __init__(self, theme: Theme, name: str, icon: str, on_click: Callable[[], object]) -> None:
         super().__init__()
@@ -70,7 +70,7 @@ class OptionChip(QAbstractButton):
         popup.show()
 
     def fit(self, most_text: int, *, tight: bool) -> None:
-        """A tight chip has no arrow."""
+        """Size the chip for at most `most_text` pixels of text. A tight chip has no arrow."""
         self._after_text = GRID if tight else _AFTER_TEXT
         metrics = self.fontMetrics()
         text = min(metrics.horizontalAdvance(self._value) + 1, most_text)
@@ -118,10 +118,12 @@ class ContextMeter(QWidget):
             self._share = None
             self._amount = used
             context = f"Context: {used}; the model's limit is unknown"
-        told = f"{context}\nThis chat: {wording.tokens(chat.usage.tokens)} · {wording.cost(chat.usage.cost)}"
+        summary = (
+            f"{context}\nThis chat: {wording.tokens(chat.usage.tokens)} · {wording.cost(chat.usage.cost)}"
+        )
         self._row.setContentsMargins(GRID if self._share is None else _BEFORE_TEXT - GRID, 0, GRID, 0)
-        self.setToolTip(tooltip(told))
-        self.setAccessibleDescription(told)
+        self.setToolTip(tooltip(summary))
+        self.setAccessibleDescription(summary)
         self.update()
 
     def fit(self, *, tight: bool) -> None:
@@ -143,8 +145,8 @@ class ContextMeter(QWidget):
             painter.drawArc(ring, 90 * 16, -round(self._share * 360 * 16))
 
 
-def share_room(room: int, chips: Sequence[OptionChip], meter: ContextMeter) -> None:
-    """As room runs out, first the arrows and the meter's name go, then the longest texts are cut."""
+def _fit_chips(room: int, chips: Sequence[OptionChip], meter: ContextMeter) -> None:
+    """Fit the chips into `room`: first drop the arrows and the meter's name, then cut the longest texts."""
     for most_text, tight in ((_WIDEST_TEXT, False), *((most, True) for most in _TIGHT_TEXTS)):
         meter.fit(tight=tight)
         for chip in chips:
@@ -166,11 +168,11 @@ class OptionChips(QWidget):
         super().__init__()
         self._theme, self._state, self._options, self._navigator = theme, state, options, navigator
         self._tasks = Tasks(self, show_error)
-        self._folder = OptionChip(theme, "Folder", "folder", self.offer_folders)
-        self._role = OptionChip(theme, "Role", "user-round", self._offer_roles)
-        self._model = OptionChip(theme, "Model", "cpu", self.offer_models)
-        self._mode = OptionChip(theme, "Permission mode", "shield", self.offer_modes)
-        self._effort = OptionChip(theme, "Reasoning effort", "gauge", self._offer_efforts)
+        self._folder = OptionChip(theme, "Folder", "folder", self.show_folder_menu)
+        self._role = OptionChip(theme, "Role", "user-round", self._show_role_menu)
+        self._model = OptionChip(theme, "Model", "cpu", self.show_model_picker)
+        self._mode = OptionChip(theme, "Permission mode", "shield", self.show_mode_menu)
+        self._effort = OptionChip(theme, "Reasoning effort", "gauge", self._show_effort_menu)
         self._type = OptionChip(theme, "Type of chat", "puzzle", lambda: navigator.open_settings("plugins"))
         self._meter = ContextMeter(theme)
         self._chips = (self._folder, self._type, self._role, self._model, self._mode, self._effort)
@@ -201,12 +203,12 @@ class OptionChips(QWidget):
         if self._options.worker:  # These are its parent's to choose.
             for chip in (self._folder, self._role, self._mode):
                 chip.hide()
-        share_room(self.width(), self._chips, self._meter)
+        _fit_chips(self.width(), self._chips, self._meter)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        share_room(self.width(), self._chips, self._meter)
+        _fit_chips(self.width(), self._chips, self._meter)
 
-    def offer_folders(self) -> None:
+    def show_folder_menu(self) -> None:
         shown, chat = self._options.shown(), self._options.chat
         current = shown.folder
         chats = sorted(self._state.chats.values(), key=lambda chat: -chat.updated_at)
@@ -216,8 +218,12 @@ class OptionChips(QWidget):
         menu = QMenu(self)
         for folder in list(recent)[:_RECENT_FOLDERS]:
             text = literal(one_line(self._state.short_path(folder), 80))
-            _add(menu, text, folder == current, partial(self._choose, ChatOptions(folder=folder)))
-        _add(menu, "Scratch folder", current is None, partial(self._choose, ChatOptions(folder="")))
+            _add_choice(
+                menu, text, folder == current, partial(self._apply_option, ChatOptions(folder=folder))
+            )
+        _add_choice(
+            menu, "Scratch folder", current is None, partial(self._apply_option, ChatOptions(folder=""))
+        )
         menu.addSeparator()
         menu.addAction("Choose a folder…", self.browse)
         if current and not self._options.answerer():
@@ -225,7 +231,7 @@ class OptionChips(QWidget):
             switch = menu.addAction("Work in a worktree")
             switch.setCheckable(True)
             switch.setChecked(bool(shown.isolated))
-            switch.triggered.connect(lambda on: self._choose(ChatOptions(isolated=on)))
+            switch.triggered.connect(lambda on: self._apply_option(ChatOptions(isolated=on)))
         if chat and chat.worktree:
             menu.addAction(
                 "Copy the worktree’s path", partial(QGuiApplication.clipboard().setText, chat.folder)
@@ -233,19 +239,21 @@ class OptionChips(QWidget):
         self._folder.open_above(menu)
 
     def browse(self) -> None:
-        self._tasks.start(self._browse())
+        self._tasks.start(self._pick_folder())
 
-    def offer_models(self) -> None:
+    def show_model_picker(self) -> None:
         models = ModelPicker(self._theme, self._state, self._options.shown().model, self)
-        models.chosen.connect(lambda model: self._choose(ChatOptions(model=model)))
+        models.chosen.connect(lambda model: self._apply_option(ChatOptions(model=model)))
         models.manage_wanted.connect(lambda: self._navigator.open_settings("models"))
         self._model.open_above(models)
 
-    def offer_modes(self) -> None:
+    def show_mode_menu(self) -> None:
         menu = QMenu(self)
         for mode, (name, meaning) in _MODES.items():
             current = mode is self._options.shown().mode
-            _add(menu, f"{name}\t{meaning}", current, partial(self._choose, ChatOptions(mode=mode)))
+            _add_choice(
+                menu, f"{name}\t{meaning}", current, partial(self._apply_option, ChatOptions(mode=mode))
+            )
         self._mode.open_above(menu)
 
     def _show_folder(self, shown: ChatOptions) -> None:
@@ -254,8 +262,8 @@ class OptionChips(QWidget):
         if not shown.folder:
             self._folder.show_value("Scratch folder", "The agent works in a folder made for this chat")
         elif shown.isolated:
-            told = f"The agent works in a git worktree of {folder}, until you apply or discard that"
-            self._folder.show_value(f"{folder} · worktree", told)
+            summary = f"The agent works in a git worktree of {folder}, until you apply or discard that"
+            self._folder.show_value(f"{folder} · worktree", summary)
         else:
             self._folder.show_value(folder, f"The agent works in {folder}")
 
@@ -275,18 +283,20 @@ class OptionChips(QWidget):
         # The built-in roles are written for workers, so they alone do not earn the chip its room.
         self._role.setVisible(bool(name) or not all(each.built_in for each in self._state.library.roles))
 
-    def _offer_roles(self) -> None:
+    def _show_role_menu(self) -> None:
         current, menu = self._options.shown().role, QMenu(self)
-        _add(menu, "No role", current is None, partial(self._choose, ChatOptions(role="")))
+        _add_choice(menu, "No role", current is None, partial(self._apply_option, ChatOptions(role="")))
         for built_in in (False, True):
             menu.addSeparator()
             for role in (each for each in self._state.library.roles if each.built_in is built_in):
                 text = literal(f"{role.name}\t{one_line(role.description, 60)}")
-                _add(menu, text, role.name == current, partial(self._choose, ChatOptions(role=role.name)))
+                _add_choice(
+                    menu, text, role.name == current, partial(self._apply_option, ChatOptions(role=role.name))
+                )
         self._role.open_above(menu)
 
     def _show_answerer(self) -> None:
-        """A plugin that answers takes the place of all that concerns a model."""
+        """If a plugin answers this chat, show its chip in place of all those that concern a model."""
         answerer = self._options.answerer() if self._state.settings else None
         self._type.setVisible(answerer is not None)
         if answerer:
@@ -295,22 +305,22 @@ class OptionChips(QWidget):
             for part in (*self._chips[2:], self._meter):
                 part.hide()
 
-    def _offer_efforts(self) -> None:
+    def _show_effort_menu(self) -> None:
         shown = self._options.shown()
         about, menu = self._options.models.about(shown.model), QMenu(self)
         for effort in dict.fromkeys([Effort.DEFAULT, *(about.efforts if about else ())]):
-            choose = partial(self._choose, ChatOptions(effort=effort))
-            _add(menu, effort.capitalize(), effort is shown.effort, choose)
+            choose = partial(self._apply_option, ChatOptions(effort=effort))
+            _add_choice(menu, effort.capitalize(), effort is shown.effort, choose)
         self._effort.open_above(menu)
 
-    async def _browse(self) -> None:
+    async def _pick_folder(self) -> None:
         from longwatch.ui.kit.path_picker import pick_folder
 
         start = self._options.shown().folder
         if folder := await pick_folder(self._theme, self._state.link, self.window(), start):
-            self._choose(ChatOptions(folder=folder))
+            self._apply_option(ChatOptions(folder=folder))
 
-    def _choose(self, choice: ChatOptions) -> None:
+    def _apply_option(self, choice: ChatOptions) -> None:
         self._options.note(choice)
         if chat := self._options.chat:
             self._tasks.start(self._state.link.call(UpdateChat(chat=chat.id, options=choice)))
@@ -318,7 +328,7 @@ class OptionChips(QWidget):
         self._options.changed.emit()
 
 
-def _add(menu: QMenu, text: str, current: bool, choose: Callable[[], None]) -> None:
+def _add_choice(menu: QMenu, text: str, current: bool, choose: Callable[[], None]) -> None:
     action = menu.addAction(text)
     action.setCheckable(True)
     action.setChecked(current)

@@ -1,4 +1,4 @@
-"""Between the composer and the runtime: sends each tab's outbox in order, and controls its run."""
+"""Sends each tab's outbox to the runtime in order, and stops, suspends or resumes the current run."""
 
 import asyncio
 import uuid
@@ -42,26 +42,26 @@ class Outbox(QObject):
         self._sending: dict[Tab, asyncio.Task[object]] = {}
         self._deliveries: dict[Tab, list[Delivery]] = {}
         """One for each message in an outbox that is being sent."""
-        self._waiting: QueuedMessageList | None = None
+        self._queued_list: QueuedMessageList | None = None
         self._blocked: dict[Tab, str] = {}
         """Refusals that hold only while there is no runtime, or nothing to answer."""
-        composer.submitted.connect(self._send)
+        composer.submitted.connect(self._start_sending)
         composer.stop_wanted.connect(self.stop)
         tabs.changed.connect(composer.show_tab)
         for signal in (tabs.changed, state.runs_changed, state.plugins_changed, options.models.changed):
-            signal.connect(self._show_turn)
+            signal.connect(self._update_composer)
         for signal in (state.link_changed, state.settings_changed, state.plugins_changed, options.changed):
             signal.connect(self._drop_stale_refusals)
-        self._send(Delivery.STEER)  # What was sent before the window was complete.
+        self._start_sending(Delivery.STEER)  # What was sent before the window was complete.
 
     def stop(self) -> None:
-        self._control(StopRun)
+        self._send_run_request(StopRun)
 
     def suspend(self) -> None:
-        self._control(SuspendRun)
+        self._send_run_request(SuspendRun)
 
     def resume(self) -> None:
-        self._control(ResumeRun)
+        self._send_run_request(ResumeRun)
 
     def _drop_stale_refusals(self) -> None:
         if self._blocked and not self._is_blocked():
@@ -93,11 +93,13 @@ class Outbox(QObject):
             return not (about and about.agent) or about.agent.capabilities.steering
         return True
 
-    def _situation(self) -> ComposerState:
+    def _composer_state(self) -> ComposerState:
         turn, answerer = self._options.turn, self._options.answerer()
         if turn:
             steering = self._takes_steering(self._tabs.current)
-            return ComposerState(f"{_hint(turn, steering=steering)}, or type / for commands", True, steering)
+            return ComposerState(
+                f"{_placeholder_for(turn, steering=steering)}, or type / for commands", True, steering
+            )
         if worker := self._options.worker:
             return ComposerState(f"Send {one_line(worker.name, 40)} a follow-up, or type / for commands")
         if answerer is None:
@@ -105,20 +107,20 @@ class Outbox(QObject):
         usual = f"Write to {answerer.title}, or type / for commands"
         return ComposerState(answerer.standing if answerer.absence else usual)
 
-    def _control(self, request: type[StopRun | SuspendRun | ResumeRun]) -> None:
+    def _send_run_request(self, request: type[StopRun | SuspendRun | ResumeRun]) -> None:
         if turn := self._options.turn:
             self._tasks.start(self._state.link.call(request(run=turn.id)))
 
-    def _show_turn(self) -> None:
+    def _update_composer(self) -> None:
         turn = self._options.turn
-        self._composer.show_situation(self._situation())
+        self._composer.show_state(self._composer_state())
         messages = turn.queued if turn else ()
-        if messages and not self._waiting:
-            self._waiting = QueuedMessageList(self._state.link, self._composer)
-        if self._waiting:
-            self._waiting.show_messages(self._tabs.current.chat, messages)
+        if messages and not self._queued_list:
+            self._queued_list = QueuedMessageList(self._state.link, self._composer)
+        if self._queued_list:
+            self._queued_list.show_messages(self._tabs.current.chat, messages)
 
-    def _send(self, delivery: str) -> None:
+    def _start_sending(self, delivery: str) -> None:
         tab = self._tabs.current
         if tab.outbox:
             deliveries = self._deliveries.setdefault(tab, [])
@@ -131,7 +133,7 @@ class Outbox(QObject):
             if self._state.settings is None:
                 await self._state.link.call(Hello())  # The options depend on the settings.
             while tab.outbox:
-                await self._deliver(tab)
+                await self._send_first_message(tab)
         except UserError as error:
             tab.error = str(error)
             if self._is_blocked():
@@ -141,7 +143,7 @@ class Outbox(QObject):
             tab.take_back()
         self._tabs.changed.emit()
 
-    async def _deliver(self, tab: Tab) -> None:
+    async def _send_first_message(self, tab: Tab) -> None:
         message, delivery = tab.outbox[0], self._deliveries[tab][0]
         text = message.text
         is_command = text.startswith("/") or parse_terminal_command(text)
@@ -151,7 +153,7 @@ class Outbox(QObject):
             raise UserError(
                 f"{answerer.standing} See Plugins in Settings. Your message stays here meanwhile."
             )
-        request = Send(text=text, attachments=await self._drafts.ready(tab, message))
+        request = Send(text=text, attachments=await self._drafts.wait_for_uploads(tab, message))
         if delivery is Delivery.STEER and not self._takes_steering(tab):
             delivery = Delivery.QUEUE
         if tab.chat:
@@ -167,7 +169,7 @@ class Outbox(QObject):
             self.sent.emit()
 
     async def _send_once(self, message: Outgoing, request: Send) -> Sent:
-        """A message keeps its id until it is answered, even through the draft and another launch."""
+        """Send a message under an id that it keeps until answered, even through the draft and a relaunch."""
         earlier, message.request = message.request, message.request or uuid.uuid4().hex
         try:
             return await self._state.link.call(request.but(request_id=message.request))
@@ -177,7 +179,7 @@ class Outbox(QObject):
             raise
 
 
-def _hint(run: Run, *, steering: bool) -> str:
+def _placeholder_for(run: Run, *, steering: bool) -> str:
     if run.status is Status.SUSPENDED:
         return "Raise this run’s budget to go on" if run.over_budget else "Resume this run with a message"
     if not steering:

@@ -1,4 +1,4 @@
-"""The list of the messages that wait in the run of the chat in front."""
+"""Messages that wait in a run: the list above the composer, its rows, and the steer/queue/send-now menu."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -22,6 +22,7 @@ from longwatch.ui.kit.controls import (
     Line,
     button,
     column,
+    has_focus_within,
     label,
     set_tab_order,
     tab_stops,
@@ -53,7 +54,7 @@ _WITHOUT_STEERING: Final[Mapping[Delivery, DeliveryLabel]] = {
 def show_delivery_menu(
     opener: QWidget, choose: Callable[[Delivery], object], current: Delivery | None = None, *, steering: bool
 ) -> None:
-    """A menu above a button. For a message that waits it ticks the `current` way, else it names the keys."""
+    """Open the menu above a button. It ticks a queued message's `current` delivery, or else shows keys."""
     menu = QMenu(opener)
     menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     for delivery, way in (DELIVERY_LABELS if steering else _WITHOUT_STEERING).items():
@@ -67,41 +68,41 @@ def show_delivery_menu(
 
 
 class QueuedMessageRow(QFrame):
-    reshaped = Signal()
-    done = Signal()
-    """The user has no more use for the focus here."""
+    layout_changed = Signal()
+    focus_released = Signal()
+    """The focus should go back to the composer."""
 
     def __init__(self, link: Link, tasks: Tasks, chat: str, message: QueuedMessage) -> None:
         super().__init__()
         self.setObjectName("waitingRow")
         self.chat, self.message = chat, message
-        self.waits = True
-        """False once it was delivered or cancelled. The row outlives that only for the sake of an edit."""
+        self.is_queued = True
+        """False once the message is delivered or cancelled. The row then stays only while it is edited."""
         self.steering = True
         self._link, self._tasks = link, tasks
         self._saving = False
-        self._way = _button("", self._offer_ways)
-        self._way.setObjectName("way")
+        self._delivery_button = _tab_focus_button("", self._show_delivery_menu)
+        self._delivery_button.setObjectName("way")
         self._text = Line()
         self._files = Line(look="muted")
         self._summary = QWidget()
         summary = controls.row(self._summary, spacing=GRID)
-        summary.addWidget(self._way)
+        summary.addWidget(self._delivery_button)
         summary.addWidget(self._text, 1)
         summary.addWidget(self._files)
-        summary.addWidget(_button("Edit", self.edit))
-        summary.addWidget(_button("Cancel", self._cancel))
+        summary.addWidget(_tab_focus_button("Edit", self.edit))
+        summary.addWidget(_tab_focus_button("Cancel", self._cancel_message))
         self._editor = Editor(most_lines=3)
         self._editor.setAccessibleName("Waiting message")
         self._too_late = label(
             "The original no longer waits. Send this as a new message?", "attention", wrap=True
         )
-        self._save = _button("Save", self._submit, "primary")
+        self._save = _tab_focus_button("Save", self._submit, "primary")
         self._form = QWidget()
         foot = controls.row(spacing=GRID)
         foot.addWidget(self._too_late, 1)
         foot.addStretch()
-        foot.addWidget(_button("Discard edit", self._close_editor))
+        foot.addWidget(_tab_focus_button("Discard edit", self._close_editor))
         foot.addWidget(self._save)
         form = column(self._form, margins=(GRID, GRID, GRID, GRID), spacing=GRID)
         form.addWidget(self._editor)
@@ -111,7 +112,7 @@ class QueuedMessageRow(QFrame):
         whole.addWidget(self._form)
         self._form.hide()
         self._editor.entered.connect(lambda _: self._save.click())
-        self._editor.textChanged.connect(self._check)
+        self._editor.textChanged.connect(self._update_save_button)
         self.show_message(message)
 
     @property
@@ -119,12 +120,12 @@ class QueuedMessageRow(QFrame):
         return not self._form.isHidden()
 
     def show_message(self, message: QueuedMessage | None) -> None:
-        self.waits, self.message = message is not None, message or self.message
+        self.is_queued, self.message = message is not None, message or self.message
         way = DELIVERY_LABELS[self.message.delivery]
-        self._way.setText(f"{way.name} ▾")
-        self._way.setAccessibleName(way.name)
-        self._way.setToolTip(tooltip(f"{way.name}: {way.effect}"))
-        self._way.setAccessibleDescription(way.effect)
+        self._delivery_button.setText(f"{way.name} ▾")
+        self._delivery_button.setAccessibleName(way.name)
+        self._delivery_button.setToolTip(tooltip(f"{way.name}: {way.effect}"))
+        self._delivery_button.setAccessibleDescription(way.effect)
         self._text.setText(one_line(self.message.text, 200))
         self._text.setToolTip(tooltip(one_line(self.message.text, 1000)))
         names = [one_line(each.name, 40) for each in self.message.attachments]
@@ -132,8 +133,8 @@ class QueuedMessageRow(QFrame):
         self._files.setText(f"with {names[0]}{more}" if names else "")
         self._files.setToolTip(tooltip("\n".join(names)))
         self.setAccessibleName(f"{way.name}: {self._text.text()} {self._files.text()}".strip())
-        self._too_late.setVisible(not self.waits)
-        self._save.setText("Save" if self.waits else "Send")
+        self._too_late.setVisible(not self.is_queued)
+        self._save.setText("Save" if self.is_queued else "Send")
 
     def edit(self) -> None:
         if not self.editing:
@@ -141,38 +142,42 @@ class QueuedMessageRow(QFrame):
             self._form.show()
         self._editor.setFocus()
         self._summary.hide()
-        self.reshaped.emit()
+        self.layout_changed.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         # Left alone, Esc would go on to stop the run.
         if event.key() != Qt.Key.Key_Escape:
             event.ignore()
         elif self.editing and self._editor.text() != self.message.text:
-            self.done.emit()  # The focus leaves, and the edit stays open.
+            self.focus_released.emit()  # The focus leaves, and the edit stays open.
         else:
             self._close_editor()
 
-    def _check(self) -> None:
-        self._save.setEnabled(bool(self._editor.text().strip() or (self.waits and self.message.attachments)))
+    def _update_save_button(self) -> None:
+        self._save.setEnabled(
+            bool(self._editor.text().strip() or (self.is_queued and self.message.attachments))
+        )
 
-    def _offer_ways(self) -> None:
-        show_delivery_menu(self._way, self._switch, self.message.delivery, steering=self.steering)
+    def _show_delivery_menu(self) -> None:
+        show_delivery_menu(
+            self._delivery_button, self._change_delivery, self.message.delivery, steering=self.steering
+        )
 
-    def _switch(self, delivery: Delivery) -> None:
+    def _change_delivery(self, delivery: Delivery) -> None:
         change = EditQueued(chat=self.chat, message=self.message.id, delivery=delivery)
         self._tasks.start(self._link.call(change))
 
-    def _cancel(self) -> None:
+    def _cancel_message(self) -> None:
         self._tasks.start(self._link.call(CancelQueued(chat=self.chat, message=self.message.id)))
 
     def _submit(self) -> None:
         if not self._saving:
             self._saving = True
-            self._tasks.start(self._store(self._editor.text()))
+            self._tasks.start(self._save_or_send(self._editor.text()))
 
-    async def _store(self, text: str) -> None:
+    async def _save_or_send(self, text: str) -> None:
         try:
-            if self.waits:
+            if self.is_queued:
                 await self._link.call(EditQueued(chat=self.chat, message=self.message.id, text=text))
             else:
                 # It may be another's words, and was written as a message.
@@ -185,13 +190,13 @@ class QueuedMessageRow(QFrame):
             self._close_editor()
 
     def _close_editor(self) -> None:
-        self.done.emit()
+        self.focus_released.emit()
         self._form.hide()
         self._summary.show()
-        self.reshaped.emit()
+        self.layout_changed.emit()
 
 
-def _button(text: str, on_click: Callable[[], object], look: ButtonLook = "quiet") -> QPushButton:
+def _tab_focus_button(text: str, on_click: Callable[[], object], look: ButtonLook = "quiet") -> QPushButton:
     made = button(text, on_click, look)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     return made
@@ -208,55 +213,55 @@ class QueuedMessageList(QScrollArea):
         self._tasks = Tasks(self, composer.show_error)
         self._chat = ""
         self._rows: dict[str, QueuedMessageRow] = {}
-        """By message. Those of a chat with an edit under way stay while another chat is in front."""
+        """By message id. The rows of a chat with an edit under way stay while another chat is in front."""
         self._content = QWidget()
         self._column = column(self._content, margins=(GRID, GRID, GRID, GRID))
         self.setWidget(self._content)
         self._content.setAutoFillBackground(False)
-        composer.add_waiting(self)
+        composer.add_above(self)
         composer.editor.amend_wanted.connect(self._edit_last)
 
     def show_messages(self, chat: str, messages: Sequence[QueuedMessage]) -> None:
         self._chat = chat
         waiting = {message.id: message for message in messages}
-        added = [self._add(message) for message in messages if message.id not in self._rows]
+        added = [self._add_row(message) for message in messages if message.id not in self._rows]
         for key, row in self._rows.items():
             if row.chat == chat:
-                row.steering = self._composer.situation.steering
+                row.steering = self._composer.state.steering
                 row.show_message(waiting.get(key))
-        self._tidy()
+        self._prune_rows()
         if added and not any(row.editing and row.chat == chat for row in self._rows.values()):
             self.ensureWidgetVisible(added[-1], 0, GRID)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.LayoutRequest:
-            self._fit()
+            self._fit_height()
         return super().eventFilter(watched, event)
 
-    def _add(self, message: QueuedMessage) -> QueuedMessageRow:
+    def _add_row(self, message: QueuedMessage) -> QueuedMessageRow:
         row = self._rows[message.id] = QueuedMessageRow(self._link, self._tasks, self._chat, message)
-        row.reshaped.connect(self._tidy)
-        row.done.connect(partial(self._leave, message.id))
+        row.layout_changed.connect(self._prune_rows)
+        row.focus_released.connect(partial(self._release_focus, message.id))
         self._column.addWidget(row)
         # Qt can only put a widget after another, so the editor goes first, and then last.
         editor = self._composer.editor
         set_tab_order([editor, *tab_stops(self._content), editor])
         return row
 
-    def _tidy(self) -> None:
+    def _prune_rows(self) -> None:
         kept = {self._chat, *(row.chat for row in self._rows.values() if row.editing)}
         for key, row in list(self._rows.items()):
-            wanted = row.chat in kept and (row.waits or row.editing)
+            wanted = row.chat in kept and (row.is_queued or row.editing)
             shown = wanted and row.chat == self._chat
             if not shown:
-                self._leave(key)
+                self._release_focus(key)
             row.setVisible(shown)
             if not wanted:
                 self._rows.pop(key).deleteLater()
         self.setVisible(any(row.chat == self._chat for row in self._rows.values()))
-        self._fit()
+        self._fit_height()
 
-    def _fit(self) -> None:
+    def _fit_height(self) -> None:
         width, most = self.viewport().width(), _LINES_SHOWN * self.fontMetrics().height() + 2 * GRID
         wraps = self._column.hasHeightForWidth()
         wanted = self._column.totalHeightForWidth(width) if wraps else self._column.totalSizeHint().height()
@@ -264,17 +269,13 @@ class QueuedMessageList(QScrollArea):
         self._column.activate()
         self.setFixedHeight(min(wanted, most) + 2 * self.frameWidth())
         for row in self._rows.values():
-            if row.editing and self._has_focus(row):
+            if row.editing and has_focus_within(row):
                 self.ensureWidgetVisible(row, 0, 0)
 
-    def _leave(self, key: str) -> None:
-        """Qt would hand the focus to the next button, which may cancel another message."""
-        if self._has_focus(self._rows[key]):
+    def _release_focus(self, key: str) -> None:
+        """Move a row's focus to the composer. Qt would pick the next button, perhaps another Cancel."""
+        if has_focus_within(self._rows[key]):
             self._composer.setFocus()
-
-    def _has_focus(self, row: QueuedMessageRow) -> bool:
-        focused = self.window().focusWidget()
-        return focused is not None and row.isAncestorOf(focused)
 
     def _edit_last(self) -> None:
         if rows := [row for row in self._rows.values() if row.chat == self._chat]:

@@ -1,4 +1,4 @@
-"""A control for each kind of field."""
+"""An input widget for each kind of form field."""
 
 from collections.abc import Callable
 from typing import Final, NamedTuple
@@ -41,17 +41,17 @@ class FieldInput(NamedTuple):
 def input_for(theme: Theme, field: FormField) -> FieldInput:
     match field.kind:
         case "boolean":
-            return _yes_or_no(field)
+            return _boolean_input(field)
         case "choice":
-            return _one_of(field)
+            return _choice_input(field)
         case "choices":
-            ticks = _Ticks(field)
+            ticks = _CheckBoxes(field)
             return FieldInput(ticks, ticks.value, ticks.group.buttonToggled)
         case "json" | "text" if not field.format:
             code = field.kind == "json"
             lines = GrowingTextEdit(format_value(field, field.default), least=3 if code else 1, code=code)
             lines.setPlaceholderText(_placeholder(field))
-            return FieldInput(lines, lambda: _typed(field, lines.text()), lines.textChanged)
+            return FieldInput(lines, lambda: _parse_text(field, lines.text()), lines.textChanged)
         case _:
             line = QLineEdit(placeholderText=_placeholder(field), maxLength=LONGEST_LINE)
             line.setText(format_value(field, field.default))
@@ -59,15 +59,15 @@ def input_for(theme: Theme, field: FormField) -> FieldInput:
                 line.setEchoMode(QLineEdit.EchoMode.Password)
             elif field.format in ("date", "date-time"):
                 _add_calendar(theme, line, with_time=field.format == "date-time")
-            return FieldInput(line, lambda: _typed(field, line.text()), line.textChanged)
+            return FieldInput(line, lambda: _parse_text(field, line.text()), line.textChanged)
 
 
 def _may_be_cleared(field: FormField) -> bool:
-    """Whether wiping out the default means empty text. Otherwise the default stands."""
+    """Whether clearing the field means empty text. Otherwise it means the default."""
     return field.kind == "text" and field.default is not None and not field.fault("")
 
 
-def _typed(field: FormField, text: str) -> JsonValue:
+def _parse_text(field: FormField, text: str) -> JsonValue:
     return text if not text.strip() and _may_be_cleared(field) else parse_value(field, text)
 
 
@@ -77,7 +77,7 @@ def _placeholder(field: FormField) -> str:
     return "" if _may_be_cleared(field) or field.format == "password" else format_value(field, field.default)
 
 
-def _yes_or_no(field: FormField) -> FieldInput:
+def _boolean_input(field: FormField) -> FieldInput:
     options: dict[bool | None, str] = {True: "Yes", False: "No"}
     if field.default is None:
         options = {None: _NOT_SET} | options
@@ -86,7 +86,7 @@ def _yes_or_no(field: FormField) -> FieldInput:
     return FieldInput(segments, lambda: segments.value, segments.changed)
 
 
-def _one_of(field: FormField) -> FieldInput:
+def _choice_input(field: FormField) -> FieldInput:
     options: dict[str | None, str] = {option.value: option.label for option in field.options}
     if field.default is None:
         options = {None: "Choose…" if field.required else _NOT_SET} | options
@@ -126,7 +126,7 @@ def _add_calendar(theme: Theme, line: QLineEdit, *, with_time: bool) -> None:
 
 
 class GrowingTextEdit(QPlainTextEdit):
-    """It grows with its text. Shift+Enter breaks the line, and Enter is left to the form."""
+    """A text field that grows with its text. Shift+Enter breaks the line, and Enter is left to the form."""
 
     def __init__(self, text: str, *, least: int, code: bool = False) -> None:
         super().__init__(text)
@@ -136,8 +136,8 @@ class GrowingTextEdit(QPlainTextEdit):
         self.setTabChangesFocus(True)
         self.document().setDocumentMargin(2)
         self.moveCursor(self.textCursor().MoveOperation.End)
-        self.document().documentLayout().documentSizeChanged.connect(self._fit)
-        self._fit()
+        self.document().documentLayout().documentSizeChanged.connect(self._fit_height)
+        self._fit_height()
 
     def text(self) -> str:
         return typed_in(self)
@@ -148,7 +148,7 @@ class GrowingTextEdit(QPlainTextEdit):
         else:
             super().keyPressEvent(event)
 
-    def _fit(self) -> None:
+    def _fit_height(self) -> None:
         self.ensurePolished()
         lines, edges = int(self.document().size().height()), self.contentsMargins()
         shown = min(max(lines, self._least), _MOST_LINES)
@@ -161,7 +161,7 @@ class GrowingTextEdit(QPlainTextEdit):
         )
 
 
-class _Ticks(QWidget):
+class _CheckBoxes(QWidget):
     def __init__(self, field: FormField) -> None:
         super().__init__()
         self._field = field

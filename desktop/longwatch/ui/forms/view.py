@@ -1,4 +1,4 @@
-"""Fields to fill in, each checked where it stands."""
+"""A form built from a list of fields, which shows each validation error at its field."""
 
 from collections.abc import Sequence
 
@@ -32,7 +32,7 @@ class FormView(FitContentScroll):
         return any(row.edited for row in self._rows)
 
     def values(self) -> JsonObject | None:
-        """None if they do not fit. Each fault then shows at its field, and the first has the focus."""
+        """The values, or None if any is invalid: each error then shows, and the first gets the focus."""
         values = {row.field.name: row.check() for row in self._rows}
         if faulty := next((row for row in self._rows if row.fault.plain), None):
             faulty.take_focus()
@@ -67,7 +67,7 @@ class FieldRow(QWidget):
         self.setLayout(stack(heading, control, self.fault, self._hint, gap=GRID))
         control.setAccessibleName(field.title)
         self._show_fault("")
-        self.input.changed.connect(self._changed)
+        self.input.changed.connect(self._value_edited)
 
     def check(self) -> JsonValue:
         try:
@@ -81,7 +81,7 @@ class FieldRow(QWidget):
     def take_focus(self) -> None:
         tab_stops(self.input.widget)[0].setFocus(Qt.FocusReason.TabFocusReason)
 
-    def _changed(self) -> None:
+    def _value_edited(self) -> None:
         # A long message may have pushed the first field out of sight.
         if not self.edited and self.input.widget.hasFocus():
             reveal(self)
@@ -93,17 +93,14 @@ class FieldRow(QWidget):
     def _show_fault(self, fault: str) -> None:
         self.fault.put(fault)
         restyle(self.input.widget, "faulty" if fault else "")
-        said = (fault, "Required." if self.field.required else "", self._hint.plain)
-        self.input.widget.setAccessibleDescription(" ".join(filter(None, said)))
+        parts = (fault, "Required." if self.field.required else "", self._hint.plain)
+        self.input.widget.setAccessibleDescription(" ".join(filter(None, parts)))
 
 
 def _hint(field: FormField) -> str:
-    """The description, and what fits unless the control says so itself."""
+    """A field's description, and which values are valid unless the control makes that plain."""
     fits = describe_expected(field)
-    plain = field.kind in ("boolean", "choice") or fits in (
-        "text",
-        "any of these",
-        str(FORMATS.get(field.format)),
-    )
+    obvious = ("text", "any of these", str(FORMATS.get(field.format)))
+    plain = field.kind in ("boolean", "choice") or fits in obvious
     lines = (field.description.strip(), "" if plain else fits[0].upper() + fits[1:])
     return " · ".join(filter(None, lines))

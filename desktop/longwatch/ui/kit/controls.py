@@ -129,3 +129,9 @@ def tooltip(text: str) -> str:
     # Given leave to wrap, Qt wraps even a few words.
     spacing = "pre-wrap" if any(len(line) > _TOOLTIP_COLUMNS for line in text.splitlines()) else "pre"
     return f"<p style='white-space: {spacing}'>{html.escape(text)}</p>" if text else ""
+
+
+def has_focus_within(part: QWidget) -> bool:
+    """Whether the window's focus is on `part` or inside it, even while the window is not active."""
+    focused = part.window().focusWidget()
+    return focused is not None and part.isAncestorOf(focused)

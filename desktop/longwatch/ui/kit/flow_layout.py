@@ -1,4 +1,4 @@
-"""A layout that fills lines as words do."""
+"""A layout that places widgets left to right and wraps them into lines."""
 
 from PySide6.QtCore import QPoint, QRect, QSize, Qt
 from PySide6.QtWidgets import QLayout, QLayoutItem, QWidget
@@ -33,17 +33,17 @@ class FlowLayout(QLayout):
         return True
 
     def heightForWidth(self, width: int) -> int:
-        return max((place.bottom() + 1 for _, place in self._places(width)), default=0)
+        return max((place.bottom() + 1 for _, place in self._item_rects(width)), default=0)
 
     def sizeHint(self) -> QSize:
         return QSize(0, 0)
 
     def setGeometry(self, area: QRect) -> None:
         super().setGeometry(area)
-        for item, place in self._places(area.width()):
+        for item, place in self._item_rects(area.width()):
             item.setGeometry(place.translated(area.topLeft()))
 
-    def _places(self, width: int) -> list[tuple[QLayoutItem, QRect]]:
+    def _item_rects(self, width: int) -> list[tuple[QLayoutItem, QRect]]:
         lines: list[list[tuple[QLayoutItem, QRect]]] = []
         left = top = bottom = 0
         for item in (each for each in self._items if not each.isEmpty()):

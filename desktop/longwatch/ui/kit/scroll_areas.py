@@ -1,10 +1,12 @@
-"""A scrolling area that scrolls only when it must."""
+"""Scroll areas that take the height of their content, and scroll only when they must."""
 
 from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtWidgets import QFrame, QLayout, QScrollArea, QSizePolicy, QWidget
 
 
 class MaxHeightScroll(QScrollArea):
+    """A scroll area as tall as its wrapped content, up to `tallest` pixels."""
+
     def __init__(self, content: QWidget, tallest: int) -> None:
         super().__init__(widgetResizable=True)
         self._content, self._tallest = content, tallest
@@ -29,7 +31,7 @@ class MaxHeightScroll(QScrollArea):
 
 
 class FitContentScroll(QScrollArea):
-    """It asks for the height of its content, so one inside another never shows a second scroll bar."""
+    """A scroll area that asks for its content's height, so nested ones never show a second bar."""
 
     def __init__(self, layout: QLayout) -> None:
         super().__init__(widgetResizable=True)

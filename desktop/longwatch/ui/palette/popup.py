@@ -1,4 +1,4 @@
-"""The palette: all that the window can do just now, and the slash commands, found by typing."""
+"""The command palette: a fuzzy search through the window's actions and the slash commands."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -36,18 +36,18 @@ class PaletteEntry(NamedTuple):
 
 
 def rank_entries(entries: Iterable[PaletteEntry], typed: str) -> list[PaletteEntry]:
-    """Each word must match, in any order. Of those that match equally well, the first stays first."""
+    """The entries that match every typed word, in any order, best first. Ties keep their order."""
     words, whole = typed.casefold().split(), typed.casefold().strip()
     found: list[tuple[bool, int, PaletteEntry]] = []
     for entry in entries:
         title, description = entry.title.casefold(), entry.description.casefold()
-        distances = [_distance(word, title, description) for word in words]
+        distances = [_match_rank(word, title, description) for word in words]
         if None not in distances:
             found.append((title.rstrip("…") != whole, sum(filter(None, distances)), entry))
     return [entry for *_, entry in sorted(found, key=lambda each: each[:2])]
 
 
-def _distance(word: str, title: str, description: str) -> int | None:
+def _match_rank(word: str, title: str, description: str) -> int | None:
     if title.startswith(word):
         return 0
     parts = re.findall(r"\w+", title)
@@ -55,17 +55,17 @@ def _distance(word: str, title: str, description: str) -> int | None:
         return 1
     if word in title:
         return 2
-    if _within(word, "".join(part[0] for part in parts)):
+    if _is_subsequence(word, "".join(part[0] for part in parts)):
         return 3
     if word.startswith("/"):  # It asks for a command, which no other title with a slash in it is.
-        return 5 if title.startswith("/") and _within(word, title) else None
+        return 5 if title.startswith("/") and _is_subsequence(word, title) else None
     if any(part.startswith(word) for part in description.split()):
         return 4
-    return 5 if _within(word, title) else None
+    return 5 if _is_subsequence(word, title) else None
 
 
-def _within(letters: str, text: str) -> bool:
-    """Whether they are all there, in this order."""
+def _is_subsequence(letters: str, text: str) -> bool:
+    """Whether `text` has all of `letters`, in this order."""
     rest = iter(text)
     return all(letter in rest for letter in letters)
 
@@ -83,23 +83,23 @@ class Palette(QFrame):
         self._filter.setAccessibleName("Find an action")
         self._filter.addAction(icon(frame.theme, "search"), QLineEdit.ActionPosition.LeadingPosition)
         self._rows = QTreeWidget(columnCount=3)
-        self._nothing = label("Nothing matches.", "muted")
+        self._no_match = label("Nothing matches.", "muted")
         self._lay_out()
 
-        self._filter.textChanged.connect(lambda: self._fill(keep=False))
-        self._filter.returnPressed.connect(self._choose)
-        self._rows.itemClicked.connect(self._choose)
-        actions.changed.connect(self._fill)
-        commands.changed.connect(self._fill)
+        self._filter.textChanged.connect(lambda: self._fill_list(keep=False))
+        self._filter.returnPressed.connect(self._run_selected)
+        self._rows.itemClicked.connect(self._run_selected)
+        actions.changed.connect(self._fill_list)
+        commands.changed.connect(self._fill_list)
         commands.load()
-        self._fill()
+        self._fill_list()
         self.move(frame.mapToGlobal(QPoint((frame.width() - _WIDTH) // 2, HEADER_HEIGHT + 4 * GRID)))
         self._filter.setFocus()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if (step := _STEPS.get(event.key())) and self._shown:
             row, last = self._rows.currentIndex().row() + step, len(self._shown) - 1
-            self._move_to(row % len(self._shown) if abs(step) == 1 else min(max(row, 0), last))
+            self._select_row(row % len(self._shown) if abs(step) == 1 else min(max(row, 0), last))
         else:
             super().keyPressEvent(event)
 
@@ -112,8 +112,8 @@ class Palette(QFrame):
             title = f"/{command.name}"
             yield PaletteEntry(title, partial(self._frame.composer.editor.add, title), command.summary)
 
-    def _fill(self, *, keep: bool = True) -> None:
-        """With `keep`, the chosen entry stays chosen, so that news cannot put another under Enter."""
+    def _fill_list(self, *, keep: bool = True) -> None:
+        """Rebuild the list. With `keep` the selection stays, so an update cannot change what Enter runs."""
         before = [(each.title, each.description, each.keys) for each in self._shown]
         chosen = before[self._rows.currentIndex().row()] if before and keep else None
         self._shown = rank_entries(self._entries(), self._filter.text())[:_MOST_ROWS]
@@ -121,25 +121,25 @@ class Palette(QFrame):
         if rows != before:
             self._rows.clear()
             for title, description, keys in rows:
-                self._add(one_line(title, 48), one_line(description, 200), keys)
-        self._move_to(rows.index(chosen) if chosen in rows else 0)
+                self._add_row(one_line(title, 48), one_line(description, 200), keys)
+        self._select_row(rows.index(chosen) if chosen in rows else 0)
         self._rows.setFixedHeight(min(len(rows), _ROWS_SHOWN) * max(self._rows.sizeHintForRow(0), 0))
         self._rows.setVisible(bool(rows))
-        self._nothing.setVisible(not rows)
+        self._no_match.setVisible(not rows)
         self._parts.activate()
         self.setFixedSize(QSize(_WIDTH, self.sizeHint().height()))
 
-    def _add(self, title: str, description: str, keys: str) -> None:
+    def _add_row(self, title: str, description: str, keys: str) -> None:
         item = QTreeWidgetItem(self._rows, [title, description, keys])
         item.setTextAlignment(2, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         for aside in (1, 2):
             item.setFont(aside, self._frame.theme.small)
             item.setForeground(aside, self._rows.palette().placeholderText())
 
-    def _move_to(self, row: int) -> None:
+    def _select_row(self, row: int) -> None:
         self._rows.setCurrentIndex(self._rows.model().index(row, 0))
 
-    def _choose(self) -> None:
+    def _run_selected(self) -> None:
         if self._shown:
             entry = self._shown[self._rows.currentIndex().row()]
             self.close()
@@ -156,8 +156,8 @@ class Palette(QFrame):
         header.setStretchLastSection(False)
         header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         header.setSectionResizeMode(1, QHeaderView.ResizeMode.Stretch)
-        self._nothing.setContentsMargins(*(2 * GRID,) * 4)
+        self._no_match.setContentsMargins(*(2 * GRID,) * 4)
         self._parts = column(self, margins=(2 * GRID,) * 4, spacing=2 * GRID)
-        for part in (self._filter, rows, self._nothing):
+        for part in (self._filter, rows, self._no_match):
             self._parts.addWidget(part)
         rows.ensurePolished()  # Rows are measured once, so their padding must be known by then.

@@ -1,4 +1,4 @@
-"""Choosing among a prompt's options. The keys work from the filter as they do in the list."""
+"""The fields that answer a prompt: typed text or a secret, and a filtered list of options."""
 
 from dataclasses import dataclass
 from typing import Final
@@ -30,7 +30,10 @@ class TextEntry(QWidget):
         if prompt.multiline:
             self._field, hint = GrowingTextEdit(prompt.default, least=4), "Shift+Enter breaks the line"
         elif prompt.secret:
-            self._field, hint = _Secret(theme), "It goes to the plugin alone, and is not kept in the chat"
+            self._field, hint = (
+                _SecretField(theme),
+                "It goes to the plugin alone, and is not kept in the chat",
+            )
         else:
             self._field, hint = QLineEdit(prompt.default, maxLength=LONGEST_LINE), ""
             self._field.selectAll()
@@ -48,23 +51,25 @@ class TextEntry(QWidget):
         self._field.setFocus()
 
 
-class _Secret(QLineEdit):
+class _SecretField(QLineEdit):
     def __init__(self, theme: Theme) -> None:
         super().__init__(maxLength=LONGEST_LINE)
         self._theme = theme
         self._reveal = self.addAction(icon(theme, "eye"), QLineEdit.ActionPosition.TrailingPosition)
         self._reveal.setCheckable(True)
         self._reveal.setShortcut(QKeySequence("Ctrl+R"))
-        self._reveal.toggled.connect(self._show)
-        self._show(False)
+        self._reveal.toggled.connect(self._set_revealed)
+        self._set_revealed(False)
 
-    def _show(self, shown: bool) -> None:
+    def _set_revealed(self, shown: bool) -> None:
         self.setEchoMode(QLineEdit.EchoMode.Normal if shown else QLineEdit.EchoMode.Password)
         self._reveal.setIcon(icon(self._theme, "eye-off" if shown else "eye"))
         self._reveal.setText(f"{'Hide' if shown else 'Show'} it (Ctrl+R)")
 
 
 class OptionPicker(QWidget):
+    """Chooses one or several of a prompt's options. The list's keys also work from the filter."""
+
     submitted = Signal()
 
     def __init__(self, theme: Theme, prompt: Prompt) -> None:
@@ -77,26 +82,26 @@ class OptionPicker(QWidget):
         self._filter = QLineEdit(placeholderText="Type to filter")
         self._filter.setAccessibleName("Filter")
         self._filter.addAction(icon(theme, "search"), QLineEdit.ActionPosition.LeadingPosition)
-        self._list = _List(theme, prompt)
+        self._list = _OptionList(theme, prompt)
         self._count = label(look="muted")
         self.setLayout(stack(self._filter, self._list, self._count))
         self._filter.installEventFilter(self)
-        self._filter.textChanged.connect(self._narrow)
-        self._list.selectionModel().currentChanged.connect(self._draw)
-        self._list.chosen.connect(self._tick)
+        self._filter.textChanged.connect(self._apply_filter)
+        self._list.selectionModel().currentChanged.connect(self._update_list)
+        self._list.chosen.connect(self._toggle_current)
         if not prompt.many:
             self._list.doubleClicked.connect(self.submitted)
-        self._narrow("")
+        self._apply_filter("")
 
     @property
     def edited(self) -> bool:
         return bool(self._ticked)
 
     def values(self) -> JsonValue:
-        """None if the filter leaves nothing to choose."""
+        """The chosen value or values, or None if the filter leaves nothing to choose."""
         if self._prompt.many:
             return [option.value for option in self._prompt.options if option.value in self._ticked]
-        return self._current.value if self._current else None
+        return self._current_option.value if self._current_option else None
 
     def take_focus(self) -> None:
         self._filter.setFocus()
@@ -109,21 +114,21 @@ class OptionPicker(QWidget):
             QApplication.sendEvent(self._list, event)
             event.accept()
         elif event.key() == Qt.Key.Key_Space and not self._typing:
-            self._tick()
+            self._toggle_current()
         else:
             return False
         return True
 
     @property
-    def _current(self) -> Option | None:
+    def _current_option(self) -> Option | None:
         row = self._list.currentIndex().row()
         return self._matching[row] if 0 <= row < len(self._matching) else None
 
-    def _narrow(self, text: str) -> None:
+    def _apply_filter(self, text: str) -> None:
         words = text.casefold().split()
 
-        def has_words(said: str) -> bool:
-            return all(word in said.casefold() for word in words)
+        def has_words(haystack: str) -> bool:
+            return all(word in haystack.casefold() for word in words)
 
         found = (each for each in self._prompt.options if has_words(f"{each.label} {each.description}"))
         # Enter takes the first, which should be the one that was named.
@@ -131,19 +136,19 @@ class OptionPicker(QWidget):
             found, key=lambda each: (each.label.casefold().split() != words, not has_words(each.label))
         )
         self._typing = bool(words)
-        self._draw()
+        self._update_list()
         self._list.setCurrentIndex(self._list.model().index(0, 0))
 
-    def _tick(self) -> None:
-        if self._prompt.many and self._current:
-            self._ticked ^= {self._current.value}
-            self._draw()
+    def _toggle_current(self) -> None:
+        if self._prompt.many and self._current_option:
+            self._ticked ^= {self._current_option.value}
+            self._update_list()
 
-    def _draw(self) -> None:
-        many, current, total = self._prompt.many, self._current, len(self._prompt.options)
+    def _update_list(self) -> None:
+        many, current, total = self._prompt.many, self._current_option, len(self._prompt.options)
         self._list.show_rows(
             [
-                _Row(self._theme, each, each is current, each.value in self._ticked if many else None)
+                _OptionRow(self._theme, each, each is current, each.value in self._ticked if many else None)
                 for each in self._matching
             ]
         )
@@ -155,7 +160,7 @@ class OptionPicker(QWidget):
         self._filter.setAccessibleDescription(current.label if current else "No option matches")
 
 
-class _List(PaintedList):
+class _OptionList(PaintedList):
     def __init__(self, theme: Theme, prompt: Prompt) -> None:
         described = any(option.description for option in prompt.options)
         row = QFontMetrics(theme.body).height() + described * QFontMetrics(theme.small).height() + 3 * GRID
@@ -177,7 +182,7 @@ class _List(PaintedList):
 
 
 @dataclass(frozen=True)
-class _Row:
+class _OptionRow:
     theme: Theme
     option: Option
     current: bool

@@ -1,4 +1,4 @@
-"""The dialog of one prompt."""
+"""The dialog in which one prompt is answered."""
 
 from functools import partial
 from typing import Final
@@ -49,18 +49,18 @@ _REFUSALS: Final = {
 }
 
 
-def asker(theme: Theme, state: State, prompt: Prompt, title: str) -> QBoxLayout:
+def _header_layout(theme: Theme, state: State, prompt: Prompt, title: str) -> QBoxLayout:
     shape = "puzzle" if prompt.from_plugin else "globe" if prompt.url else "plug"
     ours = "box" if prompt.wish else "git-branch" if prompt.about_worktree else ""
     sign = Glyph(theme, ours or shape, "accent", 6 * GRID)
     head = beside(
-        sign, stack(Line(title, "strong"), Line(_whose(state, prompt), "muted"), gap=0), gap=3 * GRID
+        sign, stack(Line(title, "strong"), Line(_subtitle(state, prompt), "muted"), gap=0), gap=3 * GRID
     )
     head.setStretch(1, 1)
     return head
 
 
-def question(theme: Theme, prompt: Prompt) -> QBoxLayout:
+def _question_layout(theme: Theme, prompt: Prompt) -> QBoxLayout:
     body = stack(Text(printable(prompt.title).strip(), selectable=True), gap=3 * GRID)
     if prompt.caution:
         body.addLayout(beside(Glyph(theme, "triangle-alert", "attention"), Text(prompt.caution, "attention")))
@@ -73,7 +73,7 @@ def question(theme: Theme, prompt: Prompt) -> QBoxLayout:
     return body
 
 
-def _whose(state: State, prompt: Prompt) -> str:
+def _subtitle(state: State, prompt: Prompt) -> str:
     run = state.runs.get(prompt.run or "")
     chat = state.chats.get(prompt.chat or "")
     if chat and prompt.about_worktree:
@@ -88,13 +88,13 @@ def _whose(state: State, prompt: Prompt) -> str:
 
 
 class PromptDialog(QDialog):
-    """Later leaves the prompt waiting, and what was typed is there when it opens again.
+    """A prompt's dialog. Later leaves the prompt waiting, and keeps what was typed for next time.
 
-    So do Esc and closing it, except that they dismiss a plugin's question in which nothing was entered.
+    Esc and closing do the same, except that they dismiss a plugin's question in which nothing was entered.
     """
 
     interrupted = Signal(QKeyEvent)
-    """It opened by itself just as the user began to type, with this key."""
+    """The dialog opened by itself just as the user began to type. Carries that key."""
     _ended = Signal()
 
     def __init__(self, theme: Theme, state: State, prompt: Prompt, parent: QWidget) -> None:
@@ -102,53 +102,53 @@ class PromptDialog(QDialog):
         self.prompt = prompt
         self._state, self._link = state, state.link
         self._is_question = is_plugins_question(prompt)
-        self._unbidden = False
+        self._automatic = False
         self._closed: Prompt | None = None
         self.setWindowTitle(wording.one_line(prompt_heading(prompt), 80))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        self._deaf = QTimer(self, singleShot=True, interval=INPUT_DELAY_MS)
-        self._deaf.timeout.connect(self._arm)
-        self._form = _entry(theme, prompt)
+        self._input_delay = QTimer(self, singleShot=True, interval=INPUT_DELAY_MS)
+        self._input_delay.timeout.connect(self._enable_answers)
+        self._form = _answer_field_for(theme, prompt)
         self._wish = RestartRequestView(prompt) if prompt.wish else None
         self._note = denial_field(prompt) if prompt.wish else None
         self._activity = Activity(theme)
         self._later = button("Later", self.reject, "quiet")
         self._later.setToolTip(tooltip("Leave it waiting" + ("" if self._is_question else " (Esc)")))
         self._answers = QWidget()
-        self._answers.setLayout(beside(*self._buttons()))
+        self._answers.setLayout(beside(*self._answer_buttons()))
         self._copy = button("Copy address", self._copy_address, "primary")
         self._lay_out(theme, state)
         self._copy.hide()
         if isinstance(self._form, FormView | OptionPicker):
             self._form.submitted.connect(self._submit)
-        state.prompts_changed.connect(self._follow_pauses)
+        state.prompts_changed.connect(self._update_paused_runs)
 
-    def present(self, over: QWidget, *, unbidden: bool) -> None:
-        self._unbidden = unbidden
-        self.stand_over(over)
+    def present(self, over: QWidget, *, automatic: bool) -> None:
+        self._automatic = automatic
+        self.reparent_to(over)
         if not self.testAttribute(Qt.WidgetAttribute.WA_Resized):
             self.ensurePolished()
             self.resize(_WIDTH, 0)
-            self._grow()
+            self._grow_to_fit()
         self._answers.setEnabled(False)
         self.setFocus()
-        if self._form and not unbidden:
+        if self._form and not automatic:
             self._form.take_focus()
         self.open()
-        self._deaf.start()
+        self._input_delay.start()
 
-    def stand_over(self, window: QWidget) -> None:
+    def reparent_to(self, window: QWidget) -> None:
         if window is not self.parentWidget():  # Qt would style every field afresh.
             self.setParent(window, self.windowFlags())
 
     def withdraw(self, closed: Prompt) -> None:
-        """The prompt takes no answer any more. Someone who has typed is told so, and keeps the text."""
+        """Close because the prompt has closed. If the user has typed, say so instead and keep the text."""
         self._closed = closed
         # It may be our own answer, of which the news comes apart from the result.
         if self._activity.busy or self._answers.isHidden():
             return
         if self._edited:
-            self._end(closed_reason(closed))
+            self._show_closed(closed_reason(closed))
         else:
             self.reject()
 
@@ -160,7 +160,7 @@ class PromptDialog(QDialog):
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.LayoutRequest:
-            self._grow()
+            self._grow_to_fit()
         return super().event(event)
 
     def closeEvent(self, event: QCloseEvent) -> None:
@@ -172,17 +172,17 @@ class PromptDialog(QDialog):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape and self._can_dismiss:
-            if not (self._deaf.isActive() or event.isAutoRepeat()):
+            if not (self._input_delay.isActive() or event.isAutoRepeat()):
                 self._dismiss()
-        elif self._deaf.isActive():
-            if self._unbidden and is_typing(event):
+        elif self._input_delay.isActive():
+            if self._automatic and is_typing(event):
                 self.interrupted.emit(event)
-            elif not self._unbidden and event.key() == Qt.Key.Key_Escape:
+            elif not self._automatic and event.key() == Qt.Key.Key_Escape:
                 self.reject()
         elif not is_submit(event):
             super().keyPressEvent(event)
         elif not event.isAutoRepeat():
-            self._press_enter()
+            self._handle_enter()
 
     @property
     def _edited(self) -> bool:
@@ -192,7 +192,7 @@ class PromptDialog(QDialog):
     def _can_dismiss(self) -> bool:
         return self._is_question and self.isVisible() and not (self._answers.isHidden() or self._edited)
 
-    def _press_enter(self) -> None:
+    def _handle_enter(self) -> None:
         if isinstance(focus := self.focusWidget(), QPushButton):
             focus.click()
         elif self._is_question:
@@ -200,17 +200,17 @@ class PromptDialog(QDialog):
         elif self._note and focus is self._note:
             self._answer("no")
 
-    def _follow_pauses(self) -> None:
+    def _update_paused_runs(self) -> None:
         if self._wish and (now := self._state.prompts.get(self.prompt.id)) and now.wish:
             self._wish.show_pauses(now.wish)
 
-    def _grow(self) -> None:
-        """Make room for what has appeared, such as a fault. Beyond the window beneath, it scrolls."""
+    def _grow_to_fit(self) -> None:
+        """Grow for new content, such as an error. Past the height of the window beneath, the body scrolls."""
         beneath = self.parentWidget() or self
         wanted = min(self.heightForWidth(self.width()), _TALLEST, beneath.height() - 2 * GUTTER)
         self.resize(self.width(), max(self.height(), wanted))
 
-    def _arm(self) -> None:
+    def _enable_answers(self) -> None:
         self._answers.setEnabled(True)
         if self.focusWidget() is not self:
             return
@@ -224,7 +224,7 @@ class PromptDialog(QDialog):
             self._answer(values)
 
     def _answer(self, value: JsonValue) -> None:
-        if not (self._deaf.isActive() or self._activity.busy or self._answers.isHidden()):
+        if not (self._input_delay.isActive() or self._activity.busy or self._answers.isHidden()):
             note = self._note.text().strip() if self._note and value == "no" else ""
             answer = Answer(prompt=self.prompt.id, value=value, note=note)
             self._activity.run("Sending your answer…", self._send(answer))
@@ -239,18 +239,18 @@ class PromptDialog(QDialog):
         except UserError:
             if not self._closed:
                 raise
-            self._end(closed_reason(self._closed))
+            self._show_closed(closed_reason(self._closed))
             return
         if answered.url_to_open:
             await self._link.forward_port_of(answered.url_to_open)
         if answered.url_to_open and not QDesktopServices.openUrl(QUrl(answered.url_to_open)):
-            self._end("No browser could be opened. Copy the address and open it yourself.")
+            self._show_closed("No browser could be opened. Copy the address and open it yourself.")
             self._copy.show()
             self._copy.setFocus()
         else:
             self.accept()
 
-    def _end(self, reason: str) -> None:
+    def _show_closed(self, reason: str) -> None:
         self._activity.fail(reason)
         self._ended.emit()
         self._later.setText("Close")
@@ -265,8 +265,8 @@ class PromptDialog(QDialog):
         QGuiApplication.clipboard().setText(self.prompt.url or "")
         self._activity.succeed("Copied. Paste it into a browser.")
 
-    def _buttons(self) -> list[QPushButton]:
-        """What goes ahead comes last."""
+    def _answer_buttons(self) -> list[QPushButton]:
+        """The buttons that answer the prompt, with the consenting one last."""
         if isinstance(self._form, OptionPicker | TextEntry):
             return [button("Cancel", self._dismiss), button("OK", self._submit, "primary")]
         buttons = []
@@ -278,11 +278,11 @@ class PromptDialog(QDialog):
         return [*buttons, button("Submit", self._submit, "primary")] if self._form else buttons
 
     def _body(self, theme: Theme) -> QBoxLayout:
-        return stack(self._wish) if self._wish else question(theme, self.prompt)
+        return stack(self._wish) if self._wish else _question_layout(theme, self.prompt)
 
     def _lay_out(self, theme: Theme, state: State) -> None:
         prompt = self.prompt
-        head = asker(theme, state, prompt, self.windowTitle())
+        head = _header_layout(theme, state, prompt, self.windowTitle())
         body = self._body(theme)
         if prompt.closes_at:
             head.addWidget(countdown := Countdown(prompt.closes_at, self._link.now))
@@ -322,7 +322,7 @@ class PromptDialog(QDialog):
         self.setLayout(whole)
 
 
-def _entry(theme: Theme, prompt: Prompt) -> FormView | OptionPicker | TextEntry | None:
+def _answer_field_for(theme: Theme, prompt: Prompt) -> FormView | OptionPicker | TextEntry | None:
     match prompt.kind:
         case "form":
             return FormView(theme, prompt.fields)

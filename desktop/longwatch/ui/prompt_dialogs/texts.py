@@ -1,21 +1,21 @@
-"""Which prompts have a dialog, and what it and their cards call them."""
+"""Which prompts have a dialog, and the headings and outcome texts of dialogs and cards."""
 
 from longwatch.core.prompts import Prompt
 
 
 def has_dialog(prompt: Prompt) -> bool:
-    """The rest are answered on their cards in the transcript."""
+    """Whether a prompt is answered in a dialog. The rest are answered on their cards in the transcript."""
     ours = prompt.wish or prompt.about_worktree
     return bool(prompt.kind == "form" or prompt.from_plugin or prompt.url or ours or not prompt.chat)
 
 
 def is_plugins_question(prompt: Prompt) -> bool:
-    """Then Enter answers it and Esc dismisses it. Neither may settle a restart."""
+    """Whether a plugin asks a plain question, which Enter answers and Esc dismisses. A restart is not one."""
     return prompt.from_plugin and not prompt.wish
 
 
 def restart_requester(prompt: Prompt) -> str:
-    """Who asks for a restart."""
+    """Who asks for a sandbox restart: the agent or a plugin."""
     return f"plugin {prompt.origin}" if prompt.from_plugin else "agent"
 
 
@@ -32,7 +32,7 @@ def prompt_heading(prompt: Prompt) -> str:
 
 
 def closed_reason(prompt: Prompt) -> str:
-    """Why it takes no answer any more."""
+    """Why a prompt takes no answer any more."""
     return {
         "answered": "This was answered elsewhere.",
         "cancelled": prompt.note or "This was cancelled.",
@@ -41,7 +41,7 @@ def closed_reason(prompt: Prompt) -> str:
 
 
 def outcome_text(prompt: Prompt) -> str:
-    """The answer that it got, or why it has none."""
+    """The answer that a closed prompt got, or why it has none."""
     if prompt.state != "answered":
         return closed_reason(prompt)
     if prompt.secret:

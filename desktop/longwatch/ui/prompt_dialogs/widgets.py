@@ -1,4 +1,4 @@
-"""What cards and dialogs share, so that nobody agrees by accident or to what they have not seen."""
+"""Widgets that prompt cards and dialogs share, so that nobody agrees by accident or to unseen text."""
 
 import math
 import re
@@ -23,31 +23,33 @@ INPUT_DELAY_MS: Final = 500
 
 
 class Countdown(QLabel):
+    """The time left until a prompt closes."""
+
     def __init__(self, closes_at: float, now: Callable[[], float]) -> None:
         super().__init__()
         self.setProperty("look", "muted")
         self._closes_at, self._now = closes_at, now
         ticks = QTimer(self, interval=250)
-        ticks.timeout.connect(self._tick)
+        ticks.timeout.connect(self._show_time_left)
         ticks.start()
-        self._tick()
+        self._show_time_left()
 
-    def _tick(self) -> None:
+    def _show_time_left(self) -> None:
         minutes, seconds = divmod(math.ceil(max(self._closes_at - self._now(), 0)), 60)
         left = f"{minutes}:{seconds:02}" if minutes < 60 else f"{minutes // 60:,} h {minutes % 60} min"
         self.setText(f"Closes in {left}")
 
 
 class AddressBox(TextBox):
-    """Its host stands out."""
+    """A web address in full, with its host highlighted."""
 
     def __init__(self, theme: Theme, address: str) -> None:
         super().__init__(reveal_invisible(address), "Address")
         self._theme = theme
-        self._stress()
-        theme.changed.connect(self._stress)
+        self._highlight_host()
+        theme.changed.connect(self._highlight_host)
 
-    def _stress(self) -> None:
+    def _highlight_host(self) -> None:
         if host := _HOST.match(text := self.toPlainText()):
             cursor, look = QTextCursor(self.document()), QTextCharFormat()
             start, end = host.span(1)
@@ -75,7 +77,7 @@ def add_must_read_box(layout: QBoxLayout, box: TextBox, sides: int = 3 * GRID, e
 
 
 def stop_at_if_scrollable(box: TextBox) -> None:
-    """Tab stops at a box only if there is something to scroll."""
+    """Make a box a Tab stop only while it has something to scroll."""
 
     def note_overflow(_least: int, most: int) -> None:
         box.setFocusPolicy(Qt.FocusPolicy.StrongFocus if most > 0 else Qt.FocusPolicy.ClickFocus)

@@ -1,4 +1,4 @@
-"""Which terminal each open chat shows. Only the one in front is attached, and leaving one never ends it."""
+"""Shows and hides each chat's terminal pane. Only the front one is attached, and hiding never ends it."""
 
 from typing import TYPE_CHECKING, Final
 
@@ -27,7 +27,7 @@ from longwatch.ui.shell.tabs import Tabs
 if TYPE_CHECKING:
     from longwatch.ui.terminals.pane import TerminalPane
 
-_KEPT_BY_THE_WINDOW: Final = (
+_WINDOW_SHORTCUTS: Final = (
     "tab.next",
     "tab.previous",
     "tab.right",
@@ -38,6 +38,8 @@ _KEPT_BY_THE_WINDOW: Final = (
 
 
 class ShellCommandHint(QWidget):
+    """A line above the composer that says a `!` draft is a shell command, and offers the sandbox."""
+
     def __init__(self, theme: Theme, editor: Editor, link: Link) -> None:
         super().__init__()
         self.setObjectName("terminalOffer")
@@ -47,7 +49,7 @@ class ShellCommandHint(QWidget):
         self._sandbox.setObjectName("choice")
         self._sandbox.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._sandbox.setToolTip(tooltip("The same as starting with !!"))
-        self._sandbox.clicked.connect(self._respell)
+        self._sandbox.clicked.connect(self._toggle_second_bang)
         parts = row(self, margins=(4 * GRID, 0, 3 * GRID, 0), spacing=2 * GRID)
         parts.addWidget(Glyph(theme, "terminal", size=14))
         parts.addWidget(self._words, 1)
@@ -59,7 +61,7 @@ class ShellCommandHint(QWidget):
         self._words.setText(f"{what} {where}. The model does not see its output.")
         self._sandbox.setChecked(wanted.sandboxed)
 
-    def _respell(self, sandboxed: bool) -> None:
+    def _toggle_second_bang(self, sandboxed: bool) -> None:
         start = QTextCursor(self._editor.document())
         if sandboxed:
             start.insertText("!")
@@ -79,30 +81,30 @@ class TerminalController(QObject):
         self._chosen: dict[str, Run] = {}
         self._hidden: set[str] = set()
         self._left_with_focus: set[str] = set()
-        """Terminals. On the way back, what is typed for a program must not go to the model."""
-        self._offer: ShellCommandHint | None = None
+        """Terminals that regain the focus on return, so that keys for a program do not go to the model."""
+        self._hint: ShellCommandHint | None = None
         self.pane: TerminalPane | None = None
-        tabs.changed.connect(self._refresh)
-        frame.composer.editor.textChanged.connect(self._look_at_draft)
-        frame.shown_or_hidden.connect(self._refresh)
-        self._look_at_draft()
+        tabs.changed.connect(self._sync_pane)
+        frame.composer.editor.textChanged.connect(self._update_shell_hint)
+        frame.shown_or_hidden.connect(self._sync_pane)
+        self._update_shell_hint()
 
     def open(self, run: Run) -> None:
         self._tabs.open(run.chat)
         self.show_run(run)
 
     def open_here(self, run: Run) -> None:
-        """From a card, which a fork may have brought along from another chat."""
+        """Show a terminal in the current chat, even if a fork brought its card from another chat."""
         self.show_run(run, self._tabs.current.chat)
 
     def again(self, run: Run) -> None:
-        self._tasks.start(self._again(run))
+        self._tasks.start(self._run_again(run))
 
     def new_shell(self, *, sandboxed: bool = False) -> None:
         self._tasks.start(self._new_shell("!!" if sandboxed else "!"))
 
     def toggle(self) -> None:
-        """Go to the chat's terminal, or from there, hide it. A chat that has none gets a shell."""
+        """Focus the chat's terminal, or hide it if it has the focus. A chat that has none gets a shell."""
         chat = self._tabs.current.chat
         live = (run for run in reversed(self._state.runs.values()) if run.terminal and run.live)
         if self._has_focus:
@@ -116,7 +118,7 @@ class TerminalController(QObject):
     def _has_focus(self) -> bool:
         return self._frame.terminal.isAncestorOf(self._frame.focusWidget())
 
-    async def _again(self, run: Run) -> None:
+    async def _run_again(self, run: Run) -> None:
         self.open((await self._state.link.call(RunAgain(run=run.id))).run)
 
     async def _new_shell(self, text: str) -> None:
@@ -131,15 +133,15 @@ class TerminalController(QObject):
     def show_run(self, run: Run, chat: str | None = None) -> None:
         self._chosen[chat := chat or run.chat] = run
         self._hidden.discard(chat)
-        self._refresh()
+        self._sync_pane()
         if self.pane and self.pane.run.id == run.id:
             self.pane.setFocus()
 
     def _hide(self) -> None:
         self._hidden.add(self._tabs.current.chat)
-        self._refresh()
+        self._sync_pane()
 
-    def _refresh(self) -> None:
+    def _sync_pane(self) -> None:
         chats, chat = {tab.chat for tab in self._tabs.all}, self._tabs.current.chat
         self._chosen = {each: run for each, run in self._chosen.items() if each in chats}
         run = self._chosen.get(chat) if chat not in self._hidden and self._frame.isVisible() else None
@@ -162,27 +164,27 @@ class TerminalController(QObject):
         from longwatch.ui.terminals.pane import TerminalPane
 
         frame, actions = self._frame, self._actions
-        reserved = [keys for name in _KEPT_BY_THE_WINDOW for keys in actions[name].shortcuts()]
+        reserved = [keys for name in _WINDOW_SHORTCUTS for keys in actions[name].shortcuts()]
         reserved.append(actions["chat.new"].shortcuts()[-1])  # Ctrl+N is a shell's way down its history.
         pane = TerminalPane(frame.theme, self._state, run, reserved, frame.composer.show_error)
         pane.dismissed.connect(self._hide)
         pane.left.connect(frame.composer.editor.setFocus)
         pane.again_wanted.connect(self.again)
-        pane.added.connect(self._attach)
+        pane.added.connect(self._attach_output)
         frame.terminal.fill(pane)
         return pane
 
-    def _attach(self, text: str) -> None:
-        self._intake.take([Pasted("Terminal output.txt", text.encode(errors="replace"))])
+    def _attach_output(self, text: str) -> None:
+        self._intake.attach([Pasted("Terminal output.txt", text.encode(errors="replace"))])
 
-    def _look_at_draft(self) -> None:
+    def _update_shell_hint(self) -> None:
         composer = self._frame.composer
         document = composer.editor.document()
         wanted = parse_terminal_command(composer.editor.text()) if document.characterAt(0) == "!" else None
-        if wanted and not self._offer:
-            self._offer = ShellCommandHint(self._frame.theme, composer.editor, self._state.link)
-            composer.add_waiting(self._offer)
-        if self._offer:
-            self._offer.setVisible(wanted is not None)
+        if wanted and not self._hint:
+            self._hint = ShellCommandHint(self._frame.theme, composer.editor, self._state.link)
+            composer.add_above(self._hint)
+        if self._hint:
+            self._hint.setVisible(wanted is not None)
             if wanted:
-                self._offer.describe(wanted)
+                self._hint.describe(wanted)

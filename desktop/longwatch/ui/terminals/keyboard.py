@@ -1,4 +1,4 @@
-"""Which keys go to a terminal's program, which copy and paste, and which stay the window's."""
+"""A terminal's keys: which go to the program, and as what xterm codes, and which copy, paste or stay ours."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -55,7 +55,7 @@ _TAKEN_BY_TABS: Final = {"Ctrl+W": "\x17", "Ctrl+T": "\x14"}
 
 
 def encode_key(event: QKeyEvent, *, application: bool) -> str:
-    """Nothing for a key that means nothing to a terminal."""
+    """What xterm sends for a key, or the empty string if the key means nothing to a terminal."""
     key, held, text = event.key(), event.modifiers(), event.text()
     shift, alt, control = (bool(held & each) for each in (_Held.ShiftModifier, _Held.AltModifier, CONTROL))
     chord = shift + 2 * alt + 4 * control
@@ -88,7 +88,7 @@ class Keyboard(QObject):
         self._tasks = Tasks(self, show_error)
         screen.installEventFilter(self)
         screen.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        screen.customContextMenuRequested.connect(self._offer_menu)
+        screen.customContextMenuRequested.connect(self._show_context_menu)
         if QGuiApplication.clipboard().supportsSelection():
             screen.selected.connect(partial(self._copy, QClipboard.Mode.Selection))
             screen.middle_clicked.connect(partial(self._paste, QClipboard.Mode.Selection))
@@ -96,16 +96,16 @@ class Keyboard(QObject):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if isinstance(event, QInputMethodEvent):
             self._screen.show_composing(event.preeditString())
-            self._type(event.commitString())
+            self._send_keys(event.commitString())
             return True
-        if not isinstance(event, QKeyEvent) or not (act := self._meaning(event)):
+        if not isinstance(event, QKeyEvent) or not (act := self._action_for_key(event)):
             return False
         if event.type() == QEvent.Type.KeyPress:
             act()
         event.accept()  # For a key that is a shortcut too, that overrides it.
         return True
 
-    def _meaning(self, event: QKeyEvent) -> Callable[[], object] | None:
+    def _action_for_key(self, event: QKeyEvent) -> Callable[[], object] | None:
         screen, view, chord = self._screen, self._feed.view, QKeySequence(event.keyCombination())
         match chord.toString():
             case _ if chord in self._reserved:
@@ -127,10 +127,10 @@ class Keyboard(QObject):
         if not self._feed.is_live:
             # The window would put the text in the composer, and stop the chat's turn at Esc.
             return self.left.emit if keys in ("\x1b", "\r") else (lambda: None) if _is_text(keys) else None
-        is_the_windows = event.modifiers() == _SHIFTED and Qt.Key.Key_A <= event.key() <= Qt.Key.Key_Z
-        return partial(self._type, keys) if keys and not is_the_windows else None
+        is_window_shortcut = event.modifiers() == _SHIFTED and Qt.Key.Key_A <= event.key() <= Qt.Key.Key_Z
+        return partial(self._send_keys, keys) if keys and not is_window_shortcut else None
 
-    def _type(self, keys: str, *, pasted: bool = False) -> None:
+    def _send_keys(self, keys: str, *, pasted: bool = False) -> None:
         if keys and self._feed.is_live:
             goes_on = _is_text(keys) or keys == _BACKSPACE
             self.in_mid_line = goes_on and not (self._feed.view and self._feed.view.full_screen)
@@ -146,9 +146,9 @@ class Keyboard(QObject):
         self._tasks.start(copy())
 
     def _paste(self, source: QClipboard.Mode = QClipboard.Mode.Clipboard) -> None:
-        self._type(QGuiApplication.clipboard().text(source), pasted=True)
+        self._send_keys(QGuiApplication.clipboard().text(source), pasted=True)
 
-    def _offer_menu(self, where: QPoint) -> None:
+    def _show_context_menu(self, where: QPoint) -> None:
         menu, live = QMenu(self._screen), self._feed.is_live
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         menu.addAction("Copy\tCtrl+Shift+C", lambda: self._copy()).setEnabled(
@@ -158,7 +158,7 @@ class Keyboard(QObject):
         menu.addAction("Select all\tCtrl+Shift+A", self._screen.select_all)
         menu.addSeparator()
         for name, keys in _TAKEN_BY_TABS.items():
-            menu.addAction(f"Send {name}", partial(self._type, keys)).setEnabled(live)
+            menu.addAction(f"Send {name}", partial(self._send_keys, keys)).setEnabled(live)
         menu.popup(self._screen.viewport().mapToGlobal(where))
 
 

@@ -30,45 +30,45 @@ class Grid:
         self.cell_width, self.cell_height = metrics.horizontalAdvance("M"), math.ceil(metrics.height())
         self._ascent = round(metrics.ascent())
 
-    def area(self, x: int, y: int, cells: int = 1) -> QRectF:
+    def cell_rect(self, x: int, y: int, cells: int = 1) -> QRectF:
         left, right = (round(each * self.cell_width) for each in (x, x + cells))
         return QRectF(left, y * self.cell_height, right - left, self.cell_height)
 
     def paint(self, painter: QPainter, y: int, row: Row, selected: range) -> None:
-        colours = [self._colours(span) for span in row.spans]
+        colours = [self._span_colours(span) for span in row.spans]
         starts = [*accumulate((span.cells for span in row.spans), initial=0)]
         for span, x, (_, paper) in zip(row.spans, starts, colours, strict=False):
-            painter.fillRect(self.area(x, y, span.cells), paper)
+            painter.fillRect(self.cell_rect(x, y, span.cells), paper)
         if selected:
             tint = QColor(self._theme.colours.accent)
             tint.setAlphaF(0.3)
-            painter.fillRect(self.area(selected.start, y, len(selected)), tint)
+            painter.fillRect(self.cell_rect(selected.start, y, len(selected)), tint)
         for span, x, (ink, _) in zip(row.spans, starts, colours, strict=False):
             if not span.look & Look.HIDDEN:
-                self._write(painter, x, y, span, ink)
+                self._draw_span(painter, x, y, span, ink)
 
     def paint_cursor(self, painter: QPainter, x: int, y: int, row: Row, *, focused: bool) -> None:
         colours = self._theme.colours
         if focused:
             under, *following = row.cells[x : x + 2] or [" "]
             glyph = Span(under, 2 if following == [""] else 1)
-            painter.fillRect(self.area(x, y, glyph.cells), QColor(colours.accent))
-            self._write(painter, x, y, glyph, QColor(colours.on_accent))
+            painter.fillRect(self.cell_rect(x, y, glyph.cells), QColor(colours.accent))
+            self._draw_span(painter, x, y, glyph, QColor(colours.on_accent))
         else:
             painter.setPen(QColor(colours.muted))
             painter.setBrush(Qt.BrushStyle.NoBrush)
-            painter.drawRect(self.area(x, y).adjusted(0, 0, -1, -1))
+            painter.drawRect(self.cell_rect(x, y).adjusted(0, 0, -1, -1))
 
     def paint_composing(self, painter: QPainter, x: int, y: int, text: str, columns: int) -> None:
-        """At the cursor, or as much further left as it takes to be seen whole."""
+        """Draw an input method's pending text at the cursor, or further left if it would not fit."""
         cells = math.ceil(QFontMetricsF(self._font(0)).horizontalAdvance(text) / self.cell_width)
-        area = self.area(min(x, columns - cells), y, cells)
+        area = self.cell_rect(min(x, columns - cells), y, cells)
         painter.fillRect(area, QColor(self._theme.colours.selection))
         painter.setFont(self._font(Look.UNDERLINED))
         painter.setPen(QColor(self._theme.colours.text))
         painter.drawText(area.topLeft() + QPointF(0, self._ascent), text)
 
-    def _write(self, painter: QPainter, x: int, y: int, span: Span, ink: QColor) -> None:
+    def _draw_span(self, painter: QPainter, x: int, y: int, span: Span, ink: QColor) -> None:
         painter.setFont(self._font(span.look))
         painter.setPen(ink)
         # A glyph from another font has a width of its own, and must not move those after it.
@@ -88,9 +88,12 @@ class Grid:
             font.setStrikeOut(bool(look & Look.STRUCK))
         return self._fonts[look]
 
-    def _colours(self, span: Span) -> tuple[QColor, QColor]:
+    def _span_colours(self, span: Span) -> tuple[QColor, QColor]:
         usual = self._theme.colours
-        ink, paper = self._colour(span.ink, usual.text), self._colour(span.paper, usual.background)
+        ink, paper = (
+            self._decode_colour(span.ink, usual.text),
+            self._decode_colour(span.paper, usual.background),
+        )
         if span.look & Look.REVERSED:
             ink, paper = paper, ink
         behind = _lightness(paper)
@@ -101,13 +104,13 @@ class Grid:
             ink.setAlphaF(0.65)
         return ink, paper
 
-    def _colour(self, number: int, default: str) -> QColor:
+    def _decode_colour(self, number: int, default: str) -> QColor:
         if number == DEFAULT_COLOUR:
             return QColor(default)
         if number >= RGB:
             return QColor.fromRgb(number - RGB)
         if number < 16:
-            return QColor(_sixteen("dark" if self._theme.dark else "light")[number])
+            return QColor(_ansi_palette("dark" if self._theme.dark else "light")[number])
         if number < 232:
             red, green, blue = (_CUBE[(number - 16) // step % 6] for step in (36, 6, 1))
             return QColor(red, green, blue)
@@ -119,7 +122,7 @@ def _lightness(colour: QColor) -> float:
 
 
 @cache
-def _sixteen(appearance: str) -> list[str]:
+def _ansi_palette(appearance: str) -> list[str]:
     return list(
         tomllib.loads((RESOURCES / "themes" / "terminal.toml").read_text(encoding="utf-8"))[appearance]
     )

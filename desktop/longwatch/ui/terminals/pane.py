@@ -1,4 +1,4 @@
-"""One terminal: what it runs and how it stands, above its screen."""
+"""The pane of one terminal: a header with its command, status and buttons, above its screen."""
 
 from collections.abc import Callable, Sequence
 
@@ -10,7 +10,17 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Run
 from longwatch.rpc.methods.runs import StopRun
-from longwatch.ui.kit.controls import Line, button, column, icon_button, label, restyle, row, tooltip
+from longwatch.ui.kit.controls import (
+    Line,
+    button,
+    column,
+    has_focus_within,
+    icon_button,
+    label,
+    restyle,
+    row,
+    tooltip,
+)
 from longwatch.ui.kit.icons import Glyph, icon
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
@@ -26,7 +36,7 @@ class TerminalPane(QWidget):
     left = Signal()
     again_wanted = Signal(object)
     added = Signal(str)
-    """With text for the next message."""
+    """Carries output to attach to the next message."""
 
     def __init__(
         self,
@@ -40,52 +50,51 @@ class TerminalPane(QWidget):
         self.run, self._state = run, state
         self._tasks = Tasks(self, show_error)
         self._feed = ScreenFeed(self, state.link, run.id, show_error)
-        self.screen_part = TerminalScreen(theme, self._feed)
-        self._keyboard = Keyboard(self.screen_part, self._feed, reserved, show_error)
-        self._standing = TerminalRunWatch(self, state.link, run.id)
-        self._mark, self._about = Glyph(theme, "terminal", size=14), label(look="muted")
-        self._about.setMinimumWidth(1)
-        self._why = label(look="muted", wrap=True)
+        self.screen_view = TerminalScreen(theme, self._feed)
+        self._keyboard = Keyboard(self.screen_view, self._feed, reserved, show_error)
+        self._watch = TerminalRunWatch(self, state.link, run.id)
+        self._mark, self._status = Glyph(theme, "terminal", size=14), label(look="muted")
+        self._status.setMinimumWidth(1)
+        self._detail = label(look="muted", wrap=True)
         self._stop = button("Stop", lambda: self._tasks.start(state.link.call(StopRun(run=run.id))))
         self._again = button("Run again", lambda: self.again_wanted.emit(self.run))
         self._head = QFrame()
         self._lay_out(theme)
-        self.setFocusProxy(self.screen_part)
+        self.setFocusProxy(self.screen_view)
         self._keyboard.left.connect(self.left)
-        self._standing.changed.connect(self._take_run)
-        state.runs_changed.connect(self._look_up_run)
+        self._watch.changed.connect(self._run_changed)
+        state.runs_changed.connect(self._refresh_run)
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.focusChanged.connect(self._show_focus)
         self._show_run()
-        self._look_up_run()
+        self._refresh_run()
 
-    def _look_up_run(self) -> None:
-        self._standing.look_in(self._state.runs)
+    def _refresh_run(self) -> None:
+        self._watch.update_from(self._state.runs)
 
-    def _take_run(self) -> None:
-        assert self._standing.run
-        was_live, self.run = not self.run.ended, self._standing.run
-        has_focus = self.isAncestorOf(self.window().focusWidget())
-        if was_live and self.run.ended and has_focus and not self._keyboard.in_mid_line:
+    def _run_changed(self) -> None:
+        assert self._watch.run
+        was_live, self.run = not self.run.ended, self._watch.run
+        if was_live and self.run.ended and has_focus_within(self) and not self._keyboard.in_mid_line:
             self.left.emit()
         self._show_run()
 
     def _show_run(self) -> None:
         run, sign = self.run, terminal_mark(self.run)
         self._mark.change(sign.icon, sign.token)
-        self._about.setText(f"{sign.meaning} · {describe_place(run, self._state.link)}")
-        self._why.setText(run.detail)
-        self._why.setVisible(bool(run.detail) and run.detail.rstrip(".") != sign.meaning)
+        self._status.setText(f"{sign.meaning} · {describe_place(run, self._state.link)}")
+        self._detail.setText(run.detail)
+        self._detail.setVisible(bool(run.detail) and run.detail.rstrip(".") != sign.meaning)
         self._stop.setVisible(not run.ended)
         self._again.setVisible(run.ended)
 
     def _show_focus(self) -> None:
-        restyle(self._head, "focused" if self.screen_part.hasFocus() else "plain")
-        self.screen_part.viewport().update()
+        restyle(self._head, "focused" if self.screen_view.hasFocus() else "plain")
+        self.screen_view.viewport().update()
 
-    async def _add(self) -> None:
-        text = await self._feed.read(*self.screen_part.selection or ())
+    async def _add_output_to_message(self) -> None:
+        text = await self._feed.read(*self.screen_view.selection or ())
         if not text.strip():
             raise UserError("There is no output to add.")
         command = self.run.terminal and self.run.terminal.command
@@ -95,22 +104,22 @@ class TerminalPane(QWidget):
         command = self.run.terminal.title if self.run.terminal else self.run.title
         title = Line(wording.one_line(command, 80), "code")
         title.setToolTip(tooltip(command[:2000]))
-        add = button("Add to message", lambda: self._tasks.start(self._add()), "quiet")
+        add = button("Add to message", lambda: self._tasks.start(self._add_output_to_message()), "quiet")
         add.setToolTip(tooltip("Attach the selection, or else all of the output, as plain text"))
         hide = icon_button(icon(theme, "x"), "Hide terminal", self.dismissed.emit)
         hide.setToolTip(tooltip("Hide the terminal (Ctrl+`). That never stops it."))
         line = row(spacing=2 * GRID)
         line.addWidget(self._mark)
         line.addWidget(title, 1)
-        line.addWidget(self._about)
+        line.addWidget(self._status)
         for control in (add, self._stop, self._again, hide):
             control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             line.addWidget(control)
         self._head.setObjectName("terminalHead")
-        self._why.setContentsMargins(14 + 2 * GRID, 0, 0, GRID)
+        self._detail.setContentsMargins(14 + 2 * GRID, 0, 0, GRID)
         head = column(self._head, margins=(3 * GRID, GRID, 2 * GRID, GRID))
         head.addLayout(line)
-        head.addWidget(self._why)
+        head.addWidget(self._detail)
         parts = column(self, margins=(0, 0, 0, 2 * GRID))
         parts.addWidget(self._head)
-        parts.addWidget(self.screen_part, 1)
+        parts.addWidget(self.screen_view, 1)

@@ -1,4 +1,4 @@
-"""How one terminal's run stands, also when the window did not see it end."""
+"""Tracks and describes the status of one terminal's run, even if it ended before the window opened."""
 
 import contextlib
 from collections.abc import Mapping
@@ -22,17 +22,17 @@ class TerminalRunWatch(QObject):
         self._link, self._id = link, run
         self._tasks = Tasks(self, lambda _: None)
 
-    def look_in(self, runs: Mapping[str, Run]) -> None:
+    def update_from(self, runs: Mapping[str, Run]) -> None:
         if run := runs.get(self._id):
-            self._take(run)
+            self._keep_if_newer(run)
         elif not (self.run and self.run.ended) and not self._tasks.busy:
-            self._tasks.start(self._fetch())
+            self._tasks.start(self._fetch_run())
 
-    async def _fetch(self) -> None:
+    async def _fetch_run(self) -> None:
         with contextlib.suppress(UserError):  # Its chat or the runtime has gone, which the window says.
-            self._take(await self._link.call(GetRun(run=self._id)))
+            self._keep_if_newer(await self._link.call(GetRun(run=self._id)))
 
-    def _take(self, run: Run) -> None:
+    def _keep_if_newer(self, run: Run) -> None:
         if self.run is None or run.version > self.run.version:
             self.run = run
             self.changed.emit()
@@ -44,7 +44,7 @@ def describe_place(run: Run, link: Link) -> str:
 
 
 def terminal_mark(run: Run) -> Mark:
-    """Its meaning holds the exit status, if there is one."""
+    """The status icon and text of a terminal's run. The text holds the exit status, if there is one."""
     mark, status = mark_of(run), run.terminal.exit_status if run.terminal else None
     if run.status is Status.RUNNING:
         return mark._replace(meaning="Running")

@@ -1,4 +1,4 @@
-"""The part of a terminal that is in sight, with its scrolling and its selection."""
+"""The visible part of a terminal, with its scrolling and its mouse selection."""
 
 import math
 import re
@@ -22,22 +22,22 @@ _WHEEL_A_ROW: Final = 40
 _DRAG_MS: Final = 50
 
 
-def word_at(view: View, point: Point) -> tuple[Point, Point]:
-    cells = _line(view, point)
+def _word_at(view: View, point: Point) -> tuple[Point, Point]:
+    cells = _wrapped_line_cells(view, point)
     places = [*cells]
     for word in _WORD.finditer("".join(cell[:1] or "_" for cell in cells.values())):
-        if places[word.start()] <= point <= (end := _after(places[word.end() - 1])):
+        if places[word.start()] <= point <= (end := _next_column(places[word.end() - 1])):
             return places[word.start()], end
     return point, point
 
 
-def line_at(view: View, point: Point) -> tuple[Point, Point]:
-    cells = _line(view, point)
-    return (min(cells), _after(max(cells))) if cells else (point, point)
+def _line_at(view: View, point: Point) -> tuple[Point, Point]:
+    cells = _wrapped_line_cells(view, point)
+    return (min(cells), _next_column(max(cells))) if cells else (point, point)
 
 
-def _line(view: View, point: Point) -> dict[Point, str]:
-    """Its cells, as far as they are in sight."""
+def _wrapped_line_cells(view: View, point: Point) -> dict[Point, str]:
+    """The visible cells of the line at a point, through all the rows that it wraps to."""
     cells: dict[Point, str] = {}
     for place, row in enumerate(view.rows, view.place):
         number = view.extent.number_at(place)
@@ -49,13 +49,13 @@ def _line(view: View, point: Point) -> dict[Point, str]:
     return cells
 
 
-def _after(point: Point) -> Point:
+def _next_column(point: Point) -> Point:
     return Point(point.row, point.column + 1)
 
 
 class TerminalScreen(QAbstractScrollArea):
     selected = Signal()
-    """The mouse has let go of a selection."""
+    """The mouse button was released on a selection."""
     middle_clicked = Signal()
 
     def __init__(self, theme: Theme, feed: ScreenFeed) -> None:
@@ -72,17 +72,17 @@ class TerminalScreen(QAbstractScrollArea):
         self._feed, self._grid = feed, Grid(theme)
         self._columns, self._rows = 80, 24
         self._start = self._end = Point(0)
-        self._held = Point(0), Point(0)
-        """What a drag began with, and so never lets go of: a point, a word or a line."""
+        self._drag_anchor = Point(0), Point(0)
+        """The point, word or line that a drag began on, which always stays selected."""
         self._double_clicked_at = -math.inf
         self._composing = ""
         self._pointer = QPointF()
         self._wheel = 0
-        self._dragging = QTimer(self, interval=_DRAG_MS)
-        self._dragging.timeout.connect(self._drag)
+        self._auto_scroll_timer = QTimer(self, interval=_DRAG_MS)
+        self._auto_scroll_timer.timeout.connect(self._auto_scroll)
         feed.changed.connect(self._show_view)
         theme.changed.connect(self.viewport().update)
-        self.verticalScrollBar().actionTriggered.connect(self._bar_moved)
+        self.verticalScrollBar().actionTriggered.connect(self._follow_scroll_bar)
 
     @property
     def selection(self) -> tuple[Point, Point] | None:
@@ -102,17 +102,19 @@ class TerminalScreen(QAbstractScrollArea):
     def scroll_by(self, rows: int) -> None:
         bar = self.verticalScrollBar()
         bar.setSliderPosition(bar.sliderPosition() + rows)
-        self._bar_moved()
+        self._follow_scroll_bar()
 
     def show_composing(self, text: str) -> None:
-        """What an input method has not handed over yet."""
+        """Show the text that an input method has not committed yet."""
         self._composing = text
         self.viewport().update()
 
     def inputMethodQuery(self, query: Qt.InputMethodQuery) -> object:
         view = self._feed.view
         if query == Qt.InputMethodQuery.ImCursorRectangle and view and view.cursor:
-            cell = self._grid.area(view.cursor.column, view.extent.place_of(view.cursor.row) - view.place)
+            cell = self._grid.cell_rect(
+                view.cursor.column, view.extent.place_of(view.cursor.row) - view.place
+            )
             return cell.translated(self._origin).toRect()
         return super().inputMethodQuery(query)
 
@@ -129,7 +131,7 @@ class TerminalScreen(QAbstractScrollArea):
             painter.translate(self._origin)
             for y, row in enumerate(view.rows):
                 number = view.extent.number_at(view.place + y)
-                self._grid.paint(painter, y, row, self._selected(number, row))
+                self._grid.paint(painter, y, row, self._selected_columns(number, row))
                 if view.cursor and view.cursor.row == number:
                     x = min(view.cursor.column, self._columns - 1)
                     if self._composing:
@@ -157,25 +159,25 @@ class TerminalScreen(QAbstractScrollArea):
         point, seconds = self._point_at(event.position()), time.monotonic() - self._double_clicked_at
         is_third = seconds * 1000 < QGuiApplication.styleHints().mouseDoubleClickInterval()
         if is_third and point.row == self._point_at(self._pointer).row:
-            self._held = line_at(view, point)
+            self._drag_anchor = _line_at(view, point)
         elif not (event.modifiers() & Qt.KeyboardModifier.ShiftModifier and self.selection):
-            self._held = point, point
-        self._reach_to(event.position())
+            self._drag_anchor = point, point
+        self._extend_selection(event.position())
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton and (view := self._feed.view):
             self._double_clicked_at = time.monotonic()
-            self._held = word_at(view, self._point_at(event.position()))
-            self._reach_to(event.position())
+            self._drag_anchor = _word_at(view, self._point_at(event.position()))
+            self._extend_selection(event.position())
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if event.buttons() & Qt.MouseButton.LeftButton:
-            self._reach_to(event.position())
-            if not self._dragging.isActive():
-                self._dragging.start()
+            self._extend_selection(event.position())
+            if not self._auto_scroll_timer.isActive():
+                self._auto_scroll_timer.start()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        self._dragging.stop()
+        self._auto_scroll_timer.stop()
         if event.button() == Qt.MouseButton.LeftButton and self.selection:
             self.selected.emit()
 
@@ -183,26 +185,26 @@ class TerminalScreen(QAbstractScrollArea):
     def _origin(self) -> QPointF:
         return QPointF(_SIDE - round(self.horizontalScrollBar().value() * self._grid.cell_width), _TOP)
 
-    def _reach_to(self, pointer: QPointF) -> None:
-        self._pointer, points = pointer, (*self._held, self._point_at(pointer))
+    def _extend_selection(self, pointer: QPointF) -> None:
+        self._pointer, points = pointer, (*self._drag_anchor, self._point_at(pointer))
         self._select(min(points), max(points))
 
-    def _drag(self) -> None:
-        """Past an edge, it scrolls."""
+    def _auto_scroll(self) -> None:
+        """Scroll while a drag is past the top or bottom edge."""
         y = self._pointer.y()
         if beyond := min(y, 0) + max(y - self.viewport().height(), 0):
             self.scroll_by(int(beyond // self._grid.cell_height) or 1)
-            self._reach_to(self._pointer)
+            self._extend_selection(self._pointer)
 
     def _select(self, start: Point, end: Point) -> None:
         self._start, self._end = start, end
         self.viewport().update()
 
-    def _selected(self, number: int, row: Row) -> range:
+    def _selected_columns(self, number: int, row: Row) -> range:
         start, end = self.selection or (Point(0), Point(0))
         if not start.row <= number <= end.row:
             return range(0)
-        whole = max(self._columns, _width(row))
+        whole = max(self._columns, _row_width(row))
         return range(start.column if number == start.row else 0, end.column if number == end.row else whole)
 
     def _point_at(self, position: QPointF) -> Point:
@@ -220,7 +222,9 @@ class TerminalScreen(QAbstractScrollArea):
         bar.setPageStep(self._rows)
         if not bar.isSliderDown():
             bar.setValue(bar.maximum() if self._feed.top is None else view.extent.place_of(self._feed.top))
-        self.horizontalScrollBar().setRange(0, max([self._columns, *map(_width, view.rows)]) - self._columns)
+        self.horizontalScrollBar().setRange(
+            0, max([self._columns, *map(_row_width, view.rows)]) - self._columns
+        )
         self.horizontalScrollBar().setPageStep(self._columns)
         for each in (bar, self.horizontalScrollBar()):
             each.setEnabled(each.maximum() > 0)
@@ -228,12 +232,12 @@ class TerminalScreen(QAbstractScrollArea):
             QGuiApplication.inputMethod().update(Qt.InputMethodQuery.ImCursorRectangle)
         self.viewport().update()
 
-    def _bar_moved(self) -> None:
+    def _follow_scroll_bar(self) -> None:
         view, bar = self._feed.view, self.verticalScrollBar()
         if view:
             place = bar.sliderPosition()
             self._feed.scroll_to(view.extent.number_at(place) if place < bar.maximum() else None)
 
 
-def _width(row: Row) -> int:
+def _row_width(row: Row) -> int:
     return sum(span.cells for span in row.spans)

@@ -1,4 +1,4 @@
-"""A pane's hold on one terminal. It asks for the next view when it has the last, so no flood reaches it."""
+"""Fetches one terminal's screen and sends it keys. One view is fetched at a time, so output cannot flood."""
 
 import asyncio
 import contextlib
@@ -21,7 +21,7 @@ from longwatch.rpc.reconnecting_link import Link, LinkState
 from longwatch.ui.kit.tasks import Tasks
 
 _FRAME_SECONDS: Final = 1 / 40
-_LOOK_AGAIN_SECONDS: Final = 0.5
+_RETRY_SECONDS: Final = 0.5
 
 
 class ScreenFeed(QObject):
@@ -35,9 +35,9 @@ class ScreenFeed(QObject):
         self._link, self._run = link, run
         self._size = (80, 24)
         self._resized = False
-        self._wanted = asyncio.Event()
+        self._needs_fetch = asyncio.Event()
         self._tasks = Tasks(self, show_error)
-        self._tasks.start(self._show())
+        self._tasks.start(self._fetch_views_forever())
 
     @property
     def is_live(self) -> bool:
@@ -45,15 +45,15 @@ class ScreenFeed(QObject):
 
     def resize(self, columns: int, rows: int) -> None:
         self._size, self._resized = (columns, rows), True
-        self._wanted.set()
+        self._needs_fetch.set()
 
     def scroll_to(self, top: int | None) -> None:
         if top != self.top:
             self.top = top
-            self._wanted.set()
+            self._needs_fetch.set()
 
     def type(self, keys: str, *, pasted: bool = False) -> None:
-        """Keys never wait for a runtime to come back."""
+        """Send keys to the program. While the runtime is away they are dropped, never queued."""
         if keys and self.is_live and self._link.state is LinkState.CONNECTED:
             self.scroll_to(None)
             self._tasks.start(self._link.call(TypeInTerminal(run=self._run, keys=keys, pasted=pasted)))
@@ -61,24 +61,24 @@ class ScreenFeed(QObject):
     async def read(self, start: Point | None = None, end: Point | None = None) -> str:
         return (await self._link.call(ReadTerminal(run=self._run, start=start, end=end))).text
 
-    async def _show(self) -> None:
+    async def _fetch_views_forever(self) -> None:
         waiting: asyncio.Task[object] | None = None
-        while await self._wanted.wait():
-            self._wanted.clear()
+        while await self._needs_fetch.wait():
+            self._needs_fetch.clear()
             try:
-                self.view = await self._fetch()
+                self.view = await self._fetch_view()
             except UserError as error:
                 if self._link.state is LinkState.CONNECTED and not isinstance(error, Disconnected):
                     raise
-                await asyncio.sleep(_LOOK_AGAIN_SECONDS)  # The window says that the runtime is down.
-                self._wanted.set()
+                await asyncio.sleep(_RETRY_SECONDS)  # The window says that the runtime is down.
+                self._needs_fetch.set()
                 continue
             self.changed.emit()
             if self.is_live and (waiting is None or waiting.done()):
                 waiting = self._tasks.start(self._await_change(self.view.version))
             await asyncio.sleep(_FRAME_SECONDS)
 
-    async def _fetch(self) -> View:
+    async def _fetch_view(self) -> View:
         columns, rows = self._size
         if self._resized:
             self._resized = False
@@ -89,7 +89,7 @@ class ScreenFeed(QObject):
         with contextlib.suppress(UserError):  # The next view will meet that too.
             while not await self._link.call(AwaitTerminal(run=self._run, version=version)):
                 pass
-        self._wanted.set()
+        self._needs_fetch.set()
 
 
 def cursor_key(letter: str, *, application: bool) -> str:

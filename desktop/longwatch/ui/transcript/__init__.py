@@ -28,7 +28,7 @@ def register(shell: Shell, composer: "ComposerParts") -> "Pages":
         WindowAction("view.transcript", 40, "Go to the transcript", area.focus, ("F6",), has_chat),
     )
     shell.navigator.show_event.handle(area.show_event)
-    shell.navigator.show_match.handle(area.point_out)
+    shell.navigator.show_match.handle(area.highlight_in_message)
     shell.navigator.review_prompt.handle(area.show_prompt)
     composer.outbox.sent.connect(area.scroll_to_end)
     editor.recall_wanted.connect(area.recall_last_message)

@@ -1,4 +1,4 @@
-"""A widget for each kind of block."""
+"""A widget for each kind of Markdown block: prose, rules, the user's bubbles, code and tables."""
 
 from collections.abc import Mapping
 from typing import Final
@@ -37,7 +37,7 @@ class ProseView(TextView):
         return top + self.passages[0].lay_out(left, top, width)
 
 
-class WordsView(ProseView):
+class PlainTextView(ProseView):
     def typeset(self) -> list[Passage]:
         return [Passage(self.scene.theme, [StyledSpan(self.block.source)], self.scene.theme.body)]
 
@@ -50,15 +50,12 @@ class RuleView(TextView):
         self._line = QRectF(left, top + GRID, width, 1)
         return top + 2 * GRID
 
-    def paint_ground(self, painter: QPainter) -> None:
+    def paint_background(self, painter: QPainter) -> None:
         painter.fillRect(self._line, QColor(self.scene.theme.colours.line))
 
 
-class BubbleView(TextView):
-    """What the user wrote."""
-
-    def typeset(self) -> list[Passage]:
-        return [Passage(self.scene.theme, [StyledSpan(self.block.source)], self.scene.theme.body)]
+class BubbleView(PlainTextView):
+    """A message that the user wrote, in a bubble on the right."""
 
     def arrange(self, left: int, top: int, width: int) -> int:
         passage, side = self.passages[0], 4 * GRID
@@ -72,7 +69,7 @@ class BubbleView(TextView):
         self._panel = passage.area.adjusted(-side, -above, side, below)
         return top + above + height + below
 
-    def paint_ground(self, painter: QPainter) -> None:
+    def paint_background(self, painter: QPainter) -> None:
         fill = self.scene.theme.colours.selection
         self.paint_panel(painter, self._panel, fill, fill, 3 * GRID)
 
@@ -104,7 +101,7 @@ class CodeView(TextView):
         self._panel = QRectF(left, top, width, bottom - top)
         return bottom
 
-    def paint_ground(self, painter: QPainter) -> None:
+    def paint_background(self, painter: QPainter) -> None:
         theme, panel = self.scene.theme, self._panel
         self.paint_panel(painter, panel, theme.colours.panel, theme.colours.line, RADIUS)
         if self._copy:
@@ -120,11 +117,11 @@ class TableView(TextView):
     def typeset(self) -> list[Passage]:
         theme, block = self.scene.theme, self.block
         lines = markdown_inline.parse_table(block)
-        aligns = [_alignment(marks) for marks in markdown_inline.column_alignments(block)]
+        aligns = [_column_alignment(marks) for marks in markdown_inline.column_alignments(block)]
         # Every slice sizes its columns by the first, so that they line up.
         sample = markdown_inline.parse_table(Block("table", block.lead)) if block.lead else lines
         metrics = QFontMetricsF(bold_font(theme.body))
-        self._wanted = [
+        self._natural_widths = [
             max(metrics.horizontalAdvance(text_of(cell)) for cell in cells) + 2 * _PAD + GRID
             for cells in zip(*sample, strict=True)
         ]
@@ -135,7 +132,7 @@ class TableView(TextView):
         ]
 
     def arrange(self, left: int, top: int, width: int) -> int:
-        widths, columns = _share(self._wanted, width), len(self._wanted)
+        widths, columns = _column_widths(self._natural_widths, width), len(self._natural_widths)
         pad = min(_PAD, min(widths) / 4)
         self._bottoms: list[int] = []
         bottom = top
@@ -149,7 +146,7 @@ class TableView(TextView):
         self._panel = QRectF(left, top, width, bottom - top)
         return bottom
 
-    def paint_ground(self, painter: QPainter) -> None:
+    def paint_background(self, painter: QPainter) -> None:
         colours, panel = self.scene.theme.colours, self._panel
         self.paint_panel(painter, panel, colours.background, colours.line, RADIUS)
         if self.block.joint is None:
@@ -165,20 +162,20 @@ BLOCK_VIEWS: Final[Mapping[str, type[TextView]]] = {
     "heading": ProseView,
     "rule": RuleView,
     "plain": BubbleView,
-    "words": WordsView,
+    "words": PlainTextView,
     "code": CodeView,
     "table": TableView,
 }
 
 
-def _alignment(marks: str) -> Qt.AlignmentFlag:
+def _column_alignment(marks: str) -> Qt.AlignmentFlag:
     if not marks.endswith(":"):
         return Qt.AlignmentFlag.AlignLeft
     return Qt.AlignmentFlag.AlignHCenter if marks.startswith(":") else Qt.AlignmentFlag.AlignRight
 
 
-def _share(wanted: list[float], width: float) -> list[float]:
-    """Columns that fill the width. When it is short, narrow ones keep their size and wide ones wrap."""
+def _column_widths(wanted: list[float], width: float) -> list[float]:
+    """Divide `width` among columns. When it is short, narrow ones keep their size and wide ones wrap."""
     if sum(wanted) <= width:
         return [each * width / sum(wanted) for each in wanted]
     shares = list(wanted)

@@ -1,4 +1,4 @@
-"""Buttons that the rows share."""
+"""Buttons that the transcript's rows share: icon buttons, Copy, and a row of buttons that wraps."""
 
 from collections.abc import Callable
 from typing import Final
@@ -31,13 +31,13 @@ class CopyButton(SmallButton):
     def __init__(self, theme: Theme, name: str, text: Callable[[], str]) -> None:
         super().__init__(theme, "copy", name, lambda: QGuiApplication.clipboard().setText(text()))
         self._theme = theme
-        self.clicked.connect(self._confirm)
+        self.clicked.connect(self._show_tick)
 
-    def _confirm(self) -> None:
+    def _show_tick(self) -> None:
         self.setIcon(icon(self._theme, "check", "good"))
-        QTimer.singleShot(_CONFIRM_MILLISECONDS, self, self._reset)
+        QTimer.singleShot(_CONFIRM_MILLISECONDS, self, self._restore_icon)
 
-    def _reset(self) -> None:
+    def _restore_icon(self) -> None:
         self.setIcon(icon(self._theme, "copy"))
 
 

@@ -32,9 +32,9 @@ class Pages(QObject):
         self._navigator = navigator
         self._cards: list[RowCard] = []
         self._transcripts: dict[str, tuple[Tab, Transcript]] = {}
-        self._nothing, self._empty = QWidget(), empty
+        self._blank, self._empty = QWidget(), empty
         self._welcome: QWidget | None = None
-        frame.pages.addWidget(self._nothing)
+        frame.pages.addWidget(self._blank)
         for signal in (
             tabs.changed,
             options.changed,
@@ -43,10 +43,10 @@ class Pages(QObject):
             state.link_changed,
         ):
             signal.connect(self.refresh)
-        state.runs_changed.connect(self._pass_runs_on)
-        state.files_changed.connect(self._pass_changes_on)
-        state.output_came.connect(self._pass_output_on)
-        frame.memory.saving.connect(self._note_positions)
+        state.runs_changed.connect(self._forward_runs)
+        state.files_changed.connect(self._forward_file_changes)
+        state.output_came.connect(self._forward_output)
+        frame.memory.saving.connect(self._record_positions)
 
     @property
     def transcript(self) -> Transcript | None:
@@ -87,42 +87,42 @@ class Pages(QObject):
         if self.transcript:
             self.transcript.show_event(number)
 
-    def point_out(self, number: int, text: str) -> None:
+    def highlight_in_message(self, number: int, text: str) -> None:
         if self.transcript:
-            self.transcript.point_out(number, text)
+            self.transcript.highlight_in_message(number, text)
 
     def start_finding(self) -> None:
         if self.transcript:
             self.transcript.start_finding()
 
     def refresh(self) -> None:
-        self._note_positions()
+        self._record_positions()
         for chat in self._transcripts.keys() - {tab.chat for tab in self._tabs.all}:
             _, transcript = self._transcripts.pop(chat)
             transcript.release()
-            self._discard(transcript)
-        page = self._page(self._tabs.current)
+            self._discard_page(transcript)
+        page = self._page_for(self._tabs.current)
         if page is not self._frame.pages.currentWidget():
-            self._give_up_focus(self._frame.pages)
+            self._move_focus_to_composer(self._frame.pages)
             self._frame.pages.setCurrentWidget(page)
         if self._welcome and page is self._empty:
-            self._discard(self._welcome)
+            self._discard_page(self._welcome)
             self._welcome = None
 
-    def _page(self, tab: Tab) -> QWidget:
+    def _page_for(self, tab: Tab) -> QWidget:
         if tab.chat:
             if not self.transcript and self._state.link_state is LinkState.CONNECTED:
-                self._load(tab)
-            return self.transcript or self._nothing
+                self._open_transcript(tab)
+            return self.transcript or self._blank
         if self._state.settings is None:
-            return self._nothing
+            return self._blank
         if self._options.needs_setup:
             return self._welcome or self._make_welcome()
         folder = self._options.shown().folder
         self._empty.describe(folder and self._state.short_path(folder), self._options.answerer())
         return self._empty
 
-    def _load(self, tab: Tab) -> None:
+    def _open_transcript(self, tab: Tab) -> None:
         position = (tab.position[0], tab.position[1]) if tab.position else None
         transcript = Transcript(
             self._frame.theme,
@@ -135,12 +135,12 @@ class Pages(QObject):
         )
         transcript.failed.connect(self._frame.composer.show_error)
         transcript.forked.connect(self._open_fork)
-        transcript.scroller.laid_out.connect(self._scrolled)
+        transcript.scroller.laid_out.connect(self._save_if_scrolled)
         self._transcripts[tab.chat] = (tab, transcript)
         self._frame.pages.addWidget(transcript)
 
-    def _pass_runs_on(self) -> None:
-        """Some changes have no event: a new budget, and a suspension that could not be saved."""
+    def _forward_runs(self) -> None:
+        """Pass run records to the transcripts. A new budget or an unsaved suspension has no event."""
         for _, transcript in self._transcripts.values():
             progress = transcript.conversation.model.progress
             run = self._state.runs.get(progress.run_id or "")
@@ -148,11 +148,11 @@ class Pages(QObject):
                 transcript.conversation.take_run(run)
             transcript.conversation.runs_changed.emit(self._state.runs)
 
-    def _pass_output_on(self, notice: OutputNotice) -> None:
+    def _forward_output(self, notice: OutputNotice) -> None:
         if notice.chat in self._transcripts:
             self._transcripts[notice.chat][1].conversation.take_output(notice.call, notice.text)
 
-    def _pass_changes_on(self, chat: str, run: str) -> None:
+    def _forward_file_changes(self, chat: str, run: str) -> None:
         for tab, transcript in self._transcripts.values():
             if chat in ("", tab.chat):
                 transcript.conversation.files_changed.emit(run)
@@ -167,21 +167,21 @@ class Pages(QObject):
     def _open_fork(self, sent: Sent) -> None:
         self._navigator.open_chat(sent.chat.id)
 
-    def _discard(self, page: QWidget) -> None:
-        self._give_up_focus(page)
+    def _discard_page(self, page: QWidget) -> None:
+        self._move_focus_to_composer(page)
         self._frame.pages.removeWidget(page)
         page.deleteLater()
 
-    def _give_up_focus(self, part: QWidget) -> None:
-        """Qt would hand it to the next page's first control, which might be an approval's."""
+    def _move_focus_to_composer(self, part: QWidget) -> None:
+        """Take the focus out of `part`. Qt would give it to the next page, perhaps to an approval."""
         if part.isAncestorOf(self._frame.focusWidget()):
             self._frame.composer.setFocus()
 
-    def _scrolled(self) -> None:
+    def _save_if_scrolled(self) -> None:
         if self.transcript and list(self.transcript.position() or ()) != self._tabs.current.position:
             self._frame.memory.changed()
 
-    def _note_positions(self) -> None:
+    def _record_positions(self) -> None:
         for chat, (tab, transcript) in self._transcripts.items():
             if tab.chat == chat:
                 tab.position = list(transcript.position() or ())

@@ -1,4 +1,4 @@
-"""One chat as the transcript has it: loaded by pages, followed live, and acted on."""
+"""The transcript's connection to one chat: loads pages, follows live events, and sends retries and forks."""
 
 import asyncio
 import contextlib
@@ -25,19 +25,19 @@ from longwatch.ui.transcript.model import TranscriptModel
 
 R = TypeVar("R")
 
-_LOOK_AGAIN_SECONDS: Final = 0.25
-_PAGE: Final = 100
+_RETRY_SECONDS: Final = 0.25
+_PAGE_EVENTS: Final = 100
 """Events that fill a screen even if all are about tool calls, and become rows within a frame."""
 
 
 class Conversation(QObject):
     changed = Signal()
     progressed = Signal()
-    """The run or its call has got further, which changes no row."""
+    """The run or its tool call reported progress, which changes no row."""
     runs_changed = Signal(object)
-    """With all that the window knows, by id."""
+    """Carries all the runs that the window knows, by id."""
     files_changed = Signal(str)
-    """With the run, unless it may be any."""
+    """Carries the id of the run that changed files, or the empty string for any run."""
     failed = Signal(str)
     forked = Signal(object)
     retried = Signal()
@@ -53,82 +53,85 @@ class Conversation(QObject):
         self._crews: dict[str, CrewTracker] = {}
         self._paging = asyncio.Lock()
         self._following = False
-        self._looking_up: asyncio.Task[object] | None = None
+        self._fetching_run: asyncio.Task[object] | None = None
         self._starting: asyncio.Task[object] | None = None
-        self._opening = self.tasks.start(self._open())
+        self._opening = self.tasks.start(self._load_when_connected())
         self._reading_older: asyncio.Task[object] | None = None
 
     def take_entry(self, entry: Entry) -> None:
         self.model.take_entry(entry)
-        self._want_run()
-        self._streamed()
+        self._fetch_run_if_stale()
+        self._emit_changed()
 
     def take_run(self, run: Run) -> None:
         before = self.model.progress.run
         if self.model.take_run(run):
-            self._streamed()
+            self._emit_changed()
         if (run.progress or (before and before.progress)) and self._following:
             self.progressed.emit()
 
     def take_output(self, call: str, text: str) -> None:
         self.model.take_output(call, text)
-        self._streamed()
+        self._emit_changed()
 
     def take_delta(self, delta: Delta) -> None:
         self.model.take_delta(delta)
-        self._streamed()
+        self._emit_changed()
 
     def drop_deltas(self) -> None:
         self.model.drop_deltas()
-        self._want_run()  # The last look may have been lost with the connection.
-        self._streamed()
+        self._fetch_run_if_stale()  # The last look may have been lost with the connection.
+        self._emit_changed()
 
     def crew_of(self, run: str) -> CrewTracker:
-        """Shared by the cards of that run's calls."""
+        """The watcher of a run's workers, which the cards of that run's calls share."""
         if run not in self._crews:
             self._crews[run] = CrewTracker(self, self.link, run)
             self.runs_changed.connect(self._crews[run].merge_runs)
         return self._crews[run]
 
     def release(self) -> None:
+        """Stop following the chat, before the transcript is deleted."""
         self._opening.cancel()
         if self._following:
             self._following = False
             # Not one of our tasks, which end with the widget that is about to be deleted.
-            self._leaving = asyncio.ensure_future(self.link.unfollow(self.chat))
+            self._unfollowing = asyncio.ensure_future(self.link.unfollow(self.chat))
 
     async def last_message(self) -> str | None:
-        await self.read_back(lambda: self.model.message_before(sys.maxsize, typed=True))
+        await self.load_older_until(lambda: self.model.message_before(sys.maxsize, typed=True))
         number = self.model.message_before(sys.maxsize, typed=True)
         return None if number is None else self.model.messages[number].text
 
-    def want_older(self) -> None:
-        """Read one more page, unless there is none or one is on its way."""
+    def load_older_page(self) -> None:
+        """Load one more page of history, unless there is none or one is being loaded."""
         idle = self._reading_older is None or self._reading_older.done()
         if (first := self.model.first) > 1 and idle and self.link.state is LinkState.CONNECTED:
-            self._reading_older = self.tasks.start(self.read_back(lambda: self.model.first < first))
+            self._reading_older = self.tasks.start(self.load_older_until(lambda: self.model.first < first))
 
-    async def read_back(self, far_enough: Callable[[], object]) -> None:
+    async def load_older_until(self, far_enough: Callable[[], object]) -> None:
         await self.loaded.wait()
         async with self._paging:
             while self.model.first > 1 and not far_enough():
-                page = await self.link.call(ReadChat(chat=self.chat, before=self.model.first, limit=_PAGE))
+                page = await self.link.call(
+                    ReadChat(chat=self.chat, before=self.model.first, limit=_PAGE_EVENTS)
+                )
                 self.model.take_older(page.entries)
                 self.changed.emit()
 
-    async def find_prompt(self, prompt: str) -> None:
-        """Return once the prompt has its row, or is known to be closed."""
+    async def load_until_prompt(self, prompt: str) -> None:
+        """Load history until the prompt has its row, or is known to be closed."""
         await self.loaded.wait()
         if prompt not in self.model.prompts:
             still_open = any(each.id == prompt for each in await self.link.call(ListPrompts()))
-            await self.read_back(lambda: not still_open or prompt in self.model.prompts)
+            await self.load_older_until(lambda: not still_open or prompt in self.model.prompts)
 
     def retry(self, number: int) -> None:
         """Send again the message with that number, or the one that led to that reply."""
         self._start_run(partial(self._retry, number))
 
-    def go_on(self, request: Request[R]) -> None:
-        """Ask for a run to begin or resume."""
+    def start_or_resume(self, request: Request[R]) -> None:
+        """Send a request that starts or resumes a run."""
         self._start_run(partial(self.link.call, request))
 
     async def fork(self, number: int, text: str) -> None:
@@ -149,21 +152,21 @@ class Conversation(QObject):
         self.changed.emit()
 
     def _start_run(self, ask: Callable[[], Coroutine[object, object, object]]) -> None:
-        """A second click before the answer is not a wish for a second run."""
+        """Run `ask`, unless an earlier one is unanswered: a double click must not start two runs."""
         if self._starting is None or self._starting.done():
             self._starting = self.tasks.start(ask())
 
-    def _streamed(self) -> None:
+    def _emit_changed(self) -> None:
         # Notices can still come between `release` and the link's letting go, when the widget may be gone.
         if self._following:
             self.changed.emit()
 
-    def _want_run(self) -> None:
-        idle = self._looking_up is None or self._looking_up.done()
+    def _fetch_run_if_stale(self) -> None:
+        idle = self._fetching_run is None or self._fetching_run.done()
         if self._following and idle and self.model.progress.stale:
-            self._looking_up = self.tasks.start(self._look_up_run())
+            self._fetching_run = self.tasks.start(self._fetch_run())
 
-    async def _look_up_run(self) -> None:
+    async def _fetch_run(self) -> None:
         progress = self.model.progress
         with contextlib.suppress(UserError):  # The chat or the runtime has gone, which the window says.
             while progress.run_id and progress.stale:
@@ -172,30 +175,30 @@ class Conversation(QObject):
                     self.take_run(run)
 
     async def _retry(self, number: int) -> None:
-        await self.read_back(lambda: self.model.message_before(number))
+        await self.load_older_until(lambda: self.model.message_before(number))
         await self.link.call(Retry(chat=self.chat, message=self.model.message_before(number)))
         self.retried.emit()
 
-    async def _open(self) -> None:
+    async def _load_when_connected(self) -> None:
         while not self.loaded.is_set():
             try:
-                await self._catch_up()
+                await self._load_and_follow()
             except UserError as error:
                 if self.link.state is LinkState.CONNECTED and not isinstance(error, Disconnected):
                     raise
                 # The window says that the runtime is down and offers to start it.
-                await asyncio.sleep(_LOOK_AGAIN_SECONDS)
+                await asyncio.sleep(_RETRY_SECONDS)
                 while self.link.state is LinkState.DOWN:
-                    await asyncio.sleep(_LOOK_AGAIN_SECONDS)
+                    await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _catch_up(self) -> None:
+    async def _load_and_follow(self) -> None:
         if not self.model.last:
-            page = await self.link.call(ReadChat(chat=self.chat, limit=_PAGE))
+            page = await self.link.call(ReadChat(chat=self.chat, limit=_PAGE_EVENTS))
             self.can_fork = page.chat.worker is None
             for entry in page.entries:
                 self.model.take_entry(entry)
         self._following = True
         await self.link.follow(self.chat, self.model.last, self)
-        self._want_run()
+        self._fetch_run_if_stale()
         self.loaded.set()
         self.changed.emit()

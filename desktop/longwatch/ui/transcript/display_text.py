@@ -1,4 +1,4 @@
-"""Commands, arguments and diffs, made ready to be read with nothing hidden."""
+"""Prepares program output, tool arguments and diffs for display, with no character hidden."""
 
 import json
 import re
@@ -13,7 +13,7 @@ _CONTROL: Final = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 
 class DiffLine(NamedTuple):
     sign: Literal["+", "-", " ", "@"]
-    """`@` is no line of the file, but a gap or a remark."""
+    """`@` marks a gap or a remark, which is not a line of the file."""
     number: int | None
     text: str
 

@@ -45,7 +45,7 @@ class EmptyChat(QWidget):
         parts.addStretch()
 
     def minimumSizeHint(self) -> QSize:
-        """It gives way to a composer that is full of files."""
+        """Allow any height, to make room for a composer that is full of files."""
         return QSize(super().minimumSizeHint().width(), 0)
 
     def heightForWidth(self, width: int) -> int:

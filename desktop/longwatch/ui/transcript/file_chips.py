@@ -1,4 +1,4 @@
-"""The images and files of a result or an attachment, side by side."""
+"""Thumbnails and chips for the images, files and links that come with a tool result or an attachment."""
 
 import asyncio
 import base64
@@ -37,8 +37,8 @@ from longwatch.ui.transcript.viewers import ImageDialog, OutputDialog, decode_im
 _THUMBNAIL: Final = QSize(60 * GRID, 24 * GRID)
 _LINKED_BYTES: Final = 32 * MIB
 _ICONS: Final = {"audio": "music", "video": "film", "image": "image", "text": "file-text"}
-_AT_FIRST: Final = 6
-_AT_A_TIME: Final = 24
+_SHOWN_AT_FIRST: Final = 6
+_SHOWN_PER_CLICK: Final = 24
 
 
 class Thumbnail(QAbstractButton):
@@ -56,7 +56,7 @@ class Thumbnail(QAbstractButton):
         self.setToolTip(tooltip("Open the image"))
         self.clicked.connect(lambda: self._tasks.busy or self._tasks.start(self._open()))
         if not QPixmapCache.find(blob.hash, self._pixmap):
-            self._tasks.start(self._load())
+            self._tasks.start(self._load_pixmap())
 
     def sizeHint(self) -> QSize:
         least = _THUMBNAIL.height()
@@ -82,7 +82,7 @@ class Thumbnail(QAbstractButton):
             painter.setPen(QColor(colours.accent if self.hasFocus() or self.underMouse() else colours.line))
             painter.drawPath(outline)
 
-    async def _load(self) -> None:
+    async def _load_pixmap(self) -> None:
         if image := await decode_image(await self._link.read_blob(self._blob)):
             ratio, smooth = self.devicePixelRatio(), Qt.TransformationMode.SmoothTransformation
             size = image.size().scaled(_THUMBNAIL.boundedTo(image.size()), Qt.AspectRatioMode.KeepAspectRatio)
@@ -117,10 +117,10 @@ def is_web_link(file: File) -> bool:
 
 
 class ResultChip(QFrame):
-    """An icon, a name, a few words about it, and what can be done with it."""
+    """The base of the chips: an icon, a name, a few words of detail, and room for buttons."""
 
     failed = Signal(str)
-    """The empty string takes back an earlier failure."""
+    """Carries an error message, or the empty string to clear an earlier one."""
 
     def __init__(self, theme: Theme, picture: str, name: str, detail: str) -> None:
         super().__init__()
@@ -140,7 +140,7 @@ class ResultChip(QFrame):
 
 
 class WebChip(ResultChip):
-    """The address is shown whole, since the name is only what the server says."""
+    """A web link. Its address is shown in full, because the server chooses the name."""
 
     def __init__(self, theme: Theme, file: File) -> None:
         address = QUrl(file.link or "")
@@ -165,12 +165,12 @@ class WebChip(ResultChip):
 
 
 class FileChip(ResultChip):
-    """Stored content, or a link that its server reads when it is wanted."""
+    """A stored file, or a link to an MCP resource that is read on Open or Save."""
 
-    parted = Signal(list)
-    """The link leads to several contents, each of which wants a chip."""
+    parts_found = Signal(list)
+    """The link holds several contents, each of which needs its own chip."""
 
-    def __init__(self, theme: Theme, link: Link, lasting: Tasks, file: File | FileContent) -> None:
+    def __init__(self, theme: Theme, link: Link, lasting_tasks: Tasks, file: File | FileContent) -> None:
         if isinstance(file, File) and file.blob:
             file = FileContent(file.name, file.blob.media_type, file.blob)
         if isinstance(file, FileContent):
@@ -180,19 +180,25 @@ class FileChip(ResultChip):
         else:
             picture, detail = "link", f"on {file.server}" if file.server else "link"
         super().__init__(theme, picture, display_name(file.name), detail)
-        self._link, self._lasting, self._file = link, lasting, file
-        self._parted = False
+        self._link, self._lasting_tasks, self._file = link, lasting_tasks, file
+        self._parts_announced = False
         self._tasks = Tasks(self, self.failed.emit, lambda: self.detail.setText(detail))
         if isinstance(file, File):
             self.setToolTip(tooltip(reveal_invisible(wording.one_line(file.link or "", 500))))
         self.line.addWidget(
-            SmallButton(theme, "external-link", f"Open {self.title}", self._begin(self._open))
+            SmallButton(theme, "external-link", f"Open {self.title}", self._fetch_then(self._open))
         )
-        self.line.addWidget(SmallButton(theme, "download", f"Save {self.title}", self._begin(self._save)))
+        self.line.addWidget(
+            SmallButton(theme, "download", f"Save {self.title}", self._fetch_then(self._save))
+        )
 
-    def _begin(self, use: Callable[[FileContent, bytes], Coroutine[None, None, None]]) -> Callable[[], None]:
+    def _fetch_then(
+        self, use: Callable[[FileContent, bytes], Coroutine[None, None, None]]
+    ) -> Callable[[], None]:
+        """A click handler that reads the content and passes it to `use`."""
+
         async def fetch_and_use() -> None:
-            content = await self._fetch()
+            content = await self._fetch_content()
             await use(content, await read_content(self._link, content.source))
 
         def begin() -> None:
@@ -203,7 +209,7 @@ class FileChip(ResultChip):
 
         return begin
 
-    async def _fetch(self) -> FileContent:
+    async def _fetch_content(self) -> FileContent:
         file = self._file
         if isinstance(file, FileContent):
             return file
@@ -224,9 +230,9 @@ class FileChip(ResultChip):
             raise UserError(f"{file.server} has nothing at {wording.one_line(file.link, 200)}.")
         if len(contents) == 1:
             return contents[0]
-        if not self._parted:
-            self._parted = True
-            self.parted.emit(contents)
+        if not self._parts_announced:
+            self._parts_announced = True
+            self.parts_found.emit(contents)
         raise UserError(f"{self.title} has {len(contents):,} parts. Open or save them one by one.")
 
     async def _open(self, content: FileContent, whole: bytes) -> None:
@@ -246,21 +252,21 @@ class FileChip(ResultChip):
     async def _save(self, content: FileContent, whole: bytes) -> None:
         # The chip goes when it scrolls out of sight, and a run may scroll it while the user chooses.
         name = safe_file_name(content.name, content.media_type)
-        lasting = self._lasting
-        choose_save_path(self.window(), name, lambda path: lasting.start(save_file(path, whole)))
+        lasting_tasks = self._lasting_tasks
+        choose_save_path(self.window(), name, lambda path: lasting_tasks.start(save_file(path, whole)))
 
 
 class FileGallery(QWidget):
-    """A result may hold thousands of links, so they come a few at a time."""
+    """Images and files side by side. They appear a few at a time, as a result may hold thousands."""
 
     unfolding = Signal()
 
     def __init__(
-        self, theme: Theme, link: Link, lasting: Tasks, images: Sequence[Blob], files: Sequence[File]
+        self, theme: Theme, link: Link, lasting_tasks: Tasks, images: Sequence[Blob], files: Sequence[File]
     ) -> None:
         super().__init__()
-        self._theme, self._link, self._lasting = theme, link, lasting
-        self._waiting: list[Blob | File | FileContent] = [*images, *files]
+        self._theme, self._link, self._lasting_tasks = theme, link, lasting_tasks
+        self._not_shown: list[Blob | File | FileContent] = [*images, *files]
         self._pictures, self._chips = QWidget(), QWidget()
         self._flows = {holder: FlowLayout(holder) for holder in (self._pictures, self._chips)}
         self._more = button("", self._show_more, "quiet")
@@ -270,38 +276,38 @@ class FileGallery(QWidget):
             layout.addWidget(part)
             part.hide()
         layout.addWidget(self._more, alignment=Qt.AlignmentFlag.AlignLeft)
-        self._add(_AT_FIRST)
+        self._show_next(_SHOWN_AT_FIRST)
 
     def _show_more(self) -> None:
         self.unfolding.emit()
-        self._add(_AT_A_TIME)
+        self._show_next(_SHOWN_PER_CLICK)
 
-    def _add(self, count: int) -> None:
-        for item in self._waiting[:count]:
+    def _show_next(self, count: int) -> None:
+        for item in self._not_shown[:count]:
             holder = self._pictures if isinstance(item, Blob) else self._chips
-            self._flows[holder].addWidget(widget := self._make(item))
-            widget.failed.connect(self._say)
+            self._flows[holder].addWidget(widget := self._make_widget(item))
+            widget.failed.connect(self._show_problem)
             widget.show()
             holder.show()
-        del self._waiting[:count]
-        if not self._waiting and self._more.hasFocus():
+        del self._not_shown[:count]
+        if not self._not_shown and self._more.hasFocus():
             self.focusPreviousChild()  # Qt would pass it to the next widget, which may be an Allow button.
-        self._more.setText(f"Show more ({len(self._waiting):,} left)")
-        self._more.setVisible(bool(self._waiting))
+        self._more.setText(f"Show more ({len(self._not_shown):,} left)")
+        self._more.setVisible(bool(self._not_shown))
 
-    def _make(self, item: Blob | File | FileContent) -> Thumbnail | WebChip | FileChip:
+    def _make_widget(self, item: Blob | File | FileContent) -> Thumbnail | WebChip | FileChip:
         if isinstance(item, Blob):
             return Thumbnail(self._theme, self._link, item)
         if isinstance(item, File) and is_web_link(item):
             return WebChip(self._theme, item)
-        chip = FileChip(self._theme, self._link, self._lasting, item)
-        chip.parted.connect(self._add_parts)
+        chip = FileChip(self._theme, self._link, self._lasting_tasks, item)
+        chip.parts_found.connect(self._add_parts)
         return chip
 
     def _add_parts(self, parts: list[FileContent]) -> None:
-        self._waiting[:0] = parts
-        self._add(min(len(parts), _AT_A_TIME))
+        self._not_shown[:0] = parts
+        self._show_next(min(len(parts), _SHOWN_PER_CLICK))
 
-    def _say(self, problem: str) -> None:
+    def _show_problem(self, problem: str) -> None:
         self._problem.setText(wording.one_line(problem, 600))
         self._problem.setVisible(bool(problem))

@@ -1,4 +1,4 @@
-"""The bar above a transcript for finding text in it."""
+"""Find in chat: the search bar, and the search that highlights matches and scrolls to them."""
 
 import asyncio
 import time
@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 
 from longwatch.core.search import occurrences
 from longwatch.ui.kit import controls
-from longwatch.ui.kit.controls import icon_button, label
+from longwatch.ui.kit.controls import has_focus_within, icon_button, label
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.markdown_inline import shown_text
@@ -23,101 +23,101 @@ from longwatch.ui.transcript.text_view import TextView
 
 _SLICE_SECONDS: Final = 0.01
 _PAUSE_SECONDS: Final = 0.25
-"""Between looks at a chat that keeps changing."""
+"""Between searches of a chat that keeps changing."""
 
 
-class Match(NamedTuple):
+class TextMatch(NamedTuple):
     key: RowKey
     start: int
     stop: int
 
 
 class ChatFinder(QObject):
-    """It looks at the text as it is shown, so it finds `bold word` in `**bold** word`."""
+    """Searches the text as it is displayed, so `bold word` matches `**bold** word`."""
 
     changed = Signal()
 
     def __init__(self, scroller: Scroller, scene: Scene) -> None:
         super().__init__(scroller)
-        self.matches: list[Match] = []
-        self.current: Match | None = None
+        self.matches: list[TextMatch] = []
+        self.current: TextMatch | None = None
         self.complete = True
-        """False while there may be more matches than those."""
+        """False while there may be more matches than those in `matches`."""
         self._scroller, self._scene, self._conversation = scroller, scene, scene.conversation
         self._model = scene.conversation.model
-        self._sought = ""
+        self._query = ""
         self._texts: dict[RowKey, tuple[TextRow, str]] = {}
         self._stale = asyncio.Event()
         self._work: asyncio.Task[object] | None = None
-        self._conversation.changed.connect(self._outdate)
+        self._conversation.changed.connect(self._mark_stale)
 
     @property
-    def place(self) -> int:
+    def current_index(self) -> int:
         return bisect_left(self.matches, self.current) if self.current else 0
 
-    def seek(self, text: str) -> None:
-        """With no text, take the marks away."""
+    def search(self, text: str) -> None:
+        """Start highlighting all matches of `text`. Empty text clears the highlights."""
         if self._work:
             self._work.cancel()
-        self._sought, self.current, self.complete = text, None, not text
-        self._mark({})
+        self._query, self.current, self.complete = text, None, not text
+        self._set_matches({})
         if text:
-            self._work = self._conversation.tasks.start(self._keep_looking())
+            self._work = self._conversation.tasks.start(self._search_continuously())
         else:
             self._texts.clear()
 
     def step(self, by: int) -> None:
         if self.matches:
-            self._go_to(self.matches[(self.place + by) % len(self.matches)])
+            self._go_to_match(self.matches[(self.current_index + by) % len(self.matches)])
 
-    def point_out(self, number: int, text: str) -> None:
-        """Mark the text in one message. Where only its source has it, as in a link, mark the message."""
-        self.seek("")
-        self._work = self._conversation.tasks.start(self._point_out(number, text))
+    def highlight_in_message(self, number: int, text: str) -> None:
+        """Highlight text in a message, or all of the message if only its source has it, as in a link."""
+        self.search("")
+        self._work = self._conversation.tasks.start(self._highlight_in_message(number, text))
 
-    async def _point_out(self, number: int, text: str) -> None:
-        await self._conversation.read_back(lambda: self._model.first <= number)
+    async def _highlight_in_message(self, number: int, text: str) -> None:
+        await self._conversation.load_older_until(lambda: self._model.first <= number)
         body, calls = RowKey(number, RowPart.BODY), RowKey(number, RowPart.CALLS)
         for row in self._model.rows[self._model.index(body) : self._model.index(calls)]:
             if isinstance(row, TextRow) and (places := occurrences(text, self._text_of(row))):
-                self._mark({row.key: places})
-                self._go_to(self.matches[0])
+                self._set_matches({row.key: places})
+                self._go_to_match(self.matches[0])
                 return
         self._scene.selection = Selection(Caret(body, 0), Caret(RowKey(number, RowPart.BODY, END), 0))
-        self._scroller.scroll_to(self._model.place_of(number), -self._scroller.height() // 3)
+        self._scroller.scroll_to(self._model.row_key_of(number), -self._scroller.height() // 3)
         self._scroller.update()
 
-    async def _keep_looking(self) -> None:
-        """What is loaded comes first, so that a match nearby does not wait for the start of a long chat."""
+    async def _search_continuously(self) -> None:
+        """Search the loaded rows, so that a near match shows at once, then all history, then each change."""
         await self._conversation.loaded.wait()
-        await self._look()
-        await self._conversation.read_back(lambda: False)
+        await self._find_matches()
+        await self._conversation.load_older_until(lambda: False)
         while True:
             if self._stale.is_set():
-                await self._look()
+                await self._find_matches()
             await self._stale.wait()
             await asyncio.sleep(_PAUSE_SECONDS)
 
-    async def _look(self) -> None:
+    async def _find_matches(self) -> None:
         self._stale.clear()
         whole = self._model.first == 1
         found: dict[RowKey, list[range]] = {}
-        rested = time.monotonic()
+        yielded_at = time.monotonic()
         for row in list(self._model.rows):
-            if isinstance(row, TextRow) and (places := occurrences(self._sought, self._text_of(row))):
+            if isinstance(row, TextRow) and (places := occurrences(self._query, self._text_of(row))):
                 found[row.key] = places
-            if time.monotonic() - rested > _SLICE_SECONDS:
+            if time.monotonic() - yielded_at > _SLICE_SECONDS:
                 await asyncio.sleep(0.001)
-                rested = time.monotonic()
+                yielded_at = time.monotonic()
         self.complete = whole
-        self._mark(found)
+        self._set_matches(found)
         if self.matches and not self.current:
-            self._go_to(self._nearest())
+            self._go_to_match(self._nearest_match())
 
-    def _nearest(self) -> Match:
-        """The last that is in sight or above it."""
+    def _nearest_match(self) -> TextMatch:
+        """The last match that is visible or above the visible rows."""
         in_sight = [view.row.key for view in self._scroller.shown if view.y() < self._scroller.height()]
-        below = bisect_left(self.matches, Match(max(in_sight, default=RowKey(END)), END, END))
+        below = bisect_left(self.matches, TextMatch(max(in_sight, default=RowKey(END)), END, END))
         return self.matches[max(below - 1, 0)]
 
     def _text_of(self, row: TextRow) -> str:
@@ -126,15 +126,15 @@ class ChatFinder(QObject):
             self._texts[row.key] = row, (text := shown_text(row.block))
         return text
 
-    def _mark(self, found: dict[RowKey, list[range]]) -> None:
+    def _set_matches(self, found: dict[RowKey, list[range]]) -> None:
         self._scene.found = found
-        self.matches = [Match(key, at.start, at.stop) for key, places in found.items() for at in places]
+        self.matches = [TextMatch(key, at.start, at.stop) for key, places in found.items() for at in places]
         if self.current and self.matches:  # It may have been folded away.
-            self.current = self.matches[min(self.place, len(self.matches) - 1)]
+            self.current = self.matches[min(self.current_index, len(self.matches) - 1)]
         self._scroller.update()
         self.changed.emit()
 
-    def _go_to(self, match: Match) -> None:
+    def _go_to_match(self, match: TextMatch) -> None:
         self.current, scroller = match, self._scroller
         self._scene.selection = Selection(Caret(match.key, match.start), Caret(match.key, match.stop))
         in_reach = scroller.view_of(match.key) in scroller.shown
@@ -149,7 +149,7 @@ class ChatFinder(QObject):
         scroller.update()
         self.changed.emit()
 
-    def _outdate(self) -> None:
+    def _mark_stale(self) -> None:
         self._stale.set()
 
 
@@ -165,38 +165,38 @@ class FindBar(QFrame):
         self._field.addAction(icon(theme, "search"), QLineEdit.ActionPosition.LeadingPosition)
         self._field.setMaximumWidth(80 * GRID)
         self._count = label(look="muted")
-        self._steps = (
+        self._step_buttons = (
             icon_button(icon(theme, "arrow-up"), "Previous match (Shift+Enter)", lambda: finder.step(-1)),
             icon_button(icon(theme, "arrow-down"), "Next match (Enter)", lambda: finder.step(1)),
         )
         close = icon_button(icon(theme, "x"), "Close (Esc)", self.dismiss)
         parts = controls.row(self, margins=(3 * GRID, 2 * GRID, 3 * GRID, 2 * GRID), spacing=GRID)
         parts.addWidget(self._field, 100)
-        for step in self._steps:
+        for step in self._step_buttons:
             parts.addWidget(step)
         parts.addSpacing(GRID)
         parts.addWidget(self._count)
         parts.addStretch(1)
         parts.addWidget(close)
-        for each in (*self._steps, close):
+        for each in (*self._step_buttons, close):
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self._field.textEdited.connect(finder.seek)
+        self._field.textEdited.connect(finder.search)
         finder.changed.connect(self._show_count)
 
     def open(self, selected: str) -> None:
-        """With a few selected words, or else with what was sought last."""
+        """Show the bar and search for the selected words, or else for the last query."""
         if self.isHidden():
             if selected.strip() and "\n" not in selected:
                 self._field.setText(selected)
             self.show()
-            self._finder.seek(self._field.text())
+            self._finder.search(self._field.text())
         self._field.setFocus()
         self._field.selectAll()
 
     def dismiss(self) -> None:
         if not self.isHidden():
-            self._finder.seek("")
-            if self.isAncestorOf(self.window().focusWidget()) and (transcript := self.parentWidget()):
+            self._finder.search("")
+            if has_focus_within(self) and (transcript := self.parentWidget()):
                 transcript.setFocus()  # Qt would pass it to the next widget, which may be an Allow button.
             self.hide()
             self.closed.emit()
@@ -215,9 +215,10 @@ class FindBar(QFrame):
     def _show_count(self) -> None:
         finder = self._finder
         if finder.matches:
-            count = f"{finder.place + 1:,} of {len(finder.matches):,}{'' if finder.complete else ' so far'}"
+            count = f"{finder.current_index + 1:,} of {len(finder.matches):,}"
+            count += "" if finder.complete else " so far"
         else:
             count = "No matches" if finder.complete else "Looking…"
         self._count.setText(count if self._field.text() else "")
-        for step in self._steps:
+        for step in self._step_buttons:
             step.setEnabled(bool(finder.matches))

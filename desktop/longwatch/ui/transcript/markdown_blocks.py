@@ -12,7 +12,7 @@ from longwatch.ui.transcript.syntax_highlighting import unclosed_opener
 
 SLICE_CHARACTERS: Final = 2000
 _SLICE_LINES: Final = 16
-_DEEPEST: Final = 12
+_MAX_DEPTH: Final = 12
 
 _QUOTE: Final = re.compile(r" {0,3}> ?")
 _ITEM: Final = re.compile(r"( {0,3}(?:[-+*]|([0-9]{1,9})[.)]))(?: {1,4}(?=\S)|[ \t]|$)")
@@ -40,16 +40,16 @@ class Nesting(NamedTuple):
 
 class Block(NamedTuple):
     kind: Literal["paragraph", "heading", "code", "table", "rule", "plain", "words"]
-    """`plain` is what the user wrote, and `words` other text that is not Markdown."""
+    """`plain` is what the user wrote, and `words` is any other text that is not Markdown."""
     source: str = ""
     nest: tuple[Nesting, ...] = ()
     rank: int = 0
-    """Of a heading, from 1 to 6."""
+    """A heading's level, from 1 to 6."""
     language: str = ""
     joint: str | None = None
     """For a slice after the first, the text between it and the one before."""
     lead: str = ""
-    """What a slice needs from earlier ones: a table's first, or the opener of an unfinished string."""
+    """Context from earlier slices: a table's first slice, or the opener of an unfinished string."""
     unfinished: bool = False
     """Whether another slice follows."""
     links: Links = ()
@@ -72,52 +72,52 @@ class BlockSplitter:
         self._containers: tuple[_Container, ...] = ()
         self._fence = ""
         self._fence_indent = 0
-        self._rest = ""
+        self._partial_line = ""
         self._mid_line = False
 
     def feed(self, text: str) -> None:
-        *lines, rest = (self._rest + text).split("\n")
+        *lines, rest = (self._partial_line + text).split("\n")
         for line in lines:
-            self._take(self._shorten(line).removesuffix("\r"))
+            self._consume_line(self._slice_long_line(line).removesuffix("\r"))
             self._mid_line = False
-        self._rest = self._shorten(rest)
+        self._partial_line = self._slice_long_line(rest)
 
-    def open(self) -> list[Block]:
-        """The blocks after the closed ones, as they stand so far."""
+    def open_blocks(self) -> list[Block]:
+        """The blocks after the closed ones, as they would be if the text ended here."""
         trial = copy.copy(self)
         trial.closed = []
         # Half a fence or a lone dash would flash up as something that it is not going to be.
-        if not (_ONLY_MARKUP.fullmatch(self._rest) or _FENCE.match(self._rest.lstrip())):
-            trial._take(self._rest)
-        trial._leave(0)
+        if not (_ONLY_MARKUP.fullmatch(self._partial_line) or _FENCE.match(self._partial_line.lstrip())):
+            trial._consume_line(self._partial_line)
+        trial._close_containers(0)
         return trial.closed
 
-    def _shorten(self, line: str) -> str:
+    def _slice_long_line(self, line: str) -> str:
         """Take slices off the front of a long line, and return what is left."""
-        while len(line) > SLICE_CHARACTERS and not self._in("table"):
-            end = _place_to_cut(line[:SLICE_CHARACTERS])
-            self._take(line[:end])
+        while len(line) > SLICE_CHARACTERS and not self._in_block("table"):
+            end = _find_cut_point(line[:SLICE_CHARACTERS])
+            self._consume_line(line[:end])
             line, self._mid_line = line[end:], True
         return line
 
-    def _take(self, line: str) -> None:
+    def _consume_line(self, line: str) -> None:
         if self._mid_line and self._block:
-            self._slice(joint="")
+            self._end_slice(joint="")
             self._lines = (line,)
         elif self._verbatim:
-            self._add(line)
+            self._append_line(line)
         else:
-            self._read(line)
+            self._parse_line(line)
 
-    def _read(self, line: str) -> None:
-        depth, line = self._stay(line)
+    def _parse_line(self, line: str) -> None:
+        depth, line = self._match_containers(line)
         inside = depth == len(self._containers)
         if inside and self._fence:
-            self._read_code(line)
-        elif not (inside and self._in("paragraph") and self._recast(line)):
-            self._read_content(*self._enter(depth, line))
+            self._parse_fenced_line(line)
+        elif not (inside and self._in_block("paragraph") and self._convert_paragraph(line)):
+            self._parse_content(*self._open_containers(depth, line))
 
-    def _stay(self, line: str) -> tuple[int, str]:
+    def _match_containers(self, line: str) -> tuple[int, str]:
         """How many of the open containers the line stays in, and the line without their prefixes."""
         for depth, container in enumerate(self._containers):
             if container.level.quote:
@@ -129,29 +129,29 @@ class BlockSplitter:
             line = rest
         return len(self._containers), line
 
-    def _enter(self, depth: int, line: str) -> tuple[int, str]:
+    def _open_containers(self, depth: int, line: str) -> tuple[int, str]:
         """Open the quotes and items that the line starts."""
-        while depth < _DEEPEST and not _RULE.fullmatch(line):
+        while depth < _MAX_DEPTH and not _RULE.fullmatch(line):
             if mark := _QUOTE.match(line):
                 container = _Container(Nesting(quote=True, marker=">"))
-            elif (mark := _ITEM.match(line)) and self._may_start(mark, depth):
-                container = self._item(mark, depth)
+            elif (mark := _ITEM.match(line)) and self._may_start_item(mark, depth):
+                container = self._item_container(mark, depth)
                 if container.number is None and (task := _TASK.match(line, mark.end())):
                     box = Nesting(quote=False, marker="☐" if task[1] == " " else "☑")
                     container, mark = container._replace(level=box), task
             else:
                 break
-            self._leave(depth)
+            self._close_containers(depth)
             self._containers += (container,)
             depth, line = depth + 1, line[mark.end() :]
         return depth, line
 
-    def _may_start(self, item: re.Match[str], depth: int) -> bool:
-        """A sentence that wraps before `1984.` does not start a list."""
-        interrupts = self._in("paragraph") and depth == len(self._containers)
+    def _may_start_item(self, item: re.Match[str], depth: int) -> bool:
+        """Whether a list marker starts an item. A sentence that wraps before `1984.` does not."""
+        interrupts = self._in_block("paragraph") and depth == len(self._containers)
         return not interrupts or (item[2] in (None, "1") and bool(item.string[item.end() :].strip()))
 
-    def _item(self, mark: re.Match[str], depth: int) -> _Container:
+    def _item_container(self, mark: re.Match[str], depth: int) -> _Container:
         indent = max(mark.end(), mark.end(1) + 1)
         if mark[2] is None:
             return _Container(Nesting(quote=False, marker="•"), indent)
@@ -159,43 +159,43 @@ class BlockSplitter:
         number = int(mark[2]) if before is None else before + 1
         return _Container(Nesting(quote=False, marker=f"{number}."), indent, number)
 
-    def _read_content(self, depth: int, line: str) -> None:
+    def _parse_content(self, depth: int, line: str) -> None:
         inside = depth == len(self._containers)
         indented = _dedent(line, 4)
-        if indented is not None and inside and self._in("code"):
-            self._add(indented)
+        if indented is not None and inside and self._in_block("code"):
+            self._append_line(indented)
         elif not line.strip():
-            self._leave(depth)
+            self._close_containers(depth)
         elif fence := _FENCE.match(line):
-            self._begin(depth, Block("code", language=fence[3]))
+            self._begin_block(depth, Block("code", language=fence[3]))
             self._fence, self._fence_indent = fence[2], len(fence[1])
         elif heading := _HEADING.match(line):
             title = re.sub(r"(^|\s)#+$", "", line[heading.end() :].strip()).rstrip()
-            self._begin(depth, Block("heading", rank=len(heading[1])), title)
+            self._begin_block(depth, Block("heading", rank=len(heading[1])), title)
         elif _RULE.fullmatch(line):
-            self._begin(depth, Block("rule"))
-            self._close()
-        elif self._in("paragraph") or (inside and indented is None and self._in("table")):
-            self._add(line.lstrip())
+            self._begin_block(depth, Block("rule"))
+            self._close_block()
+        elif self._in_block("paragraph") or (inside and indented is None and self._in_block("table")):
+            self._append_line(line.lstrip())
         elif indented is not None:
-            self._begin(depth, Block("code"), indented)
+            self._begin_block(depth, Block("code"), indented)
         else:
-            self._begin(depth, Block("paragraph"), line.lstrip())
+            self._begin_block(depth, Block("paragraph"), line.lstrip())
 
-    def _read_code(self, line: str) -> None:
+    def _parse_fenced_line(self, line: str) -> None:
         bare = line.strip()
         if bare.startswith(self._fence) and not bare.strip(self._fence[0]) and _dedent(line, 4) is None:
-            self._close()
+            self._close_block()
         else:
             rest = _dedent(line, self._fence_indent)
-            self._add(line.lstrip(" ") if rest is None else rest)
+            self._append_line(line.lstrip(" ") if rest is None else rest)
 
-    def _recast(self, line: str) -> bool:
+    def _convert_paragraph(self, line: str) -> bool:
         """Turn the open paragraph into a heading or a table, if the line says that it is one."""
         assert self._block
         if underline := _UNDERLINE.fullmatch(line):
             self._block = self._block._replace(kind="heading", rank=1 if "=" in underline[1] else 2)
-            self._close()
+            self._close_block()
             return True
         header = self._lines[-1]
         if (
@@ -208,25 +208,25 @@ class BlockSplitter:
             return False
         if len(self._lines) > 1:
             self._lines = self._lines[:-1]
-            self._begin(len(self._containers), Block("table"))
+            self._begin_block(len(self._containers), Block("table"))
         self._block, self._lines = Block("table", nest=self._block.nest), (header, line.strip())
         return True
 
-    def _in(self, kind: str) -> bool:
+    def _in_block(self, kind: str) -> bool:
         return self._block is not None and self._block.kind == kind
 
-    def _begin(self, depth: int, block: Block, *lines: str) -> None:
-        self._leave(depth)
+    def _begin_block(self, depth: int, block: Block, *lines: str) -> None:
+        self._close_containers(depth)
         self._block = block._replace(nest=tuple(container.level for container in self._containers))
         self._lines = lines
         self._containers = tuple(each._replace(level=Nesting(each.level.quote)) for each in self._containers)
 
-    def _add(self, line: str) -> None:
+    def _append_line(self, line: str) -> None:
         if len(self._lines) >= _SLICE_LINES or sum(map(len, self._lines)) >= SLICE_CHARACTERS:
-            self._slice(joint="\n")
+            self._end_slice(joint="\n")
         self._lines += (line,)
 
-    def _slice(self, joint: str) -> None:
+    def _end_slice(self, joint: str) -> None:
         assert self._block
         done = self._block._replace(source="\n".join(self._lines), unfinished=True)
         self.closed.append(done)
@@ -236,29 +236,31 @@ class BlockSplitter:
         nest = tuple(Nesting(level.quote) for level in done.nest)
         self._block, self._lines = self._block._replace(nest=nest, joint=joint, lead=lead), ()
 
-    def _close(self) -> None:
+    def _close_block(self) -> None:
         if self._block:
             source = "\n".join(self._lines)
             self.closed.append(self._block._replace(source=source if self._fence else source.rstrip()))
         self._block, self._lines, self._fence = None, (), ""
 
-    def _leave(self, depth: int) -> None:
+    def _close_containers(self, depth: int) -> None:
         """Close the open block and the containers from that depth on."""
-        self._close()
+        self._close_block()
         if any(container.level.marker for container in self._containers[depth:]):
-            self._begin(len(self._containers), Block("paragraph"))  # An empty item still has its bullet.
-            self._close()
+            self._begin_block(
+                len(self._containers), Block("paragraph")
+            )  # An empty item still has its bullet.
+            self._close_block()
         self._containers = self._containers[:depth]
 
 
 def split_blocks(text: str, verbatim: Block | None = None) -> list[Block]:
     splitter = BlockSplitter(verbatim)
     splitter.feed(text if text.endswith("\n") else text + "\n")
-    return splitter.closed + splitter.open()
+    return splitter.closed + splitter.open_blocks()
 
 
 def attach_link_definitions(blocks: list[Block]) -> list[Block]:
-    """A whole text's blocks, each knowing the links that the others define."""
+    """Give each block of a whole text the `[label]: address` links that the others define."""
     defining = [each for each in blocks if each.kind == "paragraph" and _DEFINITION.match(each.source)]
     links = tuple(link for each in defining for link in _DEFINITION.findall(each.source))
     if not links:
@@ -273,14 +275,14 @@ def split_cells(line: str) -> list[str]:
 
 
 def _dedent(line: str, width: int) -> str | None:
-    """The line without that much indentation, if it has it. Later tabs stay, for code needs them."""
+    """The line less `width` columns of indentation, or None if it has fewer. Later tabs stay, for code."""
     while (tab := line.find("\t", 0, width)) >= 0 and not line[:tab].strip():
         line = line.replace("\t", " " * (4 - tab % 4), 1)
     return None if line[:width].strip() else line[width:]
 
 
-def _place_to_cut(text: str) -> int:
-    """After the last sentence, or else word, that leaves no emphasis, code span or link open."""
+def _find_cut_point(text: str) -> int:
+    """The offset after the last sentence, or else word, that leaves no emphasis, code or link open."""
     for boundary in (r"[.!?] |[。！？]", " "):  # noqa: RUF001
         ends = [found.end() for found in re.finditer(boundary, text) if found.end() > len(text) // 2]
         for end in reversed(ends[-20:]):

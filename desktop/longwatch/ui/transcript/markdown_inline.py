@@ -1,4 +1,4 @@
-"""What is inside a block: emphasis, code spans, links and a table's cells."""
+"""Parses the Markdown inside a block: emphasis, code spans, links and a table's cells."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from markdown_it.common.utils import normalizeReference
 from longwatch.ui.transcript.markdown_blocks import Block, Links, split_cells
 from longwatch.ui.transcript.syntax_highlighting import StyledSpan, text_of
 
-_BARE_ADDRESS: Final = re.compile(r"""(https?://(?:[^\s<>()]|\([^\s<>()]*\))+(?<![.,;:!?'"\]]))""")
+_BARE_URL: Final = re.compile(r"""(https?://(?:[^\s<>()]|\([^\s<>()]*\))+(?<![.,;:!?'"\]]))""")
 
 
 def may_open(link: str) -> bool:
@@ -39,7 +39,7 @@ def parse_spans(source: str, links: Links = ()) -> list[StyledSpan]:
             case _ if token.nesting < 0:
                 looks.remove(token.tag)
             case _:
-                found.extend(_with_addresses(StyledSpan(token.content, frozenset(looks), link)))
+                found.extend(_link_bare_urls(StyledSpan(token.content, frozenset(looks), link)))
     return found
 
 
@@ -60,7 +60,7 @@ def column_alignments(block: Block) -> list[str]:
 
 
 def shown_text(block: Block) -> str:
-    """The block as it reads, which is what a selection counts in and copies."""
+    """The block's text without markup. Selection offsets count in this text, and Copy copies it."""
     match block.kind:
         case "paragraph" | "heading":
             return text_of(parse_spans(block.source, block.links))
@@ -70,8 +70,8 @@ def shown_text(block: Block) -> str:
             return block.source
 
 
-def _with_addresses(span: StyledSpan) -> Iterator[StyledSpan]:
-    pieces = [span.text] if span.link else _BARE_ADDRESS.split(span.text)
+def _link_bare_urls(span: StyledSpan) -> Iterator[StyledSpan]:
+    pieces = [span.text] if span.link else _BARE_URL.split(span.text)
     for index, piece in enumerate(pieces):
         if piece:
             yield StyledSpan(piece, span.looks, piece if index % 2 else span.link)

@@ -1,4 +1,4 @@
-"""What goes with a message: its actions, its editor, and the fold over what is said aside."""
+"""The widgets around a message: its attachments, its action buttons, its editor, and folded text."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -22,9 +22,9 @@ from longwatch.ui.transcript.file_chips import display_name
 from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
 from longwatch.ui.transcript.rows import ActionsRow, AttachmentsRow, EditorRow, FoldRow
 
-_AT_FIRST: Final = 4
+_CHIPS_AT_FIRST: Final = 4
 UNDO_SINCE: Final = "Undo changes back to here…"
-_CUTS: Final[Mapping[str, str]] = {
+_CUT_OFF_NOTES: Final[Mapping[str, str]] = {
     "stopped": "This reply is unfinished.",
     "length": "Cut off: the reply reached the model’s length limit.",
     "context": "Cut off: the model’s context window was full.",
@@ -42,10 +42,10 @@ class AttachmentsView(RowView[AttachmentsRow]):
         self._flow.setSpacing(GRID)
         every = row.attachments
         # The button takes a chip's room itself.
-        folded = len(every) > _AT_FIRST + 2 and not scene.unfolded.get(row.key)
-        self._add(every[:_AT_FIRST] if folded else every)
+        folded = len(every) > _CHIPS_AT_FIRST + 2 and not scene.unfolded.get(row.key)
+        self._add_chips(every[:_CHIPS_AT_FIRST] if folded else every)
         if folded:
-            self._more = button(f"Show {len(every) - _AT_FIRST} more", self._unfold, "quiet")
+            self._more = button(f"Show {len(every) - _CHIPS_AT_FIRST} more", self._show_all, "quiet")
             self._more.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             layout.addWidget(self._more, alignment=Qt.AlignmentFlag.AlignRight)
         for attachment in every:
@@ -55,15 +55,15 @@ class AttachmentsView(RowView[AttachmentsRow]):
                 cause.setAlignment(Qt.AlignmentFlag.AlignRight)
                 layout.addWidget(cause)
 
-    def _add(self, attachments: Sequence[Attachment]) -> None:
+    def _add_chips(self, attachments: Sequence[Attachment]) -> None:
         for chip in map(self._make_chip, attachments):
             self._flow.addWidget(chip)
             chip.show()
 
-    def _unfold(self) -> None:
+    def _show_all(self) -> None:
         self.scene.unfolding.emit()
         self.scene.unfolded[self.row.key] = True
-        self._add(self.row.attachments[_AT_FIRST:])
+        self._add_chips(self.row.attachments[_CHIPS_AT_FIRST:])
         if self._more.hasFocus():
             self.focusPreviousChild()  # Qt would pass it to the next widget, which may be an Allow button.
         self._more.hide()
@@ -71,7 +71,7 @@ class AttachmentsView(RowView[AttachmentsRow]):
     def _make_chip(self, attachment: Attachment) -> QWidget:
         words = f"{display_name(attachment.name)} · {describe_size(attachment)}"
         # Qt has no setting for the gap after an icon.
-        chip = button(f" {words}", lambda: self._preview(attachment))
+        chip = button(f" {words}", lambda: self._open_preview(attachment))
         chip.setObjectName("attachment")
         chip.setAccessibleName(words)
         chip.setToolTip(tooltip("See what the model got"))
@@ -81,7 +81,7 @@ class AttachmentsView(RowView[AttachmentsRow]):
         set_attachment_icon(chip, self.scene.theme, self.scene.conversation.link, attachment)
         return chip
 
-    def _preview(self, attachment: Attachment) -> None:
+    def _open_preview(self, attachment: Attachment) -> None:
         theme, conversation = self.scene.theme, self.scene.conversation
         dialog = preview_dialog(
             self.window(), theme, conversation.link, conversation.tasks, attachment, sent=True
@@ -97,7 +97,7 @@ def usage_line(reply: Reply) -> str:
 
 
 class ActionsView(RowView[ActionsRow]):
-    """Shown while the pointer is on the message or the focus is in them."""
+    """Copy, Retry and the other buttons of a message, visible while it is hovered or they have focus."""
 
     def __init__(self, parent: QWidget, scene: Scene, row: ActionsRow) -> None:
         super().__init__(parent, scene, row)
@@ -118,7 +118,7 @@ class ActionsView(RowView[ActionsRow]):
                 said = f" It said: {message.stop_reason}" * (
                     message.cut == "filtered" and bool(message.stop_reason)
                 )
-                layout.addWidget(label(_CUTS[message.cut] + said, look, wrap=True))
+                layout.addWidget(label(_CUT_OFF_NOTES[message.cut] + said, look, wrap=True))
             elif not message.text.strip():
                 layout.addSpacing(2 * GRID)
                 layout.addWidget(label("The model’s reply was empty.", "muted"))
@@ -143,15 +143,15 @@ class ActionsView(RowView[ActionsRow]):
         # Faded, not hidden, so that Tab still reaches the buttons.
         self._fade = QGraphicsOpacityEffect(self._bar, opacity=0)
         self._bar.setGraphicsEffect(self._fade)
-        scene.hover_changed.connect(self._reveal)
-        self._reveal()
+        scene.hover_changed.connect(self._update_visibility)
+        self._update_visibility()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.FocusIn, QEvent.Type.FocusOut):
-            self._reveal()
+            self._update_visibility()
         return False
 
-    def _reveal(self) -> None:
+    def _update_visibility(self) -> None:
         wanted = self.scene.hovered == self.row.key.event or any(each.hasFocus() for each in self._buttons)
         self._fade.setEnabled(not wanted)
 
@@ -168,7 +168,7 @@ class EditorView(RowView[EditorRow]):
         )
         self._editor.moveCursor(QTextCursor.MoveOperation.End)
         self._editor.installEventFilter(self)
-        self._editor.textChanged.connect(self._check)
+        self._editor.textChanged.connect(self._update_send_button)
         self._send = button("Send in a new chat", self._fork, "primary")
         self._draft = FormDraft(self._editor, scene.drafts, (scene.conversation.chat, row.key.event))
         buttons = QHBoxLayout()
@@ -188,17 +188,17 @@ class EditorView(RowView[EditorRow]):
             return False
         event.accept()  # Of a shortcut override, this keeps Esc from stopping the turn.
         if event.type() == QEvent.Type.KeyPress:
-            (self._close if event.key() == Qt.Key.Key_Escape else self._send.click)()
+            (self._close_editor if event.key() == Qt.Key.Key_Escape else self._send.click)()
         return True
 
-    def _check(self) -> None:
+    def _update_send_button(self) -> None:
         self._send.setEnabled(bool(typed_in(self._editor).strip()) or self.row.has_files)
 
     def _cancel(self) -> None:
         self._draft.forget()
-        self._close()
+        self._close_editor()
 
-    def _close(self) -> None:
+    def _close_editor(self) -> None:
         self.scene.conversation.show_message(self.row.key.event)
 
     def _fork(self) -> None:
@@ -210,7 +210,7 @@ class EditorView(RowView[EditorRow]):
         try:
             await self.scene.conversation.fork(self.row.key.event, typed_in(self._editor))
         except UserError:
-            self._check()
+            self._update_send_button()
             raise
         self._draft.forget()
 
@@ -218,7 +218,7 @@ class EditorView(RowView[EditorRow]):
 class FoldView(RowView[FoldRow]):
     def __init__(self, parent: QWidget, scene: Scene, row: FoldRow) -> None:
         super().__init__(parent, scene, row)
-        self._fold = button("", self._toggle, "quiet")
+        self._fold = button("", self._toggle_fold, "quiet")
         self._fold.setObjectName("foldLine")
         self._fold.setIconSize(QSize(14, 14))
         self._fold.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -248,6 +248,6 @@ class FoldView(RowView[FoldRow]):
         self._fold.setText(literal(f" {title}"))  # Qt has no setting for the gap after an icon.
         return super().measure(width)
 
-    def _toggle(self) -> None:
+    def _toggle_fold(self) -> None:
         self.scene.unfolding.emit()
         self.scene.conversation.toggle_fold(self.row.key.event)

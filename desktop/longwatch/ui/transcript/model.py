@@ -1,8 +1,6 @@
-"""Folds a chat's events and deltas into rows. No step takes longer for a longer chat or reply."""
+"""Turns a chat's events and deltas into rows. No step takes longer for a longer chat or reply."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import assert_never
 
 from longwatch.core.events import (
@@ -58,11 +56,11 @@ class TranscriptModel:
         self.last = 0
         self.messages: dict[int, UserMessage | Reply] = {}
         self.prompts: dict[str, RowKey] = {}
-        """Where each open prompt is."""
-        self._told: set[str] = set()
+        """The row of each open prompt."""
+        self._seen_prompts: set[str] = set()
         """The prompts of which an event is loaded."""
         self.progress = RunTracker()
-        self.last_changer: str | None = None
+        self.last_changing_run: str | None = None
         """The last run that ended with files changed, among those loaded."""
         self._summaries: dict[int, Compacted] = {}
         self._commands: dict[int, CommandRan] = {}
@@ -70,41 +68,41 @@ class TranscriptModel:
         """Where each run's newest plan is. The earlier ones are not shown."""
         self._rows = RowList()
         self._calls: dict[str, RowKey] = {}
-        self._about: dict[int, RowKey] = {}
-        """For each event about a call, where that call is."""
-        self._asking: dict[str, TranscriptRow] = {}
-        """The rows of calls for which an open prompt stands in."""
+        self._call_of_event: dict[int, RowKey] = {}
+        """For each event about a tool call, that call's row."""
+        self._hidden_calls: dict[str, TranscriptRow] = {}
+        """The rows of calls that an open prompt's card replaces."""
         self._running: set[str] = set()
-        self._broken_off: set[str] = set()
+        self._awaiting_input: set[str] = set()
         """The calls whose servers want input before they go on."""
         self._attached: dict[int, list[TranscriptRow]] = {}
-        """By the message that they are under."""
+        """Attachment rows, by the number of the message that they are under."""
         self._unanswered: int | None = None
         """The last message to the model, until a reply follows it."""
         self._unfolded: set[int] = set()
-        self._latest: RowKey | None = None
-        self._draft = StreamingReply(self._rows)
-        self._settled = True
+        self._latest_notice: RowKey | None = None
+        self._streaming = StreamingReply(self._rows)
+        self._tail_current = True
 
     @property
-    def rows(self) -> Sequence[TranscriptRow]:
-        """In order of their keys. Deltas become rows only here, however many came since the last look."""
-        if not self._settled:
-            self._settled = True
-            self._place_draft()
+    def rows(self) -> RowList:
+        """All rows, in key order. Deltas become rows only here, however many came since the last read."""
+        if not self._tail_current:
+            self._tail_current = True
+            self._build_tail_rows()
         return self._rows
 
     def index(self, key: RowKey) -> int:
-        """Where the row with that key is, or would be."""
-        return bisect_left(self.rows, key, key=attrgetter("key"))
+        """The index where the row with that key is, or would be."""
+        return self.rows.find(key)
 
-    def place_of(self, number: int) -> RowKey:
+    def row_key_of(self, number: int) -> RowKey:
         """The row that shows an event: its own, its call's, or else the next one."""
-        rows, index = self.rows, self.index(self._about.get(number, RowKey(number)))
+        rows, index = self.rows, self.index(self._call_of_event.get(number, RowKey(number)))
         return rows[index].key if index < len(rows) else RowKey(number)
 
     def message_before(self, number: int, *, typed: bool = False) -> int | None:
-        """The last message to the model up to that number, among those loaded. `typed` is the user's own."""
+        """The number of the last loaded message to the model up to `number`; if `typed`, the user's own."""
         asked = (
             n
             for n, message in self.messages.items()
@@ -116,65 +114,65 @@ class TranscriptModel:
         older = TranscriptModel()
         for entry in entries:
             older.take_entry(entry)
-        older._outdate()
-        for call in list(older._asking):  # Whether it still asks is on a later page.
-            older._change_call(call)
-        for prompt in older.prompts.keys() & self._told:  # A plugin's may stay open for many pages.
+        older._expire_latest_notice()
+        for call in list(older._hidden_calls):  # Whether it still asks is on a later page.
+            older._update_call_row(call)
+        for prompt in older.prompts.keys() & self._seen_prompts:  # A plugin's may stay open for many pages.
             del older._rows[older._rows.find(older.prompts.pop(prompt))]
         for run in self._plans:
             older._drop_plan(run)
         self._plans |= older._plans
         self._rows[:0] = older._rows
         self.prompts |= older.prompts
-        self._told |= older._told
+        self._seen_prompts |= older._seen_prompts
         self.messages |= older.messages
-        self._about |= older._about
+        self._call_of_event |= older._call_of_event
         self._summaries |= older._summaries
         self._commands |= older._commands
         self._attached |= older._attached
-        self.last_changer = self.last_changer or older.last_changer
+        self.last_changing_run = self.last_changing_run or older.last_changing_run
         self.first = older.first
 
     def take_entry(self, entry: Entry) -> None:
         if not self.last:
             self.first = entry.number
-        self._lift_draft()
+        self._remove_tail_rows()
         self.last = number = entry.number
         self.progress.take_entry(entry)
         event = entry.event
         if isinstance(event, ToolStarted | InputRequested | ToolResult) and event.call in self._calls:
-            self._about[number] = self._calls[event.call]
+            self._call_of_event[number] = self._calls[event.call]
         match event:
             case UserMessage():
-                self._outdate()
+                self._expire_latest_notice()
                 self._add_message(number, event)
             case Reply():
-                self._outdate()
+                self._expire_latest_notice()
                 self.drop_deltas()
                 self._add_reply(number, event, entry.run or "")
-            case ToolStarted() if event.call in self._running and event.call in self._asking:
+            case ToolStarted() if event.call in self._running and event.call in self._hidden_calls:
                 pass  # After a restart it asks again, and its prompt still stands in for it.
             case ToolStarted():
                 self._running.add(event.call)
-                self._broken_off.discard(event.call)
-                self._change_call(event.call, stage="running", result=None, changed=event.arguments)
+                self._awaiting_input.discard(event.call)
+                self._update_call_row(event.call, stage="running", result=None, changed=event.arguments)
             case ToolResult():
                 self._running.discard(event.call)
-                self._change_call(event.call, result=event, output="")
+                self._update_call_row(event.call, result=event, output="")
             case PromptChanged():
-                self._change_prompt(number, event.prompt)
+                self._update_prompt_rows(number, event.prompt)
             case RunMoved():
-                self._move(entry, event)
+                self._add_status_change(entry, event)
             case Retrying(model=None):
-                self._outdate()
+                self._expire_latest_notice()
                 self.drop_deltas()
-                self._add_latest(entry, event)
+                self._add_latest_notice(entry, event)
             case Retrying() | IterationEnded():
-                self._outdate()
+                self._expire_latest_notice()
                 self.drop_deltas()
                 self._rows.append(NoticeRow(RowKey(number), event, entry.at))
             case Compacted():
-                self._outdate()
+                self._expire_latest_notice()
                 self._summaries[number] = event
                 self._rows += self._fold_rows(number)
             case Planned():
@@ -192,35 +190,37 @@ class TranscriptModel:
                 self._rows += command_rows(number, event, unfolded=False)
             case InputRequested():
                 self._running.discard(event.call)
-                self._broken_off.add(event.call)
-                self._change_call(event.call, stage="asking")
+                self._awaiting_input.add(event.call)
+                self._update_call_row(event.call, stage="asking")
             case _:
                 assert_never(event)
 
     def take_run(self, run: Run) -> bool:
-        """Say whether the rows may have changed, which they do not while a run just goes on."""
-        goes_on = self.progress.goes_on(run)
+        """Apply a run's record, and return whether rows may have changed. Mere progress changes none."""
+        goes_on = self.progress.is_still_running(run)
         if changed := self.progress.take_run(run) and not goes_on:
-            self._settled = False
-            if self._latest and self.progress.halted:
-                self._rows.change(self._latest, run=run)
+            self._tail_current = False
+            if self._latest_notice and self.progress.halted:
+                self._rows.change(self._latest_notice, run=run)
             if self.progress.unsaved:
                 for call in self._running:
-                    self._change_call(call, result=ToolResult(call=call, status=CallStatus.UNKNOWN, text=""))
+                    self._update_call_row(
+                        call, result=ToolResult(call=call, status=CallStatus.UNKNOWN, text="")
+                    )
         return changed
 
     def take_output(self, call: str, text: str) -> None:
-        if call in self._running and call not in self._asking:
-            self._change_call(call, output=text)
+        if call in self._running and call not in self._hidden_calls:
+            self._update_call_row(call, output=text)
 
     def take_delta(self, delta: Delta) -> None:
-        self._outdate()
-        self._draft.feed(delta)
-        self._settled = False
+        self._expire_latest_notice()
+        self._streaming.feed(delta)
+        self._tail_current = False
 
     def drop_deltas(self) -> None:
-        self._lift_draft()
-        self._draft = StreamingReply(self._rows)
+        self._remove_tail_rows()
+        self._streaming = StreamingReply(self._rows)
 
     def toggle_fold(self, number: int) -> None:
         self._unfolded ^= {number}
@@ -230,7 +230,7 @@ class TranscriptModel:
         elif number <= self.last:
             self._rows.place(RowKey(number), RowKey(number, RowPart.BODY), self._fold_rows(number))
         else:
-            self._lift_draft()
+            self._remove_tail_rows()
 
     def edit_message(self, number: int) -> None:
         own = [row for row in self._attached.get(number, []) if row.key.place == number]
@@ -250,7 +250,7 @@ class TranscriptModel:
         self._rows.place(RowKey(number), RowKey(number + 1), rows)
 
     def _add_message(self, number: int, message: UserMessage) -> None:
-        """One with no text only brings what the message before it named. It cannot be retried or edited."""
+        """Add a message. One with no text only adds attachments to the last, and has no Retry or Edit."""
         owner = number
         if message.text or message.author == "user":
             self.messages[number], self._unanswered = message, number
@@ -281,14 +281,14 @@ class TranscriptModel:
         if key := self._plans.pop(run, None):
             self._rows.place(key, RowKey(key.event + 1), [])
 
-    def _change_call(self, call: str | None, **changes: object) -> None:
-        if call in self._asking:
-            self._rows.add(self._asking.pop(call))
+    def _update_call_row(self, call: str | None, **changes: object) -> None:
+        if call in self._hidden_calls:
+            self._rows.add(self._hidden_calls.pop(call))
         if call in self._calls:
             self._rows.change(self._calls[call], **changes)
 
-    def _change_prompt(self, number: int, prompt: Prompt) -> None:
-        self._told.add(prompt.id)
+    def _update_prompt_rows(self, number: int, prompt: Prompt) -> None:
+        self._seen_prompts.add(prompt.id)
         if prompt.wish and prompt.state == "open" and prompt.id in self.prompts:
             self._rows.change(self.prompts[prompt.id], prompt=prompt)
             return
@@ -301,52 +301,52 @@ class TranscriptModel:
             )
             self._rows.append(PromptRow(key, prompt))
             # Other prompts are about a call that is over, or come from one that is running.
-            begun = prompt.call in self._running or prompt.call in self._broken_off
+            begun = prompt.call in self._running or prompt.call in self._awaiting_input
             is_the_call = prompt.is_from_stuck_worker or prompt.kind == ("question" if begun else "approval")
-            if is_the_call and prompt.call in self._calls and prompt.call not in self._asking:
-                self._asking[prompt.call] = self._rows.pop(self._rows.find(self._calls[prompt.call]))
+            if is_the_call and prompt.call in self._calls and prompt.call not in self._hidden_calls:
+                self._hidden_calls[prompt.call] = self._rows.pop(self._rows.find(self._calls[prompt.call]))
         elif prompt.state == "expired" or prompt.from_plugin or prompt.wish or prompt.is_workers_question:
             self._rows.append(PromptRow(RowKey(number), prompt))
-        if prompt.state != "open" and prompt.call in self._asking:
-            self._change_call(prompt.call, stage="queued" if prompt.kind == "approval" else "running")
-        elif prompt.call in self._running and prompt.call not in self._asking:
+        if prompt.state != "open" and prompt.call in self._hidden_calls:
+            self._update_call_row(prompt.call, stage="queued" if prompt.kind == "approval" else "running")
+        elif prompt.call in self._running and prompt.call not in self._hidden_calls:
             # An older server asks in the middle of its call, perhaps several things at once.
             rows = (self._rows[self._rows.find(key)] for key in self.prompts.values())
             waits = any(isinstance(row, PromptRow) and row.prompt.call == prompt.call for row in rows)
-            self._change_call(prompt.call, stage="asking" if waits else "running")
+            self._update_call_row(prompt.call, stage="asking" if waits else "running")
 
-    def _move(self, entry: Entry, event: RunMoved) -> None:
-        if self._latest and event.status is Status.INTERRUPTED:  # Its suspension led nowhere.
-            self._rows.place(self._latest, RowKey(self._latest.event + 1), [])
-            self._latest = None
-        self._outdate()
+    def _add_status_change(self, entry: Entry, event: RunMoved) -> None:
+        if self._latest_notice and event.status is Status.INTERRUPTED:  # Its suspension led nowhere.
+            self._rows.place(self._latest_notice, RowKey(self._latest_notice.event + 1), [])
+            self._latest_notice = None
+        self._expire_latest_notice()
         if self.progress.halted:
             self.drop_deltas()
             if event.status is not Status.COMPLETED or event.detail or self.progress.summarised_nothing:
-                self._add_latest(entry, event)
+                self._add_latest_notice(entry, event)
             if event.changed and entry.run and event.status is not Status.SUSPENDED:
-                self.last_changer = entry.run
+                self.last_changing_run = entry.run
                 self._rows.append(ChangesRow(RowKey(entry.number, RowPart.FOOT), entry.run, event.changed))
         elif event.status is Status.RUNNING and event.reason is Reason.RESUMED:
             self._rows.append(NoticeRow(RowKey(entry.number), event, entry.at))
 
-    def _add_latest(self, entry: Entry, event: Retrying | RunMoved) -> None:
-        self._latest = RowKey(entry.number)
-        self._rows.append(NoticeRow(self._latest, event, entry.at, self.progress.run, latest=True))
+    def _add_latest_notice(self, entry: Entry, event: Retrying | RunMoved) -> None:
+        self._latest_notice = RowKey(entry.number)
+        self._rows.append(NoticeRow(self._latest_notice, event, entry.at, self.progress.run, latest=True))
 
-    def _outdate(self) -> None:
-        if self._latest:
-            self._rows.change(self._latest, latest=False)
-            self._latest = None
+    def _expire_latest_notice(self) -> None:
+        if self._latest_notice:
+            self._rows.change(self._latest_notice, latest=False)
+            self._latest_notice = None
 
-    def _lift_draft(self) -> None:
-        """Take away the rows after the last event. The next look at `rows` puts back what still holds."""
-        self._draft.lift(self.last + 1)
-        self._settled = False
+    def _remove_tail_rows(self) -> None:
+        """Remove the rows after the last event. The next read of `rows` rebuilds those that still apply."""
+        self._streaming.remove_rows(self.last + 1)
+        self._tail_current = False
 
-    def _place_draft(self) -> None:
+    def _build_tail_rows(self) -> None:
         number = self.last + 1
-        self._draft.place(number, unfolded=number in self._unfolded)
-        busy = self._draft.begun or self.prompts or self._latest
-        working = self.progress.rows(RowKey(number, RowPart.FOOT), busy=bool(busy))
+        self._streaming.place(number, unfolded=number in self._unfolded)
+        busy = self._streaming.begun or self.prompts or self._latest_notice
+        working = self.progress.status_rows(RowKey(number, RowPart.FOOT), busy=bool(busy))
         self._rows.place(RowKey(number, RowPart.FOOT), RowKey(number + 1), working)

@@ -24,8 +24,8 @@ class MouseSelector(QObject):
         self._pressed_at: QPoint | None = None
         self._pointer = QPoint()
         self._third_click_by = 0
-        self._creeping = QTimer(self, interval=30)
-        self._creeping.timeout.connect(self._creep)
+        self._auto_scroll_timer = QTimer(self, interval=30)
+        self._auto_scroll_timer.timeout.connect(self._auto_scroll)
         scroller.installEventFilter(self)
 
     def text(self) -> str:
@@ -40,7 +40,7 @@ class MouseSelector(QObject):
         self._select(Caret(RowKey(0), 0), Caret(RowKey(self._scene.conversation.model.last + 2), 0))
 
     def link_at(self, point: QPoint) -> str:
-        view = self._nearest(point)
+        view = self._text_view_near(point)
         return view.link_at(QPointF(point - view.pos())) if view else ""
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -50,20 +50,20 @@ class MouseSelector(QObject):
         left = event.button() == Qt.MouseButton.LeftButton
         match event.type():
             case QEvent.Type.MouseButtonPress if left:
-                self._press(event)
+                self._begin_selection(event)
             case QEvent.Type.MouseButtonDblClick if left:
                 self._third_click_by = event.timestamp() + QApplication.doubleClickInterval()
                 self._select_word()
             case QEvent.Type.MouseMove if self._pressed_at is not None:
-                self._drag()
+                self._extend_selection()
             case QEvent.Type.MouseButtonRelease if left:
-                self._release()
+                self._end_click()
             case _:
                 return False
         return True
 
-    def _press(self, event: QMouseEvent) -> None:
-        caret, selection = self._caret(), self._scene.selection
+    def _begin_selection(self, event: QMouseEvent) -> None:
+        caret, selection = self._caret_at_pointer(), self._scene.selection
         if caret is None:
             return
         if event.timestamp() < self._third_click_by:
@@ -73,27 +73,27 @@ class MouseSelector(QObject):
         self._select(selection.anchor if selection and extend else caret, caret)
         self._pressed_at = self._pointer
         pressed = (view for view in self._scroller.shown if view.geometry().contains(self._pointer))
-        self._scroller.held = next(pressed, None)
+        self._scroller.drag_view = next(pressed, None)
 
-    def _drag(self) -> None:
-        if (caret := self._caret()) and self._scene.selection:
+    def _extend_selection(self) -> None:
+        if (caret := self._caret_at_pointer()) and self._scene.selection:
             self._select(self._scene.selection.anchor, caret)
-        if not self._overshoot():
-            self._creeping.stop()
-        elif not self._creeping.isActive():
-            self._creeping.start()
+        if not self._pixels_past_edge():
+            self._auto_scroll_timer.stop()
+        elif not self._auto_scroll_timer.isActive():
+            self._auto_scroll_timer.start()
 
-    def _creep(self) -> None:
-        self._scroller.scroll_by(self._overshoot())
-        self._drag()
+    def _auto_scroll(self) -> None:
+        self._scroller.scroll_by(self._pixels_past_edge())
+        self._extend_selection()
 
-    def _overshoot(self) -> int:
+    def _pixels_past_edge(self) -> int:
         y = self._pointer.y()
         return min(y, 0) + max(y - self._scroller.height(), 0)
 
-    def _release(self) -> None:
-        pressed_at, self._pressed_at, self._scroller.held = self._pressed_at, None, None
-        self._creeping.stop()
+    def _end_click(self) -> None:
+        pressed_at, self._pressed_at, self._scroller.drag_view = self._pressed_at, None, None
+        self._auto_scroll_timer.stop()
         clipboard = QGuiApplication.clipboard()
         if text := self.text():
             if clipboard.supportsSelection():
@@ -102,13 +102,13 @@ class MouseSelector(QObject):
             QDesktopServices.openUrl(QUrl(link))
 
     def _select_word(self) -> None:
-        if (view := self._nearest(self._pointer)) and (caret := self._caret()):
+        if (view := self._text_view_near(self._pointer)) and (caret := self._caret_at_pointer()):
             words = (word for word in _WORD.finditer(view.text) if word.end() > caret.offset)
             if word := next(words, None):
                 self._select(Caret(caret.key, word.start()), Caret(caret.key, word.end()))
 
     def _select_line(self) -> None:
-        if (view := self._nearest(self._pointer)) and (caret := self._caret()):
+        if (view := self._text_view_near(self._pointer)) and (caret := self._caret_at_pointer()):
             start, end = view.text.rfind("\n", 0, caret.offset) + 1, view.text.find("\n", caret.offset)
             self._select(Caret(caret.key, start), Caret(caret.key, END if end < 0 else end))
 
@@ -116,11 +116,11 @@ class MouseSelector(QObject):
         self._scene.selection = Selection(anchor, head)
         self._scroller.update()
 
-    def _caret(self) -> Caret | None:
-        view = self._nearest(self._pointer)
+    def _caret_at_pointer(self) -> Caret | None:
+        view = self._text_view_near(self._pointer)
         return Caret(view.row.key, view.offset_at(QPointF(self._pointer - view.pos()))) if view else None
 
-    def _nearest(self, point: QPoint) -> TextView | None:
+    def _text_view_near(self, point: QPoint) -> TextView | None:
         """The last row of text that begins above a point, or else the first."""
         views = [view for view in self._scroller.shown if isinstance(view, TextView)]
         above = [view for view in views if view.y() <= point.y()]

@@ -1,4 +1,4 @@
-"""An outside agent's plan: its steps, and how far it has come."""
+"""The card that shows an outside agent's plan: its steps, and which are done."""
 
 from collections.abc import Mapping
 from typing import Final, NamedTuple
@@ -20,16 +20,16 @@ _MARK: Final = 14
 _MOST_STEPS: Final = 30
 
 
-class _Look(NamedTuple):
+class _StepLook(NamedTuple):
     icon: str
     colour: str
     words: str
 
 
-_LOOKS: Final[Mapping[str, _Look]] = {
-    "pending": _Look("circle", "muted", "To do"),
-    "in_progress": _Look("circle-dot", "accent", "Under way"),
-    "completed": _Look("circle-check", "good", "Done"),
+_LOOKS: Final[Mapping[str, _StepLook]] = {
+    "pending": _StepLook("circle", "muted", "To do"),
+    "in_progress": _StepLook("circle-dot", "accent", "Under way"),
+    "completed": _StepLook("circle-check", "good", "Done"),
 }
 
 
@@ -51,11 +51,11 @@ class PlanCard(RowView[PlanRow]):
         if start:
             lines.addWidget(label(wording.count(start, "earlier step"), "muted"))
         for step in steps[start : start + _MOST_STEPS]:
-            lines.addLayout(self._line(step))
+            lines.addLayout(self._step_layout(step))
         if later := len(steps[start + _MOST_STEPS :]):
             lines.addWidget(label(wording.count(later, "more step"), "muted"))
 
-    def _line(self, step: PlanStep) -> QHBoxLayout:
+    def _step_layout(self, step: PlanStep) -> QHBoxLayout:
         look = _LOOKS[step.status]
         text = label(reveal_invisible(wording.one_line(step.text, 500)), wrap=True)
         text.setObjectName("planStep")

@@ -1,4 +1,4 @@
-"""Cards that wait for the user's answer."""
+"""The cards of prompts in the transcript: approvals, questions, restarts, and those already closed."""
 
 from functools import partial
 from typing import Final
@@ -24,7 +24,7 @@ from longwatch.core.wording import one_line
 from longwatch.rpc.methods.inbox import Answer, Dismiss
 from longwatch.ui.forms.inputs import GrowingTextEdit, is_submit
 from longwatch.ui.kit import controls
-from longwatch.ui.kit.controls import LONGEST_LINE, button, label, tooltip
+from longwatch.ui.kit.controls import LONGEST_LINE, button, has_focus_within, label, tooltip
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.icons import Glyph
@@ -71,14 +71,14 @@ class QuestionForm(QWidget):
                 description = label(option.description, "muted", wrap=True)
                 description.setContentsMargins(6 * GRID, 0, 0, 0)
                 layout.addWidget(description)
-        self.own_words = QLineEdit(placeholderText="In your own words" if question.options else "Your answer")
-        self.own_words.setMaxLength(LONGEST_LINE)
-        self.own_words.setAccessibleName(f"Your own answer to: {question.text}")
+        self.free_text = QLineEdit(placeholderText="In your own words" if question.options else "Your answer")
+        self.free_text.setMaxLength(LONGEST_LINE)
+        self.free_text.setAccessibleName(f"Your own answer to: {question.text}")
         layout.addSpacing(GRID)
-        layout.addWidget(self.own_words)
+        layout.addWidget(self.free_text)
         if not question.many:
-            self.own_words.textEdited.connect(self._clear_choice)
-            self.group.buttonClicked.connect(self.own_words.clear)
+            self.free_text.textEdited.connect(self._clear_choice)
+            self.group.buttonClicked.connect(self.free_text.clear)
 
     def fit(self, width: int) -> None:
         if width != self._width:
@@ -88,7 +88,7 @@ class QuestionForm(QWidget):
 
     def chosen(self) -> list[str]:
         ticked = [option.value for choice, option in self._options.items() if choice.isChecked()]
-        return [*ticked, own] if (own := self.own_words.text().strip()) else ticked
+        return [*ticked, own] if (own := self.free_text.text().strip()) else ticked
 
     def value(self) -> JsonValue:
         return [*self.chosen()] if self.question.many else self.chosen()[-1]
@@ -101,7 +101,7 @@ class QuestionForm(QWidget):
 
 
 class ClosedCard(RowView[PromptRow]):
-    """The question, and what became of it."""
+    """A prompt that takes no answer any more: its question, and the answer or the reason for none."""
 
     def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
         super().__init__(parent, scene, row)
@@ -109,29 +109,29 @@ class ClosedCard(RowView[PromptRow]):
         card = frame("answeredCard" if answered else "expiredCard")
         column(self, top=2 * GRID).addWidget(card)
         question = printable(prompt.title).strip()
-        said = controls.column(spacing=2)
+        lines = controls.column(spacing=2)
         if prompt.wish:
             # The agent's reason is on its call.
             reason = one_line(printable(prompt.detail), 400) if prompt.from_plugin else ""
-            said.addWidget(
+            lines.addWidget(
                 TextBox(
                     f"The {restart_requester(prompt)} asked: {question} {reason}".strip(), "Question", "muted"
                 )
             )
-            said.addWidget(TextBox(requested_grants_text(prompt.wish), "What changes", "muted"))
+            lines.addWidget(TextBox(requested_grants_text(prompt.wish), "What changes", "muted"))
         elif prompt.is_from_stuck_worker:  # The question is above.
-            said.addWidget(label("Your answer", "muted"))
+            lines.addWidget(label("Your answer", "muted"))
         elif prompt.from_plugin:
-            said.addWidget(TextBox(f"{prompt.origin}: {question}", "Question", "muted"))
+            lines.addWidget(TextBox(f"{prompt.origin}: {question}", "Question", "muted"))
         else:
-            said.addWidget(TextBox(question, "Message", "body"))
+            lines.addWidget(TextBox(question, "Message", "body"))
         if answered and prompt.answer:
-            said.addWidget(TextBox(printable(outcome_text(prompt)), "Answer", "body"))
+            lines.addWidget(TextBox(printable(outcome_text(prompt)), "Answer", "body"))
         else:
-            said.addWidget(label(outcome_text(prompt), "muted", wrap=True))
+            lines.addWidget(label(outcome_text(prompt), "muted", wrap=True))
         shape = "box" if prompt.wish else "puzzle" if prompt.from_plugin else "plug"
         shape = "user-round" if prompt.is_from_stuck_worker else shape
-        line = beside(sign := Glyph(scene.theme, shape, size=14), said)
+        line = beside(sign := Glyph(scene.theme, shape, size=14), lines)
         line.setAlignment(sign, Qt.AlignmentFlag.AlignTop)
         line.setStretch(1, 1)
         column(card, sides=3 * GRID - 2, top=2 * GRID, bottom=2 * GRID).addLayout(line)
@@ -162,13 +162,13 @@ class PromptCard(RowView[PromptRow]):
         self.content.addLayout(self._heading)
         self.controls = QWidget()
         self.controls.setEnabled(False)
-        self._arming = QTimer(self, singleShot=True, interval=INPUT_DELAY_MS)
-        self._arming.setTimerType(Qt.TimerType.PreciseTimer)
-        self._arming.timeout.connect(self._arm)
+        self._enable_timer = QTimer(self, singleShot=True, interval=INPUT_DELAY_MS)
+        self._enable_timer.setTimerType(Qt.TimerType.PreciseTimer)
+        self._enable_timer.timeout.connect(self._enable_controls)
         self._draft: FormDraft | None = None
 
     def fit(self, width: int) -> None:
-        """Make the content suit that much room."""
+        """Arrange the card's content for that width."""
         wanted = sum(
             widget.fontMetrics().horizontalAdvance(text)
             for widget, text in (
@@ -190,18 +190,18 @@ class PromptCard(RowView[PromptRow]):
         self.send(Answer(prompt=self.row.prompt.id, value=value, note=note))
 
     def send(self, request: Answer | Dismiss) -> None:
-        self._disarm()
+        self._disable_controls()
         self.scene.conversation.tasks.start(self._send(request))
 
     def showEvent(self, event: QShowEvent) -> None:
         if not self._draft:  # Only by now has each kind of card added its fields.
             self._draft = FormDraft(self.controls, self.scene.drafts, self.row.prompt.id)
             self._draft.restore()
-        self._disarm()
-        self._arming.start()
+        self._disable_controls()
+        self._enable_timer.start()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        """Esc leaves a field. It must not go on to stop the run, which would take the card away."""
+        """Make Esc leave a field. It must not go on to stop the run, which would take the card away."""
         in_field = isinstance(self.focusWidget(), QLineEdit | GrowingTextEdit)
         if event.key() == Qt.Key.Key_Escape and (in_field or (self._draft and self._draft.changed)):
             self.card.setFocus()
@@ -213,15 +213,15 @@ class PromptCard(RowView[PromptRow]):
             await self.scene.conversation.link.call(answer)
         except UserError:
             if answer.prompt in self.scene.conversation.model.prompts:
-                self._arm()
+                self._enable_controls()
             raise
 
-    def _arm(self) -> None:
+    def _enable_controls(self) -> None:
         self.controls.setEnabled(True)
 
-    def _disarm(self) -> None:
+    def _disable_controls(self) -> None:
         # Qt would hand the focus of a disabled button to the next one, which may be another card's Allow.
-        if (focused := self.window().focusWidget()) and self.controls.isAncestorOf(focused):
+        if has_focus_within(self.controls):
             self.card.setFocus()
         self.controls.setEnabled(False)
 
@@ -236,7 +236,7 @@ class ApprovalCard(PromptCard):
             add_must_read_box(self.content, TextBox(reveal_invisible(prompt.detail), "What would be done"))
         if prompt.diff:
             add_must_read_box(self.content, DiffBox(scene.theme, prompt.diff), sides=0, ends=GRID)
-        self._buttons = ButtonRow([self._button(option) for option in prompt.options])
+        self._buttons = ButtonRow([self._option_button(option) for option in prompt.options])
         self._note = QLineEdit(placeholderText="Tell the model why (optional)", maxLength=LONGEST_LINE)
         self._note.setAccessibleName("Note for the model")
         self._note.returnPressed.connect(self._deny)
@@ -255,10 +255,10 @@ class ApprovalCard(PromptCard):
         super().fit(width)
         self._buttons.fit(width)
 
-    def _button(self, option: Option) -> QAbstractButton:
+    def _option_button(self, option: Option) -> QAbstractButton:
         text = reveal_invisible(option.label)
         if option.value == "deny" and self.row.prompt.takes_note:
-            made = button(text.removesuffix("…") + "…", self._ask_why)
+            made = button(text.removesuffix("…") + "…", self._show_denial_note)
         else:
             made = button(
                 text,
@@ -269,7 +269,7 @@ class ApprovalCard(PromptCard):
         made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         return made
 
-    def _ask_why(self) -> None:
+    def _show_denial_note(self) -> None:
         self._denial.show()
         self._note.setFocus()
         self.scene.focus_given.emit()
@@ -279,7 +279,7 @@ class ApprovalCard(PromptCard):
 
 
 class DialogCard(PromptCard):
-    """A prompt that is answered in its dialog."""
+    """A card whose button opens the dialog in which the prompt is answered."""
 
     def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
         super().__init__(parent, scene, row)
@@ -301,16 +301,14 @@ class DialogCard(PromptCard):
 
 
 class RestartCard(PromptCard):
-    """It says all that its dialog does, and takes the same answers."""
+    """A request to restart the sandbox, with the same content and answers as its dialog."""
 
     def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
         super().__init__(parent, scene, row)
         prompt = row.prompt
         self._caution.put(f"The {restart_requester(prompt)} asks", "muted")
-        self._wish, self._note = (
-            RestartRequestView(prompt, seen_from_below=True),
-            denial_field(prompt),
-        )
+        self._wish = RestartRequestView(prompt, seen_from_below=True)
+        self._note = denial_field(prompt)
         self._note.returnPressed.connect(self._deny)
         accept = next(filter(is_consent, prompt.options))
         buttons = [button(accept.label, partial(self.answer, "yes"), "primary"), button("Deny", self._deny)]
@@ -321,7 +319,7 @@ class RestartCard(PromptCard):
         self.content.addWidget(self.controls)
 
     def adopt(self, row: PromptRow) -> bool:
-        """Only the runs that it would pause can change. What was typed stays."""
+        """Update the runs that the restart would pause, which is all that can change. Typed text stays."""
         assert row.prompt.wish
         self.row = row
         self._wish.show_pauses(row.prompt.wish)
@@ -340,9 +338,9 @@ class QuestionCard(PromptCard):
         layout = column(self.controls, spacing=_PAD)
         for form in self._forms:
             layout.addWidget(form)
-            form.group.buttonToggled.connect(self._check)
-            form.own_words.textChanged.connect(self._check)
-            form.own_words.returnPressed.connect(self._submit.click)
+            form.group.buttonToggled.connect(self._update_submit_button)
+            form.free_text.textChanged.connect(self._update_submit_button)
+            form.free_text.returnPressed.connect(self._submit.click)
         layout.addWidget(self._submit, alignment=Qt.AlignmentFlag.AlignLeft)
         self.content.addWidget(self.controls)
 
@@ -351,32 +349,34 @@ class QuestionCard(PromptCard):
         for form in self._forms:
             form.fit(width)
 
-    def _check(self) -> None:
+    def _update_submit_button(self) -> None:
         self._submit.setEnabled(all(form.chosen() for form in self._forms))
 
     def _answer_all(self) -> None:
         self.answer({form.question.id: form.value() for form in self._forms})
 
 
-class PleaCard(PromptCard):
-    """A worker cannot go on alone."""
+class WorkerHelpCard(PromptCard):
+    """A worker's request for help, answered in free text."""
 
     def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
         super().__init__(parent, scene, row)
         if not row.prompt.is_workers_question:
             self.content.addWidget(TextBox(printable(row.prompt.detail).strip(), "Message", "body"))
-        self._words = named(GrowingTextEdit("", least=2), "Your answer")
-        self._words.setPlaceholderText("Your answer")
-        self._submit = button("Answer", lambda: self.answer(self._words.text().strip()), "primary")
+        self._answer_field = named(GrowingTextEdit("", least=2), "Your answer")
+        self._answer_field.setPlaceholderText("Your answer")
+        self._submit = button("Answer", lambda: self.answer(self._answer_field.text().strip()), "primary")
         self._submit.setEnabled(False)
-        self._words.textChanged.connect(lambda: self._submit.setEnabled(bool(self._words.text().strip())))
+        self._answer_field.textChanged.connect(
+            lambda: self._submit.setEnabled(bool(self._answer_field.text().strip()))
+        )
         layout = column(self.controls, spacing=2 * GRID)
-        layout.addWidget(self._words)
+        layout.addWidget(self._answer_field)
         layout.addWidget(self._submit, alignment=Qt.AlignmentFlag.AlignLeft)
         self.content.addWidget(self.controls)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if self._words.hasFocus() and is_submit(event):
+        if self._answer_field.hasFocus() and is_submit(event):
             self._submit.click()
         else:
             super().keyPressEvent(event)
@@ -388,7 +388,7 @@ def card_for(prompt: Prompt) -> type[RowView[PromptRow]]:
     if prompt.wish:
         return RestartCard
     if prompt.is_from_stuck_worker:
-        return PleaCard
+        return WorkerHelpCard
     if has_dialog(prompt):
         return DialogCard
     return QuestionCard if prompt.kind == "question" else ApprovalCard

@@ -1,4 +1,4 @@
-"""What all the widgets that show a row have in common."""
+"""The base class of the widgets that show a row, and the state that they share."""
 
 from typing import Generic, TypeVar
 
@@ -19,7 +19,7 @@ R = TypeVar("R", bound=TranscriptRow)
 
 
 class Scene(QObject):
-    """What the rows' widgets share, and what must outlive them."""
+    """The state that one transcript's row widgets share, and that outlives them when they scroll away."""
 
     hover_changed = Signal()
     unfolding = Signal()
@@ -57,7 +57,7 @@ class Scene(QObject):
 
 class RowView(QWidget, Generic[R]):
     holds_input = False
-    """Whether it must live on out of sight, because the user may have typed in it."""
+    """Whether the widget is kept when it scrolls away, because the user may have typed in it."""
 
     def __init__(self, parent: QWidget, scene: Scene, row: R) -> None:
         super().__init__(parent)

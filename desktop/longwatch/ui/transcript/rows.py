@@ -1,4 +1,4 @@
-"""The rows of a transcript, in the order of their keys."""
+"""The data of each kind of transcript row. Each row is small enough to lay out within a frame."""
 
 from bisect import bisect_left, insort
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class RowPart(IntEnum):
 
 
 class RowKey(NamedTuple):
-    """A row's place. A reply that is being written has the number that its event will get."""
+    """A row's position. A reply that is being streamed has the number that its event will get."""
 
     event: int
     part: int = RowPart.HEAD
@@ -109,9 +109,9 @@ class NoticeRow(TranscriptRow):
     event: Note | Retrying | RunMoved | IterationEnded | Withheld
     at: float
     run: Run | None = None
-    """The run that moved, once it has been looked up."""
+    """The run whose status changed, once it has been fetched."""
     latest: bool = False
-    """Whether this is still how the run stands, so that what it offers can be done."""
+    """Whether the notice still describes the run, so that its buttons apply."""
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class WorkingRow(TranscriptRow):
 
 class RowList(list[TranscriptRow]):
     def find(self, key: RowKey) -> int:
-        """Where the row with that key is, or would be."""
+        """The index where the row with that key is, or would be."""
         return bisect_left(self, key, key=attrgetter("key"))
 
     def add(self, row: TranscriptRow) -> None:

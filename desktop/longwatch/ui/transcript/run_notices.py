@@ -1,4 +1,4 @@
-"""Rows that say how the run stands."""
+"""Rows that show a run's status: notices such as failures and retries, their buttons, and the busy dots."""
 
 import math
 import time
@@ -46,7 +46,7 @@ class NoticeLook(NamedTuple):
     words: str
 
 
-_MOVES: Final[Mapping[Status, NoticeLook]] = {
+_STATUS_LOOKS: Final[Mapping[Status, NoticeLook]] = {
     Status.RUNNING: NoticeLook("circle-play", "muted", "Resumed."),
     Status.COMPLETED: NoticeLook("circle-check", "muted", "Finished."),
     Status.FAILED: NoticeLook("circle-alert", "bad", "The run failed."),
@@ -70,10 +70,10 @@ def notice_look(row: NoticeRow, seconds_left: int) -> NoticeLook:
             return NoticeLook(tone.icon, tone.token, event.text)
         case Retrying(model=str()):
             return NoticeLook(
-                "rotate-ccw", "muted", f"{_sentence(event.cause)} Asking {event.model} instead."
+                "rotate-ccw", "muted", f"{_with_full_stop(event.cause)} Asking {event.model} instead."
             )
         case Retrying():
-            words = f"Attempt {event.attempt - 1} of {event.attempts} failed. {_sentence(event.cause)}"
+            words = f"Attempt {event.attempt - 1} of {event.attempts} failed. {_with_full_stop(event.cause)}"
             if not row.latest:
                 return NoticeLook("rotate-ccw", "muted", words)
             when = f" in {seconds_left} s" if seconds_left else ""
@@ -85,13 +85,13 @@ def notice_look(row: NoticeRow, seconds_left: int) -> NoticeLook:
             words = f"The provider rejected this chat, so the model no longer gets {_WITHHELD[event.scope]}."
             return NoticeLook("triangle-alert", "attention", f"{words} {event.cause}")
         case RunMoved():
-            return _look_of_move(event, row)
+            return _status_change_look(event, row)
         case _:
             assert_never(event)
 
 
-def _look_of_move(event: RunMoved, row: NoticeRow) -> NoticeLook:
-    look = _MOVES[event.status]
+def _status_change_look(event: RunMoved, row: NoticeRow) -> NoticeLook:
+    look = _STATUS_LOOKS[event.status]
     if row.run and row.run.kind == "compaction" and event.status in _UNSUMMARISED:
         return look._replace(words=f"{_UNSUMMARISED[event.status]} {event.detail}".rstrip())
     if look.colour == "bad" or event.detail.startswith(look.words[:-1]):
@@ -105,7 +105,7 @@ def _look_of_move(event: RunMoved, row: NoticeRow) -> NoticeLook:
     return look._replace(words=f"{look.words} {event.detail}".rstrip())
 
 
-def _sentence(text: str) -> str:
+def _with_full_stop(text: str) -> str:
     return f"{text.rstrip('.')}."
 
 
@@ -118,7 +118,7 @@ class NoticeView(RowView[NoticeRow]):
         column(self, top=3 * GRID).addWidget(card)
         self._pad = 0 if look.colour == "muted" else 3 * GRID
         self._text = TextBox(look.words, look.words, "muted" if look.colour == "muted" else "body")
-        self._buttons = ButtonRow(self._offers())
+        self._buttons = ButtonRow(self._action_buttons())
         beside = QVBoxLayout()
         beside.setSpacing(2 * GRID)
         beside.addWidget(self._text)
@@ -127,10 +127,10 @@ class NoticeView(RowView[NoticeRow]):
         beside.addLayout(self._buttons)
         line = QHBoxLayout()
         line.setSpacing(2 * GRID)
-        line.addWidget(_Mark(scene.theme, look, self._text), alignment=Qt.AlignmentFlag.AlignTop)
+        line.addWidget(_NoticeIcon(scene.theme, look, self._text), alignment=Qt.AlignmentFlag.AlignTop)
         line.addLayout(beside, 1)
         column(card, sides=self._pad, top=self._pad, bottom=self._pad).addLayout(line)
-        self._count_down()
+        self._update_countdown()
 
     def measure(self, width: int) -> int:
         self._buttons.fit(width - 2 * self._pad - ICON - 3 * GRID)
@@ -139,31 +139,31 @@ class NoticeView(RowView[NoticeRow]):
     def _look(self) -> NoticeLook:
         return notice_look(self.row, self._seconds_left())
 
-    def _offers(self) -> list[QAbstractButton]:
+    def _action_buttons(self) -> list[QAbstractButton]:
         event, run = self.row.event, self.row.run
         if not (self.row.latest and isinstance(event, RunMoved) and run):
             return []
         if run.routine:
             again = RunAgain(run=run.id)
-            return [button("Run again", lambda: self._ask(again))] if run.can_run_again else []
+            return [button("Run again", lambda: self._send_request(again))] if run.can_run_again else []
         match event.status:
             case Status.SUSPENDED if run.over_budget:
                 return [button("Raise budget…", lambda: self.scene.navigator.edit_limits(run.id))]
             case Status.SUSPENDED:
-                return [button("Resume", lambda: self._ask(ResumeRun(run=run.id)))]
+                return [button("Resume", lambda: self._send_request(ResumeRun(run=run.id)))]
             case Status.FAILED if run.workflow:
-                return [self._again(run, "Retry what failed")]
+                return [self._retry_button(run, "Retry what failed")]
             case Status.STOPPED if run.kind != "compaction":
-                return [self._again(run, "Continue")]
+                return [self._retry_button(run, "Continue")]
             case Status.FAILED | Status.INTERRUPTED:
                 return [
-                    self._again(run, "Try again"),
+                    self._retry_button(run, "Try again"),
                     button("Open Settings", self.scene.navigator.open_model_settings),
                 ]
         return []
 
-    def _again(self, run: Run, words: str) -> QAbstractButton:
-        """A retry is a plain turn, which would stand in for neither a loop nor a summary."""
+    def _retry_button(self, run: Run, words: str) -> QAbstractButton:
+        """A button that repeats the run. A loop or summary starts anew, as Retry is only a plain turn."""
         if loop := run.loop:
             start = StartRun(
                 chat=run.chat,
@@ -173,13 +173,13 @@ class NoticeView(RowView[NoticeRow]):
                 tools=run.tools,
                 budget=run.budget,
             )
-            return button("Start the loop again", lambda: self._ask(start))
+            return button("Start the loop again", lambda: self._send_request(start))
         if run.kind == "compaction":
-            return button("Summarise again", lambda: self._ask(Send(chat=run.chat, text="/compact")))
-        return button(words, lambda: self._ask(Retry(chat=run.chat)))
+            return button("Summarise again", lambda: self._send_request(Send(chat=run.chat, text="/compact")))
+        return button(words, lambda: self._send_request(Retry(chat=run.chat)))
 
-    def _ask(self, request: Request[R]) -> None:
-        self.scene.conversation.go_on(request)
+    def _send_request(self, request: Request[R]) -> None:
+        self.scene.conversation.start_or_resume(request)
 
     def _seconds_left(self) -> int:
         event = self.row.event
@@ -188,16 +188,16 @@ class NoticeView(RowView[NoticeRow]):
         left = self.row.at + event.seconds - self.scene.conversation.link.now()
         return math.ceil(min(max(left, 0), event.seconds))
 
-    def _count_down(self) -> None:
+    def _update_countdown(self) -> None:
         if self._seconds_left():
-            QTimer.singleShot(250, self, self._count_down)
+            QTimer.singleShot(250, self, self._update_countdown)
         if (words := self._look().words) != self._text.accessibleName():
             self._text.setAccessibleName(words)
             self._text.setPlainText(words)
             self._text.updateGeometry()
 
 
-class _Mark(QWidget):
+class _NoticeIcon(QWidget):
     def __init__(self, theme: Theme, look: NoticeLook, beside: QWidget) -> None:
         super().__init__()
         self._theme, self._look = theme, look
@@ -225,7 +225,7 @@ class WorkingView(RowView[WorkingRow]):
         return 8 * GRID
 
     def _show_progress(self) -> None:
-        """That of a call is on the call's card."""
+        """Show the run's own progress. A tool call's progress is on that call's card."""
         run = self.scene.conversation.model.progress.run
         progress = run.progress if run and run.progress and not run.progress.call else None
         percent = progress.percent if progress else None

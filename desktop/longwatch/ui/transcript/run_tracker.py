@@ -1,4 +1,4 @@
-"""How the chat's newest run stands. Its events tell most of that, and its record the rest."""
+"""Tracks the status of a chat's newest run, from its events and, for the rest, from its record."""
 
 from typing import Final
 
@@ -7,7 +7,7 @@ from longwatch.core.runs import Reason, Run, Status
 from longwatch.ui.transcript.rows import NoticeRow, RowKey, TranscriptRow, WorkingRow
 
 _LIVE: Final = frozenset({Status.QUEUED, Status.STARTING, Status.RUNNING})
-_UNSAVED: Final = frozenset({Reason.DISK_FULL, Reason.JOURNAL_LOCKED})
+_JOURNAL_FAILURES: Final = frozenset({Reason.DISK_FULL, Reason.JOURNAL_LOCKED})
 
 
 class RunTracker:
@@ -15,9 +15,9 @@ class RunTracker:
         self.run_id: str | None = None
         self.run: Run | None = None
         self.stale = False
-        """Whether the run has begun or moved since its record was taken."""
+        """Whether the run has begun or changed status since its record was fetched."""
         self._status: Status | None = None
-        """None until the run has moved, or if the event that said so is on a page that is not loaded."""
+        """None until the run changes status, or if that event is on a page that is not loaded."""
         self._summarised = False
 
     @property
@@ -26,8 +26,8 @@ class RunTracker:
 
     @property
     def unsaved(self) -> bool:
-        """Whether it is suspended with no event that says so, because the journal took none."""
-        held = self.run is not None and not self.run.live and self.run.reason in _UNSAVED
+        """Whether the run is suspended with no event to say so, because the journal could not be written."""
+        held = self.run is not None and not self.run.live and self.run.reason in _JOURNAL_FAILURES
         return held and not (self.stale or self.halted)
 
     @property
@@ -45,21 +45,21 @@ class RunTracker:
             self._status, self.stale = event.status, True
         self._summarised = self._summarised or isinstance(event, Compacted)
 
-    def goes_on(self, run: Run) -> bool:
-        """Whether this is only more news of the run that is known to be running."""
+    def is_still_running(self, run: Run) -> bool:
+        """Whether this record only repeats that the tracked run is running."""
         known = None if self.stale or self.halted else self.run
         if known is None or (known.id, known.reason) != (run.id, run.reason):
             return False
         return known.status is run.status is Status.RUNNING
 
     def take_run(self, run: Run) -> bool:
-        """Say whether it was the newest run."""
+        """Keep the record if it is the newest run's, and return whether it was."""
         if run.id == self.run_id:
             self.run, self.stale = run, False
         return self.run is run
 
-    def rows(self, key: RowKey, *, busy: bool) -> list[TranscriptRow]:
-        """`busy` is whether a draft, a prompt or a notice already shows what the run is at."""
+    def status_rows(self, key: RowKey, *, busy: bool) -> list[TranscriptRow]:
+        """The status row that ends the chat. `busy` means a reply, prompt or notice already shows it."""
         run = self.run
         if self.run_id is None or self.halted:
             return []

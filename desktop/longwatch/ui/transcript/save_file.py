@@ -1,4 +1,4 @@
-"""Handing content from a server to the user: as a file that they place, or to another program."""
+"""Saves content as a file that the user chooses, or opens it in the desktop's default program."""
 
 import asyncio
 import atexit
@@ -19,7 +19,7 @@ from longwatch.core.errors import UserError
 from longwatch.system.files import write_atomically
 
 # Desktops choose the program by the ending or by the content, so the content chooses the ending.
-_HARMLESS: Final = {
+_SAFE_SIGNATURES: Final = {
     ".pdf": rb"%PDF-\d",
     ".wav": rb"RIFF....WAVE",
     ".mp3": rb"ID3[\x02-\x04]\x00|\xff[\xe2\xe3\xf2\xf3\xfa\xfb]",
@@ -35,28 +35,30 @@ _LAST_FOLDER: Final = "lastSavedIn"
 
 
 def safe_file_name(name: str, media_type: str) -> str:
-    """A name to suggest. It leads to no other folder, is not hidden, and reads as what it is."""
+    """A file name to suggest, with no folder, leading dot or misleading character in it."""
     last = re.split(r"[/\\]", name.rstrip("/\\"))[-1]
     plain = re.sub(r"[^\w.()+ -]", "_", last)[-_NAME_CHARACTERS:].strip(". -") or "file"
     return plain if "." in plain else plain + (mimetypes.guess_extension(media_type.partition(";")[0]) or "")
 
 
 def safe_extension(content: bytes) -> str | None:
-    """The ending for sound, video or a PDF. Nothing else is handed to another program."""
-    return next((ending for ending, start in _HARMLESS.items() if re.match(start, content, re.DOTALL)), None)
+    """The extension for sound, video or a PDF, judged by content. No other program gets anything else."""
+    return next(
+        (ending for ending, start in _SAFE_SIGNATURES.items() if re.match(start, content, re.DOTALL)), None
+    )
 
 
 async def open_in_default_app(name: str, content: bytes, ending: str) -> None:
     # The prefix keeps it from being one of Windows's devices, such as `con`.
     stem = Path(safe_file_name(name, "")).stem
-    path = _copies() / f"longwatch-{hash(content) & 0xFFFFFF:06x}-{stem}{ending}"
+    path = _temp_folder() / f"longwatch-{hash(content) & 0xFFFFFF:06x}-{stem}{ending}"
     await save_file(path, content)
     if not QDesktopServices.openUrl(QUrl.fromLocalFile(path)):
         raise UserError(f"No program here opens {ending} files. Save the file instead.")
 
 
 def choose_save_path(parent: QWidget, name: str, chosen: Callable[[Path], object]) -> None:
-    """It starts where the last file went. Qt would start in the folder that the window was launched from."""
+    """Open a Save dialog in the folder last saved to. Qt would start in the launch folder."""
     window = parent.window()
     downloads = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DownloadLocation)
     usual = (window.property(_LAST_FOLDER), downloads)
@@ -78,8 +80,8 @@ async def save_file(path: Path, content: bytes) -> None:
 
 
 @cache
-def _copies() -> Path:
-    """A private folder, which goes when the window's process does."""
+def _temp_folder() -> Path:
+    """A private temporary folder, which is removed when the window's process exits."""
     folder = tempfile.mkdtemp(prefix="longwatch-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return Path(folder)

@@ -12,7 +12,7 @@ from PySide6.QtCore import QEvent, Qt, QTimer, Signal
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from longwatch.ui.kit.controls import set_tab_order
+from longwatch.ui.kit.controls import has_focus_within, set_tab_order
 from longwatch.ui.kit.theme import COLUMN, GRID, GUTTER
 from longwatch.ui.transcript.model import TranscriptModel
 from longwatch.ui.transcript.row_view import RowView
@@ -21,10 +21,10 @@ from longwatch.ui.transcript.rows import RowKey, TranscriptRow
 View: TypeAlias = RowView[Any]
 
 _FRAME_SECONDS: Final = 1 / 60
-_BEYOND: Final = 40 * GRID
+_OVERSCAN: Final = 40 * GRID
 """How far past each edge rows are kept ready, which is also what lets Tab move on to them."""
-_ABOVE: Final = 3 * GRID
-_BELOW: Final = 4 * GRID
+_TOP_MARGIN: Final = 3 * GRID
+_BOTTOM_MARGIN: Final = 4 * GRID
 _OUT_OF_SIGHT: Final = -(1 << 14)
 
 
@@ -46,31 +46,33 @@ class Scroller(QWidget):
         """Whether the end is in sight, and stays so as rows are added."""
         self.anchor = Anchor(RowKey(0), 0)
         self.shown: list[View] = []
-        self.sight = (0.0, 0.0)
-        """From where to where is in sight, counted in rows."""
-        self.held: View | None = None
-        """The widget that a drag began on. Qt would end the drag with it."""
+        self.visible_range = (0.0, 0.0)
+        """The top and the bottom of what is visible, counted in rows."""
+        self.drag_view: View | None = None
+        """The widget that a drag began on, which is kept because deleting it would end the drag."""
         self._model = model
-        self._make = make
+        self._make_view = make
         self._views: dict[RowKey, View] = {}
         self._last_frame = 0.0
         self._new_widgets = False
-        self._frame = QTimer(self, singleShot=True)
-        self._frame.setTimerType(Qt.TimerType.PreciseTimer)
-        self._frame.timeout.connect(self.lay_out)
+        self._frame_timer = QTimer(self, singleShot=True)
+        self._frame_timer.setTimerType(Qt.TimerType.PreciseTimer)
+        self._frame_timer.timeout.connect(self.lay_out)
 
     def refresh(self) -> None:
         """Lay out again, but no sooner than a frame after the last time."""
-        if self.isVisible() and not self._frame.isActive():
-            self._frame.start(max(round((self._last_frame + _FRAME_SECONDS - time.monotonic()) * 1000), 0))
+        if self.isVisible() and not self._frame_timer.isActive():
+            self._frame_timer.start(
+                max(round((self._last_frame + _FRAME_SECONDS - time.monotonic()) * 1000), 0)
+            )
 
     def restyle(self) -> None:
         for key in [key for key, view in self._views.items() if not view.holds_input]:
-            self._discard(key)
+            self._discard_view(key)
         self.lay_out()
 
-    def hold_still(self) -> None:
-        """Stop following, if what is about to change takes the end out of sight."""
+    def stop_following(self) -> None:
+        """Keep the scroll position through the next change, even if the end goes out of sight."""
         self.following = False
         self.refresh()
 
@@ -80,12 +82,12 @@ class Scroller(QWidget):
 
     def scroll_to(self, key: RowKey, offset: int) -> None:
         self.anchor = Anchor(key, offset)
-        self.hold_still()
+        self.stop_following()
 
     def scroll_to_row(self, place: float) -> None:
         if rows := self._model.rows:
             row = rows[min(int(place), len(rows) - 1)]
-            self.scroll_to(row.key, round(place % 1 * self._height(row)))
+            self.scroll_to(row.key, round(place % 1 * self._measure_row(row)))
 
     def scroll_to_end(self) -> None:
         self.following = True
@@ -101,7 +103,7 @@ class Scroller(QWidget):
 
     def reveal_focus(self) -> None:
         """Scroll as little as brings the focused widget into sight."""
-        view = next(filter(self._has_focus, self._views.values()), None)
+        view = next(filter(has_focus_within, self._views.values()), None)
         if view is None:
             return
         if view not in self.shown:
@@ -109,9 +111,9 @@ class Scroller(QWidget):
         self.lay_out()
         if widget := view.focusWidget():
             top = widget.mapTo(self, widget.rect().topLeft()).y()
-            below = top + widget.height() + _BELOW - self.height()
+            below = top + widget.height() + _BOTTOM_MARGIN - self.height()
             if top < 0 or below > 0:
-                self.scroll_by(min(top - _ABOVE, below if top >= 0 else 0))
+                self.scroll_by(min(top - _TOP_MARGIN, below if top >= 0 else 0))
                 self.lay_out()
 
     def event(self, event: QEvent) -> bool:
@@ -127,24 +129,26 @@ class Scroller(QWidget):
         self.lay_out()
 
     def lay_out(self) -> None:
-        self._frame.stop()
+        self._frame_timer.stop()
         self._last_frame = time.monotonic()
         if not self.isVisible():
             return
         rows = self._model.rows
-        first, top, heights = self._span(rows)
-        self.following = first + len(heights) == len(rows) and top + sum(heights) <= self.height() - _BELOW
+        first, top, heights = self._visible_span(rows)
+        self.following = (
+            first + len(heights) == len(rows) and top + sum(heights) <= self.height() - _BOTTOM_MARGIN
+        )
         self.shown = [self._views[row.key] for row in rows[first : first + len(heights)]]
-        self._place(first, top, heights)
-        self._sweep(rows)
+        self._position_views(first, top, heights)
+        self._discard_distant_views(rows)
         if self._new_widgets:
             self._new_widgets = False
-            self._order_tabs()
+            self._update_tab_order()
         self.laid_out.emit()
 
-    def _span(self, rows: Sequence[TranscriptRow]) -> tuple[int, int, list[int]]:
+    def _visible_span(self, rows: Sequence[TranscriptRow]) -> tuple[int, int, list[int]]:
         """The index of the first row to show, where its top is, and the heights from there on."""
-        floor = self.height() - _BELOW
+        floor = self.height() - _BOTTOM_MARGIN
         first, top = len(rows), floor
         if not self.following:
             first = self._model.index(self.anchor.key)
@@ -153,22 +157,22 @@ class Scroller(QWidget):
         heights: list[int] = []
 
         def fill_down() -> None:
-            while first + len(heights) < len(rows) and top + sum(heights) < self.height() + _BEYOND:
-                heights.append(self._height(rows[first + len(heights)]))
+            while first + len(heights) < len(rows) and top + sum(heights) < self.height() + _OVERSCAN:
+                heights.append(self._measure_row(rows[first + len(heights)]))
 
         fill_down()
         top = max(top, floor - sum(heights))
-        while first > 0 and top > -_BEYOND:
+        while first > 0 and top > -_OVERSCAN:
             first -= 1
-            heights.insert(0, self._height(rows[first]))
+            heights.insert(0, self._measure_row(rows[first]))
             top -= heights[0]
-        if first == 0 and top > _ABOVE:
-            top = _ABOVE
+        if first == 0 and top > _TOP_MARGIN:
+            top = _TOP_MARGIN
             fill_down()
         return first, top, heights
 
-    def _place(self, first: int, top: int, heights: list[int]) -> None:
-        width = self._column()
+    def _position_views(self, first: int, top: int, heights: list[int]) -> None:
+        width = self._column_width()
         start = end = float(first)
         anchored = False
         for view, height in zip(self.shown, heights, strict=True):
@@ -180,46 +184,42 @@ class Scroller(QWidget):
             start += min(max(-top / max(height, 1), 0), 1)
             end += min(max((self.height() - top) / max(height, 1), 0), 1)
             top += height
-        self.sight = (start, end)
+        self.visible_range = (start, end)
 
-    def _sweep(self, rows: Sequence[TranscriptRow]) -> None:
+    def _discard_distant_views(self, rows: Sequence[TranscriptRow]) -> None:
         shown = {view.row.key for view in self.shown}
         for key in self._views.keys() - shown:
             view, index = self._views[key], self._model.index(key)
-            in_use = view.holds_input or view is self.held or self._has_focus(view)
+            in_use = view.holds_input or view is self.drag_view or has_focus_within(view)
             if in_use and index < len(rows) and rows[index].key == key:
                 view.move(view.x(), _OUT_OF_SIGHT)
             else:
-                self._discard(key)
+                self._discard_view(key)
 
-    def _height(self, row: TranscriptRow) -> int:
+    def _measure_row(self, row: TranscriptRow) -> int:
         view = self._views.get(row.key)
         outdated = view is not None and view.row is not row and view.row != row
         if view and outdated and not (type(view.row) is type(row) and view.adopt(row)):
-            self._discard(row.key)
+            self._discard_view(row.key)
             view = None
         if view is None:
-            view = self._views[row.key] = self._make(self, row)
+            view = self._views[row.key] = self._make_view(self, row)
             view.ensurePolished()
             self._new_widgets = self._new_widgets or bool(view.children())
-        return view.measure(self._column())
+        return view.measure(self._column_width())
 
-    def _column(self) -> int:
+    def _column_width(self) -> int:
         return max(min(COLUMN, self.width() - 2 * GUTTER), GUTTER)
 
-    def _discard(self, key: RowKey) -> None:
+    def _discard_view(self, key: RowKey) -> None:
         view = self._views.pop(key)
-        if self._has_focus(view):
+        if has_focus_within(view):
             self.setFocus()  # Qt would pass it to the next widget, which may be an Allow button.
         view.hide()
         view.deleteLater()
 
-    def _has_focus(self, view: View) -> bool:
-        focused = self.window().focusWidget()
-        return focused is not None and view.isAncestorOf(focused)
-
-    def _order_tabs(self) -> None:
-        """Widgets are made in the order of scrolling, but Tab should go through them from the top."""
+    def _update_tab_order(self) -> None:
+        """Make Tab go through the rows from the top. Their widgets are made in the order of scrolling."""
         parts = (part for key in sorted(self._views) for part in self._views[key].findChildren(QWidget))
         # One that takes only clicks needs its place too: Tab goes on from there, and may later stop there.
         focusable = (part for part in parts if part.focusPolicy() != Qt.FocusPolicy.NoFocus)

@@ -1,4 +1,4 @@
-"""Selected text. It is kept by row, not by widget, so it outlasts scrolling and streaming."""
+"""The selected text of a transcript. It is kept by row, not by widget, to outlast scrolling and streaming."""
 
 import sys
 from typing import Final, NamedTuple
@@ -34,9 +34,9 @@ class Selection(NamedTuple):
             if isinstance(row, TextRow) and row.key <= end.key:
                 chosen = self.within(row.key)
                 if pieces:
-                    pieces.append(_between(row.block))
+                    pieces.append(_separator_before(row.block))
                 if chosen.start == 0 and chosen.stop > 0 and start.key != end.key:
-                    pieces.append(_bullet(row.block))
+                    pieces.append(_bullet_prefix(row.block))
                 pieces.append(shown_text(row.block)[chosen.start : chosen.stop])
         return "".join(pieces)
 
@@ -52,12 +52,12 @@ def whole_source(model: TranscriptModel, key: RowKey) -> str:
     return "".join(pieces)
 
 
-def _between(block: Block) -> str:
+def _separator_before(block: Block) -> str:
     if block.joint is not None:
         return block.joint
-    return "\n" if _bullet(block) else "\n\n"
+    return "\n" if _bullet_prefix(block) else "\n\n"
 
 
-def _bullet(block: Block) -> str:
+def _bullet_prefix(block: Block) -> str:
     items = [level.marker for level in block.nest if not level.quote]
     return f"{'  ' * (len(items) - 1)}{items[-1].replace('•', '-')} " if items and items[-1] else ""

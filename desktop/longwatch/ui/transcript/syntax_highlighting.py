@@ -1,4 +1,4 @@
-"""Highlighting of code, one slice at a time."""
+"""Syntax highlighting of code, one slice at a time, and the styled spans that it produces."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -33,6 +33,8 @@ _COLOURS: Final = (
 
 
 class StyledSpan(NamedTuple):
+    """A piece of text with named styles, before any font or colour is chosen."""
+
     text: str
     looks: frozenset[str] = frozenset()
     """`strong`, `em`, `s` and `code`, or a colour's name in syntax.toml."""
@@ -64,8 +66,8 @@ def unclosed_opener(code: str) -> str:
 
 
 def highlight(code: str, language: str, lead: str = "") -> list[StyledSpan]:
-    """Spans that add up to exactly `code`."""
-    lexer = _lexer(language.lower()) if language else None
+    """Split `code` into coloured spans, which add up to exactly `code`."""
+    lexer = _find_lexer(language.lower()) if language else None
     if lexer is None:
         return [StyledSpan(code)]
     closer = _CLOSERS.get(unclosed_opener(lead + code).strip(), "")
@@ -73,7 +75,7 @@ def highlight(code: str, language: str, lead: str = "") -> list[StyledSpan]:
     place = -len(lead)
     for _, token, text in lexer.get_tokens_unprocessed(f"{lead}{code}\n{closer}\n"):
         if piece := code[max(place, 0) : max(place + len(text), 0)]:
-            looks = _looks(token)
+            looks = _token_looks(token)
             if spans and (spans[-1].looks == looks or piece.isspace()):
                 spans[-1] = StyledSpan(spans[-1].text + piece, spans[-1].looks)
             else:
@@ -85,7 +87,7 @@ def highlight(code: str, language: str, lead: str = "") -> list[StyledSpan]:
 
 
 @lru_cache(maxsize=64)
-def _lexer(language: str) -> "Lexer | None":
+def _find_lexer(language: str) -> "Lexer | None":
     from pygments.lexers import get_lexer_by_name
     from pygments.util import ClassNotFound
 
@@ -96,5 +98,5 @@ def _lexer(language: str) -> "Lexer | None":
 
 
 @lru_cache(maxsize=512)
-def _looks(token: object) -> frozenset[str]:
+def _token_looks(token: object) -> frozenset[str]:
     return frozenset([colour for prefix, colour in _COLOURS if str(token).startswith(prefix)][:1])

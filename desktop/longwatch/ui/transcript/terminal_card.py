@@ -1,4 +1,4 @@
-"""Where a terminal was started: its command, how it stands, and the way to its screen."""
+"""The card that marks where a terminal was started: its command, its status, and an Open button."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
@@ -22,7 +22,7 @@ class TerminalCard(RowView[TerminalRow]):
         command = row.typed.removeprefix("!").removeprefix("!") or "Shell"
         title = Line(reveal_invisible(wording.one_line(command, 200)), "code")
         title.setToolTip(tooltip(command[:2000]))
-        self._about, self._mark = label(look="muted"), Glyph(scene.theme, "terminal", size=14)
+        self._status, self._mark = label(look="muted"), Glyph(scene.theme, "terminal", size=14)
         self._open = button("Open", self._open_terminal, "quiet")
         self._open.setAccessibleName("Open terminal")
         self._open.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -30,23 +30,23 @@ class TerminalCard(RowView[TerminalRow]):
         line = controls.row(card, margins=(3 * GRID - 2, 1, GRID, 1), spacing=2 * GRID)
         line.addWidget(Glyph(scene.theme, "terminal", size=14))
         line.addWidget(title, 1)
-        for part in (self._mark, self._about, self._open):
+        for part in (self._mark, self._status, self._open):
             line.addWidget(part)
         self._mark.hide()
-        self._standing = TerminalRunWatch(self, scene.conversation.link, row.run)
-        self._standing.changed.connect(self._show_run)
-        scene.conversation.runs_changed.connect(self._standing.look_in)
-        self._standing.look_in({})
+        self._watch = TerminalRunWatch(self, scene.conversation.link, row.run)
+        self._watch.changed.connect(self._show_run)
+        scene.conversation.runs_changed.connect(self._watch.update_from)
+        self._watch.update_from({})
 
     def _open_terminal(self) -> None:
-        if run := self._standing.run:
+        if run := self._watch.run:
             self.scene.navigator.show_terminal(run)
 
     def _show_run(self) -> None:
-        run = self._standing.run
+        run = self._watch.run
         assert run
         sign = terminal_mark(run)
         self._mark.change(sign.icon, sign.token)
         self._mark.show()
-        self._about.setText(f"{sign.meaning} · {describe_place(run, self.scene.conversation.link)}")
+        self._status.setText(f"{sign.meaning} · {describe_place(run, self.scene.conversation.link)}")
         self._open.setEnabled(True)

@@ -1,4 +1,4 @@
-"""Read-only text that is as tall as it needs, up to a limit, and scrolls beyond it."""
+"""Read-only boxes for text and diffs, which grow with their content up to a limit and then scroll."""
 
 import itertools
 import math
@@ -17,6 +17,8 @@ _LONGEST_WORD: Final = 2000
 
 
 class DiffMargin(QWidget):
+    """The line numbers and signs beside a diff, and the tint behind its lines."""
+
     def __init__(
         self, view: QPlainTextEdit, theme: Theme, indent: int, line: Callable[[int], tuple[str, str]]
     ) -> None:
@@ -26,37 +28,37 @@ class DiffMargin(QWidget):
         self._theme = theme
         self._indent = indent
         self._line = line
-        view.updateRequest.connect(self._follow)
+        view.updateRequest.connect(self._repaint)
 
     def fit(self) -> None:
         text = self._view.viewport()
         self.setGeometry(0, text.y(), text.x(), text.height())
 
     def tint_text(self) -> None:
-        """For the view's own paint event."""
+        """Tint the background of the view's lines. Call it from the view's own paint event."""
         with QPainter(self._view.viewport()) as painter:
-            for sign, _, area in self._in_sight():
-                self._tint(painter, sign, area)
+            for sign, _, area in self._visible_lines():
+                self._tint_line(painter, sign, area)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         colours = self._theme.colours
         with QPainter(self) as painter:
             painter.setFont(self._view.font())
-            for sign, numbers, area in self._in_sight():
-                self._tint(painter, sign, area)
+            for sign, numbers, area in self._visible_lines():
+                self._tint_line(painter, sign, area)
                 if numbers.strip():
                     painter.setPen(QColor({"+": colours.good, "-": colours.bad}.get(sign, colours.muted)))
                     painter.drawText(area.translated(self._indent, 0), f"{numbers} {sign.replace('-', '−')}")
 
-    def _follow(self) -> None:
+    def _repaint(self) -> None:
         self.update()
 
-    def _tint(self, painter: QPainter, sign: str, area: QRectF) -> None:
+    def _tint_line(self, painter: QPainter, sign: str, area: QRectF) -> None:
         colours = self._theme.colours
         if tint := {"+": colours.good_tint, "-": colours.bad_tint, "@": colours.panel}.get(sign):
             painter.fillRect(area, QColor(tint))
 
-    def _in_sight(self) -> Iterator[tuple[str, str, QRectF]]:
+    def _visible_lines(self) -> Iterator[tuple[str, str, QRectF]]:
         view = self._view
         block = view.firstVisibleBlock()
         top = view.blockBoundingGeometry(block).translated(view.contentOffset()).top()
@@ -131,7 +133,7 @@ class DiffBox(TextBox):
     def __init__(self, theme: Theme, diff: str) -> None:
         self._lines = diff_lines(diff)
         super().__init__("\n".join(line.text for line in self._lines), "Changes")
-        self._margin = DiffMargin(self, theme, 3 * GRID, self._beside)
+        self._margin = DiffMargin(self, theme, 3 * GRID, self._sign_and_number)
         self._digits = len(str(max((line.number or 0 for line in self._lines), default=0)))
         self.setViewportMargins(
             3 * GRID + self.fontMetrics().horizontalAdvance("0" * (self._digits + 3)), 0, 0, 0
@@ -145,6 +147,6 @@ class DiffBox(TextBox):
         self._margin.tint_text()
         super().paintEvent(event)
 
-    def _beside(self, index: int) -> tuple[str, str]:
+    def _sign_and_number(self, index: int) -> tuple[str, str]:
         line = self._lines[index] if index < len(self._lines) else DiffLine(" ", None, "")
         return line.sign, f"{'' if line.number is None else line.number:>{self._digits}}"

@@ -1,4 +1,4 @@
-"""Styled text, broken into lines and drawn."""
+"""Breaks styled text into lines, draws it, and maps points to characters and links."""
 
 import math
 import tomllib
@@ -47,7 +47,7 @@ class Passage:
         self._layout = QTextLayout(self.text.replace("\n", "\u2028"), font)
         self._layout.setTextOption(option)
         self._layout.setCacheEnabled(True)
-        self._layout.setFormats(self._formats())
+        self._layout.setFormats(self._format_ranges())
 
     def lay_out(self, left: float, top: float, width: float) -> int:
         """Break the text into lines, and return its height."""
@@ -64,16 +64,16 @@ class Passage:
         return height
 
     def paint(self, painter: QPainter, selected: range, found: Sequence[range] = ()) -> None:
-        """A match that is also the selection is the current one."""
+        """Draw the text with its selection and search matches. A selected match is the current one."""
         colours = self._theme.colours
-        marks = [(each, _tinted(colours.attention)) for each in found]
+        marks = [(each, _highlight_format(colours.attention)) for each in found]
         if selected in found:
             look = QTextCharFormat()
             look.setBackground(QColor(colours.attention))
             look.setForeground(QColor(colours.on_accent))
             marks[found.index(selected)] = (selected, look)
         elif selected:
-            marks.append((selected, _tinted(colours.accent)))
+            marks.append((selected, _highlight_format(colours.accent)))
         ranges = []
         for part, look in marks:
             if (start := max(part.start, 0)) < (stop := min(part.stop, len(self.text))):
@@ -83,7 +83,7 @@ class Passage:
         self._layout.draw(painter, self.area.topLeft(), ranges)
 
     def line_of(self, offset: int) -> range:
-        """The top and the bottom of the line that has a character."""
+        """The pixel range, top to bottom, of the line that holds the character at `offset`."""
         line = self._layout.lineForTextPosition(qt_length(self.text[:offset]))
         top = round(self.area.top()) + (line.lineNumber() if line.isValid() else 0) * self.line_height
         return range(top, top + self.line_height)
@@ -94,7 +94,7 @@ class Passage:
             return 0
         if point.y() >= self.area.bottom():
             return len(self.text)
-        return self._offset(point, between=True)
+        return self._offset_in_line(point, between=True)
 
     def link_at(self, point: QPointF) -> str:
         if not self.area.contains(point) or point.y() >= self.area.bottom():
@@ -102,7 +102,7 @@ class Passage:
         ink = self._layout.lineAt(self._line_at(point)).naturalTextRect()
         if not ink.left() <= point.x() - self.area.left() <= ink.right():
             return ""
-        offset = self._offset(point, between=False)
+        offset = self._offset_in_line(point, between=False)
         for span in self._spans:
             if (offset := offset - len(span.text)) < 0:
                 return span.link
@@ -111,7 +111,7 @@ class Passage:
     def _line_at(self, point: QPointF) -> int:
         return int((point.y() - self.area.top()) // self.line_height)
 
-    def _offset(self, point: QPointF, *, between: bool) -> int:
+    def _offset_in_line(self, point: QPointF, *, between: bool) -> int:
         line = self._layout.lineAt(self._line_at(point))
         mode = (
             line.CursorPosition.CursorBetweenCharacters if between else line.CursorPosition.CursorOnCharacter
@@ -119,7 +119,7 @@ class Passage:
         units = line.xToCursor(point.x() - self.area.left(), mode)
         return len(self.text.encode("utf-16-le")[: 2 * units].decode("utf-16-le", errors="ignore"))
 
-    def _formats(self) -> list[QTextLayout.FormatRange]:
+    def _format_ranges(self) -> list[QTextLayout.FormatRange]:
         ranges, start = [], 0
         formats: dict[tuple[frozenset[str], bool], QTextCharFormat] = {}
         for span in self._spans:
@@ -127,14 +127,14 @@ class Passage:
             style = (span.looks, may_open(span.link))
             if any(style):
                 if style not in formats:
-                    formats[style] = _format(self._theme, *style)
+                    formats[style] = _char_format(self._theme, *style)
                 ranges.append(format_range(start, length, formats[style]))
             start += length
         return ranges
 
 
 def is_right_to_left(text: str) -> bool:
-    """The first letter decides, as in Unicode's bidirectional algorithm."""
+    """Whether text runs right to left. The first letter decides, as in Unicode's bidirectional algorithm."""
     kinds = () if text.isascii() else map(unicodedata.bidirectional, text)
     return next((kind for kind in kinds if kind in ("L", "R", "AL")), "L") != "L"
 
@@ -146,7 +146,7 @@ def bold_font(font: QFont, scale: float = 1.0) -> QFont:
     return strong
 
 
-def _format(theme: Theme, looks: frozenset[str], link: bool) -> QTextCharFormat:
+def _char_format(theme: Theme, looks: frozenset[str], link: bool) -> QTextCharFormat:
     look = QTextCharFormat()
     if "code" in looks:
         look.setFontFamilies([theme.code.family()])
@@ -167,7 +167,7 @@ def _format(theme: Theme, looks: frozenset[str], link: bool) -> QTextCharFormat:
     return look
 
 
-def _tinted(name: str) -> QTextCharFormat:
+def _highlight_format(name: str) -> QTextCharFormat:
     colour, look = QColor(name), QTextCharFormat()
     colour.setAlphaF(_SELECTION_OPACITY)
     look.setBackground(colour)

@@ -1,4 +1,4 @@
-"""The rows of the reply that is being written."""
+"""Builds the transcript's text rows: for replies, commands and folds, and for the reply being streamed."""
 
 import json
 import re
@@ -26,7 +26,7 @@ _COLUMNS: Final = re.compile(r"\S(?: {2,}|\t)\S|^(?: {2,}|\t)\S", re.MULTILINE)
 
 
 class StreamingText:
-    """The text or the reasoning of the reply that is being written."""
+    """The text or the reasoning of the reply that is being streamed."""
 
     def __init__(self) -> None:
         self.splitter = BlockSplitter()
@@ -46,7 +46,7 @@ def text_rows(number: int, part: RowPart, blocks: Iterable[Block], start: int = 
 
 
 def agent_rows(number: int, sender: Sender, text: str) -> list[TranscriptRow]:
-    """Quoted under its sender's name. The user's own words are a bubble on the other side."""
+    """Rows for another agent's message, quoted under its name. The user's own are bubbles instead."""
     quoted = (
         block._replace(nest=(Nesting(quote=True), *block.nest))
         for block in attach_link_definitions(split_blocks(text))
@@ -55,7 +55,7 @@ def agent_rows(number: int, sender: Sender, text: str) -> list[TranscriptRow]:
 
 
 def report_rows(number: int, reply: Reply) -> list[TextRow]:
-    """What a worker hands in is its answer, so it is set like one, under the cards."""
+    """Rows for a worker's submitted report, shown like a reply under the tool cards."""
     blocks: list[Block] = []
     for given in (arguments_of(call) for call in reply.calls if card_of(call) == "report"):
         if given.get("outcome") != "needs_input":
@@ -66,7 +66,7 @@ def report_rows(number: int, reply: Reply) -> list[TextRow]:
 
 
 def question_rows(number: int, prompt: Prompt) -> list[TextRow]:
-    """A worker's question is set like its report, above the card that takes the answer, and stays."""
+    """Rows for a worker's question. They go above the card that takes the answer, and outlast it."""
     return text_rows(
         number,
         RowPart.BODY,
@@ -121,8 +121,8 @@ class StreamingReply:
         self._thinking = delta.kind == "reasoning"
         (self._reasoning if self._thinking else self._text).feed(delta.text)
 
-    def lift(self, number: int) -> None:
-        """`number` is that of the event which the reply will be."""
+    def remove_rows(self, number: int) -> None:
+        """Remove the reply's rows. `number` is the number that its event will get."""
         del self._rows[self._rows.find(RowKey(number)) :]
         for stream in (self._text, self._reasoning):
             stream.placed, stream.changed = 0, True
@@ -132,12 +132,12 @@ class StreamingReply:
             head = FoldRow(RowKey(number), "Thinking…" if self._thinking else "Reasoning", unfolded)
             self._rows.place(head.key, RowKey(number, RowPart.FOLDED), [head])
             if unfolded:
-                self._place_stream(number, RowPart.FOLDED, self._reasoning)
-        self._place_stream(number, RowPart.BODY, self._text)
+                self._update_stream_rows(number, RowPart.FOLDED, self._reasoning)
+        self._update_stream_rows(number, RowPart.BODY, self._text)
 
-    def _place_stream(self, number: int, part: RowPart, stream: StreamingText) -> None:
+    def _update_stream_rows(self, number: int, part: RowPart, stream: StreamingText) -> None:
         if stream.changed:
-            blocks = stream.splitter.closed[stream.placed :] + stream.splitter.open()
+            blocks = stream.splitter.closed[stream.placed :] + stream.splitter.open_blocks()
             rows = text_rows(number, part, blocks, stream.placed)
             self._rows.place(RowKey(number, part, stream.placed), RowKey(number, part + 1), rows)
             stream.placed, stream.changed = len(stream.splitter.closed), False

@@ -25,17 +25,17 @@ class TextView(RowView[TextRow]):
         self._measured: tuple[int, int] | None = None
         self.setMouseTracking(True)
         self.setCursor(Qt.CursorShape.IBeamCursor)
-        self._take(row)
+        self._set_row(row)
 
     def typeset(self) -> list[Passage]:
-        """The row's text. One character stands between each passage and the next."""
+        """Build the row's passages. Offsets count one character between each passage and the next."""
         raise NotImplementedError
 
     def arrange(self, left: int, top: int, width: int) -> int:
         """Lay the passages out, and return where the row ends."""
         raise NotImplementedError
 
-    def paint_ground(self, painter: QPainter) -> None:
+    def paint_background(self, painter: QPainter) -> None:
         """Draw what lies behind the text."""
 
     @property
@@ -49,14 +49,14 @@ class TextView(RowView[TextRow]):
     def adopt(self, row: TextRow) -> bool:
         if row.block.kind != self.block.kind:
             return False
-        self._take(row)
+        self._set_row(row)
         self.update()
         return True
 
     def measure(self, width: int) -> int:
         if self._measured is None or self._measured[0] != width:
-            left = min(sum(map(_indent, self._nest())), width // 2)
-            self._measured = width, self.arrange(left, self._gap(), width - left)
+            left = min(sum(map(_indent, self._nesting())), width // 2)
+            self._measured = width, self.arrange(left, self._top_gap(), width - left)
         return self._measured[1]
 
     def offset_at(self, point: QPointF) -> int:
@@ -70,7 +70,7 @@ class TextView(RowView[TextRow]):
         return offset
 
     def line_of(self, offset: int) -> range:
-        """The top and the bottom of the line that has a character."""
+        """The pixel range, top to bottom, of the line that holds the character at `offset`."""
         for passage in self.passages:
             if offset <= len(passage.text):
                 return passage.line_of(offset)
@@ -100,9 +100,9 @@ class TextView(RowView[TextRow]):
         found = self.scene.found.get(self.row.key, ())
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            self._paint_nest(painter)
-            self.paint_ground(painter)
-            quoted = any(level.quote for level in self._nest())
+            self._paint_bullets_and_quotes(painter)
+            self.paint_background(painter)
+            quoted = any(level.quote for level in self._nesting())
             painter.setPen(QColor(colours.muted if quoted else colours.text))
             start = 0
             for passage in self.passages:
@@ -113,38 +113,38 @@ class TextView(RowView[TextRow]):
                 start += len(passage.text) + 1
 
     def paint_panel(self, painter: QPainter, area: QRectF, fill: str, line: str, radius: int) -> None:
-        """Draw this slice's share of a rounded panel: it is open where another slice goes on."""
+        """Draw this slice's part of a rounded panel, left open where another slice continues it."""
         above = 0 if self.block.joint is None else 2 * radius
         below = 2 * radius if self.block.unfinished else 0
         painter.setPen(QPen(QColor(line), 1))
         painter.setBrush(QColor(fill))
         painter.drawRoundedRect(area.adjusted(0.5, 0.5 - above, -0.5, below - 0.5), radius, radius)
 
-    def _take(self, row: TextRow) -> None:
+    def _set_row(self, row: TextRow) -> None:
         self.row = row
         self.passages = self.typeset()
         self._measured = None
         self.setAccessibleName(self.text)
 
-    def _nest(self) -> tuple[Nesting, ...]:
+    def _nesting(self) -> tuple[Nesting, ...]:
         return (
             (Nesting(quote=True), *self.block.nest)
             if self.row.key.part == RowPart.FOLDED
             else self.block.nest
         )
 
-    def _gap(self) -> int:
+    def _top_gap(self) -> int:
         if self.block.joint is not None:
             return 0
         if self.block.kind == "heading" and self.row.key.place:
             return 5 * GRID
         return GRID if any(level.marker and not level.quote for level in self.block.nest) else 3 * GRID
 
-    def _paint_nest(self, painter: QPainter) -> None:
-        theme, left, top = self.scene.theme, 0, self._gap()
+    def _paint_bullets_and_quotes(self, painter: QPainter) -> None:
+        theme, left, top = self.scene.theme, 0, self._top_gap()
         painter.setFont(theme.body)
         painter.setPen(QColor(theme.colours.muted))
-        for level in self._nest():
+        for level in self._nesting():
             if level.quote:
                 start = top if level.marker else 0
                 painter.fillRect(

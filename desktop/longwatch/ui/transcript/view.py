@@ -1,4 +1,4 @@
-"""The transcript of one chat."""
+"""The transcript widget of one chat: its scroll bar, keys, context menu and scroll position."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Final, NamedTuple, TypeAlias
@@ -113,66 +113,68 @@ class Transcript(QWidget):
         self._bar = QScrollBar(Qt.Orientation.Vertical, self)
         self._bar.setAccessibleName("Transcript position")
         self._bar.hide()
-        self._down = icon_button(icon(theme, "arrow-down", "text"), "Go to the end", self.scroll_to_end)
-        self._down.setParent(self)
-        self._down.setObjectName("toEnd")
-        self._down.setFixedSize(8 * GRID, 8 * GRID)
-        self._down.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._down.hide()
+        self._to_end_button = icon_button(
+            icon(theme, "arrow-down", "text"), "Go to the end", self.scroll_to_end
+        )
+        self._to_end_button.setParent(self)
+        self._to_end_button.setObjectName("toEnd")
+        self._to_end_button.setFixedSize(8 * GRID, 8 * GRID)
+        self._to_end_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._to_end_button.hide()
 
         self.conversation.changed.connect(self.scroller.refresh)
         self.conversation.failed.connect(self.failed)
         self.conversation.forked.connect(self.forked)
         self.conversation.retried.connect(self.scroll_to_end)
-        self._scene.unfolding.connect(self.scroller.hold_still)
+        self._scene.unfolding.connect(self.scroller.stop_following)
         self._scene.focus_given.connect(self.scroller.reveal_focus, Qt.ConnectionType.QueuedConnection)
-        self.scroller.laid_out.connect(self._laid_out)
-        self._bar.actionTriggered.connect(self._bar_moved)
+        self.scroller.laid_out.connect(self._sync_scroll_bar)
+        self._bar.actionTriggered.connect(self._follow_scroll_bar)
         self._bar.sliderReleased.connect(self.scroller.refresh)
         theme.changed.connect(self.scroller.restyle)
 
-        self._returning_to = position
+        self._restoring_to = position
         if position:
-            self.conversation.tasks.start(self._return())
+            self.conversation.tasks.start(self._restore_position())
 
     def position(self) -> Position | None:
-        """Where the reader is, or None at the end."""
-        if self._returning_to or self.scroller.following:
-            return self._returning_to
+        """The scroll position, or None at the end."""
+        if self._restoring_to or self.scroller.following:
+            return self._restoring_to
         key, offset = self.scroller.anchor
         rows_before = self._model.index(key) - self._model.index(RowKey(key.event))
         return key.event, rows_before * _ROW_PIXELS + min(max(offset, 0), _ROW_PIXELS - 1)
 
     def scroll_to_end(self) -> None:
-        self._returning_to = None
+        self._restoring_to = None
         self.scroller.scroll_to_end()
 
     def show_prompt(self, prompt_id: str) -> None:
-        self._returning_to = None
+        self._restoring_to = None
         self.conversation.tasks.start(self._show_prompt(prompt_id))
 
     def show_event(self, number: int) -> None:
-        self._returning_to = None
+        self._restoring_to = None
         self.conversation.tasks.start(self._show_event(number))
 
-    def point_out(self, number: int, text: str) -> None:
-        self._returning_to = None
+    def highlight_in_message(self, number: int, text: str) -> None:
+        self._restoring_to = None
         if self._find_bar:
             self._find_bar.dismiss()
-        self._finder.point_out(number, text)
+        self._finder.highlight_in_message(number, text)
 
     def start_finding(self) -> None:
         if not self._find_bar:
             self._find_bar = FindBar(self, self._scene.theme, self._finder)
-            self._find_bar.closed.connect(self._arrange)
+            self._find_bar.closed.connect(self._position_children)
         self._find_bar.open(self._selector.text())
-        self._arrange()
+        self._position_children()
 
     def release(self) -> None:
         self.conversation.release()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._arrange()
+        self._position_children()
 
     def leaveEvent(self, event: QEvent) -> None:
         self._scene.hover(None)
@@ -196,8 +198,8 @@ class Transcript(QWidget):
         elif event.key() in steps:
             self.scroller.scroll_by(steps[event.key()])
         elif event.key() == Qt.Key.Key_Home:
-            self._returning_to = (1, 0)
-            self.conversation.tasks.start(self._return())
+            self._restoring_to = (1, 0)
+            self.conversation.tasks.start(self._restore_position())
         elif event.key() == Qt.Key.Key_Escape and self._find_bar and self._find_bar.isVisible():
             self._find_bar.dismiss()
         elif event.key() == Qt.Key.Key_End:
@@ -226,14 +228,14 @@ class Transcript(QWidget):
                 menu.addAction(UNDO_SINCE, lambda: self._scene.undo_since(number))
         menu.popup(event.globalPos())
 
-    def _arrange(self) -> None:
+    def _position_children(self) -> None:
         top = 0
         if self._find_bar and not self._find_bar.isHidden():
             top = self._find_bar.sizeHint().height()
             self._find_bar.resize(self.width(), top)
         self.scroller.setGeometry(0, top, self.width(), self.height() - top)
         self._bar.setGeometry(self.width() - 3 * GRID, top, 3 * GRID, self.height() - top)
-        self._down.move((self.width() - self._down.width()) // 2, self.height() - 11 * GRID)
+        self._to_end_button.move((self.width() - self._to_end_button.width()) // 2, self.height() - 11 * GRID)
 
     def _event_at(self, point: QPoint) -> int:
         return max((view.row.key.event for view in self.scroller.shown if view.y() <= point.y()), default=0)
@@ -248,43 +250,43 @@ class Transcript(QWidget):
             return card_for(row.prompt)(parent, self._scene, row)
         return _VIEWS[type(row)](parent, self._scene, row)
 
-    async def _return(self) -> None:
-        await self.conversation.read_back(
-            lambda: not self._returning_to or self._model.first <= self._returning_to[0]
+    async def _restore_position(self) -> None:
+        await self.conversation.load_older_until(
+            lambda: not self._restoring_to or self._model.first <= self._restoring_to[0]
         )
-        if self._returning_to:
-            (number, pixels), self._returning_to = self._returning_to, None
+        if self._restoring_to:
+            (number, pixels), self._restoring_to = self._restoring_to, None
             rows_before, offset = divmod(pixels, _ROW_PIXELS)
             index = self._model.index(RowKey(number)) + rows_before
             if 0 <= index < len(self._model.rows):
                 self.scroller.scroll_to(self._model.rows[index].key, offset if index or offset else -_LINE)
 
     async def _show_event(self, number: int) -> None:
-        await self.conversation.read_back(lambda: self._model.first <= number)
-        self.scroller.scroll_to(self._model.place_of(number), -_LINE)
+        await self.conversation.load_older_until(lambda: self._model.first <= number)
+        self.scroller.scroll_to(self._model.row_key_of(number), -_LINE)
 
     async def _show_prompt(self, prompt: str) -> None:
-        await self.conversation.find_prompt(prompt)
+        await self.conversation.load_until_prompt(prompt)
         if key := self._model.prompts.get(prompt):
             self.scroller.scroll_to(self._model.rows[self._model.index(RowKey(key.event))].key, -_LINE)
             self.scroller.lay_out()
             if isinstance(view := self.scroller.view_of(key), PromptCard):
                 view.card.setFocus()
 
-    def _laid_out(self) -> None:
-        self._down.setVisible(not self.scroller.following)
+    def _sync_scroll_bar(self) -> None:
+        self._to_end_button.setVisible(not self.scroller.following)
         if self._bar.isSliderDown():
             return
-        start, end = self.scroller.sight
+        start, end = self.scroller.visible_range
         after = 0 if self.scroller.following else max(len(self._model.rows) - end, 1 / _BAR_STEPS)
         self._bar.setRange(0, round((start + after) * _BAR_STEPS))
         self._bar.setPageStep(self.height() * _BAR_STEPS // _USUAL_ROW)
         self._bar.setValue(round(start * _BAR_STEPS))
         self._bar.setVisible(self._bar.maximum() > 0)
         if start < _READ_AHEAD_ROWS:
-            self.conversation.want_older()
+            self.conversation.load_older_page()
 
-    def _bar_moved(self) -> None:
+    def _follow_scroll_bar(self) -> None:
         if self._bar.sliderPosition() >= self._bar.maximum():
             self.scroll_to_end()
         else:

@@ -1,4 +1,4 @@
-"""A text of any length, a page at a time."""
+"""Dialogs that show an image, or a long text page by page, without running anything in the content."""
 
 import asyncio
 import base64
@@ -46,7 +46,7 @@ async def decode_image(content: bytes) -> QImage | None:
 
 
 class Viewer(QDialog):
-    """What goes in `parts` is above a bar that saves the content."""
+    """The base of the viewers: widgets added to `parts` appear above a bar with Save as and Close."""
 
     def __init__(self, parent: QWidget, link: Link, source: Blob | bytes, title: str, name: str) -> None:
         super().__init__(parent)
@@ -85,7 +85,7 @@ class ImageDialog(Viewer):
 
 
 class Picture(QWidget):
-    """As large as there is room for, up to its own size."""
+    """An image, drawn as large as there is room for, up to its own size."""
 
     def __init__(self, image: QImage) -> None:
         super().__init__()
@@ -121,7 +121,7 @@ class OutputDialog(Viewer):
         self._page.setAccessibleName("Page")
         self._page.setKeyboardTracking(False)
         self._page.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
-        self._page.valueChanged.connect(self._turn)
+        self._page.valueChanged.connect(self._go_to_page)
         self._previous = button("Previous", self._page.stepDown)
         self._next = button("Next", self._page.stepUp)
 
@@ -130,29 +130,29 @@ class OutputDialog(Viewer):
             self.bar.insertWidget(place, widget)
             widget.setVisible(pages > 1)
         self._text.setFocus()
-        self._turn(1)
+        self._go_to_page(1)
 
-    def _turn(self, page: int) -> None:
+    def _go_to_page(self, page: int) -> None:
         self._previous.setEnabled(page > 1)
         self._next.setEnabled(page < self._page.maximum())
-        self.tasks.start(self._show(page))
+        self.tasks.start(self._load_page(page))
 
-    async def _show(self, page: int) -> None:
-        content = await self._read((page - 1) * _PAGE_BYTES)
+    async def _load_page(self, page: int) -> None:
+        content = await self._read_page_bytes((page - 1) * _PAGE_BYTES)
         if page == self._page.value():
-            start = _boundary(content, 0) if page > 1 else 0
-            text = content[start : _boundary(content, _PAGE_BYTES)].decode(errors="replace")
+            start = _page_boundary(content, 0) if page > 1 else 0
+            text = content[start : _page_boundary(content, _PAGE_BYTES)].decode(errors="replace")
             self._text.setPlainText(printable(text))
 
-    async def _read(self, offset: int) -> bytes:
+    async def _read_page_bytes(self, offset: int) -> bytes:
         if isinstance(self.source, bytes):
             return self.source[offset : offset + _PAGE_BYTES + _LONGEST_OVERHANG]
         chunk = await self.link.call(ReadBlob(hash=self.source.hash, offset=offset))
         return base64.b64decode(chunk.base64)
 
 
-def _boundary(content: bytes, place: int) -> int:
-    """Where a page really ends and the next begins: after the line, or at least after the character."""
+def _page_boundary(content: bytes, place: int) -> int:
+    """The offset at which a page ends: after the line at `place`, or at least after the character."""
     if (line_end := content.find(b"\n", place, place + _LONGEST_OVERHANG)) >= 0:
         return line_end + 1
     rest = _REST_OF_CHARACTER.match(content, place)

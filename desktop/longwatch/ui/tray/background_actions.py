@@ -1,4 +1,4 @@
-"""What can be asked for with the window closed. The outcome is a notification, which is seen either way."""
+"""Actions that work with the window closed. Each reports by a notification, which is seen either way."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +33,7 @@ class BackgroundActions(QObject):
         super().__init__(frame)
         self._frame, self._state, self._tabs = frame, state, tabs
         self._options, self._toasts, self._navigator = options, toasts, navigator
-        self._tasks = Tasks(self, lambda error: self._tell(error, "error"))
+        self._tasks = Tasks(self, lambda error: self._notify(error, "error"))
         self._quick: QuickAsk | None = None
 
     def quick_ask(self, *, about_clipboard: bool = False) -> None:
@@ -42,12 +42,12 @@ class BackgroundActions(QObject):
         frame = self._frame
         # Only the window's own composer can take pictures and files.
         if about_clipboard and (copied := QGuiApplication.clipboard().mimeData()) and can_attach(copied):
-            self._come_to_blank_chat()
+            self._show_blank_chat()
             frame.composer.editor.paste()
             return
         if not self._quick:
             self._quick = QuickAsk(frame.theme, frame.memory)
-            self._quick.asked.connect(self._ask)
+            self._quick.asked.connect(self._send_in_new_chat)
             self._quick.finished.connect(self.quick_ask_closed)
             self.destroyed.connect(self._quick.deleteLater)
         shown = self._options.filled_in(frame.memory.new_tab())
@@ -56,7 +56,7 @@ class BackgroundActions(QObject):
         self._quick.present(about, about_clipboard=about_clipboard)
 
     def answer(self, name: str) -> None:
-        """A dialog opens on its own. A card needs its chat around it."""
+        """Bring up a prompt: its dialog alone if it has one, or else its card in the window."""
         prompt = self._state.prompts.get(name)
         if prompt and has_dialog(prompt):
             self._navigator.open_prompt_dialog(name)
@@ -68,7 +68,7 @@ class BackgroundActions(QObject):
         self._tasks.start(self._state.link.call(request))
 
     def suspend_all(self) -> None:
-        """Not the runs of plugins, which cannot resume. The queue goes first, or it would start."""
+        """Suspend all runs but plugins', which cannot resume. Queued ones go first, or they would start."""
         for run in sorted(self._state.live_runs(), key=lambda run: run.status is not Status.QUEUED):
             if not run.routine:
                 self.send(SuspendRun(run=run.id))
@@ -77,29 +77,29 @@ class BackgroundActions(QObject):
         self._tasks.start(self._restart_container())
 
     async def _restart_container(self) -> None:
-        """That of the current chat. For a tab that has no folder yet, the runtime takes the latest chat's."""
+        """Restart the current chat's container, or the latest chat's if the tab has no folder yet."""
         restart = await self._state.link.call(RestartSandbox(folder=self._options.folder or None))
         if restart.ended:
-            self._tell(restart.detail)
+            self._notify(restart.detail)
             return
         place = self._state.short_path(restart.folder)
-        self._tell(f"Restarting the container of {place}…")
+        self._notify(f"Restarting the container of {place}…")
         restart = await self._state.link.call(WaitForRestart(restart=restart.id))
         if not restart.cancelled:
-            self._tell(restart.detail, "success" if restart.stage == "done" else "error")
+            self._notify(restart.detail, "success" if restart.stage == "done" else "error")
 
-    def _ask(self, text: str) -> None:
-        self._come_to_blank_chat()
+    def _send_in_new_chat(self, text: str) -> None:
+        self._show_blank_chat()
         composer = self._frame.composer
         composer.editor.set_text(text)
         composer.submit()
 
-    def _come_to_blank_chat(self) -> None:
+    def _show_blank_chat(self) -> None:
         before = self._tabs.current
         self._frame.come_forward()
         self._navigator.new_chat(None)
         if before.blank:
             self._tabs.close(before)
 
-    def _tell(self, text: str, level: Tone = "info") -> None:
+    def _notify(self, text: str, level: Tone = "info") -> None:
         self._toasts.tell(text, level)

@@ -48,7 +48,7 @@ class TrayMenu(QMenu):
         self.aboutToShow.connect(self.refresh)
 
     def refresh(self) -> None:
-        """An open menu holds still: Stop must not slide under the pointer."""
+        """Rebuild the menu, unless it is open: Stop must not slide under the pointer."""
         if self.isVisible() or (sections := self._sections()) == self._shown:
             return
         self._shown = sections
@@ -58,37 +58,40 @@ class TrayMenu(QMenu):
         for section in filter(None, sections):
             if not self.isEmpty():
                 self.addSeparator()
-            _fill(self, section)
+            _add_entries(self, section)
 
     def _sections(self) -> list[list[MenuEntry]]:
         prompts, runs = list(self._state.prompts.values()), self._state.live_runs()
         return [
             [
                 MenuEntry("show", f"Show {self._state.title}", self._frame.come_forward),
-                self._action("chat.new", in_window=True),
-                *map(self._action, ("chat.quick", "chat.copied")),
+                self._action_entry("chat.new", in_window=True),
+                *map(self._action_entry, ("chat.quick", "chat.copied")),
             ],
-            [*map(self._prompt, prompts[:_MOST_LISTED]), *self._rest(prompts, "waiting for you")],
             [
-                *map(self._run, runs[:_MOST_LISTED]),
-                *self._rest(runs, "live"),
-                *map(self._action, ("run.suspend_all", "run.resume_all")),
+                *map(self._prompt_entry, prompts[:_MOST_LISTED]),
+                *self._overflow_entry(prompts, "waiting for you"),
             ],
-            [self._action(each.name) for each in self._actions.possible() if each.tray],
-            [*map(self._action, ("app.reload", "app.restart", "app.quit"))],
+            [
+                *map(self._run_entry, runs[:_MOST_LISTED]),
+                *self._overflow_entry(runs, "live"),
+                *map(self._action_entry, ("run.suspend_all", "run.resume_all")),
+            ],
+            [self._action_entry(each.name) for each in self._actions.possible() if each.tray],
+            [*map(self._action_entry, ("app.reload", "app.restart", "app.quit"))],
         ]
 
-    def _action(self, name: str, *, in_window: bool = False) -> MenuEntry:
-        """Not the window's own QAction, whose keys do not work out here."""
+    def _action_entry(self, name: str, *, in_window: bool = False) -> MenuEntry:
+        """An entry for one of the window's actions. Its QAction would show keys that do not work here."""
         actions = self._actions
 
         def trigger() -> None:
             actions[name].trigger()
 
-        do = self._in_window(trigger) if in_window else trigger
+        do = self._with_window_shown(trigger) if in_window else trigger
         return MenuEntry(name, actions[name].text(), do, actions[name].isEnabled())
 
-    def _prompt(self, prompt: Prompt) -> MenuEntry:
+    def _prompt_entry(self, prompt: Prompt) -> MenuEntry:
         facts = card_content(self._state, prompt, 0)
         worker = facts.run.assignment if facts.run else None
         words = (
@@ -96,24 +99,24 @@ class TrayMenu(QMenu):
             if worker
             else f"{facts.detail} {facts.request_text}"
         )
-        text = _plain(f"Needs you: {words}")
+        text = _menu_text(f"Needs you: {words}")
         return MenuEntry(prompt.id, text, partial(self._background.answer, prompt.id))
 
-    def _run(self, run: Run) -> MenuEntry:
+    def _run_entry(self, run: Run) -> MenuEntry:
         send = self._background.send
         entries = (
-            MenuEntry("open", "Open", self._in_window(partial(self._navigator.open_chat, run.chat))),
+            MenuEntry("open", "Open", self._with_window_shown(partial(self._navigator.open_chat, run.chat))),
             MenuEntry("suspend", "Suspend", partial(send, SuspendRun(run=run.id)), enabled=not run.routine),
             MenuEntry("stop", "Stop", partial(send, StopRun(run=run.id))),
         )
-        return MenuEntry(run.id, _plain(card_content(self._state, run, 0).title), entries=entries)
+        return MenuEntry(run.id, _menu_text(card_content(self._state, run, 0).title), entries=entries)
 
-    def _rest(self, listed: Sequence[object], what: str) -> list[MenuEntry]:
+    def _overflow_entry(self, listed: Sequence[object], what: str) -> list[MenuEntry]:
         frame, more = self._frame, len(listed) - _MOST_LISTED
-        show_runs = self._in_window(partial(frame.reveal, frame.runs))
+        show_runs = self._with_window_shown(partial(frame.reveal, frame.runs))
         return [MenuEntry("rest", f"{more:,} more {what}…", show_runs)] if more > 0 else []
 
-    def _in_window(self, do: Callable[[], object]) -> Callable[[], None]:
+    def _with_window_shown(self, do: Callable[[], object]) -> Callable[[], None]:
         def come_forward_and_do() -> None:
             self._frame.come_forward()
             do()
@@ -121,15 +124,15 @@ class TrayMenu(QMenu):
         return come_forward_and_do
 
 
-def _plain(text: str) -> str:
+def _menu_text(text: str) -> str:
     return literal(one_line(text, _CHARACTERS))
 
 
-def _fill(menu: QMenu, entries: Iterable[MenuEntry]) -> None:
+def _add_entries(menu: QMenu, entries: Iterable[MenuEntry]) -> None:
     for entry in entries:
         if entry.do:
             action = menu.addAction(entry.text)
             action.setEnabled(entry.enabled)
             action.triggered.connect(lambda _=False, do=entry.do: do())
         else:
-            _fill(menu.addMenu(entry.text), entry.entries)
+            _add_entries(menu.addMenu(entry.text), entry.entries)

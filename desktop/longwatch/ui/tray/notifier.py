@@ -55,8 +55,8 @@ class DesktopNotifier(QObject):
         self._shown: dict[str, asyncio.Task[object]] = {}
         """By subject, oldest first."""
         self._stuck: set[str] = set()
-        self._going = _unended(self._state)
-        """A run that has ended is told of again whenever one of its workers spends more."""
+        self._unended_runs = _unended_run_ids(self._state)
+        """Kept so as to announce an end once: an ended run is reported again when its workers spend more."""
         self._on_balloon_click: Callable[[], object] = frame.come_forward
         tray.messageClicked.connect(self._balloon_clicked)
         self._state.run_ended.connect(self._run_ended)
@@ -64,27 +64,27 @@ class DesktopNotifier(QObject):
         self._state.prompt_opened.connect(self._prompt_opened)
         self._state.prompt_closed.connect(lambda prompt: self._withdraw(prompt.id))
         self._state.restart_ended.connect(self._restart_ended)
-        toasts.added.connect(self._notified)
+        toasts.added.connect(self._plugin_notified)
         frame.activated.connect(self._withdraw_all)
 
     def announce(self, subject: str, title: str, text: str, on_click: Callable[[], object]) -> None:
-        """It replaces the last one on that subject."""
+        """Show a notification in place of the last on that subject, unless the window is in front."""
         if self._frame.isVisible() and QApplication.activeWindow():
             return
         self._withdraw(subject)
         self._shown[subject] = self._tasks.start(
-            self._show(one_line(title, 80), one_line(text, 240), on_click)
+            self._show_notification(one_line(title, 80), one_line(text, 240), on_click)
         )
         for old in list(self._shown)[:-_MOST_SHOWN]:
             self._withdraw(old)
 
     async def close(self) -> None:
-        """A click on a notification that outlived this process would lead nowhere."""
+        """Withdraw all notifications, since a click on one that outlived this process would do nothing."""
         shown = list(self._shown.values())
         self._withdraw_all()
         await asyncio.gather(*shown, return_exceptions=True)
 
-    async def _show(self, title: str, text: str, on_click: Callable[[], object]) -> None:
+    async def _show_notification(self, title: str, text: str, on_click: Callable[[], object]) -> None:
         def clicked(token: str) -> None:
             take_focus_with(token)
             on_click()
@@ -109,13 +109,13 @@ class DesktopNotifier(QObject):
             self._withdraw(subject)
 
     def _run_ended(self, run: Run) -> None:
-        is_news = run.id in self._going and not run.parent and run.status is not Status.STOPPED
+        is_news = run.id in self._unended_runs and not run.parent and run.status is not Status.STOPPED
         if is_news and run.kind not in ("command", "terminal"):
-            said = run.result if run.status is Status.COMPLETED else run.detail
-            self._announce_run(run, mark_of(run).meaning, said or run.detail)
+            outcome = run.result if run.status is Status.COMPLETED else run.detail
+            self._announce_run(run, mark_of(run).meaning, outcome or run.detail)
 
     def _runs_changed(self) -> None:
-        runs, self._going = self._state.runs, _unended(self._state)
+        runs, self._unended_runs = self._state.runs, _unended_run_ids(self._state)
         stuck = {run.id for run in runs.values() if run.status is Status.SUSPENDED and run.reason in _STUCK}
         for run in (runs[name] for name in stuck - self._stuck):
             if run.parent not in stuck:
@@ -123,7 +123,7 @@ class DesktopNotifier(QObject):
         self._stuck = stuck
 
     def _announce_run(self, run: Run, news: str, text: str) -> None:
-        self.announce(run.chat, f"{news}: {run.title}", text, partial(self._open, run.chat))
+        self.announce(run.chat, f"{news}: {run.title}", text, partial(self._show_chat, run.chat))
 
     def _prompt_opened(self, prompt: Prompt) -> None:
         if not self._dialogs.is_showing(prompt.id):
@@ -134,18 +134,20 @@ class DesktopNotifier(QObject):
             )
 
     def _restart_ended(self, restart: Restart) -> None:
-        """One that a person asked for is reported where they asked."""
+        """Announce a failed restart. One that a person asked for is reported where they asked instead."""
         if restart.origin and restart.stage == "failed" and not restart.cancelled:
-            self.announce(restart.id, "The restart failed", restart.detail, partial(self._open, restart.chat))
+            self.announce(
+                restart.id, "The restart failed", restart.detail, partial(self._show_chat, restart.chat)
+            )
 
-    def _notified(self, notice: Notification) -> None:
-        self.announce(notice.plugin, notice.plugin, notice.text, partial(self._open, notice.chat))
+    def _plugin_notified(self, notice: Notification) -> None:
+        self.announce(notice.plugin, notice.plugin, notice.text, partial(self._show_chat, notice.chat))
 
-    def _open(self, chat: str | None) -> None:
+    def _show_chat(self, chat: str | None) -> None:
         self._frame.come_forward()
         if chat:
             self._navigator.open_chat(chat)
 
 
-def _unended(state: State) -> set[str]:
+def _unended_run_ids(state: State) -> set[str]:
     return {run.id for run in state.runs.values() if not run.ended}

@@ -1,4 +1,4 @@
-"""Keeps Longwatch within reach while its window is closed: by the tray's icon, and by launching it again."""
+"""The tray icon and its badge, closing to the tray, and the requests of a second launch."""
 
 import sys
 from functools import partial
@@ -32,12 +32,14 @@ _INK: Final = "#1b1f24"
 _BADGE: Final = QRectF(24, 24, 40, 40)
 _DOT: Final = QRectF(32, 32, 32, 32)
 _REFRESH_MS: Final = 100
-_LOOK_MS: Final = 1000
-_LOOKS_FOR_A_TRAY: Final = 10
+_POLL_MS: Final = 1000
+_MAX_TRAY_CHECKS: Final = 10
 """At login the panel may start after us, and at any time it may restart."""
 
 
 class TrayStatus(NamedTuple):
+    """What the tray icon shows: idle, working, or how many prompts need the user."""
+
     prompts: int
     working: int
     trouble: str
@@ -45,32 +47,31 @@ class TrayStatus(NamedTuple):
     @classmethod
     def of(cls, state: State) -> "TrayStatus":
         if state.link_state is LinkState.DOWN:
-            return cls(
-                0,
-                0,
-                "not connected" if state.link.host and not state.link.stopped else "the runtime is stopped",
-            )
+            is_unreachable = state.link.host and not state.link.stopped
+            return cls(0, 0, "not connected" if is_unreachable else "the runtime is stopped")
         working = sum(mark_of(run) is not NEEDS_YOU for run in state.live_runs())
         return cls(len(state.prompts), working, "")
 
     @property
     def words(self) -> str:
-        said = []
+        parts = []
         if self.prompts:
-            said.append(f"{wording.count(self.prompts, 'prompt')} waiting for you")
+            parts.append(f"{wording.count(self.prompts, 'prompt')} waiting for you")
         if self.working:
-            said.append(f"{wording.count(self.working, 'run')} working")
-        return ", ".join(said) or self.trouble or "idle"
+            parts.append(f"{wording.count(self.working, 'run')} working")
+        return ", ".join(parts) or self.trouble or "idle"
 
     @property
     def icon(self) -> QIcon:
         if self.prompts:
-            return application_icon(partial(_count, str(self.prompts) if self.prompts < 10 else "9+"))
-        return application_icon(_play) if self.working else application_icon()
+            return application_icon(
+                partial(_paint_count_badge, str(self.prompts) if self.prompts < 10 else "9+")
+            )
+        return application_icon(_paint_working_badge) if self.working else application_icon()
 
 
-def _disc(painter: QPainter, area: QRectF, colour: str) -> None:
-    """With a gap cut around it, which sets it off on a panel of any colour."""
+def _paint_disc(painter: QPainter, area: QRectF, colour: str) -> None:
+    """Paint a badge's disc with a gap cut around it, which sets it off on a panel of any colour."""
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(QColor(colour))
@@ -81,13 +82,13 @@ def _disc(painter: QPainter, area: QRectF, colour: str) -> None:
     painter.setBrush(QColor(_INK))
 
 
-def _play(painter: QPainter) -> None:
-    _disc(painter, _DOT, _WORKING)
+def _paint_working_badge(painter: QPainter) -> None:
+    _paint_disc(painter, _DOT, _WORKING)
     painter.drawPolygon(QPolygonF([QPointF(43, 39), QPointF(57, 48), QPointF(43, 57)]))
 
 
-def _count(text: str, painter: QPainter) -> None:
-    _disc(painter, _BADGE, _NEEDS_YOU)
+def _paint_count_badge(text: str, painter: QPainter) -> None:
+    _paint_disc(painter, _BADGE, _NEEDS_YOU)
     font = QFont()
     font.setBold(True)
     font.setPixelSize(36 if len(text) == 1 else 24)
@@ -112,107 +113,107 @@ class TrayIcon(QObject):
         super().__init__(frame)
         self._frame, self._state, self._paths = frame, state, paths
         self._background, self._intake = background, intake
-        self._sign: TrayStatus | None = None
+        self._status: TrayStatus | None = None
         self._menu = menu
         self._icon = icon
         self._icon.setContextMenu(self._menu)
-        self._icon.activated.connect(self._clicked)
-        self._herald = notifier
-        self._looks_in_vain = 0
+        self._icon.activated.connect(self._icon_clicked)
+        self._notifier = notifier
+        self._failed_checks = 0
 
-        self._soon = QTimer(self, singleShot=True, interval=_REFRESH_MS)
-        self._soon.timeout.connect(self._refresh)
+        self._refresh_timer = QTimer(self, singleShot=True, interval=_REFRESH_MS)
+        self._refresh_timer.timeout.connect(self._refresh)
         for changed in (
             *(state.runs_changed, state.prompts_changed, state.chats_changed, state.link_changed),
             *(actions.changed, self._menu.aboutToHide),
         ):
             changed.connect(self._refresh_soon)
-        state.prompt_opened.connect(self._open_if_called_for)
+        state.prompt_opened.connect(self._open_action_prompt)
         self._frame.stays = self._stay_in_tray
-        background.quick_ask_closed.connect(self._leave_if_out_of_sight)
+        background.quick_ask_closed.connect(self._quit_if_hidden)
 
-        self._looking = QTimer(self, interval=_LOOK_MS)
-        self._looking.timeout.connect(self._look_for_tray)
+        self._tray_check_timer = QTimer(self, interval=_POLL_MS)
+        self._tray_check_timer.timeout.connect(self._check_tray_exists)
         watcher = QFileSystemWatcher(self)
-        watcher.directoryChanged.connect(self._take_wishes)
+        watcher.directoryChanged.connect(self._read_launch_requests)
         if not watcher.addPath(str(launch_requests_folder(paths))):  # The system's watches can be used up.
-            polling = QTimer(self, interval=_LOOK_MS)
-            polling.timeout.connect(self._take_wishes)
+            polling = QTimer(self, interval=_POLL_MS)
+            polling.timeout.connect(self._read_launch_requests)
             polling.start()
         self._refresh()
         self._icon.show()
 
     def begin(self, wish: LaunchRequest) -> None:
-        """With the wish of our own launch. Others may have come while the window was being made."""
+        """Handle this launch's request, and any that came from other launches while the window was made."""
         if wish.show == "tray":
-            self._looking.start()
+            self._tray_check_timer.start()
         elif wish.show == "quick" or wish.files:
-            self._grant(wish)
-        self._take_wishes()
+            self._handle_launch_request(wish)
+        self._read_launch_requests()
 
     async def close(self) -> None:
         self._icon.hide()
-        await self._herald.close()
+        await self._notifier.close()
 
-    def _take_wishes(self) -> None:
+    def _read_launch_requests(self) -> None:
         if not self._frame.closed.is_set():  # Or else the launch gets the lock, in a moment.
             for wish in take_launch_requests(self._paths):
-                self._grant(wish)
+                self._handle_launch_request(wish)
 
-    def _grant(self, wish: LaunchRequest) -> None:
+    def _handle_launch_request(self, wish: LaunchRequest) -> None:
         take_focus_with(wish.focus_token)
         if wish.show == "quick":
             self._background.quick_ask()
         elif wish.show == "window":
             self._frame.come_forward()
         if wish.files:
-            self._intake.take([Path(path) for path in wish.files])
+            self._intake.attach([Path(path) for path in wish.files])
 
     def _stay_in_tray(self) -> bool:
         if not QSystemTrayIcon.isSystemTrayAvailable():
             return False
-        self._looking.start()
+        self._tray_check_timer.start()
         if not self._frame.memory.habits.knows_tray:
             self._frame.memory.habits.knows_tray = True
             self._frame.memory.changed()
-            QTimer.singleShot(0, self, self._point_to_tray)
+            QTimer.singleShot(0, self, self._announce_still_in_tray)
         return True
 
-    def _point_to_tray(self) -> None:
+    def _announce_still_in_tray(self) -> None:
         text = "Runs go on. Quit is in the icon’s menu."
-        self._herald.announce("tray", "Longwatch is still in the tray", text, self._frame.come_forward)
+        self._notifier.announce("tray", "Longwatch is still in the tray", text, self._frame.come_forward)
 
-    def _look_for_tray(self) -> None:
-        """A closed window comes back, rather than wait behind an icon that nobody can see."""
-        self._looks_in_vain = 0 if QSystemTrayIcon.isSystemTrayAvailable() else self._looks_in_vain + 1
+    def _check_tray_exists(self) -> None:
+        """Show the window again if the desktop has had no tray for a while, as the icon cannot be seen."""
+        self._failed_checks = 0 if QSystemTrayIcon.isSystemTrayAvailable() else self._failed_checks + 1
         if self._frame.isVisible():
-            self._looks_in_vain = 0
-            self._looking.stop()
-        elif self._looks_in_vain >= _LOOKS_FOR_A_TRAY:
+            self._failed_checks = 0
+            self._tray_check_timer.stop()
+        elif self._failed_checks >= _MAX_TRAY_CHECKS:
             self._frame.show()
 
-    def _leave_if_out_of_sight(self) -> None:
+    def _quit_if_hidden(self) -> None:
         if self._frame.isHidden():
             self._frame.close()
 
-    def _open_if_called_for(self, prompt: Prompt) -> None:
-        """What an action asks, when it was chosen in the tray."""
+    def _open_action_prompt(self, prompt: Prompt) -> None:
+        """Open the prompt of a plugin's action that was chosen in the tray."""
         called = prompt.from_plugin and not prompt.chat and prompt.origin in self._state.acting
         if called and not self._frame.isVisible():
             self._background.answer(prompt.id)
 
-    def _clicked(self, reason: QSystemTrayIcon.ActivationReason) -> None:
+    def _icon_clicked(self, reason: QSystemTrayIcon.ActivationReason) -> None:
         # On macOS any click opens the menu.
         if reason == QSystemTrayIcon.ActivationReason.Trigger and sys.platform != "darwin":
             self._frame.come_forward()
 
     def _refresh_soon(self) -> None:
-        if not self._soon.isActive():
-            self._soon.start()
+        if not self._refresh_timer.isActive():
+            self._refresh_timer.start()
 
     def _refresh(self) -> None:
         self._menu.refresh()
-        if (sign := TrayStatus.of(self._state)) != self._sign:
-            self._sign = sign
-            self._icon.setIcon(sign.icon)
-            self._icon.setToolTip(f"{self._state.title}: {sign.words}")
+        if (status := TrayStatus.of(self._state)) != self._status:
+            self._status = status
+            self._icon.setIcon(status.icon)
+            self._icon.setToolTip(f"{self._state.title}: {status.words}")
