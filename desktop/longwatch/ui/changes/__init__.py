@@ -7,10 +7,10 @@ from longwatch.ui.shell.actions import WindowAction
 from longwatch.ui.shell.window import Shell
 
 if TYPE_CHECKING:
-    from longwatch.ui.transcript.chat_area import Pages
+    from longwatch.ui.transcript.chat_area import ChatArea
 
 
-def register(shell: Shell, chat_area: "Pages") -> None:
+def register(shell: Shell, chat_area: "ChatArea") -> None:
     from longwatch.ui.changes.launcher import Reviews
     from longwatch.ui.changes.summary_row import ChangesSummaryView
     from longwatch.ui.changes.worktree_card import WorktreeCard

@@ -9,7 +9,7 @@ from longwatch.core.errors import UserError
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
-from longwatch.ui.transcript.chat_area import Pages
+from longwatch.ui.transcript.chat_area import ChatArea
 from longwatch.ui.transcript.conversation import Conversation
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Reviews(QObject):
-    def __init__(self, frame: Frame, state: State, pages: Pages) -> None:
+    def __init__(self, frame: Frame, state: State, pages: ChatArea) -> None:
         super().__init__(frame)
         self._frame, self._state, self._pages = frame, state, pages
         self._tasks = Tasks(self, frame.composer.show_error)

@@ -6,10 +6,10 @@ from longwatch.ui.shell.actions import WindowAction
 from longwatch.ui.shell.window import Shell
 
 if TYPE_CHECKING:
-    from longwatch.ui.transcript.chat_area import Pages
+    from longwatch.ui.transcript.chat_area import ChatArea
 
 
-def register(shell: Shell, chat_area: "Pages") -> None:
+def register(shell: Shell, chat_area: "ChatArea") -> None:
     from longwatch.ui.crews.strip_manager import CrewStrips
     from longwatch.ui.crews.transcript_parts import SenderLine
     from longwatch.ui.crews.worker_bar import WorkerBar

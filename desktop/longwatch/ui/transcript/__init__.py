@@ -7,11 +7,11 @@ from longwatch.ui.shell.window import Shell
 
 if TYPE_CHECKING:
     from longwatch.ui.composer import ComposerParts
-    from longwatch.ui.transcript.chat_area import Pages
+    from longwatch.ui.transcript.chat_area import ChatArea
 
 
-def register(shell: Shell, composer: "ComposerParts") -> "Pages":
-    from longwatch.ui.transcript.chat_area import Pages
+def register(shell: Shell, composer: "ComposerParts") -> "ChatArea":
+    from longwatch.ui.transcript.chat_area import ChatArea
     from longwatch.ui.transcript.empty_chat import EmptyChat
 
     editor, has_chat = shell.frame.composer.editor, shell.tabs.has_chat
@@ -22,7 +22,7 @@ def register(shell: Shell, composer: "ComposerParts") -> "Pages":
         editor.setFocus()
 
     shell.add_widget("centre", empty := EmptyChat(shell.theme, composer.choices.browse, suggest))
-    area = Pages(shell.frame, shell.state, shell.tabs, shell.options, shell.navigator, empty)
+    area = ChatArea(shell.frame, shell.state, shell.tabs, shell.options, shell.navigator, empty)
     shell.actions.add(
         WindowAction("chat.find", 30, "Find in this chat", area.start_finding, ("Ctrl+F",), has_chat),
         WindowAction("view.transcript", 40, "Go to the transcript", area.focus, ("F6",), has_chat),

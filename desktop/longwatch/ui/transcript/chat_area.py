@@ -21,7 +21,7 @@ from longwatch.ui.transcript.rows import TranscriptRow
 from longwatch.ui.transcript.view import RowCard, Transcript
 
 
-class Pages(QObject):
+class ChatArea(QObject):
     """A transcript is made when its tab first comes to the front, and kept until the tab closes."""
 
     def __init__(
