@@ -32,14 +32,14 @@ async def test_the_menu_and_the_icon_follow_the_runs_and_keep_their_text_plain(l
         menu.refresh()
         return {action.text(): action for action in menu.actions()}
 
-    assert TrayStatus.of(state).words == "idle"
+    assert TrayStatus.of(state).summary == "idle"
     assert not entries()["Suspend all"].isEnabled()
     model.script(shell("ls"), *[hang()] * 7)
     await app.send("Q&A\twith a title that goes on for much longer than any menu is wide")
     await app.prompt()
     for number in range(7):
         await app.call(StartRun(text=f"Task {number}", options=ChatOptions(folder=str(app.folder))))
-    await until(lambda: TrayStatus.of(state).words == "1 prompt waiting for you, 7 runs working")
+    await until(lambda: TrayStatus.of(state).summary == "1 prompt waiting for you, 7 runs working")
     assert {"Q&&A with a title that goes on for much longer…", "Task 4", "2 more live…"} <= entries().keys()
     signs = [TrayStatus(prompts, working, "") for prompts, working in ((0, 0), (0, 1), (1, 0), (2, 0))]
     assert len({bytes(sign.icon.pixmap(16).toImage().bits()) for sign in signs}) == len(signs)

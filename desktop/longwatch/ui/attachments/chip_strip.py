@@ -10,7 +10,7 @@ from longwatch.core import wording
 from longwatch.ui.attachments.draft_chip import DraftChip, tell_apart
 from longwatch.ui.attachments.draft_files import DraftFiles, ModelWarnings
 from longwatch.ui.attachments.preview import preview_dialog
-from longwatch.ui.kit.controls import Line, button, column, label, row, set_tab_order
+from longwatch.ui.kit.controls import Line, column, label, row, set_tab_order, tab_button
 from longwatch.ui.kit.flow_layout import FlowLayout
 from longwatch.ui.kit.scroll_areas import MaxHeightScroll
 from longwatch.ui.kit.tasks import Tasks
@@ -37,8 +37,8 @@ class AttachmentStrip(QWidget):
         self._model_warnings = ModelWarnings()
         self._problems = label(look="bad", wrap=True)
         self._problems.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self._dismiss = button("Dismiss", self._dismiss_problems, "quiet")
-        self._clear = button("Remove all", self._remove_all, "quiet")
+        self._dismiss = tab_button("Dismiss", self._dismiss_problems, "quiet")
+        self._clear = tab_button("Remove all", self._remove_all, "quiet")
         self._summary = Line(look="muted")
         self._warning = label(look="attention", wrap=True)
         self._lay_out()
@@ -140,8 +140,6 @@ class AttachmentStrip(QWidget):
         self._drafts.dismiss_problems()
 
     def _lay_out(self) -> None:
-        for each in (self._dismiss, self._clear):
-            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._problem_box = QFrame()
         self._problem_box.setObjectName("refusal")
         trouble = row(self._problem_box, margins=(3 * GRID, GRID, GRID, GRID), spacing=2 * GRID)

@@ -28,7 +28,7 @@ class WorktreeDialog(PromptDialog):
             ::-1
         ]
 
-    def _body(self, theme: Theme) -> QBoxLayout:
+    def _body_layout(self, theme: Theme) -> QBoxLayout:
         meanings = (
             stack(label(each.label, "section"), Text(each.description, "muted"), gap=0)
             for each in self.prompt.options

@@ -25,7 +25,7 @@ from longwatch.ui.chats.list_rows import (
     group_by_date,
     search_result_rows,
 )
-from longwatch.ui.kit.controls import button, column, icon_button, isolated, label, row
+from longwatch.ui.kit.controls import column, icon_button, isolated, label, row, tab_button
 from longwatch.ui.kit.dialogs import ask_text, confirm
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.tasks import Tasks
@@ -306,9 +306,8 @@ class ChatList(QWidget):
 
     def _action_button(self, actions: Actions, name: str, picture: str) -> QPushButton:
         # A style sheet cannot set the gap between a button's icon and its text.
-        entry = button(f" {actions[name].text()}", actions[name].trigger)
+        entry = tab_button(f" {actions[name].text()}", actions[name].trigger)
         entry.setObjectName("entry")
         entry.setAccessibleName(actions[name].text())
         entry.setIcon(icon(self._theme, picture))
-        entry.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         return entry

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from longwatch.core.wording import one_line
 from longwatch.ui.composer.editor import Editor
-from longwatch.ui.kit.controls import Line, button, column, label, row, set_tab_order, tab_stops, tooltip
+from longwatch.ui.kit.controls import Line, column, label, row, set_tab_order, tab_button, tab_stops, tooltip
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.window_memory import Memory, Outgoing
 
@@ -41,12 +41,12 @@ class Composer(QWidget):
             part.setMinimumWidth(1)
             part.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._sending = [Line(look="muted") for _ in range(_SENDING_SHOWN)]
-        self._stop = button("Stop", self.stop_wanted.emit)
+        self._stop = tab_button("Stop", self.stop_wanted.emit)
         self._stop.setToolTip(tooltip("Stop the run (Esc)"))
-        self._send = button("Send", self.submit, "primary")
+        self._send = tab_button("Send", self.submit, "primary")
         self._send.setToolTip(tooltip("Send (Enter). Shift+Enter breaks the line."))
         self._send.setObjectName("send")
-        self._delivery_button = button("▾", self._show_delivery_menu, "primary")
+        self._delivery_button = tab_button("▾", self._show_delivery_menu, "primary")
         self._delivery_button.setObjectName("ways")
         self._delivery_button.setAccessibleName("Ways to send")
         self._delivery_button.setToolTip(tooltip("Ways to send during a run"))
@@ -147,8 +147,6 @@ class Composer(QWidget):
     def _lay_out(self) -> None:
         self._foot = row(spacing=2 * GRID)
         self._foot.addStretch()
-        for each in (self._stop, self._send, self._delivery_button):
-            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         send = row()
         send.addWidget(self._send)
         send.addWidget(self._delivery_button)
@@ -161,8 +159,7 @@ class Composer(QWidget):
         inside = self._inside = column(box, margins=(2 * GRID, 3 * GRID, 3 * GRID, 2 * GRID), spacing=GRID)
         inside.addWidget(self.editor)
         inside.addLayout(self._foot)
-        dismiss = button("Dismiss", lambda: self.show_error(""), "quiet")
-        dismiss.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        dismiss = tab_button("Dismiss", lambda: self.show_error(""), "quiet")
         refusal = row(self._error_box, margins=(4 * GRID, GRID, GRID, GRID), spacing=2 * GRID)
         reasons = column(margins=(0, GRID, 0, GRID), spacing=GRID)
         reasons.addWidget(self._error)

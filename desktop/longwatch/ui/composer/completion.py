@@ -187,7 +187,7 @@ class SuggestionList(QFrame):
         if offers or hint:
             self.move_above_composer()
 
-    def step(self, rows: int) -> None:
+    def move_selection(self, rows: int) -> None:
         self._select_row((self._rows.currentIndex().row() + rows) % len(self.suggestions.offers))
 
     def move_above_composer(self) -> None:
@@ -245,7 +245,7 @@ class Completion(QObject):
         offer = self.list.chosen
         match event.key():
             case Qt.Key.Key_Up | Qt.Key.Key_Down as key if len(self.list.suggestions.offers) > 1:
-                self.list.step(1 if key == Qt.Key.Key_Down else -1)
+                self.list.move_selection(1 if key == Qt.Key.Key_Down else -1)
             case Qt.Key.Key_Escape:
                 self._dismiss()
             case Qt.Key.Key_Tab if offer:
@@ -280,7 +280,7 @@ class Completion(QObject):
         if self._typed.startswith("/") and not before.startswith("/"):
             self._commands.load()
         if self._typed != before:
-            self._suggest(self.list.suggestions.narrowed(before, self._typed))
+            self._update_suggestions(self.list.suggestions.narrowed(before, self._typed))
 
     def _needs_runtime(self) -> bool:
         if _in_arguments(self._typed, self._commands.all):
@@ -290,9 +290,9 @@ class Completion(QObject):
 
     def _suggest_again(self) -> None:
         if self._typed:
-            self._suggest(self.list.suggestions)
+            self._update_suggestions(self.list.suggestions)
 
-    def _suggest(self, meanwhile: Suggestions) -> None:
+    def _update_suggestions(self, meanwhile: Suggestions) -> None:
         self._cancel_fetch()
         if self._needs_runtime():
             self.list.present(meanwhile)

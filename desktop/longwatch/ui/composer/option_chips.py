@@ -225,7 +225,7 @@ class OptionChips(QWidget):
             menu, "Scratch folder", current is None, partial(self._apply_option, ChatOptions(folder=""))
         )
         menu.addSeparator()
-        menu.addAction("Choose a folder…", self.browse)
+        menu.addAction("Choose a folder…", self.browse_for_folder)
         if current and not self._options.answerer():
             menu.addSeparator()
             switch = menu.addAction("Work in a worktree")
@@ -238,7 +238,7 @@ class OptionChips(QWidget):
             )
         self._folder.open_above(menu)
 
-    def browse(self) -> None:
+    def browse_for_folder(self) -> None:
         self._tasks.start(self._pick_folder())
 
     def show_model_picker(self) -> None:

@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 
 from PySide6.QtCore import QEvent, QObject, QPoint, Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QFrame, QMenu, QPushButton, QScrollArea, QWidget
+from PySide6.QtWidgets import QFrame, QMenu, QScrollArea, QWidget
 
 from longwatch.core.runs import Delivery, QueuedMessage
 from longwatch.core.terminals import parse_terminal_command
@@ -18,13 +18,12 @@ from longwatch.ui.composer.box import Composer
 from longwatch.ui.composer.editor import Editor
 from longwatch.ui.kit import controls
 from longwatch.ui.kit.controls import (
-    ButtonLook,
     Line,
-    button,
     column,
     has_focus_within,
     label,
     set_tab_order,
+    tab_button,
     tab_stops,
     tooltip,
 )
@@ -81,7 +80,7 @@ class QueuedMessageRow(QFrame):
         self.steering = True
         self._link, self._tasks = link, tasks
         self._saving = False
-        self._delivery_button = _tab_focus_button("", self._show_delivery_menu)
+        self._delivery_button = tab_button("", self._show_delivery_menu, "quiet")
         self._delivery_button.setObjectName("way")
         self._text = Line()
         self._files = Line(look="muted")
@@ -90,19 +89,19 @@ class QueuedMessageRow(QFrame):
         summary.addWidget(self._delivery_button)
         summary.addWidget(self._text, 1)
         summary.addWidget(self._files)
-        summary.addWidget(_tab_focus_button("Edit", self.edit))
-        summary.addWidget(_tab_focus_button("Cancel", self._cancel_message))
+        summary.addWidget(tab_button("Edit", self.edit, "quiet"))
+        summary.addWidget(tab_button("Cancel", self._cancel_message, "quiet"))
         self._editor = Editor(most_lines=3)
         self._editor.setAccessibleName("Waiting message")
         self._too_late = label(
             "The original no longer waits. Send this as a new message?", "attention", wrap=True
         )
-        self._save = _tab_focus_button("Save", self._submit, "primary")
+        self._save = tab_button("Save", self._submit, "primary")
         self._form = QWidget()
         foot = controls.row(spacing=GRID)
         foot.addWidget(self._too_late, 1)
         foot.addStretch()
-        foot.addWidget(_tab_focus_button("Discard edit", self._close_editor))
+        foot.addWidget(tab_button("Discard edit", self._close_editor, "quiet"))
         foot.addWidget(self._save)
         form = column(self._form, margins=(GRID, GRID, GRID, GRID), spacing=GRID)
         form.addWidget(self._editor)
@@ -194,12 +193,6 @@ class QueuedMessageRow(QFrame):
         self._form.hide()
         self._summary.show()
         self.layout_changed.emit()
-
-
-def _tab_focus_button(text: str, on_click: Callable[[], object], look: ButtonLook = "quiet") -> QPushButton:
-    made = button(text, on_click, look)
-    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-    return made
 
 
 class QueuedMessageList(QScrollArea):

@@ -33,7 +33,7 @@ class FormView(FitContentScroll):
 
     def values(self) -> JsonObject | None:
         """The values, or None if any is invalid: each error then shows, and the first gets the focus."""
-        values = {row.field.name: row.check() for row in self._rows}
+        values = {row.field.name: row.validate() for row in self._rows}
         if faulty := next((row for row in self._rows if row.fault.plain), None):
             faulty.take_focus()
             reveal(faulty)
@@ -69,7 +69,7 @@ class FieldRow(QWidget):
         self._show_fault("")
         self.input.changed.connect(self._value_edited)
 
-    def check(self) -> JsonValue:
+    def validate(self) -> JsonValue:
         try:
             value = self.field.checked(self.input.value())
         except UserError as error:
@@ -88,7 +88,7 @@ class FieldRow(QWidget):
         self.edited = True
         # Nobody is told off for a value that they are still typing, but a fault goes once it is mended.
         if self.fault.plain:
-            self.check()
+            self.validate()
 
     def _show_fault(self, fault: str) -> None:
         self.fault.put(fault)

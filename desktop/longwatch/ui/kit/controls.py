@@ -64,6 +64,13 @@ def button(text: str, on_click: Callable[[], object], look: ButtonLook = "plain"
     return widget
 
 
+def tab_button(text: str, on_click: Callable[[], object], look: ButtonLook = "plain") -> QPushButton:
+    """A button that Tab reaches, but that does not take the focus when it is clicked."""
+    widget = button(text, on_click, look)
+    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    return widget
+
+
 def icon_button(icon: QIcon, name: str, on_click: Callable[[], object]) -> QToolButton:
     widget = QToolButton()
     widget.setIcon(icon)

@@ -147,7 +147,7 @@ class PromptDialog(QDialog):
         # It may be our own answer, of which the news comes apart from the result.
         if self._activity.busy or self._answers.isHidden():
             return
-        if self._edited:
+        if self._is_edited:
             self._show_closed(closed_reason(closed))
         else:
             self.reject()
@@ -185,12 +185,12 @@ class PromptDialog(QDialog):
             self._handle_enter()
 
     @property
-    def _edited(self) -> bool:
+    def _is_edited(self) -> bool:
         return bool((self._form and self._form.edited) or (self._note and self._note.text()))
 
     @property
     def _can_dismiss(self) -> bool:
-        return self._is_question and self.isVisible() and not (self._answers.isHidden() or self._edited)
+        return self._is_question and self.isVisible() and not (self._answers.isHidden() or self._is_edited)
 
     def _handle_enter(self) -> None:
         if isinstance(focus := self.focusWidget(), QPushButton):
@@ -227,13 +227,13 @@ class PromptDialog(QDialog):
         if not (self._input_delay.isActive() or self._activity.busy or self._answers.isHidden()):
             note = self._note.text().strip() if self._note and value == "no" else ""
             answer = Answer(prompt=self.prompt.id, value=value, note=note)
-            self._activity.run("Sending your answer…", self._send(answer))
+            self._activity.run("Sending your answer…", self._send_request(answer))
 
     def _dismiss(self) -> None:
         if not self._activity.busy:
-            self._activity.run("Dismissing it…", self._send(Dismiss(prompt=self.prompt.id)))
+            self._activity.run("Dismissing it…", self._send_request(Dismiss(prompt=self.prompt.id)))
 
-    async def _send(self, request: Answer | Dismiss) -> None:
+    async def _send_request(self, request: Answer | Dismiss) -> None:
         try:
             answered = await self._link.call(request)
         except UserError:
@@ -277,13 +277,13 @@ class PromptDialog(QDialog):
                 buttons[-1].setToolTip(tooltip(_REFUSALS[option.value]))
         return [*buttons, button("Submit", self._submit, "primary")] if self._form else buttons
 
-    def _body(self, theme: Theme) -> QBoxLayout:
+    def _body_layout(self, theme: Theme) -> QBoxLayout:
         return stack(self._wish) if self._wish else _question_layout(theme, self.prompt)
 
     def _lay_out(self, theme: Theme, state: State) -> None:
         prompt = self.prompt
         head = _header_layout(theme, state, prompt, self.windowTitle())
-        body = self._body(theme)
+        body = self._body_layout(theme)
         if prompt.closes_at:
             head.addWidget(countdown := Countdown(prompt.closes_at, self._link.now))
             self._ended.connect(countdown.hide)

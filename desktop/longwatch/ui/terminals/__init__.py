@@ -24,6 +24,6 @@ def register(shell: Shell, outbox: "Outbox", intake: "FileInput") -> "TerminalCo
     )
     shell.navigator.open_run.handle(lambda run: terminals.open(run) if run.terminal else None)
     shell.navigator.show_terminal.handle(terminals.open_here)
-    shell.navigator.rerun_terminal.handle(terminals.again)
+    shell.navigator.rerun_terminal.handle(terminals.run_again)
     outbox.terminal_started.connect(terminals.show_run)
     return terminals

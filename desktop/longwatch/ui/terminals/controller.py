@@ -55,7 +55,7 @@ class ShellCommandHint(QWidget):
         parts.addWidget(self._words, 1)
         parts.addWidget(self._sandbox)
 
-    def describe(self, wanted: TerminalCommand) -> None:
+    def show_command(self, wanted: TerminalCommand) -> None:
         what = "Runs" if wanted.command else "Opens a shell"
         where = "in the sandbox" if wanted.sandboxed else self._link.with_host_name("on this computer")
         self._words.setText(f"{what} {where}. The model does not see its output.")
@@ -97,7 +97,7 @@ class TerminalController(QObject):
         """Show a terminal in the current chat, even if a fork brought its card from another chat."""
         self.show_run(run, self._tabs.current.chat)
 
-    def again(self, run: Run) -> None:
+    def run_again(self, run: Run) -> None:
         self._tasks.start(self._run_again(run))
 
     def new_shell(self, *, sandboxed: bool = False) -> None:
@@ -169,7 +169,7 @@ class TerminalController(QObject):
         pane = TerminalPane(frame.theme, self._state, run, reserved, frame.composer.show_error)
         pane.dismissed.connect(self._hide)
         pane.left.connect(frame.composer.editor.setFocus)
-        pane.again_wanted.connect(self.again)
+        pane.again_wanted.connect(self.run_again)
         pane.added.connect(self._attach_output)
         frame.terminal.fill(pane)
         return pane
@@ -187,4 +187,4 @@ class TerminalController(QObject):
         if self._hint:
             self._hint.setVisible(wanted is not None)
             if wanted:
-                self._hint.describe(wanted)
+                self._hint.show_command(wanted)

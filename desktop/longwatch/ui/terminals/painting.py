@@ -22,7 +22,7 @@ _SHAPES: Final = re.compile("[ \u2580-\u259f\ue0b0-\ue0bf]+")
 """Blocks and the arrows of a prompt make pictures, whose colours are meant to be close."""
 
 
-class Grid:
+class CellPainter:
     def __init__(self, theme: Theme) -> None:
         self._theme = theme
         self._fonts: dict[int, QFont] = {}

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QAbstractScrollArea
 from longwatch.core.limits import TERMINAL_COLUMNS, TERMINAL_ROWS
 from longwatch.core.terminals import Point, Row, View
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.terminals.painting import Grid
+from longwatch.ui.terminals.painting import CellPainter
 from longwatch.ui.terminals.screen_feed import ScreenFeed, cursor_key
 
 _WORD: Final = re.compile(r"""[^\s"'`()\[\]{}<>,;|]+""")
@@ -69,7 +69,7 @@ class TerminalScreen(QAbstractScrollArea):
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.viewport().setCursor(Qt.CursorShape.IBeamCursor)
-        self._feed, self._grid = feed, Grid(theme)
+        self._feed, self._grid = feed, CellPainter(theme)
         self._columns, self._rows = 80, 24
         self._start = self._end = Point(0)
         self._drag_anchor = Point(0), Point(0)
@@ -115,7 +115,7 @@ class TerminalScreen(QAbstractScrollArea):
             cell = self._grid.cell_rect(
                 view.cursor.column, view.extent.place_of(view.cursor.row) - view.place
             )
-            return cell.translated(self._origin).toRect()
+            return cell.translated(self._grid_origin).toRect()
         return super().inputMethodQuery(query)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -128,7 +128,7 @@ class TerminalScreen(QAbstractScrollArea):
         if not (view := self._feed.view):
             return
         with QPainter(self.viewport()) as painter:
-            painter.translate(self._origin)
+            painter.translate(self._grid_origin)
             for y, row in enumerate(view.rows):
                 number = view.extent.number_at(view.place + y)
                 self._grid.paint(painter, y, row, self._selected_columns(number, row))
@@ -182,7 +182,7 @@ class TerminalScreen(QAbstractScrollArea):
             self.selected.emit()
 
     @property
-    def _origin(self) -> QPointF:
+    def _grid_origin(self) -> QPointF:
         return QPointF(_SIDE - round(self.horizontalScrollBar().value() * self._grid.cell_width), _TOP)
 
     def _extend_selection(self, pointer: QPointF) -> None:

@@ -21,7 +21,7 @@ def register(shell: Shell, composer: "ComposerParts") -> "ChatArea":
         editor.insertPlainText(text)  # Unlike set_text, this can be undone.
         editor.setFocus()
 
-    shell.add_widget("centre", empty := EmptyChat(shell.theme, composer.choices.browse, suggest))
+    shell.add_widget("centre", empty := EmptyChat(shell.theme, composer.choices.browse_for_folder, suggest))
     area = ChatArea(shell.frame, shell.state, shell.tabs, shell.options, shell.navigator, empty)
     shell.actions.add(
         WindowAction("chat.find", 30, "Find in this chat", area.start_finding, ("Ctrl+F",), has_chat),

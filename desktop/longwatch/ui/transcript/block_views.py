@@ -25,7 +25,7 @@ _BUBBLE_SHARE: Final = 0.85
 
 
 class ProseView(TextView):
-    def typeset(self) -> list[Passage]:
+    def build_passages(self) -> list[Passage]:
         theme, rank = self.scene.theme, self.block.rank
         font = bold_font(theme.body, _HEADING_SCALES.get(rank, 1.0)) if rank else theme.body
         # Bullets and the bars of quotes are on the left, whichever way their text runs.
@@ -33,20 +33,20 @@ class ProseView(TextView):
         align = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
         return [Passage(theme, markdown_inline.parse_spans(self.block.source, self.block.links), font, align)]
 
-    def arrange(self, left: int, top: int, width: int) -> int:
+    def lay_out_passages(self, left: int, top: int, width: int) -> int:
         return top + self.passages[0].lay_out(left, top, width)
 
 
 class PlainTextView(ProseView):
-    def typeset(self) -> list[Passage]:
+    def build_passages(self) -> list[Passage]:
         return [Passage(self.scene.theme, [StyledSpan(self.block.source)], self.scene.theme.body)]
 
 
 class RuleView(TextView):
-    def typeset(self) -> list[Passage]:
+    def build_passages(self) -> list[Passage]:
         return []
 
-    def arrange(self, left: int, top: int, width: int) -> int:
+    def lay_out_passages(self, left: int, top: int, width: int) -> int:
         self._line = QRectF(left, top + GRID, width, 1)
         return top + 2 * GRID
 
@@ -57,7 +57,7 @@ class RuleView(TextView):
 class BubbleView(PlainTextView):
     """A message that the user wrote, in a bubble on the right."""
 
-    def arrange(self, left: int, top: int, width: int) -> int:
+    def lay_out_passages(self, left: int, top: int, width: int) -> int:
         passage, side = self.passages[0], 4 * GRID
         above = 2 * GRID + 1 if self.block.joint is None else 0
         below = 0 if self.block.unfinished else 2 * GRID + 1
@@ -83,14 +83,14 @@ class CodeView(TextView):
             self._copy = CopyButton(scene.theme, "Copy code", lambda: whole_source(model, row.key))
             self._copy.setParent(self)
 
-    def adopt(self, row: TextRow) -> bool:
-        return row.block.joint == self.block.joint and super().adopt(row)
+    def update_row(self, row: TextRow) -> bool:
+        return row.block.joint == self.block.joint and super().update_row(row)
 
-    def typeset(self) -> list[Passage]:
+    def build_passages(self) -> list[Passage]:
         block, theme = self.block, self.scene.theme
         return [Passage(theme, highlight(block.source, block.language, block.lead), theme.code, code=True)]
 
-    def arrange(self, left: int, top: int, width: int) -> int:
+    def lay_out_passages(self, left: int, top: int, width: int) -> int:
         bottom = top
         if self._copy:
             size = self._copy.size()
@@ -114,7 +114,7 @@ class CodeView(TextView):
 
 
 class TableView(TextView):
-    def typeset(self) -> list[Passage]:
+    def build_passages(self) -> list[Passage]:
         theme, block = self.scene.theme, self.block
         lines = markdown_inline.parse_table(block)
         aligns = [_column_alignment(marks) for marks in markdown_inline.column_alignments(block)]
@@ -131,7 +131,7 @@ class TableView(TextView):
             for cell, align in zip(line, aligns, strict=True)
         ]
 
-    def arrange(self, left: int, top: int, width: int) -> int:
+    def lay_out_passages(self, left: int, top: int, width: int) -> int:
         widths, columns = _column_widths(self._natural_widths, width), len(self._natural_widths)
         pad = min(_PAD, min(widths) / 4)
         self._bottoms: list[int] = []

@@ -119,7 +119,7 @@ class ChatArea(QObject):
         if self._options.needs_setup:
             return self._welcome or self._make_welcome()
         folder = self._options.shown().folder
-        self._empty.describe(folder and self._state.short_path(folder), self._options.answerer())
+        self._empty.show_folder_or_plugin(folder and self._state.short_path(folder), self._options.answerer())
         return self._empty
 
     def _open_transcript(self, tab: Tab) -> None:

@@ -55,7 +55,7 @@ class EmptyChat(QWidget):
         for part in (self._glyph, self._about):
             part.setVisible(self.height() >= _FULL_HEIGHT)
 
-    def describe(self, folder: str | None, answerer: Answerer | None) -> None:
+    def show_folder_or_plugin(self, folder: str | None, answerer: Answerer | None) -> None:
         self._glyph.change("puzzle" if answerer else "message-square", "accent")
         self._heading.setText(answerer.title if answerer else "What shall we work on?")
         self._browse.setVisible(folder is None and not answerer)

@@ -66,7 +66,7 @@ class ChatFinder(QObject):
         else:
             self._texts.clear()
 
-    def step(self, by: int) -> None:
+    def move_by(self, by: int) -> None:
         if self.matches:
             self._go_to_match(self.matches[(self.current_index + by) % len(self.matches)])
 
@@ -166,8 +166,8 @@ class FindBar(QFrame):
         self._field.setMaximumWidth(80 * GRID)
         self._count = label(look="muted")
         self._step_buttons = (
-            icon_button(icon(theme, "arrow-up"), "Previous match (Shift+Enter)", lambda: finder.step(-1)),
-            icon_button(icon(theme, "arrow-down"), "Next match (Enter)", lambda: finder.step(1)),
+            icon_button(icon(theme, "arrow-up"), "Previous match (Shift+Enter)", lambda: finder.move_by(-1)),
+            icon_button(icon(theme, "arrow-down"), "Next match (Enter)", lambda: finder.move_by(1)),
         )
         close = icon_button(icon(theme, "x"), "Close (Esc)", self.dismiss)
         parts = controls.row(self, margins=(3 * GRID, 2 * GRID, 3 * GRID, 2 * GRID), spacing=GRID)
@@ -206,9 +206,9 @@ class FindBar(QFrame):
             case Qt.Key.Key_Escape:
                 self.dismiss()
             case Qt.Key.Key_Return | Qt.Key.Key_Enter:
-                self._finder.step(-1 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1)
+                self._finder.move_by(-1 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1)
             case Qt.Key.Key_Up | Qt.Key.Key_Down:
-                self._finder.step(-1 if event.key() == Qt.Key.Key_Up else 1)
+                self._finder.move_by(-1 if event.key() == Qt.Key.Key_Up else 1)
             case _:
                 super().keyPressEvent(event)
 

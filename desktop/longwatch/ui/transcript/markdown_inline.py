@@ -23,7 +23,7 @@ def parse_spans(source: str, links: Links = ()) -> list[StyledSpan]:
     looks: list[str] = []
     link = ""
     references = {normalizeReference(name): {"href": href, "title": ""} for name, href in reversed(links)}
-    for token in _parser().parseInline(source, {"references": references})[0].children or ():
+    for token in _markdown_parser().parseInline(source, {"references": references})[0].children or ():
         match token.type:
             case "link_open" | "link_close":
                 link = str(token.attrGet("href") or "")
@@ -78,5 +78,5 @@ def _link_bare_urls(span: StyledSpan) -> Iterator[StyledSpan]:
 
 
 @cache
-def _parser() -> MarkdownIt:
+def _markdown_parser() -> MarkdownIt:
     return MarkdownIt("commonmark", {"html": False}).enable("strikethrough")

@@ -12,7 +12,7 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.messages import Attachment, Reply
 from longwatch.ui.attachments.preview import describe_size, preview_dialog, set_attachment_icon
-from longwatch.ui.kit.controls import LabelLook, button, label, literal, tooltip, typed_in
+from longwatch.ui.kit.controls import LabelLook, button, label, literal, tab_button, tooltip, typed_in
 from longwatch.ui.kit.flow_layout import FlowLayout
 from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.icons import icon
@@ -45,8 +45,7 @@ class AttachmentsView(RowView[AttachmentsRow]):
         folded = len(every) > _CHIPS_AT_FIRST + 2 and not scene.unfolded.get(row.key)
         self._add_chips(every[:_CHIPS_AT_FIRST] if folded else every)
         if folded:
-            self._more = button(f"Show {len(every) - _CHIPS_AT_FIRST} more", self._show_all, "quiet")
-            self._more.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            self._more = tab_button(f"Show {len(every) - _CHIPS_AT_FIRST} more", self._show_all, "quiet")
             layout.addWidget(self._more, alignment=Qt.AlignmentFlag.AlignRight)
         for attachment in every:
             if attachment.error:
@@ -71,12 +70,11 @@ class AttachmentsView(RowView[AttachmentsRow]):
     def _make_chip(self, attachment: Attachment) -> QWidget:
         words = f"{display_name(attachment.name)} · {describe_size(attachment)}"
         # Qt has no setting for the gap after an icon.
-        chip = button(f" {words}", lambda: self._open_preview(attachment))
+        chip = tab_button(f" {words}", lambda: self._open_preview(attachment))
         chip.setObjectName("attachment")
         chip.setAccessibleName(words)
         chip.setToolTip(tooltip("See what the model got"))
         chip.setIconSize(QSize(ICON, ICON))
-        chip.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         chip.setCursor(Qt.CursorShape.PointingHandCursor)
         set_attachment_icon(chip, self.scene.theme, self.scene.conversation.link, attachment)
         return chip
@@ -169,11 +167,11 @@ class EditorView(RowView[EditorRow]):
         self._editor.moveCursor(QTextCursor.MoveOperation.End)
         self._editor.installEventFilter(self)
         self._editor.textChanged.connect(self._update_send_button)
-        self._send = button("Send in a new chat", self._fork, "primary")
+        self._send = button("Send in a new chat", self._start_fork, "primary")
         self._draft = FormDraft(self._editor, scene.drafts, (scene.conversation.chat, row.key.event))
         buttons = QHBoxLayout()
         buttons.addStretch()
-        buttons.addWidget(button("Cancel", self._cancel))
+        buttons.addWidget(button("Cancel", self._discard_edit))
         buttons.addWidget(self._send)
         layout = column(self, top=3 * GRID, bottom=GRID, spacing=2 * GRID)
         layout.addWidget(self._editor)
@@ -194,14 +192,14 @@ class EditorView(RowView[EditorRow]):
     def _update_send_button(self) -> None:
         self._send.setEnabled(bool(typed_in(self._editor).strip()) or self.row.has_files)
 
-    def _cancel(self) -> None:
+    def _discard_edit(self) -> None:
         self._draft.forget()
         self._close_editor()
 
     def _close_editor(self) -> None:
         self.scene.conversation.show_message(self.row.key.event)
 
-    def _fork(self) -> None:
+    def _start_fork(self) -> None:
         self._editor.setFocus()
         self._send.setEnabled(False)
         self.scene.conversation.tasks.start(self._send_fork())
@@ -218,10 +216,9 @@ class EditorView(RowView[EditorRow]):
 class FoldView(RowView[FoldRow]):
     def __init__(self, parent: QWidget, scene: Scene, row: FoldRow) -> None:
         super().__init__(parent, scene, row)
-        self._fold = button("", self._toggle_fold, "quiet")
+        self._fold = tab_button("", self._toggle_fold, "quiet")
         self._fold.setObjectName("foldLine")
         self._fold.setIconSize(QSize(14, 14))
-        self._fold.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         line = QHBoxLayout()
         line.addWidget(self._fold)
         if row.divides:
@@ -230,9 +227,9 @@ class FoldView(RowView[FoldRow]):
         else:
             line.addStretch()
         column(self, top=(4 if row.divides else 2) * GRID).addLayout(line)
-        self.adopt(row)
+        self.update_row(row)
 
-    def adopt(self, row: FoldRow) -> bool:
+    def update_row(self, row: FoldRow) -> bool:
         if row.divides != self.row.divides:
             return False
         self.row = row

@@ -201,7 +201,7 @@ class TranscriptModel:
         if changed := self.progress.take_run(run) and not goes_on:
             self._tail_current = False
             if self._latest_notice and self.progress.halted:
-                self._rows.change(self._latest_notice, run=run)
+                self._rows.change_fields(self._latest_notice, run=run)
             if self.progress.unsaved:
                 for call in self._running:
                     self._update_call_row(
@@ -226,16 +226,16 @@ class TranscriptModel:
         self._unfolded ^= {number}
         if command := self._commands.get(number):
             rows = command_rows(number, command, unfolded=number in self._unfolded)
-            self._rows.place(RowKey(number), RowKey(number + 1), rows)
+            self._rows.replace_between(RowKey(number), RowKey(number + 1), rows)
         elif number <= self.last:
-            self._rows.place(RowKey(number), RowKey(number, RowPart.BODY), self._fold_rows(number))
+            self._rows.replace_between(RowKey(number), RowKey(number, RowPart.BODY), self._fold_rows(number))
         else:
             self._remove_tail_rows()
 
     def edit_message(self, number: int) -> None:
         own = [row for row in self._attached.get(number, []) if row.key.place == number]
         editor = EditorRow(RowKey(number), self.messages[number].text, bool(own))
-        self._rows.place(RowKey(number), RowKey(number + 1), [editor, *own])
+        self._rows.replace_between(RowKey(number), RowKey(number + 1), [editor, *own])
 
     def show_message(self, number: int) -> None:
         message, attached = self.messages[number], self._attached.get(number, [])
@@ -247,7 +247,7 @@ class TranscriptModel:
             words = split_blocks(message.text, Block("plain")) if message.text.strip() else ()
             bubble = text_rows(number, RowPart.BODY, words)
             rows = [*bubble, *attached, ActionsRow(RowKey(number, RowPart.FOOT), message)]
-        self._rows.place(RowKey(number), RowKey(number + 1), rows)
+        self._rows.replace_between(RowKey(number), RowKey(number + 1), rows)
 
     def _add_message(self, number: int, message: UserMessage) -> None:
         """Add a message. One with no text only adds attachments to the last, and has no Retry or Edit."""
@@ -279,18 +279,18 @@ class TranscriptModel:
 
     def _drop_plan(self, run: str | None) -> None:
         if key := self._plans.pop(run, None):
-            self._rows.place(key, RowKey(key.event + 1), [])
+            self._rows.replace_between(key, RowKey(key.event + 1), [])
 
     def _update_call_row(self, call: str | None, **changes: object) -> None:
         if call in self._hidden_calls:
             self._rows.add(self._hidden_calls.pop(call))
         if call in self._calls:
-            self._rows.change(self._calls[call], **changes)
+            self._rows.change_fields(self._calls[call], **changes)
 
     def _update_prompt_rows(self, number: int, prompt: Prompt) -> None:
         self._seen_prompts.add(prompt.id)
         if prompt.wish and prompt.state == "open" and prompt.id in self.prompts:
-            self._rows.change(self.prompts[prompt.id], prompt=prompt)
+            self._rows.change_fields(self.prompts[prompt.id], prompt=prompt)
             return
         if key := self.prompts.pop(prompt.id, None):
             del self._rows[self._rows.find(key)]
@@ -317,7 +317,7 @@ class TranscriptModel:
 
     def _add_status_change(self, entry: Entry, event: RunMoved) -> None:
         if self._latest_notice and event.status is Status.INTERRUPTED:  # Its suspension led nowhere.
-            self._rows.place(self._latest_notice, RowKey(self._latest_notice.event + 1), [])
+            self._rows.replace_between(self._latest_notice, RowKey(self._latest_notice.event + 1), [])
             self._latest_notice = None
         self._expire_latest_notice()
         if self.progress.halted:
@@ -336,7 +336,7 @@ class TranscriptModel:
 
     def _expire_latest_notice(self) -> None:
         if self._latest_notice:
-            self._rows.change(self._latest_notice, latest=False)
+            self._rows.change_fields(self._latest_notice, latest=False)
             self._latest_notice = None
 
     def _remove_tail_rows(self) -> None:
@@ -346,7 +346,7 @@ class TranscriptModel:
 
     def _build_tail_rows(self) -> None:
         number = self.last + 1
-        self._streaming.place(number, unfolded=number in self._unfolded)
+        self._streaming.update_rows(number, unfolded=number in self._unfolded)
         busy = self._streaming.begun or self.prompts or self._latest_notice
         working = self.progress.status_rows(RowKey(number, RowPart.FOOT), busy=bool(busy))
-        self._rows.place(RowKey(number, RowPart.FOOT), RowKey(number + 1), working)
+        self._rows.replace_between(RowKey(number, RowPart.FOOT), RowKey(number + 1), working)

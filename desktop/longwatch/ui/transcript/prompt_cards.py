@@ -24,7 +24,7 @@ from longwatch.core.wording import one_line
 from longwatch.rpc.methods.inbox import Answer, Dismiss
 from longwatch.ui.forms.inputs import GrowingTextEdit, is_submit
 from longwatch.ui.kit import controls
-from longwatch.ui.kit.controls import LONGEST_LINE, button, has_focus_within, label, tooltip
+from longwatch.ui.kit.controls import LONGEST_LINE, button, has_focus_within, label, tab_button, tooltip
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.icons import Glyph
@@ -86,12 +86,12 @@ class QuestionForm(QWidget):
             for choice, option in self._options.items():
                 wrap_text(choice, option.label, width)
 
-    def chosen(self) -> list[str]:
+    def chosen_values(self) -> list[str]:
         ticked = [option.value for choice, option in self._options.items() if choice.isChecked()]
         return [*ticked, own] if (own := self.free_text.text().strip()) else ticked
 
     def value(self) -> JsonValue:
-        return [*self.chosen()] if self.question.many else self.chosen()[-1]
+        return [*self.chosen_values()] if self.question.many else self.chosen_values()[-1]
 
     def _clear_choice(self) -> None:
         if choice := self.group.checkedButton():
@@ -258,15 +258,14 @@ class ApprovalCard(PromptCard):
     def _option_button(self, option: Option) -> QAbstractButton:
         text = reveal_invisible(option.label)
         if option.value == "deny" and self.row.prompt.takes_note:
-            made = button(text.removesuffix("…") + "…", self._show_denial_note)
+            made = tab_button(text.removesuffix("…") + "…", self._show_denial_note)
         else:
-            made = button(
+            made = tab_button(
                 text,
                 partial(self.answer, option.value),
                 "primary" if is_consent(option) else "plain",
             )
         made.setToolTip(tooltip(option.description))
-        made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         return made
 
     def _show_denial_note(self) -> None:
@@ -288,11 +287,9 @@ class DialogCard(PromptCard):
         if prompt.url:
             add_must_read_box(self.content, AddressBox(scene.theme, prompt.shown))
         words = "Fill in…" if prompt.fields else "Answer…"
-        buttons = [button(words, partial(scene.navigator.open_prompt_dialog, prompt.id), "primary")]
+        buttons = [tab_button(words, partial(scene.navigator.open_prompt_dialog, prompt.id), "primary")]
         if prompt.from_plugin:
-            buttons.append(button("Dismiss", partial(self.send, Dismiss(prompt=prompt.id))))
-        for each in buttons:
-            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            buttons.append(tab_button("Dismiss", partial(self.send, Dismiss(prompt=prompt.id))))
         line = beside(*buttons, None)
         if prompt.closes_at:
             line.addWidget(Countdown(prompt.closes_at, scene.conversation.link.now))
@@ -311,14 +308,15 @@ class RestartCard(PromptCard):
         self._note = denial_field(prompt)
         self._note.returnPressed.connect(self._deny)
         accept = next(filter(is_consent, prompt.options))
-        buttons = [button(accept.label, partial(self.answer, "yes"), "primary"), button("Deny", self._deny)]
-        for each in buttons:
-            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        buttons = [
+            tab_button(accept.label, partial(self.answer, "yes"), "primary"),
+            tab_button("Deny", self._deny),
+        ]
         column(self.controls, top=GRID).addLayout(beside(*buttons, self._note))
         self.content.addWidget(self._wish)
         self.content.addWidget(self.controls)
 
-    def adopt(self, row: PromptRow) -> bool:
+    def update_row(self, row: PromptRow) -> bool:
         """Update the runs that the restart would pause, which is all that can change. Typed text stays."""
         assert row.prompt.wish
         self.row = row
@@ -350,7 +348,7 @@ class QuestionCard(PromptCard):
             form.fit(width)
 
     def _update_submit_button(self) -> None:
-        self._submit.setEnabled(all(form.chosen() for form in self._forms))
+        self._submit.setEnabled(all(form.chosen_values() for form in self._forms))
 
     def _answer_all(self) -> None:
         self.answer({form.question.id: form.value() for form in self._forms})

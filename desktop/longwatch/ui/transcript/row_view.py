@@ -49,7 +49,7 @@ class Scene(QObject):
     def undo_since(self, message: int) -> None:
         self.navigator.open_changes("undo", Scope(chat=self.conversation.chat, since=message))
 
-    def hover(self, event: int | None) -> None:
+    def set_hovered(self, event: int | None) -> None:
         if event != self.hovered:
             self.hovered = event
             self.hover_changed.emit()
@@ -64,7 +64,7 @@ class RowView(QWidget, Generic[R]):
         self.scene = scene
         self.row = row
 
-    def adopt(self, row: R) -> bool:
+    def update_row(self, row: R) -> bool:
         """Show a changed row, or return False to have a new widget made for it."""
         return False
 
@@ -76,7 +76,7 @@ class RowView(QWidget, Generic[R]):
         return layout.totalSizeHint().height()
 
     def enterEvent(self, event: QEnterEvent) -> None:
-        self.scene.hover(self.row.key.event)
+        self.scene.set_hovered(self.row.key.event)
 
 
 def frame(name: str) -> QFrame:

@@ -85,6 +85,7 @@ class CallRow(TranscriptRow):
 
     @property
     def ran(self) -> ToolCall:
+        """The call as it was run, with any arguments that a plugin replaced."""
         return self.call if self.changed is None else self.call.but(arguments=self.changed)
 
 
@@ -134,9 +135,9 @@ class RowList(list[TranscriptRow]):
     def add(self, row: TranscriptRow) -> None:
         insort(self, row, key=attrgetter("key"))
 
-    def place(self, start: RowKey, end: RowKey, rows: Sequence[TranscriptRow]) -> None:
+    def replace_between(self, start: RowKey, end: RowKey, rows: Sequence[TranscriptRow]) -> None:
         self[self.find(start) : self.find(end)] = rows
 
-    def change(self, key: RowKey, **changes: object) -> None:
+    def change_fields(self, key: RowKey, **changes: object) -> None:
         index = self.find(key)
         self[index] = replace(self[index], **changes)  # type: ignore[arg-type]

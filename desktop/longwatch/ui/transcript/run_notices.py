@@ -112,7 +112,7 @@ def _with_full_stop(text: str) -> str:
 class NoticeView(RowView[NoticeRow]):
     def __init__(self, parent: QWidget, scene: Scene, row: NoticeRow) -> None:
         super().__init__(parent, scene, row)
-        look = self._look()
+        look = self._notice_look()
         card = frame("notice")
         card.setProperty("tone", look.colour)
         column(self, top=3 * GRID).addWidget(card)
@@ -136,7 +136,7 @@ class NoticeView(RowView[NoticeRow]):
         self._buttons.fit(width - 2 * self._pad - ICON - 3 * GRID)
         return super().measure(width)
 
-    def _look(self) -> NoticeLook:
+    def _notice_look(self) -> NoticeLook:
         return notice_look(self.row, self._seconds_left())
 
     def _action_buttons(self) -> list[QAbstractButton]:
@@ -191,7 +191,7 @@ class NoticeView(RowView[NoticeRow]):
     def _update_countdown(self) -> None:
         if self._seconds_left():
             QTimer.singleShot(250, self, self._update_countdown)
-        if (words := self._look().words) != self._text.accessibleName():
+        if (words := self._notice_look().words) != self._text.accessibleName():
             self._text.setAccessibleName(words)
             self._text.setPlainText(words)
             self._text.updateGeometry()

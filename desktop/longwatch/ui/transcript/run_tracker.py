@@ -22,6 +22,7 @@ class RunTracker:
 
     @property
     def halted(self) -> bool:
+        """Whether the run has ended or is suspended, as far as its events say."""
         return self._status is not None and self._status not in _LIVE
 
     @property

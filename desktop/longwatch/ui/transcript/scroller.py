@@ -199,7 +199,7 @@ class Scroller(QWidget):
     def _measure_row(self, row: TranscriptRow) -> int:
         view = self._views.get(row.key)
         outdated = view is not None and view.row is not row and view.row != row
-        if view and outdated and not (type(view.row) is type(row) and view.adopt(row)):
+        if view and outdated and not (type(view.row) is type(row) and view.update_row(row)):
             self._discard_view(row.key)
             view = None
         if view is None:

@@ -1,12 +1,11 @@
 """The card that marks where a terminal was started: its command, its status, and an Open button."""
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from longwatch.core import wording
 from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.ui.kit import controls
-from longwatch.ui.kit.controls import Line, button, label, tooltip
+from longwatch.ui.kit.controls import Line, label, tab_button, tooltip
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.terminals.run_status import TerminalRunWatch, describe_place, terminal_mark
@@ -23,9 +22,8 @@ class TerminalCard(RowView[TerminalRow]):
         title = Line(reveal_invisible(wording.one_line(command, 200)), "code")
         title.setToolTip(tooltip(command[:2000]))
         self._status, self._mark = label(look="muted"), Glyph(scene.theme, "terminal", size=14)
-        self._open = button("Open", self._open_terminal, "quiet")
+        self._open = tab_button("Open", self._open_terminal, "quiet")
         self._open.setAccessibleName("Open terminal")
-        self._open.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._open.setEnabled(False)
         line = controls.row(card, margins=(3 * GRID - 2, 1, GRID, 1), spacing=2 * GRID)
         line.addWidget(Glyph(scene.theme, "terminal", size=14))

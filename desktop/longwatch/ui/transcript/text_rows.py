@@ -127,10 +127,10 @@ class StreamingReply:
         for stream in (self._text, self._reasoning):
             stream.placed, stream.changed = 0, True
 
-    def place(self, number: int, *, unfolded: bool) -> None:
+    def update_rows(self, number: int, *, unfolded: bool) -> None:
         if self._reasoning.begun:
             head = FoldRow(RowKey(number), "Thinking…" if self._thinking else "Reasoning", unfolded)
-            self._rows.place(head.key, RowKey(number, RowPart.FOLDED), [head])
+            self._rows.replace_between(head.key, RowKey(number, RowPart.FOLDED), [head])
             if unfolded:
                 self._update_stream_rows(number, RowPart.FOLDED, self._reasoning)
         self._update_stream_rows(number, RowPart.BODY, self._text)
@@ -139,5 +139,5 @@ class StreamingReply:
         if stream.changed:
             blocks = stream.splitter.closed[stream.placed :] + stream.splitter.open_blocks()
             rows = text_rows(number, part, blocks, stream.placed)
-            self._rows.place(RowKey(number, part, stream.placed), RowKey(number, part + 1), rows)
+            self._rows.replace_between(RowKey(number, part, stream.placed), RowKey(number, part + 1), rows)
             stream.placed, stream.changed = len(stream.splitter.closed), False

@@ -27,11 +27,11 @@ class TextView(RowView[TextRow]):
         self.setCursor(Qt.CursorShape.IBeamCursor)
         self._set_row(row)
 
-    def typeset(self) -> list[Passage]:
+    def build_passages(self) -> list[Passage]:
         """Build the row's passages. Offsets count one character between each passage and the next."""
         raise NotImplementedError
 
-    def arrange(self, left: int, top: int, width: int) -> int:
+    def lay_out_passages(self, left: int, top: int, width: int) -> int:
         """Lay the passages out, and return where the row ends."""
         raise NotImplementedError
 
@@ -46,7 +46,7 @@ class TextView(RowView[TextRow]):
     def text(self) -> str:
         return "\n".join(passage.text for passage in self.passages)
 
-    def adopt(self, row: TextRow) -> bool:
+    def update_row(self, row: TextRow) -> bool:
         if row.block.kind != self.block.kind:
             return False
         self._set_row(row)
@@ -56,7 +56,7 @@ class TextView(RowView[TextRow]):
     def measure(self, width: int) -> int:
         if self._measured is None or self._measured[0] != width:
             left = min(sum(map(_indent, self._nesting())), width // 2)
-            self._measured = width, self.arrange(left, self._top_gap(), width - left)
+            self._measured = width, self.lay_out_passages(left, self._top_gap(), width - left)
         return self._measured[1]
 
     def offset_at(self, point: QPointF) -> int:
@@ -122,7 +122,7 @@ class TextView(RowView[TextRow]):
 
     def _set_row(self, row: TextRow) -> None:
         self.row = row
-        self.passages = self.typeset()
+        self.passages = self.build_passages()
         self._measured = None
         self.setAccessibleName(self.text)
 

@@ -170,9 +170,9 @@ class ToolCard(RowView[CallRow]):
         if self._foot:
             self._layout.addWidget(self._foot)
         scene.conversation.progressed.connect(self._show_progress)
-        self.adopt(row)
+        self.update_row(row)
 
-    def adopt(self, row: CallRow) -> bool:
+    def update_row(self, row: CallRow) -> bool:
         only_output = row.output != self.row.output and row == replace(self.row, output=row.output)
         self.row = row
         self._show_output()
@@ -230,7 +230,7 @@ class ToolCard(RowView[CallRow]):
     def _toggle(self) -> None:
         self.scene.unfolding.emit()
         self.scene.unfolded[self.row.key] = not self._unfolded
-        self.adopt(self.row)
+        self.update_row(self.row)
 
     def _make_body(self) -> QWidget:
         body, result = frame("toolBody"), self.row.result

@@ -177,7 +177,7 @@ class Transcript(QWidget):
         self._position_children()
 
     def leaveEvent(self, event: QEvent) -> None:
-        self._scene.hover(None)
+        self._scene.set_hovered(None)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         lines = event.angleDelta().y() / 120 * QApplication.wheelScrollLines()

@@ -53,7 +53,7 @@ class TrayStatus(NamedTuple):
         return cls(len(state.prompts), working, "")
 
     @property
-    def words(self) -> str:
+    def summary(self) -> str:
         parts = []
         if self.prompts:
             parts.append(f"{wording.count(self.prompts, 'prompt')} waiting for you")
@@ -216,4 +216,4 @@ class TrayIcon(QObject):
         if (status := TrayStatus.of(self._state)) != self._status:
             self._status = status
             self._icon.setIcon(status.icon)
-            self._icon.setToolTip(f"{self._state.title}: {status.words}")
+            self._icon.setToolTip(f"{self._state.title}: {status.summary}")
