@@ -43,8 +43,8 @@ async def confined(config: McpServer, surroundings: Surroundings) -> tuple[OpenS
         make_private_folder(folder)
     program = shutil.which(config.command or "", path=config.env.get("PATH"))
     try:
-        await sandboxes.retry()
-        if (situation := await sandboxes.situation(folder)).engine == "none":
+        await sandboxes.retry_if_lost()
+        if not (situation := await sandboxes.describe(folder)).engine.confines:
             raise UserError(situation.lost or "It is to run in the sandbox, and there is none.")
         named = [*named_paths(config, folder, sandboxes.paths)]
         return await sandboxes.open(
