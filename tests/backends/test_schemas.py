@@ -58,7 +58,7 @@ def tools_for(*, narrow=False):
 
 def adapted(schema, *, narrow):
     spec = ToolSpec(name="odd__one", description="", input_schema=schema)
-    return tools_for(narrow=narrow).offer([spec]).definitions[0]
+    return tools_for(narrow=narrow).for_step([spec]).definitions[0]
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -106,9 +106,9 @@ async def test_what_is_too_long_or_too_many_for_openai_is_moved_or_named(rig, mo
 
 def test_a_tool_is_adapted_again_only_when_it_has_changed():
     tools, spec = tools_for(), ODD_TOOLS[2]
-    (first,) = tools.offer([spec]).definitions
-    assert tools.offer([spec.model_copy(deep=True)]).definitions[0] is first
-    assert tools.offer([spec.but(description="New.")]).definitions[0].description.startswith("New.")
+    (first,) = tools.for_step([spec]).definitions
+    assert tools.for_step([spec.model_copy(deep=True)]).definitions[0] is first
+    assert tools.for_step([spec.but(description="New.")]).definitions[0].description.startswith("New.")
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ async def _rehearse():
     with ScriptedModel() as model:
         model.script(together(say("Hello"), call("read")))
         connection = await ProviderConnection.open(ProviderEndpoint("test", "openai", model.base_url), 60)
-        await connection.reply(query, lambda _: None)
+        await (await connection.model_client("scripted")).reply(query, lambda _: None)
         await connection.close()
 
 

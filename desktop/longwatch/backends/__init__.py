@@ -1,1 +1,1 @@
-"""Who answers: model APIs, the local engine and outside agents."""
+"""What answers a message: model APIs, the local engine and outside agents."""

@@ -1,4 +1,4 @@
-"""What the agent asks of a model, and how a model fails."""
+"""The interface through which the agent asks a model, and the errors that a model raises."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ from longwatch.core.usage import Usage
 
 @dataclass(frozen=True)
 class Query:
+    """One request to a model."""
+
     chat: str
     model: str
     effort: Effort
@@ -48,21 +50,21 @@ class Rejected(UserError):
 
 
 class ToolsRefused(UserError):
-    """The model turned out not to take tools. From now on `describe` says so."""
+    """The model turned out not to support tools. From now on `describe` says so."""
 
 
 class Backend(Protocol):
     def check(self, model: str) -> None:
-        """Raise UserError if the config cannot serve this model. It is quick and asks nobody."""
+        """Raise UserError if the config cannot serve this model. It is quick and makes no request."""
 
     def has_price(self, model: str) -> bool:
-        """Whether its replies will come with a cost."""
+        """Return whether the model's replies will come with a cost."""
 
     async def start(self, model: str) -> None:
         """Return once the model can be asked: its key found, its SDK loaded, its engine up."""
 
     async def describe(self, model: str) -> ModelInfo:
-        """What the model can do. It is asked before every step, so it is quick after the first time."""
+        """Return what the model can do. It is called before every step, so later calls are quick."""
 
     async def reply(self, query: Query, on_delta: Callable[[Delta], None]) -> Reply:
-        """Make one attempt. Whatever fails is a UserError that holds no key."""
+        """Ask the model once, with no retry. Any failure is a UserError that holds no API key."""

@@ -17,32 +17,38 @@ _ADDRESS_VARIABLES: Final = {
     "openai": "OPENAI_BASE_URL",
     "google": "GOOGLE_GEMINI_BASE_URL",
 }
-"""With one of these set, the maker's SDK takes the key there, so it may not be the maker's key at all."""
+"""When one of these is set, the maker's SDK sends the key there, so it may not be the maker's key."""
 
 
 async def discover(
     environment: Mapping[str, str], presets: Sequence[Preset] = PRESETS
 ) -> tuple[FoundProvider, ...]:
-    servers = list(_servers(environment, [preset for preset in presets if not preset.key_variables]))
-    answers = await asyncio.gather(*map(_answers, servers))
-    running = (_found(server) for server, answered in zip(servers, answers, strict=True) if answered)
-    return (*_with_keys(environment, presets), *running)
+    servers = list(
+        _candidate_servers(environment, [preset for preset in presets if not preset.key_variables])
+    )
+    answers = await asyncio.gather(*map(_lists_models, servers))
+    running = (
+        _as_found_provider(server) for server, answered in zip(servers, answers, strict=True) if answered
+    )
+    return (*_providers_with_keys(environment, presets), *running)
 
 
-def _found(preset: Preset, variable: str | None = None) -> FoundProvider:
+def _as_found_provider(preset: Preset, variable: str | None = None) -> FoundProvider:
     provider = Provider(api=preset.api, base_url=preset.base_url, api_key_env=variable)
     return FoundProvider(name=preset.name, label=preset.label, provider=provider)
 
 
-def _with_keys(environment: Mapping[str, str], presets: Sequence[Preset]) -> Iterator[FoundProvider]:
+def _providers_with_keys(
+    environment: Mapping[str, str], presets: Sequence[Preset]
+) -> Iterator[FoundProvider]:
     for preset in presets:
         if variables := [name for name in preset.key_variables if environment.get(name, "").strip()]:
-            yield _found(_as_redirected(preset, environment), variables[0])
+            yield _as_found_provider(_with_address_override(preset, environment), variables[0])
 
 
-def _as_redirected(preset: Preset, environment: Mapping[str, str]) -> Preset:
+def _with_address_override(preset: Preset, environment: Mapping[str, str]) -> Preset:
     written = environment.get(_ADDRESS_VARIABLES.get(preset.name, ""), "")
-    url = _address(written, api=preset.api)
+    url = _parse_address(written, api=preset.api)
     if url is None or url == preset.base_url:
         return preset
     return preset.but(
@@ -54,23 +60,25 @@ def _as_redirected(preset: Preset, environment: Mapping[str, str]) -> Preset:
     )
 
 
-def _servers(environment: Mapping[str, str], usual: Sequence[Preset]) -> Iterator[Preset]:
-    """The places at which to look."""
+def _candidate_servers(environment: Mapping[str, str], usual: Sequence[Preset]) -> Iterator[Preset]:
+    """Yield the addresses at which a local model server may be running."""
     if (listed := environment.get("LONGWATCH_MODEL_SERVERS")) is not None:
         by_url = {preset.base_url: preset for preset in usual}
-        urls = dict.fromkeys(filter(None, map(_address, listed.split(","))))
+        urls = dict.fromkeys(filter(None, map(_parse_address, listed.split(","))))
         for number, url in enumerate(urls, 1):
             name = "server" if number == 1 else f"server{number}"
             label = f"Model server at {urlsplit(url).netloc}"
             yield by_url.get(url) or Preset(name=name, label=label, api="openai", base_url=url)
         return
     for preset in usual:
-        moved = preset.name == "ollama" and _address(environment.get("OLLAMA_HOST", ""), default_port=11434)
+        moved = preset.name == "ollama" and _parse_address(
+            environment.get("OLLAMA_HOST", ""), default_port=11434
+        )
         yield preset.but(base_url=moved) if moved else preset
 
 
-def _address(written: str, default_port: int = 80, api: Api = "openai") -> str | None:
-    """A base URL from a URL, `host`, `host:port` or `:port`. None if it is none of those."""
+def _parse_address(written: str, default_port: int = 80, api: Api = "openai") -> str | None:
+    """Return a base URL for a URL, `host`, `host:port` or `:port`, and None for anything else."""
     if not (written := written.strip()):
         return None
     try:
@@ -86,8 +94,8 @@ def _address(written: str, default_port: int = 80, api: Api = "openai") -> str |
     return base_url(api, f"{parts.scheme or 'http'}://{place}{parts.path}")
 
 
-async def _answers(server: Preset) -> bool:
-    """Whether a list of models comes back. Any web server may sit on such a port."""
+async def _lists_models(server: Preset) -> bool:
+    """Return whether a list of models comes back. Any web server may sit on such a port."""
     try:
         connection = await ProviderConnection.open(
             ProviderEndpoint(server.name, server.api, server.base_url), _PROBE_SECONDS

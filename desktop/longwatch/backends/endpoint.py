@@ -1,4 +1,4 @@
-"""Where a provider is reached, and the HTTP client that takes its key there and nowhere else."""
+"""A provider's address and key, and the HTTP client that sends the key there and nowhere else."""
 
 import re
 from dataclasses import dataclass, field
@@ -48,7 +48,7 @@ class ProviderEndpoint:
         return any(preset.key_variables and self._is_at(preset.base_url) for preset in PRESETS)
 
     def is_preset(self, name: str) -> bool:
-        """Whether this is that service, by its address or, behind a proxy or on another port, by its name."""
+        """Return whether this is that service, by address or (for a proxy or another port) by name."""
         addresses = (preset.base_url for preset in PRESETS if preset.name == name)
         return self.name == name or any(map(self._is_at, addresses))
 
@@ -56,35 +56,37 @@ class ProviderEndpoint:
         return self.host.replace("localhost", "127.0.0.1") == urlsplit(url).netloc
 
     def open_client(self, silence_seconds: float) -> "httpx2.AsyncClient":
-        """This imports the library and loads certificates, so call it from a thread."""
+        """Make the HTTP client. Call it from a thread: it imports the library and loads certificates."""
         import httpx2
 
-        from longwatch.backends.stream_compat import mend
+        from longwatch.backends.stream_compat import repair_response
         from longwatch.system.http import Transport
 
-        near = self.on_this_computer
+        is_local = self.on_this_computer
         origin = httpx2.URL(self.url).netloc
 
-        async def sign(request: httpx2.Request) -> None:
+        async def set_headers(request: httpx2.Request) -> None:
             # The SDKs add keys, accounts and whole headers from the environment, whatever the address.
             for name in set(request.headers) - _HARMLESS_HEADERS:
                 del request.headers[name]
             if request.url.netloc == origin:
-                request.headers.update(self._headers())
+                request.headers.update(self._auth_headers())
 
         transport = Transport(
-            verify=not (near and self.url.startswith("http:")),  # With no TLS, certificates only cost time.
+            verify=not (
+                is_local and self.url.startswith("http:")
+            ),  # With no TLS, certificates only cost time.
             # llama.cpp drops some requests that reuse a connection, and on loopback a new one is free.
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0 if near else 8),
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0 if is_local else 8),
         )
         transport.pool(transport.proxy_for(httpx2.URL(self.url)))  # A bad proxy is said now, and not retried.
         return httpx2.AsyncClient(
             timeout=httpx2.Timeout(silence_seconds, connect=_CONNECT_SECONDS),
             transport=transport,
-            event_hooks={"request": [sign], "response": [mend]},
+            event_hooks={"request": [set_headers], "response": [repair_response]},
         )
 
-    def _headers(self) -> dict[str, str]:
+    def _auth_headers(self) -> dict[str, str]:
         headers = {"anthropic-version": "2023-06-01"} if self.api == "anthropic" else {}
         if self.key and self.api == "google":
             headers["x-goog-api-key"] = self.key
@@ -96,7 +98,7 @@ class ProviderEndpoint:
 
 
 def base_url(api: Api, pasted: str) -> str:
-    """The address in the form that the API's SDK wants, from any of the forms that people paste."""
+    """Convert any form of address that people paste into the form that the API's SDK wants."""
     parts = urlsplit(pasted.strip())
     whole = parts.path.rstrip("/")
     path = re.sub(r"/(chat/completions|responses|messages|models)$", "", whole)

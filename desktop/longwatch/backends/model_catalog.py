@@ -1,5 +1,6 @@
-"""Asking a provider about its models. Plain HTTP does it, so no SDK is loaded just for a list."""
+"""What models can do, and asking a provider about them. It uses plain HTTP, so a list loads no SDK."""
 
+import asyncio
 import contextlib
 import re
 from dataclasses import dataclass, replace
@@ -10,9 +11,9 @@ from pydantic import JsonValue
 from longwatch.backends.endpoint import ProviderEndpoint
 from longwatch.backends.provider_errors import (
     ProviderFailure,
-    connection_trouble,
-    message_in,
-    seconds_to_wait,
+    describe_network_error,
+    error_message_in,
+    parse_retry_after,
 )
 from longwatch.core.models import Effort, ModelInfo
 from longwatch.core.record import JsonObject
@@ -22,14 +23,16 @@ LEVELS: Final = (Effort.LOW, Effort.MEDIUM, Effort.HIGH, Effort.MAX)
 
 @dataclass(frozen=True)
 class Abilities:
+    """What a model supports, as its provider lists it and as its refusals show."""
+
     context_window: int | None = None
     efforts: tuple[Effort, ...] | None = None
-    """None while nobody has said."""
+    """None while they are unknown."""
     tools: bool = True
     images: bool = True
     pdfs: bool = False
     reasoning_summaries: bool = True
-    user_twice: bool = True
+    consecutive_user_messages: bool = True
     """Whether one user message may follow another."""
 
     def as_info(self, model: str) -> ModelInfo:
@@ -44,7 +47,7 @@ class Abilities:
         )
 
     def after_refusal(self, message: str) -> "Abilities":
-        """These abilities without the one that a provider's error denies, if it denies one."""
+        """Return these abilities without the one that a provider's error message denies, if any."""
         if re.search(_NO_TOOLS, message, re.IGNORECASE):
             return replace(self, tools=False)
         if re.search(_NO_IMAGES, message, re.IGNORECASE):
@@ -54,7 +57,7 @@ class Abilities:
         if re.search(r"verified to generate reasoning summaries", message):
             return replace(self, reasoning_summaries=False)
         if re.search(r"roles must alternate", message):
-            return replace(self, user_twice=False)
+            return replace(self, consecutive_user_messages=False)
         return self
 
 
@@ -76,6 +79,7 @@ if TYPE_CHECKING:
     import httpx2
 
 _SECONDS: Final = 15.0
+LOOKUP_SECONDS: Final = 5.0
 _NOT_FOR_CHAT: Final = re.compile(
     r"embed|rerank|moderation|whisper|transcribe|dall-e|realtime|imagen|^(sora|veo|babbage|davinci)"
     r"|\b(tts|audio|image|turbo-instruct)\b",
@@ -92,72 +96,81 @@ _WINDOW_FIELDS: Final = (
 
 
 class ModelCatalog:
-    """Every method raises Failure."""
+    """Asks one provider about its models. A request that fails raises ProviderFailure."""
 
     def __init__(self, endpoint: ProviderEndpoint, client: "httpx2.AsyncClient") -> None:
-        self._endpoint = endpoint
+        self.endpoint = endpoint
         self._client = client
         self._root = endpoint.url.removesuffix("/v1")
 
     async def chat_models(self) -> dict[str, Abilities]:
         paths = {"anthropic": "/v1/models?limit=1000", "google": "/v1beta/models?pageSize=1000"}
-        match await self.ask(self._endpoint.url + paths.get(self._endpoint.api, "/models")):
+        match await self.fetch_json(self.endpoint.url + paths.get(self.endpoint.api, "/models")):
             case {"data": list(entries)} | {"models": list(entries)} | list(entries):
                 described = [entry for entry in entries if isinstance(entry, dict)]
-                return {name: _abilities(entry) for entry in described if (name := _chat_model_name(entry))}
+                return {
+                    name: _listed_abilities(entry) for entry in described if (name := _chat_model_name(entry))
+                }
             case {"data": None}:  # Ollama, before any model is pulled.
                 return {}
             case _:
                 raise ProviderFailure(200, "")
 
-    async def abilities(self, model: str) -> Abilities:
-        if self._endpoint.is_preset("ollama"):
-            return _ollama_abilities(await self.ask(f"{self._root}/api/show", {"model": model}))
-        return (await self.chat_models()).get(model, Abilities())
-
-    async def loaded_window(self, model: str) -> int | None:
-        """Ollama and LM Studio choose a window as they load a model, often far below what it can take."""
-        if self._endpoint.is_preset("ollama"):
-            for running in _objects(await self.ask(f"{self._root}/api/ps"), "models"):
-                if running.get("name") in (model, f"{model}:latest"):
-                    return _abilities(running).context_window
-        elif self._endpoint.is_preset("lmstudio"):
-            for entry in _objects(await self.ask(f"{self._root}/api/v1/models"), "models"):
-                for instance in _objects(entry, "loaded_instances"):
-                    if instance.get("id") == model and isinstance(config := instance.get("config"), dict):
-                        return _abilities(config).context_window
+    async def abilities(self, model: str) -> Abilities | None:
+        """Look up what a model can do. None if the provider does not say in time."""
+        # A server with no list may still answer, and if it cannot, the reply will say why.
+        with contextlib.suppress(ProviderFailure, TimeoutError):
+            async with asyncio.timeout(LOOKUP_SECONDS):
+                if self.endpoint.is_preset("ollama"):
+                    return _ollama_abilities(
+                        await self.fetch_json(f"{self._root}/api/show", {"model": model})
+                    )
+                return (await self.chat_models()).get(model, Abilities())
         return None
 
-    async def prove_key(self) -> None:
-        """Many compatible servers list their models for anyone, so ask for something that needs the key."""
-        if self._endpoint.is_preset("openrouter"):
-            await self.ask(f"{self._endpoint.url}/key")
-        elif self._endpoint.api == "openai":
+    async def loaded_window(self, model: str) -> int | None:
+        """Return the context window that Ollama or LM Studio gave a model, often far below its limit."""
+        if self.endpoint.is_preset("ollama"):
+            for running in _objects_under(await self.fetch_json(f"{self._root}/api/ps"), "models"):
+                if running.get("name") in (model, f"{model}:latest"):
+                    return _listed_abilities(running).context_window
+        elif self.endpoint.is_preset("lmstudio"):
+            for entry in _objects_under(await self.fetch_json(f"{self._root}/api/v1/models"), "models"):
+                for instance in _objects_under(entry, "loaded_instances"):
+                    if instance.get("id") == model and isinstance(config := instance.get("config"), dict):
+                        return _listed_abilities(config).context_window
+        return None
+
+    async def verify_key(self) -> None:
+        """Make a request that needs the key, since many compatible servers list their models for anyone."""
+        if self.endpoint.is_preset("openrouter"):
+            await self.fetch_json(f"{self.endpoint.url}/key")
+        elif self.endpoint.api == "openai":
             try:
                 # Nothing is generated or billed for this, and the key is judged before the body is.
-                await self.ask(f"{self._endpoint.url}/chat/completions", {})
+                await self.fetch_json(f"{self.endpoint.url}/chat/completions", {})
             except ProviderFailure as failure:
                 if failure.status == 401:
                     raise
 
-    async def ask(self, url: str, body: JsonObject | None = None) -> JsonValue:
+    async def fetch_json(self, url: str, body: JsonObject | None = None) -> JsonValue:
         import httpx2
 
         try:
             method = "GET" if body is None else "POST"
             response = await self._client.request(method, url, json=body, timeout=_SECONDS)
         except httpx2.HTTPError as error:
-            raise ProviderFailure(None, connection_trouble(error)) from None
+            raise ProviderFailure(None, describe_network_error(error)) from None
         answer: JsonValue = response.text
         with contextlib.suppress(ValueError):
             answer = response.json()
         if not response.is_success:
-            wait = seconds_to_wait(response.headers.get("retry-after"))
-            raise ProviderFailure(response.status_code, message_in(answer), retry_after=wait)
+            wait = parse_retry_after(response.headers.get("retry-after"))
+            raise ProviderFailure(response.status_code, error_message_in(answer), retry_after=wait)
         return answer
 
 
-def _objects(answer: JsonValue, key: str) -> list[JsonObject]:
+def _objects_under(answer: JsonValue, key: str) -> list[JsonObject]:
     listed = answer.get(key) if isinstance(answer, dict) else None
     return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
 
@@ -178,7 +191,7 @@ def _chat_model_name(entry: JsonObject) -> str | None:
             return None
 
 
-def _abilities(entry: JsonObject) -> Abilities:
+def _listed_abilities(entry: JsonObject) -> Abilities:
     meta = entry.get("meta")
     windows = [*map(entry.get, _WINDOW_FIELDS), meta.get("n_ctx") if isinstance(meta, dict) else None]
     abilities = Abilities(next((size for size in windows if isinstance(size, int) and size > 0), None))

@@ -1,4 +1,4 @@
-"""Every configured model behind one Backend."""
+"""Routes a request by provider: `Models.reply` calls that model's `ModelClient.reply`, which sends it."""
 
 import asyncio
 import contextlib
@@ -48,18 +48,18 @@ class Models:
         if self._is_built_in(provider, name):
             self._local.path(name)
         elif not self.agents.serves(model):
-            self._provider(provider)
+            self._provider_config(provider)
 
     def has_price(self, model: str) -> bool:
-        from longwatch.backends.pricing import listing
+        from longwatch.backends.pricing import list_price
 
         provider, name = split_model(model)
         if self._is_built_in(provider, name):
             return True
         if self.agents.serves(model):
             return self.agents.capabilities(provider).cost
-        endpoint = ProviderEndpoint.of(provider, self._provider(provider), None)
-        return endpoint.is_preset("openrouter") or listing(endpoint, name) is not None
+        endpoint = ProviderEndpoint.of(provider, self._provider_config(provider), None)
+        return endpoint.is_preset("openrouter") or list_price(endpoint, name) is not None
 
     async def start(self, model: str) -> None:
         provider, name = split_model(model)
@@ -71,30 +71,29 @@ class Models:
             return await self._local.describe(name)
         if self.agents.serves(model):
             return self.agents.describe(model)
-        speaker = await (await self._connection(provider)).speaker(name)
-        info = speaker.abilities.as_info(model)
-        return info.but(context_window=self._provider(provider).context_window or info.context_window)
+        client = await (await self._connection_to(provider)).model_client(name)
+        info = client.abilities.as_info(model)
+        return info.but(context_window=self._provider_config(provider).context_window or info.context_window)
 
     async def reply(self, query: Query, on_delta: Callable[[Delta], None]) -> Reply:
-        reply = await self._reply(query, on_delta)
+        provider, name = split_model(query.model)
+        if self._is_built_in(provider, name):
+            reply = await self._local.reply(name, query, on_delta)
+        elif self.agents.serves(query.model):
+            raise UserError(f"{query.model} is an outside agent, which answers only in a chat that chose it.")
+        else:
+            try:
+                client = await (await self._connection_to(provider)).model_client(name)
+                reply = await client.reply(query, on_delta)
+            except UserError as error:
+                if not isinstance(error, TransientError):
+                    self.forget_key(provider)  # The user may now unlock the keyring or mend the key file.
+                raise
         if reply.cut == "length":  # Most APIs have one word for the output limit and for a full window.
             window = (await self.describe(query.model)).context_window
             if window and reply.usage.tokens >= window * _FULL_WINDOW:
                 return reply.but(cut="context")
         return reply
-
-    async def _reply(self, query: Query, on_delta: Callable[[Delta], None]) -> Reply:
-        provider, name = split_model(query.model)
-        if self._is_built_in(provider, name):
-            return await self._local.reply(name, query, on_delta)
-        if self.agents.serves(query.model):
-            raise UserError(f"{query.model} is an outside agent, which answers only in a chat that chose it.")
-        try:
-            return await (await self._connection(provider)).reply(query, on_delta)
-        except UserError as error:
-            if not isinstance(error, TransientError):
-                self.forget(provider)  # The user may now unlock the keyring or mend the key file.
-            raise
 
     async def list_models(self, provider: str) -> tuple[ModelInfo, ...]:
         if provider in self._config().agents:
@@ -102,12 +101,12 @@ class Models:
         files = await self._local.list_models() if provider == LOCAL else ()
         if provider == LOCAL and LOCAL not in self._config().providers:
             return files
-        return files + await (await self._connection(provider)).list_models()
+        return files + await (await self._connection_to(provider)).list_models()
 
     async def check_provider(self, name: str, provider: Provider, key: str | None) -> tuple[ModelInfo, ...]:
         """Test settings that are not saved yet. With no key given, the stored one is used."""
         if key is None:
-            endpoint = await self._with_stored_key(name, provider)
+            endpoint = await self._endpoint_with_stored_key(name, provider)
         else:
             endpoint = ProviderEndpoint.of(name, provider, self._keys.validate_key(key))
         connection = await ProviderConnection.open(endpoint, self._silence_seconds)
@@ -116,7 +115,7 @@ class Models:
         finally:
             await connection.close()
 
-    def forget(self, provider: str) -> None:
+    def forget_key(self, provider: str) -> None:
         """Look for the provider's key again when it is next needed."""
         self._endpoints.pop(provider, None)
 
@@ -131,7 +130,7 @@ class Models:
         config = self._config()
         return provider == LOCAL and (name in config.local.models or LOCAL not in config.providers)
 
-    def _provider(self, name: str) -> Provider:
+    def _provider_config(self, name: str) -> Provider:
         providers = self._config().providers
         if name not in providers:
             known = [*providers, *self._config().agents, LOCAL]
@@ -141,11 +140,11 @@ class Models:
             )
         return providers[name]
 
-    async def _connection(self, name: str) -> ProviderConnection:
-        provider = self._provider(name)
+    async def _connection_to(self, name: str) -> ProviderConnection:
+        provider = self._provider_config(name)
         settings, endpoint = self._endpoints.get(name, (None, None))
         if endpoint is None or settings != provider:
-            endpoint = await self._with_stored_key(name, provider)
+            endpoint = await self._endpoint_with_stored_key(name, provider)
             self._endpoints[name] = provider, endpoint
         if endpoint not in self._connections:
             self._connections.setdefault(
@@ -153,7 +152,7 @@ class Models:
             )
         return self._connections[endpoint]
 
-    async def _with_stored_key(self, name: str, provider: Provider) -> ProviderEndpoint:
+    async def _endpoint_with_stored_key(self, name: str, provider: Provider) -> ProviderEndpoint:
         key = await asyncio.to_thread(self._keys.find, name, provider)
         variable = provider.api_key_env
         if key.value is None and variable:

@@ -1,4 +1,4 @@
-"""What a reply used and cost, and how large a model's context is by the same tables."""
+"""What replies cost, by list prices. It needs no SDK, so a budget can be checked before one is loaded."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -11,12 +11,14 @@ from longwatch.backends.endpoint import ProviderEndpoint
 from longwatch.core.usage import Usage
 
 
-def listing(endpoint: ProviderEndpoint, name: str) -> PriceCalculation | None:
-    return next(prices(PricedUsage(), endpoint, name), None)
+def list_price(endpoint: ProviderEndpoint, name: str) -> PriceCalculation | None:
+    return next(_candidate_prices(PricedUsage(), endpoint, name), None)
 
 
-def prices(used: AbstractUsage, endpoint: ProviderEndpoint, name: str) -> Iterator[PriceCalculation]:
-    """The price at this address, then the maker's own, which a gateway in front of it passes on."""
+def _candidate_prices(
+    used: AbstractUsage, endpoint: ProviderEndpoint, name: str
+) -> Iterator[PriceCalculation]:
+    """Yield the price at this address, then the maker's own, which a gateway in front of it passes on."""
     places: list[tuple[str | None, str | None]] = [(endpoint.url, None)]
     # Anyone can serve a model whose weights are open, at any price and with any context.
     if "gpt-oss" not in name and "gemma" not in name:
@@ -39,20 +41,22 @@ def usage_of(response: "ModelResponse", endpoint: ProviderEndpoint, name: str) -
         output_tokens=used.output_tokens,
         cache_read_tokens=used.cache_read_tokens,
         cache_write_tokens=used.cache_write_tokens,
-        cost=_cost(response, endpoint, name),
+        cost=_reply_cost(response, endpoint, name),
     )
 
 
-def listed_window(endpoint: ProviderEndpoint, name: str) -> int | None:
-    price = listing(endpoint, name)
+def listed_context_window(endpoint: ProviderEndpoint, name: str) -> int | None:
+    price = list_price(endpoint, name)
     return price.model.context_window if price else None
 
 
-def _cost(response: "ModelResponse", endpoint: ProviderEndpoint, name: str) -> float | None:
+def _reply_cost(response: "ModelResponse", endpoint: ProviderEndpoint, name: str) -> float | None:
     if endpoint.built_in:
         return 0.0
     if isinstance(billed := (response.provider_details or {}).get("cost"), int | float):
         return float(billed)
     if not response.usage.input_tokens and not response.usage.output_tokens:
         return None
-    return next((float(price.total_price) for price in prices(response.usage, endpoint, name)), None)
+    return next(
+        (float(price.total_price) for price in _candidate_prices(response.usage, endpoint, name)), None
+    )

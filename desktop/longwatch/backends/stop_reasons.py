@@ -1,4 +1,4 @@
-"""What the stop reasons of providers and outside agents say about a reply."""
+"""Classifying a reply by the stop reason that its provider or outside agent gave."""
 
 import re
 from collections.abc import Mapping
@@ -26,7 +26,7 @@ _PATTERNS: Final = {
 }
 
 
-def ending_of(*reasons: str | None) -> Ending:
+def classify_ending(*reasons: str | None) -> Ending:
     """Classify a reply by its stop reasons: the provider's own first, then a library's or a router's.
 
     It is finished unless a reason has a word for trouble, since servers have many names for a normal end.

@@ -1,6 +1,6 @@
-"""Making the answers of servers that imitate an API into the streams that its SDK expects.
+"""Repairs the answers of servers that imitate an API into the streams that its SDK expects.
 
-It works on the bytes, since the SDKs drop what it goes by, such as `[DONE]` and events with no name.
+It works on the bytes, since the SDKs drop what it needs, such as `[DONE]` and events with no name.
 """
 
 import json
@@ -15,40 +15,40 @@ _Json: TypeAlias = dict[str, Any]
 _NO_USAGE: Final = {"input_tokens": 0, "output_tokens": 0}
 
 
-class _Mender:
-    def event(self, event: _Json) -> bytes:
-        """The lines that take the place of one `data:` line."""
+class _EventRepairer:
+    def encode_event(self, event: _Json) -> bytes:
+        """Return the lines that replace one `data:` line."""
         return b"data: %s\n" % json.dumps(event).encode()
 
-    def before_done(self) -> bytes:
+    def missing_final_event(self) -> bytes:
         return b""
 
     def as_events(self, whole: _Json) -> list[_Json]:
-        """The stream that an answer in one piece stands for, or nothing if it is not an answer."""
+        """Convert an unstreamed answer into stream events. Empty if it is not an answer."""
         return []
 
 
-class _ChatMender(_Mender):
+class _ChatRepairer(_EventRepairer):
     def __init__(self) -> None:
         self._unfinished: _Json | None = None
         self._finished = False
         self._calls: list[tuple[object, object]] = []
         """The index and the id that the server gave each call."""
 
-    def event(self, event: _Json) -> bytes:
+    def encode_event(self, event: _Json) -> bytes:
         match event:
             case {"choices": [dict(choice), *_]}:
                 self._unfinished = event
                 self._finished |= bool(choice.get("finish_reason"))
                 for call in (choice.get("delta") or {}).get("tool_calls") or ():
-                    call["index"] = self._place(call)
-        return super().event(event)
+                    call["index"] = self._call_index(call)
+        return super().encode_event(event)
 
-    def before_done(self) -> bytes:
+    def missing_final_event(self) -> bytes:
         if self._finished or self._unfinished is None:
             return b""
         choice = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if self._calls else "stop"}
-        return self.event(self._unfinished | {"choices": [choice], "usage": None}) + b"\n"
+        return self.encode_event(self._unfinished | {"choices": [choice], "usage": None}) + b"\n"
 
     def as_events(self, whole: _Json) -> list[_Json]:
         match whole:
@@ -60,8 +60,8 @@ class _ChatMender(_Mender):
                 return [whole | {"object": "chat.completion.chunk", "choices": choices}]
         return []
 
-    def _place(self, call: _Json) -> int:
-        """Some servers give every call the index 0, so a name with a new id begins a new call."""
+    def _call_index(self, call: _Json) -> int:
+        """Number a tool call. Some servers give all the index 0, so a name with a new id starts a new one."""
         index, given_id = call.get("index"), call.get("id")
         named = bool((call.get("function") or {}).get("name"))
         if given_id and (index, given_id) in self._calls:
@@ -73,15 +73,15 @@ class _ChatMender(_Mender):
         return len(self._calls) - 1
 
 
-class _MessagesMender(_Mender):
-    def event(self, event: _Json) -> bytes:
+class _MessagesRepairer(_EventRepairer):
+    def encode_event(self, event: _Json) -> bytes:
         kind = event.get("type", "error" if "error" in event else None)
         if kind in ("message_start", "message_delta"):
             counted = event.get("message", event)
             counted["usage"] = counted.get("usage") or (
                 _NO_USAGE if "message" in event else {"output_tokens": 0}
             )
-        return (f"event: {kind}\n".encode() if kind else b"") + super().event(event)
+        return (f"event: {kind}\n".encode() if kind else b"") + super().encode_event(event)
 
     def as_events(self, whole: _Json) -> list[_Json]:
         if not isinstance(whole.get("content"), list):
@@ -94,24 +94,24 @@ class _MessagesMender(_Mender):
         return [*events, {"type": "message_delta", "delta": ending, "usage": whole.get("usage")}]
 
 
-_MENDERS: Final = {"completions": _ChatMender, "messages": _MessagesMender, "responses": _Mender}
+_REPAIRERS: Final = {"completions": _ChatRepairer, "messages": _MessagesRepairer, "responses": _EventRepairer}
 
 
-async def mend(response: httpx2.Response) -> None:
-    """A response hook for the client that the SDKs use."""
-    mender = _MENDERS.get(response.request.url.path.rpartition("/")[2])
-    if mender and response.status_code == 200:
+async def repair_response(response: httpx2.Response) -> None:
+    """Replace a response's stream with a repaired one. This is a hook of the SDKs' HTTP client."""
+    repairer = _REPAIRERS.get(response.request.url.path.rpartition("/")[2])
+    if repairer and response.status_code == 200:
         original = httpx2.Response(
             200, headers=response.headers, stream=response.stream, request=response.request
         )
         response.headers.pop("content-encoding", None)
-        response.stream = _Mended(original, mender())
+        response.stream = _RepairedStream(original, repairer())
 
 
-class _Mended(httpx2.AsyncByteStream):
-    def __init__(self, original: httpx2.Response, mender: _Mender) -> None:
+class _RepairedStream(httpx2.AsyncByteStream):
+    def __init__(self, original: httpx2.Response, repairer: _EventRepairer) -> None:
         self._original = original
-        self._mender = mender
+        self._repairer = repairer
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         held = bytearray()
@@ -121,35 +121,39 @@ class _Mended(httpx2.AsyncByteStream):
             # By the body and not by its declared type, which servers get wrong in both directions.
             streaming = streaming or held.lstrip()[:1] not in b"{[<"
             if streaming and (end := max(held.rfind(b"\n"), held.rfind(b"\r")) + 1):
-                yield b"".join(map(self._line, bytes(held[:end]).splitlines(keepends=True)))
+                yield b"".join(map(self._repair_line, bytes(held[:end]).splitlines(keepends=True)))
                 del held[:end]
         if streaming:
-            yield self._line(bytes(held))
+            yield self._repair_line(bytes(held))
         elif held.strip():
-            yield b"".join(self._whole(bytes(held)))
+            yield b"".join(self._stream_whole_body(bytes(held)))
 
     async def aclose(self) -> None:
         await self._original.aclose()
 
-    def _line(self, line: bytes) -> bytes:
+    def _repair_line(self, line: bytes) -> bytes:
         field, _, data = line.partition(b":")
         if field != b"data":
             return line
         if data.strip() == b"[DONE]":
-            return self._mender.before_done() + line
-        event = _object(data)
+            return self._repairer.missing_final_event() + line
+        event = _parse_object(data)
         # Its own line end stays, since the other half of a CRLF may be in the next chunk.
-        return line if event is None else self._mender.event(event)[:-1] + line[len(line.rstrip(b"\r\n")) :]
+        return (
+            line
+            if event is None
+            else self._repairer.encode_event(event)[:-1] + line[len(line.rstrip(b"\r\n")) :]
+        )
 
-    def _whole(self, body: bytes) -> Iterator[bytes]:
-        whole = _object(body) or {}
-        events = [whole] if whole.get("error") else self._mender.as_events(whole)
+    def _stream_whole_body(self, body: bytes) -> Iterator[bytes]:
+        whole = _parse_object(body) or {}
+        events = [whole] if whole.get("error") else self._repairer.as_events(whole)
         if not events:
             raise ProviderFailure(UNREADABLE, body.decode(errors="replace"))
-        return (self._mender.event(event) + b"\n" for event in events)
+        return (self._repairer.encode_event(event) + b"\n" for event in events)
 
 
-def _object(text: bytes) -> _Json | None:
+def _parse_object(text: bytes) -> _Json | None:
     try:
         value = json.loads(text)
     except ValueError:

@@ -1,4 +1,4 @@
-"""Connecting by whichever transport a server has. Whatever goes wrong leaves here as a Failure."""
+"""Connecting by whichever transport a server has. Every error leaves here as a ServerFailure."""
 
 import contextlib
 from collections.abc import Awaitable, Callable
@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, NoReturn
 from longwatch.core.config import McpServer
 from longwatch.mcp import failures
 from longwatch.mcp.failures import ServerFailure
-from longwatch.mcp.launcher import running, why_silent
+from longwatch.mcp.launcher import ServerLauncher, exit_failure
 from longwatch.mcp.log_buffer import LogBuffer
+from longwatch.mcp.requester import Requester
 from longwatch.mcp.results import ServerListing
-from longwatch.mcp.surroundings import Surroundings
+from longwatch.system.keys import KeyChain
 from longwatch.system.lazy_import import load_module
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from longwatch.mcp.session import McpSession
 
 
-class _LeftUngreeted(Exception):
+class _ExitedOnProbe(Exception):
     pass
 
 
@@ -29,30 +30,31 @@ class ConnectionAttempt:
 
     name: str
     config: McpServer
-    """With its variables filled in."""
-    surroundings: Surroundings
+    """The config, with its variables filled in."""
+    default_requester: Requester
+    """Gets the server's questions that belong to no request."""
     log: LogBuffer
     serve: Callable[["McpSession", ServerListing], Awaitable[None]]
     """Runs for as long as the session is open."""
 
-    async def by_command(self) -> NoReturn:
-        with contextlib.suppress(_LeftUngreeted):  # Some old servers exit on the newer greeting.
-            await self._by_command(probe=True)
-        await self._by_command(probe=False)
+    async def connect_stdio(self, launcher: ServerLauncher) -> NoReturn:
+        with contextlib.suppress(_ExitedOnProbe):  # Some old servers exit on the newer greeting.
+            await self._run_and_connect(launcher, probe=True)
+        await self._run_and_connect(launcher, probe=False)
 
-    async def by_address(self, sign_in: "OAuthSignIn | None") -> NoReturn:
+    async def connect_http(self, sign_in: "OAuthSignIn | None", keys: KeyChain) -> NoReturn:
         await load_module("longwatch.mcp.session", "longwatch.mcp.http_transport")
         from longwatch.mcp.http_transport import HttpTransport, transports_for
-        from longwatch.mcp.session import converse
+        from longwatch.mcp.session import run_session
 
         refusals: list[ServerFailure] = []
         for transport in transports_for(self.config):
-            remote = HttpTransport(self, transport, sign_in)
+            http = HttpTransport(self, transport, sign_in, keys)
             try:
-                await converse(self, remote, probe=transport == "http")
+                await run_session(self, http, probe=transport == "http")
             except Exception as error:  # noqa: BLE001 - the SDK raises whatever the server's nonsense leads to
-                failure = await remote.explain(failures.innermost(error))
-                if not remote.may_speak_otherwise:
+                failure = await http.explain_connect_error(failures.first_leaf_error(error))
+                if not http.may_need_other_transport:
                     raise failure from None
                 refusals.append(failure)
             else:
@@ -61,20 +63,20 @@ class ConnectionAttempt:
                 )
         raise refusals[0]
 
-    async def _by_command(self, *, probe: bool) -> NoReturn:
-        async with running(self.config, self.surroundings, self.log) as process:
+    async def _run_and_connect(self, launcher: ServerLauncher, *, probe: bool) -> NoReturn:
+        async with launcher.run(self.config, self.log) as process:
             await load_module("longwatch.mcp.session", "longwatch.mcp.stdio_transport")
-            from longwatch.mcp.session import converse
+            from longwatch.mcp.session import run_session
             from longwatch.mcp.stdio_transport import StdioTransport
 
-            pipes = StdioTransport(process, self.log)
+            stdio = StdioTransport(process, self.log)
             try:
-                await converse(self, pipes, probe=probe)
+                await run_session(self, stdio, probe=probe)
             except Exception as error:  # noqa: BLE001 - as above
-                if isinstance(cause := failures.innermost(error), ServerFailure):
+                if isinstance(cause := failures.first_leaf_error(error), ServerFailure):
                     raise cause from None
-                if not pipes.ended:
+                if not stdio.ended:
                     raise failures.not_connected(cause) from None
-                if probe and not pipes.heard:
-                    raise _LeftUngreeted from None
-            raise pipes.failure or await why_silent(process)
+                if probe and not stdio.has_answered:
+                    raise _ExitedOnProbe from None
+            raise stdio.failure or await exit_failure(process)

@@ -58,7 +58,7 @@ def timed_out(seconds: float) -> ServerFailure:
 
 def not_connected(error: BaseException) -> ServerFailure:
     return ServerFailure(
-        "other", f"It could not be connected: {in_words(error)}.", "Check that it is an MCP server."
+        "other", f"It could not be connected: {describe_error(error)}.", "Check that it is an MCP server."
     )
 
 
@@ -66,12 +66,12 @@ def needs_sign_in(server: str) -> ServerFailure:
     return ServerFailure("needs_sign_in", "It needs you to sign in.", f"Sign in to {server} in your browser.")
 
 
-def innermost(error: BaseException) -> BaseException:
+def first_leaf_error(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error
 
 
-def in_words(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     text = explain(error) if isinstance(error, ValidationError) else str(error) or type(error).__name__
     return wording.one_line(text, 2000).rstrip(".")

@@ -1,4 +1,4 @@
-"""The HTTP client for servers and their sign-ins, and words for what goes wrong with it."""
+"""The HTTP client for servers and their sign-ins, and explanations of its failures."""
 
 import functools
 import ssl
@@ -21,33 +21,32 @@ _CHECK_URL: Final = "Check its url. Most end in /mcp or /sse."
 
 
 class WebClient(httpx2.AsyncClient):
-    def __init__(self, on_cut: Callable[[], None] = lambda: None, **options: Any) -> None:
-        """`on_cut` hears of each request that got no response."""
+    def __init__(self, on_no_response: Callable[[], None] = lambda: None, **options: Any) -> None:
         super().__init__(
             transport=Transport(_certificates()),
             headers={"User-Agent": f"Longwatch/{__version__}"},
             **options,
         )
-        self._on_cut = on_cut
+        self._on_no_response = on_no_response
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         try:
             return await super().send(request, **options)
         except httpx2.RequestError:
-            self._on_cut()
+            self._on_no_response()
             raise
 
 
 @functools.cache
 def _certificates() -> ssl.SSLContext:
-    """Reading them blocks for 40 ms, and the SDK makes a client for each step of a sign-in."""
+    """Load the certificates once. That blocks for 40 ms, and the SDK makes a client for each sign-in step."""
     return httpx2.create_ssl_context()
 
 
-def unreachable(url: str, error: BaseException) -> ServerFailure:
+def network_failure(url: str, error: BaseException) -> ServerFailure:
     place = httpx2.URL(url).netloc.decode()
     while not isinstance(error, ssl.SSLError) and (deeper := error.__cause__ or error.__context__):
-        error = failures.innermost(deeper)
+        error = failures.first_leaf_error(deeper)
     if isinstance(error, ssl.SSLCertVerificationError):
         return ServerFailure(
             "other",
@@ -58,19 +57,19 @@ def unreachable(url: str, error: BaseException) -> ServerFailure:
     if isinstance(error, ssl.SSLError):
         return ServerFailure(
             "unreachable",
-            f"No secure connection to {place} could be made: {failures.in_words(error)}.",
+            f"No secure connection to {place} could be made: {failures.describe_error(error)}.",
             "Check its url. A server on localhost may want http:// instead.",
         )
     cause = (
         f"Nothing answers at {place}."
         if isinstance(error, ConnectionRefusedError)
-        else f"{place} cannot be reached: {failures.in_words(error)}."
+        else f"{place} cannot be reached: {failures.describe_error(error)}."
     )
     return ServerFailure("unreachable", cause, "Check its url, your network, and that the server is running.")
 
 
-def unwelcome(response: httpx2.Response | None, said: str) -> ServerFailure | None:
-    """What is wrong with a response, as far as its head tells. `said` is the server's own explanation."""
+def response_failure(response: httpx2.Response | None, message: str) -> ServerFailure | None:
+    """Explain what is wrong with a response's status and headers. `message` is the server's own."""
     if response is None:
         return None
     status = response.status_code
@@ -87,7 +86,7 @@ def unwelcome(response: httpx2.Response | None, said: str) -> ServerFailure | No
             else None
         )
     head = f"The server answered with HTTP {status} {httpx2.codes.get_reason_phrase(status)}".rstrip()
-    cause = f"{head}: {said}." if said else f"{head}."
+    cause = f"{head}: {message}." if message else f"{head}."
     if status in DENIALS:
         return ServerFailure("other", cause, DENIALS[status])
     if response.is_server_error or status == HTTPStatus.TOO_MANY_REQUESTS:

@@ -31,72 +31,76 @@ _USER_REJECTED: Final = -1
 class InflightRequest:
     requester: Requester
     response: httpx2.Response | None = None
-    """The head of what it got over HTTP."""
+    """The status and headers of its HTTP response."""
     questions: set[asyncio.Task[types.InputResponse]] = field(default_factory=set)
 
 
-CURRENT: Final[ContextVar[InflightRequest | None]] = ContextVar("errand", default=None)
+CURRENT: Final[ContextVar[InflightRequest | None]] = ContextVar("inflight", default=None)
 
 
 class InflightRequests:
     def __init__(self, attempt: ConnectionAttempt) -> None:
-        self.silences = IdleTimeouts()
+        self.idle_timeouts = IdleTimeouts()
         self.roots = Roots(named_folders(attempt.config))
         self._server = attempt.name
-        self._unprompted = InflightRequest(attempt.surroundings.desk)
+        self._unprompted = InflightRequest(attempt.default_requester)
         self._under_way: list[InflightRequest] = []
 
     @contextlib.contextmanager
-    def running(self, requester: Requester | None) -> Iterator[InflightRequest]:
-        """With no requester it is housekeeping, which no question is about."""
-        errand = InflightRequest(requester or self._unprompted.requester)
-        self._under_way += [errand] if requester else []
-        token = CURRENT.set(errand)
+    def track(self, requester: Requester | None) -> Iterator[InflightRequest]:
+        """Track a request for the block. One with no requester is housekeeping, and gets no questions."""
+        inflight = InflightRequest(requester or self._unprompted.requester)
+        self._under_way += [inflight] if requester else []
+        token = CURRENT.set(inflight)
         try:
-            yield errand
+            yield inflight
         finally:
             CURRENT.reset(token)
-            self._under_way = [each for each in self._under_way if each is not errand]
-            for question in errand.questions:
+            self._under_way = [each for each in self._under_way if each is not inflight]
+            for question in inflight.questions:
                 question.cancel()
 
-    async def tell_roots(self, session: ClientSession) -> None:
-        """One server is shared by all chats, so its roots are the folders of those that are calling it."""
+    async def update_roots(self, session: ClientSession) -> None:
+        """Set the server's roots to the folders of the chats that are calling it. All chats share it."""
         folders = [each.requester.folder for each in reversed(self._under_way) if each.requester.folder]
         if folders:
-            await self.roots.tell(session, folders)
+            await self.roots.update(session, folders)
 
     async def elicit(
         self, context: object, params: types.ElicitRequestParams
     ) -> types.ElicitResult | types.ErrorData:
-        response = await self._ask(lambda inputs: inputs.respond(types.ElicitRequest(params=params)))
+        response = await self._answer_question(
+            lambda inputs: inputs.respond(types.ElicitRequest(params=params))
+        )
         assert isinstance(response, types.ElicitResult | types.ErrorData)
         return response
 
     async def sample(
         self, context: object, params: types.CreateMessageRequestParams
     ) -> types.CreateMessageResult | types.ErrorData:
-        response = await self._ask(lambda inputs: inputs.respond(types.CreateMessageRequest(params=params)))
+        response = await self._answer_question(
+            lambda inputs: inputs.respond(types.CreateMessageRequest(params=params))
+        )
         assert isinstance(response, types.CreateMessageResult | types.ErrorData)
         return response
 
-    async def _ask(
+    async def _answer_question(
         self, respond: Callable[[InputResponder], Awaitable[types.InputResponse]]
     ) -> types.InputResponse | types.ErrorData:
-        errand = self._asker()
-        if len(errand.questions) >= _MOST_QUESTIONS:
+        inflight = self._request_asked_about()
+        if len(inflight.questions) >= _MOST_QUESTIONS:
             return types.ErrorData(code=types.INVALID_REQUEST, message="Too many requests are waiting.")
         # A task of its own, so that the end of the errand can withdraw the question.
         question = asyncio.ensure_future(
-            respond(InputResponder(self._server, errand.requester, self.roots.folders))
+            respond(InputResponder(self._server, inflight.requester, self.roots.folders))
         )
-        errand.questions.add(question)
+        inflight.questions.add(question)
         try:
-            with self.silences.paused():
+            with self.idle_timeouts.paused():
                 await asyncio.wait([question])
         finally:
             question.cancel()
-            errand.questions.discard(question)
+            inflight.questions.discard(question)
         error = None if question.cancelled() else question.exception()
         if question.cancelled() or error:
             message = str(error) if isinstance(error, UserError) else "The request could not be served."
@@ -104,7 +108,7 @@ class InflightRequests:
             return types.ErrorData(code=code, message=message)
         return question.result()
 
-    def _asker(self) -> InflightRequest:
+    def _request_asked_about(self) -> InflightRequest:
         if (known := CURRENT.get()) in self._under_way:
             assert known
             return known

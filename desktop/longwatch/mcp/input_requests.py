@@ -1,4 +1,4 @@
-"""Answering what a server asks: a form, a web page to visit, a reply from the model, or its roots."""
+"""Answering a server's requests for input: elicitation (a form or a web page), sampling and roots."""
 
 import hashlib
 import time
@@ -41,7 +41,7 @@ class InputResponder:
     stored_as: str | None = None
     """The id of the stored request. Each prompt's id follows from it, so a restart finds it again."""
 
-    async def give(self, opaque: JsonObject) -> GivenInput:
+    async def answer_all(self, opaque: JsonObject) -> GivenInput:
         needed = types.InputRequiredResult.model_validate(opaque)
         asked = needed.input_requests or {}
         responses = {key: await self.respond(request, key) for key, request in asked.items()}
@@ -50,54 +50,56 @@ class InputResponder:
     async def respond(self, request: types.InputRequest, key: str = "") -> types.InputResponse:
         match request.params:
             case types.ElicitRequestFormParams() as form:
-                return await self._fill(form, key)
+                return await self._ask_form(form, key)
             case types.ElicitRequestURLParams() as page:
-                return await self.visit(page, key)
+                return await self.offer_page(page, key)
             case types.CreateMessageRequestParams() as sampling:
-                return await self._sample(sampling, key)
+                return await self._approve_and_sample(sampling, key)
             case _:
                 return list_roots(self.roots)
 
-    async def visit(self, page: types.ElicitRequestURLParams, key: str = "") -> types.ElicitResult:
+    async def offer_page(self, page: types.ElicitRequestURLParams, key: str = "") -> types.ElicitResult:
         try:
-            caution = _caution(page.url)
+            caution = _url_warning(page.url)
         except ValueError:
             raise ServerError(f"{self.server} asked to open an address that is not a web page's.") from None
         options = Option(value="yes", label="Open in browser"), Option(value="no", label="Decline")
-        prompt = await self._ask(
+        prompt = await self._ask_user(
             key, "confirm", page.message, options, detail=page.url, url=page.url, caution=caution
         )
         return types.ElicitResult.model_validate(
             {"action": {"yes": "accept", "no": "decline"}.get(str(prompt.answer), "cancel")}
         )
 
-    async def _fill(self, form: types.ElicitRequestFormParams, key: str) -> types.ElicitResult:
+    async def _ask_form(self, form: types.ElicitRequestFormParams, key: str) -> types.ElicitResult:
         fields = fields_of(form.requested_schema)
         if len(fields) > _MOST_FIELDS:
             raise ServerError(
                 f"{self.server} sent a form of {len(fields)} fields. The limit is {_MOST_FIELDS}."
             )
         options = Option(value="decline", label="Decline"), Option(value="cancel", label="Cancel")
-        answer = (await self._ask(key, "form", form.message, options, fields=fields)).answer
+        answer = (await self._ask_user(key, "form", form.message, options, fields=fields)).answer
         if isinstance(answer, dict):
             return types.ElicitResult.model_validate({"action": "accept", "content": answer})
         return types.ElicitResult(action="decline" if answer == "decline" else "cancel")
 
-    async def _sample(self, wanted: types.CreateMessageRequestParams, key: str) -> types.CreateMessageResult:
+    async def _approve_and_sample(
+        self, wanted: types.CreateMessageRequestParams, key: str
+    ) -> types.CreateMessageResult:
         if wanted.tools:
             raise ServerError(f"{self.server} asked for sampling with tools, which Longwatch does not offer.")
-        sampling = _sampling(self.server, wanted)
+        sampling = _parse_sampling(self.server, wanted)
         shown = "\n\n".join(
             [
                 *filter(None, [sampling.system and f"System: {sampling.system}"]),
-                *map(_shown, sampling.messages),
+                *map(_message_preview, sampling.messages),
             ]
         )
         if len(shown) > MESSAGE_CHARACTERS:
             raise ServerError(f"{self.server} asked for sampling of over {MESSAGE_CHARACTERS:,} characters.")
         options = Option(value="allow", label="Allow once"), Option(value="deny", label="Deny")
         title = f"Let {self.server} ask the model, for up to {wording.tokens(sampling.max_tokens)}?"
-        if (await self._ask(key, "approval", title, options, detail=shown)).answer != "allow":
+        if (await self._ask_user(key, "approval", title, options, detail=shown)).answer != "allow":
             raise SamplingDenied(f"The user did not let {self.server} ask the model.")
         reply = await self.requester.sample(sampling)
         return types.CreateMessageResult(
@@ -107,7 +109,9 @@ class InputResponder:
             stop_reason=_STOP_REASONS.get(reply.cut, reply.stop_reason),
         )
 
-    async def _ask(self, key: str, kind: str, title: str, options: Sequence[Option], **more: Any) -> Prompt:
+    async def _ask_user(
+        self, key: str, kind: str, title: str, options: Sequence[Option], **more: Any
+    ) -> Prompt:
         lasting = self.stored_as and hashlib.sha256(ascii((self.stored_as, key)).encode()).hexdigest()[:12]
         known = {
             "id": lasting or new_id(),
@@ -122,7 +126,7 @@ class InputResponder:
 
 
 class SamplingDenied(ServerError):
-    """The user said no to a request that has no answer for that."""
+    """The user did not let the server ask the model. The protocol has no result for that."""
 
 
 def list_roots(folders: Sequence[Path]) -> types.ListRootsResult:
@@ -130,8 +134,8 @@ def list_roots(folders: Sequence[Path]) -> types.ListRootsResult:
     return types.ListRootsResult(roots=roots)
 
 
-def _caution(url: str) -> str:
-    """Raises ValueError for what must not be opened at all."""
+def _url_warning(url: str) -> str:
+    """Return a warning about a URL, or "". Raises ValueError for one that must not be opened at all."""
     if len(url) > _URL_CHARACTERS or not url.isprintable() or "\\" in url:
         raise ValueError(url)
     parts = urlsplit(web_address(url))
@@ -143,27 +147,27 @@ def _caution(url: str) -> str:
     return "not encrypted" if parts.scheme == "http" and not is_loopback(host) else ""
 
 
-def _sampling(server: str, wanted: types.CreateMessageRequestParams) -> Sampling:
+def _parse_sampling(server: str, wanted: types.CreateMessageRequestParams) -> Sampling:
     messages: list[Message] = []
     images: dict[str, bytes] = {}
     for message in wanted.messages:
         blocks = message.content if isinstance(message.content, list) else [message.content]
-        gathering = ResultBuilder(server)
-        gathering.add(block for block in blocks if isinstance(block, types.TextContent | types.ImageContent))
-        said = gathering.answer()
+        builder = ResultBuilder(server)
+        builder.add(block for block in blocks if isinstance(block, types.TextContent | types.ImageContent))
+        converted = builder.build()
         if message.role == "assistant":
-            messages.append(Reply(model="", parts=(Text(text=said.text),)))
+            messages.append(Reply(model="", parts=(Text(text=converted.text),)))
             continue
         blobs = []
-        for image in said.images:
+        for image in converted.images:
             images[key := str(len(images))] = content = image.content or b""
             blobs.append(Blob(hash=key, media_type=image.media_type, size=len(content)))
         attached = [Attachment(name="images", text="", images=tuple(blobs))] if blobs else []
-        messages.append(UserMessage(text=said.text, attachments=tuple(attached)))
+        messages.append(UserMessage(text=converted.text, attachments=tuple(attached)))
     return Sampling(server, wanted.system_prompt or "", messages, images, max(wanted.max_tokens, 1))
 
 
-def _shown(message: Message) -> str:
+def _message_preview(message: Message) -> str:
     if isinstance(message, UserMessage):
         return f"User: {message.text}" + " [image]" * len(message.images)
     return f"Assistant: {message.text}"

@@ -23,53 +23,55 @@ class _Fetch(Protocol[Page_co]):
     def __call__(self, *, cursor: str | None) -> Awaitable[Page_co]: ...
 
 
-class _Endless(ServerError):
+class _EndlessList(ServerError):
     pass
 
 
-async def offer_of(client: Client) -> ServerListing:
+async def fetch_listing(client: Client) -> ServerListing:
     can, info = client.server_capabilities, client.server_info
-    tools = [tool async for tool in _items(client.list_tools, lambda page: page.tools)] if can.tools else []
-    prompts = await _some(client.list_prompts, lambda page: page.prompts) if can.prompts else []
+    tools = (
+        [tool async for tool in _all_items(client.list_tools, lambda page: page.tools)] if can.tools else []
+    )
+    prompts = await _optional_items(client.list_prompts, lambda page: page.prompts) if can.prompts else []
     return ServerListing(
         about=client.instructions or (info and info.description) or "",
         product=f"{info.title or info.name} {info.version}".strip() if info else "",
         revision=client.protocol_version,
-        tools=tuple({tool.name: _tool(tool) for tool in tools}.values()),
-        prompts=tuple({prompt.name: _prompt(prompt) for prompt in prompts}.values()),
+        tools=tuple({tool.name: _convert_tool(tool) for tool in tools}.values()),
+        prompts=tuple({prompt.name: _convert_prompt(prompt) for prompt in prompts}.values()),
         has_resources=can.resources is not None,
     )
 
 
-async def resources_of(client: Client) -> tuple[Resource, ...]:
+async def fetch_resources(client: Client) -> tuple[Resource, ...]:
     if client.server_capabilities.resources is None:
         return ()
-    plain = await _some(client.list_resources, lambda page: page.resources)
-    templates = await _some(client.list_resource_templates, lambda page: page.resource_templates)
-    found = [_resource(each, each.uri) for each in plain]
-    found += [_resource(each, each.uri_template).but(template=True) for each in templates]
+    plain = await _optional_items(client.list_resources, lambda page: page.resources)
+    templates = await _optional_items(client.list_resource_templates, lambda page: page.resource_templates)
+    found = [_convert_resource(each, each.uri) for each in plain]
+    found += [_convert_resource(each, each.uri_template).but(template=True) for each in templates]
     return tuple({resource.uri: resource for resource in found}.values())
 
 
-async def _items(fetch: _Fetch[Page], items_of: Callable[[Page], Sequence[Item]]) -> AsyncIterator[Item]:
+async def _all_items(fetch: _Fetch[Page], items_of: Callable[[Page], Sequence[Item]]) -> AsyncIterator[Item]:
     cursor, count = None, 0
     for _ in range(MOST_PAGES):
         page = await fetch(cursor=cursor)
         for item in items_of(page):
             if (count := count + 1) > MOST_ITEMS:
-                raise _Endless(f"Its list did not end after {MOST_ITEMS:,} entries.")
+                raise _EndlessList(f"Its list did not end after {MOST_ITEMS:,} entries.")
             yield item
         if not (cursor := page.next_cursor):
             return
-    raise _Endless(f"Its list did not end after {MOST_PAGES:,} pages.")
+    raise _EndlessList(f"Its list did not end after {MOST_PAGES:,} pages.")
 
 
-async def _some(fetch: _Fetch[Page], items_of: Callable[[Page], Sequence[Item]]) -> list[Item]:
-    """For the lists that a server is of use without. Many declare one that they do not serve."""
+async def _optional_items(fetch: _Fetch[Page], items_of: Callable[[Page], Sequence[Item]]) -> list[Item]:
+    """Read what can be read of a list that is not essential. Many servers declare one and do not serve it."""
     items: list[Item] = []
-    with contextlib.suppress(_Endless, ValidationError):
+    with contextlib.suppress(_EndlessList, ValidationError):
         try:
-            async for item in _items(fetch, items_of):
+            async for item in _all_items(fetch, items_of):
                 items.append(item)  # noqa: PERF401 - what came before a fault is kept
         except MCPError as error:
             if isinstance(error, ConnectionClosedError) or error.code == types.INVALID_REQUEST:
@@ -77,7 +79,7 @@ async def _some(fetch: _Fetch[Page], items_of: Callable[[Page], Sequence[Item]])
     return items
 
 
-def _tool(tool: types.Tool) -> ServerTool:
+def _convert_tool(tool: types.Tool) -> ServerTool:
     return ServerTool(
         name=tool.name,
         title=tool.title or (tool.annotations and tool.annotations.title) or "",
@@ -88,7 +90,7 @@ def _tool(tool: types.Tool) -> ServerTool:
     )
 
 
-def _prompt(prompt: types.Prompt) -> ServerPrompt:
+def _convert_prompt(prompt: types.Prompt) -> ServerPrompt:
     arguments = (
         PromptArgument(name=each.name, description=each.description or "", required=bool(each.required))
         for each in prompt.arguments or ()
@@ -98,7 +100,7 @@ def _prompt(prompt: types.Prompt) -> ServerPrompt:
     )
 
 
-def _resource(listed: types.Resource | types.ResourceTemplate, uri: str) -> Resource:
+def _convert_resource(listed: types.Resource | types.ResourceTemplate, uri: str) -> Resource:
     return Resource(
         uri=uri,
         name=listed.title or listed.name,

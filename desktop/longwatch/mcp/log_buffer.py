@@ -28,10 +28,10 @@ class LogBuffer:
         self._grown.clear()
 
     def since(self, position: int) -> str:
-        """A position beyond the end is from an earlier runtime, and means everything."""
+        """Return the text after a position. One past the end is from an earlier runtime, and means all."""
         wanted = self.end - position if position <= self.end else self.end
         return self._text[-min(wanted, SERVER_LOG_CHARACTERS) :] if wanted else ""
 
-    async def grown_past(self, position: int) -> None:
+    async def wait_for_more(self, position: int) -> None:
         if position == self.end:
             await self._grown.wait()

@@ -25,7 +25,6 @@ from longwatch.mcp.oauth_callback import CallbackListener
 from longwatch.mcp.oauth_tokens import TokenStore
 from longwatch.mcp.requester import Requester
 from longwatch.mcp.results import ServerError
-from longwatch.mcp.surroundings import Surroundings
 from longwatch.system.timeouts import wait_for_first
 
 _BROWSER_SECONDS: Final = 600
@@ -37,11 +36,11 @@ _REASONS: Final[Mapping[str, str]] = {
 }
 
 
-class _Steps(oauth.OAuthSteps):
+class _LenientDiscovery(oauth.OAuthSteps):
     async def discover(self, context: oauth.StepContext, /) -> oauth.Discovery:
-        """A server of revision 2025-03-26 is its own issuer, and some add a path to that name.
+        """Discover the issuer, and accept a mismatch if the whole sign-in stays on the server's own origin.
 
-        That misleads nobody as long as all of the sign-in stays on the server's own origin.
+        A server of revision 2025-03-26 is its own issuer, and some add a path to that name.
         """
         try:
             return await super().discover(context)
@@ -68,18 +67,21 @@ class OAuthSignIn:
         self,
         server: str,
         config: McpServer,
-        surroundings: Surroundings,
+        tokens: TokenStore,
+        mask: Callable[[str], str],
         on_end: Callable[[ServerError | None], None],
     ) -> None:
-        """`on_end` hears of each sign-in that was finished in the browser, or that failed there."""
+        """`on_end` is called for each sign-in that finished or failed in the browser."""
         self._server = server
         self._url = config.url or ""
         self._config = config.oauth
         self._has_key = any(map(is_secret_name, config.headers))
-        self._mask = surroundings.keys.mask
+        self._mask = mask
         self._on_end = on_end
-        self._vault = TokenStore(server, surroundings)
-        self._doorway = CallbackListener(config.oauth.callback_port, self._begin, self._finish)
+        self._tokens = tokens
+        self._listener = CallbackListener(
+            config.oauth.callback_port, self._start_authorization, self._finish_authorization
+        )
         self._session = secrets.token_hex(16)
         self._challenge: oauth.Challenge | None = None
         self._ended = asyncio.Event()
@@ -91,10 +93,10 @@ class OAuthSignIn:
         try:
             app = oauth.OAuthApp(
                 "Longwatch",
-                store=self._vault,
+                store=self._tokens,
                 client_metadata_url=document,
-                server_settings=self._settings,
-                steps=_Steps(),
+                server_settings=self._server_settings,
+                steps=_LenientDiscovery(),
                 http_client_factory=WebClient,
             )
             self.auth = app.auth(self._url, user_id="local", account=server)
@@ -104,14 +106,14 @@ class OAuthSignIn:
     async def has_tokens(self) -> bool:
         return await self.auth.get_tokens() is not None
 
-    async def is_beside_the_point(self, error: oauth.OAuthError) -> bool:
-        """Whether it was a key in its headers that was refused, by a server that names no sign-in."""
+    async def is_about_header_key(self, error: oauth.OAuthError) -> bool:
+        """Return whether a server that names no sign-in refused a key in the configured headers."""
         challenge = error.challenge if isinstance(error, oauth.AuthorizationRequiredError) else None
         names_none = challenge is not None and not challenge.resource_metadata_url
         return self._has_key and names_none and not await self.has_tokens()
 
     async def would_help(self, error: oauth.OAuthError) -> bool:
-        """Whether a sign-in could mend this. If so, the next one asks for what the server wanted."""
+        """Return whether a sign-in could fix an error. If so, the next asks for what the server wanted."""
         if not isinstance(error, oauth.AuthorizationRequiredError):
             return False
         challenge, tokens = error.challenge, await self.auth.get_tokens()
@@ -122,14 +124,16 @@ class OAuthSignIn:
         return True
 
     async def address(self) -> str:
-        return await self._doorway.open()
+        return await self._listener.open()
 
-    async def obtain(self, requester: Requester) -> None:
+    async def ask_user_to_sign_in(self, requester: Requester) -> None:
         """Return once the user has signed in, by way of this prompt or any other."""
-        await wait_for_first(self.finished(), self._invite(requester, await self.address()))
+        await wait_for_first(
+            self.wait_until_finished(), self._prompt_and_wait(requester, await self.address())
+        )
 
     async def revoke(self) -> bool:
-        """Whether there were tokens. A server that cannot be told must not keep the user signed in."""
+        """Revoke the tokens, and return whether there were any. A server that fails does not stop this."""
         with contextlib.suppress(oauth.OAuthError, TimeoutError):
             if not await self.has_tokens():
                 return False
@@ -137,17 +141,17 @@ class OAuthSignIn:
         return True
 
     def close(self) -> None:
-        self._doorway.close()
+        self._listener.close()
         self._error = ServerError(f"The server {self._server} was restarted before the sign-in was finished.")
         self._ended.set()
 
-    async def finished(self) -> None:
+    async def wait_until_finished(self) -> None:
         """Return at the end of the next sign-in, or raise why it failed."""
         await self._ended.wait()
         if self._error:
             raise self._error
 
-    async def _invite(self, requester: Requester, address: str) -> None:
+    async def _prompt_and_wait(self, requester: Requester, address: str) -> None:
         more = self._challenge is not None and self._challenge.insufficient_scope
         parts = urlsplit(self._url)
         prompt = Prompt(
@@ -168,9 +172,9 @@ class OAuthSignIn:
         await asyncio.sleep(_BROWSER_SECONDS)
         raise ServerError(f"The sign-in to {self._server} was not finished in the browser.")
 
-    async def _settings(self, context: oauth.AuthContext) -> oauth.ServerSettings:
+    async def _server_settings(self, context: oauth.AuthContext) -> oauth.ServerSettings:
         config, client = self._config, None
-        issuer = config.issuer or (self._client_id and await self._vault.get(self._issuer_key))
+        issuer = config.issuer or (self._client_id and await self._tokens.get(self._issuer_key))
         if self._client_id and issuer:
             client = oauth.RegisteredClient(
                 issuer=issuer, client_id=self._client_id, client_secret=config.client_secret
@@ -182,40 +186,40 @@ class OAuthSignIn:
             allow_fixed_redirect_uri=bool(config.client_id),
         )
 
-    async def _begin(self, origin: str) -> str:
-        async with self._reporting():
+    async def _start_authorization(self, origin: str) -> str:
+        async with self._reporting_errors():
             if self._client_id and not (await self.auth.get_settings()).client:
                 # The secret belongs to one authorization server, so the first one named is kept.
                 context = oauth.StepContext(
                     server_url=self._url, challenge=self._challenge, http_client_factory=WebClient
                 )
-                issuer = (await _Steps().discover(context)).authorization_server.issuer
-                await self._vault.compare_and_set(self._issuer_key, None, issuer, None)
-            way_back = "/callback" if self._config.client_id else "/{issuer_hash}/callback"
+                issuer = (await _LenientDiscovery().discover(context)).authorization_server.issuer
+                await self._tokens.compare_and_set(self._issuer_key, None, issuer, None)
+            callback_path = "/callback" if self._config.client_id else "/{issuer_hash}/callback"
             request = await self.auth.start_authorization(
-                self._challenge, session_id=self._session, redirect_uri=origin + way_back
+                self._challenge, session_id=self._session, redirect_uri=origin + callback_path
             )
         return request.url
 
-    async def _finish(self, callback: str) -> None:
-        async with self._reporting():
+    async def _finish_authorization(self, callback: str) -> None:
+        async with self._reporting_errors():
             await self.auth.finish_authorization(callback, session_id=self._session)
         self._challenge = None
-        self._doorway.close()
-        self._end(None)
+        self._listener.close()
+        self._announce_end(None)
 
     @contextlib.asynccontextmanager
-    async def _reporting(self) -> AsyncIterator[None]:
+    async def _reporting_errors(self) -> AsyncIterator[None]:
         try:
             yield
         except (oauth.OAuthError, ValueError) as error:
             failure = ServerError(self._mask(f"The sign-in failed. {explain_oauth_error(error)}"))
             # Any page can send the browser here with a state of its own making.
             if not (isinstance(error, oauth.OAuthError) and error.reason == "unknown_state"):
-                self._end(failure)
+                self._announce_end(failure)
             raise failure from None
 
-    def _end(self, error: ServerError | None) -> None:
+    def _announce_end(self, error: ServerError | None) -> None:
         self._error = error
         self._ended.set()
         self._ended.clear()
@@ -231,5 +235,5 @@ def explain_oauth_error(error: Exception) -> str:
     cause = _ADVICE_TO_PROGRAMMERS.sub("", str(error)).rstrip(".")
     if not isinstance(error, oauth.OAuthError):
         return f"{cause}."
-    said = f" ({wording.one_line(error.description, 300)})" if error.description else ""
-    return f"{_REASONS.get(error.reason, cause)}{said}."
+    detail = f" ({wording.one_line(error.description, 300)})" if error.description else ""
+    return f"{_REASONS.get(error.reason, cause)}{detail}."

@@ -3,20 +3,21 @@
 import asyncio
 import secrets
 import shutil
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from longwatch.mcp.surroundings import Surroundings
+from longwatch.system.keys import KeyChain
 
 if TYPE_CHECKING:
     from mcp.client.oauth import OAuthStore, StoreKey
 
 
 class TokenStore:
-    """Nothing is made until something is stored, so a server with no sign-in never unlocks the keyring."""
+    """Creates nothing until a token is stored, so a server with no sign-in never unlocks the keyring."""
 
-    def __init__(self, server: str, surroundings: Surroundings) -> None:
-        self._keys = surroundings.keys
-        self._folder = surroundings.token_folder / server
+    def __init__(self, server: str, keys: KeyChain, token_folder: Path) -> None:
+        self._keys = keys
+        self._folder = token_folder / server
         self._key_name = f"{{tokens}}{server}"  # No ${secret:NAME} can name this.
         self._store: OAuthStore | None = None
         self._opening = asyncio.Lock()
@@ -31,7 +32,7 @@ class TokenStore:
             return None
         async with self._opening:
             if not self._store and (known := await asyncio.to_thread(self._keys.secret, self._key_name)):
-                self._store = self._opened(known)
+                self._store = self._open_store(known)
         return await self._store.get(key) if self._store else None
 
     async def compare_and_set(
@@ -39,7 +40,7 @@ class TokenStore:
     ) -> bool:
         async with self._opening:
             if self._store is None or not self._folder.exists():  # A sign-out takes the key with it.
-                self._store = self._opened(await asyncio.to_thread(self._key))
+                self._store = self._open_store(await asyncio.to_thread(self._get_or_create_key))
         return await self._store.compare_and_set(key, expected, value, ttl)
 
     async def wipe(self) -> None:
@@ -47,12 +48,12 @@ class TokenStore:
             shutil.rmtree(self._folder, ignore_errors=True)
             await asyncio.to_thread(self._keys.remove_secret, self._key_name)
 
-    def _opened(self, key: str) -> "OAuthStore":
+    def _open_store(self, key: str) -> "OAuthStore":
         from mcp.client.oauth import FileOAuthStore
 
         return FileOAuthStore(self._folder, encryption_key=key)
 
-    def _key(self) -> str:
+    def _get_or_create_key(self) -> str:
         if key := self._keys.secret(self._key_name):
             return key
         self._keys.save_secret(self._key_name, key := secrets.token_hex(32), "unless_cancelled")

@@ -1,4 +1,4 @@
-"""Whoever a request is made for. While it works, a server may tell them things and ask them for things."""
+"""The caller of an MCP request, to whom a server may report progress and put questions meanwhile."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from longwatch.core.runs import Progress
 
 @dataclass(frozen=True)
 class Sampling:
-    """What a server wants to put to the model."""
+    """A server's request for a reply from the model."""
 
     server: str
     system: str
@@ -27,12 +27,12 @@ class Sampling:
 
 
 class Requester(Protocol):
-    """The bodies here suit one that keeps no record of the request."""
+    """Handles a server's questions. The default methods suit a caller that keeps no record of the request."""
 
     folder: Path | None
 
     async def ask(self, prompt: Prompt) -> Prompt:
-        """Return the prompt once it is closed."""
+        """Show a prompt, and return it once it is closed."""
 
     async def sample(self, sampling: Sampling) -> Reply: ...
 
@@ -40,7 +40,7 @@ class Requester(Protocol):
         return None
 
     def paused(self) -> InputRequested | None:
-        """Where the request stood when an earlier runtime left it."""
+        """Return the input request that an earlier runtime left unanswered, if any."""
         return None
 
     def pause(self, opaque: JsonObject) -> str | None:

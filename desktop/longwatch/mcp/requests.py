@@ -35,7 +35,7 @@ _FORGOTTEN: Final = (
 
 
 async def find_tool(server: ManagedServer, name: str) -> ServerTool:
-    """Not every server says when it has gained a tool."""
+    """Find a tool, listing the tools again if it is unknown: not every server announces a new one."""
     catalogue = await server.listed()
     return (catalogue if catalogue.has_tool(name) else await server.listed(afresh=True)).tool(name)
 
@@ -45,15 +45,15 @@ async def call_tool(
 ) -> McpResult:
     async def send(given: GivenInput, session: "McpSession") -> McpResult | InputNeeded:
         tool = await find_tool(server, name)
-        return await session.call(tool.name, arguments, given, requester, server.config.call_timeout)
+        return await session.call_tool(tool.name, arguments, given, requester, server.config.call_timeout)
 
-    return await _exchange(server, requester, send)
+    return await _send_with_input_rounds(server, requester, send)
 
 
 async def read_resource(server: ManagedServer, uri: str, requester: Requester) -> McpResult:
     seconds = server.config.call_timeout
-    return await _exchange(
-        server, requester, lambda given, session: session.read(uri, given, requester, seconds)
+    return await _send_with_input_rounds(
+        server, requester, lambda given, session: session.read_resource(uri, given, requester, seconds)
     )
 
 
@@ -61,21 +61,25 @@ async def get_prompt(
     server: ManagedServer, name: str, arguments: dict[str, str], requester: Requester
 ) -> McpResult:
     seconds = server.config.call_timeout
-    return await _exchange(
-        server, requester, lambda given, session: session.prompt(name, arguments, given, requester, seconds)
+    return await _send_with_input_rounds(
+        server,
+        requester,
+        lambda given, session: session.get_prompt(name, arguments, given, requester, seconds),
     )
 
 
 async def list_resources(server: ManagedServer) -> tuple[Resource, ...]:
-    return await _deliver(server, None, lambda session: session.resources(server.config.call_timeout))
+    return await _send_with_retry(
+        server, None, lambda session: session.list_resources(server.config.call_timeout)
+    )
 
 
-async def _exchange(server: ManagedServer, requester: Requester, send: Send) -> McpResult:
+async def _send_with_input_rounds(server: ManagedServer, requester: Requester, send: Send) -> McpResult:
     paused = requester.paused()
-    given = await _give(server, requester, paused.opaque, paused.id) if paused else GivenInput()
+    given = await _collect_input(server, requester, paused.opaque, paused.id) if paused else GivenInput()
     for rounds in range(_MOST_ROUNDS):
         try:
-            outcome = await _deliver(server, requester, partial(send, given))
+            outcome = await _send_with_retry(server, requester, partial(send, given))
         except ServerError as error:
             if paused and rounds == 0 and not isinstance(error, NoAnswer):
                 raise ServerError(f"{_FORGOTTEN} {error}") from None
@@ -83,27 +87,27 @@ async def _exchange(server: ManagedServer, requester: Requester, send: Send) -> 
         if isinstance(outcome, McpResult):
             return outcome
         stored_as = requester.pause(outcome.opaque) if outcome.from_person else None
-        given = await _give(server, requester, outcome.opaque, stored_as)
+        given = await _collect_input(server, requester, outcome.opaque, stored_as)
         if not given.responses:
             await asyncio.sleep(_POLL_SECONDS * (rounds + 1))
     raise ServerError(f"The server was still asking for input after {_MOST_ROUNDS} rounds.")
 
 
-async def _give(
+async def _collect_input(
     server: ManagedServer, requester: Requester, opaque: JsonObject, stored_as: str | None
 ) -> GivenInput:
-    """This needs no connection: the server may be down, or be restarted, while a person thinks."""
+    """Get the input that a server asked for. It needs no connection: the server may restart meanwhile."""
     await load_module("longwatch.mcp.input_requests")
     from longwatch.mcp.input_requests import InputResponder
 
     roots = list(dict.fromkeys(filter(None, [requester.folder, *server.named_folders])))
-    return await InputResponder(server.name, requester, roots, stored_as).give(opaque)
+    return await InputResponder(server.name, requester, roots, stored_as).answer_all(opaque)
 
 
-async def _deliver(
+async def _send_with_retry(
     server: ManagedServer, requester: Requester | None, send: Callable[["McpSession"], Awaitable[T]]
 ) -> T:
-    """A request goes out again only if the server is known not to have taken it, and once for each cause."""
+    """Send a request. It is resent only if the server is known not to have taken it, once for each cause."""
     causes: set[type[NotTaken]] = set()
     while True:
         session = await server.session()
@@ -120,4 +124,4 @@ async def _deliver(
             elif isinstance(refusal, SignInNeeded):
                 if not (requester and server.sign_in):
                     raise
-                await server.sign_in.obtain(requester)
+                await server.sign_in.ask_user_to_sign_in(requester)

@@ -1,4 +1,4 @@
-"""The SDK's blocks of content in our own types. Whatever a model cannot take gets a line in the text."""
+"""Converting the SDK's content blocks to our own types. What a model cannot take gets a line in the text."""
 
 import base64
 import json
@@ -24,28 +24,28 @@ class ResultBuilder:
         self._images: list[FileContent] = []
         self._files: list[FileContent] = []
 
-    def answer(self) -> McpResult:
+    def build(self) -> McpResult:
         return McpResult("\n".join(self._texts), tuple(self._images), tuple(self._files))
 
-    def of_result(self, result: types.CallToolResult) -> McpResult:
+    def from_tool_result(self, result: types.CallToolResult) -> McpResult:
         self.add(result.content)
         structured = result.structured_content
-        if structured is not None and not _repeats(self._texts, structured):
+        if structured is not None and not _is_repeated_in_text(self._texts, structured):
             self._texts.append(json.dumps(structured, ensure_ascii=False))
-        return self.answer()._replace(structured=structured, is_error=bool(result.is_error))
+        return self.build()._replace(structured=structured, is_error=bool(result.is_error))
 
-    def of_resource(self, result: types.ReadResourceResult) -> McpResult:
+    def from_resource(self, result: types.ReadResourceResult) -> McpResult:
         for part in result.contents:
             self._add_resource(part, headed=len(result.contents) > 1)
-        return self.answer()
+        return self.build()
 
-    def of_prompt(self, result: types.GetPromptResult) -> McpResult:
-        """It goes to the model as one message, so an exchange in it is written out."""
+    def from_prompt(self, result: types.GetPromptResult) -> McpResult:
+        """Convert a prompt to one message for the model. An exchange in it is written out with its roles."""
         is_exchange = any(message.role != "user" for message in result.messages)
         for message in result.messages:
             self._texts += [f"[{message.role}]"] if is_exchange else []
             self.add([message.content])
-        return self.answer()
+        return self.build()
 
     def add(self, blocks: Iterable[types.ContentBlock]) -> None:
         for block in blocks:
@@ -78,11 +78,11 @@ class ResultBuilder:
         )
         media_type = part.mime_type or "text/plain"
         self._files.append(
-            FileContent(part.text.encode(errors="replace"), media_type, _named(name, media_type))
+            FileContent(part.text.encode(errors="replace"), media_type, _with_extension(name, media_type))
         )
 
     def _add_encoded(self, encoded: str, media_type: str, name: str) -> None:
-        name = _named(name, media_type)
+        name = _with_extension(name, media_type)
         try:
             content = FileContent(base64.b64decode(encoded), media_type, name)
         except ValueError:
@@ -101,23 +101,23 @@ class ResultBuilder:
             self._texts.append(content.content.decode(errors="replace"))
 
 
-def _named(name: str, media_type: str) -> str:
+def _with_extension(name: str, media_type: str) -> str:
     ending = "" if "." in name else mimetypes.guess_extension(media_type.replace("/wav", "/x-wav")) or ""
     return wording.one_line(name, 120) + ending
 
 
-def _repeats(texts: list[str], structured: JsonValue) -> bool:
-    """Most servers send a structured result as text too, and the model need not pay for both."""
+def _is_repeated_in_text(texts: list[str], structured: JsonValue) -> bool:
+    """Return whether the text repeats the structured result, as is usual, so the model need not get both."""
     same = (
         [structured, *structured.values()]
         if isinstance(structured, dict) and len(structured) == 1
         else [structured]
     )
-    parsed = [_parsed(text) for text in texts]
+    parsed = [_json_or_text(text) for text in texts]
     return any(each in texts or each in parsed or each in (texts, parsed) for each in same)
 
 
-def _parsed(text: str) -> object:
+def _json_or_text(text: str) -> object:
     try:
         return from_json(text)
     except ValueError:

@@ -1,4 +1,4 @@
-"""What comes of a request to a server, in our own types."""
+"""The results and errors of requests to a server, in our own types."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -22,7 +22,7 @@ class FileContent(NamedTuple):
 
 class McpResult(NamedTuple):
     text: str
-    """It has a line, or the text, for each of the files."""
+    """The result's text, with a line or the content for each of the files."""
     images: tuple[FileContent, ...] = ()
     files: tuple[FileContent, ...] = ()
     structured: JsonValue = None
@@ -30,14 +30,14 @@ class McpResult(NamedTuple):
 
 
 class InputNeeded(NamedTuple):
-    """A server's way to break a request off until it is sent again with some answers."""
+    """A server's answer that it needs some input, after which the request is to be sent again."""
 
     opaque: JsonObject
     from_person: bool
 
 
 class GivenInput(NamedTuple):
-    """What goes back with a request that the server broke off."""
+    """The input that is sent with a repeated request."""
 
     responses: dict[str, Any] | None = None
     state: str | None = None
@@ -45,7 +45,7 @@ class GivenInput(NamedTuple):
 
 @dataclass(frozen=True)
 class ServerListing:
-    """What a server says of itself."""
+    """A server's description, tools and prompts."""
 
     about: str = ""
     product: str = ""
@@ -56,7 +56,7 @@ class ServerListing:
 
 
 class ServerError(UserError):
-    """Its message may hold whatever the server said, so a model gets it masked and shortened."""
+    """A failed request. The message may hold anything the server said, so a model gets it masked and cut."""
 
 
 class NotTaken(ServerError):
@@ -68,7 +68,7 @@ class SignInNeeded(NotTaken):
 
 
 class Outdated(NotTaken):
-    """It was made from a schema that the server has changed since."""
+    """The request was made from a schema that the server has changed since."""
 
 
 class NoAnswer(ServerError):

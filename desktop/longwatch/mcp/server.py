@@ -1,4 +1,4 @@
-"""The life of one MCP server: connecting, starting again after a crash, and resting as failed."""
+"""The life cycle of one MCP server: connecting, restarting after a crash, and staying failed."""
 
 import asyncio
 import contextlib
@@ -13,14 +13,16 @@ from longwatch.core.errors import UserError
 from longwatch.core.mcp_servers import ServerState, Status
 from longwatch.mcp.connecting import ConnectionAttempt
 from longwatch.mcp.failures import ServerFailure
-from longwatch.mcp.launcher import named_folders
+from longwatch.mcp.launcher import ServerLauncher, named_folders
 from longwatch.mcp.log_buffer import LogBuffer
 from longwatch.mcp.oauth_tokens import TokenStore
+from longwatch.mcp.requester import Requester
 from longwatch.mcp.results import ServerError, ServerListing
-from longwatch.mcp.surroundings import Surroundings
 from longwatch.mcp.tool_catalog import ServerCatalog
-from longwatch.mcp.variables import resolved
+from longwatch.mcp.variables import resolve_variables
+from longwatch.system.keys import KeyChain
 from longwatch.system.lazy_import import load_module
+from longwatch.system.login_shell import LoginShell
 from longwatch.system.paths import real_path
 from longwatch.system.system_keyring import HOW_TO_UNLOCK, KeyringLocked
 
@@ -35,28 +37,40 @@ _HEALTHY_SECONDS: Final = 60
 """A server that stayed up for this long has its earlier crashes forgiven."""
 _HEALTHY_REMOTE_SECONDS: Final = 2
 """Some forget their sessions every few seconds, and connecting again costs little."""
-_REST_SECONDS: Final = 30
-_LEAVE_SECONDS: Final = 1.5
+_RETRY_SECONDS: Final = 30
+_STOP_SECONDS: Final = 1.5
 _CHANGED_IN_PLACE: Final = {"expose", "disabled_tools", "call_timeout"}
 
 
 class ManagedServer:
     def __init__(
-        self, name: str, config: McpServer, surroundings: Surroundings, on_change: Callable[[], None]
+        self,
+        name: str,
+        config: McpServer,
+        launcher: ServerLauncher,
+        login_shell: LoginShell,
+        keys: KeyChain,
+        token_folder: Path,
+        default_requester: Requester,
+        on_change: Callable[[], None],
     ) -> None:
         self.name = name
         self.config = config
-        self.log = LogBuffer(surroundings.keys.mask)
+        self.log = LogBuffer(keys.mask)
         self.catalogue = ServerCatalog(name, config, ServerListing())
         self.state = ServerState(name=name, status="disabled")
         self.named_folders: list[Path] = []
         self.sign_in: OAuthSignIn | None = None
-        """For a server with an address and no Authorization header of its own."""
-        self._surroundings = surroundings
+        """Set for a server with an address and no Authorization header of its own."""
+        self._launcher = launcher
+        self._login_shell = login_shell
+        self._keys = keys
+        self._token_folder = token_folder
+        self._default_requester = default_requester
         self._on_change = on_change
         self._session: McpSession | None = None
         self._owner: asyncio.Task[None] | None = None
-        self._leaving: set[asyncio.Task[None]] = set()
+        self._stopping: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
         self._started_at = 0.0
         self._connected_at: float | None = None
@@ -73,31 +87,31 @@ class ManagedServer:
         if changed - _CHANGED_IN_PLACE:
             self.restart()
         elif changed:
-            self._take(self.catalogue.offer)
+            self._set_listing(self.catalogue.offer)
 
     def restart(self) -> None:
         if self._owner and self._owner.cancel():
-            self._leaving.add(self._owner)
-            self._owner.add_done_callback(self._leaving.discard)
+            self._stopping.add(self._owner)
+            self._owner.add_done_callback(self._stopping.discard)
         self._started_at, self.sign_in = _now(), None
-        self._owner = asyncio.create_task(self._live())
-        self._show("connecting" if self.config.enabled else "disabled")
+        self._owner = asyncio.create_task(self._supervise())
+        self._set_disconnected("connecting" if self.config.enabled else "disabled")
 
-    async def left(self) -> None:
+    async def wait_for_old_processes(self) -> None:
         """Return once its earlier processes, and all that they started, are gone."""
-        while self._leaving:
+        while self._stopping:
             # Again and again: anyio swallows a cancellation that arrives just as it opens a connection.
-            for owner in (await asyncio.wait(self._leaving, timeout=_LEAVE_SECONDS))[1]:
+            for owner in (await asyncio.wait(self._stopping, timeout=_STOP_SECONDS))[1]:
                 owner.cancel()
 
-    def revive(self) -> None:
-        """The network may be back."""
-        rested = self.state.status == "failed" and _now() > self._started_at + _REST_SECONDS
-        if rested and self.state.problem == "unreachable":
+    def retry_if_unreachable(self) -> None:
+        """Restart a server that was unreachable a while ago, since the network may be back."""
+        is_due = self.state.status == "failed" and _now() > self._started_at + _RETRY_SECONDS
+        if is_due and self.state.problem == "unreachable":
             self.restart()
 
     async def settled(self, patience: float | None = None) -> None:
-        """Return once it is no longer connecting, or has been for `patience` seconds."""
+        """Wait until the server is no longer connecting, or has been for `patience` seconds."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout_at(None if patience is None else self._started_at + patience):
                 while self.state.status == "connecting" or (self._session and self._session.closed.is_set()):
@@ -105,7 +119,7 @@ class ManagedServer:
 
     async def session(self) -> "McpSession":
         if self._session is None or self._session.closed.is_set():
-            self.revive()
+            self.retry_if_unreachable()
             await self.settled()
         if self._session:
             return self._session
@@ -114,27 +128,36 @@ class ManagedServer:
         raise ServerError(f"The MCP server {self.name} is not running. {self.state.error}\n{self.state.fix}")
 
     async def listed(self, *, afresh: bool = False) -> ServerCatalog:
-        """Its catalogue, once it has connected."""
+        """Return the server's catalog, once it has connected."""
         session = await self.session()
         if afresh:
-            await self._list_again(session)
+            await self._refresh_listing(session)
         return self.catalogue
 
-    async def _live(self) -> None:
-        await self.left()
+    async def sign_out(self) -> None:
+        had_tokens = self.sign_in is not None and await self.sign_in.revoke()
+        await self._token_store().wipe()
+        if had_tokens:
+            self.restart()
+
+    def _token_store(self) -> TokenStore:
+        return TokenStore(self.name, self._keys, self._token_folder)
+
+    async def _supervise(self) -> None:
+        await self.wait_for_old_processes()
         if not self.config.enabled:
             return
         with contextlib.ExitStack() as life:
             failure = await self._serve_with_restarts(life)
-            self._show("failed", failure)
+            self._set_disconnected("failed", failure)
             if self.sign_in:
                 if failure.problem == "needs_sign_in":
                     with contextlib.suppress(UserError):
-                        await self.sign_in.obtain(self._surroundings.desk)
+                        await self.sign_in.ask_user_to_sign_in(self._default_requester)
                 await asyncio.Event().wait()  # A sign-in can be begun for as long as this lives.
 
     async def _serve_with_restarts(self, life: contextlib.ExitStack) -> ServerFailure:
-        """One that never connected is not tried again: it would only fail in the same way."""
+        """Serve, and restart after a crash. A server that never connected is not tried again."""
         waits: list[float] | None = None
         while True:
             self._connected_at = None
@@ -146,23 +169,23 @@ class ManagedServer:
                 waits = [*_BACKOFF_SECONDS]
             if not waits or failure.problem in ("needs_sign_in", "needs_value", "not_found"):
                 return failure
-            self._show("connecting", failure)
+            self._set_disconnected("connecting", failure)
             await asyncio.sleep(waits.pop(0))
 
     async def _serve_once(self, life: contextlib.ExitStack) -> ServerFailure:
         owner = asyncio.current_task()
         try:
-            config = await resolved(self.config, self._surroundings)
+            config = await resolve_variables(self.config, self._login_shell, self._keys)
             self.named_folders = named_folders(config)
             attempt = ConnectionAttempt(
-                self.name, config, self._surroundings, self.log, partial(self._serve, owner)
+                self.name, config, self._default_requester, self.log, partial(self._serve_session, owner)
             )
             if config.url is None:
-                await attempt.by_command()
+                await attempt.connect_stdio(self._launcher)
             if self.sign_in is None and "authorization" not in map(str.lower, config.headers):
-                await TokenStore(self.name, self._surroundings).check_key()
-                self.sign_in = life.enter_context(contextlib.closing(await self._sign_in_for(config)))
-            await attempt.by_address(self.sign_in)
+                await self._token_store().check_key()
+                self.sign_in = life.enter_context(contextlib.closing(await self._make_sign_in(config)))
+            await attempt.connect_http(self.sign_in, self._keys)
         except ServerFailure as failure:
             return failure
         except KeyringLocked as error:
@@ -173,13 +196,13 @@ class ManagedServer:
             log.exception("MCP server %s failed", self.name)
             return ServerFailure("other", f"Longwatch hit a fault of its own: {error!r}.")
 
-    async def _sign_in_for(self, config: McpServer) -> "OAuthSignIn":
+    async def _make_sign_in(self, config: McpServer) -> "OAuthSignIn":
         await load_module("longwatch.mcp.oauth_sign_in")
         from longwatch.mcp.oauth_sign_in import OAuthSignIn
 
-        return OAuthSignIn(self.name, config, self._surroundings, self._sign_in_ended)
+        return OAuthSignIn(self.name, config, self._token_store(), self._keys.mask, self._on_sign_in_ended)
 
-    async def _serve(self, owner: object, session: "McpSession", offer: ServerListing) -> None:
+    async def _serve_session(self, owner: object, session: "McpSession", offer: ServerListing) -> None:
         signed_in = self.sign_in is not None and await self.sign_in.has_tokens()
         if owner is not self._owner:
             return  # It was restarted or disabled just as it connected, and has yet to hear of that.
@@ -191,45 +214,45 @@ class ManagedServer:
             signed_in=signed_in,
             version=self.state.version,
         )
-        self._take(offer)
+        self._set_listing(offer)
         while True:
-            await session.changed()
-            await self._list_again(session)
+            await session.wait_for_list_change()
+            await self._refresh_listing(session)
 
-    async def _list_again(self, session: "McpSession") -> None:
+    async def _refresh_listing(self, session: "McpSession") -> None:
         try:
-            offer = await session.offer(self.config.call_timeout)
+            offer = await session.fetch_listing(self.config.call_timeout)
         except ServerError as error:
             self.log.add(f"[Its new lists could not be read. {error}]")
         else:
             if session is self._session:
-                self._take(offer)
+                self._set_listing(offer)
 
-    def _sign_in_ended(self, error: ServerError | None) -> None:
+    def _on_sign_in_ended(self, error: ServerError | None) -> None:
         if error:
             self.log.add(f"[{error}]")
             if self.state.status == "failed":
-                self._report(self.state.but(error=str(error)))
+                self._publish_state(self.state.but(error=str(error)))
         elif self.state.status == "connected":
-            self._report(self.state.but(signed_in=True))
+            self._publish_state(self.state.but(signed_in=True))
         else:
             self.restart()
 
-    def _take(self, offer: ServerListing) -> None:
+    def _set_listing(self, offer: ServerListing) -> None:
         self.catalogue = ServerCatalog(self.name, self.config, offer)
-        self._report(self.catalogue.counted_into(self.state).but(version=self.state.version + 1))
+        self._publish_state(self.catalogue.with_counts(self.state).but(version=self.state.version + 1))
 
-    def _show(self, status: Status, failure: ServerFailure | None = None) -> None:
+    def _set_disconnected(self, status: Status, failure: ServerFailure | None = None) -> None:
         self._session = None
         self.state = ServerState(name=self.name, status=status, version=self.state.version)
         if failure:
-            error = self._surroundings.keys.mask(failure.cause)
+            error = self._keys.mask(failure.cause)
             self.state = self.state.but(
                 error=error, problem=failure.problem, fix=failure.fix, missing=failure.missing
             )
-        self._take(ServerListing())
+        self._set_listing(ServerListing())
 
-    def _report(self, state: ServerState) -> None:
+    def _publish_state(self, state: ServerState) -> None:
         self.state = state
         self._changed.set()
         self._changed.clear()

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Final
 
@@ -9,23 +10,40 @@ from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.mcp_servers import ServerState
 from longwatch.core.tool_lists import ToolList
-from longwatch.mcp.launcher import sandbox_folder
-from longwatch.mcp.oauth_tokens import TokenStore
+from longwatch.mcp.launcher import ServerLauncher
+from longwatch.mcp.requester import Requester
 from longwatch.mcp.server import ManagedServer
-from longwatch.mcp.surroundings import Surroundings
+from longwatch.system.keys import KeyChain
+from longwatch.system.login_shell import LoginShell
 
 _PATIENCE_SECONDS: Final = 5
 
 
 class Servers:
     def __init__(
-        self, surroundings: Surroundings, on_change: Callable[[tuple[ServerState, ...]], None]
+        self,
+        launcher: ServerLauncher,
+        login_shell: LoginShell,
+        keys: KeyChain,
+        token_folder: Path,
+        default_requester: Requester,
+        on_change: Callable[[tuple[ServerState, ...]], None],
     ) -> None:
-        self.surroundings = surroundings
+        self._launcher = launcher
+        self._login_shell = login_shell
+        self._new_server = partial(
+            ManagedServer,
+            launcher=launcher,
+            login_shell=login_shell,
+            keys=keys,
+            token_folder=token_folder,
+            default_requester=default_requester,
+            on_change=self._schedule_announcement,
+        )
         self._on_change = on_change
         self._servers: dict[str, ManagedServer] = {}
         self._removed: dict[str, ManagedServer] = {}
-        """One that comes back takes up its old place, so that it waits for its old process to go."""
+        """Kept so that a server which is added again waits for its old process to end."""
         self._announcing = False
 
     @property
@@ -34,7 +52,7 @@ class Servers:
 
     @property
     def all(self) -> list[ManagedServer]:
-        """In an order that keeps the system prompt stable."""
+        """Every server, sorted so that the system prompt stays stable."""
         return [server for _, server in sorted(self._servers.items())]
 
     def serving(self, folder: Path | None) -> list[ManagedServer]:
@@ -46,10 +64,10 @@ class Servers:
         return [server for server in servers if server.state.status in ("connected", "connecting")]
 
     def get(self, name: str) -> ManagedServer:
-        return _among(self._servers, name)
+        return _find_server(self._servers, name)
 
     def get_in(self, folder: Path, name: str) -> ManagedServer:
-        return _among({server.name: server for server in self.serving(folder)}, name)
+        return _find_server({server.name: server for server in self.serving(folder)}, name)
 
     def configure(self, wanted: Mapping[str, McpServer]) -> None:
         """Start, stop and change servers. One whose config is the same is left alone."""
@@ -59,28 +77,18 @@ class Servers:
         for name, config in wanted.items():
             if known := self._servers.pop(name, None) or self._removed.pop(name, None):
                 known.configure(config)
-            self._servers[name] = known or ManagedServer(name, config, self.surroundings, self._changed)
-        self._changed()
+            self._servers[name] = known or self._new_server(name, config)
+        self._schedule_announcement()
 
     def restart(self, name: str) -> None:
-        self.surroundings.login_shell.forget()
+        self._login_shell.forget()
         self.get(name).restart()
 
     def restart_confined_in(self, folder: Path) -> None:
-        """Its sandbox has changed."""
+        """Restart the servers that run in this folder's sandbox, after it has changed."""
         for server in self.all:
-            if (
-                server.config.sandbox
-                and sandbox_folder(server.config, self.surroundings.sandboxes.paths) == folder
-            ):
+            if self._launcher.uses_sandbox_of(server.config, folder):
                 server.restart()
-
-    async def sign_out(self, name: str) -> None:
-        server = self.get(name)
-        had_tokens = server.sign_in is not None and await server.sign_in.revoke()
-        await TokenStore(name, self.surroundings).wipe()
-        if had_tokens:
-            server.restart()
 
     async def settled(self) -> None:
         """Wait until each has connected or failed."""
@@ -91,26 +99,26 @@ class Servers:
         """Return the usable servers for a turn. A slow one is waited for if its tools are in the request."""
         servers = [each for each in self.serving(folder) if allowed.has_server(each.name)]
         for server in servers:
-            server.revive()
+            server.retry_if_unreachable()
         for server in servers:
             await server.settled(None if server.config.expose == "direct" else _PATIENCE_SECONDS)
         return self.usable(allowed, folder)
 
     async def close(self) -> None:
         self.configure({})
-        await asyncio.gather(*(server.left() for server in self._removed.values()))
+        await asyncio.gather(*(server.wait_for_old_processes() for server in self._removed.values()))
 
-    def _changed(self) -> None:
+    def _schedule_announcement(self) -> None:
         if not self._announcing:
             self._announcing = True
-            asyncio.get_running_loop().call_soon(self._announce)
+            asyncio.get_running_loop().call_soon(self._announce_states)
 
-    def _announce(self) -> None:
+    def _announce_states(self) -> None:
         self._announcing = False
         self._on_change(self.states)
 
 
-def _among(servers: Mapping[str, ManagedServer], name: str) -> ManagedServer:
+def _find_server(servers: Mapping[str, ManagedServer], name: str) -> ManagedServer:
     if name in servers:
         return servers[name]
     known = f"There are: {', '.join(servers)}." if servers else "None is set up."

@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Final, TypeVar
 
 from mcp import Client, MCPError, types
-from mcp.client._transport import TransportStreams
 from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, UrlElicitationRequiredError
 from pydantic import ValidationError
@@ -35,7 +34,7 @@ from longwatch.mcp.results import (
     ServerError,
     ServerListing,
 )
-from longwatch.mcp.transport import ClientTransport, Incoming
+from longwatch.mcp.transport import ClientTransport, RepairedStream, TransportStreams
 from longwatch.system.timeouts import wait_for_first
 
 T = TypeVar("T")
@@ -56,61 +55,61 @@ _GATHER_SECONDS: Final = 0.1
 _LISTEN_SECONDS: Final = 1
 
 
-async def converse(attempt: ConnectionAttempt, wire: ClientTransport, *, probe: bool) -> None:
+async def run_session(attempt: ConnectionAttempt, transport: ClientTransport, *, probe: bool) -> None:
     """Connect, and serve until the connection closes. Without `probe`, the revision is taken to be old."""
-    session = McpSession(attempt, wire, probe=probe)
+    session = McpSession(attempt, transport, probe=probe)
     seconds = attempt.config.connect_timeout
     try:
         async with asyncio.timeout(seconds) as connecting, session.client, asyncio.TaskGroup() as tasks:
             listening = asyncio.Event()
-            listener = tasks.create_task(session.listen(listening))
+            listener = tasks.create_task(session.listen_for_changes(listening))
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(listening.wait(), _LISTEN_SECONDS)
-            offer = await listing.offer_of(session.client)
+            offer = await listing.fetch_listing(session.client)
             connecting.reschedule(None)
-            await wait_for_first(attempt.serve(session, offer), wire.closed.wait())
+            await wait_for_first(attempt.serve(session, offer), transport.closed.wait())
             listener.cancel()
     except TimeoutError:
         raise failures.timed_out(seconds) from None
     finally:
-        wire.closed.set()
+        transport.closed.set()
 
 
 class McpSession:
-    def __init__(self, attempt: ConnectionAttempt, wire: ClientTransport, *, probe: bool) -> None:
-        self.transport = wire.transport
-        self.closed = wire.closed
+    def __init__(self, attempt: ConnectionAttempt, transport: ClientTransport, *, probe: bool) -> None:
+        self.transport = transport.transport
+        self.closed = transport.closed
         self._attempt = attempt
-        self._wire = wire
-        self._errands = errands = InflightRequests(attempt)
+        self._transport = transport
+        self._inflight = tracker = InflightRequests(attempt)
         self._stale = asyncio.Event()
         self.client = Client(
-            self._streams(),
+            self._open_streams(),
             mode="auto" if probe else "legacy",
             client_info=types.Implementation(name="Longwatch", version=__version__),
-            elicitation_callback=errands.elicit,
-            sampling_callback=errands.sample,
-            list_roots_callback=errands.roots.answer,
-            message_handler=self._hear,
+            elicitation_callback=tracker.elicit,
+            sampling_callback=tracker.sample,
+            list_roots_callback=tracker.roots.handle_list_request,
+            message_handler=self._handle_notification,
             log_level="info",
             cache=None,
             validate_tool_results=False,  # The call has had its effect, so its answer is wanted in any shape.
         )
 
-    async def changed(self) -> None:
+    async def wait_for_list_change(self) -> None:
         """Return once the server has said that one of its lists has changed."""
         await self._stale.wait()
         await asyncio.sleep(_GATHER_SECONDS)
         self._stale.clear()
 
-    async def listen(self, listening: asyncio.Event) -> None:
-        """A server of revision 2026-07-28 tells of changes only to a client that asks."""
+    async def listen_for_changes(self, listening: asyncio.Event) -> None:
+        """Subscribe to list changes, which a server of revision 2026-07-28 sends only on request."""
         can = self.client.server_capabilities
         tools, prompts, resources = (
             bool(each and each.list_changed) for each in (can.tools, can.prompts, can.resources)
         )
         pause = _LISTEN_SECONDS
-        while not self._is_old and (tools or prompts or resources):
+        while not self._is_old_revision and (tools or prompts or resources):
             with contextlib.suppress(Exception):  # The lists stay usable without it.
                 async with self.client.listen(
                     tools_list_changed=tools, prompts_list_changed=prompts, resources_list_changed=resources
@@ -124,16 +123,16 @@ class McpSession:
             await asyncio.sleep(pause := min(pause * 2, 300))
         listening.set()
 
-    async def offer(self, seconds: float) -> ServerListing:
-        return await self._send(lambda _: listing.offer_of(self.client), None, seconds)
+    async def fetch_listing(self, seconds: float) -> ServerListing:
+        return await self._send(lambda _: listing.fetch_listing(self.client), None, seconds)
 
-    async def resources(self, seconds: float) -> tuple[Resource, ...]:
-        return await self._send(lambda _: listing.resources_of(self.client), None, seconds)
+    async def list_resources(self, seconds: float) -> tuple[Resource, ...]:
+        return await self._send(lambda _: listing.fetch_resources(self.client), None, seconds)
 
     async def complete(
         self, subject: str, is_prompt: bool, argument: str, values: dict[str, str], seconds: float
     ) -> list[str]:
-        """Suggestions for an argument of a prompt or of a resource's template. `values` holds its start."""
+        """Suggest values for an argument of a prompt or resource template. `values` holds what is typed."""
         if self.client.server_capabilities.completions is None:
             return []
         reference = (
@@ -144,7 +143,7 @@ class McpSession:
         result = await self._send(lambda _: self.client.complete(reference, typed, others), None, seconds)
         return result.completion.values
 
-    async def call(
+    async def call_tool(
         self, tool: str, arguments: JsonObject, given: GivenInput, requester: Requester, seconds: float
     ) -> McpResult | InputNeeded:
         def send(progress: ProgressFnT) -> Awaitable[types.CallToolResult | types.InputRequiredResult]:
@@ -157,9 +156,9 @@ class McpSession:
                 allow_input_required=True,
             )
 
-        return self._outcome(await self._send(send, requester, seconds))
+        return self._convert_result(await self._send(send, requester, seconds))
 
-    async def read(
+    async def read_resource(
         self, uri: str, given: GivenInput, requester: Requester, seconds: float
     ) -> McpResult | InputNeeded:
         def send(_: ProgressFnT) -> Awaitable[types.ReadResourceResult | types.InputRequiredResult]:
@@ -170,9 +169,9 @@ class McpSession:
                 allow_input_required=True,
             )
 
-        return self._outcome(await self._send(send, requester, seconds))
+        return self._convert_result(await self._send(send, requester, seconds))
 
-    async def prompt(
+    async def get_prompt(
         self, name: str, arguments: dict[str, str], given: GivenInput, requester: Requester, seconds: float
     ) -> McpResult | InputNeeded:
         def send(_: ProgressFnT) -> Awaitable[types.GetPromptResult | types.InputRequiredResult]:
@@ -184,18 +183,18 @@ class McpSession:
                 allow_input_required=True,
             )
 
-        return self._outcome(await self._send(send, requester, seconds))
+        return self._convert_result(await self._send(send, requester, seconds))
 
     @property
-    def _is_old(self) -> bool:
+    def _is_old_revision(self) -> bool:
         return self.client.session.discover_result is None
 
     @contextlib.asynccontextmanager
-    async def _streams(self) -> AsyncIterator[TransportStreams]:
-        async with self._wire.open() as (incoming, outgoing):
-            yield Incoming(incoming, self.closed), outgoing
+    async def _open_streams(self) -> AsyncIterator[TransportStreams]:
+        async with self._transport.open() as (incoming, outgoing):
+            yield RepairedStream(incoming, self.closed), outgoing
 
-    async def _hear(self, message: types.ServerNotification | Exception) -> None:
+    async def _handle_notification(self, message: types.ServerNotification | Exception) -> None:
         if isinstance(message, _CHANGES):
             self._stale.set()
         elif isinstance(message, types.LoggingMessageNotification):
@@ -212,56 +211,56 @@ class McpSession:
         async def progress(progress: float, total: float | None, message: str | None) -> None:
             restart()
             if math.isfinite(progress + (total or 0)):
-                said = wording.one_line(message or "", 200)
-                errand.requester.report(Progress(done=progress, total=total or None, message=said))
+                summary = wording.one_line(message or "", 200)
+                inflight.requester.report(Progress(done=progress, total=total or None, message=summary))
 
-        with self._errands.running(requester) as errand:
+        with self._inflight.track(requester) as inflight:
             try:
-                async with self._errands.silences.limit(seconds) as restart:
-                    if requester and self._is_old:
-                        await self._errands.tell_roots(self.client.session)
+                async with self._inflight.idle_timeouts.limit(seconds) as restart:
+                    if requester and self._is_old_revision:
+                        await self._inflight.update_roots(self.client.session)
                     return await send(progress)
             except TimeoutError:
                 raise NoAnswer(f"The server was silent for {wording.duration(seconds)}.") from None
             except ServerError:
                 raise
             except Exception as error:  # noqa: BLE001 - the SDK raises whatever the server's nonsense leads to
-                refusal = await self._wire.refusal(error, errand.response)
-                raise refusal or await self._explained(error, errand.requester) from None
+                refusal = await self._transport.explain_request_error(error, inflight.response)
+                raise refusal or await self._as_server_error(error, inflight.requester) from None
 
-    async def _explained(self, error: Exception, requester: Requester) -> ServerError:
+    async def _as_server_error(self, error: Exception, requester: Requester) -> ServerError:
         if not isinstance(error, MCPError):
-            return NoAnswer(f"The server's answer could not be read: {failures.in_words(error)}.")
+            return NoAnswer(f"The server's answer could not be read: {failures.describe_error(error)}.")
         if isinstance(error, ConnectionClosedError):
-            return NoAnswer(self._wire.why_lost())
+            return NoAnswer(self._transport.disconnect_reason())
         if error.message.startswith(_UNREAD):
-            return NoAnswer(f"The server's answer could not be read: {failures.in_words(error)}.")
+            return NoAnswer(f"The server's answer could not be read: {failures.describe_error(error)}.")
         if error.code == types.HEADER_MISMATCH:
             return Outdated(error.message)
         if error.code == types.URL_ELICITATION_REQUIRED:
             with contextlib.suppress(ValidationError, AttributeError, TypeError):
                 inputs = InputResponder(self._attempt.name, requester, ())
                 pages = UrlElicitationRequiredError.from_error(error.error).elicitations
-                opened = [(await inputs.visit(page)).action == "accept" for page in pages]
+                opened = [(await inputs.offer_page(page)).action == "accept" for page in pages]
                 then = "It was opened. Call again once they say so." if all(opened) else "They declined."
                 return ServerError(f"The user must first finish something on a web page. {then}")
         return ServerError(error.message[:TOOL_RESULT_BYTES])
 
-    def _outcome(
+    def _convert_result(
         self,
         result: types.CallToolResult
         | types.ReadResourceResult
         | types.GetPromptResult
         | types.InputRequiredResult,
     ) -> McpResult | InputNeeded:
-        gathering = ResultBuilder(self._attempt.name)
+        builder = ResultBuilder(self._attempt.name)
         match result:
             case types.CallToolResult():
-                return gathering.of_result(result)
+                return builder.from_tool_result(result)
             case types.ReadResourceResult():
-                return gathering.of_resource(result)
+                return builder.from_resource(result)
             case types.GetPromptResult():
-                return gathering.of_prompt(result)
+                return builder.from_prompt(result)
             case types.InputRequiredResult():
                 asked = (result.input_requests or {}).values()
                 from_person = any(not isinstance(each, types.ListRootsRequest) for each in asked)

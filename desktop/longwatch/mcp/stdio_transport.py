@@ -1,4 +1,4 @@
-"""The SDK's transport over a process that we started, and so can end."""
+"""The stdio transport, over a process that we started ourselves, and so can end."""
 
 import asyncio
 import contextlib
@@ -9,7 +9,6 @@ from typing import Final
 import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from mcp import types
-from mcp.client._transport import TransportStreams
 from mcp.shared.message import SessionMessage
 from pydantic_core import from_json
 
@@ -17,7 +16,7 @@ from longwatch.core import wording
 from longwatch.core.limits import SERVER_MESSAGE_BYTES
 from longwatch.mcp.failures import ServerFailure
 from longwatch.mcp.log_buffer import LogBuffer
-from longwatch.mcp.transport import ClientTransport
+from longwatch.mcp.transport import ClientTransport, TransportStreams
 from longwatch.rpc.framing import lines
 from longwatch.system.timeouts import wait_for_first
 
@@ -38,13 +37,12 @@ class StdioTransport(ClientTransport):
         self._probe: asyncio.Future[types.RequestId] = asyncio.Future()
         self._process = process
         self._log = log
-        self.heard = False
-        """Whether it has answered anything."""
+        self.has_answered = False
         self.ended = False
         self.failure: ServerFailure | None = None
 
-    def why_lost(self) -> str:
-        return self.failure.cause if self.failure else super().why_lost()
+    def disconnect_reason(self) -> str:
+        return self.failure.cause if self.failure else super().disconnect_reason()
 
     @contextlib.asynccontextmanager
     async def open(self) -> AsyncIterator[TransportStreams]:
@@ -52,25 +50,25 @@ class StdioTransport(ClientTransport):
         outgoing, from_client = anyio.create_memory_object_stream[SessionMessage]()
         with incoming, outgoing:
             async with anyio.create_task_group() as pumps:
-                pumps.start_soon(self._receive, to_client)
-                pumps.start_soon(self._send, from_client)
-                pumps.start_soon(self._give_up_probe, to_client)
+                pumps.start_soon(self._receive_until_exit, to_client)
+                pumps.start_soon(self._forward_input, from_client)
+                pumps.start_soon(self._time_out_probe, to_client)
                 yield incoming, outgoing
                 pumps.cancel_scope.cancel()
 
-    async def _receive(self, client: MemoryObjectSendStream[SessionMessage | Exception]) -> None:
+    async def _receive_until_exit(self, client: MemoryObjectSendStream[SessionMessage | Exception]) -> None:
         with client, contextlib.suppress(anyio.BrokenResourceError):
-            await wait_for_first(self._pass_on(client), self._exit())
+            await wait_for_first(self._forward_output(client), self._wait_for_exit())
             self.ended = True
 
-    async def _exit(self) -> None:
-        """The output does not end with the server if a child of the server holds it open."""
+    async def _wait_for_exit(self) -> None:
+        """Wait for the server to exit. Its output does not end then if one of its children holds it open."""
         while self._process.returncode is None:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._process.wait(), _EXIT_SECONDS)
         await asyncio.sleep(_EXIT_SECONDS)
 
-    async def _pass_on(self, client: MemoryObjectSendStream[SessionMessage | Exception]) -> None:
+    async def _forward_output(self, client: MemoryObjectSendStream[SessionMessage | Exception]) -> None:
         with contextlib.suppress(anyio.ClosedResourceError):
             async for line in lines(self._stdout, SERVER_MESSAGE_BYTES):
                 if line is None:  # There is no telling which request it answers.
@@ -78,16 +76,16 @@ class StdioTransport(ClientTransport):
                     self.failure = ServerFailure("other", cause, "Ask it for less at a time.")
                     break
                 try:
-                    message = _message(line)
+                    message = _parse_message(line)
                 except (ValueError, RecursionError):
                     # Many servers print a banner or a log line among their messages.
                     self._log.add(line[:2000].decode(errors="replace"))
                     await asyncio.sleep(0)  # Lines that are already read would never let the others work.
                     continue
-                self.heard |= isinstance(message, types.JSONRPCResponse | types.JSONRPCError)
+                self.has_answered |= isinstance(message, types.JSONRPCResponse | types.JSONRPCError)
                 await client.send(SessionMessage(message))
 
-    async def _send(self, client: MemoryObjectReceiveStream[SessionMessage]) -> None:
+    async def _forward_input(self, client: MemoryObjectReceiveStream[SessionMessage]) -> None:
         with client:
             async for each in client:
                 match each.message:
@@ -98,21 +96,21 @@ class StdioTransport(ClientTransport):
                     self._stdin.write(line.encode() + b"\n")
                     await self._stdin.drain()
 
-    async def _give_up_probe(self, client: MemoryObjectSendStream[SessionMessage | Exception]) -> None:
-        """Some old servers ignore `server/discover`, and the SDK's 10 s for it cannot be set.
+    async def _time_out_probe(self, client: MemoryObjectSendStream[SessionMessage | Exception]) -> None:
+        """Fail an unanswered `server/discover` early: some old servers ignore it, and the SDK waits 10 s.
 
         A new server that is only slow to start loses nothing: it takes the `initialize` that follows, or
         refuses it with its versions, and then the SDK probes again.
         """
         probe = await self._probe
         await asyncio.sleep(_PROBE_SECONDS)
-        if not self.heard:
+        if not self.has_answered:
             error = types.ErrorData(code=types.REQUEST_TIMEOUT, message="No answer")
             with contextlib.suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                 await client.send(SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=probe, error=error)))
 
 
-def _message(line: bytes) -> types.JSONRPCMessage:
+def _parse_message(line: bytes) -> types.JSONRPCMessage:
     # A file's name or content can put a stray byte or half a surrogate pair in a sound answer.
     text = _HALF_A_PAIR.sub(lambda found: found[0] if found[1] else "\ufffd", line.decode(errors="replace"))
     parsed = from_json(text)

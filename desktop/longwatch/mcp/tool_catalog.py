@@ -1,4 +1,4 @@
-"""What a server offers, as the user's config and the model see it."""
+"""A server's tools and prompts as the config and the model see them, and searching tools by keyword."""
 
 import json
 import math
@@ -26,11 +26,11 @@ _ENDING: Final = re.compile(r"(?<=\w\w\w)(ies|ing|es|ed|e|y|(?<!s)s)$")
 
 
 def rank_tools(query: str, tools: Sequence[tuple[str, ServerTool]]) -> list[tuple[str, ServerTool]]:
-    """The tools, each with its server's name, that have any of the words. The best comes first."""
-    documents = [_document(server, tool) for server, tool in tools]
+    """Return the (server, tool) pairs that have any of the words, best first by BM25."""
+    documents = [_word_counts(server, tool) for server, tool in tools]
     usual_length = sum(document.total() for document in documents) / max(len(documents), 1)
     scores = [0.0] * len(documents)
-    for word in set(_words(query)):
+    for word in set(_stemmed_words(query)):
         having = [index for index, document in enumerate(documents) if word in document]
         rarity = math.log(1 + (len(documents) - len(having) + 0.5) / (len(having) + 0.5))
         for index in having:
@@ -40,16 +40,16 @@ def rank_tools(query: str, tools: Sequence[tuple[str, ServerTool]]) -> list[tupl
     return [tools[index] for index in order]
 
 
-def _document(server: str, tool: ServerTool) -> Counter[str]:
+def _word_counts(server: str, tool: ServerTool) -> Counter[str]:
     properties = tool.input_schema.get("properties")
     arguments = " ".join(properties) if isinstance(properties, dict) else ""
     return Counter(
-        _words(f"{tool.name} {tool.title}") * _NAME_WEIGHT
-        + _words(f"{server} {tool.description} {arguments}")
+        _stemmed_words(f"{tool.name} {tool.title}") * _NAME_WEIGHT
+        + _stemmed_words(f"{server} {tool.description} {arguments}")
     )
 
 
-def _words(text: str) -> list[str]:
+def _stemmed_words(text: str) -> list[str]:
     return [_ENDING.sub("", word.casefold()) for word in _WORD.findall(text)]
 
 
@@ -63,7 +63,7 @@ class ServerCatalog:
     def all_tools(self) -> tuple[ServerTool, ...]:
         off = set(self._config.disabled_tools)
         return tuple(
-            tool.but(enabled=tool.name not in off, tokens=_tokens(tool)) for tool in self.offer.tools
+            tool.but(enabled=tool.name not in off, tokens=_estimate_tokens(tool)) for tool in self.offer.tools
         )
 
     @cached_property
@@ -72,13 +72,13 @@ class ServerCatalog:
 
     @cached_property
     def direct(self) -> tuple[ServerTool, ...]:
-        """The tools that a model gets beside our own, by the names that it knows them by."""
+        """The tools that a model gets beside our own, under their `server__tool` names."""
         exposed = self.tools if self._config.expose == "direct" else ()
         return tuple(tool.but(name=direct_name(self._server, tool.name)) for tool in exposed)
 
     @cached_property
     def line(self) -> str:
-        """For the system prompt."""
+        """The server's line in the system prompt."""
         about = wording.one_line(self.offer.about or ", ".join(tool.name for tool in self.tools), 160)
         has = wording.count(len(self.tools), "tool") + (", resources" if self.offer.has_resources else "")
         return f"- {self._server} ({has}): {about}".rstrip(": ")
@@ -87,7 +87,7 @@ class ServerCatalog:
         return name in self._by_any_name
 
     def tool(self, name: str) -> ServerTool:
-        """By its bare name or as `server__tool`."""
+        """Find an enabled tool by its bare name or as `server__tool`."""
         tool = self._by_any_name.get(name)
         if tool is None:
             names = [tool.name for tool in self.tools]
@@ -109,8 +109,8 @@ class ServerCatalog:
             )
         return prompts[wanted]
 
-    def counted_into(self, state: ServerState) -> ServerState:
-        tokens = sum(map(_tokens, self.direct)) + len(self.line) // CHARACTERS_A_TOKEN
+    def with_counts(self, state: ServerState) -> ServerState:
+        tokens = sum(map(_estimate_tokens, self.direct)) + len(self.line) // CHARACTERS_A_TOKEN
         return state.but(
             product=self.offer.product,
             revision=self.offer.revision,
@@ -130,5 +130,5 @@ class ServerCatalog:
         )
 
 
-def _tokens(tool: ToolSpec) -> int:
+def _estimate_tokens(tool: ToolSpec) -> int:
     return len(tool.name + tool.description + json.dumps(tool.input_schema)) // CHARACTERS_A_TOKEN

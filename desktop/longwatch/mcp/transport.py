@@ -1,19 +1,21 @@
-"""What a session needs of a transport, and the mending of what arrives over any of them."""
+"""The base class of transports, and the repair of the messages that arrive over any of them."""
 
 import asyncio
 from abc import ABC, abstractmethod
 from contextlib import AbstractAsyncContextManager
 from contextvars import Context
-from typing import Self
+from typing import Any, Self, TypeAlias
 
 import httpx2
+from anyio.abc import ObjectReceiveStream
 from mcp import types
-from mcp.client._transport import TransportStreams
-from mcp.shared._stream_protocols import ReadStream
 from mcp.shared.message import SessionMessage
 
 from longwatch.core.mcp_servers import Transport
 from longwatch.mcp.results import ServerError
+
+TransportStreams: TypeAlias = tuple[Any, Any]
+"""The incoming and the outgoing stream of messages. The SDK's types for them are private."""
 
 
 class ClientTransport(ABC):
@@ -25,18 +27,22 @@ class ClientTransport(ABC):
     @abstractmethod
     def open(self) -> AbstractAsyncContextManager[TransportStreams]: ...
 
-    async def refusal(self, error: Exception, response: httpx2.Response | None) -> ServerError | None:
-        """What the transport knows of why a request failed, if that is more than the error says."""
+    async def explain_request_error(
+        self, error: Exception, response: httpx2.Response | None
+    ) -> ServerError | None:
+        """Return why a request failed, if the transport knows more than the error says."""
         return None
 
-    def why_lost(self) -> str:
+    def disconnect_reason(self) -> str:
         return "The server went away during the call."
 
 
-class Incoming:
-    """A stream's messages, mended. A task between the two would lose the request that each belongs to."""
+class RepairedStream:
+    """Repairs a stream's messages as they are read. A relaying task would lose which request each is for."""
 
-    def __init__(self, stream: ReadStream[SessionMessage | Exception], closed: asyncio.Event) -> None:
+    def __init__(
+        self, stream: ObjectReceiveStream[SessionMessage | Exception], closed: asyncio.Event
+    ) -> None:
         self._stream = stream
         self._closed = closed
 
@@ -45,7 +51,7 @@ class Incoming:
         return getattr(self._stream, "last_context", None)
 
     async def receive(self) -> SessionMessage | Exception:
-        return _mended(await self._stream.receive())
+        return _repair_message(await self._stream.receive())
 
     async def aclose(self) -> None:
         self._closed.set()
@@ -55,7 +61,7 @@ class Incoming:
         return self
 
     async def __anext__(self) -> SessionMessage | Exception:
-        return _mended(await anext(self._stream))
+        return _repair_message(await anext(self._stream))
 
     async def __aenter__(self) -> Self:
         return self
@@ -64,18 +70,18 @@ class Incoming:
         await self.aclose()
 
 
-def _mended(item: SessionMessage | Exception) -> SessionMessage | Exception:
+def _repair_message(item: SessionMessage | Exception) -> SessionMessage | Exception:
     if isinstance(item, SessionMessage) and isinstance(item.message, types.JSONRPCResponse):
         result = item.message.result
         result.setdefault("resultType", "complete")  # The protocol says to assume so. The SDK does not.
         if isinstance(tools := result.get("tools"), list):
             for tool in tools:
-                _mend_schemas(tool)
+                _repair_schemas(tool)
     return item
 
 
-def _mend_schemas(tool: object) -> None:
-    """The SDK refuses a whole list of tools for one schema that lacks its type."""
+def _repair_schemas(tool: object) -> None:
+    """Complete a tool's schemas. The SDK refuses a whole list of tools for one schema that lacks its type."""
     if isinstance(tool, dict):
         schema = tool.get("inputSchema")
         tool["inputSchema"] = (schema if isinstance(schema, dict) else {}) | {"type": "object"}

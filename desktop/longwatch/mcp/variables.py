@@ -14,24 +14,25 @@ from longwatch.core.config_variables import (
     variables_of,
 )
 from longwatch.mcp.failures import ServerFailure
-from longwatch.mcp.surroundings import Surroundings
+from longwatch.system.keys import KeyChain
+from longwatch.system.login_shell import LoginShell
 
 
-async def resolved(config: McpServer, surroundings: Surroundings) -> McpServer:
-    values = {variable: await _value(variable, surroundings) for variable in variables_of(config)}
+async def resolve_variables(config: McpServer, login_shell: LoginShell, keys: KeyChain) -> McpServer:
+    values = {variable: await _look_up(variable, login_shell, keys) for variable in variables_of(config)}
     if missing := tuple(dict.fromkeys(each.name for each, value in values.items() if value is None)):
         raise ServerFailure(
-            "needs_value", f"It needs a value for {', '.join(missing)}.", _how(values), missing
+            "needs_value", f"It needs a value for {', '.join(missing)}.", _how_to_supply(values), missing
         )
     written = config.env
     config = map_server_texts(
-        config, lambda text: expand_variables(_with_home(text), lambda each: values[each] or "")
+        config, lambda text: expand_variables(_expand_home(text), lambda each: values[each] or "")
     )
     # `${NAME:-}` passes a variable on if it is set. Many programs tell an empty one from none.
     config = config.but(env={name: value for name, value in config.env.items() if value or not written[name]})
     for name, value in (config.env | config.headers).items():
         if is_secret_name(name) and not os.path.isabs(value):  # noqa: PTH117 - it need not be a path at all
-            surroundings.keys.conceal(value.removeprefix("Bearer "))
+            keys.conceal(value.removeprefix("Bearer "))
     if config.url is not None:
         try:
             web_address(config.url)
@@ -42,16 +43,16 @@ async def resolved(config: McpServer, surroundings: Surroundings) -> McpServer:
     return config
 
 
-async def _value(variable: Variable, surroundings: Surroundings) -> str | None:
-    """A variable that is not set may be given a value in the secret store instead."""
-    if not variable.secret and (value := await surroundings.login_shell.variable(variable.name)):
+async def _look_up(variable: Variable, login_shell: LoginShell, keys: KeyChain) -> str | None:
+    """Find a variable's value in the login shell, or else in the secret store, or else use its default."""
+    if not variable.secret and (value := await login_shell.variable(variable.name)):
         if is_secret_name(variable.name):
-            surroundings.keys.conceal(value)
+            keys.conceal(value)
         return value
-    return await asyncio.to_thread(surroundings.keys.secret, variable.name) or variable.default
+    return await asyncio.to_thread(keys.secret, variable.name) or variable.default
 
 
-def _how(values: Mapping[Variable, str | None]) -> str:
+def _how_to_supply(values: Mapping[Variable, str | None]) -> str:
     first = next(variable.name for variable, value in values.items() if value is None)
     fix = f"Enter it under MCP servers in Settings, or with `longwatch mcp secret {shlex.quote(first)}`."
     if any(value is None and not variable.secret for variable, value in values.items()):
@@ -59,6 +60,6 @@ def _how(values: Mapping[Variable, str | None]) -> str:
     return fix
 
 
-def _with_home(word: str) -> str:
-    """`~` as a shell reads it. pathlib would also drop the `./` that tells a file from a name on the PATH."""
+def _expand_home(word: str) -> str:
+    """Expand `~` as a shell does. pathlib would drop the `./` that tells a file from a name on the PATH."""
     return os.path.expanduser(word) if "\0" not in word else word  # noqa: PTH111

@@ -46,7 +46,7 @@ def build(paths: Paths, keys: KeyChain) -> Kernel:
     tools.setup(kernel, sandboxes, terminal_service)
     servers = mcp.setup(kernel, backend, sandboxes)
     restarter = restarts.setup(kernel, sandboxes, servers)
-    programs = outside_agents.setup(kernel, backend, servers)
+    programs = outside_agents.setup(kernel, backend, sandboxes)
     stager = attachments.setup(kernel)
     crew = crews.setup(kernel, backend, skills)
     host = plugins.setup(kernel, sandboxes, restarter, crew)

@@ -18,7 +18,7 @@ _CACHING: Final = AnthropicModelSettings(
 )
 
 
-def dialect(
+def api_adapter(
     endpoint: ProviderEndpoint, client: httpx2.AsyncClient, name: str, abilities: Abilities
 ) -> ApiAdapter:
     sdk = AsyncAnthropic(

@@ -18,7 +18,7 @@ from longwatch.backends.model_catalog import Abilities
 _closing: Final[ContextVar[AsyncExitStack | None]] = ContextVar("closing", default=None)
 
 
-def dialect(
+def api_adapter(
     endpoint: ProviderEndpoint, client: httpx2.AsyncClient, name: str, abilities: Abilities
 ) -> ApiAdapter:
     options = HttpOptions(
@@ -30,8 +30,8 @@ def dialect(
         retry_options=HttpRetryOptions(attempts=1),
     )
     sdk = Client(vertexai=False, api_key=STAND_IN_KEY, http_options=options)
-    if _close_later not in client.event_hooks["response"]:
-        client.event_hooks["response"].append(_close_later)
+    if _close_with_request not in client.event_hooks["response"]:
+        client.event_hooks["response"].append(_close_with_request)
     return ApiAdapter(
         GoogleModel(name, provider=GoogleProvider(client=sdk)), around_request=_closing_responses
     )
@@ -39,12 +39,12 @@ def dialect(
 
 @asynccontextmanager
 async def _closing_responses() -> AsyncIterator[None]:
-    """The SDK can leave a cancelled stream to the garbage collector, while the model writes on."""
+    """Close the block's responses. The SDK can leave a cancelled stream open while the model writes on."""
     async with AsyncExitStack() as stack:
         stack.callback(_closing.reset, _closing.set(stack))
         yield
 
 
-async def _close_later(response: httpx2.Response) -> None:
+async def _close_with_request(response: httpx2.Response) -> None:
     if stack := _closing.get():
         stack.push_async_callback(response.aclose)

@@ -23,19 +23,19 @@ _LEAST_OUTPUT_TOKENS: Final = 16
 """The Responses API refuses a lower limit."""
 
 
-class _Client(AsyncOpenAI):
+class _FastJsonClient(AsyncOpenAI):
     async def post(self, path: str, *, body: Any = None, options: Any = None, **rest: Any) -> Any:
-        """With pydantic's encoder. On a long history, Python's own takes a sixth of a step."""
+        """Post a body encoded by pydantic, which is about four times as fast as the SDK's encoder."""
         options = dict(options or {})
         fields = {**body, **options.pop("extra_json", {})}
         content = to_json({name: value for name, value in fields.items() if not isinstance(value, Omit)})
         return await super().post(path, content=content, options=cast(Any, options), **rest)
 
 
-def dialect(
+def api_adapter(
     endpoint: ProviderEndpoint, client: httpx2.AsyncClient, name: str, abilities: Abilities
 ) -> ApiAdapter:
-    sdk = _Client(
+    sdk = _FastJsonClient(
         api_key=STAND_IN_KEY, base_url=endpoint.url, http_client=client, timeout=client.timeout, max_retries=0
     )
     profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
@@ -48,26 +48,26 @@ def dialect(
         provider = OpenAIProvider(openai_client=sdk)
 
     if endpoint.api == "openai-responses":
-        _send_as_it_is(sdk.responses, "input")
-        return ApiAdapter(OpenAIResponsesModel(name, provider=provider, profile=profile), _stateless)
-    _send_as_it_is(sdk.chat.completions, "messages")
+        _skip_sdk_transform(sdk.responses, "input")
+        return ApiAdapter(OpenAIResponsesModel(name, provider=provider, profile=profile), _stateless_settings)
+    _skip_sdk_transform(sdk.chat.completions, "messages")
     if endpoint.is_preset("openrouter") and "/" in name:
         from pydantic_ai.models.openrouter import OpenRouterModel
         from pydantic_ai.providers.openrouter import OpenRouterProvider
 
         router = OpenRouterProvider(api_key=STAND_IN_KEY, openai_client=sdk)  # type: ignore[call-overload]
-        return ApiAdapter(OpenRouterModel(name, provider=router, profile=profile), _cached)
+        return ApiAdapter(OpenRouterModel(name, provider=router, profile=profile), _caching_settings)
     model = OpenAIChatModel(name, provider=provider, profile=profile)
     if endpoint.built_in:
-        return ApiAdapter(model, _for_llama_cpp)
+        return ApiAdapter(model, _llama_cpp_settings)
     # Other servers cache by themselves if at all, and some refuse a field that they do not know.
-    return ApiAdapter(model, _cached) if endpoint.is_preset("openai") else ApiAdapter(model)
+    return ApiAdapter(model, _caching_settings) if endpoint.is_preset("openai") else ApiAdapter(model)
 
 
-def _send_as_it_is(resource: Any, history: str) -> None:
-    """Move the history and the tools to `extra_body`, which the SDK does not walk.
+def _skip_sdk_transform(resource: Any, history: str) -> None:
+    """Patch `create` to pass the history and the tools in `extra_body`, which the SDK does not walk.
 
-    They are plain JSON already, and late in a long run that walk takes most of a step.
+    They are plain JSON already, and the walk costs 0.1 ms a step for each earlier step of the run.
     """
     create = resource.create
 
@@ -80,13 +80,13 @@ def _send_as_it_is(resource: Any, history: str) -> None:
     resource.create = create_quickly
 
 
-def _cached(query: Query) -> OpenAIResponsesModelSettings:
+def _caching_settings(query: Query) -> OpenAIResponsesModelSettings:
     return OpenAIResponsesModelSettings(cache=True, openai_prompt_cache_key=query.chat)
 
 
-def _stateless(query: Query) -> ModelSettings:
-    """The journal is the only copy of a chat, so reasoning travels with it, encrypted."""
-    settings = _cached(query)
+def _stateless_settings(query: Query) -> ModelSettings:
+    """Store nothing at the provider. The journal is the only copy, so reasoning is resent, encrypted."""
+    settings = _caching_settings(query)
     settings["openai_store"] = False
     settings["openai_send_reasoning_ids"] = True
     if query.max_tokens:
@@ -94,7 +94,7 @@ def _stateless(query: Query) -> ModelSettings:
     return settings
 
 
-def _for_llama_cpp(query: Query) -> ModelSettings:
+def _llama_cpp_settings(query: Query) -> ModelSettings:
     if query.effort is Effort.OFF:
         return ModelSettings(extra_body={"chat_template_kwargs": {"enable_thinking": False}})
     return ModelSettings()

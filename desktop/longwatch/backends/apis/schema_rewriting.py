@@ -29,7 +29,7 @@ _TYPES: Final = {
     "dict": "object",
     "nonetype": "null",
 }
-_TELLING: Final = {
+_TYPE_BY_KEYWORD: Final = {
     "properties": "object",
     "additionalProperties": "object",
     "items": "array",
@@ -39,92 +39,94 @@ _REPLACEABLE: Final = frozenset({"type", "title", "description", "default", "add
 
 
 class TooLarge(Exception):
-    """Written out, the schema would crowd a model's context."""
+    """The schema, written out in full, would take too much of a model's context."""
 
 
 class SchemaReader:
-    """The schemas within one document. It raises TooLarge once too much of them has been read."""
+    """Reads a schema of any draft, even a malformed or recursive one. Raises TooLarge past a size limit."""
 
     def __init__(self, document: JsonObject) -> None:
         self._document = document
         self._left = _MOST_CHARACTERS
 
-    def spend(self, characters: int) -> None:
+    def count_characters(self, characters: int) -> None:
         self._left -= characters
         if self._left < 0:
             raise TooLarge
 
-    def flat(self, schema: JsonValue, trail: Trail) -> tuple[JsonObject, Trail]:
-        """With its reference and its `allOf` merged in, `oneOf` as `anyOf` and `const` as `enum`."""
-        self.spend(_CHARACTERS_A_SCHEMA)
-        own: JsonObject = {"type": schema} if isinstance(schema, str) else dict(named(schema))
+    def flatten(self, schema: JsonValue, trail: Trail) -> tuple[JsonObject, Trail]:
+        """Merge in a schema's reference and `allOf`. `oneOf` becomes `anyOf`, and `const` becomes `enum`."""
+        self.count_characters(_CHARACTERS_A_SCHEMA)
+        own: JsonObject = {"type": schema} if isinstance(schema, str) else dict(as_object(schema))
         if "const" in own:
             own["enum"] = [own.pop("const")]
         shape: JsonObject = {"anyOf": own.pop("oneOf")} if "oneOf" in own else {}
-        parts = [self.flat(part, trail) for part in listed(own.pop("allOf", None))]
+        parts = [self.flatten(part, trail) for part in as_list(own.pop("allOf", None))]
         if isinstance(reference := own.pop("$ref", None), str):
-            parts.append(self._followed(reference, trail))
+            parts.append(self._follow_reference(reference, trail))
         for part, _ in parts:
-            shape = merged(shape, part)
+            shape = _merge_schemas(shape, part)
         followed = (reference for _, inner in parts for reference in inner)
-        return merged(shape, own), tuple(dict.fromkeys((*trail, *followed)))
+        return _merge_schemas(shape, own), tuple(dict.fromkeys((*trail, *followed)))
 
-    def folded(self, shape: JsonObject, trail: Trail) -> tuple[JsonObject, Trail]:
-        """A union of objects as one object with all their properties. Its description tells them apart."""
-        branches = [self.folded(*self.flat(branch, trail)) for branch in listed(shape.get("anyOf"))]
+    def fold_union(self, shape: JsonObject, trail: Trail) -> tuple[JsonObject, Trail]:
+        """Turn a union of objects into one object with all their properties, and describe the variants."""
+        branches = [self.fold_union(*self.flatten(branch, trail)) for branch in as_list(shape.get("anyOf"))]
         if not branches:
             return shape, trail
         found: dict[str, list[JsonValue]] = {}
         for branch, _ in branches:
-            for name, schema in named(branch.get("properties")).items():
+            for name, schema in as_object(branch.get("properties")).items():
                 found.setdefault(name, []).append(schema)
-        needs = [listed(branch.get("required")) for branch, _ in branches]
-        own = named(shape.get("properties"))
+        needs = [as_list(branch.get("required")) for branch, _ in branches]
+        own = as_object(shape.get("properties"))
         union: JsonObject = {
             "properties": {name: {"anyOf": schemas} for name, schemas in found.items() if name not in own},
             "required": [name for name in needs[0] if all(name in others for others in needs)],
         }
-        forms = dict.fromkeys(_form(branch) for branch, _ in branches)
-        told = f"Give one of these sets: {' | '.join(forms)}." if len(forms) > 1 else ""
-        self.spend(len(told))
+        forms = dict.fromkeys(_describe_branch(branch) for branch, _ in branches)
+        note = f"Give one of these sets: {' | '.join(forms)}." if len(forms) > 1 else ""
+        self.count_characters(len(note))
         rest = {key: value for key, value in shape.items() if key != "anyOf"}
-        rest["description"] = f"{shape.get('description') or ''} {told}".strip()
-        return merged(rest, union), tuple(dict.fromkeys(each for _, inner in branches for each in inner))
+        rest["description"] = f"{shape.get('description') or ''} {note}".strip()
+        return _merge_schemas(rest, union), tuple(
+            dict.fromkeys(each for _, inner in branches for each in inner)
+        )
 
-    def _followed(self, reference: str, trail: Trail) -> tuple[JsonObject, Trail]:
-        target = self._target(reference)
+    def _follow_reference(self, reference: str, trail: Trail) -> tuple[JsonObject, Trail]:
+        target = self._resolve_reference(reference)
         if target is None:
             return {"description": f"Follows the schema {reference}."}, trail
         if reference not in trail:
-            return self.flat(target, (*trail, reference))
+            return self.flatten(target, (*trail, reference))
         name = "arguments" if reference == "#" else reference.rpartition("/")[2]
-        kinds: list[JsonValue] = [*types_of(named(target))]
+        kinds: list[JsonValue] = [*_types_of(as_object(target))]
         return {"type": kinds, "description": f"Nests: it has the shape of the enclosing {name}."}, trail
 
-    def _target(self, reference: str) -> JsonValue:
-        """Nothing outside the document is ever fetched."""
+    def _resolve_reference(self, reference: str) -> JsonValue:
+        """Return the schema that a reference points to. Nothing outside the document is ever fetched."""
         start, *steps = unquote(reference).split("/")
         place: JsonValue = self._document if start == "#" else None
         for step in steps:
             if isinstance(place, list):
                 place = {str(index): each for index, each in enumerate(place)}
-            place = named(place).get(step.replace("~1", "/").replace("~0", "~"))
+            place = as_object(place).get(step.replace("~1", "/").replace("~0", "~"))
         return place
 
 
-def merged(first: JsonObject, second: JsonObject) -> JsonObject:
-    """One schema for what fits both. Where they clash the second holds, and the first goes to `allOf`."""
+def _merge_schemas(first: JsonObject, second: JsonObject) -> JsonObject:
+    """Return a schema for what fits both. Where they clash the second wins, and the first goes to `allOf`."""
     both = first | second
-    clashes = [*listed(first.get("allOf")), *listed(second.get("allOf"))]
+    clashes = [*as_list(first.get("allOf")), *as_list(second.get("allOf"))]
     for key in (key for key in first if key in second and first[key] != second[key]):
         if key == "properties":
-            ours, theirs = named(first[key]), named(second[key])
+            ours, theirs = as_object(first[key]), as_object(second[key])
             twice: JsonObject = {
                 name: {"allOf": [ours[name], theirs[name]]} for name in ours if name in theirs
             }
             both[key] = ours | theirs | twice
         elif key == "required":
-            both[key] = [*listed(first[key]), *listed(second[key])]
+            both[key] = [*as_list(first[key]), *as_list(second[key])]
         elif key not in _REPLACEABLE and key != "allOf":
             related = ("if", "then", "else") if key in ("if", "then", "else") else (key,)
             clash: JsonObject = {each: first[each] for each in related if each in first}
@@ -132,30 +134,30 @@ def merged(first: JsonObject, second: JsonObject) -> JsonObject:
     return both | {"allOf": clashes} if clashes else both
 
 
-def types_of(shape: JsonObject) -> list[str]:
-    """The types that it names, or else those that its other keywords suggest."""
-    given = [str(name).lower() for name in listed(shape.get("type")) or [shape.get("type")]]
+def _types_of(shape: JsonObject) -> list[str]:
+    """Return the types that a schema names, or else those that its other keywords suggest."""
+    given = [str(name).lower() for name in as_list(shape.get("type")) or [shape.get("type")]]
     kinds = [_TYPES[name] for name in given if name in _TYPES]
-    kinds = kinds or [kind for key, kind in _TELLING.items() if key in shape]
-    kinds = kinds or [_TYPES[type(each).__name__.lower()] for each in listed(shape.get("enum"))]
+    kinds = kinds or [kind for key, kind in _TYPE_BY_KEYWORD.items() if key in shape]
+    kinds = kinds or [_TYPES[type(each).__name__.lower()] for each in as_list(shape.get("enum"))]
     return [*dict.fromkeys([*kinds, "null"] if kinds and shape.get("nullable") is True else kinds)]
 
 
-def listed(value: JsonValue) -> list[JsonValue]:
+def as_list(value: JsonValue) -> list[JsonValue]:
     return value if isinstance(value, list) else []
 
 
-def named(value: JsonValue) -> JsonObject:
+def as_object(value: JsonValue) -> JsonObject:
     return value if isinstance(value, dict) else {}
 
 
-def _form(branch: JsonObject) -> str:
-    """Such as `{kind=circle, radius, colour?}`."""
-    properties, required = named(branch.get("properties")), listed(branch.get("required"))
+def _describe_branch(branch: JsonObject) -> str:
+    """Summarise one branch of a union, such as `{kind=circle, radius, colour?}`."""
+    properties, required = as_object(branch.get("properties")), as_list(branch.get("required"))
     words = []
     for name in dict.fromkeys([*properties, *map(str, required)]):
-        schema = named(properties.get(name))
-        values = [schema["const"]] if "const" in schema else listed(schema.get("enum"))
+        schema = as_object(properties.get(name))
+        values = [schema["const"]] if "const" in schema else as_list(schema.get("enum"))
         words.append(f"{name}={values[0]}" if len(values) == 1 else name + "?" * (name not in required))
     return f"{{{', '.join(words)}}}"
 
@@ -171,7 +173,7 @@ _BOUNDS: Final = {
     "integer": _RANGE,
     "number": _RANGE,
 }
-_WORTH_SAYING: Final = frozenset(
+_KEPT_IN_DESCRIPTIONS: Final = frozenset(
     {
         *("enum", "default", "examples", "deprecated", "format", "pattern", "$ref"),
         *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
@@ -183,78 +185,82 @@ _WORTH_SAYING: Final = frozenset(
 )
 
 
-def portable(schema: JsonObject, *, narrow: bool) -> JsonObject:
-    """An object schema with no reference in it. `narrow` is for providers that make a grammar of it."""
+def portable_schema(schema: JsonObject, *, narrow: bool) -> JsonObject:
+    """Rewrite a schema as an object with no references. `narrow` suits providers that make it a grammar."""
     for depth in range(_DEEPEST, 0, -1):
         with contextlib.suppress(TooLarge, RecursionError):
-            return _Writer(schema, narrow).root(depth)
+            return _PortableWriter(schema, narrow).write_root(depth)
     start = one_line(_json(schema), _QUOTED_CHARACTERS)
     return {"type": "object", "properties": {}, "additionalProperties": True, "description": start}
 
 
-class _Writer:
+class _PortableWriter:
     def __init__(self, schema: JsonObject, narrow: bool) -> None:
         self._schema, self._narrow = schema, narrow
-        self._shapes = SchemaReader(schema)
+        self._reader = SchemaReader(schema)
 
-    def root(self, depth: int) -> JsonObject:
-        shape, trail = self._shapes.flat(self._schema, ("#",))
+    def write_root(self, depth: int) -> JsonObject:
+        shape, trail = self._reader.flatten(self._schema, ("#",))
         # Only an object can be a call's arguments, whatever the schema says.
         shape = {key: value for key, value in shape.items() if key not in ("enum", "default")}
-        return self._typed("object", *self._shapes.folded(shape, trail), depth)
+        return self._write_typed("object", *self._reader.fold_union(shape, trail), depth)
 
-    def _any(self, schema: JsonValue, trail: Trail, depth: int) -> JsonObject:
-        shape, trail = self._shapes.flat(schema, trail)
+    def _write_schema(self, schema: JsonValue, trail: Trail, depth: int) -> JsonObject:
+        shape, trail = self._reader.flatten(schema, trail)
         if "properties" in shape:
-            shape, trail = self._shapes.folded(shape, trail)
-        kinds = types_of(shape)
-        branches = listed(shape.get("anyOf")) or ([{"type": kind} for kind in kinds] if kinds[1:] else [])
+            shape, trail = self._reader.fold_union(shape, trail)
+        kinds = _types_of(shape)
+        branches = as_list(shape.get("anyOf")) or ([{"type": kind} for kind in kinds] if kinds[1:] else [])
         if branches and depth > 0:
-            return self._union(shape, branches, trail, depth)
+            return self._write_union(shape, branches, trail, depth)
         if len(kinds) == 1:
-            return self._typed(kinds[0], shape, trail, depth)
-        return self._finished(self._anything(), shape)
+            return self._write_typed(kinds[0], shape, trail, depth)
+        return self._add_default_and_description(self._any_value_schema(), shape)
 
-    def _union(self, shape: JsonObject, branches: list[JsonValue], trail: Trail, depth: int) -> JsonObject:
-        """Gemini takes little beside `anyOf`, so what holds for every branch goes into each."""
+    def _write_union(
+        self, shape: JsonObject, branches: list[JsonValue], trail: Trail, depth: int
+    ) -> JsonObject:
+        """Write an `anyOf`. Gemini takes few keywords beside it, so the shared ones go into each branch."""
         outer: JsonObject = {key: shape[key] for key in ("description", "default") if key in shape}
         shared = {key: value for key, value in shape.items() if key not in (*outer, "anyOf", "nullable")}
         written: list[JsonValue] = []
         for branch in branches:
-            flat, inner = self._shapes.flat(branch, trail)
+            flat, inner = self._reader.flatten(branch, trail)
             if flat.get("type") != "null":
-                flat = merged(shared, flat)
-            one = self._any(flat, inner, depth - 1)
-            written += listed(one["anyOf"]) if one.keys() == {"anyOf"} else [one]
+                flat = _merge_schemas(shared, flat)
+            one = self._write_schema(flat, inner, depth - 1)
+            written += as_list(one["anyOf"]) if one.keys() == {"anyOf"} else [one]
         distinct = list({_json(each): each for each in written}.values())
-        return self._finished({"anyOf": distinct} if distinct[1:] else named(distinct[0]), outer)
+        return self._add_default_and_description(
+            {"anyOf": distinct} if distinct[1:] else as_object(distinct[0]), outer
+        )
 
-    def _typed(self, kind: str, shape: JsonObject, trail: Trail, depth: int) -> JsonObject:
+    def _write_typed(self, kind: str, shape: JsonObject, trail: Trail, depth: int) -> JsonObject:
         written: JsonObject = {"type": kind}
         if kind == "object":
-            written |= self._members(shape, trail, depth)
+            written |= self._write_members(shape, trail, depth)
         elif kind == "array":
-            written["items"] = self._items(shape, trail, depth)
-        elif choices := self._choices(kind, shape):
+            written["items"] = self._write_items(shape, trail, depth)
+        elif choices := self._portable_enum(kind, shape):
             written["enum"] = choices
         # llama.cpp writes a rule for each repetition, and Gemini runs out of states.
         for key in () if self._narrow else _BOUNDS.get(kind, ()):
             bound = shape.get(key)
             if (type(bound) is int and bound >= 0) or (key in _RANGE and type(bound) in (int, float)):
                 written[key] = bound
-        return self._finished(written, shape)
+        return self._add_default_and_description(written, shape)
 
-    def _members(self, shape: JsonObject, trail: Trail, depth: int) -> JsonObject:
-        given = named(shape.get("properties"))
+    def _write_members(self, shape: JsonObject, trail: Trail, depth: int) -> JsonObject:
+        given = as_object(shape.get("properties"))
         # The third draft marks a property itself as required.
-        marked = (name for name, each in given.items() if named(each).get("required") is True)
-        required = [name for name in (*listed(shape.get("required")), *marked) if isinstance(name, str)]
+        marked = (name for name, each in given.items() if as_object(each).get("required") is True)
+        required = [name for name in (*as_list(shape.get("required")), *marked) if isinstance(name, str)]
         wanted = {name: each for name, each in given.items() if each is not False}
         wanted |= {name: {} for name in required if name not in given}
         # Some readers take a property named `$ref` for a reference.
         kept = [name for name in wanted if depth > 0 and name != "$ref"]
         written: JsonObject = {
-            "properties": {name: self._any(wanted[name], trail, depth - 1) for name in kept}
+            "properties": {name: self._write_schema(wanted[name], trail, depth - 1) for name in kept}
         }
         if needed := [name for name in dict.fromkeys(required) if name in kept]:
             written["required"] = [*needed]
@@ -264,24 +270,28 @@ class _Writer:
         if left_out or "patternProperties" in shape:
             written["additionalProperties"] = True
         elif isinstance(others, dict) and others and depth > 0:
-            written["additionalProperties"] = self._any(others, trail, depth - 1)
+            written["additionalProperties"] = self._write_schema(others, trail, depth - 1)
         elif others is not None or "properties" not in shape:
             # Without leave for more, llama.cpp lets an object hold only the properties that are listed.
             written["additionalProperties"] = others is not False
         return written
 
-    def _items(self, shape: JsonObject, trail: Trail, depth: int) -> JsonObject:
+    def _write_items(self, shape: JsonObject, trail: Trail, depth: int) -> JsonObject:
         items = shape.get("items")
-        places = listed(shape.get("prefixItems")) or listed(items)
+        places = as_list(shape.get("prefixItems")) or as_list(items)
         if depth <= 0:
-            return self._anything()
+            return self._any_value_schema()
         if not places:
-            return self._any(items, trail, depth - 1)
-        written = self._any({"anyOf": [*places, items] if named(items) else places}, trail, depth - 1)
-        return self._finished(written, {"description": f"In this order: {_short(places)}"})
+            return self._write_schema(items, trail, depth - 1)
+        written = self._write_schema(
+            {"anyOf": [*places, items] if as_object(items) else places}, trail, depth - 1
+        )
+        return self._add_default_and_description(
+            written, {"description": f"In this order: {_shortened(places)}"}
+        )
 
-    def _choices(self, kind: str, shape: JsonObject) -> list[JsonValue]:
-        choices = [each for each in listed(shape.get("enum")) if each is not None]
+    def _portable_enum(self, kind: str, shape: JsonObject) -> list[JsonValue]:
+        choices = [each for each in as_list(shape.get("enum")) if each is not None]
         fitting = {"string": (str,), "integer": (int,), "number": (int, float)}.get(kind, ())
         # Gemini takes strings alone, and no empty one.
         unfit = self._narrow and (kind != "string" or "" in choices)
@@ -289,28 +299,30 @@ class _Writer:
             [] if unfit or any(type(each) not in fitting for each in choices) else [*dict.fromkeys(choices)]
         )
 
-    def _anything(self) -> JsonObject:
-        """To llama.cpp a schema with no type is an object or an error, and Gemini wants an array's items."""
+    def _any_value_schema(self) -> JsonObject:
+        """Allow any value. llama.cpp reads no type as an object or an error, and Gemini wants array items."""
         if not self._narrow:
             return {}
         plain: list[JsonValue] = [{"type": kind} for kind in ("string", "number", "boolean")]
         plain.append({"type": "object", "properties": {}, "additionalProperties": True})
         return {"anyOf": [*plain, {"type": "array", "items": {"anyOf": plain}}, {"type": "null"}]}
 
-    def _finished(self, written: JsonObject, shape: JsonObject) -> JsonObject:
-        """With its default, and a description that also holds what could not be kept."""
+    def _add_default_and_description(self, written: JsonObject, shape: JsonObject) -> JsonObject:
+        """Add the default, and a description that also states the keywords that were dropped."""
         if isinstance(shape.get("default"), str | int | float):
             written = written | {"default": shape["default"]}
-        unsaid = (key for key in shape if key in _WORTH_SAYING and key not in written)
-        notes = "; ".join(f"{key}: {_short(shape[key])}" for key in unsaid if shape[key] is not None)
+        dropped = (key for key in shape if key in _KEPT_IN_DESCRIPTIONS and key not in written)
+        notes = "; ".join(f"{key}: {_shortened(shape[key])}" for key in dropped if shape[key] is not None)
         texts = (shape.get("description"), written.get("description"), notes and f"({notes})")
         if description := " ".join(text for text in texts if isinstance(text, str) and text):
             written = written | {"description": description}
-        self._shapes.spend(len(description) + len(str(written.get("enum", written.get("default")))))
+        self._reader.count_characters(
+            len(description) + len(str(written.get("enum", written.get("default"))))
+        )
         return written
 
 
-def _short(value: JsonValue) -> str:
+def _shortened(value: JsonValue) -> str:
     return one_line(value if isinstance(value, str) else _json(value), _NOTE_CHARACTERS)
 
 

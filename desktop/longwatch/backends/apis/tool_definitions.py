@@ -1,4 +1,4 @@
-"""The tools of a request, as one provider takes them."""
+"""Adapting tool definitions to the limits of one provider."""
 
 import json
 import logging
@@ -9,8 +9,8 @@ from typing import Final, NamedTuple, Self
 
 from pydantic_ai.tools import ToolDefinition
 
-from longwatch.backends.apis.message_conversion import storable
-from longwatch.backends.apis.schema_rewriting import listed, named, portable
+from longwatch.backends.apis.message_conversion import fix_surrogates
+from longwatch.backends.apis.schema_rewriting import as_list, as_object, portable_schema
 from longwatch.backends.endpoint import ProviderEndpoint
 from longwatch.core.messages import Part, ToolCall, ToolSpec
 from longwatch.core.record import JsonObject
@@ -46,11 +46,11 @@ class _Adapted(NamedTuple):
     spec: ToolSpec
     definition: ToolDefinition
     real_names: dict[str, str]
-    """Of the arguments that the model knows by another."""
+    """The real name of each renamed argument, by the name that the model knows."""
 
 
 class StepTools:
-    """The tools for one step."""
+    """The tools that are sent in one step."""
 
     def __init__(self, tools: Sequence[_Adapted], left_out: Sequence[str]) -> None:
         self.definitions = [tool.definition for tool in tools]
@@ -64,37 +64,37 @@ class StepTools:
             )
         self._real_names = {tool.spec.name: tool.real_names for tool in tools if tool.real_names}
 
-    def restored(self, part: Part) -> Part:
-        """A call with its arguments under the names that the tool has for them."""
+    def restore_argument_names(self, part: Part) -> Part:
+        """Give a call's renamed arguments their real names again."""
         if not isinstance(part, ToolCall) or not (names := self._real_names.get(part.name)):
             return part
         try:
             arguments = {names.get(name, name): value for name, value in json.loads(part.arguments).items()}
         except (ValueError, AttributeError, RecursionError):
             return part  # The gate tells the model what is wrong with them.
-        return part.but(arguments=storable(json.dumps(arguments, ensure_ascii=False)))
+        return part.but(arguments=fix_surrogates(json.dumps(arguments, ensure_ascii=False)))
 
 
 class ToolAdapter:
-    """It adapts each tool once, and again only when its server has changed it."""
+    """Adapts each tool once, and again only when its server has changed it."""
 
     def __init__(self, rules: ToolLimits) -> None:
         self._rules = rules
         self._known: dict[str, _Adapted] = {}
         self._left_out: list[str] = []
 
-    def offer(self, specs: Iterable[ToolSpec]) -> StepTools:
+    def for_step(self, specs: Iterable[ToolSpec]) -> StepTools:
         tools = {spec.name: spec for spec in specs}
-        ours_first = sorted(tools, key=_is_foreign)
+        ours_first = sorted(tools, key=_is_mcp_tool)
         left_out = ours_first[self._rules.most_tools or len(tools) :]
         if left_out and left_out != self._left_out:
             _log.warning("The provider takes too few tools. Left out: %s", ", ".join(left_out))
             self._left_out = left_out
         for name in left_out:
             del tools[name]
-        return StepTools([self._adapted(spec) for spec in tools.values()], left_out)
+        return StepTools([self._cached_or_adapted(spec) for spec in tools.values()], left_out)
 
-    def _adapted(self, spec: ToolSpec) -> _Adapted:
+    def _cached_or_adapted(self, spec: ToolSpec) -> _Adapted:
         known = self._known.get(spec.name)
         if known is None or (known.spec is not spec and known.spec != spec):
             known = self._known[spec.name] = self._adapt(spec)
@@ -102,11 +102,11 @@ class ToolAdapter:
 
     def _adapt(self, spec: ToolSpec) -> _Adapted:
         description, schema, real_names = spec.description, spec.input_schema, dict[str, str]()
-        if _is_foreign(spec.name):
-            schema = portable(_sendable(schema), narrow=self._rules.narrow)
+        if _is_mcp_tool(spec.name):
+            schema = portable_schema(_strict_json(schema), narrow=self._rules.narrow)
             real_names = _rename_arguments(schema)
             # Few chat templates show the description of the arguments as a whole.
-            texts = dict.fromkeys([storable(description).strip(), str(schema.pop("description", ""))])
+            texts = dict.fromkeys([fix_surrogates(description).strip(), str(schema.pop("description", ""))])
             description = "\n\n".join(filter(None, texts)) or spec.name
             if len(description) > (most := self._rules.description_characters or len(description)):
                 schema["description"], description = description, one_line(description, most)
@@ -117,20 +117,20 @@ class ToolAdapter:
         return _Adapted(spec, definition, real_names)
 
 
-def _is_foreign(name: str) -> bool:
-    """A server's tool is named `server__tool`. Our own are written to suit every provider."""
+def _is_mcp_tool(name: str) -> bool:
+    """Return whether a name is `server__tool`. Our own tools are written to suit every provider."""
     return "__" in name
 
 
-def _sendable(schema: JsonObject) -> JsonObject:
-    """Without the infinities and the halves of characters that Python's JSON lets through."""
-    clean: JsonObject = json.loads(storable(json.dumps(schema, ensure_ascii=False)), parse_constant=str)
+def _strict_json(schema: JsonObject) -> JsonObject:
+    """Remove the infinities and lone surrogates that Python's JSON lets through."""
+    clean: JsonObject = json.loads(fix_surrogates(json.dumps(schema, ensure_ascii=False)), parse_constant=str)
     return clean
 
 
 def _rename_arguments(schema: JsonObject) -> dict[str, str]:
     """Give each argument a name that providers take, and return the real ones by those."""
-    properties, sent = named(schema["properties"]), dict[str, str]()
+    properties, sent = as_object(schema["properties"]), dict[str, str]()
     for name in properties:
         plain = stem = _NOT_IN_A_NAME.sub("_", name)[:_NAME_CHARACTERS] or "_"
         number = 1
@@ -140,9 +140,9 @@ def _rename_arguments(schema: JsonObject) -> dict[str, str]:
         sent[name] = plain
     renamed = {plain: name for name, plain in sent.items() if plain != name}
     for name in renamed.values():
-        argument = named(properties[name])
+        argument = as_object(properties[name])
         properties[name] = argument | {"description": f"`{name}`. {argument.get('description', '')}".strip()}
     schema["properties"] = {sent[name]: argument for name, argument in properties.items()}
     if "required" in schema:
-        schema["required"] = [sent[str(name)] for name in listed(schema["required"])]
+        schema["required"] = [sent[str(name)] for name in as_list(schema["required"])]
     return renamed

@@ -1,4 +1,4 @@
-"""The downloads of models: running, paused, failed and done."""
+"""Downloading models: which to suggest, and tracking each download's state."""
 
 import asyncio
 import logging
@@ -19,7 +19,7 @@ _WORKING_MEMORY: Final = 1536 * MIB
 """Room beside the weights for the default context and the engine's buffers."""
 
 # Trained on tool calls, Apache-2.0 and not gated. Smallest first.
-_MODELS: Final = (
+_SUGGESTED_MODELS: Final = (
     ("Qwen3.5 2B", "unsloth/Qwen3.5-2B-GGUF", "Qwen3.5-2B-Q4_K_M.gguf", 1_280_835_840),
     ("Qwen3.5 4B", "unsloth/Qwen3.5-4B-GGUF", "Qwen3.5-4B-Q4_K_M.gguf", 2_740_937_888),
     ("Qwen3.5 9B", "unsloth/Qwen3.5-9B-GGUF", "Qwen3.5-9B-Q4_K_M.gguf", 5_680_522_464),
@@ -27,10 +27,10 @@ _MODELS: Final = (
 
 
 def suggest(free: int | None = None) -> tuple[Suggestion, ...]:
-    """The largest model that leaves half of the free memory to other work is recommended, or the smallest."""
+    """List models to download, recommending the largest that leaves half the free memory, or the smallest."""
     if free is None:
         free = psutil.virtual_memory().available
-    sizes = [size for *_, size in _MODELS]
+    sizes = [size for *_, size in _SUGGESTED_MODELS]
     best = max((size for size in sizes if size + _WORKING_MEMORY <= free / 2), default=min(sizes))
     return tuple(
         Suggestion(
@@ -41,7 +41,7 @@ def suggest(free: int | None = None) -> tuple[Suggestion, ...]:
             fits=size + _WORKING_MEMORY <= free,
             recommended=size == best,
         )
-        for label, repository, file, size in _MODELS
+        for label, repository, file, size in _SUGGESTED_MODELS
     )
 
 
@@ -65,7 +65,7 @@ class Downloads:
         self._on_done = on_done
         self._tasks: dict[_Key, asyncio.Task[None]] = {}
         self._downloads = {
-            (transfer.repository, transfer.file): _paused(transfer)
+            (transfer.repository, transfer.file): _state_on_disk(transfer)
             for transfer in Transfer.unfinished(folder)
         }
 
@@ -85,8 +85,8 @@ class Downloads:
                 "Choose a single file, or fetch all the parts yourself and add the first."
             )
         if key not in self._tasks or self._tasks[key].done():
-            self._tasks[key] = asyncio.create_task(self._run(transfer))
-            self._show(_paused(transfer).but(state="running"))
+            self._tasks[key] = asyncio.create_task(self._download(transfer))
+            self._publish(_state_on_disk(transfer).but(state="running"))
         return self._downloads[key]
 
     async def stop(self, repository: str, file: str, *, discard: bool) -> None:
@@ -99,44 +99,46 @@ class Downloads:
             return
         transfer = Transfer(self._folder, *key)
         if discard:
-            transfer.discard()
+            transfer.delete_partial()
             del self._downloads[key]
             self._on_change(self.all)
         elif self._downloads[key].state == "running":
-            self._show(_paused(transfer))
+            self._publish(_state_on_disk(transfer))
 
     async def close(self) -> None:
         for key in list(self._tasks):
             await self.stop(*key, discard=False)
 
-    async def _run(self, transfer: Transfer) -> None:
-        running = _paused(transfer).but(state="running")
+    async def _download(self, transfer: Transfer) -> None:
+        running = _state_on_disk(transfer).but(state="running")
         next_report = 0.0
 
         def on_progress(received: int, total: int | None) -> None:
             nonlocal next_report
             if time.monotonic() >= next_report or received == total:
                 next_report = time.monotonic() + _PROGRESS_SECONDS
-                self._show(running.but(received=received, total=total))
+                self._publish(running.but(received=received, total=total))
 
         try:
-            await transfer.run(on_progress)
+            await transfer.download(on_progress)
             model = self._on_done(transfer.target)
         except UserError as error:
-            self._show(_paused(transfer).but(state="failed", error=str(error)))
+            self._publish(_state_on_disk(transfer).but(state="failed", error=str(error)))
         except Exception as error:  # noqa: BLE001 - a download must never seem to run when it does not
             _log.exception("The download of %s failed", transfer.file)
-            self._show(_paused(transfer).but(state="failed", error=f"The download failed: {error}."))
+            self._publish(
+                _state_on_disk(transfer).but(state="failed", error=f"The download failed: {error}.")
+            )
         else:
-            self._show(_paused(transfer).but(state="done", model=model))
+            self._publish(_state_on_disk(transfer).but(state="done", model=model))
 
-    def _show(self, download: Download) -> None:
+    def _publish(self, download: Download) -> None:
         self._downloads[download.repository, download.file] = download
         self._on_change(self.all)
 
 
-def _paused(transfer: Transfer) -> Download:
-    """A download as the disk has it."""
+def _state_on_disk(transfer: Transfer) -> Download:
+    """Describe a download from its files, as paused."""
     return Download(
         repository=transfer.repository,
         file=transfer.file,

@@ -36,7 +36,7 @@ class ModelToLoad:
 
 
 @dataclass(frozen=True)
-class _Running:
+class _LoadedModel:
     load: ModelToLoad
     process: asyncio.subprocess.Process
     connection: ProviderConnection
@@ -50,24 +50,24 @@ class LocalEngine:
         self._children = children
         self._silence_seconds = silence_seconds
         self._idle_seconds = idle_seconds
-        self._turn = asyncio.Lock()
-        self._running: _Running | None = None
+        self._lock = asyncio.Lock()
+        self._running: _LoadedModel | None = None
         self._idle: asyncio.Task[None] | None = None
 
     @property
     def busy(self) -> bool:
-        return self._turn.locked()
+        return self._lock.locked()
 
     @asynccontextmanager
     async def serving(self, load: ModelToLoad) -> AsyncIterator[ProviderConnection]:
-        """Have the model to oneself. Replies take turns, so none has its model unloaded under it."""
-        async with self._turn:
+        """Load a model and hold it exclusively, so that no reply has its model unloaded under it."""
+        async with self._lock:
             if self._idle:
                 self._idle.cancel()
             running = self._running
             if not running or running.load != load or running.process.returncode is not None:
                 await self._unload()
-                running = self._running = await self._start(load)
+                running = self._running = await self._load_model(load)
             try:
                 yield running.connection
             except TransientError:
@@ -84,7 +84,7 @@ class LocalEngine:
 
     async def _unload_when_idle(self) -> None:
         await asyncio.sleep(self._idle_seconds)
-        async with self._turn:
+        async with self._lock:
             await self._unload()
 
     async def _unload(self) -> None:
@@ -92,7 +92,7 @@ class LocalEngine:
         if running:
             await running.resources.aclose()
 
-    async def _start(self, load: ModelToLoad) -> _Running:
+    async def _load_model(self, load: ModelToLoad) -> _LoadedModel:
         key = secrets.token_urlsafe(32)
         settings = {"path": str(load.path), "context_window": load.context_window, "key": key}
         async with AsyncExitStack() as resources:
@@ -108,7 +108,7 @@ class LocalEngine:
                     break
             else:
                 raise UserError(
-                    f"{load.path.name} could not be loaded: {_cause(output, await process.wait())}"
+                    f"{load.path.name} could not be loaded: {_why_load_failed(output, await process.wait())}"
                 )
             resources.callback(asyncio.create_task(_log_lines(process.stdout)).cancel)
             endpoint = ProviderEndpoint(
@@ -116,7 +116,7 @@ class LocalEngine:
             )
             connection = await ProviderConnection.open(endpoint, self._silence_seconds)
             resources.push_async_callback(connection.close)
-            return _Running(load, process, connection, resources.pop_all())
+            return _LoadedModel(load, process, connection, resources.pop_all())
 
 
 async def _log_lines(output: asyncio.StreamReader) -> None:
@@ -124,7 +124,7 @@ async def _log_lines(output: asyncio.StreamReader) -> None:
         _log.info("llama.cpp: %s", line.decode(errors="replace").rstrip())
 
 
-def _cause(output: list[str], exit_code: int) -> str:
+def _why_load_failed(output: list[str], exit_code: int) -> str:
     if exit_code == _KILLED or any(re.search("failed to allocate|out of memory", line) for line in output):
         return (
             "there is not enough free memory. "
@@ -134,6 +134,6 @@ def _cause(output: list[str], exit_code: int) -> str:
         return "this processor lacks instructions that the engine needs. Use a model server or a provider."
     # llama.cpp marks errors with an E, and its first is the cause of the rest. Python's cause comes last.
     errors = [found[1] for line in output if (found := re.match(r"[\d.]+ E .*?: (.+)", line))]
-    said = next(filter(None, [*errors, *reversed(output)]), f"the engine ended with code {exit_code}")
-    said = one_line(said.removeprefix("error loading model: "), 300).rstrip(".")
-    return f"{said}. Download the file again, or choose another model."
+    cause = next(filter(None, [*errors, *reversed(output)]), f"the engine ended with code {exit_code}")
+    cause = one_line(cause.removeprefix("error loading model: "), 300).rstrip(".")
+    return f"{cause}. Download the file again, or choose another model."

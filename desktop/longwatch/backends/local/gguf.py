@@ -24,7 +24,7 @@ class GgufHeader:
 
 
 def model_name(path_or_file: str) -> str:
-    """A name for config.toml and the model list, such as `qwen3.5-4b-q4_k_m`."""
+    """Derive a name for config.toml and the model list, such as `qwen3.5-4b-q4_k_m`."""
     file = re.split(r"[/\\]", path_or_file)[-1].lower()
     stem = re.sub(r"(-\d{5}-of-\d{5})?\.gguf$", "", file)
     return re.sub(r"[^\w.]+", "-", stem).strip("-.") or "model"
@@ -43,11 +43,11 @@ def check_gguf(path: Path) -> None:
 
 
 def read_header(path: Path) -> GgufHeader:
-    """This steps over the whole vocabulary, so call it from a thread."""
+    """Read a GGUF file's metadata. Call it from a thread: it steps over the whole vocabulary."""
     check_gguf(path)
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            values = _Reader(content).metadata()
+            values = _Reader(content).read_metadata()
     except (struct.error, KeyError, ValueError, OverflowError, RecursionError):
         raise UserError(f"{path} is damaged or incomplete. Download it again.") from None
     except OSError as error:
@@ -62,27 +62,27 @@ class _Reader:
         self._content = content
         self._at = len(_MAGIC)
 
-    def metadata(self) -> dict[object, object]:
-        """Every key and its value, with None for a list."""
-        _version, _tensors, count = self._number("I"), self._number("Q"), self._number("Q")
-        return {self._value(_STRING): self._value(self._number("I")) for _ in range(count)}
+    def read_metadata(self) -> dict[object, object]:
+        """Return every key and its value, with None for a list."""
+        _version, _tensors, count = self._read_number("I"), self._read_number("Q"), self._read_number("Q")
+        return {self._read_value(_STRING): self._read_value(self._read_number("I")) for _ in range(count)}
 
-    def _value(self, kind: int) -> object:
+    def _read_value(self, kind: int) -> object:
         if kind == _STRING:
-            length = self._number("Q")
+            length = self._read_number("Q")
             self._at += length
             return self._content[self._at - length : self._at].decode(errors="replace")
         if kind != _ARRAY:
-            return self._number(_NUMBERS[kind])
-        inner, count = self._number("I"), self._number("Q")
+            return self._read_number(_NUMBERS[kind])
+        inner, count = self._read_number("I"), self._read_number("Q")
         if inner in _NUMBERS:
             self._at += count * struct.calcsize(f"<{_NUMBERS[inner]}")
         else:
             for _ in range(count):
-                self._value(inner)
+                self._read_value(inner)
         return None
 
-    def _number(self, layout: str) -> int:
+    def _read_number(self, layout: str) -> int:
         number: int = struct.unpack_from(f"<{layout}", self._content, self._at)[0]
         self._at += struct.calcsize(f"<{layout}")
         return number

@@ -1,4 +1,4 @@
-"""Fetching one file from Hugging Face so that it can be cut off at any moment and carried on."""
+"""Fetching one file from Hugging Face, resumably."""
 
 import asyncio
 import contextlib
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Final, Self
 from urllib.parse import quote
 
-from longwatch.backends.provider_errors import connection_trouble
+from longwatch.backends.provider_errors import describe_network_error
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
@@ -27,7 +27,7 @@ _SPARE_DISK_BYTES: Final = 256 * MIB
 
 
 class _Version(Record):
-    """Tells whether the bytes that have arrived belong to the file that the server has now."""
+    """Identifies the server's file, so that a resumed download never mixes two versions."""
 
     size: int
     tag: str
@@ -45,7 +45,7 @@ class Transfer:
         self.target = folder / repository / file
         self._url = f"{repository}/resolve/main/{quote(file)}"
         self._partial = self.target.with_name(f"{self.target.name}.part")
-        self._note = self.target.with_name(f"{self.target.name}.part.json")
+        self._version_file = self.target.with_name(f"{self.target.name}.part.json")
 
     @classmethod
     def unfinished(cls, folder: Path) -> Iterator[Self]:
@@ -62,13 +62,13 @@ class Transfer:
     def total(self) -> int | None:
         if self.target.is_file():
             return self.received
-        return version.size if (version := self._noted_version()) else None
+        return version.size if (version := self._saved_version()) else None
 
-    def discard(self) -> None:
+    def delete_partial(self) -> None:
         self._partial.unlink(missing_ok=True)
-        self._note.unlink(missing_ok=True)
+        self._version_file.unlink(missing_ok=True)
 
-    async def run(self, on_progress: Callable[[int, int | None], None]) -> None:
+    async def download(self, on_progress: Callable[[int, int | None], None]) -> None:
         if self.target.is_file():
             return
         client = await asyncio.to_thread(_open_client)
@@ -76,7 +76,7 @@ class Transfer:
 
         try:
             async with client:
-                version = await self._prepare(client)
+                version = await self._check_version_and_space(client)
                 while self.received < version.size:
                     before = self.received
                     try:
@@ -85,24 +85,24 @@ class Transfer:
                         # A drop is no failure while each attempt gains something.
                         if self.received <= before:
                             raise
-            await self._verify(version)
+            await self._verify_checksum(version)
             self._partial.replace(self.target)
-            self.discard()
+            self.delete_partial()
         except httpx2.HTTPError as error:
-            trouble = connection_trouble(error)
+            trouble = describe_network_error(error)
             raise UserError(f"The download stopped: {trouble}. Check the network, then resume it.") from None
         except OSError as error:
             raise UserError(f"{self.target} could not be saved: {error.strerror}.") from None
 
-    async def _prepare(self, client: "httpx2.AsyncClient") -> _Version:
+    async def _check_version_and_space(self, client: "httpx2.AsyncClient") -> _Version:
         # Some mirrors name the hash only in answer to HEAD.
         response = await client.head(self._url)
-        self._check(response)
+        self._raise_for_status(response)
         version = _version_of(response)
-        if version != self._noted_version():
-            self.discard()
-        self._make_room(version.size - self.received)
-        write_atomically(self._note, version.model_dump_json().encode())
+        if version != self._saved_version():
+            self.delete_partial()
+        self._check_disk_space(version.size - self.received)
+        write_atomically(self._version_file, version.model_dump_json().encode())
         self._partial.touch()
         return version
 
@@ -112,7 +112,7 @@ class Transfer:
         before = self.received
         headers = {"Range": f"bytes={before}-"} if before else {}
         async with client.stream("GET", self._url, headers=headers) as response:
-            self._check(response)
+            self._raise_for_status(response)
             with self._partial.open("ab" if response.status_code == 206 else "wb") as partial:
                 async for chunk in response.aiter_bytes():
                     partial.write(chunk)
@@ -123,7 +123,7 @@ class Transfer:
         if self.received <= before:
             raise UserError("The server sent only part of the file. Resume the download later.")
 
-    def _check(self, response: "httpx2.Response") -> None:
+    def _raise_for_status(self, response: "httpx2.Response") -> None:
         status = response.status_code
         if status in (401, 403):
             raise UserError(
@@ -135,7 +135,7 @@ class Transfer:
         if status not in (200, 206):
             raise UserError(f"Hugging Face answered with HTTP {status}. Resume the download later.")
 
-    def _make_room(self, wanted: int) -> None:
+    def _check_disk_space(self, wanted: int) -> None:
         make_private_folder(self.target.parent)
         free = shutil.disk_usage(self.target.parent).free
         if wanted + _SPARE_DISK_BYTES > free:
@@ -144,7 +144,7 @@ class Transfer:
                 f"{wording.size(free)} is free. Make room, then resume it."
             )
 
-    async def _verify(self, version: _Version) -> None:
+    async def _verify_checksum(self, version: _Version) -> None:
         expected = version.sha256
         digest = hashlib.sha256()
         with self._partial.open("r+b") as partial:
@@ -153,12 +153,12 @@ class Transfer:
             while expected and (piece := await asyncio.to_thread(partial.read, 8 * MIB)):
                 await asyncio.to_thread(digest.update, piece)
         if self.received != version.size or (expected and digest.hexdigest() != expected):
-            self.discard()
+            self.delete_partial()
             raise UserError("The file arrived damaged, so it was deleted. Start the download again.")
 
-    def _noted_version(self) -> _Version | None:
+    def _saved_version(self) -> _Version | None:
         try:
-            return _Version.model_validate_json(self._note.read_bytes())
+            return _Version.model_validate_json(self._version_file.read_bytes())
         except (OSError, ValueError):
             return None
 

@@ -37,8 +37,8 @@ class GgufModels:
         return expand_home(files[name])
 
     async def describe(self, name: str) -> ModelInfo:
-        """From the file's header, so that looking at a model does not load it."""
-        return self._abilities(await self._header(self.path(name))).as_info(f"{LOCAL}/{name}")
+        """Describe a model from its file's header, without loading it."""
+        return self._abilities(await self._cached_header(self.path(name))).as_info(f"{LOCAL}/{name}")
 
     async def list_models(self) -> tuple[ModelInfo, ...]:
         listed = {name: ModelInfo(id=f"{LOCAL}/{name}") for name in self._config().models}
@@ -50,49 +50,53 @@ class GgufModels:
     async def load(self, name: str) -> None:
         path = self.path(name)
         if not self._engine.busy:  # Otherwise it has started, and a wait would only be for our turn.
-            async with self._engine.serving(ModelToLoad(path, self._window(await self._header(path)))):
+            async with self._engine.serving(
+                ModelToLoad(path, self._context_window(await self._cached_header(path)))
+            ):
                 pass
 
     async def reply(self, name: str, query: Query, on_delta: Callable[[Delta], None]) -> Reply:
         path = self.path(name)
-        header = await self._header(path)
+        header = await self._cached_header(path)
         expected = self._abilities(header)
-        async with self._engine.serving(ModelToLoad(path, self._window(header))) as connection:
+        async with self._engine.serving(ModelToLoad(path, self._context_window(header))) as connection:
             if header.template not in self._tools_by_template:
-                self._tools_by_template[header.template] = await _takes_tools(connection)
+                self._tools_by_template[header.template] = await _template_supports_tools(connection)
             abilities = self._abilities(header)
             if query.tools and expected.tools and not abilities.tools:
                 raise ToolsRefused(f"{query.model} cannot call tools. Choose another model to use them.")
-            await connection.speaker(name, abilities)
-            return await connection.reply(query, on_delta)
+            client = await connection.model_client(name, abilities)
+            return await client.reply(query, on_delta)
 
-    async def _header(self, path: Path) -> GgufHeader:
+    async def _cached_header(self, path: Path) -> GgufHeader:
         check_gguf(path)
         version = path, path.stat().st_mtime_ns
         if version not in self._headers:
             self._headers[version] = await asyncio.to_thread(read_header, path)
         return self._headers[version]
 
-    def _window(self, header: GgufHeader) -> int:
+    def _context_window(self, header: GgufHeader) -> int:
         most = self._config().context_window
         return min(most, header.trained_context or most)
 
     def _abilities(self, header: GgufHeader) -> Abilities:
         mentions_tools = bool(re.search(r"\btools\b", header.template))
         return Abilities(
-            context_window=self._window(header),
+            context_window=self._context_window(header),
             efforts=(Effort.OFF,) if "enable_thinking" in header.template else (),
             tools=self._tools_by_template.get(header.template, mentions_tools),
             images=False,
-            user_twice=False,
+            consecutive_user_messages=False,
         )
 
 
-async def _takes_tools(connection: ProviderConnection) -> bool:
+async def _template_supports_tools(connection: ProviderConnection) -> bool:
     try:
-        properties = await connection.catalogue.ask(connection.endpoint.url.removesuffix("/v1") + "/props")
+        properties = await connection.catalog.fetch_json(
+            connection.endpoint.url.removesuffix("/v1") + "/props"
+        )
     except ProviderFailure as failure:
-        raise failure.explained(connection.endpoint) from None
+        raise failure.as_user_error(connection.endpoint) from None
     match properties:
         case {"chat_template_caps": {"supports_tools": True}}:
             return True

@@ -44,7 +44,7 @@ class Agents:
     def describe(self, model: str) -> ModelInfo:
         name, _ = split_model(model)
         agent, can = self.get(name), self.capabilities(name)
-        info = AgentInfo(kind=agent.kind, capabilities=can, grants=_grants(agent, can))
+        info = AgentInfo(kind=agent.kind, capabilities=can, grants=_describe_grants(agent, can))
         return ModelInfo(id=model, efforts=can.efforts, images=can.images, agent=info)
 
     def list_models(self, name: str) -> tuple[ModelInfo, ...]:
@@ -57,19 +57,19 @@ def driver_of(agent: Agent) -> Driver:
 
 
 def model_of(model: str) -> str | None:
-    """The agent's own name for it."""
+    """Return the agent's own name for a model, or None for its default."""
     name = split_model(model)[1]
     return None if name == DEFAULT else name
 
 
-def login_of(agent: Agent) -> Sequence[str]:
-    return driver_of(agent).login(agent) if agent.login is None else agent.login
+def login_paths(agent: Agent) -> Sequence[str]:
+    return driver_of(agent).login_paths(agent) if agent.login is None else agent.login
 
 
-def _grants(agent: Agent, can: Capabilities) -> tuple[str, ...] | None:
+def _describe_grants(agent: Agent, can: Capabilities) -> tuple[str, ...] | None:
     if not agent.sandbox:
         return None
-    login = login_of(agent)
+    login = login_paths(agent)
     return (
         *Grants(network=True).lines,
         *[f"Its login and settings, which it can change: {', '.join(login)}"] * bool(login),

@@ -1,4 +1,4 @@
-"""What an outside agent is asked for, and how its driver tells what the agent does: a turn in, events out."""
+"""The interface between a driver, which talks to an outside agent, and the host, which records its turn."""
 
 import asyncio
 import contextlib
@@ -20,7 +20,8 @@ from longwatch.core.usage import Usage
 from longwatch.mcp.results import FileContent
 
 
-def plan_in(todos: JsonValue) -> list[PlanStep]:
+def parse_todos(todos: JsonValue) -> list[PlanStep]:
+    """Convert a to-do list, as Claude Code and opencode both write it, into plan steps."""
     steps = []
     for todo in todos if isinstance(todos, list) else ():
         if isinstance(todo, dict):
@@ -41,7 +42,7 @@ class Image(NamedTuple):
 
 @dataclass(frozen=True)
 class AgentInput:
-    """What is said to the agent."""
+    """A message for the agent."""
 
     text: str
     images: Sequence[Image] = ()
@@ -49,9 +50,10 @@ class AgentInput:
 
 @dataclass(frozen=True)
 class BridgeSpec:
-    """A stdio MCP server with the tools that we lend. Their calls pass the gate when they arrive there.
+    """The stdio MCP server through which the agent calls Longwatch's own tools.
 
-    So a driver allows them at once, and tells its host nothing of them.
+    Those calls pass the gate when they arrive there, so a driver allows them at once and does not report
+    them.
     """
 
     command: Sequence[str]
@@ -66,9 +68,9 @@ class OutsideTurnSpec:
     """The agent's own name for it, or None for its default."""
     effort: Effort
     instructions: str
-    """To add to its system prompt. Where that cannot be done, they go before a session's first input."""
+    """Text to add to its system prompt, or where that cannot be done, before a session's first input."""
     token: str | None
-    """Of the session to go on with."""
+    """The id of the session to resume."""
     bridge: BridgeSpec | None
     trusted: bool
     """Whether the folder's own settings, hooks and servers may be loaded."""
@@ -78,9 +80,9 @@ class OutsideTurnSpec:
     was_cut_off: bool = False
     """Whether the run has been resumed, so that the session may end in the middle of a step."""
     tools: frozenset[str] = frozenset()
-    """The run's tool list. The gate keeps it, but an agent wastes no steps on what it is not offered."""
+    """The run's tool list. The gate enforces it, but an agent wastes no steps on tools it never sees."""
     aside: bool = False
-    """Whether it is one question, such as a judge's, whose session nobody will go on with."""
+    """Whether this is a one-off question, such as a judge's, whose session is never resumed."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class OutsideCall:
     """
 
     id: str
-    """The agent's own."""
+    """The agent's own id for the call."""
     name: str
     arguments: JsonObject
     diff: str | None = None
@@ -119,7 +121,7 @@ class CallRefused(UserError):
 
 
 class StaleSession(UserError):
-    """The agent cannot go on from that token, and has done nothing. It will be started again with none."""
+    """The agent cannot resume that session, and has done nothing. It will be started again with a new one."""
 
 
 class Process(Protocol):
@@ -127,78 +129,78 @@ class Process(Protocol):
     stdout: asyncio.StreamReader
 
     async def read_line(self) -> bytes:
-        """However long it is. Once the output has ended, it raises the `failure`."""
+        """Read a line of any length. Once the output has ended, raise the `failure`."""
 
     async def failure(self) -> UserError:
-        """How the program ended, with the last of its stderr."""
+        """Return an error that says how the program ended, with the last of its stderr."""
 
 
 class DriverHost(Protocol):
-    """Whatever these raise, but for Refused, must end the turn: a driver lets it through."""
+    """Receives a turn's events. A driver lets all that these raise end the turn, except CallRefused."""
 
     def spawn(
         self, arguments: Sequence[str] = (), environment: Mapping[str, str] | None = None
     ) -> AbstractAsyncContextManager[Process]:
-        """The agent's command, with these after its own arguments and beneath its own variables.
+        """Start the agent's command, in the sandbox if it should be, with more arguments and variables.
 
-        It runs in the sandbox if it should. Leaving the block ends all that it started.
+        The agent's own variables win. Leaving the block ends all that it started.
         """
 
     def learn(self, capabilities: Capabilities) -> None:
-        """What the running program says that it can do."""
+        """Record what the running program says that it can do."""
 
     def opening(self, *, resumed: bool) -> AgentInput:
-        """What begins the turn. For a new session, that includes the chat so far."""
+        """Return the turn's first input. For a new session, that includes the chat so far."""
 
     async def steering(self) -> AgentInput | None:
-        """What the user has said since, to be passed on at once. Ask between the agent's steps."""
+        """Return what the user has said since, to be passed on at once. Call it between the agent's steps."""
 
     def remember(self, token: str) -> None:
-        """As soon as the session has one."""
+        """Save the session's id. Call it as soon as the session has one."""
 
     def write(self, delta: Delta) -> None:
-        """Text or reasoning, each piece once."""
+        """Add a piece of text or reasoning to the reply. Pass each piece once."""
 
     def announce(self, call: OutsideCall) -> None:
-        """A call whose arguments are known, and that may run without asking. It may still ask."""
+        """Record a call whose arguments are known, and that may run without asking. It may still ask."""
 
     async def permit(self, call: OutsideCall) -> JsonObject:
-        """The arguments that it may run with, or Refused. It may take days, and several may wait at once."""
+        """Return the arguments to run a call with, or raise CallRefused. Several calls may wait, for days."""
 
     async def report(self, call: str, outcome: OutsideCallResult) -> None:
-        """The end of a call that was announced or permitted. Any other is ignored."""
+        """Record the result of a call that was announced or permitted. Any other is ignored."""
 
     def plan(self, steps: Sequence[PlanStep]) -> None: ...
 
     def spend(self, usage: Usage, *, context: int | None = None, window: int | None = None) -> None:
-        """What was used since the last time, and how many tokens the context now holds, and can hold."""
+        """Add the usage since the last time, and note how many tokens the context holds and can hold."""
 
     def total_cost(self, dollars: float) -> None:
-        """What the session has cost since it began. What `spend` has not counted of that is added."""
+        """Set what the session has cost since it began. The part that was not yet counted is added."""
 
     def cut_off(self, cut: Cut, stop_reason: str) -> None:
         """Report that the agent's last reply of the turn did not come to its end."""
 
     def warn(self, text: str) -> None:
-        """For the user."""
+        """Show the user a warning."""
 
 
 class Driver(Protocol):
-    """How to talk to one kind of agent. It keeps nothing from turn to turn."""
+    """Talks to one kind of agent. It keeps nothing from turn to turn."""
 
     models: Sequence[str]
-    """Those to offer beside `default`."""
+    """The models to offer beside `default`."""
 
     def capabilities(self, agent: Agent) -> Capabilities:
-        """What is assumed until the program says otherwise."""
+        """Return the capabilities to assume until the program says otherwise."""
 
     def program(self, agent: Agent) -> str: ...
 
-    def login(self, agent: Agent) -> Sequence[str]:
-        """Where it keeps its login and its sessions, unless the config says."""
+    def login_paths(self, agent: Agent) -> Sequence[str]:
+        """Return the paths that hold the agent's login and sessions, unless the config names others."""
 
-    async def turn(self, brief: OutsideTurnSpec, host: DriverHost) -> None:
-        """Return once the agent has answered and its program has ended. A stop is a cancellation.
+    async def turn(self, spec: OutsideTurnSpec, host: DriverHost) -> None:
+        """Run one turn, until the agent has answered and its program has ended.
 
-        Whatever fails is a UserError.
+        A stop is a cancellation, and any failure is a UserError.
         """

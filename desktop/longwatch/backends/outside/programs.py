@@ -9,22 +9,24 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import Final
 
-from longwatch.backends.outside.agents import driver_of, login_of
+from longwatch.backends.outside.agents import driver_of, login_paths
 from longwatch.core import wording
 from longwatch.core.config import Agent, McpServer
 from longwatch.core.errors import UserError
 from longwatch.core.limits import KIB, MIB
 from longwatch.mcp.failures import ServerFailure
-from longwatch.mcp.launcher import named_paths, why_silent
+from longwatch.mcp.launcher import exit_failure, named_paths
 from longwatch.mcp.log_buffer import LogBuffer
-from longwatch.mcp.surroundings import Surroundings
-from longwatch.mcp.variables import resolved
+from longwatch.mcp.variables import resolve_variables
 from longwatch.rpc.framing import lines
 from longwatch.sandbox.engines.container.host_program import program_for_container
 from longwatch.sandbox.engines.host import NO_SANDBOX
 from longwatch.sandbox.engines.protocol import Launch, SandboxEngine
 from longwatch.sandbox.environment import OutsideAgent
-from longwatch.sandbox.sandboxes import OpenSandbox
+from longwatch.sandbox.sandboxes import OpenSandbox, Sandboxes
+from longwatch.system.children import Children
+from longwatch.system.keys import KeyChain
+from longwatch.system.login_shell import LoginShell
 from longwatch.system.paths import PACKAGE, real_path
 
 _LONGEST_LINE_BYTES: Final = 256 * MIB
@@ -35,34 +37,38 @@ _CANNOT_RUN: Final = (126, 127)
 
 
 class Programs:
-    def __init__(self, surroundings: Surroundings) -> None:
-        self._surroundings = surroundings
-        self._sandboxes = surroundings.sandboxes
+    def __init__(
+        self, children: Children, login_shell: LoginShell, sandboxes: Sandboxes, keys: KeyChain
+    ) -> None:
+        self._children = children
+        self._login_shell = login_shell
+        self._sandboxes = sandboxes
+        self._keys = keys
 
-    async def find(self, name: str, agent: Agent) -> McpServer:
-        """Its command as a whole path, with every variable and secret filled in, as a server's are."""
-        shell = self._surroundings.login_shell
+    async def resolve_command(self, name: str, agent: Agent) -> McpServer:
+        """Return an agent's command as a whole path, with its variables and secrets filled in."""
         written = McpServer(command=driver_of(agent).program(agent), args=agent.args, env=agent.env)
         try:
-            line = await resolved(written, self._surroundings)
+            line = await resolve_variables(written, self._login_shell, self._keys)
         except ServerFailure as failure:
             raise UserError(
                 f"The agent {name} cannot start. {failure.cause} "
                 "Export it in your shell's profile, or enter it under Agents in Settings."
             ) from None
         if not (found := await self.locate(line.command or "", line.env.get("PATH"))):
+            trouble = await self._login_shell.path_warning()
             raise UserError(
                 f"The agent {name} needs the program {line.command}, which was not found. Install it, "
-                f"or give its whole path under Agents in Settings. {await shell.path_warning()}".rstrip()
+                f"or give its whole path under Agents in Settings. {trouble}".rstrip()
             )
         return line.but(command=found)
 
     async def locate(self, program: str, path: str | None = None) -> str | None:
-        found = shutil.which(program, path=path or await self._surroundings.login_shell.path())
+        found = shutil.which(program, path=path or await self._login_shell.path())
         return found if found and Path(found).is_absolute() else None
 
     async def engine(self, agent: Agent, folder: Path) -> SandboxEngine:
-        """What confines it there. An agent acts unasked, so no question can make up for a lost sandbox."""
+        """Return the engine that confines an agent there. Agents act unasked, so a lost sandbox raises."""
         if not agent.sandbox:
             return NO_SANDBOX
         await self._sandboxes.retry_if_lost()
@@ -81,14 +87,14 @@ class Programs:
         bridge: Path | None = None,
         chat: str | None = None,
     ) -> AsyncIterator["RunningAgent"]:
-        line = await self.find(name, agent)
+        line = await self.resolve_command(name, agent)
         assert line.command
-        engine, guest = await self.engine(agent, folder), OutsideAgent(login_of(agent), bridge)
+        engine, guest = await self.engine(agent, folder), OutsideAgent(login_paths(agent), bridge)
         program: Sequence[str] = [line.command]
         if engine.has_own_programs:
-            program, opened = await self._container(agent, line, folder, guest)
+            program, opened = await self._open_container(agent, line, folder, guest)
         elif engine.confines:
-            opened = await self._bubblewrap(line, folder, guest)
+            opened = await self._open_bubblewrap(line, folder, guest)
         else:
             opened = await self._sandboxes.open_host()
         launch = Launch(
@@ -105,23 +111,23 @@ class Programs:
             except (OSError, ValueError) as error:
                 raise UserError(f"The agent {name} cannot be started: {error}.") from None
             # Left alone after a crash, it would go on with its turn, with no gate and no budget.
-            await stack.enter_async_context(self._surroundings.children.kill_with_runtime(process))
-            running = RunningAgent(name, process, LogBuffer(self._surroundings.keys.mask), engine)
+            await stack.enter_async_context(self._children.kill_with_runtime(process))
+            running = RunningAgent(name, process, LogBuffer(self._keys.mask), engine)
             stack.callback(running.close)
             yield running
 
-    async def _container(
+    async def _open_container(
         self, agent: Agent, line: McpServer, folder: Path, guest: OutsideAgent
     ) -> tuple[Sequence[str], OpenSandbox]:
-        """The command for its program there, and the place."""
+        """Open the folder's container, and return the command that runs the agent's program in it."""
         paths, written = self._sandboxes.paths, driver_of(agent).program(agent)
-        path = line.env.get("PATH") or await self._surroundings.login_shell.path()
+        path = line.env.get("PATH") or await self._login_shell.path()
         luggage = program_for_container(written, Path(line.command or ""), path, folder, paths)
         readable = [*luggage.places, *named_paths(line, folder, paths)]
         return luggage.command, await self._sandboxes.open(folder, also=readable, agent=guest)
 
-    async def _bubblewrap(self, line: McpServer, folder: Path, guest: OutsideAgent) -> OpenSandbox:
-        """It can also read its own program, the paths among its arguments, and ours, for the bridge."""
+    async def _open_bubblewrap(self, line: McpServer, folder: Path, guest: OutsideAgent) -> OpenSandbox:
+        """Open a sandbox that can also read the agent's program, its path arguments and the bridge's code."""
         program, ours = Path(line.command or ""), Path(sys.executable).parent
         # Nothing can be mounted on a link, such as npm makes. That comes with the folder that it is in.
         readable = [
@@ -148,10 +154,10 @@ class RunningAgent:
         self._process = process
         self._log = log
         self._engine = engine
-        self._listening = asyncio.create_task(self._keep(process.stderr))
+        self._stderr_reader = asyncio.create_task(self._log_stderr(process.stderr))
 
     async def read_line(self) -> bytes:
-        """A wait that is cancelled loses nothing, so that a driver can hear the end of a stopped turn."""
+        """Read one line. Cancelling loses nothing, so a driver can still read the end of a stopped turn."""
         self._reading = self._reading or asyncio.ensure_future(anext(self._lines, b""))
         line, self._reading = await asyncio.shield(self._reading), None
         if line is None:
@@ -161,24 +167,24 @@ class RunningAgent:
         raise await self.failure()
 
     async def failure(self) -> UserError:
-        cause = (await why_silent(self._process)).cause
+        cause = (await exit_failure(self._process)).cause
         if self._engine.has_own_programs and self._process.returncode in _CANNOT_RUN:
             cause += (
                 " The folder's container lacks something that it needs. Add that package under Sandbox "
                 "in Settings, use an image that has the agent, or take the agent out of the sandbox."
             )
-        await asyncio.wait([self._listening], timeout=_LAST_WORDS_SECONDS)
-        said = [line[:300] for line in self._log.since(0).splitlines() if line.strip()][-_LAST_LINES:]
-        words = "\n".join([" It said:", *said]) if said else ""
+        await asyncio.wait([self._stderr_reader], timeout=_LAST_WORDS_SECONDS)
+        last_lines = [line[:300] for line in self._log.since(0).splitlines() if line.strip()][-_LAST_LINES:]
+        words = "\n".join([" It said:", *last_lines]) if last_lines else ""
         return UserError(f"The agent {self._name} ended before it had answered. {cause}{words}")
 
     def close(self) -> None:
-        self._listening.cancel()
+        self._stderr_reader.cancel()
         if self._reading:
             self._reading.cancel()
 
-    async def _keep(self, stderr: asyncio.StreamReader) -> None:
-        """By whole lines where it can, since a key that is cut in two would not be masked."""
+    async def _log_stderr(self, stderr: asyncio.StreamReader) -> None:
+        """Log stderr by whole lines where possible, since a key that is cut in two would not be masked."""
         unfinished = b""
         while chunk := await stderr.read(_CHUNK_BYTES):
             whole, _, unfinished = (unfinished[-_CHUNK_BYTES:] + chunk).rpartition(b"\n")

@@ -1,1 +1,1 @@
-"""Reading other apps' MCP configs, and parting a server from its secrets."""
+"""Importing other apps' MCP configs, and moving a server's secrets out of its config."""

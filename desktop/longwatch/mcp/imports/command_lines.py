@@ -1,4 +1,4 @@
-"""Servers that are given as command lines: `claude mcp add …` and its kin, a package to run, an address."""
+"""Parsing command lines, without running them: `claude mcp add …` and the like, a package or an address."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from longwatch.core.limits import IMPORT_SERVERS
 from longwatch.core.mcp_imports import BadEntry
 from longwatch.mcp.imports.fields import LONGEST
 from longwatch.mcp.imports.layouts import RawServer
-from longwatch.mcp.imports.loose_json import values_in
+from longwatch.mcp.imports.loose_json import parse_loose_json
 from longwatch.system.other_apps_config import is_file
 
 _HERE: Final = r"\$\(pwd\)|\$\{PWD\}|\$PWD\b"
@@ -23,8 +23,8 @@ _PIECE: Final = re.compile(
 _EXPANSION: Final = re.compile(rf"""\\([$`"\\\n])|({_HERE})|\$([A-Za-z_]\w*)|\$\(|`""")
 
 
-def words_from(text: str, at: int) -> list[str]:
-    """From there to the end of the line, or of the last line that a backslash or a quote joins to it."""
+def _shell_words(text: str, at: int) -> list[str]:
+    """Split a shell line into words from `at`, through any lines that a backslash or a quote joins to it."""
     words: list[str] = []
     in_word, limit = False, at + LONGEST
     while at < len(text) and text[at] != "\n" and (in_word or text[at] != "#"):
@@ -37,13 +37,17 @@ def words_from(text: str, at: int) -> list[str]:
             raise UserError(f"It has a shell's {text[at]} in it. Give one command a line.")
         at, kind = piece.end(), str(piece.lastgroup)
         if kind != "gap":
-            part = _EXPANSION.sub(_ours, piece[kind]) if kind in ("double", "bare") else piece[kind]
+            part = (
+                _EXPANSION.sub(_translate_expansion, piece[kind])
+                if kind in ("double", "bare")
+                else piece[kind]
+            )
             words.append(words.pop() + part if in_word else part)
         in_word = kind != "gap"
     return words
 
 
-def _ours(found: re.Match[str]) -> str:
+def _translate_expansion(found: re.Match[str]) -> str:
     escaped, here, variable = found.groups()
     if escaped:
         return escaped.strip("\n")
@@ -58,7 +62,7 @@ _FOR_A_SHELL: Final = frozenset({"&&", "||", "|", ";", ">", "2>", "2>&1"})
 
 
 def split_command(line: str, *, has_arguments: bool) -> list[str]:
-    """The program and what follows it. A path keeps its spaces."""
+    """Split a command into its program and arguments. A path keeps its spaces."""
     if not _PATH.match(line):
         return split_words(line)
     for gap in re.finditer(r"\s+|$", line):
@@ -87,10 +91,12 @@ def split_words(line: str) -> list[str]:
     return words
 
 
-_PROMPT: Final = r"[ \t]*+(?:[$>%][ \t]+)?"
-_ADDING: Final = re.compile(rf"^{_PROMPT}[\w.-]+ +(?P<verb>mcp add(?:-json)?|--add-mcp)(?!\S)", re.MULTILINE)
+_SHELL_PROMPT: Final = r"[ \t]*+(?:[$>%][ \t]+)?"
+_ADDING: Final = re.compile(
+    rf"^{_SHELL_PROMPT}[\w.-]+ +(?P<verb>mcp add(?:-json)?|--add-mcp)(?!\S)", re.MULTILINE
+)
 _BARE: Final = re.compile(
-    rf"^{_PROMPT}(?=https?://\S+[ \t]*$|(?:npx|bunx|uvx|(?:docker|podman) run) )", re.MULTILINE
+    rf"^{_SHELL_PROMPT}(?=https?://\S+[ \t]*$|(?:npx|bunx|uvx|(?:docker|podman) run) )", re.MULTILINE
 )
 _ADDRESS: Final = re.compile(r"(?:https?|wss?)://")
 _ASSIGNMENT: Final = re.compile(r"[A-Za-z_]\w*=")
@@ -107,13 +113,13 @@ _KEYS: Final[Mapping[str, str | None]] = {
 }
 """The options that take a value, and the key that a config has for each."""
 _SWITCHES: Final = ("--client-secret", "--trust")
-_WHERE_TO_KEEP_IT: Final = ("--global", "--web")
-_FURTHER: Final = {"env": _ASSIGNMENT, "headers": re.compile(r"[\w-]+:(?!//)")}
+_IGNORED_SWITCHES: Final = ("--global", "--web")
+_REPEATABLE: Final = {"env": _ASSIGNMENT, "headers": re.compile(r"[\w-]+:(?!//)")}
 """Options that take several values, and how one of those begins."""
 
 
-def added_in(text: str) -> tuple[list[RawServer], list[BadEntry]]:
-    """The servers, and the lines that add one and cannot be read."""
+def servers_in_command_lines(text: str) -> tuple[list[RawServer], list[BadEntry]]:
+    """Return the servers that a text's command lines add, and the lines that cannot be read."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     lines = list(_ADDING.finditer(text))
     if not lines and _BARE.match(text := text.strip()):
@@ -129,9 +135,11 @@ def added_in(text: str) -> tuple[list[RawServer], list[BadEntry]]:
         if text.endswith("\\\n", 0, line.start()):  # It continues the line before.
             continue
         try:
-            words = words_from(text, line.end())
+            words = _shell_words(text, line.end())
             listed.append(
-                _added(line["verb"], words) if line.re is _ADDING else RawServer("", _target(words), "shell")
+                _parse_add_command(line["verb"], words)
+                if line.re is _ADDING
+                else RawServer("", _url_or_command(words), "shell")
             )
         except UserError as error:
             number = text.count("\n", 0, line.end()) + 1
@@ -139,12 +147,12 @@ def added_in(text: str) -> tuple[list[RawServer], list[BadEntry]]:
     return listed, bad
 
 
-def _added(verb: str, words: Sequence[str]) -> RawServer:
-    fields, (name, *rest) = _options(words)
+def _parse_add_command(verb: str, words: Sequence[str]) -> RawServer:
+    fields, (name, *rest) = _parse_options(words)
     if verb == "mcp add":
-        return RawServer(name, _target(rest) | fields, "shell")
+        return RawServer(name, _url_or_command(rest) | fields, "shell")
     config = name if verb == "--add-mcp" else " ".join(rest)
-    table = values_in(config)[0] if config.lstrip().startswith("{") else None
+    table = parse_loose_json(config)[0] if config.lstrip().startswith("{") else None
     if not isinstance(table, dict):
         raise UserError("It should give the server as a JSON object, in quotes.")
     if verb == "--add-mcp":
@@ -152,8 +160,8 @@ def _added(verb: str, words: Sequence[str]) -> RawServer:
     return RawServer(name, table)
 
 
-def _options(words: Sequence[str]) -> tuple[dict[str, object], list[str]]:
-    """The fields that the options set, and the other words, of which the first is the name."""
+def _parse_options(words: Sequence[str]) -> tuple[dict[str, object], list[str]]:
+    """Return the fields that the options set, and the other words, of which the first is the name."""
     given: dict[str, list[str]] = {}
     left, others = list(words), list[str]()
     while left:
@@ -161,10 +169,10 @@ def _options(words: Sequence[str]) -> tuple[dict[str, object], list[str]]:
         option, joined, value = word.partition("=")
         option = _SHORT.get(option, option)
         if word == "--":
-            return _fields(given), [*(others or [""]), *left]
-        if not word.startswith("-") or _is_the_commands(others[1:], option, value or "".join(left[:1])):
+            return _options_as_fields(given), [*(others or [""]), *left]
+        if not word.startswith("-") or _belongs_to_command(others[1:], option, value or "".join(left[:1])):
             others.append(word)
-        elif option in _WHERE_TO_KEEP_IT:
+        elif option in _IGNORED_SWITCHES:
             continue
         elif option in _SWITCHES:
             given[option] = ["on"]
@@ -174,15 +182,15 @@ def _options(words: Sequence[str]) -> tuple[dict[str, object], list[str]]:
             raise UserError(f"Its option {word} lacks its value.")
         elif key := _KEYS[option]:
             given.setdefault(key, []).append(value if joined else left.pop(0))
-            while key in _FURTHER and left and _FURTHER[key].match(left[0]):
+            while key in _REPEATABLE and left and _REPEATABLE[key].match(left[0]):
                 given[key].append(left.pop(0))
         elif not joined:
             del left[0]
-    return _fields(given), others or [""]
+    return _options_as_fields(given), others or [""]
 
 
-def _is_the_commands(command: Sequence[str], option: str, value: str) -> bool:
-    """With no -- between them, an option after a command is that command's, unless it plainly is not."""
+def _belongs_to_command(command: Sequence[str], option: str, value: str) -> bool:
+    """Return whether an option is the server command's. With no `--` it is, unless it plainly is not."""
     if not command or _ADDRESS.match(command[0]):
         return False
     if option == "--env":
@@ -190,7 +198,7 @@ def _is_the_commands(command: Sequence[str], option: str, value: str) -> bool:
     return not (option == "--scope" and value in ("user", "project", "local"))
 
 
-def _fields(given: Mapping[str, list[str]]) -> dict[str, object]:
+def _options_as_fields(given: Mapping[str, list[str]]) -> dict[str, object]:
     if not all(map(_ASSIGNMENT.match, given.get("env", ()))):
         raise UserError("Each of its variables should be written as NAME=value.")
     fields: dict[str, object] = {
@@ -200,5 +208,5 @@ def _fields(given: Mapping[str, list[str]]) -> dict[str, object]:
     return fields | {"oauth": oauth}
 
 
-def _target(words: Sequence[str]) -> dict[str, object]:
+def _url_or_command(words: Sequence[str]) -> dict[str, object]:
     return {"url": words[0]} if words and _ADDRESS.match(words[0]) else {"command": list(words)}

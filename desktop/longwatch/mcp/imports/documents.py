@@ -1,4 +1,4 @@
-"""From text to tables: JSON, TOML or YAML, bare or in the code blocks of a README."""
+"""Parsing JSON, TOML or YAML, bare or in the code blocks of a README."""
 
 import contextlib
 import re
@@ -15,7 +15,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.limits import IMPORT_SERVERS, LOOSE_IMPORT_CHARACTERS
 from longwatch.core.mcp_imports import BadEntry
 from longwatch.mcp.imports.layouts import COMMAND_KEYS, URL_KEYS, servers_in
-from longwatch.mcp.imports.loose_json import STRICT, values_in
+from longwatch.mcp.imports.loose_json import STRICT, parse_loose_json
 
 _KEYS: Final = "|".join((*COMMAND_KEYS, *URL_KEYS))
 _LISTS: Final = r"(?i:(?:mcp|context)[_.-]?servers)"
@@ -34,7 +34,7 @@ _STRAIGHTENED: Final = str.maketrans("\u201c\u201d\u2018\u2019\u00a0", "\"\"'' "
 
 
 class _Yaml(yaml.BaseLoader):
-    """It takes every value but null for text, so `0123` and `no` reach a server as they were written."""
+    """Loads every value but null as text, so `0123` and `no` reach a server as they were written."""
 
 
 _Yaml.add_implicit_resolver("null", re.compile(r"(null|~|)$"), ["n", "~", ""])
@@ -49,7 +49,7 @@ class _Part(NamedTuple):
 
 
 def documents_in(text: str) -> tuple[list[object], list[BadEntry]]:
-    """What could be read, and the parts of a README that look like configs and could not."""
+    """Return the parsed documents, and the parts of a README that look like configs and cannot be parsed."""
     text = text.removeprefix("\ufeff")
     with contextlib.suppress(ValueError, RecursionError):
         return [STRICT.decode(text)], []
@@ -57,13 +57,13 @@ def documents_in(text: str) -> tuple[list[object], list[BadEntry]]:
         limit = wording.size(LOOSE_IMPORT_CHARACTERS)
         raise UserError(f"Over the limit of {limit}, only strict JSON is read. Give just its servers.")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    parts = [part for part in _parts(text) if _SERVER_KEY.search(part.text)]
+    parts = [part for part in _split_at_fences(text) if _SERVER_KEY.search(part.text)]
     if any(part.is_code for part in parts):
-        return (whole, []) if (whole := _config_with_fences(text)) else _in_readme(parts)
+        return (whole, []) if (whole := _config_with_fences(text)) else _parse_readme(parts)
     try:
-        return _read(text), []
+        return _parse_any_format(text), []
     except UserError:
-        documents, bad = ([], []) if _starts_as_json(text) else _in_readme(parts)
+        documents, bad = ([], []) if _starts_as_json(text) else _parse_readme(parts)
         if not any(each.name for document in documents for each in servers_in(document, fragment=True)):
             raise
         return documents, bad
@@ -73,8 +73,8 @@ def lists_servers(text: str) -> bool:
     return bool(_LIST_START.search(text))
 
 
-def _parts(text: str) -> Iterator[_Part]:
-    """The text between its fences. One that names a language always opens a block, even if nested."""
+def _split_at_fences(text: str) -> Iterator[_Part]:
+    """Split text at its code fences. A fence that names a language always opens a block, even if nested."""
     lines = text.split("\n")
     fences = {number: found for number, line in enumerate(lines) if (found := _FENCE.fullmatch(line))}
     start, is_code = 0, len(fences) == 1 and not "".join(lines[min(fences) + 1 :]).strip()  # No opening.
@@ -85,21 +85,23 @@ def _parts(text: str) -> Iterator[_Part]:
 
 
 def _config_with_fences(text: str) -> list[object]:
-    """A TOML or YAML config may have code blocks in a long string, such as a prompt."""
+    """Parse the whole text as TOML or YAML, which may have code blocks in a long string such as a prompt."""
     with contextlib.suppress(UserError):
-        documents = [_toml(text)] if _TOML_LINE.search(text) else _yaml(text)
+        documents = [_parse_toml(text)] if _TOML_LINE.search(text) else _parse_yaml(text)
         if any(servers_in(document, fragment=False) for document in documents):
             return documents
     return []
 
 
-def _in_readme(parts: list[_Part]) -> tuple[list[object], list[BadEntry]]:
+def _parse_readme(parts: list[_Part]) -> tuple[list[object], list[BadEntry]]:
     if len(parts) > IMPORT_SERVERS:
         raise UserError(f"It has {len(parts):,} configs, and the limit is {IMPORT_SERVERS} at a time.")
     documents, bad = [], []
     for line, text, is_code in parts:
         try:
-            found, unread = (_read("\n" * line + text), text) if is_code else _objects_in_prose(text)
+            found, unread = (
+                (_parse_any_format("\n" * line + text), text) if is_code else _objects_in_prose(text)
+            )
             documents += found
             if not (is_code and found) and lists_servers(unread):
                 raise UserError("It lists servers in a form that cannot be read. Import that config alone.")
@@ -110,7 +112,7 @@ def _in_readme(parts: list[_Part]) -> tuple[list[object], list[BadEntry]]:
 
 
 def _objects_in_prose(text: str) -> tuple[list[object], str]:
-    """The JSON objects in indented blocks, HTML or sentences, and the text around them."""
+    """Return the JSON objects in indented blocks, HTML or sentences, and the text around them."""
     objects, around, end = [], "", 0
     for start in islice(_OBJECT_START.finditer(text), 10 * IMPORT_SERVERS):
         if start.start() >= end:
@@ -126,26 +128,26 @@ def _starts_as_json(text: str) -> bool:
     return bool(_JSON_START.match(text, filler.end() if filler else 0))
 
 
-def _read(text: str) -> list[object]:
+def _parse_any_format(text: str) -> list[object]:
     if _starts_as_json(text):
-        return values_in(text)
+        return parse_loose_json(text)
     if _TOML_LINE.search(text):
-        return [_toml(text)]
+        return [_parse_toml(text)]
     if not _YAML_LINE.search(text) and (start := _JSON_LINE.search(text)):
-        return values_in("\n" * text.count("\n", 0, start.start()) + text[start.start() :])
-    return _yaml(text) if _YAML_LINE.search(text) else []
+        return parse_loose_json("\n" * text.count("\n", 0, start.start()) + text[start.start() :])
+    return _parse_yaml(text) if _YAML_LINE.search(text) else []
 
 
-def _toml(text: str) -> object:
+def _parse_toml(text: str) -> object:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         if (straight := text.translate(_STRAIGHTENED)) != text:
-            return _toml(straight)
+            return _parse_toml(straight)
         raise UserError(f"That is not TOML: {error}.") from None
 
 
-def _yaml(text: str) -> list[object]:
+def _parse_yaml(text: str) -> list[object]:
     # Curly quotes and no-break spaces would be read as part of a value, with no complaint.
     text = re.sub(
         r"(?<=[\s\[,])[\u201c\u2018](.{0,999}?)[\u201d\u2019](?=[,\]]|\s*$)",

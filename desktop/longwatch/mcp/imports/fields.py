@@ -1,4 +1,4 @@
-"""Taking values from an entry whose types are whatever its author felt like."""
+"""Reading loosely typed values from another app's server entry."""
 
 import math
 import re
@@ -13,7 +13,7 @@ _TRUTHS.update(dict.fromkeys(("false", "no", "off", "0"), False))
 
 
 class Fields:
-    """Each method takes a value that may go by several keys. What is never taken is `left`."""
+    """Each method takes out a value that may go by several keys. Keys that are never taken stay `unread`."""
 
     def __init__(self, table: object, name: str = "It") -> None:
         if not isinstance(table, dict):
@@ -21,7 +21,7 @@ class Fields:
         self._left = {str(key): value for key, value in table.items() if value not in (None, "", [], {})}
 
     @property
-    def left(self) -> list[str]:
+    def unread(self) -> list[str]:
         return [key for key, value in self._left.items() if value is not False]
 
     def peek(self, key: str) -> object:
@@ -31,7 +31,7 @@ class Fields:
         values = [self._left.pop(key) for key in keys if key in self._left]
         return values[0] if values else None
 
-    def lift(self, key: str) -> None:
+    def flatten(self, key: str) -> None:
         """If the key holds an object, treat its members as the entry's own."""
         if isinstance(self.peek(key), dict):
             self._left |= Fields(self.take(key))._left
@@ -41,7 +41,7 @@ class Fields:
         return None if value is None else as_text(value, keys[0]).strip()
 
     def texts(self, *keys: str) -> list[str]:
-        """A list, or one text that holds its items."""
+        """Take a list, or one text that holds its items."""
         value = self.take(*keys)
         if isinstance(value, str):
             return as_text(value, keys[0]).replace(",", " ").split()
@@ -54,11 +54,11 @@ class Fields:
     def table(self, *keys: str) -> dict[str, str]:
         value = self.take(*keys) or {}
         if isinstance(value, list):
-            value = dict(_pair(each, keys[0]) for each in value)
+            value = dict(_name_and_value(each, keys[0]) for each in value)
         if not isinstance(value, dict):
             raise UserError(f"{keys[0]} should be an object with names and values.")
         return {
-            _key(name, keys[0]): as_text(each, f"{name} in {keys[0]}")
+            _checked_name(name, keys[0]): as_text(each, f"{name} in {keys[0]}")
             for name, each in value.items()
             if each is not None
         }
@@ -70,7 +70,7 @@ class Fields:
         return None if text is None else _TRUTHS[text.lower()]
 
     def number(self, *keys: str) -> float | None:
-        """None for zero too, which apps take for "as usual"."""
+        """Take a number. Zero gives None too, since apps use it for the default."""
         try:
             number = float(self.text(*keys) or 0)
         except ValueError:
@@ -93,7 +93,7 @@ def as_text(value: object, name: str) -> str:
     return text
 
 
-def _pair(item: object, name: str) -> tuple[str, object]:
+def _name_and_value(item: object, name: str) -> tuple[str, object]:
     match item:
         case {"name": str(key), "value": value}:
             return key, value
@@ -102,7 +102,7 @@ def _pair(item: object, name: str) -> tuple[str, object]:
     raise UserError(f"{name} should be an object with names and values.")
 
 
-def _key(key: str, name: str) -> str:
+def _checked_name(key: str, name: str) -> str:
     if not re.fullmatch(r"[\w.()-]+", key.strip()):
         raise UserError(f"A name in {name} is empty, or holds spaces or signs.")
     return key.strip()

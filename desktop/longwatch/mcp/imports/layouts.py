@@ -13,10 +13,10 @@ COMMAND_KEYS: Final = ("command", "cmd")
 URL_KEYS: Final = ("url", "uri", "serverUrl", "httpUrl", "serverURL", "server_url", "baseUrl")
 
 _ANYWHERE: Final = re.compile(r"mcpservers|contextservers|modelcontextprotocolservers")
-"""In the key of a list at any depth, once that is in lower case with only its letters."""
+"""Matches the key of a server list at any depth, once that is in lower case with only its letters."""
 _AT_THE_TOP: Final[Mapping[str, Dialect]] = {"servers": "vscode", "extensions": "goose"}
 _NOT_SERVERS: Final = re.compile(r"[$_/#].*|author|bugs|description|funding|inputs|name|repository|version")
-"""What stands beside servers in a config or a manifest."""
+"""Keys that stand beside servers in a config or a manifest."""
 _DEEPEST: Final = 16
 _GOOSES_OWN: Final = ("builtin", "platform", "frontend")
 
@@ -33,32 +33,35 @@ class RawServer:
     project: str | None = None
     switched_off: bool = False
     problem: str = ""
-    """Why it is only named, and not read."""
+    """Why the server is only reported, and not imported."""
 
 
 def servers_in(document: object, *, fragment: bool) -> list[RawServer]:
-    """With `fragment`, it may also be one server, or several with nothing around them."""
-    listed = list(_in_lists(document, RawServer(), 0, at_top=True))
+    """Find a document's servers. With `fragment`, it may be one server, or several in no list."""
+    listed = list(_find_server_lists(document, RawServer(), 0, at_top=True))
     if not fragment:
         return listed
     if listed:  # A misplaced brace leaves a server beside the list.
         known = {id(each.fields) for each in listed}
-        return [*listed, *(each for each in _unlisted(document, _DEEPEST) if id(each.fields) not in known)]
+        return [
+            *listed,
+            *(each for each in _servers_outside_lists(document, _DEEPEST) if id(each.fields) not in known),
+        ]
     if _is_server(document):
         return [RawServer(_name_in(document), document)]
     members = [(name, fields) for name, fields in _members(document) if not _is_metadata(name, fields)]
     if any(_is_server(fields) for _, fields in members):
         return [RawServer(name, fields) for name, fields in members]
-    return list(_unlisted(document, 0))
+    return list(_servers_outside_lists(document, 0))
 
 
-def _unlisted(value: object, depth: int) -> Iterator[RawServer]:
-    """What looks like a server in no known place. It may be another program's command, so it is not run."""
+def _servers_outside_lists(value: object, depth: int) -> Iterator[RawServer]:
+    """Yield what looks like a server in no known place. It may be another program's, so it is not run."""
     for name, fields in _members(value):
         if _is_metadata(name, fields):
             continue
         if not _is_server(fields):
-            yield from _unlisted(fields, depth + 1) if depth < _DEEPEST else ()
+            yield from _servers_outside_lists(fields, depth + 1) if depth < _DEEPEST else ()
         elif isinstance(fields, dict) and fields.get("type") != "command":
             yield RawServer(
                 name, fields, problem="It is in no list of servers. If it is one, import it alone."
@@ -71,18 +74,20 @@ def _is_metadata(name: str, fields: object) -> bool:
     return bool(_NOT_SERVERS.fullmatch(name)) and not (has_command or is_plain_url)
 
 
-def _in_lists(document: object, around: RawServer, depth: int, *, at_top: bool) -> Iterator[RawServer]:
-    """`at_top` is whether keys as common as `servers` can be trusted here."""
+def _find_server_lists(
+    document: object, inherited: RawServer, depth: int, *, at_top: bool
+) -> Iterator[RawServer]:
+    """Yield the servers of every known list. `at_top` is whether a key as common as `servers` counts here."""
     if depth > _DEEPEST:
         return
     if isinstance(document, list):
         for each in document:
-            yield from _in_lists(each, around, depth + 1, at_top=at_top)
+            yield from _find_server_lists(each, inherited, depth + 1, at_top=at_top)
     if not isinstance(document, dict):
         return
     if inputs := _members(document.get("inputs") or document.get("mcp.inputs")):
         by_id = {str(each.get("id")): each for _, each in inputs if isinstance(each, dict)}
-        around = replace(around, inputs=by_id)
+        inherited = replace(inherited, inputs=by_id)
     gemini = document.get("mcp")
     off = document.get("disabledMcpServers") or (isinstance(gemini, dict) and gemini.get("excluded"))
     for key, value in _members(document):
@@ -91,37 +96,47 @@ def _in_lists(document: object, around: RawServer, depth: int, *, at_top: bool) 
         is_exact = _ANYWHERE.fullmatch(re.sub(r"[_-]", "", key.lower().rpartition(".")[2]))
         if _is_server(value):
             if is_exact or plain == "mcpconfig":  # The latter is in the manifest of a bundle.
-                yield replace(around, name=_name_in(value), fields=value)
-        elif key == "projects" and at_top and not around.project:
+                yield replace(inherited, name=_name_in(value), fields=value)
+        elif key == "projects" and at_top and not inherited.project:
             for project, settings in _members(value):
-                yield from _in_lists(settings, replace(around, project=project), depth + 1, at_top=True)
+                yield from _find_server_lists(
+                    settings, replace(inherited, project=project), depth + 1, at_top=True
+                )
         elif key == "mcp.servers" or (at_top and plain in _AT_THE_TOP):
-            yield from _listed(value, replace(around, dialect=_AT_THE_TOP.get(plain, "vscode")), off)
+            yield from _servers_of_list(
+                value, replace(inherited, dialect=_AT_THE_TOP.get(plain, "vscode")), off
+            )
         elif is_exact or (has_servers and (_ANYWHERE.search(plain) or plain == "disabledservers")):
-            yield from _listed(value, replace(around, switched_off="disabled" in plain), off)
+            yield from _servers_of_list(value, replace(inherited, switched_off="disabled" in plain), off)
         elif key == "mcp" and isinstance(value, dict):
             nested = "inputs" in value or ("servers" in value and not _is_server(value["servers"]))
             if not nested and (has_servers or (at_top and any(isinstance(v, dict) for v in value.values()))):
-                yield from _listed(value, around)
+                yield from _servers_of_list(value, inherited)
             else:
-                yield from _in_lists(value, around, depth + 1, at_top=True)
+                yield from _find_server_lists(value, inherited, depth + 1, at_top=True)
         else:  # `settings` is in a VS Code workspace.
-            yield from _in_lists(value, around, depth + 1, at_top=at_top and key == "settings")
+            yield from _find_server_lists(value, inherited, depth + 1, at_top=at_top and key == "settings")
 
 
-def _listed(servers: object, around: RawServer, switched_off: object = None) -> Iterator[RawServer]:
-    if isinstance(servers, str) and servers and around.dialect == "usual":
-        yield replace(around, name=servers, problem="It stands where the servers should. Import that file.")
+def _servers_of_list(
+    servers: object, inherited: RawServer, switched_off: object = None
+) -> Iterator[RawServer]:
+    if isinstance(servers, str) and servers and inherited.dialect == "usual":
+        yield replace(
+            inherited, name=servers, problem="It stands where the servers should. Import that file."
+        )
     for name, fields in _members(servers):
         kind = fields.get("type") if isinstance(fields, dict) else None
-        if around.dialect == "goose" and (kind in _GOOSES_OWN or (kind is None and not _is_server(fields))):
+        if inherited.dialect == "goose" and (
+            kind in _GOOSES_OWN or (kind is None and not _is_server(fields))
+        ):
             continue
         yield replace(
-            around,
+            inherited,
             name=name,
             fields=fields,
-            dialect="opencode" if kind in ("local", "remote") else around.dialect,
-            switched_off=around.switched_off or (isinstance(switched_off, list) and name in switched_off),
+            dialect="opencode" if kind in ("local", "remote") else inherited.dialect,
+            switched_off=inherited.switched_off or (isinstance(switched_off, list) and name in switched_off),
         )
 
 

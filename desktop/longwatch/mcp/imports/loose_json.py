@@ -50,7 +50,7 @@ class Table(dict[str, object]):
 STRICT: Final = json.JSONDecoder(object_pairs_hook=Table, parse_int=str, parse_float=str, parse_constant=str)
 
 
-def values_in(text: str) -> list[object]:
+def parse_loose_json(text: str) -> list[object]:
     with contextlib.suppress(ValueError, RecursionError):
         return [STRICT.decode(text)]
     return list(_Parser(text).values())
@@ -71,26 +71,26 @@ class _Parser:
         prose_follows = last_brace >= 0 and not re.search(r'\{|":', self._text[last_brace:])
         while self._next.kind != "end" and not (prose_follows and self._next.start > last_brace):
             if self._next.kind in ("{", "["):
-                yield self._value(0)
+                yield self._parse_value(0)
             elif self._next.kind == "}":  # A fragment was copied with the end of what held it.
-                self._take()
+                self._next_token()
             else:
-                yield self._members(0)
+                yield self._parse_members(0)
 
-    def _value(self, depth: int) -> object:
-        token = self._take()
+    def _parse_value(self, depth: int) -> object:
+        token = self._next_token()
         if depth > _DEEPEST:
-            raise self._fault(token, "this is nested too deeply")
+            raise self._syntax_error(token, "this is nested too deeply")
         match token.kind:
             case "{":
-                table = self._members(depth)
-                self._close(token, "}")
+                table = self._parse_members(depth)
+                self._expect_closing(token, "}")
                 return table
             case "[":
                 items = []
                 while self._next.kind not in ("]", "}", ":", "end"):
-                    items.append(self._value(depth + 1))
-                self._close(token, "]")
+                    items.append(self._parse_value(depth + 1))
+                self._expect_closing(token, "]")
                 return items
             case "text":
                 return _unescaped(token.text[1:-1])
@@ -98,29 +98,29 @@ class _Parser:
                 return _WORDS[token.text.lower()]
             case "word" if _NUMBER.fullmatch(token.text):
                 return token.text
-        raise self._fault(token, "a value is missing, or lacks one of its quotes")
+        raise self._syntax_error(token, "a value is missing, or lacks one of its quotes")
 
-    def _members(self, depth: int) -> Table:
+    def _parse_members(self, depth: int) -> Table:
         table = Table()
         while self._next.kind not in ("}", "end"):
-            key = self._take()
-            if key.kind not in ("text", "word") or self._take().kind != ":":
-                raise self._fault(key, "a name in quotes and a colon should come here")
+            key = self._next_token()
+            if key.kind not in ("text", "word") or self._next_token().kind != ":":
+                raise self._syntax_error(key, "a name in quotes and a colon should come here")
             name = _unescaped(key.text[1:-1]) if key.kind == "text" else key.text
-            table[name] = value = self._value(depth + 1)
+            table[name] = value = self._parse_value(depth + 1)
             table.pairs.append((name, value))
         return table
 
-    def _close(self, opening: _Token, mark: str) -> None:
-        if self._take().kind != mark:
-            raise self._fault(opening, f"the {opening.text} here is never closed")
+    def _expect_closing(self, opening: _Token, mark: str) -> None:
+        if self._next_token().kind != mark:
+            raise self._syntax_error(opening, f"the {opening.text} here is never closed")
 
-    def _take(self) -> _Token:
+    def _next_token(self) -> _Token:
         token, self._next = self._next, next(self._tokens, self._next)
         return token
 
-    def _fault(self, token: _Token, cause: str) -> UserError:
-        """The token is not quoted, since it may be a secret."""
+    def _syntax_error(self, token: _Token, cause: str) -> UserError:
+        """Make an error for a token's line. The token is not quoted, since it may be a secret."""
         line = self._text.count("\n", 0, token.start) + 1
         return UserError(f"Line {line} is not JSON: {cause}.")
 

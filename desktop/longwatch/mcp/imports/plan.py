@@ -1,4 +1,4 @@
-"""What importing some entries would do to the servers that there are."""
+"""Planning an import: which entries are new, changed or already present, and what each is named."""
 
 import hashlib
 import json
@@ -26,124 +26,132 @@ _LIKE_A_KEY: Final = re.compile(r"[\w.~+/=:@%-]+")
 class ImportPlan(NamedTuple):
     sources: tuple[Source, ...]
     servers: dict[str, SplitServer]
-    """Those to add or replace, by name."""
+    """The servers to add or replace, by name."""
     offered: dict[str, str]
     """The values that the sources have for the secrets of servers that are there already."""
 
 
 def plan(
-    readings: Sequence[ParsedSource], existing: Mapping[str, McpServer], only: Container[str] | None = None
+    parsed_sources: Sequence[ParsedSource],
+    existing: Mapping[str, McpServer],
+    only: Container[str] | None = None,
 ) -> ImportPlan:
-    planner = _Planner(existing, {_origin(entry) for reading in readings for entry in reading.entries})
+    planner = _Planner(existing, {_import_id(entry) for parsed in parsed_sources for entry in parsed.entries})
     sources = []
-    for reading in readings:
-        entries = (entry for entry in reading.entries if only is None or _origin(entry) in only)
-        sources.append(reading.source.but(servers=tuple(map(planner.place, entries))))
+    for parsed in parsed_sources:
+        entries = (entry for entry in parsed.entries if only is None or _import_id(entry) in only)
+        sources.append(parsed.source.but(servers=tuple(map(planner.plan_entry, entries))))
     return ImportPlan(tuple(sources), planner.added, planner.offered)
 
 
 class _Planner:
-    def __init__(self, existing: Mapping[str, McpServer], origins: set[str]) -> None:
+    def __init__(self, existing: Mapping[str, McpServer], import_ids: set[str]) -> None:
         self.added: dict[str, SplitServer] = {}
         self.offered: dict[str, str] = {}
-        self._origins = origins
+        self._import_ids = import_ids
         self._servers = dict(existing)
-        self._shapes = {name: _shape(SecretExtractor().hide(server)) for name, server in existing.items()}
+        self._fingerprints = {
+            name: _fingerprint(SecretExtractor().hide(server)) for name, server in existing.items()
+        }
         self._secrets = {name: secrets_of(server) for name, server in existing.items()}
 
-    def place(self, entry: ImportedEntry) -> Candidate:
-        wished = name_for(entry.original, entry.server)
-        if known := self._same(entry, wished):
-            return self._again(entry, known)
-        earlier = self._earlier_version(entry, wished)
-        name = earlier or next(each for each in numbered(wished) if each not in self._servers)
+    def plan_entry(self, entry: ImportedEntry) -> Candidate:
+        wanted_name = name_for(entry.original, entry.server)
+        if known := self._find_existing(entry, wanted_name):
+            return self._duplicate_candidate(entry, known)
+        earlier = self._earlier_version(entry, wanted_name)
+        name = earlier or next(each for each in numbered(wanted_name) if each not in self._servers)
         notes = [*entry.notes]
-        server = entry.server.but(imported=_origin(entry))
+        server = entry.server.but(imported=_import_id(entry))
         if earlier:
             notes.append("It takes the place of the version that you trusted before.")
             old = self._servers[earlier]
             switched_off = tuple(dict.fromkeys((*old.disabled_tools, *server.disabled_tools)))
             server = server.but(expose=old.expose, disabled_tools=switched_off)
         taken = {secret for other, secrets in self._secrets.items() if other != name for secret in secrets}
-        parted = entry.secrets.named(server, name, taken)
+        split = entry.secrets.assign_names(server, name, taken)
         # With secrets, two that look the same may well be two accounts.
-        twin = next((other for other in self._alike(server) if not self._secrets[other]), None)
-        self.added[name], self._servers[name] = parted, parted.server
-        self._shapes[name], self._secrets[name] = _shape(server), secrets_of(parted.server)
-        return _candidate(entry, name, "changed" if earlier else "new", parted.server).but(
+        twin = next((other for other in self._servers_running_same(server) if not self._secrets[other]), None)
+        self.added[name], self._servers[name] = split, split.server
+        self._fingerprints[name], self._secrets[name] = _fingerprint(server), secrets_of(split.server)
+        return _make_candidate(entry, name, "changed" if earlier else "new", split.server).but(
             twin=twin,
-            moved=tuple(parted.values),
+            moved=tuple(split.values),
             wanted=tuple(
-                Wanted(secret=each, title=escape_unprintable(title)) for each, title in parted.wanted.items()
+                Wanted(secret=each, title=escape_unprintable(title)) for each, title in split.wanted.items()
             ),
-            notes=tuple(map(escape_unprintable, (*notes, *_warnings(parted)))),
+            notes=tuple(map(escape_unprintable, (*notes, *_odd_secret_warnings(split)))),
         )
 
-    def _alike(self, server: McpServer) -> list[str]:
-        shape = _shape(server)
-        return [name for name, other in self._shapes.items() if other == shape]
+    def _servers_running_same(self, server: McpServer) -> list[str]:
+        shape = _fingerprint(server)
+        return [name for name, other in self._fingerprints.items() if other == shape]
 
-    def _same(self, entry: ImportedEntry, wished: str) -> str | None:
-        """The server that was imported from this entry, or that has its name and runs the same."""
-        origin, server = _origin(entry), entry.server
+    def _find_existing(self, entry: ImportedEntry, wanted_name: str) -> str | None:
+        """Find the server that was imported from this entry, or that has its name and runs the same."""
+        origin, server = _import_id(entry), entry.server
         if name := next((name for name, each in self._servers.items() if each.imported == origin), None):
             return name
-        alike = self._alike(server)
+        alike = self._servers_running_same(server)
         if server.folder:  # Its file may have been imported for all chats.
-            alike += self._alike(
+            alike += self._servers_running_same(
                 server.but(folder=None, cwd=server.cwd or (server.command and server.folder))
             )
         for name in alike:
-            other_account = name in self.added and self._differs(entry, name)
-            if name in (wished, entry.original) and not other_account:
+            other_account = name in self.added and self._has_other_secrets(entry, name)
+            if name in (wanted_name, entry.original) and not other_account:
                 return name
         return None
 
-    def _again(self, entry: ImportedEntry, name: str) -> Candidate:
-        parted = entry.secrets.named(entry.server, name, ())
+    def _duplicate_candidate(self, entry: ImportedEntry, name: str) -> Candidate:
+        split = entry.secrets.assign_names(entry.server, name, ())
         if name in self.added:
-            other = "It has another key here, which is left out." if self._differs(entry, name) else None
-            return _candidate(entry, name, "repeated", parted.server).but(notes=(other,) if other else ())
-        theirs, ours = secrets_of(parted.server), self._secrets[name]
+            other = (
+                "It has another key here, which is left out."
+                if self._has_other_secrets(entry, name)
+                else None
+            )
+            return _make_candidate(entry, name, "repeated", split.server).but(notes=(other,) if other else ())
+        theirs, ours = secrets_of(split.server), self._secrets[name]
         in_step = len(theirs) == len(ours) and list(entry.server.env) == list(self._servers[name].env)
-        if in_step and name in self._alike(entry.server):
+        if in_step and name in self._servers_running_same(entry.server):
             pairs = zip(theirs, ours, strict=True)
-            self.offered |= {our: parted.values[their] for their, our in pairs if their in parted.values}
-        return _candidate(entry, name, "present", parted.server)
+            self.offered |= {our: split.values[their] for their, our in pairs if their in split.values}
+        return _make_candidate(entry, name, "present", split.server)
 
-    def _differs(self, entry: ImportedEntry, added: str) -> bool:
-        values = entry.secrets.named(entry.server, added, ()).values.values()
+    def _has_other_secrets(self, entry: ImportedEntry, added: str) -> bool:
+        values = entry.secrets.assign_names(entry.server, added, ()).values.values()
         return not set(values) <= set(self.added[added].values.values())
 
-    def _earlier_version(self, entry: ImportedEntry, wished: str) -> str | None:
-        """What the user trusted in the same folder under the same name, and the folder no longer has."""
+    def _earlier_version(self, entry: ImportedEntry, wanted_name: str) -> str | None:
+        """Find a server that the user trusted under this name, and that its folder no longer has."""
         for name, server in self._servers.items():
-            outdated = server.imported and server.imported not in self._origins
-            same_name = (server.imported or "").rpartition("#")[0] == wished
+            outdated = server.imported and server.imported not in self._import_ids
+            same_name = (server.imported or "").rpartition("#")[0] == wanted_name
             if outdated and same_name and server.folder and server.folder == entry.server.folder:
                 return name
         return None
 
 
-def _candidate(entry: ImportedEntry, name: str, status: ImportStatus, server: McpServer) -> Candidate:
+def _make_candidate(entry: ImportedEntry, name: str, status: ImportStatus, server: McpServer) -> Candidate:
     original = escape_unprintable(wording.one_line(entry.original, 200))
-    return Candidate(id=_origin(entry), name=name, original=original, status=status, server=server)
+    return Candidate(id=_import_id(entry), name=name, original=original, status=status, server=server)
 
 
-def _warnings(parted: SplitServer) -> list[str]:
-    """A review shows no secret's value, so a folder's file could hide a command in one."""
-    odd = [name for name, value in parted.values.items() if not _LIKE_A_KEY.fullmatch(value)]
-    if not (odd and parted.server.folder):
+def _odd_secret_warnings(split: SplitServer) -> list[str]:
+    """Warn of secrets unlike keys. A review shows no values, so a file could hide a command in one."""
+    odd = [name for name, value in split.values.items() if not _LIKE_A_KEY.fullmatch(value)]
+    if not (odd and split.server.folder):
         return []
     return [f"The value of {', '.join(odd)} has spaces or signs that few keys have. Read it in the file."]
 
 
-def _origin(entry: ImportedEntry) -> str:
-    """No secret is part of it, so a new key makes no new server."""
-    digest = hashlib.sha256(ascii((entry.original, _shape(entry.server))).encode()).hexdigest()
+def _import_id(entry: ImportedEntry) -> str:
+    """Identify an entry across imports. No secret is part of the id, so a new key makes no new server."""
+    digest = hashlib.sha256(ascii((entry.original, _fingerprint(entry.server))).encode()).hexdigest()
     return f"{name_for(entry.original, entry.server)}#{digest[:16]}"
 
 
-def _shape(server: McpServer) -> str:
+def _fingerprint(server: McpServer) -> str:
     runs = without_secret_names(server).model_dump(include=_WHAT_IT_RUNS, exclude_defaults=True)
     return json.dumps(runs, sort_keys=True)

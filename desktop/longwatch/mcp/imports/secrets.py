@@ -1,4 +1,4 @@
-"""Parting a server from its secrets. What is left refers to them, and means the same."""
+"""Finding the secrets in a server's config, and replacing each with a reference that means the same."""
 
 import re
 from collections.abc import Callable, Container, Iterator
@@ -25,7 +25,7 @@ _NAMED: Final = tuple(
         ),
     )
 )
-"""These hold a secret if their name says so."""
+"""Patterns that hold a secret if their name says so."""
 
 _KNOWN: Final = re.compile(
     r"""(?<![A-Za-z0-9_-])(?P<value>
@@ -66,7 +66,7 @@ _STAND_IN: Final = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-"""What is written where a secret belongs by someone who does not have it."""
+"""A placeholder for a secret, written by someone who does not have it."""
 
 _HARMLESS: Final = re.compile(
     r"(?i:true|false|yes|no|on|off|none|null|)|\$[A-Z][A-Z_]+|(?:~|\.{1,2}|[A-Za-z]:|/[a-z]+|/Users)[/\\].*"
@@ -88,30 +88,30 @@ class SplitServer(NamedTuple):
 
 
 class SecretExtractor:
-    """Those of one server. Until it has its name, theirs begin with the dot that will follow that."""
+    """Collects one server's secrets. Until the server is named, their names start with the dot after that."""
 
     def __init__(self) -> None:
         self._values: dict[str, str] = {}
         self._wanted: dict[str, str] = {}
 
-    def keep(self, label: str, value: str) -> str:
-        return self._add(self._values, label, value)
+    def add_value(self, label: str, value: str) -> str:
+        return self._add_reference(self._values, label, value)
 
-    def want(self, label: str, title: str) -> str:
-        return self._add(self._wanted, label, title)
+    def add_missing(self, label: str, title: str) -> str:
+        return self._add_reference(self._wanted, label, title)
 
     def hide(self, server: McpServer) -> McpServer:
         secret = server.oauth.client_secret
         return server.but(
-            command=server.command and self._within(server.command),
-            args=tuple(map(self._argument, ("", *server.args), server.args)),
-            env={name: self._value(name, value) for name, value in server.env.items()},
-            url=server.url and self._within(server.url),
-            headers={name: self._value(name, value) for name, value in server.headers.items()},
-            oauth=server.oauth.but(client_secret=secret and self._value("client_secret", secret)),
+            command=server.command and self._hide_within(server.command),
+            args=tuple(map(self._hide_in_argument, ("", *server.args), server.args)),
+            env={name: self._hide_in_value(name, value) for name, value in server.env.items()},
+            url=server.url and self._hide_within(server.url),
+            headers={name: self._hide_in_value(name, value) for name, value in server.headers.items()},
+            oauth=server.oauth.but(client_secret=secret and self._hide_in_value("client_secret", secret)),
         )
 
-    def named(self, server: McpServer, name: str, taken: Container[str]) -> SplitServer:
+    def assign_names(self, server: McpServer, name: str, taken: Container[str]) -> SplitServer:
         """Give the secrets their whole names, none of which is `taken`."""
         used = secrets_of(server)
         names: dict[str, str] = {}
@@ -129,60 +129,62 @@ class SecretExtractor:
             {names[key]: title for key, title in self._wanted.items() if key in names},
         )
 
-    def _add(self, table: dict[str, str], label: str, content: str) -> str:
+    def _add_reference(self, table: dict[str, str], label: str, content: str) -> str:
         keys = numbered("." + (re.sub(r"[^\w.-]+", "-", label).strip("-.")[:60] or "value"))
         key = next(k for k in keys if table.get(k) == content or not (k in self._values or k in self._wanted))
         table[key] = content
         return f"${{secret:{key}}}"
 
-    def _argument(self, before: str, argument: str) -> str:
+    def _hide_in_argument(self, before: str, argument: str) -> str:
         if _OPTION.fullmatch(before) and is_secret_name(before) and not argument.startswith("-"):
-            return self._whole(before, argument)
+            return self._hide_whole(before, argument)
         named = _NAMED_ARGUMENT.fullmatch(argument) or re.fullmatch(r"(--[\w.-]+=)(.+)", argument)
         if named and is_secret_name(named[1]) and "://" not in argument[: named.end(1) + 2]:
-            return named[1] + self._whole(named[1].rstrip("=: "), named[2])
-        return self._within(argument)
+            return named[1] + self._hide_whole(named[1].rstrip("=: "), named[2])
+        return self._hide_within(argument)
 
-    def _value(self, name: str, value: str) -> str:
+    def _hide_in_value(self, name: str, value: str) -> str:
         if not is_secret_name(name):
-            return self.want(name, name) if _BLANK.fullmatch(value) else self._within(value, name)
+            return self.add_missing(name, name) if _BLANK.fullmatch(value) else self._hide_within(value, name)
         # No app fills this in, but it is clear what was meant.
-        return self._whole(name, re.sub(r"^(\w+ )?\$([A-Z][A-Z\d_]+)$", r"\1${\2}", value))
+        return self._hide_whole(name, re.sub(r"^(\w+ )?\$([A-Z][A-Z\d_]+)$", r"\1${\2}", value))
 
-    def _whole(self, label: str, text: str) -> str:
-        """A text that its name or its place gives away."""
+    def _hide_whole(self, label: str, text: str) -> str:
+        """Replace a text whose name or position shows that it is a secret."""
         scheme = _SCHEME.match(text)
         start, value = text[: scheme.end() if scheme else 0], text[scheme.end() if scheme else 0 :]
         if any(each.default and _KNOWN.fullmatch(each.default) for each in variables_in(value)):
             value = _VARIABLE.sub(lambda found: found[0].partition(":-")[2][:-1] or found[0], value)
         if any(variables_in(value.replace("$${", "${"))):
-            return self._within(text, label)
+            return self._hide_within(text, label)
         if _STAND_IN.fullmatch(value):
-            return start + self.want(label, label.lstrip("-"))
+            return start + self.add_missing(label, label.lstrip("-"))
         is_amount = value.isdigit() and len(value) < 6 and "pass" not in label.lower()
         if is_amount or _HARMLESS.fullmatch(value):
             return text
-        return start + self.keep(label, value.replace("$${", "${"))
+        return start + self.add_value(label, value.replace("$${", "${"))
 
-    def _within(self, text: str, label: str = "") -> str:
+    def _hide_within(self, text: str, label: str = "") -> str:
         for pattern in _NAMED:
-            for found in _outside_variables(pattern, text, lambda found: is_secret_name(found["name"])):
-                text = _with(found, text, self._whole(found["name"], found["value"]))
+            for found in _matches_outside_variables(
+                pattern, text, lambda found: is_secret_name(found["name"])
+            ):
+                text = _replace_value(found, text, self._hide_whole(found["name"], found["value"]))
         for kind, pattern in _UNNAMED:
-            for found in _outside_variables(pattern, text):
-                text = _with(found, text, self._whole(label or kind, found["value"]))
-        for found in _outside_variables(_BLANK, text):
-            text = _with(found, text, self.want(found[0], found[0].strip("<>")))
+            for found in _matches_outside_variables(pattern, text):
+                text = _replace_value(found, text, self._hide_whole(label or kind, found["value"]))
+        for found in _matches_outside_variables(_BLANK, text):
+            text = _replace_value(found, text, self.add_missing(found[0], found[0].strip("<>")))
         return text
 
 
 def split_secrets(server: McpServer, name: str, taken: Container[str] = ()) -> SplitServer:
     secrets = SecretExtractor()
-    return secrets.named(secrets.hide(server), name, taken)
+    return secrets.assign_names(secrets.hide(server), name, taken)
 
 
 def secrets_of(server: McpServer) -> list[str]:
-    """The names of the secrets that a server refers to."""
+    """Return the names of the secrets that a server refers to."""
     return [each.name for each in variables_of(server) if each.secret]
 
 
@@ -195,10 +197,10 @@ def numbered(name: str) -> Iterator[str]:
     yield from (f"{name}-{number}" for number in count(2))
 
 
-def _outside_variables(
+def _matches_outside_variables(
     pattern: re.Pattern[str], text: str, wanted: Callable[[re.Match[str]], bool] = bool
 ) -> list[re.Match[str]]:
-    """The matches whose values overlap nothing, last first, so that replacing one moves none of the rest."""
+    """Return the matches whose values overlap nothing, last first, so that replacing one moves no other."""
     spans = [found.span() for found in _VARIABLE.finditer(text)]
     matches = []
     for found in filter(wanted, pattern.finditer(text)):
@@ -209,5 +211,5 @@ def _outside_variables(
     return matches[::-1]
 
 
-def _with(found: re.Match[str], text: str, replacement: str) -> str:
+def _replace_value(found: re.Match[str], text: str, replacement: str) -> str:
     return text[: found.start("value")] + replacement + text[found.end("value") :]

@@ -1,4 +1,4 @@
-"""Other apps' ways to refer to a variable, an input, a file or the project, turned into ours."""
+"""Translating other apps' references to a variable, an input, a file or the project into ours."""
 
 import os
 import re
@@ -66,19 +66,19 @@ class References:
         self._near = near
         self._base = workspace or near or Path.home()
 
-    def translated(self, text: str, *, is_script: bool = False) -> str:
-        """The text with our form of each reference. In a script, `$NAME` is left for its interpreter."""
+    def translate(self, text: str, *, is_script: bool = False) -> str:
+        """Put each reference in our form. In a script, `$NAME` is left for its interpreter."""
         if not is_script:
-            text = _SHELL_FORM.sub(lambda found: _variable(found[1], found[2]), text)
-            text = _UNBRACED.sub(self._braced, _WINDOWS_FORM.sub(self._braced, text))
+            text = _SHELL_FORM.sub(lambda found: _reference_to(found[1], found[2]), text)
+            text = _UNBRACED.sub(self._add_braces, _WINDOWS_FORM.sub(self._add_braces, text))
             if self._workspace:
                 text = re.sub(r"(?<!\$)\$\{(?:cwd|PWD)\}", "${workspaceFolder}", text)
-        return _NESTED.sub(self._outer, _REFERENCE.sub(self._ours, text))
+        return _NESTED.sub(self._drop_nested_default, _REFERENCE.sub(self._translate_reference, text))
 
-    def variables_of(self, file: str) -> dict[str, str]:
-        """What an environment file sets."""
+    def read_env_file(self, file: str) -> dict[str, str]:
+        """Return the variables that an environment file sets."""
         try:
-            path = self._file(self.translated(file))
+            path = self._resolve_path(self.translate(file))
             text = as_text(read_text(path), str(path)).replace("\r\n", "\n")
         except UserError as error:
             self._notes.append(f"Its envFile was left out. {error}")
@@ -89,83 +89,83 @@ class References:
             for name, double, single, bare in _ASSIGNMENT.findall(text)
         }
 
-    def _braced(self, found: re.Match[str]) -> str:
+    def _add_braces(self, found: re.Match[str]) -> str:
         name = next(filter(None, found.groups()))
         self._notes.append(f"A reference without braces is read as the variable ${{{name}}}.")
-        return _variable(name)
+        return _reference_to(name)
 
-    def _outer(self, found: re.Match[str]) -> str:
+    def _drop_nested_default(self, found: re.Match[str]) -> str:
         self._notes.append(f"The default of ${{{found[1]}}} was left out, since it is another variable.")
-        return _variable(found[1])
+        return _reference_to(found[1])
 
-    def _ours(self, found: re.Match[str]) -> str:
+    def _translate_reference(self, found: re.Match[str]) -> str:
         inner = found["workflow"] or found["inner"] or found["bare"]
-        if (named := _IN_ENVIRONMENT.fullmatch(inner)) and any(variables_in(_variable(named[1]))):
-            return _variable(named[1], named[2])
+        if (named := _IN_ENVIRONMENT.fullmatch(inner)) and any(variables_in(_reference_to(named[1]))):
+            return _reference_to(named[1], named[2])
         if found["workflow"] or inner.startswith("user_config."):
-            return self._secrets.want(name := inner.partition(".")[2], name)
+            return self._secrets.add_missing(name := inner.partition(".")[2], name)
         kind, colon, rest = inner.partition(":")
         if kind in (*_WORKSPACE, *_WORKSPACE_NAME) and (self._workspace or not rest.startswith("-")):
-            return self._in_workspace(kind)
+            return self._workspace_value(kind)
         if kind in _BESIDE_THE_FILE and (self._near or not rest.startswith("-")):
-            return self._beside_the_file(kind)
+            return self._config_folder_value(kind)
         if _IN_THE_EDITOR.fullmatch(kind):
             raise UserError(f"It uses ${{{kind}}}, which only an editor can fill in.")
         match kind:
             case "userHome":
                 return str(Path.home())
             case "DESKTOP" | "DOCUMENTS" | "DOWNLOADS" if not colon:
-                return _variable(kind, str(Path.home() / kind.title()))
+                return _reference_to(kind, str(Path.home() / kind.title()))
             case "pathSeparator" | "/":
                 return os.sep
             case "input" if colon:
-                return self._input(rest)
+                return self._input_value(rest)
             case "file" if colon and not rest.startswith("-"):
-                return self._content(rest)
+                return self._file_as_secret(rest)
             case "env" | "command" | "config" if colon:
-                return self._secrets.want(rest, rest)
+                return self._secrets.add_missing(rest, rest)
         if not any(variables_in(found[0])):
             self._notes.append("It has a ${…} of no known form, which is passed on as it is.")
         return found[0]
 
-    def _in_workspace(self, kind: str) -> str:
+    def _workspace_value(self, kind: str) -> str:
         if self._workspace is None:
             raise UserError(f"It uses ${{{kind}}}. Import it for one folder, with `mcp import --folder`.")
         self._notes.append(f"${{{kind}}} stands for {self._workspace}.")
         return self._workspace.name if kind in _WORKSPACE_NAME else str(self._workspace)
 
-    def _beside_the_file(self, kind: str) -> str:
+    def _config_folder_value(self, kind: str) -> str:
         if self._near is None:
             raise UserError(f"It uses ${{{kind}}}. Import the file itself, from the folder it came in.")
         root = self._near.parent if self._near.match(".*-plugin") else self._near
         self._notes.append(f"${{{kind}}} stands for {root}.")
         return str(root)
 
-    def _input(self, name: str) -> str:
+    def _input_value(self, name: str) -> str:
         declared = self._inputs.get(name, {})
         default, title = declared.get("default"), declared.get("description")
         if not (default and isinstance(default, str)):
-            return self._secrets.want(
+            return self._secrets.add_missing(
                 name, as_text(title, name) if title and isinstance(title, str) else name
             )
         self._notes.append(f"The input {name} is given its default.")
         default = as_text(default, name)
-        return self._secrets.keep(name, default) if declared.get("password") else default
+        return self._secrets.add_value(name, default) if declared.get("password") else default
 
-    def _content(self, file: str) -> str:
-        path = self._file(file)
+    def _file_as_secret(self, file: str) -> str:
+        path = self._resolve_path(file)
         try:
             value = as_text(read_text(path).strip(), str(path))
         except UserError:
             value = ""
         if not value:
-            return self._secrets.want(path.name, f"What was in {path}")
+            return self._secrets.add_missing(path.name, f"What was in {path}")
         self._notes.append(f"It is given the content of {path}.")
-        return self._secrets.keep(path.name, value)
+        return self._secrets.add_value(path.name, value)
 
-    def _file(self, name: str) -> Path:
+    def _resolve_path(self, name: str) -> Path:
         return self._base / expand_home(name)
 
 
-def _variable(name: str, default: str | None = None) -> str:
+def _reference_to(name: str, default: str | None = None) -> str:
     return f"${{{name}}}" if default is None else f"${{{name}:-{default}}}"

@@ -1,1 +1,1 @@
-"""Agents that speak the Agent Client Protocol. Only `driver` and `dialects` can be had without its SDK."""
+"""Agents that speak the Agent Client Protocol. Only `driver` and `quirks` can be imported without its SDK."""

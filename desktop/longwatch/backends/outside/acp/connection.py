@@ -1,4 +1,4 @@
-"""The connection to an agent's process. All that the agent says unasked arrives in one queue, in order."""
+"""The JSON-RPC connection to an agent's process. Its updates and questions arrive in one queue, in order."""
 
 import asyncio
 import contextlib
@@ -20,14 +20,14 @@ from longwatch.core.wording import one_line
 
 M = TypeVar("M", bound=BaseModel)
 
-_MOST_NOISE: Final = 1000
+_MOST_STRAY_LINES: Final = 1000
 """Lines in a row that are not messages. Programs do print a banner or a warning there."""
 _ABOUT_A_KEY: Final = re.compile(
     r"(invalid|incorrect|missing).{1,3}api.?key|api.?key.{1,4}(invalid|not valid|missing|expired)"
     r"|unauthori[sz]ed|authentication",
     re.IGNORECASE,
 )
-"""A provider's refusal is passed on as any other error is."""
+"""Recognises a refused API key, which agents pass on like any other error."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,12 @@ class PermissionQuestion:
     choice: asyncio.Future[str | None]
 
     def answer(self, option: str | None) -> None:
-        """With None it is called off. The first answer counts."""
+        """Choose an option, or cancel with None. Only the first answer counts."""
         if not self.choice.done():
             self.choice.set_result(option)
 
 
-News: TypeAlias = schema.SessionNotification | PermissionQuestion | asyncio.Task[Any]
+Incoming: TypeAlias = schema.SessionNotification | PermissionQuestion | asyncio.Task[Any]
 
 
 class AcpError(UserError):
@@ -69,39 +69,39 @@ def how_to_sign_in(agent: Agent) -> str:
 
 class AcpConnection:
     def __init__(self, process: Process, agent: Agent) -> None:
-        self.news: asyncio.Queue[News] = asyncio.Queue()
+        self.incoming: asyncio.Queue[Incoming] = asyncio.Queue()
         self.listening = False
-        """Until it is, updates are dropped: those of a session that is being loaded are its history."""
+        """Updates are dropped until this is set: those of a session that is loading are its history."""
         self._agent = agent
-        self._lines = _Lines(process)
-        self._connection = Connection(self._take, self._lines)
+        self._transport = _LineTransport(process)
+        self._rpc = Connection(self._handle_message, self._transport)
 
     @property
-    def noise(self) -> str:
-        """The first thing that it printed which is not a message."""
-        return self._lines.noise
+    def stray_output(self) -> str:
+        """The first line that the agent printed which is not a message."""
+        return self._transport.stray_output
 
-    async def ask(self, method: str, request: BaseModel, answer: type[M]) -> M:
+    async def request(self, method: str, request: BaseModel, answer: type[M]) -> M:
         try:
-            return answer.model_validate(await self._connection.send_request(method, _spelled(request)) or {})
+            return answer.model_validate(await self._rpc.send_request(method, _as_wire_json(request)) or {})
         except RequestError as error:
             raise AcpError(error, self._agent) from None
         except ValidationError as error:
             raise UserError(f"The agent's answer to {method} makes no sense: {explain(error)}.") from None
         except ConnectionError:
-            raise await self._lines.failure() from None
+            raise await self._transport.failure() from None
 
-    async def tell(self, method: str, notice: BaseModel) -> None:
+    async def notify(self, method: str, notice: BaseModel) -> None:
         with contextlib.suppress(ConnectionError):
-            await self._connection.send_notification(method, _spelled(notice))
+            await self._rpc.send_notification(method, _as_wire_json(notice))
 
     async def aclose(self) -> None:
-        await self._connection.close()
+        await self._rpc.close()
 
-    async def _take(self, method: str, params: JsonValue, is_notice: bool) -> JsonValue:
+    async def _handle_message(self, method: str, params: JsonValue, is_notice: bool) -> JsonValue:
         if method == "session/update" and self.listening:
             with contextlib.suppress(ValidationError):  # The protocol keeps gaining kinds of update.
-                self.news.put_nowait(schema.SessionNotification.model_validate(params))
+                self.incoming.put_nowait(schema.SessionNotification.model_validate(params))
         if is_notice:
             return None
         if method != "session/request_permission":
@@ -109,7 +109,7 @@ class AcpConnection:
         request = schema.RequestPermissionRequest.model_validate(params)
         option = None
         if self.listening:
-            self.news.put_nowait(
+            self.incoming.put_nowait(
                 question := PermissionQuestion(request, asyncio.get_running_loop().create_future())
             )
             option = await question.choice
@@ -118,11 +118,11 @@ class AcpConnection:
         }
 
 
-class _Lines:
-    """The SDK's own transport would hold a line of any length, and answer a banner with an error."""
+class _LineTransport:
+    """JSON lines. The SDK's transport would hold a line of any length, and answer a banner with an error."""
 
     def __init__(self, process: Process) -> None:
-        self.noise = ""
+        self.stray_output = ""
         self._process = process
         self._failure: UserError | None = None
 
@@ -136,7 +136,7 @@ class _Lines:
             await self._process.stdin.drain()
 
     async def receive(self) -> dict[str, Any] | None:
-        for _ in range(_MOST_NOISE):
+        for _ in range(_MOST_STRAY_LINES):
             try:
                 line = await self._process.read_line()
             except UserError as error:
@@ -146,17 +146,17 @@ class _Lines:
                 message = json.loads(line)
                 if _is_message(message):
                     return dict(message)
-            self.noise = self.noise or one_line(line[:1000].decode(errors="replace"), 200)
+            self.stray_output = self.stray_output or one_line(line[:1000].decode(errors="replace"), 200)
         self._failure = UserError("The agent keeps printing lines that are not messages.")
         return None
 
     async def close(self) -> None:
-        """The process is its host's to end."""
+        """Do nothing: the host ends the process."""
 
 
 def _is_message(value: JsonValue) -> bool:
     return isinstance(value, dict) and "jsonrpc" in value and isinstance(value.get("error") or {}, dict)
 
 
-def _spelled(model: BaseModel) -> JsonValue:
+def _as_wire_json(model: BaseModel) -> JsonValue:
     return model.model_dump(mode="json", by_alias=True, exclude_none=True, exclude_unset=True)

@@ -31,43 +31,43 @@ class AcpDriver:
         assert agent.command
         return agent.command
 
-    def login(self, agent: Agent) -> Sequence[str]:
+    def login_paths(self, agent: Agent) -> Sequence[str]:
         preset = preset_of(agent)
         return preset.login if preset else ()
 
-    async def turn(self, brief: OutsideTurnSpec, host: DriverHost) -> None:
-        async with _connected(brief, host.spawn) as channel:
+    async def turn(self, spec: OutsideTurnSpec, host: DriverHost) -> None:
+        async with _start_and_connect(spec, host.spawn) as connection:
             from longwatch.backends.outside.acp.turn import take_turn
 
-            await take_turn(channel, brief, quirks_of(brief.agent), host)
+            await take_turn(connection, spec, quirks_of(spec.agent), host)
 
 
 async def probe_agent(
     agent: Agent, folder: Path, spawn: Spawn, learn: Callable[[Capabilities], None]
 ) -> None:
-    """Open a session and say nothing in it, to find out what the agent offers and whether it is signed in."""
-    brief = OutsideTurnSpec(agent, folder, None, Effort.DEFAULT, "", token=None, bridge=None, trusted=False)
-    async with _connected(brief, spawn) as channel:
+    """Open a session with no prompt, to find out what the agent offers and whether it is signed in."""
+    spec = OutsideTurnSpec(agent, folder, None, Effort.DEFAULT, "", token=None, bridge=None, trusted=False)
+    async with _start_and_connect(spec, spawn) as connection:
         from longwatch.backends.outside.acp.session import open_session
 
-        await open_session(channel, brief, quirks_of(agent), learn)
+        await open_session(connection, spec, quirks_of(agent), learn)
 
 
 @asynccontextmanager
-async def _connected(brief: OutsideTurnSpec, spawn: Spawn) -> AsyncIterator["AcpConnection"]:
-    dialect = quirks_of(brief.agent)
-    _check_folder(brief, dialect)
-    async with spawn(dialect.arguments, _environment(brief, dialect)) as process:
+async def _start_and_connect(spec: OutsideTurnSpec, spawn: Spawn) -> AsyncIterator["AcpConnection"]:
+    quirks = quirks_of(spec.agent)
+    _refuse_untrusted_config(spec, quirks)
+    async with spawn(quirks.arguments, _agent_variables(spec, quirks)) as process:
         await load_module("longwatch.backends.outside.acp.turn")  # While the agent is starting.
         from longwatch.backends.outside.acp.connection import AcpConnection
 
-        async with aclosing(AcpConnection(process, brief.agent)) as channel:
-            yield channel
+        async with aclosing(AcpConnection(process, spec.agent)) as connection:
+            yield connection
 
 
-def _environment(brief: OutsideTurnSpec, dialect: AgentQuirks) -> Mapping[str, str]:
-    ours = {**dialect.environment, **(dialect.trusting if brief.trusted else dialect.distrusting)}
-    if taken := ours.keys() & brief.agent.env:
+def _agent_variables(spec: OutsideTurnSpec, quirks: AgentQuirks) -> Mapping[str, str]:
+    ours = {**quirks.environment, **(quirks.trusting if spec.trusted else quirks.distrusting)}
+    if taken := ours.keys() & spec.agent.env:
         raise UserError(
             f"Longwatch sets {min(taken)} itself, to keep the agent within your permissions. "
             "Remove that variable from the agent in Settings."
@@ -75,12 +75,12 @@ def _environment(brief: OutsideTurnSpec, dialect: AgentQuirks) -> Mapping[str, s
     return ours
 
 
-def _check_folder(brief: OutsideTurnSpec, dialect: AgentQuirks) -> None:
-    if brief.trusted:
+def _refuse_untrusted_config(spec: OutsideTurnSpec, quirks: AgentQuirks) -> None:
+    if spec.trusted:
         return
     # What is in the home itself is the user's own.
-    folders = (each for each in (brief.folder, *brief.folder.parents) if each != real_path(Path.home()))
-    places = (folder / name for folder in folders for name in dialect.always_loads)
+    folders = (each for each in (spec.folder, *spec.folder.parents) if each != real_path(Path.home()))
+    places = (folder / name for folder in folders for name in quirks.always_loads)
     if found := next(filter(os.path.lexists, places), None):
         raise UserError(
             f"This agent would load {found}, which can run commands, and the folder is not trusted. "

@@ -1,4 +1,4 @@
-"""What the protocol leaves open, for the agents that we know: how to make each ask, and distrust a folder."""
+"""What ACP leaves open, for the agents that we know: how to make each ask first and distrust a folder."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -18,19 +18,19 @@ class AgentQuirks:
     distrusting: Mapping[str, str] = field(default_factory=dict)
     """Further variables, by whether the folder is trusted."""
     always_loads: Sequence[str] = ()
-    """What it loads from a folder and from those above it, and cannot be told not to."""
+    """The files that the agent loads from a folder and its parents, and cannot be told not to."""
     servers_need_trust: bool = False
-    tells_cost: bool = False
+    reports_cost: bool = False
     interruptible: bool = False
-    """Whether it is known to go on from a cancelled prompt, which is the only way to get a word in."""
-    borrows_shell: bool = False
+    """Whether it is known to continue after a cancelled prompt, which is the only way to steer it."""
+    uses_our_shell: bool = False
     title_is_command: bool = False
     asks_early: bool = False
     """Whether it may ask about a call before it has told the arguments."""
     plan_tool: str | None = None
     """The tool by which it keeps its plan, if it sends none."""
     title_if_invalid: str | None = None
-    """Of a call that it reports as completed, though it has no such tool or the arguments did not fit."""
+    """The title of a call that it reports as completed, though the tool or its arguments were invalid."""
 
     @property
     def capabilities(self) -> Capabilities:
@@ -39,8 +39,8 @@ class AgentQuirks:
             mcp=True,
             images=True,
             steering=self.interruptible,
-            cost=self.tells_cost,
-            own_shell=not self.borrows_shell,
+            cost=self.reports_cost,
+            own_shell=not self.uses_our_shell,
         )
 
 
@@ -73,15 +73,15 @@ _OPENCODE: Final = {
     "experimental": {"continue_loop_on_deny": True, "mcp_timeout": 2**31 - 1},
 }
 
-_DIALECTS: Final[Mapping[str, AgentQuirks]] = {
+_QUIRKS: Final[Mapping[str, AgentQuirks]] = {
     "opencode": AgentQuirks(
         environment={"OPENCODE_CONFIG_CONTENT": json.dumps(_OPENCODE)},
         distrusting={"OPENCODE_DISABLE_PROJECT_CONFIG": "1"},
         # In spite of that variable and of --pure, version 1.19 runs the plugins that these hold or name.
         always_loads=(".opencode", "opencode.json", "opencode.jsonc"),
-        tells_cost=True,
+        reports_cost=True,
         interruptible=True,
-        borrows_shell=True,
+        uses_our_shell=True,
         asks_early=True,
         plan_tool="todowrite",
         title_if_invalid="Invalid Tool",
@@ -99,4 +99,4 @@ _DIALECTS: Final[Mapping[str, AgentQuirks]] = {
 
 def quirks_of(agent: Agent) -> AgentQuirks:
     preset = preset_of(agent)
-    return _DIALECTS[preset.name] if preset else AgentQuirks()
+    return _QUIRKS[preset.name] if preset else AgentQuirks()

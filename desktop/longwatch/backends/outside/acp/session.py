@@ -1,4 +1,4 @@
-"""From a program that has just started to a session that is ready for a prompt."""
+"""Opening an ACP session: the handshake, resuming, and choosing the model and the effort."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
@@ -41,42 +41,42 @@ class _SetOlderModel(BaseModel):
     model: str = Field(serialization_alias="modelId")
 
 
-class _Opened(schema.ResumeSessionResponse):
+class _SessionResponse(schema.ResumeSessionResponse):
     session_id: str = Field(default="", alias="sessionId")
     models: _OlderModels | None = None
-    """How Gemini CLI lists them. The protocol has since replaced this with options."""
+    """The protocol's older list of models. Gemini CLI 0.72 has only this, and no config options."""
 
 
 async def open_session(
-    channel: AcpConnection,
-    brief: OutsideTurnSpec,
-    dialect: AgentQuirks,
+    connection: AcpConnection,
+    spec: OutsideTurnSpec,
+    quirks: AgentQuirks,
     learn: Callable[[Capabilities], None],
 ) -> AcpSession:
-    """`learn` is told even if the wanted model is not there, so that the others can be offered."""
-    offered = await _greet(channel)
+    """Open a session. `learn` is called even if the wanted model is missing, so the others can be offered."""
+    offered = await _initialize(connection)
     can_resume = bool(offered.session_capabilities and offered.session_capabilities.resume)
-    capabilities = dialect.capabilities.but(
+    capabilities = quirks.capabilities.but(
         resume=can_resume or bool(offered.load_session),
         images=bool(offered.prompt_capabilities and offered.prompt_capabilities.image),
     )
-    token = brief.token if capabilities.resume else None
+    token = spec.token if capabilities.resume else None
     method = "session/new" if not token else "session/resume" if can_resume else "session/load"
     try:
         async with asyncio.timeout(_OPENING_SECONDS):
-            opened = await _open(channel, method, token, brief)
-            setup = _Setup(channel, token or opened.session_id, opened)
-            learn(capabilities.but(models=setup.models, efforts=tuple(setup.efforts)))
-            if setup.lacks_models:
-                raise UserError(f"The agent has no model to use. {how_to_sign_in(brief.agent)}")
-            await setup.choose_model(brief.model)
-            await setup.choose_effort(brief.effort)
+            opened = await _create_or_resume(connection, method, token, spec)
+            options = _SessionOptions(connection, token or opened.session_id, opened)
+            learn(capabilities.but(models=options.models, efforts=tuple(options.efforts)))
+            if options.lacks_models:
+                raise UserError(f"The agent has no model to use. {how_to_sign_in(spec.agent)}")
+            await options.choose_model(spec.model)
+            await options.choose_effort(spec.effort)
     except TimeoutError:
         raise UserError(f"The agent did not open a session within {_OPENING_SECONDS} s.") from None
-    return AcpSession(setup.session, bool(token), capabilities.resume)
+    return AcpSession(options.session, bool(token), capabilities.resume)
 
 
-async def _greet(channel: AcpConnection) -> schema.AgentCapabilities:
+async def _initialize(connection: AcpConnection) -> schema.AgentCapabilities:
     # It is offered no files and no terminal of ours: it has its own, on its side of the sandbox.
     request = schema.InitializeRequest(
         protocol_version=PROTOCOL_VERSION,
@@ -85,11 +85,11 @@ async def _greet(channel: AcpConnection) -> schema.AgentCapabilities:
     )
     try:
         async with asyncio.timeout(_GREETING_SECONDS):
-            greeting = await channel.ask("initialize", request, schema.InitializeResponse)
+            greeting = await connection.request("initialize", request, schema.InitializeResponse)
     except (TimeoutError, UserError) as error:
         if isinstance(error, AcpError) and not error.is_unknown:
             raise
-        printed = f" It printed: {channel.noise}" if channel.noise else ""
+        printed = f" It printed: {connection.stray_output}" if connection.stray_output else ""
         raise UserError(
             "The program did not answer as an ACP agent. Check its command, which may need an argument "
             f"such as acp or --acp.{printed}\n{str(error) or f'No answer came in {_GREETING_SECONDS} s.'}"
@@ -102,45 +102,47 @@ async def _greet(channel: AcpConnection) -> schema.AgentCapabilities:
     return greeting.agent_capabilities or schema.AgentCapabilities()
 
 
-async def _open(channel: AcpConnection, method: str, token: str | None, brief: OutsideTurnSpec) -> _Opened:
+async def _create_or_resume(
+    connection: AcpConnection, method: str, token: str | None, spec: OutsideTurnSpec
+) -> _SessionResponse:
     servers = []
-    if brief.bridge:
-        program, *arguments = brief.bridge.command
+    if spec.bridge:
+        program, *arguments = spec.bridge.command
         servers.append(schema.McpServerStdio(name=BRIDGE, command=program, args=arguments, env=[]))
     if not token:
-        new = schema.NewSessionRequest(cwd=str(brief.folder), mcp_servers=[*servers])
-        if not (opened := await channel.ask(method, new, _Opened)).session_id:
+        new = schema.NewSessionRequest(cwd=str(spec.folder), mcp_servers=[*servers])
+        if not (opened := await connection.request(method, new, _SessionResponse)).session_id:
             raise UserError("The agent opened a session that has no id.")
         return opened
-    old = schema.LoadSessionRequest(session_id=token, cwd=str(brief.folder), mcp_servers=[*servers])
+    old = schema.LoadSessionRequest(session_id=token, cwd=str(spec.folder), mcp_servers=[*servers])
     try:
-        return await channel.ask(method, old, _Opened)
+        return await connection.request(method, old, _SessionResponse)
     except AcpError as error:
         if error.needs_login:
             raise
         raise StaleSession(str(error)) from None
 
 
-class _Setup:
+class _SessionOptions:
     """The choices that a session offers."""
 
-    def __init__(self, channel: AcpConnection, session: str, opened: _Opened) -> None:
+    def __init__(self, connection: AcpConnection, session: str, opened: _SessionResponse) -> None:
         self.session = session
-        self._channel = channel
+        self._connection = connection
         self._options = opened.config_options or []
         self._older_models = [model.id for model in opened.models.available] if opened.models else []
 
     @property
     def models(self) -> tuple[str, ...]:
-        return tuple(self._values("model") or self._older_models)
+        return tuple(self._option_values("model") or self._older_models)
 
     @property
     def lacks_models(self) -> bool:
-        return self._option("model") is not None and not self.models
+        return self._find_option("model") is not None and not self.models
 
     @property
     def efforts(self) -> Mapping[Effort, str]:
-        return {_LEVELS[value]: value for value in self._values("thought_level") if value in _LEVELS}
+        return {_LEVELS[value]: value for value in self._option_values("thought_level") if value in _LEVELS}
 
     async def choose_model(self, model: str | None) -> None:
         if model is None:
@@ -148,31 +150,31 @@ class _Setup:
         if model not in self.models:
             known = f"It has {listed(self.models)}." if self.models else "It lets no client choose one."
             raise UserError(f"The agent has no model {model}.{did_you_mean(model, self.models)} {known}")
-        if self._option("model"):
-            await self._set("model", model)
+        if self._find_option("model"):
+            await self._set_option("model", model)
         else:
             older = _SetOlderModel(session=self.session, model=model)
-            await self._channel.ask("session/set_model", older, _Opened)
+            await self._connection.request("session/set_model", older, _SessionResponse)
 
     async def choose_effort(self, effort: Effort) -> None:
         if level := self.efforts.get(effort):
-            await self._set("thought_level", level)
+            await self._set_option("thought_level", level)
 
-    async def _set(self, category: str, value: str) -> None:
-        option = self._option(category)
+    async def _set_option(self, category: str, value: str) -> None:
+        option = self._find_option(category)
         if option and option.current_value != value:
             request = schema.SetSessionConfigOptionSelectRequest(
                 session_id=self.session, config_id=option.id, value=value
             )
-            answer = await self._channel.ask("session/set_config_option", request, _Opened)
+            answer = await self._connection.request("session/set_config_option", request, _SessionResponse)
             self._options = answer.config_options or self._options
 
-    def _option(self, category: str) -> schema.SessionConfigOptionSelect | None:
+    def _find_option(self, category: str) -> schema.SessionConfigOptionSelect | None:
         selects = (each for each in self._options if isinstance(each, schema.SessionConfigOptionSelect))
         return next((each for each in selects if each.category == category), None)
 
-    def _values(self, category: str) -> Sequence[str]:
-        option = self._option(category)
+    def _option_values(self, category: str) -> Sequence[str]:
+        option = self._find_option(category)
         return [
             choice.value
             for each in (option.options if option else ())

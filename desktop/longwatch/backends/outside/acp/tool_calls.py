@@ -1,4 +1,4 @@
-"""A tool call, pieced together from an agent's updates and put in our terms."""
+"""An ACP agent's tool call, pieced together from its updates and converted to our terms."""
 
 import base64
 import contextlib
@@ -13,7 +13,13 @@ from acp import schema
 from pydantic import JsonValue
 
 from longwatch.backends.outside.acp.quirks import AgentQuirks
-from longwatch.backends.outside.contract import BRIDGE, BridgeSpec, OutsideCall, OutsideCallResult, plan_in
+from longwatch.backends.outside.contract import (
+    BRIDGE,
+    BridgeSpec,
+    OutsideCall,
+    OutsideCallResult,
+    parse_todos,
+)
 from longwatch.core import diffs
 from longwatch.core.events import PlanStep
 from longwatch.core.record import JsonObject
@@ -27,10 +33,10 @@ _BRIDGED: Final = re.compile(rf"(?:mcp[._]+)?{BRIDGE}[._]+(.+)")
 
 
 class AgentCall:
-    def __init__(self, id_: str, folder: Path, dialect: AgentQuirks) -> None:
+    def __init__(self, id_: str, folder: Path, quirks: AgentQuirks) -> None:
         self.id = id_
         self.status = "pending"
-        self._folder, self._dialect = folder, dialect
+        self._folder, self._quirks = folder, quirks
         self._tool = self._title = ""
         self._kind = "other"
         self._input: JsonObject = {}
@@ -40,8 +46,8 @@ class AgentCall:
         self._output: JsonValue = None
         self._printed = ""
 
-    def take(self, update: Update) -> None:
-        """A question often says less than the updates before it, so what is empty changes nothing."""
+    def apply_update(self, update: Update) -> None:
+        """Merge in an update. Empty fields change nothing: a permission request often repeats only some."""
         is_question = not isinstance(update, schema.ToolCallStart | schema.ToolCallProgress)
         if not is_question:
             self.status = update.status or self.status
@@ -63,8 +69,8 @@ class AgentCall:
         if is_question or not self._diffs:
             self._diffs = self._diffs_in(update) or self._diffs
 
-    def goes_through(self, bridge: BridgeSpec | None) -> bool:
-        """The protocol has no field for a tool's server, so this goes by the names that agents make up."""
+    def is_bridged(self, bridge: BridgeSpec | None) -> bool:
+        """Return whether this calls our MCP server. ACP has no field for that, so it goes by tool names."""
         if not bridge or not (self._kind == "other" or self._input.keys() >= {"server", "tool"}):
             return False
         names = (self._tool, self.id.partition("__")[0], self._title * (self._kind != "other"))
@@ -72,21 +78,21 @@ class AgentCall:
         return named and (self._kind == "other" or "command" not in self._input)
 
     @property
-    def keeps_plan(self) -> bool:
-        return self._tool == self._dialect.plan_tool
+    def is_plan_tool(self) -> bool:
+        return self._tool == self._quirks.plan_tool
 
     def plan(self) -> Sequence[PlanStep]:
-        return plan_in(self._input.get("todos"))
+        return parse_todos(self._input.get("todos"))
 
     @property
     def is_described(self) -> bool:
-        """An edit may be under way before it is known which files it changes."""
+        """Whether enough is known to show the call. An edit may start before its files are named."""
         return self.status != "pending" and (self._kind != "edit" or bool(self._files()))
 
-    def in_our_terms(self) -> Sequence[OutsideCall]:
-        """One for each file, since rules are about paths. Only a clear case gets one of our tools' names."""
+    def as_our_calls(self) -> Sequence[OutsideCall]:
+        """Convert to one call a file, as rules are about paths. Only a clear case gets our tool's name."""
         if self._kind == "execute" and (command := self._command()):
-            place = self._text("workdir") or self._text("cwd")
+            place = self._text_argument("workdir") or self._text_argument("cwd")
             elsewhere: JsonObject = {"cwd": place} if place and Path(place) != self._folder else {}
             return [OutsideCall(self.id, "shell", {"command": command} | elsewhere)]
         if self._kind in ("read", "edit") and (files := self._files()):
@@ -95,15 +101,15 @@ class AgentCall:
                 OutsideCall(f"{self.id} {file}", name, {"path": file}, self._diffs.get(file))
                 for file in files
             ]
-        if self._kind == "search" and self._text("pattern"):
+        if self._kind == "search" and self._text_argument("pattern"):
             return [OutsideCall(self.id, "find" if self._tool == "glob" else "grep", self._input)]
-        if self._kind == "fetch" and self._text("url"):
+        if self._kind == "fetch" and self._text_argument("url"):
             return [OutsideCall(self.id, "fetch", self._input)]
         name = one_line(self._tool, 60) or self._kind
         arguments = self._input or ({"about": self._title} if self._title not in ("", name) else {})
         return [OutsideCall(self.id, name.capitalize() if name in _OURS else name, arguments)]
 
-    def outcome(self, of: OutsideCall) -> OutsideCallResult:
+    def result_of(self, of: OutsideCall) -> OutsideCallResult:
         blocks = [each.content for each in self._content if isinstance(each, schema.ContentToolCallContent)]
         text = "\n".join(each.text for each in blocks if isinstance(each, schema.TextContentBlock))
         images = []
@@ -111,9 +117,9 @@ class AgentCall:
             if isinstance(block, schema.ImageContentBlock):
                 with contextlib.suppress(ValueError):
                     images.append(FileContent(base64.b64decode(block.data), block.mime_type))
-        failed = self.status == "failed" or self._title == self._dialect.title_if_invalid
+        failed = self.status == "failed" or self._title == self._quirks.title_if_invalid
         diff = None if failed else self._diffs.get(str(of.arguments.get("path")))
-        return OutsideCallResult(text or self._printed or _in_words(self._output), failed, diff, images)
+        return OutsideCallResult(text or self._printed or _output_text(self._output), failed, diff, images)
 
     def _command(self) -> str:
         match self._input.get("command"):
@@ -121,28 +127,28 @@ class AgentCall:
                 return line
             case list(words):
                 return shlex.join(map(str, words))
-        return self._title if self._dialect.title_is_command else ""
+        return self._title if self._quirks.title_is_command else ""
 
     def _files(self) -> Sequence[str]:
-        return [*dict.fromkeys([*map(self._short, self._paths), *self._diffs])]
+        return [*dict.fromkeys([*map(self._relative_path, self._paths), *self._diffs])]
 
     def _diffs_in(self, update: Update) -> dict[str, str]:
         found: dict[str, str] = {}
         for each in update.content or ():
             if isinstance(each, schema.FileEditToolCallContent):
-                file = self._short(each.path)
+                file = self._relative_path(each.path)
                 text = diffs.diff(file, each.old_text or "", each.new_text).text
                 found[file] = found[file] + text.split("\n", 2)[2] if file in found else text
         return found
 
-    def _short(self, path: str) -> str:
+    def _relative_path(self, path: str) -> str:
         return str(Path(path).relative_to(self._folder)) if Path(path).is_relative_to(self._folder) else path
 
-    def _text(self, key: str) -> str:
+    def _text_argument(self, key: str) -> str:
         return value if isinstance(value := self._input.get(key), str) else ""
 
 
-def _in_words(output: JsonValue) -> str:
+def _output_text(output: JsonValue) -> str:
     if isinstance(output, dict):
         output = output.get("output") or output.get("error") or output
     return output if isinstance(output, str) else json.dumps(output, ensure_ascii=False) if output else ""

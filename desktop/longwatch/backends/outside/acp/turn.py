@@ -28,7 +28,7 @@ from longwatch.backends.outside.contract import (
     OutsideTurnSpec,
     StaleSession,
 )
-from longwatch.backends.stop_reasons import ending_of
+from longwatch.backends.stop_reasons import classify_ending
 from longwatch.core.errors import UserError
 from longwatch.core.events import PlanStep
 from longwatch.core.messages import Delta
@@ -36,38 +36,38 @@ from longwatch.core.usage import Usage
 
 _ARGUMENTS_SECONDS: Final = 5
 _CANCEL_SECONDS: Final = 1
-_CALLS_PER_RECKONING: Final = 10
+_CALLS_PER_COST_CHECK: Final = 10
 """An agent tells its cost only when a prompt ends. Under a cost budget, one ends after this many calls."""
 _GO_ON: Final = "Longwatch paused you to count the cost. Go on."
 _OUR_SHELL: Final = f"Your own shell tool is off. Where you have {BRIDGE}_shell, run commands with that."
 
 
 async def take_turn(
-    channel: AcpConnection, brief: OutsideTurnSpec, dialect: AgentQuirks, host: DriverHost
+    connection: AcpConnection, spec: OutsideTurnSpec, quirks: AgentQuirks, host: DriverHost
 ) -> None:
-    session = await open_session(channel, brief, dialect, host.learn)
+    session = await open_session(connection, spec, quirks, host.learn)
     if session.can_resume:
         host.remember(session.id)
-    if brief.bridge and dialect.servers_need_trust and not (brief.trusted or session.resumed):
+    if spec.bridge and quirks.servers_need_trust and not (spec.trusted or session.resumed):
         host.warn("This agent uses MCP servers only in a trusted folder. See Agents in Settings.")
-    if brief.has_token_budget:
+    if spec.has_token_budget:
         host.warn("This agent tells its tokens late or only in part, so it can overrun a token budget.")
-    turn = _Turn(channel, session, brief, dialect, host)
+    turn = _Turn(connection, session, spec, quirks, host)
     try:
-        await turn.take()
+        await turn.run()
     except AcpError as error:
         # A crash can leave half a message in its record, which its provider then refuses at every turn.
-        if session.resumed and brief.was_cut_off and not (turn.has_begun or error.needs_login):
+        if session.resumed and spec.was_cut_off and not (turn.has_begun or error.needs_login):
             raise StaleSession(str(error)) from None
         raise
 
 
 @dataclass
-class _Open:
+class _TrackedCall:
     call: AgentCall
     described: asyncio.Event = field(default_factory=asyncio.Event)
-    told: dict[str, OutsideCall] = field(default_factory=dict)
-    """What the host has been told of it, by id."""
+    announced: dict[str, OutsideCall] = field(default_factory=dict)
+    """The calls that the host has been told of, by id."""
     asked: bool = False
     dropped: bool = False
     """Whether it will not run, though the agent may not say so."""
@@ -77,20 +77,20 @@ class _Open:
 class _Turn:
     def __init__(
         self,
-        channel: AcpConnection,
+        connection: AcpConnection,
         session: AcpSession,
-        brief: OutsideTurnSpec,
-        dialect: AgentQuirks,
+        spec: OutsideTurnSpec,
+        quirks: AgentQuirks,
         host: DriverHost,
     ) -> None:
-        self._channel, self._session, self._host = channel, session, host
-        self._brief, self._dialect = brief, dialect
-        self._calls: dict[str, _Open] = {}
+        self._connection, self._session, self._host = connection, session, host
+        self._spec, self._quirks = spec, quirks
+        self._calls: dict[str, _TrackedCall] = {}
         self._deciding: set[asyncio.Task[None]] = set()
         self._last_piece: tuple[str, str | None] | None = None
         self._priced = False
         self._unpriced_calls = 0
-        self._unsaid: list[AgentInput] = []
+        self._pending_inputs: list[AgentInput] = []
         self._interrupted = False
         self._was_denied = False
 
@@ -98,45 +98,47 @@ class _Turn:
     def has_begun(self) -> bool:
         return bool(self._calls or self._last_piece)
 
-    async def take(self) -> None:
+    async def run(self) -> None:
         resumed = self._session.resumed
-        said = [self._host.opening(resumed=resumed)]
+        inputs = [self._host.opening(resumed=resumed)]
         if not resumed:
-            said[:0] = map(AgentInput, [self._brief.instructions, _OUR_SHELL * self._dialect.borrows_shell])
-        self._channel.listening = True
-        while said:
-            reason = await self._prompt(said)
+            inputs[:0] = map(AgentInput, [self._spec.instructions, _OUR_SHELL * self._quirks.uses_our_shell])
+        self._connection.listening = True
+        while inputs:
+            reason = await self._send_prompt(inputs)
             if self._interrupted:
                 await self._collect_steering()  # That also holds it to its budget.
-            said = self._unsaid or [AgentInput(_GO_ON)] * self._interrupted
-            self._unsaid, self._interrupted, self._unpriced_calls = [], False, 0
+            inputs = self._pending_inputs or [AgentInput(_GO_ON)] * self._interrupted
+            self._pending_inputs, self._interrupted, self._unpriced_calls = [], False, 0
         if reason == "cancelled" and self._was_denied:
             return  # Some agents end their turn at a denial.
         # Asking again would overrule the agent's own limit on steps, or whoever cancelled it.
-        if (ending := ending_of(reason)) == "aborted":
+        if (ending := classify_ending(reason)) == "aborted":
             raise UserError(f"The agent stopped before it had finished. It said: {reason}.")
         if ending != "finished":
             self._host.cut_off(ending, reason)
 
-    async def _prompt(self, said: Sequence[AgentInput]) -> str:
-        """Why it ended."""
-        request = _request(self._session.id, said)
-        answer = asyncio.create_task(self._channel.ask("session/prompt", request, schema.PromptResponse))
-        answer.add_done_callback(self._channel.news.put_nowait)
+    async def _send_prompt(self, inputs: Sequence[AgentInput]) -> str:
+        """Send a prompt, handle all that arrives until it ends, and return its stop reason."""
+        request = _prompt_request(self._session.id, inputs)
+        answer = asyncio.create_task(
+            self._connection.request("session/prompt", request, schema.PromptResponse)
+        )
+        answer.add_done_callback(self._connection.incoming.put_nowait)
         try:
-            while (news := await self._channel.news.get()) is not answer:
-                match news:
+            while (item := await self._connection.incoming.get()) is not answer:
+                match item:
                     case schema.SessionNotification():
-                        await self._hear(news)
+                        await self._handle_update(item)
                     case PermissionQuestion():
-                        self._consider(news)
+                        self._start_decision(item)
                     case _:
-                        self._deciding.discard(news)
-                        if not news.cancelled():
-                            news.result()
+                        self._deciding.discard(item)
+                        if not item.cancelled():
+                            item.result()
         finally:
-            await self._wind_up(answer)
-        self._count(answer.result().usage)
+            await self._finish_prompt(answer)
+        self._record_usage(answer.result().usage)
         for each in self._calls.values():
             each.dropped = True
         return answer.result().stop_reason
@@ -144,29 +146,31 @@ class _Turn:
     @property
     def _may_interrupt(self) -> bool:
         is_idle = all(each.over or each.dropped for each in self._calls.values())
-        return self._dialect.interruptible and is_idle and not self._interrupted
+        return self._quirks.interruptible and is_idle and not self._interrupted
 
-    async def _between_steps(self) -> None:
+    async def _interrupt_if_needed(self) -> None:
         if self._may_interrupt:
             await self._collect_steering()
-            if self._unsaid or (self._brief.dollars and self._unpriced_calls >= _CALLS_PER_RECKONING):
-                await self._cancel()
+            if self._pending_inputs or (self._spec.dollars and self._unpriced_calls >= _CALLS_PER_COST_CHECK):
+                await self._cancel_prompt()
 
     async def _collect_steering(self) -> None:
         if steering := await self._host.steering():
-            self._unsaid.append(steering)
+            self._pending_inputs.append(steering)
 
-    async def _cancel(self) -> None:
+    async def _cancel_prompt(self) -> None:
         self._interrupted = True
-        await self._channel.tell("session/cancel", schema.CancelNotification(session_id=self._session.id))
+        await self._connection.notify(
+            "session/cancel", schema.CancelNotification(session_id=self._session.id)
+        )
 
-    async def _wind_up(self, answer: asyncio.Task[schema.PromptResponse]) -> None:
-        """An agent that is stopped gets a moment to put its own record in order."""
+    async def _finish_prompt(self, answer: asyncio.Task[schema.PromptResponse]) -> None:
+        """End the prompt and its open questions. A stopped agent gets a moment to save its session."""
         try:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_CANCEL_SECONDS):
                     if not answer.done():
-                        await self._cancel()
+                        await self._cancel_prompt()
                     for task in self._deciding:
                         task.cancel()
                     await asyncio.wait([answer])
@@ -174,35 +178,35 @@ class _Turn:
             for each in (tasks := [answer, *self._deciding]):
                 each.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-        while not self._channel.news.empty():
-            match self._channel.news.get_nowait():
+        while not self._connection.incoming.empty():
+            match self._connection.incoming.get_nowait():
                 case schema.SessionNotification(update=schema.UsageUpdate() as usage):
-                    self._reckon(usage)
+                    self._record_context_and_cost(usage)
                 case PermissionQuestion() as question:
                     question.answer(None)
 
-    async def _hear(self, notice: schema.SessionNotification) -> None:
+    async def _handle_update(self, notice: schema.SessionNotification) -> None:
         match update := notice.update:
             case schema.ToolCallStart() | schema.ToolCallProgress():
-                await self._follow(self._note(update))
+                await self._report_call_progress(self._track_call(update))
             case _ if notice.session_id != self._session.id:
                 pass  # Of a subagent, only the calls matter.
             case schema.AgentMessageChunk():
-                self._write("text", update)
+                self._stream_chunk("text", update)
             case schema.AgentThoughtChunk():
-                self._write("reasoning", update)
+                self._stream_chunk("reasoning", update)
             case schema.AgentPlanUpdate():
                 self._host.plan([PlanStep(text=each.content, status=each.status) for each in update.entries])
             case schema.UsageUpdate():
-                self._reckon(update)
+                self._record_context_and_cost(update)
 
-    def _reckon(self, update: schema.UsageUpdate) -> None:
+    def _record_context_and_cost(self, update: schema.UsageUpdate) -> None:
         self._host.spend(Usage(), context=update.used or None, window=update.size or None)
         if update.cost and update.cost.currency == "USD":
             self._priced, self._unpriced_calls = True, 0
             self._host.total_cost(update.cost.amount)
 
-    def _write(
+    def _stream_chunk(
         self, kind: Literal["text", "reasoning"], chunk: schema.AgentMessageChunk | schema.AgentThoughtChunk
     ) -> None:
         match block := chunk.content:
@@ -216,86 +220,86 @@ class _Turn:
         is_another_message = last is not None and last[0] == kind and last != self._last_piece
         self._host.write(Delta(kind=kind, text="\n\n" * is_another_message + text))
 
-    def _note(self, update: Update) -> _Open:
-        known = self._calls.get(update.tool_call_id)
+    def _track_call(self, update: Update) -> _TrackedCall:
+        tracked = self._calls.get(update.tool_call_id)
         # Some models give every call the same id.
-        if known is None or (known.over and not isinstance(update, schema.ToolCallProgress)):
-            own = update.tool_call_id if known is None else f"{known.call.id}+"
-            known = self._calls[update.tool_call_id] = _Open(
-                AgentCall(own, self._brief.folder, self._dialect)
+        if tracked is None or (tracked.over and not isinstance(update, schema.ToolCallProgress)):
+            own = update.tool_call_id if tracked is None else f"{tracked.call.id}+"
+            tracked = self._calls[update.tool_call_id] = _TrackedCall(
+                AgentCall(own, self._spec.folder, self._quirks)
             )
-        if not known.over:
-            known.call.take(update)
+        if not tracked.over:
+            tracked.call.apply_update(update)
             self._last_piece = None
-        return known
+        return tracked
 
-    async def _follow(self, known: _Open) -> None:
-        call = known.call
-        if known.over or call.status == "pending":
+    async def _report_call_progress(self, tracked: _TrackedCall) -> None:
+        call = tracked.call
+        if tracked.over or call.status == "pending":
             return
-        known.described.set()
-        known.over = call.status in ("completed", "failed")
-        if call.keeps_plan:
+        tracked.described.set()
+        tracked.over = call.status in ("completed", "failed")
+        if call.is_plan_tool:
             if call.status == "completed":
                 self._host.plan(call.plan())
-        elif not (known.told or known.asked or call.goes_through(self._brief.bridge)):
-            for each in call.in_our_terms() if call.is_described or known.over else ():
-                known.told[each.id] = each
+        elif not (tracked.announced or tracked.asked or call.is_bridged(self._spec.bridge)):
+            for each in call.as_our_calls() if call.is_described or tracked.over else ():
+                tracked.announced[each.id] = each
                 self._host.announce(each)
-        if known.over:
-            for each in [*known.told.values()]:
-                await self._host.report(each.id, call.outcome(each))
+        if tracked.over:
+            for each in [*tracked.announced.values()]:
+                await self._host.report(each.id, call.result_of(each))
             self._unpriced_calls += 1
-            await self._between_steps()
+            await self._interrupt_if_needed()
 
-    def _consider(self, question: PermissionQuestion) -> None:
+    def _start_decision(self, question: PermissionQuestion) -> None:
         if self._interrupted:
             question.answer(None)
             return
-        known = self._note(question.request.tool_call)
-        known.asked = True
-        self._deciding.add(task := asyncio.create_task(self._decide(question, known)))
-        task.add_done_callback(self._channel.news.put_nowait)
+        tracked = self._track_call(question.request.tool_call)
+        tracked.asked = True
+        self._deciding.add(task := asyncio.create_task(self._answer_permission(question, tracked)))
+        task.add_done_callback(self._connection.incoming.put_nowait)
         task.add_done_callback(lambda _: question.answer(None))
 
-    async def _decide(self, question: PermissionQuestion, known: _Open) -> None:
-        """Never "always": the agent would stop asking, and our rules would no longer hold."""
+    async def _answer_permission(self, question: PermissionQuestion, tracked: _TrackedCall) -> None:
+        """Allow or reject a call once. After "always" the agent would stop asking, and escape our rules."""
         options = {option.kind: option.option_id for option in reversed(question.request.options)}
-        if self._dialect.asks_early:
+        if self._quirks.asks_early:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(known.described.wait(), _ARGUMENTS_SECONDS)
+                await asyncio.wait_for(tracked.described.wait(), _ARGUMENTS_SECONDS)
         if "allow_once" not in options:
             self._host.warn(
                 "The agent asked for a permission that cannot be given just once, and was refused."
             )
-        allowed = "allow_once" in options and await self._permit(known)
-        if known.dropped and self._unsaid and self._may_interrupt:
-            await self._cancel()  # Before the answer, or it would ask its model without the note.
+        allowed = "allow_once" in options and await self._ask_gate(tracked)
+        if tracked.dropped and self._pending_inputs and self._may_interrupt:
+            await self._cancel_prompt()  # Before the answer, or it would ask its model without the note.
         question.answer(options.get("allow_once" if allowed else "reject_once"))
 
-    async def _permit(self, known: _Open) -> bool:
-        if known.call.goes_through(self._brief.bridge):
+    async def _ask_gate(self, tracked: _TrackedCall) -> bool:
+        if tracked.call.is_bridged(self._spec.bridge):
             return True
-        for call in known.call.in_our_terms():
-            known.told[call.id] = call
+        for call in tracked.call.as_our_calls():
+            tracked.announced[call.id] = call
             try:
                 await self._host.permit(call)
             except CallRefused as refusal:
-                known.dropped = self._was_denied = True
+                tracked.dropped = self._was_denied = True
                 if refusal.has_note:
-                    self._unsaid.append(
+                    self._pending_inputs.append(
                         AgentInput(f"About {call.name} {json.dumps(call.arguments)}: {refusal}")
                     )
-                del known.told[call.id]
-                while known.told:
-                    other, _ = known.told.popitem()
+                del tracked.announced[call.id]
+                while tracked.announced:
+                    other, _ = tracked.announced.popitem()
                     await self._host.report(
                         other, OutsideCallResult("Another part of this call was denied.", failed=True)
                     )
                 return False
         return True
 
-    def _count(self, used: schema.Usage | None) -> None:
+    def _record_usage(self, used: schema.Usage | None) -> None:
         usage = Usage(cost=0.0 if self._priced else None)
         if used:
             read, written = used.cached_read_tokens or 0, used.cached_write_tokens or 0
@@ -310,11 +314,11 @@ class _Turn:
         self._host.spend(usage)
 
 
-def _request(session: str, said: Sequence[AgentInput]) -> schema.PromptRequest:
-    text = schema.TextContentBlock(type="text", text="\n\n".join(each.text for each in said if each.text))
+def _prompt_request(session: str, inputs: Sequence[AgentInput]) -> schema.PromptRequest:
+    text = schema.TextContentBlock(type="text", text="\n\n".join(each.text for each in inputs if each.text))
     images = (
         schema.ImageContentBlock(type="image", mime_type=kind, data=base64.b64encode(data).decode())
-        for each in said
+        for each in inputs
         for kind, data in each.images
     )
     return schema.PromptRequest(session_id=session, prompt=[text, *images])

@@ -1,11 +1,11 @@
-"""Starting Claude Code for one turn."""
+"""Starting Claude Code for one turn, and checking its sign-in."""
 
 import json
 from collections.abc import Iterator, Sequence
 from typing import Final
 
 from longwatch.backends.outside.claude.session import LONGEST_WAIT_SECONDS, ClaudeSession
-from longwatch.backends.outside.claude.tools import MAPPED, offering
+from longwatch.backends.outside.claude.tools import MAPPED, tools_option
 from longwatch.backends.outside.contract import BRIDGE, DriverHost, OutsideTurnSpec, Process
 from longwatch.core.agent_presets import CLAUDE_CODE
 from longwatch.core.config import Agent
@@ -15,7 +15,7 @@ STATUS: Final = ("auth", "status")
 
 
 async def is_signed_in(process: Process) -> bool:
-    """For one that was started with STATUS."""
+    """Return whether Claude Code has a login or a key. The process must have been started with STATUS."""
     try:
         status = json.loads(await process.stdout.read())
     except ValueError:
@@ -45,32 +45,32 @@ class ClaudeCodeDriver:
     def program(self, agent: Agent) -> str:
         return agent.command or "claude"
 
-    def login(self, agent: Agent) -> Sequence[str]:
+    def login_paths(self, agent: Agent) -> Sequence[str]:
         folder = agent.env.get("CLAUDE_CONFIG_DIR")
         return [folder] if folder else CLAUDE_CODE.login
 
-    async def turn(self, brief: OutsideTurnSpec, host: DriverHost) -> None:
-        async with host.spawn([*_STREAMING, *self._options(brief)], _ENVIRONMENT) as process:
-            await ClaudeSession(brief, host, process).run()
+    async def turn(self, spec: OutsideTurnSpec, host: DriverHost) -> None:
+        async with host.spawn([*_STREAMING, *self._command_options(spec)], _ENVIRONMENT) as process:
+            await ClaudeSession(spec, host, process).run()
 
-    def _options(self, brief: OutsideTurnSpec) -> Iterator[str]:
-        """None holds a secret, so no config file is needed, and none can be left behind."""
-        yield offering(brief.tools)
+    def _command_options(self, spec: OutsideTurnSpec) -> Iterator[str]:
+        """Yield the turn's options. None holds a secret, so no config file is needed or left behind."""
+        yield tools_option(spec.tools)
         # If the hook ever failed, it would go by its own rules. These make it ask even then.
         yield f"--settings={json.dumps({'permissions': {'ask': MAPPED}})}"
-        if brief.aside or not brief.trusted:
+        if spec.aside or not spec.trusted:
             yield from ("--setting-sources=user", "--strict-mcp-config")
-        if brief.aside:
+        if spec.aside:
             yield "--no-session-persistence"
-        if brief.bridge:
-            program, *arguments = brief.bridge.command
+        if spec.bridge:
+            program, *arguments = spec.bridge.command
             server = {"type": "stdio", "command": program, "args": arguments, "alwaysLoad": True}
             yield f"--mcp-config={json.dumps({'mcpServers': {BRIDGE: server}})}"
-        if brief.token:
-            yield f"--resume={brief.token}"
-        if brief.model:
-            yield f"--model={brief.model}"
-        if brief.effort in _EFFORTS:
-            yield f"--effort={brief.effort}"
-        if brief.dollars:
-            yield f"--max-budget-usd={brief.dollars}"
+        if spec.token:
+            yield f"--resume={spec.token}"
+        if spec.model:
+            yield f"--model={spec.model}"
+        if spec.effort in _EFFORTS:
+            yield f"--effort={spec.effort}"
+        if spec.dollars:
+            yield f"--max-budget-usd={spec.dollars}"

@@ -22,12 +22,12 @@ from longwatch.backends.outside.contract import (
     OutsideTurnSpec,
     Process,
     StaleSession,
-    plan_in,
+    parse_todos,
 )
-from longwatch.backends.stop_reasons import ending_of
+from longwatch.backends.stop_reasons import classify_ending
 from longwatch.core.errors import UserError
 from longwatch.core.record import JsonObject, new_id
-from longwatch.mcp.failures import innermost
+from longwatch.mcp.failures import first_leaf_error
 from longwatch.mcp.results import FileContent
 
 SIGN_IN: Final = (
@@ -43,11 +43,11 @@ _INTERRUPT_SECONDS: Final = 1
 
 
 class ClaudeSession:
-    def __init__(self, brief: OutsideTurnSpec, host: DriverHost, process: Process) -> None:
-        self._brief = brief
+    def __init__(self, spec: OutsideTurnSpec, host: DriverHost, process: Process) -> None:
+        self._spec = spec
         self._host = host
         self._process = process
-        self._narration = StreamParser(host)
+        self._parser = StreamParser(host)
         self._answering = asyncio.TaskGroup()
         self._requests: dict[str, asyncio.Task[None]] = {}
         self._unasked: dict[str, tuple[str, JsonObject]] = {}
@@ -61,67 +61,71 @@ class ClaudeSession:
             name: [{"hookCallbackIds": [name], "timeout": LONGEST_WAIT_SECONDS}] for name in _HOOKS
         }
         # With a snapshot, a resumed session would keep the role and the instructions that it began with.
-        prompt: JsonObject = {"appendSystemPrompt": self._brief.instructions, "systemPromptSnapshot": False}
-        self._request(_OPENING, {"subtype": "initialize", "hooks": hooks, **prompt})
+        prompt: JsonObject = {"appendSystemPrompt": self._spec.instructions, "systemPromptSnapshot": False}
+        self._send_control_request(_OPENING, {"subtype": "initialize", "hooks": hooks, **prompt})
         try:
             async with self._answering:
-                result = await self._listen()
+                result = await self._read_until_result()
                 for request in self._requests.values():
                     request.cancel()
         except (asyncio.CancelledError, ExceptionGroup) as error:
             await self._interrupt()
-            raise innermost(error) from None
-        await self._let_leave()
-        self._check(result)
+            raise first_leaf_error(error) from None
+        await self._wait_for_exit()
+        self._raise_if_failed(result)
 
-    async def _listen(self) -> JsonObject:
+    async def _read_until_result(self) -> JsonObject:
         while True:
-            match message := await self._read():
+            match message := await self._read_message():
                 case {"type": "result"}:
-                    self._narration.take_result(message)
+                    self._parser.parse_result(message)
                     if message.get("is_error") or not message.get("queued_turn_count"):
                         return message
                 case {"type": "control_response", "response": {"response": {"text": str(summary)}}}:
-                    self._narration.take_cost(summary)
+                    self._parser.parse_cost_summary(summary)
                 case {"type": "control_response", "response": dict(response)}:
-                    self._begin(response)
-                case {"type": "control_request", "request_id": str(number), "request": dict(request)}:
-                    self._requests[number] = self._answering.create_task(self._answer(number, request))
-                case {"type": "control_cancel_request", "request_id": str(number)} if (
-                    number in self._requests
+                    self._send_first_input(response)
+                case {"type": "control_request", "request_id": str(request_id), "request": dict(request)}:
+                    self._requests[request_id] = self._answering.create_task(
+                        self._answer_control_request(request_id, request)
+                    )
+                case {"type": "control_cancel_request", "request_id": str(request_id)} if (
+                    request_id in self._requests
                 ):
-                    self._requests.pop(number).cancel()
+                    self._requests.pop(request_id).cancel()
                 case {"type": "system"}:
-                    self._take_news(message)
+                    self._handle_system_message(message)
                 case {"type": "stream_event", "event": dict(event)} if not message.get("parent_tool_use_id"):
-                    self._narration.take_piece(event)
+                    self._parser.parse_stream_event(event)
                     if event.get("type") == "message_stop":
-                        self._ask_cost()
+                        self._request_cost()
                 case {"type": "assistant", "error": str(error)}:
                     self._advice = f" {SIGN_IN}" if error == "authentication_failed" else ""
                 case {"type": "assistant", "message": {"id": str(said), "content": list(blocks)}}:
                     for block in blocks:
-                        self._take_block(said, block, is_own=not message.get("parent_tool_use_id"))
+                        self._handle_assistant_block(
+                            said, block, is_own=not message.get("parent_tool_use_id")
+                        )
                 case {"type": "user", "message": {"content": list(blocks)}}:
                     for block in blocks:
-                        await self._take_result(block)
+                        await self._report_tool_result(block)
 
-    def _begin(self, response: JsonObject) -> None:
-        """Not a word is said before it has taken the hooks."""
+    def _send_first_input(self, response: JsonObject) -> None:
+        """Send the turn's input, but only once Claude Code has accepted the hooks."""
         if response.get("request_id") == _OPENING:
             if response.get("subtype") != "success":
                 raise UserError(f"Claude Code refused to start: {response.get('error')}. Try updating it.")
-            self._ask_cost()
-            self._say(self._host.opening(resumed=self._brief.token is not None))
+            self._request_cost()
+            self._send_user_message(self._host.opening(resumed=self._spec.token is not None))
 
-    def _ask_cost(self) -> None:
-        """Unasked, it tells that only at the end of a turn, and forgets it in a crash.
+    def _request_cost(self) -> None:
+        """Ask for the cost so far, which is otherwise told only at a turn's end, and lost in a crash.
 
         `get_usage` has it as a number, but also reads the account's rate limits.
         """
-        self._request(new_id(), {"subtype": "get_session_cost"})
+        self._send_control_request(new_id(), {"subtype": "get_session_cost"})
 
-    def _take_news(self, message: JsonObject) -> None:
+    def _handle_system_message(self, message: JsonObject) -> None:
         match message:
             case {"subtype": "init", "session_id": str(token)}:
                 self._has_begun = True
@@ -133,27 +137,27 @@ class ClaudeSession:
             case {"subtype": "api_retry", "attempt": attempt, "error": error}:
                 self._host.warn(f"Claude Code's request failed ({error}). It tries again: retry {attempt}.")
 
-    def _take_block(self, message: str, block: JsonValue, *, is_own: bool) -> None:
+    def _handle_assistant_block(self, message: str, block: JsonValue, *, is_own: bool) -> None:
         match block:
             case {"type": "tool_use", "name": "TodoWrite", "input": {"todos": list(todos)}} if is_own:
-                self._host.plan(plan_in(todos))
+                self._host.plan(parse_todos(todos))
             case {"type": "tool_use", "id": str(use), "name": str(name), "input": dict(given)}:
-                if not tools.is_free(name, given):
+                if not tools.skips_gate(name, given):
                     self._unasked[use] = name, given
             case _ if is_own:
-                self._narration.take_whole(message, block)
+                self._parser.parse_block(message, block)
 
-    async def _take_result(self, block: JsonValue) -> None:
+    async def _report_tool_result(self, block: JsonValue) -> None:
         if not (isinstance(block, dict) and isinstance(use := block.get("tool_use_id"), str)):
             return
         # One with bad arguments fails before any hook.
         if (unasked := self._unasked.pop(use, None)) and use not in self._asked:
-            self._host.announce(await asyncio.to_thread(tools.as_call, use, *unasked, self._brief.folder))
+            self._host.announce(await asyncio.to_thread(tools.as_call, use, *unasked, self._spec.folder))
         self._allowed.pop(use, None)
-        await self._host.report(use, _outcome(block))
+        await self._host.report(use, _parse_tool_result(block))
 
-    async def _answer(self, number: str, request: JsonObject) -> None:
-        answer: JsonObject = {"subtype": "success", "request_id": number}
+    async def _answer_control_request(self, request_id: str, request: JsonObject) -> None:
+        answer: JsonObject = {"subtype": "success", "request_id": request_id}
         match request:
             case {"callback_id": "PreToolUse", "input": dict(asked)} if tools.reads_own_output(asked):
                 self._asked.add(use := str(asked.get("tool_use_id")))
@@ -163,11 +167,11 @@ class ClaudeSession:
                 "callback_id": "PreToolUse",
                 "input": {"tool_use_id": str(use), "tool_name": str(name), "tool_input": dict(given)},
             }:
-                answer["response"] = {"hookSpecificOutput": await self._rule_on(use, name, given)}
+                answer["response"] = {"hookSpecificOutput": await self._hook_decision(use, name, given)}
             case {"callback_id": "PostToolBatch", "input": dict(step)}:
-                self._ask_cost()
+                self._request_cost()
                 if not step.get("agent_id") and (said := await self._host.steering()):
-                    self._say(said)
+                    self._send_user_message(said)
                 answer["response"] = {}
             case {
                 "subtype": "can_use_tool",
@@ -178,7 +182,7 @@ class ClaudeSession:
                 try:
                     answer["response"] = {
                         "behavior": "allow",
-                        "updatedInput": await self._permit(use, name, given),
+                        "updatedInput": await self._ask_gate(use, name, given),
                     }
                 except CallRefused as refusal:
                     answer["response"] = {"behavior": "deny", "message": str(refusal)}
@@ -187,66 +191,66 @@ class ClaudeSession:
             case _:
                 answer |= {"subtype": "error", "error": "Longwatch does not offer that."}
         self._send({"type": "control_response", "response": answer})
-        self._requests.pop(number, None)
+        self._requests.pop(request_id, None)
 
-    async def _rule_on(self, use: str, name: str, given: JsonObject) -> JsonObject:
+    async def _hook_decision(self, use: str, name: str, given: JsonObject) -> JsonObject:
         ruling: JsonObject = {"hookEventName": "PreToolUse", "permissionDecision": "allow"}
         try:
-            allowed = await self._permit(use, name, given)
+            allowed = await self._ask_gate(use, name, given)
         except CallRefused as refusal:
             return ruling | {"permissionDecision": "deny", "permissionDecisionReason": str(refusal)}
         return ruling if allowed == given else ruling | {"updatedInput": allowed}
 
-    async def _permit(self, use: str, name: str, given: JsonObject) -> JsonObject:
-        """An `ask` rule has it ask again about what the hook has allowed."""
-        if tools.is_free(name, given) or self._allowed.get(use) == given:
+    async def _ask_gate(self, use: str, name: str, given: JsonObject) -> JsonObject:
+        """Return the input that a call may run with. An `ask` rule repeats what the hook has allowed."""
+        if tools.skips_gate(name, given) or self._allowed.get(use) == given:
             return given
         self._asked.add(use)
-        call = await asyncio.to_thread(tools.as_call, use, name, given, self._brief.folder)
+        call = await asyncio.to_thread(tools.as_call, use, name, given, self._spec.folder)
         arguments = await self._host.permit(call)
         is_same = all(call.arguments.get(key) == arguments.get(key) for key in {*call.arguments, *arguments})
-        allowed = given if is_same else tools.as_input(name, arguments, self._brief.folder)
+        allowed = given if is_same else tools.as_input(name, arguments, self._spec.folder)
         self._allowed[use] = allowed
         return allowed
 
-    def _check(self, result: JsonObject) -> None:
+    def _raise_if_failed(self, result: JsonObject) -> None:
         subtype, reason = str(result.get("subtype")), str(result.get("stop_reason") or "end_turn")
         if subtype == "error_max_budget_usd" and result.get("stop_reason") == "end_turn":
             return
         if not (result.get("is_error") or subtype.startswith("error")):
-            if (ending := ending_of(reason)) == "aborted":
+            if (ending := classify_ending(reason)) == "aborted":
                 raise UserError(f"Claude Code stopped before it had finished. It said: {reason}.")
             if ending != "finished":
                 self._host.cut_off(ending, reason)
             return
         errors = result.get("errors")
         cause = " ".join(map(str, errors)) if isinstance(errors, list) and errors else result.get("result")
-        if self._brief.token and not self._has_begun:
+        if self._spec.token and not self._has_begun:
             raise StaleSession(str(cause))
         # That is a command of its own screen.
         words = str(cause or subtype).replace(" · Please run /login", "").rstrip(".")
         raise UserError(f"Claude Code failed: {words}.{self._advice}")
 
     async def _interrupt(self) -> None:
-        """It says exactly what a turn cost only at the end of it."""
+        """Interrupt the turn and read its result, which alone has the exact cost."""
         if self._has_begun:
-            self._request(new_id(), {"subtype": "interrupt"})
+            self._send_control_request(new_id(), {"subtype": "interrupt"})
             with contextlib.suppress(TimeoutError, UserError):
                 async with asyncio.timeout(_INTERRUPT_SECONDS):
-                    while (message := await self._read()).get("type") != "result":
+                    while (message := await self._read_message()).get("type") != "result":
                         pass
-                    self._narration.take_result(message)
-                    await self._let_leave()
+                    self._parser.parse_result(message)
+                    await self._wait_for_exit()
 
-    async def _let_leave(self) -> None:
-        """It saves its session on the way out."""
+    async def _wait_for_exit(self) -> None:
+        """Close the input and wait briefly, since Claude Code saves its session as it exits."""
         self._process.stdin.close()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_LEAVING_SECONDS):
                 await self._process.stdout.read()
 
-    async def _read(self) -> JsonObject:
-        """A wrapper script may print lines of its own."""
+    async def _read_message(self) -> JsonObject:
+        """Read one message, or {} for a stray line, such as a wrapper script prints."""
         line = await self._process.read_line()
         try:
             message = json.loads(line)
@@ -254,7 +258,7 @@ class ClaudeSession:
             return {}
         return message if isinstance(message, dict) else {}
 
-    def _say(self, said: AgentInput) -> None:
+    def _send_user_message(self, said: AgentInput) -> None:
         content: list[JsonValue] = [{"type": "text", "text": said.text}] if said.text.strip() else []
         for image in said.images:
             data = base64.b64encode(image.data).decode()
@@ -264,15 +268,15 @@ class ClaudeSession:
         # Without `client_composed` it would run a leading /word, and read each @path past the gate.
         self._send({"type": "user", "client_composed": True, "message": {"role": "user", "content": content}})
 
-    def _request(self, number: str, request: JsonObject) -> None:
-        self._send({"type": "control_request", "request_id": number, "request": request})
+    def _send_control_request(self, request_id: str, request: JsonObject) -> None:
+        self._send({"type": "control_request", "request_id": request_id, "request": request})
 
     def _send(self, message: JsonObject) -> None:
         if not self._process.stdin.is_closing():
             self._process.stdin.write(json.dumps(message).encode() + b"\n")
 
 
-def _outcome(result: JsonObject) -> OutsideCallResult:
+def _parse_tool_result(result: JsonObject) -> OutsideCallResult:
     content = result.get("content")
     texts, images = [content] if isinstance(content, str) else [], []
     for block in content if isinstance(content, list) else ():

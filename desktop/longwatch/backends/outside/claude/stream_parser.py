@@ -1,4 +1,4 @@
-"""What Claude Code's model writes and uses, which is told twice: in pieces, and then whole."""
+"""Parsing the text and usage in Claude Code's output, which has each message twice: streamed, then whole."""
 
 import re
 from typing import Final
@@ -18,26 +18,26 @@ class StreamParser:
         self._host = host
         self._streamed: set[str] = set()
         self._model = ""
-        self._using: JsonObject = {}
+        self._start_usage: JsonObject = {}
         self._spent = Usage()
         self._paid: float | None = None
         """How much of the session's cost has been counted."""
 
-    def take_piece(self, event: JsonObject) -> None:
+    def parse_stream_event(self, event: JsonObject) -> None:
         match event:
             case {
                 "type": "message_start",
                 "message": {"id": str(message), "model": str(model), "usage": dict(usage)},
             }:
                 self._streamed.add(message)
-                self._model, self._using = model, usage
+                self._model, self._start_usage = model, usage
             case {"delta": {"type": "text_delta", "text": str(text)}} if text:
                 self._host.write(Delta(kind="text", text=text))
             case {"delta": {"type": "thinking_delta", "thinking": str(text)}} if text:
                 self._host.write(Delta(kind="reasoning", text=text))
             case {"type": "message_delta", "usage": dict(usage)}:
-                counts = self._using | {key: count for key, count in usage.items() if count}
-                used = _usage(
+                counts = self._start_usage | {key: count for key, count in usage.items() if count}
+                used = _usage_from(
                     counts,
                     "input_tokens",
                     "output_tokens",
@@ -47,8 +47,8 @@ class StreamParser:
                 self._spent += used
                 self._host.spend(used, context=used.tokens)
 
-    def take_whole(self, message: str, block: JsonValue) -> None:
-        """When streaming fails, it asks again without."""
+    def parse_block(self, message: str, block: JsonValue) -> None:
+        """Pass on a block that was not streamed. When streaming fails, Claude Code asks again without it."""
         match block:
             case _ if message in self._streamed:
                 pass
@@ -57,8 +57,8 @@ class StreamParser:
             case {"type": "thinking", "thinking": str(text)} if text:
                 self._host.write(Delta(kind="reasoning", text=text))
 
-    def take_cost(self, summary: str) -> None:
-        """The first is from before the turn. They are rounded, so only what is certain is counted here."""
+    def parse_cost_summary(self, summary: str) -> None:
+        """Count the certain part of a rounded session cost. The first summary is from before the turn."""
         if found := _DOLLARS.search(summary):
             total, doubt = float(found[1]), 0.5 / 10 ** len(found[2])
             if self._paid is None:
@@ -67,19 +67,19 @@ class StreamParser:
                 self._paid += more
                 self._host.spend(Usage(cost=more))
 
-    def take_result(self, result: JsonObject) -> None:
-        """Only here are its subagents and its own side questions counted."""
+    def parse_result(self, result: JsonObject) -> None:
+        """Count the turn's remaining usage. Only the result includes subagents and side questions."""
         whole, window = Usage(), None
         models = result.get("model_usage_since_last_result")
         for counts in models.values() if isinstance(models, dict) else ():
             if isinstance(counts, dict):
-                whole += _usage(
+                whole += _usage_from(
                     counts, "inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"
                 )
         sizes = result.get("modelUsage")
         for model, counts in sizes.items() if isinstance(sizes, dict) else ():
             if model.startswith(self._model) and isinstance(counts, dict):
-                window = _count(counts, "contextWindow")
+                window = _count_at(counts, "contextWindow")
         rest = {name: max(count - vars(self._spent)[name], 0) for name, count in whole}
         self._host.spend(Usage(**rest), window=window)
         self._spent = Usage()
@@ -88,8 +88,8 @@ class StreamParser:
             self._host.total_cost(cost)
 
 
-def _usage(counts: JsonObject, *keys: str) -> Usage:
-    fresh, written, cache_read, cache_written = (_count(counts, key) for key in keys)
+def _usage_from(counts: JsonObject, *keys: str) -> Usage:
+    fresh, written, cache_read, cache_written = (_count_at(counts, key) for key in keys)
     return Usage(
         input_tokens=fresh + cache_read + cache_written,
         output_tokens=written,
@@ -98,5 +98,5 @@ def _usage(counts: JsonObject, *keys: str) -> Usage:
     )
 
 
-def _count(counts: JsonObject, key: str) -> int:
+def _count_at(counts: JsonObject, key: str) -> int:
     return count if isinstance(count := counts.get(key), int) else 0

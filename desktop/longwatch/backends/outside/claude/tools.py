@@ -1,4 +1,4 @@
-"""Claude Code's tools in our terms."""
+"""Mapping Claude Code's tools and arguments to ours."""
 
 import contextlib
 from collections.abc import Mapping
@@ -13,26 +13,26 @@ from longwatch.system.nofollow import open_file
 from longwatch.system.paths import real_path
 
 
-class _Like(NamedTuple):
+class _Equivalent(NamedTuple):
     tool: str
     names: Mapping[str, str]
     """Our name for each argument that has another."""
 
 
 _PATH: Final = {"file_path": "path"}
-_LIKE: Final[Mapping[str, _Like]] = {
-    "Bash": _Like("shell", {}),
-    "PowerShell": _Like("shell", {}),
-    "Read": _Like("read", _PATH),
-    "Write": _Like("write", _PATH),
-    "Edit": _Like("edit", {**_PATH, "old_string": "old", "new_string": "new", "replace_all": "all"}),
-    "MultiEdit": _Like("edit", _PATH),
-    "NotebookEdit": _Like("edit", {"notebook_path": "path"}),
-    "Grep": _Like("grep", {}),
-    "Glob": _Like("find", {}),
-    "WebFetch": _Like("fetch", {}),
+_EQUIVALENTS: Final[Mapping[str, _Equivalent]] = {
+    "Bash": _Equivalent("shell", {}),
+    "PowerShell": _Equivalent("shell", {}),
+    "Read": _Equivalent("read", _PATH),
+    "Write": _Equivalent("write", _PATH),
+    "Edit": _Equivalent("edit", {**_PATH, "old_string": "old", "new_string": "new", "replace_all": "all"}),
+    "MultiEdit": _Equivalent("edit", _PATH),
+    "NotebookEdit": _Equivalent("edit", {"notebook_path": "path"}),
+    "Grep": _Equivalent("grep", {}),
+    "Glob": _Equivalent("find", {}),
+    "WebFetch": _Equivalent("fetch", {}),
 }
-MAPPED: Final = tuple(_LIKE)
+MAPPED: Final = tuple(_EQUIVALENTS)
 _BOOKKEEPING: Final = frozenset(
     {"ToolSearch", "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate"}
 )
@@ -47,23 +47,25 @@ _UNWANTED: Final = (
 _PREVIEWED_BYTES: Final = 4 * MIB
 
 
-def offering(allowed: frozenset[str]) -> str:
-    """The option that offers its model only what the gate could let pass. Only `shell` allows the unknown."""
-    known = {name: like.tool for name, like in _LIKE.items()} | dict.fromkeys(_SUBAGENTS, "spawn_agent")
+def tools_option(allowed: frozenset[str]) -> str:
+    """Return the option that offers only the tools the gate could allow. Only `shell` admits unknown ones."""
+    known = {name: equivalent.tool for name, equivalent in _EQUIVALENTS.items()} | dict.fromkeys(
+        _SUBAGENTS, "spawn_agent"
+    )
     offered = [name for name, tool in known.items() if tool in allowed and name not in _UNWANTED]
     if "shell" in allowed:
         return f"--disallowed-tools={','.join(sorted({*known, *_UNWANTED} - {*offered}))}"
     return f"--tools={','.join(offered)}"
 
 
-def is_free(name: str, given: JsonObject) -> bool:
-    """Whether it does nothing by itself: a subagent's calls and the bridge's each come to the gate."""
+def skips_gate(name: str, given: JsonObject) -> bool:
+    """Return whether a call does nothing by itself: subagents' and the bridge's calls each reach the gate."""
     is_subagent = name in _SUBAGENTS and not given.get("isolation")
     return is_subagent or name in _BOOKKEEPING or name.startswith(f"mcp__{BRIDGE}__")
 
 
 def reads_own_output(asked: JsonObject) -> bool:
-    """It keeps a long result beside its transcript, and shows its model only the start."""
+    """Return whether a call reads a long result that Claude Code saved and showed only the start of."""
     match asked:
         case {
             "tool_name": "Read",
@@ -77,37 +79,39 @@ def reads_own_output(asked: JsonObject) -> bool:
 
 
 def as_call(use: str, name: str, given: JsonObject, folder: Path) -> OutsideCall:
-    """It may read a file."""
-    if (like := _LIKE.get(name)) is None:
+    """Convert a tool use to our terms. It may read a file, for the diff."""
+    if (equivalent := _EQUIVALENTS.get(name)) is None:
         return OutsideCall(use, name, given, revisable=True)
     # The description differs each time, and would make the same command pass for another.
-    arguments = {like.names.get(key, key): value for key, value in given.items() if key != "description"}
+    arguments = {
+        equivalent.names.get(key, key): value for key, value in given.items() if key != "description"
+    }
     if isinstance(path := arguments.get("path"), str) and Path(path).is_relative_to(folder):
         arguments["path"] = Path(path).relative_to(folder).as_posix()
-    return OutsideCall(use, like.tool, arguments, _change(arguments, folder), revisable=True)
+    return OutsideCall(use, equivalent.tool, arguments, _preview_diff(arguments, folder), revisable=True)
 
 
 def as_input(name: str, arguments: JsonObject, folder: Path) -> JsonObject:
-    if (like := _LIKE.get(name)) is None:
+    if (equivalent := _EQUIVALENTS.get(name)) is None:
         return arguments
     if isinstance(path := arguments.get("path"), str):
         arguments = arguments | {"path": str(real_path(path, folder))}
-    theirs = {ours: key for key, ours in like.names.items()}
+    theirs = {ours: key for key, ours in equivalent.names.items()}
     return {theirs.get(key, key): value for key, value in arguments.items()}
 
 
-def _change(arguments: JsonObject, folder: Path) -> str | None:
+def _preview_diff(arguments: JsonObject, folder: Path) -> str | None:
     match arguments:
         case {"path": str(path), "content": str(content)}:
-            return diff(path, _text_of(path, folder), content).text
+            return diff(path, _file_text(path, folder), content).text
         case {"path": str(path), "old": str(old), "new": str(new)}:
-            before = text if old and old in (text := _text_of(path, folder)) else old
+            before = text if old and old in (text := _file_text(path, folder)) else old
             return diff(path, before, before.replace(old, new, -1 if arguments.get("all") else 1)).text
         case _:
             return None
 
 
-def _text_of(path: str, folder: Path) -> str:
+def _file_text(path: str, folder: Path) -> str:
     with contextlib.suppress(OSError, ValueError), open_file(real_path(path, folder)) as file:
         return file.read(_PREVIEWED_BYTES).decode(errors="replace")
     return ""

@@ -7,8 +7,8 @@ from longwatch.backends.contract import Backend
 from longwatch.core import wording
 from longwatch.core.chats import Command
 from longwatch.core.mentions import prompt_command, prompt_usage
+from longwatch.mcp.launcher import ServerLauncher
 from longwatch.mcp.servers import Servers
-from longwatch.mcp.surroundings import Surroundings
 from longwatch.rpc.notices import KeyringNotice, Notice, ServersNotice
 from longwatch.runtime.features.mcp.checks import ServerChecks
 from longwatch.runtime.features.mcp.config_methods import McpConfigMethods
@@ -21,10 +21,15 @@ from longwatch.tools import mcp_tools
 
 def setup(kernel: Kernel, backend: Backend, sandboxes: Sandboxes) -> Servers:
     requester = ManualRequester(kernel.store, kernel.config, backend, kernel.inbox)
-    surroundings = Surroundings(
-        kernel.children, kernel.login_shell, sandboxes, kernel.keys, kernel.paths.tokens, requester
+    launcher = ServerLauncher(kernel.children, kernel.login_shell, sandboxes)
+    servers = Servers(
+        launcher,
+        kernel.login_shell,
+        kernel.keys,
+        kernel.paths.tokens,
+        requester,
+        lambda states: kernel.events.publish(ServersNotice(servers=states)),
     )
-    servers = Servers(surroundings, lambda states: kernel.events.publish(ServersNotice(servers=states)))
     methods = McpMethods(kernel.config, servers, requester)
     kernel.router.add(methods, McpConfigMethods(kernel.config, servers, kernel.keys))
     kernel.commands.add(Command(name="mcp", summary="List the MCP servers"), methods.command)

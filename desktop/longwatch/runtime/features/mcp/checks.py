@@ -1,4 +1,4 @@
-"""Checks of the MCP servers."""
+"""The doctor's checks of the MCP servers."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -16,13 +16,13 @@ class ServerChecks:
     def checks(self) -> Iterator[DoctorCheck]:
         servers = [server for server in self._servers.all if server.config.enabled]
         if not servers:
-            yield DoctorCheck("servers", "the servers", _none)
+            yield DoctorCheck("servers", "the servers", _no_servers)
         for server in servers:
             yield DoctorCheck(
-                "servers", f"the server {server.name}", partial(self._server, server), 3 * SECONDS
+                "servers", f"the server {server.name}", partial(self._check_server, server), 3 * SECONDS
             )
 
-    async def _server(self, server: ManagedServer) -> CheckResult:
+    async def _check_server(self, server: ManagedServer) -> CheckResult:
         await server.settled(patience=2 * SECONDS)
         state = server.state
         if state.status == "connected":
@@ -41,5 +41,5 @@ class ServerChecks:
         return f"{server.name} was restarted, and is connected."
 
 
-async def _none() -> CheckResult:
+async def _no_servers() -> CheckResult:
     return CheckResult("ok", "No MCP server is switched on.")

@@ -19,6 +19,9 @@ from longwatch.runtime.kernel.folders import absolute_path, existing_folder
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.system.keys import KeyChain
 
+if TYPE_CHECKING:
+    from longwatch.mcp.imports.plan import ImportPlan
+
 
 class McpConfigMethods:
     def __init__(self, configuration: Configuration, servers: Servers, keys: KeyChain) -> None:
@@ -34,14 +37,16 @@ class McpConfigMethods:
             config = self._configuration.checked()
             others = {name: each for name, each in config.mcp.items() if name != request.name}
             taken = secret_names(config.but(mcp=others))
-            return await self._put({request.name: split_secrets(request.server, request.name, taken)})
+            return await self._save_servers(
+                {request.name: split_secrets(request.server, request.name, taken)}
+            )
 
     @endpoint(Transaction.INTENT_FIRST)
     async def remove(self, request: RemoveServer) -> Settings:
         async with self._changing:
             before = self._configuration.checked()
             if request.name in before.mcp:
-                await self._servers.sign_out(request.name)
+                await self._servers.get(request.name).sign_out()
             settings = self._configuration.change((("mcp", request.name), None))
             await delete_unused_secrets(self._keys, before, settings.config)
             return settings
@@ -50,31 +55,33 @@ class McpConfigMethods:
     async def set_secret(self, request: SetSecret) -> None:
         async with self._changing:
             await asyncio.to_thread(self._keys.save_secret, request.name, request.value)
-            self._restart_users({request.name})
+            self._restart_servers_using({request.name})
 
     @endpoint(Transaction.NONE)
     async def preview(self, request: PreviewImport) -> tuple[Source, ...]:
-        return (await asyncio.to_thread(planned, request.where, self._configuration.current().mcp)).sources
+        return (
+            await asyncio.to_thread(_plan_import, request.where, self._configuration.current().mcp)
+        ).sources
 
     @endpoint(Transaction.INTENT_FIRST)
     async def import_servers(self, request: ImportServers) -> tuple[Source, ...]:
         async with self._changing:
             servers = self._configuration.checked().mcp
-            plan = await asyncio.to_thread(planned, request.where, servers, request.only)
+            plan = await asyncio.to_thread(_plan_import, request.where, servers, request.only)
             if set(request.only or ()) - {each.id for source in plan.sources for each in source.servers}:
                 raise UserError(
                     "The file has changed since it was shown, so nothing was imported. Look again."
                 )
-            await self._put(plan.servers)
+            await self._save_servers(plan.servers)
             stored = {name: await asyncio.to_thread(self._keys.secret, name) for name in plan.offered}
             lacking = {name for name, value in stored.items() if value is None}
             for name in lacking:
                 await asyncio.to_thread(self._keys.save_secret, name, plan.offered[name])
-            self._restart_users(lacking)
-            return as_imported(plan, servers, stored)
+            self._restart_servers_using(lacking)
+            return _sources_after_import(plan, servers, stored)
 
-    async def _put(self, servers: Mapping[str, SplitServer]) -> Settings:
-        """Secrets first: a server starts as soon as the config has it."""
+    async def _save_servers(self, servers: Mapping[str, SplitServer]) -> Settings:
+        """Save the secrets and then the servers, since a server starts as soon as the config has it."""
         before = self._configuration.checked()
         in_use = secret_names(before)
         for each in servers.values():
@@ -83,35 +90,31 @@ class McpConfigMethods:
             # What a server of the same name left behind is not meant for this one.
             for secret in each.wanted.keys() - in_use:
                 await asyncio.to_thread(self._keys.remove_secret, secret)
-        old: JsonObject = {name: _table(before.mcp[name]) for name in servers if name in before.mcp}
-        new: JsonObject = {name: _table(each.server) for name, each in servers.items()}
+        old: JsonObject = {name: _config_table(before.mcp[name]) for name in servers if name in before.mcp}
+        new: JsonObject = {name: _config_table(each.server) for name, each in servers.items()}
         settings = self._configuration.rewrite(("mcp",), old, new)
         # A new value under the old name changes nothing in the config, so nothing else would notice it.
-        self._restart_users({secret for each in servers.values() for secret in each.values} & in_use)
+        self._restart_servers_using({secret for each in servers.values() for secret in each.values} & in_use)
         await delete_unused_secrets(self._keys, before, settings.config)
         return settings
 
-    def _restart_users(self, secrets: Set[str]) -> None:
+    def _restart_servers_using(self, secrets: Set[str]) -> None:
         for name, server in self._configuration.current().mcp.items():
             # Not only `${secret:NAME}`: a variable that is not set is looked for among the secrets too.
             if server.enabled and any(each.name in secrets for each in variables_of(server)):
                 self._servers.restart(name)
 
 
-def _table(server: McpServer) -> JsonObject:
+def _config_table(server: McpServer) -> JsonObject:
     table = server.model_dump(mode="json", exclude_defaults=True)
     whole = (key for key, each in table.items() if isinstance(each, float) and str(each).endswith(".0"))
     return table | {key: int(table[key]) for key in whole}
 
 
-if TYPE_CHECKING:
-    from longwatch.mcp.imports.plan import ImportPlan
-
-
-def planned(
+def _plan_import(
     where: Where, servers: Mapping[str, McpServer], only: Container[str] | None = None
 ) -> "ImportPlan":
-    """It reads files and loads the parsers, so call it from a thread."""
+    """Read the sources and plan the import. Call it from a thread: it reads files and loads the parsers."""
     from longwatch.mcp.imports.plan import plan
     from longwatch.mcp.imports.sources import read_found, read_given
 
@@ -123,10 +126,10 @@ def planned(
     return plan([read_given(where.text, path, folder)], servers, only)
 
 
-def as_imported(
+def _sources_after_import(
     plan: "ImportPlan", before: Mapping[str, McpServer], stored: Mapping[str, str | None]
 ) -> tuple[Source, ...]:
-    """`stored` has what the secret store held of the values that the plan offered."""
+    """Mark what was imported. `stored` has what the secret store held of the values that the plan offered."""
 
     def done(candidate: Candidate) -> Candidate:
         if candidate.status != "present":

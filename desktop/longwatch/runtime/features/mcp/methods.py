@@ -34,6 +34,8 @@ from longwatch.system.paths import real_path
 
 @dataclass
 class ManualRequester(Requester):
+    """The requester of the MCP calls that the user makes by hand, outside any run."""
+
     store: Store
     configuration: Configuration
     backend: Backend
@@ -44,7 +46,7 @@ class ManualRequester(Requester):
         return await self.inbox.ask(prompt)
 
     async def sample(self, sampling: Sampling) -> Reply:
-        """With no run to count against, it counts in the day's spending alone."""
+        """Ask the default model. With no run, the usage counts only in the day's spending."""
         model = self.configuration.current().model
         if model is None:
             raise UserError("No model is set up.")
@@ -59,10 +61,10 @@ _UNKNOWN: Final = "The call may or may not have taken effect: outcome unknown."
 
 
 class McpMethods:
-    def __init__(self, configuration: Configuration, servers: Servers, desk: ManualRequester) -> None:
+    def __init__(self, configuration: Configuration, servers: Servers, requester: ManualRequester) -> None:
         self._configuration = configuration
         self._servers = servers
-        self._desk = desk
+        self._requester = requester
         self._calls: dict[str | None, asyncio.Timeout] = {}
 
     @endpoint(Transaction.NONE)
@@ -74,31 +76,31 @@ class McpMethods:
 
     @endpoint(Transaction.NONE)
     async def tools(self, request: rpc.ListServerTools) -> tuple[ServerTool, ...]:
-        return (await self._server(request.server).listed()).all_tools
+        return (await self._get_server(request.server).listed()).all_tools
 
     @endpoint(Transaction.NONE)
     async def prompts(self, request: rpc.ListServerPrompts) -> tuple[ServerPrompt, ...]:
-        return (await self._server(request.server).listed()).offer.prompts
+        return (await self._get_server(request.server).listed()).offer.prompts
 
     @endpoint(Transaction.NONE)
     async def resources(self, request: rpc.ListResources) -> tuple[Resource, ...]:
-        return await requests.list_resources(self._server(request.server))
+        return await requests.list_resources(self._get_server(request.server))
 
     @endpoint(Transaction.INTENT_FIRST)
     async def call(self, request: rpc.CallServerTool) -> rpc.ServerAnswer:
-        server, desk = self._server(request.server), self._desk
+        server, requester = self._get_server(request.server), self._requester
         if request.folder:
-            desk = dataclasses.replace(desk, folder=real_path(request.folder, Path.home()))
+            requester = dataclasses.replace(requester, folder=real_path(request.folder, Path.home()))
         try:
             async with asyncio.timeout(None) as self._calls[request.request_id]:
-                answer = await requests.call_tool(server, request.tool, request.args or {}, desk)
+                answer = await requests.call_tool(server, request.tool, request.args or {}, requester)
         except TimeoutError:
             raise NoAnswer(f"You cancelled it. {_UNKNOWN}") from None
         except NoAnswer as error:
             raise NoAnswer(f"{error} {_UNKNOWN}") from None
         finally:
             self._calls.pop(request.request_id, None)
-        return _inline(answer, request.most_bytes)
+        return _fit_into_answer(answer, request.most_bytes)
 
     @endpoint(Transaction.NONE)
     def cancel(self, request: rpc.CancelServerCall) -> None:
@@ -107,29 +109,29 @@ class McpMethods:
 
     @endpoint(Transaction.NONE)
     async def read(self, request: rpc.ReadResource) -> rpc.ServerAnswer:
-        answer = await requests.read_resource(self._server(request.server), request.uri, self._desk)
-        return _inline(answer, request.most_bytes)
+        answer = await requests.read_resource(self._get_server(request.server), request.uri, self._requester)
+        return _fit_into_answer(answer, request.most_bytes)
 
     @endpoint(Transaction.NONE)
     async def log(self, request: rpc.ReadServerLog) -> rpc.ServerLog:
-        log = self._server(request.server).log
+        log = self._get_server(request.server).log
         if request.after is not None:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(log.grown_past(request.after), _LOG_WAIT_SECONDS)
+                await asyncio.wait_for(log.wait_for_more(request.after), _LOG_WAIT_SECONDS)
         return rpc.ServerLog(text=log.since(request.after or 0), end=log.end)
 
     @endpoint(Transaction.ATOMIC)
     def restart(self, request: rpc.RestartServer) -> None:
-        self._servers.restart(self._server(request.name).name)
+        self._servers.restart(self._get_server(request.name).name)
 
     @endpoint(Transaction.NONE)
     async def sign_in(self, request: rpc.SignIn) -> str:
-        server = self._server(request.name)
+        server = self._get_server(request.name)
         await server.settled()
         if sign_in := server.sign_in:
             address = await sign_in.address()
             if request.wait:
-                await sign_in.finished()
+                await sign_in.wait_until_finished()
             return address
         if server.config.url is None:
             raise UserError(f"{server.name} runs as a command, so it has no sign-in. Give it its key in env.")
@@ -138,7 +140,7 @@ class McpMethods:
 
     @endpoint(Transaction.INTENT_FIRST)
     async def sign_out(self, request: rpc.SignOut) -> None:
-        await self._servers.sign_out(self._server(request.name).name)
+        await self._get_server(request.name).sign_out()
 
     async def reload(self) -> str:
         """Restart the servers that have failed. The others are left alone, since a run may be calling one."""
@@ -156,13 +158,13 @@ class McpMethods:
         rows = [(state.name, state.status, state.remark) for state in self._servers.states]
         return wording.columns(rows) or "No MCP server is set up. Add one in Settings."
 
-    def _server(self, name: str) -> ManagedServer:
+    def _get_server(self, name: str) -> ManagedServer:
         self._configuration.checked()
         return self._servers.get(name)
 
 
-def _inline(answer: McpResult, most_bytes: int | None) -> rpc.ServerAnswer:
-    """The text has the first claim on the room, then the structured result, then each file in turn."""
+def _fit_into_answer(answer: McpResult, most_bytes: int | None) -> rpc.ServerAnswer:
+    """Fit a result into a size limit: first the text, then the structured result, then each file in turn."""
     room = min(most_bytes or _MOST_BYTES, _MOST_BYTES)
 
     def fits(size: int) -> bool:

@@ -1,4 +1,4 @@
-"""Checks of the models and their providers. None has a model write anything, so none costs money."""
+"""The doctor's checks of models and providers. None has a model write anything, so none costs money."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -33,13 +33,15 @@ class ModelChecks:
         uses |= dict.fromkeys(config.fallback_models, "fallback")
         uses |= {config.model: "default"} if config.model else {}
         for model, use in reversed(uses.items()):
-            yield DoctorCheck("models", f"the model {model}", partial(self._model, model, use), _SECONDS)
+            yield DoctorCheck(
+                "models", f"the model {model}", partial(self._check_model, model, use), _SECONDS
+            )
         needed = {split_model(model)[0] for model in uses}
         for name, provider in config.providers.items():
-            look = partial(self._provider, name, provider, is_needed=name in needed)
-            yield DoctorCheck("models", f"the provider {name}", look, _SECONDS)
+            check = partial(self._check_provider, name, provider, is_needed=name in needed)
+            yield DoctorCheck("models", f"the provider {name}", check, _SECONDS)
 
-    async def _model(self, model: str, use: str) -> CheckResult | None:
+    async def _check_model(self, model: str, use: str) -> CheckResult | None:
         try:
             self._models.check(model)
             if model.removeprefix(f"{LOCAL}/") in self._configuration.current().local.models:
@@ -59,7 +61,7 @@ class ModelChecks:
             "If it does not answer, choose another in Settings.",
         )
 
-    async def _provider(self, name: str, provider: Provider, *, is_needed: bool) -> CheckResult:
+    async def _check_provider(self, name: str, provider: Provider, *, is_needed: bool) -> CheckResult:
         try:
             models = await self._models.check_provider(name, provider, None)
         except UserError as error:

@@ -1,6 +1,5 @@
 """The `local.*` methods: GGUF files for the built-in engine."""
 
-import itertools
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from longwatch.backends.local.gguf import check_gguf, model_name
 from longwatch.core.config import Settings
 from longwatch.core.errors import UserError
 from longwatch.core.models import LOCAL, Download, ModelInfo, Suggestion
+from longwatch.mcp.imports.secrets import numbered
 from longwatch.rpc.methods.models import (
     AddLocalModel,
     RemoveLocalModel,
@@ -37,7 +37,7 @@ class LocalModelMethods:
         self._configuration = configuration
         self._backend = backend
         self._folder = folder
-        self.downloads = Downloads(folder, on_downloads, self._register)
+        self.downloads = Downloads(folder, on_downloads, self._add_to_config)
 
     @endpoint(Transaction.NONE)
     def suggest(self, request: SuggestLocalModels) -> tuple[Suggestion, ...]:
@@ -47,7 +47,7 @@ class LocalModelMethods:
     async def add(self, request: AddLocalModel) -> ModelInfo:
         path = absolute_path(request.path)
         # The name comes from the path as given: in Hugging Face's cache, links lead to bare hashes.
-        return await self._backend.describe(self._register(path, model_name(request.path)))
+        return await self._backend.describe(self._add_to_config(path, model_name(request.path)))
 
     @endpoint(Transaction.ATOMIC)
     def remove(self, request: RemoveLocalModel) -> Settings:
@@ -71,11 +71,10 @@ class LocalModelMethods:
     async def stop_download(self, request: StopDownload) -> None:
         await self.downloads.stop(request.repository, request.file, discard=request.discard)
 
-    def _register(self, path: Path, stem: str = "") -> str:
+    def _add_to_config(self, path: Path, stem: str = "") -> str:
         check_gguf(path)
         known = self._configuration.checked().local.models
-        stem = stem or model_name(path.name)
-        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        names = numbered(stem or model_name(path.name))
         name = next(name for name in names if known.get(name, str(path)) == str(path))
         self._configuration.change((("local", "models", name), str(path)))
         return f"{LOCAL}/{name}"

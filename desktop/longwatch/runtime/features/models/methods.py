@@ -39,7 +39,7 @@ class ProviderMethods:
     async def keys(self, request: GetKeys) -> Keys:
         providers = self._configuration.current().providers
 
-        def look() -> Keys:
+        def read_keys() -> Keys:
             state = self._keys.keyring.check()
             return Keys(
                 keyring=state == "unlocked",
@@ -49,7 +49,7 @@ class ProviderMethods:
                 pending_deletions=tuple(self._keys.pending_deletions()),
             )
 
-        return await asyncio.to_thread(look)
+        return await asyncio.to_thread(read_keys)
 
     @endpoint(Transaction.NONE)
     async def discover(self, request: DiscoverProviders) -> tuple[FoundProvider, ...]:
@@ -65,7 +65,7 @@ class ProviderMethods:
         self._configuration.checked()
         if request.key is not None:
             await asyncio.to_thread(self._keys.save, request.name, request.key, request.store)
-            self._models.forget(request.name)
+            self._models.forget_key(request.name)
         return self._configuration.save_table(
             ("providers", request.name), request.provider.model_dump(mode="json")
         )
@@ -74,7 +74,7 @@ class ProviderMethods:
     async def remove(self, request: RemoveProvider) -> Settings:
         self._configuration.checked()
         await asyncio.to_thread(self._keys.remove, request.name)
-        self._models.forget(request.name)
+        self._models.forget_key(request.name)
         return self._configuration.remove_source("providers", request.name)
 
     @endpoint(Transaction.NONE)

@@ -1,4 +1,4 @@
-"""Checks of the outside agents. None is given a turn, so none costs money."""
+"""The doctor's checks of the outside agents. None is given a turn, so none costs money."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -25,14 +25,16 @@ class AgentChecks:
 
     def checks(self) -> Iterator[DoctorCheck]:
         for name, agent in self._configuration.current().agents.items():
-            yield DoctorCheck("models", f"the agent {name}", partial(self._agent, name, agent), _SECONDS)
+            yield DoctorCheck(
+                "models", f"the agent {name}", partial(self._check_agent, name, agent), _SECONDS
+            )
 
-    async def _agent(self, name: str, agent: Agent) -> CheckResult:
-        """In the sandbox, if that is where it works: a login in the system's keyring does not reach there."""
+    async def _check_agent(self, name: str, agent: Agent) -> CheckResult:
+        """Check an agent in the sandbox if it works there: a login in the keyring does not reach inside."""
         programs, folder = self._programs, real_path(self._paths.scratch / "agents")
         make_private_folder(folder)
         try:
-            program = (await programs.find(name, agent)).command
+            program = (await programs.resolve_command(name, agent)).command
             where = (
                 "in the sandbox" if (await programs.engine(agent, folder)).confines else "outside the sandbox"
             )

@@ -71,7 +71,9 @@ class OutsideAgentMethods:
                 await asyncio.to_thread(self._keys.save_secret, secret, value)
             agent, old = request.agent.but(env=kept.server.env), before.agents.get(request.name)
             settings = self._configuration.rewrite(
-                ("agents",), {request.name: _table(old)} if old else {}, {request.name: _table(agent)}
+                ("agents",),
+                {request.name: _config_table(old)} if old else {},
+                {request.name: _config_table(agent)},
             )
             await delete_unused_secrets(self._keys, before, settings.config)
             return settings
@@ -92,5 +94,5 @@ class OutsideAgentMethods:
         return self._configuration.change((("trusted_folders",), folders or None))
 
 
-def _table(agent: Agent) -> JsonObject:
+def _config_table(agent: Agent) -> JsonObject:
     return agent.model_dump(mode="json", exclude_defaults=True)
