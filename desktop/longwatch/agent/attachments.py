@@ -101,7 +101,7 @@ class Attacher:
     async def attach_mentions(self) -> None:
         texts = [*_new_user_texts(self._log.history.messages)][::-1]
         servers = (
-            [server.name for server in self._servers.serving(Path(self._log.chat.folder))] if texts else []
+            [server.name for server in self._servers.in_folder(Path(self._log.chat.folder))] if texts else []
         )
         uses = [use for text in texts if (use := parse_prompt_use(text)) and use.server in servers]
         mentions = mentions_in("\n".join(texts), servers)
@@ -149,7 +149,7 @@ class Attacher:
         """Get a server's prompt. Without it the message means nothing, so a failure fails the turn."""
         server, name = self._servers.get(use.server), f"/{use.server}:{use.name}"
         async with self._open_requester(f"Getting {name}") as requester:
-            prompt = (await server.listed()).prompt(use.name)
+            prompt = (await server.connected_catalog()).prompt(use.name)
             arguments = prompt_arguments(use, prompt)
             try:
                 answer = await requests.get_prompt(server, prompt.name, arguments, requester)

@@ -99,7 +99,7 @@ def _server_line(server: ManagedServer) -> str:
     return (
         f"- {server.name} (still connecting)"
         if server.state.status == "connecting"
-        else server.catalogue.line
+        else server.catalog.prompt_line
     )
 
 
@@ -167,7 +167,7 @@ class RequestBuilder:
             if not model.tools and model.id not in self._log.history.models:
                 text = f"{model.id} can't call tools, so this chat goes on without them."
                 self._log.record(Note(text=text, level="warning"))
-            servers = await self._servers.ready_for(allowed, folder)
+            servers = await self._servers.ready_for_turn(allowed, folder)
             async with self._requesters.open(THINKING) as requester:
                 added = await self._hooks.instructions(self._log.chat, self._log.current, requester)
             ours = system_prompt(

@@ -36,8 +36,8 @@ _FORGOTTEN: Final = (
 
 async def find_tool(server: ManagedServer, name: str) -> ServerTool:
     """Find a tool, listing the tools again if it is unknown: not every server announces a new one."""
-    catalogue = await server.listed()
-    return (catalogue if catalogue.has_tool(name) else await server.listed(afresh=True)).tool(name)
+    catalog = await server.connected_catalog()
+    return (catalog if catalog.has_tool(name) else await server.connected_catalog(afresh=True)).tool(name)
 
 
 async def call_tool(
@@ -120,7 +120,7 @@ async def _send_with_retry(
                 raise
             causes.add(type(refusal))
             if isinstance(refusal, Outdated):
-                await server.listed(afresh=True)
+                await server.connected_catalog(afresh=True)
             elif isinstance(refusal, SignInNeeded):
                 if not (requester and server.sign_in):
                     raise

@@ -57,7 +57,7 @@ class ManagedServer:
         self.name = name
         self.config = config
         self.log = LogBuffer(keys.mask)
-        self.catalogue = ServerCatalog(name, config, ServerListing())
+        self.catalog = ServerCatalog(name, config, ServerListing())
         self.state = ServerState(name=name, status="disabled")
         self.named_folders: list[Path] = []
         self.sign_in: OAuthSignIn | None = None
@@ -87,7 +87,7 @@ class ManagedServer:
         if changed - _CHANGED_IN_PLACE:
             self.restart()
         elif changed:
-            self._set_listing(self.catalogue.offer)
+            self._set_listing(self.catalog.listing)
 
     def restart(self) -> None:
         if self._owner and self._owner.cancel():
@@ -110,7 +110,7 @@ class ManagedServer:
         if is_due and self.state.problem == "unreachable":
             self.restart()
 
-    async def settled(self, patience: float | None = None) -> None:
+    async def wait_while_connecting(self, patience: float | None = None) -> None:
         """Wait until the server is no longer connecting, or has been for `patience` seconds."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout_at(None if patience is None else self._started_at + patience):
@@ -120,19 +120,19 @@ class ManagedServer:
     async def session(self) -> "McpSession":
         if self._session is None or self._session.closed.is_set():
             self.retry_if_unreachable()
-            await self.settled()
+            await self.wait_while_connecting()
         if self._session:
             return self._session
         if self.state.status == "disabled":
             raise UserError(f"The MCP server {self.name} is disabled.")
         raise ServerError(f"The MCP server {self.name} is not running. {self.state.error}\n{self.state.fix}")
 
-    async def listed(self, *, afresh: bool = False) -> ServerCatalog:
+    async def connected_catalog(self, *, afresh: bool = False) -> ServerCatalog:
         """Return the server's catalog, once it has connected."""
         session = await self.session()
         if afresh:
             await self._refresh_listing(session)
-        return self.catalogue
+        return self.catalog
 
     async def sign_out(self) -> None:
         had_tokens = self.sign_in is not None and await self.sign_in.revoke()
@@ -202,7 +202,7 @@ class ManagedServer:
 
         return OAuthSignIn(self.name, config, self._token_store(), self._keys.mask, self._on_sign_in_ended)
 
-    async def _serve_session(self, owner: object, session: "McpSession", offer: ServerListing) -> None:
+    async def _serve_session(self, owner: object, session: "McpSession", listing: ServerListing) -> None:
         signed_in = self.sign_in is not None and await self.sign_in.has_tokens()
         if owner is not self._owner:
             return  # It was restarted or disabled just as it connected, and has yet to hear of that.
@@ -214,19 +214,19 @@ class ManagedServer:
             signed_in=signed_in,
             version=self.state.version,
         )
-        self._set_listing(offer)
+        self._set_listing(listing)
         while True:
             await session.wait_for_list_change()
             await self._refresh_listing(session)
 
     async def _refresh_listing(self, session: "McpSession") -> None:
         try:
-            offer = await session.fetch_listing(self.config.call_timeout)
+            listing = await session.fetch_listing(self.config.call_timeout)
         except ServerError as error:
             self.log.add(f"[Its new lists could not be read. {error}]")
         else:
             if session is self._session:
-                self._set_listing(offer)
+                self._set_listing(listing)
 
     def _on_sign_in_ended(self, error: ServerError | None) -> None:
         if error:
@@ -238,9 +238,9 @@ class ManagedServer:
         else:
             self.restart()
 
-    def _set_listing(self, offer: ServerListing) -> None:
-        self.catalogue = ServerCatalog(self.name, self.config, offer)
-        self._publish_state(self.catalogue.with_counts(self.state).but(version=self.state.version + 1))
+    def _set_listing(self, listing: ServerListing) -> None:
+        self.catalog = ServerCatalog(self.name, self.config, listing)
+        self._publish_state(self.catalog.with_counts(self.state).but(version=self.state.version + 1))
 
     def _set_disconnected(self, status: Status, failure: ServerFailure | None = None) -> None:
         self._session = None

@@ -55,19 +55,19 @@ class Servers:
         """Every server, sorted so that the system prompt stays stable."""
         return [server for _, server in sorted(self._servers.items())]
 
-    def serving(self, folder: Path | None) -> list[ManagedServer]:
+    def in_folder(self, folder: Path | None) -> list[ManagedServer]:
         return [server for server in self.all if server.serves(folder)]
 
     def usable(self, allowed: ToolList, folder: Path) -> list[ManagedServer]:
         """Return the servers that a run with this tool list can call in that folder."""
-        servers = (server for server in self.serving(folder) if allowed.has_server(server.name))
+        servers = (server for server in self.in_folder(folder) if allowed.has_server(server.name))
         return [server for server in servers if server.state.status in ("connected", "connecting")]
 
     def get(self, name: str) -> ManagedServer:
         return _find_server(self._servers, name)
 
-    def get_in(self, folder: Path, name: str) -> ManagedServer:
-        return _find_server({server.name: server for server in self.serving(folder)}, name)
+    def get_in_folder(self, folder: Path, name: str) -> ManagedServer:
+        return _find_server({server.name: server for server in self.in_folder(folder)}, name)
 
     def configure(self, wanted: Mapping[str, McpServer]) -> None:
         """Start, stop and change servers. One whose config is the same is left alone."""
@@ -90,18 +90,20 @@ class Servers:
             if self._launcher.uses_sandbox_of(server.config, folder):
                 server.restart()
 
-    async def settled(self) -> None:
+    async def wait_while_connecting(self) -> None:
         """Wait until each has connected or failed."""
         for server in self.all:
-            await server.settled()
+            await server.wait_while_connecting()
 
-    async def ready_for(self, allowed: ToolList, folder: Path) -> list[ManagedServer]:
+    async def ready_for_turn(self, allowed: ToolList, folder: Path) -> list[ManagedServer]:
         """Return the usable servers for a turn. A slow one is waited for if its tools are in the request."""
-        servers = [each for each in self.serving(folder) if allowed.has_server(each.name)]
+        servers = [each for each in self.in_folder(folder) if allowed.has_server(each.name)]
         for server in servers:
             server.retry_if_unreachable()
         for server in servers:
-            await server.settled(None if server.config.expose == "direct" else _PATIENCE_SECONDS)
+            await server.wait_while_connecting(
+                None if server.config.expose == "direct" else _PATIENCE_SECONDS
+            )
         return self.usable(allowed, folder)
 
     async def close(self) -> None:

@@ -54,8 +54,8 @@ def _stemmed_words(text: str) -> list[str]:
 
 
 class ServerCatalog:
-    def __init__(self, server: str, config: McpServer, offer: ServerListing) -> None:
-        self.offer = offer
+    def __init__(self, server: str, config: McpServer, listing: ServerListing) -> None:
+        self.listing = listing
         self._server = server
         self._config = config
 
@@ -63,7 +63,8 @@ class ServerCatalog:
     def all_tools(self) -> tuple[ServerTool, ...]:
         off = set(self._config.disabled_tools)
         return tuple(
-            tool.but(enabled=tool.name not in off, tokens=_estimate_tokens(tool)) for tool in self.offer.tools
+            tool.but(enabled=tool.name not in off, tokens=_estimate_tokens(tool))
+            for tool in self.listing.tools
         )
 
     @cached_property
@@ -71,16 +72,16 @@ class ServerCatalog:
         return tuple(tool for tool in self.all_tools if tool.enabled)
 
     @cached_property
-    def direct(self) -> tuple[ServerTool, ...]:
+    def direct_tools(self) -> tuple[ServerTool, ...]:
         """The tools that a model gets beside our own, under their `server__tool` names."""
         exposed = self.tools if self._config.expose == "direct" else ()
         return tuple(tool.but(name=direct_name(self._server, tool.name)) for tool in exposed)
 
     @cached_property
-    def line(self) -> str:
+    def prompt_line(self) -> str:
         """The server's line in the system prompt."""
-        about = wording.one_line(self.offer.about or ", ".join(tool.name for tool in self.tools), 160)
-        has = wording.count(len(self.tools), "tool") + (", resources" if self.offer.has_resources else "")
+        about = wording.one_line(self.listing.about or ", ".join(tool.name for tool in self.tools), 160)
+        has = wording.count(len(self.tools), "tool") + (", resources" if self.listing.has_resources else "")
         return f"- {self._server} ({has}): {about}".rstrip(": ")
 
     def has_tool(self, name: str) -> bool:
@@ -100,7 +101,7 @@ class ServerCatalog:
 
     def prompt(self, name: str) -> ServerPrompt:
         wanted = prompt_command(self._server, name)
-        prompts = {prompt_command(self._server, prompt.name): prompt for prompt in self.offer.prompts}
+        prompts = {prompt_command(self._server, prompt.name): prompt for prompt in self.listing.prompts}
         if wanted not in prompts:
             hint = did_you_mean(f"/{wanted}", (f"/{known}" for known in prompts))
             raise UserError(
@@ -110,14 +111,14 @@ class ServerCatalog:
         return prompts[wanted]
 
     def with_counts(self, state: ServerState) -> ServerState:
-        tokens = sum(map(_estimate_tokens, self.direct)) + len(self.line) // CHARACTERS_A_TOKEN
+        tokens = sum(map(_estimate_tokens, self.direct_tools)) + len(self.prompt_line) // CHARACTERS_A_TOKEN
         return state.but(
-            product=self.offer.product,
-            revision=self.offer.revision,
+            product=self.listing.product,
+            revision=self.listing.revision,
             tools=len(self.tools),
             tokens=tokens if state.status == "connected" else 0,
-            prompts=len(self.offer.prompts),
-            has_resources=self.offer.has_resources,
+            prompts=len(self.listing.prompts),
+            has_resources=self.listing.has_resources,
         )
 
     @cached_property

@@ -81,11 +81,13 @@ class McpTool(Tool[A]):
         """Return the servers' tools that are to be offered under their own names."""
         servers = self._servers.usable(run.allowed, run.folder)
         return [
-            tool for each in servers for tool in allowed_tools(each.name, each.catalogue.direct, run.allowed)
+            tool
+            for each in servers
+            for tool in allowed_tools(each.name, each.catalog.direct_tools, run.allowed)
         ]
 
     def _server(self, arguments: ServerArguments, context: ToolContext) -> ManagedServer:
-        return self._servers.get_in(context.folder, arguments.server)
+        return self._servers.get_in_folder(context.folder, arguments.server)
 
 
 class McpSearchTool(McpTool[QueryArguments]):
@@ -97,12 +99,12 @@ class McpSearchTool(McpTool[QueryArguments]):
 
     async def run(self, arguments: QueryArguments, context: ToolContext) -> Output:
         servers = [
-            each for each in self._servers.serving(context.folder) if context.tools.has_server(each.name)
+            each for each in self._servers.in_folder(context.folder) if context.tools.has_server(each.name)
         ]
         tools = [
             (server.name, tool)
             for server in servers
-            for tool in allowed_tools(server.name, server.catalogue.tools, context.tools)
+            for tool in allowed_tools(server.name, server.catalog.tools, context.tools)
         ]
         found = await asyncio.to_thread(rank_tools, arguments.query, tools)
         lines = []
@@ -129,7 +131,9 @@ class McpListTool(McpTool[ServerArguments]):
 
     async def run(self, arguments: ServerArguments, context: ToolContext) -> Output:
         tools = allowed_tools(
-            arguments.server, (await self._server(arguments, context).listed()).tools, context.tools
+            arguments.server,
+            (await self._server(arguments, context).connected_catalog()).tools,
+            context.tools,
         )
         lines = [f"{tool.name}: {_listed_description(tool, context)}" for tool in tools]
         return Output("\n".join(lines) or "It has no tools.", summary=wording.count(len(tools), "tool"))

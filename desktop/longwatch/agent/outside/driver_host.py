@@ -114,36 +114,36 @@ class _SideQuestionHost:
         agent, folder = self._brief.agent, self._brief.folder
         return self._programs.spawn(self._name, agent, folder, arguments, environment)
 
-    def opening(self, *, resumed: bool) -> AgentInput:
+    def first_input(self, *, resumed: bool) -> AgentInput:
         return history_as_input(self._query.history, self._query.read_blob)
 
-    def write(self, delta: Delta) -> None:
+    def add_delta(self, delta: Delta) -> None:
         self.text += delta.text if delta.kind == "text" else ""
 
-    async def permit(self, call: OutsideCall) -> JsonObject:
+    async def permit_call(self, call: OutsideCall) -> JsonObject:
         raise CallRefused("Answer without tools.")
 
-    def spend(self, usage: Usage, *, context: int | None = None, window: int | None = None) -> None:
+    def add_usage(self, usage: Usage, *, context: int | None = None, window: int | None = None) -> None:
         self.usage += usage
 
-    def total_cost(self, dollars: float) -> None:
+    def set_total_cost(self, dollars: float) -> None:
         self.usage = self.usage.but(cost=dollars)
 
-    def cut_off(self, cut: Cut, stop_reason: str) -> None:
+    def mark_cut_off(self, cut: Cut, stop_reason: str) -> None:
         self.cut, self.stop_reason = cut, stop_reason
 
-    async def steering(self) -> AgentInput | None:
+    async def take_steering(self) -> AgentInput | None:
         return None
 
-    def learn(self, capabilities: Capabilities) -> None: ...
+    def record_capabilities(self, capabilities: Capabilities) -> None: ...
 
-    def remember(self, token: str) -> None: ...
+    def save_session_id(self, token: str) -> None: ...
 
-    def announce(self, call: OutsideCall) -> None: ...
+    def announce_call(self, call: OutsideCall) -> None: ...
 
-    async def report(self, call: str, outcome: OutsideCallResult) -> None: ...
+    async def report_result(self, call: str, outcome: OutsideCallResult) -> None: ...
 
-    def plan(self, steps: Sequence[PlanStep]) -> None: ...
+    def set_plan(self, steps: Sequence[PlanStep]) -> None: ...
 
     def warn(self, text: str) -> None: ...
 
@@ -183,10 +183,10 @@ class TurnHost:
             self._name, agent, folder, arguments, environment, self._bridge, self._log.chat_id
         )
 
-    def learn(self, capabilities: Capabilities) -> None:
-        self._agents.learn(self._name, capabilities)
+    def record_capabilities(self, capabilities: Capabilities) -> None:
+        self._agents.record_capabilities(self._name, capabilities)
 
-    def opening(self, *, resumed: bool) -> AgentInput:
+    def first_input(self, *, resumed: bool) -> AgentInput:
         messages, session = self._log.history.messages, self._recorder.session
         if resumed and session:
             messages = unseen_messages(messages[session.messages :], self._name)
@@ -196,7 +196,7 @@ class TurnHost:
             return AgentInput(said.text)
         return said
 
-    async def steering(self) -> AgentInput | None:
+    async def take_steering(self) -> AgentInput | None:
         log = self._log
         self._limits.check_budget(self._recorder.model)
         if log.history.pending:
@@ -206,31 +206,31 @@ class TurnHost:
         self._messages_sent = len(log.history.messages)
         return history_as_input(new, log.read_blob) if new else None
 
-    def remember(self, token: str) -> None:
+    def save_session_id(self, token: str) -> None:
         self._recorder.remember(token)
 
-    def write(self, delta: Delta) -> None:
+    def add_delta(self, delta: Delta) -> None:
         self._log.add_to_draft(delta)
 
-    def announce(self, call: OutsideCall) -> None:
+    def announce_call(self, call: OutsideCall) -> None:
         self._calls.announce(call)
 
-    async def permit(self, call: OutsideCall) -> JsonObject:
+    async def permit_call(self, call: OutsideCall) -> JsonObject:
         return await self._calls.permit(call)
 
-    async def report(self, call: str, outcome: OutsideCallResult) -> None:
+    async def report_result(self, call: str, outcome: OutsideCallResult) -> None:
         await self._calls.report(call, outcome)
 
-    def plan(self, steps: Sequence[PlanStep]) -> None:
+    def set_plan(self, steps: Sequence[PlanStep]) -> None:
         self._log.record(Planned(steps=tuple(steps)))
 
-    def spend(self, usage: Usage, *, context: int | None = None, window: int | None = None) -> None:
+    def add_usage(self, usage: Usage, *, context: int | None = None, window: int | None = None) -> None:
         self._recorder.spend(usage, context, window)
 
-    def total_cost(self, dollars: float) -> None:
+    def set_total_cost(self, dollars: float) -> None:
         self._recorder.total_cost(dollars)
 
-    def cut_off(self, cut: Cut, stop_reason: str) -> None:
+    def mark_cut_off(self, cut: Cut, stop_reason: str) -> None:
         self._recorder.cut_off(cut, stop_reason)
 
     def warn(self, text: str) -> None:

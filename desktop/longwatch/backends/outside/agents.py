@@ -38,7 +38,7 @@ class Agents:
         settings, learnt = self._learnt.get(name, (None, None))
         return learnt if learnt and settings == agent else driver_of(agent).capabilities(agent)
 
-    def learn(self, name: str, capabilities: Capabilities) -> None:
+    def record_capabilities(self, name: str, capabilities: Capabilities) -> None:
         self._learnt[name] = self.get(name), capabilities
 
     def describe(self, model: str) -> ModelInfo:

@@ -146,39 +146,39 @@ class DriverHost(Protocol):
         The agent's own variables win. Leaving the block ends all that it started.
         """
 
-    def learn(self, capabilities: Capabilities) -> None:
+    def record_capabilities(self, capabilities: Capabilities) -> None:
         """Record what the running program says that it can do."""
 
-    def opening(self, *, resumed: bool) -> AgentInput:
+    def first_input(self, *, resumed: bool) -> AgentInput:
         """Return the turn's first input. For a new session, that includes the chat so far."""
 
-    async def steering(self) -> AgentInput | None:
+    async def take_steering(self) -> AgentInput | None:
         """Return what the user has said since, to be passed on at once. Call it between the agent's steps."""
 
-    def remember(self, token: str) -> None:
+    def save_session_id(self, token: str) -> None:
         """Save the session's id. Call it as soon as the session has one."""
 
-    def write(self, delta: Delta) -> None:
+    def add_delta(self, delta: Delta) -> None:
         """Add a piece of text or reasoning to the reply. Pass each piece once."""
 
-    def announce(self, call: OutsideCall) -> None:
+    def announce_call(self, call: OutsideCall) -> None:
         """Record a call whose arguments are known, and that may run without asking. It may still ask."""
 
-    async def permit(self, call: OutsideCall) -> JsonObject:
+    async def permit_call(self, call: OutsideCall) -> JsonObject:
         """Return the arguments to run a call with, or raise CallRefused. Several calls may wait, for days."""
 
-    async def report(self, call: str, outcome: OutsideCallResult) -> None:
+    async def report_result(self, call: str, outcome: OutsideCallResult) -> None:
         """Record the result of a call that was announced or permitted. Any other is ignored."""
 
-    def plan(self, steps: Sequence[PlanStep]) -> None: ...
+    def set_plan(self, steps: Sequence[PlanStep]) -> None: ...
 
-    def spend(self, usage: Usage, *, context: int | None = None, window: int | None = None) -> None:
+    def add_usage(self, usage: Usage, *, context: int | None = None, window: int | None = None) -> None:
         """Add the usage since the last time, and note how many tokens the context holds and can hold."""
 
-    def total_cost(self, dollars: float) -> None:
+    def set_total_cost(self, dollars: float) -> None:
         """Set what the session has cost since it began. The part that was not yet counted is added."""
 
-    def cut_off(self, cut: Cut, stop_reason: str) -> None:
+    def mark_cut_off(self, cut: Cut, stop_reason: str) -> None:
         """Report that the agent's last reply of the turn did not come to its end."""
 
     def warn(self, text: str) -> None:

@@ -43,14 +43,14 @@ class AcpDriver:
 
 
 async def probe_agent(
-    agent: Agent, folder: Path, spawn: Spawn, learn: Callable[[Capabilities], None]
+    agent: Agent, folder: Path, spawn: Spawn, on_capabilities: Callable[[Capabilities], None]
 ) -> None:
     """Open a session with no prompt, to find out what the agent offers and whether it is signed in."""
     spec = OutsideTurnSpec(agent, folder, None, Effort.DEFAULT, "", token=None, bridge=None, trusted=False)
     async with _start_and_connect(spec, spawn) as connection:
         from longwatch.backends.outside.acp.session import open_session
 
-        await open_session(connection, spec, quirks_of(agent), learn)
+        await open_session(connection, spec, quirks_of(agent), on_capabilities)
 
 
 @asynccontextmanager

@@ -51,9 +51,9 @@ async def open_session(
     connection: AcpConnection,
     spec: OutsideTurnSpec,
     quirks: AgentQuirks,
-    learn: Callable[[Capabilities], None],
+    on_capabilities: Callable[[Capabilities], None],
 ) -> AcpSession:
-    """Open a session. `learn` is called even if the wanted model is missing, so the others can be offered."""
+    """Open a session. Its capabilities are reported even if the wanted model is not among them."""
     offered = await _initialize(connection)
     can_resume = bool(offered.session_capabilities and offered.session_capabilities.resume)
     capabilities = quirks.capabilities.but(
@@ -66,7 +66,7 @@ async def open_session(
         async with asyncio.timeout(_OPENING_SECONDS):
             opened = await _create_or_resume(connection, method, token, spec)
             options = _SessionOptions(connection, token or opened.session_id, opened)
-            learn(capabilities.but(models=options.models, efforts=tuple(options.efforts)))
+            on_capabilities(capabilities.but(models=options.models, efforts=tuple(options.efforts)))
             if options.lacks_models:
                 raise UserError(f"The agent has no model to use. {how_to_sign_in(spec.agent)}")
             await options.choose_model(spec.model)

@@ -45,9 +45,9 @@ _OUR_SHELL: Final = f"Your own shell tool is off. Where you have {BRIDGE}_shell,
 async def take_turn(
     connection: AcpConnection, spec: OutsideTurnSpec, quirks: AgentQuirks, host: DriverHost
 ) -> None:
-    session = await open_session(connection, spec, quirks, host.learn)
+    session = await open_session(connection, spec, quirks, host.record_capabilities)
     if session.can_resume:
-        host.remember(session.id)
+        host.save_session_id(session.id)
     if spec.bridge and quirks.servers_need_trust and not (spec.trusted or session.resumed):
         host.warn("This agent uses MCP servers only in a trusted folder. See Agents in Settings.")
     if spec.has_token_budget:
@@ -100,7 +100,7 @@ class _Turn:
 
     async def run(self) -> None:
         resumed = self._session.resumed
-        inputs = [self._host.opening(resumed=resumed)]
+        inputs = [self._host.first_input(resumed=resumed)]
         if not resumed:
             inputs[:0] = map(AgentInput, [self._spec.instructions, _OUR_SHELL * self._quirks.uses_our_shell])
         self._connection.listening = True
@@ -116,7 +116,7 @@ class _Turn:
         if (ending := classify_ending(reason)) == "aborted":
             raise UserError(f"The agent stopped before it had finished. It said: {reason}.")
         if ending != "finished":
-            self._host.cut_off(ending, reason)
+            self._host.mark_cut_off(ending, reason)
 
     async def _send_prompt(self, inputs: Sequence[AgentInput]) -> str:
         """Send a prompt, handle all that arrives until it ends, and return its stop reason."""
@@ -155,7 +155,7 @@ class _Turn:
                 await self._cancel_prompt()
 
     async def _collect_steering(self) -> None:
-        if steering := await self._host.steering():
+        if steering := await self._host.take_steering():
             self._pending_inputs.append(steering)
 
     async def _cancel_prompt(self) -> None:
@@ -196,15 +196,17 @@ class _Turn:
             case schema.AgentThoughtChunk():
                 self._stream_chunk("reasoning", update)
             case schema.AgentPlanUpdate():
-                self._host.plan([PlanStep(text=each.content, status=each.status) for each in update.entries])
+                self._host.set_plan(
+                    [PlanStep(text=each.content, status=each.status) for each in update.entries]
+                )
             case schema.UsageUpdate():
                 self._record_context_and_cost(update)
 
     def _record_context_and_cost(self, update: schema.UsageUpdate) -> None:
-        self._host.spend(Usage(), context=update.used or None, window=update.size or None)
+        self._host.add_usage(Usage(), context=update.used or None, window=update.size or None)
         if update.cost and update.cost.currency == "USD":
             self._priced, self._unpriced_calls = True, 0
-            self._host.total_cost(update.cost.amount)
+            self._host.set_total_cost(update.cost.amount)
 
     def _stream_chunk(
         self, kind: Literal["text", "reasoning"], chunk: schema.AgentMessageChunk | schema.AgentThoughtChunk
@@ -218,7 +220,7 @@ class _Turn:
                 text = f"({block.type} not shown)"
         last, self._last_piece = self._last_piece, (kind, chunk.message_id)
         is_another_message = last is not None and last[0] == kind and last != self._last_piece
-        self._host.write(Delta(kind=kind, text="\n\n" * is_another_message + text))
+        self._host.add_delta(Delta(kind=kind, text="\n\n" * is_another_message + text))
 
     def _track_call(self, update: Update) -> _TrackedCall:
         tracked = self._calls.get(update.tool_call_id)
@@ -241,14 +243,14 @@ class _Turn:
         tracked.over = call.status in ("completed", "failed")
         if call.is_plan_tool:
             if call.status == "completed":
-                self._host.plan(call.plan())
+                self._host.set_plan(call.plan())
         elif not (tracked.announced or tracked.asked or call.is_bridged(self._spec.bridge)):
             for each in call.as_our_calls() if call.is_described or tracked.over else ():
                 tracked.announced[each.id] = each
-                self._host.announce(each)
+                self._host.announce_call(each)
         if tracked.over:
             for each in [*tracked.announced.values()]:
-                await self._host.report(each.id, call.result_of(each))
+                await self._host.report_result(each.id, call.result_of(each))
             self._unpriced_calls += 1
             await self._interrupt_if_needed()
 
@@ -283,7 +285,7 @@ class _Turn:
         for call in tracked.call.as_our_calls():
             tracked.announced[call.id] = call
             try:
-                await self._host.permit(call)
+                await self._host.permit_call(call)
             except CallRefused as refusal:
                 tracked.dropped = self._was_denied = True
                 if refusal.has_note:
@@ -293,7 +295,7 @@ class _Turn:
                 del tracked.announced[call.id]
                 while tracked.announced:
                     other, _ = tracked.announced.popitem()
-                    await self._host.report(
+                    await self._host.report_result(
                         other, OutsideCallResult("Another part of this call was denied.", failed=True)
                     )
                 return False
@@ -311,7 +313,7 @@ class _Turn:
                 cache_read_tokens=read,
                 cache_write_tokens=written,
             )
-        self._host.spend(usage)
+        self._host.add_usage(usage)
 
 
 def _prompt_request(session: str, inputs: Sequence[AgentInput]) -> schema.PromptRequest:

@@ -116,7 +116,7 @@ class ClaudeSession:
             if response.get("subtype") != "success":
                 raise UserError(f"Claude Code refused to start: {response.get('error')}. Try updating it.")
             self._request_cost()
-            self._send_user_message(self._host.opening(resumed=self._spec.token is not None))
+            self._send_user_message(self._host.first_input(resumed=self._spec.token is not None))
 
     def _request_cost(self) -> None:
         """Ask for the cost so far, which is otherwise told only at a turn's end, and lost in a crash.
@@ -129,7 +129,7 @@ class ClaudeSession:
         match message:
             case {"subtype": "init", "session_id": str(token)}:
                 self._has_begun = True
-                self._host.remember(token)
+                self._host.save_session_id(token)
             case {"subtype": "api_retry", "error": "authentication_failed", "attempt": int(attempt)} if (
                 attempt > 1
             ):
@@ -140,7 +140,7 @@ class ClaudeSession:
     def _handle_assistant_block(self, message: str, block: JsonValue, *, is_own: bool) -> None:
         match block:
             case {"type": "tool_use", "name": "TodoWrite", "input": {"todos": list(todos)}} if is_own:
-                self._host.plan(parse_todos(todos))
+                self._host.set_plan(parse_todos(todos))
             case {"type": "tool_use", "id": str(use), "name": str(name), "input": dict(given)}:
                 if not tools.skips_gate(name, given):
                     self._unasked[use] = name, given
@@ -152,9 +152,9 @@ class ClaudeSession:
             return
         # One with bad arguments fails before any hook.
         if (unasked := self._unasked.pop(use, None)) and use not in self._asked:
-            self._host.announce(await asyncio.to_thread(tools.as_call, use, *unasked, self._spec.folder))
+            self._host.announce_call(await asyncio.to_thread(tools.as_call, use, *unasked, self._spec.folder))
         self._allowed.pop(use, None)
-        await self._host.report(use, _parse_tool_result(block))
+        await self._host.report_result(use, _parse_tool_result(block))
 
     async def _answer_control_request(self, request_id: str, request: JsonObject) -> None:
         answer: JsonObject = {"subtype": "success", "request_id": request_id}
@@ -170,7 +170,7 @@ class ClaudeSession:
                 answer["response"] = {"hookSpecificOutput": await self._hook_decision(use, name, given)}
             case {"callback_id": "PostToolBatch", "input": dict(step)}:
                 self._request_cost()
-                if not step.get("agent_id") and (said := await self._host.steering()):
+                if not step.get("agent_id") and (said := await self._host.take_steering()):
                     self._send_user_message(said)
                 answer["response"] = {}
             case {
@@ -207,7 +207,7 @@ class ClaudeSession:
             return given
         self._asked.add(use)
         call = await asyncio.to_thread(tools.as_call, use, name, given, self._spec.folder)
-        arguments = await self._host.permit(call)
+        arguments = await self._host.permit_call(call)
         is_same = all(call.arguments.get(key) == arguments.get(key) for key in {*call.arguments, *arguments})
         allowed = given if is_same else tools.as_input(name, arguments, self._spec.folder)
         self._allowed[use] = allowed
@@ -221,7 +221,7 @@ class ClaudeSession:
             if (ending := classify_ending(reason)) == "aborted":
                 raise UserError(f"Claude Code stopped before it had finished. It said: {reason}.")
             if ending != "finished":
-                self._host.cut_off(ending, reason)
+                self._host.mark_cut_off(ending, reason)
             return
         errors = result.get("errors")
         cause = " ".join(map(str, errors)) if isinstance(errors, list) and errors else result.get("result")

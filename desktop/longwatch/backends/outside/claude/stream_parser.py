@@ -32,9 +32,9 @@ class StreamParser:
                 self._streamed.add(message)
                 self._model, self._start_usage = model, usage
             case {"delta": {"type": "text_delta", "text": str(text)}} if text:
-                self._host.write(Delta(kind="text", text=text))
+                self._host.add_delta(Delta(kind="text", text=text))
             case {"delta": {"type": "thinking_delta", "thinking": str(text)}} if text:
-                self._host.write(Delta(kind="reasoning", text=text))
+                self._host.add_delta(Delta(kind="reasoning", text=text))
             case {"type": "message_delta", "usage": dict(usage)}:
                 counts = self._start_usage | {key: count for key, count in usage.items() if count}
                 used = _usage_from(
@@ -45,7 +45,7 @@ class StreamParser:
                     "cache_creation_input_tokens",
                 )
                 self._spent += used
-                self._host.spend(used, context=used.tokens)
+                self._host.add_usage(used, context=used.tokens)
 
     def parse_block(self, message: str, block: JsonValue) -> None:
         """Pass on a block that was not streamed. When streaming fails, Claude Code asks again without it."""
@@ -53,9 +53,9 @@ class StreamParser:
             case _ if message in self._streamed:
                 pass
             case {"type": "text", "text": str(text)}:
-                self._host.write(Delta(kind="text", text=text))
+                self._host.add_delta(Delta(kind="text", text=text))
             case {"type": "thinking", "thinking": str(text)} if text:
-                self._host.write(Delta(kind="reasoning", text=text))
+                self._host.add_delta(Delta(kind="reasoning", text=text))
 
     def parse_cost_summary(self, summary: str) -> None:
         """Count the certain part of a rounded session cost. The first summary is from before the turn."""
@@ -65,7 +65,7 @@ class StreamParser:
                 self._paid = total + doubt if total else 0.0
             elif (more := total - doubt - self._paid) > 0:
                 self._paid += more
-                self._host.spend(Usage(cost=more))
+                self._host.add_usage(Usage(cost=more))
 
     def parse_result(self, result: JsonObject) -> None:
         """Count the turn's remaining usage. Only the result includes subagents and side questions."""
@@ -81,11 +81,11 @@ class StreamParser:
             if model.startswith(self._model) and isinstance(counts, dict):
                 window = _count_at(counts, "contextWindow")
         rest = {name: max(count - vars(self._spent)[name], 0) for name, count in whole}
-        self._host.spend(Usage(**rest), window=window)
+        self._host.add_usage(Usage(**rest), window=window)
         self._spent = Usage()
         if isinstance(cost := result.get("total_cost_usd"), int | float) and cost:
             self._paid = cost
-            self._host.total_cost(cost)
+            self._host.set_total_cost(cost)
 
 
 def _usage_from(counts: JsonObject, *keys: str) -> Usage:

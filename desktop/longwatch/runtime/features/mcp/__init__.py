@@ -53,7 +53,7 @@ def setup(kernel: Kernel, backend: Backend, sandboxes: Sandboxes) -> Servers:
 
 def _prompt_commands(servers: Servers) -> Iterator[Command]:
     for server in servers.all:
-        for prompt in server.catalogue.offer.prompts:
+        for prompt in server.catalog.listing.prompts:
             name, summary = (
                 prompt_command(server.name, prompt.name),
                 wording.one_line(prompt.description, 120),

@@ -23,7 +23,7 @@ class ServerChecks:
             )
 
     async def _check_server(self, server: ManagedServer) -> CheckResult:
-        await server.settled(patience=2 * SECONDS)
+        await server.wait_while_connecting(patience=2 * SECONDS)
         state = server.state
         if state.status == "connected":
             return CheckResult("ok", f"{state.name} is connected, with {state.remark}.")
@@ -35,7 +35,7 @@ class ServerChecks:
 
     async def _restart(self, server: ManagedServer) -> str:
         self._servers.restart(server.name)
-        await server.settled()
+        await server.wait_while_connecting()
         if server.state.status != "connected":
             raise UserError(f"{server.name} was restarted, and failed again.")
         return f"{server.name} was restarted, and is connected."

@@ -71,16 +71,16 @@ class McpMethods:
     async def list(self, request: rpc.ListServers) -> tuple[ServerState, ...]:
         self._configuration.checked()
         if request.settled:
-            await self._servers.settled()
+            await self._servers.wait_while_connecting()
         return self._servers.states
 
     @endpoint(Transaction.NONE)
     async def tools(self, request: rpc.ListServerTools) -> tuple[ServerTool, ...]:
-        return (await self._get_server(request.server).listed()).all_tools
+        return (await self._get_server(request.server).connected_catalog()).all_tools
 
     @endpoint(Transaction.NONE)
     async def prompts(self, request: rpc.ListServerPrompts) -> tuple[ServerPrompt, ...]:
-        return (await self._get_server(request.server).listed()).offer.prompts
+        return (await self._get_server(request.server).connected_catalog()).listing.prompts
 
     @endpoint(Transaction.NONE)
     async def resources(self, request: rpc.ListResources) -> tuple[Resource, ...]:
@@ -127,7 +127,7 @@ class McpMethods:
     @endpoint(Transaction.NONE)
     async def sign_in(self, request: rpc.SignIn) -> str:
         server = self._get_server(request.name)
-        await server.settled()
+        await server.wait_while_connecting()
         if sign_in := server.sign_in:
             address = await sign_in.address()
             if request.wait:
@@ -148,7 +148,7 @@ class McpMethods:
         for state in self._servers.states:
             if state.status == "failed":
                 self._servers.restart(state.name)
-        await self._servers.settled()
+        await self._servers.wait_while_connecting()
         states = self._servers.states
         if errors := [f"{each.name}: {wording.one_line(each.error, 200)}" for each in states if each.error]:
             raise UserError(" ".join(errors))

@@ -61,7 +61,7 @@ class CompletionMethods:
             length, options, hint = entry.complete(typed[2])
             return Completions(start=len(text) - length, options=tuple(options), hint=hint)
         servers = {
-            each.name: each for each in self._servers.serving(folder) if each.state.status == "connected"
+            each.name: each for each in self._servers.in_folder(folder) if each.state.status == "connected"
         }
         if found := _MENTION.search(text, max(len(text) - 4000, 0)):
             named, start = servers.get(found[1]), found[2] if found[1] in servers else found[0][1:]
@@ -142,7 +142,7 @@ async def _complete_template(server: ManagedServer, template: Resource, typed: s
 
 async def _complete_prompt_argument(server: ManagedServer, use: PromptUse, end: int) -> Completions:
     try:
-        prompt = server.catalogue.prompt(use.name)
+        prompt = server.catalog.prompt(use.name)
     except UserError:
         return Completions(start=end)
     typing = argument_at_end(use, prompt)

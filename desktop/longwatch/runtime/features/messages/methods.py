@@ -145,9 +145,9 @@ class MessageMethods:
         """Refuse `/server:prompt` now if its arguments are wrong. The turn gets the prompt later."""
         use = parse_prompt_use(text)
         if use and use.server in (server.name for server in self._servers.all):
-            server = self._servers.get_in(Path(chat.folder), use.server)
+            server = self._servers.get_in_folder(Path(chat.folder), use.server)
             if server.state.status == "connected":
-                prompt_arguments(use, server.catalogue.prompt(use.name))
+                prompt_arguments(use, server.catalog.prompt(use.name))
 
     def _send_message(self, request: Send, text: str, limits: RunLimits) -> Sent:
         chat = self._chat_for(request, limits.access, is_command=False)

@@ -50,7 +50,7 @@ class OutsideAgentMethods:
         make_private_folder(folder)
         spawn = partial(self._programs.spawn, name, agent, folder)
         if agent.kind == "acp":
-            await probe_agent(agent, folder, spawn, partial(self._agents.learn, name))
+            await probe_agent(agent, folder, spawn, partial(self._agents.record_capabilities, name))
         else:
             async with spawn(STATUS) as process:
                 if not await is_signed_in(process):
