@@ -224,7 +224,7 @@ async def test_a_tools_summary_line_shows_on_its_card_in_the_status_and_on_the_c
         return [run for run in await app.call(ListRuns()) if run.detail == line]
 
     def cards():
-        return [each.accessibleName() for each in window.main.frame.findChildren(CallLine)]
+        return [each.accessibleName() for each in window.frame.findChildren(CallLine)]
 
     [run] = await until(busy_runs)
     await until(lambda: f"{line}, running" in cards())
