@@ -6,7 +6,6 @@ import dataclasses
 import logging
 import time
 from collections.abc import Sequence
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Final
@@ -261,16 +260,18 @@ class Gate:
         proposal = checked.proposal or ProposedCall(
             checked.access, checked.tool.hook_arguments(checked.arguments)
         )
-        review = partial(self._hooks.after_tool, proposal, context=checked.context)
+        after_tool, context = self._hooks.after_tool, checked.context
         if output.diff:
-            output = dataclasses.replace(output, diff=mask_texts(checked.context.hidden, output.diff))
+            output = dataclasses.replace(output, diff=mask_texts(context.hidden, output.diff))
         if output.error:
-            return dataclasses.replace(output, error=await review(output.error) or " ")
+            return dataclasses.replace(output, error=await after_tool(proposal, output.error, context) or " ")
         changed = (
             checked.changed_arguments
             and f"[A plugin changed the arguments to {wording.one_line(checked.changed_arguments, 1000)}]\n"
         )
-        return dataclasses.replace(output, text=(changed or "") + await review(output.text))
+        return dataclasses.replace(
+            output, text=(changed or "") + await after_tool(proposal, output.text, context)
+        )
 
     def save_result(self, call: ToolCall, output: Output, seconds: float = 0.0) -> ToolResult:
         """Mask and journal a call's result, and close its open prompts."""

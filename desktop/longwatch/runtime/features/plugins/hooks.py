@@ -46,9 +46,9 @@ class PluginHooks:
         self,
         proposal: ProposedCall,
         revise: Callable[[JsonObject], Awaitable[ProposedCall]],
-        scene: ToolContext,
+        tool_context: ToolContext,
     ) -> HookDecision:
-        guards, call_context = await self._guards(proposal), _context_of(scene)
+        guards, call_context = await self._guards(proposal), _context_of(tool_context)
         decisions, changed_at = list[object](), 0
         for guard in guards:
             decisions.append(decision := await _ask_guard(guard, proposal, call_context))
@@ -91,7 +91,7 @@ class PluginHooks:
             for each in decisions
         )
 
-    async def after_tool(self, proposal: ProposedCall, text: str, scene: ToolContext) -> str:
+    async def after_tool(self, proposal: ProposedCall, text: str, tool_context: ToolContext) -> str:
         """Pass a result through each hook. If one fails the result is withheld, since it may hide secrets."""
 
         async def run(function: Function, text: str, context: Context) -> str:
@@ -101,7 +101,10 @@ class PluginHooks:
         for by, hooked in self._host.index.hooks["after_tool"]:
             try:
                 text = await by.call(
-                    "after a tool", partial(run, hooked.function, text), _context_of(scene), HOOK_SECONDS
+                    "after a tool",
+                    partial(run, hooked.function, text),
+                    _context_of(tool_context),
+                    HOOK_SECONDS,
                 )
             except UserError as error:
                 return f"[The call ran, but its result was withheld. {error}]"
@@ -198,5 +201,5 @@ def _as_plugin_call(proposal: ProposedCall) -> plugin.ToolCall:
     return plugin.ToolCall(access.tool, arguments, path, access.command, access.host, proposal.addresses)
 
 
-def _context_of(scene: ToolContext) -> CallContext:
-    return CallContext(scene.chat, scene.run, scene.requester)
+def _context_of(tool_context: ToolContext) -> CallContext:
+    return CallContext(tool_context.chat, tool_context.run, tool_context.requester)
