@@ -17,7 +17,7 @@ from longwatch.ui.kit.theme import Theme
 from longwatch.ui.settings.dialog import SettingsDialog
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
-from longwatch.ui.shell.window_memory import Memory
+from longwatch.ui.shell.window_memory import WindowMemory
 from longwatch.ui.window import MainWindow
 from tests.support.waiting import until
 from tests.support.window import W, buttons, click, words
@@ -37,7 +37,7 @@ class Driver:
     ) -> None:
         """Only the frame, as at the first paint. `ready` does the rest."""
         self._paths, self._host = paths, host
-        self.frame = Frame(theme, Memory(paths, host))
+        self.frame = Frame(theme, WindowMemory(paths, host))
         self.editor = self.frame.composer.editor
         if size:
             self.frame.resize(*size)
@@ -58,7 +58,7 @@ class Driver:
     async def close(self) -> None:
         if not self.closed:
             self.closed = True
-            self.frame.leave()
+            self.frame.close_for_good()
             if self.main:
                 await self.main.close()
             self.frame.deleteLater()

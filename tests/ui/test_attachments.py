@@ -247,7 +247,7 @@ async def test_a_small_window_shows_each_files_state_and_what_the_model_will_rea
 async def test_a_blind_model_is_pointed_out_and_a_failed_send_keeps_everything(app, model, launch, write):
     model.pages["/v1/models"] = {"data": [{"id": "blind", "architecture": {"input_modalities": ["text"]}}]}
     window = await launch()
-    window.main.options.note(ChatOptions(model="test/blind", folder=str(app.folder)))
+    window.main.options.remember(ChatOptions(model="test/blind", folder=str(app.folder)))
     window.attach([write("red.png", documents.picture())])
     window.send("/help")
     await window.sees("so that you see the warning below first")

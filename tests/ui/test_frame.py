@@ -11,7 +11,7 @@ from longwatch.ui.settings.dialog import SettingsDialog
 from longwatch.ui.settings.welcome import Welcome
 from longwatch.ui.shell import problem_banner
 from longwatch.ui.shell.state import State
-from longwatch.ui.shell.window_memory import Memory
+from longwatch.ui.shell.window_memory import WindowMemory
 from tests.support.waiting import until
 from tests.support.window import buttons, words
 
@@ -36,7 +36,7 @@ async def test_tabs_drafts_sizes_and_positions_come_back(app, theme, launch):
     theme.choose("dark")
 
     def saved():
-        return Memory(app.paths)
+        return WindowMemory(app.paths)
 
     await until(lambda: saved().appearance == "dark" and saved().current.draft == "a new idea")
     await window.close()
@@ -69,7 +69,7 @@ async def test_a_damaged_memory_is_ignored(app, launch, content):
     window = await launch(ready=False)
     window.send("kept")
     await window.close()
-    assert [(tab.draft, tab.position) for tab in Memory(app.paths).tabs] == [("kept", [])]
+    assert [(tab.draft, tab.position) for tab in WindowMemory(app.paths).tabs] == [("kept", [])]
 
 
 async def test_side_panels_give_way_in_a_small_window_until_asked_for(launch):
@@ -134,7 +134,7 @@ async def test_no_two_actions_share_keys_and_the_guide_lists_them_all(launch):
 async def test_a_slow_first_start_is_not_called_reconnecting(warm, theme, show, monkeypatch):
     monkeypatch.setattr(problem_banner, "_FIRST_GRACE_MS", 0)
     state, said = State(warm.paths), []
-    strip = show(problem_banner.Banner(theme, state, pytest.fail))
+    strip = show(problem_banner.ProblemBanner(theme, state, pytest.fail))
     state.settings_changed.connect(lambda: said.append(words(strip)))
     await until(lambda: said)
     await state.close()

@@ -10,7 +10,7 @@ from PySide6.QtGui import QIcon
 
 from longwatch.core.errors import UserError
 from longwatch.ui.kit.icons import _Engine
-from longwatch.ui.kit.layout import Text
+from longwatch.ui.kit.layout import WrappedText
 from longwatch.ui.kit.tasks import Tasks
 from tests.support.waiting import until
 
@@ -44,5 +44,5 @@ async def test_a_qt_object_in_a_cycle_is_collected_on_the_main_thread_whoever_al
 
 
 async def test_a_long_word_is_broken_to_fit_a_narrow_card(show):
-    text = show(Text("x" * 40, narrow=True))
+    text = show(WrappedText("x" * 40, narrow=True))
     assert text.heightForWidth(180) > text.heightForWidth(1000)

@@ -18,12 +18,15 @@ if TYPE_CHECKING:
 
 
 def open_window(show: LaunchTarget, files: Sequence[str], target: str | None) -> int:
+    """Open the window on this computer or on the host `target`, and return the exit status."""
     if missing := [name for name in files if not os.path.lexists(name)]:
         print(f"There is no such file or folder: {', '.join(missing)}", file=sys.stderr)
         return 2
     try:
         host = None if target is None else RemoteHost(target)
-        _open(LaunchRequest(show, tuple(str(Path(name).absolute()) for name in files), focus_token()), host)
+        _open_or_hand_over(
+            LaunchRequest(show, tuple(str(Path(name).absolute()) for name in files), focus_token()), host
+        )
     except UserError as error:
         print(error, file=sys.stderr)
         return 1
@@ -32,7 +35,7 @@ def open_window(show: LaunchTarget, files: Sequence[str], target: str | None) ->
     return 0
 
 
-def _open(wish: LaunchRequest, host: RemoteHost | None) -> None:
+def _open_or_hand_over(wish: LaunchRequest, host: RemoteHost | None) -> None:
     if has_no_display():
         raise UserError(explain_failure())
     paths = Paths.from_environment()
@@ -51,22 +54,22 @@ def _open(wish: LaunchRequest, host: RemoteHost | None) -> None:
 
 
 def _start_qt() -> "QApplication":
-    """Qt aborts when it cannot use the display. Its last message is our one chance to speak instead."""
+    """Create the application. Qt aborts if it cannot use the display, so explain from its last message."""
     from PySide6.QtCore import QtMsgType, qInstallMessageHandler
     from PySide6.QtWidgets import QApplication
 
-    said: list[str] = []
+    messages: list[str] = []
 
-    def listen(kind: QtMsgType, _: object, message: str) -> None:
-        said.append(message)
+    def keep_message(kind: QtMsgType, _: object, message: str) -> None:
+        messages.append(message)
         if kind == QtMsgType.QtFatalMsg:
-            print(explain_failure(" ".join(said)), file=sys.stderr, flush=True)
+            print(explain_failure(" ".join(messages)), file=sys.stderr, flush=True)
             os._exit(1)
 
-    qInstallMessageHandler(listen)
+    qInstallMessageHandler(keep_message)
     application = QApplication(["longwatch"])
     qInstallMessageHandler(None)
-    for message in said:
+    for message in messages:
         print(message, file=sys.stderr)
     application.setApplicationName("Longwatch")
     return application

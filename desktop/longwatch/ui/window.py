@@ -96,25 +96,26 @@ class MainWindow(Shell):
         await self.state.close()
 
 
-def live(
+def run_window(
     application: QApplication, frame: Frame, paths: Paths, host: RemoteHost | None, wish: LaunchRequest
 ) -> None:
+    """Build the window in `frame`, and run Qt's and asyncio's loop until it closes."""
     with qasync.QEventLoop(application) as loop:
         asyncio.set_event_loop(loop)
         loop.set_default_executor(ThreadPoolExecutor())  # qasync's own starts ten threads at once.
         for number in (signal.SIGINT, signal.SIGTERM):
             with contextlib.suppress(NotImplementedError):  # Windows has no such handlers.
-                loop.add_signal_handler(number, frame.leave)
-        living = loop.create_task(_live(frame, paths, host, wish))
-        living.add_done_callback(lambda _: loop.stop())
+                loop.add_signal_handler(number, frame.close_for_good)
+        running = loop.create_task(_run_until_closed(frame, paths, host, wish))
+        running.add_done_callback(lambda _: loop.stop())
         # Quitting from the Dock, or logging out, ends Qt's loop with the task still waiting.
         loop.run_forever()
-        if not living.done():
-            frame.leave()
-        loop.run_until_complete(living)
+        if not running.done():
+            frame.close_for_good()
+        loop.run_until_complete(running)
 
 
-async def _live(frame: Frame, paths: Paths, host: RemoteHost | None, wish: LaunchRequest) -> None:
+async def _run_until_closed(frame: Frame, paths: Paths, host: RemoteHost | None, wish: LaunchRequest) -> None:
     window = MainWindow(frame, paths, host)
     icon = QSystemTrayIcon(window)
     menu, notifier, own_paths = window.make_tray_menu(), window.make_notifier(icon), window_paths(paths, host)

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, QDialog, QWidget
 
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.pages import TitledPage
 from tests.support.waiting import until
 from tests.support.window import buttons, click, words
 
@@ -13,7 +13,7 @@ def field(root, name):
     (found,) = [
         widget
         for widget in root.findChildren(QWidget)
-        if widget.isVisible() and widget.accessibleName() == name and not isinstance(widget, Page)
+        if widget.isVisible() and widget.accessibleName() == name and not isinstance(widget, TitledPage)
     ]
     return found
 

@@ -9,7 +9,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from longwatch.core.errors import UserError
-from longwatch.ui.models.local_models import locate
+from longwatch.ui.models.local_models import parse_hub_address
 from tests.support.waiting import until
 from tests.support.window import buttons, words
 from tests.ui.setup.driving import dialog_over, field, fill, key, press, rows, sees
@@ -130,7 +130,7 @@ async def test_models_are_downloaded_paused_cancelled_used_and_removed(hub, open
     ],
 )
 def test_a_file_on_the_hub_can_be_named_in_several_ways(address, file):
-    assert locate(address, file) == ("acme/tiny", "q4/a b.gguf")
+    assert parse_hub_address(address, file) == ("acme/tiny", "q4/a b.gguf")
 
 
 @pytest.mark.parametrize(
@@ -144,4 +144,4 @@ def test_a_file_on_the_hub_can_be_named_in_several_ways(address, file):
 )
 def test_an_address_that_names_no_such_file_is_refused(address, cause):
     with pytest.raises(UserError, match=cause):
-        locate(address, "a.gguf")
+        parse_hub_address(address, "a.gguf")

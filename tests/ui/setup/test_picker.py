@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QWidget
 
-from longwatch.ui.kit.path_picker import Picker, pick_folder
+from longwatch.ui.kit.path_picker import PathPicker, pick_folder
 from tests.support.waiting import until
 from tests.support.window import buttons
 from tests.ui.setup.driving import dialog_over, field, fill, key, press, rows, sees
@@ -78,7 +78,7 @@ async def test_a_folder_is_found_by_keys_by_typing_and_among_thousands(pick, app
 async def test_it_can_be_closed_before_the_first_folder_has_been_read(connect, theme, show):
     state, window = await connect(), show(QWidget())
     picking = asyncio.ensure_future(pick_folder(theme, state.link, window, None))
-    while not (picker := window.findChild(Picker)):
+    while not (picker := window.findChild(PathPicker)):
         await asyncio.sleep(0)
     await asyncio.sleep(0)  # Its request is on the way.
     assert not field(picker, "Path").text()

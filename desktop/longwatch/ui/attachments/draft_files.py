@@ -26,9 +26,9 @@ from longwatch.rpc.methods.models import GetModel
 from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.shell.state import State
-from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tab_options import TabOptions
 from longwatch.ui.shell.tabs import Tabs
-from longwatch.ui.shell.window_memory import DraftFile, Outgoing, Tab
+from longwatch.ui.shell.window_memory import DraftFile, OutgoingMessage, Tab
 
 _PARALLEL_UPLOADS: Final = 3
 """Limited because each file is wholly in memory while it is copied."""
@@ -103,7 +103,7 @@ class DraftFiles(QObject):
     progressed = Signal(object)
     """Carries the `DraftFile` whose upload made progress."""
 
-    def __init__(self, state: State, tabs: Tabs, options: Options) -> None:
+    def __init__(self, state: State, tabs: Tabs, options: TabOptions) -> None:
         super().__init__(state)
         self._state, self._link, self._tabs, self._options = state, state.link, tabs, options
         self._tasks = Tasks(self, lambda problem: self._report_problem(tabs.current, problem))
@@ -117,8 +117,8 @@ class DraftFiles(QObject):
 
     def refusal(self) -> str:
         """Why the current tab takes no files, or the empty string if it does."""
-        answerer = self._options.answerer()
-        return f"{answerer.title} takes no attachments." if answerer and not answerer.type.attachments else ""
+        plugin = self._options.chat_plugin()
+        return f"{plugin.title} takes no attachments." if plugin and not plugin.type.attachments else ""
 
     def add(self, sources: Sequence[Source]) -> None:
         tab, refusal = self._tabs.current, self.refusal()
@@ -147,7 +147,7 @@ class DraftFiles(QObject):
         self._tabs.current.file_problems.clear()
         self.changed.emit()
 
-    async def wait_for_uploads(self, tab: Tab, message: Outgoing) -> tuple[str, ...]:
+    async def wait_for_uploads(self, tab: Tab, message: OutgoingMessage) -> tuple[str, ...]:
         """Wait for a message's files and return their ids. Raises if one failed or brings a new warning."""
         files = message.files
         under_way = {work for file in files if not file.staged and (work := self.upload_of(file).work)}
@@ -168,8 +168,8 @@ class DraftFiles(QObject):
 
     async def model_warnings(self, tab: Tab, files: Sequence[DraftFile]) -> ModelWarnings:
         ready = [each for file in files if (each := self.upload_of(file).attachment)]
-        model = (self._state.chats.get(tab.chat) or self._options.filled_in(tab)).model
-        if not (ready and model) or self._options.answerer(tab):
+        model = (self._state.chats.get(tab.chat) or self._options.with_defaults(tab)).model
+        if not (ready and model) or self._options.chat_plugin(tab):
             return ModelWarnings()
         try:
             about = await self._link.call(GetModel(model=model))

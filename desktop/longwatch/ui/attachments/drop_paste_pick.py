@@ -18,7 +18,7 @@ from longwatch.ui.kit.remote_paths import remote
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.frame import Frame
-from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tab_options import TabOptions
 from longwatch.ui.shell.tabs import Tabs
 
 _FADE_OPACITY: Final = 0.8
@@ -64,7 +64,7 @@ class DropOverlay(QWidget):
 
 
 class FileInput(QObject):
-    def __init__(self, frame: Frame, link: Link, tabs: Tabs, options: Options, drafts: DraftFiles) -> None:
+    def __init__(self, frame: Frame, link: Link, tabs: Tabs, options: TabOptions, drafts: DraftFiles) -> None:
         super().__init__(frame)
         self._frame, self._tabs, self._options, self._drafts = frame, tabs, options, drafts
         self._link, self._tasks = link, Tasks(self, frame.composer.show_error)

@@ -20,11 +20,11 @@ from longwatch.ui.changes.diff_view import DiffView
 from longwatch.ui.changes.labels import ChangedItem
 from longwatch.ui.changes.summary_row import ChangeTotals
 from longwatch.ui.changes.undo_dialog import confirm_undo_or_redo
-from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import Line, button, column, label, row, set_tab_order, tooltip
-from longwatch.ui.kit.fields import Finder, Segments, named
+from longwatch.ui.kit.fields import ListFilterField, SegmentedControl, named
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.painted_list import PaintedList, paint_text
 from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
@@ -127,14 +127,14 @@ class FilePane(QWidget):
         self._link = link
         self._scope = Scope()
         self._item: ChangedItem | None = None
-        self._activity = Activity(theme)
+        self._activity = RequestStatus(theme)
         self._activity.setContentsMargins(4 * GRID, 2 * GRID, 4 * GRID, 2 * GRID)
         self._diff_loading = Tasks(self, self._activity.fail)
         self._path = Line(look="strong", cut=Qt.TextElideMode.ElideMiddle)
-        self._description, self._warning = Text(look="muted"), Text(look="attention")
+        self._description, self._warning = WrappedText(look="muted"), WrappedText(look="attention")
         self.undo_button = button("", self._request_undo_or_redo)
         self.diff = DiffView(theme)
-        self._no_diff_text = Text(look="muted")
+        self._no_diff_text = WrappedText(look="muted")
         self._no_diff_text.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._no_diff_text.setMargin(GUTTER)
         self._head = QFrame()
@@ -179,7 +179,7 @@ class FilePane(QWidget):
     async def _fetch_diff(self, path: str, pause: float) -> None:
         await asyncio.sleep(pause)
         diff = await self._link.call(DiffChanges(scope=self._scope))
-        self._diff_loading.start_afresh("diff", self.diff.show_diff(path, diff))
+        self._diff_loading.start_replacing("diff", self.diff.show_diff(path, diff))
 
 
 class ChangesView(QDialog):
@@ -190,7 +190,7 @@ class ChangesView(QDialog):
         self._theme, self._state, self._initial_scope = theme, state, scope
         self._changes: ChangeSet | None = None
         self._failed = self._was_live = False
-        self._activity = Activity(theme)
+        self._activity = RequestStatus(theme)
         self._tasks = Tasks(self, self._activity.fail)
         self._listing = Refetch(self._tasks, self._fetch_changes)
         self._title, self._totals, self._live = (
@@ -198,11 +198,11 @@ class ChangesView(QDialog):
             ChangeTotals(),
             label("· still at work", "muted"),
         )
-        self._whole_chat = Segments({False: "This run", True: "Whole chat"}, scope.run is None)
+        self._whole_chat = SegmentedControl({False: "This run", True: "Whole chat"}, scope.run is None)
         self._files, self._pane = FileList(theme), FilePane(theme, state.link)
-        self._filter = named(Finder(self._files), "Filter files")
-        self._split, self._empty, self._why_empty = QSplitter(), QWidget(), Text(look="muted")
-        self._gaps = Text(look="attention")
+        self._filter = named(ListFilterField(self._files), "Filter files")
+        self._split, self._empty, self._why_empty = QSplitter(), QWidget(), WrappedText(look="muted")
+        self._gaps = WrappedText(look="attention")
         self._copy = button("Copy patch", lambda: self._activity.run("Copying…", self._copy_patch()), "quiet")
         self._undo = button("Undo all…", lambda: self._confirm_undo_or_redo("undo", self._scope))
         self._redo = button("Redo all…", lambda: self._confirm_undo_or_redo("redo", self._scope))

@@ -15,10 +15,10 @@ from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.changes import labels
 from longwatch.ui.changes.labels import Direction
 from longwatch.ui.changes.worktree_card import IN_WORKTREE
-from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import LabelLook, button, isolated, tooltip
-from longwatch.ui.kit.dialogs import answer
-from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.dialogs import run_dialog
+from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 
@@ -125,7 +125,7 @@ _ABOUT_UNDO: Final = (
 async def confirm_undo_or_redo(
     theme: Theme, link: Link, parent: QWidget, direction: Direction, scope: Scope
 ) -> None:
-    await answer(_UndoDialog(theme, link, parent, direction, scope))
+    await run_dialog(_UndoDialog(theme, link, parent, direction, scope))
 
 
 class _UndoDialog(QDialog):
@@ -136,10 +136,10 @@ class _UndoDialog(QDialog):
         self._conflicts: tuple[str, ...] = ()
         self._checklist: Checklist | None = None
         self.setWindowTitle(self._verb)
-        self._title = Text(f"{self._verb} {_describe_scope(scope)}?", "strong")
+        self._title = WrappedText(f"{self._verb} {_describe_scope(scope)}?", "strong")
         self._lists = stack(gap=3 * GRID)
-        self._small_print = Text(look="muted")
-        self._activity = Activity(theme)
+        self._small_print = WrappedText(look="muted")
+        self._activity = RequestStatus(theme)
         self._cancel, self._proceed = (
             button("Cancel", self.reject),
             button(self._verb, self._start_writing, "primary"),
@@ -199,7 +199,7 @@ class _UndoDialog(QDialog):
         self._clear_lists()
         if shared:
             doubt = "Something else may have made some of these changes. They are unticked."
-            self._lists.addWidget(Text(doubt, "attention"))
+            self._lists.addWidget(WrappedText(doubt, "attention"))
         checklist = self._checklist = Checklist(
             self._theme, [*_checklist_items(trial, unticked, self._direction)]
         )
@@ -254,7 +254,11 @@ class _UndoDialog(QDialog):
             lines += [f"and {len(names) - _MOST_NAMED:,} more"] * (len(names) > _MOST_NAMED)
             part = QWidget()
             part.setLayout(
-                stack(Text(heading, look), Text("\n".join(lines), "code", selectable=True), gap=GRID)
+                stack(
+                    WrappedText(heading, look),
+                    WrappedText("\n".join(lines), "code", selectable=True),
+                    gap=GRID,
+                )
             )
             self._lists.addWidget(part)
 

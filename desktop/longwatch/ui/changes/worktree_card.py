@@ -11,10 +11,10 @@ from longwatch.core.changes import Scope
 from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.prompts import Prompt
 from longwatch.rpc.methods.inbox import Answer
-from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import ButtonLook, button, tooltip
 from longwatch.ui.kit.dialogs import confirm
-from longwatch.ui.kit.layout import Text
+from longwatch.ui.kit.layout import WrappedText
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.buttons import ButtonRow
 from longwatch.ui.transcript.prompt_cards import PromptCard
@@ -47,7 +47,7 @@ async def confirm_if_discard(parent: QWidget, prompt: Prompt, value: str) -> boo
 class WorktreeCard(PromptCard):
     def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
         super().__init__(parent, scene, row)
-        self._activity = Activity(scene.theme)
+        self._activity = RequestStatus(scene.theme)
         review = partial(
             scene.navigator.open_changes, "review", Scope(chat=row.prompt.chat, paths=IN_WORKTREE)
         )
@@ -59,8 +59,10 @@ class WorktreeCard(PromptCard):
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._buttons = ButtonRow([*buttons])
         column(self.controls, top=GRID).addLayout(self._buttons)
-        self.content.addWidget(Text(reveal_invisible(row.prompt.detail), selectable=True))
-        self.content.addWidget(Text("This can wait. Another message goes on in the same worktree.", "muted"))
+        self.content.addWidget(WrappedText(reveal_invisible(row.prompt.detail), selectable=True))
+        self.content.addWidget(
+            WrappedText("This can wait. Another message goes on in the same worktree.", "muted")
+        )
         self.content.addWidget(self._activity)
         self.content.addWidget(self.controls)
 

@@ -9,8 +9,8 @@ from longwatch.core.prompts import Prompt
 from longwatch.ui.changes.review_window import ChangesView
 from longwatch.ui.changes.worktree_card import IN_WORKTREE, answer_buttons, confirm_if_discard
 from longwatch.ui.kit.controls import button, label
-from longwatch.ui.kit.dialogs import answer
-from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.dialogs import run_dialog
+from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.prompt_dialogs.dialog import PromptDialog
@@ -30,7 +30,7 @@ class WorktreeDialog(PromptDialog):
 
     def _body_layout(self, theme: Theme) -> QBoxLayout:
         meanings = (
-            stack(label(each.label, "section"), Text(each.description, "muted"), gap=0)
+            stack(label(each.label, "section"), WrappedText(each.description, "muted"), gap=0)
             for each in self.prompt.options
         )
         action = (
@@ -38,7 +38,7 @@ class WorktreeDialog(PromptDialog):
             if self.prompt.chat
             else button("Copy path", self._copy_path)
         )
-        detail = Text(reveal_invisible(self.prompt.detail), selectable=True)
+        detail = WrappedText(reveal_invisible(self.prompt.detail), selectable=True)
         return stack(detail, beside(action, None), *meanings, gap=3 * GRID)
 
     def _copy_path(self) -> None:
@@ -48,7 +48,7 @@ class WorktreeDialog(PromptDialog):
 
     def _open_review(self) -> None:
         scope = Scope(chat=self.prompt.chat, paths=IN_WORKTREE)
-        self._tasks.start(answer(ChangesView(self._theme, self._state, scope, self)))
+        self._tasks.start(run_dialog(ChangesView(self._theme, self._state, scope, self)))
 
     async def _confirm_and_answer(self, value: str) -> None:
         if await confirm_if_discard(self, self.prompt, value):

@@ -40,7 +40,7 @@ def register(shell: Shell) -> "ChatList":
     chats: ChatList = ChatList(
         shell.theme, shell.state, tabs, shell.actions, shell.navigator, shell.show_error
     )
-    chats.exported.connect(shell.toasts.tell)
+    chats.exported.connect(shell.toasts.notify)
     chats.left.connect(frame.composer.editor.setFocus)
     frame.activated.connect(chats.refresh)  # "Today" may have become yesterday.
     shell.add_widget("left", chats)

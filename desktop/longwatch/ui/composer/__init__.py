@@ -49,7 +49,7 @@ def register(shell: "Shell") -> ComposerParts:
             "Choose a model",
             choices.show_model_picker,
             ("Ctrl+Shift+M",),
-            lambda: not options.answerer(),
+            lambda: not options.chat_plugin(),
         ),
         WindowAction(
             "composer.mode",
@@ -57,7 +57,7 @@ def register(shell: "Shell") -> ComposerParts:
             "Choose permissions",
             choices.show_mode_menu,
             ("Ctrl+Shift+A",),
-            lambda: not (options.answerer() or options.worker),
+            lambda: not (options.chat_plugin() or options.worker),
         ),
     )
     return ComposerParts(drafts, outbox, commands, completion, choices)

@@ -9,7 +9,7 @@ from longwatch.core.wording import one_line
 from longwatch.ui.composer.editor import Editor
 from longwatch.ui.kit.controls import Line, column, label, row, set_tab_order, tab_button, tab_stops, tooltip
 from longwatch.ui.kit.theme import GRID
-from longwatch.ui.shell.window_memory import Memory, Outgoing
+from longwatch.ui.shell.window_memory import OutgoingMessage, WindowMemory
 
 _SLOW_MS: Final = 500
 _SENDING_SHOWN: Final = 3
@@ -27,7 +27,7 @@ class Composer(QWidget):
     """A message joined the outbox. Carries its delivery: steer, queue or interrupt."""
     stop_wanted = Signal()
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: WindowMemory) -> None:
         super().__init__()
         self._memory = memory
         self.state = ComposerState()
@@ -89,7 +89,7 @@ class Composer(QWidget):
         tab = self._memory.current
         if not tab.written:
             return
-        tab.outbox.append(Outgoing(tab.draft, tab.files, request=tab.request))
+        tab.outbox.append(OutgoingMessage(tab.draft, tab.files, request=tab.request))
         tab.error, tab.request, tab.files, tab.file_problems = "", "", [], []
         self._slow_timer.start()
         self.editor.clear()
@@ -174,7 +174,7 @@ class Composer(QWidget):
         whole.addWidget(box)
 
 
-def _sending_text(message: Outgoing) -> str:
+def _sending_text(message: OutgoingMessage) -> str:
     words = one_line(message.text.strip() or ", ".join(file.name for file in message.files), 200)
     ready = all(file.staged for file in message.files)
     return f"Sending: {words}" if ready else f"Sending when its files are ready: {words}"

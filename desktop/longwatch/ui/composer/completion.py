@@ -20,7 +20,7 @@ from longwatch.ui.kit.controls import column, label
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
-from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tab_options import TabOptions
 
 # An @ after a letter is part of an address. A resource with spaces in its name is in quotes.
 _MENTION: Final = re.compile(r'(?<![^\s(])@(?:[^\s"]*|\w[\w.-]*:"[^"\n]*)\Z')
@@ -207,7 +207,7 @@ class SuggestionList(QFrame):
 
 class Completion(QObject):
     def __init__(
-        self, theme: Theme, state: State, options: Options, commands: SlashCommands, composer: Composer
+        self, theme: Theme, state: State, options: TabOptions, commands: SlashCommands, composer: Composer
     ) -> None:
         super().__init__(composer)
         self._link, self._options, self._editor = state.link, options, composer.editor
@@ -285,8 +285,8 @@ class Completion(QObject):
     def _needs_runtime(self) -> bool:
         if _in_arguments(self._typed, self._commands.all):
             return True
-        answerer = self._options.answerer()
-        return _ends_in_mention(self._typed) and (answerer is None or answerer.type.attachments)
+        plugin = self._options.chat_plugin()
+        return _ends_in_mention(self._typed) and (plugin is None or plugin.type.attachments)
 
     def _suggest_again(self) -> None:
         if self._typed:

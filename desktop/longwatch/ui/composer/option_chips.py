@@ -21,7 +21,7 @@ from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.state import State
-from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tab_options import TabOptions
 
 _ICON: Final = 14
 _ARROW: Final = 12
@@ -161,7 +161,7 @@ class OptionChips(QWidget):
         self,
         theme: Theme,
         state: State,
-        options: Options,
+        options: TabOptions,
         navigator: Navigator,
         show_error: Callable[[str], None],
     ) -> None:
@@ -193,7 +193,7 @@ class OptionChips(QWidget):
             chip.setVisible(self._state.settings is not None)
         self._show_folder(shown)
         self._show_role(shown.role)
-        about = self._options.models.about(shown.model)
+        about = self._options.models.info(shown.model)
         self._show_model(shown.model or "", self._options.agent())
         self._mode.show_value(*_MODES[shown.mode or Mode.ASK])
         self._effort.show_value((shown.effort or Effort.DEFAULT).capitalize(), "How hard the model thinks")
@@ -226,7 +226,7 @@ class OptionChips(QWidget):
         )
         menu.addSeparator()
         menu.addAction("Choose a folder…", self.browse_for_folder)
-        if current and not self._options.answerer():
+        if current and not self._options.chat_plugin():
             menu.addSeparator()
             switch = menu.addAction("Work in a worktree")
             switch.setCheckable(True)
@@ -297,17 +297,17 @@ class OptionChips(QWidget):
 
     def _show_answerer(self) -> None:
         """If a plugin answers this chat, show its chip in place of all those that concern a model."""
-        answerer = self._options.answerer() if self._state.settings else None
-        self._type.setVisible(answerer is not None)
-        if answerer:
-            value = f"{answerer.title} · {answerer.plugin} {answerer.absence}"
-            self._type.show_value(value, answerer.standing)
+        plugin = self._options.chat_plugin() if self._state.settings else None
+        self._type.setVisible(plugin is not None)
+        if plugin:
+            value = f"{plugin.title} · {plugin.plugin} {plugin.absence}"
+            self._type.show_value(value, plugin.status_text)
             for part in (*self._chips[2:], self._meter):
                 part.hide()
 
     def _show_effort_menu(self) -> None:
         shown = self._options.shown()
-        about, menu = self._options.models.about(shown.model), QMenu(self)
+        about, menu = self._options.models.info(shown.model), QMenu(self)
         for effort in dict.fromkeys([Effort.DEFAULT, *(about.efforts if about else ())]):
             choose = partial(self._apply_option, ChatOptions(effort=effort))
             _add_choice(menu, effort.capitalize(), effort is shown.effort, choose)
@@ -321,7 +321,7 @@ class OptionChips(QWidget):
             self._apply_option(ChatOptions(folder=folder))
 
     def _apply_option(self, choice: ChatOptions) -> None:
-        self._options.note(choice)
+        self._options.remember(choice)
         if chat := self._options.chat:
             self._tasks.start(self._state.link.call(UpdateChat(chat=chat.id, options=choice)))
         self.refresh()

@@ -20,9 +20,9 @@ from longwatch.ui.composer.box import Composer, ComposerState
 from longwatch.ui.composer.queued_messages import QueuedMessageList
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.shell.state import State
-from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tab_options import TabOptions
 from longwatch.ui.shell.tabs import Tabs
-from longwatch.ui.shell.window_memory import Outgoing, Tab
+from longwatch.ui.shell.window_memory import OutgoingMessage, Tab
 
 _LAST_SEND_SECONDS: Final = 5.0
 
@@ -33,7 +33,7 @@ class Outbox(QObject):
     terminal_started = Signal(object)
 
     def __init__(
-        self, state: State, tabs: Tabs, options: Options, drafts: DraftFiles, composer: Composer
+        self, state: State, tabs: Tabs, options: TabOptions, drafts: DraftFiles, composer: Composer
     ) -> None:
         super().__init__(composer)
         self._state, self._tabs, self._options, self._composer = state, tabs, options, composer
@@ -77,24 +77,24 @@ class Outbox(QObject):
             await asyncio.wait(self._sending.values(), timeout=_LAST_SEND_SECONDS)
 
     def _is_blocked(self) -> bool:
-        absent = bool((answerer := self._options.answerer()) and answerer.absence)
+        absent = bool((plugin := self._options.chat_plugin()) and plugin.absence)
         return self._state.link_state is LinkState.DOWN or self._options.needs_setup or absent
 
     def _takes_steering(self, tab: Tab) -> bool:
         turn = self._state.turn_of(tab.chat)
         if turn and turn.routine and turn.routine.kind != "chat":
             return False
-        if answerer := self._options.answerer(tab):
-            return answerer.type.steering
+        if plugin := self._options.chat_plugin(tab):
+            return plugin.type.steering
         # Any agent takes a message between the turns of a loop, and when its run resumes.
         if turn and turn.kind != "loop" and turn.status is not Status.SUSPENDED:
             chat = self._state.chats.get(turn.chat)
-            about = self._options.models.about(chat.model if chat else None)
+            about = self._options.models.info(chat.model if chat else None)
             return not (about and about.agent) or about.agent.capabilities.steering
         return True
 
     def _composer_state(self) -> ComposerState:
-        turn, answerer = self._options.turn, self._options.answerer()
+        turn, plugin = self._options.turn, self._options.chat_plugin()
         if turn:
             steering = self._takes_steering(self._tabs.current)
             return ComposerState(
@@ -102,10 +102,10 @@ class Outbox(QObject):
             )
         if worker := self._options.worker:
             return ComposerState(f"Send {one_line(worker.name, 40)} a follow-up, or type / for commands")
-        if answerer is None:
+        if plugin is None:
             return ComposerState()
-        usual = f"Write to {answerer.title}, or type / for commands"
-        return ComposerState(answerer.standing if answerer.absence else usual)
+        usual = f"Write to {plugin.title}, or type / for commands"
+        return ComposerState(plugin.status_text if plugin.absence else usual)
 
     def _send_run_request(self, request: type[StopRun | SuspendRun | ResumeRun]) -> None:
         if turn := self._options.turn:
@@ -140,7 +140,7 @@ class Outbox(QObject):
                 self._blocked[tab] = tab.error
         finally:
             del self._sending[tab], self._deliveries[tab]
-            tab.take_back()
+            tab.return_outbox_to_draft()
         self._tabs.changed.emit()
 
     async def _send_first_message(self, tab: Tab) -> None:
@@ -149,9 +149,9 @@ class Outbox(QObject):
         is_command = text.startswith("/") or parse_terminal_command(text)
         if tab is self._tabs.current and self._options.needs_setup and not is_command:
             raise UserError("Choose a model first. Your message stays here meanwhile.")
-        if (answerer := self._options.answerer(tab)) and answerer.absence and not is_command:
+        if (plugin := self._options.chat_plugin(tab)) and plugin.absence and not is_command:
             raise UserError(
-                f"{answerer.standing} See Plugins in Settings. Your message stays here meanwhile."
+                f"{plugin.status_text} See Plugins in Settings. Your message stays here meanwhile."
             )
         request = Send(text=text, attachments=await self._drafts.wait_for_uploads(tab, message))
         if delivery is Delivery.STEER and not self._takes_steering(tab):
@@ -159,7 +159,7 @@ class Outbox(QObject):
         if tab.chat:
             sent = await self._send_once(message, request.but(chat=tab.chat, delivery=delivery))
         else:
-            sent = await self._send_once(message, request.but(options=self._options.to_start(tab)))
+            sent = await self._send_once(message, request.but(options=self._options.for_first_message(tab)))
             self._tabs.bind(tab, sent.chat.id)
         del tab.outbox[0], self._deliveries[tab][0]
         self._drafts.forget(message.files)
@@ -168,7 +168,7 @@ class Outbox(QObject):
         if tab is self._tabs.current:
             self.sent.emit()
 
-    async def _send_once(self, message: Outgoing, request: Send) -> Sent:
+    async def _send_once(self, message: OutgoingMessage, request: Send) -> Sent:
         """Send a message under an id that it keeps until answered, even through the draft and a relaunch."""
         earlier, message.request = message.request, message.request or uuid.uuid4().hex
         try:

@@ -33,7 +33,7 @@ class CrewStrips(QObject):
         state.finished_changed.connect(self._refetch_all)
         state.run_began.connect(self._on_run_began)
         state.runs_changed.connect(self._on_runs_changed)
-        state.letter_came.connect(self._on_crew_message)
+        state.letter_received.connect(self._on_crew_message)
 
     @property
     def strip(self) -> "CrewStrip | None":

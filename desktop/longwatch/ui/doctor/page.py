@@ -7,10 +7,10 @@ from PySide6.QtGui import QGuiApplication, QShowEvent
 
 from longwatch.core.doctor import Area, Diagnosis, Verdict, count_problems, doctor_report
 from longwatch.rpc.methods.runtime import Diagnose, Fix
-from longwatch.ui.kit.cards import Card, Cards
+from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.layout import Text, beside, section
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.layout import WrappedText, beside, section
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.shell.state import State
 
@@ -21,21 +21,21 @@ _SIGNS: Final[Mapping[Verdict, tuple[str, str]]] = {
 }
 
 
-class DoctorPage(Page):
+class DoctorPage(TitledPage):
     def __init__(self, theme: Theme, state: State) -> None:
         super().__init__(theme, "Doctor", "Checks the set-up, and mends what it can.")
         self._theme, self._link = theme, state.link
         self._found: tuple[Diagnosis, ...] = ()
-        self._tally = Text(look="strong")
+        self._summary = WrappedText(look="strong")
         self._copy = button("Copy report", self._copy_report, "quiet")
         self._again = button("Check again", self._start_check)
-        self._troubles = Cards[Diagnosis, Card](self._trouble_card)
-        self._sound = Cards[tuple[Area, str], Card](self._sound_card)
-        self._passed = section("Passed", self._sound)
-        head = beside(self._tally, None, self._copy, self._again)
-        head.setStretchFactor(self._tally, 4)
-        self.fill(head, self._troubles, self._passed)
-        self._show(())
+        self._problem_cards = CardList[Diagnosis, Card](self._problem_card)
+        self._passed_cards = CardList[tuple[Area, str], Card](self._passed_card)
+        self._passed = section("Passed", self._passed_cards)
+        head = beside(self._summary, None, self._copy, self._again)
+        head.setStretchFactor(self._summary, 4)
+        self.fill(head, self._problem_cards, self._passed)
+        self._show_findings(())
 
     def showEvent(self, event: QShowEvent) -> None:
         if not event.spontaneous():
@@ -50,7 +50,7 @@ class DoctorPage(Page):
             card.activity.run("Fixing…", self._fix(found))
 
     async def _check(self, done: str = "") -> None:
-        self._show(await self._link.call(Diagnose()))
+        self._show_findings(await self._link.call(Diagnose()))
         if done:
             self.activity.succeed(done)
 
@@ -60,33 +60,33 @@ class DoctorPage(Page):
         self.activity.cancel()
         self.activity.run("Checking…", self._check(done))
 
-    def _show(self, found: tuple[Diagnosis, ...]) -> None:
+    def _show_findings(self, found: tuple[Diagnosis, ...]) -> None:
         self._found = found
-        self._tally.put(count_problems(found) if found else "")
+        self._summary.put(count_problems(found) if found else "")
         self._copy.setEnabled(bool(found))
-        self._troubles.keep(
+        self._problem_cards.show_keys(
             each for status in ("error", "warning") for each in found if each.status == status
         )
         sound: dict[Area, list[str]] = {}
         for each in found:
             if each.status == "ok":
                 sound.setdefault(each.area, []).append(each.text)
-        self._sound.keep((area, "\n".join(lines)) for area, lines in sound.items())
+        self._passed_cards.show_keys((area, "\n".join(lines)) for area, lines in sound.items())
         self._passed.setVisible(bool(sound))
 
-    def _trouble_card(self, found: Diagnosis) -> Card:
-        card = self._card(found.status, f"{found.area.capitalize()} · {found.status}", found.advice)
-        card.lines.insertWidget(1, Text(found.text, selectable=True))
+    def _problem_card(self, found: Diagnosis) -> Card:
+        card = self._make_card(found.status, f"{found.area.capitalize()} · {found.status}", found.advice)
+        card.lines.insertWidget(1, WrappedText(found.text, selectable=True))
         if found.fix:
             fix = button(found.fix, lambda: self._start_fix(card, found))
             fix.setAccessibleDescription(found.text)
-            card.offer(fix)
+            card.add_buttons(fix)
         return card
 
-    def _sound_card(self, key: tuple[Area, str]) -> Card:
-        return self._card("ok", key[0].capitalize(), key[1])
+    def _passed_card(self, key: tuple[Area, str]) -> Card:
+        return self._make_card("ok", key[0].capitalize(), key[1])
 
-    def _card(self, status: Verdict, title: str, detail: str) -> Card:
+    def _make_card(self, status: Verdict, title: str, detail: str) -> Card:
         card = Card(self._theme, _SIGNS[status][0], title, detail)
         card.glyph.change(*_SIGNS[status])
         return card

@@ -21,7 +21,7 @@ from PySide6.QtWidgets import (
 from longwatch.core.form_text import format_value, parse_value
 from longwatch.core.forms import FORMATS, FormField
 from longwatch.ui.kit.controls import LONGEST_LINE, typed_in
-from longwatch.ui.kit.fields import Choice, Segments
+from longwatch.ui.kit.fields import Dropdown, SegmentedControl
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import stack
 from longwatch.ui.kit.theme import GRID, Theme
@@ -81,7 +81,7 @@ def _boolean_input(field: FormField) -> FieldInput:
     options: dict[bool | None, str] = {True: "Yes", False: "No"}
     if field.default is None:
         options = {None: _NOT_SET} | options
-    segments = Segments(options, None if field.default is None else bool(field.default))
+    segments = SegmentedControl(options, None if field.default is None else bool(field.default))
     segments.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
     return FieldInput(segments, lambda: segments.value, segments.changed)
 
@@ -90,7 +90,7 @@ def _choice_input(field: FormField) -> FieldInput:
     options: dict[str | None, str] = {option.value: option.label for option in field.options}
     if field.default is None:
         options = {None: "Choose…" if field.required else _NOT_SET} | options
-    choice = Choice(options)
+    choice = Dropdown(options)
     choice.select(field.default if isinstance(field.default, str) else None)
     return FieldInput(choice, lambda: choice.value, choice.currentIndexChanged)
 

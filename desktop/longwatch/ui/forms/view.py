@@ -13,7 +13,7 @@ from longwatch.core.forms import FORMATS, FormField
 from longwatch.core.record import JsonObject
 from longwatch.ui.forms.inputs import input_for, is_submit
 from longwatch.ui.kit.controls import label, restyle, tab_stops
-from longwatch.ui.kit.layout import Text, beside, reveal, stack
+from longwatch.ui.kit.layout import WrappedText, beside, reveal, stack
 from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.theme import GRID, Theme
 
@@ -57,9 +57,9 @@ class FieldRow(QWidget):
         self.field = field
         self.edited = False
         self.input = input_for(theme, field)
-        self.fault = Text("", "bad")
-        self._hint = Text(_hint(field), "muted")
-        title, control = Text(field.title, "strong"), self.input.widget
+        self.fault = WrappedText("", "bad")
+        self._hint = WrappedText(_hint(field), "muted")
+        title, control = WrappedText(field.title, "strong"), self.input.widget
         heading = beside()
         heading.addWidget(title, 1)
         if field.required:

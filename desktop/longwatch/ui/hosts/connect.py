@@ -15,13 +15,13 @@ from longwatch.system.files import write_atomically
 from longwatch.system.launch import launch_window
 from longwatch.system.paths import Paths
 from longwatch.system.remote_host import RemoteHost
-from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import button, icon_button, label, set_tab_order
-from longwatch.ui.kit.dialogs import answer
+from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDraft, FormDrafts
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import Text, beside, in_reading_order, section, stack
+from longwatch.ui.kit.layout import WrappedText, beside, in_reading_order, section, stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.frame import Frame
@@ -74,7 +74,7 @@ class HostDialog(QDialog):
         """None stands for this computer."""
         self._theme, self._recent = frame.theme, recent
         self.setWindowTitle("Connect to host")
-        self._activity = Activity(frame.theme)
+        self._activity = RequestStatus(frame.theme)
         self._target = named(
             QLineEdit(placeholderText="user@host, or a name from ~/.ssh/config"), "SSH target"
         )
@@ -86,7 +86,9 @@ class HostDialog(QDialog):
         self._draft = FormDraft(self._target, drafts, "host")
         places = [self._host_row(None)] if current else []
         places += [self._host_row(host) for host in recent.read() if host != current]
-        layout = stack(label(self.windowTitle(), "strong"), Text(_LEAD, "muted"), self._target, gap=3 * GRID)
+        layout = stack(
+            label(self.windowTitle(), "strong"), WrappedText(_LEAD, "muted"), self._target, gap=3 * GRID
+        )
         layout.addWidget(self._activity)
         if places:
             layout.addWidget(section("Recent", stack(*places, gap=0)))
@@ -165,7 +167,7 @@ class HostSwitch(QObject):
 
     async def _show_dialog(self) -> None:
         dialog = HostDialog(self._frame, self._recent, self._state.link.host, self._state.form_drafts)
-        if await answer(dialog):
+        if await run_dialog(dialog):
             self.open(dialog.chosen)
 
     def _remember_connected_host(self) -> None:

@@ -1,4 +1,4 @@
-"""The place where a request shows that it is slow, and how it ended."""
+"""A line that runs a request, and shows its progress, success or error."""
 
 from collections.abc import Coroutine
 from typing import Final
@@ -9,31 +9,31 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 
 from longwatch.ui.kit.controls import LabelLook, button
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import Text, beside, reveal, stack
+from longwatch.ui.kit.layout import WrappedText, beside, reveal, stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 
-_PATIENCE_MS: Final = 400
+_PROGRESS_DELAY_MS: Final = 400
 
 
-class Activity(QWidget):
-    """It takes no room while there is nothing to say."""
+class RequestStatus(QWidget):
+    """Runs a request and shows how it is going. It is hidden while there is nothing to show."""
 
     cancelled = Signal()
-    """By the user."""
+    """The user pressed Cancel."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
-        self._tasks = Tasks(self, self.fail, self._finished)
+        self._tasks = Tasks(self, self.fail, self._hide_progress)
         self._doing = ""
         self._waiting = False
         self._glyph = Glyph(theme, "circle-alert")
-        self._text = Text(selectable=True)
+        self._text = WrappedText(selectable=True)
         self._cancel = button("Cancel", self.cancel, "quiet")
         self._cancel.clicked.connect(self.cancelled)
         self._bar = QProgressBar(maximum=0, textVisible=False)
-        self._slow = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
-        self._slow.timeout.connect(self._show_progress)
+        self._progress_delay = QTimer(self, singleShot=True, interval=_PROGRESS_DELAY_MS)
+        self._progress_delay.timeout.connect(self._show_progress)
         line = beside(self._glyph, self._text, self._cancel)
         line.setAlignment(self._glyph, Qt.AlignmentFlag.AlignTop)
         line.setStretchFactor(self._text, 1)
@@ -49,37 +49,39 @@ class Activity(QWidget):
         self.clear()
         self._doing = doing
         self._tasks.start(work)
-        self._slow.start()
+        self._progress_delay.start()
 
     def cancel(self) -> None:
         self._tasks.cancel()
         self.clear()
 
     def clear(self) -> None:
-        self._slow.stop()
+        self._progress_delay.stop()
         self._waiting = False
         self.hide()
 
     def succeed(self, message: str) -> None:
+        """Show a message with a green tick."""
         self._glyph.change("circle-check", "good")
-        self._say(message, "good")
+        self._show_message(message, "good")
 
     def fail(self, message: str) -> None:
+        """Show an error, and scroll to it."""
         self._glyph.change("circle-alert", "bad")
-        self._say(message, "bad")
+        self._show_message(message, "bad")
         reveal(self)
 
-    def _finished(self) -> None:
-        self._slow.stop()
+    def _hide_progress(self) -> None:
+        self._progress_delay.stop()
         if self._waiting:
             self.clear()
 
     def _show_progress(self) -> None:
         self._bar.setAccessibleName(self._doing)
-        self._say(self._doing, "muted", waiting=True)
+        self._show_message(self._doing, "muted", waiting=True)
 
-    def _say(self, message: str, look: LabelLook, *, waiting: bool = False) -> None:
-        self._slow.stop()
+    def _show_message(self, message: str, look: LabelLook, *, waiting: bool = False) -> None:
+        self._progress_delay.stop()
         self._waiting = waiting
         self._text.put(message, look)
         self._glyph.setVisible(not waiting)

@@ -1,4 +1,4 @@
-"""One card for each thing in a list."""
+"""A card with a title and buttons, and a list that keeps one card for each item."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
 from longwatch.rpc.reconnecting_link import Link
 from longwatch.rpc.requests import Request
-from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import label
 from longwatch.ui.kit.dialogs import confirm
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import Text, beside, show_part, stack
+from longwatch.ui.kit.layout import WrappedText, beside, show_part, stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 
@@ -24,10 +24,10 @@ class Card(QFrame):
         super().__init__()
         self.setProperty("setup", "card")
         self.glyph = Glyph(theme, icon)
-        self.title = Text(title, "strong")
-        self.detail = Text(detail, "muted")
-        self.activity = Activity(theme)
-        self._questions = Tasks(self, self.activity.fail)
+        self.title = WrappedText(title, "strong")
+        self.detail = WrappedText(detail, "muted")
+        self.activity = RequestStatus(theme)
+        self._confirmations = Tasks(self, self.activity.fail)
         self._badge = label()
         self._badge.setProperty("setup", "badge")
         self._badge.hide()
@@ -40,43 +40,43 @@ class Card(QFrame):
         self.body.setContentsMargins(3 * GRID, 3 * GRID, 3 * GRID, 3 * GRID)
         self.setLayout(self.body)
 
-    def offer(self, *buttons: QWidget) -> None:
+    def add_buttons(self, *buttons: QWidget) -> None:
         for each in buttons:
             if isinstance(each, QPushButton):
                 each.setAccessibleName(f"{each.text()}: {self.title.plain}")
             self._buttons.addWidget(each)
 
-    def mark(self, badge: str) -> None:
+    def set_badge(self, badge: str) -> None:
         self._badge.setText(badge)
         self._badge.setVisible(bool(badge))
 
-    def ask_then(self, title: str, text: str, action: str, link: Link, request: Request[Any]) -> None:
+    def confirm_and_send(self, title: str, text: str, action: str, link: Link, request: Request[Any]) -> None:
         """Send a request that cannot be undone, if the user confirms it."""
 
         async def ask() -> None:
             if await confirm(self.window(), title, text, action, danger=True):
                 self.activity.run("Removing…", link.call(request))
 
-        self._questions.start(ask())
+        self._confirmations.start(ask())
 
 
 K = TypeVar("K")
 C = TypeVar("C", bound=Card)
 
 
-class Cards(QWidget, Generic[K, C]):
-    """A card lives as long as its key, so a change elsewhere costs it neither the focus nor its error."""
+class CardList(QWidget, Generic[K, C]):
+    """A list with one card for each key. Cards are reused, so a refresh keeps their focus and errors."""
 
     def __init__(self, make: Callable[[K], C], empty: str = "") -> None:
         super().__init__()
         self._make = make
         self._cards: dict[K, C] = {}
-        self._empty = Text.placeholder(empty)
+        self._empty = WrappedText.placeholder(empty)
         self._column = stack(self._empty)
         self.setLayout(self._column)
 
-    def keep(self, keys: Iterable[K]) -> dict[K, C]:
-        """Show the cards of just these keys, in this order."""
+    def show_keys(self, keys: Iterable[K]) -> dict[K, C]:
+        """Show the cards of just these keys, in this order, and return them."""
         old = self._cards
         self._cards = {key: old.pop(key, None) or self._make(key) for key in dict.fromkeys(keys)}
         for gone in old.values():

@@ -44,6 +44,7 @@ class Line(QLabel):
         return QSize(0, super().minimumSizeHint().height())
 
     def shown(self) -> str:
+        """The text as it is painted, with its ellipsis."""
         return self.fontMetrics().elidedText(self.text(), self._cut, self.contentsRect().width() + 1)
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -82,6 +83,7 @@ def icon_button(icon: QIcon, name: str, on_click: Callable[[], object]) -> QTool
 
 
 def row(owner: QWidget | None = None, *, margins: Margins = (0, 0, 0, 0), spacing: int = 0) -> QHBoxLayout:
+    """Make a horizontal layout, with no margins or spacing unless they are given."""
     layout = QHBoxLayout(owner) if owner else QHBoxLayout()
     layout.setContentsMargins(*margins)
     layout.setSpacing(spacing)
@@ -89,6 +91,7 @@ def row(owner: QWidget | None = None, *, margins: Margins = (0, 0, 0, 0), spacin
 
 
 def column(owner: QWidget | None = None, *, margins: Margins = (0, 0, 0, 0), spacing: int = 0) -> QVBoxLayout:
+    """Make a vertical layout, with no margins or spacing unless they are given."""
     layout = QVBoxLayout(owner) if owner else QVBoxLayout()
     layout.setContentsMargins(*margins)
     layout.setSpacing(spacing)
@@ -96,7 +99,7 @@ def column(owner: QWidget | None = None, *, margins: Margins = (0, 0, 0, 0), spa
 
 
 def restyle(widget: QWidget, look: str) -> None:
-    """Qt reads a widget's `look` only when it is polished."""
+    """Change a widget's `look`. Qt reads that property only when the widget is polished."""
     if widget.property("look") != look:
         widget.setProperty("look", look)
         widget.style().unpolish(widget)
@@ -104,35 +107,36 @@ def restyle(widget: QWidget, look: str) -> None:
 
 
 def tab_stops(part: QWidget) -> list[QWidget]:
+    """The widgets in `part` that Tab can stop at."""
     return [
         each for each in (part, *part.findChildren(QWidget)) if each.focusPolicy() & Qt.FocusPolicy.TabFocus
     ]
 
 
 def set_tab_order(stops: Iterable[QWidget]) -> None:
-    """Left alone, Tab visits widgets in the order in which they joined the window."""
+    """Make Tab visit `stops` in this order, and not in the order in which they joined the window."""
     for first, second in pairwise(stops):
         QWidget.setTabOrder(first, second)
 
 
 def typed_in(field: QPlainTextEdit) -> str:
-    """Its text. `toPlainText` would turn no-break spaces into plain ones."""
+    """The field's exact text. `toPlainText` would turn no-break spaces into plain ones."""
     text = field.document().toRawText()
     return text.replace("\N{PARAGRAPH SEPARATOR}", "\n").replace("\N{LINE SEPARATOR}", "\n")
 
 
 def literal(text: str) -> str:
-    """Text for a button, tab or menu, where Qt would take `&` for a shortcut."""
+    """Escape text for a button, tab or menu, where Qt would take `&` for a shortcut."""
     return text.replace("&", "&&")
 
 
 def isolated(text: str) -> str:
-    """Text for the middle of a sentence, which right-to-left words would otherwise reorder."""
+    """Wrap text for the middle of a sentence, so that right-to-left words do not reorder the rest."""
     return f"\N{FIRST STRONG ISOLATE}{text}\N{POP DIRECTIONAL ISOLATE}"
 
 
 def tooltip(text: str) -> str:
-    """Text for a tooltip, where Qt would render anything that looks like HTML."""
+    """Escape text for a tooltip, where Qt would render anything that looks like HTML."""
     # Given leave to wrap, Qt wraps even a few words.
     spacing = "pre-wrap" if any(len(line) > _TOOLTIP_COLUMNS for line in text.splitlines()) else "pre"
     return f"<p style='white-space: {spacing}'>{html.escape(text)}</p>" if text else ""

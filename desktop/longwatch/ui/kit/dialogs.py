@@ -10,22 +10,22 @@ from longwatch.ui.kit.form_drafts import FormDraft, FormDrafts
 from longwatch.ui.kit.theme import GRID
 
 
-async def answer(dialog: QDialog) -> bool:
+async def run_dialog(dialog: QDialog) -> bool:
     """Open the dialog and say whether it was accepted. Read its fields before the next `await`."""
     accepted = asyncio.get_running_loop().create_future()
     gone = False
 
-    def settle(result: int = QDialog.DialogCode.Rejected) -> None:
+    def resolve(result: int = QDialog.DialogCode.Rejected) -> None:
         if not accepted.done():
             accepted.set_result(result == QDialog.DialogCode.Accepted)
 
-    def vanish() -> None:
+    def on_destroyed() -> None:
         nonlocal gone
         gone = True
-        settle()
+        resolve()
 
-    dialog.finished.connect(settle)
-    dialog.destroyed.connect(vanish)
+    dialog.finished.connect(resolve)
+    dialog.destroyed.connect(on_destroyed)
     dialog.open()
     try:
         return bool(await accepted)
@@ -36,12 +36,13 @@ async def answer(dialog: QDialog) -> bool:
 
 
 async def confirm(parent: QWidget, title: str, text: str, action: str, *, danger: bool = False) -> bool:
-    dialog = _Question(parent, title, label(text, wrap=True), action, danger=danger)
+    """Ask whether to go ahead. `action` is the text of the button that does."""
+    dialog = _QuestionDialog(parent, title, label(text, wrap=True), action, danger=danger)
     # A stray Enter must not destroy anything.
     default = dialog.cancel if danger else dialog.proceed
     default.setDefault(True)
     default.setFocus()
-    return await answer(dialog)
+    return await run_dialog(dialog)
 
 
 async def ask_text(
@@ -51,7 +52,7 @@ async def ask_text(
     field = QLineEdit(text)
     field.setAccessibleName(title)
     field.selectAll()
-    dialog = _Question(parent, title, field, "Save")
+    dialog = _QuestionDialog(parent, title, field, "Save")
     dialog.proceed.setDefault(True)
     dialog.proceed.setEnabled(bool(text.strip()))
     field.textChanged.connect(lambda typed: dialog.proceed.setEnabled(bool(typed.strip())))
@@ -59,22 +60,23 @@ async def ask_text(
     for ending in (dialog.proceed, dialog.cancel):
         ending.clicked.connect(draft.forget)
     field.setFocus()
-    return field.text().strip() if await answer(dialog) else None
+    return field.text().strip() if await run_dialog(dialog) else None
 
 
 async def ask_secret(parent: QWidget, title: str, text: str, action: str) -> str | None:
+    """Ask for a password. None if the user cancels."""
     field, body = QLineEdit(echoMode=QLineEdit.EchoMode.Password), QWidget()
     field.setAccessibleName(text)
     parts = column(body, spacing=2 * GRID)
     parts.addWidget(label(text, wrap=True))
     parts.addWidget(field)
-    dialog = _Question(parent, title, body, action)
+    dialog = _QuestionDialog(parent, title, body, action)
     dialog.proceed.setDefault(True)
     field.setFocus()
-    return field.text() if await answer(dialog) else None
+    return field.text() if await run_dialog(dialog) else None
 
 
-class _Question(QDialog):
+class _QuestionDialog(QDialog):
     def __init__(
         self, parent: QWidget, title: str, body: QWidget, action: str, *, danger: bool = False
     ) -> None:

@@ -1,14 +1,15 @@
-"""The inputs of forms."""
+"""Form fields, the form that lays them out, and helpers that validate them."""
 
 from collections.abc import Callable, Container, Mapping
 from itertools import count
-from typing import Generic, NoReturn, TypeVar
+from typing import Final, Generic, NoReturn, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
-from PySide6.QtCore import QCoreApplication, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QPaintEvent, QWheelEvent
+from PySide6.QtCore import QCoreApplication, QPoint, QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import (
     QAbstractItemView,
+    QCheckBox,
     QComboBox,
     QFrame,
     QGridLayout,
@@ -25,23 +26,67 @@ from longwatch.core.config import Name
 from longwatch.core.errors import UserError
 from longwatch.core.record import explain
 from longwatch.ui.kit.controls import label
-from longwatch.ui.kit.layout import Part, Text, beside, reveal, stack
-from longwatch.ui.kit.theme import GRID
+from longwatch.ui.kit.layout import Part, WrappedText, beside, reveal, stack
+from longwatch.ui.kit.theme import GRID, Colours, Theme
+
+SWITCH: Final = QSize(40, 26)
+"""With room for the focus ring."""
+
+
+class Switch(QCheckBox):
+    """An on/off switch. A click only calls `ask`, so that it never shows what could not be saved."""
+
+    def __init__(self, theme: Theme, name: str, ask: Callable[[bool], object]) -> None:
+        super().__init__()
+        self._theme, self._ask = theme, ask
+        self.setAccessibleName(name)
+        self.setFixedSize(SWITCH)
+
+    def nextCheckState(self) -> None:
+        self._ask(not self.isChecked())
+
+    def hitButton(self, position: QPoint) -> bool:
+        return self.rect().contains(position)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            paint_switch(painter, QRectF(self.rect()), self._theme.colours, on=self.isChecked())
+            if self.hasFocus():
+                painter.setPen(QColor(self._theme.colours.accent))
+                painter.setBrush(Qt.BrushStyle.NoBrush)
+                painter.drawRoundedRect(QRectF(self.rect()).adjusted(1.5, 1.5, -1.5, -1.5), 11.5, 11.5)
+
+
+def paint_switch(painter: QPainter, area: QRectF, colours: Colours, *, on: bool) -> None:
+    track = QRectF(0, 0, 31, 17)
+    track.moveCenter(area.center())
+    radius = track.height() / 2
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(QPen(QColor(colours.accent if on else colours.muted)))
+    painter.setBrush(QColor(colours.accent if on else colours.card))
+    painter.drawRoundedRect(track, radius, radius)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(QColor(colours.on_accent if on else colours.muted))
+    knob = QPointF(track.right() - radius if on else track.left() + radius, track.center().y())
+    painter.drawEllipse(knob, *(radius - (2 if on else 3.5),) * 2)
+
 
 T = TypeVar("T")
 W = TypeVar("W", bound=QWidget)
 
 
-class Choice(QComboBox, Generic[T]):
+class Dropdown(QComboBox, Generic[T]):
+    """A drop-down list whose entries stand for values of any type."""
+
     def __init__(self, options: Mapping[T, str]) -> None:
         super().__init__()
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(12)
         self.setItemDelegate(QStyledItemDelegate(self))  # The usual one ignores the style sheet.
-        self.offer(options)
+        self.set_options(options)
 
-    def offer(self, options: Mapping[T, str]) -> None:
+    def set_options(self, options: Mapping[T, str]) -> None:
         self._values = list(options)
         self.clear()
         self.addItems(list(options.values()))
@@ -55,7 +100,7 @@ class Choice(QComboBox, Generic[T]):
             self.setCurrentIndex(self._values.index(value))
 
     def draft_value(self) -> object:
-        """Its words, with its value if that is text: other values may not outlive the form."""
+        """The shown text, with the value if that is text too: other values may not outlive the form."""
         value = self.value if self.count() and not self.isEditable() else None
         return self.currentText(), value if isinstance(value, str) else None
 
@@ -73,7 +118,7 @@ class Choice(QComboBox, Generic[T]):
             self.activated.emit(index)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        """Qt would cut off the end of a long value, which in a path is the part that tells."""
+        """Shorten a long value in the middle. Qt would cut off its end, which matters most in a path."""
         option, box = QStyleOptionComboBox(), QStyle.ComplexControl.CC_ComboBox
         self.initStyleOption(option)
         room = self.style().subControlRect(box, option, QStyle.SubControl.SC_ComboBoxEditField, self).width()
@@ -89,7 +134,7 @@ class Choice(QComboBox, Generic[T]):
         event.ignore()  # Scrolling the page must not change a setting on the way.
 
 
-class Segments(QFrame, Generic[T]):
+class SegmentedControl(QFrame, Generic[T]):
     """A few options side by side. Tab stops at the chosen one, and arrows reach the rest."""
 
     changed = Signal()
@@ -103,14 +148,14 @@ class Segments(QFrame, Generic[T]):
         self.setLayout(line)
         for radio in self._radios.values():
             radio.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-            radio.toggled.connect(self._toggled)
+            radio.toggled.connect(self._move_tab_stop)
         self._radios[chosen].setChecked(True)
 
     @property
     def value(self) -> T:
         return next(value for value, radio in self._radios.items() if radio.isChecked())
 
-    def _toggled(self, on: bool) -> None:
+    def _move_tab_stop(self, on: bool) -> None:
         for radio in self._radios.values():
             radio.setFocusPolicy(
                 Qt.FocusPolicy.StrongFocus if radio.isChecked() else Qt.FocusPolicy.ClickFocus
@@ -119,7 +164,7 @@ class Segments(QFrame, Generic[T]):
             self.changed.emit()
 
 
-class Finder(QLineEdit):
+class ListFilterField(QLineEdit):
     """A field whose Up and Down keys move through a list."""
 
     def __init__(self, results: QAbstractItemView) -> None:
@@ -145,9 +190,9 @@ class Form(QWidget):
         self._grid.setColumnMinimumWidth(0, 28 * GRID)
         self._grid.setColumnStretch(1, 1)
 
-    def add(self, caption: str, field: QWidget, hint: str = "", *, within: Part = None) -> Text:
+    def add(self, caption: str, field: QWidget, hint: str = "", *, within: Part = None) -> WrappedText:
         """Add a row, and return its hint. `within` is a layout that holds the field among others."""
-        name, note, cell = label(caption), Text(hint, "muted"), QWidget()
+        name, note, cell = label(caption), WrappedText(hint, "muted"), QWidget()
         name.setBuddy(field)
         name.setContentsMargins(0, 2 * GRID, 0, 0)
         field.setAccessibleName(field.accessibleName() or caption)
@@ -168,18 +213,20 @@ class Form(QWidget):
 
 
 def named(widget: W, name: str) -> W:
-    """The widget, with a name for screen readers."""
+    """Give the widget a name for screen readers, and return it."""
     widget.setAccessibleName(name)
     return widget
 
 
 def refuse(field: QWidget, reason: str) -> NoReturn:
+    """Put the focus in an invalid field, and raise `reason` as a UserError."""
     field.setFocus()
     reveal(field)
     raise UserError(reason)
 
 
 def read(field: QLineEdit, parse: Callable[[str], T]) -> T:
+    """Parse a field's text. If that fails, put the focus in the field."""
     try:
         return parse(field.text())
     except UserError as error:
@@ -187,12 +234,13 @@ def read(field: QLineEdit, parse: Callable[[str], T]) -> T:
 
 
 def free_name(wanted: str, taken: Container[str]) -> str:
+    """`wanted`, or if that is taken, the first free one of `wanted-2`, `wanted-3` and so on."""
     names = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
     return next(name for name in names if name not in taken)
 
 
 def new_name(field: QLineEdit, taken: Container[str]) -> str:
-    """The name in a field, if config.toml can hold it and nothing else has it."""
+    """Read a name from a field. It is refused if it is taken, or if config.toml cannot hold it."""
     name = field.text().strip()
     if not name:
         refuse(field, "Give it a name.")

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QDialog, QWidget
 
 from longwatch.ui.kit.form_drafts import FormDrafts
 from longwatch.ui.kit.layout import stack
-from longwatch.ui.kit.pages import Page, Trail
+from longwatch.ui.kit.pages import PageStack, TitledPage
 from longwatch.ui.kit.theme import GUTTER
 
 _LEAST: Final = QSize(640, 200)
@@ -19,12 +19,14 @@ class FormDialog(QDialog):
     With no size, it is as tall as its page, as far as the window beneath has room.
     """
 
-    def __init__(self, parent: QWidget, page: Page, drafts: FormDrafts, size: QSize | None = None) -> None:
+    def __init__(
+        self, parent: QWidget, page: TitledPage, drafts: FormDrafts, size: QSize | None = None
+    ) -> None:
         super().__init__(parent)
         self._page = page
         self._fitted = 0
         self.setWindowTitle(page.accessibleName())
-        self.setLayout(stack(Trail(page, drafts)))
+        self.setLayout(stack(PageStack(page, drafts)))
         self.setMinimumSize(_LEAST)
         self.resize(size or _LEAST)
         if not size:

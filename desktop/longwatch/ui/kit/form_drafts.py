@@ -49,39 +49,41 @@ class FormDraft(QObject):
         """`form` holds the fields, or is the only one. It must have its starting values by now."""
         super().__init__(form)
         self._drafts, self._key = drafts, key
-        self._fields = dict(_keyed(form))
-        self._start = self._values()
+        self._fields = dict(_fields_by_key(form))
+        self._start = self._current_values()
         self._saved: dict[_FieldKey, _Edit] | None = None
         form.installEventFilter(self)
 
     @property
     def changed(self) -> list[QWidget]:
-        return [self._fields[key] for key in self._edits()]
+        """The fields that differ from their starting values."""
+        return [self._fields[key] for key in self._current_edits()]
 
     def restore(self) -> None:
+        """Fill in the saved draft, if there is one that this form does not show yet."""
         edits = self._drafts.get(self._key)
         if edits and edits is not self._saved:
             self._saved = edits
-            self._fill(edits)
+            self._apply_edits(edits)
             if self.changed:
                 self.restored.emit()
 
     def revert(self) -> None:
         """Put every field back to how the form began."""
-        self._fill({})
+        self._apply_edits({})
         self._save()
 
     def forget(self) -> None:
         """Drop the draft, because the form was submitted or cancelled."""
-        self._start = self._values()
+        self._start = self._current_values()
         self._save()
 
     @contextmanager
     def filling_in(self) -> Iterator[None]:
         """What changes in this block counts as a starting value, and not as the user's."""
-        before = self._values()
+        before = self._current_values()
         yield
-        self._start |= {key: value for key, value in self._values().items() if value != before[key]}
+        self._start |= {key: value for key, value in self._current_values().items() if value != before[key]}
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Show:
@@ -90,31 +92,31 @@ class FormDraft(QObject):
             self._save()
         return False
 
-    def _values(self) -> dict[_FieldKey, object]:
-        return {key: _read(field) for key, field in self._fields.items()}
+    def _current_values(self) -> dict[_FieldKey, object]:
+        return {key: _read_field(field) for key, field in self._fields.items()}
 
-    def _edits(self) -> dict[_FieldKey, _Edit]:
+    def _current_edits(self) -> dict[_FieldKey, _Edit]:
         return {
             key: _Edit(value, isinstance(field, QLineEdit) and field.isModified())
             for key, field in self._fields.items()
-            if (value := _read(field)) != self._start[key]
+            if (value := _read_field(field)) != self._start[key]
         }
 
     def _save(self) -> None:
-        if edits := self._edits():
+        if edits := self._current_edits():
             self._drafts[self._key] = self._saved = edits
         elif self._drafts.get(self._key) is self._saved:  # Otherwise another copy of the form saved it.
             self._drafts.pop(self._key, None)
 
-    def _fill(self, edits: dict[_FieldKey, _Edit]) -> None:
+    def _apply_edits(self, edits: dict[_FieldKey, _Edit]) -> None:
         """Fill in from the top, as a person would, since one field may reset those below it."""
         for key, field in self._fields.items():
             edit = edits.get(key, _Edit(self._start[key], typed=False))
-            if key in edits or _read(field) != edit.value:
-                _write(field, edit)
+            if key in edits or _read_field(field) != edit.value:
+                _write_field(field, edit)
 
 
-def _keyed(form: QWidget) -> Iterator[tuple[_FieldKey, QWidget]]:
+def _fields_by_key(form: QWidget) -> Iterator[tuple[_FieldKey, QWidget]]:
     seen = Counter[str]()
     for field in _fields_in(form):
         name = "" if field is form else field.accessibleName() or _caption(field)
@@ -138,7 +140,7 @@ def _fields_in(widget: QWidget) -> Iterator[QWidget]:
                 yield from _fields_in(child)
 
 
-def _read(field: QWidget) -> object:
+def _read_field(field: QWidget) -> object:
     match field:
         case QLineEdit():
             return field.text()
@@ -150,7 +152,7 @@ def _read(field: QWidget) -> object:
     return field.draft_value()
 
 
-def _write(field: QWidget, edit: _Edit) -> None:
+def _write_field(field: QWidget, edit: _Edit) -> None:
     """Set a field with the signals of a person's edit, so that the rest of the form follows."""
     match field:
         case QLineEdit():

@@ -15,6 +15,7 @@ _THRESHOLDS: Final = (2000, 4, 100)
 
 
 def collect_when_idle(application: QApplication) -> None:
+    """Turn automatic collection off, and collect when the event loop is about to wait."""
     gc.disable()
     application.eventDispatcher().aboutToBlock.connect(collect_if_due)
 

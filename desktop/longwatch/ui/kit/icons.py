@@ -20,11 +20,11 @@ def paint_icon(painter: QPainter, area: QRect | QRectF, name: str, colour: str) 
 
 def icon(theme: Theme, name: str, token: str = "muted") -> QIcon:
     """An icon in the theme's colour of that name."""
-    return QIcon(_Engine(theme, name, token))
+    return QIcon(_ThemedIconEngine(theme, name, token))
 
 
 def application_icon(mark: Callable[[QPainter], None] = lambda _: None) -> QIcon:
-    """Drawn afresh at each size, to be sharp. `mark` paints over it, on a square of 64 by 64."""
+    """Longwatch's icon, drawn at each size to be sharp. `mark` paints over it, on a 64 by 64 square."""
     drawn = QIcon()
     for size in (16, 22, 24, 32, 48, 64, 128):
         pixmap = QPixmap(size, size)
@@ -38,7 +38,7 @@ def application_icon(mark: Callable[[QPainter], None] = lambda _: None) -> QIcon
 
 
 class Glyph(QWidget):
-    """An icon on its own."""
+    """A widget that shows one icon."""
 
     def __init__(self, theme: Theme, name: str, token: str = "muted", size: int = ICON) -> None:
         super().__init__()
@@ -46,6 +46,7 @@ class Glyph(QWidget):
         self.setFixedSize(size, size)
 
     def change(self, name: str, token: str) -> None:
+        """Show another icon, in the theme's colour named `token`."""
         if (name, token) != (self._name, self._token):
             self._name, self._token = name, token
             self.update()
@@ -80,13 +81,13 @@ def _opacity(mode: QIcon.Mode) -> float:
     return 0.4 if mode == QIcon.Mode.Disabled else 1.0
 
 
-class _Engine(QIconEngine):
+class _ThemedIconEngine(QIconEngine):
     def __init__(self, theme: Theme, name: str, token: str) -> None:
         super().__init__()
         self._theme, self._name, self._token = theme, name, token
 
     def clone(self) -> QIconEngine:
-        return _Engine(self._theme, self._name, self._token)
+        return _ThemedIconEngine(self._theme, self._name, self._token)
 
     def paint(self, painter: QPainter, rect: QRect, mode: QIcon.Mode, state: QIcon.State) -> None:
         painter.save()

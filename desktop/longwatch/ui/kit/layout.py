@@ -1,4 +1,4 @@
-"""Arranging parts and text on the 4 px grid."""
+"""Helpers that lay out widgets on the 4 px grid, and a label that wraps."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _LAYOUT_MS: Final = 50
 _UNBREAKABLE, _UNBREAKABLE_IF_NARROW = (re.compile(rf"[^\s/-]{{{most}}}(?=[^\s/-])") for most in (48, 16))
 
 
-class Text(QLabel):
+class WrappedText(QLabel):
     """Plain text of any length. It wraps, and never makes its page wider."""
 
     def __init__(
@@ -34,7 +34,7 @@ class Text(QLabel):
 
     @classmethod
     def placeholder(cls, text: str) -> Self:
-        """What stands in for a list while it is empty."""
+        """Make the text that is shown in place of an empty list."""
         widget = cls(text, "muted")
         widget.setProperty("setup", "empty")
         widget.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -51,17 +51,19 @@ class Text(QLabel):
 
 
 def show_part(widget: QWidget, shown: bool) -> None:
-    """For a widget that may have no parent yet: to show it then would open a window."""
+    """Show or hide a widget that may have no parent yet. Showing one without would open a window."""
     if widget.parentWidget() or not shown:
         widget.setVisible(shown)
 
 
 def beside(*parts: Part, gap: int = 2 * GRID) -> QBoxLayout:
-    return _fill(row(spacing=gap), parts)
+    """Lay out parts from left to right."""
+    return _add_parts(row(spacing=gap), parts)
 
 
 def stack(*parts: Part, gap: int = 2 * GRID) -> QBoxLayout:
-    return _fill(column(spacing=gap), parts)
+    """Lay out parts from top to bottom."""
+    return _add_parts(column(spacing=gap), parts)
 
 
 def section(title: str, *parts: Part, action: QWidget | None = None) -> QWidget:
@@ -85,7 +87,7 @@ def reveal(widget: QWidget) -> None:
 
 def in_reading_order(layout: QLayout) -> Iterator[QWidget]:
     """The widgets of a layout that Tab can stop at."""
-    for part in _parts_of(layout):
+    for part in _layout_children(layout):
         if isinstance(part, QLayout):
             yield from in_reading_order(part)
         elif widget := part.widget() if isinstance(part, QScrollArea) else part:
@@ -95,8 +97,8 @@ def in_reading_order(layout: QLayout) -> Iterator[QWidget]:
                 yield from in_reading_order(inner)
 
 
-def _parts_of(layout: QLayout) -> list[QWidget | QLayout]:
-    """Not by `itemAt`: PySide keeps an item's wrapper after Qt frees it, and takes another object for it."""
+def _layout_children(layout: QLayout) -> list[QWidget | QLayout]:
+    """The layout's children in order. Not by `itemAt`: PySide keeps freed items and mixes them up."""
     owner = layout.parentWidget()
     assert owner
     near = (each for each in (*owner.children(), *layout.children()) if isinstance(each, QWidget | QLayout))
@@ -104,7 +106,7 @@ def _parts_of(layout: QLayout) -> list[QWidget | QLayout]:
     return [places[place] for place in sorted(places) if place >= 0]
 
 
-def _fill(box: QBoxLayout, parts: tuple[Part, ...]) -> QBoxLayout:
+def _add_parts(box: QBoxLayout, parts: tuple[Part, ...]) -> QBoxLayout:
     for part in parts:
         if part is None:
             box.addStretch(1)

@@ -1,4 +1,4 @@
-"""A log as it comes."""
+"""A read-only view of a growing log."""
 
 from PySide6.QtGui import QGuiApplication, QTextCursor, QTextOption
 from PySide6.QtWidgets import QPlainTextEdit
@@ -8,7 +8,7 @@ from longwatch.ui.kit.fields import named
 
 
 class LogView(QPlainTextEdit):
-    """It follows the end unless the user has scrolled away, and then shows `latest`, the way back."""
+    """Follows the end of a log. If the user scrolls away, the `latest` button appears to go back."""
 
     def __init__(self, name: str, while_empty: str) -> None:
         super().__init__(readOnly=True, tabChangesFocus=True, undoRedoEnabled=False)
@@ -19,10 +19,10 @@ class LogView(QPlainTextEdit):
         self._bar = self.verticalScrollBar()
         self.latest = button("Go to the end", self._go_to_end, "quiet")
         self.latest.hide()
-        self._bar.valueChanged.connect(self._scrolled)
+        self._bar.valueChanged.connect(self._update_latest_button)
 
     def add(self, text: str, most: int | None = None) -> None:
-        """Keeps what is selected. Past `most` characters, the oldest go."""
+        """Append text, and keep the selection. Past `most` characters, the oldest are dropped."""
         following, cursor = self._at_end(), QTextCursor(self.document())
         cursor.movePosition(QTextCursor.MoveOperation.End)
         cursor.insertText(text)
@@ -48,5 +48,5 @@ class LogView(QPlainTextEdit):
     def _go_to_end(self) -> None:
         self._bar.setValue(self._bar.maximum())
 
-    def _scrolled(self) -> None:
+    def _update_latest_button(self) -> None:
         self.latest.setVisible(not self._at_end())

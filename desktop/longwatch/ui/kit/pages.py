@@ -1,4 +1,4 @@
-"""Pages that scroll under a title, and lead on to further pages in the same place."""
+"""Scrolling pages with a title, the stack that holds them, and a collapsible section."""
 
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, nullcontext
@@ -16,15 +16,17 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import Line, button, icon_button, restyle, set_tab_order
 from longwatch.ui.kit.form_drafts import FormDraft, FormDrafts
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import Part, Text, beside, in_reading_order, reveal, stack
+from longwatch.ui.kit.layout import Part, WrappedText, beside, in_reading_order, reveal, stack
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 
 
-class Fold(QWidget):
+class Collapsible(QWidget):
+    """A heading that shows or hides the widget under it."""
+
     def __init__(self, theme: Theme, title: str, content: QWidget, summary: Callable[[], str] = str) -> None:
         """While it is folded, the summary stands beside the heading."""
         super().__init__()
@@ -52,30 +54,32 @@ class Fold(QWidget):
 _WIDEST: Final = 640
 
 
-class Page(QWidget):
+class TitledPage(QWidget):
+    """A title over scrolling content, with a status line and optional buttons at the foot."""
+
     opened = Signal(QWidget)
     """Another page is to be shown over this one."""
     left = Signal()
-    """It is finished or cancelled, which drops its draft, or `go_back` was called."""
+    """The page is finished or cancelled, which drops its draft, or `go_back` was called."""
     restored = Signal()
-    """Its fields have been filled in from a draft."""
+    """The fields have been filled in from a draft."""
 
     def __init__(self, theme: Theme, title: str, lead: str = "", *, back: bool = False) -> None:
         super().__init__()
         self.setAccessibleName(title)
-        self.activity = Activity(theme)
+        self.activity = RequestStatus(theme)
         self.activity.setContentsMargins(0, 2 * GRID, 0, 4 * GRID)
-        self.lead = Text(lead, "muted")
+        self.lead = WrappedText(lead, "muted")
         self.first_field: QWidget | None = None
-        """Not a focus proxy, since Tab would then skip all that comes before it."""
+        """Gets the focus first. Not a focus proxy, since Tab would then skip all that comes before it."""
         self.subject: Hashable | None = ""
-        """What it edits, where its title does not say. With None, it keeps no draft."""
+        """What the page edits, to tell its draft from others of that title. With None, it keeps no draft."""
         self._primary: QPushButton | None = None
         self._draft: FormDraft | None = None
         self._notice: QFrame | None = None
         self._unfinished = False
         self.left.connect(self.forget_draft)
-        heading = Text(title, "heading")
+        heading = WrappedText(title, "heading")
         top = beside(heading)
         top.setStretchFactor(heading, 1)
         if back:
@@ -89,18 +93,19 @@ class Page(QWidget):
         self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._scroll.setWidget(self.content)
-        self._scroll.verticalScrollBar().rangeChanged.connect(self._centre)
+        self._scroll.verticalScrollBar().rangeChanged.connect(self._update_margins)
         self._foot = stack(self.activity, gap=0)
         self._frame = stack(self._scroll, self._foot, gap=0)
         self._frame.setStretchFactor(self._scroll, 1)
         self.setLayout(self._frame)
 
     def fill(self, *parts: Part) -> None:
+        """Add the page's content, from top to bottom."""
         self.body.addLayout(stack(*parts, gap=5 * GRID))
         self.body.addStretch(1)
 
-    def finish_with(self, *buttons: QPushButton) -> None:
-        """Buttons that stay in view however the page is scrolled. Enter presses the last."""
+    def add_footer_buttons(self, *buttons: QPushButton) -> None:
+        """Add buttons that stay in view however the page is scrolled. Enter presses the last."""
         line = beside(None, *buttons)
         line.setContentsMargins(0, 2 * GRID, 0, 4 * GRID)
         self._foot.addLayout(line)
@@ -123,7 +128,7 @@ class Page(QWidget):
                 self._notice.hide()
 
     def filling_in(self) -> AbstractContextManager[None]:
-        """For a block that fills in fields after the page has opened, which is no change of the user's."""
+        """A context in which changes to fields count as starting values, and not as the user's edits."""
         return self._draft.filling_in() if self._draft else nullcontext()
 
     def go_back(self) -> None:
@@ -132,7 +137,7 @@ class Page(QWidget):
         self.left.emit()
 
     def whole_height(self) -> int:
-        """At which it does not scroll, and has a gap above its buttons."""
+        """The height at which the page does not scroll, and has a gap above its buttons."""
         foot = max(self._foot.heightForWidth(self.width()), self._foot.minimumSize().height())
         return self.content.heightForWidth(self._scroll.viewport().width()) + 2 * GRID + foot
 
@@ -146,7 +151,7 @@ class Page(QWidget):
         (self.first_field or [*(fields if self._primary else ()), *stops, self][0]).setFocus()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._centre()
+        self._update_margins()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         focus = self.focusWidget()
@@ -164,11 +169,11 @@ class Page(QWidget):
         """Say that the fields hold a draft, which could otherwise pass for what is saved."""
         assert self._draft
         changed = self._draft.changed
-        for fold in self.findChildren(Fold):
+        for fold in self.findChildren(Collapsible):
             if any(map(fold.isAncestorOf, changed)):
                 fold.unfold()
         if not self._notice:
-            words = Text("Your unsaved changes were kept.", "muted")
+            words = WrappedText("Your unsaved changes were kept.", "muted")
             line = beside(words, button("Start over", self._start_over, "quiet"))
             line.setStretchFactor(words, 1)
             line.setContentsMargins(3 * GRID, GRID // 2, GRID, GRID // 2)
@@ -186,7 +191,7 @@ class Page(QWidget):
         self._notice.hide()
         self.take_focus()
 
-    def _centre(self) -> None:
+    def _update_margins(self) -> None:
         side = max(GUTTER, (self.width() - _WIDEST) // 2)
         bar = self._scroll.verticalScrollBar()
         # The scroll bar lies in the margin, so nothing moves when it appears.
@@ -196,13 +201,13 @@ class Page(QWidget):
         restyle(self._scroll, "ruled" if self._primary and bar.maximum() else "plain")
 
 
-class Trail(QStackedWidget):
+class PageStack(QStackedWidget):
     """A first page and those that were opened from it. Back or Esc leaves the newest."""
 
-    def __init__(self, first: Page, drafts: FormDrafts) -> None:
+    def __init__(self, first: TitledPage, drafts: FormDrafts) -> None:
         super().__init__()
         self._drafts = drafts
-        self._pages: list[Page] = []
+        self._pages: list[TitledPage] = []
         self.enter(first)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -210,16 +215,17 @@ class Trail(QStackedWidget):
             super().keyPressEvent(event)
 
     def go_back(self) -> bool:
-        """Whether there was a page to leave."""
+        """Leave the newest page, and return whether there was one to leave."""
         if opened := len(self._pages) > 1:
             self._pages[-1].go_back()
         return opened
 
-    def enter(self, page: Page) -> None:
+    def enter(self, page: TitledPage) -> None:
+        """Show `page` over the current one."""
         page.keep_draft(self._drafts)
         page.opened.connect(self.enter)
         if self._pages:
-            page.left.connect(self._leave)
+            page.left.connect(self._remove_sender)
         self._pages.append(page)
         self.addWidget(page)
         # A page may open after a wait, when the user is already typing somewhere else.
@@ -229,8 +235,8 @@ class Trail(QStackedWidget):
         if had_focus:
             page.take_focus()
 
-    def _leave(self) -> None:
-        """Drop the page that asks for it, and any that were opened from it."""
+    def _remove_sender(self) -> None:
+        """Remove the page that emitted `left`, and any that were opened from it."""
         depth = next(depth for depth, page in enumerate(self._pages) if page is self.sender())
         self._pages, gone = self._pages[:depth], self._pages[depth:]
         self.setCurrentWidget(self._pages[-1])

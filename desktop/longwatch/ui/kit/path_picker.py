@@ -27,28 +27,28 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.rpc.methods.settings import ListFolder, Listing
 from longwatch.rpc.reconnecting_link import Link
-from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import button, icon_button, literal
-from longwatch.ui.kit.dialogs import answer
-from longwatch.ui.kit.fields import Finder, named
+from longwatch.ui.kit.dialogs import run_dialog
+from longwatch.ui.kit.fields import ListFilterField, named
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.remote_paths import remote
 from longwatch.ui.kit.theme import GRID, ICON, Theme
 
 
 async def pick_folder(theme: Theme, link: Link, parent: QWidget, start: str | None) -> str | None:
-    picker = Picker(theme, link, parent, start, suffix=None)
-    return picker.picked if await answer(picker) else None
+    picker = PathPicker(theme, link, parent, start, suffix=None)
+    return picker.picked if await run_dialog(picker) else None
 
 
 async def pick_file(theme: Theme, link: Link, parent: QWidget, suffix: str) -> str | None:
-    picker = Picker(theme, link, parent, None, suffix)
-    return picker.picked if await answer(picker) else None
+    picker = PathPicker(theme, link, parent, None, suffix)
+    return picker.picked if await run_dialog(picker) else None
 
 
-class Picker(QDialog):
-    """With a suffix it picks a file that ends in it, and without one a folder."""
+class PathPicker(QDialog):
+    """A dialog that picks a file whose name ends in `suffix`, or without a suffix, a folder."""
 
     def __init__(
         self, theme: Theme, link: Link, parent: QWidget, start: str | None, suffix: str | None
@@ -60,22 +60,22 @@ class Picker(QDialog):
         self._paths: list[str] = []
         self._names = QStringListModel(self)
         self._list = named(QListView(uniformItemSizes=True), "Contents of the folder")
-        self._icons = _Icons(theme, self._list)
-        self._path = named(Finder(self._list), "Path")
+        self._icons = _IconDelegate(theme, self._list)
+        self._path = named(ListFilterField(self._list), "Path")
         self._hidden = QCheckBox("Show hidden")
-        self._empty = Text(look="muted")
-        self._activity = Activity(theme)
+        self._empty = WrappedText(look="muted")
+        self._activity = RequestStatus(theme)
         self._up = icon_button(icon(theme, "arrow-up"), "Up one folder", self._go_up)
         self._choose = button("Choose", self._confirm, "primary")
-        self._lay_out(icon_button(icon(theme, "house"), "Home folder", lambda: self._go("~")))
-        self._list.doubleClicked.connect(self._open)
-        self._list.selectionModel().selectionChanged.connect(self._name_the_choice)
+        self._lay_out(icon_button(icon(theme, "house"), "Home folder", lambda: self._go_to("~")))
+        self._list.doubleClicked.connect(self._open_row)
+        self._list.selectionModel().selectionChanged.connect(self._update_choose_button)
         self._path.textEdited.connect(self._forget_selection)
-        self._hidden.toggled.connect(self._fill)
+        self._hidden.toggled.connect(self._show_listing)
         QShortcut(QKeySequence("Ctrl+L"), self, self._edit_path)
         QShortcut(QKeySequence("Ctrl+H"), self, self._hidden.toggle)
         QShortcut(QKeySequence("Alt+Up"), self, self._go_up)
-        self._activity.run("Reading the folder…", self._begin(start or "~"))
+        self._activity.run("Reading the folder…", self._open_start_folder(start or "~"))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         focus = self.focusWidget()
@@ -87,12 +87,12 @@ class Picker(QDialog):
             self._confirm()
         elif isinstance(focus, QPushButton | QToolButton):
             focus.click()
-        elif self._selected() or (focus is self._list and self._paths):
-            self._open(self._list.currentIndex())
-        elif self._listing and self._typed() == self._listing.path:
+        elif self._selected_path() or (focus is self._list and self._paths):
+            self._open_row(self._list.currentIndex())
+        elif self._listing and self._typed_path() == self._listing.path:
             self._confirm()
         else:
-            self._go(self._typed())
+            self._go_to(self._typed_path())
 
     def _lay_out(self, home: QWidget) -> None:
         where = f" on {self._link.host.target}" if self._link.host else ""
@@ -119,11 +119,11 @@ class Picker(QDialog):
         self.resize(560, 460)
         self._path.setFocus()
 
-    async def _begin(self, start: str) -> None:
+    async def _open_start_folder(self, start: str) -> None:
         try:
-            await self._enter(start)
+            await self._load_folder(start)
         except UserError:
-            await self._enter("~")
+            await self._load_folder("~")
             self._select_untouched_path()
             raise
         self._select_untouched_path()
@@ -132,38 +132,38 @@ class Picker(QDialog):
         if not self._path.isModified():
             self._path.selectAll()
 
-    def _go(self, path: str, *, choose: bool = False) -> None:
+    def _go_to(self, path: str, *, choose: bool = False) -> None:
         self._path.setModified(False)
         self._activity.cancel()
-        self._activity.run("Reading the folder…", self._reach(path, choose))
+        self._activity.run("Reading the folder…", self._open_or_choose(path, choose))
 
-    async def _reach(self, path: str, choose: bool) -> None:
+    async def _open_or_choose(self, path: str, choose: bool) -> None:
         if self._suffix and path.lower().endswith(self._suffix):
             place = remote(path)
             listing = await self._link.call(ListFolder(path=str(place.parent), suffix=self._suffix))
             whole = str(remote(listing.path) / place.name)
             if whole in listing.files:
-                self._finish(whole)
+                self._accept_path(whole)
                 return
             if whole not in listing.folders:
                 raise UserError(f"There is no file {place.name} in {listing.path}. Check the path.")
-        listing = await self._enter(path)
+        listing = await self._load_folder(path)
         if choose and not self._suffix:
-            self._finish(listing.path)
+            self._accept_path(listing.path)
 
-    async def _enter(self, path: str) -> Listing:
+    async def _load_folder(self, path: str) -> Listing:
         listing = await self._link.call(ListFolder(path=path, suffix=self._suffix))
         came_from, self._listing = self._listing and self._listing.path, listing
         if not self._path.isModified():  # What was typed during the wait stays.
             self._path.setText(listing.path)
         self._up.setEnabled(listing.parent is not None)
-        self._fill()
+        self._show_listing()
         if came_from in self._paths:
             index = self._names.index(self._paths.index(came_from))
             self._list.selectionModel().setCurrentIndex(index, QItemSelectionModel.SelectionFlag.NoUpdate)
         return listing
 
-    def _fill(self) -> None:
+    def _show_listing(self) -> None:
         if not self._listing:
             return
         start, hidden = len(self._listing.path), self._hidden.isChecked()
@@ -175,27 +175,27 @@ class Picker(QDialog):
         self._list.scrollToTop()
         nothing = f"No folders or {self._suffix} files here" if self._suffix else "No folders inside this one"
         self._empty.put("" if shown else f"{nothing}, other than hidden ones." if names else f"{nothing}.")
-        self._name_the_choice()
+        self._update_choose_button()
 
-    def _open(self, index: QModelIndex) -> None:
+    def _open_row(self, index: QModelIndex) -> None:
         if index.isValid():
-            self._go(self._paths[index.row()])
+            self._go_to(self._paths[index.row()])
 
     def _go_up(self) -> None:
         if self._listing and self._listing.parent:
-            self._go(self._listing.parent)
+            self._go_to(self._listing.parent)
 
     def _confirm(self) -> None:
-        self._go(self._selected() or self._typed(), choose=True)
+        self._go_to(self._selected_path() or self._typed_path(), choose=True)
 
-    def _finish(self, path: str) -> None:
+    def _accept_path(self, path: str) -> None:
         self.picked = path
         self.accept()
 
-    def _selected(self) -> str | None:
+    def _selected_path(self) -> str | None:
         return next((self._paths[index.row()] for index in self._list.selectedIndexes()), None)
 
-    def _typed(self) -> str:
+    def _typed_path(self) -> str:
         """The field's path, without what file managers and terminals put around one."""
         text = self._path.text()
         if self._listing and text == self._listing.path:
@@ -213,10 +213,10 @@ class Picker(QDialog):
 
     def _forget_selection(self) -> None:
         self._list.selectionModel().clear()
-        self._name_the_choice()
+        self._update_choose_button()
 
-    def _name_the_choice(self) -> None:
-        selected = self._selected()
+    def _update_choose_button(self) -> None:
+        selected = self._selected_path()
         if self._suffix:
             self._choose.setEnabled(bool(selected) or self._path.isModified())
         elif selected:
@@ -225,7 +225,7 @@ class Picker(QDialog):
             self._choose.setText("Choose this folder")
 
 
-class _Icons(QStyledItemDelegate):
+class _IconDelegate(QStyledItemDelegate):
     """Gives rows their icons as they are painted, so a long list costs no more than its names."""
 
     def __init__(self, theme: Theme, parent: QWidget) -> None:

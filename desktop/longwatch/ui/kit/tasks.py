@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 class Tasks:
-    """The coroutines of one widget. Their errors are shown, until it goes and they are cancelled."""
+    """Runs one widget's coroutines and shows their errors. They are cancelled when it is destroyed."""
 
     def __init__(
         self, owner: QObject, show_error: Callable[[str], None], on_idle: Callable[[], None] | None = None
@@ -21,7 +21,7 @@ class Tasks:
         self._running: set[asyncio.Task[object]] = set()
         running = self._running
         # Not a bound method: this must work while the owner, and we with it, are being collected.
-        owner.destroyed.connect(lambda: _abandon(running))
+        owner.destroyed.connect(lambda: _cancel_all(running))
 
     @property
     def busy(self) -> bool:
@@ -30,18 +30,18 @@ class Tasks:
     def start(self, work: Coroutine[object, object, object]) -> asyncio.Task[object]:
         task = asyncio.ensure_future(work)
         self._running.add(task)
-        task.add_done_callback(self._finished)
+        task.add_done_callback(self._on_task_done)
         return task
 
-    def start_afresh(self, name: str, work: Coroutine[object, object, object]) -> None:
-        """In place of the work of that name, if it is still going on."""
-        _abandon({task for task in self._running if task.get_name() == name})
+    def start_replacing(self, name: str, work: Coroutine[object, object, object]) -> None:
+        """Start work under a name, and cancel any that is still running under that name."""
+        _cancel_all({task for task in self._running if task.get_name() == name})
         self.start(work).set_name(name)
 
     def cancel(self) -> None:
-        _abandon(self._running)
+        _cancel_all(self._running)
 
-    def _finished(self, task: asyncio.Task[object]) -> None:
+    def _on_task_done(self, task: asyncio.Task[object]) -> None:
         error = None if task.cancelled() else task.exception()
         if error and not isinstance(error, UserError):
             log.error("A task of the window failed", exc_info=error)
@@ -56,7 +56,7 @@ class Tasks:
             self._on_idle()
 
 
-def _abandon(tasks: set[asyncio.Task[object]]) -> None:
+def _cancel_all(tasks: set[asyncio.Task[object]]) -> None:
     while tasks:
         task = tasks.pop()
         if not task.get_loop().is_closed():

@@ -46,6 +46,8 @@ class Colours:
 
 
 class Theme(QObject):
+    """The application's colours and fonts."""
+
     changed = Signal()
 
     def __init__(self, application: QApplication, appearance: Appearance = "system") -> None:
@@ -60,14 +62,14 @@ class Theme(QObject):
         self.code.setPointSizeF(self.small.pointSizeF())
         application.setStyle("Fusion")
         application.setFont(self.body)
-        application.styleHints().colorSchemeChanged.connect(self._apply)
-        self._apply()
+        application.styleHints().colorSchemeChanged.connect(self._apply_colours)
+        self._apply_colours()
 
     def choose(self, appearance: Appearance) -> None:
         self.appearance = appearance
-        self._apply()
+        self._apply_colours()
 
-    def _apply(self) -> None:
+    def _apply_colours(self) -> None:
         system_is_dark = self._application.styleHints().colorScheme() == Qt.ColorScheme.Dark
         self.dark = system_is_dark if self.appearance == "system" else self.appearance == "dark"
         themes = tomllib.loads((_THEMES / "colours.toml").read_text(encoding="utf-8"))

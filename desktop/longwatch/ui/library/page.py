@@ -8,10 +8,10 @@ from longwatch.core import tool_lists, wording
 from longwatch.core.library import BadFile, Role, Skill, Template
 from longwatch.rpc.methods.runtime import Reload
 from longwatch.ui.crews.graph_layout import workflow_outline
-from longwatch.ui.kit.cards import Card, Cards
+from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.layout import Text, section
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.layout import WrappedText, section
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.shell.state import State
 
@@ -28,34 +28,34 @@ class _Outline(NamedTuple):
     built_in: bool
 
 
-class SkillsPage(Page):
+class SkillsPage(TitledPage):
     def __init__(self, theme: Theme, state: State) -> None:
         super().__init__(theme, "Skills", "Files that teach the agent how you work.")
         self._theme, self._state = theme, state
         self._folder = Card(theme, "folder", "Read from")
-        self._folder.offer(
+        self._folder.add_buttons(
             button("Copy path", self._copy_path, "quiet"),
             button("Reload", lambda: self._folder.activity.run("Reading…", self._reload())),
         )
-        self._bad_files = Cards[BadFile, Card](self._bad_file_card)
-        self._skills = Cards[Skill, Card](
+        self._bad_files = CardList[BadFile, Card](self._bad_file_card)
+        self._skills = CardList[Skill, Card](
             self._skill_card,
             "Instructions that the agent loads when a task calls for them.\n"
             "Save one as skills/NAME/SKILL.md, then reload.",
         )
-        self._templates = Cards[Template, Card](
+        self._templates = CardList[Template, Card](
             self._template_card,
             "Messages that you send as slash commands.\nSave one as prompts/NAME.md, then reload.",
         )
-        self._roles = Cards[Role, Card](self._role_card)
-        self._workflows = Cards[_Outline, Card](self._workflow_card)
+        self._roles = CardList[Role, Card](self._role_card)
+        self._workflows = CardList[_Outline, Card](self._workflow_card)
         self.fill(
             self._folder,
             self._bad_files,
             section("Skills", self._skills),
             section("Prompt templates", self._templates),
-            section("Workflows", Text(_OWN_WORKFLOWS, "muted"), self._workflows),
-            section("Roles", Text(_OWN_ROLES, "muted"), self._roles),
+            section("Workflows", WrappedText(_OWN_WORKFLOWS, "muted"), self._workflows),
+            section("Roles", WrappedText(_OWN_ROLES, "muted"), self._roles),
         )
         state.library_changed.connect(self._refresh)
         self._refresh()
@@ -63,11 +63,11 @@ class SkillsPage(Page):
     def _refresh(self) -> None:
         stock = self._state.library
         self._folder.detail.put(self._state.short_path(stock.folder))
-        self._bad_files.keep(stock.bad_files)
-        self._skills.keep(stock.skills)
-        self._templates.keep(stock.templates)
-        self._roles.keep(stock.roles)
-        self._workflows.keep(
+        self._bad_files.show_keys(stock.bad_files)
+        self._skills.show_keys(stock.skills)
+        self._templates.show_keys(stock.templates)
+        self._roles.show_keys(stock.roles)
+        self._workflows.show_keys(
             _Outline(each.name, each.description, workflow_outline(each.steps), each.built_in)
             for each in stock.workflows
         )
@@ -105,12 +105,12 @@ class SkillsPage(Page):
             role.effort and f"{role.effort} effort",
             f"tools: {tool_lists.in_words(role.tools)}",
         ]
-        card.lines.addWidget(Text(" · ".join(filter(None, facts)), "muted"))
-        card.mark("Built in" if role.built_in else "")
+        card.lines.addWidget(WrappedText(" · ".join(filter(None, facts)), "muted"))
+        card.set_badge("Built in" if role.built_in else "")
         return card
 
     def _workflow_card(self, workflow: _Outline) -> Card:
         card = Card(self._theme, "workflow", workflow.name, wording.one_line(workflow.description, 300))
-        card.lines.addWidget(Text(workflow.steps, "muted"))
-        card.mark("Built in" if workflow.built_in else "")
+        card.lines.addWidget(WrappedText(workflow.steps, "muted"))
+        card.set_badge("Built in" if workflow.built_in else "")
         return card

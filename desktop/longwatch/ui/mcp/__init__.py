@@ -7,11 +7,11 @@ from longwatch.ui.shell.actions import WindowAction
 from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
 
 if TYPE_CHECKING:
-    from longwatch.ui.kit.pages import Page
+    from longwatch.ui.kit.pages import TitledPage
     from longwatch.ui.settings.dialog import SettingsDialog
 
 
-def _make_page(context: PageContext) -> "Page":
+def _make_page(context: PageContext) -> "TitledPage":
     from longwatch.ui.mcp.page import ServersPage
 
     page = ServersPage(context.theme, context.state)
@@ -23,14 +23,14 @@ SETTINGS_PAGE: Final = SettingsPage("mcp", 60, "MCP servers", "plug", _make_page
 
 
 def register(shell: Shell, open_settings: Callable[[str], "SettingsDialog"]) -> None:
-    from longwatch.ui.mcp.folder_trust_banner import FolderOffer
+    from longwatch.ui.mcp.folder_trust_banner import FolderTrustBanner
     from longwatch.ui.mcp.status_button import ServersStatusButton
 
     def import_servers(folder: str | None = None) -> None:
         from longwatch.ui.mcp.import_page import ImportPage
 
         dialog = open_settings("mcp")
-        dialog.go_on_to(page := ImportPage(shell.theme, shell.state, folder))
+        dialog.push_page(page := ImportPage(shell.theme, shell.state, folder))
         if folder:
             page.left.connect(dialog.accept)
 
@@ -39,5 +39,7 @@ def register(shell: Shell, open_settings: Callable[[str], "SettingsDialog"]) -> 
     shell.actions.add(WindowAction("app.import", 50, "Import MCP servers…", import_servers))
     shell.navigator.import_servers.handle(import_servers)
     shell.add_widget("status", ServersStatusButton(shell.state, shell.actions["app.servers"].trigger))
-    shell.add_widget("banner", offer := FolderOffer(shell.frame, shell.state, shell.options, import_servers))
+    shell.add_widget(
+        "banner", offer := FolderTrustBanner(shell.frame, shell.state, shell.options, import_servers)
+    )
     shell.on_folder_change(offer.follow_folder)

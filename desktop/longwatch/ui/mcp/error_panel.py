@@ -8,12 +8,12 @@ from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 from longwatch.core import wording
 from longwatch.rpc.methods.mcp import RestartServer, SetSecret
 from longwatch.rpc.methods.models import UnlockKeyring
-from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import button, restyle
 from longwatch.ui.kit.fields import named, refuse
 from longwatch.ui.kit.form_drafts import FormDraft
-from longwatch.ui.kit.layout import Text, beside, show_part, stack
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.layout import WrappedText, beside, show_part, stack
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.mcp.server_form import ServerForm
 from longwatch.ui.mcp.server_model import ServerModel, server_badge
@@ -29,7 +29,7 @@ class ServerErrorPanel(QWidget):
     """Shows a server's error. Its contents are built at the first error, since most servers have none."""
 
     def __init__(
-        self, theme: Theme, server: ServerModel, page: Page, *, asks_for_values: bool = True
+        self, theme: Theme, server: ServerModel, page: TitledPage, *, asks_for_values: bool = True
     ) -> None:
         super().__init__()
         self._theme, self._server, self._page = theme, server, page
@@ -49,13 +49,13 @@ class ServerErrorPanel(QWidget):
 
 
 class _ErrorDetails(QFrame):
-    def __init__(self, theme: Theme, server: ServerModel, page: Page) -> None:
+    def __init__(self, theme: Theme, server: ServerModel, page: TitledPage) -> None:
         super().__init__()
         self.setProperty("servers", "trouble")
         self._server, self._expanded = server, False
-        self._cause, self._output = Text(selectable=True), Text(look="code", selectable=True)
-        self._fix = Text(look="muted", selectable=True)
-        self._activity, self._signing_in = Activity(theme), SignInPanel(theme, server)
+        self._cause, self._output = WrappedText(selectable=True), WrappedText(look="code", selectable=True)
+        self._fix = WrappedText(look="muted", selectable=True)
+        self._activity, self._signing_in = RequestStatus(theme), SignInPanel(theme, server)
         self._secrets: dict[str, tuple[QWidget, QLineEdit]] = {}
         self._fields = stack()
         self._sign_in = button("Sign in", self._signing_in.start, "primary")
@@ -114,7 +114,7 @@ class _ErrorDetails(QFrame):
                 row, field = QWidget(), named(QLineEdit(echoMode=QLineEdit.EchoMode.Password), name)
                 FormDraft(field, self._server.state.form_drafts, ("secret", name))
                 field.returnPressed.connect(self._submit)
-                row.setLayout(stack(Text(name, "code"), field, gap=GRID))
+                row.setLayout(stack(WrappedText(name, "code"), field, gap=GRID))
                 self._fields.addWidget(row)
                 self._secrets[name] = row, field
 

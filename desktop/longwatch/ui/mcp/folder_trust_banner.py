@@ -18,13 +18,15 @@ from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
-from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tab_options import TabOptions
 
 _REMEMBERED: Final = 1000
 
 
-class FolderOffer(QFrame):
-    def __init__(self, frame: Frame, state: State, options: Options, review: Callable[[str], None]) -> None:
+class FolderTrustBanner(QFrame):
+    def __init__(
+        self, frame: Frame, state: State, options: TabOptions, review: Callable[[str], None]
+    ) -> None:
         super().__init__()
         self.setObjectName("offer")
         self._frame, self._state, self._options = frame, state, options
@@ -43,28 +45,29 @@ class FolderOffer(QFrame):
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             parts.addWidget(each)
         self.hide()
-        frame.activated.connect(self._look)  # The file may have been edited meanwhile.
-        state.settings_changed.connect(self._look)
-        state.link_changed.connect(self._look)
+        frame.activated.connect(self._check_folder)  # The file may have been edited meanwhile.
+        state.settings_changed.connect(self._check_folder)
+        state.link_changed.connect(self._check_folder)
 
     def follow_folder(self) -> None:
+        """Check for servers again, if the current tab's folder has changed."""
         if (self._options.shown().folder or "") != self._folder:
-            self._look()
+            self._check_folder()
 
-    def _look(self) -> None:
+    def _check_folder(self) -> None:
         self._tasks.cancel()
         if (folder := self._options.shown().folder or "") != self._folder:
             self._folder = folder
-            self._offer([])
+            self._show_servers([])
         if folder and self._state.link_state is LinkState.CONNECTED:
-            self._tasks.start(self._read(folder))
+            self._tasks.start(self._fetch_servers(folder))
 
-    async def _read(self, folder: str) -> None:
+    async def _fetch_servers(self, folder: str) -> None:
         with contextlib.suppress(UserError):  # A folder that has gone is reported when a message is sent.
             sources = await self._state.link.call(PreviewImport(where=Where(folder=folder)))
-            self._offer([each for source in sources for each in source.servers if each.is_importable])
+            self._show_servers([each for source in sources for each in source.servers if each.is_importable])
 
-    def _offer(self, servers: list[Candidate]) -> None:
+    def _show_servers(self, servers: list[Candidate]) -> None:
         dismissed = self._frame.memory.habits.dismissed_servers
         self._offered = offered = [each for each in servers if each.id not in dismissed]
         changed = "changed " if all(each.status == "changed" for each in offered) else ""
@@ -80,4 +83,4 @@ class FolderOffer(QFrame):
             -_REMEMBERED:
         ]
         self._frame.memory.changed()
-        self._offer([])
+        self._show_servers([])

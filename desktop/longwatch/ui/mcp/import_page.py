@@ -1,30 +1,223 @@
-"""Settings: choosing which of other apps' MCP servers to import, or which of a folder's own to trust."""
+"""Settings: importing other apps' MCP servers or trusting a folder's own, and the report afterwards."""
 
 import asyncio
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Final
 
-from PySide6.QtCore import QDir, QTimer
-from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QFileDialog, QPlainTextEdit
+from PySide6.QtCore import QDir, Qt, QTimer, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QShowEvent
+from PySide6.QtWidgets import QCheckBox, QFileDialog, QLineEdit, QPlainTextEdit, QWidget
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.core.mcp_imports import Candidate, Source
-from longwatch.rpc.methods.mcp import ImportServers, PreviewImport, Where
+from longwatch.core.mcp_imports import BadEntry, Candidate, Source
+from longwatch.core.mcp_servers import ServerState
+from longwatch.rpc.methods.mcp import ImportServers, PreviewImport, SetSecret, Where
 from longwatch.system.other_apps_config import check_size, read_text
-from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.cards import Card
-from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.dialogs import answer
+from longwatch.ui.kit.controls import Line, button, label, tooltip
+from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.kit.fields import named
-from longwatch.ui.kit.layout import Text, beside, stack
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.form_drafts import FormDraft
+from longwatch.ui.kit.layout import WrappedText, beside, reveal, show_part, stack
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.mcp.import_cards import CandidateCard, ChoiceCard, SourceList
-from longwatch.ui.mcp.import_report import ImportReport
+from longwatch.ui.mcp.error_panel import ServerErrorPanel
+from longwatch.ui.mcp.server_model import ServerModel, server_badge
 from longwatch.ui.shell.state import State
+
+_BADGES: Final = {"changed": "Changed", "present": "Already set up", "repeated": "Listed above"}
+
+
+class CandidateCard(Card):
+    """A server that was found in another app's config."""
+
+    def __init__(self, theme: Theme, candidate: Candidate) -> None:
+        super().__init__(theme, "globe" if candidate.server.url else "plug", candidate.name)
+        self.candidate = candidate
+        self.set_badge(_BADGES.get(candidate.status, ""))
+        self.lines.addWidget(WrappedText(" ".join(candidate.remarks), "muted"))
+
+
+class ChoiceCard(CandidateCard):
+    """A server that can be imported, with a checkbox in place of its icon."""
+
+    def __init__(self, theme: Theme, candidate: Candidate) -> None:
+        super().__init__(theme, candidate)
+        self.lines.insertWidget(1, WrappedText("\n".join(candidate.lines), "code", selectable=True))
+        self.box = named(QCheckBox(), f"Import {candidate.name}")
+        self.box.setAccessibleDescription(" ".join([*candidate.lines, *candidate.remarks]))
+        self.box.setProperty("setup", "pick")
+        self.body.replaceWidget(self.glyph, self.box)
+        self.glyph.hide()
+        if titles := ", ".join(each.title for each in candidate.wanted):
+            self.lines.addWidget(WrappedText(f"You will be asked for: {titles}", "attention"))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.box.click()
+
+
+def fault_card(theme: Theme, entry: BadEntry) -> Card:
+    card = Card(theme, "triangle-alert", entry.name, entry.reason)
+    card.glyph.change("triangle-alert", "attention")
+    card.set_badge("Skipped")
+    return card
+
+
+class SourceList(QWidget):
+    """Each source's servers under its name."""
+
+    def __init__(self, theme: Theme, state: State, make: Callable[[Candidate], Card]) -> None:
+        super().__init__()
+        self._theme, self._state, self._make = theme, state, make
+        self._sections: list[QWidget] = []
+        self._column = stack(gap=5 * GRID)
+        self.setLayout(self._column)
+
+    def put(self, sources: Sequence[Source]) -> None:
+        """Show these sources in place of the earlier ones."""
+        for gone in self._sections:
+            self._column.removeWidget(gone)
+            gone.hide()
+            gone.deleteLater()
+        self._sections = [self._make_section(source) for source in sources]
+        for section in self._sections:
+            self._column.addWidget(section)
+        show_part(self, bool(sources))
+
+    def _make_section(self, source: Source) -> QWidget:
+        path = Line(self._state.short_path(source.path or ""), "muted")
+        path.setToolTip(tooltip(source.path or ""))
+        heading = beside(label(source.app or ("File" if source.path else "Pasted text"), "section"), path)
+        heading.setStretchFactor(path, 1)
+        unread = [BadEntry(name="This file cannot be read", reason=source.problem)] if source.problem else []
+        faults = (fault_card(self._theme, entry) for entry in (*source.bad, *unread))
+        section = QWidget()
+        section.setLayout(stack(heading, *map(self._make, source.servers), *faults))
+        return section
+
+
+class ImportReport(TitledPage):
+    """Shows how the imported servers are doing, and asks for the values that they still need."""
+
+    finished = Signal()
+
+    def __init__(self, theme: Theme, state: State, sources: Sequence[Source]) -> None:
+        done = [source.but(servers=tuple(_imported(source))) for source in sources]
+        title = f"Imported {wording.count(sum(len(source.servers) for source in done), 'server')}"
+        super().__init__(theme, title, back=True)
+        self._theme, self._state = theme, state
+        self.subject = None  # It never opens again. Its secrets are kept for their servers' own cards.
+        self._cards: list[_ImportedCard] = []
+        self._list = SourceList(theme, state, self._make_card)
+        self._list.put([source for source in done if source.servers])
+        self.fill(self._list)
+        finish = button("Done", self._save_and_finish, "primary")
+        self.add_footer_buttons(finish)
+        self.first_field = next((field for card in self._cards for field in card.fields.values()), finish)
+        state.servers_changed.connect(self._refresh)
+        state.settings_changed.connect(self._refresh)
+        self._refresh()
+
+    def take_focus(self) -> None:
+        super().take_focus()
+        if isinstance(self.first_field, QLineEdit):
+            reveal(self.first_field)
+
+    def _make_card(self, candidate: Candidate) -> "_ImportedCard":
+        self._cards.append(card := _ImportedCard(self._theme, self._state, self, candidate))
+        return card
+
+    def _refresh(self) -> None:
+        focus = self.focusWidget()
+        if isinstance(focus, QLineEdit) and not focus.visibleRegion().isEmpty():
+            reveal(focus)  # The cards above it grow as their servers fail.
+        states = {each.name: each for each in self._state.servers}
+        names = (card.candidate.name for card in self._cards)
+        ours = [states.get(name) or ServerState(name=name, status="connecting") for name in names]
+        for card, now in zip(self._cards, ours, strict=True):
+            card.refresh(now)
+        self.lead.put(_summary(ours), "attention" if any(each.error for each in ours) else "muted")
+
+    def _save_and_finish(self) -> None:
+        async def finish() -> None:
+            for card in self._cards:
+                await card.save()
+            self.finished.emit()
+
+        if not self.activity.busy:
+            self.activity.run("Saving…", finish())
+
+
+class _ImportedCard(CandidateCard):
+    def __init__(self, theme: Theme, state: State, page: TitledPage, candidate: Candidate) -> None:
+        super().__init__(theme, candidate)
+        self._theme, self._state, self._page = theme, state, page
+        self._error_panel: ServerErrorPanel | None = None
+        self.fields: dict[str, QLineEdit] = {}
+        for wanted in candidate.wanted:
+            self._add_secret_field(wanted.secret, wanted.title)
+
+    def _add_secret_field(self, secret: str, title: str) -> None:
+        name = f"{title}: {self.candidate.name}"
+        field = self.fields[secret] = named(QLineEdit(placeholderText="Kept in the secret store"), name)
+        field.setEchoMode(QLineEdit.EchoMode.Password)
+        FormDraft(field, self._state.form_drafts, ("secret", secret))
+        save = named(button("Save", self._save_typed), f"Save {name}")
+        question = stack(WrappedText(title), beside(field, save), gap=GRID)
+        question.setContentsMargins(0, 2 * GRID, 0, 0)
+        self.lines.addLayout(question)
+
+    def refresh(self, state: ServerState) -> None:
+        for secret in state.missing:
+            if secret not in self.fields:  # A variable that turned out not to be set.
+                self._add_secret_field(secret, secret)
+        words, sign, colour = server_badge(state)
+        self.glyph.change(sign, colour)
+        if not self._error_panel and state.name in self._state.config.mcp:
+            server = ServerModel(self, self._state, state.name)
+            self._error_panel = ServerErrorPanel(self._theme, server, self._page, asks_for_values=False)
+            self.body.insertWidget(1, self._error_panel)
+        parts = [words] if state.error else filter(None, (words, state.remark))
+        self.detail.put(" · ".join(parts), "attention" if state.missing else "muted")
+
+    async def save(self) -> None:
+        """Store the secrets that were typed."""
+        for secret, field in list(self.fields.items()):
+            if value := field.text().strip():
+                await self._state.link.call(SetSecret(name=secret, value=value))
+                field.clear()
+                field.setPlaceholderText("Saved. Type another value to replace it")
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Enter in a field saves it and stays, so that the user sees whether the value works."""
+        typed = any(field.hasFocus() and field.text() for field in self.fields.values())
+        if typed and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._save_typed()
+        else:
+            super().keyPressEvent(event)
+
+    def _save_typed(self) -> None:
+        self.activity.run("Saving…", self.save())
+
+
+def _summary(servers: Sequence[ServerState]) -> str:
+    """Sum up the servers, naming those that failed, which may be far down the list."""
+    connected = sum(each.status == "connected" for each in servers)
+    if connected == len(servers):
+        return "It is connected." if connected == 1 else "All are connected."
+    text = f"{connected} of {len(servers)} connected." if len(servers) > 1 else ""
+    if troubled := [f"“{each.name}”" for each in servers if each.error]:
+        text += f" {wording.listed(troubled)} need{'s' * (len(troubled) == 1)} your attention."
+    return text.strip()
+
+
+def _imported(source: Source) -> list[Candidate]:
+    return [each for each in source.servers if each.status == "imported"]
+
 
 _TYPING_MS: Final = 250
 _NONE_INSTALLED: Final = (
@@ -38,7 +231,7 @@ _TRUST: Final = (
 )
 
 
-class ImportPage(Page):
+class ImportPage(TitledPage):
     def __init__(self, theme: Theme, state: State, folder: str | None = None) -> None:
         """With a folder, it shows that folder's own servers and nothing else."""
         title = "This folder's servers" if folder else "Import MCP servers"
@@ -48,25 +241,25 @@ class ImportPage(Page):
         self._shown: tuple[Source, ...] | None = None
         self._cards: list[ChoiceCard] = []
         self._choices: dict[str, bool] = {}
-        self._reading = Activity(theme)
+        self._reading = RequestStatus(theme)
         self._choosing = Tasks(self, self._reading.fail)
         self._text = named(QPlainTextEdit(tabChangesFocus=True), "Config to import")
         self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
-        self._list = SourceList(theme, state, self._card)
-        self._empty = Text.placeholder("")
+        self._list = SourceList(theme, state, self._make_card)
+        self._empty = WrappedText.placeholder("")
         self._installed = button("Show installed apps", self._show_installed, "quiet")
-        self._all = button("Select none", self._select_all, "quiet")
+        self._all = button("Select none", self._toggle_all, "quiet")
         self._import = button("Import", self._submit, "primary")
         self._lay_out()
-        self._text.textChanged.connect(self._typed)
-        self._typing.timeout.connect(self._read_typed)
-        self.restored.connect(self._read_typed)
+        self._text.textChanged.connect(self._on_text_changed)
+        self._typing.timeout.connect(self._preview_typed)
+        self.restored.connect(self._preview_typed)
         self._installed.hide()
-        self._count()
+        self._update_buttons()
 
     def showEvent(self, event: QShowEvent) -> None:
-        """Also on the way back from the report, when some of the servers are no longer new."""
-        self._look(self._where)
+        """Preview again, also on the way back from the report, when some servers are no longer new."""
+        self._preview(self._where)
 
     def _lay_out(self) -> None:
         self._text.setPlaceholderText("Paste a config, a “claude mcp add” line, or a server's address")
@@ -77,19 +270,19 @@ class ImportPage(Page):
         given = stack(self._text, beside(choose, self._installed, None))
         cancel = button("Cancel", self.left.emit)
         self.fill(given, self._reading, self._empty, self._list)
-        self.finish_with(self._all, cancel, self._import)
+        self.add_footer_buttons(self._all, cancel, self._import)
         if self._start.folder:
             self._text.hide()
             choose.hide()
             self.first_field = cancel  # A stray Enter must not trust anything.
 
-    def _typed(self) -> None:
+    def _on_text_changed(self) -> None:
         self._import.setEnabled(False)
         self._typing.start()
 
-    def _read_typed(self) -> None:
+    def _preview_typed(self) -> None:
         text = self._text.toPlainText()
-        self._look(Where(text=text) if text.strip() else self._start)
+        self._preview(Where(text=text) if text.strip() else self._start)
 
     def _show_installed(self) -> None:
         self._text.clear()
@@ -99,21 +292,21 @@ class ImportPage(Page):
         dialog = QFileDialog(self, "Choose a config", QDir.homePath())
         dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
         dialog.setFilter(dialog.filter() | QDir.Filter.Hidden)
-        if await answer(dialog):
+        if await run_dialog(dialog):
             path = dialog.selectedFiles()[0]
             text = await asyncio.to_thread(read_text, Path(path))
             self._text.clear()
-            self._look(Where(text=text, path=None if self._state.link.host else path))
+            self._preview(Where(text=text, path=None if self._state.link.host else path))
 
-    def _look(self, where: Where) -> None:
+    def _preview(self, where: Where) -> None:
         async def look() -> None:
             try:
                 check_size(len(where.text or ""), "The text")
                 sources = await self._state.link.call(PreviewImport(where=where))
             except UserError:
-                self._show(None)
+                self._show_sources(None)
                 raise
-            self._show(sources)
+            self._show_sources(sources)
 
         self._typing.stop()
         if where != self._where:
@@ -123,50 +316,50 @@ class ImportPage(Page):
         self._reading.cancel()
         self._reading.run("Looking for servers…", look())
 
-    def _show(self, sources: tuple[Source, ...] | None) -> None:
+    def _show_sources(self, sources: tuple[Source, ...] | None) -> None:
         if sources != self._shown:
             self._shown, self._cards = sources, []
             self._list.put(sources or ())
         nothing = "This folder has no MCP servers of its own." if self._start.folder else _NONE_INSTALLED
         self._empty.put(nothing if sources == () else "")
-        self._count()
+        self._update_buttons()
 
-    def _card(self, candidate: Candidate) -> Card:
+    def _make_card(self, candidate: Candidate) -> Card:
         if not candidate.is_importable:
             return CandidateCard(self._theme, candidate)
         if self._start.folder:  # The page says once whose they are.
             candidate = candidate.but(server=candidate.server.but(folder=None))
         card = ChoiceCard(self._theme, candidate)
         card.box.setChecked(self._choices.get(candidate.id, not candidate.twin))
-        card.box.toggled.connect(self._count)
+        card.box.toggled.connect(self._update_buttons)
         self._cards.append(card)
         return card
 
-    def _chosen(self) -> tuple[str, ...]:
+    def _chosen_ids(self) -> tuple[str, ...]:
         return tuple(card.candidate.id for card in self._cards if card.box.isChecked())
 
-    def _count(self) -> None:
+    def _update_buttons(self) -> None:
         self._choices |= {card.candidate.id: card.box.isChecked() for card in self._cards}
-        chosen, verb = self._chosen(), "Trust" if self._start.folder else "Import"
+        chosen, verb = self._chosen_ids(), "Trust" if self._start.folder else "Import"
         self._import.setText(f"{verb} {wording.count(len(chosen), 'server')}" if chosen else verb)
         self._import.setEnabled(bool(chosen) and not self._typing.isActive())
         self._all.setText("Select none" if chosen else "Select all")
         self._all.setVisible(len(self._cards) > 1)
 
-    def _select_all(self) -> None:
-        tick = not self._chosen()
+    def _toggle_all(self) -> None:
+        tick = not self._chosen_ids()
         for card in self._cards:
             card.box.setChecked(tick)
 
     def _submit(self) -> None:
         if not self.activity.busy:
-            self.activity.run("Importing…", self._import_chosen(self._where, self._chosen()))
+            self.activity.run("Importing…", self._import_chosen(self._where, self._chosen_ids()))
 
     async def _import_chosen(self, where: Where, chosen: tuple[str, ...]) -> None:
         try:
             sources = await self._state.link.call(ImportServers(where=where, only=chosen))
         except UserError:
-            self._look(self._where)
+            self._preview(self._where)
             raise
         self.forget_draft()
         report = ImportReport(self._theme, self._state, sources)

@@ -26,13 +26,12 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from longwatch.rpc.requests import Request
-from longwatch.ui.kit.activity import Activity
-from longwatch.ui.kit.fields import Finder, named
+from longwatch.ui.kit.activity import RequestStatus
+from longwatch.ui.kit.fields import SWITCH, ListFilterField, named, paint_switch
 from longwatch.ui.kit.icons import paint_icon
-from longwatch.ui.kit.layout import Text, beside, stack
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.layout import WrappedText, beside, stack
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.painted_list import Index
-from longwatch.ui.kit.switch import SWITCH, paint_switch
 from longwatch.ui.kit.theme import GRID, ICON, Theme
 from longwatch.ui.mcp.server_model import ServerModel
 
@@ -176,19 +175,19 @@ class ListTab(QWidget, Generic[T]):
     """Lists one kind of item of a server. A subclass gives an item's row, and the page that it opens."""
 
     def __init__(
-        self, theme: Theme, server: ServerModel, page: Page, noun: str, listing: Request[tuple[T, ...]]
+        self, theme: Theme, server: ServerModel, page: TitledPage, noun: str, listing: Request[tuple[T, ...]]
     ) -> None:
         super().__init__()
         self.theme, self.server = theme, server
         self._page, self._noun, self._list_request = page, noun, listing
         self._items: Sequence[T] | None = None
         self._version: int | None = None
-        self._fetching = Activity(theme)
+        self._fetching = RequestStatus(theme)
         self.list = ItemList(theme, noun.capitalize())
-        self.filter = named(Finder(self.list), f"Filter {noun}")
+        self.filter = named(ListFilterField(self.list), f"Filter {noun}")
         self.filter.setPlaceholderText(f"Filter {noun}")
         self.bar = beside(self.filter)
-        self._empty = Text(look="muted")
+        self._empty = WrappedText(look="muted")
         self._empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.list.viewport().setLayout(stack(self._empty))
         self.setLayout(stack(self.bar, self._fetching, self.list))
@@ -201,7 +200,7 @@ class ListTab(QWidget, Generic[T]):
     def row_for(self, item: T) -> ItemRow:
         raise NotImplementedError
 
-    def page_for(self, item: T) -> Page:
+    def page_for(self, item: T) -> TitledPage:
         raise NotImplementedError
 
     def showEvent(self, event: QShowEvent) -> None:

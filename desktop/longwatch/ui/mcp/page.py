@@ -6,12 +6,12 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QMouseEvent, QShowEvent
 
 from longwatch.core import wording
-from longwatch.ui.kit.cards import Card, Cards
+from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import button, icon_button, restyle
+from longwatch.ui.kit.fields import Switch
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import Text, beside, reveal, section
-from longwatch.ui.kit.pages import Page
-from longwatch.ui.kit.switch import Switch
+from longwatch.ui.kit.layout import WrappedText, beside, reveal, section
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.mcp.error_panel import ServerErrorPanel
 from longwatch.ui.mcp.import_page import ImportPage
@@ -27,14 +27,14 @@ _FIRST_LEAD: Final = (
 )
 
 
-class ServersPage(Page):
+class ServersPage(TitledPage):
     wrote = Signal(str)
     """A resource or a prompt is to go into the composer."""
 
     def __init__(self, theme: Theme, state: State) -> None:
         super().__init__(theme, "MCP servers")
         self._theme, self._state = theme, state
-        self._cards = Cards[str, _ServerCard](self._make_card)
+        self._cards = CardList[str, _ServerCard](self._make_card)
         self._shown: dict[str, _ServerCard] = {}
         self._was_shown = False
         self._servers = section("Your servers", self._cards)
@@ -58,7 +58,7 @@ class ServersPage(Page):
         return card
 
     def _refresh(self) -> None:
-        before, self._shown = set(self._shown), dict(self._cards.keep(self._state.config.mcp))
+        before, self._shown = set(self._shown), dict(self._cards.show_keys(self._state.config.mcp))
         self._servers.setVisible(bool(self._shown))
         self.lead.put(_LEAD if self._shown else _FIRST_LEAD)
         restyle(self._import, "plain" if self._shown else "primary")
@@ -67,15 +67,15 @@ class ServersPage(Page):
 
 
 class _ServerCard(Card):
-    def __init__(self, theme: Theme, state: State, page: Page, name: str) -> None:
+    def __init__(self, theme: Theme, state: State, page: TitledPage, name: str) -> None:
         super().__init__(theme, "plug", name)
         self.setObjectName("server")
         self._theme, self._page = theme, page
         self.server = ServerModel(self, state, name)
-        self._folder = Text(look="muted")
+        self._folder = WrappedText(look="muted")
         self._switch = Switch(theme, f"Enable {name}", self._set_enabled)
         self.lines.addWidget(self._folder)
-        self.offer(
+        self.add_buttons(
             self._switch, icon_button(icon(theme, "chevron-right"), f"Open {name}", self._open_server_page)
         )
         self.body.insertWidget(1, ServerErrorPanel(theme, self.server, page))

@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QApplication
 
 from longwatch.core.config import McpServer
 from longwatch.rpc.methods.mcp import SaveServer
-from longwatch.ui.kit.cards import Card, Cards
+from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.fields import free_name
-from longwatch.ui.kit.layout import Text
+from longwatch.ui.kit.layout import WrappedText
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.mcp.command_line import command_line
 from longwatch.ui.shell.state import State
@@ -70,12 +70,12 @@ PRESETS: Final = (
 )
 
 
-class PresetCards(Cards[ServerPreset, "_PresetCard"]):
+class PresetCards(CardList[ServerPreset, "_PresetCard"]):
     def __init__(self, theme: Theme, state: State) -> None:
         super().__init__(lambda preset: _PresetCard(theme, preset, lambda: self._add_server(preset)))
         self._state = state
         self._just_added = QTimer(self, singleShot=True, interval=QApplication.doubleClickInterval())
-        self._shown = self.keep(PRESETS)
+        self._shown = self.show_keys(PRESETS)
         state.settings_changed.connect(self._refresh)
         self._refresh()
 
@@ -97,10 +97,10 @@ class _PresetCard(Card):
     def __init__(self, theme: Theme, preset: ServerPreset, add: Callable[[], object]) -> None:
         super().__init__(theme, preset.icon, preset.name.capitalize(), preset.purpose)
         self._add = button("Add", add)
-        self.lines.addWidget(Text(command_line(preset.server), "code", selectable=True))
+        self.lines.addWidget(WrappedText(command_line(preset.server), "code", selectable=True))
         self.body.setContentsMargins(3 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)
-        self.offer(self._add)
+        self.add_buttons(self._add)
 
     def show_added(self, added: bool) -> None:
-        self.mark("Added" if added else "")
+        self.set_badge("Added" if added else "")
         self._add.setVisible(not added)

@@ -5,15 +5,15 @@ from longwatch.core.mcp_servers import ServerPrompt
 from longwatch.core.mentions import prompt_command
 from longwatch.rpc.methods.mcp import ListServerPrompts
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.layout import Text, section, stack
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.layout import WrappedText, section, stack
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.mcp.list_tab import DETAIL_CHARACTERS, ItemRow, ListTab
 from longwatch.ui.mcp.server_model import ServerModel
 
 
 class PromptsTab(ListTab[ServerPrompt]):
-    def __init__(self, theme: Theme, server: ServerModel, page: Page) -> None:
+    def __init__(self, theme: Theme, server: ServerModel, page: TitledPage) -> None:
         super().__init__(theme, server, page, "prompts", ListServerPrompts(server=server.name))
 
     def row_for(self, prompt: ServerPrompt) -> ItemRow:
@@ -22,20 +22,20 @@ class PromptsTab(ListTab[ServerPrompt]):
             prompt.name, prompt.name, wording.one_line(prompt.description, DETAIL_CHARACTERS), aside
         )
 
-    def page_for(self, prompt: ServerPrompt) -> Page:
+    def page_for(self, prompt: ServerPrompt) -> TitledPage:
         return _PromptPage(self.theme, self.server, prompt)
 
 
-class _PromptPage(Page):
+class _PromptPage(TitledPage):
     def __init__(self, theme: Theme, server: ServerModel, prompt: ServerPrompt) -> None:
         super().__init__(theme, prompt.name, prompt.description, back=True)
         command = f"/{prompt_command(server.name, prompt.name)}"
-        parts = [section("In the composer", Text(command, "code", selectable=True))]
+        parts = [section("In the composer", WrappedText(command, "code", selectable=True))]
         if prompt.arguments:
             arguments = (
                 stack(
-                    Text(each.name if each.required else f"{each.name} (optional)", "strong"),
-                    Text(each.description, "muted"),
+                    WrappedText(each.name if each.required else f"{each.name} (optional)", "strong"),
+                    WrappedText(each.description, "muted"),
                     gap=GRID // 2,
                 )
                 for each in prompt.arguments
@@ -43,4 +43,4 @@ class _PromptPage(Page):
             parts.append(section("Arguments", *arguments))
         self.fill(*parts)
         self.first_field = use = button("Use", lambda: server.wrote.emit(command), "primary")
-        self.finish_with(use)
+        self.add_footer_buttons(use)

@@ -12,8 +12,8 @@ from longwatch.core.record import JsonObject
 from longwatch.rpc.methods.mcp import ListResources, ReadResource
 from longwatch.ui.forms.view import FormView
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.layout import Text
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.layout import WrappedText
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.mcp.list_tab import DETAIL_CHARACTERS, ItemRow, ListTab
 from longwatch.ui.mcp.result_view import MOST_BYTES, ResultView
@@ -56,7 +56,7 @@ def _parse_template(template: str) -> URITemplate:
 
 
 class ResourcesTab(ListTab[Resource]):
-    def __init__(self, theme: Theme, server: ServerModel, page: Page) -> None:
+    def __init__(self, theme: Theme, server: ServerModel, page: TitledPage) -> None:
         super().__init__(theme, server, page, "resources", ListResources(server=server.name))
 
     def row_for(self, resource: Resource) -> ItemRow:
@@ -64,25 +64,25 @@ class ResourcesTab(ListTab[Resource]):
         aside = "template" if resource.template else wording.one_line(resource.media_type or "", 24)
         return ItemRow(resource.uri, resource.name, detail, aside)
 
-    def page_for(self, resource: Resource) -> Page:
+    def page_for(self, resource: Resource) -> TitledPage:
         return _ResourcePage(self.theme, self.server, resource)
 
 
-class _ResourcePage(Page):
+class _ResourcePage(TitledPage):
     def __init__(self, theme: Theme, server: ServerModel, resource: Resource) -> None:
         super().__init__(theme, wording.one_line(resource.name, 120), resource.description, back=True)
         self._server, self._resource, self.subject = server, resource, (server.name, resource.uri)
         self._result = ResultView(theme, "Preview")
         self._template_form = FormView(theme, template_fields(resource.uri)) if resource.template else None
-        address = Text(resource.uri, "code", selectable=True)
+        address = WrappedText(resource.uri, "code", selectable=True)
         attach = button("Attach to message", self._attach_to_message, "primary")
         if self._template_form:
             self.fill(address, self._template_form, self._result)
             self._template_form.submitted.connect(self._preview)
-            self.finish_with(button("Preview", self._preview), attach)
+            self.add_footer_buttons(button("Preview", self._preview), attach)
         else:
             self.fill(address, self._result)
-            self.finish_with(attach)
+            self.add_footer_buttons(attach)
             self.first_field = attach
             self._preview()
 

@@ -17,7 +17,7 @@ from longwatch.core.mcp_servers import without_file_lines
 from longwatch.rpc.methods.mcp import InlineFile, ServerAnswer
 from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import button, label
-from longwatch.ui.kit.layout import Text, beside, reveal, section, stack
+from longwatch.ui.kit.layout import WrappedText, beside, reveal, section, stack
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.buttons import CopyButton
 from longwatch.ui.transcript.display_text import printable
@@ -60,11 +60,11 @@ class ResultView(QWidget):
         files = (*answer.images, *answer.files)
         parts += [_FileCard(self._theme, each, picture=each in answer.images) for each in files[:_MOST_FILES]]
         if len(files) > _MOST_FILES:
-            parts.append(Text(f"And {wording.count(len(files) - _MOST_FILES, 'more file')}.", "muted"))
+            parts.append(WrappedText(f"And {wording.count(len(files) - _MOST_FILES, 'more file')}.", "muted"))
         note = label(remark, "muted")
         if answer.is_error:
             note = label(" · ".join(filter(None, ["The tool reports an error", remark])), "bad")
-        self._shown = section(self._title, *(parts or [Text("It is empty.", "muted")]), action=note)
+        self._shown = section(self._title, *(parts or [WrappedText("It is empty.", "muted")]), action=note)
         self._column.addWidget(self._shown)
         self.show()
         for part in (self, note):  # As much of it as fits, from its top.
@@ -82,7 +82,7 @@ def _text_box(theme: Theme, text: str, name: str) -> QFrame:
     line.setContentsMargins(3 * GRID, 2 * GRID, GRID, 2 * GRID)
     box, inside = QFrame(), stack(line, gap=0)
     if len(text) > _SHOWN_CHARACTERS:
-        cut = Text(
+        cut = WrappedText(
             f"The first {_SHOWN_CHARACTERS:,} characters of {len(text):,}. Copy takes them all.", "muted"
         )
         cut.setContentsMargins(3 * GRID, 0, 3 * GRID, 2 * GRID)
@@ -102,12 +102,12 @@ class _FileCard(Card):
         if file.base64 is not None:
             self.detail.put(f"{file.media_type} · {wording.size(len(self._content))}")
             name = safe_file_name(file.name, file.media_type)
-            self.offer(button("Save…", lambda: choose_save_path(self, name, self._start_saving)))
+            self.add_buttons(button("Save…", lambda: choose_save_path(self, name, self._start_saving)))
             if picture:
                 self.activity.run("Reading the image…", self._show_picture())
         elif link := file.link:
             self.detail.put(wording.one_line(link, 300))
-            self.offer(CopyButton(theme, f"Copy the link to {file.name}", lambda: link))
+            self.add_buttons(CopyButton(theme, f"Copy the link to {file.name}", lambda: link))
         else:
             self.detail.put(
                 f"{file.media_type} · left out, since the answer is over {wording.size(MOST_BYTES)}"

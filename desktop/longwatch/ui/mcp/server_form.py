@@ -12,12 +12,11 @@ from longwatch.core.config import HttpTransport, McpServer, OAuth
 from longwatch.rpc.methods.mcp import SaveServer
 from longwatch.rpc.methods.settings import GetSettings
 from longwatch.ui.kit.controls import button, label
-from longwatch.ui.kit.fields import Choice, Form, Segments, named, new_name, read, refuse
+from longwatch.ui.kit.fields import Dropdown, Form, SegmentedControl, Switch, named, new_name, read, refuse
 from longwatch.ui.kit.layout import beside
-from longwatch.ui.kit.pages import Fold, Page
+from longwatch.ui.kit.pages import Collapsible, TitledPage
 from longwatch.ui.kit.path_picker import pick_folder
 from longwatch.ui.kit.remote_paths import expand
-from longwatch.ui.kit.switch import Switch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.mcp.command_line import command_line, read_command
@@ -35,7 +34,7 @@ _SECONDS: Final = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?) ?s?")
 _DEFAULTS: Final = McpServer.model_construct()
 
 
-class AdvancedFields(Fold):
+class AdvancedFields(Collapsible):
     """The settings that few servers need, under a fold."""
 
     def __init__(self, theme: Theme, state: State, old: McpServer, show_error: Callable[[str], None]) -> None:
@@ -43,7 +42,7 @@ class AdvancedFields(Fold):
         self._form, self._state, self._picking = form, state, Tasks(self, show_error)
         self._folder = QLineEdit(old.folder or "", placeholderText="Every folder")
         self._cwd = QLineEdit(old.cwd or "", placeholderText="Automatic")
-        self._transport = Choice(_TRANSPORTS)
+        self._transport = Dropdown(_TRANSPORTS)
         self._connect = _seconds_field(old.connect_timeout, _DEFAULTS.connect_timeout)
         self._call = _seconds_field(old.call_timeout, _DEFAULTS.call_timeout)
         self._client = QLineEdit(old.oauth.client_id or "", placeholderText="Registered automatically")
@@ -124,13 +123,13 @@ _SECRETS_HINT: Final = (
 _SANDBOX_HINT: Final = "It gets its folder (under Advanced) with that folder's grants, or else an empty one."
 
 
-class ServerForm(Page):
+class ServerForm(TitledPage):
     def __init__(self, theme: Theme, state: State, editing: ServerModel | None = None) -> None:
         super().__init__(theme, f"Edit {editing.name}" if editing else "Add an MCP server", back=True)
         self._link, self._editing = state.link, editing
         old = editing.config if editing else McpServer.model_construct()
         self._name = QLineEdit(placeholderText="git")
-        self._remote = Segments({False: "Command", True: "URL"}, bool(old.url))
+        self._remote = SegmentedControl({False: "Command", True: "URL"}, bool(old.url))
         self._command = QLineEdit(command_line(old), placeholderText="uvx mcp-server-git")
         self._url = QLineEdit(old.url or "", placeholderText="https://example.com/mcp")
         self._environment = KeyValueFields(theme, "variable", "=", old.env)
@@ -156,7 +155,7 @@ class ServerForm(Page):
         form.add("Headers", self._headers, _SECRETS_HINT)
         form.show_row(self._name, not editing)
         self.fill(form, self._advanced)
-        self.finish_with(
+        self.add_footer_buttons(
             button("Cancel", self.left.emit),
             button("Save" if editing else "Add server", self._submit, "primary"),
         )

@@ -15,11 +15,10 @@ from longwatch.rpc.methods.mcp import ReadServerLog, RemoveServer, RestartServer
 from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import button, label
-from longwatch.ui.kit.fields import Segments
-from longwatch.ui.kit.layout import Text, beside, section, stack
+from longwatch.ui.kit.fields import SegmentedControl, Switch
+from longwatch.ui.kit.layout import WrappedText, beside, section, stack
 from longwatch.ui.kit.log_view import LogView
-from longwatch.ui.kit.pages import Page
-from longwatch.ui.kit.switch import Switch
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.mcp.command_line import command_line
@@ -41,7 +40,7 @@ _EXPOSURES: Final[Mapping[Exposure, tuple[str, str]]] = {
 class OverviewTab(QWidget):
     """Shows a server's status and token cost, with the buttons that act on it."""
 
-    def __init__(self, theme: Theme, server: ServerModel, page: Page) -> None:
+    def __init__(self, theme: Theme, server: ServerModel, page: TitledPage) -> None:
         super().__init__()
         self._server, self._page = server, page
         self._card = card = Card(theme, "plug", "")
@@ -56,7 +55,7 @@ class OverviewTab(QWidget):
         trouble = ServerErrorPanel(theme, server, page)
         remove = button("Remove", self._ask_to_remove, "danger")
         buttons = beside(self._restart, self._edit, self._sign_in, self._sign_out, None, remove)
-        card.offer(self._switch)
+        card.add_buttons(self._switch)
         card.body.insertLayout(1, stack(trouble, self._details, buttons, signing_in, gap=3 * GRID))
         card.body.setSpacing(3 * GRID)
         offered = section("How the model gets the tools", self._exposure_box())
@@ -70,7 +69,7 @@ class OverviewTab(QWidget):
         box.setLayout(ways)
         ways.setContentsMargins(*(3 * GRID,) * 4)
         for way, radio in self._exposures.items():
-            meaning = Text(_EXPOSURES[way][1], "muted")
+            meaning = WrappedText(_EXPOSURES[way][1], "muted")
             meaning.setContentsMargins(7 * GRID, 0, 0, 0)
             radio.setAccessibleDescription(meaning.plain)
             radio.clicked.connect(self._on_exposure_chosen)
@@ -135,7 +134,9 @@ class OverviewTab(QWidget):
         text = (
             "It is stopped, and its settings, secrets and sign-in are forgotten. To keep them, switch it off."
         )
-        self._card.ask_then(f"Remove {name}?", text, "Remove", self._server.link, RemoveServer(name=name))
+        self._card.confirm_and_send(
+            f"Remove {name}?", text, "Remove", self._server.link, RemoveServer(name=name)
+        )
 
 
 class _DetailsGrid(QWidget):
@@ -143,7 +144,7 @@ class _DetailsGrid(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._rows: dict[str, tuple[QWidget, Text]] = {}
+        self._rows: dict[str, tuple[QWidget, WrappedText]] = {}
         self._grid = QGridLayout(self)
         self._grid.setContentsMargins(7 * GRID, 0, 0, 0)
         self._grid.setHorizontalSpacing(4 * GRID)
@@ -153,7 +154,7 @@ class _DetailsGrid(QWidget):
     def show_values(self, **facts: str) -> None:
         for caption, fact in facts.items():
             if caption not in self._rows:
-                self._rows[caption] = label(caption, "muted"), Text(selectable=True)
+                self._rows[caption] = label(caption, "muted"), WrappedText(selectable=True)
                 self._rows[caption][1].setProperty("servers", "fact")
                 self._grid.addWidget(self._rows[caption][0], len(self._rows), 0, Qt.AlignmentFlag.AlignTop)
                 self._grid.addWidget(self._rows[caption][1], len(self._rows), 1)
@@ -170,13 +171,13 @@ _PAUSE_SECONDS: Final = 0.2
 class LogTab(QWidget):
     """Shows the server's stderr and log messages. It reads them only while it is visible."""
 
-    def __init__(self, theme: Theme, server: ServerModel, page: Page) -> None:
+    def __init__(self, theme: Theme, server: ServerModel, page: TitledPage) -> None:
         super().__init__()
         self._server, self._activity = server, page.activity
         self._tasks = Tasks(self, page.activity.fail)
         self._end: int | None = None
         self._text = LogView("Server log", "The server has written nothing yet.")
-        about = Text("Its stderr and log messages, live.", "muted")
+        about = WrappedText("Its stderr and log messages, live.", "muted")
         top = beside(about, self._text.latest, button("Copy", self._copy_log))
         top.setStretchFactor(about, 1)
         self.setLayout(stack(top, self._text))
@@ -213,7 +214,7 @@ class LogTab(QWidget):
         self._activity.succeed("Copied.")
 
 
-_TABS: Final[Mapping[str, Callable[[Theme, ServerModel, Page], QWidget]]] = {
+_TABS: Final[Mapping[str, Callable[[Theme, ServerModel, TitledPage], QWidget]]] = {
     "Overview": OverviewTab,
     "Tools": ToolsTab,
     "Resources": ResourcesTab,
@@ -222,12 +223,12 @@ _TABS: Final[Mapping[str, Callable[[Theme, ServerModel, Page], QWidget]]] = {
 }
 
 
-class ServerPage(Page):
+class ServerPage(TitledPage):
     def __init__(self, theme: Theme, server: ServerModel) -> None:
         super().__init__(theme, server.name, back=True)
         self._theme, self._server = theme, server
         self._built_tabs: dict[str, QWidget] = {}
-        self._tabs = Segments({name: name for name in _TABS}, "Overview")
+        self._tabs = SegmentedControl({name: name for name in _TABS}, "Overview")
         self.body.setSpacing(4 * GRID)
         self.body.addLayout(beside(self._tabs, None))
         self._tabs.changed.connect(self._show_tab)

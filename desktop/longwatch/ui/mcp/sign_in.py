@@ -5,10 +5,10 @@ from PySide6.QtGui import QDesktopServices, QGuiApplication
 from PySide6.QtWidgets import QWidget
 
 from longwatch.rpc.methods.mcp import SignIn
-from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.mcp.server_model import ServerModel
@@ -20,7 +20,7 @@ class SignInPanel(QWidget):
     def __init__(self, theme: Theme, server: ServerModel) -> None:
         super().__init__()
         self._server, self._address, self._failure = server, "", ""
-        self._activity, self._text, self._waiting = Activity(theme), Text(look="muted"), QWidget()
+        self._activity, self._text, self._waiting = RequestStatus(theme), WrappedText(look="muted"), QWidget()
         self._waits = Tasks(self, self._show_failure)
         self._copy = button("Copy the address", self._copy_address)
         line = beside(Glyph(theme, "hourglass"), self._text, self._copy)

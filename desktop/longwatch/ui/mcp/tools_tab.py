@@ -16,9 +16,9 @@ from longwatch.core.record import JsonObject, new_id
 from longwatch.rpc.methods.mcp import CallServerTool, CancelServerCall, ListServerTools
 from longwatch.ui.forms.view import FormView
 from longwatch.ui.kit.controls import button, label, tooltip
-from longwatch.ui.kit.fields import Choice, named
-from longwatch.ui.kit.layout import Text, beside, section, stack
-from longwatch.ui.kit.pages import Fold, Page
+from longwatch.ui.kit.fields import Dropdown, named
+from longwatch.ui.kit.layout import WrappedText, beside, section, stack
+from longwatch.ui.kit.pages import Collapsible, TitledPage
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.mcp.list_tab import DETAIL_CHARACTERS, ItemRow, ListTab
 from longwatch.ui.mcp.result_view import MOST_BYTES, ResultView, json_box
@@ -28,27 +28,27 @@ _DESCRIPTION_CHARACTERS: Final = 4000
 _RECENT_FOLDERS: Final = 8
 
 
-class ToolPage(Page):
+class ToolPage(TitledPage):
     def __init__(self, theme: Theme, server: ServerModel, tool: ServerTool) -> None:
         rule = f"A permission rule names it {server.name}__{tool.name}."
         super().__init__(theme, tool.name, f"About {wording.tokens(tool.tokens)}. {rule}", back=True)
         self._server, self._tool, self.subject = server, tool.name, server.name
         self._form = FormView(theme, fields_of(tool.input_schema))
-        self._folder = named(Choice(_root_choices(server)), "Folder")
+        self._folder = named(Dropdown(_root_choices(server)), "Folder")
         self._result = ResultView(theme, "Result")
         schemas = (
-            Fold(theme, title, json_box(theme, schema, title))
+            Collapsible(theme, title, json_box(theme, schema, title))
             for title, schema in (("Input schema", tool.input_schema), ("Output schema", tool.output_schema))
             if schema
         )
-        about = Text(tool.description.strip()[:_DESCRIPTION_CHARACTERS], selectable=True)
-        trial = section("Try it", Text("This calls the real tool, and asks for no approval.", "muted"))
+        about = WrappedText(tool.description.strip()[:_DESCRIPTION_CHARACTERS], selectable=True)
+        trial = section("Try it", WrappedText("This calls the real tool, and asks for no approval.", "muted"))
         where = QWidget()
         where.setLayout(beside(label("As if from a chat in", "muted"), self._folder))
         self._folder.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.fill(about, stack(*schemas, gap=0), stack(trial, self._form, where, gap=3 * GRID), self._result)
         where.setVisible(self._folder.count() > 1)
-        self.finish_with(button("Run", self._start_call, "primary"))
+        self.add_footer_buttons(button("Run", self._start_call, "primary"))
         self._form.submitted.connect(self._start_call)
         self.activity.cancelled.connect(self._show_cancelled)
 
@@ -89,7 +89,7 @@ def _root_choices(server: ServerModel) -> dict[str | None, str]:
 
 
 class ToolsTab(ListTab[ServerTool]):
-    def __init__(self, theme: Theme, server: ServerModel, page: Page) -> None:
+    def __init__(self, theme: Theme, server: ServerModel, page: TitledPage) -> None:
         super().__init__(theme, server, page, "tools", ListServerTools(server=server.name))
         self._saving = page.activity
         for each in (
@@ -105,7 +105,7 @@ class ToolsTab(ListTab[ServerTool]):
         on = tool.name not in self.server.config.disabled_tools
         return ItemRow(tool.name, tool.name, detail, wording.tokens(tool.tokens), on)
 
-    def page_for(self, tool: ServerTool) -> Page:
+    def page_for(self, tool: ServerTool) -> TitledPage:
         return ToolPage(self.theme, self.server, tool)
 
     def _toggle_tool(self, tool: str) -> None:

@@ -11,22 +11,22 @@ from longwatch.core.models import LOCAL, ModelInfo, split_model
 from longwatch.rpc.methods.models import ListModels
 from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.fields import Choice, Finder, named
-from longwatch.ui.kit.layout import Text, beside, stack
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.fields import Dropdown, ListFilterField, named
+from longwatch.ui.kit.layout import WrappedText, beside, stack
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
 
 Use: TypeAlias = Callable[[str], Awaitable[object]]
 
 
-def connected(models: Sequence[ModelInfo]) -> str:
+def connection_summary(models: Sequence[ModelInfo]) -> str:
     if not models:
         return "Connected, but the server lists no models. You can type a model's name."
     return f"Connected. It offers {wording.count(len(models), 'model')}."
 
 
-class ModelChoice(Page):
+class ModelChoicePage(TitledPage):
     def __init__(
         self,
         theme: Theme,
@@ -42,26 +42,26 @@ class ModelChoice(Page):
         self.subject = None
         config = state.config
         self._theme, self._link, self._current = theme, state.link, current or config.model
-        self._take_choice: Use = use or (lambda model: state.link.call(SetDefaults(model=model)))
+        self._on_chosen: Use = use or (lambda model: state.link.call(SetDefaults(model=model)))
         self._models: Sequence[ModelInfo] = ()
-        self._providers = Choice({name: name for name in (*config.sources, provider)})
+        self._providers = Dropdown({name: name for name in (*config.sources, provider)})
         self._providers.setAccessibleName("Provider")
         self._providers.select(provider)
-        self._providers.activated.connect(self._load)
+        self._providers.activated.connect(self._fetch_models)
         self._list = named(QTreeWidget(columnCount=2), "Models")
-        self._filter = Finder(self._list)
-        self._empty = Text(look="muted")
-        self._again = button("List again", self._load)
-        self._use = button("Use this model", self._choose, "primary")
+        self._filter = ListFilterField(self._list)
+        self._empty = WrappedText(look="muted")
+        self._again = button("List again", self._fetch_models)
+        self._use = button("Use this model", self._use_selected, "primary")
         self._lay_out()
-        self._filter.textChanged.connect(self._fill)
-        self._list.doubleClicked.connect(self._choose)
-        theme.changed.connect(self._fill)
+        self._filter.textChanged.connect(self._show_matches)
+        self._list.doubleClicked.connect(self._use_selected)
+        theme.changed.connect(self._show_matches)
         if models is None:
-            self._load()
+            self._fetch_models()
         else:
-            self._take(models)
-            self.activity.succeed(connected(models))
+            self._set_models(models)
+            self.activity.succeed(connection_summary(models))
 
     def _lay_out(self) -> None:
         self._filter.setAccessibleName("Model")
@@ -79,26 +79,30 @@ class ModelChoice(Page):
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         header.setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
         self.body.addLayout(stack(beside(self._providers, self._filter), self._list), 1)
-        self.finish_with(self._again, self._use)
+        self.add_footer_buttons(self._again, self._use)
         self.first_field = self._filter
 
-    def _load(self) -> None:
+    def _fetch_models(self) -> None:
         async def load(provider: str) -> None:
-            self._take(await self._link.call(ListModels(provider=provider)))
+            self._set_models(await self._link.call(ListModels(provider=provider)))
 
-        self._take(())
+        self._set_models(())
         self.activity.cancel()
         self.activity.run(f"Asking {self._providers.value} for its models…", load(self._providers.value))
 
-    def _take(self, models: Sequence[ModelInfo]) -> None:
+    def _set_models(self, models: Sequence[ModelInfo]) -> None:
         self._models = models
-        self._fill()
+        self._show_matches()
 
-    def _fill(self) -> None:
+    def _show_matches(self) -> None:
         provider, typed = self._providers.value, self._filter.text().strip()
         words = typed.lower().split()
         named = {split_model(model.id)[1]: model for model in self._models}
-        rows = {name: _facts(model) for name, model in named.items() if all(w in name.lower() for w in words)}
+        rows = {
+            name: _model_details(model)
+            for name, model in named.items()
+            if all(w in name.lower() for w in words)
+        }
         if len(words) == 1 and provider != LOCAL:
             rows.setdefault(typed, "as typed, not listed")
         self._list.clear()
@@ -116,9 +120,9 @@ class ModelChoice(Page):
         self._empty.put("" if rows else nothing)
         self._use.setEnabled(bool(rows))
 
-    def _choose(self) -> None:
+    def _use_selected(self) -> None:
         async def choose(model: str) -> None:
-            await self._take_choice(model)
+            await self._on_chosen(model)
             self.left.emit()
 
         if item := self._list.currentItem():
@@ -126,7 +130,7 @@ class ModelChoice(Page):
             self.activity.run("Saving…", choose(f"{self._providers.value}/{item.text(0)}"))
 
 
-def _facts(model: ModelInfo) -> str:
+def _model_details(model: ModelInfo) -> str:
     if model.agent:
         return "outside agent"
     context = model.context_window and wording.tokens(model.context_window)

@@ -11,19 +11,19 @@ from longwatch.core.config import Keys, KeySource, KeyStore, Provider
 from longwatch.core.errors import UserError
 from longwatch.core.models import LOCAL, PRESETS, Api, ModelInfo, Preset
 from longwatch.rpc.methods.models import CheckProvider, GetKeys, SaveProvider
-from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.fields import Choice, Form, free_name, new_name, refuse
+from longwatch.ui.kit.fields import Dropdown, Form, free_name, new_name, refuse
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import beside
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import Theme
-from longwatch.ui.models.model_choice import connected
+from longwatch.ui.models.model_choice import connection_summary
 from longwatch.ui.shell.state import State
 
-Place: TypeAlias = KeyStore | Literal["environment"]
+KeyLocation: TypeAlias = KeyStore | Literal["environment"]
 
-_PLACES: Final[Mapping[Place, str]] = {
+_PLACES: Final[Mapping[KeyLocation, str]] = {
     "keyring": "The system's keyring",
     "file": "A private file",
     "environment": "An environment variable",
@@ -48,7 +48,7 @@ class KeyEntry(NamedTuple):
 
 
 class KeyFields:
-    """Rows of a form. A stored key is never fetched, so it cannot be shown."""
+    """The rows of a form for a key and where it is kept. A stored key is never fetched or shown."""
 
     def __init__(self, form: Form, variable: str | None) -> None:
         self._form = form
@@ -56,7 +56,7 @@ class KeyFields:
         self._source: KeySource = "none"
         self._shown = True
         self._required = False
-        self._place = Choice(_PLACES)
+        self._place = Dropdown(_PLACES)
         self.key = QLineEdit(echoMode=QLineEdit.EchoMode.Password)
         self._variable = QLineEdit(variable or "")
         form.add("Key", self.key)
@@ -65,21 +65,23 @@ class KeyFields:
         self._place.select("environment" if variable else "keyring")
         self._place.activated.connect(self._refresh)
 
-    def learn(self, keys: Keys, source: KeySource) -> None:
-        """Take in what the system offers, and where this provider's key is now."""
+    def set_key_state(self, keys: Keys, source: KeySource) -> None:
+        """Set which key stores the system offers, and where this provider's key is now."""
         chosen = self._place.value
         self._keys, self._source = keys, source
         has_keyring = keys.keyring or keys.locked or source == "keyring"
-        self._place.offer({p: words for p, words in _PLACES.items() if has_keyring or p != "keyring"})
+        self._place.set_options({p: words for p, words in _PLACES.items() if has_keyring or p != "keyring"})
         self._place.select("file" if (source, chosen) == ("file", "keyring") else chosen)
         self._refresh()
 
-    def expect(self, *, shown: bool, required: bool, variable: str) -> None:
+    def set_requirements(self, *, shown: bool, required: bool, variable: str) -> None:
+        """Set whether a key is asked for and required, and the usual variable's name."""
         self._shown, self._required = shown, required
         self._variable.setPlaceholderText(variable)
         self._refresh()
 
     def read(self) -> KeyEntry:
+        """Validate the rows, and return what they hold."""
         place = self._place.value
         if not self._shown:
             return KeyEntry(None, "keyring", None)
@@ -126,7 +128,7 @@ APIS: Final[Mapping[Api, str]] = {
 }
 
 
-class ProviderForm(Page):
+class ProviderForm(TitledPage):
     def __init__(
         self,
         theme: Theme,
@@ -139,14 +141,14 @@ class ProviderForm(Page):
         self._state, self._on_saved, self._editing = state, on_saved, editing
         self._before = old = self._state.config.providers[editing] if editing else Provider()
         presets: dict[Preset | None, str] = {preset: preset.label for preset in PRESETS}
-        self._preset = Choice(presets | {None: "Any compatible URL"})
+        self._preset = Dropdown(presets | {None: "Any compatible URL"})
         self._address = QLineEdit(old.base_url or "", placeholderText="https://example.com/v1")
-        self._api = Choice(APIS)
+        self._api = Dropdown(APIS)
         self._name = QLineEdit()
         self._context = QLineEdit(str(old.context_window or ""), placeholderText="Automatic")
         self._more = button("More options", self._show_all, "quiet")
         self._anyway = button("Save anyway", lambda: self._submit(test=False, save=True))
-        self._looking = Activity(theme)
+        self._keyring_lookup = RequestStatus(theme)
         self._form = form = Form()
         form.add("Provider", self._preset)
         form.add("Address", self._address)
@@ -156,14 +158,14 @@ class ProviderForm(Page):
         form.add("Context size", self._context, "In tokens. Set it if the server does not tell.")
         self._more.setIcon(icon(theme, "chevron-down"))
         form.add("", self._more, within=beside(self._more, None))
-        self.fill(form, self._looking)
-        self.finish_with(
+        self.fill(form, self._keyring_lookup)
+        self.add_footer_buttons(
             self._anyway,
             button("Test connection", lambda: self._submit(test=True, save=False)),
             button("Save" if editing else "Connect", lambda: self._submit(test=True, save=True), "primary"),
         )
         self._anyway.hide()
-        self._preset.activated.connect(self._follow_preset)
+        self._preset.activated.connect(self._apply_preset)
         self.restored.connect(self._show_all)  # The key must not go to an address that is out of sight.
         if editing:
             self._preset.select(None)
@@ -171,15 +173,15 @@ class ProviderForm(Page):
             self._address.setPlaceholderText("" if old.base_url else "The API's usual address")
             self._show_all()
         else:
-            self._follow_preset()
-        self._looking.run("Looking for a keyring…", self._learn_keys())
+            self._apply_preset()
+        self._keyring_lookup.run("Looking for a keyring…", self._fetch_keys())
 
-    async def _learn_keys(self) -> None:
+    async def _fetch_keys(self) -> None:
         keys = await self._state.link.call(GetKeys())
         with self.filling_in():
-            self._key.learn(keys, keys.sources.get(self._editing or "", "none"))
+            self._key.set_key_state(keys, keys.sources.get(self._editing or "", "none"))
 
-    def _follow_preset(self) -> None:
+    def _apply_preset(self) -> None:
         preset = self._preset.value
         self._address.setText(preset.base_url if preset else "")
         self._api.select(preset.api if preset else "openai")
@@ -201,13 +203,13 @@ class ProviderForm(Page):
         self._form.show_row(self._name, not self._editing and (everything or not preset))
         self._form.show_row(self._context, everything)
         self._form.show_row(self._more, not everything)
-        self._key.expect(
+        self._key.set_requirements(
             shown=everything or not preset or bool(variables),
             required=bool(variables),
             variable=next(iter(variables), ""),
         )
 
-    def _read(self) -> SaveProvider:
+    def _read_request(self) -> SaveProvider:
         address = self._address.text().strip()
         # With no address the key would go to the API's maker, which only a saved provider may mean.
         if not address and (self._before.base_url or not self._editing):
@@ -227,20 +229,20 @@ class ProviderForm(Page):
     def _submit(self, *, test: bool, save: bool) -> None:
         self.activity.cancel()
         self._anyway.hide()
-        self.activity.run("Testing the connection…" if test else "Saving…", self._send(test, save))
+        self.activity.run("Testing the connection…" if test else "Saving…", self._test_and_save(test, save))
 
-    async def _send(self, test: bool, save: bool) -> None:
-        request = self._read()
-        models = await self._test(request) if test else None
+    async def _test_and_save(self, test: bool, save: bool) -> None:
+        request = self._read_request()
+        models = await self._test_connection(request) if test else None
         if save:
             await self._state.link.call(request)
             self._key.key.clear()
             self.left.emit()
             self._on_saved(request.name, models)
         else:
-            self.activity.succeed(connected(models or ()))
+            self.activity.succeed(connection_summary(models or ()))
 
-    async def _test(self, request: SaveProvider) -> Sequence[ModelInfo]:
+    async def _test_connection(self, request: SaveProvider) -> Sequence[ModelInfo]:
         check = CheckProvider(name=request.name, provider=request.provider, key=request.key)
         try:
             return await self._state.link.call(check)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Final
 from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
 
 if TYPE_CHECKING:
-    from longwatch.ui.kit.pages import Page
+    from longwatch.ui.kit.pages import TitledPage
 
 
-def _make_page(context: PageContext) -> "Page":
+def _make_page(context: PageContext) -> "TitledPage":
     from longwatch.ui.outside_agents.page import AgentsPage
 
     page = AgentsPage(context.theme, context.state)

@@ -14,11 +14,10 @@ from longwatch.core.models import DEFAULT, LOCAL
 from longwatch.rpc.methods.outside_agents import FindPrograms, SaveAgent
 from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.ui.kit.controls import button, label
-from longwatch.ui.kit.fields import Choice, Form, free_name, new_name, read
+from longwatch.ui.kit.fields import Dropdown, Form, Switch, free_name, new_name, read
 from longwatch.ui.kit.layout import beside
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.remote_paths import expand
-from longwatch.ui.kit.switch import Switch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.mcp.command_line import read_words
@@ -51,13 +50,13 @@ _ENVIRONMENT_HINT: Final = (
 )
 
 
-class AgentForm(Page):
+class AgentForm(TitledPage):
     def __init__(self, theme: Theme, state: State, editing: str | None = None) -> None:
         super().__init__(theme, f"Edit {editing}" if editing else "Add an agent", back=True)
         self._state, self._editing = state, editing
         self._old = old = state.config.agents[editing] if editing else AGENT_PRESETS[0].agent
         presets: dict[AgentPreset | None, str] = {preset: preset.label for preset in AGENT_PRESETS}
-        self._preset = Choice(presets | {None: "Any ACP agent"})
+        self._preset = Dropdown(presets | {None: "Any ACP agent"})
         self._name = QLineEdit()
         self._command = QLineEdit(command_line(old), placeholderText="goose acp")
         self._login = QLineEdit(" ".join(map(_quote_path, old.login or ())))
@@ -77,7 +76,7 @@ class AgentForm(Page):
         for field_of_new in (self._preset, self._name):
             form.show_row(field_of_new, not editing)
         self.fill(form)
-        self.finish_with(
+        self.add_footer_buttons(
             button("Cancel", self.left.emit),
             button("Save" if editing else "Add agent", self._submit, "primary"),
         )

@@ -7,26 +7,26 @@ from longwatch.core.config import Agent
 from longwatch.core.models import DEFAULT, AgentInfo
 from longwatch.rpc.methods.models import GetModel
 from longwatch.rpc.methods.outside_agents import CheckAgent, FindPrograms, RemoveAgent, TrustFolder
-from longwatch.ui.kit.cards import Card, Cards
+from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import button, icon_button
 from longwatch.ui.kit.dialogs import confirm
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import Text, section, stack
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.layout import WrappedText, section, stack
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.path_picker import pick_folder
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, ICON, Theme
-from longwatch.ui.models.model_choice import ModelChoice
+from longwatch.ui.models.model_choice import ModelChoicePage
 from longwatch.ui.outside_agents.form import AgentForm, command_line, not_found_message, program_of
 from longwatch.ui.shell.state import State
 
 
 class AgentCards(QWidget):
-    def __init__(self, theme: Theme, state: State, page: Page, empty: str = "") -> None:
+    def __init__(self, theme: Theme, state: State, page: TitledPage, empty: str = "") -> None:
         """Forms that the cards open are shown over `page`."""
         super().__init__()
         self._theme, self._state, self._page = theme, state, page
-        self._cards = Cards[str, _AgentCard](self._make_card, empty)
+        self._cards = CardList[str, _AgentCard](self._make_card, empty)
         self.setLayout(stack(self._cards))
         state.settings_changed.connect(self._refresh)
         state.sandboxes_changed.connect(self._refresh)
@@ -38,8 +38,8 @@ class AgentCards(QWidget):
     def _make_card(self, name: str) -> "_AgentCard":
         theme, state, opened = self._theme, self._state, self._page.opened
         card = _AgentCard(theme, state, name)
-        card.offer(
-            button("Use…", lambda: opened.emit(ModelChoice(theme, state, name))),
+        card.add_buttons(
+            button("Use…", lambda: opened.emit(ModelChoicePage(theme, state, name))),
             button("Test", card.test_agent),
             icon_button(
                 icon(theme, "pencil"), f"Edit {name}", lambda: opened.emit(AgentForm(theme, state, name))
@@ -50,8 +50,8 @@ class AgentCards(QWidget):
 
     def _refresh(self) -> None:
         config = self._state.config
-        for name, card in self._cards.keep(config.agents).items():
-            card.mark("Default" if (config.model or "").startswith(f"{name}/") else "")
+        for name, card in self._cards.show_keys(config.agents).items():
+            card.set_badge("Default" if (config.model or "").startswith(f"{name}/") else "")
             card.refresh(config.agents[name])
 
 
@@ -60,7 +60,7 @@ class _AgentCard(Card):
         super().__init__(theme, "bot", name)
         self._state, self._name = state, name
         self._lookups = Tasks(self, self.activity.fail)
-        self._found_line, self._sandbox_line, self._grants = (Text(look="muted") for _ in range(3))
+        self._found_line, self._sandbox_line, self._grants = (WrappedText(look="muted") for _ in range(3))
         facts = stack(self._found_line, self._sandbox_line, self._grants, gap=GRID)
         facts.setContentsMargins(ICON + 3 * GRID, 0, 0, 0)
         self.body.insertLayout(1, facts)
@@ -72,7 +72,9 @@ class _AgentCard(Card):
 
     def ask_to_remove(self) -> None:
         text = "Its program and its own login stay. Chats that use it will need another model."
-        self.ask_then(f"Remove {self._name}?", text, "Remove", self._state.link, RemoveAgent(name=self._name))
+        self.confirm_and_send(
+            f"Remove {self._name}?", text, "Remove", self._state.link, RemoveAgent(name=self._name)
+        )
 
     def test_agent(self) -> None:
         async def test() -> None:
@@ -110,7 +112,7 @@ class _AgentCard(Card):
         self._grants.put("\n".join(f"•  {line}" for line in grants or ()))
 
 
-class AgentsPage(Page):
+class AgentsPage(TitledPage):
     def __init__(self, theme: Theme, state: State) -> None:
         lead = "Other programs that do a whole turn with their own tools and login. Choose one like a model."
         super().__init__(theme, "Agents", lead)
@@ -120,7 +122,7 @@ class AgentsPage(Page):
         agents = AgentCards(
             theme, state, self, "No agent yet. Add Claude Code, opencode, Gemini CLI, Codex or any ACP agent."
         )
-        self._folders = Cards[str, Card](self._folder_card, "No folder is trusted.")
+        self._folders = CardList[str, Card](self._folder_card, "No folder is trusted.")
         meaning = (
             "A folder can hold settings, hooks and plugins for an agent, and these run commands unasked. "
             "The four agents that Longwatch knows load them only in a trusted folder."
@@ -130,7 +132,7 @@ class AgentsPage(Page):
             section(
                 "Trusted folders",
                 self._folders,
-                Text(meaning, "muted"),
+                WrappedText(meaning, "muted"),
                 action=button("Trust a folder…", lambda: self._tasks.start(self._pick_and_trust_folder())),
             ),
         )
@@ -142,12 +144,12 @@ class AgentsPage(Page):
         self._picker_start = folder or None
 
     def _refresh(self) -> None:
-        self._folders.keep(self._state.config.trusted_folders)
+        self._folders.show_keys(self._state.config.trusted_folders)
 
     def _folder_card(self, folder: str) -> Card:
         card = Card(self._theme, "folder", self._state.short_path(folder), "And all that is in it")
         untrust = TrustFolder(folder=folder, trusted=False)
-        card.offer(
+        card.add_buttons(
             button("Stop trusting", lambda: card.activity.run("Saving…", self._state.link.call(untrust)))
         )
         return card

@@ -10,10 +10,10 @@ from longwatch.ui.shell.actions import WindowAction
 from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
 
 if TYPE_CHECKING:
-    from longwatch.ui.kit.pages import Page
+    from longwatch.ui.kit.pages import TitledPage
 
 
-def _make_page(context: PageContext) -> "Page":
+def _make_page(context: PageContext) -> "TitledPage":
     from longwatch.ui.plugins.page import PluginsPage
 
     return PluginsPage(context.theme, context.state)
@@ -28,7 +28,7 @@ def register(shell: Shell) -> None:
     def open_reload_dialog() -> None:
         from longwatch.ui.plugins.reload_dialog import show_reload_dialog
 
-        shell.tasks.start_afresh("reload", show_reload_dialog(shell.theme, shell.state.link, shell.frame))
+        shell.tasks.start_replacing("reload", show_reload_dialog(shell.theme, shell.state.link, shell.frame))
 
     def replace_actions() -> None:
         shell.actions.replace_groups(("type", "plugin"), list(_plugin_actions(shell)))

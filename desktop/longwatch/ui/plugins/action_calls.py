@@ -14,9 +14,9 @@ from longwatch.rpc.methods.plugins import ActionResult, CallAction
 from longwatch.rpc.notices import Notification
 from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.dialogs import answer
+from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.kit.form_dialog import FormDialog
-from longwatch.ui.kit.layout import Text
+from longwatch.ui.kit.layout import WrappedText
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.plugins.forms import PluginFormPage
 from longwatch.ui.shell.frame import Frame
@@ -51,7 +51,7 @@ async def _ask_and_call(
     if not action.fields:
         return await state.call_action(request)
     page = _ActionForm(theme, state, action, request)
-    await answer(FormDialog(parent, page, state.form_drafts))
+    await run_dialog(FormDialog(parent, page, state.form_drafts))
     return page.result
 
 
@@ -63,7 +63,7 @@ def _show_result(parent: QWidget, link: Link, action: PluginAction, result: Acti
         content, name = to_json(result.data, indent=2), "result.json"
     dialog = OutputDialog(parent, link, content, action.title, name)
     if result.message and result.data is not None:
-        dialog.parts.insertWidget(0, Text(one_line(result.message, 600), selectable=True))
+        dialog.parts.insertWidget(0, WrappedText(one_line(result.message, 600), selectable=True))
 
     def copy() -> None:
         QGuiApplication.clipboard().setText(content.decode())

@@ -9,12 +9,12 @@ from longwatch.core.record import JsonObject
 from longwatch.rpc.methods.plugins import ConfigurePlugin
 from longwatch.ui.forms.view import FormView
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.shell.state import State
 
 
-class PluginFormPage(Page):
+class PluginFormPage(TitledPage):
     """A form that closes once its values are accepted. An error shows under them, and they stay."""
 
     submit_label: str
@@ -27,7 +27,9 @@ class PluginFormPage(Page):
         self.form = FormView(theme, fields)
         self.form.submitted.connect(self._submit)
         self.fill(self.form)
-        self.finish_with(button("Cancel", self.left.emit), button(self.submit_label, self._submit, "primary"))
+        self.add_footer_buttons(
+            button("Cancel", self.left.emit), button(self.submit_label, self._submit, "primary")
+        )
 
     async def submit_values(self, values: JsonObject) -> None:
         raise NotImplementedError

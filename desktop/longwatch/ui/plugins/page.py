@@ -9,12 +9,12 @@ from longwatch.core.plugins import PluginState
 from longwatch.core.wording import one_line
 from longwatch.rpc.methods.plugins import ConfigurePlugin, ReloadPlugin
 from longwatch.rpc.methods.runtime import Reload
-from longwatch.ui.kit.cards import Card, Cards
+from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import button, icon_button, tooltip
+from longwatch.ui.kit.fields import Switch
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import Text, beside, section
-from longwatch.ui.kit.pages import Page
-from longwatch.ui.kit.switch import Switch
+from longwatch.ui.kit.layout import WrappedText, beside, section
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.plugins.forms import PluginSettingsForm
 from longwatch.ui.shell.state import State
@@ -31,11 +31,14 @@ _MARKS: Final[Mapping[str, tuple[str, str]]] = {
 class PluginCard(Card):
     _plugin: PluginState
 
-    def __init__(self, theme: Theme, state: State, page: Page) -> None:
+    def __init__(self, theme: Theme, state: State, page: TitledPage) -> None:
         super().__init__(theme, "puzzle", "")
         self._state = state
-        self._origin, self._additions = Text(look="muted", selectable=True), Text(look="muted")
-        self._error, self._faults = Text(look="bad", selectable=True), Text(look="attention", selectable=True)
+        self._origin, self._additions = WrappedText(look="muted", selectable=True), WrappedText(look="muted")
+        self._error, self._faults = (
+            WrappedText(look="bad", selectable=True),
+            WrappedText(look="attention", selectable=True),
+        )
         self._error.setProperty("setup", "error")
         self.lines.addWidget(self._additions)
         self.lines.addWidget(self._origin)
@@ -50,12 +53,12 @@ class PluginCard(Card):
             icon(theme, "rotate-cw"), "Reload", lambda: self.activity.run("Reloading…", self._reload())
         )
         self._switch = Switch(theme, "Enable", self._set_enabled)
-        self.offer(self._settings, self._reload_button, self._switch)
+        self.add_buttons(self._settings, self._reload_button, self._switch)
 
     def refresh(self, plugin: PluginState) -> None:
         self._plugin, name = plugin, plugin.name
         self.glyph.change(*_MARKS[plugin.status])
-        self.mark("Loading…" if plugin.status == "loading" else "")
+        self.set_badge("Loading…" if plugin.status == "loading" else "")
         self.title.put(f"{name} {one_line(plugin.version, 40)}".strip())
         self.detail.put(one_line(plugin.description, 400))
         self._additions.put(_describe_additions(plugin))
@@ -117,28 +120,32 @@ async def hello(ctx: Context) -> str:
 '''
 
 
-class PluginsPage(Page):
+class PluginsPage(TitledPage):
     def __init__(self, theme: Theme, state: State) -> None:
         super().__init__(theme, "Plugins", _TRUST)
         self._state = state
         self._cards = {
-            source: Cards[tuple[str, str], PluginCard](lambda _: PluginCard(theme, state, self))
+            source: CardList[tuple[str, str], PluginCard](lambda _: PluginCard(theme, state, self))
             for source in ("bundled", "file", "package")
         }
-        self._folder = Text(look="muted", selectable=True)
+        self._folder = WrappedText(look="muted", selectable=True)
         place = beside(self._folder, CopyButton(theme, "Copy the folder's path", self._folder_path))
         place.setStretchFactor(self._folder, 1)
         self._getting_started = Card(theme, "puzzle", "None yet", _FIRST_STEP)
-        self._getting_started.body.addWidget(example := Text(_EXAMPLE.rstrip(), "code", selectable=True))
+        self._getting_started.body.addWidget(
+            example := WrappedText(_EXAMPLE.rstrip(), "code", selectable=True)
+        )
         example.setProperty("setup", "example")
-        self._getting_started.offer(CopyButton(theme, "Copy the example", lambda: _EXAMPLE))
+        self._getting_started.add_buttons(CopyButton(theme, "Copy the example", lambda: _EXAMPLE))
         self._other_sections = {
             "bundled": section("Bundled", self._cards["bundled"]),
             "package": section("From packages", self._cards["package"]),
         }
         own = section("Your own", place, self._getting_started, self._cards["file"])
         self.fill(own, self._other_sections["package"], self._other_sections["bundled"])
-        self.finish_with(button("Reload all", lambda: self.activity.run("Reloading…", self._reload_all())))
+        self.add_footer_buttons(
+            button("Reload all", lambda: self.activity.run("Reloading…", self._reload_all()))
+        )
         for signal in (state.plugins_changed, state.settings_changed):
             signal.connect(self._refresh)
         self._refresh()
@@ -154,7 +161,7 @@ class PluginsPage(Page):
         for source, cards in self._cards.items():
             # Two files may claim one name, and the second is listed with that as its error.
             plugins = {(each.name, each.path): each for each in self._state.plugins if each.source == source}
-            for key, card in cards.keep(plugins).items():
+            for key, card in cards.show_keys(plugins).items():
                 card.refresh(plugins[key])
             if source == "file":
                 self._getting_started.setVisible(not plugins)

@@ -15,10 +15,10 @@ from longwatch.core.prompts import Prompt
 from longwatch.rpc.methods.inbox import Answer, Dismiss
 from longwatch.ui.forms.inputs import is_submit
 from longwatch.ui.forms.view import FormView
-from longwatch.ui.kit.activity import Activity
+from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import ButtonLook, Line, button, restyle, tooltip
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 from longwatch.ui.prompt_dialogs.answer_fields import OptionPicker, TextEntry
@@ -61,13 +61,15 @@ def _header_layout(theme: Theme, state: State, prompt: Prompt, title: str) -> QB
 
 
 def _question_layout(theme: Theme, prompt: Prompt) -> QBoxLayout:
-    body = stack(Text(printable(prompt.title).strip(), selectable=True), gap=3 * GRID)
+    body = stack(WrappedText(printable(prompt.title).strip(), selectable=True), gap=3 * GRID)
     if prompt.caution:
-        body.addLayout(beside(Glyph(theme, "triangle-alert", "attention"), Text(prompt.caution, "attention")))
+        body.addLayout(
+            beside(Glyph(theme, "triangle-alert", "attention"), WrappedText(prompt.caution, "attention"))
+        )
     if prompt.url:
         add_must_read_box(body, AddressBox(theme, prompt.shown))
     elif prompt.detail and prompt.from_plugin:
-        body.addWidget(Text(printable(prompt.detail).strip(), "muted", selectable=True))
+        body.addWidget(WrappedText(printable(prompt.detail).strip(), "muted", selectable=True))
     elif prompt.detail:
         add_must_read_box(body, TextBox(reveal_invisible(prompt.detail), "What would be done"))
     return body
@@ -111,7 +113,7 @@ class PromptDialog(QDialog):
         self._form = _answer_field_for(theme, prompt)
         self._wish = RestartRequestView(prompt) if prompt.wish else None
         self._note = denial_field(prompt) if prompt.wish else None
-        self._activity = Activity(theme)
+        self._activity = RequestStatus(theme)
         self._later = button("Later", self.reject, "quiet")
         self._later.setToolTip(tooltip("Leave it waiting" + ("" if self._is_question else " (Esc)")))
         self._answers = QWidget()

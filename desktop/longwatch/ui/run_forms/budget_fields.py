@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLineEdit
 from longwatch.core import wording
 from longwatch.core.runs import Budget, Reason, Run
 from longwatch.ui.kit.fields import Form, named, read
-from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.run_forms import amounts
 
@@ -22,12 +22,13 @@ class BudgetFields(Form):
         self._tokens = _amount_field("Token budget", budget.tokens, amounts.write_tokens)
         self._minutes = _amount_field("Working time budget", budget.minutes, amounts.write_minutes)
         self._captions = [
-            Text(each, "muted") for each in ("Cost, such as $5", "Tokens, such as 200k", "Working minutes")
+            WrappedText(each, "muted")
+            for each in ("Cost, such as $5", "Tokens, such as 200k", "Working minutes")
         ]
         columns = beside()
         for field, caption in zip((self._cost, self._tokens, self._minutes), self._captions, strict=True):
             columns.addLayout(stack(field, caption, None, gap=GRID), 1)
-        self._effect = Text(look="muted")
+        self._effect = WrappedText(look="muted")
         self.add("Budget", self._cost, within=stack(columns, self._effect))
 
     def explain_effect(self, *, loop: bool) -> None:

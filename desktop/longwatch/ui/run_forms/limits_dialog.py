@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QWidget
 from longwatch.core.runs import Budget, Run, Status
 from longwatch.rpc.methods.runs import ResumeRun, UpdateRun
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.dialogs import answer
+from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.kit.fields import refuse
 from longwatch.ui.kit.form_dialog import FormDialog
-from longwatch.ui.kit.layout import Text, stack
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.layout import WrappedText, stack
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.run_forms.budget_fields import BudgetFields
 from longwatch.ui.run_forms.tool_lists import ToolFields
@@ -22,10 +22,10 @@ _WORKERS_BOUNDS: Final = "A worker is also held to its role’s tools, and to it
 
 
 async def edit_limits(theme: Theme, state: State, parent: QWidget, run: Run) -> None:
-    await answer(FormDialog(parent, _LimitsForm(theme, state, run), state.form_drafts))
+    await run_dialog(FormDialog(parent, _LimitsForm(theme, state, run), state.form_drafts))
 
 
-class _LimitsForm(Page):
+class _LimitsForm(TitledPage):
     def __init__(self, theme: Theme, state: State, run: Run) -> None:
         self._raising = run.status is Status.SUSPENDED and run.over_budget
         super().__init__(theme, "Raise the budget" if self._raising else "Tools and budget", run.title)
@@ -35,11 +35,11 @@ class _LimitsForm(Page):
         self._tools = ToolFields(theme, state, self, run.tools)
         self._tools_at_first = self._tools.entries
         overrun = run.overrun(run.updated_at) if self._raising else None
-        why = Text(f"{overrun.detail} The budget below lets it go on." if overrun else "", "attention")
-        bounds = Text(_WORKERS_BOUNDS if run.assignment else "", "muted")
+        why = WrappedText(f"{overrun.detail} The budget below lets it go on." if overrun else "", "attention")
+        bounds = WrappedText(_WORKERS_BOUNDS if run.assignment else "", "muted")
         self.fill(stack(why, bounds, self._budget, self._tools, gap=4 * GRID))
         save = button("Raise and resume" if self._raising else "Save", self._submit, "primary")
-        self.finish_with(button("Cancel", self.left.emit), save)
+        self.add_footer_buttons(button("Cancel", self.left.emit), save)
         self.first_field = self._budget.field_for(run.reason)
         state.runs_changed.connect(self._refresh)
         self._refresh()

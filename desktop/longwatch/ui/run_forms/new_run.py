@@ -19,11 +19,11 @@ from longwatch.rpc.methods.runs import StartRun
 from longwatch.rpc.methods.schedules import SaveSchedule
 from longwatch.ui.crews.graph_layout import workflow_outline
 from longwatch.ui.kit.controls import button, label, tooltip, typed_in
-from longwatch.ui.kit.dialogs import answer
-from longwatch.ui.kit.fields import Choice, Form, Segments, named, read, refuse
+from longwatch.ui.kit.dialogs import run_dialog
+from longwatch.ui.kit.fields import Dropdown, Form, SegmentedControl, named, read, refuse
 from longwatch.ui.kit.form_dialog import FormDialog
-from longwatch.ui.kit.layout import Text, beside, stack
-from longwatch.ui.kit.pages import Fold, Page
+from longwatch.ui.kit.layout import WrappedText, beside, stack
+from longwatch.ui.kit.pages import Collapsible, TitledPage
 from longwatch.ui.kit.path_picker import pick_folder
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
@@ -42,7 +42,7 @@ class WorkflowChoice(QWidget):
     def __init__(self, state: State) -> None:
         super().__init__()
         self._state = state
-        self.choice, self._description = Choice[str]({}), Text(look="muted")
+        self.choice, self._description = Dropdown[str]({}), WrappedText(look="muted")
         self.setLayout(stack(self.choice, self._description, gap=GRID))
         self._list_workflows()
         self.choice.activated.connect(self._show_description)
@@ -56,7 +56,7 @@ class WorkflowChoice(QWidget):
         """List the workflows, broken ones too: a file is read again at the start, and may be fixed."""
         stock, chosen = self._state.library, self.name
         names = {each.name: each.name for each in stock.workflows}
-        self.choice.offer(
+        self.choice.set_options(
             names | {name: f"{name} (did not load)" for name in _broken_workflows(stock) if name not in names}
         )
         self.choice.select(chosen)
@@ -83,13 +83,13 @@ _RECENT: Final = 8
 class OptionFields(Form):
     """The fields for a run's folder, model and permission mode."""
 
-    def __init__(self, theme: Theme, state: State, page: Page, options: ChatOptions) -> None:
+    def __init__(self, theme: Theme, state: State, page: TitledPage, options: ChatOptions) -> None:
         super().__init__()
         self._theme, self._state, self._page, self._initial = theme, state, page, options
         self._picking = Tasks(self, page.activity.fail)
         self._chats = sorted(state.chats.values(), key=lambda chat: -chat.updated_at)
-        self._folder, self._model = Choice[str | None]({}), Choice[str | None]({})
-        self._mode = Choice({mode: name for mode, (name, _) in MODES.items()})
+        self._folder, self._model = Dropdown[str | None]({}), Dropdown[str | None]({})
+        self._mode = Dropdown({mode: name for mode, (name, _) in MODES.items()})
         browse = named(button("Choose…", lambda: self._picking.start(self._pick_folder())), "Choose a folder")
         more = named(button("Choose…", self._pick_model), "Choose a model")
         self._isolated = QCheckBox("Work in a worktree")
@@ -120,14 +120,14 @@ class OptionFields(Form):
 
     def _list_folders(self, chosen: str | None) -> None:
         recent = _first_unique(chosen, *(chat.own_folder for chat in self._chats if not chat.scratch))
-        self._folder.offer(
+        self._folder.set_options(
             {None: "Scratch folder", **{each: self._state.short_path(each) for each in recent}}
         )
         self._folder.select(chosen)
 
     def _list_models(self, chosen: str | None) -> None:
         recent = _first_unique(chosen, self._state.config.model, *(chat.model for chat in self._chats))
-        self._model.offer({None: "The default model", **{each: each for each in recent}})
+        self._model.set_options({None: "The default model", **{each: each for each in recent}})
         self._model.select(chosen)
 
     def _explain_mode(self) -> None:
@@ -161,13 +161,13 @@ class LimitFields(QWidget):
     """A new run's tool list and budget, under a fold."""
 
     def __init__(
-        self, theme: Theme, state: State, page: Page, tools: Sequence[str] | None, budget: Budget
+        self, theme: Theme, state: State, page: TitledPage, tools: Sequence[str] | None, budget: Budget
     ) -> None:
         super().__init__()
         self._tools, self._budget = ToolFields(theme, state, page, tools), BudgetFields(budget)
         fields = QWidget()
         fields.setLayout(stack(self._budget, self._tools, gap=3 * GRID))
-        self._fold = Fold(theme, "Tools and budget", fields, self._folded_summary)
+        self._fold = Collapsible(theme, "Tools and budget", fields, self._folded_summary)
         self.setLayout(stack(self._fold))
 
     def explain_budget(self, *, loop: bool) -> None:
@@ -215,7 +215,7 @@ _KIND_TEXTS: Final[Mapping[NewRunKind, _KindTexts]] = {
 }
 
 
-class RunForm(Page):
+class RunForm(TitledPage):
     def __init__(
         self,
         theme: Theme,
@@ -229,10 +229,10 @@ class RunForm(Page):
         title = "Edit schedule" if old else "Add a schedule" if only_schedule else "New run"
         super().__init__(theme, title, back=only_schedule)
         self._link, self._old, self.subject = state.link, old, old.id if old else ""
-        self._kind = Segments(
+        self._kind = SegmentedControl(
             {each: each.value for each in NewRunKind}, NewRunKind.SCHEDULE if only_schedule else kind
         )
-        self._meaning = Text(look="muted")
+        self._meaning = WrappedText(look="muted")
         self._prompt = QPlainTextEdit(old.text if old else "", tabChangesFocus=True)
         self._workflow = WorkflowChoice(state)
         self._goal = QLineEdit(placeholderText="Optional, such as: all tests pass")
@@ -274,7 +274,7 @@ class RunForm(Page):
         fields = stack(self._form, self._timing, self._options, self._limits, gap=3 * GRID)
         fields.setStretchFactor(self._form, 1)
         self.body.addLayout(fields, 1)
-        self.finish_with(button("Cancel", self.left.emit), self._start)
+        self.add_footer_buttons(button("Cancel", self.left.emit), self._start)
         self.first_field = self._prompt
 
     def _show_fields_for_kind(self) -> None:
@@ -348,4 +348,4 @@ async def new_run(
     form = RunForm(theme, state, options, kind=NewRunKind.WORKFLOW if workflow else NewRunKind.TASK)
     # Where there is room, tall enough to show a schedule's permission mode without scrolling.
     height = min(max(parent.window().height() - 80, 540), 680)
-    await answer(FormDialog(parent, form, state.form_drafts, QSize(680, height)))
+    await run_dialog(FormDialog(parent, form, state.form_drafts, QSize(680, height)))

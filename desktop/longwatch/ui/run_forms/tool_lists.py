@@ -12,9 +12,9 @@ from longwatch.core.tools import BUILT_IN_TOOLS, TOOLS
 from longwatch.core.wording import one_line
 from longwatch.rpc.methods.settings import SaveToolList
 from longwatch.ui.kit.controls import button, label, literal, tooltip
-from longwatch.ui.kit.fields import Choice, Form, named, new_name
-from longwatch.ui.kit.layout import Text, beside, reveal, stack
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.fields import Dropdown, Form, named, new_name
+from longwatch.ui.kit.layout import WrappedText, beside, reveal, stack
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
 
@@ -111,7 +111,7 @@ class ToolCheckboxes(QFrame):
             self._boxes[server].setEnabled(not self._boxes[EVERY_SERVER].isChecked())
 
 
-class ToolListForm(Page):
+class ToolListForm(TitledPage):
     saved = Signal(str)
 
     def __init__(self, theme: Theme, state: State, entries: Sequence[str], name: str = "") -> None:
@@ -128,7 +128,9 @@ class ToolListForm(Page):
         form.show_row(self._name, not name)
         form.add("Tools", self._boxes)
         self.fill(form)
-        self.finish_with(button("Cancel", self.left.emit), button("Save list", self._submit, "primary"))
+        self.add_footer_buttons(
+            button("Cancel", self.left.emit), button("Save list", self._submit, "primary")
+        )
 
     def _submit(self) -> None:
         if not self.activity.busy:
@@ -146,15 +148,15 @@ _CHOSEN: Final = ""
 
 
 class ToolFields(Form):
-    def __init__(self, theme: Theme, state: State, page: Page, entries: Sequence[str] | None) -> None:
+    def __init__(self, theme: Theme, state: State, page: TitledPage, entries: Sequence[str] | None) -> None:
         super().__init__()
         self._theme, self._state, self._page = theme, state, page
         config = state.config
         entries = (_ALL,) if entries is None else entries
         whole = len(entries) == 1 and entries[0] in (_ALL, *config.tool_lists)
-        self._source = named(Choice[str]({}), "Tools")
+        self._source = named(Dropdown[str]({}), "Tools")
         self._boxes = ToolCheckboxes(state, (_ALL,) if whole else entries)
-        self._contents = Text(look="muted")
+        self._contents = WrappedText(look="muted")
         self._save = button("Save as…", self._save_as)
         top = beside(self._source, self._save)
         top.setStretchFactor(self._source, 1)
@@ -173,7 +175,7 @@ class ToolFields(Form):
     def _list_sources(self, source: str) -> None:
         names = [*self._state.config.tool_lists, source]
         saved = {name: f"Saved list: {name}" for name in names if name not in (_ALL, _CHOSEN)}
-        self._source.offer({_ALL: "All tools", **saved, _CHOSEN: "Only those I choose"})
+        self._source.set_options({_ALL: "All tools", **saved, _CHOSEN: "Only those I choose"})
         self._source.select(source)
         self._show_source()
 

@@ -8,11 +8,11 @@ from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
 
 if TYPE_CHECKING:
     from longwatch.ui.composer.outbox import Outbox
-    from longwatch.ui.kit.pages import Page
+    from longwatch.ui.kit.pages import TitledPage
     from longwatch.ui.runs.panel import RunsPanel
 
 
-def _make_page(context: PageContext) -> "Page":
+def _make_page(context: PageContext) -> "TitledPage":
     from longwatch.ui.runs.settings_page import RunsPage
 
     return RunsPage(context.theme, context.state)
@@ -78,6 +78,10 @@ def _add_run_controls(shell: Shell, outbox: "Outbox") -> None:
         WindowAction("run.suspend", 50, "Suspend run", outbox.suspend, ("Ctrl+Shift+S",), can_suspend),
         WindowAction("run.resume", 60, "Resume run", outbox.resume, ("Ctrl+Shift+R",), can_resume),
         WindowAction(
-            "app.quit", 160, "Quit", lambda: shell.tasks.start_afresh("quit", finish_and_quit()), ("Ctrl+Q",)
+            "app.quit",
+            160,
+            "Quit",
+            lambda: shell.tasks.start_replacing("quit", finish_and_quit()),
+            ("Ctrl+Q",),
         ),
     )

@@ -34,7 +34,7 @@ from longwatch.ui.kit.controls import (
     tooltip,
 )
 from longwatch.ui.kit.icons import Glyph, icon
-from longwatch.ui.kit.layout import Text
+from longwatch.ui.kit.layout import WrappedText
 from longwatch.ui.kit.painted_list import INDENT, MARK_SIZE, OPENING_KEYS
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.runs.card_content import (
@@ -237,7 +237,7 @@ class RunCard(QFrame):
         # What a live run does changes at every step, and must not move the buttons under the pointer.
         changing = (content.live and not content.prompt) or content.depth
         self._detail = Line(look="muted") if changing else label(look="muted", wrap=True)
-        self._request, self._warning = Line(look="code"), Text(look="attention", narrow=True)
+        self._request, self._warning = Line(look="code"), WrappedText(look="attention", narrow=True)
         self._notes, self._spent = label(look="muted", wrap=True), label(look="muted", wrap=True)
         self._detail.setMinimumWidth(1)
         self._changes = button("", partial(self._run_action, CardAction.CHANGES), "quiet")

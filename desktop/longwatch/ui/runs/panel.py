@@ -37,10 +37,10 @@ from longwatch.ui.runs.card_content import (
 from longwatch.ui.runs.cards import CardSections, SectionItem
 from longwatch.ui.sandbox.restart_cards import SandboxWork
 from longwatch.ui.shell.actions import Actions
-from longwatch.ui.shell.frame import HEADER_HEIGHT, Place
+from longwatch.ui.shell.frame import HEADER_HEIGHT, Placeholder
 from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.state import State
-from longwatch.ui.shell.window_memory import Memory
+from longwatch.ui.shell.window_memory import WindowMemory
 
 if TYPE_CHECKING:
     from longwatch.ui.runs.finished_list import FinishedRuns
@@ -66,7 +66,7 @@ class RunsPanel(QWidget):
         self,
         theme: Theme,
         state: State,
-        memory: Memory,
+        memory: WindowMemory,
         actions: Actions,
         navigator: Navigator,
         show_error: Callable[[str], None],
@@ -245,7 +245,7 @@ class RunsPanel(QWidget):
         parts.addWidget(label("Runs", "strong"), 1)
         parts.addWidget(actions.button("view.filter", "list-filter"))
         parts.addWidget(new)
-        header = Place("header")
+        header = Placeholder("header")
         header.setFixedHeight(HEADER_HEIGHT)
         header.fill(content)
         return header

@@ -6,12 +6,12 @@ from typing import Final
 from longwatch.core import tool_lists
 from longwatch.core.errors import UserError
 from longwatch.rpc.methods.settings import RemoveToolList, SetDefaults
-from longwatch.ui.kit.cards import Card, Cards
+from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import button, icon_button
-from longwatch.ui.kit.fields import Choice, named
+from longwatch.ui.kit.fields import Dropdown, named
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import Text, section
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.layout import WrappedText, section
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.run_forms.tool_lists import ToolListForm
 from longwatch.ui.settings.welcome import model_page
@@ -20,24 +20,24 @@ from longwatch.ui.shell.state import State
 _AT_ONCE: Final = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
 
 
-class RunsPage(Page):
+class RunsPage(TitledPage):
     def __init__(self, theme: Theme, state: State) -> None:
         super().__init__(theme, "Runs")
         self._theme, self._state = theme, state
-        self._at_once = named(Choice[int]({}), "Runs at once")
+        self._at_once = named(Dropdown[int]({}), "Runs at once")
         self._at_once.setMinimumContentsLength(4)
         self._slots = Card(
             theme, "activity", "Runs at once", "The rest queue. Chat turns never wait for them."
         )
-        self._slots.offer(self._at_once)
+        self._slots.add_buttons(self._at_once)
         self._at_once.activated.connect(
             lambda: self._slots.activity.run("Saving…", self._save_at_once(self._at_once.value))
         )
-        self._fallbacks = Cards[str, _FallbackCard](
+        self._fallbacks = CardList[str, _FallbackCard](
             lambda model: _FallbackCard(theme, state, model),
             "No fallback model yet. Add one, and runs go on when theirs is busy.",
         )
-        self._lists = Cards[str, Card](
+        self._lists = CardList[str, Card](
             self._tool_list_card, "No saved list yet. Add one to give runs only some tools."
         )
         when = "Tried in this order on a rate limit, an overload or a network fault, never on a bad key."
@@ -46,7 +46,7 @@ class RunsPage(Page):
             section(
                 "Fallback models",
                 self._fallbacks,
-                Text(when, "muted"),
+                WrappedText(when, "muted"),
                 action=button(
                     "Add a model",
                     lambda: self.opened.emit(model_page(theme, state, use=self._add_fallback_model)),
@@ -63,12 +63,14 @@ class RunsPage(Page):
 
     def _refresh(self) -> None:
         config = self._state.config
-        self._at_once.offer({number: str(number) for number in sorted({*_AT_ONCE, config.runs.at_once})})
+        self._at_once.set_options(
+            {number: str(number) for number in sorted({*_AT_ONCE, config.runs.at_once})}
+        )
         self._at_once.select(config.runs.at_once)
         models = _fallback_models(self._state)
-        for fallback in self._fallbacks.keep(models).values():
+        for fallback in self._fallbacks.show_keys(models).values():
             fallback.update_arrows(models)
-        for name, card in self._lists.keep(config.tool_lists).items():
+        for name, card in self._lists.show_keys(config.tool_lists).items():
             card.detail.put(tool_lists.in_words(config.tool_lists[name]))
 
     async def _save_at_once(self, at_once: int) -> None:
@@ -90,11 +92,11 @@ class RunsPage(Page):
 
         def remove() -> None:
             text = "A run or a schedule that names it will fail until it is given another list."
-            card.ask_then(f"Remove {name}?", text, "Remove", state.link, RemoveToolList(name=name))
+            card.confirm_and_send(f"Remove {name}?", text, "Remove", state.link, RemoveToolList(name=name))
 
         theme, state = self._theme, self._state
         card = Card(theme, "wrench", name)
-        card.offer(
+        card.add_buttons(
             icon_button(icon(theme, "pencil"), f"Edit {name}", edit),
             icon_button(icon(theme, "trash-2"), f"Remove {name}", remove),
         )
@@ -114,7 +116,7 @@ class _FallbackCard(Card):
         remove = icon_button(
             icon(theme, "trash-2"), f"Remove {model}", lambda: self._save_order(self._other_models())
         )
-        self.offer(self._up, self._down, remove)
+        self.add_buttons(self._up, self._down, remove)
 
     def update_arrows(self, models: Sequence[str]) -> None:
         arrows = {self._up: models[0] != self._model, self._down: models[-1] != self._model}

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QDialog, QWidget
 
 from longwatch.rpc.methods.sandbox import ReadBuildLog
 from longwatch.ui.kit.controls import Line, button
-from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.log_view import LogView
 from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
@@ -23,7 +23,7 @@ class BuildLog(QDialog):
         self.setWindowTitle("Build log")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._text = LogView("Build log", "No image has been built for this folder.")
-        self._status = Text(look="muted")
+        self._status = WrappedText(look="muted")
         foot = beside(self._status, None, self._text.latest, button("Copy", self._text.copy_all))
         foot.addWidget(button("Close", self.accept))
         place = Line(state.short_path(folder), "muted", Qt.TextElideMode.ElideMiddle)

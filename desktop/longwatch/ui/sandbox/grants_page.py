@@ -11,16 +11,15 @@ from longwatch.core.record import explain
 from longwatch.core.sandbox import Grants, Package
 from longwatch.rpc.methods.sandbox import CancelRestart, ChangeGrants, RestartSandbox, WaitForRestart
 from longwatch.rpc.reconnecting_link import Link
-from longwatch.ui.kit.activity import Activity
-from longwatch.ui.kit.cards import Card, Cards
+from longwatch.ui.kit.activity import RequestStatus
+from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import Line, button
 from longwatch.ui.kit.dialogs import confirm
-from longwatch.ui.kit.fields import named
+from longwatch.ui.kit.fields import Switch, named
 from longwatch.ui.kit.form_drafts import FormDraft
-from longwatch.ui.kit.layout import Text, beside, section
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.layout import WrappedText, beside, section
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.path_picker import pick_folder
-from longwatch.ui.kit.switch import Switch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.sandbox.build_log import BuildLog
@@ -32,7 +31,7 @@ from longwatch.ui.transcript.display_text import printable
 class SandboxChanger:
     """Sends a change and shows its progress. Cancel cancels the restart, but leaving the page does not."""
 
-    def __init__(self, link: Link, activity: Activity) -> None:
+    def __init__(self, link: Link, activity: RequestStatus) -> None:
         self._link, self._activity = link, activity
         self._awaited: set[str] = set()
         self._cancelling = Tasks(activity, activity.fail)
@@ -78,7 +77,7 @@ def folder_name(state: State, folder: str) -> str:
     return f"The scratch folder of “{scratch.title}”" if scratch else state.short_path(folder)
 
 
-class GrantsPage(Page):
+class GrantsPage(TitledPage):
     def __init__(self, theme: Theme, state: State, folder: str) -> None:
         super().__init__(theme, "Grants", folder_name(state, folder), back=True)
         self._theme, self._state, self._folder = theme, state, folder
@@ -97,12 +96,14 @@ class GrantsPage(Page):
         self._container.setLayout(beside(self._restart, self._back, None))
         self._container.setContentsMargins(7 * GRID, 0, 0, 0)
         self._engine.body.insertWidget(1, self._container)
-        self._mounts = Cards[Grants, Card](self._granted_card, "None. Commands can read those that you add.")
-        self._packages = Cards[Grants, Card](self._granted_card)
-        self._about_packages = Text(look="muted")
+        self._mounts = CardList[Grants, Card](
+            self._granted_card, "None. Commands can read those that you add."
+        )
+        self._packages = CardList[Grants, Card](self._granted_card)
+        self._about_packages = WrappedText(look="muted")
         self._package_field = named(QLineEdit(placeholderText="jq ripgrep"), "Packages to add")
         FormDraft(self._package_field, state.form_drafts, ("packages", folder))
-        self._installing, mounting = Activity(theme), Activity(theme)
+        self._installing, mounting = RequestStatus(theme), RequestStatus(theme)
         self._installs, mounts = (
             SandboxChanger(state.link, self._installing),
             SandboxChanger(state.link, mounting),
@@ -134,8 +135,8 @@ class GrantsPage(Page):
         grants = sandboxes.of(folder).grants
         for grant, switch in self._switches.items():
             switch.setChecked(not grant - (grants | Grants(network=sandboxes.network)))
-        self._mounts.keep(each for each in grants.singly if each.mounts)
-        self._packages.keep(each for each in grants.singly if each.packages)
+        self._mounts.show_keys(each for each in grants.singly if each.mounts)
+        self._packages.show_keys(each for each in grants.singly if each.packages)
         everyones = ", ".join(self._state.config.sandbox.packages)
         about = f"config.toml gives every container {everyones}." if everyones else ""
         self._about_packages.put(self._container_warning if self._needs_container else about)
@@ -174,14 +175,14 @@ class GrantsPage(Page):
             changer.apply(self._grant_request(grant) if wanted else self._withdraw_request(grant))
 
         self._switches[grant] = Switch(self._theme, card.title.plain, flip)
-        card.offer(self._switches[grant])
+        card.add_buttons(self._switches[grant])
         return card
 
     def _granted_card(self, grant: Grants) -> Card:
         name = self._state.short_path(grant.mounts[0]) if grant.mounts else grant.packages[0]
         card = Card(self._theme, "book-open" if grant.mounts else "package", name)
         changer = SandboxChanger(self._state.link, card.activity)
-        card.offer(button("Withdraw", lambda: changer.apply(self._withdraw_request(grant))))
+        card.add_buttons(button("Withdraw", lambda: changer.apply(self._withdraw_request(grant))))
         return card
 
     async def _add_reference_folder(self, changer: SandboxChanger) -> None:

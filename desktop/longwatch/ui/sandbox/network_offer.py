@@ -12,13 +12,13 @@ from longwatch.ui.kit.theme import GRID
 from longwatch.ui.sandbox.status import active_restarts
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
-from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tab_options import TabOptions
 
 
 class NetworkOffer(QFrame):
     """Skips scratch folders, or every chat would show it, and outside agents, which have the network."""
 
-    def __init__(self, frame: Frame, state: State, options: Options) -> None:
+    def __init__(self, frame: Frame, state: State, options: TabOptions) -> None:
         super().__init__()
         self.setObjectName("offer")
         self._frame, self._state, self._options = frame, state, options

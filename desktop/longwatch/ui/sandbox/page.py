@@ -8,11 +8,11 @@ from longwatch.core.errors import UserError
 from longwatch.core.sandbox import Engine, Grants
 from longwatch.rpc.methods.sandbox import GetSandboxes
 from longwatch.rpc.methods.settings import SetDefaults
-from longwatch.ui.kit.cards import Card, Cards
+from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.fields import Choice, named
+from longwatch.ui.kit.fields import Dropdown, named
 from longwatch.ui.kit.layout import section
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.path_picker import pick_folder
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
@@ -32,18 +32,18 @@ _CHOICES: Final[Mapping[_EngineSetting, str]] = {
 _EMPTY: Final = "No folder has a grant yet. Choose one to give it the network, reference folders or packages."
 
 
-class SandboxPage(Page):
+class SandboxPage(TitledPage):
     def __init__(self, theme: Theme, state: State) -> None:
         super().__init__(theme, "Sandbox", "Where the agent's commands run, and what they can reach.")
         self._theme, self._state = theme, state
         self._current = ""
         self._picking = Tasks(self, self.activity.fail)
-        self._engines = named(Choice(_CHOICES), "Engine")
+        self._engines = named(Dropdown(_CHOICES), "Engine")
         self._engines.activated.connect(self._apply_engine)
         self._engine = Card(theme, "box", "")
         self._check_again = button("Check again", self._apply_engine)
-        self._engine.offer(self._engines)
-        self._folders = Cards[str, Card](self._folder_card, _EMPTY)
+        self._engine.add_buttons(self._engines)
+        self._folders = CardList[str, Card](self._folder_card, _EMPTY)
         self.fill(
             section("Engine", self._engine, action=self._check_again),
             section(
@@ -71,16 +71,16 @@ class SandboxPage(Page):
         self._engines.select(self._state.config.sandbox.engine)
         self._check_again.setVisible(bool(sandboxes.problem))
         granted = (each.folder for each in sandboxes.folders if each.grants)
-        for folder, card in self._folders.keep(filter(None, [self._current, *granted])).items():
+        for folder, card in self._folders.show_keys(filter(None, [self._current, *granted])).items():
             everyones = ["Network, as every folder has"] * sandboxes.network
             card.detail.put(
                 "\n".join([*everyones, *_grant_lines(sandboxes.of(folder).grants)]) or "No grants"
             )
-            card.mark("This chat" if folder == self._current else "")
+            card.set_badge("This chat" if folder == self._current else "")
 
     def _folder_card(self, folder: str) -> Card:
         card = Card(self._theme, "folder", folder_name(self._state, folder))
-        card.offer(button("Change…", lambda: self._open_grants(folder)))
+        card.add_buttons(button("Change…", lambda: self._open_grants(folder)))
         return card
 
     def _open_grants(self, folder: str) -> None:

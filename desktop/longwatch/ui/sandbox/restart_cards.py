@@ -11,7 +11,7 @@ from longwatch.ui.runs.card_content import CardAction, CardContent, ImageBuild, 
 from longwatch.ui.sandbox.status import has_container
 from longwatch.ui.shell.run_marks import Mark
 from longwatch.ui.shell.state import State
-from longwatch.ui.shell.window_memory import Memory
+from longwatch.ui.shell.window_memory import WindowMemory
 from longwatch.ui.transcript.display_text import printable
 
 _DONE_SECONDS: Final = 60
@@ -20,7 +20,7 @@ _DONE_SECONDS: Final = 60
 class SandboxWork:
     """Picks the restarts and builds to list. A failure stays until dismissed; a success seen here expires."""
 
-    def __init__(self, state: State, memory: Memory) -> None:
+    def __init__(self, state: State, memory: WindowMemory) -> None:
         self._state, self._memory = state, memory
         self._seen_ending: dict[str, str] = {}
         """The last restart that was seen to end in each folder."""

@@ -9,7 +9,7 @@ from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.prompts import Prompt
 from longwatch.core.sandbox import Grants, Wish
 from longwatch.ui.kit.controls import LONGEST_LINE, isolated, label
-from longwatch.ui.kit.layout import Text, stack
+from longwatch.ui.kit.layout import WrappedText, stack
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.prompt_dialogs.widgets import add_must_read_box, stop_at_if_scrollable
 from longwatch.ui.transcript.display_text import printable
@@ -42,11 +42,11 @@ class RestartRequestView(QWidget):
         """Put the asker's reason at the far end, where it cannot push the changes out of sight."""
         super().__init__()
         assert prompt.wish
-        self._pausing, self._paused = label(look="section"), Text(selectable=True)
+        self._pausing, self._paused = label(look="section"), WrappedText(selectable=True)
         what = stack(label("What changes", "section"), gap=GRID)
         add_must_read_box(what, TextBox(requested_grants_text(prompt.wish), "What changes", "body"))
         what.addWidget(
-            Text(f"For every chat in {reveal_invisible(prompt.wish.folder)}", "muted", selectable=True)
+            WrappedText(f"For every chat in {reveal_invisible(prompt.wish.folder)}", "muted", selectable=True)
         )
         pauses = stack(self._pausing, self._paused, gap=GRID)
         stop_at_if_scrollable(reason := TextBox(printable(prompt.detail).strip(), "Reason", "body"))

@@ -13,7 +13,7 @@ from longwatch.ui.kit.controls import restyle, tooltip
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.shell.state import State
-from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tab_options import TabOptions
 
 ENGINES: Final[Mapping[Engine, str]] = {
     "bubblewrap": "bubblewrap",
@@ -82,7 +82,9 @@ def has_container(sandboxes: SandboxState, folder: str) -> bool:
 
 
 class SandboxStatusButton(QPushButton):
-    def __init__(self, theme: Theme, state: State, options: Options, open_page: Callable[[], object]) -> None:
+    def __init__(
+        self, theme: Theme, state: State, options: TabOptions, open_page: Callable[[], object]
+    ) -> None:
         super().__init__(autoDefault=False)
         self._theme, self._state, self._options = theme, state, options
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)

@@ -12,12 +12,12 @@ from longwatch.core.schedules import Schedule
 from longwatch.rpc.methods.runs import GetRun
 from longwatch.rpc.methods.schedules import EnableSchedule, RemoveSchedule
 from longwatch.rpc.reconnecting_link import LinkState
-from longwatch.ui.kit.cards import Card, Cards
+from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import button, icon_button, isolated
+from longwatch.ui.kit.fields import Switch
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import Text, section
-from longwatch.ui.kit.pages import Page
-from longwatch.ui.kit.switch import Switch
+from longwatch.ui.kit.layout import WrappedText, section
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.permissions.page import MODES
@@ -26,12 +26,12 @@ from longwatch.ui.shell.run_marks import mark_of
 from longwatch.ui.shell.state import State
 
 
-class SchedulesPage(Page):
+class SchedulesPage(TitledPage):
     def __init__(self, theme: Theme, state: State) -> None:
         lead = "Schedules fire only while Longwatch's runtime is running. The window may be closed."
         super().__init__(theme, "Schedules", lead)
         self._state = state
-        self._cards = Cards[str, _ScheduleCard](
+        self._cards = CardList[str, _ScheduleCard](
             lambda _: _ScheduleCard(theme, state, self),
             "No schedule yet. Add one to run a prompt or a command at set times.",
         )
@@ -46,26 +46,26 @@ class SchedulesPage(Page):
 
     def _refresh(self) -> None:
         schedules = {schedule.id: schedule for schedule in self._state.schedules}
-        for key, card in self._cards.keep(schedules).items():
+        for key, card in self._cards.show_keys(schedules).items():
             card.refresh(schedules[key])
 
 
 class _ScheduleCard(Card):
     _schedule: Schedule
 
-    def __init__(self, theme: Theme, state: State, page: Page) -> None:
+    def __init__(self, theme: Theme, state: State, page: TitledPage) -> None:
         super().__init__(theme, "calendar-clock", "")
         self._theme, self._state, self._page = theme, state, page
         self._lookups = Tasks(self, self.activity.fail)
         self._looked_up: str | None = None
-        self._next, self._where, self._last = (Text(look="muted") for _ in range(3))
-        self._skipped = Text(look="attention")
+        self._next, self._where, self._last = (WrappedText(look="muted") for _ in range(3))
+        self._skipped = WrappedText(look="attention")
         for line in (self._next, self._where, self._last, self._skipped):
             self.lines.addWidget(line)
         self._switch = Switch(theme, "Enable", self._set_enabled)
         self._edit = icon_button(icon(theme, "pencil"), "Edit", self._open_form)
         self._remove = icon_button(icon(theme, "trash-2"), "Remove", self._ask_to_remove)
-        self.offer(self._edit, self._remove, self._switch)
+        self.add_buttons(self._edit, self._remove, self._switch)
 
     def refresh(self, schedule: Schedule) -> None:
         self._schedule, options = schedule, schedule.options
@@ -130,7 +130,7 @@ class _ScheduleCard(Card):
         name = isolated(wording.one_line(self._schedule.text, 60))
         text = f"“{name}” will not fire again. Its runs and their chats stay."
         request = RemoveSchedule(schedule=self._schedule.id)
-        self.ask_then("Remove this schedule?", text, "Remove", self._state.link, request)
+        self.confirm_and_send("Remove this schedule?", text, "Remove", self._state.link, request)
 
 
 def _format_time(timestamp: float, zone: str) -> str:

@@ -14,8 +14,8 @@ from longwatch.core.errors import UserError
 from longwatch.rpc.methods.schedules import PreviewSchedule
 from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.controls import label
-from longwatch.ui.kit.fields import Choice, Form, named, refuse
-from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.fields import Dropdown, Form, named, refuse
+from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
 
@@ -111,15 +111,15 @@ class TimingFields(Form):
         super().__init__()
         self._link = link
         self._previews = Tasks(self, self._show_error)
-        self._repeat = Choice({repeat: repeat.value for repeat in Repeat})
-        self._weekday = named(Choice(WEEKDAYS), "Day of the week")
-        self._day = named(Choice(DAYS), "Day of the month")
+        self._repeat = Dropdown({repeat: repeat.value for repeat in Repeat})
+        self._weekday = named(Dropdown(WEEKDAYS), "Day of the week")
+        self._day = named(Dropdown(DAYS), "Day of the month")
         self._at = label()
         self._time = named(QLineEdit("09:00"), "Time of day")
         self._minute = named(QLineEdit("0"), "Minute of the hour")
         self._cron = QLineEdit(cron, placeholderText="min hour day month weekday")
         self._zone = _ZoneChoice(zone)
-        self._description, self._times = Text(look="strong"), Text(look="muted")
+        self._description, self._times = WrappedText(look="strong"), WrappedText(look="muted")
         self._lay_out()
         for choice in (self._repeat, self._weekday, self._day):
             choice.activated.connect(self._cron_from_preset)
@@ -212,7 +212,7 @@ class TimingFields(Form):
         self._times.put("")
 
 
-class _ZoneChoice(Choice[str]):
+class _ZoneChoice(Dropdown[str]):
     """Chooses a time zone. Typing any part of a name narrows the list."""
 
     def __init__(self, zone: str) -> None:

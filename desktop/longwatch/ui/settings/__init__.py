@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
-from longwatch.ui.kit.dialogs import answer
+from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.shell.actions import WindowAction
 from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
 
 if TYPE_CHECKING:
-    from longwatch.ui.kit.pages import Page
+    from longwatch.ui.kit.pages import TitledPage
     from longwatch.ui.settings.dialog import SettingsDialog
 
 
-def _make_page(context: PageContext) -> "Page":
+def _make_page(context: PageContext) -> "TitledPage":
     from longwatch.ui.settings.general_page import GeneralPage
 
     return GeneralPage(context.theme, context.state)
@@ -31,7 +31,7 @@ def register(shell: Shell) -> Callable[[str], "SettingsDialog"]:
             shell.theme, shell.state, shell.frame, shell.settings_pages, page, shell.options.folder
         )
         dialog.wrote.connect(shell.frame.composer.editor.add)
-        shell.tasks.start(answer(dialog))
+        shell.tasks.start(run_dialog(dialog))
         return dialog
 
     shell.add_settings_page(SETTINGS_PAGE)

@@ -11,11 +11,10 @@ from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.system.autostart import set_start_at_login, starts_at_login
 from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.fields import Choice
-from longwatch.ui.kit.layout import Text, section
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.fields import Dropdown, Switch
+from longwatch.ui.kit.layout import WrappedText, section
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.remote_paths import shorten
-from longwatch.ui.kit.switch import Switch
 from longwatch.ui.kit.theme import Appearance, Theme
 from longwatch.ui.settings.welcome import model_page
 from longwatch.ui.shell.state import State
@@ -28,37 +27,37 @@ _APPEARANCES: Final[Mapping[Appearance, str]] = {
 _EFFORTS: Final = {effort: effort.capitalize() for effort in Effort}
 
 
-class GeneralPage(Page):
+class GeneralPage(TitledPage):
     def __init__(self, theme: Theme, state: State) -> None:
         super().__init__(theme, "General")
         self._theme, self._state = theme, state
-        appearance = Choice(_APPEARANCES)
+        appearance = Dropdown(_APPEARANCES)
         appearance.setAccessibleName("Appearance")
         appearance.select(theme.appearance)
         appearance.activated.connect(lambda: theme.choose(appearance.value))
         look = Card(theme, "sun-moon", "Appearance")
-        look.offer(appearance)
+        look.add_buttons(appearance)
         self._login = Card(theme, "app-window", "Start at login", "In the tray, with the window closed.")
-        self._at_login = Switch(theme, "Start at login", self._start_at_login)
+        self._at_login = Switch(theme, "Start at login", self._set_start_at_login)
         self._at_login.setChecked(starts_at_login(state.paths))
-        self._login.offer(self._at_login)
+        self._login.add_buttons(self._at_login)
         host = state.link.host
         awake = f"Keep {host.target if host else 'the computer'} awake"
         self._awake = Card(theme, "activity", awake, "While a run works, also with the window closed.")
-        self._keeps_awake = Switch(theme, awake, self._keep_awake)
-        self._awake.offer(self._keeps_awake)
+        self._keeps_awake = Switch(theme, awake, self._save_keep_awake)
+        self._awake.add_buttons(self._keeps_awake)
         self._model = Card(theme, "cpu", "Model")
-        self._model.offer(button("Choose…", self._choose_model))
-        self._efforts = Choice(_EFFORTS)
+        self._model.add_buttons(button("Choose…", self._choose_model))
+        self._efforts = Dropdown(_EFFORTS)
         self._efforts.setAccessibleName("Reasoning effort")
         self._effort = Card(theme, "brain", "Reasoning effort", "For models that have this setting.")
         self._efforts.activated.connect(
             lambda: self._effort.activity.run("Saving…", self._save_effort(self._efforts.value))
         )
-        self._effort.offer(self._efforts)
+        self._effort.add_buttons(self._efforts)
         self._file = Card(theme, "file", "config.toml")
-        self._file.offer(button("Copy path", self._copy_path))
-        self._warnings = Text(look="attention", selectable=True)
+        self._file.add_buttons(button("Copy path", self._copy_path))
+        self._warnings = WrappedText(look="attention", selectable=True)
         self._file.body.insertWidget(1, self._warnings)
         self.fill(
             section("Window", look),
@@ -80,7 +79,7 @@ class GeneralPage(Page):
                 "\n".join(each.replace(settings.path, "config.toml") for each in settings.warnings)
             )
 
-    def _start_at_login(self, wanted: bool) -> None:
+    def _set_start_at_login(self, wanted: bool) -> None:
         self._login.activity.clear()
         try:
             set_start_at_login(self._state.paths, wanted)
@@ -88,7 +87,7 @@ class GeneralPage(Page):
             self._login.activity.fail(str(error))
         self._at_login.setChecked(starts_at_login(self._state.paths))
 
-    def _keep_awake(self, wanted: bool) -> None:
+    def _save_keep_awake(self, wanted: bool) -> None:
         self._awake.activity.run("Saving…", self._state.link.call(SetDefaults(keep_awake=wanted)))
 
     def _choose_model(self) -> None:

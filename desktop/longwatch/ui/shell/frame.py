@@ -10,10 +10,12 @@ from PySide6.QtWidgets import QDialog, QFrame, QSplitter, QStackedWidget, QWidge
 from longwatch.ui.composer.box import Composer
 from longwatch.ui.kit.controls import column, row
 from longwatch.ui.kit.theme import COLUMN, GRID, GUTTER, Theme
-from longwatch.ui.shell.window_memory import Memory, Panel
+from longwatch.ui.shell.window_memory import PanelState, WindowMemory
 
 
 class Latch:
+    """An event that happens once. It can be used before asyncio has been imported."""
+
     def __init__(self) -> None:
         self._waiting: list[Callable[[], object]] | None = []
 
@@ -26,6 +28,7 @@ class Latch:
             callback()
 
     def then(self, callback: Callable[[], object]) -> None:
+        """Call `callback` when the latch is set, or now if it already is."""
         if self._waiting is None:
             callback()
         else:
@@ -47,7 +50,7 @@ _ROOM_FOR_CHAT: Final = 600
 """A side panel that would leave the chat less than this gives way, unless it was just asked for."""
 
 
-class Place(QFrame):
+class Placeholder(QFrame):
     """Room for a part that arrives after the first paint."""
 
     def __init__(self, name: str) -> None:
@@ -59,8 +62,8 @@ class Place(QFrame):
         self._column.addWidget(part)
 
 
-class SidePanel(Place):
-    def __init__(self, saved: Panel, least: int, usual: int, most: int) -> None:
+class SidePanel(Placeholder):
+    def __init__(self, saved: PanelState, least: int, usual: int, most: int) -> None:
         super().__init__("side")
         self.saved = saved
         saved.width = min(max(saved.width or usual, least), most)
@@ -69,63 +72,72 @@ class SidePanel(Place):
 
 
 class Frame(QWidget):
+    """The top-level widget: two side panels, a header, the chat area, the composer and the status bar."""
+
     activated = Signal()
     escaped = Signal()
     """Esc was pressed, and nothing that had the focus had a use for it."""
     arranged = Signal()
     shown_or_hidden = Signal()
 
-    def __init__(self, theme: Theme, memory: Memory) -> None:
+    def __init__(self, theme: Theme, memory: WindowMemory) -> None:
         super().__init__(windowTitle="Longwatch", minimumSize=_LEAST_SIZE)
         self.theme, self.memory = theme, memory
         memory.setParent(self)
         self.painted, self.closed = Latch(), Latch()
         self.stays: Callable[[], bool] = lambda: False
-        """Asked on closing: whether that only hides it, so that `closed` is not set."""
+        """Says whether closing only hides the window in the tray, so that `closed` is not set."""
         self.chats = SidePanel(memory.chats_panel, 180, 248, 340)
         self.runs = SidePanel(memory.runs_panel, 260, 320, 480)
-        self.header, self.banner, self.status = Place("header"), Place("banners"), Place("status")
-        self.timeline = Place("timelines")
+        self.header, self.banner, self.status = (
+            Placeholder("header"),
+            Placeholder("banners"),
+            Placeholder("status"),
+        )
+        self.timeline = Placeholder("timelines")
         self.timeline.hide()
         self.header.setFixedHeight(HEADER_HEIGHT)
         self.status.setMinimumHeight(7 * GRID)
         self.pages = QStackedWidget()
-        self.terminal = Place("terminal")
+        self.terminal = Placeholder("terminal")
         self.composer = Composer(memory)
-        self._asked_for: SidePanel | None = None
+        self._just_toggled: SidePanel | None = None
 
         self._splitter = QSplitter(childrenCollapsible=False, handleWidth=1)
-        for part in (self.chats, self._centre(), self.runs):
+        for part in (self.chats, self._make_centre(), self.runs):
             self._splitter.addWidget(part)
         self._splitter.setStretchFactor(1, 1)
-        self._splitter.splitterMoved.connect(self._note_widths)
+        self._splitter.splitterMoved.connect(self._remember_widths)
         whole = column(self)
         whole.addWidget(self._splitter, 1)
         whole.addWidget(self.status)
 
         if not self.restoreGeometry(QByteArray.fromBase64(memory.habits.geometry.encode(errors="replace"))):
             self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize() * 0.95))
-        memory.saving.connect(self._note_looks)
+        memory.saving.connect(self._remember_appearance)
         theme.changed.connect(memory.changed)
         self.composer.setFocus()
 
     def toggle(self, panel: SidePanel) -> None:
+        """Show or hide a side panel."""
         panel.saved.open = panel.isHidden()
-        self._asked_for = panel
-        self._arrange()
+        self._just_toggled = panel
+        self._fit_panels()
 
     def reveal(self, panel: SidePanel) -> None:
+        """Show a side panel if it is hidden."""
         if panel.isHidden():
             self.toggle(panel)
 
     def come_forward(self) -> None:
+        """Show, raise and activate the window."""
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
         self.show()
         self.raise_()
         self.activateWindow()
 
-    def leave(self) -> None:
-        """Close for good, even from under a dialog."""
+    def close_for_good(self) -> None:
+        """Close for good: not to the tray, and even while a dialog is open."""
         self.stays = lambda: False
         self.close_with_dialogs()
         self.closed.set()  # Qt sends no close event to a window that was closed to the tray before.
@@ -135,7 +147,7 @@ class Frame(QWidget):
             dialog.reject()
         self.close()
 
-    def _centre(self) -> QWidget:
+    def _make_centre(self) -> QWidget:
         self.composer.setMaximumWidth(COLUMN)
         foot = row(margins=(GUTTER, GRID, GUTTER, 5 * GRID))
         foot.addStretch()
@@ -155,10 +167,11 @@ class Frame(QWidget):
         parts.addLayout(foot)
         return centre
 
-    def _arrange(self) -> None:
+    def _fit_panels(self) -> None:
+        """Show the open side panels that there is room for, at their saved widths."""
         room = self.width() - _ROOM_FOR_CHAT
-        for panel in sorted((self.chats, self.runs), key=lambda each: each is not self._asked_for):
-            shown = panel.saved.open and (panel.saved.width <= room or panel is self._asked_for)
+        for panel in sorted((self.chats, self.runs), key=lambda each: each is not self._just_toggled):
+            shown = panel.saved.open and (panel.saved.width <= room or panel is self._just_toggled)
             if not shown and panel.isAncestorOf(self.focusWidget()):
                 self.composer.setFocus()
             panel.setVisible(shown)
@@ -168,19 +181,19 @@ class Frame(QWidget):
         self.memory.changed()
         self.arranged.emit()
 
-    def _note_widths(self) -> None:
+    def _remember_widths(self) -> None:
         for panel in (self.chats, self.runs):
             if panel.isVisible():
                 panel.saved.width = panel.width()
         self.memory.changed()
 
-    def _note_looks(self) -> None:
+    def _remember_appearance(self) -> None:
         self.memory.appearance = self.theme.appearance
         self.memory.habits.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._asked_for = None
-        self._arrange()
+        self._just_toggled = None
+        self._fit_panels()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         self.painted.set()
@@ -212,6 +225,7 @@ class Frame(QWidget):
 
 
 def is_typing(event: QKeyEvent) -> bool:
+    """Whether a key press is a printable character, and no shortcut."""
     keys = Qt.KeyboardModifier
     chord = event.modifiers() & (keys.ControlModifier | keys.AltModifier | keys.MetaModifier)
     return bool(event.text().strip()) and event.text().isprintable() and not chord

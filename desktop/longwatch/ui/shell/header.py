@@ -23,7 +23,7 @@ _NARROWEST_TAB: Final = 34 * GRID
 _WIDEST_TAB: Final = 64 * GRID
 
 
-class Header(QWidget):
+class HeaderBar(QWidget):
     def __init__(
         self, frame: Frame, state: State, tabs: Tabs, actions: Actions, buttons: Sequence[QWidget]
     ) -> None:
@@ -40,15 +40,15 @@ class Header(QWidget):
         parts.addStretch()
         for each in (*buttons, self._more, self._runs):
             parts.addWidget(each)
-        state.prompts_changed.connect(self._count_prompts)
-        frame.arranged.connect(self._count_prompts)
+        state.prompts_changed.connect(self._show_prompt_count)
+        frame.arranged.connect(self._show_prompt_count)
 
     def open_menu(self) -> None:
         corner = QPoint(self._more.width() - self._menu.sizeHint().width(), self._more.height() + GRID)
         self._menu.popup(self._more.mapToGlobal(corner))
 
-    def _count_prompts(self) -> None:
-        """With the Runs panel folded away, its button tells that something waits."""
+    def _show_prompt_count(self) -> None:
+        """Show on the Runs button how many prompts wait, while the Runs panel is hidden."""
         waiting = len(self._state.prompts) if self._frame.runs.isHidden() else 0
         style = Qt.ToolButtonStyle
         self._runs.setText(f" Needs you · {waiting}" if waiting else "")
@@ -74,13 +74,13 @@ class TabStrip(QTabBar):
         self.setIconSize(QSize(14, 14))
         self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
         self.currentChanged.connect(lambda index: tabs.select(self._shown[index]))
-        self.tabMoved.connect(self._moved)
+        self.tabMoved.connect(self._on_tab_moved)
         for signal in (tabs.changed, state.runs_changed, state.prompts_changed):
             signal.connect(self._refresh)
         self._refresh()
 
     def sizeHint(self) -> QSize:
-        """Qt's own adds up the tabs as they are, so a strip that was once narrow would never grow."""
+        """The tabs' natural widths. Qt adds up their current ones, so a narrow strip would never grow."""
         return QSize(sum(map(self._natural_width, range(self.count()))), HEADER_HEIGHT - 1)
 
     def tabSizeHint(self, index: int) -> QSize:
@@ -112,14 +112,14 @@ class TabStrip(QTabBar):
         return min(max(super().tabSizeHint(index).width(), _NARROWEST_TAB), _WIDEST_TAB)
 
     def _scrolling_width(self) -> int:
-        """Tabs that must scroll share the room beside the arrows evenly, so that none is cut. Else 0."""
+        """The width of each tab while they must scroll, so that none is cut off. Otherwise 0."""
         if self.count() * _NARROWEST_TAB <= self.width():
             return 0
         arrow = self.style().pixelMetric(QStyle.PixelMetric.PM_TabBarScrollButtonWidth, None, self)
         room = max(self.width() - 2 * arrow, _NARROWEST_TAB)
         return room // (room // _NARROWEST_TAB)
 
-    def _moved(self, origin: int, to: int) -> None:
+    def _on_tab_moved(self, origin: int, to: int) -> None:
         self._shown.insert(to, self._shown.pop(origin))
         self._tabs.move(origin, to)
 
@@ -128,20 +128,20 @@ class TabStrip(QTabBar):
         before, self._looks = self._looks, {tab: (tab.title, marks.get(tab.chat)) for tab in self._tabs.all}
         with QSignalBlocker(self):
             if self._shown != self._tabs.all:
-                self._rebuild()
+                self._sync_tabs()
             for index, tab in enumerate(self._shown):
                 if self._looks[tab] != before.get(tab):  # Qt measures all the tabs again for each change.
-                    self._label(index, *self._looks[tab])
+                    self._label_tab(index, *self._looks[tab])
             self.setCurrentIndex(self._shown.index(self._tabs.current))
 
-    def _label(self, index: int, title: str, mark: Mark | None) -> None:
-        told = f"{title} · {mark.meaning}" if mark else title
+    def _label_tab(self, index: int, title: str, mark: Mark | None) -> None:
+        description = f"{title} · {mark.meaning}" if mark else title
         self.setTabText(index, literal(one_line(title, 80)))
         self.setTabIcon(index, icon(self._theme, mark.icon, mark.token) if mark else QIcon())
-        self.setTabToolTip(index, tooltip(told))
-        self.setAccessibleTabName(index, told)
+        self.setTabToolTip(index, tooltip(description))
+        self.setAccessibleTabName(index, description)
 
-    def _rebuild(self) -> None:
+    def _sync_tabs(self) -> None:
         for index in reversed(range(self.count())):
             if self._shown[index] not in self._tabs.all:
                 self.removeTab(index)

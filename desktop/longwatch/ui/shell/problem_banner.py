@@ -1,4 +1,4 @@
-"""The strip that says why nothing can be done just now, or what is amiss in the journal or config.toml."""
+"""The banner for a lost connection, a locked keyring, or a problem in the journal or config.toml."""
 
 import contextlib
 from collections.abc import Callable
@@ -31,7 +31,7 @@ class _Notice(NamedTuple):
     do: Callable[[], object] = lambda: None
 
 
-class Banner(QFrame):
+class ProblemBanner(QFrame):
     def __init__(self, theme: Theme, state: State, show_error: Callable[[str], None]) -> None:
         super().__init__()
         self.setObjectName("banner")
@@ -45,7 +45,7 @@ class Banner(QFrame):
         self._text = label(wrap=True)
         self._text.setMinimumWidth(1)
         self._text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self._button = button("", self._act)
+        self._button = button("", self._run_button_action)
         self._button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._grace = QTimer(self, singleShot=True)
         parts = row(self, margins=(4 * GRID, 2 * GRID, 3 * GRID, 2 * GRID), spacing=2 * GRID)
@@ -55,12 +55,12 @@ class Banner(QFrame):
         self.hide()
         self._grace.start(_FIRST_GRACE_MS)
         self._grace.timeout.connect(self._refresh)
-        state.link_changed.connect(self._link_changed)
+        state.link_changed.connect(self._on_link_changed)
         state.settings_changed.connect(self._refresh)
         state.keyring_changed.connect(self._show_unlock_error)
 
-    def look_at_config(self) -> None:
-        """Have the runtime notice an edit by hand."""
+    def recheck_config(self) -> None:
+        """Have the runtime check whether config.toml was edited by hand."""
         if self._state.link_state is LinkState.CONNECTED:
             self._tasks.start(self._ask_for_settings())
 
@@ -68,13 +68,13 @@ class Banner(QFrame):
         with contextlib.suppress(UserError):  # Only a lost runtime refuses, and that has its own notice.
             await self._state.link.call(GetSettings())
 
-    def _link_changed(self) -> None:
+    def _on_link_changed(self) -> None:
         self._was_connected |= self._state.link_state is LinkState.CONNECTED
         if self._state.link_state is LinkState.CONNECTING:
             self._grace.start(_GRACE_MS)
         self._refresh()
 
-    def _notice(self) -> _Notice | None:
+    def _current_notice(self) -> _Notice | None:
         link, settings = self._state.link, self._state.settings
         if link.state is LinkState.DOWN:
             action = "Connect" if link.host and not link.stopped else "Start"
@@ -87,7 +87,7 @@ class Banner(QFrame):
                 return _Notice("attention", text, "Try now", link.start_runtime)
             return _Notice("attention", f"{doing} to {link.host.target if link.host else 'the runtime'}…")
         if settings and settings.problem:
-            return _Notice("bad", one_line(settings.problem, 400), "Check again", self.look_at_config)
+            return _Notice("bad", one_line(settings.problem, 400), "Check again", self.recheck_config)
         if warnings := [each for each in self._warnings() if each not in self._dismissed]:
             lines = [one_line(warning, 600) for warning in warnings[:_WARNINGS_SHOWN]]
             if more := len(warnings) - len(lines):
@@ -103,7 +103,7 @@ class Banner(QFrame):
         return (*filter(None, [link.mismatch]), *link.alerts, *(settings.warnings if settings else ()))
 
     def _refresh(self) -> None:
-        notice = self._notice()
+        notice = self._current_notice()
         if notice:
             self._sign.change("triangle-alert", notice.token)
             self._text.setText(notice.text)
@@ -112,8 +112,8 @@ class Banner(QFrame):
             restyle(self, notice.token)
         self.setVisible(notice is not None)
 
-    def _act(self) -> None:
-        if notice := self._notice():
+    def _run_button_action(self) -> None:
+        if notice := self._current_notice():
             notice.do()
 
     def _unlock(self) -> None:

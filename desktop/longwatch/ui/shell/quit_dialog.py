@@ -10,7 +10,7 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.rpc.methods.runtime import Hello, StopRuntime
 from longwatch.ui.kit.controls import button, column, label, row
-from longwatch.ui.kit.dialogs import answer
+from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
@@ -21,19 +21,19 @@ _PATIENCE_SECONDS: Final = 5
 async def quit_longwatch(frame: Frame, state: State) -> None:
     """Stop the runtime and close the window. A remote or unreachable runtime is left alone."""
     if state.link.host:
-        frame.leave()
+        frame.close_for_good()
         return
     with contextlib.suppress(UserError, TimeoutError):
         await asyncio.wait_for(state.link.call(Hello()), _PATIENCE_SECONDS)
         if effects := _describe_effects(state):
             dialog = _QuitDialog(frame, effects)
-            if not await answer(dialog):
+            if not await run_dialog(dialog):
                 return
             if not dialog.stops_runtime:
                 frame.close_with_dialogs()
                 return
         await asyncio.wait_for(state.link.call(StopRuntime()), _PATIENCE_SECONDS)
-    frame.leave()
+    frame.close_for_good()
 
 
 def _describe_effects(state: State) -> str:

@@ -1,4 +1,4 @@
-"""The sign of a run's state on tabs, chats and cards. Each has a shape and words as well as a colour."""
+"""The icon, colour and words that show a run's state on tabs, chats and cards."""
 
 from collections.abc import Mapping
 from typing import Final, NamedTuple
@@ -9,6 +9,8 @@ from longwatch.ui.shell.state import State
 
 
 class Mark(NamedTuple):
+    """An icon's name, the theme colour to paint it in, and its meaning in words."""
+
     icon: str
     token: str
     meaning: str

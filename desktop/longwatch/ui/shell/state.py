@@ -25,25 +25,25 @@ from longwatch.ui.kit.form_drafts import FormDrafts
 from longwatch.ui.kit.remote_paths import shorten
 
 _ENDED_RUNS_KEPT: Final = 20
-"""Of each kind."""
+"""For each kind of run."""
 
 
 class State(QObject):
-    """All that `watch` tells. `settings` is None until the runtime has first been reached."""
+    """Holds what the runtime's `watch` notices report. `settings` is None until the first connection."""
 
     chats_changed = Signal()
     runs_changed = Signal()
     run_began = Signal(object)
     run_ended = Signal(object)
     finished_changed = Signal()
-    """Finished runs may have come or gone untold, so what was paged of them is out of date."""
+    """Finished runs may have come or gone without a notice, so lists of them must be fetched again."""
     schedules_changed = Signal()
     prompts_changed = Signal()
     prompt_opened = Signal(object)
     prompt_closed = Signal(object)
     """If it closed while the runtime was out of reach, its state is the last that was known."""
     files_changed = Signal(str, str)
-    """With the chat and the run of which more was changed, undone or redone. An empty one may be any."""
+    """With the chat and the run whose files were changed, undone or redone. An empty id means any."""
     sandboxes_changed = Signal()
     restart_ended = Signal(object)
     """With a `Restart` that was seen under way."""
@@ -60,18 +60,18 @@ class State(QObject):
     keyring_changed = Signal()
     usage_changed = Signal()
     link_changed = Signal()
-    letter_came = Signal(object)
-    output_came = Signal(object)
+    letter_received = Signal(object)
+    output_received = Signal(object)
     """With an `OutputNotice`."""
 
     def __init__(self, paths: Paths, host: RemoteHost | None = None, ask: SshAsker | None = None) -> None:
         super().__init__()
         self.chats: dict[str, Chat] = {}
         self.runs: dict[str, Run] = {}
-        """Those that have not ended, and the last few that were seen to end."""
+        """The runs that have not ended, and the last few that were seen to end."""
         self.schedules: tuple[Schedule, ...] = ()
         self.prompts: dict[str, Prompt] = {}
-        """The open ones, oldest first."""
+        """The open prompts, oldest first."""
         self.sandboxes = SandboxState()
         self.servers: tuple[ServerState, ...] = ()
         self.plugins: tuple[PluginState, ...] = ()
@@ -85,12 +85,12 @@ class State(QObject):
         self.keyring_locked = False
         self.today = Usage()
         self.last_lines: dict[str, str] = {}
-        """Of the terminals that are running."""
+        """The last line of each running terminal."""
         self.form_drafts: FormDrafts = {}
         self.paths = paths
-        """On this computer, wherever the runtime is."""
+        """This computer's paths, even if the runtime is on another host."""
         self.link = Link(
-            host or paths, on_notice=self._take, on_state=lambda _: self.link_changed.emit(), ask=ask
+            host or paths, on_notice=self._apply_notice, on_state=lambda _: self.link_changed.emit(), ask=ask
         )
 
     @property
@@ -104,18 +104,18 @@ class State(QObject):
 
     @property
     def title(self) -> str:
-        """Tells this window, and its icon in the tray, from those of other hosts."""
+        """The window's title, which tells it and its tray icon from those of other hosts."""
         return f"Longwatch on {self.link.host.target}" if self.link.host else "Longwatch"
 
     def live_runs(self) -> list[Run]:
-        """Oldest first, and without typed slash commands, terminals, and workers whose parent is live."""
+        """The live runs, oldest first, but no slash command, terminal, or worker whose parent is live."""
         live = {run.id: run for run in self.runs.values() if run.live and run.holds_its_chat}
         return sorted(
             (run for run in live.values() if run.parent not in live), key=lambda run: run.started_at
         )
 
     def lead_of(self, chat: str | None) -> Chat | None:
-        """The user's own chat that this one works for, if it is a worker's."""
+        """The user's own chat that a worker's chat works for. None for any other chat."""
         known = self.chats.get(chat or "")
         return self.chats.get(known.worker.lead) if known and known.worker else None
 
@@ -124,14 +124,14 @@ class State(QObject):
         return next((run for run in self.runs.values() if run.chat == chat and run.holds_its_chat), None)
 
     def short_path(self, path: str) -> str:
-        """A path on the runtime's machine, with `~` for the home there. A worktree goes by its origin."""
+        """Write a path with `~` for the runtime's home. A worktree is named after its origin."""
         for chat in self.chats.values():
             if chat.worktree and chat.folder == path:
                 return f"{self.short_path(chat.own_folder)} · worktree"
         return shorten(path, self.settings.home) if self.settings else path
 
     async def call_action(self, request: CallAction) -> ActionResult:
-        """Called this way, what the action asks opens by itself."""
+        """Call a plugin's action, and record that, so that the prompts it raises open by themselves."""
         self.acting.append(plugin := request.action.partition("/")[0])
         self.action_called.emit(plugin)
         try:
@@ -142,30 +142,30 @@ class State(QObject):
     async def close(self) -> None:
         await self.link.close()
 
-    def _take(self, notice: notices.Notice) -> None:
+    def _apply_notice(self, notice: notices.Notice) -> None:
         match notice:
             case notices.Snapshot():
-                self._replace(notice)
+                self._apply_snapshot(notice)
             case notices.ChatNotice(chat=chat):
                 self.chats[chat.id] = chat
                 self.chats_changed.emit()
             case notices.ChatDeleted(chat=gone):
-                self._forget(gone)
+                self._remove_chat(gone)
             case notices.RunNotice(run=run):
-                self._take_run(run)
+                self._update_run(run)
             case notices.LetterNotice():
-                self.letter_came.emit(notice.letter)
+                self.letter_received.emit(notice.letter)
             case notices.RunsCleared():
                 self.finished_changed.emit()
             case notices.SchedulesNotice():
                 self.schedules = notice.schedules
                 self.schedules_changed.emit()
             case notices.PromptNotice(prompt=prompt):
-                self._take_prompts((self.prompts | {prompt.id: prompt}).values())
+                self._update_prompts((self.prompts | {prompt.id: prompt}).values())
             case notices.ChangesNotice():
                 self.files_changed.emit(notice.chat, notice.run or "")
             case notices.SandboxesNotice():
-                self._take_sandboxes(notice.sandboxes)
+                self._update_sandboxes(notice.sandboxes)
             case notices.ServersNotice():
                 self.servers = notice.servers
                 self.servers_changed.emit()
@@ -190,14 +190,14 @@ class State(QObject):
                 self.keyring_locked = notice.locked
                 self.keyring_changed.emit()
             case notices.OutputNotice():
-                self.output_came.emit(notice)
+                self.output_received.emit(notice)
             case notices.LastLines():
                 self.last_lines = notice.lines
             case notices.UsageNotice():
                 self.today = notice.today
                 self.usage_changed.emit()
 
-    def _take_run(self, run: Run) -> None:
+    def _update_run(self, run: Run) -> None:
         known = self.runs.get(run.id)
         if known and known.version > run.version:
             return
@@ -206,23 +206,23 @@ class State(QObject):
             self.run_began.emit(run)
         if run.ended:
             alike = (each for each in self.runs.values() if each.ended and each.kind == run.kind)
-            ended = sorted(alike, key=_end)
+            ended = sorted(alike, key=_end_time)
             for old in ended[:-_ENDED_RUNS_KEPT]:
                 del self.runs[old.id]
             self.run_ended.emit(run)
         self.runs_changed.emit()
 
-    def _take_prompts(self, prompts: Iterable[Prompt]) -> None:
-        before, told = self.prompts, {prompt.id: prompt for prompt in prompts}
-        self.prompts = {name: prompt for name, prompt in told.items() if prompt.state == "open"}
+    def _update_prompts(self, prompts: Iterable[Prompt]) -> None:
+        before, reported = self.prompts, {prompt.id: prompt for prompt in prompts}
+        self.prompts = {name: prompt for name, prompt in reported.items() if prompt.state == "open"}
         self.prompts_changed.emit()
         for name in before.keys() - self.prompts.keys():
-            self.prompt_closed.emit(told.get(name, before[name]))
+            self.prompt_closed.emit(reported.get(name, before[name]))
         for name, prompt in self.prompts.items():
             if name not in before:
                 self.prompt_opened.emit(prompt)
 
-    def _take_sandboxes(self, sandboxes: SandboxState) -> None:
+    def _update_sandboxes(self, sandboxes: SandboxState) -> None:
         awaited = {restart.id for restart in self.sandboxes.restarts if not restart.ended}
         self.sandboxes = sandboxes
         for restart in sandboxes.restarts:
@@ -230,14 +230,14 @@ class State(QObject):
                 self.restart_ended.emit(restart)
         self.sandboxes_changed.emit()
 
-    def _forget(self, chat: str) -> None:
+    def _remove_chat(self, chat: str) -> None:
         self.chats.pop(chat, None)
         self.runs = {run.id: run for run in self.runs.values() if run.chat != chat}
         for signal in (self.chats_changed, self.runs_changed, self.finished_changed):
             signal.emit()
-        self._take_prompts(prompt for prompt in self.prompts.values() if prompt.chat != chat)
+        self._update_prompts(prompt for prompt in self.prompts.values() if prompt.chat != chat)
 
-    def _replace(self, snapshot: notices.Snapshot) -> None:
+    def _apply_snapshot(self, snapshot: notices.Snapshot) -> None:
         self.chats = {chat.id: chat for chat in snapshot.chats}
         self.runs = {run.id: run for run in snapshot.runs}
         self.last_lines, self.keyring_locked = snapshot.last_lines, snapshot.keyring_locked
@@ -259,10 +259,10 @@ class State(QObject):
             self.usage_changed,
         ):
             signal.emit()
-        self._take_sandboxes(snapshot.sandboxes)
-        self._take_prompts(snapshot.prompts)
+        self._update_sandboxes(snapshot.sandboxes)
+        self._update_prompts(snapshot.prompts)
         self.files_changed.emit("", "")
 
 
-def _end(run: Run) -> float:
+def _end_time(run: Run) -> float:
     return run.ended_at or run.started_at

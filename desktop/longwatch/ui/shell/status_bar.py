@@ -19,7 +19,7 @@ _TOOLTIP_CHARACTERS: Final = 2000
 
 
 class SegmentStrip(QWidget):
-    """It has no layout and so asks for no room. In what is left over, the highest priorities show."""
+    """The plugins' texts in the status bar. It asks for no room, and shows those that fit."""
 
     def __init__(self, state: State) -> None:
         super().__init__()
@@ -40,13 +40,13 @@ class SegmentStrip(QWidget):
             line.setParent(self)
             line.ensurePolished()
         for line, segment in zip(self._lines, segments, strict=True):
-            told = (segment.tooltip or segment.text)[:_TOOLTIP_CHARACTERS]
+            details = (segment.tooltip or segment.text)[:_TOOLTIP_CHARACTERS]
             line.setText(segment.text)
-            line.setToolTip(tooltip(f"{segment.plugin}: {told}"))
+            line.setToolTip(tooltip(f"{segment.plugin}: {details}"))
         self._arrange()
 
     def _arrange(self) -> None:
-        """From the right. The first is shortened before it goes, since it matters most."""
+        """Place the texts from the right. The first matters most, so it is shortened before it is hidden."""
         right = self.width() - _GAP
         for line in self._lines:
             width = line.sizeHint().width()

@@ -1,4 +1,4 @@
-"""The choices that hold for a tab: its chat's, or before there is a chat, its own and the last ones made."""
+"""A tab's folder, model and other options: its chat's, or before it has a chat, the ones last chosen."""
 
 import contextlib
 from collections.abc import Sequence
@@ -18,17 +18,20 @@ from longwatch.rpc.methods.models import GetModel
 from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.shell.state import State
-from longwatch.ui.shell.window_memory import Memory, Tab
+from longwatch.ui.shell.window_memory import Tab, WindowMemory
 
 
-class Answerer(NamedTuple):
+class ChatPlugin(NamedTuple):
+    """The plugin that answers a chat in place of a model."""
+
     type: ChatType
     plugin: str
     absence: str = ""
     """Why it cannot answer, in words that follow the plugin's name."""
 
     @classmethod
-    def of(cls, name: str, plugins: Sequence[PluginState]) -> "Answerer":
+    def of(cls, name: str, plugins: Sequence[PluginState]) -> "ChatPlugin":
+        """Look up the chat type `plugin/name`. If it is missing, `absence` says why."""
         owner, _, own_name = name.partition("/")
         plugin = next((each for each in plugins if each.name == owner), None)
         for offered in plugin.chat_types if plugin else ():
@@ -48,13 +51,16 @@ class Answerer(NamedTuple):
         return one_line(self.type.title, 80)
 
     @property
-    def standing(self) -> str:
+    def status_text(self) -> str:
+        """A sentence that says who answers the chat, or why nothing does."""
         if self.absence:
             return f"Nothing answers this chat: the plugin {self.plugin} {self.absence}."
         return f"The plugin {self.plugin} answers this chat, and no model does."
 
 
-class KnownModels(QObject):
+class ModelInfoCache(QObject):
+    """A cache of what each model can do, fetched from the runtime on first use."""
+
     changed = Signal()
 
     def __init__(self, state: State) -> None:
@@ -62,43 +68,43 @@ class KnownModels(QObject):
         self._state = state
         self._tasks = Tasks(self, lambda _: None)
         self._known: dict[str, ModelInfo | None] = {}
-        state.settings_changed.connect(self._forget)
-        state.link_changed.connect(self._forget)
-        state.run_ended.connect(self._ask_agents_again)
+        state.settings_changed.connect(self._clear_cache)
+        state.link_changed.connect(self._clear_cache)
+        state.run_ended.connect(self._refetch_agents)
 
-    def about(self, model: str | None) -> ModelInfo | None:
-        """None until the answer has come."""
+    def info(self, model: str | None) -> ModelInfo | None:
+        """What the model can do. None until the runtime has answered, which emits `changed`."""
         if model and model not in self._known and self._state.link_state is LinkState.CONNECTED:
             self._known[model] = None
-            self._tasks.start(self._learn(model))
+            self._tasks.start(self._fetch(model))
         return self._known.get(model or "")
 
-    def _forget(self) -> None:
+    def _clear_cache(self) -> None:
         self._known.clear()
         self.changed.emit()
 
-    def _ask_agents_again(self) -> None:
-        """An outside agent tells what it can do only when it runs."""
+    def _refetch_agents(self) -> None:
+        """Fetch outside agents again, since one reports what it can do only when it runs."""
         for model, about in self._known.items():
             if about and about.agent:
-                self._tasks.start(self._learn(model))
+                self._tasks.start(self._fetch(model))
 
-    async def _learn(self, model: str) -> None:
+    async def _fetch(self, model: str) -> None:
         with contextlib.suppress(UserError):  # Sending to this model will tell what is wrong with it.
             self._known[model] = await self._state.link.call(GetModel(model=model))
             self.changed.emit()
 
 
-class Options(QObject):
+class TabOptions(QObject):
     """The folder, model, mode and other options of the current tab."""
 
     changed = Signal()
     """The user chose an option."""
 
-    def __init__(self, memory: Memory, state: State) -> None:
+    def __init__(self, memory: WindowMemory, state: State) -> None:
         super().__init__(state)
         self._memory, self._state = memory, state
-        self.models = KnownModels(state)
+        self.models = ModelInfoCache(state)
 
     @property
     def chat(self) -> Chat | None:
@@ -118,19 +124,19 @@ class Options(QObject):
         """Where the current tab's commands run. Empty while that is a scratch folder yet to be made."""
         return chat.folder if (chat := self.chat) else self._memory.current.folder
 
-    def answerer(self, tab: Tab | None = None) -> Answerer | None:
-        """Of the current tab, unless one is given. None if a model answers."""
+    def chat_plugin(self, tab: Tab | None = None) -> ChatPlugin | None:
+        """The plugin that answers in `tab`, by default the current one. None if a model answers."""
         tab = tab or self._memory.current
         name = chat.type if (chat := self._state.chats.get(tab.chat)) else tab.type
-        return Answerer.of(name, self._state.plugins) if name else None
+        return ChatPlugin.of(name, self._state.plugins) if name else None
 
     def agent(self) -> AgentInfo | None:
         """The outside agent that answers in the current tab, once it is known."""
-        about = None if self.answerer() else self.models.about(self.shown().model)
+        about = None if self.chat_plugin() else self.models.info(self.shown().model)
         return about.agent if about else None
 
     def shown(self) -> ChatOptions:
-        """All that holds for the current tab, but for its type. No folder means a scratch one."""
+        """The options in force for the current tab, except its type. No folder means a scratch one."""
         if chat := self.chat:
             folder = None if chat.scratch else chat.own_folder
             return ChatOptions(
@@ -141,11 +147,11 @@ class Options(QObject):
                 role=chat.role,
                 isolated=chat.isolated,
             )
-        return self.filled_in(self._memory.current)
+        return self.with_defaults(self._memory.current)
 
-    def filled_in(self, tab: Tab) -> ChatOptions:
-        """All that holds for a tab that has no chat yet."""
-        config, own = self._state.config, self.to_start(tab)
+    def with_defaults(self, tab: Tab) -> ChatOptions:
+        """The options of a tab that has no chat yet, with the config's defaults filled in."""
+        config, own = self._state.config, self.for_first_message(tab)
         return own.but(
             type=None,
             model=own.model or config.model,
@@ -153,22 +159,22 @@ class Options(QObject):
             effort=own.effort or config.effort,
         )
 
-    def to_start(self, tab: Tab) -> ChatOptions:
-        """What the tab's first message carries. The runtime fills in the rest."""
+    def for_first_message(self, tab: Tab) -> ChatOptions:
+        """The options to send with a tab's first message. The runtime fills in the rest."""
         if tab.type:
             return ChatOptions(folder=tab.folder or None, type=tab.type)
         habits = self._memory.habits
         last = habits.model if habits.default_model == (self._state.config.model or "") else ""
         return ChatOptions(
             folder=tab.folder or None,
-            model=next((model for model in (tab.model, last) if self._exists(model)), None),
+            model=next((model for model in (tab.model, last) if self._is_configured(model)), None),
             mode=next((mode for mode in Mode if mode == tab.mode), None),
             effort=next((effort for effort in Effort if effort == tab.effort), None),
             role=tab.role or None,
             isolated=(tab.isolated and bool(tab.folder)) or None,
         )
 
-    def note(self, choice: ChatOptions) -> None:
+    def remember(self, choice: ChatOptions) -> None:
         """Keep a choice for the current tab, and a folder or model for new tabs too. Scratch is `""`."""
         tab, habits = self._memory.current, self._memory.habits
         if choice.folder is not None:
@@ -188,12 +194,13 @@ class Options(QObject):
 
     @property
     def needs_setup(self) -> bool:
+        """Whether a model must be set up before the current tab can send."""
         settings = self._state.settings
-        if settings is None or settings.problem or self.answerer():
+        if settings is None or settings.problem or self.chat_plugin():
             return False
         return not (self.shown().model and settings.config.sources)
 
-    def _exists(self, model: str) -> bool:
+    def _is_configured(self, model: str) -> bool:
         provider, _, name = model.partition("/")
         config = self._state.config
         return provider in (*config.providers, *config.agents) or (

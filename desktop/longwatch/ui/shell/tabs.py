@@ -6,7 +6,7 @@ from PySide6.QtCore import QObject, Signal
 
 from longwatch.core.plugins import ChatType
 from longwatch.ui.shell.state import State
-from longwatch.ui.shell.window_memory import Memory, Tab
+from longwatch.ui.shell.window_memory import Tab, WindowMemory
 
 _CLOSED_KEPT: Final = 30
 
@@ -14,11 +14,11 @@ _CLOSED_KEPT: Final = 30
 class Tabs(QObject):
     changed = Signal()
 
-    def __init__(self, memory: Memory, state: State) -> None:
+    def __init__(self, memory: WindowMemory, state: State) -> None:
         super().__init__(state)
         self._memory, self._state = memory, state
         self.changed.connect(memory.changed)
-        state.chats_changed.connect(self._follow_chats)
+        state.chats_changed.connect(self._sync_with_chats)
 
     @property
     def all(self) -> list[Tab]:
@@ -40,6 +40,7 @@ class Tabs(QObject):
         self.changed.emit()
 
     def step(self, by: int) -> None:
+        """Select the tab `by` places to the right, wrapping around."""
         self.select(self.all[(self.all.index(self.current) + by) % len(self.all)])
 
     def move(self, origin: int, to: int) -> None:
@@ -47,6 +48,7 @@ class Tabs(QObject):
         self.changed.emit()
 
     def shift(self, by: int) -> None:
+        """Move the current tab `by` places to the right, wrapping around."""
         index = self.all.index(self.current)
         self.move(index, (index + by) % len(self.all))
 
@@ -60,13 +62,13 @@ class Tabs(QObject):
         """Bring the chat to the front, with the draft and the position that it was closed with."""
         known = next((tab for tab in (*self.all, *self._memory.closed_tabs) if tab.chat == chat), None)
         if chat in self._state.chats:
-            self._bring(known or Tab(chat=chat, title=self._state.chats[chat].title))
+            self._open_and_select(known or Tab(chat=chat, title=self._state.chats[chat].title))
 
     def reopen(self) -> None:
-        self._bring(self._memory.closed_tabs[-1])
+        self._open_and_select(self._memory.closed_tabs[-1])
 
     def close(self, tab: Tab) -> None:
-        """The chat's run, if it has one, goes on."""
+        """Close a tab and keep it for reopening. Its chat's run, if it has one, goes on."""
         closed = self._memory.closed_tabs
         if not tab.blank:
             closed.append(tab)
@@ -80,10 +82,10 @@ class Tabs(QObject):
         for twin in [each for each in self.all if each.chat == chat]:
             self._remove(twin)
         tab.chat = chat
-        self._follow_chats()
+        self._sync_with_chats()
         self.changed.emit()
 
-    def _bring(self, tab: Tab) -> None:
+    def _open_and_select(self, tab: Tab) -> None:
         if tab in self._memory.closed_tabs:
             self._memory.closed_tabs.remove(tab)
         if tab not in self.all:
@@ -100,8 +102,8 @@ class Tabs(QObject):
         if tab is self.current:
             self._memory.current = self.all[min(index, len(self.all) - 1)]
 
-    def _follow_chats(self) -> None:
-        """Take new titles. The tab of a deleted chat goes, or if it holds a draft, becomes a new one."""
+    def _sync_with_chats(self) -> None:
+        """Update titles. A deleted chat's tab closes, or if it holds a draft, becomes a new tab."""
         before = [(tab.chat, tab.title) for tab in self.all]
         for tab in [each for each in (*self.all, *self._memory.closed_tabs) if each.chat]:
             if chat := self._state.chats.get(tab.chat):

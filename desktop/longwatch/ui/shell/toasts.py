@@ -13,7 +13,7 @@ from longwatch.core.plugins import Tone
 from longwatch.rpc.notices import Notification
 from longwatch.ui.kit.controls import Line, button, icon_button, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
-from longwatch.ui.kit.layout import Text, beside, stack
+from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.painted_list import OPENING_KEYS
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.frame import Frame
@@ -32,7 +32,7 @@ _TOOLTIP_CHARACTERS: Final = 2000
 
 
 class Toasts(QObject):
-    """The newest are shown. An error that they push out comes back when there is room."""
+    """Shows the newest notifications. An error that they push out comes back when there is room."""
 
     added = Signal(object)
 
@@ -45,7 +45,7 @@ class Toasts(QObject):
         self._viewers: dict[Notification, Callable[[], object]] = {}
         # A flood is drawn once.
         self._drawing = QTimer(self, singleShot=True, interval=0)
-        self._drawing.timeout.connect(self._draw)
+        self._drawing.timeout.connect(self._sync_widgets)
         state.notified.connect(self.add)
         tabs.changed.connect(self._drawing.start)
         frame.pages.installEventFilter(self)
@@ -53,17 +53,17 @@ class Toasts(QObject):
     def add(self, notice: Notification) -> None:
         self.added.emit(notice)
         notices = [*(each for each in self._notices if each != notice), notice]
-        if not self._is_in_front(notice):
+        if not self._is_for_current_chat(notice):
             errors = [each for each in notices[:-_MOST_SHOWN] if each.level == "error"]
             self._notices = [*errors, *notices[-_MOST_SHOWN:]][-_MOST_KEPT:]
             self._drawing.start()
 
-    def tell(self, text: str, level: Tone = "info") -> None:
-        """Something of Longwatch's own."""
+    def notify(self, text: str, level: Tone = "info") -> None:
+        """Show a notification from Longwatch itself."""
         self.add(Notification(plugin="Longwatch", text=text, level=level))
 
     def add_result(self, notice: Notification, view: Callable[[], object]) -> None:
-        """With a button that shows the rest. It stays until it is closed or pushed out."""
+        """Show a notification with a View result button. It stays until it is closed or pushed out."""
         self._viewers[notice] = view
         self.add(notice)
 
@@ -72,11 +72,11 @@ class Toasts(QObject):
             self._drawing.start()
         return False
 
-    def _is_in_front(self, notice: Notification) -> bool:
-        """Then it is there to be read as a note."""
+    def _is_for_current_chat(self, notice: Notification) -> bool:
+        """Whether the notification is about the current chat, whose transcript already shows it."""
         return notice.chat == self._tabs.current.chat
 
-    def _view(self, notice: Notification) -> None:
+    def _open_result(self, notice: Notification) -> None:
         if view := self._viewers.get(notice):
             self._close(notice)
             view()
@@ -85,9 +85,9 @@ class Toasts(QObject):
         self._notices = [each for each in self._notices if each != notice]
         self._drawing.start()
 
-    def _draw(self) -> None:
+    def _sync_widgets(self) -> None:
         frame = self._frame
-        self._notices = [each for each in self._notices if not self._is_in_front(each)]
+        self._notices = [each for each in self._notices if not self._is_for_current_chat(each)]
         newest = self._notices[-_MOST_SHOWN:]
         self._viewers = {notice: view for notice, view in self._viewers.items() if notice in newest}
         for notice in self._shown.keys() - newest:
@@ -98,13 +98,13 @@ class Toasts(QObject):
             gone.deleteLater()
         for notice in newest:
             if notice not in self._shown:
-                view = partial(self._view, notice) if notice in self._viewers else None
+                view = partial(self._open_result, notice) if notice in self._viewers else None
                 self._shown[notice] = made = Toast(frame, self._navigator, notice, view)
                 made.closed.connect(self._close)
-        self._stack([self._shown[notice] for notice in newest])
+        self._position([self._shown[notice] for notice in newest])
 
-    def _stack(self, toasts: Sequence["Toast"]) -> None:
-        """Where they hide least: at the foot of the Runs panel, or else above the chat's latest."""
+    def _position(self, toasts: Sequence["Toast"]) -> None:
+        """Stack the toasts where they hide least: at the foot of the Runs panel, or else atop the chat."""
         frame = self._frame
         beneath = frame.runs if frame.runs.isVisible() else frame.pages
         width = min(_WIDTH, beneath.width() - 2 * _MARGIN)
@@ -144,7 +144,7 @@ class Toast(QFrame):
         sign = Glyph(theme, tone.icon, tone.token)
         close = icon_button(icon(theme, "x"), "Close the notification", self._close)
         close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        body = stack(Line(notice.plugin, "section"), Text(text), gap=2)
+        body = stack(Line(notice.plugin, "section"), WrappedText(text), gap=2)
         if show_result:
             view = button("View result", show_result)
             view.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -164,17 +164,17 @@ class Toast(QFrame):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
-            self._open()
+            self._open_chat()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in OPENING_KEYS:
-            self._open()
+            self._open_chat()
         elif event.key() == Qt.Key.Key_Escape:
             self._close()
         else:
             super().keyPressEvent(event)
 
-    def _open(self) -> None:
+    def _open_chat(self) -> None:
         if self._notice.chat:
             self._navigator.open_chat(self._notice.chat)
 

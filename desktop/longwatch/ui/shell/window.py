@@ -15,17 +15,17 @@ from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.shell.actions import Actions, WindowAction
 from longwatch.ui.shell.frame import Frame
-from longwatch.ui.shell.header import Header
+from longwatch.ui.shell.header import HeaderBar
 from longwatch.ui.shell.navigator import Navigator
-from longwatch.ui.shell.problem_banner import Banner
+from longwatch.ui.shell.problem_banner import ProblemBanner
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.status_bar import StatusBar
-from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tab_options import TabOptions
 from longwatch.ui.shell.tabs import Tabs
 from longwatch.ui.shell.toasts import Toasts
 
 if TYPE_CHECKING:
-    from longwatch.ui.kit.pages import Page
+    from longwatch.ui.kit.pages import TitledPage
 
 Region: TypeAlias = Literal["left", "right", "header", "banner", "centre", "status"]
 
@@ -49,14 +49,14 @@ class SettingsPage(NamedTuple):
     """Its place in the list, lowest first. They go in tens, which leaves room between."""
     title: str
     icon: str
-    make: Callable[[PageContext], "Page"]
+    make: Callable[[PageContext], "TitledPage"]
     """Called when the page is first shown, so it imports the page's module itself."""
 
 
 class Shell(QObject):
     """What a feature's `register` is given. A widget takes the parts that it uses, never the shell."""
 
-    header: Header
+    header: HeaderBar
 
     def __init__(self, frame: Frame, state: State) -> None:
         super().__init__(frame)
@@ -64,7 +64,7 @@ class Shell(QObject):
         self.frame, self.state, self.theme = frame, state, frame.theme
         self.show_error = frame.composer.show_error
         self.tasks = Tasks(self, self.show_error)
-        self.options = Options(frame.memory, state)
+        self.options = TabOptions(frame.memory, state)
         self.tabs = Tabs(frame.memory, state)
         self.navigator = Navigator()
         self.actions = Actions(frame)
@@ -75,8 +75,8 @@ class Shell(QObject):
         self.navigator.open_chat.handle(self._open_chat)
         self.navigator.open_run.handle(lambda run: self._open_chat(run.chat))
         self._add_own_actions()
-        self.add_widget("banner", banner := Banner(frame.theme, state, self.show_error))
-        frame.activated.connect(banner.look_at_config)
+        self.add_widget("banner", banner := ProblemBanner(frame.theme, state, self.show_error))
+        frame.activated.connect(banner.recheck_config)
 
     def add_widget(self, region: Region, widget: QWidget) -> None:
         """Give a widget the next place in a region. It joins the frame in `assemble`."""
@@ -100,7 +100,7 @@ class Shell(QObject):
     def assemble(self) -> None:
         """Put the widgets in the frame and show the current tab, once every feature has registered."""
         frame, state, widgets = self.frame, self.state, self._widgets
-        self.header = Header(frame, state, self.tabs, self.actions, widgets["header"])
+        self.header = HeaderBar(frame, state, self.tabs, self.actions, widgets["header"])
         self.header.strip.picked.connect(frame.composer.editor.setFocus)
         status = StatusBar(frame.theme, state, self.actions["app.host"].trigger, widgets["status"])
         # Tab goes round the parts in the order in which they join the frame.

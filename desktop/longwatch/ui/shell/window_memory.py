@@ -28,7 +28,9 @@ class DraftFile:
 
 
 @dataclass
-class Outgoing:
+class OutgoingMessage:
+    """A message that has left the composer, and that the runtime has not yet accepted."""
+
     text: str
     files: list[DraftFile]
     lost: str = ""
@@ -51,20 +53,22 @@ class Tab:
     title: str = "New chat"
     draft: str = ""
     request: str = ""
-    """That of a message which came back unanswered, for as long as the draft is that message and no more."""
+    """The request id of an unconfirmed message, for as long as the draft is exactly that message."""
     files: list[DraftFile] = field(default_factory=list)
     file_problems: list[str] = field(default_factory=list)
-    outbox: list[Outgoing] = field(default_factory=list)
+    outbox: list[OutgoingMessage] = field(default_factory=list)
     """Messages that have left the composer and that the runtime has not yet accepted."""
     position: list[int] = field(default_factory=list)
     error: str = ""
 
     @property
     def blank(self) -> bool:
+        """Whether the tab has no chat, draft or file."""
         return not (self.chat or self.draft or self.files or self.outbox)
 
     @property
     def written(self) -> bool:
+        """Whether the draft holds text or files."""
         return bool(self.draft.strip() or self.files)
 
     @property
@@ -72,6 +76,7 @@ class Tab:
         return [*(file for message in self.outbox for file in message.files), *self.files]
 
     def drop(self, file: DraftFile) -> None:
+        """Remove a file from the draft, or from an unsent message, which then notes the loss."""
         if file in self.files:
             self.files.remove(file)
         for message in self.outbox:
@@ -79,7 +84,7 @@ class Tab:
                 message.files.remove(file)
                 message.lost = file.name
 
-    def take_back(self) -> None:
+    def return_outbox_to_draft(self) -> None:
         """Make the unsent messages part of the draft again."""
         if self.outbox:
             self.request = "" if self.written or self.outbox[1:] else self.outbox[0].request
@@ -88,13 +93,13 @@ class Tab:
 
 
 @dataclass
-class Panel:
+class PanelState:
     open: bool = True
     width: int = 0
 
 
 @dataclass
-class Habits:
+class Preferences:
     geometry: str = ""
     folder: str = ""
     model: str = ""
@@ -108,22 +113,24 @@ class Habits:
     """Whether the user has been told that a closed window stays in the tray."""
 
 
-Part = TypeVar("Part", DraftFile, Tab, Panel, Habits)
+Part = TypeVar("Part", DraftFile, Tab, PanelState, Preferences)
 
 
-class Memory(QObject):
+class WindowMemory(QObject):
+    """The tabs, drafts, panel sizes and preferences in window.json."""
+
     saving = Signal()
     """The last moment to write down what is too costly to track as it changes."""
 
     def __init__(self, paths: Paths, host: RemoteHost | None = None) -> None:
         super().__init__()
         self._file = window_paths(paths, host).data / _FILE
-        saved = _read(self._file) or {"appearance": _read(paths.data / _FILE).get("appearance")}
-        self.habits = _restore(Habits(), saved.get("habits"))
-        self.chats_panel = _restore(Panel(), saved.get("chats_panel"))
-        self.runs_panel = _restore(Panel(), saved.get("runs_panel"))
-        self.tabs = _tabs(saved.get("tabs")) or [self.new_tab()]
-        self.closed_tabs = _tabs(saved.get("closed_tabs"))
+        saved = _read_json(self._file) or {"appearance": _read_json(paths.data / _FILE).get("appearance")}
+        self.habits = _restore(Preferences(), saved.get("habits"))
+        self.chats_panel = _restore(PanelState(), saved.get("chats_panel"))
+        self.runs_panel = _restore(PanelState(), saved.get("runs_panel"))
+        self.tabs = _restore_tabs(saved.get("tabs")) or [self.new_tab()]
+        self.closed_tabs = _restore_tabs(saved.get("closed_tabs"))
         self.current = next(
             (tab for n, tab in enumerate(self.tabs) if n == saved.get("current")), self.tabs[0]
         )
@@ -132,29 +139,31 @@ class Memory(QObject):
         )
         self._written = ""
         self._writer = ThreadPoolExecutor(max_workers=1)
-        self._soon = QTimer(self, singleShot=True, interval=_SAVE_AFTER_MS)
-        self._soon.timeout.connect(self._save)
+        self._save_timer = QTimer(self, singleShot=True, interval=_SAVE_AFTER_MS)
+        self._save_timer.timeout.connect(self._save)
 
     def new_tab(self) -> Tab:
         return Tab(folder=self.habits.folder)
 
     def changed(self) -> None:
-        if not self._soon.isActive():
-            self._soon.start()
+        """Save soon."""
+        if not self._save_timer.isActive():
+            self._save_timer.start()
 
     def flush(self) -> None:
+        """Save now, and wait until the file is written."""
         self._save()
         self._writer.submit(lambda: None).result()
 
     def _save(self) -> None:
         self.saving.emit()
-        self._soon.stop()
+        self._save_timer.stop()
         content = {
             "habits": self.habits,
             "chats_panel": self.chats_panel,
             "runs_panel": self.runs_panel,
-            "tabs": [_at_rest(tab) for tab in self.tabs],
-            "closed_tabs": [_at_rest(tab) for tab in self.closed_tabs],
+            "tabs": [_as_saved(tab) for tab in self.tabs],
+            "closed_tabs": [_as_saved(tab) for tab in self.closed_tabs],
             "current": self.tabs.index(self.current),
             "appearance": self.appearance,
         }
@@ -174,7 +183,7 @@ class Memory(QObject):
             log.warning("Tabs and drafts could not be saved in %s: %s.", self._file, error.strerror)
 
 
-def _read(file: Path) -> dict[str, object]:
+def _read_json(file: Path) -> dict[str, object]:
     try:
         saved = json.loads(file.read_bytes())
     except (OSError, ValueError, RecursionError):
@@ -182,30 +191,31 @@ def _read(file: Path) -> dict[str, object]:
     return saved if isinstance(saved, dict) else {}
 
 
-def _at_rest(tab: Tab) -> Tab:
-    resting = replace(tab, error="")
-    resting.take_back()
-    resting.file_problems = [
+def _as_saved(tab: Tab) -> Tab:
+    """Copy a tab for saving. Unsent messages become its draft, and unready files become warnings."""
+    copy = replace(tab, error="")
+    copy.return_outbox_to_draft()
+    copy.file_problems = [
         f"{file.name} was not ready when the window closed. Attach it again."
-        for file in resting.files
+        for file in copy.files
         if not file.staged
     ]
-    if resting.request or any(message.request for message in tab.outbox):
-        way = "Sent again as it is, it counts once." if resting.request else "Look before you send it again."
-        resting.file_problems.append(f"Your message was not confirmed, and may have arrived. {way}")
-    resting.files = [file for file in resting.files if file.staged]
-    return resting
+    if copy.request or any(message.request for message in tab.outbox):
+        way = "Sent again as it is, it counts once." if copy.request else "Look before you send it again."
+        copy.file_problems.append(f"Your message was not confirmed, and may have arrived. {way}")
+    copy.files = [file for file in copy.files if file.staged]
+    return copy
 
 
 def _restore(blank: Part, saved: object) -> Part:
-    """Take each saved value that has the right type."""
+    """Copy into `blank` each saved value that has the right type."""
     for each in fields(blank):
         if isinstance(saved, dict) and type(saved.get(each.name)) is type(getattr(blank, each.name)):
             setattr(blank, each.name, saved[each.name])
     return blank
 
 
-def _tabs(saved: object) -> list[Tab]:
+def _restore_tabs(saved: object) -> list[Tab]:
     tabs = [_restore(Tab(), each) for each in saved] if isinstance(saved, list) else []
     for tab in tabs:
         tab.outbox = []

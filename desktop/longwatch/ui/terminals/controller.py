@@ -21,7 +21,7 @@ from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.actions import Actions
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
-from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tab_options import TabOptions
 from longwatch.ui.shell.tabs import Tabs
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class ShellCommandHint(QWidget):
 
 class TerminalController(QObject):
     def __init__(
-        self, frame: Frame, state: State, tabs: Tabs, options: Options, actions: Actions, intake: FileInput
+        self, frame: Frame, state: State, tabs: Tabs, options: TabOptions, actions: Actions, intake: FileInput
     ) -> None:
         super().__init__(frame)
         self._frame, self._state, self._tabs = frame, state, tabs
@@ -126,7 +126,7 @@ class TerminalController(QObject):
         if tab.chat:
             sent = await self._state.link.call(Send(text=text, chat=tab.chat))
         else:
-            sent = await self._state.link.call(Send(text=text, options=self._options.to_start(tab)))
+            sent = await self._state.link.call(Send(text=text, options=self._options.for_first_message(tab)))
             self._tabs.bind(tab, sent.chat.id)
         self.show_run(sent.run)
 

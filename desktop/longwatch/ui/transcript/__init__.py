@@ -11,8 +11,7 @@ if TYPE_CHECKING:
 
 
 def register(shell: Shell, composer: "ComposerParts") -> "ChatArea":
-    from longwatch.ui.transcript.chat_area import ChatArea
-    from longwatch.ui.transcript.empty_chat import EmptyChat
+    from longwatch.ui.transcript.chat_area import ChatArea, EmptyChat
 
     editor, has_chat = shell.frame.composer.editor, shell.tabs.has_chat
 

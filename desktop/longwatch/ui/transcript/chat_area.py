@@ -1,31 +1,97 @@
 """What the chat area shows for the tab in front: its transcript, the empty chat or the welcome page."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Final
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, QSize, Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QWidget
 
+from longwatch.core.wording import one_line
 from longwatch.rpc.methods.chats import Sent
 from longwatch.rpc.notices import OutputNotice
 from longwatch.rpc.reconnecting_link import LinkState
+from longwatch.ui.kit.controls import Line, button, column, label, row
+from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.state import State
-from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tab_options import ChatPlugin, TabOptions
 from longwatch.ui.shell.tabs import Tabs
 from longwatch.ui.shell.window_memory import Tab
-from longwatch.ui.transcript.empty_chat import EmptyChat
 from longwatch.ui.transcript.row_view import RowView
 from longwatch.ui.transcript.rows import TranscriptRow
 from longwatch.ui.transcript.view import RowCard, Transcript
+
+_FULL_HEIGHT: Final = 56 * GRID
+
+
+class EmptyChat(QWidget):
+    def __init__(self, theme: Theme, browse: Callable[[], None], suggest: Callable[[str], None]) -> None:
+        super().__init__()
+        self._glyph = Glyph(theme, "message-square", "accent", 8 * GRID)
+        self._heading = Line(look="heading")
+        self._about = label(wrap=True)
+        self._about.setObjectName("about")
+        self._about.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._about.setMaximumWidth(115 * GRID)
+        self._browse = button("Choose a folder…", browse)
+        self._explore = button("Explain this folder", lambda: suggest("Explain what is in this folder."))
+        about = row()
+        about.addStretch()
+        about.addWidget(self._about, 1)
+        about.addStretch()
+        steps = row(margins=(0, 2 * GRID, 0, 0), spacing=2 * GRID)
+        steps.addStretch()
+        for step in (self._browse, self._explore, button("See the commands", lambda: suggest("/"))):
+            steps.addWidget(step)
+        steps.addStretch()
+        parts = column(self, margins=(GUTTER, 0, GUTTER, 0), spacing=3 * GRID)
+        parts.addStretch()
+        parts.addWidget(self._glyph, 0, Qt.AlignmentFlag.AlignHCenter)
+        parts.addWidget(self._heading, 0, Qt.AlignmentFlag.AlignHCenter)
+        parts.addLayout(about)
+        parts.addLayout(steps)
+        parts.addStretch()
+
+    def minimumSizeHint(self) -> QSize:
+        """Allow any height, to make room for a composer that is full of files."""
+        return QSize(super().minimumSizeHint().width(), 0)
+
+    def heightForWidth(self, width: int) -> int:
+        return 0
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        for part in (self._glyph, self._about):
+            part.setVisible(self.height() >= _FULL_HEIGHT)
+
+    def show_folder_or_plugin(self, folder: str | None, plugin: ChatPlugin | None) -> None:
+        self._glyph.change("puzzle" if plugin else "message-square", "accent")
+        self._heading.setText(plugin.title if plugin else "What shall we work on?")
+        self._browse.setVisible(folder is None and not plugin)
+        self._explore.setVisible(folder is not None and not plugin)
+        if plugin:
+            self._about.setText(f"{one_line(plugin.type.description, 400)}\n{plugin.status_text}".strip())
+            return
+        where = f"in {one_line(folder, 60)}" if folder else "in a folder that you choose"
+        self._about.setText(
+            f"The agent can read and edit files {where}, run commands and call your MCP servers. "
+            "You decide what it may do without asking."
+        )
 
 
 class ChatArea(QObject):
     """A transcript is made when its tab first comes to the front, and kept until the tab closes."""
 
     def __init__(
-        self, frame: Frame, state: State, tabs: Tabs, options: Options, navigator: Navigator, empty: EmptyChat
+        self,
+        frame: Frame,
+        state: State,
+        tabs: Tabs,
+        options: TabOptions,
+        navigator: Navigator,
+        empty: EmptyChat,
     ) -> None:
         super().__init__(frame)
         self._frame, self._state, self._tabs, self._options = frame, state, tabs, options
@@ -45,7 +111,7 @@ class ChatArea(QObject):
             signal.connect(self.refresh)
         state.runs_changed.connect(self._forward_runs)
         state.files_changed.connect(self._forward_file_changes)
-        state.output_came.connect(self._forward_output)
+        state.output_received.connect(self._forward_output)
         frame.memory.saving.connect(self._record_positions)
 
     @property
@@ -119,7 +185,9 @@ class ChatArea(QObject):
         if self._options.needs_setup:
             return self._welcome or self._make_welcome()
         folder = self._options.shown().folder
-        self._empty.show_folder_or_plugin(folder and self._state.short_path(folder), self._options.answerer())
+        self._empty.show_folder_or_plugin(
+            folder and self._state.short_path(folder), self._options.chat_plugin()
+        )
         return self._empty
 
     def _open_transcript(self, tab: Tab) -> None:

@@ -28,7 +28,7 @@ from longwatch.ui.kit.controls import LONGEST_LINE, button, has_focus_within, la
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import Text, beside
+from longwatch.ui.kit.layout import WrappedText, beside
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.prompt_dialogs.texts import has_dialog, outcome_text, prompt_heading, restart_requester
 from longwatch.ui.prompt_dialogs.widgets import (
@@ -153,7 +153,7 @@ class PromptCard(RowView[PromptRow]):
         column(self, top=3 * GRID).addWidget(self.card)
         self.content = column(self.card, sides=_PAD - 1, top=3 * GRID, bottom=_PAD - 1, spacing=2 * GRID)
         self._title = TextBox(reveal_invisible(title), "Title", "strong")
-        self._caution = Text(reveal_invisible(caution), "attention")
+        self._caution = WrappedText(reveal_invisible(caution), "attention")
         self._heading = QBoxLayout(QBoxLayout.Direction.LeftToRight)
         self._heading.addWidget(self._title, 1)
         self._heading.addWidget(self._caution)

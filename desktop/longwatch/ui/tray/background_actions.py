@@ -16,7 +16,7 @@ from longwatch.ui.prompt_dialogs.texts import has_dialog
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.state import State
-from longwatch.ui.shell.tab_options import Options
+from longwatch.ui.shell.tab_options import TabOptions
 from longwatch.ui.shell.tabs import Tabs
 from longwatch.ui.shell.toasts import Toasts
 
@@ -28,7 +28,13 @@ class BackgroundActions(QObject):
     quick_ask_closed = Signal()
 
     def __init__(
-        self, frame: Frame, state: State, tabs: Tabs, options: Options, toasts: Toasts, navigator: Navigator
+        self,
+        frame: Frame,
+        state: State,
+        tabs: Tabs,
+        options: TabOptions,
+        toasts: Toasts,
+        navigator: Navigator,
     ) -> None:
         super().__init__(frame)
         self._frame, self._state, self._tabs = frame, state, tabs
@@ -50,7 +56,7 @@ class BackgroundActions(QObject):
             self._quick.asked.connect(self._send_in_new_chat)
             self._quick.finished.connect(self.quick_ask_closed)
             self.destroyed.connect(self._quick.deleteLater)
-        shown = self._options.filled_in(frame.memory.new_tab())
+        shown = self._options.with_defaults(frame.memory.new_tab())
         place = self._state.short_path(shown.folder) if shown.folder else ""
         about = " · ".join(filter(None, ("New chat", shown.model, place)))
         self._quick.present(about, about_clipboard=about_clipboard)
@@ -102,4 +108,4 @@ class BackgroundActions(QObject):
             self._tabs.close(before)
 
     def _notify(self, text: str, level: Tone = "info") -> None:
-        self._toasts.tell(text, level)
+        self._toasts.notify(text, level)

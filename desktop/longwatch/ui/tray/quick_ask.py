@@ -12,7 +12,7 @@ from longwatch.ui.composer.editor import Editor
 from longwatch.ui.kit.controls import Line, button, column, icon_button, row, set_tab_order, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.shell.window_memory import Memory
+from longwatch.ui.shell.window_memory import WindowMemory
 
 _WIDTH: Final = 150 * GRID
 _MOST_COPIED: Final = 200_000
@@ -23,7 +23,7 @@ class QuickAsk(QDialog):
 
     asked = Signal(str)
 
-    def __init__(self, theme: Theme, memory: Memory) -> None:
+    def __init__(self, theme: Theme, memory: WindowMemory) -> None:
         super().__init__(None, Qt.WindowType.FramelessWindowHint | Qt.WindowType.WindowStaysOnTopHint)
         self.setWindowTitle("Quick ask - Longwatch")
         self.setObjectName("quickAsk")

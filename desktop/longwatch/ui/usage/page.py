@@ -12,8 +12,8 @@ from longwatch.core.usage import Spending, Spent, Usage
 from longwatch.rpc.methods.models import GetSpending
 from longwatch.ui.kit.controls import LabelLook, Line, label, tooltip
 from longwatch.ui.kit.fields import named
-from longwatch.ui.kit.layout import Text, beside, stack
-from longwatch.ui.kit.pages import Page
+from longwatch.ui.kit.layout import WrappedText, beside, stack
+from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
 from longwatch.ui.usage.chart import UsageChart, bare_tokens, known_cost, spending_text
@@ -23,7 +23,7 @@ _TONES: Final = ("accent", "good", "attention", "bad")
 """The colours of the most used models. The others share one."""
 
 
-class UsagePage(Page):
+class UsagePage(TitledPage):
     def __init__(self, theme: Theme, state: State) -> None:
         super().__init__(theme, "Usage", "Costs are estimates from list prices. Deleted chats still count.")
         self._link = state.link
@@ -34,8 +34,10 @@ class UsagePage(Page):
         self._range.setCurrentIndex(_RANGES.index(30))
         self._measure.addItem("Cost", "cost")
         self._measure.addItem("Tokens", "tokens")
-        self._total = Text(look="strong")
-        self._empty = Text.placeholder("No model was used in these days. Send a message, and it shows here.")
+        self._total = WrappedText(look="strong")
+        self._empty = WrappedText.placeholder(
+            "No model was used in these days. Send a message, and it shows here."
+        )
         self._chart = UsageChart(theme)
         self._table = QGridLayout()
         self._table.setHorizontalSpacing(4 * GRID)
