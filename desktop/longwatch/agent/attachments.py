@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from typing import Final
@@ -43,26 +44,18 @@ from longwatch.tools.argument_paths import paths_in_arguments
 _LEAST_SHARE: Final = 0.01
 
 
+@dataclass(eq=False)
 class Attacher:
-    def __init__(
-        self,
-        log: RunLog,
-        limits: EffectiveLimits,
-        authoriser: Authoriser,
-        requesters: Requesters,
-        backend: Backend,
-        servers: Servers,
-        stager: Stager,
-        config: Callable[[], Config],
-    ) -> None:
-        self._log = log
-        self._limits = limits
-        self._authoriser = authoriser
-        self._requesters = requesters
-        self._backend = backend
-        self._servers = servers
-        self._stager = stager
-        self._config = config
+    _log: RunLog
+    _limits: EffectiveLimits
+    _authoriser: Authoriser
+    _requesters: Requesters
+    _backend: Backend
+    _servers: Servers
+    _stager: Stager
+    _config: Callable[[], Config]
+
+    def __post_init__(self) -> None:
         self._share = ATTACHMENT_SHARE
         self._warnings_given: set[str] = set()
 

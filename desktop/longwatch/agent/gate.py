@@ -63,30 +63,20 @@ class _CheckedCall:
         return self.proposal.access if self.proposal else Access(self.call.name, Effect.ACT)
 
 
+@dataclasses.dataclass(eq=False)
 class Gate:
-    def __init__(
-        self,
-        log: RunLog,
-        limits: EffectiveLimits,
-        request: RequestBuilder,
-        authoriser: Authoriser,
-        requesters: Requesters,
-        inbox: PromptInbox,
-        toolbox: Toolbox,
-        hooks: Hooks,
-        changes: ChangeTracker,
-        sandboxes: Sandboxes,
-    ) -> None:
-        self._log = log
-        self._limits = limits
-        self._request = request
-        self._authoriser = authoriser
-        self._requesters = requesters
-        self._inbox = inbox
-        self._toolbox = toolbox
-        self._hooks = hooks
-        self._changes = changes
-        self._sandboxes = sandboxes
+    _log: RunLog
+    _limits: EffectiveLimits
+    _request: RequestBuilder
+    _authoriser: Authoriser
+    _requesters: Requesters
+    _inbox: PromptInbox
+    _toolbox: Toolbox
+    _hooks: Hooks
+    _changes: ChangeTracker
+    _sandboxes: Sandboxes
+
+    def __post_init__(self) -> None:
         self._effect_lock = asyncio.Lock()
         self._external_calls: set[asyncio.Task[ToolResult]] = set()
 

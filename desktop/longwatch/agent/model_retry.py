@@ -4,7 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Final, TypeVar
 
 from longwatch.agent import unfinished_replies
@@ -54,20 +54,15 @@ def sampling_query(sampling: Sampling, chat: str, model: str) -> Query:
     )
 
 
+@dataclass(eq=False)
 class ModelCaller:
-    def __init__(
-        self,
-        log: RunLog,
-        limits: EffectiveLimits,
-        backend: Backend,
-        config: Callable[[], Config],
-        ask_outside_agent: Callable[[Query, RunLog], Awaitable[Reply]],
-    ) -> None:
-        self._log = log
-        self._limits = limits
-        self._backend = backend
-        self._config = config
-        self._ask_outside_agent = ask_outside_agent
+    _log: RunLog
+    _limits: EffectiveLimits
+    _backend: Backend
+    _config: Callable[[], Config]
+    _ask_outside_agent: Callable[[Query, RunLog], Awaitable[Reply]]
+
+    def __post_init__(self) -> None:
         self._preferred_fallback = ("", 0.0)
         """The fallback that last answered, and until when it is asked first."""
         self._unusable_models: set[str] = set()

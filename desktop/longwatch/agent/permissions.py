@@ -5,7 +5,7 @@ import hashlib
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Final
@@ -59,20 +59,13 @@ def not_shared_error(what: str, config: Config) -> Denied:
 _RUN_BY_GIT: Final = "git runs or obeys this file, outside the sandbox"
 
 
+@dataclass(eq=False)
 class Authoriser:
-    def __init__(
-        self,
-        log: RunLog,
-        inbox: PromptInbox,
-        hooks: Hooks,
-        sandboxes: Sandboxes,
-        config: Callable[[], Config],
-    ) -> None:
-        self._log = log
-        self._inbox = inbox
-        self._hooks = hooks
-        self._sandboxes = sandboxes
-        self._config = config
+    _log: RunLog
+    _inbox: PromptInbox
+    _hooks: Hooks
+    _sandboxes: Sandboxes
+    _config: Callable[[], Config]
 
     async def authorise(
         self,

@@ -3,7 +3,7 @@
 import asyncio
 import platform
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Final
@@ -118,26 +118,19 @@ def _read_agents_md(folder: Path) -> str:
     return text[:INSTRUCTIONS_BYTES].decode(errors="ignore") + more
 
 
+@dataclass(eq=False)
 class RequestBuilder:
     """Builds the system prompt and the list of tools for a turn's requests to the model."""
 
-    def __init__(
-        self,
-        log: RunLog,
-        limits: EffectiveLimits,
-        requesters: Requesters,
-        library: Library,
-        servers: Servers,
-        sandboxes: Sandboxes,
-        hooks: Hooks,
-    ) -> None:
-        self._log = log
-        self._limits = limits
-        self._requesters = requesters
-        self._library = library
-        self._servers = servers
-        self._sandboxes = sandboxes
-        self._hooks = hooks
+    _log: RunLog
+    _limits: EffectiveLimits
+    _requesters: Requesters
+    _library: Library
+    _servers: Servers
+    _sandboxes: Sandboxes
+    _hooks: Hooks
+
+    def __post_init__(self) -> None:
         self._system_prompts: dict[tuple[bool, ToolList, Role | None, SandboxInfo], str] = {}
         self._skills: Sequence[Skill] | None = None
 

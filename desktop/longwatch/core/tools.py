@@ -124,7 +124,7 @@ def headline(call: ToolCall) -> Headline:
     """Return a call's summary line. With no template, that is the tool's name and all of its arguments."""
     name, arguments = call.name, arguments_of(call)
     if call.summary_template:
-        title, subject = _fill(call.summary_template, arguments)
+        title, subject = _fill_template(call.summary_template, arguments)
         title = title or name
     else:
         if "__" in name:
@@ -132,7 +132,7 @@ def headline(call: ToolCall) -> Headline:
             name, arguments = "mcp_call", {"server": server, "tool": tool, "args": arguments}
         given: JsonObject = {key: value for key, value in arguments.items() if value}
         if name in BUILT_IN_TOOLS:
-            title, subject = _fill(BUILT_IN_TOOLS[name].summary, given)
+            title, subject = _fill_template(BUILT_IN_TOOLS[name].summary, given)
         else:
             title, subject = name, " ".join(map(_as_text, given.values()))
         if name == "mcp_call":
@@ -145,7 +145,7 @@ def placeholders(template: str) -> list[str]:
     return _PLACEHOLDER.findall(template)
 
 
-def _fill(template: str, arguments: JsonObject) -> tuple[str, str]:
+def _fill_template(template: str, arguments: JsonObject) -> tuple[str, str]:
     """Return the words before the first with a placeholder, and the rest with the arguments put in."""
     first = re.search(rf"\S*{_PLACEHOLDER.pattern}", template)
     title, rest = (template[: first.start()], template[first.start() :]) if first else (template, "")

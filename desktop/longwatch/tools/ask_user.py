@@ -16,6 +16,7 @@ def _accept_string_as(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
 
 
+# The model sees the names of these two classes in the schema.
 class Choice(ModelWritten):
     label: str = Field(min_length=1, max_length=500)
     description: str = Field(default="", max_length=2000)

@@ -219,15 +219,17 @@ class McpCallTool(McpTool[CallArguments]):
             )
 
 
-class McpListResourcesTool(McpTool[ServerArguments]):
+class _ResourceTool(McpTool[A]):
+    def is_offered(self, run: ToolAvailability) -> bool:
+        return any(each.state.has_resources for each in self._servers.usable(run.allowed, run.folder))
+
+
+class McpListResourcesTool(_ResourceTool[ServerArguments]):
     """List an MCP server's resources."""
 
     name = "mcp_list_resources"
     arguments = ServerArguments
     repeatable = True
-
-    def is_offered(self, run: ToolAvailability) -> bool:
-        return any(each.state.has_resources for each in self._servers.usable(run.allowed, run.folder))
 
     async def run(self, arguments: ServerArguments, context: ToolContext) -> Output:
         found = await requests.list_resources(self._server(arguments, context))
@@ -235,14 +237,11 @@ class McpListResourcesTool(McpTool[ServerArguments]):
         return Output("\n".join(lines) or "It has none.", summary=wording.count(len(found), "resource"))
 
 
-class McpReadResourceTool(McpTool[ResourceArguments]):
+class McpReadResourceTool(_ResourceTool[ResourceArguments]):
     """Read an MCP server's resource or link. Fill in a template's {places} first."""
 
     name = "mcp_read_resource"
     arguments = ResourceArguments
-
-    def is_offered(self, run: ToolAvailability) -> bool:
-        return any(each.state.has_resources for each in self._servers.usable(run.allowed, run.folder))
 
     async def access(self, arguments: ResourceArguments, context: ToolContext) -> Access:
         paths = await asyncio.to_thread(paths_in_arguments, arguments.uri, context.folder)

@@ -232,7 +232,9 @@ class Tool(ABC, Generic[A]):
         return Access(self.name, self.declared.effect)
 
     async def preview(self, arguments: A, context: ToolContext) -> Preview:
-        return Preview(f"Use {self.name}?", arguments.model_dump_json(indent=2, exclude_defaults=True))
+        """Return what the user is shown when asked to approve the call."""
+        question = self.declared.question or f"Use {self.name}?"
+        return Preview(question, arguments.model_dump_json(indent=2, exclude_defaults=True))
 
     @abstractmethod
     async def run(self, arguments: A, context: ToolContext) -> Output:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from typing import Final
@@ -148,32 +149,23 @@ class _SideQuestionHost:
     def warn(self, text: str) -> None: ...
 
 
+@dataclass(eq=False)
 class TurnHost:
     """The host for a turn of a chat, which journals what the agent does and sends its calls to the gate."""
 
-    def __init__(
-        self,
-        log: RunLog,
-        limits: EffectiveLimits,
-        agents: Agents,
-        programs: Programs,
-        recorder: OutsideRecorder,
-        calls: OutsideCalls,
-        brief: OutsideTurnSpec,
-        bridge: Path | None,
-        between_steps: Callable[[], Awaitable[None]],
-    ) -> None:
-        self._limits = limits
-        self._agents = agents
-        self._programs = programs
-        self._log = log
-        self._recorder = recorder
-        self._calls = calls
-        self._brief = brief
-        self._bridge = bridge
-        self._between_steps = between_steps
-        self._messages_sent = len(log.history.messages)
-        self._name = split_model(recorder.model)[0]
+    _log: RunLog
+    _limits: EffectiveLimits
+    _agents: Agents
+    _programs: Programs
+    _recorder: OutsideRecorder
+    _calls: OutsideCalls
+    _brief: OutsideTurnSpec
+    _bridge: Path | None
+    _between_steps: Callable[[], Awaitable[None]]
+
+    def __post_init__(self) -> None:
+        self._messages_sent = len(self._log.history.messages)
+        self._name = split_model(self._recorder.model)[0]
 
     def spawn(
         self, arguments: Sequence[str] = (), environment: Mapping[str, str] | None = None
@@ -207,31 +199,31 @@ class TurnHost:
         return history_as_input(new, log.read_blob) if new else None
 
     def save_session_id(self, token: str) -> None:
-        self._recorder.remember(token)
+        self._recorder.save_session_token(token)
 
     def add_delta(self, delta: Delta) -> None:
         self._log.add_to_draft(delta)
 
     def announce_call(self, call: OutsideCall) -> None:
-        self._calls.announce(call)
+        self._calls.record_announced(call)
 
     async def permit_call(self, call: OutsideCall) -> JsonObject:
-        return await self._calls.permit(call)
+        return await self._calls.request_permission(call)
 
     async def report_result(self, call: str, outcome: OutsideCallResult) -> None:
-        await self._calls.report(call, outcome)
+        await self._calls.record_outcome(call, outcome)
 
     def set_plan(self, steps: Sequence[PlanStep]) -> None:
         self._log.record(Planned(steps=tuple(steps)))
 
     def add_usage(self, usage: Usage, *, context: int | None = None, window: int | None = None) -> None:
-        self._recorder.spend(usage, context, window)
+        self._recorder.add_usage(usage, context, window)
 
     def set_total_cost(self, dollars: float) -> None:
-        self._recorder.total_cost(dollars)
+        self._recorder.correct_total_cost(dollars)
 
     def mark_cut_off(self, cut: Cut, stop_reason: str) -> None:
-        self._recorder.cut_off(cut, stop_reason)
+        self._recorder.note_cut_off(cut, stop_reason)
 
     def warn(self, text: str) -> None:
         self._log.record(Note(text=self._log.store.masked(text), level="warning"))

@@ -33,7 +33,7 @@ class OutsideRecorder:
         self._record_reply(call := call if outside else self._toolbox.with_summary(call))
         return call
 
-    def cut_off(self, cut: Cut, stop_reason: str) -> None:
+    def note_cut_off(self, cut: Cut, stop_reason: str) -> None:
         self._cut, self._stop_reason = cut, stop_reason
 
     def record_answer(self) -> None:
@@ -43,23 +43,23 @@ class OutsideRecorder:
             if self.session and self._cut != "filtered":
                 self._save_session(self.session.but(messages=len(self._log.history.messages)))
 
-    def remember(self, token: str) -> None:
+    def save_session_token(self, token: str) -> None:
         if not (self.session and self.session.token == token):
             self._save_session(
                 AgentSession(agent=self._agent, chat=self._log.chat_id, token=token, messages=0)
             )
 
-    def spend(self, usage: Usage, context: int | None = None, window: int | None = None) -> None:
+    def add_usage(self, usage: Usage, context: int | None = None, window: int | None = None) -> None:
         changes = {"context_tokens": context, "context_window": window}
         self._log.add_usage(self.model, usage, **{name: value for name, value in changes.items() if value})
         self._unrecorded_usage += usage
         self._cost_since_total += usage.cost or 0
 
-    def total_cost(self, dollars: float) -> None:
+    def correct_total_cost(self, dollars: float) -> None:
         """Correct the cost to the agent's own total. One that has fallen began again after a crash."""
         before = self.session.cost if self.session and self.session.cost <= dollars else 0
         with self._store.transaction():
-            self.spend(Usage(cost=max(dollars - before - self._cost_since_total, 0)))
+            self.add_usage(Usage(cost=max(dollars - before - self._cost_since_total, 0)))
             self._cost_since_total = 0
             if self.session and dollars != self.session.cost:
                 self._save_session(self.session.but(cost=dollars))

@@ -48,7 +48,7 @@ class OutsideCalls:
         self._tasks: set[asyncio.Task[object]] = set()
         self._has_warned = False
 
-    def announce(self, call: OutsideCall) -> None:
+    def record_announced(self, call: OutsideCall) -> None:
         if call.id not in self._announced and call.id not in self._asked:
             arguments = json.dumps(call.arguments)
             ours = self._recorder.record_call(
@@ -57,10 +57,10 @@ class OutsideCalls:
             self._announced[call.id] = call, ours
             self._log.set_activity(Activity.USING_TOOL, str(headline(ours)))
 
-    async def permit(self, call: OutsideCall) -> JsonObject:
+    async def request_permission(self, call: OutsideCall) -> JsonObject:
         if call.id in self._asked:
             # One call may ask for several things, and each is judged by itself.
-            await self.report(call.id, OutsideCallResult("It was allowed, and then asked for more."))
+            await self.record_outcome(call.id, OutsideCallResult("It was allowed, and then asked for more."))
         self._check_limits()
         arguments = json.dumps(call.arguments)
         if announced := self._announced.pop(call.id, None):
@@ -79,7 +79,7 @@ class OutsideCalls:
         prompt = self._log.find_prompt(ours, "approval")
         raise CallRefused(running.result().text, has_note=bool(prompt and prompt.note))
 
-    async def report(self, call: str, outcome: OutsideCallResult) -> None:
+    async def record_outcome(self, call: str, outcome: OutsideCallResult) -> None:
         if announced := self._announced.pop(call, None):
             self._record_unasked(*announced, outcome)
         elif asked := self._asked.pop(call, None):

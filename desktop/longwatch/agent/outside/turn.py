@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from longwatch.agent.attachments import Attacher
@@ -35,35 +36,25 @@ from longwatch.system.children import wait_despite_cancel
 from longwatch.tools.tool import Toolbox
 
 
+@dataclass(eq=False)
 class OutsideTurn:
-    def __init__(
-        self,
-        log: RunLog,
-        limits: EffectiveLimits,
-        gate: Gate,
-        attacher: Attacher,
-        inbox: PromptInbox,
-        toolbox: Toolbox,
-        agents: Agents,
-        programs: Programs,
-        sandboxes: Sandboxes,
-        changes: ChangeTracker,
-    ) -> None:
-        self._log = log
-        self._limits = limits
-        self._gate = gate
-        self._attacher = attacher
-        self._inbox = inbox
-        self._toolbox = toolbox
-        self._agents = agents
-        self._programs = programs
-        self._sandboxes = sandboxes
-        self._changes = changes
-        self.model = agents.describe(log.model)
-        self._recorder = OutsideRecorder(log, toolbox, self.model.id)
+    _log: RunLog
+    _limits: EffectiveLimits
+    _gate: Gate
+    _attacher: Attacher
+    _inbox: PromptInbox
+    _toolbox: Toolbox
+    _agents: Agents
+    _programs: Programs
+    _sandboxes: Sandboxes
+    _changes: ChangeTracker
+
+    def __post_init__(self) -> None:
+        self.model = self._agents.describe(self._log.model)
+        self._recorder = OutsideRecorder(self._log, self._toolbox, self.model.id)
         self._name = split_model(self.model.id)[0]
-        self._agent = agents.get(self._name)
-        self._folder = Path(log.chat.folder)
+        self._agent = self._agents.get(self._name)
+        self._folder = Path(self._log.chat.folder)
 
     async def run(self, instructions: str, tools: Sequence[ToolSpec]) -> None:
         """Have the agent take the turn, and return once its answer is the last message."""
