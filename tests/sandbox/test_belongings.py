@@ -27,7 +27,7 @@ async def test_stale_homes_go_with_their_read_only_folders_and_no_link_is_follow
     (outside := tmp_path / "outside").mkdir(0o555)
     gone, unused, used = (StateDir(app.paths, each) for each in (tmp_path / "gone", tmp_path, app.folder))
     for each in (gone, unused, used):
-        each.use()
+        each.create_or_touch()
         (module := each.home / "go/pkg/mod/module").mkdir(parents=True)
         (module / "go.mod").touch()
         (module / "link").symlink_to(outside)

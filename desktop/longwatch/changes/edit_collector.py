@@ -217,9 +217,8 @@ class EditCollector:
     ) -> Node:
         kind, mode = disk.kind_of(original.mode), disk.mode_of(original.mode)
         if kind is Kind.LINK:
-            return Node(
-                kind, mode, contents.save_content(target := os.fsencode(original.target)), len(target)
-            )
+            target = os.fsencode(original.target)
+            return Node(kind, mode, contents.save_content(target), len(target))
         if kind is not Kind.FILE:
             return Node(kind, mode)
         saved, place = self.originals.folder / original.name, self._path_by_inode.get(original.inode, path)

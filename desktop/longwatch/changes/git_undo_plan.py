@@ -206,9 +206,8 @@ class _Planner:
         elif place.part is GitPart.OBJECT:
             self._plan_write(path, now or next(filter(None, (each.after for each in chain[::-1])), None))
         elif place.part is GitPart.LOG:
-            self._plan_write(
-                path, self._without_dangling(place.common, self._restored_reflog(now, chain), now)
-            )
+            log = self._restored_reflog(now, chain)
+            self._plan_write(path, self._without_dangling(place.common, log, now))
         elif place.part is GitPart.REFTABLE:
             self._plan_write(path, target if now == chain[0].before and len(chain) == 1 else now)
             if now not in (chain[0].before, target) or len(chain) > 1:
@@ -317,9 +316,8 @@ class _Planner:
         refs |= {str(Path(self._top, name)) for name in self._packed(self._top)}
         index = str(Path(self._top, "index"))
         try:
-            has_staged = index in self._chains and not git_index.is_same(
-                self._contents.read(self._chains[index][0].before), read_file(index)
-            )
+            before = self._contents.read(self._chains[index][0].before)
+            has_staged = index in self._chains and not git_index.is_same(before, read_file(index))
         except NoCopy:
             has_staged = True
         if self._plan.left or has_staged or not refs <= self._chains.keys():

@@ -104,9 +104,8 @@ class NoCopyPrompt:
 
     def _display_name(self, path: str) -> str:
         is_inside = Path(path).is_relative_to(self._folder)
-        return replace_invalid_bytes(
-            (Path(path).relative_to(self._folder) if is_inside else Path(path)).as_posix()
-        )
+        shown = Path(path).relative_to(self._folder) if is_inside else Path(path)
+        return replace_invalid_bytes(shown.as_posix())
 
 
 class Recording(NamedTuple):

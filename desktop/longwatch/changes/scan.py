@@ -279,9 +279,8 @@ class Scan:
         try:
             # A call must not hide a change by taking the rights from its folder.
             with disk.accessible(Path(path)) if self._during_call else contextlib.nullcontext():
-                _set_subfolder(
-                    new, name, None if is_too_deep else self._list_folder(path, found, inner, only), found
-                )
+                listing = None if is_too_deep else self._list_folder(path, found, inner, only)
+                _set_subfolder(new, name, listing, found)
         except OSError:
             new.nodes[name], new.stamps[name] = Node(Kind.UNREADABLE), _stamp(found)
 
@@ -304,9 +303,8 @@ class Scan:
             return
         for name, node in new.nodes.items():
             if node.kind is Kind.FOLDER:
-                self._copy_new_files(
-                    f"{folder}/{name}", old.folders.get(name) or FolderListing(), new.folders[name]
-                )
+                inner = old.folders.get(name) or FolderListing()
+                self._copy_new_files(f"{folder}/{name}", inner, new.folders[name])
             elif node.kind in KEPT and not node.content:
                 self._check_cancelled()
                 path = Path(folder, name)

@@ -128,9 +128,8 @@ class UndoLog:
             self.snapshots.add_edits(self.snapshots.add_step(step, "closed"), plan.writes.values())
             writing = self._store_plan(plan, step)
         plan.left = {path: why for path, why in plan.left.items() if not Path(path).is_dir()}
-        return _with_failures(
-            _preview(plan, review, ()), self._write_stored_plan(writing, review.contents), review
-        )
+        result = _preview(plan, review, ())
+        return _with_failures(result, self._write_stored_plan(writing, review.contents), review)
 
     def finish_rewrites(self) -> Iterator[tuple[SnapshotStep, Rewrite]]:
         """Finish the undos and redos that a crash interrupted."""
@@ -176,9 +175,8 @@ class UndoLog:
     @contextlib.contextmanager
     def _open_change_list(self, chat: Chat, scope: Scope) -> Iterator[ChangeList]:
         with self.snapshots.transaction():
-            yield ChangeList(
-                self.snapshots.edits(chat.id, scope.run, scope.since), chat.folder, self.snapshots
-            )
+            edits = self.snapshots.edits(chat.id, scope.run, scope.since)
+            yield ChangeList(edits, chat.folder, self.snapshots)
 
     def _edits_due_first(self, edits: Sequence[Edit], *, undo: bool) -> dict[str, Sequence[Edit]]:
         """Return other runs' edits to these files that should be undone or redone first, by path."""

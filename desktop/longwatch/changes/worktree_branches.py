@@ -75,9 +75,8 @@ async def _save_checkout(
     if submodules is not None:
         branch = await _new_branch(checkout.target, stem, tip)
     elif history.commits:
-        branch = await _branch_containing(checkout.target, tip) or await _new_branch(
-            checkout.target, stem, tip
-        )
+        existing = await _branch_containing(checkout.target, tip)
+        branch = existing or await _new_branch(checkout.target, stem, tip)
     earlier = [
         await _new_branch(checkout.target, f"{stem}-earlier", each)
         for each in map(copier.copy_of, abandoned)
@@ -88,9 +87,8 @@ async def _save_checkout(
         for path, entry in copier.uncommittable | checkout.removed_controls
         if path not in checkout.entries or checkout.entries[path].id != entry.id
     }
-    return SavedCommits(
-        tip, branch, earlier, {path for path, _ in copier.uncommittable} & {*checkout.entries}, versions
-    )
+    uncommittable = {path for path, _ in copier.uncommittable} & {*checkout.entries}
+    return SavedCommits(tip, branch, earlier, uncommittable, versions)
 
 
 async def clean_branches(checkout: Checkout) -> None:
@@ -213,9 +211,8 @@ class _Copier:
         git, mode = self.checkout.git, ours.mode if theirs.mode == base.mode else theirs.mode
         if theirs.id == base.id or ours.id == base.id:
             return TreeEntry(mode, ours.id if theirs.id == base.id else theirs.id)
-        content = merge_text(
-            *[await git.output("cat-file", "blob", each.id) for each in (base, ours, theirs)]
-        )
+        versions = [await git.output("cat-file", "blob", each.id) for each in (base, ours, theirs)]
+        content = merge_text(*versions)
         if content is None:
             return None
         return TreeEntry(mode, await git.line("hash-object", "-w", "--no-filters", "--stdin", stdin=content))

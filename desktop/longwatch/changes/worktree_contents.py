@@ -135,9 +135,8 @@ async def write_tree(git: Git, git_folder: str) -> str:
         await _update_index(git, beyond_links, "--force-remove")
         await _update_index(git, sorted(tracked - beyond_links), "--add", "--remove", "--replace")
         others = await git.names("ls-files", "-z", "--others", "--exclude-standard")
-        await _update_index(
-            git, (name for name in others if not name.endswith("/")), "--add", "--remove", "--replace"
-        )
+        new_files = (name for name in others if not name.endswith("/"))
+        await _update_index(git, new_files, "--add", "--remove", "--replace")
         return await git.line("write-tree")
 
 

@@ -95,9 +95,8 @@ async def read_history(git: Git, worktree: Worktree, old_branches: set[str]) -> 
         and f"refs/heads/{each.branch}" not in old_branches
     ]
     abandoned = await _abandoned_tips(git, tips, head, [f"^{each}" for each in (base, *lasting)])
-    return WorktreeHistory(
-        start, head, excluded, await _count_commits(git, head, excluded), abandoned, branches, stashes
-    )
+    commits = await _count_commits(git, head, excluded)
+    return WorktreeHistory(start, head, excluded, commits, abandoned, branches, stashes)
 
 
 async def read_submodule_history(git: Git, submodule: Worktree) -> WorktreeHistory:
@@ -109,9 +108,8 @@ async def read_submodule_history(git: Git, submodule: Worktree) -> WorktreeHisto
     tips |= {ref.id for ref in refs if not ref.name.startswith("refs/tags/")}  # Those came with the clone.
     tips |= {stash.id for stash in await _stashes(git, refs)}
     abandoned = await _abandoned_tips(git, tips, head, excluded)
-    return WorktreeHistory(
-        submodule.base, head, excluded, await _count_commits(git, head, excluded), abandoned, {}, []
-    )
+    commits = await _count_commits(git, head, excluded)
+    return WorktreeHistory(submodule.base, head, excluded, commits, abandoned, {}, [])
 
 
 async def list_commits(git: Git, revisions: Iterable[str], *options: str) -> list[LoggedCommit]:

@@ -354,9 +354,8 @@ def _with_line_ends_of(file: Path, old: bytes, new: bytes) -> tuple[bytes, bytes
 def _save_node(mode: int, content: bytes, store: ContentStore) -> Node | None:
     if mode in (_ABSENT, TREE):
         return Node(Kind.FOLDER) if mode else None
-    return Node(
-        Kind.LINK if mode == LINK else Kind.FILE, mode & 0o777, store.save_content(content), len(content)
-    )
+    kind = Kind.LINK if mode == LINK else Kind.FILE
+    return Node(kind, mode & 0o777, store.save_content(content), len(content))
 
 
 def _folders_above(paths: list[str]) -> set[str]:

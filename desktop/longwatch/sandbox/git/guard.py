@@ -101,7 +101,7 @@ class GuardedCommand:
 
 
 class GitGuard:
-    """Takes back the changes by which a sandboxed command would make the user's git run a program."""
+    """Reverts the changes by which a sandboxed command would make the user's git run a program."""
 
     def __init__(self, paths: Paths, children: Children, history: CommitHistory) -> None:
         self.listeners: list[Callable[[str, Note, bool], None]] = []
@@ -137,7 +137,7 @@ class GitGuard:
     ) -> AsyncIterator[None]:
         """Review what is written during the block, which must outlast the command.
 
-        The chat is told what was taken back. With `for_model`, telling the model is left to the caller.
+        The chat is told what was reverted. With `for_model`, telling the model is left to the caller.
         With the `listener` that the command is started with, its writes are reviewed before they happen,
         and what it never touches counts as the user's.
         """

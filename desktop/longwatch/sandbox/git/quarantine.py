@@ -1,4 +1,4 @@
-"""Stores the versions of control files that a review took back, for a limited time."""
+"""Stores the versions of control files that a review reverted, for a limited time."""
 
 import contextlib
 import time

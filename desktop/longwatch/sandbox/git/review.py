@@ -1,4 +1,4 @@
-"""Compares git's control files with the baseline, and takes back what a command may not change."""
+"""Compares git's control files with the baseline, and reverts what a command may not change."""
 
 # This runs before and after every command, and pathlib is several times slower.
 # ruff: noqa: PTH111, PTH101, PTH118, PTH120

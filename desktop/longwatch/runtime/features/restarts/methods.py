@@ -84,9 +84,8 @@ class SandboxMethods:
             raise UserError(state.problem)
         is_per_command = state.engine and not self._sandboxes.engines[state.engine].needs_restart
         if folder is None or (is_per_command and not state.of(folder).grants.container):
-            return self._record_as_done(
-                restart, NOTHING_TO_SWAP if folder else "There is nothing to restart yet."
-            )
+            detail = NOTHING_TO_SWAP if folder else "There is nothing to restart yet."
+            return self._record_as_done(restart, detail)
         return self._records.put_restart(restart.but(detail="The container is restarting."))
 
     def _queue_grant_change(self, asked: Restart) -> Restart:
@@ -98,9 +97,8 @@ class SandboxMethods:
         ):
             return self._records.put_restart(asked)
         self._records.put(after)
-        return self._record_as_done(
-            asked, "Nothing changed." if after.grants == before.grants else "It is withdrawn."
-        )
+        detail = "Nothing changed." if after.grants == before.grants else "It is withdrawn."
+        return self._record_as_done(asked, detail)
 
     def _record_as_done(self, restart: Restart, detail: str) -> Restart:
         return self._records.put_restart(restart.but(stage="done", detail=detail, ended_at=time.time()))

@@ -174,9 +174,8 @@ class RestartRunner:
         engine = await self._sandboxes.engine_of(after)
         swaps = engine.needs_restart or before.grants.container
         after = after.but(restarts=after.restarts + swaps)
-        self._set_stage(
-            batch, "building", "Preparing the new container" if swaps else "Preparing the sandbox"
-        )
+        detail = "Preparing the new container" if swaps else "Preparing the sandbox"
+        self._set_stage(batch, "building", detail)
         runner = (await self._sandboxes.open_as(after)).runner
         self._set_stage(batch, "checking", "Checking that commands run in it")
         await _check_commands_run(runner, Path(folder))
@@ -233,9 +232,8 @@ class RestartRunner:
                     with contextlib.suppress(UserError):  # Its chat may have been deleted.
                         chat = self._store.chats.get(restart.chat).id
                         is_bad = stage == "failed" and not text.endswith(CANCELLED)
-                        self._store.journal.append(
-                            chat, restart.run, Note(text=text, level="error" if is_bad else "info")
-                        )
+                        note = Note(text=text, level="error" if is_bad else "info")
+                        self._store.journal.append(chat, restart.run, note)
                 if asker and asker.resume_by:  # However long ago the runtime went.
                     self._pauses.resume(asker)
 

@@ -117,9 +117,8 @@ class ChatWorktrees(PromptHandler):
                 return await self._discard(chat, worktree)
             contents, message = await self._worktrees.contents(worktree), ""
             if prompt.answer == "apply":
-                run = self._store.runs.last_to_change_files_in(chat.id) or self._store.runs.last_work_in(
-                    chat.id
-                )
+                runs = self._store.runs
+                run = runs.last_to_change_files_in(chat.id) or runs.last_work_in(chat.id)
                 number = self._store.journal.last_number(chat.id)
                 step = SnapshotStep(worktree.origin, chat.id, run.id if run else None, number)
                 result = await self._apply_to_folder(step, contents)
@@ -132,9 +131,8 @@ class ChatWorktrees(PromptHandler):
                 if message
                 else f"The folder was not changed. {rest.message}"
             )
-            await self._detach_and_remove(
-                chat, worktree, message, rest.prompt, news=f"[{message}]" if rest.message else ""
-            )
+            news = f"[{message}]" if rest.message else ""
+            await self._detach_and_remove(chat, worktree, message, rest.prompt, news=news)
             return message
 
     async def merge(self, chat_id: str, into: Run, record: Callable[[str], None]) -> None:
@@ -149,9 +147,8 @@ class ChatWorktrees(PromptHandler):
                 return
             self._cancel_offers(chat, "Its workflow went on.")
             contents = await self._worktrees.contents(worktree)
-            result = await self._apply_to_folder(
-                step := self._changes.step_of(into, worktree.origin), contents
-            )
+            step = self._changes.step_of(into, worktree.origin)
+            result = await self._apply_to_folder(step, contents)
             await self._changes.update_file_counts(step)
             fits = not (result.outcome == "conflict" or result.left)
             rest = await self._save_unapplied_work(chat, contents, as_branch=not fits)
@@ -184,9 +181,8 @@ class ChatWorktrees(PromptHandler):
                 if is_gone or contents.is_empty:
                     await self._remove_unasked(chat, contents, is_gone=is_gone)
                     return
-                detail = messages.describe_contents(
-                    contents, await self._worktrees.hook_warnings(contents, with_files=True)
-                )
+                warnings = await self._worktrees.hook_warnings(contents, with_files=True)
+                detail = messages.describe_contents(contents, warnings)
             except UserError as error:
                 detail = str(error)
             is_offered = any(each.detail == self._store.masked(detail) for each in self._open_offers(chat))
@@ -197,9 +193,8 @@ class ChatWorktrees(PromptHandler):
 
     async def _remove_unasked(self, chat: Chat, contents: WorktreeContents, *, is_gone: bool) -> None:
         """Remove a worktree that has no changes, or whose files someone has deleted. Its commits are kept."""
-        self._cancel_offers(
-            chat, "The worktree is gone." if is_gone else "Nothing has changed in the worktree."
-        )
+        why = "The worktree is gone." if is_gone else "Nothing has changed in the worktree."
+        self._cancel_offers(chat, why)
         if is_gone or not self._running_in(chat):
             message = (
                 "The worktree is gone." if is_gone else "Nothing changed in the worktree, so it was removed."
