@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, QSize, QTimer
 from PySide6.QtGui import QIcon
 
 from longwatch.core.errors import UserError
-from longwatch.ui.kit.icons import _Engine
+from longwatch.ui.kit.icons import _ThemedIconEngine
 from longwatch.ui.kit.layout import WrappedText
 from longwatch.ui.kit.tasks import Tasks
 from tests.support.waiting import until
@@ -27,7 +27,11 @@ async def test_an_error_is_not_shown_once_its_owner_is_gone(theme):
 
 
 def test_an_icon_of_no_size_is_empty_and_qt_does_not_warn(theme, qtlog):
-    assert _Engine(theme, "x", "muted").pixmap(QSize(0, 0), QIcon.Mode.Normal, QIcon.State.Off).isNull()
+    assert (
+        _ThemedIconEngine(theme, "x", "muted")
+        .pixmap(QSize(0, 0), QIcon.Mode.Normal, QIcon.State.Off)
+        .isNull()
+    )
     assert not qtlog.records
 
 
