@@ -33,7 +33,7 @@ class SandboxTable:
         self._database.write("DELETE FROM sandboxes WHERE folder = ?", folder)
         self._database.after_commit(self._notify_listeners)
 
-    def restart(self, restart: str) -> Restart:
+    def get_restart(self, restart: str) -> Restart:
         for found in self._select_restarts("id = ?", restart):
             return found
         raise UserError(f"There is no restart {restart}.")

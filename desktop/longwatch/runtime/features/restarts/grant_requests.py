@@ -127,7 +127,7 @@ class RestartRequests(PromptHandler):
             self._store.sandboxes.put_restart(restart)
 
     async def wait_until_ended(self, restart: str) -> Restart:
-        while not (found := self._store.sandboxes.restart(restart)).ended:
+        while not (found := self._store.sandboxes.get_restart(restart)).ended:
             await self._changed.wait()
         return found
 

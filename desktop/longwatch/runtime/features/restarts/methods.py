@@ -65,7 +65,7 @@ class SandboxMethods:
 
     @endpoint(Transaction.ATOMIC)
     def cancel(self, request: rpc.CancelRestart) -> Restart:
-        return self._runner.cancel(self._records.restart(request.restart))
+        return self._runner.cancel(self._records.get_restart(request.restart))
 
     @endpoint(Transaction.NONE)
     def log(self, request: rpc.ReadBuildLog) -> str:

@@ -127,7 +127,7 @@ class RestartRunner:
         if restart.stage != "waiting" and (attempt := self._attempts.get(restart.folder)):
             self._store.after_commit(attempt.cancel)
         self._record_outcome([restart], "failed", f"The sandbox is as it was. {CANCELLED}")
-        return self._records.restart(restart.id)
+        return self._records.get_restart(restart.id)
 
     async def close(self) -> None:
         self._records.listeners.remove(self._start_workers)
@@ -242,7 +242,7 @@ class RestartRunner:
     ) -> None:
         with self._store.transaction():
             for restart in batch:
-                if not self._records.restart(restart.id).ended:
+                if not self._records.get_restart(restart.id).ended:
                     self._records.put_restart(restart.but(stage=stage, detail=detail, **changes))
 
 
