@@ -79,7 +79,7 @@ class Driver:
         await until(lambda: (widget := self._focused) and is_wanted(widget))
 
     def attach(self, paths: Sequence[str]) -> None:
-        self.main.intake.take([Path(path) for path in paths])
+        self.main.intake.attach([Path(path) for path in paths])
 
     def open_settings(self, page: str) -> SettingsDialog:
         self.main.navigator.open_settings(page)
