@@ -9,9 +9,9 @@ from longwatch.sandbox.state_dir import StateDir
 from tests.support.needs import needs
 
 CLEARING = """
-from longwatch.sandbox.state_dir import clear_stale
+from longwatch.sandbox.state_dir import remove_stale_state
 from longwatch.system.paths import Paths
-clear_stale(Paths.from_environment(), ())
+remove_stale_state(Paths.from_environment(), ())
 """
 
 
