@@ -61,7 +61,7 @@ async def test_changes_to_the_config_and_the_key_need_no_restart(rig, model):
         assert (await rig.models.describe("via-openai/scripted")).context_window == 999
 
         rig.keys.save("via-openai", KEY, "file")
-        rig.models.forget("via-openai")
+        rig.models.forget_key("via-openai")
         await rig.models.list_models("via-openai")
         assert other.lookups[-1].headers["x-api-key"] == KEY
 
