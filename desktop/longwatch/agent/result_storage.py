@@ -7,7 +7,7 @@ from longwatch.core import wording
 from longwatch.core.attachments import image_type
 from longwatch.core.limits import IMAGE_BYTES, TOOL_RESULT_BYTES, TOOL_RESULT_FILES
 from longwatch.core.messages import Blob, File
-from longwatch.mcp.results import FileContent
+from longwatch.mcp.results import ResultFile
 from longwatch.store.blobs import Blobs
 
 _ROOM_FOR_NOTICE: Final = 1024
@@ -26,7 +26,7 @@ class StoredResult(NamedTuple):
 
 
 def store_result(
-    blobs: Blobs, chat: str, text: str, images: Sequence[FileContent], files: Sequence[FileContent]
+    blobs: Blobs, chat: str, text: str, images: Sequence[ResultFile], files: Sequence[ResultFile]
 ) -> StoredResult:
     shown: list[Blob] = []
     others = [*files]

@@ -18,7 +18,7 @@ from longwatch.core.record import FieldValue
 from longwatch.core.redaction import redact_error
 from longwatch.core.runs import Activity, QueuedMessage, Reason, Run, Status
 from longwatch.core.usage import Usage
-from longwatch.mcp.results import FileContent
+from longwatch.mcp.results import ResultFile
 from longwatch.store.store import Store
 from longwatch.tools.tool import Output
 
@@ -167,7 +167,7 @@ class RunLog:
                 )
 
     def store_result(
-        self, text: str, images: Sequence[FileContent], files: Sequence[FileContent]
+        self, text: str, images: Sequence[ResultFile], files: Sequence[ResultFile]
     ) -> StoredResult:
         return store_result(self.store.blobs, self.chat_id, text, images, files)
 

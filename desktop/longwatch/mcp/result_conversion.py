@@ -14,15 +14,15 @@ from pydantic_core import from_json
 
 from longwatch.core import wording
 from longwatch.core.attachments import image_type
-from longwatch.mcp.results import FileContent, McpResult
+from longwatch.mcp.results import McpResult, ResultFile
 
 
 class ResultBuilder:
     def __init__(self, server: str) -> None:
         self._server = server
         self._texts: list[str] = []
-        self._images: list[FileContent] = []
-        self._files: list[FileContent] = []
+        self._images: list[ResultFile] = []
+        self._files: list[ResultFile] = []
 
     def build(self) -> McpResult:
         return McpResult("\n".join(self._texts), tuple(self._images), tuple(self._files))
@@ -60,9 +60,7 @@ class ResultBuilder:
                     about = wording.one_line(" ".join(filter(None, [block.name, block.description])), 200)
                     self._texts.append(f"[link: {wording.one_line(block.uri, 2000)} {about}]")
                     name = block.title or block.name
-                    self._files.append(
-                        FileContent(None, block.mime_type or "", name, block.uri, self._server)
-                    )
+                    self._files.append(ResultFile(None, block.mime_type or "", name, block.uri, self._server))
                 case _:
                     assert_never(block)
 
@@ -78,13 +76,13 @@ class ResultBuilder:
         )
         media_type = part.mime_type or "text/plain"
         self._files.append(
-            FileContent(part.text.encode(errors="replace"), media_type, _with_extension(name, media_type))
+            ResultFile(part.text.encode(errors="replace"), media_type, _with_extension(name, media_type))
         )
 
     def _add_encoded(self, encoded: str, media_type: str, name: str) -> None:
         name = _with_extension(name, media_type)
         try:
-            content = FileContent(base64.b64decode(encoded), media_type, name)
+            content = ResultFile(base64.b64decode(encoded), media_type, name)
         except ValueError:
             self._texts.append(f"[{name} could not be decoded]")
             return

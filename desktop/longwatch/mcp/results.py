@@ -10,7 +10,7 @@ from longwatch.core.mcp_servers import ServerPrompt, ServerTool
 from longwatch.core.record import JsonObject
 
 
-class FileContent(NamedTuple):
+class ResultFile(NamedTuple):
     """An image or a file, or with no content, a link to one."""
 
     content: bytes | None
@@ -23,8 +23,8 @@ class FileContent(NamedTuple):
 class McpResult(NamedTuple):
     text: str
     """The result's text, with a line or the content for each of the files."""
-    images: tuple[FileContent, ...] = ()
-    files: tuple[FileContent, ...] = ()
+    images: tuple[ResultFile, ...] = ()
+    files: tuple[ResultFile, ...] = ()
     structured: JsonValue = None
     is_error: bool = False
 

@@ -13,7 +13,7 @@ from longwatch.core.attachments import image_type
 from longwatch.core.errors import UserError
 from longwatch.core.limits import FETCH_BYTES
 from longwatch.core.messages import CallStatus
-from longwatch.mcp.results import FileContent
+from longwatch.mcp.results import ResultFile
 from longwatch.system.hostnames import DnsLookup
 from longwatch.system.http import PinnedTransport
 from longwatch.system.text_file import TextFile
@@ -76,7 +76,7 @@ async def _read_body(response: httpx2.Response) -> bytes:
 def _to_output(response: httpx2.Response, body: bytes) -> Output:
     size = wording.size(len(body))
     if response.is_success and (media_type := image_type(body)):
-        return Output(f"The image at {response.url}.", summary=size, images=[FileContent(body, media_type)])
+        return Output(f"The image at {response.url}.", summary=size, images=[ResultFile(body, media_type)])
     kind = response.headers.get("content-type", "data")
     if (file := TextFile.decode(body)) is None:
         raise UserError(f"{response.url} is {size} of {kind}, which is not text.")

@@ -11,7 +11,7 @@ from longwatch.core.diffs import split_lines
 from longwatch.core.errors import UserError
 from longwatch.core.limits import TOOL_RESULT_BYTES
 from longwatch.core.messages import CallStatus
-from longwatch.mcp.results import FileContent
+from longwatch.mcp.results import ResultFile
 from longwatch.system.text_file import TextFile
 from longwatch.tools.file_tracking import load_file, long_line_advice, seen_lines, seen_whole
 from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
@@ -53,7 +53,7 @@ def _read_file(arguments: ReadArguments, context: ToolContext) -> Output:
         return Output(f"There is no file {name}.", CallStatus.ERROR, seen=seen)
     if media_type := image_type(content):
         return Output(
-            f"The image {name}.", summary="image", images=[FileContent(content, media_type)], seen=seen
+            f"The image {name}.", summary="image", images=[ResultFile(content, media_type)], seen=seen
         )
     file = TextFile.decode(content)
     if file is None:

@@ -15,7 +15,7 @@ from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.library import Skill
 from longwatch.core.permissions import Access
 from longwatch.library.library import Library
-from longwatch.mcp.results import FileContent
+from longwatch.mcp.results import ResultFile
 from longwatch.system.paths import real_path
 from longwatch.system.text_file import TextFile, replace_invalid_bytes
 from longwatch.tools.file_tracking import load_file
@@ -101,7 +101,7 @@ def _load_skill_file(name: str, root: Path, context: ToolContext) -> Output:
             f"The skill has no file {name}.{did_you_mean(name, islice(_list_files(root, context), 1000))}"
         )
     if media_type := image_type(content):
-        return Output(f"The image {name}.", summary="image", images=[FileContent(content, media_type)])
+        return Output(f"The image {name}.", summary="image", images=[ResultFile(content, media_type)])
     file = TextFile.decode(content)
     if file is None:
         raise UserError(f"{name} is a binary file of {wording.size(len(content))}, not text.")

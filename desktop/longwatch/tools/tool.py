@@ -30,7 +30,7 @@ from longwatch.core.runs import Run
 from longwatch.core.tool_lists import ToolList
 from longwatch.core.tools import ADDED_TOOLS, BUILT_IN_TOOLS, TOOLS, BuiltInTool
 from longwatch.mcp.requester import Requester
-from longwatch.mcp.results import FileContent
+from longwatch.mcp.results import ResultFile
 from longwatch.system.hostnames import DnsLookup
 from longwatch.system.paths import expand_home, real_path
 
@@ -147,8 +147,8 @@ class Output:
     status: CallStatus = CallStatus.OK
     summary: str = ""
     diff: str | None = None
-    images: Sequence[FileContent] = ()
-    files: Sequence[FileContent] = ()
+    images: Sequence[ResultFile] = ()
+    files: Sequence[ResultFile] = ()
     error: str = ""
     """A server's error message, to go before the text. The model gets it masked and shortened."""
     seen: Mapping[str, SeenFile] = field(default_factory=dict)

@@ -17,7 +17,7 @@ from longwatch.core.messages import Cut, Delta
 from longwatch.core.models import Capabilities, Effort
 from longwatch.core.record import JsonObject
 from longwatch.core.usage import Usage
-from longwatch.mcp.results import FileContent
+from longwatch.mcp.results import ResultFile
 
 
 def parse_todos(todos: JsonValue) -> list[PlanStep]:
@@ -108,7 +108,7 @@ class OutsideCallResult:
     text: str
     failed: bool = False
     diff: str | None = None
-    images: Sequence[FileContent] = ()
+    images: Sequence[ResultFile] = ()
 
 
 class CallRefused(UserError):

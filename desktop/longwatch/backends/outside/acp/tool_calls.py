@@ -24,7 +24,7 @@ from longwatch.core import diffs
 from longwatch.core.events import PlanStep
 from longwatch.core.record import JsonObject
 from longwatch.core.wording import one_line
-from longwatch.mcp.results import FileContent
+from longwatch.mcp.results import ResultFile
 
 Update: TypeAlias = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
 
@@ -116,7 +116,7 @@ class AgentCall:
         for block in blocks:
             if isinstance(block, schema.ImageContentBlock):
                 with contextlib.suppress(ValueError):
-                    images.append(FileContent(base64.b64decode(block.data), block.mime_type))
+                    images.append(ResultFile(base64.b64decode(block.data), block.mime_type))
         failed = self.status == "failed" or self._title == self._quirks.title_if_invalid
         diff = None if failed else self._diffs.get(str(of.arguments.get("path")))
         return OutsideCallResult(text or self._printed or _output_text(self._output), failed, diff, images)

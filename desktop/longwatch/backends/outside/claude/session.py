@@ -28,7 +28,7 @@ from longwatch.backends.stop_reasons import classify_ending
 from longwatch.core.errors import UserError
 from longwatch.core.record import JsonObject, new_id
 from longwatch.mcp.failures import first_leaf_error
-from longwatch.mcp.results import FileContent
+from longwatch.mcp.results import ResultFile
 
 SIGN_IN: Final = (
     "Run `claude` in a terminal and sign in there, or give it an ANTHROPIC_API_KEY under Agents in Settings."
@@ -284,5 +284,5 @@ def _parse_tool_result(result: JsonObject) -> OutsideCallResult:
             case {"type": "text", "text": str(text)}:
                 texts.append(text)
             case {"type": "image", "source": {"media_type": str(media_type), "data": str(data)}}:
-                images.append(FileContent(base64.b64decode(data), media_type))
+                images.append(ResultFile(base64.b64decode(data), media_type))
     return OutsideCallResult("\n".join(texts), failed=bool(result.get("is_error")), images=images)

@@ -20,7 +20,7 @@ from longwatch.core.messages import Reply
 from longwatch.core.prompts import Prompt
 from longwatch.mcp import requests
 from longwatch.mcp.requester import Requester, Sampling
-from longwatch.mcp.results import FileContent, McpResult, NoAnswer
+from longwatch.mcp.results import McpResult, NoAnswer, ResultFile
 from longwatch.mcp.server import ManagedServer
 from longwatch.mcp.servers import Servers
 from longwatch.rpc.methods import mcp as rpc
@@ -172,7 +172,7 @@ def _fit_into_answer(answer: McpResult, most_bytes: int | None) -> rpc.ServerAns
         room -= size if (enough := size <= room) else 0
         return enough
 
-    def file(each: FileContent) -> rpc.InlineFile:
+    def file(each: ResultFile) -> rpc.InlineFile:
         inline = rpc.InlineFile(name=each.name, media_type=each.media_type, link=each.link)
         if each.content is None or not fits(len(each.content) * 4 // 3):
             return inline
