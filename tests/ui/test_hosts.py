@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
 
 from longwatch import __version__
 from longwatch.system.single_instance import is_locked
-from longwatch.ui import window as main_window
+from longwatch.ui.composer import outbox
 from longwatch.ui.hosts import connect
 from tests.support.scripted_model import hang, say, shell, together
 from tests.support.sshd import PASSWORD, far
@@ -102,7 +102,7 @@ async def test_files_go_each_way_and_the_work_is_on_the_hosts_disk(app, far, lau
 
 
 async def test_nothing_is_lost_or_doubled_when_the_link_falls(far, launch, model, monkeypatch):
-    monkeypatch.setattr(main_window, "_LAST_SEND_SECONDS", 0)
+    monkeypatch.setattr(outbox, "_LAST_SEND_SECONDS", 0)
     log = far.file("log")
     model.script(together(shell(f"echo x >> {far.home}/log"), hang("One.")), hang("Two."))
     window = await launch(host="far")
