@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -24,8 +25,11 @@ GIB = 1 << 30
 
 
 def engines():
-    children = [child for child in psutil.Process().children() if is_alive(child)]
-    return [child for child in children if "--local-engine" in child.cmdline()]
+    found = []
+    for child in psutil.Process().children():
+        with contextlib.suppress(psutil.NoSuchProcess):  # It may end at any moment.
+            found += [child] * ("--local-engine" in child.cmdline() and is_alive(child))
+    return found
 
 
 def use(rig, context_window=16384, **files):
