@@ -20,7 +20,7 @@ test: $(VENV)/dev.stamp
 	$(BIN)/pytest $(ALONE)
 
 soak: $(VENV)/dev.stamp
-	LONGWATCH_TESTS_KILLS=500 $(BIN)/pytest --capture no --verbose tests/runtime/test_kills.py tests/crews/test_crew_kills.py
+	LONGWATCH_TESTS_KILLS=500 $(BIN)/pytest --capture no --verbose tests/runtime/kernel/test_kills.py tests/runtime/features/crews/test_crew_kills.py
 	$(BIN)/python -m benchmarks.soak
 
 conformance: $(VENV)/dev.stamp

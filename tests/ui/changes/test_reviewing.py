@@ -14,8 +14,8 @@ from longwatch.ui.changes.undo_dialog import Checklist
 from tests.support.scripted_model import hang, say, shell
 from tests.support.trees import git, picture, plant, repository
 from tests.support.waiting import until
+from tests.support.widgets import field, options
 from tests.support.window import buttons, words
-from tests.ui.setup.driving import field, options
 
 FILES = "Changed files"
 CART = '''"""The cart."""

@@ -7,7 +7,7 @@ from longwatch.rpc.methods.plugins import ConfigurePlugin
 from tests.support import studio_server
 from tests.support.waiting import until
 from tests.support.window import buttons, words
-from tests.ui.test_composer import offered
+from tests.ui.composer.test_composer import offered
 
 PARROT = '''
 async def held(ctx, messages):

@@ -6,8 +6,8 @@ from longwatch.rpc.methods.plugins import ConfigurePlugin
 from longwatch.ui.palette.popup import PaletteEntry, rank_entries
 from tests.support.plugins import DEPLOY
 from tests.support.waiting import until
+from tests.support.widgets import field, fill, sees
 from tests.support.window import words
-from tests.ui.setup.driving import field, fill, sees
 
 OPS = '''
 @plugin.action(title="Where & when", tray=True)

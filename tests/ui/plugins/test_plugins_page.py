@@ -5,8 +5,8 @@ from PySide6.QtWidgets import QApplication
 from longwatch.rpc.methods.schedules import ListSchedules, SaveSchedule
 from tests.support.plugins import DEPLOY
 from tests.support.waiting import until
+from tests.support.widgets import choose, field, fill, press, sees
 from tests.support.window import buttons, words
-from tests.ui.setup.driving import choose, field, fill, press, sees
 
 GREETER = """
 @dataclasses.dataclass

@@ -10,8 +10,8 @@ from longwatch.ui.sandbox.status import SandboxStatusButton
 from tests.support import containers
 from tests.support.plugins import Plugins
 from tests.support.waiting import until
+from tests.support.widgets import choose, dialog_over, field, fill, press, sees
 from tests.support.window import buttons, words
-from tests.ui.setup.driving import choose, dialog_over, field, fill, press, sees
 
 
 async def test_no_sandbox_and_a_broken_one_are_warned_of_with_their_causes(app, launch, tmp_path):

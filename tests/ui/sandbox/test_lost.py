@@ -3,7 +3,7 @@
 from longwatch.rpc.methods.sandbox import GetSandboxes
 from tests.sandbox.test_lost import broken
 from tests.support.scripted_model import say, shell
-from tests.ui.setup.driving import press, sees
+from tests.support.widgets import press, sees
 
 __all__ = ["broken"]
 

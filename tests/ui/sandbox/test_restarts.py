@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QApplication, QPlainTextEdit
 from longwatch.core.sandbox import Grants
 from tests.support.scripted_model import call, hang, say, shell
 from tests.support.waiting import until
+from tests.support.widgets import dialog_over, field, fill
 from tests.support.window import buttons, words
-from tests.ui.setup.driving import dialog_over, field, fill
 
 
 def wish(package, reason="It is needed."):

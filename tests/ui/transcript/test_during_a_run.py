@@ -14,7 +14,7 @@ from tests.support.scripted_model import call, hang, say
 from tests.support.waiting import until
 from tests.support.window import buttons
 from tests.support.window_driver import Driver
-from tests.ui.test_composer import offered
+from tests.ui.composer.test_composer import offered
 from tests.ui.transcript.test_view import said
 
 

@@ -1,6 +1,6 @@
 """What the transcript says when a run cannot go on as it should."""
 
-from tests.runtime.test_locked_journal import locked
+from tests.runtime.kernel.test_locked_journal import locked
 from tests.support.scripted_model import call, hang, run_out, say, stop_with, together
 from tests.support.waiting import until
 from tests.ui.transcript.test_during_a_run import window  # noqa: F401
