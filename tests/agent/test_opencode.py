@@ -19,7 +19,7 @@ from longwatch.rpc.methods.outside_agents import TrustFolder
 from longwatch.rpc.methods.runs import GetRun, StartRun, SteerRun, StopRun
 from tests.store.make_fixture import PIXEL
 from tests.support import tea_server
-from tests.support.app import is_alive
+from tests.support.app import command_of, is_alive
 from tests.support.cast import workers_of
 from tests.support.loopback import loopback_only
 from tests.support.opencode import Opencode, bash, lent
@@ -112,7 +112,7 @@ class TestOpencode:
 
         await app.answer("allow")
         family = [await sleeper(app), *(await app.process()).children(recursive=True)]
-        agents = [each for each in family if "tea_server" not in str(each.cmdline())]
+        agents = [each for each in family if "tea_server" not in command_of(each)]
         assert (await app.call(StopRun(run=run.id))).status == "stopped"
         assert not any(map(is_alive, agents))
         assert [reply.text for reply in await app.events(run, Reply) if reply.text] == ["Starting."]

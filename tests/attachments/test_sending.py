@@ -24,6 +24,7 @@ from longwatch.rpc.methods.runs import SteerRun
 from longwatch.rpc.methods.settings import GetSettings
 from longwatch.rpc.reconnecting_link import Link
 from tests.support import documents
+from tests.support.app import command_of
 from tests.support.scripted_model import APIS, call, fail, hang, say
 from tests.support.waiting import until
 
@@ -224,7 +225,7 @@ async def test_a_cancelled_attachment_leaves_nothing_behind(warm, link):
     with pytest.raises(asyncio.CancelledError):
         await work
     await until(lambda: not [*warm.paths.uploads.iterdir()])
-    assert not [each for each in (await warm.process()).children() if "--convert" in each.cmdline()]
+    assert not [each for each in (await warm.process()).children() if "--convert" in command_of(each)]
 
 
 async def test_pieces_may_come_twice_but_not_with_a_gap_and_a_message_takes_a_hundred_files(warm, link):

@@ -1,5 +1,4 @@
 import asyncio
-import contextlib
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -16,7 +15,7 @@ from longwatch.core.errors import UserError
 from longwatch.core.messages import UserMessage
 from longwatch.core.models import ModelInfo
 from tests.backends.conftest import READ
-from tests.support.app import is_alive
+from tests.support.app import command_of
 from tests.support.odd_schemas import ODD_TOOLS
 from tests.support.real_model import real_model
 from tests.support.waiting import until
@@ -25,11 +24,7 @@ GIB = 1 << 30
 
 
 def engines():
-    found = []
-    for child in psutil.Process().children():
-        with contextlib.suppress(psutil.NoSuchProcess):  # It may end at any moment.
-            found += [child] * ("--local-engine" in child.cmdline() and is_alive(child))
-    return found
+    return [child for child in psutil.Process().children() if "--local-engine" in command_of(child)]
 
 
 def use(rig, context_window=16384, **files):

@@ -170,3 +170,11 @@ def is_alive(process):
         )
     except psutil.NoSuchProcess:
         return False
+
+
+def command_of(process):
+    """Its command line, or nothing if it has ended, as a child may at any moment."""
+    try:
+        return " ".join(process.cmdline())
+    except psutil.NoSuchProcess:
+        return ""

@@ -25,6 +25,7 @@ from longwatch.rpc.methods.runs import (
     UpdateRun,
 )
 from tests.cli.test_commands import start
+from tests.support.app import command_of
 from tests.support.cast import spawn, submit, workers_of
 from tests.support.scripted_model import call, fail, hang, say, shell, together
 from tests.support.scripted_model_wire import INPUT_TOKENS, OUTPUT_TOKENS
@@ -152,7 +153,7 @@ async def test_workers_share_servers_and_get_short_listings_and_a_reader_only_wh
     ]
     assert ["git_reset" in results[0].text for results in (reading, writing)] == [False, True]
     servers = [
-        child for child in (await warm.process()).children(True) if "mcp-server-git" in str(child.cmdline())
+        child for child in (await warm.process()).children(True) if "mcp-server-git" in command_of(child)
     ]
     assert len(servers) == 1
 
