@@ -29,6 +29,13 @@ def test_the_readme_leads_to_every_page():
     assert set(MANUAL[1:]) <= {target for target, _ in links(MANUAL[0])}
 
 
+def test_every_source_file_that_the_architecture_page_names_exists():
+    named = re.findall(r"`([a-z_]+/[a-z_/]*(?:\.py)?)`", (ROOT / "docs/architecture.md").read_text("utf-8"))
+    homes = [ROOT, *(ROOT / "desktop/longwatch" / each for each in ("", "runtime", "ui"))]
+    assert len(named) > 40
+    assert [name for name in named if not any((home / name).exists() for home in homes)] == []
+
+
 def prose(page):
     return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.MULTILINE)
 
