@@ -12,9 +12,8 @@ from longwatch.cli.chats import chats
 from longwatch.cli.doctor import doctor
 from longwatch.cli.inbox import answer, inbox
 from longwatch.cli.invocation import access_option, host_option
-from longwatch.cli.library import skills
 from longwatch.cli.mcp import mcp
-from longwatch.cli.plugins import actions, plugins, reload
+from longwatch.cli.plugins import actions, plugins, reload, skills
 from longwatch.cli.runs import runs, start
 from longwatch.cli.runtime import rpc, runtime
 from longwatch.cli.sandbox import restart, sandbox

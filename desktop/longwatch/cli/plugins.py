@@ -7,7 +7,7 @@ import click
 from pydantic_core import to_json
 
 from longwatch.cli.invocation import async_json_command, call, show, show_table, wants_json
-from longwatch.cli.options import json_argument
+from longwatch.cli.options import FolderParam, current_folder, json_argument
 from longwatch.cli.output import remark
 from longwatch.cli.prompter import call_with_prompts
 from longwatch.core import wording
@@ -15,8 +15,21 @@ from longwatch.core.doctor import Scope, reload_report
 from longwatch.core.errors import UserError
 from longwatch.core.plugins import PluginAction
 from longwatch.core.record import JsonObject
-from longwatch.rpc.methods.plugins import CallAction, ConfigurePlugin, ListActions, ListPlugins
+from longwatch.rpc.methods.plugins import CallAction, ConfigurePlugin, ListActions, ListLibrary, ListPlugins
 from longwatch.rpc.methods.runtime import Reload
+
+
+@click.command()
+@click.option(
+    "--folder",
+    type=FolderParam(),
+    help="Whose own skills to include. Default: here.",
+)
+@async_json_command
+async def skills(folder: str | None) -> None:
+    """List the skills, prompt templates, roles and workflows, and the files that did not load."""
+    stock = await call(ListLibrary(folder=folder or current_folder()))
+    show(stock, stock.report())
 
 
 @click.command()

@@ -15,7 +15,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Final, NamedTuple, Protocol
 
-from longwatch.system.seccomp import WRITING_FLAGS, Filter, HeldCall, Progress
+from longwatch.system.seccomp import WRITING_FLAGS, Filter, HeldCall, ReturnProbe
 
 log = logging.getLogger(__name__)
 
@@ -158,7 +158,7 @@ class WriteListener:
         """Whether there has been a write since the last quiet pause."""
         self._writers: dict[int, str] = {}
         """The threads whose last write may still be under way, each with its path."""
-        self._progress: dict[int, Progress] = {}
+        self._progress: dict[int, ReturnProbe] = {}
         self._root: tuple[int, int] | None = None
         self._real_folders = {""}
         """Paths that are known to have no link in them."""
@@ -200,7 +200,7 @@ class WriteListener:
             yield None
             return
         try:
-            self._progress = {each: self._progress.get(each) or Progress(each) for each in self._writers}
+            self._progress = {each: self._progress.get(each) or ReturnProbe(each) for each in self._writers}
             self._writers = {
                 thread: path
                 for thread, path in self._writers.items()

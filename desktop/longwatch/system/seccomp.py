@@ -163,7 +163,7 @@ class Filter:
             os.rmdir("")  # noqa: PTH106 - pathlib would make it "."
 
 
-class Progress:
+class ReturnProbe:
     """Tells when a thread has come back from the call that it was allowed to make."""
 
     def __init__(self, thread: int) -> None:
