@@ -121,7 +121,7 @@ class _TurnPrinter:
         self._printed = ""
         self._received = ""
 
-    def take_delta(self, delta: Delta) -> None:
+    def apply_delta(self, delta: Delta) -> None:
         # A file or a pipe cannot take back a reply that is then voided, so it gets each one when it ends.
         if delta.kind == "text" and os.isatty(1):
             self._received += delta.text
@@ -130,7 +130,7 @@ class _TurnPrinter:
     def drop_deltas(self) -> None:
         self._received = ""
 
-    def take_entry(self, entry: Entry) -> None:
+    def apply_entry(self, entry: Entry) -> None:
         if entry.run != self._run:
             return
         match event := entry.event:

@@ -46,9 +46,9 @@ class LinkState(Enum):
 class Follower(Protocol):
     """Gets each event of a chat once and in order, across any number of reconnections."""
 
-    def take_entry(self, entry: Entry) -> None: ...
+    def apply_entry(self, entry: Entry) -> None: ...
 
-    def take_delta(self, delta: Delta) -> None: ...
+    def apply_delta(self, delta: Delta) -> None: ...
 
     def drop_deltas(self) -> None:
         """Discard the unfinished reply, which is about to be sent again from its start."""
@@ -269,10 +269,10 @@ class Link:
             case EventNotice(entry=entry):
                 if (followed := self._followed.get(entry.chat)) and entry.number == followed.after + 1:
                     followed.after = entry.number
-                    followed.follower.take_entry(entry)
+                    followed.follower.apply_entry(entry)
             case DeltaNotice(chat=chat, delta=delta):
                 if followed := self._followed.get(chat):
-                    followed.follower.take_delta(delta)
+                    followed.follower.apply_delta(delta)
             case Stopping(restart=restart):
                 self._start = "unless-stopped" if restart else "never"
             case _ if self._on_notice:

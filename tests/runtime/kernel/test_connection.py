@@ -38,7 +38,7 @@ class Collector:
     def __init__(self):
         self.entries = []
 
-    def take_entry(self, entry):
+    def apply_entry(self, entry):
         self.entries.append(entry)
 
     def drop_deltas(self):

@@ -26,7 +26,7 @@ def selected_in_sight(window):
     """The selected text and its message's number, if the reader can see it."""
     scroller = window.main.chat_area.transcript.scroller
     for view in scroller.shown:
-        selection = view.scene.selection
+        selection = view.context.selection
         if selection and view.row.key == selection.anchor.key:
             at = selection.within(view.row.key)
             if 0 <= view.y() + view.line_of(at.start).start < scroller.height():

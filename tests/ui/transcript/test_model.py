@@ -58,9 +58,9 @@ def entries(*events, first=1):
 def feed(model, *events):
     for event in events:
         if isinstance(event, str):
-            model.take_delta(Delta(kind="text", text=event))
+            model.apply_delta(Delta(kind="text", text=event))
         else:
-            model.take_entry(*entries(event, first=model.last + 1))
+            model.apply_entry(*entries(event, first=model.last + 1))
         keys = [row.key for row in model.rows]
         assert keys == sorted(set(keys))
     return model
@@ -109,7 +109,7 @@ def test_a_suspension_that_could_not_be_saved_does_not_look_like_work():
     run = Run(
         id="r", chat="c", title="t", started_at=0, status="suspended", reason="disk_full", detail="Full."
     )
-    model.take_run(run)
+    model.apply_run(run)
     (notice,) = rows(model, NoticeRow)
     assert (notice_look(notice, 0).words, notice.latest, notice.run) == ("Suspended. Full.", True, run)
     assert (rows(model, CallRow)[0].result.status, rows(model, WorkingRow)) == ("unknown", [])
@@ -138,7 +138,7 @@ def test_a_call_goes_through_its_stages_and_its_prompt_stands_in_for_it():
 
 def test_reasoning_is_folded_until_it_is_opened_and_stays_open_when_the_reply_comes():
     model = feed(TranscriptModel(), RUNNING)
-    model.take_delta(Delta(kind="reasoning", text="Hmm"))
+    model.apply_delta(Delta(kind="reasoning", text="Hmm"))
     assert [row.title for row in model.rows] == ["Thinking…"]
     model.toggle_fold(2)
     assert texts(feed(model, "So")) == ["Hmm", "So"]
@@ -155,8 +155,8 @@ def test_pages_add_up_to_the_whole_wherever_they_part():
     for parting in range(1, len(history)):
         paged = TranscriptModel()
         for entry in history[parting:]:
-            paged.take_entry(entry)
-        paged.take_older(history[:parting])
+            paged.apply_entry(entry)
+        paged.prepend_entries(history[:parting])
         assert paged.rows == whole.rows
         assert (paged.first, paged.message_before(6)) == (1, 4)
 
@@ -168,8 +168,8 @@ def test_only_a_runs_newest_plan_is_shown_wherever_the_pages_part():
         for parting in range(1, len(history)):
             paged = TranscriptModel()
             for entry in history[parting:]:
-                paged.take_entry(entry)
-            paged.take_older(history[:parting])
+                paged.apply_entry(entry)
+            paged.prepend_entries(history[:parting])
             assert [step for row in rows(paged, PlanRow) for step in row.steps] == [*last.steps]
 
 
@@ -178,8 +178,8 @@ def test_a_restart_request_has_one_card_however_many_pages_it_stays_open_for():
     for later in (asked.but(wish=Wish(folder="/f", pauses=("a",))), asked.but(state="answered", answer="no")):
         paged = TranscriptModel()
         for entry in entries(UserMessage(text="a"), PromptChanged(prompt=later), first=2):
-            paged.take_entry(entry)
-        paged.take_older(entries(PromptChanged(prompt=asked)))
+            paged.apply_entry(entry)
+        paged.prepend_entries(entries(PromptChanged(prompt=asked)))
         assert [row.prompt for row in rows(paged, PromptRow)] == [later]
 
 
@@ -224,6 +224,6 @@ def test_what_a_message_named_goes_under_it_and_is_no_message_itself():
 
     paged = TranscriptModel()
     for entry in entries(*events[2:], first=3):
-        paged.take_entry(entry)
-    paged.take_older(entries(*events[:2]))
+        paged.apply_entry(entry)
+    paged.prepend_entries(entries(*events[:2]))
     assert (len(rows(paged, AttachmentsRow)), paged.message_before(4)) == (1, 1)

@@ -16,7 +16,7 @@ from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.navigator import ChangesVerb
-from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
+from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
 from longwatch.ui.transcript.rows import ChangesRow
 
 
@@ -38,13 +38,13 @@ class ChangeTotals(QWidget):
 
 
 class ChangesSummaryView(RowView[ChangesRow]):
-    def __init__(self, parent: QWidget, scene: Scene, row: ChangesRow) -> None:
-        super().__init__(parent, scene, row)
-        self._scope = Scope(chat=scene.conversation.chat, run=row.run)
+    def __init__(self, parent: QWidget, context: RowContext, row: ChangesRow) -> None:
+        super().__init__(parent, context, row)
+        self._scope = Scope(chat=context.conversation.chat, run=row.run)
         self._totals = ChangeTotals(f"{wording.count(row.files, 'file')} changed")
         texts: dict[ChangesVerb, str] = {"review": "Review", "undo": "Undo…", "redo": "Redo…"}
         self._buttons = {
-            verb: button(text, partial(scene.navigator.open_changes, verb, self._scope), "quiet")
+            verb: button(text, partial(context.navigator.open_changes, verb, self._scope), "quiet")
             for verb, text in texts.items()
         }
         for verb, each in self._buttons.items():
@@ -53,11 +53,11 @@ class ChangesSummaryView(RowView[ChangesRow]):
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         card = frame("changesLine")
         column(self, top=2 * GRID).addWidget(card)
-        line = beside(Glyph(scene.theme, "file-diff", size=14), self._totals, None, *self._buttons.values())
+        line = beside(Glyph(context.theme, "file-diff", size=14), self._totals, None, *self._buttons.values())
         column(card, sides=3 * GRID - 2, top=GRID, bottom=GRID).addLayout(line)
         self._buttons["redo"].hide()
-        self._listing = Refetch(Tasks(self, scene.conversation.failed.emit), self._fetch_changes)
-        scene.conversation.files_changed.connect(self._on_files_changed)
+        self._listing = Refetch(Tasks(self, context.conversation.failed.emit), self._fetch_changes)
+        context.conversation.files_changed.connect(self._on_files_changed)
         self._listing.schedule()
 
     def _on_files_changed(self, run: str) -> None:
@@ -65,7 +65,7 @@ class ChangesSummaryView(RowView[ChangesRow]):
             self._listing.schedule()
 
     async def _fetch_changes(self) -> None:
-        self._show_changes(await self.scene.conversation.link.call(ListChanges(scope=self._scope)))
+        self._show_changes(await self.context.conversation.link.call(ListChanges(scope=self._scope)))
 
     def _show_changes(self, changes: ChangeSet) -> None:
         gone = "are no longer kept" if changes.pruned else "were made in a worktree that is now closed"

@@ -18,7 +18,7 @@ from longwatch.ui.kit.layout import WrappedText
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.buttons import ButtonRow
 from longwatch.ui.transcript.prompt_cards import PromptCard
-from longwatch.ui.transcript.row_view import Scene, column
+from longwatch.ui.transcript.row_view import RowContext, column
 from longwatch.ui.transcript.rows import PromptRow
 
 IN_WORKTREE: Final = (".",)
@@ -45,11 +45,11 @@ async def confirm_if_discard(parent: QWidget, prompt: Prompt, value: str) -> boo
 
 
 class WorktreeCard(PromptCard):
-    def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
-        super().__init__(parent, scene, row)
-        self._activity = RequestStatus(scene.theme)
+    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
+        super().__init__(parent, context, row)
+        self._activity = RequestStatus(context.theme)
         review = partial(
-            scene.navigator.open_changes, "review", Scope(chat=row.prompt.chat, paths=IN_WORKTREE)
+            context.navigator.open_changes, "review", Scope(chat=row.prompt.chat, paths=IN_WORKTREE)
         )
         buttons = [
             *answer_buttons(row.prompt, self._start_answering),
@@ -71,10 +71,10 @@ class WorktreeCard(PromptCard):
         self._buttons.fit(width)
 
     def _start_answering(self, value: str) -> None:
-        self.scene.conversation.tasks.start(self._confirm_and_answer(value))
+        self.context.conversation.tasks.start(self._confirm_and_answer(value))
 
     async def _confirm_and_answer(self, value: str) -> None:
-        conversation, prompt = self.scene.conversation, self.row.prompt
+        conversation, prompt = self.context.conversation, self.row.prompt
         meant = await confirm_if_discard(self.window(), prompt, value)
         if meant and prompt.id in conversation.model.prompts and not self._activity.busy:
             self._activity.run(

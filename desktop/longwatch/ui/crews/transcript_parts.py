@@ -18,7 +18,7 @@ from longwatch.ui.kit.icons import Glyph, icon
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.run_marks import NEEDS_YOU, mark_of
 from longwatch.ui.transcript.display_text import printable
-from longwatch.ui.transcript.row_view import RowView, Scene, column
+from longwatch.ui.transcript.row_view import RowContext, RowView, column
 from longwatch.ui.transcript.rows import CallRow, SenderRow
 from longwatch.ui.transcript.text_boxes import TextBox
 
@@ -28,16 +28,16 @@ _ICONS: Final = {"task": "flag", "message": "message-square", "report": "bot"}
 class SenderLine(RowView[SenderRow]):
     """Names the agent above its message, so that the message cannot pass for the user's words."""
 
-    def __init__(self, parent: QWidget, scene: Scene, row: SenderRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: SenderRow) -> None:
+        super().__init__(parent, context, row)
         sender, name = row.sender, one_line(row.sender.name, 40)
         words = sender.but(name=name).title
         # Qt has no setting for the gap after an icon.
-        line = button(f" {words}", lambda: scene.navigator.open_chat(sender.chat), "quiet")
+        line = button(f" {words}", lambda: context.navigator.open_chat(sender.chat), "quiet")
         line.setObjectName("sender")
         line.setAccessibleName(words)
         line.setToolTip(tooltip(f"Open the chat of {name}"))
-        line.setIcon(icon(scene.theme, _ICONS[sender.kind]))
+        line.setIcon(icon(context.theme, _ICONS[sender.kind]))
         line.setIconSize(QSize(14, 14))
         line.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         column(self, top=4 * GRID).addWidget(line, alignment=Qt.AlignmentFlag.AlignLeft)
@@ -49,10 +49,10 @@ _PAD: Final = 3 * GRID
 class ToolCardFooter(QFrame):
     """What a tool's card shows under its headline without being opened."""
 
-    def __init__(self, scene: Scene, row: CallRow) -> None:
+    def __init__(self, context: RowContext, row: CallRow) -> None:
         super().__init__()
         self.setObjectName("toolBody")
-        self.scene, self.row = scene, row
+        self.context, self.row = context, row
 
     def headline(self) -> Headline:
         return headline(self.row.ran)
@@ -64,16 +64,16 @@ class ToolCardFooter(QFrame):
 class _WorkerFooter(ToolCardFooter):
     """Shows the current status of the worker that the call started."""
 
-    def __init__(self, scene: Scene, row: CallRow) -> None:
-        super().__init__(scene, row)
-        self._mark, self._name = Glyph(scene.theme, "bullet", size=14), Line(look="section")
+    def __init__(self, context: RowContext, row: CallRow) -> None:
+        super().__init__(context, row)
+        self._mark, self._name = Glyph(context.theme, "bullet", size=14), Line(look="section")
         self._status, self._spent = Line(look="muted"), label(look="muted")
         self._open = button("Open", self._open_worker, "quiet")
         self._open.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         line = controls.row(self, margins=(_PAD - 1, 2, GRID, 2), spacing=2 * GRID)
         for part in (self._mark, self._name, self._status, self._spent, self._open):
             line.addWidget(part, int(part is self._status))
-        self._tracker = scene.conversation.crew_of(row.run)
+        self._tracker = context.conversation.crew_of(row.run)
         self._tracker.changed.connect(self._draw)
 
     def headline(self) -> Headline:
@@ -105,14 +105,14 @@ class _WorkerFooter(ToolCardFooter):
 
     def _open_worker(self) -> None:
         if worker := self._find_worker():
-            self.scene.navigator.open_chat(worker.chat)
+            self.context.navigator.open_chat(worker.chat)
 
 
 class _MessageFooter(ToolCardFooter):
     """Shows a message between agents in full, since prose would not fit in a headline."""
 
-    def __init__(self, scene: Scene, row: CallRow) -> None:
-        super().__init__(scene, row)
+    def __init__(self, context: RowContext, row: CallRow) -> None:
+        super().__init__(context, row)
         self._shown_text = ""
         self._box: TextBox | None = None
         self._column = column(self, sides=_PAD, top=2 * GRID, bottom=2 * GRID - 2)

@@ -11,7 +11,7 @@ from longwatch.ui.kit.theme import GRID, RADIUS
 from longwatch.ui.transcript import markdown_inline
 from longwatch.ui.transcript.buttons import CopyButton
 from longwatch.ui.transcript.markdown_blocks import Block
-from longwatch.ui.transcript.row_view import Scene
+from longwatch.ui.transcript.row_view import RowContext
 from longwatch.ui.transcript.rows import TextRow
 from longwatch.ui.transcript.selection import whole_source
 from longwatch.ui.transcript.syntax_highlighting import StyledSpan, highlight, text_of
@@ -26,7 +26,7 @@ _BUBBLE_SHARE: Final = 0.85
 
 class ProseView(TextView):
     def build_passages(self) -> list[Passage]:
-        theme, rank = self.scene.theme, self.block.rank
+        theme, rank = self.context.theme, self.block.rank
         font = bold_font(theme.body, _HEADING_SCALES.get(rank, 1.0)) if rank else theme.body
         # Bullets and the bars of quotes are on the left, whichever way their text runs.
         right = not self.block.nest and is_right_to_left(self.block.source)
@@ -39,7 +39,7 @@ class ProseView(TextView):
 
 class PlainTextView(ProseView):
     def build_passages(self) -> list[Passage]:
-        return [Passage(self.scene.theme, [StyledSpan(self.block.source)], self.scene.theme.body)]
+        return [Passage(self.context.theme, [StyledSpan(self.block.source)], self.context.theme.body)]
 
 
 class RuleView(TextView):
@@ -51,7 +51,7 @@ class RuleView(TextView):
         return top + 2 * GRID
 
     def paint_background(self, painter: QPainter) -> None:
-        painter.fillRect(self._line, QColor(self.scene.theme.colours.line))
+        painter.fillRect(self._line, QColor(self.context.theme.colours.line))
 
 
 class BubbleView(PlainTextView):
@@ -70,24 +70,24 @@ class BubbleView(PlainTextView):
         return top + above + height + below
 
     def paint_background(self, painter: QPainter) -> None:
-        fill = self.scene.theme.colours.selection
+        fill = self.context.theme.colours.selection
         self.paint_panel(painter, self._panel, fill, fill, 3 * GRID)
 
 
 class CodeView(TextView):
-    def __init__(self, parent: QWidget, scene: Scene, row: TextRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: TextRow) -> None:
+        super().__init__(parent, context, row)
         self._copy = None
         if row.block.joint is None:
-            model = scene.conversation.model
-            self._copy = CopyButton(scene.theme, "Copy code", lambda: whole_source(model, row.key))
+            model = context.conversation.model
+            self._copy = CopyButton(context.theme, "Copy code", lambda: whole_source(model, row.key))
             self._copy.setParent(self)
 
     def update_row(self, row: TextRow) -> bool:
         return row.block.joint == self.block.joint and super().update_row(row)
 
     def build_passages(self) -> list[Passage]:
-        block, theme = self.block, self.scene.theme
+        block, theme = self.block, self.context.theme
         return [Passage(theme, highlight(block.source, block.language, block.lead), theme.code, code=True)]
 
     def lay_out_passages(self, left: int, top: int, width: int) -> int:
@@ -102,7 +102,7 @@ class CodeView(TextView):
         return bottom
 
     def paint_background(self, painter: QPainter) -> None:
-        theme, panel = self.scene.theme, self._panel
+        theme, panel = self.context.theme, self._panel
         self.paint_panel(painter, panel, theme.colours.panel, theme.colours.line, RADIUS)
         if self._copy:
             line = panel.top() + _CODE_HEADER + 0.5
@@ -115,7 +115,7 @@ class CodeView(TextView):
 
 class TableView(TextView):
     def build_passages(self) -> list[Passage]:
-        theme, block = self.scene.theme, self.block
+        theme, block = self.context.theme, self.block
         lines = markdown_inline.parse_table(block)
         aligns = [_column_alignment(marks) for marks in markdown_inline.column_alignments(block)]
         # Every slice sizes its columns by the first, so that they line up.
@@ -147,7 +147,7 @@ class TableView(TextView):
         return bottom
 
     def paint_background(self, painter: QPainter) -> None:
-        colours, panel = self.scene.theme.colours, self._panel
+        colours, panel = self.context.theme.colours, self._panel
         self.paint_panel(painter, panel, colours.background, colours.line, RADIUS)
         if self.block.joint is None:
             painter.setClipRect(QRectF(0, 0, self.width(), self._bottoms[0]))

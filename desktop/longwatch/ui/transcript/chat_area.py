@@ -213,12 +213,12 @@ class ChatArea(QObject):
             progress = transcript.conversation.model.progress
             run = self._state.runs.get(progress.run_id or "")
             if run and run is not progress.run:
-                transcript.conversation.take_run(run)
+                transcript.conversation.apply_run(run)
             transcript.conversation.runs_changed.emit(self._state.runs)
 
     def _forward_output(self, notice: OutputNotice) -> None:
         if notice.chat in self._transcripts:
-            self._transcripts[notice.chat][1].conversation.take_output(notice.call, notice.text)
+            self._transcripts[notice.chat][1].conversation.apply_output(notice.call, notice.text)
 
     def _forward_file_changes(self, chat: str, run: str) -> None:
         for tab, transcript in self._transcripts.values():

@@ -58,24 +58,24 @@ class Conversation(QObject):
         self._opening = self.tasks.start(self._load_when_connected())
         self._reading_older: asyncio.Task[object] | None = None
 
-    def take_entry(self, entry: Entry) -> None:
-        self.model.take_entry(entry)
+    def apply_entry(self, entry: Entry) -> None:
+        self.model.apply_entry(entry)
         self._fetch_run_if_stale()
         self._emit_changed()
 
-    def take_run(self, run: Run) -> None:
+    def apply_run(self, run: Run) -> None:
         before = self.model.progress.run
-        if self.model.take_run(run):
+        if self.model.apply_run(run):
             self._emit_changed()
         if (run.progress or (before and before.progress)) and self._following:
             self.progressed.emit()
 
-    def take_output(self, call: str, text: str) -> None:
-        self.model.take_output(call, text)
+    def apply_output(self, call: str, text: str) -> None:
+        self.model.apply_output(call, text)
         self._emit_changed()
 
-    def take_delta(self, delta: Delta) -> None:
-        self.model.take_delta(delta)
+    def apply_delta(self, delta: Delta) -> None:
+        self.model.apply_delta(delta)
         self._emit_changed()
 
     def drop_deltas(self) -> None:
@@ -116,7 +116,7 @@ class Conversation(QObject):
                 page = await self.link.call(
                     ReadChat(chat=self.chat, before=self.model.first, limit=_PAGE_EVENTS)
                 )
-                self.model.take_older(page.entries)
+                self.model.prepend_entries(page.entries)
                 self.changed.emit()
 
     async def load_until_prompt(self, prompt: str) -> None:
@@ -172,7 +172,7 @@ class Conversation(QObject):
             while progress.run_id and progress.stale:
                 run = await self.link.call(GetRun(run=progress.run_id))
                 if progress.stale:  # Or else the window has passed on news meanwhile, which may be newer.
-                    self.take_run(run)
+                    self.apply_run(run)
 
     async def _retry(self, number: int) -> None:
         await self.load_older_until(lambda: self.model.message_before(number))
@@ -196,7 +196,7 @@ class Conversation(QObject):
             page = await self.link.call(ReadChat(chat=self.chat, limit=_PAGE_EVENTS))
             self.can_fork = page.chat.worker is None
             for entry in page.entries:
-                self.model.take_entry(entry)
+                self.model.apply_entry(entry)
         self._following = True
         await self.link.follow(self.chat, self.model.last, self)
         self._fetch_run_if_stale()

@@ -15,7 +15,7 @@ from longwatch.ui.kit.controls import has_focus_within, icon_button, label
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.markdown_inline import shown_text
-from longwatch.ui.transcript.row_view import Scene
+from longwatch.ui.transcript.row_view import RowContext
 from longwatch.ui.transcript.rows import RowKey, RowPart, TextRow
 from longwatch.ui.transcript.scroller import Scroller
 from longwatch.ui.transcript.selection import END, Caret, Selection
@@ -37,14 +37,14 @@ class ChatFinder(QObject):
 
     changed = Signal()
 
-    def __init__(self, scroller: Scroller, scene: Scene) -> None:
+    def __init__(self, scroller: Scroller, context: RowContext) -> None:
         super().__init__(scroller)
         self.matches: list[TextMatch] = []
         self.current: TextMatch | None = None
         self.complete = True
         """False while there may be more matches than those in `matches`."""
-        self._scroller, self._scene, self._conversation = scroller, scene, scene.conversation
-        self._model = scene.conversation.model
+        self._scroller, self._context, self._conversation = scroller, context, context.conversation
+        self._model = context.conversation.model
         self._query = ""
         self._texts: dict[RowKey, tuple[TextRow, str]] = {}
         self._stale = asyncio.Event()
@@ -83,7 +83,7 @@ class ChatFinder(QObject):
                 self._set_matches({row.key: places})
                 self._go_to_match(self.matches[0])
                 return
-        self._scene.selection = Selection(Caret(body, 0), Caret(RowKey(number, RowPart.BODY, END), 0))
+        self._context.selection = Selection(Caret(body, 0), Caret(RowKey(number, RowPart.BODY, END), 0))
         self._scroller.scroll_to(self._model.row_key_of(number), -self._scroller.height() // 3)
         self._scroller.update()
 
@@ -127,7 +127,7 @@ class ChatFinder(QObject):
         return text
 
     def _set_matches(self, found: dict[RowKey, list[range]]) -> None:
-        self._scene.found = found
+        self._context.found = found
         self.matches = [TextMatch(key, at.start, at.stop) for key, places in found.items() for at in places]
         if self.current and self.matches:  # It may have been folded away.
             self.current = self.matches[min(self.current_index, len(self.matches) - 1)]
@@ -136,7 +136,7 @@ class ChatFinder(QObject):
 
     def _go_to_match(self, match: TextMatch) -> None:
         self.current, scroller = match, self._scroller
-        self._scene.selection = Selection(Caret(match.key, match.start), Caret(match.key, match.stop))
+        self._context.selection = Selection(Caret(match.key, match.start), Caret(match.key, match.stop))
         in_reach = scroller.view_of(match.key) in scroller.shown
         if not in_reach:
             scroller.scroll_to(match.key, 0)

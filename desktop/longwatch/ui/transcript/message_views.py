@@ -19,7 +19,7 @@ from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.theme import GRID, ICON
 from longwatch.ui.transcript.buttons import CopyButton, SmallButton
 from longwatch.ui.transcript.file_chips import display_name
-from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
+from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
 from longwatch.ui.transcript.rows import ActionsRow, AttachmentsRow, EditorRow, FoldRow
 
 _CHIPS_AT_FIRST: Final = 4
@@ -34,15 +34,15 @@ _CUT_OFF_NOTES: Final[Mapping[str, str]] = {
 
 
 class AttachmentsView(RowView[AttachmentsRow]):
-    def __init__(self, parent: QWidget, scene: Scene, row: AttachmentsRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: AttachmentsRow) -> None:
+        super().__init__(parent, context, row)
         layout, chips = column(self, top=GRID, spacing=GRID), QWidget()
         layout.addWidget(chips)
         self._flow = FlowLayout(chips, at_the_right=True)
         self._flow.setSpacing(GRID)
         every = row.attachments
         # The button takes a chip's room itself.
-        folded = len(every) > _CHIPS_AT_FIRST + 2 and not scene.unfolded.get(row.key)
+        folded = len(every) > _CHIPS_AT_FIRST + 2 and not context.unfolded.get(row.key)
         self._add_chips(every[:_CHIPS_AT_FIRST] if folded else every)
         if folded:
             self._more = tab_button(f"Show {len(every) - _CHIPS_AT_FIRST} more", self._show_all, "quiet")
@@ -60,8 +60,8 @@ class AttachmentsView(RowView[AttachmentsRow]):
             chip.show()
 
     def _show_all(self) -> None:
-        self.scene.unfolding.emit()
-        self.scene.unfolded[self.row.key] = True
+        self.context.unfolding.emit()
+        self.context.unfolded[self.row.key] = True
         self._add_chips(self.row.attachments[_CHIPS_AT_FIRST:])
         if self._more.hasFocus():
             self.focusPreviousChild()  # Qt would pass it to the next widget, which may be an Allow button.
@@ -76,15 +76,15 @@ class AttachmentsView(RowView[AttachmentsRow]):
         chip.setToolTip(tooltip("See what the model got"))
         chip.setIconSize(QSize(ICON, ICON))
         chip.setCursor(Qt.CursorShape.PointingHandCursor)
-        set_attachment_icon(chip, self.scene.theme, self.scene.conversation.link, attachment)
+        set_attachment_icon(chip, self.context.theme, self.context.conversation.link, attachment)
         return chip
 
     def _open_preview(self, attachment: Attachment) -> None:
-        theme, conversation = self.scene.theme, self.scene.conversation
+        theme, conversation = self.context.theme, self.context.conversation
         dialog = preview_dialog(
             self.window(), theme, conversation.link, conversation.tasks, attachment, sent=True
         )
-        self.scene.destroyed.connect(dialog.close)
+        self.context.destroyed.connect(dialog.close)
         dialog.open()
 
 
@@ -97,9 +97,9 @@ def usage_line(reply: Reply) -> str:
 class ActionsView(RowView[ActionsRow]):
     """Copy, Retry and the other buttons of a message, visible while it is hovered or they have focus."""
 
-    def __init__(self, parent: QWidget, scene: Scene, row: ActionsRow) -> None:
-        super().__init__(parent, scene, row)
-        theme, conversation, message, number = scene.theme, scene.conversation, row.message, row.key.event
+    def __init__(self, parent: QWidget, context: RowContext, row: ActionsRow) -> None:
+        super().__init__(parent, context, row)
+        theme, conversation, message, number = context.theme, context.conversation, row.message, row.key.event
         self._buttons = [
             CopyButton(theme, "Copy message", lambda: message.text),
             SmallButton(theme, "rotate-ccw", "Retry", lambda: conversation.retry(number)),
@@ -128,7 +128,7 @@ class ActionsView(RowView[ActionsRow]):
             if conversation.can_fork:
                 edit = partial(conversation.edit_message, number)
                 self._buttons.append(SmallButton(theme, "pencil", "Edit into a new chat", edit))
-            self._buttons.append(SmallButton(theme, "undo-2", UNDO_SINCE, lambda: scene.undo_since(number)))
+            self._buttons.append(SmallButton(theme, "undo-2", UNDO_SINCE, lambda: context.undo_since(number)))
             line.addStretch()
             line.addWidget(self._bar)
             if message.retry_of is not None:
@@ -141,7 +141,7 @@ class ActionsView(RowView[ActionsRow]):
         # Faded, not hidden, so that Tab still reaches the buttons.
         self._fade = QGraphicsOpacityEffect(self._bar, opacity=0)
         self._bar.setGraphicsEffect(self._fade)
-        scene.hover_changed.connect(self._update_visibility)
+        context.hover_changed.connect(self._update_visibility)
         self._update_visibility()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -150,15 +150,15 @@ class ActionsView(RowView[ActionsRow]):
         return False
 
     def _update_visibility(self) -> None:
-        wanted = self.scene.hovered == self.row.key.event or any(each.hasFocus() for each in self._buttons)
+        wanted = self.context.hovered == self.row.key.event or any(each.hasFocus() for each in self._buttons)
         self._fade.setEnabled(not wanted)
 
 
 class EditorView(RowView[EditorRow]):
     holds_input = True
 
-    def __init__(self, parent: QWidget, scene: Scene, row: EditorRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: EditorRow) -> None:
+        super().__init__(parent, context, row)
         self._editor = QPlainTextEdit(row.text, tabChangesFocus=True)
         self._editor.setAccessibleName("Edited message")
         self._editor.setFixedHeight(
@@ -168,7 +168,7 @@ class EditorView(RowView[EditorRow]):
         self._editor.installEventFilter(self)
         self._editor.textChanged.connect(self._update_send_button)
         self._send = button("Send in a new chat", self._start_fork, "primary")
-        self._draft = FormDraft(self._editor, scene.drafts, (scene.conversation.chat, row.key.event))
+        self._draft = FormDraft(self._editor, context.drafts, (context.conversation.chat, row.key.event))
         buttons = QHBoxLayout()
         buttons.addStretch()
         buttons.addWidget(button("Cancel", self._discard_edit))
@@ -197,16 +197,16 @@ class EditorView(RowView[EditorRow]):
         self._close_editor()
 
     def _close_editor(self) -> None:
-        self.scene.conversation.show_message(self.row.key.event)
+        self.context.conversation.show_message(self.row.key.event)
 
     def _start_fork(self) -> None:
         self._editor.setFocus()
         self._send.setEnabled(False)
-        self.scene.conversation.tasks.start(self._send_fork())
+        self.context.conversation.tasks.start(self._send_fork())
 
     async def _send_fork(self) -> None:
         try:
-            await self.scene.conversation.fork(self.row.key.event, typed_in(self._editor))
+            await self.context.conversation.fork(self.row.key.event, typed_in(self._editor))
         except UserError:
             self._update_send_button()
             raise
@@ -214,8 +214,8 @@ class EditorView(RowView[EditorRow]):
 
 
 class FoldView(RowView[FoldRow]):
-    def __init__(self, parent: QWidget, scene: Scene, row: FoldRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: FoldRow) -> None:
+        super().__init__(parent, context, row)
         self._fold = tab_button("", self._toggle_fold, "quiet")
         self._fold.setObjectName("foldLine")
         self._fold.setIconSize(QSize(14, 14))
@@ -234,7 +234,7 @@ class FoldView(RowView[FoldRow]):
             return False
         self.row = row
         self._fold.setAccessibleName(row.title)
-        self._fold.setIcon(icon(self.scene.theme, "chevron-down" if row.unfolded else "chevron-right"))
+        self._fold.setIcon(icon(self.context.theme, "chevron-down" if row.unfolded else "chevron-right"))
         return True
 
     def measure(self, width: int) -> int:
@@ -246,5 +246,5 @@ class FoldView(RowView[FoldRow]):
         return super().measure(width)
 
     def _toggle_fold(self) -> None:
-        self.scene.unfolding.emit()
-        self.scene.conversation.toggle_fold(self.row.key.event)
+        self.context.unfolding.emit()
+        self.context.conversation.toggle_fold(self.row.key.event)

@@ -110,10 +110,10 @@ class TranscriptModel:
         )
         return max((n for n in asked if n <= number), default=None)
 
-    def take_older(self, entries: Sequence[Entry]) -> None:
+    def prepend_entries(self, entries: Sequence[Entry]) -> None:
         older = TranscriptModel()
         for entry in entries:
-            older.take_entry(entry)
+            older.apply_entry(entry)
         older._expire_latest_notice()
         for call in list(older._hidden_calls):  # Whether it still asks is on a later page.
             older._update_call_row(call)
@@ -133,12 +133,12 @@ class TranscriptModel:
         self.last_changing_run = self.last_changing_run or older.last_changing_run
         self.first = older.first
 
-    def take_entry(self, entry: Entry) -> None:
+    def apply_entry(self, entry: Entry) -> None:
         if not self.last:
             self.first = entry.number
         self._remove_tail_rows()
         self.last = number = entry.number
-        self.progress.take_entry(entry)
+        self.progress.apply_entry(entry)
         event = entry.event
         if isinstance(event, ToolStarted | InputRequested | ToolResult) and event.call in self._calls:
             self._call_of_event[number] = self._calls[event.call]
@@ -195,10 +195,10 @@ class TranscriptModel:
             case _:
                 assert_never(event)
 
-    def take_run(self, run: Run) -> bool:
+    def apply_run(self, run: Run) -> bool:
         """Apply a run's record, and return whether rows may have changed. Mere progress changes none."""
         goes_on = self.progress.is_still_running(run)
-        if changed := self.progress.take_run(run) and not goes_on:
+        if changed := self.progress.apply_run(run) and not goes_on:
             self._tail_current = False
             if self._latest_notice and self.progress.halted:
                 self._rows.change_fields(self._latest_notice, run=run)
@@ -209,11 +209,11 @@ class TranscriptModel:
                     )
         return changed
 
-    def take_output(self, call: str, text: str) -> None:
+    def apply_output(self, call: str, text: str) -> None:
         if call in self._running and call not in self._hidden_calls:
             self._update_call_row(call, output=text)
 
-    def take_delta(self, delta: Delta) -> None:
+    def apply_delta(self, delta: Delta) -> None:
         self._expire_latest_notice()
         self._streaming.feed(delta)
         self._tail_current = False

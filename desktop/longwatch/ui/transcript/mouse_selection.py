@@ -8,7 +8,7 @@ from PySide6.QtGui import QClipboard, QDesktopServices, QGuiApplication, QMouseE
 from PySide6.QtWidgets import QApplication
 
 from longwatch.ui.transcript.markdown_inline import may_open
-from longwatch.ui.transcript.row_view import Scene
+from longwatch.ui.transcript.row_view import RowContext
 from longwatch.ui.transcript.rows import RowKey
 from longwatch.ui.transcript.scroller import Scroller
 from longwatch.ui.transcript.selection import END, Caret, Selection
@@ -18,9 +18,9 @@ _WORD: Final = re.compile(r"\w+|\W")
 
 
 class MouseSelector(QObject):
-    def __init__(self, scroller: Scroller, scene: Scene) -> None:
+    def __init__(self, scroller: Scroller, context: RowContext) -> None:
         super().__init__(scroller)
-        self._scroller, self._scene = scroller, scene
+        self._scroller, self._context = scroller, context
         self._pressed_at: QPoint | None = None
         self._pointer = QPoint()
         self._third_click_by = 0
@@ -29,15 +29,15 @@ class MouseSelector(QObject):
         scroller.installEventFilter(self)
 
     def text(self) -> str:
-        selection = self._scene.selection
-        return selection.text(self._scene.conversation.model) if selection else ""
+        selection = self._context.selection
+        return selection.text(self._context.conversation.model) if selection else ""
 
     def copy(self) -> None:
         if text := self.text():
             QGuiApplication.clipboard().setText(text)
 
     def select_all(self) -> None:
-        self._select(Caret(RowKey(0), 0), Caret(RowKey(self._scene.conversation.model.last + 2), 0))
+        self._select(Caret(RowKey(0), 0), Caret(RowKey(self._context.conversation.model.last + 2), 0))
 
     def link_at(self, point: QPoint) -> str:
         view = self._text_view_near(point)
@@ -63,7 +63,7 @@ class MouseSelector(QObject):
         return True
 
     def _begin_selection(self, event: QMouseEvent) -> None:
-        caret, selection = self._caret_at_pointer(), self._scene.selection
+        caret, selection = self._caret_at_pointer(), self._context.selection
         if caret is None:
             return
         if event.timestamp() < self._third_click_by:
@@ -76,8 +76,8 @@ class MouseSelector(QObject):
         self._scroller.drag_view = next(pressed, None)
 
     def _extend_selection(self) -> None:
-        if (caret := self._caret_at_pointer()) and self._scene.selection:
-            self._select(self._scene.selection.anchor, caret)
+        if (caret := self._caret_at_pointer()) and self._context.selection:
+            self._select(self._context.selection.anchor, caret)
         if not self._pixels_past_edge():
             self._auto_scroll_timer.stop()
         elif not self._auto_scroll_timer.isActive():
@@ -113,7 +113,7 @@ class MouseSelector(QObject):
             self._select(Caret(caret.key, start), Caret(caret.key, END if end < 0 else end))
 
     def _select(self, anchor: Caret, head: Caret) -> None:
-        self._scene.selection = Selection(anchor, head)
+        self._context.selection = Selection(anchor, head)
         self._scroller.update()
 
     def _caret_at_pointer(self) -> Caret | None:

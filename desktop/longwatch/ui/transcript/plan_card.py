@@ -12,7 +12,7 @@ from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.ui.kit.controls import label, row
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.theme import GRID
-from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
+from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
 from longwatch.ui.transcript.rows import PlanRow
 
 _PAD: Final = 3 * GRID
@@ -34,8 +34,8 @@ _LOOKS: Final[Mapping[str, _StepLook]] = {
 
 
 class PlanCard(RowView[PlanRow]):
-    def __init__(self, parent: QWidget, scene: Scene, row: PlanRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: PlanRow) -> None:
+        super().__init__(parent, context, row)
         card = frame("toolCard")
         column(self, top=2 * GRID).addWidget(card)
         lines = column(card, sides=_PAD - 1, top=2 * GRID, bottom=_PAD, spacing=GRID + 2)
@@ -64,7 +64,7 @@ class PlanCard(RowView[PlanRow]):
         text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         text.setMinimumWidth(1)
         mark = row(margins=(0, max(0, text.fontMetrics().height() - _MARK) // 2, 0, 0))
-        mark.addWidget(Glyph(self.scene.theme, look.icon, look.colour, _MARK), 0, Qt.AlignmentFlag.AlignTop)
+        mark.addWidget(Glyph(self.context.theme, look.icon, look.colour, _MARK), 0, Qt.AlignmentFlag.AlignTop)
         line = row(spacing=2 * GRID)
         line.addLayout(mark)
         line.addWidget(text, 1)

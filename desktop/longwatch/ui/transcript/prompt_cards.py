@@ -41,7 +41,7 @@ from longwatch.ui.prompt_dialogs.widgets import (
 from longwatch.ui.sandbox.restart_request import RestartRequestView, denial_field, requested_grants_text
 from longwatch.ui.transcript.buttons import ButtonRow, wrap_text
 from longwatch.ui.transcript.display_text import printable
-from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
+from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
 from longwatch.ui.transcript.rows import PromptRow
 from longwatch.ui.transcript.text_boxes import DiffBox, TextBox
 
@@ -103,8 +103,8 @@ class QuestionForm(QWidget):
 class ClosedCard(RowView[PromptRow]):
     """A prompt that takes no answer any more: its question, and the answer or the reason for none."""
 
-    def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
+        super().__init__(parent, context, row)
         prompt, answered = row.prompt, row.prompt.state == "answered"
         card = frame("answeredCard" if answered else "expiredCard")
         column(self, top=2 * GRID).addWidget(card)
@@ -131,7 +131,7 @@ class ClosedCard(RowView[PromptRow]):
             lines.addWidget(label(outcome_text(prompt), "muted", wrap=True))
         shape = "box" if prompt.wish else "puzzle" if prompt.from_plugin else "plug"
         shape = "user-round" if prompt.is_from_stuck_worker else shape
-        line = beside(sign := Glyph(scene.theme, shape, size=14), lines)
+        line = beside(sign := Glyph(context.theme, shape, size=14), lines)
         line.setAlignment(sign, Qt.AlignmentFlag.AlignTop)
         line.setStretch(1, 1)
         column(card, sides=3 * GRID - 2, top=2 * GRID, bottom=2 * GRID).addLayout(line)
@@ -140,15 +140,15 @@ class ClosedCard(RowView[PromptRow]):
 class PromptCard(RowView[PromptRow]):
     holds_input = True
 
-    def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
+        super().__init__(parent, context, row)
         prompt = row.prompt
         # The card takes the focus in place of its buttons, so that a stray key presses none of them.
         self.card = frame("promptCard")
         self.card.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         title = prompt_heading(prompt) if has_dialog(prompt) else prompt.title
         self.card.setAccessibleName(title)
-        caution = scene.conversation.link.with_host_name(prompt.caution)
+        caution = context.conversation.link.with_host_name(prompt.caution)
         self.card.setAccessibleDescription(reveal_invisible(f"{prompt.detail}\n{caution}".strip()))
         column(self, top=3 * GRID).addWidget(self.card)
         self.content = column(self.card, sides=_PAD - 1, top=3 * GRID, bottom=_PAD - 1, spacing=2 * GRID)
@@ -191,11 +191,11 @@ class PromptCard(RowView[PromptRow]):
 
     def send(self, request: Answer | Dismiss) -> None:
         self._disable_controls()
-        self.scene.conversation.tasks.start(self._send(request))
+        self.context.conversation.tasks.start(self._send(request))
 
     def showEvent(self, event: QShowEvent) -> None:
         if not self._draft:  # Only by now has each kind of card added its fields.
-            self._draft = FormDraft(self.controls, self.scene.drafts, self.row.prompt.id)
+            self._draft = FormDraft(self.controls, self.context.drafts, self.row.prompt.id)
             self._draft.restore()
         self._disable_controls()
         self._enable_timer.start()
@@ -210,9 +210,9 @@ class PromptCard(RowView[PromptRow]):
 
     async def _send(self, answer: Answer | Dismiss) -> None:
         try:
-            await self.scene.conversation.link.call(answer)
+            await self.context.conversation.link.call(answer)
         except UserError:
-            if answer.prompt in self.scene.conversation.model.prompts:
+            if answer.prompt in self.context.conversation.model.prompts:
                 self._enable_controls()
             raise
 
@@ -229,13 +229,13 @@ class PromptCard(RowView[PromptRow]):
 class ApprovalCard(PromptCard):
     """An approval or a confirmation: a button for each option."""
 
-    def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
+        super().__init__(parent, context, row)
         prompt = row.prompt
         if prompt.detail:
             add_must_read_box(self.content, TextBox(reveal_invisible(prompt.detail), "What would be done"))
         if prompt.diff:
-            add_must_read_box(self.content, DiffBox(scene.theme, prompt.diff), sides=0, ends=GRID)
+            add_must_read_box(self.content, DiffBox(context.theme, prompt.diff), sides=0, ends=GRID)
         self._buttons = ButtonRow([self._option_button(option) for option in prompt.options])
         self._note = QLineEdit(placeholderText="Tell the model why (optional)", maxLength=LONGEST_LINE)
         self._note.setAccessibleName("Note for the model")
@@ -271,7 +271,7 @@ class ApprovalCard(PromptCard):
     def _show_denial_note(self) -> None:
         self._denial.show()
         self._note.setFocus()
-        self.scene.focus_given.emit()
+        self.context.focus_given.emit()
 
     def _deny(self) -> None:
         self.answer("deny", self._note.text().strip())
@@ -280,19 +280,19 @@ class ApprovalCard(PromptCard):
 class DialogCard(PromptCard):
     """A card whose button opens the dialog in which the prompt is answered."""
 
-    def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
+        super().__init__(parent, context, row)
         prompt = row.prompt
         self.content.addWidget(TextBox(printable(prompt.title).strip(), "Message", "body"))
         if prompt.url:
-            add_must_read_box(self.content, AddressBox(scene.theme, prompt.shown))
+            add_must_read_box(self.content, AddressBox(context.theme, prompt.shown))
         words = "Fill in…" if prompt.fields else "Answer…"
-        buttons = [tab_button(words, partial(scene.navigator.open_prompt_dialog, prompt.id), "primary")]
+        buttons = [tab_button(words, partial(context.navigator.open_prompt_dialog, prompt.id), "primary")]
         if prompt.from_plugin:
             buttons.append(tab_button("Dismiss", partial(self.send, Dismiss(prompt=prompt.id))))
         line = beside(*buttons, None)
         if prompt.closes_at:
-            line.addWidget(Countdown(prompt.closes_at, scene.conversation.link.now))
+            line.addWidget(Countdown(prompt.closes_at, context.conversation.link.now))
         column(self.controls, top=GRID).addLayout(line)
         self.content.addWidget(self.controls)
 
@@ -300,8 +300,8 @@ class DialogCard(PromptCard):
 class RestartCard(PromptCard):
     """A request to restart the sandbox, with the same content and answers as its dialog."""
 
-    def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
+        super().__init__(parent, context, row)
         prompt = row.prompt
         self._caution.put(f"The {restart_requester(prompt)} asks", "muted")
         self._wish = RestartRequestView(prompt, seen_from_below=True)
@@ -328,8 +328,8 @@ class RestartCard(PromptCard):
 
 
 class QuestionCard(PromptCard):
-    def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
+        super().__init__(parent, context, row)
         self._forms = [QuestionForm(question, row.prompt.title) for question in row.prompt.questions]
         self._submit = button("Answer", self._answer_all, "primary")
         self._submit.setEnabled(False)
@@ -357,8 +357,8 @@ class QuestionCard(PromptCard):
 class WorkerHelpCard(PromptCard):
     """A worker's request for help, answered in free text."""
 
-    def __init__(self, parent: QWidget, scene: Scene, row: PromptRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
+        super().__init__(parent, context, row)
         if not row.prompt.is_workers_question:
             self.content.addWidget(TextBox(printable(row.prompt.detail).strip(), "Message", "body"))
         self._answer_field = named(GrowingTextEdit("", least=2), "Your answer")

@@ -18,7 +18,7 @@ from longwatch.ui.transcript.selection import Selection
 R = TypeVar("R", bound=TranscriptRow)
 
 
-class Scene(QObject):
+class RowContext(QObject):
     """The state that one transcript's row widgets share, and that outlives them when they scroll away."""
 
     hover_changed = Signal()
@@ -59,9 +59,9 @@ class RowView(QWidget, Generic[R]):
     holds_input = False
     """Whether the widget is kept when it scrolls away, because the user may have typed in it."""
 
-    def __init__(self, parent: QWidget, scene: Scene, row: R) -> None:
+    def __init__(self, parent: QWidget, context: RowContext, row: R) -> None:
         super().__init__(parent)
-        self.scene = scene
+        self.context = context
         self.row = row
 
     def update_row(self, row: R) -> bool:
@@ -76,7 +76,7 @@ class RowView(QWidget, Generic[R]):
         return layout.totalSizeHint().height()
 
     def enterEvent(self, event: QEnterEvent) -> None:
-        self.scene.set_hovered(self.row.key.event)
+        self.context.set_hovered(self.row.key.event)
 
 
 def frame(name: str) -> QFrame:

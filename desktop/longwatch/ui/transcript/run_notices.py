@@ -20,7 +20,7 @@ from longwatch.ui.kit.icons import paint_icon
 from longwatch.ui.kit.theme import GRID, ICON, Theme
 from longwatch.ui.shell.run_marks import PAUSED, TONES
 from longwatch.ui.transcript.buttons import ButtonRow
-from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
+from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
 from longwatch.ui.transcript.rows import NoticeRow, WorkingRow
 from longwatch.ui.transcript.text_boxes import TextBox
 
@@ -110,8 +110,8 @@ def _with_full_stop(text: str) -> str:
 
 
 class NoticeView(RowView[NoticeRow]):
-    def __init__(self, parent: QWidget, scene: Scene, row: NoticeRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: NoticeRow) -> None:
+        super().__init__(parent, context, row)
         look = self._notice_look()
         card = frame("notice")
         card.setProperty("tone", look.colour)
@@ -127,7 +127,7 @@ class NoticeView(RowView[NoticeRow]):
         beside.addLayout(self._buttons)
         line = QHBoxLayout()
         line.setSpacing(2 * GRID)
-        line.addWidget(_NoticeIcon(scene.theme, look, self._text), alignment=Qt.AlignmentFlag.AlignTop)
+        line.addWidget(_NoticeIcon(context.theme, look, self._text), alignment=Qt.AlignmentFlag.AlignTop)
         line.addLayout(beside, 1)
         column(card, sides=self._pad, top=self._pad, bottom=self._pad).addLayout(line)
         self._update_countdown()
@@ -148,7 +148,7 @@ class NoticeView(RowView[NoticeRow]):
             return [button("Run again", lambda: self._send_request(again))] if run.can_run_again else []
         match event.status:
             case Status.SUSPENDED if run.over_budget:
-                return [button("Raise budget…", lambda: self.scene.navigator.edit_limits(run.id))]
+                return [button("Raise budget…", lambda: self.context.navigator.edit_limits(run.id))]
             case Status.SUSPENDED:
                 return [button("Resume", lambda: self._send_request(ResumeRun(run=run.id)))]
             case Status.FAILED if run.workflow:
@@ -158,7 +158,7 @@ class NoticeView(RowView[NoticeRow]):
             case Status.FAILED | Status.INTERRUPTED:
                 return [
                     self._retry_button(run, "Try again"),
-                    button("Open Settings", self.scene.navigator.open_model_settings),
+                    button("Open Settings", self.context.navigator.open_model_settings),
                 ]
         return []
 
@@ -179,13 +179,13 @@ class NoticeView(RowView[NoticeRow]):
         return button(words, lambda: self._send_request(Retry(chat=run.chat)))
 
     def _send_request(self, request: Request[R]) -> None:
-        self.scene.conversation.start_or_resume(request)
+        self.context.conversation.start_or_resume(request)
 
     def _seconds_left(self) -> int:
         event = self.row.event
         if not (self.row.latest and isinstance(event, Retrying)):
             return 0
-        left = self.row.at + event.seconds - self.scene.conversation.link.now()
+        left = self.row.at + event.seconds - self.context.conversation.link.now()
         return math.ceil(min(max(left, 0), event.seconds))
 
     def _update_countdown(self) -> None:
@@ -211,13 +211,13 @@ class _NoticeIcon(QWidget):
 
 
 class WorkingView(RowView[WorkingRow]):
-    def __init__(self, parent: QWidget, scene: Scene, row: WorkingRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: WorkingRow) -> None:
+        super().__init__(parent, context, row)
         self._bar = QProgressBar(self, textVisible=False)
         self._bar.setAccessibleName("Progress")
         self._bar.setGeometry(0, 5 * GRID, _BAR, GRID)
         self._show_progress()
-        scene.conversation.progressed.connect(self._show_progress)
+        context.conversation.progressed.connect(self._show_progress)
         self._pulse = QTimer(self, interval=80)
         self._pulse.timeout.connect(self.update)
 
@@ -226,7 +226,7 @@ class WorkingView(RowView[WorkingRow]):
 
     def _show_progress(self) -> None:
         """Show the run's own progress. A tool call's progress is on that call's card."""
-        run = self.scene.conversation.model.progress.run
+        run = self.context.conversation.model.progress.run
         progress = run.progress if run and run.progress and not run.progress.call else None
         percent = progress.percent if progress else None
         self._caption = progress.words if progress else self.row.caption
@@ -242,7 +242,7 @@ class WorkingView(RowView[WorkingRow]):
         self._pulse.stop()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        theme, middle = self.scene.theme, 6 * GRID - 2
+        theme, middle = self.context.theme, 6 * GRID - 2
         with QPainter(self) as painter:
             indent = ICON + 2 * GRID if self.row.resting else 10 * GRID
             indent = indent if self._bar.isHidden() else _BAR + 3 * GRID
@@ -262,7 +262,7 @@ class WorkingView(RowView[WorkingRow]):
         phase = time.monotonic() / _PULSE_SECONDS * math.tau
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(QColor(self.scene.theme.colours.muted))
+        painter.setBrush(QColor(self.context.theme.colours.muted))
         for dot in range(3):
             painter.setOpacity(0.55 + 0.35 * math.sin(phase - 0.9 * dot))
             painter.drawEllipse(QPointF(GRID + dot * 11, middle), 3, 3)

@@ -35,7 +35,7 @@ class RunTracker:
     def summarised_nothing(self) -> bool:
         return self.run is not None and self.run.kind == "compaction" and not self._summarised
 
-    def take_entry(self, entry: Entry) -> None:
+    def apply_entry(self, entry: Entry) -> None:
         event = entry.event
         if isinstance(event, CommandRan) or entry.run is None:
             return
@@ -53,7 +53,7 @@ class RunTracker:
             return False
         return known.status is run.status is Status.RUNNING
 
-    def take_run(self, run: Run) -> bool:
+    def apply_run(self, run: Run) -> bool:
         """Keep the record if it is the newest run's, and return whether it was."""
         if run.id == self.run_id:
             self.run, self.stale = run, False

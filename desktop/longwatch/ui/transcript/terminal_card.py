@@ -9,36 +9,36 @@ from longwatch.ui.kit.controls import Line, label, tab_button, tooltip
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.terminals.run_status import TerminalRunWatch, describe_place, terminal_mark
-from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
+from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
 from longwatch.ui.transcript.rows import TerminalRow
 
 
 class TerminalCard(RowView[TerminalRow]):
-    def __init__(self, parent: QWidget, scene: Scene, row: TerminalRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: TerminalRow) -> None:
+        super().__init__(parent, context, row)
         card = frame("toolCard")
         column(self, top=2 * GRID).addWidget(card)
         command = row.typed.removeprefix("!").removeprefix("!") or "Shell"
         title = Line(reveal_invisible(wording.one_line(command, 200)), "code")
         title.setToolTip(tooltip(command[:2000]))
-        self._status, self._mark = label(look="muted"), Glyph(scene.theme, "terminal", size=14)
+        self._status, self._mark = label(look="muted"), Glyph(context.theme, "terminal", size=14)
         self._open = tab_button("Open", self._open_terminal, "quiet")
         self._open.setAccessibleName("Open terminal")
         self._open.setEnabled(False)
         line = controls.row(card, margins=(3 * GRID - 2, 1, GRID, 1), spacing=2 * GRID)
-        line.addWidget(Glyph(scene.theme, "terminal", size=14))
+        line.addWidget(Glyph(context.theme, "terminal", size=14))
         line.addWidget(title, 1)
         for part in (self._mark, self._status, self._open):
             line.addWidget(part)
         self._mark.hide()
-        self._watch = TerminalRunWatch(self, scene.conversation.link, row.run)
+        self._watch = TerminalRunWatch(self, context.conversation.link, row.run)
         self._watch.changed.connect(self._show_run)
-        scene.conversation.runs_changed.connect(self._watch.update_from)
+        context.conversation.runs_changed.connect(self._watch.update_from)
         self._watch.update_from({})
 
     def _open_terminal(self) -> None:
         if run := self._watch.run:
-            self.scene.navigator.show_terminal(run)
+            self.context.navigator.show_terminal(run)
 
     def _show_run(self) -> None:
         run = self._watch.run
@@ -46,5 +46,5 @@ class TerminalCard(RowView[TerminalRow]):
         sign = terminal_mark(run)
         self._mark.change(sign.icon, sign.token)
         self._mark.show()
-        self._status.setText(f"{sign.meaning} · {describe_place(run, self.scene.conversation.link)}")
+        self._status.setText(f"{sign.meaning} · {describe_place(run, self.context.conversation.link)}")
         self._open.setEnabled(True)

@@ -11,7 +11,7 @@ from longwatch.ui.kit.controls import tooltip
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.markdown_blocks import Block, Nesting
 from longwatch.ui.transcript.markdown_inline import may_open
-from longwatch.ui.transcript.row_view import RowView, Scene
+from longwatch.ui.transcript.row_view import RowContext, RowView
 from longwatch.ui.transcript.rows import RowPart, TextRow
 from longwatch.ui.transcript.text_layout import Passage
 
@@ -20,8 +20,8 @@ _QUOTE_INDENT: Final = 4 * GRID
 
 
 class TextView(RowView[TextRow]):
-    def __init__(self, parent: QWidget, scene: Scene, row: TextRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: TextRow) -> None:
+        super().__init__(parent, context, row)
         self._measured: tuple[int, int] | None = None
         self.setMouseTracking(True)
         self.setCursor(Qt.CursorShape.IBeamCursor)
@@ -94,10 +94,10 @@ class TextView(RowView[TextRow]):
         event.ignore()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        colours = self.scene.theme.colours
-        selection = self.scene.selection
+        colours = self.context.theme.colours
+        selection = self.context.selection
         selected = selection.within(self.row.key) if selection else range(0)
-        found = self.scene.found.get(self.row.key, ())
+        found = self.context.found.get(self.row.key, ())
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self._paint_bullets_and_quotes(painter)
@@ -141,7 +141,7 @@ class TextView(RowView[TextRow]):
         return GRID if any(level.marker and not level.quote for level in self.block.nest) else 3 * GRID
 
     def _paint_bullets_and_quotes(self, painter: QPainter) -> None:
-        theme, left, top = self.scene.theme, 0, self._top_gap()
+        theme, left, top = self.context.theme, 0, self._top_gap()
         painter.setFont(theme.body)
         painter.setPen(QColor(theme.colours.muted))
         for level in self._nesting():

@@ -20,7 +20,7 @@ from longwatch.ui.kit.icons import paint_icon
 from longwatch.ui.kit.theme import GRID, RADIUS, Theme
 from longwatch.ui.transcript.display_text import arguments_text, diff_counts, printable
 from longwatch.ui.transcript.file_chips import FileGallery
-from longwatch.ui.transcript.row_view import RowView, Scene, column, frame
+from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
 from longwatch.ui.transcript.rows import CallRow
 from longwatch.ui.transcript.text_boxes import MOST_LINES, DiffBox, TextBox
 from longwatch.ui.transcript.text_layout import bold_font
@@ -155,21 +155,21 @@ _SHORTENED: Final = "The model got a shortened error, without secrets or local p
 
 
 class ToolCard(RowView[CallRow]):
-    def __init__(self, parent: QWidget, scene: Scene, row: CallRow) -> None:
-        super().__init__(parent, scene, row)
+    def __init__(self, parent: QWidget, context: RowContext, row: CallRow) -> None:
+        super().__init__(parent, context, row)
         card = frame("toolCard")
         column(self, top=2 * GRID).addWidget(card)
         self._layout = column(card)
-        self._header = CallLine(scene.theme)
+        self._header = CallLine(context.theme)
         self._header.clicked.connect(self._toggle)
         self._layout.addWidget(self._header)
         self._body: QWidget | None = None
         self._shelf: QWidget | None = None
         self._output: QLabel | None = None
-        self._foot = FOOTERS[kind](scene, row) if (kind := card_of(row.call)) else None
+        self._foot = FOOTERS[kind](context, row) if (kind := card_of(row.call)) else None
         if self._foot:
             self._layout.addWidget(self._foot)
-        scene.conversation.progressed.connect(self._show_progress)
+        context.conversation.progressed.connect(self._show_progress)
         self.update_row(row)
 
     def update_row(self, row: CallRow) -> bool:
@@ -180,7 +180,7 @@ class ToolCard(RowView[CallRow]):
             return True
         diff = row.result.diff if row.result else None
         short_diff = bool(diff and diff.count("\n") <= MOST_LINES + 2)
-        self._unfolded = self.scene.unfolded.get(row.key, short_diff)
+        self._unfolded = self.context.unfolded.get(row.key, short_diff)
         if self._foot:
             self._foot.show_row(row)
         self._header.show_call(
@@ -214,29 +214,29 @@ class ToolCard(RowView[CallRow]):
             self._output.setVisible(bool(text))
 
     def _show_progress(self) -> None:
-        run = self.scene.conversation.model.progress.run
+        run = self.context.conversation.model.progress.run
         if run and run.progress and run.progress.call == self.row.call.id:
             self._header.show_progress(run.progress)
 
     def _make_shelf(self, result: ToolResult) -> QWidget:
         """Show the result's images and files, which are in sight without opening the card."""
         holder = QWidget()
-        theme, conversation = self.scene.theme, self.scene.conversation
+        theme, conversation = self.context.theme, self.context.conversation
         shelf = FileGallery(theme, conversation.link, conversation.tasks, result.images, result.files)
-        shelf.unfolding.connect(self.scene.unfolding)
+        shelf.unfolding.connect(self.context.unfolding)
         column(holder, sides=_PAD, top=2, bottom=_PAD).addWidget(shelf)
         return holder
 
     def _toggle(self) -> None:
-        self.scene.unfolding.emit()
-        self.scene.unfolded[self.row.key] = not self._unfolded
+        self.context.unfolding.emit()
+        self.context.unfolded[self.row.key] = not self._unfolded
         self.update_row(self.row)
 
     def _make_body(self) -> QWidget:
         body, result = frame("toolBody"), self.row.result
         layout = column(body, bottom=GRID)
         if result and result.diff:
-            layout.addWidget(DiffBox(self.scene.theme, result.diff))
+            layout.addWidget(DiffBox(self.context.theme, result.diff))
         # The diff of a call that went well says all that its arguments and result would.
         if not (result and result.diff and result.status is CallStatus.OK):
             layout.addWidget(self._make_details())
@@ -273,4 +273,4 @@ class ToolCard(RowView[CallRow]):
 
     def _show_all(self, whole: Blob | bytes) -> None:
         title = str(headline(self.row.ran))
-        OutputDialog(self.window(), self.scene.conversation.link, whole, title).open()
+        OutputDialog(self.window(), self.context.conversation.link, whole, title).open()

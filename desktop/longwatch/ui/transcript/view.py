@@ -35,7 +35,7 @@ from longwatch.ui.transcript.message_views import (
 from longwatch.ui.transcript.mouse_selection import MouseSelector
 from longwatch.ui.transcript.plan_card import PlanCard
 from longwatch.ui.transcript.prompt_cards import PromptCard, card_for
-from longwatch.ui.transcript.row_view import Scene
+from longwatch.ui.transcript.row_view import RowContext
 from longwatch.ui.transcript.rows import (
     ActionsRow,
     AttachmentsRow,
@@ -102,12 +102,14 @@ class Transcript(QWidget):
         super().__init__()
         self.conversation = Conversation(self, link, chat)
         self._model, self._cards = self.conversation.model, cards
-        self._scene = Scene(self, theme, self.conversation, navigator, {} if drafts is None else drafts)
+        self._context = RowContext(
+            self, theme, self.conversation, navigator, {} if drafts is None else drafts
+        )
         self.scroller = Scroller(self, self._model, self._make_view)
         self.scroller.setAccessibleName("Transcript")
         self.setFocusProxy(self.scroller)
-        self._selector = MouseSelector(self.scroller, self._scene)
-        self._finder = ChatFinder(self.scroller, self._scene)
+        self._selector = MouseSelector(self.scroller, self._context)
+        self._finder = ChatFinder(self.scroller, self._context)
         self._find_bar: FindBar | None = None
         # Both float over the list, so that the column stays where the composer's is.
         self._bar = QScrollBar(Qt.Orientation.Vertical, self)
@@ -126,8 +128,8 @@ class Transcript(QWidget):
         self.conversation.failed.connect(self.failed)
         self.conversation.forked.connect(self.forked)
         self.conversation.retried.connect(self.scroll_to_end)
-        self._scene.unfolding.connect(self.scroller.stop_following)
-        self._scene.focus_given.connect(self.scroller.reveal_focus, Qt.ConnectionType.QueuedConnection)
+        self._context.unfolding.connect(self.scroller.stop_following)
+        self._context.focus_given.connect(self.scroller.reveal_focus, Qt.ConnectionType.QueuedConnection)
         self.scroller.laid_out.connect(self._sync_scroll_bar)
         self._bar.actionTriggered.connect(self._follow_scroll_bar)
         self._bar.sliderReleased.connect(self.scroller.refresh)
@@ -165,7 +167,7 @@ class Transcript(QWidget):
 
     def start_finding(self) -> None:
         if not self._find_bar:
-            self._find_bar = FindBar(self, self._scene.theme, self._finder)
+            self._find_bar = FindBar(self, self._context.theme, self._finder)
             self._find_bar.closed.connect(self._position_children)
         self._find_bar.open(self._selector.text())
         self._position_children()
@@ -177,7 +179,7 @@ class Transcript(QWidget):
         self._position_children()
 
     def leaveEvent(self, event: QEvent) -> None:
-        self._scene.set_hovered(None)
+        self._context.set_hovered(None)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         lines = event.angleDelta().y() / 120 * QApplication.wheelScrollLines()
@@ -225,7 +227,7 @@ class Transcript(QWidget):
             elif message.author == "user":
                 if self.conversation.can_fork:
                     menu.addAction("Edit into a new chat", lambda: self.conversation.edit_message(number))
-                menu.addAction(UNDO_SINCE, lambda: self._scene.undo_since(number))
+                menu.addAction(UNDO_SINCE, lambda: self._context.undo_since(number))
         menu.popup(event.globalPos())
 
     def _position_children(self) -> None:
@@ -242,13 +244,13 @@ class Transcript(QWidget):
 
     def _make_view(self, parent: QWidget, row: TranscriptRow) -> View:
         if isinstance(row, TextRow):
-            return BLOCK_VIEWS[row.block.kind](parent, self._scene, row)
+            return BLOCK_VIEWS[row.block.kind](parent, self._context, row)
         for card in self._cards:
             if card.shows(row):
-                return card.view(parent, self._scene, row)
+                return card.view(parent, self._context, row)
         if isinstance(row, PromptRow):
-            return card_for(row.prompt)(parent, self._scene, row)
-        return _VIEWS[type(row)](parent, self._scene, row)
+            return card_for(row.prompt)(parent, self._context, row)
+        return _VIEWS[type(row)](parent, self._context, row)
 
     async def _restore_position(self) -> None:
         await self.conversation.load_older_until(
