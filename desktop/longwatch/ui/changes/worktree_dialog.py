@@ -23,7 +23,7 @@ class WorktreeDialog(PromptDialog):
         self._theme = theme
         self._tasks = Tasks(self, self._activity.fail)
 
-    def _buttons(self) -> list[QPushButton]:
+    def _answer_buttons(self) -> list[QPushButton]:
         return answer_buttons(self.prompt, lambda value: self._tasks.start(self._confirm_and_answer(value)))[
             ::-1
         ]
