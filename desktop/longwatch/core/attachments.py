@@ -8,6 +8,10 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import ASSUMED_WINDOW, ATTACHMENT_BYTES, ATTACHMENT_SHARE, MESSAGE_ATTACHMENTS
 
+if TYPE_CHECKING:  # They load pydantic, which the window and the converter start without.
+    from longwatch.core.messages import Attachment
+    from longwatch.core.models import ModelInfo
+
 _SIGNATURES: Final = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
     "image/jpeg": rb"\xff\xd8\xff",
@@ -19,11 +23,6 @@ _SIGNATURES: Final = {
 def image_type(content: bytes) -> str | None:
     """Detect an image's media type from its first bytes, if the providers take that type."""
     return next((kind for kind, start in _SIGNATURES.items() if re.match(start, content, re.DOTALL)), None)
-
-
-if TYPE_CHECKING:  # They load pydantic, which the window and the converter start without.
-    from longwatch.core.messages import Attachment
-    from longwatch.core.models import ModelInfo
 
 
 def check_size(name: str, size: int) -> None:

@@ -60,9 +60,8 @@ def sanitize_replies(replies: Sequence[str]) -> Iterator[str]:
 
     A reply that still has one after the repairs, which takes some contriving, becomes a code block.
     """
-    uses = Counter(
-        label for reply in replies for label in set(map(_normalize_label, _BRACKETED.findall(reply)))
-    )
+    labels = (set(map(_normalize_label, _BRACKETED.findall(reply))) for reply in replies)
+    uses = Counter(label for each in labels for label in each)
     shared = {label for label, count in uses.items() if count > 1}
     for reply in replies:
         text = _LINE_END.sub("\n", reply).rstrip()
@@ -188,10 +187,8 @@ def chat_as_markdown(chat: Chat, entries: Sequence[Entry]) -> str:
             case UserMessage(sender=sender) if sender:
                 blocks += [f"## {escape_line(sender.title)}", escape_paragraphs(event.text)]
             case UserMessage():
-                blocks += [
-                    "## You" if event.retry_of is None else "## You (retried)",
-                    escape_paragraphs(event.text),
-                ]
+                heading = "## You" if event.retry_of is None else "## You (retried)"
+                blocks += [heading, escape_paragraphs(event.text)]
                 blocks += map(_format_attachment, event.attachments)
             case Reply():
                 calls |= {call.id: call for call in event.calls}
@@ -200,16 +197,12 @@ def chat_as_markdown(chat: Chat, entries: Sequence[Entry]) -> str:
                 if text or (event.calls and above != heading):
                     blocks += [heading, text]
             case ToolResult() if event.call in calls:
-                status = event.status.words
-                blocks.append(
-                    code_block(f"{headline(calls[event.call])} ({status})\n{event.diff or event.text}")
-                )
+                summary = f"{headline(calls[event.call])} ({event.status.words})"
+                blocks.append(code_block(f"{summary}\n{event.diff or event.text}"))
             case CommandRan():
                 blocks.append(code_block(f"{event.text}\n{event.output}".strip("\n")))
             case RunMoved(status=Status.FAILED | Status.STOPPED | Status.INTERRUPTED):
                 blocks.append(f"*{event.status.capitalize()}.* {escape_line(event.detail)}".rstrip())
-            case _:
-                pass
     return "\n\n".join(filter(None, blocks))
 
 

@@ -224,13 +224,9 @@ def _is_routine_operand(operand: Word, program: str, folder: PurePath) -> bool:
         return operand.isdigit()  # Any other word is a target or a variable.
     if program == "tsc" and operand in ("false", "null"):
         return False  # It would switch `--noEmit` off.
-    return (program == "git" and bool(re.match(r"@([{~^.]|\Z)", operand))) or _stays_in_folder(
-        operand, folder
-    )
-
-
-def _stays_in_folder(operand: Word, folder: PurePath) -> bool:
-    """Whether a word, if it is a path, stays in the folder. `@file` would bring arguments of its own."""
+    if program == "git" and re.match(r"@([{~^.]|\Z)", operand):
+        return True
+    # A path must stay in the folder, and `@file` would bring arguments of its own.
     path = PurePath(operand)
     if operand.startswith(("~", "@")):
         return False

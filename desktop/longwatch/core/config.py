@@ -14,10 +14,15 @@ from longwatch.core.record import JsonObject, Record
 from longwatch.core.sandbox import Package
 
 
-def _check_absolute_path(path: str) -> str:
-    if not re.match(r"~|[/\\]|[A-Za-z]:[/\\]", path):
-        raise ValueError("should be a whole path, from the root or from ~")
-    return path
+def _matching(pattern: str, problem: str) -> AfterValidator:
+    """Return a validator that refuses a text, with this message, unless all of it matches the pattern."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(problem)
+        return text
+
+    return AfterValidator(check)
 
 
 def web_address(url: str) -> str:
@@ -36,34 +41,19 @@ def _check_url_template(url: str) -> str:
     return url if "${" in url else web_address(url)
 
 
-def _check_variable_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_]\w*", name):
-        raise ValueError("should be the name of an environment variable, not the key itself")
-    return name
-
-
-def _check_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]*", name) or "__" in name:
-        raise ValueError("a name may hold letters, digits, dots, dashes and single underscores")
-    return name
-
-
-def _check_model(model: str) -> str:
-    if not re.fullmatch(r"[^/]+/.+", model):
-        raise ValueError("should be written as provider/name")
-    return model
-
-
-def _check_image(image: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._:/@-]*", image):
-        raise ValueError("should be the name of an image, such as debian:stable-slim")
-    return image
-
+_WHOLE_PATH = _matching(r"(?s)(~|[/\\]|[A-Za-z]:[/\\]).*", "should be a whole path, from the root or from ~")
+_VARIABLE = _matching(r"[A-Za-z_]\w*", "should be the name of an environment variable, not the key itself")
+_IMAGE = _matching(
+    r"[A-Za-z0-9][A-Za-z0-9._:/@-]*", "should be the name of an image, such as debian:stable-slim"
+)
 
 HttpTransport = Literal["auto", "http", "sse"]
 Exposure = Literal["search", "direct"]
-Name = Annotated[str, AfterValidator(_check_name)]
-Model = Annotated[str, AfterValidator(_check_model)]
+Name = Annotated[
+    str,
+    _matching(r"(?!.*__)\w[\w.-]*", "a name may hold letters, digits, dots, dashes and single underscores"),
+]
+Model = Annotated[str, _matching(r"[^/]+/.+", "should be written as provider/name")]
 WebAddress = Annotated[str, AfterValidator(web_address)]
 
 
@@ -72,7 +62,7 @@ class Provider(Record):
     """The protocol. `openai` is chat completions."""
     base_url: WebAddress | None = None
     """Left out, it is the address of the API's maker."""
-    api_key_env: Annotated[str, AfterValidator(_check_variable_name)] | None = None
+    api_key_env: Annotated[str, _VARIABLE] | None = None
     """The variable that holds the key. Left out, the key is the stored one, if any."""
     context_window: int | None = Field(default=None, gt=0)
     """In tokens, for all of its models, in place of what is known of them."""
@@ -188,7 +178,7 @@ class Sandbox(Record):
     """What confines commands."""
     network: bool = False
     """Whether commands have the network in every folder."""
-    image: Annotated[str, AfterValidator(_check_image)] = "debian:stable-slim"
+    image: Annotated[str, _IMAGE] = "debian:stable-slim"
     """What a container is made from."""
     packages: tuple[Package, ...] = ()
     """Installed in every folder's container."""
@@ -210,7 +200,7 @@ class Config(Record):
     agents: dict[Name, Agent] = Field(default_factory=dict)
     trusted_folders: tuple[str, ...] = ()
     """Those, with all that is in them, whose own settings and hooks an outside agent may load."""
-    shared_folders: tuple[Annotated[str, AfterValidator(_check_absolute_path)], ...] = ()
+    shared_folders: tuple[Annotated[str, _WHOLE_PATH], ...] = ()
     """Those, with all that is in them, in which a [member](access.md) may work."""
     mcp: dict[Name, McpServer] = Field(default_factory=dict)
     permissions: Permissions = Permissions()
@@ -251,11 +241,7 @@ def _find_nul_characters(value: object, *place: str) -> Iterator[tuple[str, ...]
 
 
 KeyStore: TypeAlias = Literal["keyring", "file"]
-
-
 KeyringState: TypeAlias = Literal["unlocked", "locked", "missing"]
-
-
 KeySource: TypeAlias = Literal["environment", "keyring", "file", "none"]
 
 

@@ -87,12 +87,6 @@ def describe_crew(health: CrewHealth) -> str:
 
 
 def describe_crew_usage(health: CrewHealth) -> str:
-    return " · ".join(
-        [
-            wording.tokens(health.tokens),
-            wording.cost(health.cost),
-            wording.duration(health.seconds),
-            wording.count(health.reminders, "reminder"),
-            wording.count(health.messages, "message"),
-        ]
-    )
+    used = wording.tokens(health.tokens), wording.cost(health.cost), wording.duration(health.seconds)
+    counts = wording.count(health.reminders, "reminder"), wording.count(health.messages, "message")
+    return " · ".join(used + counts)

@@ -36,11 +36,6 @@ def split_lines(text: str) -> list[str]:
     return lines if lines[-1] else lines[:-1]
 
 
-def changes(old: list[str], new: list[str]) -> Iterator[LineChange]:
-    """Yield the ranges of lines that differ between two texts."""
-    return _find_changes(old, new, 0, 0, _MOST_SPLITS)
-
-
 def patch(before: str, after: str) -> Iterator[str]:
     """Yield the lines of unified-diff hunks that turn `before` into exactly `after`."""
     return _format_hunks(_exact_lines(before), _exact_lines(after))
@@ -78,10 +73,10 @@ def _format_hunks(old: list[str], new: list[str]) -> Iterator[str]:
     return (line for hunk in hunks for line in _format_hunk(hunk, old, new))
 
 
-def _find_changes(
-    old: list[str], new: list[str], old_at: int, new_at: int, splits: int
+def changes(
+    old: list[str], new: list[str], old_at: int = 0, new_at: int = 0, splits: int = _MOST_SPLITS
 ) -> Iterator[LineChange]:
-    """Yield the changes between two stretches of lines that begin at `old_at` and `new_at`."""
+    """Yield the ranges that differ between two stretches of lines, which begin at `old_at` and `new_at`."""
     if old == new:
         return
     head = common_prefix_length(old, new)
@@ -95,7 +90,7 @@ def _find_changes(
     elif splits and (anchors := _find_anchors(old, new)):
         i = j = 0
         for i_end, j_end in [*anchors, (len(old), len(new))]:
-            yield from _find_changes(old[i:i_end], new[j:j_end], old_at + i, new_at + j, splits - 1)
+            yield from changes(old[i:i_end], new[j:j_end], old_at + i, new_at + j, splits - 1)
             i, j = i_end + 1, j_end + 1
     else:
         yield LineChange(range(old_at, old_at + len(old)), range(new_at, new_at + len(new)))
@@ -113,9 +108,8 @@ def _find_anchors(old: list[str], new: list[str]) -> list[_Pair]:
         shared = [(places, in_new[run]) for run, places in in_old.items() if run in in_new]
         if unique := [(left[0], right[0]) for left, right in shared if len(left) == len(right) == 1]:
             return _longest_increasing(unique)
-    return _longest_increasing(
-        sorted(pair for left, right in shared for pair in zip(left, right, strict=False))
-    )
+    repeats = (pair for left, right in shared for pair in zip(left, right, strict=False))
+    return _longest_increasing(sorted(repeats))
 
 
 def _index_runs(lines: list[str], length: int) -> dict[tuple[str, ...], list[int]]:

@@ -31,9 +31,8 @@ def reveal_newlines(name: str) -> str:
 
 def reveal_in_prose(text: str) -> str:
     """Like `reveal_invisible`, but keep CR LF and the invisible characters that ordinary writing needs."""
-    return _NOT_PROSE.sub(
-        lambda found: found["writing"] or _name_if_hidden(found), text.replace("\r\n", "\n")
-    )
+    text = text.replace("\r\n", "\n")
+    return _NOT_PROSE.sub(lambda found: found["writing"] or _name_if_hidden(found), text)
 
 
 def _name_if_hidden(found: re.Match[str]) -> str:

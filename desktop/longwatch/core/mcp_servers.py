@@ -99,9 +99,8 @@ def without_file_lines(text: str, files: Iterable[str]) -> str:
 
 def direct_prefix(server: str) -> str:
     """Return `server__`, with which the names of a server's directly offered tools begin."""
-    return (
-        _sanitize_name(server if re.match(r"[A-Za-z_]", server) else f"_{server}", _PREFIX_CHARACTERS) + "__"
-    )
+    name = server if re.match(r"[A-Za-z_]", server) else f"_{server}"
+    return _sanitize_name(name, _PREFIX_CHARACTERS) + "__"
 
 
 def direct_name(server: str, tool: str) -> str:

@@ -80,9 +80,8 @@ def prompt_command(server: str, prompt: str) -> str:
 
 
 def prompt_usage(prompt: ServerPrompt) -> str:
-    return " ".join(
-        each.name.upper() if each.required else f"[{each.name.upper()}]" for each in prompt.arguments
-    )
+    words = (each.name.upper() if each.required else f"[{each.name.upper()}]" for each in prompt.arguments)
+    return " ".join(words)
 
 
 def prompt_arguments(use: PromptUse, prompt: ServerPrompt) -> dict[str, str]:
@@ -90,9 +89,8 @@ def prompt_arguments(use: PromptUse, prompt: ServerPrompt) -> dict[str, str]:
 
     The last takes the rest. Words after a prompt that has no arguments stay in the message.
     """
-    values = {
-        word.name: word.value for word in _split_arguments(use.arguments.rstrip(), prompt) if word.value
-    }
+    words = _split_arguments(use.arguments.rstrip(), prompt)
+    values = {word.name: word.value for word in words if word.value}
     if missing := [each.name for each in prompt.arguments if each.required and each.name not in values]:
         raise UserError(
             f"{' and '.join(missing).upper()} must be given.\n"
@@ -107,9 +105,8 @@ def argument_at_end(use: PromptUse, prompt: ServerPrompt) -> PartialArgument | N
     if not words or words[-1].end < len(use.arguments):
         return None
     argument = next(each for each in prompt.arguments if each.name == words[-1].name)
-    return PartialArgument(
-        argument, {word.name: word.value for word in words}, words[-1].end - words[-1].start
-    )
+    values = {word.name: word.value for word in words}
+    return PartialArgument(argument, values, words[-1].end - words[-1].start)
 
 
 def _split_arguments(text: str, prompt: ServerPrompt) -> Iterator[_Word]:
@@ -122,11 +119,7 @@ def _split_arguments(text: str, prompt: ServerPrompt) -> Iterator[_Word]:
         end = found.end() if left else len(text)
         value = text[start:end]
         quoted = re.fullmatch(r'"([^"]*)(?:"\s*)?', value)
-        yield _Word(
-            name,
-            quoted[1] if quoted else value,
-            start,
-            start + len(value.rstrip()) if quoted and not left else end,
-        )
+        stop = start + len(value.rstrip()) if quoted and not left else end
+        yield _Word(name, quoted[1] if quoted else value, start, stop)
         if (position := end) == len(text):
             return

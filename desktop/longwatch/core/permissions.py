@@ -135,9 +135,8 @@ class Access:
     def changes_git(self, folder: PurePath) -> bool:
         """Whether the call edits `.git`. Git runs what its config and hooks say, so that is a command."""
         inside = (path.relative_to(folder) for path in self.all_paths if path.is_relative_to(folder))
-        return self.effect is Effect.EDIT and any(
-            part.lower() == ".git" for path in inside for part in path.parts
-        )
+        names = (part.lower() for path in inside for part in path.parts)
+        return self.effect is Effect.EDIT and ".git" in names
 
     def outside(self, folder: PurePath) -> bool:
         """Whether the call's path lies outside the folder."""
@@ -145,6 +144,10 @@ class Access:
 
     def mentioned_outside(self, folder: PurePath) -> list[PurePath]:
         return [path for path in self.mentioned if not path.is_relative_to(folder)]
+
+    def reaches(self, pattern: str) -> bool:
+        """Whether the call goes to a host that matches a rule's pattern."""
+        return self.host is not None and covers_host(pattern, self.host, self.port)
 
 
 class Rule(Record):
@@ -176,25 +179,15 @@ class Rule(Record):
             (fnmatchcase(access.tool, self.tool) or self._matches_file_effect(access))
             and (self.folder is None or self._matches_folder(self.folder, access, folder))
             and (self.command is None or access.command is not None)
-            and (
-                self.host is None
-                or (access.host is not None and covers_host(self.host, access.host, access.port))
-            )
+            and (self.host is None or access.reaches(self.host))
             and (self.path is None or self._matches_path(self.path, access, folder))
         )
 
     def _matches_folder(self, own: str, access: Access, folder: PurePath) -> bool:
         if self.action is Verdict.ALLOW:
             return PurePath(own) == folder
-        return (
-            len(
-                {
-                    PurePath(normalize_name(each, ignore_case=access.ignore_case))
-                    for each in (own, str(folder))
-                }
-            )
-            == 1
-        )
+        fold = partial(normalize_name, ignore_case=access.ignore_case)
+        return PurePath(fold(own)) == PurePath(fold(str(folder)))
 
     def _matches_path(self, pattern: str, access: Access, folder: PurePath) -> bool:
         if self.action is Verdict.ALLOW:
@@ -230,13 +223,9 @@ def judge(access: Access, mode: Mode, rules: Sequence[Rule], folder: PurePath) -
 def restriction(access: Access, rules: Sequence[Rule], folder: PurePath) -> Verdict | None:
     """Return the strictest verdict of the matching deny and ask rules, if there are any."""
     for verdict in (Verdict.DENY, Verdict.ASK):
-        for rule in rules:
-            if (
-                rule.action is verdict
-                and rule.concerns(access, folder)
-                and _rule_may_match_command(rule, access)
-            ):
-                return verdict
+        concerned = (rule for rule in rules if rule.action is verdict and rule.concerns(access, folder))
+        if any(_rule_may_match_command(rule, access) for rule in concerned):
+            return verdict
     return None
 
 
@@ -311,10 +300,11 @@ def _rule_may_match_command(rule: Rule, access: Access) -> bool:
     own, line = (_normalize_command(each, access) for each in (rule.command, access.command))
     if rule.exact:
         whole = plain_commands(own) or []
-        return own.strip() == line.strip() or (
-            len(whole) == 1 and [*map(str, whole[0])] in possible_commands(line)
-        )
-    wanted = _without_last_star([word for words in possible_commands(own) for word in words])
+        is_in_line = len(whole) == 1 and [*map(str, whole[0])] in possible_commands(line)
+        return is_in_line or own.strip() == line.strip()
+    wanted = [word for words in possible_commands(own) for word in words]
+    if wanted[-1:] == ["*"]:  # Many people write `git push *` for "git push and whatever follows".
+        wanted.pop()
     if any(_contains_command(words, wanted) for words in possible_commands(line)):
         return True
     return own in line and plain_commands(own) is None
@@ -342,8 +332,3 @@ def _contains_in_order(words: list[str], wanted: list[str]) -> bool:
 
 def _same_word(word: str, pattern: str) -> bool:
     return fnmatchcase(word, pattern) or fnmatchcase(word.rpartition("/")[2], pattern)
-
-
-def _without_last_star(words: list[str]) -> list[str]:
-    """Drop a final `*`: many people write `git push *` for "git push and whatever follows"."""
-    return words[:-1] if words[-1:] == ["*"] else words

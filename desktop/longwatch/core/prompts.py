@@ -86,9 +86,8 @@ class Prompt(Record):
     @property
     def quotes_origin(self) -> bool:
         """Whether the title is the asker's own words, which must not pass for ours."""
-        return (
-            self.kind == "form" or self.from_plugin or bool(self.url and not self.sign_in)
-        ) and not self.wish
+        opens_page = bool(self.url and not self.sign_in)
+        return (self.kind == "form" or self.from_plugin or opens_page) and not self.wish
 
     @property
     def about_worktree(self) -> bool:

@@ -65,9 +65,8 @@ def new_id() -> str:
 
 def explain(error: ValidationError) -> str:
     """Describe each validation fault's place and cause. Values are left out, since one may be a key."""
-    return "; ".join(
-        ": ".join(
-            filter(None, [".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")])
-        )
-        for fault in error.errors()
-    )
+    faults = []
+    for fault in error.errors():
+        place, cause = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+        faults.append(": ".join(filter(None, [place, cause])))
+    return "; ".join(faults)

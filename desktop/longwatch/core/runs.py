@@ -293,9 +293,8 @@ class Run(Record):
         """Return the budget that the run has reached, if any."""
         budget, usage = self.budget, self.spent
         if budget.minutes and self.worked(now) >= budget.minutes * 60:
-            return Overrun(
-                Reason.TIME_CAP, f"It reached its budget of {wording.duration(budget.minutes * 60)}."
-            )
+            limit = wording.duration(budget.minutes * 60)
+            return Overrun(Reason.TIME_CAP, f"It reached its budget of {limit}.")
         if budget.tokens and usage.tokens >= budget.tokens:
             return Overrun(Reason.TOKEN_CAP, f"It reached its budget of {wording.tokens(budget.tokens)}.")
         if budget.cost and usage.cost is None:
@@ -318,9 +317,7 @@ class Run(Record):
             activity=Activity.IDLE,
             progress=None,
             ended_at=ended_at,
-            workflow=self.workflow.with_working_steps_failed()
-            if self.workflow and ended_at
-            else self.workflow,
+            workflow=self.workflow.stopped() if self.workflow and ended_at else self.workflow,
         )
 
     def in_chat_of_type(self, chat_type: str | None) -> "Run":

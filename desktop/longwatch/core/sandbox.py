@@ -81,9 +81,9 @@ def _union(ours: tuple[T, ...] | bool, theirs: Iterable[T]) -> object:
 
 
 def _difference(ours: tuple[T, ...] | bool, theirs: tuple[T, ...]) -> object:
-    return (
-        tuple(each for each in ours if each not in theirs) if isinstance(ours, tuple) else ours > bool(theirs)
-    )
+    if isinstance(ours, tuple):
+        return tuple(each for each in ours if each not in theirs)
+    return ours and not theirs
 
 
 class FolderSandbox(Record):

@@ -30,6 +30,15 @@ _MARKED: Final = re.compile(
     re.VERBOSE,
 )
 _BETWEEN_CELLS: Final = re.compile(r"(?<!\\)\|")
+# Latin, Greek and Cyrillic accents, Hebrew and Arabic vowels, and the marks that pick a glyph's style.
+_ACCENTS: Final = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u0652\ufe00-\ufe0f]")
+# Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean, where no space tells where a word ends.
+_UNSPACED: Final = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]"
+)
+_BEFORE: Final = 40
+_AFTER: Final = 100
+_PIECE: Final = 600
 
 
 def strip_markdown(markdown: str) -> str:
@@ -49,17 +58,6 @@ def _strip_mark(found: re.Match[str]) -> str:
             return "\n" + _MARKED.sub(_strip_mark, " · ".join(filter(None, cells))) + " ·" * goes_on
         case inner:
             return _MARKED.sub(_strip_mark, found[inner])
-
-
-# Latin, Greek and Cyrillic accents, Hebrew and Arabic vowels, and the marks that pick a glyph's style.
-_ACCENTS: Final = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u0652\ufe00-\ufe0f]")
-# Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean, where no space tells where a word ends.
-_UNSPACED: Final = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]"
-)
-_BEFORE: Final = 40
-_AFTER: Final = 100
-_PIECE: Final = 600
 
 
 class Snippet(Record):

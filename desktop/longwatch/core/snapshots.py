@@ -72,10 +72,8 @@ class Edit(NamedTuple):
     @property
     def unkept(self) -> Kind | None:
         """The kind of node that keeps the edit from being undone, or None if it can be."""
-        for each in (self.after, self.before):
-            if each and each.kind not in KEPT:
-                return each.kind
-        return None
+        kinds = (node.kind for node in (self.after, self.before) if node)
+        return next((kind for kind in kinds if kind not in KEPT), None)
 
     @property
     def changes_kind(self) -> bool:

@@ -80,8 +80,6 @@ def _build_steps(entries: Iterable[Entry]) -> Iterator[Step]:
             case RunMoved() if suspension:
                 yield suspension.but(seconds=entry.at - suspension.at)
                 suspension = None
-            case _:
-                pass
         since = entry.at + rest
     if suspension:
         yield suspension

@@ -36,9 +36,8 @@ class ToolList:
         return cls(frozenset(_expand(["all"] if entries is None else entries, config, added, ())))
 
     def has_tool(self, name: str) -> bool:
-        return name in self.names or (
-            name in BUILT_IN_TOOLS and BUILT_IN_TOOLS[name].comes_with in self.names
-        )
+        tool = BUILT_IN_TOOLS.get(name)
+        return name in self.names or (tool is not None and tool.comes_with in self.names)
 
     def has_server(self, name: str) -> bool:
         """Say whether the list has the server, or at least its read-only tools."""
@@ -52,9 +51,8 @@ class ToolList:
         either = self.names | other.names
         both = {name for name in either if self._covers(name) and other._covers(name)}
         to_read = {name.replace("mcp:", "mcp-read:", 1) for name in either - both}
-        return ToolList(
-            frozenset(both | {name for name in to_read if self._covers(name) and other._covers(name)})
-        )
+        both |= {name for name in to_read if self._covers(name) and other._covers(name)}
+        return ToolList(frozenset(both))
 
     def _covers(self, name: str) -> bool:
         kind, _, server = name.partition(":")

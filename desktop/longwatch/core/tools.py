@@ -163,7 +163,7 @@ def arguments_of(call: ToolCall) -> JsonObject:
 
 def call_fingerprint(call: ToolCall) -> str:
     """Return a key that ignores spacing, time limits and how a call names an MCP tool."""
-    name, arguments = call.name, _parse_object(call.arguments)
+    name, arguments = call.name, arguments_of(call)
     if name == "mcp_call":
         server, tool = str(arguments.get("server")), str(arguments.get("tool"))
         name = direct_name(server, tool.removeprefix(f"{server}__").removeprefix(direct_prefix(server)))

@@ -52,7 +52,8 @@ class Assignment(Record):
         """Whether the worker was reminded to report, or asked to wrap up."""
         return self.unheeded > 0 or self.last_turn is not None
 
-    def with_limits_reset(self, worked_seconds: float) -> "Assignment":
+    def restarted(self, worked_seconds: float) -> "Assignment":
+        """Return the assignment with its limits counted from now."""
         return self.but(unheeded=0, turns=0, since_seconds=worked_seconds, last_turn=None)
 
     def for_new_run(self) -> "Assignment":

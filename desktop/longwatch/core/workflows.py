@@ -1,6 +1,6 @@
 """Workflows: steps that depend on each other, and which of them comes next."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Final, Literal
 
@@ -60,7 +60,10 @@ class Flow(Record):
 
     def with_step(self, name: str, **changes: FieldValue[StepState]) -> "Flow":
         """Return the workflow with some fields of one step changed."""
-        steps = (step.but(**changes) if step.name == name else step for step in self.steps)
+        return self._with_steps([name], **changes)
+
+    def _with_steps(self, names: Container[str], **changes: FieldValue[StepState]) -> "Flow":
+        steps = (step.but(**changes) if step.name in names else step for step in self.steps)
         return self.but(steps=tuple(steps))
 
     @property
@@ -84,9 +87,8 @@ class Flow(Record):
     def news(self) -> str:
         """A summary of the unfinished workflow, for the model that takes over its chat."""
         states = (f"{step.name}: {step.state}. {one_line(step.detail, 1000)}".rstrip() for step in self.steps)
-        return "\n".join(
-            [f"[The workflow {self.name} worked on the earlier request, and did not finish.]", *states]
-        )
+        heading = f"[The workflow {self.name} worked on the earlier request, and did not finish.]"
+        return "\n".join([heading, *states])
 
     def can_run_in_parallel(self, name: str) -> bool:
         """Whether another step can be at work at the same time as this one."""
@@ -119,25 +121,19 @@ class Flow(Record):
         """Return the workflow with that failed step waiting again, or with no name, each failed step."""
         if name and (state := self.step(name).state) != "failed":
             raise UserError(f"The step {name} is {state}. Only one that has failed can be retried.")
-        flow = self
-        for step in self.steps_in("failed"):
-            if name in (None, step.name):
-                flow = flow.with_step(step.name, state="waiting", returns=0)
-        return flow
+        failed = [step.name for step in self.steps_in("failed") if name in (None, step.name)]
+        return self._with_steps(failed, state="waiting", returns=0)
 
-    def with_working_steps_failed(self) -> "Flow":
+    def stopped(self) -> "Flow":
         """Fail the steps that are still working, for when the workflow's run ends first."""
-        flow = self
-        for step in self.steps_in("working"):
-            flow = flow.with_step(step.name, state="failed", detail="It was stopped with the workflow.")
-        return flow
+        working = [step.name for step in self.steps_in("working")]
+        return self._with_steps(working, state="failed", detail="It was stopped with the workflow.")
 
     @property
     def _disputed(self) -> set[str]:
         """The steps that a verifying step objects to, and all that depend on them."""
-        return _with_dependents(
-            self.steps, (name for step in self.steps_in("objecting") for name in step.verifies)
-        )
+        faulted = (name for step in self.steps_in("objecting") for name in step.verifies)
+        return _with_dependents(self.steps, faulted)
 
 
 def sort_steps(steps: Sequence[WorkflowStep]) -> tuple[WorkflowStep, ...]:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import yaml
 
 SUFFIXES: Final = (".yaml", ".yml")
+NO_ROLE: Final = "none"
 
 _OTHER_WORDS: Final = {
     "depends_on": "needs",
@@ -36,9 +37,6 @@ _OTHER_WORDS: Final = {
     "prompt": "task",
     "id": "name",
 }
-
-
-NO_ROLE: Final = "none"
 
 _ROLE_KEYS: Final = (
     "name",
@@ -160,9 +158,9 @@ def parse_workflow(path: Path, text: str) -> Workflow:
 
 
 def _parse_step(number: int, written: object) -> WorkflowStep:
-    which = (
-        f"The step {written['name']}" if isinstance(written, dict) and "name" in written else f"Step {number}"
-    )
+    which = f"Step {number}"
+    if isinstance(written, dict) and "name" in written:
+        which = f"The step {written['name']}"
     given = _check_keys(written, tuple(WorkflowStep.model_fields), which)
     for key in given.keys() & {"name", "role"}:
         given[key] = item_name(str(given[key]))
@@ -190,9 +188,8 @@ def _check_keys(written: object, known: tuple[str, ...], which: str) -> dict[str
 def _load_yaml(text: str) -> object:
     import yaml
 
-    text = re.sub(
-        r"(?m)^[ \t\xa0]+", lambda indent: " " * len(indent[0].expandtabs(4)), text.replace(":\xa0", ": ")
-    )
+    text = text.replace(":\xa0", ": ")
+    text = re.sub(r"(?m)^[ \t\xa0]+", lambda indent: " " * len(indent[0].expandtabs(4)), text)
     try:
         loader = yaml.SafeLoader(text)
         if (node := loader.get_single_node()) is None:

@@ -17,6 +17,7 @@ from longwatch.system.text_file import TextFile
 T = TypeVar("T", bound=Item)
 
 _SKILL_FILE: Final = "SKILL.md"
+_SKILL_PLACES: Final = (".agents/skills", ".claude/skills")
 
 
 class ItemLoader(Generic[T]):
@@ -52,9 +53,8 @@ class ItemLoader(Generic[T]):
                 self._add_bad_file(entry, str(error))
             except NotADirectoryError:
                 if entry.suffix.lower() == ".md":
-                    self._add_bad_file(
-                        entry, f"A skill is a folder. Move this to a {_SKILL_FILE} in one of its own."
-                    )
+                    advice = f"A skill is a folder. Move this to a {_SKILL_FILE} in one of its own."
+                    self._add_bad_file(entry, advice)
             except OSError as error:
                 self._add_bad_file(entry, f"It cannot be read: {error.strerror}.")
 
@@ -70,9 +70,8 @@ class ItemLoader(Generic[T]):
             self.items |= {item.name: item for item in self._before.values()}
             return
         if len(entries) > ITEMS_IN_A_FOLDER:
-            self._add_bad_file(
-                folder, f"Only the first {ITEMS_IN_A_FOLDER} of its {len(entries)} entries are read."
-            )
+            cause = f"Only the first {ITEMS_IN_A_FOLDER} of its {len(entries)} entries are read."
+            self._add_bad_file(folder, cause)
         yield from entries[:ITEMS_IN_A_FOLDER]
 
     def _load_file(self, path: Path, within: Path | None = None) -> None:
@@ -128,9 +127,6 @@ def _printable_path(path: Path) -> str:
     return str(path).encode(errors="replace").decode()
 
 
-_IN_A_FOLDER: Final = (".agents/skills", ".claude/skills")
-
-
 class Library:
     def __init__(
         self, paths: Paths, other_commands: Callable[[], Collection[str]], on_change: Callable[[Stock], None]
@@ -151,7 +147,7 @@ class Library:
         """Return the library plus a folder's own skills, read afresh. They never replace the user's."""
         stock = self.stock
         skills, bad_files = {skill.name: skill for skill in stock.skills}, list(stock.bad_files)
-        for place in _IN_A_FOLDER:  # A loader each, since one is often a copy of the other, or a link to it.
+        for place in _SKILL_PLACES:  # A loader each, since one is often a copy of the other, or a link to it.
             loader = ItemLoader(file_formats.parse_skill)
             loader.add_folders(folder / place, within=folder)
             skills |= {name: skill for name, skill in loader.items.items() if name not in skills}

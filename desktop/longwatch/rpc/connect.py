@@ -36,21 +36,17 @@ async def open_streams(
 ) -> Streams | None:
     """Connect to a local or remote runtime. Give None if there is none, and none was to be started."""
     try:
-        return await _open_local_or_remote(place, start, ask)
+        if isinstance(place, RemoteHost):
+            from longwatch.rpc.remote_host import connect_to_host
+
+            return await connect_to_host(place, start, ask)
+        streams = None if start == "always" else await _connect_if_running(place)
+        if streams or start == "never" or (start == "unless-stopped" and was_stopped(place)):
+            return streams
+        return await connect_or_start(place)
     except OSError as error:
         about = f": {error.filename}" if error.filename else ""
         raise UserError(f"The runtime cannot be reached: {error.strerror or error}{about}.") from error
-
-
-async def _open_local_or_remote(place: RuntimeLocation, start: Start, ask: SshAsker | None) -> Streams | None:
-    if isinstance(place, RemoteHost):
-        from longwatch.rpc.remote_host import connect_to_host
-
-        return await connect_to_host(place, start, ask)
-    streams = None if start == "always" else await _connect_if_running(place)
-    if streams or start == "never" or (start == "unless-stopped" and was_stopped(place)):
-        return streams
-    return await connect_or_start(place)
 
 
 async def _connect_if_running(paths: Paths) -> Streams | None:

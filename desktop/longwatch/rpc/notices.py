@@ -1,7 +1,7 @@
 """What the runtime tells clients unasked, as JSON-RPC notifications."""
 
 from collections.abc import Mapping
-from typing import ClassVar, Final, TypeAlias, get_args
+from typing import ClassVar, Final
 
 from pydantic import Field
 
@@ -22,10 +22,14 @@ from longwatch.core.schedules import Schedule
 from longwatch.core.usage import Usage
 
 
-class Snapshot(Record):
+class Notice(Record):
+    method: ClassVar[str]
+
+
+class Snapshot(Notice):
     """All that `watch` follows. It replaces whatever the client knew."""
 
-    method: ClassVar[str] = "snapshot"
+    method = "snapshot"
     chats: tuple[Chat, ...]
     runs: tuple[Run, ...]
     """Those that have not ended. `runs.finished` has the others."""
@@ -43,202 +47,175 @@ class Snapshot(Record):
     keyring_locked: bool = False
 
 
-class ChatNotice(Record):
+class ChatNotice(Notice):
     """A chat was made or changed."""
 
-    method: ClassVar[str] = "chat"
+    method = "chat"
     chat: Chat
 
 
-class ChatDeleted(Record):
+class ChatDeleted(Notice):
     """A chat is gone, with its runs and prompts."""
 
-    method: ClassVar[str] = "chat_deleted"
+    method = "chat_deleted"
     chat: str
 
 
-class RunNotice(Record):
+class RunNotice(Notice):
     """A run was made or changed."""
 
-    method: ClassVar[str] = "run"
+    method = "run"
     run: Run
 
 
-class LetterNotice(Record):
+class LetterNotice(Notice):
     """An agent of a crew sent another a message or a report."""
 
-    method: ClassVar[str] = "letter"
+    method = "letter"
     letter: Letter
 
 
-class RunsCleared(Record):
+class RunsCleared(Notice):
     """The finished runs were cleared from the panel."""
 
-    method: ClassVar[str] = "runs_cleared"
+    method = "runs_cleared"
 
 
-class SchedulesNotice(Record):
+class SchedulesNotice(Notice):
     """A schedule changed or fired."""
 
-    method: ClassVar[str] = "schedules"
+    method = "schedules"
     schedules: tuple[Schedule, ...]
 
 
-class PromptNotice(Record):
+class PromptNotice(Notice):
     """A prompt was opened or closed."""
 
-    method: ClassVar[str] = "prompt"
+    method = "prompt"
     prompt: Prompt
 
 
-class ServersNotice(Record):
+class ServersNotice(Notice):
     """An MCP server changed."""
 
-    method: ClassVar[str] = "servers"
+    method = "servers"
     servers: tuple[ServerState, ...]
 
 
-class PluginsNotice(Record):
+class PluginsNotice(Notice):
     """A plugin changed, and so may the commands have."""
 
-    method: ClassVar[str] = "plugins"
+    method = "plugins"
     plugins: tuple[PluginState, ...]
 
 
-class LibraryNotice(Record):
+class LibraryNotice(Notice):
     """The skills, prompt templates and roles were read again."""
 
-    method: ClassVar[str] = "library"
+    method = "library"
     library: Stock
 
 
-class SandboxesNotice(Record):
+class SandboxesNotice(Notice):
     """The engine, a folder's grants, a restart or a build changed."""
 
-    method: ClassVar[str] = "sandboxes"
+    method = "sandboxes"
     sandboxes: SandboxState
 
 
-class SegmentsNotice(Record):
+class SegmentsNotice(Notice):
     """The plugins' pieces of the status bar changed. The highest priority comes first."""
 
-    method: ClassVar[str] = "segments"
+    method = "segments"
     segments: tuple[Segment, ...]
 
 
-class Notification(Record):
+class Notification(Notice):
     """A plugin tells the user something. With a chat, it is also a note there."""
 
-    method: ClassVar[str] = "notification"
+    method = "notification"
     plugin: str
     text: str
     level: Tone
     chat: str | None = None
 
 
-class DownloadsNotice(Record):
+class DownloadsNotice(Notice):
     """A download changed."""
 
-    method: ClassVar[str] = "downloads"
+    method = "downloads"
     downloads: tuple[Download, ...]
 
 
-class SettingsNotice(Record):
+class SettingsNotice(Notice):
     """The settings changed. Only the owner is told."""
 
-    method: ClassVar[str] = "settings"
+    method = "settings"
     settings: Settings
 
 
-class KeyringNotice(Record):
+class KeyringNotice(Notice):
     """The keyring that holds Longwatch's keys was found locked, or was unlocked."""
 
-    method: ClassVar[str] = "keyring"
+    method = "keyring"
     locked: bool
 
 
-class ChangesNotice(Record):
+class ChangesNotice(Notice):
     """More was changed, undone or redone in a chat."""
 
-    method: ClassVar[str] = "changes"
+    method = "changes"
     chat: str
     run: str | None = None
     """Set if no other run's changes are concerned."""
 
 
-class UsageNotice(Record):
+class UsageNotice(Notice):
     """Today's usage grew."""
 
-    method: ClassVar[str] = "usage"
+    method = "usage"
     today: Usage
 
 
-class EventNotice(Record):
+class EventNotice(Notice):
     """An event of a subscribed chat."""
 
-    method: ClassVar[str] = "event"
+    method = "event"
     entry: Entry
 
 
-class DeltaNotice(Record):
+class DeltaNotice(Notice):
     """A piece of the reply that a subscribed chat is writing.
 
     The next `reply` or `retrying` event replaces the pieces. A new subscription gets them from the start.
     """
 
-    method: ClassVar[str] = "delta"
+    method = "delta"
     chat: str
     delta: Delta
 
 
-class OutputNotice(Record):
+class OutputNotice(Notice):
     """The newest lines of a command that is running in a subscribed chat. They replace the last ones."""
 
-    method: ClassVar[str] = "output"
+    method = "output"
     chat: str
     call: str
     text: str
 
 
-class LastLines(Record):
+class LastLines(Notice):
     """The last line of each terminal that is running, by its run. Only the owner is told."""
 
-    method: ClassVar[str] = "last_lines"
+    method = "last_lines"
     lines: dict[str, str]
 
 
-class Stopping(Record):
+class Stopping(Notice):
     """The runtime was asked to exit. Unless it is a restart, a client should not start another unasked."""
 
-    method: ClassVar[str] = "stopping"
+    method = "stopping"
     restart: bool
 
 
-Notice: TypeAlias = (
-    Snapshot
-    | ChatNotice
-    | ChatDeleted
-    | RunNotice
-    | LetterNotice
-    | RunsCleared
-    | SchedulesNotice
-    | PromptNotice
-    | ServersNotice
-    | PluginsNotice
-    | LibraryNotice
-    | SandboxesNotice
-    | SegmentsNotice
-    | Notification
-    | DownloadsNotice
-    | SettingsNotice
-    | KeyringNotice
-    | ChangesNotice
-    | UsageNotice
-    | EventNotice
-    | DeltaNotice
-    | OutputNotice
-    | LastLines
-    | Stopping
-)
-
-NOTICES: Final[Mapping[str, type[Notice]]] = {notice.method: notice for notice in get_args(Notice)}
+NOTICES: Final[Mapping[str, type[Notice]]] = {notice.method: notice for notice in Notice.__subclasses__()}

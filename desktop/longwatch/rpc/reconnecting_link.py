@@ -212,7 +212,7 @@ class Link:
             await self._run_connection(RpcClient(streams, self._dispatch_notice))
         elif self._start == start and (self.host or start != "never"):  # Or else the cause is known.
             self._start = "never"
-            self._set_state(LinkState.DOWN, self._stopped_message, stopped=True)
+            self._set_stopped()
         return streams is not None
 
     async def _run_connection(self, client: RpcClient) -> None:
@@ -241,17 +241,16 @@ class Link:
         if self.host and greeting.time:
             self._clock_ahead = greeting.time - time.time()
 
-    @property
-    def _stopped_message(self) -> str:
+    def _set_stopped(self) -> None:
         where = f" on {self.host.target}" if self.host else ""
-        return f"The runtime{where} was stopped. Start it to go on."
+        self._set_state(LinkState.DOWN, f"The runtime{where} was stopped. Start it to go on.", stopped=True)
 
     def _on_disconnect(self, client: RpcClient) -> None:
         if self._client is client:
             self._client = None
             self._waits_until = time.monotonic() + self._patience
             if self._start == "never":
-                self._set_state(LinkState.DOWN, self._stopped_message, stopped=True)
+                self._set_stopped()
             else:
                 self._set_state(LinkState.CONNECTING)
 

@@ -12,15 +12,13 @@ from longwatch.core.wording import one_line
 from longwatch.rpc import framing
 from longwatch.rpc.connect import NOT_RUNNING, Start, Unreachable
 from longwatch.rpc.methods.runtime import Hello
-from longwatch.system.remote_host import RemoteHost, SshAsker, SshQuestion
+from longwatch.system.remote_host import RemoteHost, SshAsker
 from longwatch.system.sockets import Streams
 from longwatch.system.ssh import REMOTE_LONGWATCH, Ssh
 
 _OPEN_SECONDS: Final = 15 * 60
 _CHUNK_BYTES: Final = 64 * 1024
-
-
-_KNOCK: Final = "longwatch-knock"
+_HELLO_ID: Final = "longwatch-knock"
 _SSH_FAILED: Final = 255
 _NO_SUCH_COMMAND: Final = (126, 127)
 
@@ -50,6 +48,12 @@ _OUTAGES: Final = {
     r"": "The connection to {host} failed: {said}. Check that `ssh {host}` works.",
 }
 
+_UNKNOWN_KEY: Final = "ssh does not know the host key of {host}. Run `ssh {host}` once, and check the key."
+_NEEDS_SECRET: Final = (
+    "{host} needs a password, a passphrase or a code. "
+    "To log in without typing, use `ssh-copy-id` or `ssh-add`."
+)
+
 
 class LoginRequired(UserError):
     """ssh has a question, and there is nobody to ask."""
@@ -59,7 +63,7 @@ async def connect_to_host(host: RemoteHost, start: Start, ask: SshAsker | None) 
     ssh = Ssh(host, ask)
     try:
         async with ssh.starting(command=f"{REMOTE_LONGWATCH} rpc --start {start}") as (reader, writer):
-            writer.write(framing.encode(id=_KNOCK, method=Hello.method))
+            writer.write(framing.encode(id=_HELLO_ID, method=Hello.method))
             if await _wait_for_hello(reader):
                 return reader, writer
             status, said = await ssh.ended()
@@ -70,11 +74,10 @@ async def connect_to_host(host: RemoteHost, start: Start, ask: SshAsker | None) 
             f"Check that `ssh {host.target} true` ends without asking anything."
         ) from None
     if question := ssh.login.unanswered:
-        raise (
-            UserError(f"The login to {host.target} was cancelled.")
-            if ask
-            else _login_required_error(host, question)
-        )
+        if ask:
+            raise UserError(f"The login to {host.target} was cancelled.")
+        sentence = _UNKNOWN_KEY if question.kind == "trust" else _NEEDS_SECRET
+        raise LoginRequired(sentence.format(host=host.target))
     if status == NOT_RUNNING:
         return None
     raise _ssh_error(host, status, said)
@@ -83,7 +86,7 @@ async def connect_to_host(host: RemoteHost, start: Start, ask: SshAsker | None) 
 async def _wait_for_hello(reader: asyncio.StreamReader) -> bool:
     """Read past the answer to our `hello`, and whatever a shell's start-up files print before it."""
     with contextlib.suppress(ConnectionError, asyncio.IncompleteReadError):
-        for end in (f'"id":"{_KNOCK}",'.encode(), b"\n"):
+        for end in (f'"id":"{_HELLO_ID}",'.encode(), b"\n"):
             await _skip_past(reader, end)
         return True
     return False
@@ -97,18 +100,6 @@ async def _skip_past(reader: asyncio.StreamReader, end: bytes) -> None:
             await reader.readexactly(overrun.consumed)
         else:
             return
-
-
-def _login_required_error(host: RemoteHost, question: SshQuestion) -> LoginRequired:
-    name = host.target
-    if question.kind == "trust":
-        return LoginRequired(
-            f"ssh does not know the host key of {name}. Run `ssh {name}` once, and check the key."
-        )
-    return LoginRequired(
-        f"{name} needs a password, a passphrase or a code. "
-        "To log in without typing, use `ssh-copy-id` or `ssh-add`."
-    )
 
 
 def _ssh_error(host: RemoteHost, status: int, said: str) -> UserError:
@@ -147,10 +138,8 @@ class Tunnels:
                 f"That page is at port {port} of {self._host.target}, and that port is not free on this "
                 "computer. Close the program that has it, and try again."
             ) from None
-        self._open[port] = (
-            server,
-            asyncio.get_running_loop().call_later(_OPEN_SECONDS, self._close_port, port),
-        )
+        expiry = asyncio.get_running_loop().call_later(_OPEN_SECONDS, self._close_port, port)
+        self._open[port] = server, expiry
 
     def close(self) -> None:
         for port in list(self._open):

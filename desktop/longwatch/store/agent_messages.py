@@ -4,13 +4,10 @@ from collections.abc import Iterable
 
 from longwatch.core.crews import Letter
 from longwatch.rpc.notices import LetterNotice
-from longwatch.store.database import Database
+from longwatch.store.database import Table
 
 
-class AgentMessageTable:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class AgentMessageTable(Table):
     def post(self, letter: Letter) -> None:
         letter = self._database.masked(letter)
         self._database.write(

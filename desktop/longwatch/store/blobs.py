@@ -60,9 +60,9 @@ class Blobs:
 
     def release(self, chat: str) -> None:
         """Give up the chat's blobs, and delete those that nothing else owns."""
-        held = [*self._database.rows("SELECT hash FROM blob_owners WHERE chat = ?", chat)]
+        held = self._database.column("SELECT hash FROM blob_owners WHERE chat = ?", chat)
         self._database.write("DELETE FROM blob_owners WHERE chat = ?", chat)
-        self.delete_unowned(digest for (digest,) in held)
+        self.delete_unowned(held)
 
     def delete_unowned(self, digests: Iterable[str]) -> None:
         query = "SELECT 1 FROM blob_owners WHERE hash = ? UNION ALL SELECT 1 FROM staged_blobs WHERE hash = ?"
@@ -81,12 +81,8 @@ class StagedAttachments:
     def put(self, attachment: Attachment, files: Mapping[str, Path]) -> None:
         """Stage an attachment. `files` are its blobs by hash, already synced, and are moved in."""
         with self._database.transaction():
-            self._database.write(
-                "INSERT INTO staged VALUES (?, ?, ?)",
-                attachment.id,
-                time.time(),
-                attachment.model_dump_json(),
-            )
+            body = attachment.model_dump_json()
+            self._database.write("INSERT INTO staged VALUES (?, ?, ?)", attachment.id, time.time(), body)
             for digest in files:
                 self._database.write("INSERT INTO staged_blobs VALUES (?, ?)", attachment.id, digest)
             self._blobs.move_in(files)
@@ -117,10 +113,10 @@ class StagedAttachments:
 
     def remove(self, staged: str) -> None:
         with self._database.transaction():
-            held = [*self._database.rows("SELECT hash FROM staged_blobs WHERE staged = ?", staged)]
+            held = self._database.column("SELECT hash FROM staged_blobs WHERE staged = ?", staged)
             self._database.write("DELETE FROM staged WHERE id = ?", staged)
-            self._blobs.delete_unowned(digest for (digest,) in held)
+            self._blobs.delete_unowned(held)
 
     def remove_older_than(self, moment: float) -> None:
-        for (staged,) in [*self._database.rows("SELECT id FROM staged WHERE at < ?", moment)]:
+        for staged in self._database.column("SELECT id FROM staged WHERE at < ?", moment):
             self.remove(staged)

@@ -27,7 +27,6 @@ _READ_BY_PROGRAMS: Final = frozenset(
     """.split()  # noqa: SIM905 - a list of strings would take a screen
 )
 
-
 Value: TypeAlias = str | int | float | None
 T = TypeVar("T", bound=Record)
 Anything = TypeVar("Anything")
@@ -156,6 +155,10 @@ class Database:
         """Return the first column of a query's first row, or None."""
         return next(self.rows(query, *values), [None])[0]
 
+    def column(self, query: str, *values: Value) -> list[Any]:
+        """Return the first column of all of a query's rows."""
+        return [row[0] for row in self.rows(query, *values)]
+
     def records(self, shape: type[T], query: str, *values: Value) -> tuple[T, ...]:
         """Parse each row's JSON as a record. An unreadable one is skipped, and stays in the database."""
         found = []
@@ -190,16 +193,21 @@ class Database:
         self._connection.close()
 
 
+class Table:
+    """A part of the store that needs nothing but the database."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+
 def masked(value: Any, mask: Callable[[str], str]) -> Any:
     """Mask the keys in every text of a record or a piece of JSON."""
     match value:
         case str() if not isinstance(value, Enum):
             return mask(value)
         case Record():
-            fields = (
-                (name, each) for name, each in vars(value).items() if each and name not in _READ_BY_PROGRAMS
-            )
-            return value.model_copy(update={name: masked(each, mask) for name, each in fields})
+            fields = [name for name, each in vars(value).items() if each and name not in _READ_BY_PROGRAMS]
+            return value.model_copy(update={name: masked(getattr(value, name), mask) for name in fields})
         case dict():
             return {name: masked(each, mask) for name, each in value.items()}
         case tuple() | list():

@@ -118,7 +118,7 @@ class DatabaseFile:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            if not _is_damage(error):
+            if _error_code(error) not in _DAMAGE:
                 raise
             raise self.mark_damaged() from error
 
@@ -148,7 +148,7 @@ class DatabaseFile:
                 check = self._suspicion.exists() or size <= _ALWAYS_CHECKED_BYTES
                 return version < 1 or (check and not _passes_check(connection))
             except sqlite3.DatabaseError as error:
-                if not _is_damage(error):
+                if _error_code(error) not in _DAMAGE:
                     raise
                 return True
 
@@ -187,7 +187,7 @@ class DatabaseFile:
 def scrub(connection: sqlite3.Connection) -> bool:
     """Remove what was deleted from the database's files, and say whether that worked.
 
-    `JournalFile.open` has SQLite overwrite deleted rows and free pages, but the write-ahead log keeps old
+    `DatabaseFile.open` has SQLite overwrite deleted rows and free pages, but the write-ahead log keeps old
     copies of them until it is truncated. Another connection can prevent that, and is not waited for.
     """
     (patience,) = connection.execute("PRAGMA busy_timeout").fetchone()
@@ -212,10 +212,6 @@ def _format_version(connection: sqlite3.Connection) -> int:
 
 def _passes_check(connection: sqlite3.Connection) -> bool:
     return bool(connection.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok")
-
-
-def _is_damage(error: sqlite3.DatabaseError) -> bool:
-    return _error_code(error) in _DAMAGE
 
 
 def _error_code(error: sqlite3.DatabaseError) -> int:

@@ -64,21 +64,15 @@ class Journal:
             except ValidationError:
                 yield chat, number, _DAMAGED, False
             else:
-                yield (
-                    chat,
-                    number,
-                    searchable_text(event),
-                    not isinstance(event, UserMessage) or bool(event.sender),
-                )
+                is_markdown = not isinstance(event, UserMessage) or bool(event.sender)
+                yield chat, number, searchable_text(event), is_markdown
 
     def of_run(self, chat: str, run: str) -> Iterator[Entry]:
         return _parse_entries(chat, self._database.rows(f"{_SELECT} AND run = ? ORDER BY number", chat, run))
 
     def attachments_in(self, chat: str) -> Iterator[Attachment]:
-        rows = self._database.rows(
-            f"{_SELECT} AND type = 'user' AND instr(body, '\"attachments\":[{{')", chat
-        )
-        for entry in _parse_entries(chat, rows):
+        query = f"{_SELECT} AND type = 'user' AND instr(body, '\"attachments\":[{{')"
+        for entry in _parse_entries(chat, self._database.rows(query, chat)):
             if isinstance(entry.event, UserMessage):
                 yield from entry.event.attachments
 
@@ -115,9 +109,8 @@ def _parse_entries(chat: str, rows: Iterable[tuple[int, float, str | None, str]]
         try:
             entry = Entry(chat=chat, number=number, at=at, run=run, event=_EVENT.validate_json(body))
         except ValidationError:
-            entry = Entry(
-                chat=chat, number=number, at=0, run=None, event=Note(text=_DAMAGED, level="warning")
-            )
+            note = Note(text=_DAMAGED, level="warning")
+            entry = Entry(chat=chat, number=number, at=0, run=None, event=note)
         yield entry
 
 
@@ -131,17 +124,14 @@ class ReplyDrafts:
 
     def add(self, chat: str, delta: Delta) -> None:
         self._unsaved.setdefault(chat, []).append(delta)
-        self._timer = self._timer or asyncio.get_running_loop().call_later(
-            DRAFT_SAVE_SECONDS, self._save_batch
-        )
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(DRAFT_SAVE_SECONDS, self._save_batch)
         self._database.announce(DeltaNotice(chat=chat, delta=delta))
 
     def so_far(self, chat: str) -> list[Delta]:
         """Return the pieces of a chat's unfinished reply, saved or not."""
-        saved = self._database.records(
-            Delta, "SELECT body FROM drafts WHERE chat = ? ORDER BY position", chat
-        )
-        return _merge_deltas([*saved, *self._unsaved.get(chat, ())])
+        query = "SELECT body FROM drafts WHERE chat = ? ORDER BY position"
+        return _merge_deltas([*self._database.records(Delta, query, chat), *self._unsaved.get(chat, ())])
 
     def clear(self, chat: str) -> None:
         self._database.write("DELETE FROM drafts WHERE chat = ?", chat)
@@ -155,11 +145,8 @@ class ReplyDrafts:
         with contextlib.suppress(UserError), self._database.transaction():
             for chat, deltas in self._unsaved.items():
                 for delta in _merge_deltas(deltas):
-                    self._database.write(
-                        "INSERT INTO drafts (chat, body) VALUES (?, ?)",
-                        chat,
-                        self._database.masked(delta).model_dump_json(),
-                    )
+                    body = self._database.masked(delta).model_dump_json()
+                    self._database.write("INSERT INTO drafts (chat, body) VALUES (?, ?)", chat, body)
             self._database.after_commit(self._unsaved.clear)
 
 

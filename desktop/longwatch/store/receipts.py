@@ -5,7 +5,7 @@ from typing import Final, NamedTuple
 
 from pydantic_core import from_json, to_json
 
-from longwatch.store.database import Database
+from longwatch.store.database import Table
 
 _KEPT_SECONDS: Final = 7 * 24 * 3600
 
@@ -15,10 +15,7 @@ class Receipt(NamedTuple):
     """JSON. None if the work was begun and its end was never recorded. Empty if it was not kept."""
 
 
-class Receipts:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Receipts(Table):
     def get(self, request: str) -> Receipt | None:
         row = next(self._database.rows("SELECT result FROM receipts WHERE request = ?", request), None)
         return Receipt(*row) if row else None

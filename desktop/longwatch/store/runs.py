@@ -14,8 +14,6 @@ from longwatch.rpc.notices import RunNotice, RunsCleared
 from longwatch.store.database import Database, Value
 from longwatch.store.journal import Journal
 
-_TURNS: Final = "kind IN ('turn', 'task', 'loop')"
-_AGENTS_WORK: Final = "kind IN ('turn', 'task', 'loop', 'worker', 'workflow')"
 _UNENDED_WORKERS: Final = "WHERE parent = ? AND kind = 'worker' AND ended_at IS NULL"
 
 
@@ -73,8 +71,7 @@ class RunTable:
 
     def unended_in(self, chat: str) -> Run | None:
         """Return the chat's one run that has not ended, leaving its terminals aside."""
-        clause = "WHERE chat = ? AND ended_at IS NULL AND kind != 'terminal'"
-        return self._first(clause, chat)
+        return self._first("WHERE chat = ? AND ended_at IS NULL AND kind != 'terminal'", chat)
 
     def all_in(self, chat: str) -> tuple[Run, ...]:
         return self._select("WHERE chat = ?", chat)
@@ -85,20 +82,17 @@ class RunTable:
 
     def last_work_in(self, chat: str) -> Run | None:
         """Return the chat's newest run that an agent worked in."""
-        clause = f"WHERE chat = ? AND {_AGENTS_WORK} ORDER BY position DESC LIMIT 1"
-        return self._first(clause, chat)
+        return self._last_in(chat, "kind IN ('turn', 'task', 'loop', 'worker', 'workflow')")
 
     def last_workflow_in(self, chat: str) -> Run | None:
-        clause = "WHERE chat = ? AND kind = 'workflow' ORDER BY position DESC LIMIT 1"
-        return self._first(clause, chat)
+        return self._last_in(chat, "kind = 'workflow'")
 
     def last_to_change_files_in(self, chat: str) -> Run | None:
-        clause = "WHERE chat = ? AND json_extract(body, '$.changed') ORDER BY position DESC LIMIT 1"
-        return self._first(clause, chat)
+        return self._last_in(chat, "json_extract(body, '$.changed')")
 
     def is_first_work(self, run: Run) -> bool:
         """Whether the run's chat has had just one turn, task or loop."""
-        query = f"SELECT count(*) FROM runs WHERE chat = ? AND {_TURNS}"
+        query = "SELECT count(*) FROM runs WHERE chat = ? AND kind IN ('turn', 'task', 'loop')"
         return bool(self._database.value(query, run.chat) == 1)
 
     def has_ended(self, run: str) -> bool:
@@ -156,9 +150,7 @@ class RunTable:
         """Restart a worker's limits and give it all its tools again, after a person spoke to it."""
         found = self._get_with_worked_time(run)
         if found.assignment and not found.has_reported:
-            self.update(
-                run, assignment=found.assignment.with_limits_reset(found.worked_seconds), outcome=None
-            )
+            self.update(run, assignment=found.assignment.restarted(found.worked_seconds), outcome=None)
 
     def move(
         self, run: str, status: Status, reason: Reason, detail: str = "", **changes: FieldValue[Run]
@@ -207,9 +199,8 @@ class RunTable:
             await self._database.wait_until_unlocked()
         finally:
             if (now := self.find(run)) and now.reason is error.reason:
-                self._publish_unsaved(
-                    now.but(reason=before.reason, activity=before.activity, detail=before.detail)
-                )
+                restored = now.but(reason=before.reason, activity=before.activity, detail=before.detail)
+                self._publish_unsaved(restored)
 
     def _publish_unsaved(self, run: Run) -> None:
         run = self._unsaved[run.id] = run.but(version=run.version + 1, updated_at=time.time())
@@ -219,21 +210,15 @@ class RunTable:
         """List the unreadable unended runs: a bare record made from the columns, and the damaged JSON."""
         readable = {run.id for run in self.unended()}
         query = "SELECT id, chat, kind, title, status, body FROM runs WHERE ended_at IS NULL"
-        return [
-            (
-                Run(
-                    id=run,
-                    chat=chat,
-                    kind=kind if kind in get_args(Kind) else "turn",
-                    title=str(title),
-                    status=Status.SUSPENDED if status == Status.SUSPENDED else Status.RUNNING,
-                    started_at=time.time(),
-                ),
-                str(body),
-            )
-            for run, chat, kind, title, status, body in self._database.rows(query)
-            if run not in readable
-        ]
+        now = time.time()
+        found = []
+        for run, chat, kind, title, status, body in self._database.rows(query):
+            if run not in readable:
+                known: Kind = kind if kind in get_args(Kind) else "turn"
+                status = Status.SUSPENDED if status == Status.SUSPENDED else Status.RUNNING
+                bare = Run(id=run, chat=chat, kind=known, title=str(title), status=status, started_at=now)
+                found.append((bare, str(body)))
+        return found
 
     def _journal_missed_suspension(self, run: str) -> None:
         """Write the suspension that a full disk kept out of the journal."""
@@ -264,6 +249,9 @@ class RunTable:
             self._database.after_commit(lambda: self._unsaved.pop(run.id, None))
         self._database.announce(RunNotice(run=run))
         return run
+
+    def _last_in(self, chat: str, condition: str) -> Run | None:
+        return self._first(f"WHERE chat = ? AND {condition} ORDER BY position DESC LIMIT 1", chat)
 
     def _first(self, clause: str, *values: Value) -> Run | None:
         return next(iter(self._select(clause, *values)), None)

@@ -6,7 +6,7 @@ from pathlib import Path
 from longwatch.core.errors import UserError
 from longwatch.core.listeners import call_each
 from longwatch.core.sandbox import FolderSandbox, Restart
-from longwatch.store.database import Database
+from longwatch.store.database import Database, Value
 
 
 class SandboxTable:
@@ -24,14 +24,10 @@ class SandboxTable:
         return self._database.records(FolderSandbox, "SELECT body FROM sandboxes ORDER BY folder")
 
     def put(self, sandbox: FolderSandbox) -> None:
-        self._database.write(
-            "REPLACE INTO sandboxes VALUES (?, ?)", sandbox.folder, sandbox.model_dump_json()
-        )
-        self._database.after_commit(self._notify_listeners)
+        self._write("REPLACE INTO sandboxes VALUES (?, ?)", sandbox.folder, sandbox.model_dump_json())
 
     def delete(self, folder: str) -> None:
-        self._database.write("DELETE FROM sandboxes WHERE folder = ?", folder)
-        self._database.after_commit(self._notify_listeners)
+        self._write("DELETE FROM sandboxes WHERE folder = ?", folder)
 
     def get_restart(self, restart: str) -> Restart:
         for found in self._select_restarts("id = ?", restart):
@@ -49,22 +45,21 @@ class SandboxTable:
 
     def put_restart(self, restart: Restart) -> Restart:
         restart = self._database.masked(restart)
-        self._database.write(
+        self._write(
             "INSERT INTO restarts (id, folder, ended, body) VALUES (?, ?, ?, ?)"
             " ON CONFLICT (id) DO UPDATE SET ended = excluded.ended, body = excluded.body",
             *(restart.id, restart.folder, restart.ended, restart.model_dump_json()),
         )
-        self._database.after_commit(self._notify_listeners)
         return restart
 
     def forget_restarts_of(self, chat: str) -> None:
         """Delete the ended restarts that a chat asked for, since they quote its reasons."""
         for restart in self._select_restarts("ended AND instr(body, ?)", f'"{chat}"'):
-            self._database.write("DELETE FROM restarts WHERE id = ?", restart.id)
-            self._database.after_commit(self._notify_listeners)
+            self._write("DELETE FROM restarts WHERE id = ?", restart.id)
 
-    def _notify_listeners(self) -> None:
-        call_each(self.listeners)
+    def _write(self, statement: str, *values: Value) -> None:
+        self._database.write(statement, *values)
+        self._database.after_commit(lambda: call_each(self.listeners))
 
     def _select_restarts(self, condition: str, *values: str) -> tuple[Restart, ...]:
         query = f"SELECT body FROM restarts WHERE {condition} ORDER BY position"

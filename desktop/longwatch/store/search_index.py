@@ -4,18 +4,16 @@ from collections.abc import Sequence
 from typing import Final
 
 from longwatch.core.search import index_words
-from longwatch.store.database import Database
+from longwatch.store.database import Table
 
 TITLE: Final = 0
 """The number under which a chat's title is kept. Those of events start at 1."""
 PURGE: Final = "INSERT INTO search (search) VALUES ('optimize')"
+"""Removes deleted words from the file, where FTS5 keeps them until it merges its segments."""
 
 
-class SearchIndex:
+class SearchIndex(Table):
     """The FTS5 index. `core.search` splits the words, as SQLite finds no short Chinese or Japanese one."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def add(self, chat: str, number: int, text: str) -> None:
         if spelt := index_words(text):
@@ -23,10 +21,9 @@ class SearchIndex:
             self._database.write("INSERT INTO search (rowid, words) VALUES (last_insert_rowid(), ?)", spelt)
 
     def set_title(self, chat: str, title: str) -> None:
-        query = (
-            "SELECT words FROM search WHERE rowid = (SELECT id FROM indexed WHERE (chat, number) = (?, ?))"
-        )
-        if self._database.value(query, chat, TITLE) != index_words(title):
+        row = "SELECT id FROM indexed WHERE (chat, number) = (?, ?)"
+        stored = self._database.value(f"SELECT words FROM search WHERE rowid = ({row})", chat, TITLE)
+        if stored != index_words(title):
             self._database.write("DELETE FROM indexed WHERE chat = ? AND number = ?", chat, TITLE)
             self.add(chat, TITLE, title)
 
@@ -42,10 +39,6 @@ class SearchIndex:
             " CROSS JOIN search ON search.rowid = old.id WHERE new.chat = ? AND new.number > ?",
             *(source, target, TITLE),
         )
-
-    def purge(self) -> None:
-        """Remove deleted words from the file, where FTS5 keeps them until it merges its segments."""
-        self._database.write(PURGE)
 
     def find(self, phrases: Sequence[str], *, chats: int, each: int) -> dict[str, list[int]]:
         """Find the messages with all phrases, as numbers by chat, newest first. The last is a prefix."""

@@ -142,25 +142,14 @@ class Snapshots:
         self._execute("UPDATE folders SET at = ? WHERE id = ?", time.time(), key)
         gone = ((key, os.fsencode(path)) for path, seen in changes.items() if seen is None)
         self._connection.executemany("DELETE FROM seen WHERE folder = ? AND path = ?", gone)
-        there = (
-            (
-                key,
-                os.fsencode(path),
-                _encode_node(seen.node),
-                seen.stamp and json.dumps(seen.stamp),
-                seen.rules,
-            )
-            for path, seen in changes.items()
-            if seen
-        )
+        there = ((key, os.fsencode(path), *_encode_seen(seen)) for path, seen in changes.items() if seen)
         self._connection.executemany("REPLACE INTO seen VALUES (?, ?, ?, ?, ?)", there)
 
     def skipped(self, folder: str) -> list[tuple[str, Kind]]:
         """List the paths in a folder that were too large or unreadable at the last scan."""
         query = "SELECT path, json_extract(node, '$[0]') FROM seen JOIN folders ON id = folder WHERE name = ?"
-        found = self._execute(
-            f"{query} AND json_extract(node, '$[0]') IN (?, ?)", folder, Kind.LARGE, Kind.UNREADABLE
-        )
+        query += " AND json_extract(node, '$[0]') IN (?, ?)"
+        found = self._execute(query, folder, Kind.LARGE, Kind.UNREADABLE)
         return [(os.fsdecode(path), Kind(kind)) for path, kind in found]
 
     def add_step(self, step: SnapshotStep, state: State) -> SnapshotStep:
@@ -174,9 +163,8 @@ class Snapshots:
 
     def close_step(self, step: SnapshotStep, *, shared: bool) -> bool:
         """Close a step, and say whether it changed anything. One that did not is deleted."""
-        if not self._execute(
-            "UPDATE edits SET shared = shared OR ? WHERE step = ?", shared, step.id
-        ).rowcount:
+        edits = self._execute("UPDATE edits SET shared = shared OR ? WHERE step = ?", shared, step.id)
+        if not edits.rowcount:
             self._drop_step(step)
             return False
         self._execute("UPDATE steps SET state = 'closed' WHERE id = ?", step.id)
@@ -226,9 +214,8 @@ class Snapshots:
         """Flip the marked edits between done and undone, except those of the paths that failed."""
         unmarking = "UPDATE edits SET turned_by = NULL WHERE turned_by = ? AND path = ?"
         self._connection.executemany(unmarking, ((rewrite.id, os.fsencode(path)) for path in failed))
-        self._execute(
-            "UPDATE edits SET undone = NOT undone, turned_by = NULL WHERE turned_by = ?", rewrite.id
-        )
+        flipping = "UPDATE edits SET undone = NOT undone, turned_by = NULL WHERE turned_by = ?"
+        self._execute(flipping, rewrite.id)
         self._drop_step(rewrite)
 
     def forget_chat(self, chat: str, folders_in_use: Sequence[str]) -> None:
@@ -306,18 +293,11 @@ class Snapshots:
             "SELECT path, before, after, shared, in_place, undone, edits.id"
             f" FROM steps JOIN edits ON step = steps.id WHERE {condition} ORDER BY edits.id"
         )
-        return [
-            Edit(
-                os.fsdecode(path),
-                old and _decode_node(old),
-                new and _decode_node(new),
-                shared > 0,
-                linked > 0,
-                undone > 0,
-                key,
-            )
-            for path, old, new, shared, linked, undone, key in self._execute(query, *values)
-        ]
+        edits = []
+        for path, old, new, shared, linked, undone, key in self._execute(query, *values):
+            before, after = old and _decode_node(old), new and _decode_node(new)
+            edits.append(Edit(os.fsdecode(path), before, after, shared > 0, linked > 0, undone > 0, key))
+        return edits
 
     def _execute(self, statement: str, *values: Any) -> sqlite3.Cursor:
         return self._connection.execute(statement, values)
@@ -341,6 +321,10 @@ def _sweep_statement(table: str, name: str) -> str:
         " EXCEPT SELECT json_extract(before, '$[2]') FROM edits"
         " EXCEPT SELECT json_extract(after, '$[2]') FROM edits)"
     )
+
+
+def _encode_seen(seen: SeenPath) -> tuple[str | None, str | None, str]:
+    return _encode_node(seen.node), seen.stamp and json.dumps(seen.stamp), seen.rules
 
 
 def _encode_node(node: Node | None) -> str | None:

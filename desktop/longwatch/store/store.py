@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from longwatch.rpc.notices import Notice
+from longwatch.store import tables
 from longwatch.store.agent_messages import AgentMessageTable
 from longwatch.store.blobs import Blobs, StagedAttachments
 from longwatch.store.database import Database
@@ -13,14 +14,6 @@ from longwatch.store.receipts import Receipts
 from longwatch.store.runs import RunTable
 from longwatch.store.sandboxes import SandboxTable
 from longwatch.store.search_index import SearchIndex
-from longwatch.store.tables import (
-    ChatTable,
-    PluginValueTable,
-    PromptTable,
-    ScheduleTable,
-    SpendingTable,
-    TerminalOutputTable,
-)
 
 
 class Store:
@@ -35,17 +28,17 @@ class Store:
         self.index = SearchIndex(database)
         self.journal = Journal(database, self.index)
         self.drafts = ReplyDrafts(database)
-        self.chats = ChatTable(database, self.index)
+        self.chats = tables.ChatTable(database, self.index)
         self.runs = RunTable(database, self.journal)
         self.letters = AgentMessageTable(database)
-        self.sheets = TerminalOutputTable(database, mask)
-        self.prompts = PromptTable(database, self.journal)
+        self.sheets = tables.TerminalOutputTable(database, mask)
+        self.prompts = tables.PromptTable(database, self.journal)
         self.blobs = Blobs(database, folder / "blobs")
         self.staged = StagedAttachments(database, self.blobs)
-        self.schedules = ScheduleTable(database)
+        self.schedules = tables.ScheduleTable(database)
         self.sandboxes = SandboxTable(database)
-        self.spending = SpendingTable(database)
-        self.plugin_values = PluginValueTable(database)
+        self.spending = tables.SpendingTable(database)
+        self.plugin_values = tables.PluginValueTable(database)
         self.receipts = Receipts(database)
 
     def save_heartbeat(self) -> None:

@@ -12,7 +12,7 @@ from longwatch.core.schedules import Schedule
 from longwatch.core.terminals import Sheet
 from longwatch.core.usage import Spending, Spent, Usage
 from longwatch.rpc.notices import ChatDeleted, ChatNotice, PromptNotice, SchedulesNotice, UsageNotice
-from longwatch.store.database import Database
+from longwatch.store.database import Database, Table
 from longwatch.store.journal import Journal
 from longwatch.store.search_index import PURGE, SearchIndex
 
@@ -72,7 +72,7 @@ class ChatTable:
     def delete(self, chat: str) -> None:
         with self._database.transaction():
             self._database.write("DELETE FROM chats WHERE id = ?", chat)
-            self._index.purge()
+            self._database.write(PURGE)
         self._database.after_commit(self._database.scrub)
         self._database.announce(ChatDeleted(chat=chat))
 
@@ -109,14 +109,13 @@ class PromptTable:
         return tuple(prompt for prompt in self.open() if prompt.run == run)
 
     def of_call(self, chat: str, call: str) -> tuple[Prompt, ...]:
-        return self._database.records(
-            Prompt, "SELECT body FROM prompts WHERE chat = ? AND call = ?", chat, call
-        )
+        query = "SELECT body FROM prompts WHERE chat = ? AND call = ?"
+        return self._database.records(Prompt, query, chat, call)
 
     def close_unreadable(self) -> None:
-        """Nobody could answer them. A run that needs one asks again."""
+        """Close unreadable prompts, which nobody could answer. A run that needs one asks again."""
         readable = {prompt.id for prompt in self.open()}
-        for (prompt,) in list(self._database.rows("SELECT id FROM prompts WHERE open")):
+        for prompt in self._database.column("SELECT id FROM prompts WHERE open"):
             if prompt not in readable:
                 self._database.write("UPDATE prompts SET open = FALSE WHERE id = ?", prompt)
 
@@ -145,10 +144,7 @@ class PromptTable:
         return prompt
 
 
-class ScheduleTable:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class ScheduleTable(Table):
     def get(self, schedule: str) -> Schedule:
         if found := self._database.record(Schedule, "SELECT body FROM schedules WHERE id = ?", schedule):
             return found
@@ -172,20 +168,14 @@ class ScheduleTable:
         self._database.announce(SchedulesNotice(schedules=self.all()))
 
 
-class SpendingTable:
+class SpendingTable(Table):
     """Usage by day and model. Deleting a chat does not take back what it cost."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def add(self, model: str, usage: Usage) -> None:
         day = _today().isoformat()
-        before = self._database.records(
-            Usage, "SELECT body FROM spending WHERE day = ? AND model = ?", day, model
-        )
-        self._database.write(
-            "REPLACE INTO spending VALUES (?, ?, ?)", day, model, sum(before, usage).model_dump_json()
-        )
+        query = "SELECT body FROM spending WHERE day = ? AND model = ?"
+        total = sum(self._database.records(Usage, query, day, model), usage)
+        self._database.write("REPLACE INTO spending VALUES (?, ?, ?)", day, model, total.model_dump_json())
         self._database.announce(UsageNotice(today=self.today()))
 
     def today(self) -> Usage:
@@ -224,11 +214,8 @@ class TerminalOutputTable:
         self._database.write("INSERT OR REPLACE INTO sheets VALUES (?, ?)", run, body)
 
 
-class PluginValueTable:
+class PluginValueTable(Table):
     """What plugins store, as JSON by key."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def get(self, plugin: str, key: str) -> str | None:
         query = "SELECT value FROM plugin_values WHERE plugin = ? AND key = ?"
@@ -242,5 +229,4 @@ class PluginValueTable:
             self._database.write("REPLACE INTO plugin_values VALUES (?, ?, ?)", plugin, key, value)
 
     def keys(self, plugin: str) -> list[str]:
-        rows = self._database.rows("SELECT key FROM plugin_values WHERE plugin = ? ORDER BY key", plugin)
-        return [key for (key,) in rows]
+        return self._database.column("SELECT key FROM plugin_values WHERE plugin = ? ORDER BY key", plugin)

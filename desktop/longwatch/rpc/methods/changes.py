@@ -10,7 +10,6 @@ class ListChanges(Request[ChangeSet]):
 
     method = "changes.list"
     needs = Level.MEMBER
-
     scope: Scope
 
 
@@ -19,7 +18,6 @@ class DiffChanges(Request[str]):
 
     method = "changes.diff"
     needs = Level.MEMBER
-
     scope: Scope
 
 
@@ -28,7 +26,6 @@ class UndoChanges(Mutation[Rewrite]):
 
     method = "changes.undo"
     needs = Level.TRUSTED
-
     scope: Scope
     trial: bool = False
     confirmed: bool = False
@@ -40,6 +37,5 @@ class RedoChanges(Mutation[Rewrite]):
 
     method = "changes.redo"
     needs = Level.TRUSTED
-
     scope: Scope
     trial: bool = False

@@ -17,7 +17,6 @@ class RestartSandbox(Mutation[Restart]):
 
     method = "sandbox.restart"
     needs = Level.TRUSTED
-
     folder: str | None = None
 
 
@@ -26,7 +25,6 @@ class ChangeGrants(Mutation[Restart]):
 
     method = "sandbox.change"
     needs = Level.OWNER
-
     folder: str
     add: Grants = Grants()
     remove: Grants = Grants()
@@ -37,7 +35,6 @@ class WaitForRestart(Request[Restart]):
 
     method = "sandbox.wait"
     needs = Level.MEMBER
-
     restart: str
 
 
@@ -46,7 +43,6 @@ class CancelRestart(Mutation[Restart]):
 
     method = "sandbox.cancel"
     needs = Level.TRUSTED
-
     restart: str
 
 
@@ -55,5 +51,4 @@ class ReadBuildLog(Request[str]):
 
     method = "sandbox.log"
     needs = Level.MEMBER
-
     folder: str
