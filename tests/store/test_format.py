@@ -53,7 +53,7 @@ def test_every_stored_field_is_still_read(store, raw):
         "id FROM prompts": store.prompts.get,
         "id FROM schedules": store.schedules.get,
         "folder FROM sandboxes": store.sandboxes.of,
-        "id FROM restarts": store.sandboxes.restart,
+        "id FROM restarts": store.sandboxes.get_restart,
         "run FROM sheets": store.sheets.get,
         "chat, number FROM events": lambda chat, number: store.journal.after(chat, number - 1)[0].event,
     }
